@@ -1,0 +1,311 @@
+//! The built-in `github` connector, checked against GitHub's own OpenAPI description.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::support::{self, Site};
+
+const ORIGIN: &str = "https://api.github.com";
+
+static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| {
+    let path = support::tool("node/node_modules/@octokit/openapi/generated/api.github.com.json");
+    let bytes = std::fs::read(path).expect("GitHub's description is readable");
+    serde_json::from_slice(&bytes).expect("GitHub's description is JSON")
+});
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("not a string: {value}"))
+}
+
+/// The items of an array; none if the key was absent.
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map(Vec::as_slice).unwrap_or_default()
+}
+
+/// The entries of an object; none if the key was absent.
+fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// A part of the description with every `$ref` replaced by its target.
+fn inlined(value: &Value) -> Value {
+    if let Some(reference) = value["$ref"].as_str() {
+        let target = DESCRIPTION.pointer(reference.trim_start_matches('#'));
+        return inlined(target.unwrap_or_else(|| panic!("{reference} leads nowhere")));
+    }
+    match value {
+        Value::Array(list) => Value::Array(list.iter().map(inlined).collect()),
+        Value::Object(map) => Value::Object(map.iter().map(|(key, value)| (key.clone(), inlined(value))).collect()),
+        other => other.clone(),
+    }
+}
+
+/// The forms that a schema allows: those under `oneOf` or `anyOf`, or else itself.
+fn forms(schema: &Value) -> Vec<&Value> {
+    match schema.get("oneOf").or(schema.get("anyOf")) {
+        Some(list) => items(list).iter().collect(),
+        None => vec![schema],
+    }
+}
+
+/// Whether GitHub's schema takes what ours lets through, going by types, enums and properties at every depth.
+fn fits(ours: &Value, theirs: &Value) -> bool {
+    forms(theirs).into_iter().any(|theirs| {
+        let in_enum = theirs["enum"].is_null()
+            || (ours["enum"].is_array() && items(&ours["enum"]).iter().all(|v| items(&theirs["enum"]).contains(v)));
+        let same_type = ours["type"].is_string() && ours["type"] == theirs["type"];
+        let same_inside = match ours["type"].as_str() {
+            Some("array") => fits(&ours["items"], &theirs["items"]),
+            Some("object") => {
+                entries(&ours["properties"]).all(|(key, ours)| fits(ours, &theirs["properties"][key]))
+                    && items(&theirs["required"]).iter().all(|key| items(&ours["required"]).contains(key))
+            }
+            _ => true,
+        };
+        in_enum && same_type && same_inside
+    })
+}
+
+/// One value that an operation takes.
+struct Slot {
+    place: String,
+    name: String,
+    required: bool,
+    schema: Value,
+}
+
+/// What GitHub says of the operation behind a tool.
+struct Operation {
+    deprecated: bool,
+    slots: Vec<Slot>,
+    /// Null if the operation takes no body.
+    body: Value,
+    body_required: bool,
+}
+
+impl Operation {
+    fn of(tool: &Value) -> Self {
+        let (method, path) = (text(&tool["method"]), template(tool));
+        let path_item = &DESCRIPTION["paths"][path];
+        let operation = &path_item[method.to_lowercase()];
+        assert!(operation.is_object(), "{}: GitHub has no {method} {path}", tool["name"]);
+
+        let mut slots = Vec::new();
+        for parameter in items(&path_item["parameters"]).iter().chain(items(&operation["parameters"])) {
+            let parameter = inlined(parameter);
+            if parameter["deprecated"] != true {
+                slots.push(Slot {
+                    place: text(&parameter["in"]).to_owned(),
+                    name: text(&parameter["name"]).to_owned(),
+                    required: parameter["required"] == true,
+                    schema: parameter["schema"].clone(),
+                });
+            }
+        }
+        let request_body = inlined(&operation["requestBody"]);
+        let body = request_body["content"]["application/json"]["schema"].clone();
+        // Tools send objects, so of several forms of body that is the one that counts.
+        if let Some(object) = forms(&body).into_iter().find(|form| form["type"] == "object") {
+            for (name, schema) in entries(&object["properties"]).filter(|(_, schema)| schema["deprecated"] != true) {
+                slots.push(Slot {
+                    place: "body".to_owned(),
+                    name: name.clone(),
+                    required: items(&object["required"]).contains(&json!(name)),
+                    schema: schema.clone(),
+                });
+            }
+        }
+        let (deprecated, body_required) = (operation["deprecated"] == true, request_body["required"] == true);
+        Self { deprecated, slots, body, body_required }
+    }
+
+    fn slot(&self, place: &str, name: &str) -> Option<&Slot> {
+        self.slots.iter().find(|slot| slot.place == place && slot.name == name)
+    }
+}
+
+fn site() -> Site {
+    let site = Site::new();
+    site.write("keyhatch.yaml", r#"workspaces: { w: { actor: a, connectors: [{ connector: github, tools: "*" }] } }"#);
+    site
+}
+
+fn tools(site: &Site) -> Vec<Value> {
+    let output = site.keyhatch(&["connector", "show", "github", "--json"]);
+    assert_eq!(output.code, 0, "{}", output.stderr);
+    let tools = items(&output.json()["tools"]).to_vec();
+    assert!(tools.len() >= 30, "only {} tools", tools.len());
+    tools
+}
+
+fn template(tool: &Value) -> &str {
+    text(&tool["url"]).strip_prefix(ORIGIN).unwrap_or_else(|| panic!("{} is not at {ORIGIN}", tool["url"]))
+}
+
+/// The request that a call compiles to. Nothing is sent.
+fn compile(site: &Site, tool: &str, args: &Value) -> Value {
+    let args = args.to_string();
+    let output = site.keyhatch(&["explain", "--workspace", "w", "--mode", "mock", "--json", "github", tool, &args]);
+    assert_eq!(output.code, 0, "{tool} {args}: {}{}", output.stdout, output.stderr);
+    let answer = output.json();
+    assert_eq!(answer["decision"], "allowed", "{tool} {args}");
+    answer["request"].clone()
+}
+
+fn url_of(request: &Value) -> Url {
+    Url::parse(text(&request["url"])).expect("the compiled URL is valid")
+}
+
+fn header<'a>(request: &'a Value, name: &str) -> Option<&'a str> {
+    entries(&request["headers"]).find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| text(value))
+}
+
+/// A value as it reads in a URL, before encoding.
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+#[test]
+fn every_tool_is_a_current_operation() {
+    for tool in tools(&site()) {
+        assert!(!Operation::of(&tool).deprecated, "{} is deprecated", tool["name"]);
+    }
+}
+
+#[test]
+fn only_get_tools_count_as_reads() {
+    for tool in tools(&site()) {
+        assert_eq!(tool["mutating"], tool["method"] != "GET", "{}", tool["name"]);
+    }
+}
+
+#[test]
+fn every_argument_is_one_that_github_takes() {
+    for tool in tools(&site()) {
+        let (name, operation) = (text(&tool["name"]), Operation::of(&tool));
+        for (argument, ours) in entries(&tool["input"]["properties"]) {
+            let param = &tool["params"][argument];
+            let place = text(&param["in"]);
+            let Some(slot) = operation.slot(place, text(&param["name"])) else {
+                panic!("{name}: GitHub takes no {argument} in the {place}, or has deprecated it");
+            };
+            // GitHub describes a comma-separated list as a string.
+            let comma_list = place == "query" && ours["type"] == "array" && slot.schema["type"] == "string";
+            let ours = if comma_list { &ours["items"] } else { ours };
+            assert!(fits(ours, &slot.schema), "{name}: {argument} is {ours}, but GitHub takes {}", slot.schema);
+        }
+    }
+}
+
+#[test]
+fn what_github_requires_is_required_or_constant() {
+    let site = site();
+    for tool in tools(&site) {
+        let name = text(&tool["name"]);
+        for slot in Operation::of(&tool).slots.iter().filter(|slot| slot.required) {
+            let argument =
+                entries(&tool["params"]).find(|(_, param)| param["in"] == slot.place && param["name"] == slot.name);
+            let always_sent = match argument {
+                Some((argument, _)) => items(&tool["input"]["required"]).contains(&json!(argument)),
+                // No argument goes there, so if the request has it, it is a constant.
+                None => {
+                    let request = compile(&site, name, &tool["example_args"]);
+                    match slot.place.as_str() {
+                        "query" => url_of(&request).query_pairs().any(|(key, _)| key == slot.name.as_str()),
+                        "header" => header(&request, &slot.name).is_some(),
+                        _ => false,
+                    }
+                }
+            };
+            assert!(always_sent, "{name}: GitHub requires {} in the {}", slot.name, slot.place);
+        }
+    }
+}
+
+#[test]
+fn examples_compile_to_requests_that_github_describes() {
+    let site = site();
+    for tool in tools(&site) {
+        let (name, operation) = (text(&tool["name"]), Operation::of(&tool));
+        let request = compile(&site, name, &tool["example_args"]);
+        let url = url_of(&request);
+        let query: BTreeMap<String, String> = url.query_pairs().into_owned().collect();
+        let body: Value = match request["body"].as_str() {
+            None | Some("") => Value::Null,
+            Some(body) => serde_json::from_str(body).expect("the compiled body is JSON"),
+        };
+
+        let mut path = template(&tool).to_owned();
+        for (argument, value) in entries(&tool["example_args"]) {
+            let param = &tool["params"][argument];
+            let key = text(&param["name"]);
+            match text(&param["in"]) {
+                "path" => path = path.replace(&format!("{{{key}}}"), &plain(value)),
+                "query" => assert_eq!(query.get(key), Some(&plain(value)), "{name}: {argument}"),
+                "header" => assert_eq!(header(&request, key), Some(plain(value).as_str()), "{name}: {argument}"),
+                _ => assert_eq!(&body[key], value, "{name}: {argument}"),
+            }
+        }
+        assert_eq!(request["method"], tool["method"], "{name}");
+        assert_eq!(url.origin().ascii_serialization(), ORIGIN, "{name}");
+        assert_eq!(percent_decode_str(url.path()).decode_utf8_lossy(), path, "{name}");
+        assert_eq!(url.path().matches('/').count(), path.matches('/').count(), "{name}: a slash was encoded");
+        assert_eq!(header(&request, "x-github-api-version"), Some("2022-11-28"), "{name}");
+        for key in query.keys() {
+            assert!(operation.slot("query", key).is_some(), "{name}: GitHub takes no {key} in the query");
+        }
+
+        if body.is_null() {
+            assert!(!operation.body_required, "{name}: GitHub requires a body");
+        } else if operation.body.is_null() {
+            assert_eq!(body, json!({}), "{name}: GitHub takes no body");
+        } else {
+            // Of the JSON Schema drafts, OpenAPI 3.0 is nearest to the fourth.
+            let validator = jsonschema::draft4::new(&operation.body).expect("GitHub's body schema is valid");
+            if let Err(error) = validator.validate(&body) {
+                panic!("{name}: GitHub would refuse {body}: {error}");
+            }
+        }
+    }
+}
+
+#[test]
+fn labels_go_as_one_comma_separated_value() {
+    let request = compile(&site(), "list_issues", &json!({"owner": "acme", "repo": "web", "labels": ["bug", "ui"]}));
+    let query: Vec<(String, String)> = url_of(&request).query_pairs().into_owned().collect();
+    assert_eq!(query, [("labels".to_owned(), "bug,ui".to_owned())]);
+}
+
+#[test]
+fn a_tool_can_ask_for_another_media_type() {
+    let site = site();
+    let args = json!({"owner": "acme", "repo": "web", "pull_number": 43});
+    for (tool, accept) in
+        [("get_pull_request", "application/vnd.github+json"), ("get_pull_request_diff", "application/vnd.github.diff")]
+    {
+        assert_eq!(header(&compile(&site, tool, &args), "accept"), Some(accept), "{tool}");
+    }
+}
+
+#[test]
+fn path_arguments_cannot_name_another_endpoint() {
+    for tool in tools(&site()) {
+        let name = text(&tool["name"]);
+        for (argument, _) in entries(&tool["params"]).filter(|(_, param)| param["in"] == "path") {
+            let validator = jsonschema::validator_for(&tool["input"]["properties"][argument]).expect("a valid schema");
+            let good = plain(&tool["example_args"][argument]);
+            let mut bad =
+                vec![String::new(), ".".to_owned(), "..".to_owned(), format!("{good}/.."), format!("/{good}")];
+            if matches!(argument.as_str(), "owner" | "repo" | "org") || name == "get_commit" {
+                bad.push(format!("{good}/comments"));
+            }
+            for value in bad {
+                assert!(!validator.is_valid(&json!(value)), "{name}: {argument} takes {value:?}");
+            }
+        }
+    }
+}
