@@ -1,0 +1,116 @@
+//! Each entry's keyed hash covers the one before it, so that an edit, a gap or a cut tail shows.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::Result;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
+use hmac::{Hmac, KeyInit, Mac};
+use serde::Serialize;
+use sha2::Sha256;
+
+use crate::store::{ChainHead, Entry, MasterKey, Store};
+
+const MOST_FAULTS: usize = 100;
+
+pub struct ChainKey(Hmac<Sha256>);
+
+impl ChainKey {
+    pub fn load(store: &Store, master: &MasterKey) -> Result<Self> {
+        Ok(Self(Hmac::new_from_slice(&store.key("audit", master)?)?))
+    }
+
+    pub(super) fn link(&self, previous: &[u8], entry: &Entry) -> Vec<u8> {
+        let mut mac = self.0.clone().chain_update(b"E").chain_update(previous);
+        for number in [entry.chain, entry.position, entry.time] {
+            mac.update(&number.to_be_bytes());
+        }
+        let Entry { kind, id, workspace, command, actor, body, .. } = entry;
+        for text in [Some(&**kind), Some(id), workspace.as_deref(), command.as_deref(), actor.as_deref(), Some(body)] {
+            mac.update(&text.map_or(u32::MAX, |text| text.len() as u32).to_be_bytes());
+            mac.update(text.unwrap_or_default().as_bytes());
+        }
+        mac.finalize().into_bytes().to_vec()
+    }
+
+    pub(super) fn seal(&self, id: i64, length: i64, head: Vec<u8>) -> ChainHead {
+        let mac = self.0.clone().chain_update(b"H").chain_update(id.to_be_bytes()).chain_update(length.to_be_bytes());
+        ChainHead { id, length, seal: mac.chain_update(&head).finalize().into_bytes().to_vec(), head }
+    }
+}
+
+/// A chain's head as it is logged: `CHAIN:LENGTH:HASH`. Kept elsewhere, it shows a database that was rolled back.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Checkpoint {
+    pub chain: i64,
+    pub length: i64,
+    pub head: Vec<u8>,
+}
+
+impl fmt::Display for Checkpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.chain, self.length, BASE64URL.encode(&self.head))
+    }
+}
+
+impl FromStr for Checkpoint {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut parts = text.splitn(3, ':');
+        let mut parse = || {
+            Some(Self {
+                chain: parts.next()?.parse().ok()?,
+                length: parts.next()?.parse().ok()?,
+                head: BASE64URL.decode(parts.next()?).ok()?,
+            })
+        };
+        parse().ok_or("expected CHAIN:LENGTH:HASH, as the gateway logs it")
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Verification {
+    pub entries: u64,
+    pub heads: Vec<String>,
+    pub faults: Vec<String>,
+}
+
+pub fn verify(store: &mut Store, key: &ChainKey, mut expected: Vec<Checkpoint>) -> Result<Verification> {
+    let mut reached = BTreeMap::<i64, (i64, Vec<u8>)>::new();
+    let (mut entries, mut faults) = (0, Vec::new());
+    let heads = store.each_entry(|entry| {
+        let (length, head) = reached.entry(entry.chain).or_default();
+        let fault = if entry.position != *length + 1 {
+            Some(format!("chain {}: entry {} follows entry {length}", entry.chain, entry.position))
+        } else {
+            (key.link(head, &entry) != entry.mac)
+                .then(|| format!("chain {}: entry {} was changed", entry.chain, entry.position))
+        };
+        faults.extend(fault.filter(|_| faults.len() < MOST_FAULTS));
+        expected
+            .retain(|logged| (logged.chain, logged.length, &logged.head) != (entry.chain, entry.position, &entry.mac));
+        (*length, *head) = (entry.position, entry.mac);
+        entries += 1;
+    })?;
+
+    let mut previous = 0;
+    for stored in &heads {
+        if stored.id != previous + 1 {
+            faults.push(format!("chain {} is missing", previous + 1));
+        }
+        previous = stored.id;
+        let (length, head) = reached.remove(&stored.id).unwrap_or_default();
+        if key.seal(stored.id, length, head) != *stored {
+            faults.push(format!("chain {}: it ends at entry {length}, which is not its sealed head", stored.id));
+        }
+    }
+    faults.extend(reached.keys().map(|chain| format!("chain {chain}: its head is missing")));
+    faults.extend(expected.iter().map(|logged| format!("the logged head {logged} is not in the store")));
+    let heads = heads.into_iter().filter(|stored| stored.length > 0);
+    let heads =
+        heads.map(|stored| Checkpoint { chain: stored.id, length: stored.length, head: stored.head }.to_string());
+    Ok(Verification { entries, heads: heads.collect(), faults })
+}

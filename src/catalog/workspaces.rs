@@ -1,0 +1,151 @@
+//! From a workspace's definition to its grants.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::accounts::{check_hosts, check_id, find_connector};
+use crate::config::Config;
+use crate::connector::{Connector, Tool};
+use crate::model::problem::{Key, Problems};
+use crate::model::text::{is_name, quote, suggest};
+use crate::model::workspace::{GrantSpec, ToolGrant, Tools, Where, WorkspaceSpec};
+use crate::policy::{Authority, Grant, Link, Terms, Workspace};
+
+pub(super) fn build(
+    id: &str,
+    spec: WorkspaceSpec,
+    authority: &Authority,
+    config: &Config,
+    at: &Key,
+    problems: &mut Problems,
+) -> Workspace {
+    check_id(id, at, problems);
+    let mut grants = IndexMap::new();
+    for (index, grant) in spec.connectors.iter().enumerate() {
+        let at = at.name("connectors").index(index);
+        let Some(connector) = find_connector(&grant.connector, authority, &at, problems) else { continue };
+        if !is_name(grant.id(), "") {
+            problems.add(
+                at.name("id"),
+                format!("{} is not a valid id", quote(grant.id())),
+                "Use letters, digits, `_` and `-`.",
+            );
+        }
+        check_hosts(connector, grant.hosts.is_empty(), &at, problems);
+        check_plain_http(connector, config, &at, problems);
+        let link = link(grant, connector, spec.actor.as_deref(), authority, config, &at.name("credential"), problems);
+        let (all_tools, tools) = terms(grant, connector, &at, problems);
+        let built = Grant { spec: grant.clone(), connector: connector.clone(), link, all_tools, tools };
+        if grants.insert(grant.id().to_string(), Arc::new(built)).is_some() {
+            problems.add(
+                at.name("id"),
+                format!("two grants are called {}", quote(grant.id())),
+                "Give one of them an `id` of its own.",
+            );
+        }
+    }
+    Workspace { id: id.into(), spec, grants }
+}
+
+fn link(
+    grant: &GrantSpec,
+    connector: &Connector,
+    actor: Option<&str>,
+    authority: &Authority,
+    config: &Config,
+    at: &Key,
+    problems: &mut Problems,
+) -> Link {
+    let reference = match &grant.credential {
+        Some(Some(reference)) => reference,
+        _ if connector.auth.fields().is_empty() => return Link::NoneNeeded,
+        None if !connector.auth.needs_credential() => return Link::NoneNeeded,
+        _ => return Link::NotConnected,
+    };
+    let (message, hint) = match authority.accounts.get(reference) {
+        // It is defined, and its own fault has been reported.
+        None if config.credentials.contains_key(reference) => return Link::NotConnected,
+        None => (
+            "no credential has this reference".into(),
+            suggest(reference, authority.accounts.keys().map(String::as_str)),
+        ),
+        Some(account) if account.connector.id != connector.id => (
+            format!("`{reference}` is a credential of `{}`", account.connector.id),
+            format!("Name one of `{}`.", connector.id),
+        ),
+        Some(account) if account.actor.as_deref().is_some_and(|owner| Some(owner) != actor) => {
+            (format!("`{reference}` belongs to another actor"), "Name a credential of this workspace's actor.".into())
+        }
+        Some(account) => return Link::Account(account.clone()),
+    };
+    problems.add(at.clone(), message, hint);
+    Link::NotConnected
+}
+
+fn terms(
+    grant: &GrantSpec,
+    connector: &Connector,
+    at: &Key,
+    problems: &mut Problems,
+) -> (Option<Terms>, IndexMap<String, Terms>) {
+    let usual = Terms { autonomous: grant.autonomous, limits: grant.limits.clone() };
+    check_limits(&grant.limits, connector.tools.values(), &at.name("where"), problems);
+    let Tools::Listed(listed) = &grant.tools else { return (Some(usual), IndexMap::new()) };
+
+    let mut tools = IndexMap::new();
+    for (index, entry) in listed.iter().enumerate() {
+        let at = at.name("tools").index(index);
+        let (name, autonomous, limits) = match entry {
+            ToolGrant::Name(name) => (name, None, None),
+            ToolGrant::Detailed { name, autonomous, limits } => (name, *autonomous, limits.as_ref()),
+        };
+        let declared = connector.tools.get(name);
+        if declared.is_none() && name != "*" && connector.server_url.is_none() {
+            let hint = suggest(name, connector.tools.keys().map(String::as_str));
+            problems.add(at.clone(), format!("`{}` has no tool {}", connector.id, quote(name)), hint);
+        }
+        if let Some(limits) = limits {
+            check_limits(limits, declared.into_iter(), &at.name("where"), problems);
+        }
+        let terms = Terms {
+            autonomous: autonomous.unwrap_or(usual.autonomous),
+            limits: limits.unwrap_or(&usual.limits).clone(),
+        };
+        if tools.insert(name.clone(), terms).is_some() {
+            problems.add(at, format!("{} is listed twice", quote(name)), "Remove one.");
+        }
+    }
+    (tools.shift_remove("*"), tools)
+}
+
+/// A limit on an argument that no tool has would refuse every call.
+fn check_limits<'a>(
+    limits: &Where,
+    tools: impl Iterator<Item = &'a Arc<Tool>> + Clone,
+    at: &Key,
+    problems: &mut Problems,
+) {
+    for (argument, allowed) in limits {
+        if tools.clone().next().is_some() && !tools.clone().any(|tool| tool.params.contains_key(argument)) {
+            let known: indexmap::IndexSet<&str> =
+                tools.clone().flat_map(|tool| tool.params.keys().map(String::as_str)).collect();
+            problems.add(
+                at.name(argument),
+                format!("there is no argument {} to limit", quote(argument)),
+                suggest(argument, known),
+            );
+        } else if allowed.patterns().is_empty() {
+            problems.add(at.name(argument), "an empty list allows nothing", "List the allowed values.");
+        }
+    }
+}
+
+fn check_plain_http(connector: &Connector, config: &Config, at: &Key, problems: &mut Problems) {
+    let verify = connector.auth.verify.iter().map(|verify| &verify.request.origin);
+    let mut origins = connector.tools.values().filter_map(|tool| tool.origin()).chain(verify);
+    if let Some(origin) = origins.find(|origin| !origin.tls && !config.egress.is_private_allowed(origin)) {
+        let hint = format!("Use `https://`, or add `{}` to `egress.allow_private`.", origin.host);
+        problems.add(at.name("connector"), format!("`{}` calls {origin} without TLS", connector.id), hint);
+    }
+}

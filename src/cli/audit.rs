@@ -1,0 +1,107 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+use super::{Context, output};
+use crate::audit::{self, ChainKey, Checkpoint};
+use crate::config::{Config, StateDir};
+use crate::model::notation::{Notation, Span};
+use crate::model::text::visible;
+use crate::store::{CallFilter, MasterKey, Store};
+
+const FOLLOW_POLL: Duration = Duration::from_millis(100);
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List calls, oldest first
+    List(Filter),
+    /// Print each call as it ends
+    Follow(Filter),
+    /// Check that no record was changed, removed or cut off
+    Verify {
+        /// A head from the gateway's log, which the store must still hold
+        #[arg(long, value_name = "CHAIN:LENGTH:HASH")]
+        head: Vec<Checkpoint>,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Filter {
+    #[arg(long, value_name = "ID")]
+    command: Option<String>,
+    #[arg(long)]
+    workspace: Option<String>,
+    #[arg(long)]
+    actor: Option<String>,
+    /// From this time: 2026-12-25T09:00:00Z, a local date or time, or an age such as 2h
+    #[arg(long, value_parser = time, value_name = "TIME")]
+    since: Option<Timestamp>,
+    /// Up to this time
+    #[arg(long, value_parser = time, value_name = "TIME")]
+    until: Option<Timestamp>,
+}
+
+impl From<Filter> for CallFilter {
+    fn from(Filter { command, workspace, actor, since, until }: Filter) -> Self {
+        Self { command, workspace, actor, since, until }
+    }
+}
+
+pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
+    // Settings alone, so that a broken connector file does not lock the records away.
+    let state = StateDir::open(&Config::load(context.config_path().as_deref())?)?;
+    // An empty store made here would pass for an intact one.
+    let verifying = matches!(command, Command::Verify { .. });
+    ensure!(!verifying || state.database().exists(), "there are no records in {}", state.path().display());
+    let mut store = Store::open(&state.database())?;
+    let print =
+        |record: &str| Ok(if context.json { output::line(record) } else { output::line(summary(&record.parse()?)) }?);
+    match command {
+        Command::List(filter) => store.each_call(&filter.into(), print)?,
+        Command::Follow(filter) => {
+            let filter = CallFilter::from(filter);
+            let mut place = if filter.since.is_some() { 0 } else { store.last_seq()? };
+            loop {
+                place = store.each_call_ended(place, &filter, print)?;
+                std::thread::sleep(FOLLOW_POLL);
+            }
+        }
+        Command::Verify { head } => {
+            let key = ChainKey::load(&store, &MasterKey::parse(&state.master_key()?)?)?;
+            let found = audit::verify(&mut store, &key, head)?;
+            match (context.json, found.faults.is_empty()) {
+                (true, _) => output::json(&found)?,
+                (false, true) => output::line(format!("ok: {} entries are as they were written", found.entries))?,
+                (false, false) => output::line(found.faults.join("\n"))?,
+            }
+            return Ok(if found.faults.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn summary(record: &Value) -> String {
+    let text = |key: &str| record[key].as_str().unwrap_or("-");
+    let mut words = vec![format!("{:.19}Z", text("time")), text("workspace").into(), text("command").into()];
+    words.extend([format!("{}.{}", text("grant"), text("tool")), text("outcome").into()]);
+    words.extend(record["status"].as_u64().map(|status| status.to_string()));
+    words.extend(record["path"].as_str().map(|path| format!("{} {}{path}", text("method"), text("host"))));
+    words.extend(record["duration_ms"].as_f64().map(|milliseconds| format!("{milliseconds:.1}ms")));
+    words.extend(record["count"].as_u64().filter(|count| *count > 1).map(|count| format!("x{count}")));
+    visible(&words.join("  "))
+}
+
+pub fn time(text: &str) -> Result<Timestamp, &'static str> {
+    let local =
+        || Some(text.parse::<jiff::civil::DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok()?.timestamp());
+    let ago = || Timestamp::now().checked_sub(Span::parse(text).ok()?.0).ok();
+    text.parse()
+        .ok()
+        .or_else(local)
+        .or_else(ago)
+        .ok_or("expected a time such as 2026-12-25T09:00:00Z, 2026-12-25 or 2h")
+}

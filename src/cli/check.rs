@@ -1,0 +1,68 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Context, output};
+use crate::catalog::{self, Snapshot};
+use crate::config::{Diagnostics, Document};
+use crate::credential::Keyring;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Connector files, or folders of them
+    files: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+struct Report {
+    checked: Vec<String>,
+    errors: Diagnostics,
+    warnings: Vec<String>,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let mut report = Report::default();
+    if args.files.is_empty() {
+        report.add_config(context.load());
+    }
+    for path in &args.files {
+        if Document::read(path).is_ok_and(|document| !document.has_key("id") && document.has_key("workspaces")) {
+            report.add_config(Snapshot::load(Some(path), &mut Vec::new()));
+        } else {
+            report.checked.extend(catalog::check_file(path, &mut report.errors.0));
+        }
+    }
+    let Report { checked, errors, warnings } = report;
+    let ok = errors.0.is_empty();
+    if context.json {
+        output::json(&json!({"ok": ok, "errors": errors.0, "warnings": warnings}))?;
+    } else if ok {
+        warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        output::line(format!("ok: {}", checked.join(", ")))?;
+    } else {
+        eprintln!("{errors}");
+    }
+    Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Report {
+    fn add_config(&mut self, loaded: Result<Snapshot, Diagnostics>) {
+        let authority = match loaded {
+            Ok(snapshot) => snapshot.authority,
+            Err(errors) => return self.errors.0.extend(errors.0),
+        };
+        // Only a warning, so that a pipeline can check the files without holding the secrets.
+        let keyring = Keyring::load(&authority);
+        let unreadable =
+            authority.accounts.iter().filter_map(|(reference, account)| Some((reference, keyring.fault(account)?)));
+        self.warnings.extend(unreadable.map(|(reference, fault)| format!("credential `{reference}`: {fault}")));
+        let counts = [
+            ("connector", authority.connectors.len()),
+            ("credential", authority.accounts.len()),
+            ("workspace", authority.workspaces.len()),
+        ];
+        self.checked.extend(counts.map(|(noun, count)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" })));
+    }
+}

@@ -1,0 +1,35 @@
+use anyhow::Result;
+use serde_json::json;
+
+use super::token::{MintArgs, sign};
+use super::{Context, find_workspace, output};
+use crate::doors::{guest_env, guest_prompt};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print the guest's variables, with a new call token, as KEY=value lines
+    Env(MintArgs),
+    /// Print a paragraph for the agent's system prompt
+    Prompt(MintArgs),
+}
+
+/// A workspace with nothing attached prints nothing, and that is no error.
+pub fn run(context: &Context, command: Command) -> Result<()> {
+    let snapshot = context.load()?;
+    let wants_env = matches!(command, Command::Env(_));
+    let (Command::Env(args) | Command::Prompt(args)) = command;
+    let workspace = find_workspace(&snapshot, &args.workspace)?;
+    let claims = args.claims(&snapshot)?;
+    if wants_env {
+        let env = match &claims {
+            Some(claims) => guest_env(workspace, claims, &sign(&snapshot, claims)?, &snapshot.config.public_url()),
+            None => Default::default(),
+        };
+        if context.json {
+            return Ok(output::json(&env)?);
+        }
+        return Ok(env.iter().try_for_each(|(name, value)| output::line(format!("{name}={value}")))?);
+    }
+    let prompt = claims.and_then(|claims| guest_prompt(workspace, &claims));
+    Ok(if context.json { output::json(&json!({"prompt": prompt})) } else { prompt.map_or(Ok(()), output::line) }?)
+}

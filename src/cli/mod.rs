@@ -1,0 +1,137 @@
+//! The operator's program. A file a command.
+
+mod audit;
+mod check;
+mod connector;
+mod credential;
+mod explain;
+mod guest;
+mod output;
+mod schema;
+mod token;
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::catalog::Snapshot;
+use crate::config::Diagnostics;
+use crate::model::notation::Notation;
+use crate::model::text::{quote, suggest};
+use crate::policy::Workspace;
+
+/// The only way out of an AI agent's sandbox.
+#[derive(Parser)]
+#[command(name = "keyhatch", version)]
+struct Cli {
+    #[command(flatten)]
+    context: Context,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Context {
+    /// The configuration file [default: ./keyhatch.yaml, if it exists]
+    #[arg(long, global = true, env = "KEYHATCH_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print data as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway. It reloads on SIGHUP and when its files change
+    Serve,
+    /// Validate connector files, or else the configuration
+    Check(check::Args),
+    /// Make call tokens
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Print what a guest needs
+    #[command(subcommand)]
+    Guest(guest::Command),
+    /// Show the decision on a call and the request that it would make. Sends nothing
+    Explain(explain::Args),
+    /// Show the catalogue
+    #[command(subcommand)]
+    Connector(connector::Command),
+    /// Work with credentials
+    #[command(subcommand)]
+    Credential(credential::Command),
+    /// Read and check the records of calls
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// Print a file format's JSON Schema, for editors
+    Schema(schema::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    let Cli { context, command } = Cli::parse();
+    match crate::server::init_logging().and_then(|()| run(&context, command)) {
+        Ok(status) => status,
+        // Whoever was reading has seen enough, as with `| head`.
+        Err(error)
+            if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("{}{error:#}", if error.is::<Diagnostics>() { "" } else { "keyhatch: " });
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(context: &Context, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Check(args) => return check::run(context, &args),
+        Command::Explain(args) => return explain::run(context, args),
+        Command::Credential(command) => return credential::run(context, command),
+        Command::Audit(command) => return audit::run(context, command),
+        Command::Serve => crate::server::serve(context.config_path())?,
+        Command::Token(command) => token::run(context, command)?,
+        Command::Guest(command) => guest::run(context, command)?,
+        Command::Connector(command) => connector::run(context, command)?,
+        Command::Schema(args) => schema::run(&args)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "keyhatch", &mut script);
+            output::line(String::from_utf8_lossy(&script).trim_end())?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Context {
+    fn config_path(&self) -> Option<PathBuf> {
+        self.config.clone().or_else(|| Some("keyhatch.yaml".into()).filter(|path: &PathBuf| path.exists()))
+    }
+
+    fn load(&self) -> Result<Snapshot, Diagnostics> {
+        Snapshot::load(self.config_path().as_deref(), &mut Vec::new())
+    }
+}
+
+fn find<'a, T>(what: &str, id: &str, known: &'a indexmap::IndexMap<String, T>) -> Result<&'a T> {
+    known
+        .get(id)
+        .with_context(|| format!("there is no {what} {}. {}", quote(id), suggest(id, known.keys().map(String::as_str))))
+}
+
+fn find_workspace<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Arc<Workspace>> {
+    find("workspace", id, &snapshot.authority.workspaces)
+}
+
+/// Reads a flag's value as the configuration would.
+fn notation<N: Notation>(text: &str) -> Result<N, String> {
+    N::parse(text).map_err(|fault| format!("{fault}. {}", N::HINT))
+}

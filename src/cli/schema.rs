@@ -1,0 +1,23 @@
+use anyhow::Result;
+
+use super::output;
+use crate::config::{Config, schema_of};
+use crate::connector::Declaration;
+
+#[derive(clap::Args)]
+pub struct Args {
+    format: Format,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Format {
+    Connector,
+    Config,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    Ok(output::json(&match args.format {
+        Format::Connector => schema_of::<Declaration>(),
+        Format::Config => schema_of::<Config>(),
+    })?)
+}

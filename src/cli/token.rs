@@ -1,0 +1,65 @@
+use anyhow::{Context as _, Result};
+use serde_json::json;
+
+use super::{Context, find_workspace, notation, output};
+use crate::catalog::Snapshot;
+use crate::config::StateDir;
+use crate::model::notation::Span;
+use crate::model::workspace::Mode;
+use crate::policy::{Claims, CommandSpec};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print a call token for one command
+    Mint(MintArgs),
+}
+
+#[derive(clap::Args)]
+pub struct MintArgs {
+    #[arg(long)]
+    pub workspace: String,
+    /// The command's id. Tokens with the same id share one ceiling [default: a new one]
+    #[arg(long, value_name = "ID")]
+    command: Option<String>,
+    /// How long the token lasts [default: 15m]
+    #[arg(long, value_parser = notation::<Span>)]
+    ttl: Option<Span>,
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// The command's ceiling [default: limits.max_calls]
+    #[arg(long, value_name = "N")]
+    max_calls: Option<u64>,
+    /// Narrow the token to these tools
+    #[arg(long, value_delimiter = ',', value_name = "CONNECTOR.TOOL,…")]
+    tools: Option<Vec<String>>,
+    /// A label for the records
+    #[arg(long)]
+    session: Option<String>,
+}
+
+impl MintArgs {
+    /// `None` for a workspace with nothing attached.
+    pub fn claims(self, snapshot: &Snapshot) -> Result<Option<Claims>> {
+        let Self { workspace, command, ttl, mode, max_calls, tools, session } = self;
+        let spec = CommandSpec { id: command, ttl, mode, max_calls, tools, session };
+        let workspace = find_workspace(snapshot, &workspace)?;
+        spec.claims(workspace, jiff::Timestamp::now(), snapshot.config.limits.max_ttl).map_err(anyhow::Error::msg)
+    }
+}
+
+pub fn run(context: &Context, Command::Mint(args): Command) -> Result<()> {
+    let snapshot = context.load()?;
+    let claims =
+        args.claims(&snapshot)?.context("this workspace has no active grant and no `allow`, so it gets no token")?;
+    let token = sign(&snapshot, &claims)?;
+    if context.json {
+        output::json(&json!({"token": token, "command": claims.cmd}))?;
+    } else {
+        output::line(token)?;
+    }
+    Ok(())
+}
+
+pub fn sign(snapshot: &Snapshot, claims: &Claims) -> Result<String> {
+    Ok(StateDir::open(&snapshot.config)?.token_keys()?.mint(claims)?)
+}

@@ -1,0 +1,164 @@
+//! One file that a person wrote, and the way from a fault in it to a line.
+
+use std::fmt;
+use std::io::Read;
+use std::path::Path;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::shape::Shape;
+use super::tree::{Data, Node};
+use crate::model::problem::{Key, Problem, Problems, Step};
+use crate::model::text::visible;
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// A fault in a file.
+#[derive(Clone, Debug, Serialize)]
+pub struct Diagnostic {
+    pub code: &'static str,
+    pub file: String,
+    pub line: u64,
+    pub key: String,
+    pub message: String,
+    pub hint: String,
+}
+
+impl Diagnostic {
+    pub fn new(file: &str, line: u64, key: &Key, message: String, hint: String) -> Self {
+        Self { code: "declaration", file: file.into(), line: line.max(1), key: key.to_string(), message, hint }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { code, file, line, key, message, hint } = self;
+        let separator = if key.is_empty() { "" } else { ": " };
+        write!(f, "{file}:{line}: {code}: {key}{separator}{}\n  hint: {}", visible(message), visible(hint))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Diagnostics(pub Vec<Diagnostic>);
+
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl std::error::Error for Diagnostics {}
+
+/// A key whose value had the wrong shape, and was cut out.
+pub(super) struct Fault {
+    pub key: Key,
+    /// Line, message and hint; absent where another fault says it all.
+    pub said: Option<(u64, String, String)>,
+}
+
+impl Fault {
+    pub fn consequence(key: Key) -> Self {
+        Self { key, said: None }
+    }
+}
+
+pub struct Document {
+    name: String,
+    root: Node,
+    faults: Vec<Fault>,
+}
+
+pub fn schema_of<T: JsonSchema>() -> Value {
+    schemars::schema_for!(T).to_value()
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self, Diagnostic> {
+        let name = path.display().to_string();
+        let unreadable = |why: String, hint: &str| Diagnostic::new(&name, 1, &Key::default(), why, hint.into());
+        let mut text = String::new();
+        let read = std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text));
+        match read {
+            Ok(length) if length as u64 > MAX_FILE_BYTES => {
+                Err(unreadable("the file is larger than 64 MiB".into(), "Split it."))
+            }
+            Ok(_) => Self::parse(&name, &text),
+            Err(error) => {
+                Err(unreadable(format!("cannot read the file: {error}"), "Check the path, and save the file as UTF-8."))
+            }
+        }
+    }
+
+    pub fn parse(name: &str, text: &str) -> Result<Self, Diagnostic> {
+        let mut root = Node::parse(text.trim_start_matches('\u{feff}')).map_err(|error| {
+            let hint = "Indent with spaces, name each key once, and quote a value that starts with `*`, `{` or `@`, or holds `: `.";
+            let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            Diagnostic::new(name, error.location().map_or(1, |at| at.line()), &Key::default(), message, hint.into())
+        })?;
+        if matches!(root.data, Data::Null) {
+            root.data = Data::Map(IndexMap::new());
+        }
+        Ok(Self { name: name.into(), root, faults: Vec::new() })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn has_key(&self, key: &str) -> bool {
+        matches!(&self.root.data, Data::Map(fields) if fields.contains_key(key))
+    }
+
+    /// As much of the document as has the right shape. [`Self::diagnose`] tells what did not.
+    pub fn salvage<T: DeserializeOwned + JsonSchema>(&mut self) -> Option<T> {
+        let schema = schema_of::<T>();
+        let mut shape = Shape { root: &schema, faults: Vec::new() };
+        let whole = shape.conform(&mut self.root, &schema, &Key::default());
+        self.faults = shape.faults;
+        let typed = serde_json::from_value(self.root.to_json());
+        if let (Err(error), true) = (&typed, self.faults.is_empty()) {
+            self.faults
+                .push(Fault { key: Key::default(), said: Some((1, error.to_string(), "Correct the file.".into())) });
+        }
+        typed.ok().filter(|_| whole)
+    }
+
+    /// Every fault of shape, and those of `problems` that do not merely follow from one, by line.
+    pub fn diagnose(&self, problems: Problems) -> Vec<Diagnostic> {
+        let of_shape = self.faults.iter().filter_map(|Fault { key, said }| {
+            let (line, message, hint) = said.clone()?;
+            Some(Diagnostic::new(&self.name, line, key, message, hint))
+        });
+        let of_meaning = problems.0.into_iter().filter_map(|Problem { key, message, hint }| {
+            let (line, key) = self.locate(&key);
+            let follows = self.faults.iter().any(|fault| key.is_within(&fault.key) || fault.key.is_within(&key));
+            (!follows).then(|| Diagnostic::new(&self.name, line, &key, message, hint))
+        });
+        let mut all: Vec<_> = of_shape.chain(of_meaning).collect();
+        all.sort_by_key(|diagnostic| diagnostic.line);
+        all
+    }
+
+    /// The line of `key`, or of the nearest key above it, and the key with the list positions of the file.
+    fn locate(&self, key: &Key) -> (u64, Key) {
+        let (mut node, mut line) = (Some(&self.root), self.root.line);
+        let steps = key.0.iter().map(|step| {
+            node = node.and_then(|node| match (step, &node.data) {
+                (Step::Name(name), Data::Map(fields)) => fields.get(name),
+                (Step::Index(index), Data::List(items)) => items.get(*index),
+                _ => None,
+            });
+            line = node.map_or(line, |node| node.line);
+            match (step, node) {
+                (Step::Index(_), Some(node)) => Step::Index(node.position),
+                _ => step.clone(),
+            }
+        });
+        let key = Key(steps.collect());
+        (line, key)
+    }
+}

@@ -1,0 +1,209 @@
+//! The configuration file, as people write it. The doc comments become the published JSON Schema.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Diagnostics, Document};
+use crate::connector::AuthDecl;
+use crate::model::credential::SecretRef;
+use crate::model::host::{HostPattern, Origin};
+use crate::model::notation::{Address, Notation, Size, Span};
+use crate::model::problem::{Key, Problems};
+use crate::model::workspace::WorkspaceSpec;
+
+/// Paths are relative to this file.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "Keyhatch configuration")]
+pub struct Config {
+    /// The format's version: 1.
+    pub schema: Option<u32>,
+    pub listen: Listen,
+    /// The guest port as guests reach it. Default: from `listen.guest`.
+    pub public_url: Option<String>,
+    /// For the database and generated keys. Default: the user's state folder.
+    pub state_dir: Option<PathBuf>,
+    /// Default: one a core.
+    #[schemars(range(min = 1, max = 1024))]
+    pub threads: Option<usize>,
+    /// YAML or JSON files, and folders of them. One with a built-in's id replaces it.
+    pub connectors: Vec<PathBuf>,
+    pub credentials: IndexMap<String, CredentialSpec>,
+    pub workspaces: IndexMap<String, WorkspaceSpec>,
+    pub limits: Limits,
+    pub egress: EgressSettings,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Listen {
+    /// Every door. The only port that a guest should reach.
+    pub guest: Address,
+    /// The host's API.
+    pub admin: Address,
+    /// `/metrics`, `/healthz` and `/readyz`.
+    pub metrics: Address,
+}
+
+impl Default for Listen {
+    fn default() -> Self {
+        let loopback = |port| Address(SocketAddr::from(([127, 0, 0, 1], port)));
+        Self { guest: loopback(3001), admin: loopback(3100), metrics: loopback(9464) }
+    }
+}
+
+/// One actor's account at one connector.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CredentialSpec {
+    pub connector: String,
+    /// Only this actor's workspaces may use it.
+    pub actor: Option<String>,
+    /// For a connector that declares no hosts, such as `http`: where this credential may go.
+    #[serde(default)]
+    pub hosts: Vec<HostPattern>,
+    /// For a connector that declares no hosts: a scheme in place of the connector's.
+    pub auth: Option<AuthDecl>,
+    /// Where each field's value is kept.
+    #[serde(default)]
+    pub fields: IndexMap<String, SecretRef>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Calls with a credential that one command may make. A token may name another figure.
+    pub max_calls: u64,
+    /// A token that expires later than this from now is invalid.
+    pub max_ttl: Span,
+    #[schemars(range(max = 50))]
+    pub max_redirects: u8,
+    /// The largest request that is parsed.
+    pub max_args_bytes: Size,
+    /// How long calls under way may go on after a signal to stop.
+    pub shutdown_grace: Span,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_calls: 500,
+            max_ttl: Span::seconds(24 * 3600),
+            max_redirects: 5,
+            max_args_bytes: Size(16 << 20),
+            shutdown_grace: Span::seconds(25),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct EgressSettings {
+    /// Host names that may resolve to private or loopback addresses, and be called over plain HTTP.
+    pub allow_private: Vec<HostPattern>,
+    /// Dial another host and port, as curl's `--connect-to` does. The address guard still applies.
+    pub connect_to: IndexMap<String, HostPattern>,
+    /// PEM files of certificates to trust beside the system's.
+    pub extra_roots: Vec<PathBuf>,
+    /// Default: the system's.
+    pub nameservers: Vec<Address>,
+    /// Default: `/etc/hosts`.
+    pub hosts_file: Option<PathBuf>,
+    pub timeouts: Timeouts,
+}
+
+impl EgressSettings {
+    pub fn is_private_allowed(&self, origin: &Origin) -> bool {
+        self.allow_private.iter().any(|pattern| pattern.names(origin))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Timeouts {
+    /// To resolve a name.
+    pub dns: Span,
+    /// To connect and finish the TLS handshake, over all of a host's addresses.
+    pub connect: Span,
+    /// To send a request.
+    pub send: Span,
+    /// From the end of a request to the head of its answer.
+    pub answer: Span,
+    /// Between two pieces of an answer.
+    pub idle: Span,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        let seconds = Span::seconds;
+        Self { dns: seconds(5), connect: seconds(10), send: seconds(120), answer: seconds(180), idle: seconds(300) }
+    }
+}
+
+impl Config {
+    /// The settings alone. With no `path`, every default applies.
+    pub fn load(path: Option<&Path>) -> Result<Self, Diagnostics> {
+        let (config, document, problems) = Self::read(path)?;
+        let faults = document.diagnose(problems);
+        if faults.is_empty() { Ok(config) } else { Err(Diagnostics(faults)) }
+    }
+
+    /// As much as has the right shape, for a caller that has more to check before the document is diagnosed.
+    pub fn read(path: Option<&Path>) -> Result<(Self, Document, Problems), Diagnostics> {
+        let document = path.map_or_else(|| Document::parse("(defaults)", ""), Document::read);
+        let mut document = document.map_err(|fault| Diagnostics(vec![fault]))?;
+        let mut problems = Problems::default();
+        let Some(mut config) = document.salvage::<Self>() else { return Err(Diagnostics(document.diagnose(problems))) };
+        config.resolve_paths(path.and_then(Path::parent).unwrap_or(Path::new("")));
+        config.check(&mut problems);
+        Ok((config, document, problems))
+    }
+
+    fn resolve_paths(&mut self, folder: &Path) {
+        let secret_files =
+            self.credentials.values_mut().flat_map(|spec| spec.fields.values_mut()).filter_map(SecretRef::path_mut);
+        let egress = self.egress.extra_roots.iter_mut().chain(&mut self.egress.hosts_file);
+        for path in self.state_dir.iter_mut().chain(&mut self.connectors).chain(egress).chain(secret_files) {
+            *path = match (path.strip_prefix("~"), std::env::home_dir()) {
+                (Ok(rest), Some(home)) => home.join(rest),
+                _ => folder.join(&path),
+            };
+        }
+    }
+
+    /// Checks the settings. Credentials and workspaces are checked against the connectors, later.
+    fn check(&self, problems: &mut Problems) {
+        let at = |name| Key::default().name(name);
+        if self.schema.is_some_and(|version| version != 1) {
+            problems.add(at("schema"), "this schema is not known to this version", "Write `schema: 1`.");
+        }
+        let is_base_url =
+            |url: url::Url| matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none();
+        if self.public_url.as_ref().is_some_and(|url| !url.parse().is_ok_and(is_base_url)) {
+            problems.add(at("public_url"), "this is not a base URL", "Write one such as `http://gateway:3001`.");
+        }
+        for (from, to) in &self.egress.connect_to {
+            if !HostPattern::parse(from).is_ok_and(|from| from.exact().is_some()) || to.exact().is_none() {
+                let hint = "Write `\"api.example:443\": \"127.0.0.1:9443\"`.";
+                problems.add(at("egress").name("connect_to").name(from), "both sides must be one host and port", hint);
+            }
+        }
+    }
+
+    /// The guest port as guests reach it, with no trailing slash.
+    pub fn public_url(&self) -> String {
+        if let Some(url) = self.public_url.as_ref().and_then(|url| url.parse::<url::Url>().ok()) {
+            return url.as_str().trim_end_matches('/').into();
+        }
+        let Address(guest) = self.listen.guest;
+        if guest.ip().is_unspecified() {
+            format!("http://127.0.0.1:{}", guest.port())
+        } else {
+            format!("http://{guest}")
+        }
+    }
+}

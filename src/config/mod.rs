@@ -1,0 +1,11 @@
+//! Reading what the operator wrote: the configuration, connector files, and the state folder's keys.
+
+mod document;
+mod file;
+mod shape;
+mod state;
+mod tree;
+
+pub use self::document::{Diagnostic, Diagnostics, Document, schema_of};
+pub use self::file::{Config, CredentialSpec, EgressSettings, Timeouts};
+pub use self::state::{StateDir, read_secret};

@@ -1,0 +1,247 @@
+//! Holds a tree against the schema derived from its Rust type.
+//!
+//! serde stops at the first fault. This reports each one and cuts it out, so that what is left still deserializes
+//! and the checks on meaning can run in the same pass. Messages never repeat a value, which may be a pasted secret,
+//! unless its place shows that it is none.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::document::Fault;
+use super::tree::{Data, Node};
+use crate::model::notation;
+use crate::model::problem::Key;
+use crate::model::text::{nearest, quote, suggest};
+
+pub(super) struct Shape<'a> {
+    pub root: &'a Value,
+    pub faults: Vec<Fault>,
+}
+
+impl<'a> Shape<'a> {
+    /// Whether `node` fits `schema`, after mending.
+    pub fn conform(&mut self, node: &mut Node, schema: &'a Value, at: &Key) -> bool {
+        let choices = self.choices(schema);
+        let fitting = || choices.iter().copied().filter(|choice| fits(&node.data, choice));
+        let Some(schema) = fitting().find(|choice| names_key_of(choice, &node.data)).or_else(|| fitting().next())
+        else {
+            let mut wanted: Vec<String> = choices.iter().filter_map(|choice| wanted(choice)).collect();
+            wanted.dedup();
+            let hint = choices.iter().chain([&schema]).find_map(|choice| choice["description"].as_str());
+            let message = format!("expected {}, found {}", wanted.join(" or "), found(&node.data));
+            return self.report(node.line, at, message, hint.unwrap_or("Change the value."));
+        };
+        if types(schema).any(|kind| kind == "string") {
+            match &node.data {
+                Data::Number(text) => node.data = Data::Text(text.clone()),
+                Data::Bool(flag) => node.data = Data::Text(flag.to_string()),
+                _ => {}
+            }
+        }
+        let line = node.line;
+        match &mut node.data {
+            Data::Text(text) => self.conform_text(text, schema, &choices, line, at),
+            Data::Number(text) if types(schema).any(|kind| kind == "integer") => {
+                let most = schema["maximum"].as_u64().unwrap_or(u32::MAX.into());
+                let least = schema["minimum"].as_u64().unwrap_or(0);
+                text.parse::<Value>()
+                    .ok()
+                    .and_then(|number| number.as_u64())
+                    .is_some_and(|number| (least..=most).contains(&number))
+                    || self.report(
+                        line,
+                        at,
+                        format!("expected a whole number from {least} to {most}"),
+                        "Change the value.",
+                    )
+            }
+            Data::List(items) => {
+                items.retain_mut(|item| self.conform(item, &schema["items"], &at.index(item.position)));
+                true
+            }
+            Data::Map(fields) if schema.get("type").is_some() => self.conform_map(fields, schema, &choices, line, at),
+            _ => true,
+        }
+    }
+
+    fn conform_text(&mut self, text: &mut String, schema: &Value, choices: &[&Value], line: u64, at: &Key) -> bool {
+        if let Some((message, hint)) = schema["format"].as_str().and_then(|format| notation::check(format, text)) {
+            return self.report(line, at, message, hint);
+        }
+        let options: Vec<&str> = choices.iter().flat_map(|choice| options(choice)).collect();
+        match options.iter().find(|option| option.eq_ignore_ascii_case(text)) {
+            Some(option) => *text = option.to_string(),
+            None if options.is_empty() => {}
+            None if choices.iter().any(|choice| choice["type"] == "array") => {
+                return self.report(
+                    line,
+                    at,
+                    format!("expected a list or \"{}\"", options[0]),
+                    "Write a list as `[a, b]`.",
+                );
+            }
+            None => {
+                return self.report(
+                    line,
+                    at,
+                    format!("{} is not a value of this key", quote(text)),
+                    suggest(text, options),
+                );
+            }
+        }
+        true
+    }
+
+    fn conform_map(
+        &mut self,
+        fields: &mut IndexMap<String, Node>,
+        schema: &'a Value,
+        choices: &[&Value],
+        line: u64,
+        at: &Key,
+    ) -> bool {
+        let properties = &schema["properties"];
+        let mut faulty = Vec::new();
+        for (name, mut field) in std::mem::take(fields) {
+            let key = at.name(&name);
+            let Some(inner) =
+                properties.get(&name).or(schema.get("additionalProperties").filter(|others| **others != false))
+            else {
+                let known = || {
+                    choices
+                        .iter()
+                        .filter_map(|choice| choice["properties"].as_object())
+                        .flatten()
+                        .map(|(name, _)| name.as_str())
+                };
+                if known().any(|other| other == name) {
+                    self.report(
+                        field.line,
+                        &key,
+                        "this key cannot stand beside the one before it",
+                        "Keep one of them.",
+                    );
+                } else {
+                    self.report(field.line, &key, format!("unknown key {}", quote(&name)), suggest(&name, known()));
+                    faulty.extend(nearest(&name, known()).map(String::from));
+                }
+                continue;
+            };
+            // A key with nothing after it is one whose entries were all commented out.
+            let is_blank =
+                matches!(field.data, Data::Null) && !self.choices(inner).iter().any(|choice| fits(&Data::Null, choice));
+            if is_blank && properties.get(&name).is_some() && name != "where" {
+                continue;
+            }
+            if self.conform(&mut field, inner, &key) {
+                fields.insert(name, field);
+            } else {
+                faulty.push(name);
+            }
+        }
+        for name in faulty.iter().filter(|name| !fields.contains_key(*name)) {
+            self.faults.push(Fault::consequence(at.name(name)));
+        }
+
+        let mut whole = true;
+        for name in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+            if fields.contains_key(name) {
+                continue;
+            }
+            if faulty.is_empty() || choices.len() == 1 && !faulty.iter().any(|other| other == name) {
+                let about = properties[name]["description"].as_str().unwrap_or_default();
+                self.report(
+                    line,
+                    &at.name(name),
+                    format!("`{name}` is missing"),
+                    format!("Add it. {about}").trim_end(),
+                );
+            }
+            match self.choices(&properties[name]).first().and_then(|choice| stand_in(choice)) {
+                Some(data) => drop(fields.insert(name.into(), Node { line, position: 0, data })),
+                None => whole = false,
+            }
+        }
+        whole
+    }
+
+    /// The plain schemas of which `schema` takes any one.
+    fn choices(&self, schema: &'a Value) -> Vec<&'a Value> {
+        if let Some(target) =
+            schema["$ref"].as_str().and_then(|reference| self.root.pointer(reference.trim_start_matches('#')))
+        {
+            return self.choices(target);
+        }
+        match schema["anyOf"].as_array().or(schema["oneOf"].as_array()) {
+            Some(branches) => branches.iter().flat_map(|branch| self.choices(branch)).collect(),
+            None => vec![schema],
+        }
+    }
+
+    fn report(&mut self, line: u64, key: &Key, message: impl Into<String>, hint: impl Into<String>) -> bool {
+        self.faults.push(Fault { key: key.clone(), said: Some((line, message.into(), hint.into())) });
+        false
+    }
+}
+
+fn types(schema: &Value) -> impl Iterator<Item = &str> {
+    schema["type"]
+        .as_array()
+        .map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice)
+        .iter()
+        .filter_map(Value::as_str)
+}
+
+fn options(schema: &Value) -> impl Iterator<Item = &str> {
+    schema["enum"].as_array().into_iter().flatten().chain(schema.get("const")).filter_map(Value::as_str)
+}
+
+fn fits(data: &Data, schema: &Value) -> bool {
+    schema.get("type").is_none()
+        || types(schema).any(|kind| match data {
+            Data::Null => kind == "null",
+            Data::Bool(_) => matches!(kind, "boolean" | "string"),
+            Data::Number(_) => matches!(kind, "integer" | "number" | "string"),
+            Data::Text(_) => kind == "string",
+            Data::List(_) => kind == "array",
+            Data::Map(_) => kind == "object",
+        })
+}
+
+fn names_key_of(schema: &Value, data: &Data) -> bool {
+    matches!(data, Data::Map(fields) if fields.keys().next().is_some_and(|key| schema["properties"].get(key).is_some()))
+}
+
+/// Something harmless to put in place of a required value that is missing or faulty.
+fn stand_in(schema: &Value) -> Option<Data> {
+    match (types(schema).next()?, schema["format"].as_str()) {
+        ("string", Some("http-method")) => Some(Data::Text("POST".into())),
+        ("string", None) if options(schema).next().is_none() => Some(Data::Text(String::new())),
+        ("integer", _) => Some(Data::Number("1".into())),
+        ("array", _) => Some(Data::List(vec![])),
+        _ => None,
+    }
+}
+
+fn wanted(schema: &Value) -> Option<String> {
+    let keys = || schema["required"].as_array().filter(|keys| keys.len() == 1).and_then(|keys| keys[0].as_str());
+    Some(match types(schema).next()? {
+        "string" => "text".into(),
+        "integer" | "number" => "a number".into(),
+        "boolean" => "`true` or `false`".into(),
+        "array" => "a list".into(),
+        "object" => keys().map_or("keys and values".into(), |key| format!("`{{{key}: …}}`")),
+        _ => return None,
+    })
+}
+
+fn found(data: &Data) -> &'static str {
+    match data {
+        Data::Null => "nothing",
+        Data::Bool(_) => "`true` or `false`",
+        Data::Number(_) => "a number",
+        Data::Text(_) => "text",
+        Data::List(_) => "a list",
+        Data::Map(_) => "keys and values (quote text that starts with `{`)",
+    }
+}

@@ -1,0 +1,103 @@
+//! The state folder, and secrets kept in files or the environment.
+
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use etcetera::BaseStrategy;
+use secrecy::zeroize::Zeroizing;
+
+use super::Config;
+use crate::model::credential::SecretRef;
+use crate::policy::TokenKeys;
+use crate::secret::Secret;
+
+const LONGEST_SECRET: u64 = 64 * 1024;
+
+#[derive(Clone, Debug)]
+pub struct StateDir(PathBuf);
+
+impl StateDir {
+    /// Creates the folder, for its owner alone, if it is not there.
+    pub fn open(config: &Config) -> Result<Self> {
+        let path = match &config.state_dir {
+            Some(path) => path.clone(),
+            None => {
+                let folders = etcetera::choose_base_strategy().context("cannot find a home folder; set `state_dir`")?;
+                folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("keyhatch")
+            }
+        };
+        let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&path);
+        created.with_context(|| format!("cannot create the state folder {}", path.display()))?;
+        Ok(Self(path))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.0.join("keyhatch.db")
+    }
+
+    pub fn token_keys(&self) -> Result<TokenKeys> {
+        TokenKeys::parse(&self.key("NH_TOKEN_SECRET", "token-secret")?)
+            .map_err(|fault| anyhow!("NH_TOKEN_SECRET: {fault}"))
+    }
+
+    pub fn master_key(&self) -> Result<Secret> {
+        self.key("KEYHATCH_MASTER_KEY", "master-key")
+    }
+
+    /// The variable if it is set, or else the file, which is generated the first time.
+    fn key(&self, variable: &str, file: &str) -> Result<Secret> {
+        if std::env::var_os(variable).is_some_and(|value| !value.is_empty()) {
+            return read_secret(&SecretRef::Env(variable.into()));
+        }
+        let path = self.0.join(file);
+        if !path.exists() {
+            self.generate(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        read_secret(&SecretRef::File(path))
+    }
+
+    /// Whole or not at all, and of two processes that race, one wins.
+    fn generate(&self, path: &Path) -> std::io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        writeln!(file, "{}", BASE64.encode(rand::random::<[u8; 32]>()))?;
+        file.as_file().sync_all()?;
+        match file.persist_noclobber(path) {
+            Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => Err(lost.error),
+            _ => std::fs::File::open(&self.0)?.sync_all(),
+        }
+    }
+}
+
+pub fn read_secret(reference: &SecretRef) -> Result<Secret> {
+    let mut text = Zeroizing::new(String::new());
+    let place = match reference {
+        SecretRef::Value(value) => return Ok(Secret::new(value)),
+        // A secret pasted where its variable's name belongs must not reach a log.
+        SecretRef::Env(name) if name.contains(char::is_lowercase) && std::env::var_os(name).is_none() => {
+            bail!("the variable that `env` names is not set; `env` takes a name, not a value")
+        }
+        SecretRef::Env(name) => {
+            *text = std::env::var(name).map_err(|_| anyhow!("the variable {name} is not set"))?;
+            format!("the variable {name}")
+        }
+        SecretRef::File(path) => {
+            let read =
+                std::fs::File::open(path).and_then(|file| file.take(LONGEST_SECRET + 1).read_to_string(&mut text));
+            read.with_context(|| format!("cannot read {}", path.display()))?;
+            path.display().to_string()
+        }
+    };
+    let secret = Secret::typed(&text);
+    if secret.expose().is_empty() || text.len() as u64 > LONGEST_SECRET {
+        bail!("{place} is empty, or longer than {LONGEST_SECRET} bytes");
+    }
+    Ok(secret)
+}

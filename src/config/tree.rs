@@ -1,0 +1,148 @@
+//! YAML or JSON as a tree that remembers its lines.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::{Number, Value};
+use serde_saphyr::{Location, NonFiniteFloatPolicy, Spanned};
+
+const MAX_NODES: usize = 4_000_000;
+
+#[derive(Debug)]
+pub(super) struct Node {
+    pub line: u64,
+    /// Where it stood in its list, before any faulty neighbour was dropped.
+    pub position: usize,
+    pub data: Data,
+}
+
+#[derive(Debug)]
+pub(super) enum Data {
+    Null,
+    Bool(bool),
+    /// As written, with all its digits.
+    Number(String),
+    Text(String),
+    List(Vec<Node>),
+    Map(IndexMap<String, Node>),
+}
+
+impl Node {
+    pub fn parse(source: &str) -> Result<Self, Box<serde_saphyr::Error>> {
+        let options = serde_saphyr::options! {
+            // `no` and `on` are names as often as they are answers.
+            strict_booleans: true,
+            with_snippet: false,
+            non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
+            budget: serde_saphyr::budget! {
+                max_nodes: MAX_NODES,
+                max_events: 2 * MAX_NODES,
+                max_merge_keys: 100_000,
+                // One anchor used by every tool is ordinary. The bound on replayed events stops a bomb.
+                enforce_alias_anchor_ratio: false,
+            },
+        };
+        let root: Spanned<Raw> = serde_saphyr::from_str_with_options(source, options)?;
+        Ok(Self::from_raw(root, 0, source))
+    }
+
+    pub fn to_json(&self) -> Value {
+        match &self.data {
+            Data::Null => Value::Null,
+            Data::Bool(flag) => Value::Bool(*flag),
+            // `007` and `0x1f` are no JSON numbers, and stay the text that they were.
+            Data::Number(text) => text.parse::<Number>().map_or_else(|_| text.as_str().into(), Value::Number),
+            Data::Text(text) => text.as_str().into(),
+            Data::List(items) => items.iter().map(Self::to_json).collect(),
+            Data::Map(fields) => fields.iter().map(|(key, field)| (key.clone(), field.to_json())).collect(),
+        }
+    }
+
+    fn from_raw(raw: Spanned<Raw>, position: usize, source: &str) -> Self {
+        let data = match raw.value {
+            Raw::Null => Data::Null,
+            Raw::Bool(flag) => Data::Bool(flag),
+            Raw::Number(read) => Data::Number(written(source, raw.defined).map_or(read, String::from)),
+            Raw::Text(text) => Data::Text(text),
+            Raw::List(items) => Data::List(
+                items.into_iter().enumerate().map(|(index, item)| Self::from_raw(item, index, source)).collect(),
+            ),
+            Raw::Map(fields) => Data::Map(
+                fields
+                    .into_iter()
+                    .map(|(key, field)| {
+                        (key.value, Self { line: key.referenced.line(), ..Self::from_raw(field, 0, source) })
+                    })
+                    .collect(),
+            ),
+        };
+        Self { line: raw.referenced.line(), position, data }
+    }
+}
+
+fn written(source: &str, location: Location) -> Option<&str> {
+    let start = usize::try_from(location.span().byte_offset()?).ok()?;
+    source.get(start..start + usize::try_from(location.span().byte_len()?).ok()?)
+}
+
+enum Raw {
+    Null,
+    Bool(bool),
+    Number(String),
+    Text(String),
+    List(Vec<Spanned<Raw>>),
+    Map(Vec<(Spanned<String>, Spanned<Raw>)>),
+}
+
+impl<'de> Deserialize<'de> for Raw {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(RawVisitor)
+    }
+}
+
+struct RawVisitor;
+
+impl<'de> Visitor<'de> for RawVisitor {
+    type Value = Raw;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("YAML or JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Raw, E> {
+        Ok(Raw::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Raw, E> {
+        Ok(Raw::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Raw, E> {
+        Ok(Raw::Bool(flag))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Raw, E> {
+        Ok(Raw::Number(number.to_string()))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Raw, E> {
+        Ok(Raw::Number(number.to_string()))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Raw, E> {
+        Ok(Raw::Number(number.to_string()))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Raw, E> {
+        Ok(Raw::Text(text.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Raw, A::Error> {
+        std::iter::from_fn(|| access.next_element().transpose()).collect::<Result<_, _>>().map(Raw::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Raw, A::Error> {
+        std::iter::from_fn(|| access.next_entry().transpose()).collect::<Result<_, _>>().map(Raw::Map)
+    }
+}

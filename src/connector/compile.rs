@@ -1,0 +1,199 @@
+//! From a tool and its checked arguments to a request.
+
+use std::collections::HashSet;
+
+use http::header::{CONTENT_TYPE, IF_RANGE, RANGE};
+use http::{HeaderName, HeaderValue};
+use serde_json::Value;
+
+use super::declaration::{Place, Style};
+use super::params::{Param, Shape, usual_place};
+use super::query::{flatten, refuse_delimiter};
+use super::reserved::{base_name, guest_header_fault, guest_query_fault, is_method_field};
+use super::template::Piece;
+use super::tool::fold_case;
+use super::url::{guest_url, push_path_value};
+use super::{Args, Auth, Request, Tool, body};
+use crate::model::text::quote;
+
+const LONGEST_URL: usize = 32 * 1024;
+const LONGEST_HEADER: usize = 32 * 1024;
+const MOST_HEADERS: usize = 100;
+
+impl Tool {
+    /// `auth` is the scheme that the call will use: its slots are closed to arguments. Faults name their argument.
+    pub fn compile(&self, args: &Args, auth: &Auth) -> Result<Request, Vec<String>> {
+        let mut faults = Vec::new();
+        let Some(mut request) = self.address(args, auth, &mut faults) else { return Err(faults) };
+        let mut fields = Vec::new();
+        for (argument, value) in args.as_object().into_iter().flatten() {
+            let param = self.params.get(argument);
+            let placed = match (param.map_or_else(|| usual_place(&self.method), |param| param.place), param) {
+                (Place::Query, Some(param)) => self.place_in_query(&mut request, param, value, auth),
+                (Place::Query, None) => self
+                    .vet_query_name(argument, auth)
+                    .and_then(|()| flatten(value).map(drop))
+                    .and_then(|()| request.query.push_styled(argument, value, Style::Form, !value.is_object())),
+                (Place::Header, Some(param)) => self.place_in_headers(&mut request, &param.shape, value, auth),
+                (Place::Body, None) if is_method_field(argument) => Err("this field would change the method".into()),
+                (Place::Body, None) => {
+                    self.vet_own_name(argument).map(|()| fields.push(body::Field { argument, param, value }))
+                }
+                (Place::Body, Some(_)) => {
+                    fields.push(body::Field { argument, param, value });
+                    Ok(())
+                }
+                _ => Ok(()),
+            };
+            faults.extend(placed.err().map(|fault| name_fault(argument, &fault)));
+        }
+        // With no fields a DELETE has no body, but a POST still has its `{}`.
+        if let Some(declared) = self.body.as_ref().filter(|declared| {
+            !fields.is_empty()
+                || declared.from.is_none() && (!declared.fields.is_empty() || self.method != http::Method::DELETE)
+        }) {
+            match body::encode(declared, &fields, args, request.headers.get(CONTENT_TYPE)) {
+                Ok((content_type, bytes)) => {
+                    request.headers.insert(CONTENT_TYPE, content_type);
+                    request.body = bytes.into();
+                }
+                Err(fault) => faults.push(fault),
+            }
+        }
+        if request.path.len() + request.query.as_str().len() > LONGEST_URL {
+            faults.push(format!("arguments: expected a URL of at most {LONGEST_URL} bytes"));
+        }
+        faults.truncate(20);
+        if faults.is_empty() { Ok(request) } else { Err(faults) }
+    }
+
+    /// The request with its URL and constants.
+    fn address(&self, args: &Args, auth: &Auth, faults: &mut Vec<String>) -> Option<Request> {
+        let Some(target) = &self.target else {
+            let argument = self.url_argument()?;
+            return self
+                .guest_address(&args[argument], auth)
+                .map_err(|fault| faults.push(name_fault(argument, &fault)))
+                .ok();
+        };
+        let mut path = String::with_capacity(96);
+        for piece in &target.path.0 {
+            match piece {
+                Piece::Text(text) => path.push_str(text),
+                Piece::Slot(slot) => {
+                    let (argument, param) =
+                        self.params.iter().find(|(_, param)| param.place == Place::Path && param.name == *slot)?;
+                    let pushed = match &args[argument] {
+                        Value::Null => Err("missing; it is part of the URL".into()),
+                        value => push_path_value(&mut path, value, param.shape.segments),
+                    };
+                    faults.extend(pushed.err().map(|fault| name_fault(argument, &fault)));
+                }
+            }
+        }
+        Some(Request {
+            method: self.method.clone(),
+            origin: target.origin.clone(),
+            path,
+            query: self.query.clone(),
+            headers: self.headers.clone(),
+            body: Default::default(),
+        })
+    }
+
+    fn guest_address(&self, url: &Value, auth: &Auth) -> Result<Request, String> {
+        let mut request = guest_url(self.method.clone(), url.as_str().unwrap_or_default())?;
+        // Some servers also split a query at `;`.
+        let parts = super::Query::encoded(&request.query.as_str().replace(';', "&"));
+        parts.names().try_for_each(|name| vet_guest_query_name(&name, auth))?;
+        for (name, value) in url::form_urlencoded::parse(self.query.as_str().as_bytes()) {
+            request.query.remove(&name);
+            request.query.push(&name, &value);
+        }
+        request.headers = self.headers.clone();
+        Ok(request)
+    }
+
+    fn place_in_query(&self, request: &mut Request, param: &Param, value: &Value, auth: &Auth) -> Result<(), String> {
+        let Shape { style, compact, spread, .. } = param.shape;
+        match value {
+            // The object's keys become parameters, so the guest chooses their names.
+            Value::Object(fields) if spread || !compact && style != Style::DeepObject => {
+                let present: HashSet<String> = request.query.names().map(|name| fold_case(&name)).collect();
+                for name in fields.keys() {
+                    if self.target.is_some() {
+                        self.vet_query_name(name, auth)?
+                    } else {
+                        vet_guest_query_name(name, auth)?
+                    }
+                    if present.contains(&fold_case(name)) {
+                        return Err(format!("{} is in the query already", quote(name)));
+                    }
+                }
+                request.query.push_styled(&param.name, value, Style::Form, true)
+            }
+            _ => request.query.push_styled(&param.name, value, style, !compact),
+        }
+    }
+
+    fn place_in_headers(&self, request: &mut Request, shape: &Shape, value: &Value, auth: &Auth) -> Result<(), String> {
+        match (&shape.header, value) {
+            (_, Value::Null) => {}
+            (Some(name), _) => drop(request.headers.insert(name, header_value(value)?)),
+            (None, Value::Object(fields)) if fields.len() <= MOST_HEADERS => {
+                for (key, field) in fields {
+                    let name = HeaderName::try_from(key).map_err(|_| format!("{} is not a header name", quote(key)))?;
+                    // Pieces of an answer could each hold a piece of a secret, which no scrubber would know.
+                    if name == RANGE || name == IF_RANGE || name == "request-range" {
+                        continue;
+                    }
+                    let declared = self.params.values().any(|param| param.shape.header.as_ref() == Some(&name));
+                    let fault = guest_header_fault(&name)
+                        .or(auth.fills_header(&name).then_some("the credential goes in this header"))
+                        .or((declared || request.headers.contains_key(&name)).then_some("this header is set already"));
+                    if let Some(fault) = fault {
+                        return Err(format!("{}: {fault}", quote(key)));
+                    }
+                    request.headers.insert(name, header_value(field)?);
+                }
+            }
+            (None, _) => return Err(format!("expected an object of at most {MOST_HEADERS} headers")),
+        }
+        Ok(())
+    }
+
+    fn vet_query_name(&self, name: &str, auth: &Auth) -> Result<(), String> {
+        vet_guest_query_name(name, auth)?;
+        self.vet_own_name(name)
+    }
+
+    /// A name that the guest chose must not pass for a declared one, on which a limit may rest.
+    fn vet_own_name(&self, name: &str) -> Result<(), String> {
+        if self.taken.contains(&fold_case(base_name(name))) {
+            return Err(format!("{} would stand in for a declared name", quote(name)));
+        }
+        Ok(())
+    }
+}
+
+fn vet_guest_query_name(name: &str, auth: &Auth) -> Result<(), String> {
+    match guest_query_fault(name)
+        .or(auth.fills_query(base_name(name)).then_some("the credential goes in this parameter"))
+    {
+        Some(fault) => Err(format!("{}: {fault}", quote(name))),
+        None => Ok(()),
+    }
+}
+
+fn header_value(value: &Value) -> Result<HeaderValue, String> {
+    let items = flatten(value)?;
+    if value.is_array() {
+        refuse_delimiter(&items, ',')?;
+    }
+    let value = HeaderValue::try_from(items.join(",")).ok().filter(|value| value.len() <= LONGEST_HEADER);
+    value.ok_or_else(|| format!("expected a header value: one line of at most {LONGEST_HEADER} bytes"))
+}
+
+pub(super) fn name_fault(argument: &str, fault: &str) -> String {
+    format!("{}: {fault}", quote(argument))
+}

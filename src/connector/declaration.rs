@@ -1,0 +1,289 @@
+//! A connector file, as people write it. The doc comments become the published JSON Schema.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::model::host::HostPattern;
+use crate::model::notation::{Method, Scalar};
+
+/// Hosts, an auth scheme and typed tools.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "Keyhatch connector")]
+pub struct Declaration {
+    /// The format's version: 1.
+    pub schema: u32,
+    pub id: String,
+    /// For people. Default: the id.
+    pub name: Option<String>,
+    #[serde(default)]
+    pub description: String,
+    pub category: Option<String>,
+    #[serde(default)]
+    pub kind: Protocol,
+    /// With `kind: mcp`, the server's endpoint.
+    pub server_url: Option<String>,
+    /// The only hosts that the credential goes to. No port means 443.
+    #[serde(default)]
+    pub hosts: Vec<HostPattern>,
+    /// In place of `hosts`: each grant and credential names its own.
+    #[serde(default)]
+    pub hosts_from_grant: bool,
+    /// Redirects may also lead here, with no credential.
+    #[serde(default)]
+    pub download_hosts: Vec<HostPattern>,
+    #[serde(default)]
+    pub auth: AuthDecl,
+    /// Constant headers for every tool.
+    #[serde(default)]
+    pub headers: Constants,
+    pub error_when: Option<ErrorWhen>,
+    #[serde(default)]
+    pub tools: Vec<ToolDecl>,
+}
+
+pub type Constants = IndexMap<String, Scalar>;
+
+#[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Protocol {
+    #[default]
+    Http,
+    Mcp,
+}
+
+/// How a JSON answer with a 2xx status reports an error.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ErrorWhen {
+    /// A JSON Pointer into the answer, such as `/ok`.
+    pub pointer: String,
+    /// The value that means an error. Without it: anything but `null`, `false` or `[]`.
+    pub equals: Option<Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AuthDecl {
+    #[serde(rename = "type")]
+    pub kind: AuthType,
+    /// What a credential holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<Field>,
+    /// Header values, in which `{key}` stands for a field.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub headers: Constants,
+    /// Query values, in which `{key}` stands for a field.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub query: Constants,
+    /// For `basic`. Default: `{username}`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub username: Option<String>,
+    /// For `basic`. Default: `{password}`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub password: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify: Option<VerifyDecl>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AuthType {
+    #[default]
+    None,
+    Bearer,
+    Header,
+    Basic,
+    Query,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Field {
+    pub key: String,
+    pub label: Option<String>,
+    #[serde(default, rename = "type")]
+    pub kind: FieldType,
+    #[serde(default = "yes")]
+    pub required: bool,
+    /// The variable in which tools usually look for this value.
+    pub env: Option<String>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FieldType {
+    /// Scrubbed from every answer.
+    #[default]
+    Secret,
+    /// Harmless, such as a user name.
+    Text,
+}
+
+/// A harmless request that shows whether a credential works.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct VerifyDecl {
+    #[serde(default)]
+    pub method: Method,
+    pub url: String,
+    /// The statuses that mean a bad credential. Default: 401 and 403.
+    pub refused: Option<Vec<u16>>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ToolDecl {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    pub method: Method,
+    /// `{argument}` may stand in the path. Left out only where an argument is `in: url`.
+    pub url: Option<String>,
+    /// A JSON Schema for the object of arguments.
+    pub input: Option<Map<String, Value>>,
+    /// Where arguments go. Default: the path by name, then the query for GET and HEAD, else the body.
+    #[serde(default)]
+    pub params: IndexMap<String, ParamDecl>,
+    /// Constant query values.
+    #[serde(default)]
+    pub query: Constants,
+    /// Constant headers.
+    #[serde(default)]
+    pub headers: Constants,
+    pub body: Option<BodyDecl>,
+    /// Default: `read` for GET and HEAD, `delete` for DELETE, else `write`.
+    pub kind: Option<Kind>,
+    /// The OAuth scopes that it needs.
+    #[serde(default)]
+    pub scopes: Vec<String>,
+    /// The answer in mock mode.
+    pub example: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Read,
+    List,
+    Write,
+    Send,
+    Delete,
+}
+
+impl Kind {
+    pub fn is_mutating(self) -> bool {
+        !matches!(self, Self::Read | Self::List)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::List => "list",
+            Self::Write => "write",
+            Self::Send => "send",
+            Self::Delete => "delete",
+        }
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum ParamDecl {
+    Place(Place),
+    Detailed(ParamDetail),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Place {
+    Path,
+    Query,
+    Header,
+    Body,
+    /// The argument is the whole URL. Only with `hosts_from_grant`.
+    Url,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ParamDetail {
+    #[serde(rename = "in")]
+    pub place: Option<Place>,
+    /// What the upstream calls it.
+    pub name: Option<String>,
+    /// A nested place in a JSON body, such as `fields.summary`.
+    pub at: Option<String>,
+    /// How an array or object is written in a query or form.
+    pub style: Option<Style>,
+    /// Default: true for `form` and `deepObject`.
+    pub explode: Option<bool>,
+    /// The value may fill several path segments.
+    pub segments: bool,
+    /// The value is an object, each of whose keys becomes a header or query parameter.
+    pub spread: bool,
+    /// The value is kept in the call's record.
+    pub audit: bool,
+    /// Makes a multipart field a file. `{argument}` stands for another argument.
+    pub filename: Option<String>,
+    /// The type of a multipart field.
+    pub content_type: Option<String>,
+    /// How a multipart field's bytes are written in the argument.
+    pub encoding: Option<Encoding>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Style {
+    #[default]
+    Form,
+    SpaceDelimited,
+    PipeDelimited,
+    DeepObject,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Encoding {
+    Base64,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum BodyDecl {
+    Type(BodyType),
+    Detailed(BodyDetail),
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct BodyDetail {
+    #[serde(rename = "type")]
+    pub kind: BodyType,
+    /// The argument that is the whole body.
+    pub from: Option<String>,
+    pub content_type: Option<String>,
+    /// How a raw body's bytes are written in the argument.
+    pub encoding: Option<Encoding>,
+    /// Constant fields.
+    pub fields: Map<String, Value>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BodyType {
+    #[default]
+    Json,
+    Form,
+    Multipart,
+    /// The text of the `from` argument, as it is.
+    Raw,
+    /// `raw` if the `from` argument is a string, else `json`.
+    Auto,
+}

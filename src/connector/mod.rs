@@ -1,0 +1,69 @@
+//! Connectors: their declaration, its checks, and the compiler from tool and arguments to request. No I/O.
+
+mod arguments;
+mod auth;
+mod body;
+mod build;
+mod compile;
+mod declaration;
+mod example;
+mod outline;
+mod params;
+mod query;
+mod request;
+mod reserved;
+mod template;
+mod tool;
+mod url;
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+pub use self::arguments::{Args, describe};
+pub use self::auth::{Auth, Scheme};
+pub use self::declaration::{AuthDecl, Declaration, ErrorWhen, FieldType};
+pub use self::query::Query;
+pub use self::request::Request;
+pub use self::reserved::is_hop_by_hop;
+pub use self::template::Template;
+pub use self::tool::Tool;
+pub use self::url::has_dot_segment;
+use crate::model::host::HostPattern;
+
+/// A checked declaration, with its schemas and templates compiled.
+#[derive(Debug)]
+pub struct Connector {
+    pub id: String,
+    pub name: String,
+    pub description: String,
+    pub category: Option<String>,
+    /// Empty where each grant names its own.
+    pub hosts: Vec<HostPattern>,
+    pub download_hosts: Vec<HostPattern>,
+    pub auth: Arc<Auth>,
+    pub error_when: Option<ErrorWhen>,
+    pub server_url: Option<String>,
+    pub tools: IndexMap<String, Arc<Tool>>,
+}
+
+impl Connector {
+    /// Whether grants and credentials name the hosts, as for an API that nobody has declared.
+    pub fn is_open(&self) -> bool {
+        self.hosts.is_empty()
+    }
+}
+
+impl ErrorWhen {
+    /// Whether the body of a successful answer reports an error.
+    pub fn holds(&self, body: &[u8]) -> bool {
+        let Ok(answer) = serde_json::from_slice::<Value>(body) else { return false };
+        match (answer.pointer(&self.pointer), &self.equals) {
+            (None, _) => false,
+            (Some(found), Some(wanted)) => found == wanted,
+            (Some(Value::Array(items)), None) => !items.is_empty(),
+            (Some(found), None) => !matches!(found, Value::Null | Value::Bool(false)),
+        }
+    }
+}

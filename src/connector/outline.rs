@@ -1,0 +1,38 @@
+//! A connector as the catalogue shows it to programs.
+
+use serde_json::{Value, json};
+
+use super::{Connector, Tool};
+
+impl Connector {
+    pub fn outline(&self) -> Value {
+        json!({
+            "id": self.id,
+            "name": self.name,
+            "description": self.description,
+            "category": self.category,
+            "kind": if self.server_url.is_some() { "mcp" } else { "http" },
+            "hosts": self.hosts,
+            "download_hosts": self.download_hosts,
+            "auth": {"type": self.auth.declared.kind, "fields": self.auth.fields()},
+            "tools": self.tools.values().map(|tool| tool.outline()).collect::<Vec<_>>(),
+        })
+    }
+}
+
+impl Tool {
+    fn outline(&self) -> Value {
+        json!({
+            "name": self.name,
+            "description": self.description,
+            "method": self.method.as_str(),
+            "url": self.url,
+            "kind": self.kind,
+            "mutating": self.kind.is_mutating(),
+            "scopes": self.scopes,
+            "input": self.input.schema,
+            "params": self.params,
+            "example_args": self.example_args(),
+        })
+    }
+}

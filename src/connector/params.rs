@@ -1,0 +1,224 @@
+//! Where each argument of a tool goes.
+
+use http::{HeaderName, Method};
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::build::{self, Shared};
+use super::declaration::{BodyDetail, BodyType, Encoding, ParamDecl, ParamDetail, Place, Style, ToolDecl};
+use super::url::UrlTemplate;
+use super::{Auth, Query, Template};
+use crate::model::problem::{Key, Problems};
+use crate::model::text::{quote, suggest};
+
+#[derive(Debug, Serialize)]
+pub struct Param {
+    #[serde(rename = "in")]
+    pub place: Place,
+    /// What the upstream calls it.
+    pub name: String,
+    pub audit: bool,
+    #[serde(skip)]
+    pub(super) nesting: Vec<String>,
+    #[serde(skip)]
+    pub(super) shape: Shape,
+}
+
+/// How a value is written in its place.
+#[derive(Debug, Default)]
+pub(super) struct Shape {
+    pub style: Style,
+    pub compact: bool,
+    pub segments: bool,
+    pub spread: bool,
+    pub header: Option<HeaderName>,
+    pub filename: Option<Template>,
+    pub content_type: Option<String>,
+    pub encoding: Option<Encoding>,
+    /// The argument only names another argument's file.
+    pub names_a_file: bool,
+}
+
+pub(super) fn usual_place(method: &Method) -> Place {
+    if method == Method::GET || method == Method::HEAD { Place::Query } else { Place::Body }
+}
+
+pub(super) fn resolve(
+    tool: &ToolDecl,
+    schema: &Map<String, Value>,
+    target: Option<&UrlTemplate>,
+    body: Option<&BodyDetail>,
+    shared: &Shared<'_>,
+    at: &Key,
+    problems: &mut Problems,
+) -> IndexMap<String, Param> {
+    let none = Map::new();
+    let properties = schema.get("properties").and_then(Value::as_object).unwrap_or(&none);
+    let known = || properties.keys().map(String::as_str);
+    let slots: Vec<&str> = target.iter().flat_map(|target| target.path.slots()).collect();
+    for name in tool.params.keys().filter(|name| !properties.contains_key(*name)) {
+        problems.add(
+            at.name("params").name(name),
+            format!("{} is not in `input.properties`", quote(name)),
+            suggest(name, known()),
+        );
+    }
+
+    let mut params = IndexMap::new();
+    for (argument, property) in properties {
+        let at = at.name("params").name(argument);
+        let detail = match tool.params.get(argument) {
+            Some(ParamDecl::Place(place)) => ParamDetail { place: Some(*place), ..ParamDetail::default() },
+            Some(ParamDecl::Detailed(detail)) => detail.clone(),
+            None => ParamDetail::default(),
+        };
+        let name = detail.at.clone().or(detail.name.clone()).unwrap_or_else(|| argument.clone());
+        let place = detail.place.unwrap_or(
+            if detail.at.is_some() || body.is_some_and(|body| body.from.as_ref() == Some(argument)) {
+                Place::Body
+            } else if slots.contains(&name.as_str()) {
+                Place::Path
+            } else {
+                usual_place(&tool.method.0)
+            },
+        );
+        if place == Place::Path && target.is_some() && !slots.contains(&name.as_str()) {
+            problems.add(
+                at.clone(),
+                format!("the URL has no placeholder for {}", quote(&name)),
+                "Add it to the path, or change `in`.",
+            );
+        }
+        if place == Place::Url && (!shared.open || tool.url.is_some()) {
+            problems.add(
+                at.clone(),
+                "`in: url` needs `hosts_from_grant`, and a tool with no `url`",
+                "Declare the URL instead.",
+            );
+        }
+        let nesting =
+            if detail.at.is_some() { name.split('.').map(String::from).collect() } else { vec![name.clone()] };
+        let audit = detail.audit || property.get("audit") == Some(&Value::Bool(true));
+        let shape = Shape::build(detail, place, &name, body.map(|body| body.kind).unwrap_or_default(), &at, problems);
+        params.insert(argument.clone(), Param { place, name, audit, nesting, shape });
+    }
+
+    let file_names: Vec<(String, String)> = params
+        .iter()
+        .flat_map(|(file, param)| {
+            param.shape.filename.iter().flat_map(Template::slots).map(move |slot| (file.clone(), slot.into()))
+        })
+        .collect();
+    for (file, slot) in file_names {
+        match params.get_mut(&slot) {
+            Some(param) => param.shape.names_a_file = !tool.params.contains_key(&slot) && param.place == Place::Body,
+            None => problems.add(
+                at.name("params").name(&file),
+                format!("{} names no argument", quote(&slot)),
+                suggest(&slot, known()),
+            ),
+        }
+    }
+    for slot in
+        slots.iter().filter(|slot| !params.values().any(|param| param.place == Place::Path && param.name == **slot))
+    {
+        let hint = format!("Add it to `input.properties`, or correct it. {}", suggest(slot, known()));
+        problems.add(
+            at.name("url"),
+            format!("the placeholder {} has no argument", quote(&format!("{{{slot}}}"))),
+            hint,
+        );
+    }
+    if tool.url.is_none() && params.values().filter(|param| param.place == Place::Url).count() != 1 {
+        problems.add(at.name("url"), "a tool needs `url`", "Add it, such as `url: https://api.example/things/{id}`.");
+    }
+    params
+}
+
+impl Shape {
+    fn build(detail: ParamDetail, place: Place, name: &str, body: BodyType, at: &Key, problems: &mut Problems) -> Self {
+        let in_body = |kind| place == Place::Body && body == kind;
+        let is_part = detail.filename.is_some() || detail.content_type.is_some() || detail.encoding.is_some();
+        let is_styled = detail.style.is_some() || detail.explode.is_some();
+        let misplaced = [
+            (detail.segments && place != Place::Path, "`segments` is for the path"),
+            (detail.spread && !matches!(place, Place::Query | Place::Header), "`spread` is for the query and headers"),
+            (
+                detail.at.is_some() && (!in_body(BodyType::Json) || detail.name.is_some()),
+                "`at` is for a JSON body, in place of `name`",
+            ),
+            (
+                is_styled && place != Place::Query && !in_body(BodyType::Form),
+                "`style` and `explode` are for a query or form",
+            ),
+            (
+                is_part && !in_body(BodyType::Multipart),
+                "`filename`, `content_type` and `encoding` are for a multipart body",
+            ),
+        ];
+        for (_, message) in misplaced.into_iter().filter(|(wrong, _)| *wrong) {
+            problems.add(at.clone(), message, "Remove the key, or change `in` or the tool's `body`.");
+        }
+        if let Some(content_type) = &detail.content_type {
+            build::constant_header("content-type", content_type, &at.name("content_type"), problems);
+        }
+        let style = detail.style.unwrap_or_default();
+        let filename = detail.filename.as_deref().map(Template::parse).transpose();
+        Self {
+            style,
+            compact: !detail.explode.unwrap_or(matches!(style, Style::Form | Style::DeepObject)),
+            segments: detail.segments,
+            spread: detail.spread,
+            header: (place == Place::Header && !detail.spread)
+                .then(|| build::header_name(name, at, problems))
+                .flatten(),
+            filename: filename.unwrap_or_else(|message| {
+                problems.add(at.name("filename"), message, "Write an argument as `{name}`.");
+                None
+            }),
+            content_type: detail.content_type,
+            encoding: detail.encoding,
+            names_a_file: false,
+        }
+    }
+}
+
+/// Two values in one place would let the second undo a limit on the first.
+pub(super) fn check_collisions(
+    params: &IndexMap<String, Param>,
+    constants: &Query,
+    body: Option<&BodyDetail>,
+    auth: &Auth,
+    at: &Key,
+    problems: &mut Problems,
+) {
+    for (index, (argument, param)) in params.iter().enumerate() {
+        let overlaps = |other: &Param| {
+            let same = |a: &String, b: &String| a == b || param.place == Place::Header && a.eq_ignore_ascii_case(b);
+            other.place == param.place && other.nesting.iter().zip(&param.nesting).all(|(a, b)| same(a, b))
+        };
+        let holder = if params.values().take(index).any(overlaps) {
+            "another argument"
+        } else if param.shape.header.as_ref().is_some_and(|name| auth.fills_header(name))
+            || param.place == Place::Query && auth.fills_query(&param.name)
+        {
+            "the credential"
+        } else if param.place == Place::Query && constants.names().any(|name| name == param.name)
+            || param.place == Place::Body && body.is_some_and(|body| holds_constant(&body.fields, &param.nesting))
+        {
+            "a constant"
+        } else {
+            continue;
+        };
+        let message = format!("{holder} already goes to {}", quote(&param.name));
+        problems.add(at.name("params").name(argument), message, "Give one of them another `name`.");
+    }
+}
+
+fn holds_constant(fields: &Map<String, Value>, nesting: &[String]) -> bool {
+    match nesting.split_first().and_then(|(first, rest)| Some((fields.get(first)?, rest))) {
+        Some((Value::Object(inner), rest)) if !rest.is_empty() => holds_constant(inner, rest),
+        found => found.is_some(),
+    }
+}

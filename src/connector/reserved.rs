@@ -1,0 +1,83 @@
+//! Names that are not a guest's to choose.
+
+use http::HeaderName;
+
+/// Headers that describe one connection, and so never cross the gateway.
+pub fn is_hop_by_hop(name: &str) -> bool {
+    matches!(name, "connection" | "keep-alive" | "te" | "trailer" | "transfer-encoding" | "upgrade" | "http2-settings")
+        || name.starts_with("proxy-")
+}
+
+/// Headers that the gateway sets itself, whatever a declaration says.
+pub(super) fn is_managed(name: &str) -> bool {
+    is_hop_by_hop(name)
+        || matches!(name, "host" | "content-length" | "accept-encoding" | "expect")
+        || name.starts_with("keyhatch-")
+}
+
+/// Headers that make a server act on another method or path than the one that was checked.
+pub(super) fn is_override(name: &str) -> bool {
+    matches!(
+        name,
+        "x-http-method-override"
+            | "x-http-method"
+            | "x-method-override"
+            | "x-original-method"
+            | "x-original-url"
+            | "x-original-uri"
+            | "x-rewrite-url"
+            | "forwarded"
+    ) || name.starts_with("x-forwarded-")
+}
+
+/// Why a guest may not send a header of its own choosing, if so.
+pub(super) fn guest_header_fault(name: &HeaderName) -> Option<&'static str> {
+    // CGI-style servers read `_` as `-`.
+    let name = name.as_str().replace('_', "-");
+    if is_managed(&name) {
+        Some("the gateway sets this header")
+    } else if is_override(&name) {
+        Some("this header would change the method or target")
+    } else if name == "cookie" || is_credential_name(&name) {
+        Some(NO_CREDENTIALS)
+    } else {
+        None
+    }
+}
+
+/// Why a guest may not send a query parameter of its own choosing, if so.
+pub(super) fn guest_query_fault(name: &str) -> Option<&'static str> {
+    let header_like = base_name(name).to_lowercase().replace('_', "-");
+    if is_method_field(name) || is_override(header_like.trim_start_matches('$')) {
+        Some("this parameter would change the method")
+    } else {
+        is_credential_name(&header_like).then_some(NO_CREDENTIALS)
+    }
+}
+
+/// The field by which web frameworks let a POST act as another method.
+pub(super) fn is_method_field(name: &str) -> bool {
+    // PHP reads `.` and a space in a name as `_`.
+    base_name(name).replace(['.', ' '], "_").eq_ignore_ascii_case("_method")
+}
+
+/// `name` without a `[…]` suffix: many servers let `a[]` replace `a`.
+pub(super) fn base_name(name: &str) -> &str {
+    name.split_once('[').map_or(name, |(base, _)| base)
+}
+
+fn is_credential_name(name: &str) -> bool {
+    const ENDINGS: [&str; 8] = [
+        "authorization",
+        "api-key",
+        "apikey",
+        "access-token",
+        "auth-token",
+        "private-token",
+        "security-token",
+        "client-secret",
+    ];
+    ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+const NO_CREDENTIALS: &str = "the gateway adds the credential, and sends no other";

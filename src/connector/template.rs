@@ -1,0 +1,50 @@
+//! Text with `{name}` placeholders.
+
+use crate::model::text::quote;
+
+#[derive(Clone, Debug)]
+pub struct Template(pub(super) Vec<Piece>);
+
+#[derive(Clone, Debug)]
+pub(super) enum Piece {
+    Text(String),
+    Slot(String),
+}
+
+impl Template {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let unbalanced = || format!("the braces in {} do not form `{{name}}`", quote(text));
+        let mut pieces = Vec::new();
+        let mut rest = text;
+        while let Some(start) = rest.find(['{', '}']) {
+            let (name, after) =
+                rest[start..].strip_prefix('{').and_then(|open| open.split_once('}')).ok_or_else(unbalanced)?;
+            if name.is_empty() || name.contains('{') {
+                return Err(unbalanced());
+            }
+            pieces.extend([Piece::Text(rest[..start].into()), Piece::Slot(name.into())]);
+            rest = after;
+        }
+        pieces.push(Piece::Text(rest.into()));
+        Ok(Self(pieces))
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|piece| match piece {
+            Piece::Slot(name) => Some(name.as_str()),
+            Piece::Text(_) => None,
+        })
+    }
+
+    /// `None` if any placeholder has no value.
+    pub fn fill<V: AsRef<str>>(&self, value_of: impl Fn(&str) -> Option<V>) -> Option<String> {
+        let mut filled = String::new();
+        for piece in &self.0 {
+            match piece {
+                Piece::Text(text) => filled.push_str(text),
+                Piece::Slot(name) => filled.push_str(value_of(name)?.as_ref()),
+            }
+        }
+        Some(filled)
+    }
+}

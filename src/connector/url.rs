@@ -1,0 +1,100 @@
+//! URLs: declared ones with placeholders, and those that a guest gives.
+
+use http::Method;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+use url::Url;
+
+use super::query::{encode, flatten, refuse_delimiter};
+use super::template::{Piece, Template};
+use super::{Query, Request};
+use crate::model::host::Origin;
+
+#[derive(Debug)]
+pub(super) struct UrlTemplate {
+    pub origin: Origin,
+    pub path: Template,
+    pub query: Query,
+}
+
+impl UrlTemplate {
+    /// On a fault, gives a message and a hint.
+    pub fn parse(text: &str) -> Result<Self, (String, &'static str)> {
+        const WHOLE: &str = "Write a whole URL, such as `https://api.example/things/{id}`.";
+        let (base, query) = text.trim().split_once('?').unwrap_or((text.trim(), ""));
+        let after_scheme = base.find("://").ok_or(("the URL has no scheme".into(), WHOLE))? + 3;
+        let (origin, path) =
+            base.split_at(base[after_scheme..].find('/').map_or(base.len(), |slash| after_scheme + slash));
+        if origin.contains(['{', '}']) || query.contains(['{', '}']) {
+            return Err((
+                "a placeholder may stand in the path only".into(),
+                "Keep the host constant, and put query arguments in `params`, such as `params: {page: query}`.",
+            ));
+        }
+        if text.contains('#') || has_dot_segment(path) {
+            return Err(("the URL has a fragment or a dot segment".into(), WHOLE));
+        }
+        let url = Url::parse(&format!("{origin}/?{query}"))
+            .map_err(|error| (format!("the URL is malformed: {error}"), WHOLE))?;
+        let origin = Origin::of(&url).map_err(|message| (message, WHOLE))?;
+        let mut path = Template::parse(if path.is_empty() { "/" } else { path }).map_err(|message| (message, WHOLE))?;
+        for piece in &mut path.0 {
+            if let Piece::Text(text) = piece {
+                *text = percent_encoding::utf8_percent_encode(text, NOT_IN_A_PATH).to_string();
+            }
+        }
+        Ok(Self { origin, path, query: Query::encoded(url.query().unwrap_or_default()) })
+    }
+}
+
+const NOT_IN_A_PATH: &percent_encoding::AsciiSet =
+    &percent_encoding::CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'\\');
+
+/// Appends an argument to a path: one encoded segment, or several with `segments`.
+pub(super) fn push_path_value(path: &mut String, value: &Value, segments: bool) -> Result<(), String> {
+    let items = flatten(value)?;
+    if value.is_array() || value.is_object() {
+        refuse_delimiter(&items, ',')?;
+    }
+    if items.is_empty() || items.iter().any(|item| item.is_empty() || (segments && item.split('/').any(str::is_empty)))
+    {
+        return Err("expected a value that is not empty, and has no empty segment".into());
+    }
+    for (index, item) in items.iter().enumerate() {
+        if has_dot_segment(item) {
+            return Err("expected a value with no `.` or `..` segment".into());
+        }
+        if index > 0 {
+            path.push(',');
+        }
+        for (index, part) in item.split('/').enumerate() {
+            if index > 0 {
+                path.push_str(if segments { "/" } else { "%2F" });
+            }
+            path.extend(encode(part));
+        }
+    }
+    Ok(())
+}
+
+/// A request to the URL that a guest gave. What a parser would quietly rewrite is refused, so that a limit on
+/// the argument's text holds for what is sent.
+pub(super) fn guest_url(method: Method, text: &str) -> Result<Request, String> {
+    let url = Url::parse(text).map_err(|_| "expected a whole URL, such as `https://api.example/things`")?;
+    let before_query = text.split('?').next().unwrap_or_default();
+    if text.contains('#')
+        || text.contains(char::is_control)
+        || before_query.contains('\\')
+        || has_dot_segment(before_query)
+    {
+        return Err("expected a URL with no fragment, backslash, control character or dot segment".into());
+    }
+    Request::to_url(method, &url)
+}
+
+/// Whether any server could read a `.` or `..` segment in `text`: as it is or decoded, after either slash, or
+/// before a `;`.
+pub fn has_dot_segment(text: &str) -> bool {
+    let decoded = percent_decode_str(text).decode_utf8_lossy();
+    decoded.split(['/', '\\']).any(|segment| matches!(segment.split(';').next(), Some("." | "..")))
+}

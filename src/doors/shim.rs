@@ -1,0 +1,136 @@
+//! `POST /connector`: the door that `nh` uses.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{AUTHORIZATION, CONTENT_LENGTH};
+use http::{HeaderMap, StatusCode, Version};
+use pingora_core::protocols::http::ServerSession;
+use serde_json::{Map, Value};
+
+use super::{manual, respond};
+use crate::gateway::{Gateway, Refused, Reply};
+use crate::model::json::parse_strict;
+use crate::model::record::Door;
+use crate::model::refusal::Refusal;
+use crate::model::text::{quote, suggest};
+use crate::policy::Intent;
+use crate::wire::Code;
+
+const BODY_TIMEOUT: Duration = Duration::from_secs(120);
+
+enum Ask {
+    List,
+    Docs { connector: String, tool: Option<String> },
+    Call(Intent),
+}
+
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
+enum Served {
+    Manual(Value),
+    Call(Reply),
+}
+
+pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession) -> Option<()> {
+    match answer(gateway, session).await {
+        Ok(Served::Call(reply)) => respond::reply(session, reply).await,
+        Ok(Served::Manual(page)) => respond::json(session, StatusCode::OK, HeaderMap::new(), &page).await,
+        Err(refused) => respond::refusal(session, refused).await,
+    }
+}
+
+async fn answer(gateway: &Gateway, session: &mut ServerSession) -> Result<Served, Refused> {
+    // The token comes first, so that a stranger cannot make us buffer anything.
+    let caller = gateway.authenticate(Door::Shim, bearer(session)).await?;
+    let limit = gateway.current().snapshot.config.limits.max_args_bytes.0;
+    let body = tokio::time::timeout(BODY_TIMEOUT, read_body(session, limit)).await;
+    let page = match body
+        .unwrap_or_else(|_| Err(bad_request("the request's body came too slowly")))
+        .and_then(|body| parse(&body))
+    {
+        Ok(Ask::Call(intent)) => return gateway.call(Door::Shim, &caller, intent).await.map(Served::Call),
+        Ok(Ask::List) => Ok(manual::list(&gateway.current().snapshot.authority, &caller.claims)),
+        Ok(Ask::Docs { connector, tool }) => {
+            manual::docs(&gateway.current().snapshot.authority, &caller.claims, &connector, tool.as_deref())
+        }
+        Err(refusal) => Err(refusal),
+    };
+    match page {
+        Ok(page) => Ok(Served::Manual(page)),
+        Err(refusal) => Err(gateway.refuse(Door::Shim, Some(&caller.claims), refusal).await),
+    }
+}
+
+fn bearer(session: &ServerSession) -> &str {
+    let value = session.get_header(AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    value
+        .split_once(' ')
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map_or("", |(_, token)| token.trim())
+}
+
+async fn read_body(session: &mut ServerSession, limit: usize) -> Result<Bytes, Refusal> {
+    let too_large =
+        || Refusal::new(Code::TooLarge, format!("the request is larger than {limit} bytes"), "Send less in one call.");
+    let broken = |_| bad_request("the request's body is malformed or cut short");
+    // In HTTP/1.0 an answer that was cut short looks like a whole one.
+    if session.req_header().version < Version::HTTP_11 {
+        return Err(bad_request("this door needs HTTP/1.1"));
+    }
+    let declared = session.get_header(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+    if declared.is_some_and(|length| length > limit) {
+        return Err(too_large());
+    }
+    if respond::expects_continue(session) {
+        session.write_continue_response().await.map_err(broken)?;
+    }
+    let mut body = Vec::new();
+    while let Some(piece) = session.read_request_body().await.map_err(broken)? {
+        if body.len() + piece.len() > limit {
+            return Err(too_large());
+        }
+        if Some(piece.len()) == declared {
+            return Ok(piece);
+        }
+        body.extend_from_slice(&piece);
+    }
+    Ok(body.into())
+}
+
+fn parse(body: &[u8]) -> Result<Ask, Refusal> {
+    const KEYS: [&str; 4] = ["verb", "connector", "tool", "args"];
+    let parsed =
+        parse_strict(body).map_err(|error| bad_request(&format!("the request is not acceptable JSON: {error}")))?;
+    let Value::Object(mut request) = parsed else { return Err(bad_request("the request is not a JSON object")) };
+    if let Some(key) = request.keys().find(|key| !KEYS.contains(&key.as_str())) {
+        return Err(Refusal::new(
+            Code::BadRequest,
+            format!("the request has an unknown key {}", quote(key)),
+            suggest(key, KEYS),
+        ));
+    }
+    let args =
+        request.get_mut("args").map(Value::take).filter(|args| !args.is_null()).unwrap_or_else(|| Map::new().into());
+    let mut text = |key: &str| match request.get_mut(key).map(Value::take) {
+        Some(Value::String(text)) => Ok(text),
+        _ => Err(bad_request(&format!("the request needs `{key}`, as a string"))),
+    };
+    match text("verb")?.as_str() {
+        "list" => Ok(Ask::List),
+        "docs" => Ok(Ask::Docs { connector: text("connector")?, tool: text("tool").ok() }),
+        "call" => Ok(Ask::Call(Intent { grant: text("connector")?, tool: text("tool")?, args })),
+        verb => Err(Refusal::new(
+            Code::BadRequest,
+            format!("there is no verb {}", quote(verb)),
+            suggest(verb, ["list", "docs", "call"]),
+        )),
+    }
+}
+
+fn bad_request(message: &str) -> Refusal {
+    Refusal::new(
+        Code::BadRequest,
+        message,
+        r#"Send {"verb":"call","connector":"…","tool":"…","args":{…}}, naming each key once."#,
+    )
+}

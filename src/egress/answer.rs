@@ -1,0 +1,196 @@
+//! An upstream's answer as a guest may see it: decoded, and scrubbed as it streams.
+
+use std::collections::VecDeque;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use async_compression::tokio::bufread::{BrotliDecoder, GzipDecoder, ZlibDecoder, ZstdDecoder};
+use bytes::{Bytes, BytesMut};
+use http::header::{CONNECTION, CONTENT_ENCODING, TRANSFER_ENCODING};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio_util::io::StreamReader;
+
+use super::Scrubber;
+use super::exchange::{RawBody, Response, failed};
+use super::scrub::ScrubStream;
+use crate::connector::is_hop_by_hop;
+use crate::model::refusal::Refusal;
+use crate::wire::Code;
+
+/// However well an answer compresses, this much of it is held at a time.
+const DECODED_PIECE: usize = 64 * 1024;
+
+pub struct Answer {
+    pub status: StatusCode,
+    /// Without any header of framing.
+    pub headers: HeaderMap,
+    pub body: Body,
+}
+
+pub struct Body {
+    /// Read ahead, and scrubbed.
+    ready: VecDeque<Bytes>,
+    /// Absent once it has ended.
+    source: Option<Source>,
+    scrub: Option<ScrubStream>,
+    length: Option<u64>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
+enum Source {
+    Plain(RawBody),
+    Decoded(Pin<Box<dyn AsyncRead + Send>>),
+}
+
+impl Answer {
+    pub(super) fn new(
+        Response { status, headers, body }: Response,
+        scrubber: Option<&Arc<Scrubber>>,
+    ) -> Result<Self, Refusal> {
+        let source = Source::new(&headers, body)?;
+        let length = if let Source::Plain(raw) = &source { raw.remaining } else { None };
+        let body = Body {
+            ready: VecDeque::new(),
+            source: Some(source),
+            scrub: scrubber.cloned().map(ScrubStream::new),
+            length,
+        };
+        Ok(Self { status, headers: passed_on(&headers, scrubber), body })
+    }
+}
+
+impl Body {
+    pub fn whole(bytes: Bytes) -> Self {
+        Self { length: Some(bytes.len() as u64), ready: [bytes].into(), source: None, scrub: None }
+    }
+
+    /// Scrubbing keeps lengths true, so this is known wherever the upstream said it.
+    pub fn length(&self) -> Option<u64> {
+        self.length
+    }
+
+    /// The whole body, if it ends within `limit` bytes. Either way, [`Self::next`] still gives all of it.
+    pub async fn read_ahead(&mut self, limit: usize) -> Result<Option<&Bytes>, Refusal> {
+        let mut held: usize = self.ready.iter().map(Bytes::len).sum();
+        while let Some(piece) = if held <= limit { self.pull().await? } else { None } {
+            held += piece.len();
+            self.ready.push_back(piece);
+        }
+        if self.source.is_some() {
+            return Ok(None);
+        }
+        if self.ready.len() != 1 {
+            self.ready = [self.ready.make_contiguous().concat().into()].into();
+        }
+        self.length = Some(held as u64);
+        Ok(self.ready.front())
+    }
+
+    /// An error means that the body is incomplete.
+    pub async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
+        match self.ready.pop_front() {
+            Some(piece) => Ok(Some(piece)),
+            None => self.pull().await,
+        }
+    }
+
+    /// Whether the upstream has sent all of it.
+    pub fn has_arrived(&self) -> bool {
+        self.source.is_none()
+    }
+
+    async fn pull(&mut self) -> Result<Option<Bytes>, Refusal> {
+        while let Some(source) = &mut self.source {
+            let (piece, last) = source.next().await?;
+            if last {
+                self.source = None;
+            }
+            let piece = match &mut self.scrub {
+                Some(scrub) => scrub.push(piece, last),
+                None => piece,
+            };
+            if !piece.is_empty() {
+                return Ok(Some(piece));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Source {
+    /// We ask for no encoding. One that comes anyway and cannot be read could hide the secret, so it is refused.
+    fn new(headers: &HeaderMap, raw: RawBody) -> Result<Self, Refusal> {
+        let unreadable = || {
+            let message =
+                "the upstream's answer has an encoding that the gateway cannot read, so it cannot be scrubbed";
+            Refusal::new(Code::UpstreamFailed, message, "Do not retry. The gateway reads gzip, deflate, br and zstd.")
+        };
+        let mut encodings = tokens(headers, CONTENT_ENCODING).filter(|name| name != "identity");
+        let encoding = encodings.next().filter(|_| raw.remaining != Some(0));
+        if encodings.next().is_some() || tokens(headers, TRANSFER_ENCODING).any(|name| name != "chunked") {
+            return Err(unreadable());
+        }
+        let Some(encoding) = encoding else { return Ok(Self::Plain(raw)) };
+        let reader = StreamReader::new(futures_util::stream::try_unfold(raw, |mut raw| async {
+            raw.next().await.map(|piece| piece.map(|piece| (piece, raw))).map_err(io::Error::other)
+        }));
+        macro_rules! all_members {
+            ($decoder:expr) => {{
+                let mut decoder = $decoder;
+                decoder.multiple_members(true);
+                Box::pin(decoder)
+            }};
+        }
+        Ok(Self::Decoded(match encoding.as_str() {
+            "gzip" | "x-gzip" => all_members!(GzipDecoder::new(reader)),
+            "zstd" => all_members!(ZstdDecoder::new_for_http(reader)),
+            "deflate" => Box::pin(ZlibDecoder::new(reader)),
+            "br" => Box::pin(BrotliDecoder::new(reader)),
+            _ => return Err(unreadable()),
+        }))
+    }
+
+    /// A piece, and whether it is the last.
+    async fn next(&mut self) -> Result<(Bytes, bool), Refusal> {
+        match self {
+            Self::Plain(raw) => Ok((raw.next().await?.unwrap_or_default(), raw.is_done())),
+            Self::Decoded(decoder) => {
+                let mut piece = BytesMut::with_capacity(DECODED_PIECE);
+                let length = decoder.read_buf(&mut piece).await.map_err(|error| {
+                    error
+                        .downcast()
+                        .unwrap_or_else(|_| failed("the upstream's compressed answer is corrupt or cut short".into()))
+                })?;
+                // A copy, so that many small pieces do not each pin a large buffer.
+                Ok((Bytes::copy_from_slice(&piece), length == 0))
+            }
+        }
+    }
+}
+
+fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = String> {
+    let values = headers.get_all(name).into_iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
+    values.map(|token| String::from_utf8_lossy(token.trim_ascii()).to_lowercase()).filter(|token| !token.is_empty())
+}
+
+fn passed_on(headers: &HeaderMap, scrubber: Option<&Arc<Scrubber>>) -> HeaderMap {
+    let of_this_hop: Vec<String> = tokens(headers, CONNECTION).collect();
+    let mut passed = HeaderMap::with_capacity(headers.len() + 4);
+    for (name, value) in headers {
+        let text = name.as_str();
+        // A session cookie is a credential of its own.
+        let dropped = matches!(text, "content-length" | "content-encoding" | "set-cookie" | "set-cookie2" | "alt-svc")
+            || is_hop_by_hop(text)
+            || text.starts_with("keyhatch-")
+            || of_this_hop.iter().any(|listed| listed == text)
+            || scrubber.is_some_and(|scrubber| scrubber.finds_in_name(text));
+        match scrubber.and_then(|scrubber| scrubber.scrubbed(value.as_bytes())) {
+            _ if dropped => {}
+            Some(scrubbed) => passed.extend(HeaderValue::from_bytes(&scrubbed).map(|value| (name.clone(), value))),
+            None => drop(passed.append(name, value.clone())),
+        }
+    }
+    passed
+}

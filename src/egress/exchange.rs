@@ -1,0 +1,182 @@
+//! One request and its response, over HTTP/1.1 or HTTP/2.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HOST, USER_AGENT};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use pingora_core::protocols::http::client::HttpSession;
+use pingora_core::{Error, ErrorType};
+use pingora_http::RequestHeader;
+
+use super::Failure;
+use super::dial::{Dialer, Lease};
+use crate::config::Timeouts;
+use crate::connector::Request;
+use crate::model::refusal::Refusal;
+use crate::wire::Code;
+
+const DEFAULT_USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("keyhatch/", env!("CARGO_PKG_VERSION")));
+const MOST_INTERIM_RESPONSES: usize = 16;
+const MOST_STALE_CONNECTIONS: usize = 3;
+
+/// Not yet scrubbed.
+pub(super) struct Response {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: RawBody,
+}
+
+pub(super) struct RawBody {
+    lease: Option<Lease>,
+    /// Bytes still due, where the upstream said.
+    pub remaining: Option<u64>,
+}
+
+/// Only a GET or HEAD that reads is ever sent again, and only when a pooled connection turns out to be stale.
+pub(super) async fn run(dialer: &Dialer, request: Request, mutating: bool) -> Result<Response, Failure> {
+    let repeatable = !mutating && matches!(request.method, Method::GET | Method::HEAD);
+    let mut attempts = 0;
+    loop {
+        let mut lease =
+            dialer.connect(&request.origin).await.map_err(|refusal| Failure { refusal, sent: attempts > 0 })?;
+        let head = head(&request, &lease.session).ok_or_else(|| {
+            Refusal::new(
+                Code::InvalidArgs,
+                "the request's URL is malformed or too long",
+                "Shorten or correct the arguments.",
+            )
+        })?;
+        attempts += 1;
+        match send_and_read_head(&mut lease.session, head, &request.body, dialer.timeouts()).await {
+            Ok(()) => return Response::new(lease, &request.method).map_err(|refusal| Failure { refusal, sent: true }),
+            Err(error) if repeatable && lease.reused && !is_timeout(&error) && attempts <= MOST_STALE_CONNECTIONS => {}
+            Err(error) => {
+                let mut refusal = broke(&error, "before it answered");
+                if mutating {
+                    refusal.hint = "The write may have happened. Check with a read before you send it again.".into();
+                }
+                return Err(Failure { refusal, sent: true });
+            }
+        }
+    }
+}
+
+fn head(request: &Request, session: &HttpSession) -> Option<RequestHeader> {
+    let mut head = http::Request::new(()).into_parts().0;
+    head.method = request.method.clone();
+    if matches!(session, HttpSession::H2(_)) {
+        head.uri = request.url().try_into().ok()?;
+    } else {
+        head.uri = request.target().try_into().ok()?;
+        head.headers.reserve(request.headers.len() + 4);
+        head.headers.insert(HOST, request.origin.authority().try_into().ok()?);
+    }
+    head.headers.extend(request.headers.iter().map(|(name, value)| (name.clone(), value.clone())));
+    head.headers.entry(USER_AGENT).or_insert(DEFAULT_USER_AGENT);
+    head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    if !request.body.is_empty() || matches!(request.method, Method::POST | Method::PUT | Method::PATCH) {
+        head.headers.insert(CONTENT_LENGTH, request.body.len().into());
+    }
+    Some(head.into())
+}
+
+async fn send_and_read_head(
+    session: &mut HttpSession,
+    head: RequestHeader,
+    body: &Bytes,
+    timeouts: &Timeouts,
+) -> Result<(), Box<Error>> {
+    session.set_write_timeout(Some(timeouts.send.0));
+    match session {
+        HttpSession::H2(h2) => h2.write_request_header(Box::new(head), body.is_empty())?,
+        _ => session.write_request_header(Box::new(head)).await?,
+    }
+    if !body.is_empty() {
+        // A server may refuse a large body and stop reading. Its answer is worth more than our write error.
+        let written =
+            async { session.write_request_body(body.clone(), true).await.and(session.finish_request_body().await) };
+        if let Some(error) = written.await.err().filter(|error| is_timeout(error)) {
+            return Err(error);
+        }
+    }
+    session.set_read_timeout(Some(timeouts.answer.0));
+    for _ in 0..MOST_INTERIM_RESPONSES {
+        session.read_response_header().await?;
+        let status = session.response_header().map(|head| head.status);
+        if !status.is_some_and(|status| status.is_informational()) {
+            session.set_read_timeout(Some(timeouts.idle.0));
+            return Ok(());
+        }
+        // HTTP/2 hands over no interim response, and pingora panics if asked for a second head.
+        if status == Some(StatusCode::SWITCHING_PROTOCOLS) || session.as_http1().is_none() {
+            break;
+        }
+    }
+    Err(Error::new(ErrorType::InvalidHTTPHeader))
+}
+
+impl Response {
+    fn new(lease: Lease, method: &Method) -> Result<Self, Refusal> {
+        let head = lease.session.response_header().ok_or_else(|| failed("the upstream sent no answer".into()))?;
+        let (status, headers) = (head.status, head.headers.clone());
+        let remaining = if method == Method::HEAD || matches!(status.as_u16(), 204 | 304) {
+            Some(0)
+        } else if headers.contains_key(http::header::TRANSFER_ENCODING) {
+            None
+        } else {
+            headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok())
+        };
+        Ok(Self { status, headers, body: RawBody { lease: Some(lease), remaining } })
+    }
+}
+
+impl RawBody {
+    pub fn is_done(&self) -> bool {
+        self.lease.is_none()
+    }
+
+    /// The next piece. The connection goes back to the pool with the last; trailers are never read.
+    pub async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
+        let Some(lease) = &mut self.lease else { return Ok(None) };
+        let piece =
+            lease.session.read_response_body().await.map_err(|error| broke(&error, "in the middle of its answer"))?;
+        let length = piece.as_ref().map_or(0, Bytes::len) as u64;
+        self.remaining = self.remaining.map(|remaining| remaining.saturating_sub(length));
+        if piece.is_none() && self.remaining.is_some_and(|remaining| remaining > 0) {
+            return Err(failed("the upstream's answer is shorter than it said".into()));
+        }
+        // An HTTP/2 stream that was reset also counts as done, so only its length or its end can be believed.
+        let complete = self.remaining == Some(0) || lease.session.as_http1().is_some();
+        if (piece.is_none() || complete && lease.session.response_done())
+            && let Some(lease) = self.lease.take()
+        {
+            lease.release().await;
+        }
+        Ok(piece)
+    }
+
+    /// Reads a short body to its end, so that its connection can be used again.
+    pub async fn discard(mut self) {
+        if self.remaining.is_some_and(|remaining| remaining <= 16 * 1024) {
+            let drain = async { while let Ok(Some(_)) = self.next().await {} };
+            tokio::time::timeout(Duration::from_millis(100), drain).await.ok();
+        }
+    }
+}
+
+fn is_timeout(error: &Error) -> bool {
+    matches!(error.etype, ErrorType::ReadTimedout | ErrorType::WriteTimedout)
+}
+
+/// Uses the error's type alone: its text can quote what the upstream sent, which may be the secret.
+fn broke(error: &Error, when: &str) -> Refusal {
+    if is_timeout(error) {
+        return Refusal::new(Code::UpstreamTimeout, format!("the upstream went silent {when}"), "Try again later.");
+    }
+    failed(format!("the upstream failed {when} ({})", error.etype.as_str()))
+}
+
+pub(super) fn failed(message: String) -> Refusal {
+    Refusal::new(Code::UpstreamFailed, message, "Try again later.")
+}

@@ -1,0 +1,94 @@
+//! The way out. Every request that leaves the process goes through [`Egress::send`].
+
+mod answer;
+mod dial;
+mod exchange;
+mod guard;
+mod redirect;
+mod resolver;
+mod scrub;
+mod trust;
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+pub use self::answer::{Answer, Body};
+use self::dial::Dialer;
+pub use self::scrub::Scrubber;
+use crate::config::Config;
+use crate::connector::Request;
+use crate::model::refusal::Refusal;
+use crate::policy::{Permit, Standing};
+use crate::wire::Code;
+
+/// A credential, ready to use.
+pub trait Authenticator: Send + Sync {
+    /// Called last, on a request that is going to one of the credential's hosts.
+    fn apply(&self, request: &mut Request) -> Result<(), Refusal>;
+
+    /// Takes the credential's parameters out of a query that an upstream handed back.
+    fn strip(&self, request: &mut Request);
+
+    fn scrubber(&self) -> &Arc<Scrubber>;
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub refusal: Refusal,
+    /// Whether any upstream may have seen the request.
+    pub sent: bool,
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self { refusal, sent: false }
+    }
+}
+
+pub struct Egress {
+    dialer: Dialer,
+    max_redirects: u8,
+}
+
+impl Egress {
+    /// `own_ports` are never dialled. `scratch` is a folder that only the operator can write to.
+    pub fn new(config: &Config, own_ports: Vec<SocketAddr>, scratch: &Path) -> Result<Self> {
+        Ok(Self {
+            dialer: Dialer::new(&config.egress, own_ports, scratch)?,
+            max_redirects: config.limits.max_redirects,
+        })
+    }
+
+    /// Sends the permitted request, follows its redirects, and gives an answer that is scrubbed as it is read.
+    pub async fn send(&self, permit: &Permit, credential: Option<&dyn Authenticator>) -> Result<Answer, Failure> {
+        let mut request = std::borrow::Cow::Borrowed(permit.request());
+        let mut mutating = permit.is_mutating();
+        // Once a redirect has left the credential's hosts, no later one brings the credential back.
+        let mut trusted = true;
+        for hop in 0..=self.max_redirects {
+            let mut outgoing = request.as_ref().clone();
+            if let Some(credential) = credential.filter(|_| trusted) {
+                credential.apply(&mut outgoing)?;
+            }
+            let exchanged = exchange::run(&self.dialer, outgoing, mutating).await;
+            let response = exchanged.map_err(|failure| Failure { sent: failure.sent || hop > 0, ..failure })?;
+            let sent = |refusal| Failure { refusal, sent: true };
+            let Some((next, standing)) =
+                redirect::next(permit, &request, mutating, &response, credential).map_err(sent)?
+            else {
+                return Answer::new(response, credential.map(Authenticator::scrubber)).map_err(sent);
+            };
+            response.body.discard().await;
+            trusted &= standing == Standing::WithCredential;
+            (request, mutating) = (std::borrow::Cow::Owned(next), false);
+        }
+        let message = format!("the upstream redirected more than {} times", self.max_redirects);
+        Err(Failure {
+            refusal: Refusal::new(Code::TooManyRedirects, message, "Do not retry: it may be a loop."),
+            sent: true,
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! Which redirects are followed, and as what.
+
+use http::Method;
+use http::header::{CONTENT_TYPE, LOCATION};
+use url::Url;
+
+use super::Authenticator;
+use super::exchange::Response;
+use crate::connector::Request;
+use crate::model::refusal::Refusal;
+use crate::model::text::quote;
+use crate::policy::{Permit, Standing};
+use crate::wire::Code;
+
+/// The request that follows `response`, or `None` if the response goes back to the guest.
+pub(super) fn next(
+    permit: &Permit,
+    current: &Request,
+    mutating: bool,
+    response: &Response,
+    credential: Option<&dyn Authenticator>,
+) -> Result<Option<(Request, Standing)>, Refusal> {
+    let fetches = matches!(current.method, Method::GET | Method::HEAD);
+    let method = match response.status.as_u16() {
+        301 | 302 | 303 | 307 | 308 if fetches && !mutating => current.method.clone(),
+        // "Done, and the result is there." After a 301, nothing was done, and a GET would pass for success.
+        302 | 303 if !fetches => Method::GET,
+        _ => return Ok(None),
+    };
+    let Some(location) = response.headers.get(LOCATION) else { return Ok(None) };
+    let refused = |message: String| {
+        let hint = match permit.is_mutating() {
+            true => "The write was sent, and may have happened. Check with a read before you send it again.",
+            false => {
+                "Do not retry. If this is meant, the operator can add the host to the connector's `download_hosts`."
+            }
+        };
+        Refusal::new(Code::HostNotAllowed, message, hint)
+    };
+    let location = String::from_utf8_lossy(location.as_bytes());
+    let url = Url::parse(&current.url()).and_then(|base| base.join(&location));
+    let mut next = url
+        .ok()
+        .and_then(|url| Request::to_url(method, &url).ok())
+        .ok_or_else(|| refused("the upstream redirected to something that is not an HTTP URL".into()))?;
+
+    if let Some(credential) = credential {
+        credential.strip(&mut next);
+        let scrubber = credential.scrubber();
+        if scrubber.finds_in_name(&next.origin.host) || scrubber.finds(next.target().as_bytes()) {
+            return Err(refused("the upstream redirected to a URL that holds the credential".into()));
+        }
+    }
+    let standing = permit.standing(&next.origin);
+    if standing == Standing::Refused {
+        let host = quote(&next.origin.pattern().to_string());
+        return Err(refused(format!("the upstream redirected to {host}, which is not a host of this connector")));
+    }
+    next.headers = current.headers.clone();
+    next.headers.remove(CONTENT_TYPE);
+    Ok(Some((next, standing)))
+}

@@ -1,0 +1,84 @@
+//! From a name to its addresses: the hosts file, then DNS.
+
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use hickory_resolver::config::{LookupIpStrategy, NameServerConfig, ResolveHosts, ResolverConfig};
+use hickory_resolver::lookup_ip::LookupIp;
+use hickory_resolver::net::runtime::TokioRuntimeProvider;
+use hickory_resolver::proto::op::Query;
+use hickory_resolver::proto::rr::{Name, RecordType};
+use hickory_resolver::{Hosts, TokioResolver};
+
+use crate::config::EgressSettings;
+use crate::model::host::literal_address;
+
+const LONGEST_TTL: Duration = Duration::from_secs(3600);
+const LONGEST_NEGATIVE_TTL: Duration = Duration::from_secs(5);
+
+pub(super) struct Resolver {
+    hosts: Hosts,
+    /// A machine with no network may have no name server, and can still call what needs none.
+    dns: Result<TokioResolver>,
+}
+
+pub(super) struct Resolved {
+    pub addresses: Vec<IpAddr>,
+    pub valid_until: Instant,
+}
+
+impl Resolver {
+    pub fn new(settings: &EgressSettings) -> Result<Self> {
+        let mut hosts = Hosts::default();
+        match &settings.hosts_file {
+            Some(path) => std::fs::read_to_string(path)
+                .and_then(|text| hosts.read_hosts_conf(text.trim_start_matches('\u{feff}').as_bytes()))
+                .with_context(|| format!("cannot read {}", path.display()))?,
+            None => hosts = Hosts::from_system().unwrap_or_default(),
+        }
+        Ok(Self { hosts, dns: dns(settings) })
+    }
+
+    /// The system's search domains apply only if `search`, so that no other name than the allowed one is looked up.
+    pub async fn resolve(&self, host: &str, search: bool) -> Result<Resolved> {
+        let fixed = |addresses| Resolved { addresses, valid_until: Instant::now() + LONGEST_TTL };
+        if let Some(address) = literal_address(host) {
+            return Ok(fixed(vec![address]));
+        }
+        let mut name = Name::from_ascii(host)?;
+        name.set_fqdn(!search);
+        let listed = [RecordType::A, RecordType::AAAA]
+            .map(|kind| self.hosts.lookup_static_host(&Query::query(name.clone(), kind)));
+        let listed: Vec<IpAddr> = listed.into_iter().flatten().flat_map(LookupIp::from).collect();
+        if !listed.is_empty() {
+            return Ok(fixed(listed));
+        }
+        let dns = self.dns.as_ref().map_err(|error| anyhow::anyhow!("no name server: {error}"))?;
+        let found = dns.lookup_ip(name).await?;
+        Ok(Resolved { addresses: found.iter().collect(), valid_until: found.valid_until() })
+    }
+}
+
+fn dns(settings: &EgressSettings) -> Result<TokioResolver> {
+    let servers = settings.nameservers.iter().map(|address| {
+        let mut server = NameServerConfig::udp_and_tcp(address.0.ip());
+        server.connections.iter_mut().for_each(|connection| connection.port = address.0.port());
+        server
+    });
+    let mut builder = match servers.collect::<Vec<_>>() {
+        servers if servers.is_empty() => TokioResolver::builder_tokio()?,
+        servers => TokioResolver::builder_with_config(
+            ResolverConfig::from_name_servers(servers),
+            TokioRuntimeProvider::default(),
+        ),
+    };
+    let options = builder.options_mut();
+    // IPv4 first: a network with no IPv6 route often drops packets without a word.
+    options.ip_strategy = LookupIpStrategy::Ipv4AndIpv6;
+    options.use_hosts_file = ResolveHosts::Never;
+    options.timeout = settings.timeouts.dns.0 / 2;
+    options.positive_max_ttl = Some(LONGEST_TTL);
+    options.negative_max_ttl = Some(LONGEST_NEGATIVE_TTL);
+    Ok(builder.build()?)
+}

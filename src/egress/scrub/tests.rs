@@ -1,0 +1,120 @@
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use bytes::Bytes;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::stream::WINDOW;
+use super::*;
+
+const KEY: &str = "k3y/with+odd \"chars\"&é😀_0123456789?>";
+
+fn scrubber(secret: &str) -> Arc<Scrubber> {
+    Arc::new(Scrubber::new(&[Secret::new(secret)]).unwrap())
+}
+
+fn scrub(secret: &str, text: &str) -> String {
+    String::from_utf8(scrubber(secret).scrubbed(text.as_bytes()).unwrap_or(text.into())).unwrap()
+}
+
+fn percent(text: &str, spared: &str) -> String {
+    let keep = |byte: u8| byte.is_ascii_alphanumeric() || spared.as_bytes().contains(&byte);
+    text.bytes().map(|byte| if keep(byte) { char::from(byte).into() } else { format!("%{byte:02x}") }).collect()
+}
+
+fn json(text: &str) -> String {
+    let quoted = serde_json::to_string(text).unwrap();
+    quoted[1..quoted.len() - 1].replace('/', "\\/")
+}
+
+fn all_unicode_escapes(text: &str) -> String {
+    text.encode_utf16().map(|unit| format!("\\u{unit:04X}")).collect()
+}
+
+fn spellings(secret: &str) -> Vec<String> {
+    vec![
+        secret.into(),
+        percent(secret, ""),
+        percent(secret, "/_&"),
+        percent(secret, " ").replace(' ', "+"),
+        percent(&percent(secret, ""), ""),
+        json(secret),
+        json(&json(secret)),
+        json(&percent(secret, "/")),
+        all_unicode_escapes(secret),
+        all_unicode_escapes(&all_unicode_escapes(secret)),
+        STANDARD.encode(secret),
+        percent(&STANDARD.encode(secret), ""),
+    ]
+}
+
+#[test]
+fn every_spelling_is_overwritten_with_as_many_stars() {
+    for spelling in spellings(KEY) {
+        assert_eq!(scrub(KEY, &format!("<{spelling}>")), format!("<{}>", "*".repeat(spelling.len())), "{spelling}");
+    }
+}
+
+#[test]
+fn base64_is_found_at_each_alignment_and_when_wrapped_in_json() {
+    for prefix in ["", "a", "ab"] {
+        let plain = format!("{prefix}{KEY}!!!");
+        let lines: Vec<_> =
+            STANDARD.encode(&plain).as_bytes().chunks(20).map(|line| String::from_utf8(line.into()).unwrap()).collect();
+        for encoded in [STANDARD.encode(&plain), URL_SAFE_NO_PAD.encode(&plain), lines.join("\\n")] {
+            let stars = scrub(KEY, &encoded).matches('*').count();
+            assert!(stars >= KEY.len() * 4 / 3 - 1, "{encoded}");
+        }
+    }
+}
+
+#[test]
+fn text_without_the_secret_is_untouched() {
+    let text = format!("100% \\u12 \\ud83d %zz {} {} \\", &KEY[1..], &KEY[..KEY.len() - 1]);
+    assert_eq!(scrubber(KEY).scrubbed(text.as_bytes()), None);
+}
+
+#[test]
+fn a_secret_of_several_lines_is_found_raw_and_escaped() {
+    let secret = "first-line-of-key\nsecond-line-of-key";
+    assert_eq!(scrub(secret, secret), "*****************\n******************");
+    assert_eq!(scrub(secret, &json(secret)), "*".repeat(secret.len() + 1));
+}
+
+#[test]
+fn no_way_of_cutting_a_stream_lets_a_secret_through_or_alters_other_bytes() {
+    let mut rng = StdRng::seed_from_u64(7);
+    let long: String = (0..3000).map(|_| rng.random_range('a'..='z')).collect();
+    for secret in [KEY, &long] {
+        let (scrubber, spellings) = (scrubber(secret), spellings(secret));
+        for round in 0..24 {
+            let (mut text, mut expected) = (String::new(), String::new());
+            for _ in 0..6 {
+                let filler = ["#", "# \\\\ %20#", "#\r\n"][round % 3].repeat(rng.random_range(1..3000));
+                let spelling = &spellings[rng.random_range(0..spellings.len())];
+                text += &format!("{filler}{spelling}");
+                expected += &format!("{filler}{}", "*".repeat(spelling.len()));
+            }
+            let (mut stream, mut rest, mut out) = (ScrubStream::new(scrubber.clone()), Bytes::from(text), Vec::new());
+            while !rest.is_empty() {
+                let piece = rest.split_to(rng.random_range(1..=[3, 500, 20_000, 40][round % 4]).min(rest.len()));
+                out.extend(stream.push(piece, false));
+            }
+            out.extend(stream.push(Bytes::new(), true));
+            assert!(out == expected.as_bytes(), "round {round}");
+        }
+    }
+}
+
+#[test]
+fn what_is_held_back_does_not_depend_on_the_secret() {
+    let released = |secret: &str| {
+        let mut stream = ScrubStream::new(scrubber(secret));
+        let pieces = ["data: k3y/wi".to_string(), "\n\ndata: k3y".into(), "x".repeat(3 * WINDOW), "k3y/with".into()];
+        pieces.map(|piece| stream.push(piece.into(), false).len())
+    };
+    assert_eq!(released(KEY), released("another-secret-altogether"));
+    assert_eq!(released(KEY), [0, 14, 2 * WINDOW + 9, 0]);
+}

@@ -1,0 +1,36 @@
+//! The certificates that upstreams are checked against.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use pingora_core::connectors::ConnectorOptions;
+use pingora_core::connectors::http::Connector;
+use rustls::RootCertStore;
+use rustls::pki_types::CertificateDer;
+
+const IDLE_CONNECTIONS: usize = 1024;
+
+/// A pool that trusts the system's roots and `extra_roots`. Other roots mean another pool.
+pub(super) fn pool(extra_roots: &[PathBuf], scratch: &Path) -> Result<Connector> {
+    // pingora panics on a root that it cannot use, so each is tried here first.
+    let usable = |certificate: &CertificateDer<'_>| RootCertStore::empty().add(certificate.clone()).is_ok();
+    let mut roots = rustls_native_certs::load_native_certs().certs;
+    roots.retain(usable);
+    for path in extra_roots {
+        let blocks = pem::parse_many(std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?);
+        let blocks = blocks.unwrap_or_default().into_iter().filter(|block| block.tag() == "CERTIFICATE");
+        let found: Vec<CertificateDer<'_>> = blocks.map(|block| block.into_contents().into()).collect();
+        ensure!(!found.is_empty() && found.iter().all(usable), "{} is not a PEM file of certificates", path.display());
+        roots.extend(found);
+    }
+    ensure!(!roots.is_empty(), "no root certificates were found; install the system's, or set `egress.extra_roots`");
+
+    // pingora takes roots only as a file, which it reads at once.
+    let mut bundle = tempfile::NamedTempFile::new_in(scratch)?;
+    let blocks: Vec<_> = roots.iter().map(|root| pem::Pem::new("CERTIFICATE", root.to_vec())).collect();
+    bundle.write_all(pem::encode_many(&blocks).as_bytes())?;
+    let mut options = ConnectorOptions::new(IDLE_CONNECTIONS);
+    options.ca_file = Some(bundle.path().to_str().context("the state folder's path is not UTF-8")?.into());
+    Ok(Connector::new(Some(options)))
+}

@@ -1,0 +1,65 @@
+//! What a door gets back: an answer to pass on, or a refusal.
+
+use bytes::Bytes;
+use http::{HeaderMap, StatusCode};
+
+use crate::audit::OpenCall;
+use crate::egress::{Answer, Body};
+use crate::model::record::Outcome;
+use crate::model::refusal::Refusal;
+
+pub struct Reply {
+    pub call_id: String,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub outcome: Outcome,
+    body: Body,
+    /// Present while the upstream is still sending.
+    call: Option<OpenCall>,
+}
+
+impl Reply {
+    pub(super) fn new(mut call: OpenCall, Answer { status, headers, body }: Answer, outcome: Outcome) -> Self {
+        let call_id = call.record.id.clone();
+        call.record.status = Some(status.as_u16());
+        if !body.has_arrived() {
+            call.open();
+        }
+        // This stands if the guest leaves before the end: the upstream did answer.
+        call.record.outcome = outcome;
+        let call = (!body.has_arrived()).then_some(call);
+        Self { call_id, status, headers, outcome, body, call }
+    }
+
+    pub fn length(&self) -> Option<u64> {
+        self.body.length()
+    }
+
+    /// After an error, the door must not let the guest take the body for complete.
+    pub async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
+        let piece = self.body.next().await;
+        if let Some(call) = self.call.take_if(|_| piece.is_err() || self.body.has_arrived()) {
+            call.close(piece.as_ref().err().map_or(self.outcome, |refusal| Outcome::Failed(refusal.code)));
+        }
+        piece
+    }
+
+    pub fn has_arrived(&self) -> bool {
+        self.body.has_arrived()
+    }
+}
+
+/// A refusal that has been recorded.
+#[derive(Debug)]
+pub struct Refused {
+    pub call_id: String,
+    pub refusal: Refusal,
+}
+
+impl Refused {
+    pub(super) fn close(call: OpenCall, refusal: Refusal) -> Self {
+        let call_id = call.record.id.clone();
+        call.close(Outcome::Failed(refusal.code));
+        Self { call_id, refusal }
+    }
+}

@@ -1,0 +1,39 @@
+//! Keyhatch is two programs, `keyhatch` and `nh`. This library is how they share code, and promises nothing to others.
+//!
+//! A module imports only from those after it: `cli`, `server`, `doors`, `gateway`, `catalog`, `credential` and
+//! `audit`, `egress` and `store` and `config`, `policy`, `connector`, `model`, `wire` and `secret`.
+
+#[cfg(feature = "gateway")]
+mod audit;
+#[cfg(feature = "gateway")]
+mod catalog;
+#[cfg(feature = "gateway")]
+mod cli;
+#[cfg(feature = "gateway")]
+mod config;
+#[cfg(feature = "gateway")]
+mod connector;
+#[cfg(feature = "gateway")]
+mod credential;
+#[cfg(feature = "gateway")]
+mod doors;
+#[cfg(feature = "gateway")]
+mod egress;
+#[cfg(feature = "gateway")]
+mod gateway;
+#[cfg(feature = "gateway")]
+mod model;
+#[cfg(feature = "gateway")]
+mod policy;
+#[cfg(feature = "gateway")]
+mod secret;
+#[cfg(feature = "gateway")]
+mod server;
+#[cfg(feature = "gateway")]
+mod store;
+#[doc(hidden)]
+pub mod wire;
+
+#[cfg(feature = "gateway")]
+#[doc(hidden)]
+pub use cli::main;

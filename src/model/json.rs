@@ -1,0 +1,127 @@
+//! JSON from a guest: one meaning only, and bounded.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Number, Value};
+
+use super::text::quote;
+
+const MAX_VALUES: usize = 500_000;
+/// Bounds the digits and the exponent, which schema checks must expand to compare numbers exactly.
+const MAX_DIGITS: usize = 4096;
+/// How serde_json hands a visitor the digits of a number that no machine type holds.
+const NUMBER_KEY: &str = "$serde_json::private::Number";
+
+/// Like `serde_json::from_slice`, but refuses a repeated key, which two readers could take differently.
+pub fn parse_strict(bytes: &[u8]) -> Result<Value, serde_json::Error> {
+    let mut deserializer = serde_json::Deserializer::from_slice(bytes);
+    let value = Strict(&Cell::new(0)).deserialize(&mut deserializer)?;
+    deserializer.end()?;
+    Ok(value)
+}
+
+/// A string, number or boolean as it is written in a path, query or header.
+pub fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
+    match value {
+        Value::String(text) => Some(text.into()),
+        Value::Number(number) => Some(number.as_str().into()),
+        Value::Bool(flag) => Some(flag.to_string().into()),
+        _ => None,
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Strict<'a>(&'a Cell<usize>);
+
+impl<'de> DeserializeSeed<'de> for Strict<'_> {
+    type Value = Value;
+
+    fn deserialize<D: serde::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        self.0.set(self.0.get() + 1);
+        if self.0.get() > MAX_VALUES {
+            return Err(Error::custom(format!("more than {MAX_VALUES} values")));
+        }
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Strict<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
+        Ok(flag.into())
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element_seed(self)? {
+            items.push(item);
+        }
+        Ok(items.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut object = Map::new();
+        while let Some(key) = access.next_key::<String>()? {
+            if key == NUMBER_KEY {
+                return bounded_number(&access.next_value::<String>()?).map(Value::Number).map_err(Error::custom);
+            }
+            if object.contains_key(&key) {
+                return Err(Error::custom(format!("the key {} appears twice", quote(&key))));
+            }
+            object.insert(key, access.next_value_seed(self)?);
+        }
+        Ok(object.into())
+    }
+}
+
+fn bounded_number(digits: &str) -> Result<Number, String> {
+    let exponent = digits.split_once(['e', 'E']).map_or(Ok(0), |(_, exponent)| exponent.parse::<isize>());
+    if digits.len() > MAX_DIGITS || !exponent.is_ok_and(|exponent| exponent.unsigned_abs() <= MAX_DIGITS) {
+        return Err(format!("a number has more than {MAX_DIGITS} digits"));
+    }
+    digits.parse().map_err(|_| "a number is malformed".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_their_digits() {
+        let text = "[123456789012345678901234567890,-0.10000000000000000000001,7]";
+        assert_eq!(parse_strict(text.as_bytes()).unwrap().to_string(), text);
+    }
+
+    #[test]
+    fn ambiguous_or_unbounded_input_is_refused() {
+        let deep = "[".repeat(10_000);
+        let many = format!("[{}0]", "0,".repeat(MAX_VALUES));
+        for text in [r#"{"a":{"b":1,"\u0062":2}}"#, "1e999999999", "{} {}", &deep, &many] {
+            assert!(parse_strict(text.as_bytes()).is_err());
+        }
+    }
+}

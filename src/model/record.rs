@@ -1,0 +1,104 @@
+//! The record of one call.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::new_id;
+use crate::wire::Code;
+
+/// Never holds a secret, a token or a body.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Record {
+    pub id: String,
+    pub time: Timestamp,
+    pub command: Option<String>,
+    pub workspace: Option<String>,
+    pub actor: Option<String>,
+    pub session: Option<String>,
+    pub door: Door,
+    pub connector: Option<String>,
+    /// What the guest calls the connector.
+    pub grant: Option<String>,
+    pub tool: Option<String>,
+    pub credential: Option<String>,
+    pub method: Option<String>,
+    pub host: Option<String>,
+    pub path: Option<String>,
+    /// The arguments that the tool marks `audit: true`.
+    pub resource: Map<String, Value>,
+    pub mutating: bool,
+    pub approval: Option<String>,
+    pub decided_by: Option<String>,
+    pub outcome: Outcome,
+    pub status: Option<u16>,
+    pub duration_ms: Option<f64>,
+    /// How many calls this stands for: more than one only in a flood of refusals.
+    pub count: u64,
+}
+
+impl Record {
+    pub fn new(door: Door) -> Self {
+        Self { id: new_id("call"), time: Timestamp::now(), door, count: 1, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Door {
+    #[default]
+    Shim,
+    Proxy,
+}
+
+impl Door {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Shim => "shim",
+            Self::Proxy => "proxy",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Outcome {
+    Ok,
+    UpstreamError,
+    Mock,
+    /// The call began, and nothing says how it ended.
+    #[default]
+    Unknown,
+    Failed(Code),
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::UpstreamError => "upstream_error",
+            Self::Mock => "mock",
+            Self::Unknown => "unknown",
+            Self::Failed(code) => code.as_str(),
+        }
+    }
+}
+
+impl Serialize for Door {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+impl Serialize for Outcome {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+/// Names one ceiling: a command's own, or that of one of its grants.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct CeilingKey {
+    pub workspace: String,
+    pub command: String,
+    /// Empty for the command's own ceiling.
+    pub grant: String,
+}

@@ -1,0 +1,44 @@
+//! The gateway's own answer to a call that it does not, or cannot, complete.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::wire::{Code, ErrorBody, ErrorDetail};
+
+/// Everything in it is shown to the guest.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub code: Code,
+    pub message: String,
+    /// What a model should do next.
+    pub hint: String,
+    pub retry_after: Option<Duration>,
+    pub approval_id: Option<String>,
+}
+
+impl Refusal {
+    pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { code, message: message.into(), hint: hint.into(), retry_after: None, approval_id: None }
+    }
+
+    pub fn store_down() -> Self {
+        Self::new(
+            Code::Unavailable,
+            "the gateway cannot reach its store, so it sends nothing",
+            "Try again in a few seconds.",
+        )
+    }
+
+    pub fn into_body(self) -> ErrorBody {
+        let Self { code, message, hint, approval_id, .. } = self;
+        ErrorBody { error: ErrorDetail { code: code.as_str().into(), message, hint, approval_id } }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.code.as_str(), self.message)
+    }
+}
+
+impl std::error::Error for Refusal {}

@@ -1,0 +1,83 @@
+//! Putting other people's text into messages.
+
+use std::borrow::Cow;
+
+const LONGEST_QUOTE: usize = 100;
+
+/// Quotes `text` for a message: short, on one line, with nothing that a terminal would obey.
+pub fn quote(text: &str) -> String {
+    format!("`{}`", visible(&shorten(text, LONGEST_QUOTE)))
+}
+
+pub fn shorten(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(max_bytes)]).into()
+}
+
+/// Spells out control, hidden and direction-changing characters.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '"' | '\'' | '\\' => shown.push(c),
+            _ => shown.extend(c.escape_debug()),
+        }
+    }
+    shown
+}
+
+/// One word for a POSIX shell.
+pub fn shell_word(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// The known name that `typed` most likely stands for.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = shorten(typed, LONGEST_QUOTE).to_lowercase();
+    let likeness = |name: &str| {
+        let name = name.to_lowercase();
+        let part = typed.len() >= 3 && name.len() >= 3 && (name.contains(&typed) || typed.contains(&name));
+        strsim::normalized_damerau_levenshtein(&typed, &name).max(if part { 0.6 } else { 0.0 })
+    };
+    let scored = known.into_iter().map(|name| (likeness(name), name)).filter(|(score, _)| *score >= 0.6);
+    scored.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, name)| name)
+}
+
+/// A hint for a name that is not known: the near match, or else what there is.
+pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 20;
+    let known: Vec<&str> = known.into_iter().collect();
+    match nearest(typed, known.iter().copied()) {
+        Some(name) => format!("Did you mean `{name}`?"),
+        None if known.is_empty() => "There are none.".into(),
+        None if known.len() > MOST_LISTED => format!("Known: {}, …", known[..MOST_LISTED].join(", ")),
+        None => format!("Known: {}.", known.join(", ")),
+    }
+}
+
+/// Whether `name` may be the id of a connector, tool, grant, workspace or credential.
+pub fn is_name(name: &str, also: &str) -> bool {
+    (1..=128).contains(&name.len())
+        && !name.starts_with(['-', '.'])
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-' || also.contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoted_text_cannot_drive_a_terminal() {
+        assert_eq!(quote("a\x1b[2J\u{202e}\n"), r"`a\u{1b}[2J\u{202e}\n`");
+    }
+
+    #[test]
+    fn a_typo_finds_its_name_and_nonsense_does_not() {
+        let known = ["get_issue", "create_issue", "list_issues"];
+        assert_eq!(nearest("craete_isue", known), Some("create_issue"));
+        assert_eq!(nearest("getIssue", known), Some("get_issue"));
+        assert_eq!(nearest("zzz", known), None);
+    }
+}

@@ -1,0 +1,145 @@
+//! Workspaces and grants, as people write them.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::host::HostPattern;
+use super::notation::{Method, Rate, Scalar};
+
+/// An actor, its grants, and the hosts that it may reach with no credential.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WorkspaceSpec {
+    /// The user on whose behalf the agent works.
+    #[serde(default)]
+    pub actor: Option<String>,
+    /// What the agent is for, in plain words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub goal: Option<String>,
+    /// Hosts reachable with no credential.
+    #[serde(default)]
+    pub allow: Vec<Allow>,
+    /// The grants.
+    #[serde(default)]
+    pub connectors: Vec<GrantSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum Allow {
+    Host(HostPattern),
+    Limited {
+        host: HostPattern,
+        #[serde(default)]
+        methods: Option<Vec<Method>>,
+    },
+}
+
+/// One connector attached to a workspace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GrantSpec {
+    pub connector: String,
+    /// What the guest calls it. Default: the connector's id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// A credential's reference. `null`: granted, not connected.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub credential: Option<Option<String>>,
+    /// Whether writes go without a person's approval.
+    #[serde(default)]
+    pub autonomous: bool,
+    /// Limits on arguments. `*` stands for any text; a list gives alternatives.
+    #[serde(default, rename = "where", skip_serializing_if = "IndexMap::is_empty")]
+    pub limits: Where,
+    /// The granted tools, or `"*"` for every declared tool.
+    pub tools: Tools,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rate: Option<Rate>,
+    /// A ceiling for each command on this grant, counted apart from the command's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_calls: Option<u64>,
+    /// For a connector that declares no hosts, such as `http`: the hosts that it may call.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<HostPattern>,
+}
+
+impl GrantSpec {
+    pub fn id(&self) -> &str {
+        self.id.as_deref().unwrap_or(&self.connector)
+    }
+}
+
+/// Tells a key that is `null` from one that is absent.
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(deserializer).map(Some)
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Tools {
+    Listed(Vec<ToolGrant>),
+    All(Star),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Star {
+    #[serde(rename = "*")]
+    Star,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum ToolGrant {
+    Name(String),
+    Detailed {
+        name: String,
+        /// Replaces the grant's.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        autonomous: Option<bool>,
+        /// Replaces the grant's.
+        #[serde(default, rename = "where", skip_serializing_if = "Option::is_none")]
+        limits: Option<Where>,
+    },
+}
+
+pub type Where = IndexMap<String, Alternatives>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Alternatives {
+    One(Scalar),
+    Any(Vec<Scalar>),
+}
+
+impl Alternatives {
+    pub fn patterns(&self) -> &[Scalar] {
+        match self {
+            Self::One(pattern) => std::slice::from_ref(pattern),
+            Self::Any(patterns) => patterns,
+        }
+    }
+}
+
+impl std::fmt::Display for Alternatives {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.patterns().iter().map(|pattern| pattern.0.as_str()).collect::<Vec<_>>().join(" | "))
+    }
+}
+
+/// What a command may do with its grants.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Mode {
+    /// Calls are sent.
+    #[default]
+    Live,
+    /// Mutating tools are refused.
+    #[serde(alias = "discard")]
+    #[value(alias = "discard", alias = "read-only")]
+    ReadOnly,
+    /// Calls are checked and answered from examples; nothing is sent.
+    Mock,
+}

@@ -1,0 +1,98 @@
+//! All that has been granted, compiled for look-up. It holds no secret.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::connector::{Auth, Connector};
+use crate::model::credential::Source;
+use crate::model::host::HostPattern;
+use crate::model::workspace::{GrantSpec, Mode, Where, WorkspaceSpec};
+
+#[derive(Clone, Debug, Default)]
+pub struct Authority {
+    pub connectors: IndexMap<String, Arc<Connector>>,
+    pub accounts: IndexMap<String, Arc<Account>>,
+    pub workspaces: IndexMap<String, Arc<Workspace>>,
+}
+
+/// A credential without its secrets.
+#[derive(Debug)]
+pub struct Account {
+    pub reference: String,
+    pub connector: Arc<Connector>,
+    pub actor: Option<String>,
+    /// Where it may go: the connector's hosts, or its own if the connector declares none.
+    pub hosts: Vec<HostPattern>,
+    pub auth: Arc<Auth>,
+    pub source: Source,
+    /// A digest of all the above, so that what was resolved for one definition is never used for another.
+    pub version: [u8; 32],
+}
+
+#[derive(Debug)]
+pub struct Workspace {
+    pub id: String,
+    pub spec: WorkspaceSpec,
+    pub grants: IndexMap<String, Arc<Grant>>,
+}
+
+impl Workspace {
+    pub fn has_active_grant(&self, mode: Mode) -> bool {
+        self.grants.values().any(|grant| grant.is_active(mode))
+    }
+
+    /// A workspace with nothing attached gets no token.
+    pub fn is_attached(&self, mode: Mode) -> bool {
+        self.has_active_grant(mode) || !self.spec.allow.is_empty()
+    }
+}
+
+#[derive(Debug)]
+pub struct Grant {
+    pub spec: GrantSpec,
+    pub connector: Arc<Connector>,
+    pub link: Link,
+    /// The terms of every tool, if all are granted.
+    pub all_tools: Option<Terms>,
+    pub tools: IndexMap<String, Terms>,
+}
+
+/// How a grant stands to an account.
+#[derive(Debug)]
+pub enum Link {
+    Account(Arc<Account>),
+    NoneNeeded,
+    NotConnected,
+}
+
+#[derive(Clone, Debug)]
+pub struct Terms {
+    pub autonomous: bool,
+    pub limits: Where,
+}
+
+impl Grant {
+    pub fn id(&self) -> &str {
+        self.spec.id()
+    }
+
+    pub fn terms(&self, tool: &str) -> Option<&Terms> {
+        self.tools.get(tool).or(self.all_tools.as_ref())
+    }
+
+    pub fn account(&self) -> Option<&Arc<Account>> {
+        match &self.link {
+            Link::Account(account) => Some(account),
+            _ => None,
+        }
+    }
+
+    pub fn auth(&self) -> &Auth {
+        self.account().map_or(&self.connector.auth, |account| &account.auth)
+    }
+
+    pub fn is_active(&self, mode: Mode) -> bool {
+        mode == Mode::Mock || matches!(self.link, Link::Account(_) | Link::NoneNeeded)
+    }
+}

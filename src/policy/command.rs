@@ -1,0 +1,53 @@
+//! From a host's wishes for a command to its token's claims.
+
+use jiff::Timestamp;
+
+use super::{Claims, Workspace};
+use crate::model::new_id;
+use crate::model::notation::Span;
+use crate::model::text::{quote, suggest};
+use crate::model::workspace::Mode;
+
+const USUAL_TTL: Span = Span::seconds(15 * 60);
+
+pub struct CommandSpec {
+    pub id: Option<String>,
+    pub ttl: Option<Span>,
+    pub mode: Option<Mode>,
+    pub max_calls: Option<u64>,
+    pub tools: Option<Vec<String>>,
+    pub session: Option<String>,
+}
+
+impl CommandSpec {
+    /// `None` for a workspace with nothing attached.
+    pub fn claims(self, workspace: &Workspace, now: Timestamp, max_ttl: Span) -> Result<Option<Claims>, String> {
+        let Self { id, ttl, mode, max_calls, tools, session } = self;
+        if !workspace.is_attached(mode.unwrap_or_default()) {
+            return Ok(None);
+        }
+        let ttl = ttl.map_or(USUAL_TTL.0.min(max_ttl.0), |ttl| ttl.0);
+        if ttl.is_zero() || ttl > max_ttl.0 {
+            return Err(format!("the token must last more than nothing, and at most `limits.max_ttl` ({max_ttl})"));
+        }
+        for entry in tools.iter().flatten() {
+            check_tool(entry, workspace)?;
+        }
+        let (cmd, exp) = (id.unwrap_or_else(|| new_id("cmd")), now.as_duration().as_secs_f64() + ttl.as_secs_f64());
+        let claims = Claims { ws: workspace.id.clone(), cmd, exp, nbf: None, mode, max_calls, tools, session };
+        claims.check_labels().map(|()| Some(claims))
+    }
+}
+
+/// A mistyped entry would give a token that quietly lacks the tool.
+fn check_tool(entry: &str, workspace: &Workspace) -> Result<(), String> {
+    let mut known = Vec::new();
+    for (id, grant) in &workspace.grants {
+        let granted = grant.connector.tools.keys().filter(|tool| grant.terms(tool).is_some());
+        known.extend(granted.map(String::as_str).chain(["*"]).map(|tool| format!("{id}.{tool}")));
+    }
+    if known.iter().any(|name| name == entry) {
+        return Ok(());
+    }
+    Err(format!("{} is not a granted tool. {}", quote(entry), suggest(entry, known.iter().map(String::as_str))))
+}

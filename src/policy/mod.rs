@@ -1,0 +1,14 @@
+//! Who may do what: call tokens, and the decision on each call. No I/O.
+
+mod authority;
+mod command;
+mod decide;
+mod limits;
+mod permit;
+mod token;
+
+pub use self::authority::{Account, Authority, Grant, Link, Terms, Workspace};
+pub use self::command::CommandSpec;
+pub use self::decide::{Callable, Decision, Intent, Verdict, callable, decide, find, why_none};
+pub use self::permit::{Permit, Standing};
+pub use self::token::{Caller, Claims, TokenKeys};

@@ -1,0 +1,152 @@
+//! Call tokens: JWTs signed with HS256.
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
+use hmac::{Hmac, KeyInit, Mac};
+use jiff::Timestamp;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
+
+use crate::model::refusal::Refusal;
+use crate::model::workspace::Mode;
+use crate::secret::Secret;
+use crate::wire::Code;
+
+const SHORTEST_KEY: usize = 32;
+const LONGEST_TOKEN: usize = 64 * 1024;
+const LONGEST_LABEL: usize = 256;
+/// How far the minting host's clock may run ahead of ours. Never applied to expiry.
+const CLOCK_SKEW_SECONDS: f64 = 5.0;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Claims {
+    pub ws: String,
+    pub cmd: String,
+    /// A JWT's times are seconds, and may have a fraction.
+    #[serde(serialize_with = "whole_seconds")]
+    pub exp: f64,
+    #[serde(default, skip_serializing)]
+    pub nbf: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_calls: Option<u64>,
+    /// `connector.tool` or `connector.*`. Only narrows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tools: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+}
+
+impl Claims {
+    pub fn mode(&self) -> Mode {
+        self.mode.unwrap_or_default()
+    }
+
+    pub fn admits(&self, grant: &str, tool: &str) -> bool {
+        let names = |entry: &String| entry.split_once('.').is_some_and(|(g, t)| g == grant && (t == tool || t == "*"));
+        self.tools.as_ref().is_none_or(|tools| tools.iter().any(names))
+    }
+
+    pub fn check_labels(&self) -> Result<(), String> {
+        let labels = [Some(&self.ws), Some(&self.cmd), self.session.as_ref()];
+        if labels.into_iter().flatten().all(|label| (1..=LONGEST_LABEL).contains(&label.len())) {
+            return Ok(());
+        }
+        Err(format!("`ws`, `cmd` and `session` must have 1 to {LONGEST_LABEL} bytes"))
+    }
+
+    /// Apart from the signature, so that the record of an expired token can still name its command.
+    pub fn check_time(&self, now: Timestamp, max_ttl: Duration) -> Result<(), Refusal> {
+        let now = now.as_duration().as_secs_f64();
+        if self.exp <= now {
+            let hint = "A token lasts for one command. Run the command again, so that it gets a new one.";
+            return Err(Refusal::new(Code::TokenExpired, "the call token has expired", hint));
+        }
+        if self.exp > now + max_ttl.as_secs_f64() + CLOCK_SKEW_SECONDS {
+            return Err(invalid("it expires later than `limits.max_ttl` allows"));
+        }
+        if self.nbf.is_some_and(|start| start > now + CLOCK_SKEW_SECONDS) {
+            return Err(invalid("its `nbf` has not come"));
+        }
+        Ok(())
+    }
+}
+
+/// The bearer of a token that one of our keys signed.
+#[derive(Debug, Default)]
+pub struct Caller {
+    pub claims: Claims,
+    /// The part that makes the token worth stealing, kept so that no request carries it out.
+    pub signature: Option<Secret>,
+}
+
+pub struct TokenKeys {
+    signing: Hmac<Sha256>,
+    older: Vec<Hmac<Sha256>>,
+}
+
+impl TokenKeys {
+    /// Keys are separated by commas, and the first signs.
+    pub fn parse(keys: &Secret) -> Result<Self, String> {
+        let too_short =
+            || format!("each signing key must have {SHORTEST_KEY} bytes or more; `openssl rand -hex 32` makes one");
+        let mut keys = keys.expose().split(',').map(str::trim).filter(|key| !key.is_empty()).map(|key| {
+            Hmac::new_from_slice(key.as_bytes()).ok().filter(|_| key.len() >= SHORTEST_KEY).ok_or_else(too_short)
+        });
+        Ok(Self { signing: keys.next().ok_or_else(too_short)??, older: keys.collect::<Result<_, _>>()? })
+    }
+
+    pub fn mint(&self, claims: &Claims) -> Result<String, serde_json::Error> {
+        let header = BASE64URL.encode(r#"{"alg":"HS256","typ":"JWT"}"#);
+        let signed = format!("{header}.{}", BASE64URL.encode(serde_json::to_vec(claims)?));
+        let signature = self.signing.clone().chain_update(&signed).finalize().into_bytes();
+        Ok(format!("{signed}.{}", BASE64URL.encode(signature)))
+    }
+
+    /// Checks the signature before it reads anything that the token says.
+    pub fn verify(&self, token: &str) -> Result<Caller, Refusal> {
+        let malformed = || invalid("it is not a JWT");
+        let (signed, signature) =
+            token.rsplit_once('.').filter(|_| token.len() <= LONGEST_TOKEN).ok_or_else(malformed)?;
+        let (header, payload) = signed.split_once('.').ok_or_else(malformed)?;
+        let tag = BASE64URL.decode(signature).map_err(|_| malformed())?;
+        let mut keys = std::iter::once(&self.signing).chain(&self.older);
+        if !keys.any(|key| key.clone().chain_update(signed).verify_slice(&tag).is_ok()) {
+            return Err(invalid("it is not signed with HS256 and this gateway's key"));
+        }
+        let header: Header = decode(header)?;
+        if header.alg != "HS256" || header.crit.is_some() {
+            return Err(invalid("its header must say `alg: HS256`, with no `crit`"));
+        }
+        let claims: Claims = decode(payload)?;
+        claims.check_labels().map_err(|fault| invalid(&fault))?;
+        Ok(Caller { claims, signature: Some(Secret::new(signature)) })
+    }
+}
+
+#[derive(Deserialize)]
+struct Header {
+    alg: String,
+    crit: Option<IgnoredAny>,
+}
+
+fn decode<T: DeserializeOwned>(part: &str) -> Result<T, Refusal> {
+    let bytes = BASE64URL.decode(part).map_err(|_| invalid("it is not a JWT"))?;
+    serde_json::from_slice(&bytes).map_err(|error| invalid(&error.to_string()))
+}
+
+fn whole_seconds<S: serde::Serializer>(seconds: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_i64(seconds.ceil() as i64)
+}
+
+fn invalid(why: &str) -> Refusal {
+    Refusal::new(
+        Code::TokenInvalid,
+        format!("the call token is not valid: {why}"),
+        "Send NH_CALL_TOKEN as it was given, as `Authorization: Bearer TOKEN`. Only the host can make another.",
+    )
+}

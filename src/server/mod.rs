@@ -1,0 +1,125 @@
+//! `serve`: start-up, listeners, reload and shutdown.
+
+mod logging;
+mod probes;
+mod reload;
+
+use std::net::SocketAddr;
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use pingora_core::apps::ServerApp;
+use pingora_core::protocols::l4::stream::Stream;
+use pingora_core::protocols::{GetSocketDigest, SocketDigest};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tokio_util::task::TaskTracker;
+
+pub use self::logging::init_logging;
+use self::reload::{Reloader, Sources};
+use crate::config::StateDir;
+use crate::doors::GuestPort;
+use crate::gateway::{Gateway, Generation};
+use crate::model::notation::Address;
+
+const ACCEPT_BACKLOG: u32 = 4096;
+
+/// Runs until SIGTERM or SIGINT.
+pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
+    let mut sources = Sources::new(config_path);
+    let snapshot = sources.load()?;
+    let state = StateDir::open(&snapshot.config)?;
+    // The usual soft limit of 1,024 would be a few hundred calls at once.
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
+
+    let threads =
+        snapshot.config.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let mut builder = if threads == 1 {
+        tokio::runtime::Builder::new_current_thread()
+    } else {
+        tokio::runtime::Builder::new_multi_thread()
+    };
+    let runtime = builder.worker_threads(threads).enable_all().build()?;
+    let gateway = runtime.block_on(async {
+        let listen = &snapshot.config.listen;
+        let (guest, metrics) = (bind(listen.guest, "listen.guest")?, bind(listen.metrics, "listen.metrics")?);
+        let own_ports = vec![guest.local_addr()?, metrics.local_addr()?, listen.admin.0];
+        let gateway = Arc::new(Gateway::start(Generation::new(snapshot, own_ports.clone(), &state)?, &state)?);
+        let reloader = Reloader::new(gateway.clone(), sources, own_ports, state)?;
+        tokio::spawn(reloader.run());
+        run(&gateway, guest, metrics).await.map(|()| gateway)
+    })?;
+    // Calls that outlived their grace are dropped here, which queues their last entries.
+    runtime.shutdown_timeout(Duration::from_secs(2));
+    ensure!(gateway.recorder.stop(), "stopped with records that could not be written");
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn run(gateway: &Arc<Gateway>, guest: TcpListener, metrics: TcpListener) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut told_to_stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+    let (stop, stopping) = watch::channel(false);
+    tracing::info!(guest = %guest.local_addr()?, metrics = %metrics.local_addr()?, "listening");
+    tokio::spawn(axum::serve(metrics, probes::router(gateway.clone(), stopping.clone())).into_future());
+
+    let connections = TaskTracker::new();
+    tokio::select! {
+        () = accept(guest, gateway, &connections, &stopping) => {}
+        () = told_to_stop() => {}
+    }
+    tracing::info!(calls = gateway.metrics.in_flight.get(), "stopping");
+    stop.send_replace(true);
+    connections.close();
+    tokio::select! {
+        _ = tokio::time::timeout(gateway.current().snapshot.config.limits.shutdown_grace.0, connections.wait()) => {}
+        () = told_to_stop() => {}
+    }
+    Ok(())
+}
+
+async fn accept(
+    listener: TcpListener,
+    gateway: &Arc<Gateway>,
+    connections: &TaskTracker,
+    stopping: &watch::Receiver<bool>,
+) {
+    let port = Arc::new(GuestPort(gateway.clone()));
+    loop {
+        let socket = match listener.accept().await {
+            Ok((socket, _)) => socket,
+            Err(error) => {
+                // Most often out of descriptors, which only time mends.
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(Duration::from_millis(250)).await;
+                continue;
+            }
+        };
+        socket.set_nodelay(true).ok();
+        let digest = SocketDigest::from_raw_fd(socket.as_raw_fd());
+        let mut stream = Stream::from(socket);
+        stream.set_socket_digest(digest);
+        let (port, stopping) = (port.clone(), stopping.clone());
+        connections.spawn(async move {
+            port.0.metrics.connections.inc();
+            port.process_new(Box::new(stream), &stopping).await;
+            port.0.metrics.connections.dec();
+        });
+    }
+}
+
+fn bind(Address(address): Address, key: &str) -> Result<TcpListener> {
+    let listen = || {
+        let socket = if matches!(address, SocketAddr::V4(_)) { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(ACCEPT_BACKLOG)
+    };
+    listen().with_context(|| format!("cannot listen on {address} (`{key}`)"))
+}

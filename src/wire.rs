@@ -1,0 +1,87 @@
+//! What the gateway and `nh` say to each other.
+
+use serde::{Deserialize, Serialize};
+
+/// Marks an answer as the gateway's own, and holds its code.
+pub const ERROR_HEADER: &str = "keyhatch-error";
+pub const CALL_ID_HEADER: &str = "keyhatch-call-id";
+/// Present when the status alone would mislead: `mock`, or `upstream_error` inside a 200.
+pub const OUTCOME_HEADER: &str = "keyhatch-outcome";
+
+/// The body of `POST /connector`. `Args` is a parameter so that `nh` can pass arguments on unparsed.
+#[derive(Debug, Serialize)]
+pub struct ShimRequest<Args> {
+    pub verb: Verb,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connector: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub args: Option<Args>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    List,
+    Docs,
+    Call,
+}
+
+/// The body of every answer that carries [`ERROR_HEADER`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ErrorBody {
+    pub error: ErrorDetail,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ErrorDetail {
+    /// Text, not [`Code`], so that an old `nh` can show a newer gateway's codes.
+    pub code: String,
+    pub message: String,
+    pub hint: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval_id: Option<String>,
+}
+
+macro_rules! codes {
+    ($($variant:ident $name:literal $status:literal,)*) => {
+        /// Why the gateway answered in the upstream's place.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Code { $($variant,)* }
+
+        impl Code {
+            pub const fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub const fn status(self) -> u16 {
+                match self { $(Self::$variant => $status,)* }
+            }
+        }
+    };
+}
+
+codes! {
+    BadRequest "bad_request" 400,
+    TokenInvalid "token_invalid" 401,
+    TokenExpired "token_expired" 401,
+    TokenRevoked "token_revoked" 401,
+    NotGranted "not_granted" 403,
+    ReadOnly "read_only" 403,
+    Constraint "constraint" 403,
+    HostNotAllowed "host_not_allowed" 403,
+    PrivateAddress "private_address" 403,
+    CallCeiling "call_ceiling" 403,
+    ApprovalPending "approval_pending" 403,
+    ApprovalDenied "approval_denied" 403,
+    TooLarge "too_large" 413,
+    InvalidArgs "invalid_args" 422,
+    NotConnected "not_connected" 424,
+    CredentialFailed "credential_failed" 424,
+    RateLimited "rate_limited" 429,
+    UpstreamFailed "upstream_failed" 502,
+    TooManyRedirects "too_many_redirects" 502,
+    Unavailable "unavailable" 503,
+    UpstreamTimeout "upstream_timeout" 504,
+}
