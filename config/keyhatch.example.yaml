@@ -1,0 +1,67 @@
+# yaml-language-server: $schema=schemas/config.json
+#
+# Every key is optional, and paths are relative to this file. docs/configuration.md is the reference.
+# Check a copy with `keyhatch check --config FILE`.
+schema: 1
+
+listen:
+  guest: 127.0.0.1:3001 # the only port that a sandbox should reach
+  metrics: 127.0.0.1:9464 # /metrics, /healthz and /readyz
+# public_url: http://gateway:3001 # the guest port as sandboxes reach it
+# state_dir: /var/lib/keyhatch # records and generated keys; default: ~/.local/state/keyhatch
+
+# Files or folders. `github` and `http` are built in.
+connectors: [examples/gitea.yaml]
+
+# Where each secret is kept, never the secret itself.
+credentials:
+  acme_github:
+    connector: github
+    actor: acme-bot # only this actor's workspaces may use it
+    fields:
+      token: { env: GITHUB_TOKEN }
+  acme_gitea:
+    connector: gitea
+    fields:
+      token: { file: secrets/gitea-token } # read again when the file changes
+  acme_status:
+    # For an API with no connector, the credential says where it may go, and how.
+    connector: http
+    hosts: [status.example]
+    auth: { type: header, headers: { X-Api-Key: "{token}" } }
+    fields:
+      token: { env: STATUS_API_KEY }
+
+# What an agent may do. Whatever is not granted here is refused.
+workspaces:
+  acme:
+    actor: acme-bot
+    connectors:
+      - connector: github
+        credential: acme_github
+        where: { owner: acme, repo: [web, "docs-*"] } # limits on arguments
+        rate: 60/min
+        tools:
+          - get_issue
+          - list_issues
+          # A write is sent only if it is autonomous. A tool's `where` replaces the grant's.
+          - { name: create_issue, autonomous: true, where: { owner: acme, repo: web } }
+      - connector: gitea
+        credential: acme_gitea
+        autonomous: true
+        max_calls: 50 # for each command
+        tools: "*"
+      - connector: http
+        id: status # what the agent calls it
+        credential: acme_status
+        hosts: [status.example]
+        where: { url: "https://status.example/v1/*" }
+        tools: [get]
+
+limits:
+  max_calls: 200 # calls with a credential, for each command
+  max_ttl: 1h # no call token may last longer
+
+egress:
+  allow_private: [gitea.example] # may resolve to a private address
+  # extra_roots: [corp-ca.pem] # trusted beside the system's roots
