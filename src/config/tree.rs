@@ -130,6 +130,14 @@ impl<'de> Visitor<'de> for RawVisitor {
         Ok(Raw::Number(number.to_string()))
     }
 
+    fn visit_u128<E>(self, number: u128) -> Result<Raw, E> {
+        Ok(Raw::Number(number.to_string()))
+    }
+
+    fn visit_i128<E>(self, number: i128) -> Result<Raw, E> {
+        Ok(Raw::Number(number.to_string()))
+    }
+
     fn visit_f64<E>(self, number: f64) -> Result<Raw, E> {
         Ok(Raw::Number(number.to_string()))
     }

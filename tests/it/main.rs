@@ -1,1 +1,20 @@
+//! The real programs, over real sockets and TLS, on loopback.
 
+#![allow(clippy::unwrap_used)]
+
+mod answers;
+mod cli;
+mod compiler;
+mod credentials;
+mod declarations;
+mod gitea;
+mod github;
+mod grants;
+mod http_connector;
+mod nh;
+mod records;
+mod redirects;
+mod serve;
+mod support;
+mod tokens;
+mod way_out;

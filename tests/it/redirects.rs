@@ -1,0 +1,105 @@
+use serde_json::json;
+
+use crate::support::*;
+
+/// Each request is redirected to the next location, and the last one is answered.
+fn redirect_through(world: &World, status: u16, locations: &[&str]) {
+    let locations = std::sync::Mutex::new(Vec::from_iter(locations.iter().rev().map(|location| location.to_string())));
+    world.upstream.answer(move |_| match locations.lock().unwrap().pop() {
+        Some(location) => Reply::redirect(status, &location),
+        None => Reply::new(200, format!("arrived {SECRET}")),
+    });
+}
+
+fn hops(world: &World) -> Vec<String> {
+    let hop = |seen: Seen| {
+        format!("{} {}{} {}", seen.method, seen.host, seen.target, seen.headers.contains_key("authorization"))
+    };
+    world.upstream.seen().into_iter().map(hop).collect()
+}
+
+#[test]
+fn the_credential_follows_within_hosts_and_never_to_a_download_host_or_back() {
+    let mut setup = Setup::new();
+    setup.connector["download_hosts"] = json!(["files.test"]);
+    let world = setup.start();
+    redirect_through(&world, 302, &["moved?a=1", "https://FILES.test./blob?sig=x#part", "https://api.test/back"]);
+    assert_eq!(world.ping().ok().body, format!("arrived {}", "*".repeat(SECRET.len())));
+    let expected = [
+        "GET api.test/ping true",
+        "GET api.test/moved?a=1 true",
+        "GET files.test/blob?sig=x false",
+        "GET api.test/back false",
+    ];
+    assert_eq!(hops(&world), expected);
+}
+
+#[test]
+fn each_hop_is_checked_against_hosts_and_the_address_guard() {
+    let mut setup = Setup::new();
+    setup.connector["download_hosts"] = json!(["files.test"]);
+    setup.config["egress"]["allow_private"] = json!(["api.test", "other.test"]);
+    let world = setup.start();
+    let cases = [
+        ("https://other.test/", "host_not_allowed"),
+        ("//elsewhere.test/", "host_not_allowed"),
+        ("file:///etc/passwd", "host_not_allowed"),
+        ("https://files.test/", "private_address"),
+    ];
+    for (location, code) in cases {
+        redirect_through(&world, 307, &[location]);
+        world.ping().refused(403, code);
+    }
+    assert_eq!(hops(&world), ["GET api.test/ping true"; 4]);
+    assert_eq!(world.dns.asked(), [""; 0]);
+}
+
+#[test]
+fn redirects_end_at_the_limit() {
+    let mut setup = Setup::new();
+    setup.config["limits"] = json!({"max_redirects": 2});
+    let world = setup.start();
+    redirect_through(&world, 301, &["/a", "/b"]);
+    world.ping().ok();
+    redirect_through(&world, 301, &["/a", "/b", "/c"]);
+    world.ping().refused(502, "too_many_redirects");
+    assert_eq!(hops(&world).len(), 6);
+}
+
+#[test]
+fn a_write_is_never_sent_again() {
+    let world = Setup::new().start();
+    for status in [301, 307, 308] {
+        redirect_through(&world, status, &["/again"]);
+        let answer = world.write();
+        assert_eq!((answer.status, answer.header("location")), (status, Some("/again")));
+    }
+    redirect_through(&world, 303, &["/result"]);
+    world.write().ok();
+    let post = "POST api.test/projects/web/tickets true";
+    assert_eq!(hops(&world), [post, post, post, post, "GET api.test/result true"]);
+    assert_eq!((world.upstream.last().text(), world.upstream.last().header("content-type")), ("", None));
+}
+
+#[test]
+fn a_secret_echoed_in_a_location_does_not_leave_its_slot() {
+    let mut setup = Setup::new();
+    setup.site.env.insert("API_KEY".into(), "PlainSecret0123".into());
+    setup.connector["auth"] = json!({"type": "query", "query": {"key": "{token}"}});
+    setup.connector["download_hosts"] = json!(["files.test", "*.wild.test"]);
+    let mut world = setup.start();
+    redirect_through(&world, 302, &["/a?key=PlainSecret0123&x=1", "https://files.test/b?key=PlainSecret0123"]);
+    world.ping().ok();
+    assert_eq!(hops(&world)[1..], ["GET api.test/a?x=1&key=PlainSecret0123 false", "GET files.test/b false"]);
+
+    for location in [
+        "https://files.test/?from=PlainSecret0123",
+        "https://PlainSecret0123.wild.test/",
+        "https://PlainSecret0123.test/",
+    ] {
+        redirect_through(&world, 302, &[location]);
+        assert!(!world.ping().refused(403, "host_not_allowed").to_lowercase().contains("plainsecret"));
+    }
+    assert_eq!((hops(&world).len(), world.dns.asked().len()), (6, 0));
+    world.assert_never_kept("plainsecret0123");
+}

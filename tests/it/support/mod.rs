@@ -1,0 +1,58 @@
+mod dns;
+mod gateway;
+mod site;
+mod tls;
+mod upstream;
+mod world;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+pub use self::dns::Dns;
+pub use self::gateway::{Answer, Gateway, http};
+pub use self::site::{Output, Process, SIGNING_KEY, Site};
+pub use self::tls::Ca;
+pub use self::upstream::{Reply, Seen, Upstream, Wire};
+pub use self::world::{SECRET, Setup, World};
+
+pub fn repository() -> PathBuf {
+    env!("CARGO_MANIFEST_DIR").into()
+}
+
+/// Something that `make test` put into the build folder.
+pub fn built(relative: &str) -> PathBuf {
+    let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).parent().unwrap().join(relative);
+    assert!(path.exists(), "{} is missing: run `make test`", path.display());
+    path
+}
+
+pub fn tool(relative: &str) -> PathBuf {
+    built(&format!("tools/{relative}"))
+}
+
+/// Waits for something that another process does.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// For a server that cannot be told to use port 0.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+pub fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}
+
+#[track_caller]
+pub fn assert_holds(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}

@@ -1,0 +1,116 @@
+//! A scratch folder in which the programs run, with an environment of their own.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+pub const SIGNING_KEY: &str = "a-signing-key-of-32-bytes-or-more";
+
+pub struct Site {
+    folder: tempfile::TempDir,
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Ended when dropped.
+pub struct Process(pub Child);
+
+impl Site {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let env = [("HOME", folder.path().to_str().unwrap()), ("NH_TOKEN_SECRET", SIGNING_KEY), ("PATH", env!("PATH"))];
+        Self { env: env.map(|(name, value)| (name.into(), value.into())).into(), folder }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Replaces the file at once, so that a running gateway never sees half of it.
+    pub fn write(&self, name: &str, text: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(self.path(".next"), text).unwrap();
+        std::fs::rename(self.path(".next"), &path).unwrap();
+        path
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap_or_default()).into()
+    }
+
+    /// Every file under `name`, end to end.
+    pub fn read_all(&self, name: &str) -> String {
+        let files = std::fs::read_dir(self.path(name)).unwrap();
+        files.map(|file| self.read(file.unwrap().path().to_str().unwrap())).collect()
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(args).env_clear().envs(&self.env).current_dir(self.folder.path());
+        command
+    }
+
+    pub fn keyhatch_command(&self, args: &[&str]) -> Command {
+        self.command(env!("CARGO_BIN_EXE_keyhatch"), args)
+    }
+
+    pub fn keyhatch(&self, args: &[&str]) -> Output {
+        Output::of(&mut self.keyhatch_command(args), "")
+    }
+
+    /// Starts `command` with all its output going to the file `log`.
+    pub fn spawn(&self, command: &mut Command, log: impl AsRef<Path>) -> Process {
+        let log = std::fs::File::create(self.folder.path().join(log)).unwrap();
+        Process(command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
+    }
+}
+
+impl Output {
+    pub fn of(command: &mut Command, stdin: &str) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(stdin.as_bytes()).ok();
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        assert_eq!(self.code, 0, "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        self.stdout.parse().unwrap_or_else(|_| panic!("not JSON: {self:?}"))
+    }
+
+    pub fn json_lines(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| line.parse().unwrap()).collect()
+    }
+}
+
+impl Process {
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
+    }
+}

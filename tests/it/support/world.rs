@@ -1,0 +1,206 @@
+//! The usual scene: a gateway, a connector `api` whose host is a local upstream, and a workspace `acme`.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
+use hmac::{Hmac, KeyInit, Mac};
+use serde_json::{Value, json};
+
+use super::{Answer, Ca, Dns, Gateway, Output, SIGNING_KEY, Site, Upstream, Wire, eventually, now};
+
+pub const SECRET: &str = "s3cr3t/Key+with=odd~chars_0123456789";
+
+/// A scene that a test may change before it starts.
+pub struct Setup {
+    pub site: Site,
+    pub ca: Ca,
+    pub dns: Dns,
+    pub upstream: Upstream,
+    pub config: Value,
+    pub connector: Value,
+}
+
+pub struct World {
+    pub gateway: Gateway,
+    pub token: String,
+    setup: Setup,
+}
+
+impl Setup {
+    pub fn new() -> Self {
+        Self::over(Wire::Http1)
+    }
+
+    pub fn over(wire: Wire) -> Self {
+        let (mut site, ca, dns) = (Site::new(), Ca::new(), Dns::start());
+        let upstream = Upstream::start(&ca, wire);
+        site.write("ca.pem", ca.pem());
+        site.env.insert("API_KEY".into(), SECRET.into());
+        site.env.insert("KEYHATCH_LOG".into(), "trace".into());
+        let mut connect_to = json!({});
+        for host in ["api.test", "files.test", "other.test"] {
+            connect_to[format!("{host}:443")] = upstream.address.to_string().into();
+        }
+        let config = json!({
+            "listen": {"guest": "127.0.0.1:0", "admin": "127.0.0.1:0", "metrics": "127.0.0.1:0"},
+            "state_dir": "state",
+            "threads": 2,
+            "connectors": ["api.json"],
+            "credentials": {"key": {"connector": "api", "actor": "user_17", "fields": {"token": {"env": "API_KEY"}}}},
+            "workspaces": {"acme": {
+                "actor": "user_17",
+                "connectors": [{"connector": "api", "credential": "key", "autonomous": true, "tools": "*"}],
+            }},
+            "egress": {
+                "allow_private": ["api.test", "files.test", "other.test"],
+                "connect_to": connect_to,
+                "extra_roots": ["ca.pem"],
+                "nameservers": [dns.address.to_string()],
+            },
+        });
+        let connector = json!({
+            "schema": 1,
+            "id": "api",
+            "description": "Tickets.",
+            "hosts": ["api.test"],
+            "auth": {"type": "bearer", "verify": {"url": "https://api.test/me"}},
+            "tools": [
+                {
+                    "name": "get_ticket", "description": "Read a ticket.", "method": "GET",
+                    "url": "https://api.test/projects/{project}/tickets/{id}",
+                    "input": {"properties": {"project": {"type": "string"}, "id": {"type": "integer"}}, "required": ["project", "id"]},
+                    "params": {"project": {"audit": true}},
+                    "example": {"id": 7},
+                },
+                {
+                    "name": "create_ticket", "description": "File a ticket.", "method": "POST",
+                    "url": "https://api.test/projects/{project}/tickets",
+                    "input": {"properties": {"project": {"type": "string"}, "title": {"type": "string"}}, "required": ["project", "title"]},
+                    "params": {"project": {"audit": true}},
+                },
+                {"name": "ping", "method": "GET", "url": "https://api.test/ping"},
+            ],
+        });
+        Self { site, ca, dns, upstream, config, connector }
+    }
+
+    /// The grant of `api` in `acme`.
+    pub fn grant(&mut self) -> &mut Value {
+        &mut self.config["workspaces"]["acme"]["connectors"][0]
+    }
+
+    pub fn add_tool(&mut self, tool: Value) {
+        self.connector["tools"].as_array_mut().unwrap().push(tool);
+    }
+
+    /// Moves the connector to another origin, which must then be found through DNS or the hosts file.
+    pub fn move_to(&mut self, scheme: &str, authority: &str) {
+        self.connector =
+            self.connector.to_string().replace("https://api.test", &format!("{scheme}://{authority}")).parse().unwrap();
+        self.connector["hosts"] = json!([authority]);
+    }
+
+    pub fn save(&self) -> &Site {
+        self.site.write("api.json", format!("{:#}", self.connector));
+        self.site.write("keyhatch.yaml", format!("{:#}", self.config));
+        &self.site
+    }
+
+    pub fn start(self) -> World {
+        World { gateway: Gateway::start(self.save()), token: World::token(json!({})), setup: self }
+    }
+}
+
+impl World {
+    /// A token for the command `cmd_1` in `acme`, with `claims` laid over that. A `null` removes one.
+    pub fn token(claims: Value) -> String {
+        Self::sign(json!({"alg": "HS256"}), claims, SIGNING_KEY)
+    }
+
+    pub fn sign(header: Value, claims: Value, key: &str) -> String {
+        let mut all = json!({"ws": "acme", "cmd": "cmd_1", "exp": now() + 900}).as_object().unwrap().clone();
+        all.extend(claims.as_object().unwrap().clone());
+        all.retain(|_, value| !value.is_null());
+        let signed =
+            format!("{}.{}", BASE64URL.encode(header.to_string()), BASE64URL.encode(Value::from(all).to_string()));
+        let tag = Hmac::<sha2::Sha256>::new_from_slice(key.as_bytes()).unwrap().chain_update(&signed).finalize();
+        format!("{signed}.{}", BASE64URL.encode(tag.into_bytes()))
+    }
+
+    pub fn call(&self, tool: &str, args: Value) -> Answer {
+        self.gateway.call(&self.token, "api", tool, args)
+    }
+
+    pub fn ping(&self) -> Answer {
+        self.ping_with(&self.token)
+    }
+
+    pub fn ping_with(&self, token: &str) -> Answer {
+        self.gateway.call(token, "api", "ping", json!({}))
+    }
+
+    pub fn write(&self) -> Answer {
+        self.call("create_ticket", json!({"project": "web", "title": "Broken link"}))
+    }
+
+    /// `nh` as a guest runs it: with two variables, and nothing else.
+    pub fn nh_command(&self, args: &[&str]) -> std::process::Command {
+        let mut command = self.site.command(env!("CARGO_BIN_EXE_nh"), args);
+        command.env_clear().env("NH_API_URL", self.gateway.url()).env("NH_CALL_TOKEN", &self.token);
+        command
+    }
+
+    pub fn nh(&self, args: &[&str]) -> Output {
+        Output::of(&mut self.nh_command(args), "")
+    }
+
+    pub fn restart(&mut self) {
+        self.gateway = Gateway::start(&self.site);
+    }
+
+    /// Saves the files, and waits until the gateway has noticed by itself.
+    pub fn reload(&self) {
+        let reloads = || self.site.read("serve.log").matches("reloaded").count();
+        let before = reloads();
+        self.save();
+        eventually("a reload", || (reloads() > before).then_some(()));
+    }
+
+    /// Waits until `count` calls are on record and have ended.
+    pub fn records(&self, count: usize) -> Vec<Value> {
+        let ended = |records: &Vec<Value>| {
+            records.len() >= count && records.iter().all(|record| !record["duration_ms"].is_null())
+        };
+        let records = eventually("the records", || Some(self.records_now()).filter(ended));
+        assert_eq!(records.len(), count, "{records:#?}");
+        records
+    }
+
+    pub fn records_now(&self) -> Vec<Value> {
+        self.site.keyhatch(&["audit", "list", "--json"]).ok().json_lines()
+    }
+
+    /// Stops the gateway, and asserts that `secret` is in no log, record, metric or stored file.
+    pub fn assert_never_kept(&mut self, secret: &str) {
+        let metrics = self.gateway.probe("/metrics").body;
+        self.gateway.stop();
+        for (place, text) in
+            [("metrics", metrics), ("log", self.site.read("serve.log")), ("state", self.site.read_all("state"))]
+        {
+            assert!(!text.contains(secret), "the secret is in the {place}");
+        }
+    }
+}
+
+impl std::ops::Deref for World {
+    type Target = Setup;
+
+    fn deref(&self) -> &Setup {
+        &self.setup
+    }
+}
+
+impl std::ops::DerefMut for World {
+    fn deref_mut(&mut self) -> &mut Setup {
+        &mut self.setup
+    }
+}
