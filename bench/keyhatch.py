@@ -1,0 +1,112 @@
+"""Keyhatch as it is deployed, and the check that it recorded every call."""
+
+import http.client
+import json
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab import PATIENCE_SECONDS, Failure, Lab, Process
+from load import Request, Subject, Tally
+from upstream import HOST, Upstream
+
+CONNECTOR = """
+schema: 1
+id: tracker
+name: Tracker
+description: Tickets in the team's tracker.
+category: development
+hosts: ["ORIGIN"]
+auth:
+  type: bearer
+  fields: [{ key: token, label: Token, type: secret, required: true }]
+tools:
+  - name: get_ticket
+    description: Get one ticket.
+    method: GET
+    url: https://ORIGIN/projects/{project}/tickets/{number}
+    input:
+      type: object
+      properties:
+        project: { type: string, pattern: "^[a-z][a-z0-9-]*$" }
+        number: { type: integer, minimum: 1 }
+      required: [project, number]
+    params: { project: { audit: true } }
+"""
+
+CONFIG = f"""
+listen: {{ guest: "127.0.0.1:0", admin: "127.0.0.1:0", metrics: "127.0.0.1:0" }}
+state_dir: state
+threads: 1
+connectors: [tracker.yaml]
+credentials:
+  cred_tracker: {{ connector: tracker, fields: {{ token: {{ file: secret }} }} }}
+workspaces:
+  bench:
+    actor: user_17
+    connectors:
+      - {{ connector: tracker, credential: cred_tracker, tools: [get_ticket], where: {{ project: [web, "docs-*"] }} }}
+limits: {{ max_calls: 1000000000 }}
+egress: {{ allow_private: [{HOST}], extra_roots: [ca.pem], hosts_file: hosts }}
+"""
+
+
+@dataclass(frozen=True)
+class Gateway:
+    lab: Lab
+    process: Process
+    command: tuple[str | Path, ...]
+    guest: str
+    metrics: str
+
+    def cli(self, *words: str, seconds: float = PATIENCE_SECONDS) -> Path:
+        return self.lab.run(f"keyhatch {' '.join(words)}", *self.command, *words, seconds=seconds)
+
+    def check_records(self, tally: Tally) -> str:
+        counted = self._calls_counted()
+        self.process.child.terminate()
+        self.process.wait_for_success(PATIENCE_SECONDS)
+        seconds = PATIENCE_SECONDS + counted / 5000
+        self.cli("audit", "verify", seconds=seconds)
+        with self.cli("audit", "list", "--json", seconds=seconds).open() as lines:
+            endings = Counter((record["outcome"], record.get("status")) for record in map(json.loads, lines))
+        recorded = endings.total()
+        found = f"{recorded:,} records, {counted:,} calls in /metrics, {tally.answered:,} answers read by wrk"
+        if recorded != counted or not tally.answered <= recorded <= tally.answered + tally.most_abandoned:
+            raise Failure(f"the records do not match the calls: {found}")
+        if set(endings) != {("ok", 200)}:
+            raise Failure(f"some calls were not recorded as ok: {dict(endings)}")
+        return f"{found} (which left up to {tally.most_abandoned} unread); the chain verifies"
+
+    def _calls_counted(self) -> int:
+        with closing(http.client.HTTPConnection(self.metrics, timeout=PATIENCE_SECONDS)) as connection:
+            connection.request("GET", "/metrics")
+            lines = connection.getresponse().read().decode().splitlines()
+        return sum(int(line.split()[-1]) for line in lines if line.startswith("keyhatch_calls_total{"))
+
+
+def start_shim(lab: Lab, name: str, upstream: Upstream) -> Subject:
+    gateway = _start(lab, name, upstream)
+    token = gateway.cli("token", "mint", "--workspace", "bench", "--ttl", "12h").read_text().strip()
+    call = {"verb": "call", "connector": "tracker", "tool": "get_ticket", "args": {"project": "web", "number": 7}}
+    headers = (f"Authorization: Bearer {token}", "Content-Type: application/json")
+    request = Request(f"http://{gateway.guest}/connector", "POST", headers, json.dumps(call))
+    return Subject(gateway.process, request, gateway.check_records)
+
+
+def _start(lab: Lab, name: str, upstream: Upstream) -> Gateway:
+    (lab.folder / name).mkdir()
+    lab.write(f"{name}/tracker.yaml", CONNECTOR.replace("ORIGIN", f"{HOST}:{upstream.port}"))
+    lab.write(f"{name}/secret", upstream.secret)
+    lab.write(f"{name}/ca.pem", upstream.ca.read_text())
+    lab.write(f"{name}/hosts", f"127.0.0.1 {HOST}\n")
+    command = (lab.programs / "keyhatch", "--config", lab.write(f"{name}/keyhatch.yaml", CONFIG))
+    process = lab.start(name, lab.proxy_core, *command, "serve")
+
+    def listening() -> str | None:
+        whole_lines = process.log.read_text().split("\n")[:-1]
+        return next((line for line in whole_lines if '"message":"listening"' in line), None)
+
+    addresses = json.loads(process.wait_until("listen", listening))
+    return Gateway(lab, process, command, addresses["guest"], addresses["metrics"])
