@@ -28,7 +28,8 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         report.add_config(context.load());
     }
     for path in &args.files {
-        if Document::read(path).is_ok_and(|document| !document.has_key("id") && document.has_key("workspaces")) {
+        if Document::read(path).is_ok_and(|document| !["id", "hosts", "tools"].iter().any(|key| document.has_key(key)))
+        {
             report.add_config(Snapshot::load(Some(path), &mut Vec::new()));
         } else {
             report.checked.extend(catalog::check_file(path, &mut report.errors.0));

@@ -21,6 +21,11 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
     let workspace = find_workspace(&snapshot, &args.workspace)?;
     let claims = args.claims(&snapshot)?;
     if wants_env {
+        let config = &snapshot.config;
+        anyhow::ensure!(
+            claims.is_none() || config.public_url.is_some() || config.listen.guest.0.port() != 0,
+            "`listen.guest` has port 0, so `public_url` must say where guests reach the gateway"
+        );
         let env = match &claims {
             Some(claims) => guest_env(workspace, claims, &sign(&snapshot, claims)?, &snapshot.config.public_url()),
             None => Default::default(),

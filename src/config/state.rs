@@ -43,6 +43,13 @@ impl StateDir {
         self.0.join("keyhatch.db")
     }
 
+    /// Held until the file is dropped. Two gateways on one folder would each count a ceiling of their own.
+    pub fn lock(&self) -> Result<std::fs::File> {
+        let file = std::fs::File::create(self.0.join("serve.lock"))?;
+        file.try_lock().with_context(|| format!("a gateway is running on {}", self.0.display()))?;
+        Ok(file)
+    }
+
     pub fn token_keys(&self) -> Result<TokenKeys> {
         TokenKeys::parse(&self.key("NH_TOKEN_SECRET", "token-secret")?)
             .map_err(|fault| anyhow!("NH_TOKEN_SECRET: {fault}"))

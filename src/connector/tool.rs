@@ -49,7 +49,7 @@ impl Tool {
         }
         let target =
             declared.url.as_ref().and_then(|url| build::url_within(url, shared.hosts, at.name("url"), problems));
-        let schema = declared.input.clone().unwrap_or_default();
+        let schema = required_first(declared.input.clone().unwrap_or_default());
         let body = match &declared.body {
             Some(BodyDecl::Type(kind)) => Some(BodyDetail { kind: *kind, ..BodyDetail::default() }),
             Some(BodyDecl::Detailed(detail)) => Some(detail.clone()),
@@ -129,6 +129,17 @@ impl Tool {
         });
         values.collect()
     }
+}
+
+/// Arguments are shown in the order of `required`, since YAML's merge keys put the shared ones last.
+fn required_first(mut schema: Map<String, Value>) -> Map<String, Value> {
+    let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        let mut ordered: Vec<_> = std::mem::take(properties).into_iter().collect();
+        ordered.sort_by_key(|(name, _)| required.iter().position(|listed| listed == name).unwrap_or(usize::MAX));
+        properties.extend(ordered);
+    }
+    schema
 }
 
 /// One spelling for names that a case-blind server takes as equal, `ſ` and `s` included.

@@ -20,6 +20,8 @@ pub fn guest_env(
     if !workspace.spec.allow.is_empty() {
         let proxy = public_url.replacen("://", &format!("://guest:{token}@"), 1);
         env.extend(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, proxy.clone())));
+        let gateway = url::Url::parse(public_url).ok().and_then(|url| url.host_str().map(String::from));
+        env.extend(["NO_PROXY", "no_proxy"].map(|name| (name, gateway.clone().unwrap_or_default())));
     }
     env
 }

@@ -51,13 +51,7 @@ pub(super) async fn run(dialer: &Dialer, request: Request, mutating: bool) -> Re
         match send_and_read_head(&mut lease.session, head, &request.body, dialer.timeouts()).await {
             Ok(()) => return Response::new(lease, &request.method).map_err(|refusal| Failure { refusal, sent: true }),
             Err(error) if repeatable && lease.reused && !is_timeout(&error) && attempts <= MOST_STALE_CONNECTIONS => {}
-            Err(error) => {
-                let mut refusal = broke(&error, "before it answered");
-                if mutating {
-                    refusal.hint = "The write may have happened. Check with a read before you send it again.".into();
-                }
-                return Err(Failure { refusal, sent: true });
-            }
+            Err(error) => return Err(Failure { refusal: broke(&error, "before it answered"), sent: true }),
         }
     }
 }

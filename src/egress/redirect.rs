@@ -29,12 +29,7 @@ pub(super) fn next(
     };
     let Some(location) = response.headers.get(LOCATION) else { return Ok(None) };
     let refused = |message: String| {
-        let hint = match permit.is_mutating() {
-            true => "The write was sent, and may have happened. Check with a read before you send it again.",
-            false => {
-                "Do not retry. If this is meant, the operator can add the host to the connector's `download_hosts`."
-            }
-        };
+        let hint = "Do not retry. If this is meant, the operator can add the host to the connector's `download_hosts`.";
         Refusal::new(Code::HostNotAllowed, message, hint)
     };
     let location = String::from_utf8_lossy(location.as_bytes());

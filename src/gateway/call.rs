@@ -62,7 +62,10 @@ impl Gateway {
     ) -> Result<(Answer, Outcome), Refusal> {
         let usual_ceiling = generation.snapshot.config.limits.max_calls;
         call.admit(self.meter.admit(&caller.claims, grant, usual_ceiling, call.record.time)?);
-        transmit(generation, grant, permit, call).await.map_err(|Failure { refusal, sent }| {
+        transmit(generation, grant, permit, call).await.map_err(|Failure { mut refusal, sent }| {
+            if sent && permit.is_mutating() {
+                refusal.hint = "The write may have happened. Check with a read before you send it again.".into();
+            }
             if let Some(ceiling) = (!sent).then(|| call.take_back()).flatten() {
                 self.meter.give_back(ceiling);
             }

@@ -34,6 +34,7 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
     let mut sources = Sources::new(config_path);
     let snapshot = sources.load()?;
     let state = StateDir::open(&snapshot.config)?;
+    let _only_gateway = state.lock()?;
     // The usual soft limit of 1,024 would be a few hundred calls at once.
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();

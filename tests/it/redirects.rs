@@ -103,3 +103,13 @@ fn a_secret_echoed_in_a_location_does_not_leave_its_slot() {
     assert_eq!((hops(&world).len(), world.dns.asked().len()), (6, 0));
     world.assert_never_kept("plainsecret0123");
 }
+
+#[test]
+fn a_failure_after_a_write_was_answered_does_not_invite_a_retry() {
+    let mut setup = Setup::new();
+    setup.connector["hosts"] = json!(["api.test", "nowhere.test"]);
+    let world = setup.start();
+    redirect_through(&world, 303, &["https://nowhere.test/"]);
+    assert_holds(&world.write().refused(502, "upstream_failed"), "may have happened");
+    assert_eq!(hops(&world).len(), 1);
+}

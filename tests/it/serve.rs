@@ -109,3 +109,10 @@ fn the_guest_port_serves_nothing_else() {
     }
     world.upstream.assert_untouched();
 }
+
+#[test]
+fn a_second_gateway_on_the_same_state_is_refused() {
+    let world = Setup::new().start();
+    assert_holds(&world.site.keyhatch(&["serve"]).stderr, "a gateway is running on");
+    world.ping().ok();
+}

@@ -94,7 +94,8 @@ fn print_answer(mut response: Response<Body>) -> Result<Exit, Stop> {
     if !response.headers().contains_key(wire::CALL_ID_HEADER) {
         return Err(not_the_gateway(&response));
     }
-    print(response.body_mut().as_reader())?;
+    let ended_line = copy_out(response.body_mut().as_reader())?;
+    let mut notes = Vec::new();
     let header = |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
     let outcome = header(wire::OUTCOME_HEADER);
     let failed = !response.status().is_success() || outcome == Some("upstream_error");
@@ -102,21 +103,29 @@ fn print_answer(mut response: Response<Body>) -> Result<Exit, Stop> {
         let is_noted =
             NOTED_HEADERS.contains(&name.as_str()) || name.as_str().contains("ratelimit") && (failed || value == "0");
         if let Some(value) = value.to_str().ok().filter(|_| is_noted) {
-            note(&format!("{name}: {value}"));
+            notes.push(format!("{name}: {value}"));
         }
     }
-    match outcome {
-        Some("upstream_error") => note("the service reported an error in its answer"),
-        Some("mock") => note("mock mode: this is an example, and nothing was sent"),
-        _ if failed => note(&format!("the service answered {}", response.status())),
-        _ => {}
+    notes.extend(match outcome {
+        Some("upstream_error") => Some("the service reported an error in its answer".into()),
+        Some("mock") => Some("mock mode: this is an example, and nothing was sent".into()),
+        _ => failed.then(|| format!("the service answered {}", response.status())),
+    });
+    // Terminals and agents' shells show both streams as one.
+    if !ended_line && !notes.is_empty() {
+        writeln!(io::stderr()).ok();
     }
+    notes.iter().for_each(|text| note(text));
     Ok(if failed { Exit::UpstreamError } else { Exit::Ok })
 }
 
-/// Flushes each piece, so that a stream of events arrives as it is sent.
-fn print(mut source: impl Read) -> Result<Exit, Stop> {
-    let (mut stdout, mut buffer) = (io::stdout().lock(), vec![0; 64 * 1024]);
+fn print(text: &[u8]) -> Result<Exit, Stop> {
+    copy_out(text).map(|_| Exit::Ok)
+}
+
+/// Flushes each piece, so that a stream of events arrives as it is sent. Tells whether the last line was ended.
+fn copy_out(mut source: impl Read) -> Result<bool, Stop> {
+    let (mut stdout, mut buffer, mut ended_line) = (io::stdout().lock(), vec![0; 64 * 1024], true);
     loop {
         let length = source.read(&mut buffer).map_err(|_| {
             Stop(
@@ -125,11 +134,11 @@ fn print(mut source: impl Read) -> Result<Exit, Stop> {
             )
         })?;
         match stdout.write_all(&buffer[..length]).and_then(|()| stdout.flush()) {
-            Ok(()) if length > 0 => {}
+            Ok(()) if length > 0 => ended_line = buffer[length - 1] == b'\n',
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 return Err(Stop(Exit::Unreachable, format!("cannot write the answer: {error}")));
             }
-            _ => return Ok(Exit::Ok),
+            _ => return Ok(ended_line),
         }
     }
 }
