@@ -7,37 +7,38 @@ use std::str::FromStr;
 use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
-use hmac::{Hmac, KeyInit, Mac};
+use ring::hmac;
 use serde::Serialize;
-use sha2::Sha256;
 
 use crate::store::{ChainHead, Entry, MasterKey, Store};
 
 const MOST_FAULTS: usize = 100;
 
-pub struct ChainKey(Hmac<Sha256>);
+pub struct ChainKey(hmac::Key);
 
 impl ChainKey {
     pub fn load(store: &Store, master: &MasterKey) -> Result<Self> {
-        Ok(Self(Hmac::new_from_slice(&store.key("audit", master)?)?))
+        Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &store.key("audit", master)?)))
     }
 
     pub(super) fn link(&self, previous: &[u8], entry: &Entry) -> Vec<u8> {
-        let mut mac = self.0.clone().chain_update(b"E").chain_update(previous);
-        for number in [entry.chain, entry.position, entry.time] {
-            mac.update(&number.to_be_bytes());
+        let Entry { chain, position, kind, id, time, workspace, command, actor, body, .. } = entry;
+        let mut covered = Vec::with_capacity(body.len() + 256);
+        covered.push(b'E');
+        covered.extend_from_slice(previous);
+        for number in [chain, position, time] {
+            covered.extend_from_slice(&number.to_be_bytes());
         }
-        let Entry { kind, id, workspace, command, actor, body, .. } = entry;
         for text in [Some(&**kind), Some(id), workspace.as_deref(), command.as_deref(), actor.as_deref(), Some(body)] {
-            mac.update(&text.map_or(u32::MAX, |text| text.len() as u32).to_be_bytes());
-            mac.update(text.unwrap_or_default().as_bytes());
+            covered.extend_from_slice(&text.map_or(u32::MAX, |text| text.len() as u32).to_be_bytes());
+            covered.extend_from_slice(text.unwrap_or_default().as_bytes());
         }
-        mac.finalize().into_bytes().to_vec()
+        hmac::sign(&self.0, &covered).as_ref().into()
     }
 
     pub(super) fn seal(&self, id: i64, length: i64, head: Vec<u8>) -> ChainHead {
-        let mac = self.0.clone().chain_update(b"H").chain_update(id.to_be_bytes()).chain_update(length.to_be_bytes());
-        ChainHead { id, length, seal: mac.chain_update(&head).finalize().into_bytes().to_vec(), head }
+        let covered = [b"H", &id.to_be_bytes()[..], &length.to_be_bytes(), &head].concat();
+        ChainHead { id, length, seal: hmac::sign(&self.0, &covered).as_ref().into(), head }
     }
 }
 

@@ -34,7 +34,7 @@ impl Recorder {
     }
 
     /// Waits while the store is behind. From here on the call has a record, however it ends.
-    pub async fn begin(self: &Arc<Self>, record: Record) -> OpenCall {
+    pub async fn begin(self: &Arc<Self>, record: Box<Record>) -> OpenCall {
         let started = Instant::now();
         while self.metrics.backlog.get() > MAX_BACKLOG && self.is_up() {
             self.writer.unpark();
@@ -71,7 +71,7 @@ impl Recorder {
 /// A call under way. Dropping it writes its last entry.
 pub struct OpenCall {
     recorder: Arc<Recorder>,
-    pub record: Record,
+    pub record: Box<Record>,
     started: Instant,
     opened: bool,
     admitted: bool,
@@ -113,14 +113,14 @@ impl OpenCall {
     fn opening_note(&mut self) -> Box<Note> {
         self.opened = true;
         let spent = self.ceiling.clone().zip(Some(std::mem::take(&mut self.owed)));
-        Box::new(Note { kind: EntryKind::Open, record: self.record.clone(), spent, is_refusal: false })
+        Box::new(Note { kind: EntryKind::Open, record: (*self.record).clone(), spent, is_refusal: false })
     }
 }
 
 impl Drop for OpenCall {
     fn drop(&mut self) {
         let duration = self.started.elapsed();
-        let mut record = std::mem::take(&mut self.record);
+        let mut record = std::mem::take(&mut *self.record);
         record.duration_ms = Some(duration.as_micros() as f64 / 1000.0);
         self.recorder.metrics.in_flight.dec();
         self.recorder.metrics.observe(&record, duration);

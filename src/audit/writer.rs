@@ -14,6 +14,7 @@ use crate::store::{Batch, ChainHead, Entry, EntryKind, Store};
 /// With the 40 ms that a read may run before it is opened, this keeps a crash's loss within 100 ms.
 const TICK: Duration = Duration::from_millis(40);
 const LOG_HEAD_EVERY: Duration = Duration::from_secs(60);
+const USUAL_RECORD_BYTES: usize = 640;
 const LARGEST_GROUP: usize = 8192;
 
 pub(super) enum Job {
@@ -113,7 +114,9 @@ impl Writer {
 
     fn chain(&mut self, kind: EntryKind, record: Record) {
         // A record is strings, numbers and maps with string keys, which always serialize.
-        let body = serde_json::to_string(&record).unwrap_or_default();
+        let mut body = Vec::with_capacity(USUAL_RECORD_BYTES);
+        serde_json::to_writer(&mut body, &record).ok();
+        let body = String::from_utf8(body).unwrap_or_default();
         if kind != EntryKind::Open {
             tracing::debug!(record = body, "call");
         }

@@ -4,6 +4,7 @@ mod guest;
 mod manual;
 mod respond;
 mod shim;
+mod socket;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,6 +16,7 @@ use pingora_core::protocols::http::ServerSession;
 use pingora_core::server::ShutdownWatch;
 
 pub use self::guest::{guest_env, guest_prompt};
+pub use self::socket::GuestSocket;
 use crate::gateway::Gateway;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
@@ -55,8 +57,9 @@ impl HttpServerApp for GuestPort {
         session.set_write_timeout(Some(self.0.current().snapshot.config.egress.timeouts.idle.0));
 
         self.route(&mut session).await?;
-        session.finish_body().await.ok()?;
-        session.drain_request_body().await.ok()?;
+        if !session.is_body_done() {
+            Box::pin(session.drain_request_body()).await.ok()?;
+        }
         let settings = HttpPersistentSettings::for_session(&session);
         session.finish().await.ok()?.map(|stream| ReusedHttpStream::from_reusable_stream(stream, settings))
     }

@@ -27,7 +27,7 @@ pub(super) async fn refusal(session: &mut ServerSession, Refused { call_id, refu
     if status == StatusCode::UNAUTHORIZED {
         headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }
-    json(session, status, headers, &refusal.into_body()).await
+    Box::pin(json(session, status, headers, &refusal.into_body())).await
 }
 
 pub(super) async fn json(
@@ -44,7 +44,7 @@ pub(super) async fn json(
 }
 
 /// If the upstream fails in mid-body, the connection is dropped short of the length or last chunk that it promised.
-pub(super) async fn reply(session: &mut ServerSession, mut reply: Reply) -> Option<()> {
+pub(super) async fn reply(session: &mut ServerSession, reply: &mut Reply) -> Option<()> {
     let mut headers = std::mem::take(&mut reply.headers);
     headers.insert(CALL_ID, std::mem::take(&mut reply.call_id).try_into().ok()?);
     if reply.status.is_success() && reply.outcome != Outcome::Ok {

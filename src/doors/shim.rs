@@ -25,16 +25,15 @@ enum Ask {
     Call(Intent),
 }
 
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 enum Served {
     Manual(Value),
-    Call(Reply),
+    Call(Box<Reply>),
 }
 
 pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession) -> Option<()> {
     match answer(gateway, session).await {
-        Ok(Served::Call(reply)) => respond::reply(session, reply).await,
-        Ok(Served::Manual(page)) => respond::json(session, StatusCode::OK, HeaderMap::new(), &page).await,
+        Ok(Served::Call(mut reply)) => respond::reply(session, &mut reply).await,
+        Ok(Served::Manual(page)) => Box::pin(respond::json(session, StatusCode::OK, HeaderMap::new(), &page)).await,
         Err(refused) => respond::refusal(session, refused).await,
     }
 }
@@ -48,7 +47,9 @@ async fn answer(gateway: &Gateway, session: &mut ServerSession) -> Result<Served
         .unwrap_or_else(|_| Err(bad_request("the request's body came too slowly")))
         .and_then(|body| parse(&body))
     {
-        Ok(Ask::Call(intent)) => return gateway.call(Door::Shim, &caller, intent).await.map(Served::Call),
+        Ok(Ask::Call(intent)) => {
+            return gateway.call(Door::Shim, &caller, intent).await.map(|reply| Served::Call(reply.into()));
+        }
         Ok(Ask::List) => Ok(manual::list(&gateway.current().snapshot.authority, &caller.claims)),
         Ok(Ask::Docs { connector, tool }) => {
             manual::docs(&gateway.current().snapshot.authority, &caller.claims, &connector, tool.as_deref())
@@ -82,7 +83,7 @@ async fn read_body(session: &mut ServerSession, limit: usize) -> Result<Bytes, R
         return Err(too_large());
     }
     if respond::expects_continue(session) {
-        session.write_continue_response().await.map_err(broken)?;
+        Box::pin(session.write_continue_response()).await.map_err(broken)?;
     }
     let mut body = Vec::new();
     while let Some(piece) = session.read_request_body().await.map_err(broken)? {

@@ -38,7 +38,6 @@ pub struct Body {
     length: Option<u64>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 enum Source {
     Plain(RawBody),
     Decoded(Pin<Box<dyn AsyncRead + Send>>),
@@ -46,7 +45,7 @@ enum Source {
 
 impl Answer {
     pub(super) fn new(
-        Response { status, headers, body }: Response,
+        Response { status, mut headers, body }: Response,
         scrubber: Option<&Arc<Scrubber>>,
     ) -> Result<Self, Refusal> {
         let source = Source::new(&headers, body)?;
@@ -57,7 +56,8 @@ impl Answer {
             scrub: scrubber.cloned().map(ScrubStream::new),
             length,
         };
-        Ok(Self { status, headers: passed_on(&headers, scrubber), body })
+        clean(&mut headers, scrubber);
+        Ok(Self { status, headers, body })
     }
 }
 
@@ -175,22 +175,23 @@ fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = String>
     values.map(|token| String::from_utf8_lossy(token.trim_ascii()).to_lowercase()).filter(|token| !token.is_empty())
 }
 
-fn passed_on(headers: &HeaderMap, scrubber: Option<&Arc<Scrubber>>) -> HeaderMap {
+fn clean(headers: &mut HeaderMap, scrubber: Option<&Arc<Scrubber>>) {
     let of_this_hop: Vec<String> = tokens(headers, CONNECTION).collect();
-    let mut passed = HeaderMap::with_capacity(headers.len() + 4);
-    for (name, value) in headers {
-        let text = name.as_str();
+    let is_dropped = |name: &&HeaderName| {
+        let name = name.as_str();
         // A session cookie is a credential of its own.
-        let dropped = matches!(text, "content-length" | "content-encoding" | "set-cookie" | "set-cookie2" | "alt-svc")
-            || is_hop_by_hop(text)
-            || text.starts_with("keyhatch-")
-            || of_this_hop.iter().any(|listed| listed == text)
-            || scrubber.is_some_and(|scrubber| scrubber.finds_in_name(text));
-        match scrubber.and_then(|scrubber| scrubber.scrubbed(value.as_bytes())) {
-            _ if dropped => {}
-            Some(scrubbed) => passed.extend(HeaderValue::from_bytes(&scrubbed).map(|value| (name.clone(), value))),
-            None => drop(passed.append(name, value.clone())),
+        matches!(name, "content-length" | "content-encoding" | "set-cookie" | "set-cookie2" | "alt-svc")
+            || is_hop_by_hop(name)
+            || name.starts_with("keyhatch-")
+            || of_this_hop.iter().any(|listed| listed == name)
+            || scrubber.is_some_and(|scrubber| scrubber.finds_in_name(name))
+    };
+    for name in headers.keys().filter(is_dropped).cloned().collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+    for value in headers.values_mut() {
+        if let Some(scrubbed) = scrubber.and_then(|scrubber| scrubber.scrubbed(value.as_bytes())) {
+            *value = HeaderValue::from_bytes(&scrubbed).unwrap_or(HeaderValue::from_static("*"));
         }
     }
-    passed
 }

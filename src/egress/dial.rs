@@ -4,15 +4,13 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use pingora_core::ErrorType;
-use pingora_core::connectors::http::Connector;
-use pingora_core::protocols::ALPN;
-use pingora_core::protocols::http::client::HttpSession;
-use pingora_core::upstreams::peer::HttpPeer;
+use pingora_core::connectors::http::v2::Connector;
 
-use super::guard::{Guard, VettedAddr};
+use super::guard::Guard;
+use super::pool::{Lease, Pool};
 use super::resolver::Resolver;
 use super::trust;
 use crate::config::{EgressSettings, Timeouts};
@@ -21,13 +19,7 @@ use crate::model::notation::Notation;
 use crate::model::refusal::Refusal;
 use crate::wire::Code;
 
-/// Shorter than most servers keep an idle connection, so that few are closed just as a write is sent.
-const KEEP_IDLE: Duration = Duration::from_secs(30);
 const MOST_ROUTES: u64 = 10_000;
-const STREAMS_PER_CONNECTION: usize = 64;
-/// A guest that stops reading holds one stream's window. The connection's is large enough for all of them at once,
-/// so that it stalls no other guest.
-const STREAM_WINDOW: u32 = 2 << 20;
 
 pub(super) struct Dialer {
     settings: EgressSettings,
@@ -35,28 +27,14 @@ pub(super) struct Dialer {
     resolver: Resolver,
     guard: Guard,
     routes: moka::sync::Cache<Origin, Arc<Route>>,
-    pool: Arc<Connector>,
+    connector: Arc<Connector>,
 }
 
 /// An origin's checked addresses.
 struct Route {
-    peers: Vec<Arc<HttpPeer>>,
+    pools: Vec<Arc<Pool>>,
     valid_until: Instant,
     last_good: AtomicUsize,
-}
-
-/// A connection, or a stream on one. Dropping it closes it.
-pub(super) struct Lease {
-    pub session: HttpSession,
-    pub reused: bool,
-    peer: Arc<HttpPeer>,
-    pool: Arc<Connector>,
-}
-
-impl Lease {
-    pub async fn release(self) {
-        self.pool.release_http_session(self.session, &*self.peer, Some(KEEP_IDLE)).await;
-    }
 }
 
 impl Dialer {
@@ -68,7 +46,7 @@ impl Dialer {
             resolver: Resolver::new(settings)?,
             guard: Guard { own_ports },
             routes: moka::sync::Cache::new(MOST_ROUTES),
-            pool: Arc::new(trust::pool(&settings.extra_roots, scratch)?),
+            connector: Arc::new(trust::connector(&settings.extra_roots, scratch)?),
             settings: settings.clone(),
         })
     }
@@ -77,24 +55,18 @@ impl Dialer {
         &self.settings.timeouts
     }
 
-    pub async fn connect(&self, origin: &Origin) -> Result<Lease, Refusal> {
-        let route = match self.routes.get(origin).filter(|route| route.valid_until > Instant::now()) {
-            Some(route) => route,
-            None => Box::pin(self.find_route(origin)).await?,
+    pub async fn connect(&self, origin: &Origin) -> Result<Box<Lease>, Refusal> {
+        let route = match self.routes.get(origin) {
+            Some(route) if route.valid_until > Instant::now() => route,
+            expired => Box::pin(self.find_route(origin, expired)).await?,
         };
         let (first, started) = (route.last_good.load(Ordering::Relaxed), Instant::now());
         let mut last_error = None;
-        for index in (first..route.peers.len()).chain(0..first) {
-            let peer = &route.peers[index];
-            let mut attempt = self.pool.get_http_session(&**peer).await;
-            // A pooled HTTP/2 connection that has just died says nothing about its address.
-            if attempt.as_ref().is_err_and(|error| error.etype == ErrorType::H2Error) {
-                attempt = Box::pin(self.pool.get_http_session(&**peer)).await;
-            }
-            match attempt {
-                Ok((session, reused)) => {
+        for index in (first..route.pools.len()).chain(0..first) {
+            match route.pools[index].lease().await {
+                Ok(lease) => {
                     route.last_good.store(index, Ordering::Relaxed);
-                    return Ok(Lease { session, reused, peer: peer.clone(), pool: self.pool.clone() });
+                    return Ok(lease);
                 }
                 Err(error) => {
                     // Nothing of the request has been written yet, so this text cannot hold a secret.
@@ -103,7 +75,7 @@ impl Dialer {
                 }
             }
             if started.elapsed() >= self.settings.timeouts.connect.0 {
-                route.last_good.store((index + 1) % route.peers.len(), Ordering::Relaxed);
+                route.last_good.store((index + 1) % route.pools.len(), Ordering::Relaxed);
                 break;
             }
         }
@@ -120,7 +92,7 @@ impl Dialer {
         })
     }
 
-    async fn find_route(&self, origin: &Origin) -> Result<Arc<Route>, Refusal> {
+    async fn find_route(&self, origin: &Origin, expired: Option<Arc<Route>>) -> Result<Arc<Route>, Refusal> {
         let private_allowed = self.settings.is_private_allowed(origin);
         if !origin.tls && !private_allowed {
             return Err(Refusal::new(
@@ -156,23 +128,15 @@ impl Dialer {
         };
         // One dead address must leave time for others.
         let patience = self.settings.timeouts.connect.0 / vetted.len().clamp(1, 3) as u32;
-        let peers = vetted.into_iter().map(|address| Arc::new(peer(address, origin, patience))).collect();
-        let route = Arc::new(Route { peers, valid_until: resolved.valid_until, last_good: AtomicUsize::new(0) });
+        let pool = |address| {
+            let kept = expired.iter().flat_map(|route| &route.pools).find(|pool| pool.address == address);
+            kept.cloned().unwrap_or_else(|| Pool::new(address, origin, patience, self.connector.clone()).into())
+        };
+        let pools = vetted.into_iter().map(pool).collect();
+        let route = Arc::new(Route { pools, valid_until: resolved.valid_until, last_good: AtomicUsize::new(0) });
         self.routes.insert(origin.clone(), route.clone());
         Ok(route)
     }
-}
-
-/// The pool is keyed by address and server name.
-#[expect(clippy::disallowed_methods, reason = "the one place where a peer is built")]
-fn peer(address: VettedAddr, origin: &Origin, patience: Duration) -> HttpPeer {
-    let mut peer = HttpPeer::new(address.get(), origin.tls, origin.host.trim_matches(['[', ']']).into());
-    peer.options.total_connection_timeout = Some(patience);
-    peer.options.alpn = if origin.tls { ALPN::H2H1 } else { ALPN::H1 };
-    peer.options.max_h2_streams = STREAMS_PER_CONNECTION;
-    peer.options.h2_stream_window_size = Some(STREAM_WINDOW);
-    peer.options.h2_connection_window_size = Some(STREAM_WINDOW * STREAMS_PER_CONNECTION as u32);
-    peer
 }
 
 fn not_sent(code: Code, message: String) -> Refusal {

@@ -10,7 +10,8 @@ use pingora_core::{Error, ErrorType};
 use pingora_http::RequestHeader;
 
 use super::Failure;
-use super::dial::{Dialer, Lease};
+use super::dial::Dialer;
+use super::pool::Lease;
 use crate::config::Timeouts;
 use crate::connector::Request;
 use crate::model::refusal::Refusal;
@@ -28,7 +29,7 @@ pub(super) struct Response {
 }
 
 pub(super) struct RawBody {
-    lease: Option<Lease>,
+    lease: Option<Box<Lease>>,
     /// Bytes still due, where the upstream said.
     pub remaining: Option<u64>,
 }
@@ -56,7 +57,7 @@ pub(super) async fn run(dialer: &Dialer, request: Request, mutating: bool) -> Re
     }
 }
 
-fn head(request: &Request, session: &HttpSession) -> Option<RequestHeader> {
+fn head(request: &Request, session: &HttpSession) -> Option<Box<RequestHeader>> {
     let mut head = http::Request::new(()).into_parts().0;
     head.method = request.method.clone();
     if matches!(session, HttpSession::H2(_)) {
@@ -72,25 +73,25 @@ fn head(request: &Request, session: &HttpSession) -> Option<RequestHeader> {
     if !request.body.is_empty() || matches!(request.method, Method::POST | Method::PUT | Method::PATCH) {
         head.headers.insert(CONTENT_LENGTH, request.body.len().into());
     }
-    Some(head.into())
+    Some(Box::new(head.into()))
 }
 
 async fn send_and_read_head(
     session: &mut HttpSession,
-    head: RequestHeader,
+    head: Box<RequestHeader>,
     body: &Bytes,
     timeouts: &Timeouts,
 ) -> Result<(), Box<Error>> {
     session.set_write_timeout(Some(timeouts.send.0));
     match session {
-        HttpSession::H2(h2) => h2.write_request_header(Box::new(head), body.is_empty())?,
-        _ => session.write_request_header(Box::new(head)).await?,
+        HttpSession::H2(h2) => h2.write_request_header(head, body.is_empty())?,
+        _ => session.write_request_header(head).await?,
     }
     if !body.is_empty() {
         // A server may refuse a large body and stop reading. Its answer is worth more than our write error.
         let written =
             async { session.write_request_body(body.clone(), true).await.and(session.finish_request_body().await) };
-        if let Some(error) = written.await.err().filter(|error| is_timeout(error)) {
+        if let Some(error) = Box::pin(written).await.err().filter(|error| is_timeout(error)) {
             return Err(error);
         }
     }
@@ -111,7 +112,7 @@ async fn send_and_read_head(
 }
 
 impl Response {
-    fn new(lease: Lease, method: &Method) -> Result<Self, Refusal> {
+    fn new(lease: Box<Lease>, method: &Method) -> Result<Self, Refusal> {
         let head = lease.session.response_header().ok_or_else(|| failed("the upstream sent no answer".into()))?;
         let (status, headers) = (head.status, head.headers.clone());
         let remaining = if method == Method::HEAD || matches!(status.as_u16(), 204 | 304) {
@@ -145,7 +146,7 @@ impl RawBody {
         if (piece.is_none() || complete && lease.session.response_done())
             && let Some(lease) = self.lease.take()
         {
-            lease.release().await;
+            lease.release();
         }
         Ok(piece)
     }

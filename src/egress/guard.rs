@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use ipnet::IpNet;
 
 /// An address that the guard has passed. Nothing else can be dialled.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct VettedAddr(SocketAddr);
 
 impl VettedAddr {

@@ -4,6 +4,7 @@ mod answer;
 mod dial;
 mod exchange;
 mod guard;
+mod pool;
 mod redirect;
 mod resolver;
 mod scrub;
@@ -81,7 +82,7 @@ impl Egress {
             else {
                 return Answer::new(response, credential.map(Authenticator::scrubber)).map_err(sent);
             };
-            response.body.discard().await;
+            Box::pin(response.body.discard()).await;
             trusted &= standing == Standing::WithCredential;
             (request, mutating) = (std::borrow::Cow::Owned(next), false);
         }

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use pingora_core::connectors::ConnectorOptions;
-use pingora_core::connectors::http::Connector;
+use pingora_core::connectors::http::v2::Connector;
 use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 
 const IDLE_CONNECTIONS: usize = 1024;
 
-/// A pool that trusts the system's roots and `extra_roots`. Other roots mean another pool.
-pub(super) fn pool(extra_roots: &[PathBuf], scratch: &Path) -> Result<Connector> {
+/// A connector that trusts the system's roots and `extra_roots`. Other roots mean other connections.
+pub(super) fn connector(extra_roots: &[PathBuf], scratch: &Path) -> Result<Connector> {
     // pingora panics on a root that it cannot use, so each is tried here first.
     let usable = |certificate: &CertificateDer<'_>| RootCertStore::empty().add(certificate.clone()).is_ok();
     let mut roots = rustls_native_certs::load_native_certs().certs;

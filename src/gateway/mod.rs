@@ -91,8 +91,8 @@ impl Gateway {
     }
 }
 
-fn new_record(snapshot: &Snapshot, door: Door, claims: Option<&Claims>) -> Record {
-    let mut record = Record::new(door);
+fn new_record(snapshot: &Snapshot, door: Door, claims: Option<&Claims>) -> Box<Record> {
+    let mut record = Box::new(Record::new(door));
     if let Some(claims) = claims {
         record.actor = snapshot.authority.workspaces.get(&claims.ws).and_then(|workspace| workspace.spec.actor.clone());
         record.workspace = Some(claims.ws.clone());

@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
-use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
+use ring::hmac;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
-use sha2::Sha256;
 
 use crate::model::refusal::Refusal;
 use crate::model::workspace::Mode;
@@ -85,8 +84,8 @@ pub struct Caller {
 }
 
 pub struct TokenKeys {
-    signing: Hmac<Sha256>,
-    older: Vec<Hmac<Sha256>>,
+    signing: hmac::Key,
+    older: Vec<hmac::Key>,
 }
 
 impl TokenKeys {
@@ -95,7 +94,7 @@ impl TokenKeys {
         let too_short =
             || format!("each signing key must have {SHORTEST_KEY} bytes or more; `openssl rand -hex 32` makes one");
         let mut keys = keys.expose().split(',').map(str::trim).filter(|key| !key.is_empty()).map(|key| {
-            Hmac::new_from_slice(key.as_bytes()).ok().filter(|_| key.len() >= SHORTEST_KEY).ok_or_else(too_short)
+            (key.len() >= SHORTEST_KEY).then(|| hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes())).ok_or_else(too_short)
         });
         Ok(Self { signing: keys.next().ok_or_else(too_short)??, older: keys.collect::<Result<_, _>>()? })
     }
@@ -103,7 +102,7 @@ impl TokenKeys {
     pub fn mint(&self, claims: &Claims) -> Result<String, serde_json::Error> {
         let header = BASE64URL.encode(r#"{"alg":"HS256","typ":"JWT"}"#);
         let signed = format!("{header}.{}", BASE64URL.encode(serde_json::to_vec(claims)?));
-        let signature = self.signing.clone().chain_update(&signed).finalize().into_bytes();
+        let signature = hmac::sign(&self.signing, signed.as_bytes());
         Ok(format!("{signed}.{}", BASE64URL.encode(signature)))
     }
 
@@ -115,7 +114,7 @@ impl TokenKeys {
         let (header, payload) = signed.split_once('.').ok_or_else(malformed)?;
         let tag = BASE64URL.decode(signature).map_err(|_| malformed())?;
         let mut keys = std::iter::once(&self.signing).chain(&self.older);
-        if !keys.any(|key| key.clone().chain_update(signed).verify_slice(&tag).is_ok()) {
+        if !keys.any(|key| hmac::verify(key, signed.as_bytes(), &tag).is_ok()) {
             return Err(invalid("it is not signed with HS256 and this gateway's key"));
         }
         let header: Header = decode(header)?;

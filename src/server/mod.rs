@@ -5,15 +5,12 @@ mod probes;
 mod reload;
 
 use std::net::SocketAddr;
-use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use pingora_core::apps::ServerApp;
-use pingora_core::protocols::l4::stream::Stream;
-use pingora_core::protocols::{GetSocketDigest, SocketDigest};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
@@ -23,7 +20,7 @@ use tokio_util::task::TaskTracker;
 pub use self::logging::init_logging;
 use self::reload::{Reloader, Sources};
 use crate::config::StateDir;
-use crate::doors::GuestPort;
+use crate::doors::{GuestPort, GuestSocket};
 use crate::gateway::{Gateway, Generation};
 use crate::model::notation::Address;
 
@@ -102,14 +99,10 @@ async fn accept(
                 continue;
             }
         };
-        socket.set_nodelay(true).ok();
-        let digest = SocketDigest::from_raw_fd(socket.as_raw_fd());
-        let mut stream = Stream::from(socket);
-        stream.set_socket_digest(digest);
         let (port, stopping) = (port.clone(), stopping.clone());
         connections.spawn(async move {
             port.0.metrics.connections.inc();
-            port.process_new(Box::new(stream), &stopping).await;
+            port.process_new(Box::new(GuestSocket::new(socket)), &stopping).await;
             port.0.metrics.connections.dec();
         });
     }

@@ -31,7 +31,9 @@ impl Store {
             }
             let mut connection = Connection::open(path)?;
             connection.busy_timeout(BUSY_TIMEOUT)?;
-            connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
+            // Larger pages mean fewer system calls for the same records.
+            connection
+                .execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
             migrations::apply(&mut connection)?;
             Ok(Self(connection))
         };

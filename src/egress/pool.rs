@@ -1,0 +1,119 @@
+//! The connections to one checked address under one server name.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use pingora_core::connectors::http::v2::Connector;
+use pingora_core::protocols::http::client::HttpSession;
+use pingora_core::protocols::http::v1::client::HttpSession as Http1Session;
+use pingora_core::protocols::{ALPN, Stream};
+use pingora_core::upstreams::peer::HttpPeer;
+use tokio::io::AsyncReadExt;
+
+use super::guard::VettedAddr;
+use crate::model::host::Origin;
+
+/// Shorter than most servers keep an idle connection, so that few are closed just as a write is sent.
+const KEEP_IDLE: Duration = Duration::from_secs(30);
+const MOST_IDLE: usize = 256;
+const STREAMS_PER_CONNECTION: usize = 64;
+/// A guest that stops reading holds one stream's window. The connection's is large enough for all of them at once,
+/// so that it stalls no other guest.
+const STREAM_WINDOW: u32 = 2 << 20;
+
+/// HTTP/2 connections are pooled by the connector. HTTP/1.1 ones are kept here, since pingora's pool spends a task
+/// and a system call on every request.
+pub(super) struct Pool {
+    pub address: VettedAddr,
+    peer: HttpPeer,
+    connector: Arc<Connector>,
+    /// The newest last.
+    idle: Mutex<Vec<(Stream, Instant)>>,
+    is_swept: AtomicBool,
+}
+
+/// A connection, or a stream on one. Dropping it closes it.
+pub(super) struct Lease {
+    pub session: HttpSession,
+    pub reused: bool,
+    pool: Arc<Pool>,
+}
+
+impl Pool {
+    #[expect(clippy::disallowed_methods, reason = "the one place where a peer is built")]
+    pub fn new(address: VettedAddr, origin: &Origin, patience: Duration, connector: Arc<Connector>) -> Self {
+        let mut peer = HttpPeer::new(address.get(), origin.tls, origin.host.trim_matches(['[', ']']).into());
+        peer.options.total_connection_timeout = Some(patience);
+        peer.options.alpn = if origin.tls { ALPN::H2H1 } else { ALPN::H1 };
+        peer.options.max_h2_streams = STREAMS_PER_CONNECTION;
+        peer.options.h2_stream_window_size = Some(STREAM_WINDOW);
+        peer.options.h2_connection_window_size = Some(STREAM_WINDOW * STREAMS_PER_CONNECTION as u32);
+        Self { address, peer, connector, idle: Mutex::default(), is_swept: false.into() }
+    }
+
+    pub async fn lease(self: &Arc<Self>) -> pingora_core::Result<Box<Lease>> {
+        let lease = |session, reused| Box::new(Lease { session, reused, pool: self.clone() });
+        if let Some(stream) = self.take_idle() {
+            return Ok(lease(HttpSession::H1(Http1Session::new(stream)), true));
+        }
+        // Boxed, so that a handshake's state is not part of every call's.
+        Box::pin(async {
+            match self.connector.reused_http_session(&self.peer).await {
+                Ok(Some(session)) => Ok(lease(HttpSession::H2(session), true)),
+                _ => Ok(lease(self.connector.new_http_session(&self.peer).await?, false)),
+            }
+        })
+        .await
+    }
+
+    fn take_idle(&self) -> Option<Stream> {
+        loop {
+            let (mut stream, since) = self.idle().pop()?;
+            // An idle connection that has anything to read was closed, or holds bytes that belong to no request.
+            let is_quiet = tokio::task::unconstrained(stream.read(&mut [0])).now_or_never().is_none();
+            if is_quiet && since.elapsed() < KEEP_IDLE {
+                return Some(stream);
+            }
+        }
+    }
+
+    fn keep_idle(self: &Arc<Self>, stream: Stream) {
+        let mut idle = self.idle();
+        if idle.len() < MOST_IDLE {
+            idle.push((stream, Instant::now()));
+        }
+        if !self.is_swept.swap(true, Ordering::Relaxed) {
+            let pool = Arc::downgrade(self);
+            tokio::spawn(async move {
+                while let ((), Some(pool)) = (tokio::time::sleep(KEEP_IDLE / 2).await, pool.upgrade()) {
+                    pool.idle().retain(|(_, since)| since.elapsed() < KEEP_IDLE);
+                }
+            });
+        }
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<(Stream, Instant)>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Lease {
+    /// For a session whose response has been read to its end.
+    pub fn release(self) {
+        match self.session {
+            HttpSession::H1(mut session) => {
+                session.respect_keepalive();
+                // `reuse` waits only to close a connection that cannot be used again, which dropping does too.
+                if let Some(Some(stream)) = session.reuse().now_or_never() {
+                    self.pool.keep_idle(stream);
+                }
+            }
+            HttpSession::H2(session) => {
+                self.pool.connector.release_http_session(session, &self.pool.peer, Some(KEEP_IDLE))
+            }
+            HttpSession::Custom(()) => {}
+        }
+    }
+}
