@@ -1,8 +1,10 @@
 //! Keyhatch is two programs, `keyhatch` and `nh`. This library is how they share code, and promises nothing to others.
 //!
-//! A module imports only from those after it: `cli`, `server`, `doors`, `gateway`, `catalog`, `credential` and
+//! A module imports only from those after it: `cli`, `server`, `doors` and `admin`, `gateway`, `catalog`, `credential` and
 //! `audit`, `egress` and `store` and `config`, `policy`, `connector`, `model`, `wire` and `secret`.
 
+#[cfg(feature = "gateway")]
+mod admin;
 #[cfg(feature = "gateway")]
 mod audit;
 #[cfg(feature = "gateway")]

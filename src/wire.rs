@@ -8,6 +8,14 @@ pub const CALL_ID_HEADER: &str = "keyhatch-call-id";
 /// Present when the status alone would mislead: `mock`, or `upstream_error` inside a 200.
 pub const OUTCOME_HEADER: &str = "keyhatch-outcome";
 
+/// The token in an `Authorization` value, or nothing.
+pub fn bearer(authorization: &str) -> &str {
+    authorization
+        .split_once(' ')
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map_or("", |(_, token)| token.trim())
+}
+
 /// The body of `POST /connector`. `Args` is a parameter so that `nh` can pass arguments on unparsed.
 #[derive(Debug, Serialize)]
 pub struct ShimRequest<Args> {

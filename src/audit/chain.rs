@@ -14,6 +14,7 @@ use crate::store::{ChainHead, Entry, MasterKey, Store};
 
 const MOST_FAULTS: usize = 100;
 
+#[derive(Clone)]
 pub struct ChainKey(hmac::Key);
 
 impl ChainKey {
@@ -21,19 +22,19 @@ impl ChainKey {
         Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &store.key("audit", master)?)))
     }
 
-    pub(super) fn link(&self, previous: &[u8], entry: &Entry) -> Vec<u8> {
-        let Entry { chain, position, kind, id, time, workspace, command, actor, body, .. } = entry;
+    pub(super) fn link(&self, previous: &[u8], entry: Entry<'_>) -> hmac::Tag {
+        let Entry { chain, position, kind, id, time, workspace, command, actor, body } = entry;
         let mut covered = Vec::with_capacity(body.len() + 256);
         covered.push(b'E');
         covered.extend_from_slice(previous);
         for number in [chain, position, time] {
             covered.extend_from_slice(&number.to_be_bytes());
         }
-        for text in [Some(&**kind), Some(id), workspace.as_deref(), command.as_deref(), actor.as_deref(), Some(body)] {
+        for text in [Some(kind), Some(id), workspace, command, actor, Some(body)] {
             covered.extend_from_slice(&text.map_or(u32::MAX, |text| text.len() as u32).to_be_bytes());
             covered.extend_from_slice(text.unwrap_or_default().as_bytes());
         }
-        hmac::sign(&self.0, &covered).as_ref().into()
+        hmac::sign(&self.0, &covered)
     }
 
     pub(super) fn seal(&self, id: i64, length: i64, head: Vec<u8>) -> ChainHead {
@@ -82,24 +83,23 @@ pub struct Verification {
 pub fn verify(store: &mut Store, key: &ChainKey, mut expected: Vec<Checkpoint>) -> Result<Verification> {
     let mut reached = BTreeMap::<i64, (i64, Vec<u8>)>::new();
     let (mut entries, mut faults) = (0, Vec::new());
-    let heads = store.each_entry(|entry| {
+    let heads = store.each_entry(|entry, mac| {
         let (length, head) = reached.entry(entry.chain).or_default();
         let fault = if entry.position != *length + 1 {
             Some(format!("chain {}: entry {} follows entry {length}", entry.chain, entry.position))
         } else {
-            (key.link(head, &entry) != entry.mac)
+            (key.link(head, entry).as_ref() != mac)
                 .then(|| format!("chain {}: entry {} was changed", entry.chain, entry.position))
         };
         faults.extend(fault.filter(|_| faults.len() < MOST_FAULTS));
-        expected
-            .retain(|logged| (logged.chain, logged.length, &logged.head) != (entry.chain, entry.position, &entry.mac));
-        (*length, *head) = (entry.position, entry.mac);
+        expected.retain(|logged| (logged.chain, logged.length, &logged.head[..]) != (entry.chain, entry.position, mac));
+        (*length, *head) = (entry.position, mac.into());
         entries += 1;
     })?;
 
     let mut previous = 0;
     for stored in &heads {
-        if stored.id != previous + 1 {
+        if stored.id > previous + 1 {
             faults.push(format!("chain {} is missing", previous + 1));
         }
         previous = stored.id;

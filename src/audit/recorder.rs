@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 
-use super::writer::{Job, Note, Writer};
+use super::note::{Kind, Note};
+use super::writer::{Job, Writer};
 use super::{ChainKey, Metrics};
 use crate::model::record::{CeilingKey, Outcome, Record};
 use crate::model::refusal::Refusal;
-use crate::store::{EntryKind, Store};
+use crate::store::Store;
 
 /// About what the writer gets through in the 100 ms that a crash may lose.
 const MAX_BACKLOG: i64 = 4096;
@@ -44,8 +45,9 @@ impl Recorder {
         OpenCall { recorder: self.clone(), record, started, opened: false, admitted: false, ceiling: None, owed: 0 }
     }
 
-    pub fn forget_ceilings(&self, cutoff: jiff::Timestamp) {
-        self.submit(Job::ForgetCeilings(cutoff));
+    /// Returns once every entry so far is on disk.
+    pub async fn flush(&self) -> Result<(), Refusal> {
+        self.submit_now(Job::Flush).await.map_err(|_| Refusal::store_down())
     }
 
     /// Writes what is queued, and tells whether that worked.
@@ -94,42 +96,40 @@ impl OpenCall {
 
     /// Queues the opening entry, so that a crash during a long call leaves a trace of it.
     pub fn open(&mut self) {
-        if !self.opened {
-            let note = self.opening_note();
-            self.recorder.submit(Job::Write(note, None));
+        if !std::mem::replace(&mut self.opened, true) {
+            self.write(Kind::Open);
         }
     }
 
     /// Returns once the opening entry is on disk.
     pub async fn open_durably(&mut self) -> Result<(), Refusal> {
-        let note = self.opening_note();
-        self.recorder.submit_now(|done| Job::Write(note, Some(done))).await.map_err(|_| Refusal::store_down())
+        self.open();
+        self.recorder.flush().await
     }
 
     pub fn close(mut self, outcome: Outcome) {
         self.record.outcome = outcome;
     }
 
-    fn opening_note(&mut self) -> Box<Note> {
-        self.opened = true;
-        let spent = self.ceiling.clone().zip(Some(std::mem::take(&mut self.owed)));
-        Box::new(Note { kind: EntryKind::Open, record: (*self.record).clone(), spent, is_refusal: false })
+    fn write(&mut self, kind: Kind) {
+        let owed = std::mem::take(&mut self.owed);
+        let spent = self.ceiling.as_ref().filter(|_| owed != 0).map(|ceiling| (ceiling.grant.clone(), owed));
+        self.recorder.submit(Job::Write(Note::new(kind, &self.record, spent)));
     }
 }
 
 impl Drop for OpenCall {
     fn drop(&mut self) {
         let duration = self.started.elapsed();
-        let mut record = std::mem::take(&mut *self.record);
-        record.duration_ms = Some(duration.as_micros() as f64 / 1000.0);
+        self.record.duration_ms = Some(duration.as_micros() as f64 / 1000.0);
         self.recorder.metrics.in_flight.dec();
-        self.recorder.metrics.observe(&record, duration);
-        let note = Note {
-            kind: if self.opened { EntryKind::Close } else { EntryKind::Call },
-            spent: self.ceiling.take().zip(Some(self.owed)).filter(|(_, calls)| *calls != 0),
-            is_refusal: !self.opened && !self.admitted && matches!(record.outcome, Outcome::Failed(_)),
-            record,
-        };
-        self.recorder.submit(Job::Write(Box::new(note), None));
+        self.recorder.metrics.observe(&self.record, duration);
+        if self.opened {
+            self.write(Kind::Close);
+        } else if self.admitted || !matches!(self.record.outcome, Outcome::Failed(_)) {
+            self.write(Kind::Call);
+        } else {
+            self.recorder.submit(Job::Refusal(std::mem::take(&mut self.record)));
+        }
     }
 }

@@ -1,34 +1,31 @@
 //! The thread that chains entries and commits them in groups.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
+use ring::hmac::Tag;
 use tokio::sync::oneshot;
 
 use super::flood::Flood;
+use super::note::{Kind, Note};
 use super::{ChainKey, Checkpoint, Metrics};
-use crate::model::record::{CeilingKey, Record};
-use crate::store::{Batch, ChainHead, Entry, EntryKind, Store};
+use crate::model::record::Record;
+use crate::store::{ChainHead, Store};
 
 /// With the 40 ms that a read may run before it is opened, this keeps a crash's loss within 100 ms.
 const TICK: Duration = Duration::from_millis(40);
 const LOG_HEAD_EVERY: Duration = Duration::from_secs(60);
-const USUAL_RECORD_BYTES: usize = 640;
 const LARGEST_GROUP: usize = 8192;
 
 pub(super) enum Job {
-    /// The sender is used once the entry is on disk, and dropped if the store is down.
-    Write(Box<Note>, Option<oneshot::Sender<()>>),
-    ForgetCeilings(jiff::Timestamp),
+    Write(Note),
+    /// A call that never got under way, and so may be merely counted.
+    Refusal(Box<Record>),
+    /// Answered once all before it is on disk, and dropped if the store is down.
+    Flush(oneshot::Sender<()>),
     Stop(oneshot::Sender<()>),
-}
-
-pub(super) struct Note {
-    pub kind: EntryKind,
-    pub record: Record,
-    pub spent: Option<(CeilingKey, i64)>,
-    pub is_refusal: bool,
 }
 
 pub(super) struct Writer {
@@ -37,24 +34,19 @@ pub(super) struct Writer {
     metrics: Arc<Metrics>,
     chain: ChainHead,
     /// Chained, and not yet on disk. Kept through an outage.
-    batch: Batch,
+    batch: Vec<(Note, Tag)>,
     flood: Flood,
     logged: (i64, Instant),
 }
 
 impl Writer {
-    pub fn new(mut store: Store, key: ChainKey, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
-        let chain = store.start_chain(|id| key.seal(id, 0, Vec::new()))?;
+    pub fn new(store: Store, key: ChainKey, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
+        let chain = store.transact(|store| {
+            let chain = key.seal(store.next_chain_id()?, 0, Vec::new());
+            store.save_head(&chain).map(|()| chain)
+        })?;
         metrics.store_up.set(1);
-        Ok(Self {
-            store,
-            key,
-            metrics,
-            chain,
-            batch: Batch::default(),
-            flood: Flood::default(),
-            logged: (0, Instant::now()),
-        })
+        Ok(Self { store, key, metrics, chain, batch: Vec::new(), flood: Flood::default(), logged: (0, Instant::now()) })
     }
 
     pub fn run(mut self, queue: &Receiver<Job>) {
@@ -66,15 +58,15 @@ impl Writer {
             for job in queue.try_iter().take(if was_up { LARGEST_GROUP } else { usize::MAX }) {
                 taken += 1;
                 match job {
-                    Job::Write(note, done) => {
-                        self.take(*note, was_up, now);
-                        waiting.extend(done);
+                    Job::Write(note) => self.chain(note),
+                    Job::Refusal(record) if was_up => {
+                        self.flood
+                            .admit(*record, now)
+                            .into_iter()
+                            .for_each(|record| self.chain(Note::new(Kind::Call, &record, None)));
                     }
-                    Job::ForgetCeilings(cutoff) => {
-                        self.store
-                            .forget_ceilings(cutoff)
-                            .unwrap_or_else(|error| tracing::warn!(%error, "cannot drop old ceilings"));
-                    }
+                    Job::Refusal(record) => self.flood.count(*record, now),
+                    Job::Flush(done) => waiting.push(done),
                     Job::Stop(done) => {
                         stopping = true;
                         waiting.push(done);
@@ -82,7 +74,10 @@ impl Writer {
                 }
             }
             if was_up || stopping {
-                self.flood.take(now, stopping).into_iter().for_each(|count| self.chain(EntryKind::Call, count));
+                self.flood
+                    .take(now, stopping)
+                    .into_iter()
+                    .for_each(|count| self.chain(Note::new(Kind::Call, &count, None)));
             }
             let is_up = self.commit(was_up);
             self.metrics.backlog.sub(taken as i64);
@@ -101,56 +96,46 @@ impl Writer {
         }
     }
 
-    fn take(&mut self, Note { kind, record, spent, is_refusal }: Note, is_up: bool, now: Instant) {
-        if let Some((ceiling, calls)) = spent {
-            *self.batch.spent.entry(ceiling).or_default() += calls;
+    fn chain(&mut self, note: Note) {
+        self.chain.length += 1;
+        let entry = note.entry(self.chain.id, self.chain.length);
+        if note.kind != Kind::Open {
+            tracing::debug!(record = entry.body, "call");
         }
-        match (is_refusal, is_up) {
-            (true, false) => self.flood.count(record, now),
-            (true, true) => self.flood.admit(record, now).into_iter().for_each(|record| self.chain(kind, record)),
-            (false, _) => self.chain(kind, record),
-        }
+        let mac = self.key.link(&self.chain.head, entry);
+        mac.as_ref().clone_into(&mut self.chain.head);
+        self.batch.push((note, mac));
     }
 
-    fn chain(&mut self, kind: EntryKind, record: Record) {
-        // A record is strings, numbers and maps with string keys, which always serialize.
-        let mut body = Vec::with_capacity(USUAL_RECORD_BYTES);
-        serde_json::to_writer(&mut body, &record).ok();
-        let body = String::from_utf8(body).unwrap_or_default();
-        if kind != EntryKind::Open {
-            tracing::debug!(record = body, "call");
-        }
-        self.chain.length += 1;
-        let mut entry = Entry {
-            chain: self.chain.id,
-            position: self.chain.length,
-            kind: kind.as_str().into(),
-            id: record.id,
-            time: record.time.as_microsecond(),
-            workspace: record.workspace,
-            command: record.command,
-            actor: record.actor,
-            body,
-            mac: Vec::new(),
-        };
-        entry.mac = self.key.link(&self.chain.head, &entry);
-        self.chain.head.clone_from(&entry.mac);
-        self.batch.entries.push(entry);
+    fn write_batch(&self, store: &Store) -> anyhow::Result<()> {
+        let ChainHead { id, length, head, .. } = &self.chain;
+        let positions = length - self.batch.len() as i64 + 1..;
+        let mut spent = HashMap::<_, i64>::new();
+        store.add_entries(self.batch.iter().zip(positions).map(|((note, mac), position)| {
+            let entry = note.entry(*id, position);
+            if let (Some((grant, calls)), Some(workspace), Some(command)) =
+                (&note.spent, entry.workspace, entry.command)
+            {
+                *spent.entry([workspace, command, grant]).or_default() += calls;
+            }
+            (entry, mac.as_ref())
+        }))?;
+        spent.into_iter().try_for_each(|(ceiling, calls)| store.count_calls(ceiling, calls))?;
+        store.save_head(&self.key.seal(*id, *length, head.clone()))
     }
 
     fn commit(&mut self, was_up: bool) -> bool {
-        if self.batch.entries.is_empty() {
+        if self.batch.is_empty() {
             return true;
         }
-        let head = self.key.seal(self.chain.id, self.chain.length, self.chain.head.clone());
-        let written = self.store.append(&self.batch, &head);
+        let written = self.store.transact(|store| self.write_batch(store));
         match &written {
             Ok(()) if !was_up => tracing::info!("the store is back"),
             Err(error) if was_up => tracing::error!(%error, "the store is down, so calls are refused"),
             _ => {}
         }
         if written.is_ok() {
-            self.batch = Batch::default();
+            self.batch.clear();
         }
         self.metrics.store_up.set(written.is_ok().into());
         written.is_ok()

@@ -4,17 +4,21 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+use super::{Snapshot, StoredCredential};
 use crate::config::CredentialSpec;
 use crate::connector::{Auth, Connector, FieldType};
+use crate::credential::check_vault_reference;
 use crate::model::credential::{SecretRef, Source};
 use crate::model::problem::{Key, Problems};
 use crate::model::text::{is_name, quote, suggest};
 use crate::policy::{Account, Authority};
+use crate::store::Definition;
 
 pub(super) fn build(
     reference: &str,
     spec: &CredentialSpec,
-    authority: &Authority,
+    stored: Option<(&StoredCredential, &Definition)>,
+    Snapshot { authority, config, .. }: &Snapshot,
     at: &Key,
     problems: &mut Problems,
 ) -> Option<Account> {
@@ -22,18 +26,44 @@ pub(super) fn build(
     let connector = find_connector(&spec.connector, authority, at, problems)?;
     check_hosts(connector, spec.hosts.is_empty(), at, problems);
     let hosts = if connector.is_open() { &spec.hosts } else { &connector.hosts };
-    let auth = match &spec.auth {
-        Some(declared) if connector.is_open() => Arc::new(Auth::build(declared, hosts, &at.name("auth"), problems)),
-        Some(_) => {
-            problems.add(at.name("auth"), format!("`{}` declares its own scheme", connector.id), "Remove `auth`.");
-            connector.auth.clone()
+    let auth = spec.auth.as_ref().map_or_else(
+        || connector.auth.clone(),
+        |declared| {
+            let mut auth = Auth::build(declared, hosts, &at.name("auth"), problems);
+            auth.verify = auth.verify.or_else(|| connector.auth.verify.clone());
+            Arc::new(auth)
+        },
+    );
+    let fields = stored.map_or_else(|| spec.fields.keys().cloned().collect(), |(stored, _)| stored.fields.clone());
+    let source = match (&spec.nango, spec.resolver, fields.is_empty()) {
+        (Some(connection), false, true) => Source::Nango(connection.clone()),
+        (None, true, true) => {
+            if config.credential_resolver.is_none() {
+                problems.add(
+                    at.name("resolver"),
+                    "there is no resolver to ask",
+                    "Set `credential_resolver` in the configuration.",
+                );
+            }
+            Source::Resolver
         }
-        None => connector.auth.clone(),
+        (None, false, _) => {
+            check_fields(&fields, spec, &auth, &at.name("fields"), problems);
+            match stored {
+                Some((_, definition)) => Source::Stored {
+                    context: definition.sealing_context(),
+                    sealed: definition.sealed.clone().unwrap_or_default(),
+                },
+                None => Source::Fields(spec.fields.clone()),
+            }
+        }
+        _ => {
+            problems.add(at.clone(), "a credential has one source", "Keep one of `fields`, `nango` and `resolver`.");
+            return None;
+        }
     };
-    check_fields(spec, &auth, &at.name("fields"), problems);
-
-    let source = Source::Fields(spec.fields.clone());
-    let definition = serde_json::json!([reference, spec, auth.declared]).to_string();
+    let definition =
+        serde_json::json!([reference, spec, auth.declared, stored.map(|(stored, _)| &stored.revision)]).to_string();
     Some(Account {
         reference: reference.into(),
         connector: connector.clone(),
@@ -41,18 +71,20 @@ pub(super) fn build(
         hosts: hosts.clone(),
         auth,
         source,
+        fields,
         version: Sha256::digest(definition).into(),
     })
 }
 
-fn check_fields(spec: &CredentialSpec, auth: &Auth, at: &Key, problems: &mut Problems) {
-    for (key, reference) in &spec.fields {
+fn check_fields(given: &[String], spec: &CredentialSpec, auth: &Auth, at: &Key, problems: &mut Problems) {
+    for key in given {
+        let reference = spec.fields.get(key);
         match auth.fields().iter().find(|field| field.key == *key) {
             None => {
                 let hint = suggest(key, auth.fields().iter().map(|field| field.key.as_str()));
                 problems.add(at.name(key), format!("the auth scheme has no field {}", quote(key)), hint);
             }
-            Some(field) if field.kind == FieldType::Secret && matches!(reference, SecretRef::Value(_)) => {
+            Some(field) if field.kind == FieldType::Secret && matches!(reference, Some(SecretRef::Value(_))) => {
                 problems.add(
                     at.name(key),
                     "a secret cannot be written in the configuration",
@@ -61,9 +93,12 @@ fn check_fields(spec: &CredentialSpec, auth: &Auth, at: &Key, problems: &mut Pro
             }
             Some(_) => {}
         }
+        if let Some(Err(fault)) = reference.and_then(SecretRef::vault).map(check_vault_reference) {
+            problems.add(at.name(key), fault, "Write one such as `{vault: \"secret/github#token\"}`.");
+        }
     }
-    for field in auth.fields().iter().filter(|field| field.required && !spec.fields.contains_key(&field.key)) {
-        let hint = format!("Add `{}: {{env: {}}}` to `fields`.", field.key, field.env.as_deref().unwrap_or("NAME"));
+    for field in auth.fields().iter().filter(|field| field.required && !given.contains(&field.key)) {
+        let hint = format!("Add it to `fields`. {}", field.label.as_deref().unwrap_or_default()).trim_end().to_string();
         problems.add(at.name(&field.key), format!("the field `{}` is missing", field.key), hint);
     }
 }

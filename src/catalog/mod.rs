@@ -1,22 +1,36 @@
-//! Merges the built-in connectors and the operator's files into one immutable snapshot.
+//! Merges the built-in connectors, the operator's files and the stored definitions into one immutable snapshot.
 
 mod accounts;
 mod connectors;
+mod registry;
+mod stored;
 mod workspaces;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
 
 pub use self::connectors::check_file;
-use crate::config::{Config, Diagnostics};
+pub use self::registry::{Generation, Registry, SYNC_EVERY};
+pub use self::stored::StoredCredential;
+use crate::config::{Config, Diagnostic, Diagnostics};
 use crate::model::credential::SecretRef;
 use crate::model::problem::{Key, Problems};
-use crate::policy::Authority;
+use crate::policy::{Authority, Workspace};
+use crate::store::Store;
 
 /// Everything that a call is decided against. It holds no secret.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Snapshot {
-    pub config: Config,
+    pub config: Arc<Config>,
     pub authority: Authority,
+    /// Stored credentials that no longer fit their connector, and why.
+    pub unusable: IndexMap<String, String>,
+    /// References in the file to credentials that are not in the file, and so must be stored.
+    expected: Vec<(String, Diagnostic)>,
+    /// How far the stored definitions have been applied.
+    version: i64,
 }
 
 impl Snapshot {
@@ -31,23 +45,45 @@ impl Snapshot {
 
         let mut faults = Vec::new();
         let connectors = connectors::load(&config, sources, &mut problems, &mut faults);
-        let mut authority = Authority { connectors, ..Authority::default() };
-        let mut references = Problems::default();
+        let specs = std::mem::take(&mut config.workspaces);
+        let (config, authority) = (Arc::new(config), Authority { connectors, ..Authority::default() });
+        let mut snapshot =
+            Self { config: config.clone(), authority, unusable: IndexMap::new(), expected: Vec::new(), version: 0 };
+        let (mut references, mut dangling) = (Problems::default(), Vec::new());
         for (reference, spec) in &config.credentials {
             let at = Key::default().name("credentials").name(reference);
-            let account = accounts::build(reference, spec, &authority, &at, &mut references);
-            authority.accounts.extend(account.map(|account| (reference.clone(), account.into())));
+            let account = accounts::build(reference, spec, None, &snapshot, &at, &mut references);
+            snapshot.authority.accounts.extend(account.map(|account| (reference.clone(), account.into())));
         }
-        for (id, spec) in std::mem::take(&mut config.workspaces) {
+        for (id, spec) in specs {
             let at = Key::default().name("workspaces").name(&id);
-            let workspace = workspaces::build(&id, spec, &authority, &config, &at, &mut references);
-            authority.workspaces.insert(id, workspace.into());
+            let workspace = workspaces::build(&id, spec, &snapshot, &at, &mut references, &mut dangling);
+            snapshot.authority.workspaces.insert(id, Workspace { in_file: true, ..workspace }.into());
+        }
+        for (reference, problem) in dangling {
+            snapshot.expected.extend(document.diagnose(Problems(vec![problem])).pop().map(|fault| (reference, fault)));
         }
         // A connector file that could not be read at all would make every reference to it look wrong.
         if faults.iter().all(|fault| !fault.key.is_empty()) {
             problems.0.extend(references.0);
         }
         faults.splice(0..0, document.diagnose(problems));
-        if faults.is_empty() { Ok(Self { config, authority }) } else { Err(Diagnostics(faults)) }
+        if faults.is_empty() { Ok(snapshot) } else { Err(Diagnostics(faults)) }
+    }
+
+    /// For a snapshot of the files alone.
+    pub fn add_stored(&mut self, store: &Store) -> anyhow::Result<()> {
+        let version = store.versions()?.authority;
+        let (definitions, reached) = store.definitions_after(0)?;
+        self.version = reached.max(version);
+        self.apply(&definitions).map(drop)
+    }
+
+    /// The file's references to credentials that are neither there nor stored.
+    pub fn dangling(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.expected
+            .iter()
+            .filter(|(reference, _)| !self.authority.accounts.contains_key(reference))
+            .map(|(_, fault)| fault)
     }
 }

@@ -4,22 +4,25 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::Snapshot;
 use super::accounts::{check_hosts, check_id, find_connector};
 use crate::config::Config;
 use crate::connector::{Connector, Tool};
-use crate::model::problem::{Key, Problems};
-use crate::model::text::{is_name, quote, suggest};
+use crate::model::problem::{Key, Problem, Problems};
+use crate::model::text::{is_name, nearest, quote, suggest};
 use crate::model::workspace::{GrantSpec, ToolGrant, Tools, Where, WorkspaceSpec};
-use crate::policy::{Authority, Grant, Link, Terms, Workspace};
+use crate::policy::{Grant, Link, Terms, Workspace};
 
+/// A reference to no known credential goes to `dangling`, since it may be one that is stored, or is yet to be.
 pub(super) fn build(
     id: &str,
     spec: WorkspaceSpec,
-    authority: &Authority,
-    config: &Config,
+    snapshot: &Snapshot,
     at: &Key,
     problems: &mut Problems,
+    dangling: &mut Vec<(String, Problem)>,
 ) -> Workspace {
+    let Snapshot { authority, config, .. } = snapshot;
     check_id(id, at, problems);
     let mut grants = IndexMap::new();
     for (index, grant) in spec.connectors.iter().enumerate() {
@@ -34,7 +37,7 @@ pub(super) fn build(
         }
         check_hosts(connector, grant.hosts.is_empty(), &at, problems);
         check_plain_http(connector, config, &at, problems);
-        let link = link(grant, connector, spec.actor.as_deref(), authority, config, &at.name("credential"), problems);
+        let link = link(grant, connector, spec.actor.as_deref(), snapshot, &at.name("credential"), problems, dangling);
         let (all_tools, tools) = terms(grant, connector, &at, problems);
         let built = Grant { spec: grant.clone(), connector: connector.clone(), link, all_tools, tools };
         if grants.insert(grant.id().to_string(), Arc::new(built)).is_some() {
@@ -45,17 +48,17 @@ pub(super) fn build(
             );
         }
     }
-    Workspace { id: id.into(), spec, grants }
+    Workspace { id: id.into(), spec, grants, in_file: false, faults: Vec::new() }
 }
 
 fn link(
     grant: &GrantSpec,
     connector: &Connector,
     actor: Option<&str>,
-    authority: &Authority,
-    config: &Config,
+    Snapshot { authority, config, unusable, .. }: &Snapshot,
     at: &Key,
     problems: &mut Problems,
+    dangling: &mut Vec<(String, Problem)>,
 ) -> Link {
     let reference = match &grant.credential {
         Some(Some(reference)) => reference,
@@ -66,10 +69,17 @@ fn link(
     let (message, hint) = match authority.accounts.get(reference) {
         // It is defined, and its own fault has been reported.
         None if config.credentials.contains_key(reference) => return Link::NotConnected,
-        None => (
-            "no credential has this reference".into(),
-            suggest(reference, authority.accounts.keys().map(String::as_str)),
-        ),
+        None => {
+            let message = match unusable.get(reference) {
+                Some(why) => format!("the credential {} cannot be used: {why}", quote(reference)),
+                None => format!("there is no credential {}", quote(reference)),
+            };
+            let near = nearest(reference, config.credentials.keys().map(String::as_str));
+            let hint = near
+                .map_or("Add it, or write `null` to connect later.".into(), |near| format!("Did you mean `{near}`?"));
+            dangling.push((reference.clone(), Problem { key: at.clone(), message: message.clone(), hint }));
+            return Link::Broken(message);
+        }
         Some(account) if account.connector.id != connector.id => (
             format!("`{reference}` is a credential of `{}`", account.connector.id),
             format!("Name one of `{}`.", connector.id),
@@ -79,8 +89,8 @@ fn link(
         }
         Some(account) => return Link::Account(account.clone()),
     };
-    problems.add(at.clone(), message, hint);
-    Link::NotConnected
+    problems.add(at.clone(), &message, hint);
+    Link::Broken(message)
 }
 
 fn terms(

@@ -2,14 +2,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use super::{Context, output};
+use super::{Context, notation, output};
 use crate::audit::{self, ChainKey, Checkpoint};
 use crate::config::{Config, StateDir};
-use crate::model::notation::{Notation, Span};
+use crate::model::notation::Moment;
 use crate::model::text::visible;
 use crate::store::{CallFilter, MasterKey, Store};
 
@@ -38,16 +36,16 @@ pub struct Filter {
     #[arg(long)]
     actor: Option<String>,
     /// From this time: 2026-12-25T09:00:00Z, a local date or time, or an age such as 2h
-    #[arg(long, value_parser = time, value_name = "TIME")]
-    since: Option<Timestamp>,
+    #[arg(long, value_parser = notation::<Moment>, value_name = "TIME")]
+    since: Option<Moment>,
     /// Up to this time
-    #[arg(long, value_parser = time, value_name = "TIME")]
-    until: Option<Timestamp>,
+    #[arg(long, value_parser = notation::<Moment>, value_name = "TIME")]
+    until: Option<Moment>,
 }
 
 impl From<Filter> for CallFilter {
     fn from(Filter { command, workspace, actor, since, until }: Filter) -> Self {
-        Self { command, workspace, actor, since, until }
+        Self { command, workspace, actor, since, until, ..Self::default() }
     }
 }
 
@@ -61,7 +59,7 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
     let print =
         |record: &str| Ok(if context.json { output::line(record) } else { output::line(summary(&record.parse()?)) }?);
     match command {
-        Command::List(filter) => store.each_call(&filter.into(), print)?,
+        Command::List(filter) => store.each_call(&filter.into(), None, None, |_, record| print(record))?,
         Command::Follow(filter) => {
             let filter = CallFilter::from(filter);
             let mut place = if filter.since.is_some() { 0 } else { store.last_seq()? };
@@ -84,7 +82,7 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn summary(record: &Value) -> String {
+pub fn summary(record: &Value) -> String {
     let text = |key: &str| record[key].as_str().unwrap_or("-");
     let mut words = vec![format!("{:.19}Z", text("time")), text("workspace").into(), text("command").into()];
     words.extend([format!("{}.{}", text("grant"), text("tool")), text("outcome").into()]);
@@ -93,15 +91,4 @@ fn summary(record: &Value) -> String {
     words.extend(record["duration_ms"].as_f64().map(|milliseconds| format!("{milliseconds:.1}ms")));
     words.extend(record["count"].as_u64().filter(|count| *count > 1).map(|count| format!("x{count}")));
     visible(&words.join("  "))
-}
-
-pub fn time(text: &str) -> Result<Timestamp, &'static str> {
-    let local =
-        || Some(text.parse::<jiff::civil::DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok()?.timestamp());
-    let ago = || Timestamp::now().checked_sub(Span::parse(text).ok()?.0).ok();
-    text.parse()
-        .ok()
-        .or_else(local)
-        .or_else(ago)
-        .ok_or("expected a time such as 2026-12-25T09:00:00Z, 2026-12-25 or 2h")
 }

@@ -4,10 +4,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Context, output};
+use super::{Context, output, with_stored};
 use crate::catalog::{self, Snapshot};
 use crate::config::{Diagnostics, Document};
-use crate::credential::Keyring;
+use crate::credential::local_fault;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,12 +25,12 @@ struct Report {
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let mut report = Report::default();
     if args.files.is_empty() {
-        report.add_config(context.load());
+        report.add_config(context.load_files())?;
     }
     for path in &args.files {
         if Document::read(path).is_ok_and(|document| !["id", "hosts", "tools"].iter().any(|key| document.has_key(key)))
         {
-            report.add_config(Snapshot::load(Some(path), &mut Vec::new()));
+            report.add_config(Snapshot::load(Some(path), &mut Vec::new()))?;
         } else {
             report.checked.extend(catalog::check_file(path, &mut report.errors.0));
         }
@@ -49,15 +49,19 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
 }
 
 impl Report {
-    fn add_config(&mut self, loaded: Result<Snapshot, Diagnostics>) {
-        let authority = match loaded {
-            Ok(snapshot) => snapshot.authority,
-            Err(errors) => return self.errors.0.extend(errors.0),
+    fn add_config(&mut self, loaded: Result<Snapshot, Diagnostics>) -> Result<()> {
+        let snapshot = match loaded {
+            Ok(files) => with_stored(files)?,
+            Err(errors) => {
+                self.errors.0.extend(errors.0);
+                return Ok(());
+            }
         };
+        self.errors.0.extend(snapshot.dangling().cloned());
+        let authority = snapshot.authority;
         // Only a warning, so that a pipeline can check the files without holding the secrets.
-        let keyring = Keyring::load(&authority);
         let unreadable =
-            authority.accounts.iter().filter_map(|(reference, account)| Some((reference, keyring.fault(account)?)));
+            authority.accounts.iter().filter_map(|(reference, account)| Some((reference, local_fault(account)?)));
         self.warnings.extend(unreadable.map(|(reference, fault)| format!("credential `{reference}`: {fault}")));
         let counts = [
             ("connector", authority.connectors.len()),
@@ -65,5 +69,6 @@ impl Report {
             ("workspace", authority.workspaces.len()),
         ];
         self.checked.extend(counts.map(|(noun, count)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" })));
+        Ok(())
     }
 }

@@ -1,57 +1,189 @@
+use std::io::{IsTerminal, Read};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, bail, ensure};
+use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Context, find, output};
-use crate::config::StateDir;
-use crate::credential::{Verified, verify};
-use crate::gateway::Generation;
-use crate::policy::Account;
+use super::{Context, author, find, notation, output};
+use crate::admin::{Admin, CredentialBody, Paging};
+use crate::audit::{ChainKey, Change};
+use crate::config::{Config, Document, StateDir};
+use crate::connector::{Auth, AuthDecl, FieldType};
+use crate::credential::Verified;
+use crate::model::credential::NangoRef;
+use crate::model::host::HostPattern;
+use crate::model::problem::{Key, Problems};
+use crate::store::{MasterKey, Store};
+
+const LONGEST_INPUT: u64 = 1 << 20;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Verify a credential and store it. Secrets come from a prompt, or from standard input: one value, or a JSON
+    /// object of fields
+    Add(AddArgs),
+    /// List credentials, without their secrets
+    List,
     /// Run each credential's declared `verify` request
     Verify {
         /// The credentials to check [default: all]
         references: Vec<String>,
     },
+    /// Remove a stored credential
+    Remove { reference: String },
+    /// Encrypt everything stored under a new master key. Stop the gateway first
+    Rekey,
+}
+
+#[derive(clap::Args)]
+pub struct AddArgs {
+    reference: String,
+    #[arg(long)]
+    connector: String,
+    /// Only this actor's workspaces may use it
+    #[arg(long)]
+    actor: Option<String>,
+    /// For the `http` connector: where this credential may go
+    #[arg(long = "host", alias = "hosts", value_delimiter = ',', value_parser = notation::<HostPattern>, value_name = "HOST")]
+    hosts: Vec<HostPattern>,
+    /// A scheme in place of the connector's, in YAML, such as '{type: github_app}'
+    #[arg(long)]
+    auth: Option<String>,
+    /// Use this connection at Nango
+    #[arg(long, value_name = "CONNECTION")]
+    nango: Option<String>,
+    #[arg(long, requires = "nango")]
+    integration: Option<String>,
+    /// Ask `credential_resolver` at call time
+    #[arg(long, conflicts_with = "nango")]
+    resolver: bool,
 }
 
 #[derive(Serialize)]
-struct Line<'a> {
-    credential: &'a str,
+struct Line {
+    credential: String,
     #[serde(flatten)]
     check: Verified,
 }
 
-pub fn run(context: &Context, Command::Verify { references }: Command) -> Result<ExitCode> {
-    let snapshot = context.load()?;
-    let state = StateDir::open(&snapshot.config)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let listen = snapshot.config.listen.clone();
-    let generation = Generation::new(snapshot, vec![listen.guest.0, listen.admin.0, listen.metrics.0], &state)?;
-    let accounts = &generation.snapshot.authority.accounts;
-    let chosen: Vec<_> = match references.is_empty() {
-        true => accounts.values().collect(),
-        false => references.iter().map(|reference| find("credential", reference, accounts)).collect::<Result<_>>()?,
-    };
-    let results: Vec<_> = chosen
-        .iter()
-        .map(|account| Line { credential: &account.reference, check: runtime.block_on(check(&generation, account)) })
-        .collect();
-    if context.json {
-        output::json(&results)?;
-    } else {
-        results.iter().try_for_each(|Line { credential, check }| output::line(format!("{credential}: {check}")))?;
+pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Add(args) => context.change(async |admin| add(context, admin, args).await)?,
+        Command::Remove { reference } => {
+            context.change(async |admin| Ok(admin.delete_credential(&author(), reference).await?))?
+        }
+        Command::Verify { references } => return context.admin(async |admin| verify(context, admin, references).await),
+        Command::Rekey => rekey(context)?,
+        Command::List => {
+            let all =
+                context.admin(async |admin| Ok(admin.credentials(Default::default(), Paging::all()).await?.items))?;
+            let rows = all.iter().map(|view| {
+                [
+                    view.reference.clone(),
+                    output::or_dash(&view.connector),
+                    output::or_dash(&view.actor),
+                    view.source.into(),
+                    view.status.to_string(),
+                ]
+            });
+            if context.json {
+                output::json(&all)
+            } else {
+                output::table(["REF", "CONNECTOR", "ACTOR", "SOURCE", "READINESS"], rows)
+            }?;
+        }
     }
-    let all_well = results.iter().all(|result| matches!(result.check, Verified::Ok | Verified::Undeclared));
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn add(context: &Context, admin: &Admin, args: AddArgs) -> Result<()> {
+    let AddArgs { reference, connector, actor, hosts, auth, nango, integration, resolver } = args;
+    let auth: Option<AuthDecl> =
+        auth.map(|text| anyhow::Ok(Document::parse("--auth", &text)?.into_typed()?)).transpose()?;
+    let declared = find("connector", &connector, &admin.registry.current().snapshot.authority.connectors)?.auth.clone();
+    // Its faults are reported when the credential is saved.
+    let own = auth.as_ref().map(|auth| Auth::build(auth, &hosts, &Key::default(), &mut Problems::default()));
+    let fields =
+        if nango.is_some() || resolver { IndexMap::new() } else { read_fields(own.as_ref().unwrap_or(&declared))? };
+    let nango = nango.map(|connection| NangoRef { connection, integration });
+    let view = admin
+        .put_credential(&author(), reference, CredentialBody { connector, actor, hosts, auth, fields, nango, resolver })
+        .await?;
+    match &view.verify {
+        Some(verified) if !context.json => output::line(format!("{}: stored; {verified}", view.reference))?,
+        _ => output::json(&view)?,
+    }
+    Ok(())
+}
+
+fn read_fields(auth: &Auth) -> Result<IndexMap<String, String>> {
+    let mut fields = IndexMap::new();
+    if std::io::stdin().is_terminal() {
+        for field in auth.fields() {
+            let prompt = format!(
+                "{}{}: ",
+                field.label.as_ref().unwrap_or(&field.key),
+                if field.required { "" } else { " (optional)" }
+            );
+            let mut value = String::new();
+            if field.kind == FieldType::Secret {
+                value = rpassword::prompt_password(prompt)?;
+            } else {
+                eprint!("{prompt}");
+                std::io::stdin().read_line(&mut value)?;
+            }
+            fields.extend((!value.trim().is_empty()).then(|| (field.key.clone(), value)));
+        }
+        return Ok(fields);
+    }
+    let text = std::io::read_to_string(std::io::stdin().take(LONGEST_INPUT)).context("cannot read standard input")?;
+    let text = text.trim_start_matches('\u{feff}').trim();
+    let keys: Vec<&str> = auth.fields().iter().map(|field| field.key.as_str()).collect();
+    match keys[..] {
+        _ if text.is_empty() => {}
+        _ if text.starts_with('{') => fields = Document::parse("standard input", text)?.into_typed()?,
+        [only] => drop(fields.insert(only.into(), text.into())),
+        _ => bail!("this credential has several fields, so give a JSON object with the keys {}", keys.join(", ")),
+    }
+    Ok(fields)
+}
+
+async fn verify(context: &Context, admin: &Admin, mut references: Vec<String>) -> Result<ExitCode> {
+    if references.is_empty() {
+        references.extend(
+            admin.credentials(Default::default(), Paging::all()).await?.items.into_iter().map(|view| view.reference),
+        );
+    }
+    let mut lines = Vec::new();
+    for credential in references {
+        lines.extend(admin.verify_credential(credential.clone()).await?.verify.map(|check| Line { credential, check }));
+    }
+    if context.json {
+        output::json(&lines)?;
+    } else {
+        lines.iter().try_for_each(|Line { credential, check }| output::line(format!("{credential}: {check}")))?;
+    }
+    let all_well = lines.iter().all(|line| matches!(line.check, Verified::Ok | Verified::Undeclared));
     Ok(if all_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn check(generation: &Generation, account: &Account) -> Verified {
-    match generation.keyring.resolve(account) {
-        Ok(credential) => verify(&generation.egress, account, &*credential).await,
-        Err(refusal) => Verified::CouldNotCheck(generation.keyring.fault(account).unwrap_or(refusal.message)),
-    }
+fn rekey(context: &Context) -> Result<()> {
+    let state = StateDir::open(&Config::load(context.config_path().as_deref())?)?;
+    ensure!(state.database().exists(), "nothing is stored in {}", state.path().display());
+    let _no_gateway = state.lock().context("stop the gateway first")?;
+    let store = Store::open(&state.database())?;
+    let (old, new) = (MasterKey::parse(&state.master_key()?)?, MasterKey::parse(&state.next_master_key()?)?);
+    // If the new key opens the store already, an earlier run was cut off before its last step.
+    let count = store.transact(|store| match ChainKey::load(store, &old) {
+        Ok(chain_key) => {
+            Change::new(&author(), "credential.rekey", "master key").record(store, &chain_key, vec![])?;
+            store.reseal(&old, &new)
+        }
+        Err(error) => ChainKey::load(store, &new).map(|_| 0).map_err(|_| error),
+    })?;
+    store.forget_old_pages()?;
+    let place =
+        if state.adopt_next_master_key()? { "It is in the state folder" } else { "Set KEYHATCH_MASTER_KEY to it" };
+    Ok(output::line(format!("{count} values are sealed under the new master key. {place}."))?)
 }

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::token::{MintArgs, sign};
 use super::{Context, find_workspace, output};
-use crate::doors::{guest_env, guest_prompt};
+use crate::admin::{guest_env, guest_prompt};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -1,6 +1,8 @@
 //! The operator's program. A file a command.
 
+mod approval;
 mod audit;
+mod authority;
 mod check;
 mod connector;
 mod credential;
@@ -9,6 +11,7 @@ mod guest;
 mod output;
 mod schema;
 mod token;
+mod workspace;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -18,11 +21,14 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::catalog::Snapshot;
-use crate::config::Diagnostics;
+use crate::admin::Admin;
+use crate::audit::Author;
+use crate::catalog::{Registry, SYNC_EVERY, Snapshot};
+use crate::config::{Diagnostic, Diagnostics, StateDir};
 use crate::model::notation::Notation;
 use crate::model::text::{quote, suggest};
 use crate::policy::Workspace;
+use crate::store::Store;
 
 /// The only way out of an AI agent's sandbox.
 #[derive(Parser)]
@@ -65,6 +71,14 @@ enum Command {
     /// Work with credentials
     #[command(subcommand)]
     Credential(credential::Command),
+    /// Work with workspaces
+    #[command(subcommand)]
+    Workspace(workspace::Command),
+    /// Decide the writes that wait for a person
+    #[command(subcommand)]
+    Approval(approval::Command),
+    /// Show all that each workspace may do, now or then
+    Authority(authority::Args),
     /// Read and check the records of calls
     #[command(subcommand)]
     Audit(audit::Command),
@@ -85,7 +99,10 @@ pub fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("{}{error:#}", if error.is::<Diagnostics>() { "" } else { "keyhatch: " });
+            eprintln!(
+                "{}{error:#}",
+                if error.is::<Diagnostics>() || error.is::<Diagnostic>() { "" } else { "keyhatch: " }
+            );
             ExitCode::FAILURE
         }
     }
@@ -101,6 +118,9 @@ fn run(context: &Context, command: Command) -> Result<ExitCode> {
         Command::Token(command) => token::run(context, command)?,
         Command::Guest(command) => guest::run(context, command)?,
         Command::Connector(command) => connector::run(context, command)?,
+        Command::Workspace(command) => workspace::run(context, command)?,
+        Command::Approval(command) => approval::run(context, command)?,
+        Command::Authority(args) => authority::run(context, args)?,
         Command::Schema(args) => schema::run(&args)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -116,9 +136,41 @@ impl Context {
         self.config.clone().or_else(|| Some("keyhatch.yaml".into()).filter(|path: &PathBuf| path.exists()))
     }
 
-    fn load(&self) -> Result<Snapshot, Diagnostics> {
+    fn load_files(&self) -> Result<Snapshot, Diagnostics> {
         Snapshot::load(self.config_path().as_deref(), &mut Vec::new())
     }
+
+    fn load(&self) -> Result<Snapshot> {
+        with_stored(self.load_files()?)
+    }
+
+    /// Works on the store itself, so no gateway need be running.
+    fn admin<T>(&self, work: impl AsyncFnOnce(&Admin) -> Result<T>) -> Result<T> {
+        let files = self.load_files()?;
+        let (state, listen) = (StateDir::open(&files.config)?, &files.config.listen);
+        let own_ports = vec![listen.guest.0, listen.admin.0, listen.metrics.0];
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async { work(&Admin::new(Registry::open(files, own_ports, state)?)).await })
+    }
+
+    /// As [`Self::admin`], and then gives a running gateway time to notice.
+    fn change<T>(&self, work: impl AsyncFnOnce(&Admin) -> Result<T>) -> Result<T> {
+        self.admin(work).inspect(|_| std::thread::sleep(3 * SYNC_EVERY))
+    }
+}
+
+/// Adds what is stored, without creating a store.
+fn with_stored(mut snapshot: Snapshot) -> Result<Snapshot> {
+    if let Some(database) =
+        StateDir::locate(&snapshot.config).ok().map(|state| state.database()).filter(|path| path.exists())
+    {
+        snapshot.add_stored(&Store::open(&database)?)?;
+    }
+    Ok(snapshot)
+}
+
+fn author() -> Author {
+    Author { via: "cli", by: std::env::var("USER").unwrap_or_else(|_| "cli".into()) }
 }
 
 fn find<'a, T>(what: &str, id: &str, known: &'a indexmap::IndexMap<String, T>) -> Result<&'a T> {

@@ -30,3 +30,7 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     }
     Ok(())
 }
+
+pub fn or_dash(value: &Option<String>) -> String {
+    value.as_deref().unwrap_or("-").into()
+}

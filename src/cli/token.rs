@@ -1,7 +1,8 @@
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::{Context, find_workspace, notation, output};
+use super::{Context, author, find_workspace, notation, output};
+use crate::admin::CommandQuery;
 use crate::catalog::Snapshot;
 use crate::config::StateDir;
 use crate::model::notation::Span;
@@ -12,6 +13,12 @@ use crate::policy::{Claims, CommandSpec};
 pub enum Command {
     /// Print a call token for one command
     Mint(MintArgs),
+    /// Stop every token of a command
+    Revoke {
+        command: String,
+        #[arg(long)]
+        workspace: Option<String>,
+    },
 }
 
 #[derive(clap::Args)]
@@ -41,13 +48,21 @@ impl MintArgs {
     /// `None` for a workspace with nothing attached.
     pub fn claims(self, snapshot: &Snapshot) -> Result<Option<Claims>> {
         let Self { workspace, command, ttl, mode, max_calls, tools, session } = self;
-        let spec = CommandSpec { id: command, ttl, mode, max_calls, tools, session };
-        let workspace = find_workspace(snapshot, &workspace)?;
+        let spec = CommandSpec { workspace, id: command, ttl, mode, max_calls, tools, session };
+        let workspace = find_workspace(snapshot, &spec.workspace)?;
         spec.claims(workspace, jiff::Timestamp::now(), snapshot.config.limits.max_ttl).map_err(anyhow::Error::msg)
     }
 }
 
-pub fn run(context: &Context, Command::Mint(args): Command) -> Result<()> {
+pub fn run(context: &Context, command: Command) -> Result<()> {
+    let args = match command {
+        Command::Mint(args) => args,
+        Command::Revoke { command, workspace } => {
+            return context.change(async |admin| {
+                Ok(admin.revoke_command(&author(), command, CommandQuery { workspace }).await?)
+            });
+        }
+    };
     let snapshot = context.load()?;
     let claims =
         args.claims(&snapshot)?.context("this workspace has no active grant and no `allow`, so it gets no token")?;

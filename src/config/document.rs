@@ -42,6 +42,8 @@ impl fmt::Display for Diagnostic {
     }
 }
 
+impl std::error::Error for Diagnostic {}
+
 #[derive(Debug, Default)]
 pub struct Diagnostics(pub Vec<Diagnostic>);
 
@@ -103,6 +105,17 @@ impl Document {
             root.data = Data::Map(IndexMap::new());
         }
         Ok(Self { name: name.into(), root, faults: Vec::new() })
+    }
+
+    /// JSON that came by another way than a file, and so has no lines.
+    pub fn from_json(name: &str, value: &Value) -> Self {
+        Self { name: name.into(), root: Node::from_json(value, 0), faults: Vec::new() }
+    }
+
+    /// The whole document, or all its faults of shape.
+    pub fn into_typed<T: DeserializeOwned + JsonSchema>(mut self) -> Result<T, Diagnostics> {
+        let (typed, faults) = (self.salvage(), self.diagnose(Problems::default()));
+        typed.filter(|_| faults.is_empty()).ok_or(Diagnostics(faults))
     }
 
     pub fn name(&self) -> &str {

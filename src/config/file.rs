@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Diagnostics, Document};
+use super::{ApprovalSettings, Diagnostics, Document, Hook, NangoSettings};
 use crate::connector::AuthDecl;
-use crate::model::credential::SecretRef;
+use crate::model::credential::{NangoRef, SecretRef};
 use crate::model::host::{HostPattern, Origin};
 use crate::model::notation::{Address, Notation, Size, Span};
 use crate::model::problem::{Key, Problems};
@@ -35,6 +35,10 @@ pub struct Config {
     pub credentials: IndexMap<String, CredentialSpec>,
     pub workspaces: IndexMap<String, WorkspaceSpec>,
     pub limits: Limits,
+    pub approvals: ApprovalSettings,
+    /// The host's own vault, for credentials with `resolver: true`.
+    pub credential_resolver: Option<Hook>,
+    pub nango: NangoSettings,
     pub egress: EgressSettings,
 }
 
@@ -66,11 +70,16 @@ pub struct CredentialSpec {
     /// For a connector that declares no hosts, such as `http`: where this credential may go.
     #[serde(default)]
     pub hosts: Vec<HostPattern>,
-    /// For a connector that declares no hosts: a scheme in place of the connector's.
+    /// A scheme in place of the connector's.
     pub auth: Option<AuthDecl>,
     /// Where each field's value is kept.
     #[serde(default)]
     pub fields: IndexMap<String, SecretRef>,
+    /// In place of `fields`: a connection at Nango.
+    pub nango: Option<NangoRef>,
+    /// In place of `fields`: ask `credential_resolver` at call time.
+    #[serde(default)]
+    pub resolver: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -166,6 +175,8 @@ impl Config {
     fn resolve_paths(&mut self, folder: &Path) {
         let secret_files =
             self.credentials.values_mut().flat_map(|spec| spec.fields.values_mut()).filter_map(SecretRef::path_mut);
+        let hooks = self.approvals.webhook.iter_mut().chain(&mut self.credential_resolver);
+        let secret_files = secret_files.chain(hooks.filter_map(|hook| hook.secret.path_mut()));
         let egress = self.egress.extra_roots.iter_mut().chain(&mut self.egress.hosts_file);
         for path in self.state_dir.iter_mut().chain(&mut self.connectors).chain(egress).chain(secret_files) {
             *path = match (path.strip_prefix("~"), std::env::home_dir()) {
@@ -185,6 +196,13 @@ impl Config {
             |url: url::Url| matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none();
         if self.public_url.as_ref().is_some_and(|url| !url.parse().is_ok_and(is_base_url)) {
             problems.add(at("public_url"), "this is not a base URL", "Write one such as `http://gateway:3001`.");
+        }
+        let hooks = [
+            (&self.approvals.webhook, at("approvals").name("webhook")),
+            (&self.credential_resolver, at("credential_resolver")),
+        ];
+        for (hook, at) in hooks {
+            hook.iter().for_each(|hook| hook.check(&at, problems));
         }
         for (from, to) in &self.egress.connect_to {
             if !HostPattern::parse(from).is_ok_and(|from| from.exact().is_some()) || to.exact().is_none() {

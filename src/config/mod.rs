@@ -2,10 +2,12 @@
 
 mod document;
 mod file;
+mod services;
 mod shape;
 mod state;
 mod tree;
 
 pub use self::document::{Diagnostic, Diagnostics, Document, schema_of};
 pub use self::file::{Config, CredentialSpec, EgressSettings, Timeouts};
-pub use self::state::{StateDir, read_secret};
+pub use self::services::{ApprovalSettings, Hook, Integrations, NangoSettings};
+pub use self::state::{StateDir, read_secret, variable};

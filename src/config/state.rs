@@ -21,15 +21,18 @@ const LONGEST_SECRET: u64 = 64 * 1024;
 pub struct StateDir(PathBuf);
 
 impl StateDir {
+    /// Where it is, or would be.
+    pub fn locate(config: &Config) -> Result<Self> {
+        if let Some(path) = &config.state_dir {
+            return Ok(Self(path.clone()));
+        }
+        let folders = etcetera::choose_base_strategy().context("cannot find a home folder; set `state_dir`")?;
+        Ok(Self(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("keyhatch")))
+    }
+
     /// Creates the folder, for its owner alone, if it is not there.
     pub fn open(config: &Config) -> Result<Self> {
-        let path = match &config.state_dir {
-            Some(path) => path.clone(),
-            None => {
-                let folders = etcetera::choose_base_strategy().context("cannot find a home folder; set `state_dir`")?;
-                folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("keyhatch")
-            }
-        };
+        let Self(path) = Self::locate(config)?;
         let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&path);
         created.with_context(|| format!("cannot create the state folder {}", path.display()))?;
         Ok(Self(path))
@@ -59,10 +62,32 @@ impl StateDir {
         self.key("KEYHATCH_MASTER_KEY", "master-key")
     }
 
+    pub fn admin_token(&self) -> Result<Secret> {
+        self.key("KEYHATCH_ADMIN_TOKEN", "admin-token")
+    }
+
+    /// The master key that `rekey` moves to. A generated one lies beside the old until [`Self::adopt_next_master_key`].
+    pub fn next_master_key(&self) -> Result<Secret> {
+        if variable("KEYHATCH_MASTER_KEY").is_some() && variable("KEYHATCH_NEW_MASTER_KEY").is_none() {
+            bail!("the master key comes from KEYHATCH_MASTER_KEY, so put the new one in KEYHATCH_NEW_MASTER_KEY");
+        }
+        self.key("KEYHATCH_NEW_MASTER_KEY", "master-key.next")
+    }
+
+    /// Tells whether the new key is now in the state folder, and not the operator's to set.
+    pub fn adopt_next_master_key(&self) -> Result<bool> {
+        if variable("KEYHATCH_NEW_MASTER_KEY").is_some() {
+            return Ok(false);
+        }
+        std::fs::rename(self.0.join("master-key.next"), self.0.join("master-key"))?;
+        std::fs::File::open(&self.0)?.sync_all()?;
+        Ok(true)
+    }
+
     /// The variable if it is set, or else the file, which is generated the first time.
-    fn key(&self, variable: &str, file: &str) -> Result<Secret> {
-        if std::env::var_os(variable).is_some_and(|value| !value.is_empty()) {
-            return read_secret(&SecretRef::Env(variable.into()));
+    fn key(&self, name: &str, file: &str) -> Result<Secret> {
+        if let Some(key) = variable(name) {
+            return Ok(key);
         }
         let path = self.0.join(file);
         if !path.exists() {
@@ -83,10 +108,16 @@ impl StateDir {
     }
 }
 
+/// `None` if it is unset or empty.
+pub fn variable(name: &str) -> Option<Secret> {
+    read_secret(&SecretRef::Env(name.into())).ok()
+}
+
 pub fn read_secret(reference: &SecretRef) -> Result<Secret> {
     let mut text = Zeroizing::new(String::new());
     let place = match reference {
         SecretRef::Value(value) => return Ok(Secret::new(value)),
+        SecretRef::Vault(_) => bail!("`vault` can hold only a credential's field"),
         // A secret pasted where its variable's name belongs must not reach a log.
         SecretRef::Env(name) if name.contains(char::is_lowercase) && std::env::var_os(name).is_none() => {
             bail!("the variable that `env` names is not set; `env` takes a name, not a value")

@@ -47,6 +47,22 @@ impl Node {
         Ok(Self::from_raw(root, 0, source))
     }
 
+    pub fn from_json(value: &Value, position: usize) -> Self {
+        let data = match value {
+            Value::Null => Data::Null,
+            Value::Bool(flag) => Data::Bool(*flag),
+            Value::Number(number) => Data::Number(number.to_string()),
+            Value::String(text) => Data::Text(text.clone()),
+            Value::Array(items) => {
+                Data::List(items.iter().enumerate().map(|(index, item)| Self::from_json(item, index)).collect())
+            }
+            Value::Object(fields) => {
+                Data::Map(fields.iter().map(|(key, field)| (key.clone(), Self::from_json(field, 0))).collect())
+            }
+        };
+        Self { line: 1, position, data }
+    }
+
     pub fn to_json(&self) -> Value {
         match &self.data {
             Data::Null => Value::Null,

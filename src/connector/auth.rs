@@ -1,13 +1,17 @@
 //! Auth schemes: which fields a credential has, and the slots that they go into.
 
 use http::HeaderName;
+use http::header::AUTHORIZATION;
 
-use super::declaration::{AuthDecl, AuthType, Field, FieldType, VerifyDecl};
+use super::auth_declaration::{AuthDecl, AuthType, Field, FieldType, VerifyDecl};
 use super::url::UrlTemplate;
-use super::{Request, Template, build};
+use super::{AwsSigv4, Request, Scheme, Template, auth_fields, build};
 use crate::model::host::HostPattern;
 use crate::model::problem::{Key, Problems};
-use crate::model::text::{is_name, quote, suggest};
+use crate::model::text::{quote, suggest};
+
+/// In a template, the token that the gateway minted.
+pub const ACCESS_TOKEN: &str = "access_token";
 
 #[derive(Debug)]
 pub struct Auth {
@@ -19,14 +23,7 @@ pub struct Auth {
     pub verify: Option<Verify>,
 }
 
-/// What a scheme does beyond filling the header and query templates.
-#[derive(Debug)]
-pub enum Scheme {
-    Templates,
-    Basic { username: Template, password: Template },
-}
-
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Verify {
     pub request: Request,
     pub refused: Vec<u16>,
@@ -37,12 +34,14 @@ impl Auth {
     pub fn build(declared: &AuthDecl, hosts: &[HostPattern], at: &Key, problems: &mut Problems) -> Self {
         let mut declared = declared.clone();
         if declared.fields.is_empty() {
-            declared.fields = default_fields(&declared);
+            declared.fields = auth_fields::defaults(&declared);
         }
-        check_fields(&declared, at, problems);
+        auth_fields::check(&declared, at, problems);
 
-        let template =
-            |text: &str, at: Key, problems: &mut Problems| field_template(text, &declared.fields, at, problems);
+        let mints = matches!(declared.kind, AuthType::Oauth2 | AuthType::GithubApp);
+        let slots: Vec<&str> =
+            declared.fields.iter().map(|field| field.key.as_str()).chain(mints.then_some(ACCESS_TOKEN)).collect();
+        let template = |text: &str, at: Key, problems: &mut Problems| parse_template(text, &slots, at, problems);
         let mut headers = Vec::new();
         for (name, text) in &declared.headers {
             let at = at.name("headers").name(name);
@@ -57,14 +56,16 @@ impl Auth {
         let fills_header = headers.iter().any(|(_, template)| template.slots().next().is_some());
         let fills_query = query.iter().any(|(_, template)| template.slots().next().is_some());
 
-        let mut scheme = Scheme::Templates;
+        let sets_authorization = headers.iter().any(|(name, _)| name == AUTHORIZATION);
+        let places_token = (headers.iter().map(|(_, template)| template))
+            .chain(query.iter().map(|(_, template)| template))
+            .any(|template| template.slots().any(|slot| slot == ACCESS_TOKEN));
+
         match declared.kind {
-            AuthType::Bearer
-                if !fills_header && !headers.iter().any(|(name, _)| name == http::header::AUTHORIZATION) =>
-            {
+            AuthType::Bearer if !fills_header && !sets_authorization => {
                 let secret = declared.fields.iter().find(|field| field.kind == FieldType::Secret);
                 let text = format!("Bearer {{{}}}", secret.map_or("token", |field| &field.key));
-                headers.push((http::header::AUTHORIZATION, template(&text, at.name("fields"), problems)));
+                headers.push((AUTHORIZATION, template(&text, at.name("fields"), problems)));
             }
             AuthType::Bearer | AuthType::Header if !fills_header => problems.add(
                 at.name("headers"),
@@ -76,22 +77,22 @@ impl Auth {
                 "no query template names a field, so the credential would never be sent",
                 "Put a field in the query, such as `query: {api_key: \"{token}\"}`.",
             ),
-            AuthType::Basic => {
-                scheme = Scheme::Basic {
-                    username: template(
-                        declared.username.as_deref().unwrap_or("{username}"),
-                        at.name("username"),
-                        problems,
-                    ),
-                    password: template(
-                        declared.password.as_deref().unwrap_or("{password}"),
-                        at.name("password"),
-                        problems,
-                    ),
+            _ if mints && !places_token && !sets_authorization => {
+                headers.push((AUTHORIZATION, template(&format!("Bearer {{{ACCESS_TOKEN}}}"), at.clone(), problems)));
+            }
+            _ if mints && !places_token => problems.add(
+                at.name("headers"),
+                "no template names `{access_token}`, so the minted token would never be sent",
+                "Remove the `Authorization` header, or put `{access_token}` in it.",
+            ),
+            AuthType::AwsSigv4 => {
+                for name in declared.headers.keys().filter(|name| AwsSigv4::owns_header(name)) {
+                    problems.add(at.name("headers").name(name), "the signature goes in this header", "Remove it.");
                 }
             }
             _ => {}
         }
+        let scheme = Scheme::build(&declared, template, at, problems);
         let verify =
             declared.verify.as_ref().and_then(|verify| Verify::build(verify, hosts, &at.name("verify"), problems));
         Self { declared, scheme, headers, query, verify }
@@ -107,12 +108,17 @@ impl Auth {
 
     /// Whether the credential goes into the header called `name`.
     pub fn fills_header(&self, name: &HeaderName) -> bool {
-        name == http::header::AUTHORIZATION && !matches!(self.scheme, Scheme::Templates)
-            || self.headers.iter().any(|(own, template)| own == name && template.slots().next().is_some())
+        let by_scheme = match self.scheme {
+            Scheme::Templates => false,
+            Scheme::AwsSigv4(_) => AwsSigv4::owns_header(name.as_str()),
+            Scheme::Basic { .. } | Scheme::Oauth2(_) | Scheme::GithubApp(_) => name == AUTHORIZATION,
+        };
+        by_scheme || self.headers.iter().any(|(own, template)| own == name && template.slots().next().is_some())
     }
 
     pub fn fills_query(&self, name: &str) -> bool {
-        self.query.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
+        matches!(self.scheme, Scheme::AwsSigv4(_)) && AwsSigv4::owns_parameter(name)
+            || self.query.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
     }
 }
 
@@ -133,41 +139,13 @@ impl Verify {
     }
 }
 
-fn default_fields(declared: &AuthDecl) -> Vec<Field> {
-    let field = |key: &str, kind| Field { key: key.into(), label: None, kind, required: true, env: None };
-    match declared.kind {
-        AuthType::None => vec![],
-        AuthType::Basic if declared.username.is_none() && declared.password.is_none() => {
-            vec![field("username", FieldType::Text), field("password", FieldType::Secret)]
-        }
-        _ => vec![field("token", FieldType::Secret)],
-    }
-}
-
-fn check_fields(declared: &AuthDecl, at: &Key, problems: &mut Problems) {
-    if declared.kind == AuthType::None && !declared.fields.is_empty() {
-        problems.add(at.name("fields"), "`type: none` takes no fields", "Remove them, or choose another `type`.");
-    }
-    if declared.kind != AuthType::Basic && (declared.username.is_some() || declared.password.is_some()) {
-        problems.add(at.name("type"), "only `basic` takes `username` and `password`", "Write `type: basic`.");
-    }
-    for (index, field) in declared.fields.iter().enumerate() {
-        let at = at.name("fields").index(index).name("key");
-        if !is_name(&field.key, "") {
-            problems.add(at, format!("{} is not a valid field key", quote(&field.key)), build::NAME_HINT);
-        } else if declared.fields[..index].iter().any(|earlier| earlier.key == field.key) {
-            problems.add(at, format!("the field {} is declared twice", quote(&field.key)), "Remove or rename one.");
-        }
-    }
-}
-
-fn field_template(text: &str, fields: &[Field], at: Key, problems: &mut Problems) -> Template {
+fn parse_template(text: &str, slots: &[&str], at: Key, problems: &mut Problems) -> Template {
     let template = Template::parse(text).unwrap_or_else(|message| {
         problems.add(at.clone(), message, "Write a field as `{key}`.");
         Template(vec![])
     });
-    for slot in template.slots().filter(|slot| fields.iter().all(|field| field.key != *slot)) {
-        let hint = suggest(slot, fields.iter().map(|field| field.key.as_str()));
+    for slot in template.slots().filter(|slot| !slots.contains(slot)) {
+        let hint = suggest(slot, slots.iter().copied());
         problems.add(at.clone(), format!("{} names no field in `auth.fields`", quote(&format!("{{{slot}}}"))), hint);
     }
     template

@@ -56,6 +56,7 @@ impl Connector {
             download_hosts: declared.download_hosts,
             auth: Arc::new(auth),
             error_when: declared.error_when,
+            scope_includes: declared.scope_includes,
             server_url: declared.server_url,
             tools,
         }

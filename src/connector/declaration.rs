@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::AuthDecl;
 use crate::model::host::HostPattern;
 use crate::model::notation::{Method, Scalar};
 
@@ -40,6 +41,9 @@ pub struct Declaration {
     #[serde(default)]
     pub headers: Constants,
     pub error_when: Option<ErrorWhen>,
+    /// For each broad OAuth scope, the narrower ones that it makes needless.
+    #[serde(default)]
+    pub scope_includes: IndexMap<String, Vec<String>>,
     #[serde(default)]
     pub tools: Vec<ToolDecl>,
 }
@@ -62,79 +66,6 @@ pub struct ErrorWhen {
     pub pointer: String,
     /// The value that means an error. Without it: anything but `null`, `false` or `[]`.
     pub equals: Option<Value>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct AuthDecl {
-    #[serde(rename = "type")]
-    pub kind: AuthType,
-    /// What a credential holds.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub fields: Vec<Field>,
-    /// Header values, in which `{key}` stands for a field.
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub headers: Constants,
-    /// Query values, in which `{key}` stands for a field.
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub query: Constants,
-    /// For `basic`. Default: `{username}`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub username: Option<String>,
-    /// For `basic`. Default: `{password}`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub password: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub verify: Option<VerifyDecl>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum AuthType {
-    #[default]
-    None,
-    Bearer,
-    Header,
-    Basic,
-    Query,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Field {
-    pub key: String,
-    pub label: Option<String>,
-    #[serde(default, rename = "type")]
-    pub kind: FieldType,
-    #[serde(default = "yes")]
-    pub required: bool,
-    /// The variable in which tools usually look for this value.
-    pub env: Option<String>,
-}
-
-fn yes() -> bool {
-    true
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum FieldType {
-    /// Scrubbed from every answer.
-    #[default]
-    Secret,
-    /// Harmless, such as a user name.
-    Text,
-}
-
-/// A harmless request that shows whether a credential works.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct VerifyDecl {
-    #[serde(default)]
-    pub method: Method,
-    pub url: String,
-    /// The statuses that mean a bad credential. Default: 401 and 403.
-    pub refused: Option<Vec<u16>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

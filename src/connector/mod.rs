@@ -2,6 +2,9 @@
 
 mod arguments;
 mod auth;
+mod auth_declaration;
+mod auth_fields;
+mod auth_scheme;
 mod body;
 mod build;
 mod compile;
@@ -22,8 +25,10 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 pub use self::arguments::{Args, describe};
-pub use self::auth::{Auth, Scheme};
-pub use self::declaration::{AuthDecl, Declaration, ErrorWhen, FieldType};
+pub use self::auth::{ACCESS_TOKEN, Auth};
+pub use self::auth_declaration::{AuthDecl, ClientAuth, FieldType, GrantType};
+pub use self::auth_scheme::{AwsSigv4, GithubApp, Oauth2, Scheme};
+pub use self::declaration::{Declaration, ErrorWhen, Kind};
 pub use self::query::Query;
 pub use self::request::Request;
 pub use self::reserved::is_hop_by_hop;
@@ -44,6 +49,7 @@ pub struct Connector {
     pub download_hosts: Vec<HostPattern>,
     pub auth: Arc<Auth>,
     pub error_when: Option<ErrorWhen>,
+    pub scope_includes: IndexMap<String, Vec<String>>,
     pub server_url: Option<String>,
     pub tools: IndexMap<String, Arc<Tool>>,
 }

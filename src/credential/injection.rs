@@ -3,31 +3,52 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue};
 
-use crate::connector::{Auth, FieldType, Query, Request, Scheme, Template};
+use super::mint;
+use super::sigv4::{self, Signer};
+use crate::connector::{ACCESS_TOKEN, Auth, FieldType, Query, Request, Scheme, Template};
 use crate::egress::{Authenticator, Scrubber};
 use crate::model::refusal::Refusal;
 use crate::secret::Secret;
 
 pub type Values = HashMap<String, Secret>;
 
+/// A field's value, unless it is missing or blank.
+pub(super) fn value<'a>(values: &'a Values, key: &str) -> Option<&'a str> {
+    values.get(key).map(|value| value.expose().trim()).filter(|value| !value.is_empty())
+}
+
 pub struct Injection {
     headers: Vec<(HeaderName, HeaderValue)>,
     query: Vec<(String, Secret)>,
+    signer: Option<Signer>,
     scrubber: Arc<Scrubber>,
 }
 
 impl Injection {
     /// A slot whose template names an optional field that has no value is left empty.
-    pub fn new(auth: &Auth, values: &Values) -> Result<Self> {
-        let fill = |template: &Template| template.fill(|key| values.get(key).map(Secret::expose)).map(Secret::new);
-        let secret_fields = auth.fields().iter().filter(|field| field.kind == FieldType::Secret);
-        let mut secrets: Vec<Secret> = secret_fields.filter_map(|field| values.get(&field.key).cloned()).collect();
+    /// `token` is the minted one or a broker's. Where the scheme mints none, it stands in for the first secret field.
+    pub fn new(auth: &Auth, values: &Values, token: Option<&Secret>) -> Result<Self> {
+        let mints = matches!(auth.scheme, Scheme::Oauth2(_) | Scheme::GithubApp(_));
+        ensure!(token.is_some() || !mints, "there is no access token");
+        let secret_keys =
+            || auth.fields().iter().filter(|field| field.kind == FieldType::Secret).map(|field| field.key.as_str());
+        let token_slot = if mints { Some(ACCESS_TOKEN) } else { secret_keys().next() };
+        let value_of = |key: &str| match token {
+            Some(token) if token_slot == Some(key) && (mints || !values.contains_key(key)) => Some(token),
+            _ => values.get(key),
+        };
+        let fill = |template: &Template| template.fill(|key| value_of(key).map(Secret::expose)).map(Secret::new);
+        let to_scrub = |key| match values.get(key)? {
+            private_key if mints && key == "private_key" => Some(mint::key_material(private_key.expose())),
+            value => Some(value.clone()),
+        };
+        let mut secrets: Vec<Secret> = secret_keys().filter_map(to_scrub).chain(token.cloned()).collect();
         let mut headers: Vec<_> =
             auth.headers.iter().filter_map(|(name, template)| Some((name.clone(), fill(template)?))).collect();
         let header = |(name, text): (HeaderName, Secret)| {
@@ -42,11 +63,28 @@ impl Injection {
             headers.push((AUTHORIZATION, Secret::new(format!("Basic {}", BASE64.encode(pair.expose())))));
             secrets.push(pair);
         }
+        let signer = match &auth.scheme {
+            Scheme::AwsSigv4(scope) => Some(Signer::new(scope, values)?),
+            _ => None,
+        };
+        secrets.extend(signer.as_ref().and_then(Signer::session_token_in_hex));
         Ok(Self {
+            signer,
             headers: headers.into_iter().map(header).collect::<Result<_>>()?,
             query: auth.query.iter().filter_map(|(name, template)| Some((name.clone(), fill(template)?))).collect(),
             scrubber: Arc::new(Scrubber::new(&secrets).context("cannot prepare to scrub the secret")?),
         })
+    }
+
+    /// Whether an upstream would see the same credential.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        self.headers == other.headers
+            && self.signer == other.signer
+            && self
+                .query
+                .iter()
+                .map(|(_, value)| value.expose())
+                .eq(other.query.iter().map(|(_, value)| value.expose()))
     }
 }
 
@@ -62,7 +100,7 @@ impl Authenticator for Injection {
             request.query.remove(name);
             request.query.push(name, value.expose());
         }
-        Ok(())
+        self.signer.as_ref().map_or(Ok(()), |signer| signer.sign(request))
     }
 
     fn strip(&self, request: &mut Request) {
@@ -78,10 +116,12 @@ impl Authenticator for Injection {
 pub fn masked(auth: &Auth, request: &Request) -> Result<Request> {
     let values = auth.fields().iter().map(|field| (field.key.clone(), Secret::new("***"))).collect();
     let mut request = request.clone();
-    Injection::new(auth, &values)?.apply(&mut request)?;
+    Injection::new(auth, &values, Some(&Secret::new("***")))?.apply(&mut request)?;
     request.query = Query::encoded(&request.query.as_str().replace("%2A%2A%2A", "***"));
-    if matches!(auth.scheme, Scheme::Basic { .. }) {
-        request.headers.insert(AUTHORIZATION, HeaderValue::from_static("Basic ***"));
+    match auth.scheme {
+        Scheme::Basic { .. } => drop(request.headers.insert(AUTHORIZATION, HeaderValue::from_static("Basic ***"))),
+        Scheme::AwsSigv4(_) => sigv4::mask_signature(&mut request),
+        _ => {}
     }
     Ok(request)
 }

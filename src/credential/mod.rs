@@ -1,9 +1,17 @@
 //! From an account to its secrets, and from those to a request.
 
+mod fault;
 mod injection;
 mod keyring;
+mod mint;
+mod signed;
+mod sigv4;
+mod source;
 mod verify;
 
+pub use self::fault::{Fault, FaultKind};
 pub use self::injection::masked;
-pub use self::keyring::Keyring;
-pub use self::verify::{Verified, verify};
+pub use self::keyring::{Access, Keyring};
+pub use self::signed::signed_post;
+pub use self::source::{Nango, check_vault_reference, local_fault};
+pub use self::verify::Verified;

@@ -4,12 +4,13 @@ use http::HeaderMap;
 use http::header::RETRY_AFTER;
 use serde::Serialize;
 
+use super::{Fault, FaultKind};
 use crate::egress::{Authenticator, Egress};
 use crate::policy::{Account, Permit};
 
 const LONGEST_ANSWER: usize = 1 << 20;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 #[serde(tag = "result", content = "reason", rename_all = "snake_case")]
 pub enum Verified {
     Ok,
@@ -18,6 +19,16 @@ pub enum Verified {
     Refused(String),
     Throttled(String),
     CouldNotCheck(String),
+}
+
+impl From<Fault> for Verified {
+    fn from(Fault { kind, reason }: Fault) -> Self {
+        match kind {
+            FaultKind::Refused => Self::Refused(reason),
+            FaultKind::Throttled(_) => Self::Throttled(reason),
+            FaultKind::Unreachable => Self::CouldNotCheck(reason),
+        }
+    }
 }
 
 impl std::fmt::Display for Verified {
@@ -32,7 +43,7 @@ impl std::fmt::Display for Verified {
     }
 }
 
-pub async fn verify(egress: &Egress, account: &Account, credential: &dyn Authenticator) -> Verified {
+pub(super) async fn verify(egress: &Egress, account: &Account, credential: &dyn Authenticator) -> Verified {
     let Some(declared) = &account.auth.verify else { return Verified::Undeclared };
     let mut answer = match egress.send(&Permit::own(declared.request.clone()), Some(credential)).await {
         Ok(answer) => answer,

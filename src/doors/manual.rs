@@ -67,7 +67,7 @@ fn index(tools: &[Callable<'_>], mode: Mode) -> Value {
         let tools: Vec<Value> = tools.iter().map(|callable| summary(callable, mode)).collect();
         connectors.push(json!({"id": grant.id(), "description": grant.connector.description, "tools": tools}));
     }
-    lines.extend(mode_note(mode).map(String::from));
+    lines.extend(mode.note().map(String::from));
     lines.push(match tools {
         [] => "This token may call no tool.".into(),
         _ => "Parameters and an example: nh docs CONNECTOR TOOL".into(),
@@ -133,14 +133,6 @@ fn tag(callable: &Callable<'_>, mode: Mode) -> String {
         kind if callable.needs_approval(mode) => format!(" [{}, needs approval]", kind.as_str()),
         kind if kind.is_mutating() => format!(" [{}]", kind.as_str()),
         _ => String::new(),
-    }
-}
-
-pub(super) fn mode_note(mode: Mode) -> Option<&'static str> {
-    match mode {
-        Mode::Live => None,
-        Mode::ReadOnly => Some("This command is read-only: tools that write are refused."),
-        Mode::Mock => Some("This command is in mock mode: answers are examples, and nothing is sent."),
     }
 }
 

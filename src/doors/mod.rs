@@ -1,6 +1,5 @@
 //! The guest port. A door only translates: every rule lives behind it, in the one path.
 
-mod guest;
 mod manual;
 mod respond;
 mod shim;
@@ -15,7 +14,6 @@ use pingora_core::apps::{HttpPersistentSettings, HttpServerApp, ReusedHttpStream
 use pingora_core::protocols::http::ServerSession;
 use pingora_core::server::ShutdownWatch;
 
-pub use self::guest::{guest_env, guest_prompt};
 pub use self::socket::GuestSocket;
 use crate::gateway::Gateway;
 use crate::model::record::Door;
@@ -56,7 +54,7 @@ impl HttpServerApp for GuestPort {
         session.set_close_on_response_before_downstream_finish(respond::expects_continue(&session));
         session.set_write_timeout(Some(self.0.current().snapshot.config.egress.timeouts.idle.0));
 
-        self.route(&mut session).await?;
+        self.route(&mut session, shutdown).await?;
         if !session.is_body_done() {
             Box::pin(session.drain_request_body()).await.ok()?;
         }
@@ -67,10 +65,10 @@ impl HttpServerApp for GuestPort {
 
 impl GuestPort {
     /// `None` means that the connection must be dropped.
-    async fn route(&self, session: &mut ServerSession) -> Option<()> {
+    async fn route(&self, session: &mut ServerSession, shutdown: &ShutdownWatch) -> Option<()> {
         let head = session.req_header();
         let (door, refusal) = match (&head.method, head.raw_path()) {
-            (&Method::POST, b"/connector") => return shim::serve(&self.0, session).await,
+            (&Method::POST, b"/connector") => return shim::serve(&self.0, session, shutdown).await,
             (method, target) if method == Method::CONNECT || !target.starts_with(b"/") => {
                 let hint = "Use `nh`. `nh list` shows what is granted.";
                 (Door::Proxy, Refusal::new(Code::HostNotAllowed, "this gateway does not act as a proxy", hint))
@@ -81,6 +79,15 @@ impl GuestPort {
             ),
         };
         respond::refusal(session, self.0.refuse(door, None, refusal).await).await
+    }
+}
+
+/// Ends when the guest has left, or the gateway is stopping.
+async fn left_or_stopping(session: &mut ServerSession, shutdown: &ShutdownWatch) {
+    let mut shutdown = shutdown.clone();
+    tokio::select! {
+        _ = Box::pin(session.read_body_or_idle(true)) => {}
+        _ = shutdown.wait_for(|stopping| *stopping) => {}
     }
 }
 

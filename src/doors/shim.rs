@@ -6,9 +6,10 @@ use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH};
 use http::{HeaderMap, StatusCode, Version};
 use pingora_core::protocols::http::ServerSession;
+use pingora_core::server::ShutdownWatch;
 use serde_json::{Map, Value};
 
-use super::{manual, respond};
+use super::{left_or_stopping, manual, respond};
 use crate::gateway::{Gateway, Refused, Reply};
 use crate::model::json::parse_strict;
 use crate::model::record::Door;
@@ -30,15 +31,15 @@ enum Served {
     Call(Box<Reply>),
 }
 
-pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession) -> Option<()> {
-    match answer(gateway, session).await {
+pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdown: &ShutdownWatch) -> Option<()> {
+    match answer(gateway, session, shutdown).await {
         Ok(Served::Call(mut reply)) => respond::reply(session, &mut reply).await,
         Ok(Served::Manual(page)) => Box::pin(respond::json(session, StatusCode::OK, HeaderMap::new(), &page)).await,
         Err(refused) => respond::refusal(session, refused).await,
     }
 }
 
-async fn answer(gateway: &Gateway, session: &mut ServerSession) -> Result<Served, Refused> {
+async fn answer(gateway: &Gateway, session: &mut ServerSession, shutdown: &ShutdownWatch) -> Result<Served, Refused> {
     // The token comes first, so that a stranger cannot make us buffer anything.
     let caller = gateway.authenticate(Door::Shim, bearer(session)).await?;
     let limit = gateway.current().snapshot.config.limits.max_args_bytes.0;
@@ -48,7 +49,8 @@ async fn answer(gateway: &Gateway, session: &mut ServerSession) -> Result<Served
         .and_then(|body| parse(&body))
     {
         Ok(Ask::Call(intent)) => {
-            return gateway.call(Door::Shim, &caller, intent).await.map(|reply| Served::Call(reply.into()));
+            let give_up = std::pin::pin!(left_or_stopping(session, shutdown));
+            return gateway.call(Door::Shim, &caller, intent, give_up).await.map(|reply| Served::Call(reply.into()));
         }
         Ok(Ask::List) => Ok(manual::list(&gateway.current().snapshot.authority, &caller.claims)),
         Ok(Ask::Docs { connector, tool }) => {
@@ -63,11 +65,7 @@ async fn answer(gateway: &Gateway, session: &mut ServerSession) -> Result<Served
 }
 
 fn bearer(session: &ServerSession) -> &str {
-    let value = session.get_header(AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    value
-        .split_once(' ')
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map_or("", |(_, token)| token.trim())
+    crate::wire::bearer(session.get_header(AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default())
 }
 
 async fn read_body(session: &mut ServerSession, limit: usize) -> Result<Bytes, Refusal> {

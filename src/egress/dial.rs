@@ -26,7 +26,8 @@ pub(super) struct Dialer {
     connect_to: Vec<(HostPattern, HostPattern)>,
     resolver: Resolver,
     guard: Guard,
-    routes: moka::sync::Cache<Origin, Arc<Route>>,
+    /// A route to one of the operator's services is kept apart, so that no guest's call can use it.
+    routes: moka::sync::Cache<(Origin, bool), Arc<Route>>,
     connector: Arc<Connector>,
 }
 
@@ -55,10 +56,10 @@ impl Dialer {
         &self.settings.timeouts
     }
 
-    pub async fn connect(&self, origin: &Origin) -> Result<Box<Lease>, Refusal> {
-        let route = match self.routes.get(origin) {
+    pub async fn connect(&self, origin: &Origin, to_service: bool) -> Result<Box<Lease>, Refusal> {
+        let route = match self.routes.get(&(origin.clone(), to_service)) {
             Some(route) if route.valid_until > Instant::now() => route,
-            expired => Box::pin(self.find_route(origin, expired)).await?,
+            expired => Box::pin(self.find_route(origin, to_service, expired)).await?,
         };
         let (first, started) = (route.last_good.load(Ordering::Relaxed), Instant::now());
         let mut last_error = None;
@@ -92,8 +93,13 @@ impl Dialer {
         })
     }
 
-    async fn find_route(&self, origin: &Origin, expired: Option<Arc<Route>>) -> Result<Arc<Route>, Refusal> {
-        let private_allowed = self.settings.is_private_allowed(origin);
+    async fn find_route(
+        &self,
+        origin: &Origin,
+        to_service: bool,
+        expired: Option<Arc<Route>>,
+    ) -> Result<Arc<Route>, Refusal> {
+        let private_allowed = to_service || self.settings.is_private_allowed(origin);
         if !origin.tls && !private_allowed {
             return Err(Refusal::new(
                 Code::HostNotAllowed,
@@ -134,7 +140,7 @@ impl Dialer {
         };
         let pools = vetted.into_iter().map(pool).collect();
         let route = Arc::new(Route { pools, valid_until: resolved.valid_until, last_good: AtomicUsize::new(0) });
-        self.routes.insert(origin.clone(), route.clone());
+        self.routes.insert((origin.clone(), to_service), route.clone());
         Ok(route)
     }
 }

@@ -35,12 +35,19 @@ pub(super) struct RawBody {
 }
 
 /// Only a GET or HEAD that reads is ever sent again, and only when a pooled connection turns out to be stale.
-pub(super) async fn run(dialer: &Dialer, request: Request, mutating: bool) -> Result<Response, Failure> {
+pub(super) async fn run(
+    dialer: &Dialer,
+    request: Request,
+    mutating: bool,
+    to_service: bool,
+) -> Result<Response, Failure> {
     let repeatable = !mutating && matches!(request.method, Method::GET | Method::HEAD);
     let mut attempts = 0;
     loop {
-        let mut lease =
-            dialer.connect(&request.origin).await.map_err(|refusal| Failure { refusal, sent: attempts > 0 })?;
+        let mut lease = dialer
+            .connect(&request.origin, to_service)
+            .await
+            .map_err(|refusal| Failure { refusal, sent: attempts > 0 })?;
         let head = head(&request, &lease.session).ok_or_else(|| {
             Refusal::new(
                 Code::InvalidArgs,

@@ -25,6 +25,15 @@ use crate::model::refusal::Refusal;
 use crate::policy::{Permit, Standing};
 use crate::wire::Code;
 
+const LONGEST_FETCH: usize = 8 << 20;
+const FETCH_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
+
+pub struct Fetched {
+    pub status: http::StatusCode,
+    pub headers: http::HeaderMap,
+    pub body: bytes::Bytes,
+}
+
 /// A credential, ready to use.
 pub trait Authenticator: Send + Sync {
     /// Called last, on a request that is going to one of the credential's hosts.
@@ -63,6 +72,28 @@ impl Egress {
         })
     }
 
+    /// For the gateway's own small exchanges: the whole answer, within a fixed size and time. It is not scrubbed.
+    pub async fn fetch(&self, permit: &Permit) -> Result<Fetched, Refusal> {
+        let whole = async {
+            let Answer { status, headers, mut body } =
+                self.send(permit, None).await.map_err(|failure| failure.refusal)?;
+            let body = body.read_ahead(LONGEST_FETCH).await?.cloned();
+            Ok(Fetched {
+                status,
+                headers,
+                body: body.ok_or_else(|| exchange::failed("the answer is too large".into()))?,
+            })
+        };
+        let late = || {
+            Refusal::new(
+                Code::UpstreamTimeout,
+                format!("{} did not answer in time", permit.request().origin),
+                "Try again later.",
+            )
+        };
+        tokio::time::timeout(FETCH_TIMEOUT, whole).await.map_err(|_| late())?
+    }
+
     /// Sends the permitted request, follows its redirects, and gives an answer that is scrubbed as it is read.
     pub async fn send(&self, permit: &Permit, credential: Option<&dyn Authenticator>) -> Result<Answer, Failure> {
         let mut request = std::borrow::Cow::Borrowed(permit.request());
@@ -74,7 +105,7 @@ impl Egress {
             if let Some(credential) = credential.filter(|_| trusted) {
                 credential.apply(&mut outgoing)?;
             }
-            let exchanged = exchange::run(&self.dialer, outgoing, mutating).await;
+            let exchanged = exchange::run(&self.dialer, outgoing, mutating, permit.is_to_service()).await;
             let response = exchanged.map_err(|failure| Failure { sent: failure.sent || hop > 0, ..failure })?;
             let sent = |refusal| Failure { refusal, sent: true };
             let Some((next, standing)) =

@@ -20,6 +20,10 @@ pub(super) fn next(
     response: &Response,
     credential: Option<&dyn Authenticator>,
 ) -> Result<Option<(Request, Standing)>, Refusal> {
+    // A service that redirects has not done what it was asked, and a GET there would pass for success.
+    if permit.is_to_service() && current.method != Method::GET {
+        return Ok(None);
+    }
     let fetches = matches!(current.method, Method::GET | Method::HEAD);
     let method = match response.status.as_u16() {
         301 | 302 | 303 | 307 | 308 if fetches && !mutating => current.method.clone(),

@@ -1,21 +1,22 @@
 //! One call, from intent to answer.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::Value;
 
-use super::{Gateway, Generation, Refused, Reply, new_record};
+use super::{Gateway, GiveUp, Refused, Reply};
 use crate::audit::OpenCall;
-use crate::connector::{Connector, Tool};
+use crate::catalog::Generation;
+use crate::connector::{Args, Connector, Tool};
 use crate::egress::{Answer, Authenticator, Body, Failure};
 use crate::model::record::{Door, Outcome, Record};
 use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
 use crate::policy::{self, Caller, Decision, Grant, Intent, Permit, Verdict};
-use crate::wire::Code;
 
 /// A read that ends sooner than this needs only one entry.
 const OPEN_READS_AFTER: Duration = Duration::from_millis(40);
@@ -25,26 +26,42 @@ const SHORT_ANSWER: u64 = 64 * 1024;
 const LONGEST_ERROR: usize = 1 << 20;
 const LONGEST_RECORDED_PATH: usize = 1024;
 
+/// What a call that passed its checks is about.
+pub(super) struct Subject {
+    pub grant: Arc<Grant>,
+    pub tool: Arc<Tool>,
+    pub args: Args,
+}
+
+pub(super) type Answered = Result<(Answer, Outcome), Refusal>;
+
+pub(super) enum Cleared<'a> {
+    Granted(Permit),
+    /// Uses an approval up, and so is left until nothing else can stop the call.
+    Once(Pin<Box<dyn Future<Output = Result<Permit, Refusal>> + Send + 'a>>),
+}
+
 impl Gateway {
     /// Every door's calls come through here, and each leaves one record.
-    pub async fn call(&self, door: Door, caller: &Caller, intent: Intent) -> Result<Reply, Refused> {
-        let record = new_record(&self.current.load().snapshot, door, Some(&caller.claims));
-        let mut call = self.recorder.begin(record).await;
+    pub async fn call(
+        &self,
+        door: Door,
+        caller: &Caller,
+        intent: Intent,
+        give_up: GiveUp<'_>,
+    ) -> Result<Reply, Refused> {
+        let mut call = self.begin(door, Some(&caller.claims)).await;
         let generation = self.current();
-        let decision = policy::decide(&generation.snapshot.authority, caller, intent);
-        describe(&mut call.record, &decision);
-        let answered = match (decision.verdict, decision.grant, decision.tool) {
-            _ if !self.recorder.is_up() => Err(Refusal::store_down()),
-            (Ok(Verdict::Send(permit)), Some(grant), _) => {
-                self.send(&generation, caller, &grant, &permit, &mut call).await
+        let answered = match self.decide(&generation, caller, intent, &mut call) {
+            Ok((subject, Verdict::Send(permit))) => {
+                let sent = self.send(&generation, caller, &subject, Cleared::Granted(permit), &mut call).await;
+                sent.map_err(|failure| failure.refusal)
             }
-            (Ok(Verdict::Mock(_)), _, Some(tool)) => Ok((mock(&tool), Outcome::Mock)),
-            (Err(refusal), ..) => Err(refusal),
-            (Ok(_), ..) => Err(Refusal::new(
-                Code::ApprovalPending,
-                "this write needs a person's approval, and was not sent",
-                "Do not retry. Tell the user what you want to write; the operator can make the grant autonomous.",
-            )),
+            Ok((subject, Verdict::Hold(held))) => {
+                Box::pin(self.hold(caller, subject, held.request(), &mut call, give_up)).await
+            }
+            Ok((subject, Verdict::Mock(_))) => Ok((mock(&subject.tool), Outcome::Mock)),
+            Err(refusal) => Err(refusal),
         };
         match answered {
             Ok((answer, outcome)) => Ok(Reply::new(call, answer, outcome)),
@@ -52,41 +69,76 @@ impl Gateway {
         }
     }
 
-    async fn send(
+    pub(super) fn decide(
         &self,
         generation: &Generation,
         caller: &Caller,
-        grant: &Grant,
-        permit: &Permit,
+        intent: Intent,
         call: &mut OpenCall,
-    ) -> Result<(Answer, Outcome), Refusal> {
-        let usual_ceiling = generation.snapshot.config.limits.max_calls;
-        call.admit(self.meter.admit(&caller.claims, grant, usual_ceiling, call.record.time)?);
-        transmit(generation, grant, permit, call).await.map_err(|Failure { mut refusal, sent }| {
-            if sent && permit.is_mutating() {
-                refusal.hint = "The write may have happened. Check with a read before you send it again.".into();
+    ) -> Result<(Subject, Verdict), Refusal> {
+        // Asked again here, since a body or a person may have taken long since the token was checked.
+        self.check_not_revoked(&caller.claims)?;
+        let decision = policy::decide(&generation.snapshot.authority, caller, intent);
+        describe(&mut call.record, &decision);
+        match (decision.verdict?, decision.grant, decision.tool, decision.args) {
+            (verdict, Some(grant), Some(tool), Some(args)) if self.recorder.is_up() => {
+                Ok((Subject { grant, tool, args }, verdict))
             }
-            if let Some(ceiling) = (!sent).then(|| call.take_back()).flatten() {
+            _ => Err(Refusal::store_down()),
+        }
+    }
+
+    pub(super) async fn send(
+        &self,
+        generation: &Generation,
+        caller: &Caller,
+        subject: &Subject,
+        cleared: Cleared<'_>,
+        call: &mut OpenCall,
+    ) -> Result<(Answer, Outcome), Failure> {
+        let usual_ceiling = generation.snapshot.config.limits.max_calls;
+        call.admit(self.meter.admit(&caller.claims, &subject.grant, usual_ceiling, call.record.time)?);
+        transmit(generation, subject, cleared, call).await.map_err(|mut failure| {
+            if failure.sent && subject.tool.kind.is_mutating() {
+                failure.refusal.hint =
+                    "The write may have happened. Check with a read before you send it again.".into();
+            }
+            if let Some(ceiling) = (!failure.sent).then(|| call.take_back()).flatten() {
                 self.meter.give_back(ceiling);
             }
-            refusal
+            failure
         })
     }
 }
 
 async fn transmit(
     generation: &Generation,
-    grant: &Grant,
-    permit: &Permit,
+    subject: &Subject,
+    cleared: Cleared<'_>,
     call: &mut OpenCall,
 ) -> Result<(Answer, Outcome), Failure> {
-    let credential = grant.account().map(|account| generation.keyring.resolve(account)).transpose()?;
+    let (access, grant) = (&generation.access, &*subject.grant);
+    let credential = match grant.account() {
+        Some(account) => Some(access.resolve(account, Some(grant)).await.map_err(Refusal::from)?),
+        None => None,
+    };
+    let permit = &match cleared {
+        Cleared::Granted(permit) => permit,
+        Cleared::Once(claim) => claim.await?,
+    };
     if permit.is_mutating() {
         call.open_durably().await?;
     }
     let mut exchange = pin!(async {
         let mut answer =
-            generation.egress.send(permit, credential.as_deref().map(|ready| ready as &dyn Authenticator)).await?;
+            access.egress.send(permit, credential.as_deref().map(|ready| ready as &dyn Authenticator)).await?;
+        if let (StatusCode::UNAUTHORIZED, Some(account), Some(refused)) = (answer.status, grant.account(), &credential)
+            && let Some(fresh) = Box::pin(access.renew(account, Some(grant), refused)).await
+            && permit.is_repeatable()
+        {
+            let again = Box::pin(access.egress.send(permit, Some(&*fresh))).await;
+            answer = again.map_err(|failure| Failure { sent: true, ..failure })?;
+        }
         let outcome = judge(&mut answer, &grant.connector).await.map_err(|refusal| Failure { refusal, sent: true })?;
         Ok((answer, outcome))
     });

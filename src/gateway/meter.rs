@@ -46,25 +46,19 @@ impl Meter {
             }
             None => Ok(()),
         };
-        let (scope, ceiling) = match (grant.spec.max_calls, grant.account()) {
-            (Some(own), _) => (grant.id(), own),
-            (None, Some(_)) => ("", claims.max_calls.unwrap_or(usual)),
-            (None, None) => return take_rate().map(|()| None),
-        };
-        let key = CeilingKey { workspace: claims.ws.clone(), command: claims.cmd.clone(), grant: scope.into() };
+        let Some((key, ceiling)) = ceiling_of(claims, grant, usual) else { return take_rate().map(|()| None) };
         let mut count = self.ceilings.entry(key.clone()).or_default();
         count.last_second = now.as_second();
-        if count.used >= ceiling {
-            let on = if scope.is_empty() { String::new() } else { format!(" on `{scope}`") };
-            return Err(Refusal::new(
-                Code::CallCeiling,
-                format!("this command has used all of its {ceiling} calls{on}"),
-                "Do not retry. Finish with what you have, and tell the user what is left.",
-            ));
-        }
+        check_room(&key, count.used, ceiling)?;
         take_rate()?;
         count.used += 1;
         Ok(Some(key))
+    }
+
+    /// Whether the ceiling has room now. Counts nothing.
+    pub fn check(&self, claims: &Claims, grant: &Grant, usual: u64) -> Result<(), Refusal> {
+        let Some((key, ceiling)) = ceiling_of(claims, grant, usual) else { return Ok(()) };
+        check_room(&key, self.ceilings.get(&key).map_or(0, |count| count.used), ceiling)
     }
 
     pub fn give_back(&self, key: &CeilingKey) {
@@ -76,6 +70,23 @@ impl Meter {
         self.ceilings.retain(|_, count| count.last_second >= cutoff.as_second());
         self.recent.retain(|_, times| times.back().is_some_and(|last| last.elapsed() < LONGEST_WINDOW));
     }
+}
+
+fn ceiling_of(claims: &Claims, grant: &Grant, usual: u64) -> Option<(CeilingKey, u64)> {
+    let (scope, ceiling) = match grant.spec.max_calls {
+        Some(own) => (grant.id(), own),
+        None => grant.account().map(|_| ("", claims.max_calls.unwrap_or(usual)))?,
+    };
+    Some((CeilingKey { workspace: claims.ws.clone(), command: claims.cmd.clone(), grant: scope.into() }, ceiling))
+}
+
+fn check_room(key: &CeilingKey, used: u64, ceiling: u64) -> Result<(), Refusal> {
+    if used < ceiling {
+        return Ok(());
+    }
+    let on = if key.grant.is_empty() { String::new() } else { format!(" on `{}`", key.grant) };
+    let hint = "Do not retry. Finish with what you have, and tell the user what is left.";
+    Err(Refusal::new(Code::CallCeiling, format!("this command has used all of its {ceiling} calls{on}"), hint))
 }
 
 /// A sliding window: unlike a bucket, it never lets twice the rate through. On refusal, gives how long to wait.

@@ -1,66 +1,56 @@
-//! The one path: decide, count, add the credential, send, scrub, record.
+//! The one path: decide, count, hold for approval, add the credential, send, scrub, record.
 
 mod call;
+mod gate;
+mod hold;
 mod meter;
 mod reply;
+mod webhook;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
-use arc_swap::ArcSwap;
 use jiff::Timestamp;
+use tokio_util::task::TaskTracker;
 
+use self::gate::Gate;
+pub use self::hold::GiveUp;
 use self::meter::Meter;
 pub use self::reply::{Refused, Reply};
-use crate::audit::{ChainKey, Metrics, Recorder};
-use crate::catalog::Snapshot;
-use crate::config::StateDir;
-use crate::credential::Keyring;
-use crate::egress::Egress;
+use crate::audit::{Metrics, OpenCall, Recorder};
+use crate::catalog::{Generation, Registry};
 use crate::model::record::{Door, Record};
 use crate::model::refusal::Refusal;
 use crate::policy::{Caller, Claims, TokenKeys};
-use crate::store::{MasterKey, Store};
+use crate::store::Store;
+use crate::wire::Code;
 
 pub struct Gateway {
-    current: ArcSwap<Generation>,
+    pub registry: Arc<Registry>,
     keys: TokenKeys,
     meter: Meter,
+    gate: Gate,
     pub recorder: Arc<Recorder>,
     pub metrics: Arc<Metrics>,
 }
 
-/// All that a reload replaces. A call keeps the generation that it began with.
-pub struct Generation {
-    pub snapshot: Snapshot,
-    pub egress: Egress,
-    pub keyring: Keyring,
-}
-
-impl Generation {
-    pub fn new(snapshot: Snapshot, own_ports: Vec<std::net::SocketAddr>, state: &StateDir) -> Result<Self> {
-        let egress = Egress::new(&snapshot.config, own_ports, state.path())?;
-        Ok(Self { keyring: Keyring::load(&snapshot.authority), egress, snapshot })
-    }
-}
-
 impl Gateway {
-    pub fn start(generation: Generation, state: &StateDir) -> Result<Self> {
-        let keys = state.token_keys()?;
-        let store = Store::open(&state.database())?;
-        let chain_key = ChainKey::load(&store, &MasterKey::parse(&state.master_key()?)?)?;
+    pub fn start(registry: Arc<Registry>) -> Result<Self> {
+        let (keys, gate) = (registry.state.token_keys()?, Gate::new(registry.clone())?);
+        let store = Store::open(&registry.state.database())?;
         let meter = Meter::recovered(store.ceilings()?);
         let metrics = Arc::new(Metrics::new()?);
-        let recorder = Recorder::start(store, chain_key, metrics.clone())?;
-        Ok(Self { current: ArcSwap::from_pointee(generation), keys, meter, recorder, metrics })
+        let recorder = Recorder::start(store, registry.chain_key.clone(), metrics.clone())?;
+        Ok(Self { registry, keys, meter, gate, recorder, metrics })
     }
 
     pub fn current(&self) -> Arc<Generation> {
-        self.current.load_full()
+        self.registry.current()
     }
 
-    pub fn replace(&self, generation: Generation) {
-        self.current.store(generation.into());
+    pub fn is_ready(&self) -> bool {
+        self.recorder.is_up() && self.registry.is_fresh()
     }
 
     /// A refusal here has been recorded.
@@ -69,8 +59,8 @@ impl Gateway {
             Ok(caller) => caller,
             Err(refusal) => return Err(self.refuse(door, None, refusal).await),
         };
-        let in_time = caller.claims.check_time(Timestamp::now(), self.current.load().snapshot.config.limits.max_ttl.0);
-        match in_time {
+        let in_time = caller.claims.check_time(Timestamp::now(), self.current().snapshot.config.limits.max_ttl.0);
+        match in_time.and(self.check_standing(&caller.claims).await) {
             Ok(()) => Ok(caller),
             Err(refusal) => Err(self.refuse(door, Some(&caller.claims), refusal).await),
         }
@@ -78,26 +68,56 @@ impl Gateway {
 
     /// Records a request that a door could not turn into an intent.
     pub async fn refuse(&self, door: Door, claims: Option<&Claims>, refusal: Refusal) -> Refused {
-        let record = new_record(&self.current.load().snapshot, door, claims);
-        Refused::close(self.recorder.begin(record).await, refusal)
+        Refused::close(self.begin(door, claims).await, refusal)
     }
 
-    /// Frees the counts of commands so long silent that no token which they used can still be valid.
-    pub fn forget_idle_commands(&self) {
-        let longest_token = self.current.load().snapshot.config.limits.max_ttl.0 + std::time::Duration::from_secs(60);
-        let cutoff = Timestamp::now().saturating_sub(longest_token).unwrap_or(Timestamp::MIN);
+    /// Expires old approvals, and starts sending those that were approved with `run`.
+    pub async fn tend_approvals(self: &Arc<Self>, tasks: &TaskTracker) -> Result<()> {
+        self.gate.expire().await?;
+        for approval in self.registry.db.run(|store| store.approvals_to_run()).await? {
+            tasks.spawn(self.clone().run_approved(approval.id));
+        }
+        Ok(())
+    }
+
+    /// Frees what is kept for commands so long silent that no token which they used can still be valid.
+    pub async fn forget_idle_commands(&self) -> Result<()> {
+        let config = &self.current().snapshot.config;
+        let longest_use = config.limits.max_ttl.0 + config.approvals.ttl.0 + Duration::from_secs(60);
+        let cutoff = Timestamp::now().checked_sub(longest_use)?;
         self.meter.forget_before(cutoff);
-        self.recorder.forget_ceilings(cutoff);
+        self.registry.forget_revocations(cutoff);
+        self.registry.db.run(move |store| store.forget_commands(cutoff)).await
     }
-}
 
-fn new_record(snapshot: &Snapshot, door: Door, claims: Option<&Claims>) -> Box<Record> {
-    let mut record = Box::new(Record::new(door));
-    if let Some(claims) = claims {
-        record.actor = snapshot.authority.workspaces.get(&claims.ws).and_then(|workspace| workspace.spec.actor.clone());
-        record.workspace = Some(claims.ws.clone());
-        record.command = Some(claims.cmd.clone());
-        record.session = claims.session.clone();
+    /// Whether the command has been revoked, by a copy of the store that is fresh enough to know.
+    async fn check_standing(&self, claims: &Claims) -> Result<(), Refusal> {
+        if !self.registry.is_fresh() && (!self.recorder.is_up() || Box::pin(self.registry.sync()).await.is_err()) {
+            return Err(Refusal::store_down());
+        }
+        self.check_not_revoked(claims)
     }
-    record
+
+    fn check_not_revoked(&self, claims: &Claims) -> Result<(), Refusal> {
+        if self.registry.is_revoked(&claims.ws, &claims.cmd) {
+            return Err(Refusal::new(
+                Code::TokenRevoked,
+                "this command's token has been revoked",
+                "Stop, and do not retry.",
+            ));
+        }
+        Ok(())
+    }
+
+    async fn begin(&self, door: Door, claims: Option<&Claims>) -> OpenCall {
+        let mut record = Box::new(Record::new(door));
+        if let Some(claims) = claims {
+            let workspaces = &self.current().snapshot.authority.workspaces;
+            record.actor = workspaces.get(&claims.ws).and_then(|workspace| workspace.spec.actor.clone());
+            record.workspace = Some(claims.ws.clone());
+            record.command = Some(claims.cmd.clone());
+            record.session = claims.session.clone();
+        }
+        self.recorder.begin(record).await
+    }
 }

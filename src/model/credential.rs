@@ -6,9 +6,26 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     Fields(IndexMap<String, SecretRef>),
+    /// A JSON object of fields, sealed under the master key for `context`.
+    Stored {
+        context: String,
+        sealed: Vec<u8>,
+    },
+    /// The host's own vault, through `credential_resolver`.
+    Resolver,
+    Nango(NangoRef),
+}
+
+/// A connection that Nango keeps.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NangoRef {
+    pub connection: String,
+    /// Default: from `nango.integrations`, or else `NANGO_PROVIDER_CONFIG_KEY`.
+    pub integration: Option<String>,
 }
 
 /// Where one value is kept.
@@ -19,6 +36,8 @@ pub enum SecretRef {
     Env(String),
     /// A file that holds just the value.
     File(PathBuf),
+    /// `MOUNT/PATH#KEY` in the KV v2 engine of Vault or OpenBao.
+    Vault(String),
     /// The value itself. Only for a field of type `text`.
     Value(String),
 }
@@ -26,6 +45,10 @@ pub enum SecretRef {
 impl SecretRef {
     pub fn path(&self) -> Option<&PathBuf> {
         if let Self::File(path) = self { Some(path) } else { None }
+    }
+
+    pub fn vault(&self) -> Option<&str> {
+        if let Self::Vault(reference) = self { Some(reference) } else { None }
     }
 
     pub fn path_mut(&mut self) -> Option<&mut PathBuf> {

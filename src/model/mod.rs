@@ -1,5 +1,6 @@
 //! The nouns that every layer shares. Nothing here does I/O.
 
+pub mod approval;
 pub mod credential;
 pub mod host;
 pub mod json;
@@ -7,6 +8,7 @@ pub mod notation;
 pub mod problem;
 pub mod record;
 pub mod refusal;
+pub mod suggestion;
 pub mod text;
 pub mod workspace;
 

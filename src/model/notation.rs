@@ -5,6 +5,9 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +29,7 @@ pub fn check(format: &str, text: &str) -> Option<(String, &'static str)> {
     }
     match format {
         Span::FORMAT => fault::<Span>(text),
+        Moment::FORMAT => fault::<Moment>(text),
         Size::FORMAT => fault::<Size>(text),
         Rate::FORMAT => fault::<Rate>(text),
         Address::FORMAT => fault::<Address>(text),
@@ -93,6 +97,28 @@ impl Notation for Span {
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+/// A point in time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Moment(pub Timestamp);
+
+impl Notation for Moment {
+    const FORMAT: &'static str = "moment";
+    const HINT: &'static str =
+        "Write a time such as `2026-12-25T09:00:00Z`, a local date or time, or an age such as `2h`.";
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let local = || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok()?.timestamp());
+        let ago = || Timestamp::now().checked_sub(Span::parse(text).ok()?.0).ok();
+        text.parse().ok().or_else(local).or_else(ago).map(Self).ok_or_else(|| format!("{} is not a time", quote(text)))
+    }
+}
+
+impl fmt::Display for Moment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
     }
 }
 
@@ -194,6 +220,7 @@ impl fmt::Display for Method {
 }
 
 written_as_text!(Span);
+written_as_text!(Moment);
 written_as_text!(Size);
 written_as_text!(Rate);
 written_as_text!(Address);

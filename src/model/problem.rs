@@ -61,3 +61,9 @@ impl Problems {
         self.0.push(Problem { key, message: message.into(), hint: hint.into() });
     }
 }
+
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(|problem| problem.message.as_str()).collect::<Vec<_>>().join("; "))
+    }
+}

@@ -8,14 +8,16 @@ use super::new_id;
 use crate::wire::Code;
 
 /// Never holds a secret, a token or a body.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Record {
     pub id: String,
+    #[schemars(with = "String")]
     pub time: Timestamp,
     pub command: Option<String>,
     pub workspace: Option<String>,
     pub actor: Option<String>,
     pub session: Option<String>,
+    #[schemars(with = "String")]
     pub door: Door,
     pub connector: Option<String>,
     /// What the guest calls the connector.
@@ -30,6 +32,7 @@ pub struct Record {
     pub mutating: bool,
     pub approval: Option<String>,
     pub decided_by: Option<String>,
+    #[schemars(with = "String")]
     pub outcome: Outcome,
     pub status: Option<u16>,
     pub duration_ms: Option<f64>,
@@ -51,6 +54,10 @@ pub enum Door {
 }
 
 impl Door {
+    pub fn named(name: &str) -> Self {
+        [Self::Shim, Self::Proxy].into_iter().find(|door| door.as_str() == name).unwrap_or_default()
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Shim => "shim",

@@ -66,6 +66,25 @@ pub struct GrantSpec {
 }
 
 impl GrantSpec {
+    /// With no tool, no account and no limit.
+    pub fn unconnected(connector: &str) -> Self {
+        Self {
+            connector: connector.into(),
+            id: None,
+            credential: Some(None),
+            autonomous: false,
+            limits: Where::new(),
+            tools: Tools::Listed(Vec::new()),
+            rate: None,
+            max_calls: None,
+            hosts: Vec::new(),
+        }
+    }
+
+    pub fn reference(&self) -> Option<&str> {
+        self.credential.as_ref()?.as_deref()
+    }
+
     pub fn id(&self) -> &str {
         self.id.as_deref().unwrap_or(&self.connector)
     }
@@ -102,6 +121,13 @@ pub enum ToolGrant {
         #[serde(default, rename = "where", skip_serializing_if = "Option::is_none")]
         limits: Option<Where>,
     },
+}
+
+impl ToolGrant {
+    pub fn name(&self) -> &str {
+        let (Self::Name(name) | Self::Detailed { name, .. }) = self;
+        name
+    }
 }
 
 pub type Where = IndexMap<String, Alternatives>;
@@ -142,4 +168,15 @@ pub enum Mode {
     ReadOnly,
     /// Calls are checked and answered from examples; nothing is sent.
     Mock,
+}
+
+impl Mode {
+    /// What a model should be told of it.
+    pub fn note(self) -> Option<&'static str> {
+        match self {
+            Self::Live => None,
+            Self::ReadOnly => Some("This command is read-only: tools that write are refused."),
+            Self::Mock => Some("This command is in mock mode: answers are examples, and nothing is sent."),
+        }
+    }
 }

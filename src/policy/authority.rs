@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::connector::{Auth, Connector};
+use crate::connector::{Auth, Connector, Tool};
 use crate::model::credential::Source;
 use crate::model::host::HostPattern;
+use crate::model::problem::Problem;
 use crate::model::workspace::{GrantSpec, Mode, Where, WorkspaceSpec};
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +27,8 @@ pub struct Account {
     pub hosts: Vec<HostPattern>,
     pub auth: Arc<Auth>,
     pub source: Source,
+    /// The keys of the fields that it was given.
+    pub fields: Vec<String>,
     /// A digest of all the above, so that what was resolved for one definition is never used for another.
     pub version: [u8; 32],
 }
@@ -35,6 +38,10 @@ pub struct Workspace {
     pub id: String,
     pub spec: WorkspaceSpec,
     pub grants: IndexMap<String, Arc<Grant>>,
+    /// Such a workspace is changed in the file alone.
+    pub in_file: bool,
+    /// What has gone wrong with it since it was stored.
+    pub faults: Vec<Problem>,
 }
 
 impl Workspace {
@@ -64,6 +71,8 @@ pub enum Link {
     Account(Arc<Account>),
     NoneNeeded,
     NotConnected,
+    /// Its reference does not lead to an account that it may use, and why.
+    Broken(String),
 }
 
 #[derive(Clone, Debug)]
@@ -79,6 +88,12 @@ impl Grant {
 
     pub fn terms(&self, tool: &str) -> Option<&Terms> {
         self.tools.get(tool).or(self.all_tools.as_ref())
+    }
+
+    /// The granted tools, less those that a `where` rules out whatever their arguments.
+    pub fn usable_tools(&self) -> impl Iterator<Item = (&Arc<Tool>, &Terms)> {
+        let granted = self.connector.tools.values().filter_map(|tool| Some((tool, self.terms(&tool.name)?)));
+        granted.filter(|(tool, terms)| super::limits::check_tool(&terms.limits, tool).is_ok())
     }
 
     pub fn account(&self) -> Option<&Arc<Account>> {

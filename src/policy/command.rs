@@ -10,8 +10,13 @@ use crate::model::workspace::Mode;
 
 const USUAL_TTL: Span = Span::seconds(15 * 60);
 
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct CommandSpec {
+    pub workspace: String,
+    /// Default: a new one. Tokens with the same id share one ceiling.
     pub id: Option<String>,
+    /// Default: 15m.
     pub ttl: Option<Span>,
     pub mode: Option<Mode>,
     pub max_calls: Option<u64>,
@@ -22,7 +27,7 @@ pub struct CommandSpec {
 impl CommandSpec {
     /// `None` for a workspace with nothing attached.
     pub fn claims(self, workspace: &Workspace, now: Timestamp, max_ttl: Span) -> Result<Option<Claims>, String> {
-        let Self { id, ttl, mode, max_calls, tools, session } = self;
+        let Self { id, ttl, mode, max_calls, tools, session, .. } = self;
         if !workspace.is_attached(mode.unwrap_or_default()) {
             return Ok(None);
         }

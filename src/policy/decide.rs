@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Authority, Caller, Claims, Grant, Permit, Standing, Terms, Workspace, limits};
+use super::{Authority, Caller, Claims, Grant, Held, Permit, Standing, Terms, Workspace, limits};
 use crate::connector::{Args, Request, Tool};
 use crate::model::host;
 use crate::model::refusal::Refusal;
@@ -34,7 +34,7 @@ pub struct Decision {
 pub enum Verdict {
     Send(Permit),
     /// A write that needs a person's approval.
-    Hold(Request),
+    Hold(Held),
     Mock(Request),
 }
 
@@ -42,7 +42,8 @@ impl Verdict {
     pub fn request(&self) -> &Request {
         match self {
             Self::Send(permit) => permit.request(),
-            Self::Hold(request) | Self::Mock(request) => request,
+            Self::Hold(held) => held.request(),
+            Self::Mock(request) => request,
         }
     }
 }
@@ -159,7 +160,7 @@ fn judge(callable: Callable<'_>, mode: Mode, args: &Args) -> Result<Verdict, Ref
     }
     Ok(match mode {
         Mode::Mock => Verdict::Mock(permit.request().clone()),
-        _ if callable.needs_approval(mode) => Verdict::Hold(permit.request().clone()),
+        _ if callable.needs_approval(mode) => Verdict::Hold(permit.into()),
         _ => Verdict::Send(permit),
     })
 }

@@ -5,10 +5,12 @@ mod command;
 mod decide;
 mod limits;
 mod permit;
+mod powers;
 mod token;
 
 pub use self::authority::{Account, Authority, Grant, Link, Terms, Workspace};
 pub use self::command::CommandSpec;
 pub use self::decide::{Callable, Decision, Intent, Verdict, callable, decide, find, why_none};
-pub use self::permit::{Permit, Standing};
+pub use self::permit::{Held, Permit, Standing};
+pub use self::powers::Powers;
 pub use self::token::{Caller, Claims, TokenKeys};

@@ -1,5 +1,6 @@
 //! `serve`: start-up, listeners, reload and shutdown.
 
+mod chores;
 mod logging;
 mod probes;
 mod reload;
@@ -19,9 +20,11 @@ use tokio_util::task::TaskTracker;
 
 pub use self::logging::init_logging;
 use self::reload::{Reloader, Sources};
+use crate::admin::{self, Admin};
+use crate::catalog::Registry;
 use crate::config::StateDir;
 use crate::doors::{GuestPort, GuestSocket};
-use crate::gateway::{Gateway, Generation};
+use crate::gateway::Gateway;
 use crate::model::notation::Address;
 
 const ACCEPT_BACKLOG: u32 = 4096;
@@ -46,12 +49,15 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
     let runtime = builder.worker_threads(threads).enable_all().build()?;
     let gateway = runtime.block_on(async {
         let listen = &snapshot.config.listen;
-        let (guest, metrics) = (bind(listen.guest, "listen.guest")?, bind(listen.metrics, "listen.metrics")?);
-        let own_ports = vec![guest.local_addr()?, metrics.local_addr()?, listen.admin.0];
-        let gateway = Arc::new(Gateway::start(Generation::new(snapshot, own_ports.clone(), &state)?, &state)?);
-        let reloader = Reloader::new(gateway.clone(), sources, own_ports, state)?;
-        tokio::spawn(reloader.run());
-        run(&gateway, guest, metrics).await.map(|()| gateway)
+        let ports = [(listen.guest, "guest"), (listen.admin, "admin"), (listen.metrics, "metrics")];
+        let [guest, admin, metrics] = ports.map(|(address, name)| bind(address, name));
+        let ports = [guest?, admin?, metrics?];
+        let own_ports = ports.iter().map(TcpListener::local_addr).collect::<Result<_, _>>()?;
+        let registry = Registry::open(snapshot, own_ports, state)?;
+        registry.record_start(&sources.name())?;
+        let gateway = Arc::new(Gateway::start(registry)?);
+        tokio::spawn(Reloader::new(gateway.clone(), sources)?.run());
+        run(&gateway, ports).await.map(|()| gateway)
     })?;
     // Calls that outlived their grace are dropped here, which queues their last entries.
     runtime.shutdown_timeout(Duration::from_secs(2));
@@ -60,14 +66,19 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
     Ok(())
 }
 
-async fn run(gateway: &Arc<Gateway>, guest: TcpListener, metrics: TcpListener) -> Result<()> {
+async fn run(gateway: &Arc<Gateway>, [guest, admin, metrics]: [TcpListener; 3]) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut told_to_stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let (stop, stopping) = watch::channel(false);
-    tracing::info!(guest = %guest.local_addr()?, metrics = %metrics.local_addr()?, "listening");
+    let api = admin::router(Admin::of_gateway(gateway))?;
+    tracing::info!(guest = %guest.local_addr()?, admin = %admin.local_addr()?, metrics = %metrics.local_addr()?, "listening");
     tokio::spawn(axum::serve(metrics, probes::router(gateway.clone(), stopping.clone())).into_future());
 
     let connections = TaskTracker::new();
+    let mut told = stopping.clone();
+    connections
+        .spawn(axum::serve(admin, api).with_graceful_shutdown(async move { drop(told.changed().await) }).into_future());
+    chores::start(gateway, &connections, &stopping);
     tokio::select! {
         () = accept(guest, gateway, &connections, &stopping) => {}
         () = told_to_stop() => {}
@@ -115,5 +126,5 @@ fn bind(Address(address): Address, key: &str) -> Result<TcpListener> {
         socket.bind(address)?;
         socket.listen(ACCEPT_BACKLOG)
     };
-    listen().with_context(|| format!("cannot listen on {address} (`{key}`)"))
+    listen().with_context(|| format!("cannot listen on {address} (`listen.{key}`)"))
 }

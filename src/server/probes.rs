@@ -16,7 +16,7 @@ pub(super) fn router(gateway: Arc<Gateway>, stopping: watch::Receiver<bool>) -> 
         Ok(text) => Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text)),
         Err(_) => Err(StatusCode::INTERNAL_SERVER_ERROR),
     };
-    let ready = async move || match (*stopping.borrow(), gateway.recorder.is_up()) {
+    let ready = async move || match (*stopping.borrow(), gateway.is_ready()) {
         (true, _) => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
         (_, false) => (StatusCode::SERVICE_UNAVAILABLE, "the store is down\n"),
         _ => (StatusCode::OK, "ready\n"),

@@ -1,21 +1,20 @@
 //! Reloading on SIGHUP and when a file changes. A reload that fails changes nothing.
 
-use std::net::SocketAddr;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::catalog::Snapshot;
-use crate::config::{Diagnostics, StateDir};
-use crate::gateway::{Gateway, Generation};
+use crate::config::Diagnostics;
+use crate::credential::local_fault;
+use crate::gateway::Gateway;
 
 /// Polling follows editors' renames and Kubernetes' swapped links, which file watchers miss.
 const POLL: Duration = Duration::from_millis(250);
-const TIDY_EVERY: Duration = Duration::from_secs(600);
 
 /// Inode, size and time of last change, if the file is there.
 type Stamp = Option<(u64, u64, i64, i64)>;
@@ -31,6 +30,10 @@ pub(super) struct Sources {
 impl Sources {
     pub fn new(config: Option<PathBuf>) -> Self {
         Self { config, paths: Vec::new(), loaded: Vec::new(), last_seen: Vec::new() }
+    }
+
+    pub fn name(&self) -> String {
+        self.config.as_ref().map_or("(defaults)".into(), |path| path.display().to_string())
     }
 
     pub fn load(&mut self) -> Result<Snapshot, Diagnostics> {
@@ -59,20 +62,16 @@ impl Sources {
 pub(super) struct Reloader {
     gateway: Arc<Gateway>,
     sources: Sources,
-    own_ports: Vec<SocketAddr>,
-    state: StateDir,
     hangup: Signal,
 }
 
 impl Reloader {
-    pub fn new(gateway: Arc<Gateway>, sources: Sources, own_ports: Vec<SocketAddr>, state: StateDir) -> Result<Self> {
-        warn_of_credentials(&gateway.current());
-        gateway.forget_idle_commands();
-        Ok(Self { gateway, sources, own_ports, state, hangup: signal(SignalKind::hangup())? })
+    pub fn new(gateway: Arc<Gateway>, sources: Sources) -> Result<Self> {
+        warn_of_credentials(&gateway.current().snapshot);
+        Ok(Self { gateway, sources, hangup: signal(SignalKind::hangup())? })
     }
 
     pub async fn run(mut self) {
-        let mut tidied = Instant::now();
         loop {
             let signalled = tokio::time::timeout(POLL, self.hangup.recv()).await.is_ok();
             let step = tokio::task::spawn_blocking(move || {
@@ -83,27 +82,28 @@ impl Reloader {
             });
             let Ok(reloader) = step.await else { return };
             self = reloader;
-            if tidied.elapsed() >= TIDY_EVERY {
-                self.gateway.forget_idle_commands();
-                tidied = Instant::now();
-            }
         }
     }
 
     fn reload(&mut self) {
-        let built = self.sources.load().map_err(anyhow::Error::from);
-        let result = match built.and_then(|snapshot| Generation::new(snapshot, self.own_ports.clone(), &self.state)) {
-            Ok(generation) => {
-                let (old, new) = (&self.gateway.current().snapshot.config, &generation.snapshot.config);
+        let before = self.gateway.current();
+        let files = self.sources.load().map_err(anyhow::Error::from);
+        let result = match files.and_then(|files| self.gateway.registry.reload(files, &self.sources.name())) {
+            Ok(()) => {
+                let after = self.gateway.current();
+                let (old, new) = (&before.snapshot.config, &after.snapshot.config);
                 if (&old.listen, old.threads, &old.state_dir) != (&new.listen, new.threads, &new.state_dir) {
                     tracing::warn!("`listen`, `threads` and `state_dir` change only at a restart");
                 }
-                warn_of_credentials(&generation);
-                self.gateway.replace(generation);
+                warn_of_credentials(&after.snapshot);
                 tracing::info!("reloaded");
                 "ok"
             }
             Err(error) => {
+                // The files are not at fault, and may hold a revocation: try again.
+                if crate::store::is_store_error(&error) {
+                    self.sources.loaded.clear();
+                }
                 tracing::error!(error = format!("{error:#}"), "not reloaded: the old configuration stays");
                 "failed"
             }
@@ -112,9 +112,12 @@ impl Reloader {
     }
 }
 
-fn warn_of_credentials(generation: &Generation) {
-    for (credential, account) in &generation.snapshot.authority.accounts {
-        if let Some(error) = generation.keyring.fault(account) {
+fn warn_of_credentials(snapshot: &Snapshot) {
+    for fault in snapshot.dangling() {
+        tracing::warn!(error = %fault, "this grant cannot be used");
+    }
+    for (credential, account) in &snapshot.authority.accounts {
+        if let Some(error) = local_fault(account) {
             tracing::warn!(credential, error, "this credential cannot be used");
         }
     }

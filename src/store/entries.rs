@@ -1,48 +1,25 @@
-//! The append-only log, and the counts kept beside it.
-
-use std::collections::HashMap;
+//! Writing the append-only log, and the counts kept beside it.
 
 use anyhow::Result;
-use jiff::Timestamp;
-use rusqlite::types::Value;
-use rusqlite::{Row, TransactionBehavior, params, params_from_iter};
+use rusqlite::{OptionalExtension, Row, params};
 
 use super::Store;
 use crate::model::record::CeilingKey;
 
-#[derive(Debug)]
-pub struct Entry {
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<'a> {
     pub chain: i64,
     /// From 1.
     pub position: i64,
-    pub kind: std::borrow::Cow<'static, str>,
-    pub id: String,
+    pub kind: &'a str,
+    pub id: &'a str,
     /// Microseconds since 1970.
     pub time: i64,
-    pub workspace: Option<String>,
-    pub command: Option<String>,
-    pub actor: Option<String>,
+    pub workspace: Option<&'a str>,
+    pub command: Option<&'a str>,
+    pub actor: Option<&'a str>,
     /// JSON.
-    pub body: String,
-    pub mac: Vec<u8>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum EntryKind {
-    /// A whole call.
-    Call,
-    Open,
-    Close,
-}
-
-impl EntryKind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Call => "call",
-            Self::Open => "open",
-            Self::Close => "close",
-        }
-    }
+    pub body: &'a str,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -53,86 +30,43 @@ pub struct ChainHead {
     pub seal: Vec<u8>,
 }
 
-/// What one transaction writes.
-#[derive(Debug, Default)]
-pub struct Batch {
-    pub entries: Vec<Entry>,
-    pub spent: HashMap<CeilingKey, i64>,
-}
-
-#[derive(Debug, Default)]
-pub struct CallFilter {
-    pub command: Option<String>,
-    pub workspace: Option<String>,
-    pub actor: Option<String>,
-    pub since: Option<Timestamp>,
-    pub until: Option<Timestamp>,
-}
-
-impl CallFilter {
-    /// Conditions on the entry `e`, and their values.
-    fn to_sql(&self) -> (String, Vec<Value>) {
-        let text = |value: &Option<String>| value.clone().map(Value::from);
-        let time = |value: Option<Timestamp>| value.map(|time| Value::from(time.as_microsecond()));
-        let conditions = [
-            (" AND e.command = ?", text(&self.command)),
-            (" AND e.workspace = ?", text(&self.workspace)),
-            (" AND e.actor = ?", text(&self.actor)),
-            (" AND e.time >= ?", time(self.since)),
-            (" AND e.time < ?", time(self.until)),
-        ];
-        conditions.into_iter().filter_map(|(condition, value)| Some((condition, value?))).unzip()
-    }
-}
-
+/// Those that write belong inside a transaction.
 impl Store {
-    /// `seal` is given the new chain's id.
-    pub fn start_chain(&mut self, seal: impl FnOnce(i64) -> ChainHead) -> Result<ChainHead> {
-        let transaction = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        transaction.execute("INSERT INTO chains (length, head, seal) VALUES (0, x'', x'')", [])?;
-        let head = seal(transaction.last_insert_rowid());
-        write_head(&transaction, &head)?;
-        transaction.commit()?;
-        Ok(head)
+    pub fn next_chain_id(&self) -> Result<i64> {
+        self.0.execute("INSERT INTO chains (length, head, seal) VALUES (0, x'', x'')", [])?;
+        Ok(self.0.last_insert_rowid())
     }
 
-    /// On disk when it returns, all of it or none.
-    pub fn append(&mut self, batch: &Batch, head: &ChainHead) -> Result<()> {
-        let transaction = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        {
-            let mut insert = transaction.prepare_cached(
-                "INSERT INTO entries (chain, position, kind, id, time, workspace, command, actor, body, mac)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            )?;
-            for e in &batch.entries {
-                insert.execute(params![
-                    e.chain,
-                    e.position,
-                    e.kind,
-                    e.id,
-                    e.time,
-                    e.workspace,
-                    e.command,
-                    e.actor,
-                    e.body,
-                    e.mac
-                ])?;
-            }
-            let mut count = transaction.prepare_cached(
-                "INSERT INTO ceilings (workspace, command, grant_id, used, last_used) VALUES (?, ?, ?, ?, unixepoch())
-                 ON CONFLICT DO UPDATE SET used = used + excluded.used, last_used = excluded.last_used",
-            )?;
-            for (key, calls) in &batch.spent {
-                count.execute(params![key.workspace, key.command, key.grant, calls])?;
-            }
+    pub fn chain_head(&self, id: i64) -> Result<Option<ChainHead>> {
+        Ok(self.0.query_row("SELECT id, length, head, seal FROM chains WHERE id = ?", [id], read_head).optional()?)
+    }
+
+    pub fn save_head(&self, head: &ChainHead) -> Result<()> {
+        let mut save =
+            self.0.prepare_cached("INSERT OR REPLACE INTO chains (id, length, head, seal) VALUES (?, ?, ?, ?)")?;
+        save.execute(params![head.id, head.length, head.head, head.seal])?;
+        Ok(())
+    }
+
+    /// Each with its keyed hash.
+    pub fn add_entries<'a>(&self, entries: impl IntoIterator<Item = (Entry<'a>, &'a [u8])>) -> Result<()> {
+        let mut insert = self.0.prepare_cached(
+            "INSERT INTO entries (chain, position, kind, id, time, workspace, command, actor, body, mac)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        )?;
+        for (Entry { chain, position, kind, id, time, workspace, command, actor, body }, mac) in entries {
+            insert.execute(params![chain, position, kind, id, time, workspace, command, actor, body, mac])?;
         }
-        write_head(&transaction, head)?;
-        Ok(transaction.commit()?)
+        Ok(())
     }
 
-    /// Drops the counts of commands that have made no call since `cutoff`.
-    pub fn forget_ceilings(&self, cutoff: Timestamp) -> Result<()> {
-        self.0.execute("DELETE FROM ceilings WHERE last_used < ?", [cutoff.as_second()])?;
+    /// `ceiling` is workspace, command and grant.
+    pub fn count_calls(&self, ceiling: [&str; 3], calls: i64) -> Result<()> {
+        let mut count = self.0.prepare_cached(
+            "INSERT INTO ceilings (workspace, command, grant_id, used, last_used) VALUES (?, ?, ?, ?, unixepoch())
+             ON CONFLICT DO UPDATE SET used = used + excluded.used, last_used = excluded.last_used",
+        )?;
+        count.execute(params![ceiling[0], ceiling[1], ceiling[2], calls])?;
         Ok(())
     }
 
@@ -149,78 +83,33 @@ impl Store {
         Ok(rows.collect::<Result<_, _>>()?)
     }
 
-    /// Visits each call's record, as JSON, oldest first.
-    pub fn each_call(&self, filter: &CallFilter, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
-        let (conditions, values) = filter.to_sql();
-        let mut select = self.0.prepare(&format!(
-            "SELECT coalesce(c.body, e.body) FROM entries e
-             LEFT JOIN entries c ON e.kind = 'open' AND c.kind = 'close' AND c.id = e.id
-             WHERE e.kind IN ('call', 'open'){conditions} ORDER BY e.time, e.seq"
-        ))?;
-        let mut rows = select.query(params_from_iter(values))?;
-        while let Some(row) = rows.next()? {
-            visit(row.get_ref(0)?.as_str()?)?;
-        }
-        Ok(())
-    }
-
-    pub fn last_seq(&self) -> Result<i64> {
-        Ok(self.0.query_row("SELECT coalesce(max(seq), 0) FROM entries", [], |row| row.get(0))?)
-    }
-
-    /// Visits the calls whose last entry lies after `after`, and gives the place to go on from.
-    pub fn each_call_ended(
-        &self,
-        after: i64,
-        filter: &CallFilter,
-        mut visit: impl FnMut(&str) -> Result<()>,
-    ) -> Result<i64> {
-        let last = self.last_seq()?;
-        let (conditions, values) = filter.to_sql();
-        let mut select = self.0.prepare_cached(&format!(
-            "SELECT e.body FROM entries e NOT INDEXED
-             WHERE e.seq > ? AND e.seq <= ? AND e.kind IN ('call', 'close'){conditions} ORDER BY e.seq"
-        ))?;
-        let mut rows = select.query(params_from_iter([after.into(), last.into()].into_iter().chain(values)))?;
-        while let Some(row) = rows.next()? {
-            visit(row.get_ref(0)?.as_str()?)?;
-        }
-        Ok(last)
-    }
-
     /// Visits every entry in the order written, and gives the chains' heads as of the same moment.
-    pub fn each_entry(&mut self, mut visit: impl FnMut(Entry)) -> Result<Vec<ChainHead>> {
+    pub fn each_entry(&mut self, mut visit: impl FnMut(Entry<'_>, &[u8])) -> Result<Vec<ChainHead>> {
         let transaction = self.0.transaction()?;
         let mut select = transaction.prepare(
             "SELECT chain, position, kind, id, time, workspace, command, actor, body, mac FROM entries ORDER BY seq",
         )?;
-        for entry in select.query_map([], read_entry)? {
-            visit(entry?);
+        let mut rows = select.query([])?;
+        while let Some(row) = rows.next()? {
+            let text = |column| anyhow::Ok(row.get_ref(column)?.as_str_or_null()?);
+            let entry = Entry {
+                chain: row.get(0)?,
+                position: row.get(1)?,
+                kind: text(2)?.unwrap_or_default(),
+                id: text(3)?.unwrap_or_default(),
+                time: row.get(4)?,
+                workspace: text(5)?,
+                command: text(6)?,
+                actor: text(7)?,
+                body: text(8)?.unwrap_or_default(),
+            };
+            visit(entry, row.get_ref(9)?.as_blob()?);
         }
         let mut select = transaction.prepare("SELECT id, length, head, seal FROM chains ORDER BY id")?;
-        let heads = select.query_map([], |row| {
-            Ok(ChainHead { id: row.get(0)?, length: row.get(1)?, head: row.get(2)?, seal: row.get(3)? })
-        })?;
-        Ok(heads.collect::<Result<_, _>>()?)
+        Ok(select.query_map([], read_head)?.collect::<Result<_, _>>()?)
     }
 }
 
-fn write_head(connection: &rusqlite::Connection, head: &ChainHead) -> rusqlite::Result<usize> {
-    let mut update = connection.prepare_cached("UPDATE chains SET length = ?, head = ?, seal = ? WHERE id = ?")?;
-    update.execute(params![head.length, head.head, head.seal, head.id])
-}
-
-fn read_entry(row: &Row<'_>) -> rusqlite::Result<Entry> {
-    Ok(Entry {
-        chain: row.get(0)?,
-        position: row.get(1)?,
-        kind: row.get::<_, String>(2)?.into(),
-        id: row.get(3)?,
-        time: row.get(4)?,
-        workspace: row.get(5)?,
-        command: row.get(6)?,
-        actor: row.get(7)?,
-        body: row.get(8)?,
-        mac: row.get(9)?,
-    })
+fn read_head(row: &Row<'_>) -> rusqlite::Result<ChainHead> {
+    Ok(ChainHead { id: row.get(0)?, length: row.get(1)?, head: row.get(2)?, seal: row.get(3)? })
 }

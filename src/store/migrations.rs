@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use rusqlite::{Connection, TransactionBehavior};
 
-const STEPS: &[&str] = &[include_str!("migrations/001_records.sql")];
+const STEPS: &[&str] = &[include_str!("migrations/001_records.sql"), include_str!("migrations/002_authority.sql")];
 
 pub(super) fn apply(connection: &mut Connection) -> Result<()> {
     if pending(connection)?.is_empty() {

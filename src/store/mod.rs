@@ -1,17 +1,29 @@
 //! What must outlive the process, in SQLite.
 
+mod approvals;
+mod calls;
+mod chores;
+mod definitions;
 mod entries;
+mod health;
 mod migrations;
 mod sealing;
+mod suggestions;
 
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rusqlite::Connection;
+use rusqlite::{Connection, Transaction, TransactionBehavior};
 
-pub use self::entries::{Batch, CallFilter, ChainHead, Entry, EntryKind};
+pub use self::approvals::ApprovalFilter;
+pub use self::calls::CallFilter;
+pub use self::chores::{CONNECT, Chore, WEBHOOK};
+pub use self::definitions::{CREDENTIAL, Definition, REVOCATION, WORKSPACE};
+pub use self::entries::{ChainHead, Entry};
+pub use self::health::Health;
 pub use self::sealing::MasterKey;
 
 /// How long to wait for another process's write before the store counts as down.
@@ -34,9 +46,53 @@ impl Store {
             // Larger pages mean fewer system calls for the same records.
             connection
                 .execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
+            // What is erased is overwritten.
+            connection.execute_batch("PRAGMA secure_delete = ON")?;
             migrations::apply(&mut connection)?;
             Ok(Self(connection))
         };
         open().with_context(|| format!("cannot open {}", path.display()))
     }
+
+    /// All of `work` or none, with other writers shut out. It is on disk when this returns.
+    pub fn transact<T, E: From<anyhow::Error>>(&self, work: impl FnOnce(&Self) -> Result<T, E>) -> Result<T, E> {
+        let transaction =
+            Transaction::new_unchecked(&self.0, TransactionBehavior::Immediate).map_err(anyhow::Error::from)?;
+        let result = work(self)?;
+        transaction.commit().map_err(anyhow::Error::from)?;
+        Ok(result)
+    }
+
+    /// The rows of a query whose one column is JSON.
+    fn bodies<T: serde::de::DeserializeOwned>(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<T>> {
+        let mut select = self.0.prepare_cached(sql)?;
+        select.query_and_then(params, |row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?))?.collect()
+    }
+}
+
+/// A connection for async code to share.
+#[derive(Clone)]
+pub struct Db(Arc<Mutex<Store>>);
+
+impl Db {
+    pub fn new(store: Store) -> Self {
+        Self(Arc::new(Mutex::new(store)))
+    }
+
+    /// Runs `work` on a thread that may block, to its end even if the caller has gone.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let db = self.clone();
+        tokio::task::spawn_blocking(move || db.blocking(work)).await?
+    }
+
+    pub fn blocking<T>(&self, work: impl FnOnce(&mut Store) -> T) -> T {
+        work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+pub fn is_store_error(error: &anyhow::Error) -> bool {
+    error.is::<rusqlite::Error>()
 }

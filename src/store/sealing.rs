@@ -41,6 +41,48 @@ impl MasterKey {
 }
 
 impl Store {
+    /// Inside a transaction: seals everything anew under `new`, and gives how many values that was.
+    pub fn reseal(&self, old: &MasterKey, new: &MasterKey) -> Result<usize> {
+        let tables = [
+            ("keys", "'key/' || name"),
+            ("definitions", "kind || '/' || id || '/' || spec"),
+            ("held", "'held/' || id"),
+        ];
+        let mut count = 0;
+        for (table, context) in tables {
+            let mut select = self.0.prepare(&format!("SELECT rowid, {context} FROM {table} WHERE sealed NOTNULL"))?;
+            let rows: Vec<(i64, String)> = select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
+            for (row, context) in rows {
+                let sealed: Vec<u8> =
+                    self.0
+                        .query_row(&format!("SELECT sealed FROM {table} WHERE rowid = ?"), [row], |row| row.get(0))?;
+                let resealed = new.seal(&context, &old.open(&context, &sealed)?)?;
+                count += self.0.execute(&format!("UPDATE {table} SET sealed = ? WHERE rowid = ?"), (resealed, row))?;
+            }
+        }
+        Ok(count)
+    }
+
+    /// Leaves no older copy of a page in the write-ahead log.
+    pub fn forget_old_pages(&self) -> Result<()> {
+        Ok(self.0.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
+
+    /// A secret that the gateway came by itself, such as a rotated refresh token.
+    pub fn kept_secret(&self, name: &str, master: &MasterKey) -> Result<Option<Secret>> {
+        let sealed = self.0.query_row("SELECT sealed FROM keys WHERE name = ?", [name], |row| row.get::<_, Vec<u8>>(0));
+        let open =
+            |sealed: Vec<u8>| Ok(Secret::new(std::str::from_utf8(&master.open(&format!("key/{name}"), &sealed)?)?));
+        sealed.optional()?.map(open).transpose()
+    }
+
+    /// A name that starts with `credential/REFERENCE/` is erased with that credential.
+    pub fn keep_secret(&self, name: &str, secret: &Secret, master: &MasterKey) -> Result<()> {
+        let sealed = master.seal(&format!("key/{name}"), secret.expose().as_bytes())?;
+        self.0.execute("INSERT OR REPLACE INTO keys (name, sealed) VALUES (?, ?)", (name, sealed))?;
+        Ok(())
+    }
+
     /// The key called `name`, made at first use. Keeping it under the master key lets that be replaced.
     pub fn key(&self, name: &str, master: &MasterKey) -> Result<Zeroizing<Vec<u8>>> {
         let context = format!("key/{name}");

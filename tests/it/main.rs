@@ -11,6 +11,7 @@ mod gitea;
 mod github;
 mod grants;
 mod http_connector;
+mod minted;
 mod nh;
 mod records;
 mod redirects;

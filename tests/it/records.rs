@@ -40,7 +40,9 @@ fn a_write_is_on_disk_before_it_leaves_and_unknown_after_a_crash() {
     let path = world.site.path("state/keyhatch.db");
     world.upstream.answer(move |_| {
         let count =
-            Connection::open(&path).unwrap().query_row("SELECT count(*) FROM entries", [], |row| row.get::<_, i64>(0));
+            Connection::open(&path)
+                .unwrap()
+                .query_row("SELECT count(*) FROM entries WHERE chain > 0", [], |row| row.get::<_, i64>(0));
         arrived.send(count.unwrap()).unwrap();
         std::thread::sleep(std::time::Duration::from_secs(20));
         Reply::hang_up()
@@ -111,15 +113,15 @@ fn verify_shows_an_edit_a_gap_a_cut_tail_and_a_roll_back() {
     let whole = std::fs::read(world.site.path("state/keyhatch.db")).unwrap();
     let log = world.site.read("serve.log");
     let head = log.lines().find_map(|line| Some(line.parse::<Value>().unwrap()["head"].as_str()?.to_string())).unwrap();
-    assert_eq!(world.site.keyhatch(&["audit", "verify", "--json", "--head", &head]).ok().json()["entries"], 6);
+    assert_eq!(world.site.keyhatch(&["audit", "verify", "--json", "--head", &head]).ok().json()["entries"], 8);
 
     let tamperings = [
-        ("UPDATE entries SET body = replace(body, 'web', 'www') WHERE seq = 3", "entry 1 was changed"),
-        ("UPDATE entries SET workspace = 'other' WHERE seq = 4", "entry 2 was changed"),
-        ("DELETE FROM entries WHERE seq = 4", "entry 3 follows entry 1"),
-        ("DELETE FROM entries WHERE seq = 6", "not its sealed head"),
+        ("UPDATE entries SET body = replace(body, 'web', 'www') WHERE seq = 5", "entry 1 was changed"),
+        ("UPDATE entries SET workspace = 'other' WHERE seq = 6", "entry 2 was changed"),
+        ("DELETE FROM entries WHERE seq = 6", "entry 3 follows entry 1"),
+        ("DELETE FROM entries WHERE seq = 8", "not its sealed head"),
         (
-            "DELETE FROM entries WHERE seq = 6; UPDATE chains SET length = 3, head = (SELECT mac FROM entries WHERE seq = 5) WHERE id = 2",
+            "DELETE FROM entries WHERE seq = 8; UPDATE chains SET length = 3, head = (SELECT mac FROM entries WHERE seq = 7) WHERE id = 2",
             "sealed head",
         ),
         ("DELETE FROM entries WHERE chain = 1; DELETE FROM chains WHERE id = 1", "chain 1 is missing"),

@@ -7,11 +7,12 @@ use http::HeaderMap;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{Process, Site, eventually};
+use super::{ADMIN_TOKEN, Process, Site, eventually};
 
 pub struct Gateway {
     pub process: Process,
     pub guest: String,
+    pub admin: String,
     pub metrics: String,
 }
 
@@ -34,7 +35,7 @@ impl Gateway {
             log.lines().filter_map(|line| line.parse::<Value>().ok()).find(|line| line["message"] == "listening")
         });
         let address = |name: &str| line[name].as_str().unwrap().to_string();
-        Self { process, guest: address("guest"), metrics: address("metrics") }
+        Self { process, guest: address("guest"), admin: address("admin"), metrics: address("metrics") }
     }
 
     pub fn url(&self) -> String {
@@ -48,6 +49,19 @@ impl Gateway {
 
     pub fn call(&self, token: &str, connector: &str, tool: &str, args: Value) -> Answer {
         self.post(token, json!({"verb": "call", "connector": connector, "tool": tool, "args": args}))
+    }
+
+    /// `line` is a method and a path, such as `GET /api/calls`. A `null` body is left out.
+    pub fn api(&self, line: &str, body: Value) -> Answer {
+        self.api_with(line, &[("authorization", &format!("Bearer {ADMIN_TOKEN}"))], body)
+    }
+
+    pub fn api_with(&self, line: &str, headers: &[(&str, &str)], body: Value) -> Answer {
+        let (method, path) = line.split_once(' ').unwrap();
+        let request = http::Request::builder().method(method).uri(format!("http://{}{path}", self.admin));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        http().run(request.body(body).unwrap()).unwrap().into()
     }
 
     pub fn probe(&self, path: &str) -> Answer {

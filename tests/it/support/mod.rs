@@ -1,5 +1,6 @@
 mod dns;
 mod gateway;
+mod nango;
 mod site;
 mod tls;
 mod upstream;
@@ -10,7 +11,8 @@ use std::time::{Duration, Instant};
 
 pub use self::dns::Dns;
 pub use self::gateway::{Answer, Gateway, http};
-pub use self::site::{Output, Process, SIGNING_KEY, Site};
+pub use self::nango::FakeNango;
+pub use self::site::{ADMIN_TOKEN, Output, Process, SIGNING_KEY, Site};
 pub use self::tls::Ca;
 pub use self::upstream::{Reply, Seen, Upstream, Wire};
 pub use self::world::{SECRET, Setup, World};

@@ -10,6 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 pub const SIGNING_KEY: &str = "a-signing-key-of-32-bytes-or-more";
+pub const ADMIN_TOKEN: &str = "an-admin-token-of-32-bytes-or-more";
 
 pub struct Site {
     folder: tempfile::TempDir,
@@ -29,7 +30,12 @@ pub struct Process(pub Child);
 impl Site {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let env = [("HOME", folder.path().to_str().unwrap()), ("NH_TOKEN_SECRET", SIGNING_KEY), ("PATH", env!("PATH"))];
+        let env = [
+            ("HOME", folder.path().to_str().unwrap()),
+            ("NH_TOKEN_SECRET", SIGNING_KEY),
+            ("KEYHATCH_ADMIN_TOKEN", ADMIN_TOKEN),
+            ("PATH", env!("PATH")),
+        ];
         Self { env: env.map(|(name, value)| (name.into(), value.into())).into(), folder }
     }
 

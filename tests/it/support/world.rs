@@ -44,6 +44,7 @@ impl Setup {
             "listen": {"guest": "127.0.0.1:0", "admin": "127.0.0.1:0", "metrics": "127.0.0.1:0"},
             "state_dir": "state",
             "threads": 2,
+            "approvals": {"wait": "0s"},
             "connectors": ["api.json"],
             "credentials": {"key": {"connector": "api", "actor": "user_17", "fields": {"token": {"env": "API_KEY"}}}},
             "workspaces": {"acme": {

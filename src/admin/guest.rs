@@ -2,7 +2,6 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::manual::mode_note;
 use crate::policy::{self, Claims, Workspace};
 
 /// `public_url` has no trailing slash.
@@ -43,6 +42,6 @@ pub fn guest_prompt(workspace: &Workspace, claims: &Claims) -> Option<String> {
     if policy::callable(workspace, claims).any(|callable| callable.needs_approval(claims.mode())) {
         sentences.push("Some writes need a person's approval; `nh list` marks them.".into());
     }
-    sentences.extend(mode_note(claims.mode()).map(String::from));
+    sentences.extend(claims.mode().note().map(String::from));
     Some(sentences.join(" "))
 }

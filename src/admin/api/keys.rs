@@ -1,0 +1,69 @@
+//! The keys to the admin port. A call token is none of them.
+
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use crate::admin::{AdminError, Result};
+use crate::audit::Author;
+use crate::config::{StateDir, variable};
+use crate::model::text::shorten;
+
+/// Names the person on whose behalf the key is used, for the record of changes.
+pub(super) const BY_HEADER: &str = "keyhatch-by";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Key {
+    Admin,
+    Approver,
+    Suggester,
+}
+
+impl Key {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Admin => "admin",
+            Self::Approver => "approver",
+            Self::Suggester => "suggester",
+        }
+    }
+}
+
+/// Digests, so that comparing takes the same time whatever the length.
+pub(super) struct Keys(Vec<(Key, [u8; 32])>);
+
+impl Keys {
+    pub fn load(state: &StateDir) -> anyhow::Result<Self> {
+        let tokens = [
+            (Key::Admin, Some(state.admin_token()?)),
+            (Key::Approver, variable("KEYHATCH_APPROVER_TOKEN")),
+            (Key::Suggester, variable("KEYHATCH_SUGGEST_TOKEN")),
+        ];
+        let keys: Vec<(Key, [u8; 32])> =
+            tokens.into_iter().filter_map(|(key, token)| Some((key, Sha256::digest(token?.expose()).into()))).collect();
+        let distinct: std::collections::HashSet<_> = keys.iter().map(|(_, digest)| digest).collect();
+        anyhow::ensure!(distinct.len() == keys.len(), "the admin, approver and suggest tokens must all differ");
+        Ok(Self(keys))
+    }
+
+    pub fn admit(&self, headers: &HeaderMap, also: Option<Key>) -> Result<Author> {
+        let text = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let authorization = text(AUTHORIZATION.as_str()).unwrap_or_default();
+        let shown = Sha256::digest(crate::wire::bearer(&authorization));
+        let Some((key, _)) = self.0.iter().find(|(_, digest)| digest.ct_eq(&shown).into()) else {
+            let hint =
+                "Send KEYHATCH_ADMIN_TOKEN, or `admin-token` from the state folder, as `Authorization: Bearer TOKEN`.";
+            return Err(AdminError::new(401, "token_invalid", "this is not a key to the admin API", hint));
+        };
+        if *key != Key::Admin && Some(*key) != also {
+            return Err(AdminError::new(
+                403,
+                "forbidden",
+                format!("the {} key does not open this route", key.name()),
+                "Use the admin token.",
+            ));
+        }
+        Ok(Author { via: key.name(), by: text(BY_HEADER).map_or(key.name().into(), |by| shorten(&by, 256).into()) })
+    }
+}

@@ -1,0 +1,96 @@
+//! The OpenAPI description, made from the routes' own types.
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde_json::{Map, Value, json};
+
+use super::Route;
+use super::keys::BY_HEADER;
+use super::request::Nothing;
+use crate::admin::{AdminError, Paging};
+
+pub(super) struct Description {
+    schemas: SchemaGenerator,
+    paths: Map<String, Value>,
+}
+
+impl Description {
+    pub fn new() -> Self {
+        let settings =
+            SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
+        Self { schemas: settings.into_generator(), paths: Map::new() }
+    }
+
+    pub fn add<Query: JsonSchema, Body: JsonSchema, Answer: JsonSchema>(
+        &mut self,
+        method: &str,
+        path: &str,
+        route: Route,
+    ) {
+        let content = |schema: Value| json!({"application/json": {"schema": schema}});
+        let header = |name: &str, about: &str| json!({"name": name, "in": "header", "description": about, "schema": {"type": "string"}});
+        let placeholders = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+        let mut parameters: Vec<Value> =
+            placeholders.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}})).collect();
+        parameters.extend(self.query::<Query>());
+        parameters.extend(self.query::<Paging>().into_iter().filter(|_| route.paged));
+        if method != "GET" {
+            parameters.push(header(BY_HEADER, "The person on whose behalf this is done, for the record."));
+        }
+        if method != "GET" && path.starts_with("/api/workspaces/") {
+            parameters.push(header("If-Match", "The workspace's `etag`. If it has changed, the answer is 412."));
+            parameters.push(header("If-None-Match", "`*`: only create, never replace."));
+        }
+
+        let error = json!({"type": "object", "required": ["error"], "properties": {"error": self.schemas.subschema_for::<AdminError>()}});
+        let mut responses = json!({"default": {"description": "It was not done.", "content": content(error)}});
+        let mut answer = self.schemas.subschema_for::<Answer>().to_value();
+        if answer["type"] == "null" || answer.get("anyOf").is_some() {
+            responses["204"] = json!({"description": "There is nothing to give."});
+            answer = answer["anyOf"][0].clone();
+        }
+        if !answer.is_null() {
+            responses[route.status.as_str()] = json!({"description": "Done.", "content": content(answer)});
+        }
+        let opened_by = route.also.map(|key| format!(", or the {} key", key.name())).unwrap_or_default();
+        let mut operation = json!({
+            "operationId": route.name,
+            "summary": route.summary,
+            "description": format!("Needs the admin token{opened_by}."),
+            "parameters": parameters,
+            "responses": responses,
+        });
+        if Body::schema_id() != Nothing::schema_id() {
+            let required = Body::json_schema(&mut self.schemas).get("required").is_some();
+            operation["requestBody"] =
+                json!({"required": required, "content": content(self.schemas.subschema_for::<Body>().to_value())});
+        }
+        self.paths.entry(path).or_insert(json!({}))[method.to_lowercase()] = operation;
+    }
+
+    pub fn finish(mut self) -> Value {
+        json!({
+            "openapi": "3.1.0",
+            "info": {"title": "Keyhatch admin API", "version": env!("CARGO_PKG_VERSION"), "license": {"name": "Apache-2.0"}},
+            "security": [{"key": []}],
+            "paths": self.paths,
+            "components": {
+                "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+                "schemas": self.schemas.take_definitions(true),
+            },
+        })
+    }
+
+    fn query<T: JsonSchema>(&mut self) -> Vec<Value> {
+        let schema = T::json_schema(&mut self.schemas).to_value();
+        let parameter = |(name, schema): (&String, &Value)| {
+            // A query cannot say `null`: a parameter is left out instead.
+            let mut plain = schema["anyOf"].get(0).unwrap_or(schema).clone();
+            if let Some(kind) = plain["type"].get(0).cloned() {
+                plain["type"] = kind;
+            }
+            json!({"name": name, "in": "query", "description": schema["description"].as_str().unwrap_or_default(), "schema": plain})
+        };
+        schema["properties"].as_object().into_iter().flatten().map(parameter).collect()
+    }
+}

@@ -1,0 +1,106 @@
+//! Reading a request. Bodies and queries are checked as files are, with every fault reported at once.
+
+use std::time::Duration;
+
+use axum::extract::{FromRequestParts, RawPathParams, Request};
+use http::header::{IF_MATCH, IF_NONE_MATCH};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::Route;
+use crate::admin::workspaces::ADDED_KEYS;
+use crate::admin::{AdminError, Paging, Precondition, Result};
+use crate::audit::Author;
+use crate::config::Document;
+use crate::model::json::parse_strict;
+
+const LONGEST_BODY: usize = 4 << 20;
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// No query, or no body.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Nothing {}
+
+pub(super) struct Asked<Query = Nothing, Body = Nothing> {
+    pub author: Author,
+    /// The path's first placeholder.
+    pub id: String,
+    /// Its second.
+    pub inner_id: String,
+    pub query: Query,
+    pub paging: Paging,
+    pub body: Body,
+    pub condition: Precondition,
+}
+
+impl<Query: DeserializeOwned + JsonSchema, Body: DeserializeOwned + JsonSchema> Asked<Query, Body> {
+    pub async fn read(author: Author, request: Request, route: Route) -> Result<Self> {
+        let (mut head, body) = request.into_parts();
+        let path = RawPathParams::from_request_parts(&mut head, &())
+            .await
+            .map_err(|_| AdminError::bad_request("the path is not UTF-8"))?;
+        let mut ids = path.iter().map(|(_, value)| value.to_string());
+        let (id, inner_id) = (ids.next().unwrap_or_default(), ids.next().unwrap_or_default());
+
+        let pairs = url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned();
+        let (paging, query): (Vec<_>, Vec<_>) =
+            pairs.partition(|(name, _)| route.paged && matches!(name.as_str(), "limit" | "after"));
+
+        let bytes = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, LONGEST_BODY)).await;
+        let too_large = || {
+            AdminError::new(413, "too_large", format!("the body did not end within {LONGEST_BODY} bytes"), "Send less.")
+        };
+        let bytes = bytes.ok().and_then(Result::ok).ok_or_else(too_large)?;
+        let mut body = match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii() {
+            b"" => Value::Object(Map::new()),
+            text => parse_strict(text)
+                .map_err(|error| AdminError::bad_request(format!("the body is not acceptable JSON: {error}")))?,
+        };
+        if route.line.starts_with("PUT /api/workspaces/") {
+            drop_added_keys(&mut body, inner_id.is_empty().then_some(&id));
+        }
+
+        let header = |name| head.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        Ok(Self {
+            query: from_pairs(query)?,
+            paging: from_pairs(paging)?,
+            body: Document::from_json("body", &body).into_typed()?,
+            condition: Precondition {
+                if_match: header(IF_MATCH),
+                must_be_new: header(IF_NONE_MATCH).is_some_and(|tag| tag == "*"),
+            },
+            author,
+            id,
+            inner_id,
+        })
+    }
+}
+
+/// A query has no types, so whatever reads as a number or boolean is offered as one. Text fields take those back as text.
+fn from_pairs<T: DeserializeOwned + JsonSchema>(pairs: Vec<(String, String)>) -> Result<T> {
+    let typed = |text: String| {
+        text.parse::<Value>()
+            .ok()
+            .filter(|value| (value.is_u64() || value.is_boolean()) && *value.to_string() == text)
+            .unwrap_or(text.into())
+    };
+    let object = pairs.into_iter().map(|(name, value)| (name, typed(value))).collect();
+    Document::from_json("query", &object).into_typed().map_err(|faults| AdminError {
+        status: 400,
+        code: "bad_request",
+        ..faults.into()
+    })
+}
+
+fn drop_added_keys(body: &mut Value, workspace: Option<&String>) {
+    let Value::Object(fields) = body else { return };
+    fields.retain(|key, value| {
+        !(ADDED_KEYS.contains(&key.as_str()) || key == "id" && workspace.is_some_and(|id| value == id))
+    });
+    if let Some(Value::Array(grants)) = fields.get_mut("connectors") {
+        grants.iter_mut().for_each(|grant| drop_added_keys(grant, None));
+    }
+}

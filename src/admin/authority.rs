@@ -1,0 +1,108 @@
+//! What each workspace may do, now or then, and who changed that.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::page::{Page, Paging, passes};
+use super::{Admin, Result};
+use crate::audit::Change;
+use crate::connector::Kind;
+use crate::model::notation::Moment;
+use crate::model::workspace::{Allow, Where};
+use crate::policy::Powers;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AuthorityQuery {
+    pub workspace: Option<String>,
+    pub actor: Option<String>,
+    pub connector: Option<String>,
+    /// Default: now.
+    pub at: Option<Moment>,
+}
+
+/// One tool of one grant, or else one entry of `allow`.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Power {
+    pub workspace: String,
+    pub actor: Option<String>,
+    pub grant: Option<String>,
+    pub connector: Option<String>,
+    pub tool: Option<String>,
+    pub kind: Option<Kind>,
+    pub mutating: bool,
+    pub autonomous: bool,
+    #[serde(rename = "where")]
+    pub limits: Where,
+    pub credential: Option<String>,
+    /// Whether its grant has an account or needs none.
+    pub active: bool,
+    pub hosts: Vec<String>,
+    pub allow: Option<Allow>,
+}
+
+impl Admin {
+    pub async fn authority(&self, query: AuthorityQuery, paging: Paging) -> Result<Page<Power>> {
+        let generation = self.registry.current();
+        let listed = self.registry.reader.run(move |store| {
+            let now = &generation.snapshot.authority.workspaces;
+            let mut ids = if query.at.is_some() { store.recorded_workspaces()? } else { now.keys().cloned().collect() };
+            let (first, skipped) = paging.after.rsplit_once('/').unwrap_or_default();
+            ids.retain(|id| id.as_str() >= first && passes(&query.workspace, Some(id)));
+            ids.sort_unstable();
+            let mut rows = Vec::new();
+            for id in ids {
+                let powers = match query.at {
+                    Some(Moment(time)) => recorded(store, &id, time)?,
+                    None => now.get(&id).map(|workspace| workspace.powers()),
+                };
+                let numbered = powers.into_iter().flat_map(|powers| rows_of(&id, powers)).zip(1..);
+                let wanted =
+                    numbered.skip(if id == first { skipped.parse().unwrap_or(0) } else { 0 }).filter(|(row, _)| {
+                        passes(&query.actor, row.actor.as_deref()) && passes(&query.connector, row.connector.as_deref())
+                    });
+                rows.extend(wanted.map(|(row, number)| (format!("{id}/{number}"), row)));
+                if rows.len() >= paging.enough() {
+                    break;
+                }
+            }
+            Ok(paging.cut(rows))
+        });
+        Ok(listed.await?)
+    }
+
+    pub async fn changes(&self, workspace: Option<String>, paging: Paging) -> Result<Page<Change>> {
+        let listed = self.registry.reader.run(move |store| {
+            let changes: Vec<Change> = store.changes(workspace.as_deref(), &paging.after, paging.enough())?;
+            Ok(paging.cut(changes.into_iter().map(|change| (change.id.clone(), change))))
+        });
+        Ok(listed.await?)
+    }
+}
+
+fn recorded(store: &crate::store::Store, workspace: &str, time: Timestamp) -> anyhow::Result<Option<Powers>> {
+    Ok(serde_json::from_value(store.authority_at(workspace, time)?.unwrap_or_default()["authority"].take())?)
+}
+
+fn rows_of(workspace: &str, Powers { actor, allow, grants }: Powers) -> Vec<Power> {
+    let blank = || Power { workspace: workspace.into(), actor: actor.clone(), ..Power::default() };
+    let mut rows = Vec::new();
+    for grant in grants {
+        rows.extend(grant.tools.into_iter().map(|tool| Power {
+            grant: Some(grant.grant.clone()),
+            connector: Some(grant.connector.clone()),
+            tool: Some(tool.tool),
+            kind: Some(tool.kind),
+            mutating: tool.kind.is_mutating(),
+            autonomous: tool.autonomous,
+            limits: tool.limits,
+            credential: grant.credential.clone(),
+            active: grant.active,
+            hosts: grant.hosts.iter().map(ToString::to_string).collect(),
+            ..blank()
+        }));
+    }
+    rows.extend(allow.into_iter().map(|entry| Power { allow: Some(entry), active: true, ..blank() }));
+    rows
+}

@@ -1,0 +1,154 @@
+//! Commands and their calls.
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::page::{Page, Paging};
+use super::{Admin, AdminError, Result, guest_env, guest_prompt};
+use crate::audit::{Author, Change};
+use crate::model::record::Record;
+use crate::policy::CommandSpec;
+use crate::store::{CallFilter, Definition, REVOCATION};
+
+const MOST_CALLS_SHOWN: usize = 1000;
+
+#[derive(Serialize, JsonSchema)]
+pub struct StartedCommand {
+    id: String,
+    token: String,
+    /// The variables to give the guest.
+    env: IndexMap<&'static str, String>,
+    /// A paragraph for the agent's system prompt.
+    prompt: Option<String>,
+    /// Always `null`: no traffic is intercepted, so there is no certificate to trust.
+    ca_pem: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CommandView {
+    id: String,
+    workspace: String,
+    revoked: bool,
+    /// Whether any of its writes left the gateway, or may have.
+    mutated: bool,
+    /// The first thousand, oldest first.
+    calls: Vec<Call>,
+    /// If there are more: the `after` with which `/api/calls` goes on.
+    next: Option<String>,
+}
+
+/// A record as it is stored.
+#[derive(Serialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(rename = "Call")]
+pub struct Call(#[schemars(with = "Record")] pub Value);
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CommandQuery {
+    /// Needed if two workspaces use the id, or the host minted the token and it has made no call.
+    pub workspace: Option<String>,
+}
+
+impl Admin {
+    /// `None` for a workspace with nothing attached.
+    pub async fn start_command(&self, spec: CommandSpec) -> Result<Option<StartedCommand>> {
+        let (workspace, config) =
+            (self.find_workspace(&spec.workspace)?, self.registry.current().snapshot.config.clone());
+        let Some(claims) =
+            spec.claims(&workspace, Timestamp::now(), config.limits.max_ttl).map_err(AdminError::invalid)?
+        else {
+            return Ok(None);
+        };
+        if self.registry.is_revoked(&claims.ws, &claims.cmd) {
+            return Err(AdminError::conflict(
+                "a command of this id has been revoked",
+                "Choose another id, or leave it out.",
+            ));
+        }
+        let state = self.registry.state.clone();
+        let started = self.registry.db.run(move |store| {
+            let token = state.token_keys()?.mint(&claims)?;
+            store.add_command(&claims.cmd, &claims.ws, claims.exp as i64)?;
+            let (env, prompt) =
+                (guest_env(&workspace, &claims, &token, &config.public_url()), guest_prompt(&workspace, &claims));
+            Ok(StartedCommand { id: claims.cmd, token, env, prompt, ca_pem: None })
+        });
+        Ok(Some(started.await?))
+    }
+
+    pub async fn command(&self, id: String, query: CommandQuery) -> Result<CommandView> {
+        let workspace = self.workspace_of(&id, query).await?;
+        let filter =
+            || CallFilter { command: Some(id.clone()), workspace: Some(workspace.clone()), ..CallFilter::default() };
+        let Page { items: calls, next } =
+            self.calls(filter(), Paging { limit: MOST_CALLS_SHOWN, ..Paging::default() }).await?;
+        let writes = CallFilter { mutating: Some(true), ..filter() };
+        let (_, sent) = self.registry.reader.run(move |store| store.calls_sent(&writes, 0)).await?;
+        Ok(CommandView {
+            revoked: self.registry.is_revoked(&workspace, &id),
+            mutated: sent > 0,
+            id,
+            workspace,
+            calls,
+            next,
+        })
+    }
+
+    /// Stops every token of the command.
+    pub async fn revoke_command(&self, author: &Author, id: String, query: CommandQuery) -> Result<()> {
+        let workspace = self.workspace_of(&id, query).await?;
+        self.registry
+            .change(Change::new(author, "command.revoke", &id), move |_, _, change| {
+                let revocation = Definition::new(
+                    REVOCATION,
+                    &serde_json::json!([workspace, id]).to_string(),
+                    Some(Timestamp::now().as_second().to_string()),
+                );
+                change.workspaces.push(workspace);
+                Ok((vec![revocation], ()))
+            })
+            .await
+    }
+
+    pub async fn calls(&self, filter: CallFilter, paging: Paging) -> Result<Page<Call>> {
+        let place =
+            || paging.after.split_once('.').and_then(|(time, seq)| Some((time.parse().ok()?, seq.parse().ok()?)));
+        let after = (!paging.after.is_empty())
+            .then(|| place().ok_or_else(|| AdminError::bad_request("`after` is not a page's `next`")))
+            .transpose()?;
+        self.flush_records().await?;
+        let listed = self.registry.reader.run(move |store| {
+            let mut calls = Vec::new();
+            store.each_call(&filter, after, Some(paging.enough()), |(time, seq), record| {
+                calls.push((format!("{time}.{seq}"), Call(record.parse()?)));
+                Ok(())
+            })?;
+            Ok(paging.cut(calls))
+        });
+        Ok(listed.await?)
+    }
+
+    async fn workspace_of(&self, id: &str, query: CommandQuery) -> Result<String> {
+        if let Some(workspace) = query.workspace {
+            return Ok(workspace);
+        }
+        self.flush_records().await?;
+        let command = id.to_string();
+        match <[String; 1]>::try_from(
+            self.registry.reader.run(move |store| store.workspaces_of_command(&command)).await?,
+        ) {
+            Ok([only]) => Ok(only),
+            Err(none) if none.is_empty() => Err(AdminError {
+                hint: "If the host minted its token, name the `workspace`.".into(),
+                ..AdminError::not_found("command", id)
+            }),
+            Err(_) => {
+                Err(AdminError::conflict("several workspaces have a command of this id", "Name the `workspace`."))
+            }
+        }
+    }
+}

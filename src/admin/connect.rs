@@ -1,0 +1,205 @@
+//! Connecting an account through Nango: start a session, find the new connection by its tag, and bind it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::page::{Page, Paging, passes};
+use super::readiness::{self, GrantStatus};
+use super::workspaces::{definition, existing};
+use super::{Admin, AdminError, CredentialBody, Precondition, Result};
+use crate::audit::{Author, Change};
+use crate::credential::{Fault, FaultKind, Nango};
+use crate::model::credential::{NangoRef, Source};
+use crate::model::new_id;
+use crate::store::{CONNECT, Chore};
+
+/// Its value is random, so only the person who was given the link can make a connection that has it.
+const TAG: &str = "keyhatch_session";
+const SLOWEST_LOOK: Duration = Duration::from_secs(30);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SessionBody {
+    workspace: String,
+    /// The grant's id, which is the connector's unless the grant has one of its own.
+    connector: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Session {
+    token: String,
+    /// Holds the token, so give it to that user alone.
+    connect_link: String,
+    #[schemars(with = "String")]
+    expires_at: Timestamp,
+}
+
+/// A session that nobody has finished yet. It holds no secret.
+#[derive(Serialize, Deserialize)]
+struct Awaited {
+    workspace: String,
+    actor: Option<String>,
+    grant: String,
+    connector: String,
+    integration: String,
+    by: String,
+    expires_at: Timestamp,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Connection {
+    workspace: String,
+    grant: String,
+    connector: String,
+    credential: Option<String>,
+    nango: Option<NangoRef>,
+    #[serde(flatten)]
+    status: GrantStatus,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConnectionQuery {
+    workspace: Option<String>,
+    connector: Option<String>,
+}
+
+impl Admin {
+    /// Changes nothing until the user finishes.
+    pub async fn start_session(&self, author: &Author, body: SessionBody) -> Result<Session> {
+        let (generation, workspace) = (self.registry.current(), self.find_workspace(&body.workspace)?);
+        existing(&generation.snapshot, &workspace.id, &Precondition::default())?;
+        let grant =
+            workspace.grants.get(&body.connector).ok_or_else(|| AdminError::not_found("grant", &body.connector))?;
+        if grant.connector.is_open() || !grant.connector.auth.needs_credential() {
+            return Err(AdminError::conflict(
+                "this connector has no accounts at a provider to connect",
+                "Store a credential instead.",
+            ));
+        }
+        let mutating = grant.usable_tools().any(|(tool, _)| tool.kind.is_mutating());
+        let integration = Nango::integration_for(&generation.snapshot.config, &grant.connector.id, mutating)
+            .ok_or_else(|| {
+                AdminError::new(
+                    424,
+                    "nango_failed",
+                    "no integration covers the granted tools",
+                    "Name one in `nango.integrations`.",
+                )
+            })?;
+        let id = new_id("con");
+        let session = Nango::new(&generation.access)?.create_session(&integration, &[(TAG, &id)]).await?;
+        let awaited = Awaited {
+            workspace: body.workspace,
+            actor: workspace.spec.actor.clone(),
+            grant: body.connector,
+            connector: grant.connector.id.clone(),
+            integration,
+            by: author.by.clone(),
+            expires_at: session.expires_at,
+        };
+        self.registry.db.run(move |store| store.add_chore(CONNECT, &id, &serde_json::to_string(&awaited)?)).await?;
+        Ok(Session {
+            token: session.token.expose().into(),
+            connect_link: session.link.expose().into(),
+            expires_at: session.expires_at,
+        })
+    }
+
+    /// Asks Nango about the one session that has been due for longest.
+    pub async fn look_for_connection(&self) -> anyhow::Result<()> {
+        let Some(Chore { id, tries, body }) = self.registry.db.run(|store| store.due_chore(CONNECT)).await? else {
+            return Ok(());
+        };
+        let (awaited, generation): (Awaited, _) = (serde_json::from_str(&body)?, self.registry.current());
+        let overdue = Timestamp::now().duration_since(awaited.expires_at).as_secs();
+        let found =
+            async { Nango::new(&generation.access)?.find_connection(&awaited.integration, (TAG, &id)).await }.await;
+        // Most people finish within a minute or never.
+        let again_in = match &found {
+            Ok(Some(connection)) => self.bind(awaited, connection.clone()).await.map(|()| None)?,
+            Ok(None) => (overdue < 60).then(|| Duration::from_millis(100 * u64::from(tries)).min(SLOWEST_LOOK)),
+            Err(_) => (overdue < 86_400).then(|| Duration::from_secs(tries.into()).min(SLOWEST_LOOK)),
+        };
+        self.registry.db.run(move |store| store.end_try(&id, again_in)).await?;
+        found.map(drop).map_err(|fault| anyhow::anyhow!(fault.reason))
+    }
+
+    /// Fails only if it is worth trying again.
+    async fn bind(&self, awaited: Awaited, connection: NangoRef) -> anyhow::Result<()> {
+        let Awaited { workspace, actor, grant, connector, by, .. } = awaited;
+        let (admin, reference) = (self.clone(), new_id("nango"));
+        let change = Change::new(&Author { via: "connect", by }, "grant.connect", &format!("{workspace}/{grant}"));
+        let binding = self.registry.change(change, move |_, snapshot, change| {
+            let mut spec = existing(snapshot, &workspace, &Precondition::default())?;
+            // The account is one person's: it must not go to whoever has the workspace now.
+            let unchanged = spec
+                .connectors
+                .iter_mut()
+                .find(|now| now.id() == grant && now.connector == connector && spec.actor == actor);
+            unchanged.ok_or_else(|| AdminError::not_found("grant", &grant))?.credential = Some(Some(reference.clone()));
+            let body = CredentialBody { connector, actor, nango: Some(connection), ..CredentialBody::default() };
+            let (credential, account) = admin.prepare_credential(snapshot, &reference, body)?;
+            Ok::<_, AdminError>((vec![credential, definition(&workspace, &spec, change)?], account))
+        });
+        match binding.await {
+            Ok(account) => drop(self.registry.current().access.check(&account).await),
+            Err(error) if error.status == 503 => return Err(error.into()),
+            Err(error) => tracing::warn!(
+                error = error.message,
+                "an account was connected for a grant that has changed, and is left unbound"
+            ),
+        }
+        Ok(())
+    }
+
+    /// One for each grant.
+    pub async fn connections(&self, query: ConnectionQuery, paging: Paging) -> Result<Page<Connection>> {
+        let generation = self.registry.current();
+        let listed = self.registry.reader.run(move |store| {
+            let workspaces = generation
+                .snapshot
+                .authority
+                .workspaces
+                .values()
+                .filter(|workspace| passes(&query.workspace, Some(&workspace.id)));
+            let grants = workspaces.flat_map(|workspace| {
+                workspace.spec.connectors.iter().enumerate().map(move |(index, spec)| (workspace, index, spec))
+            });
+            let wanted = grants.filter(|(_, _, spec)| passes(&query.connector, Some(&spec.connector)));
+            paging.by_name(wanted.map(|found| (format!("{}/{}", found.0.id, found.2.id()), found))).try_map(
+                |(workspace, index, spec)| {
+                    let source = workspace
+                        .grants
+                        .get(spec.id())
+                        .and_then(|grant| grant.account())
+                        .map(|account| &account.source);
+                    Ok(Connection {
+                        workspace: workspace.id.clone(),
+                        grant: spec.id().into(),
+                        connector: spec.connector.clone(),
+                        credential: spec.reference().map(String::from),
+                        nango: if let Some(Source::Nango(connection)) = source {
+                            Some(connection.clone())
+                        } else {
+                            None
+                        },
+                        status: readiness::of_grant(store, workspace, index, spec)?,
+                    })
+                },
+            )
+        });
+        Ok(listed.await?)
+    }
+}
+
+impl From<Fault> for AdminError {
+    fn from(fault: Fault) -> Self {
+        let hint =
+            if fault.kind == FaultKind::Refused { "Check the Nango settings." } else { "Try again in a minute." };
+        Self::new(424, "nango_failed", fault.reason, hint)
+    }
+}

@@ -1,0 +1,223 @@
+//! Stored credentials. No answer ever holds a secret.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use secrecy::zeroize::Zeroizing;
+use serde::{Deserialize, Serialize};
+
+use super::page::{Page, Paging, passes};
+use super::readiness::{self, Status};
+use super::{Admin, AdminError, Result};
+use crate::audit::{Author, Change};
+use crate::catalog::{Snapshot, StoredCredential};
+use crate::config::CredentialSpec;
+use crate::connector::AuthDecl;
+use crate::credential::Verified;
+use crate::model::credential::{NangoRef, Source};
+use crate::model::host::HostPattern;
+use crate::model::new_id;
+use crate::policy::Account;
+use crate::secret::Secret;
+use crate::store::{CREDENTIAL, Definition, Store};
+
+const LONGEST_FIELD: usize = 64 * 1024;
+
+/// It has one of `fields`, `nango` and `resolver`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CredentialBody {
+    pub connector: String,
+    /// Only this actor's workspaces may use it.
+    pub actor: Option<String>,
+    /// For a connector that declares no hosts: where this credential may go.
+    #[serde(default)]
+    pub hosts: Vec<HostPattern>,
+    /// A scheme in place of the connector's.
+    pub auth: Option<AuthDecl>,
+    /// Each value is the secret itself, never `env` or `file`.
+    #[serde(default)]
+    pub fields: IndexMap<String, String>,
+    pub nango: Option<NangoRef>,
+    #[serde(default)]
+    pub resolver: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct CredentialView {
+    #[serde(rename = "ref")]
+    pub reference: String,
+    /// `null` for one that no longer fits any.
+    pub connector: Option<String>,
+    pub actor: Option<String>,
+    pub hosts: Vec<HostPattern>,
+    /// `stored`, `config`, `resolver` or `nango`.
+    pub source: &'static str,
+    /// The keys of its fields.
+    pub fields: Vec<String>,
+    pub nango: Option<NangoRef>,
+    #[serde(flatten)]
+    pub status: Status,
+    /// `null` where its provider does not say.
+    pub scopes: Option<Vec<String>>,
+    /// Whether the configuration file defines it.
+    pub read_only: bool,
+    /// After saving or verifying: how the check went.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Verified>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CredentialQuery {
+    pub connector: Option<String>,
+    pub actor: Option<String>,
+}
+
+impl Admin {
+    pub async fn credentials(&self, query: CredentialQuery, paging: Paging) -> Result<Page<CredentialView>> {
+        let generation = self.registry.current();
+        let Snapshot { authority, unusable, .. } = &generation.snapshot;
+        let usable = authority
+            .accounts
+            .iter()
+            .map(|(reference, account)| (reference, Some(&*account.connector.id), account.actor.as_deref()));
+        let all = usable.chain(unusable.keys().map(|reference| (reference, None, None)));
+        let wanted =
+            all.filter(|(_, connector, actor)| passes(&query.connector, *connector) && passes(&query.actor, *actor));
+        let page = paging.by_name(wanted.map(|(reference, ..)| (reference.clone(), reference.clone())));
+        self.registry
+            .reader
+            .run(move |store| Ok(page.try_map(|reference| view(store, &generation.snapshot, &reference))))
+            .await?
+    }
+
+    pub async fn credential(&self, reference: String) -> Result<CredentialView> {
+        let generation = self.registry.current();
+        self.registry.reader.run(move |store| Ok(view(store, &generation.snapshot, &reference))).await?
+    }
+
+    /// Runs `verify` first, and stores nothing if that is refused.
+    pub async fn put_credential(
+        &self,
+        author: &Author,
+        reference: String,
+        body: CredentialBody,
+    ) -> Result<CredentialView> {
+        let generation = self.registry.current();
+        let (definition, account) = self.prepare_credential(&generation.snapshot, &reference, body)?;
+        let verified = generation.access.check(&account).await;
+        if let Verified::Refused(why) = &verified {
+            let kept = generation
+                .snapshot
+                .authority
+                .accounts
+                .get(&reference)
+                .map(|account| account.version)
+                .unwrap_or_default();
+            self.registry.db.run(move |store| store.keep_health(&reference, &kept)).await?;
+            generation.access.keyring.forget_removed(&self.registry.current().snapshot.authority);
+            return Err(AdminError::new(
+                422,
+                "credential_refused",
+                format!("the credential was refused: {why}"),
+                "Nothing was stored.",
+            ));
+        }
+        let unchecked =
+            matches!(verified, Verified::Throttled(_) | Verified::CouldNotCheck(_)).then(|| verified.to_string());
+        let saving =
+            self.registry.change(Change::new(author, "credential.put", &reference), move |store, snapshot, _| {
+                refuse_if_in_file(snapshot, &account.reference)?;
+                store.keep_health(&account.reference, &account.version)?;
+                store.update_health(&account.reference, &account.version, |health| health.failed_check = unchecked)?;
+                Ok::<_, AdminError>((vec![definition], ()))
+            });
+        saving.await?;
+        Ok(CredentialView { verify: Some(verified), ..self.credential(reference).await? })
+    }
+
+    pub async fn verify_credential(&self, reference: String) -> Result<CredentialView> {
+        let generation = self.registry.current();
+        let verified = match generation.snapshot.authority.accounts.get(&reference) {
+            Some(account) => generation.access.check(account).await,
+            None => Verified::Refused("it no longer fits its connector".into()),
+        };
+        Ok(CredentialView { verify: Some(verified), ..self.credential(reference).await? })
+    }
+
+    /// Grants that name it stop working. A connection at a broker stays there.
+    pub async fn delete_credential(&self, author: &Author, reference: String) -> Result<()> {
+        self.registry
+            .change(Change::new(author, "credential.delete", &reference), move |_, snapshot, _| {
+                refuse_if_in_file(snapshot, &reference)?;
+                if !snapshot.authority.accounts.contains_key(&reference) && !snapshot.unusable.contains_key(&reference)
+                {
+                    return Err(AdminError::not_found("credential", &reference));
+                }
+                Ok((vec![Definition::new(CREDENTIAL, &reference, None)], ()))
+            })
+            .await
+    }
+
+    /// Checks and seals a credential, and stores nothing.
+    pub(super) fn prepare_credential(
+        &self,
+        snapshot: &Snapshot,
+        reference: &str,
+        body: CredentialBody,
+    ) -> Result<(Definition, Arc<Account>)> {
+        refuse_if_in_file(snapshot, reference)?;
+        let CredentialBody { connector, actor, hosts, auth, fields, nango, resolver } = body;
+        let fields: IndexMap<_, _> =
+            fields.into_iter().map(|(key, value)| (key, Secret::typed(&Zeroizing::new(value)))).collect();
+        if fields.values().any(|value| !(1..=LONGEST_FIELD).contains(&value.expose().len())) {
+            return Err(AdminError::invalid(format!("each field must have 1 to {LONGEST_FIELD} bytes")));
+        }
+        let spec = CredentialSpec { connector, actor, hosts, auth, fields: IndexMap::new(), nango, resolver };
+        let stored = StoredCredential { spec, fields: fields.keys().cloned().collect(), revision: new_id("rev") };
+        let mut definition = Definition::new(CREDENTIAL, reference, Some(serde_json::json!(stored).to_string()));
+        let plain: IndexMap<_, _> = fields.iter().map(|(key, value)| (key, value.expose())).collect();
+        let plain = Zeroizing::new(serde_json::to_vec(&plain).map_err(anyhow::Error::from)?);
+        definition.sealed = Some(self.registry.master.seal(&definition.sealing_context(), &plain)?);
+        let account = snapshot.build_account(&definition)??;
+        Ok((definition, account.into()))
+    }
+}
+
+fn refuse_if_in_file(snapshot: &Snapshot, reference: &str) -> Result<()> {
+    if snapshot.config.credentials.contains_key(reference) {
+        Err(AdminError::in_file("credential", reference))
+    } else {
+        Ok(())
+    }
+}
+
+fn view(store: &Store, snapshot: &Snapshot, reference: &str) -> Result<CredentialView> {
+    let account = snapshot.authority.accounts.get(reference);
+    let (status, scopes) = match (account, snapshot.unusable.get(reference)) {
+        (Some(account), _) => readiness::of_account(store, account)?,
+        (None, Some(why)) => (Status::failing_if(Some(why.clone())), None),
+        (None, None) => return Err(AdminError::not_found("credential", reference)),
+    };
+    let (source, nango) = match account.map(|account| &account.source) {
+        Some(Source::Fields(_)) => ("config", None),
+        Some(Source::Resolver) => ("resolver", None),
+        Some(Source::Nango(connection)) => ("nango", Some(connection.clone())),
+        Some(Source::Stored { .. }) | None => ("stored", None),
+    };
+    Ok(CredentialView {
+        reference: reference.into(),
+        connector: account.map(|account| account.connector.id.clone()),
+        actor: account.and_then(|account| account.actor.clone()),
+        hosts: account.map(|account| account.hosts.clone()).unwrap_or_default(),
+        fields: account.map(|account| account.fields.clone()).unwrap_or_default(),
+        read_only: snapshot.config.credentials.contains_key(reference),
+        verify: None,
+        source,
+        nango,
+        status,
+        scopes,
+    })
+}

@@ -1,0 +1,56 @@
+//! What a host or an operator can do. The HTTP API and the command line both call these functions.
+
+mod api;
+mod approvals;
+mod authority;
+mod commands;
+mod connect;
+mod credentials;
+mod error;
+mod guest;
+mod page;
+mod readiness;
+mod suggestions;
+mod workspaces;
+
+use std::sync::Arc;
+
+pub use self::api::router;
+pub use self::approvals::{ApprovalView, Decision};
+pub use self::authority::AuthorityQuery;
+pub use self::commands::CommandQuery;
+pub use self::credentials::CredentialBody;
+pub use self::error::AdminError;
+pub use self::guest::{guest_env, guest_prompt};
+pub use self::page::Paging;
+pub use self::workspaces::Precondition;
+use crate::audit::Recorder;
+use crate::catalog::Registry;
+use crate::gateway::Gateway;
+
+type Result<T, E = AdminError> = std::result::Result<T, E>;
+
+#[derive(Clone)]
+pub struct Admin {
+    pub registry: Arc<Registry>,
+    /// That of the gateway in this process, if there is one.
+    recorder: Option<Arc<Recorder>>,
+}
+
+impl Admin {
+    pub fn new(registry: Arc<Registry>) -> Self {
+        Self { registry, recorder: None }
+    }
+
+    pub fn of_gateway(gateway: &Gateway) -> Self {
+        Self { registry: gateway.registry.clone(), recorder: Some(gateway.recorder.clone()) }
+    }
+
+    /// So that a host which asks right after a command has ended sees all of its calls.
+    async fn flush_records(&self) -> Result<()> {
+        match &self.recorder {
+            Some(recorder) => recorder.flush().await.map_err(|refusal| anyhow::Error::from(refusal).into()),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Whether a grant would work, as far as the gateway knows.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::credential::local_fault;
+use crate::model::problem::Key;
+use crate::model::workspace::GrantSpec;
+use crate::policy::{Account, Grant, Link, Workspace};
+use crate::store::Store;
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Readiness {
+    Connected,
+    /// It has no account.
+    Granted,
+    Error,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Status {
+    pub readiness: Readiness,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Scopes {
+    /// The narrowest that cover the granted tools.
+    pub needed: Vec<String>,
+    /// The connection's. This and the next two are `null` where its provider does not say.
+    pub held: Option<Vec<String>>,
+    pub missing: Option<Vec<String>>,
+    /// Held, and broader than needed or not needed at all.
+    pub excess: Option<Vec<String>>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct GrantStatus {
+    #[serde(flatten)]
+    pub status: Status,
+    pub scopes: Scopes,
+}
+
+impl Status {
+    pub(super) fn failing_if(reason: Option<String>) -> Self {
+        Self { readiness: if reason.is_some() { Readiness::Error } else { Readiness::Connected }, reason }
+    }
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", format!("{:?}", self.readiness).to_lowercase())?;
+        self.reason.as_ref().map_or(Ok(()), |reason| write!(f, ": {reason}"))
+    }
+}
+
+/// An account's status, and its scopes if they are known.
+pub(super) fn of_account(store: &Store, account: &Account) -> Result<(Status, Option<Vec<String>>)> {
+    let health = store.health(&account.reference, &account.version)?;
+    Ok((Status::failing_if(local_fault(account).or(health.unresolved).or(health.failed_check)), health.scopes))
+}
+
+/// For the grant at `index` of the workspace's definition.
+pub(super) fn of_grant(store: &Store, workspace: &Workspace, index: usize, spec: &GrantSpec) -> Result<GrantStatus> {
+    let at = Key::default().name("connectors").index(index);
+    let fault = workspace.faults.iter().find(|fault| fault.key.is_within(&at)).map(|fault| fault.message.clone());
+    let Some(grant) = workspace.grants.get(spec.id()) else {
+        return Ok(GrantStatus { status: Status::failing_if(fault), scopes: Scopes::default() });
+    };
+    let (status, held) = match &grant.link {
+        Link::Account(account) => of_account(store, account)?,
+        Link::NoneNeeded => (Status::failing_if(None), None),
+        Link::NotConnected => {
+            (Status { readiness: Readiness::Granted, reason: Some("no account is connected".into()) }, None)
+        }
+        Link::Broken(why) => (Status::failing_if(Some(why.clone())), None),
+    };
+    Ok(GrantStatus {
+        status: if fault.is_some() { Status::failing_if(fault) } else { status },
+        scopes: scopes(grant, held),
+    })
+}
+
+/// That of its worst grant.
+pub(super) fn of_workspace<'a>(grants: impl Iterator<Item = (&'a str, &'a Status)>) -> Status {
+    match grants.max_by_key(|(_, status)| status.readiness) {
+        Some((id, worst)) => {
+            Status { readiness: worst.readiness, reason: worst.reason.as_ref().map(|why| format!("{id}: {why}")) }
+        }
+        None => Status { readiness: Readiness::Granted, reason: Some("it has no grants".into()) },
+    }
+}
+
+fn scopes(grant: &Grant, held: Option<Vec<String>>) -> Scopes {
+    let includes = |broad: &String, narrow: &String| {
+        grant.connector.scope_includes.get(broad).is_some_and(|all| all.contains(narrow))
+    };
+    let asked: BTreeSet<&String> = grant.usable_tools().flat_map(|(tool, _)| &tool.scopes).collect();
+    let needed: Vec<String> =
+        asked.iter().filter(|scope| !asked.iter().any(|other| includes(other, scope))).map(|s| s.to_string()).collect();
+    let missing = |held: &Vec<String>| {
+        needed.iter().filter(|scope| !held.iter().any(|has| has == *scope || includes(has, scope))).cloned().collect()
+    };
+    let excess = |held: &Vec<String>| held.iter().filter(|has| !asked.contains(has)).cloned().collect();
+    Scopes { missing: held.as_ref().map(missing), excess: held.as_ref().map(excess), held, needed }
+}

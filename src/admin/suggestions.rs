@@ -1,0 +1,144 @@
+//! Suggestions. Making one grants nothing.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::page::{Page, Paging};
+use super::workspaces::{definition, existing, set_grant};
+use super::{Admin, AdminError, Precondition, Result};
+use crate::audit::{Author, Change};
+use crate::catalog::Snapshot;
+use crate::model::new_id;
+use crate::model::suggestion::{Suggestion, SuggestionState};
+use crate::model::text::{quote, suggest};
+use crate::model::workspace::{GrantSpec, ToolGrant, Tools, WorkspaceSpec};
+
+const MOST_OPEN: usize = 100;
+const LONGEST_REASON: usize = 2000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SuggestionBody {
+    workspace: String,
+    connector: String,
+    tools: Vec<String>,
+    /// Why, for the person who decides.
+    #[serde(default)]
+    reason: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SuggestionQuery {
+    workspace: Option<String>,
+    state: Option<SuggestionState>,
+}
+
+impl Admin {
+    pub async fn suggest(
+        &self,
+        author: &Author,
+        SuggestionBody { workspace, connector, mut tools, reason }: SuggestionBody,
+    ) -> Result<Suggestion> {
+        self.find_workspace(&workspace)?;
+        let generation = self.registry.current();
+        let declared = generation
+            .snapshot
+            .authority
+            .connectors
+            .get(&connector)
+            .ok_or_else(|| AdminError::not_found("connector", &connector))?;
+        if let Some(unknown) = tools.iter().find(|tool| !declared.tools.contains_key(*tool)) {
+            let hint = suggest(unknown, declared.tools.keys().map(String::as_str));
+            return Err(AdminError {
+                hint,
+                ..AdminError::invalid(format!("`{connector}` has no tool {}", quote(unknown)))
+            });
+        }
+        if tools.is_empty() || reason.len() > LONGEST_REASON {
+            return Err(AdminError::invalid(format!(
+                "a suggestion names a tool or more, and its reason may have {LONGEST_REASON} bytes"
+            )));
+        }
+        tools.sort();
+        tools.dedup();
+        let (id, state, suggested_by, created_at) =
+            (new_id("sug"), SuggestionState::Open, author.by.clone(), Timestamp::now());
+        let suggestion =
+            Suggestion { id, state, workspace, connector, tools, reason, suggested_by, created_at, decided_by: None };
+        let saved = self.registry.db.run(move |store| {
+            let has_room =
+                store.suggestions(Some(&suggestion.workspace), Some(state), "", MOST_OPEN)?.len() < MOST_OPEN;
+            has_room.then(|| store.save_suggestion(&suggestion).map(|()| suggestion)).transpose()
+        });
+        saved.await?.ok_or_else(|| {
+            AdminError::new(429, "rate_limited", "this workspace has too many open suggestions", "Decide some first.")
+        })
+    }
+
+    pub async fn suggestions(&self, query: SuggestionQuery, paging: Paging) -> Result<Page<Suggestion>> {
+        let listed = self.registry.reader.run(move |store| {
+            let found = store.suggestions(query.workspace.as_deref(), query.state, &paging.after, paging.enough())?;
+            Ok(paging.cut(found.into_iter().map(|suggestion| (suggestion.id.clone(), suggestion))))
+        });
+        Ok(listed.await?)
+    }
+
+    pub async fn decide_suggestion(&self, author: &Author, id: &str, accept: bool) -> Result<Suggestion> {
+        let change = Change::new(author, if accept { "suggestion.accept" } else { "suggestion.dismiss" }, id);
+        self.registry
+            .change(change, move |store, snapshot, change| {
+                let mut suggestion = store
+                    .suggestion(&change.target)?
+                    .ok_or_else(|| AdminError::not_found("suggestion", &change.target))?;
+                if suggestion.state != SuggestionState::Open {
+                    return Err(AdminError::conflict(
+                        format!("this suggestion is {} already", suggestion.state.as_str()),
+                        "Nothing was changed.",
+                    ));
+                }
+                let mut definitions = Vec::new();
+                if accept {
+                    let mut spec = existing(snapshot, &suggestion.workspace, &Precondition::default())?;
+                    let grant = widened(snapshot, &spec, &suggestion)?;
+                    set_grant(snapshot, &suggestion.workspace, &mut spec, grant)?;
+                    definitions.push(definition(&suggestion.workspace, &spec, change)?);
+                }
+                suggestion.state = if accept { SuggestionState::Accepted } else { SuggestionState::Dismissed };
+                suggestion.decided_by = Some(change.by.clone());
+                store.save_suggestion(&suggestion)?;
+                Ok((definitions, suggestion))
+            })
+            .await
+    }
+}
+
+/// The grant with the suggested tools. Accepting connects no account, and makes no write autonomous.
+fn widened(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<GrantSpec> {
+    let mut grant =
+        match spec.connectors.iter().filter(|grant| grant.connector == suggestion.connector).collect::<Vec<_>>()[..] {
+            [] => GrantSpec::unconnected(&suggestion.connector),
+            [only] => only.clone(),
+            _ => {
+                return Err(AdminError::conflict(
+                    "the workspace has several grants of this connector",
+                    "Change the right one yourself.",
+                ));
+            }
+        };
+    let declared = snapshot.authority.connectors.get(&suggestion.connector);
+    if let Tools::Listed(listed) = &mut grant.tools {
+        for name in &suggestion.tools {
+            let writes =
+                declared.and_then(|connector| connector.tools.get(name)).is_none_or(|tool| tool.kind.is_mutating());
+            if !listed.iter().any(|entry| [name, "*"].contains(&entry.name())) {
+                listed.push(match writes && grant.autonomous {
+                    true => ToolGrant::Detailed { name: name.clone(), autonomous: Some(false), limits: None },
+                    false => ToolGrant::Name(name.clone()),
+                });
+            }
+        }
+    }
+    Ok(grant)
+}

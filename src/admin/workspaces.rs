@@ -1,0 +1,281 @@
+//! Workspaces and their grants.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::page::{Page, Paging, passes};
+use super::readiness::{self, GrantStatus, Status};
+use super::{Admin, AdminError, Result};
+use crate::audit::{Author, Change};
+use crate::catalog::Snapshot;
+use crate::model::problem::{Key, Problems};
+use crate::model::workspace::{Allow, GrantSpec, WorkspaceSpec};
+use crate::policy::Workspace;
+use crate::store::{Definition, Store, WORKSPACE};
+
+/// What a view adds to a definition. A body may hold them, so that what was read can be sent back.
+pub(super) const ADDED_KEYS: [&str; 5] = ["readiness", "reason", "scopes", "read_only", "etag"];
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct WorkspaceView {
+    pub id: String,
+    pub actor: Option<String>,
+    pub goal: Option<String>,
+    pub allow: Vec<Allow>,
+    pub connectors: Vec<GrantView>,
+    #[serde(flatten)]
+    pub status: Status,
+    /// Whether the configuration file defines it.
+    pub read_only: bool,
+    /// For `If-Match`.
+    pub etag: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct GrantView {
+    #[serde(flatten)]
+    pub spec: GrantSpec,
+    #[serde(flatten)]
+    pub status: GrantStatus,
+    pub read_only: bool,
+    /// The workspace's, for `If-Match`.
+    pub etag: String,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WorkspaceQuery {
+    pub actor: Option<String>,
+    /// Only those with a grant of this connector.
+    pub connector: Option<String>,
+}
+
+/// `If-Match` and `If-None-Match: *`, on a workspace.
+#[derive(Clone, Debug, Default)]
+pub struct Precondition {
+    pub if_match: Option<String>,
+    pub must_be_new: bool,
+}
+
+impl Admin {
+    pub async fn workspaces(&self, query: WorkspaceQuery, paging: Paging) -> Result<Page<WorkspaceView>> {
+        let generation = self.registry.current();
+        let wanted = generation.snapshot.authority.workspaces.values().filter(|workspace| {
+            let has_connector =
+                |connector: &String| workspace.spec.connectors.iter().any(|grant| grant.connector == *connector);
+            passes(&query.actor, workspace.spec.actor.as_deref()) && query.connector.as_ref().is_none_or(has_connector)
+        });
+        let page = paging.by_name(wanted.map(|workspace| (workspace.id.clone(), workspace.clone())));
+        Ok(self.registry.reader.run(move |store| page.try_map(|workspace| view(store, &workspace))).await?)
+    }
+
+    /// Unlike a list, this resolves each credential first, unless that was done a moment ago.
+    pub async fn workspace(&self, id: &str) -> Result<WorkspaceView> {
+        let (workspace, access) = (self.find_workspace(id)?, self.registry.current().access.clone());
+        let linked = workspace.grants.values().filter_map(|grant| Some((grant.clone(), grant.account()?.clone())));
+        let mut resolving = Vec::new();
+        for (grant, account) in linked {
+            let access = access.clone();
+            resolving.push(async move {
+                Some((grant.id().to_string(), access.resolve(&account, Some(&grant)).await.err()?))
+            });
+        }
+        let faults = futures_util::future::join_all(resolving).await;
+        let mut view = self.view_of(workspace.clone()).await?;
+        for (id, fault) in faults.into_iter().flatten() {
+            let failing = view.connectors.iter_mut().filter(|grant| grant.spec.id() == id);
+            failing.for_each(|grant| grant.status.status = Status::failing_if(Some(fault.reason.clone())));
+        }
+        view.status = overall(&view.connectors);
+        Ok(view)
+    }
+
+    pub async fn grant(&self, workspace: &str, id: &str) -> Result<GrantView> {
+        let grants = self.workspace(workspace).await?.connectors;
+        grants.into_iter().find(|grant| grant.spec.id() == id).ok_or_else(|| AdminError::not_found("grant", id))
+    }
+
+    /// Stores all of them or none.
+    pub async fn put_workspaces(
+        &self,
+        author: &Author,
+        specs: Vec<(String, WorkspaceSpec)>,
+        condition: Precondition,
+    ) -> Result<()> {
+        let target = specs.iter().map(|(id, _)| id.as_str()).collect::<Vec<_>>().join(",");
+        self.registry
+            .change(Change::new(author, "workspace.put", &target), move |_, snapshot, change| {
+                let define = |(id, spec): (String, WorkspaceSpec)| {
+                    editable(snapshot, &id, &condition)?;
+                    check(snapshot.check_workspace(&id, &spec))?;
+                    definition(&id, &spec, change)
+                };
+                Ok((specs.into_iter().map(define).collect::<Result<_>>()?, ()))
+            })
+            .await
+    }
+
+    pub async fn delete_workspace(&self, author: &Author, id: String, condition: Precondition) -> Result<()> {
+        self.registry
+            .change(Change::new(author, "workspace.delete", &id), move |_, snapshot, _| {
+                existing(snapshot, &id, &condition)?;
+                Ok((vec![Definition::new(WORKSPACE, &id, None)], ()))
+            })
+            .await
+    }
+
+    pub async fn put_grant(
+        &self,
+        author: &Author,
+        workspace: String,
+        id: String,
+        mut grant: GrantSpec,
+        condition: Precondition,
+    ) -> Result<()> {
+        if grant.id.as_ref().is_some_and(|named| *named != id) {
+            return Err(AdminError::invalid("the body's `id` differs from the one in the path"));
+        }
+        grant.id = Some(id.clone());
+        self.registry
+            .change(Change::new(author, "grant.put", &format!("{workspace}/{id}")), move |_, snapshot, change| {
+                let mut spec =
+                    existing(snapshot, &workspace, &Precondition { must_be_new: false, ..condition.clone() })?;
+                if condition.must_be_new && spec.connectors.iter().any(|other| other.id() == id) {
+                    return Err(already_there("grant"));
+                }
+                set_grant(snapshot, &workspace, &mut spec, grant)?;
+                Ok((vec![definition(&workspace, &spec, change)?], ()))
+            })
+            .await
+    }
+
+    /// The credential stays, and so does any connection at a broker.
+    pub async fn delete_grant(
+        &self,
+        author: &Author,
+        workspace: String,
+        id: String,
+        condition: Precondition,
+    ) -> Result<()> {
+        self.registry
+            .change(Change::new(author, "grant.delete", &format!("{workspace}/{id}")), move |_, snapshot, change| {
+                let mut spec = existing(snapshot, &workspace, &condition)?;
+                let index = spec.connectors.iter().position(|grant| grant.id() == id);
+                spec.connectors.remove(index.ok_or_else(|| AdminError::not_found("grant", &id))?);
+                Ok((vec![definition(&workspace, &spec, change)?], ()))
+            })
+            .await
+    }
+
+    pub(super) fn find_workspace(&self, id: &str) -> Result<Arc<Workspace>> {
+        self.registry
+            .current()
+            .snapshot
+            .authority
+            .workspaces
+            .get(id)
+            .cloned()
+            .ok_or_else(|| AdminError::not_found("workspace", id))
+    }
+
+    async fn view_of(&self, workspace: Arc<Workspace>) -> Result<WorkspaceView> {
+        Ok(self.registry.reader.run(move |store| view(store, &workspace)).await?)
+    }
+}
+
+/// The definition of a stored workspace that may be changed.
+pub(super) fn existing(snapshot: &Snapshot, id: &str, condition: &Precondition) -> Result<WorkspaceSpec> {
+    editable(snapshot, id, condition)?.ok_or_else(|| AdminError::not_found("workspace", id))
+}
+
+/// Adds or replaces one grant. Faults that the others have come by do not stand in its way.
+pub(super) fn set_grant(
+    snapshot: &Snapshot,
+    workspace: &str,
+    spec: &mut WorkspaceSpec,
+    grant: GrantSpec,
+) -> Result<()> {
+    let alone = WorkspaceSpec { connectors: vec![grant.clone()], ..spec.clone() };
+    let mut problems = snapshot.check_workspace(workspace, &alone);
+    problems.0.iter_mut().for_each(|problem| problem.key = Key(problem.key.0.iter().skip(2).cloned().collect()));
+    check(problems)?;
+    match spec.connectors.iter_mut().find(|other| other.id() == grant.id()) {
+        Some(place) => *place = grant,
+        None => spec.connectors.push(grant),
+    }
+    Ok(())
+}
+
+pub(super) fn definition(id: &str, spec: &WorkspaceSpec, change: &mut Change) -> Result<Definition> {
+    change.workspaces.push(id.into());
+    Ok(Definition::new(WORKSPACE, id, Some(serde_json::to_string(spec).map_err(anyhow::Error::from)?)))
+}
+
+fn editable(snapshot: &Snapshot, id: &str, condition: &Precondition) -> Result<Option<WorkspaceSpec>> {
+    if snapshot.is_file_workspace(id) {
+        return Err(AdminError::in_file("workspace", id));
+    }
+    let spec = snapshot.authority.workspaces.get(id).map(|workspace| workspace.spec.clone());
+    let matches = |wanted: &String| {
+        spec.as_ref().is_some_and(|spec| {
+            wanted.split(',').any(|tag| ["*", etag(spec).trim_matches('"')].contains(&tag.trim().trim_matches('"')))
+        })
+    };
+    if !condition.if_match.as_ref().is_none_or(matches) {
+        return Err(AdminError::new(
+            412,
+            "precondition_failed",
+            "the workspace has changed since it was read",
+            "Read it again.",
+        ));
+    }
+    if condition.must_be_new && spec.is_some() { Err(already_there("workspace")) } else { Ok(spec) }
+}
+
+fn already_there(what: &str) -> AdminError {
+    AdminError::new(
+        412,
+        "precondition_failed",
+        format!("such a {what} is there already"),
+        "Replace it, or choose another id.",
+    )
+}
+
+fn check(problems: Problems) -> Result<()> {
+    if problems.0.is_empty() { Ok(()) } else { Err(problems.into()) }
+}
+
+fn etag(spec: &WorkspaceSpec) -> String {
+    let digest = Sha256::digest(serde_json::json!(spec).to_string());
+    format!("\"{}\"", digest.iter().take(12).map(|byte| format!("{byte:02x}")).collect::<String>())
+}
+
+fn view(store: &Store, workspace: &Workspace) -> anyhow::Result<WorkspaceView> {
+    let (WorkspaceSpec { actor, goal, allow, connectors }, etag) = (workspace.spec.clone(), etag(&workspace.spec));
+    let grant = |(index, spec): (usize, GrantSpec)| {
+        let status = readiness::of_grant(store, workspace, index, &spec)?;
+        // Left out, `credential` means "none needed" to a connector that can do without.
+        let needs_none = workspace.grants.get(spec.id()).is_some_and(|grant| !grant.connector.auth.needs_credential());
+        let credential = spec.credential.clone().or((!needs_none).then_some(None));
+        let spec = GrantSpec { id: Some(spec.id().into()), credential, ..spec };
+        Ok(GrantView { spec, status, read_only: workspace.in_file, etag: etag.clone() })
+    };
+    let connectors: Vec<_> = connectors.into_iter().enumerate().map(grant).collect::<anyhow::Result<_>>()?;
+    Ok(WorkspaceView {
+        id: workspace.id.clone(),
+        actor,
+        goal,
+        allow,
+        status: overall(&connectors),
+        connectors,
+        read_only: workspace.in_file,
+        etag,
+    })
+}
+
+fn overall(grants: &[GrantView]) -> Status {
+    readiness::of_workspace(grants.iter().map(|grant| (grant.spec.id(), &grant.status.status)))
+}

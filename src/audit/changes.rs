@@ -1,0 +1,89 @@
+//! Every change of authority is recorded in the transaction that makes it, on a chain that all processes share.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{ChainKey, Checkpoint};
+use crate::model::new_id;
+use crate::store::{Entry, Store};
+
+const SHARED_CHAIN: i64 = 0;
+
+/// Who does something.
+#[derive(Clone, Debug)]
+pub struct Author {
+    /// What the gateway knows: which key was shown, or `cli`, `file` or `connect`.
+    pub via: &'static str,
+    /// Whom the holder of that key named.
+    pub by: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    pub id: String,
+    #[schemars(with = "String")]
+    pub time: Timestamp,
+    pub by: String,
+    /// `admin`, `approver`, `suggester`, `cli`, `file` or `connect`.
+    pub via: String,
+    /// Such as `grant.put` or `approval.deny`.
+    pub action: String,
+    pub target: String,
+    /// The workspaces that it touched.
+    pub workspaces: Vec<String>,
+}
+
+impl Change {
+    pub fn new(author: &Author, action: &str, target: &str) -> Self {
+        let (by, via) = (author.by.clone(), author.via.into());
+        Self {
+            id: new_id("chg"),
+            time: Timestamp::now(),
+            by,
+            via,
+            action: action.into(),
+            target: target.into(),
+            workspaces: vec![],
+        }
+    }
+
+    /// Inside a transaction. `authority` is what each workspace may do from now on: `null` if it is gone.
+    pub fn record(mut self, store: &Store, key: &ChainKey, authority: Vec<(String, Value)>) -> Result<()> {
+        self.time = Timestamp::now();
+        self.workspaces.extend(authority.iter().map(|(workspace, _)| workspace.clone()));
+        self.workspaces.sort();
+        self.workspaces.dedup();
+        let (mut length, mut head) =
+            store.chain_head(SHARED_CHAIN)?.map(|head| (head.length, head.head)).unwrap_or_default();
+        let states = authority
+            .into_iter()
+            .map(|(id, state)| ("authority", Some(id), json!({"change": self.id, "authority": state})));
+        for (kind, workspace, body) in [("change", None, json!(self))].into_iter().chain(states) {
+            length += 1;
+            let (time, workspace, body) = (self.time.as_microsecond(), workspace.as_deref(), &body.to_string());
+            let entry = Entry {
+                chain: SHARED_CHAIN,
+                position: length,
+                kind,
+                id: &self.id,
+                time,
+                workspace,
+                command: None,
+                actor: None,
+                body,
+            };
+            head = key.link(&head, entry).as_ref().into();
+            store.add_entries([(entry, &head[..])])?;
+        }
+        store.save_head(&key.seal(SHARED_CHAIN, length, head.clone()))?;
+        // A command's own output says what it did.
+        if self.via != "cli" {
+            let head = Checkpoint { chain: SHARED_CHAIN, length, head };
+            tracing::info!(action = self.action, target = self.target, by = self.by, changes_head = %head, "change");
+        }
+        Ok(())
+    }
+}

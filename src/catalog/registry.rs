@@ -1,0 +1,205 @@
+//! The current snapshot, kept in step with the store. Every change of authority goes through here.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use arc_swap::ArcSwap;
+use dashmap::DashMap;
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::Snapshot;
+use crate::audit::{Author, ChainKey, Change};
+use crate::config::StateDir;
+use crate::credential::{Access, Keyring};
+use crate::egress::Egress;
+use crate::store::{CREDENTIAL, Db, Definition, MasterKey, REVOCATION, Store};
+
+/// How often a gateway looks for changes that another process made.
+pub const SYNC_EVERY: Duration = Duration::from_millis(100);
+const STALE_AFTER: Duration = Duration::from_secs(1);
+
+/// A call keeps the generation that it was decided by.
+pub struct Generation {
+    pub snapshot: Snapshot,
+    pub access: Access,
+}
+
+pub struct Registry {
+    /// Replaced only while `db` is held, so that replacements come one at a time.
+    current: ArcSwap<Generation>,
+    /// The second at which each workspace and command was revoked.
+    revoked: DashMap<(String, String), i64>,
+    born: Instant,
+    /// Milliseconds after `born`.
+    synced_at: AtomicU64,
+    own_ports: Vec<SocketAddr>,
+    /// Changes whenever any approval does.
+    pub approvals_version: watch::Sender<i64>,
+    /// For short work. Long reads take `reader`, so that they hold nothing up.
+    pub db: Db,
+    pub reader: Db,
+    pub state: StateDir,
+    pub master: MasterKey,
+    pub chain_key: ChainKey,
+}
+
+impl Registry {
+    /// `files` is a snapshot of the files alone. `own_ports` are never dialled.
+    pub fn open(files: Snapshot, own_ports: Vec<SocketAddr>, state: StateDir) -> Result<Arc<Self>> {
+        let (store, master) = (Store::open(&state.database())?, MasterKey::parse(&state.master_key()?)?);
+        let (chain_key, db) = (ChainKey::load(&store, &master)?, Db::new(store));
+        let access = Access {
+            keyring: Keyring::new(db.clone(), master.clone()).into(),
+            egress: Egress::new(&files.config, own_ports.clone(), state.path())?.into(),
+            config: files.config.clone(),
+        };
+        access.keyring.reload(&files.authority);
+        let registry = Self {
+            current: ArcSwap::from_pointee(Generation { snapshot: files, access }),
+            revoked: DashMap::new(),
+            born: Instant::now(),
+            synced_at: 0.into(),
+            own_ports,
+            approvals_version: watch::Sender::new(0),
+            reader: Db::new(Store::open(&state.database())?),
+            db,
+            state,
+            master,
+            chain_key,
+        };
+        registry.db.blocking(|store| registry.catch_up(store))?;
+        Ok(registry.into())
+    }
+
+    pub fn current(&self) -> Arc<Generation> {
+        self.current.load_full()
+    }
+
+    pub fn is_revoked(&self, workspace: &str, command: &str) -> bool {
+        self.revoked.contains_key(&(workspace.into(), command.into()))
+    }
+
+    /// A copy that is stale may lack a revocation.
+    pub fn is_fresh(&self) -> bool {
+        self.born.elapsed().saturating_sub(Duration::from_millis(self.synced_at.load(Ordering::Relaxed))) <= STALE_AFTER
+    }
+
+    pub async fn sync(self: &Arc<Self>) -> Result<()> {
+        let registry = self.clone();
+        self.db.run(move |store| registry.catch_up(store)).await
+    }
+
+    /// Runs `edit` against the very latest snapshot, with other writers shut out. What it defines, its own writes and
+    /// the record of `change` are stored together or not at all, and hold for the next call.
+    pub async fn change<T, E>(
+        self: &Arc<Self>,
+        mut change: Change,
+        edit: impl FnOnce(&Store, &Snapshot, &mut Change) -> Result<(Vec<Definition>, T), E> + Send + 'static,
+    ) -> Result<T, E>
+    where
+        T: Send + 'static,
+        E: From<anyhow::Error> + Send + 'static,
+    {
+        let registry = self.clone();
+        let work = move |store: &mut Store| {
+            let result = store.transact(|store| {
+                registry.catch_up(store)?;
+                let generation = registry.current();
+                let (definitions, result) = edit(store, &generation.snapshot, &mut change)?;
+                definitions.iter().try_for_each(|definition| store.define(definition))?;
+                let mut next = generation.snapshot.clone();
+                let rebuilt = next.apply(&definitions)?;
+                change.record(store, &registry.chain_key, unrecorded(store, &next, rebuilt)?)?;
+                Ok::<_, E>(result)
+            });
+            registry.catch_up(store).map(|()| result)
+        };
+        self.db.run(work).await?
+    }
+
+    /// Puts a new snapshot of the files in force, once that is on record.
+    pub fn reload(&self, mut files: Snapshot, source: &str) -> Result<()> {
+        let egress = Egress::new(&files.config, self.own_ports.clone(), self.state.path())?.into();
+        self.db.blocking(|store| {
+            store.transact(|store| {
+                self.catch_up(store)?;
+                files.add_stored(store)?;
+                self.record_files(store, &files, source)
+            })?;
+            let access =
+                Access { keyring: self.current().access.keyring.clone(), egress, config: files.config.clone() };
+            access.keyring.reload(&files.authority);
+            self.current.store(Generation { snapshot: files, access }.into());
+            Ok(())
+        })
+    }
+
+    /// Records how the files differ from what was last in force. Only a gateway does this, since it alone obeys them.
+    pub fn record_start(&self, source: &str) -> Result<()> {
+        self.db.blocking(|store| {
+            store.transact(|store| {
+                self.catch_up(store)?;
+                self.record_files(store, &self.current().snapshot, source)
+            })
+        })
+    }
+
+    pub fn forget_revocations(&self, cutoff: Timestamp) {
+        self.revoked.retain(|_, second| *second >= cutoff.as_second());
+    }
+
+    fn record_files(&self, store: &Store, snapshot: &Snapshot, source: &str) -> Result<()> {
+        let mut all = std::collections::BTreeSet::from_iter(store.recorded_workspaces()?);
+        all.extend(snapshot.authority.workspaces.keys().cloned());
+        match unrecorded(store, snapshot, all)? {
+            changed if changed.is_empty() => Ok(()),
+            changed => Change::new(&Author { via: "file", by: source.into() }, "config.load", source).record(
+                store,
+                &self.chain_key,
+                changed,
+            ),
+        }
+    }
+
+    fn catch_up(&self, store: &Store) -> Result<()> {
+        let (began, versions, generation) = (self.born.elapsed(), store.versions()?, self.current());
+        if versions.authority != generation.snapshot.version {
+            let mut snapshot = generation.snapshot.clone();
+            let (definitions, reached) = store.definitions_after(snapshot.version)?;
+            snapshot.apply(&definitions)?;
+            snapshot.version = reached.max(versions.authority);
+            for Definition { id, spec, .. } in definitions.iter().filter(|definition| definition.kind == REVOCATION) {
+                self.revoked.insert(serde_json::from_str(id)?, spec.as_deref().unwrap_or_default().parse()?);
+            }
+            if definitions.iter().any(|definition| definition.kind == CREDENTIAL) {
+                generation.access.keyring.forget_removed(&snapshot.authority);
+            }
+            self.current.store(Generation { snapshot, access: generation.access.clone() }.into());
+        }
+        self.approvals_version
+            .send_if_modified(|version| std::mem::replace(version, versions.approvals) != versions.approvals);
+        self.synced_at.store(began.as_millis() as u64, Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+/// The powers of those `workspaces` whose powers are not what was last recorded.
+fn unrecorded(
+    store: &Store,
+    snapshot: &Snapshot,
+    workspaces: impl IntoIterator<Item = String>,
+) -> Result<Vec<(String, Value)>> {
+    let mut changed = Vec::new();
+    for id in workspaces {
+        let now = serde_json::to_value(snapshot.authority.workspaces.get(&id).map(|workspace| workspace.powers()))?;
+        if store.authority_at(&id, Timestamp::MAX)?.unwrap_or_default()["authority"] != now {
+            changed.push((id, now));
+        }
+    }
+    Ok(changed)
+}

@@ -1,0 +1,104 @@
+//! Laying stored definitions over a snapshot. What the file defines wins.
+//!
+//! A stored definition was right when it was saved, but a connector may have changed since. Its faults then show in
+//! its readiness, and do not stop anyone else's calls.
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Snapshot, accounts, workspaces};
+use crate::config::CredentialSpec;
+use crate::model::problem::{Key, Problems};
+use crate::model::workspace::WorkspaceSpec;
+use crate::policy::Account;
+use crate::store::{CREDENTIAL, Definition, WORKSPACE};
+
+/// A stored credential, but for its secrets.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct StoredCredential {
+    pub spec: CredentialSpec,
+    /// The keys of its sealed fields.
+    pub fields: Vec<String>,
+    /// New at each saving, so that nothing resolved for an earlier secret is used for this one.
+    pub revision: String,
+}
+
+impl Snapshot {
+    /// Gives the workspaces that had to be built again.
+    pub fn apply(&mut self, definitions: &[Definition]) -> Result<BTreeSet<String>> {
+        let of_kind = |kind: &'static str| definitions.iter().filter(move |definition| definition.kind == kind);
+        let mut references = HashSet::new();
+        for definition in of_kind(CREDENTIAL) {
+            if self.config.credentials.contains_key(&definition.id) {
+                continue;
+            }
+            references.insert(definition.id.as_str());
+            self.authority.accounts.swap_remove(&definition.id);
+            self.unusable.swap_remove(&definition.id);
+            match definition.spec.as_ref().map(|_| self.build_account(definition)).transpose()? {
+                Some(Ok(account)) => drop(self.authority.accounts.insert(definition.id.clone(), account.into())),
+                Some(Err(problems)) => drop(self.unusable.insert(definition.id.clone(), problems.to_string())),
+                None => {}
+            }
+        }
+
+        let mut rebuilt = BTreeSet::new();
+        for definition in of_kind(WORKSPACE) {
+            if self.is_file_workspace(&definition.id) {
+                continue;
+            }
+            rebuilt.insert(definition.id.clone());
+            match &definition.spec {
+                Some(spec) => self.set_workspace(&definition.id, serde_json::from_str(spec)?, false),
+                None => drop(self.authority.workspaces.swap_remove(&definition.id)),
+            }
+        }
+        let uses_one = |spec: &WorkspaceSpec| {
+            spec.connectors.iter().any(|grant| grant.reference().is_some_and(|r| references.contains(r)))
+        };
+        let users =
+            self.authority.workspaces.values().filter(|workspace| !references.is_empty() && uses_one(&workspace.spec));
+        for workspace in users.filter(|workspace| !rebuilt.contains(&workspace.id)).cloned().collect::<Vec<_>>() {
+            self.set_workspace(&workspace.id, workspace.spec.clone(), workspace.in_file);
+            rebuilt.insert(workspace.id.clone());
+        }
+        Ok(rebuilt)
+    }
+
+    pub fn is_file_workspace(&self, id: &str) -> bool {
+        self.authority.workspaces.get(id).is_some_and(|workspace| workspace.in_file)
+    }
+
+    /// The account that a stored definition describes, or what is wrong with it.
+    pub fn build_account(&self, definition: &Definition) -> Result<Result<Account, Problems>> {
+        let stored: StoredCredential = serde_json::from_str(definition.spec.as_deref().unwrap_or_default())?;
+        let mut problems = Problems::default();
+        let account = accounts::build(
+            &definition.id,
+            &stored.spec,
+            Some((&stored, definition)),
+            self,
+            &Key::default(),
+            &mut problems,
+        );
+        Ok(account.filter(|_| problems.0.is_empty()).ok_or(problems))
+    }
+
+    /// All that is wrong with a workspace that is about to be stored.
+    pub fn check_workspace(&self, id: &str, spec: &WorkspaceSpec) -> Problems {
+        let (mut problems, mut dangling) = (Problems::default(), Vec::new());
+        workspaces::build(id, spec.clone(), self, &Key::default(), &mut problems, &mut dangling);
+        problems.0.extend(dangling.into_iter().map(|(_, problem)| problem));
+        problems
+    }
+
+    fn set_workspace(&mut self, id: &str, spec: WorkspaceSpec, in_file: bool) {
+        let mut faults = Problems::default();
+        let built = workspaces::build(id, spec, self, &Key::default(), &mut faults, &mut Vec::new());
+        self.authority
+            .workspaces
+            .insert(id.into(), crate::policy::Workspace { in_file, faults: faults.0, ..built }.into());
+    }
+}

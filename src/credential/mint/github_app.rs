@@ -1,0 +1,95 @@
+//! Installation tokens of a GitHub App.
+
+use std::collections::BTreeSet;
+
+use http::HeaderValue;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::jwt::SigningKey;
+use super::{Minted, authorization, required};
+use crate::connector::{GithubApp, Request};
+use crate::credential::injection::Values;
+use crate::credential::{Access, Fault, FaultKind};
+use crate::egress::Fetched;
+use crate::policy::{Grant, Permit};
+
+const MOST_REPOSITORIES: usize = 500;
+/// GitHub refuses a JWT from the future, or one that lasts over ten minutes more. Both leave room for a wrong clock.
+const BACKDATE_SECONDS: i64 = 60;
+const JWT_SECONDS: i64 = 9 * 60;
+const TOKEN_SECONDS: i64 = 3600;
+
+/// The repositories that `grant` can reach, if its limits name them all.
+pub(super) fn repositories(app: &GithubApp, grant: &Grant) -> Option<Vec<String>> {
+    let mut names = BTreeSet::new();
+    for tool in grant.connector.tools.values() {
+        let Some(terms) = grant.terms(&tool.name) else { continue };
+        // A tool that lacks a limited argument is never let through.
+        if terms.limits.keys().any(|argument| !tool.params.contains_key(argument)) {
+            continue;
+        }
+        for pattern in terms.limits.get(&app.repo_argument)?.patterns() {
+            if pattern.0.contains('*') {
+                return None;
+            }
+            // An installation has one owner, and GitHub wants the name alone.
+            names.insert(pattern.0.rsplit('/').next()?);
+        }
+    }
+    (names.len() <= MOST_REPOSITORIES).then(|| names.into_iter().map(String::from).collect())
+}
+
+/// With no `repositories`, the token reaches all that the installation does.
+pub(super) async fn mint(
+    access: &Access,
+    app: &GithubApp,
+    values: &Values,
+    repositories: &[String],
+) -> Result<Minted, Fault> {
+    let answer = access.egress.fetch(&Permit::own(token_request(app, values, repositories)?)).await?;
+    let who = app.api.origin.to_string();
+    if !answer.status.is_success() {
+        return Err(fault(&who, &answer));
+    }
+    let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+    let expiry = body["expires_at"].as_str().and_then(|text| text.parse::<Timestamp>().ok());
+    let seconds = expiry.map(|expiry| (expiry.as_second() - Timestamp::now().as_second()).min(TOKEN_SECONDS));
+    Minted::new(&who, body["token"].as_str(), seconds)
+}
+
+fn token_request(app: &GithubApp, values: &Values, repositories: &[String]) -> Result<Request, Fault> {
+    let installation: u64 = required(values, "installation_id")?
+        .parse()
+        .map_err(|_| Fault::refused("the field `installation_id` is not a number"))?;
+    let now = Timestamp::now().as_second();
+    let claims = json!({"iss": required(values, "app_id")?, "iat": now - BACKDATE_SECONDS, "exp": now + JWT_SECONDS});
+    let jwt = SigningKey::parse(required(values, "private_key")?)?.sign(&claims)?;
+
+    let mut request = app.api.clone();
+    request.path = format!("{}/app/installations/{installation}/access_tokens", app.api.path.trim_end_matches('/'));
+    request.headers.insert(AUTHORIZATION, authorization("Bearer", jwt.expose())?);
+    request.headers.insert(ACCEPT, HeaderValue::from_static("application/vnd.github+json"));
+    request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    let body = if repositories.is_empty() { json!({}) } else { json!({"repositories": repositories}) };
+    request.body = body.to_string().into();
+    Ok(request)
+}
+
+fn fault(who: &str, answer: &Fetched) -> Fault {
+    let mut fault = Fault::of_answer(who, answer);
+    let number = |name: &str| answer.headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
+    let wait = number(RETRY_AFTER.as_str());
+    match answer.status.as_u16() {
+        403 if wait.is_some() || number("x-ratelimit-remaining") == Some(0) => {
+            fault.kind = FaultKind::Throttled(Some(std::time::Duration::from_secs(wait.unwrap_or(60))));
+        }
+        401 => fault.reason += ": check `app_id`, `private_key` and this machine's clock",
+        403 => fault.reason += ": the installation may be suspended",
+        404 => fault.reason += ": check `installation_id` and `api_url`",
+        422 => fault.reason += ": the installation may lack a repository that the grant's `where` names",
+        _ => {}
+    }
+    fault
+}

@@ -1,0 +1,92 @@
+//! Access tokens from an OAuth 2 token endpoint (RFC 6749, RFC 7523).
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use http::HeaderValue;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use serde_json::json;
+use url::form_urlencoded;
+
+use super::jwt::SigningKey;
+use super::rotation::RefreshToken;
+use super::token_answer::TokenAnswer;
+use super::{Minted, authorization, required};
+use crate::connector::{ClientAuth, GrantType, Oauth2, Request};
+use crate::credential::injection::{Values, value};
+use crate::credential::{Access, Fault};
+use crate::policy::Permit;
+use crate::secret::Secret;
+
+/// An assertion from the future is refused, and our clock may be a little fast.
+const BACKDATE_SECONDS: i64 = 10;
+const ASSERTION_SECONDS: i64 = 3600;
+
+pub(super) async fn mint(access: &Access, reference: &str, client: &Oauth2, values: &Values) -> Result<Minted, Fault> {
+    let scope = client.scopes.join(" ");
+    let exchange = async |form: &[(&str, &str)]| {
+        let answer = access.egress.fetch(&Permit::own(token_request(client, values, form)?)).await?;
+        TokenAnswer::read(client, &answer)
+    };
+    let answer = match client.grant {
+        GrantType::RefreshToken => {
+            let token = RefreshToken::take_turn(&access.keyring, reference, required(values, "refresh_token")?).await?;
+            let form = [("grant_type", "refresh_token"), ("refresh_token", token.expose()), ("scope", &scope)];
+            let answer = exchange(&form).await?;
+            // Before anything else in the answer can be found wanting: the old one is spent.
+            if let Some(next) = answer.refresh_token() {
+                token.replace(next).await?;
+            }
+            answer
+        }
+        GrantType::ClientCredentials => {
+            required(values, "client_id").and(required(values, "client_secret"))?;
+            exchange(&[("grant_type", "client_credentials"), ("scope", &scope)]).await?
+        }
+        GrantType::JwtBearer => {
+            let assertion = assertion(client, values, &scope)?;
+            exchange(&[
+                ("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"),
+                ("assertion", assertion.expose()),
+            ])
+            .await?
+        }
+    };
+    answer.minted(client)
+}
+
+/// Pairs of `form` that have no value are left out.
+fn token_request(client: &Oauth2, values: &Values, form: &[(&str, &str)]) -> Result<Request, Fault> {
+    let mut request = client.endpoint.clone();
+    let mut body = form_urlencoded::Serializer::new(String::new());
+    body.extend_pairs(form.iter().filter(|(_, value)| !value.is_empty()));
+    match (value(values, "client_id"), value(values, "client_secret"), client.client_auth) {
+        (Some(id), Some(secret), ClientAuth::Basic) => {
+            let encoded = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+            let pair = BASE64.encode(format!("{}:{}", encoded(id), encoded(secret)));
+            request.headers.insert(AUTHORIZATION, authorization("Basic", &pair)?);
+        }
+        (id, secret, _) => {
+            body.extend_pairs(id.map(|id| ("client_id", id)));
+            body.extend_pairs(secret.map(|secret| ("client_secret", secret)));
+        }
+    }
+    request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
+    request.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+    request.body = body.finish().into();
+    Ok(request)
+}
+
+fn assertion(client: &Oauth2, values: &Values, scope: &str) -> Result<Secret, Fault> {
+    let mut key = SigningKey::parse(required(values, "private_key")?)?;
+    key.id = value(values, "key_id").map(String::from).or(key.id);
+    let issuer = required(values, "issuer").or_else(|missing| key.owner.as_deref().ok_or(missing))?;
+    let issued = jiff::Timestamp::now().as_second() - BACKDATE_SECONDS;
+    let mut claims = json!({"iss": issuer, "aud": client.audience, "iat": issued, "exp": issued + ASSERTION_SECONDS});
+    if let Some(subject) = value(values, "subject") {
+        claims["sub"] = subject.into();
+    }
+    if !scope.is_empty() {
+        claims["scope"] = scope.into();
+    }
+    key.sign(&claims)
+}

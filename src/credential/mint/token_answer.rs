@@ -1,0 +1,84 @@
+//! What an OAuth 2 token endpoint answers, in each of the ways that providers write it.
+
+use serde_json::{Map, Value};
+
+use super::Minted;
+use crate::connector::Oauth2;
+use crate::credential::{Fault, FaultKind};
+use crate::egress::Fetched;
+use crate::secret::Secret;
+
+const MOST_SCOPES: usize = 256;
+const LONGEST_SCOPE: usize = 256;
+
+/// The only words of a provider's that are repeated, each with what it means. Any other could hold a secret.
+const ERRORS: [(&str, FaultKind, &str); 10] = [
+    ("invalid_grant", FaultKind::Refused, "the account needs new consent, or the assertion is wrong"),
+    ("invalid_client", FaultKind::Refused, "check `client_id`, `client_secret` and `client_auth`"),
+    ("unauthorized_client", FaultKind::Refused, "this client may not use this `grant` or these `scopes`"),
+    ("unsupported_grant_type", FaultKind::Refused, "check `grant`"),
+    ("invalid_scope", FaultKind::Refused, "check `scopes`"),
+    ("invalid_request", FaultKind::Refused, "check `grant`, `client_auth` and the fields"),
+    ("access_denied", FaultKind::Refused, "the account does not allow this client"),
+    ("slow_down", FaultKind::Throttled(None), "it was asked too often"),
+    ("temporarily_unavailable", FaultKind::Unreachable, "it may work later"),
+    ("server_error", FaultKind::Unreachable, "it may work later"),
+];
+
+pub(super) struct TokenAnswer(Map<String, Value>);
+
+impl TokenAnswer {
+    /// An answer that reports an error is a fault, whatever its status.
+    pub fn read(client: &Oauth2, answer: &Fetched) -> Result<Self, Fault> {
+        let body = answer.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&answer.body).trim_ascii();
+        // Going by the body, since a form comes under several content types.
+        let fields = Self(serde_json::from_slice(body).unwrap_or_else(|_| {
+            url::form_urlencoded::parse(body).map(|(name, value)| (name.into(), value.into())).collect()
+        }));
+        let error = fields.0.get("error").filter(|error| !error.is_null() && *error != "" && *error != false);
+        if answer.status.is_success() && error.is_none() {
+            return Ok(fields);
+        }
+        let mut fault = Fault::of_answer(&client.endpoint.origin.to_string(), answer);
+        match ERRORS.iter().find(|(code, ..)| fields.text("error") == Some(code)) {
+            Some((code, kind, meaning)) => {
+                fault.reason += &format!(" with `{code}`: {meaning}");
+                if fault.kind == FaultKind::Refused {
+                    fault.kind = *kind;
+                }
+            }
+            None if error.is_some() => fault.reason += " with an error that is not a standard one",
+            None => {}
+        }
+        Err(fault)
+    }
+
+    pub fn refresh_token(&self) -> Option<Secret> {
+        self.text("refresh_token").map(Secret::new)
+    }
+
+    pub fn minted(&self, client: &Oauth2) -> Result<Minted, Fault> {
+        let seconds =
+            self.0.get("expires_in").and_then(|value| value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()));
+        let who = client.endpoint.origin.to_string();
+        let minted = Minted::new(&who, self.text("access_token"), seconds.map(|seconds| seconds as i64))?;
+        // An answer that names no scope grants those that were asked for.
+        let asked = || Some(client.scopes.clone()).filter(|scopes| !scopes.is_empty());
+        Ok(Minted { scopes: self.scopes().or_else(asked), ..minted })
+    }
+
+    /// These are stored and shown, so whatever does not look like a scope is dropped.
+    fn scopes(&self) -> Option<Vec<String>> {
+        let tokens = [self.text("access_token"), self.text("refresh_token")];
+        let is_scope = |word: &&str| {
+            (1..=LONGEST_SCOPE).contains(&word.len())
+                && word.bytes().all(|byte| byte.is_ascii_graphic())
+                && !tokens.iter().flatten().any(|token| word.contains(token))
+        };
+        Some(self.text("scope")?.split([' ', ',']).filter(is_scope).take(MOST_SCOPES).map(String::from).collect())
+    }
+
+    fn text(&self, name: &str) -> Option<&str> {
+        self.0.get(name)?.as_str().filter(|text| !text.is_empty())
+    }
+}

@@ -1,0 +1,30 @@
+//! Requests to the host, signed as Standard Webhooks describes.
+
+use anyhow::{Context, Result};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use http::header::CONTENT_TYPE;
+use ring::hmac;
+
+use crate::config::{Hook, read_secret};
+use crate::policy::Permit;
+
+/// `id` stays the same when a message is sent again. Reads the hook's secret, and so may wait for a disk.
+pub fn signed_post(hook: &Hook, id: &str, body: String) -> Result<Permit> {
+    let secret = read_secret(&hook.secret)?;
+    let key = match secret.expose().strip_prefix("whsec_") {
+        Some(encoded) => {
+            BASE64.decode(encoded).ok().context("a secret that starts with `whsec_` must go on in base64")?
+        }
+        None => secret.expose().into(),
+    };
+    let timestamp = jiff::Timestamp::now().as_second();
+    let signature = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), format!("{id}.{timestamp}.{body}").as_bytes());
+    let mut request = hook.request().map_err(anyhow::Error::msg)?;
+    request.headers.insert(CONTENT_TYPE, "application/json".try_into()?);
+    request.headers.insert("webhook-id", id.try_into()?);
+    request.headers.insert("webhook-timestamp", timestamp.into());
+    request.headers.insert("webhook-signature", format!("v1,{}", BASE64.encode(signature)).try_into()?);
+    request.body = body.into();
+    Ok(Permit::service(request))
+}

@@ -1,0 +1,170 @@
+//! Nango's REST API. Nothing here changes or deletes a connection.
+
+mod credentials;
+mod errors;
+
+use std::collections::HashMap;
+
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderValue, Method};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use url::Url;
+
+use self::credentials::Connection;
+use super::Found;
+use super::service::{self, BaseUrl};
+use crate::config::{Config, Integrations};
+use crate::connector::Request;
+use crate::credential::{Access, Fault};
+use crate::model::credential::NangoRef;
+use crate::policy::{Account, Permit};
+use crate::secret::Secret;
+
+const WHO: &str = "Nango";
+const CLOUD: &str = "https://api.nango.dev";
+const DEFAULT_INTEGRATION: &str = "NANGO_PROVIDER_CONFIG_KEY";
+
+pub struct Nango<'a> {
+    access: &'a Access,
+    host: BaseUrl,
+    authorization: HeaderValue,
+}
+
+/// Lets one person connect one account.
+#[derive(Debug)]
+pub struct Session {
+    pub token: Secret,
+    /// Holds the token.
+    pub link: Secret,
+    pub expires_at: Timestamp,
+}
+
+impl<'a> Nango<'a> {
+    pub fn new(access: &'a Access) -> Result<Self, Fault> {
+        let (host, authorization) = settings()?;
+        Ok(Self { access, host, authorization })
+    }
+
+    /// The narrowest integration that covers the need.
+    pub fn integration_for(config: &Config, connector: &str, mutating: bool) -> Option<String> {
+        let listed = match config.nango.integrations.get(connector) {
+            Some(Integrations::One(only)) => Some(only),
+            Some(Integrations::ByAccess { read, write }) => read.as_ref().filter(|_| !mutating).or(write.as_ref()),
+            None => None,
+        };
+        listed.cloned().or_else(|| service::setting(DEFAULT_INTEGRATION))
+    }
+
+    /// The integration that a connection belongs to, or why that cannot be told.
+    pub fn integration_of(config: &Config, connector: &str, connection: &NangoRef) -> Result<String, String> {
+        match (&connection.integration, config.nango.integrations.get(connector)) {
+            (Some(named), _) => Ok(named.clone()),
+            (None, Some(Integrations::ByAccess { read: Some(read), write: Some(write) })) if read != write => {
+                Err(format!("`{connector}` has two integrations, so the connection must name its `integration`"))
+            }
+            (None, _) => Self::integration_for(config, connector, false).ok_or_else(|| {
+                format!("the connection has no `integration`, and neither `nango.integrations` nor {DEFAULT_INTEGRATION} gives one")
+            }),
+        }
+    }
+
+    /// Nango copies `tags` to the connection that the session makes.
+    pub async fn create_session(&self, integration: &str, tags: &[(&str, &str)]) -> Result<Session, Fault> {
+        #[derive(Deserialize)]
+        struct Created {
+            data: Data,
+        }
+        #[derive(Deserialize)]
+        struct Data {
+            token: String,
+            connect_link: String,
+            expires_at: Timestamp,
+        }
+        // The Connect page calls Nango Cloud unless it is told otherwise.
+        let for_browsers = BaseUrl::from_variable("NANGO_PUBLIC_SERVER_URL", Some(self.host.as_str()))?;
+        let tags: HashMap<_, _> = tags.iter().copied().collect();
+        let mut request = self.host.request(Method::POST, &["connect", "sessions"])?;
+        request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        request.body = json!({"tags": tags, "allowed_integrations": [integration]}).to_string().into();
+        let Created { data } = self.send(request).await?;
+        let mut link = Url::parse(&data.connect_link).map_err(|_| service::malformed(WHO))?;
+        if self.host.as_str() != CLOUD && link.query_pairs().all(|(name, _)| name != "apiURL") {
+            link.query_pairs_mut().append_pair("apiURL", for_browsers.as_str());
+        }
+        Ok(Session { token: Secret::new(data.token), link: Secret::new(link), expires_at: data.expires_at })
+    }
+
+    /// The newest connection of `integration` that has `tag`.
+    pub async fn find_connection(&self, integration: &str, tag: (&str, &str)) -> Result<Option<NangoRef>, Fault> {
+        #[derive(Deserialize)]
+        struct Page {
+            connections: Vec<Item>,
+        }
+        #[derive(Deserialize)]
+        struct Item {
+            connection_id: String,
+            provider_config_key: String,
+            tags: Option<HashMap<String, serde_json::Value>>,
+        }
+        let (key, value) = (tag.0.to_lowercase(), tag.1);
+        let mut request = self.host.request(Method::GET, &["connections"])?;
+        request.query.push(&format!("tags[{key}]"), value);
+        request.query.push("integrationId", integration);
+        request.query.push("limit", "100");
+        let Page { connections } = self.send(request).await?;
+        // A filter that was ignored must not bind someone else's account.
+        let found = connections.into_iter().find(|item| {
+            item.provider_config_key == integration
+                && item.tags.as_ref().and_then(|tags| tags.get(&key)).is_some_and(|own| own == value)
+        });
+        Ok(found.map(|item| NangoRef { connection: item.connection_id, integration: Some(item.provider_config_key) }))
+    }
+
+    pub(super) async fn fetch(&self, account: &Account, connection: &NangoRef, force: bool) -> Result<Found, Fault> {
+        let config = &self.access.config;
+        let integration = Self::integration_of(config, &account.connector.id, connection).map_err(Fault::refused)?;
+        let mut request = self.host.request(Method::GET, &["connections", &connection.connection])?;
+        request.query.push("provider_config_key", &integration);
+        if force {
+            request.query.push("force_refresh", "true");
+        }
+        self.send::<Connection>(request).await?.fit(&account.auth, config.nango.cache_ttl.0)
+    }
+
+    async fn send<T: DeserializeOwned>(&self, mut request: Request) -> Result<T, Fault> {
+        request.headers.insert(AUTHORIZATION, self.authorization.clone());
+        let answer = self.access.egress.fetch(&Permit::service(request)).await?;
+        if answer.status.is_success() { service::parse(WHO, &answer) } else { Err(errors::fault(&answer)) }
+    }
+}
+
+pub(super) fn settings() -> Result<(BaseUrl, HeaderValue), Fault> {
+    let host = BaseUrl::from_variable("NANGO_HOST", Some(CLOUD))?;
+    Ok((host, service::header_from_variable("Bearer ", "NANGO_SECRET_KEY")?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_narrowest_integration_that_covers_the_need_is_chosen() {
+        let integrations =
+            json!({"one": "o", "both": {"read": "r", "write": "w"}, "reads": {"read": "r"}, "writes": {"write": "w"}});
+        let config: Config = serde_json::from_value(json!({"nango": {"integrations": integrations}})).unwrap();
+        let default = service::setting(DEFAULT_INTEGRATION);
+        for (connector, for_reads, for_writes) in [
+            ("one", Some("o"), Some("o")),
+            ("both", Some("r"), Some("w")),
+            ("reads", Some("r"), default.as_deref()),
+            ("writes", Some("w"), Some("w")),
+            ("unlisted", default.as_deref(), default.as_deref()),
+        ] {
+            assert_eq!(Nango::integration_for(&config, connector, false).as_deref(), for_reads, "{connector}");
+            assert_eq!(Nango::integration_for(&config, connector, true).as_deref(), for_writes, "{connector}");
+        }
+    }
+}

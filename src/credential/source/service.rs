@@ -1,0 +1,72 @@
+//! One of the operator's services, whose address is in a variable.
+
+use http::header::ACCEPT;
+use http::{HeaderValue, Method};
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use crate::config::read_secret;
+use crate::connector::Request;
+use crate::credential::Fault;
+use crate::egress::Fetched;
+use crate::model::credential::SecretRef;
+use crate::secret::Secret;
+
+pub(super) struct BaseUrl(Url);
+
+impl BaseUrl {
+    pub fn from_variable(name: &str, default: Option<&str>) -> Result<Self, Fault> {
+        let text = setting(name).or(default.map(String::from));
+        let text = text.ok_or_else(|| Fault::refused(format!("the variable {name} is not set")))?;
+        let is_base = |url: &Url| Request::to_url(Method::GET, url).is_ok() && url.query().or(url.fragment()).is_none();
+        let url = text.parse().ok().filter(is_base);
+        url.map(Self).ok_or_else(|| Fault::refused(format!("{name} is not a base URL such as `https://host:port`")))
+    }
+
+    /// With no trailing slash.
+    pub fn as_str(&self) -> &str {
+        self.0.as_str().trim_end_matches('/')
+    }
+
+    /// Each of `segments` stays one segment, whatever it holds.
+    pub fn request(&self, method: Method, segments: &[&str]) -> Result<Request, Fault> {
+        if !segments.iter().all(|segment| is_segment(segment)) {
+            return Err(Fault::refused("its reference is not a name"));
+        }
+        let mut url = self.0.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(segments);
+        }
+        let mut request = Request::to_url(method, &url).map_err(Fault::refused)?;
+        request.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+        Ok(request)
+    }
+}
+
+/// A URL parser drops these, and the request would then be for something else.
+pub(super) fn is_segment(text: &str) -> bool {
+    !matches!(text, "" | "." | "..") && !text.contains(char::is_control)
+}
+
+/// An empty variable counts as unset, as `.env` files leave them so.
+pub(super) fn setting(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|text| text.trim().to_string()).filter(|text| !text.is_empty())
+}
+
+/// A header's value: `prefix`, and then the variable called `name`.
+pub(super) fn header_from_variable(prefix: &str, name: &str) -> Result<HeaderValue, Fault> {
+    let secret = read_secret(&SecretRef::Env(name.into())).map_err(|error| Fault::refused(error.to_string()))?;
+    let mut value = HeaderValue::from_str(Secret::new(format!("{prefix}{}", secret.expose())).expose())
+        .map_err(|_| Fault::refused(format!("{name} holds a line break or another control character")))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+/// The parser's own message is dropped, because it can quote a secret.
+pub(super) fn parse<T: DeserializeOwned>(who: &str, answer: &Fetched) -> Result<T, Fault> {
+    serde_json::from_slice(&answer.body).map_err(|_| malformed(who))
+}
+
+pub(super) fn malformed(who: &str) -> Fault {
+    Fault::unreachable(format!("{who} answered in a form that is not known"))
+}

@@ -1,0 +1,143 @@
+//! Fields in the KV v2 engine of Vault or OpenBao.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::time::Duration;
+
+use http::{HeaderMap, Method};
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
+
+use super::service::{self, BaseUrl};
+use super::{Found, field_value};
+use crate::credential::injection::Values;
+use crate::credential::{Access, Fault, FaultKind};
+use crate::egress::Fetched;
+use crate::model::credential::SecretRef;
+use crate::model::text::quote;
+use crate::policy::Permit;
+
+const WHO: &str = "Vault";
+const KEEP_FOR: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Place<'a> {
+    mount: &'a str,
+    path: &'a str,
+}
+
+impl Place<'_> {
+    fn quoted(&self) -> String {
+        quote(&format!("{}/{}", self.mount, self.path))
+    }
+}
+
+/// The message does not repeat `reference`, which may be a secret pasted in the wrong place.
+pub fn check_vault_reference(reference: &str) -> Result<(), String> {
+    parse(reference).map(drop)
+}
+
+/// The place and the key. A mount with slashes of its own ends at `//`.
+fn parse(reference: &str) -> Result<(Place<'_>, &str), String> {
+    let wrong = |why| format!("this is not `MOUNT/PATH#KEY`: {why}");
+    let (place, key) =
+        reference.trim().split_once('#').filter(|(_, key)| !key.is_empty()).ok_or_else(|| wrong("it has no `#KEY`"))?;
+    if place.contains("://") {
+        return Err(wrong("the server's address belongs in VAULT_ADDR"));
+    }
+    let place = place.trim_matches('/');
+    let (mount, path) =
+        place.split_once("//").or(place.split_once('/')).ok_or_else(|| wrong("it needs both a mount and a path"))?;
+    if !mount.split('/').chain(path.split('/')).all(service::is_segment) {
+        return Err(wrong("a part of its path is empty, `.` or `..`, or holds a control character"));
+    }
+    Ok((Place { mount, path }, key))
+}
+
+/// `values`, with those of `fields` added that are in Vault.
+pub(super) async fn fetch(
+    access: &Access,
+    fields: &IndexMap<String, SecretRef>,
+    mut values: Values,
+) -> Result<Found, Fault> {
+    // One read for each place, so that its keys are of one version.
+    let mut secrets = HashMap::new();
+    for (field, reference) in fields {
+        let SecretRef::Vault(reference) = reference else { continue };
+        let (place, key) = parse(reference).map_err(Fault::refused)?;
+        let secret = match secrets.entry(place) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unread) => unread.insert(read(access, place).await?),
+        };
+        let missing = || Fault::refused(format!("{} in {WHO} has no text under {}", place.quoted(), quote(key)));
+        values.insert(field.clone(), secret.get(key).and_then(field_value).ok_or_else(missing)?);
+    }
+    Ok(Found { values, ttl: (!secrets.is_empty()).then_some(KEEP_FOR), ..Found::default() })
+}
+
+async fn read(access: &Access, place: Place<'_>) -> Result<Map<String, Value>, Fault> {
+    let (address, headers) = settings()?;
+    let segments: Vec<_> = ["v1", place.mount, "data", place.path].iter().flat_map(|part| part.split('/')).collect();
+    let mut request = address.request(Method::GET, &segments)?;
+    request.headers.extend(headers);
+    let answer = access.egress.fetch(&Permit::service(request)).await?;
+    if !answer.status.is_success() {
+        return Err(fault(&answer, place));
+    }
+    match service::parse::<Value>(WHO, &answer)?.pointer_mut("/data/data").map(Value::take) {
+        Some(Value::Object(secret)) => Ok(secret),
+        _ => Err(service::malformed(WHO)),
+    }
+}
+
+pub(super) fn settings() -> Result<(BaseUrl, HeaderMap), Fault> {
+    let address = BaseUrl::from_variable("VAULT_ADDR", None)?;
+    let mut headers = HeaderMap::new();
+    headers.insert("x-vault-token", service::header_from_variable("", "VAULT_TOKEN")?);
+    if service::setting("VAULT_NAMESPACE").is_some() {
+        headers.insert("x-vault-namespace", service::header_from_variable("", "VAULT_NAMESPACE")?);
+    }
+    Ok((address, headers))
+}
+
+fn fault(answer: &Fetched, place: Place<'_>) -> Fault {
+    let mut fault = Fault::of_answer(WHO, answer);
+    let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+    let cause = match answer.status.as_u16() {
+        403 => "VAULT_TOKEN is not valid, or its policy does not allow this read",
+        404 if body["data"]["metadata"].is_object() => "its latest version was deleted",
+        404 if place.path.starts_with("data/") => "write the path as for `vault kv get`, without `data/`",
+        404 => "there is no such secret in a KV version 2 engine",
+        412 => {
+            fault.kind = FaultKind::Unreachable;
+            "this node has not caught up yet"
+        }
+        503 => "it is sealed, or down for maintenance",
+        _ => return fault,
+    };
+    fault.reason = format!("{} for {}: {cause}", fault.reason, place.quoted());
+    fault
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reference_names_a_mount_a_path_and_a_key() {
+        for (reference, mount, path) in [
+            ("secret/app#token", "secret", "app"),
+            (" /secret/team/app/#token\n", "secret", "team/app"),
+            ("team/kv//ci/app#token", "team/kv", "ci/app"),
+        ] {
+            assert_eq!(parse(reference), Ok((Place { mount, path }, "token")));
+        }
+    }
+
+    #[test]
+    fn a_wrong_reference_is_refused_and_not_repeated() {
+        for reference in ["hvs.x9", "kv/x9", "kv/x9#", "x9#key", "kv/../x9#key", "kv/.\n./x9#key", "https://x9/a#key"] {
+            assert!(!check_vault_reference(reference).unwrap_err().contains("x9"));
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! The write gate's dealings with the store. Each step is one transaction, so that racers agree on who won.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use ring::hmac;
+
+use crate::catalog::Registry;
+use crate::connector::Request;
+use crate::model::approval::{Approval, ApprovalState, Attempt, HeldRequest, Run, sealing_context};
+use crate::model::refusal::Refusal;
+use crate::policy::{Claims, Grant};
+use crate::store::Store;
+use crate::wire::Code;
+
+pub(super) struct Gate {
+    registry: Arc<Registry>,
+    /// Digests outlive their requests, and without a key a short request could be guessed from one.
+    key: hmac::Key,
+}
+
+impl Gate {
+    pub fn new(registry: Arc<Registry>) -> Result<Self> {
+        let key = registry.db.blocking(|store| store.key("approvals", &registry.master))?;
+        Ok(Self { key: hmac::Key::new(hmac::HMAC_SHA256, &key), registry })
+    }
+
+    /// Equal only for the same write, by the same workspace and session, on the same account.
+    pub fn digest(&self, claims: &Claims, grant: &Grant, tool: &str, request: &Request) -> Vec<u8> {
+        let mut headers: Vec<_> =
+            request.headers.iter().map(|(name, value)| [name.as_str().as_bytes(), value.as_bytes()]).collect();
+        headers.sort();
+        let url = request.url();
+        let texts = [
+            &claims.ws,
+            claims.session.as_deref().unwrap_or_default(),
+            grant.id(),
+            tool,
+            request.method.as_str(),
+            &url,
+        ];
+        let account = grant.account().map_or(&[][..], |account| &account.version);
+        let mut digest = hmac::Context::with_key(&self.key);
+        for part in
+            texts.map(str::as_bytes).into_iter().chain([account, &request.body]).chain(headers.into_iter().flatten())
+        {
+            digest.update(&(part.len() as u64).to_be_bytes());
+            digest.update(part);
+        }
+        digest.sign().as_ref().into()
+    }
+
+    /// The approval that stands for this request, which is `fresh` if none does.
+    pub async fn ask(&self, digest: Vec<u8>, fresh: Approval, held: HeldRequest) -> Result<Approval, Refusal> {
+        let registry = self.registry.clone();
+        let asked = self.transact(move |store| {
+            let standing =
+                store.approval_of(&digest)?.filter(|approval| stands_for(approval, &fresh.command, fresh.created_at));
+            if let Some(approval) = standing {
+                return Ok(Ok(approval));
+            }
+            let sealed = registry.master.seal(&sealing_context(&fresh.id), &serde_json::to_vec(&held)?)?;
+            let (limits, (count, bytes)) =
+                (&registry.current().snapshot.config.approvals, store.held_by(&fresh.workspace)?);
+            if sealed.len() > limits.max_bytes.0 {
+                let message =
+                    format!("this write is too large to be held for approval ({} bytes at most)", limits.max_bytes);
+                return Ok(Err(Refusal::new(Code::TooLarge, message, "Send less in one call.")));
+            }
+            if count >= limits.max_pending || bytes as usize + sealed.len() > limits.max_bytes.0 {
+                let hint = "Do not ask for more writes until the user has decided those that wait.";
+                return Ok(Err(Refusal::new(
+                    Code::RateLimited,
+                    "too many of this workspace's writes are waiting for approval",
+                    hint,
+                )));
+            }
+            store.add_approval(&fresh, &digest, &sealed)?;
+            Ok(Ok(fresh))
+        });
+        asked.await?
+    }
+
+    pub async fn look(&self, id: &str) -> Result<Approval, Refusal> {
+        let id = id.to_string();
+        self.registry.db.run(move |store| store.approval(&id)).await.ok().flatten().ok_or_else(Refusal::store_down)
+    }
+
+    pub async fn is_for(&self, id: &str, digest: Vec<u8>) -> Result<bool, Refusal> {
+        let newest = self.registry.db.run(move |store| store.approval_of(&digest)).await.map_err(store_down)?;
+        Ok(newest.is_some_and(|approval| approval.id == id))
+    }
+
+    /// Uses the approval up, for one caller only. Gives it as it then stands, and whether this caller won it.
+    pub async fn claim(&self, id: &str, by_gateway: bool) -> Result<(Approval, bool), Refusal> {
+        self.update(id, move |store, approval| {
+            let won = approval.is(ApprovalState::Approved, Timestamp::now());
+            if won {
+                (approval.state, approval.run) = (ApprovalState::Executed, by_gateway.then_some(Run::Sent));
+                store.save_approval(approval)?;
+            }
+            Ok(won)
+        })
+        .await
+    }
+
+    /// After a claim. If nothing left the gateway, the approval can be used again.
+    pub async fn conclude(&self, id: &str, attempt: Attempt, sent: bool) {
+        let concluded = self.update(id, move |store, approval| {
+            approval.result = Some(attempt);
+            if sent {
+                return store.settle_approval(approval);
+            }
+            (approval.state, approval.run) = (ApprovalState::Approved, None);
+            store.save_approval(approval)
+        });
+        concluded.await.ok();
+    }
+
+    /// Notes that `command` has heard how the approval ended.
+    pub async fn tell(&self, id: &str, command: &str) {
+        let command = command.to_string();
+        let told = self.update(id, |store, approval| {
+            approval.told.get_or_insert(command);
+            store.save_approval(approval)
+        });
+        told.await.ok();
+    }
+
+    /// Changes one approval as it stands in the store.
+    pub async fn update<T: Send + 'static>(
+        &self,
+        id: &str,
+        change: impl FnOnce(&Store, &mut Approval) -> Result<T> + Send + 'static,
+    ) -> Result<(Approval, T), Refusal> {
+        let id = id.to_string();
+        self.transact(move |store| {
+            let mut approval = store.approval(&id)?.ok_or_else(|| anyhow::anyhow!("the approval {id} is gone"))?;
+            change(store, &mut approval).map(|result| (approval, result))
+        })
+        .await
+    }
+
+    /// Settles the approvals whose time is up.
+    pub async fn expire(&self) -> Result<()> {
+        let expire = |store: &Store| {
+            store.approvals_overdue(Timestamp::now())?.into_iter().try_for_each(|mut approval| {
+                if approval.state != ApprovalState::Executed {
+                    approval.state = ApprovalState::Expired;
+                }
+                store.settle_approval(&approval)
+            })
+        };
+        // Looked at first without the write lock, since there is seldom anything to do.
+        self.registry
+            .db
+            .run(
+                move |store| {
+                    if store.approvals_overdue(Timestamp::now())?.is_empty() { Ok(()) } else { store.transact(expire) }
+                },
+            )
+            .await
+    }
+
+    async fn transact<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        self.registry.db.run(move |store| store.transact(work)).await.map_err(store_down)
+    }
+}
+
+/// An open approval stands for every retry. A denial stands for the command that asked and the first that heard it,
+/// so that a person can be asked again later, but not pestered. The gateway's own sending is told of once.
+fn stands_for(approval: &Approval, command: &str, now: Timestamp) -> bool {
+    let denied_to_it = approval.command == command || approval.told.as_ref().is_none_or(|told| told == command);
+    approval.is_open(now)
+        || approval.is(ApprovalState::Denied, now) && denied_to_it
+        || approval.is(ApprovalState::Executed, now) && approval.run == Some(Run::Sent) && approval.told.is_none()
+}
+
+fn store_down(error: anyhow::Error) -> Refusal {
+    tracing::error!(%error, "the write gate cannot use the store");
+    Refusal::store_down()
+}

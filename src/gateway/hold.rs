@@ -1,0 +1,208 @@
+//! A write that needs a person: hold it, wait, decide again, and send it once.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::call::{Answered, Cleared, Subject};
+use super::{Gateway, Refused};
+use crate::audit::OpenCall;
+use crate::connector::Request;
+use crate::model::approval::{Approval, ApprovalState, Attempt, HeldRequest, Run, sealing_context};
+use crate::model::new_id;
+use crate::model::record::{Door, Outcome};
+use crate::model::refusal::Refusal;
+use crate::policy::{Caller, Claims, Intent, Verdict};
+use crate::wire::Code;
+
+/// Ends when there is no point in waiting on: the guest has left, or the gateway is stopping.
+pub type GiveUp<'a> = Pin<&'a mut (dyn Future<Output = ()> + Send)>;
+
+impl Gateway {
+    pub(super) async fn hold(
+        &self,
+        caller: &Caller,
+        subject: Subject,
+        request: &Request,
+        call: &mut OpenCall,
+        mut give_up: GiveUp<'_>,
+    ) -> Answered {
+        let (config, claims) = (self.current().snapshot.config.clone(), &caller.claims);
+        // Nobody is asked about a write that could not be sent.
+        self.meter.check(claims, &subject.grant, config.limits.max_calls)?;
+        // The approver must see all that the command has read.
+        self.recorder.flush().await?;
+        let fresh = approval_for(call, claims, &subject, config.approvals.ttl.0);
+        let held = HeldRequest {
+            door: call.record.door.as_str().into(),
+            claims: serde_json::json!(claims),
+            args: subject.args.clone(),
+            method: request.method.to_string(),
+            url: request.url(),
+        };
+        let mut changed = self.registry.approvals_version.subscribe();
+        let mut approval =
+            self.gate.ask(self.gate.digest(claims, &subject.grant, &subject.tool.name, request), fresh, held).await?;
+        call.record.approval = Some(approval.id.clone());
+
+        let mut waited = std::pin::pin!(tokio::time::sleep(config.approvals.wait.0));
+        while approval.is(ApprovalState::Pending, Timestamp::now()) {
+            tokio::select! {
+                biased;
+                () = &mut give_up => break,
+                _ = changed.changed() => approval = self.gate.look(&approval.id).await?,
+                () = &mut waited => break,
+            }
+        }
+        call.record.decided_by.clone_from(&approval.decided_by);
+        if !approval.is(ApprovalState::Approved, Timestamp::now()) {
+            return Err(self.report(&approval, claims).await);
+        }
+        claims.check_time(Timestamp::now(), config.limits.max_ttl.0)?;
+        let intent = Intent { grant: approval.grant.clone(), tool: approval.tool.clone(), args: subject.args };
+        self.send_approved(caller, intent, &approval, call, false).await
+    }
+
+    /// Sends an approved write in the place of a guest that has gone. Its token's expiry no longer matters.
+    pub(super) async fn run_approved(self: Arc<Self>, id: String) {
+        let master = self.registry.master.clone();
+        let taken = self.gate.update(&id, move |store, approval| {
+            let Some(sealed) = store.held_request(&approval.id)?.filter(|_| approval.run == Some(Run::Asked)) else {
+                return Ok(None);
+            };
+            approval.run = Some(Run::Started);
+            store.save_approval(approval)?;
+            let held: HeldRequest = serde_json::from_slice(&master.open(&sealing_context(&approval.id), &sealed)?)?;
+            Ok(Some((Door::named(&held.door), serde_json::from_value::<Claims>(held.claims)?, held.args)))
+        });
+        let Ok((approval, Some((door, claims, args)))) = taken.await else { return };
+        let caller = Caller { claims, signature: None };
+        let mut call = self.begin(door, Some(&caller.claims)).await;
+        (call.record.approval, call.record.decided_by) = (Some(id.clone()), approval.decided_by.clone());
+        let intent = Intent { grant: approval.grant.clone(), tool: approval.tool.clone(), args };
+        let refused = match self.send_approved(&caller, intent, &approval, &mut call, true).await {
+            Ok((answer, outcome)) => return drop(super::Reply::new(call, answer, outcome)),
+            Err(refusal) => Refused::close(call, refusal),
+        };
+        // Refused before its claim, so the approver has yet to hear why.
+        let noted = self.gate.update(&id, move |store, approval| {
+            if approval.run.take_if(|run| *run == Run::Started).is_some() {
+                approval.result = Some(Attempt {
+                    call: refused.call_id,
+                    outcome: refused.refusal.code.as_str().into(),
+                    status: None,
+                });
+            }
+            store.save_approval(approval)
+        });
+        noted.await.ok();
+    }
+
+    /// Much may have changed while a person thought it over, so the call is decided afresh.
+    async fn send_approved(
+        &self,
+        caller: &Caller,
+        intent: Intent,
+        approval: &Approval,
+        call: &mut OpenCall,
+        by_gateway: bool,
+    ) -> Answered {
+        self.check_standing(&caller.claims).await?;
+        let generation = self.current();
+        let (subject, verdict) = self.decide(&generation, caller, intent, call)?;
+        let digest = self.gate.digest(&caller.claims, &subject.grant, &subject.tool.name, verdict.request());
+        let held = match verdict {
+            Verdict::Hold(held) => Some(held),
+            Verdict::Send(permit) => Some(permit.into()),
+            Verdict::Mock(_) => None,
+        };
+        let (Some(held), true) = (held, self.gate.is_for(&approval.id, digest).await?) else {
+            let message = "the connector or the account changed after this write was approved, so it was not sent";
+            return Err(Refusal::new(Code::ApprovalDenied, message, "Call again to ask for a new approval."));
+        };
+
+        let mut won = false;
+        let claim = async {
+            let claimed;
+            (claimed, won) = self.gate.claim(&approval.id, by_gateway).await?;
+            match held.release(&claimed).filter(|_| won) {
+                Some(permit) => Ok(permit),
+                None if by_gateway => Err(not_usable(&claimed)),
+                None => Err(self.report(&claimed, &caller.claims).await),
+            }
+        };
+        let sent = self.send(&generation, caller, &subject, Cleared::Once(Box::pin(claim)), call).await;
+        if won {
+            let (outcome, status) = match &sent {
+                Ok((answer, outcome)) => (*outcome, Some(answer.status.as_u16())),
+                Err(failure) => (Outcome::Failed(failure.refusal.code), None),
+            };
+            let attempt = Attempt { call: call.record.id.clone(), outcome: outcome.as_str().into(), status };
+            self.gate.conclude(&approval.id, attempt, sent.as_ref().err().is_none_or(|failure| failure.sent)).await;
+        }
+        sent.map_err(|failure| failure.refusal)
+    }
+
+    /// Tells a guest why this approval does not let its write through.
+    async fn report(&self, approval: &Approval, claims: &Claims) -> Refusal {
+        if approval.told.is_none() && matches!(approval.state, ApprovalState::Denied | ApprovalState::Executed) {
+            self.gate.tell(&approval.id, &claims.cmd).await;
+        }
+        not_usable(approval)
+    }
+}
+
+fn approval_for(call: &OpenCall, claims: &Claims, subject: &Subject, ttl: std::time::Duration) -> Approval {
+    let now = Timestamp::now();
+    Approval {
+        id: new_id("apr"),
+        state: ApprovalState::Pending,
+        workspace: claims.ws.clone(),
+        actor: call.record.actor.clone(),
+        command: claims.cmd.clone(),
+        session: claims.session.clone(),
+        connector: subject.grant.connector.id.clone(),
+        grant: subject.grant.id().into(),
+        tool: subject.tool.name.clone(),
+        credential: call.record.credential.clone(),
+        resource: call.record.resource.clone(),
+        created_at: now,
+        expires_at: now.checked_add(ttl).unwrap_or(now),
+        decided_by: None,
+        decided_at: None,
+        reason: None,
+        run: None,
+        result: None,
+        told: None,
+    }
+}
+
+fn not_usable(approval: &Approval) -> Refusal {
+    let refusal = match approval.state {
+        ApprovalState::Denied => Refusal::new(
+            Code::ApprovalDenied,
+            format!(
+                "a person denied this write{}",
+                approval.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
+            ),
+            "Do not send it again, or try to get the same done another way. Follow the reason, or ask the user.",
+        ),
+        ApprovalState::Executed => Refusal::new(
+            Code::ApprovalDenied,
+            "this write was approved, and another call has already sent it",
+            "Do not send it again. Check the result with a read.",
+        ),
+        _ if approval.is_open(Timestamp::now()) => Refusal::new(
+            Code::ApprovalPending,
+            format!("this write waits for a person's approval ({}), and has not been sent", approval.id),
+            "Tell the user. Once it is approved, the very same call goes through; `--wait 10m` waits for that.",
+        ),
+        _ => Refusal::new(
+            Code::ApprovalDenied,
+            "the approval expired, and the write was not sent",
+            "Ask the user before you call again.",
+        ),
+    };
+    Refusal { approval_id: Some(approval.id.clone()), ..refusal }
+}

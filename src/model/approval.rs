@@ -1,0 +1,103 @@
+//! A person's say on one exact write.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// Holds none of the request's arguments but `resource`: those are sealed apart, and erased once it is settled.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Approval {
+    pub id: String,
+    pub state: ApprovalState,
+    pub workspace: String,
+    pub actor: Option<String>,
+    /// The command that first asked.
+    pub command: String,
+    pub session: Option<String>,
+    pub connector: String,
+    pub grant: String,
+    pub tool: String,
+    pub credential: Option<String>,
+    /// The arguments that the tool marks `audit: true`.
+    pub resource: Map<String, Value>,
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+    #[schemars(with = "String")]
+    pub expires_at: Timestamp,
+    pub decided_by: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub decided_at: Option<Timestamp>,
+    pub reason: Option<String>,
+    /// How far the gateway is with sending it in the guest's place.
+    pub run: Option<Run>,
+    /// How the last try at sending it ended.
+    pub result: Option<Attempt>,
+    /// The first command that heard of the denial, or of the gateway's own sending.
+    pub told: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalState {
+    Pending,
+    Approved,
+    Executed,
+    Denied,
+    Expired,
+}
+
+impl ApprovalState {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Approved => "approved",
+            Self::Executed => "executed",
+            Self::Denied => "denied",
+            Self::Expired => "expired",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Run {
+    Asked,
+    Started,
+    Sent,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Attempt {
+    /// The id of its record.
+    pub call: String,
+    pub outcome: String,
+    pub status: Option<u16>,
+}
+
+impl Approval {
+    /// Whether it can still lead to a write.
+    pub fn is_open(&self, now: Timestamp) -> bool {
+        matches!(self.state, ApprovalState::Pending | ApprovalState::Approved) && now < self.expires_at
+    }
+
+    pub fn is(&self, state: ApprovalState, now: Timestamp) -> bool {
+        self.state == state && now < self.expires_at
+    }
+}
+
+/// What is sealed while a write waits.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct HeldRequest {
+    pub door: String,
+    /// The token's claims, under which the call is decided again.
+    pub claims: Value,
+    pub args: Value,
+    pub method: String,
+    pub url: String,
+}
+
+/// Binds a held request to its approval.
+pub fn sealing_context(id: &str) -> String {
+    format!("held/{id}")
+}

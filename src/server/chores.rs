@@ -1,0 +1,52 @@
+//! What a gateway does by the clock.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::watch;
+use tokio_util::task::TaskTracker;
+
+use crate::admin::Admin;
+use crate::catalog::SYNC_EVERY;
+use crate::gateway::Gateway;
+
+const TEND_EVERY: Duration = Duration::from_millis(250);
+/// At most 60 requests a minute, which leaves most of Nango's allowance for tokens.
+const LOOK_FOR_CONNECTIONS_EVERY: Duration = Duration::from_secs(1);
+const TIDY_EVERY: Duration = Duration::from_secs(600);
+
+/// Each has a task of its own, so that a slow webhook delays nothing else. Writes that are started join `calls`.
+pub(super) fn start(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watch::Receiver<bool>) {
+    let (calls, stopping) = (calls.clone(), stopping.clone());
+    repeat("follow the store", SYNC_EVERY, gateway, |gateway| async move { gateway.registry.sync().await });
+    repeat("tend approvals", TEND_EVERY, gateway, move |gateway| {
+        let (calls, stopping) = (calls.clone(), *stopping.borrow());
+        async move { if stopping { Ok(()) } else { gateway.tend_approvals(&calls).await } }
+    });
+    repeat("deliver events", TEND_EVERY, gateway, |gateway| async move { gateway.deliver_events().await });
+    repeat("look for connections", LOOK_FOR_CONNECTIONS_EVERY, gateway, |gateway| async move {
+        Admin::of_gateway(&gateway).look_for_connection().await
+    });
+    repeat("tidy", TIDY_EVERY, gateway, |gateway| async move { gateway.forget_idle_commands().await });
+}
+
+fn repeat<Done: Future<Output = Result<()>> + Send>(
+    chore: &'static str,
+    pause: Duration,
+    gateway: &Arc<Gateway>,
+    work: impl Fn(Arc<Gateway>) -> Done + Send + 'static,
+) {
+    let gateway = gateway.clone();
+    tokio::spawn(async move {
+        let mut was_failing = false;
+        loop {
+            let failure = work(gateway.clone()).await.err();
+            if let Some(error) = failure.as_ref().filter(|_| !was_failing) {
+                tracing::warn!(chore, error = format!("{error:#}"), "a chore failed");
+            }
+            was_failing = failure.is_some();
+            tokio::time::sleep(pause).await;
+        }
+    });
+}
