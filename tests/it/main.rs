@@ -2,9 +2,12 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod accounts;
+mod admin;
 mod answers;
 mod cli;
 mod compiler;
+mod console;
 mod credentials;
 mod declarations;
 mod gitea;
@@ -13,6 +16,7 @@ mod grants;
 mod http_connector;
 mod minted;
 mod nh;
+mod openapi;
 mod records;
 mod redirects;
 mod serve;

@@ -1,0 +1,1 @@
+//! The admin API, its commands and the write gate.

@@ -1,0 +1,1 @@
+//! `connector import-openapi`.
