@@ -66,6 +66,13 @@ impl Admin {
         Ok(listed.await?)
     }
 
+    /// The ids of those that wait for a person, oldest first.
+    pub async fn pending_approvals(&self, workspace: Option<String>) -> Result<Vec<String>> {
+        let filter = ApprovalFilter { state: Some(ApprovalState::Pending), workspace, ..ApprovalFilter::default() };
+        let pending = self.registry.reader.run(move |store| store.approvals(&filter, "", Paging::all().limit)).await?;
+        Ok(pending.into_iter().map(|approval| approval.id).collect())
+    }
+
     pub async fn approval(&self, id: &str) -> Result<ApprovalView> {
         let (wanted, master) = (id.to_string(), self.registry.master.clone());
         let found = self
@@ -88,7 +95,8 @@ impl Admin {
                 "`by` and `reason` may have {LONGEST_TEXT} bytes, and only an approval can `run`"
             )));
         }
-        let author = Author { by: by.unwrap_or_else(|| author.by.clone()), via: author.via };
+        let author =
+            Author { by: by.filter(|by| !by.trim().is_empty()).unwrap_or_else(|| author.by.clone()), via: author.via };
         let change = Change::new(&author, if approve { "approval.approve" } else { "approval.deny" }, id);
         let deciding = self.registry.change(change, move |store, _, change| {
             let mut approval =
@@ -100,9 +108,8 @@ impl Admin {
                 (approval.decided_by, approval.decided_at, approval.reason) = (Some(author.by), Some(now), reason);
                 if approve { store.announce(&approval) } else { store.settle_approval(&approval) }?;
             } else if !(run && approval.is(ApprovalState::Approved, now) && approval.run.is_none()) {
-                let state = if now < approval.expires_at { approval.state } else { ApprovalState::Expired };
                 return Err(AdminError::conflict(
-                    format!("this approval is {} already", state.as_str()),
+                    format!("this approval is {} already", state_at(&approval, now).as_str()),
                     "Nothing was changed.",
                 ));
             }
@@ -123,8 +130,17 @@ impl Admin {
     }
 }
 
+/// Only a running gateway stores that an approval has expired.
+fn state_at(approval: &Approval, now: Timestamp) -> ApprovalState {
+    match approval.state {
+        ApprovalState::Pending | ApprovalState::Approved if !approval.is_open(now) => ApprovalState::Expired,
+        state => state,
+    }
+}
+
 /// Also gives the size of the held request.
-fn view(store: &Store, master: &MasterKey, approval: Approval) -> anyhow::Result<(ApprovalView, usize)> {
+fn view(store: &Store, master: &MasterKey, mut approval: Approval) -> anyhow::Result<(ApprovalView, usize)> {
+    approval.state = state_at(&approval, Timestamp::now());
     let plain = store
         .held_request(&approval.id)?
         .map(|sealed| master.open(&sealing_context(&approval.id), &sealed))

@@ -1,7 +1,12 @@
+use std::collections::HashSet;
+use std::io::{IsTerminal, Write};
+
 use anyhow::{Result, bail};
+use tokio::sync::mpsc;
 
 use super::{Context, audit, author, output};
-use crate::admin::{ApprovalView, Decision, Paging};
+use crate::admin::{Admin, ApprovalView, Decision, Paging};
+use crate::catalog::SYNC_EVERY;
 use crate::model::approval::ApprovalState;
 use crate::model::text::visible;
 use crate::store::ApprovalFilter;
@@ -17,6 +22,9 @@ pub enum Command {
         all: bool,
         #[arg(long)]
         workspace: Option<String>,
+        /// Keep showing them as they come. On a terminal, ask about each
+        #[arg(long, conflicts_with_all = ["state", "all"])]
+        follow: bool,
     },
     /// Let a held write through, once
     Approve {
@@ -42,7 +50,10 @@ pub struct DecisionArgs {
 
 pub fn run(context: &Context, command: Command) -> Result<()> {
     let (DecisionArgs { id, by, reason }, approve, run) = match command {
-        Command::List { state, all, workspace } => return list(context, (!all).then_some(state), workspace),
+        Command::List { workspace, follow: true, .. } => {
+            return context.admin(async |admin| follow(context, admin, workspace).await);
+        }
+        Command::List { state, all, workspace, .. } => return list(context, (!all).then_some(state), workspace),
         Command::Approve { decision, run } => (decision, true, run),
         Command::Deny(decision) => (decision, false, false),
     };
@@ -52,11 +63,7 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
     if context.json {
         output::json(&view)?;
     } else {
-        output::line(format!(
-            "{id}: {}{}",
-            view.approval.state.as_str(),
-            result.map(|result| format!(", {}", result.outcome)).unwrap_or_default()
-        ))?;
+        output::line(verdict(&view))?;
     }
     match result {
         None if run => bail!("it is approved, but no gateway has finished sending it yet"),
@@ -78,10 +85,93 @@ fn list(context: &Context, state: Option<ApprovalState>, workspace: Option<Strin
         }
         Ok(all)
     })?;
-    if context.json {
-        return Ok(output::json(&all)?);
+    if context.json { Ok(output::json(&all)?) } else { all.iter().try_for_each(show) }
+}
+
+async fn follow(context: &Context, admin: &Admin, workspace: Option<String>) -> Result<()> {
+    let on_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+    let mut keyboard = (on_terminal && !context.json).then(Keyboard::listen);
+    if keyboard.is_some() {
+        output::line("Waiting for writes that need approval. Ctrl-C ends this.")?;
     }
-    Ok(all.iter().flat_map(describe).try_for_each(|line| output::line(visible(&line)))?)
+    let (mut changed, mut shown) = (admin.registry.approvals_version.subscribe(), HashSet::new());
+    loop {
+        let pending = admin.pending_approvals(workspace.clone()).await?;
+        for id in pending.iter().filter(|id| !shown.contains(*id)) {
+            let view = admin.approval(id).await?;
+            match &mut keyboard {
+                _ if view.approval.state != ApprovalState::Pending => {}
+                Some(keyboard) => ask(admin, keyboard, &view).await?,
+                None if context.json => output::line(serde_json::to_string(&view)?)?,
+                None => show(&view)?,
+            }
+        }
+        shown = pending.into_iter().collect();
+        while !changed.borrow_and_update().has_changed() {
+            tokio::time::sleep(SYNC_EVERY).await;
+            admin.registry.sync().await?;
+        }
+    }
+}
+
+async fn ask(admin: &Admin, keyboard: &mut Keyboard, view: &ApprovalView) -> Result<()> {
+    let (id, tool) = (&view.approval.id, format!("{}.{}", view.approval.grant, view.approval.tool));
+    output::line("")?;
+    show(view)?;
+    let question = format!("Allow {}? [y]es, [r]un it now, [n]o, [s]kip: ", visible(&tool));
+    let (approve, decision) = loop {
+        match keyboard.answer(&question).await?.to_lowercase().as_str() {
+            "y" | "yes" => break (true, Decision::default()),
+            "r" | "run" => break (true, Decision { run: true, ..Decision::default() }),
+            "n" | "no" => {
+                let reason = keyboard.next("Reason, for the agent (optional): ").await?;
+                break (false, Decision { reason: Some(reason).filter(|why| !why.is_empty()), ..Decision::default() });
+            }
+            "s" | "skip" => return Ok(()),
+            _ => {}
+        }
+    };
+    // Somebody else may have decided meanwhile, which is no reason to stop following.
+    Ok(match admin.decide(&author(), id, approve, decision).await {
+        Ok(view) => output::line(verdict(&view)),
+        Err(error) => output::line(format!("{id}: {}", visible(&error.message))),
+    }?)
+}
+
+/// Reads lines all the time, so that what was typed before a question can be told from its answer.
+struct Keyboard(mpsc::UnboundedReceiver<String>);
+
+impl Keyboard {
+    fn listen() -> Self {
+        let (typed, lines) = mpsc::unbounded_channel();
+        std::thread::spawn(move || {
+            std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| typed.send(line))
+        });
+        Self(lines)
+    }
+
+    /// A stray `y` must not approve a write that nobody has seen.
+    async fn answer(&mut self, question: &str) -> Result<String> {
+        while self.0.try_recv().is_ok() {}
+        self.next(question).await
+    }
+
+    async fn next(&mut self, question: &str) -> Result<String> {
+        write!(std::io::stdout(), "{question}")?;
+        std::io::stdout().flush()?;
+        let Some(line) = self.0.recv().await else { bail!("the input has ended, and this write was not decided") };
+        Ok(line.trim().into())
+    }
+}
+
+fn verdict(ApprovalView { approval, .. }: &ApprovalView) -> String {
+    let outcome = approval.result.as_ref().map(|result| format!(", {}", result.outcome)).unwrap_or_default();
+    format!("{}: {}{outcome}", approval.id, approval.state.as_str())
+}
+
+/// The guest chose much of this text, so none of it may drive the terminal.
+fn show(view: &ApprovalView) -> Result<()> {
+    Ok(describe(view).iter().try_for_each(|line| output::line(visible(line)))?)
 }
 
 fn describe(view: &ApprovalView) -> Vec<String> {

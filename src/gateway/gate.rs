@@ -23,6 +23,7 @@ pub(super) struct Gate {
 impl Gate {
     pub fn new(registry: Arc<Registry>) -> Result<Self> {
         let key = registry.db.blocking(|store| store.key("approvals", &registry.master))?;
+        registry.db.blocking(|store| store.transact(recover))?;
         Ok(Self { key: hmac::Key::new(hmac::HMAC_SHA256, &key), registry })
     }
 
@@ -88,8 +89,8 @@ impl Gate {
     }
 
     pub async fn is_for(&self, id: &str, digest: Vec<u8>) -> Result<bool, Refusal> {
-        let newest = self.registry.db.run(move |store| store.approval_of(&digest)).await.map_err(store_down)?;
-        Ok(newest.is_some_and(|approval| approval.id == id))
+        let id = id.to_string();
+        self.registry.db.run(move |store| store.approval_has_digest(&id, &digest)).await.map_err(store_down)
     }
 
     /// Uses the approval up, for one caller only. Gives it as it then stands, and whether this caller won it.
@@ -98,6 +99,7 @@ impl Gate {
             let won = approval.is(ApprovalState::Approved, Timestamp::now());
             if won {
                 (approval.state, approval.run) = (ApprovalState::Executed, by_gateway.then_some(Run::Sent));
+                approval.result = None;
                 store.save_approval(approval)?;
             }
             Ok(won)
@@ -112,7 +114,7 @@ impl Gate {
             if sent {
                 return store.settle_approval(approval);
             }
-            (approval.state, approval.run) = (ApprovalState::Approved, None);
+            (approval.state, approval.run, approval.told) = (ApprovalState::Approved, None, None);
             store.save_approval(approval)
         });
         concluded.await.ok();
@@ -146,9 +148,7 @@ impl Gate {
     pub async fn expire(&self) -> Result<()> {
         let expire = |store: &Store| {
             store.approvals_overdue(Timestamp::now())?.into_iter().try_for_each(|mut approval| {
-                if approval.state != ApprovalState::Executed {
-                    approval.state = ApprovalState::Expired;
-                }
+                approval.state = ApprovalState::Expired;
                 store.settle_approval(&approval)
             })
         };
@@ -169,6 +169,19 @@ impl Gate {
     ) -> Result<T, Refusal> {
         self.registry.db.run(move |store| store.transact(work)).await.map_err(store_down)
     }
+}
+
+/// Picks up what the last gateway left half done. A write that it had claimed may have left, and is never sent again.
+fn recover(store: &Store) -> Result<()> {
+    for mut approval in store.approvals_unsettled()? {
+        if approval.state == ApprovalState::Executed {
+            store.settle_approval(&approval)?;
+        } else if approval.run == Some(Run::Started) {
+            approval.run = Some(Run::Asked);
+            store.save_approval(&approval)?;
+        }
+    }
+    Ok(())
 }
 
 /// An open approval stands for every retry. A denial stands for the command that asked and the first that heard it,

@@ -190,7 +190,10 @@ fn not_usable(approval: &Approval) -> Refusal {
         ),
         ApprovalState::Executed => Refusal::new(
             Code::ApprovalDenied,
-            "this write was approved, and another call has already sent it",
+            format!(
+                "this write was approved, and another call has already sent it{}",
+                approval.result.as_ref().map(|result| format!(" (outcome: {})", result.outcome)).unwrap_or_default()
+            ),
             "Do not send it again. Check the result with a read.",
         ),
         _ if approval.is_open(Timestamp::now()) => Refusal::new(

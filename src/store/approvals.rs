@@ -27,12 +27,26 @@ impl Store {
         Ok(self.bodies("SELECT body FROM approvals WHERE digest = ? ORDER BY rowid DESC LIMIT 1", [digest])?.pop())
     }
 
+    pub fn approval_has_digest(&self, id: &str, digest: &[u8]) -> Result<bool> {
+        Ok(self.0.prepare_cached("SELECT 1 FROM approvals WHERE id = ? AND digest = ?")?.exists(params![id, digest])?)
+    }
+
+    /// One whose time is up counts as expired, even if no gateway has been running to settle it.
     pub fn approvals(&self, filter: &ApprovalFilter, after: &str, limit: usize) -> Result<Vec<Approval>> {
         let ApprovalFilter { state, workspace, actor, command } = filter;
+        let in_state = match state {
+            None => "TRUE",
+            Some(ApprovalState::Pending | ApprovalState::Approved) => "state = ?2 AND expires > ?6",
+            Some(ApprovalState::Expired) => "(state = ?2 OR state IN ('pending', 'approved') AND expires <= ?6)",
+            Some(_) => "state = ?2",
+        };
+        let (state, now) = (state.map(ApprovalState::as_str), Timestamp::now().as_millisecond());
         self.bodies(
-            "SELECT body FROM approvals WHERE id > ?1 AND (?2 ISNULL OR state = ?2) AND (?3 ISNULL OR workspace = ?3)
-             AND (?4 ISNULL OR body ->> 'actor' = ?4) AND (?5 ISNULL OR body ->> 'command' = ?5) ORDER BY id LIMIT ?6",
-            params![after, state.map(ApprovalState::as_str), workspace, actor, command, limit as i64],
+            &format!(
+                "SELECT body FROM approvals WHERE id > ?1 AND {in_state} AND (?3 ISNULL OR workspace = ?3)
+                 AND (?4 ISNULL OR body ->> 'actor' = ?4) AND (?5 ISNULL OR body ->> 'command' = ?5) ORDER BY id LIMIT ?7"
+            ),
+            params![after, state, workspace, actor, command, now, limit as i64],
         )
     }
 
@@ -40,10 +54,15 @@ impl Store {
         self.bodies("SELECT body FROM approvals WHERE state = 'approved' AND to_run", [])
     }
 
-    /// Those still open whose time is up, and those that a crash left executed with their request not erased.
+    /// Those whose request is still held.
+    pub fn approvals_unsettled(&self) -> Result<Vec<Approval>> {
+        self.bodies("SELECT a.body FROM held h CROSS JOIN approvals a USING (id)", [])
+    }
+
+    /// Those still open whose time is up.
     pub fn approvals_overdue(&self, now: Timestamp) -> Result<Vec<Approval>> {
         self.bodies(
-            "SELECT a.body FROM held h CROSS JOIN approvals a USING (id) WHERE a.expires <= ? LIMIT 1000",
+            "SELECT body FROM approvals WHERE state IN ('pending', 'approved') AND expires <= ? LIMIT 1000",
             [now.as_millisecond()],
         )
     }
