@@ -1,5 +1,6 @@
 mod dns;
 mod gateway;
+mod gitea;
 mod nango;
 mod site;
 mod tls;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 pub use self::dns::Dns;
 pub use self::gateway::{Answer, Gateway, http};
+pub use self::gitea::Gitea;
 pub use self::nango::FakeNango;
 pub use self::site::{ADMIN_TOKEN, Output, Process, SIGNING_KEY, Site};
 pub use self::tls::Ca;

@@ -1,0 +1,75 @@
+//! A real Gitea.
+
+use serde_json::Value;
+
+use super::{Answer, Ca, Output, Process, Site, eventually, free_port, tool};
+
+pub struct Gitea {
+    _process: Process,
+    pub port: u16,
+    pub token: String,
+    client: ureq::Agent,
+}
+
+impl Gitea {
+    /// Serves `gitea.example` on a port of loopback. Its one user is `acme`.
+    pub fn start(site: &Site, ca: &Ca) -> Self {
+        let (port, (certificate, key), home) =
+            (free_port(), ca.issue(&["gitea.example", "127.0.0.1"]), site.path("gitea"));
+        site.write("gitea/cert.pem", certificate);
+        site.write("gitea/key.pem", key);
+        let settings = format!(
+            "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+            [server]
+            PROTOCOL = https
+            HTTP_ADDR = 127.0.0.1
+            HTTP_PORT = {port}
+            ROOT_URL = https://gitea.example/
+            CERT_FILE = {home}/cert.pem
+            KEY_FILE = {home}/key.pem
+            DISABLE_SSH = true
+            OFFLINE_MODE = true
+            [database]
+            DB_TYPE = sqlite3
+            [security]
+            INSTALL_LOCK = true
+            [indexer]
+            ISSUE_INDEXER_TYPE = db
+            [cron.update_checker]
+            ENABLED = false",
+            home = home.display()
+        );
+        site.write("gitea/custom/conf/app.ini", settings);
+        let gitea = |args: &str| {
+            let mut command = site.command(tool("conda/bin/gitea"), &args.split(' ').collect::<Vec<_>>());
+            command.env("GITEA_WORK_DIR", &home).env("USER", "test");
+            command
+        };
+        Output::of(&mut gitea("migrate"), "").ok();
+        let user = "admin user create --username acme --password throwaway-password --email acme@gitea.example --must-change-password=false";
+        Output::of(&mut gitea(user), "").ok();
+        let token =
+            Output::of(&mut gitea("admin user generate-access-token --username acme --scopes all --raw"), "").ok();
+        let process = site.spawn(&mut gitea("web"), "gitea.log");
+
+        let root = ureq::tls::Certificate::from_pem(ca.pem().as_bytes()).unwrap();
+        #[expect(deprecated)]
+        let provider = rustls::crypto::ring::default_provider().into();
+        let tls = ureq::tls::TlsConfig::builder()
+            .root_certs([root].into())
+            .unversioned_rustls_crypto_provider(provider)
+            .build();
+        let client: ureq::Agent = ureq::Agent::config_builder().proxy(None).tls_config(tls).build().into();
+        eventually("Gitea", || client.get(format!("https://127.0.0.1:{port}/api/healthz")).call().ok());
+        Self { _process: process, port, token: token.stdout.lines().last().unwrap().into(), client }
+    }
+
+    /// Asks Gitea itself, past the gateway.
+    pub fn api(&self, method: &str, path: &str, body: Value) -> Value {
+        let request =
+            http::Request::builder().method(method).uri(format!("https://127.0.0.1:{}/api/v1{path}", self.port));
+        let request =
+            request.header("authorization", format!("token {}", self.token)).header("content-type", "application/json");
+        Answer::from(self.client.run(request.body(body.to_string()).unwrap()).unwrap()).json()
+    }
+}
