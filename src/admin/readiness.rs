@@ -97,15 +97,13 @@ pub(super) fn of_workspace<'a>(grants: impl Iterator<Item = (&'a str, &'a Status
 }
 
 fn scopes(grant: &Grant, held: Option<Vec<String>>) -> Scopes {
-    let includes = |broad: &String, narrow: &String| {
-        grant.connector.scope_includes.get(broad).is_some_and(|all| all.contains(narrow))
-    };
     let asked: BTreeSet<&String> = grant.usable_tools().flat_map(|(tool, _)| &tool.scopes).collect();
-    let needed: Vec<String> =
-        asked.iter().filter(|scope| !asked.iter().any(|other| includes(other, scope))).map(|s| s.to_string()).collect();
+    let needed = grant.connector.fewest_scopes(asked.iter().copied());
     let missing = |held: &Vec<String>| {
-        needed.iter().filter(|scope| !held.iter().any(|has| has == *scope || includes(has, scope))).cloned().collect()
+        let within = grant.connector.scopes_within(held);
+        needed.iter().filter(|scope| !within.contains(scope)).cloned().collect()
     };
-    let excess = |held: &Vec<String>| held.iter().filter(|has| !asked.contains(has)).cloned().collect();
+    let useful = grant.connector.scopes_within(&needed);
+    let excess = |held: &Vec<String>| held.iter().filter(|has| !useful.contains(has)).cloned().collect();
     Scopes { missing: held.as_ref().map(missing), excess: held.as_ref().map(excess), held, needed }
 }

@@ -10,9 +10,11 @@ use crate::config::{Config, Diagnostic, Document};
 use crate::connector::{Connector, Declaration};
 use crate::model::problem::{Key, Problems};
 
-const BUILT_IN: [(&str, &str); 2] = [
+const BUILT_IN: [(&str, &str); 4] = [
     ("github", include_str!("../../config/connectors/github.yaml")),
     ("http", include_str!("../../config/connectors/http.yaml")),
+    ("slack", include_str!("../../config/connectors/slack.yaml")),
+    ("spreadsheet", include_str!("../../config/connectors/spreadsheet.yaml")),
 ];
 
 pub(super) fn load(

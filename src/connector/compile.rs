@@ -23,11 +23,11 @@ const MOST_HEADERS: usize = 100;
 impl Tool {
     /// `auth` is the scheme that the call will use: its slots are closed to arguments. Faults name their argument.
     pub fn compile(&self, args: &Args, auth: &Auth) -> Result<Request, Vec<String>> {
-        let mut faults = Vec::new();
+        let (args, mut faults) = (&*self.values(args)?, Vec::new());
         let Some(mut request) = self.address(args, auth, &mut faults) else { return Err(faults) };
         let mut fields = Vec::new();
         for (argument, value) in args.as_object().into_iter().flatten() {
-            let param = self.params.get(argument);
+            let param = self.places().get(argument);
             let placed = match (param.map_or_else(|| usual_place(&self.method), |param| param.place), param) {
                 (Place::Query, Some(param)) => self.place_in_query(&mut request, param, value, auth),
                 (Place::Query, None) => self
@@ -82,7 +82,7 @@ impl Tool {
                 Piece::Text(text) => path.push_str(text),
                 Piece::Slot(slot) => {
                     let (argument, param) =
-                        self.params.iter().find(|(_, param)| param.place == Place::Path && param.name == *slot)?;
+                        self.places().iter().find(|(_, param)| param.place == Place::Path && param.name == *slot)?;
                     let pushed = match &args[argument] {
                         Value::Null => Err("missing; it is part of the URL".into()),
                         value => push_path_value(&mut path, value, param.shape.segments),
@@ -147,7 +147,7 @@ impl Tool {
                     if name == RANGE || name == IF_RANGE || name == "request-range" {
                         continue;
                     }
-                    let declared = self.params.values().any(|param| param.shape.header.as_ref() == Some(&name));
+                    let declared = self.places().values().any(|param| param.shape.header.as_ref() == Some(&name));
                     let fault = guest_header_fault(&name)
                         .or(auth.fills_header(&name).then_some("the credential goes in this header"))
                         .or((declared || request.headers.contains_key(&name)).then_some("this header is set already"));

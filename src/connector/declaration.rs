@@ -79,6 +79,12 @@ pub struct ToolDecl {
     pub url: Option<String>,
     /// A JSON Schema for the object of arguments.
     pub input: Option<Map<String, Value>>,
+    /// A jq expression over the arguments for each value that the request is made from. With it, `url`, `params` and
+    /// `body` name these values, and no argument is sent by itself.
+    #[serde(default)]
+    pub shape: IndexMap<String, String>,
+    /// A jq expression that turns a successful JSON answer into what the guest gets. `$args` holds the arguments.
+    pub select: Option<String>,
     /// Where arguments go. Default: the path by name, then the query for GET and HEAD, else the body.
     #[serde(default)]
     pub params: IndexMap<String, ParamDecl>,
@@ -140,6 +146,9 @@ pub enum Place {
     Body,
     /// The argument is the whole URL. Only with `hosts_from_grant`.
     Url,
+    /// The argument is only read by the expressions of `shape`.
+    #[serde(skip_deserializing)]
+    Shape,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -15,6 +15,8 @@ mod params;
 mod query;
 mod request;
 mod reserved;
+mod scopes;
+mod shaping;
 mod template;
 mod tool;
 mod url;

@@ -32,6 +32,7 @@ impl Tool {
             "scopes": self.scopes,
             "input": self.input.schema,
             "params": self.params,
+            "shaped": self.is_shaped(),
             "example_args": self.example_args(),
         })
     }

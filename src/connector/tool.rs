@@ -11,7 +11,7 @@ use super::build::{self, NAME_HINT, Shared};
 use super::declaration::{BodyDecl, BodyDetail, BodyType, Kind, Place, ToolDecl};
 use super::params::{self, Param};
 use super::url::UrlTemplate;
-use super::{Args, Query};
+use super::{Args, Query, shaping};
 use crate::model::host::Origin;
 use crate::model::json::scalar_text;
 use crate::model::problem::{Key, Problems};
@@ -40,10 +40,15 @@ pub struct Tool {
     pub(super) body: Option<BodyDetail>,
     /// Lower-case names that a guest's own keys must not shadow.
     pub(super) taken: HashSet<String>,
+    pub(super) shaping: Option<shaping::Shaping>,
+    pub select: Option<std::sync::Arc<crate::model::jq::Expression>>,
 }
 
 impl Tool {
     pub(super) fn build(declared: ToolDecl, shared: &Shared<'_>, at: &Key, problems: &mut Problems) -> Option<Self> {
+        if !declared.shape.is_empty() {
+            return Self::build_shaped(declared, shared, at, problems);
+        }
         if !is_name(&declared.name, "") {
             problems.add(at.name("name"), format!("{} is not a valid tool name", quote(&declared.name)), NAME_HINT);
         }
@@ -79,6 +84,8 @@ impl Tool {
         let arguments = params.iter().flat_map(|(name, param)| [name.clone(), param.nesting[0].clone()]);
         Some(Self {
             taken: constants.chain(arguments).map(|name| fold_case(&name)).collect(),
+            shaping: None,
+            select: shaping::select(declared.select.as_deref(), at, problems),
             name: declared.name,
             description: declared.description.trim().into(),
             kind: declared.kind.unwrap_or(match method {
@@ -132,7 +139,7 @@ impl Tool {
 }
 
 /// Arguments are shown in the order of `required`, since YAML's merge keys put the shared ones last.
-fn required_first(mut schema: Map<String, Value>) -> Map<String, Value> {
+pub(super) fn required_first(mut schema: Map<String, Value>) -> Map<String, Value> {
     let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         let mut ordered: Vec<_> = std::mem::take(properties).into_iter().collect();

@@ -88,6 +88,14 @@ impl Body {
         Ok(self.ready.front())
     }
 
+    /// Scrubs what was made from this body, once all of it has arrived.
+    pub fn scrub_again(&mut self, made: Bytes) -> Bytes {
+        match &mut self.scrub {
+            Some(scrub) => scrub.push(made, true),
+            None => made,
+        }
+    }
+
     /// An error means that the body is incomplete.
     pub async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
         match self.ready.pop_front() {

@@ -140,6 +140,10 @@ async fn transmit(
             answer = again.map_err(|failure| Failure { sent: true, ..failure })?;
         }
         let outcome = judge(&mut answer, &grant.connector).await.map_err(|refusal| Failure { refusal, sent: true })?;
+        if subject.tool.select.is_some() && outcome == Outcome::Ok {
+            let selected = Box::pin(super::select::apply(&mut answer, subject)).await;
+            selected.map_err(|refusal| Failure { refusal, sent: true })?;
+        }
         Ok((answer, outcome))
     });
     match tokio::time::timeout(OPEN_READS_AFTER, &mut exchange).await {

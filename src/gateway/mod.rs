@@ -5,6 +5,7 @@ mod gate;
 mod hold;
 mod meter;
 mod reply;
+mod select;
 mod webhook;
 
 use std::sync::Arc;

@@ -3,6 +3,7 @@
 pub mod approval;
 pub mod credential;
 pub mod host;
+pub mod jq;
 pub mod json;
 pub mod notation;
 pub mod problem;

@@ -1,0 +1,148 @@
+# Slack's Web API. Its HTTP verbs do not tell reads from writes, so every tool states its kind.
+#
+# Scopes are those for public channels. Private channels and direct messages need `groups:`, `im:` or `mpim:` ones.
+schema: 1
+id: slack
+name: Slack
+description: >-
+  Channels, messages and people in a Slack workspace. Lists come in pages: pass `response_metadata.next_cursor` as
+  `cursor` until it is empty.
+category: communication
+hosts: [slack.com]
+auth:
+  type: bearer
+  fields: [{ key: token, label: Bot or user token, type: secret, required: true, env: SLACK_BOT_TOKEN }]
+  verify: { method: GET, url: "https://slack.com/api/auth.test" }
+# Slack reports failures with status 200.
+error_when: { pointer: /ok, equals: false }
+
+tools:
+  - name: list_channels
+    description: List channels, with the ids that the other tools take.
+    method: GET
+    kind: list
+    scopes: ["channels:read"]
+    url: https://slack.com/api/conversations.list
+    input:
+      type: object
+      properties:
+        <<: &paging
+          limit: { type: integer, minimum: 1, maximum: 999, default: 100 }
+          cursor: { type: string }
+        types:
+          type: array
+          description: Public channels if omitted.
+          items: { type: string, enum: [public_channel, private_channel, mpim, im] }
+        exclude_archived: { type: boolean }
+    params: { types: { in: query, explode: false } }
+    example: { ok: true, channels: [{ id: C0123456789, name: general }], response_metadata: &end { next_cursor: "" } }
+
+  - name: list_messages
+    description: List a channel's messages, newest first, without the replies in their threads.
+    method: GET
+    kind: list
+    scopes: ["channels:history"]
+    url: https://slack.com/api/conversations.history
+    input:
+      type: object
+      properties:
+        <<: *paging
+        # Some methods also take a name. With ids alone, a channel has one spelling in limits and records.
+        channel: &channel
+          type: string
+          description: The channel's id, not its name.
+          pattern: '^[A-Z][A-Z0-9]+$'
+          examples: [C0123456789]
+          audit: true
+        oldest: &time { type: string, description: "Seconds since 1970, or a message's `ts`." }
+        latest: *time
+      required: [channel]
+    example: &messages
+      ok: true
+      messages: [{ type: message, user: U0123456789, text: The build is green., ts: "1700000000.000100" }]
+      response_metadata: *end
+
+  - name: list_replies
+    description: List a thread's messages, oldest first.
+    method: GET
+    kind: list
+    scopes: ["channels:history"]
+    url: https://slack.com/api/conversations.replies
+    input:
+      type: object
+      properties:
+        <<: *paging
+        channel: *channel
+        ts: &ts
+          type: string
+          description: A message's `ts`.
+          pattern: '^[0-9]+\.[0-9]+$'
+          examples: ["1700000000.000100"]
+          audit: true
+      required: [channel, ts]
+    example: *messages
+
+  - name: list_users
+    description: List the workspace's people and bots.
+    method: GET
+    kind: list
+    scopes: ["users:read"]
+    url: https://slack.com/api/users.list
+    input: { type: object, properties: *paging }
+    example: { ok: true, members: [&a_user { id: U0123456789, name: ada }], response_metadata: *end }
+
+  - name: get_user
+    description: Get the name and profile behind a user's id.
+    method: GET
+    kind: read
+    scopes: ["users:read"]
+    url: https://slack.com/api/users.info
+    input:
+      type: object
+      properties: { user: { type: string, pattern: '^[A-Z][A-Z0-9]+$', examples: [U0123456789], audit: true } }
+      required: [user]
+    example: { ok: true, user: *a_user }
+
+  - name: post_message
+    description: Post a message to a channel, or with `thread_ts` to a thread. Links get no preview.
+    method: POST
+    kind: send
+    scopes: ["chat:write"]
+    url: https://slack.com/api/chat.postMessage
+    # For a preview Slack fetches the link, which would carry whatever the guest wrote in it to any host.
+    body: { content_type: &json "application/json; charset=utf-8", fields: { unfurl_links: false, unfurl_media: false } }
+    input:
+      type: object
+      properties:
+        channel: *channel
+        text: { type: string, description: In Slack's `mrkdwn`., minLength: 1, maxLength: 40000 }
+        thread_ts: *ts
+      required: [channel, text]
+    example: &posted { ok: true, channel: C0123456789, ts: "1700000000.000200" }
+
+  - name: delete_message
+    description: Delete a message that the connected account posted.
+    method: POST
+    kind: delete
+    scopes: ["chat:write"]
+    url: https://slack.com/api/chat.delete
+    body: { content_type: *json }
+    input: { type: object, properties: { channel: *channel, ts: *ts }, required: [channel, ts] }
+    example: *posted
+
+  - name: add_reaction
+    description: React to a message with an emoji.
+    method: POST
+    kind: write
+    scopes: ["reactions:write"]
+    url: https://slack.com/api/reactions.add
+    body: { content_type: *json }
+    input:
+      type: object
+      properties:
+        channel: *channel
+        ts: *ts
+        name: { type: string, description: "The emoji's name, without colons.", examples: [thumbsup] }
+      required: [channel, ts, name]
+    params: { ts: { name: timestamp } }
+    example: { ok: true }
