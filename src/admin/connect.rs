@@ -80,16 +80,14 @@ impl Admin {
                 "Store a credential instead.",
             ));
         }
-        let mutating = grant.usable_tools().any(|(tool, _)| tool.kind.is_mutating());
-        let integration = Nango::integration_for(&generation.snapshot.config, &grant.connector.id, mutating)
-            .ok_or_else(|| {
-                AdminError::new(
-                    424,
-                    "nango_failed",
-                    "no integration covers the granted tools",
-                    "Name one in `nango.integrations`.",
-                )
-            })?;
+        let integration = Nango::integration_for(&generation.snapshot.config, grant).ok_or_else(|| {
+            AdminError::new(
+                424,
+                "nango_failed",
+                "no integration covers the granted tools",
+                "Name one in `nango.integrations`.",
+            )
+        })?;
         let id = new_id("con");
         let session = Nango::new(&generation.access)?.create_session(&integration, &[(TAG, &id)]).await?;
         let awaited = Awaited {

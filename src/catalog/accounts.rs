@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::{Snapshot, StoredCredential};
 use crate::config::CredentialSpec;
 use crate::connector::{Auth, Connector, FieldType};
-use crate::credential::check_vault_reference;
+use crate::credential::{Nango, check_vault_reference};
 use crate::model::credential::{SecretRef, Source};
 use crate::model::problem::{Key, Problems};
 use crate::model::text::{is_name, quote, suggest};
@@ -36,7 +36,12 @@ pub(super) fn build(
     );
     let fields = stored.map_or_else(|| spec.fields.keys().cloned().collect(), |(stored, _)| stored.fields.clone());
     let source = match (&spec.nango, spec.resolver, fields.is_empty()) {
-        (Some(connection), false, true) => Source::Nango(connection.clone()),
+        (Some(connection), false, true) => {
+            let completed = Nango::complete(config, &connector.id, connection).map_err(|fault| {
+                problems.add(at.name("nango"), fault, "Add `integration`, with one of those in `nango.integrations`.")
+            });
+            Source::Nango(completed.unwrap_or_else(|()| connection.clone()))
+        }
         (None, true, true) => {
             if config.credential_resolver.is_none() {
                 problems.add(
@@ -62,8 +67,12 @@ pub(super) fn build(
             return None;
         }
     };
-    let definition =
-        serde_json::json!([reference, spec, auth.declared, stored.map(|(stored, _)| &stored.revision)]).to_string();
+    let mut definition =
+        serde_json::json!([reference, spec, auth.declared, stored.map(|(stored, _)| &stored.revision)]);
+    // A token that was fetched under one integration must not outlive a change to another.
+    if let Source::Nango(connection) = &source {
+        definition[1]["nango"] = serde_json::json!(connection);
+    }
     Some(Account {
         reference: reference.into(),
         connector: connector.clone(),
@@ -72,7 +81,7 @@ pub(super) fn build(
         auth,
         source,
         fields,
-        version: Sha256::digest(definition).into(),
+        version: Sha256::digest(definition.to_string()).into(),
     })
 }
 

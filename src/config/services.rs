@@ -83,9 +83,19 @@ impl Default for NangoSettings {
 #[serde(untagged, deny_unknown_fields)]
 pub enum Integrations {
     One(String),
+    /// A grant gets the one with the fewest scopes among those that cover its tools.
+    ByScopes(Vec<ScopedIntegration>),
     /// `read` serves a grant with no mutating tool.
     ByAccess {
         read: Option<String>,
         write: Option<String>,
     },
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ScopedIntegration {
+    pub integration: String,
+    /// The OAuth scopes that it asks the user for.
+    pub scopes: Vec<String>,
 }

@@ -195,7 +195,16 @@ impl Access {
             Ok((ready, scopes)) => {
                 history.failed = None;
                 let injection = keep(&slot, ready);
-                self.keyring.note(account, |health| (health.unresolved, health.scopes) = (None, scopes)).await;
+                // With no `verify`, getting the credential is the whole check.
+                let has_verify = account.auth.verify.is_some();
+                let mend = move |health: &mut Health| {
+                    *health = Health {
+                        unresolved: None,
+                        scopes,
+                        failed_check: health.failed_check.take().filter(|_| has_verify),
+                    }
+                };
+                self.keyring.note(account, mend).await;
                 Ok(injection)
             }
             Err(fault) => {

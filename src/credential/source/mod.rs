@@ -83,7 +83,7 @@ pub(super) fn read_local(account: &Account) -> Result<Values, Fault> {
 /// Why the files or variables that an account needs cannot be read, if so.
 pub fn local_fault(account: &Account) -> Option<String> {
     let of_service = match &account.source {
-        Source::Nango(_) => nango::settings().err(),
+        Source::Nango(connection) => Nango::integration_of(connection).and(nango::settings()).err(),
         Source::Fields(fields) if fields.values().any(|reference| matches!(reference, SecretRef::Vault(_))) => {
             vault::settings().err()
         }

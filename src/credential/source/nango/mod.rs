@@ -2,6 +2,7 @@
 
 mod credentials;
 mod errors;
+mod integrations;
 
 use std::collections::HashMap;
 
@@ -16,7 +17,6 @@ use url::Url;
 use self::credentials::Connection;
 use super::Found;
 use super::service::{self, BaseUrl};
-use crate::config::{Config, Integrations};
 use crate::connector::Request;
 use crate::credential::{Access, Fault};
 use crate::model::credential::NangoRef;
@@ -25,7 +25,6 @@ use crate::secret::Secret;
 
 const WHO: &str = "Nango";
 const CLOUD: &str = "https://api.nango.dev";
-const DEFAULT_INTEGRATION: &str = "NANGO_PROVIDER_CONFIG_KEY";
 
 pub struct Nango<'a> {
     access: &'a Access,
@@ -46,29 +45,6 @@ impl<'a> Nango<'a> {
     pub fn new(access: &'a Access) -> Result<Self, Fault> {
         let (host, authorization) = settings()?;
         Ok(Self { access, host, authorization })
-    }
-
-    /// The narrowest integration that covers the need.
-    pub fn integration_for(config: &Config, connector: &str, mutating: bool) -> Option<String> {
-        let listed = match config.nango.integrations.get(connector) {
-            Some(Integrations::One(only)) => Some(only),
-            Some(Integrations::ByAccess { read, write }) => read.as_ref().filter(|_| !mutating).or(write.as_ref()),
-            None => None,
-        };
-        listed.cloned().or_else(|| service::setting(DEFAULT_INTEGRATION))
-    }
-
-    /// The integration that a connection belongs to, or why that cannot be told.
-    pub fn integration_of(config: &Config, connector: &str, connection: &NangoRef) -> Result<String, String> {
-        match (&connection.integration, config.nango.integrations.get(connector)) {
-            (Some(named), _) => Ok(named.clone()),
-            (None, Some(Integrations::ByAccess { read: Some(read), write: Some(write) })) if read != write => {
-                Err(format!("`{connector}` has two integrations, so the connection must name its `integration`"))
-            }
-            (None, _) => Self::integration_for(config, connector, false).ok_or_else(|| {
-                format!("the connection has no `integration`, and neither `nango.integrations` nor {DEFAULT_INTEGRATION} gives one")
-            }),
-        }
     }
 
     /// Nango copies `tags` to the connection that the session makes.
@@ -125,7 +101,7 @@ impl<'a> Nango<'a> {
 
     pub(super) async fn fetch(&self, account: &Account, connection: &NangoRef, force: bool) -> Result<Found, Fault> {
         let config = &self.access.config;
-        let integration = Self::integration_of(config, &account.connector.id, connection).map_err(Fault::refused)?;
+        let integration = Self::integration_of(connection)?;
         let mut request = self.host.request(Method::GET, &["connections", &connection.connection])?;
         request.query.push("provider_config_key", &integration);
         if force {
@@ -144,27 +120,4 @@ impl<'a> Nango<'a> {
 pub(super) fn settings() -> Result<(BaseUrl, HeaderValue), Fault> {
     let host = BaseUrl::from_variable("NANGO_HOST", Some(CLOUD))?;
     Ok((host, service::header_from_variable("Bearer ", "NANGO_SECRET_KEY")?))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_narrowest_integration_that_covers_the_need_is_chosen() {
-        let integrations =
-            json!({"one": "o", "both": {"read": "r", "write": "w"}, "reads": {"read": "r"}, "writes": {"write": "w"}});
-        let config: Config = serde_json::from_value(json!({"nango": {"integrations": integrations}})).unwrap();
-        let default = service::setting(DEFAULT_INTEGRATION);
-        for (connector, for_reads, for_writes) in [
-            ("one", Some("o"), Some("o")),
-            ("both", Some("r"), Some("w")),
-            ("reads", Some("r"), default.as_deref()),
-            ("writes", Some("w"), Some("w")),
-            ("unlisted", default.as_deref(), default.as_deref()),
-        ] {
-            assert_eq!(Nango::integration_for(&config, connector, false).as_deref(), for_reads, "{connector}");
-            assert_eq!(Nango::integration_for(&config, connector, true).as_deref(), for_writes, "{connector}");
-        }
-    }
 }
