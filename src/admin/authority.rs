@@ -8,7 +8,7 @@ use super::page::{Page, Paging, passes};
 use super::{Admin, Result};
 use crate::audit::Change;
 use crate::connector::Kind;
-use crate::model::notation::Moment;
+use crate::model::notation::{Moment, Rate};
 use crate::model::workspace::{Allow, Where};
 use crate::policy::Powers;
 
@@ -39,6 +39,8 @@ pub struct Power {
     /// Whether its grant has an account or needs none.
     pub active: bool,
     pub hosts: Vec<String>,
+    pub rate: Option<Rate>,
+    pub max_calls: Option<u64>,
     pub allow: Option<Allow>,
 }
 
@@ -100,6 +102,8 @@ fn rows_of(workspace: &str, Powers { actor, allow, grants }: Powers) -> Vec<Powe
             credential: grant.credential.clone(),
             active: grant.active,
             hosts: grant.hosts.iter().map(ToString::to_string).collect(),
+            rate: grant.rate,
+            max_calls: grant.max_calls,
             ..blank()
         }));
     }

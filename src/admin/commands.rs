@@ -133,14 +133,18 @@ impl Admin {
     }
 
     async fn workspace_of(&self, id: &str, query: CommandQuery) -> Result<String> {
-        if let Some(workspace) = query.workspace {
-            return Ok(workspace);
-        }
         self.flush_records().await?;
         let command = id.to_string();
-        match <[String; 1]>::try_from(
-            self.registry.reader.run(move |store| store.workspaces_of_command(&command)).await?,
-        ) {
+        let known = self.registry.reader.run(move |store| store.workspaces_of_command(&command)).await?;
+        if let Some(workspace) = query.workspace {
+            // A mistyped name must not pass for a command that is now revoked, or that never wrote.
+            return if known.contains(&workspace) {
+                Ok(workspace)
+            } else {
+                Ok(self.find_workspace(&workspace)?.id.clone())
+            };
+        }
+        match <[String; 1]>::try_from(known) {
             Ok([only]) => Ok(only),
             Err(none) if none.is_empty() => Err(AdminError {
                 hint: "If the host minted its token, name the `workspace`.".into(),

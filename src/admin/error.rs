@@ -17,7 +17,7 @@ pub struct AdminError {
     pub message: String,
     pub hint: String,
     /// With the code `declaration`: every fault in the body.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<KeyFault>,
 }
 

@@ -12,6 +12,7 @@ use super::{Admin, AdminError, Result};
 use crate::audit::{Author, Change};
 use crate::catalog::Snapshot;
 use crate::model::problem::{Key, Problems};
+use crate::model::text::quote;
 use crate::model::workspace::{Allow, GrantSpec, WorkspaceSpec};
 use crate::policy::Workspace;
 use crate::store::{Definition, Store, WORKSPACE};
@@ -108,9 +109,14 @@ impl Admin {
         let target = specs.iter().map(|(id, _)| id.as_str()).collect::<Vec<_>>().join(",");
         self.registry
             .change(Change::new(author, "workspace.put", &target), move |_, snapshot, change| {
+                let several = specs.len() > 1;
                 let define = |(id, spec): (String, WorkspaceSpec)| {
                     editable(snapshot, &id, &condition)?;
-                    check(snapshot.check_workspace(&id, &spec))?;
+                    let mut problems = snapshot.check_workspace(&id, &spec);
+                    for problem in problems.0.iter_mut().filter(|_| several) {
+                        problem.key.0.splice(..0, Key::default().name("workspaces").name(&id).0);
+                    }
+                    check(problems)?;
                     definition(&id, &spec, change)
                 };
                 Ok((specs.into_iter().map(define).collect::<Result<_>>()?, ()))
@@ -144,7 +150,7 @@ impl Admin {
                 let mut spec =
                     existing(snapshot, &workspace, &Precondition { must_be_new: false, ..condition.clone() })?;
                 if condition.must_be_new && spec.connectors.iter().any(|other| other.id() == id) {
-                    return Err(already_there("grant"));
+                    return Err(already_there("grant", &id));
                 }
                 set_grant(snapshot, &workspace, &mut spec, grant)?;
                 Ok((vec![definition(&workspace, &spec, change)?], ()))
@@ -232,14 +238,14 @@ fn editable(snapshot: &Snapshot, id: &str, condition: &Precondition) -> Result<O
             "Read it again.",
         ));
     }
-    if condition.must_be_new && spec.is_some() { Err(already_there("workspace")) } else { Ok(spec) }
+    if condition.must_be_new && spec.is_some() { Err(already_there("workspace", id)) } else { Ok(spec) }
 }
 
-fn already_there(what: &str) -> AdminError {
+fn already_there(what: &str, id: &str) -> AdminError {
     AdminError::new(
         412,
         "precondition_failed",
-        format!("such a {what} is there already"),
+        format!("the {what} {} is there already", quote(id)),
         "Replace it, or choose another id.",
     )
 }

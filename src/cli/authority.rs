@@ -45,6 +45,7 @@ pub fn run(context: &Context, Args { at, workspace, actor, changes }: Args) -> R
             None => format!("{}.{}", output::or_dash(&power.grant), output::or_dash(&power.tool)),
         };
         let access = match (power.active, power.mutating, power.autonomous) {
+            _ if power.allow.is_some() => "no credential",
             (false, ..) => "not connected",
             (_, false, _) => "reads",
             (_, _, false) => "writes with approval",

@@ -64,6 +64,7 @@ impl Keys {
                 "Use the admin token.",
             ));
         }
-        Ok(Author { via: key.name(), by: text(BY_HEADER).map_or(key.name().into(), |by| shorten(&by, 256).into()) })
+        let by = text(BY_HEADER).filter(|by| !by.is_empty());
+        Ok(Author { via: key.name(), by: by.map_or(key.name().into(), |by| shorten(&by, 256).into()) })
     }
 }

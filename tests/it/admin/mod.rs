@@ -1,9 +1,16 @@
 //! The admin API and its commands, stored credentials, and the write gate.
 
+mod api;
 mod approving;
+mod commands;
+mod credentials;
+mod fuzz;
 mod gate;
 mod held;
+mod history;
+mod sealing;
 mod webhook;
+mod workspaces;
 
 use serde_json::{Value, json};
 
@@ -32,6 +39,42 @@ fn get(world: &World, path: &str) -> Value {
 #[track_caller]
 fn listed(world: &World, path: &str, key: &str) -> Vec<Value> {
     get(world, path)["items"].as_array().unwrap().iter().map(|item| item[key].clone()).collect()
+}
+
+#[track_caller]
+fn put(world: &World, path: &str, body: Value) -> Value {
+    world.gateway.api(&format!("PUT /api/{path}"), body).ok().json()
+}
+
+fn delete(world: &World, path: &str) -> Answer {
+    world.gateway.api(&format!("DELETE /api/{path}"), Value::Null)
+}
+
+/// A request with the admin token and one more header.
+fn api_with(world: &World, line: &str, header: (&str, &str), body: Value) -> Answer {
+    world.gateway.api_with(line, &[("authorization", &format!("Bearer {ADMIN_TOKEN}")), header], body)
+}
+
+/// A workspace of `user_17` that may use these tools of `api` unasked.
+fn workspace(credential: &str, tools: Value) -> Value {
+    json!({"actor": "user_17", "connectors": [{"connector": "api", "credential": credential, "autonomous": true, "tools": tools}]})
+}
+
+fn credential(secret: &str) -> Value {
+    json!({"connector": "api", "actor": "user_17", "fields": {"token": secret}})
+}
+
+/// Stores the credential `stored` and the workspace `team` that uses it, and gives a token for that.
+fn team(world: &World, secret: &str) -> String {
+    put(world, "credentials/stored", credential(secret));
+    put(world, "workspaces/team", workspace("stored", json!("*")));
+    World::token(json!({"ws": "team"}))
+}
+
+/// The bearer tokens of the calls to `ping`.
+fn pinged_with(world: &World) -> Vec<String> {
+    let pings = world.upstream.seen().into_iter().filter(|seen| seen.target == "/ping");
+    pings.map(|seen| seen.header("authorization").unwrap().replace("Bearer ", "")).collect()
 }
 
 fn decide(world: &World, id: &str, verb: &str, body: Value) -> Answer {
