@@ -1,7 +1,8 @@
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 HOST := $(shell rustc -vV | sed -n 's/^host: //p')
+COMPOSE := docker compose
 
-.PHONY: build demo test lint bench nh schemas
+.PHONY: build demo test lint bench nh schemas nango-up nango-down
 
 # Both programs, optimised, in target/release.
 build:
@@ -31,3 +32,19 @@ nh:
 schemas:
 	cargo run --locked -q -- schema connector > config/schemas/connector.json
 	cargo run --locked -q -- schema config > config/schemas/config.json
+
+# A Nango of your own, beside the gateway of deploy/compose.yaml.
+nango-up:
+	deploy/nango-secrets
+	$(COMPOSE) -f deploy/compose.yaml --profile nango up --detach nango
+	@printf '%s\n' '' 'Next:' \
+		'1. Back up deploy/.env. Without NANGO_ENCRYPTION_KEY every connection is lost.' \
+		'2. Open http://localhost:3003 as admin, with NANGO_DASHBOARD_PASSWORD from deploy/.env.' \
+		'3. Add an integration for each provider, and name it under nango.integrations in deploy/etc/keyhatch.yaml.' \
+		'4. In deploy/.env, set NANGO_HOST=http://nango:3003 and NANGO_PUBLIC_SERVER_URL=http://localhost:3003,' \
+		'   and NANGO_SECRET_KEY to the secret key that the dashboard shows.' \
+		'5. Run: $(COMPOSE) -f deploy/compose.yaml up --detach keyhatch'
+
+# Its database's volume stays, and the gateway keeps running.
+nango-down:
+	$(COMPOSE) -f deploy/compose.yaml --profile nango rm --stop --force nango nango-db

@@ -4,6 +4,7 @@ mod api;
 mod approving;
 mod commands;
 mod credentials;
+mod deploy;
 mod fuzz;
 mod gate;
 mod held;
