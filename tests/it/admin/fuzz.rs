@@ -35,6 +35,7 @@ fn schemathesis_finds_no_server_error_and_no_answer_that_breaks_the_description(
     let operations: usize = paths.as_object().unwrap().values().map(|methods| methods.as_object().unwrap().len()).sum();
     assert_holds(&report, &format!("Tested: {operations}"));
     assert!(listed(&world, "changes", "id").len() > 4, "no generated change got past validation");
-    assert_eq!((world.dns.asked(), writes(&world)), (vec![], 0));
+    assert_eq!(world.dns.asked(), [""; 0]);
+    assert!(writes(&world) <= 1, "it may find the approval and run it, but only once");
     assert!(!world.site.read("serve.log").contains("panicked"));
 }
