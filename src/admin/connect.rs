@@ -107,19 +107,29 @@ impl Admin {
         })
     }
 
-    /// Asks Nango about the one session that has been due for longest.
+    /// Asks Nango once, if any session is due, and binds whatever has been connected.
     pub async fn look_for_connection(&self) -> anyhow::Result<()> {
         let Some(Chore { id, tries, body }) = self.registry.db.run(|store| store.due_chore(CONNECT)).await? else {
             return Ok(());
         };
-        let (awaited, generation): (Awaited, _) = (serde_json::from_str(&body)?, self.registry.current());
-        let overdue = Timestamp::now().duration_since(awaited.expires_at).as_secs();
-        let found =
-            async { Nango::new(&generation.access)?.find_connection(&awaited.integration, (TAG, &id)).await }.await;
+        let (due, generation): (Awaited, _) = (serde_json::from_str(&body)?, self.registry.current());
+        let mut open = self.registry.db.run(|store| store.open_sessions()).await?;
+        let overdue = Timestamp::now().duration_since(due.expires_at).as_secs();
+        // One list of the newest serves every session, so that abandoned ones delay nobody. A session's last looks
+        // are for it alone, in case more connections were made during an outage than that list holds.
+        let only = (open.len() == 1 || overdue >= 0).then_some(id.as_str());
+        let found = async { Nango::new(&generation.access)?.tagged_connections(TAG, only).await }.await;
+        for (session, connection) in found.iter().flatten().rev() {
+            let Some(awaited) = open.remove(session) else { continue };
+            let (awaited, session): (Awaited, _) = (serde_json::from_str(&awaited)?, session.clone());
+            if connection.integration.as_ref() == Some(&awaited.integration) {
+                self.bind(awaited, connection.clone()).await?;
+                self.registry.db.run(move |store| store.end_try(&session, None)).await?;
+            }
+        }
         // Most people finish within a minute or never.
         let again_in = match &found {
-            Ok(Some(connection)) => self.bind(awaited, connection.clone()).await.map(|()| None)?,
-            Ok(None) => (overdue < 60).then(|| Duration::from_millis(100 * u64::from(tries)).min(SLOWEST_LOOK)),
+            Ok(_) => (overdue < 60).then(|| Duration::from_millis(100 * u64::from(tries)).min(SLOWEST_LOOK)),
             Err(_) => (overdue < 86_400).then(|| Duration::from_secs(tries.into()).min(SLOWEST_LOOK)),
         };
         self.registry.db.run(move |store| store.end_try(&id, again_in)).await?;

@@ -8,6 +8,7 @@ mod entries;
 mod health;
 mod migrations;
 mod sealing;
+mod sessions;
 mod suggestions;
 
 use std::os::unix::fs::OpenOptionsExt;

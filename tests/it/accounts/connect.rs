@@ -68,6 +68,41 @@ fn an_abandoned_session_changes_nothing_and_takes_nobody_elses_connection() {
 }
 
 #[test]
+fn abandoned_sessions_do_not_delay_a_finished_one() {
+    let (setup, nango, _sheets) = with_sheets_at_nango();
+    let world = setup.start();
+    grant_sheets(&world, json!(["list_rows"]));
+    (0..20).for_each(|_| drop(start_session(&world).ok()));
+    let session = start_session(&world).ok().json();
+    let id = nango.finish_session(session["token"].as_str().unwrap(), TOKEN, READ_SCOPE);
+    let before = nango.upstream.seen().len();
+    let fetched_at = || nango.upstream.seen().iter().position(|seen| seen.target.contains(&id));
+    assert!(eventually("the binding", fetched_at) <= before + 1);
+    assert_eq!(sheets_grant(&world)["readiness"], "connected");
+}
+
+#[test]
+fn an_expired_session_is_given_up() {
+    let (setup, nango, _sheets) = with_sheets_at_nango();
+    let world = setup.start();
+    grant_sheets(&world, json!(["list_rows"]));
+    let link = "https://connect.test/?session_token=old";
+    let expired = json!({"data": {"token": "old", "connect_link": link, "expires_at": "2020-01-01T00:00:00Z"}});
+    let answer = nango.handler();
+    nango
+        .upstream
+        .answer(move |seen| if seen.method == "POST" { Reply::json(201, expired.clone()) } else { answer(seen) });
+    start_session(&world).ok();
+    nango.upstream.answer(nango.handler());
+    start_session(&world).ok();
+    wait_for_a_look(&nango);
+    wait_for_a_look(&nango);
+    let seen = nango.upstream.seen();
+    let tag = seen[0].text().parse::<Value>().unwrap()["tags"]["keyhatch_session"].take();
+    assert_eq!(seen.iter().filter(|seen| seen.target.contains(tag.as_str().unwrap())).count(), 1);
+}
+
+#[test]
 fn a_session_survives_a_restart_and_an_outage() {
     let (setup, nango, _sheets) = with_sheets_at_nango();
     let mut world = setup.start();

@@ -73,8 +73,9 @@ impl<'a> Nango<'a> {
         Ok(Session { token: Secret::new(data.token), link: Secret::new(link), expires_at: data.expires_at })
     }
 
-    /// The newest connection of `integration` that has `tag`.
-    pub async fn find_connection(&self, integration: &str, tag: (&str, &str)) -> Result<Option<NangoRef>, Fault> {
+    /// The newest connections that have the lower-case tag `key`, each with that tag's value. With `value`, Nango is
+    /// asked for those alone; it may ignore that, so the caller must compare.
+    pub async fn tagged_connections(&self, key: &str, value: Option<&str>) -> Result<Vec<(String, NangoRef)>, Fault> {
         #[derive(Deserialize)]
         struct Page {
             connections: Vec<Item>,
@@ -85,18 +86,17 @@ impl<'a> Nango<'a> {
             provider_config_key: String,
             tags: Option<HashMap<String, serde_json::Value>>,
         }
-        let (key, value) = (tag.0.to_lowercase(), tag.1);
         let mut request = self.host.request(Method::GET, &["connections"])?;
-        request.query.push(&format!("tags[{key}]"), value);
-        request.query.push("integrationId", integration);
+        if let Some(value) = value {
+            request.query.push(&format!("tags[{key}]"), value);
+        }
         request.query.push("limit", "100");
         let Page { connections } = self.send(request).await?;
-        // A filter that was ignored must not bind someone else's account.
-        let found = connections.into_iter().find(|item| {
-            item.provider_config_key == integration
-                && item.tags.as_ref().and_then(|tags| tags.get(&key)).is_some_and(|own| own == value)
+        let tagged = connections.into_iter().filter_map(|item| {
+            let value = item.tags?.get(key)?.as_str()?.to_string();
+            Some((value, NangoRef { connection: item.connection_id, integration: Some(item.provider_config_key) }))
         });
-        Ok(found.map(|item| NangoRef { connection: item.connection_id, integration: Some(item.provider_config_key) }))
+        Ok(tagged.collect())
     }
 
     pub(super) async fn fetch(&self, account: &Account, connection: &NangoRef, force: bool) -> Result<Found, Fault> {
