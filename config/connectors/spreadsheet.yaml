@@ -62,17 +62,23 @@ tools:
       properties:
         spreadsheet_id: *id
         sheet: &sheet
-          { type: string, description: "The tab's name, as it is shown.", minLength: 1, examples: [Leads], audit: true }
+          type: string
+          description: The tab's name, as it is shown.
+          minLength: 1
+          maxLength: 255
+          examples: [Leads]
+          audit: true
         offset: { type: integer, description: How many rows to skip., minimum: 0, maximum: 10000000, default: 0 }
         limit: { type: integer, minimum: 1, maximum: 1000, default: 100 }
       required: [spreadsheet_id, sheet]
-    # The second range starts a row early, since one that starts below the grid is an error. It ends 1000 rows late:
-    # Google drops empty rows at the end, so a short page would not tell a gap from the end of the table.
+    # The second range starts a row early, since one that starts below the grid is an error. It reaches past the
+    # page: Google drops empty rows at the end, so a short page would not tell a gap from the end of the table.
     shape:
       spreadsheet_id: .spreadsheet_id
       ranges: |
         "'\(.sheet | split("'") | join("''"))'" as $tab
-        | ["\($tab)!1:1", "\($tab)!\(.offset + 1 | floor):\(.offset + .limit + 1001 | floor)"]
+        | ([100, .limit * 10, 1000] | sort[1]) as $ahead
+        | ["\($tab)!1:1", "\($tab)!\(.offset + 1 | floor):\(.offset + 1 + .limit + $ahead | floor)"]
     select: |
       def letters: (if . >= 26 then . / 26 - 1 | floor | letters else "" end) + ([65 + . % 26] | implode);
       ($args.offset | floor) as $offset | ($args.limit | floor) as $limit

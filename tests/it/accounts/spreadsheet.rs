@@ -128,10 +128,14 @@ fn pages_give_each_row_once_even_across_a_gap() {
 }
 
 #[test]
-fn a_page_that_padding_would_blow_up_is_refused() {
+fn a_page_that_is_too_large_is_refused_and_a_smaller_one_works() {
     let (world, sheets, _oauth) = start(json!({}));
     sheets.set_tab("T", [json!(vec!["x"; 3000])].into_iter().chain(vec![json!(["y"]); 100]).collect());
     assert_holds(&call(&world, "list_rows", json!({"sheet": "T"})).refused(502, "upstream_failed"), "lower `limit`");
+
+    sheets.set_tab("T", json!(vec![["x".repeat(9000)]; 1000]));
+    assert_holds(&call(&world, "list_rows", json!({"sheet": "T"})).refused(502, "upstream_failed"), "Ask for less");
+    assert_eq!(call(&world, "list_rows", json!({"sheet": "T", "limit": 10})).ok().json()["next_offset"], 10);
 }
 
 #[test]
