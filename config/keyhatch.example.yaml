@@ -6,11 +6,12 @@ schema: 1
 
 listen:
   guest: 127.0.0.1:3001 # the only port that a sandbox should reach
+  admin: 127.0.0.1:3100 # /api, for the host alone
   metrics: 127.0.0.1:9464 # /metrics, /healthz and /readyz
 # public_url: http://gateway:3001 # the guest port as sandboxes reach it
 # state_dir: /var/lib/keyhatch # records and generated keys; default: ~/.local/state/keyhatch
 
-# Files or folders. `github` and `http` are built in.
+# Files or folders. `github`, `spreadsheet`, `slack` and `http` are built in.
 connectors: [examples/gitea.yaml]
 
 # Where each secret is kept, never the secret itself.
@@ -30,7 +31,18 @@ credentials:
     hosts: [status.example]
     auth: { type: header, headers: { X-Api-Key: "{token}" } }
     fields:
-      token: { env: STATUS_API_KEY }
+      token: { env: STATUS_API_KEY } # or { vault: "secret/status#key" }, with VAULT_ADDR and VAULT_TOKEN
+  # acme_sheets: { connector: spreadsheet, nango: { connection: 5c1d0c1e, integration: sheets-read } }
+  # acme_slack: { connector: slack, resolver: true }
+
+# Your own vault, for credentials with `resolver: true`.
+# credential_resolver: { url: "https://app.example/keyhatch/resolve", secret: { env: HOOK_SECRET } }
+
+# For accounts that users connect through Nango, which also needs NANGO_SECRET_KEY.
+nango:
+  integrations:
+    spreadsheet: { read: sheets-read, write: sheets-write }
+  cache_ttl: 60s # how long an access token stays in memory
 
 # What an agent may do. Whatever is not granted here is refused.
 workspaces:
@@ -44,7 +56,7 @@ workspaces:
         tools:
           - get_issue
           - list_issues
-          # A write is sent only if it is autonomous. A tool's `where` replaces the grant's.
+          # A write waits for a person unless it is autonomous. A tool's `where` replaces the grant's.
           - { name: create_issue, autonomous: true, where: { owner: acme, repo: web } }
       - connector: gitea
         credential: acme_gitea
@@ -61,6 +73,11 @@ workspaces:
 limits:
   max_calls: 200 # calls with a credential, for each command
   max_ttl: 1h # no call token may last longer
+
+approvals:
+  wait: 60s # then the agent is told that its write is pending
+  ttl: 24h
+  # webhook: { url: "https://app.example/keyhatch/events", secret: { env: HOOK_SECRET } }
 
 egress:
   allow_private: [gitea.example] # may resolve to a private address

@@ -1,6 +1,7 @@
 //! Credentials from Nango, a resolver or Vault, and the connectors that use them.
 
 mod connect;
+mod manual;
 mod nango;
 mod resolver;
 mod shaping;

@@ -1,0 +1,20 @@
+//! The examples in the manual.
+
+use super::*;
+
+fn examples(page: &str) -> Vec<String> {
+    let page = std::fs::read_to_string(repository().join("docs").join(page)).unwrap();
+    page.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap().into()).collect()
+}
+
+#[test]
+fn the_manuals_configurations_and_connectors_pass_check() {
+    for page in ["credentials.md", "nango.md", "built-in-connectors.md", "shaping.md"] {
+        assert!(!examples(page).is_empty(), "{page}");
+        for example in examples(page) {
+            let site = Site::new();
+            site.write("example.yaml", &example);
+            assert_eq!(site.keyhatch(&["check", "--json", "example.yaml"]).json()["errors"], json!([]), "{example}");
+        }
+    }
+}
