@@ -38,7 +38,9 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct AddArgs {
+    /// The name by which grants will know it
     reference: String,
+    /// The connector that it is an account of
     #[arg(long)]
     connector: String,
     /// Only this actor's workspaces may use it
@@ -53,6 +55,7 @@ pub struct AddArgs {
     /// Use this connection at Nango
     #[arg(long, value_name = "CONNECTION")]
     nango: Option<String>,
+    /// That connection's integration [default: from `nango.integrations`]
     #[arg(long, requires = "nango")]
     integration: Option<String>,
     /// Ask `credential_resolver` at call time

@@ -1,7 +1,6 @@
 //! The write gate from the command line, on both sides.
 
 use std::io::Write;
-use std::process::Stdio;
 
 use super::*;
 
@@ -57,11 +56,7 @@ fn follow_prints_each_approval_once_as_it_comes() {
 #[test]
 fn follow_on_a_terminal_asks_about_each_approval() {
     let world = gated().start();
-    let on_terminal = ["-c", "import pty, sys; pty.spawn(sys.argv[1:])", env!("CARGO_BIN_EXE_keyhatch")];
-    let mut command = world.site.command(tool("venv/bin/python"), &on_terminal);
-    command.args(["approval", "list", "--follow"]).stdout(std::fs::File::create(world.site.path("screen")).unwrap());
-    let mut terminal = Process(command.stdin(Stdio::piped()).spawn().unwrap());
-    let mut keys = terminal.0.stdin.take().unwrap();
+    let (_terminal, mut keys) = on_terminal(&world, &["approval", "list", "--follow"]);
     let see = |text: &str, times| {
         eventually(text, || (world.site.read("screen").matches(text).count() >= times).then_some(()))
     };

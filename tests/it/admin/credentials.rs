@@ -1,5 +1,7 @@
 //! Stored credentials: saving, using and removing them.
 
+use std::io::Write;
+
 use super::*;
 
 const STORED: &str = "stored/Secret+value_9876543210";
@@ -45,7 +47,8 @@ fn a_refused_secret_is_not_stored_and_the_old_one_stays() {
 #[test]
 fn throttled_and_could_not_check_are_told_from_refused() {
     let world = Setup::new().start();
-    let cases: [(fn() -> Reply, &str); 4] = [
+    type Answering = fn() -> Reply;
+    let cases: [(Answering, &str); 4] = [
         (|| Reply::new(429, ""), "throttled"),
         (|| Reply::new(403, "").header("x-ratelimit-remaining", "0"), "throttled"),
         (|| Reply::new(500, ""), "could_not_check"),
@@ -163,4 +166,17 @@ fn the_commands_add_list_verify_and_remove() {
     assert_holds(&add("wrong-secret").stderr, "credential_refused");
     command(&["remove", "stored"], "").ok();
     eventually("the refusal", || (world.ping_with(&token).status == 424).then_some(()));
+}
+
+#[test]
+fn a_secret_typed_at_the_prompt_is_not_shown() {
+    let world = Setup::new().start();
+    let (_terminal, mut keys) = on_terminal(&world, &["credential", "add", "stored", "--connector", "api"]);
+    eventually("the prompt", || world.site.read("screen").ends_with(": ").then_some(()));
+    let settings = || Output::of(&mut world.site.command("stty", &["-F", world.site.read("tty").trim()]), "").stdout;
+    eventually("echo to be off", || settings().split_whitespace().any(|flag| flag == "-echo").then_some(()));
+    writeln!(keys, "{STORED}").unwrap();
+    eventually("the end", || world.site.read("screen").contains("stored; ok").then_some(()));
+    assert_eq!(world.upstream.last().header("authorization"), Some(&*format!("Bearer {STORED}")));
+    assert!(!world.site.read("screen").contains(STORED));
 }

@@ -13,6 +13,8 @@ mod sealing;
 mod webhook;
 mod workspaces;
 
+use std::process::{ChildStdin, Stdio};
+
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -101,6 +103,17 @@ fn writes(world: &World) -> usize {
 
 fn database(world: &World) -> rusqlite::Connection {
     rusqlite::Connection::open(world.site.path("state/keyhatch.db")).unwrap()
+}
+
+/// Runs `keyhatch` on a terminal and gives its keyboard. Its screen is the file `screen`, and its name is in `tty`.
+fn on_terminal(world: &World, args: &[&str]) -> (Process, ChildStdin) {
+    let spawn = r#"import pty, sys; pty.spawn(["sh", "-c", 'tty >tty; exec "$@"', "sh", *sys.argv[1:]])"#;
+    let script = ["-c", spawn, env!("CARGO_BIN_EXE_keyhatch")];
+    let mut command = world.site.command(tool("venv/bin/python"), &script);
+    command.args(args).stdout(std::fs::File::create(world.site.path("screen")).unwrap());
+    let mut terminal = command.stdin(Stdio::piped()).spawn().map(Process).unwrap();
+    let keyboard = terminal.0.stdin.take().unwrap();
+    (terminal, keyboard)
 }
 
 /// Runs `work` on `count` threads that start together.
