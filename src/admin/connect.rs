@@ -23,16 +23,16 @@ const SLOWEST_LOOK: Duration = Duration::from_secs(30);
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SessionBody {
-    workspace: String,
+    pub workspace: String,
     /// The grant's id, which is the connector's unless the grant has one of its own.
-    connector: String,
+    pub connector: String,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Session {
     token: String,
     /// Holds the token, so give it to that user alone.
-    connect_link: String,
+    pub connect_link: String,
     #[schemars(with = "String")]
     expires_at: Timestamp,
 }

@@ -25,7 +25,7 @@ pub struct AdminError {
 pub struct KeyFault {
     key: String,
     message: String,
-    hint: String,
+    pub hint: String,
 }
 
 impl AdminError {

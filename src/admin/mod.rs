@@ -1,10 +1,13 @@
-//! What a host or an operator can do. The HTTP API and the command line both call these functions.
+//! What a host or an operator can do. The HTTP API, the console and the command line all call these functions.
 
+mod activity;
 mod api;
 mod approvals;
 mod authority;
 mod commands;
 mod connect;
+mod connect_link;
+mod console;
 mod credentials;
 mod error;
 mod guest;
@@ -15,7 +18,6 @@ mod workspaces;
 
 use std::sync::Arc;
 
-pub use self::api::router;
 pub use self::approvals::{ApprovalView, Decision};
 pub use self::authority::AuthorityQuery;
 pub use self::commands::CommandQuery;
@@ -29,6 +31,11 @@ use crate::catalog::Registry;
 use crate::gateway::Gateway;
 
 type Result<T, E = AdminError> = std::result::Result<T, E>;
+
+/// All that the admin port serves.
+pub fn router(gateway: &Arc<Gateway>) -> anyhow::Result<axum::Router> {
+    Ok(api::router(Admin::of_gateway(gateway))?.merge(console::router(gateway)?))
+}
 
 #[derive(Clone)]
 pub struct Admin {

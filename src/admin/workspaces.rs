@@ -187,7 +187,7 @@ impl Admin {
             .ok_or_else(|| AdminError::not_found("workspace", id))
     }
 
-    async fn view_of(&self, workspace: Arc<Workspace>) -> Result<WorkspaceView> {
+    pub(super) async fn view_of(&self, workspace: Arc<Workspace>) -> Result<WorkspaceView> {
         Ok(self.registry.reader.run(move |store| view(store, &workspace)).await?)
     }
 }

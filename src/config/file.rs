@@ -25,6 +25,9 @@ pub struct Config {
     pub listen: Listen,
     /// The guest port as guests reach it. Default: from `listen.guest`.
     pub public_url: Option<String>,
+    /// The admin port as browsers reach it, such as `https://keyhatch.example`. Without it, the console answers only to
+    /// `localhost` and to addresses.
+    pub admin_url: Option<String>,
     /// For the database and generated keys. Default: the user's state folder.
     pub state_dir: Option<PathBuf>,
     /// Default: one a core.
@@ -197,6 +200,14 @@ impl Config {
         if self.public_url.as_ref().is_some_and(|url| !url.parse().is_ok_and(is_base_url)) {
             problems.add(at("public_url"), "this is not a base URL", "Write one such as `http://gateway:3001`.");
         }
+        let is_origin = |url: url::Url| url.path() == "/" && is_base_url(url);
+        if self.admin_url.as_ref().is_some_and(|url| !url.parse().is_ok_and(is_origin)) {
+            problems.add(
+                at("admin_url"),
+                "this is not a URL with no path",
+                "Write one such as `https://keyhatch.example`.",
+            );
+        }
         let hooks = [
             (&self.approvals.webhook, at("approvals").name("webhook")),
             (&self.credential_resolver, at("credential_resolver")),
@@ -210,6 +221,10 @@ impl Config {
                 problems.add(at("egress").name("connect_to").name(from), "both sides must be one host and port", hint);
             }
         }
+    }
+
+    pub fn admin_url(&self) -> Option<url::Url> {
+        self.admin_url.as_ref()?.parse().ok()
     }
 
     /// The guest port as guests reach it, with no trailing slash.

@@ -1,5 +1,6 @@
 //! The nouns that every layer shares. Nothing here does I/O.
 
+pub mod activity;
 pub mod approval;
 pub mod credential;
 pub mod host;

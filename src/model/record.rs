@@ -51,17 +51,20 @@ pub enum Door {
     #[default]
     Shim,
     Proxy,
+    /// A test run.
+    Console,
 }
 
 impl Door {
     pub fn named(name: &str) -> Self {
-        [Self::Shim, Self::Proxy].into_iter().find(|door| door.as_str() == name).unwrap_or_default()
+        [Self::Shim, Self::Proxy, Self::Console].into_iter().find(|door| door.as_str() == name).unwrap_or_default()
     }
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Shim => "shim",
             Self::Proxy => "proxy",
+            Self::Console => "console",
         }
     }
 }

@@ -102,6 +102,23 @@ pub enum Tools {
     All(Star),
 }
 
+impl Tools {
+    /// With `"*"` replaced by the `declared` tools that it stands for, on its terms.
+    pub fn spelled_out<'a>(&self, declared: impl Iterator<Item = &'a String>) -> Vec<ToolGrant> {
+        let Self::Listed(listed) = self else { return declared.cloned().map(ToolGrant::Name).collect() };
+        let mut named: IndexMap<&str, ToolGrant> = listed.iter().map(|entry| (entry.name(), entry.clone())).collect();
+        if let Some(star) = named.shift_remove("*") {
+            for tool in declared {
+                let mut entry = star.clone();
+                let (ToolGrant::Name(name) | ToolGrant::Detailed { name, .. }) = &mut entry;
+                name.clone_from(tool);
+                named.entry(tool).or_insert(entry);
+            }
+        }
+        named.into_values().collect()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Star {
     #[serde(rename = "*")]

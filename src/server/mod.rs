@@ -20,7 +20,7 @@ use tokio_util::task::TaskTracker;
 
 pub use self::logging::init_logging;
 use self::reload::{Reloader, Sources};
-use crate::admin::{self, Admin};
+use crate::admin;
 use crate::catalog::Registry;
 use crate::config::StateDir;
 use crate::doors::{GuestPort, GuestSocket};
@@ -70,7 +70,7 @@ async fn run(gateway: &Arc<Gateway>, [guest, admin, metrics]: [TcpListener; 3]) 
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut told_to_stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let (stop, stopping) = watch::channel(false);
-    let api = admin::router(Admin::of_gateway(gateway))?;
+    let api = admin::router(gateway)?.into_make_service_with_connect_info::<SocketAddr>();
     tracing::info!(guest = %guest.local_addr()?, admin = %admin.local_addr()?, metrics = %metrics.local_addr()?, "listening");
     tokio::spawn(axum::serve(metrics, probes::router(gateway.clone(), stopping.clone())).into_future());
 

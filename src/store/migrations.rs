@@ -3,7 +3,11 @@
 use anyhow::{Result, ensure};
 use rusqlite::{Connection, TransactionBehavior};
 
-const STEPS: &[&str] = &[include_str!("migrations/001_records.sql"), include_str!("migrations/002_authority.sql")];
+const STEPS: &[&str] = &[
+    include_str!("migrations/001_records.sql"),
+    include_str!("migrations/002_authority.sql"),
+    include_str!("migrations/003_activity.sql"),
+];
 
 pub(super) fn apply(connection: &mut Connection) -> Result<()> {
     if pending(connection)?.is_empty() {

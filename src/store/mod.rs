@@ -1,5 +1,6 @@
 //! What must outlive the process, in SQLite.
 
+mod activity;
 mod approvals;
 mod calls;
 mod chores;
@@ -10,6 +11,7 @@ mod migrations;
 mod sealing;
 mod sessions;
 mod suggestions;
+mod tallies;
 
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -19,6 +21,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
+pub use self::activity::{ActivityFilter, CallTally, CommandTally, ToolTally};
 pub use self::approvals::ApprovalFilter;
 pub use self::calls::CallFilter;
 pub use self::chores::{CONNECT, Chore, WEBHOOK};

@@ -24,6 +24,15 @@ impl Store {
         )
     }
 
+    pub fn suggestions_for(&self, workspace: &str) -> Result<Vec<Suggestion>> {
+        self.bodies("SELECT body FROM suggestions WHERE workspace = ? ORDER BY id", [workspace])
+    }
+
+    pub fn withdraw_suggestion(&self, id: &str) -> Result<()> {
+        self.0.execute("DELETE FROM suggestions WHERE id = ? AND state = 'open'", [id])?;
+        Ok(())
+    }
+
     pub fn save_suggestion(&self, suggestion: &Suggestion) -> Result<()> {
         self.0.execute(
             "INSERT OR REPLACE INTO suggestions (id, workspace, state, body) VALUES (?, ?, ?, ?)",

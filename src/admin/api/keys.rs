@@ -14,7 +14,7 @@ use crate::model::text::shorten;
 pub(super) const BY_HEADER: &str = "keyhatch-by";
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Key {
+pub enum Key {
     Admin,
     Approver,
     Suggester,
@@ -31,7 +31,7 @@ impl Key {
 }
 
 /// Digests, so that comparing takes the same time whatever the length.
-pub(super) struct Keys(Vec<(Key, [u8; 32])>);
+pub struct Keys(Vec<(Key, [u8; 32])>);
 
 impl Keys {
     pub fn load(state: &StateDir) -> anyhow::Result<Self> {

@@ -1,6 +1,6 @@
 //! The admin API over HTTP. One table gives both the routes and their OpenAPI description.
 
-mod keys;
+pub(super) mod keys;
 mod openapi;
 mod request;
 mod routes;

@@ -44,7 +44,7 @@ fn stand_in_for(host: &str, setup: &mut Setup) -> Upstream {
 }
 
 /// A Nango with an integration for reading spreadsheets and one for writing them, and no workspace in the file.
-fn with_sheets_at_nango() -> (Setup, FakeNango, FakeSheets) {
+pub fn with_sheets_at_nango() -> (Setup, FakeNango, FakeSheets) {
     let mut setup = Setup::new();
     let nango = FakeNango::start(&setup.ca, &["sheets-read", "sheets-write", "drive"]);
     nango.configure(&mut setup.site);

@@ -1,1 +1,59 @@
-//! The console, in a real browser and over plain HTTP.
+//! The console, in Chromium and over plain HTTP.
+
+mod browser;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const APPROVER: &str = "an-approver-token-of-32-bytes-or-more";
+
+#[track_caller]
+fn api(world: &World, line: &str, body: Value) -> Value {
+    let answer = world.gateway.api(line, body).ok();
+    if answer.body.is_empty() { Value::Null } else { answer.json() }
+}
+
+/// A connector called `big`, with a thousand tools.
+fn big_connector() -> Value {
+    let tool = |number: usize| {
+        let (verb, method) = [("get", "GET"), ("list", "GET"), ("update", "PUT"), ("delete", "DELETE")][number % 4];
+        json!({
+            "name": format!("{verb}_widget_{number}"), "description": format!("Widget number {number}."), "method": method,
+            "url": format!("https://api.test/widgets/{number}/{{id}}"),
+            "input": {"properties": {"id": {"type": "string"}}, "required": ["id"]},
+        })
+    };
+    let tools: Vec<_> = (0..1000).map(tool).collect();
+    json!({"schema": 1, "id": "big", "name": "Widgets", "hosts": ["api.test"], "auth": {"type": "bearer"}, "tools": tools})
+}
+
+fn database(world: &World) -> rusqlite::Connection {
+    rusqlite::Connection::open(world.site.path("state/keyhatch.db")).unwrap()
+}
+
+/// Puts made-up records straight into the log. Each is laid over a plain successful read.
+fn plant(world: &World, records: impl Iterator<Item = (i64, Value)>) {
+    let mut database = database(world);
+    let transaction = database.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate).unwrap();
+    let sql = "INSERT INTO entries (chain, position, kind, id, time, workspace, command, body, mac) VALUES (99, 0, ?, ?, ?, ?, ?, ?, x'')";
+    for (number, (seconds_ago, fields)) in records.enumerate() {
+        let time = jiff::Timestamp::from_second(now() - seconds_ago).unwrap();
+        let mut record = json!({
+            "id": format!("call_{number}"), "time": time, "workspace": "acme", "command": "cmd_1", "door": "shim",
+            "connector": "api", "tool": "ping", "mutating": false, "outcome": "ok", "duration_ms": 10.0, "count": 1,
+        });
+        record.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        let text = |key: &str| record[key].as_str();
+        let row = (
+            text("kind").unwrap_or("call"),
+            text("id"),
+            time.as_microsecond(),
+            text("workspace"),
+            text("command"),
+            record.to_string(),
+        );
+        transaction.prepare_cached(sql).unwrap().execute(row).unwrap();
+    }
+    transaction.commit().unwrap();
+}

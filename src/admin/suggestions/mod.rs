@@ -1,16 +1,19 @@
 //! Suggestions. Making one grants nothing.
 
+mod derived;
+mod goal;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::page::{Page, Paging};
+use super::page::{Page, Paging, passes};
 use super::workspaces::{definition, existing, set_grant};
 use super::{Admin, AdminError, Precondition, Result};
 use crate::audit::{Author, Change};
 use crate::catalog::Snapshot;
 use crate::model::new_id;
-use crate::model::suggestion::{Suggestion, SuggestionState};
+use crate::model::suggestion::{Suggestion, SuggestionSource, SuggestionState};
 use crate::model::text::{quote, suggest};
 use crate::model::workspace::{GrantSpec, ToolGrant, Tools, WorkspaceSpec};
 
@@ -31,8 +34,8 @@ pub struct SuggestionBody {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SuggestionQuery {
-    workspace: Option<String>,
-    state: Option<SuggestionState>,
+    pub workspace: Option<String>,
+    pub state: Option<SuggestionState>,
 }
 
 impl Admin {
@@ -65,8 +68,19 @@ impl Admin {
         tools.dedup();
         let (id, state, suggested_by, created_at) =
             (new_id("sug"), SuggestionState::Open, author.by.clone(), Timestamp::now());
-        let suggestion =
-            Suggestion { id, state, workspace, connector, tools, reason, suggested_by, created_at, decided_by: None };
+        let suggestion = Suggestion {
+            id,
+            state,
+            source: SuggestionSource::Api,
+            workspace,
+            connector,
+            grant: None,
+            tools,
+            reason,
+            suggested_by,
+            created_at,
+            decided_by: None,
+        };
         let saved = self.registry.db.run(move |store| {
             let has_room =
                 store.suggestions(Some(&suggestion.workspace), Some(state), "", MOST_OPEN)?.len() < MOST_OPEN;
@@ -78,6 +92,9 @@ impl Admin {
     }
 
     pub async fn suggestions(&self, query: SuggestionQuery, paging: Paging) -> Result<Page<Suggestion>> {
+        if paging.after.is_empty() {
+            self.derive_suggestions(query.workspace.clone()).await?;
+        }
         let listed = self.registry.reader.run(move |store| {
             let found = store.suggestions(query.workspace.as_deref(), query.state, &paging.after, paging.enough())?;
             Ok(paging.cut(found.into_iter().map(|suggestion| (suggestion.id.clone(), suggestion))))
@@ -101,7 +118,10 @@ impl Admin {
                 let mut definitions = Vec::new();
                 if accept {
                     let mut spec = existing(snapshot, &suggestion.workspace, &Precondition::default())?;
-                    let grant = widened(snapshot, &spec, &suggestion)?;
+                    let grant = match suggestion.source {
+                        SuggestionSource::Unused => narrowed(snapshot, &spec, &suggestion)?,
+                        _ => widened(snapshot, &spec, &suggestion)?,
+                    };
                     set_grant(snapshot, &suggestion.workspace, &mut spec, grant)?;
                     definitions.push(definition(&suggestion.workspace, &spec, change)?);
                 }
@@ -116,17 +136,7 @@ impl Admin {
 
 /// The grant with the suggested tools. Accepting connects no account, and makes no write autonomous.
 fn widened(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<GrantSpec> {
-    let mut grant =
-        match spec.connectors.iter().filter(|grant| grant.connector == suggestion.connector).collect::<Vec<_>>()[..] {
-            [] => GrantSpec::unconnected(&suggestion.connector),
-            [only] => only.clone(),
-            _ => {
-                return Err(AdminError::conflict(
-                    "the workspace has several grants of this connector",
-                    "Change the right one yourself.",
-                ));
-            }
-        };
+    let mut grant = grant_of(spec, suggestion)?.unwrap_or_else(|| GrantSpec::unconnected(&suggestion.connector));
     let declared = snapshot.authority.connectors.get(&suggestion.connector);
     if let Tools::Listed(listed) = &mut grant.tools {
         for name in &suggestion.tools {
@@ -141,4 +151,31 @@ fn widened(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggestion) -
         }
     }
     Ok(grant)
+}
+
+/// The grant without the suggested tools.
+fn narrowed(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<GrantSpec> {
+    let mut grant = grant_of(spec, suggestion)?.ok_or_else(|| AdminError::not_found("grant", &suggestion.connector))?;
+    let declared = snapshot.authority.connectors.get(&suggestion.connector);
+    let mut listed = grant.tools.spelled_out(declared.into_iter().flat_map(|connector| connector.tools.keys()));
+    listed.retain(|entry| !suggestion.tools.iter().any(|name| name == entry.name()));
+    grant.tools = Tools::Listed(listed);
+    Ok(grant)
+}
+
+fn grant_of(spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<Option<GrantSpec>> {
+    let mut grants = spec
+        .connectors
+        .iter()
+        .filter(|grant| grant.connector == suggestion.connector && passes(&suggestion.grant, Some(grant.id())));
+    let name_is_taken = spec.connectors.iter().any(|grant| grant.id() == suggestion.connector);
+    match (grants.next(), grants.next()) {
+        (Some(only), None) => Ok(Some(only.clone())),
+        (None, _) if !name_is_taken => Ok(None),
+        (None, _) => Err(AdminError::conflict("another grant has this connector's name", "Add the grant yourself.")),
+        _ => Err(AdminError::conflict(
+            "the workspace has several grants of this connector",
+            "Change the right one yourself.",
+        )),
+    }
 }

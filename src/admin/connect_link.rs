@@ -1,0 +1,94 @@
+//! Links to `/connect`, with which a host's own user connects one workspace's accounts and sees nothing else.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
+use jiff::Timestamp;
+use ring::hmac;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::workspaces::existing;
+use super::{Admin, AdminError, Precondition, Result};
+use crate::audit::{Author, Change};
+use crate::model::notation::Span;
+use crate::policy::Workspace;
+
+const USUAL_TTL: Span = Span::seconds(15 * 60);
+const LONGEST_TTL: Span = Span::seconds(24 * 3600);
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConnectLinkBody {
+    /// Default: 15m. At most 24h.
+    pub ttl: Option<Span>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ConnectLink {
+    /// Whoever has it can connect this workspace's accounts, so give it to that user alone.
+    pub url: String,
+    #[schemars(with = "String")]
+    pub expires_at: Timestamp,
+}
+
+impl Admin {
+    /// `origin` is the admin port as the asker reached it, if that is known.
+    pub async fn connect_link(
+        &self,
+        author: &Author,
+        workspace: String,
+        body: ConnectLinkBody,
+        origin: Option<String>,
+    ) -> Result<ConnectLink> {
+        let ttl = body.ttl.unwrap_or(USUAL_TTL).0;
+        if ttl.is_zero() || ttl > LONGEST_TTL.0 {
+            return Err(AdminError::invalid(format!("a link lasts more than nothing, and at most {LONGEST_TTL}")));
+        }
+        let (key, config) = (self.link_key().await?, self.registry.current().snapshot.config.clone());
+        let expires_at = Timestamp::now().checked_add(ttl).map_err(anyhow::Error::from)?;
+        let minting =
+            self.registry.change(Change::new(author, "connect.link", &workspace), move |_, snapshot, change| {
+                let actor = existing(snapshot, &workspace, &Precondition::default())?.actor;
+                let claims = format!("{}.{}", BASE64URL.encode(&workspace), expires_at.as_millisecond());
+                let tag = BASE64URL.encode(hmac::sign(&key, &signed(&claims, &actor)));
+                change.workspaces.push(workspace);
+                Ok::<_, AdminError>((vec![], format!("{claims}.{tag}")))
+            });
+        let listening = match config.listen.admin.0 {
+            any if any.ip().is_unspecified() => SocketAddr::new(Ipv4Addr::LOCALHOST.into(), any.port()),
+            one => one,
+        };
+        let named = config.admin_url().map(|url| url.origin().ascii_serialization());
+        let origin = named.or(origin).unwrap_or_else(|| format!("http://{listening}"));
+        Ok(ConnectLink { url: format!("{origin}/connect?link={}", minting.await?), expires_at })
+    }
+
+    /// The workspace that a link's token opens.
+    pub(super) async fn follow_link(&self, token: &str) -> Result<Arc<Workspace>> {
+        let key = self.link_key().await?;
+        let follow = || {
+            let (claims, tag) = token.rsplit_once('.')?;
+            let (id, expiry) = claims.split_once('.')?;
+            let workspace = self.find_workspace(str::from_utf8(&BASE64URL.decode(id).ok()?).ok()?).ok()?;
+            hmac::verify(&key, &signed(claims, &workspace.spec.actor), &BASE64URL.decode(tag).ok()?).ok()?;
+            (Timestamp::now().as_millisecond() < expiry.parse().ok()?).then_some(workspace)
+        };
+        follow().ok_or_else(|| {
+            AdminError::new(403, "link_invalid", "this link has expired or is not valid", "Ask for a new one.")
+        })
+    }
+
+    async fn link_key(&self) -> Result<hmac::Key> {
+        let master = self.registry.master.clone();
+        let key = self.registry.db.run(move |store| store.key("connect_links", &master)).await?;
+        Ok(hmac::Key::new(hmac::HMAC_SHA256, &key))
+    }
+}
+
+/// The actor is signed too, so that a link dies when its workspace passes to someone else.
+fn signed(claims: &str, actor: &Option<String>) -> Vec<u8> {
+    serde_json::json!([claims, actor]).to_string().into()
+}

@@ -1,0 +1,132 @@
+//! What agents did: charts, commands, and one command's calls.
+
+use askama::Template;
+use axum::response::Response;
+use serde_json::Value;
+
+use super::chart::Charts;
+use super::page::{Frame, render};
+use super::text::{self, plain};
+use super::visit::{Fields, Visit};
+use crate::admin::activity::Activity;
+use crate::admin::commands::Call;
+use crate::admin::{Paging, Result};
+use crate::model::activity::{Ending, Period};
+use crate::store::{ActivityFilter, CallFilter, CommandTally};
+
+const FILTERS: [&str; 4] = ["workspace", "connector", "ending", "command"];
+
+#[derive(Template)]
+#[template(path = "activity.html")]
+struct Overview<'a> {
+    frame: &'a Frame,
+    fields: &'a Fields,
+    filters: String,
+    connectors: Vec<String>,
+    period: Period,
+    charts: Charts,
+    activity: Activity,
+}
+
+#[derive(Template)]
+#[template(path = "command.html")]
+struct Command<'a> {
+    frame: &'a Frame,
+    tally: CommandTally,
+    calls: Vec<CallLine>,
+    next: Option<String>,
+}
+
+/// A record, as text.
+pub(super) struct CallLine {
+    pub time: String,
+    /// Grant and tool.
+    pub operation: String,
+    pub target: String,
+    pub resource: Vec<(String, String)>,
+    pub mutating: bool,
+    pub outcome: String,
+    pub ending: Ending,
+    pub duration: String,
+    pub approval: String,
+    /// The rest of its fields that are set.
+    pub facts: Vec<(&'static str, String)>,
+}
+
+pub(super) async fn overview(visit: Visit) -> Result<Response> {
+    let fields = &visit.fields;
+    let [workspace, connector, command] = ["workspace", "connector", "command"].map(|name| fields.filled(name));
+    let filter = ActivityFilter { workspace, connector, command, ending: Ending::named(fields.text("ending")) };
+    let period = Period::ALL.into_iter().find(|period| period.name == fields.text("period")).unwrap_or(Period::DAY);
+    let activity = visit.admin.activity(filter, period, fields.text("before").parse().ok()).await?;
+    render(Overview {
+        frame: &visit.frame,
+        filters: fields.query(&FILTERS),
+        connectors: visit.admin.registry.current().snapshot.authority.connectors.keys().cloned().collect(),
+        charts: Charts::new(&activity.calls, period, activity.as_of),
+        fields,
+        period,
+        activity,
+    })
+}
+
+pub(super) async fn command(visit: Visit) -> Result<Response> {
+    let [workspace, id] = ["workspace", "id"].map(|name| visit.fields.text(name).to_string());
+    let filter = CallFilter { workspace: Some(workspace.clone()), command: Some(id.clone()), ..CallFilter::default() };
+    visit.admin.catch_up().await?;
+    let page =
+        visit.admin.calls(filter, Paging { after: visit.fields.text("after").into(), ..Paging::default() }).await?;
+    let tally = visit.admin.registry.reader.run(move |store| store.command_tally(workspace, id)).await?;
+    render(Command {
+        frame: &visit.frame,
+        tally,
+        calls: page.items.iter().map(CallLine::new).collect(),
+        next: page.next,
+    })
+}
+
+impl CallLine {
+    pub fn new(Call(record): &Call) -> Self {
+        let joined = |names: &[&str], joint: &str| {
+            names
+                .iter()
+                .map(|name| plain(&record[name]))
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join(joint)
+        };
+        let outcome = plain(&record["outcome"]);
+        let facts = [
+            ("Record", "id"),
+            ("Door", "door"),
+            ("Actor", "actor"),
+            ("Session", "session"),
+            ("Connection", "credential"),
+            ("Status", "status"),
+            ("Decided by", "decided_by"),
+        ];
+        let flood = Some(("Stands for", text::counted(&record["count"], "refusal"))).filter(|_| record["count"] != 1);
+        Self {
+            time: plain(&record["time"]),
+            operation: joined(&[if record["grant"].is_null() { "connector" } else { "grant" }, "tool"], "."),
+            target: format!("{} {}", plain(&record["method"]), joined(&["host", "path"], "")).trim().into(),
+            resource: record["resource"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, value)| (name.clone(), plain(value)))
+                .collect(),
+            mutating: record["mutating"] == Value::Bool(true),
+            ending: Ending::of(&outcome),
+            duration: record["duration_ms"].as_f64().map(text::duration).unwrap_or_default(),
+            approval: plain(&record["approval"]),
+            facts: facts
+                .into_iter()
+                .map(|(label, name)| (label, plain(&record[name])))
+                .filter(|(_, value)| !value.is_empty())
+                .chain(flood)
+                .collect(),
+            outcome,
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The inbox of writes that wait for a person.
+
+use askama::Template;
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::activity::CallLine;
+use super::page::{Frame, done, render};
+use super::visit::Visit;
+use super::{test_run, text};
+use crate::admin::{AdminError, ApprovalView, Decision, Paging, Result};
+use crate::model::approval::{Approval, ApprovalState};
+use crate::store::ApprovalFilter;
+
+const PENDING_SHOWN: usize = 50;
+const DECIDED_SHOWN: usize = 20;
+/// Longer arguments are shown, and so can be approved, only on the approval's own page.
+const LONGEST_IN_INBOX: usize = 16 << 10;
+
+#[derive(Template)]
+#[template(path = "approvals.html")]
+struct Inbox<'a> {
+    frame: &'a Frame,
+    version: i64,
+    cards: Vec<Card>,
+    has_more: bool,
+    decided: Vec<Approval>,
+}
+
+#[derive(Template)]
+#[template(path = "approval.html")]
+struct Single<'a> {
+    frame: &'a Frame,
+    card: Card,
+}
+
+struct Card {
+    approval: Approval,
+    connector_name: String,
+    /// Method and URL.
+    target: Option<String>,
+    arguments: Vec<Argument>,
+    is_too_long: bool,
+    has_hidden: bool,
+    reads: Vec<CallLine>,
+    read_count: u32,
+}
+
+struct Argument {
+    name: String,
+    /// So that the text `7` can be told from the number.
+    kind: &'static str,
+    value: String,
+}
+
+pub(super) async fn inbox(visit: Visit) -> Result<Response> {
+    let version = *visit.admin.registry.approvals_version.borrow();
+    let pending = ApprovalFilter { state: Some(ApprovalState::Pending), ..ApprovalFilter::default() };
+    let page = visit.admin.approvals(pending, Paging { limit: PENDING_SHOWN, ..Paging::default() }).await?;
+    let decided = visit.admin.registry.reader.run(|store| store.decided_approvals(DECIDED_SHOWN)).await?;
+    let cards = page.items.into_iter().map(|view| Card::new(&visit, view, LONGEST_IN_INBOX)).collect();
+    render(Inbox { frame: &visit.frame, version, cards, has_more: page.next.is_some(), decided })
+}
+
+pub(super) async fn one(visit: Visit) -> Result<Response> {
+    let view = visit.admin.approval(&visit.ids[0]).await?;
+    render(Single { frame: &visit.frame, card: Card::new(&visit, view, usize::MAX) })
+}
+
+/// What an open page asks every few seconds.
+pub(super) async fn pulse(visit: Visit) -> Result<Response> {
+    let version = *visit.admin.registry.approvals_version.borrow();
+    Ok(Json(json!({"version": version, "pending": visit.frame.pending})).into_response())
+}
+
+pub(super) async fn decide(visit: Visit) -> Result<Response> {
+    let (approve, run, notice) = match visit.fields.text("decision") {
+        "approve" => (true, false, "approved"),
+        "send" => (true, true, "sent"),
+        "deny" => (false, false, "denied"),
+        _ => return Err(AdminError::invalid("a write is approved or denied")),
+    };
+    let decision = Decision { by: None, reason: visit.fields.filled("reason"), run };
+    let approval = visit.admin.decide(&visit.author, &visit.ids[0], approve, decision).await?.approval;
+    if run && approval.result.is_none_or(|result| result.outcome != "ok") {
+        // Its own page says how it went.
+        return done(&format!("/approvals/{}", approval.id), "");
+    }
+    done("/approvals", notice)
+}
+
+impl Card {
+    fn new(visit: &Visit, view: ApprovalView, longest: usize) -> Self {
+        let given = view.args.iter().filter_map(Value::as_object).flatten();
+        let mut arguments: Vec<_> = given.map(|(name, value)| Argument::new(name, value)).collect();
+        let is_too_long =
+            arguments.iter().map(|argument| argument.name.len() + argument.value.len()).sum::<usize>() > longest;
+        if is_too_long {
+            arguments.clear();
+        }
+        let (approval, generation) = (view.approval, visit.admin.registry.current());
+        let connector = generation.snapshot.authority.connectors.get(&approval.connector);
+        Self {
+            connector_name: connector.map_or(&approval.connector, |connector| &connector.name).clone(),
+            target: view.method.zip(view.url).filter(|_| !is_too_long).map(|(method, url)| format!("{method} {url}")),
+            has_hidden: arguments
+                .iter()
+                .any(|Argument { name, value, .. }| name.contains(text::is_hidden) || value.contains(text::is_hidden)),
+            reads: view.read_before.iter().map(CallLine::new).collect(),
+            read_count: view.read_before_count,
+            approval,
+            arguments,
+            is_too_long,
+        }
+    }
+
+    fn is_pending(&self) -> bool {
+        self.approval.is(ApprovalState::Pending, Timestamp::now())
+    }
+
+    fn is_unsent(&self) -> bool {
+        self.approval.is(ApprovalState::Approved, Timestamp::now()) && self.approval.run.is_none()
+    }
+
+    /// Nothing waits to send it again, so approving it means sending it.
+    fn is_test_run(&self) -> bool {
+        self.approval.session.as_deref() == Some(test_run::SESSION)
+    }
+}
+
+impl Argument {
+    fn new(name: &str, value: &Value) -> Self {
+        let kind = match value {
+            Value::String(text) if text.is_empty() => "empty text",
+            Value::String(_) => "text",
+            Value::Number(_) => "number",
+            Value::Array(_) => "list",
+            Value::Object(_) => "object",
+            Value::Bool(_) | Value::Null => "JSON",
+        };
+        Self { name: name.into(), kind, value: value.as_str().map_or_else(|| format!("{value:#}"), String::from) }
+    }
+}

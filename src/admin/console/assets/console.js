@@ -1,0 +1,211 @@
+// Pages are whole as the server sends them. This sends forms without leaving them, and keeps a few parts current.
+
+const PULSE_MS = 2000;
+const CONNECT_POLL_MS = 1000;
+const CONNECT_PATIENCE_MS = 30 * 60 * 1000;
+
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+function on(type, selector, handle) {
+  const listen = (event) => {
+    const target = event.target.closest?.(selector);
+    if (target) handle(target, event);
+  };
+  document.addEventListener(type, listen, true);
+}
+
+async function load(address, options) {
+  const response = await fetch(address, options);
+  return { response, page: new DOMParser().parseFromString(await response.text(), "text/html") };
+}
+
+function replaceLiveParts(page) {
+  for (const part of all("[data-live]")) {
+    const fresh = page.getElementById(part.id);
+    if (fresh && !part.contains(document.activeElement)) part.replaceWith(fresh);
+  }
+}
+
+// Forms
+
+function complain(form, button, message) {
+  const note = Object.assign(document.createElement("div"), { className: "note bad problem", role: "alert" });
+  note.append(message ?? "The gateway did not answer. Check whether this took effect before you try again.");
+  (button?.closest(".actions") ?? form.lastElementChild).before(note);
+  note.scrollIntoView({ block: "nearest" });
+}
+
+on("submit", "form[method=post]", async (form, event) => {
+  event.preventDefault();
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  form.querySelector(".problem")?.remove();
+  const body = new URLSearchParams(new FormData(form, event.submitter));
+  // Browsers allow a popup only in direct answer to a click, so it opens before its address is known.
+  const popup = "popup" in form.dataset ? window.open("", "_blank", "popup,width=520,height=720") : null;
+  // Consent is for one run.
+  for (const box of all("[data-consent]", form)) box.checked = false;
+  const { response, page } = await load(form.action, { method: "POST", body }).catch(() => ({}));
+  if (response?.ok && response.redirected) {
+    leaving = true;
+    return location.assign(response.url);
+  }
+  form.ariaBusy = null;
+  if (!response?.ok) {
+    popup?.close();
+    complain(form, event.submitter, page?.getElementById("problem"));
+  } else if ("popup" in form.dataset) {
+    form.closest("dialog").close();
+    await connect(form.closest(".tile"), popup, page.getElementById("hosted").href);
+  } else {
+    const fresh = page.getElementById(form.dataset.swap);
+    document.getElementById(fresh.id).replaceWith(fresh);
+    (fresh.querySelector("[autofocus]") ?? fresh).focus();
+  }
+});
+
+on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
+on("click", "[data-close]", (button) => button.closest("dialog").close());
+on("focus", "[data-select]", (input) => input.select());
+
+// Connecting through a hosted page
+
+const attempts = new WeakMap();
+
+async function connect(tile, popup, link) {
+  const show = (phase) => {
+    for (const note of all("[data-phase]", tile)) note.hidden = note.dataset.phase !== phase;
+  };
+  for (const anchor of all("[data-phase] a", tile)) anchor.href = link;
+  if (popup && !popup.closed) {
+    popup.opener = null;
+    popup.location = link;
+  }
+  attempts.set(tile, link);
+  // A provider's page can cut the tie to its opener and so look closed, so the watch goes on either way.
+  for (const began = Date.now(); attempts.get(tile) === link && Date.now() - began < CONNECT_PATIENCE_MS; ) {
+    show(popup ? (popup.closed ? "closed" : "open") : "blocked");
+    await sleep(CONNECT_POLL_MS + (Date.now() - began) / 100);
+    const { response, page } = await load(location.href).catch(() => ({}));
+    if (response?.status === 403) return location.reload();
+    const fresh = page?.getElementById(tile.id);
+    if (fresh && fresh.dataset.state !== tile.dataset.state) {
+      tile.replaceWith(fresh);
+      fresh.focus();
+      replaceLiveParts(page);
+      return popup?.close();
+    }
+  }
+}
+
+// The grant editor
+
+const editor = document.querySelector("[data-editor]");
+let isEdited = false;
+let leaving = false;
+
+function countTicks() {
+  for (const label of all("[data-ticked]")) {
+    const boxes = all("[name=tool]", label.closest("section"));
+    label.textContent = `${boxes.filter((box) => box.checked).length} of ${boxes.length}`;
+  }
+}
+
+function noteEdit() {
+  const status = editor.querySelector("[data-unsaved]");
+  status.textContent = status.dataset.unsaved;
+  isEdited = true;
+  countTicks();
+}
+
+on("input", "[data-editor] [name]", noteEdit);
+on("click", "[data-remove]", (button) => {
+  button.closest(".limits").querySelector("[data-add]").focus();
+  button.closest(".limit").remove();
+  noteEdit();
+});
+on("click", "[data-add]", (button) => {
+  const row = button.previousElementSibling.content.firstElementChild.cloneNode(true);
+  button.previousElementSibling.before(row);
+  row.querySelector("input").focus();
+});
+// Limits that were added or removed are beyond a form's own reset.
+on("reset", "[data-editor]", () => {
+  leaving = true;
+  location.reload();
+});
+addEventListener("beforeunload", (event) => isEdited && !leaving && event.preventDefault());
+
+on("toggle", "details[data-load]", async (details) => {
+  if (!details.open || details.ariaBusy || details.querySelector(".account")) return;
+  details.ariaBusy = "true";
+  const address = `${editor.dataset.base}${details.dataset.load}?connector=${editor.elements.connector.value}`;
+  const { page } = await load(address).catch(() => ({}));
+  const account = page?.querySelector(".account") ?? "This could not be loaded. Reload the page.";
+  details.replaceChildren(details.firstElementChild, account);
+  details.ariaBusy = null;
+});
+
+on("input", "[data-filter]", (input) => {
+  const words = input.value.toLowerCase().split(/\s+/);
+  for (const item of all("[data-items] > li", input.closest("[data-filtered]"))) {
+    const text = item.firstElementChild.textContent.toLowerCase();
+    item.hidden = !words.every((word) => text.includes(word));
+  }
+});
+on("keydown", "[data-filter]", (_, event) => event.key === "Enter" && event.preventDefault());
+
+// The inbox
+
+// Cards are never moved or taken away, so that a tap cannot land on another request's button.
+async function refreshInbox(inbox) {
+  const { page } = await load(location.pathname);
+  const fresh = page.getElementById("inbox");
+  for (const card of all(".approval:not(.settled)", inbox)) {
+    if (page.getElementById(card.id) || card.querySelector("[aria-busy]")) continue;
+    card.classList.add("settled");
+    card.querySelector(".gone").hidden = false;
+  }
+  inbox.append(...all(".approval", fresh).filter((card) => !document.getElementById(card.id)));
+  inbox.dataset.version = fresh.dataset.version;
+  replaceLiveParts(page);
+}
+
+async function pulse(count) {
+  const response = await fetch("/pulse");
+  const inbox = document.getElementById("inbox");
+  // An inbox that has been signed out must not pass for an empty one.
+  if (response.redirected) return inbox && location.reload();
+  const { version, pending } = await response.json();
+  Object.assign(count, { textContent: pending, hidden: pending === 0 });
+  if (!inbox) return;
+  document.title = document.title.replace(/^(\(\d+\) )?/, pending ? `(${pending}) ` : "");
+  if (inbox.dataset.version !== String(version)) await refreshInbox(inbox);
+}
+
+// On load
+
+countTicks();
+for (const time of all("time[data-local]")) {
+  time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+}
+const here = new URL(location.href);
+if (here.searchParams.has("done")) {
+  here.searchParams.delete("done");
+  history.replaceState(null, "", here);
+}
+// A form that was left while busy comes back so from the browser's history.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+const count = document.getElementById("pending");
+(async () => {
+  while (count) {
+    await sleep(PULSE_MS);
+    const isOffline = await pulse(count).then(
+      () => false,
+      () => true,
+    );
+    document.getElementById("offline")?.toggleAttribute("hidden", !isOffline);
+  }
+})();

@@ -1,0 +1,88 @@
+//! From the grant editor's form to a grant. What the form does not show stays as it is.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::grant::Subject;
+use super::visit::Fields;
+use crate::admin::{AdminError, Result};
+use crate::config::Document;
+use crate::model::notation::Scalar;
+use crate::model::text::quote;
+use crate::model::workspace::{Alternatives, GrantSpec, ToolGrant, Tools, Where};
+
+pub(super) fn read(fields: &Fields, subject: &Subject) -> Result<GrantSpec> {
+    let (old, before) = (&subject.spec, subject.entries());
+    let mut listed = Vec::new();
+    for name in indexmap::IndexSet::<_>::from_iter(fields.all("tool")) {
+        let (mut autonomous, old_limits) = own_terms(before.get(name));
+        let mut own_limits = old_limits.cloned();
+        // These are in the form only once the tool's details have been opened.
+        if fields.has(&format!("opened.{name}")) {
+            autonomous = fields.text(&format!("autonomous.{name}")).parse().ok();
+            own_limits = fields.has(&format!("own.{name}")).then(|| limits(fields, name, old_limits)).transpose()?;
+        }
+        listed.push(match (autonomous, own_limits) {
+            (None, None) => ToolGrant::Name(name.clone()),
+            (autonomous, limits) => ToolGrant::Detailed { name: name.clone(), autonomous, limits },
+        });
+    }
+    let is_same = listed.len() == before.len() && listed.iter().all(|entry| before.get(entry.name()) == Some(entry));
+    let tools = if is_same { old.tools.clone() } else { Tools::Listed(listed) };
+    let (autonomous, limits) = (fields.has("autonomous"), limits(fields, "", Some(&old.limits))?);
+
+    // The rest is written in notations that the configuration's reader knows, and explains.
+    let mut spec = json!(GrantSpec { tools, autonomous, limits, ..old.clone() });
+    spec["hosts"] = fields.text("hosts").split([',', ' ', '\n']).filter(|host| !host.is_empty()).collect();
+    spec["rate"] = fields.filled("rate").into();
+    spec["max_calls"] =
+        fields.filled("max_calls").map(|text| text.parse::<u64>().map_or(text.into(), Value::from)).into();
+    Ok(Document::from_json("form", &spec).into_typed()?)
+}
+
+/// The limits of `tool`, or the grant's own if that is empty.
+fn limits(fields: &Fields, tool: &str, old: Option<&Where>) -> Result<Where> {
+    let (mut limits, mut seen) = (Where::new(), HashSet::new());
+    for (argument, text) in fields.all(&format!("limit.{tool}")).iter().zip(fields.all(&format!("values.{tool}"))) {
+        let argument = argument.trim();
+        let values = text.lines().map(str::trim).filter(|line| !line.is_empty()).map(|line| Scalar(line.into()));
+        let allowed = match <[Scalar; 1]>::try_from(values.collect::<Vec<_>>()) {
+            Ok([only]) => Alternatives::One(only),
+            Err(none) if none.is_empty() && argument.is_empty() => continue,
+            Err(several) => Alternatives::Any(several),
+        };
+        if argument.is_empty() {
+            return Err(AdminError::invalid("a limit has values, but names no argument"));
+        }
+        if !seen.insert(argument) {
+            return Err(AdminError::invalid(format!(
+                "{} is limited twice: put all its values in one limit",
+                quote(argument)
+            )));
+        }
+        // A value that was stored with spaces around it, or empty, would not survive being read back.
+        let untouched = old.and_then(|old| old.get(argument)).filter(|old| lines(old) == *text);
+        limits.insert(argument.into(), untouched.cloned().unwrap_or(allowed));
+    }
+    Ok(limits)
+}
+
+pub(super) fn lines(allowed: &Alternatives) -> String {
+    allowed.patterns().iter().map(|pattern| pattern.0.as_str()).collect::<Vec<_>>().join("\n")
+}
+
+/// What a tool has in place of its grant's `autonomous` and `where`.
+pub(super) fn own_terms(entry: Option<&ToolGrant>) -> (Option<bool>, Option<&Where>) {
+    match entry {
+        Some(ToolGrant::Detailed { autonomous, limits, .. }) => (*autonomous, limits.as_ref()),
+        _ => (None, None),
+    }
+}
+
+pub(super) fn has_star(spec: &GrantSpec) -> bool {
+    match &spec.tools {
+        Tools::Listed(listed) => listed.iter().any(|entry| entry.name() == "*"),
+        Tools::All(_) => true,
+    }
+}

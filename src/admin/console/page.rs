@@ -1,0 +1,137 @@
+//! What all pages share: their frame, their errors and their assets.
+
+use std::sync::{Arc, LazyLock};
+
+use askama::Template;
+use axum::extract::Path;
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use http::StatusCode;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use sha2::{Digest, Sha256};
+
+use super::session::Session;
+use super::text;
+use crate::admin::readiness::{Readiness, Status};
+use crate::admin::{AdminError, Result};
+
+const ASSETS: [(&str, &str, &str); 3] = [
+    ("console.css", "text/css; charset=utf-8", include_str!("assets/console.css")),
+    ("console.js", "text/javascript; charset=utf-8", include_str!("assets/console.js")),
+    ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
+];
+
+/// Part of each asset's address, so that browsers can keep them.
+static ASSETS_VERSION: LazyLock<String> = LazyLock::new(|| {
+    let digest = Sha256::digest(ASSETS.map(|(_, _, text)| text).concat());
+    digest.iter().take(6).map(|byte| format!("{byte:02x}")).collect()
+});
+
+/// An address names one of these, and so cannot put words of its own on a page.
+const NOTICES: [(&str, &str); 14] = [
+    ("created", "Workspace created."),
+    ("saved", "Saved. It holds from the next call."),
+    ("goal", "Goal saved."),
+    ("deleted", "Workspace deleted."),
+    ("revoked", "Grant revoked."),
+    ("accepted", "Suggestion accepted."),
+    ("dismissed", "Suggestion dismissed."),
+    ("verified", "The provider accepted the credential."),
+    ("unverified", "Saved, but the provider has not confirmed the credential."),
+    ("checked", "Checked again."),
+    ("attached", "Connection changed."),
+    ("approved", "Approved. It goes through once, when the agent sends it."),
+    ("sent", "Approved and sent."),
+    ("denied", "Denied."),
+];
+
+/// All around a page's own content. With no session it has no navigation.
+#[derive(Clone, Default)]
+pub(super) struct Frame {
+    pub session: Option<Arc<Session>>,
+    /// The path's first segment.
+    pub section: String,
+    pub notice: Option<&'static str>,
+    /// Approvals that wait.
+    pub pending: u32,
+}
+
+impl Frame {
+    pub fn new(session: Option<Arc<Session>>, path: &str, done: &str) -> Self {
+        let notice = NOTICES.iter().find(|(name, _)| *name == done).map(|(_, notice)| *notice);
+        Self { session, section: path.split('/').nth(1).unwrap_or_default().into(), notice, pending: 0 }
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.is_admin())
+    }
+
+    pub fn csrf(&self) -> &str {
+        self.session.as_ref().map_or("", |session| &session.csrf)
+    }
+
+    pub fn assets_version(&self) -> &str {
+        &ASSETS_VERSION
+    }
+}
+
+impl Status {
+    /// The name of its shape and its style.
+    pub(super) fn shape(&self) -> &'static str {
+        match self.readiness {
+            Readiness::Connected => "connected",
+            Readiness::Granted => "granted",
+            Readiness::Error => "error",
+        }
+    }
+
+    pub(super) fn label(&self) -> &'static str {
+        match self.readiness {
+            Readiness::Connected => "Connected",
+            Readiness::Granted => "Granted, not connected",
+            Readiness::Error => "Error",
+        }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "problem.html")]
+struct Problem {
+    frame: Frame,
+    error: AdminError,
+}
+
+pub(super) fn render(page: impl Template) -> Result<Response> {
+    let failed = |error: askama::Error| {
+        AdminError::new(500, "unavailable", format!("the page cannot be drawn: {error}"), "Try again.")
+    };
+    Ok(Html(page.render().map_err(failed)?).into_response())
+}
+
+/// After a change: go to `address`, and show the notice called `notice`.
+pub(super) fn done(address: &str, notice: &str) -> Result<Response> {
+    let joint = if address.contains('?') { '&' } else { '?' };
+    Ok(Redirect::to(&format!("{address}{joint}done={notice}")).into_response())
+}
+
+/// The script lifts the message out of this page and into the form, so that nothing typed is lost.
+pub(super) fn problem(frame: Frame, mut error: AdminError) -> Response {
+    // These two hints are written for programs.
+    match error.code {
+        "precondition_failed" if error.hint.starts_with("Read") => {
+            error.hint = "Reload the page to see how it stands now.".into()
+        }
+        "not_found" => error.hint = "It may have been removed. Reload the page, or go back.".into(),
+        _ => {}
+    }
+    let status = StatusCode::from_u16(error.status).unwrap_or(StatusCode::BAD_REQUEST);
+    (status, render(Problem { frame: Frame { notice: None, ..frame }, error })).into_response()
+}
+
+pub(super) async fn asset(Path(name): Path<String>) -> Response {
+    match ASSETS.into_iter().find(|(own, ..)| *own == name) {
+        Some((_, kind, text)) => {
+            ([(CONTENT_TYPE, kind), (CACHE_CONTROL, "max-age=31536000, immutable")], text).into_response()
+        }
+        None => StatusCode::NOT_FOUND.into_response(),
+    }
+}

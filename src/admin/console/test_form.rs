@@ -1,0 +1,86 @@
+//! A form made from a tool's schema, and the arguments read back from it.
+
+use serde_json::{Map, Value, json};
+
+use super::text::plain;
+use super::visit::Fields;
+use crate::admin::{AdminError, Result};
+use crate::connector::{Tool, describe};
+use crate::model::json::parse_strict;
+use crate::model::text::quote;
+
+pub(super) struct Input {
+    pub name: String,
+    /// Its type, in a few words.
+    pub expects: String,
+    pub description: String,
+    pub required: bool,
+    pub value: String,
+    pub example: String,
+    /// Each as JSON and as it is shown, if it takes one of a few values.
+    pub choices: Vec<(String, String)>,
+    pub is_json: bool,
+}
+
+/// Filled with what was `typed`, or else with examples of the required arguments.
+pub(super) fn inputs(tool: &Tool, typed: Option<&Fields>) -> Vec<Input> {
+    let examples = tool.example_args();
+    let input = |(name, schema): (&String, &Value)| {
+        let choices = choices(schema);
+        let written = |value: &Value| if choices.is_empty() { plain(value) } else { value.to_string() };
+        Input {
+            name: name.clone(),
+            expects: describe(schema),
+            description: plain(&schema["description"]),
+            required: tool.is_required(name),
+            value: match typed {
+                Some(fields) => fields.text(&format!("arg.{name}")).into(),
+                None => examples.get(name).map(written).unwrap_or_default(),
+            },
+            example: plain(schema.get("default").unwrap_or(&schema["examples"][0])),
+            is_json: schema["type"] == "array" || schema["type"] == "object",
+            choices: choices.iter().map(|choice| (choice.to_string(), plain(choice))).collect(),
+        }
+    };
+    tool.input.properties().map(input).collect()
+}
+
+pub(super) fn takes_others(tool: &Tool) -> bool {
+    tool.input.schema.get("additionalProperties").is_some_and(|others| others != false)
+}
+
+/// A field that is left empty is left out.
+pub(super) fn arguments(tool: &Tool, fields: &Fields) -> Result<Value> {
+    let not_json = |name: &str, error| AdminError::invalid(format!("{name} is not JSON: {error}"));
+    let mut args = match fields.filled("others").map(|text| parse_strict(text.as_bytes())) {
+        None => Map::new(),
+        Some(Ok(Value::Object(others))) => others,
+        Some(Ok(_)) => return Err(AdminError::invalid("the other arguments must be a JSON object")),
+        Some(Err(error)) => return Err(not_json("the text of the other arguments", error)),
+    };
+    for (name, schema) in tool.input.properties() {
+        let text = fields.text(&format!("arg.{name}"));
+        if text.is_empty() {
+            continue;
+        }
+        let value = match parse_strict(text.as_bytes()) {
+            _ if is_only_text(schema) && choices(schema).is_empty() => text.into(),
+            Ok(value) => value,
+            Err(error) if schema["type"] == "array" || schema["type"] == "object" => {
+                return Err(not_json(&quote(name), error));
+            }
+            Err(_) => text.into(),
+        };
+        args.insert(name.clone(), value);
+    }
+    Ok(args.into())
+}
+
+fn is_only_text(schema: &Value) -> bool {
+    schema["type"] == "string" || schema["type"] == json!(["string", "null"])
+}
+
+fn choices(schema: &Value) -> Vec<Value> {
+    let booleans = || (schema["type"] == "boolean").then(|| vec![true.into(), false.into()]);
+    schema["enum"].as_array().cloned().or_else(booleans).unwrap_or_default()
+}

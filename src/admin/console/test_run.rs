@@ -1,0 +1,150 @@
+//! Trying one granted operation. It is a call like any other, by the door `console`.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use askama::Template;
+use axum::response::Response;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::grant::Subject;
+use super::page::{Frame, render};
+use super::test_form::{self, Input};
+use super::text;
+use super::visit::Visit;
+use crate::admin::readiness::Readiness;
+use crate::admin::{AdminError, Result};
+use crate::connector::{Request, Tool};
+use crate::credential::masked;
+use crate::gateway::Reply;
+use crate::model::new_id;
+use crate::model::record::Door;
+use crate::model::refusal::Refusal;
+use crate::model::workspace::Mode;
+use crate::policy::{self, Caller, Claims, Grant, Intent};
+
+/// The `session` of every test run. An approval holds within its session, so no agent can use up a test run's.
+pub(super) const SESSION: &str = "console";
+const LONGEST_SHOWN: usize = 256 << 10;
+
+#[derive(Template)]
+#[template(path = "test_run.html")]
+struct Page<'a> {
+    frame: &'a Frame,
+    subject: &'a Subject,
+    tools: Vec<&'a Arc<Tool>>,
+    tool: Option<&'a Arc<Tool>>,
+    inputs: Vec<Input>,
+    takes_others: bool,
+    is_connected: bool,
+    is_autonomous: bool,
+    run: Option<Run>,
+}
+
+struct Run {
+    is_live: bool,
+    command: String,
+    /// With its secrets masked.
+    request: Option<String>,
+    ended: Result<Answered, Refusal>,
+}
+
+struct Answered {
+    status: u16,
+    outcome: &'static str,
+    body: String,
+    is_cut: bool,
+}
+
+pub(super) async fn show(visit: Visit) -> Result<Response> {
+    page(&visit, &Subject::of_path(&visit).await?, None)
+}
+
+pub(super) async fn run(visit: Visit) -> Result<Response> {
+    let (subject, name) = (Subject::of_path(&visit).await?, visit.fields.text("tool"));
+    let tool = subject.connector.tools.get(name).ok_or_else(|| AdminError::not_found("tool", name))?;
+    let (args, is_live) = (test_form::arguments(tool, &visit.fields)?, visit.fields.text("mode") == "live");
+    if is_live && !is_connected(&subject)? {
+        return Err(AdminError::conflict(
+            "this grant is not connected, so it can only be run as a mock",
+            "Connect it first.",
+        ));
+    }
+    if is_live && !visit.fields.has("consent") {
+        return Err(AdminError::new(
+            422,
+            "invalid_args",
+            "a live run needs your consent",
+            "Tick the box, or run it as a mock.",
+        ));
+    }
+    let claims = Claims {
+        ws: subject.workspace.clone(),
+        cmd: new_id("test"),
+        exp: Timestamp::now().as_second() as f64 + 1.0,
+        mode: Some(if is_live { Mode::Live } else { Mode::Mock }),
+        session: Some(SESSION.into()),
+        ..Claims::default()
+    };
+    let (caller, gateway) = (Caller { claims, signature: None }, &visit.console.gateway);
+    let intent = || Intent { grant: subject.spec.id().into(), tool: name.into(), args: args.clone() };
+    let decision = policy::decide(&gateway.current().snapshot.authority, &caller, intent());
+    let request =
+        decision.grant.zip(decision.verdict.ok()).and_then(|(grant, verdict)| written_out(&grant, verdict.request()));
+    // A held write does not wait here: it is sent from the inbox.
+    let ended = match gateway.call(Door::Console, &caller, intent(), pin!(async {})).await {
+        Ok(reply) => read(reply).await,
+        Err(refused) => Err(refused.refusal),
+    };
+    page(&visit, &subject, Some(Run { is_live, command: caller.claims.cmd, request, ended }))
+}
+
+fn page(visit: &Visit, subject: &Subject, run: Option<Run>) -> Result<Response> {
+    let grant = &subject.saved()?.0;
+    let mut tools: Vec<_> = grant.usable_tools().map(|(tool, _)| tool).collect();
+    tools.sort_by_key(|tool| tool.kind.is_mutating());
+    let tool = tools.iter().find(|tool| tool.name == visit.fields.text("tool")).or(tools.first()).copied();
+    render(Page {
+        frame: &visit.frame,
+        inputs: tool.map(|tool| test_form::inputs(tool, run.as_ref().map(|_| &visit.fields))).unwrap_or_default(),
+        takes_others: tool.is_some_and(|tool| test_form::takes_others(tool)),
+        is_connected: is_connected(subject)?,
+        is_autonomous: tool.and_then(|tool| grant.terms(&tool.name)).is_some_and(|terms| terms.autonomous),
+        subject,
+        tools,
+        tool,
+        run,
+    })
+}
+
+fn is_connected(subject: &Subject) -> Result<bool> {
+    Ok(subject.saved()?.1.status.readiness == Readiness::Connected)
+}
+
+fn written_out(grant: &Grant, request: &Request) -> Option<String> {
+    let is_bare = grant.account().is_none() && !grant.auth().needs_credential();
+    let request = if is_bare { request.clone() } else { masked(grant.auth(), request).ok()? };
+    let mut lines = vec![format!("{} {}", request.method, request.url())];
+    lines.extend(
+        request.headers.iter().map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes()))),
+    );
+    lines.extend((!request.body.is_empty()).then(|| format!("\n{}", String::from_utf8_lossy(&request.body))));
+    Some(lines.join("\n"))
+}
+
+async fn read(mut reply: Reply) -> Result<Answered, Refusal> {
+    let mut body = Vec::new();
+    while body.len() <= LONGEST_SHOWN
+        && let Some(piece) = reply.next().await?
+    {
+        body.extend_from_slice(&piece);
+    }
+    let is_cut = body.len() > LONGEST_SHOWN;
+    body.truncate(LONGEST_SHOWN);
+    let body = match serde_json::from_slice::<Value>(&body) {
+        Ok(json) => format!("{json:#}"),
+        Err(_) => String::from_utf8_lossy(&body).replace("\r\n", "\n"),
+    };
+    Ok(Answered { status: reply.status.as_u16(), outcome: reply.outcome.as_str(), body, is_cut })
+}

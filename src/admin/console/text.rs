@@ -1,0 +1,133 @@
+//! Putting values into pages. No template marks anything as safe: all text goes through an escaper.
+
+use std::fmt::{self, Write};
+
+use askama::filters::{Escaper, Html};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::model::json::scalar_text;
+
+/// Escapes for HTML, and spells out the characters that a reader would not see.
+#[derive(Clone, Copy)]
+pub struct Visible;
+
+impl Escaper for Visible {
+    fn write_escaped_str<W: Write>(&self, mut page: W, text: &str) -> fmt::Result {
+        for Piece { plain, hidden } in pieces(text) {
+            Html.write_escaped_str(&mut page, plain)?;
+            if !hidden.is_empty() {
+                write!(page, "⟨{hidden}⟩")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct Piece<'a> {
+    pub plain: &'a str,
+    /// The code points of the hidden characters that follow, such as `U+202E U+200B`.
+    pub hidden: String,
+}
+
+pub(super) fn pieces(mut text: &str) -> impl Iterator<Item = Piece<'_>> {
+    std::iter::from_fn(move || {
+        let (plain, rest) =
+            Some(text).filter(|text| !text.is_empty())?.split_at(text.find(is_hidden).unwrap_or(text.len()));
+        let hidden;
+        (hidden, text) = rest.split_at(rest.find(|c| !is_hidden(c)).unwrap_or(rest.len()));
+        let codes: Vec<_> = hidden.chars().map(|c| format!("U+{:04X}", u32::from(c))).collect();
+        Some(Piece { plain, hidden: codes.join(" ") })
+    })
+}
+
+pub(super) fn is_hidden(c: char) -> bool {
+    match c {
+        '\n' | '\t' | ' '..='~' => false,
+        // Letters and marks by Unicode's books, which draw nothing: fillers, joiners and variation selectors.
+        '\u{34f}'
+        | '\u{115f}'
+        | '\u{1160}'
+        | '\u{17b4}'
+        | '\u{17b5}'
+        | '\u{180b}'..='\u{180f}'
+        | '\u{2800}'
+        | '\u{3164}'
+        | '\u{fe00}'..='\u{fe0f}'
+        | '\u{ffa0}'
+        | '\u{e0100}'..='\u{e01ef}' => true,
+        // After a letter, so that an ordinary accent does not count.
+        _ => String::from_iter(['a', c]).escape_debug().count() > 2,
+    }
+}
+
+/// The stretches of a message, and for each whether it stood in backticks.
+pub(super) fn spans(message: &str) -> impl Iterator<Item = (&str, bool)> {
+    message.split('`').zip([false, true].into_iter().cycle())
+}
+
+/// With a capital and a full stop.
+pub(super) fn sentence(message: &str) -> String {
+    let mut letters = message.chars();
+    let stop = if message.is_empty() || message.ends_with(['.', '?', '…']) { "" } else { "." };
+    letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).chain(stop.chars()).collect()
+}
+
+/// Text as it is, and anything else as JSON.
+pub(super) fn plain(value: &Value) -> String {
+    if value.is_null() { String::new() } else { scalar_text(value).map_or_else(|| value.to_string(), Into::into) }
+}
+
+pub(super) fn initial(name: &str) -> String {
+    name.chars().find(|c| c.is_alphanumeric()).unwrap_or('?').to_uppercase().collect()
+}
+
+/// Which of the stylesheet's six tints a name gets.
+pub(super) fn tint(name: &str) -> usize {
+    name.bytes().map(usize::from).sum::<usize>() % 6
+}
+
+/// Such as `5 min ago` or `in 2 h`.
+pub(super) fn from_now(time: &Timestamp) -> String {
+    let seconds = time.duration_since(Timestamp::now()).as_secs();
+    let amount = match seconds.abs() {
+        0..60 => return if seconds > 0 { "in under a minute" } else { "just now" }.into(),
+        all @ 60..3600 => format!("{} min", all / 60),
+        all @ 3600..172_800 => format!("{} h", all / 3600),
+        all => format!("{} days", all / 86_400),
+    };
+    if seconds > 0 { format!("in {amount}") } else { format!("{amount} ago") }
+}
+
+/// With its thousands set off.
+pub(super) fn grouped(number: &impl ToString) -> String {
+    let digits = number.to_string();
+    let comma = |index: usize| (index > 0 && (digits.len() - index).is_multiple_of(3)).then_some(',');
+    digits.chars().enumerate().flat_map(|(index, digit)| comma(index).into_iter().chain([digit])).collect()
+}
+
+/// Such as `1 call` or `1,200 calls`.
+pub(super) fn counted(number: &impl ToString, noun: &str) -> String {
+    let number = grouped(number);
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+pub(super) fn duration(milliseconds: f64) -> String {
+    match milliseconds {
+        ..9.95 => format!("{milliseconds:.1} ms"),
+        ..999.5 => format!("{milliseconds:.0} ms"),
+        _ => format!("{:.1} s", milliseconds / 1000.0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_hidden;
+
+    #[test]
+    fn what_draws_nothing_is_hidden_and_ordinary_writing_is_not() {
+        let hidden = "\0\r\u{1b}\u{7f}\u{a0}\u{ad}\u{61c}\u{200b}\u{200d}\u{202e}\u{2028}\u{2066}\u{3164}\u{fe0f}\u{feff}\u{e0041}";
+        assert_eq!(hidden.chars().find(|c| !is_hidden(*c)), None);
+        assert_eq!("Zoë e\u{301} \"\\' नमस्ते สวัสดี שלום 你好 🙂\n\t".chars().find(|c| is_hidden(*c)), None);
+    }
+}

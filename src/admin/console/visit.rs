@@ -1,0 +1,169 @@
+//! A request that has been let in: who made it, and what it says.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{ConnectInfo, FromRequestParts, RawPathParams, Request};
+use axum::response::{IntoResponse, Redirect, Response};
+use http::Method;
+use http::request::Parts;
+use subtle::ConstantTimeEq;
+use url::form_urlencoded;
+
+use super::Console;
+use super::guard::OwnOrigin;
+use super::page::{self, Frame};
+use crate::admin::{Admin, AdminError, Precondition, Result};
+use crate::audit::Author;
+use crate::policy::Workspace;
+
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Who may open a route.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Who {
+    Anyone,
+    /// And admins.
+    Approver,
+    Admin,
+    AdminOrLink,
+}
+
+pub(super) struct Visit {
+    pub console: Arc<Console>,
+    pub admin: Admin,
+    pub frame: Frame,
+    pub author: Author,
+    /// The path's placeholders.
+    pub ids: [String; 3],
+    /// The query, and then the form.
+    pub fields: Fields,
+    pub origin: String,
+    pub peer: IpAddr,
+    /// The one workspace that the visitor's link opens.
+    pub linked: Option<Arc<Workspace>>,
+}
+
+#[derive(Default)]
+pub(super) struct Fields(HashMap<String, Vec<String>>);
+
+impl Visit {
+    pub async fn admit(console: Arc<Console>, who: Who, request: Request) -> Result<Self, Box<Response>> {
+        let (mut head, body) = request.into_parts();
+        let mut fields = Fields::default();
+        fields.add(head.uri.query().unwrap_or_default().as_bytes());
+        let by_link = who == Who::AdminOrLink && fields.has("link");
+        let needs_session = who != Who::Anyone && !by_link;
+        let session = console.sessions.of(&head.headers).filter(|_| needs_session);
+        let uri = head.uri.clone();
+        if needs_session && session.is_none() && head.method != Method::POST {
+            let next: String =
+                form_urlencoded::byte_serialize(uri.path_and_query().map_or("/", |all| all.as_str()).as_bytes())
+                    .collect();
+            return Err(Redirect::to(&format!("/login?next={next}")).into_response().into());
+        }
+        let path = RawPathParams::from_request_parts(&mut head, &()).await;
+        let mut ids = path.iter().flatten().map(|(_, value)| value.to_string());
+        let mut visit = Self {
+            admin: console.admin.clone(),
+            author: session
+                .as_ref()
+                .map_or(Author { via: "link", by: "link".into() }, |session| session.author.clone()),
+            frame: Frame::new(session, uri.path(), fields.text("done")),
+            ids: [(); 3].map(|()| ids.next().unwrap_or_default()),
+            origin: head.extensions.remove::<OwnOrigin>().unwrap_or_default().0,
+            peer: head
+                .extensions
+                .get::<ConnectInfo<SocketAddr>>()
+                .map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip()),
+            linked: None,
+            console,
+            fields,
+        };
+        match visit.check(who, by_link, head, body).await {
+            Ok(()) => Ok(visit),
+            Err(error) => Err(page::problem(visit.frame, error).into()),
+        }
+    }
+
+    async fn check(&mut self, who: Who, by_link: bool, head: Parts, body: Body) -> Result<()> {
+        if by_link {
+            let workspace = self.admin.follow_link(self.fields.text("link")).await?;
+            self.author.by = workspace.spec.actor.clone().unwrap_or_else(|| workspace.id.clone());
+            self.linked = Some(workspace);
+        } else if who != Who::Anyone {
+            if self.frame.session.is_none() {
+                return Err(AdminError::new(
+                    401,
+                    "token_invalid",
+                    "your session has ended",
+                    "Reload the page, and sign in.",
+                ));
+            }
+            if who != Who::Approver && !self.frame.is_admin() {
+                let hint = "Sign in with the admin token to see it.";
+                return Err(AdminError::new(403, "forbidden", "the approver token does not open this page", hint));
+            }
+            self.frame.pending = self.admin.registry.db.run(|store| store.pending_approvals()).await?;
+        }
+        if head.method == Method::POST {
+            let longest = if who == Who::Anyone { 16 << 10 } else { 4 << 20 };
+            let form = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, longest)).await;
+            let too_large =
+                || AdminError::new(413, "too_large", format!("the form is larger than {longest} bytes"), "Send less.");
+            self.fields.add(&form.ok().and_then(Result::ok).ok_or_else(too_large)?);
+            // A link is no cookie: a browser never sends it unasked.
+            let shown = self.fields.text("csrf").as_bytes();
+            if self.frame.session.as_ref().is_some_and(|session| shown.ct_ne(session.csrf.as_bytes()).into()) {
+                return Err(AdminError::new(
+                    403,
+                    "forbidden",
+                    "this form is not from your session",
+                    "Reload the page.",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// That the workspace is as it was when the form was drawn.
+    pub fn unchanged(&self) -> Precondition {
+        Precondition { if_match: Some(self.fields.text("etag").into()), must_be_new: false }
+    }
+}
+
+impl Fields {
+    fn add(&mut self, encoded: &[u8]) {
+        for (name, value) in form_urlencoded::parse(encoded) {
+            // Browsers send each line break of a form as CRLF.
+            self.0.entry(name.into()).or_default().push(value.replace("\r\n", "\n"));
+        }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn all(&self, name: &str) -> &[String] {
+        self.0.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Empty if it is not there.
+    pub fn text(&self, name: &str) -> &str {
+        self.all(name).first().map_or("", String::as_str)
+    }
+
+    /// Trimmed, unless that leaves nothing.
+    pub fn filled(&self, name: &str) -> Option<String> {
+        Some(self.text(name).trim()).filter(|text| !text.is_empty()).map(String::from)
+    }
+
+    /// A query of those `names` that are filled, for a link that keeps the filters.
+    pub fn query(&self, names: &[&str]) -> String {
+        let pairs = names.iter().filter_map(|name| Some((name, self.filled(name)?)));
+        form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+    }
+}

@@ -1,0 +1,205 @@
+//! The gateway's own suggestions: from the goal, from refused calls, and for tools that have gone unused.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::goal::{Catalogue, Match};
+use crate::admin::page::passes;
+use crate::admin::{Admin, Result};
+use crate::model::new_id;
+use crate::model::suggestion::{Suggestion, SuggestionSource, SuggestionState};
+use crate::model::workspace::Mode;
+use crate::policy::{Authority, Grant, Powers, Workspace};
+use crate::store::{Store, ToolTally};
+
+/// How long a refusal is worth a suggestion, and how long a tool must go unused for one.
+const DAYS: i64 = 30;
+/// A guest can ask for every tool that there is, and must not bury the person who decides.
+const MOST_FROM_REFUSALS: usize = 10;
+const WORKSPACES_AT_ONCE: usize = 100;
+
+struct Deriver<'a> {
+    store: &'a Store,
+    authority: &'a Authority,
+    catalogue: Catalogue<'a>,
+    cutoff: Timestamp,
+    /// Whether every call has been counted, so that a tool which seems unused is.
+    counted: bool,
+}
+
+impl Admin {
+    /// Brings them up to date, for one workspace or all.
+    pub(super) async fn derive_suggestions(&self, only: Option<String>) -> Result<()> {
+        let (counted, generation) = (self.catch_up().await? == 0, self.registry.current());
+        let deriving = self.registry.reader.run(move |store| {
+            let authority = &generation.snapshot.authority;
+            let cutoff = Timestamp::now().checked_sub(SignedDuration::from_hours(24 * DAYS))?;
+            let catalogue = Catalogue::new(authority.connectors.values());
+            let deriver = Deriver { store, authority, catalogue, cutoff, counted };
+            let workspaces: Vec<_> =
+                authority.workspaces.values().filter(|each| passes(&only, Some(&each.id))).collect();
+            for some in workspaces.chunks(WORKSPACES_AT_ONCE) {
+                let (mut fresh, mut stale) = (Vec::new(), Vec::new());
+                some.iter().try_for_each(|workspace| deriver.compare(workspace, &mut fresh, &mut stale))?;
+                if !fresh.is_empty() || !stale.is_empty() {
+                    // Lists go by id, and ids made in one millisecond are in no order.
+                    let mut ids: Vec<_> = fresh.iter().map(|_| new_id("sug")).collect();
+                    ids.sort();
+                    store.transact(|store| {
+                        stale.iter().try_for_each(|old| store.withdraw_suggestion(&old.id))?;
+                        fresh
+                            .into_iter()
+                            .zip(ids)
+                            .try_for_each(|(new, id)| store.save_suggestion(&Suggestion { id, ..new }))
+                    })?;
+                }
+            }
+            Ok(())
+        });
+        Ok(deriving.await?)
+    }
+}
+
+impl Deriver<'_> {
+    /// Adds what should now be suggested to `fresh`, and what no longer should to `stale`.
+    fn compare(
+        &self,
+        workspace: &Workspace,
+        fresh: &mut Vec<Suggestion>,
+        stale: &mut Vec<Suggestion>,
+    ) -> anyhow::Result<()> {
+        let own =
+            self.store.suggestions_for(&workspace.id)?.into_iter().filter(|one| one.source != SuggestionSource::Api);
+        let (open, decided): (Vec<_>, Vec<_>) = own.partition(|one| one.state == SuggestionState::Open);
+        let tallies = self.store.tool_tallies(&workspace.id)?;
+        let mut wanted =
+            [self.for_goal(workspace), self.for_refusals(workspace, &tallies), self.for_unused(workspace, &tallies)?]
+                .concat();
+        // Nobody is asked the same thing twice.
+        let answered: HashSet<_> =
+            decided.iter().flat_map(|one| one.tools.iter().map(|tool| (one.source, &one.connector, tool))).collect();
+        let mut refusals = 0;
+        wanted.retain_mut(|one| {
+            one.tools.retain(|tool| !answered.contains(&(one.source, &one.connector, tool)));
+            let is_refusal = one.source == SuggestionSource::Refusal && !one.tools.is_empty();
+            refusals += usize::from(is_refusal);
+            !(one.tools.is_empty() || is_refusal && refusals > MOST_FROM_REFUSALS)
+        });
+        let is_among = |one: &Suggestion, others: &[Suggestion]| {
+            others.iter().any(|other| {
+                (&one.connector, &one.grant, &one.tools, &one.reason)
+                    == (&other.connector, &other.grant, &other.tools, &other.reason)
+            })
+        };
+        stale.extend(open.iter().filter(|one| !is_among(one, &wanted)).cloned());
+        fresh.extend(wanted.into_iter().filter(|one| !is_among(one, &open)));
+        Ok(())
+    }
+
+    /// Reads come first, and writes are a decision of their own.
+    fn for_goal(&self, workspace: &Workspace) -> Vec<Suggestion> {
+        let (mut reading, mut writing) = (Vec::new(), Vec::new());
+        for Match { connector, words, reads, writes } in
+            self.catalogue.matches(workspace.spec.goal.as_deref().unwrap_or_default())
+        {
+            let because = format!("The goal mentions “{}”.", words.join("”, “"));
+            let grants = || workspace.grants.values().filter(|grant| grant.connector.id == connector.id);
+            for (tools, list, reason) in [
+                (reads, &mut reading, format!("{because} These only read, so they are the place to start.")),
+                (
+                    writes,
+                    &mut writing,
+                    format!("{because} These change data, so grant them only if reading is not enough."),
+                ),
+            ] {
+                let lacking = tools
+                    .iter()
+                    .map(|tool| tool.name.clone())
+                    .filter(|name| grants().all(|grant| grant.terms(name).is_none()));
+                list.push(draft(SuggestionSource::Goal, workspace, &connector.id, None, lacking.collect(), reason));
+            }
+        }
+        reading.into_iter().chain(writing).collect()
+    }
+
+    fn for_refusals(&self, workspace: &Workspace, tallies: &[ToolTally]) -> Vec<Suggestion> {
+        let suggest = |tally: &ToolTally| {
+            let grant = workspace.grants.get(&tally.grant);
+            let unattached = || self.authority.connectors.get(&tally.grant).filter(|connector| !connector.is_open());
+            let connector = grant.map(|grant| &grant.connector).or_else(unattached)?;
+            let tool = connector.tools.get(&tally.tool)?;
+            // A token can be narrower than its grant, and then there is nothing to grant.
+            let covers = |other: &&Arc<Grant>| {
+                other.connector.id == connector.id && grant.is_none_or(|grant| grant.id() == other.id())
+            };
+            let is_granted = workspace.grants.values().filter(covers).any(|grant| grant.terms(&tool.name).is_some());
+            let reason = "The agent called this and was refused. That it asked does not mean that it should have it.";
+            let grant = grant.map(|grant| grant.id());
+            let suggestion = draft(
+                SuggestionSource::Refusal,
+                workspace,
+                &connector.id,
+                grant,
+                vec![tool.name.clone()],
+                reason.into(),
+            );
+            (!is_granted).then_some((tool.kind.is_mutating(), suggestion))
+        };
+        let mut found: Vec<_> =
+            tallies.iter().filter(|tally| tally.refused > self.cutoff).filter_map(suggest).collect();
+        found.sort_by_key(|(mutating, _)| *mutating);
+        found.into_iter().map(|(_, suggestion)| suggestion).collect()
+    }
+
+    /// Only for tools that could have been used all along.
+    fn for_unused(&self, workspace: &Workspace, tallies: &[ToolTally]) -> anyhow::Result<Vec<Suggestion>> {
+        let then = self.store.authority_at(&workspace.id, self.cutoff)?.unwrap_or_default()["authority"].take();
+        let then = serde_json::from_value::<Option<Powers>>(then)?.filter(|_| self.counted);
+        let used: HashSet<_> =
+            tallies.iter().filter(|tally| tally.used > self.cutoff).map(|tally| (&tally.grant, &tally.tool)).collect();
+        let suggestions = then.iter().flat_map(|then| &then.grants).filter(|old| old.active).filter_map(|old| {
+            let grant = workspace
+                .grants
+                .get(&old.grant)
+                .filter(|now| now.is_active(Mode::Live) && now.connector.id == old.connector)?;
+            let names = old.tools.iter().map(|tool| &tool.tool);
+            let unused = names.filter(|tool| grant.terms(tool).is_some() && !used.contains(&(&old.grant, *tool)));
+            let reason = format!("Granted, and not called in the last {DAYS} days.");
+            Some(draft(
+                SuggestionSource::Unused,
+                workspace,
+                &old.connector,
+                Some(&old.grant),
+                unused.cloned().collect(),
+                reason,
+            ))
+        });
+        Ok(suggestions.collect())
+    }
+}
+
+/// It has no id yet.
+fn draft(
+    source: SuggestionSource,
+    workspace: &Workspace,
+    connector: &str,
+    grant: Option<&str>,
+    tools: Vec<String>,
+    reason: String,
+) -> Suggestion {
+    Suggestion {
+        id: String::new(),
+        state: SuggestionState::Open,
+        source,
+        workspace: workspace.id.clone(),
+        connector: connector.into(),
+        grant: grant.map(String::from),
+        tools,
+        reason,
+        suggested_by: "keyhatch".into(),
+        created_at: Timestamp::now(),
+        decided_by: None,
+    }
+}

@@ -1,0 +1,128 @@
+//! Matching a goal in plain words to the catalogue, by the words that they share. No model is asked.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::connector::{Connector, Kind, Tool};
+
+const MOST_CONNECTORS: usize = 3;
+const MOST_READS: usize = 5;
+const MOST_WRITES: usize = 3;
+const MOST_GOAL_WORDS: usize = 200;
+
+/// What people call their work, and what catalogues call the things that it is done with.
+const RELATED: [(&str, &str); 9] = [
+    ("lead prospect expense budget inventory ledger roster signup survey tally sheet excel csv", "spreadsheet row"),
+    ("lead prospect customer crm sales", "contact deal"),
+    ("bug triage backlog defect ticket issue", "issue ticket"),
+    ("pr", "pull review"),
+    ("code codebase repo source", "repository commit"),
+    ("ci build pipeline flaky deploy", "workflow job"),
+    ("notify announce alert remind chat standup", "message channel"),
+    ("meeting appointment schedule", "calendar event"),
+    ("inbox mail email", "email mail"),
+];
+
+/// Too common, in goals or in catalogues, to say anything.
+const PLAIN: &str = "a about add after agent all an and any api are as at be by call can check come create data day delete do \
+    each every find for from get has have help in into is it its keep let list make manage me my new no not of on one open or \
+    our out over page read report request run search send set so some team that the their them then they this to up update \
+    use user we what when which who with work write you your";
+
+pub(super) struct Catalogue<'a>(Vec<Entry<'a>>);
+
+struct Entry<'a> {
+    connector: &'a Connector,
+    name: HashSet<String>,
+    /// Of its name, its description and its tools' names.
+    words: HashSet<String>,
+    tools: Vec<(&'a Tool, HashSet<String>)>,
+}
+
+pub(super) struct Match<'a> {
+    pub connector: &'a Connector,
+    /// The goal's own words that led here.
+    pub words: Vec<String>,
+    pub reads: Vec<&'a Tool>,
+    pub writes: Vec<&'a Tool>,
+}
+
+impl<'a> Catalogue<'a> {
+    pub fn new(connectors: impl Iterator<Item = &'a Arc<Connector>>) -> Self {
+        let stems = |text: &str| words(text).iter().map(|word| stem(word)).collect::<HashSet<_>>();
+        let entry = |connector: &'a Arc<Connector>| {
+            let tools: Vec<_> =
+                connector.tools.values().map(|tool| (&**tool, stems(&split_humps(&tool.name)))).collect();
+            let name = stems(&format!("{} {}", connector.id, connector.name));
+            let mut words = stems(&connector.description);
+            words.extend(tools.iter().flat_map(|(_, words)| words).chain(&name).cloned());
+            Entry { connector, name, words, tools }
+        };
+        // A connector with no hosts of its own could serve any goal.
+        Self(connectors.filter(|connector| !connector.is_open()).map(entry).collect())
+    }
+
+    /// Best first.
+    pub fn matches(&self, goal: &str) -> Vec<Match<'a>> {
+        let terms = terms(goal);
+        let mut scored: Vec<_> = self.0.iter().filter_map(|entry| entry.matched(&terms)).collect();
+        scored.sort_by_key(|(score, _)| Reverse(*score));
+        scored.into_iter().take(MOST_CONNECTORS).map(|(_, found)| found).collect()
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn matched(&self, terms: &IndexMap<String, String>) -> Option<(usize, Match<'a>)> {
+        let shared: Vec<_> = terms.iter().filter(|(term, _)| self.words.contains(*term)).collect();
+        let hits = |words: &HashSet<String>| shared.iter().filter(|(term, _)| words.contains(*term)).count();
+        // Nothing that deletes is ever guessed at.
+        let mut tools: Vec<_> = self.tools.iter().filter(|(tool, _)| tool.kind != Kind::Delete).collect();
+        let (is_named, is_small) = (hits(&self.name) > 0, tools.len() <= MOST_READS + MOST_WRITES);
+        if !is_named || !is_small && tools.iter().any(|(_, words)| hits(words) > 0) {
+            tools.retain(|(_, words)| hits(words) > 0);
+        }
+        tools.sort_by_key(|(_, words)| (Reverse(hits(words)), words.len()));
+        tools.first()?;
+        let of_kind = |mutating, most| {
+            tools.iter().map(|(tool, _)| *tool).filter(|tool| tool.kind.is_mutating() == mutating).take(most).collect()
+        };
+        let words = IndexSet::<_>::from_iter(shared.iter().map(|(_, word)| word.to_string())).into_iter().collect();
+        let (reads, writes) = (of_kind(false, MOST_READS), of_kind(true, MOST_WRITES));
+        Some((shared.len() + 3 * hits(&self.name), Match { connector: self.connector, words, reads, writes }))
+    }
+}
+
+/// The stems to look for, each with the goal's word that it came from.
+fn terms(goal: &str) -> IndexMap<String, String> {
+    let is_in = |list: &str, stemmed: &str| list.split_whitespace().any(|word| stem(word) == stemmed);
+    let mut terms = IndexMap::new();
+    for word in words(goal).into_iter().take(MOST_GOAL_WORDS) {
+        let stemmed = stem(&word);
+        if !is_in(PLAIN, &stemmed) {
+            let related = RELATED.iter().filter(|(work, _)| is_in(work, &stemmed));
+            for term in related.flat_map(|(_, things)| things.split(' ').map(stem)).chain([stemmed.clone()]) {
+                terms.entry(term).or_insert_with(|| word.clone());
+            }
+        }
+    }
+    terms
+}
+
+fn words(text: &str) -> Vec<String> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 1).map(str::to_lowercase).collect()
+}
+
+fn split_humps(name: &str) -> String {
+    name.chars().flat_map(|c| c.is_ascii_uppercase().then_some(' ').into_iter().chain([c])).collect()
+}
+
+/// One spelling for a word's English forms. It need not be a word.
+fn stem(word: &str) -> String {
+    let cut = ["ies", "ing", "es", "ed", "s", "e", "y"].iter().find_map(|ending| {
+        word.strip_suffix(ending).filter(|rest| rest.len() >= 3 || *ending == "s" && rest.len() == 2)
+    });
+    cut.unwrap_or(word).into()
+}

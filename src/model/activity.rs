@@ -1,0 +1,83 @@
+//! How calls are summed up for people.
+
+/// A call's outcome, coarsely.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Ending {
+    Ok,
+    Mock,
+    Held,
+    Refused,
+    Failed,
+    Unknown,
+}
+
+impl Ending {
+    pub const ALL: [Self; 6] = [Self::Ok, Self::Mock, Self::Held, Self::Refused, Self::Failed, Self::Unknown];
+
+    pub fn of(outcome: &str) -> Self {
+        match outcome {
+            "ok" => Self::Ok,
+            "mock" => Self::Mock,
+            "approval_pending" => Self::Held,
+            "unknown" => Self::Unknown,
+            "upstream_error" | "upstream_failed" | "upstream_timeout" | "too_many_redirects" | "unavailable"
+            | "credential_failed" => Self::Failed,
+            _ => Self::Refused,
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|ending| ending.as_str() == name)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Mock => "mock",
+            Self::Held => "held",
+            Self::Refused => "refused",
+            Self::Failed => "failed",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// The stretch of time that a chart covers, up to now.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Period {
+    pub name: &'static str,
+    /// Seconds to a bar.
+    pub step: i64,
+    pub bars: i64,
+}
+
+impl Period {
+    pub const DAY: Self = Self { name: "24h", step: 3600, bars: 24 };
+    pub const ALL: [Self; 4] = [
+        Self { name: "1h", step: 120, bars: 30 },
+        Self::DAY,
+        Self { name: "7d", step: 6 * 3600, bars: 28 },
+        Self { name: "30d", step: 86_400, bars: 30 },
+    ];
+
+    /// In steps since 1970.
+    pub fn first_bar(self, now: jiff::Timestamp) -> i64 {
+        now.as_second() / self.step - self.bars + 1
+    }
+}
+
+/// Latencies are counted in bands, four to each doubling, so a percentile is right to within a tenth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Band(pub i64);
+
+impl Band {
+    pub const UNTIMED: Self = Self(0);
+
+    pub fn of(milliseconds: f64) -> Self {
+        Self((((milliseconds * 1000.0).log2() * 4.0).round() as i64).max(1))
+    }
+
+    pub fn milliseconds(self) -> f64 {
+        (self.0 as f64 / 4.0).exp2() / 1000.0
+    }
+}
