@@ -1,6 +1,10 @@
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, ensure};
 
 use super::{Context, find, output};
+use crate::config::Document;
+use crate::connector::openapi;
 use crate::model::host;
 use crate::model::text::visible;
 
@@ -10,36 +14,83 @@ pub enum Command {
     List,
     /// Show one connector and its tools
     Show { id: String },
+    /// Print a connector made from a Swagger 2.0 or OpenAPI 3 description
+    ImportOpenapi(ImportArgs),
+}
+
+#[derive(clap::Args)]
+pub struct ImportArgs {
+    /// The description, in JSON or YAML
+    file: PathBuf,
+    /// The connector's id
+    #[arg(long)]
+    id: String,
+    /// Take the operations with this tag. May be repeated [default: every operation]
+    #[arg(long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
+    /// Take the operation with this id or tool name. May be repeated
+    #[arg(long = "operation", value_name = "ID")]
+    operations: Vec<String>,
+    /// Send every call here, in place of the description's servers
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
 }
 
 pub fn run(context: &Context, command: Command) -> Result<()> {
-    let connectors = context.load()?.authority.connectors;
     match command {
-        Command::List if context.json => {
-            output::json(&connectors.values().map(|connector| connector.outline()).collect::<Vec<_>>())?
-        }
-        Command::List => output::table(
-            ["ID", "NAME", "TOOLS", "DESCRIPTION"],
-            connectors
-                .values()
-                .map(|c| [c.id.clone(), c.name.clone(), c.tools.len().to_string(), c.description.clone()]),
-        )?,
-        Command::Show { id } if context.json => output::json(&find("connector", &id, &connectors)?.outline())?,
-        Command::Show { id } => {
-            let connector = find("connector", &id, &connectors)?;
-            let hosts = if connector.is_open() { "named by each grant".into() } else { host::list(&connector.hosts) };
-            let fields: Vec<&str> = connector.auth.fields().iter().map(|field| field.key.as_str()).collect();
-            output::line(visible(&format!("{id} ({}): {}", connector.name, connector.description)))?;
-            output::line(format!(
-                "hosts: {hosts}\ncredential fields: {}\n",
-                if fields.is_empty() { "none".into() } else { fields.join(", ") }
-            ))?;
-            let rows = connector.tools.values().map(|tool| {
-                let request = format!("{} {}", tool.method, tool.url.as_deref().unwrap_or("(the `url` argument)"));
-                [tool.name.clone(), tool.kind.as_str().into(), request]
-            });
-            output::table(["TOOL", "KIND", "REQUEST"], rows)?;
-        }
+        Command::List => list(context),
+        Command::Show { id } => show(context, &id),
+        Command::ImportOpenapi(args) => import(context, args),
     }
-    Ok(())
+}
+
+fn list(context: &Context) -> Result<()> {
+    let connectors = context.load()?.authority.connectors;
+    if context.json {
+        return Ok(output::json(&connectors.values().map(|connector| connector.outline()).collect::<Vec<_>>())?);
+    }
+    let rows =
+        connectors.values().map(|c| [c.id.clone(), c.name.clone(), c.tools.len().to_string(), c.description.clone()]);
+    Ok(output::table(["ID", "NAME", "TOOLS", "DESCRIPTION"], rows)?)
+}
+
+fn show(context: &Context, id: &str) -> Result<()> {
+    let connectors = context.load()?.authority.connectors;
+    let connector = find("connector", id, &connectors)?;
+    if context.json {
+        return Ok(output::json(&connector.outline())?);
+    }
+    let hosts = if connector.is_open() { "named by each grant".into() } else { host::list(&connector.hosts) };
+    let fields: Vec<&str> = connector.auth.fields().iter().map(|field| field.key.as_str()).collect();
+    output::line(visible(&format!("{id} ({}): {}", connector.name, connector.description)))?;
+    output::line(format!(
+        "hosts: {hosts}\ncredential fields: {}\n",
+        if fields.is_empty() { "none".into() } else { fields.join(", ") }
+    ))?;
+    let rows = connector.tools.values().map(|tool| {
+        let request = format!("{} {}", tool.method, tool.url.as_deref().unwrap_or("(the `url` argument)"));
+        [tool.name.clone(), tool.kind.as_str().into(), request]
+    });
+    Ok(output::table(["TOOL", "KIND", "REQUEST"], rows)?)
+}
+
+fn import(context: &Context, ImportArgs { file, id, tags, operations, server }: ImportArgs) -> Result<()> {
+    ensure!(
+        !file.to_string_lossy().contains("://"),
+        "nothing is fetched. Download the description, and name the file."
+    );
+    let options = openapi::Options { id, tags, operations, server };
+    let import = openapi::import(&Document::read_data(&file)?, &options).map_err(anyhow::Error::msg)?;
+    import.notes.iter().for_each(|note| eprintln!("{note}"));
+    let declaration = import.declaration.context("no operation could be imported")?;
+    let yaml = openapi::to_yaml(&declaration)?;
+    let hosts: Vec<&str> =
+        declaration["hosts"].as_array().into_iter().flatten().filter_map(|host| host.as_str()).collect();
+    eprintln!(
+        "imported {} of {} operations; the credential will go to {}",
+        import.imported,
+        import.chosen,
+        hosts.join(", ")
+    );
+    Ok(if context.json { output::json(&declaration) } else { output::line(yaml.trim_end()) }?)
 }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::shape::Shape;
-use super::tree::{Data, Node};
+use super::tree::{Data, MAX_NODES, Node};
 use crate::model::problem::{Key, Problem, Problems, Step};
 use crate::model::text::visible;
 
@@ -80,18 +80,18 @@ pub fn schema_of<T: JsonSchema>() -> Value {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
-        let name = path.display().to_string();
-        let unreadable = |why: String, hint: &str| Diagnostic::new(&name, 1, &Key::default(), why, hint.into());
-        let mut text = String::new();
-        let read = std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text));
-        match read {
-            Ok(length) if length as u64 > MAX_FILE_BYTES => {
-                Err(unreadable("the file is larger than 64 MiB".into(), "Split it."))
-            }
-            Ok(_) => Self::parse(&name, &text),
-            Err(error) => {
-                Err(unreadable(format!("cannot read the file: {error}"), "Check the path, and save the file as UTF-8."))
-            }
+        Self::parse(&path.display().to_string(), &read_text(path)?)
+    }
+
+    /// A YAML or JSON file of someone else's format, in which no fault will need a line.
+    pub fn read_data(path: &Path) -> Result<Value, Diagnostic> {
+        let (name, text) = (path.display().to_string(), read_text(path)?);
+        let text = text.trim_start_matches('\u{feff}');
+        // The JSON reader is many times faster. The other takes what it does not, and bounds the number of values.
+        let is_bounded = text.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() <= MAX_NODES;
+        match is_bounded.then(|| serde_json::from_str(text).ok()).flatten() {
+            Some(data) => Ok(data),
+            None => Self::parse(&name, text).map(|document| document.root.to_json()),
         }
     }
 
@@ -173,5 +173,20 @@ impl Document {
         });
         let key = Key(steps.collect());
         (line, key)
+    }
+}
+
+fn read_text(path: &Path) -> Result<String, Diagnostic> {
+    let unreadable =
+        |why: String, hint: &str| Diagnostic::new(&path.display().to_string(), 1, &Key::default(), why, hint.into());
+    let mut text = String::new();
+    match std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)) {
+        Ok(length) if length as u64 > MAX_FILE_BYTES => {
+            Err(unreadable("the file is larger than 64 MiB".into(), "Split it."))
+        }
+        Ok(_) => Ok(text),
+        Err(error) => {
+            Err(unreadable(format!("cannot read the file: {error}"), "Check the path, and save the file as UTF-8."))
+        }
     }
 }

@@ -108,6 +108,7 @@ fn add_parts(parts: &mut Vec<Vec<u8>>, name: &str, shape: &Shape, value: &Value,
         return Ok(());
     }
     bound_name(name)?;
+    let value = &*if shape.compact { shape.joined(value)? } else { Cow::Borrowed(value) };
     let mut head = format!("Content-Disposition: form-data; name=\"{}\"", escape(name));
     if let Some(template) = &shape.filename {
         let filename = template.fill(|slot| scalar_text(&args[slot])).ok_or("expected its file name too")?;

@@ -12,7 +12,7 @@ use super::query::{flatten, refuse_delimiter};
 use super::reserved::{base_name, guest_header_fault, guest_query_fault, is_method_field};
 use super::template::Piece;
 use super::tool::fold_case;
-use super::url::{guest_url, push_path_value};
+use super::url::guest_url;
 use super::{Args, Auth, Request, Tool, body};
 use crate::model::text::quote;
 
@@ -50,7 +50,9 @@ impl Tool {
         // With no fields a DELETE has no body, but a POST still has its `{}`.
         if let Some(declared) = self.body.as_ref().filter(|declared| {
             !fields.is_empty()
-                || declared.from.is_none() && (!declared.fields.is_empty() || self.method != http::Method::DELETE)
+                || declared.from.is_none()
+                    && !declared.optional
+                    && (!declared.fields.is_empty() || self.method != http::Method::DELETE)
         }) {
             match body::encode(declared, &fields, args, request.headers.get(CONTENT_TYPE)) {
                 Ok((content_type, bytes)) => {
@@ -85,7 +87,7 @@ impl Tool {
                         self.places().iter().find(|(_, param)| param.place == Place::Path && param.name == *slot)?;
                     let pushed = match &args[argument] {
                         Value::Null => Err("missing; it is part of the URL".into()),
-                        value => push_path_value(&mut path, value, param.shape.segments),
+                        value => param.push_to_path(&mut path, value),
                     };
                     faults.extend(pushed.err().map(|fault| name_fault(argument, &fault)));
                 }
@@ -139,7 +141,7 @@ impl Tool {
     fn place_in_headers(&self, request: &mut Request, shape: &Shape, value: &Value, auth: &Auth) -> Result<(), String> {
         match (&shape.header, value) {
             (_, Value::Null) => {}
-            (Some(name), _) => drop(request.headers.insert(name, header_value(value)?)),
+            (Some(name), _) => drop(request.headers.insert(name, header_value(&*shape.joined(value)?)?)),
             (None, Value::Object(fields)) if fields.len() <= MOST_HEADERS => {
                 for (key, field) in fields {
                     let name = HeaderName::try_from(key).map_err(|_| format!("{} is not a header name", quote(key)))?;

@@ -160,9 +160,9 @@ pub struct ParamDetail {
     pub name: Option<String>,
     /// A nested place in a JSON body, such as `fields.summary`.
     pub at: Option<String>,
-    /// How an array or object is written in a query or form.
+    /// How an array or object is written, outside a JSON body.
     pub style: Option<Style>,
-    /// Default: true for `form` and `deepObject`.
+    /// Default: true for `form` and `deepObject` in a query or body.
     pub explode: Option<bool>,
     /// The value may fill several path segments.
     pub segments: bool,
@@ -186,6 +186,10 @@ pub enum Style {
     SpaceDelimited,
     PipeDelimited,
     DeepObject,
+    TabDelimited,
+    Label,
+    Matrix,
+    Json,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -211,6 +215,8 @@ pub struct BodyDetail {
     pub content_type: Option<String>,
     /// How a raw body's bytes are written in the argument.
     pub encoding: Option<Encoding>,
+    /// A call that gives none of its fields sends no body.
+    pub optional: bool,
     /// Constant fields.
     pub fields: Map<String, Value>,
 }

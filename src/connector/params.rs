@@ -141,6 +141,10 @@ impl Shape {
         let in_body = |kind| place == Place::Body && body == kind;
         let is_part = detail.filename.is_some() || detail.content_type.is_some() || detail.encoding.is_some();
         let is_styled = detail.style.is_some() || detail.explode.is_some();
+        let style = detail.style.unwrap_or_default();
+        let in_pairs = place == Place::Query || in_body(BodyType::Form);
+        let explodes =
+            matches!(style, Style::Form | Style::DeepObject) && !matches!(place, Place::Path | Place::Header);
         let misplaced = [
             (detail.segments && place != Place::Path, "`segments` is for the path"),
             (detail.spread && !matches!(place, Place::Query | Place::Header), "`spread` is for the query and headers"),
@@ -149,9 +153,17 @@ impl Shape {
                 "`at` is for a JSON body, in place of `name`",
             ),
             (
-                is_styled && place != Place::Query && !in_body(BodyType::Form),
-                "`style` and `explode` are for a query or form",
+                is_styled
+                    && !in_pairs
+                    && !matches!(place, Place::Path | Place::Header)
+                    && !in_body(BodyType::Multipart),
+                "`style` and `explode` are for the path, the query, a header or a form",
             ),
+            (
+                matches!(style, Style::Label | Style::Matrix) && place != Place::Path,
+                "`label` and `matrix` are for the path",
+            ),
+            (style == Style::DeepObject && !in_pairs, "`deepObject` is for a query or form"),
             (
                 is_part && !in_body(BodyType::Multipart),
                 "`filename`, `content_type` and `encoding` are for a multipart body",
@@ -163,11 +175,10 @@ impl Shape {
         if let Some(content_type) = &detail.content_type {
             build::constant_header("content-type", content_type, &at.name("content_type"), problems);
         }
-        let style = detail.style.unwrap_or_default();
         let filename = detail.filename.as_deref().map(Template::parse).transpose();
         Self {
             style,
-            compact: !detail.explode.unwrap_or(matches!(style, Style::Form | Style::DeepObject)),
+            compact: style == Style::Json || !detail.explode.unwrap_or(explodes),
             segments: detail.segments,
             spread: detail.spread,
             header: (place == Place::Header && !detail.spread)

@@ -48,6 +48,7 @@ impl Query {
         match value {
             Value::Null => {}
             _ if style == Style::DeepObject => self.push_deep(name, value)?,
+            _ if style == Style::Json => self.push(name, &value.to_string()),
             Value::Array(items) if explode => {
                 for item in items {
                     self.push(name, &flat(item)?);
@@ -68,11 +69,7 @@ impl Query {
     }
 
     fn push_joined(&mut self, name: &str, items: &[Cow<'_, str>], style: Style) -> Result<(), String> {
-        let (delimiter, spelled) = match style {
-            Style::SpaceDelimited => (' ', "%20"),
-            Style::PipeDelimited => ('|', "%7C"),
-            Style::Form | Style::DeepObject => (',', ","),
-        };
+        let (delimiter, spelled) = delimiter(style);
         refuse_delimiter(items, delimiter)?;
         for (index, item) in items.iter().enumerate() {
             if index == 0 {
@@ -104,6 +101,16 @@ impl Query {
         }
         self.0.extend(encode(name));
         self.0.push('=');
+    }
+}
+
+/// What separates the items of a joined list, and how a URL spells it.
+pub(super) fn delimiter(style: Style) -> (char, &'static str) {
+    match style {
+        Style::SpaceDelimited => (' ', "%20"),
+        Style::PipeDelimited => ('|', "%7C"),
+        Style::TabDelimited => ('\t', "%09"),
+        Style::Form | Style::DeepObject | Style::Label | Style::Matrix | Style::Json => (',', ","),
     }
 }
 

@@ -64,6 +64,11 @@ impl Gitea {
         Self { _process: process, port, token: token.stdout.lines().last().unwrap().into(), client }
     }
 
+    /// A page that needs no account.
+    pub fn page(&self, path: &str) -> String {
+        Answer::from(self.client.get(format!("https://127.0.0.1:{}{path}", self.port)).call().unwrap()).body
+    }
+
     /// Asks Gitea itself, past the gateway.
     pub fn api(&self, method: &str, path: &str, body: Value) -> Value {
         let request =

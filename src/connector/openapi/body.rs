@@ -1,0 +1,184 @@
+//! Arguments for the request's body.
+
+use indexmap::IndexSet;
+use serde_json::{Map, Value, json};
+
+use super::description::Description;
+use super::draft::{Argument, Draft, drop_empty};
+use super::merged::{Fields, Merged};
+use super::parameters::Parameter;
+use super::{fields, keywords};
+use crate::model::text::quote;
+
+const FORM: &str = "application/x-www-form-urlencoded";
+const MULTIPART: &str = "multipart/form-data";
+
+/// In order of preference.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Format {
+    Json,
+    Form,
+    Multipart,
+    Text,
+    Bytes,
+}
+
+pub(super) struct Body<'a> {
+    pub format: Format,
+    pub media_type: &'a str,
+    pub schema: Merged<'a>,
+    /// How each field of a form is written.
+    pub encoding: &'a Value,
+    /// What holds its `description` and `required`.
+    pub declared: &'a Value,
+}
+
+pub(super) fn add<'a>(draft: &mut Draft<'_, 'a>, parameters: &[Parameter<'a>]) -> Result<(), String> {
+    let (description, operation) = (draft.description, draft.operation.own);
+    let consumes = description.items(operation.get("consumes").unwrap_or(&description.root["consumes"]));
+    let consumes: Vec<&str> = consumes.iter().filter_map(Value::as_str).collect();
+    let (declared, offered): (_, Vec<(&str, &Value)>) = match operation.get("requestBody") {
+        Some(body) => {
+            let body = description.resolve(body)?;
+            (body, description.entries(&body["content"]).collect())
+        }
+        None => match parameters.iter().find(|parameter| parameter.place == "body") {
+            Some(&Parameter { declared, .. }) if consumes.is_empty() => {
+                (declared, vec![("application/json", declared)])
+            }
+            Some(&Parameter { declared, .. }) => (declared, consumes.iter().map(|kind| (*kind, declared)).collect()),
+            None => return add_swagger_form(draft, parameters, &consumes),
+        },
+    };
+    let bodies = offered.iter().map(|&(media_type, media)| {
+        let schema = Merged::of(description, [&media["schema"]]);
+        Body { format: format_of(media_type, &schema), media_type, schema, encoding: &media["encoding"], declared }
+    });
+    let Some(body) = bodies.min_by_key(|body| (body.format, body.media_type != "application/json")) else {
+        return Ok(());
+    };
+    if body.format < Format::Text {
+        return add_structured(draft, body);
+    }
+    if body.media_type.to_lowercase().starts_with("multipart/") {
+        return Err(format!("a body of the type {} cannot be built", quote(body.media_type)));
+    }
+    let alike = offered.iter().map(|(kind, _)| *kind).filter(|kind| format_of(kind, &body.schema) == body.format);
+    add_raw(draft, &body, &alike.collect());
+    Ok(())
+}
+
+pub(super) fn is_json(media_type: &str) -> bool {
+    let essence = essence(media_type);
+    essence.ends_with("/json") || essence.ends_with("+json")
+}
+
+fn essence(media_type: &str) -> String {
+    media_type.split(';').next().unwrap_or_default().trim().to_lowercase()
+}
+
+fn format_of(media_type: &str, schema: &Merged<'_>) -> Format {
+    const TEXT_ENDINGS: [&str; 6] = ["xml", "yaml", "ndjson", "jsonl", "graphql", "sql"];
+    match essence(media_type).as_str() {
+        _ if is_json(media_type) => Format::Json,
+        FORM if schema.types() == ["string"] => Format::Text,
+        FORM => Format::Form,
+        MULTIPART => Format::Multipart,
+        _ if schema.is_binary() => Format::Bytes,
+        // Some generators write this for any body that their framework reads.
+        "*/*" | "application/*" if schema.is_object() || schema.types() == ["array"] => Format::Json,
+        kind if kind.starts_with("text/") || TEXT_ENDINGS.iter().any(|end| kind.ends_with(end)) => Format::Text,
+        _ => Format::Bytes,
+    }
+}
+
+fn add_structured<'a>(draft: &mut Draft<'_, 'a>, body: Body<'a>) -> Result<(), String> {
+    let is_own_type = body.format == Format::Json && body.media_type != "application/json";
+    let content_type = Some(body.media_type).filter(|kind| is_own_type && !kind.contains('*'));
+    let mut detail = json!({"type": body.format.name(), "content_type": content_type});
+    match fields::of(draft, &body) {
+        Some((fields, choices)) => {
+            detail["optional"] = fields::add(draft, &body, fields, choices)?.then_some(true).into()
+        }
+        None => {
+            let (name, required) = (draft.free_name("body", |_| false), body.declared["required"] == true);
+            let schema = draft.schemas.argument(body.schema, &body.declared["description"]);
+            detail["from"] =
+                draft.add(Argument { place: "body", name: &name, schema, required, detail: Map::new() }).into();
+        }
+    }
+    draft.body = shortest(detail);
+    Ok(())
+}
+
+fn add_raw(draft: &mut Draft<'_, '_>, body: &Body<'_>, media_types: &IndexSet<&str>) {
+    let text = body.declared.get("description").unwrap_or(body.schema.first("description"));
+    let (name, required) = (draft.free_name("body", |_| false), body.declared["required"] == true);
+    let schema = match body.format {
+        Format::Bytes => base64_schema(draft.description, text),
+        _ => described(json!({"type": "string"}), keywords::about(draft.description, text, &Value::Null)),
+    };
+    let from = draft.add(Argument { place: "body", name: &name, schema, required, detail: Map::new() });
+    let exact = media_types.iter().find(|kind| !kind.contains('*'));
+    if media_types.len() > 1 || exact.is_none() {
+        let listed = media_types.iter().take(20).map(|kind| quote(kind)).collect::<Vec<_>>().join(", ");
+        let schema = json!({"type": "string", "description": format!("The body's media type: {listed}.")});
+        let (name, detail) = ("Content-Type", Map::new());
+        draft.add(Argument { place: "header", name, schema, required: false, detail });
+    }
+    let encoding = (body.format == Format::Bytes).then_some("base64");
+    draft.body = shortest(json!({"type": "raw", "from": from, "content_type": exact, "encoding": encoding}));
+}
+
+/// In Swagger, each field of a form is a parameter.
+fn add_swagger_form<'a>(
+    draft: &mut Draft<'_, 'a>,
+    parameters: &[Parameter<'a>],
+    consumes: &[&str],
+) -> Result<(), String> {
+    let description = draft.description;
+    let listed = || parameters.iter().filter(|parameter| parameter.place == "formData");
+    let properties = listed().map(|field| (field.name, Merged::of(description, [field.declared]))).collect();
+    let required = listed().filter(|field| field.declared["required"] == true).map(|field| field.name).collect();
+    let fields = Fields { properties, required };
+    if fields.properties.is_empty() {
+        return Ok(());
+    }
+    let takes = |wanted| consumes.iter().any(|kind| essence(kind) == wanted);
+    let in_parts = fields.properties.values().any(Merged::is_binary) || takes(MULTIPART) && !takes(FORM);
+    let (format, none) = (if in_parts { Format::Multipart } else { Format::Form }, &Value::Null);
+    let body = Body { format, media_type: "", schema: Merged::of(description, []), encoding: none, declared: none };
+    draft.body = Some(format.name().into());
+    fields::add(draft, &body, fields, Vec::new()).map(drop)
+}
+
+pub(super) fn base64_schema(description: &Description<'_>, text: &Value) -> Value {
+    let about = keywords::about(description, text, &Value::Null).unwrap_or("The content.".into());
+    described(json!({"type": "string", "contentEncoding": "base64"}), Some(format!("{about} (In base64)")))
+}
+
+fn described(mut schema: Value, about: Option<String>) -> Value {
+    schema["description"] = about.into();
+    drop_empty(&mut schema);
+    schema
+}
+
+/// A type alone needs no map, and JSON needs no word.
+fn shortest(mut detail: Value) -> Option<Value> {
+    drop_empty(&mut detail);
+    match detail.as_object().map(Map::len) {
+        Some(1) => Some(detail["type"].take()).filter(|kind| kind != "json"),
+        _ => Some(detail),
+    }
+}
+
+impl Format {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Json => "json",
+            Self::Form => "form",
+            Self::Multipart => "multipart",
+            Self::Text | Self::Bytes => "raw",
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The description as a whole: its version, its references, and a bound on the work that it may cause.
+
+use std::cell::Cell;
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use crate::model::json::scalar_text;
+use crate::model::text::quote;
+
+/// References let a small file stand for any amount of work. GitHub's description takes about a fortieth of this.
+const MOST_EFFORT: usize = 4_000_000;
+const BYTES_A_UNIT: usize = 12;
+const LONGEST_CHAIN: usize = 32;
+
+pub(super) const TOO_LARGE: &str =
+    "the description expands to more than one connector can hold. Choose a part of it with `--tag` or `--operation`.";
+
+pub(super) struct Description<'a> {
+    pub root: &'a Value,
+    pub is_swagger: bool,
+    effort: Cell<usize>,
+}
+
+impl<'a> Description<'a> {
+    pub fn new(root: &'a Value) -> Result<Self, String> {
+        const KNOWN: &str = "Swagger 2.0, OpenAPI 3.0 and OpenAPI 3.1 can be imported.";
+        let version = ["openapi", "swagger", "swaggerVersion"].iter().find_map(|key| scalar_text(&root[key]));
+        let version = version.ok_or(format!("this file has no `openapi` or `swagger` version. {KNOWN}"))?;
+        let is_swagger = match version.trim().split('.').take(2).collect::<Vec<_>>()[..] {
+            ["2"] | ["2", "0"] => true,
+            ["3"] | ["3", "0" | "1"] => false,
+            _ => return Err(format!("version {} is not known. {KNOWN}", quote(&version))),
+        };
+        Ok(Self { root, is_swagger, effort: Cell::new(0) })
+    }
+
+    /// What one `$ref` points to.
+    pub fn target(&self, reference: &str) -> Result<&'a Value, String> {
+        self.spend_on_text(reference);
+        let Some(pointer) = reference.strip_prefix('#') else {
+            return Err(format!("{} is outside the file, and nothing is fetched", quote(reference)));
+        };
+        let target = self.root.pointer(&percent_decode_str(pointer).decode_utf8_lossy());
+        target.ok_or_else(|| format!("{} points to nothing", quote(reference)))
+    }
+
+    /// The end of a chain of references, for anything but a schema.
+    pub fn resolve(&self, mut value: &'a Value) -> Result<&'a Value, String> {
+        for _ in 0..LONGEST_CHAIN {
+            self.spend(1);
+            match value["$ref"].as_str() {
+                Some(reference) => value = self.target(reference)?,
+                None => return Ok(value),
+            }
+        }
+        Err(format!("{} leads round in a circle", quote(value["$ref"].as_str().unwrap_or_default())))
+    }
+
+    /// The items of a list. It seems empty once the effort is used up, which ends every walk.
+    pub fn items(&self, list: &'a Value) -> &'a [Value] {
+        list.as_array().filter(|items| self.spend(items.len())).map_or(&[], Vec::as_slice)
+    }
+
+    /// As [`Self::items`], for keys and values.
+    pub fn entries(&self, map: &'a Value) -> impl Iterator<Item = (&'a str, &'a Value)> + use<'a> {
+        let map = map.as_object().filter(|map| self.spend(0) && map.keys().all(|key| self.spend_on_text(key)));
+        map.into_iter().flatten().map(|(key, value)| (key.as_str(), value))
+    }
+
+    /// Whether the work may go on.
+    pub fn spend(&self, units: usize) -> bool {
+        self.effort.set(self.effort.get().saturating_add(units));
+        self.effort.get() <= MOST_EFFORT
+    }
+
+    pub fn spend_on_text(&self, text: &str) -> bool {
+        self.spend(1 + text.len() / BYTES_A_UNIT)
+    }
+
+    pub fn check_effort(&self) -> Result<(), String> {
+        if self.spend(0) { Ok(()) } else { Err(TOO_LARGE.into()) }
+    }
+}

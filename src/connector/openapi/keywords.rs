@@ -1,0 +1,149 @@
+//! The keywords of a schema that hold no further schema, as JSON Schema 2020-12 spells them.
+
+use indexmap::IndexSet;
+use serde_json::{Map, Value, json};
+
+use super::description::Description;
+use super::merged::Merged;
+use super::prose;
+use crate::model::text::{quote, shorten};
+
+const COUNTS: [&str; 6] = ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"];
+const NOT_CARRIED_OVER: [&str; 12] = [
+    "not",
+    "if",
+    "contains",
+    "dependencies",
+    "dependentRequired",
+    "dependentSchemas",
+    "patternProperties",
+    "prefixItems",
+    "propertyNames",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+    "$dynamicRef",
+];
+const LONGEST_PATTERN: usize = 2000;
+
+/// What a call will not be checked against, and why.
+pub(super) type Unchecked = IndexSet<(String, String)>;
+
+pub(super) fn type_of(merged: &Merged<'_>) -> Map<String, Value> {
+    let mut types = merged.types();
+    if types.is_empty() && merged.is_object() {
+        types.push("object");
+    }
+    if merged.is_nullable() && !types.is_empty() && !types.contains(&"null") {
+        types.push("null");
+    }
+    let stated = match types[..] {
+        [] => None,
+        [only] => Some(only.into()),
+        _ => Some(types.into()),
+    };
+    stated.map(|stated| ("type".into(), stated)).into_iter().collect()
+}
+
+pub(super) fn constraints<'a>(
+    description: &Description<'a>,
+    merged: &Merged<'a>,
+    unchecked: &mut Unchecked,
+) -> Map<String, Value> {
+    let mut schema = type_of(merged);
+    if let Some(format) = merged.first("format").as_str().filter(|format| format.len() <= 32) {
+        schema.insert("format".into(), prose::line(format).into());
+    }
+    for part in merged.parts() {
+        for (keyword, value) in part.as_object().into_iter().flatten() {
+            match carry_over(description, merged, part, keyword, value) {
+                Ok(kept) => kept.into_iter().for_each(|(keyword, value)| add(&mut schema, keyword, value)),
+                Err(why) => drop(unchecked.insert((format!("the check of {}", quote(keyword)), why.into()))),
+            }
+        }
+    }
+    schema
+}
+
+/// Where `schema` has the keyword already, both must hold.
+pub(super) fn add(schema: &mut Map<String, Value>, keyword: &str, value: Value) {
+    match schema.get(keyword) {
+        None => drop(schema.insert(keyword.into(), value)),
+        Some(present) if *present == value => {}
+        Some(_) => {
+            if let Value::Array(others) = schema.entry("allOf").or_insert(json!([])) {
+                others.push(json!({keyword: value}));
+            }
+        }
+    }
+}
+
+fn carry_over<'a>(
+    description: &Description<'a>,
+    merged: &Merged<'a>,
+    part: &Value,
+    keyword: &'a str,
+    value: &'a Value,
+) -> Result<Option<(&'a str, Value)>, &'static str> {
+    const INVALID: &str = "its value is not valid";
+    let is_plain = |value: &Value| match value {
+        Value::Array(_) | Value::Object(_) => false,
+        Value::String(text) => description.spend_on_text(text),
+        Value::Number(number) => number.as_str().len() <= 40 && number.as_f64().is_some(),
+        _ => true,
+    };
+    let kept = match (keyword, value) {
+        ("minimum", Value::Number(_)) if part["exclusiveMinimum"] == true && is_plain(value) => "exclusiveMinimum",
+        ("maximum", Value::Number(_)) if part["exclusiveMaximum"] == true && is_plain(value) => "exclusiveMaximum",
+        ("exclusiveMinimum" | "exclusiveMaximum", Value::Bool(_)) | ("uniqueItems", Value::Bool(false)) => {
+            return Ok(None);
+        }
+        ("minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum", _) => {
+            (value.is_number() && is_plain(value)).then_some(keyword).ok_or(INVALID)?
+        }
+        ("multipleOf", _) => (value.as_f64() > Some(0.0) && is_plain(value)).then_some(keyword).ok_or(INVALID)?,
+        ("uniqueItems", Value::Bool(true)) => keyword,
+        ("pattern", Value::String(pattern)) => {
+            // Compiling one costs far more than copying it.
+            let compiles = pattern.len() <= LONGEST_PATTERN
+                && description.spend(100 + pattern.len())
+                && jsonschema::validator_for(&json!({"pattern": pattern})).is_ok();
+            compiles.then_some(keyword).ok_or("it is not a regular expression that the gateway can run")?
+        }
+        ("enum" | "const", _) => {
+            let options = if keyword == "enum" { description.items(value) } else { std::slice::from_ref(value) };
+            if options.is_empty() || !options.iter().all(is_plain) {
+                return Err("only a list of strings, numbers and booleans is carried over");
+            }
+            return Ok(Some(("enum", options_of(merged, options))));
+        }
+        _ if COUNTS.contains(&keyword) => value.is_u64().then_some(keyword).ok_or(INVALID)?,
+        _ if NOT_CARRIED_OVER.contains(&keyword) => return Err("this keyword is not carried over"),
+        _ => return Ok(None),
+    };
+    Ok(Some((kept, value.clone())))
+}
+
+fn options_of(merged: &Merged<'_>, options: &[Value]) -> Value {
+    // In YAML, `enum: [1, true]` is easily written for strings.
+    let is_text = merged.types() == ["string"];
+    let spelled = |option: &Value| match option {
+        Value::Number(_) | Value::Bool(_) if is_text => option.to_string().into(),
+        _ => option.clone(),
+    };
+    let null = (merged.is_nullable() && !options.contains(&Value::Null)).then_some(Value::Null);
+    options.iter().map(spelled).chain(null).collect()
+}
+
+/// What a model is told about a value.
+///
+/// A default is only mentioned. The gateway would send a declared one, and so reset every field that an update
+/// leaves out.
+pub(super) fn about(description: &Description<'_>, text: &Value, default: &Value) -> Option<String> {
+    let default = match default {
+        Value::String(text) if !text.is_empty() => Some(prose::line(&shorten(text, 100))),
+        Value::Number(_) | Value::Bool(_) => Some(shorten(&default.to_string(), 100).into()),
+        _ => None,
+    };
+    let sentences = prose::text(text).into_iter().chain(default.map(|default| format!("(Default: {default})")));
+    Some(sentences.collect::<Vec<_>>().join(" ")).filter(|about| !about.is_empty() && description.spend_on_text(about))
+}

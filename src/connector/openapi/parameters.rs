@@ -1,0 +1,151 @@
+//! Arguments for the path, the query and headers.
+
+use http::HeaderName;
+use indexmap::IndexMap;
+use serde_json::{Map, Value, json};
+
+use super::body;
+use super::description::Description;
+use super::draft::{Argument, Draft};
+use super::merged::Merged;
+use super::operation::Operation;
+use super::security::Security;
+use crate::connector::reserved::{guest_header_fault, guest_query_fault};
+use crate::model::text::quote;
+
+pub(super) struct Parameter<'a> {
+    pub place: &'a str,
+    pub name: &'a str,
+    pub declared: &'a Value,
+}
+
+/// The path's parameters, and the operation's own in their place or after them.
+pub(super) fn list<'a>(description: &Description<'a>, operation: &Operation<'a>) -> Result<Vec<Parameter<'a>>, String> {
+    let mut parameters = IndexMap::new();
+    for listed in
+        [operation.shared, operation.own].into_iter().flat_map(|owner| description.items(&owner["parameters"]))
+    {
+        let declared = description.resolve(listed)?;
+        let (Some(place), Some(name)) = (declared["in"].as_str(), declared["name"].as_str()) else {
+            return Err("a parameter lacks `in` or `name`".into());
+        };
+        if description.spend_on_text(name) {
+            let key = if place == "header" { name.to_lowercase() } else { name.into() };
+            parameters.insert((place, key), Parameter { place, name, declared });
+        }
+    }
+    Ok(parameters.into_values().collect())
+}
+
+/// The path's come first, so they keep their names.
+pub(super) fn add<'a>(
+    draft: &mut Draft<'_, 'a>,
+    parameters: &[Parameter<'a>],
+    security: &Security<'a>,
+) -> Result<(), String> {
+    let in_path = parameters.iter().filter(|parameter| parameter.place == "path");
+    let mut in_path: IndexMap<_, _> = in_path.map(|parameter| (parameter.name, parameter)).collect();
+    for name in &draft.slots.clone() {
+        let argument = match in_path.swap_remove(name.as_str()) {
+            Some(parameter) => argument(draft, parameter, "path")?,
+            None => Argument { place: "path", name, schema: json!({}), required: true, detail: Map::new() },
+        };
+        draft.add(argument);
+    }
+    for name in in_path.keys() {
+        draft.leave_out(&format!("the path parameter {}", quote(name)), "the path has no place for it");
+    }
+    for parameter @ &Parameter { place, name, declared } in parameters {
+        let placed = match place {
+            "path" | "body" | "formData" => continue,
+            _ if security.owns(draft.description, place, name) => Err("it carries a credential"),
+            "query" => guest_query_fault(name).map_or(Ok("query"), Err),
+            "header" => header_fault(name).map_or(Ok("header"), Err),
+            "cookie" if declared["required"] == true => {
+                return Err(format!("it needs the cookie {}, and {NO_COOKIES}", quote(name)));
+            }
+            "cookie" => Err(NO_COOKIES),
+            _ => return Err(format!("the parameter {} is in the unknown place {}", quote(name), quote(place))),
+        };
+        match placed {
+            Ok(place) => {
+                let argument = argument(draft, parameter, place)?;
+                draft.add(argument);
+            }
+            Err(why) => draft.leave_out(&format!("the {place} parameter {}", quote(name)), why),
+        }
+    }
+    Ok(())
+}
+
+const NO_COOKIES: &str = "a guest's cookies never travel with a credential";
+
+fn header_fault(name: &str) -> Option<&'static str> {
+    let Ok(name) = HeaderName::try_from(name) else { return Some("it is not a header name") };
+    match name.as_str() {
+        "accept" | "content-type" => Some("the description's media types decide it"),
+        "range" | "if-range" | "request-range" => Some("pieces of an answer cannot be scrubbed of a secret"),
+        _ => guest_header_fault(&name),
+    }
+}
+
+fn argument<'a>(
+    draft: &mut Draft<'_, 'a>,
+    &Parameter { name, declared, .. }: &Parameter<'a>,
+    place: &'static str,
+) -> Result<Argument<'a>, String> {
+    let description = draft.description;
+    let (schema, detail) = match description.entries(&declared["content"]).next() {
+        Some((kind, media)) if body::is_json(kind) => {
+            (&media["schema"], Map::from_iter([("style".into(), "json".into())]))
+        }
+        Some(_) => (&Value::Null, Map::new()),
+        // In Swagger, a parameter is its own schema.
+        None => {
+            let detail = style(description, declared, place).map_err(|why| format!("{}: {why}", quote(name)))?;
+            (declared.get("schema").unwrap_or(declared), detail)
+        }
+    };
+    let merged = Merged::of(description, [schema]);
+    let (required, default) = (place == "path" || declared["required"] == true, merged.first("default"));
+    // Only here is a default sent: the API demands a value, such as its version, and says which.
+    let is_sent = required && place != "path" && default.as_str().is_some_and(|text| description.spend_on_text(text));
+    let is_sent = is_sent && merged.types() == ["string"];
+    let mut schema = draft.schemas.argument(merged, &declared["description"]);
+    if is_sent {
+        schema["default"] = default.clone();
+    }
+    Ok(Argument { place, name, schema, required, detail })
+}
+
+/// The keys of `params` that say how a list or object is written, where that is not the declaration's default.
+pub(super) fn style(
+    description: &Description<'_>,
+    declared: &Value,
+    place: &str,
+) -> Result<Map<String, Value>, String> {
+    let in_pairs = matches!(place, "query" | "body");
+    let (style, explode) = if description.is_swagger && declared["type"] == "array" {
+        match declared["collectionFormat"].as_str().unwrap_or("csv") {
+            "csv" => (None, Some(false)),
+            "ssv" => (Some("spaceDelimited"), None),
+            "tsv" => (Some("tabDelimited"), None),
+            "pipes" => (Some("pipeDelimited"), None),
+            "multi" if in_pairs => (None, None),
+            other => return Err(format!("the `collectionFormat` {} cannot stand here", quote(other))),
+        }
+    } else {
+        let explode = declared["explode"].as_bool();
+        match declared["style"].as_str() {
+            None | Some("form") => (None, explode),
+            Some("simple") => (None, explode.or(Some(false))),
+            Some("deepObject") if in_pairs => (Some("deepObject"), None),
+            Some(style @ ("spaceDelimited" | "pipeDelimited")) => (Some(style), explode),
+            Some(style @ ("label" | "matrix")) if place == "path" => (Some(style), explode),
+            Some(other) => return Err(format!("the style {} cannot stand here", quote(other))),
+        }
+    };
+    let explode = explode.filter(|explode| *explode != (in_pairs && style.is_none()));
+    let style = style.map(|style| ("style".into(), style.into()));
+    Ok(style.into_iter().chain(explode.map(|explode| ("explode".into(), explode.into()))).collect())
+}

@@ -1,0 +1,227 @@
+//! From security schemes to `auth`. A connector has one way to authenticate, so one requirement is chosen.
+
+use std::cmp::Reverse;
+
+use http::HeaderName;
+use indexmap::{IndexMap, IndexSet};
+use serde_json::{Value, json};
+
+use super::description::Description;
+use super::operation::Operation;
+use super::servers::Servers;
+use super::{Note, names};
+use crate::connector::{Auth, AuthDecl};
+use crate::model::problem::{Key, Problems};
+use crate::model::text::quote;
+
+const MOST_SCHEMES_AT_ONCE: usize = 8;
+
+pub(super) struct Security<'a> {
+    pub declared: Value,
+    /// The names of the schemes that it meets.
+    chosen: Vec<&'a str>,
+    schemes: IndexMap<&'a str, Result<Scheme<'a>, String>>,
+}
+
+#[derive(Clone)]
+enum Scheme<'a> {
+    Bearer,
+    /// An API key in `Authorization`, after this prefix.
+    Authorization(&'static str),
+    Header(&'a str),
+    Oauth2 {
+        grant: &'static str,
+        token_url: String,
+    },
+    Basic,
+    Query(&'a str),
+    Cookie(&'a str),
+}
+
+impl<'a> Security<'a> {
+    pub fn choose(
+        description: &Description<'a>,
+        operations: &[Operation<'a>],
+        servers: &Servers,
+        notes: &mut IndexSet<Note>,
+    ) -> Self {
+        let root = description.root;
+        let defined = root.get("securityDefinitions").unwrap_or(&root["components"]["securitySchemes"]);
+        let read = |scheme| Scheme::read(description.resolve(scheme)?, servers);
+        let schemes = description.entries(defined).map(|(name, scheme)| (name, read(scheme))).collect();
+        // Many descriptions, GitHub's among them, say nothing of the token that their API takes.
+        let declared = json!({"type": "bearer", "fields": [{"key": "token", "required": false}]});
+        let mut security = Self { declared, chosen: Vec::new(), schemes };
+
+        let mut served: IndexMap<Vec<&str>, usize> = security.schemes.keys().map(|name| (vec![*name], 0)).collect();
+        for requirement in operations.iter().flat_map(|operation| requirements(description, operation)) {
+            let mut names: Vec<&str> = description.entries(requirement).map(|(name, _)| name).collect();
+            names.sort_unstable();
+            *served.entry(names).or_default() += 1;
+        }
+        let usable = served.into_iter().filter_map(|(names, count)| {
+            let schemes: Option<Vec<_>> = names.iter().map(|name| security.schemes.get(name)?.clone().ok()).collect();
+            let schemes = schemes.filter(|schemes| (1..=MOST_SCHEMES_AT_ONCE).contains(&schemes.len()))?;
+            let rank = (Reverse(count), schemes.len(), schemes.iter().map(Scheme::rank).max());
+            Some((rank, declare(&names, &schemes)?, names))
+        });
+        match usable.min_by_key(|(rank, ..)| *rank) {
+            Some((_, declared, names)) => (security.declared, security.chosen) = (declared, names),
+            None => {
+                let text = "the description has no usable security scheme, so `auth` is an optional bearer token";
+                notes.insert(Note::Remark(text.into()));
+            }
+        }
+        if security.declared["grant"] == "client_credentials" {
+            let scopes: IndexSet<_> = operations.iter().flat_map(|one| security.scopes(description, one)).collect();
+            security.declared["scopes"] = scopes.into_iter().collect();
+        }
+        notes.extend(security.notes());
+        security
+    }
+
+    /// Whether the chosen schemes are enough for `operation`.
+    pub fn serves(&self, description: &Description<'a>, operation: &Operation<'a>) -> bool {
+        let met = |requirement| description.entries(requirement).all(|(name, _)| self.chosen.contains(&name));
+        let requirements = requirements(description, operation);
+        requirements.is_empty() || requirements.iter().any(met)
+    }
+
+    pub fn scopes(&self, description: &Description<'a>, operation: &Operation<'a>) -> Vec<&'a str> {
+        let lists =
+            requirements(description, operation).iter().flat_map(|one| self.chosen.iter().map(|name| &one[name]));
+        let scopes = lists.map(|list| description.items(list)).find(|scopes| !scopes.is_empty()).unwrap_or_default();
+        scopes.iter().filter_map(Value::as_str).filter(|scope| description.spend_on_text(scope)).collect()
+    }
+
+    /// Whether any scheme, chosen or not, puts a credential in this parameter.
+    pub fn owns(&self, description: &Description<'a>, place: &str, name: &str) -> bool {
+        description.spend(self.schemes.len() / 8);
+        self.schemes.values().flatten().any(|scheme| match (scheme, place) {
+            (Scheme::Header(own), "header") | (Scheme::Query(own), "query") | (Scheme::Cookie(own), "cookie") => {
+                own.eq_ignore_ascii_case(name)
+            }
+            _ => false,
+        })
+    }
+
+    fn notes(&self) -> impl Iterator<Item = Note> {
+        self.schemes.iter().filter_map(|(name, scheme)| {
+            let left_out = |why: &str| Note::left_out(format!("the security scheme {}", quote(name)), why);
+            Some(match scheme {
+                Err(why) => left_out(why),
+                Ok(_) if !self.chosen.contains(name) => left_out("a connector has one way to authenticate"),
+                Ok(Scheme::Authorization(prefix)) => Note::Remark(format!(
+                    "{} is sent as `Authorization: {prefix}KEY`; correct `auth` if the API wants another prefix",
+                    quote(name)
+                )),
+                Ok(Scheme::Oauth2 { token_url, .. }) => {
+                    Note::Remark(format!("the OAuth client's secrets will be sent to {token_url}"))
+                }
+                Ok(_) => return None,
+            })
+        })
+    }
+}
+
+/// Any one of them is enough.
+fn requirements<'a>(description: &Description<'a>, operation: &Operation<'a>) -> &'a [Value] {
+    description.items(operation.own.get("security").unwrap_or(&description.root["security"]))
+}
+
+impl<'a> Scheme<'a> {
+    fn read(scheme: &'a Value, servers: &Servers) -> Result<Self, String> {
+        let word = |key: &str| scheme[key].as_str().unwrap_or_default().to_lowercase();
+        let name = scheme["name"].as_str().unwrap_or_default();
+        let is_token = HeaderName::try_from(name).is_ok();
+        Ok(match (word("type").as_str(), word("scheme").as_str(), word("in").as_str()) {
+            ("http", "bearer", _) | ("openidconnect", ..) => Self::Bearer,
+            ("http", "basic", _) | ("basic", ..) => Self::Basic,
+            ("http", other, _) => return Err(format!("HTTP {} authentication is not supported", quote(other))),
+            ("apikey", _, "header") if name.eq_ignore_ascii_case("authorization") => {
+                // Swagger has no word for the prefix, so authors give it in prose.
+                let about = word("description").replace(['`', '\''], "\"");
+                let names_token = ["\"token\"", "\"token ", "token <", "token {"].iter().any(|it| about.contains(it));
+                let other = if names_token { "token " } else { "" };
+                Self::Authorization(if about.contains("bearer") { "Bearer " } else { other })
+            }
+            ("apikey", _, "header") if is_token => Self::Header(name),
+            ("apikey", _, "cookie") if is_token => Self::Cookie(name),
+            ("apikey", _, "query") if !name.is_empty() => Self::Query(name),
+            ("apikey", ..) => return Err("its `in` or `name` is not valid".into()),
+            ("oauth2", ..) => Self::oauth2(scheme, servers).unwrap_or(Self::Bearer),
+            (other, ..) => return Err(format!("the type {} is not supported", quote(other))),
+        })
+    }
+
+    /// A flow in which the gateway can mint tokens with no person at hand.
+    fn oauth2(scheme: &Value, servers: &Servers) -> Option<Self> {
+        let flows = [
+            ("client_credentials", "clientCredentials", "application"),
+            ("refresh_token", "authorizationCode", "accessCode"),
+        ];
+        flows.into_iter().find_map(|(grant, name, swagger_name)| {
+            let flow = if scheme["flow"] == swagger_name { scheme } else { &scheme["flows"][name] };
+            let url = flow["refreshUrl"].as_str().filter(|_| grant == "refresh_token").or(flow["tokenUrl"].as_str());
+            Some(Self::Oauth2 { grant, token_url: servers.absolute(url.filter(|url| !url.contains('{'))?)? })
+        })
+    }
+
+    /// Among schemes that serve as many operations, the lowest is chosen.
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Bearer => 0,
+            Self::Authorization(_) => 1,
+            Self::Header(_) => 2,
+            Self::Oauth2 { .. } => 3,
+            Self::Basic => 4,
+            Self::Query(_) => 5,
+            Self::Cookie(_) => 6,
+        }
+    }
+}
+
+/// The `auth` that meets all of `schemes` at once, if there is one.
+fn declare(names: &[&str], schemes: &[Scheme<'_>]) -> Option<Value> {
+    let (mut auth, mut fields) = (json!({"type": "query"}), Vec::new());
+    let secret = |key: &str| json!({"key": key});
+    let text = |key: &str| json!({"key": key, "type": "text"});
+    let mut in_authorization = 0;
+    for (name, scheme) in names.iter().zip(schemes) {
+        let key = if schemes.len() == 1 { "token".into() } else { names::snake_case(name) };
+        let mut header = |name: &str, prefix: &str| {
+            auth["headers"][name] = format!("{prefix}{{{key}}}").into();
+            if auth["type"] == "query" {
+                auth["type"] = "header".into();
+            }
+        };
+        match scheme {
+            Scheme::Bearer if schemes.len() == 1 => auth["type"] = "bearer".into(),
+            Scheme::Bearer => header("Authorization", "Bearer "),
+            Scheme::Authorization(prefix) => header("Authorization", prefix),
+            Scheme::Header(name) => header(name, ""),
+            Scheme::Cookie(name) => header("Cookie", &format!("{name}=")),
+            Scheme::Query(name) => auth["query"][name] = format!("{{{key}}}").into(),
+            Scheme::Basic => auth["type"] = "basic".into(),
+            Scheme::Oauth2 { grant, token_url } => {
+                (auth["type"], auth["grant"], auth["token_url"]) = (json!("oauth2"), json!(grant), json!(token_url));
+            }
+        }
+        fields.extend(match scheme {
+            Scheme::Basic => vec![text("username"), secret("password")],
+            Scheme::Oauth2 { grant: "refresh_token", .. } => {
+                vec![text("client_id"), secret("client_secret"), secret("refresh_token")]
+            }
+            Scheme::Oauth2 { .. } => vec![text("client_id"), secret("client_secret")],
+            _ => vec![secret(&key)],
+        });
+        in_authorization += usize::from(!matches!(scheme, Scheme::Header(_) | Scheme::Query(_) | Scheme::Cookie(_)));
+    }
+    if schemes.len() > 1 {
+        auth["fields"] = fields.into();
+    }
+    let cookies = schemes.iter().filter(|scheme| matches!(scheme, Scheme::Cookie(_))).count();
+    let mut problems = Problems::default();
+    Auth::build(&serde_json::from_value::<AuthDecl>(auth.clone()).ok()?, &[], &Key::default(), &mut problems);
+    (problems.0.is_empty() && in_authorization <= 1 && cookies <= 1).then_some(auth)
+}

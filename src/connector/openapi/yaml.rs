@@ -1,0 +1,114 @@
+//! A declaration as YAML for people: short maps on one line, prose in blocks, nothing hidden.
+//!
+//! It has no anchors, so any tool can be deleted or moved.
+
+use serde_json::Value;
+
+use super::description::TOO_LARGE;
+use super::prose::is_hidden;
+
+/// What the reader of connector files takes.
+const LARGEST_FILE: usize = 64 << 20;
+const WIDTH: usize = 120;
+/// YAML takes a key of over 1,024 characters only after `?`.
+const LONGEST_PLAIN_KEY: usize = 1000;
+
+pub fn to_yaml(declaration: &Value) -> anyhow::Result<String> {
+    let mut out = String::new();
+    block(&mut out, declaration, 0);
+    anyhow::ensure!(out.len() < LARGEST_FILE, TOO_LARGE);
+    Ok(out)
+}
+
+/// Writes a map or list that is not empty. The first line is indented already.
+fn block(out: &mut String, value: &Value, indent: usize) {
+    for (index, (key, field)) in value.as_object().into_iter().flatten().enumerate() {
+        start_line(out, index, indent);
+        let key = string(key);
+        if key.len() > LONGEST_PLAIN_KEY {
+            out.push_str(&format!("? {key}\n{:indent$}:", ""));
+        } else {
+            out.push_str(&format!("{key}:"));
+        }
+        match (flow(field, WIDTH.saturating_sub(indent + key.len() + 2)), field) {
+            (_, Value::String(text)) if suits_a_block(text) => literal(out, text, indent + 2),
+            (Some(line), _) => out.push_str(&format!(" {line}\n")),
+            (None, _) => {
+                out.push('\n');
+                start_line(out, 1, indent + 2);
+                block(out, field, indent + 2);
+            }
+        }
+    }
+    for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+        let is_tool = item.get("method").is_some();
+        out.extend((is_tool && index > 0).then_some('\n'));
+        start_line(out, index, indent);
+        out.push_str("- ");
+        match flow(item, WIDTH.saturating_sub(indent + 2)).filter(|_| !is_tool) {
+            Some(line) => out.push_str(&format!("{line}\n")),
+            None => block(out, item, indent + 2),
+        }
+    }
+}
+
+fn start_line(out: &mut String, index: usize, indent: usize) {
+    out.extend(std::iter::repeat_n(' ', if index == 0 { 0 } else { indent }));
+}
+
+/// `value` on one line, unless it is a map or list that needs more than `room`.
+fn flow(value: &Value, room: usize) -> Option<String> {
+    let join = |open: &str, entries: &mut dyn Iterator<Item = (Option<&String>, &Value)>, close: &str| {
+        let mut line = String::from(open);
+        for (index, (key, inner)) in entries.enumerate() {
+            line.push_str(if index == 0 { "" } else { ", " });
+            line.extend(key.map(|key| string(key) + ": "));
+            let left = room.checked_sub(line.len() + close.len())?;
+            let fits = inner.as_str().is_none_or(|text| text.len() <= left && !suits_a_block(text));
+            line.push_str(&fits.then(|| flow(inner, left))?.filter(|text| text.len() <= left)?);
+        }
+        Some(line + close)
+    };
+    match value {
+        Value::String(text) => Some(string(text)),
+        Value::Array(items) => join("[", &mut items.iter().map(|item| (None, item)), "]"),
+        Value::Object(fields) if fields.is_empty() => Some("{}".into()),
+        Value::Object(fields) => join("{ ", &mut fields.iter().map(|(key, field)| (Some(key), field)), " }"),
+        scalar => Some(scalar.to_string()),
+    }
+}
+
+fn suits_a_block(text: &str) -> bool {
+    text.contains('\n') && text.trim() == text && !text.contains(|c| c != '\n' && is_hidden(c))
+}
+
+fn literal(out: &mut String, text: &str, indent: usize) {
+    out.push_str(" |-\n");
+    for line in text.lines() {
+        start_line(out, line.len(), indent);
+        out.push_str(line);
+        out.push('\n');
+    }
+}
+
+/// Bare only where no reader, of YAML 1.1 or 1.2, could take it for anything but this text.
+fn string(text: &str) -> String {
+    const WORDS: [&str; 12] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n", "nan", "inf", "infinity"];
+    let is_bare = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '$')
+        && !text.ends_with(' ')
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" _-./()'$+".contains(&byte))
+        && !WORDS.iter().any(|word| word.eq_ignore_ascii_case(text));
+    if is_bare {
+        return text.into();
+    }
+    let mut quoted = String::from('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' => quoted.extend(['\\', c]),
+            '\n' => quoted.push_str("\\n"),
+            _ if is_hidden(c) => quoted.push_str(&format!("\\U{:08x}", u32::from(c))),
+            _ => quoted.push(c),
+        }
+    }
+    quoted + "\""
+}

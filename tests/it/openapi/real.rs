@@ -1,0 +1,81 @@
+//! Descriptions as their APIs publish them.
+
+use super::*;
+
+pub fn github() -> String {
+    std::fs::read_to_string(tool("node/node_modules/@octokit/openapi/generated/api.github.com.json")).unwrap()
+}
+
+#[test]
+fn github_s_whole_description_imports_and_serves_calls() {
+    let (mut setup, description) = (Setup::new(), github());
+    let hosts = ["api.github.com", "uploads.github.com"];
+    let upstream = Upstream::start_as(&setup.ca, Wire::Http1, &hosts);
+    setup.config["egress"]["allow_private"] = json!(hosts);
+    setup.config["egress"]["connect_to"] =
+        hosts.iter().map(|host| (format!("{host}:443"), upstream.address.to_string())).collect();
+    setup.upstream = upstream;
+    setup.grant()["where"] = json!({"owner": "acme"});
+    let (world, _) = start(setup, &description, &[]);
+    world.site.keyhatch(&["check", "imported.yaml"]).ok();
+
+    let paths = description.parse::<Value>().unwrap()["paths"].take();
+    let operations: usize = paths.as_object().unwrap().values().map(|item| item.as_object().unwrap().len()).sum();
+    let tools = world.site.read("imported.yaml").matches("\n  - name: ").count();
+    assert!(operations > 1000 && tools * 100 >= operations * 99, "{tools} of {operations}");
+
+    let seen = sent(&world, "issues_create", json!({"owner": "acme", "repo": "web", "title": "T", "labels": ["bug"]}));
+    assert_eq!(
+        [&seen.host, &seen.target, seen.text()],
+        [hosts[0], "/repos/acme/web/issues", r#"{"title":"T","labels":["bug"]}"#]
+    );
+    assert_eq!(seen.header("authorization"), Some(&*format!("Bearer {SECRET}")));
+
+    // `private` defaults to false: sent unasked, it would publish the repository.
+    let seen = sent(&world, "repos_update", json!({"owner": "acme", "repo": "web", "homepage": "h"}));
+    assert_eq!(seen.text(), r#"{"homepage":"h"}"#);
+
+    let asset = json!({"owner": "acme", "repo": "web", "release_id": 1, "name": "a.txt", "body": "YQ=="});
+    let seen = sent(&world, "repos_upload_release_asset", asset);
+    assert_eq!(
+        [&seen.host, &seen.target, seen.text()],
+        [hosts[1], "/repos/acme/web/releases/1/assets?name=a.txt", "a"]
+    );
+
+    world.call("repos_delete", json!({"owner": "other", "repo": "web"})).refused(403, "constraint");
+    assert_eq!(world.upstream.seen().len(), 3);
+}
+
+#[test]
+fn tools_imported_from_gitea_s_own_description_run_gitea() {
+    let mut setup = Setup::new();
+    let gitea = Gitea::start(&setup.site, &setup.ca);
+    setup.site.env.insert("API_KEY".into(), gitea.token.clone());
+    setup.config["egress"]["allow_private"] = json!(["gitea.example"]);
+    setup.config["egress"]["connect_to"] = json!({"gitea.example:443": format!("127.0.0.1:{}", gitea.port)});
+    let (world, said) = start(setup, gitea.page("/swagger.v1.json"), &["--server", "https://gitea.example"]);
+    let counts: Vec<usize> = said.lines().last().unwrap().split(' ').filter_map(|word| word.parse().ok()).collect();
+    assert!(counts[0] > 400 && counts[0] == counts[1], "{said}");
+
+    let call = |tool: &str, mut args: Value| {
+        (args["owner"], args["repo"]) = (json!("acme"), json!("web"));
+        world.nh(&["call", "api", tool, &args.to_string()]).ok().json()
+    };
+    world.call("create_current_user_repo", json!({"name": "web", "auto_init": true, "default_branch": "main"})).ok();
+    call(
+        "repo_create_file",
+        json!({"filepath": "docs/a b.md", "content": "aGk=", "branch": "main", "new_branch": "docs"}),
+    );
+    let issue = call("issue_create_issue", json!({"title": "No docs"}));
+    call(
+        "issue_create_issue_attachment",
+        json!({"index": issue["number"], "attachment": "aGk=", "attachment_filename": "log.txt"}),
+    );
+    call("repo_create_pull_request", json!({"title": "Add docs", "head": "docs", "base": "main"}));
+
+    let read = |path: &str| gitea.api("GET", &format!("/repos/acme/web/{path}"), json!({}));
+    assert_eq!(read("contents/docs/a%20b.md?ref=docs")["content"], "aGk=");
+    let (issue, pull) = (read("issues/1"), read("pulls/2"));
+    assert_eq!([&issue["title"], &issue["assets"][0]["name"]], ["No docs", "log.txt"]);
+    assert_eq!([&pull["title"], &pull["head"]["ref"]], ["Add docs", "docs"]);
+}
