@@ -87,12 +87,16 @@ impl Document {
     pub fn read_data(path: &Path) -> Result<Value, Diagnostic> {
         let (name, text) = (path.display().to_string(), read_text(path)?);
         let text = text.trim_start_matches('\u{feff}');
-        // The JSON reader is many times faster. The other takes what it does not, and bounds the number of values.
-        let is_bounded = text.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() <= MAX_NODES;
-        match is_bounded.then(|| serde_json::from_str(text).ok()).flatten() {
-            Some(data) => Ok(data),
-            None => Self::parse(&name, text).map(|document| document.root.to_json()),
+        let as_yaml = || Self::parse(&name, text).map(|document| document.root.to_json());
+        // The JSON reader is many times faster, but has no bound of its own on the number of values.
+        let is_bounded = || text.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() <= MAX_NODES;
+        if !text.trim_start().starts_with('{') || !is_bounded() {
+            return as_yaml();
         }
+        serde_json::from_str(text).or_else(|error| {
+            let (line, hint) = (error.line() as u64, "Correct the JSON.".into());
+            as_yaml().map_err(|_| Diagnostic::new(&name, line, &Key::default(), error.to_string(), hint))
+        })
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self, Diagnostic> {

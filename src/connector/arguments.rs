@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::Tool;
 use crate::model::problem::{Key, Problems};
-use crate::model::text::{quote, shorten, suggest};
+use crate::model::text::{is_hidden, quote, shorten, suggest};
 
 /// A JSON object.
 pub type Args = Value;
@@ -126,6 +126,12 @@ fn apply_defaults(schema: &Value, value: &mut Value) {
 
 /// A schema's type in a few words, such as `array of string` or `"open" | "closed"`.
 pub fn describe(schema: &Value) -> String {
+    // An imported or discovered schema is a stranger's text.
+    let shown = |c: char| if is_hidden(c) { c.escape_unicode().to_string() } else { c.into() };
+    in_words(schema).chars().map(shown).collect()
+}
+
+fn in_words(schema: &Value) -> String {
     let either = |parts: Vec<String>| parts.join(" | ");
     if let Some(options) = schema["enum"].as_array() {
         return either(options.iter().map(Value::to_string).collect());
@@ -136,10 +142,10 @@ pub fn describe(schema: &Value) -> String {
     if let Some(branches) =
         schema["oneOf"].as_array().or(schema["anyOf"].as_array()).filter(|_| schema.get("type").is_none())
     {
-        return either(branches.iter().map(describe).collect());
+        return either(branches.iter().map(in_words).collect());
     }
     let named = |kind: &str| match (kind, schema.get("items"), schema["properties"].as_object()) {
-        ("array", Some(items), _) => match describe(items) {
+        ("array", Some(items), _) => match in_words(items) {
             items if items.contains(" | ") && !items.starts_with('{') => format!("array of ({items})"),
             items => format!("array of {items}"),
         },
@@ -148,7 +154,7 @@ pub fn describe(schema: &Value) -> String {
                 |name: &str| schema["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name));
             let fields = properties
                 .iter()
-                .map(|(name, field)| format!("{name}{}: {}", if required(name) { "" } else { "?" }, describe(field)));
+                .map(|(name, field)| format!("{name}{}: {}", if required(name) { "" } else { "?" }, in_words(field)));
             format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
         }
         _ => kind.to_string(),

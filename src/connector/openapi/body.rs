@@ -12,6 +12,7 @@ use crate::model::text::quote;
 
 const FORM: &str = "application/x-www-form-urlencoded";
 const MULTIPART: &str = "multipart/form-data";
+const MOST_MEDIA_TYPES: usize = 50;
 
 /// In order of preference.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +37,8 @@ pub(super) struct Body<'a> {
 pub(super) fn add<'a>(draft: &mut Draft<'_, 'a>, parameters: &[Parameter<'a>]) -> Result<(), String> {
     let (description, operation) = (draft.description, draft.operation.own);
     let consumes = description.items(operation.get("consumes").unwrap_or(&description.root["consumes"]));
-    let consumes: Vec<&str> = consumes.iter().filter_map(Value::as_str).collect();
+    let consumes: Vec<&str> =
+        consumes.iter().filter_map(Value::as_str).filter(|kind| description.spend_on_text(kind)).collect();
     let (declared, offered): (_, Vec<(&str, &Value)>) = match operation.get("requestBody") {
         Some(body) => {
             let body = description.resolve(body)?;
@@ -50,6 +52,7 @@ pub(super) fn add<'a>(draft: &mut Draft<'_, 'a>, parameters: &[Parameter<'a>]) -
             None => return add_swagger_form(draft, parameters, &consumes),
         },
     };
+    let offered = &offered[..offered.len().min(MOST_MEDIA_TYPES)];
     let bodies = offered.iter().map(|&(media_type, media)| {
         let schema = Merged::of(description, [&media["schema"]]);
         Body { format: format_of(media_type, &schema), media_type, schema, encoding: &media["encoding"], declared }
@@ -121,7 +124,7 @@ fn add_raw(draft: &mut Draft<'_, '_>, body: &Body<'_>, media_types: &IndexSet<&s
     let from = draft.add(Argument { place: "body", name: &name, schema, required, detail: Map::new() });
     let exact = media_types.iter().find(|kind| !kind.contains('*'));
     if media_types.len() > 1 || exact.is_none() {
-        let listed = media_types.iter().take(20).map(|kind| quote(kind)).collect::<Vec<_>>().join(", ");
+        let listed = media_types.iter().map(|kind| quote(kind)).collect::<Vec<_>>().join(", ");
         let schema = json!({"type": "string", "description": format!("The body's media type: {listed}.")});
         let (name, detail) = ("Content-Type", Map::new());
         draft.add(Argument { place: "header", name, schema, required: false, detail });

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::model::json::scalar_text;
 use crate::model::text::quote;
 
-/// References let a small file stand for any amount of work. GitHub's description takes about a fortieth of this.
+/// References let a small file stand for any amount of work.
 const MOST_EFFORT: usize = 4_000_000;
 const BYTES_A_UNIT: usize = 12;
 const LONGEST_CHAIN: usize = 32;

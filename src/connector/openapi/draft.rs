@@ -10,6 +10,10 @@ use super::security::Security;
 use super::servers::Servers;
 use super::{Note, body, names, parameters, prose};
 use crate::connector::Template;
+use crate::model::text::is_hidden;
+
+/// Checking a declaration compares each argument of a tool with every other.
+const MOST_ARGUMENTS: usize = 1000;
 
 pub(super) struct Tool {
     pub declared: Value,
@@ -70,6 +74,9 @@ pub(super) fn tool<'a>(
     let parameters = parameters::list(description, operation)?;
     parameters::add(&mut draft, &parameters, security)?;
     body::add(&mut draft, &parameters)?;
+    if draft.properties.len() > MOST_ARGUMENTS {
+        return Err(format!("it has more than {MOST_ARGUMENTS} arguments"));
+    }
     if operation.own.get("callbacks").is_some() {
         draft.leave_out("its callbacks", "the API sends these requests, and does not take them");
     }
@@ -116,9 +123,12 @@ impl<'d, 'a> Draft<'d, 'a> {
         }
     }
 
-    /// Whether an argument could be called just what the upstream calls it.
-    pub fn is_free(&self, name: &str) -> bool {
-        !self.properties.contains_key(name) && !name.is_empty() && !name.contains(prose::is_hidden)
+    pub fn has_argument(&self, name: &str) -> bool {
+        self.properties.contains_key(name)
+    }
+
+    fn is_free(&self, name: &str) -> bool {
+        !self.has_argument(name) && !name.is_empty() && !name.contains(is_hidden)
     }
 
     /// Gives the argument's name, which has its place added if the upstream's name is taken.

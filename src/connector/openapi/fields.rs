@@ -46,7 +46,7 @@ pub(super) fn of<'a>(draft: &mut Draft<'_, 'a>, body: &Body<'a>) -> Option<(Fiel
         fields.properties.entry(name).or_insert_with(|| Merged::of(description, []));
     }
     let goes_astray = takes_extras(body) && matches!(draft.operation.method.as_str(), "GET" | "HEAD");
-    if is_json && !fields.properties.keys().all(|name| draft.is_free(name)) || goes_astray {
+    if is_json && fields.properties.keys().any(|name| draft.has_argument(name)) || goes_astray {
         return None;
     }
     if is_loosened {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::description::Description;
 use super::merged::Merged;
 use super::prose;
-use crate::model::text::{quote, shorten};
+use crate::model::text::{is_hidden, quote, shorten};
 
 const COUNTS: [&str; 6] = ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"];
 const NOT_CARRIED_OVER: [&str; 12] = [
@@ -105,6 +105,7 @@ fn carry_over<'a>(
         ("pattern", Value::String(pattern)) => {
             // Compiling one costs far more than copying it.
             let compiles = pattern.len() <= LONGEST_PATTERN
+                && !pattern.contains(|c| c >= ' ' && is_hidden(c))
                 && description.spend(100 + pattern.len())
                 && jsonschema::validator_for(&json!({"pattern": pattern})).is_ok();
             compiles.then_some(keyword).ok_or("it is not a regular expression that the gateway can run")?

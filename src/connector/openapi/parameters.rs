@@ -11,7 +11,7 @@ use super::merged::Merged;
 use super::operation::Operation;
 use super::security::Security;
 use crate::connector::reserved::{guest_header_fault, guest_query_fault};
-use crate::model::text::quote;
+use crate::model::text::{is_hidden, quote};
 
 pub(super) struct Parameter<'a> {
     pub place: &'a str,
@@ -109,7 +109,9 @@ fn argument<'a>(
     let merged = Merged::of(description, [schema]);
     let (required, default) = (place == "path" || declared["required"] == true, merged.first("default"));
     // Only here is a default sent: the API demands a value, such as its version, and says which.
-    let is_sent = required && place != "path" && default.as_str().is_some_and(|text| description.spend_on_text(text));
+    let is_sent = required
+        && place != "path"
+        && default.as_str().is_some_and(|text| description.spend_on_text(text) && !text.contains(is_hidden));
     let is_sent = is_sent && merged.types() == ["string"];
     let mut schema = draft.schemas.argument(merged, &declared["description"]);
     if is_sent {

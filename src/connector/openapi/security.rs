@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::description::Description;
 use super::operation::Operation;
 use super::servers::Servers;
-use super::{Note, names};
+use super::{Note, names, prose};
 use crate::connector::{Auth, AuthDecl};
 use crate::model::problem::{Key, Problems};
 use crate::model::text::quote;
@@ -131,7 +131,7 @@ fn requirements<'a>(description: &Description<'a>, operation: &Operation<'a>) ->
 
 impl<'a> Scheme<'a> {
     fn read(scheme: &'a Value, servers: &Servers) -> Result<Self, String> {
-        let word = |key: &str| scheme[key].as_str().unwrap_or_default().to_lowercase();
+        let word = |key: &str| prose::text(&scheme[key]).unwrap_or_default().to_lowercase();
         let name = scheme["name"].as_str().unwrap_or_default();
         let is_token = HeaderName::try_from(name).is_ok();
         Ok(match (word("type").as_str(), word("scheme").as_str(), word("in").as_str()) {

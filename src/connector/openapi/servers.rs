@@ -67,7 +67,8 @@ impl Servers {
     /// A URL that may be relative to the server, made whole.
     pub fn absolute(&self, url: &str) -> Option<String> {
         let base = self.usual.as_ref().ok().and_then(|base| Url::parse(&format!("{}{}/", base.origin, base.path)).ok());
-        let url = Url::options().base_url(base.as_ref()).parse(url).ok()?;
+        let url =
+            Url::options().base_url(base.as_ref()).parse(Some(url).filter(|url| url.len() <= LONGEST_URL)?).ok()?;
         Origin::of(&url).is_ok().then(|| url.into())
     }
 }
@@ -120,7 +121,7 @@ fn best<'a>(description: &Description<'a>, servers: &'a Value, outer: Option<&Ba
             _ => Base::parse(&url),
         }
     };
-    let bases: Vec<_> = description.items(servers).iter().map(base).collect();
+    let bases: Vec<_> = description.items(servers).iter().take_while(|_| description.spend(1)).map(base).collect();
     let Some(first) = bases.iter().flatten().next() else {
         return bases.into_iter().next().unwrap_or(Err("the description names no server".into()));
     };

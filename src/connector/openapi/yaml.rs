@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 use super::description::TOO_LARGE;
-use super::prose::is_hidden;
+use crate::model::text::is_hidden;
 
 /// What the reader of connector files takes.
 const LARGEST_FILE: usize = 64 << 20;

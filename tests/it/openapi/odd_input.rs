@@ -72,6 +72,9 @@ fn a_file_that_expands_without_bound_is_refused() {
     }
     assert_holds(&failure(wide, &[]), "Choose a part of it with `--tag`");
 
+    let fields: Value = (0..1001).map(|number| (format!("f{number}"), json!({}))).collect();
+    assert_holds(&failure(posting_json(json!({"properties": fields}), json!({})), &[]), "more than 1000 arguments");
+
     assert_holds(&failure("[".repeat(100_000), &[]), "description:1: ");
     let laughs: String = (1..30).map(|step| format!("a{step}: &a{step} [*a{0}, *a{0}, *a{0}]\n", step - 1)).collect();
     assert_holds(&failure(format!("openapi: 3.0.0\na0: &a0 [ha]\n{laughs}"), &[]), "description:");
@@ -91,7 +94,7 @@ fn text_stays_text_in_the_terminal_and_in_yaml() {
     let (world, said) = start(Setup::new(), &description, &[]);
 
     let (yaml, docs) = (world.site.read("imported.yaml"), world.nh(&["docs", "api", "t"]).ok().stdout);
-    for text in [&said, &yaml] {
+    for text in [&said, &yaml, &docs] {
         assert!(!text.contains(['\u{1b}', '\u{9b}', '\u{202e}', '\u{e0041}', '\u{2028}', '\r']), "{text:?}");
     }
     assert!(said.lines().all(|line| ["left out: ", "note: ", "imported "].iter().any(|start| line.starts_with(start))));

@@ -145,3 +145,16 @@ fn parameters_that_are_not_a_guest_s_to_set_are_listed_and_cannot_be_sent() {
     assert_holds(&said, "left out: u (PUT /t): it needs the cookie `s`");
     assert_eq!(sent(&world, "t", json!({})).target, "/t");
 }
+
+#[test]
+fn a_style_in_a_place_that_cannot_write_it_fails_the_check() {
+    for (entry, message) in [
+        (json!({"in": "query", "style": "matrix"}), "`label` and `matrix` are for the path"),
+        (json!({"in": "header", "style": "deepObject"}), "`deepObject` is for a query or form"),
+        (json!({"explode": true}), "`style` and `explode` are for "),
+    ] {
+        let mut setup = Setup::new();
+        setup.connector["tools"][1]["params"]["title"] = entry;
+        assert_holds(&setup.save().keyhatch(&["check", "api.json"]).stderr, message);
+    }
+}

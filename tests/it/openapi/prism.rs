@@ -2,6 +2,7 @@
 
 use super::*;
 
+/// Prism cannot read a `spaceDelimited` list, and crashes on a `label` or `matrix` one, so those are not here.
 pub fn shop() -> Value {
     let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
     let numbers = json!({"type": "array", "minItems": 2, "items": number});
@@ -17,9 +18,8 @@ pub fn shop() -> Value {
     let mut description = openapi(json!({
         "/search/{label}/{matrix}": {"get": {"operationId": "search", "responses": {"200": {"description": ""}}, "parameters": [
             parameter("label", "path", "label", &number),
-            parameter("matrix", "path", "matrix", &numbers),
+            parameter("matrix", "path", "matrix", &number),
             parameter("form", "query", "form", &numbers),
-            parameter("space", "query", "spaceDelimited", &numbers),
             parameter("pipe", "query", "pipeDelimited", &numbers),
             parameter("deep", "query", "deepObject", &range),
             parameter("X-Ids", "header", "simple", &json!({"type": "array", "minItems": 2, "items": text})),
@@ -53,7 +53,7 @@ fn behind_prism(imported: &Value, checked: &Value) -> (World, Process) {
 fn prism_accepts_each_style_and_kind_of_body() {
     let (world, _prism) = behind_prism(&shop(), &shop());
     let list = json!([1, 2]);
-    let search = json!({"label": 5, "matrix": list, "form": list, "space": list, "pipe": list, "deep": {"from": 1}, "X-Ids": ["a", "b"]});
+    let search = json!({"label": 5, "matrix": 5, "form": list, "pipe": list, "deep": {"from": 1}, "X-Ids": ["a", "b"]});
     world.call("search", search).ok();
     world.call("create", json!({"name": "é & co", "contact": null, "range": {"from": 1}})).ok();
     world.call("form", json!({"name": "a b&c", "count": 2})).ok();
@@ -104,12 +104,16 @@ fn prism_accepts_github_s_own_examples_as_the_imported_tools_send_them() {
     assert!(tools.len() > 100 && examples.len() > 30);
     let faults = tools.iter().filter_map(|tool| {
         let (name, mut args) = (tool["name"].as_str().unwrap(), tool["example_args"].as_object().unwrap().clone());
+        let is_whole = tool["input"]["properties"].get("body").is_some_and(|body| {
+            body["type"] != "string" && body["type"][0] != "string" || body["contentEncoding"] == "base64"
+        });
         match examples.get(name) {
-            Some(Value::Object(fields)) if fields.keys().all(|key| tool["params"][key]["in"] == "body") => {
-                args.extend(fields.clone())
+            // A few examples have fields that their schemas lack.
+            Some(Value::Object(fields)) if !is_whole => {
+                args.extend(fields.clone().into_iter().filter(|(key, _)| tool["params"][key]["in"] == "body"))
             }
             Some(whole) => drop(args.insert("body".into(), whole.clone())),
-            None if tool["params"]["body"]["in"] == "body" => drop(args.insert("body".into(), "YQ==".into())),
+            None if is_whole => drop(args.insert("body".into(), "YQ==".into())),
             None => {}
         }
         let answer = world.call(name, args.into());
