@@ -17,6 +17,8 @@ use crate::model::text::shorten;
 /// Past either, a schema keeps only its type.
 const MOST_SCHEMAS: usize = 2000;
 const DEEPEST: usize = 16;
+/// Choices within choices multiply the branches that one value is tried against.
+const MOST_TRIES: usize = 2000;
 /// In values.
 const SMALL: usize = 32;
 
@@ -66,6 +68,10 @@ impl<'d, 'a> Schemas<'d, 'a> {
         while let Some((node, merged, depth)) = self.waiting.pop_front() {
             self.nodes[node].schema = self.convert(&merged, node, depth).into();
         }
+        let mut tries = vec![None; self.nodes.len()];
+        for node in 0..self.nodes.len() {
+            self.bound_choices(node, 0, &mut tries);
+        }
         let mut definitions = Definitions::default();
         self.fill(input, &mut definitions);
         let mut done = 0;
@@ -111,6 +117,29 @@ impl<'d, 'a> Schemas<'d, 'a> {
             keywords::add(&mut schema, keyword, branches.into_iter().map(&mut inner).chain(null).collect());
         }
         schema
+    }
+
+    /// Gives how many schemas a value of `node` may be tried against, having dropped its choices if that is too many.
+    fn bound_choices(&mut self, node: usize, depth: usize, tries: &mut [Option<usize>]) -> usize {
+        if let Some(count) = tries[node].or((depth > DEEPEST).then_some(MOST_TRIES)) {
+            return count;
+        }
+        // What a choice that leads back here finds.
+        tries[node] = Some(MOST_TRIES);
+        let schema = &self.nodes[node].schema;
+        let owners = std::iter::once(schema).chain(schema["allOf"].as_array().into_iter().flatten());
+        let lists = owners.flat_map(|owner| [&owner["oneOf"], &owner["anyOf"]]).filter_map(Value::as_array);
+        let branches: Vec<usize> = lists.flatten().filter_map(node_in).collect();
+        let mut count =
+            1 + branches.into_iter().map(|branch| self.bound_choices(branch, depth + 1, tries)).sum::<usize>();
+        if let (true, Value::Object(schema)) = (count > MOST_TRIES, &mut self.nodes[node].schema) {
+            schema.retain(|keyword, _| !["oneOf", "anyOf", "allOf"].contains(&keyword.as_str()));
+            let why = format!("it leads round in a circle, or to more than {MOST_TRIES} branches");
+            self.unchecked.insert(("the check of a `oneOf` or `anyOf`".into(), why));
+            count = 1;
+        }
+        tries[node] = Some(count);
+        count
     }
 
     fn inner(&mut self, merged: Merged<'a>, depth: usize) -> Value {

@@ -56,6 +56,16 @@ fn references_that_double_at_each_step_are_not_multiplied_out() {
 }
 
 #[test]
+fn choices_that_multiply_cannot_stall_a_call() {
+    let choice = |step: usize| json!({"anyOf": vec![reference(&format!("S{}", step + 1)); 10]});
+    let mut schemas: Value = (0..13).map(|step| (format!("S{step}"), choice(step))).collect();
+    schemas["S13"] = json!({"type": "integer"});
+    let (world, said) = start(Setup::new(), posting_json(json!({"properties": {"a": reference("S0")}}), schemas), &[]);
+    assert_holds(&said, "left out: t: the check of a `oneOf` or `anyOf`: ");
+    assert_passes(&world, json!({"a": "fits no branch"}));
+}
+
+#[test]
 fn a_schema_past_the_limits_is_checked_as_far_as_they_go_and_listed() {
     let nest = |inner: Value| (0..40).fold(inner, |inner, _| json!({"type": "object", "properties": {"a": inner}}));
     let (world, said) = start(Setup::new(), posting_json(nest(json!({"type": "integer"})), json!({})), &[]);
