@@ -84,6 +84,7 @@ codes! {
     ApprovalPending "approval_pending" 403,
     ApprovalDenied "approval_denied" 403,
     TooLarge "too_large" 413,
+    Misdirected "misdirected" 421,
     InvalidArgs "invalid_args" 422,
     NotConnected "not_connected" 424,
     CredentialFailed "credential_failed" 424,

@@ -1,4 +1,4 @@
-# GitHub's REST API. tests/it/github.rs checks every tool against GitHub's OpenAPI description.
+# GitHub: its REST API, its GraphQL API and git. tests/it/github.rs checks every REST tool against GitHub's OpenAPI description.
 #
 # Scopes are those of classic tokens. `repo` is the narrowest that reaches private repositories; on public ones reads
 # need none and most writes only `public_repo`. Changing a file under .github/workflows also needs `workflow`.
@@ -11,7 +11,7 @@ description: >-
   Repositories, files, issues, pull requests, search and Actions on github.com. Lists come in pages: raise `page` until
   one is short.
 category: development
-hosts: [api.github.com]
+hosts: [api.github.com, github.com]
 # Where job logs are kept. The storage accounts are named one by one: anyone can own a name under blob.core.windows.net.
 download_hosts: [
     "*.actions.githubusercontent.com",
@@ -29,7 +29,7 @@ download_hosts: [
 headers: { Accept: application/vnd.github+json, X-GitHub-Api-Version: "2022-11-28" }
 auth:
   type: bearer
-  fields: [{ key: token, label: Access token, type: secret, required: true, env: GITHUB_TOKEN }]
+  fields: [{ key: token, label: Access token, type: secret, required: true, env: GITHUB_TOKEN, also_env: [GH_TOKEN] }]
   # Not /user, which refuses the tokens of app installations and of Actions.
   verify: { method: GET, url: "https://api.github.com/rate_limit", refused: [401] }
 
@@ -67,6 +67,12 @@ tools:
         sort: &repo_sort { type: string, enum: [created, updated, pushed, full_name] }
         direction: &direction { type: string, enum: [asc, desc] }
     example: [*a_repo]
+
+  - name: get_user
+    description: Get the connected user. Fails with an app's installation token.
+    <<: *read
+    url: https://api.github.com/user
+    example: { login: acme-bot, id: 1 }
 
   - name: list_org_repositories
     description: List an organization's repositories.
@@ -788,3 +794,109 @@ tools:
     input: *run
     params: *run_ids
     example: {}
+
+  # Git
+
+  - name: git_fetch
+    description: Clone or fetch a repository with git.
+    <<: &git
+      method: POST
+      url: https://github.com/{owner}/{repo}.git
+      basic_user: x-access-token
+      input: { type: object, properties: *repo, required: [owner, repo] }
+      params: *repo_ids
+      scopes: [repo]
+    git: fetch
+
+  - name: git_push
+    description: Push to a repository with git, which can also overwrite and delete branches and tags.
+    <<: *git
+    git: push
+
+  # GraphQL, as gh uses it. A mutation that is not listed is refused.
+
+  - name: graphql_query
+    description: Run a GraphQL query. It can read all that the account can.
+    <<: &graphql { method: POST, url: "https://api.github.com/graphql", scopes: [repo] }
+    graphql: query
+    example: { data: {} }
+
+  - name: graphql_create_issue
+    description: Open an issue, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: createIssue }
+
+  - name: graphql_update_issue
+    description: Change an issue's title, body or state, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: updateIssue }
+
+  - name: graphql_close_issue
+    description: Close an issue, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: closeIssue }
+
+  - name: graphql_reopen_issue
+    description: Reopen an issue, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: reopenIssue }
+
+  - name: graphql_add_comment
+    description: Comment on an issue or a pull request, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: addComment }
+
+  - name: graphql_add_labels_to_labelable
+    description: Label an issue or a pull request, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: addLabelsToLabelable }
+
+  - name: graphql_remove_labels_from_labelable
+    description: Take labels off an issue or a pull request, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: removeLabelsFromLabelable }
+
+  - name: graphql_replace_actors_for_assignable
+    description: Set who an issue or a pull request is assigned to, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: replaceActorsForAssignable }
+
+  - name: graphql_create_pull_request
+    description: Open a pull request, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: createPullRequest }
+
+  - name: graphql_update_pull_request
+    description: Change a pull request's title, body, base or state, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: updatePullRequest }
+
+  - name: graphql_close_pull_request
+    description: Close a pull request, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: closePullRequest }
+
+  - name: graphql_reopen_pull_request
+    description: Reopen a pull request, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: reopenPullRequest }
+
+  - name: graphql_mark_pull_request_ready_for_review
+    description: Take a pull request out of draft, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: markPullRequestReadyForReview }
+
+  - name: graphql_request_reviews
+    description: Ask for reviews of a pull request, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: requestReviews }
+
+  - name: graphql_add_pull_request_review
+    description: Review a pull request, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: addPullRequestReview }
+
+  - name: graphql_merge_pull_request
+    description: Merge a pull request, by GraphQL.
+    <<: *graphql
+    graphql: { mutation: mergePullRequest }

@@ -31,6 +31,8 @@ pub struct ApprovalView {
     pub args: Option<Value>,
     pub method: Option<String>,
     pub url: Option<String>,
+    /// Names and values, where the guest sent a request of its own.
+    pub headers: Vec<(String, String)>,
     /// The last hundred reads that the command made before it asked.
     pub read_before: Vec<Call>,
     pub read_before_count: u32,
@@ -154,13 +156,14 @@ fn view(store: &Store, master: &MasterKey, mut approval: Approval) -> anyhow::Re
         ..CallFilter::default()
     };
     let (reads, read_before_count) = store.calls_sent(&reads, MOST_READS_SHOWN)?;
-    let (args, method, url) =
-        held.map_or_else(Default::default, |held| (Some(held.args), Some(held.method), Some(held.url)));
+    let (args, method, url, own) =
+        held.map_or_else(Default::default, |held| (Some(held.args), Some(held.method), Some(held.url), held.own));
     let view = ApprovalView {
         approval,
         args,
         method,
         url,
+        headers: own.map(|own| own.headers).unwrap_or_default(),
         read_before: reads.into_iter().map(Call).collect(),
         read_before_count,
     };

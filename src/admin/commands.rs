@@ -20,11 +20,11 @@ pub struct StartedCommand {
     id: String,
     token: String,
     /// The variables to give the guest.
-    env: IndexMap<&'static str, String>,
+    env: IndexMap<String, String>,
     /// A paragraph for the agent's system prompt.
     prompt: Option<String>,
-    /// Always `null`: no traffic is intercepted, so there is no certificate to trust.
-    ca_pem: Option<String>,
+    /// The certificate that the guest must trust, beside the system's.
+    ca_pem: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -69,13 +69,13 @@ impl Admin {
                 "Choose another id, or leave it out.",
             ));
         }
-        let state = self.registry.state.clone();
+        let registry = self.registry.clone();
         let started = self.registry.db.run(move |store| {
-            let token = state.token_keys()?.mint(&claims)?;
+            let token = registry.state.token_keys()?.mint(&claims)?;
             store.add_command(&claims.cmd, &claims.ws, claims.exp as i64)?;
             let (env, prompt) =
-                (guest_env(&workspace, &claims, &token, &config.public_url()), guest_prompt(&workspace, &claims));
-            Ok(StartedCommand { id: claims.cmd, token, env, prompt, ca_pem: None })
+                (guest_env(&workspace, &claims, &token, &config.public_url(), None), guest_prompt(&workspace, &claims));
+            Ok(StartedCommand { id: claims.cmd, token, env, prompt, ca_pem: registry.ca(store)?.pem.clone() })
         });
         Ok(Some(started.await?))
     }

@@ -2,25 +2,65 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use crate::connector::Dialect;
 use crate::policy::{self, Claims, Workspace};
 
-/// `public_url` has no trailing slash.
+/// What tools find where they look for a key. It is not the call token, which they would take to any host.
+pub const STAND_IN: &str = "keyhatch-stand-in";
+
+/// Where common runtimes look for the certificates that they trust.
+const TRUST_VARIABLES: [&str; 12] = [
+    "AWS_CA_BUNDLE",
+    "CARGO_HTTP_CAINFO",
+    "CURL_CA_BUNDLE",
+    "DENO_CERT",
+    "GIT_SSL_CAINFO",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "HTTPLIB2_CA_CERTS",
+    "NIX_SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_FILE",
+];
+
+/// `public_url` has no trailing slash. `bundle` is the guest's path to a file of the system's roots and the CA.
 pub fn guest_env(
     workspace: &Workspace,
     claims: &Claims,
     token: &str,
     public_url: &str,
-) -> IndexMap<&'static str, String> {
+    bundle: Option<&str>,
+) -> IndexMap<String, String> {
     let mut env = IndexMap::new();
+    let mut set =
+        |names: &[&str], value: &str| env.extend(names.iter().map(|name| (name.to_string(), value.to_string())));
     if workspace.has_active_grant(claims.mode()) {
-        env.insert("NH_API_URL", format!("{public_url}/connector"));
-        env.insert("NH_CALL_TOKEN", token.into());
+        set(&["NH_API_URL"], &format!("{public_url}/connector"));
+        set(&["NH_CALL_TOKEN"], token);
     }
-    if !workspace.spec.allow.is_empty() {
-        let proxy = public_url.replacen("://", &format!("://guest:{token}@"), 1);
-        env.extend(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, proxy.clone())));
-        let gateway = url::Url::parse(public_url).ok().and_then(|url| url.host_str().map(String::from));
-        env.extend(["NO_PROXY", "no_proxy"].map(|name| (name, gateway.clone().unwrap_or_default())));
+    let proxy = public_url.replacen("://", &format!("://guest:{token}@"), 1);
+    set(&["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"], &proxy);
+    let gateway = url::Url::parse(public_url).ok().and_then(|url| url.host_str().map(String::from));
+    let mut direct: IndexSet<&str> = gateway.as_deref().into_iter().chain(["localhost", "127.0.0.1"]).collect();
+    direct.retain(|name| !workspace.hosts().any(|pattern| pattern.admits_name(name)));
+    set(&["NO_PROXY", "no_proxy"], &Vec::from_iter(direct).join(","));
+    bundle.inspect(|bundle| set(&TRUST_VARIABLES, bundle));
+
+    let active = || workspace.grants.values().filter(|grant| grant.is_active(claims.mode()));
+    let fields = active().flat_map(|grant| grant.connector.auth.fields()).filter(|field| field.required);
+    fields.flat_map(|field| field.variables()).for_each(|name| set(&[name], STAND_IN));
+
+    let git_tools =
+        active().flat_map(|grant| grant.usable_tools()).filter(|(tool, _)| matches!(tool.dialect, Dialect::Git(_)));
+    let origins: IndexSet<_> = git_tools.filter_map(|(tool, _)| tool.origin()).collect();
+    let ssh_forms = origins.iter().flat_map(|origin| {
+        [format!("git@{}:", origin.host), format!("ssh://git@{}/", origin.host)].map(|ssh| (origin, ssh))
+    });
+    for (index, (origin, ssh)) in ssh_forms.enumerate() {
+        set(&["GIT_CONFIG_COUNT"], &(index + 1).to_string());
+        set(&[&format!("GIT_CONFIG_KEY_{index}")], &format!("url.{origin}/.insteadOf"));
+        set(&[&format!("GIT_CONFIG_VALUE_{index}")], &ssh);
     }
     env
 }
@@ -37,6 +77,7 @@ pub fn guest_prompt(workspace: &Workspace, claims: &Claims) -> Option<String> {
          and `nh call CONNECTOR TOOL '{\"name\": \"value\"}'` calls it and prints the answer."
             .into(),
         "Credentials are added outside your sandbox: you do not have them, and should not look or ask for them.".into(),
+        "Other programs, such as git, curl and SDKs, work as usual within the same grants.".into(),
         "If a call is refused, follow its hint.".into(),
     ];
     if policy::callable(workspace, claims).any(|callable| callable.needs_approval(claims.mode())) {

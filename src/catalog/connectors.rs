@@ -10,9 +10,11 @@ use crate::config::{Config, Diagnostic, Document};
 use crate::connector::{Connector, Declaration};
 use crate::model::problem::{Key, Problems};
 
-const BUILT_IN: [(&str, &str); 4] = [
+const BUILT_IN: [(&str, &str); 6] = [
+    ("anthropic", include_str!("../../config/connectors/anthropic.yaml")),
     ("github", include_str!("../../config/connectors/github.yaml")),
     ("http", include_str!("../../config/connectors/http.yaml")),
+    ("openai", include_str!("../../config/connectors/openai.yaml")),
     ("slack", include_str!("../../config/connectors/slack.yaml")),
     ("spreadsheet", include_str!("../../config/connectors/spreadsheet.yaml")),
 ];

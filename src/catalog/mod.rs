@@ -12,7 +12,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub use self::connectors::check_file;
-pub use self::registry::{Generation, Registry, SYNC_EVERY};
+pub use self::registry::{Generation, RUN_PREFIX, Registry, SYNC_EVERY};
 pub use self::stored::StoredCredential;
 use crate::config::{Config, Diagnostic, Diagnostics};
 use crate::model::credential::SecretRef;

@@ -1,8 +1,8 @@
 //! The current snapshot, kept in step with the store. Every change of authority goes through here.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -15,12 +15,14 @@ use tokio::sync::watch;
 use super::Snapshot;
 use crate::audit::{Author, ChainKey, Change};
 use crate::config::StateDir;
-use crate::credential::{Access, Keyring};
+use crate::credential::{Access, Ca, Keyring};
 use crate::egress::Egress;
 use crate::store::{CREDENTIAL, Db, Definition, MasterKey, REVOCATION, Store};
 
 /// How often a gateway looks for changes that another process made.
 pub const SYNC_EVERY: Duration = Duration::from_millis(100);
+/// Starts the id of a workspace that `keyhatch run` made up, which no other process knows.
+pub const RUN_PREFIX: &str = "run:";
 const STALE_AFTER: Duration = Duration::from_secs(1);
 
 /// A call keeps the generation that it was decided by.
@@ -40,6 +42,9 @@ pub struct Registry {
     own_ports: Vec<SocketAddr>,
     /// Changes whenever any approval does.
     pub approvals_version: watch::Sender<i64>,
+    /// Changes whenever the snapshot or the revocations do.
+    pub changed: watch::Sender<()>,
+    ca: OnceLock<Arc<Ca>>,
     /// For short work. Long reads take `reader`, so that they hold nothing up.
     pub db: Db,
     pub reader: Db,
@@ -66,6 +71,8 @@ impl Registry {
             synced_at: 0.into(),
             own_ports,
             approvals_version: watch::Sender::new(0),
+            changed: watch::Sender::new(()),
+            ca: OnceLock::new(),
             reader: Db::new(Store::open(&state.database())?),
             db,
             state,
@@ -78,6 +85,15 @@ impl Registry {
 
     pub fn current(&self) -> Arc<Generation> {
         self.current.load_full()
+    }
+
+    /// Read once, so a reload does not change it.
+    pub fn ca(&self, store: &Store) -> Result<Arc<Ca>> {
+        if let Some(ca) = self.ca.get() {
+            return Ok(ca.clone());
+        }
+        let ca = Ca::load(self.current().snapshot.config.ca.as_ref(), store, &self.master)?;
+        Ok(self.ca.get_or_init(|| ca.into()).clone())
     }
 
     pub fn is_revoked(&self, workspace: &str, command: &str) -> bool {
@@ -135,6 +151,7 @@ impl Registry {
                 Access { keyring: self.current().access.keyring.clone(), egress, config: files.config.clone() };
             access.keyring.reload(&files.authority);
             self.current.store(Generation { snapshot: files, access }.into());
+            self.changed.send_replace(());
             Ok(())
         })
     }
@@ -180,6 +197,7 @@ impl Registry {
                 generation.access.keyring.forget_removed(&snapshot.authority);
             }
             self.current.store(Generation { snapshot, access: generation.access.clone() }.into());
+            self.changed.send_replace(());
         }
         self.approvals_version
             .send_if_modified(|version| std::mem::replace(version, versions.approvals) != versions.approvals);

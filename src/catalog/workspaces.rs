@@ -101,6 +101,10 @@ fn terms(
 ) -> (Option<Terms>, IndexMap<String, Terms>) {
     let usual = Terms { autonomous: grant.autonomous, limits: grant.limits.clone() };
     check_limits(&grant.limits, connector.tools.values(), &at.name("where"), problems);
+    if !grant.routes.is_empty() && !grant.limits.is_empty() {
+        let message = "a route has no arguments to show that a `where` holds";
+        problems.add(at.name("routes"), message, "Remove `routes`, or move the `where` to the tools that it is for.");
+    }
     let Tools::Listed(listed) = &grant.tools else { return (Some(usual), IndexMap::new()) };
 
     let mut tools = IndexMap::new();
@@ -111,7 +115,8 @@ fn terms(
             ToolGrant::Detailed { name, autonomous, limits } => (name, *autonomous, limits.as_ref()),
         };
         let declared = connector.tools.get(name);
-        if declared.is_none() && name != "*" && connector.server_url.is_none() {
+        if declared.is_none() && name != "*" && !connector.opt_ins.contains_key(name) && connector.server_url.is_none()
+        {
             let hint = suggest(name, connector.tools.keys().map(String::as_str));
             problems.add(at.clone(), format!("`{}` has no tool {}", connector.id, quote(name)), hint);
         }

@@ -190,6 +190,7 @@ fn describe(view: &ApprovalView) -> Vec<String> {
         format!("  decided by {by}{}", approval.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default())
     }));
     lines.extend(view.method.iter().zip(&view.url).map(|(method, url)| format!("  request: {method} {url}")));
+    lines.extend(view.headers.iter().map(|(name, value)| format!("    {name}: {value}")));
     lines.extend(view.args.iter().map(|args| format!("  arguments: {args}")));
     lines.push(format!("  read before: {}", view.read_before_count));
     lines.extend(view.read_before.iter().map(|call| format!("    {}", audit::summary(&call.0))));

@@ -7,10 +7,12 @@ use serde::Serialize;
 use super::{Context, find_workspace, output};
 use crate::connector::Request;
 use crate::credential::masked;
+use crate::model::host::Origin;
 use crate::model::json::parse_strict;
+use crate::model::notation::{Method, Notation};
 use crate::model::text::visible;
 use crate::model::workspace::Mode;
-use crate::policy::{self, Caller, Claims, Intent, Verdict};
+use crate::policy::{self, Arrival, Ask, Authority, Caller, Claims, Decision, Intent, Verdict, Way};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,8 +20,16 @@ pub struct Args {
     workspace: String,
     #[arg(long)]
     mode: Option<Mode>,
-    connector: String,
-    tool: String,
+    /// A guest's own request, in place of a connector and a tool
+    #[arg(long, value_name = "\"METHOD URL\"", conflicts_with = "connector")]
+    request: Option<String>,
+    /// That request's body
+    #[arg(long, requires = "request", conflicts_with = "connector")]
+    body: Option<String>,
+    #[arg(required_unless_present = "request")]
+    connector: Option<String>,
+    #[arg(required_unless_present = "request")]
+    tool: Option<String>,
     /// The arguments, as a JSON object
     #[arg(default_value = "{}")]
     args: String,
@@ -30,6 +40,8 @@ struct Explanation {
     decision: &'static str,
     code: Option<&'static str>,
     reason: String,
+    /// The tool that it is a call of.
+    tool: Option<String>,
     hint: Option<String>,
     request: Option<Shown>,
 }
@@ -46,21 +58,22 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let snapshot = context.load()?;
     let ws = find_workspace(&snapshot, &args.workspace)?.id.clone();
     let caller = Caller { claims: Claims { ws, mode: args.mode, ..Claims::default() }, signature: None };
-    let arguments = parse_strict(args.args.as_bytes()).context("the arguments are not acceptable JSON")?;
-    let decision = policy::decide(
-        &snapshot.authority,
-        &caller,
-        Intent { grant: args.connector, tool: args.tool, args: arguments },
-    );
-
-    let request = match (&decision.verdict, &decision.grant) {
-        (Ok(verdict), Some(grant)) if grant.account().is_none() && !grant.auth().needs_credential() => {
-            Some(verdict.request().clone())
+    let decision = match args.request {
+        Some(line) => decide_own(&snapshot.authority, &caller, &line, args.body.unwrap_or_default())?,
+        None => {
+            let (grant, tool) = (args.connector.unwrap_or_default(), args.tool.unwrap_or_default());
+            let args = parse_strict(args.args.as_bytes()).context("the arguments are not acceptable JSON")?;
+            policy::decide(&snapshot.authority, &caller, Intent { grant, tool, args })
         }
-        (Ok(verdict), Some(grant)) => Some(masked(grant.auth(), verdict.request())?),
-        _ => None,
+    };
+    let request = match (&decision.verdict, &decision.grant) {
+        (Ok(verdict), Some(grant)) if grant.account().is_some() || grant.auth().needs_credential() => {
+            Some(masked(grant.auth(), verdict.request())?)
+        }
+        (verdict, _) => verdict.as_ref().ok().map(|verdict| verdict.request().clone()),
     };
     let (status, outcome, reason) = match &decision.verdict {
+        Ok(_) if decision.grant.is_none() => (0, "allowed", "its host is in `allow`, and it goes with no credential"),
         Ok(Verdict::Send(permit)) if permit.is_mutating() => (0, "allowed", "it writes, and its grant is autonomous"),
         Ok(Verdict::Send(_)) => (0, "allowed", "it is granted, and only reads"),
         Ok(Verdict::Mock(_)) => (0, "allowed", "it is granted; in mock mode it is answered from its example"),
@@ -72,11 +85,40 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         decision: outcome,
         code: refusal.map(|refusal| refusal.code.as_str()),
         reason: reason.into(),
+        tool: decision
+            .grant
+            .as_ref()
+            .zip(decision.tool.as_ref())
+            .map(|(grant, tool)| format!("{}.{}", grant.id(), tool.name)),
         hint: refusal.map(|refusal| refusal.hint.clone()),
         request: request.as_ref().map(show),
     };
     if context.json { output::json(&explanation) } else { print(&explanation) }?;
     Ok(ExitCode::from(status))
+}
+
+fn decide_own(authority: &Authority, caller: &Caller, line: &str, body: String) -> Result<Decision> {
+    let parts = || {
+        let (method, url) = line.trim().split_once(' ')?;
+        let (url, method) = (url.trim(), Method::parse(method).ok()?.0);
+        // As it was typed: a URL parser would take dot segments out.
+        let after_scheme = url.split_once("://")?.1;
+        let target = after_scheme.find(['/', '?']).map_or("", |start| &after_scheme[start..]);
+        Some((method, Origin::of(&url.parse().ok()?).ok()?, format!("/{}", target.strip_prefix('/').unwrap_or(target))))
+    };
+    let (method, origin, target) =
+        parts().context("--request takes a method and a URL, such as \"GET https://api.example/me\"")?;
+    let unattached = |verdict| Decision { grant: None, tool: None, args: None, verdict };
+    let arrival = match Request::from_guest(&method, origin, target.as_bytes(), &Default::default()) {
+        Ok(request) => {
+            Arrival { request: Request { body: body.into(), ..request }, grant: None, was_redirected: false }
+        }
+        Err(refusal) => return Ok(unattached(Err(refusal))),
+    };
+    Ok(match policy::way(authority, &caller.claims, &arrival) {
+        Way::Anonymous => unattached(policy::decide_anonymous(authority, caller, &arrival).map(Verdict::Send)),
+        Way::Granted(_) => Ask::Own(arrival.into()).decide(authority, caller),
+    })
 }
 
 fn show(request: &Request) -> Shown {
@@ -89,9 +131,10 @@ fn show(request: &Request) -> Shown {
     }
 }
 
-fn print(Explanation { decision, code, reason, hint, request }: &Explanation) -> std::io::Result<()> {
+fn print(Explanation { decision, code, reason, tool, hint, request }: &Explanation) -> std::io::Result<()> {
     let code = code.map(|code| format!(" ({code})")).unwrap_or_default();
     let mut lines = vec![format!("{}{code}: {reason}", decision.replace('_', " "))];
+    lines.extend(tool.iter().map(|tool| format!("tool: {tool}")));
     lines.extend(hint.iter().map(|hint| format!("hint: {hint}")));
     if let Some(Shown { method, url, headers, body }) = request {
         lines.push(format!("\n{method} {url}"));

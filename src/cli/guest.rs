@@ -8,7 +8,13 @@ use crate::admin::{guest_env, guest_prompt};
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print the guest's variables, with a new call token, as KEY=value lines
-    Env(MintArgs),
+    Env {
+        #[command(flatten)]
+        args: MintArgs,
+        /// Where the guest keeps the system's roots and `keyhatch ca` in one file. Adds the variables that name it
+        #[arg(long, value_name = "PATH")]
+        ca_bundle: Option<String>,
+    },
     /// Print a paragraph for the agent's system prompt
     Prompt(MintArgs),
 }
@@ -16,8 +22,10 @@ pub enum Command {
 /// A workspace with nothing attached prints nothing, and that is no error.
 pub fn run(context: &Context, command: Command) -> Result<()> {
     let snapshot = context.load()?;
-    let wants_env = matches!(command, Command::Env(_));
-    let (Command::Env(args) | Command::Prompt(args)) = command;
+    let (args, wants_env, bundle) = match command {
+        Command::Env { args, ca_bundle } => (args, true, ca_bundle),
+        Command::Prompt(args) => (args, false, None),
+    };
     let workspace = find_workspace(&snapshot, &args.workspace)?;
     let claims = args.claims(&snapshot)?;
     if wants_env {
@@ -27,7 +35,9 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
             "`listen.guest` has port 0, so `public_url` must say where guests reach the gateway"
         );
         let env = match &claims {
-            Some(claims) => guest_env(workspace, claims, &sign(&snapshot, claims)?, &snapshot.config.public_url()),
+            Some(claims) => {
+                guest_env(workspace, claims, &sign(&snapshot, claims)?, &config.public_url(), bundle.as_deref())
+            }
             None => Default::default(),
         };
         if context.json {

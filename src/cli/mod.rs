@@ -3,6 +3,7 @@
 mod approval;
 mod audit;
 mod authority;
+mod ca;
 mod check;
 mod connector;
 mod credential;
@@ -82,6 +83,8 @@ enum Command {
     /// Read and check the records of calls
     #[command(subcommand)]
     Audit(audit::Command),
+    /// Print the certificate that guests must trust for intercepted hosts
+    Ca,
     /// Print a file format's JSON Schema, for editors
     Schema(schema::Args),
     /// Print a shell's completion script
@@ -121,6 +124,7 @@ fn run(context: &Context, command: Command) -> Result<ExitCode> {
         Command::Workspace(command) => workspace::run(context, command)?,
         Command::Approval(command) => approval::run(context, command)?,
         Command::Authority(args) => authority::run(context, args)?,
+        Command::Ca => ca::run(context)?,
         Command::Schema(args) => schema::run(&args)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

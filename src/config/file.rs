@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::network::{CaFiles, ParentProxy};
 use super::{ApprovalSettings, Diagnostics, Document, Hook, NangoSettings};
 use crate::connector::AuthDecl;
 use crate::model::credential::{NangoRef, SecretRef};
@@ -43,6 +44,8 @@ pub struct Config {
     pub credential_resolver: Option<Hook>,
     pub nango: NangoSettings,
     pub egress: EgressSettings,
+    /// Signs for intercepted hosts. Default: one that is generated at first use.
+    pub ca: Option<CaFiles>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -125,6 +128,8 @@ pub struct EgressSettings {
     pub nameservers: Vec<Address>,
     /// Default: `/etc/hosts`.
     pub hosts_file: Option<PathBuf>,
+    /// An HTTP proxy that every connection goes through, by `CONNECT`.
+    pub parent_proxy: Option<ParentProxy>,
     pub timeouts: Timeouts,
 }
 
@@ -181,6 +186,7 @@ impl Config {
         let hooks = self.approvals.webhook.iter_mut().chain(&mut self.credential_resolver);
         let secret_files = secret_files.chain(hooks.filter_map(|hook| hook.secret.path_mut()));
         let egress = self.egress.extra_roots.iter_mut().chain(&mut self.egress.hosts_file);
+        let secret_files = secret_files.chain(self.ca.iter_mut().flat_map(|ca| [&mut ca.cert, &mut ca.key]));
         for path in self.state_dir.iter_mut().chain(&mut self.connectors).chain(egress).chain(secret_files) {
             *path = match (path.strip_prefix("~"), std::env::home_dir()) {
                 (Ok(rest), Some(home)) => home.join(rest),
@@ -214,6 +220,10 @@ impl Config {
         ];
         for (hook, at) in hooks {
             hook.iter().for_each(|hook| hook.check(&at, problems));
+        }
+        if self.egress.parent_proxy.as_ref().is_some_and(|proxy| proxy.parse().is_none()) {
+            let hint = "Write one such as `http://proxy.example:3128`.";
+            problems.add(at("egress").name("parent_proxy"), "this is not the URL of an HTTP proxy", hint);
         }
         for (from, to) in &self.egress.connect_to {
             if !HostPattern::parse(from).is_ok_and(|from| from.exact().is_some()) || to.exact().is_none() {

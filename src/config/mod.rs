@@ -2,6 +2,7 @@
 
 mod document;
 mod file;
+mod network;
 mod services;
 mod shape;
 mod state;
@@ -9,5 +10,6 @@ mod tree;
 
 pub use self::document::{Diagnostic, Diagnostics, Document, schema_of};
 pub use self::file::{Config, CredentialSpec, EgressSettings, Timeouts};
+pub use self::network::{CaFiles, Parent};
 pub use self::services::{ApprovalSettings, Hook, Integrations, NangoSettings};
-pub use self::state::{StateDir, read_secret, variable};
+pub use self::state::{StateDir, nh_path, read_secret, variable};

@@ -139,3 +139,9 @@ pub fn read_secret(reference: &SecretRef) -> Result<Secret> {
     }
     Ok(secret)
 }
+
+/// The `nh` that guests are given: `KEYHATCH_NH`, or else the one beside this program.
+pub fn nh_path() -> Option<PathBuf> {
+    let beside = || Some(std::env::current_exe().ok()?.with_file_name("nh"));
+    std::env::var_os("KEYHATCH_NH").map(PathBuf::from).or_else(beside)?.canonicalize().ok()
+}

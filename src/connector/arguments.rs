@@ -104,6 +104,9 @@ impl Tool {
             faults
                 .extend(input.validator.iter_errors(args).filter_map(|error| input.explain(&error)).take(MOST_FAULTS));
         }
+        if faults.is_empty() {
+            faults.extend(self.dialect.check(args).err().map(|fault| format!("`query`: {fault}")));
+        }
         if faults.is_empty() { Ok(()) } else { Err(faults) }
     }
 }

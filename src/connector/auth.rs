@@ -134,7 +134,7 @@ impl Verify {
             return None;
         };
         let method = declared.method.0.clone();
-        let request = Request { method, origin, path, query, headers: Default::default(), body: Default::default() };
+        let request = Request { path, query, ..Request::to_origin(method, origin) };
         Some(Self { request, refused: declared.refused.clone().unwrap_or(vec![401, 403]) })
     }
 }

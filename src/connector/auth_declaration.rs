@@ -100,6 +100,15 @@ pub struct Field {
     pub required: bool,
     /// The variable in which tools usually look for this value.
     pub env: Option<String>,
+    /// Other such variables.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_env: Vec<String>,
+}
+
+impl Field {
+    pub fn variables(&self) -> impl Iterator<Item = &String> {
+        self.env.iter().chain(&self.also_env)
+    }
 }
 
 fn yes() -> bool {

@@ -28,7 +28,8 @@ fn read_by_name(declared: &AuthDecl) -> Vec<Field> {
         }
         (AuthType::GithubApp, _) => vec![text("app_id"), text("installation_id"), secret("private_key")],
         (AuthType::AwsSigv4, _) => {
-            vec![text("access_key_id"), secret("secret_access_key"), optional(secret("session_token"))]
+            let fields = [text("access_key_id"), secret("secret_access_key"), optional(secret("session_token"))];
+            fields.map(|field| Field { env: Some(format!("AWS_{}", field.key.to_uppercase())), ..field }).into()
         }
         _ => vec![],
     }
@@ -41,6 +42,9 @@ pub(super) fn check(declared: &AuthDecl, at: &Key, problems: &mut Problems) {
     }
     let mints = matches!(declared.kind, AuthType::Oauth2 | AuthType::GithubApp);
     for (index, field) in declared.fields.iter().enumerate() {
+        if let Some(name) = field.variables().find(|name| !is_name(name, "")) {
+            problems.add(at.index(index), format!("{} is not a variable's name", quote(name)), build::NAME_HINT);
+        }
         let at = at.index(index).name("key");
         if !is_name(&field.key, "") {
             problems.add(at, format!("{} is not a valid field key", quote(&field.key)), build::NAME_HINT);
@@ -66,7 +70,7 @@ pub(super) fn check(declared: &AuthDecl, at: &Key, problems: &mut Problems) {
 }
 
 fn secret(key: &str) -> Field {
-    Field { key: key.into(), label: None, kind: FieldType::Secret, required: true, env: None }
+    Field { key: key.into(), label: None, kind: FieldType::Secret, required: true, env: None, also_env: Vec::new() }
 }
 
 fn text(key: &str) -> Field {

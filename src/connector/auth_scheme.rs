@@ -154,7 +154,7 @@ fn post_to(url: &str, at: Key, problems: &mut Problems) -> Option<Request> {
     let UrlTemplate { origin, path, query } =
         UrlTemplate::parse(url).map_err(|(message, _)| problems.add(at, message, HINT)).ok()?;
     let path = path.fill(|_| None::<&str>)?;
-    Some(Request { method: Method::POST, origin, path, query, headers: Default::default(), body: Default::default() })
+    Some(Request { path, query, ..Request::to_origin(Method::POST, origin) })
 }
 
 fn signing_name(declared: &Option<String>, key: &str, example: &str, at: &Key, problems: &mut Problems) -> String {

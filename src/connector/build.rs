@@ -58,6 +58,8 @@ impl Connector {
             error_when: declared.error_when,
             scope_includes: declared.scope_includes,
             server_url: declared.server_url,
+            max_calls: declared.max_calls,
+            opt_ins: super::opt_in::build(declared.opt_in, |name| tools.contains_key(name), problems),
             tools,
         }
     }

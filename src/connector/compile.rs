@@ -100,6 +100,7 @@ impl Tool {
             query: self.query.clone(),
             headers: self.headers.clone(),
             body: Default::default(),
+            rest: None,
         })
     }
 

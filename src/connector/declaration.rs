@@ -44,8 +44,21 @@ pub struct Declaration {
     /// For each broad OAuth scope, the narrower ones that it makes needless.
     #[serde(default)]
     pub scope_includes: IndexMap<String, Vec<String>>,
+    /// A ceiling for each command, counted apart from the command's own. A grant may name another.
+    pub max_calls: Option<u64>,
+    /// Uses of the tools that a grant must list by name among its `tools`: `"*"` leaves them out.
+    #[serde(default)]
+    pub opt_in: IndexMap<String, OptInDecl>,
     #[serde(default)]
     pub tools: Vec<ToolDecl>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OptInDecl {
+    pub description: String,
+    /// A JSON Schema. A call whose arguments fail it needs this opt-in.
+    pub unless: Map<String, Value>,
 }
 
 pub type Constants = IndexMap<String, Scalar>;
@@ -102,6 +115,15 @@ pub struct ToolDecl {
     pub scopes: Vec<String>,
     /// The answer in mock mode.
     pub example: Option<Value>,
+    /// The tool is one of git's two services, and `url` is a repository's.
+    pub git: Option<GitService>,
+    /// The tool stands for every GraphQL query, or for one mutation.
+    pub graphql: Option<Graphql>,
+    /// The tool opens a WebSocket.
+    #[serde(default)]
+    pub websocket: bool,
+    /// Send the credential's token as the password of this user, with Basic auth.
+    pub basic_user: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -232,4 +254,19 @@ pub enum BodyType {
     Raw,
     /// `raw` if the `from` argument is a string, else `json`.
     Auto,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum GitService {
+    Fetch,
+    Push,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Graphql {
+    Query,
+    /// The name of the mutation's field.
+    Mutation(String),
 }

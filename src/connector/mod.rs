@@ -9,13 +9,23 @@ mod body;
 mod build;
 mod compile;
 mod declaration;
+mod dialect;
 mod example;
+mod forward;
+mod git;
+mod graphql;
 pub mod openapi;
+mod opt_in;
 mod outline;
 mod params;
+mod pattern;
 mod query;
+mod read_back;
+mod read_pairs;
+mod recognise;
 mod request;
 mod reserved;
+mod rest;
 mod scopes;
 mod shaping;
 mod style;
@@ -33,9 +43,14 @@ pub use self::auth::{ACCESS_TOKEN, Auth};
 pub use self::auth_declaration::{AuthDecl, ClientAuth, FieldType, GrantType};
 pub use self::auth_scheme::{AwsSigv4, GithubApp, Oauth2, Scheme};
 pub use self::declaration::{Declaration, ErrorWhen, Kind};
+pub use self::dialect::Dialect;
+pub use self::git::Push;
+pub use self::opt_in::OptIn;
 pub use self::query::Query;
+pub use self::recognise::{BodyNeed, Fit, recognise};
 pub use self::request::Request;
 pub use self::reserved::is_hop_by_hop;
+pub use self::rest::{Piece, Rest};
 pub use self::template::Template;
 pub use self::tool::Tool;
 pub use self::url::has_dot_segment;
@@ -55,6 +70,8 @@ pub struct Connector {
     pub error_when: Option<ErrorWhen>,
     pub scope_includes: IndexMap<String, Vec<String>>,
     pub server_url: Option<String>,
+    pub max_calls: Option<u64>,
+    pub opt_ins: IndexMap<String, OptIn>,
     pub tools: IndexMap<String, Arc<Tool>>,
 }
 

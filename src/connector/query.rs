@@ -39,8 +39,12 @@ impl Query {
 
     /// Drops every pair called `name`, and leaves the others as they are spelled.
     pub fn remove(&mut self, name: &str) {
-        let other = |pair: &&str| form_urlencoded::parse(pair.as_bytes()).all(|(key, _)| key != name);
-        self.0 = self.0.split('&').filter(other).collect::<Vec<_>>().join("&");
+        self.retain(|key, _| key != name);
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&str, &str) -> bool) {
+        let is_kept = |pair: &&str| form_urlencoded::parse(pair.as_bytes()).all(|(key, value)| keep(&key, &value));
+        self.0 = self.0.split('&').filter(is_kept).collect::<Vec<_>>().join("&");
     }
 
     pub(super) fn push_styled(&mut self, name: &str, value: &Value, style: Style, explode: bool) -> Result<(), String> {

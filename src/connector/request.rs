@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method};
 use url::Url;
 
-use super::Query;
+use super::{Query, Rest};
 use crate::model::host::Origin;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,19 +15,30 @@ pub struct Request {
     pub path: String,
     pub query: Query,
     pub headers: HeaderMap,
+    /// All of it, unless there is a `rest`.
     pub body: Bytes,
+    pub rest: Option<Rest>,
 }
 
 impl Request {
+    pub fn to_origin(method: Method, origin: Origin) -> Self {
+        let (query, headers) = (Query::default(), HeaderMap::new());
+        Self { method, origin, path: String::new(), query, headers, body: Bytes::new(), rest: None }
+    }
+
     pub fn to_url(method: Method, url: &Url) -> Result<Self, String> {
-        Ok(Self {
-            method,
-            origin: Origin::of(url)?,
-            path: url.path().into(),
-            query: Query::encoded(url.query().unwrap_or_default()),
-            headers: HeaderMap::new(),
-            body: Bytes::new(),
-        })
+        let query = Query::encoded(url.query().unwrap_or_default());
+        Ok(Self { path: url.path().into(), query, ..Self::to_origin(method, Origin::of(url)?) })
+    }
+
+    /// Empty if it is missing or not text.
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    /// Whether it opens a WebSocket.
+    pub fn is_upgrade(&self) -> bool {
+        self.headers.contains_key(http::header::UPGRADE)
     }
 
     /// Path and query.

@@ -47,12 +47,19 @@ pub(super) fn guest_header_fault(name: &HeaderName) -> Option<&'static str> {
 
 /// Why a guest may not send a query parameter of its own choosing, if so.
 pub(super) fn guest_query_fault(name: &str) -> Option<&'static str> {
-    let header_like = base_name(name).to_lowercase().replace('_', "-");
-    if is_method_field(name) || is_override(header_like.trim_start_matches('$')) {
+    if is_method_parameter(name) {
         Some("this parameter would change the method")
     } else {
-        is_credential_name(&header_like).then_some(NO_CREDENTIALS)
+        is_credential_name(&header_like(name)).then_some(NO_CREDENTIALS)
     }
+}
+
+pub(super) fn is_method_parameter(name: &str) -> bool {
+    is_method_field(name) || is_override(header_like(name).trim_start_matches('$'))
+}
+
+fn header_like(parameter: &str) -> String {
+    base_name(parameter).to_lowercase().replace('_', "-")
 }
 
 /// The field by which web frameworks let a POST act as another method.

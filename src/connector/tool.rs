@@ -1,15 +1,18 @@
 //! One typed operation of a connector.
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 
-use http::{HeaderMap, Method};
+use http::{HeaderMap, HeaderName, Method};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
+use super::Dialect;
 use super::arguments::Input;
 use super::build::{self, NAME_HINT, Shared};
 use super::declaration::{BodyDecl, BodyDetail, BodyType, Kind, Place, ToolDecl};
 use super::params::{self, Param};
+use super::pattern::PathPattern;
 use super::url::UrlTemplate;
 use super::{Args, Query, shaping};
 use crate::model::host::Origin;
@@ -29,13 +32,20 @@ pub struct Tool {
     pub example: Option<Value>,
     /// As declared.
     pub url: Option<String>,
+    pub dialect: Dialect,
+    pub basic_user: Option<String>,
     pub input: Input,
     /// One for each argument that `input` names.
     pub params: IndexMap<String, Param>,
     /// Absent where an argument is the URL.
     pub(super) target: Option<UrlTemplate>,
+    /// Absent where no request can be matched to the tool.
+    pub(super) pattern: Option<PathPattern>,
+    pub(super) lenient_pattern: OnceLock<Option<PathPattern>>,
     pub(super) query: Query,
     pub(super) headers: HeaderMap,
+    /// Those of `headers` that tell it from the connector's other tools.
+    pub(super) own_headers: Vec<HeaderName>,
     /// Absent where the tool never sends one.
     pub(super) body: Option<BodyDetail>,
     /// Lower-case names that a guest's own keys must not shadow.
@@ -45,13 +55,19 @@ pub struct Tool {
 }
 
 impl Tool {
-    pub(super) fn build(declared: ToolDecl, shared: &Shared<'_>, at: &Key, problems: &mut Problems) -> Option<Self> {
+    pub(super) fn build(
+        mut declared: ToolDecl,
+        shared: &Shared<'_>,
+        at: &Key,
+        problems: &mut Problems,
+    ) -> Option<Self> {
         if !declared.shape.is_empty() {
             return Self::build_shaped(declared, shared, at, problems);
         }
         if !is_name(&declared.name, "") {
             problems.add(at.name("name"), format!("{} is not a valid tool name", quote(&declared.name)), NAME_HINT);
         }
+        let dialect = Dialect::of(&mut declared, at, problems);
         let target =
             declared.url.as_ref().and_then(|url| build::url_within(url, shared.hosts, at.name("url"), problems));
         let schema = required_first(declared.input.clone().unwrap_or_default());
@@ -69,7 +85,9 @@ impl Tool {
             query.push(name, &value.0);
         }
         let mut headers = shared.headers.clone();
-        headers.extend(build::constant_headers(&declared.headers, shared.auth, &at.name("headers"), problems));
+        let own = build::constant_headers(&declared.headers, shared.auth, &at.name("headers"), problems);
+        let own_headers = own.keys().cloned().collect();
+        headers.extend(own);
         params::check_collisions(&params, &query, body.as_ref(), shared.auth, at, problems);
 
         let method = declared.method.0;
@@ -86,6 +104,11 @@ impl Tool {
             taken: constants.chain(arguments).map(|name| fold_case(&name)).collect(),
             shaping: None,
             select: shaping::select(declared.select.as_deref(), at, problems),
+            pattern: target.as_ref().and_then(|target| PathPattern::new(&target.path, |slot| is_wide(&params, slot))),
+            lenient_pattern: OnceLock::new(),
+            own_headers,
+            dialect,
+            basic_user: declared.basic_user,
             name: declared.name,
             description: declared.description.trim().into(),
             kind: declared.kind.unwrap_or(match method {
@@ -147,6 +170,10 @@ pub(super) fn required_first(mut schema: Map<String, Value>) -> Map<String, Valu
         properties.extend(ordered);
     }
     schema
+}
+
+pub(super) fn is_wide(params: &IndexMap<String, Param>, slot: &str) -> bool {
+    params.values().any(|param| param.shape.segments && param.name == slot)
 }
 
 /// One spelling for names that a case-blind server takes as equal, `ſ` and `s` included.

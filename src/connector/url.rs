@@ -47,7 +47,7 @@ impl UrlTemplate {
     }
 }
 
-const NOT_IN_A_PATH: &percent_encoding::AsciiSet =
+pub(super) const NOT_IN_A_PATH: &percent_encoding::AsciiSet =
     &percent_encoding::CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'\\');
 
 /// Appends an argument to a path: one encoded segment, or several with `segments`.

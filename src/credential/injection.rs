@@ -9,9 +9,9 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue};
 
-use super::mint;
 use super::sigv4::{self, Signer};
-use crate::connector::{ACCESS_TOKEN, Auth, FieldType, Query, Request, Scheme, Template};
+use super::{Fault, mint};
+use crate::connector::{ACCESS_TOKEN, Auth, FieldType, Query, Request, Scheme, Template, Tool};
 use crate::egress::{Authenticator, Scrubber};
 use crate::model::refusal::Refusal;
 use crate::secret::Secret;
@@ -124,4 +124,32 @@ pub fn masked(auth: &Auth, request: &Request) -> Result<Request> {
         _ => {}
     }
     Ok(request)
+}
+
+/// A credential as one tool sends it.
+pub struct ForTool<'a>(pub &'a Injection, pub &'a Tool);
+
+impl Authenticator for ForTool<'_> {
+    fn apply(&self, request: &mut Request) -> Result<(), Refusal> {
+        self.0.apply(request)?;
+        let Some((user, value)) = self.1.basic_user.as_ref().zip(request.headers.get_mut(AUTHORIZATION)) else {
+            return Ok(());
+        };
+        let words = value.to_str().unwrap_or_default().split_once(' ');
+        if let Some((_, token)) = words.filter(|(scheme, _)| !scheme.eq_ignore_ascii_case("basic")) {
+            let pair = Secret::new(format!("{user}:{token}"));
+            let basic = format!("Basic {}", BASE64.encode(pair.expose())).try_into();
+            *value = basic.map_err(|_| Fault::refused("the token cannot go into a header"))?;
+            value.set_sensitive(true);
+        }
+        Ok(())
+    }
+
+    fn strip(&self, request: &mut Request) {
+        self.0.strip(request);
+    }
+
+    fn scrubber(&self) -> &Arc<Scrubber> {
+        self.0.scrubber()
+    }
 }

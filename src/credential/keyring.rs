@@ -129,7 +129,7 @@ enum Need {
 
 impl Access {
     pub async fn resolve(&self, account: &Arc<Account>, grant: Option<&Grant>) -> Result<Arc<Injection>, Fault> {
-        let narrowing = grant.map(|grant| mint::narrowing(account, grant)).unwrap_or_default();
+        let narrowing = grant.and_then(Grant::narrowing).unwrap_or_default();
         match self.keyring.slot(account, &narrowing).current() {
             Some(injection) => Ok(injection),
             None => self.fill(account, narrowing, Need::Any).await,
@@ -143,7 +143,7 @@ impl Access {
         grant: Option<&Grant>,
         refused: &Arc<Injection>,
     ) -> Option<Arc<Injection>> {
-        let narrowing = grant.map(|grant| mint::narrowing(account, grant)).unwrap_or_default();
+        let narrowing = grant.and_then(Grant::narrowing).unwrap_or_default();
         let fresh = self.fill(account, narrowing, Need::OtherThan(refused.clone())).await;
         fresh.ok().filter(|fresh| !fresh.is_same_as(refused))
     }

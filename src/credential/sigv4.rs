@@ -52,7 +52,7 @@ impl Signer {
     /// Covers the host, the target, the body and the headers that `request` has by now.
     pub fn sign(&self, request: &mut Request) -> Result<(), Refusal> {
         self.try_sign(request).ok_or_else(|| {
-            let hint = "Keep the URL short, and its query and the headers in UTF-8.";
+            let hint = "Keep the URL and the body short, and the query and the headers in UTF-8.";
             Refusal::new(Code::InvalidArgs, "this request cannot be signed", hint)
         })
     }
@@ -76,7 +76,12 @@ impl Signer {
         let headers =
             request.headers.iter().map(|(name, value)| Some((name.as_str(), str::from_utf8(value.as_bytes()).ok()?)));
         let headers = headers.collect::<Option<Vec<_>>>()?.into_iter();
-        let body = SignableBody::Bytes(&request.body);
+        let body = match (self.scope.service == "s3", request.headers.contains_key("x-amz-trailer"), &request.rest) {
+            (true, true, _) => SignableBody::StreamingUnsignedPayloadTrailer,
+            (_, _, None) => SignableBody::Bytes(&request.body),
+            (true, _, Some(_)) => SignableBody::UnsignedPayload,
+            (false, _, Some(_)) => return None,
+        };
         let signable = SignableRequest::new(request.method.as_str(), request.url(), headers, body).ok()?;
         let (instructions, _) = http_request::sign(signable, &params).ok()?.into_parts();
         for header in instructions.into_parts().0 {

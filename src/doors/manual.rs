@@ -89,7 +89,10 @@ fn page(callable: Callable<'_>, mode: Mode) -> Value {
         lines.push(format!("  {name}: {}{notes}{about}", describe(schema)));
     }
     let example = Value::Object(example(callable));
-    lines.push(format!("Example:\n  nh call {} {} {}", grant.id(), tool.name, shell_word(&example.to_string())));
+    lines.push(match tool.dialect.own_client() {
+        Some(client) => format!("Use {client} on {}. It needs no credential.", tool.url.as_deref().unwrap_or_default()),
+        None => format!("Example:\n  nh call {} {} {}", grant.id(), tool.name, shell_word(&example.to_string())),
+    });
     let mut page = summary(&callable, mode);
     page["input"] = tool.input.schema.clone();
     page["example"] = example;
@@ -129,11 +132,13 @@ fn summary(callable: &Callable<'_>, mode: Mode) -> Value {
 }
 
 fn tag(callable: &Callable<'_>, mode: Mode) -> String {
-    match callable.tool.kind {
-        kind if callable.needs_approval(mode) => format!(" [{}, needs approval]", kind.as_str()),
-        kind if kind.is_mutating() => format!(" [{}]", kind.as_str()),
-        _ => String::new(),
-    }
+    let client = callable.tool.dialect.own_client().map(|client| format!(" [by {client} only]")).unwrap_or_default();
+    client
+        + &match callable.tool.kind {
+            kind if callable.needs_approval(mode) => format!(" [{}, needs approval]", kind.as_str()),
+            kind if kind.is_mutating() => format!(" [{}]", kind.as_str()),
+            _ => String::new(),
+        }
 }
 
 fn limits(limits: &Where) -> String {

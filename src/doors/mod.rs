@@ -1,23 +1,39 @@
 //! The guest port. A door only translates: every rule lives behind it, in the one path.
 
+mod base_url;
+mod body;
+mod files;
+mod git;
+mod leash;
 mod manual;
+mod proxy;
+mod relay;
 mod respond;
 mod shim;
 mod socket;
+mod tunnel;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use http::Method;
-use pingora_core::apps::{HttpPersistentSettings, HttpServerApp, ReusedHttpStream};
+use pingora_core::ErrorType;
+use pingora_core::apps::{HttpPersistentSettings, HttpServerApp, HttpServerOptions, ReusedHttpStream, ServerApp};
 use pingora_core::protocols::http::ServerSession;
+use pingora_core::protocols::http::v2::server::{H2Options, default_h2_options};
 use pingora_core::server::ShutdownWatch;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
 
-pub use self::socket::GuestSocket;
-use crate::gateway::Gateway;
+use self::socket::GuestSocket;
+use self::tunnel::Inside;
+pub use self::tunnel::Tunnel;
+use crate::egress::WebSocket;
+use crate::gateway::{Gateway, Reply};
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
+use crate::policy::Caller;
 use crate::wire::Code;
 
 /// For an idle connection to send the whole head of its next request.
@@ -26,8 +42,27 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// At shutdown, for a request that is already on its way.
 const LAST_REQUEST_TIMEOUT: Duration = Duration::from_millis(200);
+const UPLOAD_WINDOW: u32 = 1 << 20;
 
-pub struct GuestPort(pub Arc<Gateway>);
+struct GuestPort {
+    gateway: Arc<Gateway>,
+    /// Present where the connection is the inside of a tunnel.
+    inside: Option<Inside>,
+}
+
+/// What becomes of a connection after a door has had its say.
+enum Next {
+    Finish,
+    Tunnel(Tunnel),
+    WebSocket(Box<(WebSocket, Box<Reply>, Arc<Caller>)>),
+}
+
+/// One connection to the guest port, to its end.
+pub async fn serve(gateway: Arc<Gateway>, socket: TcpStream, shutdown: &ShutdownWatch) {
+    Arc::new(GuestPort { gateway, inside: None })
+        .process_new(Box::new(GuestSocket::new(socket, false)), shutdown)
+        .await;
+}
 
 #[async_trait]
 impl HttpServerApp for GuestPort {
@@ -36,69 +71,123 @@ impl HttpServerApp for GuestPort {
         mut session: ServerSession,
         shutdown: &ShutdownWatch,
     ) -> Option<ReusedHttpStream> {
-        match read_head(&mut session, shutdown.clone()).await {
-            Some(Ok(true)) => {}
-            Some(Err(error)) if error.etype == pingora_core::ErrorType::InvalidHTTPHeader => {
-                let refusal = Refusal::new(Code::BadRequest, "the request is not well-formed HTTP", "Use `nh`.");
-                session.set_keepalive(None);
-                respond::refusal(&mut session, self.0.refuse(Door::Shim, None, refusal).await).await;
-                return None;
-            }
-            _ => return None,
+        let is_readable = match read_head(&mut session, shutdown).await? {
+            Ok(is_there) => is_there.then_some(true)?,
+            Err(error) if error.etype != ErrorType::InvalidHTTPHeader => return None,
+            // pingora compares the two byte by byte, and the proxy door by the host that they name.
+            Err(error) => error.context.is_some_and(|why| why.as_str().starts_with("Host header differs")),
+        };
+        if !is_readable || !body::is_framed_clearly(&session) {
+            return Box::pin(self.refuse_malformed(session, is_readable)).await;
         }
         // pingora would time each read apart, which a guest could stretch for ever. The door keeps its own time.
         let stays_open = session.get_keepalive().is_some() && !*shutdown.borrow();
         session.set_keepalive(stays_open.then_some(0));
         session.set_read_timeout(None);
         session.set_total_drain_timeout(Some(DRAIN_TIMEOUT));
-        session.set_close_on_response_before_downstream_finish(respond::expects_continue(&session));
-        session.set_write_timeout(Some(self.0.current().snapshot.config.egress.timeouts.idle.0));
+        session.set_close_on_response_before_downstream_finish(body::expects_continue(&session));
+        session.set_write_timeout(Some(self.gateway.current().snapshot.config.egress.timeouts.idle.0));
 
-        self.route(&mut session, shutdown).await?;
+        match self.route(&mut session, shutdown).await? {
+            Next::Finish => {}
+            Next::Tunnel(tunnel) => return Box::pin(self.open(tunnel, session, shutdown)).await.and(None),
+            Next::WebSocket(upgraded) => {
+                let (ServerSession::H1(session), (socket, _open_call, caller)) = (session, *upgraded) else {
+                    return None;
+                };
+                let lapse = self.gateway.lapse(&caller.claims, |_| true);
+                tokio::select! { () = Box::pin(socket.relay(session.into_inner())) => {}, () = lapse => {} }
+                return None;
+            }
+        }
         if !session.is_body_done() {
-            Box::pin(session.drain_request_body()).await.ok()?;
+            Box::pin(async { session.finish_body().await.and(session.drain_request_body().await) }).await.ok()?;
         }
         let settings = HttpPersistentSettings::for_session(&session);
         session.finish().await.ok()?.map(|stream| ReusedHttpStream::from_reusable_stream(stream, settings))
+    }
+
+    fn h2_options(&self) -> Option<H2Options> {
+        let mut options = default_h2_options();
+        options.initial_window_size(UPLOAD_WINDOW).initial_connection_window_size(4 * UPLOAD_WINDOW);
+        Some(options)
+    }
+
+    fn server_options(&self) -> Option<&HttpServerOptions> {
+        static OPTIONS: LazyLock<HttpServerOptions> = LazyLock::new(|| {
+            let mut options = HttpServerOptions::default();
+            options.h2_idle_timeout = Some(HEAD_TIMEOUT);
+            options
+        });
+        Some(&OPTIONS)
     }
 }
 
 impl GuestPort {
     /// `None` means that the connection must be dropped.
-    async fn route(&self, session: &mut ServerSession, shutdown: &ShutdownWatch) -> Option<()> {
-        let head = session.req_header();
-        let (door, refusal) = match (&head.method, head.raw_path()) {
-            (&Method::POST, b"/connector") => return shim::serve(&self.0, session, shutdown).await,
-            (method, target) if method == Method::CONNECT || !target.starts_with(b"/") => {
-                let hint = "Use `nh`. `nh list` shows what is granted.";
-                (Door::Proxy, Refusal::new(Code::HostNotAllowed, "this gateway does not act as a proxy", hint))
+    async fn route(&self, session: &mut ServerSession, shutdown: &ShutdownWatch) -> Option<Next> {
+        let (gateway, head) = (&*self.gateway, session.req_header());
+        // Boxed, so that no door's state is part of another's.
+        match (&head.method, head.raw_path()) {
+            (method, target) if self.inside.is_some() || method == Method::CONNECT || !target.starts_with(b"/") => {
+                Box::pin(proxy::serve(gateway, self.inside.as_ref(), session, shutdown)).await
             }
-            _ => (
-                Door::Shim,
-                Refusal::new(Code::BadRequest, "there is no such door", "Send `POST /connector`, or use `nh`."),
-            ),
-        };
-        respond::refusal(session, self.0.refuse(door, None, refusal).await).await
+            (&Method::POST, b"/connector") => shim::serve(gateway, session, shutdown).await,
+            (_, target) if target.starts_with(base_url::PREFIX) => {
+                Box::pin(base_url::serve(gateway, session, shutdown)).await
+            }
+            (&Method::GET, b"/ca.pem") => Box::pin(files::ca(gateway, session)).await,
+            (&Method::GET, b"/nh") => Box::pin(files::nh(session)).await,
+            _ => {
+                let hint = "Use `nh`, a URL under `/to/CONNECTOR/`, or this address as a proxy.";
+                let refusal = Refusal::new(Code::BadRequest, "there is no such door", hint);
+                respond::refusal(session, Door::Shim, gateway.refuse(Door::Shim, None, refusal).await).await
+            }
+        }
     }
+
+    async fn refuse_malformed(&self, mut session: ServerSession, has_head: bool) -> Option<ReusedHttpStream> {
+        let claims = self.inside.as_ref().map(|inside| &inside.tunnel.caller.claims);
+        let door = if claims.is_some() { Door::Proxy } else { Door::Shim };
+        let message =
+            if has_head { "it is not clear where the request ends" } else { "the request is not well-formed HTTP" };
+        let refusal = Refusal::new(Code::BadRequest, message, "Send one `Content-Length`, or else chunks.");
+        let refused = self.gateway.refuse(door, claims, refusal).await;
+        session.set_keepalive(None);
+        respond::refusal(&mut session, door, refused).await.and(None)
+    }
+
+    async fn open(&self, tunnel: Tunnel, mut session: ServerSession, shutdown: &ShutdownWatch) -> Option<()> {
+        // The one way to get back what the guest sent without waiting for our answer.
+        session.set_keepalive(Some(0));
+        session.set_pipelining_enabled(true);
+        let (stream, early) = session.finish().await.ok()??.into_parts();
+        let mut socket = stream.into_any().downcast::<GuestSocket<TcpStream>>().ok()?.into_inner();
+        socket.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").await.ok()?;
+        tunnel.serve(&self.gateway, (socket, early.unwrap_or_default()), shutdown).await
+    }
+}
+
+async fn stopping(shutdown: &ShutdownWatch) {
+    shutdown.clone().wait_for(|stopping| *stopping).await.ok();
 }
 
 /// Ends when the guest has left, or the gateway is stopping.
 async fn left_or_stopping(session: &mut ServerSession, shutdown: &ShutdownWatch) {
-    let mut shutdown = shutdown.clone();
     tokio::select! {
-        _ = Box::pin(session.read_body_or_idle(true)) => {}
-        _ = shutdown.wait_for(|stopping| *stopping) => {}
+        () = Box::pin(body::left(session)) => {}
+        () = stopping(shutdown) => {}
     }
 }
 
-async fn read_head(session: &mut ServerSession, mut shutdown: ShutdownWatch) -> Option<pingora_core::Result<bool>> {
-    let stopping = async {
-        shutdown.wait_for(|stopping| *stopping).await.ok();
+async fn read_head(session: &mut ServerSession, shutdown: &ShutdownWatch) -> Option<pingora_core::Result<bool>> {
+    let too_late = async {
+        stopping(shutdown).await;
         tokio::time::sleep(LAST_REQUEST_TIMEOUT).await;
     };
     tokio::select! {
         biased;
         read = tokio::time::timeout(HEAD_TIMEOUT, session.read_request()) => read.ok(),
-        () = stopping => None,
+        () = too_late => None,
     }
 }

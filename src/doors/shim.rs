@@ -1,15 +1,13 @@
 //! `POST /connector`: the door that `nh` uses.
 
-use std::time::Duration;
-
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_LENGTH};
+use http::header::AUTHORIZATION;
 use http::{HeaderMap, StatusCode, Version};
 use pingora_core::protocols::http::ServerSession;
 use pingora_core::server::ShutdownWatch;
 use serde_json::{Map, Value};
 
-use super::{left_or_stopping, manual, respond};
+use super::{Next, body, left_or_stopping, manual, respond};
 use crate::gateway::{Gateway, Refused, Reply};
 use crate::model::json::parse_strict;
 use crate::model::record::Door;
@@ -17,8 +15,6 @@ use crate::model::refusal::Refusal;
 use crate::model::text::{quote, suggest};
 use crate::policy::Intent;
 use crate::wire::Code;
-
-const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 
 enum Ask {
     List,
@@ -31,11 +27,11 @@ enum Served {
     Call(Box<Reply>),
 }
 
-pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdown: &ShutdownWatch) -> Option<()> {
+pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdown: &ShutdownWatch) -> Option<Next> {
     match answer(gateway, session, shutdown).await {
-        Ok(Served::Call(mut reply)) => respond::reply(session, &mut reply).await,
+        Ok(Served::Call(mut reply)) => respond::reply(session, &mut reply).await.map(|()| Next::Finish),
         Ok(Served::Manual(page)) => Box::pin(respond::json(session, StatusCode::OK, HeaderMap::new(), &page)).await,
-        Err(refused) => respond::refusal(session, refused).await,
+        Err(refused) => respond::refusal(session, Door::Shim, refused).await,
     }
 }
 
@@ -43,11 +39,7 @@ async fn answer(gateway: &Gateway, session: &mut ServerSession, shutdown: &Shutd
     // The token comes first, so that a stranger cannot make us buffer anything.
     let caller = gateway.authenticate(Door::Shim, bearer(session)).await?;
     let limit = gateway.current().snapshot.config.limits.max_args_bytes.0;
-    let body = tokio::time::timeout(BODY_TIMEOUT, read_body(session, limit)).await;
-    let page = match body
-        .unwrap_or_else(|_| Err(bad_request("the request's body came too slowly")))
-        .and_then(|body| parse(&body))
-    {
+    let page = match read_body(session, limit).await.and_then(|body| parse(&body)) {
         Ok(Ask::Call(intent)) => {
             let give_up = std::pin::pin!(left_or_stopping(session, shutdown));
             return gateway.call(Door::Shim, &caller, intent, give_up).await.map(|reply| Served::Call(reply.into()));
@@ -71,29 +63,15 @@ fn bearer(session: &ServerSession) -> &str {
 async fn read_body(session: &mut ServerSession, limit: usize) -> Result<Bytes, Refusal> {
     let too_large =
         || Refusal::new(Code::TooLarge, format!("the request is larger than {limit} bytes"), "Send less in one call.");
-    let broken = |_| bad_request("the request's body is malformed or cut short");
     // In HTTP/1.0 an answer that was cut short looks like a whole one.
     if session.req_header().version < Version::HTTP_11 {
         return Err(bad_request("this door needs HTTP/1.1"));
     }
-    let declared = session.get_header(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-    if declared.is_some_and(|length| length > limit) {
+    if body::declared_length(session).is_some_and(|length| length > limit as u64) {
         return Err(too_large());
     }
-    if respond::expects_continue(session) {
-        Box::pin(session.write_continue_response()).await.map_err(broken)?;
-    }
-    let mut body = Vec::new();
-    while let Some(piece) = session.read_request_body().await.map_err(broken)? {
-        if body.len() + piece.len() > limit {
-            return Err(too_large());
-        }
-        if Some(piece.len()) == declared {
-            return Ok(piece);
-        }
-        body.extend_from_slice(&piece);
-    }
-    Ok(body.into())
+    let (body, is_whole) = body::read_start(session, limit).await?;
+    if is_whole { Ok(body) } else { Err(too_large()) }
 }
 
 fn parse(body: &[u8]) -> Result<Ask, Refusal> {

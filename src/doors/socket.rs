@@ -1,7 +1,7 @@
 //! A guest's connection, as pingora needs it.
 
+use std::fmt::Debug;
 use std::io::{self, IoSlice};
-use std::os::fd::AsRawFd;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -9,27 +9,35 @@ use std::task::{Context, Poll, ready};
 use async_trait::async_trait;
 use pingora_core::protocols::raw_connect::ProxyDigest;
 use pingora_core::protocols::{
-    GetProxyDigest, GetSocketDigest, GetTimingDigest, Peek, Shutdown, SocketDigest, Ssl, TimingDigest, UniqueID,
+    ALPN, GetProxyDigest, GetSocketDigest, GetTimingDigest, Peek, Shutdown, SocketDigest, Ssl, TimingDigest, UniqueID,
     UniqueIDType,
 };
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
-use tokio::net::TcpStream;
+
+pub trait Socket: AsyncRead + AsyncWrite + Debug + Unpin + Send + Sync + 'static {}
+
+impl<S: AsyncRead + AsyncWrite + Debug + Unpin + Send + Sync + 'static> Socket for S {}
 
 const LONGEST_HELD: usize = 16 * 1024;
 
 /// pingora writes an answer's head and body apart, and a second packet costs as much as deciding the call. So the
 /// first write after a flush waits for the next write or flush. Nothing else waits, and an idle socket has no buffer.
 #[derive(Debug)]
-pub struct GuestSocket {
-    socket: TcpStream,
+pub struct GuestSocket<S> {
+    socket: S,
+    speaks_http2: bool,
     held: Vec<u8>,
     just_flushed: bool,
 }
 
-impl GuestSocket {
-    pub fn new(socket: TcpStream) -> Self {
-        socket.set_nodelay(true).ok();
-        Self { socket, held: Vec::new(), just_flushed: true }
+impl<S: Socket> GuestSocket<S> {
+    pub fn new(socket: S, speaks_http2: bool) -> Self {
+        Self { socket, speaks_http2, held: Vec::new(), just_flushed: true }
+    }
+
+    /// After a flush.
+    pub fn into_inner(self) -> S {
+        self.socket
     }
 
     /// Sends what is held, and gives how much of `next` went with it.
@@ -51,7 +59,7 @@ impl GuestSocket {
     }
 }
 
-impl AsyncWrite for GuestSocket {
+impl<S: Socket> AsyncWrite for GuestSocket<S> {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         if std::mem::take(&mut self.just_flushed) && bytes.len() <= LONGEST_HELD {
             self.held.extend_from_slice(bytes);
@@ -66,7 +74,7 @@ impl AsyncWrite for GuestSocket {
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_send_held(cx, &[]))?;
         self.just_flushed = true;
-        Poll::Ready(Ok(()))
+        Pin::new(&mut self.socket).poll_flush(cx)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -75,7 +83,7 @@ impl AsyncWrite for GuestSocket {
     }
 }
 
-impl AsyncRead for GuestSocket {
+impl<S: Socket> AsyncRead for GuestSocket<S> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         // Whoever listens has nothing more to say for now, as when an upstream has sent only its head.
         if let Poll::Ready(Err(error)) = self.poll_send_held(cx, &[]) {
@@ -86,35 +94,40 @@ impl AsyncRead for GuestSocket {
 }
 
 #[async_trait]
-impl Shutdown for GuestSocket {
+impl<S: Socket> Shutdown for GuestSocket<S> {
     async fn shutdown(&mut self) {
         AsyncWriteExt::shutdown(self).await.ok();
     }
 }
 
-impl UniqueID for GuestSocket {
+impl<S: Socket> UniqueID for GuestSocket<S> {
     fn id(&self) -> UniqueIDType {
-        self.socket.as_raw_fd()
+        // Only pingora's pools of upstream connections go by it.
+        0
     }
 }
 
-impl Ssl for GuestSocket {}
+impl<S: Socket> Ssl for GuestSocket<S> {
+    fn selected_alpn_proto(&self) -> Option<ALPN> {
+        self.speaks_http2.then_some(ALPN::H2)
+    }
+}
 
-impl Peek for GuestSocket {}
+impl<S: Socket> Peek for GuestSocket<S> {}
 
-impl GetTimingDigest for GuestSocket {
+impl<S: Socket> GetTimingDigest for GuestSocket<S> {
     fn get_timing_digest(&self) -> Vec<Option<TimingDigest>> {
         Vec::new()
     }
 }
 
-impl GetProxyDigest for GuestSocket {
+impl<S: Socket> GetProxyDigest for GuestSocket<S> {
     fn get_proxy_digest(&self) -> Option<Arc<ProxyDigest>> {
         None
     }
 }
 
-impl GetSocketDigest for GuestSocket {
+impl<S: Socket> GetSocketDigest for GuestSocket<S> {
     fn get_socket_digest(&self) -> Option<Arc<SocketDigest>> {
         None
     }

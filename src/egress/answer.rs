@@ -8,15 +8,16 @@ use std::sync::Arc;
 use async_compression::tokio::bufread::{BrotliDecoder, GzipDecoder, ZlibDecoder, ZstdDecoder};
 use bytes::{Bytes, BytesMut};
 use http::header::{CONNECTION, CONTENT_ENCODING, TRANSFER_ENCODING};
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio_util::io::StreamReader;
 
-use super::Scrubber;
 use super::exchange::{RawBody, Response, failed};
 use super::scrub::ScrubStream;
+use super::{Scrubber, WebSocket};
 use crate::connector::is_hop_by_hop;
 use crate::model::refusal::Refusal;
+use crate::policy::{Permit, Purpose};
 use crate::wire::Code;
 
 /// However well an answer compresses, this much of it is held at a time.
@@ -36,6 +37,13 @@ pub struct Body {
     source: Option<Source>,
     scrub: Option<ScrubStream>,
     length: Option<u64>,
+    ending: Option<Box<Ending>>,
+}
+
+/// What follows a body.
+pub enum Ending {
+    Trailers(HeaderMap),
+    WebSocket(WebSocket),
 }
 
 enum Source {
@@ -45,25 +53,35 @@ enum Source {
 
 impl Answer {
     pub(super) fn new(
-        Response { status, mut headers, body }: Response,
+        Response { status, mut headers, body: raw }: Response,
         scrubber: Option<&Arc<Scrubber>>,
+        permit: &Permit,
     ) -> Result<Self, Refusal> {
-        let source = Source::new(&headers, body)?;
-        let length = if let Source::Plain(raw) = &source { raw.remaining } else { None };
-        let body = Body {
-            ready: VecDeque::new(),
-            source: Some(source),
-            scrub: scrubber.cloned().map(ScrubStream::new),
-            length,
-        };
-        clean(&mut headers, scrubber);
+        let is_anonymous = permit.purpose() == Purpose::Anonymous;
+        let mut body = Body { ready: VecDeque::new(), source: None, scrub: None, length: None, ending: None };
+        if status == StatusCode::SWITCHING_PROTOCOLS {
+            let upgraded = raw.into_upgraded().ok_or_else(|| failed("the upstream's upgrade failed".into()))?;
+            body.ending = Some(Ending::WebSocket(WebSocket::new(upgraded, scrubber.cloned())).into());
+        } else {
+            let source = if is_anonymous { Source::Plain(raw) } else { Source::new(&headers, raw)? };
+            body.length = if let Source::Plain(raw) = &source { raw.remaining } else { None };
+            (body.source, body.scrub) = (Some(source), scrubber.cloned().map(ScrubStream::new));
+        }
+        // To a guest's own HEAD, the length is news and not framing.
+        let tells_length = permit.request().method == Method::HEAD && permit.purpose() != Purpose::Compiled;
+        clean(&mut headers, scrubber, |name| match name {
+            "content-length" => tells_length,
+            // A session cookie is a credential of its own.
+            "content-encoding" | "set-cookie" | "set-cookie2" => is_anonymous,
+            _ => true,
+        });
         Ok(Self { status, headers, body })
     }
 }
 
 impl Body {
     pub fn whole(bytes: Bytes) -> Self {
-        Self { length: Some(bytes.len() as u64), ready: [bytes].into(), source: None, scrub: None }
+        Self { length: Some(bytes.len() as u64), ready: [bytes].into(), source: None, scrub: None, ending: None }
     }
 
     /// Scrubbing keeps lengths true, so this is known wherever the upstream said it.
@@ -109,11 +127,17 @@ impl Body {
         self.source.is_none()
     }
 
+    pub fn take_ending(&mut self) -> Option<Ending> {
+        self.ending.take().map(|ending| *ending)
+    }
+
     async fn pull(&mut self) -> Result<Option<Bytes>, Refusal> {
         while let Some(source) = &mut self.source {
             let (piece, last) = source.next().await?;
-            if last {
-                self.source = None;
+            if let Some(Source::Plain(RawBody { trailers: Some(mut trailers), .. })) = self.source.take_if(|_| last) {
+                let scrubber = self.scrub.as_ref().map(ScrubStream::scrubber);
+                clean(&mut trailers, scrubber, |name| !name.starts_with("set-cookie"));
+                self.ending = Some(Ending::Trailers(*trailers).into());
             }
             let piece = match &mut self.scrub {
                 Some(scrub) => scrub.push(piece, last),
@@ -183,12 +207,12 @@ fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = String>
     values.map(|token| String::from_utf8_lossy(token.trim_ascii()).to_lowercase()).filter(|token| !token.is_empty())
 }
 
-fn clean(headers: &mut HeaderMap, scrubber: Option<&Arc<Scrubber>>) {
+fn clean(headers: &mut HeaderMap, scrubber: Option<&Arc<Scrubber>>, keeps: impl Fn(&str) -> bool) {
     let of_this_hop: Vec<String> = tokens(headers, CONNECTION).collect();
     let is_dropped = |name: &&HeaderName| {
         let name = name.as_str();
-        // A session cookie is a credential of its own.
-        matches!(name, "content-length" | "content-encoding" | "set-cookie" | "set-cookie2" | "alt-svc")
+        !keeps(name)
+            || name == "alt-svc"
             || is_hop_by_hop(name)
             || name.starts_with("keyhatch-")
             || of_this_hop.iter().any(|listed| listed == name)

@@ -9,14 +9,16 @@ use std::time::Instant;
 use pingora_core::ErrorType;
 use pingora_core::connectors::http::v2::Connector;
 
-use super::guard::Guard;
-use super::pool::{Lease, Pool};
+use super::guard::{Guard, VettedAddr};
+use super::parent::WayOut;
+use super::pool::Pool;
 use super::resolver::Resolver;
 use super::trust;
-use crate::config::{EgressSettings, Timeouts};
-use crate::model::host::{HostPattern, Origin};
+use crate::config::{EgressSettings, Parent, Timeouts};
+use crate::model::host::{HostPattern, Origin, literal_address};
 use crate::model::notation::Notation;
 use crate::model::refusal::Refusal;
+use crate::policy::Purpose;
 use crate::wire::Code;
 
 const MOST_ROUTES: u64 = 10_000;
@@ -32,7 +34,7 @@ pub(super) struct Dialer {
 }
 
 /// An origin's checked addresses.
-struct Route {
+pub(super) struct Route {
     pools: Vec<Arc<Pool>>,
     valid_until: Instant,
     last_good: AtomicUsize,
@@ -56,15 +58,31 @@ impl Dialer {
         &self.settings.timeouts
     }
 
-    pub async fn connect(&self, origin: &Origin, to_service: bool) -> Result<Box<Lease>, Refusal> {
-        let route = match self.routes.get(&(origin.clone(), to_service)) {
-            Some(route) if route.valid_until > Instant::now() => route,
-            expired => Box::pin(self.find_route(origin, to_service, expired)).await?,
-        };
+    /// Resolves and checks the origin's addresses, and dials nothing.
+    pub async fn route(&self, origin: &Origin, purpose: Purpose) -> Result<Arc<Route>, Refusal> {
+        let to_service = purpose == Purpose::Service;
+        if !origin.tls && !to_service && purpose != Purpose::Anonymous && !self.settings.is_private_allowed(origin) {
+            let message = format!("{origin} would be called without TLS");
+            return Err(Refusal::new(Code::HostNotAllowed, message, "Use `https://`."));
+        }
+        match self.routes.get(&(origin.clone(), to_service)) {
+            Some(route) if route.valid_until > Instant::now() => Ok(route),
+            expired => Box::pin(self.find_route(origin, to_service, expired)).await,
+        }
+    }
+
+    /// Tries `open` on each of the origin's addresses.
+    pub async fn connect<T, Opened: Future<Output = pingora_core::Result<T>>>(
+        &self,
+        origin: &Origin,
+        purpose: Purpose,
+        open: impl Fn(Arc<Pool>) -> Opened,
+    ) -> Result<T, Refusal> {
+        let route = self.route(origin, purpose).await?;
         let (first, started) = (route.last_good.load(Ordering::Relaxed), Instant::now());
         let mut last_error = None;
         for index in (first..route.pools.len()).chain(0..first) {
-            match route.pools[index].lease().await {
+            match open(route.pools[index].clone()).await {
                 Ok(lease) => {
                     route.last_good.store(index, Ordering::Relaxed);
                     return Ok(lease);
@@ -89,6 +107,9 @@ impl Dialer {
                 format!("TLS with {origin} failed: {cause}"),
                 "Nothing was sent. If the host has a private CA, the operator can add it to `egress.extra_roots`.",
             ),
+            Some((ErrorType::ConnectProxyFailure, cause)) => {
+                not_sent(Code::UpstreamFailed, format!("cannot reach {origin} through the parent proxy: {cause}"))
+            }
             _ => not_sent(Code::UpstreamFailed, format!("cannot connect to {origin}")),
         })
     }
@@ -100,15 +121,45 @@ impl Dialer {
         expired: Option<Arc<Route>>,
     ) -> Result<Arc<Route>, Refusal> {
         let private_allowed = to_service || self.settings.is_private_allowed(origin);
-        if !origin.tls && !private_allowed {
-            return Err(Refusal::new(
-                Code::HostNotAllowed,
-                format!("{origin} would be called without TLS"),
-                "Use `https://`.",
-            ));
-        }
         let diverted = self.connect_to.iter().find(|(from, _)| from.admits(origin)).and_then(|(_, to)| to.exact());
         let (host, port) = diverted.unwrap_or((&origin.host, origin.port));
+        let own_addresses = self.addresses(origin, (host, port), private_allowed);
+        let (ways, valid_until): (Vec<_>, _) = match self.settings.parent_proxy.as_ref().and_then(|p| p.serving(origin))
+        {
+            None => {
+                let (addresses, until) = own_addresses.await?;
+                (addresses.into_iter().map(|first_hop| WayOut { first_hop, request: None }).collect(), until)
+            }
+            Some(Parent { url, origin: parent, resolves }) => {
+                let (hops, until) = self.addresses(&parent, (&parent.host, parent.port), true).await?;
+                let (targets, until) = if resolves && literal_address(host).is_none() {
+                    (vec![format!("{host}:{port}")], until)
+                } else {
+                    let (addresses, own_until) = own_addresses.await?;
+                    (addresses.iter().map(|address| address.get().to_string()).collect(), until.min(own_until))
+                };
+                let through = |target| hops.iter().map(|hop| WayOut::through(&url, *hop, target)).collect::<Vec<_>>();
+                (targets.iter().map(String::as_str).flat_map(through).collect(), until)
+            }
+        };
+        // One dead address must leave time for others.
+        let patience = self.settings.timeouts.connect.0 / ways.len().clamp(1, 3) as u32;
+        let pool = |way: WayOut| {
+            let kept = expired.iter().flat_map(|route| &route.pools).find(|pool| pool.way.key() == way.key());
+            kept.cloned().unwrap_or_else(|| Pool::new(way, origin, patience, self.connector.clone()).into())
+        };
+        let route = Arc::new(Route { pools: ways.into_iter().map(pool).collect(), valid_until, last_good: 0.into() });
+        self.routes.insert((origin.clone(), to_service), route.clone());
+        Ok(route)
+    }
+
+    /// The checked addresses at which `origin` is dialled, and until when they hold.
+    async fn addresses(
+        &self,
+        origin: &Origin,
+        (host, port): (&str, u16),
+        private_allowed: bool,
+    ) -> Result<(Vec<VettedAddr>, Instant), Refusal> {
         let resolved = tokio::time::timeout(self.settings.timeouts.dns.0, self.resolver.resolve(host, private_allowed))
             .await
             .map_err(|_| not_sent(Code::UpstreamTimeout, format!("looking up {} timed out", origin.host)))?
@@ -132,16 +183,7 @@ impl Dialer {
                 hint,
             ));
         };
-        // One dead address must leave time for others.
-        let patience = self.settings.timeouts.connect.0 / vetted.len().clamp(1, 3) as u32;
-        let pool = |address| {
-            let kept = expired.iter().flat_map(|route| &route.pools).find(|pool| pool.address == address);
-            kept.cloned().unwrap_or_else(|| Pool::new(address, origin, patience, self.connector.clone()).into())
-        };
-        let pools = vetted.into_iter().map(pool).collect();
-        let route = Arc::new(Route { pools, valid_until: resolved.valid_until, last_good: AtomicUsize::new(0) });
-        self.routes.insert((origin.clone(), to_service), route.clone());
-        Ok(route)
+        Ok((vetted, resolved.valid_until))
     }
 }
 

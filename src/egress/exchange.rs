@@ -1,20 +1,25 @@
 //! One request and its response, over HTTP/1.1 or HTTP/2.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HOST, USER_AGENT};
+use futures_util::FutureExt;
+use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HOST, TRANSFER_ENCODING, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use pingora_core::protocols::Stream;
 use pingora_core::protocols::http::client::HttpSession;
 use pingora_core::{Error, ErrorType};
 use pingora_http::RequestHeader;
 
 use super::Failure;
 use super::dial::Dialer;
-use super::pool::Lease;
+use super::pool::{Lease, Pool};
 use crate::config::Timeouts;
-use crate::connector::Request;
+use crate::connector::{Request, Rest};
 use crate::model::refusal::Refusal;
+use crate::model::route::only_fetches;
+use crate::policy::Purpose;
 use crate::wire::Code;
 
 const DEFAULT_USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("keyhatch/", env!("CARGO_PKG_VERSION")));
@@ -32,6 +37,7 @@ pub(super) struct RawBody {
     lease: Option<Box<Lease>>,
     /// Bytes still due, where the upstream said.
     pub remaining: Option<u64>,
+    pub trailers: Option<Box<HeaderMap>>,
 }
 
 /// Only a GET or HEAD that reads is ever sent again, and only when a pooled connection turns out to be stale.
@@ -39,16 +45,17 @@ pub(super) async fn run(
     dialer: &Dialer,
     request: Request,
     mutating: bool,
-    to_service: bool,
+    purpose: Purpose,
 ) -> Result<Response, Failure> {
-    let repeatable = !mutating && matches!(request.method, Method::GET | Method::HEAD);
+    let repeatable = !mutating && only_fetches(&request.method) && request.rest.is_none();
+    let upgrades = request.is_upgrade();
+    let lease =
+        async |pool: Arc<Pool>| if upgrades { Box::pin(pool.lease_for_upgrade()).await } else { pool.lease().await };
     let mut attempts = 0;
     loop {
-        let mut lease = dialer
-            .connect(&request.origin, to_service)
-            .await
-            .map_err(|refusal| Failure { refusal, sent: attempts > 0 })?;
-        let head = head(&request, &lease.session).ok_or_else(|| {
+        let connected = dialer.connect(&request.origin, purpose, lease).await;
+        let mut lease = connected.map_err(|refusal| Failure { refusal, sent: attempts > 0 })?;
+        let head = head(&request, &lease.session, purpose).ok_or_else(|| {
             Refusal::new(
                 Code::InvalidArgs,
                 "the request's URL is malformed or too long",
@@ -56,7 +63,16 @@ pub(super) async fn run(
             )
         })?;
         attempts += 1;
-        match send_and_read_head(&mut lease.session, head, &request.body, dialer.timeouts()).await {
+        let sent = send(&mut lease.session, head, &request, dialer.timeouts()).await;
+        if let (Ok(()), Some(rest)) = (&sent, &request.rest) {
+            let streamed = Box::pin(send_rest(&mut lease.session, rest, dialer.timeouts())).await;
+            streamed.map_err(|refusal| Failure { refusal, sent: true })?;
+        }
+        let answered = async {
+            sent?;
+            read_head(&mut lease.session, upgrades, dialer.timeouts()).await
+        };
+        match answered.await {
             Ok(()) => return Response::new(lease, &request.method).map_err(|refusal| Failure { refusal, sent: true }),
             Err(error) if repeatable && lease.reused && !is_timeout(&error) && attempts <= MOST_STALE_CONNECTIONS => {}
             Err(error) => return Err(Failure { refusal: broke(&error, "before it answered"), sent: true }),
@@ -64,7 +80,7 @@ pub(super) async fn run(
     }
 }
 
-fn head(request: &Request, session: &HttpSession) -> Option<Box<RequestHeader>> {
+fn head(request: &Request, session: &HttpSession, purpose: Purpose) -> Option<Box<RequestHeader>> {
     let mut head = http::Request::new(()).into_parts().0;
     head.method = request.method.clone();
     if matches!(session, HttpSession::H2(_)) {
@@ -75,43 +91,75 @@ fn head(request: &Request, session: &HttpSession) -> Option<Box<RequestHeader>> 
         head.headers.insert(HOST, request.origin.authority().try_into().ok()?);
     }
     head.headers.extend(request.headers.iter().map(|(name, value)| (name.clone(), value.clone())));
-    head.headers.entry(USER_AGENT).or_insert(DEFAULT_USER_AGENT);
-    head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-    if !request.body.is_empty() || matches!(request.method, Method::POST | Method::PUT | Method::PATCH) {
-        head.headers.insert(CONTENT_LENGTH, request.body.len().into());
+    if purpose != Purpose::Anonymous {
+        head.headers.entry(USER_AGENT).or_insert(DEFAULT_USER_AGENT);
+        head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     }
+    match request.rest.as_ref().map_or(Some(request.body.len() as u64), |rest| rest.length) {
+        Some(0) if !matches!(request.method, Method::POST | Method::PUT | Method::PATCH) => None,
+        Some(length) => head.headers.insert(CONTENT_LENGTH, length.into()),
+        None if matches!(session, HttpSession::H2(_)) => None,
+        None => head.headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked")),
+    };
     Some(Box::new(head.into()))
 }
 
-async fn send_and_read_head(
+async fn send(
     session: &mut HttpSession,
     head: Box<RequestHeader>,
-    body: &Bytes,
+    Request { body, rest, .. }: &Request,
     timeouts: &Timeouts,
 ) -> Result<(), Box<Error>> {
     session.set_write_timeout(Some(timeouts.send.0));
     match session {
-        HttpSession::H2(h2) => h2.write_request_header(head, body.is_empty())?,
+        HttpSession::H2(h2) => h2.write_request_header(head, body.is_empty() && rest.is_none())?,
         _ => session.write_request_header(head).await?,
     }
     if !body.is_empty() {
-        // A server may refuse a large body and stop reading. Its answer is worth more than our write error.
-        let written =
-            async { session.write_request_body(body.clone(), true).await.and(session.finish_request_body().await) };
-        if let Some(error) = Box::pin(written).await.err().filter(|error| is_timeout(error)) {
-            return Err(error);
+        Box::pin(write(session, body.clone(), rest.is_none())).await?;
+    }
+    Ok(())
+}
+
+/// Whether the upstream still listens. One may refuse a large body and stop reading, and its answer is then worth
+/// more than our write error.
+async fn write(session: &mut HttpSession, piece: Bytes, last: bool) -> Result<bool, Box<Error>> {
+    let mut written = if piece.is_empty() { Ok(()) } else { session.write_request_body(piece, last).await };
+    if last && written.is_ok() {
+        written = session.finish_request_body().await;
+    }
+    match written {
+        Err(error) if is_timeout(&error) => Err(error),
+        written => Ok(written.is_ok()),
+    }
+}
+
+/// A body that the guest cuts short is never ended, so the upstream cannot take it for whole.
+async fn send_rest(session: &mut HttpSession, rest: &Rest, timeouts: &Timeouts) -> Result<(), Refusal> {
+    let mut pieces = rest.take();
+    loop {
+        let next = tokio::time::timeout(timeouts.send.0, pieces.recv()).await.ok().flatten();
+        let piece = next.unwrap_or_else(|| Err(Refusal::body_cut_short()))?;
+        let last = piece.is_none();
+        let written = write(session, piece.unwrap_or_default(), last).await;
+        if !written.map_err(|error| broke(&error, "during the upload"))? || last {
+            return Ok(());
         }
     }
+}
+
+async fn read_head(session: &mut HttpSession, upgrades: bool, timeouts: &Timeouts) -> Result<(), Box<Error>> {
     session.set_read_timeout(Some(timeouts.answer.0));
     for _ in 0..MOST_INTERIM_RESPONSES {
         session.read_response_header().await?;
         let status = session.response_header().map(|head| head.status);
-        if !status.is_some_and(|status| status.is_informational()) {
+        let switches = status == Some(StatusCode::SWITCHING_PROTOCOLS);
+        if !status.is_some_and(|status| status.is_informational()) || switches && upgrades {
             session.set_read_timeout(Some(timeouts.idle.0));
             return Ok(());
         }
         // HTTP/2 hands over no interim response, and pingora panics if asked for a second head.
-        if status == Some(StatusCode::SWITCHING_PROTOCOLS) || session.as_http1().is_none() {
+        if switches || session.as_http1().is_none() {
             break;
         }
     }
@@ -124,12 +172,12 @@ impl Response {
         let (status, headers) = (head.status, head.headers.clone());
         let remaining = if method == Method::HEAD || matches!(status.as_u16(), 204 | 304) {
             Some(0)
-        } else if headers.contains_key(http::header::TRANSFER_ENCODING) {
+        } else if headers.contains_key(TRANSFER_ENCODING) {
             None
         } else {
             headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok())
         };
-        Ok(Self { status, headers, body: RawBody { lease: Some(lease), remaining } })
+        Ok(Self { status, headers, body: RawBody { lease: Some(lease), remaining, trailers: None } })
     }
 }
 
@@ -138,7 +186,7 @@ impl RawBody {
         self.lease.is_none()
     }
 
-    /// The next piece. The connection goes back to the pool with the last; trailers are never read.
+    /// The next piece. The connection goes back to the pool with the last. pingora reads trailers in HTTP/2 alone.
     pub async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
         let Some(lease) = &mut self.lease else { return Ok(None) };
         let piece =
@@ -148,6 +196,10 @@ impl RawBody {
         if piece.is_none() && self.remaining.is_some_and(|remaining| remaining > 0) {
             return Err(failed("the upstream's answer is shorter than it said".into()));
         }
+        if let (None, HttpSession::H2(h2)) = (&piece, &mut lease.session) {
+            let trailers = Box::pin(h2.read_trailers()).await.map_err(|error| broke(&error, "in its trailers"))?;
+            self.trailers = trailers.map(Box::new);
+        }
         // An HTTP/2 stream that was reset also counts as done, so only its length or its end can be believed.
         let complete = self.remaining == Some(0) || lease.session.as_http1().is_some();
         if (piece.is_none() || complete && lease.session.response_done())
@@ -156,6 +208,13 @@ impl RawBody {
             lease.release();
         }
         Ok(piece)
+    }
+
+    /// After a 101: what came with the head, and the connection.
+    pub fn into_upgraded(self) -> Option<(Bytes, Stream)> {
+        let HttpSession::H1(mut session) = self.lease?.session else { return None };
+        let early = session.read_body_bytes().now_or_never().and_then(|read| read.ok()?);
+        Some((early.unwrap_or_default(), session.into_inner()))
     }
 
     /// Reads a short body to its end, so that its connection can be used again.

@@ -1,24 +1,28 @@
-//! The way out. Every request that leaves the process goes through [`Egress::send`].
+//! The way out. Every request leaves the process through [`Egress::send`], and every tunnel through [`Egress::tunnel`].
 
 mod answer;
 mod dial;
 mod exchange;
 mod guard;
+mod parent;
 mod pool;
 mod redirect;
 mod resolver;
 mod scrub;
 mod trust;
+mod websocket;
 
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use tokio::net::TcpStream;
 
-pub use self::answer::{Answer, Body};
+pub use self::answer::{Answer, Body, Ending};
 use self::dial::Dialer;
 pub use self::scrub::Scrubber;
+pub use self::websocket::WebSocket;
 use crate::config::Config;
 use crate::connector::Request;
 use crate::model::refusal::Refusal;
@@ -94,6 +98,16 @@ impl Egress {
         tokio::time::timeout(FETCH_TIMEOUT, whole).await.map_err(|_| late())?
     }
 
+    /// Whether the permit's origin resolves to addresses that may be dialled.
+    pub async fn vet(&self, permit: &Permit) -> Result<(), Refusal> {
+        self.dialer.route(&permit.request().origin, permit.purpose()).await.map(drop)
+    }
+
+    /// A bare connection to the permit's origin.
+    pub async fn tunnel(&self, permit: &Permit) -> Result<TcpStream, Refusal> {
+        self.dialer.connect(&permit.request().origin, permit.purpose(), |pool| async move { pool.open().await }).await
+    }
+
     /// Sends the permitted request, follows its redirects, and gives an answer that is scrubbed as it is read.
     pub async fn send(&self, permit: &Permit, credential: Option<&dyn Authenticator>) -> Result<Answer, Failure> {
         let mut request = std::borrow::Cow::Borrowed(permit.request());
@@ -105,13 +119,13 @@ impl Egress {
             if let Some(credential) = credential.filter(|_| trusted) {
                 credential.apply(&mut outgoing)?;
             }
-            let exchanged = exchange::run(&self.dialer, outgoing, mutating, permit.is_to_service()).await;
+            let exchanged = exchange::run(&self.dialer, outgoing, mutating, permit.purpose()).await;
             let response = exchanged.map_err(|failure| Failure { sent: failure.sent || hop > 0, ..failure })?;
             let sent = |refusal| Failure { refusal, sent: true };
             let Some((next, standing)) =
                 redirect::next(permit, &request, mutating, &response, credential).map_err(sent)?
             else {
-                return Answer::new(response, credential.map(Authenticator::scrubber)).map_err(sent);
+                return Answer::new(response, credential.map(Authenticator::scrubber), permit).map_err(sent);
             };
             Box::pin(response.body.discard()).await;
             trusted &= standing == Standing::WithCredential;

@@ -1,5 +1,6 @@
 //! The connections to one checked address under one server name.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -10,9 +11,11 @@ use pingora_core::protocols::http::client::HttpSession;
 use pingora_core::protocols::http::v1::client::HttpSession as Http1Session;
 use pingora_core::protocols::{ALPN, Stream};
 use pingora_core::upstreams::peer::HttpPeer;
+use pingora_core::{ErrorType, OrErr};
 use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
 
-use super::guard::VettedAddr;
+use super::parent::WayOut;
 use crate::model::host::Origin;
 
 /// Shorter than most servers keep an idle connection, so that few are closed just as a write is sent.
@@ -26,7 +29,7 @@ const STREAM_WINDOW: u32 = 2 << 20;
 /// HTTP/2 connections are pooled by the connector. HTTP/1.1 ones are kept here, since pingora's pool spends a task
 /// and a system call on every request.
 pub(super) struct Pool {
-    pub address: VettedAddr,
+    pub way: WayOut,
     peer: HttpPeer,
     connector: Arc<Connector>,
     /// The newest last.
@@ -43,14 +46,18 @@ pub(super) struct Lease {
 
 impl Pool {
     #[expect(clippy::disallowed_methods, reason = "the one place where a peer is built")]
-    pub fn new(address: VettedAddr, origin: &Origin, patience: Duration, connector: Arc<Connector>) -> Self {
-        let mut peer = HttpPeer::new(address.get(), origin.tls, origin.host.trim_matches(['[', ']']).into());
+    pub fn new(way: WayOut, origin: &Origin, patience: Duration, connector: Arc<Connector>) -> Self {
+        let mut peer = HttpPeer::new(way.first_hop.get(), origin.tls, origin.host.trim_matches(['[', ']']).into());
         peer.options.total_connection_timeout = Some(patience);
         peer.options.alpn = if origin.tls { ALPN::H2H1 } else { ALPN::H1 };
         peer.options.max_h2_streams = STREAMS_PER_CONNECTION;
         peer.options.h2_stream_window_size = Some(STREAM_WINDOW);
         peer.options.h2_connection_window_size = Some(STREAM_WINDOW * STREAMS_PER_CONNECTION as u32);
-        Self { address, peer, connector, idle: Mutex::default(), is_swept: false.into() }
+        if way.request.is_some() {
+            peer.group_key = BuildHasherDefault::<DefaultHasher>::default().hash_one(way.key());
+            peer.options.custom_l4 = Some(Arc::new(way.clone()));
+        }
+        Self { way, peer, connector, idle: Mutex::default(), is_swept: false.into() }
     }
 
     pub async fn lease(self: &Arc<Self>) -> pingora_core::Result<Box<Lease>> {
@@ -66,6 +73,21 @@ impl Pool {
             }
         })
         .await
+    }
+
+    /// A new HTTP/1.1 connection, as a WebSocket needs.
+    pub async fn lease_for_upgrade(self: &Arc<Self>) -> pingora_core::Result<Box<Lease>> {
+        let mut peer = self.peer.clone();
+        peer.options.alpn = ALPN::H1;
+        let session = HttpSession::H1(Http1Session::new(self.connector.transport().new_stream(&peer).await?));
+        Ok(Box::new(Lease { session, reused: false, pool: self.clone() }))
+    }
+
+    /// A bare connection, for a tunnel.
+    pub async fn open(&self) -> pingora_core::Result<TcpStream> {
+        let patience = self.peer.options.total_connection_timeout.unwrap_or(KEEP_IDLE);
+        let opened = tokio::time::timeout(patience, self.way.open()).await;
+        opened.or_err(ErrorType::ConnectTimedout, "a tunnel")?.or_err(ErrorType::ConnectError, "a tunnel")
     }
 
     fn take_idle(&self) -> Option<Stream> {

@@ -9,7 +9,7 @@ use super::exchange::Response;
 use crate::connector::Request;
 use crate::model::refusal::Refusal;
 use crate::model::text::quote;
-use crate::policy::{Permit, Standing};
+use crate::policy::{Permit, Purpose, Standing};
 use crate::wire::Code;
 
 /// The request that follows `response`, or `None` if the response goes back to the guest.
@@ -20,9 +20,12 @@ pub(super) fn next(
     response: &Response,
     credential: Option<&dyn Authenticator>,
 ) -> Result<Option<(Request, Standing)>, Refusal> {
-    // A service that redirects has not done what it was asked, and a GET there would pass for success.
-    if permit.is_to_service() && current.method != Method::GET {
-        return Ok(None);
+    match permit.purpose() {
+        // The guest's own client follows them, and each hop is then decided by itself.
+        Purpose::Relayed | Purpose::Anonymous => return Ok(None),
+        // A service that redirects has not done what it was asked, and a GET there would pass for success.
+        Purpose::Service if current.method != Method::GET => return Ok(None),
+        _ => {}
     }
     let fetches = matches!(current.method, Method::GET | Method::HEAD);
     let method = match response.status.as_u16() {

@@ -13,15 +13,16 @@ const IDLE_CONNECTIONS: usize = 1024;
 
 /// A connector that trusts the system's roots and `extra_roots`. Other roots mean other connections.
 pub(super) fn connector(extra_roots: &[PathBuf], scratch: &Path) -> Result<Connector> {
-    // pingora panics on a root that it cannot use, so each is tried here first.
-    let usable = |certificate: &CertificateDer<'_>| RootCertStore::empty().add(certificate.clone()).is_ok();
-    let mut roots = rustls_native_certs::load_native_certs().certs;
-    roots.retain(usable);
+    let mut roots = system_roots();
     for path in extra_roots {
         let blocks = pem::parse_many(std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?);
         let blocks = blocks.unwrap_or_default().into_iter().filter(|block| block.tag() == "CERTIFICATE");
         let found: Vec<CertificateDer<'_>> = blocks.map(|block| block.into_contents().into()).collect();
-        ensure!(!found.is_empty() && found.iter().all(usable), "{} is not a PEM file of certificates", path.display());
+        ensure!(
+            !found.is_empty() && found.iter().all(is_usable),
+            "{} is not a PEM file of certificates",
+            path.display()
+        );
         roots.extend(found);
     }
     ensure!(!roots.is_empty(), "no root certificates were found; install the system's, or set `egress.extra_roots`");
@@ -33,4 +34,13 @@ pub(super) fn connector(extra_roots: &[PathBuf], scratch: &Path) -> Result<Conne
     let mut options = ConnectorOptions::new(IDLE_CONNECTIONS);
     options.ca_file = Some(bundle.path().to_str().context("the state folder's path is not UTF-8")?.into());
     Ok(Connector::new(Some(options)))
+}
+
+pub fn system_roots() -> Vec<CertificateDer<'static>> {
+    rustls_native_certs::load_native_certs().certs.into_iter().filter(is_usable).collect()
+}
+
+/// pingora panics on a root that it cannot use, so each is tried here first.
+fn is_usable(certificate: &CertificateDer<'_>) -> bool {
+    RootCertStore::empty().add(certificate.clone()).is_ok()
 }

@@ -11,12 +11,13 @@ use serde_json::Value;
 use super::{Gateway, GiveUp, Refused, Reply};
 use crate::audit::OpenCall;
 use crate::catalog::Generation;
-use crate::connector::{Args, Connector, Tool};
+use crate::connector::{Args, Connector, Request, Tool};
+use crate::credential::ForTool;
 use crate::egress::{Answer, Authenticator, Body, Failure};
 use crate::model::record::{Door, Outcome, Record};
 use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
-use crate::policy::{self, Caller, Decision, Grant, Intent, Permit, Verdict};
+use crate::policy::{Ask, Caller, Decision, Grant, Permit, Purpose, Verdict};
 
 /// A read that ends sooner than this needs only one entry.
 const OPEN_READS_AFTER: Duration = Duration::from_millis(40);
@@ -47,19 +48,17 @@ impl Gateway {
         &self,
         door: Door,
         caller: &Caller,
-        intent: Intent,
+        ask: impl Into<Ask>,
         give_up: GiveUp<'_>,
     ) -> Result<Reply, Refused> {
         let mut call = self.begin(door, Some(&caller.claims)).await;
         let generation = self.current();
-        let answered = match self.decide(&generation, caller, intent, &mut call) {
+        let answered = match self.decide(&generation, caller, ask.into(), &mut call) {
             Ok((subject, Verdict::Send(permit))) => {
                 let sent = self.send(&generation, caller, &subject, Cleared::Granted(permit), &mut call).await;
                 sent.map_err(|failure| failure.refusal)
             }
-            Ok((subject, Verdict::Hold(held))) => {
-                Box::pin(self.hold(caller, subject, held.request(), &mut call, give_up)).await
-            }
+            Ok((subject, Verdict::Hold(held))) => Box::pin(self.hold(caller, subject, held, &mut call, give_up)).await,
             Ok((subject, Verdict::Mock(_))) => Ok((mock(&subject.tool), Outcome::Mock)),
             Err(refusal) => Err(refusal),
         };
@@ -73,13 +72,16 @@ impl Gateway {
         &self,
         generation: &Generation,
         caller: &Caller,
-        intent: Intent,
+        ask: Ask,
         call: &mut OpenCall,
     ) -> Result<(Subject, Verdict), Refusal> {
         // Asked again here, since a body or a person may have taken long since the token was checked.
         self.check_not_revoked(&caller.claims)?;
-        let decision = policy::decide(&generation.snapshot.authority, caller, intent);
-        describe(&mut call.record, &decision);
+        if let Ask::Own(arrival) = &ask {
+            describe_request(&mut call.record, caller, &arrival.request);
+        }
+        let decision = ask.decide(&generation.snapshot.authority, caller);
+        describe(&mut call.record, caller, &decision);
         match (decision.verdict?, decision.grant, decision.tool, decision.args) {
             (verdict, Some(grant), Some(tool), Some(args)) if self.recorder.is_up() => {
                 Ok((Subject { grant, tool, args }, verdict))
@@ -130,16 +132,17 @@ async fn transmit(
         call.open_durably().await?;
     }
     let mut exchange = pin!(async {
-        let mut answer =
-            access.egress.send(permit, credential.as_deref().map(|ready| ready as &dyn Authenticator)).await?;
+        let ready = credential.as_deref().map(|injection| ForTool(injection, &subject.tool));
+        let mut answer = access.egress.send(permit, ready.as_ref().map(|ready| ready as &dyn Authenticator)).await?;
         if let (StatusCode::UNAUTHORIZED, Some(account), Some(refused)) = (answer.status, grant.account(), &credential)
             && let Some(fresh) = Box::pin(access.renew(account, Some(grant), refused)).await
             && permit.is_repeatable()
         {
-            let again = Box::pin(access.egress.send(permit, Some(&*fresh))).await;
+            let again = Box::pin(access.egress.send(permit, Some(&ForTool(&fresh, &subject.tool)))).await;
             answer = again.map_err(|failure| Failure { sent: true, ..failure })?;
         }
-        let outcome = judge(&mut answer, &grant.connector).await.map_err(|refusal| Failure { refusal, sent: true })?;
+        let outcome =
+            judge(&mut answer, &grant.connector, permit).await.map_err(|refusal| Failure { refusal, sent: true })?;
         if subject.tool.select.is_some() && outcome == Outcome::Ok {
             let selected = Box::pin(super::select::apply(&mut answer, subject)).await;
             selected.map_err(|refusal| Failure { refusal, sent: true })?;
@@ -155,7 +158,7 @@ async fn transmit(
     }
 }
 
-async fn judge(answer: &mut Answer, connector: &Connector) -> Result<Outcome, Refusal> {
+async fn judge(answer: &mut Answer, connector: &Connector, permit: &Permit) -> Result<Outcome, Refusal> {
     let media_type =
         answer.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default().to_ascii_lowercase();
     let is_streamed = ["event-stream", "ndjson", "jsonl", "json-seq"].iter().any(|kind| media_type.contains(kind));
@@ -166,7 +169,13 @@ async fn judge(answer: &mut Answer, connector: &Connector) -> Result<Outcome, Re
         let body = answer.body.read_ahead(LONGEST_ERROR).await?;
         holds_error = rule.zip(body).is_some_and(|(rule, body)| rule.holds(body));
     }
-    Ok(if answer.status.is_success() && !holds_error { Outcome::Ok } else { Outcome::UpstreamError })
+    Ok(if holds_error { Outcome::UpstreamError } else { outcome_of(answer.status, permit) })
+}
+
+/// A guest's own client takes a redirect, a 304 or a 101 in its stride.
+pub(super) fn outcome_of(status: StatusCode, permit: &Permit) -> Outcome {
+    let is_ok = status.is_success() || status.as_u16() < 400 && permit.purpose() != Purpose::Compiled;
+    if is_ok { Outcome::Ok } else { Outcome::UpstreamError }
 }
 
 fn mock(tool: &Tool) -> Answer {
@@ -180,7 +189,7 @@ fn mock(tool: &Tool) -> Answer {
 }
 
 /// Names come from declarations only: what a guest typed in their place could be anything.
-fn describe(record: &mut Record, decision: &Decision) {
+fn describe(record: &mut Record, caller: &Caller, decision: &Decision) {
     if let Some(grant) = &decision.grant {
         record.connector = Some(grant.connector.id.clone());
         record.grant = Some(grant.id().into());
@@ -188,12 +197,21 @@ fn describe(record: &mut Record, decision: &Decision) {
     }
     if let Some(tool) = &decision.tool {
         record.tool = Some(tool.name.clone());
-        record.method = Some(tool.method.as_str().into());
-        record.mutating = tool.kind.is_mutating();
+        record.method.get_or_insert_with(|| tool.method.as_str().into());
+        record.mutating = match &decision.verdict {
+            Ok(Verdict::Send(permit)) => permit.is_mutating(),
+            _ => tool.kind.is_mutating(),
+        };
         record.resource = decision.args.as_ref().map(|args| tool.resource(args)).unwrap_or_default();
     }
     if let Ok(request) = decision.verdict.as_ref().map(Verdict::request) {
-        record.host = Some(request.origin.authority());
-        record.path = Some(shorten(&request.path, LONGEST_RECORDED_PATH).into());
+        describe_request(record, caller, request);
     }
+}
+
+pub(super) fn describe_request(record: &mut Record, caller: &Caller, request: &Request) {
+    let has_no_token = |text: &&str| !text.is_empty() && caller.find_token(text.as_bytes()).is_none();
+    record.method.get_or_insert_with(|| request.method.as_str().into());
+    record.host = Some(request.origin.authority());
+    record.path = Some(&*request.path).filter(has_no_token).map(|path| shorten(path, LONGEST_RECORDED_PATH).into());
 }

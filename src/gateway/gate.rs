@@ -6,11 +6,12 @@ use anyhow::Result;
 use jiff::Timestamp;
 use ring::hmac;
 
+use super::call::Subject;
 use crate::catalog::Registry;
 use crate::connector::Request;
 use crate::model::approval::{Approval, ApprovalState, Attempt, HeldRequest, Run, sealing_context};
 use crate::model::refusal::Refusal;
-use crate::policy::{Claims, Grant};
+use crate::policy::Claims;
 use crate::store::Store;
 use crate::wire::Code;
 
@@ -27,25 +28,26 @@ impl Gate {
         Ok(Self { key: hmac::Key::new(hmac::HMAC_SHA256, &key), registry })
     }
 
-    /// Equal only for the same write, by the same workspace and session, on the same account.
-    pub fn digest(&self, claims: &Claims, grant: &Grant, tool: &str, request: &Request) -> Vec<u8> {
+    /// Equal only for the same write, by the same workspace, actor and session, on the same account.
+    pub fn digest(&self, claims: &Claims, Subject { grant, tool, .. }: &Subject, request: &Request) -> Vec<u8> {
+        let body = tool.dialect.approved_bytes(request).unwrap_or(&request.body);
         let mut headers: Vec<_> =
             request.headers.iter().map(|(name, value)| [name.as_str().as_bytes(), value.as_bytes()]).collect();
         headers.sort();
         let url = request.url();
+        let workspace = self.registry.current().snapshot.authority.workspaces.get(&claims.ws).cloned();
         let texts = [
             &claims.ws,
+            workspace.as_ref().and_then(|workspace| workspace.spec.actor.as_deref()).unwrap_or_default(),
             claims.session.as_deref().unwrap_or_default(),
             grant.id(),
-            tool,
+            &tool.name,
             request.method.as_str(),
             &url,
         ];
         let account = grant.account().map_or(&[][..], |account| &account.version);
         let mut digest = hmac::Context::with_key(&self.key);
-        for part in
-            texts.map(str::as_bytes).into_iter().chain([account, &request.body]).chain(headers.into_iter().flatten())
-        {
+        for part in texts.map(str::as_bytes).into_iter().chain([account, body]).chain(headers.into_iter().flatten()) {
             digest.update(&(part.len() as u64).to_be_bytes());
             digest.update(part);
         }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::call::{Answered, Cleared, Subject};
+use super::held::{ask_again, from_store, to_store};
 use super::{Gateway, Refused};
 use crate::audit::OpenCall;
-use crate::connector::Request;
 use crate::model::approval::{Approval, ApprovalState, Attempt, HeldRequest, Run, sealing_context};
 use crate::model::new_id;
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
-use crate::policy::{Caller, Claims, Intent, Verdict};
+use crate::policy::{Ask, Caller, Claims, Held, Verdict};
 use crate::wire::Code;
 
 /// Ends when there is no point in waiting on: the guest has left, or the gateway is stopping.
@@ -24,7 +24,7 @@ impl Gateway {
         &self,
         caller: &Caller,
         subject: Subject,
-        request: &Request,
+        held: Held,
         call: &mut OpenCall,
         mut give_up: GiveUp<'_>,
     ) -> Answered {
@@ -34,16 +34,9 @@ impl Gateway {
         // The approver must see all that the command has read.
         self.recorder.flush().await?;
         let fresh = approval_for(call, claims, &subject, config.approvals.ttl.0);
-        let held = HeldRequest {
-            door: call.record.door.as_str().into(),
-            claims: serde_json::json!(claims),
-            args: subject.args.clone(),
-            method: request.method.to_string(),
-            url: request.url(),
-        };
+        let stored = to_store(call.record.door, claims, &subject.args, &held);
         let mut changed = self.registry.approvals_version.subscribe();
-        let mut approval =
-            self.gate.ask(self.gate.digest(claims, &subject.grant, &subject.tool.name, request), fresh, held).await?;
+        let mut approval = self.gate.ask(self.gate.digest(claims, &subject, held.request()), fresh, stored).await?;
         call.record.approval = Some(approval.id.clone());
 
         let mut waited = std::pin::pin!(tokio::time::sleep(config.approvals.wait.0));
@@ -60,8 +53,8 @@ impl Gateway {
             return Err(self.report(&approval, claims).await);
         }
         claims.check_time(Timestamp::now(), config.limits.max_ttl.0)?;
-        let intent = Intent { grant: approval.grant.clone(), tool: approval.tool.clone(), args: subject.args };
-        self.send_approved(caller, intent, &approval, call, false).await
+        let ask = ask_again(&approval, subject.args, held.is_relayed().then(|| held.request().clone()));
+        self.send_approved(caller, ask, &approval, call, false).await
     }
 
     /// Sends an approved write in the place of a guest that has gone. Its token's expiry no longer matters.
@@ -74,14 +67,15 @@ impl Gateway {
             approval.run = Some(Run::Started);
             store.save_approval(approval)?;
             let held: HeldRequest = serde_json::from_slice(&master.open(&sealing_context(&approval.id), &sealed)?)?;
-            Ok(Some((Door::named(&held.door), serde_json::from_value::<Claims>(held.claims)?, held.args)))
+            Ok(Some((Door::named(&held.door), serde_json::from_value::<Claims>(held.claims.clone())?, held)))
         });
-        let Ok((approval, Some((door, claims, args)))) = taken.await else { return };
+        let Ok((approval, Some((door, claims, held)))) = taken.await else { return };
         let caller = Caller { claims, signature: None };
         let mut call = self.begin(door, Some(&caller.claims)).await;
         (call.record.approval, call.record.decided_by) = (Some(id.clone()), approval.decided_by.clone());
-        let intent = Intent { grant: approval.grant.clone(), tool: approval.tool.clone(), args };
-        let refused = match self.send_approved(&caller, intent, &approval, &mut call, true).await {
+        let sent =
+            async { self.send_approved(&caller, from_store(&approval, held)?, &approval, &mut call, true).await };
+        let refused = match sent.await {
             Ok((answer, outcome)) => return drop(super::Reply::new(call, answer, outcome)),
             Err(refusal) => Refused::close(call, refusal),
         };
@@ -103,15 +97,15 @@ impl Gateway {
     async fn send_approved(
         &self,
         caller: &Caller,
-        intent: Intent,
+        ask: Ask,
         approval: &Approval,
         call: &mut OpenCall,
         by_gateway: bool,
     ) -> Answered {
         self.check_standing(&caller.claims).await?;
         let generation = self.current();
-        let (subject, verdict) = self.decide(&generation, caller, intent, call)?;
-        let digest = self.gate.digest(&caller.claims, &subject.grant, &subject.tool.name, verdict.request());
+        let (subject, verdict) = self.decide(&generation, caller, ask, call)?;
+        let digest = self.gate.digest(&caller.claims, &subject, verdict.request());
         let held = match verdict {
             Verdict::Hold(held) => Some(held),
             Verdict::Send(permit) => Some(permit.into()),

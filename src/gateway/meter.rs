@@ -73,7 +73,7 @@ impl Meter {
 }
 
 fn ceiling_of(claims: &Claims, grant: &Grant, usual: u64) -> Option<(CeilingKey, u64)> {
-    let (scope, ceiling) = match grant.spec.max_calls {
+    let (scope, ceiling) = match grant.max_calls() {
         Some(own) => (grant.id(), own),
         None => grant.account().map(|_| ("", claims.max_calls.unwrap_or(usual)))?,
     };

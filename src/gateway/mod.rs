@@ -2,8 +2,10 @@
 
 mod call;
 mod gate;
+mod held;
 mod hold;
 mod meter;
+mod passage;
 mod reply;
 mod select;
 mod webhook;
@@ -20,7 +22,8 @@ pub use self::hold::GiveUp;
 use self::meter::Meter;
 pub use self::reply::{Refused, Reply};
 use crate::audit::{Metrics, OpenCall, Recorder};
-use crate::catalog::{Generation, Registry};
+use crate::catalog::{Generation, RUN_PREFIX, Registry};
+use crate::credential::Ca;
 use crate::model::record::{Door, Record};
 use crate::model::refusal::Refusal;
 use crate::policy::{Caller, Claims, TokenKeys};
@@ -32,18 +35,20 @@ pub struct Gateway {
     keys: TokenKeys,
     meter: Meter,
     gate: Gate,
+    redirects: passage::Redirects,
+    pub ca: Arc<Ca>,
     pub recorder: Arc<Recorder>,
     pub metrics: Arc<Metrics>,
 }
 
 impl Gateway {
-    pub fn start(registry: Arc<Registry>) -> Result<Self> {
-        let (keys, gate) = (registry.state.token_keys()?, Gate::new(registry.clone())?);
+    pub fn start(registry: Arc<Registry>, keys: TokenKeys) -> Result<Self> {
+        let (ca, gate) = (registry.db.blocking(|store| registry.ca(store))?, Gate::new(registry.clone())?);
         let store = Store::open(&registry.state.database())?;
         let meter = Meter::recovered(store.ceilings()?);
         let metrics = Arc::new(Metrics::new()?);
         let recorder = Recorder::start(store, registry.chain_key.clone(), metrics.clone())?;
-        Ok(Self { registry, keys, meter, gate, recorder, metrics })
+        Ok(Self { registry, keys, meter, gate, redirects: passage::redirects(), ca, recorder, metrics })
     }
 
     pub fn current(&self) -> Arc<Generation> {
@@ -60,10 +65,15 @@ impl Gateway {
             Ok(caller) => caller,
             Err(refusal) => return Err(self.refuse(door, None, refusal).await),
         };
-        let in_time = caller.claims.check_time(Timestamp::now(), self.current().snapshot.config.limits.max_ttl.0);
-        match in_time.and(self.check_standing(&caller.claims).await) {
-            Ok(()) => Ok(caller),
-            Err(refusal) => Err(self.refuse(door, Some(&caller.claims), refusal).await),
+        self.vouch(door, &caller).await.map(|()| caller)
+    }
+
+    /// Whether a token that was once accepted still is.
+    pub async fn vouch(&self, door: Door, Caller { claims, .. }: &Caller) -> Result<(), Refused> {
+        let in_time = claims.check_time(Timestamp::now(), self.current().snapshot.config.limits.max_ttl.0);
+        match in_time.and(self.check_standing(claims).await) {
+            Ok(()) => Ok(()),
+            Err(refusal) => Err(self.refuse(door, Some(claims), refusal).await),
         }
     }
 
@@ -76,7 +86,12 @@ impl Gateway {
     pub async fn tend_approvals(self: &Arc<Self>, tasks: &TaskTracker) -> Result<()> {
         self.gate.expire().await?;
         for approval in self.registry.db.run(|store| store.approvals_to_run()).await? {
-            tasks.spawn(self.clone().run_approved(approval.id));
+            // The store is shared with each `keyhatch run`, which alone knows the workspace that it made up.
+            if self.current().snapshot.authority.workspaces.contains_key(&approval.workspace)
+                || !approval.workspace.starts_with(RUN_PREFIX)
+            {
+                tasks.spawn(self.clone().run_approved(approval.id));
+            }
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 
 use crate::audit::OpenCall;
-use crate::egress::{Answer, Body};
+use crate::egress::{Answer, Body, Ending};
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
 
@@ -22,12 +22,13 @@ impl Reply {
     pub(super) fn new(mut call: OpenCall, Answer { status, headers, body }: Answer, outcome: Outcome) -> Self {
         let call_id = call.record.id.clone();
         call.record.status = Some(status.as_u16());
-        if !body.has_arrived() {
+        let goes_on = !body.has_arrived() || status == StatusCode::SWITCHING_PROTOCOLS;
+        if goes_on {
             call.open();
         }
         // This stands if the guest leaves before the end: the upstream did answer.
         call.record.outcome = outcome;
-        let call = (!body.has_arrived()).then_some(call);
+        let call = goes_on.then_some(call);
         Self { call_id, status, headers, outcome, body, call }
     }
 
@@ -42,6 +43,11 @@ impl Reply {
             call.close(piece.as_ref().err().map_or(self.outcome, |refusal| Outcome::Failed(refusal.code)));
         }
         piece
+    }
+
+    /// A WebSocket's call is open for as long as this reply is kept.
+    pub fn take_ending(&mut self) -> Option<Ending> {
+        self.body.take_ending()
     }
 
     pub fn has_arrived(&self) -> bool {

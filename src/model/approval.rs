@@ -95,6 +95,16 @@ pub struct HeldRequest {
     pub args: Value,
     pub method: String,
     pub url: String,
+    /// Present where the guest sent a request of its own, and did not name a tool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own: Option<OwnRequest>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OwnRequest {
+    pub headers: Vec<(String, String)>,
+    /// Base64. Absent where the guest has more to send, so that it cannot be sent in the guest's place.
+    pub body: Option<String>,
 }
 
 /// Binds a held request to its approval.

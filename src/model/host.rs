@@ -32,6 +32,12 @@ impl Origin {
         Ok(Self { tls, host: host.into(), port })
     }
 
+    /// From `host` or `host:port`, as in a `Host` header or a `CONNECT`.
+    pub fn of_authority(tls: bool, authority: &str) -> Option<Self> {
+        let pattern = HostPattern::parse(authority).ok().filter(|pattern| !pattern.subdomains)?;
+        Some(Self { tls, host: pattern.name.into(), port: pattern.port.unwrap_or(if tls { 443 } else { 80 }) })
+    }
+
     /// The `Host` header: no port where it is the default.
     pub fn authority(&self) -> String {
         match (self.tls, self.port) {
@@ -85,7 +91,12 @@ impl HostPattern {
         (!self.subdomains).then_some((&self.name, self.port.unwrap_or(443)))
     }
 
-    fn admits_name(&self, host: &str) -> bool {
+    pub fn port(&self) -> Option<u16> {
+        self.port
+    }
+
+    /// `host` is canonical.
+    pub fn admits_name(&self, host: &str) -> bool {
         if self.subdomains {
             host.strip_suffix(&self.name).is_some_and(|labels| labels.ends_with('.'))
         } else {
@@ -139,7 +150,7 @@ impl fmt::Display for HostPattern {
 
 written_as_text!(HostPattern);
 
-fn canonical_host(text: &str) -> Option<String> {
+pub fn canonical_host(text: &str) -> Option<String> {
     let is_label = |label: &str| {
         (1..=63).contains(&label.len()) && label.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_')
     };

@@ -12,6 +12,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::host::HostPattern;
+use super::route::Route;
 use super::text::quote;
 
 pub trait Notation: Sized {
@@ -35,6 +36,7 @@ pub fn check(format: &str, text: &str) -> Option<(String, &'static str)> {
         Address::FORMAT => fault::<Address>(text),
         Method::FORMAT => fault::<Method>(text),
         HostPattern::FORMAT => fault::<HostPattern>(text),
+        Route::FORMAT => fault::<Route>(text),
         _ => None,
     }
 }

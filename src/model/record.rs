@@ -53,11 +53,15 @@ pub enum Door {
     Proxy,
     /// A test run.
     Console,
+    BaseUrl,
 }
 
 impl Door {
     pub fn named(name: &str) -> Self {
-        [Self::Shim, Self::Proxy, Self::Console].into_iter().find(|door| door.as_str() == name).unwrap_or_default()
+        [Self::Shim, Self::Proxy, Self::BaseUrl, Self::Console]
+            .into_iter()
+            .find(|door| door.as_str() == name)
+            .unwrap_or_default()
     }
 
     pub fn as_str(self) -> &'static str {
@@ -65,6 +69,7 @@ impl Door {
             Self::Shim => "shim",
             Self::Proxy => "proxy",
             Self::Console => "console",
+            Self::BaseUrl => "base_url",
         }
     }
 }

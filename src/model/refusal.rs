@@ -29,6 +29,15 @@ impl Refusal {
         )
     }
 
+    pub fn body_cut_short() -> Self {
+        Self::new(Code::BadRequest, "the request's body is malformed, cut short or too slow", "Send it again, whole.")
+    }
+
+    pub fn own_token() -> Self {
+        let hint = "Remove it. The gateway adds the real credential, and the token is for the gateway alone.";
+        Self::new(Code::InvalidArgs, "the arguments hold this command's call token", hint)
+    }
+
     pub fn into_body(self) -> ErrorBody {
         let Self { code, message, hint, approval_id, .. } = self;
         ErrorBody { error: ErrorDetail { code: code.as_str().into(), message, hint, approval_id } }

@@ -4,8 +4,9 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::host::HostPattern;
+use super::host::{HostPattern, Origin};
 use super::notation::{Method, Rate, Scalar};
+use super::route::Route;
 
 /// An actor, its grants, and the hosts that it may reach with no credential.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -36,6 +37,23 @@ pub enum Allow {
     },
 }
 
+impl Allow {
+    pub fn host(&self) -> &HostPattern {
+        let (Self::Host(host) | Self::Limited { host, .. }) = self;
+        host
+    }
+
+    /// With no port, an entry means 443 and 80.
+    pub fn admits(&self, origin: &Origin) -> bool {
+        self.host().names(origin) && (self.host().port().is_some() || matches!(origin.port, 443 | 80))
+    }
+
+    /// `None` where any may be used.
+    pub fn methods(&self) -> Option<&[Method]> {
+        if let Self::Limited { methods, .. } = self { methods.as_deref() } else { None }
+    }
+}
+
 /// One connector attached to a workspace.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -63,6 +81,9 @@ pub struct GrantSpec {
     /// For a connector that declares no hosts, such as `http`: the hosts that it may call.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<HostPattern>,
+    /// Requests that no tool describes, such as `GET /repos/acme/**`. Not with `where`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub routes: Vec<Route>,
 }
 
 impl GrantSpec {
@@ -78,6 +99,7 @@ impl GrantSpec {
             rate: None,
             max_calls: None,
             hosts: Vec::new(),
+            routes: Vec::new(),
         }
     }
 

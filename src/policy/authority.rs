@@ -8,7 +8,8 @@ use crate::connector::{Auth, Connector, Tool};
 use crate::model::credential::Source;
 use crate::model::host::HostPattern;
 use crate::model::problem::Problem;
-use crate::model::workspace::{GrantSpec, Mode, Where, WorkspaceSpec};
+use crate::model::route::Route;
+use crate::model::workspace::{Allow, GrantSpec, Mode, Where, WorkspaceSpec};
 
 #[derive(Clone, Debug, Default)]
 pub struct Authority {
@@ -47,6 +48,13 @@ pub struct Workspace {
 impl Workspace {
     pub fn has_active_grant(&self, mode: Mode) -> bool {
         self.grants.values().any(|grant| grant.is_active(mode))
+    }
+
+    /// Every host that a guest may ask the gateway for.
+    pub fn hosts(&self) -> impl Iterator<Item = &HostPattern> {
+        let granted =
+            self.grants.values().flat_map(|grant| grant.hosts().iter().chain(&grant.connector.download_hosts));
+        granted.chain(self.spec.allow.iter().map(Allow::host))
     }
 
     /// A workspace with nothing attached gets no token.
@@ -93,7 +101,21 @@ impl Grant {
     /// The granted tools, less those that a `where` rules out whatever their arguments.
     pub fn usable_tools(&self) -> impl Iterator<Item = (&Arc<Tool>, &Terms)> {
         let granted = self.connector.tools.values().filter_map(|tool| Some((tool, self.terms(&tool.name)?)));
-        granted.filter(|(tool, terms)| super::limits::check_tool(&terms.limits, tool).is_ok())
+        granted.filter(|(tool, terms)| super::limits::check_tool(self, &terms.limits, tool).is_ok())
+    }
+
+    pub fn hosts(&self) -> &[HostPattern] {
+        if self.connector.is_open() { &self.spec.hosts } else { &self.connector.hosts }
+    }
+
+    /// A ceiling of its own, if it has one.
+    pub fn max_calls(&self) -> Option<u64> {
+        self.spec.max_calls.or(self.connector.max_calls)
+    }
+
+    /// A route has no arguments to show that a `where` holds.
+    pub fn routes(&self) -> &[Route] {
+        if self.spec.limits.is_empty() { &self.spec.routes } else { &[] }
     }
 
     pub fn account(&self) -> Option<&Arc<Account>> {

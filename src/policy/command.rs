@@ -48,7 +48,12 @@ impl CommandSpec {
 fn check_tool(entry: &str, workspace: &Workspace) -> Result<(), String> {
     let mut known = Vec::new();
     for (id, grant) in &workspace.grants {
-        let granted = grant.connector.tools.keys().filter(|tool| grant.terms(tool).is_some());
+        let granted = grant
+            .connector
+            .tools
+            .keys()
+            .chain(grant.connector.opt_ins.keys())
+            .filter(|tool| grant.terms(tool).is_some());
         known.extend(granted.map(String::as_str).chain(["*"]).map(|tool| format!("{id}.{tool}")));
     }
     if known.iter().any(|name| name == entry) {

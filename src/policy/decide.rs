@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Authority, Caller, Claims, Grant, Held, Permit, Standing, Terms, Workspace, limits};
+use super::{Authority, Caller, Claims, Grant, Held, Permit, Purpose, Standing, Terms, Workspace, limits};
 use crate::connector::{Args, Request, Tool};
 use crate::model::host;
 use crate::model::refusal::Refusal;
@@ -63,17 +63,38 @@ impl Callable<'_> {
 }
 
 pub fn decide(authority: &Authority, caller: &Caller, intent: Intent) -> Decision {
-    let Intent { grant, tool, mut args } = intent;
-    let mut checked = false;
-    let verdict = find(authority, &caller.claims, &grant, &tool).and_then(|callable| {
-        refuse_own_token(caller, &args)?;
-        callable.tool.check(&mut args).map_err(|faults| invalid_args(callable, &faults))?;
-        checked = true;
-        judge(callable, caller.claims.mode(), &args)
-    });
+    let Intent { grant, tool, args } = intent;
+    let found = find(authority, &caller.claims, &grant, &tool);
     let grant = authority.workspaces.get(&caller.claims.ws).and_then(|workspace| workspace.grants.get(&grant));
     let tool = grant.and_then(|grant| grant.connector.tools.get(&tool));
-    Decision { grant: grant.cloned(), tool: tool.cloned(), args: checked.then_some(args), verdict }
+    let (args, verdict) = weigh(caller, found, args, None);
+    Decision { grant: grant.cloned(), tool: tool.cloned(), args, verdict }
+}
+
+/// The checks of every door. `own` is the guest's own request, if that is where `args` were read from.
+pub(super) fn weigh(
+    caller: &Caller,
+    found: Result<Callable<'_>, Refusal>,
+    mut args: Args,
+    own: Option<Request>,
+) -> (Option<Args>, Result<Verdict, Refusal>) {
+    let mut checked = false;
+    let verdict = found.and_then(|callable @ Callable { tool, terms, .. }| {
+        refuse_own_token(caller, &args)?;
+        if let Some(client) = tool.dialect.own_client().filter(|_| own.is_none()) {
+            let message = format!("`{}` cannot be called by name", tool.name);
+            return Err(Refusal::new(Code::InvalidArgs, message, format!("Use {client}. It needs no credential.")));
+        }
+        // The guest's own request is sent as it is, with no default filled in.
+        let as_sent = own.as_ref().map(|_| limits::check_args(&terms.limits, tool, &args));
+        tool.check(&mut args).map_err(|faults| invalid_args(callable, &faults))?;
+        checked = true;
+        let compiled = tool.compile(&args, callable.grant.auth()).map_err(|faults| invalid_args(callable, &faults))?;
+        as_sent.unwrap_or_else(|| limits::check_args(&terms.limits, tool, &args))?;
+        check_opt_ins(&caller.claims, callable.grant, &args)?;
+        judge(callable, caller.claims.mode(), tool.kind.is_mutating() && !tool.only_prepares(&args), compiled, own)
+    });
+    (checked.then_some(args), verdict)
 }
 
 /// Every tool that passes the checks which need no arguments.
@@ -125,7 +146,7 @@ fn granted<'a>(claims: &Claims, grant: &'a Arc<Grant>, tool: &'a Arc<Tool>) -> O
     Some(Callable { grant, tool, terms })
 }
 
-fn check_tool(claims: &Claims, Callable { grant, tool, terms }: Callable<'_>) -> Result<(), Refusal> {
+pub(super) fn check_tool(claims: &Claims, Callable { grant, tool, terms }: Callable<'_>) -> Result<(), Refusal> {
     if tool.kind.is_mutating() && claims.mode() == Mode::ReadOnly {
         return Err(Refusal::new(
             Code::ReadOnly,
@@ -140,14 +161,41 @@ fn check_tool(claims: &Claims, Callable { grant, tool, terms }: Callable<'_>) ->
             "Ask the user to connect an account. Do not ask for a key.",
         ));
     }
-    limits::check_tool(&terms.limits, tool)
+    limits::check_tool(grant, &terms.limits, tool)
 }
 
-fn judge(callable: Callable<'_>, mode: Mode, args: &Args) -> Result<Verdict, Refusal> {
+fn check_opt_ins(claims: &Claims, grant: &Grant, args: &Args) -> Result<(), Refusal> {
+    let is_granted = |name: &str| grant.tools.contains_key(name) && claims.admits(grant.id(), name);
+    match grant.connector.opt_ins.iter().find(|(name, opt_in)| !is_granted(name) && opt_in.is_needed_for(args)) {
+        None => Ok(()),
+        Some((name, opt_in)) => Err(Refusal::new(
+            Code::NotGranted,
+            format!("this call needs `{}.{name}`, which is not granted. {}", grant.id(), opt_in.description),
+            format!("Call again without that. Only the user can add `{name}` to the grant's `tools`."),
+        )),
+    }
+}
+
+fn judge(
+    callable: Callable<'_>,
+    mode: Mode,
+    mutating: bool,
+    compiled: Request,
+    own: Option<Request>,
+) -> Result<Verdict, Refusal> {
     let Callable { grant, tool, terms } = callable;
-    let request = tool.compile(args, grant.auth()).map_err(|faults| invalid_args(callable, &faults))?;
-    limits::check_args(&terms.limits, args)?;
-    let permit = Permit::granted(request, tool.kind.is_mutating(), grant.clone());
+    let is_held = mutating && callable.needs_approval(mode);
+    let (request, purpose) = match own {
+        None => (compiled, Purpose::Compiled),
+        Some(mut own) => {
+            if is_held {
+                own.drop_tracing();
+            }
+            let forwarded = tool.forward(own, compiled, !terms.limits.is_empty());
+            (forwarded.map_err(|fault| invalid_args(callable, &[fault]))?, Purpose::Relayed)
+        }
+    };
+    let permit = Permit::granted(request, mutating, grant.clone(), purpose);
     let origin = &permit.request().origin;
     if permit.standing(origin) != Standing::WithCredential {
         let message =
@@ -160,7 +208,7 @@ fn judge(callable: Callable<'_>, mode: Mode, args: &Args) -> Result<Verdict, Ref
     }
     Ok(match mode {
         Mode::Mock => Verdict::Mock(permit.request().clone()),
-        _ if callable.needs_approval(mode) => Verdict::Hold(permit.into()),
+        _ if is_held => Verdict::Hold(permit.into()),
         _ => Verdict::Send(permit),
     })
 }
@@ -176,8 +224,7 @@ fn refuse_own_token(caller: &Caller, args: &Args) -> Result<(), Refusal> {
         }
     }
     if caller.signature.as_ref().is_some_and(|signature| holds(args, signature.expose())) {
-        let hint = "Remove it. The gateway adds the real credential, and the token is for the gateway alone.";
-        return Err(Refusal::new(Code::InvalidArgs, "the arguments hold this command's call token", hint));
+        return Err(Refusal::own_token());
     }
     Ok(())
 }
@@ -186,7 +233,7 @@ fn invalid_args(Callable { grant, tool, .. }: Callable<'_>, faults: &[String]) -
     Refusal::new(Code::InvalidArgs, faults.join("\n"), format!("See `nh docs {} {}`.", grant.id(), tool.name))
 }
 
-fn not_granted(message: impl Into<String>, near: Option<&str>) -> Refusal {
+pub(super) fn not_granted(message: impl Into<String>, near: Option<&str>) -> Refusal {
     let hint = match near {
         Some(name) => format!("Did you mean `{name}`?"),
         None => "`nh list` shows what is granted. Only the user can grant more.".into(),

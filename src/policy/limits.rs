@@ -2,29 +2,41 @@
 
 use serde_json::Value;
 
-use crate::connector::{Args, Tool, has_dot_segment};
+use super::Grant;
+use crate::connector::{Args, Dialect, Tool, has_dot_segment};
 use crate::model::json::scalar_text;
+use crate::model::path::glob_matches;
 use crate::model::refusal::Refusal;
 use crate::model::workspace::{Alternatives, Where};
 use crate::wire::Code;
 
 /// A tool that has no such argument cannot show that a limit holds, whatever it is given.
-pub(super) fn check_tool(limits: &Where, tool: &Tool) -> Result<(), Refusal> {
-    match limits.keys().find(|argument| !tool.params.contains_key(*argument)) {
-        None => Ok(()),
-        Some(argument) => Err(Refusal::new(
-            Code::Constraint,
+pub(super) fn check_tool(grant: &Grant, limits: &Where, tool: &Tool) -> Result<(), Refusal> {
+    let Some(argument) = limits.keys().find(|argument| !tool.params.contains_key(*argument)) else { return Ok(()) };
+    let name = &tool.name;
+    let (why, hint) = match tool.dialect {
+        Dialect::Graphql(_) if grant.credential_keeps(limits) => return Ok(()),
+        Dialect::Graphql(_) => (
+            "a GraphQL request cannot".into(),
             format!(
-                "this grant limits `{argument}`, and `{}` has no such argument to show that the limit holds",
-                tool.name
+                "Use a tool from `nh list`. The operator can lift the limit with `{{name: {name}, where: {{}}}}`, or \
+                 use a credential that is narrowed to the same repositories."
             ),
-            "Use a tool from `nh list`, or ask the operator to give this tool a `where` of its own.",
-        )),
-    }
+        ),
+        _ => (
+            format!("`{name}` has no such argument to"),
+            "Use a tool from `nh list`, or ask the operator to give this tool a `where` of its own.".into(),
+        ),
+    };
+    let message = format!("this grant limits `{argument}`, and {why} show that the limit holds");
+    Err(Refusal::new(Code::Constraint, message, hint))
 }
 
-pub(super) fn check_args(limits: &Where, args: &Args) -> Result<(), Refusal> {
-    match limits.iter().find(|(argument, allowed)| !holds(allowed, &args[argument.as_str()])) {
+/// For a tool that has passed [`check_tool`].
+pub(super) fn check_args(limits: &Where, tool: &Tool, args: &Args) -> Result<(), Refusal> {
+    let is_shown =
+        |argument: &str| tool.params.contains_key(argument) && !(argument == "ref" && tool.only_prepares(args));
+    match limits.iter().find(|(argument, allowed)| is_shown(argument) && !holds(allowed, &args[argument.as_str()])) {
         None => Ok(()),
         Some((argument, allowed)) => Err(Refusal::new(
             Code::Constraint,
@@ -47,11 +59,7 @@ fn holds(allowed: &Alternatives, value: &Value) -> bool {
 
 /// `*` stands for any text, but never for a way out of a folder.
 fn matches(pattern: &str, text: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
-    let found = middle.split('*').fold(between, |text, part| Some(text?.split_once(part)?.1));
-    found.is_some() && !has_dot_segment(text)
+    glob_matches(pattern, text) && !(pattern.contains('*') && has_dot_segment(text))
 }
 
 #[cfg(test)]

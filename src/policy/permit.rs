@@ -6,6 +6,7 @@ use super::Grant;
 use crate::connector::Request;
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::host::{Origin, any_admits};
+use crate::model::route::only_fetches;
 
 #[derive(Debug)]
 pub struct Permit {
@@ -13,7 +14,19 @@ pub struct Permit {
     mutating: bool,
     /// Without one, the permit is for the request's own origin alone.
     grant: Option<Arc<Grant>>,
-    to_service: bool,
+    purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    /// A request that the gateway compiled, and whose redirects it follows.
+    Compiled,
+    /// A guest's own request, under a grant.
+    Relayed,
+    /// A guest's own request or tunnel, with no credential.
+    Anonymous,
+    /// To one of the operator's own services, which need no entry in `allow_private`.
+    Service,
 }
 
 /// A write that passed every check but a person's.
@@ -23,6 +36,10 @@ pub struct Held(Permit);
 impl Held {
     pub fn request(&self) -> &Request {
         &self.0.request
+    }
+
+    pub fn is_relayed(&self) -> bool {
+        self.0.purpose == Purpose::Relayed
     }
 
     /// Only for an approval that has been used up on it.
@@ -46,22 +63,26 @@ pub enum Standing {
 }
 
 impl Permit {
-    pub(super) fn granted(request: Request, mutating: bool, grant: Arc<Grant>) -> Self {
-        Self { request, mutating, grant: Some(grant), to_service: false }
+    pub(super) fn granted(request: Request, mutating: bool, grant: Arc<Grant>, purpose: Purpose) -> Self {
+        Self { request, mutating, grant: Some(grant), purpose }
+    }
+
+    pub(super) fn anonymous(request: Request, mutating: bool) -> Self {
+        Self { request, mutating, grant: None, purpose: Purpose::Anonymous }
     }
 
     /// For a request that the gateway makes itself, to a URL that the operator declared.
     pub fn own(request: Request) -> Self {
-        Self { request, mutating: false, grant: None, to_service: false }
+        Self { request, mutating: false, grant: None, purpose: Purpose::Compiled }
     }
 
-    /// As [`Self::own`], to one of the operator's own services, which need no entry in `allow_private`.
+    /// As [`Self::own`], to one of the operator's own services.
     pub fn service(request: Request) -> Self {
-        Self { to_service: true, ..Self::own(request) }
+        Self { purpose: Purpose::Service, ..Self::own(request) }
     }
 
-    pub fn is_to_service(&self) -> bool {
-        self.to_service
+    pub fn purpose(&self) -> Purpose {
+        self.purpose
     }
 
     pub fn request(&self) -> &Request {
@@ -74,18 +95,17 @@ impl Permit {
 
     /// Only a GET or HEAD that reads is ever sent again.
     pub fn is_repeatable(&self) -> bool {
-        !self.mutating && matches!(self.request.method, http::Method::GET | http::Method::HEAD)
+        !self.mutating && only_fetches(&self.request.method) && self.request.rest.is_none()
     }
 
     pub fn standing(&self, origin: &Origin) -> Standing {
         let Some(grant) = &self.grant else {
             return if *origin == self.request.origin { Standing::WithCredential } else { Standing::Refused };
         };
-        let connector = &grant.connector;
-        let hosts = if connector.is_open() { &grant.spec.hosts } else { &connector.hosts };
-        if any_admits(hosts, origin) && grant.account().is_none_or(|account| any_admits(&account.hosts, origin)) {
+        if any_admits(grant.hosts(), origin) && grant.account().is_none_or(|account| any_admits(&account.hosts, origin))
+        {
             Standing::WithCredential
-        } else if any_admits(&connector.download_hosts, origin) {
+        } else if any_admits(&grant.connector.download_hosts, origin) {
             Standing::WithoutCredential
         } else {
             Standing::Refused

@@ -7,6 +7,7 @@ use super::Workspace;
 use crate::connector::Kind;
 use crate::model::host::HostPattern;
 use crate::model::notation::Rate;
+use crate::model::route::Route;
 use crate::model::workspace::{Allow, Mode, Where};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +29,10 @@ pub struct GrantPowers {
     pub hosts: Vec<HostPattern>,
     pub rate: Option<Rate>,
     pub max_calls: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub routes: Vec<Route>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub opt_ins: Vec<String>,
     pub tools: Vec<ToolPowers>,
 }
 
@@ -51,9 +56,11 @@ impl Workspace {
                 .account()
                 .map(|account| account.version[..6].iter().map(|byte| format!("{byte:02x}")).collect()),
             active: grant.is_active(Mode::Live),
-            hosts: if grant.connector.is_open() { &grant.spec.hosts } else { &grant.connector.hosts }.clone(),
+            hosts: grant.hosts().into(),
             rate: grant.spec.rate,
-            max_calls: grant.spec.max_calls,
+            max_calls: grant.max_calls(),
+            routes: grant.routes().into(),
+            opt_ins: grant.connector.opt_ins.keys().filter(|name| grant.tools.contains_key(*name)).cloned().collect(),
             tools: grant
                 .usable_tools()
                 .map(|(tool, terms)| ToolPowers {

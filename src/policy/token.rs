@@ -1,5 +1,6 @@
 //! Call tokens: JWTs signed with HS256.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use base64::Engine;
@@ -81,6 +82,14 @@ pub struct Caller {
     pub claims: Claims,
     /// The part that makes the token worth stealing, kept so that no request carries it out.
     pub signature: Option<Secret>,
+}
+
+impl Caller {
+    /// Where `bytes` hold the token's signature.
+    pub fn find_token(&self, bytes: &[u8]) -> Option<Range<usize>> {
+        let signature = self.signature.as_ref()?.expose();
+        memchr::memmem::find(bytes, signature.as_bytes()).map(|start| start..start + signature.len())
+    }
 }
 
 pub struct TokenKeys {

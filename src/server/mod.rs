@@ -11,7 +11,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use pingora_core::apps::ServerApp;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
@@ -23,9 +22,10 @@ use self::reload::{Reloader, Sources};
 use crate::admin;
 use crate::catalog::Registry;
 use crate::config::StateDir;
-use crate::doors::{GuestPort, GuestSocket};
+use crate::doors::{self, Tunnel};
 use crate::gateway::Gateway;
 use crate::model::notation::Address;
+use crate::policy::Caller;
 
 const ACCEPT_BACKLOG: u32 = 4096;
 
@@ -53,9 +53,10 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
         let [guest, admin, metrics] = ports.map(|(address, name)| bind(address, name));
         let ports = [guest?, admin?, metrics?];
         let own_ports = ports.iter().map(TcpListener::local_addr).collect::<Result<_, _>>()?;
+        let keys = state.token_keys()?;
         let registry = Registry::open(snapshot, own_ports, state)?;
         registry.record_start(&sources.name())?;
-        let gateway = Arc::new(Gateway::start(registry)?);
+        let gateway = Arc::new(Gateway::start(registry, keys)?);
         tokio::spawn(Reloader::new(gateway.clone(), sources)?.run());
         run(&gateway, ports).await.map(|()| gateway)
     })?;
@@ -80,7 +81,7 @@ async fn run(gateway: &Arc<Gateway>, [guest, admin, metrics]: [TcpListener; 3]) 
         .spawn(axum::serve(admin, api).with_graceful_shutdown(async move { drop(told.changed().await) }).into_future());
     chores::start(gateway, &connections, &stopping);
     tokio::select! {
-        () = accept(guest, gateway, &connections, &stopping) => {}
+        () = accept(guest, None, gateway, &connections, &stopping) => {}
         () = told_to_stop() => {}
     }
     tracing::info!(calls = gateway.metrics.in_flight.get(), "stopping");
@@ -93,13 +94,15 @@ async fn run(gateway: &Arc<Gateway>, [guest, admin, metrics]: [TcpListener; 3]) 
     Ok(())
 }
 
+/// With a `guest`, whoever connects is that guest, and takes the listener for the host that it asked for.
 async fn accept(
     listener: TcpListener,
+    guest: Option<Arc<Caller>>,
     gateway: &Arc<Gateway>,
     connections: &TaskTracker,
     stopping: &watch::Receiver<bool>,
 ) {
-    let port = Arc::new(GuestPort(gateway.clone()));
+    let port = listener.local_addr().map_or(0, |address| address.port());
     loop {
         let socket = match listener.accept().await {
             Ok((socket, _)) => socket,
@@ -110,11 +113,18 @@ async fn accept(
                 continue;
             }
         };
-        let (port, stopping) = (port.clone(), stopping.clone());
+        socket.set_nodelay(true).ok();
+        let (gateway, guest, stopping) = (gateway.clone(), guest.clone(), stopping.clone());
         connections.spawn(async move {
-            port.0.metrics.connections.inc();
-            port.process_new(Box::new(GuestSocket::new(socket)), &stopping).await;
-            port.0.metrics.connections.dec();
+            gateway.metrics.connections.inc();
+            match guest {
+                Some(caller) => {
+                    let tunnel = Tunnel { caller, host: None, port };
+                    Box::pin(tunnel.serve(&gateway, (socket, Default::default()), &stopping)).await;
+                }
+                None => doors::serve(gateway.clone(), socket, &stopping).await,
+            }
+            gateway.metrics.connections.dec();
         });
     }
 }

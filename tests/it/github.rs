@@ -137,7 +137,8 @@ fn site() -> Site {
 fn tools(site: &Site) -> Vec<Value> {
     let output = site.keyhatch(&["connector", "show", "github", "--json"]);
     assert_eq!(output.code, 0, "{}", output.stderr);
-    let tools = items(&output.json()["tools"]).to_vec();
+    let mut tools = items(&output.json()["tools"]).to_vec();
+    tools.retain(|tool| !["git_", "graphql_"].iter().any(|start| text(&tool["name"]).starts_with(start)));
     assert!(tools.len() >= 30, "only {} tools", tools.len());
     tools
 }

@@ -1,7 +1,5 @@
 //! Installation tokens of a GitHub App.
 
-use std::collections::BTreeSet;
-
 use http::HeaderValue;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
 use jiff::Timestamp;
@@ -13,33 +11,12 @@ use crate::connector::{GithubApp, Request};
 use crate::credential::injection::Values;
 use crate::credential::{Access, Fault, FaultKind};
 use crate::egress::Fetched;
-use crate::policy::{Grant, Permit};
+use crate::policy::Permit;
 
-const MOST_REPOSITORIES: usize = 500;
 /// GitHub refuses a JWT from the future, or one that lasts over ten minutes more. Both leave room for a wrong clock.
 const BACKDATE_SECONDS: i64 = 60;
 const JWT_SECONDS: i64 = 9 * 60;
 const TOKEN_SECONDS: i64 = 3600;
-
-/// The repositories that `grant` can reach, if its limits name them all.
-pub(super) fn repositories(app: &GithubApp, grant: &Grant) -> Option<Vec<String>> {
-    let mut names = BTreeSet::new();
-    for tool in grant.connector.tools.values() {
-        let Some(terms) = grant.terms(&tool.name) else { continue };
-        // A tool that lacks a limited argument is never let through.
-        if terms.limits.keys().any(|argument| !tool.params.contains_key(argument)) {
-            continue;
-        }
-        for pattern in terms.limits.get(&app.repo_argument)?.patterns() {
-            if pattern.0.contains('*') {
-                return None;
-            }
-            // An installation has one owner, and GitHub wants the name alone.
-            names.insert(pattern.0.rsplit('/').next()?);
-        }
-    }
-    (names.len() <= MOST_REPOSITORIES).then(|| names.into_iter().map(String::from).collect())
-}
 
 /// With no `repositories`, the token reaches all that the installation does.
 pub(super) async fn mint(

@@ -12,7 +12,7 @@ pub(super) use self::jwt::key_material;
 use super::injection::{Values, value};
 use super::{Access, Fault};
 use crate::connector::Scheme;
-use crate::policy::{Account, Grant};
+use crate::policy::Account;
 use crate::secret::Secret;
 
 /// For a token whose provider does not say. Short, because a write that meets a 401 is not sent again.
@@ -27,14 +27,6 @@ pub(super) struct Minted {
     /// When to mint another: some time before this one expires.
     pub renew_at: Instant,
     pub scopes: Option<Vec<String>>,
-}
-
-/// What a token for `grant` is narrowed to. Grants with the same narrowing share a token.
-pub(super) fn narrowing(account: &Account, grant: &Grant) -> Vec<String> {
-    match &account.auth.scheme {
-        Scheme::GithubApp(app) => github_app::repositories(app, grant).unwrap_or_default(),
-        _ => Vec::new(),
-    }
 }
 
 /// `None` for a scheme that sends its fields as they are.

@@ -27,6 +27,10 @@ impl ScrubStream {
         Self { scrubber, held: BytesMut::new(), carried: Vec::new() }
     }
 
+    pub fn scrubber(&self) -> &Arc<Scrubber> {
+        &self.scrubber
+    }
+
     /// Gives what may go out now.
     pub fn push(&mut self, piece: Bytes, last: bool) -> Bytes {
         let total = self.held.len() + piece.len();

@@ -1,0 +1,9 @@
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Context, output};
+
+pub fn run(context: &Context) -> Result<()> {
+    let ca = context.admin(async |admin| admin.registry.db.blocking(|store| admin.registry.ca(store)))?;
+    Ok(if context.json { output::json(&json!({"ca_pem": ca.pem})) } else { output::line(ca.pem.trim_end()) }?)
+}

@@ -1,0 +1,185 @@
+//! What of a guest's own request goes on to an upstream.
+
+use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE, TE, UPGRADE};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use percent_encoding::percent_encode;
+
+use super::declaration::BodyType;
+use super::reserved::{self, guest_header_fault, guest_query_fault, is_method_field, is_method_parameter};
+use super::url::NOT_IN_A_PATH;
+use super::{Auth, BodyNeed, Dialect, Query, Request, Tool, has_dot_segment};
+use crate::model::host::Origin;
+use crate::model::json::parse_strict;
+use crate::model::refusal::Refusal;
+use crate::model::text::quote;
+use crate::wire::Code;
+
+const LONGEST_TARGET: usize = 32 * 1024;
+
+impl Request {
+    /// The head of a guest's request, less all that is about its connection. `target` is a path and a query.
+    pub fn from_guest(method: &Method, origin: Origin, target: &[u8], given: &HeaderMap) -> Result<Self, Refusal> {
+        let refuse = |message: String| Err(Refusal::new(Code::BadRequest, message, "Correct the request."));
+        if ["TRACE", "TRACK", "CONNECT"].contains(&method.as_str())
+            || method.as_str().len() > 20
+            || !method.as_str().bytes().all(|letter| letter.is_ascii_uppercase())
+        {
+            return refuse(format!("the method {} is not passed on", quote(method.as_str())));
+        }
+        let target = percent_encode(target, NOT_IN_A_PATH).to_string();
+        let (path, query) = target.split_once('?').unwrap_or((&target, ""));
+        if !path.starts_with('/') || target.contains('#') || target.len() > LONGEST_TARGET || has_dot_segment(path) {
+            return refuse("the URL is malformed or too long, or has a `.` or `..` segment".into());
+        }
+        // Some servers also split a query at `;`.
+        if Query::encoded(&query.replace(';', "&")).names().any(|name| is_method_parameter(&name)) {
+            return refuse("a parameter in the query would change the method".into());
+        }
+        let listed = given.get_all(CONNECTION).iter().flat_map(|value| value.to_str().unwrap_or_default().split(','));
+        let listed: Vec<&str> = listed.map(str::trim).collect();
+        let mut headers = HeaderMap::with_capacity(given.len());
+        for (name, value) in given {
+            if reserved::is_override(&name.as_str().replace('_', "-")) {
+                return refuse(format!("the header `{name}` would change the method or target"));
+            }
+            let is_for_this_hop = reserved::is_managed(name.as_str()) && name != http::header::ACCEPT_ENCODING
+                || listed.iter().any(|listed| name.as_str().eq_ignore_ascii_case(listed));
+            if !is_for_this_hop || name == TE && value == "trailers" {
+                headers.append(name, value.clone());
+            }
+        }
+        if method == Method::GET
+            && given.get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
+        {
+            headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
+            headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
+        }
+        Ok(Self { path: path.into(), query: Query::encoded(query), headers, ..Self::to_origin(method.clone(), origin) })
+    }
+
+    /// Takes out whatever the guest sent in the place of a credential.
+    pub fn drop_credentials(&mut self, auth: &Auth) {
+        let is_credential = |name: &HeaderName| {
+            auth.fills_header(name) || !reserved::is_managed(name.as_str()) && guest_header_fault(name).is_some()
+        };
+        retain(&mut self.headers, |name| !is_credential(name));
+        self.query.retain(|name, _| guest_query_fault(name).is_none() && !auth.fills_query(reserved::base_name(name)));
+    }
+
+    /// Frameworks read a `_method` field in these bodies, so they are read here even where no tool asks for it.
+    pub(super) fn own_body_need(&self) -> BodyNeed {
+        match self.header("content-type").to_ascii_lowercase() {
+            _ if self.method != Method::POST => BodyNeed::Nothing,
+            kind if kind.contains("form-data") => BodyNeed::Start,
+            kind if kind.is_empty() || kind.contains("urlencoded") || kind.contains("json") => BodyNeed::Start,
+            _ => BodyNeed::Nothing,
+        }
+    }
+
+    fn body_overrides_method(&self) -> bool {
+        let holds = |needle: &str| memchr::memmem::find(&self.body, needle.as_bytes()).is_some();
+        match self.header("content-type").to_ascii_lowercase() {
+            _ if self.own_body_need() == BodyNeed::Nothing => false,
+            kind if kind.contains("form-data") => holds("name=\"_method\"") || holds("name=_method"),
+            kind if kind.contains("json") => parse_strict(&self.body).is_ok_and(|body| body.get("_method").is_some()),
+            _ => url::form_urlencoded::parse(&self.body).any(|(name, _)| is_method_field(&name)),
+        }
+    }
+
+    /// These differ from one try to the next, so with them no retry would be the request that was approved.
+    pub fn drop_tracing(&mut self) {
+        const NAMES: [&str; 8] = [
+            "baggage",
+            "date",
+            "idempotency-key",
+            "sentry-trace",
+            "traceparent",
+            "tracestate",
+            "x-request-id",
+            "x-stainless-retry-count",
+        ];
+        retain(&mut self.headers, |name| !NAMES.contains(&name.as_str()) && !name.as_str().starts_with("amz-sdk-"));
+    }
+}
+
+impl Tool {
+    /// The guest's `request` as it is sent. `compiled` is what this tool makes of the same arguments, and gives the
+    /// declared headers. Under a `where`, a header that nobody declared could undo the limit.
+    pub fn forward(&self, mut request: Request, compiled: Request, is_limited: bool) -> Result<Request, String> {
+        let body = self.body.as_ref().filter(|_| !matches!(self.dialect, Dialect::Git(_))).map(|body| body.kind);
+        let is_parsed = matches!(body, Some(BodyType::Json | BodyType::Form | BodyType::Multipart));
+        if body.is_some() && !is_parsed && request.body_overrides_method() {
+            return Err("a `_method` field would change the method".into());
+        }
+        let is_open = self.url_argument().is_some();
+        retain(&mut request.headers, |name| match name.as_str() {
+            // Ranges and compression could each hide a secret from the scrubber.
+            "range" | "if-range" | "request-range" | "sec-websocket-extensions" | "accept-encoding" => false,
+            name => !is_limited || is_open || is_plain(name),
+        });
+        for (name, declared) in &compiled.headers {
+            let given = request.headers.get(name);
+            let keeps_own = match *name {
+                ACCEPT => given.is_some_and(|given| given != "*/*"),
+                // The upstream must read the body as we did.
+                CONTENT_TYPE => {
+                    !is_parsed
+                        || body == Some(BodyType::Json)
+                            && request.headers.get_all(name).iter().count() == 1
+                            && is_json(request.header("content-type"))
+                }
+                _ => false,
+            };
+            if !keeps_own {
+                request.headers.insert(name, declared.clone());
+            }
+        }
+        // Readers of multipart differ too much for the guest's own spelling to be trusted.
+        if body == Some(BodyType::Multipart) {
+            request.body = compiled.body;
+        }
+        if body == Some(BodyType::Form) && request.body.contains(&b';') {
+            request.body = String::from_utf8_lossy(&request.body).replace(';', "%3B").into();
+        }
+        if !is_open && request.query.as_str().contains(';') {
+            request.query = Query::encoded(&request.query.as_str().replace(';', "%3B"));
+        }
+        Ok(request)
+    }
+}
+
+fn is_json(content_type: &str) -> bool {
+    let content_type = content_type.to_ascii_lowercase().replace(' ', "");
+    let media_type = content_type.strip_suffix(";charset=utf-8").unwrap_or(&content_type);
+    !media_type.contains([';', ',']) && (media_type == "application/json" || media_type.ends_with("+json"))
+}
+
+/// Headers that say how a request is spelled or answered, and never what it is about.
+fn is_plain(name: &str) -> bool {
+    const NAMES: [&str; 17] = [
+        "accept",
+        "accept-language",
+        "cache-control",
+        "connection",
+        "content-encoding",
+        "content-md5",
+        "content-type",
+        "git-protocol",
+        "idempotency-key",
+        "pragma",
+        "prefer",
+        "te",
+        "upgrade",
+        "user-agent",
+        "x-amz-decoded-content-length",
+        "x-amz-sdk-checksum-algorithm",
+        "x-amz-trailer",
+    ];
+    NAMES.contains(&name) || ["if-", "sec-websocket-", "x-amz-checksum-"].iter().any(|start| name.starts_with(start))
+}
+
+fn retain(headers: &mut HeaderMap, keep: impl Fn(&HeaderName) -> bool) {
+    for name in headers.keys().filter(|name| !keep(name)).cloned().collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+}

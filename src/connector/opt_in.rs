@@ -1,0 +1,44 @@
+//! Uses of a connector's tools that must be granted by name, such as a model provider's own web search.
+
+use indexmap::IndexMap;
+use jsonschema::Validator;
+
+use super::declaration::OptInDecl;
+use super::{Args, build};
+use crate::model::problem::{Key, Problems};
+use crate::model::text::{is_name, quote, shorten};
+
+#[derive(Debug)]
+pub struct OptIn {
+    pub description: String,
+    unless: Validator,
+}
+
+impl OptIn {
+    pub fn is_needed_for(&self, args: &Args) -> bool {
+        !self.unless.is_valid(args)
+    }
+}
+
+pub(super) fn build(
+    declared: IndexMap<String, OptInDecl>,
+    is_tool: impl Fn(&str) -> bool,
+    problems: &mut Problems,
+) -> IndexMap<String, OptIn> {
+    let mut built = IndexMap::new();
+    for (name, OptInDecl { description, unless }) in declared {
+        let at = Key::default().name("opt_in").name(&name);
+        if !is_name(&name, "") || is_tool(&name) {
+            problems.add(at.clone(), format!("{} is a tool's name, or not a name", quote(&name)), build::NAME_HINT);
+        }
+        match jsonschema::validator_for(&unless.into()) {
+            Ok(unless) => drop(built.insert(name, OptIn { description: description.trim().into(), unless })),
+            Err(error) => problems.add(
+                at.name("unless"),
+                format!("invalid JSON Schema: {}", shorten(&error.to_string(), 200)),
+                "Correct it by JSON Schema 2020-12.",
+            ),
+        }
+    }
+    built
+}

@@ -1,0 +1,180 @@
+//! From text in a path, query, header or form back to typed arguments.
+
+use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value};
+
+use super::Tool;
+use super::declaration::{Place, Style};
+use super::params::{Param, usual_place};
+use super::reserved::base_name;
+use crate::model::json::parse_strict;
+use crate::model::text::quote;
+
+const MOST_PAIRS: usize = 10_000;
+const DEEPEST: usize = 16;
+pub(super) const TWICE: &str = "it is given more than once";
+
+pub(super) fn decode(text: &str) -> Result<String, String> {
+    percent_decode_str(text)
+        .decode_utf8()
+        .map(String::from)
+        .map_err(|_| "the request holds text that is not UTF-8".into())
+}
+
+pub(super) fn pairs(encoded: &str) -> Result<Vec<(String, String)>, String> {
+    let pairs = encoded.split('&').filter(|pair| !pair.is_empty());
+    if pairs.clone().count() > MOST_PAIRS {
+        return Err(format!("the request has more than {MOST_PAIRS} parameters"));
+    }
+    let plain = |text: &str| decode(&text.replace('+', " "));
+    pairs.map(|pair| pair.split_once('=').unwrap_or((pair, ""))).map(|(k, v)| Ok((plain(k)?, plain(v)?))).collect()
+}
+
+/// A part of a tool's `input`.
+#[derive(Clone, Copy)]
+pub(super) struct Schema<'a> {
+    root: &'a Value,
+    part: &'a Value,
+}
+
+impl<'a> Schema<'a> {
+    pub fn of(tool: &'a Tool, argument: &str) -> Self {
+        Self { root: &tool.input.schema, part: &tool.input.schema }.field(argument)
+    }
+
+    /// This schema and those that it is made of.
+    fn branches(self) -> Vec<&'a Value> {
+        let mut all = vec![self.part];
+        for index in 0..64 {
+            let Some(part) = all.get(index).copied() else { break };
+            all.extend(part["$ref"].as_str().and_then(|to| self.root.pointer(to.strip_prefix('#')?)));
+            all.extend(["oneOf", "anyOf", "allOf"].iter().filter_map(|key| part[*key].as_array()).flatten());
+        }
+        all
+    }
+
+    fn inner(self, pick: impl Fn(&'a Value) -> Option<&'a Value>) -> Self {
+        Self { part: self.branches().into_iter().find_map(pick).unwrap_or(&Value::Null), ..self }
+    }
+
+    fn field(self, name: &str) -> Self {
+        self.inner(|part| part["properties"].get(name).or(part.get("additionalProperties").filter(|s| s.is_object())))
+    }
+
+    fn items(self) -> Self {
+        self.inner(|part| part.get("items"))
+    }
+
+    pub fn takes(self, kind: &str) -> bool {
+        let is_kind = |value: &Value| match value {
+            Value::Number(_) => kind == "number",
+            Value::Bool(_) => kind == "boolean",
+            _ => value.is_string() && kind == "string",
+        };
+        self.branches().iter().any(|part| {
+            part["type"] == kind
+                || part["type"].as_array().is_some_and(|kinds| kinds.iter().any(|named| named == kind))
+                || part["enum"].as_array().into_iter().flatten().chain(part.get("const")).any(is_kind)
+        })
+    }
+
+    /// A number or a boolean only where text would not do, and only in its plain spelling.
+    fn scalar(self, text: &str) -> Value {
+        let is_typed = !self.takes("string") && ["integer", "number", "boolean"].iter().any(|kind| self.takes(kind));
+        let parsed = is_typed.then(|| parse_strict(text.as_bytes()).ok()).flatten();
+        let is_plain = |value: &Value| (value.is_number() || value.is_boolean()) && text.trim() == text;
+        parsed.filter(is_plain).unwrap_or_else(|| text.into())
+    }
+
+    /// The value that was joined into one text.
+    pub fn split(self, text: &str, delimiter: char) -> Value {
+        if self.takes("array") {
+            text.split(delimiter).map(|item| self.items().scalar(item)).collect()
+        } else {
+            self.scalar(text)
+        }
+    }
+
+    /// Adds one more `text` under `keys`, as in `a[b][0]=text`.
+    pub fn add(self, place: &mut Value, keys: &[&str], text: &str) -> Result<(), String> {
+        if place.is_null() && self.takes("array") {
+            *place = Vec::<Value>::new().into();
+        }
+        match (place, keys) {
+            (Value::Array(items), [] | [""]) => items.push(self.items().scalar(text)),
+            (Value::Array(items), [index, keys @ ..]) => {
+                let index = index.parse().ok().filter(|index| *index <= items.len());
+                let index: usize = index.ok_or("expected items numbered in order from 0")?;
+                items.resize(items.len().max(index + 1), Value::Null);
+                self.items().add(&mut items[index], keys, text)?;
+            }
+            (place @ Value::Null, []) => *place = self.scalar(text),
+            (place @ (Value::Null | Value::Object(_)), [key, keys @ ..]) => {
+                self.field(key).add(&mut place[*key], keys, text)?
+            }
+            _ => return Err(TWICE.into()),
+        }
+        Ok(())
+    }
+}
+
+impl Tool {
+    /// Reads one pair of a query or a form into `args`.
+    pub(super) fn read_pair(
+        &self,
+        place: Place,
+        (name, text): (&str, &str),
+        args: &mut Map<String, Value>,
+    ) -> Result<(), String> {
+        let here = || self.params.iter().filter(|(_, param)| param.place == place);
+        let is_nested = |argument: &str, param: &Param| {
+            param.shape.style == Style::DeepObject || place == Place::Body && Schema::of(self, argument).takes("object")
+        };
+        let holds_name = |argument: &str, param: &Param| {
+            let schema = Schema::of(self, argument);
+            param.shape.spread
+                || place == Place::Query
+                    && !param.shape.compact
+                    && !is_nested(argument, param)
+                    && !schema.field(name).part.is_null()
+        };
+        let (argument, keys) = if let Some((argument, param)) = here().find(|(_, param)| param.name == name) {
+            if param.shape.compact && param.shape.style != Style::DeepObject {
+                let delimiter = match param.shape.style {
+                    Style::SpaceDelimited => ' ',
+                    Style::PipeDelimited => '|',
+                    _ => ',',
+                };
+                let earlier = args.insert(argument.clone(), Schema::of(self, argument).split(text, delimiter));
+                return earlier.map_or(Ok(()), |_| Err(format!("{}: {TWICE}", quote(name))));
+            }
+            (argument.as_str(), vec![])
+        } else if let Some((argument, _)) =
+            here().find(|(a, param)| param.name == base_name(name) && is_nested(a, param))
+        {
+            (argument.as_str(), keys_of(name).ok_or_else(|| format!("{}: this name is malformed", quote(name)))?)
+        } else if let Some((argument, _)) = here().find(|(argument, param)| holds_name(argument, param)) {
+            (argument.as_str(), vec![name])
+        } else {
+            self.check_extra(place, name)?;
+            (name, vec![])
+        };
+        let added = Schema::of(self, argument).add(args.entry(argument).or_insert(Value::Null), &keys, text);
+        added.map_err(|fault| format!("{}: {fault}", quote(name)))
+    }
+
+    /// A value that is not where the tool puts it must not pass for one that is.
+    pub(super) fn check_extra(&self, place: Place, name: &str) -> Result<(), String> {
+        if place == usual_place(&self.method) && !self.params.contains_key(name) {
+            return Ok(());
+        }
+        let place = if place == Place::Query { "query" } else { "body" };
+        Err(format!("{}: this tool takes no such name in the {place}", quote(name)))
+    }
+}
+
+/// `b` and `c` of `a[b][c]`.
+fn keys_of(name: &str) -> Option<Vec<&str>> {
+    let keys: Vec<&str> = name.split_once('[')?.1.strip_suffix(']')?.split("][").collect();
+    (keys.len() <= DEEPEST && !keys.iter().any(|key| key.contains(['[', ']']))).then_some(keys)
+}

@@ -1,0 +1,183 @@
+//! Which of a connector's tools a guest's own request is a call of.
+
+use std::sync::{Arc, LazyLock};
+
+use http::header::ACCEPT;
+use serde_json::json;
+
+use super::build::Shared;
+use super::declaration::{GitService, Graphql};
+use super::pattern::{Filled, PathPattern};
+use super::read_back::Misfit;
+use super::{Args, Auth, AuthDecl, Connector, Dialect, Request, Tool, graphql};
+use crate::model::json::parse_strict;
+use crate::model::path::{lenient_segments, segments};
+use crate::model::problem::{Key, Problems};
+use crate::model::refusal::Refusal;
+use crate::model::route::{covers, only_fetches};
+use crate::model::text::quote;
+use crate::model::workspace::Where;
+use crate::wire::Code;
+
+/// A tool whose method and URL are those of a request.
+pub struct Fit<'a> {
+    pub tool: &'a Arc<Tool>,
+    path: Filled<'a>,
+}
+
+/// How much of a request's body must be read before the request can be decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum BodyNeed {
+    Nothing,
+    Start,
+    Whole,
+}
+
+impl Connector {
+    /// The tools whose URL fits best. Only the rest of the request can tell them apart.
+    pub fn fitting(&self, request: &Request) -> Vec<Fit<'_>> {
+        let (segments, upgrades) = (segments(&request.path), request.is_upgrade());
+        let fit = |tool| {
+            let tool: &Arc<Tool> = tool;
+            let path = match (&tool.dialect, &tool.pattern) {
+                // Such a tool is not the API that a client expects.
+                _ if tool.is_shaped() || tool.select.is_some() => None,
+                (dialect, _) if upgrades != (*dialect == Dialect::WebSocket) => None,
+                (Dialect::Git(service), Some(pattern)) => pattern.fill(&service.repository(request, &segments)?),
+                _ if !covers(&tool.method, &request.method) => None,
+                (_, Some(pattern)) => pattern.fill(&segments),
+                (_, None) => tool.url_argument().map(|_| Vec::new()),
+            }?;
+            tool.origin().is_none_or(|origin| *origin == request.origin).then_some(Fit { tool, path })
+        };
+        let mut fits: Vec<Fit<'_>> = self.tools.values().filter_map(fit).collect();
+        keep_best(&mut fits, |Fit { tool, .. }| {
+            let is_git = matches!(tool.dialect, Dialect::Git(_));
+            (is_git, tool.pattern.as_ref().map(PathPattern::rank), tool.method == request.method)
+        });
+        fits
+    }
+
+    /// A tool that the upstream might take `request` for, though it does not fit: one that differs in letter case,
+    /// slashes, escapes or a file ending, say.
+    pub fn lookalike(&self, request: &Request) -> Option<&Arc<Tool>> {
+        let whole = lenient_segments(&request.path);
+        let mut bare = whole.clone();
+        if let Some(last) = bare.last_mut() {
+            last.truncate(last.rfind('.').unwrap_or(last.len()));
+        }
+        let root = [String::new()];
+        let spellings = [&whole, &bare].map(|segments| if segments.is_empty() { &root[..] } else { segments });
+        self.tools.values().filter(|tool| tool.origin() == Some(&request.origin)).find(|tool| {
+            let fits = || tool.lenient_pattern().is_some_and(|own| spellings.iter().any(|s| own.fill(s).is_some()));
+            match tool.dialect {
+                Dialect::Git(_) => GitService::resembles(&whole),
+                Dialect::Graphql(_) => fits(),
+                _ => covers(&tool.method, &request.method) && fits(),
+            }
+        })
+    }
+}
+
+/// The one tool among `fits` that `request` is a call of, and its arguments as they were sent.
+pub fn recognise<'a>(mut fits: Vec<Fit<'a>>, request: &Request) -> Result<(&'a Arc<Tool>, Args), Refusal> {
+    let invalid = |fault: &str| Refusal::new(Code::InvalidArgs, fault, "`nh docs` shows what each tool takes.");
+    let not_granted = |message| Refusal::new(Code::NotGranted, message, "`nh list` shows what is granted.");
+    if fits.iter().any(|fit| matches!(fit.tool.dialect, Dialect::Graphql(_))) {
+        let body = parse_strict(&request.body).unwrap_or_default();
+        let document = body["query"].as_str().ok_or_else(|| invalid("expected one JSON object with one `query`"))?;
+        let operation = graphql::classify(document).map_err(invalid)?;
+        fits.retain(|fit| matches!(&fit.tool.dialect, Dialect::Graphql(own) if *own == operation));
+        if fits.is_empty() {
+            return Err(not_granted(match operation {
+                Graphql::Query => "no tool stands for GraphQL queries".into(),
+                Graphql::Mutation(field) => format!("no tool stands for the mutation {}", quote(&field)),
+            }));
+        }
+    }
+    let (mut calls, mut refusal) = (Vec::new(), None);
+    for Fit { tool, path } in fits {
+        match tool.read_back(request, &path) {
+            Ok(args) => calls.push((tool, Args::from(args))),
+            Err(Misfit::Fault(fault)) => refusal = Some(invalid(&fault)),
+            Err(Misfit::Constant(name)) => {
+                let message = format!("`{}` fixes {}, and this request has it otherwise", tool.name, quote(&name));
+                refusal.get_or_insert(not_granted(message));
+            }
+        }
+    }
+    keep_best(&mut calls, |(tool, args)| (tool.check(&mut args.clone()).is_ok(), tool.constants_in(request)));
+    match &calls[..] {
+        [(first, args), (second, _), ..] if first.check(&mut args.clone()).is_ok() => Err(Refusal::new(
+            Code::BadRequest,
+            format!("this request could be a call of `{}` or of `{}`", first.name, second.name),
+            "Use `nh call`, which names the tool.",
+        )),
+        _ => calls.into_iter().next().ok_or_else(|| refusal.unwrap_or_else(|| not_granted("no tool fits".into()))),
+    }
+}
+
+fn keep_best<T, Rank: Ord>(items: &mut Vec<T>, rank: impl Fn(&T) -> Rank) {
+    if items.len() > 1 {
+        let ranks: Vec<Rank> = items.iter().map(rank).collect();
+        let (best, mut each) = (ranks.iter().max(), ranks.iter());
+        items.retain(|_| each.next() == best);
+    }
+}
+
+impl Tool {
+    fn lenient_pattern(&self) -> Option<&PathPattern> {
+        let build =
+            || PathPattern::lenient(&self.target.as_ref()?.path, |slot| super::tool::is_wide(self.places(), slot));
+        self.lenient_pattern.get_or_init(build).as_ref()
+    }
+
+    /// How many of the tool's own constants the request has, less the headers that it lacks.
+    fn constants_in(&self, request: &Request) -> isize {
+        let headers = self.own_headers.iter().map(|name| match request.headers.get(name) {
+            given if given == self.headers.get(name) => 2,
+            _ if name == ACCEPT => -1,
+            _ => -2,
+        });
+        let others = self.query.names().count() + self.body.as_ref().map_or(0, |body| body.fields.len());
+        headers.sum::<isize>() + 2 * others as isize
+    }
+
+    /// Greater for a tool that is more likely to be what `request` was meant as.
+    pub fn likeness(&self, request: &Request) -> (isize, bool) {
+        let distance = self.pattern.as_ref().map_or(isize::MAX, |own| own.distance(&segments(&request.path)));
+        (-distance, covers(&self.method, &request.method))
+    }
+
+    pub fn body_need(&self, request: &Request, limits: Option<&Where>) -> BodyNeed {
+        let is_limited = |argument| limits.is_some_and(|limits| limits.contains_key(argument));
+        match (&self.dialect, self.opaque_argument()) {
+            (Dialect::Git(GitService::Push), _) => BodyNeed::Start,
+            (Dialect::Git(GitService::Fetch), _) => BodyNeed::Nothing,
+            (_, Some(argument)) if !is_limited(argument) => request.own_body_need(),
+            _ => BodyNeed::Whole,
+        }
+    }
+}
+
+impl Fit<'static> {
+    /// Stands for a request that one of a grant's `routes` lets through.
+    pub fn of_route(request: &Request) -> Option<Self> {
+        static TOOLS: LazyLock<[Option<Arc<Tool>>; 2]> = LazyLock::new(|| {
+            ["GET", "POST"].map(|method| {
+                let declared = json!({
+                    "name": "route",
+                    "method": method,
+                    "input": {"properties": {"url": {}, "body": {}}},
+                    "params": {"url": "url"},
+                    "body": {"type": "auto", "from": "body"},
+                });
+                let (at, problems) = (Key::default(), &mut Problems::default());
+                let auth = Auth::build(&AuthDecl::default(), &[], &at, problems);
+                let shared = Shared { hosts: &[], open: true, auth: &auth, headers: &Default::default() };
+                Tool::build(serde_json::from_value(declared).ok()?, &shared, &at, problems).map(Arc::new)
+            })
+        });
+        Some(Self { tool: TOOLS[usize::from(!only_fetches(&request.method))].as_ref()?, path: Vec::new() })
+    }
+}

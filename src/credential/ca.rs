@@ -1,0 +1,120 @@
+//! The authority that signs for intercepted hosts.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, anyhow};
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    KeyUsagePurpose,
+};
+use rustls::client::WebPkiServerVerifier;
+use rustls::client::danger::ServerCertVerifier;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, UnixTime};
+use rustls::{RootCertStore, ServerConfig};
+
+use crate::config::{CaFiles, read_secret};
+use crate::model::credential::SecretRef;
+use crate::secret::Secret;
+use crate::store::{MasterKey, Store};
+
+const DAY: Duration = Duration::from_secs(86_400);
+const CA_LIFE: Duration = Duration::from_secs(10 * 365 * 86_400);
+const LEAF_LIFE: Duration = Duration::from_secs(30 * 86_400);
+const MOST_LEAVES: u64 = 4096;
+
+pub struct Ca {
+    /// What a guest must trust.
+    pub pem: String,
+    chain: Vec<CertificateDer<'static>>,
+    issuer: Issuer<'static, KeyPair>,
+    /// By the wall clock, since a laptop's other clock stops while it sleeps.
+    leaves: moka::sync::Cache<Arc<str>, (Arc<ServerConfig>, SystemTime)>,
+}
+
+impl Ca {
+    /// The operator's, or else the one in the store, which is made the first time.
+    pub fn load(files: Option<&CaFiles>, store: &Store, master: &MasterKey) -> Result<Self> {
+        if let Some(CaFiles { cert, key }) = files {
+            let read = |path: &std::path::Path| read_secret(&SecretRef::File(path.into()));
+            let ca = Self::from_pem(read(cert)?.expose(), read(key)?.expose());
+            return ca.with_context(|| format!("cannot sign with {} and {}", cert.display(), key.display()));
+        }
+        let generate = |store: &Store| match store.kept_secret("ca", master)? {
+            Some(won_the_race) => Ok(won_the_race),
+            None => generate().and_then(|made| store.keep_secret("ca", &made, master).map(|()| made)),
+        };
+        let both = store.kept_secret("ca", master)?.map_or_else(|| store.transact(generate), Ok)?;
+        Self::from_pem(both.expose(), both.expose())
+    }
+
+    fn from_pem(certificates: &str, key: &str) -> Result<Self> {
+        let chain: Vec<_> = CertificateDer::pem_slice_iter(certificates.as_bytes()).collect::<Result<_, _>>()?;
+        let key = PrivatePkcs8KeyDer::from_pem_slice(key.as_bytes())
+            .map_err(|_| anyhow!("the key is not unencrypted PKCS #8; `openssl pkcs8 -topk8 -nocrypt` converts it"))?;
+        let own = chain.first().context("there is no certificate")?;
+        let blocks: Vec<_> = chain.iter().map(|der| pem::Pem::new("CERTIFICATE", der.to_vec())).collect();
+        let ca = Self {
+            pem: pem::encode_many_config(&blocks, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF)),
+            issuer: Issuer::from_ca_cert_der(own, KeyPair::try_from(&key)?)?,
+            leaves: moka::sync::Cache::new(MOST_LEAVES),
+            chain,
+        };
+        ca.check().context("the key is not the certificate's, or the certificate is not that of a CA").map(|()| ca)
+    }
+
+    /// A wrong key would otherwise show only in each guest's handshake.
+    #[expect(deprecated, reason = "ring is the one provider in the build")]
+    fn check(&self) -> Result<()> {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(self.chain.first().cloned());
+        let (leaf, _) = self.sign("check.invalid")?;
+        let verifier = WebPkiServerVerifier::builder(roots.into()).build()?;
+        verifier.verify_server_cert(&leaf, &[], &"check.invalid".try_into()?, &[], UnixTime::now())?;
+        Ok(())
+    }
+
+    /// How to answer as `host`.
+    #[expect(deprecated, reason = "ring is the one provider in the build")]
+    pub fn server(&self, host: &Arc<str>) -> Result<Arc<ServerConfig>> {
+        let is_fresh = |(_, made): &(_, SystemTime)| made.elapsed().is_ok_and(|age| age < LEAF_LIFE / 2);
+        if let Some((server, _)) = self.leaves.get(host).filter(is_fresh) {
+            return Ok(server);
+        }
+        let (leaf, key) = self.sign(host.trim_matches(['[', ']']))?;
+        let chain = [leaf].into_iter().chain(self.chain.iter().cloned()).collect();
+        let mut server = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key.into())?;
+        server.alpn_protocols = vec![b"h2".into(), b"http/1.1".into(), b"http/1.0".into()];
+        let server = Arc::new(server);
+        self.leaves.insert(host.clone(), (server.clone(), SystemTime::now()));
+        Ok(server)
+    }
+
+    fn sign(&self, name: &str) -> Result<(CertificateDer<'static>, PrivatePkcs8KeyDer<'static>)> {
+        let mut leaf = dated(CertificateParams::new([name.into()])?, "Intercepted by Keyhatch", LEAF_LIFE);
+        leaf.is_ca = IsCa::ExplicitNoCa;
+        leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        leaf.use_authority_key_identifier_extension = true;
+        let key = KeyPair::generate()?;
+        Ok((leaf.signed_by(&key, &self.issuer)?.der().clone(), key.serialize_der().into()))
+    }
+}
+
+/// A certificate and its key, as PEM.
+fn generate() -> Result<Secret> {
+    let mut ca = dated(CertificateParams::default(), &format!("Keyhatch CA {:08x}", rand::random::<u32>()), CA_LIFE);
+    ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    ca.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+    let key = KeyPair::generate()?;
+    Ok(Secret::new(ca.self_signed(&key)?.pem() + &key.serialize_pem()))
+}
+
+/// From yesterday, for guests whose clocks are behind.
+fn dated(mut params: CertificateParams, common_name: &str, life: Duration) -> CertificateParams {
+    (params.not_before, params.not_after) = ((SystemTime::now() - DAY).into(), (SystemTime::now() + life).into());
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, common_name);
+    params
+}

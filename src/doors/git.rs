@@ -1,0 +1,46 @@
+//! Refusals as git shows them. Of any other, it prints the status alone.
+
+use http::header::USER_AGENT;
+use http::{HeaderMap, StatusCode};
+use pingora_core::protocols::http::ServerSession;
+
+use super::{Next, respond};
+use crate::connector::Push;
+use crate::gateway::Refused;
+use crate::model::record::Door;
+use crate::model::text::visible;
+
+const DATA_BAND: u8 = 1;
+const MESSAGE_BAND: u8 = 2;
+const LONGEST_PACKET: usize = 65_000;
+
+pub(super) fn is_client(session: &ServerSession) -> bool {
+    session.get_header_bytes(USER_AGENT).starts_with(b"git/")
+}
+
+/// `body` is the start of the request's.
+pub(super) async fn refusal(session: &mut ServerSession, door: Door, refused: Refused, body: &[u8]) -> Option<Next> {
+    let (status, headers): (_, HeaderMap) = respond::refusal_head(door, &refused)?;
+    let (code, message, hint) = (refused.refusal.code.as_str(), &refused.refusal.message, &refused.refusal.hint);
+    let text = format!("keyhatch: {code}: {}\nhint: {}\n", visible(message), visible(hint));
+    let has_bands = |push: &Push<'_>| ["side-band-64k", "report-status"].iter().all(|c| push.capabilities.contains(c));
+    let Some(push) = Push::parse(body).ok().filter(has_bands) else {
+        return respond::whole(session, status, headers, "text/plain; charset=utf-8", text.into()).await;
+    };
+    // Git reads a report only after a 200, and only once it has sent its pack.
+    let rejected = push.updates.iter().map(|[name, ..]| packet(format!("ng {name} {code}\n").as_bytes()));
+    let report =
+        [packet(b"unpack ok\n")].into_iter().chain(rejected).chain([b"0000".into()]).collect::<Vec<_>>().concat();
+    let answer = [banded(MESSAGE_BAND, text.as_bytes()), banded(DATA_BAND, &report), b"0000".into()].concat();
+    session.set_total_drain_timeout(session.get_write_timeout());
+    session.drain_request_body().await.ok()?;
+    respond::whole(session, StatusCode::OK, headers, "application/x-git-receive-pack-result", answer.into()).await
+}
+
+fn packet(bytes: &[u8]) -> Vec<u8> {
+    [format!("{:04x}", bytes.len() + 4).as_bytes(), bytes].concat()
+}
+
+fn banded(band: u8, bytes: &[u8]) -> Vec<u8> {
+    bytes.chunks(LONGEST_PACKET).flat_map(|piece| packet(&[&[band], piece].concat())).collect()
+}

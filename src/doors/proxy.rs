@@ -1,0 +1,128 @@
+//! The proxy door: `CONNECT`, absolute URLs, and the requests inside an intercepted tunnel.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use http::header::{CONNECTION, HOST, PROXY_AUTHORIZATION};
+use http::{HeaderMap, Method, StatusCode};
+use pingora_core::protocols::http::ServerSession;
+use pingora_core::server::ShutdownWatch;
+
+use super::relay::Relay;
+use super::tunnel::{Inside, Tunnel, misdirected};
+use super::{Next, respond};
+use crate::connector::Request;
+use crate::gateway::{Gateway, Refused};
+use crate::model::host::Origin;
+use crate::model::record::Door;
+use crate::model::refusal::Refusal;
+use crate::policy::Caller;
+use crate::wire::{Code, bearer};
+
+/// Names the grant, where two could serve a request.
+const GRANT_HEADER: &str = "keyhatch-connector";
+
+enum Accepted {
+    Tunnel(Tunnel),
+    Request(Arc<Caller>, Box<Request>),
+}
+
+pub(super) async fn serve(
+    gateway: &Gateway,
+    inside: Option<&Inside>,
+    session: &mut ServerSession,
+    shutdown: &ShutdownWatch,
+) -> Option<Next> {
+    let head = session.req_header();
+    // Clients that say HTTP/1.0 still try again on the same socket.
+    if inside.is_none() && head.method == Method::CONNECT && !head.headers.contains_key(CONNECTION) {
+        session.set_keepalive(Some(0));
+    }
+    if inside.is_none() && session.get_header(PROXY_AUTHORIZATION).is_none() {
+        return challenge(session).await;
+    }
+    match accept(gateway, inside, session).await {
+        Ok(Accepted::Tunnel(tunnel)) => Some(Next::Tunnel(tunnel)),
+        Ok(Accepted::Request(caller, request)) => {
+            let grant = session.get_header(GRANT_HEADER).map(|id| String::from_utf8_lossy(id.as_bytes()).into());
+            Relay { gateway, door: Door::Proxy, caller, shutdown }.serve(session, *request, grant, |_| {}).await
+        }
+        Err(refused) => respond::refusal(session, Door::Proxy, refused).await,
+    }
+}
+
+/// Many clients show their credentials only once they are asked, so this is no call and has no record.
+async fn challenge(session: &mut ServerSession) -> Option<Next> {
+    let hint = "Use the proxy URL in HTTPS_PROXY as it was given: its password is the call token.";
+    let refusal = Refusal::new(Code::TokenInvalid, "the proxy needs the call token", hint);
+    let (status, headers): (StatusCode, HeaderMap) = respond::error_head(Door::Proxy, &refusal)?;
+    respond::json(session, status, headers, &refusal.into_body()).await
+}
+
+async fn accept(gateway: &Gateway, inside: Option<&Inside>, session: &mut ServerSession) -> Result<Accepted, Refused> {
+    let caller = match inside {
+        Some(Inside { tunnel, .. }) => gateway.vouch(Door::Proxy, &tunnel.caller).await.map(|()| tunnel.caller.clone()),
+        None => {
+            let given = String::from_utf8_lossy(session.get_header_bytes(PROXY_AUTHORIZATION)).into_owned();
+            let token = basic_pair(&given).map_or_else(|| bearer(&given).into(), |[_, password]| password);
+            gateway.authenticate(Door::Proxy, &token).await.map(Arc::new)
+        }
+    }?;
+    match read_head(inside, session) {
+        Ok(request) if request.method == Method::CONNECT => {
+            gateway.reach(&caller, &request.origin).await?;
+            Ok(Accepted::Tunnel(Tunnel { caller, host: Some(request.origin.host), port: request.origin.port }))
+        }
+        Ok(request) => Ok(Accepted::Request(caller, request.into())),
+        Err(refusal) => Err(gateway.refuse(Door::Proxy, Some(&caller.claims), refusal).await),
+    }
+}
+
+/// Every name that the guest gave for the host must be the same one.
+fn read_head(inside: Option<&Inside>, session: &mut ServerSession) -> Result<Request, Refusal> {
+    let malformed = || Refusal::new(Code::BadRequest, "the request names no valid host", "Correct the URL.");
+    let has_body = !session.is_body_empty();
+    let head = session.req_header();
+    let raw = str::from_utf8(head.raw_path()).map_err(|_| malformed())?;
+    let host_header = head.headers.get(HOST).map(|value| value.to_str().unwrap_or_default());
+    if inside.is_none() && head.method == Method::CONNECT {
+        let origin = Origin::of_authority(true, raw).filter(|_| !has_body).ok_or_else(malformed)?;
+        // Clients leave the port out of this `Host` whatever it is.
+        let agrees = |host| Origin::of_authority(true, host).is_some_and(|named| named.host == origin.host);
+        return if host_header.is_none_or(agrees) {
+            Ok(Request::to_origin(Method::CONNECT, origin))
+        } else {
+            Err(misdirected())
+        };
+    }
+
+    let (mut tls, mut in_url, mut target) = (inside.is_some_and(|inside| inside.tls), None, raw.to_string());
+    if let Some((scheme, rest)) = raw.split_once("://").filter(|_| !raw.starts_with('/')) {
+        let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        let is_https = scheme.eq_ignore_ascii_case("https");
+        if !is_https && !scheme.eq_ignore_ascii_case("http") || inside.is_some() && tls != is_https {
+            return Err(malformed());
+        }
+        (tls, in_url, target) = (is_https, Some(authority), format!("/{}", path.strip_prefix('/').unwrap_or(path)));
+    }
+    let names = in_url.or(head.uri.authority().map(|authority| authority.as_str())).into_iter().chain(host_header);
+    let mut origins =
+        names.map(|name| Origin::of_authority(tls, name)).collect::<Option<Vec<_>>>().ok_or_else(malformed)?;
+    if let Some(Inside { tunnel: Tunnel { host, port, .. }, .. }) = inside {
+        let host = host.clone().or(origins.first().map(|origin| origin.host.clone())).ok_or_else(malformed)?;
+        origins.push(Origin { tls, host, port: *port });
+    }
+    let origin = origins.pop().ok_or_else(malformed)?;
+    if inside.is_some_and(|inside| inside.is_misdirected) || origins.iter().any(|other| *other != origin) {
+        return Err(misdirected());
+    }
+    Request::from_guest(&head.method, origin, target.as_bytes(), &head.headers)
+}
+
+/// The user and the password in a value of the Basic scheme.
+pub(super) fn basic_pair(authorization: &str) -> Option<[String; 2]> {
+    let (_, encoded) = authorization.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
+    let pair = String::from_utf8(BASE64.decode(encoded.trim()).ok()?).ok()?;
+    pair.split_once(':').map(|(user, password)| [user.into(), password.into()])
+}

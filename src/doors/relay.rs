@@ -1,0 +1,93 @@
+//! What the proxy and base-URL doors share: a guest's own request on its way down the one path.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use pingora_core::protocols::http::ServerSession;
+use pingora_core::server::ShutdownWatch;
+
+use super::{Next, body, git, left_or_stopping, respond, stopping};
+use crate::connector::{BodyNeed, Request, Rest};
+use crate::egress::Ending;
+use crate::gateway::{Gateway, Refused, Reply};
+use crate::model::record::Door;
+use crate::policy::{Caller, Way};
+
+/// A body known to be this short is read whether or not a rule needs it, and so goes out with its head.
+const SHORT_BODY: u64 = 64 * 1024;
+/// Room for some 8,000 refs in a push.
+const START_OF_BODY: usize = 1 << 20;
+
+pub(super) struct Relay<'a> {
+    pub gateway: &'a Gateway,
+    pub door: Door,
+    pub caller: Arc<Caller>,
+    pub shutdown: &'a ShutdownWatch,
+}
+
+impl Relay<'_> {
+    /// `request` has no body yet. `adjust` may change the answer's head.
+    pub async fn serve(
+        self,
+        session: &mut ServerSession,
+        request: Request,
+        grant: Option<String>,
+        adjust: impl FnOnce(&mut Reply),
+    ) -> Option<Next> {
+        let mut start = bytes::Bytes::new();
+        let mut reply = match self.call(session, request, grant, &mut start).await {
+            Ok(reply) => Box::new(reply),
+            Err(refused) if git::is_client(session) => return git::refusal(session, self.door, refused, &start).await,
+            Err(refused) => return respond::refusal(session, self.door, refused).await,
+        };
+        adjust(&mut reply);
+        respond::reply(session, &mut reply).await?;
+        match reply.take_ending() {
+            Some(Ending::WebSocket(socket)) => return Some(Next::WebSocket(Box::new((socket, reply, self.caller)))),
+            Some(Ending::Trailers(trailers)) => session.write_response_trailers(trailers).await.ok()?,
+            None => {}
+        }
+        Some(Next::Finish)
+    }
+
+    async fn call(
+        &self,
+        session: &mut ServerSession,
+        request: Request,
+        grant: Option<String>,
+        start: &mut bytes::Bytes,
+    ) -> Result<Reply, Refused> {
+        let Self { gateway, door, caller, shutdown } = self;
+        let (mut arrival, way) = gateway.arrival(&caller.claims, request, grant);
+        let (length, most) =
+            (body::declared_length(session), gateway.current().snapshot.config.limits.max_args_bytes.0);
+        let limit = match way {
+            Way::Granted(BodyNeed::Whole) => length.is_none_or(|length| length <= most as u64).then_some(most),
+            Way::Granted(BodyNeed::Start) => Some(START_OF_BODY),
+            _ => length.filter(|length| *length <= SHORT_BODY).map(|length| length as usize),
+        };
+        let mut is_whole = session.is_body_empty();
+        if let Some(limit) = limit.filter(|_| !is_whole) {
+            (*start, is_whole) = match body::read_start(session, limit).await {
+                Ok(read) => read,
+                Err(refusal) => return Err(gateway.refuse(*door, Some(&caller.claims), refusal).await),
+            };
+            arrival.request.body = start.clone();
+        }
+        if is_whole {
+            return gateway.relay(*door, caller, (arrival, way), pin!(left_or_stopping(session, shutdown))).await;
+        }
+
+        let (rest, asked) = Rest::new(length);
+        arrival.request.rest = Some(rest);
+        let feed = async {
+            if let Ok(pieces) = asked.await {
+                body::pump(session, caller, start, pieces).await;
+            }
+            std::future::pending().await
+        };
+        let give_up = pin!(stopping(shutdown));
+        let relayed = Box::pin(gateway.relay(*door, caller, (arrival, way), give_up));
+        tokio::select! { biased; relayed = relayed => relayed, never = feed => never }
+    }
+}

@@ -1,0 +1,143 @@
+//! A guest's own traffic: requests that it spelled itself, and tunnels.
+
+use std::time::Duration;
+
+use http::Method;
+use http::header::LOCATION;
+use jiff::Timestamp;
+use tokio::net::TcpStream;
+
+use super::call::{describe_request, outcome_of};
+use super::{Gateway, GiveUp, Refused, Reply};
+use crate::audit::OpenCall;
+use crate::connector::Request;
+use crate::model::host::{Origin, any_admits};
+use crate::model::record::{Door, Outcome};
+use crate::model::refusal::Refusal;
+use crate::policy::{self, Arrival, Ask, Authority, Caller, Claims, Permit, Reach, Way};
+
+/// A sleeping laptop stops the clock that timers go by, and not the one that tokens expire by.
+const LONGEST_NAP: Duration = Duration::from_secs(10);
+
+/// The URLs on `download_hosts` that commands were lately sent to, by workspace, command and URL.
+pub(super) type Redirects = moka::sync::Cache<[String; 3], ()>;
+
+pub(super) fn redirects() -> Redirects {
+    let weigh = |key: &[String; 3], _: &()| key.iter().map(String::len).sum::<usize>() as u32;
+    Redirects::builder().weigher(weigh).max_capacity(16 << 20).time_to_live(Duration::from_secs(600)).build()
+}
+
+impl Gateway {
+    pub fn arrival(&self, claims: &Claims, request: Request, grant: Option<String>) -> (Arrival, Way) {
+        let authority = &self.current().snapshot.authority;
+        let was_redirected = is_for_downloads(authority, claims, &request.origin)
+            && self.redirects.contains_key(&[claims.ws.clone(), claims.cmd.clone(), request.url()]);
+        let arrival = Arrival { request, grant, was_redirected };
+        let way = policy::way(authority, claims, &arrival);
+        (arrival, way)
+    }
+
+    pub async fn relay(
+        &self,
+        door: Door,
+        caller: &Caller,
+        (arrival, way): (Arrival, Way),
+        give_up: GiveUp<'_>,
+    ) -> Result<Reply, Refused> {
+        let reply = match way {
+            Way::Granted(_) => self.call(door, caller, Ask::Own(arrival.into()), give_up).await?,
+            Way::Anonymous => return self.pass(door, caller, &arrival).await,
+        };
+        let location = reply.headers.get(LOCATION).and_then(|value| value.to_str().ok()?.parse().ok());
+        if let Some(next) = location.and_then(|url| Request::to_url(Method::GET, &url).ok())
+            && is_for_downloads(&self.current().snapshot.authority, &caller.claims, &next.origin)
+        {
+            self.redirects.insert([caller.claims.ws.clone(), caller.claims.cmd.clone(), next.url()], ());
+        }
+        Ok(reply)
+    }
+
+    /// With no credential, and so with no ceiling.
+    async fn pass(&self, door: Door, caller: &Caller, arrival: &Arrival) -> Result<Reply, Refused> {
+        let (mut call, generation) = (self.begin_request(door, caller, &arrival.request).await, self.current());
+        let sent = async {
+            let permit = policy::decide_anonymous(&generation.snapshot.authority, caller, arrival)?;
+            self.open_anonymous(&mut call, &permit).await?;
+            let answer = generation.access.egress.send(&permit, None).await.map_err(|failure| failure.refusal)?;
+            Ok((outcome_of(answer.status, &permit), answer))
+        };
+        match sent.await {
+            Ok((outcome, answer)) => Ok(Reply::new(call, answer, outcome)),
+            Err(refusal) => Err(Refused::close(call, refusal)),
+        }
+    }
+
+    /// Only a refusal is recorded here: a tunnel has its record once it is dialled, and an intercepted one has one
+    /// for each request.
+    pub async fn reach(&self, caller: &Caller, origin: &Origin) -> Result<Reach, Refused> {
+        let generation = self.current();
+        let vetted = async {
+            let reach = policy::reach(&generation.snapshot.authority, &caller.claims, origin)?;
+            if let Reach::Tunnel(permit) = &reach {
+                generation.access.egress.vet(permit).await?;
+            }
+            Ok(reach)
+        };
+        match vetted.await {
+            Ok(reach) => Ok(reach),
+            Err(refusal) => Err(self.refuse_origin(caller, origin, refusal).await),
+        }
+    }
+
+    pub async fn refuse_origin(&self, caller: &Caller, origin: &Origin, refusal: Refusal) -> Refused {
+        let request = Request::to_origin(Method::CONNECT, origin.clone());
+        Refused::close(self.begin_request(Door::Proxy, caller, &request).await, refusal)
+    }
+
+    /// The tunnel's call ends when it is dropped.
+    pub async fn tunnel(&self, caller: &Caller, permit: &Permit) -> Result<(TcpStream, OpenCall), Refused> {
+        let mut call = self.begin_request(Door::Proxy, caller, permit.request()).await;
+        let opened = async {
+            self.open_anonymous(&mut call, permit).await?;
+            self.current().access.egress.tunnel(permit).await
+        };
+        match opened.await {
+            Ok(upstream) => {
+                call.record.outcome = Outcome::Ok;
+                Ok((upstream, call))
+            }
+            Err(refusal) => Err(Refused::close(call, refusal)),
+        }
+    }
+
+    /// Ends once the token has expired or been revoked, or the authority no longer passes `still_holds`.
+    pub async fn lapse(&self, claims: &Claims, still_holds: impl Fn(&Authority) -> bool) {
+        let mut changed = self.registry.changed.subscribe();
+        while self.check_not_revoked(claims).is_ok() && still_holds(&self.current().snapshot.authority) {
+            let left = claims.exp - Timestamp::now().as_duration().as_secs_f64();
+            let Ok(left) = Duration::try_from_secs_f64(left) else { return };
+            tokio::time::timeout(left.min(LONGEST_NAP), changed.changed()).await.ok();
+        }
+    }
+
+    async fn begin_request(&self, door: Door, caller: &Caller, request: &Request) -> OpenCall {
+        let mut call = self.begin(door, Some(&caller.claims)).await;
+        describe_request(&mut call.record, caller, request);
+        call
+    }
+
+    async fn open_anonymous(&self, call: &mut OpenCall, permit: &Permit) -> Result<(), Refusal> {
+        if !self.recorder.is_up() {
+            return Err(Refusal::store_down());
+        }
+        call.record.mutating = permit.is_mutating();
+        call.admit(None);
+        call.open();
+        if permit.is_mutating() { call.open_durably().await } else { Ok(()) }
+    }
+}
+
+fn is_for_downloads(authority: &Authority, claims: &Claims, origin: &Origin) -> bool {
+    let mut grants = authority.workspaces.get(&claims.ws).into_iter().flat_map(|workspace| workspace.grants.values());
+    grants.any(|grant| any_admits(&grant.connector.download_hosts, origin))
+}

@@ -1,0 +1,40 @@
+//! Paths and globs, as they are compared.
+
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode_str;
+
+/// A path's segments in one spelling: escapes of unreserved characters undone, and all others in upper case.
+pub fn segments(path: &str) -> Vec<Cow<'_, str>> {
+    path.split('/').skip(1).map(normal).collect()
+}
+
+pub fn normal(text: &str) -> Cow<'_, str> {
+    let Some((first, rest)) = text.split_once('%') else { return text.into() };
+    let mut spelled = String::from(first);
+    for part in rest.split('%') {
+        let hex = part.get(..2).filter(|hex| hex.bytes().all(|digit| digit.is_ascii_hexdigit()));
+        match hex.and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
+            Some(byte) if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) => spelled.push(byte.into()),
+            Some(byte) => spelled.push_str(&format!("%{byte:02X}")),
+            None => spelled.push_str("%25"),
+        }
+        spelled.push_str(&part[hex.map_or(0, str::len)..]);
+    }
+    spelled.into()
+}
+
+/// The segments that a lenient server might see: decoded, in lower case, with no empty one and no `;` parameter.
+pub fn lenient_segments(path: &str) -> Vec<String> {
+    let decoded = percent_decode_str(path).decode_utf8_lossy().to_lowercase();
+    let bare = decoded.split(['/', '\\']).map(|segment| segment.split(';').next().unwrap_or_default().trim());
+    bare.filter(|segment| !segment.is_empty()).map(String::from).collect()
+}
+
+/// `*` stands for any text.
+pub fn glob_matches(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+    middle.split('*').fold(between, |text, part| Some(text?.split_once(part)?.1)).is_some()
+}

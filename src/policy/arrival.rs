@@ -1,0 +1,226 @@
+//! A guest's own request: finding the grant and the tool that it is a call of.
+
+use std::sync::Arc;
+
+use super::allow::{is_allowed, not_allowed};
+use super::decide::{check_tool, not_granted, weigh};
+use super::{Authority, Callable, Caller, Claims, Decision, Grant, Intent, Terms, Verdict, Workspace};
+use super::{callable, decide, find, why_none};
+use crate::connector::{BodyNeed, Fit, Request, Scheme, recognise};
+use crate::model::host::{Origin, any_admits};
+use crate::model::refusal::Refusal;
+use crate::model::text::{quote, shorten};
+use crate::wire::Code;
+
+#[derive(Clone, Debug)]
+pub struct Arrival {
+    pub request: Request,
+    /// The grant that the guest named, if it named one.
+    pub grant: Option<String>,
+    /// Whether a granted call's answer sent this command to this very URL, on one of `download_hosts`.
+    pub was_redirected: bool,
+}
+
+/// What a guest asks for, in either of the two ways in which it can.
+#[derive(Debug)]
+pub enum Ask {
+    Named(Intent),
+    Own(Box<Arrival>),
+}
+
+impl From<Intent> for Ask {
+    fn from(intent: Intent) -> Self {
+        Self::Named(intent)
+    }
+}
+
+impl Ask {
+    pub fn decide(self, authority: &Authority, caller: &Caller) -> Decision {
+        match self {
+            Self::Named(intent) => decide(authority, caller, intent),
+            Self::Own(arrival) => decide_own(authority, caller, &arrival),
+        }
+    }
+}
+
+/// What the head of a request says of how to go on.
+pub enum Way {
+    Granted(BodyNeed),
+    Anonymous,
+}
+
+/// A grant that has a word for a request. With no `terms`, each tool has its own.
+struct Claimant<'a> {
+    grant: &'a Arc<Grant>,
+    fits: Vec<Fit<'a>>,
+    terms: Option<Terms>,
+}
+
+pub fn way(authority: &Authority, claims: &Claims, arrival: &Arrival) -> Way {
+    let Some(workspace) = authority.workspaces.get(&claims.ws) else { return Way::Anonymous };
+    let request = &arrival.request;
+    let need_of = |Claimant { grant, fits, terms }: &Claimant<'_>| {
+        let signs_body = matches!(&grant.auth().scheme, Scheme::AwsSigv4(scope) if scope.service != "s3");
+        let needs = fits.iter().map(|Fit { tool, .. }| {
+            let terms = terms.as_ref().or(grant.terms(&tool.name));
+            let is_held = terms.is_some_and(|terms| Callable { grant, tool, terms }.needs_approval(claims.mode()));
+            if signs_body || is_held && tool.dialect.own_client().is_none() {
+                BodyNeed::Whole
+            } else {
+                tool.body_need(request, terms.map(|terms| &terms.limits))
+            }
+        });
+        needs.max()
+    };
+    match claimants(workspace, claims, arrival).iter().filter_map(need_of).max() {
+        Some(need) => Way::Granted(need),
+        None if arrival.grant.is_none() && (arrival.was_redirected || is_allowed(workspace, &request.origin)) => {
+            Way::Anonymous
+        }
+        None => Way::Granted(BodyNeed::Nothing),
+    }
+}
+
+/// Where a request to the base URL of the grant `id` goes: to the origin whose tools fit it, or else the first.
+pub fn base_origin(authority: &Authority, claims: &Claims, id: &str, request: &mut Request) -> Result<(), Refusal> {
+    let workspace = authority.workspaces.get(&claims.ws);
+    let grant = workspace.and_then(|found| found.grants.get(id)).ok_or_else(|| why_none(authority, claims, id))?;
+    let declared = grant.connector.tools.values().filter_map(|tool| tool.origin());
+    let mut origins: Vec<Origin> = indexmap::IndexSet::<_>::from_iter(declared).into_iter().cloned().collect();
+    let named = grant.spec.hosts.iter().filter_map(|host| host.exact());
+    origins.extend(named.map(|(host, port)| Origin { tls: true, host: host.into(), port }));
+    let first = origins.first().ok_or_else(|| not_granted(format!("`{id}` has no host to stand for"), None))?;
+    let fits = |origin: &&Origin| {
+        request.origin = (*origin).clone();
+        origins.len() == 1 || !grant.connector.fitting(request).is_empty()
+    };
+    request.origin = origins.iter().find(fits).unwrap_or(first).clone();
+    Ok(())
+}
+
+fn serving<'a>(workspace: &'a Workspace, arrival: &Arrival) -> impl Iterator<Item = &'a Arc<Grant>> + Clone {
+    let is_meant = |grant: &Grant| arrival.grant.as_ref().is_none_or(|id| id == grant.id());
+    workspace.grants.values().filter(move |grant| is_meant(grant) && any_admits(grant.hosts(), &arrival.request.origin))
+}
+
+/// Declared tools come first, then tools that take any URL, then routes.
+fn claimants<'a>(workspace: &'a Workspace, claims: &Claims, arrival: &Arrival) -> Vec<Claimant<'a>> {
+    let (request, grants) = (&arrival.request, serving(workspace, arrival));
+    let by_tool = |grant: &'a Arc<Grant>| Claimant { grant, fits: grant.connector.fitting(request), terms: None };
+    let mut found: Vec<_> = grants.clone().map(by_tool).filter(|claimant| !claimant.fits.is_empty()).collect();
+    if found.iter().any(|claimant| !claimant.grant.connector.is_open()) {
+        found.retain(|claimant| !claimant.grant.connector.is_open());
+    }
+    if found.is_empty() && !request.is_upgrade() {
+        let routed = grants.clone().filter(|grant| {
+            claims.admits(grant.id(), "*")
+                && grant.routes().iter().any(|route| route.admits(&request.method, &request.path))
+                && grants.clone().all(|grant| grant.connector.lookalike(request).is_none())
+        });
+        found.extend(routed.map(|grant| Claimant {
+            grant,
+            fits: Fit::of_route(request).into_iter().collect(),
+            terms: Some(Terms { autonomous: grant.spec.autonomous, limits: Default::default() }),
+        }));
+    }
+    found
+}
+
+fn decide_own(authority: &Authority, caller: &Caller, arrival: &Arrival) -> Decision {
+    let Some(workspace) = authority.workspaces.get(&caller.claims.ws) else {
+        return refused(None, not_allowed(&arrival.request.origin));
+    };
+    let decide = |claimant| decide_claim(authority, caller, claimant, arrival.request.clone());
+    let mut decisions: Vec<Decision> = claimants(workspace, &caller.claims, arrival).into_iter().map(decide).collect();
+    decisions.sort_by_key(|decision| decision.verdict.as_ref().err().map(|refusal| refusal.code == Code::NotGranted));
+    let passed = || decisions.iter().filter(|decision| decision.verdict.is_ok()).filter_map(|one| one.grant.as_ref());
+    if passed().zip(passed().skip(1)).any(|(one, next)| one.spec.reference() != next.spec.reference()) {
+        let ids: Vec<&str> = passed().map(|grant| grant.id()).collect();
+        let message = format!("this request could go to the account of {}", ids.join(" or of "));
+        let hint = format!("Name one in a header, as in `Keyhatch-Connector: {}`, or use `nh call`.", ids[0]);
+        return refused(None, Refusal::new(Code::BadRequest, message, hint));
+    }
+    decisions.into_iter().next().unwrap_or_else(|| unclaimed(authority, workspace, &caller.claims, arrival))
+}
+
+fn decide_claim(authority: &Authority, caller: &Caller, claimant: Claimant<'_>, mut request: Request) -> Decision {
+    let (Claimant { grant, fits, terms }, claims) = (claimant, &caller.claims);
+    if request.header("x-amz-content-sha256").starts_with("STREAMING-AWS4") {
+        let message = "an upload whose chunks are signed one by one cannot be signed anew";
+        return refused(Some(grant), Refusal::new(Code::BadRequest, message, "Turn payload signing off."));
+    }
+    request.drop_credentials(grant.auth());
+    // An agent that has read its environment quotes it to its model in every later call, and must not be stuck.
+    if fits.iter().all(|fit| !fit.tool.kind.is_mutating()) {
+        overwrite_own_token(caller, &mut request);
+    }
+    let is_cut = |fit: &Fit<'_>| request.rest.is_some() && fit.tool.body_need(&request, None) == BodyNeed::Whole;
+    let recognised = if fits.iter().any(is_cut) { Err(too_large("checked")) } else { recognise(fits, &request) };
+    let (tool, args) = match recognised {
+        Ok(recognised) => recognised,
+        Err(refusal) => return refused(Some(grant), refusal),
+    };
+    let found = match terms.as_ref().map(|terms| Callable { grant, tool, terms }) {
+        Some(route) => check_tool(claims, route).map(|()| route),
+        None => find(authority, claims, grant.id(), &tool.name),
+    };
+    let found = found.and_then(|callable| refuse_own_token(caller, &request).map(|()| callable));
+    let (args, verdict) = weigh(caller, found, args, Some(request));
+    let verdict = verdict.and_then(|verdict| match &verdict {
+        Verdict::Hold(held) if tool.dialect.approved_bytes(held.request()).is_none() => Err(too_large("approved")),
+        _ => Ok(verdict),
+    });
+    Decision { grant: Some(grant.clone()), tool: Some(tool.clone()), args, verdict }
+}
+
+/// Why nothing has a word for this request, and the granted tool that is nearest to it.
+fn unclaimed(authority: &Authority, workspace: &Workspace, claims: &Claims, arrival: &Arrival) -> Decision {
+    let (request, grants) = (&arrival.request, serving(workspace, arrival));
+    let Some(first) = grants.clone().next() else {
+        let unknown = arrival.grant.as_ref().filter(|id| !workspace.grants.contains_key(*id));
+        return refused(
+            None,
+            unknown.map_or_else(|| not_allowed(&request.origin), |id| why_none(authority, claims, id)),
+        );
+    };
+    let asked = format!("{} {}{}", request.method, request.origin, shorten(&request.path, 200));
+    let lookalike = grants.clone().find_map(|grant| grant.connector.lookalike(request));
+    let near = callable(workspace, claims)
+        .filter(|near| grants.clone().any(|grant| Arc::ptr_eq(grant, near.grant)))
+        .filter_map(|Callable { grant, tool, .. }| {
+            let line = format!("{} {}", tool.method, tool.url.as_ref()?);
+            let is_lookalike = lookalike.is_some_and(|lookalike| Arc::ptr_eq(lookalike, tool));
+            Some(((is_lookalike, tool.likeness(request)), format!("`{}.{}`: {line}", grant.id(), tool.name)))
+        })
+        .reduce(|best, next| if next.0 > best.0 { next } else { best });
+    let mut refusal = not_granted(format!("no granted tool describes {}", quote(&asked)), None);
+    if let Some((_, near)) = near {
+        refusal.hint = format!("The nearest is {near}. {}", refusal.hint);
+    }
+    refused(Some(first), refusal)
+}
+
+fn refused(grant: Option<&Arc<Grant>>, refusal: Refusal) -> Decision {
+    Decision { grant: grant.cloned(), tool: None, args: None, verdict: Err(refusal) }
+}
+
+fn too_large(to_be: &str) -> Refusal {
+    Refusal::new(Code::TooLarge, format!("the request's body is too large to be {to_be}"), "Send less in one call.")
+}
+
+fn overwrite_own_token(caller: &Caller, request: &mut Request) {
+    if caller.find_token(&request.body).is_some() {
+        let (mut body, mut from) = (request.body.to_vec(), 0);
+        while let Some(found) = caller.find_token(&body[from..]) {
+            body[from..][found.clone()].fill(b'*');
+            from += found.end;
+        }
+        request.body = body.into();
+    }
+}
+
+pub(super) fn refuse_own_token(caller: &Caller, request: &Request) -> Result<(), Refusal> {
+    let parts = [request.path.as_bytes(), request.query.as_str().as_bytes(), &request.body];
+    let mut parts = parts.into_iter().chain(request.headers.values().map(|value| value.as_bytes()));
+    if parts.any(|part| caller.find_token(part).is_some()) { Err(Refusal::own_token()) } else { Ok(()) }
+}
