@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::Tool;
 use super::declaration::{Place, Style};
 use super::params::{Param, usual_place};
+use super::query::delimiter;
 use super::reserved::base_name;
 use crate::model::json::parse_strict;
 use crate::model::text::quote;
@@ -87,11 +88,12 @@ impl<'a> Schema<'a> {
     }
 
     /// The value that was joined into one text.
-    pub fn split(self, text: &str, delimiter: char) -> Value {
-        if self.takes("array") {
-            text.split(delimiter).map(|item| self.items().scalar(item)).collect()
-        } else {
-            self.scalar(text)
+    pub fn split(self, text: &str, style: Style) -> Result<Value, String> {
+        match style {
+            Style::Json => parse_strict(text.as_bytes()).map_err(|_| "a parameter is not acceptable JSON".into()),
+            Style::Label | Style::Matrix => Err("this tool's path can be made by `nh call` alone".into()),
+            _ if self.takes("array") => Ok(text.split(delimiter(style).0).map(|item| self.items().scalar(item)).collect()),
+            _ => Ok(self.scalar(text)),
         }
     }
 
@@ -140,12 +142,7 @@ impl Tool {
         };
         let (argument, keys) = if let Some((argument, param)) = here().find(|(_, param)| param.name == name) {
             if param.shape.compact && param.shape.style != Style::DeepObject {
-                let delimiter = match param.shape.style {
-                    Style::SpaceDelimited => ' ',
-                    Style::PipeDelimited => '|',
-                    _ => ',',
-                };
-                let earlier = args.insert(argument.clone(), Schema::of(self, argument).split(text, delimiter));
+                let earlier = args.insert(argument.clone(), Schema::of(self, argument).split(text, param.shape.style)?);
                 return earlier.map_or(Ok(()), |_| Err(format!("{}: {TWICE}", quote(name))));
             }
             (argument.as_str(), vec![])

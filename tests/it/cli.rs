@@ -64,7 +64,7 @@ fn explain_gives_the_decision_and_the_masked_request_and_sends_nothing() {
     let allowed = explain(&["api", "ping"]).ok().stdout;
     assert_eq!(
         allowed,
-        "allowed: it is granted, and only reads\n\nGET https://api.test/ping?key=***\nauthorization: Bearer ***\n"
+        "allowed: it is granted, and only reads\ntool: api.ping\n\nGET https://api.test/ping?key=***\nauthorization: Bearer ***\n"
     );
 
     let write = ["api", "create_ticket", r#"{"project":"web","title":"t"}"#, "--json"];

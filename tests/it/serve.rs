@@ -93,8 +93,8 @@ fn the_guest_port_serves_nothing_else() {
     let upstream = world.upstream.address;
     let requests = [
         ("GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n".to_string(), "400"),
-        (format!("CONNECT {upstream} HTTP/1.1\r\nHost: {upstream}\r\n\r\n"), "403"),
-        (format!("GET http://{upstream}/ HTTP/1.1\r\nHost: {upstream}\r\n\r\n"), "403"),
+        (format!("CONNECT {upstream} HTTP/1.1\r\nHost: {upstream}\r\n\r\n"), "407"),
+        (format!("GET http://{upstream}/ HTTP/1.1\r\nHost: {upstream}\r\n\r\n"), "407"),
         ("\u{1}\u{2} nonsense\r\n\r\n".into(), "400"),
         (format!("POST /connector HTTP/1.0\r\nAuthorization: Bearer {}\r\n\r\n", world.token), "400"),
         ("POST /connector HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n".into(), "401"),
