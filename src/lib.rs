@@ -1,6 +1,6 @@
 //! Keyhatch is two programs, `keyhatch` and `nh`. This library is how they share code, and promises nothing to others.
 //!
-//! A module imports only from those after it: `cli`, `server`, `doors` and `admin`, `gateway`, `catalog`, `credential` and
+//! A module imports only from those after it: `cli`, `sandbox`, `server`, `doors` and `admin`, `gateway`, `catalog`, `credential` and
 //! `audit`, `egress` and `store` and `config`, `policy`, `connector`, `model`, `wire` and `secret`.
 
 #[cfg(feature = "gateway")]
@@ -27,6 +27,8 @@ mod gateway;
 mod model;
 #[cfg(feature = "gateway")]
 mod policy;
+#[cfg(feature = "gateway")]
+mod sandbox;
 #[cfg(feature = "gateway")]
 mod secret;
 #[cfg(feature = "gateway")]

@@ -1,11 +1,11 @@
 # yaml-language-server: $schema=../schemas/connector.json
 #
-# A small connector to copy: issues on a Gitea server. Replace gitea.example with your server's name throughout, list
+# A small connector to copy: issues and git on a Gitea server. Replace gitea.example with your server's name throughout, list
 # the file under `connectors` in the configuration, and run `keyhatch check`. docs/connectors.md has every key.
 schema: 1
 id: gitea
 name: Gitea
-description: Issues on the team's Gitea server.
+description: Issues and repositories on the team's Gitea server.
 category: development
 
 # The only place that the credential goes. A server at a private address also needs `egress.allow_private`.
@@ -89,3 +89,20 @@ tools:
         body: { type: string, minLength: 1, description: Markdown., examples: [Fixed on main.] }
       required: [owner, repo, index, body]
     example: { id: 1, body: Fixed on main. }
+
+  # These two are used by git itself. `git: push` brings the argument `ref`, which a `where` can limit.
+  - name: git_fetch
+    description: Clone or fetch a repository with git.
+    <<: &git
+      method: POST
+      url: https://gitea.example/{owner}/{repo}.git
+      # The token goes as this user's password.
+      basic_user: git
+      input: { type: object, properties: { owner: { type: string }, repo: { type: string } }, required: [owner, repo] }
+      params: { owner: { audit: true }, repo: { audit: true } }
+    git: fetch
+
+  - name: git_push
+    description: Push to a repository with git.
+    <<: *git
+    git: push

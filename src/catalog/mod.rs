@@ -3,6 +3,7 @@
 mod accounts;
 mod connectors;
 mod registry;
+mod run;
 mod stored;
 mod workspaces;
 
@@ -12,11 +13,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub use self::connectors::check_file;
-pub use self::registry::{Generation, RUN_PREFIX, Registry, SYNC_EVERY};
+pub use self::registry::{Generation, Registry, SYNC_EVERY};
+pub use self::run::RUN_PREFIX;
 pub use self::stored::StoredCredential;
 use crate::config::{Config, Diagnostic, Diagnostics};
 use crate::model::credential::SecretRef;
 use crate::model::problem::{Key, Problems};
+use crate::model::workspace::Allow;
 use crate::policy::{Authority, Workspace};
 use crate::store::Store;
 
@@ -31,6 +34,8 @@ pub struct Snapshot {
     expected: Vec<(String, Diagnostic)>,
     /// How far the stored definitions have been applied.
     version: i64,
+    /// A workspace, and the hosts that this process alone allows it.
+    widening: Option<(String, Vec<Allow>)>,
 }
 
 impl Snapshot {
@@ -47,8 +52,14 @@ impl Snapshot {
         let connectors = connectors::load(&config, sources, &mut problems, &mut faults);
         let specs = std::mem::take(&mut config.workspaces);
         let (config, authority) = (Arc::new(config), Authority { connectors, ..Authority::default() });
-        let mut snapshot =
-            Self { config: config.clone(), authority, unusable: IndexMap::new(), expected: Vec::new(), version: 0 };
+        let mut snapshot = Self {
+            config: config.clone(),
+            authority,
+            unusable: IndexMap::new(),
+            expected: Vec::new(),
+            version: 0,
+            widening: None,
+        };
         let (mut references, mut dangling) = (Problems::default(), Vec::new());
         for (reference, spec) in &config.credentials {
             let at = Key::default().name("credentials").name(reference);

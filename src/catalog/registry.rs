@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::Snapshot;
+use super::{RUN_PREFIX, Snapshot};
 use crate::audit::{Author, ChainKey, Change};
 use crate::config::StateDir;
 use crate::credential::{Access, Ca, Keyring};
@@ -21,8 +21,6 @@ use crate::store::{CREDENTIAL, Db, Definition, MasterKey, REVOCATION, Store};
 
 /// How often a gateway looks for changes that another process made.
 pub const SYNC_EVERY: Duration = Duration::from_millis(100);
-/// Starts the id of a workspace that `keyhatch run` made up, which no other process knows.
-pub const RUN_PREFIX: &str = "run:";
 const STALE_AFTER: Duration = Duration::from_secs(1);
 
 /// A call keeps the generation that it was decided by.
@@ -166,12 +164,27 @@ impl Registry {
         })
     }
 
+    /// Records what the workspace `id` may do from the start of a run, or from its end, if that is news.
+    pub fn record_run(&self, author: &Author, id: &str, has_ended: bool) -> Result<()> {
+        let (action, snapshot) = match &self.current().snapshot {
+            during if has_ended => ("run.end", during.before_run(id)),
+            during => ("run.start", during.clone()),
+        };
+        self.db.blocking(|store| {
+            store.transact(|store| match unrecorded(store, &snapshot, [id.to_string()])? {
+                changed if changed.is_empty() => Ok(()),
+                changed => Change::new(author, action, id).record(store, &self.chain_key, changed),
+            })
+        })
+    }
+
     pub fn forget_revocations(&self, cutoff: Timestamp) {
         self.revoked.retain(|_, second| *second >= cutoff.as_second());
     }
 
     fn record_files(&self, store: &Store, snapshot: &Snapshot, source: &str) -> Result<()> {
         let mut all = std::collections::BTreeSet::from_iter(store.recorded_workspaces()?);
+        all.retain(|id| !id.starts_with(RUN_PREFIX));
         all.extend(snapshot.authority.workspaces.keys().cloned());
         match unrecorded(store, snapshot, all)? {
             changed if changed.is_empty() => Ok(()),

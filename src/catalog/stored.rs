@@ -94,7 +94,11 @@ impl Snapshot {
         problems
     }
 
-    fn set_workspace(&mut self, id: &str, spec: WorkspaceSpec, in_file: bool) {
+    pub(super) fn set_workspace(&mut self, id: &str, mut spec: WorkspaceSpec, in_file: bool) {
+        if let Some((_, added)) = self.widening.as_ref().filter(|(widened, _)| widened == id) {
+            spec.allow.retain(|entry| !added.contains(entry));
+            spec.allow.extend(added.iter().cloned());
+        }
         let mut faults = Problems::default();
         let built = workspaces::build(id, spec, self, &Key::default(), &mut faults, &mut Vec::new());
         self.authority

@@ -10,6 +10,7 @@ mod credential;
 mod explain;
 mod guest;
 mod output;
+mod run;
 mod schema;
 mod token;
 mod workspace;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use clap::{CommandFactory, Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
 
 use crate::admin::Admin;
 use crate::audit::Author;
@@ -56,6 +58,8 @@ struct Context {
 enum Command {
     /// Run the gateway. It reloads on SIGHUP and when its files change
     Serve,
+    /// Run a command with the gateway as its only network
+    Run(Box<run::Args>),
     /// Validate connector files, or else the configuration
     Check(check::Args),
     /// Make call tokens
@@ -92,8 +96,14 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    if let Some(status) = crate::sandbox::run_as_stage() {
+        return status;
+    }
     let Cli { context, command } = Cli::parse();
-    match crate::server::init_logging().and_then(|()| run(&context, command)) {
+    // Under `run` the terminal is the command's.
+    let level = if matches!(command, Command::Run(_)) { LevelFilter::WARN } else { LevelFilter::INFO };
+    match crate::server::init_logging(level).and_then(|()| run(&context, command)) {
         Ok(status) => status,
         // Whoever was reading has seen enough, as with `| head`.
         Err(error)
@@ -114,6 +124,7 @@ pub fn main() -> ExitCode {
 fn run(context: &Context, command: Command) -> Result<ExitCode> {
     match command {
         Command::Check(args) => return check::run(context, &args),
+        Command::Run(args) => return run::run(context, *args),
         Command::Explain(args) => return explain::run(context, args),
         Command::Credential(command) => return credential::run(context, command),
         Command::Audit(command) => return audit::run(context, command),

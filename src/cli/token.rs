@@ -25,14 +25,20 @@ pub enum Command {
 pub struct MintArgs {
     #[arg(long)]
     pub workspace: String,
+    #[command(flatten)]
+    pub token: TokenArgs,
+}
+
+#[derive(clap::Args)]
+pub struct TokenArgs {
     /// The command's id. Tokens with the same id share one ceiling [default: a new one]
     #[arg(long, value_name = "ID")]
     command: Option<String>,
-    /// How long the token lasts [default: 15m]
+    /// How long the token lasts [default: 15m; under `run`, as long as the command]
     #[arg(long, value_parser = notation::<Span>)]
-    ttl: Option<Span>,
+    pub ttl: Option<Span>,
     #[arg(long)]
-    mode: Option<Mode>,
+    pub mode: Option<Mode>,
     /// The command's ceiling [default: limits.max_calls]
     #[arg(long, value_name = "N")]
     max_calls: Option<u64>,
@@ -47,7 +53,7 @@ pub struct MintArgs {
 impl MintArgs {
     /// `None` for a workspace with nothing attached.
     pub fn claims(self, snapshot: &Snapshot) -> Result<Option<Claims>> {
-        let Self { workspace, command, ttl, mode, max_calls, tools, session } = self;
+        let Self { workspace, token: TokenArgs { command, ttl, mode, max_calls, tools, session } } = self;
         let spec = CommandSpec { workspace, id: command, ttl, mode, max_calls, tools, session };
         let workspace = find_workspace(snapshot, &spec.workspace)?;
         spec.claims(workspace, jiff::Timestamp::now(), snapshot.config.limits.max_ttl).map_err(anyhow::Error::msg)

@@ -237,6 +237,14 @@ impl Config {
         self.admin_url.as_ref()?.parse().ok()
     }
 
+    pub fn hooks(&self) -> impl Iterator<Item = &Hook> {
+        self.approvals.webhook.iter().chain(&self.credential_resolver)
+    }
+
+    pub fn secret_references(&self) -> impl Iterator<Item = &SecretRef> {
+        self.credentials.values().flat_map(|spec| spec.fields.values()).chain(self.hooks().map(|hook| &hook.secret))
+    }
+
     /// The guest port as guests reach it, with no trailing slash.
     pub fn public_url(&self) -> String {
         if let Some(url) = self.public_url.as_ref().and_then(|url| url.parse::<url::Url>().ok()) {

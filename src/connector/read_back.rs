@@ -45,7 +45,9 @@ impl Tool {
             texts.dedup();
             match &texts[..] {
                 [] => {}
-                [text] => drop(args.insert(argument.clone(), Schema::of(self, argument).split(text, param.shape.style)?)),
+                [text] => {
+                    drop(args.insert(argument.clone(), Schema::of(self, argument).split(text, param.shape.style)?))
+                }
                 _ => return Err(format!("{}: {TWICE}", quote(argument)).into()),
             }
         }

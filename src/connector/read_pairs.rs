@@ -92,7 +92,9 @@ impl<'a> Schema<'a> {
         match style {
             Style::Json => parse_strict(text.as_bytes()).map_err(|_| "a parameter is not acceptable JSON".into()),
             Style::Label | Style::Matrix => Err("this tool's path can be made by `nh call` alone".into()),
-            _ if self.takes("array") => Ok(text.split(delimiter(style).0).map(|item| self.items().scalar(item)).collect()),
+            _ if self.takes("array") => {
+                Ok(text.split(delimiter(style).0).map(|item| self.items().scalar(item)).collect())
+            }
             _ => Ok(self.scalar(text)),
         }
     }

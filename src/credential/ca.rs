@@ -15,6 +15,7 @@ use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, UnixTime};
 use rustls::{RootCertStore, ServerConfig};
 
 use crate::config::{CaFiles, read_secret};
+use crate::egress::pem_bundle;
 use crate::model::credential::SecretRef;
 use crate::secret::Secret;
 use crate::store::{MasterKey, Store};
@@ -54,9 +55,8 @@ impl Ca {
         let key = PrivatePkcs8KeyDer::from_pem_slice(key.as_bytes())
             .map_err(|_| anyhow!("the key is not unencrypted PKCS #8; `openssl pkcs8 -topk8 -nocrypt` converts it"))?;
         let own = chain.first().context("there is no certificate")?;
-        let blocks: Vec<_> = chain.iter().map(|der| pem::Pem::new("CERTIFICATE", der.to_vec())).collect();
         let ca = Self {
-            pem: pem::encode_many_config(&blocks, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF)),
+            pem: pem_bundle(&chain),
             issuer: Issuer::from_ca_cert_der(own, KeyPair::try_from(&key)?)?,
             leaves: moka::sync::Cache::new(MOST_LEAVES),
             chain,

@@ -13,9 +13,11 @@ use super::mint::{self, Minted};
 use super::verify::verify;
 use super::{Fault, FaultKind, Verified, source};
 use crate::config::Config;
+use crate::connector::FieldType;
 use crate::egress::Egress;
 use crate::model::credential::Source;
 use crate::policy::{Account, Authority, Grant};
+use crate::secret::Secret;
 use crate::store::{Db, Health, MasterKey};
 
 /// A guest can provoke a 401 at will, and must not use up a broker's allowance that way.
@@ -92,6 +94,16 @@ impl Keyring {
             .get(&account.version)
             .cloned()
             .unwrap_or_else(|| Err(Fault::unreachable("it was just replaced")))
+    }
+
+    /// Those of an account's secrets that can be had without asking anyone.
+    pub fn secrets_at_hand(&self, account: &Account) -> Vec<Secret> {
+        let mut values = match &account.source {
+            Source::Stored { context, sealed } => source::unseal(&self.master, context, sealed).unwrap_or_default(),
+            _ => self.local_values(account).unwrap_or_default(),
+        };
+        let secret_fields = account.auth.fields().iter().filter(|field| field.kind == FieldType::Secret);
+        secret_fields.filter_map(|field| values.remove(&field.key)).collect()
     }
 
     fn slot(&self, account: &Account, narrowing: &[String]) -> Arc<Slot> {

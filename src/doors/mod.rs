@@ -6,6 +6,7 @@ mod files;
 mod git;
 mod leash;
 mod manual;
+mod names;
 mod proxy;
 mod relay;
 mod respond;
@@ -26,6 +27,7 @@ use pingora_core::server::ShutdownWatch;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
+pub use self::names::answer_names;
 use self::socket::GuestSocket;
 use self::tunnel::Inside;
 pub use self::tunnel::Tunnel;

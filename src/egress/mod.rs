@@ -22,6 +22,7 @@ use tokio::net::TcpStream;
 pub use self::answer::{Answer, Body, Ending};
 use self::dial::Dialer;
 pub use self::scrub::Scrubber;
+pub use self::trust::{pem_bundle, trusted_roots};
 pub use self::websocket::WebSocket;
 use crate::config::Config;
 use crate::connector::Request;

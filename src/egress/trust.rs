@@ -13,7 +13,17 @@ const IDLE_CONNECTIONS: usize = 1024;
 
 /// A connector that trusts the system's roots and `extra_roots`. Other roots mean other connections.
 pub(super) fn connector(extra_roots: &[PathBuf], scratch: &Path) -> Result<Connector> {
-    let mut roots = system_roots();
+    // pingora takes roots only as a file, which it reads at once.
+    let mut bundle = tempfile::NamedTempFile::new_in(scratch)?;
+    bundle.write_all(pem_bundle(&trusted_roots(extra_roots)?).as_bytes())?;
+    let mut options = ConnectorOptions::new(IDLE_CONNECTIONS);
+    options.ca_file = Some(bundle.path().to_str().context("the state folder's path is not UTF-8")?.into());
+    Ok(Connector::new(Some(options)))
+}
+
+pub fn trusted_roots(extra_roots: &[PathBuf]) -> Result<Vec<CertificateDer<'static>>> {
+    let mut roots = rustls_native_certs::load_native_certs().certs;
+    roots.retain(is_usable);
     for path in extra_roots {
         let blocks = pem::parse_many(std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?);
         let blocks = blocks.unwrap_or_default().into_iter().filter(|block| block.tag() == "CERTIFICATE");
@@ -26,18 +36,12 @@ pub(super) fn connector(extra_roots: &[PathBuf], scratch: &Path) -> Result<Conne
         roots.extend(found);
     }
     ensure!(!roots.is_empty(), "no root certificates were found; install the system's, or set `egress.extra_roots`");
-
-    // pingora takes roots only as a file, which it reads at once.
-    let mut bundle = tempfile::NamedTempFile::new_in(scratch)?;
-    let blocks: Vec<_> = roots.iter().map(|root| pem::Pem::new("CERTIFICATE", root.to_vec())).collect();
-    bundle.write_all(pem::encode_many(&blocks).as_bytes())?;
-    let mut options = ConnectorOptions::new(IDLE_CONNECTIONS);
-    options.ca_file = Some(bundle.path().to_str().context("the state folder's path is not UTF-8")?.into());
-    Ok(Connector::new(Some(options)))
+    Ok(roots)
 }
 
-pub fn system_roots() -> Vec<CertificateDer<'static>> {
-    rustls_native_certs::load_native_certs().certs.into_iter().filter(is_usable).collect()
+pub fn pem_bundle(certificates: &[CertificateDer<'_>]) -> String {
+    let blocks: Vec<_> = certificates.iter().map(|der| pem::Pem::new("CERTIFICATE", der.to_vec())).collect();
+    pem::encode_many_config(&blocks, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF))
 }
 
 /// pingora panics on a root that it cannot use, so each is tried here first.

@@ -47,6 +47,10 @@ impl SecretRef {
         if let Self::File(path) = self { Some(path) } else { None }
     }
 
+    pub fn variable(&self) -> Option<&str> {
+        if let Self::Env(name) = self { Some(name) } else { None }
+    }
+
     pub fn vault(&self) -> Option<&str> {
         if let Self::Vault(reference) = self { Some(reference) } else { None }
     }

@@ -77,7 +77,7 @@ fn entries<'a>(workspace: &'a Workspace, origin: &Origin) -> impl Iterator<Item 
     workspace.spec.allow.iter().filter(move |entry| entry.admits(origin))
 }
 
-pub(super) fn not_allowed(origin: &Origin) -> Refusal {
+pub fn not_allowed(origin: &Origin) -> Refusal {
     Refusal::new(
         Code::HostNotAllowed,
         format!("{} is neither a granted connector's host nor an allowed one", quote(&origin.authority())),

@@ -46,7 +46,7 @@ pub(super) fn check_args(limits: &Where, tool: &Tool, args: &Args) -> Result<(),
     }
 }
 
-fn holds(allowed: &Alternatives, value: &Value) -> bool {
+pub fn holds(allowed: &Alternatives, value: &Value) -> bool {
     let one = |value| {
         scalar_text(value).is_some_and(|text| allowed.patterns().iter().any(|pattern| matches(&pattern.0, &text)))
     };

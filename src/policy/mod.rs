@@ -11,11 +11,12 @@ mod permit;
 mod powers;
 mod token;
 
-pub use self::allow::{Reach, decide_anonymous, reach};
+pub use self::allow::{Reach, decide_anonymous, not_allowed, reach};
 pub use self::arrival::{Arrival, Ask, Way, base_origin, way};
 pub use self::authority::{Account, Authority, Grant, Link, Terms, Workspace};
 pub use self::command::CommandSpec;
 pub use self::decide::{Callable, Decision, Intent, Verdict, callable, decide, find, why_none};
+pub use self::limits::holds;
 pub use self::permit::{Held, Permit, Purpose, Standing};
 pub use self::powers::Powers;
 pub use self::token::{Caller, Claims, TokenKeys};

@@ -17,8 +17,9 @@ const LOOK_FOR_CONNECTIONS_EVERY: Duration = Duration::from_secs(1);
 const TALLY_EVERY: Duration = Duration::from_secs(5);
 const TIDY_EVERY: Duration = Duration::from_secs(600);
 
-/// Each has a task of its own, so that a slow webhook delays nothing else. Writes that are started join `calls`.
-pub(super) fn start(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watch::Receiver<bool>) {
+/// Those that every gateway needs. Each has a task of its own, so that a slow webhook delays nothing else. Writes that
+/// are started join `calls`.
+pub(super) fn start_for_calls(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watch::Receiver<bool>) {
     let (calls, stopping) = (calls.clone(), stopping.clone());
     repeat("follow the store", SYNC_EVERY, gateway, |gateway| async move { gateway.registry.sync().await });
     repeat("tend approvals", TEND_EVERY, gateway, move |gateway| {
@@ -26,6 +27,10 @@ pub(super) fn start(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watc
         async move { if stopping { Ok(()) } else { gateway.tend_approvals(&calls).await } }
     });
     repeat("deliver events", TEND_EVERY, gateway, |gateway| async move { gateway.deliver_events().await });
+}
+
+pub(super) fn start(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watch::Receiver<bool>) {
+    start_for_calls(gateway, calls, stopping);
     repeat("look for connections", LOOK_FOR_CONNECTIONS_EVERY, gateway, |gateway| async move {
         Admin::of_gateway(&gateway).look_for_connection().await
     });

@@ -8,11 +8,11 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::{Layer, fmt};
 
-/// `KEYHATCH_LOG` sets the level.
-pub fn init_logging() -> Result<()> {
+/// `KEYHATCH_LOG` sets another level than the `usual`.
+pub fn init_logging(usual: LevelFilter) -> Result<()> {
     let level = match std::env::var("KEYHATCH_LOG").ok().filter(|level| !level.is_empty()) {
         Some(level) => level.parse().ok().context("KEYHATCH_LOG must be off, error, warn, info, debug or trace")?,
-        None => LevelFilter::INFO,
+        None => usual,
     };
     // Our own lines only, at any level: libraries log whole requests and frames, secrets included.
     let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);

@@ -1,6 +1,7 @@
 //! `serve`: start-up, listeners, reload and shutdown.
 
 mod chores;
+mod embedded;
 mod logging;
 mod probes;
 mod reload;
@@ -13,15 +14,17 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
+pub use self::embedded::Embedded;
 pub use self::logging::init_logging;
 use self::reload::{Reloader, Sources};
 use crate::admin;
 use crate::catalog::Registry;
-use crate::config::StateDir;
+use crate::config::{Config, StateDir};
 use crate::doors::{self, Tunnel};
 use crate::gateway::Gateway;
 use crate::model::notation::Address;
@@ -35,18 +38,8 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
     let snapshot = sources.load()?;
     let state = StateDir::open(&snapshot.config)?;
     let _only_gateway = state.lock()?;
-    // The usual soft limit of 1,024 would be a few hundred calls at once.
-    let limit = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
-
-    let threads =
-        snapshot.config.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-    let mut builder = if threads == 1 {
-        tokio::runtime::Builder::new_current_thread()
-    } else {
-        tokio::runtime::Builder::new_multi_thread()
-    };
-    let runtime = builder.worker_threads(threads).enable_all().build()?;
+    open_many_files();
+    let runtime = runtime(&snapshot.config, true)?;
     let gateway = runtime.block_on(async {
         let listen = &snapshot.config.listen;
         let ports = [(listen.guest, "guest"), (listen.admin, "admin"), (listen.metrics, "metrics")];
@@ -65,6 +58,19 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
     ensure!(gateway.recorder.stop(), "stopped with records that could not be written");
     tracing::info!("stopped");
     Ok(())
+}
+
+/// The usual soft limit of 1,024 would be a few hundred calls at once.
+fn open_many_files() {
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
+}
+
+fn runtime(config: &Config, may_use_this_thread: bool) -> std::io::Result<Runtime> {
+    let threads = config.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let mut builder =
+        if threads == 1 && may_use_this_thread { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    builder.worker_threads(threads).enable_all().build()
 }
 
 async fn run(gateway: &Arc<Gateway>, [guest, admin, metrics]: [TcpListener; 3]) -> Result<()> {

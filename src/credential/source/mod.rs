@@ -18,6 +18,7 @@ use crate::model::credential::{SecretRef, Source};
 use crate::model::json::scalar_text;
 use crate::policy::Account;
 use crate::secret::Secret;
+use crate::store::MasterKey;
 
 #[derive(Default)]
 pub(super) struct Found {
@@ -34,14 +35,7 @@ pub(super) async fn fetch(access: &Access, account: &Account, force: bool) -> Re
     let found = match &account.source {
         Source::Fields(fields) => vault::fetch(access, fields, access.keyring.local_values(account)?).await?,
         Source::Stored { context, sealed } => {
-            let opened =
-                access.keyring.master.open(context, sealed).map_err(|error| Fault::refused(error.to_string()))?;
-            let fields: HashMap<String, String> =
-                serde_json::from_slice(&opened).map_err(|_| Fault::refused("its stored fields are malformed"))?;
-            Found {
-                values: fields.into_iter().map(|(key, value)| (key, Secret::new(value))).collect(),
-                ..Found::default()
-            }
+            Found { values: unseal(&access.keyring.master, context, sealed)?, ..Found::default() }
         }
         Source::Resolver => resolver::fetch(access, account).await?,
         Source::Nango(connection) => Nango::new(access)?.fetch(account, connection, force).await?,
@@ -53,6 +47,13 @@ pub(super) async fn fetch(access: &Access, account: &Account, force: bool) -> Re
         Some(field) => Err(Fault::refused(format!("its source gave no value for the field `{}`", field.key))),
         None => Ok(found),
     }
+}
+
+pub(super) fn unseal(master: &MasterKey, context: &str, sealed: &[u8]) -> Result<Values, Fault> {
+    let opened = master.open(context, sealed).map_err(|error| Fault::refused(error.to_string()))?;
+    let fields: HashMap<String, String> =
+        serde_json::from_slice(&opened).map_err(|_| Fault::refused("its stored fields are malformed"))?;
+    Ok(fields.into_iter().map(|(key, value)| (key, Secret::new(value))).collect())
 }
 
 fn is_sent(auth: &Auth, key: &str) -> bool {

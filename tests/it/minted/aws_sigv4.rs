@@ -140,3 +140,14 @@ fn a_quoted_session_token_is_scrubbed_and_the_same_keys_are_not_tried_twice() {
     assert_eq!((body.replace('*', "").as_str(), world.upstream.seen().len()), ("| ", 1));
     world.assert_never_kept(KEYS[2].1);
 }
+
+#[test]
+fn what_boto3_signs_with_stand_in_keys_is_signed_anew() {
+    let moto = Moto::start();
+    for service in ["s3", "sts"] {
+        let world = moto.setup(service, "user").start();
+        let proxy = format!("http://guest:{}@{}", world.token, world.gateway.guest);
+        let said = python("boto3_guest.py", &[service, &format!("http://{}", moto.host), &proxy]);
+        assert_holds(said.as_str().unwrap(), if service == "s3" { "7 300000 200000" } else { "user/agent" });
+    }
+}

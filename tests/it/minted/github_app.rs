@@ -142,3 +142,19 @@ fn each_failure_names_its_cause_and_no_call_follows() {
     assert_eq!(verify(&setup), "refused: the field `installation_id` is not a number");
     assert_eq!(setup.upstream.seen().len(), cases.len());
 }
+
+#[test]
+fn a_graphql_query_passes_a_where_only_with_a_token_that_is_narrowed_to_it() {
+    let query = |world: &World| world.gateway.call(&world.token, "github", "graphql_query", json!({"query": "{a}"}));
+    let wider = json!({"name": "get_issue", "where": {"repo": "payroll"}});
+    for terms in
+        [json!({"tools": "*", "where": {"repo": "web*"}}), json!({"tools": ["*", wider], "where": {"repo": "web"}})]
+    {
+        let world = with_app(terms).start();
+        query(&world).refused(403, "constraint");
+        world.upstream.assert_untouched();
+    }
+    let world = with_app(json!({"tools": "*", "where": {"owner": "acme", "repo": "web"}})).start();
+    query(&world).ok();
+    assert_eq!(mints(&world)[0], json!({"repositories": ["web"]}));
+}

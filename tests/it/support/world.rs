@@ -100,6 +100,15 @@ impl Setup {
         self.connector["hosts"] = json!([authority]);
     }
 
+    /// Makes the upstream answer for these hosts, and for no other.
+    pub fn stand_in_for(&mut self, hosts: &[&str]) {
+        self.upstream = Upstream::start_as(&self.ca, Wire::Http2, hosts);
+        let address = self.upstream.address.to_string();
+        self.config["egress"]["connect_to"] =
+            hosts.iter().map(|host| (format!("{host}:443"), address.as_str())).collect();
+        self.config["egress"]["allow_private"] = json!(hosts);
+    }
+
     pub fn save(&self) -> &Site {
         self.site.write("api.json", format!("{:#}", self.connector));
         self.site.write("keyhatch.yaml", format!("{:#}", self.config));

@@ -1,0 +1,40 @@
+//! What one `keyhatch run` adds to the authority, for itself alone.
+
+use super::{Snapshot, accounts};
+use crate::config::CredentialSpec;
+use crate::model::problem::{Key, Problems};
+use crate::model::workspace::{Allow, WorkspaceSpec};
+
+/// Starts the id of a workspace that a run made up, which no other process knows.
+pub const RUN_PREFIX: &str = "run:";
+
+impl Snapshot {
+    pub fn add_credential(&mut self, reference: &str, spec: &CredentialSpec, problems: &mut Problems) {
+        let account = accounts::build(reference, spec, None, self, &Key::default(), problems);
+        self.authority.accounts.extend(account.map(|account| (reference.into(), account.into())));
+    }
+
+    pub fn add_workspace(&mut self, id: &str, spec: WorkspaceSpec) {
+        self.set_workspace(id, spec, true);
+    }
+
+    /// `allow` stays on top of the workspace's own, however that changes.
+    pub fn widen(&mut self, id: &str, allow: Vec<Allow>) {
+        self.widening = Some((id.into(), allow));
+        if let Some(workspace) = self.authority.workspaces.get(id).cloned() {
+            self.set_workspace(id, workspace.spec.clone(), workspace.in_file);
+        }
+    }
+
+    /// As it would be without the run.
+    pub(super) fn before_run(&self, id: &str) -> Self {
+        let mut snapshot = self.clone();
+        let added = snapshot.widening.take().map(|(_, allow)| allow).unwrap_or_default();
+        if let Some(workspace) = snapshot.authority.workspaces.swap_remove(id).filter(|_| !id.starts_with(RUN_PREFIX)) {
+            let mut spec = workspace.spec.clone();
+            spec.allow.retain(|entry| !added.contains(entry));
+            snapshot.set_workspace(id, spec, workspace.in_file);
+        }
+        snapshot
+    }
+}

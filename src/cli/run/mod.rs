@@ -1,0 +1,141 @@
+mod grants;
+mod summary;
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, ensure};
+use indexmap::{IndexMap, IndexSet};
+
+use self::grants::GrantArgs;
+use super::token::{MintArgs, TokenArgs};
+use super::{Context, author, find_workspace, with_stored};
+use crate::admin::{guest_env, guest_prompt};
+use crate::catalog::Snapshot;
+use crate::config::StateDir;
+use crate::model::notation::Span;
+use crate::policy::{self, Claims, TokenKeys, Workspace};
+use crate::sandbox::{Guest, Outfit, Sight, clean_environment, hidden_paths};
+use crate::secret::Secret;
+use crate::server::Embedded;
+
+/// No command lasts this long. Its token dies with it all the same, since the key that signed it is kept nowhere.
+const AS_LONG_AS_THE_COMMAND: Span = Span::seconds(5 * 365 * 86_400);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    grants: GrantArgs,
+    #[command(flatten)]
+    token: TokenArgs,
+    /// Keep one more file or folder out of the command's sight
+    #[arg(long, value_name = "PATH")]
+    hide: Vec<PathBuf>,
+    /// Show a file or folder that would be hidden
+    #[arg(long, value_name = "PATH")]
+    expose: Vec<PathBuf>,
+    /// Only set the variables. The command can then reach the network, and every secret, as you can
+    #[arg(long, conflicts_with_all = ["hide", "expose"])]
+    no_isolation: bool,
+    #[arg(last = true, required = true, value_name = "CMD")]
+    words: Vec<OsString>,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
+    let (config_path, mut sources) = (context.config_path(), Vec::new());
+    let mut files = Snapshot::load(config_path.as_deref(), &mut sources)?;
+    let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
+    let mut token = args.token;
+    if token.ttl.is_none() {
+        (token.ttl, config.limits.max_ttl) = (Some(AS_LONG_AS_THE_COMMAND), AS_LONG_AS_THE_COMMAND);
+    }
+    let state = StateDir::open(config)?;
+    let id = args.grants.apply(&mut files, token.mode.unwrap_or_default())?;
+    let snapshot = with_stored(files.clone())?;
+    let workspace = find_workspace(&snapshot, &id)?;
+    let claims = MintArgs { workspace: id.clone(), token }.claims(&snapshot)?;
+    let claims =
+        claims.context("this workspace has no active grant and no `allow`, so the command could reach nothing")?;
+
+    let outfit = Outfit::new()?;
+    let guest = if args.no_isolation {
+        Guest::on_the_host()?
+    } else {
+        // These are no secret, and the guest's own programs may need them.
+        let egress = &snapshot.config.egress;
+        sources.retain(|path| !egress.extra_roots.contains(path) && egress.hosts_file.as_ref() != Some(path));
+        let sight = sight(hidden_paths(&snapshot.config, sources), args.hide, args.expose, &state, &outfit)?;
+        let ports: IndexSet<u16> =
+            [443, 80].into_iter().chain(workspace.hosts().filter_map(|host| host.port())).collect();
+        Guest::isolated(sight, outfit.folder(), ports.into_iter().collect()).map_err(|why| {
+            anyhow::anyhow!(
+                "cannot isolate the command: {why:#}\nhint: --no-isolation goes on with the variables alone."
+            )
+        })?
+    };
+
+    let keys =
+        TokenKeys::parse(&Secret::new(format!("{:032x}{:032x}", rand::random::<u128>(), rand::random::<u128>())));
+    let keys = keys.map_err(anyhow::Error::msg)?;
+    let token = keys.mint(&claims)?;
+    let caller = Arc::new(keys.verify(&token)?);
+    let embedded = Embedded::start(files, state, keys)?;
+    embedded.gateway.registry.record_run(&author(), &id, false)?;
+    embedded.listen(&guest.guest_port, None)?;
+    guest.hosts.iter().try_for_each(|listener| embedded.listen(listener, Some(caller.clone())))?;
+    guest.name_server.iter().try_for_each(|socket| embedded.answer_names(socket, caller.clone()))?;
+
+    let mut env: IndexMap<_, _> = clean_environment(&embedded.gateway.current(), workspace)?.into_iter().collect();
+    let bundle = outfit.write_trust(&snapshot.config, &embedded.gateway.ca.pem)?;
+    let mut own =
+        guest_env(workspace, &claims, &token, &format!("http://{}", guest.guest_port.local_addr()?), Some(&bundle));
+    own.extend(guest_prompt(workspace, &claims).map(|prompt| ("NH_PROMPT".into(), prompt)));
+    outfit.extend(&mut env);
+    env.extend(own.into_iter().map(|(name, value)| (name.into(), value.into())));
+    tell_of_approvals(workspace, &claims);
+
+    let status = guest.run(args.words, env.into_iter().collect());
+    let registry = embedded.stop()?;
+    registry.record_run(&author(), &id, true)?;
+    eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::of(store, workspace, &claims))?);
+    if config_path.is_none() && context.config_path().is_some() {
+        eprintln!("keyhatch: warning: ./keyhatch.yaml appeared during this run. Read it before the next one obeys it.");
+    }
+    Ok(status?.into())
+}
+
+fn sight(
+    usual: Vec<PathBuf>,
+    hide: Vec<PathBuf>,
+    expose: Vec<PathBuf>,
+    state: &StateDir,
+    outfit: &Outfit,
+) -> Result<Sight> {
+    let real = |paths: Vec<PathBuf>| {
+        let find = |path: &PathBuf| path.canonicalize().with_context(|| format!("cannot find {}", path.display()));
+        paths.iter().map(find).collect::<Result<Vec<_>>>()
+    };
+    let (mut hide, mut expose, state) = (real(hide)?, real(expose)?, state.path().canonicalize()?);
+    let is_state = |path: &PathBuf| path.starts_with(&state);
+    ensure!(
+        !expose.iter().any(is_state),
+        "the state folder cannot be exposed: with it, the command could approve its own writes"
+    );
+    hide.extend(usual.iter().filter_map(|path| path.canonicalize().ok()).filter(|path| !path.starts_with("/dev")));
+    hide.retain(|path| !expose.contains(path));
+    hide.sort();
+    hide.dedup();
+    expose.extend([outfit.folder(), &outfit.nh].map(Path::to_path_buf));
+    Ok(Sight { hide, expose })
+}
+
+fn tell_of_approvals(workspace: &Workspace, claims: &Claims) {
+    if std::io::stderr().is_terminal()
+        && policy::callable(workspace, claims).any(|tool| tool.needs_approval(claims.mode()))
+    {
+        eprintln!("keyhatch: writes wait for you in another terminal: keyhatch approval list --follow");
+    }
+}

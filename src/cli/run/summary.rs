@@ -1,0 +1,71 @@
+//! The line that sums a run up, from its records.
+
+use anyhow::Result;
+use indexmap::{IndexMap, IndexSet};
+use serde_json::Value;
+
+use crate::catalog::RUN_PREFIX;
+use crate::model::json::scalar_text;
+use crate::model::text::{shell_word, visible};
+use crate::policy::{Claims, Workspace};
+use crate::store::{CallFilter, Store};
+
+const MOST_FLAGS: usize = 8;
+
+pub(super) fn of(store: &Store, workspace: &Workspace, claims: &Claims) -> Result<String> {
+    let filter =
+        CallFilter { command: Some(claims.cmd.clone()), workspace: Some(claims.ws.clone()), ..Default::default() };
+    let (mut outcomes, mut flags, mut writes) = (IndexMap::<String, u64>::new(), IndexSet::new(), 0);
+    store.each_call(&filter, None, None, |_, record| {
+        let record: Value = record.parse()?;
+        let outcome = record["outcome"].as_str().unwrap_or_default();
+        *outcomes.entry(outcome.into()).or_default() += record["count"].as_u64().unwrap_or(1);
+        writes += u64::from(record["mutating"] == true && outcome == "ok");
+        if flags.len() < MOST_FLAGS {
+            flags.extend(flags_for(&record, workspace).unwrap_or_default());
+        }
+        Ok(())
+    })?;
+    let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let mut line = counted(outcomes.values().sum(), "call");
+    if !outcomes.is_empty() {
+        let each: Vec<String> = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
+        line += &format!(" ({}), {} made", each.join(", "), counted(writes, "write"));
+        line += &format!("; command {}", claims.cmd);
+    }
+    if !flags.is_empty() {
+        line += &format!("; to allow what was refused: {}", Vec::from_iter(flags).join(" "));
+    }
+    Ok(visible(&line))
+}
+
+/// The flags with which this call would have passed.
+fn flags_for(record: &Value, workspace: &Workspace) -> Option<Vec<String>> {
+    let text = |key: &str| record[key].as_str();
+    // What a guest chose stays one word, whatever it holds.
+    let flag = |name: &str, value: String| {
+        let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || "._-:=/".contains(c));
+        format!("--{name} {}", if is_plain { value } else { shell_word(&value) })
+    };
+    let is_made_up = workspace.id.starts_with(RUN_PREFIX);
+    Some(match text("outcome")? {
+        "host_not_allowed" if text("grant").is_none() => vec![flag("allow", text("host")?.into())],
+        "read_only" => vec!["--mode live".into()],
+        "call_ceiling" => vec!["--max-calls N".into()],
+        "token_expired" => vec!["--ttl TIME".into()],
+        "approval_pending" if is_made_up => vec![flag("autonomous", format!("{}.{}", text("grant")?, text("tool")?))],
+        "constraint" if is_made_up => {
+            let (grant, tool) = (workspace.grants.get(text("grant")?)?, text("tool")?);
+            let missed = grant.terms(tool)?.limits.iter().flat_map(|(key, allowed)| {
+                let value = &record["resource"][key];
+                let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter();
+                let prefix =
+                    if grant.spec.limits.get(key) == Some(allowed) { String::new() } else { format!("{tool}.") };
+                let refused = values.filter(|value| !crate::policy::holds(allowed, value)).filter_map(scalar_text);
+                refused.map(move |value| flag("where", format!("{prefix}{key}={value}")))
+            });
+            missed.collect()
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,46 @@
+//! A sandbox's name server. A name that the guest may reach leads to the gateway; no other exists, and none is looked up.
+
+use std::collections::HashSet;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use hickory_resolver::proto::op::{Message, ResponseCode};
+use hickory_resolver::proto::rr::{RData, Record, RecordType};
+use tokio::net::UdpSocket;
+
+use crate::gateway::Gateway;
+use crate::model::host::{Origin, canonical_host};
+use crate::policy::{self, Caller};
+
+const TTL_SECONDS: u32 = 5;
+const MOST_RECORDED: usize = 1000;
+
+pub async fn answer_names(gateway: Arc<Gateway>, socket: UdpSocket, caller: Arc<Caller>) {
+    let (mut packet, mut recorded) = ([0; 1500], HashSet::new());
+    while let Ok((length, from)) = socket.recv_from(&mut packet).await {
+        let Ok(asked) = Message::from_vec(&packet[..length]) else { continue };
+        let Some(query) = asked.queries.first() else { continue };
+        let mut answer = Message::response(asked.metadata.id, asked.metadata.op_code);
+        (answer.metadata.recursion_desired, answer.metadata.recursion_available) = (true, true);
+        answer.add_query(query.clone());
+
+        let (host, generation) = (canonical_host(&query.name.to_ascii()).unwrap_or_default(), gateway.current());
+        let workspace = generation.snapshot.authority.workspaces.get(&caller.claims.ws);
+        if !workspace.is_some_and(|workspace| workspace.hosts().any(|pattern| pattern.admits_name(&host))) {
+            answer.metadata.response_code = ResponseCode::NXDomain;
+            // A name with no dot is the machine's own, or a neighbour's, and not a way out that was wanted.
+            let is_news = host.contains('.') && query.query_type == RecordType::A && recorded.len() < MOST_RECORDED;
+            if is_news && recorded.insert(host.clone()) {
+                let origin = Origin { tls: true, host: host.into(), port: 443 };
+                gateway.refuse_origin(&caller, &origin, policy::not_allowed(&origin)).await;
+            }
+        } else if query.query_type == RecordType::A {
+            answer.add_answer(Record::from_rdata(
+                query.name.clone(),
+                TTL_SECONDS,
+                RData::A(Ipv4Addr::LOCALHOST.into()),
+            ));
+        }
+        socket.send_to(&answer.to_vec().unwrap_or_default(), from).await.ok();
+    }
+}

@@ -1,0 +1,62 @@
+//! What the gateway's process and the sandbox's first process say to each other, in the order of the types here.
+
+use std::ffi::OsString;
+use std::io::{IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use anyhow::{Result, ensure};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    recvmsg, sendmsg,
+};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// The most that the kernel passes in one message.
+const MOST_DESCRIPTORS: usize = 253;
+
+/// Answered with the sockets: the guest port, the name server, and one for each of `ports`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Plan {
+    pub hide: Vec<OsString>,
+    pub expose: Vec<OsString>,
+    /// For the sandbox's own files.
+    pub folder: OsString,
+    pub ports: Vec<u16>,
+}
+
+/// Comes with the standard input. Each byte after it is a signal to pass on.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Start {
+    pub command: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+}
+
+pub(super) fn send(mut channel: &UnixStream, message: &impl Serialize, descriptors: &[BorrowedFd<'_>]) -> Result<()> {
+    let (text, mut space) = (serde_json::to_vec(message)?, space());
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    ensure!(control.push(SendAncillaryMessage::ScmRights(descriptors)), "too many different ports are allowed");
+    sendmsg(channel, &[IoSlice::new(&text.len().to_ne_bytes())], &mut control, SendFlags::NOSIGNAL)?;
+    Ok(channel.write_all(&text)?)
+}
+
+pub(super) fn receive<T: DeserializeOwned>(mut channel: &UnixStream) -> Result<(T, Vec<OwnedFd>)> {
+    let (mut length, mut space) = (0usize.to_ne_bytes(), space());
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::WAITALL;
+    let received = recvmsg(channel, &mut [IoSliceMut::new(&mut length)], &mut control, flags)?;
+    ensure!(received.bytes == length.len(), "the other side has gone");
+    let descriptors = control.drain().flat_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(descriptors) => descriptors.collect(),
+        _ => Vec::new(),
+    });
+    let (descriptors, mut text) = (descriptors.collect(), vec![0; usize::from_ne_bytes(length)]);
+    channel.read_exact(&mut text)?;
+    Ok((serde_json::from_slice(&text)?, descriptors))
+}
+
+fn space() -> Vec<MaybeUninit<u8>> {
+    vec![MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))]
+}

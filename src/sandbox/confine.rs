@@ -1,0 +1,84 @@
+//! Taking on the powers that it takes to build a sandbox, and giving them up for good.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use rustix::io::Errno;
+use rustix::process::{DumpableBehavior, getegid, geteuid, set_dumpable_behavior};
+use rustix::thread::{
+    CapabilitySet, CapabilitySets, UnshareFlags, capabilities, configure_capability_in_ambient_set,
+    remove_capability_from_bounding_set, set_capabilities, set_no_new_privs, unshare_unsafe,
+};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+};
+
+/// The user stays who they are, so files keep their owners.
+#[expect(unsafe_code, reason = "the kernel's one way into new namespaces")]
+pub(super) fn enter_namespaces() -> Result<()> {
+    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    let all = UnshareFlags::NEWUSER
+        | UnshareFlags::NEWNET
+        | UnshareFlags::NEWNS
+        | UnshareFlags::NEWPID
+        | UnshareFlags::NEWIPC;
+    // SAFETY: the hazard is in unsharing the table of descriptors, which is not among these.
+    unsafe { unshare_unsafe(all) }.context("this system lets no user namespace be made")?;
+    let maps = [
+        ("setgroups", "deny".into()),
+        ("uid_map", format!("{user} {user} 1")),
+        ("gid_map", format!("{group} {group} 1")),
+    ];
+    for (file, text) in maps {
+        std::fs::write(format!("/proc/self/{file}"), text).context("this system gives a user namespace no rights")?;
+    }
+    // An ordinary user keeps only ambient capabilities across the start of the next stage.
+    let sets = capabilities(None)?;
+    set_capabilities(None, CapabilitySets { inheritable: sets.permitted, ..sets })?;
+    let needed =
+        [CapabilitySet::SYS_ADMIN, CapabilitySet::NET_ADMIN, CapabilitySet::NET_BIND_SERVICE, CapabilitySet::SETPCAP];
+    Ok(needed.into_iter().try_for_each(|capability| configure_capability_in_ambient_set(capability, true))?)
+}
+
+/// After this, not even root in the sandbox can undo a mount, or look into this process.
+pub(super) fn give_up_powers() -> Result<()> {
+    for bit in 0..u64::BITS {
+        match remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(1 << bit)) {
+            Err(Errno::INVAL) => break,
+            dropped => dropped?,
+        }
+    }
+    let none = CapabilitySet::empty();
+    set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+    set_no_new_privs(true)?;
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    Ok(seccompiler::apply_filter(&filter()?)?)
+}
+
+/// Closes the ways out that no namespace does.
+fn filter() -> Result<BpfProgram> {
+    let when = |argument, value: u64| {
+        SeccompRule::new(vec![SeccompCondition::new(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, value)?])
+    };
+    let rules = [
+        // Typing into the terminal, for the user's shell to read later.
+        (libc::SYS_ioctl, vec![when(1, libc::TIOCSTI as _)?, when(1, libc::TIOCLINUX as _)?]),
+        // A virtual machine's line to its host, which io_uring could open too.
+        (libc::SYS_socket, vec![when(0, libc::AF_VSOCK as _)?]),
+        (libc::SYS_io_uring_setup, vec![]),
+        // The user's keyrings.
+        (libc::SYS_keyctl, vec![]),
+        (libc::SYS_add_key, vec![]),
+        (libc::SYS_request_key, vec![]),
+    ];
+    let mut rules = BTreeMap::from(rules);
+    if cfg!(target_arch = "x86_64") {
+        // The same calls have other numbers under the x32 convention.
+        const X32: i64 = 0x4000_0000;
+        const X32_IOCTL: i64 = 514;
+        let numbers: Vec<i64> = rules.keys().copied().chain([X32_IOCTL]).collect();
+        rules.extend(numbers.into_iter().map(|number| (X32 | number, vec![])));
+    }
+    let refuse = SeccompAction::Errno(libc::EPERM as u32);
+    Ok(SeccompFilter::new(rules, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?.try_into()?)
+}

@@ -1,0 +1,83 @@
+//! The two processes between the gateway and the command. Each is this program under another name, with the channel
+//! as its standard input. The first makes the namespaces; only its child is in the new one for process ids.
+
+use std::io::Read;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::{Context, Result};
+use rustix::io::Errno;
+use rustix::process::{Pid, WaitOptions, wait};
+
+use super::channel::{self, Plan, Start};
+use super::guest::{PASSED_SIGNALS, command_of, exit_code, not_started, send_signal};
+use super::{confine, mounts, network};
+
+pub(super) const FIRST_STAGE: &str = "keyhatch-sandbox";
+const SECOND_STAGE: &str = "keyhatch-init";
+
+/// `None` if this process is neither stage.
+pub fn run_as_stage() -> Option<ExitCode> {
+    let stage = match std::env::args_os().next()?.to_str()? {
+        FIRST_STAGE => first_stage,
+        SECOND_STAGE => second_stage,
+        _ => return None,
+    };
+    let channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned().ok()?);
+    Some(stage(&channel).map_or_else(
+        |error| {
+            channel::send(&channel, &Err::<(), _>(format!("{error:#}")), &[]).ok();
+            ExitCode::FAILURE
+        },
+        ExitCode::from,
+    ))
+}
+
+fn first_stage(channel: &UnixStream) -> Result<u8> {
+    // These reach the whole process group, and are the command's to act on.
+    for signal in PASSED_SIGNALS {
+        signal_hook::flag::register(signal, Arc::new(AtomicBool::new(false)))?;
+    }
+    if let Err(error) = confine::enter_namespaces() {
+        // Closing with the plan unread would reset the channel, and lose the reason.
+        channel::receive::<Plan>(channel)?;
+        return Err(error);
+    }
+    Ok(exit_code(Command::new("/proc/self/exe").arg0(SECOND_STAGE).status()?))
+}
+
+fn second_stage(channel: &UnixStream) -> Result<u8> {
+    let (plan, _): (Plan, _) = channel::receive(channel)?;
+    mounts::arrange(&plan)?;
+    let sockets = network::open(&plan.ports).context("cannot set its network up")?;
+    confine::give_up_powers().context("cannot confine it")?;
+    channel::send(channel, &Ok::<(), String>(()), &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+    drop(sockets);
+
+    let (Start { command, env }, mut stdin) = channel::receive(channel)?;
+    let guest = match command_of(&command, env).stdin(stdin.pop().context("no standard input came")?).spawn() {
+        Ok(child) => Pid::from_child(&child),
+        Err(error) => return Ok(not_started(&command, &error)),
+    };
+    let mut signals = channel.try_clone()?;
+    std::thread::spawn(move || {
+        let mut signal = [0];
+        while signals.read_exact(&mut signal).is_ok() {
+            send_signal(guest, signal[0].into());
+        }
+        // The gateway has gone. With this process, the kernel ends all others in the namespace.
+        std::process::exit(1);
+    });
+    // Orphans come to the first process of a namespace.
+    loop {
+        match wait(WaitOptions::empty()) {
+            Ok(Some((pid, status))) if pid == guest => return Ok(exit_code(ExitStatus::from_raw(status.as_raw()))),
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+}

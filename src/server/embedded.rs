@@ -1,0 +1,66 @@
+//! A gateway inside `keyhatch run`, for one command. It shares the store with any other, and has no port of its own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+use tokio_util::task::TaskTracker;
+
+use super::{accept, chores, open_many_files, runtime};
+use crate::catalog::{Registry, Snapshot};
+use crate::config::StateDir;
+use crate::doors;
+use crate::gateway::Gateway;
+use crate::policy::{Caller, TokenKeys};
+
+pub struct Embedded {
+    runtime: Runtime,
+    pub gateway: Arc<Gateway>,
+    connections: TaskTracker,
+    stop: watch::Sender<bool>,
+}
+
+impl Embedded {
+    /// `files` is a snapshot with nothing stored in it.
+    pub fn start(files: Snapshot, state: StateDir, keys: TokenKeys) -> Result<Self> {
+        open_many_files();
+        // Never the kind that works only while this thread waits on it.
+        let (runtime, listen) = (runtime(&files.config, false)?, &files.config.listen);
+        let own_ports = vec![listen.guest.0, listen.admin.0, listen.metrics.0];
+        let (connections, stop) = (TaskTracker::new(), watch::Sender::new(false));
+        let _inside = runtime.enter();
+        let gateway = Arc::new(Gateway::start(Registry::open(files, own_ports, state)?, keys)?);
+        chores::start_for_calls(&gateway, &connections, &stop.subscribe());
+        Ok(Self { runtime, gateway, connections, stop })
+    }
+
+    /// With a `guest`, the listener stands in for hosts, and is not a guest port.
+    pub fn listen(&self, listener: &std::net::TcpListener, guest: Option<Arc<Caller>>) -> Result<()> {
+        let _inside = self.runtime.enter();
+        listener.set_nonblocking(true)?;
+        let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
+        let (gateway, connections, stopping) = (self.gateway.clone(), self.connections.clone(), self.stop.subscribe());
+        tokio::spawn(async move { accept(listener, guest, &gateway, &connections, &stopping).await });
+        Ok(())
+    }
+
+    pub fn answer_names(&self, socket: &std::net::UdpSocket, guest: Arc<Caller>) -> Result<()> {
+        let _inside = self.runtime.enter();
+        socket.set_nonblocking(true)?;
+        tokio::spawn(doors::answer_names(self.gateway.clone(), socket.try_clone()?.try_into()?, guest));
+        Ok(())
+    }
+
+    /// The guest has gone, so what is still under way gets little time.
+    pub fn stop(self) -> Result<Arc<Registry>> {
+        const GRACE: Duration = Duration::from_secs(2);
+        self.stop.send_replace(true);
+        self.connections.close();
+        self.runtime.block_on(async { tokio::time::timeout(GRACE, self.connections.wait()).await.ok() });
+        self.runtime.shutdown_timeout(GRACE);
+        ensure!(self.gateway.recorder.stop(), "some records could not be written");
+        Ok(self.gateway.registry.clone())
+    }
+}

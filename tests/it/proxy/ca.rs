@@ -1,0 +1,63 @@
+use super::*;
+
+#[test]
+fn leaves_pass_the_strictest_checks_and_are_kept() {
+    let world = Setup::new().start();
+    let leaf = || {
+        let mut stream = intercepted(&world);
+        stream.conn.complete_io(&mut stream.sock).unwrap();
+        pem::encode(&pem::Pem::new("CERTIFICATE", stream.conn.peer_certificates().unwrap()[0].to_vec()))
+    };
+    assert_eq!(leaf(), leaf());
+    world.site.write("leaf.pem", leaf());
+    world.site.write("gateway.pem", gateway_ca(&world));
+    let strictly = "verify -x509_strict -purpose sslserver -verify_hostname api.test -CAfile gateway.pem leaf.pem";
+    Output::of(&mut world.site.command("openssl", &strictly.split(' ').collect::<Vec<_>>()), "").ok();
+    let fetch =
+        format!("import sys, urllib.request; assert sys.version_info >= (3, 13); urllib.request.urlopen('{TICKET}')");
+    Output::of(&mut guest(&world, tool("conda/bin/python3.13"), &["-c", &fetch]), "").ok();
+    assert_eq!(world.upstream.seen().len(), 1);
+}
+
+#[test]
+fn the_ca_is_made_once_and_its_key_is_not_kept_in_clear() {
+    let mut world = Setup::new().start();
+    let ca = gateway_ca(&world);
+    assert_eq!(world.gateway.api("POST /api/commands", json!({"workspace": "acme"})).ok().json()["ca_pem"], ca);
+    world.assert_never_kept("PRIVATE KEY");
+    assert_eq!(world.site.keyhatch(&["ca"]).ok().stdout, ca);
+    world.restart();
+    assert_eq!(gateway_ca(&world), ca);
+    assert_eq!(ca.matches("BEGIN").count(), 1);
+}
+
+#[test]
+fn the_operator_may_bring_a_ca() {
+    let mut setup = Setup::new();
+    for name in ["own", "stray"] {
+        let make =
+            format!("req -x509 -newkey rsa:2048 -noenc -subj /O=Acme/CN={name} -keyout {name}.key -out {name}.pem");
+        Output::of(&mut setup.site.command("openssl", &make.split(' ').collect::<Vec<_>>()), "").ok();
+    }
+    setup.config["ca"] = json!({"cert": "own.pem", "key": "stray.key"});
+    assert_holds(&setup.save().keyhatch(&["serve"]).stderr, "the key is not the certificate's");
+    setup.config["ca"]["key"] = "own.key".into();
+    let world = setup.start();
+    curl(&world, &["--cacert", world.site.path("own.pem").to_str().unwrap(), TICKET]).ok();
+}
+
+#[test]
+fn a_guest_elsewhere_sets_itself_up_from_the_guest_port() {
+    let mut setup = Setup::new();
+    setup.config["listen"]["guest"] = format!("127.0.0.1:{}", free_port()).into();
+    setup.site.env.insert("KEYHATCH_NH".into(), built("nh").to_str().unwrap().into());
+    let world = setup.start();
+    let env = world.site.keyhatch(&["guest", "env", "--workspace", "acme", "--ca-bundle", "fetched.pem"]).ok().stdout;
+    let steps = format!(
+        "curl -sf http://{0}/ca.pem -o fetched.pem && curl -sf http://{0}/nh -o nh && chmod +x nh && ./nh call api ping && curl -sf {TICKET}",
+        world.gateway.guest
+    );
+    let mut shell = world.site.command("sh", &["-c", &steps]);
+    Output::of(shell.envs(env.lines().map(|line| line.split_once('=').unwrap())), "").ok();
+    assert_eq!(world.upstream.seen().len(), 2);
+}

@@ -1,0 +1,66 @@
+use std::net::TcpListener;
+use std::sync::mpsc;
+
+use super::*;
+
+/// A proxy that takes every `CONNECT` to the upstream, and tells what it was asked.
+fn through_parent(setup: &mut Setup, settings: impl Fn(String) -> Value) -> mpsc::Receiver<String> {
+    let (listener, upstream) = (TcpListener::bind("127.0.0.1:0").unwrap(), setup.upstream.address);
+    setup.config["egress"]["parent_proxy"] =
+        settings(format!("http://staff:p%40ss@{}", listener.local_addr().unwrap()));
+    let (tell, asked) = mpsc::channel();
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten().take(8) {
+            let lines = BufReader::new(&client).lines().map_while(Result::ok);
+            let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+            assert_holds(&head, "Proxy-Authorization: Basic c3RhZmY6cEBzcw==");
+            tell.send(head.split(' ').nth(1).unwrap().to_string()).unwrap();
+            if head.contains("files.test") {
+                client.write_all(b"HTTP/1.1 403 Forbidden\r\n\r\n").unwrap();
+                continue;
+            }
+            client.write_all(b"HTTP/1.0 200 OK\r\n\r\n").unwrap();
+            let server = TcpStream::connect(upstream).unwrap();
+            for (mut from, mut to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
+                std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+            }
+        }
+    });
+    asked
+}
+
+#[test]
+fn a_parent_proxy_is_asked_for_the_checked_address() {
+    for wire in [Wire::Http1, Wire::Http2] {
+        let mut setup = Setup::over(wire);
+        setup.config["workspaces"]["acme"]["allow"] = json!(["other.test", "canary.test"]);
+        setup.dns.set("canary.test", &["127.0.0.1"], 60);
+        let asked = through_parent(&mut setup, Value::from);
+        let world = setup.start();
+        connect(&world, "canary.test:443").1.refused(403, "private_address");
+        world.ping().ok();
+        curl(&world, &[TICKET]).ok();
+        curl(&world, &["https://other.test/"]).ok();
+        assert_eq!(
+            asked.try_iter().collect::<Vec<_>>(),
+            [world.upstream.address; 2].map(|address| address.to_string())
+        );
+    }
+}
+
+#[test]
+fn the_operator_may_hand_it_the_resolving_and_leave_hosts_out() {
+    let mut setup = allowing(json!(["other.test", {"host": "files.test", "methods": ["GET"]}]));
+    setup.config["egress"]["connect_to"] = json!({"other.test:443": setup.upstream.address.to_string()});
+    let asked = through_parent(&mut setup, |url| json!({"url": url, "resolves": true, "except": ["other.test"]}));
+    let mut world = setup.start();
+    world.ping().ok();
+    curl(&world, &["https://other.test/"]).ok();
+    assert_holds(
+        &curl(&world, &["https://files.test/"]).refused(502, "upstream_failed"),
+        "the parent proxy answered 403",
+    );
+    assert_eq!(asked.try_iter().collect::<Vec<_>>(), ["api.test:443", "files.test:443"]);
+    assert_eq!(world.dns.asked(), [""; 0]);
+    world.assert_never_kept("p%40ss");
+}

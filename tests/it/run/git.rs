@@ -1,0 +1,89 @@
+use super::*;
+
+const AS_AGENT: &str =
+    "git config --global user.name Agent; git config --global user.email agent@gitea.example; set -e";
+const CLONE: &str = "git clone -q git@gitea.example:acme/web.git; cd web; git commit -q --allow-empty -m Work";
+
+fn with_gitea() -> (Setup, Gitea) {
+    let mut setup = scene();
+    let gitea = Gitea::start(&setup.site, &setup.ca);
+    for name in ["web", "payroll"] {
+        gitea.api("POST", "/user/repos", json!({"name": name, "private": true, "auto_init": true}));
+    }
+    setup.site.env.insert("GITEA_TOKEN".into(), gitea.token.clone());
+    setup.config["connectors"] = json!([repository().join("config/examples/gitea.yaml")]);
+    setup.config["egress"]["allow_private"] = json!(["gitea.example"]);
+    setup.config["egress"]["connect_to"] = json!({"gitea.example:443": format!("127.0.0.1:{}", gitea.port)});
+    (setup, gitea)
+}
+
+fn refs(gitea: &Gitea) -> Vec<(String, String)> {
+    let text = |value: &Value| value.as_str().unwrap().to_string();
+    let all = gitea.api("GET", "/repos/acme/web/git/refs", json!({}));
+    all.as_array().unwrap().iter().map(|one| (text(&one["ref"]), text(&one["object"]["sha"]))).collect()
+}
+
+#[test]
+fn git_clones_and_pushes_within_its_where() {
+    let (setup, gitea) = with_gitea();
+    let flags = "--with gitea --autonomous gitea --where owner=acme repo=web git_push.ref=refs/heads/agent/*";
+    let before = refs(&gitea);
+    run(&setup, &format!("{flags} --mode read_only"), &format!("{AS_AGENT}; {CLONE}")).ok();
+    for (flags, command, said) in [
+        (flags, "git push origin HEAD:main", "constraint: this grant limits `ref`"),
+        (flags, "git push origin HEAD:refs/heads/agent/a HEAD:refs/tags/v1", "--where git_push.ref=refs/tags/v1"),
+        (flags, "git push -o repo.private=false origin HEAD:refs/heads/agent/a", "push_options"),
+        (flags, "git fetch https://gitea.example/acme/payroll", "constraint: this grant limits `repo`"),
+        ("--with gitea --mode read_only", "git push origin HEAD:refs/heads/agent/a", "read_only"),
+        ("--with gitea --tools gitea.git_fetch", "git push --dry-run origin HEAD:refs/heads/agent/a", "not_granted"),
+    ] {
+        let output = run(&setup, flags, &format!("cd web; {command}"));
+        assert_ne!(output.code, 0, "{command}");
+        assert_holds(&output.stderr, said);
+    }
+    assert_eq!(refs(&gitea), before);
+
+    let large = "cd web; head -c 100M /dev/urandom >large; git -c core.compression=0 add large; git commit -qm Large
+        git -c core.compression=0 push -q origin HEAD:refs/heads/agent/large; git rev-parse HEAD";
+    let head = run(&setup, flags, large).ok().stdout;
+    assert_eq!(refs(&gitea)[0], ("refs/heads/agent/large".into(), head.trim().into()));
+    let pushed = records(&setup).into_iter().rfind(|record| record["mutating"] == true).unwrap();
+    assert_eq!(pushed["resource"], json!({"owner": "acme", "repo": "web", "ref": ["refs/heads/agent/large"]}));
+}
+
+#[test]
+fn a_push_takes_one_approval_that_names_its_refs_and_commits() {
+    let (mut setup, gitea) = with_gitea();
+    let push = "cd web; git push origin HEAD:refs/heads/work";
+    let prepare =
+        format!("{AS_AGENT}; {CLONE}; head -c 3M /dev/urandom >a; git add a; git commit -qm A; git rev-parse HEAD");
+    let head = run(&setup, "--with gitea", &prepare).ok().stdout.trim().to_string();
+    let approvals = |setup: &Setup| {
+        setup.site.keyhatch(&["approval", "list", "--all", "--json"]).ok().json().as_array().unwrap().len()
+    };
+
+    // Told to wait, git sends the same push again, and that is the one that was approved.
+    let retry = format!(
+        "{push}; until [ -e ../go ]; do sleep 0.05; done; git push origin HEAD~:refs/heads/work; git push origin HEAD:refs/heads/work"
+    );
+    let mut running = setup.site.spawn(&mut run_command(&setup, "--with gitea", &retry), "run.log");
+    let approval = next_approval(&setup);
+    assert_eq!(approval["args"]["updates"], json!([{"ref": "refs/heads/work", "old": "0".repeat(40), "new": head}]));
+    eventually("git's message", || {
+        setup.site.read("run.log").contains("approval_pending: this write waits").then_some(())
+    });
+    assert_eq!(refs(&gitea).len(), 1);
+    decide(&setup, "approve", &approval);
+    setup.site.write("go", "");
+    assert!(running.0.wait().unwrap().success(), "{}", setup.site.read("run.log"));
+    assert_eq!((&refs(&gitea)[1].1, approvals(&setup)), (&head, 2));
+    decide(&setup, "deny", &next_approval(&setup));
+
+    setup.config["approvals"]["wait"] = "60s".into();
+    setup.save();
+    let mut running =
+        setup.site.spawn(&mut run_command(&setup, "--with gitea", "cd web; git push origin :work"), "run.log");
+    decide(&setup, "approve", &next_approval(&setup));
+    assert!(running.0.wait().unwrap().success(), "{}", setup.site.read("run.log"));
+    assert_eq!((refs(&gitea).len(), approvals(&setup)), (1, 3));
+}

@@ -1,0 +1,47 @@
+//! `keyhatch run`, and real clients inside it.
+
+mod clients;
+mod flags;
+mod git;
+mod isolation;
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// The usual scene with no credential or workspace in the file: `--with api` finds its key in `API_KEY`.
+fn scene() -> Setup {
+    let mut setup = Setup::new();
+    setup.connector["auth"]["fields"] = json!([{"key": "token", "env": "API_KEY"}]);
+    (setup.config["credentials"], setup.config["workspaces"]) = (json!({}), json!({}));
+    setup.site.env.remove("KEYHATCH_LOG");
+    setup
+}
+
+/// `flags` are split at spaces.
+fn run_command(setup: &Setup, flags: &str, script: &str) -> Command {
+    let words = ["run"].into_iter().chain(flags.split_whitespace()).chain(["--", "bash", "-c", script]);
+    let mut command = setup.site.keyhatch_command(&words.collect::<Vec<_>>());
+    command.env("TOOLS", built("tools")).env("SCRIPTS", repository().join("tests/it/scripts"));
+    command
+}
+
+fn run(setup: &Setup, flags: &str, script: &str) -> Output {
+    setup.save();
+    Output::of(&mut run_command(setup, flags, script), "")
+}
+
+fn records(setup: &Setup) -> Vec<Value> {
+    setup.site.keyhatch(&["audit", "list", "--json"]).ok().json_lines()
+}
+
+/// Waits for the next held write, as a person in another terminal would.
+fn next_approval(setup: &Setup) -> Value {
+    eventually("a held write", || setup.site.keyhatch(&["approval", "list", "--json"]).ok().json().get(0).cloned())
+}
+
+fn decide(setup: &Setup, verb: &str, approval: &Value) {
+    setup.site.keyhatch(&["approval", verb, approval["id"].as_str().unwrap(), "--reason", "as a person chose"]).ok();
+}
