@@ -9,7 +9,7 @@ build:
 	cargo build --locked --release
 
 demo:
-	cargo build --locked --bins --examples
+	cargo build --locked --bins --example demo
 	examples/demo/run "$(TARGET_DIR)/debug"
 
 test: nh
@@ -21,6 +21,7 @@ lint:
 	tests/tools/lint
 
 bench: build
+	cargo build --locked --release --example tunnel_load
 	bench/run "$(TARGET_DIR)/release"
 
 # One static file for any Linux guest: target/nh. Naming the target keeps the flag away from build scripts.

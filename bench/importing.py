@@ -1,12 +1,8 @@
 """Measures the import of GitHub's whole description, and a gateway that has it loaded, beside `jq .` on that file."""
 
-import argparse
 import json
 import os
-import shutil
-import signal
 import subprocess
-import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +11,7 @@ from statistics import median
 import report
 import upstream
 from keyhatch import Gateway
-from lab import ENV, PATIENCE_SECONDS, Failure, Lab, open_lab
+from lab import ENV, PATIENCE_SECONDS, Failure, Lab
 from load import Request, Subject, measure
 
 BUILD = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).resolve().parent.parent / "target"))
@@ -52,8 +48,9 @@ class Run:
 
 
 def benchmark(lab: Lab, api: upstream.Upstream, rounds: int, seconds: int) -> None:
-    if not DESCRIPTION.exists() or not shutil.which("jq", path=ENV["PATH"]):
-        raise Failure("this needs jq, and GitHub's description from tests/tools/install")
+    lab.need("jq")
+    if not DESCRIPTION.exists():
+        raise Failure("this needs GitHub's description from tests/tools/install")
     importing = (lab.programs / "keyhatch", "connector", "import-openapi", "--id", "imported")
     jq, imports, starts = [], [], []
     # First, while this process is small: a child's peak memory counts from its parent's.
@@ -81,16 +78,11 @@ def benchmark(lab: Lab, api: upstream.Upstream, rounds: int, seconds: int) -> No
     print(
         f"\nMedian (least-most) of {rounds} runs. `jq .` takes {report.spread((run.seconds for run in jq), '.2f')} s."
     )
-    _verdict("import, times jq's time", [run.seconds / baseline for run in imports], 5)
-    _verdict("import, peak MB", [run.peak_mb for run in imports], 500)
-    _verdict("start with every tool, times jq's time", [took / baseline for took in starts], 1)
+    report.at_most("import, times jq's time", [run.seconds / baseline for run in imports], 5)
+    report.at_most("import, peak MB", [run.peak_mb for run in imports], 500)
+    report.at_most("start with every tool, times jq's time", [took / baseline for took in starts], 1)
     # Two like gateways differ by a few percent.
-    _verdict("CPU a call with every tool, times that with ten", calls, 1.05)
-
-
-def _verdict(what: str, values: list[float], target: float) -> None:
-    verdict = "met" if median(values) <= target else "MISSED"
-    print(f"{what}: {report.spread(values, '.2f')}; the target of {target} is {verdict}")
+    report.at_most("CPU a call with every tool, times that with ten", calls, 1.05)
 
 
 def _run(lab: Lab, output: str, *command: str | Path) -> Run:
@@ -132,29 +124,7 @@ def _start(lab: Lab, name: str) -> tuple[Gateway, float]:
 
 
 def _subject(gateway: Gateway) -> Subject:
-    token = gateway.cli("token", "mint", "--workspace", "bench", "--ttl", "12h").read_text().strip()
+    token = gateway.token("bench")
     call = {"verb": "call", "connector": "imported", "tool": "get_ticket", "args": {"project": "web", "number": 7}}
     headers = (f"Authorization: Bearer {token}", "Content-Type: application/json")
     return Subject(gateway.process, Request(f"http://{gateway.guest}/connector", "POST", headers, json.dumps(call)))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the folder that holds keyhatch, such as target/release")
-    parser.add_argument("--rounds", type=int, default=5, help="runs of each kind (default: %(default)s)")
-    parser.add_argument("--seconds", type=int, default=3, help="the length of a run of calls (default: %(default)s)")
-    options = parser.parse_args()
-    if min(options.rounds, options.seconds) < 1:
-        parser.error("expected whole numbers above 0")
-    # Leaving by an exception stops the processes and removes the folder.
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, lambda number, _: sys.exit(128 + number))
-    try:
-        with open_lab(options.programs) as lab:
-            benchmark(lab, upstream.start(lab), options.rounds, options.seconds)
-    except Failure as failure:
-        sys.exit(f"bench FAILED: {failure}")
-
-
-if __name__ == "__main__":
-    main()

@@ -9,7 +9,9 @@ from pathlib import Path
 
 from lab import PATIENCE_SECONDS, Failure, Lab, Process
 from load import Request, Subject, Tally
-from upstream import HOST, Upstream
+from upstream import HOST, PATH, Upstream
+
+CALL = {"verb": "call", "connector": "tracker", "tool": "get_ticket", "args": {"project": "web", "number": 7}}
 
 CONNECTOR = """
 schema: 1
@@ -33,6 +35,7 @@ tools:
         number: { type: integer, minimum: 1 }
       required: [project, number]
     params: { project: { audit: true } }
+  - { name: export, description: Get every ticket., method: GET, url: "https://ORIGIN/export" }
 """
 
 CONFIG = f"""
@@ -47,6 +50,10 @@ workspaces:
     actor: user_17
     connectors:
       - {{ connector: tracker, credential: cred_tracker, tools: [get_ticket], where: {{ project: [web, "docs-*"] }} }}
+  export:
+    connectors: [{{ connector: tracker, credential: cred_tracker, tools: [export] }}]
+  tunnel:
+    allow: ["ORIGIN"]
 limits: {{ max_calls: 1000000000 }}
 egress: {{ allow_private: [{HOST}], extra_roots: [ca.pem], hosts_file: hosts }}
 """
@@ -62,6 +69,9 @@ class Gateway:
 
     def cli(self, *words: str, seconds: float = PATIENCE_SECONDS) -> Path:
         return self.lab.run(f"keyhatch {' '.join(words)}", *self.command, *words, seconds=seconds)
+
+    def token(self, workspace: str) -> str:
+        return self.cli("token", "mint", "--workspace", workspace, "--ttl", "12h").read_text().strip()
 
     def check_records(self, tally: Tally) -> str:
         counted = self._calls_counted()
@@ -87,21 +97,28 @@ class Gateway:
 
 
 def start_shim(lab: Lab, name: str, upstream: Upstream) -> Subject:
-    gateway = _start(lab, name, upstream)
-    token = gateway.cli("token", "mint", "--workspace", "bench", "--ttl", "12h").read_text().strip()
-    call = {"verb": "call", "connector": "tracker", "tool": "get_ticket", "args": {"project": "web", "number": 7}}
-    headers = (f"Authorization: Bearer {token}", "Content-Type: application/json")
-    request = Request(f"http://{gateway.guest}/connector", "POST", headers, json.dumps(call))
+    gateway = start(lab, name, upstream)
+    headers = (f"Authorization: Bearer {gateway.token('bench')}", "Content-Type: application/json")
+    request = Request(f"http://{gateway.guest}/connector", "POST", headers, json.dumps(CALL))
     return Subject(gateway.process, request, gateway.check_records)
 
 
-def _start(lab: Lab, name: str, upstream: Upstream) -> Gateway:
+def start_base_url(lab: Lab, name: str, upstream: Upstream) -> Subject:
+    gateway = start(lab, name, upstream)
+    headers = (f"Authorization: Bearer {gateway.token('bench')}",)
+    request = Request(f"http://{gateway.guest}/to/tracker{PATH}", headers=headers)
+    return Subject(gateway.process, request, gateway.check_records)
+
+
+def start(lab: Lab, name: str, upstream: Upstream) -> Gateway:
     (lab.folder / name).mkdir()
-    lab.write(f"{name}/tracker.yaml", CONNECTOR.replace("ORIGIN", f"{HOST}:{upstream.port}"))
+    origin = f"{HOST}:{upstream.port}"
+    lab.write(f"{name}/tracker.yaml", CONNECTOR.replace("ORIGIN", origin))
     lab.write(f"{name}/secret", upstream.secret)
     lab.write(f"{name}/ca.pem", upstream.ca.read_text())
     lab.write(f"{name}/hosts", f"127.0.0.1 {HOST}\n")
-    command = (lab.programs / "keyhatch", "--config", lab.write(f"{name}/keyhatch.yaml", CONFIG))
+    config = lab.write(f"{name}/keyhatch.yaml", CONFIG.replace("ORIGIN", origin))
+    command = (lab.programs / "keyhatch", "--config", config)
     process = lab.start(name, lab.proxy_core, *command, "serve")
 
     def listening() -> str | None:

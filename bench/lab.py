@@ -14,7 +14,6 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-PACKAGES = {"nginx": "nginx", "haproxy": "haproxy", "wrk": "wrk", "openssl": "openssl", "taskset": "util-linux"}
 # The user's own Keyhatch settings must not reach the gateway. Debian keeps servers in sbin.
 ENV = {"PATH": os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin", "LC_ALL": "C"}
 PATIENCE_SECONDS = 30
@@ -90,6 +89,11 @@ class Lab:
     proxy_core: int
     cleanup: ExitStack
 
+    @staticmethod
+    def need(*tools: str) -> None:
+        if missing := [tool for tool in tools if not shutil.which(tool, path=ENV["PATH"])]:
+            raise Failure(f"these are not on PATH: {', '.join(missing)}; docs/performance.md says how to get them")
+
     def write(self, name: str, text: str) -> Path:
         path = self.folder / name
         path.write_text(text)
@@ -120,8 +124,7 @@ class Lab:
 def open_lab(programs: Path) -> Iterator[Lab]:
     if not hasattr(os, "sched_getaffinity") or len(cores := sorted(os.sched_getaffinity(0))) < 2:
         raise Failure("this needs Linux and two cores: one for the proxy, one for the load and the upstream")
-    if missing := [package for tool, package in PACKAGES.items() if not shutil.which(tool, path=ENV["PATH"])]:
-        raise Failure(f"tools are missing; on Debian: apt-get install {' '.join(missing)}")
+    Lab.need("nginx", "openssl", "taskset", "wrk")
     if not os.access(programs / "keyhatch", os.X_OK):
         raise Failure(f"there is no keyhatch in {programs}; `make build` puts one in target/release")
     with tempfile.TemporaryDirectory(prefix="keyhatch-bench-") as folder, ExitStack() as cleanup:

@@ -1,7 +1,7 @@
 """General-purpose proxies that add the secret as one header."""
 
 import nginx
-from lab import Lab, free_port
+from lab import Lab, Process, free_port
 from load import CONNECTIONS, Request, Subject
 from upstream import HOST, PATH, Upstream
 
@@ -21,6 +21,7 @@ def start_nginx(lab: Lab, name: str, upstream: Upstream) -> Subject:
             location / {{
                 proxy_pass https://api;
                 proxy_http_version 1.1;
+                proxy_max_temp_file_size 0;
                 proxy_set_header Connection "";
                 proxy_set_header Host {HOST};
                 proxy_set_header Authorization "Bearer {upstream.secret}";
@@ -36,6 +37,7 @@ def start_nginx(lab: Lab, name: str, upstream: Upstream) -> Subject:
 
 
 def start_haproxy(lab: Lab, name: str, upstream: Upstream) -> Subject:
+    lab.need("haproxy")
     port = free_port()
     # No log: HAProxy has no buffered one, and a write for each request would flatter the others.
     config = f"""
@@ -57,3 +59,43 @@ def start_haproxy(lab: Lab, name: str, upstream: Upstream) -> Subject:
     process = lab.start(name, lab.proxy_core, "haproxy", "-db", "-f", path)
     process.wait_for_port(port)
     return Subject(process, Request(f"http://127.0.0.1:{port}{PATH}"))
+
+
+def start_mitmproxy(lab: Lab, upstream: Upstream) -> tuple[Process, int]:
+    """Its CA is in the folder `mitmproxy`."""
+    port = free_port()
+    add_on = f"""
+def request(flow):
+    flow.request.headers["Authorization"] = "Bearer {upstream.secret}"
+
+
+def server_connect(data):
+    data.server.address = ("127.0.0.1", {upstream.port})
+"""
+    settings = ["confdir=mitmproxy", f"ssl_verify_upstream_trusted_ca={upstream.ca}", "connection_strategy=lazy"]
+    options = ["--quiet", f"--mode=regular@127.0.0.1:{port}", f"--scripts={lab.write('add_on.py', add_on)}"]
+    process = lab.start("mitmproxy", lab.proxy_core, "mitmdump", *options, *(f"--set={line}" for line in settings))
+    process.wait_for_port(port)
+    return process, port
+
+
+def start_squid(lab: Lab) -> tuple[Process, int]:
+    port = free_port()
+    # Squid gives up root, and must still read its files.
+    lab.folder.chmod(0o711)
+    config = f"""
+        http_port 127.0.0.1:{port}
+        hosts_file {lab.write("squid.hosts", f"127.0.0.1 {HOST}")}
+        dns_nameservers 127.0.0.1
+        visible_hostname squid.test
+        http_access allow all
+        cache deny all
+        access_log none
+        cache_log /dev/null
+        pid_filename none
+        pinger_enable off
+        shutdown_lifetime 0 seconds
+    """
+    process = lab.start("squid", lab.proxy_core, "squid", "-N", "-f", lab.write("squid.conf", config))
+    process.wait_for_port(port)
+    return process, port

@@ -15,6 +15,18 @@ def ratios(pairs: list[list[Sample]]) -> list[float]:
     return [own.cpu_us / baseline.cpu_us for own, baseline in pairs]
 
 
+def at_most(what: str, values: list[float], target: float) -> None:
+    _verdict(what, values, f"at most {target}", median(values) <= target)
+
+
+def at_least(what: str, values: list[float], target: float) -> None:
+    _verdict(what, values, f"at least {target}", median(values) >= target)
+
+
+def _verdict(what: str, values: list[float], target: str, is_met: bool) -> None:
+    print(f"{what}: {spread(values, '.2f')}; the target of {target} is {'met' if is_met else 'MISSED'}")
+
+
 def alone(samples: dict[str, list[Sample]]) -> None:
     rows = [
         [

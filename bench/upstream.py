@@ -13,6 +13,7 @@ from lab import PATIENCE_SECONDS, Failure, Lab, free_port
 
 HOST = "api.tracker.test"
 PATH = "/projects/web/tickets/7"
+LARGE_PATH = "/export"
 BODY_BYTES = 1024
 
 
@@ -37,6 +38,10 @@ def start(lab: Lab) -> Upstream:
             ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
             access_log off;
             default_type application/json;
+            location = {LARGE_PATH} {{
+                if ($http_authorization != "Bearer {upstream.secret}") {{ return 403; }}
+                alias {lab.folder}/large.jsonl;
+            }}
             location = {PATH} {{
                 if ($http_authorization != "Bearer {upstream.secret}") {{ return 403; }}
                 return 200 '{upstream.body}';

@@ -48,6 +48,9 @@ nango:
 workspaces:
   acme:
     actor: acme-bot
+    allow: # reachable through the proxy, with no credential
+      - pypi.org # tunnelled, unseen
+      - { host: registry.npmjs.org, methods: [GET] } # intercepted, so that the limit holds
     connectors:
       - connector: github
         credential: acme_github
@@ -82,3 +85,4 @@ approvals:
 egress:
   allow_private: [gitea.example] # may resolve to a private address
   # extra_roots: [corp-ca.pem] # trusted beside the system's roots
+  # parent_proxy: http://proxy.example:3128

@@ -1,7 +1,6 @@
 # yaml-language-server: $schema=../../config/schemas/config.json
 # `run` copies this into a temporary folder, beside the `api-key` and `ca.pem` that the API writes there.
-# It fills in API_ADDRESS, and adds `public_url` once the gateway has its port.
-listen: { guest: "127.0.0.1:0", metrics: "127.0.0.1:0" }
+# It fills in API_ADDRESS.
 state_dir: state
 connectors: [notes.yaml]
 credentials:

@@ -5,7 +5,7 @@ id: notes
 name: Notes
 description: The team's notes.
 hosts: [notes.example]
-auth: { type: bearer }
+auth: { type: bearer, fields: [{ key: token, env: NOTES_KEY }] }
 tools:
   - name: get_note
     description: Read a note.

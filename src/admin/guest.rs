@@ -9,7 +9,7 @@ use crate::policy::{self, Claims, Workspace};
 pub const STAND_IN: &str = "keyhatch-stand-in";
 
 /// Where common runtimes look for the certificates that they trust.
-const TRUST_VARIABLES: [&str; 12] = [
+const TRUST_VARIABLES: [&str; 13] = [
     "AWS_CA_BUNDLE",
     "CARGO_HTTP_CAINFO",
     "CURL_CA_BUNDLE",
@@ -19,6 +19,7 @@ const TRUST_VARIABLES: [&str; 12] = [
     "HTTPLIB2_CA_CERTS",
     "NIX_SSL_CERT_FILE",
     "NODE_EXTRA_CA_CERTS",
+    "NPM_CONFIG_CAFILE",
     "PIP_CERT",
     "REQUESTS_CA_BUNDLE",
     "SSL_CERT_FILE",

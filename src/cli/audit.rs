@@ -85,9 +85,11 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
 pub fn summary(record: &Value) -> String {
     let text = |key: &str| record[key].as_str().unwrap_or("-");
     let mut words = vec![format!("{:.19}Z", text("time")), text("workspace").into(), text("command").into()];
-    words.extend([format!("{}.{}", text("grant"), text("tool")), text("outcome").into()]);
+    let named = ["grant", "tool"].iter().filter_map(|key| record[key].as_str()).collect::<Vec<_>>().join(".");
+    words.extend([if named.is_empty() { "-".into() } else { named }, text("outcome").into()]);
     words.extend(record["status"].as_u64().map(|status| status.to_string()));
-    words.extend(record["path"].as_str().map(|path| format!("{} {}{path}", text("method"), text("host"))));
+    let path = record["path"].as_str().unwrap_or_default();
+    words.extend(record["host"].as_str().map(|host| format!("{} {host}{path}", text("method"))));
     words.extend(record["duration_ms"].as_f64().map(|milliseconds| format!("{milliseconds:.1}ms")));
     words.extend(record["count"].as_u64().filter(|count| *count > 1).map(|count| format!("x{count}")));
     visible(&words.join("  "))

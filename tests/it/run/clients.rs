@@ -56,7 +56,7 @@ fn pip_and_npm_install_from_an_allowed_index() {
         let script = format!(
             "set -e; mkdir {host}; cd {host}; echo '{{}}' >package.json
             $TOOLS/venv/bin/python -m pip install -q --disable-pip-version-check --no-cache-dir -t . -i https://{host}/simple greet
-            npm install --silent --no-audit --no-update-notifier --registry https://{host} @acme/greet
+            npm install --no-audit --no-update-notifier --fetch-retries 0 --registry https://{host} @acme/greet >&2
             $TOOLS/venv/bin/python greet.py; node -e 'require(\"@acme/greet\")'"
         );
         assert_eq!(run(&setup, "--workspace build --max-calls 0", &script).ok().stdout, "from pip\nfrom npm\n");

@@ -80,7 +80,7 @@ fn secret_files_and_sockets_are_out_of_sight_and_stay_so() {
     agent.set_nonblocking(true).unwrap();
     let script = format!(
         "look() {{ cat {} keyhatch.yaml api.json state/* /proc/1/root$PWD/token .ssh/known_hosts work .netrc; }}
-        export -f look; look; umount token state; look; unshare -Urm bash -c 'umount token state; look'
+        export -f look; look; umount token state; look; unshare -Um --keep-caps bash -c 'umount token state; look'
         curl -s --max-time 1 --unix-socket agent.sock --noproxy '*' http://localhost/; echo written > work",
         files.join(" ")
     );
