@@ -80,6 +80,7 @@ impl Gateway {
         if let Ask::Own(arrival) = &ask {
             describe_request(&mut call.record, caller, &arrival.request);
         }
+        super::unattached::describe(&mut call.record, &generation.snapshot.authority, &caller.claims, &ask);
         let decision = ask.decide(&generation.snapshot.authority, caller);
         describe(&mut call.record, caller, &decision);
         match (decision.verdict?, decision.grant, decision.tool, decision.args) {

@@ -8,6 +8,7 @@ mod meter;
 mod passage;
 mod reply;
 mod select;
+mod unattached;
 mod webhook;
 
 use std::sync::Arc;

@@ -47,16 +47,20 @@ impl Keys {
         Ok(Self(keys))
     }
 
+    pub fn find(&self, token: &str) -> Option<Key> {
+        let shown = Sha256::digest(token);
+        self.0.iter().find(|(_, digest)| digest.ct_eq(&shown).into()).map(|(key, _)| *key)
+    }
+
     pub fn admit(&self, headers: &HeaderMap, also: Option<Key>) -> Result<Author> {
         let text = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
         let authorization = text(AUTHORIZATION.as_str()).unwrap_or_default();
-        let shown = Sha256::digest(crate::wire::bearer(&authorization));
-        let Some((key, _)) = self.0.iter().find(|(_, digest)| digest.ct_eq(&shown).into()) else {
+        let Some(key) = self.find(crate::wire::bearer(&authorization)) else {
             let hint =
                 "Send KEYHATCH_ADMIN_TOKEN, or `admin-token` from the state folder, as `Authorization: Bearer TOKEN`.";
             return Err(AdminError::new(401, "token_invalid", "this is not a key to the admin API", hint));
         };
-        if *key != Key::Admin && Some(*key) != also {
+        if key != Key::Admin && Some(key) != also {
             return Err(AdminError::new(
                 403,
                 "forbidden",

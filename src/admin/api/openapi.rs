@@ -37,7 +37,7 @@ impl Description {
         if method != "GET" {
             parameters.push(header(BY_HEADER, "The person on whose behalf this is done, for the record."));
         }
-        if method != "GET" && path.starts_with("/api/workspaces/") {
+        if matches!(method, "PUT" | "DELETE") && path.starts_with("/api/workspaces/") {
             parameters.push(header("If-Match", "The workspace's `etag`. If it has changed, the answer is 412."));
             parameters.push(header("If-None-Match", "`*`: only create, never replace."));
         }

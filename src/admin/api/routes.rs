@@ -81,6 +81,16 @@ fn workspaces(api: &mut Api) -> anyhow::Result<()> {
         admin.delete_workspace(&asked.author, asked.id, asked.condition).await
     })?;
 
+    let link = route(
+        "POST /api/workspaces/{id}/connect-link",
+        "mint_connect_link",
+        "A short-lived link at which its user connects accounts",
+    )
+    .creating();
+    api.add(link, |admin, asked: Body<_>| async move {
+        admin.connect_link(&asked.author, asked.id, asked.body, None).await
+    })?;
+
     let get = route("GET /api/workspaces/{id}/grants/{grant}", "get_grant", "One grant, with its readiness");
     api.add(get, |admin, asked: Asked| async move { admin.grant(&asked.id, &asked.inner_id).await })?;
     let put = route("PUT /api/workspaces/{id}/grants/{grant}", "put_grant", "Create or replace one grant");
@@ -132,7 +142,11 @@ fn suggestions(api: &mut Api) -> anyhow::Result<()> {
     let suggest =
         route("POST /api/suggestions", "suggest", "Suggest tools. This grants nothing").creating().or(Suggester);
     api.add(suggest, |admin, asked: Body<_>| async move { admin.suggest(&asked.author, asked.body).await })?;
-    let accept = route("POST /api/suggestions/{id}/accept", "accept_suggestion", "Grant the suggested tools");
+    let accept = route(
+        "POST /api/suggestions/{id}/accept",
+        "accept_suggestion",
+        "Grant the suggested tools, or remove unused ones",
+    );
     api.add(
         accept,
         |admin, asked: Asked| async move { admin.decide_suggestion(&asked.author, &asked.id, true).await },

@@ -95,6 +95,7 @@ impl Card {
     fn new(visit: &Visit, view: ApprovalView, longest: usize) -> Self {
         let given = view.args.iter().filter_map(Value::as_object).flatten();
         let mut arguments: Vec<_> = given.map(|(name, value)| Argument::new(name, value)).collect();
+        arguments.extend(view.headers.into_iter().map(|(name, value)| Argument { name, kind: "header", value }));
         let is_too_long =
             arguments.iter().map(|argument| argument.name.len() + argument.value.len()).sum::<usize>() > longest;
         if is_too_long {

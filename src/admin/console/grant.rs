@@ -115,6 +115,8 @@ pub(super) fn no_account(connector: &Connector) -> Option<Option<String>> {
 pub(super) async fn show(visit: Visit) -> Result<Response> {
     let subject = &Subject::of_path(&visit).await?;
     let (entries, tools) = (subject.entries(), subject.connector.tools.values());
+    let usable: BTreeSet<_> =
+        subject.saved.iter().flat_map(|(grant, _)| grant.usable_tools()).map(|(tool, _)| &tool.name).collect();
     let rows = tools.clone().map(|tool| {
         let entry = entries.get(&tool.name);
         let (autonomous, limits) = grant_form::own_terms(entry);
@@ -123,8 +125,7 @@ pub(super) async fn show(visit: Visit) -> Result<Response> {
             granted: entry.is_some(),
             autonomous: entry.is_some() && tool.kind.is_mutating() && autonomous.unwrap_or(subject.spec.autonomous),
             has_own_terms: autonomous.is_some() || limits.is_some(),
-            ruled_out: entry.is_some()
-                && limits.unwrap_or(&subject.spec.limits).keys().any(|name| !tool.params.contains_key(name)),
+            ruled_out: entry.is_some() && !usable.contains(&tool.name),
         }
     });
     let (mut writes, mut reads): (Vec<_>, Vec<_>) = rows.partition(|row| row.tool.kind.is_mutating());

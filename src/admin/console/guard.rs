@@ -56,10 +56,10 @@ fn check(method: &Method, headers: &HeaderMap, admin_url: Option<&Url>) -> Resul
     let asked = Url::parse(&format!("http://{}", text(HOST.as_str()).unwrap_or_default())).ok();
     // Any other name may be a stranger's, pointed at this address so that their script can read our pages.
     let own = match (&asked, admin_url) {
-        (Some(asked), Some(named)) if asked.host() == named.host() => named,
         (Some(asked), _) if matches!(asked.host(), Some(Host::Ipv4(_) | Host::Ipv6(_) | Host::Domain("localhost"))) => {
             asked
         }
+        (Some(asked), Some(named)) if asked.host() == named.host() => named,
         _ => {
             let hint = "Open it at `localhost`, or set `admin_url` in the configuration to the address that you use.";
             return Err(AdminError::new(421, "misdirected", "the console does not answer to this host name", hint));

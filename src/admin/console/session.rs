@@ -8,8 +8,8 @@ use askama::Template;
 use axum::response::{IntoResponse, Redirect, Response};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
-use http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
-use http::{HeaderMap, HeaderValue};
+use http::HeaderMap;
+use http::header::{COOKIE, SET_COOKIE};
 use sha2::{Digest, Sha256};
 
 use super::page::{Frame, render};
@@ -77,21 +77,15 @@ pub(super) async fn form(visit: Visit) -> Result<Response> {
 
 pub(super) async fn sign_in(visit: Visit) -> Result<Response> {
     let attempt = visit.console.failed_sign_ins.admit(network(visit.peer))?;
-    let bearer = HeaderValue::try_from(format!("Bearer {}", Secret::typed(visit.fields.text("token")).expose()));
-    let shown = HeaderMap::from_iter(bearer.map(|bearer| (AUTHORIZATION, bearer)));
-    let mut author = visit.console.keys.admit(&shown, Some(Key::Approver)).map_err(|_| {
+    let key = visit.console.keys.find(Secret::typed(visit.fields.text("token")).expose());
+    let Some(key @ (Key::Admin | Key::Approver)) = key else {
         tracing::warn!(peer = %visit.peer, "a sign-in to the console failed");
-        AdminError::new(
-            401,
-            "token_invalid",
-            "this is neither the admin token nor the approver token",
-            "Check it, and try again.",
-        )
-    })?;
+        let message = "this is neither the admin token nor the approver token";
+        return Err(AdminError::new(401, "token_invalid", message, "Check it, and try again."));
+    };
     attempt.do_not_count();
-    if let Some(name) = visit.fields.filled("name") {
-        author.by = shorten(&name, 256).into();
-    }
+    let by = visit.fields.filled("name").map_or(key.name().into(), |name| shorten(&name, 256).into());
+    let author = Author { via: key.name(), by };
     let next = Some(visit.fields.text("next")).filter(|next| is_own_path(next)).unwrap_or("/");
     Ok(with_cookie(&visit, &visit.console.sessions.start(author), LIFETIME, next))
 }

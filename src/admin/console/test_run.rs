@@ -103,6 +103,7 @@ pub(super) async fn run(visit: Visit) -> Result<Response> {
 fn page(visit: &Visit, subject: &Subject, run: Option<Run>) -> Result<Response> {
     let grant = &subject.saved()?.0;
     let mut tools: Vec<_> = grant.usable_tools().map(|(tool, _)| tool).collect();
+    tools.retain(|tool| tool.dialect.own_client().is_none());
     tools.sort_by_key(|tool| tool.kind.is_mutating());
     let tool = tools.iter().find(|tool| tool.name == visit.fields.text("tool")).or(tools.first()).copied();
     render(Page {
@@ -116,6 +117,14 @@ fn page(visit: &Visit, subject: &Subject, run: Option<Run>) -> Result<Response> 
         tool,
         run,
     })
+}
+
+impl Page<'_> {
+    /// A long tail of optional arguments is folded away, so that the buttons stay in sight.
+    fn first_folded(&self) -> Option<usize> {
+        let optional = self.inputs.iter().rev().take_while(|input| !input.required && input.value.is_empty()).count();
+        (optional > 3).then(|| self.inputs.len() - optional)
+    }
 }
 
 fn is_connected(subject: &Subject) -> Result<bool> {

@@ -73,6 +73,11 @@ pub(super) fn sentence(message: &str) -> String {
     letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).chain(stop.chars()).collect()
 }
 
+/// What follows it in a description is usually advice to a model.
+pub(super) fn first_sentence(text: &str) -> &str {
+    text.split_inclusive(". ").next().unwrap_or_default()
+}
+
 /// Text as it is, and anything else as JSON.
 pub(super) fn plain(value: &Value) -> String {
     if value.is_null() { String::new() } else { scalar_text(value).map_or_else(|| value.to_string(), Into::into) }
@@ -84,7 +89,7 @@ pub(super) fn initial(name: &str) -> String {
 
 /// Which of the stylesheet's six tints a name gets.
 pub(super) fn tint(name: &str) -> usize {
-    name.bytes().map(usize::from).sum::<usize>() % 6
+    name.bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % 1009) % 6
 }
 
 /// Such as `5 min ago` or `in 2 h`.

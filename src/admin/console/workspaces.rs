@@ -10,7 +10,7 @@ use super::text;
 use super::visit::Visit;
 use crate::admin::connect_link::{ConnectLink, ConnectLinkBody};
 use crate::admin::suggestions::SuggestionQuery;
-use crate::admin::workspaces::{GrantView, WorkspaceQuery, WorkspaceView};
+use crate::admin::workspaces::{GrantView, WorkspaceView};
 use crate::admin::{AdminError, Paging, Precondition, Result};
 use crate::connector::{Connector, Tool};
 use crate::model::suggestion::{Suggestion, SuggestionSource, SuggestionState};
@@ -24,7 +24,7 @@ const WORKSPACES_A_PAGE: usize = 50;
 struct List<'a> {
     frame: &'a Frame,
     workspaces: Vec<WorkspaceView>,
-    actor: &'a str,
+    find: &'a str,
     next: Option<String>,
 }
 
@@ -64,12 +64,20 @@ struct Catalogue<'a> {
 }
 
 pub(super) async fn list(visit: Visit) -> Result<Response> {
-    let query = WorkspaceQuery { actor: visit.fields.filled("actor"), ..WorkspaceQuery::default() };
-    let page = visit
-        .admin
-        .workspaces(query, Paging { limit: WORKSPACES_A_PAGE, after: visit.fields.text("after").into() })
-        .await?;
-    render(List { frame: &visit.frame, workspaces: page.items, actor: visit.fields.text("actor"), next: page.next })
+    let (find, generation) = (visit.fields.text("find"), visit.admin.registry.current());
+    let wanted = find.trim().to_lowercase();
+    let found = generation.snapshot.authority.workspaces.values().filter(|each| {
+        [Some(&each.id), each.spec.actor.as_ref()]
+            .into_iter()
+            .flatten()
+            .any(|text| text.to_lowercase().contains(&wanted))
+    });
+    let paging = Paging { limit: WORKSPACES_A_PAGE, after: visit.fields.text("after").into() };
+    let (page, mut workspaces) = (paging.by_name(found.map(|each| (each.id.clone(), each.clone()))), Vec::new());
+    for workspace in page.items {
+        workspaces.push(visit.admin.view_of(workspace).await?);
+    }
+    render(List { frame: &visit.frame, workspaces, find, next: page.next })
 }
 
 pub(super) async fn create(visit: Visit) -> Result<Response> {

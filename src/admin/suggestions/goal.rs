@@ -20,7 +20,7 @@ const RELATED: [(&str, &str); 9] = [
     ("bug triage backlog defect ticket issue", "issue ticket"),
     ("pr", "pull review"),
     ("code codebase repo source", "repository commit"),
-    ("ci build pipeline flaky deploy", "workflow job"),
+    ("ci build pipeline flaky deploy", "actions workflow job"),
     ("notify announce alert remind chat standup", "message channel"),
     ("meeting appointment schedule", "calendar event"),
     ("inbox mail email", "email mail"),
@@ -37,8 +37,8 @@ pub(super) struct Catalogue<'a>(Vec<Entry<'a>>);
 struct Entry<'a> {
     connector: &'a Connector,
     name: HashSet<String>,
-    /// Of its name, its description and its tools' names.
-    words: HashSet<String>,
+    /// Of its name and its description.
+    about: HashSet<String>,
     tools: Vec<(&'a Tool, HashSet<String>)>,
 }
 
@@ -57,9 +57,8 @@ impl<'a> Catalogue<'a> {
             let tools: Vec<_> =
                 connector.tools.values().map(|tool| (&**tool, stems(&split_humps(&tool.name)))).collect();
             let name = stems(&format!("{} {}", connector.id, connector.name));
-            let mut words = stems(&connector.description);
-            words.extend(tools.iter().flat_map(|(_, words)| words).chain(&name).cloned());
-            Entry { connector, name, words, tools }
+            let about = &stems(&connector.description) | &name;
+            Entry { connector, name, about, tools }
         };
         // A connector with no hosts of its own could serve any goal.
         Self(connectors.filter(|connector| !connector.is_open()).map(entry).collect())
@@ -76,11 +75,14 @@ impl<'a> Catalogue<'a> {
 
 impl<'a> Entry<'a> {
     fn matched(&self, terms: &IndexMap<String, String>) -> Option<(usize, Match<'a>)> {
-        let shared: Vec<_> = terms.iter().filter(|(term, _)| self.words.contains(*term)).collect();
+        let in_a_tool = |term: &String| self.tools.iter().any(|(_, words)| words.contains(term));
+        let shared: Vec<_> = terms.iter().filter(|(term, _)| self.about.contains(*term) || in_a_tool(term)).collect();
+        // A word that is only related to the goal, and only in a tool's name, is most often chance.
+        shared.iter().find(|(term, word)| self.about.contains(*term) || stem(word) == **term)?;
         let hits = |words: &HashSet<String>| shared.iter().filter(|(term, _)| words.contains(*term)).count();
         // Nothing that deletes is ever guessed at.
         let mut tools: Vec<_> = self.tools.iter().filter(|(tool, _)| tool.kind != Kind::Delete).collect();
-        let (is_named, is_small) = (hits(&self.name) > 0, tools.len() <= MOST_READS + MOST_WRITES);
+        let (is_named, is_small) = (hits(&self.name) > 0, tools.len() <= MOST_READS);
         if !is_named || !is_small && tools.iter().any(|(_, words)| hits(words) > 0) {
             tools.retain(|(_, words)| hits(words) > 0);
         }

@@ -150,3 +150,10 @@ fn the_inbox_is_live_and_works_on_a_phone() {
     let written: Vec<_> = world.upstream.seen().into_iter().filter(|seen| seen.method == "POST").collect();
     assert_eq!(written.iter().map(Seen::text).collect::<Vec<_>>(), [r#"{"title":"Checkout fails for guests"}"#]);
 }
+
+#[test]
+fn a_hosts_user_connects_through_a_link_though_popups_are_blocked() {
+    let (world, page) = busy();
+    drive(&world, "link.mjs", &page);
+    assert_eq!(api(&world, "GET /api/workspaces/sales-agent", Value::Null)["readiness"], "connected");
+}

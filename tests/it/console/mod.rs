@@ -1,9 +1,18 @@
 //! The console, in Chromium and over plain HTTP.
 
+mod activity;
 mod browser;
+mod client;
+mod connecting;
+mod escaping;
+mod granting;
+mod guards;
+mod suggestions;
+mod test_runs;
 
 use serde_json::{Value, json};
 
+use self::client::{Client, between};
 use crate::support::*;
 
 const APPROVER: &str = "an-approver-token-of-32-bytes-or-more";
@@ -12,6 +21,30 @@ const APPROVER: &str = "an-approver-token-of-32-bytes-or-more";
 fn api(world: &World, line: &str, body: Value) -> Value {
     let answer = world.gateway.api(line, body).ok();
     if answer.body.is_empty() { Value::Null } else { answer.json() }
+}
+
+/// The usual scene, with an approver's token, and with a stored workspace `team` that has `tools` of `api`.
+fn with_team(mut setup: Setup, tools: Value) -> World {
+    setup.site.env.insert("KEYHATCH_APPROVER_TOKEN".into(), APPROVER.into());
+    let world = setup.start();
+    let grant = json!({"connector": "api", "credential": "key", "tools": tools});
+    api(&world, "PUT /api/workspaces/team", json!({"actor": "user_17", "connectors": [grant]}));
+    world
+}
+
+fn team_grant(world: &World) -> Value {
+    api(world, "GET /api/workspaces/team/grants/api", Value::Null)
+}
+
+fn team_calls(world: &World, tool: &str, args: Value) -> Answer {
+    world.gateway.call(&World::token(json!({"ws": "team"})), "api", tool, args)
+}
+
+/// Has a write of `team` held, and gives its approval's id.
+fn held_write(world: &World, title: &str) -> String {
+    let answer = team_calls(world, "create_ticket", json!({"project": "web", "title": title}));
+    answer.refused(403, "approval_pending");
+    answer.json()["error"]["approval_id"].as_str().unwrap().into()
 }
 
 /// A connector called `big`, with a thousand tools.

@@ -47,6 +47,9 @@ on("submit", "form[method=post]", async (form, event) => {
   // Consent is for one run.
   for (const box of all("[data-consent]", form)) box.checked = false;
   const { response, page } = await load(form.action, { method: "POST", body }).catch(() => ({}));
+  if (response?.ok && form.closest("#inbox") && page.getElementById("inbox")) {
+    return settle(form.closest(".approval"), page.querySelector(".toast")?.textContent).focus();
+  }
   if (response?.ok && response.redirected) {
     leaving = true;
     return location.assign(response.url);
@@ -65,6 +68,8 @@ on("submit", "form[method=post]", async (form, event) => {
   }
 });
 
+// The second half of a double click could land on the next thing to decide.
+on("click", "[name=decision]", (_, event) => event.detail > 1 && event.preventDefault());
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
 on("click", "[data-close]", (button) => button.closest("dialog").close());
 on("focus", "[data-select]", (input) => input.select());
@@ -159,13 +164,17 @@ on("keydown", "[data-filter]", (_, event) => event.key === "Enter" && event.prev
 // The inbox
 
 // Cards are never moved or taken away, so that a tap cannot land on another request's button.
+function settle(card, message) {
+  const note = card.querySelector(".gone");
+  card.classList.add("settled");
+  return Object.assign(note, { hidden: false, textContent: message ?? note.textContent });
+}
+
 async function refreshInbox(inbox) {
   const { page } = await load(location.pathname);
   const fresh = page.getElementById("inbox");
   for (const card of all(".approval:not(.settled)", inbox)) {
-    if (page.getElementById(card.id) || card.querySelector("[aria-busy]")) continue;
-    card.classList.add("settled");
-    card.querySelector(".gone").hidden = false;
+    if (!page.getElementById(card.id) && !card.querySelector("[aria-busy]")) settle(card);
   }
   inbox.append(...all(".approval", fresh).filter((card) => !document.getElementById(card.id)));
   inbox.dataset.version = fresh.dataset.version;

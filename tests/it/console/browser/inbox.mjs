@@ -32,7 +32,7 @@ await browse(
     await inspect(page, "inbox");
 
     await card("Refund").getByRole("button", { name: "Deny" }).tap();
-    await page.locator(".toast").waitFor();
+    await see(card("Refund"), "Denied.");
     assert.match((await call("create_ticket", hostile)).error.message, /Nobody asked for a refund/);
     await press(card("Checkout"), "Approve");
     await see(page, "Approved, not yet sent");

@@ -1,0 +1,91 @@
+//! Calls in sum.
+
+use super::*;
+
+fn words(client: &Client, query: &str) -> String {
+    let counted = |words: &String| !words.contains("still being counted");
+    eventually("the calls to be counted", || {
+        Some(client.get(&format!("/activity?{query}")).ok().words()).filter(counted)
+    })
+}
+
+#[test]
+fn calls_are_grouped_by_command_and_counted_once() {
+    let mut world = with_team(Setup::new(), json!(["ping", "create_ticket"]));
+    world.ping().ok();
+    world.write().ok();
+    team_calls(&world, "ping", json!({})).ok();
+    team_calls(&world, "get_ticket", json!({})).refused(403, "not_granted");
+    held_write(&world, "x");
+    world.ping_with("no token");
+    let assert_counted = |world: &World| {
+        let all = words(&Client::admin(world), "");
+        for part in [
+            "Calls 6",
+            "Refusals 2",
+            "api 5 1 0",
+            "No valid token 1 refused",
+            "cmd_1 team api 1 ok 1 held 1 refused",
+            "cmd_1 1 write acme api 2 ok",
+        ] {
+            assert_holds(&all, part);
+        }
+    };
+    assert_counted(&world);
+    world.gateway.stop();
+    world.restart();
+    assert_counted(&world);
+    let command = Client::admin(&world).get("/activity/command?workspace=team&id=cmd_1").ok().words();
+    assert!(
+        ["api.ping ok", "api.get_ticket not_granted", "approval_pending"].iter().all(|part| command.contains(part)),
+        "{command}"
+    );
+}
+
+#[test]
+fn filters_and_periods_narrow_the_charts_and_the_list() {
+    let world = Setup::new().start();
+    let slow = (0..10).map(|_| (0, json!({"connector": "slack", "command": "slow", "duration_ms": 2000.0})));
+    let others = [
+        (3 * 86_400, json!({"command": "old", "workspace": "team", "outcome": "constraint", "count": 500})),
+        (40 * 86_400, json!({"command": "ancient"})),
+        (0, json!({"command": "crashed", "kind": "open", "mutating": true, "outcome": "unknown", "duration_ms": null})),
+    ];
+    plant(&world, (0..90).map(|_| (0, json!({}))).chain(slow).chain(others));
+    let client = Client::admin(&world);
+    for (query, has, lacks) in [
+        ("", "Calls 101 ", "Refusals 500"),
+        ("", "Latency, 95th percentile 2.1 s", "No connector"),
+        ("", "api 91 0 0 9.7 ms 9.7 ms slack 10 0 0 2.1 s 2.1 s", "No connector"),
+        ("period=30d", "Calls 601 ", "Calls 602"),
+        ("period=7d&workspace=team", "Refusals 500", "cmd_1"),
+        ("connector=slack", "slow acme slack 10 ok", "cmd_1"),
+        ("ending=unknown", "crashed 1 write acme api 1 unknown", "slow"),
+        ("command=ancient", "40 days ago", "slow"),
+        ("workspace=nobody", "Nothing matches", "cmd_1"),
+    ] {
+        let shown = words(&client, query);
+        assert!(shown.contains(has) && !shown.contains(lacks), "{query}: {shown}");
+    }
+}
+
+#[test]
+fn each_command_is_on_one_page_and_the_log_is_not_read_for_it() {
+    let world = Setup::new().start();
+    let call = |number: usize| {
+        (0, json!({"command": format!("job{}", number % 70), "outcome": (["ok", "constraint", "mock"][number % 3])}))
+    };
+    plant(&world, (0..4900_usize).map(call));
+    let client = Client::admin(&world);
+    words(&client, "");
+    // What keeps it quick, however long the log.
+    database(&world).execute("DELETE FROM entries WHERE chain = 99", []).unwrap();
+    let (mut commands, mut before) = (Vec::new(), Some(String::new()));
+    while let Some(place) = before {
+        let page = client.get(&format!("/activity?before={place}")).ok();
+        assert_holds(&page.words(), "Calls 4,900");
+        commands.extend(page.words().split(' ').filter(|word| word.starts_with("job")).map(String::from));
+        before = page.body.contains("Older commands").then(|| between(&page.body, "before=", "\""));
+    }
+    assert_eq!(commands, (0..70).rev().map(|number| format!("job{number}")).collect::<Vec<_>>());
+}

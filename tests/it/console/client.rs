@@ -1,0 +1,81 @@
+//! A browser with no script: a cookie, and forms.
+
+use super::*;
+
+pub struct Client {
+    pub address: String,
+    pub cookie: String,
+    pub csrf: String,
+}
+
+impl Client {
+    pub fn stranger(world: &World) -> Self {
+        Self { address: world.gateway.admin.clone(), cookie: String::new(), csrf: String::new() }
+    }
+
+    pub fn admin(world: &World) -> Self {
+        Self::signed_in(world, ADMIN_TOKEN, "Ada")
+    }
+
+    pub fn signed_in(world: &World, token: &str, name: &str) -> Self {
+        let mut client = Self::stranger(world);
+        let answer = client.post("/login", &[("token", token), ("name", name)]);
+        client.cookie = answer.header("set-cookie").unwrap().split(';').next().unwrap().into();
+        client.csrf = between(&client.page("/approvals"), r#"name="csrf" value=""#, "\"");
+        client
+    }
+
+    pub fn get(&self, path: &str) -> Answer {
+        self.send("GET", path, &[], &[])
+    }
+
+    #[track_caller]
+    pub fn page(&self, path: &str) -> String {
+        self.get(path).ok().body
+    }
+
+    pub fn post(&self, path: &str, form: &[(&str, &str)]) -> Answer {
+        self.send("POST", path, &[], &[form, &[("csrf", &self.csrf)]].concat())
+    }
+
+    /// Posts a form that is about the workspace `team` as it now stands.
+    pub fn change(&self, world: &World, path: &str, form: &[(&str, &str)]) -> Answer {
+        let etag = api(world, "GET /api/workspaces/team", Value::Null)["etag"].take();
+        self.post(path, &[form, &[("etag", etag.as_str().unwrap())]].concat())
+    }
+
+    pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], form: &[(&str, &str)]) -> Answer {
+        let request = http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
+        http().run(request.header("cookie", &self.cookie).body(body).unwrap()).unwrap().into()
+    }
+}
+
+impl Answer {
+    /// Asserts that a form was taken, and gives the address to go on to.
+    #[track_caller]
+    pub fn taken(&self) -> String {
+        assert_eq!(self.status, 303, "{}", self.words());
+        self.header("location").unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn problem(&self, status: u16, message: &str) {
+        assert_eq!(self.status, status, "{}", self.words());
+        assert_holds(&self.words(), message);
+    }
+
+    /// A page's own text, with one space wherever there was markup.
+    pub fn words(&self) -> String {
+        let main = self.body.split_once("<main").map_or(&*self.body, |(_, main)| main);
+        let texts = main.split('<').filter_map(|piece| Some(piece.split_once('>')?.1));
+        texts.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[track_caller]
+pub fn between(text: &str, start: &str, end: &str) -> String {
+    let (_, rest) = text.split_once(start).unwrap_or_else(|| panic!("{start:?} is not in:\n{text}"));
+    rest.split_once(end).unwrap().0.into()
+}

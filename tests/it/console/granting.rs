@@ -1,0 +1,152 @@
+//! Editing and revoking grants, and the table of all that is granted.
+
+use super::*;
+
+const GRANT: &str = "/workspaces/team/grants/api";
+
+#[test]
+fn a_new_grant_is_unconnected_and_not_autonomous_and_nothing_outside_is_called() {
+    let (setup, nango, sheets) = crate::accounts::with_sheets_at_nango();
+    let world = setup.start();
+    let client = Client::admin(&world);
+    client.post("/workspaces", &[("id", " team "), ("actor", "user_17")]).taken();
+    client.post("/workspaces", &[("id", "team")]).problem(412, "is there already");
+    assert_eq!(
+        ["TEA", "user_1", "other"].map(|find| client.page(&format!("/workspaces?find={find}")).contains(">team<")),
+        [true, true, false]
+    );
+    let path = "/workspaces/team/grants/spreadsheet";
+    let editor = client.page(&format!("{path}?connector=spreadsheet"));
+    assert!(!editor.contains(" checked"));
+    let (reads, writes) = editor.split_once("Mutating: writes").unwrap();
+    assert!(reads.contains("list_rows") && !reads.contains("append_row") && writes.contains("append_row"));
+
+    client.change(&world, path, &[("connector", "spreadsheet"), ("tool", "append_row")]).taken();
+    let grant = api(&world, "GET /api/workspaces/team/grants/spreadsheet", Value::Null);
+    assert_eq!(
+        [&grant["tools"], &grant["autonomous"], &grant["readiness"]],
+        [&json!(["append_row"]), &json!(false), &json!("granted")]
+    );
+    assert_holds(&client.page("/workspaces/team/catalogue"), "grants/spreadsheet-2?connector=spreadsheet");
+    nango.upstream.assert_untouched();
+    sheets.upstream.assert_untouched();
+}
+
+#[test]
+fn an_edit_holds_for_tokens_that_are_out() {
+    let world = with_team(Setup::new(), json!(["ping"]));
+    let client = Client::admin(&world);
+    let form = [
+        ("tool", "create_ticket"),
+        ("autonomous", "on"),
+        ("limit.", "project"),
+        ("values.", "web\r\n docs-* \r\n"),
+        ("rate", "60/min"),
+    ];
+    client.change(&world, GRANT, &form).taken();
+    team_calls(&world, "ping", json!({})).refused(403, "not_granted");
+    team_calls(&world, "create_ticket", json!({"project": "api", "title": "x"})).refused(403, "constraint");
+    world.upstream.assert_untouched();
+    team_calls(&world, "create_ticket", json!({"project": "docs-1", "title": "x"})).ok();
+    assert_eq!(team_grant(&world)["rate"], "60/min");
+}
+
+#[test]
+fn what_the_form_does_not_show_is_kept() {
+    let own = json!({"name": "create_ticket", "autonomous": false, "where": {"title": [" padded ", ""]}});
+    let world = with_team(Setup::new(), json!(["*", own]));
+    let client = Client::admin(&world);
+    let all = [("tool", "ping"), ("tool", "get_ticket"), ("tool", "create_ticket")];
+    let opened = [
+        ("opened.create_ticket", ""),
+        ("autonomous.create_ticket", "false"),
+        ("own.create_ticket", "on"),
+        ("limit.create_ticket", "title"),
+        ("values.create_ticket", " padded \r\n"),
+    ];
+    client.change(&world, GRANT, &[&all[..], &opened].concat()).taken();
+    assert_eq!(team_grant(&world)["tools"], json!(["*", own]));
+    client.change(&world, GRANT, &all[1..]).taken();
+    assert_eq!(
+        (&team_grant(&world)["tools"], &team_grant(&world)["credential"]),
+        (&json!(["get_ticket", own]), &json!("key"))
+    );
+}
+
+#[test]
+fn a_bad_or_stale_form_is_explained_and_changes_nothing() {
+    let world = with_team(Setup::new(), json!(["get_ticket"]));
+    let (client, before) = (Client::admin(&world), team_grant(&world));
+    for (form, message) in [
+        (&[("limit.", "projcet"), ("values.", "web")][..], "Did you mean project"),
+        (&[("limit.", "project"), ("values.", " ")], "an empty list allows nothing"),
+        (&[("limit.", ""), ("values.", "web")], "names no argument"),
+        (&[("limit.", "id"), ("values.", "1"), ("limit.", "id"), ("values.", "2")], "is limited twice"),
+        (&[("rate", "fast")], "fast"),
+        (&[("max_calls", "-1")], "ax_calls"),
+        (&[("tool", "launch")], "has no tool"),
+    ] {
+        client.change(&world, GRANT, form).problem(422, message);
+    }
+    for etag in ["", "\"stale\""] {
+        client.post(GRANT, &[("etag", etag), ("tool", "ping")]).problem(412, "Reload the page");
+    }
+    assert_eq!(team_grant(&world), before);
+    assert_holds(&client.get("/workspaces/acme/grants/api").ok().words(), "read-only here");
+    client
+        .post("/workspaces/acme/grants/api/revoke", &[("etag", "*")])
+        .problem(409, "defined in the configuration file");
+}
+
+#[test]
+fn readiness_is_said_in_words_and_shown_by_shape() {
+    let world = with_team(Setup::new(), json!(["ping"]));
+    let client = Client::admin(&world);
+    let shown =
+        || ["/workspaces/team", GRANT].map(|path| between(&client.page(path), "<span class=\"state ", "</span>"));
+    let assert_shown = |shape: &str, words: &str| {
+        assert!(
+            shown().iter().all(|sign| sign.contains(&format!("#i-{shape}")) && sign.ends_with(words)),
+            "{:?}",
+            shown()
+        );
+    };
+    assert_shown("connected", "Connected");
+    client.change(&world, &format!("{GRANT}/connect"), &[]).taken();
+    assert_shown("granted", "Granted, not connected");
+    client.change(&world, &format!("{GRANT}/connect"), &[("credential", "key")]).taken();
+    world.upstream.answer(|_| Reply::new(401, ""));
+    client.post(&format!("{GRANT}/verify"), &[]).taken();
+    assert_shown("error", "Error");
+    assert_holds(&client.page("/workspaces/team"), "answered 401");
+}
+
+#[test]
+fn the_table_of_authority_is_filtered_and_paged() {
+    let mut setup = Setup::new();
+    setup.site.write("big.json", big_connector().to_string());
+    setup.config["connectors"] = json!(["api.json", "big.json"]);
+    let world = with_team(setup, json!(["ping", "create_ticket"]));
+    api(&world, "PUT /api/workspaces/team/grants/big", json!({"connector": "big", "tools": "*"}));
+    let client = Client::admin(&world);
+    let count = |query: &str| {
+        let (mut rows, mut next) = (0, Some(format!("?{query}")));
+        while let Some(query) = next {
+            let page = client.page(&format!("/authority{query}"));
+            rows += page.matches("<td class=\"lead\">").count();
+            next = page.contains("Next page").then(|| {
+                between(&page, "\"more\"><a class=\"button\" href=\"", "\"").replace("&amp;", "&").replace("&#38;", "&")
+            });
+        }
+        rows
+    };
+    let queries = [
+        "",
+        "workspace=team&connector=api",
+        "access=mutating&workspace=team",
+        "access=autonomous",
+        "actor=nobody",
+        "at=1h",
+    ];
+    assert_eq!(queries.map(count), [1005, 2, 501, 1, 0, 0]);
+}
