@@ -8,6 +8,9 @@ listen:
   guest: 127.0.0.1:3001 # the only port that a sandbox should reach
   admin: 127.0.0.1:3100 # /api, for the host alone
   metrics: 127.0.0.1:9464 # /metrics, /healthz and /readyz
+# tls: # renewed files are picked up
+#   guest: { cert: gateway.pem, key: gateway-key.pem }
+#   admin: { cert: gateway.pem, key: gateway-key.pem }
 # admin_url: https://keyhatch.example # the console as browsers reach it, if not at localhost
 # public_url: http://gateway:3001 # the guest port as sandboxes reach it
 # state_dir: /var/lib/keyhatch # records and generated keys; default: ~/.local/state/keyhatch

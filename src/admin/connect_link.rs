@@ -62,7 +62,7 @@ impl Admin {
             one => one,
         };
         let named = config.admin_url().map(|url| url.origin().ascii_serialization());
-        let origin = named.or(origin).unwrap_or_else(|| format!("http://{listening}"));
+        let origin = named.or(origin).unwrap_or_else(|| format!("{}://{listening}", config.tls.admin_scheme()));
         Ok(ConnectLink { url: format!("{origin}/connect?link={}", minting.await?), expires_at })
     }
 

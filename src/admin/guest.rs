@@ -47,6 +47,7 @@ pub fn guest_env(
     direct.retain(|name| !workspace.hosts().any(|pattern| pattern.admits_name(name)));
     set(&["NO_PROXY", "no_proxy"], &Vec::from_iter(direct).join(","));
     bundle.inspect(|bundle| set(&TRUST_VARIABLES, bundle));
+    bundle.filter(|_| public_url.starts_with("https:")).inspect(|bundle| set(&["GIT_PROXY_SSL_CAINFO"], bundle));
 
     let active = || workspace.grants.values().filter(|grant| grant.is_active(claims.mode()));
     let fields = active().flat_map(|grant| grant.connector.auth.fields()).filter(|field| field.required);

@@ -28,6 +28,7 @@ pub use self::page::Paging;
 pub use self::workspaces::Precondition;
 use crate::audit::Recorder;
 use crate::catalog::Registry;
+use crate::config::StateDir;
 use crate::gateway::Gateway;
 
 type Result<T, E = AdminError> = std::result::Result<T, E>;
@@ -35,6 +36,11 @@ type Result<T, E = AdminError> = std::result::Result<T, E>;
 /// All that the admin port serves.
 pub fn router(gateway: &Arc<Gateway>) -> anyhow::Result<axum::Router> {
     Ok(api::router(Admin::of_gateway(gateway))?.merge(console::router(gateway)?))
+}
+
+/// Whether the admin port could start with its tokens.
+pub fn check_keys(state: &StateDir) -> anyhow::Result<()> {
+    api::keys::Keys::load(state).map(drop)
 }
 
 #[derive(Clone)]

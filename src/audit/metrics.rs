@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
+use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder};
 
 use crate::model::record::Record;
 
@@ -17,6 +17,8 @@ pub struct Metrics {
     pub store_up: IntGauge,
     pub backlog: IntGauge,
     pub reloads: IntCounterVec,
+    pub last_reload_ok: IntGauge,
+    pub certificate_expiry: IntGaugeVec,
 }
 
 impl Metrics {
@@ -32,6 +34,7 @@ impl Metrics {
         let gauge = |name, help| add(&registry, IntGauge::new(name, help)?);
         let durations =
             HistogramOpts::new("keyhatch_call_duration_seconds", "From a call's arrival to the end of its answer.");
+        let expiry = Opts::new("keyhatch_certificate_expiry_timestamp_seconds", "When a port's certificate expires.");
         Ok(Self {
             calls: counter(
                 "keyhatch_calls_total",
@@ -44,6 +47,8 @@ impl Metrics {
             store_up: gauge("keyhatch_store_up", "Whether the last write to the store succeeded.")?,
             backlog: gauge("keyhatch_record_backlog", "Entries waiting to be written.")?,
             reloads: counter("keyhatch_reloads_total", "Reloads of the configuration.", &["result"])?,
+            last_reload_ok: gauge("keyhatch_last_reload_successful", "Whether the files are those in force.")?,
+            certificate_expiry: add(&registry, IntGaugeVec::new(expiry, &["port"])?)?,
             registry,
         })
     }

@@ -48,6 +48,7 @@ impl Snapshot {
             config.credentials.values().flat_map(|spec| spec.fields.values()).filter_map(SecretRef::path);
         sources.extend(secret_files.chain(&config.egress.extra_roots).chain(&config.egress.hosts_file).cloned());
 
+        sources.extend(config.tls.paths().cloned());
         let mut faults = Vec::new();
         let connectors = connectors::load(&config, sources, &mut problems, &mut faults);
         let specs = std::mem::take(&mut config.workspaces);

@@ -8,6 +8,7 @@ use super::{Context, output, with_stored};
 use crate::catalog::{self, Snapshot};
 use crate::config::{Diagnostics, Document};
 use crate::credential::local_fault;
+use crate::server::{Certificate, Port};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,6 +59,12 @@ impl Report {
             }
         };
         self.errors.0.extend(snapshot.dangling().cloned());
+        self.warnings.extend(Port::BOTH.into_iter().filter_map(|port| {
+            match Certificate::load(port, &snapshot.config) {
+                Ok(certificate) => Some(format!("`tls.{}`: {}", port.name(), certificate?.fault()?)),
+                Err(error) => Some(format!("{error:#}")),
+            }
+        }));
         let authority = snapshot.authority;
         // Only a warning, so that a pipeline can check the files without holding the secrets.
         let unreadable =

@@ -7,6 +7,7 @@ mod ca;
 mod check;
 mod connector;
 mod credential;
+mod doctor;
 mod explain;
 mod guest;
 mod output;
@@ -62,6 +63,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Validate connector files, or else the configuration
     Check(check::Args),
+    /// Check namespaces, the store, certificates, DNS and each credential, and say what to do
+    Doctor,
     /// Make call tokens
     #[command(subcommand)]
     Token(token::Command),
@@ -93,6 +96,8 @@ enum Command {
     Schema(schema::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command into a folder
+    Man { folder: PathBuf },
 }
 
 pub fn main() -> ExitCode {
@@ -124,6 +129,7 @@ pub fn main() -> ExitCode {
 fn run(context: &Context, command: Command) -> Result<ExitCode> {
     match command {
         Command::Check(args) => return check::run(context, &args),
+        Command::Doctor => return doctor::run(context),
         Command::Run(args) => return run::run(context, *args),
         Command::Explain(args) => return explain::run(context, args),
         Command::Credential(command) => return credential::run(context, command),
@@ -137,6 +143,9 @@ fn run(context: &Context, command: Command) -> Result<ExitCode> {
         Command::Authority(args) => authority::run(context, args)?,
         Command::Ca => ca::run(context)?,
         Command::Schema(args) => schema::run(&args)?,
+        Command::Man { folder } => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .with_context(|| format!("cannot write to {}", folder.display()))?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "keyhatch", &mut script);

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::network::{CaFiles, ParentProxy};
+use super::network::{CaFiles, ParentProxy, TlsSettings};
 use super::{ApprovalSettings, Diagnostics, Document, Hook, NangoSettings};
 use crate::connector::AuthDecl;
 use crate::model::credential::{NangoRef, SecretRef};
@@ -24,6 +24,7 @@ pub struct Config {
     /// The format's version: 1.
     pub schema: Option<u32>,
     pub listen: Listen,
+    pub tls: TlsSettings,
     /// The guest port as guests reach it. Default: from `listen.guest`.
     pub public_url: Option<String>,
     /// The admin port as browsers reach it, such as `https://keyhatch.example`. Without it, the console answers only to
@@ -187,6 +188,7 @@ impl Config {
         let secret_files = secret_files.chain(hooks.filter_map(|hook| hook.secret.path_mut()));
         let egress = self.egress.extra_roots.iter_mut().chain(&mut self.egress.hosts_file);
         let secret_files = secret_files.chain(self.ca.iter_mut().flat_map(|ca| [&mut ca.cert, &mut ca.key]));
+        let secret_files = secret_files.chain(self.tls.paths_mut());
         for path in self.state_dir.iter_mut().chain(&mut self.connectors).chain(egress).chain(secret_files) {
             *path = match (path.strip_prefix("~"), std::env::home_dir()) {
                 (Ok(rest), Some(home)) => home.join(rest),
@@ -250,11 +252,11 @@ impl Config {
         if let Some(url) = self.public_url.as_ref().and_then(|url| url.parse::<url::Url>().ok()) {
             return url.as_str().trim_end_matches('/').into();
         }
-        let Address(guest) = self.listen.guest;
+        let (Address(guest), scheme) = (self.listen.guest, self.tls.guest_scheme());
         if guest.ip().is_unspecified() {
-            format!("http://127.0.0.1:{}", guest.port())
+            format!("{scheme}://127.0.0.1:{}", guest.port())
         } else {
-            format!("http://{guest}")
+            format!("{scheme}://{guest}")
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Settings for interception and for a company's proxy.
+//! Settings for TLS, for interception and for a company's proxy.
 
 use std::path::PathBuf;
 
@@ -16,6 +16,42 @@ pub struct CaFiles {
     pub cert: PathBuf,
     /// PEM, as PKCS #8.
     pub key: PathBuf,
+}
+
+/// A port that is not named here speaks plain HTTP.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TlsSettings {
+    pub guest: Option<CertFiles>,
+    pub admin: Option<CertFiles>,
+}
+
+/// Read again when they change.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CertFiles {
+    /// PEM: the port's certificate, and then any that lead from it to a root.
+    pub cert: PathBuf,
+    /// PEM, with no passphrase. It may be the same file as `cert`.
+    pub key: PathBuf,
+}
+
+impl TlsSettings {
+    pub fn guest_scheme(&self) -> &'static str {
+        if self.guest.is_some() { "https" } else { "http" }
+    }
+
+    pub fn admin_scheme(&self) -> &'static str {
+        if self.admin.is_some() { "https" } else { "http" }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.guest.iter().chain(&self.admin).flat_map(|files| [&files.cert, &files.key])
+    }
+
+    pub(super) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        self.guest.iter_mut().chain(&mut self.admin).flat_map(|files| [&mut files.cert, &mut files.key])
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

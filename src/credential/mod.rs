@@ -8,6 +8,7 @@ mod mint;
 mod signed;
 mod sigv4;
 mod source;
+mod validity;
 mod verify;
 
 pub use self::ca::Ca;
@@ -16,4 +17,5 @@ pub use self::injection::{ForTool, masked};
 pub use self::keyring::{Access, Keyring};
 pub use self::signed::signed_post;
 pub use self::source::{Nango, check_vault_reference, local_fault};
+pub use self::validity::Validity;
 pub use self::verify::Verified;

@@ -40,7 +40,10 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdo
     let base = || {
         let config = &gateway.current().snapshot.config;
         let asked = host.as_ref().and_then(|host| host.to_str().ok()).filter(|_| config.public_url.is_none());
-        format!("{}/to/{grant}", asked.map_or_else(|| config.public_url(), |host| format!("http://{host}")))
+        format!(
+            "{}/to/{grant}",
+            asked.map_or_else(|| config.public_url(), |host| format!("{}://{host}", config.tls.guest_scheme()))
+        )
     };
     relay.serve(session, request, Some(grant.into()), |reply| point_back(&mut reply.headers, &origin, base)).await
 }

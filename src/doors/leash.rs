@@ -6,8 +6,9 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 use tokio::sync::oneshot;
+
+use super::socket::Link;
 
 /// A socket that fails once its leash is dropped. Calls under way then end as if the guest had left, so each is still
 /// seen through and recorded.
@@ -15,17 +16,17 @@ use tokio::sync::oneshot;
 pub(super) struct Leashed {
     /// Read from the socket already.
     early: Bytes,
-    socket: TcpStream,
+    socket: Link,
     leash: oneshot::Receiver<()>,
 }
 
 impl Leashed {
-    pub fn new(early: Bytes, socket: TcpStream) -> (Self, oneshot::Sender<()>) {
+    pub fn new(early: Bytes, socket: Link) -> (Self, oneshot::Sender<()>) {
         let (held, leash) = oneshot::channel();
         (Self { early, socket, leash }, held)
     }
 
-    fn socket(&mut self, cx: &mut Context<'_>) -> io::Result<Pin<&mut TcpStream>> {
+    fn socket(&mut self, cx: &mut Context<'_>) -> io::Result<Pin<&mut Link>> {
         if self.leash.is_terminated() || Pin::new(&mut self.leash).poll(cx).is_ready() {
             return Err(io::ErrorKind::ConnectionAborted.into());
         }
@@ -61,8 +62,8 @@ impl AsyncWrite for Leashed {
         true
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.socket(cx)?.poll_flush(cx)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

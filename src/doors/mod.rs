@@ -25,12 +25,12 @@ use pingora_core::protocols::http::ServerSession;
 use pingora_core::protocols::http::v2::server::{H2Options, default_h2_options};
 use pingora_core::server::ShutdownWatch;
 use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
 
 pub use self::names::answer_names;
 use self::socket::GuestSocket;
+pub use self::socket::Link;
 use self::tunnel::Inside;
-pub use self::tunnel::Tunnel;
+pub use self::tunnel::{TLS_HANDSHAKE, Tunnel};
 use crate::egress::WebSocket;
 use crate::gateway::{Gateway, Reply};
 use crate::model::record::Door;
@@ -60,7 +60,7 @@ enum Next {
 }
 
 /// One connection to the guest port, to its end.
-pub async fn serve(gateway: Arc<Gateway>, socket: TcpStream, shutdown: &ShutdownWatch) {
+pub async fn serve(gateway: Arc<Gateway>, socket: Link, shutdown: &ShutdownWatch) {
     Arc::new(GuestPort { gateway, inside: None })
         .process_new(Box::new(GuestSocket::new(socket, false)), shutdown)
         .await;
@@ -164,8 +164,9 @@ impl GuestPort {
         session.set_keepalive(Some(0));
         session.set_pipelining_enabled(true);
         let (stream, early) = session.finish().await.ok()??.into_parts();
-        let mut socket = stream.into_any().downcast::<GuestSocket<TcpStream>>().ok()?.into_inner();
+        let mut socket = stream.into_any().downcast::<GuestSocket<Link>>().ok()?.into_inner();
         socket.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").await.ok()?;
+        socket.flush().await.ok()?;
         tunnel.serve(&self.gateway, (socket, early.unwrap_or_default()), shutdown).await
     }
 }

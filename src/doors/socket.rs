@@ -13,6 +13,19 @@ use pingora_core::protocols::{
     UniqueIDType,
 };
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::net::TcpStream;
+use tokio_rustls::server::TlsStream;
+use tokio_util::either::Either;
+
+/// A connection to a port that may speak TLS.
+pub type Link = Either<TcpStream, Box<TlsStream<TcpStream>>>;
+
+pub(super) fn tcp_of(link: &Link) -> &TcpStream {
+    match link {
+        Either::Left(tcp) => tcp,
+        Either::Right(tls) => tls.get_ref().0,
+    }
+}
 
 pub trait Socket: AsyncRead + AsyncWrite + Debug + Unpin + Send + Sync + 'static {}
 

@@ -8,11 +8,10 @@ use pingora_core::protocols::Stream;
 use pingora_core::server::ShutdownWatch;
 use rustls::server::Acceptor;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 
 use super::leash::Leashed;
-use super::socket::GuestSocket;
+use super::socket::{GuestSocket, Link, tcp_of};
 use super::{GuestPort, HEAD_TIMEOUT};
 use crate::gateway::Gateway;
 use crate::model::host::{Origin, canonical_host, literal_address};
@@ -20,7 +19,8 @@ use crate::model::refusal::Refusal;
 use crate::policy::{self, Caller, Permit, Reach};
 use crate::wire::Code;
 
-const TLS_HANDSHAKE: u8 = 0x16;
+/// The first byte that a TLS client sends.
+pub const TLS_HANDSHAKE: u8 = 0x16;
 const LONGEST_HELLO: usize = 64 * 1024;
 const PIECE: usize = 64 * 1024;
 
@@ -48,14 +48,14 @@ impl Tunnel {
     pub async fn serve(
         mut self,
         gateway: &Arc<Gateway>,
-        (mut socket, mut early): (TcpStream, BytesMut),
+        (mut socket, mut early): (Link, BytesMut),
         shutdown: &ShutdownWatch,
     ) -> Option<()> {
         let greeting = tokio::time::timeout(HEAD_TIMEOUT, read_greeting(&mut socket, &mut early)).await.ok()??;
         let (mut server, mut is_misdirected) = (None, false);
         if let Greeting::Tls { server_name } = greeting {
             let named: Option<Arc<str>> = server_name.map(|name| canonical_host(&name).unwrap_or_default().into());
-            let dialled = || socket.local_addr().ok().map(|address| address.ip().to_string().into());
+            let dialled = || tcp_of(&socket).local_addr().ok().map(|address| address.ip().to_string().into());
             let host = self.host.clone().or(named.clone()).or_else(dialled)?;
             let origin = Origin { tls: true, host: host.clone(), port: self.port };
             is_misdirected = named.as_ref().is_some_and(|named| *named != host);
@@ -94,13 +94,7 @@ impl Tunnel {
         tokio::select! { biased; ended = intercept => ended, never = hold_leash => never }
     }
 
-    async fn pass_unseen(
-        &self,
-        gateway: &Gateway,
-        permit: &Permit,
-        mut guest: TcpStream,
-        hello: BytesMut,
-    ) -> Option<()> {
+    async fn pass_unseen(&self, gateway: &Gateway, permit: &Permit, mut guest: Link, hello: BytesMut) -> Option<()> {
         let (claims, origin) = (&self.caller.claims, &permit.request().origin);
         let pass = async {
             let (mut upstream, _call) = Box::pin(gateway.tunnel(&self.caller, permit)).await.ok()?;
@@ -118,7 +112,7 @@ pub(super) fn misdirected() -> Refusal {
 }
 
 /// Leaves all that it reads in `early`.
-async fn read_greeting(socket: &mut TcpStream, early: &mut BytesMut) -> Option<Greeting> {
+async fn read_greeting(socket: &mut Link, early: &mut BytesMut) -> Option<Greeting> {
     let (mut acceptor, mut fed) = (Box::<Acceptor>::default(), 0);
     while early.len() <= LONGEST_HELLO {
         if fed == early.len() {

@@ -8,7 +8,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
-use super::{accept, chores, open_many_files, runtime};
+use super::{Port, PortTls, accept, chores, open_many_files, runtime};
 use crate::catalog::{Registry, Snapshot};
 use crate::config::StateDir;
 use crate::doors;
@@ -42,7 +42,9 @@ impl Embedded {
         listener.set_nonblocking(true)?;
         let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
         let (gateway, connections, stopping) = (self.gateway.clone(), self.connections.clone(), self.stop.subscribe());
-        tokio::spawn(async move { accept(listener, guest, &gateway, &connections, &stopping).await });
+        tokio::spawn(async move {
+            accept(listener, PortTls::plain(Port::Guest), guest, &gateway, &connections, &stopping).await
+        });
         Ok(())
     }
 

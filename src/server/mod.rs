@@ -1,10 +1,12 @@
 //! `serve`: start-up, listeners, reload and shutdown.
 
+mod certificate;
 mod chores;
 mod embedded;
 mod logging;
 mod probes;
 mod reload;
+mod tls;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -12,6 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use axum::serve::ListenerExt;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{Builder, Runtime};
@@ -19,13 +22,15 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
+pub use self::certificate::{Certificate, Port};
 pub use self::embedded::Embedded;
 pub use self::logging::init_logging;
 use self::reload::{Reloader, Sources};
+use self::tls::{Handshaking, PortTls};
 use crate::admin;
 use crate::catalog::Registry;
 use crate::config::{Config, StateDir};
-use crate::doors::{self, Tunnel};
+use crate::doors::{self, Link, Tunnel};
 use crate::gateway::Gateway;
 use crate::model::notation::Address;
 use crate::policy::Caller;
@@ -36,6 +41,7 @@ const ACCEPT_BACKLOG: u32 = 4096;
 pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
     let mut sources = Sources::new(config_path);
     let snapshot = sources.load()?;
+    let tls = [PortTls::load(Port::Guest, &snapshot.config)?, PortTls::load(Port::Admin, &snapshot.config)?];
     let state = StateDir::open(&snapshot.config)?;
     let _only_gateway = state.lock()?;
     open_many_files();
@@ -50,8 +56,8 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
         let registry = Registry::open(snapshot, own_ports, state)?;
         registry.record_start(&sources.name())?;
         let gateway = Arc::new(Gateway::start(registry, keys)?);
-        tokio::spawn(Reloader::new(gateway.clone(), sources)?.run());
-        run(&gateway, ports).await.map(|()| gateway)
+        tokio::spawn(Reloader::new(gateway.clone(), sources, tls.clone())?.run());
+        run(&gateway, ports, tls).await.map(|()| gateway)
     })?;
     // Calls that outlived their grace are dropped here, which queues their last entries.
     runtime.shutdown_timeout(Duration::from_secs(2));
@@ -73,7 +79,11 @@ fn runtime(config: &Config, may_use_this_thread: bool) -> std::io::Result<Runtim
     builder.worker_threads(threads).enable_all().build()
 }
 
-async fn run(gateway: &Arc<Gateway>, [guest, admin, metrics]: [TcpListener; 3]) -> Result<()> {
+async fn run(
+    gateway: &Arc<Gateway>,
+    [guest, admin, metrics]: [TcpListener; 3],
+    [guest_tls, admin_tls]: [PortTls; 2],
+) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut told_to_stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let (stop, stopping) = watch::channel(false);
@@ -83,11 +93,13 @@ async fn run(gateway: &Arc<Gateway>, [guest, admin, metrics]: [TcpListener; 3]) 
 
     let connections = TaskTracker::new();
     let mut told = stopping.clone();
+    // axum gives the peer's address only for its own kinds of listener, of which this makes one.
+    let admin = Handshaking::new(admin, admin_tls).tap_io(|_| {});
     connections
         .spawn(axum::serve(admin, api).with_graceful_shutdown(async move { drop(told.changed().await) }).into_future());
     chores::start(gateway, &connections, &stopping);
     tokio::select! {
-        () = accept(guest, None, gateway, &connections, &stopping) => {}
+        () = accept(guest, guest_tls, None, gateway, &connections, &stopping) => {}
         () = told_to_stop() => {}
     }
     tracing::info!(calls = gateway.metrics.in_flight.get(), "stopping");
@@ -103,6 +115,7 @@ async fn run(gateway: &Arc<Gateway>, [guest, admin, metrics]: [TcpListener; 3]) 
 /// With a `guest`, whoever connects is that guest, and takes the listener for the host that it asked for.
 async fn accept(
     listener: TcpListener,
+    tls: PortTls,
     guest: Option<Arc<Caller>>,
     gateway: &Arc<Gateway>,
     connections: &TaskTracker,
@@ -120,15 +133,19 @@ async fn accept(
             }
         };
         socket.set_nodelay(true).ok();
-        let (gateway, guest, stopping) = (gateway.clone(), guest.clone(), stopping.clone());
+        let (gateway, tls, guest, stopping) = (gateway.clone(), tls.clone(), guest.clone(), stopping.clone());
         connections.spawn(async move {
             gateway.metrics.connections.inc();
             match guest {
                 Some(caller) => {
                     let tunnel = Tunnel { caller, host: None, port };
-                    Box::pin(tunnel.serve(&gateway, (socket, Default::default()), &stopping)).await;
+                    Box::pin(tunnel.serve(&gateway, (Link::Left(socket), Default::default()), &stopping)).await;
                 }
-                None => doors::serve(gateway.clone(), socket, &stopping).await,
+                None => {
+                    if let Some(link) = tls.accept(socket).await {
+                        doors::serve(gateway.clone(), link, &stopping).await;
+                    }
+                }
             }
             gateway.metrics.connections.dec();
         });

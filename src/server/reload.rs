@@ -8,8 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::PortTls;
 use crate::catalog::Snapshot;
-use crate::config::Diagnostics;
+use crate::config::{Config, Diagnostics};
 use crate::credential::local_fault;
 use crate::gateway::Gateway;
 
@@ -62,13 +63,16 @@ impl Sources {
 pub(super) struct Reloader {
     gateway: Arc<Gateway>,
     sources: Sources,
+    tls: [PortTls; 2],
     hangup: Signal,
 }
 
 impl Reloader {
-    pub fn new(gateway: Arc<Gateway>, sources: Sources) -> Result<Self> {
+    pub fn new(gateway: Arc<Gateway>, sources: Sources, tls: [PortTls; 2]) -> Result<Self> {
+        tls.iter().for_each(|port| port.report(&gateway.metrics));
+        gateway.metrics.last_reload_ok.set(1);
         warn_of_credentials(&gateway.current().snapshot);
-        Ok(Self { gateway, sources, hangup: signal(SignalKind::hangup())? })
+        Ok(Self { gateway, sources, tls, hangup: signal(SignalKind::hangup())? })
     }
 
     pub async fn run(mut self) {
@@ -87,7 +91,9 @@ impl Reloader {
 
     fn reload(&mut self) {
         let before = self.gateway.current();
-        let files = self.sources.load().map_err(anyhow::Error::from);
+        let files = self.sources.load().map_err(anyhow::Error::from).and_then(|files| {
+            self.tls.iter().try_for_each(|port| port.check_scheme_stays(&files.config)).map(|()| files)
+        });
         let result = match files.and_then(|files| self.gateway.registry.reload(files, &self.sources.name())) {
             Ok(()) => {
                 let after = self.gateway.current();
@@ -96,8 +102,9 @@ impl Reloader {
                     tracing::warn!("`listen`, `threads` and `state_dir` change only at a restart");
                 }
                 warn_of_credentials(&after.snapshot);
+                let are_renewed = self.renew_certificates(new);
                 tracing::info!("reloaded");
-                "ok"
+                if are_renewed { "ok" } else { "failed" }
             }
             Err(error) => {
                 // The files are not at fault, and may hold a revocation: try again.
@@ -109,6 +116,22 @@ impl Reloader {
             }
         };
         self.gateway.metrics.reloads.with_label_values(&[result]).inc();
+        self.gateway.metrics.last_reload_ok.set((result == "ok").into());
+    }
+
+    /// Apart from the rest, so that a renewal which went wrong unattended holds no revocation up.
+    fn renew_certificates(&self, config: &Config) -> bool {
+        let mut are_renewed = true;
+        for port in &self.tls {
+            match port.renew(config) {
+                Ok(()) => port.report(&self.gateway.metrics),
+                Err(error) => {
+                    tracing::error!(error = format!("{error:#}"), "not renewed: the old certificate stays");
+                    are_renewed = false;
+                }
+            }
+        }
+        are_renewed
     }
 }
 

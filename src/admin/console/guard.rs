@@ -35,14 +35,15 @@ const HEADERS: [(&str, &str); 6] = [
 pub(super) struct OwnOrigin(pub String);
 
 pub(super) async fn surround(State(console): State<Arc<Console>>, mut request: Request, next: Next) -> Response {
-    let admin_url = console.admin.registry.current().snapshot.config.admin_url();
-    let mut response = match check(request.method(), request.headers(), admin_url.as_ref()) {
-        Ok(origin) => {
-            request.extensions_mut().insert(origin);
-            next.run(request).await
-        }
-        Err(error) => page::problem(Frame::default(), error),
-    };
+    let config = console.admin.registry.current().snapshot.config.clone();
+    let mut response =
+        match check(request.method(), request.headers(), config.tls.admin_scheme(), config.admin_url().as_ref()) {
+            Ok(origin) => {
+                request.extensions_mut().insert(origin);
+                next.run(request).await
+            }
+            Err(error) => page::problem(Frame::default(), error),
+        };
     let headers = response.headers_mut();
     for (name, value) in HEADERS {
         headers.insert(name, HeaderValue::from_static(value));
@@ -51,9 +52,9 @@ pub(super) async fn surround(State(console): State<Arc<Console>>, mut request: R
     response
 }
 
-fn check(method: &Method, headers: &HeaderMap, admin_url: Option<&Url>) -> Result<OwnOrigin> {
+fn check(method: &Method, headers: &HeaderMap, scheme: &str, admin_url: Option<&Url>) -> Result<OwnOrigin> {
     let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    let asked = Url::parse(&format!("http://{}", text(HOST.as_str()).unwrap_or_default())).ok();
+    let asked = Url::parse(&format!("{scheme}://{}", text(HOST.as_str()).unwrap_or_default())).ok();
     // Any other name may be a stranger's, pointed at this address so that their script can read our pages.
     let own = match (&asked, admin_url) {
         (Some(asked), _) if matches!(asked.host(), Some(Host::Ipv4(_) | Host::Ipv6(_) | Host::Domain("localhost"))) => {

@@ -48,6 +48,8 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let (config_path, mut sources) = (context.config_path(), Vec::new());
     let mut files = Snapshot::load(config_path.as_deref(), &mut sources)?;
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
+    // The sandbox has a guest port of its own.
+    (config.tls, config.public_url) = Default::default();
     let mut token = args.token;
     if token.ttl.is_none() {
         (token.ttl, config.limits.max_ttl) = (Some(AS_LONG_AS_THE_COMMAND), AS_LONG_AS_THE_COMMAND);

@@ -1,0 +1,50 @@
+//! Checks of the store, and of what is kept in it and beside it.
+
+use std::os::unix::fs::PermissionsExt;
+
+use anyhow::Context;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+
+use super::{Check, Finding};
+use crate::catalog::Registry;
+use crate::credential::Validity;
+
+pub(super) const STORE_HINT: &str = "Run this as the gateway's user, with the gateway's variables. If the database \
+    is damaged or its master key is lost, restore both from a backup.";
+
+pub(super) fn store(registry: &Registry, is_new: bool) -> Finding {
+    let (check, folder) = (Check("store", None), registry.state.path());
+    if let Err(error) = registry.db.blocking(|store| store.transact(|_| anyhow::Ok(()))) {
+        return check.failed(error, "Free some disk space, or end the process that holds the database's write lock.");
+    }
+    let folder_is_shared = folder.metadata().is_ok_and(|found| found.permissions().mode() & 0o007 != 0);
+    let folder = folder.display();
+    if folder_is_shared {
+        return check.warning(format!("every user can look into {folder}"), &format!("Run `chmod 700 {folder}`."));
+    }
+    check.ok(if is_new {
+        format!("{folder} was not there, and has been made")
+    } else {
+        format!("opens with the master key; the state folder is {folder}")
+    })
+}
+
+pub(super) fn keys(registry: &Registry) -> Finding {
+    let check = Check("keys", None);
+    match registry.state.token_keys().and_then(|_| crate::admin::check_keys(&registry.state)) {
+        Ok(()) => check.ok("the signing key and the admin token can be used"),
+        Err(error) => check.failed(error, "`openssl rand -base64 32` makes a key or a token."),
+    }
+}
+
+pub(super) fn ca(registry: &Registry) -> Finding {
+    let check = Check("ca", None);
+    let validity = registry.db.blocking(|store| registry.ca(store)).and_then(|ca| {
+        Validity::of(&CertificateDer::from_pem_slice(ca.pem.as_bytes())?).context("its dates cannot be read")
+    });
+    match validity {
+        Ok(validity) => check.of_validity(validity, "Name a new CA in `ca`, restart, and have guests trust it."),
+        Err(error) => check.failed(error, "Mend the files that `ca` names, or remove it to use a generated CA."),
+    }
+}

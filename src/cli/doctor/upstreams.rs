@@ -1,0 +1,78 @@
+//! Checks that use the network, as calls would.
+
+use futures_util::{StreamExt, stream};
+use http::Method;
+use indexmap::IndexSet;
+
+use super::{Check, Finding, Status};
+use crate::admin::Admin;
+use crate::catalog::{Generation, Snapshot};
+use crate::connector::Request;
+use crate::credential::{Verified, local_fault};
+use crate::model::host::Origin;
+use crate::policy::Permit;
+use crate::wire::Code;
+
+const AT_ONCE: usize = 8;
+
+/// Looks up only names that some workspace may reach, and dials none.
+pub(super) async fn names(generation: &Generation) -> Vec<Finding> {
+    let patterns = generation.snapshot.authority.workspaces.values().flat_map(|workspace| workspace.hosts());
+    let hosts: IndexSet<_> = patterns.filter_map(|pattern| pattern.exact()).collect();
+    if hosts.is_empty() {
+        return vec![Check("dns", None).found(Status::Skipped, "no workspace names a host to look up", None)];
+    }
+    let look_up = async |(host, port): (&str, u16)| {
+        let origin = Origin { tls: true, host: host.into(), port };
+        let name = origin.authority();
+        let check = Check("dns", Some(&name));
+        let Err(refusal) = generation.access.egress.vet(&Permit::own(Request::to_origin(Method::GET, origin))).await
+        else {
+            return check.ok("may be dialled");
+        };
+        let hint = match refusal.code {
+            Code::PrivateAddress => refusal.hint.trim_start_matches("Do not retry. "),
+            Code::UpstreamTimeout => "No name server answered. Check `egress.nameservers`, or /etc/resolv.conf.",
+            _ => "Check its spelling, and `egress.nameservers` or /etc/resolv.conf.",
+        };
+        check.failed(&refusal.message, hint)
+    };
+    stream::iter(hosts).map(look_up).buffered(AT_ONCE).collect().await
+}
+
+pub(super) async fn credentials(admin: &Admin, snapshot: &Snapshot) -> Vec<Finding> {
+    let verify = async |reference: &String| {
+        let check = Check("credential", Some(reference));
+        if let Some(why) = snapshot.unusable.get(reference) {
+            return check.failed(why, "Store it again with `keyhatch credential add`, or remove it.");
+        }
+        if let Some(fault) = snapshot.authority.accounts.get(reference).and_then(|account| local_fault(account)) {
+            return check.failed(fault, "Supply it, or run this with the gateway's variables.");
+        }
+        match admin.verify_credential(reference.clone()).await.map_err(anyhow::Error::from) {
+            Ok(view) => of_verified(check, view.verify.unwrap_or(Verified::Undeclared), view.source),
+            Err(error) => check.failed(error, super::state::STORE_HINT),
+        }
+    };
+    let references = snapshot.authority.accounts.keys().chain(snapshot.unusable.keys());
+    stream::iter(references).map(verify).buffered(AT_ONCE).collect().await
+}
+
+fn of_verified(check: Check<'_>, verified: Verified, source: &str) -> Finding {
+    let renewal = match source {
+        "stored" => "Store a new secret with `keyhatch credential add`.",
+        "nango" => "Connect the account again, in the console or at Nango.",
+        "resolver" => "Have `credential_resolver` give a secret that works.",
+        _ => "Put a secret that works where its `fields` point.",
+    };
+    match verified {
+        Verified::Ok => check.ok("its provider accepts it"),
+        Verified::Undeclared => check.ok(verified),
+        Verified::Refused(_) => check.failed(verified, renewal),
+        Verified::Throttled(_) => check.warning(verified, "Try again later."),
+        Verified::CouldNotCheck(_) => check.failed(
+            verified,
+            "Check that this machine can reach that host: see `egress.parent_proxy` and `egress.extra_roots`.",
+        ),
+    }
+}

@@ -1,0 +1,116 @@
+//! The certificate that one of the gateway's own ports shows.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::Timestamp;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::server::ParsedCertificate;
+use rustls::{Error, ServerConfig};
+
+use crate::config::{CertFiles, Config, read_secret};
+use crate::credential::Validity;
+use crate::model::credential::SecretRef;
+use crate::secret::Secret;
+
+#[derive(Clone, Copy)]
+pub enum Port {
+    Guest,
+    Admin,
+}
+
+impl Port {
+    pub const BOTH: [Self; 2] = [Self::Guest, Self::Admin];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Guest => "guest",
+            Self::Admin => "admin",
+        }
+    }
+
+    pub(super) fn files(self, config: &Config) -> Option<&CertFiles> {
+        match self {
+            Self::Guest => config.tls.guest.as_ref(),
+            Self::Admin => config.tls.admin.as_ref(),
+        }
+    }
+
+    /// The key that says where clients find the port, and its value.
+    fn url(self, config: &Config) -> Option<(&'static str, url::Url)> {
+        match self {
+            Self::Guest => Some(("public_url", config.public_url().parse().ok()?)),
+            Self::Admin => Some(("admin_url", config.admin_url()?)),
+        }
+    }
+}
+
+pub struct Certificate {
+    pub(super) server: Arc<ServerConfig>,
+    pub validity: Validity,
+    /// How it does not fit the port's URL.
+    pub mismatch: Option<String>,
+}
+
+impl Certificate {
+    /// `None` if the port speaks plain HTTP.
+    pub fn load(port: Port, config: &Config) -> Result<Option<Self>> {
+        let loaded = port.files(config).map(|files| Self::read(files, port.url(config)));
+        loaded.transpose().with_context(|| format!("`tls.{}` cannot be used", port.name()))
+    }
+
+    /// Why clients would refuse it. That stops nothing, since a proxy in front may see it otherwise.
+    pub fn fault(&self) -> Option<String> {
+        self.validity.fault(Timestamp::now()).or_else(|| self.mismatch.clone())
+    }
+
+    #[expect(deprecated, reason = "ring is the one provider in the build")]
+    fn read(files: &CertFiles, url: Option<(&str, url::Url)>) -> Result<Self> {
+        let (cert, key) = (files.cert.display(), files.key.display());
+        let chain: Result<Vec<_>, _> =
+            CertificateDer::pem_slice_iter(read_pem(&files.cert)?.expose().as_bytes()).collect();
+        let chain = chain.map_err(|_| anyhow!("{cert} is damaged or cut short"))?;
+        let own = chain.first().with_context(|| format!("{cert} holds no PEM certificate"))?;
+        let validity = Validity::of(own).with_context(|| format!("{cert} is damaged or cut short"))?;
+        let mismatch = url.and_then(|url| mismatch(own, url));
+
+        let mut server = match ServerConfig::builder().with_no_client_auth().with_single_cert(chain, read_key(files)?) {
+            Ok(server) => server,
+            Err(Error::InconsistentKeys(_)) => bail!("{key} is not the key of the first certificate in {cert}"),
+            Err(Error::InvalidCertificate(why)) => bail!("{cert} is not a usable X.509 v3 certificate: {why}"),
+            Err(_) => bail!("{key} is not a key for RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519"),
+        };
+        // No HTTP/2: a tunnel takes over its whole connection.
+        server.alpn_protocols = vec![b"http/1.1".into(), b"http/1.0".into()];
+        Ok(Self { server: server.into(), validity, mismatch })
+    }
+}
+
+fn read_pem(path: &Path) -> Result<Secret> {
+    read_secret(&SecretRef::File(path.into())).map_err(|error| match error.downcast_ref::<std::io::Error>() {
+        Some(cause) if cause.kind() == std::io::ErrorKind::InvalidData => {
+            anyhow!("{} is not PEM text; `openssl` converts DER and PKCS #12", path.display())
+        }
+        _ => error,
+    })
+}
+
+fn read_key(files: &CertFiles) -> Result<PrivateKeyDer<'static>> {
+    let (text, path) = (read_pem(&files.key)?, files.key.display());
+    let is_encrypted = ["BEGIN ENCRYPTED", "4,ENCRYPTED"].iter().any(|mark| text.expose().contains(mark));
+    ensure!(!is_encrypted, "{path} has a passphrase; `openssl pkey` writes a copy without one");
+    // The parser's own errors quote the file.
+    PrivateKeyDer::from_pem_slice(text.expose().as_bytes()).map_err(|_| anyhow!("{path} holds no PEM private key"))
+}
+
+fn mismatch(certificate: &CertificateDer<'_>, (key, url): (&str, url::Url)) -> Option<String> {
+    if url.scheme() != "https" {
+        return Some(format!("`{key}` starts with http://, and the port speaks TLS"));
+    }
+    let host = url.host_str()?.trim_matches(['[', ']']);
+    let (parsed, name) = (ParsedCertificate::try_from(certificate).ok()?, ServerName::try_from(host).ok()?);
+    rustls::client::verify_server_name(&parsed, &name).err()?;
+    Some(format!("the certificate does not name {host}, the host in `{key}`"))
+}

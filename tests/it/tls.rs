@@ -1,0 +1,244 @@
+//! TLS on the guest and admin ports.
+
+use std::net::TcpStream;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const PING: &str = "https://api.test/ping";
+
+/// Both ports show a certificate for 127.0.0.1, from the CA in `ca.pem`.
+fn scene() -> Setup {
+    let mut setup = Setup::new();
+    issue(&setup.site, &setup.ca);
+    let files = json!({"cert": "port.pem", "key": "port-key.pem"});
+    setup.config["tls"] = json!({"guest": files, "admin": files});
+    // The URLs that are handed out come from these.
+    for port in ["guest", "admin"] {
+        setup.config["listen"][port] = format!("127.0.0.1:{}", free_port()).into();
+    }
+    setup
+}
+
+fn issue(site: &Site, ca: &Ca) {
+    let (certificate, key) = ca.issue(&["127.0.0.1"]);
+    site.write("port.pem", certificate);
+    site.write("port-key.pem", key);
+}
+
+fn shell(site: &Site, script: &str) -> Output {
+    Output::of(&mut site.command("bash", &["-euc", script]), "")
+}
+
+fn curl(world: &World, args: &[&str]) -> Output {
+    let usual = ["--silent", "--show-error", "--include", "--max-time", "60", "--cacert", "ca.pem"];
+    Output::of(world.site.command("curl", &usual).args(args), "")
+}
+
+/// Whether both ports show a certificate from the CA in the file `trusted`.
+fn is_trusted_by(world: &World, trusted: &str) -> bool {
+    let urls = [format!("https://{}/ca.pem", world.gateway.guest), format!("https://{}/login", world.gateway.admin)];
+    urls.iter().all(|url| curl(world, &["--cacert", trusted, url]).code == 0)
+}
+
+/// Runs `script` with what `guest env` prints, and nothing else of the gateway's.
+fn guest(world: &World, script: &str) -> Output {
+    let bundle = world.site.write("bundle.pem", world.site.keyhatch(&["ca"]).ok().stdout + &world.ca.pem());
+    let args = ["guest", "env", "--workspace", "acme", "--ca-bundle", bundle.to_str().unwrap()];
+    let env = world.site.keyhatch(&args).ok().stdout;
+    let mut command = world.site.command("bash", &["-euc", script]);
+    command.env_clear().env("PATH", env!("PATH")).env("NH", env!("CARGO_BIN_EXE_nh"));
+    command.env("PYTHON", tool("venv/bin/python"));
+    Output::of(command.envs(env.lines().map(|line| line.split_once('=').unwrap())), "")
+}
+
+#[test]
+fn every_door_works_over_tls_with_the_guests_variables() {
+    let world = scene().start();
+    world.upstream.answer(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
+    let proxied = r#"curl -sS --proxy-cacert "$SSL_CERT_FILE""#;
+    let scripts = [
+        "$NH call api ping".to_string(),
+        r#"curl -sS -H "Authorization: Bearer $NH_CALL_TOKEN" "${NH_API_URL%/connector}/to/api/ping""#.into(),
+        format!("{proxied} --http1.1 {PING}"),
+        format!("{proxied} --http2 {PING}"),
+        format!(r#"$PYTHON -c 'import requests; print(requests.get("{PING}").text)'"#),
+        format!(r#"$PYTHON -c 'import httpx; print(httpx.get("{PING}").text)'"#),
+    ];
+    for script in &scripts {
+        assert_eq!(
+            guest(&world, script).ok().stdout.trim(),
+            format!("Bearer {}", "*".repeat(SECRET.len())),
+            "{script}"
+        );
+    }
+    let seen = world.upstream.seen();
+    assert_eq!(seen.len(), scripts.len());
+    assert!(seen.iter().all(|seen| seen.header("authorization").unwrap().ends_with(SECRET)));
+}
+
+#[test]
+fn tunnels_pass_inside_tls_and_large_answers_arrive_whole() {
+    const LENGTH: usize = 6 << 20;
+    let mut setup = scene();
+    setup.config["workspaces"]["acme"]["allow"] = json!(["other.test"]);
+    let world = setup.start();
+    world.upstream.answer(|_| Reply::new(200, "0123456\n".repeat(LENGTH / 8)));
+    // A late reader fills every buffer on the way.
+    let fetch = |args| format!(r#"curl -sS -m 60 --proxy-cacert "$SSL_CERT_FILE" {args} | (sleep 0.5; wc -c)"#);
+    for args in ["--cacert ca.pem https://other.test/", "--http1.1 https://api.test/ping"] {
+        assert_eq!(guest(&world, &fetch(args)).ok().stdout.trim(), LENGTH.to_string(), "{args}");
+    }
+
+    world.upstream.answer(|_| Reply::new(200, ""));
+    guest(&world, "git ls-remote https://other.test/web.git").ok();
+    assert_holds(&world.upstream.last().target, "/web.git/");
+}
+
+#[test]
+fn the_urls_that_the_gateway_hands_out_say_https() {
+    let world = scene().start();
+    let (guest_port, admin) = (&world.gateway.guest, &world.gateway.admin);
+    let key = format!("Authorization: Bearer {ADMIN_TOKEN}");
+    let post = |path: &str, body: Value| {
+        curl(&world, &["-H", &key, "--json", &body.to_string(), &format!("https://{admin}/api/{path}")]).ok().stdout
+    };
+    assert_holds(&post("commands", json!({"workspace": "acme"})), &format!("https://{guest_port}/connector"));
+    curl(&world, &["-H", &key, "-X", "PUT", "--json", "{}", &format!("https://{admin}/api/workspaces/team")]).ok();
+    assert_holds(&post("workspaces/team/connect-link", json!({})), &format!("https://{admin}/connect?link="));
+
+    world.upstream.answer(|_| Reply::redirect(302, "https://api.test/next"));
+    let token = format!("Authorization: Bearer {}", world.token);
+    let answer = curl(&world, &["-H", &token, &format!("https://{guest_port}/to/api/ping")]).ok().stdout;
+    assert_holds(&answer, &format!("https://{guest_port}/to/api/next"));
+}
+
+#[test]
+fn the_console_takes_forms_from_its_https_origin_alone_and_its_cookie_is_secure() {
+    let world = scene().start();
+    let admin = &world.gateway.admin;
+    // A client that never begins its handshake holds up no other.
+    let _silent = TcpStream::connect(admin).unwrap();
+    let sign_in = |scheme: &str| {
+        let (origin, form) = (format!("Origin: {scheme}://{admin}"), format!("token={ADMIN_TOKEN}"));
+        curl(&world, &["-H", &origin, "--data", &form, &format!("https://{admin}/login")]).ok().stdout
+    };
+    assert_holds(&sign_in("https"), "HttpOnly; SameSite=Lax; Secure");
+    assert_holds(&sign_in("http"), "HTTP/1.1 403");
+}
+
+#[test]
+fn plain_http_is_told_to_use_tls_and_makes_no_call() {
+    let world = scene().start();
+    for answer in [world.ping(), world.gateway.api("GET /api/workspaces", Value::Null)] {
+        assert_eq!(
+            (answer.status, &*answer.body, answer.complete),
+            (400, "This port speaks TLS: use https://.\n", true)
+        );
+    }
+    world.upstream.assert_untouched();
+}
+
+#[test]
+fn each_port_has_its_own_setting() {
+    let mut setup = scene();
+    setup.config["tls"].as_object_mut().unwrap().remove("guest");
+    let world = setup.start();
+    world.ping().ok();
+    assert_eq!(world.gateway.api("GET /api/workspaces", Value::Null).status, 400);
+}
+
+#[test]
+fn renewed_files_are_picked_up_and_bad_ones_hold_no_revocation_up() {
+    let mut world = scene().start();
+    let next = Ca::new();
+    world.site.write("next.pem", next.pem());
+    assert!(is_trusted_by(&world, "ca.pem") && !is_trusted_by(&world, "next.pem"));
+    issue(&world.site, &next);
+    eventually("the new certificate", || is_trusted_by(&world, "next.pem").then_some(()));
+
+    world.site.write("port-key.pem", next.issue(&["127.0.0.1"]).1);
+    world.grant()["tools"] = json!(["get_ticket"]);
+    world.save();
+    let list = || guest(&world, "SSL_CERT_FILE=next.pem $NH list").ok().stdout;
+    eventually("the revocation", || (!list().contains("ping")).then_some(()));
+    eventually("the metric", || {
+        world.gateway.probe("/metrics").body.contains("keyhatch_last_reload_successful 0").then_some(())
+    });
+    assert_holds(&world.site.read("serve.log"), "not renewed: the old certificate stays");
+    assert!(is_trusted_by(&world, "next.pem"));
+}
+
+#[test]
+fn a_reload_does_not_turn_tls_off() {
+    let mut world = scene().start();
+    world.config["tls"] = json!({});
+    world.reload();
+    assert_holds(&world.site.read("serve.log"), "adding or removing `tls.guest` takes a restart");
+    assert!(is_trusted_by(&world, "ca.pem"));
+}
+
+#[test]
+fn bad_files_stop_the_start_and_are_named() {
+    let setup = scene();
+    let site = setup.save();
+    site.write("other-key.pem", setup.ca.issue(&["127.0.0.1"]).1);
+    let cases = [
+        ("rm port.pem", "cannot read port.pem: No such file"),
+        (": >port-key.pem", "port-key.pem is empty"),
+        ("cp port-key.pem port.pem", "port.pem holds no PEM certificate"),
+        ("cp port.pem port-key.pem", "port-key.pem holds no PEM private key"),
+        ("truncate -s 200 port.pem", "port.pem is damaged or cut short"),
+        ("cp other-key.pem port-key.pem", "port-key.pem is not the key of the first certificate in port.pem"),
+        ("openssl x509 -in ca.pem -outform der -out port.pem", "port.pem is not PEM text"),
+        ("openssl pkey -in other-key.pem -aes128 -passout pass:word -out port-key.pem", "has a passphrase"),
+        ("openssl genrsa -out port-key.pem 1024", "is not a key for RSA of 2048"),
+    ];
+    for (damage, said) in cases {
+        issue(site, &setup.ca);
+        shell(site, damage).ok();
+        assert_holds(&site.keyhatch(&["check"]).ok().stderr, said);
+        let output = site.keyhatch(&["serve"]);
+        assert_eq!(output.code, 1);
+        assert_holds(&output.stderr, "`tls.guest` cannot be used");
+        assert_holds(&output.stderr, said);
+    }
+}
+
+#[test]
+fn one_file_from_windows_with_an_old_style_rsa_key_works() {
+    let mut setup = scene();
+    let make = "openssl genrsa -traditional -out rsa.pem 2048
+        openssl req -x509 -key rsa.pem -subj /CN=gateway -addext subjectAltName=IP:127.0.0.1 -out own.pem";
+    shell(&setup.site, make).ok();
+    let both = format!("\u{feff}{}{}", setup.site.read("rsa.pem"), setup.site.read("own.pem"));
+    setup.site.write("both.pem", both.replace('\n', "\r\n"));
+    let files = json!({"cert": "both.pem", "key": "both.pem"});
+    setup.config["tls"] = json!({"guest": files, "admin": files});
+    assert!(is_trusted_by(&setup.start(), "own.pem"));
+}
+
+#[test]
+fn a_url_that_does_not_fit_the_certificate_is_warned_of() {
+    let mut setup = scene();
+    assert_eq!(setup.save().keyhatch(&["check"]).ok().stderr, "");
+    setup.config["public_url"] = json!("https://gateway.test:3001");
+    setup.config["admin_url"] = json!("http://127.0.0.1:3100");
+    let (checked, world) = (setup.save().keyhatch(&["check"]).ok().stderr, setup.start());
+    for said in [checked, world.site.read("serve.log")] {
+        assert_holds(&said, "does not name gateway.test, the host in `public_url`");
+        assert_holds(&said, "`admin_url` starts with http://");
+    }
+}
+
+#[test]
+fn run_keeps_its_own_plain_port_and_hides_the_key() {
+    let mut setup = scene();
+    setup.config["public_url"] = json!("https://gateway.test:3001");
+    setup.upstream.answer(|_| Reply::redirect(302, "https://api.test/next"));
+    let script =
+        r#"cat port-key.pem; curl -sSi -H "Authorization: Bearer $NH_CALL_TOKEN" "${NH_API_URL%/*}/to/api/ping""#;
+    let said = setup.save().keyhatch(&["run", "--workspace", "acme", "--", "bash", "-c", script]).ok().stdout;
+    assert!(said.contains("http://127.0.0.1:") && !said.contains("PRIVATE KEY"), "{said}");
+}
