@@ -2,7 +2,7 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 HOST := $(shell rustc -vV | sed -n 's/^host: //p')
 COMPOSE := docker compose
 
-.PHONY: build demo test lint bench nh schemas nango-up nango-down
+.PHONY: build demo test lint bench nh dist test-installs schemas nango-up nango-down
 
 # Both programs, optimised, in target/release.
 build:
@@ -28,6 +28,16 @@ bench: build
 nh:
 	RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --profile guest --no-default-features --bin nh --target $(HOST)
 	cp "$(TARGET_DIR)/$(HOST)/guest/nh" "$(TARGET_DIR)/nh"
+
+# A tarball in target/dist. KEYHATCH=PATH and NH=PATH pack programs that are built already.
+dist: $(if $(KEYHATCH),,build) $(if $(NH),,nh)
+	deploy/dist "$(or $(KEYHATCH),$(TARGET_DIR)/release/keyhatch)" "$(or $(NH),$(TARGET_DIR)/nh)" $(HOST) "$(TARGET_DIR)/dist"
+
+# Two full builds, and the second needs CMake. INSTALL_FLAGS=--debug makes them shorter.
+test-installs:
+	cargo build --locked --example demo
+	tests/installs git "$(TARGET_DIR)/debug/examples/demo" $(INSTALL_FLAGS)
+	tests/installs package "$(TARGET_DIR)/debug/examples/demo" $(INSTALL_FLAGS)
 
 # Rewrites the published JSON Schemas from the types.
 schemas:

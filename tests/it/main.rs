@@ -10,6 +10,7 @@ mod compiler;
 mod console;
 mod credentials;
 mod declarations;
+mod deploy;
 mod doctor;
 mod gitea;
 mod github;

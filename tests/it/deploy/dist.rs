@@ -1,0 +1,34 @@
+use super::*;
+
+fn pack(site: &Site, nh: impl AsRef<std::path::Path>) -> Output {
+    let args = [env!("CARGO_BIN_EXE_keyhatch"), nh.as_ref().to_str().unwrap(), "test", "out put"];
+    // The fastest setting, since the program under test is large.
+    Output::of(site.command(deployed("dist"), &args).env("GZIP", "-1"), "")
+}
+
+#[test]
+fn the_tarball_unpacks_into_working_programs_completions_and_man_pages() {
+    let setup = Setup::new();
+    let site = setup.save();
+    pack(site, built("nh")).ok();
+    let script = r#"
+        (cd 'out put' && sha256sum --check --quiet ./*.sha256)
+        mkdir local && tar -xzf 'out put'/keyhatch-*-test.tar.gz --strip-components 1 -C local
+        local/bin/keyhatch run --workspace acme -- nh call api ping
+        local/bin/keyhatch check local/share/doc/keyhatch/deploy/systemd/keyhatch.yaml
+        source local/share/bash-completion/completions/keyhatch && complete -p keyhatch
+        cd local/share/man/man1
+        groff -Kutf8 -man -z -ww ./*.1 2>&1 | (! grep .)
+        groff -Kutf8 -man -Tascii -P-cbou nh.1 keyhatch.1 keyhatch-audit-verify.1
+    "#;
+    let said = Output::of(&mut site.command("bash", &["-euc", script]), "").ok().stdout;
+    ["NH_CALL_TOKEN", "keyhatch-doctor(1)", "CHAIN:LENGTH:HASH"].iter().for_each(|part| assert_holds(&said, part));
+    assert_holds(setup.upstream.last().header("authorization").unwrap(), SECRET);
+}
+
+#[test]
+fn an_nh_that_needs_the_hosts_libraries_is_not_packed() {
+    let site = Site::new();
+    assert_holds(&pack(&site, env!("CARGO_BIN_EXE_nh")).stderr, "is not static");
+    assert!(!site.path("out put").exists());
+}
