@@ -4,6 +4,7 @@ mod call;
 mod gate;
 mod held;
 mod hold;
+mod mcp;
 mod meter;
 mod passage;
 mod reply;
@@ -20,6 +21,7 @@ use tokio_util::task::TaskTracker;
 
 use self::gate::Gate;
 pub use self::hold::GiveUp;
+pub use self::mcp::Remote;
 use self::meter::Meter;
 pub use self::reply::{Refused, Reply};
 use crate::audit::{Metrics, OpenCall, Recorder};
@@ -37,6 +39,7 @@ pub struct Gateway {
     meter: Meter,
     gate: Gate,
     redirects: passage::Redirects,
+    contacts: mcp::Contacts,
     pub ca: Arc<Ca>,
     pub recorder: Arc<Recorder>,
     pub metrics: Arc<Metrics>,
@@ -49,7 +52,17 @@ impl Gateway {
         let meter = Meter::recovered(store.ceilings()?);
         let metrics = Arc::new(Metrics::new()?);
         let recorder = Recorder::start(store, registry.chain_key.clone(), metrics.clone())?;
-        Ok(Self { registry, keys, meter, gate, redirects: passage::redirects(), ca, recorder, metrics })
+        Ok(Self {
+            registry,
+            keys,
+            meter,
+            gate,
+            redirects: passage::redirects(),
+            contacts: mcp::contacts(),
+            ca,
+            recorder,
+            metrics,
+        })
     }
 
     pub fn current(&self) -> Arc<Generation> {
