@@ -2,7 +2,7 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 HOST := $(shell rustc -vV | sed -n 's/^host: //p')
 COMPOSE := docker compose
 
-.PHONY: build demo test lint bench nh dist test-installs schemas nango-up nango-down
+.PHONY: build demo test faults lint bench nh dist test-installs schemas nango-up nango-down
 
 # Both programs, optimised, in target/release.
 build:
@@ -15,6 +15,11 @@ demo:
 test: nh
 	tests/tools/install
 	cargo test --locked
+
+# The tests of tests/it/faults at full size, one at a time, with their figures. See docs/faults.md.
+faults:
+	tests/tools/install
+	KEYHATCH_FAULTS=full cargo test --locked --test it faults:: -- --nocapture --test-threads 1
 
 lint:
 	tests/tools/install

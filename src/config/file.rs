@@ -12,7 +12,7 @@ use super::{ApprovalSettings, Diagnostics, Document, Hook, NangoSettings};
 use crate::connector::AuthDecl;
 use crate::model::credential::{NangoRef, SecretRef};
 use crate::model::host::{HostPattern, Origin};
-use crate::model::notation::{Address, Notation, Size, Span};
+use crate::model::notation::{Address, Notation, Rate, Size, Span};
 use crate::model::problem::{Key, Problems};
 use crate::model::workspace::WorkspaceSpec;
 
@@ -100,6 +100,14 @@ pub struct Limits {
     pub max_redirects: u8,
     /// The largest request that is parsed.
     pub max_args_bytes: Size,
+    /// Connections and HTTP/2 streams that one workspace may have open. Default: 4096, or a fifth of the limit on open
+    /// files if that is less.
+    #[schemars(range(min = 1))]
+    pub max_connections: Option<u32>,
+    /// The most that one workspace's large request bodies may take up in memory.
+    pub max_buffered_bytes: Size,
+    /// One workspace's calls that no ceiling counts: mock calls, and those with no credential.
+    pub free_calls: Rate,
     /// How long calls under way may go on after a signal to stop.
     pub shutdown_grace: Span,
 }
@@ -111,6 +119,9 @@ impl Default for Limits {
             max_ttl: Span::seconds(24 * 3600),
             max_redirects: 5,
             max_args_bytes: Size(16 << 20),
+            max_connections: None,
+            max_buffered_bytes: Size(256 << 20),
+            free_calls: Rate { calls: 50_000, window: std::time::Duration::from_secs(3600) },
             shutdown_grace: Span::seconds(25),
         }
     }

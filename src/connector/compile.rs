@@ -66,11 +66,7 @@ impl Tool {
             faults.push(format!("arguments: expected a URL of at most {LONGEST_URL} bytes"));
         }
         faults.truncate(20);
-        match &self.mcp {
-            _ if !faults.is_empty() => Err(faults),
-            Some(call) => call.enclose(&self.name, args, request),
-            None => Ok(request),
-        }
+        if faults.is_empty() { Ok(request) } else { Err(faults) }
     }
 
     /// The request with its URL and constants.

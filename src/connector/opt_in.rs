@@ -8,7 +8,7 @@ use super::{Args, build};
 use crate::model::problem::{Key, Problems};
 use crate::model::text::{is_name, quote, shorten};
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct OptIn {
     pub description: String,
     unless: Validator,

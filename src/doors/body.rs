@@ -9,10 +9,13 @@ use pingora_core::protocols::http::ServerSession;
 use tokio::sync::mpsc;
 
 use crate::connector::Piece;
+use crate::gateway::Visitor;
 use crate::model::refusal::Refusal;
 use crate::policy::Caller;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
+/// A body up to this long is not counted against its workspace's memory, so small calls go on when that is used up.
+const UNCOUNTED: usize = 64 * 1024;
 /// More than a token's signature, which may lie across two pieces.
 const SEAM: usize = 64;
 
@@ -50,6 +53,9 @@ pub(super) async fn read_start(session: &mut ServerSession, limit: usize) -> Res
         while let Some(piece) = next(session).await? {
             if Some(piece.len() as u64) == declared && piece.len() <= limit {
                 return Ok((piece, true));
+            }
+            if body.len() + piece.len() > UNCOUNTED {
+                Visitor::buffer(piece.len())?;
             }
             body.extend_from_slice(&piece);
             if body.len() > limit {

@@ -32,7 +32,7 @@ pub use self::socket::Link;
 use self::tunnel::Inside;
 pub use self::tunnel::{TLS_HANDSHAKE, Tunnel};
 use crate::egress::WebSocket;
-use crate::gateway::{Gateway, Reply};
+use crate::gateway::{Gateway, Reply, Visitor};
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
 use crate::policy::Caller;
@@ -43,7 +43,9 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
 /// For the rest of a refused request to arrive. Closing sooner could reset the connection under our answer.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// At shutdown, for a request that is already on its way.
-const LAST_REQUEST_TIMEOUT: Duration = Duration::from_millis(200);
+const LAST_REQUEST_TIMEOUT: Duration = Duration::from_secs(1);
+/// Room for the longest token and the longest URL.
+const LONGEST_HEAD: usize = 128 * 1024;
 const UPLOAD_WINDOW: u32 = 1 << 20;
 
 struct GuestPort {
@@ -70,17 +72,48 @@ pub async fn serve(gateway: Arc<Gateway>, socket: Link, shutdown: &ShutdownWatch
 impl HttpServerApp for GuestPort {
     async fn process_new_http(
         self: &Arc<Self>,
-        mut session: ServerSession,
+        session: ServerSession,
         shutdown: &ShutdownWatch,
     ) -> Option<ReusedHttpStream> {
-        let is_readable = match read_head(&mut session, shutdown).await? {
+        if session.is_http2() {
+            return Box::pin(self.gateway.welcome_stream().attend(self.serve_request(session, shutdown))).await?;
+        }
+        let reused = self.serve_request(session, shutdown).await;
+        Visitor::end_request();
+        reused
+    }
+
+    fn h2_options(&self) -> Option<H2Options> {
+        let mut options = default_h2_options();
+        options.initial_window_size(UPLOAD_WINDOW).initial_connection_window_size(4 * UPLOAD_WINDOW);
+        Some(options)
+    }
+
+    fn server_options(&self) -> Option<&HttpServerOptions> {
+        static OPTIONS: LazyLock<HttpServerOptions> = LazyLock::new(|| {
+            let mut options = HttpServerOptions::default();
+            options.h2_idle_timeout = Some(HEAD_TIMEOUT);
+            options
+        });
+        Some(&OPTIONS)
+    }
+}
+
+impl GuestPort {
+    async fn serve_request(&self, mut session: ServerSession, shutdown: &ShutdownWatch) -> Option<ReusedHttpStream> {
+        let Some(head) = read_head(&mut session, shutdown).await? else {
+            let message = format!("the request's head is larger than {} KiB", LONGEST_HEAD / 1024);
+            let refusal = Refusal::new(Code::TooLarge, message, "Send fewer or shorter headers.");
+            return Box::pin(self.refuse_and_close(session, refusal)).await;
+        };
+        let is_readable = match head {
             Ok(is_there) => is_there.then_some(true)?,
             Err(error) if error.etype != ErrorType::InvalidHTTPHeader => return None,
             // pingora compares the two byte by byte, and the proxy door by the host that they name.
             Err(error) => error.context.is_some_and(|why| why.as_str().starts_with("Host header differs")),
         };
         if !is_readable || !body::is_framed_clearly(&session) {
-            return Box::pin(self.refuse_malformed(session, is_readable)).await;
+            return Box::pin(self.refuse_and_close(session, malformed(is_readable))).await;
         }
         // pingora would time each read apart, which a guest could stretch for ever. The door keeps its own time.
         let stays_open = session.get_keepalive().is_some() && !*shutdown.borrow();
@@ -109,23 +142,6 @@ impl HttpServerApp for GuestPort {
         session.finish().await.ok()?.map(|stream| ReusedHttpStream::from_reusable_stream(stream, settings))
     }
 
-    fn h2_options(&self) -> Option<H2Options> {
-        let mut options = default_h2_options();
-        options.initial_window_size(UPLOAD_WINDOW).initial_connection_window_size(4 * UPLOAD_WINDOW);
-        Some(options)
-    }
-
-    fn server_options(&self) -> Option<&HttpServerOptions> {
-        static OPTIONS: LazyLock<HttpServerOptions> = LazyLock::new(|| {
-            let mut options = HttpServerOptions::default();
-            options.h2_idle_timeout = Some(HEAD_TIMEOUT);
-            options
-        });
-        Some(&OPTIONS)
-    }
-}
-
-impl GuestPort {
     /// `None` means that the connection must be dropped.
     async fn route(&self, session: &mut ServerSession, shutdown: &ShutdownWatch) -> Option<Next> {
         let (gateway, head) = (&*self.gateway, session.req_header());
@@ -148,12 +164,9 @@ impl GuestPort {
         }
     }
 
-    async fn refuse_malformed(&self, mut session: ServerSession, has_head: bool) -> Option<ReusedHttpStream> {
+    async fn refuse_and_close(&self, mut session: ServerSession, refusal: Refusal) -> Option<ReusedHttpStream> {
         let claims = self.inside.as_ref().map(|inside| &inside.tunnel.caller.claims);
         let door = if claims.is_some() { Door::Proxy } else { Door::Shim };
-        let message =
-            if has_head { "it is not clear where the request ends" } else { "the request is not well-formed HTTP" };
-        let refusal = Refusal::new(Code::BadRequest, message, "Send one `Content-Length`, or else chunks.");
         let refused = self.gateway.refuse(door, claims, refusal).await;
         session.set_keepalive(None);
         respond::refusal(&mut session, door, refused).await.and(None)
@@ -171,6 +184,12 @@ impl GuestPort {
     }
 }
 
+fn malformed(has_head: bool) -> Refusal {
+    let message =
+        if has_head { "it is not clear where the request ends" } else { "the request is not well-formed HTTP" };
+    Refusal::new(Code::BadRequest, message, "Send one `Content-Length`, or else chunks.")
+}
+
 async fn stopping(shutdown: &ShutdownWatch) {
     shutdown.clone().wait_for(|stopping| *stopping).await.ok();
 }
@@ -183,14 +202,18 @@ async fn left_or_stopping(session: &mut ServerSession, shutdown: &ShutdownWatch)
     }
 }
 
-async fn read_head(session: &mut ServerSession, shutdown: &ShutdownWatch) -> Option<pingora_core::Result<bool>> {
+/// Gives `None` for a head that is too late, and `Some(None)` for one that is too long.
+async fn read_head(
+    session: &mut ServerSession,
+    shutdown: &ShutdownWatch,
+) -> Option<Option<pingora_core::Result<bool>>> {
     let too_late = async {
         stopping(shutdown).await;
         tokio::time::sleep(LAST_REQUEST_TIMEOUT).await;
     };
     tokio::select! {
         biased;
-        read = tokio::time::timeout(HEAD_TIMEOUT, session.read_request()) => read.ok(),
+        read = tokio::time::timeout(HEAD_TIMEOUT, socket::within(LONGEST_HEAD, session.read_request())) => read.ok(),
         () = too_late => None,
     }
 }

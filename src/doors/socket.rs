@@ -1,5 +1,6 @@
 //! A guest's connection, as pingora needs it.
 
+use std::cell::Cell;
 use std::fmt::Debug;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -32,6 +33,16 @@ pub trait Socket: AsyncRead + AsyncWrite + Debug + Unpin + Send + Sync + 'static
 impl<S: AsyncRead + AsyncWrite + Debug + Unpin + Send + Sync + 'static> Socket for S {}
 
 const LONGEST_HELD: usize = 16 * 1024;
+
+tokio::task_local! {
+    /// How much more may be read, while a head is.
+    static ROOM: Cell<usize>;
+}
+
+/// pingora would buffer 1 MiB of head for anyone. Gives `None` if `reading` fails for wanting more than `most` bytes.
+pub async fn within<T, E>(most: usize, reading: impl Future<Output = Result<T, E>>) -> Option<Result<T, E>> {
+    ROOM.scope(most.into(), async { Some(reading.await).filter(|read| read.is_ok() || ROOM.with(Cell::get) > 0) }).await
+}
 
 /// pingora writes an answer's head and body apart, and a second packet costs as much as deciding the call. So the
 /// first write after a flush waits for the next write or flush. Nothing else waits, and an idle socket has no buffer.
@@ -102,7 +113,13 @@ impl<S: Socket> AsyncRead for GuestSocket<S> {
         if let Poll::Ready(Err(error)) = self.poll_send_held(cx, &[]) {
             return Poll::Ready(Err(error));
         }
-        Pin::new(&mut self.socket).poll_read(cx, buffer)
+        if ROOM.try_with(Cell::get).is_ok_and(|room| room == 0) {
+            return Poll::Ready(Err(io::ErrorKind::QuotaExceeded.into()));
+        }
+        let before = buffer.filled().len();
+        ready!(Pin::new(&mut self.socket).poll_read(cx, buffer))?;
+        ROOM.try_with(|room| room.set(room.get().saturating_sub(buffer.filled().len() - before))).ok();
+        Poll::Ready(Ok(()))
     }
 }
 

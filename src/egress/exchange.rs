@@ -65,17 +65,20 @@ pub(super) async fn run(
         attempts += 1;
         let sent = send(&mut lease.session, head, &request, dialer.timeouts()).await;
         if let (Ok(()), Some(rest)) = (&sent, &request.rest) {
-            let streamed = Box::pin(send_rest(&mut lease.session, rest, dialer.timeouts())).await;
+            let streamed = Box::pin(send_rest(&mut lease, rest, dialer.timeouts())).await;
             streamed.map_err(|refusal| Failure { refusal, sent: true })?;
         }
         let answered = async {
             sent?;
-            read_head(&mut lease.session, upgrades, dialer.timeouts()).await
+            // pingora times each read apart, which an upstream could stretch for ever.
+            let head = read_head(&mut lease.session, upgrades, dialer.timeouts());
+            let head = tokio::time::timeout(dialer.timeouts().answer.0, head).await;
+            head.unwrap_or_else(|_| Err(Error::new(ErrorType::ReadTimedout)))
         };
         match answered.await {
             Ok(()) => return Response::new(lease, &request.method).map_err(|refusal| Failure { refusal, sent: true }),
             Err(error) if repeatable && lease.reused && !is_timeout(&error) && attempts <= MOST_STALE_CONNECTIONS => {}
-            Err(error) => return Err(Failure { refusal: broke(&error, "before it answered"), sent: true }),
+            Err(error) => return Err(Failure { refusal: broke(&lease, &error, "before it answered"), sent: true }),
         }
     }
 }
@@ -135,21 +138,21 @@ async fn write(session: &mut HttpSession, piece: Bytes, last: bool) -> Result<bo
 }
 
 /// A body that the guest cuts short is never ended, so the upstream cannot take it for whole.
-async fn send_rest(session: &mut HttpSession, rest: &Rest, timeouts: &Timeouts) -> Result<(), Refusal> {
+async fn send_rest(lease: &mut Lease, rest: &Rest, timeouts: &Timeouts) -> Result<(), Refusal> {
     let mut pieces = rest.take();
     loop {
         let next = tokio::time::timeout(timeouts.send.0, pieces.recv()).await.ok().flatten();
         let piece = next.unwrap_or_else(|| Err(Refusal::body_cut_short()))?;
         let last = piece.is_none();
-        let written = write(session, piece.unwrap_or_default(), last).await;
-        if !written.map_err(|error| broke(&error, "during the upload"))? || last {
+        let written = write(&mut lease.session, piece.unwrap_or_default(), last).await;
+        if !written.map_err(|error| broke(lease, &error, "during the upload"))? || last {
             return Ok(());
         }
     }
 }
 
 async fn read_head(session: &mut HttpSession, upgrades: bool, timeouts: &Timeouts) -> Result<(), Box<Error>> {
-    session.set_read_timeout(Some(timeouts.answer.0));
+    session.set_read_timeout(None);
     for _ in 0..MOST_INTERIM_RESPONSES {
         session.read_response_header().await?;
         let status = session.response_header().map(|head| head.status);
@@ -189,15 +192,16 @@ impl RawBody {
     /// The next piece. The connection goes back to the pool with the last. pingora reads trailers in HTTP/2 alone.
     pub async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
         let Some(lease) = &mut self.lease else { return Ok(None) };
-        let piece =
-            lease.session.read_response_body().await.map_err(|error| broke(&error, "in the middle of its answer"))?;
+        let piece = lease.session.read_response_body().await;
+        let piece = piece.map_err(|error| broke(lease, &error, "in the middle of its answer"))?;
         let length = piece.as_ref().map_or(0, Bytes::len) as u64;
         self.remaining = self.remaining.map(|remaining| remaining.saturating_sub(length));
         if piece.is_none() && self.remaining.is_some_and(|remaining| remaining > 0) {
             return Err(failed("the upstream's answer is shorter than it said".into()));
         }
         if let (None, HttpSession::H2(h2)) = (&piece, &mut lease.session) {
-            let trailers = Box::pin(h2.read_trailers()).await.map_err(|error| broke(&error, "in its trailers"))?;
+            let trailers = Box::pin(h2.read_trailers()).await;
+            let trailers = trailers.map_err(|error| broke(lease, &error, "in its trailers"))?;
             self.trailers = trailers.map(Box::new);
         }
         // An HTTP/2 stream that was reset also counts as done, so only its length or its end can be believed.
@@ -212,7 +216,7 @@ impl RawBody {
 
     /// After a 101: what came with the head, and the connection.
     pub fn into_upgraded(self) -> Option<(Bytes, Stream)> {
-        let HttpSession::H1(mut session) = self.lease?.session else { return None };
+        let mut session = self.lease?.take_http1()?;
         let early = session.read_body_bytes().now_or_never().and_then(|read| read.ok()?);
         Some((early.unwrap_or_default(), session.into_inner()))
     }
@@ -231,8 +235,9 @@ fn is_timeout(error: &Error) -> bool {
 }
 
 /// Uses the error's type alone: its text can quote what the upstream sent, which may be the secret.
-fn broke(error: &Error, when: &str) -> Refusal {
+fn broke(lease: &Lease, error: &Error, when: &str) -> Refusal {
     if is_timeout(error) {
+        lease.distrust();
         return Refusal::new(Code::UpstreamTimeout, format!("the upstream went silent {when}"), "Try again later.");
     }
     failed(format!("the upstream failed {when} ({})", error.etype.as_str()))

@@ -21,6 +21,7 @@ use tokio::net::TcpStream;
 
 pub use self::answer::{Answer, Body, Ending};
 use self::dial::Dialer;
+pub use self::pool::share_of_files;
 pub use self::scrub::Scrubber;
 pub use self::trust::{pem_bundle, trusted_roots};
 pub use self::websocket::WebSocket;

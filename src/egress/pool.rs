@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
@@ -12,8 +12,10 @@ use pingora_core::protocols::http::v1::client::HttpSession as Http1Session;
 use pingora_core::protocols::{ALPN, Stream};
 use pingora_core::upstreams::peer::HttpPeer;
 use pingora_core::{ErrorType, OrErr};
+use rustix::process::{Resource, getrlimit};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::parent::WayOut;
 use crate::model::host::Origin;
@@ -26,6 +28,22 @@ const STREAMS_PER_CONNECTION: usize = 64;
 /// so that it stalls no other guest.
 const STREAM_WINDOW: u32 = 2 << 20;
 
+/// Over all pools, since a wildcard lets a guest make as many pools as it likes.
+static ROOM_FOR_IDLE: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(most_idle_in_all()));
+
+type Idle = (Stream, Instant, SemaphorePermit<'static>);
+
+/// One of that many `parts` of the files that this process may have open.
+pub fn share_of_files(parts: usize) -> usize {
+    let files = getrlimit(Resource::Nofile).current.and_then(|files| usize::try_from(files).ok());
+    (files.unwrap_or(usize::MAX) / parts).max(1)
+}
+
+/// For each version of HTTP.
+pub(super) fn most_idle_in_all() -> usize {
+    share_of_files(10).min(2048)
+}
+
 /// HTTP/2 connections are pooled by the connector. HTTP/1.1 ones are kept here, since pingora's pool spends a task
 /// and a system call on every request.
 pub(super) struct Pool {
@@ -33,7 +51,7 @@ pub(super) struct Pool {
     peer: HttpPeer,
     connector: Arc<Connector>,
     /// The newest last.
-    idle: Mutex<Vec<(Stream, Instant)>>,
+    idle: Mutex<Vec<Idle>>,
     is_swept: AtomicBool,
 }
 
@@ -92,7 +110,7 @@ impl Pool {
 
     fn take_idle(&self) -> Option<Stream> {
         loop {
-            let (mut stream, since) = self.idle().pop()?;
+            let (mut stream, since, _) = self.idle().pop()?;
             // An idle connection that has anything to read was closed, or holds bytes that belong to no request.
             let is_quiet = tokio::task::unconstrained(stream.read(&mut [0])).now_or_never().is_none();
             if is_quiet && since.elapsed() < KEEP_IDLE {
@@ -103,39 +121,63 @@ impl Pool {
 
     fn keep_idle(self: &Arc<Self>, stream: Stream) {
         let mut idle = self.idle();
-        if idle.len() < MOST_IDLE {
-            idle.push((stream, Instant::now()));
+        if idle.len() < MOST_IDLE
+            && let Ok(room) = ROOM_FOR_IDLE.try_acquire()
+        {
+            idle.push((stream, Instant::now(), room));
         }
         if !self.is_swept.swap(true, Ordering::Relaxed) {
             let pool = Arc::downgrade(self);
             tokio::spawn(async move {
                 while let ((), Some(pool)) = (tokio::time::sleep(KEEP_IDLE / 2).await, pool.upgrade()) {
-                    pool.idle().retain(|(_, since)| since.elapsed() < KEEP_IDLE);
+                    pool.idle().retain(|(_, since, _)| since.elapsed() < KEEP_IDLE);
                 }
             });
         }
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<(Stream, Instant)>> {
+    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Lease {
     /// For a session whose response has been read to its end.
-    pub fn release(self) {
-        match self.session {
-            HttpSession::H1(mut session) => {
-                session.respect_keepalive();
-                // `reuse` waits only to close a connection that cannot be used again, which dropping does too.
-                if let Some(Some(stream)) = session.reuse().now_or_never() {
-                    self.pool.keep_idle(stream);
-                }
+    pub fn release(mut self) {
+        if let Some(mut session) = self.take_http1() {
+            session.respect_keepalive();
+            // `reuse` waits only to close a connection that cannot be used again, which dropping does too.
+            if let Some(Some(stream)) = session.reuse().now_or_never() {
+                self.pool.keep_idle(stream);
             }
-            HttpSession::H2(session) => {
-                self.pool.connector.release_http_session(session, &self.pool.peer, Some(KEEP_IDLE))
-            }
-            HttpSession::Custom(()) => {}
+        }
+    }
+
+    /// After a time-out. The connection may be dead without a word, and every later stream on it would wait in vain.
+    pub fn distrust(&self) {
+        if let HttpSession::H2(session) = &self.session {
+            session.conn.mark_shutdown();
+        }
+    }
+
+    pub fn take_http1(&mut self) -> Option<Http1Session> {
+        self.session.as_http1()?;
+        let HttpSession::H1(session) = self.take() else { return None };
+        Some(session)
+    }
+
+    fn take(&mut self) -> HttpSession {
+        std::mem::replace(&mut self.session, HttpSession::Custom(()))
+    }
+}
+
+/// However a stream ends, the connector must hear of it, or it keeps the connection for ever.
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let HttpSession::H2(session) = self.take()
+            && tokio::runtime::Handle::try_current().is_ok()
+        {
+            self.pool.connector.release_http_session(session, &self.pool.peer, Some(KEEP_IDLE));
         }
     }
 }

@@ -9,14 +9,14 @@ use pingora_core::connectors::http::v2::Connector;
 use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 
-const IDLE_CONNECTIONS: usize = 1024;
+use super::pool::most_idle_in_all;
 
 /// A connector that trusts the system's roots and `extra_roots`. Other roots mean other connections.
 pub(super) fn connector(extra_roots: &[PathBuf], scratch: &Path) -> Result<Connector> {
     // pingora takes roots only as a file, which it reads at once.
     let mut bundle = tempfile::NamedTempFile::new_in(scratch)?;
     bundle.write_all(pem_bundle(&trusted_roots(extra_roots)?).as_bytes())?;
-    let mut options = ConnectorOptions::new(IDLE_CONNECTIONS);
+    let mut options = ConnectorOptions::new(most_idle_in_all());
     options.ca_file = Some(bundle.path().to_str().context("the state folder's path is not UTF-8")?.into());
     Ok(Connector::new(Some(options)))
 }

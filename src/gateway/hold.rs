@@ -29,6 +29,7 @@ impl Gateway {
         mut give_up: GiveUp<'_>,
     ) -> Answered {
         let (config, claims) = (self.current().snapshot.config.clone(), &caller.claims);
+        let turn = self.turns.take(&claims.ws).await;
         // Nobody is asked about a write that could not be sent.
         self.meter.check(claims, &subject.grant, config.limits.max_calls)?;
         // The approver must see all that the command has read.
@@ -37,6 +38,7 @@ impl Gateway {
         let stored = to_store(call.record.door, claims, &subject.args, &held);
         let mut changed = self.registry.approvals_version.subscribe();
         let mut approval = self.gate.ask(self.gate.digest(claims, &subject, held.request()), fresh, stored).await?;
+        drop(turn);
         call.record.approval = Some(approval.id.clone());
 
         let mut waited = std::pin::pin!(tokio::time::sleep(config.approvals.wait.0));
@@ -102,7 +104,6 @@ impl Gateway {
         call: &mut OpenCall,
         by_gateway: bool,
     ) -> Answered {
-        self.discover(&caller.claims, Some(&approval.grant)).await?;
         self.check_standing(&caller.claims).await?;
         let generation = self.current();
         let (subject, verdict) = self.decide(&generation, caller, ask, call)?;

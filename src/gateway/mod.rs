@@ -1,14 +1,16 @@
 //! The one path: decide, count, hold for approval, add the credential, send, scrub, record.
 
+mod allowance;
 mod call;
+mod crowd;
 mod gate;
 mod held;
 mod hold;
-mod mcp;
 mod meter;
 mod passage;
 mod reply;
 mod select;
+mod turns;
 mod unattached;
 mod webhook;
 
@@ -19,9 +21,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 use tokio_util::task::TaskTracker;
 
+pub use self::crowd::Visitor;
 use self::gate::Gate;
 pub use self::hold::GiveUp;
-pub use self::mcp::Remote;
 use self::meter::Meter;
 pub use self::reply::{Refused, Reply};
 use crate::audit::{Metrics, OpenCall, Recorder};
@@ -39,7 +41,9 @@ pub struct Gateway {
     meter: Meter,
     gate: Gate,
     redirects: passage::Redirects,
-    contacts: mcp::Contacts,
+    crowd: Arc<crowd::Crowd>,
+    allowance: allowance::Allowance,
+    turns: turns::Turns,
     pub ca: Arc<Ca>,
     pub recorder: Arc<Recorder>,
     pub metrics: Arc<Metrics>,
@@ -58,7 +62,9 @@ impl Gateway {
             meter,
             gate,
             redirects: passage::redirects(),
-            contacts: mcp::contacts(),
+            crowd: crowd::Crowd::new(),
+            allowance: Default::default(),
+            turns: Default::default(),
             ca,
             recorder,
             metrics,
@@ -73,6 +79,16 @@ impl Gateway {
         self.recorder.is_up() && self.registry.is_fresh()
     }
 
+    /// For the next connection to be accepted.
+    pub async fn welcome(&self) -> Visitor {
+        self.crowd.welcome(&self.current().snapshot.config.limits).await
+    }
+
+    /// For an HTTP/2 stream, whose call may outlast it and its connection.
+    pub fn welcome_stream(&self) -> Visitor {
+        self.crowd.stream()
+    }
+
     /// A refusal here has been recorded.
     pub async fn authenticate(&self, door: Door, token: &str) -> Result<Caller, Refused> {
         let caller = match self.keys.verify(token) {
@@ -84,8 +100,9 @@ impl Gateway {
 
     /// Whether a token that was once accepted still is.
     pub async fn vouch(&self, door: Door, Caller { claims, .. }: &Caller) -> Result<(), Refused> {
-        let in_time = claims.check_time(Timestamp::now(), self.current().snapshot.config.limits.max_ttl.0);
-        match in_time.and(self.check_standing(claims).await) {
+        let limits = &self.current().snapshot.config.limits;
+        let in_time = claims.check_time(Timestamp::now(), limits.max_ttl.0);
+        match in_time.and(self.check_standing(claims).await).and_then(|()| self.crowd.place(&claims.ws, limits)) {
             Ok(()) => Ok(()),
             Err(refusal) => Err(self.refuse(door, Some(claims), refusal).await),
         }
@@ -116,6 +133,8 @@ impl Gateway {
         let longest_use = config.limits.max_ttl.0 + config.approvals.ttl.0 + Duration::from_secs(60);
         let cutoff = Timestamp::now().checked_sub(longest_use)?;
         self.meter.forget_before(cutoff);
+        self.allowance.forget_whole();
+        self.turns.forget_unused();
         self.registry.forget_revocations(cutoff);
         self.registry.db.run(move |store| store.forget_commands(cutoff)).await
     }
@@ -137,6 +156,10 @@ impl Gateway {
             ));
         }
         Ok(())
+    }
+
+    fn spend_free_call(&self, claims: &Claims) -> Result<(), Refusal> {
+        self.allowance.spend(&claims.ws, self.current().snapshot.config.limits.free_calls)
     }
 
     async fn begin(&self, door: Door, claims: Option<&Claims>) -> OpenCall {

@@ -62,7 +62,7 @@ impl Gateway {
         let (mut call, generation) = (self.begin_request(door, caller, &arrival.request).await, self.current());
         let sent = async {
             let permit = policy::decide_anonymous(&generation.snapshot.authority, caller, arrival)?;
-            self.open_anonymous(&mut call, &permit).await?;
+            self.open_anonymous(caller, &mut call, &permit).await?;
             let answer = generation.access.egress.send(&permit, None).await.map_err(|failure| failure.refusal)?;
             Ok((outcome_of(answer.status, &permit), answer))
         };
@@ -79,6 +79,7 @@ impl Gateway {
         let vetted = async {
             let reach = policy::reach(&generation.snapshot.authority, &caller.claims, origin)?;
             if let Reach::Tunnel(permit) = &reach {
+                self.allowance.check(&caller.claims.ws, generation.snapshot.config.limits.free_calls)?;
                 generation.access.egress.vet(permit).await?;
             }
             Ok(reach)
@@ -98,7 +99,7 @@ impl Gateway {
     pub async fn tunnel(&self, caller: &Caller, permit: &Permit) -> Result<(TcpStream, OpenCall), Refused> {
         let mut call = self.begin_request(Door::Proxy, caller, permit.request()).await;
         let opened = async {
-            self.open_anonymous(&mut call, permit).await?;
+            self.open_anonymous(caller, &mut call, permit).await?;
             self.current().access.egress.tunnel(permit).await
         };
         match opened.await {
@@ -126,11 +127,12 @@ impl Gateway {
         call
     }
 
-    async fn open_anonymous(&self, call: &mut OpenCall, permit: &Permit) -> Result<(), Refusal> {
+    async fn open_anonymous(&self, caller: &Caller, call: &mut OpenCall, permit: &Permit) -> Result<(), Refusal> {
         if !self.recorder.is_up() {
             return Err(Refusal::store_down());
         }
         call.record.mutating = permit.is_mutating();
+        self.spend_free_call(&caller.claims)?;
         call.admit(None);
         call.open();
         if permit.is_mutating() { call.open_durably().await } else { Ok(()) }

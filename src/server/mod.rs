@@ -3,6 +3,7 @@
 mod certificate;
 mod chores;
 mod embedded;
+mod handover;
 mod logging;
 mod probes;
 mod reload;
@@ -24,6 +25,7 @@ use tokio_util::task::TaskTracker;
 
 pub use self::certificate::{Certificate, Port};
 pub use self::embedded::Embedded;
+use self::handover::{Inherited, Lingering};
 pub use self::logging::init_logging;
 use self::reload::{Reloader, Sources};
 use self::tls::{Handshaking, PortTls};
@@ -43,13 +45,15 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
     let snapshot = sources.load()?;
     let tls = [PortTls::load(Port::Guest, &snapshot.config)?, PortTls::load(Port::Admin, &snapshot.config)?];
     let state = StateDir::open(&snapshot.config)?;
-    let _only_gateway = state.lock()?;
+    let mut inherited = Inherited::take(&snapshot.config)?;
+    let _only_gateway = inherited.wait_for(|| state.lock())?;
     open_many_files();
     let runtime = runtime(&snapshot.config, true)?;
     let gateway = runtime.block_on(async {
         let listen = &snapshot.config.listen;
         let ports = [(listen.guest, "guest"), (listen.admin, "admin"), (listen.metrics, "metrics")];
-        let [guest, admin, metrics] = ports.map(|(address, name)| bind(address, name));
+        let [guest, admin, metrics] =
+            ports.map(|(address, name)| inherited.listener(address).unwrap_or_else(|| bind(address, name)));
         let ports = [guest?, admin?, metrics?];
         let own_ports = ports.iter().map(TcpListener::local_addr).collect::<Result<_, _>>()?;
         let keys = state.token_keys()?;
@@ -92,11 +96,10 @@ async fn run(
     tokio::spawn(axum::serve(metrics, probes::router(gateway.clone(), stopping.clone())).into_future());
 
     let connections = TaskTracker::new();
-    let mut told = stopping.clone();
+    let (admin, quiet) = Lingering::new(admin, &stopping);
     // axum gives the peer's address only for its own kinds of listener, of which this makes one.
     let admin = Handshaking::new(admin, admin_tls).tap_io(|_| {});
-    connections
-        .spawn(axum::serve(admin, api).with_graceful_shutdown(async move { drop(told.changed().await) }).into_future());
+    connections.spawn(axum::serve(admin, api).with_graceful_shutdown(quiet).into_future());
     chores::start(gateway, &connections, &stopping);
     tokio::select! {
         () = accept(guest, guest_tls, None, gateway, &connections, &stopping) => {}
@@ -123,6 +126,8 @@ async fn accept(
 ) {
     let port = listener.local_addr().map_or(0, |address| address.port());
     loop {
+        // First, so that a stop never drops a connection that was accepted.
+        let visitor = gateway.welcome().await;
         let socket = match listener.accept().await {
             Ok((socket, _)) => socket,
             Err(error) => {
@@ -138,13 +143,18 @@ async fn accept(
             gateway.metrics.connections.inc();
             match guest {
                 Some(caller) => {
+                    // The gateway has this one guest, which is no stranger.
+                    drop(visitor);
                     let tunnel = Tunnel { caller, host: None, port };
                     Box::pin(tunnel.serve(&gateway, (Link::Left(socket), Default::default()), &stopping)).await;
                 }
                 None => {
-                    if let Some(link) = tls.accept(socket).await {
-                        doors::serve(gateway.clone(), link, &stopping).await;
-                    }
+                    let work = async {
+                        if let Some(link) = tls.accept(socket).await {
+                            doors::serve(gateway.clone(), link, &stopping).await;
+                        }
+                    };
+                    visitor.attend(work).await;
                 }
             }
             gateway.metrics.connections.dec();

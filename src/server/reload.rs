@@ -108,7 +108,7 @@ impl Reloader {
             }
             Err(error) => {
                 // The files are not at fault, and may hold a revocation: try again.
-                if crate::store::is_store_error(&error) {
+                if crate::store::is_store_error(&error) || is_for_lack_of_room(&error) {
                     self.sources.loaded.clear();
                 }
                 tracing::error!(error = format!("{error:#}"), "not reloaded: the old configuration stays");
@@ -133,6 +133,12 @@ impl Reloader {
         }
         are_renewed
     }
+}
+
+fn is_for_lack_of_room(error: &anyhow::Error) -> bool {
+    use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    causes.any(|cause| matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge))
 }
 
 fn warn_of_credentials(snapshot: &Snapshot) {

@@ -8,11 +8,12 @@ use anyhow::{Result, ensure};
 use arc_swap::ArcSwap;
 use axum::serve::Listener;
 use tokio::io::AsyncWriteExt;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use super::certificate::{Certificate, Port};
+use super::handover::Lingering;
 use crate::audit::Metrics;
 use crate::config::Config;
 use crate::doors::{Link, TLS_HANDSHAKE};
@@ -84,13 +85,13 @@ async fn handshake(acceptor: TlsAcceptor, mut socket: TcpStream) -> std::io::Res
 
 /// A listener for axum. Handshakes run side by side, so that a silent client holds up no other.
 pub(super) struct Handshaking {
-    listener: TcpListener,
+    listener: Lingering,
     tls: PortTls,
     under_way: JoinSet<Option<(Link, SocketAddr)>>,
 }
 
 impl Handshaking {
-    pub fn new(listener: TcpListener, tls: PortTls) -> Self {
+    pub fn new(listener: Lingering, tls: PortTls) -> Self {
         Self { listener, tls, under_way: JoinSet::new() }
     }
 }

@@ -28,7 +28,7 @@ const TICKETS: &str = "https://api.test/projects/web/tickets";
 
 type Tls = StreamOwned<ClientConnection, TcpStream>;
 
-fn gateway_ca(world: &World) -> String {
+pub fn gateway_ca(world: &World) -> String {
     Answer::from(http().get(format!("http://{}/ca.pem", world.gateway.guest)).call().unwrap()).ok().body
 }
 
@@ -70,14 +70,14 @@ fn parse_head(head: &str) -> Answer {
     Answer { status, headers, body: String::new(), complete: true }
 }
 
-fn dial(world: &World) -> TcpStream {
+pub fn dial(world: &World) -> TcpStream {
     let socket = TcpStream::connect(&world.gateway.guest).unwrap();
     socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
     socket
 }
 
 /// Sends `request`, in which a line break stands for CRLF, and reads one answer with no byte more.
-fn exchange(stream: &mut (impl Read + Write), request: &str) -> Answer {
+pub fn exchange(stream: &mut (impl Read + Write), request: &str) -> Answer {
     stream.write_all(request.replace('\n', "\r\n").as_bytes()).unwrap();
     let (mut reader, mut head) = (BufReader::with_capacity(1, stream), String::new());
     while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head).unwrap() > 0 {}
@@ -91,20 +91,20 @@ fn connect_request(world: &World, target: &str) -> String {
     format!("CONNECT {target} HTTP/1.1\nHost: {target}\nProxy-Authorization: Bearer {}\n\n", world.token)
 }
 
-fn connect(world: &World, target: &str) -> (TcpStream, Answer) {
+pub fn connect(world: &World, target: &str) -> (TcpStream, Answer) {
     let mut socket = dial(world);
     let answer = exchange(&mut socket, &connect_request(world, target));
     (socket, answer)
 }
 
 #[expect(deprecated, reason = "ring is the one provider in the build")]
-fn client(trusted: &str) -> ClientConfig {
+pub fn client(trusted: &str) -> ClientConfig {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(trusted.as_bytes()).flatten());
     ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()
 }
 
-fn tls(socket: TcpStream, config: ClientConfig, name: &str) -> Tls {
+pub fn tls(socket: TcpStream, config: ClientConfig, name: &str) -> Tls {
     StreamOwned::new(ClientConnection::new(Arc::new(config), name.to_string().try_into().unwrap()).unwrap(), socket)
 }
 
@@ -113,7 +113,7 @@ fn intercepted(world: &World) -> Tls {
     tls(connect(world, "api.test:443").0, client(&gateway_ca(world)), "api.test")
 }
 
-fn has_ended(stream: &mut impl Read) -> bool {
+pub fn has_ended(stream: &mut impl Read) -> bool {
     stream.read(&mut [0]).map_or_else(|error| error.kind() != std::io::ErrorKind::WouldBlock, |length| length == 0)
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 struct Zone {
     records: HashMap<String, (Vec<Ipv4Addr>, u32)>,
     asked: Vec<String>,
+    is_silent: bool,
 }
 
 pub struct Dns {
@@ -41,6 +42,10 @@ impl Dns {
         self.zone.lock().unwrap().records.insert(name.into(), (addresses, ttl));
     }
 
+    pub fn set_silent(&self, is_silent: bool) {
+        self.zone.lock().unwrap().is_silent = is_silent;
+    }
+
     /// The names whose IPv4 addresses were asked for.
     pub fn asked(&self) -> Vec<String> {
         self.zone.lock().unwrap().asked.clone()
@@ -56,7 +61,7 @@ fn answer(query: &[u8], zone: &mut Zone) -> Option<Vec<u8>> {
     }
     let (name, wants_ipv4) = (labels.join("."), query[at + 1..at + 3] == [0, 1]);
     zone.asked.extend(wants_ipv4.then(|| name.clone()));
-    if name.starts_with("silent") {
+    if zone.is_silent || name.starts_with("silent") {
         return None;
     }
     let known = zone.records.get(&name);

@@ -28,10 +28,13 @@ pub struct Answer {
 impl Gateway {
     /// Its log is `serve.log`.
     pub fn start(site: &Site) -> Self {
-        let mut process = site.spawn(&mut site.keyhatch_command(&["serve"]), "serve.log");
+        Self::once_listening(site, site.spawn(&mut site.keyhatch_command(&["serve"]), "serve.log"), "serve.log")
+    }
+
+    pub fn once_listening(site: &Site, mut process: Process, log: &str) -> Self {
         let line = eventually("the gateway to listen", || {
-            assert!(process.0.try_wait().unwrap().is_none(), "the gateway stopped: {}", site.read("serve.log"));
-            let log = site.read("serve.log");
+            assert!(process.0.try_wait().unwrap().is_none(), "the gateway stopped: {}", site.read(log));
+            let log = site.read(log);
             log.lines().filter_map(|line| line.parse::<Value>().ok()).find(|line| line["message"] == "listening")
         });
         let address = |name: &str| line[name].as_str().unwrap().to_string();

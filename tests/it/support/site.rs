@@ -15,6 +15,8 @@ pub const ADMIN_TOKEN: &str = "an-admin-token-of-32-bytes-or-more";
 pub struct Site {
     folder: tempfile::TempDir,
     pub env: BTreeMap<String, String>,
+    /// A command line that every `keyhatch` is run by.
+    pub wrapper: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -36,7 +38,7 @@ impl Site {
             ("KEYHATCH_ADMIN_TOKEN", ADMIN_TOKEN),
             ("PATH", env!("PATH")),
         ];
-        Self { env: env.map(|(name, value)| (name.into(), value.into())).into(), folder }
+        Self { env: env.map(|(name, value)| (name.into(), value.into())).into(), wrapper: Vec::new(), folder }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -69,7 +71,9 @@ impl Site {
     }
 
     pub fn keyhatch_command(&self, args: &[&str]) -> Command {
-        self.command(env!("CARGO_BIN_EXE_keyhatch"), args)
+        let mut line: Vec<&str> = self.wrapper.iter().map(String::as_str).collect();
+        line.extend([env!("CARGO_BIN_EXE_keyhatch")].iter().chain(args));
+        self.command(line[0], &line[1..])
     }
 
     pub fn keyhatch(&self, args: &[&str]) -> Output {

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 
-use super::{Answer, Ca, Dns, Gateway, Output, SIGNING_KEY, Site, Upstream, Wire, eventually, now};
+use super::{Answer, Ca, Dns, Gateway, Output, Process, SIGNING_KEY, Site, Upstream, Wire, eventually, now};
 
 pub const SECRET: &str = "s3cr3t/Key+with=odd~chars_0123456789";
 
@@ -113,6 +113,12 @@ impl Setup {
         self.site.write("api.json", format!("{:#}", self.connector));
         self.site.write("keyhatch.yaml", format!("{:#}", self.config));
         &self.site
+    }
+
+    /// `spawn` starts a gateway whose log is `serve.log`.
+    pub fn start_by(self, spawn: impl FnOnce(&Site) -> Process) -> World {
+        let gateway = Gateway::once_listening(&self.site, spawn(self.save()), "serve.log");
+        World { gateway, token: World::token(json!({})), setup: self }
     }
 
     pub fn start(self) -> World {

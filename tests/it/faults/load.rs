@@ -1,0 +1,89 @@
+//! Guests that keep calling while something happens to the gateway.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use super::*;
+
+/// Keeps its connections, never sends anything again, and takes a gateway that has gone in its stride.
+pub struct Client {
+    agent: ureq::Agent,
+    url: String,
+    token: String,
+}
+
+impl Client {
+    pub fn new(gateway: &Gateway, claims: Value) -> Self {
+        Self { agent: http(), url: gateway.url(), token: World::token(claims) }
+    }
+
+    /// The same guest, on a new connection.
+    pub fn anew(&self) -> Self {
+        Self { agent: http(), url: self.url.clone(), token: self.token.clone() }
+    }
+
+    pub fn call(&self, tool: &str, args: Value) -> Result<Answer, ureq::Error> {
+        let request = self.agent.post(&self.url).header("authorization", format!("Bearer {}", self.token));
+        request
+            .send(json!({"verb": "call", "connector": "api", "tool": tool, "args": args}).to_string())
+            .map(Into::into)
+    }
+
+    pub fn read(&self) -> Result<Answer, ureq::Error> {
+        self.call("ping", json!({}))
+    }
+
+    /// `name` is in the path and the body that the upstream receives, and in the record.
+    pub fn write(&self, name: &str) -> Result<Answer, ureq::Error> {
+        self.call("create_ticket", json!({"project": name, "title": name}))
+    }
+}
+
+struct SetOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+}
+
+/// Repeats each of `workers` on a thread of its own until `event` has ended, and once more. Each step gets a number that
+/// no other in this process has.
+pub fn under_load<T>(workers: &[&(dyn Fn(usize) + Sync)], event: impl FnOnce() -> T) -> T {
+    static STEPS: AtomicUsize = AtomicUsize::new(0);
+    let is_over = &AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        for work in workers {
+            scope.spawn(move || {
+                loop {
+                    let is_last = is_over.load(Ordering::SeqCst);
+                    work(STEPS.fetch_add(1, Ordering::SeqCst));
+                    if is_last {
+                        return;
+                    }
+                }
+            });
+        }
+        let _over = SetOnDrop(is_over);
+        event()
+    })
+}
+
+/// Asserts that every read and write of the other workspace, each on a new connection, works during `event`.
+pub fn while_a_neighbour_works<T>(gateway: &Gateway, what: &str, event: impl FnOnce() -> T) -> T {
+    let (neighbour, times) = (Client::new(gateway, json!({"ws": "neighbour"})), Mutex::new(Vec::new()));
+    let work = |step| {
+        for writes in [false, true] {
+            let (client, began) = (neighbour.anew(), Instant::now());
+            if writes { client.write(&format!("neighbour-{step}")) } else { client.read() }.unwrap().ok();
+            times.lock().unwrap().push(began.elapsed());
+        }
+        pause(20);
+    };
+    let result = under_load(&[&work], event);
+    let mut times = times.into_inner().unwrap();
+    times.sort();
+    let (count, median, slowest) = (times.len(), times[times.len() / 2], times[times.len() - 1]);
+    println!("{what}: the neighbour's {count} calls worked; median {median:.0?}, slowest {slowest:.0?}");
+    result
+}

@@ -1,0 +1,95 @@
+//! Crashes, outages and a hostile guest. `KEYHATCH_FAULTS=full` runs them at full size.
+
+mod crashes;
+mod disk;
+mod hostile;
+mod limits;
+mod load;
+mod restarts;
+mod rogue;
+mod services;
+mod soak;
+mod upstreams;
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use self::load::{Client, under_load, while_a_neighbour_works};
+use crate::support::*;
+
+fn sized<T>(short: T, full: T) -> T {
+    match std::env::var("KEYHATCH_FAULTS").as_deref() {
+        Ok("full") => full,
+        Ok("short") | Err(_) => short,
+        Ok(other) => panic!("KEYHATCH_FAULTS must be `short` or `full`, not {other:?}"),
+    }
+}
+
+/// The usual scene with no ceiling to speak of, and a second workspace, `neighbour`, with an account of its own.
+fn scene() -> Setup {
+    let mut setup = Setup::new();
+    setup.site.env.insert("KEYHATCH_LOG".into(), "info".into());
+    setup.config["limits"] = json!({"max_calls": 100_000_000});
+    setup.config["credentials"]["theirs"] = json!({"connector": "api", "fields": {"token": {"env": "API_KEY"}}});
+    setup.config["workspaces"]["neighbour"] =
+        json!({"connectors": [{"connector": "api", "credential": "theirs", "autonomous": true, "tools": "*"}]});
+    setup
+}
+
+/// Runs every `keyhatch` of this site under `prlimit`.
+fn cap(site: &mut Site, limits: &[&str]) {
+    site.wrapper = ["prlimit"].iter().chain(limits).map(|word| word.to_string()).collect();
+}
+
+/// How often the upstream received each write, by the name that [`Client::write`] gave it.
+fn writes_received(upstream: &Upstream) -> HashMap<String, usize> {
+    let mut counts = HashMap::new();
+    for seen in upstream.seen().iter().filter(|seen| seen.method == "POST") {
+        *counts.entry(seen.target.split('/').nth(2).unwrap().to_string()).or_default() += 1;
+    }
+    counts
+}
+
+/// Asserts that no write came twice or lacks a record that owns up to it, and that the chain holds. Gives the records.
+fn assert_writes_add_up(world: &World) -> Vec<Value> {
+    let records = world.records_now();
+    let may_have_left = |record: &&Value| {
+        record["mutating"] == true
+            && ["ok", "unknown", "upstream_failed"].contains(&record["outcome"].as_str().unwrap())
+    };
+    let recorded: std::collections::HashSet<_> =
+        records.iter().filter(may_have_left).filter_map(|record| record["resource"]["project"].as_str()).collect();
+    for (name, times) in writes_received(&world.upstream) {
+        assert_eq!(times, 1, "the write {name} was sent more than once");
+        assert!(recorded.contains(name.as_str()), "the write {name} has no record");
+    }
+    world.site.keyhatch(&["audit", "verify"]).ok();
+    records
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Usage {
+    resident_mib: f64,
+    peak_mib: f64,
+    files: usize,
+}
+
+fn usage(gateway: &Gateway) -> Usage {
+    let folder = format!("/proc/{}", gateway.process.0.id());
+    let status = std::fs::read_to_string(format!("{folder}/status")).unwrap();
+    let mib =
+        |key| status.split(key).nth(1).unwrap().split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1024.;
+    let files = std::fs::read_dir(format!("{folder}/fd")).unwrap().count();
+    Usage { resident_mib: mib("VmRSS:"), peak_mib: mib("VmHWM:"), files }
+}
+
+fn metric(gateway: &Gateway, name: &str) -> usize {
+    let text = gateway.probe("/metrics").body;
+    text.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok()).unwrap_or(0)
+}
+
+fn pause(milliseconds: u64) {
+    std::thread::sleep(Duration::from_millis(milliseconds));
+}

@@ -1,0 +1,159 @@
+//! Reloads and restarts under load.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::os::fd::OwnedFd;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rustix::process::Signal;
+
+use super::*;
+
+/// Holds the guest and admin sockets, and passes them on as systemd does.
+struct Supervisor([TcpListener; 2]);
+
+impl Supervisor {
+    fn new(setup: &mut Setup) -> Self {
+        Self(["admin", "guest"].map(|port| {
+            let socket = TcpListener::bind("127.0.0.1:0").unwrap();
+            setup.config["listen"][port] = socket.local_addr().unwrap().to_string().into();
+            socket
+        }))
+    }
+
+    fn spawn(&self, site: &Site, log: &str) -> Process {
+        let script = r#"LISTEN_PID=$$ LISTEN_FDS=2 exec "$0" serve 3<&0 4<&1 </dev/null >&2"#;
+        let [first, second] = self.0.each_ref().map(|socket| Stdio::from(OwnedFd::from(socket.try_clone().unwrap())));
+        let mut command = site.command("sh", &["-c", script, env!("CARGO_BIN_EXE_keyhatch")]);
+        Process(
+            command.stdin(first).stdout(second).stderr(std::fs::File::create(site.path(log)).unwrap()).spawn().unwrap(),
+        )
+    }
+}
+
+/// Calls at every door and on the admin port during `event`. Asserts that none fails, that the upstream received each
+/// once, and that a ceiling on reads is reached exactly.
+fn assert_no_request_fails(world: &mut World, ceiling: usize, event: impl FnOnce(&mut World)) {
+    let (client, calls) = (Client::new(&world.gateway, json!({})), AtomicUsize::new(0));
+    let capped = Client::new(&world.gateway, json!({"cmd": "capped", "max_calls": ceiling}));
+    let (guest, admin, token) = (world.gateway.guest.clone(), world.gateway.admin.clone(), world.token.clone());
+    let (ca, kept_alive) = (world.site.write("gateway-ca.pem", crate::proxy::gateway_ca(world)), http());
+    let count = |answer: Answer| {
+        answer.ok();
+        calls.fetch_add(1, Ordering::SeqCst);
+        pause(5);
+    };
+    let read_capped = || {
+        let answer = capped.call("get_ticket", json!({"project": "capped", "id": 1})).unwrap();
+        let has_room = answer.status == 200;
+        if has_room {
+            count(answer)
+        } else {
+            drop(answer.refused(403, "call_ceiling"))
+        }
+        has_room
+    };
+    let workers: [&(dyn Fn(usize) + Sync); 6] = [
+        &|step| count(client.write(&format!("kept-{step}")).unwrap()),
+        &|step| count(client.anew().write(&format!("new-{step}")).unwrap()),
+        &|_| {
+            let read = kept_alive.get(format!("http://{guest}/to/api/ping")).header("x-api-key", &token);
+            count(read.call().unwrap().into());
+        },
+        &|step| {
+            let mut curl = Command::new("curl");
+            curl.env_clear()
+                .env("PATH", env!("PATH"))
+                .args(["-qfsS", "--json", r#"{"title":"t"}"#, "--cacert"])
+                .arg(&ca);
+            curl.args(["--proxy", &format!("http://guest:{token}@{guest}")]);
+            Output::of(curl.arg(format!("https://api.test/projects/curl-{step}/tickets")), "").ok();
+            calls.fetch_add(1, Ordering::SeqCst);
+        },
+        &|_| {
+            read_capped();
+            pause(10);
+        },
+        &|_| {
+            let mint = http().post(format!("http://{admin}/api/commands"));
+            let mint = mint.header("authorization", format!("Bearer {ADMIN_TOKEN}"));
+            Answer::from(mint.send(r#"{"workspace":"acme"}"#).unwrap()).ok();
+            pause(20);
+        },
+    ];
+    under_load(&workers, || event(world));
+    while read_capped() {}
+    world.gateway.stop();
+
+    let (seen, calls) = (world.upstream.seen(), calls.into_inner());
+    assert_eq!(seen.len(), calls);
+    assert_eq!(seen.iter().filter(|seen| seen.target.contains("capped")).count(), ceiling);
+    let records = assert_writes_add_up(world);
+    assert_eq!(records.iter().filter(|record| record["outcome"] == "ok").count(), calls);
+    println!("{calls} calls, none failed, and exactly {ceiling} on a ceiling of as many");
+}
+
+#[test]
+fn reloads_under_load_fail_no_request() {
+    let reloads = sized(3, 50);
+    assert_no_request_fails(&mut scene().start(), 10 * reloads, |world| {
+        for round in 0..reloads {
+            world.connector["description"] = format!("Tickets, round {round}.").into();
+            world.reload();
+            world.gateway.process.signal(Signal::HUP);
+        }
+        assert!(!world.site.read("serve.log").contains("not reloaded"));
+        print!("{reloads} changes of a file, and as many SIGHUPs: ");
+    });
+}
+
+#[test]
+fn restarts_on_inherited_sockets_fail_no_request_and_pass_no_ceiling() {
+    let (restarts, mut setup) = (sized(4, 50), scene());
+    let supervisor = Supervisor::new(&mut setup);
+    let mut world = setup.start_by(|site| supervisor.spawn(site, "serve.log"));
+    assert_no_request_fails(&mut world, 10 * restarts, |world| {
+        for round in 0..restarts {
+            pause(rand::random_range(100..300));
+            let log = format!("serve-{round}.log");
+            // systemd stops the old one first. Another supervisor may not.
+            let early = (round % 2 == 1).then(|| supervisor.spawn(&world.site, &log));
+            if early.is_some() {
+                eventually("it to wait", || world.site.read(&log).contains("waiting for the other").then_some(()));
+                assert!(!world.site.read(&log).contains("listening"));
+            }
+            world.gateway.stop();
+            let process = early.unwrap_or_else(|| supervisor.spawn(&world.site, &log));
+            world.gateway = Gateway::once_listening(&world.site, process, &log);
+        }
+        print!("{restarts} restarts: ");
+    });
+}
+
+#[test]
+fn a_request_on_a_connection_from_just_before_the_stop_is_answered() {
+    let setup = scene();
+    // On a busy machine the test itself may be too late, and it then tries again.
+    eventually("both ports to answer", || {
+        let gateway = Gateway::start(setup.save());
+        let mut sockets = [&gateway.guest, &gateway.admin].map(|address| TcpStream::connect(address).unwrap());
+        pause(20);
+        gateway.process.signal(Signal::TERM);
+        eventually("the stop", || TcpStream::connect(&gateway.guest).err());
+        pause(50);
+        sockets.iter_mut().try_for_each(|socket| {
+            socket.write_all(b"GET /ca.pem HTTP/1.1\r\nHost: localhost\r\n\r\n").ok()?;
+            socket.read_exact(&mut [0; 8]).ok()
+        })
+    });
+}
+
+#[test]
+fn a_socket_that_the_configuration_does_not_name_is_refused() {
+    let mut setup = scene();
+    let supervisor = Supervisor::new(&mut setup);
+    setup.config["listen"]["admin"] = json!("127.0.0.1:0");
+    assert_eq!(supervisor.spawn(setup.save(), "serve.log").0.wait().unwrap().code(), Some(1));
+    assert_holds(&setup.site.read("serve.log"), "no key under `listen` names that address");
+}
