@@ -69,9 +69,12 @@ pub fn guest_env(
 
 /// `None` where there is nothing to call.
 pub fn guest_prompt(workspace: &Workspace, claims: &Claims) -> Option<String> {
-    let connected: IndexSet<String> = policy::callable(workspace, claims)
-        .map(|callable| format!("{} ({})", callable.grant.id(), callable.grant.connector.name))
-        .collect();
+    let servers = workspace.grants.values().filter(|grant| {
+        grant.connector.awaits_tools() && grant.is_active(claims.mode()) && claims.admits_any_of(grant.id())
+    });
+    let grants = policy::callable(workspace, claims).map(|callable| callable.grant).chain(servers);
+    let connected: IndexSet<String> =
+        grants.map(|grant| format!("{} ({})", grant.id(), grant.connector.name)).collect();
     connected.first()?;
     let mut sentences = vec![
         format!("You can act on the user's accounts with the `nh` command. Connected: {}.", Vec::from_iter(connected).join(", ")),

@@ -15,7 +15,7 @@ const SHARED_CHAIN: i64 = 0;
 /// Who does something.
 #[derive(Clone, Debug)]
 pub struct Author {
-    /// What the gateway knows: which key was shown, or `cli`, `file`, `connect` or `link`.
+    /// What the gateway knows: which key was shown, or `cli`, `file`, `connect`, `link` or `discovery`.
     pub via: &'static str,
     /// Whom the holder of that key named.
     pub by: String,
@@ -27,7 +27,7 @@ pub struct Change {
     #[schemars(with = "String")]
     pub time: Timestamp,
     pub by: String,
-    /// `admin`, `approver`, `suggester`, `cli`, `file`, `connect` or `link`.
+    /// `admin`, `approver`, `suggester`, `cli`, `file`, `connect`, `link` or `discovery`.
     pub via: String,
     /// Such as `grant.put` or `approval.deny`.
     pub action: String,

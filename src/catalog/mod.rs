@@ -2,6 +2,7 @@
 
 mod accounts;
 mod connectors;
+mod discovered;
 mod registry;
 mod run;
 mod stored;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub use self::connectors::check_file;
+pub use self::discovered::{Discovered, Viewpoint};
 pub use self::registry::{Generation, Registry, SYNC_EVERY};
 pub use self::run::RUN_PREFIX;
 pub use self::stored::StoredCredential;
@@ -30,6 +32,9 @@ pub struct Snapshot {
     pub authority: Authority,
     /// Stored credentials that no longer fit their connector, and why.
     pub unusable: IndexMap<String, String>,
+    /// Whether any connector is an MCP server.
+    pub has_mcp: bool,
+    pub discovered: IndexMap<Viewpoint, Arc<Discovered>>,
     /// References in the file to credentials that are not in the file, and so must be stored.
     expected: Vec<(String, Diagnostic)>,
     /// How far the stored definitions have been applied.
@@ -55,6 +60,8 @@ impl Snapshot {
         let (config, authority) = (Arc::new(config), Authority { connectors, ..Authority::default() });
         let mut snapshot = Self {
             config: config.clone(),
+            has_mcp: authority.connectors.values().any(|connector| connector.mcp.is_some()),
+            discovered: IndexMap::new(),
             authority,
             unusable: IndexMap::new(),
             expected: Vec::new(),

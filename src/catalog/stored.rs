@@ -64,6 +64,7 @@ impl Snapshot {
             self.set_workspace(&workspace.id, workspace.spec.clone(), workspace.in_file);
             rebuilt.insert(workspace.id.clone());
         }
+        rebuilt.extend(self.apply_pins(definitions)?);
         Ok(rebuilt)
     }
 

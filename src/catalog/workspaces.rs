@@ -38,6 +38,8 @@ pub(super) fn build(
         check_hosts(connector, grant.hosts.is_empty(), &at, problems);
         check_plain_http(connector, config, &at, problems);
         let link = link(grant, connector, spec.actor.as_deref(), snapshot, &at.name("credential"), problems, dangling);
+        let account = if let Link::Account(account) = &link { Some(account) } else { None };
+        let connector = &snapshot.as_seen_by(connector, account);
         let (all_tools, tools) = terms(grant, connector, &at, problems);
         let built = Grant { spec: grant.clone(), connector: connector.clone(), link, all_tools, tools };
         if grants.insert(grant.id().to_string(), Arc::new(built)).is_some() {
@@ -105,6 +107,9 @@ fn terms(
         let message = "a route has no arguments to show that a `where` holds";
         problems.add(at.name("routes"), message, "Remove `routes`, or move the `where` to the tools that it is for.");
     }
+    if !grant.routes.is_empty() && connector.mcp.is_some() {
+        problems.add(at.name("routes"), "a route to an MCP server would let every tool through", "Remove `routes`.");
+    }
     let Tools::Listed(listed) = &grant.tools else { return (Some(usual), IndexMap::new()) };
 
     let mut tools = IndexMap::new();
@@ -115,8 +120,7 @@ fn terms(
             ToolGrant::Detailed { name, autonomous, limits } => (name, *autonomous, limits.as_ref()),
         };
         let declared = connector.tools.get(name);
-        if declared.is_none() && name != "*" && !connector.opt_ins.contains_key(name) && connector.server_url.is_none()
-        {
+        if declared.is_none() && name != "*" && !connector.opt_ins.contains_key(name) && connector.mcp.is_none() {
             let hint = suggest(name, connector.tools.keys().map(String::as_str));
             problems.add(at.clone(), format!("`{}` has no tool {}", connector.id, quote(name)), hint);
         }
@@ -158,7 +162,8 @@ fn check_limits<'a>(
 
 fn check_plain_http(connector: &Connector, config: &Config, at: &Key, problems: &mut Problems) {
     let verify = connector.auth.verify.iter().map(|verify| &verify.request.origin);
-    let mut origins = connector.tools.values().filter_map(|tool| tool.origin()).chain(verify);
+    let server = connector.mcp.iter().map(|server| &server.endpoint.origin);
+    let mut origins = connector.tools.values().filter_map(|tool| tool.origin()).chain(verify).chain(server);
     if let Some(origin) = origins.find(|origin| !origin.tls && !config.egress.is_private_allowed(origin)) {
         let hint = format!("Use `https://`, or add `{}` to `egress.allow_private`.", origin.host);
         problems.add(at.name("connector"), format!("`{}` calls {origin} without TLS", connector.id), hint);

@@ -1,3 +1,5 @@
+mod accept;
+
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
@@ -14,6 +16,8 @@ pub enum Command {
     List,
     /// Show one connector and its tools
     Show { id: String },
+    /// Show the tools that an MCP server has added or changed, and accept them
+    Accept(accept::Args),
     /// Print a connector made from a Swagger 2.0 or OpenAPI 3 description
     ImportOpenapi(ImportArgs),
 }
@@ -40,6 +44,7 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
     match command {
         Command::List => list(context),
         Command::Show { id } => show(context, &id),
+        Command::Accept(args) => accept::run(context, args),
         Command::ImportOpenapi(args) => import(context, args),
     }
 }
@@ -67,6 +72,9 @@ fn show(context: &Context, id: &str) -> Result<()> {
         "hosts: {hosts}\ncredential fields: {}\n",
         if fields.is_empty() { "none".into() } else { fields.join(", ") }
     ))?;
+    if connector.awaits_tools() {
+        return Ok(output::line(format!("No tools are known yet. `keyhatch connector accept {id}` asks the server."))?);
+    }
     let rows = connector.tools.values().map(|tool| {
         let request = format!("{} {}", tool.method, tool.url.as_deref().unwrap_or("(the `url` argument)"));
         [tool.name.clone(), tool.kind.as_str().into(), request]

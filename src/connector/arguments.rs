@@ -5,6 +5,7 @@ use jsonschema::{ValidationError, Validator};
 use serde_json::{Map, Value};
 
 use super::Tool;
+use super::mcp::Effort;
 use crate::model::problem::{Key, Problems};
 use crate::model::text::{is_hidden, quote, shorten, suggest};
 
@@ -90,7 +91,11 @@ impl Tool {
     /// Fills in defaults, then names each wrong argument and what was expected of it.
     pub fn check(&self, args: &mut Args) -> Result<(), Vec<String>> {
         let input = &self.input;
+        // A server's schema is weighed twice, since the defaults that it brings are checked too.
+        let effort = |args: &Args| self.mcp.as_ref().map(|_| Effort::of(&input.schema, args)).transpose();
+        effort(args)?;
         apply_defaults(&input.schema, args);
+        let is_heavy = effort(args)? == Some(Effort::Heavy);
         let Some(given) = args.as_object() else { return Err(vec!["arguments: expected a JSON object".into()]) };
         let unknown = given.keys().filter(|name| !input.takes_extras() && !self.params.contains_key(*name));
         let mut faults: Vec<String> = unknown
@@ -100,7 +105,10 @@ impl Tool {
                 format!("{}: unknown argument ({})", quote(name), hint.trim_end_matches('.'))
             })
             .collect();
-        if !input.validator.is_valid(args) {
+        let is_valid = input.validator.is_valid(args);
+        if !is_valid && is_heavy {
+            faults.push("arguments: they do not fit the schema; send less in one call to learn where".into());
+        } else if !is_valid {
             faults
                 .extend(input.validator.iter_errors(args).filter_map(|error| input.explain(&error)).take(MOST_FAULTS));
         }

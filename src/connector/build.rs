@@ -33,6 +33,7 @@ impl Connector {
             verify.request.headers = headers.clone();
         }
 
+        let mcp = super::mcp::Server::build(&declared, &headers, problems).map(Arc::new);
         let shared = Shared { hosts: &declared.hosts, open: declared.hosts_from_grant, auth: &auth, headers: &headers };
         let mut tools = IndexMap::new();
         let mut names = std::collections::HashSet::new();
@@ -57,7 +58,8 @@ impl Connector {
             auth: Arc::new(auth),
             error_when: declared.error_when,
             scope_includes: declared.scope_includes,
-            server_url: declared.server_url,
+            mcp,
+            withheld: Vec::new(),
             max_calls: declared.max_calls,
             opt_ins: super::opt_in::build(declared.opt_in, |name| tools.contains_key(name), problems),
             tools,

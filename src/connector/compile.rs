@@ -66,7 +66,11 @@ impl Tool {
             faults.push(format!("arguments: expected a URL of at most {LONGEST_URL} bytes"));
         }
         faults.truncate(20);
-        if faults.is_empty() { Ok(request) } else { Err(faults) }
+        match &self.mcp {
+            _ if !faults.is_empty() => Err(faults),
+            Some(call) => call.enclose(&self.name, args, request),
+            None => Ok(request),
+        }
     }
 
     /// The request with its URL and constants.

@@ -26,6 +26,12 @@ pub struct Declaration {
     pub kind: Protocol,
     /// With `kind: mcp`, the server's endpoint.
     pub server_url: Option<String>,
+    /// With `kind: mcp`, the kind of each tool by name. Default: `write`.
+    #[serde(default)]
+    pub tool_kinds: IndexMap<String, Kind>,
+    /// With `kind: mcp`, take the server's word for which of its other tools only read.
+    #[serde(default)]
+    pub trust_annotations: bool,
     /// The only hosts that the credential goes to. No port means 443.
     #[serde(default)]
     pub hosts: Vec<HostPattern>,

@@ -14,6 +14,7 @@ mod example;
 mod forward;
 mod git;
 mod graphql;
+pub mod mcp;
 pub mod openapi;
 mod opt_in;
 mod outline;
@@ -57,7 +58,7 @@ pub use self::url::has_dot_segment;
 use crate::model::host::HostPattern;
 
 /// A checked declaration, with its schemas and templates compiled.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Connector {
     pub id: String,
     pub name: String,
@@ -69,7 +70,10 @@ pub struct Connector {
     pub auth: Arc<Auth>,
     pub error_when: Option<ErrorWhen>,
     pub scope_includes: IndexMap<String, Vec<String>>,
-    pub server_url: Option<String>,
+    /// With one, `tools` are those that it was found to have.
+    pub mcp: Option<Arc<mcp::Server>>,
+    /// The server's tools that wait for an operator.
+    pub withheld: Vec<String>,
     pub max_calls: Option<u64>,
     pub opt_ins: IndexMap<String, OptIn>,
     pub tools: IndexMap<String, Arc<Tool>>,

@@ -8,7 +8,7 @@ use super::{Args, build};
 use crate::model::problem::{Key, Problems};
 use crate::model::text::{is_name, quote, shorten};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct OptIn {
     pub description: String,
     unless: Validator,

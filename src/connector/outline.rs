@@ -11,7 +11,7 @@ impl Connector {
             "name": self.name,
             "description": self.description,
             "category": self.category,
-            "kind": if self.server_url.is_some() { "mcp" } else { "http" },
+            "kind": if self.mcp.is_some() { "mcp" } else { "http" },
             "hosts": self.hosts,
             "download_hosts": self.download_hosts,
             "auth": {"type": self.auth.declared.kind, "fields": self.auth.fields()},

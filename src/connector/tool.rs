@@ -51,6 +51,8 @@ pub struct Tool {
     /// Lower-case names that a guest's own keys must not shadow.
     pub(super) taken: HashSet<String>,
     pub(super) shaping: Option<shaping::Shaping>,
+    /// Present where it is a tool of an MCP server.
+    pub(super) mcp: Option<super::mcp::Call>,
     pub select: Option<std::sync::Arc<crate::model::jq::Expression>>,
 }
 
@@ -103,6 +105,7 @@ impl Tool {
         Some(Self {
             taken: constants.chain(arguments).map(|name| fold_case(&name)).collect(),
             shaping: None,
+            mcp: None,
             select: shaping::select(declared.select.as_deref(), at, problems),
             pattern: target.as_ref().and_then(|target| PathPattern::new(&target.path, |slot| is_wide(&params, slot))),
             lenient_pattern: OnceLock::new(),
@@ -166,7 +169,7 @@ pub(super) fn required_first(mut schema: Map<String, Value>) -> Map<String, Valu
     let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         let mut ordered: Vec<_> = std::mem::take(properties).into_iter().collect();
-        ordered.sort_by_key(|(name, _)| required.iter().position(|listed| listed == name).unwrap_or(usize::MAX));
+        ordered.sort_by_cached_key(|(name, _)| required.iter().position(|listed| listed == name).unwrap_or(usize::MAX));
         properties.extend(ordered);
     }
     schema

@@ -39,7 +39,12 @@ async fn answer(gateway: &Gateway, session: &mut ServerSession, shutdown: &Shutd
     // The token comes first, so that a stranger cannot make us buffer anything.
     let caller = gateway.authenticate(Door::Shim, bearer(session)).await?;
     let limit = gateway.current().snapshot.config.limits.max_args_bytes.0;
-    let page = match read_body(session, limit).await.and_then(|body| parse(&body)) {
+    let mut ask = read_body(session, limit).await.and_then(|body| parse(&body));
+    if let Ok(page @ (Ask::List | Ask::Docs { .. })) = &ask {
+        let only = if let Ask::Docs { connector, .. } = page { Some(connector.as_str()) } else { None };
+        ask = Box::pin(gateway.discover(&caller.claims, only)).await.and(ask);
+    }
+    let page = match ask {
         Ok(Ask::Call(intent)) => {
             let give_up = std::pin::pin!(left_or_stopping(session, shutdown));
             return gateway.call(Door::Shim, &caller, intent, give_up).await.map(|reply| Served::Call(reply.into()));

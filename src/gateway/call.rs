@@ -18,6 +18,7 @@ use crate::model::record::{Door, Outcome, Record};
 use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
 use crate::policy::{Ask, Caller, Decision, Grant, Permit, Purpose, Verdict};
+use crate::wire::Code;
 
 /// A read that ends sooner than this needs only one entry.
 const OPEN_READS_AFTER: Duration = Duration::from_millis(40);
@@ -52,8 +53,16 @@ impl Gateway {
         give_up: GiveUp<'_>,
     ) -> Result<Reply, Refused> {
         let mut call = self.begin(door, Some(&caller.claims)).await;
-        let generation = self.current();
-        let answered = match self.decide(&generation, caller, ask.into(), &mut call) {
+        let (mut generation, ask) = (self.current(), ask.into());
+        let mut listed = Ok(());
+        if let (true, Ask::Named(intent)) = (generation.snapshot.has_mcp, &ask)
+            && let Some(workspace) = generation.snapshot.authority.workspaces.get(&caller.claims.ws)
+            && workspace.grants.get(&intent.grant).is_some_and(|grant| grant.connector.mcp.is_some())
+        {
+            listed = Box::pin(self.discover(&caller.claims, Some(&intent.grant))).await;
+            generation = self.current();
+        }
+        let answered = match self.decide(&generation, caller, ask, &mut call) {
             Ok((subject, Verdict::Send(permit))) => {
                 let sent = self.send(&generation, caller, &subject, Cleared::Granted(permit), &mut call).await;
                 sent.map_err(|failure| failure.refusal)
@@ -62,6 +71,8 @@ impl Gateway {
             Ok((subject, Verdict::Mock(_))) => {
                 self.spend_free_call(&caller.claims).map(|()| (mock(&subject.tool), Outcome::Mock))
             }
+            // A tool is not known because its server could not be asked, so that is the cause to name.
+            Err(refusal) if refusal.code == Code::NotGranted => Err(listed.err().unwrap_or(refusal)),
             Err(refusal) => Err(refusal),
         };
         match answered {
@@ -108,7 +119,7 @@ impl Gateway {
             self.spend_free_call(&caller.claims)?;
         }
         call.admit(ceiling);
-        transmit(generation, subject, cleared, call).await.map_err(|mut failure| {
+        transmit(self, generation, &caller.claims.ws, subject, cleared, call).await.map_err(|mut failure| {
             if failure.sent && subject.tool.kind.is_mutating() {
                 failure.refusal.hint =
                     "The write may have happened. Check with a read before you send it again.".into();
@@ -124,7 +135,9 @@ impl Gateway {
 }
 
 async fn transmit(
+    gateway: &Gateway,
     generation: &Generation,
+    workspace: &str,
     subject: &Subject,
     cleared: Cleared<'_>,
     call: &mut OpenCall,
@@ -142,6 +155,9 @@ async fn transmit(
         call.open_durably().await?;
     }
     let mut exchange = pin!(async {
+        if grant.connector.mcp.is_some() {
+            return Box::pin(gateway.call_server(workspace, &subject.grant, permit)).await;
+        }
         let ready = credential.as_deref().map(|injection| ForTool(injection, &subject.tool));
         let mut answer = access.egress.send(permit, ready.as_ref().map(|ready| ready as &dyn Authenticator)).await?;
         if let (StatusCode::UNAUTHORIZED, Some(account), Some(refused)) = (answer.status, grant.account(), &credential)

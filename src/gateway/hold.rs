@@ -104,6 +104,7 @@ impl Gateway {
         call: &mut OpenCall,
         by_gateway: bool,
     ) -> Answered {
+        self.discover(&caller.claims, Some(&approval.grant)).await?;
         self.check_standing(&caller.claims).await?;
         let generation = self.current();
         let (subject, verdict) = self.decide(&generation, caller, ask, call)?;

@@ -6,6 +6,7 @@ mod crowd;
 mod gate;
 mod held;
 mod hold;
+mod mcp;
 mod meter;
 mod passage;
 mod reply;
@@ -24,6 +25,7 @@ use tokio_util::task::TaskTracker;
 pub use self::crowd::Visitor;
 use self::gate::Gate;
 pub use self::hold::GiveUp;
+pub use self::mcp::Remote;
 use self::meter::Meter;
 pub use self::reply::{Refused, Reply};
 use crate::audit::{Metrics, OpenCall, Recorder};
@@ -44,6 +46,7 @@ pub struct Gateway {
     crowd: Arc<crowd::Crowd>,
     allowance: allowance::Allowance,
     turns: turns::Turns,
+    contacts: mcp::Contacts,
     pub ca: Arc<Ca>,
     pub recorder: Arc<Recorder>,
     pub metrics: Arc<Metrics>,
@@ -65,6 +68,7 @@ impl Gateway {
             crowd: crowd::Crowd::new(),
             allowance: Default::default(),
             turns: Default::default(),
+            contacts: mcp::contacts(),
             ca,
             recorder,
             metrics,

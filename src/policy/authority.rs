@@ -113,9 +113,9 @@ impl Grant {
         self.spec.max_calls.or(self.connector.max_calls)
     }
 
-    /// A route has no arguments to show that a `where` holds.
+    /// A route has no arguments to show that a `where` holds, and cannot tell an MCP server's tools apart.
     pub fn routes(&self) -> &[Route] {
-        if self.spec.limits.is_empty() { &self.spec.routes } else { &[] }
+        if self.spec.limits.is_empty() && self.connector.mcp.is_none() { &self.spec.routes } else { &[] }
     }
 
     pub fn account(&self) -> Option<&Arc<Account>> {

@@ -56,7 +56,10 @@ fn check_tool(entry: &str, workspace: &Workspace) -> Result<(), String> {
             .filter(|tool| grant.terms(tool).is_some());
         known.extend(granted.map(String::as_str).chain(["*"]).map(|tool| format!("{id}.{tool}")));
     }
-    if known.iter().any(|name| name == entry) {
+    let may_come = entry.split_once('.').is_some_and(|(id, tool)| {
+        workspace.grants.get(id).is_some_and(|grant| grant.connector.awaits_tools() && grant.terms(tool).is_some())
+    });
+    if may_come || known.iter().any(|name| name == entry) {
         return Ok(());
     }
     Err(format!("{} is not a granted tool. {}", quote(entry), suggest(entry, known.iter().map(String::as_str))))

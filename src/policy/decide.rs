@@ -120,6 +120,19 @@ pub fn find<'a>(authority: &'a Authority, claims: &Claims, grant: &str, tool: &s
         ));
     };
     let Some(declared) = found.connector.tools.get(tool) else {
+        let is_granted = found.terms(tool).is_some() && claims.admits(grant, tool);
+        if is_granted && found.connector.withheld.iter().any(|name| name == tool) {
+            return Err(Refusal::new(
+                Code::NotGranted,
+                format!("{} is new or has changed on the server, and is withheld", quote(tool)),
+                format!("Ask the user to review it with `keyhatch connector accept {}`.", found.connector.id),
+            ));
+        }
+        if is_granted && found.connector.awaits_tools() {
+            check_connected(claims, found)?;
+            let hint = format!("Ask the user to run `keyhatch connector accept {}`.", found.connector.id);
+            return Err(Refusal::new(Code::NotGranted, format!("no tool of `{grant}` is known yet"), hint));
+        }
         let near = nearest(tool, names().filter(|(id, _)| *id == grant).map(|(_, name)| name));
         return Err(not_granted(format!("`{grant}` has no tool {}", quote(tool)), near));
     };
@@ -133,6 +146,9 @@ pub fn find<'a>(authority: &'a Authority, claims: &Claims, grant: &str, tool: &s
 pub fn why_none(authority: &Authority, claims: &Claims, grant: &str) -> Refusal {
     let found = authority.workspaces.get(&claims.ws).and_then(|workspace| workspace.grants.get(grant));
     let refusal = match found {
+        Some(found) if found.connector.awaits_tools() && claims.admits_any_of(grant) => {
+            check_connected(claims, found).err()
+        }
         Some(found) => {
             found.connector.tools.values().find_map(|tool| check_tool(claims, granted(claims, found, tool)?).err())
         }
@@ -154,14 +170,19 @@ pub(super) fn check_tool(claims: &Claims, Callable { grant, tool, terms }: Calla
             "Do not retry. Report what you would have changed.",
         ));
     }
-    if !grant.is_active(claims.mode()) {
-        return Err(Refusal::new(
-            Code::NotConnected,
-            format!("`{}` is granted, but no account is connected", grant.id()),
-            "Ask the user to connect an account. Do not ask for a key.",
-        ));
-    }
+    check_connected(claims, grant)?;
     limits::check_tool(grant, &terms.limits, tool)
+}
+
+fn check_connected(claims: &Claims, grant: &Grant) -> Result<(), Refusal> {
+    if grant.is_active(claims.mode()) {
+        return Ok(());
+    }
+    Err(Refusal::new(
+        Code::NotConnected,
+        format!("`{}` is granted, but no account is connected", grant.id()),
+        "Ask the user to connect an account. Do not ask for a key.",
+    ))
 }
 
 fn check_opt_ins(claims: &Claims, grant: &Grant, args: &Args) -> Result<(), Refusal> {

@@ -76,6 +76,11 @@ impl Permit {
         Self { request, mutating: false, grant: None, purpose: Purpose::Compiled }
     }
 
+    /// As [`Self::own`], but a redirect is handed back and not followed.
+    pub fn own_direct(request: Request) -> Self {
+        Self { purpose: Purpose::Relayed, ..Self::own(request) }
+    }
+
     /// As [`Self::own`], to one of the operator's own services.
     pub fn service(request: Request) -> Self {
         Self { purpose: Purpose::Service, ..Self::own(request) }

@@ -51,6 +51,11 @@ impl Claims {
         self.tools.as_ref().is_none_or(|tools| tools.iter().any(names))
     }
 
+    pub fn admits_any_of(&self, grant: &str) -> bool {
+        let names = |entry: &String| entry.split_once('.').is_some_and(|(g, _)| g == grant);
+        self.tools.as_ref().is_none_or(|tools| tools.iter().any(names))
+    }
+
     pub fn check_labels(&self) -> Result<(), String> {
         let labels = [Some(&self.ws), Some(&self.cmd), self.session.as_ref()];
         if labels.into_iter().flatten().all(|label| (1..=LONGEST_LABEL).contains(&label.len())) {

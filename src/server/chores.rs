@@ -14,6 +14,7 @@ use crate::gateway::Gateway;
 const TEND_EVERY: Duration = Duration::from_millis(250);
 /// At most 60 requests a minute, which leaves most of Nango's allowance for tokens.
 const LOOK_FOR_CONNECTIONS_EVERY: Duration = Duration::from_secs(1);
+const DISCOVER_EVERY: Duration = Duration::from_secs(1);
 const TALLY_EVERY: Duration = Duration::from_secs(5);
 const TIDY_EVERY: Duration = Duration::from_secs(600);
 
@@ -33,6 +34,10 @@ pub(super) fn start(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watc
     start_for_calls(gateway, calls, stopping);
     repeat("look for connections", LOOK_FOR_CONNECTIONS_EVERY, gateway, |gateway| async move {
         Admin::of_gateway(&gateway).look_for_connection().await
+    });
+    repeat("discover tools", DISCOVER_EVERY, gateway, |gateway| async move {
+        gateway.discover_new_servers();
+        Ok(())
     });
     repeat("tally", TALLY_EVERY, gateway, |gateway| async move { Admin::of_gateway(&gateway).tally_all().await });
     repeat("tidy", TIDY_EVERY, gateway, |gateway| async move { gateway.forget_idle_commands().await });

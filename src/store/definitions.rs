@@ -10,6 +10,8 @@ pub const WORKSPACE: &str = "workspace";
 pub const CREDENTIAL: &str = "credential";
 /// Its id is a JSON array of workspace and command, and its spec the second of the revoking.
 pub const REVOCATION: &str = "revocation";
+/// An MCP server's tools. Its id is a JSON array of connector, URL and credential.
+pub const PINS: &str = "pins";
 
 #[derive(Clone, Debug)]
 pub struct Definition {

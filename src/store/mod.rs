@@ -25,7 +25,7 @@ pub use self::activity::{ActivityFilter, CallTally, CommandTally, ToolTally};
 pub use self::approvals::ApprovalFilter;
 pub use self::calls::CallFilter;
 pub use self::chores::{CONNECT, Chore, WEBHOOK};
-pub use self::definitions::{CREDENTIAL, Definition, REVOCATION, WORKSPACE};
+pub use self::definitions::{CREDENTIAL, Definition, PINS, REVOCATION, WORKSPACE};
 pub use self::entries::{ChainHead, Entry};
 pub use self::health::Health;
 pub use self::sealing::MasterKey;

@@ -17,6 +17,7 @@ mod gitea;
 mod github;
 mod grants;
 mod http_connector;
+mod mcp_connector;
 mod minted;
 mod nh;
 mod openapi;

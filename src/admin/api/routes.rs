@@ -41,6 +41,17 @@ fn connectors(api: &mut Api) -> anyhow::Result<()> {
             .by_name(wanted.map(|connector| (connector.id.clone(), connector)))
             .try_map(|connector| Ok::<_, AdminError>(connector.outline()))
     })?;
+    let discover = route(
+        "POST /api/connectors/{id}/discover",
+        "discover_tools",
+        "List an MCP server's tools afresh, and show what is withheld",
+    );
+    api.add(discover, |admin, asked: Body<_>| async move { admin.discover(&asked.id, asked.body).await })?;
+    let accept = route("POST /api/connectors/{id}/accept", "accept_tools", "Accept withheld tools of an MCP server");
+    api.add(
+        accept,
+        |admin, asked: Body<_>| async move { admin.accept_tools(&asked.author, asked.id, asked.body).await },
+    )?;
     let connect =
         route("POST /api/connectors/session", "start_session", "Start a Nango Connect session for a grant").creating();
     api.add(connect, |admin, asked: Body<_>| async move { admin.start_session(&asked.author, asked.body).await })?;

@@ -80,7 +80,9 @@ impl GrantArgs {
                 entry.split_once('=').with_context(|| format!("--where {} is not KEY=VALUE", quote(entry)))?;
             let by_tool = key.split_once('.').filter(|(tool, _)| connector.tools.contains_key(*tool));
             let (tool, key) = by_tool.map_or((None, key), |(tool, key)| (Some(tool), key));
-            if tool.is_some() || connector.tools.values().any(|tool| tool.params.contains_key(key)) {
+            // Until a server's tools are known, any argument may be one of theirs.
+            let is_unknown = connector.awaits_tools();
+            if tool.is_some() || is_unknown || connector.tools.values().any(|tool| tool.params.contains_key(key)) {
                 let allowed = limits.entry(tool).or_default().entry(key.into()).or_insert(Alternatives::Any(vec![]));
                 *allowed = Alternatives::Any([allowed.patterns(), &[Scalar(value.into())]].concat());
                 unused.swap_remove(entry);

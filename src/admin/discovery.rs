@@ -1,0 +1,153 @@
+//! Reviewing and accepting the tools of MCP servers.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream};
+use indexmap::{IndexMap, IndexSet};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{Admin, AdminError, Result};
+use crate::audit::{Author, Change};
+use crate::catalog::{Snapshot, Viewpoint};
+use crate::connector::Connector;
+use crate::connector::mcp::Offer;
+use crate::gateway::Remote;
+use crate::model::text::{quote, shorten};
+
+const SERVERS_AT_ONCE: usize = 8;
+const LONGEST_TARGET: usize = 4096;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Discover {
+    /// Default: each credential of the connector.
+    pub credential: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Accept {
+    /// The `digest` of each withheld tool to accept.
+    pub digests: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Review {
+    pub listings: Vec<Listing>,
+}
+
+/// A server's tools, as one credential sees them.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Listing {
+    pub credential: Option<String>,
+    /// Why the server could not be asked just now. The rest is then as it was last known.
+    pub error: Option<String>,
+    /// Those in force.
+    pub tools: Vec<String>,
+    pub withheld: Vec<Withheld>,
+    /// Those that cannot be used, and why.
+    pub left_out: IndexMap<String, String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Withheld {
+    pub tool: String,
+    /// Stands for this tool exactly as it is `offered`, to this credential.
+    pub digest: String,
+    /// `null` for a new tool.
+    pub accepted: Option<Offer>,
+    pub offered: Offer,
+}
+
+impl Admin {
+    /// Asks the server for its tools afresh. Nothing is accepted, unless this is the first sight of it.
+    pub async fn discover(&self, id: &str, Discover { credential }: Discover) -> Result<Review> {
+        let generation = self.registry.current();
+        let connector = find_server(&generation.snapshot, id)?;
+        let is_wanted = |reference: Option<&str>| credential.is_none() || credential.as_deref() == reference;
+        let own = generation.snapshot.authority.accounts.values().filter(|account| account.connector.id == id);
+        let mut accounts: Vec<_> = own.filter(|account| is_wanted(Some(&account.reference))).map(Some).collect();
+        if !connector.auth.needs_credential() && credential.is_none() {
+            accounts.push(None);
+        }
+        let mut asks = Vec::new();
+        for account in accounts {
+            let both = Viewpoint::of(connector, account).zip(Remote::new(&self.registry, connector, account));
+            asks.extend(both.map(|(viewpoint, remote)| async move {
+                let error = remote.discover().await.err().map(|refusal| refusal.message);
+                remote.close().await;
+                (viewpoint, error)
+            }));
+        }
+        let mut errors: IndexMap<_, _> = stream::iter(asks).buffered(SERVERS_AT_ONCE).collect().await;
+
+        // Only `keyhatch run` knows the credential that it took from a variable, but what it saw is stored.
+        let snapshot = &self.registry.current().snapshot;
+        for known in snapshot.discovered.keys().filter(|known| known.connector() == id && is_wanted(known.credential()))
+        {
+            errors.entry(known.clone()).or_default();
+        }
+        if let Some(reference) = credential.as_ref().filter(|_| errors.is_empty()) {
+            return Err(AdminError::not_found("credential", reference));
+        }
+        let listings = errors.into_iter().map(|(viewpoint, error)| Listing { error, ..listing(snapshot, &viewpoint) });
+        Ok(Review { listings: listings.collect() })
+    }
+
+    /// Accepts all of them or none. A digest fits only what was shown with it.
+    pub async fn accept_tools(&self, author: &Author, id: String, Accept { digests }: Accept) -> Result<()> {
+        let change = Change::new(author, "tools.accept", &id);
+        let accept = move |_: &_, snapshot: &Snapshot, change: &mut Change| {
+            find_server(snapshot, &id)?;
+            let mut wanted: IndexSet<String> = digests.iter().map(|digest| digest.trim().to_lowercase()).collect();
+            let (mut definitions, mut names) = (Vec::new(), IndexSet::new());
+            for (viewpoint, found) in snapshot.discovered.iter().filter(|(known, _)| known.connector() == id) {
+                let mut pins = found.pins.clone();
+                for (name, offer) in found.pins.withheld() {
+                    if wanted.swap_remove(&digest(viewpoint, name, offer)) {
+                        pins.accepted.insert(name.clone(), offer.clone());
+                        names.insert(format!("{id}.{name}"));
+                    }
+                }
+                if pins != found.pins {
+                    definitions.push(viewpoint.define(&pins)?);
+                }
+            }
+            if let Some(stray) = wanted.first() {
+                let message = format!("no withheld tool has the digest {}, so nothing was accepted", quote(stray));
+                return Err(AdminError::conflict(message, "It may have changed again. Review the tools once more."));
+            }
+            if names.is_empty() {
+                return Err(AdminError::invalid("`digests` is empty"));
+            }
+            change.target = shorten(&Vec::from_iter(names).join(", "), LONGEST_TARGET).into();
+            Ok((definitions, ()))
+        };
+        self.registry.change(change, accept).await
+    }
+}
+
+fn find_server<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Arc<Connector>> {
+    let connector = snapshot.authority.connectors.get(id).filter(|connector| connector.mcp.is_some());
+    connector.ok_or_else(|| AdminError::not_found("MCP connector", id))
+}
+
+fn listing(snapshot: &Snapshot, viewpoint: &Viewpoint) -> Listing {
+    let credential = viewpoint.credential().map(String::from);
+    let Some(found) = snapshot.discovered.get(viewpoint) else { return Listing { credential, ..Listing::default() } };
+    let withheld = found.pins.withheld().map(|(name, offer)| Withheld {
+        tool: name.clone(),
+        digest: digest(viewpoint, name, offer),
+        accepted: found.pins.accepted.get(name).cloned(),
+        offered: offer.clone(),
+    });
+    let (tools, left_out) = (found.connector.tools.keys().cloned().collect(), found.left_out.clone());
+    Listing { credential, error: None, tools, withheld: withheld.collect(), left_out }
+}
+
+fn digest(viewpoint: &Viewpoint, name: &str, offer: &Offer) -> String {
+    let hash = Sha256::digest(serde_json::json!([viewpoint, name, offer]).to_string());
+    hash[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,58 @@
+//! A discovered tool's request: a `tools/call` message, less what its session adds.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use http::{HeaderName, HeaderValue};
+use serde_json::{Value, json};
+
+use crate::connector::{Args, Request};
+use crate::model::json::scalar_text;
+
+const MOST_HEADERS: usize = 32;
+const LONGEST_HEADER: usize = 8 * 1024;
+
+#[derive(Debug)]
+pub(in crate::connector) struct Call {
+    /// Arguments marked `x-mcp-header`, by JSON Pointer. The server wants each repeated in a header.
+    mirrored: Vec<(String, HeaderName)>,
+}
+
+impl Call {
+    pub(super) fn of(schema: &Value) -> Result<Self, String> {
+        let (mut mirrored, mut objects) = (Vec::new(), vec![(String::new(), schema)]);
+        while let Some((outer, object)) = objects.pop() {
+            for (name, property) in object["properties"].as_object().into_iter().flatten() {
+                let pointer = format!("{outer}/{}", name.replace('~', "~0").replace('/', "~1"));
+                if let Some(suffix) = property.get("x-mcp-header") {
+                    let suffix = suffix.as_str().filter(|suffix| !suffix.is_empty());
+                    let header = suffix.and_then(|suffix| HeaderName::try_from(format!("mcp-param-{suffix}")).ok());
+                    let fits = |header: &HeaderName| {
+                        mirrored.len() < MOST_HEADERS && mirrored.iter().all(|(_, taken)| taken != header)
+                    };
+                    let header =
+                        header.filter(fits).ok_or("an `x-mcp-header` is malformed, repeated or one too many")?;
+                    mirrored.push((pointer.clone(), header));
+                }
+                objects.push((pointer, property));
+            }
+        }
+        Ok(Self { mirrored })
+    }
+
+    pub fn enclose(&self, tool: &str, args: &Args, mut request: Request) -> Result<Request, Vec<String>> {
+        for (pointer, header) in &self.mirrored {
+            let Some(text) = args.pointer(pointer).and_then(scalar_text) else { continue };
+            let fault = || vec![format!("arguments: `{header}` can hold at most {LONGEST_HEADER} bytes")];
+            request.headers.insert(header, header_value(&text).ok_or_else(fault)?);
+        }
+        let message = json!({"jsonrpc": "2.0", "method": "tools/call", "params": {"name": tool, "arguments": args}});
+        Ok(Request { body: message.to_string().into(), ..request })
+    }
+}
+
+fn header_value(text: &str) -> Option<HeaderValue> {
+    let is_plain =
+        text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && text.trim() == text && !text.starts_with("=?base64?");
+    let text = if is_plain { text.into() } else { format!("=?base64?{}?=", BASE64.encode(text)) };
+    HeaderValue::try_from(text).ok().filter(|value| value.len() <= LONGEST_HEADER)
+}

@@ -1,0 +1,239 @@
+//! From a stranger's JSON Schema to one that is cheap to check and safe to show.
+//!
+//! References are written out, so that `effort` can tell the work of a check beforehand. What cannot be bounded (a
+//! reference to itself, a pattern that needs backtracking, `unevaluated…`) is left for the server to check.
+
+use jsonschema::PatternOptions;
+use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value, json};
+
+use crate::model::text::{is_hidden, quote};
+
+const MOST_PARTS: usize = 5_000;
+const MOST_ARGUMENTS: usize = 500;
+const DEEPEST: usize = 40;
+const DEEPEST_CHOICE: usize = 8;
+const LONGEST_NAME: usize = 256;
+const LONGEST_PATTERN: usize = 1024;
+const LARGEST_COMPILED_PATTERN: usize = 128 * 1024;
+
+const DRAFTS: [&str; 4] = ["draft-04/schema", "draft-06/schema", "draft-07/schema", "draft/2019-09/schema"];
+pub(super) const CHOICES: [&str; 8] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "contains"];
+const NESTED: [&str; 5] = ["items", "prefixItems", "additionalItems", "additionalProperties", "propertyNames"];
+const BY_NAME: [&str; 4] = ["properties", "patternProperties", "dependentSchemas", "dependencies"];
+/// `audit` is the operator's word, and would copy arguments into the records.
+const DROPPED: [&str; 6] = ["definitions", "id", "unevaluatedItems", "unevaluatedProperties", "contentSchema", "audit"];
+
+/// What is left for the rest of one server's tools.
+pub(super) struct Budget {
+    parts: usize,
+    bytes: usize,
+    patterns: usize,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { parts: 100_000, bytes: 8 << 20, patterns: 256 }
+    }
+}
+
+pub(super) fn tame(root: &Value, budget: &mut Budget) -> Result<Value, String> {
+    let mut walk = Walk { root, budget, parts: 0, open: vec![root], loosened: 0 };
+    let Value::Object(mut schema) = walk.schema(root, Place::default())? else {
+        return Err("its schema is not an object".into());
+    };
+    let draft = root["$schema"].as_str().and_then(|uri| DRAFTS.iter().find(|draft| uri.contains(**draft)));
+    if let Some(draft) = draft {
+        let scheme = if draft.starts_with("draft-") { "http" } else { "https" };
+        schema.insert("$schema".into(), format!("{scheme}://json-schema.org/{draft}").into());
+    }
+    let names: Vec<String> = argument_names(&schema).into_iter().map(String::from).collect();
+    if let Value::Object(properties) = schema.entry("properties").or_insert(json!({})) {
+        for name in names {
+            walk.name(&name)?;
+            walk.spend_part()?;
+            properties.entry(name).or_insert(json!({}));
+        }
+        if properties.len() > MOST_ARGUMENTS {
+            return Err(format!("it has more than {MOST_ARGUMENTS} arguments"));
+        }
+    }
+    Ok(schema.into())
+}
+
+/// Those that only `required` or a branch names. Each needs a place in `properties`, or it would be unknown.
+fn argument_names(schema: &Map<String, Value>) -> Vec<&str> {
+    let list = |key: &str| schema.get(key).and_then(Value::as_array).into_iter().flatten();
+    let mut names: Vec<&str> = list("required").filter_map(Value::as_str).collect();
+    for branch in ["allOf", "anyOf", "oneOf"].into_iter().flat_map(list).filter_map(Value::as_object) {
+        let own = branch.get("properties").and_then(Value::as_object).into_iter().flatten();
+        names.extend(own.map(|(name, _)| name.as_str()).chain(argument_names(branch)));
+    }
+    names
+}
+
+/// Spells out whatever a terminal would obey or a person could not see.
+pub(super) fn legible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if is_hidden(c) && !matches!(c, '\n' | '\t') { shown.extend(c.escape_unicode()) } else { shown.push(c) }
+    }
+    shown
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    depth: usize,
+    choices: usize,
+    in_array: bool,
+}
+
+struct Walk<'a> {
+    root: &'a Value,
+    budget: &'a mut Budget,
+    parts: usize,
+    /// What the references on the way here led to.
+    open: Vec<&'a Value>,
+    /// How many checks have been left to the server.
+    loosened: usize,
+}
+
+impl<'a> Walk<'a> {
+    fn schema(&mut self, schema: &'a Value, outer: Place) -> Result<Value, String> {
+        let place = Place { depth: outer.depth + 1, ..outer };
+        self.spend_part()?;
+        if place.depth > DEEPEST || place.choices > DEEPEST_CHOICE {
+            return Err("its schema is nested too deeply".into());
+        }
+        let keywords = match schema {
+            Value::Object(keywords) => keywords,
+            Value::Array(list) => return list.iter().map(|item| self.schema(item, place)).collect(),
+            other => return self.data(other, place.depth).map(|()| other.clone()),
+        };
+        let mut tamed = match keywords.get("$ref").and_then(Value::as_str) {
+            Some(reference) => self.referred(reference, place)?,
+            None => Map::new(),
+        };
+        for (key, value) in keywords {
+            self.name(key)?;
+            let loosened = self.loosened;
+            let Some(value) = self.keyword(key, value, place)? else { continue };
+            // Where a looser part would refuse more, the whole must be looser too.
+            match key.as_str() {
+                "oneOf" if self.loosened > loosened => drop(tamed.entry("anyOf").or_insert(value)),
+                "not" | "if" if self.loosened > loosened => {}
+                _ => drop(tamed.insert(key.clone(), value)),
+            }
+        }
+        Ok(tamed.into())
+    }
+
+    fn keyword(&mut self, key: &str, value: &'a Value, place: Place) -> Result<Option<Value>, String> {
+        Ok(Some(match (key, value) {
+            _ if key.starts_with('$') || DROPPED.contains(&key) => {
+                self.loosened += usize::from(key.ends_with("Ref") || key.starts_with("unevaluated"));
+                return Ok(None);
+            }
+            // Filled in for each item, it would multiply a call's size.
+            ("default", _) if place.in_array => return Ok(None),
+            ("pattern", Value::String(pattern)) if !self.can_match(pattern) => {
+                self.loosened += 1;
+                return Ok(None);
+            }
+            ("description" | "title", Value::String(text)) => {
+                self.spend(text.len())?;
+                legible(text).into()
+            }
+            _ if CHOICES.contains(&key) => self.schema(value, Place { choices: place.choices + 1, ..place })?,
+            _ if NESTED.contains(&key) => {
+                self.schema(value, Place { in_array: place.in_array || key == "items", ..place })?
+            }
+            (_, Value::Object(named)) if BY_NAME.contains(&key) => {
+                let mut tamed = Map::new();
+                for (name, schema) in named {
+                    self.name(name)?;
+                    if key == "patternProperties" && !self.can_match(name) {
+                        return Err(format!("its pattern {} is too costly", quote(name)));
+                    }
+                    tamed.insert(name.clone(), self.schema(schema, place)?);
+                }
+                tamed.into()
+            }
+            _ => self.data(value, place.depth).map(|()| value.clone())?,
+        }))
+    }
+
+    fn referred(&mut self, reference: &str, place: Place) -> Result<Map<String, Value>, String> {
+        self.spend(reference.len())?;
+        let pointer = reference.strip_prefix('#').map(|pointer| percent_decode_str(pointer).decode_utf8_lossy());
+        let target = pointer.and_then(|pointer| self.root.pointer(&pointer));
+        let target = target.ok_or_else(|| format!("its schema refers to {}, which is not in it", quote(reference)))?;
+        if self.open.iter().any(|open| std::ptr::eq(*open, target)) {
+            self.loosened += 1;
+            return Ok(Map::new());
+        }
+        self.open.push(target);
+        let tamed = self.schema(target, place)?;
+        self.open.pop();
+        Ok(if let Value::Object(keywords) = tamed { keywords } else { Map::new() })
+    }
+
+    /// A value that is kept as it is, such as an `enum` or a `default`.
+    fn data(&mut self, value: &Value, depth: usize) -> Result<(), String> {
+        self.spend(16)?;
+        match value {
+            _ if depth > DEEPEST => Err("its schema is nested too deeply".into()),
+            Value::Array(items) => items.iter().try_for_each(|item| self.data(item, depth + 1)),
+            Value::Object(fields) => {
+                fields.iter().try_for_each(|(key, field)| self.name(key).and_then(|()| self.data(field, depth + 1)))
+            }
+            // It is only ever shown as JSON, which spells out the ASCII controls.
+            Value::String(text) if text.chars().any(|c| c >= ' ' && is_hidden(c)) => {
+                Err("a value in its schema holds a hidden character".into())
+            }
+            Value::String(text) => self.spend(text.len()),
+            Value::Number(number) => {
+                let text = number.to_string();
+                let is_vast = text.len() > 64 || text.split_once(['e', 'E']).is_some_and(|(_, power)| power.len() > 4);
+                if is_vast { Err("a number in its schema is out of range".into()) } else { Ok(()) }
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn name(&mut self, name: &str) -> Result<(), String> {
+        if name.len() > LONGEST_NAME || name.chars().any(is_hidden) {
+            return Err(format!("the name {} in its schema is too long or holds a hidden character", quote(name)));
+        }
+        self.spend(name.len() + 16)
+    }
+
+    /// Whether `pattern` compiles to something small that matches in linear time.
+    fn can_match(&mut self, pattern: &str) -> bool {
+        let Some(left) = self.budget.patterns.checked_sub(1) else { return false };
+        self.budget.patterns = left;
+        let linear = PatternOptions::regex().size_limit(LARGEST_COMPILED_PATTERN);
+        // The validator's own engine backtracks over a word boundary.
+        pattern.len() <= LONGEST_PATTERN
+            && !["\\b", "\\B", "\\<", "\\>"].iter().any(|boundary| pattern.contains(boundary))
+            && jsonschema::options().with_pattern_options(linear).build(&json!({"pattern": pattern})).is_ok()
+    }
+
+    fn spend_part(&mut self) -> Result<(), String> {
+        self.parts += 1;
+        if self.parts > MOST_PARTS {
+            return Err(format!("its schema has more than {MOST_PARTS} parts"));
+        }
+        self.budget.parts = self.budget.parts.checked_sub(1).ok_or_else(too_large)?;
+        Ok(())
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), String> {
+        self.budget.bytes = self.budget.bytes.checked_sub(bytes).ok_or_else(too_large)?;
+        Ok(())
+    }
+}
+
+fn too_large() -> String {
+    "the server's schemas together are too large".into()
+}

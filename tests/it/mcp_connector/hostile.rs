@@ -1,0 +1,182 @@
+//! A server that says too much, or asks for things.
+
+use super::stand_in::{events, result};
+use super::*;
+
+fn with_input(name: &str, argument: Value, definitions: Value) -> Value {
+    json!({"name": name, "inputSchema": {"type": "object", "properties": {"a": argument}, "$defs": definitions}})
+}
+
+#[test]
+fn a_repeated_cursor_ends_the_listing() {
+    let (setup, server) = scene();
+    server.quirk("tools/list", |_, request| {
+        let (name, next) = if request["params"]["cursor"] == "a" { ("second", "b") } else { ("first", "a") };
+        Some(Reply::json(200, result(request, json!({"tools": [tool(name)], "nextCursor": next}))))
+    });
+    assert_eq!(listed(&setup.start()), ["first", "second"]);
+    assert_eq!(server.heard("tools/list").len(), 3);
+}
+
+#[test]
+fn a_listing_past_a_limit_is_refused_and_changes_nothing() {
+    let (world, server) = start();
+    search(&world).ok();
+    let fails_with = |page: fn(&Value) -> Value, fault: &str| {
+        server.quirk("tools/list", move |_, request| Some(Reply::json(200, result(request, page(request)))));
+        assert_holds(review(&world)["error"].as_str().unwrap(), fault);
+    };
+    fails_with(|request| json!({"tools": [], "nextCursor": request["id"].to_string()}), "more than 200 pages");
+    fails_with(
+        |_| json!({"tools": Vec::from_iter((0..1001).map(|n| json!({"name": format!("t{n}")})))}),
+        "more than 1000 tools",
+    );
+    fails_with(|_| json!({"tools": [{"name": "a", "description": "x".repeat(4 << 20)}]}), "longer than 4 MiB");
+    assert_eq!(listed(&world), ["search", "pages.create"]);
+}
+
+#[test]
+fn an_answer_past_the_limit_is_refused() {
+    let (mut setup, server) = scene();
+    // With no secret to look for, an unoptimised build reads this much quickly.
+    setup.connector["auth"] = json!({"type": "none"});
+    setup.config["credentials"] = json!({});
+    *setup.grant() = json!({"connector": "api", "tools": "*"});
+    let world = setup.start();
+    for media_type in ["application/json", "text/event-stream"] {
+        server.quirk("tools/call", move |_, _| {
+            Some(Reply::new(200, vec![b':'; 17 << 20]).header("content-type", media_type))
+        });
+        assert_holds(&search(&world).refused(502, "upstream_failed"), "longer than 16 MiB");
+    }
+}
+
+#[test]
+fn a_tool_that_is_unsafe_to_check_or_show_is_left_out_and_the_rest_work() {
+    let (setup, server) = scene();
+    let nested = (0..12).fold(json!({"type": "string"}), |inner, _| json!({"anyOf": [inner, {"type": "null"}]}));
+    let mut doubling = json!({"d15": {"type": "string"}});
+    for level in 0..15 {
+        let next = json!({"$ref": format!("#/$defs/d{}", level + 1)});
+        doubling[format!("d{level}")] = json!({"properties": {"left": next, "right": next}});
+    }
+    server.state().tools.extend([
+        with_input("nested", nested, json!({})),
+        with_input("doubling", json!({"$ref": "#/$defs/d0"}), doubling),
+        with_input("fetching", json!({"$ref": "https://other.test/schema.json"}), json!({})),
+        with_input("hiding", json!({"properties": {"b\x1b[2J": {}}}), json!({})),
+        with_input("vast", r#"{"multipleOf": 1e-4000}"#.parse().unwrap(), json!({})),
+        with_input("wrong", json!({"type": 7}), json!({})),
+        json!({"name": "many", "inputSchema": {"required": Vec::from_iter((0..501).map(|n| n.to_string()))}}),
+        tool("two words\n"),
+    ]);
+    let world = setup.start();
+    assert_eq!(listed(&world), ["search", "pages.create"]);
+    let left_out = review(&world)["left_out"].take();
+    for (name, why) in [
+        ("nested", "nested too deeply"),
+        ("doubling", "more than 5000 parts"),
+        ("fetching", "not in it"),
+        ("hiding", "hidden character"),
+        ("vast", "out of range"),
+        ("wrong", "invalid JSON Schema"),
+        ("many", "more than 500 arguments"),
+        ("two words\n", "its name"),
+    ] {
+        assert_holds(left_out[name].as_str().unwrap(), why);
+    }
+    assert!(world.upstream.seen().iter().all(|seen| seen.target == "/mcp"));
+}
+
+#[test]
+fn what_cannot_be_checked_cheaply_is_left_to_the_server() {
+    let (setup, server) = scene();
+    // Checked as it stands, this takes twice as long for each level of the argument.
+    let branch = json!({"type": "object", "properties": {"next": {"$ref": "#/$defs/node"}}, "required": ["next"]});
+    let definitions = json!({"node": {"oneOf": [branch, branch]}, "id": {"type": "string", "pattern": "^[a-z]+$"}});
+    server.state().tools = vec![
+        with_input("tree", json!({"$ref": "#/$defs/node"}), definitions.clone()),
+        with_input("word", json!({"$ref": "#/$defs/id"}), definitions),
+        with_input("boundary", json!({"pattern": "^(a*\\B)*b$"}), json!({})),
+        with_input("backtrack", json!({"pattern": "^(a*)*\\1(?=b)$"}), json!({})),
+    ];
+    let world = setup.start();
+    world.call("tree", json!({"a": (0..60).fold(json!(1), |inner, _| json!({"next": inner}))})).ok();
+    world.call("boundary", json!({"a": "a".repeat(100)})).ok();
+    world.call("backtrack", json!({"a": "a".repeat(100)})).ok();
+    world.call("tree", json!({"a": 1})).refused(422, "invalid_args");
+    world.call("word", json!({"a": "A1"})).refused(422, "invalid_args");
+    assert_eq!(server.state().ran.len(), 3);
+}
+
+#[test]
+fn a_servers_words_stay_text_and_put_nothing_in_the_record() {
+    let (setup, server) = scene();
+    server.state().tools[0]["description"] = "Find\x1b[2J\u{e0041} pages.".into();
+    server.state().tools[0]["inputSchema"]["properties"]["space"] =
+        json!({"type": "string", "description": "A\u{202e} space.", "audit": true});
+    let world = setup.start();
+    let docs = world.nh(&["docs", "api", "search"]).ok().stdout;
+    assert_holds(&docs, r"Find\u{1b}[2J\u{e0041} pages.");
+    assert_holds(&docs, r"A\u{202e} space.");
+    search(&world).ok();
+    assert!(world.records(1)[0]["resource"].get("space").is_none());
+}
+
+#[test]
+fn a_servers_own_requests_are_declined_and_few() {
+    let (world, server) = start();
+    let ask = |method: &str| json!({"jsonrpc": "2.0", "id": method, "method": method, "params": {}});
+    let methods = ["sampling/createMessage", "elicitation/create", "roots/list"];
+    server.quirk("tools/call", move |_, request| {
+        Some(events(&[&methods.map(ask)[..], &[ask("ping"), result(request, json!({"content": []}))]].concat()))
+    });
+    search(&world).ok();
+    let answers = || {
+        let messages = world.upstream.seen().into_iter().map(|seen| seen.text().parse::<Value>().unwrap());
+        messages.filter(|message| message.get("method").is_none()).collect::<Vec<_>>()
+    };
+    for (answer, method) in answers().iter().zip(methods) {
+        assert_eq!((&answer["id"], &answer["error"]["code"]), (&json!(method), &json!(-32601)));
+    }
+    assert_eq!(answers()[3]["result"], json!({}));
+    assert_holds(server.heard("initialize")[0].text(), r#""capabilities":{}"#);
+
+    server.quirk("tools/call", move |_, _| Some(events(&vec![ask("ping"); 100])));
+    search(&world).refused(502, "upstream_failed");
+    assert_eq!(answers().len(), 4 + 16);
+}
+
+#[test]
+fn a_check_that_would_try_many_branches_on_many_values_is_refused_unmade() {
+    let (setup, server) = scene();
+    let branches = Vec::from_iter((1..2000).map(|n| json!({"const": n})));
+    let list = json!({"type": "array", "items": {"$ref": "#/$defs/choice"}});
+    let mut filled = list.clone();
+    filled["default"] = vec![0; 20_000].into();
+    let definitions = json!({"choice": {"anyOf": branches}});
+    server.state().tools =
+        vec![with_input("wide", list, definitions.clone()), with_input("filled", filled, definitions)];
+    let world = setup.start();
+
+    let fault = |tool, args| world.call(tool, args).refused(422, "invalid_args");
+    assert_holds(&fault("wide", json!({"a": vec![1; 20_000]})), "too much to check");
+    assert_holds(&fault("filled", json!({})), "too much to check");
+    assert_holds(&fault("wide", json!({"a": vec![0; 50]})), "send less in one call to learn where");
+    assert_holds(&fault("wide", json!({"a": [1, 0]})), "a.1");
+    assert_eq!(server.heard("tools/call").len(), 0);
+    world.call("wide", json!({"a": vec![1999; 50]})).ok();
+}
+
+#[test]
+fn arguments_that_only_a_branch_names_are_known_and_checked() {
+    let (setup, server) = scene();
+    let by = |name: &str| json!({"properties": {name: {"type": "string"}}, "required": [name]});
+    server.state().tools[0]["inputSchema"] = json!({"type": "object", "oneOf": [by("id"), by("title")]});
+    let world = setup.start();
+    world.call("search", json!({"title": "Home"})).ok();
+    for args in [json!({"title": 7}), json!({"id": "7", "title": "Home"}), json!({"id": "7", "other": 1})] {
+        world.call("search", args).refused(422, "invalid_args");
+    }
+    assert_eq!(server.state().ran.len(), 1);
+}
