@@ -41,6 +41,7 @@ services:
     environment:
       NH_API_URL: http://keyhatch:3001/connector
       NH_CALL_TOKEN:
+      NH_MCP_URL: http://keyhatch:3001/mcp
     networks: [sandbox]
 
   nango:

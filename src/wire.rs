@@ -16,6 +16,12 @@ pub fn bearer(authorization: &str) -> &str {
         .map_or("", |(_, token)| token.trim())
 }
 
+/// Whether a header of an upstream's answer tells a caller how to go on.
+pub fn is_worth_noting(name: &str, value: &str, call_failed: bool) -> bool {
+    ["link", "location", "retry-after", "x-next-page", "x-total-count"].contains(&name)
+        || name.contains("ratelimit") && (call_failed || value == "0")
+}
+
 /// The body of `POST /connector`. `Args` is a parameter so that `nh` can pass arguments on unparsed.
 #[derive(Debug, Serialize)]
 pub struct ShimRequest<Args> {
@@ -26,6 +32,8 @@ pub struct ShimRequest<Args> {
     pub tool: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub args: Option<Args>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -34,6 +42,27 @@ pub enum Verb {
     List,
     Docs,
     Call,
+}
+
+/// How a tool's answers go on, as `docs` tells it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Paging {
+    /// The argument that picks a page.
+    pub argument: String,
+    pub is_number: bool,
+    pub next: NextPage,
+    /// A JSON Pointer to a page's list.
+    pub items: String,
+}
+
+/// Where an answer has the argument's value for the next page.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NextPage {
+    /// In this query parameter of the `Link` header's `next` URL.
+    Link(String),
+    /// At this JSON Pointer.
+    Cursor(String),
 }
 
 /// The body of every answer that carries [`ERROR_HEADER`].

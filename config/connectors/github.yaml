@@ -56,6 +56,7 @@ tools:
   - name: list_my_repositories
     description: List the repositories that the connected user owns or works on. Fails with an app's installation token.
     <<: &list { method: GET, kind: list, scopes: [repo] }
+    paging: &by_link { argument: page, next: link }
     url: https://api.github.com/user/repos
     input:
       type: object
@@ -77,6 +78,7 @@ tools:
   - name: list_org_repositories
     description: List an organization's repositories.
     <<: *list
+    paging: *by_link
     url: https://api.github.com/orgs/{org}/repos
     input:
       type: object
@@ -93,6 +95,7 @@ tools:
   - name: list_releases
     description: List a repository's releases with their notes. A tag that has no release is left out.
     <<: *list
+    paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/releases
     input: &repo_page
       type: object
@@ -192,6 +195,7 @@ tools:
   - name: list_branches
     description: List branches and the commit that each is at.
     <<: *list
+    paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/branches
     input: *repo_page
     params: *repo_ids
@@ -200,6 +204,7 @@ tools:
   - name: list_tags
     description: List tags and the commit that each marks.
     <<: *list
+    paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/tags
     input: *repo_page
     params: *repo_ids
@@ -251,6 +256,7 @@ tools:
   - name: list_commits
     description: List commits, newest first.
     <<: *list
+    paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/commits
     input:
       type: object
@@ -307,6 +313,7 @@ tools:
   - name: list_check_runs
     description: List the checks on a commit and how each ended. For a pull request, give its `head.sha`.
     <<: *list
+    paging: { <<: *by_link, items: /check_runs }
     url: https://api.github.com/repos/{owner}/{repo}/commits/{ref}/check-runs
     input: *commit_page
     params: *commit_ids
@@ -317,6 +324,7 @@ tools:
   - name: list_issues
     description: List a repository's issues. Pull requests are mixed in; they have a `pull_request` key.
     <<: *list
+    paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/issues
     input:
       type: object
@@ -393,6 +401,7 @@ tools:
   - name: list_issue_comments
     description: List the comments on an issue, or in a pull request's conversation, oldest first.
     <<: *list
+    paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}/comments
     input:
       type: object
@@ -418,6 +427,7 @@ tools:
   - name: list_labels
     description: List the labels that a repository defines.
     <<: *list
+    paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/labels
     input: *repo_page
     params: *repo_ids
@@ -460,6 +470,7 @@ tools:
   - name: list_pull_requests
     description: List a repository's pull requests.
     <<: *list
+    paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/pulls
     input:
       type: object
@@ -505,6 +516,7 @@ tools:
   - name: list_pull_request_files
     description: List the files that a pull request changes, with their patches.
     <<: *list
+    paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/files
     input: &pull_page
       type: object
@@ -554,6 +566,7 @@ tools:
   - name: list_reviews
     description: List a pull request's reviews and their verdicts, oldest first.
     <<: *list
+    paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/reviews
     input: *pull_page
     params: *pull_ids
@@ -592,6 +605,7 @@ tools:
   - name: list_review_comments
     description: List the comments on lines of a pull request's diff. For its conversation use list_issue_comments.
     <<: *list
+    paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/comments
     input: *pull_page
     params: *pull_ids
@@ -635,6 +649,7 @@ tools:
   - name: search_issues
     description: Search issues or pull requests across repositories.
     <<: *list
+    paging: { <<: *by_link, items: /items }
     url: https://api.github.com/search/issues
     input:
       type: object
@@ -652,6 +667,7 @@ tools:
   - name: search_code
     description: Find files by their content, on default branches only. Answers with paths, not the matching lines.
     <<: *list
+    paging: { <<: *by_link, items: /items }
     url: https://api.github.com/search/code
     input:
       type: object
@@ -667,6 +683,7 @@ tools:
   - name: search_repositories
     description: Search repositories by name, description and topic.
     <<: *list
+    paging: { <<: *by_link, items: /items }
     url: https://api.github.com/search/repositories
     input:
       type: object
@@ -686,6 +703,7 @@ tools:
   - name: list_workflows
     description: List a repository's workflows and their files.
     <<: *list
+    paging: { <<: *by_link, items: /workflows }
     url: https://api.github.com/repos/{owner}/{repo}/actions/workflows
     input: *repo_page
     params: *repo_ids
@@ -694,6 +712,7 @@ tools:
   - name: list_workflow_runs
     description: List the runs of all of a repository's workflows, newest first.
     <<: *list
+    paging: { <<: *by_link, items: /workflow_runs }
     url: https://api.github.com/repos/{owner}/{repo}/actions/runs
     input:
       type: object
@@ -726,6 +745,7 @@ tools:
   - name: list_workflow_jobs
     description: List the jobs of a run's latest attempt, with how each step ended.
     <<: *list
+    paging: { <<: *by_link, items: /jobs }
     url: https://api.github.com/repos/{owner}/{repo}/actions/runs/{run_id}/jobs
     input:
       type: object

@@ -23,6 +23,7 @@ tools:
     kind: list
     scopes: ["channels:read"]
     url: https://slack.com/api/conversations.list
+    paging: { <<: &by_cursor { argument: cursor, next: /response_metadata/next_cursor }, items: /channels }
     input:
       type: object
       properties:
@@ -43,6 +44,7 @@ tools:
     kind: list
     scopes: ["channels:history"]
     url: https://slack.com/api/conversations.history
+    paging: { <<: *by_cursor, items: /messages }
     input:
       type: object
       properties:
@@ -68,6 +70,7 @@ tools:
     kind: list
     scopes: ["channels:history"]
     url: https://slack.com/api/conversations.replies
+    paging: { <<: *by_cursor, items: /messages }
     input:
       type: object
       properties:
@@ -88,6 +91,7 @@ tools:
     kind: list
     scopes: ["users:read"]
     url: https://slack.com/api/users.list
+    paging: { <<: *by_cursor, items: /members }
     input: { type: object, properties: *paging }
     example: { ok: true, members: [&a_user { id: U0123456789, name: ada }], response_metadata: *end }
 

@@ -55,6 +55,7 @@ tools:
       a column with none is called `column_D`.
     method: GET
     kind: list
+    paging: { argument: offset, next: /next_offset, items: /rows }
     scopes: [https://www.googleapis.com/auth/spreadsheets.readonly]
     url: https://sheets.googleapis.com/v4/spreadsheets/{spreadsheet_id}/values:batchGet
     input:

@@ -22,6 +22,7 @@ spec:
       command: [nh, list]
       env:
         - { name: NH_API_URL, value: "http://keyhatch.keyhatch.svc:3001/connector" }
+        - { name: NH_MCP_URL, value: "http://keyhatch.keyhatch.svc:3001/mcp" }
         - { name: NH_CALL_TOKEN, value: "${NH_CALL_TOKEN}" }
       securityContext:
         allowPrivilegeEscalation: false

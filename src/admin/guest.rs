@@ -39,6 +39,7 @@ pub fn guest_env(
     if workspace.has_active_grant(claims.mode()) {
         set(&["NH_API_URL"], &format!("{public_url}/connector"));
         set(&["NH_CALL_TOKEN"], token);
+        set(&["NH_MCP_URL"], &format!("{public_url}/mcp"));
     }
     let proxy = public_url.replacen("://", &format!("://guest:{token}@"), 1);
     set(&["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"], &proxy);
@@ -79,7 +80,8 @@ pub fn guest_prompt(workspace: &Workspace, claims: &Claims) -> Option<String> {
     let mut sentences = vec![
         format!("You can act on the user's accounts with the `nh` command. Connected: {}.", Vec::from_iter(connected).join(", ")),
         "`nh list` shows the tools that you may call, `nh docs CONNECTOR TOOL` gives a tool's parameters and an example, \
-         and `nh call CONNECTOR TOOL '{\"name\": \"value\"}'` calls it and prints the answer."
+         and `nh call CONNECTOR TOOL '{\"name\": \"value\"}'` calls it and prints the answer; \
+         `--select 'JQ'` trims a long one."
             .into(),
         "Credentials are added outside your sandbox: you do not have them, and should not look or ask for them.".into(),
         "Other programs, such as git, curl and SDKs, work as usual within the same grants.".into(),

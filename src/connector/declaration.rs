@@ -104,6 +104,8 @@ pub struct ToolDecl {
     pub shape: IndexMap<String, String>,
     /// A jq expression that turns a successful JSON answer into what the guest gets. `$args` holds the arguments.
     pub select: Option<String>,
+    /// How `nh call --all` gets from one page to the next.
+    pub paging: Option<PagingDecl>,
     /// Where arguments go. Default: the path by name, then the query for GET and HEAD, else the body.
     #[serde(default)]
     pub params: IndexMap<String, ParamDecl>,
@@ -130,6 +132,18 @@ pub struct ToolDecl {
     pub websocket: bool,
     /// Send the credential's token as the password of this user, with Basic auth.
     pub basic_user: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PagingDecl {
+    /// The argument that picks a page.
+    pub argument: String,
+    /// Where its next value is: `link` for the `Link` header's `next` URL, or a JSON Pointer into the answer.
+    pub next: String,
+    /// A JSON Pointer to the page's list. Default: the whole answer.
+    #[serde(default)]
+    pub items: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

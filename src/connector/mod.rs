@@ -18,6 +18,7 @@ pub mod mcp;
 pub mod openapi;
 mod opt_in;
 mod outline;
+mod paging;
 mod params;
 mod pattern;
 mod query;

@@ -54,6 +54,7 @@ pub struct Tool {
     /// Present where it is a tool of an MCP server.
     pub(super) mcp: Option<super::mcp::Call>,
     pub select: Option<std::sync::Arc<crate::model::jq::Expression>>,
+    pub paging: Option<crate::wire::Paging>,
 }
 
 impl Tool {
@@ -63,6 +64,10 @@ impl Tool {
         at: &Key,
         problems: &mut Problems,
     ) -> Option<Self> {
+        if let Some(paging) = declared.paging.take() {
+            let tool = Self::build(declared, shared, at, problems)?;
+            return Some(Self { paging: super::paging::build(paging, &tool, &at.name("paging"), problems), ..tool });
+        }
         if !declared.shape.is_empty() {
             return Self::build_shaped(declared, shared, at, problems);
         }
@@ -109,6 +114,7 @@ impl Tool {
             select: shaping::select(declared.select.as_deref(), at, problems),
             pattern: target.as_ref().and_then(|target| PathPattern::new(&target.path, |slot| is_wide(&params, slot))),
             lenient_pattern: OnceLock::new(),
+            paging: None,
             own_headers,
             dialect,
             basic_user: declared.basic_user,

@@ -15,7 +15,7 @@ use crate::policy::Caller;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
 /// A body up to this long is not counted against its workspace's memory, so small calls go on when that is used up.
-const UNCOUNTED: usize = 64 * 1024;
+pub(super) const UNCOUNTED: usize = 64 * 1024;
 /// More than a token's signature, which may lie across two pieces.
 const SEAM: usize = 64;
 

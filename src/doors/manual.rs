@@ -1,81 +1,171 @@
 //! `list` and `docs`, written for a model: short and exact. Each page is `text`, and the same facts as data.
 
+use std::cmp::Reverse;
+
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use super::search::search;
 use crate::connector::describe;
+use crate::gateway::Gateway;
 use crate::model::host;
 use crate::model::refusal::Refusal;
-use crate::model::text::shell_word;
+use crate::model::text::{quote, shell_word};
 use crate::model::workspace::{Mode, Where};
 use crate::policy::{self, Authority, Callable, Claims};
+
+/// Tools that a model is shown one by one.
+pub(super) const MOST_LISTED: usize = 100;
+const MOST_FOUND: usize = 25;
+const MOST_GROUPS: usize = 60;
 
 const BOUNDS: [&str; 9] =
     ["default", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "format", "pattern"];
 
-pub(super) fn list(authority: &Authority, claims: &Claims) -> Value {
-    index(&callable(authority, claims), claims.mode())
+pub(super) enum Topic {
+    List { search: Option<String> },
+    Docs { connector: String, tool: Option<String> },
 }
 
-pub(super) fn docs(
-    authority: &Authority,
-    claims: &Claims,
-    connector: &str,
-    tool: Option<&str>,
-) -> Result<Value, Refusal> {
-    if let Some(tool) = tool {
-        return policy::find(authority, claims, connector, tool).map(|callable| page(callable, claims.mode()));
-    }
-    let mut tools = callable(authority, claims);
-    tools.retain(|callable| callable.grant.id() == connector);
-    if tools.is_empty() {
-        return Err(policy::why_none(authority, claims, connector));
-    }
-    Ok(index(&tools, claims.mode()))
+/// Decides how a page says to go on.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reader {
+    Nh,
+    Mcp,
 }
 
-fn callable<'a>(authority: &'a Authority, claims: &'a Claims) -> Vec<Callable<'a>> {
-    authority.workspaces.get(&claims.ws).into_iter().flat_map(|workspace| policy::callable(workspace, claims)).collect()
+pub(super) struct Manual<'a> {
+    pub authority: &'a Authority,
+    pub claims: &'a Claims,
+    pub reader: Reader,
 }
 
-fn index(tools: &[Callable<'_>], mode: Mode) -> Value {
-    let (mut lines, mut connectors) = (Vec::new(), Vec::new());
-    for tools in tools.chunk_by(|a, b| a.grant.id() == b.grant.id()) {
-        let grant = tools[0].grant;
-        lines.push(format!("{}: {}", grant.id(), first_line(&grant.connector.description)).trim_end().to_string());
-        if !grant.spec.hosts.is_empty() {
-            lines.push(format!("  hosts: {}", host::list(&grant.spec.hosts)));
+impl Topic {
+    pub async fn look_up(&self, gateway: &Gateway, claims: &Claims, reader: Reader) -> Result<Value, Refusal> {
+        let is_grant = |id: &str| {
+            let workspaces = &gateway.current().snapshot.authority.workspaces;
+            workspaces.get(&claims.ws).is_some_and(|workspace| workspace.grants.contains_key(id))
+        };
+        let (only, word) = match self {
+            Self::List { search: Some(id) } if is_grant(id) => (Some(id.as_str()), None),
+            Self::List { search } => (None, search.as_deref()),
+            Self::Docs { connector, tool } => (Some(connector.as_str()), tool.as_deref()),
+        };
+        gateway.discover(claims, only).await?;
+        let manual = Manual { authority: &gateway.current().snapshot.authority, claims, reader };
+        match only {
+            Some(connector) => manual.docs(connector, word),
+            None => Ok(manual.list(word.unwrap_or_default().trim())),
         }
-        if tools.iter().any(|tool| !tool.terms.limits.is_empty() && tool.terms.limits == grant.spec.limits) {
-            lines.push(format!("  only where {}", limits(&grant.spec.limits)));
-        }
-        for callable @ Callable { tool, terms, .. } in tools {
-            let mut arguments: Vec<&str> =
-                tool.params.keys().map(String::as_str).filter(|name| tool.is_required(name)).collect();
-            arguments.extend((arguments.len() < tool.params.len()).then_some("…"));
-            let own_limits = match limits(&terms.limits) {
-                _ if terms.limits == grant.spec.limits => String::new(),
-                none if none.is_empty() => " (the limits above do not apply)".into(),
-                own => format!(" (instead only where {own})"),
-            };
-            let (name, about) = (&tool.name, first_line(&tool.description));
-            lines.push(
-                format!("  {name}({}){} {about}{own_limits}", arguments.join(", "), tag(callable, mode))
-                    .trim_end()
-                    .into(),
-            );
-        }
-        let tools: Vec<Value> = tools.iter().map(|callable| summary(callable, mode)).collect();
-        connectors.push(json!({"id": grant.id(), "description": grant.connector.description, "tools": tools}));
     }
-    lines.extend(mode.note().map(String::from));
-    lines.push(match tools {
-        [] => "This token may call no tool.".into(),
-        _ => "Parameters and an example: nh docs CONNECTOR TOOL".into(),
-    });
-    json!({"text": lines.join("\n") + "\n", "connectors": connectors})
 }
 
-fn page(callable: Callable<'_>, mode: Mode) -> Value {
+impl<'a> Manual<'a> {
+    pub fn tools(&self) -> Vec<Callable<'a>> {
+        let workspace = self.authority.workspaces.get(&self.claims.ws).into_iter();
+        let tools = workspace.flat_map(|workspace| policy::callable(workspace, self.claims));
+        tools.filter(|callable| self.reader == Reader::Nh || callable.tool.dialect.own_client().is_none()).collect()
+    }
+
+    fn list(&self, query: &str) -> Value {
+        let tools = self.tools();
+        if query.is_empty() || tools.is_empty() {
+            return self.index(&tools, None);
+        }
+        let (mut found, has_every_word) = search(&tools, query);
+        let count = found.len();
+        let verdict = match count {
+            0 => Some(format!("No tool matches {}. Try another word, or none for an overview.", quote(query))),
+            _ if !has_every_word => Some("No tool has all of these words. The nearest are above.".into()),
+            _ => (count > MOST_FOUND)
+                .then(|| format!("These are the best {MOST_FOUND} of {count}. Add a word for fewer.")),
+        };
+        found.truncate(MOST_FOUND);
+        let ranked: Vec<&str> = found.iter().map(|callable| callable.grant.id()).collect();
+        found.sort_by_key(|callable| ranked.iter().position(|id| *id == callable.grant.id()));
+        self.index(&found, verdict)
+    }
+
+    fn docs(&self, connector: &str, tool: Option<&str>) -> Result<Value, Refusal> {
+        let Self { authority, claims, reader } = *self;
+        if let Some(tool) = tool {
+            return policy::find(authority, claims, connector, tool)
+                .map(|callable| page(callable, claims.mode(), reader));
+        }
+        let mut tools = self.tools();
+        tools.retain(|callable| callable.grant.id() == connector);
+        if tools.is_empty() {
+            return Err(policy::why_none(authority, claims, connector));
+        }
+        Ok(self.index(&tools, None))
+    }
+
+    /// The text sums up the largest grants, until the rest is short enough. The data holds every tool.
+    fn index(&self, tools: &[Callable<'_>], verdict: Option<String>) -> Value {
+        let mut sizes: Vec<usize> = by_grant(tools).map(<[_]>::len).collect();
+        sizes.sort_unstable();
+        let is_summed_up = |size: usize| sizes.iter().take_while(|other| **other <= size).sum::<usize>() > MOST_LISTED;
+        let (mode, mut lines, mut connectors) = (self.claims.mode(), Vec::new(), Vec::new());
+        for tools in by_grant(tools) {
+            let grant = tools[0].grant;
+            lines.push(format!("{}: {}", grant.id(), first_line(&grant.connector.description)).trim_end().to_string());
+            if !grant.spec.hosts.is_empty() {
+                lines.push(format!("  hosts: {}", host::list(&grant.spec.hosts)));
+            }
+            if tools.iter().any(|tool| !tool.terms.limits.is_empty() && tool.terms.limits == grant.spec.limits) {
+                lines.push(format!("  only where {}", limits(&grant.spec.limits)));
+            }
+            if is_summed_up(tools.len()) {
+                lines.push(sum_up(tools));
+            } else {
+                lines.extend(tools.iter().map(|callable| line(callable, mode)));
+            }
+            let tools: Vec<Value> = tools.iter().map(|callable| summary(callable, mode)).collect();
+            connectors.push(json!({"id": grant.id(), "description": grant.connector.description, "tools": tools}));
+        }
+        let (find, read) = match self.reader {
+            Reader::Nh => ("nh list WORD…", "nh docs CONNECTOR TOOL"),
+            Reader::Mcp => ("`search` with a `query`", "`docs`"),
+        };
+        lines.extend(verdict.or_else(|| tools.is_empty().then(|| "This token may call no tool.".into())));
+        lines.extend(mode.note().map(String::from));
+        lines.extend((tools.len() > MOST_LISTED).then(|| format!("Find a tool: {find}")));
+        lines.extend((!tools.is_empty()).then(|| format!("Parameters and an example: {read}")));
+        json!({"text": lines.join("\n") + "\n", "connectors": connectors})
+    }
+}
+
+fn by_grant<'t, 'a>(tools: &'t [Callable<'a>]) -> impl Iterator<Item = &'t [Callable<'a>]> {
+    tools.chunk_by(|a, b| a.grant.id() == b.grant.id())
+}
+
+fn line(callable @ Callable { grant, tool, terms }: &Callable<'_>, mode: Mode) -> String {
+    let mut arguments: Vec<&str> =
+        tool.params.keys().map(String::as_str).filter(|name| tool.is_required(name)).collect();
+    arguments.extend((arguments.len() < tool.params.len()).then_some("…"));
+    let own_limits = match limits(&terms.limits) {
+        _ if terms.limits == grant.spec.limits => String::new(),
+        none if none.is_empty() => " (the limits above do not apply)".into(),
+        own => format!(" (instead only where {own})"),
+    };
+    let (name, about) = (&tool.name, first_line(&tool.description));
+    format!("  {name}({}){} {about}{own_limits}", arguments.join(", "), tag(callable, mode)).trim_end().into()
+}
+
+/// An API's tools mostly begin with their subject, which is a good word to search for.
+fn sum_up(tools: &[Callable<'_>]) -> String {
+    let mut groups: IndexMap<&str, usize> = IndexMap::new();
+    for Callable { tool, .. } in tools {
+        *groups.entry(tool.name.split(['_', '-', '.']).find(|word| !word.is_empty()).unwrap_or("_")).or_default() += 1;
+    }
+    groups.sort_by_cached_key(|_, count| Reverse(*count));
+    let mut shown: Vec<_> = groups.iter().take(MOST_GROUPS).map(|(word, count)| format!("{word} ({count})")).collect();
+    shown.extend((groups.len() > MOST_GROUPS).then(|| "…".into()));
+    let writes = tools.iter().filter(|callable| callable.tool.kind.is_mutating()).count();
+    format!("  {} tools, of which {writes} write. Their names begin with: {}", tools.len(), shown.join(", "))
+}
+
+fn page(callable: Callable<'_>, mode: Mode, reader: Reader) -> Value {
     let Callable { grant, tool, terms } = callable;
     let mut lines = vec![format!("{} {}{}", grant.id(), tool.name, tag(&callable, mode))];
     lines.extend((!tool.description.is_empty()).then(|| tool.description.clone()));
@@ -88,13 +178,22 @@ fn page(callable: Callable<'_>, mode: Mode) -> Value {
         let about = schema["description"].as_str().map(|about| format!(". {}", about.trim())).unwrap_or_default();
         lines.push(format!("  {name}: {}{notes}{about}", describe(schema)));
     }
+    if tool.paging.is_some() && reader == Reader::Nh {
+        lines.push(
+            "The answer is one page. Add --all for every page, and --select 'JQ' to keep only what you need.".into(),
+        );
+    }
     let example = Value::Object(example(callable));
     lines.push(match tool.dialect.own_client() {
         Some(client) => format!("Use {client} on {}. It needs no credential.", tool.url.as_deref().unwrap_or_default()),
+        None if reader == Reader::Mcp => {
+            format!("Example for `call`:\n  {}", json!({"connector": grant.id(), "tool": tool.name, "args": example}))
+        }
         None => format!("Example:\n  nh call {} {} {}", grant.id(), tool.name, shell_word(&example.to_string())),
     });
     let mut page = summary(&callable, mode);
     page["input"] = tool.input.schema.clone();
+    page["paging"] = json!(tool.paging);
     page["example"] = example;
     page["text"] = (lines.join("\n") + "\n").into();
     page
@@ -141,7 +240,7 @@ fn tag(callable: &Callable<'_>, mode: Mode) -> String {
         }
 }
 
-fn limits(limits: &Where) -> String {
+pub(super) fn limits(limits: &Where) -> String {
     limits.iter().map(|(name, allowed)| format!("{name} = {allowed}")).collect::<Vec<_>>().join(", ")
 }
 

@@ -6,10 +6,12 @@ mod files;
 mod git;
 mod leash;
 mod manual;
+mod mcp;
 mod names;
 mod proxy;
 mod relay;
 mod respond;
+mod search;
 mod shim;
 mod socket;
 mod tunnel;
@@ -154,10 +156,11 @@ impl GuestPort {
             (_, target) if target.starts_with(base_url::PREFIX) => {
                 Box::pin(base_url::serve(gateway, session, shutdown)).await
             }
+            (_, b"/mcp" | b"/mcp/") => Box::pin(mcp::serve(gateway, session, shutdown)).await,
             (&Method::GET, b"/ca.pem") => Box::pin(files::ca(gateway, session)).await,
             (&Method::GET, b"/nh") => Box::pin(files::nh(session)).await,
             _ => {
-                let hint = "Use `nh`, a URL under `/to/CONNECTOR/`, or this address as a proxy.";
+                let hint = "Use `nh`, `/mcp`, a URL under `/to/CONNECTOR/`, or this address as a proxy.";
                 let refusal = Refusal::new(Code::BadRequest, "there is no such door", hint);
                 respond::refusal(session, Door::Shim, gateway.refuse(Door::Shim, None, refusal).await).await
             }

@@ -7,7 +7,8 @@ use pingora_core::protocols::http::ServerSession;
 use pingora_core::server::ShutdownWatch;
 use serde_json::{Map, Value};
 
-use super::{Next, body, left_or_stopping, manual, respond};
+use super::manual::{Reader, Topic};
+use super::{Next, body, left_or_stopping, respond};
 use crate::gateway::{Gateway, Refused, Reply};
 use crate::model::json::parse_strict;
 use crate::model::record::Door;
@@ -16,9 +17,8 @@ use crate::model::text::{quote, suggest};
 use crate::policy::Intent;
 use crate::wire::Code;
 
-enum Ask {
-    List,
-    Docs { connector: String, tool: Option<String> },
+pub(super) enum Ask {
+    Look(Topic),
     Call(Intent),
 }
 
@@ -39,20 +39,12 @@ async fn answer(gateway: &Gateway, session: &mut ServerSession, shutdown: &Shutd
     // The token comes first, so that a stranger cannot make us buffer anything.
     let caller = gateway.authenticate(Door::Shim, bearer(session)).await?;
     let limit = gateway.current().snapshot.config.limits.max_args_bytes.0;
-    let mut ask = read_body(session, limit).await.and_then(|body| parse(&body));
-    if let Ok(page @ (Ask::List | Ask::Docs { .. })) = &ask {
-        let only = if let Ask::Docs { connector, .. } = page { Some(connector.as_str()) } else { None };
-        ask = Box::pin(gateway.discover(&caller.claims, only)).await.and(ask);
-    }
-    let page = match ask {
+    let page = match read_body(session, limit).await.and_then(|body| parse(&body)) {
         Ok(Ask::Call(intent)) => {
             let give_up = std::pin::pin!(left_or_stopping(session, shutdown));
             return gateway.call(Door::Shim, &caller, intent, give_up).await.map(|reply| Served::Call(reply.into()));
         }
-        Ok(Ask::List) => Ok(manual::list(&gateway.current().snapshot.authority, &caller.claims)),
-        Ok(Ask::Docs { connector, tool }) => {
-            manual::docs(&gateway.current().snapshot.authority, &caller.claims, &connector, tool.as_deref())
-        }
+        Ok(Ask::Look(topic)) => Box::pin(topic.look_up(gateway, &caller.claims, Reader::Nh)).await,
         Err(refusal) => Err(refusal),
     };
     match page {
@@ -61,11 +53,11 @@ async fn answer(gateway: &Gateway, session: &mut ServerSession, shutdown: &Shutd
     }
 }
 
-fn bearer(session: &ServerSession) -> &str {
+pub(super) fn bearer(session: &ServerSession) -> &str {
     crate::wire::bearer(session.get_header(AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default())
 }
 
-async fn read_body(session: &mut ServerSession, limit: usize) -> Result<Bytes, Refusal> {
+pub(super) async fn read_body(session: &mut ServerSession, limit: usize) -> Result<Bytes, Refusal> {
     let too_large =
         || Refusal::new(Code::TooLarge, format!("the request is larger than {limit} bytes"), "Send less in one call.");
     // In HTTP/1.0 an answer that was cut short looks like a whole one.
@@ -80,7 +72,7 @@ async fn read_body(session: &mut ServerSession, limit: usize) -> Result<Bytes, R
 }
 
 fn parse(body: &[u8]) -> Result<Ask, Refusal> {
-    const KEYS: [&str; 4] = ["verb", "connector", "tool", "args"];
+    const KEYS: [&str; 5] = ["verb", "connector", "tool", "args", "search"];
     let parsed =
         parse_strict(body).map_err(|error| bad_request(&format!("the request is not acceptable JSON: {error}")))?;
     let Value::Object(mut request) = parsed else { return Err(bad_request("the request is not a JSON object")) };
@@ -98,8 +90,8 @@ fn parse(body: &[u8]) -> Result<Ask, Refusal> {
         _ => Err(bad_request(&format!("the request needs `{key}`, as a string"))),
     };
     match text("verb")?.as_str() {
-        "list" => Ok(Ask::List),
-        "docs" => Ok(Ask::Docs { connector: text("connector")?, tool: text("tool").ok() }),
+        "list" => Ok(Ask::Look(Topic::List { search: text("search").ok() })),
+        "docs" => Ok(Ask::Look(Topic::Docs { connector: text("connector")?, tool: text("tool").ok() })),
         "call" => Ok(Ask::Call(Intent { grant: text("connector")?, tool: text("tool")?, args })),
         verb => Err(Refusal::new(
             Code::BadRequest,

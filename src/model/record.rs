@@ -54,11 +54,12 @@ pub enum Door {
     /// A test run.
     Console,
     BaseUrl,
+    Mcp,
 }
 
 impl Door {
     pub fn named(name: &str) -> Self {
-        [Self::Shim, Self::Proxy, Self::BaseUrl, Self::Console]
+        [Self::Shim, Self::Proxy, Self::BaseUrl, Self::Mcp, Self::Console]
             .into_iter()
             .find(|door| door.as_str() == name)
             .unwrap_or_default()
@@ -70,6 +71,7 @@ impl Door {
             Self::Proxy => "proxy",
             Self::Console => "console",
             Self::BaseUrl => "base_url",
+            Self::Mcp => "mcp",
         }
     }
 }

@@ -48,6 +48,7 @@ fn guest_env_and_prompt_give_a_guest_what_it_needs_and_no_secret() {
         env.starts_with("NH_API_URL=http://gateway:3001/connector\nNH_CALL_TOKEN=ey") && !env.contains(SECRET),
         "{env}"
     );
+    assert_holds(&env, "\nNH_MCP_URL=http://gateway:3001/mcp\n");
     let prompt = site.keyhatch(&["guest", "prompt", "--workspace", "acme"]).ok().stdout;
     ["nh list", "nh docs", "nh call", "Connected: api"].iter().for_each(|part| assert_holds(&prompt, part));
 

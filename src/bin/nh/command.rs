@@ -6,7 +6,10 @@ use std::time::Duration;
 use keyhatch::wire::{ShimRequest, Verb};
 use serde_json::value::RawValue;
 
+use crate::select::Select;
 use crate::{Exit, Stop, USAGE};
+
+const USUAL_MOST_PAGES: usize = 100;
 
 /// Arguments stay as they were typed, so that numbers keep their digits and the gateway sees a repeated key.
 pub type Request = ShimRequest<Box<RawValue>>;
@@ -14,19 +17,38 @@ pub type Request = ShimRequest<Box<RawValue>>;
 pub enum Command {
     Help,
     Version,
-    Ask { request: Request, wait: Duration },
+    Ask { request: Request, options: Options },
+}
+
+#[derive(Default)]
+pub struct Options {
+    pub wait: Duration,
+    pub select: Option<Select>,
+    /// Present where pages are followed.
+    pub most_pages: Option<usize>,
 }
 
 impl Command {
     pub fn parse(args: impl Iterator<Item = OsString>) -> Result<Self, Stop> {
         let mut args = args.map(|arg| arg.into_string().map_err(|_| wrong("an argument is not UTF-8".into())));
-        let (mut words, mut wait) = (Vec::new(), Duration::ZERO);
+        let (mut words, mut options) = (Vec::new(), Options::default());
         while let Some(arg) = args.next().transpose()? {
-            match arg.split_once('=').unwrap_or((&arg, "")) {
+            let (name, attached) = arg.split_once('=').map_or((&*arg, None), |(name, value)| (name, Some(value)));
+            let mut value = || match attached {
+                Some(value) => Ok(value.to_string()),
+                None => args.next().unwrap_or_else(|| Err(wrong(format!("{name} needs a value")))),
+            };
+            match (name, attached) {
                 ("-h" | "--help", _) => return Ok(Self::Help),
                 ("-V" | "--version", _) => return Ok(Self::Version),
-                ("--wait", "") => wait = span(&args.next().transpose()?.unwrap_or_default())?,
-                ("--wait", value) => wait = span(value)?,
+                ("--wait", _) => options.wait = span(&value()?)?,
+                ("--select", _) => options.select = Some(Select::compile(&value()?)?),
+                ("--all", None) => options.most_pages = options.most_pages.or(Some(USUAL_MOST_PAGES)),
+                ("--all", Some(_)) => return Err(wrong("--all takes no value; see --max-pages".into())),
+                ("--max-pages", _) => {
+                    let most = value()?.parse().ok().filter(|most| *most > 0);
+                    options.most_pages = Some(most.ok_or_else(|| wrong("--max-pages takes a number from 1".into()))?);
+                }
                 (flag, _) if flag.starts_with("--") => {
                     return Err(wrong(format!(
                         "there is no option {flag}\nhint: Arguments are one JSON object: '{{\"name\": \"value\"}}'."
@@ -38,14 +60,18 @@ impl Command {
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         let (verb, args) = match words[..] {
             ["help", ..] => return Ok(Self::Help),
-            ["list"] => (Verb::List, None),
-            ["list", _] | ["docs", _] | ["docs", _, _] => (Verb::Docs, None),
+            ["list", ..] => (Verb::List, None),
+            ["docs", _] | ["docs", _, _] => (Verb::Docs, None),
             ["call", _, _] => (Verb::Call, None),
             ["call", _, _, args] => (Verb::Call, Some(read_args(args)?)),
             _ => return Err(wrong(format!("wrong usage\n\n{}", USAGE.trim_end()))),
         };
-        let word = |index: usize| words.get(index).map(|word| word.to_string());
-        Ok(Self::Ask { request: ShimRequest { verb, connector: word(1), tool: word(2), args }, wait })
+        if verb != Verb::Call && (options.select.is_some() || options.most_pages.is_some()) {
+            return Err(wrong("--select and --all are for `nh call`".into()));
+        }
+        let search = (verb == Verb::List && words.len() > 1).then(|| words[1..].join(" "));
+        let word = |index: usize| words.get(index).filter(|_| verb != Verb::List).map(|word| word.to_string());
+        Ok(Self::Ask { request: ShimRequest { verb, connector: word(1), tool: word(2), args, search }, options })
     }
 }
 

@@ -1,8 +1,9 @@
 //! Talking to the gateway, over HTTP or HTTPS.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use keyhatch::wire::{self, Code, ErrorBody, Verb};
 use ureq::http::Response;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body};
@@ -11,6 +12,7 @@ use crate::command::Request;
 use crate::{Exit, Stop};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Gateway {
     agent: Agent,
@@ -39,13 +41,48 @@ impl Gateway {
         Ok(Self { agent: config.build().into(), url, token })
     }
 
-    pub fn ask(&self, request: &Request) -> Result<Response<Body>, Stop> {
+    /// A refusal is an error. A write that needs approval is sent again, until `wait` has passed.
+    pub fn ask(&self, request: &Request, wait: Duration) -> Result<Response<Body>, Stop> {
+        let started = Instant::now();
+        loop {
+            let mut response = self.post(request)?;
+            if !response.headers().contains_key(wire::ERROR_HEADER) {
+                let is_ours = request.verb != Verb::Call || response.headers().contains_key(wire::CALL_ID_HEADER);
+                return if is_ours { Ok(response) } else { Err(not_the_gateway(&response)) };
+            }
+            let ErrorBody { error } = read_json(&mut response)?;
+            let exit = match response.status().as_u16() {
+                _ if error.code == Code::ApprovalPending.as_str() => Exit::AwaitingApproval,
+                400 | 413 | 422 => Exit::Usage,
+                500.. => Exit::Unreachable,
+                _ => Exit::Refused,
+            };
+            if error.approval_id.is_none() || exit != Exit::AwaitingApproval || started.elapsed() >= wait {
+                return Err(Stop(
+                    exit,
+                    format!("{}: {}\nhint: {}", error.code, error.message.replace('\n', "\n  "), error.hint),
+                ));
+            }
+            std::thread::sleep(RETRY_PAUSE);
+        }
+    }
+
+    fn post(&self, request: &Request) -> Result<Response<Body>, Stop> {
         let body = serde_json::to_vec(request).map_err(|error| Stop(Exit::Usage, error.to_string()))?;
         let post = self.agent.post(&self.url).header("authorization", format!("Bearer {}", self.token));
         post.content_type("application/json")
             .send(&body[..])
             .map_err(|error| Stop(Exit::Unreachable, format!("cannot reach the gateway at {}: {error}", self.url)))
     }
+}
+
+pub fn read_json<T: serde::de::DeserializeOwned>(response: &mut Response<Body>) -> Result<T, Stop> {
+    let parsed = response.body_mut().read_to_vec().ok().and_then(|body| serde_json::from_slice(&body).ok());
+    parsed.ok_or_else(|| not_the_gateway(response))
+}
+
+fn not_the_gateway(response: &Response<Body>) -> Stop {
+    Stop(Exit::Unreachable, format!("something other than the gateway answered at NH_API_URL ({})", response.status()))
 }
 
 /// Trusts the system's roots, or those in `SSL_CERT_FILE` or `SSL_CERT_DIR`.

@@ -1,35 +1,39 @@
 //! `nh`: the guest's way to call granted tools. It holds no power but its call token.
 
+mod answer;
 mod command;
 mod gateway;
+mod json;
+mod link;
+mod pages;
+mod select;
 
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
-use keyhatch::wire::{self, Code, ErrorBody, Verb};
+use keyhatch::wire::Verb;
 use ureq::Body;
 use ureq::http::Response;
 
-use self::command::Command;
-use self::gateway::Gateway;
+use self::command::{Command, Options};
+use self::gateway::{Gateway, read_json};
 
 const USAGE: &str = "\
 nh calls tools on the user's accounts. Credentials are added outside this sandbox.
 
-  nh list                        the tools that you may call
+  nh list [WORD…]                the tools that you may call, or those that match
   nh docs CONNECTOR [TOOL]       parameters and an example
   nh call CONNECTOR TOOL [ARGS]  ARGS is 'JSON', @FILE, or - for standard input
+      --select 'JQ'              print only this of a JSON answer, such as '.[] | {id, title}'
+      --all                      every page of a list as one answer; each page is a call
+      --max-pages 100            where --all stops
       --wait 10m                 keep waiting for a person's approval
 
 The answer goes to standard output, all else to standard error.
 Exit status: 0 ok, 1 the service reported an error, 2 wrong usage or arguments,
-3 refused, 4 awaiting approval, 5 the gateway or the service could not be reached.
+3 refused, 4 awaiting approval, 5 the gateway or the service could not be reached,
+6 --all stopped before the last page.
 ";
-
-/// Headers that tell a caller how to go on.
-const NOTED_HEADERS: [&str; 5] = ["link", "location", "retry-after", "x-next-page", "x-total-count"];
-const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
@@ -39,6 +43,7 @@ enum Exit {
     Refused = 3,
     AwaitingApproval = 4,
     Unreachable = 5,
+    Incomplete = 6,
 }
 
 /// How `nh` ends when it has something to say on standard error.
@@ -53,32 +58,16 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<Exit, Stop> {
-    let (request, wait) = match Command::parse(std::env::args_os().skip(1))? {
+    let (request, Options { wait, select, most_pages }) = match Command::parse(std::env::args_os().skip(1))? {
         Command::Help => return print(USAGE.as_bytes()),
         Command::Version => return print(concat!("nh ", env!("CARGO_PKG_VERSION"), "\n").as_bytes()),
-        Command::Ask { request, wait } => (request, wait),
+        Command::Ask { request, options } => (request, options),
     };
     let gateway = Gateway::from_env()?;
-    let started = Instant::now();
-    loop {
-        let mut response = gateway.ask(&request)?;
-        if !response.headers().contains_key(wire::ERROR_HEADER) {
-            return if request.verb == Verb::Call { print_answer(response) } else { print_page(response) };
-        }
-        let ErrorBody { error } = read_json(&mut response)?;
-        let exit = match response.status().as_u16() {
-            _ if error.code == Code::ApprovalPending.as_str() => Exit::AwaitingApproval,
-            400 | 413 | 422 => Exit::Usage,
-            500.. => Exit::Unreachable,
-            _ => Exit::Refused,
-        };
-        if error.approval_id.is_none() || exit != Exit::AwaitingApproval || started.elapsed() >= wait {
-            return Err(Stop(
-                exit,
-                format!("{}: {}\nhint: {}", error.code, error.message.replace('\n', "\n  "), error.hint),
-            ));
-        }
-        std::thread::sleep(RETRY_PAUSE);
+    match (request.verb, most_pages) {
+        (Verb::Call, Some(most)) => pages::print_all(&gateway, request, most, select.as_ref()),
+        (Verb::Call, None) => answer::print(gateway.ask(&request, wait)?, select.as_ref()),
+        _ => print_page(gateway.ask(&request, wait)?),
     }
 }
 
@@ -88,35 +77,6 @@ fn print_page(mut response: Response<Body>) -> Result<Exit, Stop> {
         text: String,
     }
     print(read_json::<Page>(&mut response)?.text.as_bytes())
-}
-
-fn print_answer(mut response: Response<Body>) -> Result<Exit, Stop> {
-    if !response.headers().contains_key(wire::CALL_ID_HEADER) {
-        return Err(not_the_gateway(&response));
-    }
-    let ended_line = copy_out(response.body_mut().as_reader())?;
-    let mut notes = Vec::new();
-    let header = |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
-    let outcome = header(wire::OUTCOME_HEADER);
-    let failed = !response.status().is_success() || outcome == Some("upstream_error");
-    for (name, value) in response.headers() {
-        let is_noted =
-            NOTED_HEADERS.contains(&name.as_str()) || name.as_str().contains("ratelimit") && (failed || value == "0");
-        if let Some(value) = value.to_str().ok().filter(|_| is_noted) {
-            notes.push(format!("{name}: {value}"));
-        }
-    }
-    notes.extend(match outcome {
-        Some("upstream_error") => Some("the service reported an error in its answer".into()),
-        Some("mock") => Some("mock mode: this is an example, and nothing was sent".into()),
-        _ => failed.then(|| format!("the service answered {}", response.status())),
-    });
-    // Terminals and agents' shells show both streams as one.
-    if !ended_line && !notes.is_empty() {
-        writeln!(io::stderr()).ok();
-    }
-    notes.iter().for_each(|text| note(text));
-    Ok(if failed { Exit::UpstreamError } else { Exit::Ok })
 }
 
 fn print(text: &[u8]) -> Result<Exit, Stop> {
@@ -135,21 +95,18 @@ fn copy_out(mut source: impl Read) -> Result<bool, Stop> {
         })?;
         match stdout.write_all(&buffer[..length]).and_then(|()| stdout.flush()) {
             Ok(()) if length > 0 => ended_line = buffer[length - 1] == b'\n',
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                return Err(Stop(Exit::Unreachable, format!("cannot write the answer: {error}")));
-            }
-            _ => return Ok(ended_line),
+            Ok(()) => return Ok(ended_line),
+            Err(error) => return unwritten(&error).map(|()| ended_line),
         }
     }
 }
 
-fn read_json<T: serde::de::DeserializeOwned>(response: &mut Response<Body>) -> Result<T, Stop> {
-    let parsed = response.body_mut().read_to_vec().ok().and_then(|body| serde_json::from_slice(&body).ok());
-    parsed.ok_or_else(|| not_the_gateway(response))
-}
-
-fn not_the_gateway(response: &Response<Body>) -> Stop {
-    Stop(Exit::Unreachable, format!("something other than the gateway answered at NH_API_URL ({})", response.status()))
+/// A reader that has had enough, such as `head`, is no fault.
+fn unwritten(error: &io::Error) -> Result<(), Stop> {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => Ok(()),
+        _ => Err(Stop(Exit::Unreachable, format!("cannot write the answer: {error}"))),
+    }
 }
 
 fn note(message: &str) {

@@ -1,5 +1,6 @@
 //! Remote MCP servers as connectors.
 
+mod door;
 mod hostile;
 mod one_path;
 mod pins;

@@ -47,6 +47,28 @@ fn github_s_whole_description_imports_and_serves_calls() {
 }
 
 #[test]
+fn github_s_whole_description_is_summed_up_and_searched() {
+    let (world, _) = start(Setup::new(), github(), &[]);
+    let list = |words: &[&str]| world.nh(&[&["list"], words].concat()).ok().stdout;
+    let overview = list(&[]);
+    assert!(overview.len() < 2000 && overview.contains(" repos (") && overview.contains("nh list WORD"), "{overview}");
+    assert_eq!([list(&["api"]), world.nh(&["docs", "api"]).ok().stdout], [&*overview; 2]);
+    for (words, best) in [
+        (&["create", "an", "issue"][..], "issues_create("),
+        (&["Merge pull requests"], "pulls_merge("),
+        (&["latest", "release"], "repos_get_latest_release("),
+        (&["repos_delete"], "repos_delete("),
+    ] {
+        let found = list(words);
+        assert!(found.lines().nth(1).unwrap().trim().starts_with(best) && found.lines().count() < 30, "{found}");
+    }
+    assert_holds(&list(&["repos"]), "These are the best 25 of ");
+    assert_holds(&list(&["gist", "xylophone"]), "No tool has all of these words");
+    assert_holds(&list(&["xylophone"]), "No tool matches `xylophone`");
+    assert_eq!(world.mcp("tools/list", json!({}))["tools"][0]["name"], "search");
+}
+
+#[test]
 fn tools_imported_from_gitea_s_own_description_run_gitea() {
     let mut setup = Setup::new();
     let gitea = Gitea::start(&setup.site, &setup.ca);

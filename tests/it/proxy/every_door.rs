@@ -41,6 +41,14 @@ fn every_door_gives_the_same_decisions() {
         let request = ["-X", method, "--data", &body];
         let (bearer, base) =
             (format!("Authorization: Bearer {}", world.token), format!("http://{}/to/api{path}", world.gateway.guest));
+        let result = world.post_mcp(
+            &[],
+            json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": format!("api__{tool}"), "arguments": args}}),
+        );
+        assert_eq!(
+            result.header("keyhatch-error").or(result.json()["result"]["_meta"]["keyhatch/outcome"].as_str()),
+            Some(expected)
+        );
         let answers = [
             world.call(tool, args),
             curl(&world, &[&request[..], &[&format!("https://api.test{path}")]].concat()),
@@ -50,7 +58,7 @@ fn every_door_gives_the_same_decisions() {
             answers.each_ref().map(|answer| answer.header("keyhatch-error").or(answer.header("keyhatch-outcome")));
         assert_eq!(decisions.map(|decision| decision.unwrap_or("ok")), [expected; 3], "{method} {path} {body}");
         let sent = world.upstream.seen().split_off(before);
-        assert_eq!(sent.len(), if expected == "ok" { 3 } else { 0 });
+        assert_eq!(sent.len(), if expected == "ok" { 4 } else { 0 });
         assert!(sent.iter().all(|seen| (&*seen.method, &seen.target, seen.text()) == (method, &path, &body)));
     }
 }

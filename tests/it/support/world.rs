@@ -169,6 +169,28 @@ impl World {
         Output::of(&mut self.nh_command(args), "")
     }
 
+    pub fn mcp_url(&self) -> String {
+        format!("http://{}/mcp", self.gateway.guest)
+    }
+
+    pub fn post_mcp(&self, headers: &[(&str, &str)], body: impl ToString) -> Answer {
+        let request = super::http().post(self.mcp_url()).header("authorization", format!("Bearer {}", self.token));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        request.send(body.to_string()).unwrap().into()
+    }
+
+    /// The result of one request to the MCP door.
+    #[track_caller]
+    pub fn mcp(&self, method: &str, params: Value) -> Value {
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        self.post_mcp(&[], request).ok().json()["result"].take()
+    }
+
+    #[track_caller]
+    pub fn mcp_call(&self, name: &str, args: Value) -> Value {
+        self.mcp("tools/call", json!({"name": name, "arguments": args}))
+    }
+
     pub fn restart(&mut self) {
         self.gateway = Gateway::start(&self.site);
     }

@@ -1,0 +1,148 @@
+//! `--all`. Each page is a call of the same tool with one argument changed: no URL of an upstream's is ever fetched.
+
+use std::collections::HashSet;
+use std::mem::take;
+use std::time::Duration;
+
+use jaq_json::{Rc, Val};
+use keyhatch::wire::{NextPage, Paging, ShimRequest, Verb};
+use serde_json::value::RawValue;
+use ureq::http::HeaderMap;
+
+use crate::command::Request;
+use crate::gateway::{Gateway, read_json};
+use crate::json::{self, MOST_BYTES, excerpt};
+use crate::select::Select;
+use crate::{Exit, Stop, answer, link, note};
+
+/// The pages so far, as one: the latest, whose list is replaced by all the lists.
+#[derive(Default)]
+struct Pages {
+    count: usize,
+    bytes: usize,
+    latest: Val,
+    /// Absent until a page has a list. Some APIs leave an empty one out.
+    items: Option<Vec<Val>>,
+    /// The argument's value for the next page.
+    next: Option<Val>,
+}
+
+pub fn print_all(gateway: &Gateway, request: Request, most: usize, select: Option<&Select>) -> Result<Exit, Stop> {
+    let (paging, mut pages) = (paging_of(gateway, &request)?, Pages::default());
+    let ended = pages.fetch(gateway, request, &paging, most);
+    let Pages { count, mut latest, items, next, .. } = pages;
+    if count == 0 {
+        return ended.map(|()| Exit::Ok);
+    }
+    if let Some(items) = items {
+        let list = json::at(&mut latest, &paging.items, true).ok_or_else(|| no_list(&paging))?;
+        *list = Val::Arr(items.into());
+    } else if count > 1 {
+        return Err(no_list(&paging));
+    }
+    let printed = match select {
+        Some(select) => select.print(&latest).map(|()| Exit::Ok),
+        None => crate::print(format!("{latest}\n").as_bytes()),
+    };
+    let Err(Stop(exit, why)) = ended else { return printed };
+    note(&why);
+    printed?;
+    let resume = next.map(|next| format!(" To go on, add \"{}\": {next} to the arguments.", paging.argument));
+    let plural = if count == 1 { "" } else { "s" };
+    Err(Stop(exit, format!("the list is incomplete: it has {count} page{plural}.{}", resume.unwrap_or_default())))
+}
+
+impl Pages {
+    fn fetch(&mut self, gateway: &Gateway, mut request: Request, paging: &Paging, most: usize) -> Result<(), Stop> {
+        let (mut seen, argument) = (HashSet::new(), Val::from(paging.argument.clone()));
+        let given = json::parse(request.args.as_ref().map_or("{}", |args| args.get()).as_bytes());
+        let mut args = if let Ok(Val::Obj(args)) = given { Rc::unwrap_or_clone(args) } else { Default::default() };
+        seen.extend(args.get(&argument).map(Val::to_string));
+        loop {
+            let mut response = gateway.ask(&request, Duration::ZERO)?;
+            if answer::is_error(&response) && self.count == 0 {
+                answer::print(response, None)?;
+                return Err(Stop(Exit::UpstreamError, "the first page failed".into()));
+            }
+            let body = json::read(response.body_mut().as_reader())?;
+            if answer::is_error(&response) {
+                let said = [answer::notes(&response).join("; "), excerpt(&String::from_utf8_lossy(&body), 500)];
+                return Err(Stop(Exit::UpstreamError, said.join(": ")));
+            }
+            self.add(&body, response.headers(), paging)?;
+            if answer::is_mock(&response) {
+                answer::notes(&response).iter().for_each(|text| note(text));
+                return Ok(());
+            }
+            let Some(next) = self.next.clone() else { return Ok(()) };
+            if !seen.insert(next.to_string()) {
+                self.next = None;
+                return Err(incomplete(format!("the service gave the same `{}` twice", paging.argument)));
+            }
+            if self.count == most {
+                return Err(incomplete("there are more pages than --max-pages allows".into()));
+            }
+            args.insert(argument.clone(), next);
+            let text = Val::obj(args.clone()).to_string();
+            request.args = Some(RawValue::from_string(text).map_err(|error| incomplete(error.to_string()))?);
+        }
+    }
+
+    fn add(&mut self, body: &[u8], headers: &HeaderMap, paging: &Paging) -> Result<(), Stop> {
+        self.bytes += body.len();
+        if self.bytes > MOST_BYTES {
+            return Err(incomplete(format!("the pages are longer than {} MiB", MOST_BYTES >> 20)));
+        }
+        let mut page = if body.is_empty() { Val::Null } else { json::parse(body).map_err(incomplete)? };
+        let next = next_value(&mut page, headers, paging);
+        match json::at(&mut page, &paging.items, false) {
+            Some(Val::Arr(items)) => self.items.get_or_insert_default().extend(Rc::unwrap_or_clone(take(items))),
+            None | Some(Val::Null) => {}
+            Some(_) => return Err(no_list(paging)),
+        }
+        (self.count, self.latest, self.next) = (self.count + 1, page, None);
+        next.map(|next| self.next = next)
+    }
+}
+
+/// Of the type that the argument takes.
+fn next_value(page: &mut Val, headers: &HeaderMap, paging: &Paging) -> Result<Option<Val>, Stop> {
+    let text = match &paging.next {
+        NextPage::Link(parameter) => {
+            let links: Vec<_> =
+                headers.get_all("link").iter().map(|link| String::from_utf8_lossy(link.as_bytes())).collect();
+            let Some(url) = links.iter().find_map(|link| link::next_url(link)) else { return Ok(None) };
+            let lacking =
+                || incomplete(format!("the link to the next page has no `{parameter}`: {}", excerpt(url, 500)));
+            link::query_value(url, parameter).filter(|value| !value.is_empty()).ok_or_else(lacking)?
+        }
+        NextPage::Cursor(pointer) => match json::at(page, pointer, false) {
+            None | Some(Val::Null | Val::Bool(false)) => return Ok(None),
+            Some(Val::TStr(text)) => String::from_utf8_lossy(text).into_owned(),
+            Some(Val::Num(number)) => number.to_string(),
+            Some(_) => return Err(incomplete(format!("the cursor at `{pointer}` is neither a string nor a number"))),
+        },
+    };
+    let number = paging.is_number.then(|| json::parse(text.as_bytes()).ok()).flatten();
+    Ok((!text.is_empty()).then(|| number.filter(|value| matches!(value, Val::Num(_))).unwrap_or(text.into())))
+}
+
+fn paging_of(gateway: &Gateway, call: &Request) -> Result<Paging, Stop> {
+    #[derive(serde::Deserialize)]
+    struct Docs {
+        paging: Option<Paging>,
+    }
+    let (connector, tool) = (call.connector.clone(), call.tool.clone());
+    let request = ShimRequest { verb: Verb::Docs, connector, tool, args: None, search: None };
+    let Docs { paging } = read_json(&mut gateway.ask(&request, Duration::ZERO)?)?;
+    let hint = "Call it without --all. `nh docs` shows any arguments that pick a page.";
+    paging.ok_or_else(|| Stop(Exit::Usage, format!("this tool declares no paging, so nothing was sent\nhint: {hint}")))
+}
+
+fn no_list(paging: &Paging) -> Stop {
+    incomplete(format!("the answer has no list where the tool's `paging` says (`{}`)", paging.items))
+}
+
+fn incomplete(why: String) -> Stop {
+    Stop(Exit::Incomplete, why)
+}

@@ -1,0 +1,183 @@
+//! JSON-RPC as MCP's two eras use it.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use http::{HeaderMap, StatusCode};
+use serde_json::{Value, json};
+
+use crate::model::json::parse_strict;
+use crate::model::text::{quote, shorten};
+
+pub(super) const STATELESS_VERSIONS: [&str; 1] = ["2026-07-28"];
+/// Newest first.
+const HANDSHAKE_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+/// The only one with batches, and the one that is meant where no header names any.
+const BATCH_VERSION: &str = "2025-03-26";
+const LONGEST_BATCH: usize = 16;
+
+const VERSION_HEADER: &str = "mcp-protocol-version";
+const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
+const SERVER_INFO_KEY: &str = "io.modelcontextprotocol/serverInfo";
+
+const PARSE_ERROR: i32 = -32700;
+const INVALID_REQUEST: i32 = -32600;
+const METHOD_NOT_FOUND: i32 = -32601;
+const INVALID_PARAMS: i32 = -32602;
+const HEADER_MISMATCH: i32 = -32020;
+const UNSUPPORTED_VERSION: i32 = -32022;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Era {
+    /// A client begins with `initialize`.
+    Handshake,
+    /// Each request names its version.
+    Stateless,
+}
+
+/// `None` stands for a message that needs no answer.
+pub(super) enum Post {
+    One(Result<Option<Request>, Fault>),
+    Batch(Vec<Result<Option<Request>, Fault>>),
+}
+
+pub(super) struct Request {
+    id: Value,
+    pub era: Era,
+    pub method: String,
+    /// An object, or null.
+    pub params: Value,
+}
+
+/// An error of the protocol, which a model never sees.
+pub(super) struct Fault {
+    id: Value,
+    code: i32,
+    pub status: StatusCode,
+    pub message: String,
+    /// The version that was asked for, if that is what is wrong.
+    requested: Option<Box<str>>,
+}
+
+impl Post {
+    pub fn read(body: &[u8], headers: &HeaderMap) -> Self {
+        let fault = |code, message| Self::One(Err(Fault::new(&Value::Null, code, message)));
+        match parse_strict(body) {
+            Err(error) => fault(PARSE_ERROR, format!("the request is not acceptable JSON: {error}")),
+            Ok(Value::Array(messages)) => {
+                let has_batches = headers.get(VERSION_HEADER).is_none_or(|version| version == BATCH_VERSION);
+                if !has_batches || !(1..=LONGEST_BATCH).contains(&messages.len()) {
+                    let rule = format!("a batch needs version {BATCH_VERSION}, and 1 to {LONGEST_BATCH} messages");
+                    return fault(INVALID_REQUEST, rule);
+                }
+                Self::Batch(messages.into_iter().map(|message| Request::read(message, headers)).collect())
+            }
+            Ok(message) => Self::One(Request::read(message, headers)),
+        }
+    }
+}
+
+impl Request {
+    fn read(mut message: Value, headers: &HeaderMap) -> Result<Option<Self>, Fault> {
+        let invalid = || Fault::new(&Value::Null, INVALID_REQUEST, "this is not a JSON-RPC 2.0 message".into());
+        let is_response = message.get("result").or(message.get("error")).is_some();
+        let (id, method) = match (message.get("id"), &message["method"]) {
+            _ if message["jsonrpc"] != "2.0" => return Err(invalid()),
+            (Some(id @ (Value::String(_) | Value::Number(_))), Value::String(method)) => (id.clone(), method.clone()),
+            (None, Value::String(_)) => return Ok(None),
+            (_, Value::Null) if is_response => return Ok(None),
+            _ => return Err(invalid()),
+        };
+        let params = message["params"].take();
+        if !params.is_object() && !params.is_null() {
+            return Err(Fault::new(&id, INVALID_PARAMS, "`params` is not an object".into()));
+        }
+        let mut request = Self { id, era: Era::Handshake, method, params };
+        request.era = request.find_era(headers)?;
+        if request.method == "tools/call" && !request.params["name"].is_string() {
+            return Err(Fault::new(&request.id, INVALID_PARAMS, "`tools/call` needs `name`, as a string".into()));
+        }
+        Ok(Some(request))
+    }
+
+    /// The body alone says what is done. Headers that mirror it must agree, since something in between may trust them.
+    fn find_era(&self, headers: &HeaderMap) -> Result<Era, Fault> {
+        let (meta, version) = (&self.params["_meta"], mirrored(headers, VERSION_HEADER));
+        let is_among = |known: &[&str]| version.as_deref().is_some_and(|version| known.contains(&version));
+        let unsupported = || Fault {
+            requested: version.as_deref().map(|version| shorten(version, 100).into()),
+            ..Fault::new(&self.id, UNSUPPORTED_VERSION, "this version of the protocol is not supported".into())
+        };
+        if meta.get(VERSION_KEY).is_none() && !is_among(&STATELESS_VERSIONS) {
+            let is_known = version.is_none() || is_among(&HANDSHAKE_VERSIONS) || self.method == "initialize";
+            return if is_known { Ok(Era::Handshake) } else { Err(unsupported()) };
+        }
+        if let Some(key) = [VERSION_KEY, CAPABILITIES_KEY].into_iter().find(|key| meta[key].is_null()) {
+            return Err(Fault::new(&self.id, INVALID_PARAMS, format!("`params._meta` needs `{key}`")));
+        }
+        let name = self.params["name"].as_str().filter(|_| self.method == "tools/call");
+        let mirrors = [(VERSION_HEADER, meta[VERSION_KEY].as_str()), ("mcp-method", Some(self.method.as_str()))];
+        for (header, value) in mirrors.into_iter().chain(name.map(|name| ("mcp-name", Some(name)))) {
+            if value.is_none() || mirrored(headers, header).as_deref() != value {
+                let message = format!("the header `{header}` is missing, repeated or unlike the body");
+                return Err(Fault::new(&self.id, HEADER_MISMATCH, message));
+            }
+        }
+        if is_among(&STATELESS_VERSIONS) { Ok(Era::Stateless) } else { Err(unsupported()) }
+    }
+
+    pub fn unknown_method(&self) -> Fault {
+        // In the older era a 404 means that the session is lost.
+        let status = if self.era == Era::Stateless { StatusCode::NOT_FOUND } else { StatusCode::OK };
+        Fault {
+            status,
+            ..Fault::new(&self.id, METHOD_NOT_FOUND, format!("there is no method {}", quote(&self.method)))
+        }
+    }
+
+    pub fn into_answer(self, mut result: Value) -> Value {
+        if self.era == Era::Stateless {
+            result["resultType"] = "complete".into();
+            result["_meta"][SERVER_INFO_KEY] = server_info();
+            if self.method != "tools/call" {
+                // Grants can change at any time, and differ from token to token.
+                (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
+            }
+        }
+        [("jsonrpc", "2.0".into()), ("id", self.id), ("result", result)].into_iter().collect()
+    }
+}
+
+impl Fault {
+    fn new(id: &Value, code: i32, message: String) -> Self {
+        Self { id: id.clone(), code, status: StatusCode::BAD_REQUEST, message, requested: None }
+    }
+
+    pub fn into_answer(self) -> Value {
+        let mut error = json!({"code": self.code, "message": self.message});
+        if let Some(requested) = self.requested {
+            let supported = [&STATELESS_VERSIONS[..], &HANDSHAKE_VERSIONS].concat();
+            error["data"] = json!({"supported": supported, "requested": requested});
+        }
+        json!({"jsonrpc": "2.0", "id": self.id, "error": error})
+    }
+}
+
+/// The version that `initialize` answers with.
+pub(super) fn agree_on(wanted: &Value) -> &'static str {
+    HANDSHAKE_VERSIONS.into_iter().find(|version| wanted == version).unwrap_or(HANDSHAKE_VERSIONS[0])
+}
+
+pub(super) fn server_info() -> Value {
+    json!({"name": "keyhatch", "version": env!("CARGO_PKG_VERSION")})
+}
+
+/// A header's one value, decoded.
+fn mirrored(headers: &HeaderMap, name: &str) -> Option<String> {
+    let mut values = headers.get_all(name).iter();
+    let text = values.next().filter(|_| values.next().is_none())?.to_str().ok()?;
+    match text.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(encoded) => String::from_utf8(BASE64.decode(encoded).ok()?).ok(),
+        None => Some(text.into()),
+    }
+}

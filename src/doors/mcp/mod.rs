@@ -1,0 +1,146 @@
+//! `/mcp`: a token's tools as an MCP server, over Streamable HTTP. It keeps nothing between requests.
+
+mod message;
+mod offer;
+mod result;
+mod tools;
+
+use std::pin::pin;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ALLOW, ORIGIN};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use pingora_core::protocols::http::ServerSession;
+use pingora_core::server::ShutdownWatch;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use self::message::{Era, Fault, Post, Request};
+use super::{Next, body, left_or_stopping, respond, shim};
+use crate::gateway::{Gateway, Refused};
+use crate::model::record::Door;
+use crate::model::refusal::Refusal;
+use crate::policy::Caller;
+use crate::wire::Code;
+
+/// Clients commonly give up after a minute, and their model would never hear that the write waits for a person.
+const LONGEST_HOLD: Duration = Duration::from_secs(45);
+
+const INSTRUCTIONS: &str = "These tools act on the user's accounts. Credentials are added outside your sandbox: you do \
+    not have them, and should not look or ask for them. If a call is refused, follow its hint.";
+
+/// One `POST` from a caller whose token is good.
+struct Visit<'a> {
+    gateway: &'a Gateway,
+    caller: Caller,
+    session: &'a mut ServerSession,
+    shutdown: &'a ShutdownWatch,
+    holds_until: Instant,
+}
+
+pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdown: &ShutdownWatch) -> Option<Next> {
+    let caller = match admit(gateway, session).await {
+        Ok(caller) => caller,
+        Err(refused) => return respond::refusal(session, Door::Mcp, refused).await,
+    };
+    // Clients try GET for a stream of notifications, and DELETE to end a session. Neither is a fault.
+    if session.req_header().method != Method::POST {
+        let allowed = HeaderMap::from_iter([(ALLOW, HeaderValue::from_static("POST"))]);
+        return respond::whole(session, StatusCode::METHOD_NOT_ALLOWED, allowed, "text/plain", Bytes::new()).await;
+    }
+    let body = match shim::read_body(session, gateway.current().snapshot.config.limits.max_args_bytes.0).await {
+        Ok(body) => body,
+        Err(refusal) => {
+            let refused = gateway.refuse(Door::Mcp, Some(&caller.claims), refusal).await;
+            return respond::refusal(session, Door::Mcp, refused).await;
+        }
+    };
+    let post = Post::read(&body, &session.req_header().headers);
+    drop(body);
+    let mut visit = Visit { gateway, caller, session, shutdown, holds_until: Instant::now() + LONGEST_HOLD };
+    let (status, answer) = match post {
+        Post::One(message) => visit.answer(message).await?,
+        Post::Batch(messages) => {
+            let mut answers = Vec::new();
+            for message in messages {
+                answers.extend(visit.answer(message).await?.1);
+            }
+            (StatusCode::OK, (!answers.is_empty()).then(|| answers.into()))
+        }
+    };
+    match answer {
+        Some(answer) => respond::json(session, status, HeaderMap::new(), &answer).await,
+        None => respond::whole(session, StatusCode::ACCEPTED, HeaderMap::new(), "text/plain", Bytes::new()).await,
+    }
+}
+
+async fn admit(gateway: &Gateway, session: &ServerSession) -> Result<Caller, Refused> {
+    // Only a browser sends it, and no page has any business here.
+    if session.get_header(ORIGIN).is_some() {
+        let hint = "Use a client that sends no `Origin` header.";
+        let refusal = Refusal::new(Code::HostNotAllowed, "this door takes no request from a web page", hint);
+        return Err(gateway.refuse(Door::Mcp, None, refusal).await);
+    }
+    gateway.authenticate(Door::Mcp, shim::bearer(session)).await
+}
+
+impl Visit<'_> {
+    /// A notification has no answer. `None` means that the guest has left.
+    async fn answer(&mut self, message: Result<Option<Request>, Fault>) -> Option<(StatusCode, Option<Value>)> {
+        let mut request = match message {
+            Ok(Some(request)) => request,
+            Ok(None) => return Some((StatusCode::ACCEPTED, None)),
+            Err(fault) => {
+                self.refuse(Refusal::new(Code::BadRequest, &fault.message, "")).await;
+                return Some((fault.status, Some(fault.into_answer())));
+            }
+        };
+        let result = match (request.method.as_str(), request.era) {
+            ("initialize", Era::Handshake) => {
+                let version = message::agree_on(&request.params["protocolVersion"]);
+                self.greeting([("protocolVersion", version.into()), ("serverInfo", message::server_info())])
+            }
+            ("server/discover", Era::Stateless) => {
+                self.greeting([("supportedVersions", message::STATELESS_VERSIONS.into())])
+            }
+            ("ping", Era::Handshake) => json!({}),
+            ("tools/list", _) => json!({"tools": self.list_tools().await}),
+            ("tools/call", _) => self.call_tool(request.params.take()).await?,
+            _ => {
+                let fault = request.unknown_method();
+                return Some((fault.status, Some(fault.into_answer())));
+            }
+        };
+        Some((StatusCode::OK, Some(request.into_answer(result))))
+    }
+
+    fn greeting<const N: usize>(&self, of_era: [(&str, Value); N]) -> Value {
+        let instructions: Vec<&str> = [INSTRUCTIONS].into_iter().chain(self.caller.claims.mode().note()).collect();
+        let common = [("capabilities", json!({"tools": {}})), ("instructions", instructions.join(" ").into())];
+        of_era.into_iter().chain(common).collect()
+    }
+
+    async fn refuse(&self, refusal: Refusal) -> Refused {
+        self.gateway.refuse(Door::Mcp, Some(&self.caller.claims), refusal).await
+    }
+
+    /// The call, through the one path, and its answer read to the end.
+    async fn send(&mut self, intent: crate::policy::Intent) -> Option<Result<result::Gathered, Refused>> {
+        let Self { gateway, caller, session, shutdown, holds_until } = self;
+        let reply = {
+            let give_up = pin!(async {
+                tokio::time::timeout_at(*holds_until, left_or_stopping(session, shutdown)).await.ok();
+            });
+            gateway.call(Door::Mcp, caller, intent, give_up).await
+        };
+        match reply {
+            Ok(reply) => tokio::select! {
+                biased;
+                gathered = result::gather(reply) => Some(gathered),
+                () = body::left(session) => None,
+            },
+            Err(refused) => Some(Err(refused)),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What `tools/list` shows: each granted tool, or else three that lead to them all.
+
+use std::collections::HashSet;
+
+use indexmap::IndexSet;
+use serde_json::{Map, Value, json};
+
+use crate::connector::{Kind, Tool};
+use crate::doors::manual::{MOST_LISTED, limits};
+use crate::model::host;
+use crate::model::workspace::Mode;
+use crate::policy::Callable;
+
+/// Between a grant's id and a tool's name.
+pub(super) const JOINT: &str = "__";
+/// Of JSON: about 25,000 of a model's tokens.
+const LONGEST_LIST: usize = 100 * 1024;
+const LONGEST_NAME: usize = 128;
+
+pub(super) fn offer(tools: &[Callable<'_>], mode: Mode) -> Vec<Value> {
+    one_by_one(tools, mode).unwrap_or_else(|| in_their_place(tools))
+}
+
+/// `None` if they are too many, or one has no name of its own.
+fn one_by_one(tools: &[Callable<'_>], mode: Mode) -> Option<Vec<Value>> {
+    let (mut names, mut length) = (HashSet::new(), 0);
+    let entries = tools.iter().map(|callable @ Callable { grant, tool, .. }| {
+        let name = format!("{}{JOINT}{}", grant.id(), tool.name);
+        let entry = json!({
+            "name": name,
+            "description": description(callable, mode),
+            "inputSchema": input_schema(tool),
+            "annotations": annotations([tool.kind].into_iter()),
+        });
+        length += entry.to_string().len();
+        let fits = name.len() <= LONGEST_NAME && length <= LONGEST_LIST && tools.len() <= MOST_LISTED;
+        (fits && names.insert(name)).then_some(entry)
+    });
+    entries.collect()
+}
+
+fn in_their_place(tools: &[Callable<'_>]) -> Vec<Value> {
+    let grants: IndexSet<&str> = tools.iter().map(|callable| callable.grant.id()).collect();
+    let (connector, tool) = (json!({"type": "string", "enum": grants}), json!({"type": "string"}));
+    let object = |properties: Value, required: &[&str]| json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
+    let looks_only = json!({"readOnlyHint": true, "destructiveHint": false, "openWorldHint": false});
+    let query =
+        json!({"type": "string", "description": "A few words, such as `create issue`. Without it, an overview."});
+    vec![
+        json!({
+            "name": "search",
+            "description": format!(
+                "Find a tool among the {} that you may call on the user's accounts at: {}.",
+                tools.len(),
+                Vec::from_iter(grants).join(", ")
+            ),
+            "inputSchema": object(json!({"query": query}), &[]),
+            "annotations": looks_only,
+        }),
+        json!({
+            "name": "docs",
+            "description": "Get the arguments of a tool that `search` found, and an example.",
+            "inputSchema": object(json!({"connector": connector, "tool": tool}), &["connector", "tool"]),
+            "annotations": looks_only,
+        }),
+        json!({
+            "name": "call",
+            "description": "Call a tool that `search` found, with the arguments that `docs` describes.",
+            "inputSchema": object(
+                json!({"connector": connector, "tool": tool, "args": {"type": "object", "additionalProperties": true}}),
+                &["connector", "tool"],
+            ),
+            "annotations": annotations(tools.iter().map(|callable| callable.tool.kind)),
+        }),
+    ]
+}
+
+/// To say that a tool is not destructive promises that it only adds, and a `write` may overwrite.
+fn annotations(mut kinds: impl Iterator<Item = Kind> + Clone) -> Value {
+    let reads_only = !kinds.clone().any(Kind::is_mutating);
+    json!({"readOnlyHint": reads_only, "destructiveHint": kinds.any(|kind| matches!(kind, Kind::Write | Kind::Delete))})
+}
+
+fn description(callable @ Callable { grant, tool, terms }: &Callable<'_>, mode: Mode) -> String {
+    let mut lines = vec![tool.description.clone()];
+    lines.extend((!grant.spec.hosts.is_empty()).then(|| format!("Hosts: {}.", host::list(&grant.spec.hosts))));
+    lines.extend((!terms.limits.is_empty()).then(|| format!("Only where {}.", limits(&terms.limits))));
+    lines.extend(callable.needs_approval(mode).then(|| "Each call needs a person's approval.".into()));
+    lines.join("\n").trim_start().into()
+}
+
+/// The declared schema, with what the gateway takes for granted spelled out.
+fn input_schema(tool: &Tool) -> Value {
+    let mut schema = tool.input.schema.clone();
+    let Value::Object(keywords) = &mut schema else { return schema };
+    let declared = keywords.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+    let names = tool.input.properties().map(|(name, _)| name.as_str()).filter(|name| tool.is_required(name));
+    let required =
+        json!(IndexSet::<&str>::from_iter(names.chain(declared.filter(|name| tool.input.property(name).is_none()))));
+    keywords.insert("required".into(), required);
+    keywords.entry("properties").or_insert(Map::new().into());
+    keywords.entry("additionalProperties").or_insert(false.into());
+    tidy_properties(&mut schema);
+    schema
+}
+
+fn tidy_properties(schema: &mut Value) {
+    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
+    for property in properties.into_iter().flat_map(Map::values_mut) {
+        match property {
+            // Clients of the older era refuse the whole list over one such schema.
+            Value::Bool(admits) => *property = if *admits { json!({}) } else { json!({"not": {}}) },
+            // Both are meant for the gateway.
+            Value::Object(keywords) => keywords.retain(|keyword, _| keyword != "audit" && keyword != "x-mcp-header"),
+            _ => {}
+        }
+        tidy_properties(property);
+    }
+}

@@ -1,0 +1,101 @@
+//! `tools/list` and `tools/call`: from a tool's name at this door to what the other doors ask for.
+
+use serde_json::{Map, Value};
+
+use super::offer::{JOINT, offer};
+use super::{Visit, result};
+use crate::doors::manual::{Manual, Reader, Topic};
+use crate::doors::shim::Ask;
+use crate::model::refusal::Refusal;
+use crate::model::text::{quote, suggest};
+use crate::policy::{self, Intent};
+use crate::wire::Code;
+
+impl Visit<'_> {
+    pub(super) async fn list_tools(&self) -> Vec<Value> {
+        let claims = &self.caller.claims;
+        self.gateway.discover(claims, None).await.ok();
+        let authority = &self.gateway.current().snapshot.authority;
+        offer(&Manual { authority, claims, reader: Reader::Mcp }.tools(), claims.mode())
+    }
+
+    /// Every failure is a result, which the client shows to its model. `None` means that the guest has left.
+    pub(super) async fn call_tool(&mut self, mut params: Value) -> Option<Value> {
+        let (args, name) = (or_empty(params["arguments"].take()), params["name"].as_str().unwrap_or_default());
+        let is_direct = !matches!(name, "search" | "docs" | "call");
+        let ask = if is_direct { self.intent(name, args).map(Ask::Call) } else { indirect(name, args) };
+        let page = match ask {
+            Ok(Ask::Call(intent)) => {
+                let is_remote = self.is_mcp_server(&intent.grant);
+                return Some(match self.send(intent).await? {
+                    Ok(answer) => answer.into_result(is_remote),
+                    Err(refused) => result::refusal(refused, is_direct),
+                });
+            }
+            Ok(Ask::Look(topic)) => topic.look_up(self.gateway, &self.caller.claims, Reader::Mcp).await,
+            Err(refusal) => Err(refusal),
+        };
+        Some(match page {
+            Ok(page) => result::text(page["text"].as_str().unwrap_or_default()),
+            Err(refusal) => result::refusal(self.refuse(refusal).await, is_direct),
+        })
+    }
+
+    /// A grant's id may itself hold the joint, so each grant that `name` begins with is tried.
+    fn intent(&self, name: &str, args: Value) -> Result<Intent, Refusal> {
+        let (authority, claims) = (&self.gateway.current().snapshot.authority, &self.caller.claims);
+        let grants = authority.workspaces.get(&claims.ws).into_iter().flat_map(|workspace| workspace.grants.keys());
+        let splits: Vec<(&str, &str)> =
+            grants.filter_map(|id| Some((id.as_str(), name.strip_prefix(id)?.strip_prefix(JOINT)?))).collect();
+        let mut callable = splits.iter().filter(|(grant, tool)| policy::find(authority, claims, grant, tool).is_ok());
+        let split = callable.next().or(splits.iter().max_by_key(|(grant, _)| grant.len()));
+        if callable.next().is_some() {
+            let message = format!("{} could mean two tools", quote(name));
+            return Err(Refusal::new(Code::BadRequest, message, "Use `call`, with `connector` and `tool`."));
+        }
+        let (grant, tool) = split.copied().or(name.split_once(JOINT)).ok_or_else(|| {
+            let hint = "Use a name from the list of tools. Each has the form CONNECTOR__TOOL.";
+            Refusal::new(Code::NotGranted, format!("there is no tool {}", quote(name)), hint)
+        })?;
+        Ok(Intent { grant: grant.into(), tool: tool.into(), args })
+    }
+
+    fn is_mcp_server(&self, grant: &str) -> bool {
+        let workspaces = &self.gateway.current().snapshot.authority.workspaces;
+        let grant = workspaces.get(&self.caller.claims.ws).and_then(|workspace| workspace.grants.get(grant));
+        grant.is_some_and(|grant| grant.connector.mcp.is_some())
+    }
+}
+
+/// These three answer whether or not they are listed, since a client may hold an older list.
+fn indirect(name: &str, args: Value) -> Result<Ask, Refusal> {
+    let keys: &[&str] = match name {
+        "search" => &["query"],
+        "docs" => &["connector", "tool"],
+        _ => &["connector", "tool", "args"],
+    };
+    let invalid =
+        |fault: String| Refusal::new(Code::InvalidArgs, fault, format!("`{name}` takes {}.", keys.join(", ")));
+    let Value::Object(mut given) = args else { return Err(invalid("arguments: expected a JSON object".into())) };
+    if let Some(key) = given.keys().find(|key| !keys.contains(&key.as_str())) {
+        let near = suggest(key, keys.iter().copied());
+        return Err(invalid(format!("{}: unknown argument ({})", quote(key), near.trim_end_matches('.'))));
+    }
+    let args = or_empty(given.remove("args").unwrap_or_default());
+    let mut text = |key: &str| match given.remove(key) {
+        Some(Value::String(text)) => Ok(Some(text)),
+        None | Some(Value::Null) => Ok(None),
+        Some(_) => Err(invalid(format!("`{key}`: expected string"))),
+    };
+    match (name, text("connector")?, text("tool")?) {
+        ("search", ..) => Ok(Ask::Look(Topic::List { search: text("query")? })),
+        ("docs", Some(connector), tool) => Ok(Ask::Look(Topic::Docs { connector, tool })),
+        (_, Some(grant), Some(tool)) => Ok(Ask::Call(Intent { grant, tool, args })),
+        (_, None, _) => Err(invalid("`connector`: missing; expected string".into())),
+        (_, _, None) => Err(invalid("`tool`: missing; expected string".into())),
+    }
+}
+
+fn or_empty(args: Value) -> Value {
+    if args.is_null() { Map::new().into() } else { args }
+}
