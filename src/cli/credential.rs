@@ -175,6 +175,7 @@ fn rekey(context: &Context) -> Result<()> {
     let state = StateDir::open(&Config::load(context.config_path().as_deref())?)?;
     ensure!(state.database().exists(), "nothing is stored in {}", state.path().display());
     let _no_gateway = state.lock().context("stop the gateway first")?;
+    let _no_run = state.lock_runs_out().context("let each run end first")?;
     let store = Store::open(&state.database())?;
     let (old, new) = (MasterKey::parse(&state.master_key()?)?, MasterKey::parse(&state.next_master_key()?)?);
     // If the new key opens the store already, an earlier run was cut off before its last step.

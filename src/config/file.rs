@@ -108,6 +108,8 @@ pub struct Limits {
     pub max_buffered_bytes: Size,
     /// One workspace's calls that no ceiling counts: mock calls, and those with no credential.
     pub free_calls: Rate,
+    /// Tunnels that one command may have open at once.
+    pub max_tunnels: u32,
     /// How long calls under way may go on after a signal to stop.
     pub shutdown_grace: Span,
 }
@@ -122,6 +124,7 @@ impl Default for Limits {
             max_connections: None,
             max_buffered_bytes: Size(256 << 20),
             free_calls: Rate { calls: 50_000, window: std::time::Duration::from_secs(3600) },
+            max_tunnels: 1024,
             shutdown_grace: Span::seconds(25),
         }
     }

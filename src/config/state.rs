@@ -53,6 +53,19 @@ impl StateDir {
         Ok(file)
     }
 
+    /// Held by each `run`, so that the master key is not replaced under it.
+    pub fn use_keys(&self) -> Result<std::fs::File> {
+        let file = std::fs::File::create(self.0.join("run.lock"))?;
+        file.lock_shared()?;
+        Ok(file)
+    }
+
+    pub fn lock_runs_out(&self) -> Result<std::fs::File> {
+        let file = std::fs::File::create(self.0.join("run.lock"))?;
+        file.try_lock().with_context(|| format!("`keyhatch run` is using {}", self.0.display()))?;
+        Ok(file)
+    }
+
     pub fn token_keys(&self) -> Result<TokenKeys> {
         TokenKeys::parse(&self.key("NH_TOKEN_SECRET", "token-secret")?)
             .map_err(|fault| anyhow!("NH_TOKEN_SECRET: {fault}"))

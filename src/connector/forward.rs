@@ -141,6 +141,10 @@ impl Tool {
         if body == Some(BodyType::Form) && request.body.contains(&b';') {
             request.body = String::from_utf8_lossy(&request.body).replace(';', "%3B").into();
         }
+        // Some servers cut a segment off at `;`, and would read less of a value than was checked.
+        if !is_open && request.path.contains(';') && !compiled.path.contains(';') {
+            request.path = request.path.replace(';', "%3B");
+        }
         if !is_open && request.query.as_str().contains(';') {
             request.query = Query::encoded(&request.query.as_str().replace(';', "%3B"));
         }

@@ -31,8 +31,8 @@ use tokio::io::AsyncWriteExt;
 pub use self::names::answer_names;
 use self::socket::GuestSocket;
 pub use self::socket::Link;
-use self::tunnel::Inside;
-pub use self::tunnel::{TLS_HANDSHAKE, Tunnel};
+pub use self::tunnel::TLS_HANDSHAKE;
+use self::tunnel::{Inside, Tunnel};
 use crate::egress::WebSocket;
 use crate::gateway::{Gateway, Reply, Visitor};
 use crate::model::record::Door;
@@ -68,6 +68,17 @@ pub async fn serve(gateway: Arc<Gateway>, socket: Link, shutdown: &ShutdownWatch
     Arc::new(GuestPort { gateway, inside: None })
         .process_new(Box::new(GuestSocket::new(socket, false)), shutdown)
         .await;
+}
+
+/// One connection of a guest that dialled a host itself, and reached the gateway.
+pub async fn serve_unawares(
+    gateway: &Arc<Gateway>,
+    caller: Arc<Caller>,
+    socket: TcpStream,
+    shutdown: &ShutdownWatch,
+) -> Option<()> {
+    let (_seat, port) = (gateway.seat(&caller).await.ok()?, socket.local_addr().ok()?.port());
+    Tunnel { caller, host: None, port, _seat }.serve(gateway, (Link::Left(socket), Default::default()), shutdown).await
 }
 
 #[async_trait]

@@ -72,7 +72,8 @@ async fn accept(gateway: &Gateway, inside: Option<&Inside>, session: &mut Server
     match read_head(inside, session) {
         Ok(request) if request.method == Method::CONNECT => {
             gateway.reach(&caller, &request.origin).await?;
-            Ok(Accepted::Tunnel(Tunnel { caller, host: Some(request.origin.host), port: request.origin.port }))
+            let (_seat, Origin { host, port, .. }) = (gateway.seat(&caller).await?, request.origin);
+            Ok(Accepted::Tunnel(Tunnel { caller, host: Some(host), port, _seat }))
         }
         Ok(request) => Ok(Accepted::Request(caller, request.into())),
         Err(refusal) => Err(gateway.refuse(Door::Proxy, Some(&caller.claims), refusal).await),

@@ -13,7 +13,7 @@ use tokio_rustls::TlsAcceptor;
 use super::leash::Leashed;
 use super::socket::{GuestSocket, Link, tcp_of};
 use super::{GuestPort, HEAD_TIMEOUT};
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, Seat};
 use crate::model::host::{Origin, canonical_host, literal_address};
 use crate::model::refusal::Refusal;
 use crate::policy::{self, Caller, Permit, Reach};
@@ -24,11 +24,12 @@ pub const TLS_HANDSHAKE: u8 = 0x16;
 const LONGEST_HELLO: usize = 64 * 1024;
 const PIECE: usize = 64 * 1024;
 
-pub struct Tunnel {
+pub(super) struct Tunnel {
     pub caller: Arc<Caller>,
     /// The target of the `CONNECT`. With none, the guest dialled the gateway unawares, and names its host later.
     pub host: Option<Arc<str>>,
     pub port: u16,
+    pub _seat: Seat,
 }
 
 /// What each request in an intercepted tunnel is held to.

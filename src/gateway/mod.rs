@@ -10,6 +10,7 @@ mod mcp;
 mod meter;
 mod passage;
 mod reply;
+mod seats;
 mod select;
 mod turns;
 mod unattached;
@@ -28,6 +29,7 @@ pub use self::hold::GiveUp;
 pub use self::mcp::Remote;
 use self::meter::Meter;
 pub use self::reply::{Refused, Reply};
+pub use self::seats::Seat;
 use crate::audit::{Metrics, OpenCall, Recorder};
 use crate::catalog::{Generation, RUN_PREFIX, Registry};
 use crate::credential::Ca;
@@ -47,6 +49,7 @@ pub struct Gateway {
     allowance: allowance::Allowance,
     turns: turns::Turns,
     contacts: mcp::Contacts,
+    seats: seats::Seats,
     pub ca: Arc<Ca>,
     pub recorder: Arc<Recorder>,
     pub metrics: Arc<Metrics>,
@@ -69,6 +72,7 @@ impl Gateway {
             allowance: Default::default(),
             turns: Default::default(),
             contacts: mcp::contacts(),
+            seats: Default::default(),
             ca,
             recorder,
             metrics,

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tokio::net::TcpStream;
 
 use super::call::{describe_request, outcome_of};
-use super::{Gateway, GiveUp, Refused, Reply};
+use super::{Gateway, GiveUp, Refused, Reply, Seat};
 use crate::audit::OpenCall;
 use crate::connector::Request;
 use crate::model::host::{Origin, any_admits};
@@ -87,6 +87,14 @@ impl Gateway {
         match vetted.await {
             Ok(reach) => Ok(reach),
             Err(refusal) => Err(self.refuse_origin(caller, origin, refusal).await),
+        }
+    }
+
+    /// A place for one more tunnel of this command.
+    pub async fn seat(&self, caller: &Caller) -> Result<Seat, Refused> {
+        match self.seats.take(&caller.claims, self.current().snapshot.config.limits.max_tunnels) {
+            Ok(seat) => Ok(seat),
+            Err(refusal) => Err(self.refuse(Door::Proxy, Some(&caller.claims), refusal).await),
         }
     }
 

@@ -27,11 +27,15 @@ pub(super) fn start_for_calls(gateway: &Arc<Gateway>, calls: &TaskTracker, stopp
         let (calls, stopping) = (calls.clone(), *stopping.borrow());
         async move { if stopping { Ok(()) } else { gateway.tend_approvals(&calls).await } }
     });
+}
+
+pub(super) fn start_webhook(gateway: &Arc<Gateway>) {
     repeat("deliver events", TEND_EVERY, gateway, |gateway| async move { gateway.deliver_events().await });
 }
 
 pub(super) fn start(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watch::Receiver<bool>) {
     start_for_calls(gateway, calls, stopping);
+    start_webhook(gateway);
     repeat("look for connections", LOOK_FOR_CONNECTIONS_EVERY, gateway, |gateway| async move {
         Admin::of_gateway(&gateway).look_for_connection().await
     });

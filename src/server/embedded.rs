@@ -16,6 +16,7 @@ use crate::gateway::Gateway;
 use crate::policy::{Caller, TokenKeys};
 
 pub struct Embedded {
+    _keys_in_use: std::fs::File,
     runtime: Runtime,
     pub gateway: Arc<Gateway>,
     connections: TaskTracker,
@@ -26,6 +27,7 @@ impl Embedded {
     /// `files` is a snapshot with nothing stored in it.
     pub fn start(files: Snapshot, state: StateDir, keys: TokenKeys) -> Result<Self> {
         open_many_files();
+        let keys_in_use = state.use_keys()?;
         // Never the kind that works only while this thread waits on it.
         let (runtime, listen) = (runtime(&files.config, false)?, &files.config.listen);
         let own_ports = vec![listen.guest.0, listen.admin.0, listen.metrics.0];
@@ -33,7 +35,11 @@ impl Embedded {
         let _inside = runtime.enter();
         let gateway = Arc::new(Gateway::start(Registry::open(files, own_ports, state)?, keys)?);
         chores::start_for_calls(&gateway, &connections, &stop.subscribe());
-        Ok(Self { runtime, gateway, connections, stop })
+        // With no webhook it would drop events that another gateway is there to deliver.
+        if gateway.current().snapshot.config.approvals.webhook.is_some() {
+            chores::start_webhook(&gateway);
+        }
+        Ok(Self { _keys_in_use: keys_in_use, runtime, gateway, connections, stop })
     }
 
     /// With a `guest`, the listener stands in for hosts, and is not a guest port.

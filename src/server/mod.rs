@@ -32,7 +32,7 @@ use self::tls::{Handshaking, PortTls};
 use crate::admin;
 use crate::catalog::Registry;
 use crate::config::{Config, StateDir};
-use crate::doors::{self, Link, Tunnel};
+use crate::doors;
 use crate::gateway::Gateway;
 use crate::model::notation::Address;
 use crate::policy::Caller;
@@ -124,7 +124,6 @@ async fn accept(
     connections: &TaskTracker,
     stopping: &watch::Receiver<bool>,
 ) {
-    let port = listener.local_addr().map_or(0, |address| address.port());
     loop {
         // First, so that a stop never drops a connection that was accepted.
         let visitor = gateway.welcome().await;
@@ -143,12 +142,11 @@ async fn accept(
             gateway.metrics.connections.inc();
             match guest {
                 Some(caller) => {
-                    // The gateway has this one guest, which is no stranger.
-                    drop(visitor);
-                    let tunnel = Tunnel { caller, host: None, port };
-                    Box::pin(tunnel.serve(&gateway, (Link::Left(socket), Default::default()), &stopping)).await;
-                }
-                None => {
+// The gateway has this one guest, which is no stranger.
+drop(visitor);
+Box::pin(doors::serve_unawares(&gateway, caller, socket, &stopping)).await;
+}
+None => {
                     let work = async {
                         if let Some(link) = tls.accept(socket).await {
                             doors::serve(gateway.clone(), link, &stopping).await;

@@ -229,3 +229,19 @@ fn the_call_token_never_travels_upstream_or_into_a_record() {
     assert!(world.upstream.seen().is_empty());
     world.assert_never_kept(token.rsplit('.').next().unwrap());
 }
+
+#[test]
+fn one_command_cannot_hold_more_than_its_share_of_tunnels() {
+    let mut setup = Setup::new();
+    setup.config["limits"] = json!({"max_tunnels": 3});
+    let mut world = setup.start();
+    let mut held: Vec<_> = (0..3).map(|_| connect(&world, "api.test:443")).collect();
+    assert!(held.iter().all(|(_, answer)| answer.status == 200));
+    assert_eq!(connect(&world, "api.test:443").1.header("keyhatch-error"), Some("rate_limited"));
+    world.upstream.assert_untouched();
+    held.pop();
+    let _last =
+        eventually("a free place", || Some(connect(&world, "api.test:443")).filter(|(_, answer)| answer.status == 200));
+    world.token = World::token(json!({"cmd": "cmd_2"}));
+    curl(&world, &[TICKET]).ok();
+}

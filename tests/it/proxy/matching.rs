@@ -24,11 +24,13 @@ fn a_request_goes_on_as_it_was_spelled() {
         curl(&world, &[&format!("https://api.test{target}")]).ok();
         assert_eq!(world.upstream.last().target, target);
     }
+    curl(&world, &["https://api.test/projects/payroll;-docs/tickets/7"]).ok();
+    assert_eq!(world.upstream.last().target, "/projects/payroll%3B-docs/tickets/7");
     let body = r#"{ "title" : "\u00e9" }"#;
     curl(&world, &["--data", body, TICKETS]).ok();
     let seen = world.upstream.last();
     assert_eq!((seen.text(), seen.header("content-type")), (body, Some("application/json")));
-    assert_eq!(world.records(3)[0]["resource"]["project"], "a/b");
+    assert_eq!(world.records(4)[0]["resource"]["project"], "a/b");
 }
 
 #[test]

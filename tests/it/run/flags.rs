@@ -56,12 +56,15 @@ fn a_person_decides_from_outside_and_runs_work_side_by_side() {
     let mut setup = scene();
     setup.config["approvals"]["wait"] = "60s".into();
     setup.save();
-    let meddle = format!("{} approval list --json --config /dev/null", env!("CARGO_BIN_EXE_keyhatch"));
     let mut first = setup.site.spawn(&mut run_command(&setup, "--with api", WRITE), "first.log");
     let approval = next_approval(&setup);
-    let inside = format!("echo 'state_dir: state' >own.yaml; {}", meddle.replace("/dev/null", "own.yaml"));
+    let inside = format!(
+        "echo 'state_dir: state' >own.yaml; {} approval list --json --config own.yaml",
+        env!("CARGO_BIN_EXE_keyhatch")
+    );
     assert_eq!(Output::of(&mut run_command(&setup, "--with api", &inside), "").ok().json(), json!([]));
     setup.upstream.assert_untouched();
+    assert_holds(&setup.site.keyhatch(&["credential", "rekey"]).stderr, "let each run end first");
     decide(&setup, "approve", &approval);
     assert!(first.0.wait().unwrap().success());
 
