@@ -41,6 +41,20 @@ impl Admin {
         self.tally_for(Duration::MAX).await.map(drop)
     }
 
+    /// Removes the calls that are older than `records.retain`, once they have been counted.
+    pub async fn prune_records(&self) -> anyhow::Result<()> {
+        let Some(retain) = self.registry.current().snapshot.config.records.retain else { return Ok(()) };
+        let cutoff = Timestamp::now().checked_sub(retain.0)?;
+        self.tally_all().await?;
+        loop {
+            let key = self.registry.chain_key.clone();
+            if !self.registry.reader.run(move |store| crate::audit::prune(store, &key, cutoff)).await? {
+                return Ok(());
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
     /// Tells how many entries are still left.
     pub(super) async fn catch_up(&self) -> Result<i64> {
         self.flush_records().await?;

@@ -37,8 +37,31 @@ impl ChainKey {
         hmac::sign(&self.0, &covered)
     }
 
+    /// Why `entry` cannot be the one after `length` entries that ended in `head`.
+    pub(super) fn fault(&self, length: i64, head: &[u8], entry: Entry<'_>, mac: &[u8]) -> Option<String> {
+        if entry.position != length + 1 {
+            return Some(format!("chain {}: entry {} follows entry {length}", entry.chain, entry.position));
+        }
+        (self.link(head, entry).as_ref() != mac)
+            .then(|| format!("chain {}: entry {} was changed", entry.chain, entry.position))
+    }
+
     pub(super) fn seal(&self, id: i64, length: i64, head: Vec<u8>) -> ChainHead {
-        let covered = [b"H", &id.to_be_bytes()[..], &length.to_be_bytes(), &head].concat();
+        self.seal_as(b"H", id, length, head)
+    }
+
+    /// For the place up to which a chain has been pruned.
+    pub(super) fn seal_start(&self, id: i64, length: i64, head: Vec<u8>) -> ChainHead {
+        self.seal_as(b"S", id, length, head)
+    }
+
+    pub(super) fn start_fault(&self, start: &ChainHead) -> Option<String> {
+        (self.seal_start(start.id, start.length, start.head.clone()) != *start)
+            .then(|| format!("chain {}: its first {} entries were not pruned by a gateway", start.id, start.length))
+    }
+
+    fn seal_as(&self, kind: &[u8], id: i64, length: i64, head: Vec<u8>) -> ChainHead {
+        let covered = [kind, &id.to_be_bytes(), &length.to_be_bytes(), &head].concat();
         ChainHead { id, length, seal: hmac::sign(&self.0, &covered).as_ref().into(), head }
     }
 }
@@ -73,31 +96,38 @@ impl FromStr for Checkpoint {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Verification {
     pub entries: u64,
+    /// Entries that were older than `records.retain`, and are gone.
+    pub pruned: i64,
     pub heads: Vec<String>,
     pub faults: Vec<String>,
 }
 
-pub fn verify(store: &mut Store, key: &ChainKey, mut expected: Vec<Checkpoint>) -> Result<Verification> {
+pub fn verify(store: &Store, key: &ChainKey, expected: Vec<Checkpoint>) -> Result<Verification> {
+    store.snapshot(|store| verify_snapshot(store, key, expected))
+}
+
+fn verify_snapshot(store: &Store, key: &ChainKey, mut expected: Vec<Checkpoint>) -> Result<Verification> {
     let mut reached = BTreeMap::<i64, (i64, Vec<u8>)>::new();
-    let (mut entries, mut faults) = (0, Vec::new());
-    let heads = store.each_entry(|entry, mac| {
+    let (mut entries, mut pruned, mut faults) = (0, 0, Vec::new());
+    for start in store.chain_starts()? {
+        faults.extend(key.start_fault(&start));
+        expected.retain(|logged| logged.chain != start.id || logged.length > start.length);
+        pruned = start.length.saturating_add(pruned);
+        reached.insert(start.id, (start.length, start.head));
+    }
+    store.each_entry(|entry, mac| {
         let (length, head) = reached.entry(entry.chain).or_default();
-        let fault = if entry.position != *length + 1 {
-            Some(format!("chain {}: entry {} follows entry {length}", entry.chain, entry.position))
-        } else {
-            (key.link(head, entry).as_ref() != mac)
-                .then(|| format!("chain {}: entry {} was changed", entry.chain, entry.position))
-        };
+        let fault = key.fault(*length, head, entry, mac);
         faults.extend(fault.filter(|_| faults.len() < MOST_FAULTS));
         expected.retain(|logged| (logged.chain, logged.length, &logged.head[..]) != (entry.chain, entry.position, mac));
         (*length, *head) = (entry.position, mac.into());
         entries += 1;
     })?;
 
-    let mut previous = 0;
+    let (heads, mut previous) = (store.chain_heads()?, 0);
     for stored in &heads {
         if stored.id > previous + 1 {
             faults.push(format!("chain {} is missing", previous + 1));
@@ -113,5 +143,5 @@ pub fn verify(store: &mut Store, key: &ChainKey, mut expected: Vec<Checkpoint>) 
     let heads = heads.into_iter().filter(|stored| stored.length > 0);
     let heads =
         heads.map(|stored| Checkpoint { chain: stored.id, length: stored.length, head: stored.head }.to_string());
-    Ok(Verification { entries, heads: heads.collect(), faults })
+    Ok(Verification { entries, pruned, heads: heads.collect(), faults })
 }

@@ -8,9 +8,7 @@ use serde_json::{Value, json};
 
 use super::{ChainKey, Checkpoint};
 use crate::model::new_id;
-use crate::store::{Entry, Store};
-
-const SHARED_CHAIN: i64 = 0;
+use crate::store::{Entry, SHARED_CHAIN, Store};
 
 /// Who does something.
 #[derive(Clone, Debug)]

@@ -107,11 +107,13 @@ impl Writer {
         self.batch.push((note, mac));
     }
 
-    fn write_batch(&self, store: &Store) -> anyhow::Result<()> {
+    fn write_batch(&self, store: &Store, was_up: bool) -> anyhow::Result<()> {
         let ChainHead { id, length, head, .. } = &self.chain;
-        let positions = length - self.batch.len() as i64 + 1..;
+        // A commit that seemed to fail may have been made.
+        let stored = if was_up { 0 } else { store.chain_head(*id)?.map_or(0, |stored| stored.length) };
+        let batch = self.batch.iter().zip(length - self.batch.len() as i64 + 1..);
         let mut spent = HashMap::<_, i64>::new();
-        store.add_entries(self.batch.iter().zip(positions).map(|((note, mac), position)| {
+        store.add_entries(batch.filter(|(_, position)| *position > stored).map(|((note, mac), position)| {
             let entry = note.entry(*id, position);
             if let (Some((grant, calls)), Some(workspace), Some(command)) =
                 (&note.spent, entry.workspace, entry.command)
@@ -120,7 +122,10 @@ impl Writer {
             }
             (entry, mac.as_ref())
         }))?;
-        spent.into_iter().try_for_each(|(ceiling, calls)| store.count_calls(ceiling, calls))?;
+        // A replica's calls were counted when it leased them.
+        if !store.is_shared() {
+            store.count_calls(spent)?;
+        }
         store.save_head(&self.key.seal(*id, *length, head.clone()))
     }
 
@@ -128,7 +133,7 @@ impl Writer {
         if self.batch.is_empty() {
             return true;
         }
-        let written = self.store.transact(|store| self.write_batch(store));
+        let written = self.store.transact(|store| self.write_batch(store, was_up));
         match &written {
             Ok(()) if !was_up => tracing::info!("the store is back"),
             Err(error) if was_up => tracing::error!(%error, "the store is down, so calls are refused"),

@@ -11,6 +11,7 @@ mod workspaces;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::Context;
 use indexmap::IndexMap;
 
 pub use self::connectors::check_file;
@@ -18,12 +19,19 @@ pub use self::discovered::{Discovered, Viewpoint};
 pub use self::registry::{Generation, Registry, SYNC_EVERY};
 pub use self::run::RUN_PREFIX;
 pub use self::stored::StoredCredential;
-use crate::config::{Config, Diagnostic, Diagnostics};
+use crate::config::{Config, Diagnostic, Diagnostics, StateDir, read_secret};
 use crate::model::credential::SecretRef;
 use crate::model::problem::{Key, Problems};
 use crate::model::workspace::Allow;
 use crate::policy::{Authority, Workspace};
-use crate::store::Store;
+use crate::store::{Location, Store};
+
+pub fn locate_store(config: &Config) -> anyhow::Result<Location> {
+    match &config.database {
+        Some(url) => read_secret(url).and_then(|url| Location::of_server(&url)).context("cannot use `database`"),
+        None => Ok(Location::File(StateDir::locate(config)?.database())),
+    }
+}
 
 /// Everything that a call is decided against. It holds no secret.
 #[derive(Clone, Debug)]

@@ -1,5 +1,6 @@
 //! The current snapshot, kept in step with the store. Every change of authority goes through here.
 
+use std::collections::{BTreeSet, HashMap};
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -12,16 +13,17 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::{RUN_PREFIX, Snapshot};
+use super::{RUN_PREFIX, Snapshot, locate_store};
 use crate::audit::{Author, ChainKey, Change};
 use crate::config::StateDir;
 use crate::credential::{Access, Ca, Keyring};
 use crate::egress::Egress;
-use crate::store::{CREDENTIAL, Db, Definition, MasterKey, REVOCATION, Store};
+use crate::store::{CREDENTIAL, Db, Definition, Location, MasterKey, REVOCATION, Store};
 
 /// How often a gateway looks for changes that another process made.
 pub const SYNC_EVERY: Duration = Duration::from_millis(100);
 const STALE_AFTER: Duration = Duration::from_secs(1);
+const LONGEST_FRESHENING: Duration = Duration::from_secs(5);
 
 /// A call keeps the generation that it was decided by.
 pub struct Generation {
@@ -37,6 +39,7 @@ pub struct Registry {
     born: Instant,
     /// Milliseconds after `born`.
     synced_at: AtomicU64,
+    freshening: tokio::sync::Mutex<()>,
     own_ports: Vec<SocketAddr>,
     /// Changes whenever any approval does.
     pub approvals_version: watch::Sender<i64>,
@@ -46,6 +49,7 @@ pub struct Registry {
     /// For short work. Long reads take `reader`, so that they hold nothing up.
     pub db: Db,
     pub reader: Db,
+    pub location: Location,
     pub state: StateDir,
     pub master: MasterKey,
     pub chain_key: ChainKey,
@@ -54,7 +58,8 @@ pub struct Registry {
 impl Registry {
     /// `files` is a snapshot of the files alone. `own_ports` are never dialled.
     pub fn open(files: Snapshot, own_ports: Vec<SocketAddr>, state: StateDir) -> Result<Arc<Self>> {
-        let (store, master) = (Store::open(&state.database())?, MasterKey::parse(&state.master_key()?)?);
+        let location = locate_store(&files.config)?;
+        let (store, master) = (Store::open(&location)?, MasterKey::parse(&state.master_key()?)?);
         let (chain_key, db) = (ChainKey::load(&store, &master)?, Db::new(store));
         let access = Access {
             keyring: Keyring::new(db.clone(), master.clone()).into(),
@@ -67,11 +72,13 @@ impl Registry {
             revoked: DashMap::new(),
             born: Instant::now(),
             synced_at: 0.into(),
+            freshening: Default::default(),
             own_ports,
             approvals_version: watch::Sender::new(0),
             changed: watch::Sender::new(()),
             ca: OnceLock::new(),
-            reader: Db::new(Store::open(&state.database())?),
+            reader: Db::new(Store::open_patient(&location)?),
+            location,
             db,
             state,
             master,
@@ -106,6 +113,15 @@ impl Registry {
     pub async fn sync(self: &Arc<Self>) -> Result<()> {
         let registry = self.clone();
         self.db.run(move |store| registry.catch_up(store)).await
+    }
+
+    /// For a call that finds the copy stale, as after a laptop's sleep. Tells whether it is fresh now.
+    pub async fn freshen(self: &Arc<Self>) -> bool {
+        let caught_up = async {
+            let _turn = self.freshening.lock().await;
+            self.is_fresh() || self.sync().await.is_ok()
+        };
+        tokio::time::timeout(LONGEST_FRESHENING, caught_up).await.unwrap_or(false)
     }
 
     /// Runs `edit` against the very latest snapshot, with other writers shut out. What it defines, its own writes and
@@ -183,10 +199,10 @@ impl Registry {
     }
 
     fn record_files(&self, store: &Store, snapshot: &Snapshot, source: &str) -> Result<()> {
-        let mut all = std::collections::BTreeSet::from_iter(store.recorded_workspaces()?);
-        all.retain(|id| !id.starts_with(RUN_PREFIX));
-        all.extend(snapshot.authority.workspaces.keys().cloned());
-        match unrecorded(store, snapshot, all)? {
+        let recorded = HashMap::<_, _>::from_iter(store.last_authorities()?);
+        let known = recorded.keys().filter(|id| !id.starts_with(RUN_PREFIX));
+        let all = BTreeSet::from_iter(known.chain(snapshot.authority.workspaces.keys()).cloned());
+        match differing(snapshot, all, |id| Ok(recorded.get(id).cloned()))? {
             changed if changed.is_empty() => Ok(()),
             changed => Change::new(&Author { via: "file", by: source.into() }, "config.load", source).record(
                 store,
@@ -225,10 +241,18 @@ fn unrecorded(
     snapshot: &Snapshot,
     workspaces: impl IntoIterator<Item = String>,
 ) -> Result<Vec<(String, Value)>> {
+    differing(snapshot, workspaces, |id| store.authority_at(id, Timestamp::MAX))
+}
+
+fn differing(
+    snapshot: &Snapshot,
+    workspaces: impl IntoIterator<Item = String>,
+    last_entry: impl Fn(&str) -> Result<Option<Value>>,
+) -> Result<Vec<(String, Value)>> {
     let mut changed = Vec::new();
     for id in workspaces {
         let now = serde_json::to_value(snapshot.authority.workspaces.get(&id).map(|workspace| workspace.powers()))?;
-        if store.authority_at(&id, Timestamp::MAX)?.unwrap_or_default()["authority"] != now {
+        if last_entry(&id)?.unwrap_or_default()["authority"] != now {
             changed.push((id, now));
         }
     }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Context, notation, output};
 use crate::audit::{self, ChainKey, Checkpoint};
+use crate::catalog::locate_store;
 use crate::config::{Config, StateDir};
 use crate::model::notation::Moment;
 use crate::model::text::visible;
@@ -51,11 +52,12 @@ impl From<Filter> for CallFilter {
 
 pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
     // Settings alone, so that a broken connector file does not lock the records away.
-    let state = StateDir::open(&Config::load(context.config_path().as_deref())?)?;
+    let config = Config::load(context.config_path().as_deref())?;
+    let (state, location) = (StateDir::open(&config)?, locate_store(&config)?);
     // An empty store made here would pass for an intact one.
     let verifying = matches!(command, Command::Verify { .. });
-    ensure!(!verifying || state.database().exists(), "there are no records in {}", state.path().display());
-    let mut store = Store::open(&state.database())?;
+    ensure!(!verifying || location.exists(), "there are no records in {}", state.path().display());
+    let store = Store::open_patient(&location)?;
     let print =
         |record: &str| Ok(if context.json { output::line(record) } else { output::line(summary(&record.parse()?)) }?);
     match command {
@@ -69,11 +71,19 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
             }
         }
         Command::Verify { head } => {
+            ensure!(store.has_been_used()?, "there are no records in {location}");
             let key = ChainKey::load(&store, &MasterKey::parse(&state.master_key()?)?)?;
-            let found = audit::verify(&mut store, &key, head)?;
+            let found = audit::verify(&store, &key, head)?;
             match (context.json, found.faults.is_empty()) {
                 (true, _) => output::json(&found)?,
-                (false, true) => output::line(format!("ok: {} entries are as they were written", found.entries))?,
+                (false, true) => {
+                    let pruned = if found.pruned > 0 {
+                        format!("; {} older ones were pruned", found.pruned)
+                    } else {
+                        String::new()
+                    };
+                    output::line(format!("ok: {} entries are as they were written{pruned}", found.entries))?;
+                }
                 (false, false) => output::line(found.faults.join("\n"))?,
             }
             return Ok(if found.faults.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE });

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Context, output, with_stored};
 use crate::catalog::{self, Snapshot};
-use crate::config::{Diagnostics, Document};
+use crate::config::{Diagnostics, Document, read_secret};
 use crate::credential::local_fault;
 use crate::server::{Certificate, Port};
 
@@ -52,13 +52,17 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
 impl Report {
     fn add_config(&mut self, loaded: Result<Snapshot, Diagnostics>) -> Result<()> {
         let snapshot = match loaded {
-            Ok(files) => with_stored(files)?,
+            Ok(files) if files.config.database.as_ref().is_some_and(|url| read_secret(url).is_err()) => {
+                self.warnings
+                    .push("`database` is not set here, so references to stored credentials were not checked".into());
+                files
+            }
+            Ok(files) => with_stored(files).inspect(|snapshot| self.errors.0.extend(snapshot.dangling().cloned()))?,
             Err(errors) => {
                 self.errors.0.extend(errors.0);
                 return Ok(());
             }
         };
-        self.errors.0.extend(snapshot.dangling().cloned());
         self.warnings.extend(Port::BOTH.into_iter().filter_map(|port| {
             match Certificate::load(port, &snapshot.config) {
                 Ok(certificate) => Some(format!("`tls.{}`: {}", port.name(), certificate?.fault()?)),

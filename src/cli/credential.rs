@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::{Context, author, find, notation, output};
 use crate::admin::{Admin, CredentialBody, Paging};
 use crate::audit::{ChainKey, Change};
+use crate::catalog::locate_store;
 use crate::config::{Config, Document, StateDir};
 use crate::connector::{Auth, AuthDecl, FieldType};
 use crate::credential::Verified;
@@ -172,15 +173,17 @@ async fn verify(context: &Context, admin: &Admin, mut references: Vec<String>) -
 }
 
 fn rekey(context: &Context) -> Result<()> {
-    let state = StateDir::open(&Config::load(context.config_path().as_deref())?)?;
-    ensure!(state.database().exists(), "nothing is stored in {}", state.path().display());
+    let config = Config::load(context.config_path().as_deref())?;
+    let (state, location) = (StateDir::open(&config)?, locate_store(&config)?);
+    ensure!(location.exists(), "nothing is stored in {}", state.path().display());
     let _no_gateway = state.lock().context("stop the gateway first")?;
     let _no_run = state.lock_runs_out().context("let each run end first")?;
-    let store = Store::open(&state.database())?;
+    let store = Store::open_patient(&location)?;
     let (old, new) = (MasterKey::parse(&state.master_key()?)?, MasterKey::parse(&state.next_master_key()?)?);
     // If the new key opens the store already, an earlier run was cut off before its last step.
     let count = store.transact(|store| match ChainKey::load(store, &old) {
         Ok(chain_key) => {
+            ensure!(store.replicas()?.is_empty(), "stop every replica and each run first");
             Change::new(&author(), "credential.rekey", "master key").record(store, &chain_key, vec![])?;
             store.reseal(&old, &new)
         }

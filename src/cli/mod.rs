@@ -13,6 +13,7 @@ mod guest;
 mod output;
 mod run;
 mod schema;
+mod store;
 mod token;
 mod workspace;
 
@@ -27,12 +28,12 @@ use tracing::level_filters::LevelFilter;
 
 use crate::admin::Admin;
 use crate::audit::Author;
-use crate::catalog::{Registry, SYNC_EVERY, Snapshot};
+use crate::catalog::{Registry, SYNC_EVERY, Snapshot, locate_store};
 use crate::config::{Diagnostic, Diagnostics, StateDir};
 use crate::model::notation::Notation;
 use crate::model::text::{quote, suggest};
 use crate::policy::Workspace;
-use crate::store::Store;
+use crate::store::{Location, Store};
 
 /// The only way out of an AI agent's sandbox.
 #[derive(Parser)]
@@ -90,6 +91,9 @@ enum Command {
     /// Read and check the records of calls
     #[command(subcommand)]
     Audit(audit::Command),
+    /// Move the stored state
+    #[command(subcommand)]
+    Store(store::Command),
     /// Print the certificate that guests must trust for intercepted hosts
     Ca,
     /// Print a file format's JSON Schema, for editors
@@ -141,6 +145,7 @@ fn run(context: &Context, command: Command) -> Result<ExitCode> {
         Command::Workspace(command) => workspace::run(context, command)?,
         Command::Approval(command) => approval::run(context, command)?,
         Command::Authority(args) => authority::run(context, args)?,
+        Command::Store(command) => store::run(context, command)?,
         Command::Ca => ca::run(context)?,
         Command::Schema(args) => schema::run(&args)?,
         Command::Man { folder } => std::fs::create_dir_all(&folder)
@@ -185,10 +190,14 @@ impl Context {
 
 /// Adds what is stored, without creating a store.
 fn with_stored(mut snapshot: Snapshot) -> Result<Snapshot> {
-    if let Some(database) =
-        StateDir::locate(&snapshot.config).ok().map(|state| state.database()).filter(|path| path.exists())
-    {
-        snapshot.add_stored(&Store::open(&database)?)?;
+    // A machine with no home folder has stored nothing.
+    let location = if snapshot.config.database.is_some() {
+        Some(locate_store(&snapshot.config)?)
+    } else {
+        locate_store(&snapshot.config).ok()
+    };
+    if let Some(location) = location.filter(Location::exists) {
+        snapshot.add_stored(&Store::open(&location)?)?;
     }
     Ok(snapshot)
 }

@@ -32,6 +32,9 @@ pub struct Config {
     pub admin_url: Option<String>,
     /// For the database and generated keys. Default: the user's state folder.
     pub state_dir: Option<PathBuf>,
+    /// A PostgreSQL URL, for several replicas. Default: SQLite, in `state_dir`.
+    pub database: Option<SecretRef>,
+    pub records: RecordSettings,
     /// Default: one a core.
     #[schemars(range(min = 1, max = 1024))]
     pub threads: Option<usize>,
@@ -130,6 +133,13 @@ impl Default for Limits {
     }
 }
 
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RecordSettings {
+    /// How long the records of calls are kept. Default: for ever.
+    pub retain: Option<Span>,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct EgressSettings {
@@ -200,6 +210,7 @@ impl Config {
             self.credentials.values_mut().flat_map(|spec| spec.fields.values_mut()).filter_map(SecretRef::path_mut);
         let hooks = self.approvals.webhook.iter_mut().chain(&mut self.credential_resolver);
         let secret_files = secret_files.chain(hooks.filter_map(|hook| hook.secret.path_mut()));
+        let secret_files = secret_files.chain(self.database.iter_mut().filter_map(SecretRef::path_mut));
         let egress = self.egress.extra_roots.iter_mut().chain(&mut self.egress.hosts_file);
         let secret_files = secret_files.chain(self.ca.iter_mut().flat_map(|ca| [&mut ca.cert, &mut ca.key]));
         let secret_files = secret_files.chain(self.tls.paths_mut());
@@ -230,6 +241,14 @@ impl Config {
                 "Write one such as `https://keyhatch.example`.",
             );
         }
+        if self.database.as_ref().is_some_and(|url| !matches!(url, SecretRef::Env(_) | SecretRef::File(_))) {
+            let hint = "Use `{env: DATABASE_URL}` or `{file: PATH}`.";
+            problems.add(at("database"), "this URL must be in a variable or a file", hint);
+        }
+        if self.records.retain.is_some_and(|retain| retain.0.is_zero()) {
+            let hint = "To keep records for ever, leave `retain` out.";
+            problems.add(at("records").name("retain"), "this would erase every record", hint);
+        }
         let hooks = [
             (&self.approvals.webhook, at("approvals").name("webhook")),
             (&self.credential_resolver, at("credential_resolver")),
@@ -258,7 +277,8 @@ impl Config {
     }
 
     pub fn secret_references(&self) -> impl Iterator<Item = &SecretRef> {
-        self.credentials.values().flat_map(|spec| spec.fields.values()).chain(self.hooks().map(|hook| &hook.secret))
+        let fields = self.credentials.values().flat_map(|spec| spec.fields.values());
+        fields.chain(self.hooks().map(|hook| &hook.secret)).chain(&self.database)
     }
 
     /// The guest port as guests reach it, with no trailing slash.

@@ -63,6 +63,8 @@ struct History {
     /// The last fault, how long we wait after it, and until when.
     failed: Option<(Fault, Duration, Instant)>,
     forced_at: Option<Instant>,
+    /// A minted token that an upstream has refused, until it has been replaced.
+    refused: Option<Secret>,
 }
 
 impl Keyring {
@@ -201,7 +203,8 @@ impl Access {
             }
         }
         if force {
-            (history.forced_at, history.minted) = (Some(now), None);
+            history.forced_at = Some(now);
+            history.refused = history.minted.take().map(|(_, minted)| minted.token);
         }
         match self.refresh(account, narrowing, force, &mut history).await {
             Ok((ready, scopes)) => {
@@ -245,8 +248,8 @@ impl Access {
         let kept_until = found.ttl.map(|ttl| Instant::now() + ttl);
         history.minted.take_if(|(from, minted)| minted.renew_at <= Instant::now() || !same(from, &found.values));
         if history.minted.is_none() && found.token.is_none() {
-            history.minted =
-                mint::mint(self, account, &found.values, narrowing).await?.map(|minted| (found.values.clone(), minted));
+            let minted = mint::mint(self, account, &found.values, narrowing, history.refused.clone()).await?;
+            (history.minted, history.refused) = (minted.map(|minted| (found.values.clone(), minted)), None);
         }
         let minted = history.minted.as_ref().map(|(_, minted)| minted);
         let token = found.token.as_ref().or(minted.map(|minted| &minted.token));

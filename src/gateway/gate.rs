@@ -1,6 +1,8 @@
 //! The write gate's dealings with the store. Each step is one transaction, so that racers agree on who won.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -8,6 +10,7 @@ use ring::hmac;
 
 use super::call::Subject;
 use crate::catalog::Registry;
+use crate::config::Timeouts;
 use crate::connector::Request;
 use crate::model::approval::{Approval, ApprovalState, Attempt, HeldRequest, Run, sealing_context};
 use crate::model::refusal::Refusal;
@@ -15,17 +18,49 @@ use crate::policy::Claims;
 use crate::store::Store;
 use crate::wire::Code;
 
+/// How long a replica may take from starting on an approval to claiming it. Only one claim wins, so early is harmless.
+const TO_CLAIM: Duration = Duration::from_secs(10);
+
 pub(super) struct Gate {
     registry: Arc<Registry>,
     /// Digests outlive their requests, and without a key a short request could be guessed from one.
     key: hmac::Key,
+    /// Since when each approval has been seen half done, by its id and whether it has been claimed.
+    half_done: Mutex<HashMap<(String, bool), Instant>>,
 }
 
 impl Gate {
     pub fn new(registry: Arc<Registry>) -> Result<Self> {
         let key = registry.db.blocking(|store| store.key("approvals", &registry.master))?;
-        registry.db.blocking(|store| store.transact(recover))?;
-        Ok(Self { key: hmac::Key::new(hmac::HMAC_SHA256, &key), registry })
+        if !registry.db.is_shared {
+            let recover_all =
+                |store: &Store| half_done(store)?.into_iter().try_for_each(|approval| recover(store, approval));
+            registry.db.blocking(|store| store.transact(recover_all))?;
+        }
+        Ok(Self { key: hmac::Key::new(hmac::HMAC_SHA256, &key), half_done: Mutex::default(), registry })
+    }
+
+    /// Blocks. What is half done may be another replica's work in hand, until it has taken longer than that can.
+    pub fn recover_abandoned(&self) -> Result<()> {
+        let Timeouts { dns, connect, send, answer, .. } = self.registry.current().snapshot.config.egress.timeouts;
+        let to_send = TO_CLAIM + dns.0 + connect.0 + send.0 + answer.0;
+        let stage = |approval: &Approval| (approval.id.clone(), approval.state == ApprovalState::Executed);
+        let mut since = self.half_done.lock().unwrap_or_else(PoisonError::into_inner);
+        let stages = self.registry.db.blocking(|store| half_done(store))?.into_iter().map(|approval| stage(&approval));
+        *since = stages.map(|stage| (stage.clone(), since.get(&stage).copied().unwrap_or_else(Instant::now))).collect();
+
+        let is_abandoned = |stage @ (_, is_claimed): &(String, bool)| {
+            since.get(stage).is_some_and(|since| since.elapsed() > if *is_claimed { to_send } else { TO_CLAIM })
+        };
+        if !since.keys().any(is_abandoned) {
+            return Ok(());
+        }
+        self.registry.db.blocking(|store| {
+            store.transact(|store| {
+                let mut abandoned = half_done(store)?.into_iter().filter(|approval| is_abandoned(&stage(approval)));
+                abandoned.try_for_each(|approval| recover(store, approval))
+            })
+        })
     }
 
     /// Equal only for the same write, by the same workspace, actor and session, on the same account.
@@ -173,17 +208,18 @@ impl Gate {
     }
 }
 
-/// Picks up what the last gateway left half done. A write that it had claimed may have left, and is never sent again.
-fn recover(store: &Store) -> Result<()> {
-    for mut approval in store.approvals_unsettled()? {
-        if approval.state == ApprovalState::Executed {
-            store.settle_approval(&approval)?;
-        } else if approval.run == Some(Run::Started) {
-            approval.run = Some(Run::Asked);
-            store.save_approval(&approval)?;
-        }
+fn half_done(store: &Store) -> Result<Vec<Approval>> {
+    let mut given = store.approvals_unsettled()?;
+    given.retain(|approval| approval.state == ApprovalState::Executed || approval.run == Some(Run::Started));
+    Ok(given)
+}
+
+/// Picks up what a dead gateway left half done. A write that it had claimed may have left, and is never sent again.
+fn recover(store: &Store, approval: Approval) -> Result<()> {
+    match approval.state {
+        ApprovalState::Executed => store.settle_approval(&approval),
+        _ => store.save_approval(&Approval { run: Some(Run::Asked), ..approval }),
     }
-    Ok(())
 }
 
 /// An open approval stands for every retry. A denial stands for the command that asked and the first that heard it,

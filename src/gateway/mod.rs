@@ -9,6 +9,7 @@ mod hold;
 mod mcp;
 mod meter;
 mod passage;
+mod presence;
 mod reply;
 mod seats;
 mod select;
@@ -16,7 +17,7 @@ mod turns;
 mod unattached;
 mod webhook;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -28,6 +29,8 @@ use self::gate::Gate;
 pub use self::hold::GiveUp;
 pub use self::mcp::Remote;
 use self::meter::Meter;
+pub use self::meter::RETURN_EVERY;
+pub use self::presence::SHOW_LIFE_EVERY;
 pub use self::reply::{Refused, Reply};
 pub use self::seats::Seat;
 use crate::audit::{Metrics, OpenCall, Recorder};
@@ -50,6 +53,7 @@ pub struct Gateway {
     turns: turns::Turns,
     contacts: mcp::Contacts,
     seats: seats::Seats,
+    presence: OnceLock<presence::Presence>,
     pub ca: Arc<Ca>,
     pub recorder: Arc<Recorder>,
     pub metrics: Arc<Metrics>,
@@ -58,8 +62,8 @@ pub struct Gateway {
 impl Gateway {
     pub fn start(registry: Arc<Registry>, keys: TokenKeys) -> Result<Self> {
         let (ca, gate) = (registry.db.blocking(|store| registry.ca(store))?, Gate::new(registry.clone())?);
-        let store = Store::open(&registry.state.database())?;
-        let meter = Meter::recovered(store.ceilings()?);
+        let store = Store::open(&registry.location)?;
+        let meter = Meter::open(&store, &registry.location)?;
         let metrics = Arc::new(Metrics::new()?);
         let recorder = Recorder::start(store, registry.chain_key.clone(), metrics.clone())?;
         Ok(Self {
@@ -73,10 +77,30 @@ impl Gateway {
             turns: Default::default(),
             contacts: mcp::contacts(),
             seats: Default::default(),
+            presence: OnceLock::new(),
             ca,
             recorder,
             metrics,
         })
+    }
+
+    /// Once no call is under way. Blocks, and tells whether every record has been written.
+    pub fn stop(&self) -> bool {
+        let is_written = self.recorder.stop();
+        if let Err(error) = self.meter.return_unused(true).and(self.leave()) {
+            tracing::warn!(%error, "cannot tell the other replicas of this stop");
+        }
+        is_written
+    }
+
+    /// Blocks.
+    pub fn return_unused_calls(&self) -> Result<()> {
+        self.meter.return_unused(false)
+    }
+
+    /// Blocks.
+    pub fn recover_abandoned_approvals(&self) -> Result<()> {
+        self.gate.recover_abandoned()
     }
 
     pub fn current(&self) -> Arc<Generation> {
@@ -144,12 +168,12 @@ impl Gateway {
         self.allowance.forget_whole();
         self.turns.forget_unused();
         self.registry.forget_revocations(cutoff);
-        self.registry.db.run(move |store| store.forget_commands(cutoff)).await
+        self.registry.reader.run(move |store| store.forget_commands(cutoff).and(store.forget_rated_calls())).await
     }
 
     /// Whether the command has been revoked, by a copy of the store that is fresh enough to know.
     async fn check_standing(&self, claims: &Claims) -> Result<(), Refusal> {
-        if !self.registry.is_fresh() && (!self.recorder.is_up() || Box::pin(self.registry.sync()).await.is_err()) {
+        if !self.registry.is_fresh() && (!self.recorder.is_up() || !Box::pin(self.registry.freshen()).await) {
             return Err(Refusal::store_down());
         }
         self.check_not_revoked(claims)

@@ -113,6 +113,12 @@ impl TokenKeys {
         Ok(Self { signing: keys.next().ok_or_else(too_short)??, older: keys.collect::<Result<_, _>>()? })
     }
 
+    /// Tell keys apart, and no more about them than a token does. The first is that of the signing key.
+    pub fn fingerprints(&self) -> Vec<String> {
+        let keys = std::iter::once(&self.signing).chain(&self.older);
+        keys.map(|key| BASE64URL.encode(hmac::sign(key, b"fingerprint"))).collect()
+    }
+
     pub fn mint(&self, claims: &Claims) -> Result<String, serde_json::Error> {
         let header = BASE64URL.encode(r#"{"alg":"HS256","typ":"JWT"}"#);
         let signed = format!("{header}.{}", BASE64URL.encode(serde_json::to_vec(claims)?));

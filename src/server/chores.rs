@@ -9,13 +9,15 @@ use tokio_util::task::TaskTracker;
 
 use crate::admin::Admin;
 use crate::catalog::SYNC_EVERY;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, RETURN_EVERY, SHOW_LIFE_EVERY};
 
 const TEND_EVERY: Duration = Duration::from_millis(250);
 /// At most 60 requests a minute, which leaves most of Nango's allowance for tokens.
 const LOOK_FOR_CONNECTIONS_EVERY: Duration = Duration::from_secs(1);
 const DISCOVER_EVERY: Duration = Duration::from_secs(1);
 const TALLY_EVERY: Duration = Duration::from_secs(5);
+const RECOVER_EVERY: Duration = Duration::from_secs(2);
+const PRUNE_EVERY: Duration = Duration::from_secs(60);
 const TIDY_EVERY: Duration = Duration::from_secs(600);
 
 /// Those that every gateway needs. Each has a task of its own, so that a slow webhook delays nothing else. Writes that
@@ -27,6 +29,14 @@ pub(super) fn start_for_calls(gateway: &Arc<Gateway>, calls: &TaskTracker, stopp
         let (calls, stopping) = (calls.clone(), *stopping.borrow());
         async move { if stopping { Ok(()) } else { gateway.tend_approvals(&calls).await } }
     });
+    if gateway.registry.db.is_shared {
+        let blocking = |work: fn(&Gateway) -> Result<()>| {
+            move |gateway: Arc<Gateway>| async move { tokio::task::spawn_blocking(move || work(&gateway)).await? }
+        };
+        repeat("show life", SHOW_LIFE_EVERY, gateway, blocking(Gateway::show_life));
+        repeat("return unused calls", RETURN_EVERY, gateway, blocking(Gateway::return_unused_calls));
+        repeat("recover approvals", RECOVER_EVERY, gateway, blocking(Gateway::recover_abandoned_approvals));
+    }
 }
 
 pub(super) fn start_webhook(gateway: &Arc<Gateway>) {
@@ -44,6 +54,9 @@ pub(super) fn start(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watc
         Ok(())
     });
     repeat("tally", TALLY_EVERY, gateway, |gateway| async move { Admin::of_gateway(&gateway).tally_all().await });
+    repeat("prune records", PRUNE_EVERY, gateway, |gateway| async move {
+        Admin::of_gateway(&gateway).prune_records().await
+    });
     repeat("tidy", TIDY_EVERY, gateway, |gateway| async move { gateway.forget_idle_commands().await });
 }
 

@@ -34,6 +34,7 @@ impl Embedded {
         let (connections, stop) = (TaskTracker::new(), watch::Sender::new(false));
         let _inside = runtime.enter();
         let gateway = Arc::new(Gateway::start(Registry::open(files, own_ports, state)?, keys)?);
+        gateway.join(false)?;
         chores::start_for_calls(&gateway, &connections, &stop.subscribe());
         // With no webhook it would drop events that another gateway is there to deliver.
         if gateway.current().snapshot.config.approvals.webhook.is_some() {
@@ -68,7 +69,7 @@ impl Embedded {
         self.connections.close();
         self.runtime.block_on(async { tokio::time::timeout(GRACE, self.connections.wait()).await.ok() });
         self.runtime.shutdown_timeout(GRACE);
-        ensure!(self.gateway.recorder.stop(), "some records could not be written");
+        ensure!(self.gateway.stop(), "some records could not be written");
         Ok(self.gateway.registry.clone())
     }
 }

@@ -46,7 +46,7 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
     let tls = [PortTls::load(Port::Guest, &snapshot.config)?, PortTls::load(Port::Admin, &snapshot.config)?];
     let state = StateDir::open(&snapshot.config)?;
     let mut inherited = Inherited::take(&snapshot.config)?;
-    let _only_gateway = inherited.wait_for(|| state.lock())?;
+    let _only_gateway = snapshot.config.database.is_none().then(|| inherited.wait_for(|| state.lock())).transpose()?;
     open_many_files();
     let runtime = runtime(&snapshot.config, true)?;
     let gateway = runtime.block_on(async {
@@ -58,14 +58,15 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
         let own_ports = ports.iter().map(TcpListener::local_addr).collect::<Result<_, _>>()?;
         let keys = state.token_keys()?;
         let registry = Registry::open(snapshot, own_ports, state)?;
-        registry.record_start(&sources.name())?;
         let gateway = Arc::new(Gateway::start(registry, keys)?);
+        gateway.join(true)?;
+        gateway.registry.record_start(&sources.name())?;
         tokio::spawn(Reloader::new(gateway.clone(), sources, tls.clone())?.run());
         run(&gateway, ports, tls).await.map(|()| gateway)
     })?;
     // Calls that outlived their grace are dropped here, which queues their last entries.
     runtime.shutdown_timeout(Duration::from_secs(2));
-    ensure!(gateway.recorder.stop(), "stopped with records that could not be written");
+    ensure!(gateway.stop(), "stopped with records that could not be written");
     tracing::info!("stopped");
     Ok(())
 }
@@ -142,11 +143,11 @@ async fn accept(
             gateway.metrics.connections.inc();
             match guest {
                 Some(caller) => {
-// The gateway has this one guest, which is no stranger.
-drop(visitor);
-Box::pin(doors::serve_unawares(&gateway, caller, socket, &stopping)).await;
-}
-None => {
+                    // The gateway has this one guest, which is no stranger.
+                    drop(visitor);
+                    Box::pin(doors::serve_unawares(&gateway, caller, socket, &stopping)).await;
+                }
+                None => {
                     let work = async {
                         if let Some(link) = tls.accept(socket).await {
                             doors::serve(gateway.clone(), link, &stopping).await;

@@ -2,12 +2,10 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::types::Value;
-use rusqlite::{Row, params, params_from_iter};
 
 use super::Store;
+use super::value::{Conditions, Row, params};
 use crate::model::activity::{Band, Ending, Period};
-use crate::model::approval::Approval;
 
 #[derive(Clone, Debug, Default)]
 pub struct ActivityFilter {
@@ -52,89 +50,74 @@ pub struct ToolTally {
 
 impl Store {
     pub fn call_tallies(&self, filter: &ActivityFilter, period: Period, now: Timestamp) -> Result<Vec<CallTally>> {
-        let mut select = self.0.prepare_cached(
-            "SELECT connector, ending, band, calls FROM call_tallies WHERE step = ?1 AND bar = ?2 AND workspace = ?3
-             AND calls > 0 AND (?4 ISNULL OR connector = ?4) AND (?5 ISNULL OR ending = ?5)",
-        )?;
-        let (workspace, wanted) = (filter.workspace.as_deref().unwrap_or_default(), filter.ending.map(Ending::as_str));
-        let mut tallies = Vec::new();
-        for (bar, since_1970) in (period.first_bar(now)..).take(period.bars as usize).enumerate() {
-            let mut rows = select.query(params![period.step, since_1970, workspace, filter.connector, wanted])?;
-            while let Some(row) = rows.next()? {
-                let (connector, band, calls) = (row.get(0)?, Band(row.get(2)?), row.get(3)?);
-                tallies.push(CallTally { bar, connector, ending: ending(row, 1)?, band, calls });
-            }
-        }
-        Ok(tallies)
+        let first = period.first_bar(now);
+        let mut wanted = Conditions::default()
+            .and("step = ?", period.step)
+            .and("workspace = ?", filter.workspace.as_deref().unwrap_or_default())
+            .and("connector = ?", filter.connector.as_ref())
+            .and("ending = ?", filter.ending.map(Ending::as_str));
+        // A list, so that the key leads straight to one workspace's rows in each bar.
+        let bars = (first..).take(period.bars as usize).map(|bar| wanted.param(bar)).collect::<Vec<_>>().join(", ");
+        let sql = format!(
+            "SELECT bar, connector, ending, band, calls FROM call_tallies WHERE bar IN ({bars}) AND calls > 0{} ORDER BY bar",
+            wanted.sql
+        );
+        self.all(&sql, &wanted.params, |row| {
+            let (bar, band) = ((row.get::<i64>(0)? - first) as usize, Band(row.get(3)?));
+            Ok(CallTally { bar, connector: row.get(1)?, ending: ending(row, 2)?, band, calls: row.get(4)? })
+        })
     }
 
     /// The commands with a call that passes `filter`, newest first. Each is summed over all of its calls.
     pub fn command_tallies(&self, filter: &ActivityFilter, before: i64, limit: usize) -> Result<Vec<CommandTally>> {
-        let wanted = [
-            ("command", filter.command.clone()),
-            ("workspace", filter.workspace.clone()),
-            ("connector", filter.connector.clone()),
-            ("ending", filter.ending.map(|ending| ending.as_str().into())),
-        ];
-        let wanted = wanted.into_iter().filter_map(|(column, value)| Some((column, Value::from(value?))));
-        let (conditions, values): (String, Vec<Value>) =
-            wanted.zip(3..).map(|((column, value), number)| (format!(" AND {column} = ?{number}"), value)).unzip();
-        // `+` keeps SQLite to the primary key where a command is known.
+        let mut wanted = Conditions::default()
+            .and("command = ?", filter.command.as_ref())
+            .and("workspace = ?", filter.workspace.as_ref())
+            .and("connector = ?", filter.connector.as_ref())
+            .and("ending = ?", filter.ending.map(Ending::as_str));
+        let (before, limit, conditions) = (wanted.param(before), wanted.param(limit), &wanted.sql);
+        // `+` keeps the planner to the primary key where a command is known.
         let seq = if filter.command.is_some() { "+seq" } else { "seq" };
-        let mut select = self.0.prepare_cached(&format!(
-            "SELECT command, workspace, seq FROM command_tallies t WHERE {seq} < ?1 AND calls > 0{conditions} AND NOT EXISTS (
-                SELECT 1 FROM command_tallies
-                WHERE command = t.command AND workspace = t.workspace AND +seq > t.seq AND calls > 0{conditions}
-             ) ORDER BY {seq} DESC LIMIT ?2"
-        ))?;
-        let values = [before, limit as i64].map(Value::from).into_iter().chain(values);
-        let commands = select.query_and_then(params_from_iter(values), |row| {
-            Ok(CommandTally { place: row.get(2)?, ..self.command_tally(row.get(1)?, row.get(0)?)? })
-        })?;
-        commands.collect()
+        let sql = format!(
+            "SELECT command, workspace, seq FROM command_tallies t WHERE {seq} < {before} AND calls > 0{conditions} AND NOT EXISTS (
+                 SELECT 1 FROM command_tallies
+                 WHERE command = t.command AND workspace = t.workspace AND +seq > t.seq AND calls > 0{conditions}
+             ) ORDER BY {seq} DESC LIMIT {limit}"
+        );
+        let commands = self.all(&sql, &wanted.params, |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
+        let sum = |(command, workspace, place)| Ok(CommandTally { place, ..self.command_tally(workspace, command)? });
+        commands.into_iter().map(sum).collect()
     }
 
     pub fn command_tally(&self, workspace: String, command: String) -> Result<CommandTally> {
-        let mut select = self.0.prepare_cached(
-            "SELECT connector, ending, calls, writes, time FROM command_tallies WHERE command = ? AND workspace = ? AND calls > 0",
-        )?;
-        let mut rows = select.query([&command, &workspace])?;
-        let mut tally = CommandTally { command, workspace, ..CommandTally::default() };
-        while let Some(row) = rows.next()? {
+        let sql = "SELECT connector, ending, calls, writes, time FROM command_tallies
+                   WHERE command = ?1 AND workspace = ?2 AND calls > 0 ORDER BY connector";
+        let mut tally = CommandTally::default();
+        self.0.query(sql, params![&command, &workspace], &mut |row| {
             let connector: String = row.get(0)?;
             if !connector.is_empty() && !tally.connectors.contains(&connector) {
                 tally.connectors.push(connector);
             }
-            *tally.endings.entry(ending(row, 1)?).or_default() += row.get::<_, i64>(2)?;
-            tally.writes += row.get::<_, i64>(3)?;
+            *tally.endings.entry(ending(row, 1)?).or_default() += row.get::<i64>(2)?;
+            tally.writes += row.get::<i64>(3)?;
             tally.last_call = tally.last_call.max(time(row, 4)?);
-        }
-        Ok(tally)
+            Ok(())
+        })?;
+        Ok(CommandTally { command, workspace, ..tally })
     }
 
     pub fn tool_tallies(&self, workspace: &str) -> Result<Vec<ToolTally>> {
-        let mut select =
-            self.0.prepare_cached("SELECT grant_id, tool, used, refused FROM tool_tallies WHERE workspace = ?")?;
-        let tools = select.query_and_then([workspace], |row| {
+        let sql = "SELECT grant_id, tool, used, refused FROM tool_tallies WHERE workspace = ?1 ORDER BY grant_id, tool";
+        self.all(sql, params![workspace], |row| {
             Ok(ToolTally { grant: row.get(0)?, tool: row.get(1)?, used: time(row, 2)?, refused: time(row, 3)? })
-        })?;
-        tools.collect()
-    }
-
-    pub fn pending_approvals(&self) -> Result<u32> {
-        Ok(self.0.query_row("SELECT count(*) FROM approvals WHERE state = 'pending'", [], |row| row.get(0))?)
-    }
-
-    /// Newest first.
-    pub fn decided_approvals(&self, limit: usize) -> Result<Vec<Approval>> {
-        self.bodies("SELECT body FROM approvals WHERE state != 'pending' ORDER BY id DESC LIMIT ?", [limit as i64])
+        })
     }
 }
 
-fn ending(row: &Row, column: usize) -> Result<Ending> {
-    Ok(Ending::named(row.get_ref(column)?.as_str()?).unwrap_or(Ending::Unknown))
+fn ending(row: Row, column: usize) -> Result<Ending> {
+    Ok(Ending::named(row.get(column)?).unwrap_or(Ending::Unknown))
 }
 
-fn time(row: &Row, column: usize) -> Result<Timestamp> {
+fn time(row: Row, column: usize) -> Result<Timestamp> {
     Ok(Timestamp::from_microsecond(row.get(column)?)?)
 }

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{OptionalExtension, params};
 use serde_json::json;
 
-use super::{Store, WEBHOOK};
+use super::value::{Conditions, params};
+use super::{Store, WEBHOOK, now_ms};
 use crate::model::approval::{Approval, ApprovalState, Run};
 
 #[derive(Debug, Default, serde::Deserialize, schemars::JsonSchema)]
@@ -19,92 +19,103 @@ pub struct ApprovalFilter {
 
 impl Store {
     pub fn approval(&self, id: &str) -> Result<Option<Approval>> {
-        Ok(self.bodies("SELECT body FROM approvals WHERE id = ?", [id])?.pop())
+        Ok(self.bodies("SELECT body FROM approvals WHERE id = ?1", params![id])?.pop())
     }
 
     /// The newest approval of exactly this request.
     pub fn approval_of(&self, digest: &[u8]) -> Result<Option<Approval>> {
-        Ok(self.bodies("SELECT body FROM approvals WHERE digest = ? ORDER BY rowid DESC LIMIT 1", [digest])?.pop())
+        Ok(self
+            .bodies("SELECT body FROM approvals WHERE digest = ?1 ORDER BY rowid DESC LIMIT 1", params![digest])?
+            .pop())
     }
 
     pub fn approval_has_digest(&self, id: &str, digest: &[u8]) -> Result<bool> {
-        Ok(self.0.prepare_cached("SELECT 1 FROM approvals WHERE id = ? AND digest = ?")?.exists(params![id, digest])?)
+        let sql = "SELECT id FROM approvals WHERE id = ?1 AND digest = ?2";
+        Ok(self.maybe(sql, params![id, digest], |_| Ok(()))?.is_some())
     }
 
     /// One whose time is up counts as expired, even if no gateway has been running to settle it.
     pub fn approvals(&self, filter: &ApprovalFilter, after: &str, limit: usize) -> Result<Vec<Approval>> {
         let ApprovalFilter { state, workspace, actor, command } = filter;
-        let in_state = match state {
-            None => "TRUE",
-            Some(ApprovalState::Pending | ApprovalState::Approved) => "state = ?2 AND expires > ?6",
-            Some(ApprovalState::Expired) => "(state = ?2 OR state IN ('pending', 'approved') AND expires <= ?6)",
-            Some(_) => "state = ?2",
+        let wanted = Conditions::default()
+            .and("workspace = ?", workspace.as_ref())
+            .and("body ->> 'actor' = ?", actor.as_ref())
+            .and("body ->> 'command' = ?", command.as_ref());
+        let mut wanted = match state {
+            Some(open @ (ApprovalState::Pending | ApprovalState::Approved)) => {
+                wanted.and("state = ?", open.as_str()).and("expires > ?", now_ms())
+            }
+            Some(ApprovalState::Expired) => {
+                wanted.and("(state = 'expired' OR state IN ('pending', 'approved') AND expires <= ?)", now_ms())
+            }
+            other => wanted.and("state = ?", other.map(ApprovalState::as_str)),
         };
-        let (state, now) = (state.map(ApprovalState::as_str), Timestamp::now().as_millisecond());
+        let (after, limit, conditions) = (wanted.param(after), wanted.param(limit), &wanted.sql);
         self.bodies(
-            &format!(
-                "SELECT body FROM approvals WHERE id > ?1 AND {in_state} AND (?3 ISNULL OR workspace = ?3)
-                 AND (?4 ISNULL OR body ->> 'actor' = ?4) AND (?5 ISNULL OR body ->> 'command' = ?5) ORDER BY id LIMIT ?7"
-            ),
-            params![after, state, workspace, actor, command, now, limit as i64],
+            &format!("SELECT body FROM approvals WHERE id > {after}{conditions} ORDER BY id LIMIT {limit}"),
+            &wanted.params,
         )
     }
 
-    pub fn approvals_to_run(&self) -> Result<Vec<Approval>> {
-        self.bodies("SELECT body FROM approvals WHERE state = 'approved' AND to_run", [])
+    pub fn pending_approvals(&self) -> Result<u32> {
+        self.one("SELECT count(*) FROM approvals WHERE state = 'pending'", &[], |row| row.get(0))
     }
 
-    /// Those whose request is still held.
+    /// Newest first.
+    pub fn decided_approvals(&self, limit: usize) -> Result<Vec<Approval>> {
+        self.bodies("SELECT body FROM approvals WHERE state != 'pending' ORDER BY id DESC LIMIT ?1", params![limit])
+    }
+
+    pub fn approvals_to_run(&self) -> Result<Vec<Approval>> {
+        self.bodies("SELECT body FROM approvals WHERE state = 'approved' AND to_run = 1", &[])
+    }
+
+    /// Those that have been given, and whose request is still held.
     pub fn approvals_unsettled(&self) -> Result<Vec<Approval>> {
-        self.bodies("SELECT a.body FROM held h CROSS JOIN approvals a USING (id)", [])
+        self.bodies("SELECT a.body FROM held h CROSS JOIN approvals a WHERE a.id = h.id AND a.state != 'pending'", &[])
     }
 
     /// Those still open whose time is up.
     pub fn approvals_overdue(&self, now: Timestamp) -> Result<Vec<Approval>> {
         self.bodies(
-            "SELECT body FROM approvals WHERE state IN ('pending', 'approved') AND expires <= ? LIMIT 1000",
-            [now.as_millisecond()],
+            "SELECT body FROM approvals WHERE state IN ('pending', 'approved') AND expires <= ?1 LIMIT 1000",
+            params![now.as_millisecond()],
         )
     }
 
     /// How many requests a workspace holds, and their bytes.
     pub fn held_by(&self, workspace: &str) -> Result<(u32, i64)> {
-        let sql = "SELECT count(*), coalesce(sum(length(sealed)), 0) FROM held WHERE workspace = ?";
-        Ok(self.0.query_row(sql, [workspace], |row| Ok((row.get(0)?, row.get(1)?)))?)
+        let sql = "SELECT count(*), coalesce(sum(length(sealed)), 0) FROM held WHERE workspace = ?1";
+        self.one(sql, params![workspace], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
     pub fn held_request(&self, id: &str) -> Result<Option<Vec<u8>>> {
-        Ok(self.0.query_row("SELECT sealed FROM held WHERE id = ?", [id], |row| row.get(0)).optional()?)
+        self.maybe("SELECT sealed FROM held WHERE id = ?1", params![id], |row| row.get(0))
     }
 
     pub fn add_approval(&self, approval: &Approval, digest: &[u8], sealed: &[u8]) -> Result<()> {
         let Approval { id, workspace, expires_at, .. } = approval;
-        self.0.execute(
-            "INSERT INTO approvals (id, workspace, digest, state, expires, to_run, body) VALUES (?, ?, ?, '', ?, 0, '')",
+        self.run(
+            "INSERT INTO approvals (id, workspace, digest, state, expires, to_run, body) VALUES (?1, ?2, ?3, '', ?4, 0, '')",
             params![id, workspace, digest, expires_at.as_millisecond()],
         )?;
-        self.0.execute("INSERT INTO held (id, workspace, sealed) VALUES (?, ?, ?)", params![id, workspace, sealed])?;
+        self.run("INSERT INTO held (id, workspace, sealed) VALUES (?1, ?2, ?3)", params![id, workspace, sealed])?;
         self.save_approval(approval)?;
         self.announce(approval)
     }
 
     pub fn save_approval(&self, approval: &Approval) -> Result<()> {
-        self.0.execute(
-            "UPDATE approvals SET state = ?, to_run = ?, body = ? WHERE id = ?",
-            params![
-                approval.state.as_str(),
-                approval.run == Some(Run::Asked),
-                serde_json::to_string(approval)?,
-                approval.id
-            ],
+        let (to_run, body) = (approval.run == Some(Run::Asked), serde_json::to_string(approval)?);
+        self.run(
+            "UPDATE approvals SET state = ?1, to_run = ?2, body = ?3 WHERE id = ?4",
+            params![approval.state.as_str(), to_run, body, &approval.id],
         )?;
-        self.0.execute("UPDATE versions SET approvals = approvals + 1", [])?;
-        Ok(())
+        self.run("UPDATE versions SET approvals = approvals + 1", &[])
     }
 
     /// Saves an approval in its last state, and erases its request.
     pub fn settle_approval(&self, approval: &Approval) -> Result<()> {
-        self.0.execute("DELETE FROM held WHERE id = ?", [&approval.id])?;
+        self.run("DELETE FROM held WHERE id = ?1", params![&approval.id])?;
         self.save_approval(approval)?;
         self.announce(approval)
     }

@@ -2,10 +2,9 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::types::Value;
-use rusqlite::{params, params_from_iter};
 
 use super::Store;
+use super::value::{Conditions, params};
 use crate::model::notation::Moment;
 
 #[derive(Debug, Default, serde::Deserialize, schemars::JsonSchema)]
@@ -30,21 +29,20 @@ const CALLS: &str = "FROM entries e LEFT JOIN entries c ON e.kind = 'open' AND c
 const BODY: &str = "coalesce(c.body, e.body)";
 
 impl CallFilter {
-    /// Conditions on the entry `e` and the record `body`, and their values.
-    fn to_sql(&self, body: &str) -> (String, Vec<Value>) {
-        let text = |value: &Option<String>| value.clone().map(Value::from);
-        let time = |value: Option<Moment>| value.map(|time| Value::from(time.0.as_microsecond()));
-        let conditions = [
-            ("e.command =".to_string(), text(&self.command)),
-            ("e.workspace =".into(), text(&self.workspace)),
-            ("e.actor =".into(), text(&self.actor)),
-            ("e.time >=".into(), time(self.since)),
-            ("e.time <".into(), time(self.until)),
-            (format!("{body} ->> 'connector' ="), text(&self.connector)),
-            (format!("{body} ->> 'outcome' ="), text(&self.outcome)),
-            (format!("{body} ->> 'mutating' ="), self.mutating.map(Value::from)),
-        ];
-        conditions.into_iter().filter_map(|(condition, value)| Some((format!(" AND {condition} ?"), value?))).unzip()
+    /// On the entry `e` and the record `body`.
+    fn conditions(&self, body: &str) -> Conditions<'_> {
+        let time = |value: Option<Moment>| value.map(|time| time.0.as_microsecond());
+        // SQLite reads JSON's `true` as 1.
+        let mutating = format!("CAST({body} ->> 'mutating' AS TEXT) IN ('true', '1')");
+        Conditions::default()
+            .and("e.command = ?", self.command.as_ref())
+            .and("e.workspace = ?", self.workspace.as_ref())
+            .and("e.actor = ?", self.actor.as_ref())
+            .and("e.time >= ?", time(self.since))
+            .and("e.time < ?", time(self.until))
+            .and(&format!("{body} ->> 'connector' = ?"), self.connector.as_ref())
+            .and(&format!("{body} ->> 'outcome' = ?"), self.outcome.as_ref())
+            .and(&format!("({mutating}) = (CAST(? AS BIGINT) = 1)"), self.mutating)
     }
 }
 
@@ -57,34 +55,24 @@ impl Store {
         limit: Option<usize>,
         mut visit: impl FnMut(CallPlace, &str) -> Result<()>,
     ) -> Result<()> {
-        let ((conditions, mut values), (time, seq)) = (filter.to_sql(BODY), after.unwrap_or((i64::MIN, 0)));
-        values.extend([time, seq, limit.map_or(-1, |limit| limit as i64)].map(Value::from));
-        let mut select = self.0.prepare_cached(&format!(
-            "SELECT e.time, e.seq, {BODY} {CALLS}{conditions} AND (e.time, e.seq) > (?, ?) ORDER BY e.time, e.seq LIMIT ?"
-        ))?;
-        let mut rows = select.query(params_from_iter(values))?;
-        while let Some(row) = rows.next()? {
-            visit((row.get(0)?, row.get(1)?), row.get_ref(2)?.as_str()?)?;
-        }
-        Ok(())
+        let (mut wanted, (time, seq)) = (filter.conditions(BODY), after.unwrap_or((i64::MIN, 0)));
+        let (time, seq, limit) = (wanted.param(time), wanted.param(seq), wanted.param(limit.unwrap_or(usize::MAX)));
+        let sql = format!(
+            "SELECT e.time, e.seq, {BODY} {CALLS}{} AND (e.time, e.seq) > ({time}, {seq}) ORDER BY e.time, e.seq LIMIT {limit}",
+            wanted.sql
+        );
+        self.0.query(&sql, &wanted.params, &mut |row| visit((row.get(0)?, row.get(1)?), row.get(2)?))
     }
 
     /// The last `limit` calls that reached an upstream, or may have, oldest first; and how many there are.
     pub fn calls_sent(&self, filter: &CallFilter, limit: usize) -> Result<(Vec<serde_json::Value>, u32)> {
-        let (conditions, values) = filter.to_sql(BODY);
+        let Conditions { sql, params } = filter.conditions(BODY);
         // A write's opening entry is written just before it leaves, so one that has none was never sent.
-        let sent =
-            format!("{CALLS}{conditions} AND (e.kind = 'open' OR e.body ->> 'outcome' IN ('ok', 'upstream_error'))");
-        let count =
-            self.0.query_row(&format!("SELECT count(*) {sent}"), params_from_iter(&values), |row| row.get(0))?;
-        let mut calls = self
-            .bodies(&format!("SELECT {BODY} {sent} ORDER BY e.time DESC LIMIT {limit}"), params_from_iter(&values))?;
+        let sent = format!("{CALLS}{sql} AND (e.kind = 'open' OR e.body ->> 'outcome' IN ('ok', 'upstream_error'))");
+        let count = self.one(&format!("SELECT count(*) {sent}"), &params, |row| row.get(0))?;
+        let mut calls = self.bodies(&format!("SELECT {BODY} {sent} ORDER BY e.time DESC LIMIT {limit}"), &params)?;
         calls.reverse();
         Ok((calls, count))
-    }
-
-    pub fn last_seq(&self) -> Result<i64> {
-        Ok(self.0.query_row("SELECT coalesce(max(seq), 0) FROM entries", [], |row| row.get(0))?)
     }
 
     /// Visits the calls whose last entry lies after `after`, and gives the place to go on from.
@@ -95,15 +83,13 @@ impl Store {
         mut visit: impl FnMut(&str) -> Result<()>,
     ) -> Result<i64> {
         let last = self.last_seq()?;
-        let (conditions, values) = filter.to_sql("e.body");
-        let mut select = self.0.prepare_cached(&format!(
-            "SELECT e.body FROM entries e NOT INDEXED
-             WHERE e.seq > ? AND e.seq <= ? AND e.kind IN ('call', 'close'){conditions} ORDER BY e.seq"
-        ))?;
-        let mut rows = select.query(params_from_iter([after.into(), last.into()].into_iter().chain(values)))?;
-        while let Some(row) = rows.next()? {
-            visit(row.get_ref(0)?.as_str()?)?;
-        }
+        let wanted = filter.conditions("e.body").and("e.seq > ?", after).and("e.seq <= ?", last);
+        let sql = format!(
+            "SELECT e.body FROM entries e {} WHERE e.kind IN ('call', 'close'){} ORDER BY e.seq",
+            self.hint("NOT INDEXED"),
+            wanted.sql
+        );
+        self.0.query(&sql, &wanted.params, &mut |row| visit(row.get(0)?))?;
         Ok(last)
     }
 
@@ -114,26 +100,36 @@ impl Store {
         after: &str,
         limit: usize,
     ) -> Result<Vec<T>> {
+        let mut wanted = Conditions::default()
+            .and("seq > coalesce((SELECT seq FROM entries WHERE kind = 'change' AND id = ?), 0)", after)
+            .and("instr(body ->> 'workspaces', ?) > 0", workspace.map(|id| serde_json::json!(id).to_string()));
+        let (limit, conditions) = (wanted.param(limit), &wanted.sql);
         self.bodies(
-            "SELECT body FROM entries WHERE kind = 'change'
-             AND seq > coalesce((SELECT seq FROM entries WHERE kind = 'change' AND id = ?1), 0)
-             AND (?2 ISNULL OR ?2 IN (SELECT value FROM json_each(body, '$.workspaces'))) ORDER BY seq LIMIT ?3",
-            params![after, workspace, limit as i64],
+            &format!("SELECT body FROM entries WHERE kind = 'change'{conditions} ORDER BY seq LIMIT {limit}"),
+            &wanted.params,
         )
     }
 
     /// The body of a workspace's last `authority` entry up to `time`.
     pub fn authority_at(&self, workspace: &str, time: Timestamp) -> Result<Option<serde_json::Value>> {
-        let sql = "SELECT body FROM entries INDEXED BY authority_entries
-            WHERE kind = 'authority' AND workspace = ? AND time <= ? ORDER BY seq DESC LIMIT 1";
-        Ok(self.bodies(sql, params![workspace, time.as_microsecond()])?.pop())
+        let sql = format!(
+            "SELECT body FROM entries {} WHERE kind = 'authority' AND workspace = ?1 AND time <= ?2 ORDER BY seq DESC LIMIT 1",
+            self.hint("INDEXED BY authority_entries")
+        );
+        Ok(self.bodies(&sql, params![workspace, time.as_microsecond()])?.pop())
+    }
+
+    /// The body of each workspace's last `authority` entry.
+    pub fn last_authorities(&self) -> Result<Vec<(String, serde_json::Value)>> {
+        let sql = "SELECT workspace, body FROM entries
+                   WHERE seq IN (SELECT max(seq) FROM entries WHERE kind = 'authority' GROUP BY workspace)";
+        self.all(sql, &[], |row| Ok((row.get(0)?, serde_json::from_str(row.get(1)?)?)))
     }
 
     /// Every workspace that has ever had an `authority` entry, by name.
     pub fn recorded_workspaces(&self) -> Result<Vec<String>> {
-        let mut select = self
-            .0
-            .prepare_cached("SELECT DISTINCT workspace FROM entries WHERE kind = 'authority' ORDER BY workspace")?;
-        Ok(select.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        self.all("SELECT DISTINCT workspace FROM entries WHERE kind = 'authority' ORDER BY workspace", &[], |row| {
+            row.get(0)
+        })
     }
 }

@@ -1,15 +1,18 @@
 //! Work that is tried again until it is done, across restarts.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use jiff::Timestamp;
-use rusqlite::{OptionalExtension, params};
 
-use super::Store;
+use super::value::params;
+use super::{Store, from_now_ms, now_ms};
 
 pub const WEBHOOK: &str = "webhook";
 pub const CONNECT: &str = "connect";
+
+/// How long a replica has to try a chore before another may.
+const ONE_TRY: Duration = Duration::from_secs(40);
 
 #[derive(Debug)]
 pub struct Chore {
@@ -20,31 +23,35 @@ pub struct Chore {
 
 impl Store {
     pub fn add_chore(&self, kind: &str, id: &str, body: &str) -> Result<()> {
-        let sql = "INSERT INTO chores (id, kind, due, tries, body) VALUES (?, ?, ?, 0, ?)";
-        self.0.execute(sql, params![id, kind, Timestamp::now().as_millisecond(), body])?;
-        Ok(())
+        let sql = "INSERT INTO chores (id, kind, due, tries, body) VALUES (?1, ?2, ?3, 0, ?4)";
+        self.run(sql, params![id, kind, now_ms(), body])
     }
 
-    /// The one that has been due for longest.
+    /// The one that has been due for longest, unless another replica has just taken it.
     pub fn due_chore(&self, kind: &str) -> Result<Option<Chore>> {
-        let mut select = self.0.prepare_cached(
-            "SELECT id, tries, body FROM chores WHERE kind = ? AND due <= ? ORDER BY due, rowid LIMIT 1",
-        )?;
-        let chore = select.query_row(params![kind, Timestamp::now().as_millisecond()], |row| {
-            Ok(Chore { id: row.get(0)?, tries: row.get(1)?, body: row.get(2)? })
-        });
-        Ok(chore.optional()?)
+        let sql = "SELECT id, tries, body, due FROM chores WHERE kind = ?1 AND due <= ?2 ORDER BY due, rowid LIMIT 1";
+        let found = self.maybe(sql, params![kind, now_ms()], |row| {
+            Ok((Chore { id: row.get(0)?, tries: row.get(1)?, body: row.get(2)? }, row.get::<i64>(3)?))
+        })?;
+        let Some((chore, due)) = found else { return Ok(None) };
+        let take = "UPDATE chores SET due = ?1 WHERE id = ?2 AND due = ?3";
+        let is_ours = !self.is_shared() || self.0.execute(take, params![from_now_ms(ONE_TRY), &chore.id, due])? == 1;
+        Ok(is_ours.then_some(chore))
     }
 
     /// Puts it off by `again_in`, or else removes it.
     pub fn end_try(&self, id: &str, again_in: Option<Duration>) -> Result<()> {
         match again_in {
             Some(wait) => {
-                let due = Timestamp::now().as_millisecond() + wait.as_millis() as i64;
-                self.0.execute("UPDATE chores SET due = ?, tries = tries + 1 WHERE id = ?", params![due, id])?
+                self.run("UPDATE chores SET due = ?1, tries = tries + 1 WHERE id = ?2", params![from_now_ms(wait), id])
             }
-            None => self.0.execute("DELETE FROM chores WHERE id = ?", [id])?,
-        };
-        Ok(())
+            None => self.run("DELETE FROM chores WHERE id = ?1", params![id]),
+        }
+    }
+
+    /// The Connect sessions that nobody has finished yet: the body of each one's chore, by its id.
+    pub fn open_sessions(&self) -> Result<HashMap<String, String>> {
+        let sql = "SELECT id, body FROM chores WHERE kind = ?1";
+        Ok(self.all(sql, params![CONNECT], |row| Ok((row.get(0)?, row.get(1)?)))?.into_iter().collect())
     }
 }

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::params;
 
 use super::Store;
+use super::value::params;
 
 pub const WORKSPACE: &str = "workspace";
 pub const CREDENTIAL: &str = "credential";
@@ -41,63 +41,62 @@ pub struct Versions {
 
 impl Store {
     pub fn versions(&self) -> Result<Versions> {
-        let mut select = self.0.prepare_cached("SELECT authority, approvals FROM versions")?;
-        Ok(select.query_row([], |row| Ok(Versions { authority: row.get(0)?, approvals: row.get(1)? }))?)
+        self.one("SELECT authority, approvals FROM versions", &[], |row| {
+            Ok(Versions { authority: row.get(0)?, approvals: row.get(1)? })
+        })
     }
 
     /// What has changed after `version`, and the version that this brings one to.
     pub fn definitions_after(&self, version: i64) -> Result<(Vec<Definition>, i64)> {
-        let mut select = self.0.prepare_cached(
-            "SELECT kind, id, spec, sealed, version FROM definitions WHERE version > ? ORDER BY version",
-        )?;
-        let (mut rows, mut found, mut reached) = (select.query([version])?, Vec::new(), version);
-        while let Some(row) = rows.next()? {
-            found.push(Definition { kind: row.get(0)?, id: row.get(1)?, spec: row.get(2)?, sealed: row.get(3)? });
+        let sql = "SELECT kind, id, spec, sealed, version FROM definitions WHERE version > ?1 ORDER BY version";
+        let mut reached = version;
+        let found = self.all(sql, params![version], |row| {
             reached = row.get(4)?;
-        }
+            Ok(Definition { kind: row.get(0)?, id: row.get(1)?, spec: row.get(2)?, sealed: row.get(3)? })
+        })?;
         Ok((found, reached))
     }
 
     /// Inside a transaction.
     pub fn define(&self, definition: &Definition) -> Result<()> {
         let Definition { kind, id, spec, sealed } = definition;
-        self.0.execute("UPDATE versions SET authority = authority + 1", [])?;
-        self.0.execute(
-            "INSERT OR REPLACE INTO definitions (kind, id, version, spec, sealed) SELECT ?, ?, authority, ?, ? FROM versions",
-            params![kind, id, spec, sealed],
+        self.run("UPDATE versions SET authority = authority + 1", &[])?;
+        self.run(
+            "INSERT INTO definitions (kind, id, version, spec, sealed) VALUES (?1, ?2, (SELECT authority FROM versions), ?3, ?4)
+             ON CONFLICT (kind, id) DO UPDATE SET version = excluded.version, spec = excluded.spec, sealed = excluded.sealed",
+            params![kind, id, spec.as_ref(), sealed.as_ref()],
         )?;
         if kind == CREDENTIAL && spec.is_none() {
-            self.0.execute("DELETE FROM credential_health WHERE reference = ?", [id])?;
-            self.0.execute("DELETE FROM keys WHERE instr(name, ?) = 1", [format!("credential/{id}/")])?;
+            self.run("DELETE FROM credential_health WHERE reference = ?1", params![id])?;
+            self.run("DELETE FROM keys WHERE instr(name, ?1) = 1", params![format!("credential/{id}/")])?;
         }
         Ok(())
     }
 
     pub fn add_command(&self, id: &str, workspace: &str, expires: i64) -> Result<()> {
-        self.0.execute(
-            "INSERT OR REPLACE INTO commands (id, workspace, expires) VALUES (?, ?, ?)",
+        self.run(
+            "INSERT INTO commands (id, workspace, expires) VALUES (?1, ?2, ?3)
+             ON CONFLICT (id, workspace) DO UPDATE SET expires = excluded.expires",
             params![id, workspace, expires],
-        )?;
-        Ok(())
+        )
     }
 
     /// The workspaces in which a command of this id was started or has made a call.
     pub fn workspaces_of_command(&self, id: &str) -> Result<Vec<String>> {
-        let mut select = self.0.prepare_cached(
-            "SELECT workspace FROM commands WHERE id = ?1 UNION SELECT workspace FROM entries WHERE command = ?1 AND workspace NOTNULL",
-        )?;
-        Ok(select.query_map([id], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        let sql = "SELECT workspace FROM commands WHERE id = ?1
+                   UNION SELECT workspace FROM entries WHERE command = ?1 AND workspace NOTNULL ORDER BY 1";
+        self.all(sql, params![id], |row| row.get(0))
     }
 
     /// Drops what is known of commands that no token valid after `cutoff` can belong to.
     pub fn forget_commands(&self, cutoff: Timestamp) -> Result<()> {
         let cutoff = cutoff.as_second();
-        self.0.execute("DELETE FROM ceilings WHERE last_used < ?", [cutoff])?;
-        self.0.execute("DELETE FROM commands WHERE expires < ?", [cutoff])?;
-        self.0.execute(
-            "DELETE FROM definitions WHERE kind = ? AND CAST(spec AS INTEGER) < ?",
+        self.run("DELETE FROM ceilings WHERE last_used < ?1", params![cutoff])?;
+        self.run("DELETE FROM commands WHERE expires < ?1", params![cutoff])?;
+        // Only a revocation's spec is a number, and PostgreSQL may test conditions in any order.
+        self.run(
+            "DELETE FROM definitions WHERE kind = ?1 AND CASE WHEN kind = ?1 THEN CAST(spec AS BIGINT) END < ?2",
             params![REVOCATION, cutoff],
-        )?;
-        Ok(())
+        )
     }
 }

@@ -1,10 +1,14 @@
-//! Writing the append-only log, and the counts kept beside it.
+//! The append-only log, and the ends of its chains.
 
 use anyhow::Result;
-use rusqlite::{OptionalExtension, Row, params};
 
 use super::Store;
-use crate::model::record::CeilingKey;
+use super::value::{Row, Value, params};
+
+/// Holds the changes of authority. Every process writes to it, and it is never pruned.
+pub const SHARED_CHAIN: i64 = 0;
+
+const COLUMNS: &str = "chain, position, kind, id, time, workspace, command, actor, body, mac, seq";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Entry<'a> {
@@ -33,83 +37,99 @@ pub struct ChainHead {
 /// Those that write belong inside a transaction.
 impl Store {
     pub fn next_chain_id(&self) -> Result<i64> {
-        self.0.execute("INSERT INTO chains (length, head, seal) VALUES (0, x'', x'')", [])?;
-        Ok(self.0.last_insert_rowid())
+        self.one("UPDATE versions SET chains = chains + 1 RETURNING chains", &[], |row| row.get(0))
     }
 
     pub fn chain_head(&self, id: i64) -> Result<Option<ChainHead>> {
-        Ok(self.0.query_row("SELECT id, length, head, seal FROM chains WHERE id = ?", [id], read_head).optional()?)
+        self.maybe("SELECT id, length, head, seal FROM chains WHERE id = ?1", params![id], read_head)
+    }
+
+    pub fn chain_heads(&self) -> Result<Vec<ChainHead>> {
+        self.all("SELECT id, length, head, seal FROM chains ORDER BY id", &[], read_head)
+    }
+
+    /// The last entry that has been pruned from a chain.
+    pub fn chain_start(&self, id: i64) -> Result<Option<ChainHead>> {
+        self.maybe("SELECT id, length, head, seal FROM chain_starts WHERE id = ?1", params![id], read_head)
+    }
+
+    pub fn chain_starts(&self) -> Result<Vec<ChainHead>> {
+        self.all("SELECT id, length, head, seal FROM chain_starts", &[], read_head)
     }
 
     pub fn save_head(&self, head: &ChainHead) -> Result<()> {
-        let mut save =
-            self.0.prepare_cached("INSERT OR REPLACE INTO chains (id, length, head, seal) VALUES (?, ?, ?, ?)")?;
-        save.execute(params![head.id, head.length, head.head, head.seal])?;
-        Ok(())
+        self.save_end("chains", head)
+    }
+
+    /// Never goes back, even when the newest entries have been pruned: those had been tallied.
+    pub fn last_seq(&self) -> Result<i64> {
+        self.one("SELECT seq, (SELECT max(seq) FROM entries) FROM tallied", &[], |row| {
+            Ok(row.get::<i64>(0)?.max(row.get::<Option<i64>>(1)?.unwrap_or(0)))
+        })
     }
 
     /// Each with its keyed hash.
     pub fn add_entries<'a>(&self, entries: impl IntoIterator<Item = (Entry<'a>, &'a [u8])>) -> Result<()> {
-        let mut insert = self.0.prepare_cached(
-            "INSERT INTO entries (chain, position, kind, id, time, workspace, command, actor, body, mac)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        )?;
-        for (Entry { chain, position, kind, id, time, workspace, command, actor, body }, mac) in entries {
-            insert.execute(params![chain, position, kind, id, time, workspace, command, actor, body, mac])?;
+        const WIDTH: usize = 11;
+        let entries = entries.into_iter().zip(self.last_seq()? + 1..);
+        let mut values = Vec::<Value>::with_capacity(WIDTH * entries.size_hint().0);
+        for ((Entry { chain, position, kind, id, time, workspace, command, actor, body }, mac), seq) in entries {
+            values
+                .extend_from_slice(params![chain, position, kind, id, time, workspace, command, actor, body, mac, seq]);
         }
-        Ok(())
+        self.0.insert(&format!("entries ({COLUMNS})"), "", WIDTH, &values)
     }
 
-    /// `ceiling` is workspace, command and grant.
-    pub fn count_calls(&self, ceiling: [&str; 3], calls: i64) -> Result<()> {
-        let mut count = self.0.prepare_cached(
-            "INSERT INTO ceilings (workspace, command, grant_id, used, last_used) VALUES (?, ?, ?, ?, unixepoch())
-             ON CONFLICT DO UPDATE SET used = used + excluded.used, last_used = excluded.last_used",
-        )?;
-        count.execute(params![ceiling[0], ceiling[1], ceiling[2], calls])?;
-        Ok(())
+    /// Visits every entry, and its keyed hash, in the order written.
+    pub fn each_entry(&self, mut visit: impl FnMut(Entry<'_>, &[u8])) -> Result<()> {
+        self.0.query(&format!("SELECT {COLUMNS} FROM entries ORDER BY seq"), &[], &mut |row| {
+            visit(read_entry(row)?, row.get(9)?);
+            Ok(())
+        })
     }
 
-    /// Each ceiling's calls so far, and the second of its last.
-    pub fn ceilings(&self) -> Result<Vec<(CeilingKey, i64, i64)>> {
-        let mut select = self.0.prepare("SELECT workspace, command, grant_id, used, last_used FROM ceilings")?;
-        let rows = select.query_map([], |row| {
-            Ok((
-                CeilingKey { workspace: row.get(0)?, command: row.get(1)?, grant: row.get(2)? },
-                row.get(3)?,
-                row.get(4)?,
-            ))
-        })?;
-        Ok(rows.collect::<Result<_, _>>()?)
+    /// Visits the oldest entries that could be pruned, each with its keyed hash and its `seq`.
+    pub fn oldest_entries(&self, limit: usize, mut visit: impl FnMut(Entry<'_>, &[u8], i64)) -> Result<()> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM entries WHERE seq > (SELECT pruned FROM tallied) AND seq <= (SELECT seq FROM tallied)
+             AND chain != ?1 ORDER BY seq LIMIT ?2"
+        );
+        self.0.query(&sql, params![SHARED_CHAIN, limit], &mut |row| {
+            visit(read_entry(row)?, row.get(9)?, row.get(10)?);
+            Ok(())
+        })
     }
 
-    /// Visits every entry in the order written, and gives the chains' heads as of the same moment.
-    pub fn each_entry(&mut self, mut visit: impl FnMut(Entry<'_>, &[u8])) -> Result<Vec<ChainHead>> {
-        let transaction = self.0.transaction()?;
-        let mut select = transaction.prepare(
-            "SELECT chain, position, kind, id, time, workspace, command, actor, body, mac FROM entries ORDER BY seq",
-        )?;
-        let mut rows = select.query([])?;
-        while let Some(row) = rows.next()? {
-            let text = |column| anyhow::Ok(row.get_ref(column)?.as_str_or_null()?);
-            let entry = Entry {
-                chain: row.get(0)?,
-                position: row.get(1)?,
-                kind: text(2)?.unwrap_or_default(),
-                id: text(3)?.unwrap_or_default(),
-                time: row.get(4)?,
-                workspace: text(5)?,
-                command: text(6)?,
-                actor: text(7)?,
-                body: text(8)?.unwrap_or_default(),
-            };
-            visit(entry, row.get_ref(9)?.as_blob()?);
-        }
-        let mut select = transaction.prepare("SELECT id, length, head, seal FROM chains ORDER BY id")?;
-        Ok(select.query_map([], read_head)?.collect::<Result<_, _>>()?)
+    /// Removes the calls' entries up to `seq`, after which their chains begin at `starts`.
+    pub fn prune_entries(&self, seq: i64, starts: &[ChainHead]) -> Result<()> {
+        let sql = "DELETE FROM entries WHERE seq > (SELECT pruned FROM tallied) AND seq <= ?1 AND chain != ?2";
+        self.run(sql, params![seq, SHARED_CHAIN])?;
+        self.run("DELETE FROM command_tallies WHERE seq <= ?1", params![seq])?;
+        self.run("UPDATE tallied SET pruned = ?1", params![seq])?;
+        starts.iter().try_for_each(|start| self.save_end("chain_starts", start))
+    }
+
+    fn save_end(&self, table: &str, ChainHead { id, length, head, seal }: &ChainHead) -> Result<()> {
+        let replace =
+            "ON CONFLICT (id) DO UPDATE SET length = excluded.length, head = excluded.head, seal = excluded.seal";
+        self.0.insert(table, replace, 4, params![*id, *length, head, seal])
     }
 }
 
-fn read_head(row: &Row<'_>) -> rusqlite::Result<ChainHead> {
+fn read_entry(row: Row<'_>) -> Result<Entry<'_>> {
+    Ok(Entry {
+        chain: row.get(0)?,
+        position: row.get(1)?,
+        kind: row.get(2)?,
+        id: row.get(3)?,
+        time: row.get(4)?,
+        workspace: row.get(5)?,
+        command: row.get(6)?,
+        actor: row.get(7)?,
+        body: row.get(8)?,
+    })
+}
+
+fn read_head(row: Row) -> Result<ChainHead> {
     Ok(ChainHead { id: row.get(0)?, length: row.get(1)?, head: row.get(2)?, seal: row.get(3)? })
 }

@@ -1,9 +1,9 @@
 //! What was last learnt about each credential, so that every process can report it.
 
 use anyhow::Result;
-use rusqlite::{OptionalExtension, params};
 
 use super::Store;
+use super::value::params;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Health {
@@ -17,24 +17,19 @@ pub struct Health {
 
 impl Store {
     pub fn health(&self, reference: &str, version: &[u8]) -> Result<Health> {
-        let mut select = self.0.prepare_cached(
-            "SELECT unresolved, failed_check, scopes FROM credential_health WHERE reference = ? AND version = ?",
-        )?;
-        let health = select.query_row(params![reference, version], |row| {
+        let sql =
+            "SELECT unresolved, failed_check, scopes FROM credential_health WHERE reference = ?1 AND version = ?2";
+        let health = self.maybe(sql, params![reference, version], |row| {
             let scopes =
-                row.get::<_, Option<String>>(2)?.map(|scopes| scopes.split_whitespace().map(String::from).collect());
+                row.get::<Option<&str>>(2)?.map(|scopes| scopes.split_whitespace().map(String::from).collect());
             Ok(Health { unresolved: row.get(0)?, failed_check: row.get(1)?, scopes })
-        });
-        Ok(health.optional()?.unwrap_or_default())
+        })?;
+        Ok(health.unwrap_or_default())
     }
 
     /// Drops what is known of a credential's other definitions than `version`.
     pub fn keep_health(&self, reference: &str, version: &[u8]) -> Result<()> {
-        self.0.execute(
-            "DELETE FROM credential_health WHERE reference = ? AND version != ?",
-            params![reference, version],
-        )?;
-        Ok(())
+        self.run("DELETE FROM credential_health WHERE reference = ?1 AND version != ?2", params![reference, version])
     }
 
     /// Writes only if `change` changes something.
@@ -43,8 +38,9 @@ impl Store {
         let mut after = before.clone();
         change(&mut after);
         if after != before {
-            self.0.execute(
-                "INSERT OR REPLACE INTO credential_health (reference, version, unresolved, failed_check, scopes) VALUES (?, ?, ?, ?, ?)",
+            self.run(
+                "INSERT INTO credential_health VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (reference, version) DO UPDATE SET
+                 unresolved = excluded.unresolved, failed_check = excluded.failed_check, scopes = excluded.scopes",
                 params![reference, version, after.unresolved, after.failed_check, after.scopes.map(|scopes| scopes.join(" "))],
             )?;
         }

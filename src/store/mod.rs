@@ -1,86 +1,181 @@
-//! What must outlive the process, in SQLite.
+//! What must outlive the process, in SQLite or PostgreSQL.
 
 mod activity;
 mod approvals;
 mod calls;
+mod ceilings;
 mod chores;
+mod copy;
 mod definitions;
+mod engine;
 mod entries;
+mod fleet;
 mod health;
-mod migrations;
+mod postgres;
+mod rates;
 mod sealing;
-mod sessions;
+mod sqlite;
 mod suggestions;
 mod tallies;
+#[cfg(test)]
+mod tests;
+mod value;
 
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::fmt;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 pub use self::activity::{ActivityFilter, CallTally, CommandTally, ToolTally};
 pub use self::approvals::ApprovalFilter;
 pub use self::calls::CallFilter;
 pub use self::chores::{CONNECT, Chore, WEBHOOK};
 pub use self::definitions::{CREDENTIAL, Definition, PINS, REVOCATION, WORKSPACE};
-pub use self::entries::{ChainHead, Entry};
+use self::engine::{Engine, EngineError, Transaction, pending_steps};
+pub use self::entries::{ChainHead, Entry, SHARED_CHAIN};
 pub use self::health::Health;
+use self::postgres::{Postgres, Server};
 pub use self::sealing::MasterKey;
+use self::sqlite::Sqlite;
+use self::value::{Row, Value};
+use crate::secret::Secret;
 
-/// How long to wait for another process's write before the store counts as down.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a server may take over one answer before the store counts as down.
+const USUAL_PATIENCE: Duration = Duration::from_secs(5);
+const LONG_PATIENCE: Duration = Duration::from_secs(120);
 
-/// One connection. Its calls block, so they never run on a thread that serves guests.
-pub struct Store(Connection);
+#[derive(Clone)]
+pub enum Location {
+    File(PathBuf),
+    Server(Arc<Server>),
+}
 
-impl Store {
-    pub fn open(path: &Path) -> Result<Self> {
-        let open = || -> Result<Self> {
-            // SQLite would create it readable by all, and gives its side files the same mode.
-            // Only a new file is opened here: closing a descriptor drops this process's locks on the file.
-            match std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(path) {
-                Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
-                _ => {}
-            }
-            let mut connection = Connection::open(path)?;
-            connection.busy_timeout(BUSY_TIMEOUT)?;
-            // Larger pages mean fewer system calls for the same records.
-            connection
-                .execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
-            // What is erased is overwritten.
-            connection.execute_batch("PRAGMA secure_delete = ON")?;
-            migrations::apply(&mut connection)?;
-            Ok(Self(connection))
-        };
-        open().with_context(|| format!("cannot open {}", path.display()))
+impl Location {
+    pub fn of_server(url: &Secret) -> Result<Self> {
+        Ok(Self::Server(Server::parse(url)?.into()))
     }
 
-    /// All of `work` or none, with other writers shut out. It is on disk when this returns.
+    /// A server is taken to be there until it is asked.
+    pub fn exists(&self) -> bool {
+        !matches!(self, Self::File(path) if !path.exists())
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Server(_) => f.write_str("the database that `database` names"),
+        }
+    }
+}
+
+/// One connection. Its calls block, so they never run on a thread that serves guests.
+pub struct Store(Box<dyn Engine>);
+
+impl Store {
+    /// For work that calls wait on.
+    pub fn open(location: &Location) -> Result<Self> {
+        Self::open_with(location, USUAL_PATIENCE)
+    }
+
+    /// For work that may have to go through all the records.
+    pub fn open_patient(location: &Location) -> Result<Self> {
+        Self::open_with(location, LONG_PATIENCE)
+    }
+
+    fn open_with(location: &Location, patience: Duration) -> Result<Self> {
+        let open = || -> Result<Self> {
+            let store = Self(match location {
+                Location::File(path) => Box::new(Sqlite::open(path)?),
+                Location::Server(server) => Box::new(Postgres::new(server.clone(), patience)),
+            });
+            if !pending_steps(&*store.0)?.is_empty() {
+                // Asked again under the write lock, since another process may be starting too.
+                store.transact(|Self(engine)| {
+                    pending_steps(&**engine)?.into_iter().try_for_each(|(step, taken)| engine.take_step(step, taken))
+                })?;
+            }
+            Ok(store)
+        };
+        open().with_context(|| format!("cannot open {location}"))
+    }
+
+    /// Whether other gateways may be serving the same tokens from it.
+    pub fn is_shared(&self) -> bool {
+        self.0.is_shared()
+    }
+
+    /// All of `work` or none, with other writers shut out. It is on disk when this returns. After a failure it may be
+    /// on disk all the same, since a server's last answer can be lost.
     pub fn transact<T, E: From<anyhow::Error>>(&self, work: impl FnOnce(&Self) -> Result<T, E>) -> Result<T, E> {
-        let transaction =
-            Transaction::new_unchecked(&self.0, TransactionBehavior::Immediate).map_err(anyhow::Error::from)?;
+        self.within(Transaction::Write, work)
+    }
+
+    /// All that `work` reads is of one moment.
+    pub fn snapshot<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        self.within(Transaction::Snapshot, work)
+    }
+
+    fn within<T, E: From<anyhow::Error>>(
+        &self,
+        transaction: Transaction,
+        work: impl FnOnce(&Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        struct Unfinished<'a>(&'a dyn Engine);
+        impl Drop for Unfinished<'_> {
+            fn drop(&mut self) {
+                self.0.roll_back();
+            }
+        }
+        self.0.begin(transaction)?;
+        let _unfinished = Unfinished(&*self.0);
         let result = work(self)?;
-        transaction.commit().map_err(anyhow::Error::from)?;
+        self.0.commit()?;
         Ok(result)
     }
 
+    fn run(&self, sql: &str, params: &[Value]) -> Result<()> {
+        self.0.execute(sql, params).map(drop)
+    }
+
+    fn all<T>(&self, sql: &str, params: &[Value], mut read: impl FnMut(Row) -> Result<T>) -> Result<Vec<T>> {
+        let mut found = Vec::new();
+        self.0.query(sql, params, &mut |row| read(row).map(|item| found.push(item)))?;
+        Ok(found)
+    }
+
+    fn maybe<T>(&self, sql: &str, params: &[Value], read: impl FnMut(Row) -> Result<T>) -> Result<Option<T>> {
+        Ok(self.all(sql, params, read)?.pop())
+    }
+
+    fn one<T>(&self, sql: &str, params: &[Value], read: impl FnMut(Row) -> Result<T>) -> Result<T> {
+        self.maybe(sql, params, read)?.context("a row of the store is missing")
+    }
+
     /// The rows of a query whose one column is JSON.
-    fn bodies<T: serde::de::DeserializeOwned>(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<T>> {
-        let mut select = self.0.prepare_cached(sql)?;
-        select.query_and_then(params, |row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?))?.collect()
+    fn bodies<T: serde::de::DeserializeOwned>(&self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
+        self.all(sql, params, |row| Ok(serde_json::from_str(row.get(0)?)?))
+    }
+
+    /// Advice for SQLite's planner, which has no statistics to go by.
+    fn hint<'a>(&self, hint: &'a str) -> &'a str {
+        if self.is_shared() { "" } else { hint }
     }
 }
 
 /// A connection for async code to share.
 #[derive(Clone)]
-pub struct Db(Arc<Mutex<Store>>);
+pub struct Db {
+    store: Arc<Mutex<Store>>,
+    pub is_shared: bool,
+}
 
 impl Db {
     pub fn new(store: Store) -> Self {
-        Self(Arc::new(Mutex::new(store)))
+        Self { is_shared: store.is_shared(), store: Arc::new(Mutex::new(store)) }
     }
 
     /// Runs `work` on a thread that may block, to its end even if the caller has gone.
@@ -93,10 +188,18 @@ impl Db {
     }
 
     pub fn blocking<T>(&self, work: impl FnOnce(&mut Store) -> T) -> T {
-        work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        work(&mut self.store.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
 pub fn is_store_error(error: &anyhow::Error) -> bool {
-    error.is::<rusqlite::Error>()
+    error.is::<rusqlite::Error>() || error.is::<EngineError>()
+}
+
+fn now_ms() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+fn from_now_ms(wait: Duration) -> i64 {
+    now_ms().saturating_add(wait.as_millis() as i64)
 }

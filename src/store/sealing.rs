@@ -5,10 +5,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305, XNonce};
-use rusqlite::OptionalExtension;
 use secrecy::zeroize::Zeroizing;
 
 use super::Store;
+use super::value::{Row, params};
 use crate::secret::Secret;
 
 const NONCE_BYTES: usize = 24;
@@ -44,54 +44,62 @@ impl Store {
     /// Inside a transaction: seals everything anew under `new`, and gives how many values that was.
     pub fn reseal(&self, old: &MasterKey, new: &MasterKey) -> Result<usize> {
         let tables = [
-            ("keys", "'key/' || name"),
-            ("definitions", "kind || '/' || id || '/' || spec"),
-            ("held", "'held/' || id"),
+            ("keys", "name", "'key/' || name"),
+            ("definitions", "id", "kind || '/' || id || '/' || spec"),
+            ("held", "id", "'held/' || id"),
         ];
         let mut count = 0;
-        for (table, context) in tables {
-            let mut select = self.0.prepare(&format!("SELECT rowid, {context} FROM {table} WHERE sealed NOTNULL"))?;
-            let rows: Vec<(i64, String)> = select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
-            for (row, context) in rows {
-                let sealed: Vec<u8> =
-                    self.0
-                        .query_row(&format!("SELECT sealed FROM {table} WHERE rowid = ?"), [row], |row| row.get(0))?;
-                let resealed = new.seal(&context, &old.open(&context, &sealed)?)?;
-                count += self.0.execute(&format!("UPDATE {table} SET sealed = ? WHERE rowid = ?"), (resealed, row))?;
+        for (table, key, context) in tables {
+            let sealed_rows = format!("SELECT {key}, {context} FROM {table} WHERE sealed NOTNULL");
+            let this_row = format!("{key} = ?1 AND {context} = ?2");
+            for (id, context) in
+                self.all(&sealed_rows, &[], |row| Ok((row.get::<String>(0)?, row.get::<String>(1)?)))?
+            {
+                let reseal = |row: Row| new.seal(&context, &old.open(&context, row.get(0)?)?);
+                let resealed =
+                    self.one(&format!("SELECT sealed FROM {table} WHERE {this_row}"), params![&id, &context], reseal)?;
+                count += self.0.execute(
+                    &format!("UPDATE {table} SET sealed = ?3 WHERE {this_row}"),
+                    params![id, context, &resealed],
+                )?;
             }
         }
         Ok(count)
     }
 
-    /// Leaves no older copy of a page in the write-ahead log.
+    /// Whatever writes to a store makes a key first.
+    pub fn has_been_used(&self) -> Result<bool> {
+        Ok(self.maybe("SELECT name FROM keys LIMIT 1", &[], |_| Ok(()))?.is_some())
+    }
+
     pub fn forget_old_pages(&self) -> Result<()> {
-        Ok(self.0.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+        self.0.forget_old_pages()
     }
 
     /// A secret that the gateway came by itself, such as a rotated refresh token.
     pub fn kept_secret(&self, name: &str, master: &MasterKey) -> Result<Option<Secret>> {
-        let sealed = self.0.query_row("SELECT sealed FROM keys WHERE name = ?", [name], |row| row.get::<_, Vec<u8>>(0));
-        let open =
-            |sealed: Vec<u8>| Ok(Secret::new(std::str::from_utf8(&master.open(&format!("key/{name}"), &sealed)?)?));
-        sealed.optional()?.map(open).transpose()
+        self.unseal(name, master)?.map(|bytes| Ok(Secret::new(str::from_utf8(&bytes)?))).transpose()
     }
 
     /// A name that starts with `credential/REFERENCE/` is erased with that credential.
     pub fn keep_secret(&self, name: &str, secret: &Secret, master: &MasterKey) -> Result<()> {
         let sealed = master.seal(&format!("key/{name}"), secret.expose().as_bytes())?;
-        self.0.execute("INSERT OR REPLACE INTO keys (name, sealed) VALUES (?, ?)", (name, sealed))?;
-        Ok(())
+        self.0.insert("keys", "ON CONFLICT (name) DO UPDATE SET sealed = excluded.sealed", 2, params![name, &sealed])
     }
 
     /// The key called `name`, made at first use. Keeping it under the master key lets that be replaced.
     pub fn key(&self, name: &str, master: &MasterKey) -> Result<Zeroizing<Vec<u8>>> {
-        let context = format!("key/{name}");
-        let read =
-            || self.0.query_row("SELECT sealed FROM keys WHERE name = ?", [name], |row| row.get::<_, Vec<u8>>(0));
-        if read().optional()?.is_none() {
-            let sealed = master.seal(&context, &rand::random::<[u8; 32]>())?;
-            self.0.execute("INSERT OR IGNORE INTO keys (name, sealed) VALUES (?, ?)", (name, sealed))?;
+        if let Some(key) = self.unseal(name, master)? {
+            return Ok(key);
         }
-        master.open(&context, &read()?)
+        let sealed = master.seal(&format!("key/{name}"), &rand::random::<[u8; 32]>())?;
+        self.0.insert("keys", "ON CONFLICT DO NOTHING", 2, params![name, &sealed])?;
+        self.unseal(name, master)?.context("a key of the store is missing")
+    }
+
+    fn unseal(&self, name: &str, master: &MasterKey) -> Result<Option<Zeroizing<Vec<u8>>>> {
+        let sealed: Option<Vec<u8>> =
+            self.maybe("SELECT sealed FROM keys WHERE name = ?1", params![name], |row| row.get(0))?;
+        sealed.map(|sealed| master.open(&format!("key/{name}"), &sealed)).transpose()
     }
 }

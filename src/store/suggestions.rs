@@ -1,14 +1,14 @@
 //! Suggestions.
 
 use anyhow::Result;
-use rusqlite::params;
 
 use super::Store;
+use super::value::{Conditions, params};
 use crate::model::suggestion::{Suggestion, SuggestionState};
 
 impl Store {
     pub fn suggestion(&self, id: &str) -> Result<Option<Suggestion>> {
-        Ok(self.bodies("SELECT body FROM suggestions WHERE id = ?", [id])?.pop())
+        Ok(self.bodies("SELECT body FROM suggestions WHERE id = ?1", params![id])?.pop())
     }
 
     pub fn suggestions(
@@ -18,26 +18,27 @@ impl Store {
         after: &str,
         limit: usize,
     ) -> Result<Vec<Suggestion>> {
+        let mut wanted =
+            Conditions::default().and("workspace = ?", workspace).and("state = ?", state.map(SuggestionState::as_str));
+        let (after, limit, conditions) = (wanted.param(after), wanted.param(limit), &wanted.sql);
         self.bodies(
-            "SELECT body FROM suggestions WHERE id > ?1 AND (?2 ISNULL OR workspace = ?2) AND (?3 ISNULL OR state = ?3) ORDER BY id LIMIT ?4",
-            params![after, workspace, state.map(SuggestionState::as_str), limit as i64],
+            &format!("SELECT body FROM suggestions WHERE id > {after}{conditions} ORDER BY id LIMIT {limit}"),
+            &wanted.params,
         )
     }
 
     pub fn suggestions_for(&self, workspace: &str) -> Result<Vec<Suggestion>> {
-        self.bodies("SELECT body FROM suggestions WHERE workspace = ? ORDER BY id", [workspace])
+        self.suggestions(Some(workspace), None, "", usize::MAX)
     }
 
     pub fn withdraw_suggestion(&self, id: &str) -> Result<()> {
-        self.0.execute("DELETE FROM suggestions WHERE id = ? AND state = 'open'", [id])?;
-        Ok(())
+        self.run("DELETE FROM suggestions WHERE id = ?1 AND state = 'open'", params![id])
     }
 
     pub fn save_suggestion(&self, suggestion: &Suggestion) -> Result<()> {
-        self.0.execute(
-            "INSERT OR REPLACE INTO suggestions (id, workspace, state, body) VALUES (?, ?, ?, ?)",
-            params![suggestion.id, suggestion.workspace, suggestion.state.as_str(), serde_json::to_string(suggestion)?],
-        )?;
-        Ok(())
+        self.run(
+            "INSERT INTO suggestions VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) DO UPDATE SET state = excluded.state, body = excluded.body",
+            params![&suggestion.id, &suggestion.workspace, suggestion.state.as_str(), serde_json::to_string(suggestion)?],
+        )
     }
 }

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::params;
 use serde::Deserialize;
 
 use super::Store;
+use super::value::params;
 use crate::model::activity::{Band, Ending, Period};
 
 /// Few enough that the write lock is held for a moment only.
@@ -64,7 +64,7 @@ impl Store {
         let to = last.min(from + ENTRIES_AT_ONCE);
         let sums = self.sum_entries(from, to)?;
         self.transact(|store| {
-            if store.0.execute("UPDATE tallied SET seq = ? WHERE seq = ?", [to, from])? == 1 {
+            if store.0.execute("UPDATE tallied SET seq = ?1 WHERE seq = ?2", params![to, from])? == 1 {
                 store.save_calls(&sums)?;
                 store.save_commands(&sums)?;
             }
@@ -73,20 +73,21 @@ impl Store {
     }
 
     fn tallied(&self) -> Result<i64> {
-        Ok(self.0.query_row("SELECT seq FROM tallied", [], |row| row.get(0))?)
+        self.one("SELECT seq FROM tallied", &[], |row| row.get(0))
     }
 
     fn sum_entries(&self, from: i64, to: i64) -> Result<Sums> {
-        let mut select = self.0.prepare_cached(
-            "SELECT seq, time, workspace, command, kind, body FROM entries NOT INDEXED
-             WHERE seq > ? AND seq <= ? AND kind IN ('call', 'open', 'close') ORDER BY seq",
-        )?;
-        let (mut rows, mut sums) = (select.query([from, to])?, Sums::default());
-        while let Some(row) = rows.next()? {
-            let text = |column| anyhow::Ok(row.get_ref(column)?.as_str_or_null()?.unwrap_or_default());
+        let sql = format!(
+            "SELECT seq, time, workspace, command, kind, body FROM entries {}
+             WHERE seq > ?1 AND seq <= ?2 AND kind IN ('call', 'open', 'close') ORDER BY seq",
+            self.hint("NOT INDEXED")
+        );
+        let mut sums = Sums::default();
+        self.0.query(&sql, params![from, to], &mut |row| {
+            let text = |column| row.get::<Option<&str>>(column).map(Option::unwrap_or_default);
             let place = Place { seq: row.get(0)?, time: row.get(1)?, workspace: text(2)?, command: text(3)? };
             // An entry that was tampered with is for `audit verify` to report.
-            let Ok(record) = serde_json::from_str::<Counted>(text(5)?) else { continue };
+            let Ok(record) = serde_json::from_str::<Counted>(text(5)?) else { return Ok(()) };
             // An opened call counts as unknown until its closing entry takes that back.
             match text(4)? {
                 "open" => sums.add(&place, &record, Ending::Unknown, record.count),
@@ -98,15 +99,13 @@ impl Store {
                     sums.note_tool(&place, &record);
                 }
             }
-        }
+            Ok(())
+        })?;
         Ok(sums)
     }
 
     fn save_calls(&self, sums: &Sums) -> Result<()> {
-        let mut add = self.0.prepare_cached(
-            "INSERT INTO call_tallies VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET calls = calls + excluded.calls",
-        )?;
-        let mut forget = self.0.prepare_cached("DELETE FROM call_tallies WHERE step = ? AND bar < ?")?;
+        let add = "ON CONFLICT (step, bar, workspace, connector, ending, band) DO UPDATE SET calls = call_tallies.calls + excluded.calls";
         for period in Period::ALL {
             let (first, mut bars) = (period.first_bar(Timestamp::now()), HashMap::<_, i64>::new());
             for ((fine_bar, workspace, connector, ending, band), calls) in &sums.calls {
@@ -116,33 +115,63 @@ impl Store {
                     *bars.entry((bar, workspace, connector, ending, band)).or_default() += calls;
                 }
             }
+            let mut values = Vec::new();
             for ((bar, workspace, connector, ending, band), calls) in bars.into_iter().filter(|(_, calls)| *calls != 0)
             {
-                add.execute(params![period.step, bar, workspace, connector, ending.as_str(), band.0, calls])?;
+                values.extend_from_slice(params![
+                    period.step,
+                    bar,
+                    workspace,
+                    connector,
+                    ending.as_str(),
+                    band.0,
+                    calls
+                ]);
             }
-            forget.execute([period.step, first])?;
+            self.0.insert("call_tallies", add, 7, &values)?;
+            self.run("DELETE FROM call_tallies WHERE step = ?1 AND bar < ?2", params![period.step, first])?;
         }
         Ok(())
     }
 
     fn save_commands(&self, sums: &Sums) -> Result<()> {
-        let mut add = self.0.prepare_cached(
-            "INSERT INTO command_tallies VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-             calls = calls + excluded.calls, writes = writes + excluded.writes, time = max(time, excluded.time), seq = excluded.seq",
-        )?;
-        for (([command, workspace, connector], ending), CommandSum { calls, writes, time, seq }) in &sums.commands {
-            if *calls != 0 || *writes != 0 {
-                add.execute(params![command, workspace, connector, ending.as_str(), calls, writes, time, seq])?;
+        let greater = |column| {
+            format!(
+                "{column} = CASE WHEN old.{column} > excluded.{column} THEN old.{column} ELSE excluded.{column} END"
+            )
+        };
+        let mut values = Vec::new();
+        for (([command, workspace, connector], ending), &CommandSum { calls, writes, time, seq }) in &sums.commands {
+            if calls != 0 || writes != 0 {
+                values.extend_from_slice(params![
+                    command,
+                    workspace,
+                    connector,
+                    ending.as_str(),
+                    calls,
+                    writes,
+                    time,
+                    seq
+                ]);
             }
         }
-        let mut note = self.0.prepare_cached(
-            "INSERT INTO tool_tallies VALUES (?, ?, ?, ?, ?)
-             ON CONFLICT DO UPDATE SET used = max(used, excluded.used), refused = max(refused, excluded.refused)",
-        )?;
-        for ([workspace, grant, tool], (used, refused)) in &sums.tools {
-            note.execute(params![workspace, grant, tool, used, refused])?;
+        let add = format!(
+            "ON CONFLICT (command, workspace, connector, ending) DO UPDATE SET
+             calls = old.calls + excluded.calls, writes = old.writes + excluded.writes, seq = excluded.seq, {}",
+            greater("time")
+        );
+        self.0.insert("command_tallies AS old", &add, 8, &values)?;
+
+        values.clear();
+        for ([workspace, grant, tool], &(used, refused)) in &sums.tools {
+            values.extend_from_slice(params![workspace, grant, tool, used, refused]);
         }
-        Ok(())
+        let note = format!(
+            "ON CONFLICT (workspace, grant_id, tool) DO UPDATE SET {}, {}",
+            greater("used"),
+            greater("refused")
+        );
+        self.0.insert("tool_tallies AS old", &note, 5, &values)
     }
 }
 

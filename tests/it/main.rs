@@ -27,6 +27,8 @@ mod paging;
 mod proxy;
 mod records;
 mod redirects;
+mod replicas;
+mod retention;
 mod run;
 mod serve;
 mod support;

@@ -4,11 +4,15 @@ mod github_app;
 mod jwt;
 mod oauth2;
 mod rotation;
+mod sharing;
 mod token_answer;
 
 use std::time::{Duration, Instant};
 
+use futures_util::future::Either;
+
 pub(super) use self::jwt::key_material;
+use self::sharing::Shelf;
 use super::injection::{Values, value};
 use super::{Access, Fault};
 use crate::connector::Scheme;
@@ -29,18 +33,24 @@ pub(super) struct Minted {
     pub scopes: Option<Vec<String>>,
 }
 
-/// `None` for a scheme that sends its fields as they are.
+/// `None` for a scheme that sends its fields as they are. `refused` is a token that the upstream no longer takes.
 pub(super) async fn mint(
     access: &Access,
     account: &Account,
     values: &Values,
     narrowing: &[String],
+    refused: Option<Secret>,
 ) -> Result<Option<Minted>, Fault> {
-    match &account.auth.scheme {
-        Scheme::Oauth2(client) => oauth2::mint(access, &account.reference, client, values).await.map(Some),
-        Scheme::GithubApp(app) => github_app::mint(access, app, values, narrowing).await.map(Some),
-        Scheme::Templates | Scheme::Basic { .. } | Scheme::AwsSigv4(_) => Ok(None),
+    let minting = match &account.auth.scheme {
+        Scheme::Oauth2(client) => Either::Left(oauth2::mint(access, &account.reference, client, values)),
+        Scheme::GithubApp(app) => Either::Right(github_app::mint(access, app, values, narrowing)),
+        Scheme::Templates | Scheme::Basic { .. } | Scheme::AwsSigv4(_) => return Ok(None),
+    };
+    let keyring = &access.keyring;
+    if keyring.db.is_shared {
+        return Shelf::new(keyring, account, values, narrowing).get(keyring, refused, minting).await.map(Some);
     }
+    minting.await.map(Some)
 }
 
 impl Minted {

@@ -115,18 +115,3 @@ fn on_terminal(world: &World, args: &[&str]) -> (Process, ChildStdin) {
     let keyboard = terminal.0.stdin.take().unwrap();
     (terminal, keyboard)
 }
-
-/// Runs `work` on `count` threads that start together.
-fn race<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let start = std::sync::Barrier::new(count);
-    let (start, work) = (&start, &work);
-    std::thread::scope(|scope| {
-        let run = |number| {
-            scope.spawn(move || {
-                start.wait();
-                work(number)
-            })
-        };
-        (0..count).map(run).collect::<Vec<_>>().into_iter().map(|thread| thread.join().unwrap()).collect()
-    })
-}

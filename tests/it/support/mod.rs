@@ -2,6 +2,8 @@ mod dns;
 mod gateway;
 mod gitea;
 mod nango;
+mod port;
+mod postgres;
 mod site;
 mod tls;
 mod upstream;
@@ -14,6 +16,8 @@ pub use self::dns::Dns;
 pub use self::gateway::{Answer, Gateway, http};
 pub use self::gitea::Gitea;
 pub use self::nango::FakeNango;
+pub use self::port::free_port;
+pub use self::postgres::{DATABASE_PASSWORD, Postgres};
 pub use self::site::{ADMIN_TOKEN, Output, Process, SIGNING_KEY, Site};
 pub use self::tls::Ca;
 pub use self::upstream::{Reply, Seen, Upstream, Wire};
@@ -47,11 +51,6 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// For a server that cannot be told to use port 0.
-pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
-}
-
 pub fn now() -> i64 {
     jiff::Timestamp::now().as_second()
 }
@@ -59,4 +58,19 @@ pub fn now() -> i64 {
 #[track_caller]
 pub fn assert_holds(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+/// Runs `work` on `count` threads that start together.
+pub fn race<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let start = std::sync::Barrier::new(count);
+    let (start, work) = (&start, &work);
+    std::thread::scope(|scope| {
+        let run = |number| {
+            scope.spawn(move || {
+                start.wait();
+                work(number)
+            })
+        };
+        (0..count).map(run).collect::<Vec<_>>().into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
 }

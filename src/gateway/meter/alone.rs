@@ -1,4 +1,4 @@
-//! Ceilings and rates, counted in memory. The maps are sharded, so commands do not wait for one another.
+//! A lone gateway counts in memory. The maps are sharded, so commands do not wait for one another.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use dashmap::DashMap;
 use jiff::Timestamp;
 
+use super::{Ceiling, rate_limited, used_up};
 use crate::model::notation::Rate;
 use crate::model::record::CeilingKey;
 use crate::model::refusal::Refusal;
-use crate::policy::{Claims, Grant};
-use crate::wire::Code;
+use crate::policy::Grant;
 
-pub(super) struct Meter {
+pub struct Counts {
     ceilings: DashMap<CeilingKey, Count>,
     /// When each grant's recent calls were made, by workspace and grant.
     recent: DashMap<(String, String), VecDeque<Instant>>,
@@ -24,41 +24,38 @@ struct Count {
     last_second: i64,
 }
 
-impl Meter {
+impl Counts {
     pub fn recovered(stored: Vec<(CeilingKey, i64, i64)>) -> Self {
         let counts =
             stored.into_iter().map(|(key, used, last_second)| (key, Count { used: used.max(0) as u64, last_second }));
         Self { ceilings: counts.collect(), recent: DashMap::new() }
     }
 
-    /// Counts a call against its ceiling and its rate, or against neither. Gives the ceiling, if one applies.
-    pub fn admit(
+    pub(super) fn admit(
         &self,
-        claims: &Claims,
+        ceiling: Option<&Ceiling>,
+        workspace: &str,
         grant: &Grant,
-        usual: u64,
         now: Timestamp,
-    ) -> Result<Option<CeilingKey>, Refusal> {
+    ) -> Result<(), Refusal> {
         let take_rate = || match grant.spec.rate {
             Some(rate) => {
-                take(&mut self.recent.entry((claims.ws.clone(), grant.id().into())).or_default(), rate, Instant::now())
+                take(&mut self.recent.entry((workspace.into(), grant.id().into())).or_default(), rate, Instant::now())
                     .map_err(|wait| rate_limited(grant, rate, wait))
             }
             None => Ok(()),
         };
-        let Some((key, ceiling)) = ceiling_of(claims, grant, usual) else { return take_rate().map(|()| None) };
-        let mut count = self.ceilings.entry(key.clone()).or_default();
+        let Some(ceiling @ (key, most)) = ceiling else { return take_rate() };
+        let mut count = self.ceilings.get_mut(key).unwrap_or_else(|| self.ceilings.entry(key.clone()).or_default());
         count.last_second = now.as_second();
-        check_room(&key, count.used, ceiling)?;
-        take_rate()?;
-        count.used += 1;
-        Ok(Some(key))
+        if count.used >= *most {
+            return Err(used_up(ceiling));
+        }
+        take_rate().map(|()| count.used += 1)
     }
 
-    /// Whether the ceiling has room now. Counts nothing.
-    pub fn check(&self, claims: &Claims, grant: &Grant, usual: u64) -> Result<(), Refusal> {
-        let Some((key, ceiling)) = ceiling_of(claims, grant, usual) else { return Ok(()) };
-        check_room(&key, self.ceilings.get(&key).map_or(0, |count| count.used), ceiling)
+    pub(super) fn check(&self, ceiling @ (key, most): &Ceiling) -> Result<(), Refusal> {
+        if self.ceilings.get(key).map_or(0, |count| count.used) < *most { Ok(()) } else { Err(used_up(ceiling)) }
     }
 
     pub fn give_back(&self, key: &CeilingKey) {
@@ -72,23 +69,6 @@ impl Meter {
     }
 }
 
-fn ceiling_of(claims: &Claims, grant: &Grant, usual: u64) -> Option<(CeilingKey, u64)> {
-    let (scope, ceiling) = match grant.max_calls() {
-        Some(own) => (grant.id(), own),
-        None => grant.account().map(|_| ("", claims.max_calls.unwrap_or(usual)))?,
-    };
-    Some((CeilingKey { workspace: claims.ws.clone(), command: claims.cmd.clone(), grant: scope.into() }, ceiling))
-}
-
-fn check_room(key: &CeilingKey, used: u64, ceiling: u64) -> Result<(), Refusal> {
-    if used < ceiling {
-        return Ok(());
-    }
-    let on = if key.grant.is_empty() { String::new() } else { format!(" on `{}`", key.grant) };
-    let hint = "Do not retry. Finish with what you have, and tell the user what is left.";
-    Err(Refusal::new(Code::CallCeiling, format!("this command has used all of its {ceiling} calls{on}"), hint))
-}
-
 /// A sliding window: unlike a bucket, it never lets twice the rate through. On refusal, gives how long to wait.
 fn take(times: &mut VecDeque<Instant>, rate: Rate, now: Instant) -> Result<(), Duration> {
     while times.pop_front_if(|time| now - *time >= rate.window).is_some() {}
@@ -98,15 +78,6 @@ fn take(times: &mut VecDeque<Instant>, rate: Rate, now: Instant) -> Result<(), D
             times.push_back(now);
             Ok(())
         }
-    }
-}
-
-fn rate_limited(grant: &Grant, rate: Rate, wait: Duration) -> Refusal {
-    let wait = Duration::from_secs(wait.as_secs() + 1);
-    let hint = format!("Wait {} s, then try again.", wait.as_secs());
-    Refusal {
-        retry_after: Some(wait),
-        ..Refusal::new(Code::RateLimited, format!("`{}` is limited to {rate}", grant.id()), hint)
     }
 }
 

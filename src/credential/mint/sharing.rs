@@ -1,0 +1,130 @@
+//! One replica mints a token, and the others read it from the store, sealed.
+
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::Minted;
+use crate::credential::injection::Values;
+use crate::credential::{Fault, Keyring};
+use crate::policy::Account;
+use crate::secret::Secret;
+use crate::store::{MasterKey, Store};
+
+/// Longer than minting can take, since a refresh token must not be used twice.
+const TURN: Duration = Duration::from_secs(60);
+/// Time for a refresh token that could not be stored to be offered again.
+const TURN_AFTER_FAILURE: Duration = Duration::from_secs(2);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+#[derive(Serialize, Deserialize)]
+struct Kept {
+    /// A digest of all that it was minted from.
+    source: String,
+    token: String,
+    renew_at: Timestamp,
+    scopes: Option<Vec<String>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Shelf {
+    name: String,
+    source: String,
+    /// One for each credential, whose refresh token every narrowing shares.
+    turn: String,
+    holder: String,
+    master: MasterKey,
+}
+
+enum Found {
+    Token(Minted),
+    OurTurn,
+    Nothing,
+}
+
+impl Shelf {
+    pub fn new(keyring: &Keyring, account: &Account, values: &Values, narrowing: &[String]) -> Self {
+        let mut fields: Vec<_> =
+            values.iter().map(|(key, value)| [key.as_bytes(), value.expose().as_bytes()]).collect();
+        fields.sort();
+        let turn = format!("credential/{}/minted", account.reference);
+        Self {
+            name: format!("{turn}/{}", digest(narrowing.iter().map(String::as_bytes))),
+            source: digest(fields.into_iter().flatten().chain([&account.version[..]])),
+            holder: crate::model::new_id("turn"),
+            master: keyring.master.clone(),
+            turn,
+        }
+    }
+
+    /// The shared token, unless that is `refused` or due; or else what `mint` gives.
+    pub async fn get(
+        self,
+        keyring: &Keyring,
+        refused: Option<Secret>,
+        mint: impl Future<Output = Result<Minted, Fault>>,
+    ) -> Result<Minted, Fault> {
+        let began = Instant::now();
+        loop {
+            let (shelf, refused) = (self.clone(), refused.clone());
+            match keyring.db.run(move |store| shelf.look(store, refused.as_ref())).await {
+                Ok(Found::Token(minted)) => return Ok(minted),
+                Ok(Found::OurTurn) => break,
+                Ok(Found::Nothing) if began.elapsed() < LONGEST_WAIT => tokio::time::sleep(LOOK_EVERY).await,
+                Ok(Found::Nothing) => return Err(Fault::unreachable("another replica is still renewing its token")),
+                Err(error) => return Err(Fault::unreachable(format!("cannot read its token from the store: {error}"))),
+            }
+        }
+        let minted = mint.await;
+        let shared = minted.as_ref().ok().cloned();
+        if let Err(error) = keyring.db.run(move |store| self.end_turn(store, shared)).await {
+            tracing::warn!(%error, "cannot tell the other replicas of a token");
+        }
+        minted
+    }
+
+    fn look(&self, store: &Store, refused: Option<&Secret>) -> anyhow::Result<Found> {
+        if let Some(minted) = self.read(store, refused)? {
+            return Ok(Found::Token(minted));
+        }
+        if !store.take_turn(&self.turn, &self.holder, TURN)? {
+            return Ok(Found::Nothing);
+        }
+        // The last holder may have finished between the two.
+        match self.read(store, refused)? {
+            Some(minted) => store.end_turn(&self.turn, &self.holder).map(|()| Found::Token(minted)),
+            None => Ok(Found::OurTurn),
+        }
+    }
+
+    fn read(&self, store: &Store, refused: Option<&Secret>) -> anyhow::Result<Option<Minted>> {
+        let kept = store.kept_secret(&self.name, &self.master)?;
+        Ok(kept.and_then(|kept| {
+            let Kept { source, token, renew_at, scopes } = serde_json::from_str(kept.expose()).ok()?;
+            let (token, left) =
+                (Secret::new(token), Duration::try_from(renew_at.duration_since(Timestamp::now())).ok()?);
+            let is_usable = source == self.source && refused.is_none_or(|refused| refused.expose() != token.expose());
+            is_usable.then(|| Minted { token, renew_at: Instant::now() + left, scopes })
+        }))
+    }
+
+    fn end_turn(self, store: &Store, minted: Option<Minted>) -> anyhow::Result<()> {
+        let Some(Minted { token, renew_at, scopes }) = minted else {
+            return store.take_turn(&self.turn, &self.holder, TURN_AFTER_FAILURE).map(drop);
+        };
+        let renew_at = Timestamp::now().checked_add(renew_at.saturating_duration_since(Instant::now()))?;
+        let kept = Kept { source: self.source, token: token.expose().into(), renew_at, scopes };
+        store.keep_secret(&self.name, &Secret::new(serde_json::to_string(&kept)?), &self.master)?;
+        store.end_turn(&self.turn, &self.holder)
+    }
+}
+
+fn digest<'a>(parts: impl Iterator<Item = &'a [u8]>) -> String {
+    let add = |digest: Sha256, part: &[u8]| digest.chain_update((part.len() as u64).to_be_bytes()).chain_update(part);
+    BASE64URL.encode(parts.fold(Sha256::new(), add).finalize())
+}

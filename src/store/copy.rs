@@ -1,0 +1,45 @@
+//! Moving a lone gateway's store to a server.
+
+use anyhow::{Result, ensure};
+
+use super::Store;
+use super::value::{Value, params};
+
+const BYTES_AT_ONCE: usize = 1 << 20;
+/// Tables whose rows have an order that no column of theirs gives.
+const BY_ARRIVAL: [&str; 2] = ["approvals", "chores"];
+
+impl Store {
+    /// Copies every table of this SQLite store into an unused one, all or nothing, and gives each one's rows.
+    /// The tables come from the file itself, so that none can be forgotten.
+    pub fn copy_to(&self, target: &Self) -> Result<Vec<(String, usize)>> {
+        let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY name";
+        self.snapshot(|source| {
+            target.transact(|target| {
+                ensure!(!target.has_been_used()?, "the database has been used already; copy into a new, empty one");
+                let tables: Vec<String> = source.all(tables, &[], |row| row.get(0))?;
+                tables.into_iter().map(|table| source.copy_table(&table, target).map(|rows| (table, rows))).collect()
+            })
+        })
+    }
+
+    fn copy_table(&self, table: &str, target: &Self) -> Result<usize> {
+        let columns: Vec<String> =
+            self.all("SELECT name FROM pragma_table_info(?1)", params![table], |row| row.get(0))?;
+        let (names, order) = (columns.join(", "), if BY_ARRIVAL.contains(&table) { "ORDER BY rowid" } else { "" });
+        let (into, width) = (format!("{table} ({names})"), columns.len());
+        target.run(&format!("DELETE FROM {table}"), &[])?;
+
+        let (mut waiting, mut bytes, mut rows) = (Vec::new(), 0, 0);
+        self.0.query(&format!("SELECT {names} FROM {table} {order}"), &[], &mut |row| {
+            waiting.extend(row.0.iter().cloned().map(Value::into_owned));
+            (bytes, rows) = (bytes + row.0.iter().map(Value::size).sum::<usize>(), rows + 1);
+            if bytes > BYTES_AT_ONCE {
+                target.0.insert(&into, "", width, &std::mem::take(&mut waiting))?;
+                bytes = 0;
+            }
+            Ok(())
+        })?;
+        target.0.insert(&into, "", width, &waiting).map(|()| rows)
+    }
+}

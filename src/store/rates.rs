@@ -1,0 +1,39 @@
+//! Rates that replicas share. A grant's calls are numbered, and of two that want the same number one wins.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::value::params;
+use super::{Store, from_now_ms, now_ms};
+use crate::model::notation::Rate;
+
+impl Store {
+    /// Counts a call, or else tells how long it must wait.
+    pub fn take_rate(&self, workspace: &str, grant: &str, rate: Rate) -> Result<Option<Duration>> {
+        // The next number, and until when the call that lies a whole rate before it still counts.
+        let look = "SELECT next, (SELECT until FROM rated_calls WHERE workspace = ?1 AND grant_id = ?2 AND number = next - ?3)
+            FROM (SELECT coalesce(max(number), 0) + 1 AS next FROM rated_calls WHERE workspace = ?1 AND grant_id = ?2) AS calls";
+        let take = "INSERT INTO rated_calls VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
+        loop {
+            let (next, until): (i64, Option<i64>) =
+                self.one(look, params![workspace, grant, i64::from(rate.calls)], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            if let Some(wait) = until.and_then(|until| u64::try_from(until - now_ms()).ok()) {
+                return Ok(Some(Duration::from_millis(wait)));
+            }
+            if self.0.execute(take, params![workspace, grant, next, from_now_ms(rate.window)])? == 1 {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// A grant's last call stays, so that its numbers never start again. The rest stay a minute longer than they count,
+    /// so that a replica which is slow to take a number finds it taken.
+    pub fn forget_rated_calls(&self) -> Result<()> {
+        self.run(
+            "DELETE FROM rated_calls AS old WHERE until < ?1 AND number <
+             (SELECT max(number) FROM rated_calls WHERE workspace = old.workspace AND grant_id = old.grant_id)",
+            params![now_ms() - 60_000],
+        )
+    }
+}

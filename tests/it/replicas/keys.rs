@@ -1,0 +1,66 @@
+use super::*;
+
+const OTHER_KEY: &str = "another-signing-key-of-32-bytes-or-more";
+
+fn refusal(site: &Site) -> String {
+    let output = site.keyhatch(&["serve"]);
+    assert_eq!(output.code, 1);
+    output.stderr
+}
+
+#[test]
+fn a_replica_with_another_key_or_ca_does_not_start() {
+    let fleet = Fleet::start(Setup::new(), 1);
+    for (name, value, complaint) in [
+        ("KEYHATCH_MASTER_KEY", String::new(), "master key"),
+        ("NH_TOKEN_SECRET", OTHER_KEY.into(), "another NH_TOKEN_SECRET"),
+        // It would mint tokens that the other does not know.
+        ("NH_TOKEN_SECRET", format!("{OTHER_KEY},{SIGNING_KEY}"), "another NH_TOKEN_SECRET"),
+    ] {
+        let mut site = fleet.machine();
+        site.env.insert(name.into(), value);
+        assert_holds(&refusal(&site), complaint);
+    }
+
+    let (site, mut config) = (fleet.machine(), fleet.setup.config.clone());
+    let (mut params, key) = (rcgen::CertificateParams::default(), rcgen::KeyPair::generate().unwrap());
+    params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    site.write("own.pem", params.self_signed(&key).unwrap().pem() + &key.serialize_pem());
+    config["ca"] = json!({"cert": "own.pem", "key": "own.pem"});
+    site.write("keyhatch.yaml", config.to_string());
+    assert_holds(&refusal(&site), "another CA");
+}
+
+#[test]
+fn the_signing_key_is_replaced_one_replica_at_a_time_or_with_all_stopped() {
+    let mut fleet = Fleet::start(Setup::new(), 2);
+    for keys in [format!("{SIGNING_KEY},{OTHER_KEY}"), format!("{OTHER_KEY},{SIGNING_KEY}"), OTHER_KEY.into()] {
+        for number in 0..2 {
+            let Replica { gateway, site } = &mut fleet.replicas[number];
+            gateway.stop();
+            site.env.insert("NH_TOKEN_SECRET".into(), keys.clone());
+            *gateway = Gateway::start(site);
+            for minter in 0..2 {
+                let command = api(fleet.at(minter), "POST /api/commands", json!({"workspace": "acme"}));
+                fleet.ping(minter + 1, command["token"].as_str().unwrap()).ok();
+            }
+        }
+    }
+    fleet.stop();
+    Gateway::start(&fleet.machine()).call(&token(), "api", "ping", json!({})).ok();
+}
+
+#[test]
+fn the_master_key_is_replaced_only_when_no_replica_is_running() {
+    let (mut fleet, new_key) = (Fleet::start(Setup::new(), 1), MASTER_KEY.replace("MDEy", "YWJj"));
+    let ca = fleet.keyhatch(&["ca"]).ok().stdout;
+    fleet.setup.site.env.insert("KEYHATCH_NEW_MASTER_KEY".into(), new_key.clone());
+    assert_holds(&fleet.keyhatch(&["credential", "rekey"]).stderr, "stop every replica");
+    fleet.stop();
+    fleet.keyhatch(&["credential", "rekey"]).ok();
+
+    assert_holds(&refusal(&fleet.machine()), "master key");
+    fleet.setup.site.env.insert("KEYHATCH_MASTER_KEY".into(), new_key);
+    assert_eq!(fleet.keyhatch(&["ca"]).ok().stdout, ca);
+    fleet.keyhatch(&["audit", "verify"]).ok();
+}

@@ -1,0 +1,90 @@
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::relay::Relay;
+use super::*;
+
+/// Replica 1 reaches the database through the relay.
+fn with_relay() -> (Fleet, Arc<Relay>) {
+    let mut fleet = Fleet::start(Setup::new(), 1);
+    let (relay, mut site) = (Relay::start(fleet.database.port), fleet.machine());
+    let url = fleet.database.url().replace(&fleet.database.port.to_string(), &relay.port.to_string());
+    site.env.insert("DATABASE_URL".into(), url);
+    fleet.replicas.push(Replica { gateway: Gateway::start(&site), site });
+    (fleet, relay)
+}
+
+fn wait_until_unready(gateway: &Gateway) {
+    let answer =
+        eventually("the replica to notice", || Some(gateway.probe("/readyz")).filter(|answer| answer.status == 503));
+    assert_holds(&answer.body, "the store is down");
+}
+
+#[test]
+fn with_the_database_down_calls_are_refused_and_then_go_on() {
+    let mut fleet = Fleet::start(Setup::new(), 2);
+    fleet.ping(0, &token()).ok();
+    fleet.database.crash();
+    fleet.write(1, &token()).refused(503, "unavailable");
+    for replica in 0..2 {
+        wait_until_unready(fleet.at(replica));
+        fleet.ping(replica, &token()).refused(503, "unavailable");
+        assert_eq!(fleet.at(replica).probe("/healthz").status, 200);
+    }
+    assert_eq!(fleet.received(), 1);
+
+    fleet.database.resume();
+    for replica in 0..2 {
+        eventually("calls to go on", || (fleet.ping(replica, &token()).status == 200).then_some(()));
+    }
+    fleet.stop();
+    fleet.keyhatch(&["audit", "verify"]).ok();
+    let records = fleet.keyhatch(&["audit", "list", "--json"]).json_lines();
+    assert_eq!(records.iter().filter(|record| record["outcome"] == "ok").count(), 3);
+}
+
+#[test]
+fn a_replica_that_is_cut_off_cannot_miss_a_revocation() {
+    let (fleet, relay) = with_relay();
+    // Mock calls lease nothing, so only the age of its copy can stop them.
+    let mock = World::token(json!({"mode": "mock"}));
+    fleet.ping(1, &mock).ok();
+    fleet.ping(0, &token()).ok();
+    relay.is_stalled.store(true, SeqCst);
+    eventually("the revocation", || {
+        (fleet.at(0).api("DELETE /api/commands/cmd_1", Value::Null).status < 300).then_some(())
+    });
+    wait_until_unready(fleet.at(1));
+    race(20, |racer| fleet.ping(1, &if racer % 2 == 0 { token() } else { mock.clone() }).refused(503, "unavailable"));
+
+    relay.is_stalled.store(false, SeqCst);
+    fleet.wait_until_ready();
+    fleet.ping(1, &token()).refused(401, "token_revoked");
+    assert_eq!(fleet.received(), 1);
+}
+
+#[test]
+fn a_replica_that_freezes_with_the_write_lock_does_not_stop_the_others() {
+    let (mut fleet, relay) = with_relay();
+    relay.stall_commit.store(true, SeqCst);
+    fleet.ping(1, &token()).ok();
+    eventually("the commit", || relay.is_stalled.load(SeqCst).then_some(()));
+    eventually("a write elsewhere", || (fleet.write(0, &token()).status == 200).then_some(()));
+
+    relay.is_stalled.store(false, SeqCst);
+    eventually("its record", || fleet.keyhatch(&["audit", "list"]).stdout.contains("api.ping").then_some(()));
+    fleet.stop();
+    fleet.keyhatch(&["audit", "verify"]).ok();
+}
+
+#[test]
+fn a_commit_whose_answer_is_lost_is_not_made_twice() {
+    let (mut fleet, relay) = with_relay();
+    relay.lose_commit.store(true, SeqCst);
+    fleet.write(1, &token()).refused(503, "unavailable");
+    fleet.setup.upstream.assert_untouched();
+    eventually("calls to go on", || (fleet.write(1, &token()).status == 200).then_some(()));
+    fleet.stop();
+    fleet.keyhatch(&["audit", "verify"]).ok();
+    assert_eq!(fleet.database.sql("SELECT count(*) FROM entries WHERE kind = 'open'"), "2");
+}
