@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::page::{Page, Paging};
 use super::{Admin, AdminError, Result, guest_env, guest_prompt};
 use crate::audit::{Author, Change};
+use crate::model::approval::ApprovalState;
 use crate::model::record::Record;
 use crate::policy::CommandSpec;
 use crate::store::{CallFilter, Definition, REVOCATION};
@@ -98,11 +99,17 @@ impl Admin {
         })
     }
 
-    /// Stops every token of the command.
+    /// Stops every token of the command, and denies the writes that it has asked for, which another could send.
     pub async fn revoke_command(&self, author: &Author, id: String, query: CommandQuery) -> Result<()> {
         let workspace = self.workspace_of(&id, query).await?;
         self.registry
-            .change(Change::new(author, "command.revoke", &id), move |_, _, change| {
+            .change(Change::new(author, "command.revoke", &id), move |store, _, change| {
+                for mut approval in store.open_approvals(&workspace, Some(&id))? {
+                    (approval.state, approval.run) = (ApprovalState::Denied, None);
+                    (approval.decided_by, approval.decided_at) = (Some(change.by.clone()), Some(Timestamp::now()));
+                    approval.reason = Some("the command that asked for it was revoked".into());
+                    store.settle_approval(&approval)?;
+                }
                 let revocation = Definition::new(
                     REVOCATION,
                     &serde_json::json!([workspace, id]).to_string(),

@@ -18,6 +18,7 @@ use crate::audit::{Author, ChainKey, Change};
 use crate::config::StateDir;
 use crate::credential::{Access, Ca, Keyring};
 use crate::egress::Egress;
+use crate::model::approval::{Approval, ApprovalState};
 use crate::store::{CREDENTIAL, Db, Definition, Location, MasterKey, REVOCATION, Store};
 
 /// How often a gateway looks for changes that another process made.
@@ -192,6 +193,15 @@ impl Registry {
                 changed => Change::new(author, action, id).record(store, &self.chain_key, changed),
             })
         })
+    }
+
+    /// The workspace that a run made up ends with it, so nobody is left to send what it asked for.
+    pub fn expire_approvals_of_run(&self, id: &str) -> Result<()> {
+        let expire = |store: &Store| {
+            let mut open = store.open_approvals(id, None)?.into_iter();
+            open.try_for_each(|approval| store.settle_approval(&Approval { state: ApprovalState::Expired, ..approval }))
+        };
+        if id.starts_with(RUN_PREFIX) { self.db.blocking(|store| store.transact(expire)) } else { Ok(()) }
     }
 
     pub fn forget_revocations(&self, cutoff: Timestamp) {

@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use super::{Context, notation, output};
+use super::{Context, find_workspace, notation, output};
 use crate::admin::{AuthorityQuery, Paging};
 use crate::model::notation::Moment;
 
@@ -36,6 +36,9 @@ pub fn run(context: &Context, Args { at, workspace, actor, changes }: Args) -> R
         } else {
             output::table(["TIME", "ACTION", "TARGET", "BY", "VIA", "WORKSPACES"], rows)
         }?);
+    }
+    if let (Some(id), None) = (&workspace, at) {
+        find_workspace(&context.load()?, id)?;
     }
     let query = AuthorityQuery { at, workspace, actor, connector: None };
     let all = context.admin(async |admin| Ok(admin.authority(query, Paging::all()).await?.items))?;

@@ -6,6 +6,7 @@ use crate::admin::CommandQuery;
 use crate::catalog::Snapshot;
 use crate::config::StateDir;
 use crate::model::notation::Span;
+use crate::model::text::quote;
 use crate::model::workspace::Mode;
 use crate::policy::{Claims, CommandSpec};
 
@@ -65,6 +66,12 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
         Command::Mint(args) => args,
         Command::Revoke { command, workspace } => {
             return context.change(async |admin| {
+                let id = command.clone();
+                if admin.registry.db.run(move |store| store.workspaces_of_command(&id)).await?.is_empty()
+                    && workspace.is_some()
+                {
+                    eprintln!("warning: no command {} has made a call; check the id", quote(&command));
+                }
                 Ok(admin.revoke_command(&author(), command, CommandQuery { workspace }).await?)
             });
         }

@@ -30,8 +30,17 @@ impl Input {
         let input = match jsonschema::validator_for(&schema) {
             Ok(validator) => Self { schema, validator },
             Err(error) => {
-                let hint = "Correct it by JSON Schema 2020-12. A `$ref` may point only inside `input`.";
-                let message = format!("invalid JSON Schema: {}", shorten(&error.to_string(), 200));
+                let (fault, hint) = match error.instance_path().as_str().ends_with("/type") {
+                    true => (
+                        format!("{} is not a type", error.instance()),
+                        "Write `string`, `integer`, `number`, `boolean`, `array` or `object`.",
+                    ),
+                    false => (
+                        error.to_string(),
+                        "Correct it by JSON Schema 2020-12. A `$ref` may point only inside `input`.",
+                    ),
+                };
+                let message = format!("invalid JSON Schema: {}", shorten(&fault, 200));
                 problems.add(key_in(&schema, error.instance_path().as_str(), at), message, hint);
                 return None;
             }

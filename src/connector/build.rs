@@ -46,6 +46,7 @@ impl Connector {
                     "Remove or rename one.",
                 );
             }
+            tool.input.iter().for_each(|schema| super::slips::find(schema, &at.name("input"), problems));
             tools.extend(Tool::build(tool, &shared, &at, problems).map(|tool| (tool.name.clone(), Arc::new(tool))));
         }
         Self {

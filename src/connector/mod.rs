@@ -30,6 +30,7 @@ mod reserved;
 mod rest;
 mod scopes;
 mod shaping;
+mod slips;
 mod style;
 mod template;
 mod tool;

@@ -196,7 +196,7 @@ fn not_usable(approval: &Approval) -> Refusal {
         _ if approval.is_open(Timestamp::now()) => Refusal::new(
             Code::ApprovalPending,
             format!("this write waits for a person's approval ({}), and has not been sent", approval.id),
-            "Tell the user. Once it is approved, the very same call goes through; `--wait 10m` waits for that.",
+            "Tell the user. Once it is approved, the very same call goes through; `nh call --wait 10m` waits for that.",
         ),
         _ => Refusal::new(
             Code::ApprovalDenied,

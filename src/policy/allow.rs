@@ -78,9 +78,10 @@ fn entries<'a>(workspace: &'a Workspace, origin: &Origin) -> impl Iterator<Item 
 }
 
 pub fn not_allowed(origin: &Origin) -> Refusal {
+    let over = if origin.tls { "" } else { " over plain HTTP" };
     Refusal::new(
         Code::HostNotAllowed,
-        format!("{} is neither a granted connector's host nor an allowed one", quote(&origin.authority())),
+        format!("{} is neither a granted connector's host nor an allowed one{over}", quote(&origin.authority())),
         "Do not look for another way there. Only the user can allow a host.",
     )
 }

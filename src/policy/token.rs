@@ -128,7 +128,7 @@ impl TokenKeys {
 
     /// Checks the signature before it reads anything that the token says.
     pub fn verify(&self, token: &str) -> Result<Caller, Refusal> {
-        let malformed = || invalid("it is not a JWT");
+        let malformed = || invalid(if token.is_empty() { "none was sent" } else { "it is not a JWT" });
         let (signed, signature) =
             token.rsplit_once('.').filter(|_| token.len() <= LONGEST_TOKEN).ok_or_else(malformed)?;
         let (header, payload) = signed.split_once('.').ok_or_else(malformed)?;

@@ -57,6 +57,14 @@ impl Store {
         )
     }
 
+    /// Those that could still lead to a write.
+    pub fn open_approvals(&self, workspace: &str, command: Option<&str>) -> Result<Vec<Approval>> {
+        let wanted = Conditions::default().and("h.workspace = ?", workspace).and("a.body ->> 'command' = ?", command);
+        let sql =
+            "SELECT a.body FROM held h CROSS JOIN approvals a WHERE a.id = h.id AND a.state IN ('pending', 'approved')";
+        self.bodies(&format!("{sql}{}", wanted.sql), &wanted.params)
+    }
+
     pub fn pending_approvals(&self) -> Result<u32> {
         self.one("SELECT count(*) FROM approvals WHERE state = 'pending'", &[], |row| row.get(0))
     }

@@ -139,6 +139,24 @@ fn declarations_that_would_send_the_wrong_thing_are_errors() {
 }
 
 #[test]
+fn a_slip_in_a_schema_is_an_error_and_not_a_limit_that_never_holds() {
+    let site = Site::new();
+    let input = "requried: [id]\n      x-note: kept\n      properties:\n        id: { type: string, max_length: 5 }\n        \
+                 tags: { items: { minimun: 1 } }\n        typo: { type: boolean, default: \"no\" }\n        size: { type: int }";
+    site.write("slips.yaml", format!("{}{input}\n", &GOOD[..GOOD.find("properties").unwrap()]));
+    assert_errors(
+        &errors(&site, &["slips.yaml"]),
+        &[
+            ("16 tools[0].input.requried", "`required`"),
+            ("19 tools[0].input.properties.id.max_length", "`maxLength`"),
+            ("20 tools[0].input.properties.tags.items.minimun", "`minimum`"),
+            ("21 tools[0].input.properties.typo.default", "not of its argument's `type`"),
+            ("22 tools[0].input.properties.size.type", "`integer`"),
+        ],
+    );
+}
+
+#[test]
 fn a_schema_reference_is_never_fetched() {
     let mut setup = Setup::over(Wire::Plain);
     setup.connector["tools"][2]["input"] =

@@ -17,7 +17,7 @@ use crate::model::workspace::{Allow, Alternatives, GrantSpec, Mode, ToolGrant, T
 #[derive(clap::Args)]
 pub struct GrantArgs {
     /// Act as this workspace
-    #[arg(long, conflicts_with_all = ["with", "limits", "autonomous"], required_unless_present_any = ["with", "allow"])]
+    #[arg(long, conflicts_with_all = ["with", "limits", "autonomous"])]
     workspace: Option<String>,
     /// Grant every tool of a connector, with the key in its usual variable. CONNECTOR.NAME adds one of its opt-ins
     #[arg(long, value_name = "CONNECTOR", num_args = 1.., value_delimiter = ',')]
@@ -36,11 +36,15 @@ pub struct GrantArgs {
 impl GrantArgs {
     /// Gives the workspace's id. `files` has nothing stored in it.
     pub fn apply(self, files: &mut Snapshot, mode: Mode) -> Result<String> {
-        let allow = self.allow.iter().cloned().map(Allow::Host).collect();
+        let allow: Vec<_> = self.allow.iter().cloned().map(Allow::Host).collect();
         if let Some(id) = self.workspace {
             files.widen(&id, allow);
             return Ok(id);
         }
+        ensure!(
+            !self.with.is_empty() || !allow.is_empty(),
+            "say what the command may reach: --with, --allow or --workspace"
+        );
         let ids: IndexSet<&str> = self.with.iter().map(|entry| split(entry).0).collect();
         if let Some(stray) = self.autonomous.iter().find(|entry| !ids.contains(split(entry).0)) {
             bail!("--autonomous {} names no connector of --with", quote(stray));
@@ -49,6 +53,10 @@ impl GrantArgs {
         let (mut grants, mut unused) = (Vec::new(), IndexSet::<&String>::from_iter(&self.limits));
         for id in ids {
             let connector = find("connector", id, &known.authority.connectors)?;
+            ensure!(
+                !connector.is_open(),
+                "`{id}` has no hosts of its own: name them in a workspace, and use --workspace"
+            );
             let credential = Some(credential(connector, &known, files, mode, &mut problems)?);
             grants.push(GrantSpec { credential, ..self.grant(connector, &mut unused)? });
         }

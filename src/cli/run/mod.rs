@@ -102,6 +102,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let status = guest.run(args.words, env.into_iter().collect());
     let registry = embedded.stop()?;
     registry.record_run(&author(), &id, true)?;
+    registry.expire_approvals_of_run(&id)?;
     eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::of(store, workspace, &claims))?);
     if config_path.is_none() && context.config_path().is_some() {
         eprintln!("keyhatch: warning: ./keyhatch.yaml appeared during this run. Read it before the next one obeys it.");

@@ -179,11 +179,16 @@ fn a_grant_revoked_while_the_call_waits_stops_it() {
 }
 
 #[test]
-fn run_sends_nothing_for_a_revoked_command() {
-    let world = gated().start();
-    let id = pending(world.write());
+fn revoking_a_command_denies_the_writes_that_it_asked_for() {
+    let (world, next) = (gated().start(), World::token(json!({"cmd": "cmd_2"})));
+    let [waiting, given] = ["waiting", "given"].map(|title| pending(file_ticket(&world, &world.token, title)));
+    let of_another = pending(file_ticket(&world, &next, "another's"));
+    approve(&world, &given);
     world.gateway.api("DELETE /api/commands/cmd_1", Value::Null).ok();
-    assert_eq!(decide(&world, &id, "approve", json!({"run": true})).ok().json()["result"]["outcome"], "token_revoked");
+
+    assert_eq!(decide(&world, &waiting, "approve", json!({"run": true})).status, 409);
+    assert_holds(&file_ticket(&world, &next, "given").refused(403, "approval_denied"), "was revoked");
+    assert_eq!(listed(&world, "approvals?state=pending", "id"), [of_another]);
     world.upstream.assert_untouched();
 }
 

@@ -27,6 +27,7 @@ fn the_last_line_gives_the_flags_that_would_allow_what_was_refused() {
     assert_holds(line, "4 calls (1 ok, 1 approval_pending, 1 host_not_allowed, 1 constraint), 0 writes made");
     assert_holds(line, r"--autonomous api.create_ticket --allow other.test --where 'project=a b\u{1b}'");
     assert_eq!(setup.upstream.seen().len(), 1);
+    assert_eq!(setup.site.keyhatch(&["approval", "list", "--json"]).ok().json(), json!([]), "they end with the run");
 
     let flags = "--with api --where project=web project=a* --autonomous api.create_ticket --allow other.test";
     assert_holds(&run(&setup, flags, &script).stderr, "4 calls (4 ok), 1 write made");
