@@ -19,7 +19,7 @@ test: nh
 # The tests of tests/it/faults at full size, one at a time, with their figures. See docs/faults.md.
 faults:
 	tests/tools/install
-	KEYHATCH_FAULTS=full cargo test --locked --test it faults:: -- --nocapture --test-threads 1
+	KEYHATCH_FAULTS=full cargo test --locked --test it -- faults:: replicas::storm --nocapture --test-threads 1
 
 lint:
 	tests/tools/install
