@@ -73,8 +73,12 @@ fn every_door_works_over_tls_with_the_guests_variables() {
             "{script}"
         );
     }
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "api__ping"}});
+    let by_mcp =
+        format!(r#"curl -sS -H "Authorization: Bearer $NH_CALL_TOKEN" --json '{call}' "${{NH_API_URL%/*}}/mcp""#);
+    assert_holds(&guest(&world, &by_mcp).ok().stdout, &format!("Bearer {}", "*".repeat(SECRET.len())));
     let seen = world.upstream.seen();
-    assert_eq!(seen.len(), scripts.len());
+    assert_eq!(seen.len(), scripts.len() + 1);
     assert!(seen.iter().all(|seen| seen.header("authorization").unwrap().ends_with(SECRET)));
 }
 

@@ -11,7 +11,7 @@ use crate::catalog::Registry;
 use crate::credential::Validity;
 
 pub(super) const STORE_HINT: &str = "Run this as the gateway's user, with the gateway's variables. If the database \
-    is damaged or its master key is lost, restore both from a backup.";
+    is damaged or its master key is lost, restore both from a backup. If a newer Keyhatch wrote it, upgrade.";
 
 pub(super) fn store(registry: &Registry, is_new: bool) -> Finding {
     let (check, folder) = (Check("store", None), registry.state.path());
