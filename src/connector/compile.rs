@@ -12,7 +12,7 @@ use super::query::{flatten, refuse_delimiter};
 use super::reserved::{base_name, guest_header_fault, guest_query_fault, is_method_field};
 use super::template::Piece;
 use super::tool::fold_case;
-use super::url::guest_url;
+use super::url::{guest_url, has_dot_segment};
 use super::{Args, Auth, Request, Tool, body};
 use crate::model::text::quote;
 
@@ -96,6 +96,10 @@ impl Tool {
                     faults.extend(pushed.err().map(|fault| name_fault(argument, &fault)));
                 }
             }
+        }
+        // A value can also complete one that the URL's own text begins.
+        if faults.is_empty() && path.contains(['.', '%']) && has_dot_segment(&path) {
+            faults.push("arguments: expected values that make no `.` or `..` segment".into());
         }
         Some(Request {
             method: self.method.clone(),

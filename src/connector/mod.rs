@@ -100,3 +100,6 @@ impl ErrorWhen {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -91,7 +91,8 @@ impl Segment {
         let ((last, end), others) = self.slots.split_last()?;
         let mut rest = text.strip_prefix(&self.start)?.strip_suffix(end)?;
         for (name, separator) in others {
-            let (value, after) = rest.split_once(separator).filter(|(_, after)| !after.contains(separator))?;
+            let (value, after) =
+                rest.split_once(separator).filter(|(value, _)| rest.rfind(separator) == Some(value.len()))?;
             filled.push((name, value.into()));
             rest = after;
         }
@@ -120,9 +121,14 @@ mod tests {
         assert_eq!(values("/v/{range}:append", "/v/A1%3AB2:append").unwrap(), "A1%3AB2");
         assert_eq!(values("/{r}/{path}/raw", "/web/a/b/raw").unwrap(), "web a/b");
         assert_eq!(values("/c/{a}...{b}", "/c/x...y").unwrap(), "x y");
-        for (template, path) in
-            [("/a/{x}", "/a/"), ("/a/{x}", "/a/b/c"), ("/a", "/a/"), ("/{a}-{b}", "/x-y-z"), ("/{r}:go", "/x%3Ago")]
-        {
+        for (template, path) in [
+            ("/a/{x}", "/a/"),
+            ("/a/{x}", "/a/b/c"),
+            ("/a", "/a/"),
+            ("/{a}-{b}", "/x-y-z"),
+            ("/{a}...{b}", "/x....y"),
+            ("/{r}:go", "/x%3Ago"),
+        ] {
             assert_eq!(values(template, path), None, "{template} {path}");
         }
     }

@@ -58,6 +58,20 @@ impl Connector {
         fits
     }
 
+    /// The tool that a router would choose for `request`, if `tool`'s arguments have made it another's: the id `mine`
+    /// in `/things/{id}`, say, beside `/things/mine`.
+    pub fn overshadowing(&self, tool: &Tool, request: &Request) -> Option<&Arc<Tool>> {
+        tool.target.as_ref()?.path.slots().next()?;
+        let (own, segments) = (tool.pattern.as_ref()?, segments(&request.path));
+        let is_better = |pattern: &PathPattern| pattern.fill(&segments).is_some() && pattern.rank() > own.rank();
+        self.tools.values().find(|other| {
+            other.method == request.method
+                && other.pattern.as_ref().is_some_and(is_better)
+                && other.origin() == Some(&request.origin)
+                && other.dialect.own_client().is_none()
+        })
+    }
+
     /// A tool that the upstream might take `request` for, though it does not fit: one that differs in letter case,
     /// slashes, escapes or a file ending, say.
     pub fn lookalike(&self, request: &Request) -> Option<&Arc<Tool>> {

@@ -40,11 +40,19 @@ impl UrlTemplate {
         let mut path = Template::parse(if path.is_empty() { "/" } else { path }).map_err(|message| (message, WHOLE))?;
         for piece in &mut path.0 {
             if let Piece::Text(text) = piece {
-                *text = percent_encoding::utf8_percent_encode(text, NOT_IN_A_PATH).to_string();
+                *text = percent_encoding::utf8_percent_encode(&escape_stray_percents(text), NOT_IN_A_PATH).to_string();
             }
         }
         Ok(Self { origin, path, query: Query::encoded(url.query().unwrap_or_default()) })
     }
+}
+
+/// A value after such a `%` would complete an escape, and so could spell any byte.
+fn escape_stray_percents(text: &str) -> String {
+    let is_escape = |after: &str| after.as_bytes().get(..2).is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit));
+    let mut parts = text.split('%');
+    let start = parts.next().unwrap_or_default().to_string();
+    parts.fold(start, |spelled, after| spelled + if is_escape(after) { "%" } else { "%25" } + after)
 }
 
 pub(super) const NOT_IN_A_PATH: &percent_encoding::AsciiSet =

@@ -72,7 +72,7 @@ pub fn way(authority: &Authority, claims: &Claims, arrival: &Arrival) -> Way {
         });
         needs.max()
     };
-    match claimants(workspace, claims, arrival).iter().filter_map(need_of).max() {
+    match claimants(workspace, arrival).iter().filter_map(need_of).max() {
         Some(need) => Way::Granted(need),
         None if arrival.grant.is_none() && (arrival.was_redirected || is_allowed(workspace, &request.origin)) => {
             Way::Anonymous
@@ -103,8 +103,9 @@ fn serving<'a>(workspace: &'a Workspace, arrival: &Arrival) -> impl Iterator<Ite
     workspace.grants.values().filter(move |grant| is_meant(grant) && any_admits(grant.hosts(), &arrival.request.origin))
 }
 
-/// Declared tools come first, then tools that take any URL, then routes.
-fn claimants<'a>(workspace: &'a Workspace, claims: &Claims, arrival: &Arrival) -> Vec<Claimant<'a>> {
+/// Declared tools come first, then tools that take any URL, then routes. The token has no say here, or a narrower one
+/// could turn a request that is refused or held into an anonymous one.
+fn claimants<'a>(workspace: &'a Workspace, arrival: &Arrival) -> Vec<Claimant<'a>> {
     let (request, grants) = (&arrival.request, serving(workspace, arrival));
     let by_tool = |grant: &'a Arc<Grant>| Claimant { grant, fits: grant.connector.fitting(request), terms: None };
     let mut found: Vec<_> = grants.clone().map(by_tool).filter(|claimant| !claimant.fits.is_empty()).collect();
@@ -113,8 +114,7 @@ fn claimants<'a>(workspace: &'a Workspace, claims: &Claims, arrival: &Arrival) -
     }
     if found.is_empty() && !request.is_upgrade() {
         let routed = grants.clone().filter(|grant| {
-            claims.admits(grant.id(), "*")
-                && grant.routes().iter().any(|route| route.admits(&request.method, &request.path))
+            grant.routes().iter().any(|route| route.admits(&request.method, &request.path))
                 && grants.clone().all(|grant| grant.connector.lookalike(request).is_none())
         });
         found.extend(routed.map(|grant| Claimant {
@@ -131,7 +131,7 @@ fn decide_own(authority: &Authority, caller: &Caller, arrival: &Arrival) -> Deci
         return refused(None, not_allowed(&arrival.request.origin));
     };
     let decide = |claimant| decide_claim(authority, caller, claimant, arrival.request.clone());
-    let mut decisions: Vec<Decision> = claimants(workspace, &caller.claims, arrival).into_iter().map(decide).collect();
+    let mut decisions: Vec<Decision> = claimants(workspace, arrival).into_iter().map(decide).collect();
     decisions.sort_by_key(|decision| decision.verdict.as_ref().err().map(|refusal| refusal.code == Code::NotGranted));
     let passed = || decisions.iter().filter(|decision| decision.verdict.is_ok()).filter_map(|one| one.grant.as_ref());
     if passed().zip(passed().skip(1)).any(|(one, next)| one.spec.reference() != next.spec.reference()) {
@@ -161,6 +161,9 @@ fn decide_claim(authority: &Authority, caller: &Caller, claimant: Claimant<'_>, 
         Err(refusal) => return refused(Some(grant), refusal),
     };
     let found = match terms.as_ref().map(|terms| Callable { grant, tool, terms }) {
+        Some(_) if !claims.admits(grant.id(), "*") => {
+            Err(not_granted(format!("this token's `tools` leave out the routes of `{}`", grant.id()), None))
+        }
         Some(route) => check_tool(claims, route).map(|()| route),
         None => find(authority, claims, grant.id(), &tool.name),
     };

@@ -90,6 +90,11 @@ pub(super) fn weigh(
         tool.check(&mut args).map_err(|faults| invalid_args(callable, &faults))?;
         checked = true;
         let compiled = tool.compile(&args, callable.grant.auth()).map_err(|faults| invalid_args(callable, &faults))?;
+        if own.is_none()
+            && let Some(other) = callable.grant.connector.overshadowing(tool, &compiled)
+        {
+            return Err(invalid_args(callable, &[format!("arguments: these make the URL of `{}`", other.name)]));
+        }
         as_sent.unwrap_or_else(|| limits::check_args(&terms.limits, tool, &args))?;
         check_opt_ins(&caller.claims, callable.grant, &args)?;
         judge(callable, caller.claims.mode(), tool.kind.is_mutating() && !tool.only_prepares(&args), compiled, own)

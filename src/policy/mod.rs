@@ -20,3 +20,6 @@ pub use self::limits::holds;
 pub use self::permit::{Held, Permit, Purpose, Standing};
 pub use self::powers::Powers;
 pub use self::token::{Caller, Claims, TokenKeys};
+
+#[cfg(test)]
+mod tests;

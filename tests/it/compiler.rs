@@ -118,6 +118,17 @@ fn a_path_value_fills_one_segment_and_never_climbs() {
 }
 
 #[test]
+fn a_path_value_cannot_make_the_url_of_another_tool() {
+    let mut setup = Setup::new();
+    setup.add_tool(json!({"name": "t", "method": "GET", "url": "https://api.test/t/{id}", "input": any(&["id"])}));
+    setup.add_tool(json!({"name": "reset", "method": "GET", "kind": "write", "url": "https://api.test/t/reset"}));
+    let world = setup.start();
+    assert_holds(&world.call("t", json!({"id": "reset"})).refused(422, "invalid_args"), "`reset`");
+    world.upstream.assert_untouched();
+    assert_eq!(sent(&world, json!({"id": "resets"})).target, "/t/resets");
+}
+
+#[test]
 fn numbers_keep_their_digits_and_defaults_apply() {
     let world = with_tool(json!({
         "url": "https://api.test/t/{id}",

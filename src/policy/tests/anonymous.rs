@@ -1,0 +1,74 @@
+//! Traffic with no credential.
+
+use super::*;
+
+const WORKSPACE: &str = "
+allow: [any.example, git.example, {host: read.example, methods: [GET]}, {host: post.example, methods: [POST]}]
+connectors: [{connector: api, tools: [read]}]
+";
+
+#[test]
+fn only_an_unlimited_host_of_no_grant_is_tunnelled_and_only_for_a_live_command() {
+    for (host, mode, expected) in [
+        ("any.example", "live", "tunnel"),
+        ("any.example", "read_only", "intercept"),
+        ("any.example", "mock", "intercept"),
+        ("any.example:22", "live", "host_not_allowed"),
+        ("read.example", "live", "intercept"),
+        ("git.example", "live", "intercept"),
+        ("api.example", "live", "intercept"),
+        ("files.example", "live", "intercept"),
+        ("other.example", "live", "host_not_allowed"),
+    ] {
+        let Scene { authority, caller } = Scene::new(WORKSPACE).claiming(&format!("mode: {mode}"));
+        let found = match reach(&authority, &caller.claims, &origin(host)) {
+            Ok(Reach::Tunnel(_)) => "tunnel",
+            Ok(Reach::Intercept) => "intercept",
+            Err(refusal) => refusal.code.as_str(),
+        };
+        assert_eq!(found, expected, "{host} {mode}");
+    }
+}
+
+#[test]
+fn methods_and_mode_limit_an_allowed_host() {
+    Scene::new(WORKSPACE).expect(&[
+        ("POST any.example/", "anonymous"),
+        ("GET any.example/ | upgrade: websocket", "anonymous"),
+        ("HEAD read.example/", "anonymous"),
+        ("POST read.example/", "host_not_allowed"),
+        ("GET read.example/ | upgrade: websocket", "host_not_allowed"),
+        ("GET post.example/", "host_not_allowed"),
+        ("GET any.example/ | grant: api", "host_not_allowed"),
+        ("GET any.example/s1gn4ture", "invalid_args"),
+        ("GET any.example/?s1gn4ture", "invalid_args"),
+        ("POST any.example/ < s1gn4ture", "invalid_args"),
+    ]);
+    Scene::new(WORKSPACE).claiming("mode: read_only").expect(&[
+        ("GET any.example/", "anonymous"),
+        ("POST any.example/", "read_only"),
+        ("GET any.example/ | upgrade: websocket", "read_only"),
+    ]);
+}
+
+#[test]
+fn a_download_host_is_open_only_to_the_fetch_that_was_sent_there() {
+    Scene::new(WORKSPACE).expect(&[
+        ("GET files.example/ | redirected: yes", "anonymous"),
+        ("GET files.example/", "host_not_allowed"),
+        ("POST files.example/ | redirected: yes", "host_not_allowed"),
+    ]);
+}
+
+#[test]
+fn a_stand_in_is_dropped_at_a_connector_s_host_and_the_guest_s_own_key_kept_elsewhere() {
+    let Scene { authority, caller } = Scene::new(WORKSPACE);
+    for (host, is_kept) in [("git.example", false), ("any.example", true)] {
+        let permit =
+            decide_anonymous(&authority, &caller, &arrival(&format!("GET {host}/ | authorization: a"))).unwrap();
+        assert_eq!(
+            (permit.request().headers.contains_key("authorization"), permit.purpose()),
+            (is_kept, Purpose::Anonymous)
+        );
+    }
+}
