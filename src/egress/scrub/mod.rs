@@ -61,7 +61,7 @@ impl Scrubber {
             found.push(hit.range());
         }
         if depth > 0 {
-            for view in [Escaping::Percent, Escaping::Json].into_iter().filter_map(|escaping| escaping.undo(bytes)) {
+            for view in Escaping::ALL.into_iter().filter_map(|escaping| escaping.undo(bytes)) {
                 found.extend(self.find(&view.bytes, depth - 1).into_iter().map(|range| view.source_of(range)));
             }
         }

@@ -109,6 +109,23 @@ fn no_way_of_cutting_a_stream_lets_a_secret_through_or_alters_other_bytes() {
 }
 
 #[test]
+fn cutting_a_long_run_of_backslashes_does_not_shift_the_escapes_after_it() {
+    let secret = "no/key/of/ours";
+    let escapings: [fn(&str) -> String; 4] =
+        [json, |text| json(&json(text)), |text| percent(&json(text), ""), |text| json(text).replace('\\', "\\u005c")];
+    for escape in escapings {
+        let (run, spelling) = (escape(&"\\".repeat(WINDOW + 8)), escape(secret));
+        for cut in run.len() - 12..run.len() {
+            let mut stream = ScrubStream::new(scrubber(secret));
+            let first = stream.push(run[..cut].to_string().into(), false);
+            let second = stream.push(format!("{}{spelling}", &run[cut..]).into(), true);
+            assert_eq!((first.len(), first.len() + second.len()), (cut - WINDOW, run.len() + spelling.len()));
+            assert_eq!(second.slice(run.len() - first.len()..), "*".repeat(spelling.len()), "{cut}");
+        }
+    }
+}
+
+#[test]
 fn what_is_held_back_does_not_depend_on_the_secret() {
     let released = |secret: &str| {
         let mut stream = ScrubStream::new(scrubber(secret));
@@ -117,4 +134,68 @@ fn what_is_held_back_does_not_depend_on_the_secret() {
     };
     assert_eq!(released(KEY), released("another-secret-altogether"));
     assert_eq!(released(KEY), [0, 14, 2 * WINDOW + 9, 0]);
+}
+
+#[test]
+fn a_secret_is_found_whatever_its_length_and_however_it_overlaps() {
+    assert_eq!(scrub("k", "aka"), "a*a");
+    assert_eq!(scrub("abcabc", "abcabc"), "******");
+    assert_eq!(scrub("abcabc", "-abcabcabc-"), "-*********-");
+    let long: String = (0..100).map(|number| format!("{number:03}")).collect();
+    assert_eq!(scrub(&long, &long), "*".repeat(300));
+    assert!(scrubber(KEY).finds(json(KEY).as_bytes()) && !scrubber(KEY).finds(&KEY.as_bytes()[1..]));
+}
+
+#[test]
+fn a_name_is_searched_in_lower_case_for_a_secret_that_could_not_be_there_by_chance() {
+    let finds = |secret, name| scrubber(secret).finds_in_name(name);
+    assert!(finds("AbCdEfGh", "abcdefgh") && finds("AbCdEfGh", "x-abcdefgh.example"));
+    assert!(!finds("AbCdEfGh", "x-abcdefg.example") && !finds("AbCdEfG", "abcdefg"));
+}
+
+#[test]
+fn base64_is_overwritten_just_where_the_secret_alone_decides_it() {
+    for (before, masked) in [("", "**********Qh"), ("a", "YX**********IQ=="), ("ab", "YWJ**********CE=")] {
+        assert_eq!(scrub("password", &STANDARD.encode(format!("{before}password!"))), masked);
+    }
+}
+
+#[test]
+fn each_of_json_s_short_escapes_is_undone() {
+    let secret = "a\u{8}b\u{c}c\td\"e\\f/g";
+    assert_eq!(scrub(secret, &json(secret)), "*".repeat(secret.len() + 6));
+}
+
+#[test]
+fn an_escape_starts_where_its_outermost_layer_does() {
+    for (text, starts) in [
+        ("a%41b", [0, 1, 1, 1, 4].as_slice()),
+        (r"\/ab\/c", &[0, 0, 2, 3, 4, 4, 6]),
+        (r"a\\\\\\x", &[0, 1, 1, 1, 1, 5, 5, 7]),
+        ("%41a%2541b", &[0, 0, 0, 3, 4, 4, 4, 4, 4, 9]),
+    ] {
+        let found = (0..text.len()).map(|at| unescape::escape_start(text.as_bytes(), at, ESCAPE_DEPTH));
+        assert_eq!(Vec::from_iter(found), starts, "{text}");
+    }
+}
+
+#[test]
+fn a_secret_that_straddles_what_is_released_is_overwritten_on_both_sides() {
+    let spelling = all_unicode_escapes("password");
+    for released in [0, 3, 6, 47, 48] {
+        let (before, after) = (" ".repeat(WINDOW + 1), " ".repeat(WINDOW + released - spelling.len()));
+        let mut stream = ScrubStream::new(scrubber("password"));
+        let first = stream.push(format!("{before}{spelling}{after}").into(), false);
+        let out = [first.clone(), stream.push(" \n".into(), false)].concat();
+        assert_eq!(first.len(), before.len() + released);
+        assert!(out == format!("{before}{}{after} \n", "*".repeat(spelling.len())).as_bytes(), "{released}");
+    }
+}
+
+#[test]
+fn a_line_is_held_until_it_ends_or_is_longer_than_16_kib() {
+    let mut stream = ScrubStream::new(scrubber(KEY));
+    let pieces =
+        [" ".repeat(16 << 10), " ".into(), " ".repeat(8 << 10), "\r ".into(), format!("\n{}", " ".repeat(16 << 10))];
+    assert_eq!(pieces.map(|piece| stream.push(piece.into(), false).len()), [0, 8193, 0, 16385, 2]);
 }

@@ -16,6 +16,8 @@ pub(super) struct View {
 }
 
 impl Escaping {
+    pub const ALL: [Self; 2] = [Self::Percent, Self::Json];
+
     /// `None` if there is nothing to undo. Escaped line breaks are left out, which joins wrapped base64.
     pub fn undo(self, source: &[u8]) -> Option<View> {
         let mut view = View { bytes: Vec::new(), escapes: Vec::new() };
@@ -59,6 +61,15 @@ impl View {
         self.source_of_byte(range.start).start..self.source_of_byte(range.end - 1).end
     }
 
+    /// Where the source's byte `at` went, or the escape that it is part of.
+    fn place_of(&self, at: usize) -> usize {
+        match self.escapes.iter().rfind(|(_, source)| source.start <= at) {
+            Some((view, source)) if at < source.end => view.start,
+            Some((view, source)) => view.end + (at - source.end),
+            None => at,
+        }
+    }
+
     fn source_of_byte(&self, at: usize) -> Range<usize> {
         let before = self.escapes.partition_point(|(view, _)| view.start <= at);
         let start = match before.checked_sub(1).map(|index| &self.escapes[index]) {
@@ -68,6 +79,19 @@ impl View {
         };
         start..start + 1
     }
+}
+
+/// The start of the escape, up to `depth` layers deep, that holds the byte `at`; or else `at`.
+pub(super) fn escape_start(bytes: &[u8], at: usize, depth: u8) -> usize {
+    let Some(deeper) = depth.checked_sub(1) else { return at };
+    let views = Escaping::ALL.into_iter().filter_map(|escaping| escaping.undo(bytes));
+    views
+        .map(|view| view.source_of_byte(escape_start(&view.bytes, view.place_of(at), deeper)).start)
+        .fold(at, usize::min)
+}
+
+pub(super) fn can_be_in_escape(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || br#"%\"/"#.contains(&byte)
 }
 
 fn hex(digits: &[u8]) -> Option<u16> {
