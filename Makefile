@@ -2,7 +2,7 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 HOST := $(shell rustc -vV | sed -n 's/^host: //p')
 COMPOSE := docker compose
 
-.PHONY: build demo test faults lint bench nh dist test-installs schemas nango-up nango-down
+.PHONY: build demo test fuzz mutants faults lint bench nh dist test-installs schemas nango-up nango-down
 
 # Both programs, optimised, in target/release.
 build:
@@ -20,6 +20,13 @@ test: nh
 faults:
 	tests/tools/install
 	KEYHATCH_FAULTS=full cargo test --locked --test it -- faults:: replicas::storm --nocapture --test-threads 1
+
+# These two need cargo-fuzz and cargo-mutants. See docs/testing.md.
+fuzz:
+	tests/fuzz/run $(TARGETS)
+
+mutants:
+	tests/fuzz/mutants
 
 lint:
 	tests/tools/install
