@@ -15,7 +15,7 @@ impl SmallDisk {
     fn under_the_state_of(site: &mut Site) -> Self {
         let state = site.path("state");
         std::fs::create_dir(&state).unwrap();
-        let script = "mount -t tmpfs -o size=16m,mode=700 tmpfs state && echo mounted && exec sleep 3600";
+        let script = "mount -t tmpfs -o size=64m,mode=700 tmpfs state && echo mounted && exec sleep 3600";
         let holder = site.spawn(&mut site.command("unshare", &["-Urm", "sh", "-c", script]), "mount.log");
         assert_eq!(eventually("the mount", || site.read("mount.log").lines().next().map(String::from)), "mounted");
         let id = holder.0.id().to_string();
@@ -27,7 +27,7 @@ impl SmallDisk {
 
     fn fill(&self) {
         let mut filler = std::fs::File::options().create(true).append(true).open(self.root.join("filler")).unwrap();
-        let error = (0..10_000).find_map(|_| filler.write_all(&[1; 4096]).err()).unwrap();
+        let error = (0..20_000).find_map(|_| filler.write_all(&[1; 4096]).err()).unwrap();
         assert_eq!(error.kind(), std::io::ErrorKind::StorageFull);
     }
 
