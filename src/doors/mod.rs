@@ -8,6 +8,7 @@ mod leash;
 mod manual;
 mod mcp;
 mod names;
+mod pour;
 mod proxy;
 mod relay;
 mod respond;

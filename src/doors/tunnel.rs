@@ -11,6 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_rustls::TlsAcceptor;
 
 use super::leash::Leashed;
+use super::pour::pour;
 use super::socket::{GuestSocket, Link, tcp_of};
 use super::{GuestPort, HEAD_TIMEOUT};
 use crate::gateway::{Gateway, Seat};
@@ -22,7 +23,6 @@ use crate::wire::Code;
 /// The first byte that a TLS client sends.
 pub const TLS_HANDSHAKE: u8 = 0x16;
 const LONGEST_HELLO: usize = 64 * 1024;
-const PIECE: usize = 64 * 1024;
 
 pub(super) struct Tunnel {
     pub caller: Arc<Caller>,
@@ -95,12 +95,13 @@ impl Tunnel {
         tokio::select! { biased; ended = intercept => ended, never = hold_leash => never }
     }
 
-    async fn pass_unseen(&self, gateway: &Gateway, permit: &Permit, mut guest: Link, hello: BytesMut) -> Option<()> {
+    async fn pass_unseen(&self, gateway: &Gateway, permit: &Permit, guest: Link, hello: BytesMut) -> Option<()> {
         let (claims, origin) = (&self.caller.claims, &permit.request().origin);
         let pass = async {
             let (mut upstream, _call) = Box::pin(gateway.tunnel(&self.caller, permit)).await.ok()?;
             upstream.write_all_buf(&mut hello.freeze()).await.ok()?;
-            tokio::io::copy_bidirectional_with_sizes(&mut guest, &mut upstream, PIECE, PIECE).await.ok().map(drop)
+            let ((from_guest, to_guest), (from_upstream, to_upstream)) = (tokio::io::split(guest), upstream.split());
+            tokio::try_join!(pour(from_guest, to_upstream), pour(from_upstream, to_guest)).ok().map(drop)
         };
         let is_allowed = |authority: &_| matches!(policy::reach(authority, claims, origin), Ok(Reach::Tunnel(_)));
         tokio::select! { biased; () = gateway.lapse(claims, is_allowed) => None, ended = pass => ended }
