@@ -99,7 +99,7 @@ class Lab:
         path.write_text(text)
         return path
 
-    def start(self, name: str, core: int, *command: str | Path) -> Process:
+    def start(self, name: str, core: int | str, *command: str | Path) -> Process:
         with tempfile.NamedTemporaryFile(dir=self.folder, suffix=".log", delete=False) as log:
             child = subprocess.Popen(
                 ["taskset", "--cpu-list", str(core), *command],

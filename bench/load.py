@@ -20,6 +20,8 @@ class Request:
     method: str = "GET"
     headers: tuple[str, ...] = ()
     body: str = ""
+    # Gives a file of bearer tokens for a run of so many seconds. Each is used once.
+    tokens: Callable[[int], Path] | None = None
 
 
 @dataclass
@@ -45,24 +47,26 @@ class Sample:
     per_second: float
     cpu_us: float
     busy: float
+    p50_ms: float
     p99_ms: float
     rss_mib: float
 
 
 def measure(lab: Lab, subjects: list[Subject], seconds: int, expected_body: str = "") -> list[Sample]:
     """Loads all of `subjects` at once. `expected_body` checks each answer, which slows wrk too much to time it."""
+    tokens = [str(subject.request.tokens(seconds)) if subject.request.tokens else "" for subject in subjects]
     before = [subject.process.cpu_seconds() for subject in subjects]
-    loads = [_start_wrk(lab, subject, seconds, expected_body) for subject in subjects]
+    loads = [_start_wrk(lab, each, seconds, expected_body, file) for each, file in zip(subjects, tokens, strict=True)]
     for wrk in loads:
         wrk.wait_for_success(seconds + PATIENCE_SECONDS)
     time.sleep(SETTLE_SECONDS)
     return [_sample(*run) for run in zip(subjects, loads, before, strict=True)]
 
 
-def _start_wrk(lab: Lab, subject: Subject, seconds: int, expected_body: str) -> Process:
+def _start_wrk(lab: Lab, subject: Subject, seconds: int, expected_body: str, tokens: str) -> Process:
     request = subject.request
     options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", f"-s{SCRIPT}", *(f"-H{line}" for line in request.headers)]
-    arguments = [request.url, "--", request.method, request.body, expected_body]
+    arguments = [request.url, "--", request.method, request.body, expected_body, tokens]
     return lab.start(f"wrk on {subject.process.name}", lab.load_core, "wrk", *options, *arguments)
 
 
@@ -80,6 +84,7 @@ def _sample(subject: Subject, wrk: Process, cpu_before: float) -> Sample:
         per_second=requests / seconds,
         cpu_us=cpu / requests * 1e6,
         busy=cpu / seconds,
+        p50_ms=result["p50_us"] / 1e3,
         p99_ms=result["p99_us"] / 1e3,
         rss_mib=subject.process.rss_bytes() / 2**20,
     )

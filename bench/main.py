@@ -7,18 +7,27 @@ from collections.abc import Callable
 from pathlib import Path
 
 import calls
+import idle
 import importing
+import latency
 import programs
 import proxying
 import upstream
+import workloads
 from lab import Failure, Lab, open_lab
 
 PARTS: dict[str, Callable[[Lab, upstream.Upstream, int, int], None]] = {
     "import": importing.benchmark,
     "calls": calls.benchmark,
+    "latency": latency.benchmark,
+    "writes": workloads.writes,
+    "commands": workloads.commands,
+    "threads": workloads.threads,
     "intercepted": proxying.intercepted,
     "downloads": proxying.downloads,
     "programs": programs.benchmark,
+    "idle": idle.benchmark,
+    "scale": workloads.scale,
 }
 
 
