@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::Snapshot;
-use crate::connector::Connector;
 use crate::connector::mcp::{Offers, Pins};
+use crate::connector::{Connector, Tools};
 use crate::policy::{Account, Grant};
 use crate::store::{Definition, PINS};
 
@@ -94,7 +94,7 @@ impl Snapshot {
         let Some(viewpoint) = Viewpoint::of(connector, account) else { return connector.clone() };
         match self.discovered.get(&viewpoint) {
             Some(found) => found.connector.clone(),
-            None => Connector { tools: IndexMap::new(), ..Connector::clone(connector) }.into(),
+            None => Connector { tools: Tools::default(), ..Connector::clone(connector) }.into(),
         }
     }
 

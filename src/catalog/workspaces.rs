@@ -163,7 +163,7 @@ fn check_limits<'a>(
 fn check_plain_http(connector: &Connector, config: &Config, at: &Key, problems: &mut Problems) {
     let verify = connector.auth.verify.iter().map(|verify| &verify.request.origin);
     let server = connector.mcp.iter().map(|server| &server.endpoint.origin);
-    let mut origins = connector.tools.values().filter_map(|tool| tool.origin()).chain(verify).chain(server);
+    let mut origins = connector.tools.origins().chain(verify).chain(server);
     if let Some(origin) = origins.find(|origin| !origin.tls && !config.egress.is_private_allowed(origin)) {
         let hint = format!("Use `https://`, or add `{}` to `egress.allow_private`.", origin.host);
         problems.add(at.name("connector"), format!("`{}` calls {origin} without TLS", connector.id), hint);

@@ -63,7 +63,7 @@ impl Connector {
             withheld: Vec::new(),
             max_calls: declared.max_calls,
             opt_ins: super::opt_in::build(declared.opt_in, |name| tools.contains_key(name), problems),
-            tools,
+            tools: tools.into(),
         }
     }
 }

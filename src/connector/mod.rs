@@ -34,6 +34,7 @@ mod slips;
 mod style;
 mod template;
 mod tool;
+mod tools;
 mod url;
 
 use std::sync::Arc;
@@ -56,6 +57,7 @@ pub use self::reserved::is_hop_by_hop;
 pub use self::rest::{Piece, Rest};
 pub use self::template::Template;
 pub use self::tool::Tool;
+pub use self::tools::Tools;
 pub use self::url::has_dot_segment;
 use crate::model::host::HostPattern;
 
@@ -78,7 +80,7 @@ pub struct Connector {
     pub withheld: Vec<String>,
     pub max_calls: Option<u64>,
     pub opt_ins: IndexMap<String, OptIn>,
-    pub tools: IndexMap<String, Arc<Tool>>,
+    pub tools: Tools,
 }
 
 impl Connector {

@@ -17,6 +17,13 @@ struct Segment {
     slots: Vec<(String, String)>,
 }
 
+/// What one of a pattern's segments takes of a path.
+pub(super) enum Step<'a> {
+    Text(&'a str),
+    One,
+    Several,
+}
+
 /// Each placeholder's name, and its text as it was sent.
 pub(super) type Filled<'a> = Vec<(&'a str, String)>;
 
@@ -59,6 +66,14 @@ impl PathPattern {
             segment.fill(&spanned.iter().map(S::as_ref).collect::<Vec<_>>().join("/"), &mut filled)?;
         }
         Some(filled)
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = Step<'_>> {
+        self.segments.iter().enumerate().map(|(index, segment)| match segment.slots[..] {
+            [] => Step::Text(&segment.start),
+            _ if self.wide == Some(index) => Step::Several,
+            _ => Step::One,
+        })
     }
 
     /// Of two patterns that match, the greater is the one that a router would choose: text before placeholder.

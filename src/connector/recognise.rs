@@ -50,7 +50,7 @@ impl Connector {
             }?;
             tool.origin().is_none_or(|origin| *origin == request.origin).then_some(Fit { tool, path })
         };
-        let mut fits: Vec<Fit<'_>> = self.tools.values().filter_map(fit).collect();
+        let mut fits: Vec<Fit<'_>> = self.tools.near(&segments).filter_map(fit).collect();
         keep_best(&mut fits, |Fit { tool, .. }| {
             let is_git = matches!(tool.dialect, Dialect::Git(_));
             (is_git, tool.pattern.as_ref().map(PathPattern::rank), tool.method == request.method)
@@ -64,8 +64,9 @@ impl Connector {
         tool.target.as_ref()?.path.slots().next()?;
         let (own, segments) = (tool.pattern.as_ref()?, segments(&request.path));
         let is_better = |pattern: &PathPattern| pattern.fill(&segments).is_some() && pattern.rank() > own.rank();
-        self.tools.values().find(|other| {
-            other.method == request.method
+        self.tools.near(&segments).find(|other| {
+            other.name != tool.name
+                && other.method == request.method
                 && other.pattern.as_ref().is_some_and(is_better)
                 && other.origin() == Some(&request.origin)
                 && other.dialect.own_client().is_none()

@@ -85,8 +85,7 @@ pub fn way(authority: &Authority, claims: &Claims, arrival: &Arrival) -> Way {
 pub fn base_origin(authority: &Authority, claims: &Claims, id: &str, request: &mut Request) -> Result<(), Refusal> {
     let workspace = authority.workspaces.get(&claims.ws);
     let grant = workspace.and_then(|found| found.grants.get(id)).ok_or_else(|| why_none(authority, claims, id))?;
-    let declared = grant.connector.tools.values().filter_map(|tool| tool.origin());
-    let mut origins: Vec<Origin> = indexmap::IndexSet::<_>::from_iter(declared).into_iter().cloned().collect();
+    let mut origins: Vec<Origin> = grant.connector.tools.origins().cloned().collect();
     let named = grant.spec.hosts.iter().filter_map(|host| host.exact());
     origins.extend(named.map(|(host, port)| Origin { tls: true, host: host.into(), port }));
     let first = origins.first().ok_or_else(|| not_granted(format!("`{id}` has no host to stand for"), None))?;

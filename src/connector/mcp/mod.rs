@@ -89,7 +89,7 @@ impl Connector {
             }
         }
         let withheld = pins.withheld().map(|(name, _)| name.clone()).collect();
-        (Self { tools, withheld, ..self.clone() }, left_out)
+        (Self { tools: tools.into(), withheld, ..self.clone() }, left_out)
     }
 
     fn discovered_tool(&self, name: &str, offer: &Offer, budget: &mut Budget) -> Result<Tool, String> {

@@ -105,3 +105,22 @@ fn a_value_cannot_complete_an_escape_that_the_url_begins() {
     let api = one_tool("/%2E%2e./%2{x}");
     assert_eq!(api.tools[0].compile(&json!({"x": "F"}), &api.auth).unwrap().path, "/%2E%2e./%252F");
 }
+
+#[test]
+fn the_index_of_paths_misses_no_tool_that_fits() {
+    let rng = &mut StdRng::seed_from_u64(8);
+    for connector in DECLARATIONS.map(connector) {
+        let urls = connector.tools.values().filter_map(|tool| tool.url.as_deref()?.splitn(4, '/').nth(3));
+        let paths: Vec<Vec<&str>> = urls.map(|path| path.split('/').collect()).collect();
+        for path in paths.iter().cycle().take(2000) {
+            // The start of one declared path, and the end of another.
+            let other = paths.choose(rng).unwrap();
+            let path =
+                [&path[..rng.random_range(0..=path.len())], &other[rng.random_range(0..=other.len())..]].concat();
+            let fits = |tool: &&Arc<Tool>| tool.pattern.as_ref().is_some_and(|pattern| pattern.fill(&path).is_some());
+            let name = |tool: &Arc<Tool>| tool.name.clone();
+            let all: Vec<_> = connector.tools.values().filter(fits).map(name).collect();
+            assert_eq!(connector.tools.near(&path).filter(fits).map(name).collect::<Vec<_>>(), all, "{path:?}");
+        }
+    }
+}

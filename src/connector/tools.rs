@@ -1,0 +1,101 @@
+//! A connector's tools, by name and by path, so that a call costs the same among thousands as among ten.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::pattern::Step;
+use super::{Dialect, Tool};
+use crate::model::host::Origin;
+
+#[derive(Clone, Debug, Default)]
+pub struct Tools {
+    by_name: IndexMap<String, Arc<Tool>>,
+    index: OnceLock<Index>,
+}
+
+#[derive(Clone, Debug)]
+struct Index {
+    /// A tree of path segments. The first is its root.
+    forks: Vec<Fork>,
+    origins: IndexSet<Origin>,
+}
+
+/// Forks and tools go by their numbers.
+#[derive(Clone, Debug, Default)]
+struct Fork {
+    by_text: BTreeMap<String, usize>,
+    by_any_text: Option<usize>,
+    ending_here: Vec<usize>,
+    /// Tools that may fit whatever follows.
+    going_on: Vec<usize>,
+}
+
+impl Tools {
+    /// Each once, in the order declared.
+    pub fn origins(&self) -> impl Iterator<Item = &Origin> {
+        self.index().origins.iter()
+    }
+
+    /// All that could fit a path, and a few that do not, in the order declared.
+    pub(super) fn near<S: AsRef<str>>(&self, segments: &[S]) -> impl Iterator<Item = &Arc<Tool>> + use<'_, S> {
+        let (forks, mut found, mut to_visit) = (&self.index().forks, Vec::<usize>::new(), vec![(0, segments)]);
+        while let Some((fork, segments)) = to_visit.pop() {
+            let fork = &forks[fork];
+            found.extend(&fork.going_on);
+            let Some((segment, rest)) = segments.split_first() else {
+                found.extend(&fork.ending_here);
+                continue;
+            };
+            let next = fork.by_text.get(segment.as_ref()).into_iter().chain(&fork.by_any_text);
+            to_visit.extend(next.map(|next| (*next, rest)));
+        }
+        found.sort_unstable();
+        found.into_iter().map(|tool| &self.by_name[tool])
+    }
+
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let origins = self.values().filter_map(|tool| tool.origin()).cloned().collect();
+            let mut index = Index { forks: vec![Fork::default()], origins };
+            for (number, tool) in self.values().enumerate() {
+                match tool.pattern.as_ref().filter(|_| !matches!(tool.dialect, Dialect::Git(_))) {
+                    Some(pattern) => index.add(number, pattern.steps()),
+                    None => index.add(number, [Step::Several]),
+                }
+            }
+            index
+        })
+    }
+}
+
+impl Index {
+    fn add<'a>(&mut self, tool: usize, steps: impl IntoIterator<Item = Step<'a>>) {
+        let mut at = 0;
+        for step in steps {
+            let (unused, fork) = (self.forks.len(), &mut self.forks[at]);
+            at = match step {
+                Step::Text(text) => *fork.by_text.entry(text.into()).or_insert(unused),
+                Step::One => *fork.by_any_text.get_or_insert(unused),
+                Step::Several => return fork.going_on.push(tool),
+            };
+            self.forks.extend((at == unused).then(Fork::default));
+        }
+        self.forks[at].ending_here.push(tool);
+    }
+}
+
+impl From<IndexMap<String, Arc<Tool>>> for Tools {
+    fn from(by_name: IndexMap<String, Arc<Tool>>) -> Self {
+        Self { by_name, index: OnceLock::new() }
+    }
+}
+
+impl std::ops::Deref for Tools {
+    type Target = IndexMap<String, Arc<Tool>>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.by_name
+    }
+}
