@@ -64,8 +64,21 @@ pub(super) fn pending_steps(engine: &dyn Engine) -> Result<Vec<(&'static str, us
     Ok(steps.iter().copied().zip(1..).skip(taken).collect())
 }
 
-pub(super) fn insert_statement(into: &str, on_conflict: &str, width: usize, rows: usize) -> String {
+/// Shares rows of `width` values out among statements of `sizes` rows, the last of which is 1.
+pub(super) fn in_sizes<'a, T>(
+    sizes: &[usize],
+    width: usize,
+    mut values: &'a [T],
+) -> impl Iterator<Item = (usize, &'a [T])> {
+    sizes.iter().filter_map(move |rows| {
+        let taken = values.split_off(..values.len() - values.len() % (rows * width))?;
+        (!taken.is_empty()).then_some((*rows, taken))
+    })
+}
+
+/// An `INSERT` without its verb.
+pub(super) fn into_rows(into: &str, on_conflict: &str, width: usize, rows: usize) -> String {
     let row =
         |row: usize| (1..=width).map(|column| format!("?{}", row * width + column)).collect::<Vec<_>>().join(", ");
-    format!("INSERT INTO {into} VALUES ({}) {on_conflict}", (0..rows).map(row).collect::<Vec<_>>().join("), ("))
+    format!("INTO {into} VALUES ({}) {on_conflict}", (0..rows).map(row).collect::<Vec<_>>().join("), ("))
 }

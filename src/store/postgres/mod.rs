@@ -16,7 +16,7 @@ use tokio::task::AbortHandle;
 use tokio_postgres::{Client, Statement};
 
 pub use self::server::Server;
-use super::engine::{Engine, EngineError, Transaction, insert_statement};
+use super::engine::{Engine, EngineError, Transaction, in_sizes, into_rows};
 use super::value::{Row, Value};
 
 /// Failing at once for a while lets everything that queued behind a timeout go.
@@ -114,13 +114,10 @@ impl Engine for Postgres {
         })
     }
 
-    fn insert(&self, into: &str, on_conflict: &str, width: usize, mut values: &[Value]) -> Result<()> {
-        for rows in INSERT_SIZES {
-            let chunks = values.chunks_exact(rows * width);
-            values = chunks.remainder();
-            for chunk in chunks {
-                self.execute(&insert_statement(into, on_conflict, width, rows), chunk)?;
-            }
+    fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[Value]) -> Result<()> {
+        for (rows, values) in in_sizes(&INSERT_SIZES, width, values) {
+            let insert = format!("INSERT {}", into_rows(into, on_conflict, width, rows));
+            values.chunks(rows * width).try_for_each(|chunk| self.execute(&insert, chunk).map(drop))?;
         }
         Ok(())
     }

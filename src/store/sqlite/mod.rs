@@ -8,11 +8,12 @@ use anyhow::{Result, bail};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, params_from_iter};
 
-use super::engine::{Engine, Transaction, insert_statement};
+use super::engine::{Engine, Transaction, in_sizes, into_rows};
 use super::value::{Row, Value};
 
 /// How long to wait for another process's write before the store counts as down.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
+const INSERT_SIZES: [usize; 2] = [16, 1];
 const STATEMENTS_KEPT: usize = 64;
 
 pub(super) struct Sqlite(Connection);
@@ -57,9 +58,15 @@ impl Engine for Sqlite {
     }
 
     fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[Value]) -> Result<()> {
-        let mut insert = self.0.prepare_cached(&insert_statement(into, on_conflict, width, 1))?;
-        for row in values.chunks(width) {
-            insert.execute(params_from_iter(row.iter().map(to_sqlite)))?;
+        // A statement of many rows finds the end of each index once. With `OR FAIL` it keeps no journal of its own,
+        // which an upsert would; the transaction is rolled back after any error.
+        let (verb, sizes) =
+            if on_conflict.is_empty() { ("INSERT OR FAIL", &INSERT_SIZES[..]) } else { ("INSERT", &[1][..]) };
+        for (rows, values) in in_sizes(sizes, width, values) {
+            let mut insert = self.0.prepare_cached(&format!("{verb} {}", into_rows(into, on_conflict, width, rows)))?;
+            for chunk in values.chunks(rows * width) {
+                insert.execute(params_from_iter(chunk.iter().map(to_sqlite)))?;
+            }
         }
         Ok(())
     }
