@@ -36,7 +36,7 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdo
         }
     };
     let (origin, host) = (request.origin.clone(), session.get_header(HOST).cloned());
-    let relay = Relay { gateway, door: Door::BaseUrl, caller: caller.into(), shutdown };
+    let relay = Relay { gateway, door: Door::BaseUrl, caller, shutdown };
     let base = || {
         let config = &gateway.current().snapshot.config;
         let asked = host.as_ref().and_then(|host| host.to_str().ok()).filter(|_| config.public_url.is_none());

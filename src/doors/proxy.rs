@@ -66,7 +66,7 @@ async fn accept(gateway: &Gateway, inside: Option<&Inside>, session: &mut Server
         None => {
             let given = String::from_utf8_lossy(session.get_header_bytes(PROXY_AUTHORIZATION)).into_owned();
             let token = basic_pair(&given).map_or_else(|| bearer(&given).into(), |[_, password]| password);
-            gateway.authenticate(Door::Proxy, &token).await.map(Arc::new)
+            gateway.authenticate(Door::Proxy, &token).await
         }
     }?;
     match read_head(inside, session) {

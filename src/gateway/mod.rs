@@ -2,6 +2,7 @@
 
 mod allowance;
 mod call;
+mod callers;
 mod crowd;
 mod gate;
 mod held;
@@ -44,7 +45,7 @@ use crate::wire::Code;
 
 pub struct Gateway {
     pub registry: Arc<Registry>,
-    keys: TokenKeys,
+    callers: callers::Callers,
     meter: Meter,
     gate: Gate,
     redirects: passage::Redirects,
@@ -68,7 +69,7 @@ impl Gateway {
         let recorder = Recorder::start(store, registry.chain_key.clone(), metrics.clone())?;
         Ok(Self {
             registry,
-            keys,
+            callers: callers::Callers::new(keys),
             meter,
             gate,
             redirects: passage::redirects(),
@@ -122,8 +123,8 @@ impl Gateway {
     }
 
     /// A refusal here has been recorded.
-    pub async fn authenticate(&self, door: Door, token: &str) -> Result<Caller, Refused> {
-        let caller = match self.keys.verify(token) {
+    pub async fn authenticate(&self, door: Door, token: &str) -> Result<Arc<Caller>, Refused> {
+        let caller = match self.callers.verify(token) {
             Ok(caller) => caller,
             Err(refusal) => return Err(self.refuse(door, None, refusal).await),
         };

@@ -34,7 +34,7 @@ impl Gateway {
             return Ok(());
         }
         let ca = BASE64URL.encode(Sha256::digest(&self.ca.pem));
-        let own = serves_all.then(|| Fingerprints { token_keys: self.keys.fingerprints(), ca });
+        let own = serves_all.then(|| Fingerprints { token_keys: self.callers.keys.fingerprints(), ca });
         let presence =
             Presence { id: crate::model::new_id("rep"), keys: own.as_ref().map(serde_json::to_string).transpose()? };
         self.registry.db.blocking(|store| {

@@ -129,3 +129,16 @@ fn the_call_token_never_travels_upstream() {
     assert_eq!(Vec::from_iter(names), ["accept-encoding", "authorization", "host", "user-agent"]);
     assert_eq!(seen.header("authorization").unwrap(), format!("Bearer {SECRET}"));
 }
+
+#[test]
+fn a_token_that_was_accepted_vouches_for_no_other_signature_or_claims() {
+    let world = Setup::new().start();
+    world.ping().ok();
+    let other = World::token(json!({"cmd": "other"}));
+    let [(signed, signature), (other_signed, other_signature)] =
+        [&world.token, &other].map(|token| token.rsplit_once('.').unwrap());
+    for token in [format!("{signed}.{other_signature}"), format!("{signed}."), format!("{other_signed}.{signature}")] {
+        world.ping_with(&token).refused(401, "token_invalid");
+    }
+    assert_eq!(world.upstream.seen().len(), 1);
+}

@@ -6,6 +6,7 @@ mod result;
 mod tools;
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -33,7 +34,7 @@ const INSTRUCTIONS: &str = "These tools act on the user's accounts. Credentials 
 /// One `POST` from a caller whose token is good.
 struct Visit<'a> {
     gateway: &'a Gateway,
-    caller: Caller,
+    caller: Arc<Caller>,
     session: &'a mut ServerSession,
     shutdown: &'a ShutdownWatch,
     holds_until: Instant,
@@ -75,7 +76,7 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdo
     }
 }
 
-async fn admit(gateway: &Gateway, session: &ServerSession) -> Result<Caller, Refused> {
+async fn admit(gateway: &Gateway, session: &ServerSession) -> Result<Arc<Caller>, Refused> {
     // Only a browser sends it, and no page has any business here.
     if session.get_header(ORIGIN).is_some() {
         let hint = "Use a client that sends no `Origin` header.";
