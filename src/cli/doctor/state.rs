@@ -10,8 +10,9 @@ use super::{Check, Finding};
 use crate::catalog::Registry;
 use crate::credential::Validity;
 
-pub(super) const STORE_HINT: &str = "Run this as the gateway's user, with the gateway's variables. If the database \
-    is damaged or its master key is lost, restore both from a backup. If a newer Keyhatch wrote it, upgrade.";
+pub(super) const STORE_HINT: &str = "Run this as the gateway's user, with the gateway's variables, and see that \
+    the server in `database`, if any, is up. If the database is damaged or its master key is lost, restore both from a \
+    backup. If a newer Keyhatch wrote it, upgrade.";
 
 pub(super) fn store(registry: &Registry, is_new: bool) -> Finding {
     let (check, folder) = (Check("store", None), registry.state.path());
@@ -23,7 +24,9 @@ pub(super) fn store(registry: &Registry, is_new: bool) -> Finding {
     if folder_is_shared {
         return check.warning(format!("every user can look into {folder}"), &format!("Run `chmod 700 {folder}`."));
     }
-    check.ok(if is_new {
+    check.ok(if registry.db.is_shared {
+        "PostgreSQL answers, and its data opens with the master key".into()
+    } else if is_new {
         format!("{folder} was not there, and has been made")
     } else {
         format!("opens with the master key; the state folder is {folder}")

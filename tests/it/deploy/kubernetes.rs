@@ -71,3 +71,15 @@ fn the_pods_ports_and_variables_are_those_of_the_configuration() {
         assert!(items(&container["env"]).contains(&from_secret), "{name}");
     }
 }
+
+#[test]
+fn a_gateway_serves_with_the_config_map() {
+    let (mut setup, database) = (Setup::new(), Postgres::start());
+    crate::replicas::use_database(&mut setup, &database);
+    let mut config = Manifests::build().config();
+    for key in ["listen", "state_dir"] {
+        config[key] = setup.config[key].take();
+    }
+    setup.config = config;
+    assert_eq!(setup.start().gateway.probe("/readyz").status, 200);
+}
