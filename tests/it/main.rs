@@ -27,6 +27,7 @@ mod paging;
 mod proxy;
 mod records;
 mod redirects;
+mod released;
 mod replicas;
 mod retention;
 mod run;

@@ -81,7 +81,7 @@ impl Fleet {
     }
 }
 
-fn use_database(setup: &mut Setup, database: &Postgres) {
+pub fn use_database(setup: &mut Setup, database: &Postgres) {
     setup.config["database"] = json!({"env": "DATABASE_URL"});
     setup.site.env.insert("DATABASE_URL".into(), database.url());
     setup.site.env.insert("KEYHATCH_MASTER_KEY".into(), MASTER_KEY.into());

@@ -1,0 +1,138 @@
+//! What a release stored opens whole in every later one. Each folder of `tests/states` was written by one.
+
+use std::io::{Read, Write};
+use std::path::Path;
+
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use serde_json::{Value, json};
+
+use crate::replicas::use_database;
+use crate::support::*;
+
+/// Names a new folder under `tests/states`, in which to keep what this program writes.
+const KEEP_AS: &str = "KEYHATCH_KEEP_STATE";
+const SHOWN: [&str; 6] =
+    ["audit list", "audit verify", "workspace export team", "credential list", "approval list", "ca"];
+
+/// Nothing in it expires.
+fn scene(database: Option<&Postgres>) -> Setup {
+    let mut setup = Setup::new();
+    setup.grant()["autonomous"] = json!(false);
+    setup.config["limits"] = json!({"max_ttl": "36500d"});
+    setup.config["approvals"]["ttl"] = json!("36500d");
+    database.inspect(|database| use_database(&mut setup, database));
+    setup
+}
+
+fn team_token(command: &str) -> String {
+    World::token(json!({"ws": "team", "cmd": command, "max_calls": 3, "exp": now() + 99 * 365 * 86_400}))
+}
+
+fn shown(site: &Site) -> Value {
+    let show = |command: &str| {
+        let output = site.keyhatch(&command.split(' ').chain(["--json"]).collect::<Vec<_>>()).ok().stdout;
+        serde_json::Deserializer::from_str(&output).into_iter::<Value>().map(Result::unwrap).collect::<Value>()
+    };
+    SHOWN.into_iter().map(|command| (command, show(command))).collect()
+}
+
+fn write_state(folder: &Path, database: Option<&Postgres>) {
+    let mut world = scene(database).start();
+    let credential = json!({"connector": "api", "fields": {"token": "a-stored-secret"}});
+    world.gateway.api("PUT /api/credentials/stored", credential).ok();
+    let grant = json!({"connector": "api", "credential": "stored", "tools": "*"});
+    world.gateway.api("PUT /api/workspaces/team", json!({"connectors": [grant]})).ok();
+    for command in ["kept", "kept", "revoked"] {
+        world.ping_with(&team_token(command)).ok();
+    }
+    world.gateway.api("DELETE /api/commands/revoked", Value::Null).ok();
+    world.write().refused(403, "approval_pending");
+    world.gateway.stop();
+
+    let mut files = vec![("shown.json", format!("{:#}", shown(&world.site)).into_bytes())];
+    match database {
+        Some(database) => {
+            let dump = database.client("pg_dump", &["--no-owner", "--no-privileges"]);
+            // Older clients do not know `\restrict`.
+            let lines =
+                dump.lines().filter(|line| !line.starts_with("\\restrict") && !line.starts_with("\\unrestrict"));
+            files.push(("dump.sql", lines.collect::<Vec<_>>().join("\n").into_bytes()));
+        }
+        None => {
+            let read = |name| std::fs::read(world.site.path("state").join(name)).unwrap();
+            files.extend(["keyhatch.db", "master-key"].map(|name| (name, read(name))));
+        }
+    }
+    std::fs::create_dir_all(folder).unwrap();
+    for (name, bytes) in files {
+        let file = std::fs::File::create_new(folder.join(format!("{name}.gz"))).unwrap();
+        GzEncoder::new(file, flate2::Compression::best()).write_all(&bytes).unwrap();
+    }
+}
+
+fn assert_opens_whole(folder: &Path, database: Option<&Postgres>) {
+    let unpacked = |name: &str| {
+        let mut bytes = Vec::new();
+        GzDecoder::new(std::fs::File::open(folder.join(format!("{name}.gz"))).unwrap())
+            .read_to_end(&mut bytes)
+            .unwrap();
+        bytes
+    };
+    let setup = scene(database);
+    match database {
+        Some(database) => {
+            let dump = setup.site.write("dump.sql", unpacked("dump.sql"));
+            database.client("psql", &["-X", "-v", "ON_ERROR_STOP=1", "-f", dump.to_str().unwrap()]);
+        }
+        None => ["keyhatch.db", "master-key"].iter().for_each(|name| {
+            setup.site.write(&format!("state/{name}"), unpacked(name));
+        }),
+    }
+    let (then, now): (Value, Value) = (serde_json::from_slice(&unpacked("shown.json")).unwrap(), shown(setup.save()));
+    assert_eq!(then["audit list"].as_array().unwrap().len(), 4);
+    assert!(is_within(&then, &now), "{} showed {then:#}, and now {now:#}", folder.display());
+
+    let mut world = setup.start();
+    world.ping_with(&team_token("revoked")).refused(401, "token_revoked");
+    world.ping_with(&team_token("kept")).ok();
+    assert_eq!(world.upstream.last().header("authorization"), Some("Bearer a-stored-secret"));
+    world.ping_with(&team_token("kept")).refused(403, "call_ceiling");
+    let approval = world.write().json()["error"]["approval_id"].as_str().unwrap().to_string();
+    assert_holds(&then["approval list"].to_string(), &approval);
+    world.gateway.api(&format!("POST /api/approvals/{approval}/approve"), json!({})).ok();
+    world.write().ok();
+    assert_eq!(world.upstream.seen().len(), 2);
+    world.gateway.stop();
+    world.site.keyhatch(&["audit", "verify"]).ok();
+}
+
+/// A later release may show more keys.
+fn is_within(then: &Value, now: &Value) -> bool {
+    match (then, now) {
+        (Value::Object(then), _) => then.iter().all(|(key, value)| is_within(value, &now[key])),
+        (Value::Array(then), Value::Array(now)) => {
+            then.len() == now.len() && then.iter().zip(now).all(|(then, now)| is_within(then, now))
+        }
+        _ => then == now,
+    }
+}
+
+fn check(engine: &str, start_database: fn() -> Option<Postgres>) {
+    let (states, scratch) = (repository().join("tests/states"), Site::new());
+    let own = std::env::var(KEEP_AS).map_or(scratch.path("own"), |name| states.join(name));
+    write_state(&own.join(engine), start_database().as_ref());
+    for folder in std::fs::read_dir(states).unwrap().map(|entry| entry.unwrap().path()).chain([own]) {
+        assert_opens_whole(&folder.join(engine), start_database().as_ref());
+    }
+}
+
+#[test]
+fn the_state_folder_of_every_release_opens_whole() {
+    check("sqlite", || None);
+}
+
+#[test]
+fn the_postgres_database_of_every_release_opens_whole() {
+    check("postgres", || Some(Postgres::start()));
+}
