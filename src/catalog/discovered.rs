@@ -101,7 +101,8 @@ impl Snapshot {
     /// The catalogue, which only operators read, shows the tools that any credential has.
     fn gather(&mut self, id: &str) {
         let views = self.discovered.iter().filter(|(viewpoint, _)| viewpoint.connector() == id);
-        let tools = views.flat_map(|(_, found)| found.connector.tools.clone()).collect();
+        let tools =
+            views.flat_map(|(_, found)| IndexMap::clone(&found.connector.tools)).collect::<IndexMap<_, _>>().into();
         if let Some(connector) = self.authority.connectors.get_mut(id) {
             Arc::make_mut(connector).tools = tools;
         }
