@@ -15,18 +15,18 @@ const KEEP_AS: &str = "KEYHATCH_KEEP_STATE";
 const SHOWN: [&str; 6] =
     ["audit list", "audit verify", "workspace export team", "credential list", "approval list", "ca"];
 
-/// Nothing in it expires.
+/// Nothing in it expires for ten years, the longest that a setting allows.
 fn scene(database: Option<&Postgres>) -> Setup {
     let mut setup = Setup::new();
     setup.grant()["autonomous"] = json!(false);
-    setup.config["limits"] = json!({"max_ttl": "36500d"});
-    setup.config["approvals"]["ttl"] = json!("36500d");
+    setup.config["limits"] = json!({"max_ttl": "3650d"});
+    setup.config["approvals"]["ttl"] = json!("3650d");
     database.inspect(|database| use_database(&mut setup, database));
     setup
 }
 
 fn team_token(command: &str) -> String {
-    World::token(json!({"ws": "team", "cmd": command, "max_calls": 3, "exp": now() + 99 * 365 * 86_400}))
+    World::token(json!({"ws": "team", "cmd": command, "max_calls": 3, "exp": now() + 9 * 365 * 86_400}))
 }
 
 fn shown(site: &Site) -> Value {
