@@ -2,6 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -9,12 +10,16 @@ use super::call::{Answered, Cleared, Subject};
 use super::held::{ask_again, from_store, to_store};
 use super::{Gateway, Refused};
 use crate::audit::OpenCall;
+use crate::catalog::SYNC_EVERY;
 use crate::model::approval::{Approval, ApprovalState, Attempt, HeldRequest, Run, sealing_context};
 use crate::model::new_id;
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
 use crate::policy::{Ask, Caller, Claims, Held, Verdict};
 use crate::wire::Code;
+
+/// A guest that still waits, on any replica, hears of an approval within this. It should be the one to get the answer.
+const GUEST_GOES_FIRST: Duration = SYNC_EVERY.saturating_mul(4);
 
 /// Ends when there is no point in waiting on: the guest has left, or the gateway is stopping.
 pub type GiveUp<'a> = Pin<&'a mut (dyn Future<Output = ()> + Send)>;
@@ -61,6 +66,7 @@ impl Gateway {
 
     /// Sends an approved write in the place of a guest that has gone. Its token's expiry no longer matters.
     pub(super) async fn run_approved(self: Arc<Self>, id: String) {
+        tokio::time::sleep(GUEST_GOES_FIRST).await;
         let master = self.registry.master.clone();
         let taken = self.gate.update(&id, move |store, approval| {
             let Some(sealed) = store.held_request(&approval.id)?.filter(|_| approval.run == Some(Run::Asked)) else {
@@ -115,7 +121,7 @@ impl Gateway {
             Verdict::Mock(_) => None,
         };
         let (Some(held), true) = (held, self.gate.is_for(&approval.id, digest).await?) else {
-            let message = "the connector or the account changed after this write was approved, so it was not sent";
+            let message = "the connector or the account has changed since this write was held, so it was not sent";
             return Err(Refusal::new(Code::ApprovalDenied, message, "Call again to ask for a new approval."));
         };
 
@@ -150,7 +156,7 @@ impl Gateway {
     }
 }
 
-fn approval_for(call: &OpenCall, claims: &Claims, subject: &Subject, ttl: std::time::Duration) -> Approval {
+fn approval_for(call: &OpenCall, claims: &Claims, subject: &Subject, ttl: Duration) -> Approval {
     let now = Timestamp::now();
     Approval {
         id: new_id("apr"),

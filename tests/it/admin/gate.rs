@@ -101,6 +101,20 @@ fn run_sends_the_held_request_for_a_guest_that_has_gone() {
 }
 
 #[test]
+fn run_leaves_the_write_to_a_guest_that_still_waits() {
+    let world = waiting();
+    for _ in 0..6 {
+        std::thread::scope(|scope| {
+            let call = scope.spawn(|| world.write());
+            decide(&world, &first_pending(&world), "approve", json!({"run": true})).ok();
+            call.join().unwrap().ok();
+        });
+    }
+    assert_eq!(writes(&world), 6);
+    assert!(world.records(6).iter().all(|record| record["outcome"] == "ok"));
+}
+
+#[test]
 fn racing_approvers_give_one_decision_and_one_write() {
     let world = gated().start();
     let id = pending(world.write());
