@@ -45,7 +45,7 @@ impl Admin {
     ) -> Result<ConnectLink> {
         let ttl = body.ttl.unwrap_or(USUAL_TTL).0;
         if ttl.is_zero() || ttl > LONGEST_TTL.0 {
-            return Err(AdminError::invalid(format!("a link lasts more than nothing, and at most {LONGEST_TTL}")));
+            return Err(AdminError::invalid(format!("`ttl` must be above zero, and at most {LONGEST_TTL}")));
         }
         let (key, config) = (self.link_key().await?, self.registry.current().snapshot.config.clone());
         let expires_at = Timestamp::now().checked_add(ttl).map_err(anyhow::Error::from)?;

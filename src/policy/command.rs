@@ -33,7 +33,7 @@ impl CommandSpec {
         }
         let ttl = ttl.map_or(USUAL_TTL.0.min(max_ttl.0), |ttl| ttl.0);
         if ttl.is_zero() || ttl > max_ttl.0 {
-            return Err(format!("the token must last more than nothing, and at most `limits.max_ttl` ({max_ttl})"));
+            return Err(format!("the token's lifetime must be above zero, and at most `limits.max_ttl` ({max_ttl})"));
         }
         for entry in tools.iter().flatten() {
             check_tool(entry, workspace)?;

@@ -44,6 +44,8 @@ struct Card {
     arguments: Vec<Argument>,
     is_too_long: bool,
     has_hidden: bool,
+    /// The gate will refuse it, whatever is decided.
+    has_other_account: bool,
     reads: Vec<CallLine>,
     read_count: u32,
 }
@@ -103,7 +105,11 @@ impl Card {
         }
         let (approval, generation) = (view.approval, visit.admin.registry.current());
         let connector = generation.snapshot.authority.connectors.get(&approval.connector);
+        let workspace = generation.snapshot.authority.workspaces.get(&approval.workspace);
+        let grant = workspace.and_then(|workspace| workspace.grants.get(&approval.grant));
         Self {
+            has_other_account: approval.is_open(Timestamp::now())
+                && grant.is_some_and(|grant| grant.account().map(|now| &now.reference) != approval.credential.as_ref()),
             connector_name: connector.map_or(&approval.connector, |connector| &connector.name).clone(),
             target: view.method.zip(view.url).filter(|_| !is_too_long).map(|(method, url)| format!("{method} {url}")),
             has_hidden: arguments

@@ -21,6 +21,7 @@ use crate::gateway::Reply;
 use crate::model::new_id;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
+use crate::model::text::quote;
 use crate::model::workspace::Mode;
 use crate::policy::{self, Caller, Claims, Grant, Intent};
 
@@ -105,7 +106,13 @@ fn page(visit: &Visit, subject: &Subject, run: Option<Run>) -> Result<Response> 
     let mut tools: Vec<_> = grant.usable_tools().map(|(tool, _)| tool).collect();
     tools.retain(|tool| tool.dialect.own_client().is_none());
     tools.sort_by_key(|tool| tool.kind.is_mutating());
-    let tool = tools.iter().find(|tool| tool.name == visit.fields.text("tool")).or(tools.first()).copied();
+    let wanted = visit.fields.text("tool");
+    let tool = tools.iter().find(|tool| tool.name == wanted).copied();
+    if tool.is_none() && run.is_none() && !wanted.is_empty() {
+        let hint = "It is not granted, a limit rules it out, or it needs a client of its own.";
+        return Err(AdminError::conflict(format!("{} cannot be run here", quote(wanted)), hint));
+    }
+    let tool = tool.or(tools.first().copied());
     render(Page {
         frame: &visit.frame,
         inputs: tool.map(|tool| test_form::inputs(tool, run.as_ref().map(|_| &visit.fields))).unwrap_or_default(),

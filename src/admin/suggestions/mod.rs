@@ -138,8 +138,18 @@ impl Admin {
 fn widened(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<GrantSpec> {
     let mut grant = grant_of(spec, suggestion)?.unwrap_or_else(|| GrantSpec::unconnected(&suggestion.connector));
     let declared = snapshot.authority.connectors.get(&suggestion.connector);
+    let shows_limits = |name: &&String| {
+        let tool = declared.and_then(|connector| connector.tools.get(*name));
+        tool.is_none_or(|tool| grant.limits.keys().all(|argument| tool.params.contains_key(argument)))
+    };
+    // One that is granted and ruled out would come to life, unseen, when the limit is lifted.
+    let usable: Vec<_> = suggestion.tools.iter().filter(shows_limits).collect();
+    if usable.is_empty() {
+        let hint = "Dismiss it, or give the operation terms of its own in the grant.";
+        return Err(AdminError::conflict("the grant limits an argument that what is suggested does not have", hint));
+    }
     if let Tools::Listed(listed) = &mut grant.tools {
-        for name in &suggestion.tools {
+        for name in usable {
             let writes =
                 declared.and_then(|connector| connector.tools.get(name)).is_none_or(|tool| tool.kind.is_mutating());
             if !listed.iter().any(|entry| [name, "*"].contains(&entry.name())) {

@@ -78,6 +78,22 @@ fn a_refused_call_suggests_its_tool_if_the_catalogue_has_it() {
 }
 
 #[test]
+fn a_tool_that_a_limit_rules_out_is_not_granted_by_a_suggestion() {
+    let world = with_team(Setup::new(), json!([]));
+    let grant = json!({"connector": "api", "tools": [], "where": {"project": "web"}});
+    api(&world, "PUT /api/workspaces/team", json!({"connectors": [grant]}));
+    let accept = |tools| {
+        let made =
+            api(&world, "POST /api/suggestions", json!({"workspace": "team", "connector": "api", "tools": tools}));
+        world.gateway.api(&format!("POST /api/suggestions/{}/accept", made["id"].as_str().unwrap()), Value::Null)
+    };
+    accept(json!(["ping"])).refused(409, "conflict");
+    accept(json!(["ping", "get_ticket"])).ok();
+    let exported = world.site.keyhatch(&["workspace", "export", "team", "--json"]).ok().stdout;
+    assert!(exported.contains("get_ticket") && !exported.contains("ping"), "{exported}");
+}
+
+#[test]
 fn a_guest_cannot_bury_the_page_in_suggestions() {
     let world = with_team(Setup::new(), json!([]));
     api(&world, "PUT /api/workspaces/team/grants/github", json!({"connector": "github", "tools": []}));

@@ -37,6 +37,7 @@ fn a_live_run_needs_a_connection_and_a_grant() {
     let world = with_team(Setup::new(), json!(["ping"]));
     let client = Client::admin(&world);
     assert_holds(&client.post(TEST, &[&WRITE[..], &LIVE].concat()).ok().words(), "not_granted");
+    client.get(&format!("{TEST}?tool=create_ticket")).problem(409, "cannot be run here");
     client.change(&world, "/workspaces/team/grants/api/connect", &[]).taken();
     assert!(!client.page(TEST).contains("Run live"));
     client.post(TEST, &[&LIVE[..], &[("tool", "ping")]].concat()).problem(409, "not connected");
@@ -57,6 +58,16 @@ fn a_live_write_waits_at_the_gate_and_no_agent_can_use_its_approval() {
     assert_holds(&client.get(&decide("send").taken()).words(), "Sent, and failed");
     decide("send").problem(409, "executed already");
     assert_eq!(world.upstream.seen().iter().map(Seen::text).collect::<Vec<_>>(), [r#"{"title":"7"}"#]);
+}
+
+#[test]
+fn the_inbox_says_when_a_writes_connection_has_changed() {
+    let world = with_team(Setup::new(), json!("*"));
+    let (client, warning) = (Client::admin(&world), "connection has changed");
+    held_write(&world, "7");
+    assert!(!client.page("/approvals").contains(warning));
+    client.change(&world, "/workspaces/team/grants/api/connect", &[]).taken();
+    assert_holds(&client.page("/approvals"), warning);
 }
 
 #[test]
