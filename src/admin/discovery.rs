@@ -14,7 +14,7 @@ use crate::catalog::{Snapshot, Viewpoint};
 use crate::connector::Connector;
 use crate::connector::mcp::Offer;
 use crate::gateway::Remote;
-use crate::model::text::{quote, shorten};
+use crate::model::text::{quote, shorten, suggest};
 
 const SERVERS_AT_ONCE: usize = 8;
 const LONGEST_TARGET: usize = 4096;
@@ -42,6 +42,8 @@ pub struct Review {
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Listing {
     pub credential: Option<String>,
+    /// False where the credential is unknown here, as one is that `keyhatch run` took from a variable.
+    pub asked: bool,
     /// Why the server could not be asked just now. The rest is then as it was last known.
     pub error: Option<String>,
     /// Those in force.
@@ -49,6 +51,8 @@ pub struct Listing {
     pub withheld: Vec<Withheld>,
     /// Those that cannot be used, and why.
     pub left_out: IndexMap<String, String>,
+    /// Names in grants or `tool_kinds` that the server does not offer, each with a hint.
+    pub unknown: IndexMap<String, String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -83,6 +87,7 @@ impl Admin {
         }
         let mut errors: IndexMap<_, _> = stream::iter(asks).buffered(SERVERS_AT_ONCE).collect().await;
 
+        let asked_ones = errors.len();
         // Only `keyhatch run` knows the credential that it took from a variable, but what it saw is stored.
         let snapshot = &self.registry.current().snapshot;
         for known in snapshot.discovered.keys().filter(|known| known.connector() == id && is_wanted(known.credential()))
@@ -92,7 +97,11 @@ impl Admin {
         if let Some(reference) = credential.as_ref().filter(|_| errors.is_empty()) {
             return Err(AdminError::not_found("credential", reference));
         }
-        let listings = errors.into_iter().map(|(viewpoint, error)| Listing { error, ..listing(snapshot, &viewpoint) });
+        let listings = errors.into_iter().enumerate().map(|(index, (viewpoint, error))| Listing {
+            asked: index < asked_ones,
+            error,
+            ..listing(snapshot, &viewpoint)
+        });
         Ok(Review { listings: listings.collect() })
     }
 
@@ -144,7 +153,15 @@ fn listing(snapshot: &Snapshot, viewpoint: &Viewpoint) -> Listing {
         offered: offer.clone(),
     });
     let (tools, left_out) = (found.connector.tools.keys().cloned().collect(), found.left_out.clone());
-    Listing { credential, error: None, tools, withheld: withheld.collect(), left_out }
+    let grants = snapshot.authority.workspaces.values().flat_map(|workspace| workspace.grants.values());
+    let granted = grants.filter(|grant| Viewpoint::of_grant(grant).as_ref() == Some(viewpoint));
+    let named = granted
+        .flat_map(|grant| grant.tools.keys())
+        .chain(found.connector.mcp.iter().flat_map(|server| server.kinds.keys()));
+    let offered = &found.pins.offered;
+    let unknown = named.filter(|name| !offered.contains_key(*name));
+    let unknown = unknown.map(|name| (name.clone(), suggest(name, offered.keys().map(String::as_str)))).collect();
+    Listing { credential, tools, withheld: withheld.collect(), left_out, unknown, ..Listing::default() }
 }
 
 fn digest(viewpoint: &Viewpoint, name: &str, offer: &Offer) -> String {

@@ -90,6 +90,17 @@ impl Input {
             ValidationErrorKind::AdditionalProperties { .. } if path.is_empty() => return None,
             ValidationErrorKind::Enum { options } => format!("expected one of {options}"),
             ValidationErrorKind::Type { .. } => expected(&path).unwrap_or_else(|| error.masked_with("it").to_string()),
+            ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
+                let is_other_type = |fault: &ValidationError<'_>| {
+                    matches!(fault.kind(), ValidationErrorKind::Type { .. })
+                        && fault.instance_path() == error.instance_path()
+                };
+                let mut near = context.iter().filter(|faults| !faults.iter().any(is_other_type));
+                match (near.next().and_then(|faults| faults.first()), near.next()) {
+                    (Some(fault), None) if !path.is_empty() => return self.explain(fault),
+                    _ => expected(&path).unwrap_or_else(|| error.masked_with("it").to_string()),
+                }
+            }
             _ => error.masked_with("it").to_string(),
         };
         Some(format!("{}: {}", if path.is_empty() { "arguments".into() } else { quote(&path) }, shorten(&fault, 400)))

@@ -70,7 +70,7 @@ impl<'a> Manual<'a> {
     fn list(&self, query: &str) -> Value {
         let tools = self.tools();
         if query.is_empty() || tools.is_empty() {
-            return self.index(&tools, None);
+            return self.index(&tools, self.unlisted_servers());
         }
         let (mut found, has_every_word) = search(&tools, query);
         let count = found.len();
@@ -84,6 +84,19 @@ impl<'a> Manual<'a> {
         let ranked: Vec<&str> = found.iter().map(|callable| callable.grant.id()).collect();
         found.sort_by_key(|callable| ranked.iter().position(|id| *id == callable.grant.id()));
         self.index(&found, verdict)
+    }
+
+    /// Or a server that is down would look like one that was never granted.
+    fn unlisted_servers(&self) -> Option<String> {
+        let grants = self.authority.workspaces.get(&self.claims.ws)?.grants.values();
+        let unlisted = grants.filter(|grant| {
+            grant.connector.mcp.is_some()
+                && grant.connector.tools.is_empty()
+                && grant.is_active(self.claims.mode())
+                && self.claims.admits_any_of(grant.id())
+        });
+        let ids: Vec<_> = unlisted.map(|grant| grant.id()).collect();
+        (!ids.is_empty()).then(|| format!("No tools for now: {}. The docs of each say why.", ids.join(", ")))
     }
 
     fn docs(&self, connector: &str, tool: Option<&str>) -> Result<Value, Refusal> {

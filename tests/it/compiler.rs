@@ -206,11 +206,13 @@ fn invalid_args_names_each_wrong_argument_and_what_was_expected() {
             "state": {"enum": ["open", "closed"]},
             "size": {"type": "integer", "maximum": 100},
             "labels": {"type": "array", "items": {"type": "string"}},
+            "tag": {"anyOf": [{"type": "string"}, {"type": "null"}]},
+            "meta": {"anyOf": [{"type": "object", "properties": {"stage": {"enum": ["draft"]}}}, {"type": "null"}]},
         },
         "required": ["title"],
     }}));
     let said = world
-        .call("t", json!({"titel": "x", "count": "3", "state": "done", "size": 101, "labels": ["a", 2]}))
+        .call("t", json!({"titel": "x", "count": "3", "state": "done", "size": 101, "labels": ["a", 2], "tag": 3, "meta": {"stage": "x"}}))
         .refused(422, "invalid_args");
     for part in [
         "`titel`: unknown argument (Did you mean `title`?)",
@@ -219,6 +221,8 @@ fn invalid_args_names_each_wrong_argument_and_what_was_expected() {
         r#"`state`: expected one of ["open","closed"]"#,
         "`size`: it is greater than the maximum of 100",
         "`labels.1`: it is not of type \"string\"",
+        "`tag`: expected string | null",
+        r#"`meta.stage`: expected one of ["draft"]"#,
         "nh docs api t",
     ] {
         assert_holds(&said, part);

@@ -49,7 +49,7 @@ impl Command {
                     let most = value()?.parse().ok().filter(|most| *most > 0);
                     options.most_pages = Some(most.ok_or_else(|| wrong("--max-pages takes a number from 1".into()))?);
                 }
-                (flag, _) if flag.starts_with("--") => {
+                (flag, _) if flag.starts_with('-') && flag != "-" => {
                     return Err(wrong(format!(
                         "there is no option {flag}\nhint: Arguments are one JSON object: '{{\"name\": \"value\"}}'."
                     )));

@@ -82,7 +82,9 @@ pub fn read_json<T: serde::de::DeserializeOwned>(response: &mut Response<Body>) 
 }
 
 fn not_the_gateway(response: &Response<Body>) -> Stop {
-    Stop(Exit::Unreachable, format!("something other than the gateway answered at NH_API_URL ({})", response.status()))
+    let status = response.status();
+    let hint = if status == 400 { "\nhint: If that port speaks TLS, use https://." } else { "" };
+    Stop(Exit::Unreachable, format!("something other than the gateway answered at NH_API_URL ({status}){hint}"))
 }
 
 /// Trusts the system's roots, or those in `SSL_CERT_FILE` or `SSL_CERT_DIR`.

@@ -69,7 +69,9 @@ impl Pages {
                 let said = [answer::notes(&response).join("; "), excerpt(&String::from_utf8_lossy(&body), 500)];
                 return Err(Stop(Exit::UpstreamError, said.join(": ")));
             }
-            self.add(&body, response.headers(), paging)?;
+            // The mock of a tool with no example is `{}`, even where the whole answer should be the list.
+            let lacks_example = answer::is_mock(&response) && body == b"{}" && paging.items.is_empty();
+            self.add(if lacks_example { b"[]" } else { &body }, response.headers(), paging)?;
             if answer::is_mock(&response) {
                 answer::notes(&response).iter().for_each(|text| note(text));
                 return Ok(());
@@ -140,7 +142,8 @@ fn paging_of(gateway: &Gateway, call: &Request) -> Result<Paging, Stop> {
 }
 
 fn no_list(paging: &Paging) -> Stop {
-    incomplete(format!("the answer has no list where the tool's `paging` says (`{}`)", paging.items))
+    let place = if paging.items.is_empty() { "at its top".into() } else { format!("`{}`", paging.items) };
+    incomplete(format!("the answer has no list where the tool's `paging` says ({place})"))
 }
 
 fn incomplete(why: String) -> Stop {

@@ -26,7 +26,10 @@ pub struct Args {
 
 pub fn run(context: &Context, Args { id, credential, mut digests, yes }: Args) -> Result<()> {
     let review = context.admin(async |admin| Ok(admin.discover(&id, Discover { credential }).await?))?;
-    ensure!(!review.listings.is_empty(), "`{id}` has no credential to ask with: use `keyhatch credential add`");
+    ensure!(
+        !review.listings.is_empty(),
+        "`{id}` has no credential to ask with: use `keyhatch credential add`, or `keyhatch run --with {id} -- nh list`"
+    );
     if context.json { output::json(&review) } else { review.listings.iter().try_for_each(|one| show(&id, one)) }?;
     if digests.is_empty() {
         digests.extend(review.listings.iter().flat_map(|listing| &listing.withheld).map(|tool| tool.digest.clone()));
@@ -43,10 +46,15 @@ pub fn run(context: &Context, Args { id, credential, mut digests, yes }: Args) -
     Ok(())
 }
 
-fn show(id: &str, Listing { credential, error, tools, withheld, left_out }: &Listing) -> std::io::Result<()> {
+fn show(
+    id: &str,
+    Listing { credential, asked, error, tools, withheld, left_out, unknown }: &Listing,
+) -> std::io::Result<()> {
     let whose = credential.as_ref().map(|reference| format!(" with {reference}")).unwrap_or_default();
     let mut lines = vec![format!("{id}{whose}: {} in force, {} withheld", tools.len(), withheld.len())];
     lines.extend(error.iter().map(|error| format!("cannot be listed now: {error}")));
+    lines.extend((!asked).then(|| "not asked now, for want of that credential: this is what was last seen".into()));
+    lines.extend(unknown.iter().map(|(name, hint)| format!("named by you, and not offered: {name}. {hint}")));
     lines.extend(left_out.iter().map(|(name, why)| format!("left out: {name}: {why}")));
     for tool in withheld {
         let state = if tool.accepted.is_some() { "changed" } else { "new" };

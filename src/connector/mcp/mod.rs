@@ -32,7 +32,7 @@ pub struct Server {
     /// A `POST` that lacks only its message.
     pub endpoint: Request,
     trust_annotations: bool,
-    kinds: IndexMap<String, Kind>,
+    pub kinds: IndexMap<String, Kind>,
 }
 
 impl Server {

@@ -95,11 +95,13 @@ fn own_servers<'a>(operation: &Operation<'a>) -> Option<&'a Value> {
     [&operation.own["servers"], &operation.shared["servers"]].into_iter().find(|servers| servers.get(0).is_some())
 }
 
-/// The base path of a description that gives it apart from any host.
 fn described_path(description: &Description<'_>) -> String {
     let root = description.root;
-    let relative = || filled(&root["servers"][0]).ok().filter(|url| !has_host(url));
-    root["basePath"].as_str().map(String::from).or_else(relative).unwrap_or_default()
+    let of_server = || match filled(&root["servers"][0]).ok()? {
+        url if has_host(&url) => Some(best(description, &root["servers"], None).ok()?.path),
+        relative => Some(relative),
+    };
+    root["basePath"].as_str().map(String::from).or_else(of_server).unwrap_or_default()
 }
 
 fn swagger_base(root: &Value) -> Result<Base, String> {

@@ -50,7 +50,13 @@ impl Heard {
                 format!("the MCP server refused the credential with {}{said}", self.status),
                 "Ask the user to connect the account again. Do not ask for a key.",
             )),
-            _ => Err(failed(format!("the MCP server answered {} with no result{said}", self.status))),
+            _ => {
+                let mut refusal = failed(format!("the MCP server answered {} with no result{said}", self.status));
+                if self.status.is_redirection() || matches!(self.status.as_u16(), 404 | 405) {
+                    refusal.hint = "Ask the operator to check `server_url`, to its last `/`.".into();
+                }
+                Err(refusal)
+            }
         }
     }
 }

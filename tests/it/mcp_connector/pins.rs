@@ -41,6 +41,20 @@ fn what_changes_while_the_gateway_is_down_is_withheld_until_it_is_accepted() {
 }
 
 #[test]
+fn a_review_names_misspelt_tools_and_listings_that_are_not_fresh() {
+    let (mut world, _server) = start();
+    world.gateway.stop();
+    world.config["workspaces"]["acme"]["connectors"][0]["tools"] = json!(["serch"]);
+    world.save();
+    let review = |world: &World| world.site.keyhatch(&["connector", "accept", "api"]).ok().stdout;
+    let fresh = review(&world);
+    assert!(fresh.contains("not offered: serch. Did you mean `search`?") && !fresh.contains("not asked"), "{fresh}");
+    (world.config["workspaces"], world.config["credentials"]) = (json!({}), json!({}));
+    world.save();
+    assert_holds(&review(&world), "not asked now");
+}
+
+#[test]
 fn the_api_accepts_only_what_it_showed_and_records_who_did() {
     let (world, server) = start();
     search(&world).ok();

@@ -49,7 +49,9 @@ fn a_base_path_is_kept_unless_the_given_server_has_one() {
     (old["basePath"], old["schemes"], new["servers"]) =
         (json!("/v1/"), json!(["http", "https"]), json!([{"url": "/v1"}]));
     assert_eq!(address(&serving(&old), "get_a"), "api.test/v1/a");
-    for description in [&old, &new] {
+    let mut whole = new.clone();
+    whole["servers"] = json!([{"url": "https://api.test/v1"}]);
+    for description in [&old, &new, &whole] {
         assert_eq!(url(description, &["--server", "https://other.test:8443/"]), "https://other.test:8443/v1/a");
         assert_eq!(url(description, &["--server", "https://other.test/v2"]), "https://other.test/v2/a");
     }
