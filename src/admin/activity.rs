@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::{Admin, Result};
 use crate::model::activity::Period;
-use crate::store::{ActivityFilter, CallTally, CommandTally};
+use crate::model::approval::ApprovalState;
+use crate::store::{ActivityFilter, ApprovalFilter, CallTally, CommandTally};
 
 /// How long a request waits for the sums to catch up with the log.
 const CATCH_UP_FOR: Duration = Duration::from_millis(300);
@@ -43,8 +44,14 @@ impl Admin {
 
     /// Removes the calls that are older than `records.retain`, once they have been counted.
     pub async fn prune_records(&self) -> anyhow::Result<()> {
-        let Some(retain) = self.registry.current().snapshot.config.records.retain else { return Ok(()) };
-        let cutoff = Timestamp::now().checked_sub(retain.0)?;
+        let config = self.registry.current().snapshot.config.clone();
+        let Some(retain) = config.records.retain else { return Ok(()) };
+        let mut cutoff = Timestamp::now().checked_sub(retain.0)?;
+        // An approver must see all that the command has read.
+        let pending = ApprovalFilter { state: Some(ApprovalState::Pending), ..ApprovalFilter::default() };
+        if let Some(oldest) = self.registry.reader.run(move |store| store.approvals(&pending, "", 1)).await?.first() {
+            cutoff = cutoff.min(oldest.created_at.checked_sub(config.limits.max_ttl.0)?);
+        }
         self.tally_all().await?;
         loop {
             let key = self.registry.chain_key.clone();

@@ -10,7 +10,7 @@ use crate::catalog::locate_store;
 use crate::config::{Config, StateDir};
 use crate::model::notation::Moment;
 use crate::model::text::visible;
-use crate::store::{CallFilter, MasterKey, Store};
+use crate::store::{CallFilter, MasterKey, Store, is_store_error};
 
 const FOLLOW_POLL: Duration = Duration::from_millis(100);
 
@@ -65,8 +65,16 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
         Command::Follow(filter) => {
             let filter = CallFilter::from(filter);
             let mut place = if filter.since.is_some() { 0 } else { store.last_seq()? };
+            let mut was_down = false;
             loop {
-                place = store.each_call_ended(place, &filter, print)?;
+                let followed = store.each_call_ended(&mut place, &filter, print);
+                let is_down = followed.as_ref().is_err_and(is_store_error);
+                match followed {
+                    Err(error) if !is_down => return Err(error),
+                    Err(error) if !was_down => tracing::warn!(%error, "the store is down; waiting for it"),
+                    _ => {}
+                }
+                was_down = is_down;
                 std::thread::sleep(FOLLOW_POLL);
             }
         }

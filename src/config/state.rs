@@ -1,10 +1,11 @@
 //! The state folder, and secrets kept in files or the environment.
 
+use std::fs::{File, TryLockError};
 use std::io::{ErrorKind, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use etcetera::BaseStrategy;
@@ -18,52 +19,65 @@ use crate::secret::Secret;
 const LONGEST_SECRET: u64 = 64 * 1024;
 
 #[derive(Clone, Debug)]
-pub struct StateDir(PathBuf);
+pub struct StateDir {
+    path: PathBuf,
+    /// Replicas need the same keys, so none is made up.
+    is_replica: bool,
+}
 
 impl StateDir {
     /// Where it is, or would be.
     pub fn locate(config: &Config) -> Result<Self> {
+        let is_replica = config.database.is_some();
         if let Some(path) = &config.state_dir {
-            return Ok(Self(path.clone()));
+            return Ok(Self { path: path.clone(), is_replica });
         }
         let folders = etcetera::choose_base_strategy().context("cannot find a home folder; set `state_dir`")?;
-        Ok(Self(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("keyhatch")))
+        Ok(Self { path: folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("keyhatch"), is_replica })
     }
 
     /// Creates the folder, for its owner alone, if it is not there.
     pub fn open(config: &Config) -> Result<Self> {
-        let Self(path) = Self::locate(config)?;
-        let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&path);
-        created.with_context(|| format!("cannot create the state folder {}", path.display()))?;
-        Ok(Self(path))
+        let state = Self::locate(config)?;
+        let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&state.path);
+        created.with_context(|| format!("cannot create the state folder {}", state.path.display()))?;
+        Ok(state)
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     pub fn database(&self) -> PathBuf {
-        self.0.join("keyhatch.db")
+        self.path.join("keyhatch.db")
     }
 
     /// Held until the file is dropped. Two gateways on one folder would each count a ceiling of their own.
-    pub fn lock(&self) -> Result<std::fs::File> {
-        let file = std::fs::File::create(self.0.join("serve.lock"))?;
-        file.try_lock().with_context(|| format!("a gateway is running on {}", self.0.display()))?;
-        Ok(file)
+    pub fn lock(&self) -> Result<File> {
+        self.lock_alone("serve.lock", "a gateway is running on")
     }
 
     /// Held by each `run`, so that the master key is not replaced under it.
-    pub fn use_keys(&self) -> Result<std::fs::File> {
-        let file = std::fs::File::create(self.0.join("run.lock"))?;
+    pub fn use_keys(&self) -> Result<File> {
+        let file = self.lock_file("run.lock")?;
         file.lock_shared()?;
         Ok(file)
     }
 
-    pub fn lock_runs_out(&self) -> Result<std::fs::File> {
-        let file = std::fs::File::create(self.0.join("run.lock"))?;
-        file.try_lock().with_context(|| format!("`keyhatch run` is using {}", self.0.display()))?;
-        Ok(file)
+    pub fn lock_runs_out(&self) -> Result<File> {
+        self.lock_alone("run.lock", "`keyhatch run` is using")
+    }
+
+    fn lock_alone(&self, name: &str, holder: &str) -> Result<File> {
+        let file = self.lock_file(name)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => bail!("{holder} {}", self.path.display()),
+            locked => Ok(locked.map(|()| file)?),
+        }
+    }
+
+    fn lock_file(&self, name: &str) -> std::io::Result<File> {
+        File::options().append(true).create(true).mode(0o600).open(self.path.join(name))
     }
 
     pub fn token_keys(&self) -> Result<TokenKeys> {
@@ -92,8 +106,8 @@ impl StateDir {
         if variable("KEYHATCH_NEW_MASTER_KEY").is_some() {
             return Ok(false);
         }
-        std::fs::rename(self.0.join("master-key.next"), self.0.join("master-key"))?;
-        std::fs::File::open(&self.0)?.sync_all()?;
+        std::fs::rename(self.path.join("master-key.next"), self.path.join("master-key"))?;
+        File::open(&self.path)?.sync_all()?;
         Ok(true)
     }
 
@@ -102,8 +116,9 @@ impl StateDir {
         if let Some(key) = variable(name) {
             return Ok(key);
         }
-        let path = self.0.join(file);
+        let path = self.path.join(file);
         if !path.exists() {
+            ensure!(!self.is_replica, "{name} is not set, and with `database` every process needs the same one");
             self.generate(&path).with_context(|| format!("cannot write {}", path.display()))?;
         }
         read_secret(&SecretRef::File(path))
@@ -111,12 +126,12 @@ impl StateDir {
 
     /// Whole or not at all, and of two processes that race, one wins.
     fn generate(&self, path: &Path) -> std::io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
         writeln!(file, "{}", BASE64.encode(rand::random::<[u8; 32]>()))?;
         file.as_file().sync_all()?;
         match file.persist_noclobber(path) {
             Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => Err(lost.error),
-            _ => std::fs::File::open(&self.0)?.sync_all(),
+            _ => File::open(&self.path)?.sync_all(),
         }
     }
 }
@@ -140,8 +155,7 @@ pub fn read_secret(reference: &SecretRef) -> Result<Secret> {
             format!("the variable {name}")
         }
         SecretRef::File(path) => {
-            let read =
-                std::fs::File::open(path).and_then(|file| file.take(LONGEST_SECRET + 1).read_to_string(&mut text));
+            let read = File::open(path).and_then(|file| file.take(LONGEST_SECRET + 1).read_to_string(&mut text));
             read.with_context(|| format!("cannot read {}", path.display()))?;
             path.display().to_string()
         }

@@ -31,7 +31,7 @@ pub use self::hold::GiveUp;
 pub use self::mcp::Remote;
 use self::meter::Meter;
 pub use self::meter::RETURN_EVERY;
-pub use self::presence::SHOW_LIFE_EVERY;
+pub use self::presence::{Fingerprints, SHOW_LIFE_EVERY};
 pub use self::reply::{Refused, Reply};
 pub use self::seats::Seat;
 use crate::audit::{Metrics, OpenCall, Recorder};

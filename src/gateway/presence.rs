@@ -9,13 +9,15 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Gateway;
+use crate::credential::Ca;
+use crate::policy::TokenKeys;
 use crate::store::Store;
 
 pub const SHOW_LIFE_EVERY: Duration = Duration::from_secs(2);
 
 /// The master key is not among them: with another, the store does not open.
 #[derive(Serialize, Deserialize)]
-struct Fingerprints {
+pub struct Fingerprints {
     /// The first signs.
     token_keys: Vec<String>,
     ca: String,
@@ -33,8 +35,7 @@ impl Gateway {
         if !self.registry.db.is_shared {
             return Ok(());
         }
-        let ca = BASE64URL.encode(Sha256::digest(&self.ca.pem));
-        let own = serves_all.then(|| Fingerprints { token_keys: self.callers.keys.fingerprints(), ca });
+        let own = serves_all.then(|| Fingerprints::of(&self.callers.keys, &self.ca));
         let presence =
             Presence { id: crate::model::new_id("rep"), keys: own.as_ref().map(serde_json::to_string).transpose()? };
         self.registry.db.blocking(|store| {
@@ -60,13 +61,18 @@ impl Gateway {
 }
 
 impl Fingerprints {
-    fn check_against_others(&self, store: &Store) -> Result<()> {
+    pub fn of(keys: &TokenKeys, ca: &Ca) -> Self {
+        Self { token_keys: keys.fingerprints(), ca: BASE64URL.encode(Sha256::digest(&ca.pem)) }
+    }
+
+    pub fn check_against_others(&self, store: &Store) -> Result<()> {
         for other in store.replicas()?.into_iter().flatten() {
             let other: Self = serde_json::from_str(&other)?;
             ensure!(
                 self.knows_tokens_of(&other) && other.knows_tokens_of(self),
                 "a running replica has another NH_TOKEN_SECRET. Give all the same; to change it, first add the new key \
-                 after the old on each, then move it to the front"
+                 after the old on each, then move it to the front. One that was killed, or is in a restored dump, \
+                 counts as running for 10 s"
             );
             ensure!(self.ca == other.ca, "a running replica has another CA. Give all the same `ca`, or none");
         }

@@ -75,22 +75,26 @@ impl Store {
         Ok((calls, count))
     }
 
-    /// Visits the calls whose last entry lies after `after`, and gives the place to go on from.
+    /// Visits the calls whose last entry lies after `after`, and moves that on as it goes.
     pub fn each_call_ended(
         &self,
-        after: i64,
+        after: &mut i64,
         filter: &CallFilter,
         mut visit: impl FnMut(&str) -> Result<()>,
-    ) -> Result<i64> {
+    ) -> Result<()> {
         let last = self.last_seq()?;
-        let wanted = filter.conditions("e.body").and("e.seq > ?", after).and("e.seq <= ?", last);
+        let wanted = filter.conditions("e.body").and("e.seq > ?", *after).and("e.seq <= ?", last);
         let sql = format!(
-            "SELECT e.body FROM entries e {} WHERE e.kind IN ('call', 'close'){} ORDER BY e.seq",
+            "SELECT e.body, e.seq FROM entries e {} WHERE e.kind IN ('call', 'close'){} ORDER BY e.seq",
             self.hint("NOT INDEXED"),
             wanted.sql
         );
-        self.0.query(&sql, &wanted.params, &mut |row| visit(row.get(0)?))?;
-        Ok(last)
+        self.0.query(&sql, &wanted.params, &mut |row| {
+            *after = row.get(1)?;
+            visit(row.get(0)?)
+        })?;
+        *after = last;
+        Ok(())
     }
 
     /// Changes after the one called `after`, oldest first.

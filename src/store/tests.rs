@@ -141,7 +141,9 @@ fn calls_are_found_by_each_filter(location: &Location) {
         ended += 1;
         Ok(())
     };
-    assert_eq!(store.each_call_ended(2, &all(), count).unwrap(), 5);
+    let mut place = 2;
+    store.each_call_ended(&mut place, &all(), count).unwrap();
+    assert_eq!(place, 5);
     assert_eq!((ended, store.workspaces_of_command("cmd").unwrap()), (2, vec!["acme".into(), "team".into()]));
 }
 

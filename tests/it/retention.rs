@@ -53,6 +53,19 @@ fn old_calls_go_and_the_rest_still_verifies() {
 }
 
 #[test]
+fn what_an_approver_has_yet_to_see_is_kept() {
+    let mut setup = Setup::new();
+    setup.grant()["autonomous"] = json!(false);
+    let mut world = setup.start();
+    world.ping().ok();
+    world.write().refused(403, "approval_pending");
+    world.gateway.stop();
+    retain(&mut world, "1ms");
+    std::thread::sleep(Duration::from_secs(1));
+    assert_eq!(world.gateway.api("GET /api/approvals", Value::Null).ok().json()["items"][0]["read_before_count"], 1);
+}
+
+#[test]
 fn a_record_cannot_be_got_rid_of_by_making_it_look_old() {
     let (mut world, _) = with_old_records();
     tamper(&world, "UPDATE entries SET time = 1 WHERE chain = 1");

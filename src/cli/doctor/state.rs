@@ -9,6 +9,7 @@ use rustls::pki_types::pem::PemObject;
 use super::{Check, Finding};
 use crate::catalog::Registry;
 use crate::credential::Validity;
+use crate::gateway::Fingerprints;
 
 pub(super) const STORE_HINT: &str = "Run this as the gateway's user, with the gateway's variables, and see that \
     the server in `database`, if any, is up. If the database is damaged or its master key is lost, restore both from a \
@@ -35,7 +36,13 @@ pub(super) fn store(registry: &Registry, is_new: bool) -> Finding {
 
 pub(super) fn keys(registry: &Registry) -> Finding {
     let check = Check("keys", None);
-    match registry.state.token_keys().and_then(|_| crate::admin::check_keys(&registry.state)) {
+    let fit_replicas = |keys| {
+        // A CA that cannot be read has a finding of its own.
+        registry.db.blocking(|store| {
+            registry.ca(store).map_or(Ok(()), |ca| Fingerprints::of(&keys, &ca).check_against_others(store))
+        })
+    };
+    match registry.state.token_keys().and_then(fit_replicas).and_then(|()| crate::admin::check_keys(&registry.state)) {
         Ok(()) => check.ok("the signing key and the admin token can be used"),
         Err(error) => check.failed(error, "`openssl rand -base64 32` makes a key or a token."),
     }

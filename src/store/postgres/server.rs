@@ -45,7 +45,9 @@ impl Server {
         let roots = match (setting("sslmode"), setting("sslrootcert")) {
             (None, None) | (Some("disable"), _) => None,
             (None | Some("require" | "verify-ca" | "verify-full"), file) => Some(roots(file)?),
-            _ => bail!("`sslmode` must be `verify-full` or `disable`: a mode that may fall back protects nothing"),
+            _ => bail!(
+                "`sslmode` must be `verify-full`, `verify-ca`, `require` or `disable`: a mode that may fall back protects nothing"
+            ),
         };
         config.ssl_mode(if roots.is_some() { SslMode::Require } else { SslMode::Disable });
         config.application_name("keyhatch").target_session_attrs(TargetSessionAttrs::ReadWrite);

@@ -12,7 +12,9 @@ fn refusal(site: &Site) -> String {
 fn a_replica_with_another_key_or_ca_does_not_start() {
     let fleet = Fleet::start(Setup::new(), 1);
     for (name, value, complaint) in [
-        ("KEYHATCH_MASTER_KEY", String::new(), "master key"),
+        ("KEYHATCH_MASTER_KEY", MASTER_KEY.replace("MDEy", "YWJj"), "master key"),
+        ("KEYHATCH_MASTER_KEY", String::new(), "KEYHATCH_MASTER_KEY is not set"),
+        ("KEYHATCH_ADMIN_TOKEN", String::new(), "KEYHATCH_ADMIN_TOKEN is not set"),
         ("NH_TOKEN_SECRET", OTHER_KEY.into(), "another NH_TOKEN_SECRET"),
         // It would mint tokens that the other does not know.
         ("NH_TOKEN_SECRET", format!("{OTHER_KEY},{SIGNING_KEY}"), "another NH_TOKEN_SECRET"),
@@ -20,6 +22,7 @@ fn a_replica_with_another_key_or_ca_does_not_start() {
         let mut site = fleet.machine();
         site.env.insert(name.into(), value);
         assert_holds(&refusal(&site), complaint);
+        assert_holds(&site.keyhatch(&["doctor"]).stdout, complaint);
     }
 
     let (site, mut config) = (fleet.machine(), fleet.setup.config.clone());

@@ -24,6 +24,11 @@ fn wait_until_unready(gateway: &Gateway) {
 fn with_the_database_down_calls_are_refused_and_then_go_on() {
     let mut fleet = Fleet::start(Setup::new(), 2);
     fleet.ping(0, &token()).ok();
+    let follower = fleet.machine();
+    let _following = follower.spawn(&mut follower.keyhatch_command(&["audit", "follow", "--since", "1h"]), "log");
+    let followed =
+        |calls| eventually("the follower", || (follower.read("log").matches("  ok  ").count() == calls).then_some(()));
+    followed(1);
     fleet.database.crash();
     fleet.write(1, &token()).refused(503, "unavailable");
     for replica in 0..2 {
@@ -37,6 +42,7 @@ fn with_the_database_down_calls_are_refused_and_then_go_on() {
     for replica in 0..2 {
         eventually("calls to go on", || (fleet.ping(replica, &token()).status == 200).then_some(()));
     }
+    followed(3);
     fleet.stop();
     fleet.keyhatch(&["audit", "verify"]).ok();
     let records = fleet.keyhatch(&["audit", "list", "--json"]).json_lines();
