@@ -77,7 +77,6 @@ fn a_push_takes_one_approval_that_names_its_refs_and_commits() {
     setup.site.write("go", "");
     assert!(running.0.wait().unwrap().success(), "{}", setup.site.read("run.log"));
     assert_eq!((&refs(&gitea)[1].1, approvals(&setup)), (&head, 2));
-    decide(&setup, "deny", &next_approval(&setup));
 
     setup.config["approvals"]["wait"] = "60s".into();
     setup.save();
