@@ -12,4 +12,4 @@ pub use self::document::{Diagnostic, Diagnostics, Document, schema_of};
 pub use self::file::{Config, CredentialSpec, EgressSettings, Limits, Timeouts};
 pub use self::network::{CaFiles, CertFiles, Parent};
 pub use self::services::{ApprovalSettings, Hook, Integrations, NangoSettings};
-pub use self::state::{StateDir, nh_path, read_secret, variable};
+pub use self::state::{InUse, StateDir, nh_path, read_secret, variable};

@@ -25,6 +25,18 @@ pub struct StateDir {
     is_replica: bool,
 }
 
+/// The error of a lock that another process holds.
+#[derive(Debug)]
+pub struct InUse(String);
+
+impl std::fmt::Display for InUse {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for InUse {}
+
 impl StateDir {
     /// Where it is, or would be.
     pub fn locate(config: &Config) -> Result<Self> {
@@ -71,7 +83,7 @@ impl StateDir {
     fn lock_alone(&self, name: &str, holder: &str) -> Result<File> {
         let file = self.lock_file(name)?;
         match file.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!("{holder} {}", self.path.display()),
+            Err(TryLockError::WouldBlock) => bail!(InUse(format!("{holder} {}", self.path.display()))),
             locked => Ok(locked.map(|()| file)?),
         }
     }

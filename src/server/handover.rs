@@ -2,7 +2,6 @@
 //!
 //! The two never serve at once, since each counts ceilings in its own memory. Guests wait in the sockets' queues.
 
-use std::fs::TryLockError;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
@@ -12,7 +11,7 @@ use listenfd::ListenFd;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
-use crate::config::Config;
+use crate::config::{Config, InUse};
 use crate::model::notation::Address;
 
 /// For the old gateway to write its last records, once its grace is over.
@@ -48,7 +47,7 @@ impl Inherited {
 
     /// Whoever passes sockets in means this process to take over, so it waits for a `lock` that is held.
     pub fn wait_for<T>(&self, lock: impl Fn() -> Result<T>) -> Result<T> {
-        let is_held = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(TryLockError::WouldBlock));
+        let is_held = |error: &anyhow::Error| error.is::<InUse>();
         let (began, mut locked) = (Instant::now(), lock());
         if self.sockets.is_empty() || !locked.as_ref().is_err_and(is_held) {
             return locked;
