@@ -83,9 +83,10 @@ def start_squid(lab: Lab) -> tuple[Process, int]:
     port = free_port()
     # Squid gives up root, and must still read its files.
     lab.folder.chmod(0o711)
+    hosts = lab.write("squid.hosts", f"127.0.0.1 {HOST}\n")
     config = f"""
         http_port 127.0.0.1:{port}
-        hosts_file {lab.write("squid.hosts", f"127.0.0.1 {HOST}")}
+        hosts_file {hosts}
         dns_nameservers 127.0.0.1
         visible_hostname squid.test
         http_access allow all
