@@ -42,6 +42,7 @@ async fn main() -> Result<()> {
             let mut tunnel = tls.connect(name.clone(), socket).await?;
             loop {
                 tunnel.write_all(get.as_bytes()).await?;
+                tunnel.flush().await?;
                 expect(&mut tunnel, body).await?;
                 answered += 1;
                 if usage == "new-tunnel" || began.elapsed() >= length {
