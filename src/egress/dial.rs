@@ -21,7 +21,7 @@ use crate::model::refusal::Refusal;
 use crate::policy::Purpose;
 use crate::wire::Code;
 
-const MOST_ROUTES: u64 = 10_000;
+const MOST_ROUTES: usize = 10_000;
 
 pub(super) struct Dialer {
     settings: EgressSettings,
@@ -29,7 +29,7 @@ pub(super) struct Dialer {
     resolver: Resolver,
     guard: Guard,
     /// A route to one of the operator's services is kept apart, so that no guest's call can use it.
-    routes: moka::sync::Cache<(Origin, bool), Arc<Route>>,
+    routes: quick_cache::sync::Cache<(Origin, bool), Arc<Route>>,
     connector: Arc<Connector>,
 }
 
@@ -48,7 +48,7 @@ impl Dialer {
             connect_to: connect_to.collect(),
             resolver: Resolver::new(settings)?,
             guard: Guard { own_ports },
-            routes: moka::sync::Cache::new(MOST_ROUTES),
+            routes: quick_cache::sync::Cache::new(MOST_ROUTES),
             connector: Arc::new(trust::connector(&settings.extra_roots, scratch)?),
             settings: settings.clone(),
         })

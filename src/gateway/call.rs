@@ -64,6 +64,7 @@ impl Gateway {
         }
         let answered = match self.decide(&generation, caller, ask, &mut call) {
             Ok((subject, Verdict::Send(permit))) => {
+                self.keep_in_step().await;
                 let sent = self.send(&generation, caller, &subject, Cleared::Granted(permit), &mut call).await;
                 sent.map_err(|failure| failure.refusal)
             }
@@ -75,10 +76,12 @@ impl Gateway {
             Err(refusal) if refusal.code == Code::NotGranted => Err(listed.err().unwrap_or(refusal)),
             Err(refusal) => Err(refusal),
         };
-        match answered {
-            Ok((answer, outcome)) => Ok(Reply::new(call, answer, outcome)),
-            Err(refusal) => Err(Refused::close(call, refusal)),
-        }
+        let reply = match answered {
+            Ok((answer, outcome)) => Reply::new(call, answer, outcome),
+            Err(refusal) => return Err(Refused::close(call, refusal)),
+        };
+        self.keep_in_step().await;
+        Ok(reply)
     }
 
     pub(super) fn decide(

@@ -136,9 +136,10 @@ impl Gateway {
         let limits = &self.current().snapshot.config.limits;
         let in_time = claims.check_time(Timestamp::now(), limits.max_ttl.0);
         match in_time.and(self.check_standing(claims).await).and_then(|()| self.crowd.place(&claims.ws, limits)) {
-            Ok(()) => Ok(()),
-            Err(refusal) => Err(self.refuse(door, Some(claims), refusal).await),
+            Ok(()) => self.keep_in_step().await,
+            Err(refusal) => return Err(self.refuse(door, Some(claims), refusal).await),
         }
+        Ok(())
     }
 
     /// Records a request that a door could not turn into an intent.
@@ -178,6 +179,14 @@ impl Gateway {
             return Err(Refusal::store_down());
         }
         self.check_not_revoked(claims)
+    }
+
+    /// Between a call's own work and its system calls, each of which drives the other out of the processor's caches.
+    /// Calls that take each step together find that step's code still there. A lone call does not wait.
+    async fn keep_in_step(&self) {
+        if self.metrics.in_flight.get() > 1 {
+            tokio::task::yield_now().await;
+        }
     }
 
     fn check_not_revoked(&self, claims: &Claims) -> Result<(), Refusal> {

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::map::Entry;
 use serde_json::{Map, Number, Value};
 
 use super::text::quote;
@@ -89,10 +90,12 @@ impl<'de> Visitor<'de> for Strict<'_> {
             if key == NUMBER_KEY {
                 return bounded_number(&access.next_value::<String>()?).map(Value::Number).map_err(Error::custom);
             }
-            if object.contains_key(&key) {
-                return Err(Error::custom(format!("the key {} appears twice", quote(&key))));
-            }
-            object.insert(key, access.next_value_seed(self)?);
+            match object.entry(key) {
+                Entry::Vacant(slot) => slot.insert(access.next_value_seed(self)?),
+                Entry::Occupied(first) => {
+                    return Err(Error::custom(format!("the key {} appears twice", quote(first.key()))));
+                }
+            };
         }
         Ok(object.into())
     }
