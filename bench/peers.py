@@ -64,13 +64,16 @@ def start_haproxy(lab: Lab, name: str, upstream: Upstream) -> Subject:
 def start_mitmproxy(lab: Lab, upstream: Upstream) -> tuple[Process, int]:
     """Its CA is in the folder `mitmproxy`."""
     port = free_port()
+    # It has no hosts file, and with a server's address rewritten it would never use a connection twice.
     add_on = f"""
+import socket
+
+look_up = socket.getaddrinfo
+socket.getaddrinfo = lambda _, *rest, **named: look_up("127.0.0.1", *rest, **named)
+
+
 def request(flow):
     flow.request.headers["Authorization"] = "Bearer {upstream.secret}"
-
-
-def server_connect(data):
-    data.server.address = ("127.0.0.1", {upstream.port})
 """
     settings = ["confdir=mitmproxy", f"ssl_verify_upstream_trusted_ca={upstream.ca}", "connection_strategy=lazy"]
     options = ["--quiet", f"--mode=regular@127.0.0.1:{port}", f"--scripts={lab.write('add_on.py', add_on)}"]
