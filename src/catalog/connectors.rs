@@ -41,9 +41,16 @@ pub(super) fn load(
     let mut files_by_id = HashMap::new();
     let mut connectors: IndexMap<_, _> =
         files.iter().filter_map(|path| compile(Document::read(path), &mut files_by_id, faults)).collect();
-    for (id, text) in BUILT_IN.into_iter().filter(|(id, _)| !files_by_id.contains_key(*id)) {
-        connectors.extend(compile(Document::parse(&format!("(built-in {id})"), text), &mut HashMap::new(), faults));
-    }
+    // Side by side, since every command waits for this.
+    std::thread::scope(|scope| {
+        let wanted = BUILT_IN.into_iter().filter(|(id, _)| !files_by_id.contains_key(*id));
+        let compiling: Vec<_> = wanted.map(|(id, text)| scope.spawn(move || compile_built_in(id, text))).collect();
+        for thread in compiling {
+            let (connector, found) = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            connectors.extend(connector);
+            faults.extend(found);
+        }
+    });
     connectors.sort_keys();
     connectors
 }
@@ -53,6 +60,11 @@ pub fn check_file(path: &Path, faults: &mut Vec<Diagnostic>) -> Vec<String> {
     let mut files_by_id = HashMap::new();
     let files = files_at(path).unwrap_or_else(|_| vec![path.into()]);
     files.iter().filter_map(|path| compile(Document::read(path), &mut files_by_id, faults)).map(|(id, _)| id).collect()
+}
+
+fn compile_built_in(id: &str, text: &str) -> (Option<(String, Arc<Connector>)>, Vec<Diagnostic>) {
+    let mut faults = Vec::new();
+    (compile(Document::parse(&format!("(built-in {id})"), text), &mut HashMap::new(), &mut faults), faults)
 }
 
 fn compile(

@@ -1,5 +1,7 @@
 //! Slips in a hand-written schema. JSON Schema ignores a keyword that it does not know, so a misspelt limit would not hold.
 
+use std::sync::LazyLock;
+
 use serde_json::{Map, Value};
 
 use crate::model::problem::{Key, Problems};
@@ -37,11 +39,12 @@ pub(super) fn find(schema: &Map<String, Value>, at: &Key, problems: &mut Problem
 }
 
 fn misspelt(typed: &str) -> Option<&'static str> {
-    if KEYWORDS.split_whitespace().any(|keyword| keyword == typed) {
+    static EACH: LazyLock<Vec<&str>> = LazyLock::new(|| KEYWORDS.split_whitespace().collect());
+    if EACH.contains(&typed) {
         return None;
     }
     let typed = typed.replace(['_', '-'], "").to_lowercase();
-    KEYWORDS.split_whitespace().find(|keyword| strsim::osa_distance(&typed, &keyword.to_lowercase()) <= 1)
+    EACH.iter().copied().find(|keyword| strsim::osa_distance(&typed, &keyword.to_lowercase()) <= 1)
 }
 
 fn is_of_another_type(value: &Value, stated: Option<&Value>) -> bool {

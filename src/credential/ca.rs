@@ -97,7 +97,7 @@ impl Ca {
         leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         leaf.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok((leaf.signed_by(&key, &self.issuer)?.der().clone(), key.serialize_der().into()))
     }
 }
@@ -107,8 +107,13 @@ fn generate() -> Result<Secret> {
     let mut ca = dated(CertificateParams::default(), &format!("Keyhatch CA {:08x}", rand::random::<u32>()), CA_LIFE);
     ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     ca.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     Ok(Secret::new(ca.self_signed(&key)?.pem() + &key.serialize_pem()))
+}
+
+/// P-256, since the crate's own choice of P-384 makes each handshake several times dearer, on both sides.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }
 
 /// From yesterday, for guests whose clocks are behind.

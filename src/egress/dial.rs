@@ -1,7 +1,6 @@
 //! From an origin to a connection: resolve once, check every address, dial only those.
 
 use std::net::SocketAddr;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
@@ -13,7 +12,6 @@ use super::guard::{Guard, VettedAddr};
 use super::parent::WayOut;
 use super::pool::Pool;
 use super::resolver::Resolver;
-use super::trust;
 use crate::config::{EgressSettings, Parent, Timeouts};
 use crate::model::host::{HostPattern, Origin, literal_address};
 use crate::model::notation::Notation;
@@ -41,7 +39,7 @@ pub(super) struct Route {
 }
 
 impl Dialer {
-    pub fn new(settings: &EgressSettings, own_ports: Vec<SocketAddr>, scratch: &Path) -> anyhow::Result<Self> {
+    pub fn new(settings: &EgressSettings, own_ports: Vec<SocketAddr>, connector: Connector) -> anyhow::Result<Self> {
         let connect_to =
             settings.connect_to.iter().filter_map(|(from, to)| Some((HostPattern::parse(from).ok()?, to.clone())));
         Ok(Self {
@@ -49,7 +47,7 @@ impl Dialer {
             resolver: Resolver::new(settings)?,
             guard: Guard { own_ports },
             routes: quick_cache::sync::Cache::new(MOST_ROUTES),
-            connector: Arc::new(trust::connector(&settings.extra_roots, scratch)?),
+            connector: connector.into(),
             settings: settings.clone(),
         })
     }

@@ -17,6 +17,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use rustls::pki_types::CertificateDer;
 use tokio::net::TcpStream;
 
 pub use self::answer::{Answer, Body, Ending};
@@ -67,14 +68,17 @@ impl From<Refusal> for Failure {
 pub struct Egress {
     dialer: Dialer,
     max_redirects: u8,
+    pub roots: Vec<CertificateDer<'static>>,
 }
 
 impl Egress {
     /// `own_ports` are never dialled. `scratch` is a folder that only the operator can write to.
     pub fn new(config: &Config, own_ports: Vec<SocketAddr>, scratch: &Path) -> Result<Self> {
+        let roots = trusted_roots(&config.egress.extra_roots)?;
         Ok(Self {
-            dialer: Dialer::new(&config.egress, own_ports, scratch)?,
+            dialer: Dialer::new(&config.egress, own_ports, trust::connector(&roots, scratch)?)?,
             max_redirects: config.limits.max_redirects,
+            roots,
         })
     }
 

@@ -11,16 +11,17 @@ use rustls::pki_types::CertificateDer;
 
 use super::pool::most_idle_in_all;
 
-/// A connector that trusts the system's roots and `extra_roots`. Other roots mean other connections.
-pub(super) fn connector(extra_roots: &[PathBuf], scratch: &Path) -> Result<Connector> {
+/// A connector that trusts `roots` alone. Other roots mean other connections.
+pub(super) fn connector(roots: &[CertificateDer<'_>], scratch: &Path) -> Result<Connector> {
     // pingora takes roots only as a file, which it reads at once.
     let mut bundle = tempfile::NamedTempFile::new_in(scratch)?;
-    bundle.write_all(pem_bundle(&trusted_roots(extra_roots)?).as_bytes())?;
+    bundle.write_all(pem_bundle(roots).as_bytes())?;
     let mut options = ConnectorOptions::new(most_idle_in_all());
     options.ca_file = Some(bundle.path().to_str().context("the state folder's path is not UTF-8")?.into());
     Ok(Connector::new(Some(options)))
 }
 
+/// The system's and `extra_roots`.
 pub fn trusted_roots(extra_roots: &[PathBuf]) -> Result<Vec<CertificateDer<'static>>> {
     let mut roots = rustls_native_certs::load_native_certs().certs;
     roots.retain(is_usable);

@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
-use crate::config::{Config, nh_path};
-use crate::egress::{pem_bundle, trusted_roots};
+use crate::config::nh_path;
+use crate::egress::{Egress, pem_bundle};
 
 /// Removed when dropped.
 pub struct Outfit {
@@ -32,8 +32,8 @@ impl Outfit {
     }
 
     /// A tunnelled host shows its own certificate, so the guest trusts what the gateway does too. Gives the bundle.
-    pub fn write_trust(&self, config: &Config, ca_pem: &str) -> Result<String> {
-        let mut roots = trusted_roots(&config.egress.extra_roots)?;
+    pub fn write_trust(&self, egress: &Egress, ca_pem: &str) -> Result<String> {
+        let mut roots = egress.roots.clone();
         roots.extend(CertificateDer::pem_slice_iter(ca_pem.as_bytes()).flatten());
         let bundle = self.folder().join("ca-bundle.pem");
         std::fs::write(&bundle, pem_bundle(&roots))?;

@@ -38,6 +38,8 @@ use crate::model::notation::Address;
 use crate::policy::Caller;
 
 const ACCEPT_BACKLOG: u32 = 4096;
+/// tokio's usual 61 would break up the groups in which calls take each step.
+const TASKS_BETWEEN_POLLS: u32 = 255;
 
 /// Runs until SIGTERM or SIGINT.
 pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
@@ -81,7 +83,7 @@ fn runtime(config: &Config, may_use_this_thread: bool) -> std::io::Result<Runtim
     let threads = config.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     let mut builder =
         if threads == 1 && may_use_this_thread { Builder::new_current_thread() } else { Builder::new_multi_thread() };
-    builder.worker_threads(threads).enable_all().build()
+    builder.worker_threads(threads).event_interval(TASKS_BETWEEN_POLLS).enable_all().build()
 }
 
 async fn run(

@@ -91,7 +91,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     guest.name_server.iter().try_for_each(|socket| embedded.answer_names(socket, caller.clone()))?;
 
     let mut env: IndexMap<_, _> = clean_environment(&embedded.gateway.current(), workspace)?.into_iter().collect();
-    let bundle = outfit.write_trust(&snapshot.config, &embedded.gateway.ca.pem)?;
+    let bundle = outfit.write_trust(&embedded.gateway.current().access.egress, &embedded.gateway.ca.pem)?;
     let mut own =
         guest_env(workspace, &claims, &token, &format!("http://{}", guest.guest_port.local_addr()?), Some(&bundle));
     own.extend(guest_prompt(workspace, &claims).map(|prompt| ("NH_PROMPT".into(), prompt)));
