@@ -1,15 +1,42 @@
 //! Slips in a hand-written schema. JSON Schema ignores a keyword that it does not know, so a misspelt limit would not hold.
 
-use std::sync::LazyLock;
-
 use serde_json::{Map, Value};
 
 use crate::model::problem::{Key, Problems};
 use crate::model::text::quote;
 
-const KEYWORDS: &str = "additionalItems additionalProperties allOf anyOf const contains default dependentRequired enum
-    exclusiveMaximum exclusiveMinimum items maxItems maxLength maxProperties maximum minItems minLength minProperties
-    minimum multipleOf oneOf pattern patternProperties prefixItems properties propertyNames required type uniqueItems";
+const KEYWORDS: &[&str] = &[
+    "additionalItems",
+    "additionalProperties",
+    "allOf",
+    "anyOf",
+    "const",
+    "contains",
+    "default",
+    "dependentRequired",
+    "enum",
+    "exclusiveMaximum",
+    "exclusiveMinimum",
+    "items",
+    "maxItems",
+    "maxLength",
+    "maxProperties",
+    "maximum",
+    "minItems",
+    "minLength",
+    "minProperties",
+    "minimum",
+    "multipleOf",
+    "oneOf",
+    "pattern",
+    "patternProperties",
+    "prefixItems",
+    "properties",
+    "propertyNames",
+    "required",
+    "type",
+    "uniqueItems",
+];
 
 pub(super) fn find(schema: &Map<String, Value>, at: &Key, problems: &mut Problems) {
     for (keyword, value) in schema {
@@ -39,12 +66,11 @@ pub(super) fn find(schema: &Map<String, Value>, at: &Key, problems: &mut Problem
 }
 
 fn misspelt(typed: &str) -> Option<&'static str> {
-    static EACH: LazyLock<Vec<&str>> = LazyLock::new(|| KEYWORDS.split_whitespace().collect());
-    if EACH.contains(&typed) {
+    if KEYWORDS.contains(&typed) {
         return None;
     }
     let typed = typed.replace(['_', '-'], "").to_lowercase();
-    EACH.iter().copied().find(|keyword| strsim::osa_distance(&typed, &keyword.to_lowercase()) <= 1)
+    KEYWORDS.iter().copied().find(|keyword| strsim::osa_distance(&typed, &keyword.to_lowercase()) <= 1)
 }
 
 fn is_of_another_type(value: &Value, stated: Option<&Value>) -> bool {
