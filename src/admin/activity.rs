@@ -71,7 +71,8 @@ impl Admin {
     async fn tally_for(&self, patience: Duration) -> anyhow::Result<i64> {
         let began = Instant::now();
         loop {
-            let left = self.registry.reader.run(|store| store.tally()).await?;
+            let presummed = self.recorder.as_ref().map(|recorder| recorder.presummed.clone()).unwrap_or_default();
+            let left = self.registry.reader.run(move |store| store.tally(&presummed)).await?;
             if left == 0 || began.elapsed() > patience {
                 return Ok(left);
             }

@@ -11,7 +11,7 @@ use super::writer::{Job, Writer};
 use super::{ChainKey, Metrics};
 use crate::model::record::{CeilingKey, Outcome, Record};
 use crate::model::refusal::Refusal;
-use crate::store::Store;
+use crate::store::{Presummed, Store};
 
 /// About what the writer gets through in the 100 ms that a crash may lose.
 const MAX_BACKLOG: i64 = 4096;
@@ -20,14 +20,16 @@ pub struct Recorder {
     jobs: mpsc::Sender<Job>,
     writer: Thread,
     metrics: Arc<Metrics>,
+    pub presummed: Presummed,
 }
 
 impl Recorder {
     pub fn start(store: Store, key: ChainKey, metrics: Arc<Metrics>) -> anyhow::Result<Arc<Self>> {
         let (jobs, queue) = mpsc::channel();
         let writer = Writer::new(store, key, metrics.clone())?;
+        let presummed = writer.presummed.clone();
         let thread = std::thread::Builder::new().name("records".into()).spawn(move || writer.run(&queue))?;
-        Ok(Arc::new(Self { jobs, writer: thread.thread().clone(), metrics }))
+        Ok(Arc::new(Self { jobs, writer: thread.thread().clone(), metrics, presummed }))
     }
 
     pub fn is_up(&self) -> bool {

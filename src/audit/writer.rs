@@ -12,7 +12,7 @@ use super::flood::Flood;
 use super::note::{Kind, Note};
 use super::{ChainKey, Checkpoint, Metrics};
 use crate::model::record::Record;
-use crate::store::{ChainHead, Store};
+use crate::store::{ChainHead, Presummed, Store};
 
 /// With the 40 ms that a read may run before it is opened, this keeps a crash's loss within 100 ms.
 const TICK: Duration = Duration::from_millis(40);
@@ -36,6 +36,7 @@ pub(super) struct Writer {
     /// Chained, and not yet on disk. Kept through an outage.
     batch: Vec<(Note, Tag)>,
     flood: Flood,
+    pub presummed: Presummed,
     logged: (i64, Instant),
 }
 
@@ -46,7 +47,8 @@ impl Writer {
             store.save_head(&chain).map(|()| chain)
         })?;
         metrics.store_up.set(1);
-        Ok(Self { store, key, metrics, chain, batch: Vec::new(), flood: Flood::default(), logged: (0, Instant::now()) })
+        let (batch, flood, presummed) = Default::default();
+        Ok(Self { store, key, metrics, chain, batch, flood, presummed, logged: (0, Instant::now()) })
     }
 
     pub fn run(mut self, queue: &Receiver<Job>) {
@@ -107,26 +109,28 @@ impl Writer {
         self.batch.push((note, mac));
     }
 
-    fn write_batch(&self, store: &Store, was_up: bool) -> anyhow::Result<()> {
+    /// Gives the `seq` that the new entries follow.
+    fn write_batch(&self, store: &Store, was_up: bool) -> anyhow::Result<i64> {
         let ChainHead { id, length, head, .. } = &self.chain;
         // A commit that seemed to fail may have been made.
         let stored = if was_up { 0 } else { store.chain_head(*id)?.map_or(0, |stored| stored.length) };
         let batch = self.batch.iter().zip(length - self.batch.len() as i64 + 1..);
         let mut spent = HashMap::<_, i64>::new();
-        store.add_entries(batch.filter(|(_, position)| *position > stored).map(|((note, mac), position)| {
-            let entry = note.entry(*id, position);
-            if let (Some((grant, calls)), Some(workspace), Some(command)) =
-                (&note.spent, entry.workspace, entry.command)
-            {
-                *spent.entry([workspace, command, grant]).or_default() += calls;
-            }
-            (entry, mac.as_ref())
-        }))?;
+        let seq =
+            store.add_entries(batch.filter(|(_, position)| *position > stored).map(|((note, mac), position)| {
+                let entry = note.entry(*id, position);
+                if let (Some((grant, calls)), Some(workspace), Some(command)) =
+                    (&note.spent, entry.workspace, entry.command)
+                {
+                    *spent.entry([workspace, command, grant]).or_default() += calls;
+                }
+                (entry, mac.as_ref())
+            }))?;
         // A replica's calls were counted when it leased them.
         if !store.is_shared() {
             store.count_calls(spent)?;
         }
-        store.save_head(&self.key.seal(*id, *length, head.clone()))
+        store.save_head(&self.key.seal(*id, *length, head.clone())).map(|()| seq)
     }
 
     fn commit(&mut self, was_up: bool) -> bool {
@@ -135,9 +139,10 @@ impl Writer {
         }
         let written = self.store.transact(|store| self.write_batch(store, was_up));
         match &written {
-            Ok(()) if !was_up => tracing::info!("the store is back"),
+            Ok(seq) if was_up => self.presummed.add(*seq, self.batch.iter().map(|(note, _)| note.counted())),
+            Ok(_) => tracing::info!("the store is back"),
             Err(error) if was_up => tracing::error!(%error, "the store is down, so calls are refused"),
-            _ => {}
+            Err(_) => {}
         }
         if written.is_ok() {
             self.batch.clear();

@@ -68,16 +68,17 @@ impl Store {
         })
     }
 
-    /// Each with its keyed hash.
-    pub fn add_entries<'a>(&self, entries: impl IntoIterator<Item = (Entry<'a>, &'a [u8])>) -> Result<()> {
+    /// Each with its keyed hash. Gives the `seq` that they follow.
+    pub fn add_entries<'a>(&self, entries: impl IntoIterator<Item = (Entry<'a>, &'a [u8])>) -> Result<i64> {
         const WIDTH: usize = 11;
-        let entries = entries.into_iter().zip(self.last_seq()? + 1..);
+        let last = self.last_seq()?;
+        let entries = entries.into_iter().zip(last + 1..);
         let mut values = Vec::<Value>::with_capacity(WIDTH * entries.size_hint().0);
         for ((Entry { chain, position, kind, id, time, workspace, command, actor, body }, mac), seq) in entries {
             values
                 .extend_from_slice(params![chain, position, kind, id, time, workspace, command, actor, body, mac, seq]);
         }
-        self.0.insert(&format!("entries ({COLUMNS})"), "", WIDTH, &values)
+        self.0.insert(&format!("entries ({COLUMNS})"), "", WIDTH, &values).map(|()| last)
     }
 
     /// Visits every entry, and its keyed hash, in the order written.

@@ -16,6 +16,7 @@ mod rates;
 mod sealing;
 mod sqlite;
 mod suggestions;
+mod sums;
 mod tallies;
 #[cfg(test)]
 mod tests;
@@ -39,6 +40,7 @@ pub use self::health::Health;
 use self::postgres::{Postgres, Server};
 pub use self::sealing::MasterKey;
 use self::sqlite::Sqlite;
+pub use self::sums::{Counted, Place, Presummed};
 use self::value::{Row, Value};
 use crate::secret::Secret;
 

@@ -1,74 +1,30 @@
-//! Adding up the log, a little at a time and after the fact, so that writing a record costs no more for it.
+//! Adding up the log, a little at a time and after the fact, so that no call waits for it.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use serde::Deserialize;
 
 use super::Store;
+use super::sums::{CommandSum, Place, Presummed, ROWS_AT_ONCE, Sums};
 use super::value::params;
-use crate::model::activity::{Band, Ending, Period};
-
-/// Few enough that the write lock is held for a moment only.
-const ENTRIES_AT_ONCE: i64 = 2000;
-
-/// What is counted of a record.
-#[derive(Deserialize)]
-struct Counted<'a> {
-    door: &'a str,
-    connector: Option<&'a str>,
-    grant: Option<&'a str>,
-    #[serde(borrow)]
-    tool: Option<Cow<'a, str>>,
-    mutating: bool,
-    approval: Option<&'a str>,
-    outcome: &'a str,
-    duration_ms: Option<f64>,
-    count: i64,
-}
-
-struct Place<'a> {
-    seq: i64,
-    time: i64,
-    workspace: &'a str,
-    command: &'a str,
-}
-
-#[derive(Default)]
-struct CommandSum {
-    calls: i64,
-    writes: i64,
-    time: i64,
-    seq: i64,
-}
-
-/// Keyed as their tables are.
-#[derive(Default)]
-struct Sums {
-    /// By the finest period's bars, from which the others' are made.
-    calls: HashMap<(i64, String, String, Ending, Band), i64>,
-    commands: HashMap<([String; 3], Ending), CommandSum>,
-    /// When last used, and when last refused.
-    tools: HashMap<[String; 3], (i64, i64)>,
-}
+use crate::model::activity::Period;
 
 impl Store {
     /// Counts the next entries, and tells how many are left.
-    pub fn tally(&self) -> Result<i64> {
+    pub fn tally(&self, presummed: &Presummed) -> Result<i64> {
         let (from, last) = (self.tallied()?, self.last_seq()?);
-        if from >= last {
-            return Ok(0);
-        }
-        let to = last.min(from + ENTRIES_AT_ONCE);
-        let sums = self.sum_entries(from, to)?;
+        let sums = match presummed.take(from) {
+            Ok(sums) => sums,
+            Err(_) if from >= last => return Ok(0),
+            Err(next) => self.sum_entries(from, last.min(next).min(from + ROWS_AT_ONCE as i64))?,
+        };
         self.transact(|store| {
-            if store.0.execute("UPDATE tallied SET seq = ?1 WHERE seq = ?2", params![to, from])? == 1 {
+            if store.0.execute("UPDATE tallied SET seq = ?1 WHERE seq = ?2", params![sums.to, from])? == 1 {
                 store.save_calls(&sums)?;
                 store.save_commands(&sums)?;
             }
-            Ok(last - to)
+            Ok((last - sums.to).max(0))
         })
     }
 
@@ -82,22 +38,13 @@ impl Store {
              WHERE seq > ?1 AND seq <= ?2 AND kind IN ('call', 'open', 'close') ORDER BY seq",
             self.hint("NOT INDEXED")
         );
-        let mut sums = Sums::default();
+        let mut sums = Sums { from, to, ..Sums::default() };
         self.0.query(&sql, params![from, to], &mut |row| {
             let text = |column| row.get::<Option<&str>>(column).map(Option::unwrap_or_default);
-            let place = Place { seq: row.get(0)?, time: row.get(1)?, workspace: text(2)?, command: text(3)? };
+            let place = Place { kind: text(4)?, time: row.get(1)?, workspace: text(2)?, command: text(3)? };
             // An entry that was tampered with is for `audit verify` to report.
-            let Ok(record) = serde_json::from_str::<Counted>(text(5)?) else { return Ok(()) };
-            // An opened call counts as unknown until its closing entry takes that back.
-            match text(4)? {
-                "open" => sums.add(&place, &record, Ending::Unknown, record.count),
-                kind => {
-                    if kind == "close" {
-                        sums.add(&place, &record, Ending::Unknown, -record.count);
-                    }
-                    sums.add(&place, &record, Ending::of(record.outcome), record.count);
-                    sums.note_tool(&place, &record);
-                }
+            if let Ok(record) = serde_json::from_str(text(5)?) {
+                sums.add(row.get(0)?, &place, &record);
             }
             Ok(())
         })?;
@@ -108,7 +55,7 @@ impl Store {
         let add = "ON CONFLICT (step, bar, workspace, connector, ending, band) DO UPDATE SET calls = call_tallies.calls + excluded.calls";
         for period in Period::ALL {
             let (first, mut bars) = (period.first_bar(Timestamp::now()), HashMap::<_, i64>::new());
-            for ((fine_bar, workspace, connector, ending, band), calls) in &sums.calls {
+            for (([workspace, connector], (fine_bar, ending, band)), calls) in &sums.calls {
                 let bar = fine_bar * Period::ALL[0].step / period.step;
                 let own = Some(workspace.as_str()).filter(|id| !id.is_empty());
                 for workspace in own.into_iter().chain([""]).filter(|_| bar >= first) {
@@ -163,7 +110,7 @@ impl Store {
         self.0.insert("command_tallies AS old", &add, 8, &values)?;
 
         values.clear();
-        for ([workspace, grant, tool], &(used, refused)) in &sums.tools {
+        for (([workspace, grant, tool], ()), &(used, refused)) in &sums.tools {
             values.extend_from_slice(params![workspace, grant, tool, used, refused]);
         }
         let note = format!(
@@ -172,35 +119,5 @@ impl Store {
             greater("refused")
         );
         self.0.insert("tool_tallies AS old", &note, 5, &values)
-    }
-}
-
-impl Sums {
-    fn add(&mut self, &Place { seq, time, workspace, command }: &Place, record: &Counted, ending: Ending, calls: i64) {
-        let connector = record.connector.unwrap_or_default();
-        let answered = ending != Ending::Unknown && matches!(record.outcome, "ok" | "upstream_error");
-        // The time of a held write is mostly a person's.
-        let band = record.duration_ms.filter(|_| answered && record.approval.is_none()).map_or(Band::UNTIMED, Band::of);
-        let bar = time / 1_000_000 / Period::ALL[0].step;
-        *self.calls.entry((bar, workspace.into(), connector.into(), ending, band)).or_default() += calls;
-
-        let sum = self.commands.entry(([command, workspace, connector].map(String::from), ending)).or_default();
-        sum.calls += calls;
-        if record.mutating && matches!(ending, Ending::Ok | Ending::Failed | Ending::Unknown) {
-            sum.writes += calls;
-        }
-        (sum.time, sum.seq) = (sum.time.max(time), seq);
-    }
-
-    /// A test run says nothing of what the agent needs.
-    fn note_tool(&mut self, place: &Place, record: &Counted) {
-        let (Some(grant), Some(tool), false) =
-            (record.grant.or(record.connector), &record.tool, record.door == "console")
-        else {
-            return;
-        };
-        let (used, refused) = self.tools.entry([place.workspace, grant, tool].map(String::from)).or_default();
-        let last = if record.outcome == "not_granted" { refused } else { used };
-        *last = place.time.max(*last);
     }
 }

@@ -42,6 +42,7 @@ on_both_engines!(
     any_text_comes_back_as_it_went_in,
     changes_and_authority_are_found,
     tallies_add_up_and_outlast_pruning,
+    presummed_entries_count_once_and_the_rest_are_read,
     definitions_are_followed_by_version,
     sealed_values_move_to_a_new_key,
     approvals_are_found_by_state_and_settled,
@@ -185,7 +186,7 @@ fn tallies_add_up_and_outlast_pruning(location: &Location) {
         ("call", json!({"outcome": "not_granted"})),
     ] {
         add(&store, kind, "a", now.as_microsecond(), fields);
-        assert_eq!(store.tally().unwrap(), 0);
+        assert_eq!(store.tally(&Presummed::default()).unwrap(), 0);
     }
     let charted =
         |filter| store.call_tallies(filter, Period::ALL[0], now).unwrap().iter().map(|tally| tally.calls).sum::<i64>();
@@ -205,10 +206,40 @@ fn tallies_add_up_and_outlast_pruning(location: &Location) {
     let (mut old, start) = (Vec::new(), ChainHead { id: 1, length: 4, head: vec![1], seal: vec![2] });
     store.oldest_entries(9, |_, _, seq| old.push(seq)).unwrap();
     assert_eq!(old, [1, 2, 3, 4]);
-    store.tally().unwrap();
+    store.tally(&Presummed::default()).unwrap();
     store.transact(|store| store.prune_entries(5, std::slice::from_ref(&start))).unwrap();
     assert_eq!((calls(&store, CallFilter::default()), commands(i64::MAX).len(), charted(&all)), (String::new(), 0, 4));
     assert_eq!((store.chain_starts().unwrap(), store.last_seq().unwrap()), (vec![start], 5));
+}
+
+fn presummed_entries_count_once_and_the_rest_are_read(location: &Location) {
+    let (store, now, presummed) = (open(location), Timestamp::now().as_microsecond(), Presummed::default());
+    // Each stored entry counts 1 and its presum 100, so that the total shows which were read.
+    let write = |is_presummed: bool| {
+        let seq = store.last_seq().unwrap();
+        add(&store, "call", "a", now, json!({}));
+        let body = r#"{"door": "shim", "mutating": false, "outcome": "ok", "count": 100}"#;
+        let place = Place { kind: "call", time: now, workspace: "acme", command: "cmd" };
+        presummed.add(seq, is_presummed.then(|| (place, serde_json::from_str(body).unwrap())).into_iter());
+    };
+    let total = |presummed| {
+        while store.tally(presummed).unwrap() > 0 {}
+        store.command_tally("acme".into(), "cmd".into()).unwrap().endings.values().sum::<i64>()
+    };
+    [true, true, false, true, false].into_iter().for_each(write);
+    assert_eq!(total(&presummed), 302);
+
+    write(true);
+    let of_another_process = Presummed::default();
+    assert_eq!(total(&of_another_process), 303);
+    write(true);
+    assert_eq!(total(&presummed), 304);
+    write(true);
+    assert_eq!(total(&presummed), 404);
+
+    // Only so many stretches are kept.
+    [true, false].repeat(20).into_iter().for_each(write);
+    assert_eq!(total(&presummed), 404 + 8 * 100 + 32);
 }
 
 fn definitions_are_followed_by_version(location: &Location) {
