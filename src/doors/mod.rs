@@ -17,10 +17,11 @@ mod shim;
 mod socket;
 mod tunnel;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::BytesMut;
 use http::Method;
 use pingora_core::ErrorType;
 use pingora_core::apps::{HttpPersistentSettings, HttpServerApp, HttpServerOptions, ReusedHttpStream, ServerApp};
@@ -56,6 +57,8 @@ struct GuestPort {
     gateway: Arc<Gateway>,
     /// Present where the connection is the inside of a tunnel.
     inside: Option<Inside>,
+    /// A tunnel is served once pingora has let go of the connection, and so of some 12 KB.
+    opened: Mutex<Option<(Tunnel, Link, BytesMut)>>,
 }
 
 /// What becomes of a connection after a door has had its say.
@@ -67,9 +70,12 @@ enum Next {
 
 /// One connection to the guest port, to its end.
 pub async fn serve(gateway: Arc<Gateway>, socket: Link, shutdown: &ShutdownWatch) {
-    Arc::new(GuestPort { gateway, inside: None })
-        .process_new(Box::new(GuestSocket::new(socket, false)), shutdown)
-        .await;
+    let port = GuestPort::new(gateway, None);
+    port.process_new(Box::new(GuestSocket::new(socket, false)), shutdown).await;
+    let opened = port.opened.lock().ok().and_then(|mut opened| opened.take());
+    if let Some((tunnel, socket, early)) = opened {
+        Box::pin(tunnel.serve(&port.gateway, (socket, early), shutdown)).await;
+    }
 }
 
 /// One connection of a guest that dialled a host itself, and reached the gateway.
@@ -115,6 +121,10 @@ impl HttpServerApp for GuestPort {
 }
 
 impl GuestPort {
+    fn new(gateway: Arc<Gateway>, inside: Option<Inside>) -> Arc<Self> {
+        Arc::new(Self { gateway, inside, opened: Mutex::default() })
+    }
+
     async fn serve_request(&self, mut session: ServerSession, shutdown: &ShutdownWatch) -> Option<ReusedHttpStream> {
         let Some(head) = read_head(&mut session, shutdown).await? else {
             let message = format!("the request's head is larger than {} KiB", LONGEST_HEAD / 1024);
@@ -140,7 +150,7 @@ impl GuestPort {
 
         match self.route(&mut session, shutdown).await? {
             Next::Finish => {}
-            Next::Tunnel(tunnel) => return Box::pin(self.open(tunnel, session, shutdown)).await.and(None),
+            Next::Tunnel(tunnel) => return Box::pin(self.open(tunnel, session)).await.and(None),
             Next::WebSocket(upgraded) => {
                 let (ServerSession::H1(session), (socket, _open_call, caller)) = (session, *upgraded) else {
                     return None;
@@ -188,7 +198,7 @@ impl GuestPort {
         respond::refusal(&mut session, door, refused).await.and(None)
     }
 
-    async fn open(&self, tunnel: Tunnel, mut session: ServerSession, shutdown: &ShutdownWatch) -> Option<()> {
+    async fn open(&self, tunnel: Tunnel, mut session: ServerSession) -> Option<()> {
         // The one way to get back what the guest sent without waiting for our answer.
         session.set_keepalive(Some(0));
         session.set_pipelining_enabled(true);
@@ -196,7 +206,8 @@ impl GuestPort {
         let mut socket = stream.into_any().downcast::<GuestSocket<Link>>().ok()?.into_inner();
         socket.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").await.ok()?;
         socket.flush().await.ok()?;
-        tunnel.serve(&self.gateway, (socket, early.unwrap_or_default()), shutdown).await
+        *self.opened.lock().ok()? = Some((tunnel, socket, early.unwrap_or_default()));
+        Some(())
     }
 }
 

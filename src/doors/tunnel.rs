@@ -85,7 +85,7 @@ impl Tunnel {
                     Box::new(GuestSocket::new(tls, speaks_http2))
                 }
             };
-            Arc::new(GuestPort { gateway: gateway.clone(), inside }).process_new(stream, shutdown).await.map(drop)
+            GuestPort::new(gateway.clone(), inside).process_new(stream, shutdown).await.map(drop)
         };
         let hold_leash = async {
             gateway.lapse(&caller.claims, |_| true).await;
