@@ -35,8 +35,8 @@ pub struct Generation {
 pub struct Registry {
     /// Replaced only while `db` is held, so that replacements come one at a time.
     current: ArcSwap<Generation>,
-    /// The second at which each workspace and command was revoked.
-    revoked: DashMap<(String, String), i64>,
+    /// The second at which each command was revoked, in each workspace.
+    revoked: DashMap<String, HashMap<String, i64>>,
     born: Instant,
     /// Milliseconds after `born`.
     synced_at: AtomicU64,
@@ -103,7 +103,7 @@ impl Registry {
     }
 
     pub fn is_revoked(&self, workspace: &str, command: &str) -> bool {
-        self.revoked.contains_key(&(workspace.into(), command.into()))
+        self.revoked.get(command).is_some_and(|workspaces| workspaces.contains_key(workspace))
     }
 
     /// A copy that is stale may lack a revocation.
@@ -205,7 +205,10 @@ impl Registry {
     }
 
     pub fn forget_revocations(&self, cutoff: Timestamp) {
-        self.revoked.retain(|_, second| *second >= cutoff.as_second());
+        self.revoked.retain(|_, workspaces| {
+            workspaces.retain(|_, second| *second >= cutoff.as_second());
+            !workspaces.is_empty()
+        });
     }
 
     fn record_files(&self, store: &Store, snapshot: &Snapshot, source: &str) -> Result<()> {
@@ -230,7 +233,9 @@ impl Registry {
             snapshot.apply(&definitions)?;
             snapshot.version = reached.max(versions.authority);
             for Definition { id, spec, .. } in definitions.iter().filter(|definition| definition.kind == REVOCATION) {
-                self.revoked.insert(serde_json::from_str(id)?, spec.as_deref().unwrap_or_default().parse()?);
+                let (workspace, command) = serde_json::from_str(id)?;
+                let second = spec.as_deref().unwrap_or_default().parse()?;
+                self.revoked.entry(command).or_default().insert(workspace, second);
             }
             if definitions.iter().any(|definition| definition.kind == CREDENTIAL) {
                 generation.access.keyring.forget_removed(&snapshot.authority);

@@ -70,7 +70,9 @@ fn misspelt(typed: &str) -> Option<&'static str> {
         return None;
     }
     let typed = typed.replace(['_', '-'], "").to_lowercase();
-    KEYWORDS.iter().copied().find(|keyword| strsim::osa_distance(&typed, &keyword.to_lowercase()) <= 1)
+    let mut near_in_length =
+        KEYWORDS.iter().copied().filter(|keyword| keyword.len().abs_diff(typed.chars().count()) <= 1);
+    near_in_length.find(|keyword| strsim::osa_distance(&typed, &keyword.to_lowercase()) <= 1)
 }
 
 fn is_of_another_type(value: &Value, stated: Option<&Value>) -> bool {

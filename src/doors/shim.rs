@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::manual::{Reader, Topic};
 use super::{Next, body, left_or_stopping, respond};
 use crate::gateway::{Gateway, Refused, Reply};
-use crate::model::json::parse_strict;
+use crate::model::json::parse_fields;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
 use crate::model::text::{quote, suggest};
@@ -73,26 +73,29 @@ pub(super) async fn read_body(session: &mut ServerSession, limit: usize) -> Resu
 
 fn parse(body: &[u8]) -> Result<Ask, Refusal> {
     const KEYS: [&str; 5] = ["verb", "connector", "tool", "args", "search"];
-    let parsed =
-        parse_strict(body).map_err(|error| bad_request(&format!("the request is not acceptable JSON: {error}")))?;
-    let Value::Object(mut request) = parsed else { return Err(bad_request("the request is not a JSON object")) };
-    if let Some(key) = request.keys().find(|key| !KEYS.contains(&key.as_str())) {
-        return Err(Refusal::new(
-            Code::BadRequest,
-            format!("the request has an unknown key {}", quote(key)),
-            suggest(key, KEYS),
-        ));
+    // Not serde's own words for this, which would quote a string of any length.
+    if !body.trim_ascii_start().starts_with(b"{") {
+        return Err(bad_request("the request is not a JSON object"));
     }
-    let args =
-        request.get_mut("args").map(Value::take).filter(|args| !args.is_null()).unwrap_or_else(|| Map::new().into());
-    let mut text = |key: &str| match request.get_mut(key).map(Value::take) {
+    let ([verb, connector, tool, args, search], unknown) = parse_fields(body, KEYS)
+        .map_err(|error| bad_request(&format!("the request is not acceptable JSON: {error}")))?;
+    if let Some(key) = unknown {
+        let message = format!("the request has an unknown key {}", quote(&key));
+        return Err(Refusal::new(Code::BadRequest, message, suggest(&key, KEYS)));
+    }
+    let text = |key: &str, value: Option<Value>| match value {
         Some(Value::String(text)) => Ok(text),
         _ => Err(bad_request(&format!("the request needs `{key}`, as a string"))),
     };
-    match text("verb")?.as_str() {
-        "list" => Ok(Ask::Look(Topic::List { search: text("search").ok() })),
-        "docs" => Ok(Ask::Look(Topic::Docs { connector: text("connector")?, tool: text("tool").ok() })),
-        "call" => Ok(Ask::Call(Intent { grant: text("connector")?, tool: text("tool")?, args })),
+    match text("verb", verb)?.as_str() {
+        "list" => Ok(Ask::Look(Topic::List { search: text("search", search).ok() })),
+        "docs" => {
+            Ok(Ask::Look(Topic::Docs { connector: text("connector", connector)?, tool: text("tool", tool).ok() }))
+        }
+        "call" => {
+            let args = args.filter(|args| !args.is_null()).unwrap_or_else(|| Map::new().into());
+            Ok(Ask::Call(Intent { grant: text("connector", connector)?, tool: text("tool", tool)?, args }))
+        }
         verb => Err(Refusal::new(
             Code::BadRequest,
             format!("there is no verb {}", quote(verb)),

@@ -159,9 +159,10 @@ impl Source {
                 "the upstream's answer has an encoding that the gateway cannot read, so it cannot be scrubbed";
             Refusal::new(Code::UpstreamFailed, message, "Do not retry. The gateway reads gzip, deflate, br and zstd.")
         };
-        let mut encodings = tokens(headers, CONTENT_ENCODING).filter(|name| name != "identity");
+        let mut encodings = tokens(headers, CONTENT_ENCODING).filter(|name| !name.eq_ignore_ascii_case(b"identity"));
         let encoding = encodings.next().filter(|_| raw.remaining != Some(0));
-        if encodings.next().is_some() || tokens(headers, TRANSFER_ENCODING).any(|name| name != "chunked") {
+        let is_chunked_at_most = tokens(headers, TRANSFER_ENCODING).all(|name| name.eq_ignore_ascii_case(b"chunked"));
+        if encodings.next().is_some() || !is_chunked_at_most {
             return Err(unreadable());
         }
         let Some(encoding) = encoding else { return Ok(Self::Plain(raw)) };
@@ -175,11 +176,11 @@ impl Source {
                 Box::pin(decoder)
             }};
         }
-        Ok(Self::Decoded(match encoding.as_str() {
-            "gzip" | "x-gzip" => all_members!(GzipDecoder::new(reader)),
-            "zstd" => all_members!(ZstdDecoder::new_for_http(reader)),
-            "deflate" => Box::pin(ZlibDecoder::new(reader)),
-            "br" => Box::pin(BrotliDecoder::new(reader)),
+        Ok(Self::Decoded(match &encoding.to_ascii_lowercase()[..] {
+            b"gzip" | b"x-gzip" => all_members!(GzipDecoder::new(reader)),
+            b"zstd" => all_members!(ZstdDecoder::new_for_http(reader)),
+            b"deflate" => Box::pin(ZlibDecoder::new(reader)),
+            b"br" => Box::pin(BrotliDecoder::new(reader)),
             _ => return Err(unreadable()),
         }))
     }
@@ -202,20 +203,20 @@ impl Source {
     }
 }
 
-fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = String> {
+fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
     let values = headers.get_all(name).into_iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
-    values.map(|token| String::from_utf8_lossy(token.trim_ascii()).to_lowercase()).filter(|token| !token.is_empty())
+    values.map(<[u8]>::trim_ascii).filter(|token| !token.is_empty())
 }
 
 fn clean(headers: &mut HeaderMap, scrubber: Option<&Arc<Scrubber>>, keeps: impl Fn(&str) -> bool) {
-    let of_this_hop: Vec<String> = tokens(headers, CONNECTION).collect();
+    let of_this_hop: Vec<_> = tokens(headers, CONNECTION).collect();
     let is_dropped = |name: &&HeaderName| {
         let name = name.as_str();
         !keeps(name)
             || name == "alt-svc"
             || is_hop_by_hop(name)
             || name.starts_with("keyhatch-")
-            || of_this_hop.iter().any(|listed| listed == name)
+            || of_this_hop.iter().any(|listed| listed.eq_ignore_ascii_case(name.as_bytes()))
             || scrubber.is_some_and(|scrubber| scrubber.finds_in_name(name))
     };
     for name in headers.keys().filter(is_dropped).cloned().collect::<Vec<_>>() {

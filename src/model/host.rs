@@ -1,6 +1,6 @@
 //! Hosts in one canonical spelling, and the patterns that admit them.
 
-use std::fmt;
+use std::fmt::{self, Write};
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -42,7 +42,11 @@ impl Origin {
     pub fn authority(&self) -> String {
         match (self.tls, self.port) {
             (true, 443) | (false, 80) => self.host.to_string(),
-            (_, port) => format!("{}:{port}", self.host),
+            (_, port) => {
+                let mut authority = String::with_capacity(self.host.len() + ":65535".len());
+                write!(authority, "{}:{port}", self.host).ok();
+                authority
+            }
         }
     }
 

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
+use serde::Deserialize;
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::map::Entry;
 use serde_json::{Map, Number, Value};
 
@@ -24,6 +25,16 @@ pub fn parse_strict(bytes: &[u8]) -> Result<Value, serde_json::Error> {
     Ok(value)
 }
 
+/// An object's values under `keys`, as strictly, and the first of its keys that is not among them.
+pub fn parse_fields<const N: usize>(bytes: &[u8], keys: [&str; N]) -> Result<Fields<N>, serde_json::Error> {
+    let mut deserializer = serde_json::Deserializer::from_slice(bytes);
+    let fields = deserializer.deserialize_map(Known(keys))?;
+    deserializer.end()?;
+    Ok(fields)
+}
+
+type Fields<const N: usize> = ([Option<Value>; N], Option<String>);
+
 /// A string, number or boolean as it is written in a path, query or header.
 pub fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
     match value {
@@ -40,7 +51,7 @@ struct Strict<'a>(&'a Cell<usize>);
 impl<'de> DeserializeSeed<'de> for Strict<'_> {
     type Value = Value;
 
-    fn deserialize<D: serde::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
         self.0.set(self.0.get() + 1);
         if self.0.get() > MAX_VALUES {
             return Err(Error::custom(format!("more than {MAX_VALUES} values")));
@@ -92,13 +103,41 @@ impl<'de> Visitor<'de> for Strict<'_> {
             }
             match object.entry(key) {
                 Entry::Vacant(slot) => slot.insert(access.next_value_seed(self)?),
-                Entry::Occupied(first) => {
-                    return Err(Error::custom(format!("the key {} appears twice", quote(first.key()))));
-                }
+                Entry::Occupied(first) => return Err(repeated(first.key())),
             };
         }
         Ok(object.into())
     }
+}
+
+struct Known<'a, const N: usize>([&'a str; N]);
+
+impl<'de, const N: usize> Visitor<'de> for Known<'_, N> {
+    type Value = Fields<N>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Fields<N>, A::Error> {
+        #[derive(Deserialize)]
+        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+        let (mut values, mut unknown, count) = ([const { None }; N], None, Cell::new(0));
+        while let Some(Key(key)) = access.next_key()? {
+            let value = access.next_value_seed(Strict(&count))?;
+            match self.0.iter().position(|known| *known == key) {
+                Some(place) if values[place].is_some() => return Err(repeated(&key)),
+                Some(place) => values[place] = Some(value),
+                None => unknown = unknown.or(Some(key)),
+            }
+        }
+        Ok((values, unknown.map(Cow::into_owned)))
+    }
+}
+
+fn repeated<E: Error>(key: &str) -> E {
+    Error::custom(format!("the key {} appears twice", quote(key)))
 }
 
 fn bounded_number(digits: &str) -> Result<Number, String> {
@@ -125,6 +164,16 @@ mod tests {
         let many = format!("[{}0]", "0,".repeat(MAX_VALUES));
         for text in [r#"{"a":{"b":1,"\u0062":2}}"#, "1e999999999", "{} {}", &deep, &many] {
             assert!(parse_strict(text.as_bytes()).is_err());
+            assert!(parse_fields(format!(r#"{{"a":{text}}}"#).as_bytes(), ["a"]).is_err());
+        }
+    }
+
+    #[test]
+    fn fields_are_named_once_however_they_are_spelled() {
+        let parse = |text: &str| parse_fields(text.as_bytes(), ["a", "b"]).ok();
+        assert_eq!(parse(r#"{"\u0062":1,"c":2,"d":3}"#), Some(([None, Some(1.into())], Some("c".into()))));
+        for text in [r#"{"b":null,"\u0062":2}"#, "[1,2]", "{} {}"] {
+            assert_eq!(parse(text), None, "{text}");
         }
     }
 }

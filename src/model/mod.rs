@@ -16,7 +16,17 @@ pub mod suggestion;
 pub mod text;
 pub mod workspace;
 
+use std::fmt::Write;
+
 /// A fresh id that sorts by time and cannot be guessed, such as `call_019b5…`.
 pub fn new_id(prefix: &str) -> String {
-    format!("{prefix}_{:011x}{:016x}", jiff::Timestamp::now().as_millisecond(), rand::random::<u64>())
+    new_id_at(prefix, jiff::Timestamp::now())
+}
+
+fn new_id_at(prefix: &str, time: jiff::Timestamp) -> String {
+    const DIGITS: usize = 27;
+    let number = (time.as_millisecond() as u128) << 64 | u128::from(rand::random::<u64>());
+    let mut id = String::with_capacity(prefix.len() + 1 + DIGITS);
+    write!(id, "{prefix}_{number:0DIGITS$x}").ok();
+    id
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::new_id;
+use super::new_id_at;
 use crate::wire::Code;
 
 /// Never holds a secret, a token or a body.
@@ -42,7 +42,8 @@ pub struct Record {
 
 impl Record {
     pub fn new(door: Door) -> Self {
-        Self { id: new_id("call"), time: Timestamp::now(), door, count: 1, ..Self::default() }
+        let time = Timestamp::now();
+        Self { id: new_id_at("call", time), time, door, count: 1, ..Self::default() }
     }
 }
 
