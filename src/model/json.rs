@@ -16,6 +16,8 @@ const MAX_VALUES: usize = 500_000;
 const MAX_DIGITS: usize = 4096;
 /// How serde_json hands a visitor the digits of a number that no machine type holds.
 const NUMBER_KEY: &str = "$serde_json::private::Number";
+/// An object with such a key would turn into something else when serde_json read it again.
+const PRIVATE_KEYS: &str = "$serde_json::private::";
 
 /// Like `serde_json::from_slice`, but refuses a repeated key, which two readers could take differently.
 pub fn parse_strict(bytes: &[u8]) -> Result<Value, serde_json::Error> {
@@ -99,7 +101,10 @@ impl<'de> Visitor<'de> for Strict<'_> {
         let mut object = Map::new();
         while let Some(key) = access.next_key::<String>()? {
             if key == NUMBER_KEY {
-                return bounded_number(&access.next_value::<String>()?).map(Value::Number).map_err(Error::custom);
+                return access.next_value_seed(Digits).map(Value::Number);
+            }
+            if key.starts_with(PRIVATE_KEYS) {
+                return Err(reserved(&key));
             }
             match object.entry(key) {
                 Entry::Vacant(slot) => slot.insert(access.next_value_seed(self)?),
@@ -107,6 +112,33 @@ impl<'de> Visitor<'de> for Strict<'_> {
             };
         }
         Ok(object.into())
+    }
+}
+
+/// serde_json gives its own digits as an owned string, and never a string of the text.
+struct Digits;
+
+impl<'de> DeserializeSeed<'de> for Digits {
+    type Value = Number;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Number, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl Visitor<'_> for Digits {
+    type Value = Number;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "no key {NUMBER_KEY}")
+    }
+
+    fn visit_string<E: Error>(self, digits: String) -> Result<Number, E> {
+        bounded_number(&digits).map_err(Error::custom)
+    }
+
+    fn visit_str<E: Error>(self, _: &str) -> Result<Number, E> {
+        Err(reserved(NUMBER_KEY))
     }
 }
 
@@ -140,6 +172,10 @@ fn repeated<E: Error>(key: &str) -> E {
     Error::custom(format!("the key {} appears twice", quote(key)))
 }
 
+fn reserved<E: Error>(key: &str) -> E {
+    Error::custom(format!("the key {} is reserved", quote(key)))
+}
+
 fn bounded_number(digits: &str) -> Result<Number, String> {
     let exponent = digits.split_once(['e', 'E']).map_or(Ok(0), |(_, exponent)| exponent.parse::<isize>());
     if digits.len() > MAX_DIGITS || !exponent.is_ok_and(|exponent| exponent.unsigned_abs() <= MAX_DIGITS) {
@@ -165,6 +201,18 @@ mod tests {
         for text in [r#"{"a":{"b":1,"\u0062":2}}"#, "1e999999999", "{} {}", &deep, &many] {
             assert!(parse_strict(text.as_bytes()).is_err());
             assert!(parse_fields(format!(r#"{{"a":{text}}}"#).as_bytes(), ["a"]).is_err());
+        }
+    }
+
+    #[test]
+    fn an_object_never_passes_for_another_value() {
+        for text in [
+            r#"{"$ne":0,"$serde_json::private::Number":"7"}"#,
+            r#"{"$serde_json::private::Number":"\u0037"}"#,
+            r#"{"$serde_json::private::Number":1e400}"#,
+            r#"{"$serde_json::private::RawValue":"[1]"}"#,
+        ] {
+            assert!(parse_strict(text.as_bytes()).is_err(), "{text}");
         }
     }
 
