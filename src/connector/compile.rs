@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use http::header::{CONTENT_TYPE, IF_RANGE, RANGE};
+use http::header::CONTENT_TYPE;
 use http::{HeaderName, HeaderValue};
 use serde_json::Value;
 
 use super::declaration::{Place, Style};
 use super::params::{Param, Shape, usual_place};
 use super::query::{flatten, refuse_delimiter};
-use super::reserved::{base_name, guest_header_fault, guest_query_fault, is_method_field};
+use super::reserved::{base_name, guest_header_fault, guest_query_fault, is_method_field, is_range};
 use super::template::Piece;
 use super::tool::fold_case;
 use super::url::{guest_url, has_dot_segment};
@@ -154,8 +154,7 @@ impl Tool {
             (None, Value::Object(fields)) if fields.len() <= MOST_HEADERS => {
                 for (key, field) in fields {
                     let name = HeaderName::try_from(key).map_err(|_| format!("{} is not a header name", quote(key)))?;
-                    // Pieces of an answer could each hold a piece of a secret, which no scrubber would know.
-                    if name == RANGE || name == IF_RANGE || name == "request-range" {
+                    if is_range(name.as_str()) {
                         continue;
                     }
                     let declared = self.places().values().any(|param| param.shape.header.as_ref() == Some(&name));

@@ -5,11 +5,10 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use percent_encoding::percent_encode;
 
 use super::declaration::BodyType;
-use super::reserved::{self, guest_header_fault, guest_query_fault, is_method_field, is_method_parameter};
+use super::reserved::{self, guest_header_fault, guest_query_fault, is_method_parameter};
 use super::url::NOT_IN_A_PATH;
-use super::{Auth, BodyNeed, Dialect, Query, Request, Tool, has_dot_segment};
+use super::{Auth, Dialect, Query, Request, Tool, has_dot_segment};
 use crate::model::host::Origin;
-use crate::model::json::parse_strict;
 use crate::model::refusal::Refusal;
 use crate::model::text::quote;
 use crate::wire::Code;
@@ -66,26 +65,6 @@ impl Request {
         self.query.retain(|name, _| guest_query_fault(name).is_none() && !auth.fills_query(reserved::base_name(name)));
     }
 
-    /// Frameworks read a `_method` field in these bodies, so they are read here even where no tool asks for it.
-    pub(super) fn own_body_need(&self) -> BodyNeed {
-        match self.header("content-type").to_ascii_lowercase() {
-            _ if self.method != Method::POST => BodyNeed::Nothing,
-            kind if kind.contains("form-data") => BodyNeed::Start,
-            kind if kind.is_empty() || kind.contains("urlencoded") || kind.contains("json") => BodyNeed::Start,
-            _ => BodyNeed::Nothing,
-        }
-    }
-
-    fn body_overrides_method(&self) -> bool {
-        let holds = |needle: &str| memchr::memmem::find(&self.body, needle.as_bytes()).is_some();
-        match self.header("content-type").to_ascii_lowercase() {
-            _ if self.own_body_need() == BodyNeed::Nothing => false,
-            kind if kind.contains("form-data") => holds("name=\"_method\"") || holds("name=_method"),
-            kind if kind.contains("json") => parse_strict(&self.body).is_ok_and(|body| body.get("_method").is_some()),
-            _ => url::form_urlencoded::parse(&self.body).any(|(name, _)| is_method_field(&name)),
-        }
-    }
-
     /// These differ from one try to the next, so with them no retry would be the request that was approved.
     pub fn drop_tracing(&mut self) {
         const NAMES: [&str; 8] = [
@@ -114,7 +93,8 @@ impl Tool {
         let is_open = self.url_argument().is_some();
         retain(&mut request.headers, |name| match name.as_str() {
             // Ranges and compression could each hide a secret from the scrubber.
-            "range" | "if-range" | "request-range" | "sec-websocket-extensions" | "accept-encoding" => false,
+            "sec-websocket-extensions" | "accept-encoding" => false,
+            name if reserved::is_range(name) => false,
             name => !is_limited || is_open || is_plain(name),
         });
         for (name, declared) in &compiled.headers {

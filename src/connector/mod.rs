@@ -15,6 +15,7 @@ mod forward;
 mod git;
 mod graphql;
 pub mod mcp;
+mod method_field;
 pub mod openapi;
 mod opt_in;
 mod outline;

@@ -15,6 +15,11 @@ pub(super) fn is_managed(name: &str) -> bool {
         || name.starts_with("keyhatch-")
 }
 
+/// Pieces of an answer could each hold a piece of a secret, which no scrubber would know.
+pub(super) fn is_range(name: &str) -> bool {
+    matches!(name, "range" | "if-range" | "request-range")
+}
+
 /// Headers that make a server act on another method or path than the one that was checked.
 pub(super) fn is_override(name: &str) -> bool {
     matches!(

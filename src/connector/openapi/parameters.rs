@@ -10,7 +10,7 @@ use super::draft::{Argument, Draft};
 use super::merged::Merged;
 use super::operation::Operation;
 use super::security::Security;
-use crate::connector::reserved::{guest_header_fault, guest_query_fault};
+use crate::connector::reserved::{guest_header_fault, guest_query_fault, is_range};
 use crate::model::text::{is_hidden, quote};
 
 pub(super) struct Parameter<'a> {
@@ -84,7 +84,7 @@ fn header_fault(name: &str) -> Option<&'static str> {
     let Ok(name) = HeaderName::try_from(name) else { return Some("it is not a header name") };
     match name.as_str() {
         "accept" | "content-type" => Some("the description's media types decide it"),
-        "range" | "if-range" | "request-range" => Some("pieces of an answer cannot be scrubbed of a secret"),
+        name if is_range(name) => Some("pieces of an answer cannot be scrubbed of a secret"),
         _ => guest_header_fault(&name),
     }
 }

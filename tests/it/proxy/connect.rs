@@ -187,6 +187,12 @@ fn a_request_that_could_be_read_in_two_ways_is_refused() {
         assert_eq!((answer.status, answer.header("keyhatch-error")), (400, Some("bad_request")), "{rest}");
     }
     curl(&world, &["--data", "a=1&_method=DELETE", "https://api.test/x"]).refused(422, "invalid_args");
+    for json in
+        [r#"{"_method":"DELETE","a":1,"a":1}"#, r#"{"\u005fmethod":"DELETE","a":""#, r#"{"a":NaN,"_method":"PUT"}"#]
+    {
+        let post = ["--header", "Content-Type: application/json", "--data", json, "https://api.test/x"];
+        curl(&world, &post).refused(422, "invalid_args");
+    }
     world.upstream.assert_untouched();
 }
 

@@ -1,0 +1,56 @@
+//! Frameworks take a `_method` field in a POST's body for the request's method.
+
+use std::fmt;
+
+use http::Method;
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+
+use super::reserved::is_method_field;
+use super::{BodyNeed, Request};
+
+impl Request {
+    /// These bodies are read even where no tool asks for it.
+    pub(super) fn own_body_need(&self) -> BodyNeed {
+        match self.header("content-type").to_ascii_lowercase() {
+            _ if self.method != Method::POST => BodyNeed::Nothing,
+            kind if kind.contains("form-data") => BodyNeed::Start,
+            kind if kind.is_empty() || kind.contains("urlencoded") || kind.contains("json") => BodyNeed::Start,
+            _ => BodyNeed::Nothing,
+        }
+    }
+
+    pub(super) fn body_overrides_method(&self) -> bool {
+        let holds = |needle: &str| memchr::memmem::find(&self.body, needle.as_bytes()).is_some();
+        match self.header("content-type").to_ascii_lowercase() {
+            _ if self.own_body_need() == BodyNeed::Nothing => false,
+            kind if kind.contains("form-data") => holds("name=\"_method\"") || holds("name=_method"),
+            kind if kind.contains("json") => has_method_key(&self.body).unwrap_or_else(|| holds("\"_method\"")),
+            _ => url::form_urlencoded::parse(&self.body).any(|(name, _)| is_method_field(&name)),
+        }
+    }
+}
+
+/// `start` may be cut short, or repeat keys. `None` if only a more lenient reader could tell.
+fn has_method_key(start: &[u8]) -> Option<bool> {
+    struct Search<'a>(&'a mut bool);
+
+    impl<'de> Visitor<'de> for Search<'_> {
+        type Value = ();
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
+            while let Some(key) = access.next_key::<String>()? {
+                *self.0 |= key == "_method";
+                access.next_value::<IgnoredAny>()?;
+            }
+            Ok(())
+        }
+    }
+
+    let mut is_found = false;
+    let read = serde_json::Deserializer::from_slice(start).deserialize_map(Search(&mut is_found));
+    (is_found || !read.is_err_and(|error| error.is_syntax())).then_some(is_found)
+}
