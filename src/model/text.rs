@@ -22,10 +22,29 @@ pub fn visible(text: &str) -> String {
     for c in text.chars() {
         match c {
             '"' | '\'' | '\\' => shown.push(c),
+            _ if draws_nothing(c) => shown.extend(c.escape_unicode()),
             _ => shown.extend(c.escape_debug()),
         }
     }
     shown
+}
+
+/// Letters and marks by Unicode's books, which draw nothing: fillers, joiners and variation selectors.
+pub fn draws_nothing(c: char) -> bool {
+    matches!(
+        c,
+        '\u{34f}'
+            | '\u{115f}'
+            | '\u{1160}'
+            | '\u{17b4}'
+            | '\u{17b5}'
+            | '\u{180b}'..='\u{180f}'
+            | '\u{2800}'
+            | '\u{3164}'
+            | '\u{fe00}'..='\u{fe0f}'
+            | '\u{ffa0}'
+            | '\u{e0100}'..='\u{e01ef}'
+    )
 }
 
 /// Characters that steer a terminal, reorder a line, or carry text that a person cannot see.
@@ -42,6 +61,10 @@ pub fn is_hidden(c: char) -> bool {
                 | '\u{fff9}'..='\u{ffff}'
                 | '\u{e0000}'..='\u{e0fff}'
         )
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// One word for a POSIX shell.

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::model::json::scalar_text;
+use crate::model::text::draws_nothing;
 
 /// Escapes for HTML, and spells out the characters that a reader would not see.
 #[derive(Clone, Copy)]
@@ -33,29 +34,18 @@ pub(super) struct Piece<'a> {
 pub(super) fn pieces(mut text: &str) -> impl Iterator<Item = Piece<'_>> {
     std::iter::from_fn(move || {
         let (plain, rest) =
-            Some(text).filter(|text| !text.is_empty())?.split_at(text.find(is_hidden).unwrap_or(text.len()));
+            Some(text).filter(|text| !text.is_empty())?.split_at(text.find(is_unseen).unwrap_or(text.len()));
         let hidden;
-        (hidden, text) = rest.split_at(rest.find(|c| !is_hidden(c)).unwrap_or(rest.len()));
+        (hidden, text) = rest.split_at(rest.find(|c| !is_unseen(c)).unwrap_or(rest.len()));
         let codes: Vec<_> = hidden.chars().map(|c| format!("U+{:04X}", u32::from(c))).collect();
         Some(Piece { plain, hidden: codes.join(" ") })
     })
 }
 
-pub(super) fn is_hidden(c: char) -> bool {
+pub(super) fn is_unseen(c: char) -> bool {
     match c {
         '\n' | '\t' | ' '..='~' => false,
-        // Letters and marks by Unicode's books, which draw nothing: fillers, joiners and variation selectors.
-        '\u{34f}'
-        | '\u{115f}'
-        | '\u{1160}'
-        | '\u{17b4}'
-        | '\u{17b5}'
-        | '\u{180b}'..='\u{180f}'
-        | '\u{2800}'
-        | '\u{3164}'
-        | '\u{fe00}'..='\u{fe0f}'
-        | '\u{ffa0}'
-        | '\u{e0100}'..='\u{e01ef}' => true,
+        _ if draws_nothing(c) => true,
         // After a letter, so that an ordinary accent does not count.
         _ => String::from_iter(['a', c]).escape_debug().count() > 2,
     }
@@ -127,12 +117,12 @@ pub(super) fn duration(milliseconds: f64) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::is_hidden;
+    use super::is_unseen;
 
     #[test]
-    fn what_draws_nothing_is_hidden_and_ordinary_writing_is_not() {
+    fn what_draws_nothing_is_unseen_and_ordinary_writing_is_not() {
         let hidden = "\0\r\u{1b}\u{7f}\u{a0}\u{ad}\u{61c}\u{200b}\u{200d}\u{202e}\u{2028}\u{2066}\u{3164}\u{fe0f}\u{feff}\u{e0041}";
-        assert_eq!(hidden.chars().find(|c| !is_hidden(*c)), None);
-        assert_eq!("Zoë e\u{301} \"\\' नमस्ते สวัสดี שלום 你好 🙂\n\t".chars().find(|c| is_hidden(*c)), None);
+        assert_eq!(hidden.chars().find(|c| !is_unseen(*c)), None);
+        assert_eq!("Zoë e\u{301} \"\\' नमस्ते สวัสดี שלום 你好 🙂\n\t".chars().find(|c| is_unseen(*c)), None);
     }
 }

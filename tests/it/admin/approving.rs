@@ -4,11 +4,11 @@ use std::io::Write;
 
 use super::*;
 
-const HOSTILE: &str = "Fine\u{1b}[2J\u{9b}\r\u{202e}exe.txt";
+const HOSTILE: &str = "Fine\u{1b}[2J\u{9b}\r\u{202e}exe\u{3164}.txt";
 
 fn assert_harmless(text: &str) {
-    assert_holds(text, r"Fine\u001b[2J\u{9b}\r\u{202e}exe.txt");
-    assert!(!text.contains(['\u{1b}', '\u{9b}', '\u{202e}']), "{text:?}");
+    assert_holds(text, r"Fine\u001b[2J\u{9b}\r\u{202e}exe\u{3164}.txt");
+    assert!(!text.contains(['\u{1b}', '\u{9b}', '\u{202e}', '\u{3164}']), "{text:?}");
 }
 
 #[test]
