@@ -4,6 +4,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
 use crate::catalog::{RUN_PREFIX, Snapshot};
+use crate::cli::find_workspace;
 use crate::cli::{find, notation, with_stored};
 use crate::config::{CredentialSpec, variable};
 use crate::connector::Connector;
@@ -36,8 +37,14 @@ pub struct GrantArgs {
 impl GrantArgs {
     /// Gives the workspace's id. `files` has nothing stored in it.
     pub fn apply(self, files: &mut Snapshot, mode: Mode) -> Result<String> {
-        let allow: Vec<_> = self.allow.iter().cloned().map(Allow::Host).collect();
+        let mut allow: Vec<_> = self.allow.iter().cloned().map(Allow::Host).collect();
         if let Some(id) = self.workspace {
+            if !allow.is_empty() {
+                // What the workspace has already must still be on record after the run.
+                let known = with_stored(files.clone())?;
+                let own = &find_workspace(&known, &id)?.spec.allow;
+                allow.retain(|entry| !own.contains(entry));
+            }
             files.widen(&id, allow);
             return Ok(id);
         }

@@ -94,3 +94,13 @@ fn a_stored_workspace_is_followed_and_the_token_is_worthless_elsewhere() {
     assert!(running.0.wait().unwrap().success(), "{}", world.site.read("run.log"));
     assert_eq!(world.upstream.seen().iter().map(|seen| &seen.host).collect::<Vec<_>>(), ["api.test", "other.test"]);
 }
+
+#[test]
+fn a_host_that_the_workspace_has_already_stays_on_record_after_the_run() {
+    let world = Setup::new().start();
+    world.gateway.api("PUT /api/workspaces/team", json!({"allow": ["own.test"]})).ok();
+    let mut command = run_command(&world, "--workspace team --allow own.test other.test", "true");
+    assert!(command.status().unwrap().success());
+    let now = world.site.keyhatch(&["authority", "--at", "0s"]).ok().stdout;
+    assert!(now.contains("own.test") && !now.contains("other.test"), "{now}");
+}
