@@ -98,10 +98,10 @@ impl Reloader {
             Ok(()) => {
                 let after = self.gateway.current();
                 let (old, new) = (&before.snapshot.config, &after.snapshot.config);
-                if (&old.listen, old.threads, &old.state_dir, &old.database)
-                    != (&new.listen, new.threads, &new.state_dir, &new.database)
+                if (&old.listen, old.threads, &old.state_dir, &old.database, &old.ca)
+                    != (&new.listen, new.threads, &new.state_dir, &new.database, &new.ca)
                 {
-                    tracing::warn!("`listen`, `threads`, `state_dir` and `database` change only at a restart");
+                    tracing::warn!("`listen`, `threads`, `state_dir`, `database` and `ca` change only at a restart");
                 }
                 warn_of_credentials(&after.snapshot);
                 let are_renewed = self.renew_certificates(new);
