@@ -1,7 +1,6 @@
 //! Keyhatch is two programs, `keyhatch` and `nh`. This library is how they share code, and promises nothing to others.
 //!
-//! A module imports only from those after it: `cli`, `sandbox`, `server`, `doors` and `admin`, `gateway`, `catalog`, `credential` and
-//! `audit`, `egress` and `store` and `config`, `policy`, `connector`, `model`, `wire` and `secret`.
+//! docs/architecture.md gives the order in which modules may import each other.
 
 #[cfg(feature = "gateway")]
 mod admin;

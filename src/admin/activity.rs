@@ -6,13 +6,12 @@ use jiff::Timestamp;
 
 use super::{Admin, Result};
 use crate::model::activity::Period;
-use crate::model::approval::ApprovalState;
-use crate::store::{ActivityFilter, ApprovalFilter, CallTally, CommandTally};
+use crate::store::{ActivityFilter, CallTally, CommandTally};
 
 /// How long a request waits for the sums to catch up with the log.
 const CATCH_UP_FOR: Duration = Duration::from_millis(300);
 /// Lets the writer of records at the store between two rounds.
-const PAUSE: Duration = Duration::from_millis(5);
+pub(super) const PAUSE: Duration = Duration::from_millis(5);
 const COMMANDS_A_PAGE: usize = 30;
 
 pub struct Activity {
@@ -40,26 +39,6 @@ impl Admin {
 
     pub async fn tally_all(&self) -> anyhow::Result<()> {
         self.tally_for(Duration::MAX).await.map(drop)
-    }
-
-    /// Removes the calls that are older than `records.retain`, once they have been counted.
-    pub async fn prune_records(&self) -> anyhow::Result<()> {
-        let config = self.registry.current().snapshot.config.clone();
-        let Some(retain) = config.records.retain else { return Ok(()) };
-        let mut cutoff = Timestamp::now().checked_sub(retain.0)?;
-        // An approver must see all that the command has read.
-        let pending = ApprovalFilter { state: Some(ApprovalState::Pending), ..ApprovalFilter::default() };
-        if let Some(oldest) = self.registry.reader.run(move |store| store.approvals(&pending, "", 1)).await?.first() {
-            cutoff = cutoff.min(oldest.created_at.checked_sub(config.limits.max_ttl.0)?);
-        }
-        self.tally_all().await?;
-        loop {
-            let key = self.registry.chain_key.clone();
-            if !self.registry.reader.run(move |store| crate::audit::prune(store, &key, cutoff)).await? {
-                return Ok(());
-            }
-            tokio::time::sleep(PAUSE).await;
-        }
     }
 
     /// Tells how many entries are still left.

@@ -83,7 +83,11 @@ impl Admin {
     }
 }
 
-fn recorded(store: &crate::store::Store, workspace: &str, time: Timestamp) -> anyhow::Result<Option<Powers>> {
+pub(super) fn recorded(
+    store: &crate::store::Store,
+    workspace: &str,
+    time: Timestamp,
+) -> anyhow::Result<Option<Powers>> {
     Ok(serde_json::from_value(store.authority_at(workspace, time)?.unwrap_or_default()["authority"].take())?)
 }
 

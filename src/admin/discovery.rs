@@ -8,13 +8,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::page::passes;
 use super::{Admin, AdminError, Result};
 use crate::audit::{Author, Change};
 use crate::catalog::{Snapshot, Viewpoint};
 use crate::connector::Connector;
 use crate::connector::mcp::Offer;
 use crate::gateway::Remote;
-use crate::model::text::{quote, shorten, suggest};
+use crate::model::text::{hex, quote, shorten, suggest};
 
 const SERVERS_AT_ONCE: usize = 8;
 const LONGEST_TARGET: usize = 4096;
@@ -70,9 +71,9 @@ impl Admin {
     pub async fn discover(&self, id: &str, Discover { credential }: Discover) -> Result<Review> {
         let generation = self.registry.current();
         let connector = find_server(&generation.snapshot, id)?;
-        let is_wanted = |reference: Option<&str>| credential.is_none() || credential.as_deref() == reference;
         let own = generation.snapshot.authority.accounts.values().filter(|account| account.connector.id == id);
-        let mut accounts: Vec<_> = own.filter(|account| is_wanted(Some(&account.reference))).map(Some).collect();
+        let mut accounts: Vec<_> =
+            own.filter(|account| passes(&credential, Some(&account.reference))).map(Some).collect();
         if !connector.auth.needs_credential() && credential.is_none() {
             accounts.push(None);
         }
@@ -90,7 +91,10 @@ impl Admin {
         let asked_ones = errors.len();
         // Only `keyhatch run` knows the credential that it took from a variable, but what it saw is stored.
         let snapshot = &self.registry.current().snapshot;
-        for known in snapshot.discovered.keys().filter(|known| known.connector() == id && is_wanted(known.credential()))
+        for known in snapshot
+            .discovered
+            .keys()
+            .filter(|known| known.connector() == id && passes(&credential, known.credential()))
         {
             errors.entry(known.clone()).or_default();
         }
@@ -166,5 +170,5 @@ fn listing(snapshot: &Snapshot, viewpoint: &Viewpoint) -> Listing {
 
 fn digest(viewpoint: &Viewpoint, name: &str, offer: &Offer) -> String {
     let hash = Sha256::digest(serde_json::json!([viewpoint, name, offer]).to_string());
-    hash[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&hash[..16])
 }

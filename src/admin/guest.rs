@@ -6,7 +6,7 @@ use crate::connector::Dialect;
 use crate::policy::{self, Claims, Workspace};
 
 /// What tools find where they look for a key. It is not the call token, which they would take to any host.
-pub const STAND_IN: &str = "keyhatch-stand-in";
+const STAND_IN: &str = "keyhatch-stand-in";
 
 /// Where common runtimes look for the certificates that they trust.
 const TRUST_VARIABLES: [&str; 13] = [
@@ -70,9 +70,7 @@ pub fn guest_env(
 
 /// `None` where there is nothing to call.
 pub fn guest_prompt(workspace: &Workspace, claims: &Claims) -> Option<String> {
-    let servers = workspace.grants.values().filter(|grant| {
-        grant.connector.awaits_tools() && grant.is_active(claims.mode()) && claims.admits_any_of(grant.id())
-    });
+    let servers = workspace.grants.values().filter(|grant| grant.awaits_tools_for(claims));
     let grants = policy::callable(workspace, claims).map(|callable| callable.grant).chain(servers);
     let connected: IndexSet<String> =
         grants.map(|grant| format!("{} ({})", grant.id(), grant.connector.name)).collect();

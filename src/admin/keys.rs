@@ -5,7 +5,7 @@ use http::header::AUTHORIZATION;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::admin::{AdminError, Result};
+use super::{AdminError, Result};
 use crate::audit::Author;
 use crate::config::{StateDir, variable};
 use crate::model::text::shorten;

@@ -4,6 +4,7 @@ mod activity;
 mod api;
 mod approvals;
 mod authority;
+mod body;
 mod commands;
 mod connect;
 mod connect_link;
@@ -12,8 +13,10 @@ mod credentials;
 mod discovery;
 mod error;
 mod guest;
+mod keys;
 mod page;
 mod readiness;
+mod retention;
 mod suggestions;
 mod workspaces;
 
@@ -26,6 +29,7 @@ pub use self::credentials::CredentialBody;
 pub use self::discovery::{Accept, Discover, Listing};
 pub use self::error::AdminError;
 pub use self::guest::{guest_env, guest_prompt};
+use self::keys::Keys;
 pub use self::page::Paging;
 pub use self::workspaces::Precondition;
 use crate::audit::Recorder;
@@ -37,12 +41,13 @@ type Result<T, E = AdminError> = std::result::Result<T, E>;
 
 /// All that the admin port serves.
 pub fn router(gateway: &Arc<Gateway>) -> anyhow::Result<axum::Router> {
-    Ok(api::router(Admin::of_gateway(gateway))?.merge(console::router(gateway)?))
+    let keys = Arc::new(Keys::load(&gateway.registry.state)?);
+    Ok(api::router(Admin::of_gateway(gateway), keys.clone())?.merge(console::router(gateway, keys)))
 }
 
 /// Whether the admin port could start with its tokens.
 pub fn check_keys(state: &StateDir) -> anyhow::Result<()> {
-    api::keys::Keys::load(state).map(drop)
+    Keys::load(state).map(drop)
 }
 
 #[derive(Clone)]

@@ -12,11 +12,12 @@ use super::{Admin, AdminError, Result};
 use crate::audit::{Author, Change};
 use crate::catalog::Snapshot;
 use crate::model::problem::{Key, Problems};
-use crate::model::text::quote;
+use crate::model::text::{hex, quote};
 use crate::model::workspace::{Allow, GrantSpec, WorkspaceSpec};
 use crate::policy::Workspace;
 use crate::store::{Definition, Store, WORKSPACE};
 
+pub(super) const READ_AGAIN: &str = "Read it again.";
 /// What a view adds to a definition. A body may hold them, so that what was read can be sent back.
 pub(super) const ADDED_KEYS: [&str; 5] = ["readiness", "reason", "scopes", "read_only", "etag"];
 
@@ -235,7 +236,7 @@ fn editable(snapshot: &Snapshot, id: &str, condition: &Precondition) -> Result<O
             412,
             "precondition_failed",
             "the workspace has changed since it was read",
-            "Read it again.",
+            READ_AGAIN,
         ));
     }
     if condition.must_be_new && spec.is_some() { Err(already_there("workspace", id)) } else { Ok(spec) }
@@ -256,7 +257,7 @@ fn check(problems: Problems) -> Result<()> {
 
 fn etag(spec: &WorkspaceSpec) -> String {
     let digest = Sha256::digest(serde_json::json!(spec).to_string());
-    format!("\"{}\"", digest.iter().take(12).map(|byte| format!("{byte:02x}")).collect::<String>())
+    format!("\"{}\"", hex(&digest[..12]))
 }
 
 fn view(store: &Store, workspace: &Workspace) -> anyhow::Result<WorkspaceView> {

@@ -139,6 +139,8 @@ impl Writer {
         }
         let written = self.store.transact(|store| self.write_batch(store, was_up));
         match &written {
+            // Replicas take turns, so their stretches would be too short to be worth a transaction each.
+            Ok(_) if was_up && self.store.is_shared() => {}
             Ok(seq) if was_up => self.presummed.add(*seq, self.batch.iter().map(|(note, _)| note.counted())),
             Ok(_) => tracing::info!("the store is back"),
             Err(error) if was_up => tracing::error!(%error, "the store is down, so calls are refused"),

@@ -15,7 +15,8 @@ use anyhow::Context;
 use indexmap::IndexMap;
 
 pub use self::connectors::check_file;
-pub use self::discovered::{Discovered, Viewpoint};
+use self::discovered::Discovered;
+pub use self::discovered::Viewpoint;
 pub use self::registry::{Generation, Registry, SYNC_EVERY};
 pub use self::run::RUN_PREFIX;
 pub use self::stored::StoredCredential;

@@ -137,7 +137,7 @@ impl Registry {
         E: From<anyhow::Error> + Send + 'static,
     {
         let registry = self.clone();
-        let work = move |store: &mut Store| {
+        let work = move |store: &Store| {
             let result = store.transact(|store| {
                 registry.catch_up(store)?;
                 let generation = registry.current();

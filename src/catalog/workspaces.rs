@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::connector::{Connector, Tool};
 use crate::model::problem::{Key, Problem, Problems};
 use crate::model::text::{is_name, nearest, quote, suggest};
-use crate::model::workspace::{GrantSpec, ToolGrant, Tools, Where, WorkspaceSpec};
+use crate::model::workspace::{GrantSpec, Tools, Where, WorkspaceSpec};
 use crate::policy::{Grant, Link, Terms, Workspace};
 
 /// A reference to no known credential goes to `dangling`, since it may be one that is stored, or is yet to be.
@@ -115,10 +115,7 @@ fn terms(
     let mut tools = IndexMap::new();
     for (index, entry) in listed.iter().enumerate() {
         let at = at.name("tools").index(index);
-        let (name, autonomous, limits) = match entry {
-            ToolGrant::Name(name) => (name, None, None),
-            ToolGrant::Detailed { name, autonomous, limits } => (name, *autonomous, limits.as_ref()),
-        };
+        let (name, (autonomous, limits)) = (entry.name(), entry.own_terms());
         let declared = connector.tools.get(name);
         if declared.is_none() && name != "*" && !connector.opt_ins.contains_key(name) && connector.mcp.is_none() {
             let hint = suggest(name, connector.tools.keys().map(String::as_str));
@@ -131,7 +128,7 @@ fn terms(
             autonomous: autonomous.unwrap_or(usual.autonomous),
             limits: limits.unwrap_or(&usual.limits).clone(),
         };
-        if tools.insert(name.clone(), terms).is_some() {
+        if tools.insert(name.to_string(), terms).is_some() {
             problems.add(at, format!("{} is listed twice", quote(name)), "Remove one.");
         }
     }

@@ -79,7 +79,7 @@ impl Report {
             ("credential", authority.accounts.len()),
             ("workspace", authority.workspaces.len()),
         ];
-        self.checked.extend(counts.map(|(noun, count)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" })));
+        self.checked.extend(counts.map(|(noun, count)| output::counted(count, noun)));
         Ok(())
     }
 }

@@ -67,9 +67,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         }
     };
     let request = match (&decision.verdict, &decision.grant) {
-        (Ok(verdict), Some(grant)) if grant.account().is_some() || grant.auth().needs_credential() => {
-            Some(masked(grant.auth(), verdict.request())?)
-        }
+        (Ok(verdict), Some(grant)) => Some(masked(grant, verdict.request())?),
         (verdict, _) => verdict.as_ref().ok().map(|verdict| verdict.request().clone()),
     };
     let (status, outcome, reason) = match &decision.verdict {

@@ -176,8 +176,7 @@ impl Context {
     /// Works on the store itself, so no gateway need be running.
     fn admin<T>(&self, work: impl AsyncFnOnce(&Admin) -> Result<T>) -> Result<T> {
         let files = self.load_files()?;
-        let (state, listen) = (StateDir::open(&files.config)?, &files.config.listen);
-        let own_ports = vec![listen.guest.0, listen.admin.0, listen.metrics.0];
+        let (state, own_ports) = (StateDir::open(&files.config)?, files.config.listen.addresses());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async { work(&Admin::new(Registry::open(files, own_ports, state)?)).await })
     }

@@ -34,3 +34,8 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
 pub fn or_dash(value: &Option<String>) -> String {
     value.as_deref().unwrap_or("-").into()
 }
+
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let counted = format!("{count} {noun}");
+    if counted.starts_with("1 ") { counted } else { counted + "s" }
+}

@@ -63,6 +63,12 @@ pub struct Listen {
     pub metrics: Address,
 }
 
+impl Listen {
+    pub fn addresses(&self) -> Vec<SocketAddr> {
+        vec![self.guest.0, self.admin.0, self.metrics.0]
+    }
+}
+
 impl Default for Listen {
     fn default() -> Self {
         let loopback = |port| Address(SocketAddr::from(([127, 0, 0, 1], port)));

@@ -4,7 +4,6 @@ use http::HeaderName;
 use http::header::AUTHORIZATION;
 
 use super::auth_declaration::{AuthDecl, AuthType, Field, FieldType, VerifyDecl};
-use super::url::UrlTemplate;
 use super::{AwsSigv4, Request, Scheme, Template, auth_fields, build};
 use crate::model::host::HostPattern;
 use crate::model::problem::{Key, Problems};
@@ -124,8 +123,8 @@ impl Auth {
 
 impl Verify {
     fn build(declared: &VerifyDecl, hosts: &[HostPattern], at: &Key, problems: &mut Problems) -> Option<Self> {
-        let UrlTemplate { origin, path, query } = build::url_within(&declared.url, hosts, at.name("url"), problems)?;
-        let Some(path) = path.fill(|_| None::<&str>) else {
+        let url = build::url_within(&declared.url, hosts, at.name("url"), problems)?;
+        let Some(request) = url.into_request(declared.method.0.clone()) else {
             problems.add(
                 at.name("url"),
                 "a `verify` URL has no arguments to fill a placeholder",
@@ -133,8 +132,6 @@ impl Verify {
             );
             return None;
         };
-        let method = declared.method.0.clone();
-        let request = Request { path, query, ..Request::to_origin(method, origin) };
         Some(Self { request, refused: declared.refused.clone().unwrap_or(vec![401, 403]) })
     }
 }

@@ -151,10 +151,7 @@ fn post_to(url: &str, at: Key, problems: &mut Problems) -> Option<Request> {
         problems.add(at, "this URL takes no placeholder", HINT);
         return None;
     }
-    let UrlTemplate { origin, path, query } =
-        UrlTemplate::parse(url).map_err(|(message, _)| problems.add(at, message, HINT)).ok()?;
-    let path = path.fill(|_| None::<&str>)?;
-    Some(Request { path, query, ..Request::to_origin(Method::POST, origin) })
+    UrlTemplate::parse(url).map_err(|(message, _)| problems.add(at, message, HINT)).ok()?.into_request(Method::POST)
 }
 
 fn signing_name(declared: &Option<String>, key: &str, example: &str, at: &Key, problems: &mut Problems) -> String {

@@ -14,6 +14,7 @@ use super::query::bound_name;
 use super::reserved::is_method_field;
 use super::{Args, Query};
 use crate::model::json::scalar_text;
+use crate::model::text::hex;
 
 const FORM: &str = "application/x-www-form-urlencoded";
 
@@ -131,7 +132,7 @@ fn add_parts(parts: &mut Vec<Vec<u8>>, name: &str, shape: &Shape, value: &Value,
 /// The boundary is a digest of the parts: no part can hold it, and the same arguments give the same bytes.
 fn join_parts(parts: &[Vec<u8>]) -> Encoded {
     let digest = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
-    let boundary: String = digest.iter().take(24).map(|byte| format!("{byte:02x}")).collect();
+    let boundary = hex(&digest[..24]);
     let mut body = Vec::new();
     for part in parts {
         body.extend(format!("--{boundary}\r\n").bytes());

@@ -10,6 +10,7 @@ use super::declaration::{BodyDetail, BodyType, Encoding, ParamDecl, ParamDetail,
 use super::url::UrlTemplate;
 use super::{Auth, Query, Template};
 use crate::model::problem::{Key, Problems};
+use crate::model::route::only_fetches;
 use crate::model::text::{quote, suggest};
 
 #[derive(Debug, Serialize)]
@@ -41,7 +42,7 @@ pub(super) struct Shape {
 }
 
 pub(super) fn usual_place(method: &Method) -> Place {
-    if method == Method::GET || method == Method::HEAD { Place::Query } else { Place::Body }
+    if only_fetches(method) { Place::Query } else { Place::Body }
 }
 
 pub(super) fn resolve(

@@ -2,14 +2,13 @@
 
 use std::borrow::Cow;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
+use percent_encoding::{PercentEncode, utf8_percent_encode};
 use serde_json::Value;
 use url::form_urlencoded;
 
 use super::declaration::Style;
 use crate::model::json::scalar_text;
-
-const ALL_BUT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+use crate::model::path::ALL_BUT_UNRESERVED;
 
 pub(super) fn encode(text: &str) -> PercentEncode<'_> {
     utf8_percent_encode(text, ALL_BUT_UNRESERVED)

@@ -6,6 +6,7 @@ use url::Url;
 
 use super::{Query, Rest};
 use crate::model::host::Origin;
+use crate::model::route::only_fetches;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
@@ -39,6 +40,11 @@ impl Request {
     /// Whether it opens a WebSocket.
     pub fn is_upgrade(&self) -> bool {
         self.headers.contains_key(http::header::UPGRADE)
+    }
+
+    /// Whether it could be sent again, were it no write.
+    pub fn is_repeatable(&self) -> bool {
+        only_fetches(&self.method) && self.rest.is_none()
     }
 
     /// Path and query.

@@ -18,6 +18,12 @@ pub(super) struct UrlTemplate {
 }
 
 impl UrlTemplate {
+    /// `None` if it has a placeholder.
+    pub fn into_request(self, method: Method) -> Option<Request> {
+        let path = self.path.fill(|_| None::<&str>)?;
+        Some(Request { path, query: self.query, ..Request::to_origin(method, self.origin) })
+    }
+
     /// On a fault, gives a message and a hint.
     pub fn parse(text: &str) -> Result<Self, (String, &'static str)> {
         const WHOLE: &str = "Write a whole URL, such as `https://api.example/things/{id}`.";

@@ -14,6 +14,7 @@ use super::{Fault, mint};
 use crate::connector::{ACCESS_TOKEN, Auth, FieldType, Query, Request, Scheme, Template, Tool};
 use crate::egress::{Authenticator, Scrubber};
 use crate::model::refusal::Refusal;
+use crate::policy::Grant;
 use crate::secret::Secret;
 
 pub type Values = HashMap<String, Secret>;
@@ -112,10 +113,13 @@ impl Authenticator for Injection {
     }
 }
 
-/// `request` as it would be sent under `auth`, with `***` for every field.
-pub fn masked(auth: &Auth, request: &Request) -> Result<Request> {
+/// `request` as it would be sent under `grant`, with `***` for every field.
+pub fn masked(grant: &Grant, request: &Request) -> Result<Request> {
+    let (auth, mut request) = (grant.auth(), request.clone());
+    if grant.account().is_none() && !auth.needs_credential() {
+        return Ok(request);
+    }
     let values = auth.fields().iter().map(|field| (field.key.clone(), Secret::new("***"))).collect();
-    let mut request = request.clone();
     Injection::new(auth, &values, Some(&Secret::new("***")))?.apply(&mut request)?;
     request.query = Query::encoded(&request.query.as_str().replace("%2A%2A%2A", "***"));
     match auth.scheme {

@@ -11,15 +11,15 @@ use aws_sigv4::http_request::{
 use aws_sigv4::sign::v4::SigningParams;
 use http::HeaderValue;
 use http::header::AUTHORIZATION;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use percent_encoding::{percent_decode_str, percent_encode};
 
 use super::injection::{Values, value};
 use crate::connector::{AwsSigv4, Query, Request};
+use crate::model::path::ALL_BUT_UNRESERVED;
 use crate::model::refusal::Refusal;
+use crate::model::text::hex;
 use crate::secret::Secret;
 use crate::wire::Code;
-
-const ALL_BUT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(PartialEq)]
 pub(super) struct Signer {
@@ -45,8 +45,7 @@ impl Signer {
 
     /// When S3 refuses a signature, it quotes the signed headers byte by byte.
     pub fn session_token_in_hex(&self) -> Option<Secret> {
-        let bytes = self.keys.session_token()?.bytes().map(|byte| format!("{byte:02x}"));
-        Some(Secret::new(bytes.collect::<Vec<_>>().join(" ")))
+        Some(Secret::new(hex(self.keys.session_token()?.as_bytes())))
     }
 
     /// Covers the host, the target, the body and the headers that `request` has by now.

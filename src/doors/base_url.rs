@@ -5,7 +5,7 @@ use http::{HeaderMap, HeaderValue};
 use pingora_core::protocols::http::ServerSession;
 use pingora_core::server::ShutdownWatch;
 
-use super::proxy::basic_pair;
+use super::authorization::basic_pair;
 use super::relay::Relay;
 use super::{Next, respond};
 use crate::connector::Request;

@@ -12,6 +12,7 @@ use crate::connector::Piece;
 use crate::gateway::Visitor;
 use crate::model::refusal::Refusal;
 use crate::policy::Caller;
+use crate::wire::Code;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
 /// A body up to this long is not counted against its workspace's memory, so small calls go on when that is used up.
@@ -44,6 +45,21 @@ pub(super) fn declared_length(session: &ServerSession) -> Option<u64> {
 
 pub(super) fn expects_continue(session: &ServerSession) -> bool {
     session.get_header_bytes(EXPECT).eq_ignore_ascii_case(b"100-continue")
+}
+
+/// For a door whose requests are messages.
+pub(super) async fn read_whole(session: &mut ServerSession, limit: usize) -> Result<Bytes, Refusal> {
+    let too_large =
+        || Refusal::new(Code::TooLarge, format!("the request is larger than {limit} bytes"), "Send less in one call.");
+    // In HTTP/1.0 an answer that was cut short looks like a whole one.
+    if session.req_header().version < Version::HTTP_11 {
+        return Err(Refusal::new(Code::BadRequest, "this door needs HTTP/1.1", "Use HTTP/1.1."));
+    }
+    if declared_length(session).is_some_and(|length| length > limit as u64) {
+        return Err(too_large());
+    }
+    let (body, is_whole) = read_start(session, limit).await?;
+    if is_whole { Ok(body) } else { Err(too_large()) }
 }
 
 /// Reads until the body ends or has passed `limit`. Gives what was read, and whether that is all.

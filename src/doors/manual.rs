@@ -12,7 +12,7 @@ use crate::model::host;
 use crate::model::refusal::Refusal;
 use crate::model::text::{quote, shell_word};
 use crate::model::workspace::{Mode, Where};
-use crate::policy::{self, Authority, Callable, Claims};
+use crate::policy::{self, Authority, Callable, Claims, Intent};
 
 /// Tools that a model is shown one by one.
 pub(super) const MOST_LISTED: usize = 100;
@@ -21,6 +21,11 @@ const MOST_GROUPS: usize = 60;
 
 const BOUNDS: [&str; 9] =
     ["default", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "format", "pattern"];
+
+pub(super) enum Ask {
+    Look(Topic),
+    Call(Intent),
+}
 
 pub(super) enum Topic {
     List { search: Option<String> },
@@ -89,13 +94,7 @@ impl<'a> Manual<'a> {
     /// Or a server that is down would look like one that was never granted.
     fn unlisted_servers(&self) -> Option<String> {
         let grants = self.authority.workspaces.get(&self.claims.ws)?.grants.values();
-        let unlisted = grants.filter(|grant| {
-            grant.connector.mcp.is_some()
-                && grant.connector.tools.is_empty()
-                && grant.is_active(self.claims.mode())
-                && self.claims.admits_any_of(grant.id())
-        });
-        let ids: Vec<_> = unlisted.map(|grant| grant.id()).collect();
+        let ids: Vec<_> = grants.filter(|grant| grant.awaits_tools_for(self.claims)).map(|grant| grant.id()).collect();
         (!ids.is_empty()).then(|| format!("No tools for now: {}. The docs of each say why.", ids.join(", ")))
     }
 

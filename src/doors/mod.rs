@@ -1,5 +1,6 @@
 //! The guest port. A door only translates: every rule lives behind it, in the one path.
 
+mod authorization;
 mod base_url;
 mod body;
 mod files;

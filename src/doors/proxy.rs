@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
 use http::header::{CONNECTION, HOST, PROXY_AUTHORIZATION};
 use http::{HeaderMap, Method, StatusCode};
 use pingora_core::protocols::http::ServerSession;
 use pingora_core::server::ShutdownWatch;
 
+use super::authorization::basic_pair;
 use super::relay::Relay;
 use super::tunnel::{Inside, Tunnel, misdirected};
 use super::{Next, respond};
@@ -119,11 +118,4 @@ fn read_head(inside: Option<&Inside>, session: &mut ServerSession) -> Result<Req
         return Err(misdirected());
     }
     Request::from_guest(&head.method, origin, target.as_bytes(), &head.headers)
-}
-
-/// The user and the password in a value of the Basic scheme.
-pub(super) fn basic_pair(authorization: &str) -> Option<[String; 2]> {
-    let (_, encoded) = authorization.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
-    let pair = String::from_utf8(BASE64.decode(encoded.trim()).ok()?).ok()?;
-    pair.split_once(':').map(|(user, password)| [user.into(), password.into()])
 }

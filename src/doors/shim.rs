@@ -1,13 +1,12 @@
 //! `POST /connector`: the door that `nh` uses.
 
-use bytes::Bytes;
-use http::header::AUTHORIZATION;
-use http::{HeaderMap, StatusCode, Version};
+use http::{HeaderMap, StatusCode};
 use pingora_core::protocols::http::ServerSession;
 use pingora_core::server::ShutdownWatch;
 use serde_json::{Map, Value};
 
-use super::manual::{Reader, Topic};
+use super::authorization::bearer;
+use super::manual::{Ask, Reader, Topic};
 use super::{Next, body, left_or_stopping, respond};
 use crate::gateway::{Gateway, Refused, Reply};
 use crate::model::json::parse_fields;
@@ -16,11 +15,6 @@ use crate::model::refusal::Refusal;
 use crate::model::text::{quote, suggest};
 use crate::policy::Intent;
 use crate::wire::Code;
-
-pub(super) enum Ask {
-    Look(Topic),
-    Call(Intent),
-}
 
 enum Served {
     Manual(Value),
@@ -39,7 +33,7 @@ async fn answer(gateway: &Gateway, session: &mut ServerSession, shutdown: &Shutd
     // The token comes first, so that a stranger cannot make us buffer anything.
     let caller = gateway.authenticate(Door::Shim, bearer(session)).await?;
     let limit = gateway.current().snapshot.config.limits.max_args_bytes.0;
-    let page = match read_body(session, limit).await.and_then(|body| parse(&body)) {
+    let page = match body::read_whole(session, limit).await.and_then(|body| parse(&body)) {
         Ok(Ask::Call(intent)) => {
             let give_up = std::pin::pin!(left_or_stopping(session, shutdown));
             return gateway.call(Door::Shim, &caller, intent, give_up).await.map(|reply| Served::Call(reply.into()));
@@ -51,24 +45,6 @@ async fn answer(gateway: &Gateway, session: &mut ServerSession, shutdown: &Shutd
         Ok(page) => Ok(Served::Manual(page)),
         Err(refusal) => Err(gateway.refuse(Door::Shim, Some(&caller.claims), refusal).await),
     }
-}
-
-pub(super) fn bearer(session: &ServerSession) -> &str {
-    crate::wire::bearer(session.get_header(AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default())
-}
-
-pub(super) async fn read_body(session: &mut ServerSession, limit: usize) -> Result<Bytes, Refusal> {
-    let too_large =
-        || Refusal::new(Code::TooLarge, format!("the request is larger than {limit} bytes"), "Send less in one call.");
-    // In HTTP/1.0 an answer that was cut short looks like a whole one.
-    if session.req_header().version < Version::HTTP_11 {
-        return Err(bad_request("this door needs HTTP/1.1"));
-    }
-    if body::declared_length(session).is_some_and(|length| length > limit as u64) {
-        return Err(too_large());
-    }
-    let (body, is_whole) = body::read_start(session, limit).await?;
-    if is_whole { Ok(body) } else { Err(too_large()) }
 }
 
 fn parse(body: &[u8]) -> Result<Ask, Refusal> {

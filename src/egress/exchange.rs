@@ -18,7 +18,6 @@ use super::pool::{Lease, Pool};
 use crate::config::Timeouts;
 use crate::connector::{Request, Rest};
 use crate::model::refusal::Refusal;
-use crate::model::route::only_fetches;
 use crate::policy::Purpose;
 use crate::wire::Code;
 
@@ -47,7 +46,7 @@ pub(super) async fn run(
     mutating: bool,
     purpose: Purpose,
 ) -> Result<Response, Failure> {
-    let repeatable = !mutating && only_fetches(&request.method) && request.rest.is_none();
+    let repeatable = !mutating && request.is_repeatable();
     let upgrades = request.is_upgrade();
     let lease =
         async |pool: Arc<Pool>| if upgrades { Box::pin(pool.lease_for_upgrade()).await } else { pool.lease().await };

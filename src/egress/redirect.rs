@@ -8,6 +8,7 @@ use super::Authenticator;
 use super::exchange::Response;
 use crate::connector::Request;
 use crate::model::refusal::Refusal;
+use crate::model::route::only_fetches;
 use crate::model::text::quote;
 use crate::policy::{Permit, Purpose, Standing};
 use crate::wire::Code;
@@ -27,7 +28,7 @@ pub(super) fn next(
         Purpose::Service if current.method != Method::GET => return Ok(None),
         _ => {}
     }
-    let fetches = matches!(current.method, Method::GET | Method::HEAD);
+    let fetches = only_fetches(&current.method);
     let method = match response.status.as_u16() {
         301 | 302 | 303 | 307 | 308 if fetches && !mutating => current.method.clone(),
         // "Done, and the result is there." After a 301, nothing was done, and a GET would pass for success.

@@ -46,7 +46,7 @@ impl Gate {
         let to_send = TO_CLAIM + dns.0 + connect.0 + send.0 + answer.0;
         let stage = |approval: &Approval| (approval.id.clone(), approval.state == ApprovalState::Executed);
         let mut since = self.half_done.lock().unwrap_or_else(PoisonError::into_inner);
-        let stages = self.registry.db.blocking(|store| half_done(store))?.into_iter().map(|approval| stage(&approval));
+        let stages = self.registry.db.blocking(half_done)?.into_iter().map(|approval| stage(&approval));
         *since = stages.map(|stage| (stage.clone(), since.get(&stage).copied().unwrap_or_else(Instant::now))).collect();
 
         let is_abandoned = |stage @ (_, is_claimed): &(String, bool)| {

@@ -11,7 +11,7 @@ use super::call::{describe_request, outcome_of};
 use super::{Gateway, GiveUp, Refused, Reply, Seat};
 use crate::audit::OpenCall;
 use crate::connector::Request;
-use crate::model::host::{Origin, any_admits};
+use crate::model::host::Origin;
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
 use crate::policy::{self, Arrival, Ask, Authority, Caller, Claims, Permit, Reach, Way};
@@ -148,6 +148,5 @@ impl Gateway {
 }
 
 fn is_for_downloads(authority: &Authority, claims: &Claims, origin: &Origin) -> bool {
-    let mut grants = authority.workspaces.get(&claims.ws).into_iter().flat_map(|workspace| workspace.grants.values());
-    grants.any(|grant| any_admits(&grant.connector.download_hosts, origin))
+    authority.workspaces.get(&claims.ws).is_some_and(|workspace| workspace.is_download_host(origin))
 }

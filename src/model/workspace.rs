@@ -167,6 +167,14 @@ impl ToolGrant {
         let (Self::Name(name) | Self::Detailed { name, .. }) = self;
         name
     }
+
+    /// What it has in place of its grant's `autonomous` and `where`.
+    pub fn own_terms(&self) -> (Option<bool>, Option<&Where>) {
+        match self {
+            Self::Name(_) => (None, None),
+            Self::Detailed { autonomous, limits, .. } => (*autonomous, limits.as_ref()),
+        }
+    }
 }
 
 pub type Where = IndexMap<String, Alternatives>;

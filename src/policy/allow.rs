@@ -21,13 +21,11 @@ pub enum Reach {
 
 pub fn reach(authority: &Authority, claims: &Claims, origin: &Origin) -> Result<Reach, Refusal> {
     let workspace = authority.workspaces.get(&claims.ws).ok_or_else(|| not_allowed(origin))?;
-    let grants = || workspace.grants.values();
-    let is_granted = grants().any(|grant| any_admits(grant.hosts(), origin));
+    let is_granted = workspace.grants.values().any(|grant| any_admits(grant.hosts(), origin));
     if !is_granted && claims.mode() == Mode::Live && entries(workspace, origin).any(|entry| entry.methods().is_none()) {
         return Ok(Reach::Tunnel(Permit::anonymous(Request::to_origin(Method::CONNECT, origin.clone()), false).into()));
     }
-    let is_for_downloads = || grants().any(|grant| any_admits(&grant.connector.download_hosts, origin));
-    if is_granted || is_allowed(workspace, origin) || is_for_downloads() {
+    if is_granted || is_allowed(workspace, origin) || workspace.is_download_host(origin) {
         return Ok(Reach::Intercept);
     }
     Err(not_allowed(origin))

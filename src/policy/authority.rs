@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::Claims;
 use crate::connector::{Auth, Connector, Tool};
 use crate::model::credential::Source;
-use crate::model::host::HostPattern;
+use crate::model::host::{HostPattern, Origin, any_admits};
 use crate::model::problem::Problem;
 use crate::model::route::Route;
 use crate::model::workspace::{Allow, GrantSpec, Mode, Where, WorkspaceSpec};
@@ -55,6 +56,10 @@ impl Workspace {
         let granted =
             self.grants.values().flat_map(|grant| grant.hosts().iter().chain(&grant.connector.download_hosts));
         granted.chain(self.spec.allow.iter().map(Allow::host))
+    }
+
+    pub fn is_download_host(&self, origin: &Origin) -> bool {
+        self.grants.values().any(|grant| any_admits(&grant.connector.download_hosts, origin))
     }
 
     /// A workspace with nothing attached gets no token.
@@ -127,6 +132,11 @@ impl Grant {
 
     pub fn auth(&self) -> &Auth {
         self.account().map_or(&self.connector.auth, |account| &account.auth)
+    }
+
+    /// Whether it is an MCP server whose tools this token could call, once they are known.
+    pub fn awaits_tools_for(&self, claims: &Claims) -> bool {
+        self.connector.awaits_tools() && self.is_active(claims.mode()) && claims.admits_any_of(self.id())
     }
 
     pub fn is_active(&self, mode: Mode) -> bool {

@@ -6,7 +6,6 @@ use super::Grant;
 use crate::connector::Request;
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::host::{Origin, any_admits};
-use crate::model::route::only_fetches;
 
 #[derive(Debug)]
 pub struct Permit {
@@ -21,7 +20,7 @@ pub struct Permit {
 pub enum Purpose {
     /// A request that the gateway compiled, and whose redirects it follows.
     Compiled,
-    /// A guest's own request, under a grant.
+    /// A request whose redirects are handed back: a guest's own under a grant, or the gateway's to an MCP server.
     Relayed,
     /// A guest's own request or tunnel, with no credential.
     Anonymous,
@@ -100,7 +99,7 @@ impl Permit {
 
     /// Only a GET or HEAD that reads is ever sent again.
     pub fn is_repeatable(&self) -> bool {
-        !self.mutating && only_fetches(&self.request.method) && self.request.rest.is_none()
+        !self.mutating && self.request.is_repeatable()
     }
 
     pub fn standing(&self, origin: &Origin) -> Standing {

@@ -8,6 +8,7 @@ use crate::connector::Kind;
 use crate::model::host::HostPattern;
 use crate::model::notation::Rate;
 use crate::model::route::Route;
+use crate::model::text::hex;
 use crate::model::workspace::{Allow, Mode, Where};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -52,9 +53,7 @@ impl Workspace {
             grant: grant.id().into(),
             connector: grant.connector.id.clone(),
             credential: grant.spec.credential.clone().flatten(),
-            credential_version: grant
-                .account()
-                .map(|account| account.version[..6].iter().map(|byte| format!("{byte:02x}")).collect()),
+            credential_version: grant.account().map(|account| hex(&account.version[..6])),
             active: grant.is_active(Mode::Live),
             hosts: grant.hosts().into(),
             rate: grant.spec.rate,

@@ -29,8 +29,7 @@ impl Embedded {
         open_many_files();
         let keys_in_use = state.use_keys()?;
         // Never the kind that works only while this thread waits on it.
-        let (runtime, listen) = (runtime(&files.config, false)?, &files.config.listen);
-        let own_ports = vec![listen.guest.0, listen.admin.0, listen.metrics.0];
+        let (runtime, own_ports) = (runtime(&files.config, false)?, files.config.listen.addresses());
         let (connections, stop) = (TaskTracker::new(), watch::Sender::new(false));
         let _inside = runtime.enter();
         let gateway = Arc::new(Gateway::start(Registry::open(files, own_ports, state)?, keys)?);

@@ -6,10 +6,8 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use axum::serve::Listener;
 use listenfd::ListenFd;
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::net::TcpListener;
 
 use crate::config::{Config, InUse};
 use crate::model::notation::Address;
@@ -17,8 +15,6 @@ use crate::model::notation::Address;
 /// For the old gateway to write its last records, once its grace is over.
 const WINDING_UP: Duration = Duration::from_secs(10);
 const LOOK_EVERY: Duration = Duration::from_millis(10);
-/// For a connection that was accepted just before the stop to send its request.
-const LAST_REQUEST_TIMEOUT: Duration = Duration::from_millis(300);
 
 pub(super) struct Inherited {
     sockets: Vec<(SocketAddr, std::net::TcpListener)>,
@@ -29,14 +25,14 @@ impl Inherited {
     /// Changes the environment, so it must come before any thread is started.
     pub fn take(config: &Config) -> Result<Self> {
         let (mut given, mut sockets) = (ListenFd::from_env(), Vec::new());
-        let wanted = [config.listen.guest, config.listen.admin, config.listen.metrics];
+        let wanted = config.listen.addresses();
         for index in 0..given.len() {
             let socket = given.take_tcp_listener(index).context("LISTEN_FDS holds what is not a TCP socket")?;
             let socket = socket.context("LISTEN_FDS holds too few sockets")?;
             let address = socket.local_addr()?;
             // Going by address, and not by order, never puts the admin API where guests can reach it.
             ensure!(
-                wanted.contains(&Address(address)),
+                wanted.contains(&address),
                 "a socket at {address} was passed in, but no key under `listen` names that address"
             );
             socket.set_nonblocking(true)?;
@@ -63,47 +59,5 @@ impl Inherited {
     pub fn listener(&mut self, Address(wanted): Address) -> Option<Result<TcpListener>> {
         let index = self.sockets.iter().position(|(address, _)| *address == wanted)?;
         Some(TcpListener::from_std(self.sockets.swap_remove(index).1).map_err(Into::into))
-    }
-}
-
-/// axum stops accepting and closes silent connections at one stroke, which fails a request that is just being sent.
-pub(super) struct Lingering {
-    listener: TcpListener,
-    stopping: watch::Receiver<bool>,
-    /// When the last connection came.
-    accepted: watch::Sender<Option<Instant>>,
-}
-
-impl Lingering {
-    /// Also gives the signal for axum to stop at.
-    pub fn new(listener: TcpListener, stopping: &watch::Receiver<bool>) -> (Self, impl Future<Output = ()> + use<>) {
-        let ((accepted, last), mut told) = (watch::channel(None::<Instant>), stopping.clone());
-        let quiet = async move {
-            told.wait_for(|stopping| *stopping).await.ok();
-            let last = *last.borrow();
-            tokio::time::sleep(last.map_or(Duration::ZERO, |at| LAST_REQUEST_TIMEOUT.saturating_sub(at.elapsed())))
-                .await;
-        };
-        (Self { listener, stopping: stopping.clone(), accepted }, quiet)
-    }
-}
-
-impl Listener for Lingering {
-    type Io = TcpStream;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (TcpStream, SocketAddr) {
-        tokio::select! {
-            biased;
-            () = async { drop(self.stopping.wait_for(|stopping| *stopping).await) } => std::future::pending().await,
-            connection = Listener::accept(&mut self.listener) => {
-                self.accepted.send_replace(Some(Instant::now()));
-                connection
-            }
-        }
-    }
-
-    fn local_addr(&self) -> std::io::Result<SocketAddr> {
-        self.listener.local_addr()
     }
 }

@@ -4,6 +4,7 @@ mod certificate;
 mod chores;
 mod embedded;
 mod handover;
+mod lingering;
 mod logging;
 mod probes;
 mod reload;
@@ -25,7 +26,8 @@ use tokio_util::task::TaskTracker;
 
 pub use self::certificate::{Certificate, Port};
 pub use self::embedded::Embedded;
-use self::handover::{Inherited, Lingering};
+use self::handover::Inherited;
+use self::lingering::Lingering;
 pub use self::logging::init_logging;
 use self::reload::{Reloader, Sources};
 use self::tls::{Handshaking, PortTls};

@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use super::certificate::{Certificate, Port};
-use super::handover::Lingering;
+use super::lingering::Lingering;
 use crate::audit::Metrics;
 use crate::config::Config;
 use crate::doors::{Link, TLS_HANDSHAKE};

@@ -181,16 +181,13 @@ impl Db {
     }
 
     /// Runs `work` on a thread that may block, to its end even if the caller has gone.
-    pub async fn run<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Store) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+    pub async fn run<T: Send + 'static>(&self, work: impl FnOnce(&Store) -> Result<T> + Send + 'static) -> Result<T> {
         let db = self.clone();
         tokio::task::spawn_blocking(move || db.blocking(work)).await?
     }
 
-    pub fn blocking<T>(&self, work: impl FnOnce(&mut Store) -> T) -> T {
-        work(&mut self.store.lock().unwrap_or_else(PoisonError::into_inner))
+    pub fn blocking<T>(&self, work: impl FnOnce(&Store) -> T) -> T {
+        work(&self.store.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 

@@ -23,6 +23,7 @@ impl Store {
             if store.0.execute("UPDATE tallied SET seq = ?1 WHERE seq = ?2", params![sums.to, from])? == 1 {
                 store.save_calls(&sums)?;
                 store.save_commands(&sums)?;
+                store.save_tools(&sums)?;
             }
             Ok((last - sums.to).max(0))
         })
@@ -82,11 +83,6 @@ impl Store {
     }
 
     fn save_commands(&self, sums: &Sums) -> Result<()> {
-        let greater = |column| {
-            format!(
-                "{column} = CASE WHEN old.{column} > excluded.{column} THEN old.{column} ELSE excluded.{column} END"
-            )
-        };
         let mut values = Vec::new();
         for (([command, workspace, connector], ending), &CommandSum { calls, writes, time, seq }) in &sums.commands {
             if calls != 0 || writes != 0 {
@@ -107,9 +103,11 @@ impl Store {
              calls = old.calls + excluded.calls, writes = old.writes + excluded.writes, seq = excluded.seq, {}",
             greater("time")
         );
-        self.0.insert("command_tallies AS old", &add, 8, &values)?;
+        self.0.insert("command_tallies AS old", &add, 8, &values)
+    }
 
-        values.clear();
+    fn save_tools(&self, sums: &Sums) -> Result<()> {
+        let mut values = Vec::new();
         for (([workspace, grant, tool], ()), &(used, refused)) in &sums.tools {
             values.extend_from_slice(params![workspace, grant, tool, used, refused]);
         }
@@ -120,4 +118,8 @@ impl Store {
         );
         self.0.insert("tool_tallies AS old", &note, 5, &values)
     }
+}
+
+fn greater(column: &str) -> String {
+    format!("{column} = CASE WHEN old.{column} > excluded.{column} THEN old.{column} ELSE excluded.{column} END")
 }

@@ -1,6 +1,5 @@
 //! The admin API over HTTP. One table gives both the routes and their OpenAPI description.
 
-pub(super) mod keys;
 mod openapi;
 mod request;
 mod routes;
@@ -19,9 +18,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use self::keys::{Key, Keys};
 use self::openapi::Description;
 use self::request::Asked;
+use super::keys::{Key, Keys};
 use super::{Admin, AdminError, Result};
 
 /// What is known of a route before it has a handler.
@@ -45,8 +44,7 @@ struct Api {
     description: Description,
 }
 
-pub fn router(admin: Admin) -> anyhow::Result<Router> {
-    let keys = Keys::load(&admin.registry.state)?.into();
+pub fn router(admin: Admin, keys: Arc<Keys>) -> anyhow::Result<Router> {
     let mut api = Api { admin, keys, paths: BTreeMap::new(), description: Description::new() };
     routes::add_all(&mut api)?;
     let description = Json(api.description.finish());

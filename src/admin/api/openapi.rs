@@ -5,8 +5,8 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
 use super::Route;
-use super::keys::BY_HEADER;
 use super::request::Nothing;
+use crate::admin::keys::BY_HEADER;
 use crate::admin::{AdminError, Paging};
 
 pub(super) struct Description {

@@ -1,7 +1,5 @@
 //! Reading a request. Bodies and queries are checked as files are, with every fault reported at once.
 
-use std::time::Duration;
-
 use axum::extract::{FromRequestParts, RawPathParams, Request};
 use http::header::{IF_MATCH, IF_NONE_MATCH};
 use schemars::JsonSchema;
@@ -10,14 +8,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::Route;
+use crate::admin::body::{LONGEST_BODY, read_body};
 use crate::admin::workspaces::ADDED_KEYS;
 use crate::admin::{AdminError, Paging, Precondition, Result};
 use crate::audit::Author;
 use crate::config::Document;
 use crate::model::json::parse_strict;
-
-const LONGEST_BODY: usize = 4 << 20;
-const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// No query, or no body.
 #[derive(Deserialize, JsonSchema)]
@@ -49,11 +45,7 @@ impl<Query: DeserializeOwned + JsonSchema, Body: DeserializeOwned + JsonSchema> 
         let (paging, query): (Vec<_>, Vec<_>) =
             pairs.partition(|(name, _)| route.paged && matches!(name.as_str(), "limit" | "after"));
 
-        let bytes = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, LONGEST_BODY)).await;
-        let too_large = || {
-            AdminError::new(413, "too_large", format!("the body did not end within {LONGEST_BODY} bytes"), "Send less.")
-        };
-        let bytes = bytes.ok().and_then(Result::ok).ok_or_else(too_large)?;
+        let bytes = read_body(body, LONGEST_BODY).await?;
         let mut body = match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii() {
             b"" => Value::Object(Map::new()),
             text => parse_strict(text)

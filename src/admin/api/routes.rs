@@ -4,10 +4,10 @@ use http::StatusCode;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::keys::Key::{self, Approver, Suggester};
 use super::request::{Asked, Nothing};
 use super::{Api, Route};
 use crate::admin::AdminError;
+use crate::admin::keys::Key::{self, Approver, Suggester};
 use crate::admin::page::passes;
 use crate::model::workspace::{GrantSpec, WorkspaceSpec};
 

@@ -114,7 +114,7 @@ impl Card {
             target: view.method.zip(view.url).filter(|_| !is_too_long).map(|(method, url)| format!("{method} {url}")),
             has_hidden: arguments
                 .iter()
-                .any(|Argument { name, value, .. }| name.contains(text::is_hidden) || value.contains(text::is_hidden)),
+                .any(|Argument { name, value, .. }| name.contains(text::is_unseen) || value.contains(text::is_unseen)),
             reads: view.read_before.iter().map(CallLine::new).collect(),
             read_count: view.read_before_count,
             approval,

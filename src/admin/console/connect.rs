@@ -17,7 +17,9 @@ use crate::admin::readiness::GrantStatus;
 use crate::admin::{AdminError, CredentialBody, Paging, Precondition, Result};
 use crate::connector::FieldType;
 use crate::credential::{Nango, Verified};
+use crate::model::host;
 use crate::model::new_id;
+use crate::model::text::hex;
 use crate::model::workspace::GrantSpec;
 use crate::policy::Grant;
 
@@ -230,18 +232,10 @@ impl Tile {
             && Nango::new(&generation.access).is_ok()
             && Nango::integration_for(&generation.snapshot.config, &grant).is_some();
         let digest = Sha256::digest(format!("{:?} {}", grant.spec.reference(), status.status.shape()));
-        Self {
-            state: digest.iter().take(6).map(|byte| format!("{byte:02x}")).collect(),
-            grant,
-            status,
-            summary,
-            by_nango,
-        }
+        Self { state: hex(&digest[..6]), grant, status, summary, by_nango }
     }
 
     fn hosts(&self) -> String {
-        let connector = &self.grant.connector;
-        let hosts = if connector.is_open() { &self.grant.spec.hosts } else { &connector.hosts };
-        hosts.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+        host::list(self.grant.hosts())
     }
 }

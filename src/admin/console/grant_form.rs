@@ -72,12 +72,8 @@ pub(super) fn lines(allowed: &Alternatives) -> String {
     allowed.patterns().iter().map(|pattern| pattern.0.as_str()).collect::<Vec<_>>().join("\n")
 }
 
-/// What a tool has in place of its grant's `autonomous` and `where`.
 pub(super) fn own_terms(entry: Option<&ToolGrant>) -> (Option<bool>, Option<&Where>) {
-    match entry {
-        Some(ToolGrant::Detailed { autonomous, limits, .. }) => (*autonomous, limits.as_ref()),
-        _ => (None, None),
-    }
+    entry.map(ToolGrant::own_terms).unwrap_or_default()
 }
 
 pub(super) fn has_star(spec: &GrantSpec) -> bool {

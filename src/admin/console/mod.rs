@@ -29,31 +29,31 @@ use self::guard::Throttle;
 use self::session::Sessions;
 use self::visit::Visit;
 use self::visit::Who::{self, Admin as Admins, AdminOrLink, Anyone, Approver};
-use super::api::keys::Keys;
+use super::keys::Keys;
 use super::{Admin, Result};
 use crate::gateway::Gateway;
 
 struct Console {
     admin: Admin,
     gateway: Arc<Gateway>,
-    keys: Keys,
+    keys: Arc<Keys>,
     sessions: Sessions,
     failed_sign_ins: Throttle<IpAddr>,
     /// By workspace.
     connects_by_link: Throttle<String>,
 }
 
-pub(super) fn router(gateway: &Arc<Gateway>) -> anyhow::Result<Router> {
+pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<Keys>) -> Router {
     let c = &Arc::new(Console {
         admin: Admin::of_gateway(gateway),
         gateway: gateway.clone(),
-        keys: Keys::load(&gateway.registry.state)?,
+        keys,
         sessions: Sessions::new(),
         failed_sign_ins: Throttle::per_minute(10),
         connects_by_link: Throttle::per_minute(10),
     });
     let of_grant = |rest: &str| format!("/workspaces/{{id}}/grants/{{grant}}{rest}");
-    Ok(Router::new()
+    Router::new()
         .route("/", get(c, Approver, session::home))
         .route("/login", get(c, Anyone, session::form).merge(post(c, Anyone, session::sign_in)))
         .route("/logout", post(c, Approver, session::sign_out))
@@ -80,7 +80,7 @@ pub(super) fn router(gateway: &Arc<Gateway>) -> anyhow::Result<Router> {
         .route("/connect/session", post(c, AdminOrLink, connect::start_session))
         .route("/connect/key", post(c, AdminOrLink, connect::save_key))
         .route("/assets/{name}", routing::get(page::asset))
-        .route_layer(from_fn_with_state(c.clone(), guard::surround)))
+        .route_layer(from_fn_with_state(c.clone(), guard::surround))
 }
 
 fn get<Done: Future<Output = Result<Response>> + Send + 'static>(

@@ -12,7 +12,9 @@ use sha2::{Digest, Sha256};
 use super::session::Session;
 use super::text;
 use crate::admin::readiness::{Readiness, Status};
+use crate::admin::workspaces::READ_AGAIN;
 use crate::admin::{AdminError, Result};
+use crate::model::text::hex;
 
 const ASSETS: [(&str, &str, &str); 3] = [
     ("console.css", "text/css; charset=utf-8", include_str!("assets/console.css")),
@@ -23,7 +25,7 @@ const ASSETS: [(&str, &str, &str); 3] = [
 /// Part of each asset's address, so that browsers can keep them.
 static ASSETS_VERSION: LazyLock<String> = LazyLock::new(|| {
     let digest = Sha256::digest(ASSETS.map(|(_, _, text)| text).concat());
-    digest.iter().take(6).map(|byte| format!("{byte:02x}")).collect()
+    hex(&digest[..6])
 });
 
 /// An address names one of these, and so cannot put words of its own on a page.
@@ -117,7 +119,7 @@ pub(super) fn done(address: &str, notice: &str) -> Result<Response> {
 pub(super) fn problem(frame: Frame, mut error: AdminError) -> Response {
     // These two hints are written for programs.
     match error.code {
-        "precondition_failed" if error.hint.starts_with("Read") => {
+        "precondition_failed" if error.hint == READ_AGAIN => {
             error.hint = "Reload the page to see how it stands now.".into()
         }
         "not_found" => error.hint = "It may have been removed. Reload the page, or go back.".into(),

@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use super::page::{Frame, render};
 use super::text;
 use super::visit::Visit;
-use crate::admin::api::keys::Key;
+use crate::admin::keys::Key;
 use crate::admin::{AdminError, Result};
 use crate::audit::Author;
 use crate::model::text::shorten;

@@ -139,8 +139,7 @@ fn is_connected(subject: &Subject) -> Result<bool> {
 }
 
 fn written_out(grant: &Grant, request: &Request) -> Option<String> {
-    let is_bare = grant.account().is_none() && !grant.auth().needs_credential();
-    let request = if is_bare { request.clone() } else { masked(grant.auth(), request).ok()? };
+    let request = masked(grant, request).ok()?;
     let mut lines = vec![format!("{} {}", request.method, request.url())];
     lines.extend(
         request.headers.iter().map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes()))),

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{ConnectInfo, FromRequestParts, RawPathParams, Request};
@@ -16,11 +15,10 @@ use url::form_urlencoded;
 use super::Console;
 use super::guard::OwnOrigin;
 use super::page::{self, Frame};
+use crate::admin::body::{LONGEST_BODY, read_body};
 use crate::admin::{Admin, AdminError, Precondition, Result};
 use crate::audit::Author;
 use crate::policy::Workspace;
-
-const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Who may open a route.
 #[derive(Clone, Copy, PartialEq)]
@@ -110,11 +108,8 @@ impl Visit {
             self.frame.pending = self.admin.registry.db.run(|store| store.pending_approvals()).await?;
         }
         if head.method == Method::POST {
-            let longest = if who == Who::Anyone { 16 << 10 } else { 4 << 20 };
-            let form = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, longest)).await;
-            let too_large =
-                || AdminError::new(413, "too_large", format!("the form is larger than {longest} bytes"), "Send less.");
-            self.fields.add(&form.ok().and_then(Result::ok).ok_or_else(too_large)?);
+            let longest = if who == Who::Anyone { 16 << 10 } else { LONGEST_BODY };
+            self.fields.add(&read_body(body, longest).await?);
             // A link is no cookie: a browser never sends it unasked.
             let shown = self.fields.text("csrf").as_bytes();
             if self.frame.session.as_ref().is_some_and(|session| shown.ct_ne(session.csrf.as_bytes()).into()) {

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::goal::{Catalogue, Match};
+use crate::admin::authority::recorded;
 use crate::admin::page::passes;
 use crate::admin::{Admin, Result};
 use crate::model::new_id;
 use crate::model::suggestion::{Suggestion, SuggestionSource, SuggestionState};
 use crate::model::workspace::Mode;
-use crate::policy::{Authority, Grant, Powers, Workspace};
+use crate::policy::{Authority, Grant, Workspace};
 use crate::store::{Store, ToolTally};
 
 /// How long a refusal is worth a suggestion, and how long a tool must go unused for one.
@@ -155,8 +156,7 @@ impl Deriver<'_> {
 
     /// Only for tools that could have been used all along.
     fn for_unused(&self, workspace: &Workspace, tallies: &[ToolTally]) -> anyhow::Result<Vec<Suggestion>> {
-        let then = self.store.authority_at(&workspace.id, self.cutoff)?.unwrap_or_default()["authority"].take();
-        let then = serde_json::from_value::<Option<Powers>>(then)?.filter(|_| self.counted);
+        let then = recorded(self.store, &workspace.id, self.cutoff)?.filter(|_| self.counted);
         let used: HashSet<_> =
             tallies.iter().filter(|tally| tally.used > self.cutoff).map(|tally| (&tally.grant, &tally.tool)).collect();
         let suggestions = then.iter().flat_map(|then| &then.grants).filter(|old| old.active).filter_map(|old| {

@@ -5,6 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use crate::catalog::RUN_PREFIX;
+use crate::cli::output::counted;
 use crate::model::json::scalar_text;
 use crate::model::text::{shell_word, visible};
 use crate::policy::{Claims, Workspace};
@@ -26,8 +27,7 @@ pub(super) fn of(store: &Store, workspace: &Workspace, claims: &Claims) -> Resul
         }
         Ok(())
     })?;
-    let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    let mut line = counted(outcomes.values().sum(), "call");
+    let mut line = counted(outcomes.values().sum::<u64>(), "call");
     if !outcomes.is_empty() {
         let each: Vec<String> = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
         line += &format!(" ({}), {} made", each.join(", "), counted(writes, "write"));

@@ -54,10 +54,8 @@ impl Server {
             problems.add(at("tool_kinds").name(name), message, "Name each tool in full.");
         }
         let url = declared.server_url.clone()?;
-        let target = UrlTemplate::parse(&url).ok()?;
-        let (path, query) = (target.path.fill(|_| None::<&str>)?, target.query);
-        let mut endpoint =
-            Request { path, query, headers: headers.clone(), ..Request::to_origin(Method::POST, target.origin) };
+        let mut endpoint = UrlTemplate::parse(&url).ok()?.into_request(Method::POST)?;
+        endpoint.headers = headers.clone();
         endpoint.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         endpoint.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         Some(Self { url, endpoint, trust_annotations: declared.trust_annotations, kinds: declared.tool_kinds.clone() })

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use sha2::{Digest, Sha256};
 
 use super::operation::Operation;
+use crate::model::text::hex;
 
 const LONGEST: usize = 128;
 
@@ -20,7 +21,7 @@ pub(super) fn name_tools(operations: &mut [Operation<'_>]) {
     for Operation { name, method, path, .. } in operations {
         if name.len() > LONGEST || bearers.get(name.as_str()) != Some(&1) {
             let digest = Sha256::digest(format!("{method} {path}"));
-            let suffix: String = digest.iter().take(4).map(|byte| format!("{byte:02x}")).collect();
+            let suffix = hex(&digest[..4]);
             name.truncate(LONGEST - 1 - suffix.len());
             *name = format!("{name}_{suffix}");
         }

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::credential::{Fault, Keyring};
+use crate::model::text::hex;
 use crate::secret::Secret;
 
 const STORE_AGAIN_AFTER: Duration = Duration::from_secs(1);
@@ -33,7 +34,7 @@ struct Place {
 impl RefreshToken {
     pub async fn take_turn(keyring: &Arc<Keyring>, reference: &str, configured: &str) -> Result<Self, Fault> {
         // Named after the configured token, so that configuring another starts afresh.
-        let digest: String = Sha256::digest(configured).iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+        let digest = hex(&Sha256::digest(configured)[..8]);
         let place = Place { keyring: keyring.clone(), name: format!("credential/{reference}/refresh/{digest}") };
         let lock = TURNS.entry(place.name.clone()).or_default().clone();
         let mut turn = lock.lock_owned().await;

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use self::message::{Era, Fault, Post, Request};
-use super::{Next, body, left_or_stopping, respond, shim};
+use super::{Next, authorization, body, left_or_stopping, respond};
 use crate::gateway::{Gateway, Refused};
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
@@ -50,7 +50,7 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdo
         let allowed = HeaderMap::from_iter([(ALLOW, HeaderValue::from_static("POST"))]);
         return respond::whole(session, StatusCode::METHOD_NOT_ALLOWED, allowed, "text/plain", Bytes::new()).await;
     }
-    let body = match shim::read_body(session, gateway.current().snapshot.config.limits.max_args_bytes.0).await {
+    let body = match body::read_whole(session, gateway.current().snapshot.config.limits.max_args_bytes.0).await {
         Ok(body) => body,
         Err(refusal) => {
             let refused = gateway.refuse(Door::Mcp, Some(&caller.claims), refusal).await;
@@ -83,7 +83,7 @@ async fn admit(gateway: &Gateway, session: &ServerSession) -> Result<Arc<Caller>
         let refusal = Refusal::new(Code::HostNotAllowed, "this door takes no request from a web page", hint);
         return Err(gateway.refuse(Door::Mcp, None, refusal).await);
     }
-    gateway.authenticate(Door::Mcp, shim::bearer(session)).await
+    gateway.authenticate(Door::Mcp, authorization::bearer(session)).await
 }
 
 impl Visit<'_> {

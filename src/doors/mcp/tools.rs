@@ -4,8 +4,8 @@ use serde_json::{Map, Value};
 
 use super::offer::{JOINT, offer};
 use super::{Visit, result};
+use crate::doors::manual::Ask;
 use crate::doors::manual::{Manual, Reader, Topic};
-use crate::doors::shim::Ask;
 use crate::model::refusal::Refusal;
 use crate::model::text::{quote, suggest};
 use crate::policy::{self, Intent};

@@ -144,11 +144,8 @@ fn grant(spec: &GrantSpec) -> Grant {
         _ => Link::Account(account.into()),
     };
     let terms = |entry: &ToolGrant| {
-        let (autonomous, limits) = match entry.clone() {
-            ToolGrant::Name(_) => (None, None),
-            ToolGrant::Detailed { autonomous, limits, .. } => (autonomous, limits),
-        };
-        let limits = limits.unwrap_or(spec.limits.clone());
+        let (autonomous, limits) = entry.own_terms();
+        let limits = limits.unwrap_or(&spec.limits).clone();
         (entry.name().to_string(), Terms { autonomous: autonomous.unwrap_or(spec.autonomous), limits })
     };
     let mut tools: IndexMap<_, _> = match &spec.tools {

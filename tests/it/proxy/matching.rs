@@ -72,6 +72,20 @@ fn a_where_holds_for_the_arguments_as_they_are_sent() {
 }
 
 #[test]
+fn an_object_does_not_pass_for_the_number_that_a_where_allows() {
+    let input = json!({"type": "object", "properties": {"id": {"type": "integer"}}});
+    let tool =
+        json!({"name": "find", "kind": "read", "method": "POST", "url": "https://api.test/find", "input": input});
+    let mut setup = with_tools(json!([tool]));
+    setup.grant()["where"] = json!({"id": 7});
+    let world = setup.start();
+    post(&world, "https://api.test/find", r#"{"id":{"$ne":0,"$serde_json::private::Number":"7"}}"#)
+        .refused(422, "invalid_args");
+    world.upstream.assert_untouched();
+    post(&world, "https://api.test/find", r#"{"id":7}"#).ok();
+}
+
+#[test]
 fn nested_form_and_multipart_bodies_are_read_back() {
     let input =
         json!({"properties": {"project": {"type": "string"}, "file": {"type": "string"}, "name": {"type": "string"}}});

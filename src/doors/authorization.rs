@@ -1,0 +1,17 @@
+//! What guests put in `Authorization`.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use http::header::AUTHORIZATION;
+use pingora_core::protocols::http::ServerSession;
+
+pub(super) fn bearer(session: &ServerSession) -> &str {
+    crate::wire::bearer(session.get_header(AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default())
+}
+
+/// The user and the password in a value of the Basic scheme.
+pub(super) fn basic_pair(authorization: &str) -> Option<[String; 2]> {
+    let (_, encoded) = authorization.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
+    let pair = String::from_utf8(BASE64.decode(encoded.trim()).ok()?).ok()?;
+    pair.split_once(':').map(|(user, password)| [user.into(), password.into()])
+}
