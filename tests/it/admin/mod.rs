@@ -4,7 +4,6 @@ mod api;
 mod approving;
 mod commands;
 mod credentials;
-mod deploy;
 mod fuzz;
 mod gate;
 mod held;

@@ -1,5 +1,6 @@
-//! The files in `deploy/` for a release, for Kubernetes and for monitoring.
+//! The files in `deploy/`.
 
+mod compose;
 mod dist;
 mod kubernetes;
 mod monitoring;

@@ -1,4 +1,4 @@
-//! The files in `deploy/`, as Compose reads them. No container is started.
+//! The Compose file and its helpers, as Compose reads them. No container is started.
 
 use std::os::unix::fs::PermissionsExt;
 
