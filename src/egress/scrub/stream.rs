@@ -20,7 +20,7 @@ const LONGEST_ESCAPE: usize = 72;
 pub(in crate::egress) struct ScrubStream {
     scrubber: Arc<Scrubber>,
     /// The unfinished line, as it came.
-    held: BytesMut,
+    pub(super) held: BytesMut,
     /// How much of `held` has gone out already: the start of an escape. Without it, a run of backslashes would pair
     /// up differently, and hide a secret after it.
     lead: usize,

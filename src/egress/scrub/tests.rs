@@ -199,3 +199,19 @@ fn a_line_is_held_until_it_ends_or_is_longer_than_16_kib() {
         [" ".repeat(16 << 10), " ".into(), " ".repeat(8 << 10), "\r ".into(), format!("\n{}", " ".repeat(16 << 10))];
     assert_eq!(pieces.map(|piece| stream.push(piece.into(), false).len()), [0, 8193, 0, 16385, 2]);
 }
+
+#[test]
+fn escapes_are_undone_two_layers_deep_so_that_the_work_is_bounded() {
+    assert_eq!(scrubber("/-/-/-/").scrubbed(b"%25252f-%25252f-%25252f-%25252f"), None);
+    assert!(scrubber("/-/-/-/").finds(b"%252f-%252f-%252f-%252f"));
+}
+
+#[test]
+fn little_more_than_a_window_is_kept_of_an_endless_line_or_escape() {
+    let endless_escape = format!("%{}41{}", "\\n".repeat(WINDOW), " ".repeat(WINDOW - 1));
+    for text in ["x".repeat(3 * WINDOW), endless_escape] {
+        let mut stream = ScrubStream::new(scrubber(KEY));
+        stream.push(text.into(), false);
+        assert!(stream.held.len() < WINDOW + 100, "{}", stream.held.len());
+    }
+}

@@ -52,3 +52,10 @@ hosts: [queue.example]
 auth: { type: aws_sigv4, service: sqs, region: here }
 tools:
   - { name: put, method: PUT, url: "https://queue.example/o", input: { properties: { data: {} } }, body: { type: raw, from: data } }
+---
+schema: 1
+id: wiki
+kind: mcp
+server_url: https://wiki.example/mcp
+hosts: [wiki.example]
+auth: { type: bearer }

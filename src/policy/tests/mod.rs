@@ -5,6 +5,7 @@ mod grants;
 mod named;
 mod narrowed;
 mod own;
+mod servers;
 mod tokens;
 
 use std::sync::{Arc, LazyLock};
@@ -35,7 +36,8 @@ static CONNECTORS: LazyLock<IndexMap<String, Arc<Connector>>> = LazyLock::new(||
         include_str!("connectors.yaml").split("---\n").chain([include_str!("../../../config/connectors/http.yaml")]);
     let build = |text| {
         let mut problems = Problems::default();
-        let connector = Connector::build(yaml(text), &mut problems);
+        let mut connector = Connector::build(yaml(text), &mut problems);
+        connector.withheld.extend(connector.mcp.is_some().then(|| "changed".into()));
         assert!(problems.0.is_empty(), "{problems}");
         (connector.id.clone(), connector.into())
     };

@@ -40,6 +40,13 @@ fn the_first_key_signs_all_verify_and_none_is_short() {
 }
 
 #[test]
+fn fingerprints_tell_keys_apart_in_their_order() {
+    let of = |text: &str| keys(text).unwrap().fingerprints();
+    assert_ne!(of(KEY), of(OTHER_KEY));
+    assert_eq!(of(&format!("{OTHER_KEY},{KEY}")), [of(OTHER_KEY), of(KEY)].concat());
+}
+
+#[test]
 fn a_token_needs_our_signature_our_algorithm_and_labels_of_a_sane_length() {
     let with = |key: &str, length: usize| {
         let mut payload: Value = serde_json::from_str(PAYLOAD).unwrap();
