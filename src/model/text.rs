@@ -22,7 +22,7 @@ pub fn visible(text: &str) -> String {
     for c in text.chars() {
         match c {
             '"' | '\'' | '\\' => shown.push(c),
-            _ if draws_nothing(c) => shown.extend(c.escape_unicode()),
+            _ if !c.is_control() && (is_hidden(c) || draws_nothing(c)) => shown.extend(c.escape_unicode()),
             _ => shown.extend(c.escape_debug()),
         }
     }
@@ -118,5 +118,11 @@ mod tests {
         assert_eq!(nearest("craete_isue", known), Some("create_issue"));
         assert_eq!(nearest("getIssue", known), Some("get_issue"));
         assert_eq!(nearest("zzz", known), None);
+    }
+
+    #[test]
+    fn no_hidden_character_is_left_in_visible_text() {
+        let all: String = ('\0'..=char::MAX).filter(|c| is_hidden(*c) || draws_nothing(*c)).collect();
+        assert!(visible(&all).bytes().all(|byte| byte.is_ascii_graphic()));
     }
 }
