@@ -17,7 +17,6 @@ use super::injection::{Values, value};
 use crate::connector::{AwsSigv4, Query, Request};
 use crate::model::path::ALL_BUT_UNRESERVED;
 use crate::model::refusal::Refusal;
-use crate::model::text::hex;
 use crate::secret::Secret;
 use crate::wire::Code;
 
@@ -45,7 +44,8 @@ impl Signer {
 
     /// When S3 refuses a signature, it quotes the signed headers byte by byte.
     pub fn session_token_in_hex(&self) -> Option<Secret> {
-        Some(Secret::new(hex(self.keys.session_token()?.as_bytes())))
+        let bytes = self.keys.session_token()?.bytes().map(|byte| format!("{byte:02x}"));
+        Some(Secret::new(bytes.collect::<Vec<_>>().join(" ")))
     }
 
     /// Covers the host, the target, the body and the headers that `request` has by now.
