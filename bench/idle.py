@@ -15,14 +15,16 @@ from upstream import HOST, Upstream
 TUNNELS = 10_000
 # Until the gateway has done what it does at its start, or its allocator has given back what it can.
 SETTLE_SECONDS = 2
+# The gateway closes an intercepted tunnel that sends no request for a minute, so a slow machine opens fewer.
+OPEN_FOR_SECONDS = 50
 
 
 def benchmark(lab: Lab, api: Upstream, _rounds: int, _seconds: int) -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     # Each takes two files here, and two in the gateway.
-    count = min(TUNNELS, most_files // 2 - 500)
-    print(f"\n{count:,} idle tunnels, one run.")
+    wanted = min(TUNNELS, most_files // 2 - 500)
+    print("\nIdle tunnels, one run.")
     for kind, workspace in (("unseen", "tunnel"), ("intercepted", "bench")):
         with socket.create_server(("127.0.0.1", 0)) as silent, ExitStack() as sockets:
             silent.settimeout(PATIENCE_SECONDS)
@@ -32,7 +34,9 @@ def benchmark(lab: Lab, api: Upstream, _rounds: int, _seconds: int) -> None:
             head = f"CONNECT {HOST}:{port} HTTP/1.1\r\nProxy-Authorization: Bearer {gateway.token(workspace)}\r\n\r\n"
             time.sleep(SETTLE_SECONDS)
             before = gateway.process.rss_bytes()
-            for _ in range(count):
+            count, until = 0, time.monotonic() + OPEN_FOR_SECONDS
+            while count < wanted and time.monotonic() < until:
+                count += 1
                 guest = sockets.enter_context(_connect(gateway.guest, head))
                 if kind == "intercepted":
                     sockets.enter_context(tls.wrap_socket(guest, server_hostname=HOST))
@@ -42,7 +46,8 @@ def benchmark(lab: Lab, api: Upstream, _rounds: int, _seconds: int) -> None:
             time.sleep(SETTLE_SECONDS)
             if (still_open := gateway.metric("keyhatch_guest_connections")) != count:
                 raise Failure(f"only {still_open} tunnels stayed open")
-            report.at_most(f"KB for each {kind} tunnel", [(gateway.process.rss_bytes() - before) / count / 1e3], 40)
+            each = (gateway.process.rss_bytes() - before) / count / 1e3
+            report.at_most(f"KB for each of {count:,} {kind} tunnels", [each], 40)
     report.at_most("MB of an idle gateway", [before / 1e6], 30)
 
 
