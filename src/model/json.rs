@@ -155,7 +155,8 @@ impl<'de, const N: usize> Visitor<'de> for Known<'_, N> {
         #[derive(Deserialize)]
         struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-        let (mut values, mut unknown, count) = ([const { None }; N], None, Cell::new(0));
+        // The object itself is one of the values.
+        let (mut values, mut unknown, count) = ([const { None }; N], None, Cell::new(1));
         while let Some(Key(key)) = access.next_key()? {
             let value = access.next_value_seed(Strict(&count))?;
             match self.0.iter().position(|known| *known == key) {
