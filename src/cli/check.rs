@@ -79,7 +79,7 @@ impl Report {
             ("credential", authority.accounts.len()),
             ("workspace", authority.workspaces.len()),
         ];
-        self.checked.extend(counts.map(|(noun, count)| output::counted(count, noun)));
+        self.checked.extend(counts.map(|(noun, count)| output::counted(count as u64, noun)));
         Ok(())
     }
 }

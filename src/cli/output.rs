@@ -35,7 +35,6 @@ pub fn or_dash(value: &Option<String>) -> String {
     value.as_deref().unwrap_or("-").into()
 }
 
-pub fn counted(count: impl Display, noun: &str) -> String {
-    let counted = format!("{count} {noun}");
-    if counted.starts_with("1 ") { counted } else { counted + "s" }
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -76,7 +76,7 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
             context.change(async |admin| {
                 Ok(admin.put_workspaces(&author(), workspaces.into_iter().collect(), condition).await?)
             })?;
-            Ok(output::line(format!("stored {}", output::counted(count, "workspace")))?)
+            Ok(output::line(format!("stored {}", output::counted(count as u64, "workspace")))?)
         }
         Command::Revoke { id, grant } => {
             context.change(async |admin| Ok(admin.delete_grant(&author(), id, grant, any).await?))

@@ -4,8 +4,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
 use crate::catalog::{RUN_PREFIX, Snapshot};
-use crate::cli::find_workspace;
-use crate::cli::{find, notation, with_stored};
+use crate::cli::{find, find_workspace, notation, with_stored};
 use crate::config::{CredentialSpec, variable};
 use crate::connector::Connector;
 use crate::model::credential::SecretRef;

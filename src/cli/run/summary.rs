@@ -27,7 +27,7 @@ pub(super) fn of(store: &Store, workspace: &Workspace, claims: &Claims) -> Resul
         }
         Ok(())
     })?;
-    let mut line = counted(outcomes.values().sum::<u64>(), "call");
+    let mut line = counted(outcomes.values().sum(), "call");
     if !outcomes.is_empty() {
         let each: Vec<String> = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
         line += &format!(" ({}), {} made", each.join(", "), counted(writes, "write"));
