@@ -27,6 +27,8 @@ mod model;
 #[cfg(feature = "gateway")]
 mod policy;
 #[cfg(feature = "gateway")]
+mod protocol;
+#[cfg(feature = "gateway")]
 mod sandbox;
 #[cfg(feature = "gateway")]
 mod secret;

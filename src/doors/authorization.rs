@@ -3,10 +3,13 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use http::header::AUTHORIZATION;
-use pingora_core::protocols::http::ServerSession;
 
-pub(super) fn bearer(session: &ServerSession) -> &str {
-    crate::wire::bearer(session.get_header(AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default())
+use super::Session;
+
+pub(super) fn bearer(session: &Session) -> &str {
+    crate::wire::bearer(
+        session.head.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default(),
+    )
 }
 
 /// The user and the password in a value of the Basic scheme.

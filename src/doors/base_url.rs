@@ -2,12 +2,10 @@
 
 use http::header::{HOST, LINK, LOCATION};
 use http::{HeaderMap, HeaderValue};
-use pingora_core::protocols::http::ServerSession;
-use pingora_core::server::ShutdownWatch;
 
 use super::authorization::basic_pair;
 use super::relay::Relay;
-use super::{Next, respond};
+use super::{Next, Session, Shutdown, respond};
 use crate::connector::Request;
 use crate::gateway::Gateway;
 use crate::model::host::Origin;
@@ -17,9 +15,9 @@ use crate::policy::{self, Claims};
 
 pub(super) const PREFIX: &[u8] = b"/to/";
 
-pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdown: &ShutdownWatch) -> Option<Next> {
-    let head = session.req_header();
-    let rest = String::from_utf8_lossy(&head.raw_path()[PREFIX.len()..]).into_owned();
+pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -> Option<Next> {
+    let head = &session.head;
+    let rest = String::from_utf8_lossy(&head.target[PREFIX.len()..]).into_owned();
     let (grant, target) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
     let query = target.split_once('?').unwrap_or_default().1;
     let in_query = url::form_urlencoded::parse(query.as_bytes()).find_map(|(_, value)| token_in(&value));
@@ -35,7 +33,7 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdo
             return respond::refusal(session, Door::BaseUrl, refused).await;
         }
     };
-    let (origin, host) = (request.origin.clone(), session.get_header(HOST).cloned());
+    let (origin, host) = (request.origin.clone(), session.head.headers.get(HOST).cloned());
     let relay = Relay { gateway, door: Door::BaseUrl, caller, shutdown };
     let base = || {
         let config = &gateway.current().snapshot.config;
@@ -51,11 +49,11 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdo
 fn read_head(
     gateway: &Gateway,
     claims: &Claims,
-    session: &ServerSession,
+    session: &Session,
     (grant, target): (&str, &str),
     token: &str,
 ) -> Result<Request, Refusal> {
-    let (head, unknown) = (session.req_header(), Origin { tls: true, host: "".into(), port: 443 });
+    let (head, unknown) = (&session.head, Origin { tls: true, host: "".into(), port: 443 });
     let target = format!("/{}", target.strip_prefix('/').unwrap_or(target));
     let mut request = Request::from_guest(&head.method, unknown, target.as_bytes(), &head.headers)?;
     for (name, _) in head.headers.iter().filter(|(_, value)| token_in_header(value).is_some_and(|found| found == token))

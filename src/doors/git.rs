@@ -2,9 +2,8 @@
 
 use http::header::USER_AGENT;
 use http::{HeaderMap, StatusCode};
-use pingora_core::protocols::http::ServerSession;
 
-use super::{Next, respond};
+use super::{Next, Session, respond};
 use crate::connector::Push;
 use crate::gateway::Refused;
 use crate::model::record::Door;
@@ -14,12 +13,12 @@ const DATA_BAND: u8 = 1;
 const MESSAGE_BAND: u8 = 2;
 const LONGEST_PACKET: usize = 65_000;
 
-pub(super) fn is_client(session: &ServerSession) -> bool {
-    session.get_header_bytes(USER_AGENT).starts_with(b"git/")
+pub(super) fn is_client(session: &Session) -> bool {
+    session.header(USER_AGENT).starts_with(b"git/")
 }
 
 /// `body` is the start of the request's.
-pub(super) async fn refusal(session: &mut ServerSession, door: Door, refused: Refused, body: &[u8]) -> Option<Next> {
+pub(super) async fn refusal(session: &mut Session, door: Door, refused: Refused, body: &[u8]) -> Option<Next> {
     let (status, headers): (_, HeaderMap) = respond::refusal_head(door, &refused)?;
     let (code, message, hint) = (refused.refusal.code.as_str(), &refused.refusal.message, &refused.refusal.hint);
     let text = format!("keyhatch: {code}: {}\nhint: {}\n", visible(message), visible(hint));
@@ -32,8 +31,7 @@ pub(super) async fn refusal(session: &mut ServerSession, door: Door, refused: Re
     let report =
         [packet(b"unpack ok\n")].into_iter().chain(rejected).chain([b"0000".into()]).collect::<Vec<_>>().concat();
     let answer = [banded(MESSAGE_BAND, text.as_bytes()), banded(DATA_BAND, &report), b"0000".into()].concat();
-    session.set_total_drain_timeout(session.get_write_timeout());
-    session.drain_request_body().await.ok()?;
+    session.drain(session.patience).await?;
     respond::whole(session, StatusCode::OK, headers, "application/x-git-receive-pack-result", answer.into()).await
 }
 

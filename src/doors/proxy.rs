@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use http::header::{CONNECTION, HOST, PROXY_AUTHORIZATION};
+use http::uri::Authority;
 use http::{HeaderMap, Method, StatusCode};
-use pingora_core::protocols::http::ServerSession;
-use pingora_core::server::ShutdownWatch;
 
 use super::authorization::basic_pair;
 use super::relay::Relay;
 use super::tunnel::{Inside, Tunnel, misdirected};
-use super::{Next, respond};
+use super::{Next, Session, Shutdown, respond};
 use crate::connector::Request;
 use crate::gateway::{Gateway, Refused};
 use crate::model::host::Origin;
@@ -30,21 +29,21 @@ enum Accepted {
 pub(super) async fn serve(
     gateway: &Gateway,
     inside: Option<&Inside>,
-    session: &mut ServerSession,
-    shutdown: &ShutdownWatch,
+    session: &mut Session,
+    shutdown: &Shutdown,
 ) -> Option<Next> {
-    let head = session.req_header();
+    let head = &session.head;
     // Clients that say HTTP/1.0 still try again on the same socket.
     if inside.is_none() && head.method == Method::CONNECT && !head.headers.contains_key(CONNECTION) {
-        session.set_keepalive(Some(0));
+        session.stays_open = !*shutdown.borrow();
     }
-    if inside.is_none() && session.get_header(PROXY_AUTHORIZATION).is_none() {
+    if inside.is_none() && session.head.headers.get(PROXY_AUTHORIZATION).is_none() {
         return challenge(session).await;
     }
     match accept(gateway, inside, session).await {
         Ok(Accepted::Tunnel(tunnel)) => Some(Next::Tunnel(tunnel)),
         Ok(Accepted::Request(caller, request)) => {
-            let grant = session.get_header(GRANT_HEADER).map(|id| String::from_utf8_lossy(id.as_bytes()).into());
+            let grant = session.head.headers.get(GRANT_HEADER).map(|id| String::from_utf8_lossy(id.as_bytes()).into());
             Relay { gateway, door: Door::Proxy, caller, shutdown }.serve(session, *request, grant, |_| {}).await
         }
         Err(refused) => respond::refusal(session, Door::Proxy, refused).await,
@@ -52,18 +51,18 @@ pub(super) async fn serve(
 }
 
 /// Many clients show their credentials only once they are asked, so this is no call and has no record.
-async fn challenge(session: &mut ServerSession) -> Option<Next> {
+async fn challenge(session: &mut Session) -> Option<Next> {
     let hint = "Use the proxy URL in HTTPS_PROXY as it was given: its password is the call token.";
     let refusal = Refusal::new(Code::TokenInvalid, "the proxy needs the call token", hint);
     let (status, headers): (StatusCode, HeaderMap) = respond::error_head(Door::Proxy, &refusal)?;
     respond::json(session, status, headers, &refusal.into_body()).await
 }
 
-async fn accept(gateway: &Gateway, inside: Option<&Inside>, session: &mut ServerSession) -> Result<Accepted, Refused> {
+async fn accept(gateway: &Gateway, inside: Option<&Inside>, session: &mut Session) -> Result<Accepted, Refused> {
     let caller = match inside {
         Some(Inside { tunnel, .. }) => gateway.vouch(Door::Proxy, &tunnel.caller).await.map(|()| tunnel.caller.clone()),
         None => {
-            let given = String::from_utf8_lossy(session.get_header_bytes(PROXY_AUTHORIZATION)).into_owned();
+            let given = String::from_utf8_lossy(session.header(PROXY_AUTHORIZATION)).into_owned();
             let token = basic_pair(&given).map_or_else(|| bearer(&given).into(), |[_, password]| password);
             gateway.authenticate(Door::Proxy, &token).await
         }
@@ -80,11 +79,11 @@ async fn accept(gateway: &Gateway, inside: Option<&Inside>, session: &mut Server
 }
 
 /// Every name that the guest gave for the host must be the same one.
-fn read_head(inside: Option<&Inside>, session: &mut ServerSession) -> Result<Request, Refusal> {
+fn read_head(inside: Option<&Inside>, session: &mut Session) -> Result<Request, Refusal> {
     let malformed = || Refusal::new(Code::BadRequest, "the request names no valid host", "Correct the URL.");
-    let has_body = !session.is_body_empty();
-    let head = session.req_header();
-    let raw = str::from_utf8(head.raw_path()).map_err(|_| malformed())?;
+    let has_body = session.length != Some(0);
+    let head = &session.head;
+    let raw = str::from_utf8(&head.target).map_err(|_| malformed())?;
     let host_header = head.headers.get(HOST).map(|value| value.to_str().unwrap_or_default());
     if inside.is_none() && head.method == Method::CONNECT {
         let origin = Origin::of_authority(true, raw).filter(|_| !has_body).ok_or_else(malformed)?;
@@ -106,7 +105,7 @@ fn read_head(inside: Option<&Inside>, session: &mut ServerSession) -> Result<Req
         }
         (tls, in_url, target) = (is_https, Some(authority), format!("/{}", path.strip_prefix('/').unwrap_or(path)));
     }
-    let names = in_url.or(head.uri.authority().map(|authority| authority.as_str())).into_iter().chain(host_header);
+    let names = [in_url, head.authority.as_ref().map(Authority::as_str), host_header].into_iter().flatten();
     let mut origins =
         names.map(|name| Origin::of_authority(tls, name)).collect::<Option<Vec<_>>>().ok_or_else(malformed)?;
     if let Some(Inside { tunnel: Tunnel { host, port, .. }, .. }) = inside {

@@ -3,10 +3,7 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use pingora_core::protocols::http::ServerSession;
-use pingora_core::server::ShutdownWatch;
-
-use super::{Next, body, git, left_or_stopping, respond, stopping};
+use super::{Next, Session, Shutdown, body, git, left_or_stopping, respond, stopping};
 use crate::connector::{BodyNeed, Request, Rest};
 use crate::egress::Ending;
 use crate::gateway::{Gateway, Refused, Reply};
@@ -22,29 +19,31 @@ pub(super) struct Relay<'a> {
     pub gateway: &'a Gateway,
     pub door: Door,
     pub caller: Arc<Caller>,
-    pub shutdown: &'a ShutdownWatch,
+    pub shutdown: &'a Shutdown,
 }
 
 impl Relay<'_> {
     /// `request` has no body yet. `adjust` may change the answer's head.
     pub async fn serve(
         self,
-        session: &mut ServerSession,
+        session: &mut Session,
         request: Request,
         grant: Option<String>,
         adjust: impl FnOnce(&mut Reply),
     ) -> Option<Next> {
         let mut start = bytes::Bytes::new();
         let mut reply = match self.call(session, request, grant, &mut start).await {
-            Ok(reply) => Box::new(reply),
-            Err(refused) if git::is_client(session) => return git::refusal(session, self.door, refused, &start).await,
+            Ok(reply) => reply,
+            Err(refused) if git::is_client(session) => {
+                return Box::pin(git::refusal(session, self.door, refused, &start)).await;
+            }
             Err(refused) => return respond::refusal(session, self.door, refused).await,
         };
         adjust(&mut reply);
         respond::reply(session, &mut reply).await?;
         match reply.take_ending() {
             Some(Ending::WebSocket(socket)) => return Some(Next::WebSocket(Box::new((socket, reply, self.caller)))),
-            Some(Ending::Trailers(trailers)) => session.write_response_trailers(trailers).await.ok()?,
+            Some(Ending::Trailers(trailers)) => session.write_trailers(trailers)?,
             None => {}
         }
         Some(Next::Finish)
@@ -52,21 +51,20 @@ impl Relay<'_> {
 
     async fn call(
         &self,
-        session: &mut ServerSession,
+        session: &mut Session,
         request: Request,
         grant: Option<String>,
         start: &mut bytes::Bytes,
     ) -> Result<Reply, Refused> {
         let Self { gateway, door, caller, shutdown } = self;
         let (mut arrival, way) = gateway.arrival(&caller.claims, request, grant);
-        let (length, most) =
-            (body::declared_length(session), gateway.current().snapshot.config.limits.max_args_bytes.0);
+        let (length, most) = (session.length, gateway.current().snapshot.config.limits.max_args_bytes.0);
         let limit = match way {
             Way::Granted(BodyNeed::Whole) => length.is_none_or(|length| length <= most as u64).then_some(most),
             Way::Granted(BodyNeed::Start) => Some(START_OF_BODY),
             _ => length.filter(|length| *length <= SHORT_BODY).map(|length| length as usize),
         };
-        let mut is_whole = session.is_body_empty();
+        let mut is_whole = length == Some(0);
         if let Some(limit) = limit.filter(|_| !is_whole) {
             (*start, is_whole) = match body::read_start(session, limit).await {
                 Ok(read) => read,

@@ -1,18 +1,15 @@
 //! Writing answers to a guest. Each function gives `None` if the connection must be dropped.
 
 use bytes::Bytes;
-use http::header::{
-    CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, PROXY_AUTHENTICATE, RETRY_AFTER, TRANSFER_ENCODING, UPGRADE,
-    WWW_AUTHENTICATE,
-};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Version};
-use pingora_core::protocols::http::ServerSession;
+use http::header::{CONNECTION, CONTENT_TYPE, PROXY_AUTHENTICATE, RETRY_AFTER, UPGRADE, WWW_AUTHENTICATE};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use serde::Serialize;
 
-use super::{Next, body};
+use super::{Next, Session};
 use crate::gateway::{Refused, Reply};
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
+use crate::protocol::has_body;
 use crate::wire;
 
 const CALL_ID: HeaderName = HeaderName::from_static(wire::CALL_ID_HEADER);
@@ -20,7 +17,7 @@ const ERROR: HeaderName = HeaderName::from_static(wire::ERROR_HEADER);
 const OUTCOME: HeaderName = HeaderName::from_static(wire::OUTCOME_HEADER);
 const BASIC: HeaderValue = HeaderValue::from_static("Basic realm=\"keyhatch\"");
 
-pub(super) async fn refusal(session: &mut ServerSession, door: Door, refused: Refused) -> Option<Next> {
+pub(super) async fn refusal(session: &mut Session, door: Door, refused: Refused) -> Option<Next> {
     let (status, headers) = refusal_head(door, &refused)?;
     Box::pin(json(session, status, headers, &refused.refusal.into_body())).await
 }
@@ -53,7 +50,7 @@ pub(super) fn error_head(door: Door, refusal: &Refusal) -> Option<(StatusCode, H
 }
 
 pub(super) async fn json(
-    session: &mut ServerSession,
+    session: &mut Session,
     status: StatusCode,
     headers: HeaderMap,
     body: &impl Serialize,
@@ -62,24 +59,19 @@ pub(super) async fn json(
 }
 
 pub(super) async fn whole(
-    session: &mut ServerSession,
+    session: &mut Session,
     status: StatusCode,
     mut headers: HeaderMap,
     content_type: &'static str,
     body: Bytes,
 ) -> Option<Next> {
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    headers.insert(CONTENT_LENGTH, body.len().into());
-    write_head(session, status, headers).await?;
-    // In HTTP/1.1 there may be no head to ask, and pingora itself leaves the body out.
-    if !session.is_http2() || session.req_header().method != Method::HEAD {
-        session.write_response_body(body, true).await.ok()?;
-    }
-    Some(Next::Finish)
+    session.answer(status, headers, Some(body.len() as u64))?;
+    session.write(body, true).await.map(|()| Next::Finish)
 }
 
 /// If the upstream fails in mid-body, the connection is dropped short of the length or last chunk that it promised.
-pub(super) async fn reply(session: &mut ServerSession, reply: &mut Reply) -> Option<()> {
+pub(super) async fn reply(session: &mut Session, reply: &mut Reply) -> Option<()> {
     let mut headers = std::mem::take(&mut reply.headers);
     headers.insert(CALL_ID, std::mem::take(&mut reply.call_id).try_into().ok()?);
     if reply.status.is_success() && reply.outcome != Outcome::Ok {
@@ -88,16 +80,8 @@ pub(super) async fn reply(session: &mut ServerSession, reply: &mut Reply) -> Opt
     if reply.status == StatusCode::SWITCHING_PROTOCOLS {
         headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
         headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
-        return write_head(session, reply.status, headers).await;
     }
-    let (is_head, version) = (session.req_header().method == Method::HEAD, session.req_header().version);
-    match reply.length() {
-        _ if is_head || matches!(reply.status.as_u16(), 204 | 304) => None,
-        Some(length) => headers.insert(CONTENT_LENGTH, length.into()),
-        None if version == Version::HTTP_11 => headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked")),
-        None => None,
-    };
-    write_head(session, reply.status, headers).await?;
+    session.answer(reply.status, headers, reply.length().filter(|_| has_body(reply.status, &session.head.method)))?;
     loop {
         let piece = if reply.has_arrived() {
             reply.next().await
@@ -105,19 +89,14 @@ pub(super) async fn reply(session: &mut ServerSession, reply: &mut Reply) -> Opt
             tokio::select! {
                 biased;
                 piece = reply.next() => piece,
-                () = body::left(session) => return None,
+                () = Box::pin(session.left()) => return None,
             }
         };
-        match piece.ok()? {
-            Some(piece) if is_head || piece.is_empty() => {}
-            Some(piece) => session.write_response_body(piece, false).await.ok()?,
-            None => return Some(()),
+        match piece {
+            Ok(Some(piece)) if reply.is_spent() => return session.write(piece, true).await,
+            Ok(Some(piece)) => session.write(piece, false).await?,
+            Ok(None) => return Some(()),
+            Err(_) => return Box::pin(session.flush()).await.and(None),
         }
     }
-}
-
-async fn write_head(session: &mut ServerSession, status: StatusCode, headers: HeaderMap) -> Option<()> {
-    let mut head = http::Response::new(()).into_parts().0;
-    (head.status, head.version, head.headers) = (status, Version::HTTP_11, headers);
-    session.write_response_header(Box::new(head.into())).await.ok()
 }

@@ -1,13 +1,11 @@
 //! `POST /connector`: the door that `nh` uses.
 
 use http::{HeaderMap, StatusCode};
-use pingora_core::protocols::http::ServerSession;
-use pingora_core::server::ShutdownWatch;
 use serde_json::{Map, Value};
 
 use super::authorization::bearer;
 use super::manual::{Ask, Reader, Topic};
-use super::{Next, body, left_or_stopping, respond};
+use super::{Next, Session, Shutdown, body, left_or_stopping, respond};
 use crate::gateway::{Gateway, Refused, Reply};
 use crate::model::json::parse_fields;
 use crate::model::record::Door;
@@ -16,12 +14,13 @@ use crate::model::text::{quote, suggest};
 use crate::policy::Intent;
 use crate::wire::Code;
 
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 enum Served {
     Manual(Value),
-    Call(Box<Reply>),
+    Call(Reply),
 }
 
-pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdown: &ShutdownWatch) -> Option<Next> {
+pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -> Option<Next> {
     match answer(gateway, session, shutdown).await {
         Ok(Served::Call(mut reply)) => respond::reply(session, &mut reply).await.map(|()| Next::Finish),
         Ok(Served::Manual(page)) => Box::pin(respond::json(session, StatusCode::OK, HeaderMap::new(), &page)).await,
@@ -29,14 +28,14 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdo
     }
 }
 
-async fn answer(gateway: &Gateway, session: &mut ServerSession, shutdown: &ShutdownWatch) -> Result<Served, Refused> {
+async fn answer(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -> Result<Served, Refused> {
     // The token comes first, so that a stranger cannot make us buffer anything.
     let caller = gateway.authenticate(Door::Shim, bearer(session)).await?;
     let limit = gateway.current().snapshot.config.limits.max_args_bytes.0;
     let page = match body::read_whole(session, limit).await.and_then(|body| parse(&body)) {
         Ok(Ask::Call(intent)) => {
             let give_up = std::pin::pin!(left_or_stopping(session, shutdown));
-            return gateway.call(Door::Shim, &caller, intent, give_up).await.map(|reply| Served::Call(reply.into()));
+            return gateway.call(Door::Shim, &caller, intent, give_up).await.map(Served::Call);
         }
         Ok(Ask::Look(topic)) => Box::pin(topic.look_up(gateway, &caller.claims, Reader::Nh)).await,
         Err(refusal) => Err(refusal),

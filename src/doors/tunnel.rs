@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 
-use bytes::BytesMut;
-use pingora_core::apps::ServerApp;
-use pingora_core::protocols::Stream;
-use pingora_core::server::ShutdownWatch;
+use bytes::{Bytes, BytesMut};
 use rustls::server::Acceptor;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_rustls::TlsAcceptor;
+use tokio_util::either::Either;
 
 use super::leash::Leashed;
 use super::pour::pour;
 use super::socket::{GuestSocket, Link, tcp_of};
-use super::{GuestPort, HEAD_TIMEOUT};
+use super::{HEAD_TIMEOUT, Port, Shutdown};
 use crate::gateway::{Gateway, Seat};
 use crate::model::host::{Origin, canonical_host, literal_address};
 use crate::model::refusal::Refusal;
@@ -49,9 +47,10 @@ impl Tunnel {
     pub async fn serve(
         mut self,
         gateway: &Arc<Gateway>,
-        (mut socket, mut early): (Link, BytesMut),
-        shutdown: &ShutdownWatch,
+        (mut socket, early): (Link, Bytes),
+        shutdown: &Shutdown,
     ) -> Option<()> {
+        let mut early = BytesMut::from(early);
         let greeting = tokio::time::timeout(HEAD_TIMEOUT, read_greeting(&mut socket, &mut early)).await.ok()??;
         let (mut server, mut is_misdirected) = (None, false);
         if let Greeting::Tls { server_name } = greeting {
@@ -75,17 +74,21 @@ impl Tunnel {
 
         let (caller, (socket, leash)) = (self.caller.clone(), Leashed::new(early.freeze(), socket));
         let inside = Some(Inside { tunnel: self, tls: server.is_some(), is_misdirected });
+        let port = Port { gateway: gateway.clone(), inside, shutdown: shutdown.clone() };
         let intercept = async {
-            let stream: Stream = match server {
-                None => Box::new(GuestSocket::new(socket, false)),
+            let (socket, speaks_http2) = match server {
+                None => (Either::Left(socket), false),
                 Some(server) => {
                     let accepted = tokio::time::timeout(HEAD_TIMEOUT, TlsAcceptor::from(server).accept(socket));
-                    let tls = Box::pin(accepted).await.ok()?.ok()?;
+                    let tls = Box::new(Box::pin(accepted).await.ok()?.ok()?);
                     let speaks_http2 = tls.get_ref().1.alpn_protocol() == Some(b"h2");
-                    Box::new(GuestSocket::new(tls, speaks_http2))
+                    (Either::Right(tls), speaks_http2)
                 }
             };
-            GuestPort::new(gateway.clone(), inside).process_new(stream, shutdown).await.map(drop)
+            match speaks_http2 {
+                true => Box::pin(Arc::new(port).serve_http2(GuestSocket::Right(socket))).await,
+                false => Box::pin(port.serve_http1(GuestSocket::Right(socket))).await.map(drop),
+            }
         };
         let hold_leash = async {
             gateway.lapse(&caller.claims, |_| true).await;

@@ -18,6 +18,7 @@ use super::{Scrubber, WebSocket};
 use crate::connector::is_hop_by_hop;
 use crate::model::refusal::Refusal;
 use crate::policy::{Permit, Purpose};
+use crate::protocol::tokens;
 use crate::wire::Code;
 
 /// However well an answer compresses, this much of it is held at a time.
@@ -43,7 +44,7 @@ pub struct Body {
 /// What follows a body.
 pub enum Ending {
     Trailers(HeaderMap),
-    WebSocket(WebSocket),
+    WebSocket(Box<WebSocket>),
 }
 
 enum Source {
@@ -61,7 +62,7 @@ impl Answer {
         let mut body = Body { ready: VecDeque::new(), source: None, scrub: None, length: None, ending: None };
         if status == StatusCode::SWITCHING_PROTOCOLS {
             let upgraded = raw.into_upgraded().ok_or_else(|| failed("the upstream's upgrade failed".into()))?;
-            body.ending = Some(Ending::WebSocket(WebSocket::new(upgraded, scrubber.cloned())).into());
+            body.ending = Some(Ending::WebSocket(WebSocket::new(upgraded, scrubber.cloned()).into()).into());
         } else {
             let source = if is_anonymous { Source::Plain(raw) } else { Source::new(&headers, raw)? };
             body.length = if let Source::Plain(raw) = &source { raw.remaining } else { None };
@@ -125,6 +126,11 @@ impl Body {
     /// Whether the upstream has sent all of it.
     pub fn has_arrived(&self) -> bool {
         self.source.is_none()
+    }
+
+    /// Whether [`Self::next`] has given all of it, and nothing follows it.
+    pub fn is_spent(&self) -> bool {
+        self.source.is_none() && self.ready.is_empty() && self.ending.is_none()
     }
 
     pub fn take_ending(&mut self) -> Option<Ending> {
@@ -201,11 +207,6 @@ impl Source {
             }
         }
     }
-}
-
-fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
-    let values = headers.get_all(name).into_iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
-    values.map(<[u8]>::trim_ascii).filter(|token| !token.is_empty())
 }
 
 fn clean(headers: &mut HeaderMap, scrubber: Option<&Arc<Scrubber>>, keeps: impl Fn(&str) -> bool) {

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-use pingora_core::ErrorType;
-use pingora_core::connectors::http::v2::Connector;
+use tokio_rustls::TlsConnector;
 
 use super::guard::{Guard, VettedAddr};
 use super::parent::WayOut;
-use super::pool::Pool;
+use super::pool::{Pool, Unreached};
 use super::resolver::Resolver;
 use crate::config::{EgressSettings, Parent, Timeouts};
 use crate::model::host::{HostPattern, Origin, literal_address};
@@ -28,7 +27,7 @@ pub(super) struct Dialer {
     guard: Guard,
     /// A route to one of the operator's services is kept apart, so that no guest's call can use it.
     routes: quick_cache::sync::Cache<(Origin, bool), Arc<Route>>,
-    connector: Arc<Connector>,
+    tls: TlsConnector,
 }
 
 /// An origin's checked addresses.
@@ -39,7 +38,7 @@ pub(super) struct Route {
 }
 
 impl Dialer {
-    pub fn new(settings: &EgressSettings, own_ports: Vec<SocketAddr>, connector: Connector) -> anyhow::Result<Self> {
+    pub fn new(settings: &EgressSettings, own_ports: Vec<SocketAddr>, tls: TlsConnector) -> anyhow::Result<Self> {
         let connect_to =
             settings.connect_to.iter().filter_map(|(from, to)| Some((HostPattern::parse(from).ok()?, to.clone())));
         Ok(Self {
@@ -47,7 +46,7 @@ impl Dialer {
             resolver: Resolver::new(settings)?,
             guard: Guard { own_ports },
             routes: quick_cache::sync::Cache::new(MOST_ROUTES),
-            connector: connector.into(),
+            tls,
             settings: settings.clone(),
         })
     }
@@ -70,7 +69,7 @@ impl Dialer {
     }
 
     /// Tries `open` on each of the origin's addresses.
-    pub async fn connect<T, Opened: Future<Output = pingora_core::Result<T>>>(
+    pub async fn connect<T, Opened: Future<Output = Result<T, Unreached>>>(
         &self,
         origin: &Origin,
         purpose: Purpose,
@@ -86,8 +85,7 @@ impl Dialer {
                     return Ok(lease);
                 }
                 Err(error) => {
-                    // Nothing of the request has been written yet, so this text cannot hold a secret.
-                    tracing::debug!(%origin, %error, "cannot connect");
+                    tracing::debug!(%origin, ?error, "cannot connect");
                     last_error = Some(error);
                 }
             }
@@ -96,19 +94,20 @@ impl Dialer {
                 break;
             }
         }
-        Err(match last_error.as_ref().map(|error| (&error.etype, error.root_cause())) {
-            Some((ErrorType::ConnectTimedout | ErrorType::TLSHandshakeTimedout, _)) => {
-                not_sent(Code::UpstreamTimeout, format!("connecting to {origin} timed out"))
-            }
-            Some((ErrorType::InvalidCert | ErrorType::TLSHandshakeFailure, cause)) => Refusal::new(
+        Err(match last_error {
+            Some(Unreached::Late) => not_sent(Code::UpstreamTimeout, format!("connecting to {origin} timed out")),
+            Some(Unreached::Tls(cause)) => Refusal::new(
                 Code::UpstreamFailed,
                 format!("TLS with {origin} failed: {cause}"),
                 "Nothing was sent. If the host has a private CA, the operator can add it to `egress.extra_roots`.",
             ),
-            Some((ErrorType::ConnectProxyFailure, cause)) => {
+            Some(Unreached::Parent(cause)) => {
                 not_sent(Code::UpstreamFailed, format!("cannot reach {origin} through the parent proxy: {cause}"))
             }
-            _ => not_sent(Code::UpstreamFailed, format!("cannot connect to {origin}")),
+            Some(Unreached::Address(cause)) => {
+                not_sent(Code::UpstreamFailed, format!("cannot connect to {origin}: {}", cause.kind()))
+            }
+            None => not_sent(Code::UpstreamFailed, format!("cannot connect to {origin}")),
         })
     }
 
@@ -144,7 +143,7 @@ impl Dialer {
         let patience = self.settings.timeouts.connect.0 / ways.len().clamp(1, 3) as u32;
         let pool = |way: WayOut| {
             let kept = expired.iter().flat_map(|route| &route.pools).find(|pool| pool.way.key() == way.key());
-            kept.cloned().unwrap_or_else(|| Pool::new(way, origin, patience, self.connector.clone()).into())
+            kept.cloned().unwrap_or_else(|| Pool::new(way, origin, patience, self.tls.clone()).into())
         };
         let route = Arc::new(Route { pools: ways.into_iter().map(pool).collect(), valid_until, last_good: 0.into() });
         self.routes.insert((origin.clone(), to_service), route.clone());

@@ -4,6 +4,8 @@ mod answer;
 mod dial;
 mod exchange;
 mod guard;
+mod lease;
+mod multiplexed;
 mod parent;
 mod pool;
 mod redirect;
@@ -12,8 +14,8 @@ mod scrub;
 mod trust;
 mod websocket;
 
+use std::borrow::Cow;
 use std::net::SocketAddr;
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -72,11 +74,11 @@ pub struct Egress {
 }
 
 impl Egress {
-    /// `own_ports` are never dialled. `scratch` is a folder that only the operator can write to.
-    pub fn new(config: &Config, own_ports: Vec<SocketAddr>, scratch: &Path) -> Result<Self> {
+    /// `own_ports` are never dialled.
+    pub fn new(config: &Config, own_ports: Vec<SocketAddr>) -> Result<Self> {
         let roots = trusted_roots(&config.egress.extra_roots)?;
         Ok(Self {
-            dialer: Dialer::new(&config.egress, own_ports, trust::connector(&roots, scratch)?)?,
+            dialer: Dialer::new(&config.egress, own_ports, trust::connector(&roots))?,
             max_redirects: config.limits.max_redirects,
             roots,
         })
@@ -111,21 +113,21 @@ impl Egress {
 
     /// A bare connection to the permit's origin.
     pub async fn tunnel(&self, permit: &Permit) -> Result<TcpStream, Refusal> {
-        self.dialer.connect(&permit.request().origin, permit.purpose(), |pool| async move { pool.open().await }).await
+        self.dialer.connect(&permit.request().origin, permit.purpose(), pool::Pool::open).await
     }
 
     /// Sends the permitted request, follows its redirects, and gives an answer that is scrubbed as it is read.
     pub async fn send(&self, permit: &Permit, credential: Option<&dyn Authenticator>) -> Result<Answer, Failure> {
-        let mut request = std::borrow::Cow::Borrowed(permit.request());
+        let mut request = Cow::Borrowed(permit.request());
         let mut mutating = permit.is_mutating();
         // Once a redirect has left the credential's hosts, no later one brings the credential back.
         let mut trusted = true;
         for hop in 0..=self.max_redirects {
-            let mut outgoing = request.as_ref().clone();
+            let mut outgoing = Cow::Borrowed(&*request);
             if let Some(credential) = credential.filter(|_| trusted) {
-                credential.apply(&mut outgoing)?;
+                credential.apply(outgoing.to_mut())?;
             }
-            let exchanged = exchange::run(&self.dialer, outgoing, mutating, permit.purpose()).await;
+            let exchanged = exchange::run(&self.dialer, &outgoing, mutating, permit.purpose()).await;
             let response = exchanged.map_err(|failure| Failure { sent: failure.sent || hop > 0, ..failure })?;
             let sent = |refusal| Failure { refusal, sent: true };
             let Some((next, standing)) =
@@ -135,7 +137,7 @@ impl Egress {
             };
             Box::pin(response.body.discard()).await;
             trusted &= standing == Standing::WithCredential;
-            (request, mutating) = (std::borrow::Cow::Owned(next), false);
+            (request, mutating) = (Cow::Owned(next), false);
         }
         let message = format!("the upstream redirected more than {} times", self.max_redirects);
         Err(Failure {

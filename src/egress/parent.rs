@@ -2,25 +2,20 @@
 
 use std::io;
 
-use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use percent_encoding::percent_decode_str;
-use pingora_core::connectors::L4Connect;
-use pingora_core::protocols::l4::socket::SocketAddr;
-use pingora_core::protocols::l4::stream::Stream;
-use pingora_core::{ErrorType, OrErr};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use url::Url;
 
 use super::guard::VettedAddr;
+use super::pool::Unreached;
 use crate::secret::Secret;
 
 const LONGEST_ANSWER: usize = 16 * 1024;
 
 /// The way to one upstream address: straight there, or to a proxy that is asked for it.
-#[derive(Clone, Debug)]
 pub(super) struct WayOut {
     pub first_hop: VettedAddr,
     /// The whole `CONNECT` request.
@@ -41,8 +36,12 @@ impl WayOut {
         (self.first_hop.get(), self.request.as_ref().map(Secret::expose))
     }
 
+    pub async fn open(&self) -> Result<TcpStream, Unreached> {
+        self.dial().await.map_err(if self.request.is_some() { Unreached::Parent } else { Unreached::Address })
+    }
+
     #[expect(clippy::disallowed_methods, reason = "the address has been vetted")]
-    pub async fn open(&self) -> io::Result<TcpStream> {
+    async fn dial(&self) -> io::Result<TcpStream> {
         let mut socket = TcpStream::connect(self.first_hop.get()).await?;
         socket.set_nodelay(true)?;
         let Some(request) = &self.request else { return Ok(socket) };
@@ -61,12 +60,5 @@ impl WayOut {
                 status.unwrap_or_default().escape_ascii()
             ))),
         }
-    }
-}
-
-#[async_trait]
-impl L4Connect for WayOut {
-    async fn connect(&self, _: &SocketAddr) -> pingora_core::Result<Stream> {
-        self.open().await.map(Stream::from).or_err(ErrorType::ConnectProxyFailure, "through the parent proxy")
     }
 }

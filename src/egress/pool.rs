@@ -1,37 +1,38 @@
 //! The connections to one checked address under one server name.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use futures_util::FutureExt;
-use pingora_core::connectors::http::v2::Connector;
-use pingora_core::protocols::http::client::HttpSession;
-use pingora_core::protocols::http::v1::client::HttpSession as Http1Session;
-use pingora_core::protocols::{ALPN, Stream};
-use pingora_core::upstreams::peer::HttpPeer;
-use pingora_core::{ErrorType, OrErr};
 use rustix::process::{Resource, getrlimit};
-use tokio::io::AsyncReadExt;
+use rustls::pki_types::ServerName;
+use tokio::io::BufReader;
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tokio_util::either::Either;
 
+use super::lease::{Channel, LONGEST_HEAD, Lease};
+use super::multiplexed::Multiplexed;
 use super::parent::WayOut;
 use crate::model::host::Origin;
+use crate::protocol::Http1;
 
 /// Shorter than most servers keep an idle connection, so that few are closed just as a write is sent.
-const KEEP_IDLE: Duration = Duration::from_secs(30);
+pub(super) const KEEP_IDLE: Duration = Duration::from_secs(30);
 const MOST_IDLE: usize = 256;
-const STREAMS_PER_CONNECTION: usize = 64;
-/// A guest that stops reading holds one stream's window. The connection's is large enough for all of them at once,
-/// so that it stalls no other guest.
-const STREAM_WINDOW: u32 = 2 << 20;
+/// rustls asks for 4 KiB at a time, which would be too many system calls for a download.
+const READ_AHEAD: usize = 64 * 1024;
+const HTTP1: &[u8] = b"http/1.1";
+const HTTP2: &[u8] = b"h2";
 
 /// Over all pools, since a wildcard lets a guest make as many pools as it likes.
 static ROOM_FOR_IDLE: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(most_idle_in_all()));
 
-type Idle = (Stream, Instant, SemaphorePermit<'static>);
+pub(super) type Socket = Either<TcpStream, TlsStream<BufReader<TcpStream>>>;
+type Idle = (Box<Channel>, Instant, SemaphorePermit<'static>);
 
 /// One of that many `parts` of the files that this process may have open.
 pub fn share_of_files(parts: usize) -> usize {
@@ -44,140 +45,113 @@ pub(super) fn most_idle_in_all() -> usize {
     share_of_files(10).min(2048)
 }
 
-/// HTTP/2 connections are pooled by the connector. HTTP/1.1 ones are kept here, since pingora's pool spends a task
-/// and a system call on every request.
+/// Why there is no connection. Nothing of a request has been written, so none of this can hold a secret.
+#[derive(Debug)]
+pub(super) enum Unreached {
+    Late,
+    Address(io::Error),
+    Parent(io::Error),
+    Tls(io::Error),
+}
+
 pub(super) struct Pool {
     pub way: WayOut,
-    peer: HttpPeer,
-    connector: Arc<Connector>,
-    /// The newest last.
+    origin: Origin,
+    /// The origin, as `Host` spells it.
+    pub host: Option<http::HeaderValue>,
+    /// For connecting.
+    patience: Duration,
+    tls: TlsConnector,
+    /// HTTP/1.1 connections, the newest last.
     idle: Mutex<Vec<Idle>>,
+    multiplexed: Mutex<Vec<Multiplexed>>,
     is_swept: AtomicBool,
 }
 
-/// A connection, or a stream on one. Dropping it closes it.
-pub(super) struct Lease {
-    pub session: HttpSession,
-    pub reused: bool,
-    pool: Arc<Pool>,
-}
-
 impl Pool {
-    #[expect(clippy::disallowed_methods, reason = "the one place where a peer is built")]
-    pub fn new(way: WayOut, origin: &Origin, patience: Duration, connector: Arc<Connector>) -> Self {
-        let mut peer = HttpPeer::new(way.first_hop.get(), origin.tls, origin.host.trim_matches(['[', ']']).into());
-        peer.options.total_connection_timeout = Some(patience);
-        peer.options.alpn = if origin.tls { ALPN::H2H1 } else { ALPN::H1 };
-        peer.options.max_h2_streams = STREAMS_PER_CONNECTION;
-        peer.options.h2_stream_window_size = Some(STREAM_WINDOW);
-        peer.options.h2_connection_window_size = Some(STREAM_WINDOW * STREAMS_PER_CONNECTION as u32);
-        if way.request.is_some() {
-            peer.group_key = BuildHasherDefault::<DefaultHasher>::default().hash_one(way.key());
-            peer.options.custom_l4 = Some(Arc::new(way.clone()));
-        }
-        Self { way, peer, connector, idle: Mutex::default(), is_swept: false.into() }
+    pub fn new(way: WayOut, origin: &Origin, patience: Duration, tls: TlsConnector) -> Self {
+        let (host, (idle, multiplexed, is_swept)) = (origin.authority().try_into().ok(), Default::default());
+        Self { way, origin: origin.clone(), host, patience, tls, idle, multiplexed, is_swept }
     }
 
-    pub async fn lease(self: &Arc<Self>) -> pingora_core::Result<Box<Lease>> {
-        let lease = |session, reused| Box::new(Lease { session, reused, pool: self.clone() });
-        if let Some(stream) = self.take_idle() {
-            return Ok(lease(HttpSession::H1(Http1Session::new(stream)), true));
+    pub async fn lease(self: Arc<Self>) -> Result<Lease, Unreached> {
+        match self.take_idle().or_else(|| self.share()) {
+            Some(channel) => Ok(Lease::new(channel, self, true)),
+            // Boxed, so that a handshake's state is not part of every call's.
+            None => Box::pin(self.lease_new(&[HTTP2, HTTP1])).await,
         }
-        // Boxed, so that a handshake's state is not part of every call's.
-        Box::pin(async {
-            match self.connector.reused_http_session(&self.peer).await {
-                Ok(Some(session)) => Ok(lease(HttpSession::H2(session), true)),
-                _ => Ok(lease(self.connector.new_http_session(&self.peer).await?, false)),
-            }
-        })
-        .await
     }
 
     /// A new HTTP/1.1 connection, as a WebSocket needs.
-    pub async fn lease_for_upgrade(self: &Arc<Self>) -> pingora_core::Result<Box<Lease>> {
-        let mut peer = self.peer.clone();
-        peer.options.alpn = ALPN::H1;
-        let session = HttpSession::H1(Http1Session::new(self.connector.transport().new_stream(&peer).await?));
-        Ok(Box::new(Lease { session, reused: false, pool: self.clone() }))
+    pub async fn lease_for_upgrade(self: Arc<Self>) -> Result<Lease, Unreached> {
+        Box::pin(self.lease_new(&[HTTP1])).await
     }
 
     /// A bare connection, for a tunnel.
-    pub async fn open(&self) -> pingora_core::Result<TcpStream> {
-        let patience = self.peer.options.total_connection_timeout.unwrap_or(KEEP_IDLE);
-        let opened = tokio::time::timeout(patience, self.way.open()).await;
-        opened.or_err(ErrorType::ConnectTimedout, "a tunnel")?.or_err(ErrorType::ConnectError, "a tunnel")
+    pub async fn open(self: Arc<Self>) -> Result<TcpStream, Unreached> {
+        tokio::time::timeout(self.patience, self.way.open()).await.unwrap_or(Err(Unreached::Late))
     }
 
-    fn take_idle(&self) -> Option<Stream> {
+    async fn lease_new(self: Arc<Self>, protocols: &[&[u8]]) -> Result<Lease, Unreached> {
+        let channel = tokio::time::timeout(self.patience, self.connect(protocols)).await;
+        Ok(Lease::new(channel.unwrap_or(Err(Unreached::Late))?, self, false))
+    }
+
+    async fn connect(self: &Arc<Self>, protocols: &[&[u8]]) -> Result<Box<Channel>, Unreached> {
+        let socket = self.way.open().await?;
+        if !self.origin.tls {
+            return Ok(Channel::http1(Http1::new(Either::Left(socket))));
+        }
+        let name = ServerName::try_from(self.origin.host.trim_matches(['[', ']']).to_string());
+        let name = name.map_err(|error| Unreached::Tls(io::Error::other(error)))?;
+        let tls = self.tls.with_alpn(protocols.iter().map(|protocol| protocol.to_vec()).collect());
+        let socket = tls.connect(name, BufReader::with_capacity(READ_AHEAD, socket)).await.map_err(Unreached::Tls)?;
+        if socket.get_ref().1.alpn_protocol() != Some(HTTP2) {
+            return Ok(Channel::http1(Http1::new(Either::Right(socket))));
+        }
+        let started = Multiplexed::start(Either::Right(socket), LONGEST_HEAD).await;
+        let (connection, slot) = started.map_err(|fault| Unreached::Address(io::Error::other(fault.to_string())))?;
+        lock(&self.multiplexed).push(connection);
+        self.keep_swept();
+        Ok(Channel::http2(slot))
+    }
+
+    fn share(&self) -> Option<Box<Channel>> {
+        lock(&self.multiplexed).iter().find_map(Multiplexed::slot).map(Channel::http2)
+    }
+
+    fn take_idle(&self) -> Option<Box<Channel>> {
         loop {
-            let (mut stream, since, _) = self.idle().pop()?;
-            // An idle connection that has anything to read was closed, or holds bytes that belong to no request.
-            let is_quiet = tokio::task::unconstrained(stream.read(&mut [0])).now_or_never().is_none();
-            if is_quiet && since.elapsed() < KEEP_IDLE {
-                return Some(stream);
+            let (mut channel, since, _) = lock(&self.idle).pop()?;
+            if channel.is_quiet() && since.elapsed() < KEEP_IDLE {
+                return Some(channel);
             }
         }
     }
 
-    fn keep_idle(self: &Arc<Self>, stream: Stream) {
-        let mut idle = self.idle();
+    pub fn keep_idle(self: &Arc<Self>, channel: Box<Channel>) {
+        let mut idle = lock(&self.idle);
         if idle.len() < MOST_IDLE
             && let Ok(room) = ROOM_FOR_IDLE.try_acquire()
         {
-            idle.push((stream, Instant::now(), room));
+            idle.push((channel, Instant::now(), room));
         }
+        self.keep_swept();
+    }
+
+    fn keep_swept(self: &Arc<Self>) {
         if !self.is_swept.swap(true, Ordering::Relaxed) {
             let pool = Arc::downgrade(self);
             tokio::spawn(async move {
                 while let ((), Some(pool)) = (tokio::time::sleep(KEEP_IDLE / 2).await, pool.upgrade()) {
-                    pool.idle().retain(|(_, since, _)| since.elapsed() < KEEP_IDLE);
+                    lock(&pool.idle).retain(|(_, since, _)| since.elapsed() < KEEP_IDLE);
+                    lock(&pool.multiplexed).retain(|connection| !connection.is_retired());
                 }
             });
         }
     }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-impl Lease {
-    /// For a session whose response has been read to its end.
-    pub fn release(mut self) {
-        if let Some(mut session) = self.take_http1() {
-            session.respect_keepalive();
-            // `reuse` waits only to close a connection that cannot be used again, which dropping does too.
-            if let Some(Some(stream)) = session.reuse().now_or_never() {
-                self.pool.keep_idle(stream);
-            }
-        }
-    }
-
-    /// After a time-out. The connection may be dead without a word, and every later stream on it would wait in vain.
-    pub fn distrust(&self) {
-        if let HttpSession::H2(session) = &self.session {
-            session.conn.mark_shutdown();
-        }
-    }
-
-    pub fn take_http1(&mut self) -> Option<Http1Session> {
-        self.session.as_http1()?;
-        let HttpSession::H1(session) = self.take() else { return None };
-        Some(session)
-    }
-
-    fn take(&mut self) -> HttpSession {
-        std::mem::replace(&mut self.session, HttpSession::Custom(()))
-    }
-}
-
-/// However a stream ends, the connector must hear of it, or it keeps the connection for ever.
-impl Drop for Lease {
-    fn drop(&mut self) {
-        if let HttpSession::H2(session) = self.take()
-            && tokio::runtime::Handle::try_current().is_ok()
-        {
-            self.pool.connector.release_http_session(session, &self.pool.peer, Some(KEEP_IDLE));
-        }
-    }
+fn lock<T>(list: &Mutex<T>) -> MutexGuard<'_, T> {
+    list.lock().unwrap_or_else(PoisonError::into_inner)
 }

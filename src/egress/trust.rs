@@ -1,24 +1,19 @@
 //! The certificates that upstreams are checked against.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use pingora_core::connectors::ConnectorOptions;
-use pingora_core::connectors::http::v2::Connector;
-use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
-
-use super::pool::most_idle_in_all;
+use rustls::{ClientConfig, RootCertStore};
+use tokio_rustls::TlsConnector;
 
 /// A connector that trusts `roots` alone. Other roots mean other connections.
-pub(super) fn connector(roots: &[CertificateDer<'_>], scratch: &Path) -> Result<Connector> {
-    // pingora takes roots only as a file, which it reads at once.
-    let mut bundle = tempfile::NamedTempFile::new_in(scratch)?;
-    bundle.write_all(pem_bundle(roots).as_bytes())?;
-    let mut options = ConnectorOptions::new(most_idle_in_all());
-    options.ca_file = Some(bundle.path().to_str().context("the state folder's path is not UTF-8")?.into());
-    Ok(Connector::new(Some(options)))
+#[expect(deprecated, reason = "ring is the one provider in the build")]
+pub(super) fn connector(roots: &[CertificateDer<'_>]) -> TlsConnector {
+    let mut store = RootCertStore::empty();
+    store.add_parsable_certificates(roots.iter().cloned());
+    Arc::new(ClientConfig::builder().with_root_certificates(store).with_no_client_auth()).into()
 }
 
 /// The system's and `extra_roots`.
@@ -45,7 +40,6 @@ pub fn pem_bundle(certificates: &[CertificateDer<'_>]) -> String {
     pem::encode_many_config(&blocks, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF))
 }
 
-/// pingora panics on a root that it cannot use, so each is tried here first.
 fn is_usable(certificate: &CertificateDer<'_>) -> bool {
     RootCertStore::empty().add(certificate.clone()).is_ok()
 }

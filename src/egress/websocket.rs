@@ -4,10 +4,10 @@ use std::io::{self, Cursor};
 use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
-use pingora_core::protocols::Stream;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::Scrubber;
+use super::pool::Socket;
 use super::scrub::ScrubStream;
 
 const LARGEST_PIECE: u64 = 64 * 1024;
@@ -20,12 +20,12 @@ const OPCODE: u8 = 0x0f;
 
 pub struct WebSocket {
     early: Bytes,
-    upstream: Stream,
+    upstream: Socket,
     scrubber: Option<Arc<Scrubber>>,
 }
 
 impl WebSocket {
-    pub(super) fn new((early, upstream): (Bytes, Stream), scrubber: Option<Arc<Scrubber>>) -> Self {
+    pub(super) fn new((upstream, early): (Socket, Bytes), scrubber: Option<Arc<Scrubber>>) -> Self {
         Self { early, upstream, scrubber }
     }
 

@@ -53,6 +53,10 @@ impl Reply {
     pub fn has_arrived(&self) -> bool {
         self.body.has_arrived()
     }
+
+    pub fn is_spent(&self) -> bool {
+        self.body.is_spent()
+    }
 }
 
 /// A refusal that has been recorded.

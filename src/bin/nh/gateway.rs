@@ -88,7 +88,7 @@ fn not_the_gateway(response: &Response<Body>) -> Stop {
 }
 
 /// Trusts the system's roots, or those in `SSL_CERT_FILE` or `SSL_CERT_DIR`.
-#[expect(deprecated, reason = "ring is what pingora uses, and one provider keeps the build to Rust and a C compiler")]
+#[expect(deprecated, reason = "ring is the one provider in the build")]
 fn tls() -> TlsConfig {
     let roots = rustls_native_certs::load_native_certs().certs;
     TlsConfig::builder()

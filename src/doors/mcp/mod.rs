@@ -12,13 +12,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{ALLOW, ORIGIN};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use pingora_core::protocols::http::ServerSession;
-use pingora_core::server::ShutdownWatch;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use self::message::{Era, Fault, Post, Request};
-use super::{Next, authorization, body, left_or_stopping, respond};
+use super::{Next, Session, Shutdown, authorization, body, left_or_stopping, respond};
 use crate::gateway::{Gateway, Refused};
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
@@ -35,18 +33,18 @@ const INSTRUCTIONS: &str = "These tools act on the user's accounts. Credentials 
 struct Visit<'a> {
     gateway: &'a Gateway,
     caller: Arc<Caller>,
-    session: &'a mut ServerSession,
-    shutdown: &'a ShutdownWatch,
+    session: &'a mut Session,
+    shutdown: &'a Shutdown,
     holds_until: Instant,
 }
 
-pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdown: &ShutdownWatch) -> Option<Next> {
+pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -> Option<Next> {
     let caller = match admit(gateway, session).await {
         Ok(caller) => caller,
         Err(refused) => return respond::refusal(session, Door::Mcp, refused).await,
     };
     // Clients try GET for a stream of notifications, and DELETE to end a session. Neither is a fault.
-    if session.req_header().method != Method::POST {
+    if session.head.method != Method::POST {
         let allowed = HeaderMap::from_iter([(ALLOW, HeaderValue::from_static("POST"))]);
         return respond::whole(session, StatusCode::METHOD_NOT_ALLOWED, allowed, "text/plain", Bytes::new()).await;
     }
@@ -57,7 +55,7 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdo
             return respond::refusal(session, Door::Mcp, refused).await;
         }
     };
-    let post = Post::read(&body, &session.req_header().headers);
+    let post = Post::read(&body, &session.head.headers);
     drop(body);
     let mut visit = Visit { gateway, caller, session, shutdown, holds_until: Instant::now() + LONGEST_HOLD };
     let (status, answer) = match post {
@@ -76,9 +74,9 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut ServerSession, shutdo
     }
 }
 
-async fn admit(gateway: &Gateway, session: &ServerSession) -> Result<Arc<Caller>, Refused> {
+async fn admit(gateway: &Gateway, session: &Session) -> Result<Arc<Caller>, Refused> {
     // Only a browser sends it, and no page has any business here.
-    if session.get_header(ORIGIN).is_some() {
+    if session.head.headers.get(ORIGIN).is_some() {
         let hint = "Use a client that sends no `Origin` header.";
         let refusal = Refusal::new(Code::HostNotAllowed, "this door takes no request from a web page", hint);
         return Err(gateway.refuse(Door::Mcp, None, refusal).await);
@@ -139,7 +137,7 @@ impl Visit<'_> {
             Ok(reply) => tokio::select! {
                 biased;
                 gathered = result::gather(reply) => Some(gathered),
-                () = body::left(session) => None,
+                () = session.left() => None,
             },
             Err(refused) => Some(Err(refused)),
         }
