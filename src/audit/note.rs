@@ -18,8 +18,8 @@ pub(super) enum Kind {
 /// All its text is in one buffer. Memory that another thread frees comes back cold, so the fewer pieces the better.
 pub(super) struct Note {
     pub kind: Kind,
-    /// The grant whose ceiling it counts against (empty for the command's own), and by how much.
-    pub spent: Option<(String, i64)>,
+    /// The grant whose ceiling it counts against (`None` for the command's own), and by how much.
+    pub spent: Option<(Option<String>, i64)>,
     time: i64,
     door: Door,
     mutating: bool,
@@ -36,7 +36,7 @@ pub(super) struct Note {
 type Part = Option<Range<u32>>;
 
 impl Note {
-    pub fn new(kind: Kind, record: &Record, spent: Option<(String, i64)>) -> Self {
+    pub fn new(kind: Kind, record: &Record, spent: Option<(Option<String>, i64)>) -> Self {
         // A record is strings, numbers and maps with string keys, which always serialize.
         let mut body = Vec::with_capacity(USUAL_BYTES);
         serde_json::to_writer(&mut body, record).ok();

@@ -42,6 +42,7 @@ pub(super) struct Writer {
 
 impl Writer {
     pub fn new(store: Store, key: ChainKey, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
+        store.prepare_to_append()?;
         let chain = store.transact(|store| {
             let chain = key.seal(store.next_chain_id()?, 0, Vec::new());
             store.save_head(&chain).map(|()| chain)
@@ -122,7 +123,7 @@ impl Writer {
                 if let (Some((grant, calls)), Some(workspace), Some(command)) =
                     (&note.spent, entry.workspace, entry.command)
                 {
-                    *spent.entry([workspace, command, grant]).or_default() += calls;
+                    *spent.entry((workspace, command, grant.as_deref())).or_default() += calls;
                 }
                 (entry, mac.as_ref())
             }))?;

@@ -115,7 +115,7 @@ fn decide_own(authority: &Authority, caller: &Caller, line: &str, body: String) 
     };
     Ok(match policy::way(authority, &caller.claims, &arrival) {
         Way::Anonymous => unattached(policy::decide_anonymous(authority, caller, &arrival).map(Verdict::Send)),
-        Way::Granted(_) => Ask::Own(arrival.into()).decide(authority, caller),
+        Way::Granted => Ask::Own(arrival.into()).decide(authority, caller),
     })
 }
 

@@ -98,7 +98,7 @@ impl Tool {
             }
         }
         // A value can also complete one that the URL's own text begins.
-        if faults.is_empty() && path.contains(['.', '%']) && has_dot_segment(&path) {
+        if faults.is_empty() && has_dot_segment(&path) {
             faults.push("arguments: expected values that make no `.` or `..` segment".into());
         }
         Some(Request {

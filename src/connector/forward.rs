@@ -1,5 +1,7 @@
 //! What of a guest's own request goes on to an upstream.
 
+use std::borrow::Cow;
+
 use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE, TE, UPGRADE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use percent_encoding::percent_encode;
@@ -25,20 +27,21 @@ impl Request {
         {
             return refuse(format!("the method {} is not passed on", quote(method.as_str())));
         }
-        let target = percent_encode(target, NOT_IN_A_PATH).to_string();
+        let target = Cow::from(percent_encode(target, NOT_IN_A_PATH));
         let (path, query) = target.split_once('?').unwrap_or((&target, ""));
         if !path.starts_with('/') || target.contains('#') || target.len() > LONGEST_TARGET || has_dot_segment(path) {
             return refuse("the URL is malformed or too long, or has a `.` or `..` segment".into());
         }
         // Some servers also split a query at `;`.
-        if Query::encoded(&query.replace(';', "&")).names().any(|name| is_method_parameter(&name)) {
+        if !query.is_empty() && Query::encoded(&query.replace(';', "&")).names().any(|name| is_method_parameter(&name))
+        {
             return refuse("a parameter in the query would change the method".into());
         }
         let listed = given.get_all(CONNECTION).iter().flat_map(|value| value.to_str().unwrap_or_default().split(','));
         let listed: Vec<&str> = listed.map(str::trim).collect();
         let mut headers = HeaderMap::with_capacity(given.len());
         for (name, value) in given {
-            if reserved::is_override(&name.as_str().replace('_', "-")) {
+            if reserved::is_override(&reserved::as_cgi_reads(name)) {
                 return refuse(format!("the header `{name}` would change the method or target"));
             }
             let is_for_this_hop = reserved::is_managed(name.as_str()) && name != http::header::ACCEPT_ENCODING

@@ -1,5 +1,7 @@
 //! Where each argument of a tool goes.
 
+use std::sync::OnceLock;
+
 use http::{HeaderName, Method};
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -7,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::build::{self, Shared};
 use super::declaration::{BodyDetail, BodyType, Encoding, ParamDecl, ParamDetail, Place, Style, ToolDecl};
+use super::read_pairs::Reading;
 use super::url::UrlTemplate;
 use super::{Auth, Query, Template};
 use crate::model::problem::{Key, Problems};
@@ -24,6 +27,8 @@ pub struct Param {
     pub(super) nesting: Vec<String>,
     #[serde(skip)]
     pub(super) shape: Shape,
+    #[serde(skip)]
+    pub(super) reading: OnceLock<Reading>,
 }
 
 /// How a value is written in its place.
@@ -102,7 +107,7 @@ pub(super) fn resolve(
             if detail.at.is_some() { name.split('.').map(String::from).collect() } else { vec![name.clone()] };
         let audit = detail.audit || property.get("audit") == Some(&Value::Bool(true));
         let shape = Shape::build(detail, place, &name, body.map(|body| body.kind).unwrap_or_default(), &at, problems);
-        params.insert(argument.clone(), Param { place, name, audit, nesting, shape });
+        params.insert(argument.clone(), Param { place, name, audit, nesting, shape, reading: OnceLock::new() });
     }
 
     let file_names: Vec<(String, String)> = params

@@ -62,8 +62,10 @@ impl PathPattern {
         }
         let mut filled = Vec::new();
         for (index, segment) in numbered().filter(|(_, segment)| !segment.slots.is_empty()) {
-            let spanned = &given[place(index)..place(index + 1)];
-            segment.fill(&spanned.iter().map(S::as_ref).collect::<Vec<_>>().join("/"), &mut filled)?;
+            match &given[place(index)..place(index + 1)] {
+                [one] => segment.fill(one.as_ref(), &mut filled)?,
+                several => segment.fill(&several.iter().map(S::as_ref).collect::<Vec<_>>().join("/"), &mut filled)?,
+            }
         }
         Some(filled)
     }
@@ -104,7 +106,9 @@ impl PathPattern {
 impl Segment {
     fn fill<'a>(&'a self, text: &str, filled: &mut Filled<'a>) -> Option<()> {
         let ((last, end), others) = self.slots.split_last()?;
-        let mut rest = text.strip_prefix(&self.start)?.strip_suffix(end)?;
+        // glibc's `memcmp` is slow on an empty string, whose address is not mapped.
+        let rest = if self.start.is_empty() { text } else { text.strip_prefix(&self.start)? };
+        let mut rest = if end.is_empty() { rest } else { rest.strip_suffix(end)? };
         for (name, separator) in others {
             let (value, after) =
                 rest.split_once(separator).filter(|(value, _)| rest.rfind(separator) == Some(value.len()))?;

@@ -43,7 +43,9 @@ impl Query {
 
     pub fn retain(&mut self, keep: impl Fn(&str, &str) -> bool) {
         let is_kept = |pair: &&str| form_urlencoded::parse(pair.as_bytes()).all(|(key, value)| keep(&key, &value));
-        self.0 = self.0.split('&').filter(is_kept).collect::<Vec<_>>().join("&");
+        if !self.0.is_empty() && !self.0.split('&').all(|pair| is_kept(&pair)) {
+            self.0 = self.0.split('&').filter(is_kept).collect::<Vec<_>>().join("&");
+        }
     }
 
     pub(super) fn push_styled(&mut self, name: &str, value: &Value, style: Style, explode: bool) -> Result<(), String> {

@@ -1,5 +1,7 @@
 //! The compiler in reverse: from a guest's own request to a tool's arguments.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use futures_util::FutureExt;
@@ -32,23 +34,21 @@ impl Tool {
     pub(super) fn read_back(&self, request: &Request, path: &Filled<'_>) -> Result<Object, Misfit> {
         let mut args = Object::new();
         for (argument, param) in &self.params {
-            let mut texts: Vec<String> = match (param.place, &param.shape.header) {
+            let text = match (param.place, &param.shape.header) {
                 (Place::Path, _) => {
-                    path.iter().filter(|(slot, _)| *slot == param.name).map(|(_, text)| decode(text)).collect()
+                    let texts = path.iter().filter(|(slot, _)| *slot == param.name).map(|(_, text)| decode(text));
+                    the_one(argument, texts)?
                 }
-                (Place::Header, Some(name)) => (request.headers.get_all(name).iter())
-                    .map(|value| str::from_utf8(value.as_bytes()).map(String::from).map_err(|e| e.to_string()))
-                    .collect(),
-                (Place::Url, _) => Ok(vec![request.url()]),
-                _ => continue,
-            }?;
-            texts.dedup();
-            match &texts[..] {
-                [] => {}
-                [text] => {
-                    drop(args.insert(argument.clone(), Schema::of(self, argument).split(text, param.shape.style)?))
+                (Place::Header, Some(name)) => {
+                    let values = request.headers.get_all(name).into_iter();
+                    let texts = values.map(|value| str::from_utf8(value.as_bytes()).map_err(|error| error.to_string()));
+                    the_one(argument, texts)?.map(Cow::from)
                 }
-                _ => return Err(format!("{}: {TWICE}", quote(argument)).into()),
+                (Place::Url, _) => Some(request.url().into()),
+                _ => None,
+            };
+            if let Some(text) = text {
+                args.insert(argument.clone(), self.read_text(argument, param, &text)?);
             }
         }
         match self.dialect {
@@ -71,7 +71,7 @@ impl Tool {
         if let Some(name) = self.own_headers.iter().find(differs) {
             return Err(Misfit::Constant(name.to_string()));
         }
-        if self.target.is_some() {
+        if self.target.is_some() && !(request.query.as_str().is_empty() && self.query.as_str().is_empty()) {
             self.read_pairs(Place::Query, pairs(request.query.as_str())?, pairs(self.query.as_str())?, &mut args)?;
         }
         self.read_body(request, &mut args)?;
@@ -183,6 +183,17 @@ impl Tool {
         };
         read.now_or_never().flatten().ok_or_else(|| "the body is not a multipart form that this tool takes".into())
     }
+}
+
+/// The same text may be given more than once.
+fn the_one<Text: PartialEq>(
+    argument: &str,
+    mut texts: impl Iterator<Item = Result<Text, String>>,
+) -> Result<Option<Text>, String> {
+    texts.try_fold(None, |earlier, text| match (earlier, text?) {
+        (Some(earlier), text) if earlier != text => Err(format!("{}: {TWICE}", quote(argument))),
+        (_, text) => Ok(Some(text)),
+    })
 }
 
 fn refuse_encoding(request: &Request) -> Result<(), &'static str> {

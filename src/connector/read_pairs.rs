@@ -1,5 +1,7 @@
 //! From text in a path, query, header or form back to typed arguments.
 
+use std::borrow::Cow;
+
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
@@ -15,11 +17,8 @@ const MOST_PAIRS: usize = 10_000;
 const DEEPEST: usize = 16;
 pub(super) const TWICE: &str = "it is given more than once";
 
-pub(super) fn decode(text: &str) -> Result<String, String> {
-    percent_decode_str(text)
-        .decode_utf8()
-        .map(String::from)
-        .map_err(|_| "the request holds text that is not UTF-8".into())
+pub(super) fn decode(text: &str) -> Result<Cow<'_, str>, String> {
+    percent_decode_str(text).decode_utf8().map_err(|_| "the request holds text that is not UTF-8".into())
 }
 
 pub(super) fn pairs(encoded: &str) -> Result<Vec<(String, String)>, String> {
@@ -27,7 +26,7 @@ pub(super) fn pairs(encoded: &str) -> Result<Vec<(String, String)>, String> {
     if pairs.clone().count() > MOST_PAIRS {
         return Err(format!("the request has more than {MOST_PAIRS} parameters"));
     }
-    let plain = |text: &str| decode(&text.replace('+', " "));
+    let plain = |text: &str| decode(&text.replace('+', " ")).map(String::from);
     pairs.map(|pair| pair.split_once('=').unwrap_or((pair, ""))).map(|(k, v)| Ok((plain(k)?, plain(v)?))).collect()
 }
 
@@ -79,24 +78,13 @@ impl<'a> Schema<'a> {
         })
     }
 
-    /// A number or a boolean only where text would not do, and only in its plain spelling.
-    fn scalar(self, text: &str) -> Value {
-        let is_typed = !self.takes("string") && ["integer", "number", "boolean"].iter().any(|kind| self.takes(kind));
-        let parsed = is_typed.then(|| parse_strict(text.as_bytes()).ok()).flatten();
-        let is_plain = |value: &Value| (value.is_number() || value.is_boolean()) && text.trim() == text;
-        parsed.filter(is_plain).unwrap_or_else(|| text.into())
+    /// A number or a boolean only where text would not do.
+    fn is_typed(self) -> bool {
+        !self.takes("string") && ["integer", "number", "boolean"].iter().any(|kind| self.takes(kind))
     }
 
-    /// The value that was joined into one text.
-    pub fn split(self, text: &str, style: Style) -> Result<Value, String> {
-        match style {
-            Style::Json => parse_strict(text.as_bytes()).map_err(|_| "a parameter is not acceptable JSON".into()),
-            Style::Label | Style::Matrix => Err("this tool's path can be made by `nh call` alone".into()),
-            _ if self.takes("array") => {
-                Ok(text.split(delimiter(style).0).map(|item| self.items().scalar(item)).collect())
-            }
-            _ => Ok(self.scalar(text)),
-        }
+    fn scalar(self, text: &str) -> Value {
+        scalar(text, self.is_typed())
     }
 
     /// Adds one more `text` under `keys`, as in `a[b][0]=text`.
@@ -122,7 +110,41 @@ impl<'a> Schema<'a> {
     }
 }
 
+/// A number or a boolean is read only in its plain spelling.
+fn scalar(text: &str, is_typed: bool) -> Value {
+    let parsed = is_typed.then(|| parse_strict(text.as_bytes()).ok()).flatten();
+    let is_plain = |value: &Value| (value.is_number() || value.is_boolean()) && text.trim() == text;
+    parsed.filter(is_plain).unwrap_or_else(|| text.into())
+}
+
+/// What an argument's schema says of its text, so that most calls need not walk the schema.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Reading {
+    Scalar { is_typed: bool },
+    List,
+}
+
 impl Tool {
+    fn reading(&self, argument: &str, param: &Param) -> Reading {
+        *param.reading.get_or_init(|| match Schema::of(self, argument) {
+            schema if schema.takes("array") => Reading::List,
+            schema => Reading::Scalar { is_typed: schema.is_typed() },
+        })
+    }
+
+    /// The value that was joined into one text.
+    pub(super) fn read_text(&self, argument: &str, param: &Param, text: &str) -> Result<Value, String> {
+        match (param.shape.style, self.reading(argument, param)) {
+            (Style::Json, _) => parse_strict(text.as_bytes()).map_err(|_| "a parameter is not acceptable JSON".into()),
+            (Style::Label | Style::Matrix, _) => Err("this tool's path can be made by `nh call` alone".into()),
+            (style, Reading::List) => {
+                let items = Schema::of(self, argument).items();
+                Ok(text.split(delimiter(style).0).map(|item| items.scalar(item)).collect())
+            }
+            (_, Reading::Scalar { is_typed }) => Ok(scalar(text, is_typed)),
+        }
+    }
+
     /// Reads one pair of a query or a form into `args`.
     pub(super) fn read_pair(
         &self,
@@ -143,8 +165,15 @@ impl Tool {
                     && !schema.field(name).part.is_null()
         };
         let (argument, keys) = if let Some((argument, param)) = here().find(|(_, param)| param.name == name) {
-            if param.shape.compact && param.shape.style != Style::DeepObject {
-                let earlier = args.insert(argument.clone(), Schema::of(self, argument).split(text, param.shape.style)?);
+            let whole = match self.reading(argument, param) {
+                _ if param.shape.compact && param.shape.style != Style::DeepObject => {
+                    Some(self.read_text(argument, param, text)?)
+                }
+                Reading::Scalar { is_typed } => Some(scalar(text, is_typed)),
+                Reading::List => None,
+            };
+            if let Some(whole) = whole {
+                let earlier = args.insert(argument.clone(), whole);
                 return earlier.map_or(Ok(()), |_| Err(format!("{}: {TWICE}", quote(name))));
             }
             (argument.as_str(), vec![])

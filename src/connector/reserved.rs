@@ -1,5 +1,7 @@
 //! Names that are not a guest's to choose.
 
+use std::borrow::Cow;
+
 use http::HeaderName;
 
 /// Headers that describe one connection, and so never cross the gateway.
@@ -35,10 +37,14 @@ pub(super) fn is_override(name: &str) -> bool {
     ) || name.starts_with("x-forwarded-")
 }
 
+/// CGI-style servers read `_` as `-`.
+pub(super) fn as_cgi_reads(name: &HeaderName) -> Cow<'_, str> {
+    if name.as_str().contains('_') { name.as_str().replace('_', "-").into() } else { name.as_str().into() }
+}
+
 /// Why a guest may not send a header of its own choosing, if so.
 pub(super) fn guest_header_fault(name: &HeaderName) -> Option<&'static str> {
-    // CGI-style servers read `_` as `-`.
-    let name = name.as_str().replace('_', "-");
+    let name = as_cgi_reads(name);
     if is_managed(&name) {
         Some("the gateway sets this header")
     } else if is_override(&name) {

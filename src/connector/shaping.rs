@@ -65,8 +65,8 @@ impl Tool {
         }
         let arguments = input.properties().map(|(name, schema)| {
             let audit = schema["audit"] == true || tool.params.get(name).is_some_and(|param| param.audit);
-            let (nesting, shape) = Default::default();
-            (name.clone(), Param { place: Place::Shape, name: name.clone(), audit, nesting, shape })
+            let (nesting, shape, reading) = Default::default();
+            (name.clone(), Param { place: Place::Shape, name: name.clone(), audit, nesting, shape, reading })
         });
         let arguments = arguments.collect();
         tool.shaping = Some(Shaping { values, params: replace(&mut tool.params, arguments) });

@@ -40,16 +40,19 @@ impl Tools {
 
     /// All that could fit a path, and a few that do not, in the order declared.
     pub(super) fn near<S: AsRef<str>>(&self, segments: &[S]) -> impl Iterator<Item = &Arc<Tool>> + use<'_, S> {
-        let (forks, mut found, mut to_visit) = (&self.index().forks, Vec::<usize>::new(), vec![(0, segments)]);
-        while let Some((fork, segments)) = to_visit.pop() {
+        let (forks, mut found, mut put_off) = (&self.index().forks, Vec::<usize>::new(), Vec::new());
+        let mut next = Some((0, segments));
+        while let Some((fork, segments)) = next.take().or_else(|| put_off.pop()) {
             let fork = &forks[fork];
             found.extend(&fork.going_on);
             let Some((segment, rest)) = segments.split_first() else {
                 found.extend(&fork.ending_here);
                 continue;
             };
-            let next = fork.by_text.get(segment.as_ref()).into_iter().chain(&fork.by_any_text);
-            to_visit.extend(next.map(|next| (*next, rest)));
+            let onward = fork.by_text.get(segment.as_ref()).into_iter().chain(&fork.by_any_text);
+            let mut onward = onward.map(|fork| (*fork, rest));
+            next = onward.next();
+            put_off.extend(onward);
         }
         found.sort_unstable();
         found.into_iter().map(|tool| &self.by_name[tool])

@@ -1,5 +1,7 @@
 //! URLs: declared ones with placeholders, and those that a guest gives.
 
+use std::borrow::Cow;
+
 use http::Method;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -9,6 +11,7 @@ use super::query::{encode, flatten, refuse_delimiter};
 use super::template::{Piece, Template};
 use super::{Query, Request};
 use crate::model::host::Origin;
+use crate::model::json::scalar_text;
 
 #[derive(Debug)]
 pub(super) struct UrlTemplate {
@@ -66,10 +69,15 @@ pub(super) const NOT_IN_A_PATH: &percent_encoding::AsciiSet =
 
 /// Appends an argument to a path: one encoded segment, or several with `segments`.
 pub(super) fn push_path_value(path: &mut String, value: &Value, segments: bool) -> Result<(), String> {
-    let items = flatten(value)?;
-    if value.is_array() || value.is_object() {
-        refuse_delimiter(&items, ',')?;
+    if let Some(text) = scalar_text(value) {
+        return push_path_items(path, &[text], segments);
     }
+    let items = flatten(value)?;
+    refuse_delimiter(&items, ',')?;
+    push_path_items(path, &items, segments)
+}
+
+fn push_path_items(path: &mut String, items: &[Cow<'_, str>], segments: bool) -> Result<(), String> {
     if items.is_empty() || items.iter().any(|item| item.is_empty() || (segments && item.split('/').any(str::is_empty)))
     {
         return Err("expected a value that is not empty, and has no empty segment".into());
@@ -109,6 +117,9 @@ pub(super) fn guest_url(method: Method, text: &str) -> Result<Request, String> {
 /// Whether any server could read a `.` or `..` segment in `text`: as it is or decoded, after either slash, or
 /// before a `;`.
 pub fn has_dot_segment(text: &str) -> bool {
+    if memchr::memchr2(b'.', b'%', text.as_bytes()).is_none() {
+        return false;
+    }
     let decoded = percent_decode_str(text).decode_utf8_lossy();
     decoded.split(['/', '\\']).any(|segment| matches!(segment.split(';').next(), Some("." | "..")))
 }

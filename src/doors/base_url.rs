@@ -1,5 +1,7 @@
 //! `/to/CONNECTOR/PATH`: the door for an SDK that takes a base URL, with the call token as its API key.
 
+use std::borrow::Cow;
+
 use http::header::{HOST, LINK, LOCATION};
 use http::{HeaderMap, HeaderValue};
 
@@ -12,21 +14,20 @@ use crate::model::host::Origin;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
 use crate::policy::{self, Claims};
+use crate::protocol::RequestHead;
 
 pub(super) const PREFIX: &[u8] = b"/to/";
 
 pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -> Option<Next> {
-    let head = &session.head;
-    let rest = String::from_utf8_lossy(&head.target[PREFIX.len()..]).into_owned();
+    let whole_target = session.head.target.clone();
+    let rest = String::from_utf8_lossy(&whole_target[PREFIX.len()..]);
     let (grant, target) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-    let query = target.split_once('?').unwrap_or_default().1;
-    let in_query = url::form_urlencoded::parse(query.as_bytes()).find_map(|(_, value)| token_in(&value));
-    let token = head.headers.values().find_map(token_in_header).or(in_query).unwrap_or_default();
+    let token = find_token(&session.head.headers, target).unwrap_or_default();
     let caller = match gateway.authenticate(Door::BaseUrl, &token).await {
         Ok(caller) => caller,
         Err(refused) => return respond::refusal(session, Door::BaseUrl, refused).await,
     };
-    let request = match read_head(gateway, &caller.claims, session, (grant, target), &token) {
+    let request = match read_head(gateway, &caller.claims, &session.head, (grant, target), &token) {
         Ok(request) => request,
         Err(refusal) => {
             let refused = gateway.refuse(Door::BaseUrl, Some(&caller.claims), refusal).await;
@@ -49,15 +50,15 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &S
 fn read_head(
     gateway: &Gateway,
     claims: &Claims,
-    session: &Session,
+    head: &RequestHead,
     (grant, target): (&str, &str),
     token: &str,
 ) -> Result<Request, Refusal> {
-    let (head, unknown) = (&session.head, Origin { tls: true, host: "".into(), port: 443 });
-    let target = format!("/{}", target.strip_prefix('/').unwrap_or(target));
+    let unknown = Origin { tls: true, host: Default::default(), port: 443 };
+    let target = if target.starts_with('/') { target.into() } else { Cow::from(format!("/{target}")) };
     let mut request = Request::from_guest(&head.method, unknown, target.as_bytes(), &head.headers)?;
-    for (name, _) in head.headers.iter().filter(|(_, value)| token_in_header(value).is_some_and(|found| found == token))
-    {
+    let holds_token = |value: &HeaderValue| token_in_header(value).is_some_and(|found| found == token);
+    for (name, _) in head.headers.iter().filter(|(_, value)| value.len() >= token.len() && holds_token(value)) {
         request.headers.remove(name);
     }
     request.query.retain(|_, value| value != token);
@@ -65,14 +66,24 @@ fn read_head(
     Ok(request)
 }
 
-fn token_in_header(value: &HeaderValue) -> Option<String> {
-    let text = value.to_str().ok()?;
-    token_in(text).or_else(|| basic_pair(text)?.iter().find_map(|part| token_in(part)))
+fn find_token<'a>(headers: &'a HeaderMap, target: &str) -> Option<Cow<'a, str>> {
+    headers.values().find_map(token_in_header).or_else(|| {
+        let mut pairs = url::form_urlencoded::parse(target.split_once('?')?.1.as_bytes());
+        pairs.find_map(|(_, value)| Some(token_in(&value)?.to_string().into()))
+    })
+}
+
+fn token_in_header(value: &HeaderValue) -> Option<Cow<'_, str>> {
+    let text = str::from_utf8(value.as_bytes()).ok().filter(|text| text.is_ascii())?;
+    let in_pair = || basic_pair(text)?.iter().find_map(|part| Some(token_in(part)?.to_string().into()));
+    token_in(text).map(Cow::from).or_else(in_pair)
 }
 
 /// The word that has the shape of a JWT, whose first part is always the encoding of `{"`.
-fn token_in(text: &str) -> Option<String> {
-    text.split([' ', '=']).find(|word| word.starts_with("eyJ") && word.split('.').count() == 3).map(String::from)
+fn token_in(text: &str) -> Option<&str> {
+    let (ends, mut start) = (memchr::memchr2_iter(b' ', b'=', text.as_bytes()).chain([text.len()]), 0);
+    let mut words = ends.map(|end| &text[std::mem::replace(&mut start, end + 1)..end]);
+    words.find(|word| word.starts_with("eyJ") && memchr::memchr_iter(b'.', word.as_bytes()).count() == 2)
 }
 
 /// An SDK that followed a link to the upstream itself would take the call token there.

@@ -8,7 +8,7 @@ use crate::connector::{BodyNeed, Request, Rest};
 use crate::egress::Ending;
 use crate::gateway::{Gateway, Refused, Reply};
 use crate::model::record::Door;
-use crate::policy::{Caller, Way};
+use crate::policy::{self, Arrival, Caller};
 
 /// A body known to be this short is read whether or not a rule needs it, and so goes out with its head.
 const SHORT_BODY: u64 = 64 * 1024;
@@ -49,6 +49,17 @@ impl Relay<'_> {
         Some(Next::Finish)
     }
 
+    /// How much of a body is read before its request is decided, if any is.
+    fn read_ahead(&self, arrival: &Arrival, length: Option<u64>) -> Option<usize> {
+        let snapshot = &self.gateway.current().snapshot;
+        let most = snapshot.config.limits.max_args_bytes.0;
+        match policy::body_need(&snapshot.authority, &self.caller.claims, arrival) {
+            BodyNeed::Whole => length.is_none_or(|length| length <= most as u64).then_some(most),
+            BodyNeed::Start => Some(START_OF_BODY),
+            BodyNeed::Nothing => length.filter(|length| *length <= SHORT_BODY).map(|length| length as usize),
+        }
+    }
+
     async fn call(
         &self,
         session: &mut Session,
@@ -58,14 +69,8 @@ impl Relay<'_> {
     ) -> Result<Reply, Refused> {
         let Self { gateway, door, caller, shutdown } = self;
         let (mut arrival, way) = gateway.arrival(&caller.claims, request, grant);
-        let (length, most) = (session.length, gateway.current().snapshot.config.limits.max_args_bytes.0);
-        let limit = match way {
-            Way::Granted(BodyNeed::Whole) => length.is_none_or(|length| length <= most as u64).then_some(most),
-            Way::Granted(BodyNeed::Start) => Some(START_OF_BODY),
-            _ => length.filter(|length| *length <= SHORT_BODY).map(|length| length as usize),
-        };
-        let mut is_whole = length == Some(0);
-        if let Some(limit) = limit.filter(|_| !is_whole) {
+        let (length, mut is_whole) = (session.length, session.length == Some(0));
+        if !is_whole && let Some(limit) = self.read_ahead(&arrival, length) {
             (*start, is_whole) = match body::read_start(session, limit).await {
                 Ok(read) => read,
                 Err(refusal) => return Err(gateway.refuse(*door, Some(&caller.claims), refusal).await),

@@ -45,7 +45,7 @@ impl Gateway {
         give_up: GiveUp<'_>,
     ) -> Result<Reply, Refused> {
         let reply = match way {
-            Way::Granted(_) => self.call(door, caller, Ask::Own(arrival.into()), give_up).await?,
+            Way::Granted => self.call(door, caller, Ask::Own(arrival.into()), give_up).await?,
             Way::Anonymous => return self.pass(door, caller, &arrival).await,
         };
         let location = reply.headers.get(LOCATION).and_then(|value| value.to_str().ok()?.parse().ok());

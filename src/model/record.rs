@@ -117,6 +117,6 @@ impl Serialize for Outcome {
 pub struct CeilingKey {
     pub workspace: String,
     pub command: String,
-    /// Empty for the command's own ceiling.
-    pub grant: String,
+    /// `None` for the command's own ceiling.
+    pub grant: Option<String>,
 }

@@ -38,14 +38,15 @@ impl Ask {
     pub fn decide(self, authority: &Authority, caller: &Caller) -> Decision {
         match self {
             Self::Named(intent) => decide(authority, caller, intent),
-            Self::Own(arrival) => decide_own(authority, caller, &arrival),
+            Self::Own(arrival) => decide_own(authority, caller, *arrival),
         }
     }
 }
 
 /// What the head of a request says of how to go on.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Way {
-    Granted(BodyNeed),
+    Granted,
     Anonymous,
 }
 
@@ -58,6 +59,13 @@ struct Claimant<'a> {
 
 pub fn way(authority: &Authority, claims: &Claims, arrival: &Arrival) -> Way {
     let Some(workspace) = authority.workspaces.get(&claims.ws) else { return Way::Anonymous };
+    let may_pass =
+        arrival.grant.is_none() && (arrival.was_redirected || is_allowed(workspace, &arrival.request.origin));
+    if may_pass && claimants(workspace, arrival).is_empty() { Way::Anonymous } else { Way::Granted }
+}
+
+pub fn body_need(authority: &Authority, claims: &Claims, arrival: &Arrival) -> BodyNeed {
+    let Some(workspace) = authority.workspaces.get(&claims.ws) else { return BodyNeed::Nothing };
     let request = &arrival.request;
     let need_of = |Claimant { grant, fits, terms }: &Claimant<'_>| {
         let signs_body = matches!(&grant.auth().scheme, Scheme::AwsSigv4(scope) if scope.service != "s3");
@@ -72,28 +80,26 @@ pub fn way(authority: &Authority, claims: &Claims, arrival: &Arrival) -> Way {
         });
         needs.max()
     };
-    match claimants(workspace, arrival).iter().filter_map(need_of).max() {
-        Some(need) => Way::Granted(need),
-        None if arrival.grant.is_none() && (arrival.was_redirected || is_allowed(workspace, &request.origin)) => {
-            Way::Anonymous
-        }
-        None => Way::Granted(BodyNeed::Nothing),
-    }
+    claimants(workspace, arrival).iter().filter_map(need_of).max().unwrap_or(BodyNeed::Nothing)
 }
 
 /// Where a request to the base URL of the grant `id` goes: to the origin whose tools fit it, or else the first.
 pub fn base_origin(authority: &Authority, claims: &Claims, id: &str, request: &mut Request) -> Result<(), Refusal> {
     let workspace = authority.workspaces.get(&claims.ws);
     let grant = workspace.and_then(|found| found.grants.get(id)).ok_or_else(|| why_none(authority, claims, id))?;
-    let mut origins: Vec<Origin> = grant.connector.tools.origins().cloned().collect();
     let named = grant.spec.hosts.iter().filter_map(|host| host.exact());
-    origins.extend(named.map(|(host, port)| Origin { tls: true, host: host.into(), port }));
-    let first = origins.first().ok_or_else(|| not_granted(format!("`{id}` has no host to stand for"), None))?;
-    let fits = |origin: &&Origin| {
-        request.origin = (*origin).clone();
-        origins.len() == 1 || !grant.connector.fitting(request).is_empty()
-    };
-    request.origin = origins.iter().find(fits).unwrap_or(first).clone();
+    let named = named.map(|(host, port)| Origin { tls: true, host: host.into(), port });
+    let mut origins = grant.connector.tools.origins().cloned().chain(named).peekable();
+    let first = origins.next().ok_or_else(|| not_granted(format!("`{id}` has no host to stand for"), None))?;
+    if origins.peek().is_some() {
+        for origin in [first.clone()].into_iter().chain(origins) {
+            request.origin = origin;
+            if !grant.connector.fitting(request).is_empty() {
+                return Ok(());
+            }
+        }
+    }
+    request.origin = first;
     Ok(())
 }
 
@@ -125,12 +131,16 @@ fn claimants<'a>(workspace: &'a Workspace, arrival: &Arrival) -> Vec<Claimant<'a
     found
 }
 
-fn decide_own(authority: &Authority, caller: &Caller, arrival: &Arrival) -> Decision {
+fn decide_own(authority: &Authority, caller: &Caller, arrival: Arrival) -> Decision {
     let Some(workspace) = authority.workspaces.get(&caller.claims.ws) else {
         return refused(None, not_allowed(&arrival.request.origin));
     };
+    let mut claimants = claimants(workspace, &arrival);
+    if claimants.len() == 1 {
+        return decide_claim(authority, caller, claimants.remove(0), arrival.request);
+    }
     let decide = |claimant| decide_claim(authority, caller, claimant, arrival.request.clone());
-    let mut decisions: Vec<Decision> = claimants(workspace, arrival).into_iter().map(decide).collect();
+    let mut decisions: Vec<Decision> = claimants.into_iter().map(decide).collect();
     decisions.sort_by_key(|decision| decision.verdict.as_ref().err().map(|refusal| refusal.code == Code::NotGranted));
     let passed = || decisions.iter().filter(|decision| decision.verdict.is_ok()).filter_map(|one| one.grant.as_ref());
     if passed().zip(passed().skip(1)).any(|(one, next)| one.spec.reference() != next.spec.reference()) {
@@ -139,7 +149,7 @@ fn decide_own(authority: &Authority, caller: &Caller, arrival: &Arrival) -> Deci
         let hint = format!("Name one in a header, as in `Keyhatch-Connector: {}`, or use `nh call`.", ids[0]);
         return refused(None, Refusal::new(Code::BadRequest, message, hint));
     }
-    decisions.into_iter().next().unwrap_or_else(|| unclaimed(authority, workspace, &caller.claims, arrival))
+    decisions.into_iter().next().unwrap_or_else(|| unclaimed(authority, workspace, &caller.claims, &arrival))
 }
 
 fn decide_claim(authority: &Authority, caller: &Caller, claimant: Claimant<'_>, mut request: Request) -> Decision {

@@ -12,7 +12,7 @@ mod powers;
 mod token;
 
 pub use self::allow::{Reach, decide_anonymous, not_allowed, reach};
-pub use self::arrival::{Arrival, Ask, Way, base_origin, way};
+pub use self::arrival::{Arrival, Ask, Way, base_origin, body_need, way};
 pub use self::authority::{Account, Authority, Grant, Link, Terms, Workspace};
 pub use self::command::CommandSpec;
 pub use self::decide::{Callable, Decision, Intent, Verdict, callable, decide, find, why_none};

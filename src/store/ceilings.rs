@@ -13,11 +13,14 @@ const ADD: &str = "ON CONFLICT (workspace, command, grant_id)
 const PARTS: i64 = 16;
 
 impl Store {
-    /// Each ceiling is a workspace, a command and a grant, and comes once.
-    pub fn count_calls<'a>(&self, counts: impl IntoIterator<Item = ([&'a str; 3], i64)>) -> Result<()> {
+    /// Each ceiling is a workspace, a command and perhaps a grant, and comes once.
+    pub fn count_calls<'a>(
+        &self,
+        counts: impl IntoIterator<Item = ((&'a str, &'a str, Option<&'a str>), i64)>,
+    ) -> Result<()> {
         let (now, mut values) = (Timestamp::now().as_second(), Vec::new());
-        for ([workspace, command, grant], calls) in counts {
-            values.extend_from_slice(params![workspace, command, grant, calls, now]);
+        for ((workspace, command, grant), calls) in counts {
+            values.extend_from_slice(params![workspace, command, grant.unwrap_or_default(), calls, now]);
         }
         self.0.insert("ceilings", ADD, 5, &values)
     }
@@ -25,6 +28,7 @@ impl Store {
     /// Counts up to `wanted` calls without passing `ceiling`, and tells how many.
     pub fn lease_calls(&self, key: &CeilingKey, ceiling: i64, wanted: i64) -> Result<i64> {
         let (CeilingKey { workspace, command, grant }, now) = (key, Timestamp::now().as_second());
+        let grant = grant.as_deref().unwrap_or_default();
         let sql = format!("INSERT INTO ceilings VALUES (?1, ?2, ?3, ?4, ?5) {ADD} WHERE ceilings.used <= ?6");
         for calls in std::iter::successors(Some(wanted), |calls| (*calls > 1).then_some(calls / 2)) {
             let most_used = ceiling - if calls == 1 { 1 } else { calls * PARTS };
@@ -37,13 +41,14 @@ impl Store {
 
     pub fn return_calls(&self, CeilingKey { workspace, command, grant }: &CeilingKey, calls: i64) -> Result<()> {
         let sql = "UPDATE ceilings SET used = used - ?4 WHERE workspace = ?1 AND command = ?2 AND grant_id = ?3 AND used >= ?4";
-        self.run(sql, params![workspace, command, grant, calls])
+        self.run(sql, params![workspace, command, grant.as_deref().unwrap_or_default(), calls])
     }
 
     /// Each ceiling's calls so far, and the second of its last.
     pub fn ceilings(&self) -> Result<Vec<(CeilingKey, i64, i64)>> {
         self.all("SELECT workspace, command, grant_id, used, last_used FROM ceilings", &[], |row| {
-            let key = CeilingKey { workspace: row.get(0)?, command: row.get(1)?, grant: row.get(2)? };
+            let grant = Some(row.get::<String>(2)?).filter(|id| !id.is_empty());
+            let key = CeilingKey { workspace: row.get(0)?, command: row.get(1)?, grant };
             Ok((key, row.get(3)?, row.get(4)?))
         })
     }

@@ -26,6 +26,11 @@ pub(super) trait Engine: Send {
     /// Runs `INSERT INTO {into} VALUES … {on_conflict}` for rows of `width` values, which must differ in their keys.
     fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[Value]) -> Result<()>;
 
+    /// For a connection that will add rows all the time, and never sort many.
+    fn prepare_to_append(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn begin(&self, transaction: Transaction) -> Result<()>;
 
     fn commit(&self) -> Result<()>;
@@ -76,9 +81,8 @@ pub(super) fn in_sizes<'a, T>(
     })
 }
 
-/// An `INSERT` without its verb.
-pub(super) fn into_rows(into: &str, on_conflict: &str, width: usize, rows: usize) -> String {
+pub(super) fn insert_rows(into: &str, on_conflict: &str, width: usize, rows: usize) -> String {
     let row =
         |row: usize| (1..=width).map(|column| format!("?{}", row * width + column)).collect::<Vec<_>>().join(", ");
-    format!("INTO {into} VALUES ({}) {on_conflict}", (0..rows).map(row).collect::<Vec<_>>().join("), ("))
+    format!("INSERT INTO {into} VALUES ({}) {on_conflict}", (0..rows).map(row).collect::<Vec<_>>().join("), ("))
 }

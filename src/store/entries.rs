@@ -36,6 +36,11 @@ pub struct ChainHead {
 
 /// Those that write belong inside a transaction.
 impl Store {
+    /// For the connection that writes a chain.
+    pub fn prepare_to_append(&self) -> Result<()> {
+        self.0.prepare_to_append()
+    }
+
     pub fn next_chain_id(&self) -> Result<i64> {
         self.one("UPDATE versions SET chains = chains + 1 RETURNING chains", &[], |row| row.get(0))
     }

@@ -349,14 +349,13 @@ fn approvals_are_found_by_state_and_settled(location: &Location) {
 }
 
 fn racers_never_pass_a_ceiling_or_a_rate(location: &Location) {
-    let (store, key) =
-        (open(location), CeilingKey { workspace: "acme".into(), command: "cmd".into(), grant: String::new() });
+    let (store, key) = (open(location), CeilingKey { workspace: "acme".into(), command: "cmd".into(), grant: None });
     assert_eq!([0, 1000].map(|ceiling| store.lease_calls(&key, ceiling, 1024).unwrap()), [0, 32]);
     let lease_all =
         |store: &Store| (0..).map(|_| store.lease_calls(&key, 200, 8).unwrap()).take_while(|got| *got > 0).sum();
     assert_eq!(race(location, lease_all), 200 - 32);
     store.return_calls(&key, 5).unwrap();
-    store.transact(|store| store.count_calls([(["acme", "cmd", ""], 2)])).unwrap();
+    store.transact(|store| store.count_calls([(("acme", "cmd", None), 2)])).unwrap();
     assert_eq!((store.ceilings().unwrap()[0].1, lease_all(&store)), (197, 3));
 
     let rate = Rate { calls: 25, window: Duration::from_secs(3600) };

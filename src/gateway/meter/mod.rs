@@ -83,14 +83,14 @@ type Ceiling = (CeilingKey, u64);
 
 fn ceiling_of(claims: &Claims, grant: &Grant, usual: u64) -> Option<Ceiling> {
     let (scope, ceiling) = match grant.max_calls() {
-        Some(own) => (grant.id(), own),
-        None => grant.account().map(|_| ("", claims.max_calls.unwrap_or(usual)))?,
+        Some(own) => (Some(grant.id().into()), own),
+        None => grant.account().map(|_| (None, claims.max_calls.unwrap_or(usual)))?,
     };
-    Some((CeilingKey { workspace: claims.ws.clone(), command: claims.cmd.clone(), grant: scope.into() }, ceiling))
+    Some((CeilingKey { workspace: claims.ws.clone(), command: claims.cmd.clone(), grant: scope }, ceiling))
 }
 
 fn used_up((key, ceiling): &Ceiling) -> Refusal {
-    let on = if key.grant.is_empty() { String::new() } else { format!(" on `{}`", key.grant) };
+    let on = key.grant.as_ref().map(|id| format!(" on `{id}`")).unwrap_or_default();
     let hint = "Do not retry. Finish with what you have, and tell the user what is left.";
     Refusal::new(Code::CallCeiling, format!("this command has used all of its {ceiling} calls{on}"), hint)
 }

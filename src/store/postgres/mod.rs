@@ -16,7 +16,7 @@ use tokio::task::AbortHandle;
 use tokio_postgres::{Client, Statement};
 
 pub use self::server::Server;
-use super::engine::{Engine, EngineError, Transaction, in_sizes, into_rows};
+use super::engine::{Engine, EngineError, Transaction, in_sizes, insert_rows};
 use super::value::{Row, Value};
 
 /// Failing at once for a while lets everything that queued behind a timeout go.
@@ -116,7 +116,7 @@ impl Engine for Postgres {
 
     fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[Value]) -> Result<()> {
         for (rows, values) in in_sizes(&INSERT_SIZES, width, values) {
-            let insert = format!("INSERT {}", into_rows(into, on_conflict, width, rows));
+            let insert = insert_rows(into, on_conflict, width, rows);
             values.chunks(rows * width).try_for_each(|chunk| self.execute(&insert, chunk).map(drop))?;
         }
         Ok(())

@@ -8,12 +8,12 @@ use anyhow::{Result, bail};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, params_from_iter};
 
-use super::engine::{Engine, Transaction, in_sizes, into_rows};
+use super::engine::{Engine, Transaction, in_sizes, insert_rows};
 use super::value::{Row, Value};
 
 /// How long to wait for another process's write before the store counts as down.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
-const INSERT_SIZES: [usize; 2] = [16, 1];
+const INSERT_SIZES: [usize; 3] = [128, 32, 1];
 const STATEMENTS_KEPT: usize = 64;
 
 pub(super) struct Sqlite(Connection);
@@ -58,17 +58,21 @@ impl Engine for Sqlite {
     }
 
     fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[Value]) -> Result<()> {
-        // A statement of many rows finds the end of each index once. With `OR FAIL` it keeps no journal of its own,
-        // which an upsert would; the transaction is rolled back after any error.
-        let (verb, sizes) =
-            if on_conflict.is_empty() { ("INSERT OR FAIL", &INSERT_SIZES[..]) } else { ("INSERT", &[1][..]) };
+        // A statement of many rows finds the end of each index once, but first copies the pages that it may have to
+        // restore. An upsert's rows lie on a page each.
+        let sizes = if on_conflict.is_empty() { &INSERT_SIZES[..] } else { &[1] };
         for (rows, values) in in_sizes(sizes, width, values) {
-            let mut insert = self.0.prepare_cached(&format!("{verb} {}", into_rows(into, on_conflict, width, rows)))?;
+            let mut insert = self.0.prepare_cached(&insert_rows(into, on_conflict, width, rows))?;
             for chunk in values.chunks(rows * width) {
                 insert.execute(params_from_iter(chunk.iter().map(to_sqlite)))?;
             }
         }
         Ok(())
+    }
+
+    fn prepare_to_append(&self) -> Result<()> {
+        // Those copies would otherwise go to a new file in each transaction.
+        Ok(self.0.execute_batch("PRAGMA temp_store = MEMORY")?)
     }
 
     fn begin(&self, transaction: Transaction) -> Result<()> {
