@@ -5,6 +5,7 @@ mod base_url;
 mod ca;
 mod connect;
 mod every_door;
+mod framing;
 mod graphql;
 mod held;
 mod matching;
