@@ -2,11 +2,15 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 HOST := $(shell rustc -vV | sed -n 's/^host: //p')
 COMPOSE := docker compose
 
-.PHONY: build demo test fuzz mutants faults lint bench nh dist test-installs schemas nango-up nango-down
+.PHONY: build tuned demo test fuzz mutants faults lint bench nh dist test-installs schemas nango-up nango-down
 
 # Both programs, optimised, in target/release.
 build:
 	cargo build --locked --release
+
+# The same, built twice so that the compiler knows which code is hot, in target/tuned. This is what ships.
+tuned:
+	bench/tune "$(TARGET_DIR)/tuned"
 
 demo:
 	cargo build --locked --bins --example demo
@@ -32,9 +36,8 @@ lint:
 	tests/tools/install
 	tests/tools/lint
 
-bench: build
-	cargo build --locked --release --example tunnel_load
-	bench/run "$(TARGET_DIR)/release"
+bench: tuned
+	bench/run "$(TARGET_DIR)/tuned"
 
 # One static file for any Linux guest: target/nh. Naming the target keeps the flag away from build scripts.
 nh:
@@ -42,8 +45,8 @@ nh:
 	cp "$(TARGET_DIR)/$(HOST)/guest/nh" "$(TARGET_DIR)/nh"
 
 # A tarball in target/dist. KEYHATCH=PATH and NH=PATH pack programs that are built already.
-dist: $(if $(KEYHATCH),,build) $(if $(NH),,nh)
-	deploy/dist "$(or $(KEYHATCH),$(TARGET_DIR)/release/keyhatch)" "$(or $(NH),$(TARGET_DIR)/nh)" $(HOST) "$(TARGET_DIR)/dist"
+dist: $(if $(KEYHATCH),,tuned) $(if $(NH),,nh)
+	deploy/dist "$(or $(KEYHATCH),$(TARGET_DIR)/tuned/keyhatch)" "$(or $(NH),$(TARGET_DIR)/nh)" $(HOST) "$(TARGET_DIR)/dist"
 
 # Two full builds. INSTALL_FLAGS=--debug makes them shorter.
 test-installs:

@@ -25,7 +25,7 @@ def intercepted(lab: Lab, api: Upstream, rounds: int, seconds: int) -> None:
 
     def per_second(proxy: str, trusted: Path, use: str, length: int) -> float:
         request = [proxy, token, f"{HOST}:{api.port}", PATH, str(trusted), api.body, use, str(length)]
-        log = lab.run("the load", lab.programs / "examples/tunnel_load", *request, seconds=length + PATIENCE_SECONDS)
+        log = lab.run("the load", lab.programs / "tunnel_load", *request, seconds=length + PATIENCE_SECONDS)
         return float(json.loads(log.read_text())["per_second"])
 
     print(f"\nIntercepted HTTPS: median (least-most) of {rounds} runs of {seconds} s.")

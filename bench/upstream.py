@@ -25,13 +25,16 @@ class Upstream:
     body: str
 
 
-def start(lab: Lab) -> Upstream:
+def start(lab: Lab, http2: bool = False, in_pieces: bool = False) -> Upstream:
+    """With `in_pieces` no answer tells its length, since nginx cannot know it when it looks for includes."""
     _make_certificates(lab)
     upstream = Upstream(free_port(), lab.folder / "ca.pem", secrets.token_hex(20), _ticket())
     # One protocol and one cipher, so that no proxy negotiates a cheaper one.
     server = f"""
         server {{
-            listen 127.0.0.1:{upstream.port} ssl;
+            listen 127.0.0.1:{upstream.port} ssl {"http2" if http2 else ""};
+            ssi {"on" if in_pieces else "off"};
+            ssi_types *;
             ssl_certificate upstream.pem;
             ssl_certificate_key upstream.key;
             ssl_protocols TLSv1.3;
