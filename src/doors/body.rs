@@ -41,7 +41,7 @@ pub(super) async fn read_start(session: &mut Session, limit: usize) -> Result<(B
     let read = async {
         let (declared, mut body) = (session.length, Vec::new());
         while let Some(piece) = next(session).await? {
-            if Some(piece.len() as u64) == declared && piece.len() <= limit {
+            if Some(piece.len() as u64) == declared && piece.len() <= limit.min(UNCOUNTED) {
                 return Ok((piece, true));
             }
             if body.len() + piece.len() > UNCOUNTED {
