@@ -42,8 +42,14 @@ fn the_operator_may_bring_a_ca() {
     setup.config["ca"] = json!({"cert": "own.pem", "key": "stray.key"});
     assert_holds(&setup.save().keyhatch(&["serve"]).stderr, "the key is not the certificate's");
     setup.config["ca"]["key"] = "own.key".into();
-    let world = setup.start();
-    curl(&world, &["--cacert", world.site.path("own.pem").to_str().unwrap(), TICKET]).ok();
+    let mut world = setup.start();
+    let own = world.site.path("own.pem");
+    curl(&world, &["--cacert", own.to_str().unwrap(), TICKET]).ok();
+
+    world.config["ca"] = json!({"cert": "stray.pem", "key": "stray.key"});
+    world.reload();
+    assert_holds(&world.site.read("serve.log"), "`ca` change only at a restart");
+    curl(&world, &["--cacert", own.to_str().unwrap(), TICKET]).ok();
 }
 
 #[test]
