@@ -1,4 +1,4 @@
-//! The gateway's layers that do no I/O, taken in as they are, and what the fuzz targets share.
+//! The gateway's layers that open nothing themselves, taken in as they are, and what the fuzz targets share.
 
 #[path = "../../../src/connector/mod.rs"]
 pub mod connector;
@@ -6,6 +6,8 @@ pub mod connector;
 pub mod model;
 #[path = "../../../src/policy/mod.rs"]
 pub mod policy;
+#[path = "../../../src/protocol/mod.rs"]
+pub mod protocol;
 #[path = "../../../src/secret.rs"]
 pub mod secret;
 #[path = "../../../src/wire.rs"]
