@@ -102,7 +102,9 @@ def main() -> None:
             with open_lab(programs) as lab:
                 api = upstream.start(lab, http2, in_pieces)
                 call(lab, api)
-                proxy(lab, api)
+                # `tunnel_load` cannot read chunks.
+                if not in_pieces:
+                    proxy(lab, api)
                 start(lab)
     except Failure as failure:
         sys.exit(f"training FAILED: {failure}")
