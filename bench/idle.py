@@ -15,8 +15,8 @@ from upstream import HOST, Upstream
 TUNNELS = 10_000
 # Until the gateway has done what it does at its start, or its allocator has given back what it can.
 SETTLE_SECONDS = 2
-# The gateway closes an intercepted tunnel that sends no request for a minute, so a slow machine opens fewer.
-OPEN_FOR_SECONDS = 50
+# The gateway closes an intercepted tunnel that sends no request for 75 s, so a slow machine opens fewer.
+OPEN_FOR_SECONDS = 65
 
 
 def benchmark(lab: Lab, api: Upstream, _rounds: int, _seconds: int) -> None:

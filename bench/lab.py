@@ -126,7 +126,7 @@ def open_lab(programs: Path) -> Iterator[Lab]:
         raise Failure("this needs Linux and two cores: one for the proxy, one for the load and the upstream")
     Lab.need("nginx", "openssl", "taskset", "wrk")
     if not os.access(programs / "keyhatch", os.X_OK):
-        raise Failure(f"there is no keyhatch in {programs}; `make build` puts one in target/release")
+        raise Failure(f"there is no keyhatch in {programs}; `make tuned` puts one in target/tuned")
     with tempfile.TemporaryDirectory(prefix="keyhatch-bench-") as folder, ExitStack() as cleanup:
         yield Lab(Path(folder), programs.resolve(), cores[0], cores[1], cleanup)
 
