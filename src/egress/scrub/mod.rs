@@ -1,13 +1,15 @@
 //! Finding a secret in what an upstream sends back, however it is spelled.
 
 mod forms;
+mod search;
 mod stream;
 mod unescape;
 
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, MatchKind};
+use aho_corasick::BuildError;
 
+use self::search::Search;
 pub(super) use self::stream::ScrubStream;
 use self::unescape::Escaping;
 use crate::secret::Secret;
@@ -16,7 +18,7 @@ use crate::secret::Secret;
 const ESCAPE_DEPTH: u8 = 2;
 
 pub struct Scrubber {
-    forms: AhoCorasick,
+    forms: Search,
     shortest: usize,
     /// For header and host names, which reach us in lower case.
     lower_case: Vec<Secret>,
@@ -25,11 +27,9 @@ pub struct Scrubber {
 impl Scrubber {
     pub fn new(secrets: &[Secret]) -> Result<Self, BuildError> {
         let forms = forms::of(secrets);
-        let mut builder = AhoCorasick::builder();
-        builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::ContiguousNFA));
         let short = secrets.iter().map(Secret::expose).filter(|text| (8..=256).contains(&text.len()));
         Ok(Self {
-            forms: builder.build(&forms)?,
+            forms: Search::of(&forms)?,
             shortest: forms.iter().map(Vec::len).min().unwrap_or(usize::MAX),
             lower_case: short.map(|text| Secret::new(text.to_lowercase())).collect(),
         })
@@ -56,9 +56,9 @@ impl Scrubber {
         }
         // Going on from one byte after each start finds forms that overlap.
         let mut from = 0;
-        while let Some(hit) = self.forms.find(aho_corasick::Input::new(bytes).range(from..)) {
-            from = hit.start() + 1;
-            found.push(hit.range());
+        while let Some(hit) = self.forms.find(bytes, from) {
+            from = hit.start + 1;
+            found.push(hit);
         }
         if depth > 0 {
             for view in Escaping::ALL.into_iter().filter_map(|escaping| escaping.undo(bytes)) {
