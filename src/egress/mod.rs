@@ -78,7 +78,7 @@ impl Egress {
     pub fn new(config: &Config, own_ports: Vec<SocketAddr>) -> Result<Self> {
         let roots = trusted_roots(&config.egress.extra_roots)?;
         Ok(Self {
-            dialer: Dialer::new(&config.egress, own_ports, trust::connector(&roots))?,
+            dialer: Dialer::new(&config.egress, own_ports, trust::connector(&roots)?)?,
             max_redirects: config.limits.max_redirects,
             roots,
         })

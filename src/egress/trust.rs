@@ -4,16 +4,22 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::pki_types::CertificateDer;
 use rustls::{ClientConfig, RootCertStore};
 use tokio_rustls::TlsConnector;
 
 /// A connector that trusts `roots` alone. Other roots mean other connections.
 #[expect(deprecated, reason = "ring is the one provider in the build")]
-pub(super) fn connector(roots: &[CertificateDer<'_>]) -> TlsConnector {
+pub(super) fn connector(roots: &[CertificateDer<'_>]) -> Result<TlsConnector> {
     let mut store = RootCertStore::empty();
     store.add_parsable_certificates(roots.iter().cloned());
-    Arc::new(ClientConfig::builder().with_root_certificates(store).with_no_client_auth()).into()
+    // X25519 first, as in curl and browsers. The crate's own first choice, P-384, makes a handshake several times dearer.
+    let provider =
+        CryptoProvider { kx_groups: vec![X25519, SECP256R1, SECP384R1], ..rustls::crypto::ring::default_provider() };
+    let config = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
+    Ok(Arc::new(config.with_root_certificates(store).with_no_client_auth()).into())
 }
 
 /// The system's and `extra_roots`.
