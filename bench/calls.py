@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from statistics import median
 
 import keyhatch
 import peers
@@ -19,6 +20,7 @@ SUBJECTS: dict[str, Callable[[Lab, str, upstream.Upstream], Subject]] = {
 }
 # The most CPU a request may take, as a multiple of nginx's.
 TARGETS = {"keyhatch-shim": 1.4, "keyhatch-base-url": 1.4}
+STEADY_WITHIN = 0.05
 
 
 def benchmark(lab: Lab, api: upstream.Upstream, rounds: int, seconds: int) -> None:
@@ -41,6 +43,8 @@ def benchmark(lab: Lab, api: upstream.Upstream, rounds: int, seconds: int) -> No
     report.alone(alone)
     report.side_by_side(beside)
     print("", *checked, sep="\n")
+    if abs((control := median(report.ratios(beside["nginx"]))) - 1) > STEADY_WITHIN:
+        print(f"WARNING: nginx beside nginx gave {control:.2f}, so these runs are too short or too noisy to judge by")
     for name, target in TARGETS.items():
         report.at_most(f"{name}, times nginx's CPU a request", report.ratios(beside[name]), target)
 

@@ -25,7 +25,7 @@ def benchmark(lab: Lab, api: Upstream, _rounds: int, _seconds: int) -> None:
     # Each takes two files here, and two in the gateway.
     wanted = min(TUNNELS, most_files // 2 - 500)
     print("\nIdle tunnels, one run.")
-    for kind, workspace in (("unseen", "tunnel"), ("intercepted", "bench")):
+    for kind, workspace in (("allow", "tunnel"), ("intercepted", "bench")):
         with socket.create_server(("127.0.0.1", 0)) as silent, ExitStack() as sockets:
             silent.settimeout(PATIENCE_SECONDS)
             port = silent.getsockname()[1]
@@ -48,7 +48,7 @@ def benchmark(lab: Lab, api: Upstream, _rounds: int, _seconds: int) -> None:
                 raise Failure(f"only {still_open} tunnels stayed open")
             each = (gateway.process.rss_bytes() - before) / count / 1e3
             report.at_most(f"KB for each of {count:,} {kind} tunnels", [each], 40)
-    report.at_most("MB of an idle gateway", [before / 1e6], 30)
+    report.at_most("MB of an idle gateway, before any call", [before / 1e6], 30)
 
 
 def _connect(address: str, head: str) -> socket.socket:

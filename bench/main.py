@@ -12,6 +12,7 @@ import importing
 import latency
 import programs
 import proxying
+import report
 import upstream
 import workloads
 from lab import Failure, Lab, open_lab
@@ -47,8 +48,10 @@ def main() -> None:
     # Leaving by an exception stops the processes and removes the folder.
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    print(report.machine())
     try:
         for name in options.only or PARTS:
+            print(f"\n== {name}", flush=True)
             with open_lab(options.programs) as lab:
                 PARTS[name](lab, upstream.start(lab), options.rounds, options.seconds)
     except Failure as failure:

@@ -6,7 +6,7 @@ from load import CONNECTIONS, Request, Subject
 from upstream import HOST, PATH, Upstream
 
 
-def start_nginx(lab: Lab, name: str, upstream: Upstream) -> Subject:
+def start_nginx(lab: Lab, name: str, upstream: Upstream, for_downloads: bool = False) -> Subject:
     port = free_port()
     http = f"""
         upstream api {{
@@ -22,6 +22,7 @@ def start_nginx(lab: Lab, name: str, upstream: Upstream) -> Subject:
                 proxy_pass https://api;
                 proxy_http_version 1.1;
                 proxy_max_temp_file_size 0;
+                {"proxy_buffer_size 64k; proxy_buffers 8 64k;" if for_downloads else ""}
                 proxy_set_header Connection "";
                 proxy_set_header Host {HOST};
                 proxy_set_header Authorization "Bearer {upstream.secret}";

@@ -46,7 +46,7 @@ def downloads(lab: Lab, api: Upstream, rounds: int, _seconds: int) -> None:
         large.writelines(lines for _ in range(LARGE_BYTES // len(lines) + 1))
         large.truncate(LARGE_BYTES)
     gateway = keyhatch.start(lab, "downloading", api)
-    nginx = peers.start_nginx(lab, "nginx", api).request.url.replace(PATH, LARGE_PATH)
+    nginx = peers.start_nginx(lab, "nginx", api, for_downloads=True).request.url.replace(PATH, LARGE_PATH)
     _, squid_port = peers.start_squid(lab)
     own = ["--cacert", str(api.ca), "--oauth2-bearer", api.secret, f"https://{HOST}:{api.port}{LARGE_PATH}"]
     scrubbed = {

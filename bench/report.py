@@ -1,13 +1,24 @@
 """Prints results as Markdown tables."""
 
+import platform
 from collections.abc import Iterable
+from pathlib import Path
 from statistics import median
 
 from load import Sample
 
 
+def machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    facts = {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    processor = f"{facts.get('model name', platform.machine())}, family {facts.get('cpu family', 'unknown')}"
+    return f"{processor}; Linux {platform.release()}"
+
+
 def spread(values: Iterable[float], style: str) -> str:
     ordered = sorted(values)
+    if len(ordered) == 1:
+        return f"{ordered[0]:{style}}"
     return f"{median(ordered):{style}} ({ordered[0]:{style}}-{ordered[-1]:{style}})"
 
 

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import keyhatch
 import upstream
+import workloads
 from lab import Failure, Lab, open_lab
-from load import Request, Subject, Tally, measure
+from load import Request, Subject, measure
 from upstream import HOST, LARGE_PATH, PATH, Upstream
 
 SECONDS = 2
@@ -57,7 +58,9 @@ def call(lab: Lab, api: Upstream) -> None:
         ("training", "PUT", f"/to/tracker{PATH}?notify=true", EDIT),
         ("training", "POST", "/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": by_mcp}),
     ]
-    tally = Tally()
+    by_new_commands = workloads.with_new_commands(lab, keyhatch.shim(gateway))
+    measure(lab, [by_new_commands], 1)
+    tally = by_new_commands.tally
     for workspace, method, path, body in requests:
         headers = (f"Authorization: Bearer {gateway.token(workspace)}", "Content-Type: application/json")
         text = json.dumps(body) if body else ""
@@ -71,7 +74,7 @@ def proxy(lab: Lab, api: Upstream) -> None:
     gateway, origin = keyhatch.start(lab, "proxying", api), f"{HOST}:{api.port}"
     token, ca = gateway.token("bench"), gateway.cli("ca")
     for use in ("kept-alive", "new-tunnel"):
-        request = [gateway.guest, token, origin, PATH, ca, api.body, use, str(SECONDS)]
+        request = [gateway.guest, token, origin, PATH, str(ca), api.body, use, str(SECONDS)]
         lab.run("the load", lab.programs / "tunnel_load", *request)
 
     def curl(workspace: str, trusted: Path, *options: str) -> None:
@@ -94,7 +97,9 @@ def start(lab: Lab) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/train.py", description=__doc__)
-    parser.add_argument("programs", type=Path, nargs="?", help="their folder; without it, only the tools are looked for")
+    parser.add_argument(
+        "programs", type=Path, nargs="?", help="their folder; without it, only the tools are looked for"
+    )
     programs = parser.parse_args().programs
     try:
         Lab.need("curl", "nginx", "openssl", "taskset", "wrk")

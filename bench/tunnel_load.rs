@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustls::client::Resumption;
+use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::{self, kx_group};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
@@ -22,8 +24,12 @@ async fn main() -> Result<()> {
     let [proxy, token, target, path, ca_file, body, usage, seconds] = &args[..] else { bail!("wrong arguments") };
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_file(ca_file)?)?;
+    // As guests' clients do. The crate's own first choice is P-384.
     #[expect(deprecated, reason = "ring is the one provider in the build")]
-    let mut config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    let provider =
+        CryptoProvider { kx_groups: vec![kx_group::X25519, kx_group::SECP256R1], ..ring::default_provider() };
+    let config = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
+    let mut config = config.with_root_certificates(roots).with_no_client_auth();
     // A new tunnel stands for a new process, which has no session to resume.
     config.resumption = Resumption::disabled();
     let tls = TlsConnector::from(Arc::new(config));

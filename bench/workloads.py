@@ -19,7 +19,7 @@ from load import CONNECTIONS, Subject, measure
 from upstream import HOST, Upstream
 
 # More than one core can serve while it serves another gateway too.
-TOKENS_A_SECOND = 30_000
+TOKENS_A_SECOND = 50_000
 WORKSPACES, TOOLS, RECORDS = 10_000, 2_000, 10_000_000
 
 
@@ -39,15 +39,19 @@ def writes(lab: Lab, api: Upstream, rounds: int, seconds: int) -> None:
 
 def commands(lab: Lab, api: Upstream, rounds: int, seconds: int) -> None:
     fresh, long = (keyhatch.start_shim(lab, name, api) for name in ("fresh", "long"))
-    key = (lab.folder / "fresh/state/token-secret").read_bytes().strip()
+    fresh = with_new_commands(lab, fresh)
+    ratios = _side_by_side(lab, api, [fresh, long], rounds, seconds)
+    _check_records([fresh, long])
+    report.at_most("CPU a call with a new command each, times that with one", ratios, 1.25)
+
+
+def with_new_commands(lab: Lab, subject: Subject) -> Subject:
+    key = (lab.folder / subject.process.name / "state/token-secret").read_bytes().strip()
 
     def tokens(length: int) -> Path:
         return lab.write("tokens", "".join(f"{_token(key)}\n" for _ in range(length * TOKENS_A_SECOND)))
 
-    fresh = replace(fresh, request=replace(fresh.request, tokens=tokens))
-    ratios = _side_by_side(lab, api, [fresh, long], rounds, seconds)
-    _check_records([fresh, long])
-    report.at_most("CPU a call with a new command each, times that with one", ratios, 1.25)
+    return replace(subject, request=replace(subject.request, tokens=tokens))
 
 
 def scale(lab: Lab, api: Upstream, rounds: int, seconds: int) -> None:
