@@ -141,6 +141,7 @@ fn as_much_of_a_body_is_read_as_the_decision_needs() {
         ("connector: queue, autonomous: true", "PUT queue.example/o", BodyNeed::Whole),
     ] {
         let Scene { authority, caller } = Scene::granting(&format!("tools: '*', {keys}"));
+        assert!(way(&authority, &caller.claims, &arrival(case)) == Way::Granted, "{keys}: {case}");
         assert_eq!(body_need(&authority, &caller.claims, &arrival(case)), need, "{keys}: {case}");
     }
 }
