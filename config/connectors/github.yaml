@@ -26,6 +26,8 @@ download_hosts: [
     productionresultssa16.blob.core.windows.net, productionresultssa17.blob.core.windows.net,
     productionresultssa18.blob.core.windows.net, productionresultssa19.blob.core.windows.net,
   ]
+# A renamed repository redirects to its id.
+id_paths: [{ prefix: /repositories, stands_for: /repos/*/*, name: /full_name }]
 headers: { Accept: application/vnd.github+json, X-GitHub-Api-Version: "2022-11-28" }
 auth:
   type: bearer

@@ -64,7 +64,7 @@ impl Registry {
         let (chain_key, db) = (ChainKey::load(&store, &master)?, Db::new(store));
         let access = Access {
             keyring: Keyring::new(db.clone(), master.clone()).into(),
-            egress: Egress::new(&files.config, own_ports.clone())?.into(),
+            egress: Egress::new(&files.config, own_ports.clone(), state.path())?.into(),
             config: files.config.clone(),
         };
         access.keyring.reload(&files.authority);
@@ -155,7 +155,7 @@ impl Registry {
 
     /// Puts a new snapshot of the files in force, once that is on record.
     pub fn reload(&self, mut files: Snapshot, source: &str) -> Result<()> {
-        let egress = Egress::new(&files.config, self.own_ports.clone())?.into();
+        let egress = Egress::new(&files.config, self.own_ports.clone(), self.state.path())?.into();
         self.db.blocking(|store| {
             store.transact(|store| {
                 self.catch_up(store)?;

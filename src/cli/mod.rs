@@ -110,6 +110,7 @@ pub fn main() -> ExitCode {
         return status;
     }
     let Cli { context, command } = Cli::parse();
+    crate::egress::install_crypto_provider();
     // Under `run` the terminal is the command's.
     let level = if matches!(command, Command::Run(_)) { LevelFilter::WARN } else { LevelFilter::INFO };
     match crate::server::init_logging(level).and_then(|()| run(&context, command)) {

@@ -56,6 +56,8 @@ impl Connector {
             category: declared.category,
             hosts: declared.hosts,
             download_hosts: declared.download_hosts,
+            id_paths: declared.id_paths,
+            headers,
             auth: Arc::new(auth),
             error_when: declared.error_when,
             scope_includes: declared.scope_includes,
@@ -88,6 +90,9 @@ fn check_outline(declared: &Declaration, problems: &mut Problems) {
             problems.add(at("hosts_from_grant"), "this stands in place of `hosts`", "Remove one of the two.")
         }
         _ => {}
+    }
+    for (index, id_path) in declared.id_paths.iter().enumerate() {
+        id_path.check(&at("id_paths").index(index), problems);
     }
     if declared.error_when.as_ref().is_some_and(|rule| !rule.pointer.starts_with('/')) {
         problems.add(at("error_when").name("pointer"), "this is not a JSON Pointer", "Start it with `/`, as in `/ok`.");

@@ -41,6 +41,9 @@ pub struct Declaration {
     /// Redirects may also lead here, with no credential.
     #[serde(default)]
     pub download_hosts: Vec<HostPattern>,
+    /// Paths by id that a redirect may lead to, and the declared paths that they stand for.
+    #[serde(default)]
+    pub id_paths: Vec<super::IdPath>,
     #[serde(default)]
     pub auth: AuthDecl,
     /// Constant headers for every tool.

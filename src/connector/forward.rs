@@ -89,6 +89,9 @@ impl Tool {
     /// declared headers. Under a `where`, a header that nobody declared could undo the limit.
     pub fn forward(&self, mut request: Request, compiled: Request, is_limited: bool) -> Result<Request, String> {
         let body = self.body.as_ref().filter(|_| !matches!(self.dialect, Dialect::Git(_))).map(|body| body.kind);
+        if body.is_none() {
+            request.drop_fetch_body()?;
+        }
         let is_parsed = matches!(body, Some(BodyType::Json | BodyType::Form | BodyType::Multipart));
         if body.is_some() && !is_parsed && request.body_overrides_method() {
             return Err("a `_method` field would change the method".into());

@@ -14,6 +14,7 @@ mod example;
 mod forward;
 mod git;
 mod graphql;
+mod id_path;
 pub mod mcp;
 mod method_field;
 pub mod openapi;
@@ -50,6 +51,7 @@ pub use self::auth_scheme::{AwsSigv4, GithubApp, Oauth2, Scheme};
 pub use self::declaration::{Declaration, ErrorWhen, Kind};
 pub use self::dialect::Dialect;
 pub use self::git::Push;
+pub use self::id_path::IdPath;
 pub use self::opt_in::OptIn;
 pub use self::query::Query;
 pub use self::recognise::{BodyNeed, Fit, recognise};
@@ -72,6 +74,9 @@ pub struct Connector {
     /// Empty where each grant names its own.
     pub hosts: Vec<HostPattern>,
     pub download_hosts: Vec<HostPattern>,
+    pub id_paths: Vec<IdPath>,
+    /// The constant ones, of every tool.
+    pub headers: http::HeaderMap,
     pub auth: Arc<Auth>,
     pub error_when: Option<ErrorWhen>,
     pub scope_includes: IndexMap<String, Vec<String>>,

@@ -58,6 +58,20 @@ impl Connector {
         fits
     }
 
+    /// `tool`, if the redirect `request` is a call of it again, be it with a slash more or less at the end.
+    pub fn fitting_again<'a>(&self, tool: &'a Arc<Tool>, request: &Request) -> Option<Fit<'a>> {
+        let is_plain =
+            !tool.is_shaped() && tool.dialect.own_client().is_none() && covers(&tool.method, &request.method);
+        let pattern = tool.pattern.as_ref().filter(|_| is_plain && tool.origin() == Some(&request.origin))?;
+        let toggled = request.path.strip_suffix('/').map_or_else(|| format!("{}/", request.path), String::from);
+        let fill = |path: String| {
+            let request = Request { path, ..request.clone() };
+            pattern.fill(&segments(&request.path)).filter(|_| self.overshadowing(tool, &request).is_none())
+        };
+        let path = fill(request.path.clone()).or_else(|| fill(toggled).filter(|_| self.fitting(request).is_empty()))?;
+        Some(Fit { tool, path })
+    }
+
     /// The tool that a router would choose for `request`, if `tool`'s arguments have made it another's: the id `mine`
     /// in `/things/{id}`, say, beside `/things/mine`.
     pub fn overshadowing(&self, tool: &Tool, request: &Request) -> Option<&Arc<Tool>> {
@@ -180,13 +194,16 @@ impl Fit<'static> {
     pub fn of_route(request: &Request) -> Option<Self> {
         static TOOLS: LazyLock<[Option<Arc<Tool>>; 2]> = LazyLock::new(|| {
             ["GET", "POST"].map(|method| {
-                let declared = json!({
+                let mut declared = json!({
                     "name": "route",
                     "method": method,
-                    "input": {"properties": {"url": {}, "body": {}}},
+                    "input": {"properties": {"url": {}}},
                     "params": {"url": "url"},
-                    "body": {"type": "auto", "from": "body"},
                 });
+                if method == "POST" {
+                    declared["input"]["properties"]["body"] = json!({});
+                    declared["body"] = json!({"type": "auto", "from": "body"});
+                }
                 let (at, problems) = (Key::default(), &mut Problems::default());
                 let auth = Auth::build(&AuthDecl::default(), &[], &at, problems);
                 let shared = Shared { hosts: &[], open: true, auth: &auth, headers: &Default::default() };

@@ -47,6 +47,27 @@ impl Request {
         only_fetches(&self.method) && self.rest.is_none()
     }
 
+    /// `None` for a body that is streamed with no stated length.
+    pub fn body_length(&self) -> Option<u64> {
+        self.rest.as_ref().map_or(Some(self.body.len() as u64), |rest| rest.length)
+    }
+
+    pub fn has_body(&self) -> bool {
+        self.body_length() != Some(0)
+    }
+
+    /// For a request for which no tool declares a body. Many servers leave that of a GET or HEAD unread, and then take it
+    /// for a request. Some clients send `{}` for nothing.
+    pub fn drop_fetch_body(&mut self) -> Result<(), String> {
+        if only_fetches(&self.method) {
+            if self.rest.is_some() || !matches!(self.body.trim_ascii(), b"" | b"{}") {
+                return Err(format!("a {} takes no body, unless a tool declares one", self.method));
+            }
+            self.body.clear();
+        }
+        Ok(())
+    }
+
     /// Path and query.
     pub fn target(&self) -> String {
         match self.query.as_str() {

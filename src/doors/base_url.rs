@@ -7,6 +7,7 @@ use http::{HeaderMap, HeaderValue};
 
 use super::authorization::basic_pair;
 use super::relay::Relay;
+use super::request_head::RequestHead;
 use super::{Next, Session, Shutdown, respond};
 use crate::connector::Request;
 use crate::gateway::Gateway;
@@ -14,7 +15,6 @@ use crate::model::host::Origin;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
 use crate::policy::{self, Claims};
-use crate::protocol::RequestHead;
 
 pub(super) const PREFIX: &[u8] = b"/to/";
 

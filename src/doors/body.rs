@@ -5,21 +5,17 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use http::Version;
-use tokio::sync::mpsc;
 
 use super::Session;
 use crate::connector::Piece;
 use crate::gateway::Visitor;
 use crate::model::refusal::Refusal;
-use crate::policy::Caller;
-use crate::protocol::Alarm;
+use crate::protocol::{Alarm, ErrorKind};
 use crate::wire::Code;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
 /// A body up to this long is not counted against its workspace's memory, so small calls go on when that is used up.
 pub(super) const UNCOUNTED: usize = 64 * 1024;
-/// More than a token's signature, which may lie across two pieces.
-const SEAM: usize = 64;
 
 /// For a door whose requests are messages.
 pub(super) async fn read_whole(session: &mut Session, limit: usize) -> Result<Bytes, Refusal> {
@@ -57,27 +53,11 @@ pub(super) async fn read_start(session: &mut Session, limit: usize) -> Result<(B
     Alarm::default().within(READ_TIMEOUT, read.map(Ok)).await.unwrap_or_else(|_| Err(Refusal::body_cut_short()))
 }
 
-/// `start` is what was read before.
-pub(super) async fn pump(session: &mut Session, caller: &Caller, start: &[u8], pieces: mpsc::Sender<Piece>) {
-    let mut seam = start[start.len().saturating_sub(SEAM)..].to_vec();
-    loop {
-        let piece = next(session).await.and_then(|piece| {
-            let bytes = piece.as_deref().unwrap_or_default();
-            seam.extend(&bytes[..bytes.len().min(SEAM)]);
-            if caller.find_token(&seam).or(caller.find_token(bytes)).is_some() {
-                return Err(Refusal::own_token());
-            }
-            seam.extend(&bytes[bytes.len().saturating_sub(SEAM).max(bytes.len().min(SEAM))..]);
-            seam.drain(..seam.len().saturating_sub(SEAM));
-            Ok(piece)
-        });
-        let goes_on = matches!(piece, Ok(Some(_)));
-        if pieces.send(piece).await.is_err() || !goes_on {
-            return;
+pub(super) async fn next(session: &mut Session) -> Piece {
+    session.read_body().await.map_err(|error| match error.kind {
+        ErrorKind::TooLarge => {
+            Refusal::new(Code::TooLarge, "the request's trailers or chunk extensions are too large", "Leave them out.")
         }
-    }
-}
-
-async fn next(session: &mut Session) -> Piece {
-    session.read_body().await.map_err(|_| Refusal::body_cut_short())
+        _ => Refusal::body_cut_short(),
+    })
 }

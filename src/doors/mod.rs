@@ -13,12 +13,14 @@ mod port;
 mod pour;
 mod proxy;
 mod relay;
+mod request_head;
 mod respond;
 mod search;
 mod session;
 mod shim;
 mod socket;
 mod tunnel;
+mod upload;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -56,7 +58,7 @@ enum Next {
 
 /// One connection to the guest port, to its end.
 pub async fn serve(gateway: Arc<Gateway>, socket: Link, shutdown: &Shutdown) {
-    let port = Port { gateway, inside: None, shutdown: shutdown.clone() };
+    let port = Port::new(gateway, None, shutdown.clone());
     // Boxed, so that an idle tunnel does not hold the room that a call needs.
     let opened = Box::pin(port.serve_http1(GuestSocket::Left(socket))).await;
     if let Some((tunnel, socket)) = opened {
@@ -76,7 +78,7 @@ pub async fn serve_unawares(
 }
 
 /// `None` means that the connection must be dropped.
-async fn route(Port { gateway, inside, shutdown }: &Port, session: &mut Session) -> Option<Next> {
+async fn route(Port { gateway, inside, shutdown, .. }: &Port, session: &mut Session) -> Option<Next> {
     match (&session.head.method, &session.head.target[..]) {
         (method, target) if inside.is_some() || method == Method::CONNECT || !target.starts_with(b"/") => {
             proxy::serve(gateway, inside.as_ref(), session, shutdown).await
@@ -98,10 +100,10 @@ async fn stopping(shutdown: &Shutdown) {
     shutdown.clone().wait_for(|stopping| *stopping).await.ok();
 }
 
-/// Ends when the guest has left, or the gateway is stopping.
+/// For a held call: ends when the guest has left or closed its half of the connection, or the gateway is stopping.
 async fn left_or_stopping(session: &mut Session, shutdown: &Shutdown) {
     tokio::select! {
-        () = Box::pin(session.left()) => {}
+        () = Box::pin(session.closed()) => {}
         () = Box::pin(stopping(shutdown)) => {}
     }
 }

@@ -3,11 +3,13 @@
 use std::pin::pin;
 use std::sync::Arc;
 
+use super::upload::Upload;
 use super::{Next, Session, Shutdown, body, git, left_or_stopping, respond, stopping};
-use crate::connector::{BodyNeed, Request, Rest};
+use crate::connector::{BodyNeed, Request};
 use crate::egress::Ending;
 use crate::gateway::{Gateway, Refused, Reply};
 use crate::model::record::Door;
+use crate::model::route::only_fetches;
 use crate::policy::{self, Arrival, Caller};
 
 /// A body known to be this short is read whether or not a rule needs it, and so goes out with its head.
@@ -31,8 +33,8 @@ impl Relay<'_> {
         grant: Option<String>,
         adjust: impl FnOnce(&mut Reply),
     ) -> Option<Next> {
-        let mut start = bytes::Bytes::new();
-        let mut reply = match self.call(session, request, grant, &mut start).await {
+        let (mut start, mut upload) = (bytes::Bytes::new(), None);
+        let mut reply = match self.call(session, request, grant, &mut start, &mut upload).await {
             Ok(reply) => reply,
             Err(refused) if git::is_client(session) => {
                 return Box::pin(git::refusal(session, self.door, refused, &start)).await;
@@ -40,7 +42,7 @@ impl Relay<'_> {
             Err(refused) => return respond::refusal(session, self.door, refused).await,
         };
         adjust(&mut reply);
-        respond::reply(session, &mut reply).await?;
+        respond::reply((self.gateway, &self.caller.claims), session, &mut reply, upload).await?;
         match reply.take_ending() {
             Some(Ending::WebSocket(socket)) => return Some(Next::WebSocket(Box::new((socket, reply, self.caller)))),
             Some(Ending::Trailers(trailers)) => session.write_trailers(trailers)?,
@@ -56,16 +58,19 @@ impl Relay<'_> {
         match policy::body_need(&snapshot.authority, &self.caller.claims, arrival) {
             BodyNeed::Whole => length.is_none_or(|length| length <= most as u64).then_some(most),
             BodyNeed::Start => Some(START_OF_BODY),
+            // Only its end shows that a body in chunks is empty.
+            BodyNeed::Nothing if length.is_none() && only_fetches(&arrival.request.method) => Some(SHORT_BODY as usize),
             BodyNeed::Nothing => length.filter(|length| *length <= SHORT_BODY).map(|length| length as usize),
         }
     }
 
-    async fn call(
-        &self,
+    async fn call<'a>(
+        &'a self,
         session: &mut Session,
         request: Request,
         grant: Option<String>,
         start: &mut bytes::Bytes,
+        upload: &mut Option<Upload<'a>>,
     ) -> Result<Reply, Refused> {
         let Self { gateway, door, caller, shutdown } = self;
         let (mut arrival, way) = gateway.arrival(&caller.claims, request, grant);
@@ -81,12 +86,11 @@ impl Relay<'_> {
             return gateway.relay(*door, caller, (arrival, way), pin!(left_or_stopping(session, shutdown))).await;
         }
 
-        let (rest, asked) = Rest::new(length);
+        let (started, rest) = Upload::new(caller, start, length);
         arrival.request.rest = Some(rest);
+        let upload = upload.insert(started);
         let feed = async {
-            if let Ok(pieces) = asked.await {
-                body::pump(session, caller, start, pieces).await;
-            }
+            upload.run(session).await;
             std::future::pending().await
         };
         let give_up = pin!(stopping(shutdown));

@@ -5,10 +5,12 @@ use http::header::{CONNECTION, CONTENT_TYPE, PROXY_AUTHENTICATE, RETRY_AFTER, UP
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use serde::Serialize;
 
+use super::upload::Upload;
 use super::{Next, Session};
-use crate::gateway::{Refused, Reply};
+use crate::gateway::{Gateway, Refused, Reply};
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
+use crate::policy::Claims;
 use crate::protocol::has_body;
 use crate::wire;
 
@@ -66,12 +68,17 @@ pub(super) async fn whole(
     body: Bytes,
 ) -> Option<Next> {
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    session.answer(status, headers, Some(body.len() as u64))?;
+    session.answer(status, headers, Some(body.len() as u64)).await?;
     session.write(body, true).await.map(|()| Next::Finish)
 }
 
 /// If the upstream fails in mid-body, the connection is dropped short of the length or last chunk that it promised.
-pub(super) async fn reply(session: &mut Session, reply: &mut Reply) -> Option<()> {
+pub(super) async fn reply(
+    (gateway, claims): (&Gateway, &Claims),
+    session: &mut Session,
+    reply: &mut Reply,
+    upload: Option<Upload<'_>>,
+) -> Option<()> {
     let mut headers = std::mem::take(&mut reply.headers);
     headers.insert(CALL_ID, std::mem::take(&mut reply.call_id).try_into().ok()?);
     if reply.status.is_success() && reply.outcome != Outcome::Ok {
@@ -81,15 +88,38 @@ pub(super) async fn reply(session: &mut Session, reply: &mut Reply) -> Option<()
         headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
         headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
     }
-    session.answer(reply.status, headers, reply.length().filter(|_| has_body(reply.status, &session.head.method)))?;
+    let length = reply.length().filter(|_| has_body(reply.status, &session.head.method));
+    session.answer(reply.status, headers, length).await?;
+    if reply.has_arrived() {
+        return body(session, reply, upload).await;
+    }
+    let revoked = Box::pin(gateway.until_revoked(claims, reply.basis.clone()));
+    let refusal = tokio::select! {
+        biased;
+        refusal = revoked => refusal,
+        sent = Box::pin(body(session, reply, upload)) => return sent,
+    };
+    reply.abort(&refusal);
+    None
+}
+
+async fn body(session: &mut Session, reply: &mut Reply, mut upload: Option<Upload<'_>>) -> Option<()> {
     loop {
         let piece = if reply.has_arrived() {
             reply.next().await
         } else {
+            let left = async {
+                if let Some(upload) = &mut upload {
+                    session.flush().await?;
+                    upload.run(session).await;
+                }
+                session.left().await;
+                Some(())
+            };
             tokio::select! {
                 biased;
                 piece = reply.next() => piece,
-                () = Box::pin(session.left()) => return None,
+                _ = Box::pin(left) => return None,
             }
         };
         match piece {

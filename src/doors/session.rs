@@ -1,18 +1,16 @@
-//! One request of a guest's and the answer to it, in either version of HTTP.
+//! One request of a guest's and the response to it, in either version of HTTP.
 
-use std::future::poll_fn;
 use std::time::Duration;
 
 use bytes::Bytes;
-use h2::server::SendResponse;
-use h2::{RecvStream, SendStream};
-use http::header::{AsHeaderName, CONNECTION, CONTENT_LENGTH, DATE, EXPECT};
+use http::header::{AsHeaderName, CONTENT_LENGTH, EXPECT, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderValue, StatusCode, Version};
-use jiff::Timestamp;
-use jiff::fmt::rfc2822::DateTimePrinter;
+use pingora_core::protocols::http::{v1, v2};
+use tokio::io::AsyncWriteExt;
 
+use super::request_head::RequestHead;
 use super::socket::GuestSocket;
-use crate::protocol::{Alarm, Fault, Framing, HeadWriter, Http1, RequestHead, has_body, http2};
+use crate::protocol::{Alarm, BodyReader, Error, Http1Stream, has_body};
 
 /// A method that gives `None` means that the connection or stream must be dropped.
 pub(super) struct Session {
@@ -21,16 +19,17 @@ pub(super) struct Session {
     pub length: Option<u64>,
     /// Whether an HTTP/1.1 connection will carry another request.
     pub stays_open: bool,
-    /// For the guest to take one piece of the answer.
+    /// For the guest to take one piece of the response.
     pub patience: Duration,
     pub alarm: Alarm,
     pub channel: Channel,
     progress: Progress,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each request, and a box would cost an allocation")]
 pub(super) enum Channel {
-    Http1(Http1<GuestSocket>),
-    Http2 { body: RecvStream, respond: SendResponse<Bytes>, answer: Option<SendStream<Bytes>> },
+    Http1 { session: v1::server::HttpSession, stream: Http1Stream<GuestSocket>, body: BodyReader },
+    Http2(v2::server::HttpSession),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,31 +43,9 @@ enum Progress {
 }
 
 impl Session {
-    pub fn new(channel: Channel) -> Self {
-        let (head, patience, alarm) = Default::default();
+    pub fn new(channel: Channel, alarm: Alarm) -> Self {
+        let (head, patience) = Default::default();
         Self { head, length: Some(0), stays_open: false, patience, alarm, channel, progress: Progress::Silent }
-    }
-
-    /// Gives false unless every reader would agree on where the body ends.
-    pub fn begin(&mut self, head: RequestHead) -> bool {
-        let framing = head.framing();
-        self.length = match (&mut self.channel, framing) {
-            (Channel::Http2 { body, .. }, _) if !head.headers.contains_key(CONTENT_LENGTH) => {
-                body.is_end_stream().then_some(0)
-            }
-            (_, Some(Framing::Length(length))) => Some(length),
-            _ => None,
-        };
-        if let (Channel::Http1(connection), Some(framing)) = (&mut self.channel, framing) {
-            connection.expect_body(framing);
-        }
-        (self.stays_open, self.head, self.progress) = (head.keeps_alive(), head, Progress::Silent);
-        framing.is_some()
-    }
-
-    /// Lets go of the request, while the connection waits for the next.
-    pub fn rest(&mut self) {
-        (self.head, self.progress) = (RequestHead::default(), Progress::Silent);
     }
 
     /// Empty if it is missing.
@@ -78,77 +55,74 @@ impl Session {
 
     pub fn has_read_body(&self) -> bool {
         match &self.channel {
-            Channel::Http1(connection) => connection.has_read_body(),
-            Channel::Http2 { body, .. } => body.is_end_stream(),
+            Channel::Http1 { body, .. } => body.is_done(),
+            Channel::Http2(session) => session.is_body_done(),
         }
     }
 
-    pub async fn read_body(&mut self) -> Result<Option<Bytes>, Fault> {
-        if self.progress == Progress::Silent
-            && self.expects_continue()
-            && let Channel::Http1(connection) = &mut self.channel
+    /// Nothing is lost if this is cancelled.
+    pub async fn read_body(&mut self) -> Result<Option<Bytes>, Error> {
+        if self.expects_continue()
+            && let Channel::Http1 { session, stream, .. } = &mut self.channel
         {
-            self.progress = Progress::ToldToContinue;
-            connection.queue_head(HeadWriter::response(StatusCode::CONTINUE), Framing::ENDED);
-            connection.flush().await?;
+            if self.progress == Progress::Silent {
+                self.progress = Progress::ToldToContinue;
+                session.write_continue_response().await?;
+            }
+            stream.flush().await?;
         }
-        self.channel.read_body().await
+        self.channel.read_body().await.inspect_err(log)
     }
 
     /// Drops the rest of the request's body.
-    pub async fn drain(&mut self, patience: Duration) -> Option<()> {
-        self.alarm.within(patience, self.channel.drain()).await.ok()
+    pub async fn drain(&mut self, timeout: Duration) -> Option<()> {
+        logged(self.alarm.within(timeout, self.channel.drain()).await)
     }
 
-    /// Ends when the guest has left. What it still sends of its body is dropped.
+    /// Ends when the guest has left, or has closed its half of the connection. Those two look alike until we write.
+    /// What it still sends of its body is dropped.
+    pub async fn closed(&mut self) {
+        self.channel.eof().await.ok();
+    }
+
+    /// Ends only when the guest can no longer get a response. What it still sends of its body is dropped.
     pub async fn left(&mut self) {
-        // Whoever listens has nothing more to say for now, as when an upstream has sent only its head.
-        if self.channel.flush().await.is_err() || self.channel.drain().await.is_err() {
-            return;
-        }
-        match &mut self.channel {
-            Channel::Http1(connection) => connection.closed().await,
-            Channel::Http2 { answer: Some(answer), .. } => drop(poll_fn(|cx| answer.poll_reset(cx)).await),
-            Channel::Http2 { respond, .. } => drop(poll_fn(|cx| respond.poll_reset(cx)).await),
+        if logged(self.channel.eof().await).is_some() {
+            std::future::pending().await
         }
     }
 
-    /// `headers` say nothing of framing, but for the length in an answer to a HEAD.
-    pub fn answer(&mut self, status: StatusCode, mut headers: HeaderMap, length: Option<u64>) -> Option<()> {
+    /// `headers` say nothing of framing, but for the length in a response to a HEAD. In HTTP/1.1 the head goes out with
+    /// the next write or flush.
+    pub async fn answer(&mut self, status: StatusCode, mut headers: HeaderMap, length: Option<u64>) -> Option<()> {
         let has_body = has_body(status, &self.head.method);
-        if !headers.contains_key(DATE) {
-            let now = DateTimePrinter::new().timestamp_to_rfc9110_string(&Timestamp::now()).ok()?;
-            headers.insert(DATE, now.try_into().ok()?);
-        }
         // A guest that was refused before it sent its body may send it or not, so nothing can follow.
         self.stays_open &= self.has_read_body() || !self.expects_continue();
+        match length {
+            Some(length) => drop(headers.insert(CONTENT_LENGTH, length.into())),
+            None if !has_body || self.head.version == Version::HTTP_2 => {}
+            None if self.head.version == Version::HTTP_11 => drop(headers.insert(TRANSFER_ENCODING, CHUNKED.clone())),
+            None => self.stays_open = false,
+        }
+        let (mut head, ()) = http::Response::new(()).into_parts();
+        (head.status, head.headers) = (status, headers);
+        let head = Box::new(head.into());
         match &mut self.channel {
-            Channel::Http1(connection) => {
-                let unknown =
-                    if self.head.version == Version::HTTP_11 { Framing::Chunked } else { Framing::UntilClose };
-                let framing = length.map(Framing::Length).or(has_body.then_some(unknown));
-                self.stays_open &= framing != Some(Framing::UntilClose);
-                let mut head = HeadWriter::response(status);
-                headers.iter().for_each(|(name, value)| head.add(name, value));
-                framing.into_iter().for_each(|framing| head.declare(framing));
-                if status != StatusCode::SWITCHING_PROTOCOLS {
-                    head.add(&CONNECTION, if self.stays_open { &KEEP_ALIVE } else { &CLOSE });
-                }
-                connection.queue_head(head, framing.filter(|_| has_body).unwrap_or(Framing::ENDED));
+            Channel::Http1 { session, .. } => {
                 self.progress = if has_body { Progress::Answering } else { Progress::AnsweringBare };
+                session.set_server_keepalive(self.stays_open.then_some(0));
+                self.stays_open = session.will_keepalive();
+                let written = async { Ok(session.write_response_header(head).await?) };
+                logged(self.alarm.within(self.patience, written).await)
             }
-            Channel::Http2 { respond, answer, .. } => {
-                headers.extend(length.map(|length| (CONTENT_LENGTH, length.into())));
-                let mut head = http::Response::new(());
-                (*head.status_mut(), *head.headers_mut()) = (status, headers);
-                *answer = Some(respond.send_response(head, !has_body).ok()?);
+            Channel::Http2(session) => {
                 self.progress = if has_body { Progress::Answering } else { Progress::Answered };
+                logged(session.write_response_header(head, !has_body).map_err(Error::from))
             }
         }
-        Some(())
     }
 
-    /// A piece of an answer that can have no body is dropped.
+    /// A piece of a response that can have no body is dropped.
     pub async fn write(&mut self, piece: Bytes, is_last: bool) -> Option<()> {
         let piece = match self.progress {
             Progress::Answering => piece,
@@ -159,21 +133,21 @@ impl Session {
         if is_last {
             self.progress = Progress::Answered;
         }
-        self.alarm.within(self.patience, self.channel.write_body(piece, is_last)).await.ok()
+        logged(self.alarm.within(self.patience, self.channel.write_body(piece, is_last)).await)
     }
 
     /// They pass in HTTP/2 alone.
     pub fn write_trailers(&mut self, trailers: HeaderMap) -> Option<()> {
-        if let (Channel::Http2 { answer: Some(answer), .. }, Progress::Answering) = (&mut self.channel, self.progress) {
+        if let (Channel::Http2(session), Progress::Answering) = (&mut self.channel, self.progress) {
             self.progress = Progress::Answered;
-            answer.send_trailers(trailers).ok()?;
+            logged(session.write_trailers(trailers).map_err(Error::from))?;
         }
         Some(())
     }
 
-    /// Sends the answer's head, though no body may ever follow.
+    /// Sends the response's head, though no body may ever follow.
     pub async fn flush(&mut self) -> Option<()> {
-        self.alarm.within(self.patience, self.channel.flush()).await.ok()
+        logged(self.alarm.within(self.patience, self.channel.flush()).await)
     }
 
     fn expects_continue(&self) -> bool {
@@ -181,32 +155,58 @@ impl Session {
     }
 }
 
-static KEEP_ALIVE: HeaderValue = HeaderValue::from_static("keep-alive");
-static CLOSE: HeaderValue = HeaderValue::from_static("close");
+static CHUNKED: HeaderValue = HeaderValue::from_static("chunked");
 
 impl Channel {
-    async fn read_body(&mut self) -> Result<Option<Bytes>, Fault> {
+    async fn read_body(&mut self) -> Result<Option<Bytes>, Error> {
         match self {
-            Self::Http1(connection) => connection.read_body().await,
-            Self::Http2 { body, .. } => http2::read_body(body).await,
+            Self::Http1 { session, body, .. } => body.read(session).await,
+            Self::Http2(session) => Ok(session.read_body_bytes().await?),
         }
     }
 
-    async fn drain(&mut self) -> Result<(), Fault> {
+    async fn drain(&mut self) -> Result<(), Error> {
         while self.read_body().await?.is_some() {}
         Ok(())
     }
 
-    async fn write_body(&mut self, piece: Bytes, is_last: bool) -> Result<(), Fault> {
+    /// `Ok` for a half-close, which HTTP/2 does not have.
+    async fn eof(&mut self) -> Result<(), Error> {
+        // Whoever listens has nothing more to say for now, as when an upstream has sent only its head.
+        self.flush().await?;
+        // A guest that is being refused may stop in the middle of its body, and still read why.
+        self.drain().await.ok();
         match self {
-            Self::Http1(connection) => connection.write_body(&piece, is_last).await,
-            Self::Http2 { answer, .. } => {
-                http2::write_body(answer.as_mut().ok_or(Fault::Closed)?, piece, is_last).await
-            }
+            Self::Http1 { stream, .. } => stream.eof().await,
+            Self::Http2(session) => session.read_body_or_idle(true).await.map(drop).map_err(Error::from),
         }
     }
 
-    async fn flush(&mut self) -> Result<(), Fault> {
-        if let Self::Http1(connection) = self { connection.flush().await } else { Ok(()) }
+    async fn write_body(&mut self, piece: Bytes, is_last: bool) -> Result<(), Error> {
+        match self {
+            Self::Http1 { session, stream, .. } => {
+                // An empty chunk would end the body.
+                if !piece.is_empty() {
+                    session.write_body(&piece).await?;
+                }
+                if is_last {
+                    session.finish_body().await?;
+                }
+                Ok(stream.flush().await?)
+            }
+            Self::Http2(session) => Ok(session.write_body(piece, is_last).await?),
+        }
     }
+
+    async fn flush(&mut self) -> Result<(), Error> {
+        if let Self::Http1 { stream, .. } = self { Ok(stream.flush().await?) } else { Ok(()) }
+    }
+}
+
+pub(super) fn log(error: &Error) {
+    tracing::debug!(cause = %error.cause, "a guest's connection broke");
+}
+
+pub(super) fn logged<T>(result: Result<T, Error>) -> Option<T> {
+    result.inspect_err(log).ok()
 }

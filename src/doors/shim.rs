@@ -1,5 +1,7 @@
 //! `POST /connector`: the door that `nh` uses.
 
+use std::sync::Arc;
+
 use http::{HeaderMap, StatusCode};
 use serde_json::{Map, Value};
 
@@ -11,18 +13,20 @@ use crate::model::json::parse_fields;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
 use crate::model::text::{quote, suggest};
-use crate::policy::Intent;
+use crate::policy::{Caller, Intent};
 use crate::wire::Code;
 
 #[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 enum Served {
     Manual(Value),
-    Call(Reply),
+    Call(Reply, Arc<Caller>),
 }
 
 pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -> Option<Next> {
     match answer(gateway, session, shutdown).await {
-        Ok(Served::Call(mut reply)) => respond::reply(session, &mut reply).await.map(|()| Next::Finish),
+        Ok(Served::Call(mut reply, caller)) => {
+            respond::reply((gateway, &caller.claims), session, &mut reply, None).await.map(|()| Next::Finish)
+        }
         Ok(Served::Manual(page)) => Box::pin(respond::json(session, StatusCode::OK, HeaderMap::new(), &page)).await,
         Err(refused) => respond::refusal(session, Door::Shim, refused).await,
     }
@@ -35,7 +39,7 @@ async fn answer(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -
     let page = match body::read_whole(session, limit).await.and_then(|body| parse(&body)) {
         Ok(Ask::Call(intent)) => {
             let give_up = std::pin::pin!(left_or_stopping(session, shutdown));
-            return gateway.call(Door::Shim, &caller, intent, give_up).await.map(Served::Call);
+            return gateway.call(Door::Shim, &caller, intent, give_up).await.map(|reply| Served::Call(reply, caller));
         }
         Ok(Ask::Look(topic)) => Box::pin(topic.look_up(gateway, &caller.claims, Reader::Nh)).await,
         Err(refusal) => Err(refusal),

@@ -74,7 +74,7 @@ impl Tunnel {
 
         let (caller, (socket, leash)) = (self.caller.clone(), Leashed::new(early.freeze(), socket));
         let inside = Some(Inside { tunnel: self, tls: server.is_some(), is_misdirected });
-        let port = Port { gateway: gateway.clone(), inside, shutdown: shutdown.clone() };
+        let port = Port::new(gateway.clone(), inside, shutdown.clone());
         let intercept = async {
             let (socket, speaks_http2) = match server {
                 None => (Either::Left(socket), false),
@@ -86,9 +86,10 @@ impl Tunnel {
                 }
             };
             match speaks_http2 {
-                true => Box::pin(Arc::new(port).serve_http2(GuestSocket::Right(socket))).await,
-                false => Box::pin(port.serve_http1(GuestSocket::Right(socket))).await.map(drop),
+                true => Box::pin(port.serve_http2(GuestSocket::Right(socket))).await,
+                false => drop(Box::pin(port.serve_http1(GuestSocket::Right(socket))).await),
             }
+            Some(())
         };
         let hold_leash = async {
             gateway.lapse(&caller.claims, |_| true).await;

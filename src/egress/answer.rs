@@ -68,7 +68,7 @@ impl Answer {
             body.length = if let Source::Plain(raw) = &source { raw.remaining } else { None };
             (body.source, body.scrub) = (Some(source), scrubber.cloned().map(ScrubStream::new));
         }
-        // To a guest's own HEAD, the length is news and not framing.
+        // A HEAD response has no body, so a guest's own gets its `Content-Length` unchanged.
         let tells_length = permit.request().method == Method::HEAD && permit.purpose() != Purpose::Compiled;
         clean(&mut headers, scrubber, |name| match name {
             "content-length" => tells_length,

@@ -5,11 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-use tokio_rustls::TlsConnector;
-
+use super::endpoint::{Connectors, Endpoint};
 use super::guard::{Guard, VettedAddr};
-use super::parent::WayOut;
-use super::pool::{Pool, Unreached};
+use super::parent::{Unreached, WayOut};
 use super::resolver::Resolver;
 use crate::config::{EgressSettings, Parent, Timeouts};
 use crate::model::host::{HostPattern, Origin, literal_address};
@@ -27,18 +25,18 @@ pub(super) struct Dialer {
     guard: Guard,
     /// A route to one of the operator's services is kept apart, so that no guest's call can use it.
     routes: quick_cache::sync::Cache<(Origin, bool), Arc<Route>>,
-    tls: TlsConnector,
+    connectors: Arc<Connectors>,
 }
 
 /// An origin's checked addresses.
 pub(super) struct Route {
-    pools: Vec<Arc<Pool>>,
+    endpoints: Vec<Arc<Endpoint>>,
     valid_until: Instant,
     last_good: AtomicUsize,
 }
 
 impl Dialer {
-    pub fn new(settings: &EgressSettings, own_ports: Vec<SocketAddr>, tls: TlsConnector) -> anyhow::Result<Self> {
+    pub fn new(settings: &EgressSettings, own_ports: Vec<SocketAddr>, connectors: Connectors) -> anyhow::Result<Self> {
         let connect_to =
             settings.connect_to.iter().filter_map(|(from, to)| Some((HostPattern::parse(from).ok()?, to.clone())));
         Ok(Self {
@@ -46,7 +44,7 @@ impl Dialer {
             resolver: Resolver::new(settings)?,
             guard: Guard { own_ports },
             routes: quick_cache::sync::Cache::new(MOST_ROUTES),
-            tls,
+            connectors: connectors.into(),
             settings: settings.clone(),
         })
     }
@@ -73,13 +71,13 @@ impl Dialer {
         &self,
         origin: &Origin,
         purpose: Purpose,
-        open: impl Fn(Arc<Pool>) -> Opened,
+        open: impl Fn(Arc<Endpoint>) -> Opened,
     ) -> Result<T, Refusal> {
         let route = self.route(origin, purpose).await?;
         let (first, started) = (route.last_good.load(Ordering::Relaxed), Instant::now());
         let mut last_error = None;
-        for index in (first..route.pools.len()).chain(0..first) {
-            match open(route.pools[index].clone()).await {
+        for index in (first..route.endpoints.len()).chain(0..first) {
+            match open(route.endpoints[index].clone()).await {
                 Ok(lease) => {
                     route.last_good.store(index, Ordering::Relaxed);
                     return Ok(lease);
@@ -90,12 +88,12 @@ impl Dialer {
                 }
             }
             if started.elapsed() >= self.settings.timeouts.connect.0 {
-                route.last_good.store((index + 1) % route.pools.len(), Ordering::Relaxed);
+                route.last_good.store((index + 1) % route.endpoints.len(), Ordering::Relaxed);
                 break;
             }
         }
         Err(match last_error {
-            Some(Unreached::Late) => not_sent(Code::UpstreamTimeout, format!("connecting to {origin} timed out")),
+            Some(Unreached::Timeout) => not_sent(Code::UpstreamTimeout, format!("connecting to {origin} timed out")),
             Some(Unreached::Tls(cause)) => Refusal::new(
                 Code::UpstreamFailed,
                 format!("TLS with {origin} failed: {cause}"),
@@ -105,7 +103,7 @@ impl Dialer {
                 not_sent(Code::UpstreamFailed, format!("cannot reach {origin} through the parent proxy: {cause}"))
             }
             Some(Unreached::Address(cause)) => {
-                not_sent(Code::UpstreamFailed, format!("cannot connect to {origin}: {}", cause.kind()))
+                not_sent(Code::UpstreamFailed, format!("cannot connect to {origin}: {cause}"))
             }
             None => not_sent(Code::UpstreamFailed, format!("cannot connect to {origin}")),
         })
@@ -141,11 +139,13 @@ impl Dialer {
         };
         // One dead address must leave time for others.
         let patience = self.settings.timeouts.connect.0 / ways.len().clamp(1, 3) as u32;
-        let pool = |way: WayOut| {
-            let kept = expired.iter().flat_map(|route| &route.pools).find(|pool| pool.way.key() == way.key());
-            kept.cloned().unwrap_or_else(|| Pool::new(way, origin, patience, self.tls.clone()).into())
+        let endpoint = |way: WayOut| {
+            let kept =
+                expired.iter().flat_map(|route| &route.endpoints).find(|endpoint| endpoint.way.key() == way.key());
+            kept.cloned().unwrap_or_else(|| Endpoint::new(way, origin, patience, self.connectors.clone()).into())
         };
-        let route = Arc::new(Route { pools: ways.into_iter().map(pool).collect(), valid_until, last_good: 0.into() });
+        let route =
+            Arc::new(Route { endpoints: ways.into_iter().map(endpoint).collect(), valid_until, last_good: 0.into() });
         self.routes.insert((origin.clone(), to_service), route.clone());
         Ok(route)
     }

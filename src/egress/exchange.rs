@@ -1,22 +1,26 @@
 //! One request and its response, over HTTP/1.1 or HTTP/2.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
+use pingora_core::protocols::Stream;
 
 use super::Failure;
 use super::dial::Dialer;
-use super::lease::{Head, Lease};
-use super::pool::{Pool, Socket};
-use crate::connector::{Request, Rest};
+use super::endpoint::Endpoint;
+use super::lease::{Lease, ResponseHead};
+use super::upload::{BodySource, Upload, UploadError};
+use crate::connector::Request;
 use crate::model::refusal::Refusal;
-use crate::policy::Purpose;
-use crate::protocol::{Fault, ResponseHead};
+use crate::policy::Permit;
+use crate::protocol::{Alarm, Error, ErrorKind, Http1Stream};
 use crate::wire::Code;
 
-const MOST_STALE_CONNECTIONS: usize = 3;
+/// How often a request is sent again after the server has said that it did not process it.
+const MAX_UNPROCESSED_RETRIES: usize = 3;
 
 /// Not yet scrubbed.
 pub(super) struct Response {
@@ -26,90 +30,100 @@ pub(super) struct Response {
 }
 
 pub(super) struct RawBody {
+    waiter: Waiter,
     lease: Option<Lease>,
     /// Between two pieces.
-    patience: Duration,
+    timeout: Duration,
     /// Bytes still due, where the upstream said.
     pub remaining: Option<u64>,
     pub trailers: Option<Box<HeaderMap>>,
 }
 
-/// Only a GET or HEAD that reads is ever sent again, and only when a pooled connection turns out to be stale.
-pub(super) async fn run(
-    dialer: &Dialer,
-    request: &Request,
-    mutating: bool,
-    purpose: Purpose,
-) -> Result<Response, Failure> {
-    let (repeatable, upgrades, timeouts) =
-        (!mutating && request.is_repeatable(), request.is_upgrade(), dialer.timeouts());
-    let lease = async |pool: Arc<Pool>| if upgrades { pool.lease_for_upgrade().await } else { pool.lease().await };
-    let mut attempts = 0;
+/// Waits for the upstream, and keeps the upload going meanwhile.
+struct Waiter {
+    upload: Option<Upload>,
+    alarm: Alarm,
+    status: Option<StatusCode>,
+}
+
+enum Broken {
+    Guest(Refusal),
+    Upstream(Error, &'static str),
+}
+
+/// A request is sent again if the server says that it did not process it. A GET or HEAD that reads is also sent once
+/// more, on a new connection, if a pooled one fails before the response's head.
+pub(super) async fn run(dialer: &Dialer, permit: &Permit, request: &Request) -> Result<Response, Failure> {
+    let (timeouts, purpose, source) = (dialer.timeouts(), permit.purpose(), BodySource::new(request));
+    let mut tenant = permit.tenant().filter(|_| !request.is_upgrade());
+    let (mut sent, mut refusals) = (false, 0);
     loop {
+        let lease = |endpoint: Arc<Endpoint>| endpoint.lease(tenant, request.is_upgrade());
         let connected = dialer.connect(&request.origin, purpose, lease).await;
-        let mut lease = connected.map_err(|refusal| Failure { refusal, sent: attempts > 0 })?;
+        let mut lease = connected.map_err(|refusal| Failure { refusal, sent })?;
         let head = lease.head(request, purpose).ok_or_else(|| {
-            Refusal::new(
-                Code::InvalidArgs,
-                "the request's URL is malformed or too long",
-                "Shorten or correct the arguments.",
-            )
+            let message = "the request's URL is malformed or too long";
+            Refusal::new(Code::InvalidArgs, message, "Shorten or correct the arguments.")
         })?;
-        attempts += 1;
-        let sent = send(&mut lease, head, request, timeouts.send.0).await;
-        if let (Ok(()), Some(rest)) = (sent, &request.rest) {
-            let streamed = Box::pin(send_rest(&mut lease, rest, timeouts.send.0)).await;
-            streamed.map_err(|refusal| Failure { refusal, sent: true })?;
-        }
-        let answered = match sent {
-            Ok(()) => lease.read_head(request, timeouts.answer.0).await,
-            Err(fault) => Err(fault),
+        let mut waiter = Waiter { upload: None, alarm: lease.take_alarm(), status: None };
+        let answered = async {
+            const WHEN: &str = "before it answered";
+            let writer = waiter.wait(timeouts.send.0, WHEN, lease.send_head(head, request.has_body())).await?;
+            waiter.upload = writer.map(|writer| source.upload(writer, timeouts.send.0));
+            waiter.wait(timeouts.answer.0, WHEN, lease.read_head(request)).await
         };
-        match answered {
-            Ok((ResponseHead { status, headers, .. }, remaining)) => {
-                let body = RawBody { lease: Some(lease), patience: timeouts.idle.0, remaining, trailers: None };
+        let (error, when) = match answered.await {
+            Ok(ResponseHead { status, headers, length: remaining }) => {
+                waiter.status = Some(status);
+                let body = RawBody { waiter, lease: Some(lease), timeout: timeouts.idle.0, remaining, trailers: None };
                 return Ok(Response { status, headers, body });
             }
-            Err(fault)
-                if repeatable && lease.is_reused && fault != Fault::Late && attempts <= MOST_STALE_CONNECTIONS => {}
-            Err(fault) => return Err(Failure { refusal: broke(&lease, fault, "before it answered"), sent: true }),
+            Err(Broken::Guest(refusal)) => return Err(Failure { refusal, sent: true }),
+            Err(Broken::Upstream(error, when)) => (error, when),
+        };
+        drop(waiter);
+        let refusal = broke(&lease, &error, when);
+        if error.kind == ErrorKind::Unprocessed {
+            refusals += 1;
+            if refusals > MAX_UNPROCESSED_RETRIES || !source.can_replay() {
+                let hint = "It did not process the request, so it is safe to try again later.".into();
+                return Err(Failure { refusal: Refusal { hint, ..refusal }, sent });
+            }
+        } else if permit.is_repeatable() && lease.is_reused && error.kind != ErrorKind::Timeout {
+            (sent, tenant) = (true, None);
+        } else {
+            return Err(Failure { refusal, sent: true });
         }
     }
 }
 
-async fn send(
-    lease: &mut Lease,
-    head: Head,
-    Request { body, rest, .. }: &Request,
-    patience: Duration,
-) -> Result<(), Fault> {
-    lease.begin(head, !body.is_empty() || rest.is_some())?;
-    match body.is_empty() {
-        true => lease.flush(patience).await,
-        false => write(lease, body.clone(), rest.is_none(), patience).await.map(drop),
-    }
-}
-
-/// Whether the upstream still listens. One may refuse a large body and stop reading, and its answer is then worth
-/// more than our write error.
-async fn write(lease: &mut Lease, piece: Bytes, is_last: bool, patience: Duration) -> Result<bool, Fault> {
-    match lease.write(piece, is_last, patience).await {
-        Err(Fault::Late) => Err(Fault::Late),
-        written => Ok(written.is_ok()),
-    }
-}
-
-/// A body that the guest cuts short is never ended, so the upstream cannot take it for whole.
-async fn send_rest(lease: &mut Lease, rest: &Rest, patience: Duration) -> Result<(), Refusal> {
-    let mut pieces = rest.take();
-    loop {
-        let next = tokio::time::timeout(patience, pieces.recv()).await.ok().flatten();
-        let piece = next.unwrap_or_else(|| Err(Refusal::body_cut_short()))?;
-        let is_last = piece.is_none();
-        let written = write(lease, piece.unwrap_or_default(), is_last, patience).await;
-        if !written.map_err(|fault| broke(lease, fault, "during the upload"))? || is_last {
-            return Ok(());
+impl Waiter {
+    /// `timeout` counts from the end of the upload, which has timeouts of its own.
+    async fn wait<T>(
+        &mut self,
+        timeout: Duration,
+        when: &'static str,
+        read: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Broken> {
+        let mut read = pin!(read);
+        if let Some(upload) = &mut self.upload {
+            let uploaded = tokio::select! {
+                read = &mut read => return read.map_err(|error| Broken::Upstream(error, when)),
+                uploaded = upload.run() => uploaded,
+            };
+            self.upload = None;
+            match (uploaded, self.status) {
+                (Err(UploadError::Timeout), None) => {
+                    return Err(Broken::Upstream(Error::timeout(), "during the upload"));
+                }
+                // A client that is being refused stops sending, and still wants to read why.
+                (Err(UploadError::Guest(refusal)), status) if status.is_none_or(|status| status.is_success()) => {
+                    return Err(Broken::Guest(refusal));
+                }
+                _ => {}
+            }
         }
+        self.alarm.within(timeout, read).await.map_err(|error| Broken::Upstream(error, when))
     }
 }
 
@@ -120,28 +134,32 @@ impl RawBody {
 
     /// The next piece. The connection goes back to the pool with the last.
     pub async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
-        let Some(lease) = &mut self.lease else { return Ok(None) };
-        let piece = lease.read_body(self.patience).await;
-        let piece = piece.map_err(|fault| broke(lease, fault, "in the middle of its answer"))?;
+        let Self { waiter, lease: Some(lease), timeout, remaining, trailers } = self else { return Ok(None) };
+        let piece = waiter.wait(*timeout, "in the middle of its answer", lease.read_body()).await;
+        let piece = piece.map_err(|broken| broken.into_refusal(lease))?;
         let length = piece.as_ref().map_or(0, Bytes::len) as u64;
-        self.remaining = self.remaining.map(|remaining| remaining.saturating_sub(length));
-        if piece.is_none() {
-            if self.remaining.is_some_and(|remaining| remaining > 0) {
-                return Err(failed("the upstream's answer is shorter than it said".into()));
-            }
-            let trailers = Box::pin(lease.read_trailers(self.patience)).await;
-            self.trailers = trailers.map_err(|fault| broke(lease, fault, "in its trailers"))?.map(Box::new);
+        *remaining = remaining.map(|remaining| remaining.saturating_sub(length));
+        if piece.is_none() && lease.is_http2() {
+            let read = Box::pin(waiter.wait(*timeout, "in its trailers", lease.read_trailers())).await;
+            *trailers = read.map_err(|broken| broken.into_refusal(lease))?.map(Box::new);
         }
-        if (piece.is_none() || lease.has_ended(self.remaining == Some(0)))
-            && let Some(lease) = self.lease.take()
-        {
-            lease.release();
+        if piece.is_some() && !lease.has_ended() {
+            return Ok(piece);
+        }
+        if remaining.is_some_and(|remaining| remaining > 0) {
+            return Err(failed("the upstream's answer is shorter than it said".into()));
+        }
+        if let Some(upload) = waiter.upload.take().filter(|_| waiter.status.is_some_and(|status| status.is_success())) {
+            Box::pin(upload.finish()).await?;
+        }
+        if let Some(lease) = self.lease.take() {
+            lease.release(std::mem::take(&mut self.waiter.alarm));
         }
         Ok(piece)
     }
 
-    /// After a 101: the connection, and what came with the head.
-    pub fn into_upgraded(self) -> Option<(Socket, Bytes)> {
+    /// After a 101.
+    pub fn into_upgraded(self) -> Option<Http1Stream<Stream>> {
         self.lease?.into_upgraded()
     }
 
@@ -154,12 +172,25 @@ impl RawBody {
     }
 }
 
-fn broke(lease: &Lease, fault: Fault, when: &str) -> Refusal {
-    if fault == Fault::Late {
-        lease.distrust();
+impl Broken {
+    fn into_refusal(self, lease: &Lease) -> Refusal {
+        match self {
+            Self::Guest(refusal) => refusal,
+            Self::Upstream(error, when) => broke(lease, &error, when),
+        }
+    }
+}
+
+fn broke(lease: &Lease, error: &Error, when: &str) -> Refusal {
+    tracing::debug!(origin = %lease.peer, when, cause = %error.cause, "an upstream's connection broke");
+    // After a timeout the connection may be dead without a word, and every later stream on it would wait in vain.
+    if matches!(error.kind, ErrorKind::Timeout | ErrorKind::Unprocessed) {
+        lease.retire();
+    }
+    if error.kind == ErrorKind::Timeout {
         return Refusal::new(Code::UpstreamTimeout, format!("the upstream went silent {when}"), "Try again later.");
     }
-    failed(format!("the upstream failed {when} ({fault})"))
+    failed(format!("the upstream failed {when} ({error})"))
 }
 
 pub(super) fn failed(message: String) -> Refusal {

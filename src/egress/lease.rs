@@ -1,224 +1,271 @@
 //! A connection to an upstream, or a stream on one, for the length of one request.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use h2::client::ResponseFuture;
-use h2::{RecvStream, SendStream};
-use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HOST, USER_AGENT};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Version};
+use futures_util::FutureExt;
+use http::header::{ACCEPT_ENCODING, CONNECTION, CONTENT_LENGTH, HOST, TRANSFER_ENCODING, USER_AGENT};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, Version};
+use pingora_core::protocols::Stream;
+use pingora_core::protocols::http::client::HttpSession;
+use pingora_core::protocols::http::v1::client::HttpSession as Http1Session;
+use pingora_core::protocols::http::v2::client::Http2Session;
+use pingora_http::RequestHeader;
+use tokio::io::AsyncWriteExt;
 
-use super::multiplexed::Slot;
-use super::pool::{Pool, Socket};
+use super::endpoint::Peer;
+use super::upload::BodyWriter;
 use crate::connector::Request;
 use crate::policy::Purpose;
-use crate::protocol::{Alarm, Fault, Framing, HeadWriter, Http1, ResponseHead, content_length, has_body, http2};
+use crate::protocol::{Adapter, Alarm, BodyReader, Error, ErrorKind, Http1Stream, LineLimits};
+use crate::protocol::{content_length, had_content_length, has_body, keeps_alive, tokens};
 
-pub(super) const LONGEST_HEAD: usize = 1 << 20;
-const MOST_INTERIM_RESPONSES: usize = 15;
+pub(super) const STREAM_WINDOW: u32 = 2 << 20;
+/// Shorter than most servers keep an idle connection, so that few are closed just as a write is sent.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_HEAD_BYTES: usize = 1 << 20;
+const MAX_INTERIM_RESPONSES: usize = 15;
 static DEFAULT_USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("keyhatch/", env!("CARGO_PKG_VERSION")));
-static IDENTITY: HeaderValue = HeaderValue::from_static("identity");
 
 /// Dropping it closes the connection, or resets the stream.
 pub(super) struct Lease {
     channel: Box<Channel>,
-    pool: Arc<Pool>,
+    pub peer: Peer,
     pub is_reused: bool,
-    is_reusable: bool,
 }
 
-pub(super) struct Channel {
-    wire: Wire,
-    alarm: Alarm,
+#[expect(clippy::large_enum_variant, reason = "it is boxed")]
+enum Channel {
+    Http1 { session: Http1Session, stream: Http1Stream<Stream>, body: BodyReader, is_reusable: bool },
+    Http2(Http2Session),
+    Released,
 }
 
-#[expect(clippy::large_enum_variant, reason = "the whole channel is boxed")]
-enum Wire {
-    Http1(Http1<Socket>),
-    Http2(Stream),
-}
-
-struct Stream {
-    request: Option<(ResponseFuture, SendStream<Bytes>)>,
-    answer: Option<RecvStream>,
-    /// Last, so that the stream is reset before its connection counts as idle.
-    slot: Slot,
-}
-
-/// A request's head, in the form that its lease sends.
-pub(super) enum Head {
-    Http1(HeadWriter, Framing),
-    Http2(Box<http::Request<()>>),
-}
-
-impl Channel {
-    pub fn http1(connection: Http1<Socket>) -> Box<Self> {
-        Box::new(Self { wire: Wire::Http1(connection), alarm: Alarm::default() })
-    }
-
-    pub fn http2(slot: Slot) -> Box<Self> {
-        Box::new(Self { wire: Wire::Http2(Stream { request: None, answer: None, slot }), alarm: Alarm::default() })
-    }
-
-    pub fn is_quiet(&mut self) -> bool {
-        if let Wire::Http1(connection) = &mut self.wire { connection.is_quiet() } else { false }
-    }
+pub(super) struct ResponseHead {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// The body's, where the upstream said.
+    pub length: Option<u64>,
 }
 
 impl Lease {
-    pub fn new(channel: Box<Channel>, pool: Arc<Pool>, is_reused: bool) -> Self {
-        Self { channel, pool, is_reused, is_reusable: false }
+    pub fn new(session: HttpSession, peer: Peer, is_reused: bool) -> Self {
+        let channel = match session {
+            HttpSession::H1(session) => {
+                let (session, stream) = match Adapter::find_http1(session.stream()) {
+                    Some(stream) => (session, stream),
+                    None => {
+                        let (id, stream) = (session.stream().id(), Http1Stream::new(session.into_inner()));
+                        (Http1Session::new(Adapter::http1(stream.clone(), id)), stream)
+                    }
+                };
+                Channel::Http1 { session, stream, body: BodyReader::new(false), is_reusable: false }
+            }
+            HttpSession::H2(session) => Channel::Http2(session),
+            HttpSession::Custom(()) => Channel::Released,
+        };
+        Self { channel: channel.into(), peer, is_reused }
+    }
+
+    pub fn is_http2(&self) -> bool {
+        matches!(*self.channel, Channel::Http2(_))
+    }
+
+    /// The connection's timer, which [`Self::release`] takes back.
+    pub fn take_alarm(&self) -> Alarm {
+        if let Channel::Http1 { stream, .. } = &*self.channel {
+            stream.swap_alarm(Alarm::default())
+        } else {
+            Alarm::default()
+        }
     }
 
     /// `None` if the request's URL cannot be sent.
-    pub fn head(&self, request: &Request, purpose: Purpose) -> Option<Head> {
-        let framing = match request.rest.as_ref().map_or(Some(request.body.len() as u64), |rest| rest.length) {
+    pub fn head(&self, request: &Request, purpose: Purpose) -> Option<Box<RequestHeader>> {
+        let (mut head, ()) = http::Request::new(()).into_parts();
+        let target = if self.is_http2() { request.url() } else { request.target() };
+        if !request.path.starts_with('/') || target.contains('#') {
+            return None;
+        }
+        (head.method, head.uri) = (request.method.clone(), Uri::try_from(target).ok()?);
+        let headers = &mut head.headers;
+        headers.reserve(request.headers.len() + 5);
+        if !self.is_http2() {
+            headers.insert(HOST, self.peer.endpoint.host.clone()?);
+        }
+        request.headers.iter().for_each(|(name, value)| _ = headers.append(name, value.clone()));
+        if purpose != Purpose::Anonymous {
+            headers.entry(USER_AGENT).or_insert_with(|| DEFAULT_USER_AGENT.clone());
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
+        match request.body_length() {
             Some(0) if !matches!(request.method, Method::POST | Method::PUT | Method::PATCH) => None,
-            length => Some(length.map_or(Framing::Chunked, Framing::Length)),
+            Some(length) => headers.insert(CONTENT_LENGTH, length.into()),
+            None if self.is_http2() => None,
+            None => headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked")),
         };
-        if let Wire::Http1(_) = self.channel.wire {
-            let mut head = HeadWriter::request(&request.method, &request.path, request.query.as_str())?;
-            head.add(&HOST, self.pool.host.as_ref()?);
-            each_header(request, purpose, |name, value| head.add(name, value));
-            framing.into_iter().for_each(|framing| head.declare(framing));
-            return Some(Head::Http1(head, framing.unwrap_or(Framing::ENDED)));
+        // A server that responds without reading a body would take it for the next request, and nothing shows whether
+        // it has read it. So in HTTP/1.1 a request with a body is its connection's last.
+        if !self.is_http2() && request.has_body() {
+            headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        let head = http::Request::builder().method(&request.method).uri(request.url()).version(Version::HTTP_2);
-        let mut head = head.body(()).ok()?;
-        each_header(request, purpose, |name, value| _ = head.headers_mut().append(name, value.clone()));
-        if let Some(Framing::Length(length)) = framing {
-            head.headers_mut().insert(CONTENT_LENGTH, length.into());
+        Some(Box::new(head.into()))
+    }
+
+    /// Gives the writer for the body, if there is one. In HTTP/1.1 the head then goes out with its first write.
+    pub async fn send_head(&mut self, head: Box<RequestHeader>, has_body: bool) -> Result<Option<BodyWriter>, Error> {
+        match &mut *self.channel {
+            // A session cannot read while it writes, so a second one writes.
+            Channel::Http1 { stream, .. } if has_body => {
+                let mut session = Box::new(Http1Session::new(Adapter::http1(stream.clone(), 0)));
+                session.write_request_header(head).await?;
+                Ok(Some(BodyWriter::Http1 { session, stream: stream.clone() }))
+            }
+            Channel::Http1 { session, stream, .. } => {
+                session.write_request_header(head).await?;
+                stream.flush().await?;
+                Ok(None)
+            }
+            Channel::Http2(session) => {
+                session.write_request_header(head, !has_body).map_err(|error| match Error::from(error) {
+                    // The stream was never opened.
+                    Error { kind: ErrorKind::Closed, cause } => Error::new(ErrorKind::Unprocessed, cause),
+                    other => other,
+                })?;
+                Ok(session.take_request_body_writer().filter(|_| has_body).map(BodyWriter::Http2))
+            }
+            Channel::Released => Err(released()),
         }
-        Some(Head::Http2(head.into()))
     }
 
-    /// In HTTP/1.1 it goes out with the first write, which must follow.
-    pub fn begin(&mut self, head: Head, has_body: bool) -> Result<(), Fault> {
-        match (&mut self.channel.wire, head) {
-            (Wire::Http1(connection), Head::Http1(head, framing)) => connection.queue_head(head, framing),
-            (Wire::Http2(stream), Head::Http2(head)) => {
-                stream.request = Some(stream.slot.sender.send_request(*head, !has_body)?);
+    pub async fn read_head(&mut self, to: &Request) -> Result<ResponseHead, Error> {
+        match &mut *self.channel {
+            Channel::Http1 { session, stream, body, is_reusable } => {
+                read_final_head(session, stream, to).await?;
+                let head = session.resp_header().ok_or_else(released)?;
+                let (status, headers) = (head.status, head.headers.clone());
+                let coding = tokens(&headers, TRANSFER_ENCODING).last();
+                let is_chunked = coding.is_some_and(|coding| coding.eq_ignore_ascii_case(b"chunked"));
+                let (has_body, length) = (has_body(status, &to.method), content_length(&headers));
+                let has_clear_end = match (has_body, coding) {
+                    (true, None) => length.is_some(),
+                    (true, Some(_)) => {
+                        is_chunked
+                            && head.version == Version::HTTP_11
+                            && !had_content_length(&session.get_headers_raw_bytes())
+                    }
+                    // A careless server sends the body that it announces, even where there can be none.
+                    (false, None) => length.map_or(to.method != Method::HEAD, |length| length == 0),
+                    (false, Some(_)) => false,
+                };
+                *is_reusable = has_clear_end && keeps_alive(head.version, &headers) && !to.has_body();
+                let length = if has_body { length } else { Some(0) };
+                stream.limit(if has_body && is_chunked { LineLimits::CHUNKED } else { LineLimits::NONE });
+                *body = BodyReader::new(length != Some(0));
+                Ok(ResponseHead { status, headers, length })
             }
-            _ => return Err(Fault::Malformed),
-        }
-        Ok(())
-    }
-
-    pub async fn write(&mut self, piece: Bytes, is_last: bool, patience: Duration) -> Result<(), Fault> {
-        let Channel { wire, alarm } = &mut *self.channel;
-        let write = async {
-            match wire {
-                Wire::Http1(connection) => connection.write_body(&piece, is_last).await,
-                Wire::Http2(Stream { request: Some((_, body)), .. }) => http2::write_body(body, piece, is_last).await,
-                Wire::Http2(_) => Err(Fault::Closed),
-            }
-        };
-        alarm.within(patience, write).await
-    }
-
-    pub async fn flush(&mut self, patience: Duration) -> Result<(), Fault> {
-        let Channel { wire: Wire::Http1(connection), alarm } = &mut *self.channel else { return Ok(()) };
-        alarm.within(patience, connection.flush()).await
-    }
-
-    /// The answer's head, and the length of its body where the upstream said.
-    pub async fn read_head(&mut self, to: &Request, patience: Duration) -> Result<(ResponseHead, Option<u64>), Fault> {
-        let Channel { wire, alarm } = &mut *self.channel;
-        match wire {
-            Wire::Http1(connection) => {
-                let mut head = alarm.within(patience, read_final_head(connection, to)).await?;
-                let (framing, is_reusable) = head.framing(&to.method)?;
-                connection.expect_body(framing);
-                self.is_reusable = is_reusable && !to.is_upgrade();
-                Ok((head, if let Framing::Length(length) = framing { Some(length) } else { None }))
-            }
-            Wire::Http2(stream) => {
-                let (answer, _) = stream.request.as_mut().ok_or(Fault::Closed)?;
-                let (head, body) = alarm.within(patience, async { Ok(answer.await?.into_parts()) }).await?;
+            Channel::Http2(session) => {
+                session.read_response_header().await?;
+                let head = session.response_header().ok_or_else(released)?;
                 if head.status.is_informational() {
-                    return Err(Fault::Malformed);
+                    return Err(Error::new(ErrorKind::Malformed, "an interim response was the last"));
                 }
-                stream.answer = Some(body);
-                let length = if has_body(head.status, &to.method) { content_length(&head.headers)? } else { Some(0) };
-                Ok((ResponseHead { status: head.status, version: head.version, headers: head.headers }, length))
+                let length = if has_body(head.status, &to.method) { content_length(&head.headers) } else { Some(0) };
+                Ok(ResponseHead { status: head.status, headers: limited(head.headers.clone())?, length })
             }
+            Channel::Released => Err(released()),
         }
     }
 
-    pub async fn read_body(&mut self, patience: Duration) -> Result<Option<Bytes>, Fault> {
-        let Channel { wire, alarm } = &mut *self.channel;
-        let read = async {
-            match wire {
-                Wire::Http1(connection) => connection.read_body().await,
-                Wire::Http2(stream) => http2::read_body(stream.answer.as_mut().ok_or(Fault::Closed)?).await,
-            }
-        };
-        alarm.within(patience, read).await
+    pub async fn read_body(&mut self) -> Result<Option<Bytes>, Error> {
+        match &mut *self.channel {
+            Channel::Http1 { session, body, .. } => body.read(session).await,
+            Channel::Http2(session) => Ok(session.read_response_body().await?),
+            Channel::Released => Err(released()),
+        }
     }
 
     /// After the body. They are read in HTTP/2 alone.
-    pub async fn read_trailers(&mut self, patience: Duration) -> Result<Option<HeaderMap>, Fault> {
-        let Channel { wire: Wire::Http2(Stream { answer: Some(answer), .. }), alarm } = &mut *self.channel else {
-            return Ok(None);
-        };
-        alarm.within(patience, async { Ok(answer.trailers().await?) }).await
+    pub async fn read_trailers(&mut self) -> Result<Option<HeaderMap>, Error> {
+        let Channel::Http2(session) = &mut *self.channel else { return Ok(None) };
+        session.read_trailers().await?.map(limited).transpose()
     }
 
-    /// Whether nothing can follow the last piece that was read. `is_all_due` is what the body's length says.
-    pub fn has_ended(&self, is_all_due: bool) -> bool {
-        match &self.channel.wire {
-            Wire::Http1(connection) => connection.has_read_body(),
-            // A stream that was reset also counts as ended, so only its length can be believed.
-            Wire::Http2(stream) => is_all_due && stream.answer.as_ref().is_some_and(RecvStream::is_end_stream),
+    /// Whether nothing can follow the last piece that was read.
+    pub fn has_ended(&self) -> bool {
+        match &*self.channel {
+            Channel::Http1 { body, .. } => body.is_done(),
+            Channel::Http2(session) => session.response_finished(),
+            Channel::Released => true,
         }
     }
 
-    /// For one whose answer has been read to its end.
-    pub fn release(mut self) {
-        if let Wire::Http1(connection) = &mut self.channel.wire
-            && self.is_reusable
-            && connection.is_at_rest()
+    /// For one whose response has been read to its end. pingora drops a connection on which more has come.
+    pub fn release(mut self, alarm: Alarm) {
+        if !self.is_http2()
+            && self.peer.is_pooled
+            && let Channel::Http1 { session, stream, is_reusable: true, .. } = self.take()
         {
-            self.pool.keep_idle(self.channel);
+            stream.swap_alarm(alarm);
+            self.give_back(HttpSession::H1(session));
         }
     }
 
-    /// After a time-out. The connection may be dead without a word, and every later stream on it would wait in vain.
-    pub fn distrust(&self) {
-        if let Wire::Http2(stream) = &self.channel.wire {
-            stream.slot.retire_connection();
+    /// Gives the connection no more streams.
+    pub fn retire(&self) {
+        if let Channel::Http2(session) = &*self.channel {
+            session.conn.mark_shutdown();
         }
     }
 
-    /// After a 101: the connection, and what came with the head.
-    pub fn into_upgraded(self) -> Option<(Socket, Bytes)> {
-        if let Wire::Http1(connection) = self.channel.wire { Some(connection.into_parts()) } else { None }
+    /// After a 101.
+    pub fn into_upgraded(mut self) -> Option<Http1Stream<Stream>> {
+        if let Channel::Http1 { stream, .. } = &mut *self.channel { Some(stream.clone()) } else { None }
+    }
+
+    fn take(&mut self) -> Channel {
+        std::mem::replace(&mut *self.channel, Channel::Released)
+    }
+
+    fn give_back(&self, session: HttpSession) {
+        // It waits only to shut down a connection that cannot be used again, and dropping closes that too.
+        self.peer.endpoint.connectors.http.release_http_session(session, &self.peer, Some(IDLE_TIMEOUT)).now_or_never();
     }
 }
 
-/// The request's own, and what the gateway says of itself.
-fn each_header(request: &Request, purpose: Purpose, mut add: impl FnMut(&HeaderName, &HeaderValue)) {
-    let is_ours = purpose != Purpose::Anonymous;
-    let passed = request.headers.iter().filter(|(name, _)| !is_ours || *name != ACCEPT_ENCODING);
-    passed.for_each(|(name, value)| add(name, value));
-    if is_ours {
-        if !request.headers.contains_key(USER_AGENT) {
-            add(&USER_AGENT, &DEFAULT_USER_AGENT);
+/// However a stream ends, the connector must hear of it, or it keeps the connection for ever.
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if !self.peer.is_pooled {
+            self.retire();
         }
-        add(&ACCEPT_ENCODING, &IDENTITY);
+        if let Channel::Http2(session) = self.take()
+            && tokio::runtime::Handle::try_current().is_ok()
+        {
+            self.give_back(HttpSession::H2(session));
+        }
     }
 }
 
-async fn read_final_head(connection: &mut Http1<Socket>, to: &Request) -> Result<ResponseHead, Fault> {
-    for _ in 0..=MOST_INTERIM_RESPONSES {
-        let head = connection.read_head(LONGEST_HEAD, ResponseHead::take).await?;
-        match head.status {
-            StatusCode::SWITCHING_PROTOCOLS if to.is_upgrade() => return Ok(head),
-            StatusCode::SWITCHING_PROTOCOLS => break,
-            status if status.is_informational() => {}
-            _ => return Ok(head),
+async fn read_final_head(session: &mut Http1Session, stream: &Http1Stream<Stream>, to: &Request) -> Result<(), Error> {
+    for _ in 0..=MAX_INTERIM_RESPONSES {
+        stream.limit(LineLimits::response_head(MAX_HEAD_BYTES));
+        session.read_response().await?;
+        match session.get_status() {
+            Some(StatusCode::SWITCHING_PROTOCOLS) if !to.is_upgrade() => break,
+            Some(status) if status.is_informational() && status != StatusCode::SWITCHING_PROTOCOLS => {}
+            _ => return Ok(()),
         }
     }
-    Err(Fault::Malformed)
+    Err(Error::new(ErrorKind::Malformed, "an upgrade that was not asked for, or too many interim responses"))
+}
+
+/// pingora leaves `h2` at its default of 16 MiB.
+fn limited(headers: HeaderMap) -> Result<HeaderMap, Error> {
+    let bytes: usize = headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+    if bytes > MAX_HEAD_BYTES { Err(Error::new(ErrorKind::TooLarge, "too many bytes of headers")) } else { Ok(headers) }
+}
+
+fn released() -> Error {
+    Error::new(ErrorKind::Closed, "the connection was released")
 }

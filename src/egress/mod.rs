@@ -1,37 +1,38 @@
-//! The way out. Every request leaves the process through [`Egress::send`], and every tunnel through [`Egress::tunnel`].
+//! The way out. Every request leaves the process through [`Egress::send_once`], and every tunnel through [`Egress::tunnel`].
 
 mod answer;
 mod dial;
+mod endpoint;
 mod exchange;
 mod guard;
 mod lease;
-mod multiplexed;
 mod parent;
-mod pool;
 mod redirect;
 mod resolver;
 mod scrub;
 mod trust;
+mod upload;
 mod websocket;
 
 use std::borrow::Cow;
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use rustix::process::{Resource, getrlimit};
 use rustls::pki_types::CertificateDer;
 use tokio::net::TcpStream;
 
 pub use self::answer::{Answer, Body, Ending};
 use self::dial::Dialer;
-pub use self::pool::share_of_files;
 pub use self::scrub::Scrubber;
-pub use self::trust::{pem_bundle, trusted_roots};
+pub use self::trust::{install_crypto_provider, pem_bundle, trusted_roots};
 pub use self::websocket::WebSocket;
 use crate::config::Config;
 use crate::connector::Request;
 use crate::model::refusal::Refusal;
-use crate::policy::{Permit, Standing};
+use crate::policy::Permit;
 use crate::wire::Code;
 
 const LONGEST_FETCH: usize = 8 << 20;
@@ -67,6 +68,13 @@ impl From<Refusal> for Failure {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
+pub enum Sent {
+    Answered(Answer),
+    /// The request that the upstream asks for. It needs a permit of its own.
+    Redirected(http::StatusCode, Box<Request>),
+}
+
 pub struct Egress {
     dialer: Dialer,
     max_redirects: u8,
@@ -74,11 +82,11 @@ pub struct Egress {
 }
 
 impl Egress {
-    /// `own_ports` are never dialled.
-    pub fn new(config: &Config, own_ports: Vec<SocketAddr>) -> Result<Self> {
+    /// `own_ports` are never dialled. A file is kept in `scratch` for a moment.
+    pub fn new(config: &Config, own_ports: Vec<SocketAddr>, scratch: &Path) -> Result<Self> {
         let roots = trusted_roots(&config.egress.extra_roots)?;
         Ok(Self {
-            dialer: Dialer::new(&config.egress, own_ports, trust::connector(&roots)?)?,
+            dialer: Dialer::new(&config.egress, own_ports, trust::connectors(&roots, scratch)?)?,
             max_redirects: config.limits.max_redirects,
             roots,
         })
@@ -113,36 +121,52 @@ impl Egress {
 
     /// A bare connection to the permit's origin.
     pub async fn tunnel(&self, permit: &Permit) -> Result<TcpStream, Refusal> {
-        self.dialer.connect(&permit.request().origin, permit.purpose(), pool::Pool::open).await
+        self.dialer.connect(&permit.request().origin, permit.purpose(), endpoint::Endpoint::open).await
     }
 
-    /// Sends the permitted request, follows its redirects, and gives an answer that is scrubbed as it is read.
+    /// As [`Self::send_once`], and follows the redirects of the gateway's own requests.
     pub async fn send(&self, permit: &Permit, credential: Option<&dyn Authenticator>) -> Result<Answer, Failure> {
-        let mut request = Cow::Borrowed(permit.request());
-        let mut mutating = permit.is_mutating();
-        // Once a redirect has left the credential's hosts, no later one brings the credential back.
-        let mut trusted = true;
+        let mut redirected = None;
         for hop in 0..=self.max_redirects {
-            let mut outgoing = Cow::Borrowed(&*request);
-            if let Some(credential) = credential.filter(|_| trusted) {
-                credential.apply(outgoing.to_mut())?;
+            let sent = self.send_once(redirected.as_ref().unwrap_or(permit), credential).await;
+            match sent.map_err(|failure| Failure { sent: failure.sent || hop > 0, ..failure })? {
+                Sent::Answered(answer) => return Ok(answer),
+                Sent::Redirected(_, next) => {
+                    let refusal = redirect::leaves_hosts(&next.origin);
+                    redirected = Some(permit.follow_own(*next).ok_or(Failure { refusal, sent: true })?);
+                }
             }
-            let exchanged = exchange::run(&self.dialer, &outgoing, mutating, permit.purpose()).await;
-            let response = exchanged.map_err(|failure| Failure { sent: failure.sent || hop > 0, ..failure })?;
-            let sent = |refusal| Failure { refusal, sent: true };
-            let Some((next, standing)) =
-                redirect::next(permit, &request, mutating, &response, credential).map_err(sent)?
-            else {
-                return Answer::new(response, credential.map(Authenticator::scrubber), permit).map_err(sent);
-            };
-            Box::pin(response.body.discard()).await;
-            trusted &= standing == Standing::WithCredential;
-            (request, mutating) = (Cow::Owned(next), false);
         }
-        let message = format!("the upstream redirected more than {} times", self.max_redirects);
-        Err(Failure {
-            refusal: Refusal::new(Code::TooManyRedirects, message, "Do not retry: it may be a loop."),
-            sent: true,
-        })
+        Err(too_many_redirects(self.max_redirects))
     }
+
+    /// Sends the permitted request, and gives an answer that is scrubbed as it is read.
+    pub async fn send_once(&self, permit: &Permit, credential: Option<&dyn Authenticator>) -> Result<Sent, Failure> {
+        let mut outgoing = Cow::Borrowed(permit.request());
+        if let Some(credential) = credential.filter(|_| permit.carries_credential()) {
+            credential.apply(outgoing.to_mut())?;
+        }
+        let response = exchange::run(&self.dialer, permit, &outgoing).await?;
+        let sent = |refusal| Failure { refusal, sent: true };
+        match redirect::next(permit, &response, credential).map_err(sent)? {
+            Some(next) => {
+                Box::pin(response.body.discard()).await;
+                Ok(Sent::Redirected(response.status, next.into()))
+            }
+            None => {
+                Answer::new(response, credential.map(Authenticator::scrubber), permit).map(Sent::Answered).map_err(sent)
+            }
+        }
+    }
+}
+
+pub fn too_many_redirects(max: u8) -> Failure {
+    let message = format!("the upstream redirected more than {max} times");
+    Failure { refusal: Refusal::new(Code::TooManyRedirects, message, "Do not retry: it may be a loop."), sent: true }
+}
+
+/// One of that many `parts` of the files that this process may have open.
+pub fn share_of_files(parts: usize) -> usize {
+    let files = getrlimit(Resource::Nofile).current.and_then(|files| usize::try_from(files).ok());
+    (files.unwrap_or(usize::MAX) / parts).max(1)
 }

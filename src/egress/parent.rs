@@ -1,21 +1,35 @@
 //! Going out through a company's proxy.
 
-use std::io;
+use std::{fmt, io};
 
+use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use percent_encoding::percent_decode_str;
+use pingora_core::connectors::L4Connect;
+use pingora_core::protocols::l4::socket::SocketAddr;
+use pingora_core::protocols::l4::stream::Stream;
+use pingora_core::{ErrorType, OrErr};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use url::Url;
 
 use super::guard::VettedAddr;
-use super::pool::Unreached;
 use crate::secret::Secret;
 
 const LONGEST_ANSWER: usize = 16 * 1024;
 
+/// Why there is no connection. Nothing of a request has been written, so none of this can hold a secret.
+#[derive(Clone, Debug)]
+pub(super) enum Unreached {
+    Timeout,
+    Address(io::ErrorKind),
+    Parent(String),
+    Tls(String),
+}
+
 /// The way to one upstream address: straight there, or to a proxy that is asked for it.
+#[derive(Debug)]
 pub(super) struct WayOut {
     pub first_hop: VettedAddr,
     /// The whole `CONNECT` request.
@@ -37,7 +51,10 @@ impl WayOut {
     }
 
     pub async fn open(&self) -> Result<TcpStream, Unreached> {
-        self.dial().await.map_err(if self.request.is_some() { Unreached::Parent } else { Unreached::Address })
+        self.dial().await.map_err(|error| match self.request {
+            Some(_) => Unreached::Parent(error.to_string()),
+            None => Unreached::Address(error.kind()),
+        })
     }
 
     #[expect(clippy::disallowed_methods, reason = "the address has been vetted")]
@@ -62,3 +79,19 @@ impl WayOut {
         }
     }
 }
+
+/// pingora dials through this alone, so it never chooses an address.
+#[async_trait]
+impl L4Connect for WayOut {
+    async fn connect(&self, _: &SocketAddr) -> pingora_core::Result<Stream> {
+        self.open().await.map(Stream::from).or_err(ErrorType::ConnectError, "cannot connect")
+    }
+}
+
+impl fmt::Display for Unreached {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Unreached {}

@@ -7,6 +7,7 @@ use url::Url;
 use super::Authenticator;
 use super::exchange::Response;
 use crate::connector::Request;
+use crate::model::host::Origin;
 use crate::model::refusal::Refusal;
 use crate::model::route::only_fetches;
 use crate::model::text::quote;
@@ -16,11 +17,10 @@ use crate::wire::Code;
 /// The request that follows `response`, or `None` if the response goes back to the guest.
 pub(super) fn next(
     permit: &Permit,
-    current: &Request,
-    mutating: bool,
     response: &Response,
     credential: Option<&dyn Authenticator>,
-) -> Result<Option<(Request, Standing)>, Refusal> {
+) -> Result<Option<Request>, Refusal> {
+    let (current, mutating) = (permit.request(), permit.is_mutating());
     match permit.purpose() {
         // The guest's own client follows them, and each hop is then decided by itself.
         Purpose::Relayed | Purpose::Anonymous => return Ok(None),
@@ -36,10 +36,6 @@ pub(super) fn next(
         _ => return Ok(None),
     };
     let Some(location) = response.headers.get(LOCATION) else { return Ok(None) };
-    let refused = |message: String| {
-        let hint = "Do not retry. If this is meant, the operator can add the host to the connector's `download_hosts`.";
-        Refusal::new(Code::HostNotAllowed, message, hint)
-    };
     let location = String::from_utf8_lossy(location.as_bytes());
     let url = Url::parse(&current.url()).and_then(|base| base.join(&location));
     let mut next = url
@@ -54,12 +50,20 @@ pub(super) fn next(
             return Err(refused("the upstream redirected to a URL that holds the credential".into()));
         }
     }
-    let standing = permit.standing(&next.origin);
-    if standing == Standing::Refused {
-        let host = quote(&next.origin.pattern().to_string());
-        return Err(refused(format!("the upstream redirected to {host}, which is not a host of this connector")));
+    if permit.standing(&next.origin) == Standing::Refused {
+        return Err(leaves_hosts(&next.origin));
     }
     next.headers = current.headers.clone();
     next.headers.remove(CONTENT_TYPE);
-    Ok(Some((next, standing)))
+    Ok(Some(next))
+}
+
+pub(super) fn leaves_hosts(origin: &Origin) -> Refusal {
+    let host = quote(&origin.pattern().to_string());
+    refused(format!("the upstream redirected to {host}, which is not a host of this connector"))
+}
+
+fn refused(message: String) -> Refusal {
+    let hint = "Do not retry. If this is meant, the operator can add the host to the connector's `download_hosts`.";
+    Refusal::new(Code::HostNotAllowed, message, hint)
 }

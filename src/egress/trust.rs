@@ -1,25 +1,43 @@
 //! The certificates that upstreams are checked against.
 
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use pingora_core::connectors::ConnectorOptions;
+use pingora_core::connectors::http::Connector;
 use rustls::crypto::CryptoProvider;
 use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::pki_types::CertificateDer;
 use rustls::{ClientConfig, RootCertStore};
-use tokio_rustls::TlsConnector;
 
-/// A connector that trusts `roots` alone. Other roots mean other connections.
-#[expect(deprecated, reason = "ring is the one provider in the build")]
-pub(super) fn connector(roots: &[CertificateDer<'_>]) -> Result<TlsConnector> {
+use super::endpoint::Connectors;
+use super::share_of_files;
+
+/// Over all endpoints, for each version of HTTP.
+const MAX_IDLE_CONNECTIONS: usize = 2048;
+
+/// Connectors that trust `roots` alone. Other roots mean other connections.
+pub(super) fn connectors(roots: &[CertificateDer<'_>], scratch: &Path) -> Result<Connectors> {
+    // pingora takes roots only as a file, which it reads at once.
+    let mut bundle = tempfile::NamedTempFile::new_in(scratch).or_else(|_| tempfile::NamedTempFile::new())?;
+    bundle.write_all(pem_bundle(roots).as_bytes()).context("cannot write the root certificates to the state folder")?;
+    let mut options = ConnectorOptions::new(share_of_files(10).min(MAX_IDLE_CONNECTIONS));
+    options.ca_file = Some(bundle.path().to_str().context("the state folder's path is not UTF-8")?.into());
     let mut store = RootCertStore::empty();
     store.add_parsable_certificates(roots.iter().cloned());
-    // X25519 first, as in curl and browsers. The crate's own first choice, P-384, makes a handshake several times dearer.
-    let provider =
-        CryptoProvider { kx_groups: vec![X25519, SECP256R1, SECP384R1], ..rustls::crypto::ring::default_provider() };
-    let config = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
-    Ok(Arc::new(config.with_root_certificates(store).with_no_client_auth()).into())
+    let (http, provider) = (Connector::new(Some(options)), CryptoProvider::get_default().context("no TLS provider")?);
+    let tls = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
+    Ok(Connectors { http, tls: Arc::new(tls.with_root_certificates(store).with_no_client_auth()).into() })
+}
+
+/// pingora uses the process's. X25519 comes first, as in curl and browsers: the crate's own first choice, P-384, makes a
+/// handshake several times dearer.
+#[expect(deprecated, reason = "ring is the one provider in the build")]
+pub fn install_crypto_provider() {
+    let kx_groups = vec![X25519, SECP256R1, SECP384R1];
+    CryptoProvider { kx_groups, ..rustls::crypto::ring::default_provider() }.install_default().ok();
 }
 
 /// The system's and `extra_roots`.
@@ -46,6 +64,7 @@ pub fn pem_bundle(certificates: &[CertificateDer<'_>]) -> String {
     pem::encode_many_config(&blocks, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF))
 }
 
+/// pingora panics on a root that it cannot use.
 fn is_usable(certificate: &CertificateDer<'_>) -> bool {
     RootCertStore::empty().add(certificate.clone()).is_ok()
 }

@@ -1,14 +1,15 @@
 //! An open WebSocket. Towards the guest it is scrubbed message by message, since a message need not end a line.
 
-use std::io::{self, Cursor};
+use std::io;
 use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
+use pingora_core::protocols::Stream;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::Scrubber;
-use super::pool::Socket;
 use super::scrub::ScrubStream;
+use crate::protocol::Http1Stream;
 
 const LARGEST_PIECE: u64 = 64 * 1024;
 const LONGEST_CONTROL: u64 = 125;
@@ -19,21 +20,20 @@ const CONTROL: u8 = 0x08;
 const OPCODE: u8 = 0x0f;
 
 pub struct WebSocket {
-    early: Bytes,
-    upstream: Socket,
+    upstream: Http1Stream<Stream>,
     scrubber: Option<Arc<Scrubber>>,
 }
 
 impl WebSocket {
-    pub(super) fn new((upstream, early): (Socket, Bytes), scrubber: Option<Arc<Scrubber>>) -> Self {
-        Self { early, upstream, scrubber }
+    pub(super) fn new(upstream: Http1Stream<Stream>, scrubber: Option<Arc<Scrubber>>) -> Self {
+        Self { upstream, scrubber }
     }
 
     /// Until either side has left.
     pub async fn relay(self, guest: impl AsyncRead + AsyncWrite) {
         let ((mut from_guest, mut to_guest), (from_upstream, mut to_upstream)) =
             (tokio::io::split(guest), tokio::io::split(self.upstream));
-        let mut from_upstream = BufReader::new(Cursor::new(self.early).chain(from_upstream));
+        let mut from_upstream = BufReader::new(from_upstream);
         let answers = async {
             match &self.scrubber {
                 Some(scrubber) => scrub_frames(&mut from_upstream, &mut to_guest, scrubber).await.ok(),

@@ -8,6 +8,7 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::Value;
 
+use super::redirect_chain::RedirectChain;
 use super::{Gateway, GiveUp, Refused, Reply};
 use crate::audit::OpenCall;
 use crate::catalog::Generation;
@@ -17,7 +18,7 @@ use crate::egress::{Answer, Authenticator, Body, Failure};
 use crate::model::record::{Door, Outcome, Record};
 use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
-use crate::policy::{Ask, Caller, Decision, Grant, Permit, Purpose, Verdict};
+use crate::policy::{Ask, Basis, Caller, Decision, Grant, Permit, Purpose, Verdict};
 use crate::wire::Code;
 
 /// A read that ends sooner than this needs only one entry.
@@ -37,6 +38,7 @@ pub(super) struct Subject {
 
 pub(super) type Answered = Result<(Answer, Outcome), Refusal>;
 
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub(super) enum Cleared<'a> {
     Granted(Permit),
     /// Uses an approval up, and so is left until nothing else can stop the call.
@@ -62,7 +64,10 @@ impl Gateway {
             listed = Box::pin(self.discover(&caller.claims, Some(&intent.grant))).await;
             generation = self.current();
         }
-        let answered = match self.decide(&generation, caller, ask, &mut call) {
+        let decided = self.decide(&generation, caller, ask, &mut call);
+        let basis =
+            decided.as_ref().ok().map(|(subject, _)| Basis::Granted(subject.grant.clone(), subject.tool.clone()));
+        let answered = match decided {
             Ok((subject, Verdict::Send(permit))) => {
                 self.keep_in_step().await;
                 let sent = self.send(&generation, caller, &subject, Cleared::Granted(permit), &mut call).await;
@@ -77,7 +82,7 @@ impl Gateway {
             Err(refusal) => Err(refusal),
         };
         let reply = match answered {
-            Ok((answer, outcome)) => Reply::new(call, answer, outcome),
+            Ok((answer, outcome)) => Reply::new(call, answer, outcome, basis),
             Err(refusal) => return Err(Refused::close(call, refusal)),
         };
         self.keep_in_step().await;
@@ -122,7 +127,7 @@ impl Gateway {
             self.spend_free_call(&caller.claims)?;
         }
         call.admit(ceiling);
-        transmit(self, generation, &caller.claims.ws, subject, cleared, call).await.map_err(|mut failure| {
+        transmit(self, generation, caller, subject, cleared, call).await.map_err(|mut failure| {
             if failure.sent && subject.tool.kind.is_mutating() {
                 failure.refusal.hint =
                     "The write may have happened. Check with a read before you send it again.".into();
@@ -140,7 +145,7 @@ impl Gateway {
 async fn transmit(
     gateway: &Gateway,
     generation: &Generation,
-    workspace: &str,
+    caller: &Caller,
     subject: &Subject,
     cleared: Cleared<'_>,
     call: &mut OpenCall,
@@ -157,17 +162,19 @@ async fn transmit(
     if permit.is_mutating() {
         call.open_durably().await?;
     }
+    let (door, call_id) = (call.record.door, &call.record.id.clone());
+    let chain = RedirectChain { gateway, generation, caller, subject, door, call_id };
     let mut exchange = pin!(async {
         if grant.connector.mcp.is_some() {
-            return Box::pin(gateway.call_server(workspace, &subject.grant, permit)).await;
+            return Box::pin(gateway.call_server(&caller.claims.ws, &subject.grant, permit)).await;
         }
         let ready = credential.as_deref().map(|injection| ForTool(injection, &subject.tool));
-        let mut answer = access.egress.send(permit, ready.as_ref().map(|ready| ready as &dyn Authenticator)).await?;
+        let mut answer = chain.send(permit, ready.as_ref().map(|ready| ready as &dyn Authenticator)).await?;
         if let (StatusCode::UNAUTHORIZED, Some(account), Some(refused)) = (answer.status, grant.account(), &credential)
             && let Some(fresh) = Box::pin(access.renew(account, Some(grant), refused)).await
             && permit.is_repeatable()
         {
-            let again = Box::pin(access.egress.send(permit, Some(&ForTool(&fresh, &subject.tool)))).await;
+            let again = Box::pin(chain.send(permit, Some(&ForTool(&fresh, &subject.tool)))).await;
             answer = again.map_err(|failure| Failure { sent: true, ..failure })?;
         }
         let outcome =
@@ -218,7 +225,7 @@ fn mock(tool: &Tool) -> Answer {
 }
 
 /// Names come from declarations only: what a guest typed in their place could be anything.
-fn describe(record: &mut Record, caller: &Caller, decision: &Decision) {
+pub(super) fn describe(record: &mut Record, caller: &Caller, decision: &Decision) {
     if let Some(grant) = &decision.grant {
         record.connector = Some(grant.connector.id.clone());
         record.grant = Some(grant.id().into());

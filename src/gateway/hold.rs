@@ -84,7 +84,7 @@ impl Gateway {
         let sent =
             async { self.send_approved(&caller, from_store(&approval, held)?, &approval, &mut call, true).await };
         let refused = match sent.await {
-            Ok((answer, outcome)) => return drop(super::Reply::new(call, answer, outcome)),
+            Ok((answer, outcome)) => return drop(super::Reply::new(call, answer, outcome, None)),
             Err(refusal) => Refused::close(call, refusal),
         };
         // Refused before its claim, so the approver has yet to hear why.

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use http::Method;
 use http::header::LOCATION;
-use jiff::Timestamp;
 use tokio::net::TcpStream;
 
 use super::call::{describe_request, outcome_of};
@@ -14,10 +13,7 @@ use crate::connector::Request;
 use crate::model::host::Origin;
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
-use crate::policy::{self, Arrival, Ask, Authority, Caller, Claims, Permit, Reach, Way};
-
-/// A sleeping laptop stops the clock that timers go by, and not the one that tokens expire by.
-const LONGEST_NAP: Duration = Duration::from_secs(10);
+use crate::policy::{self, Arrival, Ask, Authority, Basis, Caller, Claims, Permit, Reach, Way};
 
 /// The URLs on `download_hosts` that commands were lately sent to, by workspace, command and URL.
 pub(super) type Redirects = moka::sync::Cache<[String; 3], ()>;
@@ -67,7 +63,9 @@ impl Gateway {
             Ok((outcome_of(answer.status, &permit), answer))
         };
         match sent.await {
-            Ok((outcome, answer)) => Ok(Reply::new(call, answer, outcome)),
+            Ok((outcome, answer)) => {
+                Ok(Reply::new(call, answer, outcome, Some(Basis::Allowed(arrival.request.origin.clone()))))
+            }
             Err(refusal) => Err(Refused::close(call, refusal)),
         }
     }
@@ -116,16 +114,6 @@ impl Gateway {
                 Ok((upstream, call))
             }
             Err(refusal) => Err(Refused::close(call, refusal)),
-        }
-    }
-
-    /// Ends once the token has expired or been revoked, or the authority no longer passes `still_holds`.
-    pub async fn lapse(&self, claims: &Claims, still_holds: impl Fn(&Authority) -> bool) {
-        let mut changed = self.registry.changed.subscribe();
-        while self.check_not_revoked(claims).is_ok() && still_holds(&self.current().snapshot.authority) {
-            let left = claims.exp - Timestamp::now().as_duration().as_secs_f64();
-            let Ok(left) = Duration::try_from_secs_f64(left) else { return };
-            tokio::time::timeout(left.min(LONGEST_NAP), changed.changed()).await.ok();
         }
     }
 

@@ -7,19 +7,26 @@ use crate::audit::OpenCall;
 use crate::egress::{Answer, Body, Ending};
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
+use crate::policy::Basis;
 
 pub struct Reply {
     pub call_id: String,
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub outcome: Outcome,
+    pub basis: Option<Basis>,
     body: Body,
     /// Present while the upstream is still sending.
     call: Option<OpenCall>,
 }
 
 impl Reply {
-    pub(super) fn new(mut call: OpenCall, Answer { status, headers, body }: Answer, outcome: Outcome) -> Self {
+    pub(super) fn new(
+        mut call: OpenCall,
+        Answer { status, headers, body }: Answer,
+        outcome: Outcome,
+        basis: Option<Basis>,
+    ) -> Self {
         let call_id = call.record.id.clone();
         call.record.status = Some(status.as_u16());
         let goes_on = !body.has_arrived() || status == StatusCode::SWITCHING_PROTOCOLS;
@@ -29,7 +36,7 @@ impl Reply {
         // This stands if the guest leaves before the end: the upstream did answer.
         call.record.outcome = outcome;
         let call = goes_on.then_some(call);
-        Self { call_id, status, headers, outcome, body, call }
+        Self { call_id, status, headers, outcome, basis, body, call }
     }
 
     pub fn length(&self) -> Option<u64> {
@@ -43,6 +50,13 @@ impl Reply {
             call.close(piece.as_ref().err().map_or(self.outcome, |refusal| Outcome::Failed(refusal.code)));
         }
         piece
+    }
+
+    /// For a response that the gateway cuts short.
+    pub fn abort(&mut self, refusal: &Refusal) {
+        if let Some(call) = self.call.take() {
+            call.close(Outcome::Failed(refusal.code));
+        }
     }
 
     /// A WebSocket's call is open for as long as this reply is kept.

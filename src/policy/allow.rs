@@ -23,7 +23,9 @@ pub fn reach(authority: &Authority, claims: &Claims, origin: &Origin) -> Result<
     let workspace = authority.workspaces.get(&claims.ws).ok_or_else(|| not_allowed(origin))?;
     let is_granted = workspace.grants.values().any(|grant| any_admits(grant.hosts(), origin));
     if !is_granted && claims.mode() == Mode::Live && entries(workspace, origin).any(|entry| entry.methods().is_none()) {
-        return Ok(Reach::Tunnel(Permit::anonymous(Request::to_origin(Method::CONNECT, origin.clone()), false).into()));
+        return Ok(Reach::Tunnel(
+            Permit::anonymous(claims, Request::to_origin(Method::CONNECT, origin.clone()), false).into(),
+        ));
     }
     if is_granted || is_allowed(workspace, origin) || workspace.is_download_host(origin) {
         return Ok(Reach::Intercept);
@@ -44,7 +46,8 @@ pub fn decide_anonymous(authority: &Authority, caller: &Caller, arrival: &Arriva
         request.drop_credentials(grant.auth());
     }
     refuse_own_token(caller, &request)?;
-    Ok(Permit::anonymous(request, mutating))
+    request.drop_fetch_body().map_err(|fault| Refusal::new(Code::BadRequest, fault, "Send it with no body."))?;
+    Ok(Permit::anonymous(&caller.claims, request, mutating))
 }
 
 fn check_method(workspace: &Workspace, mode: Mode, request: &Request, mutating: bool) -> Result<(), Refusal> {

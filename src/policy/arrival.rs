@@ -131,6 +131,21 @@ fn claimants<'a>(workspace: &'a Workspace, arrival: &Arrival) -> Vec<Claimant<'a
     found
 }
 
+/// Decides `request` as a call of the tool that `fit` names, or else of whichever of the grant's tools or routes it fits.
+pub(super) fn decide_for_grant(
+    authority: &Authority,
+    caller: &Caller,
+    (grant, fit): (&Arc<Grant>, Option<Fit<'_>>),
+    request: Request,
+) -> Decision {
+    match fit {
+        Some(fit) => decide_claim(authority, caller, Claimant { grant, fits: vec![fit], terms: None }, request),
+        None => {
+            decide_own(authority, caller, Arrival { request, grant: Some(grant.id().into()), was_redirected: false })
+        }
+    }
+}
+
 fn decide_own(authority: &Authority, caller: &Caller, arrival: Arrival) -> Decision {
     let Some(workspace) = authority.workspaces.get(&caller.claims.ws) else {
         return refused(None, not_allowed(&arrival.request.origin));

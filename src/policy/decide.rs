@@ -97,7 +97,7 @@ pub(super) fn weigh(
         }
         as_sent.unwrap_or_else(|| limits::check_args(&terms.limits, tool, &args))?;
         check_opt_ins(&caller.claims, callable.grant, &args)?;
-        judge(callable, caller.claims.mode(), tool.kind.is_mutating() && !tool.only_prepares(&args), compiled, own)
+        judge(callable, &caller.claims, tool.kind.is_mutating() && !tool.only_prepares(&args), compiled, own)
     });
     (checked.then_some(args), verdict)
 }
@@ -204,12 +204,12 @@ fn check_opt_ins(claims: &Claims, grant: &Grant, args: &Args) -> Result<(), Refu
 
 fn judge(
     callable: Callable<'_>,
-    mode: Mode,
+    claims: &Claims,
     mutating: bool,
     compiled: Request,
     own: Option<Request>,
 ) -> Result<Verdict, Refusal> {
-    let Callable { grant, tool, terms } = callable;
+    let (Callable { grant, tool, terms }, mode) = (callable, claims.mode());
     let is_held = mutating && callable.needs_approval(mode);
     let (request, purpose) = match own {
         None => (compiled, Purpose::Compiled),
@@ -221,7 +221,7 @@ fn judge(
             (forwarded.map_err(|fault| invalid_args(callable, &[fault]))?, Purpose::Relayed)
         }
     };
-    let permit = Permit::granted(request, mutating, grant.clone(), purpose);
+    let permit = Permit::granted(claims, request, mutating, grant.clone(), purpose);
     let origin = &permit.request().origin;
     if permit.standing(origin) != Standing::WithCredential {
         let message =

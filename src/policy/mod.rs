@@ -3,22 +3,26 @@
 mod allow;
 mod arrival;
 mod authority;
+mod basis;
 mod command;
 mod decide;
 mod limits;
 mod narrowing;
 mod permit;
 mod powers;
+mod redirect;
 mod token;
 
 pub use self::allow::{Reach, decide_anonymous, not_allowed, reach};
 pub use self::arrival::{Arrival, Ask, Way, base_origin, body_need, way};
 pub use self::authority::{Account, Authority, Grant, Link, Terms, Workspace};
+pub use self::basis::Basis;
 pub use self::command::CommandSpec;
 pub use self::decide::{Callable, Decision, Intent, Verdict, callable, decide, find, why_none};
 pub use self::limits::holds;
-pub use self::permit::{Held, Permit, Purpose, Standing};
+pub use self::permit::{Held, Permit, Purpose, Standing, Tenant};
 pub use self::powers::Powers;
+pub use self::redirect::{Redirect, decide_redirect};
 pub use self::token::{Caller, Claims, TokenKeys};
 
 #[cfg(test)]

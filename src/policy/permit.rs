@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Grant;
+use super::{Claims, Grant};
 use crate::connector::Request;
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::host::{Origin, any_admits};
@@ -14,6 +14,17 @@ pub struct Permit {
     /// Without one, the permit is for the request's own origin alone.
     grant: Option<Arc<Grant>>,
     purpose: Purpose,
+    tenant: Option<Tenant>,
+    /// False once a redirect has left the credential's hosts: no later one brings the credential back.
+    carries_credential: bool,
+}
+
+/// Whom a request is for. Only requests of one tenant share a connection.
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Tenant {
+    pub workspace: Option<String>,
+    /// The version of the credential that goes with it.
+    pub account: Option<[u8; 32]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,27 +73,64 @@ pub enum Standing {
 }
 
 impl Permit {
-    pub(super) fn granted(request: Request, mutating: bool, grant: Arc<Grant>, purpose: Purpose) -> Self {
-        Self { request, mutating, grant: Some(grant), purpose }
+    pub(super) fn granted(
+        claims: &Claims,
+        request: Request,
+        mutating: bool,
+        grant: Arc<Grant>,
+        purpose: Purpose,
+    ) -> Self {
+        let tenant = Tenant { workspace: Some(claims.ws.clone()), account: grant.account().map(|own| own.version) };
+        Self { request, mutating, grant: Some(grant), purpose, tenant: Some(tenant), carries_credential: true }
     }
 
-    pub(super) fn anonymous(request: Request, mutating: bool) -> Self {
-        Self { request, mutating, grant: None, purpose: Purpose::Anonymous }
+    pub(super) fn anonymous(claims: &Claims, request: Request, mutating: bool) -> Self {
+        let tenant = Some(Tenant { workspace: Some(claims.ws.clone()), account: None });
+        Self { request, mutating, grant: None, purpose: Purpose::Anonymous, tenant, carries_credential: false }
     }
 
-    /// For a request that the gateway makes itself, to a URL that the operator declared.
+    /// For a redirect that has been decided.
+    pub(super) fn redirected(&self, request: Request) -> Self {
+        let carries_credential = self.carries_credential && self.standing(&request.origin) == Standing::WithCredential;
+        let without_account =
+            |tenant: Tenant| Tenant { account: tenant.account.filter(|_| carries_credential), ..tenant };
+        let (grant, tenant) = (self.grant.clone(), self.tenant.clone().map(without_account));
+        Self { request, mutating: false, grant, purpose: self.purpose, tenant, carries_credential }
+    }
+
+    /// For a request that the gateway makes itself, to a URL that the operator declared. It shares no connection.
     pub fn own(request: Request) -> Self {
-        Self { request, mutating: false, grant: None, purpose: Purpose::Compiled }
+        Self {
+            request,
+            mutating: false,
+            grant: None,
+            purpose: Purpose::Compiled,
+            tenant: None,
+            carries_credential: true,
+        }
     }
 
     /// As [`Self::own`], but a redirect is handed back and not followed.
-    pub fn own_direct(request: Request) -> Self {
-        Self { purpose: Purpose::Relayed, ..Self::own(request) }
+    pub fn own_direct(request: Request, tenant: Option<Tenant>) -> Self {
+        Self { purpose: Purpose::Relayed, tenant, ..Self::own(request) }
     }
 
     /// As [`Self::own`], to one of the operator's own services.
     pub fn service(request: Request) -> Self {
-        Self { purpose: Purpose::Service, ..Self::own(request) }
+        Self { purpose: Purpose::Service, tenant: Some(Tenant::default()), ..Self::own(request) }
+    }
+
+    /// The gateway's own request is followed within its origin. A guest's needs [`super::decide_redirect`].
+    pub fn follow_own(&self, next: Request) -> Option<Self> {
+        (self.grant.is_none() && next.origin == self.request.origin).then(|| self.redirected(next))
+    }
+
+    pub fn tenant(&self) -> Option<&Tenant> {
+        self.tenant.as_ref()
+    }
+
+    pub fn carries_credential(&self) -> bool {
+        self.carries_credential
     }
 
     pub fn purpose(&self) -> Purpose {

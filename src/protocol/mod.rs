@@ -1,40 +1,18 @@
-//! HTTP on a connection, for guests and upstreams alike. `httparse` reads HTTP/1.1's syntax, and `h2` speaks HTTP/2.
+//! What guest and upstream connections both need around pingora's sessions: its stream traits, the limits that it
+//! lacks, timeouts, and errors that are safe to show.
 
+mod adapter;
 mod alarm;
-mod framing;
-mod head;
-mod http1;
-pub mod http2;
+mod body;
+mod error;
+mod headers;
+mod line_limits;
+mod stream;
 
-use std::{fmt, io};
-
+pub use self::adapter::{Adapter, Socket};
 pub use self::alarm::Alarm;
-pub use self::framing::{Framing, content_length};
-pub use self::head::{HeadWriter, RequestHead, ResponseHead, has_body, tokens};
-pub use self::http1::Http1;
-
-/// It holds nothing that the peer sent, which could be a secret.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
-    Closed,
-    Late,
-    Malformed,
-    TooLarge,
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Closed => "the connection or stream ended",
-            Self::Late => "it went silent",
-            Self::Malformed => "it broke the protocol",
-            Self::TooLarge => "its head is too large",
-        })
-    }
-}
-
-impl From<io::Error> for Fault {
-    fn from(error: io::Error) -> Self {
-        if error.kind() == io::ErrorKind::InvalidData { Self::Malformed } else { Self::Closed }
-    }
-}
+pub use self::body::BodyReader;
+pub use self::error::{Error, ErrorKind};
+pub use self::headers::{content_length, had_content_length, has_body, keeps_alive, tokens};
+pub use self::line_limits::LineLimits;
+pub use self::stream::Http1Stream;

@@ -50,3 +50,28 @@ fn a_guest_opens_an_issue_on_gitea_with_a_credential_that_it_never_holds() {
     world.assert_never_kept(&gitea.token);
     world.site.keyhatch(&["audit", "verify"]).ok();
 }
+
+#[test]
+fn a_renamed_repository_is_read_only_by_a_grant_that_covers_its_new_name() {
+    let mut setup = Setup::new();
+    let gitea = Gitea::start(&setup.site, &setup.ca);
+    for (old, new) in [("web", "site"), ("notes", "payroll")] {
+        gitea.api("POST", "/user/repos", json!({"name": old, "private": true}));
+        gitea.api("POST", &format!("/repos/acme/{old}/issues"), json!({"title": new}));
+        gitea.api("PATCH", &format!("/repos/acme/{old}"), json!({"name": new}));
+    }
+    setup.site.env.insert("API_KEY".into(), gitea.token.clone());
+    setup.config["connectors"] = json!([repository().join("config/examples/gitea.yaml")]);
+    setup.config["credentials"]["key"]["connector"] = json!("gitea");
+    setup.config["egress"]["allow_private"] = json!(["gitea.example"]);
+    setup.config["egress"]["connect_to"] = json!({"gitea.example:443": format!("127.0.0.1:{}", gitea.port)});
+    setup.grant()["connector"] = json!("gitea");
+    setup.grant()["where"] = json!({"owner": "acme", "repo": ["web", "site", "notes"]});
+    let world = setup.start();
+    let read = |repo| {
+        world.gateway.call(&world.token, "gitea", "get_issue", json!({"owner": "acme", "repo": repo, "index": 1}))
+    };
+    assert_eq!(read("web").ok().json()["title"], "site");
+    assert_holds(&read("notes").refused(403, "not_granted"), "redirected to");
+    assert!(!world.site.read("gitea.log").contains("/repos/acme/payroll/"));
+}

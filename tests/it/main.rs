@@ -7,6 +7,7 @@ mod admin;
 mod answers;
 mod cli;
 mod compiler;
+mod connections;
 mod console;
 mod credentials;
 mod declarations;

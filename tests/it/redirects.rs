@@ -113,3 +113,77 @@ fn a_failure_after_a_write_was_answered_does_not_invite_a_retry() {
     assert_holds(&world.write().refused(502, "upstream_failed"), "may have happened");
     assert_eq!(hops(&world).len(), 1);
 }
+
+#[test]
+fn each_hop_is_decided_as_a_call_and_recorded() {
+    let mut setup = Setup::new();
+    setup.add_tool(json!({"name": "keys", "method": "GET", "url": "https://api.test/keys"}));
+    setup.add_tool(json!({"name": "revoke", "method": "GET", "url": "https://api.test/revoke", "kind": "write"}));
+    setup.grant()["tools"] = json!(["revoke", {"name": "get_ticket", "where": {"project": ["web", "site"]}}]);
+    let world = setup.start();
+    let read = || world.call("get_ticket", json!({"project": "web", "id": 1}));
+    let refused = ["/keys", "/KEYS/", "/projects/secret/tickets/1", "/projects/secret/tickets/1/", "/revoke", "/other"];
+    for location in refused {
+        redirect_through(&world, 301, &[location]);
+        assert_holds(&read().refused(403, "not_granted"), "redirected to");
+    }
+    assert_eq!(hops(&world), ["GET api.test/projects/web/tickets/1 true"; 6]);
+
+    redirect_through(&world, 301, &["/projects/site/tickets/1", "/projects/site/tickets/1/"]);
+    let followed = read().ok();
+    let mut records = world.records(2 * refused.len() + 3);
+    records.retain(|record| record["resource"]["redirect_of"].is_string());
+    records.sort_by_key(|record| (record["time"].to_string(), record["status"] == 200));
+    let shown: Vec<_> =
+        records.iter().map(|hop| format!("{} {} {}", hop["path"], hop["outcome"], hop["status"])).collect();
+    let mut expected = Vec::from(refused.map(|path| format!("\"{path}\" \"not_granted\" null")));
+    expected
+        .extend([r#""/projects/site/tickets/1" "ok" 301"#.into(), r#""/projects/site/tickets/1/" "ok" 200"#.into()]);
+    assert_eq!(shown, expected);
+    assert_eq!((&records[0]["tool"], &records[7]["resource"]["project"]), (&json!("keys"), &json!("site")));
+    assert_eq!(records[7]["resource"]["redirect_of"].as_str(), followed.header("keyhatch-call-id"));
+}
+
+#[test]
+fn a_token_narrows_redirects_too_and_no_grant_follows_one_to_a_write() {
+    let mut setup = Setup::new();
+    setup.add_tool(json!({"name": "revoke", "method": "GET", "url": "https://api.test/revoke", "kind": "write"}));
+    let world = setup.start();
+    let narrowed = World::token(json!({"tools": ["api.ping"]}));
+    let cases = [("/projects/web/tickets/1", &narrowed), ("/other", &narrowed)].into_iter();
+    for (location, token) in cases.chain(["/revoke", "/revoke?x=1", "/Revoke/"].map(|path| (path, &world.token))) {
+        redirect_through(&world, 302, &[location]);
+        world.ping_with(token).refused(403, "not_granted");
+    }
+    assert_eq!(hops(&world), ["GET api.test/ping true"; 5]);
+}
+
+#[test]
+fn a_renamed_repository_is_followed_by_a_grant_that_covers_its_new_name() {
+    let (moved, lookup) =
+        ("GET api.github.com/repositories/42/issues/1 true", "GET api.github.com/repositories/42 true");
+    for (limits, status, after_the_first) in [
+        (json!({}), 200, &[moved][..]),
+        (json!({"owner": "acme"}), 200, &[lookup, moved]),
+        (json!({"owner": "acme", "repo": "web"}), 403, &[lookup]),
+    ] {
+        let mut setup = Setup::new();
+        setup.stand_in_for(&["api.github.com"]);
+        setup.config["credentials"]["key"]["connector"] = json!("github");
+        *setup.grant() = json!({"connector": "github", "credential": "key", "tools": ["get_issue"], "where": limits});
+        let world = setup.start();
+        world.upstream.answer(|seen| match &*seen.target {
+            "/repos/acme/web/issues/1" => Reply::redirect(301, "https://api.github.com/repositories/42/issues/1"),
+            "/repos/acme/web/issues/2" => Reply::redirect(301, "https://api.github.com/repositories/42/pulls/2"),
+            _ => Reply::json(200, json!({"full_name": "acme/site"})),
+        });
+        let read = |number| {
+            let args = json!({"owner": "acme", "repo": "web", "issue_number": number});
+            world.gateway.call(&world.token, "github", "get_issue", args)
+        };
+        assert_eq!(read(1).status, status, "{limits}");
+        assert_eq!(hops(&world)[1..], *after_the_first);
+        read(2).refused(403, "not_granted");
+        assert!(!hops(&world).concat().contains("/pulls/"));
+    }
+}

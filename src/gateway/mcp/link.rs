@@ -22,7 +22,7 @@ use crate::catalog::{Registry, Viewpoint};
 use crate::connector::{Request, mcp};
 use crate::egress::{Answer, Authenticator, Scrubber};
 use crate::model::refusal::Refusal;
-use crate::policy::{Account, Grant, Permit};
+use crate::policy::{Account, Grant, Permit, Tenant};
 
 pub(super) const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 /// However often the server shows signs of life.
@@ -42,6 +42,8 @@ pub(super) struct Link {
 #[derive(Default)]
 pub(super) struct Errand {
     pub grant: Option<Arc<Grant>>,
+    /// Absent for a handshake or a listing, which belongs to no one workspace.
+    pub tenant: Option<Tenant>,
     pub headers: HeaderMap,
     pub mutating: bool,
     /// Whether the server may have seen it.
@@ -82,7 +84,8 @@ impl Link {
         let mut request = Request { method, body, ..self.server.endpoint.clone() };
         request.headers.extend(headers.clone());
         // After a redirect, a 404 would no longer show that a call was not run.
-        let permit = Permit::own_direct(request);
+        let of_credential = || Some(Tenant { workspace: None, account: Some(self.account.as_ref()?.version) });
+        let permit = Permit::own_direct(request, errand.tenant.clone().or_else(of_credential));
         let send = async |credential: Option<&dyn Authenticator>| {
             let was_sent = errand.sent.swap(true, Ordering::Relaxed);
             let answer = access.egress.send(&permit, credential).await.map_err(|failure| {

@@ -87,8 +87,8 @@ impl Remote {
     pub(super) async fn call(&self, permit: &Permit, grant: &Arc<Grant>) -> Result<(Answer, Outcome), Failure> {
         let request = permit.request();
         let mut message: Value = serde_json::from_slice(&request.body).map_err(|error| failed(error.to_string()))?;
-        let (headers, mutating) = (request.headers.clone(), permit.is_mutating());
-        let errand = Arc::new(Errand { grant: Some(grant.clone()), headers, mutating, ..Errand::default() });
+        let (headers, mutating, tenant) = (request.headers.clone(), permit.is_mutating(), permit.tenant().cloned());
+        let errand = Arc::new(Errand { grant: Some(grant.clone()), tenant, headers, mutating, ..Errand::default() });
         let heard = self.ask("tools/call", message["params"].take(), &errand).await;
         heard.and_then(answer).map_err(|refusal| Failure { refusal, sent: errand.sent.load(Ordering::Relaxed) })
     }

@@ -128,7 +128,8 @@ fn only_a_fetch_that_reads_may_be_sent_again() {
     assert!(!Permit::own(arrival("GET api.example/ < …").request).is_repeatable());
     let request = || arrival("GET api.example/").request;
     assert_eq!(
-        [Permit::own, Permit::own_direct, Permit::service].map(|permit| permit(request()).purpose()),
+        [Permit::own, |request| Permit::own_direct(request, None), Permit::service]
+            .map(|permit| permit(request()).purpose()),
         [Purpose::Compiled, Purpose::Relayed, Purpose::Service]
     );
 }

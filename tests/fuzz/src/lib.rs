@@ -6,8 +6,6 @@ pub mod connector;
 pub mod model;
 #[path = "../../../src/policy/mod.rs"]
 pub mod policy;
-#[path = "../../../src/protocol/mod.rs"]
-pub mod protocol;
 #[path = "../../../src/secret.rs"]
 pub mod secret;
 #[path = "../../../src/wire.rs"]

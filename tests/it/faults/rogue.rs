@@ -66,12 +66,14 @@ fn serve(mut tls: Tls, wire: Wire, received: &Mutex<Vec<String>>) -> io::Result<
         let (stream, body) = if wire == Wire::Http2 { read_http2(&mut tls)? } else { (0, read_http1(&mut tls)?) };
         let title = serde_json::from_slice(&body).map_or("read".into(), |body: Value| body["title"].clone());
         let title = title.as_str().unwrap();
+        let is_over = title.ends_with(" once") && received.lock().unwrap().iter().any(|earlier| earlier == title);
         received.lock().unwrap().push(title.into());
         let healthy = match wire {
             Wire::Http2 => frame(HEADERS, END_HEADERS | END_STREAM, stream, &[STATUS_200]),
             _ => b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n".into(),
         };
         let answer = match title.split(' ').next().unwrap() {
+            _ if is_over => healthy,
             "healthy" | "read" => healthy,
             "close" => return send(&mut tls, &healthy),
             "reset" => return Ok(rustix::net::sockopt::set_socket_linger(&tls.get_ref().sock, Some(Duration::ZERO))?),
@@ -86,7 +88,8 @@ fn serve(mut tls: Tls, wire: Wire, received: &Mutex<Vec<String>>) -> io::Result<
             "data-on-stream-0" => frame(DATA, 0, 0, b"x"),
             "bad-hpack" => frame(HEADERS, END_HEADERS, stream, &[0xff; 8]),
             "oversized-frame" => frame(DATA, 0, stream, &[0; 1 << 20])[..100].into(),
-            // These two say that the request was not acted on, which is when libraries send it again.
+            "goaway-after" => return send(&mut tls, &frame(GOAWAY, 0, 0, &[stream.to_be_bytes(), [0; 4]].concat())),
+            // These two say that the request was not acted on.
             "refused-stream" => frame(RST_STREAM, 0, stream, &7u32.to_be_bytes()),
             "goaway" => frame(GOAWAY, 0, 0, &[0; 8]),
             other => panic!("there is no fault {other}"),

@@ -29,8 +29,21 @@ fn assert_each_is_survived(wire: Wire, faults: &[&str], (status, code): (u16, &s
 #[test]
 fn a_reset_or_a_broken_answer_to_a_write_is_an_error_and_the_write_is_not_sent_again() {
     assert_each_is_survived(Wire::Http1, &["reset", "garbage"], (502, "upstream_failed"));
-    let faults = ["reset", "garbage", "data-on-stream-0", "bad-hpack", "oversized-frame", "refused-stream", "goaway"];
+    let faults = ["reset", "garbage", "data-on-stream-0", "bad-hpack", "oversized-frame", "goaway-after"];
     assert_each_is_survived(Wire::Http2, &faults, (502, "upstream_failed"));
+}
+
+#[test]
+fn a_write_that_the_server_did_not_process_is_sent_again_a_few_times() {
+    for fault in ["refused-stream", "goaway"] {
+        let mut setup = scene();
+        let rogue = Rogue::start(&mut setup, Wire::Http2);
+        let world = setup.start();
+        let once = format!("{fault} once");
+        write(&world, &once).ok();
+        assert_holds(&write(&world, fault).refused(502, "upstream_failed"), "did not process");
+        assert_eq!(rogue.received(), [&once, &once, fault, fault, fault, fault]);
+    }
 }
 
 #[test]

@@ -70,6 +70,26 @@ fn a_replica_that_is_cut_off_cannot_miss_a_revocation() {
 }
 
 #[test]
+fn a_replica_that_is_cut_off_ends_its_tunnels_and_streams() {
+    use crate::proxy::{client, exchange, has_ended, tls};
+    let (fleet, relay) = with_relay();
+    let dial = || {
+        let socket = std::net::TcpStream::connect(&fleet.at(1).guest).unwrap();
+        socket.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
+        socket
+    };
+    let (mut socket, mut stream, _rest) = (dial(), dial(), fleet.setup.upstream.answer_stream(&[]));
+    let authorization = format!("Authorization: Bearer {}\n\n", token());
+    exchange(&mut stream, &format!("GET /to/api/ping HTTP/1.1\nHost: x\n{authorization}")).ok();
+    exchange(&mut socket, &format!("CONNECT api.test:443 HTTP/1.1\nProxy-{authorization}")).ok();
+    let mut tunnel = tls(socket, client(&fleet.keyhatch(&["ca"]).ok().stdout), "api.test");
+    exchange(&mut tunnel, "GET /other HTTP/1.1\nHost: api.test\n\n").refused(403, "not_granted");
+    relay.is_stalled.store(true, SeqCst);
+    assert!(has_ended(&mut tunnel) && has_ended(&mut stream));
+    assert_eq!(fleet.received(), 1);
+}
+
+#[test]
 fn a_replica_that_freezes_with_the_write_lock_does_not_stop_the_others() {
     let (mut fleet, relay) = with_relay();
     relay.stall_commit.store(true, SeqCst);

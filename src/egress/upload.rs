@@ -1,0 +1,170 @@
+//! Sending a request's body, which goes on while the response comes in.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use pingora_core::protocols::Stream;
+use pingora_core::protocols::http::v1::client::HttpSession as Http1Session;
+use pingora_core::protocols::http::v2;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::{Mutex, mpsc, watch};
+
+use crate::connector::{Piece, Request, Rest};
+use crate::model::refusal::Refusal;
+use crate::protocol::{Error, ErrorKind, Http1Stream};
+
+/// How much of a streamed body is kept, in case an HTTP/2 server refuses the stream. That comes within a round trip.
+const MAX_REPLAY_BYTES: usize = 2 << 20;
+/// The timeouts are for each write, so a large body is written in parts.
+const MAX_WRITE_BYTES: usize = 256 * 1024;
+/// An upstream that has sent its whole response and takes nothing for this long wants no more.
+const STALL_AFTER_RESPONSE: Duration = Duration::from_secs(3);
+
+pub(super) enum BodyWriter {
+    Http1 { session: Box<Http1Session>, stream: Http1Stream<Stream> },
+    Http2(h2::SendStream<Bytes>),
+}
+
+/// A request's body, across the attempts to send it.
+pub(super) struct BodySource {
+    start: Bytes,
+    streamed: Option<Arc<Mutex<Streamed>>>,
+}
+
+struct Streamed {
+    rest: Rest,
+    /// Absent until the guest is first asked.
+    pieces: Option<mpsc::Receiver<Piece>>,
+    /// All that has been taken from `pieces`, until that is too much to keep.
+    taken: Option<Vec<u8>>,
+    has_ended: bool,
+}
+
+pub(super) enum UploadError {
+    /// The guest did not send a whole body, or sent one that is refused.
+    Guest(Refusal),
+    Timeout,
+}
+
+pub(super) struct Upload {
+    sending: Pin<Box<dyn Future<Output = Result<(), UploadError>> + Send>>,
+    response_ended: watch::Sender<bool>,
+}
+
+impl BodySource {
+    pub fn new(request: &Request) -> Self {
+        let streamed = |rest| Streamed { rest, pieces: None, taken: Some(Vec::new()), has_ended: false };
+        Self { start: request.body.clone(), streamed: request.rest.clone().map(|rest| Arc::new(streamed(rest).into())) }
+    }
+
+    /// Once the last upload has been dropped.
+    pub fn can_replay(&self) -> bool {
+        self.streamed.as_ref().is_none_or(|streamed| streamed.try_lock().is_ok_and(|rest| rest.taken.is_some()))
+    }
+
+    /// `timeout` is for each write, and for each piece from the guest.
+    pub fn upload(&self, writer: BodyWriter, timeout: Duration) -> Upload {
+        let (start, streamed, (response_ended, ended)) =
+            (self.start.clone(), self.streamed.clone(), watch::channel(false));
+        let mut sender = Sender { writer, timeout, response_ended: ended };
+        let sending = async move {
+            let Some(streamed) = streamed else { return sender.send(start, true).await.map(drop) };
+            let mut streamed = streamed.lock().await;
+            let replayed = Bytes::from(streamed.taken.clone().unwrap_or_default());
+            if matches!(sender.writer, BodyWriter::Http1 { .. }) {
+                streamed.taken = None;
+            }
+            let mut is_listening = sender.send(start, false).await? && sender.send(replayed, false).await?;
+            // A body that the guest cuts short is never ended, so the upstream cannot take it for whole.
+            while is_listening {
+                let piece = streamed.next(timeout).await.map_err(UploadError::Guest)?;
+                let is_last = piece.is_none();
+                is_listening = sender.send(piece.unwrap_or_default(), is_last).await? && !is_last;
+            }
+            Ok(())
+        };
+        Upload { sending: Box::pin(sending), response_ended }
+    }
+}
+
+impl Streamed {
+    async fn next(&mut self, timeout: Duration) -> Piece {
+        if self.has_ended {
+            return Ok(None);
+        }
+        let pieces = self.pieces.get_or_insert_with(|| self.rest.take());
+        let next = tokio::time::timeout(timeout, pieces.recv()).await.ok().flatten();
+        let piece = next.unwrap_or_else(|| Err(Refusal::body_cut_short()))?;
+        let bytes = piece.as_deref().unwrap_or_default();
+        self.taken.take_if(|taken| taken.len() + bytes.len() > MAX_REPLAY_BYTES);
+        self.taken.iter_mut().for_each(|taken| taken.extend_from_slice(bytes));
+        self.has_ended = piece.is_none();
+        Ok(piece)
+    }
+}
+
+impl Upload {
+    /// Until all has been sent, or the upstream has stopped listening. Nothing is lost if this is cancelled.
+    pub async fn run(&mut self) -> Result<(), UploadError> {
+        self.sending.as_mut().await
+    }
+
+    /// For after a whole response: a server may accept a body first, and read it afterwards.
+    pub async fn finish(mut self) -> Result<(), Refusal> {
+        self.response_ended.send_replace(true);
+        if let Err(UploadError::Guest(refusal)) = self.run().await { Err(refusal) } else { Ok(()) }
+    }
+}
+
+struct Sender {
+    writer: BodyWriter,
+    timeout: Duration,
+    response_ended: watch::Receiver<bool>,
+}
+
+impl Sender {
+    /// Whether the upstream still listens. One may refuse a body and stop reading, and its response is then worth more
+    /// than our write error.
+    async fn send(&mut self, mut bytes: Bytes, is_last: bool) -> Result<bool, UploadError> {
+        loop {
+            let part = bytes.split_to(bytes.len().min(MAX_WRITE_BYTES));
+            let stalled = async {
+                self.response_ended.wait_for(|ended| *ended).await.ok();
+                tokio::time::sleep(STALL_AFTER_RESPONSE).await;
+            };
+            let written = tokio::select! {
+                biased;
+                written = self.writer.write(part, is_last && bytes.is_empty()) => written,
+                () = tokio::time::sleep(self.timeout) => return Err(UploadError::Timeout),
+                () = stalled => Err(Error::new(ErrorKind::Timeout, "it has responded, and reads no more")),
+            };
+            if let Err(error) = &written {
+                tracing::debug!(cause = %error.cause, "an upstream did not take a whole body");
+            }
+            if written.is_err() || bytes.is_empty() {
+                return Ok(written.is_ok());
+            }
+        }
+    }
+}
+
+impl BodyWriter {
+    async fn write(&mut self, piece: Bytes, is_last: bool) -> Result<(), Error> {
+        match self {
+            Self::Http1 { session, stream } => {
+                // An empty chunk would end the body.
+                if !piece.is_empty() {
+                    session.write_body(&piece).await?;
+                }
+                if is_last {
+                    session.finish_body().await?;
+                }
+                Ok(stream.flush().await?)
+            }
+            Self::Http2(_) if piece.is_empty() && !is_last => Ok(()),
+            Self::Http2(stream) => Ok(v2::write_body(stream, piece, is_last, None).await?),
+        }
+    }
+}

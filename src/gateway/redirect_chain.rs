@@ -1,0 +1,113 @@
+//! Following the redirects of a call by name. Each hop is decided, and has a record of its own.
+
+use http::StatusCode;
+
+use super::Gateway;
+use super::call::{Subject, describe, describe_request, outcome_of};
+use crate::audit::OpenCall;
+use crate::catalog::Generation;
+use crate::connector::Request;
+use crate::egress::{Answer, Authenticator, Failure, Sent, too_many_redirects};
+use crate::model::record::{Door, Outcome};
+use crate::model::refusal::Refusal;
+use crate::policy::{self, Caller, Permit, Redirect, Verdict};
+
+const MAX_LOOKUP_BYTES: usize = 1 << 20;
+
+/// One call's requests.
+pub(super) struct RedirectChain<'a> {
+    pub gateway: &'a Gateway,
+    pub generation: &'a Generation,
+    pub caller: &'a Caller,
+    pub subject: &'a Subject,
+    pub door: Door,
+    pub call_id: &'a str,
+}
+
+impl RedirectChain<'_> {
+    pub async fn send(&self, permit: &Permit, credential: Option<&dyn Authenticator>) -> Result<Answer, Failure> {
+        match self.generation.access.egress.send_once(permit, credential).await? {
+            Sent::Answered(answer) => Ok(answer),
+            Sent::Redirected(_, next) => Box::pin(self.follow(permit, *next, credential))
+                .await
+                .map_err(|refusal| Failure { refusal, sent: true }),
+        }
+    }
+
+    async fn follow(
+        &self,
+        first: &Permit,
+        mut to: Request,
+        credential: Option<&dyn Authenticator>,
+    ) -> Result<Answer, Refusal> {
+        let (Subject { grant, tool, .. }, snapshot) = (self.subject, &self.generation.snapshot);
+        let (max_redirects, mut last) = (snapshot.config.limits.max_redirects, None);
+        for _ in 0..max_redirects {
+            let redirect = Redirect { grant, tool, from: last.as_ref().unwrap_or(first), to };
+            let name = self.look_up_name(&redirect, credential).await?;
+            let mut hop = self.begin(&redirect.to).await;
+            let decision = policy::decide_redirect(&snapshot.authority, self.caller, redirect, name.as_deref());
+            describe(&mut hop.record, self.caller, &decision);
+            let permit = decision.verdict.and_then(|verdict| match verdict {
+                Verdict::Send(permit) => Ok(permit),
+                _ => Err(Refusal::store_down()),
+            });
+            let (sent, permit) = self.send_hop(hop, permit, credential).await?;
+            match sent {
+                Sent::Answered(answer) => return Ok(answer),
+                Sent::Redirected(_, next) => (to, last) = (*next, Some(permit)),
+            }
+        }
+        Err(too_many_redirects(max_redirects).refusal)
+    }
+
+    /// The guest never sees this response.
+    async fn look_up_name(
+        &self,
+        redirect: &Redirect<'_>,
+        credential: Option<&dyn Authenticator>,
+    ) -> Result<Option<String>, Refusal> {
+        let Some((permit, id_path)) = redirect.name_lookup() else { return Ok(None) };
+        let hop = self.begin(permit.request()).await;
+        match self.send_hop(hop, Ok(permit), credential).await?.0 {
+            Sent::Answered(mut answer) if answer.status == StatusCode::OK => {
+                Ok(answer.body.read_ahead(MAX_LOOKUP_BYTES).await?.and_then(|body| id_path.name_in_response(body)))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    async fn begin(&self, request: &Request) -> OpenCall {
+        let (mut hop, grant) = (self.gateway.begin(self.door, Some(&self.caller.claims)).await, &self.subject.grant);
+        (hop.record.connector, hop.record.grant) = (Some(grant.connector.id.clone()), Some(grant.id().into()));
+        describe_request(&mut hop.record, self.caller, request);
+        hop
+    }
+
+    /// The call has been counted against its ceiling once, and `max_redirects` bounds its hops.
+    async fn send_hop(
+        &self,
+        mut hop: OpenCall,
+        permit: Result<Permit, Refusal>,
+        credential: Option<&dyn Authenticator>,
+    ) -> Result<(Sent, Permit), Refusal> {
+        hop.record.resource.insert("redirect_of".into(), self.call_id.into());
+        let sent = async {
+            let permit = permit?;
+            self.gateway.check_not_revoked(&self.caller.claims)?;
+            let account = self.subject.grant.account().filter(|_| permit.carries_credential());
+            hop.record.credential = account.map(|account| account.reference.clone());
+            hop.admit(None);
+            hop.open();
+            let sent = self.generation.access.egress.send_once(&permit, credential).await;
+            Ok::<_, Refusal>((sent.map_err(|failure| failure.refusal)?, permit))
+        };
+        let sent = sent.await;
+        (hop.record.status, hop.record.outcome) = match &sent {
+            Ok((Sent::Answered(answer), permit)) => (Some(answer.status.as_u16()), outcome_of(answer.status, permit)),
+            Ok((Sent::Redirected(status, _), _)) => (Some(status.as_u16()), Outcome::Ok),
+            Err(refusal) => (None, Outcome::Failed(refusal.code)),
+        };
+        sent
+    }
+}

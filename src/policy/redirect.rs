@@ -1,0 +1,88 @@
+//! The decision on a redirect of a call by name. It is a read under the same grant, and must pass as one.
+
+use std::sync::Arc;
+
+use super::arrival::decide_for_grant;
+use super::decide::not_granted;
+use super::{Authority, Caller, Decision, Grant, Permit, Standing, Verdict};
+use crate::connector::{IdPath, Request, Tool};
+use crate::model::refusal::Refusal;
+use crate::model::text::{quote, shorten};
+use crate::wire::Code;
+
+pub struct Redirect<'a> {
+    pub grant: &'a Arc<Grant>,
+    /// The tool that the guest called.
+    pub tool: &'a Arc<Tool>,
+    /// The permit of the request that was redirected.
+    pub from: &'a Permit,
+    pub to: Request,
+}
+
+impl Redirect<'_> {
+    /// If it leads to a resource by id, and a `where` needs that resource's name: the permit to ask for it.
+    pub fn name_lookup(&self) -> Option<(Permit, &IdPath)> {
+        let (id_path, resource, _) = self.grant.connector.id_path(&self.to.path)?;
+        let is_needed = is_limited(self.grant) && self.from.standing(&self.to.origin) == Standing::WithCredential;
+        let mut request =
+            Request { path: resource.into(), ..Request::to_origin(http::Method::GET, self.to.origin.clone()) };
+        request.headers = self.grant.connector.headers.clone();
+        is_needed.then(|| (self.from.redirected(request), id_path))
+    }
+
+    /// The path by which the connector's tools know it.
+    fn declared_path(&self, name: Option<&str>) -> Option<String> {
+        let (id_path, _, rest) = self.grant.connector.id_path(&self.to.path)?;
+        // With no `where`, any name decides alike.
+        Some(
+            id_path.named(if is_limited(self.grant) {
+                name?
+            } else {
+                id_path.name_in(&self.from.request().path)?
+            })? + rest,
+        )
+    }
+}
+
+/// `name` is what [`Redirect::name_lookup`] found.
+pub fn decide_redirect(authority: &Authority, caller: &Caller, redirect: Redirect<'_>, name: Option<&str>) -> Decision {
+    let path = redirect.declared_path(name).unwrap_or_else(|| redirect.to.path.clone());
+    let Redirect { grant, tool, from, to } = redirect;
+    let follow = |request| Ok(Verdict::Send(from.redirected(request)));
+    if from.standing(&to.origin) == Standing::WithoutCredential {
+        return Decision { grant: Some(grant.clone()), tool: None, args: None, verdict: follow(to) };
+    }
+    let declared = Request { path, ..to.clone() };
+    let fit = grant.connector.fitting_again(tool, &declared);
+    let mut decision = decide_for_grant(authority, caller, (grant, fit), declared.clone());
+    let is_undeclared = |refusal: &Refusal| decision.tool.is_none() || refusal.code == Code::InvalidArgs;
+    decision.verdict = match decision.verdict {
+        Ok(Verdict::Send(permit)) if !permit.is_mutating() => {
+            let checked = permit.request().clone();
+            follow(if declared.path == to.path { checked } else { Request { path: to.path, ..checked } })
+        }
+        Err(refusal) if is_undeclared(&refusal) && covers_every_read(grant, caller, &declared) => follow(to),
+        Err(refusal) => Err(not_followed(&declared, &refusal.message)),
+        Ok(_) => Err(not_followed(&declared, "that is a write")),
+    };
+    decision
+}
+
+fn is_limited(grant: &Grant) -> bool {
+    grant.tools.values().chain(&grant.all_tools).any(|terms| !terms.limits.is_empty())
+}
+
+/// Whether a read that no tool describes cannot be another spelling of a call that would be refused or held.
+fn covers_every_read(grant: &Grant, caller: &Caller, request: &Request) -> bool {
+    let (connector, fits) = (&grant.connector, grant.connector.fitting(request));
+    let mut similar = fits.iter().map(|fit| fit.tool).chain(connector.lookalike(request));
+    grant.all_tools.is_some()
+        && !is_limited(grant)
+        && caller.claims.admits(grant.id(), "*")
+        && similar.all(|tool| !tool.kind.is_mutating())
+}
+
+fn not_followed(request: &Request, why: &str) -> Refusal {
+    let target = quote(&format!("{}{}", request.origin, shorten(&request.path, 200)));
+    not_granted(format!("the upstream redirected to {target}, which was not followed: {why}"), None)
+}

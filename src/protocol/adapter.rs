@@ -1,0 +1,126 @@
+//! A socket as the stream type that pingora's sessions take.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use async_trait::async_trait;
+use pingora_core::protocols::raw_connect::ProxyDigest;
+use pingora_core::protocols::{
+    ALPN, GetProxyDigest, GetSocketDigest, GetTimingDigest, Peek, Shutdown, SocketDigest, Ssl, Stream, TimingDigest,
+    UniqueID, UniqueIDType,
+};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+
+use super::Http1Stream;
+
+pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send + Sync + 'static {}
+
+impl<S: AsyncRead + AsyncWrite + Unpin + Send + Sync + 'static> Socket for S {}
+
+pub struct Adapter<S> {
+    socket: S,
+    /// pingora's pool tells connections apart by it.
+    id: UniqueIDType,
+    is_http2: bool,
+    ignores_flush: bool,
+}
+
+impl<S: Socket> Adapter<S> {
+    pub fn http2(socket: S) -> Stream {
+        Box::new(Self { socket, id: 0, is_http2: true, ignores_flush: false })
+    }
+
+    pub fn passing(socket: S, id: UniqueIDType) -> Stream {
+        Box::new(Self { socket, id, is_http2: false, ignores_flush: false })
+    }
+
+    /// pingora flushes after a head, and a second packet costs as much as deciding a call. So its flushes are ignored,
+    /// and the holder of `stream` flushes.
+    pub fn http1(stream: Http1Stream<S>, id: UniqueIDType) -> Stream {
+        Box::new(Adapter { socket: stream, id, is_http2: false, ignores_flush: true })
+    }
+
+    /// What was given to [`Self::http1`], if `stream` was made by it.
+    pub fn find_http1(stream: &Stream) -> Option<Http1Stream<S>> {
+        stream.as_any().downcast_ref::<Adapter<Http1Stream<S>>>().map(|adapter| adapter.socket.clone())
+    }
+}
+
+impl<S: Socket> AsyncRead for Adapter<S> {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.socket).poll_read(cx, buffer)
+    }
+}
+
+impl<S: Socket> AsyncWrite for Adapter<S> {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.socket).poll_write(cx, bytes)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.socket).poll_write_vectored(cx, parts)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.socket.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.ignores_flush { Poll::Ready(Ok(())) } else { Pin::new(&mut self.socket).poll_flush(cx) }
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.socket).poll_shutdown(cx)
+    }
+}
+
+impl<S> std::fmt::Debug for Adapter<S> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Adapter")
+    }
+}
+
+#[async_trait]
+impl<S: Socket> Shutdown for Adapter<S> {
+    async fn shutdown(&mut self) {
+        self.socket.shutdown().await.ok();
+    }
+}
+
+impl<S> UniqueID for Adapter<S> {
+    fn id(&self) -> UniqueIDType {
+        self.id
+    }
+}
+
+impl<S> Ssl for Adapter<S> {
+    fn selected_alpn_proto(&self) -> Option<ALPN> {
+        self.is_http2.then_some(ALPN::H2)
+    }
+}
+
+impl<S> Peek for Adapter<S> {}
+
+impl<S> GetTimingDigest for Adapter<S> {
+    fn get_timing_digest(&self) -> Vec<Option<TimingDigest>> {
+        Vec::new()
+    }
+}
+
+impl<S> GetProxyDigest for Adapter<S> {
+    fn get_proxy_digest(&self) -> Option<Arc<ProxyDigest>> {
+        None
+    }
+}
+
+impl<S> GetSocketDigest for Adapter<S> {
+    fn get_socket_digest(&self) -> Option<Arc<SocketDigest>> {
+        None
+    }
+}

@@ -1,0 +1,32 @@
+//! What a message's headers say about its body and its connection.
+
+use http::header::{CONNECTION, CONTENT_LENGTH};
+use http::{HeaderMap, HeaderName, Method, StatusCode, Version};
+
+/// Whether a response has one, whatever its headers say.
+pub fn has_body(status: StatusCode, method: &Method) -> bool {
+    method != Method::HEAD && !matches!(status.as_u16(), ..200 | 204 | 304)
+}
+
+/// The items of a header that holds a list.
+pub fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
+    let values = headers.get_all(name).into_iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
+    values.map(<[u8]>::trim_ascii).filter(|token| !token.is_empty())
+}
+
+/// For a head that pingora has accepted: its lengths are digits, and agree.
+pub fn content_length(headers: &HeaderMap) -> Option<u64> {
+    str::from_utf8(tokens(headers, CONTENT_LENGTH).next()?).ok()?.parse().ok()
+}
+
+/// pingora removes a `Content-Length` that comes with `Transfer-Encoding`, so only the raw head shows it.
+pub fn had_content_length(raw_head: &[u8]) -> bool {
+    let mut names = raw_head.split(|byte| *byte == b'\n').filter_map(|line| line.split(|byte| *byte == b':').next());
+    names.any(|name| name.trim_ascii().eq_ignore_ascii_case(b"content-length"))
+}
+
+/// pingora reads only the first `Connection` header.
+pub fn keeps_alive(version: Version, headers: &HeaderMap) -> bool {
+    let says = |word: &[u8]| tokens(headers, CONNECTION).any(|token| token.eq_ignore_ascii_case(word));
+    !says(b"close") && (version == Version::HTTP_11 || says(b"keep-alive"))
+}
