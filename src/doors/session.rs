@@ -12,6 +12,8 @@ use super::request_head::RequestHead;
 use super::socket::GuestSocket;
 use crate::protocol::{Alarm, BodyReader, Error, Http1Stream, has_body};
 
+const PROBE_INTERVAL: Duration = Duration::from_secs(1);
+
 /// A method that gives `None` means that the connection or stream must be dropped.
 pub(super) struct Session {
     pub head: RequestHead,
@@ -24,6 +26,8 @@ pub(super) struct Session {
     pub alarm: Alarm,
     pub channel: Channel,
     progress: Progress,
+    /// Whether the response is.
+    is_chunked: bool,
 }
 
 #[expect(clippy::large_enum_variant, reason = "there is one for each request, and a box would cost an allocation")]
@@ -45,7 +49,16 @@ enum Progress {
 impl Session {
     pub fn new(channel: Channel, alarm: Alarm) -> Self {
         let (head, patience) = Default::default();
-        Self { head, length: Some(0), stays_open: false, patience, alarm, channel, progress: Progress::Silent }
+        Self {
+            head,
+            length: Some(0),
+            stays_open: false,
+            patience,
+            alarm,
+            channel,
+            progress: Progress::Silent,
+            is_chunked: false,
+        }
     }
 
     /// Empty if it is missing.
@@ -87,9 +100,22 @@ impl Session {
 
     /// Ends only when the guest can no longer get a response. What it still sends of its body is dropped.
     pub async fn left(&mut self) {
-        if logged(self.channel.eof().await).is_some() {
+        if logged(self.channel.eof().await).is_some() && logged(self.probe().await).is_some() {
             std::future::pending().await
         }
+    }
+
+    /// Fails if a guest that has closed its half has closed the other too. The first write draws a reset from it, and the
+    /// second finds that. Leading zeros of the next chunk's size are all that can be written without a meaning.
+    async fn probe(&mut self) -> Result<(), Error> {
+        if let (Channel::Http1 { stream, .. }, true) = (&mut self.channel, self.is_chunked) {
+            for _ in 0..2 {
+                tokio::time::sleep(PROBE_INTERVAL).await;
+                stream.write_all(b"0").await?;
+                stream.flush().await?;
+            }
+        }
+        Ok(())
     }
 
     /// `headers` say nothing of framing, but for the length in a response to a HEAD. In HTTP/1.1 the head goes out with
@@ -104,6 +130,7 @@ impl Session {
             None if self.head.version == Version::HTTP_11 => drop(headers.insert(TRANSFER_ENCODING, CHUNKED.clone())),
             None => self.stays_open = false,
         }
+        self.is_chunked = headers.contains_key(TRANSFER_ENCODING);
         let (mut head, ()) = http::Response::new(()).into_parts();
         (head.status, head.headers) = (status, headers);
         let head = Box::new(head.into());

@@ -23,6 +23,8 @@ use crate::wire::Code;
 
 /// However well an answer compresses, this much of it is held at a time.
 const DECODED_PIECE: usize = 64 * 1024;
+/// The largest window that a decoder may ask for, which is brotli's.
+const DECODER_BYTES: usize = 16 << 20;
 
 pub struct Answer {
     pub status: StatusCode,
@@ -120,6 +122,15 @@ impl Body {
         match self.ready.pop_front() {
             Some(piece) => Ok(Some(piece)),
             None => self.pull().await,
+        }
+    }
+
+    /// About how much memory it comes to hold if it is not read on.
+    pub fn backlog_bytes(&self) -> usize {
+        match &self.source {
+            Some(Source::Plain(raw)) => raw.backlog_bytes(),
+            Some(Source::Decoded(_)) => DECODER_BYTES,
+            None => 0,
         }
     }
 

@@ -27,7 +27,7 @@ use crate::protocol::Adapter;
 const MAX_STREAMS: usize = 64;
 /// Room for every stream's window, so that a stream that is not read stalls no other. It is larger still because `h2`
 /// closes a connection whose unread small frames weigh half of it.
-const CONNECTION_WINDOW: u32 = 1 << 30;
+const CONNECTION_WINDOW: u32 = 512 << 20;
 /// How many pooled HTTP/2 connections may turn out to be closed, before a request has been written.
 const MAX_CLOSED_CONNECTIONS: usize = 3;
 

@@ -11,7 +11,7 @@ use pingora_core::protocols::Stream;
 use super::Failure;
 use super::dial::Dialer;
 use super::endpoint::Endpoint;
-use super::lease::{Lease, ResponseHead};
+use super::lease::{Lease, ResponseHead, STREAM_WINDOW};
 use super::upload::{BodySource, Upload, UploadError};
 use crate::connector::Request;
 use crate::model::refusal::Refusal;
@@ -21,6 +21,10 @@ use crate::wire::Code;
 
 /// How often a request is sent again after the server has said that it did not process it.
 const MAX_UNPROCESSED_RETRIES: usize = 3;
+/// pingora's and ours.
+const READ_BUFFERS_BYTES: usize = 128 * 1024;
+/// What `h2` spends on each frame that it keeps.
+const FRAME_OVERHEAD_BYTES: usize = 256;
 
 /// Not yet scrubbed.
 pub(super) struct Response {
@@ -34,6 +38,8 @@ pub(super) struct RawBody {
     lease: Option<Lease>,
     /// Between two pieces.
     timeout: Duration,
+    /// A moving average.
+    piece_bytes: usize,
     /// Bytes still due, where the upstream said.
     pub remaining: Option<u64>,
     pub trailers: Option<Box<HeaderMap>>,
@@ -75,7 +81,14 @@ pub(super) async fn run(dialer: &Dialer, permit: &Permit, request: &Request) -> 
         let (error, when) = match answered.await {
             Ok(ResponseHead { status, headers, length: remaining }) => {
                 waiter.status = Some(status);
-                let body = RawBody { waiter, lease: Some(lease), timeout: timeouts.idle.0, remaining, trailers: None };
+                let body = RawBody {
+                    waiter,
+                    lease: Some(lease),
+                    timeout: timeouts.idle.0,
+                    piece_bytes: 0,
+                    remaining,
+                    trailers: None,
+                };
                 return Ok(Response { status, headers, body });
             }
             Err(Broken::Guest(refusal)) => return Err(Failure { refusal, sent: true }),
@@ -132,12 +145,23 @@ impl RawBody {
         self.lease.is_none()
     }
 
+    /// About how much memory the response comes to hold if it is not read on.
+    pub fn backlog_bytes(&self) -> usize {
+        let Some(lease) = &self.lease else { return 0 };
+        let window = if lease.is_http2() { STREAM_WINDOW as usize } else { 0 };
+        let unread = self.remaining.map_or(window, |remaining| remaining.min(window as u64) as usize);
+        READ_BUFFERS_BYTES + unread + unread / self.piece_bytes.max(1) * FRAME_OVERHEAD_BYTES
+    }
+
     /// The next piece. The connection goes back to the pool with the last.
     pub async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
-        let Self { waiter, lease: Some(lease), timeout, remaining, trailers } = self else { return Ok(None) };
+        let Self { waiter, lease: Some(lease), timeout, piece_bytes, remaining, trailers } = self else {
+            return Ok(None);
+        };
         let piece = waiter.wait(*timeout, "in the middle of its answer", lease.read_body()).await;
         let piece = piece.map_err(|broken| broken.into_refusal(lease))?;
         let length = piece.as_ref().map_or(0, Bytes::len) as u64;
+        *piece_bytes = if *piece_bytes == 0 { length as usize } else { (*piece_bytes * 7 + length as usize) / 8 };
         *remaining = remaining.map(|remaining| remaining.saturating_sub(length));
         if piece.is_none() && lease.is_http2() {
             let read = Box::pin(waiter.wait(*timeout, "in its trailers", lease.read_trailers())).await;

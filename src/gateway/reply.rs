@@ -64,6 +64,10 @@ impl Reply {
         self.body.take_ending()
     }
 
+    pub fn backlog_bytes(&self) -> usize {
+        self.body.backlog_bytes()
+    }
+
     pub fn has_arrived(&self) -> bool {
         self.body.has_arrived()
     }

@@ -54,6 +54,26 @@ fn a_guest_that_closes_its_half_gets_the_whole_response() {
 }
 
 #[test]
+fn a_silent_stream_goes_on_after_a_half_close_and_ends_after_a_close() {
+    let world = scene(Wire::Http1).start();
+    let open = || {
+        let (rest, mut socket) = (world.upstream.answer_stream(&[]), dial(&world));
+        exchange(&mut socket, &format!("{}\n", head(&world.token, "GET /ping"))).ok();
+        (rest, socket)
+    };
+    let (_silent, socket) = open();
+    drop(socket);
+    world.records(1);
+
+    let (rest, mut socket) = open();
+    socket.shutdown(Shutdown::Write).unwrap();
+    assert_eq!(read_until(&mut socket, "00"), "00");
+    rest.send("late\n");
+    drop(rest);
+    assert_eq!(read_until(&mut socket, "0\r\n\r\n"), "5\r\nlate\n\r\n0\r\n\r\n");
+}
+
+#[test]
 fn a_target_is_taken_as_clients_spell_it() {
     let world = scene(Wire::Http1).start();
     exchange(&mut dial(&world), &format!("{}\n", head(&world.token, "GET /find?q=\"a\"+stars:>1"))).ok();
