@@ -41,7 +41,8 @@ pub(super) fn build(
         let account = if let Link::Account(account) = &link { Some(account) } else { None };
         let connector = &snapshot.as_seen_by(connector, account);
         let (all_tools, tools) = terms(grant, connector, &at, problems);
-        let built = Grant { spec: grant.clone(), connector: connector.clone(), link, all_tools, tools };
+        let mut built = Grant { spec: grant.clone(), connector: connector.clone(), link, all_tools, tools };
+        built.check_patterns(&at, problems);
         if grants.insert(grant.id().to_string(), Arc::new(built)).is_some() {
             problems.add(
                 at.name("id"),

@@ -115,7 +115,8 @@ fn show(context: &Context, id: &str) -> Result<()> {
             Some(format!("    scopes {name}: {}", set.filter(|set| !set.is_empty())?.join(" ")))
         }));
     }
-    Ok(lines.iter().try_for_each(|line| output::line(visible(line)))?)
+    lines.iter().chain([&String::new()]).try_for_each(|line| output::line(visible(line)))?;
+    Ok(super::authority::table(&find_workspace(&context.load()?, id)?.powers().rows(id))?)
 }
 
 fn export(context: &Context, mut ids: Vec<String>) -> Result<()> {

@@ -15,6 +15,11 @@ pub struct Route {
 }
 
 impl Route {
+    /// `None` for any.
+    pub fn method(&self) -> Option<&http::Method> {
+        self.method.as_ref()
+    }
+
     pub fn admits(&self, method: &http::Method, path: &str) -> bool {
         let given = segments(path);
         let (wanted, lengths_agree) = match self.segments.split_last() {

@@ -125,7 +125,7 @@ fn claimants<'a>(workspace: &'a Workspace, arrival: &Arrival) -> Vec<Claimant<'a
         found.extend(routed.map(|grant| Claimant {
             grant,
             fits: Fit::of_route(request).into_iter().collect(),
-            terms: Some(Terms { autonomous: grant.spec.autonomous, limits: Default::default() }),
+            terms: Some(grant.route_terms()),
         }));
     }
     found

@@ -7,7 +7,9 @@ mod command;
 mod decide;
 mod limits;
 mod narrowing;
+mod pattern_check;
 mod permit;
+mod power_rows;
 mod powers;
 mod token;
 
@@ -16,8 +18,9 @@ pub use self::arrival::{Arrival, Ask, Way, base_origin, body_need, way};
 pub use self::authority::{Account, Authority, Grant, Link, Terms, Workspace};
 pub use self::command::CommandSpec;
 pub use self::decide::{Callable, Decision, Intent, Verdict, callable, decide, find, why_none};
-pub use self::limits::holds;
+pub use self::limits::{holds, unescaped};
 pub use self::permit::{Held, Permit, Purpose, Standing};
+pub use self::power_rows::{Power, PowerType};
 pub use self::powers::Powers;
 pub use self::token::{Caller, Claims, TokenKeys};
 

@@ -36,3 +36,4 @@ mod serve;
 mod support;
 mod tls;
 mod tokens;
+mod where_patterns;

@@ -7,6 +7,7 @@ mod connecting;
 mod escaping;
 mod granting;
 mod guards;
+mod powers;
 mod suggestions;
 mod test_runs;
 
