@@ -74,6 +74,13 @@ impl Report {
         let unreadable =
             authority.accounts.iter().filter_map(|(reference, account)| Some((reference, local_fault(account)?)));
         self.warnings.extend(unreadable.map(|(reference, fault)| format!("credential `{reference}`: {fault}")));
+        for (id, workspace) in &authority.workspaces {
+            // A stored workspace's faults are not the file's, and do not stop a gateway.
+            let faults =
+                workspace.faults.iter().map(|fault| format!("{}: {}. {}", fault.key, fault.message, fault.hint));
+            let doubts = workspace.grants.values().flat_map(|grant| grant.doubtful_patterns());
+            self.warnings.extend(faults.chain(doubts).map(|warning| format!("workspace `{id}`: {warning}")));
+        }
         let counts = [
             ("connector", authority.connectors.len()),
             ("credential", authority.accounts.len()),

@@ -12,6 +12,10 @@ use crate::wire::Code;
 
 /// A tool that has no such argument cannot show that a limit holds, whatever it is given.
 pub(super) fn check_tool(grant: &Grant, limits: &Where, tool: &Tool) -> Result<(), Refusal> {
+    if let Some(argument) = closed_argument(limits) {
+        let message = format!("this grant's limit on `{argument}` has a fault, and so allows no value");
+        return Err(Refusal::new(Code::Constraint, message, "Do not retry. Ask the operator to correct the `where`."));
+    }
     let Some(argument) = limits.keys().find(|argument| !tool.params.contains_key(*argument)) else { return Ok(()) };
     let name = &tool.name;
     let (why, hint) = match tool.dialect {
@@ -30,6 +34,11 @@ pub(super) fn check_tool(grant: &Grant, limits: &Where, tool: &Tool) -> Result<(
     };
     let message = format!("this grant limits `{argument}`, and {why} show that the limit holds");
     Err(Refusal::new(Code::Constraint, message, hint))
+}
+
+/// An argument of which no value is allowed.
+pub(super) fn closed_argument(limits: &Where) -> Option<&String> {
+    limits.iter().find(|(_, allowed)| allowed.patterns().is_empty()).map(|(argument, _)| argument)
 }
 
 /// For a tool that has passed [`check_tool`].
@@ -58,8 +67,13 @@ pub fn holds(allowed: &Alternatives, value: &Value) -> bool {
 }
 
 /// `*` stands for any text, but never for a way out of a folder.
-fn matches(pattern: &str, text: &str) -> bool {
-    glob_matches(pattern, text) && !(pattern.contains('*') && has_dot_segment(text))
+pub(super) fn matches(pattern: &str, text: &str) -> bool {
+    glob_matches(unescaped(pattern), text) && !(pattern.contains('*') && has_dot_segment(text))
+}
+
+/// A first `!` is written `\!`, so that nobody takes it for an exclusion.
+pub fn unescaped(pattern: &str) -> &str {
+    pattern.strip_prefix('\\').filter(|rest| rest.starts_with('!')).unwrap_or(pattern)
 }
 
 #[cfg(test)]

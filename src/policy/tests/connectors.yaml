@@ -26,6 +26,7 @@ tools:
   - { name: clone, method: POST, git: fetch, url: &git "https://git.example/{repo}.git", input: &repo { properties: { repo: *text } } }
   - { name: push, method: POST, git: push, url: *git, input: *repo }
   - { name: query, method: POST, graphql: query, url: "https://api.example/graphql" }
+  - { name: socket, method: GET, websocket: true, url: "https://api.example/socket" }
 ---
 schema: 1
 id: app
@@ -59,3 +60,32 @@ kind: mcp
 server_url: https://wiki.example/mcp
 hosts: [wiki.example]
 auth: { type: bearer }
+---
+schema: 1
+id: typed
+hosts: [typed.example]
+tools:
+  - name: put
+    method: POST
+    url: https://typed.example/{segment}/{path}
+    params: { path: { segments: true } }
+    input:
+      properties:
+        segment: { type: string }
+        path: { type: string }
+        text: { type: string }
+        name: { type: string, pattern: '^[a-z][a-z0-9-]*$', minLength: 2, maxLength: 6 }
+        mail: { type: string, pattern: '@' }
+        room: { type: string, pattern: '^![a-z]+$' }
+        ahead: { type: string, pattern: '^(?!x)' }
+        state: { enum: [open, closed, 7] }
+        count: { type: integer, minimum: 1, maximum: 100, not: { const: 13 } }
+        flag: { type: boolean }
+        tags: { type: array, minItems: 2, items: { $ref: "#/$defs/tag" } }
+        either: { anyOf: [{ type: integer }, { allOf: [{ type: string }, { pattern: '^v' }] }, { type: "null" }] }
+        tree: { $ref: "#/$defs/tree" }
+        fields: { type: object }
+      $defs:
+        tag: { type: string, pattern: '^\w+$' }
+        tree: { anyOf: [{ const: leaf }, { type: array, items: { $ref: "#/$defs/tree" } }] }
+  - { name: list, method: GET, url: "https://typed.example/all", input: { properties: { state: { enum: [all] } } } }

@@ -1,0 +1,180 @@
+//! Which patterns are refused as a grant is loaded.
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+use crate::model::problem::Key;
+
+/// The scene with the grant as a stored one is loaded, and its faults.
+fn checked(keys: &str) -> (Scene, String) {
+    let (mut scene, mut problems) = (Scene::granting(keys), Problems::default());
+    let workspace = Arc::get_mut(&mut scene.authority.workspaces[0]).unwrap();
+    Arc::get_mut(&mut workspace.grants[0]).unwrap().check_patterns(&Key::default(), &mut problems);
+    (scene, problems.0.iter().map(|problem| format!("{}. {}", problem.message, problem.hint)).collect())
+}
+
+fn faults(argument: &str, patterns: &[&str]) -> String {
+    checked(&format!("connector: typed, tools: [put], where: {{{argument}: {}}}", json!(patterns))).1
+}
+
+#[test]
+fn a_pattern_that_can_never_match_is_refused_with_its_cause() {
+    for (argument, pattern, said) in [
+        ("name", "acme/web", "at most 6 characters"),
+        ("name", "a/web", "Write `web` alone"),
+        ("name", "a/*", "its values match `^[a-z]"),
+        ("name", "*/*", "its values match"),
+        ("name", "abcd*efg", "at most 6"),
+        ("name", "a", "at least 2"),
+        ("name", "Web", "Did you mean `web`?"),
+        ("name", "{a,b}", "in a list"),
+        ("name", "a,b", "in a list"),
+        ("name", "a|b", "in a list"),
+        ("name", "[a-z]*", "Only `*` is special"),
+        ("name", "^web$", "Only `*` is special"),
+        ("name", "we?", "Only `*` is special"),
+        ("name", "web ", "Remove the spaces"),
+        ("name", "w\u{200b}b", "hidden characters"),
+        ("mail", "ann", "its values match `@`"),
+        ("ahead", "xy", "does not match"),
+        ("state", "opne", r#"it takes "open" | "closed" | 7"#),
+        ("state", "all", "it takes"),
+        ("state", "x*", "it takes"),
+        ("count", "ten", "it takes integer"),
+        ("count", "1-5", "it takes integer"),
+        ("count", "007", "it takes integer"),
+        ("count", "a*", "it takes integer"),
+        ("count", "1.5", "integer"),
+        ("count", "0", "minimum"),
+        ("count", "101", "maximum"),
+        ("count", "13", "not allowed"),
+        ("flag", "yes", "it takes boolean"),
+        ("tags", "a b", "its values match"),
+        ("either", "x*", "its values match `^v`"),
+        ("tree", "root", "it takes \"leaf\""),
+        ("fields", "*", "it takes object"),
+        ("segment", "", "not empty"),
+        ("segment", "..", "`..` segment"),
+        ("path", "/docs/*", "no empty segment"),
+        ("path", "docs/", "no empty segment"),
+        ("text", "./docs/*", "`..` segment"),
+    ] {
+        let found = faults(argument, &[pattern]);
+        assert!(found.contains("can never match") && found.contains(said), "{argument} {pattern:?}: {found}");
+    }
+    for (keys, said) in [
+        ("connector: api, tools: [{name: push, where: {ref: main}}]", "refs/heads/main"),
+        ("connector: api, tools: [{name: '*', where: {ref: 'heads/*'}}]", "refs/heads/main"),
+        ("connector: http, tools: '*', where: {url: 'open.example/*'}", "whole URL"),
+        ("connector: http, tools: '*', where: {url: open.example}", "whole URL"),
+        ("connector: api, tools: [], routes: ['GET /a/../b']", "can never match"),
+    ] {
+        assert!(checked(keys).1.contains(said), "{keys}: {}", checked(keys).1);
+    }
+}
+
+#[test]
+fn a_pattern_that_can_match_is_taken() {
+    for (argument, patterns) in [
+        ("name", &["web", "w*", "*-*", "*", "*1", "abc*def"][..]),
+        ("mail", &["*.example", "a@b"]),
+        ("room", &["!abc", "!a*", "\\!abd"]),
+        ("ahead", &["y", "y*"]),
+        ("state", &["open", "*d", "7", "7.0"]),
+        ("count", &["1", "100", "2*", "2.0"]),
+        ("flag", &["true", "f*"]),
+        ("tags", &["a_b", "a*"]),
+        ("either", &["-5", "v*", "5*"]),
+        ("tree", &["leaf"]),
+        ("segment", &["acme/web", ".*", "..*"]),
+        ("path", &["docs/*", "*/a.md", ".github/*"]),
+        (
+            "text",
+            &["", " a ", "a,b", "{a,b}", "[Bug] *", "^x$", "-1", "not now", "Leads!*", "Leads!A1", "\\!x", "a/../b"],
+        ),
+    ] {
+        assert_eq!(faults(argument, patterns), "", "{argument}");
+    }
+    for keys in [
+        "connector: typed, tools: '*', where: {state: [all, open]}",
+        "connector: api, tools: [push], where: {ref: ['refs/*', 'r*', '*/main']}",
+        "connector: http, tools: '*', where: {url: ['https://open.example/*', '*', 'http*']}",
+        "connector: wiki, tools: [pages.create], where: {space: 'any thing'}",
+    ] {
+        assert_eq!(checked(keys).1, "", "{keys}");
+    }
+}
+
+#[test]
+fn no_pattern_is_refused_that_matches_a_value_which_the_tool_takes() {
+    let (rng, mut taken) = (&mut StdRng::seed_from_u64(3), 0);
+    let (connector, pieces) = (&CONNECTORS["typed"], ["a", "v", "1", "0", "-", ".", "/", "@", "é", "open", "true"]);
+    let tool = &connector.tools["put"];
+    for _ in 0..3000 {
+        let argument = *Vec::from_iter(tool.params.keys()).choose(rng).unwrap();
+        let parts: Vec<&str> = (0..rng.random_range(1..4)).map(|_| *pieces.choose(rng).unwrap()).collect();
+        let text = parts.concat();
+        let values = [json!(text), text.parse().unwrap_or_default(), json!([text, text])];
+        let is_taken = |value: &&Value| {
+            let mut args = json!({"segment": "a", "path": "a"});
+            args[argument] = (*value).clone();
+            !value.is_null() && tool.check(&mut args).is_ok() && tool.compile(&args, &connector.auth).is_ok()
+        };
+        let glob: String = parts.iter().map(|part| if rng.random_ratio(1, 3) { "*" } else { part }).collect();
+        if values.iter().any(|value| is_taken(&value)) && limits::matches(&glob, &text) {
+            assert_eq!(tool.can_match(argument, &glob), Ok(()), "{argument}: {glob} matches {text}");
+            taken += 1;
+        }
+    }
+    assert!(taken > 500, "only {taken} values were taken");
+}
+
+#[test]
+fn an_exclusion_is_refused_and_a_grant_that_has_one_allows_nothing_by_it() {
+    for patterns in [
+        "['*', '!secret']",
+        "['!secret', '*']",
+        "['s*', ' !secret']",
+        "['*', '\\!secret']",
+        "['*', '-secret']",
+        "['*', 'NOT secret']",
+        "['*', '^secret']",
+        "['*', '[^s]*']",
+        "['*', '(?!secret)*']",
+        "['*', '*/!secret']",
+        "'!secret'",
+    ] {
+        for keys in [
+            format!("tools: [read], where: {{repo: {patterns}}}"),
+            format!("tools: [{{name: '*', where: {{repo: {patterns}}}}}]"),
+        ] {
+            let (scene, faults) = checked(&format!("connector: api, {keys}"));
+            assert!(faults.contains("does not exclude"), "{keys}: {faults}");
+            scene.expect(&[("api.read {repo: secret}", "constraint"), ("GET api.example/repos/secret", "constraint")]);
+            assert!(scene.workspace().powers().rows("w").is_empty(), "{keys}");
+        }
+    }
+    let (scene, _) =
+        checked("connector: api, tools: [read, {name: write, where: {repo: web}}], where: {repo: ['*', '!a']}");
+    scene.expect(&[("api.write {repo: web}", "hold")]);
+    let (scene, _) = checked("connector: api, tools: [read], where: {repo: '\\!a'}");
+    scene.expect(&[("api.read {repo: '!a'}", "send"), ("api.read {repo: b}", "constraint")]);
+}
+
+#[test]
+fn nothing_else_in_a_grant_can_be_meant_to_narrow_it_and_fail_to() {
+    let (scene, faults) = checked("connector: api, tools: [], routes: ['GET /stars/**', 'GET /stars/!secret']");
+    assert!(faults.contains("does not exclude"), "{faults}");
+    scene.expect(&[("GET api.example/stars/secret", "not_granted")]);
+    for terms in ["where: {repo: web}", "autonomous: false"] {
+        let (scene, faults) = checked(&format!("connector: api, tools: [write, {{name: loud, {terms}}}]"));
+        assert!(faults.contains("no terms of its own"), "{faults}");
+        scene.expect(&[("api.write {repo: secret, notify: true}", "not_granted")]);
+    }
+    for entry in ["'!delete'", "'-delete'", "{name: 'delete_*', autonomous: false}"] {
+        let (scene, faults) = checked(&format!("connector: wiki, autonomous: true, tools: ['*', {entry}]"));
+        assert!(faults.contains("can never be a tool's name") && scene.grant().terms("delete").is_none(), "{faults}");
+    }
+}
