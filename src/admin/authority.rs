@@ -2,15 +2,13 @@
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::page::{Page, Paging, passes};
 use super::{Admin, Result};
 use crate::audit::Change;
-use crate::connector::Kind;
-use crate::model::notation::{Moment, Rate};
-use crate::model::workspace::{Allow, Where};
-use crate::policy::Powers;
+use crate::model::notation::Moment;
+use crate::policy::{Power, Powers};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,28 +18,6 @@ pub struct AuthorityQuery {
     pub connector: Option<String>,
     /// Default: now.
     pub at: Option<Moment>,
-}
-
-/// One tool of one grant, or else one entry of `allow`.
-#[derive(Default, Serialize, JsonSchema)]
-pub struct Power {
-    pub workspace: String,
-    pub actor: Option<String>,
-    pub grant: Option<String>,
-    pub connector: Option<String>,
-    pub tool: Option<String>,
-    pub kind: Option<Kind>,
-    pub mutating: bool,
-    pub autonomous: bool,
-    #[serde(rename = "where")]
-    pub limits: Where,
-    pub credential: Option<String>,
-    /// Whether its grant has an account or needs none.
-    pub active: bool,
-    pub hosts: Vec<String>,
-    pub rate: Option<Rate>,
-    pub max_calls: Option<u64>,
-    pub allow: Option<Allow>,
 }
 
 impl Admin {
@@ -59,7 +35,7 @@ impl Admin {
                     Some(Moment(time)) => recorded(store, &id, time)?,
                     None => now.get(&id).map(|workspace| workspace.powers()),
                 };
-                let numbered = powers.into_iter().flat_map(|powers| rows_of(&id, powers)).zip(1..);
+                let numbered = powers.into_iter().flat_map(|powers| powers.rows(&id)).zip(1..);
                 let wanted =
                     numbered.skip(if id == first { skipped.parse().unwrap_or(0) } else { 0 }).filter(|(row, _)| {
                         passes(&query.actor, row.actor.as_deref()) && passes(&query.connector, row.connector.as_deref())
@@ -89,28 +65,4 @@ pub(super) fn recorded(
     time: Timestamp,
 ) -> anyhow::Result<Option<Powers>> {
     Ok(serde_json::from_value(store.authority_at(workspace, time)?.unwrap_or_default()["authority"].take())?)
-}
-
-fn rows_of(workspace: &str, Powers { actor, allow, grants }: Powers) -> Vec<Power> {
-    let blank = || Power { workspace: workspace.into(), actor: actor.clone(), ..Power::default() };
-    let mut rows = Vec::new();
-    for grant in grants {
-        rows.extend(grant.tools.into_iter().map(|tool| Power {
-            grant: Some(grant.grant.clone()),
-            connector: Some(grant.connector.clone()),
-            tool: Some(tool.tool),
-            kind: Some(tool.kind),
-            mutating: tool.kind.is_mutating(),
-            autonomous: tool.autonomous,
-            limits: tool.limits,
-            credential: grant.credential.clone(),
-            active: grant.active,
-            hosts: grant.hosts.iter().map(ToString::to_string).collect(),
-            rate: grant.rate,
-            max_calls: grant.max_calls,
-            ..blank()
-        }));
-    }
-    rows.extend(allow.into_iter().map(|entry| Power { allow: Some(entry), active: true, ..blank() }));
-    rows
 }

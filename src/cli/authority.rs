@@ -3,6 +3,7 @@ use anyhow::Result;
 use super::{Context, find_workspace, notation, output};
 use crate::admin::{AuthorityQuery, Paging};
 use crate::model::notation::Moment;
+use crate::policy::Power;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,31 +43,25 @@ pub fn run(context: &Context, Args { at, workspace, actor, changes }: Args) -> R
     }
     let query = AuthorityQuery { at, workspace, actor, connector: None };
     let all = context.admin(async |admin| Ok(admin.authority(query, Paging::all()).await?.items))?;
-    let rows = all.iter().map(|power| {
+    Ok(if context.json { output::json(&all) } else { table(&all) }?)
+}
+
+pub(super) fn table(powers: &[Power]) -> std::io::Result<()> {
+    let rows = powers.iter().map(|power| {
         let what = match &power.allow {
             Some(entry) => format!("allow {}", serde_json::json!(entry)),
-            None => format!("{}.{}", output::or_dash(&power.grant), output::or_dash(&power.tool)),
+            None => format!("{}.{}", output::or_dash(&power.grant), power.operation()),
         };
-        let access = match (power.active, power.mutating, power.autonomous) {
-            _ if power.allow.is_some() => "no credential",
-            (false, ..) => "not connected",
-            (_, false, _) => "reads",
-            (_, _, false) => "writes with approval",
-            _ => "writes",
-        };
-        let limits: Vec<String> = power.limits.iter().map(|(name, allowed)| format!("{name} = {allowed}")).collect();
+        let limits = power.limits.iter().map(|(name, allowed)| format!("{name} = {allowed}"));
+        let limits = limits.reduce(|earlier, limit| format!("{earlier}, {limit}"));
         [
             power.workspace.clone(),
             output::or_dash(&power.actor),
             what,
-            access.into(),
+            if power.active { power.access() } else { "not connected" }.into(),
             output::or_dash(&power.credential),
-            limits.join(", "),
+            Vec::from_iter(limits.into_iter().chain(power.extent())).join("; "),
         ]
     });
-    Ok(if context.json {
-        output::json(&all)
-    } else {
-        output::table(["WORKSPACE", "ACTOR", "TOOL", "ACCESS", "CREDENTIAL", "WHERE"], rows)
-    }?)
+    output::table(["WORKSPACE", "ACTOR", "TOOL", "ACCESS", "CREDENTIAL", "WHERE"], rows)
 }

@@ -82,7 +82,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let explanation = Explanation {
         decision: outcome,
         code: refusal.map(|refusal| refusal.code.as_str()),
-        reason: reason.into(),
+        reason: [reason.into()].into_iter().chain(opt_ins_used(&decision)).collect::<Vec<_>>().join("; "),
         tool: decision
             .grant
             .as_ref()
@@ -93,6 +93,13 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     };
     if context.json { output::json(&explanation) } else { print(&explanation) }?;
     Ok(ExitCode::from(status))
+}
+
+/// An opt-in takes a tool beyond what its kind says.
+fn opt_ins_used(decision: &Decision) -> Vec<String> {
+    let (Some(grant), Some(args), Ok(_)) = (&decision.grant, &decision.args, &decision.verdict) else { return vec![] };
+    let used = grant.connector.opt_ins.iter().filter(|(_, opt_in)| opt_in.is_needed_for(args));
+    used.map(|(name, opt_in)| format!("it uses the opt-in `{name}`. {}", opt_in.description)).collect()
 }
 
 fn decide_own(authority: &Authority, caller: &Caller, line: &str, body: String) -> Result<Decision> {

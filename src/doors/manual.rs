@@ -12,7 +12,7 @@ use crate::model::host;
 use crate::model::refusal::Refusal;
 use crate::model::text::{quote, shell_word};
 use crate::model::workspace::{Mode, Where};
-use crate::policy::{self, Authority, Callable, Claims, Intent};
+use crate::policy::{self, Authority, Callable, Claims, Intent, Power, PowerType};
 
 /// Tools that a model is shown one by one.
 pub(super) const MOST_LISTED: usize = 100;
@@ -75,7 +75,7 @@ impl<'a> Manual<'a> {
     fn list(&self, query: &str) -> Value {
         let tools = self.tools();
         if query.is_empty() || tools.is_empty() {
-            return self.index(&tools, self.unlisted_servers());
+            return self.with_other_powers(self.index(&tools, self.unlisted_servers()), None);
         }
         let (mut found, has_every_word) = search(&tools, query);
         let count = found.len();
@@ -106,10 +106,50 @@ impl<'a> Manual<'a> {
         }
         let mut tools = self.tools();
         tools.retain(|callable| callable.grant.id() == connector);
-        if tools.is_empty() {
+        if tools.is_empty() && self.other_powers(Some(connector)).is_empty() {
             return Err(policy::why_none(authority, claims, connector));
         }
-        Ok(self.index(&tools, None))
+        Ok(self.with_other_powers(self.index(&tools, None), Some(connector)))
+    }
+
+    /// The routes, opt-ins and allowed hosts that this token may use, of one grant or of all.
+    fn other_powers(&self, only: Option<&str>) -> Vec<Power> {
+        let Some(workspace) = self.authority.workspaces.get(&self.claims.ws) else { return Vec::new() };
+        let mut rows = workspace.powers().rows(&workspace.id);
+        rows.retain(|row| {
+            let grant = row.grant.as_deref().unwrap_or_default();
+            let is_admitted = match row.power_type {
+                PowerType::Route => self.claims.admits(grant, "*"),
+                PowerType::OptIn => self.claims.admits(grant, &row.operation()),
+                power_type => power_type == PowerType::Allow,
+            };
+            is_admitted && (row.active || self.claims.mode() == Mode::Mock) && only.is_none_or(|only| only == grant)
+        });
+        // A route for any method still reads.
+        let only_writes = |row: &Power| row.mutating && row.route.as_ref().is_some_and(|own| own.method().is_some());
+        rows.retain(|row| !(self.claims.mode() == Mode::ReadOnly && only_writes(row)));
+        rows
+    }
+
+    fn with_other_powers(&self, mut page: Value, only: Option<&str>) -> Value {
+        let line = |row: &Power| {
+            let needs_approval = row.mutating && !row.autonomous && self.claims.mode() == Mode::Live;
+            let (grant, tag) = (row.grant.as_deref().unwrap_or_default(), " [writes need approval]");
+            match (&row.allow, row.extent()) {
+                (Some(entry), _) => format!("{entry}, with no credential"),
+                (_, Some(hosts)) => {
+                    format!("{grant}: {} {hosts}{}", row.operation(), if needs_approval { tag } else { "" })
+                }
+                _ => format!("{grant}: the opt-in {}", row.operation()),
+            }
+        };
+        let lines: Vec<String> = self.other_powers(only).iter().map(line).collect();
+        if !lines.is_empty() {
+            let text = page["text"].as_str().unwrap_or_default();
+            page["text"] = format!("{text}Also allowed:\n  {}\n", lines.join("\n  ")).into();
+            page["also"] = lines.into();
+        }
+        page
     }
 
     /// The text sums up the largest grants, until the rest is short enough. The data holds every tool.
@@ -219,7 +259,7 @@ fn example(Callable { grant, tool, terms }: Callable<'_>) -> serde_json::Map<Str
     }
     for (name, allowed) in &terms.limits {
         let Some(pattern) = allowed.patterns().first() else { continue };
-        let text = pattern.0.replace('*', "1");
+        let text = policy::unescaped(&pattern.0).replace('*', "1");
         let value = match tool.input.property(name).map(describe).unwrap_or_default().as_str() {
             "integer" | "number" | "boolean" => text.parse().unwrap_or(text.into()),
             kind if kind.starts_with("array") => json!([text]),

@@ -54,6 +54,13 @@ impl Allow {
     }
 }
 
+impl std::fmt::Display for Allow {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let methods = self.methods().map(|methods| Vec::from_iter(methods.iter().map(Method::to_string)).join(", "));
+        write!(f, "{}{}", self.host(), methods.map(|methods| format!(" ({methods})")).unwrap_or_default())
+    }
+}
+
 /// One connector attached to a workspace.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -123,6 +123,15 @@ impl Grant {
         if self.spec.limits.is_empty() && self.connector.mcp.is_none() { &self.spec.routes } else { &[] }
     }
 
+    pub fn route_terms(&self) -> Terms {
+        Terms { autonomous: self.spec.autonomous, limits: Where::new() }
+    }
+
+    /// `"*"` leaves opt-ins out.
+    pub fn has_opt_in(&self, name: &str) -> bool {
+        self.connector.opt_ins.contains_key(name) && self.tools.contains_key(name)
+    }
+
     pub fn account(&self) -> Option<&Arc<Account>> {
         match &self.link {
             Link::Account(account) => Some(account),

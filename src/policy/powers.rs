@@ -1,24 +1,26 @@
-//! All that a workspace may do, as plain data for the record.
+//! All that a workspace may do, read from the values that `decide` uses. The history stores this, and every view is
+//! drawn from its rows.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Workspace;
-use crate::connector::Kind;
+use super::{Grant, Terms, Workspace};
+use crate::connector::{Dialect, Kind};
 use crate::model::host::HostPattern;
 use crate::model::notation::Rate;
 use crate::model::route::Route;
 use crate::model::text::hex;
 use crate::model::workspace::{Allow, Mode, Where};
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Powers {
     pub actor: Option<String>,
     pub allow: Vec<Allow>,
     pub grants: Vec<GrantPowers>,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+/// Stored entries are never rewritten, so a new field needs a default.
+#[derive(Debug, Serialize, Deserialize)]
 pub struct GrantPowers {
     pub grant: String,
     pub connector: String,
@@ -28,48 +30,98 @@ pub struct GrantPowers {
     /// Whether it has an account or needs none.
     pub active: bool,
     pub hosts: Vec<HostPattern>,
+    /// Whether its tools take any URL on `hosts`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hosts_from_grant: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub download_hosts: Vec<HostPattern>,
     pub rate: Option<Rate>,
     pub max_calls: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub routes: Vec<Route>,
+    /// `None` with no routes, and in an entry that does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub routes_autonomous: Option<bool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub opt_ins: Vec<String>,
     pub tools: Vec<ToolPowers>,
+    /// What is granted of an MCP server that has not listed its tools. Its first listing needs no review.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undiscovered: Vec<ToolPowers>,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct ToolPowers {
     pub tool: String,
     pub kind: Kind,
     pub autonomous: bool,
     #[serde(rename = "where")]
     pub limits: Where,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Protocol>,
+}
+
+/// Of a tool that stands for more than one HTTP operation.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Protocol {
+    Git,
+    Graphql,
+    Websocket,
 }
 
 impl Workspace {
-    /// `"*"` is spelled out, since what it stands for changes with the connector.
     pub fn powers(&self) -> Powers {
-        let grants = self.grants.values().map(|grant| GrantPowers {
-            grant: grant.id().into(),
-            connector: grant.connector.id.clone(),
-            credential: grant.spec.credential.clone().flatten(),
-            credential_version: grant.account().map(|account| hex(&account.version[..6])),
-            active: grant.is_active(Mode::Live),
-            hosts: grant.hosts().into(),
-            rate: grant.spec.rate,
-            max_calls: grant.max_calls(),
-            routes: grant.routes().into(),
-            opt_ins: grant.connector.opt_ins.keys().filter(|name| grant.tools.contains_key(*name)).cloned().collect(),
-            tools: grant
-                .usable_tools()
-                .map(|(tool, terms)| ToolPowers {
-                    tool: tool.name.clone(),
-                    kind: tool.kind,
-                    autonomous: terms.autonomous,
-                    limits: terms.limits.clone(),
-                })
-                .collect(),
+        let grants = self.grants.values().map(|grant| grant.powers()).collect();
+        Powers { actor: self.spec.actor.clone(), allow: self.spec.allow.clone(), grants }
+    }
+}
+
+impl Grant {
+    /// `"*"` is spelled out, since what it stands for changes with the connector.
+    pub fn powers(&self) -> GrantPowers {
+        let tools = self.usable_tools().map(|(tool, terms)| ToolPowers {
+            protocol: match tool.dialect {
+                Dialect::Plain => None,
+                Dialect::Git(_) => Some(Protocol::Git),
+                Dialect::Graphql(_) => Some(Protocol::Graphql),
+                Dialect::WebSocket => Some(Protocol::Websocket),
+            },
+            ..ToolPowers::new(&tool.name, tool.kind, terms)
         });
-        Powers { actor: self.spec.actor.clone(), allow: self.spec.allow.clone(), grants: grants.collect() }
+        GrantPowers {
+            grant: self.id().into(),
+            connector: self.connector.id.clone(),
+            credential: self.spec.credential.clone().flatten(),
+            credential_version: self.account().map(|account| hex(&account.version[..6])),
+            active: self.is_active(Mode::Live),
+            hosts: self.hosts().into(),
+            hosts_from_grant: self.connector.is_open(),
+            download_hosts: self.connector.download_hosts.clone(),
+            rate: self.spec.rate,
+            max_calls: self.max_calls(),
+            routes: self.routes().into(),
+            routes_autonomous: self.routes().first().map(|_| self.route_terms().autonomous),
+            opt_ins: self.connector.opt_ins.keys().filter(|name| self.has_opt_in(name)).cloned().collect(),
+            tools: tools.collect(),
+            undiscovered: self.undiscovered(),
+        }
+    }
+
+    fn undiscovered(&self) -> Vec<ToolPowers> {
+        let is_unlisted = self.connector.awaits_tools() && self.connector.withheld.is_empty();
+        let Some(server) = self.connector.mcp.as_ref().filter(|_| is_unlisted) else { return Vec::new() };
+        let named = self.tools.iter().filter(|(name, _)| !self.has_opt_in(name));
+        let granted = self.all_tools.iter().map(|terms| ("*", terms)).chain(named.map(|(name, own)| (&**name, own)));
+        granted
+            .filter(|(_, terms)| super::limits::closed_argument(&terms.limits).is_none())
+            .map(|(name, terms)| ToolPowers::new(name, server.kinds.get(name).copied().unwrap_or(Kind::Write), terms))
+            .collect()
+    }
+}
+
+impl ToolPowers {
+    fn new(name: &str, kind: Kind, terms: &Terms) -> Self {
+        Self { tool: name.into(), kind, autonomous: terms.autonomous, limits: terms.limits.clone(), protocol: None }
     }
 }

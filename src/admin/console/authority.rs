@@ -7,10 +7,9 @@ use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use super::page::{Frame, render};
 use super::text;
 use super::visit::{Fields, Visit};
-use super::workspaces::allowed;
-use crate::admin::authority::Power;
 use crate::admin::{AdminError, AuthorityQuery, Paging, Result};
 use crate::model::notation::{Moment, Notation};
+use crate::policy::{Power, PowerType};
 
 const FILTERS: [&str; 5] = ["workspace", "actor", "connector", "access", "at"];
 const ROWS_A_PAGE: usize = 200;
@@ -83,7 +82,7 @@ async fn more_rows(
     let [workspace, actor, connector] = ["workspace", "actor", "connector"].map(|name| fields.filled(name));
     let page = admin.authority(AuthorityQuery { workspace, actor, connector, at }, paging).await?;
     rows.extend(page.items.into_iter().filter(|row| match fields.text("access") {
-        "reads" => row.tool.is_some() && !row.mutating,
+        "reads" => row.kind.is_some() && !row.mutating,
         "mutating" => row.mutating,
         "autonomous" => row.mutating && row.autonomous,
         _ => true,
@@ -98,14 +97,14 @@ fn cells(row: &Power) -> [String; 12] {
         text(&row.actor),
         text(&row.grant),
         text(&row.connector),
-        text(&row.tool),
-        row.kind.map_or("host", |kind| kind.as_str()).into(),
+        row.operation(),
+        row.kind_name().into(),
         row.mutating.to_string(),
         (row.mutating && row.autonomous).to_string(),
         row.limits.iter().map(|(argument, values)| format!("{argument}: {values}")).collect::<Vec<_>>().join("; "),
         text(&row.credential),
         row.active.to_string(),
-        row.allow.as_ref().map_or_else(|| row.hosts.join(" "), allowed),
+        row.allow.as_ref().map_or_else(|| row.hosts.join(" "), ToString::to_string),
     ]
 }
 

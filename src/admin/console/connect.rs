@@ -8,9 +8,9 @@ use sha2::{Digest, Sha256};
 
 use super::grant::{Subject, no_account};
 use super::page::{Frame, done, render};
+use super::summary::Summary;
 use super::text;
 use super::visit::Visit;
-use super::workspaces::Summary;
 use crate::admin::connect::SessionBody;
 use crate::admin::credentials::{CredentialQuery, CredentialView};
 use crate::admin::readiness::GrantStatus;

@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::response::Response;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::grant_form::{self, lines};
 use super::page::{Frame, done, render};
+use super::summary::Summary;
 use super::text;
 use super::visit::Visit;
 use crate::admin::readiness::GrantStatus;
 use crate::admin::{AdminError, Result};
 use crate::connector::{Connector, Kind, Tool};
+use crate::model::problem::Key;
 use crate::model::text::is_name;
 use crate::model::workspace::{GrantSpec, ToolGrant, Where};
 use crate::policy::Grant;
@@ -36,8 +38,23 @@ struct Editor<'a> {
     subject: &'a Subject,
     reads: Vec<Row<'a>>,
     writes: Vec<Row<'a>>,
+    extras: Vec<Extra>,
     arguments: BTreeSet<&'a String>,
     has_star: bool,
+    summary: Option<Summary>,
+    /// What is wrong with it as it is stored.
+    fault: Option<String>,
+}
+
+/// An entry of `tools` that is no declared tool: an opt-in, or a name that the connector does not have at present.
+struct Extra {
+    name: String,
+    description: String,
+    is_opt_in: bool,
+    granted: bool,
+    /// These two are its own terms.
+    autonomous: bool,
+    limits: Where,
 }
 
 struct Row<'a> {
@@ -133,7 +150,34 @@ pub(super) async fn show(visit: Visit) -> Result<Response> {
     [&mut reads, &mut writes].into_iter().for_each(|rows| rows.sort_by_key(|row| !row.granted));
     let (arguments, has_star) =
         (tools.flat_map(|tool| tool.params.keys()).collect(), grant_form::has_star(&subject.spec));
-    render(Editor { frame: &visit.frame, subject, reads, writes, arguments, has_star })
+    let (extras, summary) = (extras(subject, &entries), subject.saved.as_ref().map(|(grant, _)| Summary::of(grant)));
+    let workspace = visit.admin.find_workspace(&subject.workspace)?;
+    let index = workspace.spec.connectors.iter().position(|grant| grant.id() == subject.spec.id());
+    let at = index.map(|index| Key::default().name("connectors").index(index));
+    let fault = at.and_then(|at| workspace.faults.iter().find(|fault| fault.key.is_within(&at)));
+    let fault = fault.map(|fault| format!("{} {}", text::sentence(&fault.message), fault.hint));
+    render(Editor { frame: &visit.frame, subject, reads, writes, extras, arguments, has_star, summary, fault })
+}
+
+fn extras(Subject { connector, .. }: &Subject, entries: &IndexMap<String, ToolGrant>) -> Vec<Extra> {
+    let undeclared = entries.keys().filter(|name| !connector.tools.contains_key(*name));
+    let extra = |name: &String| {
+        let (opt_in, (autonomous, limits)) = (connector.opt_ins.get(name), grant_form::own_terms(entries.get(name)));
+        let description = match opt_in {
+            Some(opt_in) => &opt_in.description,
+            None if connector.mcp.is_some() => "The agent may call it once the server's tool of this name is in force.",
+            None => "The connector has no such operation. Untick it to save.",
+        };
+        Extra {
+            name: name.clone(),
+            description: description.into(),
+            is_opt_in: opt_in.is_some(),
+            granted: entries.contains_key(name),
+            autonomous: autonomous == Some(true),
+            limits: limits.cloned().unwrap_or_default(),
+        }
+    };
+    IndexSet::<_>::from_iter(connector.opt_ins.keys().chain(undeclared)).into_iter().map(extra).collect()
 }
 
 pub(super) async fn account(visit: Visit) -> Result<Response> {
@@ -160,6 +204,10 @@ pub(super) async fn revoke(visit: Visit) -> Result<Response> {
 impl Editor<'_> {
     fn hosts(&self) -> String {
         self.subject.spec.hosts.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+    }
+
+    fn routes(&self) -> String {
+        self.subject.spec.routes.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
     }
 }
 

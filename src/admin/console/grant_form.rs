@@ -1,4 +1,4 @@
-//! From the grant editor's form to a grant. What the form does not show stays as it is.
+//! From the grant editor's form to a grant. A field that the form lacks stays as it is.
 
 use std::collections::HashSet;
 
@@ -18,6 +18,10 @@ pub(super) fn read(fields: &Fields, subject: &Subject) -> Result<GrantSpec> {
     for name in indexmap::IndexSet::<_>::from_iter(fields.all("tool")) {
         let (mut autonomous, old_limits) = own_terms(before.get(name));
         let mut own_limits = old_limits.cloned();
+        // An opt-in has no details in which to remove terms that it must not have.
+        if subject.connector.opt_ins.contains_key(name) {
+            (autonomous, own_limits) = (None, None);
+        }
         // These are in the form only once the tool's details have been opened.
         if fields.has(&format!("opened.{name}")) {
             autonomous = fields.text(&format!("autonomous.{name}")).parse().ok();
@@ -28,17 +32,39 @@ pub(super) fn read(fields: &Fields, subject: &Subject) -> Result<GrantSpec> {
             (autonomous, limits) => ToolGrant::Detailed { name: name.clone(), autonomous, limits },
         });
     }
-    let is_same = listed.len() == before.len() && listed.iter().all(|entry| before.get(entry.name()) == Some(entry));
-    let tools = if is_same { old.tools.clone() } else { Tools::Listed(listed) };
+    let tools = with_star_kept(subject, listed);
     let (autonomous, limits) = (fields.has("autonomous"), limits(fields, "", Some(&old.limits))?);
 
     // The rest is written in notations that the configuration's reader knows, and explains.
     let mut spec = json!(GrantSpec { tools, autonomous, limits, ..old.clone() });
     spec["hosts"] = fields.text("hosts").split([',', ' ', '\n']).filter(|host| !host.is_empty()).collect();
+    if fields.has("routes") {
+        spec["routes"] = fields.text("routes").lines().filter(|line| !line.trim().is_empty()).collect();
+    }
     spec["rate"] = fields.filled("rate").into();
     spec["max_calls"] =
         fields.filled("max_calls").map(|text| text.parse::<u64>().map_or(text.into(), Value::from)).into();
     Ok(Document::from_json("form", &spec).into_typed()?)
+}
+
+/// The `ticked` entries. A `"*"` stays unless a tool has changed: opt-ins are no part of it.
+fn with_star_kept(subject: &Subject, ticked: Vec<ToolGrant>) -> Tools {
+    let is_tool = |entry: &&ToolGrant| !subject.connector.opt_ins.contains_key(entry.name());
+    let before = subject.entries();
+    let is_unchanged =
+        |entry: &ToolGrant| before.get(entry.name()).map(ToolGrant::own_terms) == Some(entry.own_terms());
+    if ticked.len() == before.len() && ticked.iter().all(is_unchanged) {
+        return subject.spec.tools.clone();
+    }
+    let tools = || ticked.iter().filter(is_tool);
+    if tools().count() != before.values().filter(is_tool).count() || !tools().all(is_unchanged) {
+        return Tools::Listed(ticked);
+    }
+    let written = match &subject.spec.tools {
+        Tools::Listed(written) => written.iter().filter(is_tool).cloned().collect(),
+        Tools::All(_) => vec![ToolGrant::Name("*".into())],
+    };
+    Tools::Listed(written.into_iter().chain(ticked.iter().filter(|entry| !is_tool(entry)).cloned()).collect())
 }
 
 /// The limits of `tool`, or the grant's own if that is empty.

@@ -10,6 +10,7 @@ mod grant_form;
 mod guard;
 mod page;
 mod session;
+mod summary;
 mod test_form;
 mod test_run;
 pub mod text;

@@ -6,6 +6,7 @@ use askama::Template;
 use axum::response::Response;
 
 use super::page::{Frame, done, render};
+use super::summary::Summary;
 use super::text;
 use super::visit::Visit;
 use crate::admin::connect_link::{ConnectLink, ConnectLinkBody};
@@ -15,7 +16,6 @@ use crate::admin::{AdminError, Paging, Precondition, Result};
 use crate::connector::{Connector, Tool};
 use crate::model::suggestion::{Suggestion, SuggestionSource, SuggestionState};
 use crate::model::workspace::{Allow, WorkspaceSpec};
-use crate::policy::Grant;
 
 const WORKSPACES_A_PAGE: usize = 50;
 
@@ -37,15 +37,6 @@ struct Overview<'a> {
     offers: Vec<Offer>,
     allow: Vec<String>,
     link: Option<ConnectLink>,
-}
-
-/// A grant in a line.
-#[derive(Default)]
-pub(super) struct Summary {
-    pub name: String,
-    pub reads: usize,
-    pub writes: usize,
-    pub autonomous: usize,
 }
 
 struct Offer {
@@ -120,7 +111,7 @@ async fn overview(visit: &Visit, link: Option<ConnectLink>) -> Result<Response> 
         None => Summary { name: view.spec.connector.clone(), ..Summary::default() },
     };
     let grants = workspace.connectors.iter().map(|view| (view, summary(view))).collect();
-    let allow = workspace.allow.iter().map(allowed).collect();
+    let allow = workspace.allow.iter().map(Allow::to_string).collect();
     render(Overview { frame: &visit.frame, workspace: &workspace, grants, offers, allow, link })
 }
 
@@ -158,35 +149,18 @@ pub(super) async fn catalogue(visit: Visit) -> Result<Response> {
     render(Catalogue { frame: &visit.frame, workspace: &workspace.id, connectors })
 }
 
-pub(super) fn allowed(entry: &Allow) -> String {
-    match entry {
-        Allow::Limited { host, methods: Some(methods) } => {
-            format!("{host} ({})", methods.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
-        }
-        Allow::Host(host) | Allow::Limited { host, .. } => host.to_string(),
-    }
-}
-
-impl Summary {
-    pub fn of(grant: &Grant) -> Self {
-        let mut summary = Self { name: grant.connector.name.clone(), ..Self::default() };
-        for (tool, terms) in grant.usable_tools() {
-            let writes = tool.kind.is_mutating();
-            summary.reads += usize::from(!writes);
-            summary.writes += usize::from(writes);
-            summary.autonomous += usize::from(writes && terms.autonomous);
-        }
-        summary
-    }
-}
-
 impl Offer {
     fn removes(&self) -> bool {
         self.suggestion.source == SuggestionSource::Unused
     }
 
     fn is_mutating(&self) -> bool {
-        self.tools.iter().any(|tool| tool.kind.is_mutating())
+        self.tools.iter().any(|tool| tool.kind.is_mutating()) || !self.undeclared().is_empty()
+    }
+
+    /// An MCP server may drop a tool and list it again, so accepting grants these too.
+    fn undeclared(&self) -> Vec<&String> {
+        self.suggestion.tools.iter().filter(|name| self.tools.iter().all(|tool| tool.name != **name)).collect()
     }
 
     fn origin(&self) -> String {

@@ -2,9 +2,11 @@
 
 mod anonymous;
 mod grants;
+mod listed;
 mod named;
 mod narrowed;
 mod own;
+mod patterns;
 mod servers;
 mod tokens;
 

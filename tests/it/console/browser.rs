@@ -144,6 +144,21 @@ fn a_connector_with_a_thousand_tools_is_granted_by_keyboard_alone() {
 }
 
 #[test]
+fn routes_and_opt_ins_are_shown_and_edited() {
+    let (world, page) = busy();
+    let github = json!({
+        "connector": "github", "autonomous": true, "routes": ["* /repos/**", "GET /orgs/acme/**"],
+        "tools": ["*", {"name": "git_push", "autonomous": false, "where": {"ref": "refs/heads/agent/*"}}],
+    });
+    let models = json!({"connector": "anthropic", "tools": ["*", "hosted_tools"]});
+    api(&world, "PUT /api/workspaces/builder", json!({"allow": ["files.test"], "connectors": [github, models]}));
+    drive(&world, "powers.mjs", &page);
+    let grants = api(&world, "GET /api/workspaces/builder", Value::Null)["connectors"].take();
+    assert_eq!([&grants[0]["routes"], &grants[0]["tools"]], [&json!(["GET /repos/acme/**"]), &github["tools"]]);
+    assert_eq!(grants[1]["tools"], json!(["*", "remote_urls"]));
+}
+
+#[test]
 fn the_inbox_is_live_and_works_on_a_phone() {
     let (world, page) = busy();
     drive(&world, "inbox.mjs", &page);

@@ -1,0 +1,85 @@
+//! A grant's powers, counted and grouped for a page.
+
+use indexmap::IndexMap;
+
+use crate::model::workspace::Where;
+use crate::policy::{Grant, Power, PowerType};
+
+/// More operations than this in a group are folded away.
+const MAX_UNFOLDED: usize = 12;
+
+#[derive(Default)]
+pub(super) struct Summary {
+    pub name: String,
+    pub reads: usize,
+    pub writes: usize,
+    pub autonomous: usize,
+    pub opt_ins: usize,
+    /// What is not a declared tool.
+    pub others: Vec<String>,
+    /// The gravest first.
+    pub groups: Vec<Group>,
+}
+
+/// Operations on the same terms.
+pub(super) struct Group {
+    pub heading: &'static str,
+    pub operations: Vec<String>,
+    pub folded: Vec<String>,
+    pub limits: Where,
+    pub about: Option<String>,
+}
+
+impl Summary {
+    /// As it is once an account is connected.
+    pub fn of(grant: &Grant) -> Self {
+        let mut powers = grant.powers();
+        powers.active = true;
+        let (downloads, mut rows): (Vec<_>, Vec<_>) =
+            powers.rows().into_iter().partition(|row| row.power_type == PowerType::Download);
+        let count = |wanted: fn(&Power) -> bool| rows.iter().filter(|row| wanted(row)).count();
+        let mut summary = Self {
+            name: grant.connector.name.clone(),
+            reads: count(|row| row.kind.is_some() && !row.mutating),
+            writes: count(|row| row.mutating),
+            autonomous: count(|row| row.mutating && row.autonomous),
+            opt_ins: count(|row| row.power_type == PowerType::OptIn),
+            others: rows.iter().filter(|row| row.power_type != PowerType::Tool).map(Power::operation).collect(),
+            groups: Vec::new(),
+        };
+        rows.sort_by_key(|row| (!(row.mutating && row.autonomous), row.kind.is_some(), !row.mutating));
+        let mut groups = IndexMap::new();
+        for row in rows.into_iter().chain(downloads) {
+            let (heading, operation) = (heading(&row), row.operation());
+            let (operations, about) = match row.power_type {
+                PowerType::Download => (row.hosts, None),
+                PowerType::OptIn => {
+                    let about = grant.connector.opt_ins.get(&operation).map(|opt_in| opt_in.description.clone());
+                    (vec![operation], about)
+                }
+                _ => (vec![operation], row.extent()),
+            };
+            let key = (heading, format!("{:?}", row.limits), about.clone());
+            let blank = Group { heading, operations: Vec::new(), folded: Vec::new(), limits: row.limits, about };
+            groups.entry(key).or_insert(blank).operations.extend(operations);
+        }
+        for mut group in groups.into_values() {
+            let shown = if group.heading == DOWNLOADS { 1 } else { MAX_UNFOLDED };
+            group.folded = group.operations.split_off(group.operations.len().min(shown));
+            summary.groups.push(group);
+        }
+        summary
+    }
+}
+
+const DOWNLOADS: &str = "Follow a redirect, without the key, to";
+
+fn heading(row: &Power) -> &'static str {
+    match row.power_type {
+        PowerType::Download => DOWNLOADS,
+        PowerType::OptIn => "Use an opt-in",
+        _ if !row.mutating => "Read",
+        _ if !row.autonomous => "Write with approval",
+        _ => "Write with nobody asked",
+    }
+}

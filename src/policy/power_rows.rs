@@ -1,0 +1,195 @@
+//! A workspace's powers as rows, with the words that the CLI, the API, the CSV and the console share.
+
+use http::Method;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::powers::{GrantPowers, Powers, Protocol, ToolPowers};
+use crate::connector::Kind;
+use crate::model::host::HostPattern;
+use crate::model::notation::Rate;
+use crate::model::route::{Route, only_fetches};
+use crate::model::workspace::{Allow, Where};
+
+/// One thing that a workspace may do.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Power {
+    pub workspace: String,
+    pub actor: Option<String>,
+    #[serde(rename = "type")]
+    pub power_type: PowerType,
+    pub grant: Option<String>,
+    pub connector: Option<String>,
+    /// The name of a tool or an opt-in. For a route it is `route`, as in the records.
+    pub tool: Option<String>,
+    pub route: Option<Route>,
+    pub protocol: Option<Protocol>,
+    /// For a route, the gravest that its method allows.
+    pub kind: Option<Kind>,
+    pub mutating: bool,
+    pub autonomous: bool,
+    #[serde(rename = "where")]
+    pub limits: Where,
+    pub credential: Option<String>,
+    /// Whether its grant has an account or needs none.
+    pub active: bool,
+    pub hosts: Vec<String>,
+    pub rate: Option<Rate>,
+    pub max_calls: Option<u64>,
+    pub allow: Option<Allow>,
+    /// What it allows that its name does not tell.
+    pub note: Option<&'static str>,
+    /// Whether the agent picks the URL, so that only `hosts` says where it goes.
+    #[serde(skip)]
+    pub picks_url: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PowerType {
+    #[default]
+    Tool,
+    /// Of an MCP server that has not listed its tools yet. `*` stands for all that it will list.
+    Undiscovered,
+    Route,
+    /// A further use of the grant's tools.
+    OptIn,
+    /// The hosts that the grant's answers may redirect to. No credential goes there.
+    Download,
+    /// An entry of `allow`.
+    Allow,
+}
+
+impl Powers {
+    pub fn rows(&self, workspace: &str) -> Vec<Power> {
+        let rows = self.grants.iter().flat_map(GrantPowers::rows).chain(self.allow.iter().map(Power::of_allow));
+        rows.map(|row| Power { workspace: workspace.into(), actor: self.actor.clone(), ..row }).collect()
+    }
+}
+
+impl GrantPowers {
+    /// With no workspace and no actor.
+    pub fn rows(&self) -> Vec<Power> {
+        let tools = self.tools.iter().map(|tool| self.tool_row(tool));
+        let undiscovered = self.undiscovered.iter().map(|tool| Power {
+            power_type: PowerType::Undiscovered,
+            note: Some("as soon as the server lists its tools"),
+            ..self.tool_row(tool)
+        });
+        let routes = self.routes.iter().map(|route| self.route_row(route));
+        let opt_ins = self.opt_ins.iter().map(|name| Power { tool: Some(name.clone()), ..self.row(PowerType::OptIn) });
+        let mut rows: Vec<_> = tools.chain(undiscovered).chain(routes).chain(opt_ins).collect();
+        // Only the answer to a granted call leads there.
+        if self.active && !rows.is_empty() && !self.download_hosts.is_empty() {
+            rows.push(Power {
+                credential: None,
+                hosts: names(&self.download_hosts),
+                picks_url: true,
+                note: Some("only where an answer redirects"),
+                ..self.row(PowerType::Download)
+            });
+        }
+        rows
+    }
+
+    fn tool_row(&self, ToolPowers { tool, kind, autonomous, limits, protocol }: &ToolPowers) -> Power {
+        Power {
+            tool: Some(tool.clone()),
+            protocol: *protocol,
+            kind: Some(*kind),
+            mutating: kind.is_mutating(),
+            autonomous: *autonomous,
+            limits: limits.clone(),
+            picks_url: self.hosts_from_grant,
+            note: match (protocol, kind.is_mutating()) {
+                (Some(Protocol::Git), true) => Some("a push, which can also force or delete a ref"),
+                (Some(Protocol::Graphql), false) => Some("any GraphQL query that the credential may make"),
+                (Some(Protocol::Websocket), _) => Some("a WebSocket, whose messages are not checked"),
+                _ => None,
+            },
+            ..self.row(PowerType::Tool)
+        }
+    }
+
+    fn route_row(&self, route: &Route) -> Power {
+        let kind = match route.method() {
+            None | Some(&Method::DELETE) => Kind::Delete,
+            Some(method) if only_fetches(method) => Kind::Read,
+            Some(_) => Kind::Write,
+        };
+        let is_in_doubt = kind.is_mutating() && self.routes_autonomous.is_none();
+        Power {
+            tool: Some("route".into()),
+            route: Some(route.clone()),
+            kind: Some(kind),
+            mutating: kind.is_mutating(),
+            // A view must never show less than was allowed.
+            autonomous: self.routes_autonomous.unwrap_or(is_in_doubt),
+            picks_url: true,
+            note: is_in_doubt.then_some("the history does not say whether it needed approval"),
+            ..self.row(PowerType::Route)
+        }
+    }
+
+    fn row(&self, power_type: PowerType) -> Power {
+        Power {
+            power_type,
+            grant: Some(self.grant.clone()),
+            connector: Some(self.connector.clone()),
+            credential: self.credential.clone(),
+            active: self.active,
+            hosts: names(&self.hosts),
+            rate: self.rate,
+            max_calls: self.max_calls,
+            ..Power::default()
+        }
+    }
+}
+
+impl Power {
+    /// Nobody is asked about a write that has no credential.
+    fn of_allow(entry: &Allow) -> Self {
+        let mutating = entry.methods().is_none_or(|methods| methods.iter().any(|method| !only_fetches(&method.0)));
+        let (power_type, allow) = (PowerType::Allow, Some(entry.clone()));
+        Self { power_type, allow, mutating, autonomous: mutating, active: true, ..Self::default() }
+    }
+
+    /// Such as `get_issue` or `route GET /repos/**`. Empty for an entry of `allow`.
+    pub fn operation(&self) -> String {
+        match &self.route {
+            Some(route) => format!("route {route}"),
+            None if self.power_type == PowerType::Download => "downloads".into(),
+            None => self.tool.clone().unwrap_or_default(),
+        }
+    }
+
+    /// What it does once its grant is active.
+    pub fn access(&self) -> &'static str {
+        match self.power_type {
+            PowerType::Allow | PowerType::Download => "no credential",
+            PowerType::OptIn => "opt-in",
+            _ if !self.mutating => "reads",
+            _ if !self.autonomous => "writes with approval",
+            _ => "writes",
+        }
+    }
+
+    /// Its `kind`, or else what sort of row it is.
+    pub fn kind_name(&self) -> &'static str {
+        match self.power_type {
+            PowerType::OptIn => "opt_in",
+            PowerType::Download => "download",
+            _ => self.kind.map_or("host", Kind::as_str),
+        }
+    }
+
+    /// How far it reaches, apart from its `where`.
+    pub fn extent(&self) -> Option<String> {
+        let hosts = self.picks_url.then(|| format!("on {}", self.hosts.join(", ")));
+        hosts.into_iter().chain(self.note.map(String::from)).reduce(|hosts, note| format!("{hosts}; {note}"))
+    }
+}
+
+fn names(hosts: &[HostPattern]) -> Vec<String> {
+    hosts.iter().map(ToString::to_string).collect()
+}
