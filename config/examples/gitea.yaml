@@ -31,8 +31,8 @@ tools:
       type: object
       properties:
         # `audit` keeps the value in the call's record. The anchors let the other tools share these.
-        owner: &owner { type: string, audit: true, examples: [acme] }
-        repo: &repo { type: string, audit: true, examples: [web] }
+        owner: &owner { type: string, pattern: &name '^[^/]+$', audit: true, examples: [acme] }
+        repo: &repo { type: string, pattern: *name, audit: true, examples: [web] }
         index: &index { type: integer, minimum: 1, description: The issue's number. }
       required: [owner, repo, index]
     # The answer in mock mode.
@@ -98,8 +98,7 @@ tools:
       url: https://gitea.example/{owner}/{repo}.git
       # The token goes as this user's password.
       basic_user: git
-      input: { type: object, properties: { owner: { type: string }, repo: { type: string } }, required: [owner, repo] }
-      params: { owner: { audit: true }, repo: { audit: true } }
+      input: { type: object, properties: { owner: *owner, repo: *repo }, required: [owner, repo] }
     git: fetch
 
   - name: git_push

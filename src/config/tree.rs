@@ -87,13 +87,31 @@ impl Node {
             Raw::Map(fields) => Data::Map(
                 fields
                     .into_iter()
-                    .map(|(key, field)| {
+                    .map(|(key, mut field)| {
+                        if key.value == "where" {
+                            keep_tags(&mut field, source);
+                        }
                         (key.value, Self { line: key.referenced.line(), ..Self::from_raw(field, 0, source) })
                     })
                     .collect(),
             ),
         };
         Self { line: raw.referenced.line(), position, data }
+    }
+}
+
+/// YAML reads an unquoted `!` as a tag and drops it, so `! secret` or `!not [secret]` would allow just that. Such a
+/// value becomes the tag's text, which is refused as an exclusion.
+fn keep_tags(raw: &mut Spanned<Raw>, source: &str) {
+    let start = raw.defined.span().byte_offset().and_then(|start| usize::try_from(start).ok());
+    let before = start.and_then(|start| source.get(..start)).unwrap_or_default().trim_end();
+    let word = before.rsplit([' ', '\t', '\n', '[', '{', ',']).next().unwrap_or_default();
+    let is_comment = || before.rsplit('\n').next().is_some_and(|line| line.contains('#'));
+    match &mut raw.value {
+        _ if word.starts_with('!') && !word.starts_with("!!") && !is_comment() => raw.value = Raw::Text(word.into()),
+        Raw::List(items) => items.iter_mut().for_each(|item| keep_tags(item, source)),
+        Raw::Map(fields) => fields.iter_mut().for_each(|(_, field)| keep_tags(field, source)),
+        _ => {}
     }
 }
 

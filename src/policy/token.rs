@@ -11,6 +11,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use crate::model::refusal::Refusal;
+use crate::model::text::is_name;
 use crate::model::workspace::Mode;
 use crate::secret::Secret;
 use crate::wire::Code;
@@ -143,6 +144,10 @@ impl TokenKeys {
         }
         let claims: Claims = decode(payload)?;
         claims.check_labels().map_err(|fault| invalid(&fault))?;
+        // Passed over, an entry such as `!api.delete` would leave `api.*` whole.
+        if claims.tools.iter().flatten().any(|entry| !entry.splitn(2, '.').all(|part| is_name(part, ".*"))) {
+            return Err(invalid("each entry of `tools` must be `GRANT.TOOL` or `GRANT.*`, and none can exclude"));
+        }
         Ok(Caller { claims, signature: Some(Secret::new(signature)) })
     }
 }

@@ -62,6 +62,8 @@ fn flags_for(record: &Value, workspace: &Workspace) -> Option<Vec<String>> {
                 let prefix =
                     if grant.spec.limits.get(key) == Some(allowed) { String::new() } else { format!("{tool}.") };
                 let refused = values.filter(|value| !crate::policy::holds(allowed, value)).filter_map(scalar_text);
+                // A guest chose the value, and as a pattern it could allow more than this call.
+                let refused = refused.filter(|value| !value.contains('*') && !value.starts_with('!'));
                 refused.map(move |value| flag("where", format!("{prefix}{key}={value}")))
             });
             missed.collect()
