@@ -37,3 +37,4 @@ mod serve;
 mod support;
 mod tls;
 mod tokens;
+mod where_patterns;
