@@ -1,41 +1,134 @@
 //! The byte strings that give a secret away.
 
+use std::ops::Range;
+
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
+use super::layer::{ESCAPE_DEPTH, Layer};
 use crate::secret::Secret;
 
 /// Longer forms are looked for piece by piece, so that how much a stream holds back need not depend on them.
-pub(super) const LONGEST_FORM: usize = 128;
+pub(super) const MAX_FORM_BYTES: usize = 128;
 /// A shorter run of base64, or a shorter line of a key file, would turn up by chance.
-const SHORTEST_DERIVED: usize = 6;
+pub(super) const MIN_DERIVED_BYTES: usize = 6;
+/// A shorter part of a secret could be guessed.
+const MIN_PART_BYTES: usize = 16;
+const PART_STEP: usize = 8;
 
-/// None is empty or holds a line break.
+/// Sorted, and none is empty.
 pub(super) fn of(secrets: &[Secret]) -> Vec<Vec<u8>> {
     let mut forms = Vec::new();
     for text in secrets.iter().map(Secret::expose) {
         let one_line = text.replace(['\r', '\n'], "");
-        let mut derived: Vec<String> = text.split(['\r', '\n']).map(String::from).collect();
-        derived.push(one_line.replace(' ', "+"));
-        // Unescaping finds these too, unless a stray `%` just before them shifts it.
-        derived.push(url::form_urlencoded::byte_serialize(text.as_bytes()).collect());
-        let encodings = (0..3).map(|shift| base64_at(text.as_bytes(), shift)).chain([STANDARD.encode(text)]);
-        derived.extend(encodings.flat_map(|encoded| [encoded.replace('+', "-").replace('/', "_"), encoded]));
-        derived.retain(|form| form.len() >= SHORTEST_DERIVED);
-        for form in derived.iter().chain([&one_line]).map(String::as_bytes) {
+        let mut derived: Vec<Vec<u8>> = text.split(['\r', '\n']).map(Vec::from).collect();
+        derived.push(one_line.replace(' ', "+").into());
+        if (MIN_PART_BYTES..=MAX_FORM_BYTES).contains(&text.len()) {
+            derived.extend([text.to_lowercase().into(), text.to_uppercase().into()]);
+        }
+        derived.extend(unescaped(text));
+        derived.extend(encoded(text.as_bytes()));
+        for spelling in respelled(text) {
+            if text.len() <= MAX_FORM_BYTES {
+                derived.extend(encoded(&spelling));
+            }
+            derived.push(spelling);
+        }
+        if (MIN_DERIVED_BYTES..=MAX_FORM_BYTES).contains(&text.len()) {
+            // Without its last byte, this is a part of either byte order.
+            let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            derived.extend(encoded(&utf16[..utf16.len() - 1]));
+        }
+        derived.retain(|form| form.len() >= MIN_DERIVED_BYTES);
+        derived.push(one_line.into());
+        let random = random_end(text);
+        for part in parts(random.len()) {
+            if part.start == 0 {
+                forms.extend(encoded_within(&random[part.clone()]));
+            }
+            forms.push(random[part].into());
+        }
+        for form in &derived {
             // The last piece overlaps its neighbour, so that none is short enough to be guessed.
-            let last = &form[form.len().saturating_sub(LONGEST_FORM)..];
-            forms
-                .extend(form.chunks_exact(LONGEST_FORM).chain([last]).filter(|piece| !piece.is_empty()).map(Vec::from));
+            let last = &form[form.len().saturating_sub(MAX_FORM_BYTES)..];
+            forms.extend(form.chunks_exact(MAX_FORM_BYTES).chain([last]).map(Vec::from));
         }
     }
+    forms.retain(|form| (1..=MAX_FORM_BYTES).contains(&form.len()));
     forms.sort();
     forms.dedup();
     forms
+}
+
+/// What becomes of a secret that itself holds something like an escape, when the text around it is unescaped.
+fn unescaped(text: &str) -> impl Iterator<Item = Vec<u8>> {
+    let undo = |bytes: &[u8]| Layer::Escapes.undo(bytes, 0).map(|view| view.bytes);
+    std::iter::successors(undo(text.as_bytes()), move |bytes| undo(bytes)).take(ESCAPE_DEPTH)
+}
+
+/// Spellings that undoing layers does not always find: inside base64 or hex, after a stray `%`, or outside ASCII.
+fn respelled(text: &str) -> Vec<Vec<u8>> {
+    let mut spellings: Vec<Vec<u8>> = vec![
+        url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().into(),
+        text.replace('\\', r"\\").replace('"', r#"\""#).replace('/', r"\/").into(),
+        // Many servers read a header as Latin-1.
+        text.bytes().map(char::from).collect::<String>().into(),
+    ];
+    if !text.is_ascii() {
+        spellings.extend([u16::to_le_bytes, u16::to_be_bytes].map(|unit| text.encode_utf16().flat_map(unit).collect()));
+        let points = || text.chars().map(u32::from);
+        spellings.extend([u32::to_le_bytes, u32::to_be_bytes].map(|unit| points().flat_map(unit).collect()));
+    }
+    spellings.retain(|spelling| spelling != text.as_bytes());
+    spellings
+}
+
+fn encoded(bytes: &[u8]) -> Vec<Vec<u8>> {
+    let mut forms = encoded_within(bytes);
+    forms.extend(both_alphabets(STANDARD.encode(bytes)));
+    forms
+}
+
+/// In base64, in hex, and as a list of decimal bytes less its separators, with anything before and after.
+fn encoded_within(bytes: &[u8]) -> Vec<Vec<u8>> {
+    let mut forms: Vec<_> = (0..3).flat_map(|shift| both_alphabets(base64_at(bytes, shift))).collect();
+    if bytes.len() >= MIN_DERIVED_BYTES {
+        let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+        forms.extend([hex.to_uppercase(), hex, bytes.iter().map(u8::to_string).collect()].map(Vec::from));
+    }
+    forms
+}
+
+fn both_alphabets(base64: String) -> [Vec<u8>; 2] {
+    [base64.replace('+', "-").replace('/', "_").into(), base64.into()]
 }
 
 /// The characters that `bytes` alone decide, when they start `shift` bytes into a group of three.
 fn base64_at(bytes: &[u8], shift: usize) -> String {
     let encoded = STANDARD_NO_PAD.encode([&[0; 2][..shift], bytes].concat());
     encoded.get((shift * 8).div_ceil(6)..(shift + bytes.len()) * 8 / 6).unwrap_or_default().into()
+}
+
+/// The secret's last word. What comes before it is in honest answers too: a user's name, or a JWT's header and claims.
+fn random_end(text: &str) -> &[u8] {
+    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_+/=~".contains(byte);
+    text.as_bytes().rsplit(|byte| !is_in_word(byte)).next().unwrap_or_default()
+}
+
+/// The parts that are sought by themselves, for an echo that is cut short. Each is about a third of the whole or more.
+///
+/// A guest can have its own text echoed, and see which of it is overwritten. If any long run of the secret were, a known
+/// prefix would give away the next byte, and so on to the last. So parts start and end only at every eighth byte.
+fn parts(length: usize) -> Vec<Range<usize>> {
+    let on_grid = |at: usize| at - at % PART_STEP;
+    let shortest = on_grid(length / 3).clamp(MIN_PART_BYTES, MAX_FORM_BYTES);
+    let Some(last_start) = length.checked_sub(shortest).map(on_grid).filter(|start| *start > 0) else {
+        return Vec::new();
+    };
+    let starts = (0..last_start).step_by(on_grid(shortest / 2)).chain([last_start]);
+    let from = |start| {
+        let ends = (start + shortest..on_grid(length)).step_by(PART_STEP).chain([length]);
+        ends.map(move |end| start..end).take_while(|part| part.len() <= MAX_FORM_BYTES)
+    };
+    starts.flat_map(from).collect()
 }

@@ -1,21 +1,37 @@
 //! Finding a secret in what an upstream sends back, however it is spelled.
 
+mod entities;
 mod forms;
+mod hexdump;
+mod layer;
+mod runs;
 mod search;
 mod stream;
 mod unescape;
+mod wrapping;
 
 use std::ops::Range;
 
 use aho_corasick::BuildError;
 
+use self::layer::Layer;
 use self::search::Search;
 pub(super) use self::stream::ScrubStream;
-use self::unescape::Escaping;
 use crate::secret::Secret;
 
-/// Escaping of escaping is found too, as in a URL inside a JSON string.
-const ESCAPE_DEPTH: u8 = 2;
+/// Undone one after the other, wherever the text has them.
+const LAYERS: &[Layer] = &[Layer::WideText, Layer::Escapes, Layer::WideText, Layer::Escapes, Layer::Escapes];
+/// Each is then tried by itself, if the text has its first layer: one would spoil what another needs.
+const LAST_LAYERS: &[&[Layer]] = &[
+    &[Layer::LineBreaks, Layer::Escapes],
+    &[Layer::QuotedPrintable, Layer::Escapes, Layer::Escapes],
+    &[Layer::Separators],
+    &[Layer::Hexdump],
+];
+/// A shorter secret could be in a header's or a host's name by chance.
+const MIN_BYTES_IN_NAME: usize = 8;
+/// Nothing shorter gets wrapped, and most headers are shorter.
+const MIN_WRAPPED_HEADER_BYTES: usize = 32;
 
 pub struct Scrubber {
     forms: Search,
@@ -27,56 +43,86 @@ pub struct Scrubber {
 impl Scrubber {
     pub fn new(secrets: &[Secret]) -> Result<Self, BuildError> {
         let forms = forms::of(secrets);
-        let short = secrets.iter().map(Secret::expose).filter(|text| (8..=256).contains(&text.len()));
+        let short = secrets.iter().map(Secret::expose).filter(|text| (MIN_BYTES_IN_NAME..=256).contains(&text.len()));
         Ok(Self {
-            forms: Search::of(&forms)?,
             shortest: forms.iter().map(Vec::len).min().unwrap_or(usize::MAX),
+            forms: Search::of(forms)?,
             lower_case: short.map(|text| Secret::new(text.to_lowercase())).collect(),
         })
     }
 
     pub fn finds(&self, bytes: &[u8]) -> bool {
-        !self.find(bytes, ESCAPE_DEPTH).is_empty()
+        !self.find(bytes).is_empty()
     }
 
     pub fn finds_in_name(&self, name: &str) -> bool {
         self.lower_case.iter().any(|secret| name.len() >= secret.expose().len() && name.contains(secret.expose()))
+            || self.shortest >= MIN_BYTES_IN_NAME && self.finds(name.as_bytes())
     }
 
     /// `bytes` with each secret overwritten by as many `*`, or `None` if there is none.
     pub fn scrubbed(&self, bytes: &[u8]) -> Option<Vec<u8>> {
-        let found = self.find(bytes, ESCAPE_DEPTH);
+        let found = self.find(bytes);
         (!found.is_empty()).then(|| masked(bytes, &found))
     }
 
-    fn find(&self, bytes: &[u8], depth: u8) -> Vec<Range<usize>> {
-        let mut found = Vec::new();
-        if bytes.len() < self.shortest {
-            return found;
+    /// Like [`Self::scrubbed`], for a header's value, where the lines of wrapped base64 are joined by blanks.
+    pub fn scrubbed_header(&self, value: &[u8]) -> Option<Vec<u8>> {
+        let mut found = self.find(value);
+        if value.len() > self.shortest.max(MIN_WRAPPED_HEADER_BYTES) {
+            found.extend(self.find_under(value, &[Layer::Blanks], &[]).unwrap_or_default());
         }
-        // Going on from one byte after each start finds forms that overlap.
-        let mut from = 0;
-        while let Some(hit) = self.forms.find(bytes, from) {
-            from = hit.start + 1;
-            found.push(hit);
+        (!found.is_empty()).then(|| masked(value, &found))
+    }
+
+    fn find(&self, text: &[u8]) -> Vec<Range<usize>> {
+        if text.len() < self.shortest {
+            return Vec::new();
         }
-        if depth > 0 {
-            for view in Escaping::ALL.into_iter().filter_map(|escaping| escaping.undo(bytes)) {
-                found.extend(self.find(&view.bytes, depth - 1).into_iter().map(|range| view.source_of(range)));
-            }
-        }
+        let mut found = self.find_under_any(text, LAYERS, LAST_LAYERS);
+        self.forms.find(text, 0..text.len(), &mut found);
+        layer::merge(&mut found);
         found
+    }
+
+    fn find_under_any(&self, text: &[u8], layers: &[Layer], last: &[&[Layer]]) -> Vec<Range<usize>> {
+        let mut untried = (0..layers.len()).filter(|at| !layers[..*at].contains(&layers[*at]));
+        untried
+            .find_map(|at| self.find_under(text, &layers[at..], last))
+            .unwrap_or_else(|| last.iter().filter_map(|layers| self.find_under(text, layers, &[])).flatten().collect())
+    }
+
+    /// `None` unless `text` has the first of `layers`.
+    fn find_under(&self, text: &[u8], layers: &[Layer], last: &[&[Layer]]) -> Option<Vec<Range<usize>>> {
+        let (layer, deeper) = layers.split_first()?;
+        let view = layer.undo(text, self.shortest)?;
+        let mut found = self.find_under_any(&view.bytes, deeper, last);
+        for changed in view.changed {
+            self.forms.find(&view.bytes, changed, &mut found);
+        }
+        Some(layer.sources(text, self.shortest, found))
     }
 }
 
-/// Ranges may reach past the end of `bytes`.
+/// Line breaks, indentation and zero bytes stay, so that events and wide text keep their form. Ranges may reach past
+/// the end of `bytes`.
 fn masked(bytes: &[u8], ranges: &[Range<usize>]) -> Vec<u8> {
     let mut masked = bytes.to_vec();
     for range in ranges {
-        masked[range.start.min(bytes.len())..range.end.min(bytes.len())].fill(b'*');
+        let mut at = range.start;
+        while at < range.end.min(bytes.len()) {
+            match bytes[at] {
+                b'\n' | b'\r' => at += wrapping::indentation(&bytes[at + 1..]),
+                0 => {}
+                _ => masked[at] = b'*',
+            }
+            at += 1;
+        }
     }
     masked
 }
 
+#[cfg(test)]
+mod encoding_tests;
 #[cfg(test)]
 mod tests;

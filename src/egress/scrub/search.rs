@@ -4,7 +4,18 @@ use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, Input, MatchKind, packed};
 
-pub(super) enum Search {
+const MAX_PATTERNS_PER_VECTOR: usize = 64;
+/// More passes than this are slower than one of the automaton.
+const MAX_VECTORS: usize = 3;
+
+pub(super) struct Search {
+    /// Sorted, so the forms that start with a pattern follow it.
+    forms: Vec<Vec<u8>>,
+    /// Their patterns are the forms that start with no other form.
+    engines: Vec<Engine>,
+}
+
+enum Engine {
     /// Equally fast for any secret. The automaton skips ahead by single letters, and is slow where those are common.
     Vectors(packed::Searcher),
     /// For more forms than vectors can hold, as a private key has, or a processor without them.
@@ -12,22 +23,49 @@ pub(super) enum Search {
 }
 
 impl Search {
-    pub fn of(forms: &[Vec<u8>]) -> Result<Self, BuildError> {
-        match packed::Config::new().match_kind(packed::MatchKind::LeftmostLongest).builder().extend(forms).build() {
-            Some(searcher) => Ok(Self::Vectors(searcher)),
-            None => AhoCorasick::builder()
-                .match_kind(MatchKind::LeftmostLongest)
-                .kind(Some(AhoCorasickKind::ContiguousNFA))
-                .build(forms)
-                .map(Self::Automaton),
-        }
+    /// `forms` must be sorted.
+    pub fn of(forms: Vec<Vec<u8>>) -> Result<Self, BuildError> {
+        let mut patterns: Vec<_> = forms.iter().collect();
+        patterns.dedup_by(|longer, shorter| longer.starts_with(shorter));
+        let groups = patterns.chunks(MAX_PATTERNS_PER_VECTOR);
+        let vectors = |group| packed::Builder::new().extend(group).build().map(Engine::Vectors);
+        let engines = match (groups.len() <= MAX_VECTORS).then(|| groups.map(vectors).collect()).flatten() {
+            Some(engines) => engines,
+            None => {
+                let mut builder = AhoCorasick::builder();
+                builder.match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::ContiguousNFA));
+                vec![Engine::Automaton(builder.build(patterns)?)]
+            }
+        };
+        Ok(Self { forms, engines })
     }
 
-    /// The longest of the forms that start first, at `from` or later.
-    pub fn find(&self, bytes: &[u8], from: usize) -> Option<Range<usize>> {
+    /// Adds the longest form at each place `within` the text where one starts.
+    pub fn find(&self, text: &[u8], within: Range<usize>, found: &mut Vec<Range<usize>>) {
+        for engine in &self.engines {
+            // Going on from one byte after each start finds forms that overlap.
+            let mut from = within.start;
+            while let Some(hit) = engine.find(text, from..within.end) {
+                from = hit.start + 1;
+                let (pattern, rest) = (&text[hit.clone()], &text[hit.start..]);
+                let first = self.forms.partition_point(|form| form.as_slice() < pattern);
+                let longer = self.forms[first..].iter().take_while(|form| form.starts_with(pattern));
+                let end =
+                    longer.filter(|form| rest.starts_with(form)).last().map_or(hit.end, |form| hit.start + form.len());
+                match found.last_mut() {
+                    Some(last) if last.contains(&hit.start) => last.end = last.end.max(end),
+                    _ => found.push(hit.start..end),
+                }
+            }
+        }
+    }
+}
+
+impl Engine {
+    fn find(&self, text: &[u8], within: Range<usize>) -> Option<Range<usize>> {
         let hit = match self {
-            Self::Vectors(searcher) => searcher.find_in(bytes, (from..bytes.len()).into()),
-            Self::Automaton(automaton) => automaton.find(Input::new(bytes).range(from..)),
+            Self::Vectors(searcher) => searcher.find_in(text, within.into()),
+            Self::Automaton(automaton) => automaton.find(Input::new(text).range(within)),
         };
         hit.map(|hit| hit.range())
     }
@@ -39,13 +77,13 @@ mod tests {
 
     #[test]
     fn few_forms_and_many_are_found_alike_in_short_text_and_long() {
-        for (others, padding) in [(0, 0), (0, 100), (200, 0), (200, 100)] {
-            let forms =
-                ["secret".into(), "secret-key".into()].into_iter().chain((0..others).map(|n| format!("form{n}")));
-            let search = Search::of(&forms.map(String::into_bytes).collect::<Vec<_>>()).unwrap();
+        for (others, padding) in [(0, 0), (0, 100), (100, 0), (100, 100), (300, 0), (300, 100)] {
+            let forms = (0..others).map(|n| format!("form{n:03}")).chain(["secret".into(), "secret-key".into()]);
+            let search = Search::of(forms.map(String::into_bytes).collect()).unwrap();
             let text = format!("secret-key secret{}", " ".repeat(padding));
-            let found = [0, 1, 12, text.len()].map(|from| search.find(text.as_bytes(), from));
-            assert_eq!(found, [Some(0..10), Some(11..17), None, None]);
+            let mut found = Vec::new();
+            search.find(text.as_bytes(), 0..text.len(), &mut found);
+            assert_eq!(found, [0..10, 11..17]);
         }
     }
 }

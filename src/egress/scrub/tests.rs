@@ -92,7 +92,7 @@ fn no_way_of_cutting_a_stream_lets_a_secret_through_or_alters_other_bytes() {
         for round in 0..24 {
             let (mut text, mut expected) = (String::new(), String::new());
             for _ in 0..6 {
-                let filler = ["#", "# \\\\ %20#", "#\r\n"][round % 3].repeat(rng.random_range(1..3000));
+                let filler = ["#", "# \\\\ %20#", "{}\r\n"][round % 3].repeat(rng.random_range(1..3000));
                 let spelling = &spellings[rng.random_range(0..spellings.len())];
                 text += &format!("{filler}{spelling}");
                 expected += &format!("{filler}{}", "*".repeat(spelling.len()));
@@ -174,7 +174,7 @@ fn an_escape_starts_where_its_outermost_layer_does() {
         (r"a\\\\\\x", &[0, 1, 1, 1, 1, 5, 5, 7]),
         ("%41a%2541b", &[0, 0, 0, 3, 4, 4, 4, 4, 4, 9]),
     ] {
-        let found = (0..text.len()).map(|at| unescape::escape_start(text.as_bytes(), at, ESCAPE_DEPTH));
+        let found = (0..text.len()).map(|at| layer::escape_start(text.as_bytes(), at, 2));
         assert_eq!(Vec::from_iter(found), starts, "{text}");
     }
 }
@@ -201,9 +201,9 @@ fn a_line_is_held_until_it_ends_or_is_longer_than_16_kib() {
 }
 
 #[test]
-fn escapes_are_undone_two_layers_deep_so_that_the_work_is_bounded() {
-    assert_eq!(scrubber("/-/-/-/").scrubbed(b"%25252f-%25252f-%25252f-%25252f"), None);
-    assert!(scrubber("/-/-/-/").finds(b"%252f-%252f-%252f-%252f"));
+fn escapes_are_undone_three_layers_deep_so_that_the_work_is_bounded() {
+    assert_eq!(scrubber("/-/-/-/").scrubbed(b"%2525252f-%2525252f-%2525252f-%2525252f"), None);
+    assert!(scrubber("/-/-/-/").finds(b"%25252f-%25252f-%25252f-%25252f"));
 }
 
 #[test]

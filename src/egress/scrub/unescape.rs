@@ -1,99 +1,89 @@
-//! Encoders differ in which characters they escape, so the text is unescaped and searched again.
+//! Reading escapes: percent-encoding, backslashes, HTML entities and quoted-printable.
 
 use std::ops::Range;
 
-#[derive(Clone, Copy)]
-pub(super) enum Escaping {
-    Percent,
-    Json,
+use super::entities;
+
+/// Longer than any name in `entities`, with room for a number's leading zeros.
+const MAX_ENTITY_BYTES: usize = 20;
+
+enum Decoded {
+    Byte(u8),
+    Char(char),
 }
 
-/// Unescaped bytes, and the way back to where they stood.
-pub(super) struct View {
-    pub bytes: Vec<u8>,
-    /// Each escape's place in the view and in the source, in order.
-    escapes: Vec<(Range<usize>, Range<usize>)>,
-}
-
-impl Escaping {
-    pub const ALL: [Self; 2] = [Self::Percent, Self::Json];
-
-    /// `None` if there is nothing to undo. Escaped line breaks are left out, which joins wrapped base64.
-    pub fn undo(self, source: &[u8]) -> Option<View> {
-        let mut view = View { bytes: Vec::new(), escapes: Vec::new() };
-        let mut copied = 0;
-        let mut buffer = [0; 4];
-        for start in memchr::memchr_iter(if matches!(self, Self::Percent) { b'%' } else { b'\\' }, source) {
-            let Some((decoded, length)) = self.read(&source[start..], &mut buffer).filter(|_| start >= copied) else {
-                continue;
-            };
-            view.bytes.reserve(source.len() - copied);
-            view.bytes.extend_from_slice(&source[copied..start]);
-            let at = view.bytes.len();
-            view.bytes.extend(decoded.iter().filter(|byte| !matches!(byte, b'\r' | b'\n')));
-            copied = start + length;
-            view.escapes.push((at..view.bytes.len(), start..copied));
+pub(super) fn escapes(text: &[u8], mut edit: impl FnMut(Range<usize>, &[u8])) {
+    let mut done = 0;
+    for start in memchr::memchr3_iter(b'%', b'\\', b'&', text) {
+        let escape = match &text[start..] {
+            _ if start < done => None,
+            [b'%', rest @ ..] => byte(rest, 2, 16),
+            [b'\\', rest @ ..] => after_backslash(rest),
+            rest => entity(&rest[1..]),
+        };
+        let Some((decoded, length)) = escape else { continue };
+        done = start + 1 + length;
+        match decoded {
+            Decoded::Byte(byte) => edit(start..done, &[byte]),
+            Decoded::Char(character) => edit(start..done, character.encode_utf8(&mut [0; 4]).as_bytes()),
         }
-        view.escapes.first()?;
-        view.bytes.extend_from_slice(&source[copied..]);
-        Some(view)
     }
+}
 
-    /// What the escape at the start of `text` stands for, and its length.
-    fn read<'a>(self, text: &[u8], buffer: &'a mut [u8; 4]) -> Option<(&'a [u8], usize)> {
-        let (byte, length) = match (self, *text.get(1)?) {
-            (Self::Percent, _) => (hex(text.get(1..3)?)? as u8, 3),
-            (Self::Json, b'u') => {
-                let unit = |at: usize| hex(text.get(at..at + 6)?.strip_prefix(br"\u")?);
-                let character = char::decode_utf16([unit(0)?].into_iter().chain(unit(6))).next()?.ok()?;
-                return Some((character.encode_utf8(buffer).as_bytes(), 6 * character.len_utf16()));
+/// Kept apart from the other escapes, since it would eat the first digits of the secret in `key=42…`.
+pub(super) fn quoted_printable(text: &[u8], mut edit: impl FnMut(Range<usize>, &[u8])) {
+    for start in memchr::memchr_iter(b'=', text) {
+        match &text[start + 1..] {
+            [b'\n', ..] => edit(start..start + 2, &[]),
+            [b'\r', b'\n', ..] => edit(start..start + 3, &[]),
+            rest => {
+                if let Some(byte) = rest.get(..2).and_then(|digits| number(digits, 16)) {
+                    edit(start..start + 3, &[byte as u8]);
+                }
             }
-            (Self::Json, byte @ (b'"' | b'\\' | b'/')) => (byte, 2),
-            (Self::Json, letter) => (b"\x08\x0c\n\r\t"[b"bfnrt".iter().position(|known| *known == letter)?], 2),
-        };
-        buffer[0] = byte;
-        Some((&buffer[..1], length))
-    }
-}
-
-impl View {
-    pub fn source_of(&self, range: Range<usize>) -> Range<usize> {
-        self.source_of_byte(range.start).start..self.source_of_byte(range.end - 1).end
-    }
-
-    /// Where the source's byte `at` went, or the escape that it is part of.
-    fn place_of(&self, at: usize) -> usize {
-        match self.escapes.iter().rfind(|(_, source)| source.start <= at) {
-            Some((view, source)) if at < source.end => view.start,
-            Some((view, source)) => view.end + (at - source.end),
-            None => at,
         }
     }
-
-    fn source_of_byte(&self, at: usize) -> Range<usize> {
-        let before = self.escapes.partition_point(|(view, _)| view.start <= at);
-        let start = match before.checked_sub(1).map(|index| &self.escapes[index]) {
-            Some((view, source)) if at < view.end => return source.clone(),
-            Some((view, source)) => source.end + (at - view.end),
-            None => at,
-        };
-        start..start + 1
-    }
 }
 
-/// The start of the escape, up to `depth` layers deep, that holds the byte `at`; or else `at`.
-pub(super) fn escape_start(bytes: &[u8], at: usize, depth: u8) -> usize {
-    let Some(deeper) = depth.checked_sub(1) else { return at };
-    let views = Escaping::ALL.into_iter().filter_map(|escaping| escaping.undo(bytes));
-    views
-        .map(|view| view.source_of_byte(escape_start(&view.bytes, view.place_of(at), deeper)).start)
-        .fold(at, usize::min)
+/// JSON's escapes, and those that programming languages add.
+fn after_backslash(text: &[u8]) -> Option<(Decoded, usize)> {
+    let byte = match *text.first()? {
+        b'u' => {
+            let first = number(text.get(1..5)?, 16)? as u16;
+            let second = text.get(5..11).and_then(|next| number(next.strip_prefix(br"\u")?, 16));
+            let character =
+                char::decode_utf16([first].into_iter().chain(second.map(|unit| unit as u16))).next()?.ok()?;
+            return Some((Decoded::Char(character), 6 * character.len_utf16() - 1));
+        }
+        b'x' => return byte(&text[1..], 2, 16).map(|(decoded, length)| (decoded, length + 1)),
+        b'0'..=b'3' => return byte(text, 3, 8),
+        // These start an escape of another kind, which stands for what the backslash escapes.
+        b'%' | b'&' => return None,
+        mark if mark.is_ascii_punctuation() => mark,
+        letter => b"\x08\x0c\n\r\t"[b"bfnrt".iter().position(|known| *known == letter)?],
+    };
+    Some((Decoded::Byte(byte), 1))
 }
 
-pub(super) fn can_be_in_escape(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || br#"%\"/"#.contains(&byte)
+fn entity(text: &[u8]) -> Option<(Decoded, usize)> {
+    let length = text.iter().take(MAX_ENTITY_BYTES).position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'#')?;
+    let is_closed = text[length] == b';';
+    let character = match &text[..length] {
+        [b'#', b'x' | b'X', digits @ ..] => char::from_u32(number(digits, 16)?),
+        [b'#', digits @ ..] => char::from_u32(number(digits, 10)?),
+        name if is_closed => entities::named(name),
+        _ => None,
+    };
+    Some((Decoded::Char(character?), length + usize::from(is_closed)))
 }
 
-fn hex(digits: &[u8]) -> Option<u16> {
-    digits.iter().try_fold(0, |value, digit| Some(value << 4 | char::from(*digit).to_digit(16)? as u16))
+fn byte(text: &[u8], digits: usize, radix: u32) -> Option<(Decoded, usize)> {
+    Some((Decoded::Byte(number(text.get(..digits)?, radix)? as u8), digits))
+}
+
+pub(super) fn number(digits: &[u8], radix: u32) -> Option<u32> {
+    digits.first()?;
+    digits
+        .iter()
+        .try_fold(0u32, |value, digit| value.checked_mul(radix)?.checked_add(char::from(*digit).to_digit(radix)?))
 }
