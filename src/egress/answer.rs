@@ -107,6 +107,11 @@ impl Body {
         Ok(self.ready.front())
     }
 
+    /// A copy of what [`Self::read_ahead`] has read.
+    pub fn read_so_far(&mut self) -> Vec<u8> {
+        self.ready.make_contiguous().concat()
+    }
+
     /// Scrubs what was made from this body, once all of it has arrived.
     pub fn scrub_again(&mut self, made: Bytes) -> Bytes {
         match &mut self.scrub {
@@ -224,7 +229,7 @@ fn clean(headers: &mut HeaderMap, scrubber: Option<&Arc<Scrubber>>, keeps: impl 
         headers.remove(name);
     }
     for value in headers.values_mut() {
-        if let Some(scrubbed) = scrubber.and_then(|scrubber| scrubber.scrubbed(value.as_bytes())) {
+        if let Some(scrubbed) = scrubber.and_then(|scrubber| scrubber.scrubbed_header(value.as_bytes())) {
             *value = HeaderValue::from_bytes(&scrubbed).unwrap_or(HeaderValue::from_static("*"));
         }
     }

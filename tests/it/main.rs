@@ -12,6 +12,7 @@ mod credentials;
 mod declarations;
 mod deploy;
 mod doctor;
+mod echoes;
 mod egress;
 mod faults;
 mod gitea;

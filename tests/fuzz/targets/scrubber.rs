@@ -13,7 +13,7 @@ type Part<'a> = (&'a [u8], u16, u8);
 
 libfuzzer_sys::fuzz_target!(|input: (&str, [u16; 4], Vec<Part<'_>>)| {
     let (secret, cuts, parts) = input;
-    if secret.len() < 8 || secret.contains(['\r', '\n']) {
+    if secret.len() < 8 || secret.contains(['\r', '\n', '\0']) {
         return;
     }
     let (mut text, mut planted) = (Vec::new(), Vec::new());

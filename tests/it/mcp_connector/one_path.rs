@@ -135,6 +135,9 @@ fn the_secret_is_scrubbed_from_listings_results_and_errors() {
     assert_holds(&world.nh(&["docs", "api", "search"]).ok().stdout, &format!("Your key is {stars}."));
     server.quirk("tools/call", |_, request| Some(events(&[result(request, json!({"content": [], "key": SECRET}))])));
     assert_eq!(search(&world).ok().json()["key"], stars);
+    let hex: String = SECRET.bytes().map(|byte| format!("\n{byte:02x}")).collect();
+    server.quirk("tools/call", move |_, request| Some(events(&[result(request, json!({"content": [], "key": hex}))])));
+    assert_eq!(search(&world).ok().json()["key"], format!("\n{}", "*".repeat(4 * SECRET.len() - 2)));
     server.quirk("tools/call", |_, _| Some(Reply::new(500, SECRET)));
     assert_eq!(search(&world).body, stars);
     world.assert_never_kept(SECRET);
