@@ -1,5 +1,4 @@
 # The Anthropic API, for the agent's own model calls. They are reads, with a ceiling of their own.
-# Arguments that are not named here are passed on: the API gains them faster than a declaration could.
 schema: 1
 id: anthropic
 name: Anthropic
@@ -17,25 +16,77 @@ opt_in:
   hosted_tools:
     description: >-
       It lets Anthropic's servers search and fetch the web, call MCP servers and run code for the agent, which the
-      gateway cannot see.
+      gateway cannot see. Any field, block type or beta that the connector does not know may do so too.
+    # A tool can be defined in many places, so every object at any depth is held to the same known names and types.
     unless:
+      $ref: "#/$defs/known"
       properties:
-        tools:
-          items:
-            properties:
-              type: { pattern: '^(custom|(bash|text_editor|computer|memory|tool_search_tool_[a-z0-9]+)_[0-9]+)$' }
-        mcp_servers: { maxItems: 0, type: [array, "null"] }
-        container: { type: "null" }
+        # A beta's name ends in a date, so a bare word turns nothing on.
+        betas:
+          pattern: "^[ ,]*(([a-z]+|(advanced-tool-use|advisor-tool|afk-mode|auto-mode-classifier|cache-diagnosis|claude-code|compact|\
+            computer-use|context-(1m|hint|management)|dangerous-tool-use|dev-full-thinking|effort|extended-cache-ttl|\
+            fallback-credit|fast-mode|files-api|fine-grained-tool-streaming|inline-tools|interleaved-thinking|\
+            max-tokens-3-5-sonnet|message-(batches|threads)|mid-conversation-(output-config|system|system-clear-at|tool-changes)|\
+            model-context-window-exceeded|oauth|output-[0-9]+k|pdfs|per-turn-control|prompt-caching(-scope)?|redact-thinking|\
+            request-tags|resumption|server-side-fallback|structured-outputs|subagent-review|task-budgets|\
+            thinking-(binding-controls|display-titles|display-updates|resumption|token-count)|timing|token-counting|\
+            token-efficient-tools|tool-(examples|provenance|search-tool)|user-profiles(-billing)?)-[0-9-]+)( *,[ ,]*|$))*$"
+      $defs:
+        known:
+          items: { $ref: "#/$defs/known" }
+          properties:
+            # Data for the model or the agent, which may hold anything.
+            <<: &data
+              { input: true, input_examples: true, input_schema: true, parsed_output: true, safeguards: true, schema: true,
+                state_changes: true, tabs: true }
+            type:
+              type: [string, "null"]
+              # Tools that the agent runs or that only search its tools; blocks; sources and citations; settings.
+              pattern: "^(custom|(bash|text_editor|computer|computer_toolset|browser_toolset|memory|wait)_[0-9]+|\
+                tool_search_tool_(bm25|regex)(_[0-9]+)?|\
+                text|image|document|search_result|thinking|redacted_thinking|tool_(use|result|reference|addition|removal|definition)|\
+                server_tool_use|tool_search_tool_(result|result_error|search_result)|browser_state|compaction|fallback|refusal|\
+                base64|url|file|content|(char|page|content_block|search_result)_location|\
+                ephemeral|direct|auto|any|tool|none|enabled|disabled|adaptive|between_tools|json_schema|tokens|summarize|\
+                (clear_tool_uses|clear_thinking|compact)_[0-9]+|input_tokens|tool_uses|thinking_turns|all|create|continue|\
+                billing_policy)$"
+            tools: { type: [array, "null"], items: { type: object } }
+            mcp_servers: { type: [array, "null"], maxItems: 0 }
+            container: { type: "null" }
+            configs: { additionalProperties: { additionalProperties: { $ref: "#/$defs/plain" } } }
+          patternProperties:
+            ? &names "^(allowed_callers|betas|billing_policy|block_binding|cache_control|caller|citations|cited_text|\
+              clear_at_least|clear_tool_inputs|compaction|content|context|context_hint|context_management|custom_id|\
+              data|definition|description|diagnostics|document_title|edits|encrypted_content|error_code|\
+              error_message|exclude_tools|fallback_credit_token|fallbacks|file_id|format|from|id|instructions|keep|\
+              media_type|messages|metadata|model|name|output_config|output_format|params|previous_message_id|\
+              requests|resumption|search_result_index|signature|source|stop_sequences|system|task_budget|text|\
+              thinking|thread|title|to|token|tool|tool_changes|tool_choice|tool_name|tool_references|tool_use_id|\
+              tools|toolset_name|transformations|trigger|url|user_id|user_profile_id|workspace_id)$"
+            : { $ref: "#/$defs/known" }
+          additionalProperties: { $ref: "#/$defs/plain" }
+          propertyNames:
+            anyOf: [{ not: { $ref: "#/$defs/way_out" } }, { pattern: *names }, { enum: [container, mcp_servers] }]
+          if: { properties: { type: { const: server_tool_use } }, required: [type] }
+          then: { properties: { name: { pattern: "^tool_search_tool_" } } }
+        # A new setting passes if it has no room for a tool or an address.
+        plain: { maxItems: 0, maxProperties: 0, pattern: "^[A-Za-z0-9_-]*$", not: { $ref: "#/$defs/way_out" } }
+        way_out:
+          type: string
+          pattern: "_id$|brows|connector|container|exec|fetch|host|internet|mcp|network|plugin|remote|sandbox|search|server_tool|skill|url|web"
   remote_urls:
     description: It lets Anthropic's servers fetch an image or a document from a URL that the agent chose.
     unless:
-      properties: { messages: { $ref: "#/$defs/inline" }, system: { $ref: "#/$defs/inline" } }
+      $ref: "#/$defs/inline"
       $defs:
         inline:
           items: { $ref: "#/$defs/inline" }
-          properties:
-            content: { $ref: "#/$defs/inline" }
-            source: { $ref: "#/$defs/inline", properties: { url: { type: "null" } } }
+          # These only report a URL, or are for `hosted_tools` to allow.
+          if: { properties: { type: { enum: [web_search_result, web_fetch_result] } }, required: [type] }
+          else:
+            properties: { <<: *data, citations: true, mcp_servers: true }
+            patternProperties: { "urls?$": { type: "null" } }
+            additionalProperties: { $ref: "#/$defs/inline" }
 
 tools:
   - name: create_message
@@ -53,7 +104,7 @@ tools:
         max_tokens: { type: integer, examples: [1024] }
         stream: { type: boolean }
         beta: { type: boolean }
-        betas: { type: string, description: "Beta features, separated by commas." }
+        betas: &betas { type: string, description: "Beta features, separated by commas." }
       required: [model, messages, max_tokens]
       additionalProperties: true
     example: { id: msg_1, type: message, role: assistant, content: [{ type: text, text: Hello. }], stop_reason: end_turn }
@@ -64,6 +115,18 @@ tools:
     url: https://api.anthropic.com/v1/messages/count_tokens
     input: { type: object, properties: *message, required: [model, messages], additionalProperties: true }
     example: { input_tokens: 8 }
+
+  - name: create_message_batch
+    description: Start a batch of messages. It is a write, since one call can cost as much as thousands.
+    method: POST
+    url: https://api.anthropic.com/v1/messages/batches
+    params: { beta: query, betas: { in: header, name: anthropic-beta } }
+    input:
+      type: object
+      properties: { requests: { type: array }, beta: { type: boolean }, betas: *betas }
+      required: [requests]
+      additionalProperties: true
+    example: { id: msgbatch_1, type: message_batch, processing_status: in_progress }
 
   - name: list_models
     description: List the models that the account can use.

@@ -1,5 +1,4 @@
 # The OpenAI API, for the agent's own model calls. They are reads, with a ceiling of their own.
-# Arguments that are not named here are passed on: the API gains them faster than a declaration could.
 schema: 1
 id: openai
 name: OpenAI
@@ -16,41 +15,97 @@ opt_in:
   hosted_tools:
     description: >-
       It lets OpenAI's servers search the web, call MCP servers and run code for the agent, which the gateway cannot see.
+      Any field, item type or beta that the connector does not know may do so too.
+    # A tool can be defined in many places, so every object at any depth is held to the same known names and types.
     unless:
+      $ref: "#/$defs/known"
       properties:
-        tools: { items: { $ref: "#/$defs/local" } }
-        # Tools can come in with the conversation too, or with a prompt that is stored at OpenAI.
-        input: { items: { properties: { tools: { items: { $ref: "#/$defs/local" } } } } }
+        betas: { pattern: "^[ ,]*((assistants|responses|responses_websockets)=[a-z0-9-]+( *,[ ,]*|$))*$" }
+        # A stored prompt, or a batch's file, holds what the gateway never sees.
         prompt: { type: "null" }
-        web_search_options: { type: "null" }
-        model: { not: { pattern: search } }
+        input_file_id: false
       $defs:
-        local:
-          required: [type]
+        known:
+          items: { $ref: "#/$defs/known" }
           properties:
-            type: { enum: [function, custom, namespace, local_shell, apply_patch] }
-            tools: { items: { $ref: "#/$defs/local" } }
+            # Data for the model or the agent, which may hold anything.
+            <<: &data
+              { action: true, actions: true, annotations: true, arguments: true, client_metadata: true,
+                internal_chat_message_metadata_passthrough: true, logit_bias: true, logprobs: true, metadata: true,
+                operation: true, output_schema: true, parameters: true, parsed: true, parsed_arguments: true, schema: true }
+            type:
+              type: [string, "null"]
+              # Tools that the agent runs; their calls; other items; parts of a message; settings.
+              pattern: "^(function|custom|namespace|local_shell|shell|local|apply_patch|computer|computer_use(_preview)?|\
+                tool_search|video_read|\
+                (function|custom_tool|local_shell|shell|apply_patch|computer|video_read|video_metadata)_call(_output)?|\
+                tool_search_(call|output)|direct|exit|timeout|computer_screenshot|\
+                message|agent_message|reasoning|reasoning_deadline|current_time_reminder|additional_tools|configuration_update|\
+                (context_)?compaction|compaction_trigger|item_reference|\
+                text|(input|output|summary|reasoning)_text|refusal|encrypted_content|image_url|file|\
+                input_(image|file|audio|video_reference)|audio/[a-z0-9]+|\
+                allowed_tools|content|grammar|json_object|json_schema)$"
+            tools: { type: [array, "null"], items: { type: object, required: [type] } }
+            execution: { enum: [client, null] }
+            model: { not: { type: string, pattern: search } }
+            web_search_options: { type: "null" }
+          patternProperties:
+            ? &names "^(access_programs|acknowledged_safety_checks|agent|agent_name|allowed_callers|allowed_tools|\
+              audio|audio_url|author|background_options|betas|call_id|caller|client_version|comparison_response_id|\
+              content|context_management|continuation_id|conversation|current_time|custom|data|deadline|definition|\
+              description|encrypted_content|encrypted_function_args|environment|experimental|file|file_data|file_id|\
+              file_url|filename|format|frames|function|function_call|functions|grammar|id|image|image_url|include|\
+              input|input_audio|instructions|json_schema|message|messages|modalities|model|moderation|name|namespace|\
+              outcome|output|path|pending_safety_checks|persistent|policy|prediction|previous_response_id|\
+              prompt_cache_breakpoint|prompt_cache_key|prompt_cache_options|reasoning|reasoning_content|recipient|\
+              refusal|response_format|routing_key|safety_identifier|skills|stderr|stdout|stop|storage_routing|\
+              stream_options|summary|text|tool_call_id|tool_calls|tool_choice|tools|url|user|video_id|voice)$"
+            : { $ref: "#/$defs/known" }
+          additionalProperties: { $ref: "#/$defs/plain" }
+          propertyNames:
+            anyOf: [{ not: { $ref: "#/$defs/way_out" } }, { pattern: *names }, { enum: [execution, web_search_options] }]
+          # OpenAI runs these unless it is told otherwise.
+          if: { properties: { type: { enum: [tool_search, video_read] } }, required: [type] }
+          then: { properties: { execution: { const: client } }, required: [execution] }
+          dependentSchemas: { skills: { properties: { type: { const: local } }, required: [type] } }
+        # A new setting passes if it has no room for a tool or an address.
+        plain: { maxItems: 0, maxProperties: 0, pattern: "^[A-Za-z0-9_-]*$", not: { $ref: "#/$defs/way_out" } }
+        way_out:
+          type: string
+          pattern: "_id$|brows|connector|container|exec|fetch|host|internet|mcp|network|plugin|remote|sandbox|search|server_tool|skill|url|web"
   remote_urls:
-    description: It lets OpenAI's servers fetch an image or a file from a URL that the agent chose.
+    description: It lets OpenAI's servers fetch an image, a sound or a file from a URL that the agent chose.
     unless:
-      properties: { messages: { $ref: "#/$defs/inline" }, input: { $ref: "#/$defs/inline" } }
+      $ref: "#/$defs/inline"
+      properties: { input_file_id: false }
       $defs:
         inline:
           items: { $ref: "#/$defs/inline" }
           properties:
-            content: { $ref: "#/$defs/inline" }
-            output: { $ref: "#/$defs/inline" }
-            image_url: { pattern: "^data:", properties: { url: { pattern: "^data:" } } }
-            file_url: { type: "null" }
+            <<: *data
+            file_data: { not: { type: string, pattern: "://" } }
+            # These only report a URL, or are for `hosted_tools` to allow.
+            outputs: true
+            results: true
+            tools: true
+          patternProperties: { "^(.*_)?urls?$": { $ref: "#/$defs/inline", type: [string, object, "null"], pattern: "^data:" } }
+          additionalProperties: { $ref: "#/$defs/inline" }
 
 tools:
   - name: create_response
     description: Get a model's response.
-    <<: &model_call { method: POST, kind: read, params: { model: { audit: true } } }
+    <<: &model_call
+      method: POST
+      kind: read
+      params: { model: { audit: true }, betas: { in: header, name: openai-beta } }
     url: https://api.openai.com/v1/responses
     input:
       type: object
-      properties: { model: &model { type: string }, input: { type: [string, array] }, stream: { type: boolean } }
+      properties: &response
+        model: &model { type: string }
+        input: { type: [string, array] }
+        stream: { type: boolean }
+        betas: &betas { type: string, description: "Beta features, separated by commas." }
       required: [model]
       additionalProperties: true
     example:
@@ -58,6 +113,20 @@ tools:
       object: response
       status: completed
       output: [{ type: message, role: assistant, content: [{ type: output_text, text: Hello. }] }]
+
+  - name: compact_response
+    description: Shorten a conversation.
+    <<: *model_call
+    url: https://api.openai.com/v1/responses/compact
+    input: { type: object, properties: *response, required: [model], additionalProperties: true }
+    example: { id: resp_1, object: response.compaction, output: [] }
+
+  - name: count_input_tokens
+    description: Count the tokens of a request without sending it to a model.
+    <<: *model_call
+    url: https://api.openai.com/v1/responses/input_tokens
+    input: { type: object, properties: *response, additionalProperties: true }
+    example: { object: response.input_tokens, input_tokens: 8 }
 
   - name: create_chat_completion
     description: Get a model's next message in a chat.
@@ -69,6 +138,7 @@ tools:
         model: *model
         messages: { type: array, examples: [[{ role: user, content: Hello }]] }
         stream: { type: boolean }
+        betas: *betas
       required: [model, messages]
       additionalProperties: true
     example:
@@ -82,16 +152,28 @@ tools:
     url: https://api.openai.com/v1/embeddings
     input:
       type: object
-      properties: { model: *model, input: { type: [string, array] } }
+      properties: { model: *model, input: { type: [string, array] }, betas: *betas }
       required: [model, input]
       additionalProperties: true
     example: { object: list, data: [{ object: embedding, index: 0, embedding: [0.1, 0.2] }] }
+
+  - name: create_batch
+    description: Start a batch of the requests in an uploaded file. The gateway cannot see those, so it needs every opt-in.
+    method: POST
+    url: https://api.openai.com/v1/batches
+    input:
+      type: object
+      properties: { input_file_id: { type: string }, endpoint: { type: string }, completion_window: { type: string } }
+      required: [input_file_id, endpoint, completion_window]
+      additionalProperties: true
+    example: { id: batch_1, object: batch, status: validating }
 
   - name: list_models
     description: List the models that the account can use.
     method: GET
     kind: list
     url: https://api.openai.com/v1/models
+    input: { type: object, properties: { client_version: { type: string } } }
     example: { object: list, data: [] }
 
   - name: get_model
