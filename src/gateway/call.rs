@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Gateway, GiveUp, Refused, Reply};
 use crate::audit::OpenCall;
 use crate::catalog::Generation;
-use crate::connector::{Args, Connector, Request, Tool};
+use crate::connector::{Args, Request, Tool};
 use crate::credential::ForTool;
 use crate::egress::{Answer, Authenticator, Body, Failure};
 use crate::model::record::{Door, Outcome, Record};
@@ -170,8 +170,7 @@ async fn transmit(
             let again = Box::pin(access.egress.send(permit, Some(&ForTool(&fresh, &subject.tool)))).await;
             answer = again.map_err(|failure| Failure { sent: true, ..failure })?;
         }
-        let outcome =
-            judge(&mut answer, &grant.connector, permit).await.map_err(|refusal| Failure { refusal, sent: true })?;
+        let outcome = judge(&mut answer, subject, permit).await.map_err(|refusal| Failure { refusal, sent: true })?;
         if subject.tool.select.is_some() && outcome == Outcome::Ok {
             let selected = Box::pin(super::select::apply(&mut answer, subject)).await;
             selected.map_err(|refusal| Failure { refusal, sent: true })?;
@@ -187,16 +186,22 @@ async fn transmit(
     }
 }
 
-async fn judge(answer: &mut Answer, connector: &Connector, permit: &Permit) -> Result<Outcome, Refusal> {
+async fn judge(answer: &mut Answer, subject: &Subject, permit: &Permit) -> Result<Outcome, Refusal> {
     let media_type =
         answer.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default().to_ascii_lowercase();
     let is_streamed = ["event-stream", "ndjson", "jsonl", "json-seq"].iter().any(|kind| media_type.contains(kind));
     let is_short = answer.body.length().is_some_and(|length| length <= SHORT_ANSWER);
-    let rule = connector.error_when.as_ref();
+    let rule = subject.grant.connector.error_when.as_ref();
     let mut holds_error = false;
     if !is_streamed && (is_short || rule.is_some() && media_type.contains("json")) {
         let body = answer.body.read_ahead(LONGEST_ERROR).await?;
         holds_error = rule.zip(body).is_some_and(|(rule, body)| rule.holds(body));
+    }
+    if !is_streamed
+        && answer.status.is_success()
+        && super::graphql::is_answer(&subject.tool, permit.request(), &media_type)
+    {
+        holds_error |= Box::pin(super::graphql::has_failed(&mut answer.body)).await?;
     }
     Ok(if holds_error { Outcome::UpstreamError } else { outcome_of(answer.status, permit) })
 }

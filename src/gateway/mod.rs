@@ -5,6 +5,7 @@ mod call;
 mod callers;
 mod crowd;
 mod gate;
+mod graphql;
 mod held;
 mod hold;
 mod mcp;

@@ -196,7 +196,12 @@ fn check_opt_ins(claims: &Claims, grant: &Grant, args: &Args) -> Result<(), Refu
         None => Ok(()),
         Some((name, opt_in)) => Err(Refusal::new(
             Code::NotGranted,
-            format!("this call needs `{}.{name}`, which is not granted. {}", grant.id(), opt_in.description),
+            format!(
+                "this call needs `{}.{name}`, which is not granted. {}{}",
+                grant.id(),
+                opt_in.description,
+                opt_in.cause(args)
+            ),
             format!("Call again without that. Only the user can add `{name}` to the grant's `tools`."),
         )),
     }
