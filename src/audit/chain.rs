@@ -37,6 +37,14 @@ impl ChainKey {
         hmac::sign(&self.0, &covered)
     }
 
+    /// So that only a holder of the key can have a record replayed into a chain.
+    pub(super) fn sign_spooled(&self, payload: &[u8]) -> hmac::Tag {
+        let mut context = hmac::Context::with_key(&self.0);
+        context.update(b"P");
+        context.update(payload);
+        context.sign()
+    }
+
     /// Why `entry` cannot be the one after `length` entries that ended in `head`.
     pub(super) fn fault(&self, length: i64, head: &[u8], entry: Entry<'_>, mac: &[u8]) -> Option<String> {
         if entry.position != length + 1 {

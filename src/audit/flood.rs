@@ -16,48 +16,61 @@ pub(super) struct Flood {
     window_start: Option<Instant>,
     seen: HashMap<Option<String>, u32>,
     count_start: Option<Instant>,
-    counts: HashMap<(Option<String>, Option<String>, Door, Outcome), Record>,
+    counts: HashMap<(Option<String>, Option<String>, Door, Outcome), Count>,
+}
+
+pub(super) struct Count {
+    pub record: Record,
+    /// Of its frame in the active spool.
+    pub offset: Option<u64>,
 }
 
 impl Flood {
-    /// Gives the refusal back if it should have an entry of its own.
-    pub fn admit(&mut self, refusal: Record, now: Instant) -> Option<Record> {
-        if self.window_start.is_none_or(|start| now - start >= WINDOW) {
+    /// Whether the refusal should have an entry of its own. No window begins while the store is down, which bounds memory.
+    pub fn admit(&mut self, refusal: &Record, now: Instant, is_store_up: bool) -> bool {
+        if self.window_start.is_none_or(|start| is_store_up && now - start >= WINDOW) {
             (self.window_start, self.seen) = (Some(now), HashMap::new());
         }
         let seen = self.seen.entry(refusal.workspace.clone()).or_default();
-        if *seen < SINGLY {
-            *seen += 1;
-            return Some(refusal);
-        }
-        self.count(refusal, now);
-        None
+        *seen = seen.saturating_add(1);
+        *seen <= SINGLY
     }
 
-    pub fn count(&mut self, refusal: Record, now: Instant) {
+    pub fn count(&mut self, refusal: Record, now: Instant) -> &mut Count {
         let Record { id, time, workspace, command, actor, session, door, outcome, .. } = refusal;
         self.count_start.get_or_insert(now);
         let counted = self.counts.entry((workspace.clone(), command.clone(), door, outcome));
-        counted
-            .or_insert_with(|| Record {
-                id,
-                time,
-                workspace,
-                command,
-                actor,
-                session,
-                outcome,
-                count: 0,
-                ..Record::new(door)
-            })
-            .count += 1;
+        let count = counted.or_insert_with(|| Count {
+            record: Record { id, time, workspace, command, actor, session, outcome, count: 0, ..Record::new(door) },
+            offset: None,
+        });
+        count.record.count += 1;
+        count
+    }
+
+    pub fn counts(&mut self) -> impl Iterator<Item = &mut Count> {
+        self.counts.values_mut()
     }
 
     /// The counts that are due, or all of them if `stopping`.
-    pub fn take(&mut self, now: Instant, stopping: bool) -> Vec<Record> {
+    pub fn take(&mut self, now: Instant, stopping: bool) -> Vec<Count> {
         match self.count_start.take_if(|start| stopping || now - *start >= COUNT_FOR) {
             Some(_) => std::mem::take(&mut self.counts).into_values().collect(),
             None => Vec::new(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outage_of_any_length_keeps_one_window_of_refusals() {
+        let (mut flood, refusal, start) = (Flood::default(), Record::new(Door::Shim), Instant::now());
+        let mut admitted = |minute, is_store_up| {
+            (0..300).filter(|_| flood.admit(&refusal, start + WINDOW * minute, is_store_up)).count()
+        };
+        assert_eq!([admitted(0, false), admitted(1, false), admitted(2, true)], [200, 0, 200]);
     }
 }

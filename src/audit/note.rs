@@ -1,13 +1,19 @@
 //! A record on its way to the writer.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use crate::model::record::{Door, Outcome, Record};
+use serde::{Deserialize, Serialize};
+
+use crate::model::record::{Charge, Door, Outcome, Record};
 use crate::store::{Counted, Entry, Place};
 
 const USUAL_BYTES: usize = 640;
 
-#[derive(Clone, Copy, PartialEq)]
+/// The ceiling that an entry counts against, and by how much.
+pub(super) type Spent = (Arc<Charge>, i64);
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Kind {
     /// A whole call.
     Call,
@@ -18,8 +24,7 @@ pub(super) enum Kind {
 /// All its text is in one buffer. Memory that another thread frees comes back cold, so the fewer pieces the better.
 pub(super) struct Note {
     pub kind: Kind,
-    /// The grant whose ceiling it counts against (`None` for the command's own), and by how much.
-    pub spent: Option<(Option<String>, i64)>,
+    pub spent: Option<Spent>,
     time: i64,
     door: Door,
     mutating: bool,
@@ -36,11 +41,8 @@ pub(super) struct Note {
 type Part = Option<Range<u32>>;
 
 impl Note {
-    pub fn new(kind: Kind, record: &Record, spent: Option<(Option<String>, i64)>) -> Self {
-        // A record is strings, numbers and maps with string keys, which always serialize.
-        let mut body = Vec::with_capacity(USUAL_BYTES);
-        serde_json::to_writer(&mut body, record).ok();
-        let mut text = String::from_utf8(body).unwrap_or_default();
+    pub fn new(kind: Kind, record: &Record, spent: Option<Spent>) -> Self {
+        let mut text = String::from_utf8(body_of(record)).unwrap_or_default();
         let body = Some(0..text.len() as u32);
         let mut keep = |part: Option<&String>| {
             let start = text.len() as u32;
@@ -55,6 +57,10 @@ impl Note {
         let &Record { time, door, mutating, outcome, duration_ms, count, .. } = record;
         let (time, count) = (time.as_microsecond(), count as i64);
         Self { kind, spent, time, door, mutating, outcome, duration_ms, count, text, columns, counted }
+    }
+
+    pub fn body(&self) -> &str {
+        self.text(&self.columns[0]).unwrap_or_default()
     }
 
     pub fn entry(&self, chain: i64, position: i64) -> Entry<'_> {
@@ -80,8 +86,15 @@ impl Note {
     }
 }
 
+pub(super) fn body_of(record: &Record) -> Vec<u8> {
+    // A record is strings, numbers and maps with string keys, which always serialize.
+    let mut body = Vec::with_capacity(USUAL_BYTES);
+    serde_json::to_writer(&mut body, record).ok();
+    body
+}
+
 impl Kind {
-    fn as_str(self) -> &'static str {
+    pub fn as_str(self) -> &'static str {
         match self {
             Self::Call => "call",
             Self::Open => "open",

@@ -1,35 +1,41 @@
-//! The path's side of recording: it hands entries to the writer's thread, and waits only for a write's.
+//! The path's side of recording: it spools entries and queues them for the writer's thread, and waits only for a write's.
 
-use std::sync::{Arc, mpsc};
+use std::path::Path;
+use std::sync::Arc;
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use tokio::sync::oneshot;
 
-use super::note::{Kind, Note};
-use super::writer::{Job, Writer};
+use super::note::{Kind, Note, Spent};
+use super::queue::Queue;
+use super::spool::Pin;
+use super::writer::Writer;
 use super::{ChainKey, Metrics};
-use crate::model::record::{CeilingKey, Outcome, Record};
+use crate::model::record::{Charge, Outcome, Record};
 use crate::model::refusal::Refusal;
 use crate::store::{Presummed, Store};
 
-/// About what the writer gets through in the 100 ms that a crash may lose.
+/// About what the writer gets through in 100 ms.
 const MAX_BACKLOG: i64 = 4096;
 
 pub struct Recorder {
-    jobs: mpsc::Sender<Job>,
+    queue: Arc<Queue>,
     writer: Thread,
     metrics: Arc<Metrics>,
     pub presummed: Presummed,
 }
 
 impl Recorder {
-    pub fn start(store: Store, key: ChainKey, metrics: Arc<Metrics>) -> anyhow::Result<Arc<Self>> {
-        let (jobs, queue) = mpsc::channel();
-        let writer = Writer::new(store, key, metrics.clone())?;
+    /// `folder` is for the spools.
+    pub fn start(store: Store, folder: &Path, key: ChainKey, metrics: Arc<Metrics>) -> anyhow::Result<Arc<Self>> {
+        let queue = Queue::new(folder, key.clone(), metrics.clone());
+        let queue = Arc::new(queue.with_context(|| format!("cannot make a spool in {}", folder.display()))?);
+        let writer = Writer::new(store, key, queue.clone(), metrics.clone())?;
         let presummed = writer.presummed.clone();
-        let thread = std::thread::Builder::new().name("records".into()).spawn(move || writer.run(&queue))?;
-        Ok(Arc::new(Self { jobs, writer: thread.thread().clone(), metrics, presummed }))
+        let thread = std::thread::Builder::new().name("records".into()).spawn(move || writer.run())?;
+        Ok(Arc::new(Self { queue, writer: thread.thread().clone(), metrics, presummed }))
     }
 
     pub fn is_up(&self) -> bool {
@@ -44,29 +50,22 @@ impl Recorder {
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
         self.metrics.in_flight.inc();
-        OpenCall { recorder: self.clone(), record, started, opened: false, admitted: false, ceiling: None, owed: 0 }
+        let recorder = self.clone();
+        OpenCall { recorder, record, started, spooled: None, opened: false, admitted: false, ceiling: None, owed: 0 }
     }
 
     /// Returns once every entry so far is on disk.
     pub async fn flush(&self) -> Result<(), Refusal> {
-        self.submit_now(Job::Flush).await.map_err(|_| Refusal::store_down())
+        self.commit_now(false).await.map_err(|_| Refusal::store_down())
     }
 
-    /// Writes what is queued, and tells whether that worked.
+    /// Writes what is queued, and tells whether that worked. If not, it stays in the spools.
     pub fn stop(&self) -> bool {
-        self.submit_now(Job::Stop).blocking_recv().is_ok()
+        self.commit_now(true).blocking_recv().is_ok()
     }
 
-    fn submit(&self, job: Job) {
-        self.metrics.backlog.inc();
-        if self.jobs.send(job).is_err() {
-            self.metrics.store_up.set(0);
-        }
-    }
-
-    fn submit_now(&self, job: impl FnOnce(oneshot::Sender<()>) -> Job) -> oneshot::Receiver<()> {
-        let (done, written) = oneshot::channel();
-        self.submit(job(done));
+    fn commit_now(&self, is_last: bool) -> oneshot::Receiver<()> {
+        let written = self.queue.wait(is_last);
         self.writer.unpark();
         written
     }
@@ -77,26 +76,35 @@ pub struct OpenCall {
     recorder: Arc<Recorder>,
     pub record: Box<Record>,
     started: Instant,
+    /// While all that there is of the call is in a spool.
+    spooled: Option<Pin>,
     opened: bool,
     admitted: bool,
-    ceiling: Option<CeilingKey>,
+    ceiling: Option<Arc<Charge>>,
     /// The change to that ceiling's count that no entry has carried yet.
     owed: i64,
 }
 
 impl OpenCall {
     /// Marks the call as one that is going out, and counts it against `ceiling`.
-    pub fn admit(&mut self, ceiling: Option<CeilingKey>) {
+    pub fn admit(&mut self, ceiling: Option<Arc<Charge>>) {
         (self.admitted, self.owed, self.ceiling) = (true, 1, ceiling);
     }
 
     /// Nothing left the gateway after all. Gives the ceiling that the call no longer counts against.
-    pub fn take_back(&mut self) -> Option<&CeilingKey> {
+    pub fn take_back(&mut self) -> Option<&Charge> {
         (self.admitted, self.owed) = (false, self.owed - 1);
-        self.ceiling.as_ref()
+        self.ceiling.as_deref()
     }
 
-    /// Queues the opening entry, so that a crash during a long call leaves a trace of it.
+    /// Before a read leaves: from here on its record outlives the process. A call that does not end soon must be opened.
+    pub fn spool(&mut self) -> Result<(), Refusal> {
+        let spooled = self.recorder.queue.spool(&self.record, &self.spent());
+        self.spooled = Some(spooled.map_err(|_| Refusal::store_down())?);
+        Ok(())
+    }
+
+    /// Queues the opening entry, so that a long call is on record while it runs.
     pub fn open(&mut self) {
         if !std::mem::replace(&mut self.opened, true) {
             self.write(Kind::Open);
@@ -113,10 +121,13 @@ impl OpenCall {
         self.record.outcome = outcome;
     }
 
+    fn spent(&self) -> Option<Spent> {
+        self.ceiling.as_ref().filter(|_| self.owed != 0).map(|ceiling| (ceiling.clone(), self.owed))
+    }
+
     fn write(&mut self, kind: Kind) {
-        let owed = std::mem::take(&mut self.owed);
-        let spent = self.ceiling.as_ref().filter(|_| owed != 0).map(|ceiling| (ceiling.grant.clone(), owed));
-        self.recorder.submit(Job::Write(Note::new(kind, &self.record, spent)));
+        self.recorder.queue.push(Note::new(kind, &self.record, self.spent()));
+        (self.owed, self.spooled) = (0, None);
     }
 }
 
@@ -128,10 +139,10 @@ impl Drop for OpenCall {
         self.recorder.metrics.observe(&self.record, duration);
         if self.opened {
             self.write(Kind::Close);
-        } else if self.admitted || !matches!(self.record.outcome, Outcome::Failed(_)) {
+        } else if self.admitted || self.spooled.is_some() || !matches!(self.record.outcome, Outcome::Failed(_)) {
             self.write(Kind::Call);
         } else {
-            self.recorder.submit(Job::Refusal(std::mem::take(&mut self.record)));
+            self.recorder.queue.push_refusal(std::mem::take(&mut *self.record), self.recorder.is_up());
         }
     }
 }

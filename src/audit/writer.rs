@@ -1,101 +1,61 @@
 //! The thread that chains entries and commits them in groups.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use ring::hmac::Tag;
-use tokio::sync::oneshot;
 
-use super::flood::Flood;
 use super::note::{Kind, Note};
+use super::queue::{Group, Queue};
 use super::{ChainKey, Checkpoint, Metrics};
-use crate::model::record::Record;
 use crate::store::{ChainHead, Presummed, Store};
 
-/// With the 40 ms that a read may run before it is opened, this keeps a crash's loss within 100 ms.
 const TICK: Duration = Duration::from_millis(40);
 const LOG_HEAD_EVERY: Duration = Duration::from_secs(60);
-const LARGEST_GROUP: usize = 8192;
-
-pub(super) enum Job {
-    Write(Note),
-    /// A call that never got under way, and so may be merely counted.
-    Refusal(Box<Record>),
-    /// Answered once all before it is on disk, and dropped if the store is down.
-    Flush(oneshot::Sender<()>),
-    Stop(oneshot::Sender<()>),
-}
 
 pub(super) struct Writer {
     store: Store,
     key: ChainKey,
+    queue: Arc<Queue>,
     metrics: Arc<Metrics>,
     chain: ChainHead,
     /// Chained, and not yet on disk. Kept through an outage.
     batch: Vec<(Note, Tag)>,
-    flood: Flood,
     pub presummed: Presummed,
     logged: (i64, Instant),
 }
 
 impl Writer {
-    pub fn new(store: Store, key: ChainKey, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
+    pub fn new(store: Store, key: ChainKey, queue: Arc<Queue>, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
         store.prepare_to_append()?;
         let chain = store.transact(|store| {
             let chain = key.seal(store.next_chain_id()?, 0, Vec::new());
             store.save_head(&chain).map(|()| chain)
         })?;
         metrics.store_up.set(1);
-        let (batch, flood, presummed) = Default::default();
-        Ok(Self { store, key, metrics, chain, batch, flood, presummed, logged: (0, Instant::now()) })
+        let (batch, presummed) = Default::default();
+        Ok(Self { store, key, queue, metrics, chain, batch, presummed, logged: (0, Instant::now()) })
     }
 
-    pub fn run(mut self, queue: &Receiver<Job>) {
+    pub fn run(mut self) {
         loop {
-            let now = Instant::now();
-            let was_up = self.metrics.store_up.get() == 1;
-            let (mut waiting, mut stopping, mut taken) = (Vec::new(), false, 0);
-            // While the store is down, refusals are only counted, so the whole queue can be taken.
-            for job in queue.try_iter().take(if was_up { LARGEST_GROUP } else { usize::MAX }) {
-                taken += 1;
-                match job {
-                    Job::Write(note) => self.chain(note),
-                    Job::Refusal(record) if was_up => {
-                        self.flood
-                            .admit(*record, now)
-                            .into_iter()
-                            .for_each(|record| self.chain(Note::new(Kind::Call, &record, None)));
-                    }
-                    Job::Refusal(record) => self.flood.count(*record, now),
-                    Job::Flush(done) => waiting.push(done),
-                    Job::Stop(done) => {
-                        stopping = true;
-                        waiting.push(done);
-                    }
-                }
-            }
-            if was_up || stopping {
-                self.flood
-                    .take(now, stopping)
-                    .into_iter()
-                    .for_each(|count| self.chain(Note::new(Kind::Call, &count, None)));
-            }
+            let (now, was_up) = (Instant::now(), self.metrics.store_up.get() == 1);
+            let Group { notes, waiting, is_last } = self.queue.take(now, was_up);
+            let taken = notes.len();
+            notes.into_iter().for_each(|note| self.chain(note));
             let is_up = self.commit(was_up);
             self.metrics.backlog.sub(taken as i64);
             if is_up {
-                self.log_head(now, stopping);
+                self.queue.release(is_last);
+                self.log_head(now, is_last);
             }
             for done in waiting.into_iter().filter(|_| is_up) {
                 done.send(()).ok();
             }
-            if stopping {
+            if is_last {
                 return;
             }
-            if taken < LARGEST_GROUP {
-                std::thread::park_timeout(TICK.saturating_sub(now.elapsed()));
-            }
+            std::thread::park_timeout(TICK.saturating_sub(now.elapsed()));
         }
     }
 
@@ -116,21 +76,10 @@ impl Writer {
         // A commit that seemed to fail may have been made.
         let stored = if was_up { 0 } else { store.chain_head(*id)?.map_or(0, |stored| stored.length) };
         let batch = self.batch.iter().zip(length - self.batch.len() as i64 + 1..);
-        let mut spent = HashMap::<_, i64>::new();
-        let seq =
-            store.add_entries(batch.filter(|(_, position)| *position > stored).map(|((note, mac), position)| {
-                let entry = note.entry(*id, position);
-                if let (Some((grant, calls)), Some(workspace), Some(command)) =
-                    (&note.spent, entry.workspace, entry.command)
-                {
-                    *spent.entry((workspace, command, grant.as_deref())).or_default() += calls;
-                }
-                (entry, mac.as_ref())
-            }))?;
-        // A replica's calls were counted when it leased them.
-        if !store.is_shared() {
-            store.count_calls(spent)?;
-        }
+        let batch = batch.filter(|(_, position)| *position > stored);
+        let entries = batch.clone().map(|((note, mac), position)| (note.entry(*id, position), mac.as_ref()));
+        let seq = store.add_entries(entries)?;
+        store.count_calls(batch.filter_map(|((note, _), _)| note.spent.as_ref()))?;
         store.save_head(&self.key.seal(*id, *length, head.clone())).map(|()| seq)
     }
 
@@ -160,5 +109,12 @@ impl Writer {
             tracing::info!(head = %Checkpoint { chain: *id, length: *length, head: head.clone() }, "record chain");
             self.logged = (*length, now);
         }
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.metrics.store_up.set(0);
+        self.queue.close();
     }
 }

@@ -58,6 +58,14 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
     let verifying = matches!(command, Command::Verify { .. });
     ensure!(!verifying || location.exists(), "there are no records in {}", state.path().display());
     let store = Store::open_patient(&location)?;
+    let load_key = || {
+        ensure!(store.has_been_used()?, "there are no records in {location}");
+        ChainKey::load(&store, &MasterKey::parse(&state.master_key()?)?)
+    };
+    // What is stored can still be read on a full disk, or without the master key.
+    if let Err(error) = audit::replay(&store, state.path(), load_key) {
+        tracing::warn!(error = format!("{error:#}"), "the last records of a process that has ended may be missing");
+    }
     let print =
         |record: &str| Ok(if context.json { output::line(record) } else { output::line(summary(&record.parse()?)) }?);
     match command {
@@ -79,9 +87,7 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
             }
         }
         Command::Verify { head } => {
-            ensure!(store.has_been_used()?, "there are no records in {location}");
-            let key = ChainKey::load(&store, &MasterKey::parse(&state.master_key()?)?)?;
-            let found = audit::verify(&store, &key, head)?;
+            let found = audit::verify(&store, &load_key()?, head)?;
             match (context.json, found.faults.is_empty()) {
                 (true, _) => output::json(&found)?,
                 (false, true) => {

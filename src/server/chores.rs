@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
 use crate::admin::Admin;
+use crate::audit;
 use crate::catalog::SYNC_EVERY;
 use crate::gateway::{Gateway, RETURN_EVERY, SHOW_LIFE_EVERY};
 
@@ -52,6 +53,10 @@ pub(super) fn start(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watc
     repeat("discover tools", DISCOVER_EVERY, gateway, |gateway| async move {
         gateway.discover_new_servers();
         Ok(())
+    });
+    repeat("replay spools", TEND_EVERY, gateway, |gateway| async move {
+        let (folder, key) = (gateway.registry.state.path().to_owned(), gateway.registry.chain_key.clone());
+        gateway.registry.reader.run(move |store| audit::replay(store, &folder, || Ok(key))).await
     });
     repeat("tally", TALLY_EVERY, gateway, |gateway| async move { Admin::of_gateway(&gateway).tally_all().await });
     repeat("prune records", PRUNE_EVERY, gateway, |gateway| async move {

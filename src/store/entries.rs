@@ -86,6 +86,11 @@ impl Store {
         self.0.insert(&format!("entries ({COLUMNS})"), "", WIDTH, &values).map(|()| last)
     }
 
+    /// The kinds of the entries that a call has. `time` is when it began.
+    pub fn entry_kinds(&self, id: &str, time: i64) -> Result<Vec<String>> {
+        self.all("SELECT kind FROM entries WHERE time = ?1 AND id = ?2", params![time, id], |row| row.get(0))
+    }
+
     /// Visits every entry, and its keyed hash, in the order written.
     pub fn each_entry(&self, mut visit: impl FnMut(Entry<'_>, &[u8])) -> Result<()> {
         self.0.query(&format!("SELECT {COLUMNS} FROM entries ORDER BY seq"), &[], &mut |row| {

@@ -1,0 +1,146 @@
+//! Entries that wait for the writer. Each is also in a spool, so that a kill loses none.
+//!
+//! Two spools take turns: new frames go to the active one, and the other is cleared once the store has all of its own.
+
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use tokio::sync::oneshot;
+
+use super::flood::{Count, Flood};
+use super::note::{Kind, Note, Spent, body_of};
+use super::spool::{Frame, Pin, Spool};
+use super::{ChainKey, Metrics};
+use crate::model::record::Record;
+
+pub(super) struct Queue {
+    key: ChainKey,
+    metrics: Arc<Metrics>,
+    state: Mutex<State>,
+}
+
+struct State {
+    next: Group,
+    flood: Flood,
+    active: Spool,
+    standby: Spool,
+    /// Whether all that the standby spool holds has been taken by the writer.
+    is_standby_taken: bool,
+    is_closed: bool,
+}
+
+/// What the writer commits at once.
+#[derive(Default)]
+pub(super) struct Group {
+    pub notes: Vec<Note>,
+    /// Answered once the notes are on disk, and dropped if the store is down.
+    pub waiting: Vec<oneshot::Sender<()>>,
+    pub is_last: bool,
+}
+
+impl Queue {
+    pub fn new(folder: &Path, key: ChainKey, metrics: Arc<Metrics>) -> io::Result<Self> {
+        let (active, standby) = (Spool::create(folder, &key)?, Spool::create(folder, &key)?);
+        let (next, flood) = Default::default();
+        let state = State { next, flood, active, standby, is_standby_taken: false, is_closed: false };
+        Ok(Self { key, metrics, state: state.into() })
+    }
+
+    /// Spools an opening entry without queueing it. The pin must be kept until the call has pushed a note.
+    pub fn spool(&self, record: &Record, spent: &Option<Spent>) -> io::Result<Pin> {
+        let frame = Frame::new(&self.key, &(Kind::Open, spent), &body_of(record));
+        let mut state = self.state();
+        if state.is_closed {
+            return Err(io::Error::other("the writer has stopped"));
+        }
+        state.active.append(&frame).map(|_| state.active.pin())
+    }
+
+    pub fn push(&self, note: Note) {
+        let frame = Frame::new(&self.key, &(note.kind, &note.spent), note.body().as_bytes());
+        let mut state = self.state();
+        // It is too late to refuse the call, and the store may yet take the note.
+        state.active.append(&frame).ok();
+        state.next.notes.push(note);
+        self.metrics.backlog.inc();
+    }
+
+    /// For a call that never got under way, and so may be merely counted.
+    pub fn push_refusal(&self, refusal: Record, is_store_up: bool) {
+        let (mut state, now) = (self.state(), Instant::now());
+        if state.flood.admit(&refusal, now, is_store_up) {
+            drop(state);
+            return self.push(Note::new(Kind::Call, &refusal, None));
+        }
+        let State { flood, active, .. } = &mut *state;
+        self.spool_count(active, flood.count(refusal, now));
+    }
+
+    /// Answered once all that is queued is on disk.
+    pub fn wait(&self, is_last: bool) -> oneshot::Receiver<()> {
+        let (mut state, (done, written)) = (self.state(), oneshot::channel());
+        if !state.is_closed {
+            state.next.waiting.push(done);
+            state.next.is_last |= is_last;
+        }
+        written
+    }
+
+    pub fn take(&self, now: Instant, is_store_up: bool) -> Group {
+        let mut state = self.state();
+        let State { next, flood, active, standby, is_standby_taken, .. } = &mut *state;
+        let mut group = std::mem::take(next);
+        next.notes.reserve(group.notes.len());
+        if is_store_up || group.is_last {
+            for count in flood.take(now, group.is_last) {
+                group.notes.push(Note::new(Kind::Call, &count.record, None));
+                self.metrics.backlog.inc();
+            }
+        }
+        if standby.is_empty() && !active.is_empty() {
+            std::mem::swap(active, standby);
+            for count in flood.counts() {
+                count.offset = None;
+                self.spool_count(active, count);
+            }
+        }
+        *is_standby_taken = !standby.is_pinned();
+        group
+    }
+
+    /// Once every group so far is on disk.
+    pub fn release(&self, is_last: bool) {
+        let mut state = self.state();
+        if state.is_standby_taken && !state.standby.is_empty() {
+            state.standby.clear();
+        }
+        if is_last && state.is_standby_taken && !state.active.is_pinned() && state.next.notes.is_empty() {
+            state.is_closed = true;
+            state.active.remove();
+            state.standby.remove();
+        }
+    }
+
+    pub fn close(&self) {
+        let mut state = self.state();
+        state.is_closed = true;
+        state.next.waiting.clear();
+    }
+
+    /// A count has one frame, which is rewritten as it grows, so a flood cannot fill the disk.
+    fn spool_count(&self, spool: &mut Spool, Count { record, offset }: &mut Count) {
+        let mut body = body_of(record);
+        body.resize(body.len() + (u64::MAX.ilog10() - record.count.max(1).ilog10()) as usize, b' ');
+        let frame = Frame::new(&self.key, &(Kind::Call, None::<Spent>), &body);
+        *offset = match *offset {
+            Some(offset) => spool.replace(offset, &frame).ok().map(|()| offset),
+            None => spool.append(&frame).ok(),
+        };
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,154 @@
+//! Storing the records that a process left in its spools. They form a chain of their own.
+//!
+//! Only what the store lacks is added, so a replay may be cut off, or race with another.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::note::{Kind, Spent};
+use super::{ChainKey, spool};
+use crate::store::{ChainHead, Entry, Store};
+
+/// Few enough that the write lock is held for a moment only.
+const CALLS_AT_ONCE: usize = 200;
+
+/// `key` is asked for only if there is something to replay.
+pub fn replay(store: &Store, folder: &Path, key: impl FnOnce() -> Result<ChainKey>) -> Result<()> {
+    let mut spools = abandoned(folder).with_context(|| format!("cannot read the spools in {}", folder.display()))?;
+    if spools.is_empty() {
+        return Ok(());
+    }
+    let key = key()?;
+    let own = spool::prefix_of(&key);
+    spools.retain(|(path, _)| is_named(path, &own));
+    let mut calls = BTreeMap::<_, Call>::new();
+    for (path, file) in &mut spools {
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        for frame in spool::frames(&key, &bytes) {
+            match frame.and_then(Spooled::parse) {
+                Some(note) => calls.entry((note.columns.time, note.columns.id.clone())).or_default().add(note),
+                None => tracing::warn!(file = %path.display(), "a spooled record is damaged, and is left out"),
+            }
+        }
+    }
+    let mut chain = None;
+    for calls in Vec::from_iter(calls.into_values()).chunks(CALLS_AT_ONCE) {
+        chain = store.transact(|store| add_missing(store, &key, chain, calls))?;
+    }
+    for (path, _) in spools {
+        std::fs::remove_file(path).ok();
+    }
+    Ok(())
+}
+
+fn abandoned(folder: &Path) -> std::io::Result<Vec<(PathBuf, File)>> {
+    let mut spools = Vec::new();
+    for entry in std::fs::read_dir(folder)? {
+        let path = entry?.path();
+        match is_named(&path, spool::PREFIX).then(|| File::open(&path)) {
+            // Shared, so that each of two replays returns only once the records are stored.
+            Some(Ok(file)) if file.try_lock_shared().is_ok() => spools.push((path, file)),
+            Some(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(spools)
+}
+
+fn is_named(path: &Path, prefix: &str) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+}
+
+fn add_missing(store: &Store, key: &ChainKey, chain: Option<ChainHead>, calls: &[Call]) -> Result<Option<ChainHead>> {
+    let mut missing = Vec::new();
+    for call in calls {
+        missing.extend(call.missing(store)?);
+    }
+    if missing.is_empty() {
+        return Ok(chain);
+    }
+    let ChainHead { id, mut length, mut head, .. } = match chain {
+        Some(chain) => chain,
+        None => ChainHead { id: store.next_chain_id()?, ..ChainHead::default() },
+    };
+    let mut entries = Vec::new();
+    for (kind, note) in &missing {
+        length += 1;
+        let entry = note.entry(id, length, *kind);
+        head = key.link(&head, entry).as_ref().into();
+        entries.push((entry, head.clone()));
+    }
+    store.add_entries(entries.iter().map(|(entry, mac)| (*entry, &mac[..])))?;
+    store.count_calls(missing.iter().filter_map(|(_, note)| note.spent.as_ref()))?;
+    let chain = key.seal(id, length, head);
+    store.save_head(&chain).map(|()| Some(chain))
+}
+
+/// What the spools hold of one call.
+#[derive(Default)]
+struct Call {
+    opening: Option<Spooled>,
+    ending: Option<Spooled>,
+}
+
+impl Call {
+    fn add(&mut self, note: Spooled) {
+        let slot = if note.kind == Kind::Open { &mut self.opening } else { &mut self.ending };
+        // A flood's count may be in both spools.
+        if slot.as_ref().is_none_or(|known| known.columns.count <= note.columns.count) {
+            *slot = Some(note);
+        }
+    }
+
+    fn missing(&self, store: &Store) -> Result<Vec<(Kind, &Spooled)>> {
+        let Some(Spooled { columns, .. }) = self.opening.as_ref().or(self.ending.as_ref()) else { return Ok(vec![]) };
+        let stored = store.entry_kinds(&columns.id, columns.time.as_microsecond())?;
+        if stored.iter().any(|kind| kind != Kind::Open.as_str()) {
+            return Ok(vec![]);
+        }
+        let is_whole = self.ending.as_ref().is_some_and(|ending| ending.kind == Kind::Call);
+        let opening = self.opening.as_ref().filter(|_| stored.is_empty() && !is_whole);
+        // A closing entry is listed only with its opening one.
+        let last_kind = if opening.is_some() || !stored.is_empty() { Kind::Close } else { Kind::Call };
+        let notes = [opening.map(|note| (Kind::Open, note)), self.ending.as_ref().map(|note| (last_kind, note))];
+        Ok(notes.into_iter().flatten().collect())
+    }
+}
+
+struct Spooled {
+    kind: Kind,
+    spent: Option<Spent>,
+    columns: Columns,
+    body: String,
+}
+
+#[derive(Deserialize)]
+struct Columns {
+    id: String,
+    time: Timestamp,
+    workspace: Option<String>,
+    command: Option<String>,
+    actor: Option<String>,
+    count: u64,
+}
+
+impl Spooled {
+    fn parse((header, body): (&str, &str)) -> Option<Self> {
+        let (kind, spent) = serde_json::from_str(header).ok()?;
+        Some(Self { kind, spent, columns: serde_json::from_str(body).ok()?, body: body.trim_end().into() })
+    }
+
+    fn entry(&self, chain: i64, position: i64, kind: Kind) -> Entry<'_> {
+        let Columns { id, time, workspace, command, actor, .. } = &self.columns;
+        let [workspace, command, actor] = [workspace, command, actor].map(Option::as_deref);
+        let (kind, time) = (kind.as_str(), time.as_microsecond());
+        Entry { chain, position, kind, id, time, workspace, command, actor, body: &self.body }
+    }
+}

@@ -1,0 +1,114 @@
+//! A file in the state folder that holds records until the store has them.
+//!
+//! It is never synced: what the kernel has been given outlives the process. The file is a row of frames, each a length,
+//! a keyed hash and a payload, and a length of zero ends the row. It is overwritten in place, which is cheaper than
+//! appending and needs no new space. Its owner keeps it locked, so one that is not locked has been abandoned.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::ChainKey;
+
+pub(super) const PREFIX: &str = "spool-";
+/// Taken at the start, so that calls which are under way when the disk fills can still be recorded.
+const RESERVED_BYTES: usize = 256 << 10;
+const LENGTH_BYTES: usize = 4;
+const HEAD_BYTES: usize = LENGTH_BYTES + 32;
+const END: [u8; LENGTH_BYTES] = [0; LENGTH_BYTES];
+
+pub(super) struct Spool {
+    file: File,
+    path: PathBuf,
+    length: u64,
+    pin: Pin,
+}
+
+/// Keeps a spool from being cleared, for a frame that no queued entry stands for yet.
+pub(super) type Pin = Arc<()>;
+
+impl Spool {
+    pub fn create(folder: &Path, key: &ChainKey) -> io::Result<Self> {
+        // Locked before it has its name, or it could be taken for abandoned.
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.as_file().lock()?;
+        file.write_all(&vec![0; RESERVED_BYTES])?;
+        let path = folder.join(format!("{}{:016x}", prefix_of(key), rand::random::<u64>()));
+        Ok(Self { file: file.persist(&path)?, path, length: 0, pin: Pin::default() })
+    }
+
+    /// Gives the frame's offset.
+    pub fn append(&mut self, Frame(bytes): &Frame) -> io::Result<u64> {
+        let offset = self.length;
+        self.file.write_all_at(bytes, offset)?;
+        self.length += (bytes.len() - END.len()) as u64;
+        Ok(offset)
+    }
+
+    /// The frame at `offset` must be of the same length.
+    pub fn replace(&self, offset: u64, Frame(bytes): &Frame) -> io::Result<()> {
+        self.file.write_all_at(&bytes[..bytes.len() - END.len()], offset)
+    }
+
+    pub fn pin(&self) -> Pin {
+        self.pin.clone()
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        Arc::strong_count(&self.pin) > 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
+    pub fn clear(&mut self) {
+        // If this fails, a replay finds that the store has these records already.
+        self.file.write_all_at(&END, 0).ok();
+        self.length = 0;
+    }
+
+    pub fn remove(&self) {
+        std::fs::remove_file(&self.path).ok();
+    }
+}
+
+/// Two stores may share a state folder, and each has a key of its own.
+pub(super) fn prefix_of(key: &ChainKey) -> String {
+    let name: String = key.sign_spooled(b"").as_ref().iter().take(4).map(|byte| format!("{byte:02x}")).collect();
+    format!("{PREFIX}{name}-")
+}
+
+/// With the mark that ends the row after it.
+pub(super) struct Frame(Vec<u8>);
+
+impl Frame {
+    /// The payload is `header` as JSON, a line feed, and `body`.
+    pub fn new(key: &ChainKey, header: &impl Serialize, body: &[u8]) -> Self {
+        let mut bytes = Vec::with_capacity(body.len() + 256);
+        bytes.resize(HEAD_BYTES, 0);
+        // A header is strings and numbers, which always serialize.
+        serde_json::to_writer(&mut bytes, header).ok();
+        bytes.push(b'\n');
+        bytes.extend_from_slice(body);
+        let (head, payload) = bytes.split_at_mut(HEAD_BYTES);
+        head[..LENGTH_BYTES].copy_from_slice(&(payload.len() as u32).to_le_bytes());
+        head[LENGTH_BYTES..].copy_from_slice(key.sign_spooled(payload).as_ref());
+        bytes.extend_from_slice(&END);
+        Self(bytes)
+    }
+}
+
+/// Each frame's header and body, or `None` for a frame that was cut short or changed.
+pub(super) fn frames<'a>(key: &ChainKey, mut bytes: &'a [u8]) -> impl Iterator<Item = Option<(&'a str, &'a str)>> {
+    std::iter::from_fn(move || {
+        let length = u32::from_le_bytes(*bytes.first_chunk().filter(|length| **length != END)?);
+        let (head, payload) = bytes.split_off(..HEAD_BYTES.checked_add(length as usize)?)?.split_at(HEAD_BYTES);
+        let is_intact = key.sign_spooled(payload).as_ref() == &head[LENGTH_BYTES..];
+        Some(str::from_utf8(payload).ok().filter(|_| is_intact).and_then(|payload| payload.split_once('\n')))
+    })
+}
