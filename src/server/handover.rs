@@ -1,6 +1,6 @@
 //! Taking over from another gateway, on listening sockets that a supervisor keeps open across both (`LISTEN_FDS`).
 //!
-//! The two never serve at once, since each counts ceilings in its own memory. Guests wait in the sockets' queues.
+//! The two never serve at once, since a state folder has one `serve`. Guests wait in the sockets' queues.
 
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};

@@ -1,38 +1,47 @@
-//! How many calls each ceiling has seen. A lone gateway counts those that it has made, and a replica those that it may.
+//! How many calls each ceiling has seen. On SQLite these are the calls on record, and among replicas those that may be made.
+
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::Result;
-use jiff::Timestamp;
 
 use super::Store;
 use super::value::params;
-use crate::model::record::CeilingKey;
+use crate::model::record::{CeilingKey, Charge};
 
+/// `last_used` is the last second in which a token that has called may call again.
 const ADD: &str = "ON CONFLICT (workspace, command, grant_id)
-    DO UPDATE SET used = ceilings.used + excluded.used, last_used = excluded.last_used";
+    DO UPDATE SET used = ceilings.used + excluded.used,
+    last_used = CASE WHEN ceilings.last_used > excluded.last_used THEN ceilings.last_used ELSE excluded.last_used END";
 /// A lease of more than one call is at most this part of what is left, since a replica that dies takes it along.
 const PARTS: i64 = 16;
 
 impl Store {
-    /// Each ceiling is a workspace, a command and perhaps a grant, and comes once.
-    pub fn count_calls<'a>(
-        &self,
-        counts: impl IntoIterator<Item = ((&'a str, &'a str, Option<&'a str>), i64)>,
-    ) -> Result<()> {
-        let (now, mut values) = (Timestamp::now().as_second(), Vec::new());
-        for ((workspace, command, grant), calls) in counts {
-            values.extend_from_slice(params![workspace, command, grant.unwrap_or_default(), calls, now]);
+    /// For calls whose entries are being added. A replica's were counted when it leased them.
+    pub fn count_calls<'a>(&self, calls: impl IntoIterator<Item = &'a (Arc<Charge>, i64)>) -> Result<()> {
+        if self.is_shared() {
+            return Ok(());
+        }
+        let (mut sums, mut values) = (HashMap::<_, (i64, i64)>::new(), Vec::new());
+        for (charge, calls) in calls {
+            let sum = sums.entry(&charge.key).or_default();
+            *sum = (sum.0 + calls, sum.1.max(charge.keep_until));
+        }
+        for (CeilingKey { workspace, command, grant }, (calls, until)) in sums {
+            values.extend_from_slice(params![workspace, command, grant.as_deref().unwrap_or_default(), calls, until]);
         }
         self.0.insert("ceilings", ADD, 5, &values)
     }
 
     /// Counts up to `wanted` calls without passing `ceiling`, and tells how many.
-    pub fn lease_calls(&self, key: &CeilingKey, ceiling: i64, wanted: i64) -> Result<i64> {
-        let (CeilingKey { workspace, command, grant }, now) = (key, Timestamp::now().as_second());
+    pub fn lease_calls(&self, charge: &Charge, ceiling: i64, wanted: i64) -> Result<i64> {
+        let (CeilingKey { workspace, command, grant }, until) = (&charge.key, charge.keep_until);
         let grant = grant.as_deref().unwrap_or_default();
         let sql = format!("INSERT INTO ceilings VALUES (?1, ?2, ?3, ?4, ?5) {ADD} WHERE ceilings.used <= ?6");
         for calls in std::iter::successors(Some(wanted), |calls| (*calls > 1).then_some(calls / 2)) {
             let most_used = ceiling - if calls == 1 { 1 } else { calls * PARTS };
-            if most_used >= 0 && self.0.execute(&sql, params![workspace, command, grant, calls, now, most_used])? == 1 {
+            if most_used >= 0 && self.0.execute(&sql, params![workspace, command, grant, calls, until, most_used])? == 1
+            {
                 return Ok(calls);
             }
         }
@@ -44,12 +53,12 @@ impl Store {
         self.run(sql, params![workspace, command, grant.as_deref().unwrap_or_default(), calls])
     }
 
-    /// Each ceiling's calls so far, and the second of its last.
-    pub fn ceilings(&self) -> Result<Vec<(CeilingKey, i64, i64)>> {
+    /// Each ceiling's calls so far.
+    pub fn ceilings(&self) -> Result<Vec<(Charge, u64)>> {
         self.all("SELECT workspace, command, grant_id, used, last_used FROM ceilings", &[], |row| {
             let grant = Some(row.get::<String>(2)?).filter(|id| !id.is_empty());
             let key = CeilingKey { workspace: row.get(0)?, command: row.get(1)?, grant };
-            Ok((key, row.get(3)?, row.get(4)?))
+            Ok((Charge { key, keep_until: row.get(4)? }, row.get::<i64>(3)?.max(0) as u64))
         })
     }
 }

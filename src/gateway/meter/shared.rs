@@ -27,7 +27,7 @@ const LARGEST_BLOCK: i64 = 1024;
 /// Each lock is held while the store is asked, so one guest has one question under way however many calls it makes.
 pub struct Leases {
     db: Db,
-    blocks: DashMap<Ceiling, Arc<Mutex<Block>>>,
+    blocks: DashMap<(CeilingKey, u64), Arc<Mutex<Block>>>,
     /// Calls to hand back.
     unused: DashMap<CeilingKey, i64>,
     /// Until when each workspace's grant is known to be at its rate.
@@ -56,7 +56,7 @@ impl Leases {
 
     /// A block with a call left in it.
     pub(super) async fn lease(&self, ceiling: &Ceiling) -> Result<OwnedMutexGuard<Block>, Refusal> {
-        let slot = self.blocks.entry(ceiling.clone()).or_default().clone();
+        let slot = self.blocks.entry((ceiling.0.key.clone(), ceiling.1)).or_default().clone();
         let mut block = slot.lock_owned().await;
         if block.left == 0 && (block.size > 0 || !block.is_younger_than(LOOK_AGAIN_AFTER)) {
             block = self.refill(block, ceiling).await?;
@@ -75,10 +75,10 @@ impl Leases {
         mut block: OwnedMutexGuard<Block>,
         ceiling: &Ceiling,
     ) -> Result<OwnedMutexGuard<Block>, Refusal> {
-        let (key, most) = (ceiling.0.clone(), ceiling.1.try_into().unwrap_or(i64::MAX));
+        let (charge, most) = (ceiling.0.clone(), ceiling.1.try_into().unwrap_or(i64::MAX));
         let wanted = if block.is_younger_than(LEASE_LIFE) { (block.size * 2).clamp(1, LARGEST_BLOCK) } else { 1 };
         let refilled = self.db.run(move |store| {
-            block.size = store.lease_calls(&key, most, wanted)?;
+            block.size = store.lease_calls(&charge, most, wanted)?;
             (block.left, block.asked) = (block.size, Some(Instant::now()));
             Ok(block)
         });

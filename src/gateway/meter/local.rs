@@ -1,0 +1,76 @@
+//! On SQLite, the gateways of one state folder count in a file that they share.
+
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::counts::{Event, RatedCall, Verdict};
+use super::log::Log;
+use super::{Ceiling, rate_limited, used_up};
+use crate::model::record::CeilingKey;
+use crate::model::refusal::Refusal;
+use crate::policy::Grant;
+use crate::store::Store;
+
+pub struct Local(Mutex<Log>);
+
+impl Local {
+    /// The file is not synced, and is in no backup. The store's counts, which are, make up for what it lacks.
+    pub fn open(folder: &Path, store: &Store) -> Result<Self> {
+        let stored = store.ceilings()?;
+        let open = || {
+            let mut log = Log::open(folder)?;
+            let counts = log.catch_up()?;
+            let lacking = Vec::from_iter(stored.into_iter().filter(|(charge, used)| counts.used(&charge.key) < *used));
+            for (charge, used) in lacking {
+                log.submit(&Event::AtLeast(charge, used))?;
+            }
+            std::io::Result::Ok(Self(log.into()))
+        };
+        open().with_context(|| format!("cannot keep counts in {}", folder.display()))
+    }
+
+    pub(super) fn admit(&self, ceiling: Option<&Ceiling>, workspace: &str, grant: &Grant) -> Result<(), Refusal> {
+        let rated = grant.spec.rate.map(|rate| RatedCall {
+            key: (workspace.into(), grant.id().into()),
+            calls: rate.calls,
+            window: rate.window.as_micros() as i64,
+            time: Timestamp::now().as_microsecond(),
+        });
+        if ceiling.is_none() && rated.is_none() {
+            return Ok(());
+        }
+        let event = Event::Call(ceiling.cloned(), rated);
+        let verdict = self.log().submit(&event);
+        match (verdict, ceiling, grant.spec.rate) {
+            (Ok(Verdict::Admitted), ..) => Ok(()),
+            (Ok(Verdict::UsedUp), Some(ceiling), _) => Err(used_up(ceiling)),
+            (Ok(Verdict::Wait(wait)), _, Some(rate)) => Err(rate_limited(grant, rate, wait)),
+            _ => Err(Refusal::store_down()),
+        }
+    }
+
+    pub(super) fn check(&self, ceiling @ (charge, max): &Ceiling) -> Result<(), Refusal> {
+        let used = self.log().catch_up().map_err(|_| Refusal::store_down())?.used(&charge.key);
+        if used < *max { Ok(()) } else { Err(used_up(ceiling)) }
+    }
+
+    /// If this fails, the command has one call fewer.
+    pub fn give_back(&self, key: &CeilingKey) {
+        self.log().submit(&Event::GiveBack(key.clone())).ok();
+    }
+
+    pub fn forget_before(&self, cutoff: Timestamp) {
+        self.log().submit(&Event::Forget(cutoff.as_second())).ok();
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.log().is_writable()
+    }
+
+    fn log(&self) -> MutexGuard<'_, Log> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
