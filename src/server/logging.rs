@@ -1,12 +1,14 @@
 //! Logs go to standard error: JSON lines, or plain text on a terminal.
 
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::{Layer, fmt};
+
+use crate::job_control::without_sigttou;
 
 /// `KEYHATCH_LOG` sets another level than the `usual`.
 pub fn init_logging(usual: LevelFilter) -> Result<()> {
@@ -16,7 +18,23 @@ pub fn init_logging(usual: LevelFilter) -> Result<()> {
     };
     // Our own lines only, at any level: libraries log whole requests and frames, secrets included.
     let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-    let lines = fmt::layer().with_writer(std::io::stderr).with_target(false);
-    let lines = if std::io::stderr().is_terminal() { lines.boxed() } else { lines.json().flatten_event(true).boxed() };
+    let lines = fmt::layer().with_target(false);
+    let lines = match io::stderr().is_terminal() {
+        true => lines.with_writer(|| Terminal).boxed(),
+        false => lines.with_writer(io::stderr).json().flatten_event(true).boxed(),
+    };
     Ok(tracing::subscriber::set_global_default(tracing_subscriber::registry().with(own).with(lines))?)
+}
+
+/// A line may be logged inside a transaction, where the process must not be stopped.
+struct Terminal;
+
+impl Write for Terminal {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        without_sigttou(|| io::stderr().write_all(line)).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

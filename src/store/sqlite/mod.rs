@@ -1,5 +1,8 @@
-//! The store in one file, for one gateway.
+//! The store in one file, for the processes of one machine.
 
+mod busy;
+
+use std::cell::Cell;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
@@ -8,15 +11,19 @@ use anyhow::{Result, bail};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, params_from_iter};
 
+pub use self::busy::wait_longer_for_locks;
 use super::engine::{Engine, Transaction, in_sizes, insert_rows};
 use super::value::{Row, Value};
+use crate::job_control::StopGuard;
 
-/// How long to wait for another process's write before the store counts as down.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 const INSERT_SIZES: [usize; 3] = [128, 32, 1];
 const STATEMENTS_KEPT: usize = 64;
 
-pub(super) struct Sqlite(Connection);
+pub(super) struct Sqlite {
+    connection: Connection,
+    /// Present while the connection has the write lock. It must be dropped after the connection.
+    writing: Cell<Option<StopGuard>>,
+}
 
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self> {
@@ -26,14 +33,32 @@ impl Sqlite {
             Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
             _ => {}
         }
-        let connection = Connection::open(path)?;
-        connection.busy_timeout(BUSY_TIMEOUT)?;
-        connection.set_prepared_statement_cache_capacity(STATEMENTS_KEPT);
+        let sqlite = Self { connection: Connection::open(path)?, writing: Cell::default() };
+        sqlite.connection.busy_timeout(Duration::ZERO)?;
+        sqlite.connection.set_prepared_statement_cache_capacity(STATEMENTS_KEPT);
         // Larger pages mean fewer system calls for the same records.
-        connection.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
+        sqlite.script("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
         // What is erased is overwritten.
-        connection.execute_batch("PRAGMA secure_delete = ON")?;
-        Ok(Self(connection))
+        sqlite.script("PRAGMA secure_delete = ON").map(|()| sqlite)
+    }
+
+    /// For work that may take the write lock. Between attempts the process can be stopped.
+    fn write<T>(&self, mut work: impl FnMut(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        busy::retry(&self.connection, || {
+            let _writing = StopGuard::new();
+            Ok(work(&self.connection)?)
+        })
+    }
+
+    fn script(&self, sql: &str) -> Result<()> {
+        self.write(|connection| connection.execute_batch(sql))
+    }
+}
+
+impl Drop for Sqlite {
+    fn drop(&mut self) {
+        // The last connection to close locks the whole file.
+        self.writing.set(Some(StopGuard::new()));
     }
 }
 
@@ -43,18 +68,21 @@ impl Engine for Sqlite {
     }
 
     fn execute(&self, sql: &str, params: &[Value]) -> Result<usize> {
-        Ok(self.0.prepare_cached(sql)?.execute(params_from_iter(params.iter().map(to_sqlite)))?)
+        self.write(|connection| connection.prepare_cached(sql)?.execute(params_from_iter(params.iter().map(to_sqlite))))
     }
 
     fn query(&self, sql: &str, params: &[Value], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
-        let mut select = self.0.prepare_cached(sql)?;
-        let width = select.column_count();
-        let mut rows = select.query(params_from_iter(params.iter().map(to_sqlite)))?;
-        while let Some(row) = rows.next()? {
-            let values = (0..width).map(|column| from_sqlite(row.get_ref(column)?));
-            visit(Row(&values.collect::<Result<Vec<_>>>()?))?;
-        }
-        Ok(())
+        busy::retry(&self.connection, || {
+            let mut select = self.connection.prepare_cached(sql)?;
+            let _writing = (!select.readonly()).then(StopGuard::new);
+            let width = select.column_count();
+            let mut rows = select.query(params_from_iter(params.iter().map(to_sqlite)))?;
+            while let Some(row) = rows.next()? {
+                let values = (0..width).map(|column| from_sqlite(row.get_ref(column)?));
+                visit(Row(&values.collect::<Result<Vec<_>>>()?))?;
+            }
+            Ok(())
+        })
     }
 
     fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[Value]) -> Result<()> {
@@ -62,9 +90,10 @@ impl Engine for Sqlite {
         // restore. An upsert's rows lie on a page each.
         let sizes = if on_conflict.is_empty() { &INSERT_SIZES[..] } else { &[1] };
         for (rows, values) in in_sizes(sizes, width, values) {
-            let mut insert = self.0.prepare_cached(&insert_rows(into, on_conflict, width, rows))?;
+            let insert = insert_rows(into, on_conflict, width, rows);
+            let mut insert = busy::retry(&self.connection, || Ok(self.connection.prepare_cached(&insert)?))?;
             for chunk in values.chunks(rows * width) {
-                insert.execute(params_from_iter(chunk.iter().map(to_sqlite)))?;
+                self.write(|_| insert.execute(params_from_iter(chunk.iter().map(to_sqlite))))?;
             }
         }
         Ok(())
@@ -72,25 +101,37 @@ impl Engine for Sqlite {
 
     fn prepare_to_append(&self) -> Result<()> {
         // Those copies would otherwise go to a new file in each transaction.
-        Ok(self.0.execute_batch("PRAGMA temp_store = MEMORY")?)
+        self.script("PRAGMA temp_store = MEMORY")
     }
 
     fn begin(&self, transaction: Transaction) -> Result<()> {
-        self.execute(if transaction == Transaction::Write { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[]).map(drop)
+        if transaction == Transaction::Snapshot {
+            return self.execute("BEGIN", &[]).map(drop);
+        }
+        self.write(|connection| {
+            connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
+            self.writing.set(Some(StopGuard::new()));
+            Ok(())
+        })
     }
 
     fn commit(&self) -> Result<()> {
-        self.execute("COMMIT", &[]).map(drop)
+        self.execute("COMMIT", &[]).map(|_| self.writing.set(None))
     }
 
     fn roll_back(&self) {
-        if !self.0.is_autocommit() {
+        if !self.connection.is_autocommit() {
             self.execute("ROLLBACK", &[]).ok();
         }
+        self.writing.set(None);
     }
 
     fn forget_old_pages(&self) -> Result<()> {
-        Ok(self.0.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+        // This reports no error when it gives up, so the waiting is left to SQLite.
+        self.connection.busy_timeout(busy::LOCK_TIMEOUT)?;
+        let truncated = self.script("PRAGMA wal_checkpoint(TRUNCATE)");
+        self.connection.busy_timeout(Duration::ZERO)?;
+        truncated
     }
 
     fn steps(&self) -> &'static [&'static str] {
@@ -103,12 +144,13 @@ impl Engine for Sqlite {
     }
 
     fn steps_taken(&self) -> Result<usize> {
-        Ok(self.0.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize)
+        let read = || Ok(self.connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))?);
+        Ok(busy::retry(&self.connection, read)? as usize)
     }
 
     fn take_step(&self, step: &str, taken: usize) -> Result<()> {
-        self.0.execute_batch(step)?;
-        Ok(self.0.pragma_update(None, "user_version", taken as i64)?)
+        self.connection.execute_batch(step)?;
+        Ok(self.connection.pragma_update(None, "user_version", taken as i64)?)
     }
 }
 
