@@ -8,7 +8,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
-use super::{Port, PortTls, accept, chores, open_many_files, runtime};
+use super::{Port, PortTls, UNSTORED, accept, chores, open_many_files, runtime};
 use crate::catalog::{Registry, Snapshot};
 use crate::config::StateDir;
 use crate::doors;
@@ -68,7 +68,7 @@ impl Embedded {
         self.connections.close();
         self.runtime.block_on(async { tokio::time::timeout(GRACE, self.connections.wait()).await.ok() });
         self.runtime.shutdown_timeout(GRACE);
-        ensure!(self.gateway.stop(), "some records could not be written");
+        ensure!(self.gateway.stop(), UNSTORED);
         Ok(self.gateway.registry.clone())
     }
 }

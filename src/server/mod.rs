@@ -8,6 +8,7 @@ mod lingering;
 mod logging;
 mod probes;
 mod reload;
+mod signals;
 mod tls;
 
 use std::net::SocketAddr;
@@ -20,7 +21,6 @@ use axum::serve::ListenerExt;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{Builder, Runtime};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
@@ -30,6 +30,7 @@ use self::handover::Inherited;
 use self::lingering::Lingering;
 pub use self::logging::init_logging;
 use self::reload::{Reloader, Sources};
+use self::signals::{StartupSignals, StopSignals};
 use self::tls::{Handshaking, PortTls};
 use crate::admin;
 use crate::catalog::Registry;
@@ -42,9 +43,12 @@ use crate::policy::Caller;
 const ACCEPT_BACKLOG: u32 = 4096;
 /// tokio's usual 61 would break up the groups in which calls take each step.
 const TASKS_BETWEEN_POLLS: u32 = 255;
+const UNSTORED: &str =
+    "the store is down, so the last records stay in the state folder until the next start or `keyhatch audit list`";
 
 /// Runs until SIGTERM or SIGINT.
 pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
+    let signals = StartupSignals::install()?;
     let mut sources = Sources::new(config_path);
     let snapshot = sources.load()?;
     let tls = [PortTls::load(Port::Guest, &snapshot.config)?, PortTls::load(Port::Admin, &snapshot.config)?];
@@ -63,14 +67,15 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
         let keys = state.token_keys()?;
         let registry = Registry::open(snapshot, own_ports, state)?;
         let gateway = Arc::new(Gateway::start(registry, keys)?);
+        let (stop_signals, hangup) = signals.finish()?;
         gateway.join(true)?;
         gateway.registry.record_start(&sources.name())?;
-        tokio::spawn(Reloader::new(gateway.clone(), sources, tls.clone())?.run());
-        run(&gateway, ports, tls).await.map(|()| gateway)
+        tokio::spawn(Reloader::new(gateway.clone(), sources, tls.clone(), hangup).run());
+        run(&gateway, ports, tls, stop_signals).await.map(|()| gateway)
     })?;
     // Calls that outlived their grace are dropped here, which queues their last entries.
     runtime.shutdown_timeout(Duration::from_secs(2));
-    ensure!(gateway.stop(), "stopped with records that could not be written");
+    ensure!(gateway.stop(), UNSTORED);
     tracing::info!("stopped");
     Ok(())
 }
@@ -92,9 +97,8 @@ async fn run(
     gateway: &Arc<Gateway>,
     [guest, admin, metrics]: [TcpListener; 3],
     [guest_tls, admin_tls]: [PortTls; 2],
+    mut stop_signals: StopSignals,
 ) -> Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut told_to_stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let (stop, stopping) = watch::channel(false);
     let api = admin::router(gateway)?.into_make_service_with_connect_info::<SocketAddr>();
     tracing::info!(guest = %guest.local_addr()?, admin = %admin.local_addr()?, metrics = %metrics.local_addr()?, "listening");
@@ -108,14 +112,14 @@ async fn run(
     chores::start(gateway, &connections, &stopping);
     tokio::select! {
         () = accept(guest, guest_tls, None, gateway, &connections, &stopping) => {}
-        () = told_to_stop() => {}
+        () = stop_signals.recv() => {}
     }
     tracing::info!(calls = gateway.metrics.in_flight.get(), "stopping");
     stop.send_replace(true);
     connections.close();
     tokio::select! {
         _ = tokio::time::timeout(gateway.current().snapshot.config.limits.shutdown_grace.0, connections.wait()) => {}
-        () = told_to_stop() => {}
+        () = stop_signals.recv() => {}
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::signal::unix::Signal;
 
 use super::PortTls;
 use crate::catalog::Snapshot;
@@ -68,11 +68,11 @@ pub(super) struct Reloader {
 }
 
 impl Reloader {
-    pub fn new(gateway: Arc<Gateway>, sources: Sources, tls: [PortTls; 2]) -> Result<Self> {
+    pub fn new(gateway: Arc<Gateway>, sources: Sources, tls: [PortTls; 2], hangup: Signal) -> Self {
         tls.iter().for_each(|port| port.report(&gateway.metrics));
         gateway.metrics.last_reload_ok.set(1);
         warn_of_credentials(&gateway.current().snapshot);
-        Ok(Self { gateway, sources, tls, hangup: signal(SignalKind::hangup())? })
+        Self { gateway, sources, tls, hangup }
     }
 
     pub async fn run(mut self) {

@@ -18,7 +18,7 @@ use crate::catalog::Snapshot;
 use crate::config::StateDir;
 use crate::model::notation::Span;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
-use crate::sandbox::{Guest, Outfit, Sight, clean_environment, hidden_paths};
+use crate::sandbox::{Guest, Outfit, Sight, Signals, clean_environment, hidden_paths};
 use crate::secret::Secret;
 use crate::server::Embedded;
 
@@ -45,6 +45,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
+    let mut signals = Signals::install()?;
     let (config_path, mut sources) = (context.config_path(), Vec::new());
     let mut files = Snapshot::load(config_path.as_deref(), &mut sources)?;
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
@@ -62,9 +63,10 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let claims =
         claims.context("this workspace has no active grant and no `allow`, so the command could reach nothing")?;
 
+    signals.defer();
     let outfit = Outfit::new()?;
     let guest = if args.no_isolation {
-        Guest::on_the_host()?
+        Guest::on_the_host()
     } else {
         // These are no secret, and the guest's own programs may need them.
         let egress = &snapshot.config.egress;
@@ -76,8 +78,13 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
             anyhow::anyhow!(
                 "cannot isolate the command: {why:#}\nhint: --no-isolation goes on with the variables alone."
             )
-        })?
+        })
     };
+    // A signal to the whole process group may be why there is no sandbox.
+    if let Some(status) = signals.exit_status() {
+        return Ok(status.into());
+    }
+    let guest = guest?;
 
     let keys =
         TokenKeys::parse(&Secret::new(format!("{:032x}{:032x}", rand::random::<u128>(), rand::random::<u128>())));
@@ -99,7 +106,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     env.extend(own.into_iter().map(|(name, value)| (name.into(), value.into())));
     tell_of_approvals(workspace, &claims);
 
-    let status = guest.run(args.words, env.into_iter().collect());
+    let status = guest.run(args.words, env.into_iter().collect(), signals);
     let registry = embedded.stop()?;
     registry.record_run(&author(), &id, true)?;
     registry.expire_approvals_of_run(&id)?;

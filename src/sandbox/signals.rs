@@ -1,0 +1,48 @@
+//! The signals that `run` passes on to its command. One that comes before the command has started ends the run as it
+//! would have ended the command.
+
+use std::io::Result;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+pub(super) const PASSED_SIGNALS: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+
+pub struct Signals {
+    received: SignalsInfo<WithRawSiginfo>,
+    exits_at_once: Arc<AtomicBool>,
+}
+
+impl Signals {
+    /// Until [`Self::defer`], a signal makes the process exit at once.
+    pub fn install() -> Result<Self> {
+        let exits_at_once = Arc::new(AtomicBool::new(true));
+        for signal in PASSED_SIGNALS {
+            signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, exits_at_once.clone())?;
+        }
+        Ok(Self { received: SignalsInfo::new(PASSED_SIGNALS)?, exits_at_once })
+    }
+
+    /// Before anything is made that has to be cleaned up.
+    pub fn defer(&self) {
+        self.exits_at_once.store(false, Ordering::SeqCst);
+    }
+
+    /// The status to exit with, if a signal has come.
+    pub fn exit_status(&mut self) -> Option<u8> {
+        self.received.pending().next().map(|info| 128 + info.si_signo as u8)
+    }
+
+    pub(super) fn pass_on(mut self, pass: Box<dyn Fn(i32) + Send>) {
+        // These may have come before the command was there to get them.
+        self.received.pending().for_each(|info| pass(info.si_signo));
+        std::thread::spawn(move || {
+            // A key's signal comes from the kernel, and has reached the whole process group already.
+            let is_for_us_alone = |info: &libc::siginfo_t| info.si_code <= 0 || info.si_signo == SIGHUP;
+            self.received.forever().filter(is_for_us_alone).for_each(|info| pass(info.si_signo));
+        });
+    }
+}

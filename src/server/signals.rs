@@ -1,0 +1,48 @@
+//! The signals that `serve` handles, from the beginning of its start-up.
+
+use std::io::Result;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::flag;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// Until a gateway serves, it has nothing to finish: a stop ends it at once, whatever it is waiting for. A reload is
+/// put off.
+pub(super) struct StartupSignals {
+    is_starting: Arc<AtomicBool>,
+    wants_reload: Arc<AtomicBool>,
+}
+
+pub(super) struct StopSignals([Signal; 2]);
+
+impl StartupSignals {
+    /// Starts no thread.
+    pub fn install() -> Result<Self> {
+        let signals = Self { is_starting: Arc::new(true.into()), wants_reload: Arc::default() };
+        flag::register(SIGHUP, signals.wants_reload.clone())?;
+        for stop in [SIGTERM, SIGINT] {
+            flag::register_conditional_shutdown(stop, 0, signals.is_starting.clone())?;
+        }
+        Ok(signals)
+    }
+
+    /// Inside the runtime. Also gives SIGHUP, which is ready if one has come already.
+    pub fn finish(self) -> Result<(StopSignals, Signal)> {
+        let stop = StopSignals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
+        let hangup = signal(SignalKind::hangup())?;
+        self.is_starting.store(false, Ordering::SeqCst);
+        if self.wants_reload.load(Ordering::SeqCst) {
+            signal_hook::low_level::raise(SIGHUP)?;
+        }
+        Ok((stop, hangup))
+    }
+}
+
+impl StopSignals {
+    pub async fn recv(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    }
+}
