@@ -23,6 +23,8 @@ mod egress;
 #[cfg(feature = "gateway")]
 mod gateway;
 #[cfg(feature = "gateway")]
+mod job_control;
+#[cfg(feature = "gateway")]
 mod model;
 #[cfg(feature = "gateway")]
 mod policy;

@@ -110,6 +110,10 @@ pub fn main() -> ExitCode {
         return status;
     }
     let Cli { context, command } = Cli::parse();
+    crate::job_control::install();
+    if !matches!(command, Command::Serve | Command::Doctor) {
+        crate::store::wait_longer_for_locks();
+    }
     // Under `run` the terminal is the command's.
     let level = if matches!(command, Command::Run(_)) { LevelFilter::WARN } else { LevelFilter::INFO };
     match crate::server::init_logging(level).and_then(|()| run(&context, command)) {

@@ -24,6 +24,7 @@ pub fn run(context: &Context, Command::Migrate: Command) -> Result<()> {
 
     let source = Store::open(&file)?;
     let key = ChainKey::load(&source, &MasterKey::parse(&state.master_key()?)?)?;
+    audit::replay(&source, state.path(), || Ok(key.clone()))?;
     let target = Store::open_patient(&locate_store(&config)?)?;
     let tables = source.copy_to(&target)?;
     let [before, after] = [source, target].map(|store| audit::verify(&store, &key, Vec::new()));

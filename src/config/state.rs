@@ -64,7 +64,7 @@ impl StateDir {
         self.path.join("keyhatch.db")
     }
 
-    /// Held until the file is dropped. Two gateways on one folder would each count a ceiling of their own.
+    /// Held until the file is dropped. A folder has one `serve`, which alone records what its files grant.
     pub fn lock(&self) -> Result<File> {
         self.lock_alone("serve.lock", "a gateway is running on")
     }

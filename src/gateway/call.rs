@@ -156,6 +156,8 @@ async fn transmit(
     };
     if permit.is_mutating() {
         call.open_durably().await?;
+    } else {
+        call.spool()?;
     }
     let mut exchange = pin!(async {
         if grant.connector.mcp.is_some() {

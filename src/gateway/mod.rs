@@ -64,9 +64,10 @@ impl Gateway {
     pub fn start(registry: Arc<Registry>, keys: TokenKeys) -> Result<Self> {
         let (ca, gate) = (registry.db.blocking(|store| registry.ca(store))?, Gate::new(registry.clone())?);
         let store = Store::open(&registry.location)?;
-        let meter = Meter::open(&store, &registry.location)?;
+        crate::audit::replay(&store, registry.state.path(), || Ok(registry.chain_key.clone()))?;
+        let meter = Meter::open(&store, &registry)?;
         let metrics = Arc::new(Metrics::new()?);
-        let recorder = Recorder::start(store, registry.chain_key.clone(), metrics.clone())?;
+        let recorder = Recorder::start(store, registry.state.path(), registry.chain_key.clone(), metrics.clone())?;
         Ok(Self {
             registry,
             callers: callers::Callers::new(keys),
@@ -109,7 +110,7 @@ impl Gateway {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.recorder.is_up() && self.registry.is_fresh()
+        self.recorder.is_up() && self.meter.is_up() && self.registry.is_fresh()
     }
 
     /// For the next connection to be accepted.

@@ -142,6 +142,7 @@ impl Gateway {
         call.record.mutating = permit.is_mutating();
         self.spend_free_call(&caller.claims)?;
         call.admit(None);
+        call.spool()?;
         call.open();
         if permit.is_mutating() { call.open_durably().await } else { Ok(()) }
     }

@@ -1,7 +1,7 @@
 //! The record of one call.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::new_id_at;
@@ -113,10 +113,18 @@ impl Serialize for Outcome {
 }
 
 /// Names one ceiling: a command's own, or that of one of its grants.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CeilingKey {
     pub workspace: String,
     pub command: String,
     /// `None` for the command's own ceiling.
     pub grant: Option<String>,
+}
+
+/// The ceiling that a call counts against.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Charge {
+    pub key: CeilingKey,
+    /// The count must be kept at least until this second since 1970.
+    pub keep_until: i64,
 }

@@ -9,11 +9,8 @@ use std::process::{Command, ExitStatus};
 
 use anyhow::Result;
 use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
-pub(super) const PASSED_SIGNALS: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+use super::Signals;
 
 /// What of the host's files a guest sees.
 pub struct Sight {
@@ -48,28 +45,22 @@ impl Guest {
     }
 
     /// Gives the status to exit with.
-    pub fn run(self, command: Vec<OsString>, env: Vec<(OsString, OsString)>) -> Result<u8> {
-        let signals = SignalsInfo::<WithRawSiginfo>::new(PASSED_SIGNALS)?;
+    pub fn run(self, command: Vec<OsString>, env: Vec<(OsString, OsString)>, mut signals: Signals) -> Result<u8> {
+        if let Some(status) = signals.exit_status() {
+            return Ok(status);
+        }
         #[cfg(target_os = "linux")]
         if let Some(sandbox) = self.sandbox {
-            return sandbox.run(command, env, |pass| pass_on(signals, pass));
+            return sandbox.run(command, env, |pass| signals.pass_on(pass));
         }
         let mut child = match command_of(&command, env).spawn() {
             Ok(child) => child,
             Err(error) => return Ok(not_started(&command, &error)),
         };
         let pid = Pid::from_child(&child);
-        pass_on(signals, Box::new(move |signal| send_signal(pid, signal)));
+        signals.pass_on(Box::new(move |signal| send_signal(pid, signal)));
         Ok(exit_code(child.wait()?))
     }
-}
-
-fn pass_on(mut signals: SignalsInfo<WithRawSiginfo>, pass: Box<dyn Fn(i32) + Send>) {
-    std::thread::spawn(move || {
-        // A key's signal comes from the kernel, and has reached the whole process group already.
-        let is_for_us_alone = |info: &libc::siginfo_t| info.si_code <= 0 || info.si_signo == SIGHUP;
-        signals.forever().filter(is_for_us_alone).for_each(|info| pass(info.si_signo));
-    });
 }
 
 pub(super) fn send_signal(pid: Pid, signal: i32) {

@@ -14,7 +14,8 @@ use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, wait};
 
 use super::channel::{self, Plan, Start};
-use super::guest::{PASSED_SIGNALS, command_of, exit_code, not_started, send_signal};
+use super::guest::{command_of, exit_code, not_started, send_signal};
+use super::signals::PASSED_SIGNALS;
 use super::{confine, mounts, network};
 
 pub(super) const FIRST_STAGE: &str = "keyhatch-sandbox";
@@ -52,6 +53,7 @@ fn first_stage(channel: &UnixStream) -> Result<u8> {
 
 fn second_stage(channel: &UnixStream) -> Result<u8> {
     let (plan, _): (Plan, _) = channel::receive(channel)?;
+    let mut early = signal_hook::iterator::Signals::new(PASSED_SIGNALS)?;
     mounts::arrange(&plan)?;
     let sockets = network::open(&plan.ports).context("cannot set its network up")?;
     confine::give_up_powers().context("cannot confine it")?;
@@ -63,6 +65,9 @@ fn second_stage(channel: &UnixStream) -> Result<u8> {
         Ok(child) => Pid::from_child(&child),
         Err(error) => return Ok(not_started(&command, &error)),
     };
+    // A key that was pressed just now reached the process group before the command was in it.
+    early.pending().for_each(|signal| send_signal(guest, signal));
+    drop(early);
     let mut signals = channel.try_clone()?;
     std::thread::spawn(move || {
         let mut signal = [0];

@@ -15,9 +15,11 @@ mod mounts;
 mod network;
 mod outfit;
 mod secrets;
+mod signals;
 
 pub use self::guest::{Guest, Sight};
 #[cfg(target_os = "linux")]
 pub use self::init::run_as_stage;
 pub use self::outfit::Outfit;
 pub use self::secrets::{clean_environment, hidden_paths};
+pub use self::signals::Signals;

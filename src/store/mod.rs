@@ -40,6 +40,7 @@ pub use self::health::Health;
 use self::postgres::{Postgres, Server};
 pub use self::sealing::MasterKey;
 use self::sqlite::Sqlite;
+pub use self::sqlite::wait_longer_for_locks;
 pub use self::sums::{Counted, Place, Presummed};
 use self::value::{Row, Value};
 use crate::secret::Secret;
@@ -132,6 +133,8 @@ impl Store {
                 self.0.roll_back();
             }
         }
+        // SQLite takes its own, which does not cover the wait for the lock.
+        let _writing = (self.is_shared() && transaction == Transaction::Write).then(crate::job_control::StopGuard::new);
         self.0.begin(transaction)?;
         let _unfinished = Unfinished(&*self.0);
         let result = work(self)?;

@@ -15,7 +15,7 @@ use super::*;
 use crate::model::activity::{Ending, Period};
 use crate::model::approval::{Approval, ApprovalState, Run};
 use crate::model::notation::{Moment, Rate};
-use crate::model::record::CeilingKey;
+use crate::model::record::{CeilingKey, Charge};
 
 macro_rules! on_both_engines {
     ($($test:ident),* $(,)?) => {
@@ -350,13 +350,19 @@ fn approvals_are_found_by_state_and_settled(location: &Location) {
 
 fn racers_never_pass_a_ceiling_or_a_rate(location: &Location) {
     let (store, key) = (open(location), CeilingKey { workspace: "acme".into(), command: "cmd".into(), grant: None });
-    assert_eq!([0, 1000].map(|ceiling| store.lease_calls(&key, ceiling, 1024).unwrap()), [0, 32]);
+    let charge = Arc::new(Charge { key, keep_until: 200 });
+    assert_eq!([0, 1000].map(|ceiling| store.lease_calls(&charge, ceiling, 1024).unwrap()), [0, 32]);
     let lease_all =
-        |store: &Store| (0..).map(|_| store.lease_calls(&key, 200, 8).unwrap()).take_while(|got| *got > 0).sum();
+        |store: &Store| (0..).map(|_| store.lease_calls(&charge, 200, 8).unwrap()).take_while(|got| *got > 0).sum();
     assert_eq!(race(location, lease_all), 200 - 32);
-    store.return_calls(&key, 5).unwrap();
-    store.transact(|store| store.count_calls([(("acme", "cmd", None), 2)])).unwrap();
-    assert_eq!((store.ceilings().unwrap()[0].1, lease_all(&store)), (197, 3));
+    store.return_calls(&charge.key, 5).unwrap();
+    let shorter = Arc::new(Charge { key: charge.key.clone(), keep_until: 100 });
+    store.transact(|store| store.count_calls(&[(shorter.clone(), 1), (shorter, 1)])).unwrap();
+    store.forget_commands(Timestamp::from_second(150).unwrap()).unwrap();
+    assert_eq!(
+        (store.ceilings().unwrap()[0].1, lease_all(&store)),
+        if store.is_shared() { (195, 5) } else { (197, 3) }
+    );
 
     let rate = Rate { calls: 25, window: Duration::from_secs(3600) };
     let take_all =

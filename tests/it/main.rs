@@ -33,6 +33,7 @@ mod replicas;
 mod retention;
 mod run;
 mod serve;
+mod signals;
 mod support;
 mod tls;
 mod tokens;

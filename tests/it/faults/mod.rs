@@ -9,6 +9,7 @@ mod restarts;
 mod rogue;
 mod services;
 mod soak;
+mod spools;
 mod upstreams;
 
 use std::collections::HashMap;
