@@ -89,6 +89,11 @@ fn a_run_waits_for_a_database_that_is_locked() {
         let locked = database(&setup.site);
         locked.execute_batch("BEGIN IMMEDIATE").unwrap();
         let mut running = setup.site.spawn(&mut run_command(&setup, "--with api", "nh call api ping"), "run.log");
+        eventually("the run to open the database", || {
+            let mut files = std::fs::read_dir(format!("/proc/{}/fd", running.0.id())).unwrap().flatten();
+            let is_open = files.any(|file| file.path().read_link().is_ok_and(|path| path.ends_with("keyhatch.db")));
+            (is_open || running.0.try_wait().unwrap().is_some()).then_some(())
+        });
         std::thread::sleep(Duration::from_secs(4));
         drop(locked);
         assert!(running.0.wait().unwrap().success(), "{}", setup.site.read("run.log"));
