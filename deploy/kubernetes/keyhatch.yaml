@@ -7,5 +7,5 @@ listen: # network-policies.yaml says who reaches each
   metrics: 0.0.0.0:9464
 public_url: http://keyhatch.keyhatch.svc:3001
 database: { env: DATABASE_URL }
-state_dir: /var/lib/keyhatch/state # scratch only
+state_dir: /var/lib/keyhatch/state # records wait here until the database has them
 threads: 2

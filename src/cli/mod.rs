@@ -111,6 +111,10 @@ pub fn main() -> ExitCode {
     }
     let Cli { context, command } = Cli::parse();
     crate::egress::install_crypto_provider();
+    crate::job_control::install();
+    if !matches!(command, Command::Serve | Command::Doctor) {
+        crate::store::wait_longer_for_locks();
+    }
     // Under `run` the terminal is the command's.
     let level = if matches!(command, Command::Run(_)) { LevelFilter::WARN } else { LevelFilter::INFO };
     match crate::server::init_logging(level).and_then(|()| run(&context, command)) {

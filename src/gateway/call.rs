@@ -161,6 +161,8 @@ async fn transmit(
     };
     if permit.is_mutating() {
         call.open_durably().await?;
+    } else {
+        call.spool()?;
     }
     let (door, call_id) = (call.record.door, &call.record.id.clone());
     let chain = RedirectChain { gateway, generation, caller, subject, door, call_id };

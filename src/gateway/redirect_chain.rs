@@ -98,7 +98,7 @@ impl RedirectChain<'_> {
             let account = self.subject.grant.account().filter(|_| permit.carries_credential());
             hop.record.credential = account.map(|account| account.reference.clone());
             hop.admit(None);
-            hop.open();
+            hop.spool()?;
             let sent = self.generation.access.egress.send_once(&permit, credential).await;
             Ok::<_, Refusal>((sent.map_err(|failure| failure.refusal)?, permit))
         };
