@@ -1,11 +1,11 @@
 //! Checking a guest's arguments against a tool's schema.
 
+use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::{ValidationError, Validator};
 use serde_json::{Map, Value};
 
 use super::Tool;
-use super::mcp::Effort;
+use super::validation::{Schema, TooCostly, apply_defaults};
 use crate::model::problem::{Key, Problems};
 use crate::model::text::{is_hidden, quote, shorten, suggest};
 
@@ -17,7 +17,7 @@ const MOST_FAULTS: usize = 20;
 #[derive(Debug)]
 pub struct Input {
     pub schema: Value,
-    validator: Validator,
+    validator: Schema,
 }
 
 impl Input {
@@ -27,7 +27,7 @@ impl Input {
             return None;
         }
         let schema = Value::Object(schema);
-        let input = match jsonschema::validator_for(&schema) {
+        let input = match Schema::build(&schema) {
             Ok(validator) => Self { schema, validator },
             Err(error) => {
                 let (fault, hint) = match error.instance_path().as_str().ends_with("/type") {
@@ -111,11 +111,9 @@ impl Tool {
     /// Fills in defaults, then names each wrong argument and what was expected of it.
     pub fn check(&self, args: &mut Args) -> Result<(), Vec<String>> {
         let input = &self.input;
-        // A server's schema is weighed twice, since the defaults that it brings are checked too.
-        let effort = |args: &Args| self.mcp.as_ref().map(|_| Effort::of(&input.schema, args)).transpose();
-        effort(args)?;
-        apply_defaults(&input.schema, args);
-        let is_heavy = effort(args)? == Some(Effort::Heavy);
+        let too_costly =
+            |TooCostly| vec!["arguments: too much to check against this tool's schema; send less in one call".into()];
+        apply_defaults(&input.schema, args).map_err(too_costly)?;
         let Some(given) = args.as_object() else { return Err(vec!["arguments: expected a JSON object".into()]) };
         let unknown = given.keys().filter(|name| !input.takes_extras() && !self.params.contains_key(*name));
         let mut faults: Vec<String> = unknown
@@ -125,33 +123,17 @@ impl Tool {
                 format!("{}: unknown argument ({})", quote(name), hint.trim_end_matches('.'))
             })
             .collect();
-        let is_valid = input.validator.is_valid(args);
-        if !is_valid && is_heavy {
-            faults.push("arguments: they do not fit the schema; send less in one call to learn where".into());
-        } else if !is_valid {
-            faults
-                .extend(input.validator.iter_errors(args).filter_map(|error| input.explain(&error)).take(MOST_FAULTS));
+        if !input.validator.is_valid(args).map_err(too_costly)? {
+            let found = input.validator.faults(args);
+            faults.extend(found.iter().filter_map(|error| input.explain(error)).take(MOST_FAULTS));
+            if faults.is_empty() {
+                faults.push("arguments: they do not fit the schema; send less in one call to learn where".into());
+            }
         }
         if faults.is_empty() {
             faults.extend(self.dialect.check(args).err().map(|fault| format!("`query`: {fault}")));
         }
         if faults.is_empty() { Ok(()) } else { Err(faults) }
-    }
-}
-
-fn apply_defaults(schema: &Value, value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-                match (fields.get_mut(name), property.get("default")) {
-                    (Some(field), _) => apply_defaults(property, field),
-                    (None, Some(default)) if !default.is_null() => drop(fields.insert(name.clone(), default.clone())),
-                    (None, _) => {}
-                }
-            }
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| apply_defaults(&schema["items"], item)),
-        _ => {}
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Map, Number, Value};
 
 use super::text::quote;
 
-const MAX_VALUES: usize = 500_000;
+pub(super) const MAX_VALUES: usize = 500_000;
 /// Bounds the digits and the exponent, which schema checks must expand to compare numbers exactly.
 const MAX_DIGITS: usize = 4096;
 /// How serde_json hands a visitor the digits of a number that no machine type holds.

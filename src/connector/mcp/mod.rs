@@ -1,7 +1,6 @@
 //! A remote MCP server as a connector: from what it lists to tools like any other.
 
 mod call;
-mod effort;
 mod pins;
 mod schema;
 
@@ -13,7 +12,6 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 pub(super) use self::call::Call;
-pub(super) use self::effort::Effort;
 pub use self::pins::{Offer, Offers, Pins};
 use self::schema::Budget;
 use super::build::Shared;

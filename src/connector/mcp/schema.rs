@@ -1,7 +1,7 @@
 //! From a stranger's JSON Schema to one that is cheap to check and safe to show.
 //!
-//! References are written out, so that `effort` can tell the work of a check beforehand. What cannot be bounded (a
-//! reference to itself, a pattern that needs backtracking, `unevaluated…`) is left for the server to check.
+//! References are written out. What is costly to check (a reference to itself, a pattern that needs backtracking,
+//! `unevaluated…`) is left for the server.
 
 use jsonschema::PatternOptions;
 use percent_encoding::percent_decode_str;
@@ -18,7 +18,7 @@ const LONGEST_PATTERN: usize = 1024;
 const LARGEST_COMPILED_PATTERN: usize = 128 * 1024;
 
 const DRAFTS: [&str; 4] = ["draft-04/schema", "draft-06/schema", "draft-07/schema", "draft/2019-09/schema"];
-pub(super) const CHOICES: [&str; 8] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "contains"];
+const CHOICES: [&str; 8] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "contains"];
 const NESTED: [&str; 5] = ["items", "prefixItems", "additionalItems", "additionalProperties", "propertyNames"];
 const BY_NAME: [&str; 4] = ["properties", "patternProperties", "dependentSchemas", "dependencies"];
 /// `audit` is the operator's word, and would copy arguments into the records.

@@ -1,0 +1,177 @@
+//! A schema's regular expressions. A match cannot be interrupted, so it is paid for before it begins.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{Keyword, PatternOptions, ValidationError, Validator};
+use regex_automata::Input;
+use regex_automata::hybrid::dfa::{Cache, DFA};
+use serde_json::{Value, json};
+
+use super::budget::spend;
+use super::instance::{BYTES_PER_STEP, Instance, Metered};
+
+/// A match that can take no more than this is not worth measuring.
+const CHEAP_STEPS: usize = 128;
+/// About as many as the largest pattern that compiles has.
+const MAX_STATES: usize = 1 << 18;
+const MAX_DFA_BYTES: usize = 1 << 20;
+/// A backtracking match is tried with each in turn, so that it pays for about what it needs.
+const BACKTRACK_LIMITS: [usize; 9] = [1 << 2, 1 << 4, 1 << 6, 1 << 8, 1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18];
+
+thread_local! {
+    /// By the pattern's address, for one validation.
+    static CACHES: RefCell<BTreeMap<usize, Cache>> = const { RefCell::new(BTreeMap::new()) };
+}
+
+#[derive(Debug)]
+pub(super) struct Pattern {
+    source: String,
+    states: usize,
+    engine: Engine,
+}
+
+#[derive(Debug)]
+enum Engine {
+    Linear { validator: Validator, dfa: OnceLock<Option<Box<DFA>>> },
+    Backtracking(Box<[OnceLock<Option<Validator>>; BACKTRACK_LIMITS.len()]>),
+}
+
+impl Pattern {
+    /// For the keyword `pattern`.
+    pub fn for_text(source: &Value) -> Result<Self, ValidationError<'static>> {
+        let engine = match linear(source) {
+            Some(engine) => engine,
+            None => jsonschema::validator_for(&json!({"pattern": source})).map(|_| backtracking())?,
+        };
+        Ok(Self::new(source.as_str().unwrap_or_default(), engine))
+    }
+
+    /// For `patternProperties`, which the validator matches itself. Its engine backtracks over a word boundary.
+    pub fn for_names(source: &str) -> Option<Self> {
+        let pattern = Self::for_text(&source.into()).ok()?;
+        let has_boundary = ["\\b", "\\B", "\\<", "\\>"].iter().any(|boundary| source.contains(boundary));
+        Some(if has_boundary { Self::new(source, backtracking()) } else { pattern })
+    }
+
+    fn new(source: &str, engine: Engine) -> Self {
+        Self { source: source.into(), states: states(source), engine }
+    }
+
+    /// Pays for a match that the validator is about to make.
+    pub fn charge(&self, name: &str) {
+        match (&self.engine, self.worst_case(name)) {
+            (Engine::Linear { .. }, steps @ ..=CHEAP_STEPS) => spend(1 + steps / 8),
+            _ => drop(self.matches(&name.into())),
+        }
+    }
+
+    fn matches(&self, value: &Value) -> bool {
+        let Some(text) = value.as_str() else { return true };
+        match &self.engine {
+            Engine::Linear { validator, dfa } => {
+                let steps = self.worst_case(text);
+                if steps > CHEAP_STEPS
+                    && let Some(dfa) = dfa.get_or_init(|| lazy_dfa(&self.source))
+                    && let Some(matches) = self.search(dfa, text)
+                {
+                    return matches;
+                }
+                // A small pattern all but always runs at the speed of a DFA.
+                spend(if steps > CHEAP_STEPS { steps } else { 1 + steps / 8 });
+                validator.is_valid(value)
+            }
+            Engine::Backtracking(validators) => self.backtrack(&**validators, value, text),
+        }
+    }
+
+    /// At worst, each byte of the text is tried in each state of the pattern.
+    fn worst_case(&self, text: &str) -> usize {
+        self.states.saturating_mul(text.len() + 1) / BYTES_PER_STEP
+    }
+
+    /// One step of the DFA for each byte, or `None` once it has too many states to keep.
+    fn search(&self, dfa: &DFA, text: &str) -> Option<bool> {
+        spend(1 + text.len() / BYTES_PER_STEP);
+        CACHES.with_borrow_mut(|caches| {
+            let address = std::ptr::from_ref(self).addr();
+            let before = caches.get(&address).map_or(0, Cache::memory_usage);
+            let cache = caches.entry(address).or_insert_with(|| dfa.create_cache());
+            let found = dfa.try_search_fwd(cache, &Input::new(text).earliest(true));
+            spend(cache.memory_usage().saturating_sub(before) / 4);
+            found.ok().map(|found| found.is_some())
+        })
+    }
+
+    fn backtrack(&self, validators: &[OnceLock<Option<Validator>>], value: &Value, text: &str) -> bool {
+        let live_states = self.states.min(self.source.len().saturating_mul(text.len()));
+        let mut pass = 1 + text.len().saturating_mul(1 + live_states / 16) / BYTES_PER_STEP;
+        // A look-around in a repeated group can read the text again at each byte, with no backtrack to count.
+        let repeats_a_group = [")*", ")+", "){"].iter().any(|repeat| self.source.contains(repeat));
+        if repeats_a_group {
+            pass = pass.saturating_mul(1 + text.len() / 256);
+        }
+        for (limit, validator) in BACKTRACK_LIMITS.into_iter().zip(validators) {
+            spend(limit.saturating_mul(pass));
+            let options =
+                jsonschema::options().with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(limit));
+            let validator = validator.get_or_init(|| options.build(&json!({"pattern": self.source})).ok());
+            match validator.as_ref().map(|validator| validator.validate(value)) {
+                Some(Ok(())) => return true,
+                Some(Err(fault)) if matches!(fault.kind(), ValidationErrorKind::Pattern { .. }) => return false,
+                _ => {}
+            }
+        }
+        // No answer will do, since a `not` would turn "no match" into a pass.
+        spend(usize::MAX);
+        false
+    }
+}
+
+impl<'a> Keyword<'a, Metered> for Pattern {
+    fn validate(&self, instance: Instance<'a>) -> Result<(), ValidationError<'a>> {
+        let fault = || ValidationError::custom(format!("it does not match \"{}\"", self.source));
+        if self.matches(instance.value) { Ok(()) } else { Err(fault()) }
+    }
+
+    fn is_valid(&self, instance: Instance<'a>) -> bool {
+        spend(1);
+        self.matches(instance.value)
+    }
+}
+
+pub(super) fn clear_caches() {
+    CACHES.with_borrow_mut(BTreeMap::clear);
+}
+
+fn linear(source: &Value) -> Option<Engine> {
+    let options = jsonschema::options().with_pattern_options(PatternOptions::regex());
+    Some(Engine::Linear { validator: options.build(&json!({"pattern": source})).ok()?, dfa: OnceLock::new() })
+}
+
+fn backtracking() -> Engine {
+    Engine::Backtracking(Box::default())
+}
+
+fn lazy_dfa(source: &str) -> Option<Box<DFA>> {
+    let config =
+        DFA::config().cache_capacity(MAX_DFA_BYTES).minimum_cache_clear_count(Some(0)).unicode_word_boundary(true);
+    DFA::builder().configure(config).build(&jsonschema_regex::to_rust_regex(source).ok()?).ok().map(Box::new)
+}
+
+/// A count such as `{9}` adds states, and one on a group multiplies them.
+fn states(source: &str) -> usize {
+    let (mut states, mut before) = (source.len(), "");
+    for (index, piece) in source.split('{').enumerate() {
+        if index > 0 {
+            let counts = piece.split('}').next().unwrap_or_default().split(',');
+            let count = counts.filter_map(|count| count.trim().parse().ok()).max().unwrap_or(1_usize);
+            let multiplies = before.trim_end().ends_with([')', '}', '?', '*', '+']);
+            states = if multiplies { states.saturating_mul(count.max(1)) } else { states.saturating_add(count) };
+        }
+        before = piece;
+    }
+    states.min(MAX_STATES)
+}
