@@ -1,11 +1,9 @@
 //! Tools whose request is made from other values than their arguments, and tools that reshape their answer.
 
-use std::borrow::Cow;
 use std::mem::{replace, take};
-use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
 use super::arguments::Input;
 use super::build::Shared;
@@ -13,13 +11,12 @@ use super::declaration::{Place, ToolDecl};
 use super::params::Param;
 use super::tool::required_first;
 use super::{Args, Tool};
-use crate::model::jq::Expression;
+use crate::model::jq::{Expression, Job, Task};
 use crate::model::problem::{Key, Problems};
-use crate::model::text::{quote, shorten, visible};
 
 #[derive(Debug)]
 pub(super) struct Shaping {
-    values: IndexMap<String, Expression>,
+    values: Vec<(String, Expression)>,
     /// Where each of `values` goes.
     params: IndexMap<String, Param>,
 }
@@ -74,30 +71,23 @@ impl Tool {
         Some(tool)
     }
 
-    /// The values that the request is compiled from.
-    pub(super) fn values<'a>(&self, args: &'a Args) -> Result<Cow<'a, Value>, Vec<String>> {
-        let Some(shaping) = &self.shaping else { return Ok(Cow::Borrowed(args)) };
-        let (args, mut values) = (args.into(), Map::new());
-        for (name, expression) in &shaping.values {
-            let value = expression.run(&args, &args).map_err(|fault| {
-                vec![format!("arguments: cannot make {}: {}", quote(name), visible(&shorten(&fault, 300)))]
-            })?;
-            values.extend(value.filter(|value| !value.is_null()).map(|value| (name.clone(), value)));
-        }
-        Ok(Cow::Owned(values.into()))
+    /// Makes the values that a shaped tool's request is compiled from. `args` have been checked.
+    pub fn shape_job(&self, args: &Args) -> Option<Job> {
+        let task = Task::Shape(self.shaping.as_ref()?.values.clone());
+        Some(Job { task, args: args.to_string(), input: Default::default() })
     }
 
-    /// Where each of [`Self::values`] goes.
+    /// Where each of the values that the request is compiled from goes.
     pub(super) fn places(&self) -> &IndexMap<String, Param> {
         self.shaping.as_ref().map_or(&self.params, |shaping| &shaping.params)
     }
 }
 
-pub(super) fn select(code: Option<&str>, at: &Key, problems: &mut Problems) -> Option<Arc<Expression>> {
-    expression(code?, at.name("select"), problems).map(Arc::new)
+pub(super) fn select(code: Option<&str>, at: &Key, problems: &mut Problems) -> Option<Expression> {
+    expression(code?, at.name("select"), problems)
 }
 
 fn expression(code: &str, at: Key, problems: &mut Problems) -> Option<Expression> {
     let hint = "Correct it. An expression sees its input and `$args`, and no environment, clock or file.";
-    Expression::compile(code).map_err(|fault| problems.add(at, format!("invalid jq: {fault}"), hint)).ok()
+    Expression::new(code).map_err(|fault| problems.add(at, format!("invalid jq: {fault}"), hint)).ok()
 }

@@ -16,6 +16,7 @@ use super::pattern::PathPattern;
 use super::url::UrlTemplate;
 use super::{Args, Query, shaping};
 use crate::model::host::Origin;
+use crate::model::jq::Expression;
 use crate::model::json::scalar_text;
 use crate::model::problem::{Key, Problems};
 use crate::model::text::{is_name, quote, shorten};
@@ -53,7 +54,7 @@ pub struct Tool {
     pub(super) shaping: Option<shaping::Shaping>,
     /// Present where it is a tool of an MCP server.
     pub(super) mcp: Option<super::mcp::Call>,
-    pub select: Option<std::sync::Arc<crate::model::jq::Expression>>,
+    pub select: Option<Expression>,
     pub paging: Option<crate::wire::Paging>,
 }
 

@@ -1,15 +1,21 @@
 //! jq expressions as pure functions: the same JSON in always gives the same JSON out, and nothing else happens.
+//!
+//! An expression may never end, or may abort its process. So the gateway only describes a [`Job`], and a worker process
+//! has the [`Evaluator`].
 
-use std::fmt;
+use std::collections::HashMap;
 
+use bytes::Bytes;
 use jaq_core::data::JustLut;
 use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, RunPtr, Vars, native};
 use jaq_json::{Num, Val};
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::json::parse_strict;
-use super::text::{quote, shorten};
+use super::refusal::Refusal;
+use super::text::{quote, shorten, visible};
 
 /// They read the environment or the clock, write to the log, or end the process.
 const IMPURE: [&str; 10] = [
@@ -27,36 +33,100 @@ const IMPURE: [&str; 10] = [
 /// Of a result, roughly in bytes of JSON.
 const LARGEST_RESULT: usize = 32 << 20;
 const DEEPEST_RESULT: usize = 256;
+const MAX_CODE_BYTES: usize = 16 << 10;
+/// The compiler recurses, at worst once for each byte of code.
+const STACK_PER_CODE_BYTE: usize = 16 << 10;
+/// Far more than is shown, so that a secret in the part that is shown is whole when it is scrubbed.
+const MAX_FAULT_BYTES: usize = 1 << 20;
 
 type Data = JustLut<Val>;
 
-pub struct Expression(jaq_core::Filter<Data>);
+type Filter = jaq_core::Filter<Data>;
+
+/// Code that is known to compile. It may use the variable `$args`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Expression(String);
 
 impl Expression {
-    /// `code` may use the variable `$args`.
-    pub fn compile(code: &str) -> Result<Self, String> {
-        let defs = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs());
-        let funs = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
-        // jaq's own follows any nesting, until the stack overflows.
-        let fromjson: native::Filter<RunPtr<Data>> = ("fromjson", native::v(0), |cv| native::bome(from_json(&cv.1)));
-        let funs = funs.filter(|(name, ..)| !IMPURE.contains(name) && *name != "fromjson");
+    pub fn new(code: &str) -> Result<Self, String> {
+        if code.len() > MAX_CODE_BYTES {
+            return Err(format!("it is longer than {} KiB", MAX_CODE_BYTES >> 10));
+        }
+        let thread = std::thread::Builder::new().stack_size((1 << 20) + code.len() * STACK_PER_CODE_BYTE);
+        std::thread::scope(|scope| {
+            let compiling =
+                thread.spawn_scoped(scope, || compile(code).map(drop)).map_err(|error| error.to_string())?;
+            compiling.join().unwrap_or_else(|_| Err("it cannot be compiled".into()))
+        })?;
+        Ok(Self(code.into()))
+    }
+}
 
-        let arena = Arena::default();
-        let loader = Loader::new(defs.filter(|def| !IMPURE.contains(&def.name)));
-        let modules = loader.load(&arena, File { code, path: () }).map_err(syntax_fault)?;
-        load::import(&modules, |_| Err(String::new())).map_err(syntax_fault)?;
-        let compiler =
-            Compiler::default().with_funs(funs.chain([native::run::<Data>(fromjson)])).with_global_vars(["$args"]);
-        compiler.compile(modules).map(Self).map_err(|errors| {
-            let names = errors.iter().flat_map(|(_, names)| names).map(|(name, _)| quote(name));
-            format!("{} is not defined here", names.take(1).collect::<String>())
-        })
+pub struct Job {
+    pub task: Task,
+    /// JSON text.
+    pub args: String,
+    /// The answer, for a `select`.
+    pub input: Bytes,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Task {
+    /// Gives an object of the values that are not null.
+    Shape(Vec<(String, Expression)>),
+    Select(Expression),
+}
+
+#[derive(Debug)]
+pub enum Failure {
+    /// The expression failed or passed a limit. This can quote its input.
+    Fault(String),
+    /// The gateway did not see it through.
+    Refused(Refusal),
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+/// Keeps what it has compiled.
+#[derive(Default)]
+pub struct Evaluator(HashMap<Expression, Filter>);
+
+impl Evaluator {
+    /// From a [`Job`]'s parts to JSON text.
+    pub fn run(&mut self, task: &Task, args: Vec<u8>, input: Vec<u8>) -> Result<String, String> {
+        let args = into_val(args, |text| serde_json::from_slice(text)).map_err(|error| error.to_string())?;
+        match task {
+            Task::Shape(expressions) => {
+                let (mut values, mut size) = (Map::new(), 0);
+                for (name, expression) in expressions {
+                    let value = self.evaluate(expression, args.clone(), &args, &mut size);
+                    let value = value
+                        .map_err(|fault| format!("cannot make {}: {}", quote(name), visible(&shorten(&fault, 300))))?;
+                    values.extend((!value.is_null()).then(|| (name.clone(), value)));
+                }
+                Ok(Value::from(values).to_string())
+            }
+            Task::Select(expression) => {
+                let input = into_val(input, |text| parse_strict(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text)));
+                let input = input.map_err(|error| format!("it cannot be read as JSON: {error}"))?;
+                let value = self.evaluate(expression, input, &args, &mut 0);
+                value.map(|value| value.to_string()).map_err(|fault| shorten(&fault, MAX_FAULT_BYTES).into())
+            }
+        }
     }
 
-    /// The one value that it gives, if any. An error can quote `input` at any length.
-    pub fn run(&self, input: &Input, args: &Input) -> Result<Option<Value>, String> {
-        let context = Ctx::<Data>::new(&self.0.lut, Vars::new([args.0.clone()]));
-        let mut results = self.0.id.run((context, input.0.clone())).map(|result| {
+    /// The one value that it gives, or null.
+    fn evaluate(&mut self, expression: &Expression, input: Val, args: &Val, size: &mut usize) -> Result<Value, String> {
+        if !self.0.contains_key(expression) {
+            self.0.insert(expression.clone(), compile(&expression.0)?);
+        }
+        let filter = &self.0[expression];
+        let context = Ctx::<Data>::new(&filter.lut, Vars::new([args.clone()]));
+        let mut results = filter.id.run((context, input)).map(|result| {
             result.map_err(|exception| match exception.get_err().map(|error| error.into_val()) {
                 Ok(Val::TStr(text)) => String::from_utf8_lossy(&text).into_owned(),
                 _ => "the expression failed".into(),
@@ -64,24 +134,33 @@ impl Expression {
         });
         match (results.next().transpose()?, results.next().transpose()?) {
             (_, Some(_)) => Err("the expression gave more than one value".into()),
-            (result, None) => result.map(|result| to_json(&result, 0, &mut 0)).transpose(),
+            (result, None) => to_json(&result.unwrap_or(Val::Null), 0, size),
         }
     }
 }
 
-impl fmt::Debug for Expression {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Expression")
-    }
+fn compile(code: &str) -> Result<Filter, String> {
+    let defs = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs());
+    let funs = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
+    // jaq's own follows any nesting, until the stack overflows.
+    let fromjson: native::Filter<RunPtr<Data>> = ("fromjson", native::v(0), |cv| native::bome(from_json(&cv.1)));
+    let funs = funs.filter(|(name, ..)| !IMPURE.contains(name) && *name != "fromjson");
+
+    let arena = Arena::default();
+    let loader = Loader::new(defs.filter(|def| !IMPURE.contains(&def.name)));
+    let modules = loader.load(&arena, File { code, path: () }).map_err(syntax_fault)?;
+    load::import(&modules, |_| Err(String::new())).map_err(syntax_fault)?;
+    let compiler =
+        Compiler::default().with_funs(funs.chain([native::run::<Data>(fromjson)])).with_global_vars(["$args"]);
+    compiler.compile(modules).map_err(|errors| {
+        let names = errors.iter().flat_map(|(_, names)| names).map(|(name, _)| quote(name));
+        format!("{} is not defined here", names.take(1).collect::<String>())
+    })
 }
 
-/// JSON in the form that expressions work on, so that several can share it.
-pub struct Input(Val);
-
-impl From<&Value> for Input {
-    fn from(value: &Value) -> Self {
-        Self(to_val(value))
-    }
+/// Frees the text and the parsed value before the expression needs the room.
+fn into_val(text: Vec<u8>, parse: fn(&[u8]) -> serde_json::Result<Value>) -> serde_json::Result<Val> {
+    parse(&text).map(|value| to_val(&value))
 }
 
 fn syntax_fault(errors: load::Errors<&str, ()>) -> String {
@@ -151,23 +230,23 @@ mod tests {
 
     use super::*;
 
-    fn run(code: &str, input: &Value) -> Result<Option<Value>, String> {
-        Expression::compile(code)?.run(&input.into(), &input.into())
+    fn run(code: &str, input: &Value) -> Result<String, String> {
+        Evaluator::default().run(&Task::Select(Expression::new(code)?), "{}".into(), input.to_string().into())
     }
 
     #[test]
     fn nothing_outside_the_input_can_be_reached() {
         let named = ["env", "$ENV", "now", "input", "inputs", "halt", "halt(1)", "halt_error", "debug", "stderr"];
         for code in named.into_iter().chain(["localtime", r#"include "a"; ."#, r#"import "a" as $a; $a"#]) {
-            assert!(Expression::compile(code).is_err(), "{code}");
+            assert!(Expression::new(code).is_err(), "{code}");
         }
     }
 
     #[test]
     fn numbers_keep_their_digits() {
         let text = "[123456789012345678901234567890,-0.10000000000000000000001,1.50,7]";
-        assert_eq!(run("map(.)", &text.parse().unwrap()).unwrap().unwrap().to_string(), text);
-        assert_eq!(run("fromjson", &json!(text)).unwrap().unwrap().to_string(), text);
+        assert_eq!(run("map(.)", &text.parse().unwrap()).unwrap(), text);
+        assert_eq!(run("fromjson", &json!(text)).unwrap(), text);
     }
 
     #[test]
