@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use http::HeaderValue;
+use indexmap::IndexMap;
+use serde::Serialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
@@ -17,6 +19,10 @@ use crate::model::json::scalar_text;
 use crate::model::text::hex;
 
 const FORM: &str = "application/x-www-form-urlencoded";
+/// A form or multipart body repeats a name for each value under it, which can multiply its size by hundreds.
+const MAX_NAME_BYTES: usize = 8 << 20;
+/// A part's boundary and the rest of its head.
+const PART_BYTES: usize = 128;
 
 /// An argument that goes into the body. One that `input` does not name has no `param`.
 #[derive(Clone, Copy)]
@@ -36,7 +42,7 @@ pub(super) fn encode(
     let chosen_type = set_type.and_then(|value| value.to_str().ok()).or(declared.content_type.as_deref());
     let (usual_type, bytes) = match declared.from.as_ref() {
         Some(from) => whole(declared, &args[from], args, chosen_type).map_err(|fault| name_fault(from, &fault))?,
-        None if declared.kind == BodyType::Json => json(&nest(&declared.fields, fields)),
+        None if declared.kind == BodyType::Json => json(&nest(&declared.fields, fields))?,
         None => flat(declared.kind, fields_of(&declared.fields).chain(fields.iter().copied()), args)?,
     };
     let content_type = chosen_type.filter(|_| declared.kind != BodyType::Multipart).unwrap_or(&usual_type);
@@ -63,26 +69,50 @@ fn whole(declared: &BodyDetail, value: &Value, args: &Args, chosen_type: Option<
             Ok(("text/plain; charset=utf-8".into(), bytes_of(value, None)?))
         }
         (BodyType::Auto, Value::Object(fields)) if is_form => flat(BodyType::Form, fields_of(fields), args),
-        (BodyType::Json | BodyType::Auto, _) => Ok(json(value)),
+        (BodyType::Json | BodyType::Auto, _) => json(value),
         (kind, Value::Object(fields)) => flat(kind, fields_of(fields), args),
         _ => Err("expected an object".into()),
     }
 }
 
-fn json(value: &Value) -> Encoded {
-    ("application/json".into(), value.to_string().into_bytes())
+fn json(value: &impl Serialize) -> Result<Encoded, String> {
+    let mut bytes = serde_json::to_vec(value).map_err(|error| error.to_string())?;
+    // A large body may be held for long, and is counted by its length.
+    if bytes.len() > 4096 {
+        bytes.shrink_to_fit();
+    }
+    Ok(("application/json".into(), bytes))
 }
 
-fn nest(constants: &Map<String, Value>, fields: &[Field<'_>]) -> Value {
-    let mut body = Value::Object(constants.clone());
+/// A JSON body that borrows its values, since a copy can take forty times their text.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Nested<'a> {
+    Value(&'a Value),
+    Object(IndexMap<&'a str, Nested<'a>>),
+}
+
+impl<'a> Nested<'a> {
+    fn of(object: &'a Map<String, Value>) -> Self {
+        Self::Object(object.iter().map(|(name, value)| (name.as_str(), Self::Value(value))).collect())
+    }
+
+    fn entry(&mut self, name: &'a str) -> Option<&mut Self> {
+        if let Self::Value(Value::Object(constants)) = *self {
+            *self = Self::of(constants);
+        }
+        let Self::Object(entries) = self else { return None };
+        Some(entries.entry(name).or_insert_with(|| Self::Object(IndexMap::new())))
+    }
+}
+
+fn nest<'a>(constants: &'a Map<String, Value>, fields: &[Field<'a>]) -> Nested<'a> {
+    let mut body = Nested::of(constants);
     for field in fields {
         let nesting = field.param.map_or(std::slice::from_ref(field.argument), |param| &param.nesting);
-        let place = nesting.iter().try_fold(&mut body, |outer, name| {
-            Some(outer.as_object_mut()?.entry(name).or_insert_with(|| Map::new().into()))
-        });
         // Declarations whose places overlap are refused, so the way down holds only objects.
-        if let Some(place) = place {
-            *place = field.value.clone();
+        if let Some(place) = nesting.iter().try_fold(&mut body, |outer, name| outer.entry(name)) {
+            *place = Nested::Value(field.value);
         }
     }
     body
@@ -90,9 +120,22 @@ fn nest(constants: &Map<String, Value>, fields: &[Field<'_>]) -> Value {
 
 fn flat<'a>(kind: BodyType, fields: impl Iterator<Item = Field<'a>>, args: &Args) -> Result<Encoded, String> {
     let plain = Shape::default();
-    let (mut form, mut parts) = (Query::default(), Vec::new());
+    let (mut form, mut parts, mut names) = (Query::default(), Vec::new(), 0);
     for Field { argument, param, value } in fields {
         let (name, shape) = param.map_or((argument, &plain), |param| (&param.name, &param.shape));
+        names += match kind {
+            _ if shape.style == Style::Json || shape.compact && shape.style != Style::DeepObject => name.len(),
+            BodyType::Multipart => {
+                let filename =
+                    shape.filename.as_ref().and_then(|template| template.fill(|slot| scalar_text(&args[slot])));
+                value.as_array().map_or(1, Vec::len) * (PART_BYTES + name.len() + filename.map_or(0, |name| name.len()))
+            }
+            _ => name_bytes(name.len(), value),
+        };
+        if names > MAX_NAME_BYTES {
+            let fault = format!("expected fewer values: their names would take more than {} MiB", MAX_NAME_BYTES >> 20);
+            return Err(name_fault(argument, &fault));
+        }
         let added = match kind {
             BodyType::Multipart => add_parts(&mut parts, name, shape, value, args),
             // Exploding an object here would let the guest name fields, so it is nested as most forms expect.
@@ -102,6 +145,17 @@ fn flat<'a>(kind: BodyType, fields: impl Iterator<Item = Field<'a>>, args: &Args
         added.map_err(|fault| name_fault(argument, &fault))?;
     }
     Ok(if kind == BodyType::Multipart { join_parts(&parts) } else { (FORM.into(), form.as_str().into()) })
+}
+
+/// Of all the names, such as `a[b][0]`, that `value` would go under.
+fn name_bytes(name: usize, value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.iter().map(|item| name_bytes(name + "[0]".len(), item)).sum(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, field)| name_bytes(name + key.len() + "[]".len(), field)).sum()
+        }
+        _ => name,
+    }
 }
 
 fn add_parts(parts: &mut Vec<Vec<u8>>, name: &str, shape: &Shape, value: &Value, args: &Args) -> Result<(), String> {

@@ -22,13 +22,15 @@ const MOST_HEADERS: usize = 100;
 
 impl Tool {
     /// `auth` is the scheme that the call will use: its slots are closed to arguments. Faults name their argument.
+    /// For a shaped tool, `args` are the values that its [`Self::shape_job`] gave.
     pub fn compile(&self, args: &Args, auth: &Auth) -> Result<Request, Vec<String>> {
-        let (args, mut faults) = (&*self.values(args)?, Vec::new());
+        let mut faults = Vec::new();
         let Some(mut request) = self.address(args, auth, &mut faults) else { return Err(faults) };
         let mut fields = Vec::new();
         for (argument, value) in args.as_object().into_iter().flatten() {
             let param = self.places().get(argument);
             let placed = match (param.map_or_else(|| usual_place(&self.method), |param| param.place), param) {
+                (Place::Query, _) if is_too_long_for_a_url(&request, value) => Err(url_too_long()),
                 (Place::Query, Some(param)) => self.place_in_query(&mut request, param, value, auth),
                 (Place::Query, None) => self
                     .vet_query_name(argument, auth)
@@ -63,7 +65,7 @@ impl Tool {
             }
         }
         if request.path.len() + request.query.as_str().len() > LONGEST_URL {
-            faults.push(format!("arguments: expected a URL of at most {LONGEST_URL} bytes"));
+            faults.push(format!("arguments: {}", url_too_long()));
         }
         faults.truncate(20);
         match &self.mcp {
@@ -90,6 +92,7 @@ impl Tool {
                     let (argument, param) =
                         self.places().iter().find(|(_, param)| param.place == Place::Path && param.name == *slot)?;
                     let pushed = match &args[argument] {
+                        value if count_values(value) > LONGEST_URL => Err(url_too_long()),
                         Value::Null => Err("missing; it is part of the URL".into()),
                         value => param.push_to_path(&mut path, value),
                     };
@@ -184,6 +187,25 @@ impl Tool {
         }
         Ok(())
     }
+}
+
+/// A name is repeated for each value under it, so a query that cannot fit is not written out.
+fn is_too_long_for_a_url(request: &Request, value: &Value) -> bool {
+    request.query.as_str().len() + count_values(value) > LONGEST_URL
+}
+
+/// Those that take up at least a byte of a URL.
+fn count_values(value: &Value) -> usize {
+    match value {
+        Value::Null => 0,
+        Value::Array(items) => items.iter().map(count_values).sum(),
+        Value::Object(fields) => fields.values().map(count_values).sum(),
+        _ => 1,
+    }
+}
+
+fn url_too_long() -> String {
+    format!("expected a URL of at most {LONGEST_URL} bytes")
 }
 
 fn vet_guest_query_name(name: &str, auth: &Auth) -> Result<(), String> {

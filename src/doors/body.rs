@@ -9,15 +9,13 @@ use tokio::sync::mpsc;
 
 use super::Session;
 use crate::connector::Piece;
-use crate::gateway::Visitor;
+use crate::gateway::{Reservation, Visitor};
 use crate::model::refusal::Refusal;
 use crate::policy::Caller;
 use crate::protocol::Alarm;
 use crate::wire::Code;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
-/// A body up to this long is not counted against its workspace's memory, so small calls go on when that is used up.
-pub(super) const UNCOUNTED: usize = 64 * 1024;
 /// More than a token's signature, which may lie across two pieces.
 const SEAM: usize = 64;
 
@@ -39,22 +37,61 @@ pub(super) async fn read_whole(session: &mut Session, limit: usize) -> Result<By
 /// Reads until the body ends or has passed `limit`. Gives what was read, and whether that is all.
 pub(super) async fn read_start(session: &mut Session, limit: usize) -> Result<(Bytes, bool), Refusal> {
     let read = async {
-        let (declared, mut body) = (session.length, Vec::new());
+        let (declared, mut body) = (session.length, Buffer::new(session.length, limit));
         while let Some(piece) = next(session).await? {
-            if Some(piece.len() as u64) == declared && piece.len() <= limit.min(UNCOUNTED) {
-                return Ok((piece, true));
+            if Some(piece.len() as u64) == declared && piece.len() <= limit {
+                return Visitor::buffer(piece.len()).map(|()| (piece, true));
             }
-            if body.len() + piece.len() > UNCOUNTED {
-                Visitor::buffer(piece.len())?;
-            }
-            body.extend_from_slice(&piece);
+            body.push(&piece)?;
             if body.len() > limit {
-                return Ok((body.into(), false));
+                return Ok((Bytes::from_owner(body), false));
             }
         }
-        Ok((body.into(), true))
+        Ok((Bytes::from_owner(body), true))
     };
     Alarm::default().within(READ_TIMEOUT, read.map(Ok)).await.unwrap_or_else(|_| Err(Refusal::body_cut_short()))
+}
+
+/// Bytes that count against their workspace's share for as long as they are kept.
+pub(super) struct Buffer {
+    bytes: Vec<u8>,
+    /// Room for this many is taken at once, so that bodies do not each get a part and then all fail.
+    expected: usize,
+    limit: usize,
+    memory: Reservation,
+}
+
+impl Buffer {
+    /// It takes no room past `limit` before it has to.
+    pub fn new(declared: Option<u64>, limit: usize) -> Self {
+        let expected = declared.map_or(0, |length| length.min(limit as u64) as usize);
+        Self { bytes: Vec::new(), expected, limit, memory: Visitor::reservation() }
+    }
+
+    pub fn push(&mut self, piece: &[u8]) -> Result<(), Refusal> {
+        let needed = self.bytes.len() + piece.len();
+        if needed > self.bytes.capacity() {
+            let capacity = needed.max(self.expected).max(self.limit.min(2 * self.bytes.capacity()));
+            self.memory.resize(capacity)?;
+            self.bytes.reserve_exact(capacity - self.bytes.len());
+        }
+        self.bytes.extend_from_slice(piece);
+        Ok(())
+    }
+}
+
+impl std::ops::Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl AsRef<[u8]> for Buffer {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
 }
 
 /// `start` is what was read before.

@@ -6,7 +6,8 @@ use serde_json::{Map, Value};
 use super::authorization::bearer;
 use super::manual::{Ask, Reader, Topic};
 use super::{Next, Session, Shutdown, body, left_or_stopping, respond};
-use crate::gateway::{Gateway, Refused, Reply};
+use crate::gateway::{Gateway, Refused, Reply, Reservation, Visitor};
+use crate::model::footprint::{footprint, max_footprint};
 use crate::model::json::parse_fields;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
@@ -32,7 +33,8 @@ async fn answer(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -
     // The token comes first, so that a stranger cannot make us buffer anything.
     let caller = gateway.authenticate(Door::Shim, bearer(session)).await?;
     let limit = gateway.current().snapshot.config.limits.max_args_bytes.0;
-    let page = match body::read_whole(session, limit).await.and_then(|body| parse(&body)) {
+    let memory = Visitor::reservation();
+    let page = match body::read_whole(session, limit).await.and_then(|body| parse(&body, &memory)) {
         Ok(Ask::Call(intent)) => {
             let give_up = std::pin::pin!(left_or_stopping(session, shutdown));
             return gateway.call(Door::Shim, &caller, intent, give_up).await.map(Served::Call);
@@ -40,20 +42,25 @@ async fn answer(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -
         Ok(Ask::Look(topic)) => Box::pin(topic.look_up(gateway, &caller.claims, Reader::Nh)).await,
         Err(refusal) => Err(refusal),
     };
-    match page {
+    // The page, and its text.
+    match page.and_then(|page| Visitor::buffer(2 * footprint(&page)).map(|()| page)) {
         Ok(page) => Ok(Served::Manual(page)),
         Err(refusal) => Err(gateway.refuse(Door::Shim, Some(&caller.claims), refusal).await),
     }
 }
 
-fn parse(body: &[u8]) -> Result<Ask, Refusal> {
+/// `memory` becomes that of what was parsed.
+fn parse(body: &[u8], memory: &Reservation) -> Result<Ask, Refusal> {
     const KEYS: [&str; 5] = ["verb", "connector", "tool", "args", "search"];
     // Not serde's own words for this, which would quote a string of any length.
     if !body.trim_ascii_start().starts_with(b"{") {
         return Err(bad_request("the request is not a JSON object"));
     }
-    let ([verb, connector, tool, args, search], unknown) = parse_fields(body, KEYS)
+    memory.grow_by_at_most(max_footprint(body))?;
+    let (fields, unknown) = parse_fields(body, KEYS)
         .map_err(|error| bad_request(&format!("the request is not acceptable JSON: {error}")))?;
+    memory.resize(fields.iter().flatten().map(footprint).sum())?;
+    let [verb, connector, tool, args, search] = fields;
     if let Some(key) = unknown {
         let message = format!("the request has an unknown key {}", quote(&key));
         return Err(Refusal::new(Code::BadRequest, message, suggest(&key, KEYS)));

@@ -5,11 +5,13 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use dashmap::DashMap;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
+use super::memory::{Account, MemoryLimits, Reservation, Usage};
 use crate::config::Limits;
 use crate::egress::share_of_files;
 use crate::model::refusal::Refusal;
@@ -31,6 +33,8 @@ pub(super) struct Crowd {
     strangers: Mutex<Strangers>,
     leaving: Arc<Semaphore>,
     shares: DashMap<String, Share>,
+    /// Of all workspaces together.
+    memory: Arc<AtomicUsize>,
 }
 
 type Leave = Option<OwnedSemaphorePermit>;
@@ -44,7 +48,7 @@ struct Strangers {
 #[derive(Default)]
 struct Share {
     places: usize,
-    bytes: usize,
+    memory: Arc<Mutex<Usage>>,
 }
 
 /// A connection, or an HTTP/2 stream.
@@ -58,8 +62,9 @@ struct Visit {
     /// Its number, while it is a stranger.
     arrival: Option<u64>,
     workspace: Option<String>,
-    bytes: usize,
-    most_bytes: usize,
+    account: Option<Arc<Account>>,
+    /// What counts until the request ends.
+    kept: Reservation,
 }
 
 impl Crowd {
@@ -69,6 +74,7 @@ impl Crowd {
             strangers: Mutex::default(),
             leaving: Semaphore::new(MOST_LEAVING).into(),
             shares: DashMap::new(),
+            memory: Arc::default(),
         })
     }
 
@@ -95,14 +101,19 @@ impl Crowd {
     pub fn place(&self, workspace: &str, limits: &Limits) -> Result<(), Refusal> {
         let placed = VISIT.try_with(|visit| {
             let mut visit = visit.borrow_mut();
-            visit.most_bytes = limits.max_buffered_bytes.0.max(limits.max_args_bytes.0);
-            visit.join(workspace, self.places(limits))
+            visit.join(workspace, self.places(limits))?;
+            let limits = MemoryLimits::of(limits);
+            if visit.account.as_ref().is_none_or(|account| account.limits != limits) {
+                let account = |share: &Share| Account::new(limits, self.memory.clone(), share.memory.clone()).into();
+                visit.account = self.shares.get(workspace).map(|share| account(&share));
+            }
+            Ok(())
         });
         placed.unwrap_or(Ok(()))
     }
 
     fn visit(self: &Arc<Self>, arrival: Option<u64>) -> Visit {
-        Visit { crowd: self.clone(), arrival, workspace: None, bytes: 0, most_bytes: 0 }
+        Visit { crowd: self.clone(), arrival, workspace: None, account: None, kept: Reservation::default() }
     }
 
     fn places(&self, limits: &Limits) -> usize {
@@ -113,9 +124,9 @@ impl Crowd {
         self.strangers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn give_back(&self, workspace: &str, places: usize, bytes: usize) {
+    fn give_back(&self, workspace: &str) {
         self.shares.remove_if_mut(workspace, |_, share| {
-            (share.places, share.bytes) = (share.places - places, share.bytes - bytes);
+            share.places -= 1;
             share.places == 0
         });
     }
@@ -131,13 +142,28 @@ impl Visitor {
         }
     }
 
-    /// Counts `bytes` more of a request's body as being in memory, until [`Self::end_request`].
+    /// An empty one, against the share of this task's workspace.
+    pub fn reservation() -> Reservation {
+        Reservation::new(VISIT.try_with(|visit| visit.borrow().account.clone()).ok().flatten())
+    }
+
+    pub fn reserve(bytes: usize) -> Result<Reservation, Refusal> {
+        let memory = Self::reservation();
+        memory.grow(bytes).map(|()| memory)
+    }
+
+    /// Counts `bytes` more as being in memory, until [`Self::end_request`].
     pub fn buffer(bytes: usize) -> Result<(), Refusal> {
-        VISIT.try_with(|visit| visit.borrow_mut().buffer(bytes)).unwrap_or(Ok(()))
+        Self::reserve(bytes).map(Self::keep)
+    }
+
+    /// Lets `memory` count until [`Self::end_request`].
+    pub fn keep(memory: Reservation) {
+        VISIT.try_with(|visit| visit.borrow_mut().kept.absorb(memory)).ok();
     }
 
     pub fn end_request() {
-        VISIT.try_with(|visit| visit.borrow_mut().free_buffer()).ok();
+        VISIT.try_with(|visit| visit.borrow().kept.shrink_to(0)).ok();
     }
 }
 
@@ -155,7 +181,7 @@ impl Visit {
         share.places += 1;
         drop(share);
         if self.arrival.is_some_and(|arrival| self.crowd.strangers().present.remove(&arrival).is_none()) {
-            self.crowd.give_back(workspace, 1, 0);
+            self.crowd.give_back(workspace);
             return Err(Refusal::new(Code::Unavailable, "this connection was too slow to show a token", "Try again."));
         }
         self.arrival = None;
@@ -164,31 +190,13 @@ impl Visit {
         Ok(())
     }
 
-    fn buffer(&mut self, bytes: usize) -> Result<(), Refusal> {
-        let Some(mut share) = self.workspace.as_ref().and_then(|id| self.crowd.shares.get_mut(id)) else {
-            return Ok(());
-        };
-        if share.bytes + bytes > self.most_bytes {
-            let message = "too many of this workspace's large requests are under way";
-            return Err(Refusal::new(Code::RateLimited, message, "Send them one at a time."));
-        }
-        share.bytes += bytes;
-        self.bytes += bytes;
-        Ok(())
-    }
-
-    fn free_buffer(&mut self) {
-        if let (Some(workspace), bytes @ 1..) = (&self.workspace, std::mem::take(&mut self.bytes)) {
-            self.crowd.give_back(workspace, 0, bytes);
-        }
-    }
-
     fn leave(&mut self) {
         if let Some(arrival) = self.arrival.take() {
             self.crowd.strangers().present.remove(&arrival);
         }
         if let Some(workspace) = self.workspace.take() {
-            self.crowd.give_back(&workspace, 1, std::mem::take(&mut self.bytes));
+            (self.account, self.kept) = Default::default();
+            self.crowd.give_back(&workspace);
         }
     }
 }

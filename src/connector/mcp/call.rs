@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use http::{HeaderName, HeaderValue};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::connector::{Args, Request};
 use crate::model::json::scalar_text;
@@ -45,8 +45,11 @@ impl Call {
             let fault = || vec![format!("arguments: `{header}` can hold at most {LONGEST_HEADER} bytes")];
             request.headers.insert(header, header_value(&text).ok_or_else(fault)?);
         }
-        let message = json!({"jsonrpc": "2.0", "method": "tools/call", "params": {"name": tool, "arguments": args}});
-        Ok(Request { body: message.to_string().into(), ..request })
+        // `json!` would copy the arguments.
+        let name = Value::from(tool);
+        let message =
+            format!(r#"{{"jsonrpc":"2.0","method":"tools/call","params":{{"name":{name},"arguments":{args}}}}}"#);
+        Ok(Request { body: message.into(), ..request })
     }
 }
 

@@ -5,7 +5,6 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
 
-use crate::model::json::parse_strict;
 use crate::model::text::{quote, shorten};
 
 pub(super) const STATELESS_VERSIONS: [&str; 1] = ["2026-07-28"];
@@ -60,9 +59,9 @@ pub(super) struct Fault {
 }
 
 impl Post {
-    pub fn read(body: &[u8], headers: &HeaderMap) -> Self {
+    pub fn read(parsed: serde_json::Result<Value>, headers: &HeaderMap) -> Self {
         let fault = |code, message| Self::One(Err(Fault::new(&Value::Null, code, message)));
-        match parse_strict(body) {
+        match parsed {
             Err(error) => fault(PARSE_ERROR, format!("the request is not acceptable JSON: {error}")),
             Ok(Value::Array(messages)) => {
                 let has_batches = headers.get(VERSION_HEADER).is_none_or(|version| version == BATCH_VERSION);

@@ -17,7 +17,9 @@ use tokio::time::Instant;
 
 use self::message::{Era, Fault, Post, Request};
 use super::{Next, Session, Shutdown, authorization, body, left_or_stopping, respond};
-use crate::gateway::{Gateway, Refused};
+use crate::gateway::{Gateway, Refused, Visitor};
+use crate::model::footprint::{footprint, max_footprint, text_length};
+use crate::model::json::parse_strict;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
 use crate::policy::Caller;
@@ -48,24 +50,17 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &S
         let allowed = HeaderMap::from_iter([(ALLOW, HeaderValue::from_static("POST"))]);
         return respond::whole(session, StatusCode::METHOD_NOT_ALLOWED, allowed, "text/plain", Bytes::new()).await;
     }
-    let body = match body::read_whole(session, gateway.current().snapshot.config.limits.max_args_bytes.0).await {
-        Ok(body) => body,
-        Err(refusal) => {
-            let refused = gateway.refuse(Door::Mcp, Some(&caller.claims), refusal).await;
-            return respond::refusal(session, Door::Mcp, refused).await;
-        }
-    };
-    let post = Post::read(&body, &session.head.headers);
-    drop(body);
+    let post = read(gateway, session).await;
     let mut visit = Visit { gateway, caller, session, shutdown, holds_until: Instant::now() + LONGEST_HOLD };
-    let (status, answer) = match post {
-        Post::One(message) => visit.answer(message).await?,
-        Post::Batch(messages) => {
-            let mut answers = Vec::new();
-            for message in messages {
-                answers.extend(visit.answer(message).await?.1);
-            }
-            (StatusCode::OK, (!answers.is_empty()).then(|| answers.into()))
+    let answered = match post {
+        Ok(post) => visit.answer_all(post).await?,
+        Err(refusal) => Err(refusal),
+    };
+    let (status, answer) = match answered {
+        Ok(answered) => answered,
+        Err(refusal) => {
+            let refused = visit.refuse(refusal).await;
+            return respond::refusal(session, Door::Mcp, refused).await;
         }
     };
     match answer {
@@ -84,7 +79,42 @@ async fn admit(gateway: &Gateway, session: &Session) -> Result<Arc<Caller>, Refu
     gateway.authenticate(Door::Mcp, authorization::bearer(session)).await
 }
 
+async fn read(gateway: &Gateway, session: &mut Session) -> Result<Post, Refusal> {
+    let body = body::read_whole(session, gateway.current().snapshot.config.limits.max_args_bytes.0).await?;
+    let memory = Visitor::reservation();
+    memory.grow_by_at_most(max_footprint(&body))?;
+    let parsed = parse_strict(&body);
+    memory.resize(parsed.as_ref().map_or(0, footprint))?;
+    Visitor::keep(memory);
+    Ok(Post::read(parsed, &session.head.headers))
+}
+
 impl Visit<'_> {
+    /// `None` means that the guest has left.
+    async fn answer_all(&mut self, post: Post) -> Option<Result<(StatusCode, Option<Value>), Refusal>> {
+        let (messages, is_batch) = match post {
+            Post::One(message) => (vec![message], false),
+            Post::Batch(messages) => (messages, true),
+        };
+        let (mut status, mut answers) = (StatusCode::OK, Vec::new());
+        for message in messages {
+            let answer;
+            (status, answer) = self.answer(message).await?;
+            let Some(answer) = answer else { continue };
+            // It and its text are kept until the guest has read them.
+            if let Err(refusal) = Visitor::buffer(footprint(&answer) + text_length(&answer)) {
+                let hint = "The call was made, but its result is lost. If it was a write, do not send it again.".into();
+                return Some(Err(Refusal { hint, ..refusal }));
+            }
+            answers.push(answer);
+        }
+        Some(Ok(if is_batch {
+            (StatusCode::OK, (!answers.is_empty()).then(|| answers.into()))
+        } else {
+            (status, answers.pop())
+        }))
+    }
+
     /// A notification has no answer. `None` means that the guest has left.
     async fn answer(&mut self, message: Result<Option<Request>, Fault>) -> Option<(StatusCode, Option<Value>)> {
         let mut request = match message {
@@ -125,7 +155,11 @@ impl Visit<'_> {
     }
 
     /// The call, through the one path, and its answer read to the end.
-    async fn send(&mut self, intent: crate::policy::Intent) -> Option<Result<result::Gathered, Refused>> {
+    async fn send(
+        &mut self,
+        intent: crate::policy::Intent,
+        is_remote: bool,
+    ) -> Option<Result<result::Gathered, Refused>> {
         let Self { gateway, caller, session, shutdown, holds_until } = self;
         let reply = {
             let give_up = pin!(async {
@@ -136,7 +170,7 @@ impl Visit<'_> {
         match reply {
             Ok(reply) => tokio::select! {
                 biased;
-                gathered = result::gather(reply) => Some(gathered),
+                gathered = result::gather(reply, is_remote) => Some(gathered),
                 () = session.left() => None,
             },
             Err(refused) => Some(Err(refused)),

@@ -2,12 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 
-use crate::doors::body::UNCOUNTED;
-use crate::gateway::{Refused, Reply, Visitor};
+use crate::doors::body::Buffer;
+use crate::gateway::{Refused, Reply, Reservation, Visitor};
+use crate::model::footprint::max_footprint;
 use crate::model::json::parse_strict;
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
@@ -22,32 +22,34 @@ const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"]
 pub(super) struct Gathered {
     reply: Reply,
     /// Only its start, if it is longer than [`LONGEST_ANSWER`].
-    body: Vec<u8>,
+    body: Buffer,
+    /// The answer of a remote MCP server is a result already.
+    is_remote: bool,
+    _parsed: Reservation,
 }
 
-pub(super) async fn gather(mut reply: Reply) -> Result<Gathered, Refused> {
-    let mut body = Vec::new();
-    while body.len() <= LONGEST_ANSWER {
-        let counted = |piece: Option<Bytes>| match &piece {
-            Some(more) if body.len() + more.len() > UNCOUNTED => Visitor::buffer(more.len()).map(|()| piece),
-            _ => Ok(piece),
-        };
-        match reply.next().await.and_then(counted) {
-            Ok(Some(piece)) => body.extend_from_slice(&piece),
-            Ok(None) => break,
-            Err(refusal) => {
-                let hint =
-                    format!("The service had answered {}: if this was a write, do not send it again.", reply.status);
-                return Err(Refused { call_id: reply.call_id, refusal: Refusal { hint, ..refusal } });
-            }
+pub(super) async fn gather(mut reply: Reply, is_remote: bool) -> Result<Gathered, Refused> {
+    let mut body = Buffer::new(reply.length(), LONGEST_ANSWER);
+    let read = async {
+        while body.len() <= LONGEST_ANSWER
+            && let Some(piece) = reply.next().await?
+        {
+            body.push(&piece)?;
+        }
+        Visitor::reserve(if is_remote { max_footprint(&body) } else { 0 })
+    };
+    match read.await {
+        Ok(_parsed) => Ok(Gathered { reply, body, is_remote, _parsed }),
+        Err(refusal) => {
+            let hint = format!("The service had answered {}: if this was a write, do not send it again.", reply.status);
+            Err(Refused { call_id: reply.call_id, refusal: Refusal { hint, ..refusal } })
         }
     }
-    Ok(Gathered { reply, body })
 }
 
 impl Gathered {
-    /// The answer of a remote MCP server is a result already.
-    pub fn into_result(self, is_remote: bool) -> Value {
+    pub fn into_result(self) -> Value {
+        let is_remote = self.is_remote;
         let Reply { status, outcome, headers, call_id, .. } = &self.reply;
         let failed = *outcome == Outcome::UpstreamError;
         let mut notes: Vec<String> = match outcome {
@@ -76,7 +78,7 @@ impl Gathered {
 
     fn block(&self, notes: &mut Vec<String>) -> Option<Value> {
         const AGAIN: &str = "If this was a read, ask for less. If it was a write, do not send it again.";
-        let (body, is_whole) = (self.body.as_slice(), self.body.len() <= LONGEST_ANSWER);
+        let (body, is_whole) = (&*self.body, self.body.len() <= LONGEST_ANSWER);
         let declared = self.reply.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
         let media_type = declared.unwrap_or("application/octet-stream").trim().to_ascii_lowercase();
         let is_image = IMAGES.contains(&media_type.as_str());

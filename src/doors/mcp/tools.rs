@@ -27,8 +27,8 @@ impl Visit<'_> {
         let page = match ask {
             Ok(Ask::Call(intent)) => {
                 let is_remote = self.is_mcp_server(&intent.grant);
-                return Some(match self.send(intent).await? {
-                    Ok(answer) => answer.into_result(is_remote),
+                return Some(match self.send(intent, is_remote).await? {
+                    Ok(answer) => answer.into_result(),
                     Err(refused) => result::refusal(refused, is_direct),
                 });
             }
