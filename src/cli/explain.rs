@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{Context, find_workspace, output};
 use crate::connector::Request;
 use crate::credential::masked;
+use crate::gateway::Workers;
 use crate::model::host::Origin;
 use crate::model::json::parse_strict;
 use crate::model::notation::{Method, Notation};
@@ -63,7 +64,10 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         None => {
             let (grant, tool) = (args.connector.unwrap_or_default(), args.tool.unwrap_or_default());
             let args = parse_strict(args.args.as_bytes()).context("the arguments are not acceptable JSON")?;
-            policy::decide(&snapshot.authority, &caller, Intent { grant, tool, args })
+            let (workers, ask) = (Workers::default(), Intent { grant, tool, args }.into());
+            let shaping = workers.shape(&snapshot.authority, &caller, ask, std::future::pending());
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            runtime.block_on(shaping).0.decide(&snapshot.authority, &caller)
         }
     };
     let request = match (&decision.verdict, &decision.grant) {

@@ -109,6 +109,9 @@ pub fn main() -> ExitCode {
     if let Some(status) = crate::sandbox::run_as_stage() {
         return status;
     }
+    if let Some(status) = crate::gateway::run_as_worker() {
+        return status;
+    }
     let Cli { context, command } = Cli::parse();
     // Under `run` the terminal is the command's.
     let level = if matches!(command, Command::Run(_)) { LevelFilter::WARN } else { LevelFilter::INFO };

@@ -113,8 +113,10 @@ pub struct Limits {
     /// files if that is less.
     #[schemars(range(min = 1))]
     pub max_connections: Option<u32>,
-    /// The most that one workspace's large request bodies may take up in memory.
+    /// The most that one workspace's calls may hold in memory.
     pub max_buffered_bytes: Size,
+    /// The same for all workspaces together. Never less than twice what one may hold.
+    pub max_total_buffered_bytes: Size,
     /// One workspace's calls that no ceiling counts: mock calls, and those with no credential.
     pub free_calls: Rate,
     /// Tunnels that one command may have open at once.
@@ -132,6 +134,7 @@ impl Default for Limits {
             max_args_bytes: Size(16 << 20),
             max_connections: None,
             max_buffered_bytes: Size(256 << 20),
+            max_total_buffered_bytes: Size(512 << 20),
             free_calls: Rate { calls: 50_000, window: std::time::Duration::from_secs(3600) },
             max_tunnels: 1024,
             shutdown_grace: Span::seconds(25),

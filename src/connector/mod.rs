@@ -37,6 +37,7 @@ mod template;
 mod tool;
 mod tools;
 mod url;
+mod validation;
 
 use std::sync::Arc;
 

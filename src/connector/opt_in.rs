@@ -1,9 +1,9 @@
 //! Uses of a connector's tools that must be granted by name, such as a model provider's own web search.
 
 use indexmap::IndexMap;
-use jsonschema::Validator;
 
 use super::declaration::OptInDecl;
+use super::validation::Schema;
 use super::{Args, build};
 use crate::model::problem::{Key, Problems};
 use crate::model::text::{is_name, quote, shorten};
@@ -11,12 +11,12 @@ use crate::model::text::{is_name, quote, shorten};
 #[derive(Clone, Debug)]
 pub struct OptIn {
     pub description: String,
-    unless: Validator,
+    unless: Schema,
 }
 
 impl OptIn {
     pub fn is_needed_for(&self, args: &Args) -> bool {
-        !self.unless.is_valid(args)
+        self.unless.is_valid(args) != Ok(true)
     }
 }
 
@@ -31,7 +31,7 @@ pub(super) fn build(
         if !is_name(&name, "") || is_tool(&name) {
             problems.add(at.clone(), format!("{} is a tool's name, or not a name", quote(&name)), build::NAME_HINT);
         }
-        match jsonschema::validator_for(&unless.into()) {
+        match Schema::build(&unless.into()) {
             Ok(unless) => drop(built.insert(name, OptIn { description: description.trim().into(), unless })),
             Err(error) => problems.add(
                 at.name("unless"),

@@ -8,12 +8,14 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::Value;
 
-use super::{Gateway, GiveUp, Refused, Reply};
+use super::select::Selection;
+use super::{Gateway, GiveUp, Refused, Reply, Reservation, Visitor, buffering};
 use crate::audit::OpenCall;
 use crate::catalog::Generation;
 use crate::connector::{Args, Connector, Request, Tool};
 use crate::credential::ForTool;
 use crate::egress::{Answer, Authenticator, Body, Failure};
+use crate::model::footprint::max_footprint;
 use crate::model::record::{Door, Outcome, Record};
 use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
@@ -33,6 +35,8 @@ pub(super) struct Subject {
     pub grant: Arc<Grant>,
     pub tool: Arc<Tool>,
     pub args: Args,
+    /// Of the arguments and the request.
+    pub memory: Reservation,
 }
 
 pub(super) type Answered = Result<(Answer, Outcome), Refusal>;
@@ -50,7 +54,7 @@ impl Gateway {
         door: Door,
         caller: &Caller,
         ask: impl Into<Ask>,
-        give_up: GiveUp<'_>,
+        mut give_up: GiveUp<'_>,
     ) -> Result<Reply, Refused> {
         let mut call = self.begin(door, Some(&caller.claims)).await;
         let (mut generation, ask) = (self.current(), ask.into());
@@ -62,13 +66,25 @@ impl Gateway {
             listed = Box::pin(self.discover(&caller.claims, Some(&intent.grant))).await;
             generation = self.current();
         }
-        let answered = match self.decide(&generation, caller, ask, &mut call) {
+        // The console gives up at once, but only on an approval.
+        let heeds = door != Door::Console;
+        let (ask, shaped) =
+            self.workers.shape(&generation.snapshot.authority, caller, ask, when(heeds, &mut give_up)).await;
+        let mut selection = None;
+        let decided = self.decide(&generation, caller, ask, &mut call).and_then(|(subject, verdict)| {
+            selection = Selection::of(&subject)?;
+            Ok((subject, verdict))
+        });
+        drop(shaped);
+        let mut answered = match decided {
             Ok((subject, Verdict::Send(permit))) => {
                 self.keep_in_step().await;
                 let sent = self.send(&generation, caller, &subject, Cleared::Granted(permit), &mut call).await;
                 sent.map_err(|failure| failure.refusal)
             }
-            Ok((subject, Verdict::Hold(held))) => Box::pin(self.hold(caller, subject, held, &mut call, give_up)).await,
+            Ok((subject, Verdict::Hold(held))) => {
+                Box::pin(self.hold(caller, subject, held, &mut call, give_up.as_mut())).await
+            }
             Ok((subject, Verdict::Mock(_))) => {
                 self.spend_free_call(&caller.claims).map(|()| (mock(&subject.tool), Outcome::Mock))
             }
@@ -76,6 +92,10 @@ impl Gateway {
             Err(refusal) if refusal.code == Code::NotGranted => Err(listed.err().unwrap_or(refusal)),
             Err(refusal) => Err(refusal),
         };
+        if let Some(selection) = selection {
+            let give_up = when(heeds, &mut give_up);
+            answered = Box::pin(self.select(&caller.claims.ws, *selection, answered, &mut call, give_up)).await;
+        }
         let reply = match answered {
             Ok((answer, outcome)) => Reply::new(call, answer, outcome),
             Err(refusal) => return Err(Refused::close(call, refusal)),
@@ -97,11 +117,11 @@ impl Gateway {
             describe_request(&mut call.record, caller, &arrival.request);
         }
         super::unattached::describe(&mut call.record, &generation.snapshot.authority, &caller.claims, &ask);
-        let decision = ask.decide(&generation.snapshot.authority, caller);
+        let (decision, memory) = buffering::decide(ask, &generation.snapshot.authority, caller);
         describe(&mut call.record, caller, &decision);
         match (decision.verdict?, decision.grant, decision.tool, decision.args) {
             (verdict, Some(grant), Some(tool), Some(args)) if self.recorder.is_up() => {
-                Ok((Subject { grant, tool, args }, verdict))
+                Ok((Subject { grant, tool, args, memory }, verdict))
             }
             _ => Err(Refusal::store_down()),
         }
@@ -135,6 +155,10 @@ impl Gateway {
             failure
         })
     }
+}
+
+async fn when(heeds: bool, give_up: &mut GiveUp<'_>) {
+    if heeds { give_up.await } else { std::future::pending().await }
 }
 
 async fn transmit(
@@ -172,10 +196,6 @@ async fn transmit(
         }
         let outcome =
             judge(&mut answer, &grant.connector, permit).await.map_err(|refusal| Failure { refusal, sent: true })?;
-        if subject.tool.select.is_some() && outcome == Outcome::Ok {
-            let selected = Box::pin(super::select::apply(&mut answer, subject)).await;
-            selected.map_err(|refusal| Failure { refusal, sent: true })?;
-        }
         Ok((answer, outcome))
     });
     match tokio::time::timeout(OPEN_READS_AFTER, &mut exchange).await {
@@ -195,8 +215,11 @@ async fn judge(answer: &mut Answer, connector: &Connector, permit: &Permit) -> R
     let rule = connector.error_when.as_ref();
     let mut holds_error = false;
     if !is_streamed && (is_short || rule.is_some() && media_type.contains("json")) {
-        let body = answer.body.read_ahead(LONGEST_ERROR).await?;
-        holds_error = rule.zip(body).is_some_and(|(rule, body)| rule.holds(body));
+        let body = buffering::read_ahead(&mut answer.body, LONGEST_ERROR, rule.is_some()).await?;
+        if let Some((rule, body)) = rule.zip(body) {
+            let _parsed = Visitor::reserve(max_footprint(&body))?;
+            holds_error = rule.holds(&body);
+        }
     }
     Ok(if holds_error { Outcome::UpstreamError } else { outcome_of(answer.status, permit) })
 }

@@ -12,6 +12,7 @@ use super::{Gateway, Refused};
 use crate::audit::OpenCall;
 use crate::catalog::SYNC_EVERY;
 use crate::model::approval::{Approval, ApprovalState, Attempt, HeldRequest, Run, sealing_context};
+use crate::model::footprint::{footprint, text_length};
 use crate::model::new_id;
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
@@ -40,10 +41,13 @@ impl Gateway {
         // The approver must see all that the command has read.
         self.recorder.flush().await?;
         let fresh = approval_for(call, claims, &subject, config.approvals.ttl.0);
+        // The arguments are copied, and they and the body are written out and sealed.
+        let text = text_length(&subject.args) + if held.is_relayed() { held.request().body.len() * 2 } else { 0 };
+        let copies = subject.memory.another(footprint(&subject.args) + 2 * text)?;
         let stored = to_store(call.record.door, claims, &subject.args, &held);
         let mut changed = self.registry.approvals_version.subscribe();
         let mut approval = self.gate.ask(self.gate.digest(claims, &subject, held.request()), fresh, stored).await?;
-        drop(turn);
+        drop((turn, copies));
         call.record.approval = Some(approval.id.clone());
 
         let mut waited = std::pin::pin!(tokio::time::sleep(config.approvals.wait.0));
@@ -113,6 +117,8 @@ impl Gateway {
         self.discover(&caller.claims, Some(&approval.grant)).await?;
         self.check_standing(&caller.claims).await?;
         let generation = self.current();
+        let (ask, _shaped) =
+            self.workers.shape(&generation.snapshot.authority, caller, ask, std::future::pending()).await;
         let (subject, verdict) = self.decide(&generation, caller, ask, call)?;
         let digest = self.gate.digest(&caller.claims, &subject, verdict.request());
         let held = match verdict {

@@ -1,13 +1,16 @@
 //! The one path: decide, count, hold for approval, add the credential, send, scrub, record.
 
 mod allowance;
+mod buffering;
 mod call;
 mod callers;
 mod crowd;
+mod expressions;
 mod gate;
 mod held;
 mod hold;
 mod mcp;
+mod memory;
 mod meter;
 mod passage;
 mod presence;
@@ -26,9 +29,11 @@ use jiff::Timestamp;
 use tokio_util::task::TaskTracker;
 
 pub use self::crowd::Visitor;
+pub use self::expressions::{Workers, run_as_worker};
 use self::gate::Gate;
 pub use self::hold::GiveUp;
 pub use self::mcp::Remote;
+pub use self::memory::Reservation;
 use self::meter::Meter;
 pub use self::meter::RETURN_EVERY;
 pub use self::presence::{Fingerprints, SHOW_LIFE_EVERY};
@@ -55,6 +60,7 @@ pub struct Gateway {
     contacts: mcp::Contacts,
     seats: seats::Seats,
     presence: OnceLock<presence::Presence>,
+    pub workers: Workers,
     pub ca: Arc<Ca>,
     pub recorder: Arc<Recorder>,
     pub metrics: Arc<Metrics>,
@@ -79,6 +85,7 @@ impl Gateway {
             contacts: mcp::contacts(),
             seats: Default::default(),
             presence: OnceLock::new(),
+            workers: Workers::default(),
             ca,
             recorder,
             metrics,
@@ -169,6 +176,7 @@ impl Gateway {
         self.meter.forget_before(cutoff);
         self.allowance.forget_whole();
         self.turns.forget_unused();
+        self.workers.forget_unused();
         self.registry.forget_revocations(cutoff);
         self.registry.reader.run(move |store| store.forget_commands(cutoff).and(store.forget_rated_calls())).await
     }

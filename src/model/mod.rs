@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod approval;
 pub mod credential;
+pub mod footprint;
 pub mod host;
 pub mod jq;
 pub mod json;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::allow::{is_allowed, not_allowed};
-use super::decide::{check_tool, not_granted, weigh};
-use super::{Authority, Callable, Caller, Claims, Decision, Grant, Intent, Terms, Verdict, Workspace};
+use super::decide::{check_tool, decide_shaped, not_granted, weigh};
+use super::{Authority, Callable, Caller, Claims, Decision, Grant, Intent, Shaped, Terms, Verdict, Workspace};
 use super::{callable, decide, find, why_none};
 use crate::connector::{BodyNeed, Fit, Request, Scheme, recognise};
 use crate::model::host::{Origin, any_admits};
@@ -25,6 +25,8 @@ pub struct Arrival {
 #[derive(Debug)]
 pub enum Ask {
     Named(Intent),
+    /// A call by name whose `shape` has run.
+    Shaped(Intent, Box<Shaped>),
     Own(Box<Arrival>),
 }
 
@@ -38,6 +40,7 @@ impl Ask {
     pub fn decide(self, authority: &Authority, caller: &Caller) -> Decision {
         match self {
             Self::Named(intent) => decide(authority, caller, intent),
+            Self::Shaped(intent, shaped) => decide_shaped(authority, caller, intent, Some(*shaped)),
             Self::Own(arrival) => decide_own(authority, caller, *arrival),
         }
     }
@@ -177,7 +180,7 @@ fn decide_claim(authority: &Authority, caller: &Caller, claimant: Claimant<'_>, 
         None => find(authority, claims, grant.id(), &tool.name),
     };
     let found = found.and_then(|callable| refuse_own_token(caller, &request).map(|()| callable));
-    let (args, verdict) = weigh(caller, found, args, Some(request));
+    let (args, verdict) = weigh(caller, found, args, Some(request), None);
     let verdict = verdict.and_then(|verdict| match &verdict {
         Verdict::Hold(held) if tool.dialect.approved_bytes(held.request()).is_none() => Err(too_large("approved")),
         _ => Ok(verdict),

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Authority, Caller, Claims, Grant, Held, Permit, Purpose, Standing, Terms, Workspace, limits};
+use super::{Authority, Caller, Claims, Grant, Held, Permit, Purpose, Shaped, Standing, Terms, Workspace, limits};
 use crate::connector::{Args, Request, Tool};
 use crate::model::host;
+use crate::model::jq::Failure;
 use crate::model::refusal::Refusal;
 use crate::model::text::{nearest, quote};
 use crate::model::workspace::Mode;
@@ -62,12 +63,22 @@ impl Callable<'_> {
     }
 }
 
+/// Refuses a shaped tool, which needs [`super::Ask::Shaped`].
 pub fn decide(authority: &Authority, caller: &Caller, intent: Intent) -> Decision {
+    decide_shaped(authority, caller, intent, None)
+}
+
+pub(super) fn decide_shaped(
+    authority: &Authority,
+    caller: &Caller,
+    intent: Intent,
+    shaped: Option<Shaped>,
+) -> Decision {
     let Intent { grant, tool, args } = intent;
     let found = find(authority, &caller.claims, &grant, &tool);
     let grant = authority.workspaces.get(&caller.claims.ws).and_then(|workspace| workspace.grants.get(&grant));
     let tool = grant.and_then(|grant| grant.connector.tools.get(&tool));
-    let (args, verdict) = weigh(caller, found, args, None);
+    let (args, verdict) = weigh(caller, found, args, None, shaped);
     Decision { grant: grant.cloned(), tool: tool.cloned(), args, verdict }
 }
 
@@ -77,6 +88,7 @@ pub(super) fn weigh(
     found: Result<Callable<'_>, Refusal>,
     mut args: Args,
     own: Option<Request>,
+    shaped: Option<Shaped>,
 ) -> (Option<Args>, Result<Verdict, Refusal>) {
     let mut checked = false;
     let verdict = found.and_then(|callable @ Callable { tool, terms, .. }| {
@@ -89,7 +101,14 @@ pub(super) fn weigh(
         let as_sent = own.as_ref().map(|_| limits::check_args(&terms.limits, tool, &args));
         tool.check(&mut args).map_err(|faults| invalid_args(callable, &faults))?;
         checked = true;
-        let compiled = tool.compile(&args, callable.grant.auth()).map_err(|faults| invalid_args(callable, &faults))?;
+        let values = match &shaped {
+            _ if !tool.is_shaped() => &args,
+            Some(Ok(values)) => values,
+            Some(Err(Failure::Fault(fault))) => return Err(invalid_args(callable, &[format!("arguments: {fault}")])),
+            Some(Err(Failure::Refused(refusal))) => return Err(refusal.clone()),
+            None => return Err(Refusal::new(Code::Unavailable, "the tool's `shape` has not run", "Try again.")),
+        };
+        let compiled = tool.compile(values, callable.grant.auth()).map_err(|faults| invalid_args(callable, &faults))?;
         if own.is_none()
             && let Some(other) = callable.grant.connector.overshadowing(tool, &compiled)
         {

@@ -23,7 +23,7 @@ use crate::model::record::Door;
 use crate::model::refusal::Refusal;
 use crate::model::text::quote;
 use crate::model::workspace::Mode;
-use crate::policy::{self, Caller, Claims, Grant, Intent};
+use crate::policy::{Caller, Claims, Grant, Intent};
 
 /// The `session` of every test run. An approval holds within its session, so no agent can use up a test run's.
 pub(super) const SESSION: &str = "console";
@@ -90,7 +90,9 @@ pub(super) async fn run(visit: Visit) -> Result<Response> {
     };
     let (caller, gateway) = (Caller { claims, signature: None }, &visit.console.gateway);
     let intent = || Intent { grant: subject.spec.id().into(), tool: name.into(), args: args.clone() };
-    let decision = policy::decide(&gateway.current().snapshot.authority, &caller, intent());
+    let authority = &gateway.current().snapshot.authority;
+    let (ask, _) = gateway.workers.shape(authority, &caller, intent().into(), std::future::pending()).await;
+    let decision = ask.decide(authority, &caller);
     let request =
         decision.grant.zip(decision.verdict.ok()).and_then(|(grant, verdict)| written_out(&grant, verdict.request()));
     // A held write does not wait here: it is sent from the inbox.

@@ -14,6 +14,9 @@ use sse_stream::{Sse, SseStream};
 use super::failed;
 use super::link::{Errand, Link, SESSION_HEADER};
 use crate::egress::{Answer, Body, Scrubber};
+use crate::gateway::Reservation;
+use crate::gateway::buffering::read_answer;
+use crate::model::footprint::{footprint, max_footprint};
 use crate::model::json::parse_strict;
 use crate::model::refusal::Refusal;
 use crate::model::text::quote;
@@ -78,10 +81,10 @@ impl Link {
                 .extend(headers.get(SESSION_HEADER).filter(|_| !was_in_session).map(|id| (SESSION_HEADER, id.clone())));
             (Bytes::new(), self.listen(id, labels, body, scrubber, errand).await?)
         } else {
-            let body = body.read_ahead(LONGEST_ANSWER).await?.filter(|body| body.len() <= LONGEST_ANSWER);
-            let body = body.ok_or_else(too_long)?.clone();
-            (body.clone(), parse(&body, scrubber.as_deref()))
+            let body = read_answer(&mut body, LONGEST_ANSWER, &errand.memory).await?.ok_or_else(too_long)?;
+            (body.clone(), parse(&body, scrubber.as_deref(), &errand.memory)?)
         };
+        errand.memory.resize(body.len() + footprint(&message))?;
         Ok(Heard { status, headers, body, is_reply: replies_to(&message, id), message, was_in_session })
     }
 
@@ -95,11 +98,11 @@ impl Link {
     ) -> Result<Value, Refusal> {
         let (mut questions, mut last_event, mut pause) = (0, None, USUAL_PAUSE);
         for _ in 0..=MOST_RESUMPTIONS {
-            let mut events = events(body);
+            let mut events = events(body, errand.memory.another(0)?);
             while let Some(event) = events.next().await.transpose()? {
                 last_event = event.id.or(last_event);
                 pause = event.retry.map_or(pause, Duration::from_millis).min(LONGEST_PAUSE);
-                let message = parse(event.data.unwrap_or_default().as_bytes(), scrubber.as_deref());
+                let message = parse(event.data.unwrap_or_default().as_bytes(), scrubber.as_deref(), &errand.memory)?;
                 if replies_to(&message, id) {
                     tokio::spawn(tokio::time::timeout(
                         DRAIN,
@@ -148,12 +151,15 @@ fn is_event_stream(answer: &Answer) -> bool {
     answer.status.is_success() && media_type.to_ascii_lowercase().starts_with("text/event-stream")
 }
 
-fn events(body: Body) -> BoxStream<'static, Result<Sse, Refusal>> {
-    let pieces = try_unfold((body, LONGEST_ANSWER), |(mut body, left): (Body, usize)| async move {
-        let Some(piece) = body.next().await? else { return Ok::<_, Refusal>(None) };
-        let left = left.checked_sub(piece.len()).ok_or_else(too_long)?;
-        Ok(Some((piece, (body, left))))
-    });
+fn events(body: Body, memory: Reservation) -> BoxStream<'static, Result<Sse, Refusal>> {
+    let pieces =
+        try_unfold((body, LONGEST_ANSWER, memory), |(mut body, left, memory): (Body, usize, Reservation)| async move {
+            let Some(piece) = body.next().await? else { return Ok::<_, Refusal>(None) };
+            let left = left.checked_sub(piece.len()).ok_or_else(too_long)?;
+            // An event is gathered as a line, and then copied.
+            memory.grow(2 * piece.len())?;
+            Ok(Some((piece, (body, left, memory))))
+        });
     let explain = |error| {
         let cause = if let sse_stream::Error::Body(cause) = error { cause.downcast::<Refusal>().ok() } else { None };
         cause.map_or_else(|| failed("the MCP server's event stream is malformed"), |refusal| *refusal)
@@ -162,12 +168,14 @@ fn events(body: Body) -> BoxStream<'static, Result<Sse, Refusal>> {
 }
 
 /// Parsing undoes one layer of escapes, so what comes of it is scrubbed again.
-fn parse(text: &[u8], scrubber: Option<&Scrubber>) -> Value {
+fn parse(text: &[u8], scrubber: Option<&Scrubber>, memory: &Reservation) -> Result<Value, Refusal> {
+    let _parsed = memory.another(max_footprint(text) + 2 * text.len())?;
     let message = parse_strict(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text)).unwrap_or_default();
-    match scrubber.and_then(|scrubber| scrubber.scrubbed(message.to_string().as_bytes())) {
-        Some(scrubbed) => parse_strict(&scrubbed).unwrap_or_default(),
-        None => message,
-    }
+    let Some(scrubbed) = scrubber.and_then(|scrubber| scrubber.scrubbed(message.to_string().as_bytes())) else {
+        return Ok(message);
+    };
+    drop(message);
+    Ok(parse_strict(&scrubbed).unwrap_or_default())
 }
 
 fn replies_to(message: &Value, id: &Value) -> bool {

@@ -21,6 +21,7 @@ use super::{failed, late};
 use crate::catalog::{Registry, Viewpoint};
 use crate::connector::{Request, mcp};
 use crate::egress::{Answer, Authenticator, Scrubber};
+use crate::gateway::Reservation;
 use crate::model::refusal::Refusal;
 use crate::policy::{Account, Grant, Permit};
 
@@ -47,6 +48,8 @@ pub(super) struct Errand {
     /// Whether the server may have seen it.
     pub sent: AtomicBool,
     pub heard: Mutex<Option<Result<Heard, Refusal>>>,
+    /// Of the answer, which is read in another task than the guest's.
+    pub memory: Arc<Reservation>,
 }
 
 impl Errand {

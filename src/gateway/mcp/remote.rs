@@ -21,6 +21,8 @@ use crate::catalog::{Registry, Snapshot, Viewpoint};
 use crate::connector::Connector;
 use crate::connector::mcp::{Offer, Offers};
 use crate::egress::{Answer, Body, Failure};
+use crate::gateway::Visitor;
+use crate::model::footprint::{footprint, max_footprint};
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
 use crate::policy::{Account, Grant, Permit};
@@ -86,11 +88,21 @@ impl Remote {
     /// Sends the `tools/call` that `permit` holds.
     pub(super) async fn call(&self, permit: &Permit, grant: &Arc<Grant>) -> Result<(Answer, Outcome), Failure> {
         let request = permit.request();
+        let copies = Visitor::reserve(max_footprint(&request.body))?;
         let mut message: Value = serde_json::from_slice(&request.body).map_err(|error| failed(error.to_string()))?;
+        // One for a second try, one that `rmcp` holds, and its text.
+        copies.resize(2 * footprint(&message) + request.body.len())?;
         let (headers, mutating) = (request.headers.clone(), permit.is_mutating());
-        let errand = Arc::new(Errand { grant: Some(grant.clone()), headers, mutating, ..Errand::default() });
+        let memory = Visitor::reservation().into();
+        let errand = Arc::new(Errand { grant: Some(grant.clone()), headers, mutating, memory, ..Errand::default() });
         let heard = self.ask("tools/call", message["params"].take(), &errand).await;
-        heard.and_then(answer).map_err(|refusal| Failure { refusal, sent: errand.sent.load(Ordering::Relaxed) })
+        let counted = |(answer, outcome): (Answer, Outcome)| {
+            Visitor::buffer(answer.body.length().unwrap_or_default() as usize).map(|()| (answer, outcome))
+        };
+        heard
+            .and_then(answer)
+            .and_then(counted)
+            .map_err(|refusal| Failure { refusal, sent: errand.sent.load(Ordering::Relaxed) })
     }
 
     /// Tells the server that the session is over. Dropping does so too, but does not wait.

@@ -33,6 +33,23 @@ fn a_run_is_a_mock_unless_it_is_asked_to_be_live_and_consented_to() {
 }
 
 #[test]
+fn a_run_s_expressions_keep_to_their_limits() {
+    let mut setup = Setup::new();
+    let shape = json!({"depth": ".n | def depth: if . == 0 then 0 else 1 + (. - 1 | depth) end; depth"});
+    let input = json!({"properties": {"n": {"type": "integer"}}});
+    setup.add_tool(
+        json!({"name": "deep", "method": "GET", "url": "https://api.test/deep", "input": input, "shape": shape}),
+    );
+    let world = with_team(setup, json!("*"));
+    let run =
+        |n| Client::admin(&world).post(TEST, &[&LIVE[..], &[("tool", "deep"), ("arg.n", n)]].concat()).ok().words();
+    assert_holds(&run("-1"), "recurses too deeply");
+    world.upstream.assert_untouched();
+    assert_holds(&run("3"), "GET https://api.test/deep?depth=3");
+    assert_eq!(world.upstream.last().target, "/deep?depth=3");
+}
+
+#[test]
 fn a_live_run_needs_a_connection_and_a_grant() {
     let world = with_team(Setup::new(), json!(["ping"]));
     let client = Client::admin(&world);

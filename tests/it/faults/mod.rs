@@ -2,11 +2,14 @@
 
 mod crashes;
 mod disk;
+mod expressions;
 mod hostile;
 mod limits;
 mod load;
+mod memory;
 mod restarts;
 mod rogue;
+mod schemas;
 mod services;
 mod soak;
 mod upstreams;
@@ -41,6 +44,19 @@ fn scene() -> Setup {
 /// Runs every `keyhatch` of this site under `prlimit`.
 fn cap(site: &mut Site, limits: &[&str]) {
     site.wrapper = ["prlimit"].iter().chain(limits).map(|word| word.to_string()).collect();
+}
+
+/// The kernel ends a program that passes a gibibyte of memory, or a minute of processor time.
+fn capped_at_a_gibibyte() -> Setup {
+    let mut setup = scene();
+    cap(&mut setup.site, &[&format!("--data={}", 1 << 30), "--cpu=60"]);
+    setup
+}
+
+/// A guest's own `POST`, by the base-URL door.
+fn post_own(world: &World, token: &str, path: &str, content_type: &str, body: String) -> Answer {
+    let request = http().post(format!("http://{}/to/api{path}", world.gateway.guest));
+    request.header("x-api-key", token).header("content-type", content_type).send(body).unwrap().into()
 }
 
 /// How often the upstream received each write, by the name that [`Client::write`] gave it.

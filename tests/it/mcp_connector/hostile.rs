@@ -148,7 +148,7 @@ fn a_servers_own_requests_are_declined_and_few() {
 }
 
 #[test]
-fn a_check_that_would_try_many_branches_on_many_values_is_refused_unmade() {
+fn a_check_that_would_try_many_branches_on_many_values_is_refused() {
     let (setup, server) = scene();
     let branches = Vec::from_iter((1..2000).map(|n| json!({"const": n})));
     let list = json!({"type": "array", "items": {"$ref": "#/$defs/choice"}});
@@ -160,12 +160,29 @@ fn a_check_that_would_try_many_branches_on_many_values_is_refused_unmade() {
     let world = setup.start();
 
     let fault = |tool, args| world.call(tool, args).refused(422, "invalid_args");
-    assert_holds(&fault("wide", json!({"a": vec![1; 20_000]})), "too much to check");
+    assert_holds(&fault("wide", json!({"a": vec![1999; 20_000]})), "too much to check");
     assert_holds(&fault("filled", json!({})), "too much to check");
-    assert_holds(&fault("wide", json!({"a": vec![0; 50]})), "send less in one call to learn where");
+    assert_holds(&fault("wide", json!({"a": vec![0; 50]})), "a.0");
     assert_holds(&fault("wide", json!({"a": [1, 0]})), "a.1");
     assert_eq!(server.heard("tools/call").len(), 0);
     world.call("wide", json!({"a": vec![1999; 50]})).ok();
+}
+
+#[test]
+fn a_server_s_answer_and_the_copies_of_a_call_count_against_the_workspace_s_memory() {
+    let (mut setup, server) = scene();
+    setup.config["limits"] = json!({"max_args_bytes": "64KiB", "max_buffered_bytes": "1MiB"});
+    server.state().tools.push(with_input("any", json!({}), json!({})));
+    let world = setup.start();
+    world.call("any", json!({"a": vec![0; 4000]})).refused(429, "rate_limited");
+    assert_eq!(server.heard("tools/call").len(), 0);
+    for (zeros, status) in [(20_000, 429), (1000, 200)] {
+        let answer = move |request: &Value| result(request, json!({"content": [], "zeros": vec![0; zeros]}));
+        server.quirk("tools/call", move |_, request| Some(Reply::json(200, answer(request))));
+        assert_eq!(search(&world).status, status);
+        server.quirk("tools/call", move |_, request| Some(events(&[answer(request)])));
+        assert_eq!(search(&world).status, status);
+    }
 }
 
 #[test]
