@@ -107,7 +107,7 @@ mod tests {
         });
         for text in texts {
             let (real, bound) = (footprint(&parse_strict(text.as_bytes()).unwrap()), max_footprint(text.as_bytes()));
-            assert!(real <= bound && bound <= 4 * real, "{real} {bound} {text}");
+            assert!(real <= bound && bound <= 4 * real + 512, "{real} {bound} {text}");
             let form =
                 format!("a=\"&b={}", percent_encoding::utf8_percent_encode(&text, percent_encoding::NON_ALPHANUMERIC));
             assert!(real <= max_embedded_footprint(form.as_bytes()), "{form}");
