@@ -153,7 +153,7 @@ fn a_check_that_would_try_many_branches_on_many_values_is_refused() {
     let branches = Vec::from_iter((1..2000).map(|n| json!({"const": n})));
     let list = json!({"type": "array", "items": {"$ref": "#/$defs/choice"}});
     let mut filled = list.clone();
-    filled["default"] = vec![0; 20_000].into();
+    filled["default"] = vec![1999; 20_000].into();
     let definitions = json!({"choice": {"anyOf": branches}});
     server.state().tools =
         vec![with_input("wide", list, definitions.clone()), with_input("filled", filled, definitions)];
