@@ -109,6 +109,9 @@ pub fn main() -> ExitCode {
     if let Some(status) = crate::sandbox::run_as_stage() {
         return status;
     }
+    if let Some(status) = crate::gateway::run_as_worker() {
+        return status;
+    }
     let Cli { context, command } = Cli::parse();
     crate::egress::install_crypto_provider();
     crate::job_control::install();

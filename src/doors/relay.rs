@@ -3,11 +3,12 @@
 use std::pin::pin;
 use std::sync::Arc;
 
+use super::port::UPLOAD_WINDOW;
 use super::upload::Upload;
 use super::{Next, Session, Shutdown, body, git, left_or_stopping, respond, stopping};
 use crate::connector::{BodyNeed, Request};
-use crate::egress::Ending;
-use crate::gateway::{Gateway, Refused, Reply};
+use crate::egress::{Ending, MAX_REPLAY_BYTES};
+use crate::gateway::{Gateway, Refused, Reply, Visitor};
 use crate::model::record::Door;
 use crate::model::route::only_fetches;
 use crate::policy::{self, Arrival, Caller};
@@ -16,6 +17,8 @@ use crate::policy::{self, Arrival, Caller};
 const SHORT_BODY: u64 = 64 * 1024;
 /// Room for some 8,000 refs in a push.
 const START_OF_BODY: usize = 1 << 20;
+/// What a streamed body can hold at a time: a guest's HTTP/2 window, and what is kept to be sent again.
+const UPLOAD_BYTES: usize = UPLOAD_WINDOW as usize + MAX_REPLAY_BYTES;
 
 pub(super) struct Relay<'a> {
     pub gateway: &'a Gateway,
@@ -86,6 +89,11 @@ impl Relay<'_> {
             return gateway.relay(*door, caller, (arrival, way), pin!(left_or_stopping(session, shutdown))).await;
         }
 
+        if let Err(refusal) =
+            Visitor::buffer(length.map_or(UPLOAD_BYTES, |length| length.min(UPLOAD_BYTES as u64) as usize))
+        {
+            return Err(gateway.refuse(*door, Some(&caller.claims), refusal).await);
+        }
         let (started, rest) = Upload::new(caller, start, length);
         arrival.request.rest = Some(rest);
         let upload = upload.insert(started);

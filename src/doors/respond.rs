@@ -1,5 +1,7 @@
 //! Writing answers to a guest. Each function gives `None` if the connection must be dropped.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_TYPE, PROXY_AUTHENTICATE, RETRY_AFTER, UPGRADE, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
@@ -7,7 +9,7 @@ use serde::Serialize;
 
 use super::upload::Upload;
 use super::{Next, Session};
-use crate::gateway::{Gateway, Refused, Reply};
+use crate::gateway::{Gateway, Refused, Reply, Visitor};
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
 use crate::policy::Claims;
@@ -17,6 +19,8 @@ use crate::wire;
 const CALL_ID: HeaderName = HeaderName::from_static(wire::CALL_ID_HEADER);
 const ERROR: HeaderName = HeaderName::from_static(wire::ERROR_HEADER);
 const OUTCOME: HeaderName = HeaderName::from_static(wire::OUTCOME_HEADER);
+/// A guest that reads on takes a piece sooner than this.
+const STALL_AFTER: Duration = Duration::from_millis(50);
 const BASIC: HeaderValue = HeaderValue::from_static("Basic realm=\"keyhatch\"");
 
 pub(super) async fn refusal(session: &mut Session, door: Door, refused: Refused) -> Option<Next> {
@@ -124,9 +128,29 @@ async fn body(session: &mut Session, reply: &mut Reply, mut upload: Option<Uploa
         };
         match piece {
             Ok(Some(piece)) if reply.is_spent() => return session.write(piece, true).await,
-            Ok(Some(piece)) => session.write(piece, false).await?,
+            Ok(Some(piece)) => write_counted(session, reply, piece).await?,
             Ok(None) => return Some(()),
             Err(_) => return Box::pin(session.flush()).await.and(None),
         }
     }
+}
+
+/// While the guest does not take a piece, the response backs up in memory. That counts against its workspace, and a
+/// response that does not fit is cut, so that those which are being read go on.
+async fn write_counted(session: &mut Session, reply: &mut Reply, piece: Bytes) -> Option<()> {
+    let backlog = piece.len() + reply.backlog_bytes();
+    let stalled = async {
+        tokio::time::sleep(STALL_AFTER).await;
+        match Visitor::reserve(backlog) {
+            Ok(_memory) => std::future::pending().await,
+            Err(refusal) => refusal,
+        }
+    };
+    let refusal = tokio::select! {
+        biased;
+        written = session.write(piece, false) => return written,
+        refusal = stalled => refusal,
+    };
+    reply.abort(&refusal);
+    None
 }

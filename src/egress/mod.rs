@@ -28,6 +28,7 @@ pub use self::answer::{Answer, Body, Ending};
 use self::dial::Dialer;
 pub use self::scrub::Scrubber;
 pub use self::trust::{install_crypto_provider, pem_bundle, trusted_roots};
+pub use self::upload::MAX_REPLAY_BYTES;
 pub use self::websocket::WebSocket;
 use crate::config::Config;
 use crate::connector::Request;

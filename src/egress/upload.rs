@@ -16,7 +16,7 @@ use crate::model::refusal::Refusal;
 use crate::protocol::{Error, ErrorKind, Http1Stream};
 
 /// How much of a streamed body is kept, in case an HTTP/2 server refuses the stream. That comes within a round trip.
-const MAX_REPLAY_BYTES: usize = 2 << 20;
+pub const MAX_REPLAY_BYTES: usize = 1 << 20;
 /// The timeouts are for each write, so a large body is written in parts.
 const MAX_WRITE_BYTES: usize = 256 * 1024;
 /// An upstream that has sent its whole response and takes nothing for this long wants no more.

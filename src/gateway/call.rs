@@ -9,12 +9,14 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::Value;
 
 use super::redirect_chain::RedirectChain;
-use super::{Gateway, GiveUp, Refused, Reply};
+use super::select::Selection;
+use super::{Gateway, GiveUp, Refused, Reply, Reservation, Visitor, buffering};
 use crate::audit::OpenCall;
 use crate::catalog::Generation;
 use crate::connector::{Args, Request, Tool};
 use crate::credential::ForTool;
 use crate::egress::{Answer, Authenticator, Body, Failure};
+use crate::model::footprint::max_footprint;
 use crate::model::record::{Door, Outcome, Record};
 use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
@@ -34,6 +36,8 @@ pub(super) struct Subject {
     pub grant: Arc<Grant>,
     pub tool: Arc<Tool>,
     pub args: Args,
+    /// Of the arguments and the request.
+    pub memory: Reservation,
 }
 
 pub(super) type Answered = Result<(Answer, Outcome), Refusal>;
@@ -52,7 +56,7 @@ impl Gateway {
         door: Door,
         caller: &Caller,
         ask: impl Into<Ask>,
-        give_up: GiveUp<'_>,
+        mut give_up: GiveUp<'_>,
     ) -> Result<Reply, Refused> {
         let mut call = self.begin(door, Some(&caller.claims)).await;
         let (mut generation, ask) = (self.current(), ask.into());
@@ -64,16 +68,26 @@ impl Gateway {
             listed = Box::pin(self.discover(&caller.claims, Some(&intent.grant))).await;
             generation = self.current();
         }
-        let decided = self.decide(&generation, caller, ask, &mut call);
-        let basis =
-            decided.as_ref().ok().map(|(subject, _)| Basis::Granted(subject.grant.clone(), subject.tool.clone()));
-        let answered = match decided {
+        // The console gives up at once, but only on an approval.
+        let heeds = door != Door::Console;
+        let (ask, shaped) =
+            self.workers.shape(&generation.snapshot.authority, caller, ask, when(heeds, &mut give_up)).await;
+        let (mut selection, mut basis) = (None, None);
+        let decided = self.decide(&generation, caller, ask, &mut call).and_then(|(subject, verdict)| {
+            selection = Selection::of(&subject)?;
+            basis = Some(Basis::Granted(subject.grant.clone(), subject.tool.clone()));
+            Ok((subject, verdict))
+        });
+        drop(shaped);
+        let mut answered = match decided {
             Ok((subject, Verdict::Send(permit))) => {
                 self.keep_in_step().await;
                 let sent = self.send(&generation, caller, &subject, Cleared::Granted(permit), &mut call).await;
                 sent.map_err(|failure| failure.refusal)
             }
-            Ok((subject, Verdict::Hold(held))) => Box::pin(self.hold(caller, subject, held, &mut call, give_up)).await,
+            Ok((subject, Verdict::Hold(held))) => {
+                Box::pin(self.hold(caller, subject, held, &mut call, give_up.as_mut())).await
+            }
             Ok((subject, Verdict::Mock(_))) => {
                 self.spend_free_call(&caller.claims).map(|()| (mock(&subject.tool), Outcome::Mock))
             }
@@ -81,6 +95,10 @@ impl Gateway {
             Err(refusal) if refusal.code == Code::NotGranted => Err(listed.err().unwrap_or(refusal)),
             Err(refusal) => Err(refusal),
         };
+        if let Some(selection) = selection {
+            let give_up = when(heeds, &mut give_up);
+            answered = Box::pin(self.select(&caller.claims.ws, *selection, answered, &mut call, give_up)).await;
+        }
         let reply = match answered {
             Ok((answer, outcome)) => Reply::new(call, answer, outcome, basis),
             Err(refusal) => return Err(Refused::close(call, refusal)),
@@ -102,11 +120,11 @@ impl Gateway {
             describe_request(&mut call.record, caller, &arrival.request);
         }
         super::unattached::describe(&mut call.record, &generation.snapshot.authority, &caller.claims, &ask);
-        let decision = ask.decide(&generation.snapshot.authority, caller);
+        let (decision, memory) = buffering::decide(ask, &generation.snapshot.authority, caller);
         describe(&mut call.record, caller, &decision);
         match (decision.verdict?, decision.grant, decision.tool, decision.args) {
             (verdict, Some(grant), Some(tool), Some(args)) if self.recorder.is_up() => {
-                Ok((Subject { grant, tool, args }, verdict))
+                Ok((Subject { grant, tool, args, memory }, verdict))
             }
             _ => Err(Refusal::store_down()),
         }
@@ -140,6 +158,10 @@ impl Gateway {
             failure
         })
     }
+}
+
+async fn when(heeds: bool, give_up: &mut GiveUp<'_>) {
+    if heeds { give_up.await } else { std::future::pending().await }
 }
 
 async fn transmit(
@@ -180,10 +202,6 @@ async fn transmit(
             answer = again.map_err(|failure| Failure { sent: true, ..failure })?;
         }
         let outcome = judge(&mut answer, subject, permit).await.map_err(|refusal| Failure { refusal, sent: true })?;
-        if subject.tool.select.is_some() && outcome == Outcome::Ok {
-            let selected = Box::pin(super::select::apply(&mut answer, subject)).await;
-            selected.map_err(|refusal| Failure { refusal, sent: true })?;
-        }
         Ok((answer, outcome))
     });
     match tokio::time::timeout(OPEN_READS_AFTER, &mut exchange).await {
@@ -203,8 +221,11 @@ async fn judge(answer: &mut Answer, subject: &Subject, permit: &Permit) -> Resul
     let rule = subject.grant.connector.error_when.as_ref();
     let mut holds_error = false;
     if !is_streamed && (is_short || rule.is_some() && media_type.contains("json")) {
-        let body = answer.body.read_ahead(LONGEST_ERROR).await?;
-        holds_error = rule.zip(body).is_some_and(|(rule, body)| rule.holds(body));
+        let body = buffering::read_ahead(&mut answer.body, LONGEST_ERROR, rule.is_some()).await?;
+        if let Some((rule, body)) = rule.zip(body) {
+            let _parsed = Visitor::reserve(max_footprint(&body))?;
+            holds_error = rule.holds(&body);
+        }
     }
     if !is_streamed
         && answer.status.is_success()

@@ -22,14 +22,17 @@ pub(super) fn is_answer(tool: &Tool, request: &Request, media_type: &str) -> boo
 
 /// Whether it has `errors` and no result. Errors that go on past the last limit are taken to have none after them.
 pub(super) async fn has_failed(body: &mut Body) -> Result<bool, Refusal> {
-    let mut summary = Summary::default();
+    let (mut summary, memory) = (Summary::default(), super::Visitor::reservation());
     for limit in READ_LIMITS {
+        // The pieces, and the copy that joins them.
+        memory.resize(2 * body.length().map_or(limit, |length| length.min(limit as u64) as usize))?;
         let is_whole = body.read_ahead(limit).await?.is_some();
         summary = Summary::of(&body.read_so_far());
         if is_whole || summary.has_result {
             break;
         }
     }
+    super::Visitor::keep(memory);
     Ok(summary.has_errors && !summary.has_result)
 }
 

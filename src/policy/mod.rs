@@ -13,6 +13,7 @@ mod permit;
 mod power_rows;
 mod powers;
 mod redirect;
+mod shaping;
 mod token;
 
 pub use self::allow::{Reach, decide_anonymous, not_allowed, reach};
@@ -26,6 +27,7 @@ pub use self::permit::{Held, Permit, Purpose, Standing, Tenant};
 pub use self::power_rows::{Power, PowerType};
 pub use self::powers::Powers;
 pub use self::redirect::{Redirect, decide_redirect};
+pub use self::shaping::{Shaped, is_shaped, shape_job};
 pub use self::token::{Caller, Claims, TokenKeys};
 
 #[cfg(test)]

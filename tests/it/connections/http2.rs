@@ -116,11 +116,7 @@ fn event_streams_that_nobody_reads_cut_no_other_stream() {
     let mut setup = scene(Wire::Http2);
     let (_server, sent, go_on) = event_server(&mut setup);
     let world = setup.start();
-    let open = |token: &str, path: &str| {
-        let mut socket = dial(&world);
-        assert_eq!(exchange(&mut socket, &format!("{}\n", head(token, &format!("GET {path}")))).status, 200);
-        socket
-    };
+    let open = |token: &str, path: &str| open_stream(&world, token, path);
     let readers = [open(&neighbour(), "/quiet"), open(&World::token(json!({"cmd": "another"})), "/quiet")];
     let _unread = [(); 14].map(|()| open(&world.token, "/flood"));
     eventually("the floods to stall", || {
@@ -132,4 +128,24 @@ fn event_streams_that_nobody_reads_cut_no_other_stream() {
     for mut reader in readers {
         read_until(&mut reader, "data: last");
     }
+}
+
+#[test]
+fn responses_that_are_not_read_count_against_their_workspace_and_are_cut_past_its_share() {
+    let mut setup = scene(Wire::Http2);
+    setup.config["limits"] = json!({"max_buffered_bytes": "8 MiB", "max_args_bytes": "64 KiB"});
+    let (_server, _, go_on) = event_server(&mut setup);
+    let world = setup.start();
+    let mut reader = open_stream(&world, &world.token, "/quiet");
+    let _unread = [(); 6].map(|()| open_stream(&world, &world.token, "/flood"));
+    let cut = || world.records_now().iter().filter(|record| record["outcome"] == "rate_limited").count();
+    eventually("three of them to be cut", || (cut() >= 3).then_some(()));
+    go_on.send_replace(());
+    read_until(&mut reader, "data: last");
+}
+
+fn open_stream(world: &World, token: &str, path: &str) -> TcpStream {
+    let mut socket = dial(world);
+    assert_eq!(exchange(&mut socket, &format!("{}\n", head(token, &format!("GET {path}")))).status, 200);
+    socket
 }
