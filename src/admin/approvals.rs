@@ -12,14 +12,15 @@ use super::page::{Page, Paging};
 use super::{Admin, AdminError, Result};
 use crate::audit::{Author, Change};
 use crate::catalog::SYNC_EVERY;
-use crate::model::approval::{Approval, ApprovalState, HeldRequest, Run, sealing_context};
-use crate::model::notation::Moment;
-use crate::store::{ApprovalFilter, CallFilter, MasterKey, Store};
+use crate::model::approval::{Approval, ApprovalState, HeldRequest, Run, UNREADABLE};
+use crate::store::{ApprovalFilter, MasterKey, Reads, Store};
 
 const MOST_READS_SHOWN: usize = 100;
 const LONGEST_TEXT: usize = 2000;
-/// A page of approvals ends early once its held requests come to this.
+/// A page of approvals ends early once its held requests take this much memory.
 const PAGE_BYTES: usize = 32 << 20;
+/// About what one parsed JSON value takes, however short its text.
+const BYTES_PER_VALUE: usize = 128;
 /// How long an approval with `run` waits to report how the write went.
 const RUN_WAIT: Duration = Duration::from_secs(30);
 
@@ -33,6 +34,10 @@ pub struct ApprovalView {
     pub url: Option<String>,
     /// Names and values, where the guest sent a request of its own.
     pub headers: Vec<(String, String)>,
+    /// The body in base64, where it has a `Content-Encoding` and so cannot be read into `args`.
+    pub encoded_body: Option<String>,
+    /// Whether it is open but what was stored of it cannot be read. It can then be denied, and not approved.
+    pub unreadable: bool,
     /// The last hundred reads that the command made before it asked.
     pub read_before: Vec<Call>,
     pub read_before_count: u32,
@@ -52,20 +57,23 @@ pub struct Decision {
 impl Admin {
     pub async fn approvals(&self, filter: ApprovalFilter, paging: Paging) -> Result<Page<ApprovalView>> {
         let master = self.registry.master.clone();
-        let listed = self.registry.reader.run(move |store| {
-            let (mut views, mut bytes, mut paging) = (Vec::new(), 0, paging);
-            for approval in store.approvals(&filter, &paging.after, paging.enough())? {
-                let (view, held_bytes) = view(store, &master, approval)?;
-                views.push((view.approval.id.clone(), view));
+        let list = move |store: &Store| {
+            let (mut views, mut bytes) = (Vec::new(), 0);
+            let approvals = store.approvals(&filter, &paging.after, paging.enough())?;
+            let count = approvals.len();
+            for approval in approvals.into_iter().take(paging.limit) {
                 if bytes > PAGE_BYTES {
-                    paging.limit = views.len() - 1;
                     break;
                 }
-                bytes += held_bytes;
+                let held = store.open_held(&master, &approval)?;
+                bytes += held.as_ref().map_or(0, memory_needed);
+                views.push(ApprovalView::new(approval, held));
             }
-            Ok(paging.cut(views))
-        });
-        Ok(listed.await?)
+            add_reads(store, &mut views)?;
+            let next = views.last().filter(|_| views.len() < count).map(|view| view.approval.id.clone());
+            Ok(Page { items: views, next })
+        };
+        Ok(self.registry.reader.run(move |store| store.snapshot(list)).await?)
     }
 
     /// The ids of those that wait for a person, oldest first.
@@ -77,11 +85,13 @@ impl Admin {
 
     pub async fn approval(&self, id: &str) -> Result<ApprovalView> {
         let (wanted, master) = (id.to_string(), self.registry.master.clone());
-        let found = self
-            .registry
-            .reader
-            .run(move |store| store.approval(&wanted)?.map(|approval| view(store, &master, approval)).transpose());
-        Ok(found.await?.ok_or_else(|| AdminError::not_found("approval", id))?.0)
+        let found = self.registry.reader.run(move |store| {
+            store.snapshot(|store| {
+                let mut views = Vec::from_iter(view(store, &master, &wanted)?);
+                add_reads(store, &mut views).map(|()| views.pop())
+            })
+        });
+        found.await?.ok_or_else(|| AdminError::not_found("approval", id))
     }
 
     /// Of two people who decide at once, one wins and the other is told so.
@@ -100,72 +110,111 @@ impl Admin {
         let author =
             Author { by: by.filter(|by| !by.trim().is_empty()).unwrap_or_else(|| author.by.clone()), via: author.via };
         let change = Change::new(&author, if approve { "approval.approve" } else { "approval.deny" }, id);
+        // All that the answer needs is read first, so that nothing can fail once the decision has taken effect.
+        let (before, master, now) = (self.approval(id).await?, self.registry.master.clone(), Timestamp::now());
         let deciding = self.registry.change(change, move |store, _, change| {
-            let mut approval =
-                store.approval(&change.target)?.ok_or_else(|| AdminError::not_found("approval", &change.target))?;
-            let now = Timestamp::now();
+            let ApprovalView { mut approval, unreadable, .. } = view(store, &master, &change.target)?
+                .ok_or_else(|| AdminError::not_found("approval", &change.target))?;
             change.workspaces.push(approval.workspace.clone());
-            if approval.is(ApprovalState::Pending, now) {
+            if approve && unreadable {
+                let message = format!("this write cannot be shown, and so cannot be approved: {UNREADABLE}");
+                return Err(AdminError::conflict(
+                    message,
+                    "Nothing was changed. Deny it, and let the agent ask again.",
+                ));
+            }
+            if approval.state == ApprovalState::Pending {
                 approval.state = if approve { ApprovalState::Approved } else { ApprovalState::Denied };
                 (approval.decided_by, approval.decided_at, approval.reason) = (Some(author.by), Some(now), reason);
                 if approve { store.announce(&approval) } else { store.settle_approval(&approval) }?;
-            } else if !(run && approval.is(ApprovalState::Approved, now) && approval.run.is_none()) {
-                return Err(AdminError::conflict(
-                    format!("this approval is {} already", state_at(&approval, now).as_str()),
-                    "Nothing was changed.",
-                ));
+            } else if !(run && approval.state == ApprovalState::Approved && approval.run.is_none()) {
+                return Err(already_decided(&approval));
             }
             (approval.run, approval.result) = (run.then_some(Run::Asked), None);
             store.save_approval(&approval)?;
-            Ok((vec![], ()))
+            Ok((vec![], approval))
         });
-        deciding.await?;
+        let mut approval = match deciding.await {
+            Ok(approval) => approval,
+            // The store can fail after it has committed.
+            Err(error) if error.status == 503 => match self.stored_approval(id).await {
+                Ok(Some(stored)) if stored.decided_at == Some(now) => stored,
+                Ok(Some(stored)) if stored.state == ApprovalState::Pending => return Err(error),
+                _ => return Err(AdminError { hint: "It may have taken effect. Read the approval.".into(), ..error }),
+            },
+            Err(error) => return Err(error),
+        };
         if run {
             let ended = async {
-                while self.approval(id).await.is_ok_and(|view| view.approval.result.is_none()) {
+                while approval.result.is_none()
+                    && matches!(approval.state, ApprovalState::Approved | ApprovalState::Executed)
+                {
                     tokio::time::sleep(SYNC_EVERY).await;
+                    if let Ok(Some(stored)) = self.stored_approval(id).await {
+                        approval = stored;
+                    }
                 }
             };
             tokio::time::timeout(RUN_WAIT, ended).await.ok();
         }
-        self.approval(id).await
+        let is_held = approval.state == ApprovalState::Approved;
+        let ApprovalView { read_before, read_before_count, .. } = before;
+        Ok(match is_held {
+            true => ApprovalView { approval, read_before, ..before },
+            false => ApprovalView { read_before, read_before_count, ..ApprovalView::new(approval, None) },
+        })
+    }
+
+    async fn stored_approval(&self, id: &str) -> anyhow::Result<Option<Approval>> {
+        let id = id.to_string();
+        self.registry.reader.run(move |store| store.approval(&id)).await
     }
 }
 
-/// Only a running gateway stores that an approval has expired.
-fn state_at(approval: &Approval, now: Timestamp) -> ApprovalState {
-    match approval.state {
-        ApprovalState::Pending | ApprovalState::Approved if !approval.is_open(now) => ApprovalState::Expired,
-        state => state,
+impl ApprovalView {
+    /// With no reads yet.
+    fn new(mut approval: Approval, held: Option<HeldRequest>) -> Self {
+        let now = Timestamp::now();
+        approval.state = approval.state_at(now);
+        let shown = held.and_then(|held| Some((Some(held.parse_args()?), Some(held.method), Some(held.url), held.own)));
+        let (args, method, url, own) = shown.unwrap_or_default();
+        let (headers, body) = own.map(|own| (own.headers, own.body)).unwrap_or_default();
+        Self {
+            unreadable: approval.is_open(now) && args.is_none(),
+            encoded_body: body.filter(|_| headers.iter().any(|(name, _)| name == "content-encoding")),
+            approval,
+            args,
+            method,
+            url,
+            headers,
+            read_before: Vec::new(),
+            read_before_count: 0,
+        }
     }
 }
 
-/// Also gives the size of the held request.
-fn view(store: &Store, master: &MasterKey, mut approval: Approval) -> anyhow::Result<(ApprovalView, usize)> {
-    approval.state = state_at(&approval, Timestamp::now());
-    let plain = store
-        .held_request(&approval.id)?
-        .map(|sealed| master.open(&sealing_context(&approval.id), &sealed))
-        .transpose()?;
-    let held: Option<HeldRequest> = plain.as_ref().map(|plain| serde_json::from_slice(plain)).transpose()?;
-    let reads = CallFilter {
-        command: Some(approval.command.clone()),
-        workspace: Some(approval.workspace.clone()),
-        mutating: Some(false),
-        until: Some(Moment(approval.created_at)),
-        ..CallFilter::default()
-    };
-    let (reads, read_before_count) = store.calls_sent(&reads, MOST_READS_SHOWN)?;
-    let (args, method, url, own) =
-        held.map_or_else(Default::default, |held| (Some(held.args), Some(held.method), Some(held.url), held.own));
-    let view = ApprovalView {
-        approval,
-        args,
-        method,
-        url,
-        headers: own.map(|own| own.headers).unwrap_or_default(),
-        read_before: reads.into_iter().map(Call).collect(),
-        read_before_count,
-    };
-    Ok((view, plain.map_or(0, |plain| plain.len())))
+fn view(store: &Store, master: &MasterKey, id: &str) -> anyhow::Result<Option<ApprovalView>> {
+    let Some(approval) = store.approval(id)? else { return Ok(None) };
+    store.open_held(master, &approval).map(|held| Some(ApprovalView::new(approval, held)))
+}
+
+fn add_reads(store: &Store, views: &mut [ApprovalView]) -> anyhow::Result<()> {
+    let reads = store.reads_before(&Vec::from_iter(views.iter().map(|view| &view.approval)), MOST_READS_SHOWN)?;
+    for (view, Reads { last, count }) in views.iter_mut().zip(reads) {
+        (view.read_before, view.read_before_count) = (last.into_iter().map(Call).collect(), count);
+    }
+    Ok(())
+}
+
+/// Every value but the first follows a comma or opens a container, so this errs on the high side.
+fn memory_needed(held: &HeldRequest) -> usize {
+    let args = held.args.get().as_bytes();
+    let body = held.own.as_ref().and_then(|own| own.body.as_ref()).map_or(0, String::len);
+    args.len() + body + memchr::memchr3_iter(b',', b'[', b'{', args).count() * BYTES_PER_VALUE
+}
+
+fn already_decided(approval: &Approval) -> AdminError {
+    let why = approval.reason.as_ref().filter(|_| approval.withdrawn || approval.damaged);
+    let why = why.map(|reason| format!(": {reason}")).unwrap_or_default();
+    AdminError::conflict(format!("this approval is {} already{why}", approval.state.as_str()), "Nothing was changed.")
 }

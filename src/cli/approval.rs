@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use super::{Context, audit, author, output};
 use crate::admin::{Admin, ApprovalView, Decision, Paging};
 use crate::catalog::SYNC_EVERY;
-use crate::model::approval::ApprovalState;
+use crate::model::approval::{ApprovalState, UNREADABLE};
 use crate::model::text::visible;
 use crate::store::ApprovalFilter;
 
@@ -66,6 +66,10 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
         output::line(verdict(&view))?;
     }
     match result {
+        _ if run && matches!(view.approval.state, ApprovalState::Denied | ApprovalState::Expired) => {
+            let why = view.approval.reason.as_deref().filter(|_| view.approval.withdrawn).unwrap_or("it expired");
+            bail!("it was closed before it was sent: {}", visible(why))
+        }
         None if run => bail!("it is approved, but no gateway has finished sending it yet"),
         Some(result) if run && result.outcome != "ok" => {
             bail!("it is approved, but sending it ended in {}", result.outcome)
@@ -94,19 +98,28 @@ async fn follow(context: &Context, admin: &Admin, workspace: Option<String>) -> 
     if keyboard.is_some() {
         output::line("Waiting for writes that need approval. Ctrl-C ends this.")?;
     }
-    let (mut changed, mut shown) = (admin.registry.approvals_version.subscribe(), HashSet::new());
+    let (mut changed, mut shown) = (admin.registry.approvals_version.subscribe(), HashSet::<String>::new());
     loop {
         let pending = admin.pending_approvals(workspace.clone()).await?;
-        for id in pending.iter().filter(|id| !shown.contains(*id)) {
-            let view = admin.approval(id).await?;
-            match &mut keyboard {
-                _ if view.approval.state != ApprovalState::Pending => {}
-                Some(keyboard) => ask(admin, keyboard, &view).await?,
-                None if context.json => output::line(serde_json::to_string(&view)?)?,
-                None => show(&view)?,
+        shown.retain(|id| pending.binary_search(id).is_ok());
+        // A page at a time, since approvals that are listed together share the search for what was read before.
+        let mut from = 0;
+        while let Some(first) = pending[from..].iter().position(|id| !shown.contains(id)).map(|index| from + index) {
+            let after = first.checked_sub(1).map(|before| pending[before].clone()).unwrap_or_default();
+            // A person takes a while over each, so each is read when its turn comes.
+            let limit = if keyboard.is_some() { 1 } else { Paging::default().limit };
+            let state = Some(ApprovalState::Pending);
+            let filter = ApprovalFilter { state, workspace: workspace.clone(), ..ApprovalFilter::default() };
+            for view in admin.approvals(filter, Paging { after, limit }).await?.items {
+                match &mut keyboard {
+                    _ if !shown.insert(view.approval.id.clone()) => {}
+                    Some(keyboard) => ask(admin, keyboard, &view).await?,
+                    None if context.json => output::line(serde_json::to_string(&view)?)?,
+                    None => show(&view)?,
+                }
             }
+            from = first + 1;
         }
-        shown = pending.into_iter().collect();
         while !changed.borrow_and_update().has_changed() {
             tokio::time::sleep(SYNC_EVERY).await;
             admin.registry.sync().await?;
@@ -192,6 +205,8 @@ fn describe(view: &ApprovalView) -> Vec<String> {
     lines.extend(view.method.iter().zip(&view.url).map(|(method, url)| format!("  request: {method} {url}")));
     lines.extend(view.headers.iter().map(|(name, value)| format!("    {name}: {value}")));
     lines.extend(view.args.iter().map(|args| format!("  arguments: {args}")));
+    lines.extend(view.encoded_body.iter().map(|body| format!("  encoded body, in base64: {body}")));
+    lines.extend(view.unreadable.then(|| format!("  It can only be denied: {UNREADABLE}.")));
     lines.push(format!("  read before: {}", view.read_before_count));
     lines.extend(view.read_before.iter().map(|call| format!("    {}", audit::summary(&call.0))));
     lines

@@ -1,6 +1,6 @@
 //! The write gate's dealings with the store. Each step is one transaction, so that racers agree on who won.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,9 @@ use super::call::Subject;
 use crate::catalog::Registry;
 use crate::config::Timeouts;
 use crate::connector::Request;
-use crate::model::approval::{Approval, ApprovalState, Attempt, HeldRequest, Run, sealing_context};
+use crate::model::approval::{
+    Approval, ApprovalState, Attempt, BY_GATEWAY, HeldRequest, Run, UNREADABLE, sealing_context,
+};
 use crate::model::refusal::Refusal;
 use crate::policy::Claims;
 use crate::store::Store;
@@ -20,6 +22,7 @@ use crate::wire::Code;
 
 /// How long a replica may take from starting on an approval to claiming it. Only one claim wins, so early is harmless.
 const TO_CLAIM: Duration = Duration::from_secs(10);
+const COMMAND_REVOKED: &str = "the command that asked for it was revoked";
 
 pub(super) struct Gate {
     registry: Arc<Registry>,
@@ -27,17 +30,24 @@ pub(super) struct Gate {
     key: hmac::Key,
     /// Since when each approval has been seen half done, by its id and whether it has been claimed.
     half_done: Mutex<HashMap<(String, bool), Instant>>,
+    /// Guests wait here for the store, as tasks. Each that waited on the connection itself would take up a thread.
+    queue: Arc<tokio::sync::Mutex<()>>,
+    /// The ids of the pending approvals, and the version of the approvals that they are at least as new as.
+    pending: tokio::sync::Mutex<Option<(i64, HashSet<String>)>>,
 }
 
 impl Gate {
     pub fn new(registry: Arc<Registry>) -> Result<Self> {
         let key = registry.db.blocking(|store| store.key("approvals", &registry.master))?;
-        if !registry.db.is_shared {
-            let recover_all =
-                |store: &Store| half_done(store)?.into_iter().try_for_each(|approval| recover(store, approval));
-            registry.db.blocking(|store| store.transact(recover_all))?;
-        }
-        Ok(Self { key: hmac::Key::new(hmac::HMAC_SHA256, &key), half_done: Mutex::default(), registry })
+        let recover_all = |store: &Store| {
+            store.erase_orphaned_requests()?;
+            // With replicas, what is half done may be another's work in hand.
+            let ours = |approval: &Approval| approval.damaged || !store.is_shared();
+            half_done(store)?.into_iter().filter(ours).try_for_each(|approval| recover(store, approval))
+        };
+        registry.db.blocking(|store| store.transact(recover_all))?;
+        let key = hmac::Key::new(hmac::HMAC_SHA256, &key);
+        Ok(Self { key, half_done: Mutex::default(), queue: Arc::default(), pending: Default::default(), registry })
     }
 
     /// Blocks. What is half done may be another replica's work in hand, until it has taken longer than that can.
@@ -93,10 +103,20 @@ impl Gate {
     pub async fn ask(&self, digest: Vec<u8>, fresh: Approval, held: HeldRequest) -> Result<Approval, Refusal> {
         let registry = self.registry.clone();
         let asked = self.transact(move |store| {
-            let standing =
-                store.approval_of(&digest)?.filter(|approval| stands_for(approval, &fresh.command, fresh.created_at));
-            if let Some(approval) = standing {
-                return Ok(Ok(approval));
+            // The authority may have been withdrawn since the call was decided, when there was nothing yet to close.
+            if let Err(refusal) = registry.check_hold(store, &fresh, &held)? {
+                return Ok(Err(refusal));
+            }
+            if registry.is_revoked(&fresh.workspace, &fresh.command) {
+                return Ok(Err(Refusal::new(Code::TokenRevoked, COMMAND_REVOKED, "Stop, and do not retry.")));
+            }
+            if let Some(mut last) = store.approval_of(&digest)? {
+                if last.is_open(fresh.created_at) && store.open_held(&registry.master, &last)?.is_none() {
+                    store.withdraw_approval(&mut last, BY_GATEWAY, UNREADABLE)?;
+                }
+                if stands_for(&last, &fresh.command, fresh.created_at) {
+                    return Ok(Ok(last));
+                }
             }
             let sealed = registry.master.seal(&sealing_context(&fresh.id), &serde_json::to_vec(&held)?)?;
             let (limits, (count, bytes)) =
@@ -120,14 +140,35 @@ impl Gate {
         asked.await?
     }
 
-    pub async fn look(&self, id: &str) -> Result<Approval, Refusal> {
+    /// The approval as it stands at `version` or later, unless it is still pending. One query answers all who wait.
+    pub async fn once_decided(&self, id: &str, version: i64) -> Result<Option<Approval>, Refusal> {
+        let mut pending = self.pending.lock().await;
+        if pending.as_ref().is_none_or(|(known, _)| *known != version) {
+            *pending = Some((version, self.run(|store| store.pending_approval_ids()).await?));
+        }
+        if pending.as_ref().is_some_and(|(_, ids)| ids.contains(id)) {
+            return Ok(None);
+        }
+        drop(pending);
         let id = id.to_string();
-        self.registry.db.run(move |store| store.approval(&id)).await.ok().flatten().ok_or_else(Refusal::store_down)
+        self.run(move |store| store.approval(&id)).await?.map(Some).ok_or_else(Refusal::store_down)
     }
 
     pub async fn is_for(&self, id: &str, digest: Vec<u8>) -> Result<bool, Refusal> {
         let id = id.to_string();
-        self.registry.db.run(move |store| store.approval_has_digest(&id, &digest)).await.map_err(store_down)
+        self.run(move |store| store.approval_has_digest(&id, &digest)).await
+    }
+
+    /// Closes an approval whose write turned out to be no longer allowed, or no longer the same.
+    pub async fn withdraw(&self, id: &str, attempt: Attempt, reason: String) {
+        let withdrawn = self.update(id, move |store, approval| {
+            if approval.state != ApprovalState::Approved {
+                return Ok(());
+            }
+            approval.result = Some(attempt);
+            store.withdraw_approval(approval, BY_GATEWAY, &reason)
+        });
+        withdrawn.await.ok();
     }
 
     /// Uses the approval up, for one caller only. Gives it as it then stands, and whether this caller won it.
@@ -144,12 +185,20 @@ impl Gate {
         .await
     }
 
-    /// After a claim. If nothing left the gateway, the approval can be used again.
+    /// After a claim. If nothing left the gateway, the approval can be used again, unless its authority has ended.
     pub async fn conclude(&self, id: &str, attempt: Attempt, sent: bool) {
+        let registry = self.registry.clone();
         let concluded = self.update(id, move |store, approval| {
             approval.result = Some(attempt);
-            if sent {
+            if sent || approval.damaged {
+                approval.withdrawn = false;
                 return store.settle_approval(approval);
+            }
+            if approval.withdrawn {
+                return store.withdraw_approval(approval, BY_GATEWAY, "its authority was withdrawn");
+            }
+            if registry.is_revoked_now(store, approval)? {
+                return store.withdraw_approval(approval, BY_GATEWAY, COMMAND_REVOKED);
             }
             (approval.state, approval.run, approval.told) = (ApprovalState::Approved, None, None);
             store.save_approval(approval)
@@ -185,7 +234,7 @@ impl Gate {
     pub async fn expire(&self) -> Result<()> {
         let expire = |store: &Store| {
             store.approvals_overdue(Timestamp::now())?.into_iter().try_for_each(|mut approval| {
-                approval.state = ApprovalState::Expired;
+                approval.state = approval.state_at(Timestamp::MAX);
                 store.settle_approval(&approval)
             })
         };
@@ -204,30 +253,43 @@ impl Gate {
         &self,
         work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
     ) -> Result<T, Refusal> {
-        self.registry.db.run(move |store| store.transact(work)).await.map_err(store_down)
+        self.run(move |store| store.transact(work)).await
+    }
+
+    /// Runs `work` to its end even if the caller has gone.
+    async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let (db, queue) = (self.registry.db.clone(), self.queue.clone());
+        let done = tokio::spawn(async move {
+            let _turn = queue.lock().await;
+            db.run(work).await
+        });
+        done.await.map_err(|error| store_down(error.into()))?.map_err(store_down)
     }
 }
 
 fn half_done(store: &Store) -> Result<Vec<Approval>> {
     let mut given = store.approvals_unsettled()?;
-    given.retain(|approval| approval.state == ApprovalState::Executed || approval.run == Some(Run::Started));
+    given.retain(|approval| approval.state != ApprovalState::Approved || approval.run == Some(Run::Started));
     Ok(given)
 }
 
 /// Picks up what a dead gateway left half done. A write that it had claimed may have left, and is never sent again.
 fn recover(store: &Store, approval: Approval) -> Result<()> {
     match approval.state {
-        ApprovalState::Executed => store.settle_approval(&approval),
-        _ => store.save_approval(&Approval { run: Some(Run::Asked), ..approval }),
+        ApprovalState::Approved => store.save_approval(&Approval { run: Some(Run::Asked), ..approval }),
+        _ => store.settle_approval(&approval),
     }
 }
 
-/// An open approval stands for every retry. A denial stands for the command that asked and the first that heard it,
-/// so that a person can be asked again later, but not pestered. The gateway's own sending is told of once.
+/// An open approval stands for every retry. A person's denial stands for the command that asked and the first that heard
+/// it, so that they can be asked again later, but not pestered. The gateway's own sending is told of once.
 fn stands_for(approval: &Approval, command: &str, now: Timestamp) -> bool {
     let denied_to_it = approval.command == command || approval.told.as_ref().is_none_or(|told| told == command);
     approval.is_open(now)
-        || approval.is(ApprovalState::Denied, now) && denied_to_it
+        || approval.is(ApprovalState::Denied, now) && denied_to_it && !approval.withdrawn && !approval.damaged
         || approval.is(ApprovalState::Executed, now) && approval.run == Some(Run::Sent) && approval.told.is_none()
 }
 

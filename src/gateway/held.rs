@@ -3,29 +3,45 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
+use super::call::Subject;
 use crate::connector::{Args, Request};
-use crate::model::approval::{Approval, HeldRequest, OwnRequest};
+use crate::model::approval::{Approval, HeldRequest, OwnRequest, UNREADABLE};
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
-use crate::policy::{Arrival, Ask, Claims, Held, Intent};
+use crate::model::stored_json::MAX_DEPTH;
+use crate::policy::{Arrival, Ask, Claims, Held, Intent, account_version};
 use crate::wire::Code;
 
-pub(super) fn to_store(door: Door, claims: &Claims, args: &Args, held: &Held) -> HeldRequest {
+/// Refuses a write that could not be read back, and so shown to a person, exactly as it is.
+pub(super) fn to_store(door: Door, claims: &Claims, subject: &Subject, held: &Held) -> Result<HeldRequest, Refusal> {
     let request = held.request();
-    let header = |(name, value): (&http::HeaderName, &http::HeaderValue)| {
-        (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())
+    let cannot_show = |why: String| {
+        let message = format!("this write needs approval, and cannot be shown to a person: {why}");
+        Refusal::new(Code::InvalidArgs, message, "Send it in a plainer form.")
     };
-    HeldRequest {
+    let header = |(name, value): (&http::HeaderName, &http::HeaderValue)| match str::from_utf8(value.as_bytes()) {
+        Ok(value) => Ok((name.to_string(), value.into())),
+        Err(_) => Err(cannot_show(format!("the header `{name}` is not UTF-8"))),
+    };
+    let own = held.is_relayed().then(|| {
+        let body = (request.rest.is_none() && !request.is_upgrade()).then(|| BASE64.encode(&request.body));
+        request.headers.iter().map(header).collect::<Result<_, _>>().map(|headers| OwnRequest { headers, body })
+    });
+    let stored = HeldRequest {
         door: door.as_str().into(),
         claims: serde_json::json!(claims),
-        args: args.clone(),
+        account: account_version(&subject.grant),
+        args: serde_json::value::to_raw_value(&subject.args).map_err(|error| cannot_show(error.to_string()))?,
         method: request.method.to_string(),
         url: request.url(),
-        own: held.is_relayed().then(|| OwnRequest {
-            headers: request.headers.iter().map(header).collect(),
-            body: (request.rest.is_none() && !request.is_upgrade()).then(|| BASE64.encode(&request.body)),
-        }),
+        own: own.transpose()?,
+    };
+    if stored.parse_args().as_ref() != Some(&subject.args) {
+        return Err(cannot_show(format!(
+            "its arguments nest more than {MAX_DEPTH} levels deep, or use a reserved key"
+        )));
     }
+    Ok(stored)
 }
 
 /// `own` is the guest's own request, where it sent one.
@@ -37,21 +53,18 @@ pub(super) fn ask_again(approval: &Approval, args: Args, own: Option<Request>) -
     }
 }
 
-pub(super) fn from_store(approval: &Approval, held: HeldRequest) -> Result<Ask, Refusal> {
-    let rebuild = |own: OwnRequest| {
-        let mut request = Request::to_url(held.method.parse().ok()?, &held.url.parse().ok()?).ok()?;
-        // As it was spelled, which a URL parser does not keep.
-        let target = held.url.strip_prefix(&request.origin.to_string())?;
-        let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        (request.path, request.query) = (path.into(), crate::connector::Query::encoded(query));
-        for (name, value) in own.headers {
+pub(super) fn from_store(approval: &Approval, held: &HeldRequest) -> Result<Ask, Refusal> {
+    let rebuild = |own: &OwnRequest| {
+        let mut request = Request::of_held(held)?;
+        for (name, value) in &own.headers {
             request.headers.append(http::HeaderName::try_from(name).ok()?, value.try_into().ok()?);
         }
-        Some(Request { body: BASE64.decode(own.body?).ok()?.into(), ..request })
+        Some(Request { body: BASE64.decode(own.body.as_ref()?).ok()?.into(), ..request })
     };
     let needs_guest = || {
         Refusal::new(Code::BadRequest, "only the guest has the rest of this request", "Let the guest send it again.")
     };
-    let own = held.own.map(|own| rebuild(own).ok_or_else(needs_guest)).transpose()?;
-    Ok(ask_again(approval, held.args, own))
+    let own = held.own.as_ref().map(|own| rebuild(own).ok_or_else(needs_guest)).transpose()?;
+    let unreadable = || Refusal::new(Code::ApprovalDenied, UNREADABLE, "Let the guest ask again.");
+    Ok(ask_again(approval, held.parse_args().ok_or_else(unreadable)?, own))
 }

@@ -10,8 +10,8 @@ use super::call::{Answered, Cleared, Subject};
 use super::held::{ask_again, from_store, to_store};
 use super::{Gateway, Refused};
 use crate::audit::OpenCall;
-use crate::catalog::SYNC_EVERY;
-use crate::model::approval::{Approval, ApprovalState, Attempt, HeldRequest, Run, sealing_context};
+use crate::catalog::{Generation, SYNC_EVERY};
+use crate::model::approval::{Approval, ApprovalState, Attempt, BY_GATEWAY, Run, UNREADABLE};
 use crate::model::new_id;
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
@@ -20,6 +20,9 @@ use crate::wire::Code;
 
 /// A guest that still waits, on any replica, hears of an approval within this. It should be the one to get the answer.
 const GUEST_GOES_FIRST: Duration = SYNC_EVERY.saturating_mul(4);
+/// The refusals which say that an approved write is no longer allowed, or no longer the same.
+const ENDS_APPROVAL: [Code; 5] =
+    [Code::NotGranted, Code::NotConnected, Code::Constraint, Code::HostNotAllowed, Code::ApprovalDenied];
 
 /// Ends when there is no point in waiting on: the guest has left, or the gateway is stopping.
 pub type GiveUp<'a> = Pin<&'a mut (dyn Future<Output = ()> + Send)>;
@@ -34,13 +37,13 @@ impl Gateway {
         mut give_up: GiveUp<'_>,
     ) -> Answered {
         let (config, claims) = (self.current().snapshot.config.clone(), &caller.claims);
+        let stored = to_store(call.record.door, claims, &subject, &held)?;
         let turn = self.turns.take(&claims.ws).await;
         // Nobody is asked about a write that could not be sent.
         self.meter.check(claims, &subject.grant, config.limits.max_calls).await?;
         // The approver must see all that the command has read.
         self.recorder.flush().await?;
         let fresh = approval_for(call, claims, &subject, config.approvals.ttl.0);
-        let stored = to_store(call.record.door, claims, &subject.args, &held);
         let mut changed = self.registry.approvals_version.subscribe();
         let mut approval = self.gate.ask(self.gate.digest(claims, &subject, held.request()), fresh, stored).await?;
         drop(turn);
@@ -51,16 +54,23 @@ impl Gateway {
             tokio::select! {
                 biased;
                 () = &mut give_up => break,
-                _ = changed.changed() => approval = self.gate.look(&approval.id).await?,
+                _ = changed.changed() => {
+                    let version = *changed.borrow_and_update();
+                    approval = self.gate.once_decided(&approval.id, version).await?.unwrap_or(approval);
+                }
                 () = &mut waited => break,
             }
         }
         call.record.decided_by.clone_from(&approval.decided_by);
+        let ask = ask_again(&approval, subject.args, held.is_relayed().then(|| held.request().clone()));
         if !approval.is(ApprovalState::Approved, Timestamp::now()) {
+            if approval.withdrawn {
+                // What is missing, if it still is, tells the guest more than the closed approval does.
+                self.decide(&self.current(), caller, ask, call)?;
+            }
             return Err(self.report(&approval, claims).await);
         }
         claims.check_time(Timestamp::now(), config.limits.max_ttl.0)?;
-        let ask = ask_again(&approval, subject.args, held.is_relayed().then(|| held.request().clone()));
         self.send_approved(caller, ask, &approval, call, false).await
     }
 
@@ -69,20 +79,24 @@ impl Gateway {
         tokio::time::sleep(GUEST_GOES_FIRST).await;
         let master = self.registry.master.clone();
         let taken = self.gate.update(&id, move |store, approval| {
-            let Some(sealed) = store.held_request(&approval.id)?.filter(|_| approval.run == Some(Run::Asked)) else {
+            if approval.run != Some(Run::Asked) {
                 return Ok(None);
+            }
+            let held = store.open_held(&master, approval)?;
+            let claims = held.as_ref().and_then(|held| serde_json::from_value::<Claims>(held.claims.clone()).ok());
+            let Some((held, claims)) = held.zip(claims) else {
+                return store.withdraw_approval(approval, BY_GATEWAY, UNREADABLE).map(|()| None);
             };
             approval.run = Some(Run::Started);
             store.save_approval(approval)?;
-            let held: HeldRequest = serde_json::from_slice(&master.open(&sealing_context(&approval.id), &sealed)?)?;
-            Ok(Some((Door::named(&held.door), serde_json::from_value::<Claims>(held.claims.clone())?, held)))
+            Ok(Some((Door::named(&held.door), claims, held)))
         });
         let Ok((approval, Some((door, claims, held)))) = taken.await else { return };
         let caller = Caller { claims, signature: None };
         let mut call = self.begin(door, Some(&caller.claims)).await;
         (call.record.approval, call.record.decided_by) = (Some(id.clone()), approval.decided_by.clone());
         let sent =
-            async { self.send_approved(&caller, from_store(&approval, held)?, &approval, &mut call, true).await };
+            async { self.send_approved(&caller, from_store(&approval, &held)?, &approval, &mut call, true).await };
         let refused = match sent.await {
             Ok((answer, outcome)) => return drop(super::Reply::new(call, answer, outcome)),
             Err(refusal) => Refused::close(call, refusal),
@@ -113,16 +127,14 @@ impl Gateway {
         self.discover(&caller.claims, Some(&approval.grant)).await?;
         self.check_standing(&caller.claims).await?;
         let generation = self.current();
-        let (subject, verdict) = self.decide(&generation, caller, ask, call)?;
-        let digest = self.gate.digest(&caller.claims, &subject, verdict.request());
-        let held = match verdict {
-            Verdict::Hold(held) => Some(held),
-            Verdict::Send(permit) => Some(permit.into()),
-            Verdict::Mock(_) => None,
-        };
-        let (Some(held), true) = (held, self.gate.is_for(&approval.id, digest).await?) else {
-            let message = "the connector or the account has changed since this write was held, so it was not sent";
-            return Err(Refusal::new(Code::ApprovalDenied, message, "Call again to ask for a new approval."));
+        let (subject, held) = match self.decide_again(&generation, caller, ask, approval, call).await {
+            Err(refusal) if ENDS_APPROVAL.contains(&refusal.code) => {
+                let attempt =
+                    Attempt { call: call.record.id.clone(), outcome: refusal.code.as_str().into(), status: None };
+                self.gate.withdraw(&approval.id, attempt, refusal.message.clone()).await;
+                return Err(refusal);
+            }
+            decided => decided?,
         };
 
         let mut won = false;
@@ -145,6 +157,26 @@ impl Gateway {
             self.gate.conclude(&approval.id, attempt, sent.as_ref().err().is_none_or(|failure| failure.sent)).await;
         }
         sent.map_err(|failure| failure.refusal)
+    }
+
+    async fn decide_again(
+        &self,
+        generation: &Generation,
+        caller: &Caller,
+        ask: Ask,
+        approval: &Approval,
+        call: &mut OpenCall,
+    ) -> Result<(Subject, Held), Refusal> {
+        let (subject, verdict) = self.decide(generation, caller, ask, call)?;
+        let digest = self.gate.digest(&caller.claims, &subject, verdict.request());
+        match (verdict, self.gate.is_for(&approval.id, digest).await?) {
+            (Verdict::Hold(held), true) => Ok((subject, held)),
+            (Verdict::Send(permit), true) => Ok((subject, permit.into())),
+            _ => {
+                let message = "the connector or the account has changed since this write was held, so it was not sent";
+                Err(Refusal::new(Code::ApprovalDenied, message, "Call again to ask for a new approval."))
+            }
+        }
     }
 
     /// Tells a guest why this approval does not let its write through.
@@ -178,11 +210,21 @@ fn approval_for(call: &OpenCall, claims: &Claims, subject: &Subject, ttl: Durati
         run: None,
         result: None,
         told: None,
+        withdrawn: false,
+        damaged: false,
     }
 }
 
 fn not_usable(approval: &Approval) -> Refusal {
     let refusal = match approval.state {
+        ApprovalState::Denied if approval.withdrawn || approval.damaged => Refusal::new(
+            Code::ApprovalDenied,
+            format!(
+                "this write's approval was closed, and it was not sent: {}",
+                approval.reason.as_deref().unwrap_or(UNREADABLE)
+            ),
+            "Ask the user before you call again.",
+        ),
         ApprovalState::Denied => Refusal::new(
             Code::ApprovalDenied,
             format!(

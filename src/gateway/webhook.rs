@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use serde::de::IgnoredAny;
 
 use super::Gateway;
 use crate::credential::signed_post;
@@ -33,6 +34,10 @@ impl Gateway {
     async fn deliver(&self, event: &Chore) -> Result<()> {
         let generation = self.current();
         let Some(hook) = generation.snapshot.config.approvals.webhook.clone() else { return Ok(()) };
+        if serde_json::from_str::<IgnoredAny>(&event.body).is_err() {
+            tracing::error!(event = event.id, "a damaged event was dropped");
+            return Ok(());
+        }
         let (id, body) = (event.id.clone(), event.body.clone());
         let permit = tokio::task::spawn_blocking(move || signed_post(&hook, &id, body)).await??;
         let status = generation.access.egress.fetch(&permit).await?.status;

@@ -3,7 +3,14 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
+
+use super::stored_json::{MAX_DEPTH, depth};
+
+/// The `decided_by` of an approval that the gateway closed by itself.
+pub const BY_GATEWAY: &str = "keyhatch";
+pub const UNREADABLE: &str = "what was stored of it cannot be read";
 
 /// Holds none of the request's arguments but `resource`: those are sealed apart, and erased once it is settled.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +42,12 @@ pub struct Approval {
     pub result: Option<Attempt>,
     /// The first command that heard of the denial, or of the gateway's own sending.
     pub told: Option<String>,
+    /// Whether it was closed because its authority ended or it could not be read, and not by a person's refusal.
+    #[serde(default)]
+    pub withdrawn: bool,
+    /// Whether its row in the store was damaged. What was lost is left empty, and it cannot be approved.
+    #[serde(default)]
+    pub damaged: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
@@ -81,6 +94,14 @@ impl Approval {
         matches!(self.state, ApprovalState::Pending | ApprovalState::Approved) && now < self.expires_at
     }
 
+    /// Only a running gateway stores that an approval has expired.
+    pub fn state_at(&self, now: Timestamp) -> ApprovalState {
+        match self.state {
+            ApprovalState::Pending | ApprovalState::Approved if !self.is_open(now) => ApprovalState::Expired,
+            state => state,
+        }
+    }
+
     pub fn is(&self, state: ApprovalState, now: Timestamp) -> bool {
         self.state == state && now < self.expires_at
     }
@@ -92,12 +113,27 @@ pub struct HeldRequest {
     pub door: String,
     /// The token's claims, under which the call is decided again.
     pub claims: Value,
-    pub args: Value,
+    /// The version of the grant's credential, where that was stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
+    /// As text, since parsed JSON takes many times the room.
+    pub args: Box<RawValue>,
     pub method: String,
     pub url: String,
     /// Present where the guest sent a request of its own, and did not name a tool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub own: Option<OwnRequest>,
+}
+
+impl HeldRequest {
+    pub fn is_too_deep(&self) -> bool {
+        depth(self.args.get()) > MAX_DEPTH
+    }
+
+    /// `None` if they cannot be shown.
+    pub fn parse_args(&self) -> Option<Value> {
+        serde_json::from_str(self.args.get()).ok().filter(|_| !self.is_too_deep())
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

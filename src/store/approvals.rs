@@ -1,12 +1,15 @@
 //! Approvals, and the requests that they hold. Changes are made inside a transaction.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::value::{Conditions, params};
-use super::{Store, WEBHOOK, now_ms};
-use crate::model::approval::{Approval, ApprovalState, Run};
+use super::approval_row::{self, COLUMNS};
+use super::value::{Conditions, Value, params};
+use super::{MasterKey, Store, WEBHOOK, now_ms};
+use crate::model::approval::{Approval, ApprovalState, HeldRequest, Run, sealing_context};
 
 #[derive(Debug, Default, serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -19,14 +22,12 @@ pub struct ApprovalFilter {
 
 impl Store {
     pub fn approval(&self, id: &str) -> Result<Option<Approval>> {
-        Ok(self.bodies("SELECT body FROM approvals WHERE id = ?1", params![id])?.pop())
+        Ok(self.select_approvals("WHERE id = ?1", params![id])?.pop())
     }
 
     /// The newest approval of exactly this request.
     pub fn approval_of(&self, digest: &[u8]) -> Result<Option<Approval>> {
-        Ok(self
-            .bodies("SELECT body FROM approvals WHERE digest = ?1 ORDER BY rowid DESC LIMIT 1", params![digest])?
-            .pop())
+        Ok(self.select_approvals("WHERE digest = ?1 ORDER BY rowid DESC LIMIT 1", params![digest])?.pop())
     }
 
     pub fn approval_has_digest(&self, id: &str, digest: &[u8]) -> Result<bool> {
@@ -37,10 +38,12 @@ impl Store {
     /// One whose time is up counts as expired, even if no gateway has been running to settle it.
     pub fn approvals(&self, filter: &ApprovalFilter, after: &str, limit: usize) -> Result<Vec<Approval>> {
         let ApprovalFilter { state, workspace, actor, command } = filter;
+        // The engines' JSON operators fail the whole query on one damaged body, so the text only narrows the search.
+        let field = |name, value: &Option<String>| value.as_ref().map(|value| format!("\"{name}\":{}", json!(value)));
         let wanted = Conditions::default()
             .and("workspace = ?", workspace.as_ref())
-            .and("body ->> 'actor' = ?", actor.as_ref())
-            .and("body ->> 'command' = ?", command.as_ref());
+            .and("instr(body, ?) > 0", field("actor", actor))
+            .and("instr(body, ?) > 0", field("command", command));
         let mut wanted = match state {
             Some(open @ (ApprovalState::Pending | ApprovalState::Approved)) => {
                 wanted.and("state = ?", open.as_str()).and("expires > ?", now_ms())
@@ -50,19 +53,40 @@ impl Store {
             }
             other => wanted.and("state = ?", other.map(ApprovalState::as_str)),
         };
-        let (after, limit, conditions) = (wanted.param(after), wanted.param(limit), &wanted.sql);
-        self.bodies(
-            &format!("SELECT body FROM approvals WHERE id > {after}{conditions} ORDER BY id LIMIT {limit}"),
-            &wanted.params,
-        )
+        let (after, now) = (wanted.param(after), Timestamp::now());
+        let passes = |approval: &Approval| {
+            state.is_none_or(|state| state == approval.state_at(now))
+                && (actor.is_none() || *actor == approval.actor)
+                && command.as_ref().is_none_or(|command| *command == approval.command)
+        };
+        let (conditions, rows_at) = (wanted.sql.clone(), wanted.params.len());
+        let rows_param = wanted.param(limit);
+        let sql =
+            format!("SELECT {COLUMNS} FROM approvals a WHERE id > {after}{conditions} ORDER BY id LIMIT {rows_param}");
+        let mut max_rows = limit;
+        loop {
+            let rows = self.all(&sql, &wanted.params, |row| Ok(approval_row::read(row)))?;
+            let is_all = rows.len() < max_rows;
+            let found: Vec<_> = rows.into_iter().flatten().filter(passes).take(limit).collect();
+            if is_all || found.len() == limit {
+                return Ok(found);
+            }
+            max_rows = max_rows.saturating_mul(2);
+            wanted.params[rows_at] = max_rows.into();
+        }
     }
 
     /// Those that could still lead to a write.
     pub fn open_approvals(&self, workspace: &str, command: Option<&str>) -> Result<Vec<Approval>> {
-        let wanted = Conditions::default().and("h.workspace = ?", workspace).and("a.body ->> 'command' = ?", command);
-        let sql =
-            "SELECT a.body FROM held h CROSS JOIN approvals a WHERE a.id = h.id AND a.state IN ('pending', 'approved')";
-        self.bodies(&format!("{sql}{}", wanted.sql), &wanted.params)
+        let mut open =
+            self.select_approvals("WHERE state IN ('pending', 'approved') AND workspace = ?1", params![workspace])?;
+        open.retain(|approval| command.is_none_or(|command| command == approval.command));
+        Ok(open)
+    }
+
+    pub fn pending_approval_ids(&self) -> Result<HashSet<String>> {
+        let ids = self.all("SELECT id FROM approvals WHERE state = 'pending'", &[], |row| Ok(row.get(0).ok()))?;
+        Ok(ids.into_iter().flatten().collect())
     }
 
     pub fn pending_approvals(&self) -> Result<u32> {
@@ -71,24 +95,34 @@ impl Store {
 
     /// Newest first.
     pub fn decided_approvals(&self, limit: usize) -> Result<Vec<Approval>> {
-        self.bodies("SELECT body FROM approvals WHERE state != 'pending' ORDER BY id DESC LIMIT ?1", params![limit])
+        self.select_approvals("WHERE state != 'pending' ORDER BY id DESC LIMIT ?1", params![limit])
     }
 
     pub fn approvals_to_run(&self) -> Result<Vec<Approval>> {
-        self.bodies("SELECT body FROM approvals WHERE state = 'approved' AND to_run = 1", &[])
+        let mut due = self.select_approvals("WHERE state = 'approved' AND to_run = 1", &[])?;
+        due.retain(|approval| approval.run == Some(Run::Asked));
+        Ok(due)
+    }
+
+    /// Those whose request is still held.
+    pub fn approvals_held(&self) -> Result<Vec<Approval>> {
+        self.select_approvals("WHERE id IN (SELECT id FROM held)", &[])
     }
 
     /// Those that have been given, and whose request is still held.
     pub fn approvals_unsettled(&self) -> Result<Vec<Approval>> {
-        self.bodies("SELECT a.body FROM held h CROSS JOIN approvals a WHERE a.id = h.id AND a.state != 'pending'", &[])
+        self.select_approvals("WHERE id IN (SELECT id FROM held) AND state != 'pending'", &[])
     }
 
     /// Those still open whose time is up.
     pub fn approvals_overdue(&self, now: Timestamp) -> Result<Vec<Approval>> {
-        self.bodies(
-            "SELECT body FROM approvals WHERE state IN ('pending', 'approved') AND expires <= ?1 LIMIT 1000",
-            params![now.as_millisecond()],
-        )
+        let overdue = "WHERE state IN ('pending', 'approved') AND expires <= ?1 LIMIT 1000";
+        self.select_approvals(overdue, params![now.as_millisecond()])
+    }
+
+    /// Erases the held requests that damage has left with no approval, and that would count against a quota for good.
+    pub fn erase_orphaned_requests(&self) -> Result<()> {
+        self.run("DELETE FROM held WHERE NOT EXISTS (SELECT 1 FROM approvals a WHERE a.id = held.id)", &[])
     }
 
     /// How many requests a workspace holds, and their bytes.
@@ -99,6 +133,14 @@ impl Store {
 
     pub fn held_request(&self, id: &str) -> Result<Option<Vec<u8>>> {
         self.maybe("SELECT sealed FROM held WHERE id = ?1", params![id], |row| row.get(0))
+    }
+
+    /// `None` if it has been erased, or cannot be read.
+    pub fn open_held(&self, master: &MasterKey, approval: &Approval) -> Result<Option<HeldRequest>> {
+        let sealed = self.held_request(&approval.id)?.filter(|_| !approval.damaged);
+        let plain = sealed.and_then(|sealed| master.open(&sealing_context(&approval.id), &sealed).ok());
+        let held = plain.and_then(|plain| serde_json::from_slice::<HeldRequest>(&plain).ok());
+        Ok(held.filter(|held| !held.is_too_deep()))
     }
 
     pub fn add_approval(&self, approval: &Approval, digest: &[u8], sealed: &[u8]) -> Result<()> {
@@ -128,9 +170,22 @@ impl Store {
         self.announce(approval)
     }
 
+    /// Denies an approval that no person refused. It does not keep the guest from asking again.
+    pub fn withdraw_approval(&self, approval: &mut Approval, by: &str, reason: &str) -> Result<()> {
+        (approval.state, approval.run, approval.withdrawn) = (ApprovalState::Denied, None, true);
+        (approval.decided_by, approval.decided_at) = (Some(by.into()), Some(Timestamp::now()));
+        approval.reason = Some(reason.into());
+        self.settle_approval(approval)
+    }
+
     /// Queues the webhook event for an approval's new state, so that the two are stored together or not at all.
     pub fn announce(&self, approval: &Approval) -> Result<()> {
         let event = json!({"type": format!("approval.{}", approval.state.as_str()), "timestamp": Timestamp::now(), "data": approval});
         self.add_chore(WEBHOOK, &crate::model::new_id("msg"), &event.to_string())
+    }
+
+    fn select_approvals(&self, clauses: &str, params: &[Value]) -> Result<Vec<Approval>> {
+        let sql = format!("SELECT {COLUMNS} FROM approvals a {clauses}");
+        Ok(self.all(&sql, params, |row| Ok(approval_row::read(row)))?.into_iter().flatten().collect())
     }
 }

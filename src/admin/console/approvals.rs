@@ -12,12 +12,15 @@ use super::visit::Visit;
 use super::{test_run, text};
 use crate::admin::{AdminError, ApprovalView, Decision, Paging, Result};
 use crate::model::approval::{Approval, ApprovalState};
+use crate::model::stored_json;
 use crate::store::ApprovalFilter;
 
 const PENDING_SHOWN: usize = 50;
 const DECIDED_SHOWN: usize = 20;
 /// Longer arguments are shown, and so can be approved, only on the approval's own page.
 const LONGEST_IN_INBOX: usize = 16 << 10;
+/// Indenting deeper JSON could make it a hundred times as long.
+const MAX_INDENTED_DEPTH: usize = 12;
 
 #[derive(Template)]
 #[template(path = "approvals.html")]
@@ -44,8 +47,7 @@ struct Card {
     arguments: Vec<Argument>,
     is_too_long: bool,
     has_hidden: bool,
-    /// The gate will refuse it, whatever is decided.
-    has_other_account: bool,
+    is_unreadable: bool,
     reads: Vec<CallLine>,
     read_count: u32,
 }
@@ -98,6 +100,8 @@ impl Card {
         let given = view.args.iter().filter_map(Value::as_object).flatten();
         let mut arguments: Vec<_> = given.map(|(name, value)| Argument::new(name, value)).collect();
         arguments.extend(view.headers.into_iter().map(|(name, value)| Argument { name, kind: "header", value }));
+        let body = view.encoded_body.map(|value| Argument { name: "encoded body".into(), kind: "base64", value });
+        arguments.extend(body);
         let is_too_long =
             arguments.iter().map(|argument| argument.name.len() + argument.value.len()).sum::<usize>() > longest;
         if is_too_long {
@@ -105,11 +109,8 @@ impl Card {
         }
         let (approval, generation) = (view.approval, visit.admin.registry.current());
         let connector = generation.snapshot.authority.connectors.get(&approval.connector);
-        let workspace = generation.snapshot.authority.workspaces.get(&approval.workspace);
-        let grant = workspace.and_then(|workspace| workspace.grants.get(&approval.grant));
         Self {
-            has_other_account: approval.is_open(Timestamp::now())
-                && grant.is_some_and(|grant| grant.account().map(|now| &now.reference) != approval.credential.as_ref()),
+            is_unreadable: view.unreadable,
             connector_name: connector.map_or(&approval.connector, |connector| &connector.name).clone(),
             target: view.method.zip(view.url).filter(|_| !is_too_long).map(|(method, url)| format!("{method} {url}")),
             has_hidden: arguments
@@ -128,7 +129,9 @@ impl Card {
     }
 
     fn is_unsent(&self) -> bool {
-        self.approval.is(ApprovalState::Approved, Timestamp::now()) && self.approval.run.is_none()
+        self.approval.is(ApprovalState::Approved, Timestamp::now())
+            && self.approval.run.is_none()
+            && !self.is_unreadable
     }
 
     /// Nothing waits to send it again, so approving it means sending it.
@@ -147,6 +150,10 @@ impl Argument {
             Value::Object(_) => "object",
             Value::Bool(_) | Value::Null => "JSON",
         };
-        Self { name: name.into(), kind, value: value.as_str().map_or_else(|| format!("{value:#}"), String::from) }
+        let json = || match value.to_string() {
+            text if stored_json::depth(&text) > MAX_INDENTED_DEPTH => text,
+            _ => format!("{value:#}"),
+        };
+        Self { name: name.into(), kind, value: value.as_str().map_or_else(json, String::from) }
     }
 }

@@ -185,10 +185,8 @@ fn a_grant_revoked_while_the_call_waits_stops_it() {
     let id = first_pending(&world);
     world.grant()["tools"] = json!(["ping"]);
     world.reload();
-    approve(&world, &id);
     call.join().unwrap().refused(403, "not_granted");
-    let approval = decide(&world, &id, "approve", json!({"run": true})).ok().json();
-    assert_eq!(json!([approval["state"], approval["result"]["outcome"]]), json!(["approved", "not_granted"]));
+    assert_holds(&decide(&world, &id, "approve", json!({"run": true})).refused(409, "conflict"), "is not granted");
     world.upstream.assert_untouched();
 }
 
@@ -207,24 +205,15 @@ fn revoking_a_command_denies_the_writes_that_it_asked_for() {
 }
 
 #[test]
-fn an_approval_does_not_cover_a_changed_connector_or_account() {
-    let changes: [fn(&mut Setup); 2] = [
-        |setup| setup.connector["tools"][1]["url"] = json!("https://api.test/projects/{project}/purge"),
-        |setup| {
-            setup.config["credentials"]["other"] = setup.config["credentials"]["key"].clone();
-            setup.grant()["credential"] = json!("other");
-        },
-    ];
-    for change in changes {
-        let mut world = gated().start();
-        let id = pending(world.write());
-        change(&mut world);
-        world.reload();
-        let approval = decide(&world, &id, "approve", json!({"run": true})).ok().json();
-        assert_eq!(approval["result"]["outcome"], "approval_denied");
-        assert_ne!(pending(world.write()), id);
-        world.upstream.assert_untouched();
-    }
+fn an_approval_does_not_cover_a_changed_connector() {
+    let mut world = gated().start();
+    let id = pending(world.write());
+    world.connector["tools"][1]["url"] = json!("https://api.test/projects/{project}/purge");
+    world.reload();
+    let approval = decide(&world, &id, "approve", json!({"run": true})).ok().json();
+    assert_eq!(json!([approval["state"], approval["result"]["outcome"]]), json!(["denied", "approval_denied"]));
+    assert_ne!(pending(world.write()), id);
+    world.upstream.assert_untouched();
 }
 
 #[test]

@@ -136,8 +136,10 @@ fn a_held_request_moved_to_another_approval_is_not_sent() {
     approve(&world, &harmless);
     let swap = "UPDATE held SET sealed = (SELECT sealed FROM held WHERE id = ?2) WHERE id = ?1";
     database(&world).execute(swap, [&harmless, &harmful]).unwrap();
-    decide(&world, &harmless, "approve", json!({"run": true})).refused(503, "unavailable");
-    eventually("the refusal", || world.site.read("serve.log").contains("is not the one that sealed").then_some(()));
+    assert_holds(
+        &decide(&world, &harmless, "approve", json!({"run": true})).refused(409, "conflict"),
+        "cannot be read",
+    );
     world.upstream.assert_untouched();
 }
 

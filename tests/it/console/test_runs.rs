@@ -63,11 +63,10 @@ fn a_live_write_waits_at_the_gate_and_no_agent_can_use_its_approval() {
 #[test]
 fn the_inbox_says_when_a_writes_connection_has_changed() {
     let world = with_team(Setup::new(), json!("*"));
-    let (client, warning) = (Client::admin(&world), "connection has changed");
-    held_write(&world, "7");
-    assert!(!client.page("/approvals").contains(warning));
+    let (client, id) = (Client::admin(&world), held_write(&world, "7"));
     client.change(&world, "/workspaces/team/grants/api/connect", &[]).taken();
-    assert_holds(&client.page("/approvals"), warning);
+    let page = client.get(&format!("/approvals/{id}")).ok().words();
+    assert!(page.contains("Denied") && page.contains("credential has changed"), "{page}");
 }
 
 #[test]

@@ -1,0 +1,69 @@
+//! From a row of `approvals` to an approval. A damaged row is read too, as one that can never lead to a write.
+
+use jiff::Timestamp;
+use serde_json::Map;
+
+use super::value::Row;
+use crate::model::approval::{Approval, ApprovalState, Run, UNREADABLE};
+use crate::model::{stored_json, time_of_id};
+
+/// Of the table `a`.
+pub(super) const COLUMNS: &str = "a.id, a.workspace, a.state, a.expires, a.to_run, a.body";
+
+/// `None` for a row whose id is not text, since nothing could name it.
+pub(super) fn read(row: Row<'_>) -> Option<Approval> {
+    let text = |column| row.get::<&str>(column).unwrap_or_default();
+    let (id, workspace, state) = (row.get::<&str>(0).ok()?, text(1), text(2));
+    let (expires, to_run) = (row.get::<i64>(3).unwrap_or_default(), row.get::<i64>(4).ok());
+    let body = stored_json::object(text(5)).and_then(|body| serde_json::from_value::<Approval>(body).ok());
+    let agrees = |body: &Approval| {
+        (&*body.id, &*body.workspace, body.state.as_str()) == (id, workspace, state)
+            && body.expires_at.as_millisecond() == expires
+            && Some(i64::from(body.run == Some(Run::Asked))) == to_run
+    };
+    if body.as_ref().is_some_and(agrees) {
+        return body;
+    }
+    let state = match (state, body.as_ref().map(|body| body.state)) {
+        ("executed", _) | (_, Some(ApprovalState::Executed)) => ApprovalState::Executed,
+        ("pending", None | Some(ApprovalState::Pending)) => ApprovalState::Pending,
+        ("expired", _) => ApprovalState::Expired,
+        _ => ApprovalState::Denied,
+    };
+    Some(Approval {
+        id: id.into(),
+        state,
+        workspace: workspace.into(),
+        expires_at: Timestamp::from_millisecond(expires).unwrap_or_default(),
+        reason: Some(UNREADABLE.into()),
+        run: None,
+        damaged: true,
+        ..body.unwrap_or_else(|| blank(id))
+    })
+}
+
+fn blank(id: &str) -> Approval {
+    Approval {
+        id: String::new(),
+        state: ApprovalState::Denied,
+        workspace: String::new(),
+        actor: None,
+        command: String::new(),
+        session: None,
+        connector: String::new(),
+        grant: String::new(),
+        tool: String::new(),
+        credential: None,
+        resource: Map::new(),
+        created_at: time_of_id(id).unwrap_or_default(),
+        expires_at: Timestamp::default(),
+        decided_by: None,
+        decided_at: None,
+        reason: None,
+        run: None,
+        result: None,
+        told: None,
+        withdrawn: false,
+        damaged: true,
+    }
+}

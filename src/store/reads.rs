@@ -1,0 +1,87 @@
+//! What a command had read by the time it asked for each approval.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, VecDeque};
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Store;
+use super::calls::{BODY, CALLS};
+use super::value::params;
+use crate::model::approval::Approval;
+use crate::model::record::Outcome;
+use crate::model::stored_json;
+
+#[derive(Default)]
+pub struct Reads {
+    /// The records of the last ones, oldest first.
+    pub last: Vec<Value>,
+    pub count: u32,
+}
+
+#[derive(Deserialize)]
+struct Summary<'a> {
+    mutating: bool,
+    outcome: &'a str,
+}
+
+impl Store {
+    /// One for each of `approvals`, with at most `limit` records. Each command's calls are gone through once.
+    pub fn reads_before(&self, approvals: &[&Approval], limit: usize) -> Result<Vec<Reads>> {
+        let mut by_command = HashMap::<_, Vec<_>>::new();
+        for (index, Approval { workspace, command, created_at, .. }) in approvals.iter().enumerate() {
+            by_command.entry((workspace, command)).or_default().push((created_at.as_microsecond(), index));
+        }
+        let sql = format!(
+            "SELECT e.time, e.kind, {BODY} {CALLS} AND e.command = ?1 AND e.workspace = ?2 AND e.time < ?3 ORDER BY e.time"
+        );
+        let mut found: Vec<_> = approvals.iter().map(|_| Reads::default()).collect();
+        for ((workspace, command), mut asks) in by_command {
+            asks.sort_unstable();
+            let until = asks.last().map(|(time, _)| *time);
+            let (mut asks, mut window) = (asks.into_iter().peekable(), Window::default());
+            self.0.query(&sql, params![command, workspace, until], &mut |row| {
+                let (time, body): (i64, &str) = (row.get(0)?, row.get(2).unwrap_or_default());
+                while let Some((_, index)) = asks.next_if(|(asked, _)| *asked <= time) {
+                    found[index] = window.reads();
+                }
+                if is_read(row.get(1)?, body) {
+                    window.push(body, limit);
+                }
+                Ok(())
+            })?;
+            asks.for_each(|(_, index)| found[index] = window.reads());
+        }
+        Ok(found)
+    }
+}
+
+/// Whether it is a read that reached an upstream, or may have. A damaged record may be one.
+fn is_read(kind: &str, body: &str) -> bool {
+    let Ok(Summary { mutating, outcome }) = serde_json::from_str(body) else { return true };
+    !mutating && (kind == "open" || [Outcome::Ok, Outcome::UpstreamError].map(Outcome::as_str).contains(&outcome))
+}
+
+/// The latest reads. Each is parsed when an approval first shows it.
+#[derive(Default)]
+struct Window {
+    records: VecDeque<(String, OnceCell<Value>)>,
+    count: u32,
+}
+
+impl Window {
+    fn push(&mut self, body: &str, limit: usize) {
+        self.count = self.count.saturating_add(1);
+        self.records.push_back((body.into(), OnceCell::new()));
+        if self.records.len() > limit {
+            self.records.pop_front();
+        }
+    }
+
+    fn reads(&self) -> Reads {
+        let last = self.records.iter().map(|(body, parsed)| parsed.get_or_init(|| stored_json::record(body)).clone());
+        Reads { last: last.collect(), count: self.count }
+    }
+}
