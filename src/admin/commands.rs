@@ -131,7 +131,7 @@ impl Admin {
         let listed = self.registry.reader.run(move |store| {
             let mut calls = Vec::new();
             store.each_call(&filter, after, Some(paging.enough()), |(time, seq), record| {
-                calls.push((format!("{time}.{seq}"), Call(record.parse()?)));
+                calls.push((format!("{time}.{seq}"), Call(crate::model::stored_json::record(record))));
                 Ok(())
             })?;
             Ok(paging.cut(calls))

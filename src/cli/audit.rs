@@ -9,6 +9,7 @@ use crate::audit::{self, ChainKey, Checkpoint};
 use crate::catalog::locate_store;
 use crate::config::{Config, StateDir};
 use crate::model::notation::Moment;
+use crate::model::stored_json;
 use crate::model::text::visible;
 use crate::store::{CallFilter, MasterKey, Store, is_store_error};
 
@@ -58,8 +59,13 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
     let verifying = matches!(command, Command::Verify { .. });
     ensure!(!verifying || location.exists(), "there are no records in {}", state.path().display());
     let store = Store::open_patient(&location)?;
-    let print =
-        |record: &str| Ok(if context.json { output::line(record) } else { output::line(summary(&record.parse()?)) }?);
+    let print = |record: &str| {
+        Ok(if context.json {
+            output::line(stored_json::record(record))
+        } else {
+            output::line(summary(&stored_json::record(record)))
+        }?)
+    };
     match command {
         Command::List(filter) => store.each_call(&filter.into(), None, None, |_, record| print(record))?,
         Command::Follow(filter) => {

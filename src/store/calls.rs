@@ -24,9 +24,10 @@ pub struct CallFilter {
 pub type CallPlace = (i64, i64);
 
 /// Each call once: as its closing entry has it, or else its only one.
-const CALLS: &str = "FROM entries e LEFT JOIN entries c ON e.kind = 'open' AND c.kind = 'close' AND c.id = e.id
+pub(super) const CALLS: &str =
+    "FROM entries e LEFT JOIN entries c ON e.kind = 'open' AND c.kind = 'close' AND c.id = e.id
     WHERE e.kind IN ('call', 'open')";
-const BODY: &str = "coalesce(c.body, e.body)";
+pub(super) const BODY: &str = "coalesce(c.body, e.body)";
 
 impl CallFilter {
     /// On the entry `e` and the record `body`.
@@ -61,7 +62,7 @@ impl Store {
             "SELECT e.time, e.seq, {BODY} {CALLS}{} AND (e.time, e.seq) > ({time}, {seq}) ORDER BY e.time, e.seq LIMIT {limit}",
             wanted.sql
         );
-        self.0.query(&sql, &wanted.params, &mut |row| visit((row.get(0)?, row.get(1)?), row.get(2)?))
+        self.0.query(&sql, &wanted.params, &mut |row| visit((row.get(0)?, row.get(1)?), row.get(2).unwrap_or_default()))
     }
 
     /// The last `limit` calls that reached an upstream, or may have, oldest first; and how many there are.
@@ -91,7 +92,7 @@ impl Store {
         );
         self.0.query(&sql, &wanted.params, &mut |row| {
             *after = row.get(1)?;
-            visit(row.get(0)?)
+            visit(row.get(0).unwrap_or_default())
         })?;
         *after = last;
         Ok(())
@@ -127,7 +128,10 @@ impl Store {
     pub fn last_authorities(&self) -> Result<Vec<(String, serde_json::Value)>> {
         let sql = "SELECT workspace, body FROM entries
                    WHERE seq IN (SELECT max(seq) FROM entries WHERE kind = 'authority' GROUP BY workspace)";
-        self.all(sql, &[], |row| Ok((row.get(0)?, serde_json::from_str(row.get(1)?)?)))
+        // A damaged one differs from any authority, which is then recorded anew.
+        self.all(sql, &[], |row| {
+            Ok((row.get(0)?, serde_json::from_str(row.get(1).unwrap_or_default()).unwrap_or_default()))
+        })
     }
 
     /// Every workspace that has ever had an `authority` entry, by name.

@@ -29,11 +29,17 @@ impl Store {
 
     /// The one that has been due for longest, unless another replica has just taken it.
     pub fn due_chore(&self, kind: &str) -> Result<Option<Chore>> {
-        let sql = "SELECT id, tries, body, due FROM chores WHERE kind = ?1 AND due <= ?2 ORDER BY due, rowid LIMIT 1";
+        let sql =
+            "SELECT id, tries, body, due, rowid FROM chores WHERE kind = ?1 AND due <= ?2 ORDER BY due, rowid LIMIT 1";
         let found = self.maybe(sql, params![kind, now_ms()], |row| {
-            Ok((Chore { id: row.get(0)?, tries: row.get(1)?, body: row.get(2)? }, row.get::<i64>(3)?))
+            let chore = row.get(0).and_then(|id| Ok(Chore { id, tries: row.get(1).unwrap_or(0), body: row.get(2)? }));
+            Ok((chore.ok(), row.get::<i64>(3)?, row.get::<i64>(4)?))
         })?;
-        let Some((chore, due)) = found else { return Ok(None) };
+        let Some((chore, due, rowid)) = found else { return Ok(None) };
+        let Some(chore) = chore else {
+            tracing::error!(kind, "a damaged chore was dropped");
+            return self.run("DELETE FROM chores WHERE rowid = ?1", params![rowid]).map(|()| None);
+        };
         let take = "UPDATE chores SET due = ?1 WHERE id = ?2 AND due = ?3";
         let is_ours = !self.is_shared() || self.0.execute(take, params![from_now_ms(ONE_TRY), &chore.id, due])? == 1;
         Ok(is_ours.then_some(chore))

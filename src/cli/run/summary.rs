@@ -18,7 +18,7 @@ pub(super) fn of(store: &Store, workspace: &Workspace, claims: &Claims) -> Resul
         CallFilter { command: Some(claims.cmd.clone()), workspace: Some(claims.ws.clone()), ..Default::default() };
     let (mut outcomes, mut flags, mut writes) = (IndexMap::<String, u64>::new(), IndexSet::new(), 0);
     store.each_call(&filter, None, None, |_, record| {
-        let record: Value = record.parse()?;
+        let record = crate::model::stored_json::record(record);
         let outcome = record["outcome"].as_str().unwrap_or_default();
         *outcomes.entry(outcome.into()).or_default() += record["count"].as_u64().unwrap_or(1);
         writes += u64::from(record["mutating"] == true && outcome == "ok");

@@ -125,7 +125,8 @@ fn from_sqlite(value: ValueRef) -> Result<Value> {
     Ok(match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(number) => Value::Integer(number),
-        ValueRef::Text(text) => Value::Text(str::from_utf8(text)?.into()),
+        // Damaged text fails only the reader of that column.
+        ValueRef::Text(text) => str::from_utf8(text).map_or(Value::Blob(text.into()), |text| Value::Text(text.into())),
         ValueRef::Blob(bytes) => Value::Blob(bytes.into()),
         ValueRef::Real(_) => bail!("the store keeps no fractions"),
     })
