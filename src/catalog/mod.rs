@@ -6,6 +6,7 @@ mod discovered;
 mod registry;
 mod run;
 mod stored;
+mod withdrawal;
 mod workspaces;
 
 use std::path::{Path, PathBuf};

@@ -145,6 +145,9 @@ impl Registry {
                 definitions.iter().try_for_each(|definition| store.define(definition))?;
                 let mut next = generation.snapshot.clone();
                 let rebuilt = next.apply(&definitions)?;
+                if !rebuilt.is_empty() {
+                    registry.close_withdrawn(store, &next, &change.by, |id| rebuilt.contains(id))?;
+                }
                 change.record(store, &registry.chain_key, unrecorded(store, &next, rebuilt)?)?;
                 Ok::<_, E>(result)
             });
@@ -188,6 +191,12 @@ impl Registry {
             during => ("run.start", during.clone()),
         };
         self.db.blocking(|store| {
+            if !has_ended && !id.starts_with(RUN_PREFIX) {
+                store.transact(|store| {
+                    self.catch_up(store)?;
+                    self.close_withdrawn(store, &self.current().snapshot, &author.by, |workspace| workspace == id)
+                })?;
+            }
             store.transact(|store| match unrecorded(store, &snapshot, [id.to_string()])? {
                 changed if changed.is_empty() => Ok(()),
                 changed => Change::new(author, action, id).record(store, &self.chain_key, changed),
@@ -212,6 +221,7 @@ impl Registry {
     }
 
     fn record_files(&self, store: &Store, snapshot: &Snapshot, source: &str) -> Result<()> {
+        self.close_withdrawn(store, snapshot, source, |id| !id.starts_with(RUN_PREFIX))?;
         let recorded = HashMap::<_, _>::from_iter(store.last_authorities()?);
         let known = recorded.keys().filter(|id| !id.starts_with(RUN_PREFIX));
         let all = BTreeSet::from_iter(known.chain(snapshot.authority.workspaces.keys()).cloned());
@@ -225,7 +235,7 @@ impl Registry {
         }
     }
 
-    fn catch_up(&self, store: &Store) -> Result<()> {
+    pub(super) fn catch_up(&self, store: &Store) -> Result<()> {
         let (began, versions, generation) = (self.born.elapsed(), store.versions()?, self.current());
         if versions.authority != generation.snapshot.version {
             let mut snapshot = generation.snapshot.clone();

@@ -14,6 +14,7 @@ mod example;
 mod forward;
 mod git;
 mod graphql;
+mod held_request;
 pub mod mcp;
 mod method_field;
 pub mod openapi;

@@ -12,6 +12,7 @@ pub mod problem;
 pub mod record;
 pub mod refusal;
 pub mod route;
+pub mod stored_json;
 pub mod suggestion;
 pub mod text;
 pub mod workspace;
@@ -21,6 +22,12 @@ use std::fmt::Write;
 /// A fresh id that sorts by time and cannot be guessed, such as `call_019b5…`.
 pub fn new_id(prefix: &str) -> String {
     new_id_at(prefix, jiff::Timestamp::now())
+}
+
+/// When `new_id` made `id`.
+pub fn time_of_id(id: &str) -> Option<jiff::Timestamp> {
+    let number = u128::from_str_radix(id.rsplit_once('_')?.1, 16).ok()?;
+    jiff::Timestamp::from_millisecond((number >> 64) as i64).ok()
 }
 
 fn new_id_at(prefix: &str, time: jiff::Timestamp) -> String {

@@ -190,7 +190,7 @@ fn check_connected(claims: &Claims, grant: &Grant) -> Result<(), Refusal> {
     ))
 }
 
-fn check_opt_ins(claims: &Claims, grant: &Grant, args: &Args) -> Result<(), Refusal> {
+pub(super) fn check_opt_ins(claims: &Claims, grant: &Grant, args: &Args) -> Result<(), Refusal> {
     let is_granted = |name: &str| grant.tools.contains_key(name) && claims.admits(grant.id(), name);
     match grant.connector.opt_ins.iter().find(|(name, opt_in)| !is_granted(name) && opt_in.is_needed_for(args)) {
         None => Ok(()),

@@ -9,6 +9,7 @@ mod limits;
 mod narrowing;
 mod permit;
 mod powers;
+mod recheck;
 mod token;
 
 pub use self::allow::{Reach, decide_anonymous, not_allowed, reach};
@@ -19,6 +20,7 @@ pub use self::decide::{Callable, Decision, Intent, Verdict, callable, decide, fi
 pub use self::limits::holds;
 pub use self::permit::{Held, Permit, Purpose, Standing};
 pub use self::powers::Powers;
+pub use self::recheck::{account_version, recheck, recheck_grant};
 pub use self::token::{Caller, Claims, TokenKeys};
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! What must outlive the process, in SQLite or PostgreSQL.
 
 mod activity;
+mod approval_row;
 mod approvals;
 mod calls;
 mod ceilings;
@@ -13,6 +14,7 @@ mod fleet;
 mod health;
 mod postgres;
 mod rates;
+mod reads;
 mod sealing;
 mod sqlite;
 mod suggestions;
@@ -38,6 +40,7 @@ use self::engine::{Engine, EngineError, Transaction, pending_steps};
 pub use self::entries::{ChainHead, Entry, SHARED_CHAIN};
 pub use self::health::Health;
 use self::postgres::{Postgres, Server};
+pub use self::reads::Reads;
 pub use self::sealing::MasterKey;
 use self::sqlite::Sqlite;
 pub use self::sums::{Counted, Place, Presummed};
@@ -157,9 +160,14 @@ impl Store {
         self.maybe(sql, params, read)?.context("a row of the store is missing")
     }
 
-    /// The rows of a query whose one column is JSON.
+    /// The rows of a query whose one column is JSON. One that is damaged is logged and left out, so that it spoils no other.
     fn bodies<T: serde::de::DeserializeOwned>(&self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
-        self.all(sql, params, |row| Ok(serde_json::from_str(row.get(0)?)?))
+        let read = |row: Row| serde_json::from_str(row.get(0).unwrap_or_default()).ok();
+        let rows = self.all(sql, params, |row| Ok(read(row)))?;
+        if rows.iter().any(Option::is_none) {
+            tracing::error!(query = sql, "a damaged row of the store was left out");
+        }
+        Ok(rows.into_iter().flatten().collect())
     }
 
     /// Advice for SQLite's planner, which has no statistics to go by.

@@ -4,12 +4,15 @@ mod api;
 mod approving;
 mod commands;
 mod credentials;
+mod damaged;
 mod fuzz;
 mod gate;
 mod held;
 mod history;
+mod many_approvals;
 mod sealing;
 mod webhook;
+mod withdrawn;
 mod workspaces;
 
 use std::process::{ChildStdin, Stdio};

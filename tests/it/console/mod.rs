@@ -4,6 +4,7 @@ mod activity;
 mod browser;
 mod client;
 mod connecting;
+mod damaged;
 mod escaping;
 mod granting;
 mod guards;

@@ -1,5 +1,6 @@
 //! Several gateways on one real PostgreSQL.
 
+mod approvals;
 mod connection;
 mod counting;
 mod keys;
