@@ -5,8 +5,16 @@ use std::borrow::Cow;
 use http::Method;
 use serde_json::{Map, Value, json};
 
-use super::Request;
 use super::declaration::GitService;
+use super::{Dialect, Request};
+
+const MAX_PACKET_BYTES: usize = 65_520;
+
+impl Dialect {
+    pub fn is_push(&self) -> bool {
+        *self == Self::Git(GitService::Push)
+    }
+}
 
 impl GitService {
     fn program(self) -> &'static str {
@@ -93,18 +101,36 @@ impl<'a> Push<'a> {
     }
 }
 
+/// The `start` of a server's list of refs, with `no-thin` among its capabilities. `None` until those have come.
+pub fn forbid_thin_packs(start: &[u8]) -> Option<Vec<u8>> {
+    let mut rest = start;
+    loop {
+        let before = &start[..start.len() - rest.len()];
+        if let Some(line) = next_packet(&mut rest).ok()?.filter(|line| line.contains(&0)) {
+            let line = [line.strip_suffix(b"\n").unwrap_or(line), b" no-thin\n"].concat();
+            let length = Some(line.len() + 4).filter(|length| *length <= MAX_PACKET_BYTES)?;
+            return Some([before, format!("{length:04x}").as_bytes(), &line, rest].concat());
+        }
+    }
+}
+
 const MALFORMED: &str = "the push's list of refs is malformed, or too long";
 
-/// One pkt-line, or `None` for a flush.
+/// One pkt-line of text, or `None` for a flush.
 fn next_line<'a>(rest: &mut &'a [u8]) -> Result<Option<&'a str>, &'static str> {
+    let line = next_packet(rest)?.map(str::from_utf8).transpose().map_err(|_| MALFORMED)?;
+    Ok(line.map(|line| line.strip_suffix('\n').unwrap_or(line)))
+}
+
+fn next_packet<'a>(rest: &mut &'a [u8]) -> Result<Option<&'a [u8]>, &'static str> {
     let digits = rest.get(..4).filter(|digits| digits.iter().all(u8::is_ascii_hexdigit));
     let length = digits.and_then(|digits| usize::from_str_radix(str::from_utf8(digits).ok()?, 16).ok());
-    let (line, after) = match length.ok_or(MALFORMED)? {
+    let (packet, after) = match length.ok_or(MALFORMED)? {
         0 => (None, 4),
-        length => (Some(rest.get(4..length).and_then(|line| str::from_utf8(line).ok()).ok_or(MALFORMED)?), length),
+        length => (Some(rest.get(4..length).ok_or(MALFORMED)?), length),
     };
     *rest = &rest[after..];
-    Ok(line.map(|line| line.strip_suffix('\n').unwrap_or(line)))
+    Ok(packet)
 }
 
 fn is_object_id(text: &str) -> bool {

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use super::call::{Answered, Cleared, Subject};
 use super::held::{ask_again, from_store, to_store};
+use super::push::Upload;
 use super::{Gateway, Refused};
 use crate::audit::OpenCall;
 use crate::catalog::{Generation, SYNC_EVERY};
@@ -119,14 +120,14 @@ impl Gateway {
     async fn send_approved(
         &self,
         caller: &Caller,
-        ask: Ask,
+        mut ask: Ask,
         approval: &Approval,
         call: &mut OpenCall,
         by_gateway: bool,
     ) -> Answered {
         self.discover(&caller.claims, Some(&approval.grant)).await?;
         self.check_standing(&caller.claims).await?;
-        let generation = self.current();
+        let (generation, upload) = (self.current(), Upload::intercept(&mut ask));
         let (subject, held) = match self.decide_again(&generation, caller, ask, approval, call).await {
             Err(refusal) if ENDS_APPROVAL.contains(&refusal.code) => {
                 let attempt =
@@ -136,6 +137,11 @@ impl Gateway {
             }
             decided => decided?,
         };
+
+        if subject.tool.dialect.is_push() {
+            self.check_push(&caller.claims.ws, held.request(), upload).await?;
+            self.check_standing(&caller.claims).await?;
+        }
 
         let mut won = false;
         let claim = async {

@@ -140,8 +140,9 @@ fn removing_a_route_closes_the_writes_that_took_it() {
     change_grant(&world, "routes", json!(["PUT /notes/*"]));
     change_grant(&world, "routes", json!(["PUT /files/*", "PUT /notes/*"]));
     pending(upload("files/a"));
-    world.upstream.assert_untouched();
     upload("notes/a").ok();
+    let uploads = world.upstream.seen().into_iter().filter(|seen| seen.method == "PUT");
+    assert_eq!(Vec::from_iter(uploads.map(|seen| seen.target)), ["/notes/a"]);
 }
 
 #[test]

@@ -52,6 +52,29 @@ fn git_clones_and_pushes_within_its_where() {
 }
 
 #[test]
+fn approved_pushes_of_any_shape_reach_gitea() {
+    let (mut setup, gitea) = with_gitea();
+    setup.config["approvals"]["wait"] = "120s".into();
+    setup.save();
+    // The first has deltas of files that are too large for memory. The second would be thin, if git were not told.
+    let script = format!(
+        "{AS_AGENT}; {CLONE}; git config core.compression 0; head -c 5M /dev/urandom >large; seq 9000 >text
+        mkdir -p a/b; touch a/b/empty; ln -s text link
+        for n in 1 2 3; do echo $n | tee -a large >>text; git add .; git commit -qm $n; done
+        git tag -am Tag v1; git push -q origin HEAD:refs/heads/work v1
+        echo more >>text; git commit -qam More; git push -q origin HEAD:work
+        git push -q origin HEAD:refs/heads/same; git rev-parse HEAD >../head"
+    );
+    let mut running = setup.site.spawn(&mut run_command(&setup, "--with gitea", &script), "run.log");
+    for _ in 0..3 {
+        decide(&setup, "approve", &next_approval(&setup));
+    }
+    assert!(running.0.wait().unwrap().success(), "{}", setup.site.read("run.log"));
+    let (head, refs) = (setup.site.read("head"), refs(&gitea));
+    assert_eq!((&*refs[1].1, &*refs[2].1, &*refs[3].0), (head.trim(), head.trim(), "refs/tags/v1"));
+}
+
+#[test]
 fn a_push_takes_one_approval_that_names_its_refs_and_commits() {
     let (mut setup, gitea) = with_gitea();
     let push = "cd web; git push origin HEAD:refs/heads/work";

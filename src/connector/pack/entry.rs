@@ -1,0 +1,106 @@
+//! The framing of a pack, as gitformat-pack(5) describes it.
+
+use std::io::{BufRead, Read, Seek};
+
+use flate2::bufread::ZlibDecoder;
+use ring::digest;
+
+use super::object::{Id, Kind};
+use super::{PackError, Result};
+
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub offset: u64,
+    pub content: Content,
+    /// Of its data once inflated.
+    pub size: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Content {
+    Whole(Kind),
+    Delta(Base),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Base {
+    Offset(u64),
+    Id(Id),
+}
+
+/// Gives the number of entries.
+pub(super) fn read_pack_header(pack: &mut impl Read) -> Result<usize> {
+    let mut header = [0; 12];
+    pack.read_exact(&mut header)?;
+    match header {
+        [b'P', b'A', b'C', b'K', 0, 0, 0, 2 | 3, count @ ..] => Ok(u32::from_be_bytes(count) as usize),
+        _ => Err(PackError::Malformed),
+    }
+}
+
+impl Entry {
+    /// Leaves `pack` at the entry's data.
+    pub fn read(pack: &mut (impl Read + Seek), hash: &digest::Algorithm) -> Result<Self> {
+        let (offset, first) = (pack.stream_position()?, read_byte(pack)?);
+        let high_bits = if first & 0x80 == 0 { 0 } else { read_size(pack)? };
+        let content = match first >> 4 & 7 {
+            1 => Content::Whole(Kind::Commit),
+            2 => Content::Whole(Kind::Tree),
+            3 => Content::Whole(Kind::Blob),
+            4 => Content::Whole(Kind::Tag),
+            6 => Content::Delta(Base::Offset(offset.checked_sub(read_distance(pack)?).ok_or(PackError::Malformed)?)),
+            7 => {
+                let mut id = Id::default();
+                pack.read_exact(&mut id[..hash.output_len()])?;
+                Content::Delta(Base::Id(id))
+            }
+            _ => return Err(PackError::Malformed),
+        };
+        Ok(Self { offset, content, size: high_bits << 4 | u64::from(first & 0x0f) })
+    }
+
+    /// `read` must take all of the data. Leaves `pack` at the next entry.
+    pub fn inflate<T>(&self, pack: &mut impl BufRead, read: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
+        // No compressor adds this much, and padding could carry bytes that belong to no object.
+        let mut stream = ZlibDecoder::new(pack.take(self.size + self.size / 4 + 128));
+        let made = read(&mut (&mut stream).take(self.size))?;
+        let has_ended = stream.read(&mut [0])? == 0;
+        if has_ended && stream.total_out() == self.size { Ok(made) } else { Err(PackError::Malformed) }
+    }
+}
+
+pub(super) fn read_byte(data: &mut impl Read) -> Result<u8> {
+    let mut byte = [0];
+    data.read_exact(&mut byte)?;
+    Ok(byte[0])
+}
+
+/// Seven bits a byte, the lowest first.
+pub(super) fn read_size(data: &mut impl Read) -> Result<u64> {
+    let mut size = 0;
+    for place in 0..MAX_NUMBER_BYTES {
+        let byte = read_byte(data)?;
+        size |= u64::from(byte & 0x7f) << (7 * place);
+        if byte & 0x80 == 0 {
+            return Ok(size);
+        }
+    }
+    Err(PackError::Malformed)
+}
+
+/// Seven bits a byte, the highest first. Each longer form starts where the shorter ones end.
+fn read_distance(data: &mut impl Read) -> Result<u64> {
+    let mut distance = 0;
+    for _ in 0..MAX_NUMBER_BYTES {
+        let byte = read_byte(data)?;
+        distance |= u64::from(byte & 0x7f);
+        if byte & 0x80 == 0 {
+            return Ok(distance);
+        }
+        distance = (distance + 1) << 7;
+    }
+    Err(PackError::Malformed)
+}
+
+/// Far more than any limit here needs, and too few to overflow.
+const MAX_NUMBER_BYTES: u32 = 7;
