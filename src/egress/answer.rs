@@ -123,6 +123,12 @@ impl Body {
         }
     }
 
+    /// Has [`Self::next`] give `piece` in the place of the `taken` bytes that it has given so far.
+    pub fn put_back(&mut self, piece: Bytes, taken: usize) {
+        self.length = self.length.map(|length| (length + piece.len() as u64).saturating_sub(taken as u64));
+        self.ready.push_front(piece);
+    }
+
     /// Whether the upstream has sent all of it.
     pub fn has_arrived(&self) -> bool {
         self.source.is_none()

@@ -176,6 +176,10 @@ async fn transmit(
             let selected = Box::pin(super::select::apply(&mut answer, subject)).await;
             selected.map_err(|refusal| Failure { refusal, sent: true })?;
         }
+        if super::push::starts_held_push(subject, permit.request(), &answer) {
+            let asked = Box::pin(super::push::ask_for_whole_pack(&mut answer)).await;
+            asked.map_err(|refusal| Failure { refusal, sent: true })?;
+        }
         Ok((answer, outcome))
     });
     match tokio::time::timeout(OPEN_READS_AFTER, &mut exchange).await {

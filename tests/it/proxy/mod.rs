@@ -10,6 +10,7 @@ mod graphql;
 mod held;
 mod matching;
 mod parent;
+mod pushes;
 mod streaming;
 
 use std::io::{BufRead, BufReader, Read, Write};
