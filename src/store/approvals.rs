@@ -59,21 +59,8 @@ impl Store {
                 && (actor.is_none() || *actor == approval.actor)
                 && command.as_ref().is_none_or(|command| *command == approval.command)
         };
-        let (conditions, rows_at) = (wanted.sql.clone(), wanted.params.len());
-        let rows_param = wanted.param(limit);
-        let sql =
-            format!("SELECT {COLUMNS} FROM approvals a WHERE id > {after}{conditions} ORDER BY id LIMIT {rows_param}");
-        let mut max_rows = limit;
-        loop {
-            let rows = self.all(&sql, &wanted.params, |row| Ok(approval_row::read(row)))?;
-            let is_all = rows.len() < max_rows;
-            let found: Vec<_> = rows.into_iter().flatten().filter(passes).take(limit).collect();
-            if is_all || found.len() == limit {
-                return Ok(found);
-            }
-            max_rows = max_rows.saturating_mul(2);
-            wanted.params[rows_at] = max_rows.into();
-        }
+        let sql = format!("SELECT {COLUMNS} FROM approvals a WHERE id > {after}{} ORDER BY id", wanted.sql);
+        self.first_rows(&sql, wanted, limit, |row| approval_row::read(row).filter(passes))
     }
 
     /// Those that could still lead to a write.

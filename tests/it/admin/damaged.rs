@@ -179,6 +179,8 @@ fn a_damaged_record_of_authority_stops_no_start_or_change() {
     world.gateway.kill();
     world.restart();
     assert_eq!(listed(&world, "changes", "action"), ["workspace.delete", "config.load"]);
+    let page = get(&world, "changes?limit=1");
+    assert_eq!((&page["items"][0]["action"], page["next"].is_string()), (&json!("workspace.delete"), true));
 }
 
 #[test]
