@@ -105,14 +105,11 @@ impl Store {
         after: &str,
         limit: usize,
     ) -> Result<Vec<T>> {
-        let mut wanted = Conditions::default()
+        let wanted = Conditions::default()
             .and("seq > coalesce((SELECT seq FROM entries WHERE kind = 'change' AND id = ?), 0)", after)
             .and("instr(body ->> 'workspaces', ?) > 0", workspace.map(|id| serde_json::json!(id).to_string()));
-        let (limit, conditions) = (wanted.param(limit), &wanted.sql);
-        self.bodies(
-            &format!("SELECT body FROM entries WHERE kind = 'change'{conditions} ORDER BY seq LIMIT {limit}"),
-            &wanted.params,
-        )
+        let sql = format!("SELECT body FROM entries WHERE kind = 'change'{} ORDER BY seq", wanted.sql);
+        self.first_rows(&sql, wanted, limit, super::listing::body)
     }
 
     /// The body of a workspace's last `authority` entry up to `time`.

@@ -12,6 +12,7 @@ mod engine;
 mod entries;
 mod fleet;
 mod health;
+mod listing;
 mod postgres;
 mod rates;
 mod reads;
@@ -160,14 +161,9 @@ impl Store {
         self.maybe(sql, params, read)?.context("a row of the store is missing")
     }
 
-    /// The rows of a query whose one column is JSON. One that is damaged is logged and left out, so that it spoils no other.
+    /// The rows of a query whose one column is JSON.
     fn bodies<T: serde::de::DeserializeOwned>(&self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
-        let read = |row: Row| serde_json::from_str(row.get(0).unwrap_or_default()).ok();
-        let rows = self.all(sql, params, |row| Ok(read(row)))?;
-        if rows.iter().any(Option::is_none) {
-            tracing::error!(query = sql, "a damaged row of the store was left out");
-        }
-        Ok(rows.into_iter().flatten().collect())
+        Ok(self.all(sql, params, |row| Ok(listing::body(row)))?.into_iter().flatten().collect())
     }
 
     /// Advice for SQLite's planner, which has no statistics to go by.

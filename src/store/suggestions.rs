@@ -20,11 +20,9 @@ impl Store {
     ) -> Result<Vec<Suggestion>> {
         let mut wanted =
             Conditions::default().and("workspace = ?", workspace).and("state = ?", state.map(SuggestionState::as_str));
-        let (after, limit, conditions) = (wanted.param(after), wanted.param(limit), &wanted.sql);
-        self.bodies(
-            &format!("SELECT body FROM suggestions WHERE id > {after}{conditions} ORDER BY id LIMIT {limit}"),
-            &wanted.params,
-        )
+        let after = wanted.param(after);
+        let sql = format!("SELECT body FROM suggestions WHERE id > {after}{} ORDER BY id", wanted.sql);
+        self.first_rows(&sql, wanted, limit, super::listing::body)
     }
 
     pub fn suggestions_for(&self, workspace: &str) -> Result<Vec<Suggestion>> {
