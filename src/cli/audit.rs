@@ -9,6 +9,7 @@ use crate::audit::{self, ChainKey, Checkpoint};
 use crate::catalog::locate_store;
 use crate::config::{Config, StateDir};
 use crate::model::notation::Moment;
+use crate::model::stored_json;
 use crate::model::text::visible;
 use crate::store::{CallFilter, MasterKey, Store, is_store_error};
 
@@ -66,8 +67,10 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
     if let Err(error) = audit::replay(&store, state.path(), load_key) {
         tracing::warn!(error = format!("{error:#}"), "the last records of a process that has ended may be missing");
     }
-    let print =
-        |record: &str| Ok(if context.json { output::line(record) } else { output::line(summary(&record.parse()?)) }?);
+    let print = |record: &str| {
+        let record = stored_json::record(record);
+        Ok(if context.json { output::line(record) } else { output::line(summary(&record)) }?)
+    };
     match command {
         Command::List(filter) => store.each_call(&filter.into(), None, None, |_, record| print(record))?,
         Command::Follow(filter) => {

@@ -1,6 +1,7 @@
 //! What must outlive the process, in SQLite or PostgreSQL.
 
 mod activity;
+mod approval_row;
 mod approvals;
 mod calls;
 mod ceilings;
@@ -11,8 +12,10 @@ mod engine;
 mod entries;
 mod fleet;
 mod health;
+mod listing;
 mod postgres;
 mod rates;
+mod reads;
 mod sealing;
 mod sqlite;
 mod suggestions;
@@ -38,6 +41,7 @@ use self::engine::{Engine, EngineError, Transaction, pending_steps};
 pub use self::entries::{ChainHead, Entry, SHARED_CHAIN};
 pub use self::health::Health;
 use self::postgres::{Postgres, Server};
+pub use self::reads::Reads;
 pub use self::sealing::MasterKey;
 use self::sqlite::Sqlite;
 pub use self::sqlite::wait_longer_for_locks;
@@ -162,7 +166,7 @@ impl Store {
 
     /// The rows of a query whose one column is JSON.
     fn bodies<T: serde::de::DeserializeOwned>(&self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
-        self.all(sql, params, |row| Ok(serde_json::from_str(row.get(0)?)?))
+        Ok(self.all(sql, params, |row| Ok(listing::body(row)))?.into_iter().flatten().collect())
     }
 
     /// Advice for SQLite's planner, which has no statistics to go by.

@@ -12,6 +12,7 @@ mod held;
 mod hosted_tools;
 mod matching;
 mod parent;
+mod pushes;
 mod streaming;
 
 use std::io::{BufRead, BufReader, Read, Write};
