@@ -9,10 +9,12 @@ use serde_json::Value;
 use super::page::{Page, Paging};
 use super::{Admin, AdminError, Result, guest_env, guest_prompt};
 use crate::audit::{Author, Change};
+use crate::catalog::MintError;
 use crate::model::approval::ApprovalState;
+use crate::model::notation::Moment;
 use crate::model::record::Record;
 use crate::policy::CommandSpec;
-use crate::store::{CallFilter, Definition, REVOCATION};
+use crate::store::CallFilter;
 
 const MOST_CALLS_SHOWN: usize = 1000;
 
@@ -57,19 +59,18 @@ pub struct CommandQuery {
 impl Admin {
     /// `None` for a workspace with nothing attached.
     pub async fn start_command(&self, spec: CommandSpec) -> Result<Option<StartedCommand>> {
-        let (workspace, config) =
-            (self.find_workspace(&spec.workspace)?, self.registry.current().snapshot.config.clone());
-        let Some(claims) =
-            spec.claims(&workspace, Timestamp::now(), config.limits.max_ttl).map_err(AdminError::invalid)?
-        else {
-            return Ok(None);
-        };
-        if self.registry.is_revoked(&claims.ws, &claims.cmd) {
-            return Err(AdminError::conflict(
-                "a command of this id has been revoked",
-                "Choose another id, or leave it out.",
-            ));
-        }
+        // Another replica may just have revoked the command, or given the workspace to someone else.
+        self.registry.sync().await?;
+        let snapshot = &self.registry.current().snapshot;
+        let workspace = snapshot.authority.workspaces.get(&spec.workspace).cloned();
+        let workspace = workspace.ok_or_else(|| AdminError::not_found("workspace", &spec.workspace))?;
+        let claims = snapshot.claims(&workspace, spec).map_err(|error| match error {
+            MintError::Revoked => {
+                AdminError::conflict("a command of this id has been revoked", "Choose another id, or leave it out.")
+            }
+            MintError::Invalid(why) => AdminError::invalid(why),
+        });
+        let (Some(claims), config) = (claims?, snapshot.config.clone()) else { return Ok(None) };
         let registry = self.registry.clone();
         let started = self.registry.db.run(move |store| {
             let token = registry.state.token_keys()?.mint(&claims)?;
@@ -83,14 +84,19 @@ impl Admin {
 
     pub async fn command(&self, id: String, query: CommandQuery) -> Result<CommandView> {
         let workspace = self.workspace_of(&id, query).await?;
-        let filter =
-            || CallFilter { command: Some(id.clone()), workspace: Some(workspace.clone()), ..CallFilter::default() };
+        let since = self.start_of_life(id.clone(), workspace.clone()).await?.map(Moment);
+        let filter = || CallFilter {
+            command: Some(id.clone()),
+            workspace: Some(workspace.clone()),
+            since,
+            ..CallFilter::default()
+        };
         let Page { items: calls, next } =
             self.calls(filter(), Paging { limit: MOST_CALLS_SHOWN, ..Paging::default() }).await?;
         let writes = CallFilter { mutating: Some(true), ..filter() };
         let (_, sent) = self.registry.reader.run(move |store| store.calls_sent(&writes, 0)).await?;
         Ok(CommandView {
-            revoked: self.registry.is_revoked(&workspace, &id),
+            revoked: self.registry.current().snapshot.is_revoked(&workspace, &id),
             mutated: sent > 0,
             id,
             workspace,
@@ -103,18 +109,14 @@ impl Admin {
     pub async fn revoke_command(&self, author: &Author, id: String, query: CommandQuery) -> Result<()> {
         let workspace = self.workspace_of(&id, query).await?;
         self.registry
-            .change(Change::new(author, "command.revoke", &id), move |store, _, change| {
+            .change(Change::new(author, "command.revoke", &id), move |store, snapshot, change| {
                 for mut approval in store.open_approvals(&workspace, Some(&id))? {
                     (approval.state, approval.run) = (ApprovalState::Denied, None);
                     (approval.decided_by, approval.decided_at) = (Some(change.by.clone()), Some(Timestamp::now()));
                     approval.reason = Some("the command that asked for it was revoked".into());
                     store.settle_approval(&approval)?;
                 }
-                let revocation = Definition::new(
-                    REVOCATION,
-                    &serde_json::json!([workspace, id]).to_string(),
-                    Some(Timestamp::now().as_second().to_string()),
-                );
+                let revocation = snapshot.revocation(&workspace, &id);
                 change.workspaces.push(workspace);
                 Ok((vec![revocation], ()))
             })
@@ -137,6 +139,15 @@ impl Admin {
             Ok(paging.cut(calls))
         });
         Ok(listed.await?)
+    }
+
+    /// When the workspace's present life began, if that has a command `id`. An earlier life's is another command.
+    async fn start_of_life(&self, id: String, workspace: String) -> Result<Option<Timestamp>> {
+        let found = self.registry.reader.run(move |store| match store.life_began(&workspace, Timestamp::MAX)? {
+            Some(began) if store.is_command_active_since(&id, &workspace, began)? => Ok(Some(began)),
+            _ => Ok(None),
+        });
+        Ok(found.await?)
     }
 
     async fn workspace_of(&self, id: &str, query: CommandQuery) -> Result<String> {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use ring::hmac;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::workspaces::existing;
 use super::{Admin, AdminError, Precondition, Result};
@@ -41,6 +42,7 @@ impl Admin {
         author: &Author,
         workspace: String,
         body: ConnectLinkBody,
+        condition: Precondition,
         origin: Option<String>,
     ) -> Result<ConnectLink> {
         let ttl = body.ttl.unwrap_or(USUAL_TTL).0;
@@ -51,9 +53,9 @@ impl Admin {
         let expires_at = Timestamp::now().checked_add(ttl).map_err(anyhow::Error::from)?;
         let minting =
             self.registry.change(Change::new(author, "connect.link", &workspace), move |_, snapshot, change| {
-                let actor = existing(snapshot, &workspace, &Precondition::default())?.actor;
+                let opened = existing(snapshot, &workspace, &condition)?;
                 let claims = format!("{}.{}", BASE64URL.encode(&workspace), expires_at.as_millisecond());
-                let tag = BASE64URL.encode(hmac::sign(&key, &signed(&claims, &actor)));
+                let tag = BASE64URL.encode(hmac::sign(&key, &signed(&claims, opened)));
                 change.workspaces.push(workspace);
                 Ok::<_, AdminError>((vec![], format!("{claims}.{tag}")))
             });
@@ -73,7 +75,7 @@ impl Admin {
             let (claims, tag) = token.rsplit_once('.')?;
             let (id, expiry) = claims.split_once('.')?;
             let workspace = self.find_workspace(str::from_utf8(&BASE64URL.decode(id).ok()?).ok()?).ok()?;
-            hmac::verify(&key, &signed(claims, &workspace.spec.actor), &BASE64URL.decode(tag).ok()?).ok()?;
+            hmac::verify(&key, &signed(claims, &workspace), &BASE64URL.decode(tag).ok()?).ok()?;
             (Timestamp::now().as_millisecond() < expiry.parse().ok()?).then_some(workspace)
         };
         follow().ok_or_else(|| {
@@ -88,7 +90,9 @@ impl Admin {
     }
 }
 
-/// The actor is signed too, so that a link dies when its workspace passes to someone else.
-fn signed(claims: &str, actor: &Option<String>) -> Vec<u8> {
-    serde_json::json!([claims, actor]).to_string().into()
+/// The life is signed too, so that a link dies when its workspace passes to someone else.
+fn signed(claims: &str, Workspace { spec, life, .. }: &Workspace) -> Vec<u8> {
+    let mut parts = vec![json!(claims), json!(spec.actor)];
+    parts.extend(life.began.map(|began| json!(began)));
+    json!(parts).to_string().into()
 }

@@ -3,11 +3,15 @@
 mod accounts;
 mod connectors;
 mod discovered;
+mod lives;
 mod registry;
+mod revocations;
 mod run;
 mod stored;
+mod tokens;
 mod workspaces;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,14 +22,17 @@ pub use self::connectors::check_file;
 use self::discovered::Discovered;
 pub use self::discovered::Viewpoint;
 pub use self::registry::{Generation, Registry, SYNC_EVERY};
+use self::revocations::Revocations;
 pub use self::run::RUN_PREFIX;
 pub use self::stored::StoredCredential;
+pub use self::tokens::MintError;
 use crate::config::{Config, Diagnostic, Diagnostics, StateDir, read_secret};
 use crate::model::credential::SecretRef;
+use crate::model::life::Life;
 use crate::model::problem::{Key, Problems};
 use crate::model::workspace::Allow;
-use crate::policy::{Authority, Workspace};
-use crate::store::{Location, Store};
+use crate::policy::Authority;
+use crate::store::{Definition, Location, Store};
 
 pub fn locate_store(config: &Config) -> anyhow::Result<Location> {
     match &config.database {
@@ -46,6 +53,10 @@ pub struct Snapshot {
     pub discovered: IndexMap<Viewpoint, Arc<Discovered>>,
     /// References in the file to credentials that are not in the file, and so must be stored.
     expected: Vec<(String, Diagnostic)>,
+    /// As the store has them, by workspace id.
+    lives: Arc<HashMap<String, Life>>,
+    /// Shared with the snapshots that this one was cloned from, so that a change need not copy them.
+    revocations: Arc<Revocations>,
     /// How far the stored definitions have been applied.
     version: i64,
     /// A workspace, and the hosts that this process alone allows it.
@@ -74,6 +85,8 @@ impl Snapshot {
             authority,
             unusable: IndexMap::new(),
             expected: Vec::new(),
+            lives: Arc::default(),
+            revocations: Arc::default(),
             version: 0,
             widening: None,
         };
@@ -85,8 +98,8 @@ impl Snapshot {
         }
         for (id, spec) in specs {
             let at = Key::default().name("workspaces").name(&id);
-            let workspace = workspaces::build(&id, spec, &snapshot, &at, &mut references, &mut dangling);
-            snapshot.authority.workspaces.insert(id, Workspace { in_file: true, ..workspace }.into());
+            let workspace = workspaces::build(&id, spec, true, &snapshot, &at, &mut references, &mut dangling);
+            snapshot.authority.workspaces.insert(id, workspace.into());
         }
         for (reference, problem) in dangling {
             snapshot.expected.extend(document.diagnose(Problems(vec![problem])).pop().map(|fault| (reference, fault)));
@@ -99,12 +112,14 @@ impl Snapshot {
         if faults.is_empty() { Ok(snapshot) } else { Err(Diagnostics(faults)) }
     }
 
-    /// For a snapshot of the files alone.
-    pub fn add_stored(&mut self, store: &Store) -> anyhow::Result<()> {
+    /// Applies what has been stored since the last time, and gives that.
+    pub fn add_stored(&mut self, store: &Store) -> anyhow::Result<Vec<Definition>> {
         let version = store.versions()?.authority;
-        let (definitions, reached) = store.definitions_after(0)?;
+        let (definitions, reached) = store.definitions_after(self.version)?;
+        self.apply(&definitions)?;
+        self.revocations.add(&definitions)?;
         self.version = reached.max(version);
-        self.apply(&definitions).map(drop)
+        Ok(definitions)
     }
 
     /// The file's references to credentials that are neither there nor stored.

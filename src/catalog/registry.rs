@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use arc_swap::ArcSwap;
-use dashmap::DashMap;
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -19,11 +18,14 @@ use crate::config::StateDir;
 use crate::credential::{Access, Ca, Keyring};
 use crate::egress::Egress;
 use crate::model::approval::{Approval, ApprovalState};
-use crate::store::{CREDENTIAL, Db, Definition, Location, MasterKey, REVOCATION, Store};
+use crate::model::refusal::Refusal;
+use crate::policy::Claims;
+use crate::store::{CREDENTIAL, Db, Definition, Location, MasterKey, Store, WORKSPACE};
+use crate::wire::Code;
 
 /// How often a gateway looks for changes that another process made.
 pub const SYNC_EVERY: Duration = Duration::from_millis(100);
-const STALE_AFTER: Duration = Duration::from_secs(1);
+pub(super) const STALE_AFTER: Duration = Duration::from_secs(1);
 const LONGEST_FRESHENING: Duration = Duration::from_secs(5);
 
 /// A call keeps the generation that it was decided by.
@@ -35,8 +37,6 @@ pub struct Generation {
 pub struct Registry {
     /// Replaced only while `db` is held, so that replacements come one at a time.
     current: ArcSwap<Generation>,
-    /// The second at which each command was revoked, in each workspace.
-    revoked: DashMap<String, HashMap<String, i64>>,
     born: Instant,
     /// Milliseconds after `born`.
     synced_at: AtomicU64,
@@ -70,7 +70,6 @@ impl Registry {
         access.keyring.reload(&files.authority);
         let registry = Self {
             current: ArcSwap::from_pointee(Generation { snapshot: files, access }),
-            revoked: DashMap::new(),
             born: Instant::now(),
             synced_at: 0.into(),
             freshening: Default::default(),
@@ -102,8 +101,12 @@ impl Registry {
         Ok(self.ca.get_or_init(|| ca.into()).clone())
     }
 
-    pub fn is_revoked(&self, workspace: &str, command: &str) -> bool {
-        self.revoked.get(command).is_some_and(|workspaces| workspaces.contains_key(workspace))
+    /// Inside a transaction that stores something for a token: whether the token is good by the very latest snapshot.
+    pub fn accepts(&self, store: &Store, claims: &Claims) -> Result<Result<(), Refusal>> {
+        self.catch_up(store)?;
+        let snapshot = &self.current().snapshot;
+        let removed = || Refusal::new(Code::NotGranted, "this workspace has been removed", "Stop, and do not retry.");
+        Ok(snapshot.check_token(claims).and_then(|()| snapshot.workspace_of(claims).map(drop).ok_or_else(removed)))
     }
 
     /// A copy that is stale may lack a revocation.
@@ -145,40 +148,50 @@ impl Registry {
                 definitions.iter().try_for_each(|definition| store.define(definition))?;
                 let mut next = generation.snapshot.clone();
                 let rebuilt = next.apply(&definitions)?;
+                let workspaces = definitions.iter().filter(|definition| definition.kind == WORKSPACE);
+                let wait = next.record_stored_lives(store, workspaces.map(|definition| &definition.id))?;
                 change.record(store, &registry.chain_key, unrecorded(store, &next, rebuilt)?)?;
-                Ok::<_, E>(result)
+                Ok::<_, E>((result, wait))
             });
             registry.catch_up(store).map(|()| result)
         };
-        self.db.run(work).await?
+        let (result, wait) = self.db.run(work).await??;
+        if !wait.is_zero() {
+            tokio::time::sleep(wait).await;
+        }
+        Ok(result)
     }
 
     /// Puts a new snapshot of the files in force, once that is on record.
     pub fn reload(&self, mut files: Snapshot, source: &str) -> Result<()> {
         let egress = Egress::new(&files.config, self.own_ports.clone())?.into();
-        self.db.blocking(|store| {
-            store.transact(|store| {
+        let reloaded = self.db.blocking(|store| {
+            let wait = store.transact(|store| {
                 self.catch_up(store)?;
                 files.add_stored(store)?;
-                self.record_files(store, &files, source)
+                let wait = self.record_files(store, &files, source)?;
+                files.add_stored(store).map(|_| wait)
             })?;
             let access =
                 Access { keyring: self.current().access.keyring.clone(), egress, config: files.config.clone() };
             access.keyring.reload(&files.authority);
             self.current.store(Generation { snapshot: files, access }.into());
             self.changed.send_replace(());
-            Ok(())
-        })
+            Ok(wait)
+        });
+        reloaded.map(std::thread::sleep)
     }
 
     /// Records how the files differ from what was last in force. Only a gateway does this, since it alone obeys them.
     pub fn record_start(&self, source: &str) -> Result<()> {
-        self.db.blocking(|store| {
-            store.transact(|store| {
+        let recorded = self.db.blocking(|store| {
+            let wait = store.transact(|store| {
                 self.catch_up(store)?;
                 self.record_files(store, &self.current().snapshot, source)
-            })
-        })
+            })?;
+            self.catch_up(store).map(|()| wait)
+        });
+        recorded.map(std::thread::sleep)
     }
 
     /// Records what the workspace `id` may do from the start of a run, or from its end, if that is news.
@@ -188,9 +201,15 @@ impl Registry {
             during => ("run.start", during.clone()),
         };
         self.db.blocking(|store| {
-            store.transact(|store| match unrecorded(store, &snapshot, [id.to_string()])? {
-                changed if changed.is_empty() => Ok(()),
-                changed => Change::new(author, action, id).record(store, &self.chain_key, changed),
+            store.transact(|store| {
+                let life = snapshot.authority.workspaces.get(id).map(|workspace| &workspace.life);
+                if let Some(life) = life.filter(|life| life.number.is_none() && !has_ended) {
+                    store.close_approvals_of_others(id, &life.owner)?;
+                }
+                match unrecorded(store, &snapshot, [id.to_string()])? {
+                    changed if changed.is_empty() => Ok(()),
+                    changed => Change::new(author, action, id).record(store, &self.chain_key, changed),
+                }
             })
         })
     }
@@ -205,38 +224,27 @@ impl Registry {
     }
 
     pub fn forget_revocations(&self, cutoff: Timestamp) {
-        self.revoked.retain(|_, workspaces| {
-            workspaces.retain(|_, second| *second >= cutoff.as_second());
-            !workspaces.is_empty()
-        });
+        self.current().snapshot.revocations.forget_before(cutoff);
     }
 
-    fn record_files(&self, store: &Store, snapshot: &Snapshot, source: &str) -> Result<()> {
+    /// Gives how long to wait before the files are reported to be in force.
+    fn record_files(&self, store: &Store, snapshot: &Snapshot, source: &str) -> Result<Duration> {
         let recorded = HashMap::<_, _>::from_iter(store.last_authorities()?);
         let known = recorded.keys().filter(|id| !id.starts_with(RUN_PREFIX));
         let all = BTreeSet::from_iter(known.chain(snapshot.authority.workspaces.keys()).cloned());
-        match differing(snapshot, all, |id| Ok(recorded.get(id).cloned()))? {
-            changed if changed.is_empty() => Ok(()),
-            changed => Change::new(&Author { via: "file", by: source.into() }, "config.load", source).record(
-                store,
-                &self.chain_key,
-                changed,
-            ),
+        let changed = differing(snapshot, all, |id| Ok(recorded.get(id).cloned()))?;
+        if !changed.is_empty() {
+            let change = Change::new(&Author { via: "file", by: source.into() }, "config.load", source);
+            change.record(store, &self.chain_key, changed)?;
         }
+        snapshot.record_all_lives(store)
     }
 
     fn catch_up(&self, store: &Store) -> Result<()> {
         let (began, versions, generation) = (self.born.elapsed(), store.versions()?, self.current());
         if versions.authority != generation.snapshot.version {
             let mut snapshot = generation.snapshot.clone();
-            let (definitions, reached) = store.definitions_after(snapshot.version)?;
-            snapshot.apply(&definitions)?;
-            snapshot.version = reached.max(versions.authority);
-            for Definition { id, spec, .. } in definitions.iter().filter(|definition| definition.kind == REVOCATION) {
-                let (workspace, command) = serde_json::from_str(id)?;
-                let second = spec.as_deref().unwrap_or_default().parse()?;
-                self.revoked.entry(command).or_default().insert(workspace, second);
-            }
+            let definitions = snapshot.add_stored(store)?;
             if definitions.iter().any(|definition| definition.kind == CREDENTIAL) {
                 generation.access.keyring.forget_removed(&snapshot.authority);
             }

@@ -44,6 +44,7 @@ impl Snapshot {
             }
         }
 
+        self.apply_lives(definitions)?;
         let mut rebuilt = BTreeSet::new();
         for definition in of_kind(WORKSPACE) {
             if self.is_file_workspace(&definition.id) {
@@ -90,7 +91,7 @@ impl Snapshot {
     /// All that is wrong with a workspace that is about to be stored.
     pub fn check_workspace(&self, id: &str, spec: &WorkspaceSpec) -> Problems {
         let (mut problems, mut dangling) = (Problems::default(), Vec::new());
-        workspaces::build(id, spec.clone(), self, &Key::default(), &mut problems, &mut dangling);
+        workspaces::build(id, spec.clone(), false, self, &Key::default(), &mut problems, &mut dangling);
         problems.0.extend(dangling.into_iter().map(|(_, problem)| problem));
         problems
     }
@@ -101,9 +102,7 @@ impl Snapshot {
             spec.allow.extend(added.iter().cloned());
         }
         let mut faults = Problems::default();
-        let built = workspaces::build(id, spec, self, &Key::default(), &mut faults, &mut Vec::new());
-        self.authority
-            .workspaces
-            .insert(id.into(), crate::policy::Workspace { in_file, faults: faults.0, ..built }.into());
+        let built = workspaces::build(id, spec, in_file, self, &Key::default(), &mut faults, &mut Vec::new());
+        self.authority.workspaces.insert(id.into(), crate::policy::Workspace { faults: faults.0, ..built }.into());
     }
 }

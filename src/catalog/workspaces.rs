@@ -8,6 +8,7 @@ use super::Snapshot;
 use super::accounts::{check_hosts, check_id, find_connector};
 use crate::config::Config;
 use crate::connector::{Connector, Tool};
+use crate::model::life::{Life, Owner};
 use crate::model::problem::{Key, Problem, Problems};
 use crate::model::text::{is_name, nearest, quote, suggest};
 use crate::model::workspace::{GrantSpec, Tools, Where, WorkspaceSpec};
@@ -17,6 +18,7 @@ use crate::policy::{Grant, Link, Terms, Workspace};
 pub(super) fn build(
     id: &str,
     spec: WorkspaceSpec,
+    in_file: bool,
     snapshot: &Snapshot,
     at: &Key,
     problems: &mut Problems,
@@ -50,7 +52,8 @@ pub(super) fn build(
             );
         }
     }
-    Workspace { id: id.into(), spec, grants, in_file: false, faults: Vec::new() }
+    let life = Life::seen(snapshot.lives.get(id), Owner::new(spec.actor.as_deref(), in_file));
+    Workspace { id: id.into(), life, spec, grants, in_file, faults: Vec::new() }
 }
 
 fn link(

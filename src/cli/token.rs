@@ -1,9 +1,9 @@
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use serde_json::json;
 
 use super::{Context, author, find_workspace, notation, output};
 use crate::admin::CommandQuery;
-use crate::catalog::Snapshot;
+use crate::catalog::{MintError, Snapshot};
 use crate::config::StateDir;
 use crate::model::notation::Span;
 use crate::model::text::quote;
@@ -57,7 +57,12 @@ impl MintArgs {
         let Self { workspace, token: TokenArgs { command, ttl, mode, max_calls, tools, session } } = self;
         let spec = CommandSpec { workspace, id: command, ttl, mode, max_calls, tools, session };
         let workspace = find_workspace(snapshot, &spec.workspace)?;
-        spec.claims(workspace, jiff::Timestamp::now(), snapshot.config.limits.max_ttl).map_err(anyhow::Error::msg)
+        snapshot.claims(workspace, spec).map_err(|error| match error {
+            MintError::Revoked => {
+                anyhow!("a command of this id has been revoked. Choose another, or leave --command out")
+            }
+            MintError::Invalid(why) => anyhow!(why),
+        })
     }
 }
 

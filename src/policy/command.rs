@@ -39,8 +39,9 @@ impl CommandSpec {
             check_tool(entry, workspace)?;
         }
         let (cmd, exp) = (id.unwrap_or_else(|| new_id("cmd")), now.as_duration().as_secs_f64() + ttl.as_secs_f64());
-        let claims = Claims { ws: workspace.id.clone(), cmd, exp, nbf: None, mode, max_calls, tools, session };
-        claims.check_labels().map(|()| Some(claims))
+        let claims =
+            Claims { ws: workspace.id.clone(), cmd, exp, mode, max_calls, tools, session, ..Claims::default() };
+        claims.check_labels().map(|()| Some(claims.issued_for(workspace, now)))
     }
 }
 

@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
+use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
-use ring::hmac;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::Sha256;
 
+use super::life::LifeClaim;
 use crate::model::refusal::Refusal;
 use crate::model::workspace::Mode;
 use crate::secret::Secret;
@@ -19,7 +22,7 @@ const SHORTEST_KEY: usize = 32;
 const LONGEST_TOKEN: usize = 64 * 1024;
 const LONGEST_LABEL: usize = 256;
 /// How far the minting host's clock may run ahead of ours. Never applied to expiry.
-const CLOCK_SKEW_SECONDS: f64 = 5.0;
+pub(super) const CLOCK_SKEW_SECONDS: f64 = 5.0;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Claims {
@@ -30,6 +33,11 @@ pub struct Claims {
     pub exp: f64,
     #[serde(default, skip_serializing)]
     pub nbf: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "exact_seconds")]
+    pub iat: Option<f64>,
+    /// In a token it is part of the header, which leaves the claims as hosts know them.
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "keyhatch_life")]
+    pub life: Option<LifeClaim>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -66,7 +74,7 @@ impl Claims {
 
     /// Apart from the signature, so that the record of an expired token can still name its command.
     pub fn check_time(&self, now: Timestamp, max_ttl: Duration) -> Result<(), Refusal> {
-        let now = now.as_duration().as_secs_f64();
+        let now = seconds(now);
         if self.exp <= now {
             let hint = "A token lasts for one command. Run the command again, so that it gets a new one.";
             return Err(Refusal::new(Code::TokenExpired, "the call token has expired", hint));
@@ -98,8 +106,8 @@ impl Caller {
 }
 
 pub struct TokenKeys {
-    signing: hmac::Key,
-    older: Vec<hmac::Key>,
+    signing: Hmac<Sha256>,
+    older: Vec<Hmac<Sha256>>,
 }
 
 impl TokenKeys {
@@ -108,7 +116,7 @@ impl TokenKeys {
         let too_short =
             || format!("each signing key must have {SHORTEST_KEY} bytes or more; `openssl rand -hex 32` makes one");
         let mut keys = keys.expose().split(',').map(str::trim).filter(|key| !key.is_empty()).map(|key| {
-            (key.len() >= SHORTEST_KEY).then(|| hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes())).ok_or_else(too_short)
+            Hmac::new_from_slice(key.as_bytes()).ok().filter(|_| key.len() >= SHORTEST_KEY).ok_or_else(too_short)
         });
         Ok(Self { signing: keys.next().ok_or_else(too_short)??, older: keys.collect::<Result<_, _>>()? })
     }
@@ -116,14 +124,16 @@ impl TokenKeys {
     /// Tell keys apart, and no more about them than a token does. The first is that of the signing key.
     pub fn fingerprints(&self) -> Vec<String> {
         let keys = std::iter::once(&self.signing).chain(&self.older);
-        keys.map(|key| BASE64URL.encode(hmac::sign(key, b"fingerprint"))).collect()
+        keys.map(|key| sign(key, "fingerprint")).collect()
     }
 
     pub fn mint(&self, claims: &Claims) -> Result<String, serde_json::Error> {
-        let header = BASE64URL.encode(r#"{"alg":"HS256","typ":"JWT"}"#);
-        let signed = format!("{header}.{}", BASE64URL.encode(serde_json::to_vec(claims)?));
-        let signature = hmac::sign(&self.signing, signed.as_bytes());
-        Ok(format!("{signed}.{}", BASE64URL.encode(signature)))
+        let (mut header, mut claims) = (json!({"alg": "HS256", "typ": "JWT"}), claims.clone());
+        if let Some(life) = claims.life.take() {
+            header["keyhatch_life"] = serde_json::to_value(life)?;
+        }
+        let signed = [header.to_string(), serde_json::to_string(&claims)?].map(|part| BASE64URL.encode(part)).join(".");
+        Ok(format!("{signed}.{}", sign(&self.signing, &signed)))
     }
 
     /// Checks the signature before it reads anything that the token says.
@@ -134,14 +144,14 @@ impl TokenKeys {
         let (header, payload) = signed.split_once('.').ok_or_else(malformed)?;
         let tag = BASE64URL.decode(signature).map_err(|_| malformed())?;
         let mut keys = std::iter::once(&self.signing).chain(&self.older);
-        if !keys.any(|key| hmac::verify(key, signed.as_bytes(), &tag).is_ok()) {
+        if !keys.any(|key| key.clone().chain_update(signed).verify_slice(&tag).is_ok()) {
             return Err(invalid("it is not signed with HS256 and this gateway's key"));
         }
         let header: Header = decode(header)?;
         if header.alg != "HS256" || header.crit.is_some() {
             return Err(invalid("its header must say `alg: HS256`, with no `crit`"));
         }
-        let claims: Claims = decode(payload)?;
+        let claims = Claims { life: header.keyhatch_life, ..decode(payload)? };
         claims.check_labels().map_err(|fault| invalid(&fault))?;
         Ok(Caller { claims, signature: Some(Secret::new(signature)) })
     }
@@ -151,6 +161,11 @@ impl TokenKeys {
 struct Header {
     alg: String,
     crit: Option<IgnoredAny>,
+    keyhatch_life: Option<LifeClaim>,
+}
+
+fn sign(key: &Hmac<Sha256>, text: &str) -> String {
+    BASE64URL.encode(key.clone().chain_update(text).finalize().into_bytes())
 }
 
 fn decode<T: DeserializeOwned>(part: &str) -> Result<T, Refusal> {
@@ -160,6 +175,18 @@ fn decode<T: DeserializeOwned>(part: &str) -> Result<T, Refusal> {
 
 fn whole_seconds<S: serde::Serializer>(seconds: &f64, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_i64(seconds.ceil() as i64)
+}
+
+/// Some JWT libraries read only whole seconds, and a host's fraction must not be lost from a held call.
+fn exact_seconds<S: serde::Serializer>(seconds: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    match seconds {
+        Some(whole) if whole.fract() == 0.0 => whole_seconds(whole, serializer),
+        other => other.serialize(serializer),
+    }
+}
+
+pub(super) fn seconds(time: Timestamp) -> f64 {
+    time.as_duration().as_secs_f64()
 }
 
 fn invalid(why: &str) -> Refusal {

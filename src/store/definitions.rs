@@ -2,16 +2,20 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 
-use super::Store;
 use super::value::params;
+use super::{CallFilter, Store};
+use crate::model::notation::Moment;
 
 pub const WORKSPACE: &str = "workspace";
 pub const CREDENTIAL: &str = "credential";
-/// Its id is a JSON array of workspace and command, and its spec the second of the revoking.
+/// Its id is a JSON array of workspace, command and the number of the life, and its spec the second of the revoking.
 pub const REVOCATION: &str = "revocation";
 /// An MCP server's tools. Its id is a JSON array of connector, URL and credential.
 pub const PINS: &str = "pins";
+/// The latest life of a workspace id, whether the file or the store defines the workspace.
+pub const LIFE: &str = "life";
 
 #[derive(Clone, Debug)]
 pub struct Definition {
@@ -57,6 +61,12 @@ impl Store {
         Ok((found, reached))
     }
 
+    /// The spec of one definition, unless it has none.
+    pub(super) fn spec<T: DeserializeOwned>(&self, kind: &str, id: &str) -> Result<Option<T>> {
+        let sql = "SELECT spec FROM definitions WHERE kind = ?1 AND id = ?2 AND spec NOTNULL";
+        Ok(self.bodies(sql, params![kind, id])?.pop())
+    }
+
     /// Inside a transaction.
     pub fn define(&self, definition: &Definition) -> Result<()> {
         let Definition { kind, id, spec, sealed } = definition;
@@ -75,10 +85,19 @@ impl Store {
 
     pub fn add_command(&self, id: &str, workspace: &str, expires: i64) -> Result<()> {
         self.run(
-            "INSERT INTO commands (id, workspace, expires) VALUES (?1, ?2, ?3)
-             ON CONFLICT (id, workspace) DO UPDATE SET expires = excluded.expires",
-            params![id, workspace, expires],
+            "INSERT INTO commands (id, workspace, expires, started) VALUES (?1, ?2, ?3, ?4)
+             ON CONFLICT (id, workspace) DO UPDATE SET expires = excluded.expires, started = excluded.started",
+            params![id, workspace, expires, Timestamp::now().as_microsecond()],
         )
+    }
+
+    /// Whether a command was started, or had a call sent, at or after `time`.
+    pub fn is_command_active_since(&self, id: &str, workspace: &str, time: Timestamp) -> Result<bool> {
+        let sql = "SELECT id FROM commands WHERE id = ?1 AND workspace = ?2 AND started >= ?3";
+        let (command, since) = (Some(id.into()), Some(Moment(time)));
+        let calls = CallFilter { command, workspace: Some(workspace.into()), since, ..CallFilter::default() };
+        Ok(self.maybe(sql, params![id, workspace, time.as_microsecond()], |_| Ok(()))?.is_some()
+            || self.calls_sent(&calls, 0)?.1 > 0)
     }
 
     /// The workspaces in which a command of this id was started or has made a call.
@@ -93,6 +112,7 @@ impl Store {
         let cutoff = cutoff.as_second();
         self.run("DELETE FROM ceilings WHERE last_used < ?1", params![cutoff])?;
         self.run("DELETE FROM commands WHERE expires < ?1", params![cutoff])?;
+        self.forget_download_redirects()?;
         // Only a revocation's spec is a number, and PostgreSQL may test conditions in any order.
         self.run(
             "DELETE FROM definitions WHERE kind = ?1 AND CASE WHEN kind = ?1 THEN CAST(spec AS BIGINT) END < ?2",

@@ -7,13 +7,16 @@ mod ceilings;
 mod chores;
 mod copy;
 mod definitions;
+mod downloads;
 mod engine;
 mod entries;
 mod fleet;
 mod health;
+mod lives;
 mod postgres;
 mod rates;
 mod sealing;
+mod sessions;
 mod sqlite;
 mod suggestions;
 mod sums;
@@ -33,7 +36,7 @@ pub use self::activity::{ActivityFilter, CallTally, CommandTally, ToolTally};
 pub use self::approvals::ApprovalFilter;
 pub use self::calls::CallFilter;
 pub use self::chores::{CONNECT, Chore, WEBHOOK};
-pub use self::definitions::{CREDENTIAL, Definition, PINS, REVOCATION, WORKSPACE};
+pub use self::definitions::{CREDENTIAL, Definition, LIFE, PINS, REVOCATION, WORKSPACE};
 use self::engine::{Engine, EngineError, Transaction, pending_steps};
 pub use self::entries::{ChainHead, Entry, SHARED_CHAIN};
 pub use self::health::Health;
@@ -96,8 +99,11 @@ impl Store {
             });
             if !pending_steps(&*store.0)?.is_empty() {
                 // Asked again under the write lock, since another process may be starting too.
-                store.transact(|Self(engine)| {
-                    pending_steps(&**engine)?.into_iter().try_for_each(|(step, taken)| engine.take_step(step, taken))
+                store.transact(|store @ Self(engine)| {
+                    pending_steps(&**engine)?
+                        .into_iter()
+                        .try_for_each(|(step, taken)| engine.take_step(step, taken))?;
+                    store.derive_lives()
                 })?;
             }
             Ok(store)

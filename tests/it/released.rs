@@ -71,15 +71,14 @@ fn write_state(folder: &Path, database: Option<&Postgres>) {
     }
 }
 
-fn assert_opens_whole(folder: &Path, database: Option<&Postgres>) {
-    let unpacked = |name: &str| {
-        let mut bytes = Vec::new();
-        GzDecoder::new(std::fs::File::open(folder.join(format!("{name}.gz"))).unwrap())
-            .read_to_end(&mut bytes)
-            .unwrap();
-        bytes
-    };
-    let setup = scene(database);
+fn unpack(folder: &Path, name: &str) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    GzDecoder::new(std::fs::File::open(folder.join(format!("{name}.gz"))).unwrap()).read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+fn restore(folder: &Path, database: Option<&Postgres>) -> Setup {
+    let (setup, unpacked) = (scene(database), |name| unpack(folder, name));
     match database {
         Some(database) => {
             let dump = setup.site.write("dump.sql", unpacked("dump.sql"));
@@ -89,7 +88,13 @@ fn assert_opens_whole(folder: &Path, database: Option<&Postgres>) {
             setup.site.write(&format!("state/{name}"), unpacked(name));
         }),
     }
-    let (then, now): (Value, Value) = (serde_json::from_slice(&unpacked("shown.json")).unwrap(), shown(setup.save()));
+    setup
+}
+
+fn assert_opens_whole(folder: &Path, database: Option<&Postgres>) {
+    let setup = restore(folder, database);
+    let (then, now): (Value, Value) =
+        (serde_json::from_slice(&unpack(folder, "shown.json")).unwrap(), shown(setup.save()));
     assert_eq!(then["audit list"].as_array().unwrap().len(), 4);
     assert!(is_within(&then, &now), "{} showed {then:#}, and now {now:#}", folder.display());
 
@@ -135,4 +140,42 @@ fn the_state_folder_of_every_release_opens_whole() {
 #[test]
 fn the_postgres_database_of_every_release_opens_whole() {
     check("postgres", || Some(Postgres::start()));
+}
+
+#[test]
+fn a_workspace_that_changed_hands_under_format_4_is_known_to_have() {
+    for (engine, database) in [("sqlite", None), ("postgres", Some(Postgres::start()))] {
+        let setup = restore(&repository().join("tests/states/format-4").join(engine), database.as_ref());
+        let (same_actor, changed_at) = (json!({"authority": {"actor": "user_17"}}).to_string(), now() - 10);
+        let history = [
+            ("team", r#"{"authority":null}"#),
+            ("team", "damaged"),
+            ("team", r#"{"authority":{"actor":null}}"#),
+            ("acme", r#"{"authority":{"actor":"user_4"}}"#),
+            ("acme", &same_actor),
+        ];
+        for (workspace, body) in history {
+            let sql = format!(
+                "INSERT INTO entries (seq, chain, position, kind, id, time, workspace, body, mac)
+                 SELECT seq + 1, 99, 0, 'authority', id, {changed_at}000000, '{workspace}', '{body}', mac
+                 FROM entries ORDER BY seq DESC LIMIT 1"
+            );
+            match &database {
+                Some(database) => drop(database.sql(&sql)),
+                None => {
+                    let file = rusqlite::Connection::open(setup.site.path("state/keyhatch.db")).unwrap();
+                    file.execute_batch(&sql).unwrap();
+                }
+            }
+        }
+        let world = setup.start();
+        let dated = |command, iat| World::token(json!({"ws": "team", "cmd": command, "iat": iat}));
+        world.ping_with(&team_token("kept")).refused(401, "token_invalid");
+        world.ping_with(&dated("kept", changed_at - 1)).refused(401, "token_revoked");
+        world.ping_with(&dated("revoked", now())).refused(401, "token_revoked");
+        let open = world.gateway.api("GET /api/approvals?state=pending", Value::Null).ok().json();
+        assert_eq!(open["items"], json!([]));
+        world.upstream.assert_untouched();
+        world.ping_with(&dated("kept", now())).ok();
+    }
 }

@@ -40,6 +40,7 @@ fn pyjwt_reads_a_minted_token() {
             .ok()
             .json();
     assert!((60..=121).contains(&(claims["exp"].take().as_i64().unwrap() - now())));
+    assert!((0..=60).contains(&(now() - claims.as_object_mut().unwrap().remove("iat").unwrap().as_i64().unwrap())));
     assert_eq!(
         claims,
         json!({"ws": "acme", "cmd": "c9", "exp": null, "mode": "read_only", "max_calls": 3, "tools": ["api.ping"]})

@@ -50,10 +50,12 @@ impl Admin {
                     ids.sort();
                     store.transact(|store| {
                         stale.iter().try_for_each(|old| store.withdraw_suggestion(&old.id))?;
-                        fresh
-                            .into_iter()
-                            .zip(ids)
-                            .try_for_each(|(new, id)| store.save_suggestion(&Suggestion { id, ..new }))
+                        for (new, id) in fresh.into_iter().zip(ids) {
+                            if store.is_present_life(&new.workspace, &authority.workspaces[&new.workspace].life)? {
+                                store.save_suggestion(&Suggestion { id, ..new })?;
+                            }
+                        }
+                        anyhow::Ok(())
                     })?;
                 }
             }
@@ -148,15 +150,16 @@ impl Deriver<'_> {
             );
             (!is_granted).then_some((tool.kind.is_mutating(), suggestion))
         };
-        let mut found: Vec<_> =
-            tallies.iter().filter(|tally| tally.refused > self.cutoff).filter_map(suggest).collect();
+        let since = workspace.life.began.map_or(self.cutoff, |began| began.max(self.cutoff));
+        let mut found: Vec<_> = tallies.iter().filter(|tally| tally.refused > since).filter_map(suggest).collect();
         found.sort_by_key(|(mutating, _)| *mutating);
         found.into_iter().map(|(_, suggestion)| suggestion).collect()
     }
 
     /// Only for tools that could have been used all along.
     fn for_unused(&self, workspace: &Workspace, tallies: &[ToolTally]) -> anyhow::Result<Vec<Suggestion>> {
-        let then = recorded(self.store, &workspace.id, self.cutoff)?.filter(|_| self.counted);
+        let is_old_enough = workspace.life.began.is_none_or(|began| began <= self.cutoff);
+        let then = recorded(self.store, &workspace.id, self.cutoff)?.filter(|_| self.counted && is_old_enough);
         let used: HashSet<_> =
             tallies.iter().filter(|tally| tally.used > self.cutoff).map(|tally| (&tally.grant, &tally.tool)).collect();
         let suggestions = then.iter().flat_map(|then| &then.grants).filter(|old| old.active).filter_map(|old| {

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::page::{Page, Paging, passes};
-use super::workspaces::{definition, existing, set_grant};
+use super::workspaces::{READ_AGAIN, definition, existing, set_grant};
 use super::{Admin, AdminError, Precondition, Result};
 use crate::audit::{Author, Change};
 use crate::catalog::Snapshot;
@@ -16,6 +16,7 @@ use crate::model::new_id;
 use crate::model::suggestion::{Suggestion, SuggestionSource, SuggestionState};
 use crate::model::text::{quote, suggest};
 use crate::model::workspace::{GrantSpec, ToolGrant, Tools, WorkspaceSpec};
+use crate::store::Store;
 
 const MOST_OPEN: usize = 100;
 const LONGEST_REASON: usize = 2000;
@@ -44,7 +45,7 @@ impl Admin {
         author: &Author,
         SuggestionBody { workspace, connector, mut tools, reason }: SuggestionBody,
     ) -> Result<Suggestion> {
-        self.find_workspace(&workspace)?;
+        let life = self.find_workspace(&workspace)?.life.clone();
         let generation = self.registry.current();
         let declared = generation
             .snapshot
@@ -81,14 +82,18 @@ impl Admin {
             created_at,
             decided_by: None,
         };
-        let saved = self.registry.db.run(move |store| {
-            let has_room =
-                store.suggestions(Some(&suggestion.workspace), Some(state), "", MOST_OPEN)?.len() < MOST_OPEN;
-            has_room.then(|| store.save_suggestion(&suggestion).map(|()| suggestion)).transpose()
-        });
-        saved.await?.ok_or_else(|| {
-            AdminError::new(429, "rate_limited", "this workspace has too many open suggestions", "Decide some first.")
-        })
+        let save = move |store: &Store| {
+            if !store.is_present_life(&suggestion.workspace, &life)? {
+                return Err(AdminError::conflict("this workspace has just changed hands", READ_AGAIN));
+            }
+            if store.suggestions(Some(&suggestion.workspace), Some(state), "", MOST_OPEN)?.len() >= MOST_OPEN {
+                let message = "this workspace has too many open suggestions";
+                return Err(AdminError::new(429, "rate_limited", message, "Decide some first."));
+            }
+            store.save_suggestion(&suggestion)?;
+            Ok(suggestion)
+        };
+        self.registry.db.run(move |store| Ok(store.transact(save))).await?
     }
 
     pub async fn suggestions(&self, query: SuggestionQuery, paging: Paging) -> Result<Page<Suggestion>> {
@@ -117,7 +122,7 @@ impl Admin {
                 }
                 let mut definitions = Vec::new();
                 if accept {
-                    let mut spec = existing(snapshot, &suggestion.workspace, &Precondition::default())?;
+                    let mut spec = existing(snapshot, &suggestion.workspace, &Precondition::default())?.spec.clone();
                     let grant = match suggestion.source {
                         SuggestionSource::Unused => narrowed(snapshot, &spec, &suggestion)?,
                         _ => widened(snapshot, &spec, &suggestion)?,

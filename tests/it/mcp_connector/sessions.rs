@@ -110,6 +110,21 @@ fn workspaces_share_no_session_where_there_is_no_credential() {
 }
 
 #[test]
+fn the_next_owner_of_a_workspace_gets_a_session_of_its_own() {
+    let (mut setup, server) = scene();
+    setup.connector["auth"] = json!({"type": "none"});
+    (setup.config["credentials"], setup.config["workspaces"]) = (json!({}), json!({}));
+    let world = setup.start();
+    for actor in ["user_17", "user_18"] {
+        let workspace = json!({"actor": actor, "connectors": [{"connector": "api", "tools": "*"}]});
+        world.gateway.api("PUT /api/workspaces/acme", workspace).ok();
+        world.gateway.call(&World::token(json!({"iat": now()})), "api", "search", json!({"space": "eng"})).ok();
+    }
+    let calls = server.heard("tools/call");
+    assert_ne!(calls[0].header("mcp-session-id"), calls[1].header("mcp-session-id"));
+}
+
+#[test]
 fn a_server_that_is_silent_or_down_hides_no_other_connector_and_is_found_once_it_is_back() {
     let (mut setup, server) = scene();
     let ping = json!({"name": "ping", "method": "GET", "url": "https://other.test/ping"});

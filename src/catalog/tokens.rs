@@ -1,0 +1,43 @@
+//! What a snapshot says of call tokens.
+
+use jiff::Timestamp;
+
+use super::Snapshot;
+use crate::model::refusal::Refusal;
+use crate::policy::{Claims, CommandSpec, Workspace};
+use crate::wire::Code;
+
+#[derive(Debug)]
+pub enum MintError {
+    Revoked,
+    Invalid(String),
+}
+
+impl Snapshot {
+    /// Every token's claims are made here. `None` for a workspace with nothing attached.
+    pub fn claims(&self, workspace: &Workspace, spec: CommandSpec) -> Result<Option<Claims>, MintError> {
+        if spec.id.as_ref().is_some_and(|command| self.is_revoked(&workspace.id, command)) {
+            return Err(MintError::Revoked);
+        }
+        spec.claims(workspace, Timestamp::now(), self.config.limits.max_ttl).map_err(MintError::Invalid)
+    }
+
+    /// Refuses a token whose command has been revoked, or that may be of another life of its workspace.
+    pub fn check_token(&self, claims: &Claims) -> Result<(), Refusal> {
+        if self.is_revoked(&claims.ws, &claims.cmd) {
+            return Err(Refusal::new(
+                Code::TokenRevoked,
+                "this command's token has been revoked",
+                "Stop, and do not retry.",
+            ));
+        }
+        let workspace = self.authority.workspaces.get(&claims.ws);
+        workspace.map_or(Ok(()), |workspace| claims.check_life(workspace, self.config.limits.max_ttl.0))
+    }
+
+    /// The workspace of a token, unless it is gone or in another life.
+    pub fn workspace_of(&self, claims: &Claims) -> Option<&Workspace> {
+        let workspace = self.authority.workspaces.get(&claims.ws)?;
+        claims.check_life(workspace, self.config.limits.max_ttl.0).is_ok().then_some(&**workspace)
+    }
+}

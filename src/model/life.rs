@@ -1,0 +1,76 @@
+//! One life of a workspace: from its creation, or a change of its `actor`, until its removal or the next such change.
+//! Tokens, links, approvals, suggestions and counts belong to one life.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::text::hex;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Life {
+    /// Counts from 0. `None` for a workspace that the store has no record of.
+    pub number: Option<u64>,
+    pub owner: Owner,
+    /// `None` if no life came before it.
+    pub began: Option<Timestamp>,
+    /// The end of the life before it, or its own once it `has_ended`.
+    pub last_end: Option<End>,
+    pub has_ended: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Owner {
+    /// A digest, since it goes into tokens and outlives the workspace.
+    pub actor: String,
+    pub in_file: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct End {
+    pub at: Timestamp,
+    /// No token that was valid then expires later.
+    pub last_expiry: Timestamp,
+}
+
+impl Owner {
+    pub fn new(actor: Option<&str>, in_file: bool) -> Self {
+        Self { actor: hex(&Sha256::digest(serde_json::json!(actor).to_string())[..8]), in_file }
+    }
+}
+
+impl Life {
+    /// What follows `last` when the workspace is found with `owner`, or gone. If `last` ends by that, it does at `end`.
+    pub fn after(last: Option<&Self>, owner: Option<Owner>, end: End) -> Option<Self> {
+        match (last, owner) {
+            (None, owner) => owner.map(|owner| Self { number: Some(0), owner, ..Self::default() }),
+            (Some(last), None) => Some(last.ended(end)),
+            (Some(last), Some(owner)) => Some(last.passed_to(owner, end)),
+        }
+    }
+
+    /// The life of a workspace as one process sees it. Where that differs from what is `recorded`, it is the life that
+    /// will begin once a gateway loads the same files. Until then only a token that names it is accepted.
+    pub fn seen(recorded: Option<&Self>, owner: Owner) -> Self {
+        match recorded {
+            Some(recorded) => recorded.passed_to(owner, End { at: Timestamp::MAX, last_expiry: Timestamp::MAX }),
+            None => Self { owner, ..Self::default() },
+        }
+    }
+
+    pub fn number(&self) -> u64 {
+        self.number.unwrap_or(0)
+    }
+
+    fn ended(&self, end: End) -> Self {
+        Self { has_ended: true, last_end: if self.has_ended { self.last_end } else { Some(end) }, ..self.clone() }
+    }
+
+    fn passed_to(&self, owner: Owner, end: End) -> Self {
+        // A stored workspace that shows once the file has dropped its id is another workspace.
+        if !self.has_ended && self.owner.actor == owner.actor && (owner.in_file || !self.owner.in_file) {
+            return Self { owner, ..self.clone() };
+        }
+        Self { number: Some(self.number() + 1), owner, began: Some(end.at), has_ended: false, ..self.ended(end) }
+    }
+}

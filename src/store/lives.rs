@@ -1,0 +1,134 @@
+//! The lives of workspaces, and what ends with each. Changes are made inside a transaction.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::value::params;
+use super::{Definition, LIFE, Store, WORKSPACE};
+use crate::model::approval::{Approval, ApprovalState};
+use crate::model::last_id_at;
+use crate::model::life::{End, Life, Owner};
+
+/// The kind and id of the one definition that holds a [`TtlLimit`].
+const TTL_LIMIT: &str = "ttl_limit";
+
+/// How long the tokens that are out may last.
+#[derive(Default, Serialize, Deserialize)]
+struct TtlLimit {
+    /// `limits.max_ttl`, as a gateway last loaded it.
+    max_ttl: Duration,
+    /// Of the tokens that were minted under its earlier values.
+    last_expiry: Timestamp,
+}
+
+impl Store {
+    /// Whether `life` is the one in force. Asked in the transaction that stores something for that life.
+    pub fn is_present_life(&self, workspace: &str, life: &Life) -> Result<bool> {
+        let recorded: Option<Life> = self.spec(LIFE, workspace)?;
+        Ok(recorded.is_none_or(|recorded| !recorded.has_ended && recorded.number() == life.number()))
+    }
+
+    /// When the life of `workspace` that was in force at `time` began, if it is the latest and had one before it.
+    pub fn life_began(&self, workspace: &str, time: Timestamp) -> Result<Option<Timestamp>> {
+        Ok(self.spec::<Life>(LIFE, workspace)?.and_then(|life| life.began).filter(|began| *began <= time))
+    }
+
+    pub fn save_max_ttl(&self, max_ttl: Duration) -> Result<()> {
+        if self.spec::<TtlLimit>(TTL_LIMIT, TTL_LIMIT)?.is_some_and(|limit| limit.max_ttl == max_ttl) {
+            return Ok(());
+        }
+        let limit = TtlLimit { max_ttl, last_expiry: self.end_now()?.last_expiry };
+        self.define(&Definition::new(TTL_LIMIT, TTL_LIMIT, Some(serde_json::to_string(&limit)?)))
+    }
+
+    /// The end of any life that ends now.
+    pub fn end_now(&self) -> Result<End> {
+        let (at, limit) = (Timestamp::now(), self.spec::<TtlLimit>(TTL_LIMIT, TTL_LIMIT)?.unwrap_or_default());
+        Ok(End { at, last_expiry: limit.last_expiry.max(at.checked_add(limit.max_ttl)?) })
+    }
+
+    /// Puts `life` in the place of `last`, and clears away what belongs to a life that ends by that.
+    pub fn save_life(&self, workspace: &str, last: Option<&Life>, life: &Life) -> Result<()> {
+        self.define(&Definition::new(LIFE, workspace, Some(serde_json::to_string(life)?)))?;
+        match (last, life.began) {
+            _ if life.has_ended => self.close_before(workspace, Timestamp::MAX),
+            (Some(last), _) if last.number == life.number => Ok(()),
+            (Some(_), _) => self.clear_before(workspace, Timestamp::MAX),
+            (None, Some(began)) => self.clear_before(workspace, began),
+            (None, None) => self.close_approvals_of_others(workspace, &life.owner),
+        }
+    }
+
+    /// For a workspace that only `keyhatch run` has served, of which no life is on record.
+    pub fn close_approvals_of_others(&self, workspace: &str, owner: &Owner) -> Result<()> {
+        self.close_approvals_if(workspace, |approval| Owner::new(approval.actor.as_deref(), owner.in_file) != *owner)
+    }
+
+    /// For a store of format 4, which has no lives: finds them in the history of authority.
+    pub(super) fn derive_lives(&self) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Recorded {
+            authority: Option<Holder>,
+        }
+        #[derive(Deserialize)]
+        struct Holder {
+            actor: Option<String>,
+        }
+        if self.maybe("SELECT id FROM definitions WHERE kind = ?1 LIMIT 1", params![LIFE], |_| Ok(()))?.is_some() {
+            return Ok(());
+        }
+        let sql = "SELECT workspace, time, body FROM entries WHERE kind = 'authority' AND workspace NOT LIKE 'run:%'
+                   ORDER BY workspace, seq";
+        let mut lives = BTreeMap::<String, Life>::new();
+        self.0.query(sql, &[], &mut |row| {
+            // An entry that was tampered with is for `audit verify` to report.
+            if let (Ok(at), Ok(Recorded { authority })) =
+                (Timestamp::from_microsecond(row.get(1)?), serde_json::from_str(row.get(2)?))
+            {
+                let (id, owner) = (row.get(0)?, authority.map(|holder| Owner::new(holder.actor.as_deref(), false)));
+                let life = Life::after(lives.get(&id), owner, End { at, last_expiry: at });
+                lives.extend(life.map(|life| (id, life)));
+            }
+            Ok(())
+        })?;
+        lives.into_iter().try_for_each(|(id, mut life)| {
+            // The revocations, counts and digests that are stored have the keys of life 0.
+            (life.number, life.owner.in_file) = (Some(0), self.spec::<IgnoredAny>(WORKSPACE, &id)?.is_none());
+            self.save_life(&id, None, &life)
+        })
+    }
+
+    /// Denies the approvals and drops the suggestions that were made before `time`.
+    fn close_before(&self, workspace: &str, time: Timestamp) -> Result<()> {
+        self.close_approvals_if(workspace, |approval| approval.created_at < time)?;
+        self.run(
+            "DELETE FROM suggestions WHERE workspace = ?1 AND id <= ?2",
+            params![workspace, last_id_at("sug", time)],
+        )
+    }
+
+    /// Also takes those approvals out of the workspace's list. They are still found by id and by actor.
+    fn clear_before(&self, workspace: &str, time: Timestamp) -> Result<()> {
+        self.close_before(workspace, time)?;
+        let sql = "UPDATE approvals SET workspace = workspace || '#' WHERE workspace = ?1 AND id <= ?2";
+        self.run(sql, params![workspace, last_id_at("apr", time)])
+    }
+
+    fn close_approvals_if(&self, workspace: &str, is_stale: impl Fn(&Approval) -> bool) -> Result<()> {
+        self.open_approvals(workspace, None)?.into_iter().filter(is_stale).try_for_each(|approval| {
+            self.settle_approval(&Approval {
+                state: ApprovalState::Denied,
+                run: None,
+                decided_by: Some("keyhatch".into()),
+                decided_at: Some(Timestamp::now()),
+                reason: Some("its workspace was removed, or has changed hands".into()),
+                ..approval
+            })
+        })
+    }
+}

@@ -1,0 +1,1 @@
+ALTER TABLE commands ADD COLUMN started bigint NOT NULL DEFAULT 0;
