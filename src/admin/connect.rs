@@ -14,6 +14,7 @@ use crate::audit::{Author, Change};
 use crate::credential::{Fault, FaultKind, Nango};
 use crate::model::credential::{NangoRef, Source};
 use crate::model::new_id;
+use crate::policy::Workspace;
 use crate::store::{CONNECT, Chore};
 
 /// Its value is random, so only the person who was given the link can make a connection that has it.
@@ -42,6 +43,9 @@ pub struct Session {
 struct Awaited {
     workspace: String,
     actor: Option<String>,
+    /// When the workspace's life began.
+    #[serde(default)]
+    began: Option<Timestamp>,
     grant: String,
     connector: String,
     integration: String,
@@ -93,6 +97,7 @@ impl Admin {
         let awaited = Awaited {
             workspace: body.workspace,
             actor: workspace.spec.actor.clone(),
+            began: workspace.life.began,
             grant: body.connector,
             connector: grant.connector.id.clone(),
             integration,
@@ -122,7 +127,9 @@ impl Admin {
         for (session, connection) in found.iter().flatten().rev() {
             let Some(awaited) = open.remove(session) else { continue };
             let (awaited, session): (Awaited, _) = (serde_json::from_str(&awaited)?, session.clone());
-            if connection.integration.as_ref() == Some(&awaited.integration) {
+            if connection.integration.as_ref() == Some(&awaited.integration)
+                && self.may_replace(&awaited, connection).await?
+            {
                 self.bind(awaited, connection.clone()).await?;
                 self.registry.db.run(move |store| store.end_try(&session, None)).await?;
             }
@@ -136,18 +143,34 @@ impl Admin {
         found.map(drop).map_err(|fault| anyhow::anyhow!(fault.reason))
     }
 
+    /// A grant keeps the account that it has until the new one passes its check. Until then the session stays open.
+    async fn may_replace(&self, awaited: &Awaited, connection: &NangoRef) -> anyhow::Result<bool> {
+        let generation = self.registry.current();
+        let workspace = generation.snapshot.authority.workspaces.get(&awaited.workspace);
+        let old = workspace.and_then(|workspace| workspace.grants.get(&awaited.grant)?.account().cloned());
+        let (connector, nango) = (awaited.connector.clone(), Some(connection.clone()));
+        let body = CredentialBody { connector, nango, ..CredentialBody::default() };
+        // Binding reports one that cannot be prepared.
+        let (Some(old), Ok((_, new))) = (old, self.prepare_credential(&generation.snapshot, &new_id("nango"), body))
+        else {
+            return Ok(true);
+        };
+        let (admin, verified) = (self.clone(), generation.access.check(&new).await);
+        self.forget_unsaved(new.clone()).await;
+        self.registry.db.run(move |store| Ok(admin.check_replacement(store, Some(&old), &new, &verified).is_ok())).await
+    }
+
     /// Fails only if it is worth trying again.
     async fn bind(&self, awaited: Awaited, connection: NangoRef) -> anyhow::Result<()> {
-        let Awaited { workspace, actor, grant, connector, by, .. } = awaited;
+        let Awaited { workspace, actor, began, grant, connector, by, .. } = awaited;
         let (admin, reference) = (self.clone(), new_id("nango"));
         let change = Change::new(&Author { via: "connect", by }, "grant.connect", &format!("{workspace}/{grant}"));
         let binding = self.registry.change(change, move |_, snapshot, change| {
-            let mut spec = existing(snapshot, &workspace, &Precondition::default())?;
+            let Workspace { spec, life, .. } = existing(snapshot, &workspace, &Precondition::default())?;
             // The account is one person's: it must not go to whoever has the workspace now.
-            let unchanged = spec
-                .connectors
-                .iter_mut()
-                .find(|now| now.id() == grant && now.connector == connector && spec.actor == actor);
+            let (is_same_life, mut spec) = (spec.actor == actor && life.began == began, spec.clone());
+            let unchanged =
+                spec.connectors.iter_mut().find(|now| now.id() == grant && now.connector == connector && is_same_life);
             unchanged.ok_or_else(|| AdminError::not_found("grant", &grant))?.credential = Some(Some(reference.clone()));
             let body = CredentialBody { connector, actor, nango: Some(connection), ..CredentialBody::default() };
             let (credential, account) = admin.prepare_credential(snapshot, &reference, body)?;

@@ -6,8 +6,10 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use secrecy::zeroize::Zeroizing;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::page::{Page, Paging, passes};
+use super::precondition::{self, Precondition};
 use super::readiness::{self, Status};
 use super::{Admin, AdminError, Result};
 use crate::audit::{Author, Change};
@@ -63,6 +65,8 @@ pub struct CredentialView {
     pub scopes: Option<Vec<String>>,
     /// Whether the configuration file defines it.
     pub read_only: bool,
+    /// For `If-Match`.
+    pub etag: String,
     /// After saving or verifying: how the check went.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verified>,
@@ -98,44 +102,92 @@ impl Admin {
         self.registry.reader.run(move |store| Ok(view(store, &generation.snapshot, &reference))).await?
     }
 
-    /// Runs `verify` first, and stores nothing if that is refused.
+    /// Runs `verify` first. Stores nothing if that is refused, or gives no verdict on what would replace a working key.
     pub async fn put_credential(
         &self,
         author: &Author,
         reference: String,
         body: CredentialBody,
+        condition: Precondition,
+    ) -> Result<CredentialView> {
+        self.put_credential_in_place_of(author, reference.clone(), body, condition, Some(reference)).await
+    }
+
+    /// `replaced` is the credential that will no longer be used, which need not have the same reference.
+    pub(super) async fn put_credential_in_place_of(
+        &self,
+        author: &Author,
+        reference: String,
+        body: CredentialBody,
+        condition: Precondition,
+        replaced: Option<String>,
     ) -> Result<CredentialView> {
         let generation = self.registry.current();
         let (definition, account) = self.prepare_credential(&generation.snapshot, &reference, body)?;
+        // Also before the check, which may use up a refresh token.
+        check_condition(&generation.snapshot, &reference, &condition)?;
         let verified = generation.access.check(&account).await;
-        if let Verified::Refused(why) = &verified {
-            let kept = generation
-                .snapshot
-                .authority
-                .accounts
-                .get(&reference)
-                .map(|account| account.version)
-                .unwrap_or_default();
-            self.registry.db.run(move |store| store.keep_health(&reference, &kept)).await?;
-            generation.access.keyring.forget_removed(&self.registry.current().snapshot.authority);
-            return Err(AdminError::new(
-                422,
-                "credential_refused",
-                format!("the credential was refused: {why}"),
-                "Nothing was stored.",
-            ));
-        }
-        let unchecked =
-            matches!(verified, Verified::Throttled(_) | Verified::CouldNotCheck(_)).then(|| verified.to_string());
+        let (admin, result, new) = (self.clone(), verified.clone(), account.clone());
         let saving =
             self.registry.change(Change::new(author, "credential.put", &reference), move |store, snapshot, _| {
-                refuse_if_in_file(snapshot, &account.reference)?;
-                store.keep_health(&account.reference, &account.version)?;
-                store.update_health(&account.reference, &account.version, |health| health.failed_check = unchecked)?;
+                refuse_if_in_file(snapshot, &new.reference)?;
+                check_condition(snapshot, &new.reference, &condition)?;
+                let old = replaced.and_then(|reference| snapshot.authority.accounts.get(&reference));
+                admin.check_replacement(store, old, &new, &result)?;
+                store.keep_health(&new.reference, &new.version)?;
+                let unchecked = result.is_inconclusive().then(|| result.to_string());
+                store.update_health(&new.reference, &new.version, |health| health.failed_check = unchecked)?;
                 Ok::<_, AdminError>((vec![definition], ()))
             });
-        saving.await?;
+        if let Err(error) = saving.await {
+            self.forget_unsaved(account).await;
+            return Err(error);
+        }
         Ok(CredentialView { verify: Some(verified), ..self.credential(reference).await? })
+    }
+
+    /// Whether `new`, whose check gave `verified`, may be stored and take the place of `old`.
+    pub(super) fn check_replacement(
+        &self,
+        store: &Store,
+        old: Option<&Arc<Account>>,
+        new: &Account,
+        verified: &Verified,
+    ) -> Result<()> {
+        if let Verified::Refused(why) = verified {
+            let message = format!("the credential was refused: {why}");
+            return Err(AdminError::new(422, "credential_refused", message, "Nothing was stored."));
+        }
+        let Some(old) = old.filter(|old| verified.is_inconclusive() && !self.has_same_secrets(old, new)) else {
+            return Ok(());
+        };
+        let health = store.health(&old.reference, &old.version)?;
+        if health.unresolved.is_some() || health.failed_check.is_some_and(|note| Verified::is_refusal_note(&note)) {
+            return Ok(());
+        }
+        Err(AdminError::new(
+            424,
+            "credential_unchecked",
+            format!("the credential in use stays, since the new one is not known to work ({verified})"),
+            "Try again later. To replace it unchecked, remove it first.",
+        ))
+    }
+
+    /// Drops what the check of an account left behind, if that was not stored after all.
+    pub(super) async fn forget_unsaved(&self, account: Arc<Account>) {
+        let generation = self.registry.current();
+        let stored = generation.snapshot.authority.accounts.get(&account.reference);
+        let kept = stored.map(|stored| stored.version).unwrap_or_default();
+        self.registry.db.run(move |store| store.keep_health(&account.reference, &kept)).await.ok();
+        generation.access.keyring.forget_removed(&generation.snapshot.authority);
+    }
+
+    fn has_same_secrets(&self, a: &Account, b: &Account) -> bool {
+        let open = |account: &Account| match &account.source {
+            Source::Stored { context, sealed } => self.registry.master.open(context, sealed).ok(),
+            _ => None,
+        };
+        a.source == b.source || open(a).is_some_and(|fields| Some(fields) == open(b))
     }
 
     pub async fn verify_credential(&self, reference: String) -> Result<CredentialView> {
@@ -148,12 +200,12 @@ impl Admin {
     }
 
     /// Grants that name it stop working. A connection at a broker stays there.
-    pub async fn delete_credential(&self, author: &Author, reference: String) -> Result<()> {
+    pub async fn delete_credential(&self, author: &Author, reference: String, condition: Precondition) -> Result<()> {
         self.registry
             .change(Change::new(author, "credential.delete", &reference), move |_, snapshot, _| {
                 refuse_if_in_file(snapshot, &reference)?;
-                if !snapshot.authority.accounts.contains_key(&reference) && !snapshot.unusable.contains_key(&reference)
-                {
+                check_condition(snapshot, &reference, &condition)?;
+                if etag(snapshot, &reference).is_none() {
                     return Err(AdminError::not_found("credential", &reference));
                 }
                 Ok((vec![Definition::new(CREDENTIAL, &reference, None)], ()))
@@ -194,6 +246,17 @@ fn refuse_if_in_file(snapshot: &Snapshot, reference: &str) -> Result<()> {
     }
 }
 
+/// `None` if there is no such credential. It tells nothing of a secret.
+fn etag(snapshot: &Snapshot, reference: &str) -> Option<String> {
+    let unusable = || snapshot.unusable.get(reference).map(|why| Sha256::digest(why).into());
+    let digest = snapshot.authority.accounts.get(reference).map(|account| account.version).or_else(unusable)?;
+    Some(precondition::etag(&digest))
+}
+
+fn check_condition(snapshot: &Snapshot, reference: &str, condition: &Precondition) -> Result<()> {
+    condition.check("credential", reference, etag(snapshot, reference).as_deref())
+}
+
 fn view(store: &Store, snapshot: &Snapshot, reference: &str) -> Result<CredentialView> {
     let account = snapshot.authority.accounts.get(reference);
     let (status, scopes) = match (account, snapshot.unusable.get(reference)) {
@@ -214,6 +277,7 @@ fn view(store: &Store, snapshot: &Snapshot, reference: &str) -> Result<Credentia
         hosts: account.map(|account| account.hosts.clone()).unwrap_or_default(),
         fields: account.map(|account| account.fields.clone()).unwrap_or_default(),
         read_only: snapshot.config.credentials.contains_key(reference),
+        etag: etag(snapshot, reference).unwrap_or_default(),
         verify: None,
         source,
         nango,

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::page::{Page, Paging, passes};
+use super::precondition::{self, Precondition};
 use super::readiness::{self, GrantStatus, Status};
 use super::{Admin, AdminError, Result};
 use crate::audit::{Author, Change};
 use crate::catalog::Snapshot;
 use crate::model::problem::{Key, Problems};
-use crate::model::text::{hex, quote};
 use crate::model::workspace::{Allow, GrantSpec, WorkspaceSpec};
 use crate::policy::Workspace;
 use crate::store::{Definition, Store, WORKSPACE};
@@ -53,13 +53,6 @@ pub struct WorkspaceQuery {
     pub actor: Option<String>,
     /// Only those with a grant of this connector.
     pub connector: Option<String>,
-}
-
-/// `If-Match` and `If-None-Match: *`, on a workspace.
-#[derive(Clone, Debug, Default)]
-pub struct Precondition {
-    pub if_match: Option<String>,
-    pub must_be_new: bool,
 }
 
 impl Admin {
@@ -148,11 +141,7 @@ impl Admin {
         grant.id = Some(id.clone());
         self.registry
             .change(Change::new(author, "grant.put", &format!("{workspace}/{id}")), move |_, snapshot, change| {
-                let mut spec =
-                    existing(snapshot, &workspace, &Precondition { must_be_new: false, ..condition.clone() })?;
-                if condition.must_be_new && spec.connectors.iter().any(|other| other.id() == id) {
-                    return Err(already_there("grant", &id));
-                }
+                let mut spec = for_grant(snapshot, &workspace, &id, &condition)?;
                 set_grant(snapshot, &workspace, &mut spec, grant)?;
                 Ok((vec![definition(&workspace, &spec, change)?], ()))
             })
@@ -169,7 +158,7 @@ impl Admin {
     ) -> Result<()> {
         self.registry
             .change(Change::new(author, "grant.delete", &format!("{workspace}/{id}")), move |_, snapshot, change| {
-                let mut spec = existing(snapshot, &workspace, &condition)?;
+                let mut spec = for_grant(snapshot, &workspace, &id, &condition)?;
                 let index = spec.connectors.iter().position(|grant| grant.id() == id);
                 spec.connectors.remove(index.ok_or_else(|| AdminError::not_found("grant", &id))?);
                 Ok((vec![definition(&workspace, &spec, change)?], ()))
@@ -193,8 +182,8 @@ impl Admin {
     }
 }
 
-/// The definition of a stored workspace that may be changed.
-pub(super) fn existing(snapshot: &Snapshot, id: &str, condition: &Precondition) -> Result<WorkspaceSpec> {
+/// A stored workspace that may be changed.
+pub(super) fn existing<'a>(snapshot: &'a Snapshot, id: &str, condition: &Precondition) -> Result<&'a Workspace> {
     editable(snapshot, id, condition)?.ok_or_else(|| AdminError::not_found("workspace", id))
 }
 
@@ -221,47 +210,35 @@ pub(super) fn definition(id: &str, spec: &WorkspaceSpec, change: &mut Change) ->
     Ok(Definition::new(WORKSPACE, id, Some(serde_json::to_string(spec).map_err(anyhow::Error::from)?)))
 }
 
-fn editable(snapshot: &Snapshot, id: &str, condition: &Precondition) -> Result<Option<WorkspaceSpec>> {
+fn editable<'a>(snapshot: &'a Snapshot, id: &str, condition: &Precondition) -> Result<Option<&'a Workspace>> {
     if snapshot.is_file_workspace(id) {
         return Err(AdminError::in_file("workspace", id));
     }
-    let spec = snapshot.authority.workspaces.get(id).map(|workspace| workspace.spec.clone());
-    let matches = |wanted: &String| {
-        spec.as_ref().is_some_and(|spec| {
-            wanted.split(',').any(|tag| ["*", etag(spec).trim_matches('"')].contains(&tag.trim().trim_matches('"')))
-        })
-    };
-    if !condition.if_match.as_ref().is_none_or(matches) {
-        return Err(AdminError::new(
-            412,
-            "precondition_failed",
-            "the workspace has changed since it was read",
-            READ_AGAIN,
-        ));
-    }
-    if condition.must_be_new && spec.is_some() { Err(already_there("workspace", id)) } else { Ok(spec) }
+    let workspace = snapshot.authority.workspaces.get(id).map(|workspace| &**workspace);
+    condition.check("workspace", id, workspace.map(etag).as_deref()).map(|()| workspace)
 }
 
-fn already_there(what: &str, id: &str) -> AdminError {
-    AdminError::new(
-        412,
-        "precondition_failed",
-        format!("the {what} {} is there already", quote(id)),
-        "Replace it, or choose another id.",
-    )
+/// The definition of a workspace whose grant `id` may be changed. In a precondition, a tag is the workspace's, and
+/// `*` asks whether the grant is there.
+fn for_grant(snapshot: &Snapshot, workspace: &str, id: &str, condition: &Precondition) -> Result<WorkspaceSpec> {
+    let workspace = existing(snapshot, workspace, &condition.tags_only())?;
+    let is_there = workspace.spec.connectors.iter().any(|grant| grant.id() == id);
+    condition.wildcards_only().check("grant", id, is_there.then(|| etag(workspace)).as_deref())?;
+    Ok(workspace.spec.clone())
 }
 
 fn check(problems: Problems) -> Result<()> {
     if problems.0.is_empty() { Ok(()) } else { Err(problems.into()) }
 }
 
-fn etag(spec: &WorkspaceSpec) -> String {
-    let digest = Sha256::digest(serde_json::json!(spec).to_string());
-    format!("\"{}\"", hex(&digest[..12]))
+/// Covers the life, so that what was read of one owner's workspace never passes for the next one's.
+fn etag(Workspace { spec, life, .. }: &Workspace) -> String {
+    let began = life.began.map(|began| began.to_string()).unwrap_or_default();
+    precondition::etag(&Sha256::digest(serde_json::json!(spec).to_string() + &began))
 }
 
 fn view(store: &Store, workspace: &Workspace) -> anyhow::Result<WorkspaceView> {
-    let (WorkspaceSpec { actor, goal, allow, connectors }, etag) = (workspace.spec.clone(), etag(&workspace.spec));
+    let (WorkspaceSpec { actor, goal, allow, connectors }, etag) = (workspace.spec.clone(), etag(workspace));
     let grant = |(index, spec): (usize, GrantSpec)| {
         let status = readiness::of_grant(store, workspace, index, &spec)?;
         // Left out, `credential` means "none needed" to a connector that can do without.

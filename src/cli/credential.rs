@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{Context, author, find, notation, output};
-use crate::admin::{Admin, CredentialBody, Paging};
+use crate::admin::{Admin, CredentialBody, Paging, Precondition};
 use crate::audit::{ChainKey, Change};
 use crate::catalog::locate_store;
 use crate::config::{Config, Document, StateDir};
@@ -74,9 +74,8 @@ struct Line {
 pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
     match command {
         Command::Add(args) => context.change(async |admin| add(context, admin, args).await)?,
-        Command::Remove { reference } => {
-            context.change(async |admin| Ok(admin.delete_credential(&author(), reference).await?))?
-        }
+        Command::Remove { reference } => context
+            .change(async |admin| Ok(admin.delete_credential(&author(), reference, Precondition::default()).await?))?,
         Command::Verify { references } => return context.admin(async |admin| verify(context, admin, references).await),
         Command::Rekey => rekey(context)?,
         Command::List => {
@@ -111,9 +110,8 @@ async fn add(context: &Context, admin: &Admin, args: AddArgs) -> Result<()> {
     let fields =
         if nango.is_some() || resolver { IndexMap::new() } else { read_fields(own.as_ref().unwrap_or(&declared))? };
     let nango = nango.map(|connection| NangoRef { connection, integration });
-    let view = admin
-        .put_credential(&author(), reference, CredentialBody { connector, actor, hosts, auth, fields, nango, resolver })
-        .await?;
+    let body = CredentialBody { connector, actor, hosts, auth, fields, nango, resolver };
+    let view = admin.put_credential(&author(), reference, body, Precondition::default()).await?;
     match &view.verify {
         Some(verified) if !context.json => output::line(format!("{}: stored; {verified}", view.reference))?,
         _ => output::json(&view)?,

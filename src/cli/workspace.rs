@@ -72,7 +72,7 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
         Command::Import { file, replace } => {
             let file = if file.as_os_str() == "-" { "/dev/stdin".into() } else { file };
             let Export { workspaces, .. } = Document::read(&file)?.into_typed()?;
-            let (count, condition) = (workspaces.len(), Precondition { must_be_new: !replace, ..any });
+            let (count, condition) = (workspaces.len(), if replace { any } else { Precondition::absent() });
             context.change(async |admin| {
                 Ok(admin.put_workspaces(&author(), workspaces.into_iter().collect(), condition).await?)
             })?;

@@ -21,6 +21,20 @@ pub enum Verified {
     CouldNotCheck(String),
 }
 
+impl Verified {
+    /// Whether the provider, or the source, gave no verdict.
+    pub fn is_inconclusive(&self) -> bool {
+        matches!(self, Self::Throttled(_) | Self::CouldNotCheck(_))
+    }
+
+    /// For a stored `failed_check`, which is the reason for a refusal or else an inconclusive result as displayed.
+    pub fn is_refusal_note(note: &str) -> bool {
+        [Self::Throttled, Self::CouldNotCheck]
+            .iter()
+            .all(|result| !note.starts_with(&result(String::new()).to_string()))
+    }
+}
+
 impl From<Fault> for Verified {
     fn from(Fault { kind, reason }: Fault) -> Self {
         match kind {

@@ -35,6 +35,8 @@ struct Route {
     also: Option<Key>,
     status: StatusCode,
     paged: bool,
+    /// Whether it obeys `If-Match` and `If-None-Match`.
+    conditional: bool,
 }
 
 struct Api {

@@ -37,8 +37,11 @@ impl Description {
         if method != "GET" {
             parameters.push(header(BY_HEADER, "The person on whose behalf this is done, for the record."));
         }
-        if matches!(method, "PUT" | "DELETE") && path.starts_with("/api/workspaces/") {
-            parameters.push(header("If-Match", "The workspace's `etag`. If it has changed, the answer is 412."));
+        if route.conditional {
+            parameters.push(header(
+                "If-Match",
+                "The credential's or workspace's `etag`. If it has changed, the answer is 412.",
+            ));
             parameters.push(header("If-None-Match", "`*`: only create, never replace."));
         }
 

@@ -55,15 +55,21 @@ impl<Query: DeserializeOwned + JsonSchema, Body: DeserializeOwned + JsonSchema> 
             drop_added_keys(&mut body, inner_id.is_empty().then_some(&id));
         }
 
-        let header = |name| head.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        let header = |name| {
+            let lines: Vec<_> =
+                head.headers.get_all(name).iter().map(|line| String::from_utf8_lossy(line.as_bytes())).collect();
+            (!lines.is_empty()).then(|| lines.join(","))
+        };
+        let condition = Precondition { if_match: header(IF_MATCH), if_none_match: header(IF_NONE_MATCH) };
+        // A client that sends one counts on it, so a change must not go ahead without.
+        if condition.is_set() && !route.conditional && !head.method.is_safe() {
+            return Err(AdminError::bad_request("this route takes neither `If-Match` nor `If-None-Match`"));
+        }
         Ok(Self {
             query: from_pairs(query)?,
             paging: from_pairs(paging)?,
             body: Document::from_json("body", &body).into_typed()?,
-            condition: Precondition {
-                if_match: header(IF_MATCH),
-                must_be_new: header(IF_NONE_MATCH).is_some_and(|tag| tag == "*"),
-            },
+            condition,
             author,
             id,
             inner_id,

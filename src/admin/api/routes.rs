@@ -65,15 +65,17 @@ fn credentials(api: &mut Api) -> anyhow::Result<()> {
     let get = route("GET /api/credentials/{ref}", "get_credential", "One credential, without its secrets");
     api.add(get, |admin, asked: Asked| async move { admin.credential(asked.id).await })?;
     let put =
-        route("PUT /api/credentials/{ref}", "put_credential", "Verify a credential, and store it unless it is refused");
-    api.add(
-        put,
-        |admin, asked: Body<_>| async move { admin.put_credential(&asked.author, asked.id, asked.body).await },
-    )?;
+        route("PUT /api/credentials/{ref}", "put_credential", "Verify a credential, and store it unless it is refused")
+            .conditional();
+    api.add(put, |admin, asked: Body<_>| async move {
+        admin.put_credential(&asked.author, asked.id, asked.body, asked.condition).await
+    })?;
     let verify = route("POST /api/credentials/{ref}/verify", "verify_credential", "Run a credential's check again");
     api.add(verify, |admin, asked: Asked| async move { admin.verify_credential(asked.id).await })?;
-    let delete = route("DELETE /api/credentials/{ref}", "delete_credential", "Remove a credential");
-    api.add(delete, |admin, asked: Asked| async move { admin.delete_credential(&asked.author, asked.id).await })
+    let delete = route("DELETE /api/credentials/{ref}", "delete_credential", "Remove a credential").conditional();
+    api.add(delete, |admin, asked: Asked| async move {
+        admin.delete_credential(&asked.author, asked.id, asked.condition).await
+    })
 }
 
 fn workspaces(api: &mut Api) -> anyhow::Result<()> {
@@ -82,12 +84,13 @@ fn workspaces(api: &mut Api) -> anyhow::Result<()> {
     api.add(list, |admin, asked: Query<_>| async move { admin.workspaces(asked.query, asked.paging).await })?;
     let get = route("GET /api/workspaces/{id}", "get_workspace", "One workspace, with its readiness");
     api.add(get, |admin, asked: Asked| async move { admin.workspace(&asked.id).await })?;
-    let put = route("PUT /api/workspaces/{id}", "put_workspace", "Create or replace a workspace and all its grants");
+    let put = route("PUT /api/workspaces/{id}", "put_workspace", "Create or replace a workspace and all its grants")
+        .conditional();
     api.add(put, |admin, asked: Body<WorkspaceSpec>| async move {
         admin.put_workspaces(&asked.author, vec![(asked.id.clone(), asked.body)], asked.condition).await?;
         admin.workspace(&asked.id).await
     })?;
-    let delete = route("DELETE /api/workspaces/{id}", "delete_workspace", "Remove a workspace");
+    let delete = route("DELETE /api/workspaces/{id}", "delete_workspace", "Remove a workspace").conditional();
     api.add(delete, |admin, asked: Asked| async move {
         admin.delete_workspace(&asked.author, asked.id, asked.condition).await
     })?;
@@ -97,20 +100,23 @@ fn workspaces(api: &mut Api) -> anyhow::Result<()> {
         "mint_connect_link",
         "A short-lived link at which its user connects accounts",
     )
-    .creating();
+    .creating()
+    .conditional();
     api.add(link, |admin, asked: Body<_>| async move {
-        admin.connect_link(&asked.author, asked.id, asked.body, None).await
+        admin.connect_link(&asked.author, asked.id, asked.body, asked.condition, None).await
     })?;
 
     let get = route("GET /api/workspaces/{id}/grants/{grant}", "get_grant", "One grant, with its readiness");
     api.add(get, |admin, asked: Asked| async move { admin.grant(&asked.id, &asked.inner_id).await })?;
-    let put = route("PUT /api/workspaces/{id}/grants/{grant}", "put_grant", "Create or replace one grant");
+    let put =
+        route("PUT /api/workspaces/{id}/grants/{grant}", "put_grant", "Create or replace one grant").conditional();
     api.add(put, |admin, asked: Body<GrantSpec>| async move {
         admin.put_grant(&asked.author, asked.id.clone(), asked.inner_id.clone(), asked.body, asked.condition).await?;
         admin.grant(&asked.id, &asked.inner_id).await
     })?;
     let delete =
-        route("DELETE /api/workspaces/{id}/grants/{grant}", "delete_grant", "Revoke a grant. Its account stays");
+        route("DELETE /api/workspaces/{id}/grants/{grant}", "delete_grant", "Revoke a grant. Its account stays")
+            .conditional();
     api.add(delete, |admin, asked: Asked| async move {
         admin.delete_grant(&asked.author, asked.id, asked.inner_id, asked.condition).await
     })
@@ -184,12 +190,16 @@ fn history(api: &mut Api) -> anyhow::Result<()> {
 }
 
 fn route(line: &'static str, name: &'static str, summary: &'static str) -> Route {
-    Route { line, name, summary, also: None, status: StatusCode::OK, paged: false }
+    Route { line, name, summary, also: None, status: StatusCode::OK, paged: false, conditional: false }
 }
 
 impl Route {
     fn paged(self) -> Self {
         Self { paged: true, ..self }
+    }
+
+    fn conditional(self) -> Self {
+        Self { conditional: true, ..self }
     }
 
     fn creating(self) -> Self {

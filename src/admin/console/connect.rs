@@ -98,6 +98,7 @@ pub(super) async fn step(visit: Visit) -> Result<Response> {
 pub(super) async fn alone(visit: Visit) -> Result<Response> {
     let id = workspace_of(&visit)?;
     let (view, compiled) = (visit.admin.workspace(&id).await?, visit.admin.find_workspace(&id)?);
+    check_link(&visit).await?;
     let tiles = view
         .connectors
         .into_iter()
@@ -117,6 +118,7 @@ pub(super) async fn start_session(visit: Visit) -> Result<Response> {
     let body = SessionBody { workspace: subject.workspace.clone(), connector: subject.spec.id().into() };
     let link =
         visit.admin.start_session(&visit.author, body).await.map_err(|error| discreet(&visit, error))?.connect_link;
+    check_link(&visit).await?;
     // A `javascript:` address would run as this page.
     if !link.starts_with("https://") && !link.starts_with("http://") {
         return Err(AdminError::new(424, "nango_failed", "Nango gave no web address to open", "Check its settings."));
@@ -138,16 +140,17 @@ pub(super) async fn save_key(visit: Visit) -> Result<Response> {
     if body.fields.is_empty() {
         return Err(AdminError::invalid("no field is filled in"));
     }
+    let replaced = subject.saved()?.0.account().map(|account| account.reference.clone());
     let saved = visit
         .admin
-        .put_credential(&visit.author, reference.clone(), body)
+        .put_credential_in_place_of(&visit.author, reference.clone(), body, Precondition::absent(), replaced)
         .await
         .map_err(|error| discreet(&visit, error))?;
     let bound = bind(&visit, &subject, Some(Some(reference.clone())), subject.etag.clone()).await;
     let left_over = if bound.is_ok() { subject.spec.reference() } else { Some(&*reference) };
     if let Some(left_over) = left_over.filter(|old| old.starts_with(&format!("{TYPED_IN}_")) && !is_in_use(&visit, old))
     {
-        visit.admin.delete_credential(&visit.author, left_over.into()).await.ok();
+        visit.admin.delete_credential(&visit.author, left_over.into(), Precondition::default()).await.ok();
     }
     bound.map_err(|error| discreet(&visit, error))?;
     let back = match visit.fields.text("from") {
@@ -177,8 +180,7 @@ pub(super) async fn verify(visit: Visit) -> Result<Response> {
 }
 
 async fn bind(visit: &Visit, subject: &Subject, credential: Option<Option<String>>, etag: String) -> Result<()> {
-    let (spec, unchanged) =
-        (GrantSpec { credential, ..subject.spec.clone() }, Precondition { if_match: Some(etag), must_be_new: false });
+    let (spec, unchanged) = (GrantSpec { credential, ..subject.spec.clone() }, Precondition::unchanged(&etag));
     visit.admin.put_grant(&visit.author, subject.workspace.clone(), subject.spec.id().into(), spec, unchanged).await
 }
 
@@ -189,15 +191,21 @@ fn workspace_of(visit: &Visit) -> Result<String> {
     id.ok_or_else(|| AdminError::new(400, "bad_request", "this page is about one workspace, and none is named", hint))
 }
 
+/// After the workspace has been read. It may have changed hands since the visitor was let in, as while a form arrived.
+async fn check_link(visit: &Visit) -> Result<()> {
+    if visit.linked.is_some() { visit.admin.follow_link(visit.fields.text("link")).await.map(drop) } else { Ok(()) }
+}
+
 fn own_query(visit: &Visit) -> String {
     visit.fields.query(if visit.linked.is_some() { &["link"] } else { &["workspace"] })
 }
 
 async fn subject_of_form(visit: &Visit) -> Result<Subject> {
     if let Some(workspace) = &visit.linked {
-        visit.console.connects_by_link.admit(workspace.id.clone())?;
+        visit.console.connects_by_link.admit((workspace.id.clone(), workspace.life.number()))?;
     }
     let subject = Subject::load(visit, &workspace_of(visit)?, visit.fields.text("grant")).await?;
+    check_link(visit).await?;
     subject.saved()?;
     if subject.read_only { Err(AdminError::in_file("workspace", &subject.workspace)) } else { Ok(subject) }
 }

@@ -1,0 +1,73 @@
+//! `If-Match` and `If-None-Match`, on a request that changes something.
+
+use super::workspaces::READ_AGAIN;
+use super::{AdminError, Result};
+use crate::model::text::{hex, quote};
+
+const WILDCARD: &str = "*";
+
+/// Each is a header's value: `*`, or tags between commas.
+#[derive(Clone, Debug, Default)]
+pub struct Precondition {
+    pub if_match: Option<String>,
+    pub if_none_match: Option<String>,
+}
+
+impl Precondition {
+    /// Only create, never replace.
+    pub fn absent() -> Self {
+        Self { if_match: None, if_none_match: Some(WILDCARD.into()) }
+    }
+
+    pub fn unchanged(etag: &str) -> Self {
+        Self { if_match: Some(etag.into()), if_none_match: None }
+    }
+
+    pub(super) fn is_set(&self) -> bool {
+        self.if_match.is_some() || self.if_none_match.is_some()
+    }
+
+    /// `etag` is that of the `what` called `id`, if there is one.
+    pub(super) fn check(&self, what: &str, id: &str, etag: Option<&str>) -> Result<()> {
+        let failed = |message: String, hint| Err(AdminError::new(412, "precondition_failed", message, hint));
+        let is_current = |tag: &str| etag.is_some_and(|etag| [WILDCARD, unquoted(etag)].contains(&unquoted(tag)));
+        if self.if_match.as_deref().is_some_and(|list| !tags(list).any(is_current)) {
+            return failed(format!("the {what} has changed since it was read"), READ_AGAIN);
+        }
+        // Only this header compares weak tags too.
+        let is_like_current = |tag: &str| is_current(tag.trim_start_matches("W/"));
+        if self.if_none_match.as_deref().is_some_and(|list| tags(list).any(is_like_current)) {
+            return failed(format!("the {what} {} is there already", quote(id)), "Replace it, or choose another id.");
+        }
+        Ok(())
+    }
+
+    pub(super) fn tags_only(&self) -> Self {
+        self.filter(|list| !has_wildcard(list))
+    }
+
+    pub(super) fn wildcards_only(&self) -> Self {
+        self.filter(has_wildcard)
+    }
+
+    fn filter(&self, keep: impl Fn(&str) -> bool) -> Self {
+        let kept = |list: &Option<String>| list.clone().filter(|list| keep(list));
+        Self { if_match: kept(&self.if_match), if_none_match: kept(&self.if_none_match) }
+    }
+}
+
+pub(super) fn etag(digest: &[u8]) -> String {
+    format!("\"{}\"", hex(&digest[..digest.len().min(12)]))
+}
+
+fn tags(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim)
+}
+
+fn has_wildcard(list: &str) -> bool {
+    tags(list).any(|tag| unquoted(tag) == WILDCARD)
+}
+
+fn unquoted(tag: &str) -> &str {
+    tag.trim_matches('"')
+}
