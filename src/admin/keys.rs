@@ -52,6 +52,12 @@ impl Keys {
         self.0.iter().find(|(_, digest)| digest.ct_eq(&shown).into()).map(|(key, _)| *key)
     }
 
+    /// A digest of `value` that changes when the token of `key` does. `None` if that key is off.
+    pub fn bind(&self, key: Key, value: &[u8]) -> Option<[u8; 32]> {
+        let (_, digest) = self.0.iter().find(|(known, _)| *known == key)?;
+        Some(Sha256::new_with_prefix(key.name()).chain_update(digest).chain_update(value).finalize().into())
+    }
+
     pub fn admit(&self, headers: &HeaderMap, also: Option<Key>) -> Result<Author> {
         let text = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
         let authorization = text(AUTHORIZATION.as_str()).unwrap_or_default();

@@ -1,9 +1,10 @@
-//! Signing in. Sessions are kept in memory, so a restart, and with it a change of keys, ends them all.
+//! Signing in. Sessions are in the store, so that any replica serves them, and each lasts no longer than its key.
 
 use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use askama::Template;
 use axum::response::{IntoResponse, Redirect, Response};
 use base64::Engine;
@@ -15,17 +16,20 @@ use sha2::{Digest, Sha256};
 use super::page::{Frame, render};
 use super::text;
 use super::visit::Visit;
-use crate::admin::keys::Key;
+use crate::admin::keys::{Key, Keys};
 use crate::admin::{AdminError, Result};
 use crate::audit::Author;
 use crate::model::text::shorten;
 use crate::secret::Secret;
+use crate::store::{Db, Store};
 
 const COOKIE_NAME: &str = "keyhatch_session";
 const LIFETIME: Duration = Duration::from_secs(12 * 3600);
+/// A browser may send several of one name, set for other paths or a parent domain.
+const MAX_COOKIES: usize = 4;
 
 pub(super) struct Session {
-    /// Of the cookie's value, which is not kept.
+    /// Of the cookie's value and the key, neither of which is kept.
     digest: [u8; 32],
     pub author: Author,
     pub csrf: String,
@@ -37,26 +41,41 @@ impl Session {
     }
 }
 
-pub(super) struct Sessions(moka::sync::Cache<[u8; 32], Arc<Session>>);
+pub(super) struct Sessions {
+    db: Db,
+    keys: Arc<Keys>,
+}
 
 impl Sessions {
-    pub fn new() -> Self {
-        Self(moka::sync::Cache::builder().max_capacity(10_000).time_to_live(LIFETIME).build())
+    /// A lone gateway's restart ends them all. A replica's does not, since the others go on.
+    pub fn open(db: Db, keys: Arc<Keys>) -> anyhow::Result<Self> {
+        if !db.is_shared {
+            db.blocking(Store::end_console_sessions)?;
+        }
+        Ok(Self { db, keys })
     }
 
-    pub fn of(&self, headers: &HeaderMap) -> Option<Arc<Session>> {
+    pub async fn of(&self, headers: &HeaderMap) -> Result<Option<Arc<Session>>> {
         let cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-        let mut ours =
+        let ours =
             cookies.filter_map(|cookie| cookie.trim_ascii().strip_prefix(COOKIE_NAME.as_bytes())?.strip_prefix(b"="));
-        ours.find_map(|value| self.0.get(&<[u8; 32]>::from(Sha256::digest(value))))
+        for value in ours.take(MAX_COOKIES) {
+            for key in [Key::Admin, Key::Approver] {
+                let Some(digest) = self.keys.bind(key, value) else { continue };
+                if let Some(by) = self.db.run(move |store| store.console_session(&digest)).await? {
+                    let csrf = BASE64URL.encode(Sha256::new_with_prefix("csrf ").chain_update(value).finalize());
+                    return Ok(Some(Session { digest, author: Author { via: key.name(), by }, csrf }.into()));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// Gives the cookie's value.
-    fn start(&self, author: Author) -> String {
-        let [value, csrf] = [(); 2].map(|()| BASE64URL.encode(rand::random::<[u8; 32]>()));
-        let digest = Sha256::digest(&value).into();
-        self.0.insert(digest, Session { digest, author, csrf }.into());
-        value
+    async fn start(&self, key: Key, by: String) -> anyhow::Result<String> {
+        let value = BASE64URL.encode(rand::random::<[u8; 32]>());
+        let digest = self.keys.bind(key, value.as_bytes()).context("there is no such key")?;
+        self.db.run(move |store| store.add_console_session(&digest, &by, LIFETIME)).await.map(|()| value)
     }
 }
 
@@ -85,14 +104,13 @@ pub(super) async fn sign_in(visit: Visit) -> Result<Response> {
     };
     attempt.do_not_count();
     let by = visit.fields.filled("name").map_or(key.name().into(), |name| shorten(&name, 256).into());
-    let author = Author { via: key.name(), by };
     let next = Some(visit.fields.text("next")).filter(|next| is_own_path(next)).unwrap_or("/");
-    Ok(with_cookie(&visit, &visit.console.sessions.start(author), LIFETIME, next))
+    Ok(with_cookie(&visit, &visit.console.sessions.start(key, by).await?, LIFETIME, next))
 }
 
 pub(super) async fn sign_out(visit: Visit) -> Result<Response> {
-    if let Some(session) = &visit.frame.session {
-        visit.console.sessions.0.invalidate(&session.digest);
+    if let Some(session) = visit.frame.session.clone() {
+        visit.console.sessions.db.run(move |store| store.end_console_session(&session.digest)).await?;
     }
     Ok(with_cookie(&visit, "", Duration::ZERO, "/login"))
 }

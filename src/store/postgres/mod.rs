@@ -144,7 +144,7 @@ impl Engine for Postgres {
     }
 
     fn steps(&self) -> &'static [&'static str] {
-        &[include_str!("001_all.sql")]
+        &[include_str!("001_all.sql"), concat!(include_str!("002_lives.sql"), include_str!("002_sessions.sql"))]
     }
 
     fn steps_taken(&self) -> Result<usize> {
