@@ -15,6 +15,7 @@ mod error;
 mod guest;
 mod keys;
 mod page;
+mod precondition;
 mod readiness;
 mod retention;
 mod suggestions;
@@ -31,7 +32,7 @@ pub use self::error::AdminError;
 pub use self::guest::{guest_env, guest_prompt};
 use self::keys::Keys;
 pub use self::page::Paging;
-pub use self::workspaces::Precondition;
+pub use self::precondition::Precondition;
 use crate::audit::Recorder;
 use crate::catalog::Registry;
 use crate::config::StateDir;
@@ -42,7 +43,7 @@ type Result<T, E = AdminError> = std::result::Result<T, E>;
 /// All that the admin port serves.
 pub fn router(gateway: &Arc<Gateway>) -> anyhow::Result<axum::Router> {
     let keys = Arc::new(Keys::load(&gateway.registry.state)?);
-    Ok(api::router(Admin::of_gateway(gateway), keys.clone())?.merge(console::router(gateway, keys)))
+    Ok(api::router(Admin::of_gateway(gateway), keys.clone())?.merge(console::router(gateway, keys)?))
 }
 
 /// Whether the admin port could start with its tokens.

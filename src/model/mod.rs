@@ -6,6 +6,7 @@ pub mod credential;
 pub mod host;
 pub mod jq;
 pub mod json;
+pub mod life;
 pub mod notation;
 pub mod path;
 pub mod problem;
@@ -23,9 +24,18 @@ pub fn new_id(prefix: &str) -> String {
     new_id_at(prefix, jiff::Timestamp::now())
 }
 
+/// No id that was made by `time` sorts after this.
+pub fn last_id_at(prefix: &str, time: jiff::Timestamp) -> String {
+    id_of(prefix, time, u64::MAX)
+}
+
 fn new_id_at(prefix: &str, time: jiff::Timestamp) -> String {
+    id_of(prefix, time, rand::random())
+}
+
+fn id_of(prefix: &str, time: jiff::Timestamp, random: u64) -> String {
     const DIGITS: usize = 27;
-    let number = (time.as_millisecond() as u128) << 64 | u128::from(rand::random::<u64>());
+    let number = (time.as_millisecond() as u128) << 64 | u128::from(random);
     let mut id = String::with_capacity(prefix.len() + 1 + DIGITS);
     write!(id, "{prefix}_{number:0DIGITS$x}").ok();
     id

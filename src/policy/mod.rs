@@ -5,6 +5,7 @@ mod arrival;
 mod authority;
 mod command;
 mod decide;
+mod life;
 mod limits;
 mod narrowing;
 mod permit;

@@ -99,6 +99,7 @@ impl Engine for Sqlite {
             include_str!("002_authority.sql"),
             include_str!("003_activity.sql"),
             include_str!("004_replicas.sql"),
+            concat!(include_str!("005_lives.sql"), include_str!("005_sessions.sql")),
         ]
     }
 

@@ -3,6 +3,7 @@
 mod connect;
 mod manual;
 mod nango;
+mod reconnect;
 mod resolver;
 mod shaping;
 pub mod sheets;

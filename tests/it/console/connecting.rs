@@ -7,12 +7,12 @@ use crate::accounts::with_sheets_at_nango;
 const TYPED: &str = "a-key-that-the-user-typed";
 
 /// The query of a new link to `workspace`.
-fn link(world: &World, workspace: &str, body: Value) -> String {
+pub(super) fn link(world: &World, workspace: &str, body: Value) -> String {
     let minted = api(world, &format!("POST /api/workspaces/{workspace}/connect-link"), body);
     minted["url"].as_str().unwrap().split_once("/connect?").unwrap().1.into()
 }
 
-fn credentials(world: &World) -> usize {
+pub(super) fn credentials(world: &World) -> usize {
     api(world, "GET /api/credentials", Value::Null)["items"].as_array().unwrap().len()
 }
 

@@ -7,6 +7,9 @@ mod connecting;
 mod escaping;
 mod granting;
 mod guards;
+mod lives;
+mod replacing;
+mod sessions;
 mod suggestions;
 mod test_runs;
 

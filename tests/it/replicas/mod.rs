@@ -2,7 +2,9 @@
 
 mod connection;
 mod counting;
+mod downloads;
 mod keys;
+mod lives;
 mod migrate;
 mod outage;
 mod relay;

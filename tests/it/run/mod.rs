@@ -4,6 +4,7 @@ mod clients;
 mod flags;
 mod git;
 mod isolation;
+mod lives;
 
 use std::process::Command;
 
