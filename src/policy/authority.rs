@@ -8,6 +8,7 @@ use super::Claims;
 use crate::connector::{Auth, Connector, Tool};
 use crate::model::credential::Source;
 use crate::model::host::{HostPattern, Origin, any_admits};
+use crate::model::life::Life;
 use crate::model::problem::Problem;
 use crate::model::route::Route;
 use crate::model::workspace::{Allow, GrantSpec, Mode, Where, WorkspaceSpec};
@@ -35,9 +36,10 @@ pub struct Account {
     pub version: [u8; 32],
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Workspace {
     pub id: String,
+    pub life: Life,
     pub spec: WorkspaceSpec,
     pub grants: IndexMap<String, Arc<Grant>>,
     /// Such a workspace is changed in the file alone.

@@ -39,21 +39,21 @@ struct Console {
     keys: Arc<Keys>,
     sessions: Sessions,
     failed_sign_ins: Throttle<IpAddr>,
-    /// By workspace.
-    connects_by_link: Throttle<String>,
+    /// By workspace and life.
+    connects_by_link: Throttle<(String, u64)>,
 }
 
-pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<Keys>) -> Router {
+pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<Keys>) -> anyhow::Result<Router> {
     let c = &Arc::new(Console {
         admin: Admin::of_gateway(gateway),
         gateway: gateway.clone(),
+        sessions: Sessions::open(gateway.registry.db.clone(), keys.clone())?,
         keys,
-        sessions: Sessions::new(),
         failed_sign_ins: Throttle::per_minute(10),
         connects_by_link: Throttle::per_minute(10),
     });
     let of_grant = |rest: &str| format!("/workspaces/{{id}}/grants/{{grant}}{rest}");
-    Router::new()
+    Ok(Router::new()
         .route("/", get(c, Approver, session::home))
         .route("/login", get(c, Anyone, session::form).merge(post(c, Anyone, session::sign_in)))
         .route("/logout", post(c, Approver, session::sign_out))
@@ -80,7 +80,7 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<Keys>) -> Router {
         .route("/connect/session", post(c, AdminOrLink, connect::start_session))
         .route("/connect/key", post(c, AdminOrLink, connect::save_key))
         .route("/assets/{name}", routing::get(page::asset))
-        .route_layer(from_fn_with_state(c.clone(), guard::surround))
+        .route_layer(from_fn_with_state(c.clone(), guard::surround)))
 }
 
 fn get<Done: Future<Output = Result<Response>> + Send + 'static>(

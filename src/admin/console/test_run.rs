@@ -88,6 +88,7 @@ pub(super) async fn run(visit: Visit) -> Result<Response> {
         session: Some(SESSION.into()),
         ..Claims::default()
     };
+    let claims = claims.issued_for(&*visit.admin.find_workspace(&subject.workspace)?, Timestamp::now());
     let (caller, gateway) = (Caller { claims, signature: None }, &visit.console.gateway);
     let intent = || Intent { grant: subject.spec.id().into(), tool: name.into(), args: args.clone() };
     let decision = policy::decide(&gateway.current().snapshot.authority, &caller, intent());

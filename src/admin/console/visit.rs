@@ -55,7 +55,8 @@ impl Visit {
         fields.add(head.uri.query().unwrap_or_default().as_bytes());
         let by_link = who == Who::AdminOrLink && fields.has("link");
         let needs_session = who != Who::Anyone && !by_link;
-        let session = console.sessions.of(&head.headers).filter(|_| needs_session);
+        let session = if needs_session { console.sessions.of(&head.headers).await } else { Ok(None) };
+        let session = session.map_err(|error| page::problem(Frame::default(), error))?;
         let uri = head.uri.clone();
         if needs_session && session.is_none() && head.method != Method::POST {
             let next: String =
@@ -126,7 +127,7 @@ impl Visit {
 
     /// That the workspace is as it was when the form was drawn.
     pub fn unchanged(&self) -> Precondition {
-        Precondition { if_match: Some(self.fields.text("etag").into()), must_be_new: false }
+        Precondition::unchanged(self.fields.text("etag"))
     }
 }
 

@@ -84,7 +84,7 @@ pub(super) async fn create(visit: Visit) -> Result<Response> {
     let id = visit.fields.filled("id").unwrap_or_default();
     let (actor, goal) = (visit.fields.filled("actor"), visit.fields.filled("goal"));
     let spec = WorkspaceSpec { actor, goal, allow: vec![], connectors: vec![] };
-    let new = Precondition { must_be_new: true, ..Precondition::default() };
+    let new = Precondition::absent();
     visit.admin.put_workspaces(&visit.author, vec![(id.clone(), spec)], new).await?;
     done(&format!("/workspaces/{id}"), "created")
 }
@@ -95,7 +95,16 @@ pub(super) async fn show(visit: Visit) -> Result<Response> {
 
 pub(super) async fn mint_link(visit: Visit) -> Result<Response> {
     let (id, origin) = (visit.ids[0].clone(), Some(visit.origin.clone()));
-    overview(&visit, Some(visit.admin.connect_link(&visit.author, id, ConnectLinkBody::default(), origin).await?)).await
+    overview(
+        &visit,
+        Some(
+            visit
+                .admin
+                .connect_link(&visit.author, id, ConnectLinkBody::default(), Precondition::default(), origin)
+                .await?,
+        ),
+    )
+    .await
 }
 
 async fn overview(visit: &Visit, link: Option<ConnectLink>) -> Result<Response> {

@@ -58,7 +58,8 @@ impl Scene {
     fn new(workspace: &str) -> Self {
         let spec: WorkspaceSpec = yaml(workspace);
         let grants = spec.connectors.iter().map(|spec| (spec.id().into(), grant(spec).into())).collect();
-        let workspace = Workspace { id: "w".into(), spec, grants, in_file: true, faults: Vec::new() };
+        let workspace =
+            Workspace { id: "w".into(), life: Default::default(), spec, grants, in_file: true, faults: Vec::new() };
         let claims = Claims { ws: "w".into(), cmd: "c".into(), ..Claims::default() };
         Self {
             authority: Authority { workspaces: [("w".into(), workspace.into())].into(), ..Authority::default() },
