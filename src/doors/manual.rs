@@ -57,6 +57,7 @@ impl Topic {
             Self::Docs { connector, tool } => (Some(connector.as_str()), tool.as_deref()),
         };
         gateway.discover(claims, only).await?;
+        gateway.check_not_revoked(claims)?;
         let manual = Manual { authority: &gateway.current().snapshot.authority, claims, reader };
         match only {
             Some(connector) => manual.docs(connector, word),

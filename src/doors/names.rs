@@ -25,7 +25,7 @@ pub async fn answer_names(gateway: Arc<Gateway>, socket: UdpSocket, caller: Arc<
         answer.add_query(query.clone());
 
         let (host, generation) = (canonical_host(&query.name.to_ascii()).unwrap_or_default(), gateway.current());
-        let workspace = generation.snapshot.authority.workspaces.get(&caller.claims.ws);
+        let workspace = generation.snapshot.workspace_of(&caller.claims);
         if !workspace.is_some_and(|workspace| workspace.hosts().any(|pattern| pattern.admits_name(&host))) {
             answer.metadata.response_code = ResponseCode::NXDomain;
             // A name with no dot is the machine's own, or a neighbour's, and not a way out that was wanted.

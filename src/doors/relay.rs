@@ -68,7 +68,7 @@ impl Relay<'_> {
         start: &mut bytes::Bytes,
     ) -> Result<Reply, Refused> {
         let Self { gateway, door, caller, shutdown } = self;
-        let (mut arrival, way) = gateway.arrival(&caller.claims, request, grant);
+        let (mut arrival, way) = gateway.arrival(&caller.claims, request, grant).await;
         let (length, mut is_whole) = (session.length, session.length == Some(0));
         if !is_whole && let Some(limit) = self.read_ahead(&arrival, length) {
             (*start, is_whole) = match body::read_start(session, limit).await {

@@ -116,7 +116,8 @@ impl Gateway {
         call: &mut OpenCall,
     ) -> Result<(Answer, Outcome), Failure> {
         let usual_ceiling = generation.snapshot.config.limits.max_calls;
-        let ceiling = self.meter.admit(&caller.claims, &subject.grant, usual_ceiling, call.record.time).await?;
+        let ceiling =
+            self.meter.admit(&self.metered(&caller.claims), &subject.grant, usual_ceiling, call.record.time).await?;
         let is_free = ceiling.is_none();
         if is_free {
             self.spend_free_call(&caller.claims)?;

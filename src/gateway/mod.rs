@@ -4,6 +4,7 @@ mod allowance;
 mod call;
 mod callers;
 mod crowd;
+mod downloads;
 mod gate;
 mod held;
 mod hold;
@@ -18,6 +19,7 @@ mod turns;
 mod unattached;
 mod webhook;
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -41,14 +43,13 @@ use crate::model::record::{Door, Record};
 use crate::model::refusal::Refusal;
 use crate::policy::{Caller, Claims, TokenKeys};
 use crate::store::Store;
-use crate::wire::Code;
 
 pub struct Gateway {
     pub registry: Arc<Registry>,
     callers: callers::Callers,
     meter: Meter,
     gate: Gate,
-    redirects: passage::Redirects,
+    redirects: downloads::DownloadRedirects,
     crowd: Arc<crowd::Crowd>,
     allowance: allowance::Allowance,
     turns: turns::Turns,
@@ -72,7 +73,7 @@ impl Gateway {
             callers: callers::Callers::new(keys),
             meter,
             gate,
-            redirects: passage::redirects(),
+            redirects: Default::default(),
             crowd: crowd::Crowd::new(),
             allowance: Default::default(),
             turns: Default::default(),
@@ -135,7 +136,8 @@ impl Gateway {
     pub async fn vouch(&self, door: Door, Caller { claims, .. }: &Caller) -> Result<(), Refused> {
         let limits = &self.current().snapshot.config.limits;
         let in_time = claims.check_time(Timestamp::now(), limits.max_ttl.0);
-        match in_time.and(self.check_standing(claims).await).and_then(|()| self.crowd.place(&claims.ws, limits)) {
+        let place = |()| self.crowd.place(&self.life_key(&claims.ws), limits);
+        match in_time.and(self.check_standing(claims).await).and_then(place) {
             Ok(()) => self.keep_in_step().await,
             Err(refusal) => return Err(self.refuse(door, Some(claims), refusal).await),
         }
@@ -189,26 +191,32 @@ impl Gateway {
         }
     }
 
-    fn check_not_revoked(&self, claims: &Claims) -> Result<(), Refusal> {
-        if self.registry.is_revoked(&claims.ws, &claims.cmd) {
-            return Err(Refusal::new(
-                Code::TokenRevoked,
-                "this command's token has been revoked",
-                "Stop, and do not retry.",
-            ));
+    pub fn check_not_revoked(&self, claims: &Claims) -> Result<(), Refusal> {
+        self.current().snapshot.check_token(claims)
+    }
+
+    /// What counts, caches and sessions of the workspace `id` are kept under.
+    fn life_key<'a>(&self, id: &'a str) -> Cow<'a, str> {
+        self.current().snapshot.authority.life_key(id)
+    }
+
+    /// The claims by which the meter counts a call: they name the workspace by its life.
+    fn metered<'a>(&self, claims: &'a Claims) -> Cow<'a, Claims> {
+        match self.life_key(&claims.ws) {
+            Cow::Borrowed(_) => Cow::Borrowed(claims),
+            Cow::Owned(ws) => Cow::Owned(Claims { ws, ..claims.clone() }),
         }
-        Ok(())
     }
 
     fn spend_free_call(&self, claims: &Claims) -> Result<(), Refusal> {
-        self.allowance.spend(&claims.ws, self.current().snapshot.config.limits.free_calls)
+        self.allowance.spend(&self.life_key(&claims.ws), self.current().snapshot.config.limits.free_calls)
     }
 
     async fn begin(&self, door: Door, claims: Option<&Claims>) -> OpenCall {
         let mut record = Box::new(Record::new(door));
         if let Some(claims) = claims {
-            let workspaces = &self.current().snapshot.authority.workspaces;
-            record.actor = workspaces.get(&claims.ws).and_then(|workspace| workspace.spec.actor.clone());
+            record.actor =
+                self.current().snapshot.workspace_of(claims).and_then(|workspace| workspace.spec.actor.clone());
             record.workspace = Some(claims.ws.clone());
             record.command = Some(claims.cmd.clone());
             record.session = claims.session.clone();

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use http::Method;
-use http::header::LOCATION;
 use jiff::Timestamp;
 use tokio::net::TcpStream;
 
@@ -19,19 +18,10 @@ use crate::policy::{self, Arrival, Ask, Authority, Caller, Claims, Permit, Reach
 /// A sleeping laptop stops the clock that timers go by, and not the one that tokens expire by.
 const LONGEST_NAP: Duration = Duration::from_secs(10);
 
-/// The URLs on `download_hosts` that commands were lately sent to, by workspace, command and URL.
-pub(super) type Redirects = moka::sync::Cache<[String; 3], ()>;
-
-pub(super) fn redirects() -> Redirects {
-    let weigh = |key: &[String; 3], _: &()| key.iter().map(String::len).sum::<usize>() as u32;
-    Redirects::builder().weigher(weigh).max_capacity(16 << 20).time_to_live(Duration::from_secs(600)).build()
-}
-
 impl Gateway {
-    pub fn arrival(&self, claims: &Claims, request: Request, grant: Option<String>) -> (Arrival, Way) {
+    pub async fn arrival(&self, claims: &Claims, request: Request, grant: Option<String>) -> (Arrival, Way) {
+        let was_redirected = self.was_redirected(claims, &request).await;
         let authority = &self.current().snapshot.authority;
-        let was_redirected = is_for_downloads(authority, claims, &request.origin)
-            && self.redirects.contains_key(&[claims.ws.clone(), claims.cmd.clone(), request.url()]);
         let arrival = Arrival { request, grant, was_redirected };
         let way = policy::way(authority, claims, &arrival);
         (arrival, way)
@@ -48,12 +38,7 @@ impl Gateway {
             Way::Granted => self.call(door, caller, Ask::Own(arrival.into()), give_up).await?,
             Way::Anonymous => return self.pass(door, caller, &arrival).await,
         };
-        let location = reply.headers.get(LOCATION).and_then(|value| value.to_str().ok()?.parse().ok());
-        if let Some(next) = location.and_then(|url| Request::to_url(Method::GET, &url).ok())
-            && is_for_downloads(&self.current().snapshot.authority, &caller.claims, &next.origin)
-        {
-            self.redirects.insert([caller.claims.ws.clone(), caller.claims.cmd.clone(), next.url()], ());
-        }
+        self.note_download_redirect(&caller.claims, &reply.headers).await;
         Ok(reply)
     }
 
@@ -61,6 +46,7 @@ impl Gateway {
     async fn pass(&self, door: Door, caller: &Caller, arrival: &Arrival) -> Result<Reply, Refused> {
         let (mut call, generation) = (self.begin_request(door, caller, &arrival.request).await, self.current());
         let sent = async {
+            self.check_not_revoked(&caller.claims)?;
             let permit = policy::decide_anonymous(&generation.snapshot.authority, caller, arrival)?;
             self.open_anonymous(caller, &mut call, &permit).await?;
             let answer = generation.access.egress.send(&permit, None).await.map_err(|failure| failure.refusal)?;
@@ -79,7 +65,8 @@ impl Gateway {
         let vetted = async {
             let reach = policy::reach(&generation.snapshot.authority, &caller.claims, origin)?;
             if let Reach::Tunnel(permit) = &reach {
-                self.allowance.check(&caller.claims.ws, generation.snapshot.config.limits.free_calls)?;
+                self.allowance
+                    .check(&self.life_key(&caller.claims.ws), generation.snapshot.config.limits.free_calls)?;
                 generation.access.egress.vet(permit).await?;
             }
             Ok(reach)
@@ -92,7 +79,11 @@ impl Gateway {
 
     /// A place for one more tunnel of this command.
     pub async fn seat(&self, caller: &Caller) -> Result<Seat, Refused> {
-        match self.seats.take(&caller.claims, self.current().snapshot.config.limits.max_tunnels) {
+        match self.seats.take(
+            &self.life_key(&caller.claims.ws),
+            &caller.claims,
+            self.current().snapshot.config.limits.max_tunnels,
+        ) {
             Ok(seat) => Ok(seat),
             Err(refusal) => Err(self.refuse(Door::Proxy, Some(&caller.claims), refusal).await),
         }
@@ -122,7 +113,8 @@ impl Gateway {
     /// Ends once the token has expired or been revoked, or the authority no longer passes `still_holds`.
     pub async fn lapse(&self, claims: &Claims, still_holds: impl Fn(&Authority) -> bool) {
         let mut changed = self.registry.changed.subscribe();
-        while self.check_not_revoked(claims).is_ok() && still_holds(&self.current().snapshot.authority) {
+        let holds = |authority: &Authority| authority.workspaces.contains_key(&claims.ws) && still_holds(authority);
+        while self.check_not_revoked(claims).is_ok() && holds(&self.current().snapshot.authority) {
             let left = claims.exp - Timestamp::now().as_duration().as_secs_f64();
             let Ok(left) = Duration::try_from_secs_f64(left) else { return };
             tokio::time::timeout(left.min(LONGEST_NAP), changed.changed()).await.ok();
@@ -145,8 +137,4 @@ impl Gateway {
         call.open();
         if permit.is_mutating() { call.open_durably().await } else { Ok(()) }
     }
-}
-
-fn is_for_downloads(authority: &Authority, claims: &Claims, origin: &Origin) -> bool {
-    authority.workspaces.get(&claims.ws).is_some_and(|workspace| workspace.is_download_host(origin))
 }

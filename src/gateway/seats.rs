@@ -18,8 +18,8 @@ pub struct Seat {
 }
 
 impl Seats {
-    pub fn take(&self, claims: &Claims, most: u32) -> Result<Seat, Refusal> {
-        let seat = Seat { seats: self.clone(), command: [claims.ws.clone(), claims.cmd.clone()] };
+    pub fn take(&self, workspace: &str, claims: &Claims, most: u32) -> Result<Seat, Refusal> {
+        let seat = Seat { seats: self.clone(), command: [workspace.into(), claims.cmd.clone()] };
         let taken = *self.0.entry(seat.command.clone()).and_modify(|taken| *taken += 1).or_insert(1);
         if taken > most {
             let message = format!("this command has {most} tunnels open already");

@@ -48,7 +48,8 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &S
         let allowed = HeaderMap::from_iter([(ALLOW, HeaderValue::from_static("POST"))]);
         return respond::whole(session, StatusCode::METHOD_NOT_ALLOWED, allowed, "text/plain", Bytes::new()).await;
     }
-    let body = match body::read_whole(session, gateway.current().snapshot.config.limits.max_args_bytes.0).await {
+    let body = body::read_whole(session, gateway.current().snapshot.config.limits.max_args_bytes.0).await;
+    let body = match body.and_then(|body| gateway.check_not_revoked(&caller.claims).map(|()| body)) {
         Ok(body) => body,
         Err(refusal) => {
             let refused = gateway.refuse(Door::Mcp, Some(&caller.claims), refusal).await;

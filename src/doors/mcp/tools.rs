@@ -15,6 +15,7 @@ impl Visit<'_> {
     pub(super) async fn list_tools(&self) -> Vec<Value> {
         let claims = &self.caller.claims;
         self.gateway.discover(claims, None).await.ok();
+        let Ok(()) = self.gateway.check_not_revoked(claims) else { return Vec::new() };
         let authority = &self.gateway.current().snapshot.authority;
         offer(&Manual { authority, claims, reader: Reader::Mcp }.tools(), claims.mode())
     }

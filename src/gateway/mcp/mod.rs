@@ -120,8 +120,9 @@ impl Gateway {
 
     fn contact(&self, workspace: &str, grant: &Grant) -> Option<Arc<Contact>> {
         let server = grant.connector.mcp.as_ref().filter(|_| grant.is_active(Mode::Live))?;
-        let owner =
-            grant.account().map_or_else(|| Owner::Workspace(workspace.into()), |own| Owner::Credential(own.version));
+        let owner = grant
+            .account()
+            .map_or_else(|| Owner::Workspace(self.life_key(workspace).into()), |own| Owner::Credential(own.version));
         let key = ContactKey { viewpoint: Viewpoint::of_grant(grant)?, declaration: Arc::as_ptr(server).addr(), owner };
         self.contacts.optionally_get_with(key, || {
             let remote = Remote::new(&self.registry, &grant.connector, grant.account())?;
