@@ -152,6 +152,7 @@ fn view(store: &Store, master: &MasterKey, mut approval: Approval) -> anyhow::Re
         command: Some(approval.command.clone()),
         workspace: Some(approval.workspace.clone()),
         mutating: Some(false),
+        since: store.life_began(&approval.workspace, approval.created_at)?.map(Moment),
         until: Some(Moment(approval.created_at)),
         ..CallFilter::default()
     };

@@ -72,7 +72,7 @@ impl Gate {
         let url = request.url();
         let workspace = self.registry.current().snapshot.authority.workspaces.get(&claims.ws).cloned();
         let texts = [
-            &claims.ws,
+            &*self.registry.current().snapshot.authority.life_key(&claims.ws),
             workspace.as_ref().and_then(|workspace| workspace.spec.actor.as_deref()).unwrap_or_default(),
             claims.session.as_deref().unwrap_or_default(),
             grant.id(),
@@ -93,6 +93,9 @@ impl Gate {
     pub async fn ask(&self, digest: Vec<u8>, fresh: Approval, held: HeldRequest) -> Result<Approval, Refusal> {
         let registry = self.registry.clone();
         let asked = self.transact(move |store| {
+            if let Err(refusal) = registry.accepts(store, &serde_json::from_value(held.claims.clone())?)? {
+                return Ok(Err(refusal));
+            }
             let standing =
                 store.approval_of(&digest)?.filter(|approval| stands_for(approval, &fresh.command, fresh.created_at));
             if let Some(approval) = standing {

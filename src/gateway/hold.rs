@@ -36,7 +36,7 @@ impl Gateway {
         let (config, claims) = (self.current().snapshot.config.clone(), &caller.claims);
         let turn = self.turns.take(&claims.ws).await;
         // Nobody is asked about a write that could not be sent.
-        self.meter.check(claims, &subject.grant, config.limits.max_calls).await?;
+        self.meter.check(&self.metered(claims), &subject.grant, config.limits.max_calls).await?;
         // The approver must see all that the command has read.
         self.recorder.flush().await?;
         let fresh = approval_for(call, claims, &subject, config.approvals.ttl.0);
