@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::model::record::{Door, Outcome, Record};
+use crate::model::record::{CeilingKey, Door, Outcome, Record};
 use crate::store::{Counted, Entry, Place};
 
 const USUAL_BYTES: usize = 640;
@@ -18,8 +18,8 @@ pub(super) enum Kind {
 /// All its text is in one buffer. Memory that another thread frees comes back cold, so the fewer pieces the better.
 pub(super) struct Note {
     pub kind: Kind,
-    /// The grant whose ceiling it counts against (`None` for the command's own), and by how much.
-    pub spent: Option<(Option<String>, i64)>,
+    /// The ceiling that it counts against, and by how much.
+    pub spent: Option<(Box<CeilingKey>, i64)>,
     time: i64,
     door: Door,
     mutating: bool,
@@ -36,7 +36,7 @@ pub(super) struct Note {
 type Part = Option<Range<u32>>;
 
 impl Note {
-    pub fn new(kind: Kind, record: &Record, spent: Option<(Option<String>, i64)>) -> Self {
+    pub fn new(kind: Kind, record: &Record, spent: Option<(Box<CeilingKey>, i64)>) -> Self {
         // A record is strings, numbers and maps with string keys, which always serialize.
         let mut body = Vec::with_capacity(USUAL_BYTES);
         serde_json::to_writer(&mut body, record).ok();

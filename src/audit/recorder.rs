@@ -115,7 +115,7 @@ impl OpenCall {
 
     fn write(&mut self, kind: Kind) {
         let owed = std::mem::take(&mut self.owed);
-        let spent = self.ceiling.as_ref().filter(|_| owed != 0).map(|ceiling| (ceiling.grant.clone(), owed));
+        let spent = self.ceiling.as_ref().filter(|_| owed != 0).map(|ceiling| (ceiling.clone().into(), owed));
         self.recorder.submit(Job::Write(Note::new(kind, &self.record, spent)));
     }
 }

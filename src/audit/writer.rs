@@ -120,10 +120,8 @@ impl Writer {
         let seq =
             store.add_entries(batch.filter(|(_, position)| *position > stored).map(|((note, mac), position)| {
                 let entry = note.entry(*id, position);
-                if let (Some((grant, calls)), Some(workspace), Some(command)) =
-                    (&note.spent, entry.workspace, entry.command)
-                {
-                    *spent.entry((workspace, command, grant.as_deref())).or_default() += calls;
+                if let Some((key, calls)) = &note.spent {
+                    *spent.entry((&*key.workspace, &*key.command, key.grant.as_deref())).or_default() += calls;
                 }
                 (entry, mac.as_ref())
             }))?;
