@@ -82,7 +82,7 @@ impl Gate {
         let url = request.url();
         let workspace = self.registry.current().snapshot.authority.workspaces.get(&claims.ws).cloned();
         let texts = [
-            &claims.ws,
+            &*self.registry.current().snapshot.authority.life_key(&claims.ws),
             workspace.as_ref().and_then(|workspace| workspace.spec.actor.as_deref()).unwrap_or_default(),
             claims.session.as_deref().unwrap_or_default(),
             grant.id(),
@@ -107,8 +107,8 @@ impl Gate {
             if let Err(refusal) = registry.check_hold(store, &fresh, &held)? {
                 return Ok(Err(refusal));
             }
-            if registry.is_revoked(&fresh.workspace, &fresh.command) {
-                return Ok(Err(Refusal::new(Code::TokenRevoked, COMMAND_REVOKED, "Stop, and do not retry.")));
+            if let Err(refusal) = registry.accepts(store, &serde_json::from_value(held.claims.clone())?)? {
+                return Ok(Err(refusal));
             }
             if let Some(mut last) = store.approval_of(&digest)? {
                 if last.is_open(fresh.created_at) && store.open_held(&registry.master, &last)?.is_none() {

@@ -1,9 +1,6 @@
 //! A guest's own traffic: requests that it spelled itself, and tunnels.
 
-use std::time::Duration;
-
 use http::Method;
-use http::header::LOCATION;
 use tokio::net::TcpStream;
 
 use super::call::{describe_request, outcome_of};
@@ -15,19 +12,10 @@ use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
 use crate::policy::{self, Arrival, Ask, Authority, Basis, Caller, Claims, Permit, Reach, Way};
 
-/// The URLs on `download_hosts` that commands were lately sent to, by workspace, command and URL.
-pub(super) type Redirects = moka::sync::Cache<[String; 3], ()>;
-
-pub(super) fn redirects() -> Redirects {
-    let weigh = |key: &[String; 3], _: &()| key.iter().map(String::len).sum::<usize>() as u32;
-    Redirects::builder().weigher(weigh).max_capacity(16 << 20).time_to_live(Duration::from_secs(600)).build()
-}
-
 impl Gateway {
-    pub fn arrival(&self, claims: &Claims, request: Request, grant: Option<String>) -> (Arrival, Way) {
+    pub async fn arrival(&self, claims: &Claims, request: Request, grant: Option<String>) -> (Arrival, Way) {
+        let was_redirected = self.was_redirected(claims, &request).await;
         let authority = &self.current().snapshot.authority;
-        let was_redirected = is_for_downloads(authority, claims, &request.origin)
-            && self.redirects.contains_key(&[claims.ws.clone(), claims.cmd.clone(), request.url()]);
         let arrival = Arrival { request, grant, was_redirected };
         let way = policy::way(authority, claims, &arrival);
         (arrival, way)
@@ -44,12 +32,7 @@ impl Gateway {
             Way::Granted => self.call(door, caller, Ask::Own(arrival.into()), give_up).await?,
             Way::Anonymous => return self.pass(door, caller, &arrival).await,
         };
-        let location = reply.headers.get(LOCATION).and_then(|value| value.to_str().ok()?.parse().ok());
-        if let Some(next) = location.and_then(|url| Request::to_url(Method::GET, &url).ok())
-            && is_for_downloads(&self.current().snapshot.authority, &caller.claims, &next.origin)
-        {
-            self.redirects.insert([caller.claims.ws.clone(), caller.claims.cmd.clone(), next.url()], ());
-        }
+        self.note_download_redirect(&caller.claims, &reply.headers).await;
         Ok(reply)
     }
 
@@ -57,6 +40,7 @@ impl Gateway {
     async fn pass(&self, door: Door, caller: &Caller, arrival: &Arrival) -> Result<Reply, Refused> {
         let (mut call, generation) = (self.begin_request(door, caller, &arrival.request).await, self.current());
         let sent = async {
+            self.check_not_revoked(&caller.claims)?;
             let permit = policy::decide_anonymous(&generation.snapshot.authority, caller, arrival)?;
             self.open_anonymous(caller, &mut call, &permit).await?;
             let answer = generation.access.egress.send(&permit, None).await.map_err(|failure| failure.refusal)?;
@@ -77,7 +61,8 @@ impl Gateway {
         let vetted = async {
             let reach = policy::reach(&generation.snapshot.authority, &caller.claims, origin)?;
             if let Reach::Tunnel(permit) = &reach {
-                self.allowance.check(&caller.claims.ws, generation.snapshot.config.limits.free_calls)?;
+                self.allowance
+                    .check(&self.life_key(&caller.claims.ws), generation.snapshot.config.limits.free_calls)?;
                 generation.access.egress.vet(permit).await?;
             }
             Ok(reach)
@@ -90,7 +75,11 @@ impl Gateway {
 
     /// A place for one more tunnel of this command.
     pub async fn seat(&self, caller: &Caller) -> Result<Seat, Refused> {
-        match self.seats.take(&caller.claims, self.current().snapshot.config.limits.max_tunnels) {
+        match self.seats.take(
+            &self.life_key(&caller.claims.ws),
+            &caller.claims,
+            self.current().snapshot.config.limits.max_tunnels,
+        ) {
             Ok(seat) => Ok(seat),
             Err(refusal) => Err(self.refuse(Door::Proxy, Some(&caller.claims), refusal).await),
         }
@@ -134,8 +123,4 @@ impl Gateway {
         call.open();
         if permit.is_mutating() { call.open_durably().await } else { Ok(()) }
     }
-}
-
-fn is_for_downloads(authority: &Authority, claims: &Claims, origin: &Origin) -> bool {
-    authority.workspaces.get(&claims.ws).is_some_and(|workspace| workspace.is_download_host(origin))
 }

@@ -36,7 +36,8 @@ impl Gateway {
             if let Err(refusal) = self.check_standing(claims).await {
                 return refusal;
             }
-            if !still_holds(&self.current().snapshot.authority) {
+            let holds = |authority: &Authority| authority.workspaces.contains_key(&claims.ws) && still_holds(authority);
+            if !holds(&self.current().snapshot.authority) {
                 return Refusal::new(Code::NotGranted, "the grant was revoked during the call", "Do not retry.");
             }
             tokio::time::timeout(RECHECK_INTERVAL, changed.changed()).await.ok();

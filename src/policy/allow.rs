@@ -24,7 +24,12 @@ pub fn reach(authority: &Authority, claims: &Claims, origin: &Origin) -> Result<
     let is_granted = workspace.grants.values().any(|grant| any_admits(grant.hosts(), origin));
     if !is_granted && claims.mode() == Mode::Live && entries(workspace, origin).any(|entry| entry.methods().is_none()) {
         return Ok(Reach::Tunnel(
-            Permit::anonymous(claims, Request::to_origin(Method::CONNECT, origin.clone()), false).into(),
+            Permit::anonymous(
+                &authority.life_key(&claims.ws),
+                Request::to_origin(Method::CONNECT, origin.clone()),
+                false,
+            )
+            .into(),
         ));
     }
     if is_granted || is_allowed(workspace, origin) || workspace.is_download_host(origin) {
@@ -47,7 +52,7 @@ pub fn decide_anonymous(authority: &Authority, caller: &Caller, arrival: &Arriva
     }
     refuse_own_token(caller, &request)?;
     request.drop_fetch_body().map_err(|fault| Refusal::new(Code::BadRequest, fault, "Send it with no body."))?;
-    Ok(Permit::anonymous(&caller.claims, request, mutating))
+    Ok(Permit::anonymous(&authority.life_key(&caller.claims.ws), request, mutating))
 }
 
 fn check_method(workspace: &Workspace, mode: Mode, request: &Request, mutating: bool) -> Result<(), Refusal> {

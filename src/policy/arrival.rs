@@ -195,7 +195,7 @@ fn decide_claim(authority: &Authority, caller: &Caller, claimant: Claimant<'_>, 
         None => find(authority, claims, grant.id(), &tool.name),
     };
     let found = found.and_then(|callable| refuse_own_token(caller, &request).map(|()| callable));
-    let (args, verdict) = weigh(caller, found, args, Some(request), None);
+    let (args, verdict) = weigh(authority, caller, found, args, Some(request), None);
     let verdict = verdict.and_then(|verdict| match &verdict {
         Verdict::Hold(held) if tool.dialect.approved_bytes(held.request()).is_none() => Err(too_large("approved")),
         _ => Ok(verdict),

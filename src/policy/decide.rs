@@ -78,12 +78,13 @@ pub(super) fn decide_shaped(
     let found = find(authority, &caller.claims, &grant, &tool);
     let grant = authority.workspaces.get(&caller.claims.ws).and_then(|workspace| workspace.grants.get(&grant));
     let tool = grant.and_then(|grant| grant.connector.tools.get(&tool));
-    let (args, verdict) = weigh(caller, found, args, None, shaped);
+    let (args, verdict) = weigh(authority, caller, found, args, None, shaped);
     Decision { grant: grant.cloned(), tool: tool.cloned(), args, verdict }
 }
 
 /// The checks of every door. `own` is the guest's own request, if that is where `args` were read from.
 pub(super) fn weigh(
+    authority: &Authority,
     caller: &Caller,
     found: Result<Callable<'_>, Refusal>,
     mut args: Args,
@@ -116,7 +117,7 @@ pub(super) fn weigh(
         }
         as_sent.unwrap_or_else(|| limits::check_args(&terms.limits, tool, &args))?;
         check_opt_ins(&caller.claims, callable.grant, &args)?;
-        judge(callable, &caller.claims, tool.kind.is_mutating() && !tool.only_prepares(&args), compiled, own)
+        judge(authority, callable, &caller.claims, tool.kind.is_mutating() && !tool.only_prepares(&args), compiled, own)
     });
     (checked.then_some(args), verdict)
 }
@@ -227,6 +228,7 @@ pub(super) fn check_opt_ins(claims: &Claims, grant: &Grant, args: &Args) -> Resu
 }
 
 fn judge(
+    authority: &Authority,
     callable: Callable<'_>,
     claims: &Claims,
     mutating: bool,
@@ -245,7 +247,7 @@ fn judge(
             (forwarded.map_err(|fault| invalid_args(callable, &[fault]))?, Purpose::Relayed)
         }
     };
-    let permit = Permit::granted(claims, request, mutating, grant.clone(), purpose);
+    let permit = Permit::granted(&authority.life_key(&claims.ws), request, mutating, grant.clone(), purpose);
     let origin = &permit.request().origin;
     if permit.standing(origin) != Standing::WithCredential {
         let message =

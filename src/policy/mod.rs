@@ -6,6 +6,7 @@ mod authority;
 mod basis;
 mod command;
 mod decide;
+mod life;
 mod limits;
 mod narrowing;
 mod pattern_check;

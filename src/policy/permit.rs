@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Claims, Grant};
+use super::Grant;
 use crate::connector::Request;
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::host::{Origin, any_admits};
@@ -22,6 +22,7 @@ pub struct Permit {
 /// Whom a request is for. Only requests of one tenant share a connection.
 #[derive(Clone, Debug, Default, Hash)]
 pub struct Tenant {
+    /// As [`super::Authority::life_key`] gives it.
     pub workspace: Option<String>,
     /// The version of the credential that goes with it.
     pub account: Option<[u8; 32]>,
@@ -74,18 +75,18 @@ pub enum Standing {
 
 impl Permit {
     pub(super) fn granted(
-        claims: &Claims,
+        workspace: &str,
         request: Request,
         mutating: bool,
         grant: Arc<Grant>,
         purpose: Purpose,
     ) -> Self {
-        let tenant = Tenant { workspace: Some(claims.ws.clone()), account: grant.account().map(|own| own.version) };
+        let tenant = Tenant { workspace: Some(workspace.into()), account: grant.account().map(|own| own.version) };
         Self { request, mutating, grant: Some(grant), purpose, tenant: Some(tenant), carries_credential: true }
     }
 
-    pub(super) fn anonymous(claims: &Claims, request: Request, mutating: bool) -> Self {
-        let tenant = Some(Tenant { workspace: Some(claims.ws.clone()), account: None });
+    pub(super) fn anonymous(workspace: &str, request: Request, mutating: bool) -> Self {
+        let tenant = Some(Tenant { workspace: Some(workspace.into()), account: None });
         Self { request, mutating, grant: None, purpose: Purpose::Anonymous, tenant, carries_credential: false }
     }
 

@@ -32,17 +32,20 @@ impl Store {
     pub fn reads_before(&self, approvals: &[&Approval], limit: usize) -> Result<Vec<Reads>> {
         let mut by_command = HashMap::<_, Vec<_>>::new();
         for (index, Approval { workspace, command, created_at, .. }) in approvals.iter().enumerate() {
-            by_command.entry((workspace, command)).or_default().push((created_at.as_microsecond(), index));
+            // An earlier owner of the workspace may have used the same name for a command.
+            let since = self.life_began(workspace, *created_at)?.map_or(0, |began| began.as_microsecond());
+            by_command.entry((workspace, command, since)).or_default().push((created_at.as_microsecond(), index));
         }
         let sql = format!(
-            "SELECT e.time, e.kind, {BODY} {CALLS} AND e.command = ?1 AND e.workspace = ?2 AND e.time < ?3 ORDER BY e.time"
+            "SELECT e.time, e.kind, {BODY} {CALLS} AND e.command = ?1 AND e.workspace = ?2 AND e.time < ?3 AND e.time >= ?4
+             ORDER BY e.time"
         );
         let mut found: Vec<_> = approvals.iter().map(|_| Reads::default()).collect();
-        for ((workspace, command), mut asks) in by_command {
+        for ((workspace, command, since), mut asks) in by_command {
             asks.sort_unstable();
             let until = asks.last().map(|(time, _)| *time);
             let (mut asks, mut window) = (asks.into_iter().peekable(), Window::default());
-            self.0.query(&sql, params![command, workspace, until], &mut |row| {
+            self.0.query(&sql, params![command, workspace, until, since], &mut |row| {
                 let (time, body): (i64, &str) = (row.get(0)?, row.get(2).unwrap_or_default());
                 while let Some((_, index)) = asks.next_if(|(asked, _)| *asked <= time) {
                     found[index] = window.reads();

@@ -50,7 +50,7 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &S
         let allowed = HeaderMap::from_iter([(ALLOW, HeaderValue::from_static("POST"))]);
         return respond::whole(session, StatusCode::METHOD_NOT_ALLOWED, allowed, "text/plain", Bytes::new()).await;
     }
-    let post = read(gateway, session).await;
+    let post = read(gateway, session).await.and_then(|post| gateway.check_not_revoked(&caller.claims).map(|()| post));
     let mut visit = Visit { gateway, caller, session, shutdown, holds_until: Instant::now() + LONGEST_HOLD };
     let answered = match post {
         Ok(post) => visit.answer_all(post).await?,

@@ -8,7 +8,10 @@ mod damaged;
 mod escaping;
 mod granting;
 mod guards;
+mod lives;
 mod powers;
+mod replacing;
+mod sessions;
 mod suggestions;
 mod test_runs;
 

@@ -3,7 +3,9 @@
 mod approvals;
 mod connection;
 mod counting;
+mod downloads;
 mod keys;
+mod lives;
 mod migrate;
 mod outage;
 mod relay;
