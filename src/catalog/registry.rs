@@ -156,7 +156,11 @@ impl Registry {
                 change.record(store, &registry.chain_key, unrecorded(store, &next, rebuilt)?)?;
                 Ok::<_, E>((result, wait))
             });
-            registry.catch_up(store).map(|()| result)
+            // What was committed stands, so it is reported. No call is decided until the copy has it.
+            if registry.catch_up(store).is_err() {
+                registry.synced_at.store(0, Ordering::Relaxed);
+            }
+            Ok(result)
         };
         let (result, wait) = self.db.run(work).await??;
         if !wait.is_zero() {

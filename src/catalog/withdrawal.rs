@@ -18,7 +18,7 @@ impl Registry {
 
     /// Inside a transaction.
     pub fn is_revoked_now(&self, store: &Store, approval: &Approval) -> Result<bool> {
-        self.catch_up(store).map(|()| self.is_revoked(&approval.workspace, &approval.command))
+        self.catch_up(store).map(|()| self.current().snapshot.is_revoked(&approval.workspace, &approval.command))
     }
 
     /// Inside the transaction by which `by` puts `next` in force for the workspaces that `is_changed` picks.

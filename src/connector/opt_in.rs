@@ -21,7 +21,7 @@ impl OptIn {
 
     /// Where in `args` the first thing is that needs it, as a sentence to append.
     pub fn cause(&self, args: &Args) -> String {
-        let path = self.unless.validate(args).err().map(|error| error.instance_path().to_string());
+        let path = self.unless.faults(args).first().map(|error| error.instance_path().to_string());
         path.filter(|path| !path.is_empty())
             .map(|path| format!(" The cause is at {}.", quote(&path)))
             .unwrap_or_default()

@@ -10,7 +10,7 @@ use crate::connector::Request;
 use crate::model::host::Origin;
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
-use crate::policy::{self, Arrival, Ask, Authority, Basis, Caller, Claims, Permit, Reach, Way};
+use crate::policy::{self, Arrival, Ask, Basis, Caller, Claims, Permit, Reach, Way};
 
 impl Gateway {
     pub async fn arrival(&self, claims: &Claims, request: Request, grant: Option<String>) -> (Arrival, Way) {
