@@ -56,8 +56,12 @@ impl Store {
                 self.all(&sealed_rows, &[], |row| Ok((row.get::<String>(0)?, row.get::<String>(1)?)))?
             {
                 let reseal = |row: Row| new.seal(&context, &old.open(&context, row.get(0)?)?);
-                let resealed =
-                    self.one(&format!("SELECT sealed FROM {table} WHERE {this_row}"), params![&id, &context], reseal)?;
+                let select = format!("SELECT sealed FROM {table} WHERE {this_row}");
+                let resealed = match self.one(&select, params![&id, &context], |row| Ok(reseal(row)))? {
+                    // `keys` has shown that the key is right. A damaged request can only be denied, under either key.
+                    Err(_) if table == "held" => continue,
+                    resealed => resealed?,
+                };
                 count += self.0.execute(
                     &format!("UPDATE {table} SET sealed = ?3 WHERE {this_row}"),
                     params![id, context, &resealed],
