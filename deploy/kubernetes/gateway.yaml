@@ -102,7 +102,6 @@ metadata:
   namespace: keyhatch
 spec:
   selector: { app.kubernetes.io/name: keyhatch }
-  sessionAffinity: ClientIP # keeps a console's session on one replica
   ports:
     - { name: admin, port: 3100, targetPort: admin }
 ---
