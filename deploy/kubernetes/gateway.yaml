@@ -73,7 +73,7 @@ spec:
         - name: config
           configMap: { name: keyhatch }
         - name: scratch
-          emptyDir: { sizeLimit: 64Mi }
+          emptyDir: { sizeLimit: 5Gi } # records that wait for the database, and approved pushes while they are checked
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
