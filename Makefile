@@ -48,7 +48,7 @@ nh:
 dist: $(if $(KEYHATCH),,tuned) $(if $(NH),,nh)
 	deploy/dist "$(or $(KEYHATCH),$(TARGET_DIR)/tuned/keyhatch)" "$(or $(NH),$(TARGET_DIR)/nh)" $(HOST) "$(TARGET_DIR)/dist"
 
-# Two full builds. INSTALL_FLAGS=--debug makes them shorter.
+# Two full builds, and the second needs CMake. INSTALL_FLAGS=--debug makes them shorter.
 test-installs:
 	cargo build --locked --example demo
 	tests/installs git "$(TARGET_DIR)/debug/examples/demo" $(INSTALL_FLAGS)
