@@ -93,8 +93,8 @@ impl Tool {
             request.drop_fetch_body()?;
         }
         let is_parsed = matches!(body, Some(BodyType::Json | BodyType::Form | BodyType::Multipart));
-        if body.is_some() && !is_parsed && request.body_overrides_method() {
-            return Err("a `_method` field would change the method".into());
+        if body.is_some() && !is_parsed {
+            request.refuse_method_field()?;
         }
         let is_open = self.url_argument().is_some();
         retain(&mut request.headers, |name| match name.as_str() {

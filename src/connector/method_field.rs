@@ -13,13 +13,17 @@ impl Request {
     pub(super) fn own_body_need(&self) -> BodyNeed {
         match self.header("content-type").to_ascii_lowercase() {
             _ if self.method != Method::POST => BodyNeed::Nothing,
-            kind if kind.contains("form-data") => BodyNeed::Start,
-            kind if kind.is_empty() || kind.contains("urlencoded") || kind.contains("json") => BodyNeed::Start,
+            kind if kind.contains("form-data") => BodyNeed::Search,
+            kind if kind.is_empty() || kind.contains("urlencoded") || kind.contains("json") => BodyNeed::Search,
             _ => BodyNeed::Nothing,
         }
     }
 
-    pub(super) fn body_overrides_method(&self) -> bool {
+    pub fn refuse_method_field(&self) -> Result<(), &'static str> {
+        if self.body_overrides_method() { Err("a `_method` field would change the method") } else { Ok(()) }
+    }
+
+    fn body_overrides_method(&self) -> bool {
         let holds = |needle: &str| memchr::memmem::find(&self.body, needle.as_bytes()).is_some();
         match self.header("content-type").to_ascii_lowercase() {
             _ if self.own_body_need() == BodyNeed::Nothing => false,

@@ -29,6 +29,8 @@ pub struct Fit<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum BodyNeed {
     Nothing,
+    /// Its start is searched for a `_method` field. If the guest pauses, that can be done as it goes out.
+    Search,
     Start,
     Whole,
 }

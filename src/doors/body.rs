@@ -26,15 +26,26 @@ pub(super) async fn read_whole(session: &mut Session, limit: usize) -> Result<By
     if session.length.is_some_and(|length| length > limit as u64) {
         return Err(too_large());
     }
-    let (body, is_whole) = read_start(session, limit).await?;
+    let (body, is_whole) = read_start(session, limit, None).await?;
     if is_whole { Ok(body) } else { Err(too_large()) }
 }
 
-/// Reads until the body ends or has passed `limit`. Gives what was read, and whether that is all.
-pub(super) async fn read_start(session: &mut Session, limit: usize) -> Result<(Bytes, bool), Refusal> {
+/// Reads until the body ends, has passed `limit`, or pauses for `max_pause`. Gives what was read, and whether that is all.
+pub(super) async fn read_start(
+    session: &mut Session,
+    limit: usize,
+    max_pause: Option<Duration>,
+) -> Result<(Bytes, bool), Refusal> {
     let read = async {
         let (declared, mut body) = (session.length, Buffer::new(session.length, limit));
-        while let Some(piece) = next(session).await? {
+        session.count_head()?;
+        loop {
+            let piece = match max_pause {
+                Some(pause) => tokio::time::timeout(pause, next(session)).await,
+                None => Ok(next(session).await),
+            };
+            let Ok(piece) = piece else { return Ok((Bytes::from_owner(body), false)) };
+            let Some(piece) = piece? else { break };
             if Some(piece.len() as u64) == declared && piece.len() <= limit {
                 return Visitor::buffer(piece.len()).map(|()| (piece, true));
             }

@@ -52,7 +52,7 @@ impl From<&RequestHeader> for RequestHead {
 
 /// Fills in `session`. `None` if no request came.
 pub(super) async fn read(session: &mut Session) -> Option<Result<(), Refusal>> {
-    let Session { channel, alarm, head, length, stays_open, .. } = session;
+    let Session { channel, alarm, head, length, stays_open, uncounted_bytes, .. } = session;
     match channel {
         Channel::Http2(http2) => {
             *head = http2.req_header().into();
@@ -72,10 +72,17 @@ pub(super) async fn read(session: &mut Session) -> Option<Result<(), Refusal>> {
             *stays_open = keeps_alive(head.version, &head.headers);
         }
     }
+    *uncounted_bytes = held_bytes(&head.headers, head.target.len());
     Some(match head.headers.get_all(HOST).iter().nth(1) {
         Some(_) => Err(Refusal::new(Code::BadRequest, "the request is not well-formed HTTP", "Send one `Host`.")),
         None => Ok(()),
     })
+}
+
+/// What the copies of a large head take. A usual one is part of the price of a connection.
+pub(super) fn held_bytes(headers: &HeaderMap, first_line: usize) -> usize {
+    let bytes = first_line + headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum::<usize>();
+    if bytes > LARGE_HEAD_BYTES { 3 * bytes } else { 0 }
 }
 
 /// Gives false if the guest closed the connection first.

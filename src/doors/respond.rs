@@ -7,7 +7,8 @@ use http::header::{CONNECTION, CONTENT_TYPE, PROXY_AUTHENTICATE, RETRY_AFTER, UP
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use serde::Serialize;
 
-use super::upload::Upload;
+use super::request_head::held_bytes;
+use super::upload::BodyFeed;
 use super::{Next, Session};
 use crate::gateway::{Gateway, Refused, Reply, Visitor};
 use crate::model::record::{Door, Outcome};
@@ -81,11 +82,16 @@ pub(super) async fn reply(
     (gateway, claims): (&Gateway, &Claims),
     session: &mut Session,
     reply: &mut Reply,
-    upload: Option<Upload<'_>>,
+    upload: Option<&mut BodyFeed<'_>>,
 ) -> Option<()> {
     let mut headers = std::mem::take(&mut reply.headers);
+    if !reply.has_arrived() {
+        Visitor::buffer(held_bytes(&headers, 0)).inspect_err(|refusal| reply.abort(refusal)).ok()?;
+    }
     headers.insert(CALL_ID, std::mem::take(&mut reply.call_id).try_into().ok()?);
-    if reply.status.is_success() && reply.outcome != Outcome::Ok {
+    let status_misleads =
+        if reply.outcome == Outcome::Ok { reply.status == StatusCode::SEE_OTHER } else { reply.status.is_success() };
+    if status_misleads {
         headers.insert(OUTCOME, HeaderValue::from_static(reply.outcome.as_str()));
     }
     if reply.status == StatusCode::SWITCHING_PROTOCOLS {
@@ -107,7 +113,7 @@ pub(super) async fn reply(
     None
 }
 
-async fn body(session: &mut Session, reply: &mut Reply, mut upload: Option<Upload<'_>>) -> Option<()> {
+async fn body(session: &mut Session, reply: &mut Reply, mut upload: Option<&mut BodyFeed<'_>>) -> Option<()> {
     loop {
         let piece = if reply.has_arrived() {
             reply.next().await

@@ -10,6 +10,8 @@ use tokio::io::AsyncWriteExt;
 
 use super::request_head::RequestHead;
 use super::socket::GuestSocket;
+use crate::gateway::Visitor;
+use crate::model::refusal::Refusal;
 use crate::protocol::{Alarm, BodyReader, Error, Http1Stream, has_body};
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
@@ -25,6 +27,8 @@ pub(super) struct Session {
     pub patience: Duration,
     pub alarm: Alarm,
     pub channel: Channel,
+    /// What pingora and we hold of a large head.
+    pub uncounted_bytes: usize,
     progress: Progress,
     /// Whether the response is.
     is_chunked: bool,
@@ -58,7 +62,13 @@ impl Session {
             channel,
             progress: Progress::Silent,
             is_chunked: false,
+            uncounted_bytes: 0,
         }
+    }
+
+    /// Once the guest's workspace is known.
+    pub fn count_head(&mut self) -> Result<(), Refusal> {
+        Visitor::buffer(std::mem::take(&mut self.uncounted_bytes))
     }
 
     /// Empty if it is missing.

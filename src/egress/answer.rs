@@ -14,7 +14,7 @@ use tokio_util::io::StreamReader;
 
 use super::exchange::{RawBody, Response, failed};
 use super::scrub::ScrubStream;
-use super::{Scrubber, WebSocket};
+use super::{Scrubber, Upload, WebSocket};
 use crate::connector::is_hop_by_hop;
 use crate::model::refusal::Refusal;
 use crate::policy::{Permit, Purpose};
@@ -23,8 +23,8 @@ use crate::wire::Code;
 
 /// However well an answer compresses, this much of it is held at a time.
 const DECODED_PIECE: usize = 64 * 1024;
-/// The largest window that a decoder may ask for, which is brotli's.
-const DECODER_BYTES: usize = 16 << 20;
+/// The largest window that a brotli or zstd stream may ask for.
+const LARGE_WINDOW_BYTES: usize = 16 << 20;
 
 pub struct Answer {
     pub status: StatusCode,
@@ -33,6 +33,7 @@ pub struct Answer {
     pub body: Body,
 }
 
+#[derive(Default)]
 pub struct Body {
     /// Read ahead, and scrubbed.
     ready: VecDeque<Bytes>,
@@ -41,6 +42,7 @@ pub struct Body {
     scrub: Option<ScrubStream>,
     length: Option<u64>,
     ending: Option<Box<Ending>>,
+    upload: Option<Upload>,
 }
 
 /// What follows a body.
@@ -51,7 +53,8 @@ pub enum Ending {
 
 enum Source {
     Plain(RawBody),
-    Decoded(Pin<Box<dyn AsyncRead + Send>>),
+    /// With the backlog of its source and its window.
+    Decoded(Pin<Box<dyn AsyncRead + Send>>, usize),
 }
 
 impl Answer {
@@ -61,13 +64,16 @@ impl Answer {
         permit: &Permit,
     ) -> Result<Self, Refusal> {
         let is_anonymous = permit.purpose() == Purpose::Anonymous;
-        let mut body = Body { ready: VecDeque::new(), source: None, scrub: None, length: None, ending: None };
+        let mut body = Body::default();
         if status == StatusCode::SWITCHING_PROTOCOLS {
             let upgraded = raw.into_upgraded().ok_or_else(|| failed("the upstream's upgrade failed".into()))?;
             body.ending = Some(Ending::WebSocket(WebSocket::new(upgraded, scrubber.cloned()).into()).into());
         } else {
-            let source = if is_anonymous { Source::Plain(raw) } else { Source::new(&headers, raw)? };
-            body.length = if let Source::Plain(raw) = &source { raw.remaining } else { None };
+            let mut source = if is_anonymous { Source::Plain(raw) } else { Source::new(&headers, raw)? };
+            if let Source::Plain(raw) = &mut source {
+                // A guest may wait for the response before it sends the rest of its body.
+                (body.length, raw.hands_over_upload) = (raw.remaining, permit.request().rest.is_some());
+            }
             (body.source, body.scrub) = (Some(source), scrubber.cloned().map(ScrubStream::new));
         }
         // A HEAD response has no body, so a guest's own gets its `Content-Length` unchanged.
@@ -84,7 +90,7 @@ impl Answer {
 
 impl Body {
     pub fn whole(bytes: Bytes) -> Self {
-        Self { length: Some(bytes.len() as u64), ready: [bytes].into(), source: None, scrub: None, ending: None }
+        Self { length: Some(bytes.len() as u64), ready: [bytes].into(), ..Self::default() }
     }
 
     /// Scrubbing keeps lengths true, so this is known wherever the upstream said it.
@@ -134,7 +140,7 @@ impl Body {
     pub fn backlog_bytes(&self) -> usize {
         match &self.source {
             Some(Source::Plain(raw)) => raw.backlog_bytes(),
-            Some(Source::Decoded(_)) => DECODER_BYTES,
+            Some(Source::Decoded(_, backlog)) => *backlog,
             None => 0,
         }
     }
@@ -159,13 +165,21 @@ impl Body {
         self.ending.take().map(|ending| *ending)
     }
 
+    /// Once all has arrived: the rest of a streamed upload that the upstream has accepted already.
+    pub fn take_upload(&mut self) -> Option<Upload> {
+        self.upload.take()
+    }
+
     async fn pull(&mut self) -> Result<Option<Bytes>, Refusal> {
         while let Some(source) = &mut self.source {
             let (piece, last) = source.next().await?;
-            if let Some(Source::Plain(RawBody { trailers: Some(mut trailers), .. })) = self.source.take_if(|_| last) {
-                let scrubber = self.scrub.as_ref().map(ScrubStream::scrubber);
-                clean(&mut trailers, scrubber, |name| !name.starts_with("set-cookie"));
-                self.ending = Some(Ending::Trailers(*trailers).into());
+            if let Some(Source::Plain(mut raw)) = self.source.take_if(|_| last) {
+                self.upload = raw.take_upload();
+                if let Some(mut trailers) = raw.trailers {
+                    let scrubber = self.scrub.as_ref().map(ScrubStream::scrubber);
+                    clean(&mut trailers, scrubber, |name| !name.starts_with("set-cookie"));
+                    self.ending = Some(Ending::Trailers(*trailers).into());
+                }
             }
             let piece = match &mut self.scrub {
                 Some(scrub) => scrub.push(piece, last),
@@ -194,6 +208,8 @@ impl Source {
             return Err(unreadable());
         }
         let Some(encoding) = encoding else { return Ok(Self::Plain(raw)) };
+        let has_large_window = [&b"br"[..], b"zstd"].iter().any(|name| encoding.eq_ignore_ascii_case(name));
+        let backlog = raw.backlog_bytes() + if has_large_window { LARGE_WINDOW_BYTES } else { DECODED_PIECE };
         let reader = StreamReader::new(futures_util::stream::try_unfold(raw, |mut raw| async {
             raw.next().await.map(|piece| piece.map(|piece| (piece, raw))).map_err(io::Error::other)
         }));
@@ -204,20 +220,21 @@ impl Source {
                 Box::pin(decoder)
             }};
         }
-        Ok(Self::Decoded(match &encoding.to_ascii_lowercase()[..] {
+        let decoder: Pin<Box<dyn AsyncRead + Send>> = match &encoding.to_ascii_lowercase()[..] {
             b"gzip" | b"x-gzip" => all_members!(GzipDecoder::new(reader)),
             b"zstd" => all_members!(ZstdDecoder::new_for_http(reader)),
             b"deflate" => Box::pin(ZlibDecoder::new(reader)),
             b"br" => Box::pin(BrotliDecoder::new(reader)),
             _ => return Err(unreadable()),
-        }))
+        };
+        Ok(Self::Decoded(decoder, backlog))
     }
 
     /// A piece, and whether it is the last.
     async fn next(&mut self) -> Result<(Bytes, bool), Refusal> {
         match self {
             Self::Plain(raw) => Ok((raw.next().await?.unwrap_or_default(), raw.is_done())),
-            Self::Decoded(decoder) => {
+            Self::Decoded(decoder, _) => {
                 let mut piece = BytesMut::with_capacity(DECODED_PIECE);
                 let length = decoder.read_buf(&mut piece).await.map_err(|error| {
                     error

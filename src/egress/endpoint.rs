@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use pingora_core::ErrorType;
-use pingora_core::connectors::http::Connector;
+use pingora_core::connectors::http::v2::Connector;
 use pingora_core::protocols::http::client::HttpSession;
 use pingora_core::protocols::http::v1::client::HttpSession as Http1Session;
 use pingora_core::protocols::l4::socket::SocketAddr;
@@ -18,21 +18,16 @@ use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use super::lease::{Lease, STREAM_WINDOW};
+use super::http2::Http2Limits;
+use super::lease::Lease;
 use super::parent::{Unreached, WayOut};
 use crate::model::host::Origin;
 use crate::policy::Tenant;
 use crate::protocol::Adapter;
 
-const MAX_STREAMS: usize = 64;
-/// Room for every stream's window, so that a stream that is not read stalls no other. It is larger still because `h2`
-/// closes a connection whose unread small frames weigh half of it.
-const CONNECTION_WINDOW: u32 = 512 << 20;
-/// How many pooled HTTP/2 connections may turn out to be closed, before a request has been written.
-const MAX_CLOSED_CONNECTIONS: usize = 3;
-
 /// Shared by all endpoints that trust the same roots.
 pub(super) struct Connectors {
+    /// It pools HTTP/2 connections, and its transport pools those of HTTP/1.1.
     pub http: Connector,
     /// For a name with an underscore, which pingora would verify as if it had a hyphen there.
     pub tls: TlsConnector,
@@ -58,6 +53,7 @@ pub(super) struct Endpoint {
 pub(super) struct Peer {
     pub endpoint: Arc<Endpoint>,
     pub is_pooled: bool,
+    pub http2: Http2Limits,
     key: u64,
     is_http1_only: bool,
 }
@@ -67,12 +63,8 @@ impl Endpoint {
         let way = Arc::new(way);
         let mut http1_only = PeerOptions::new();
         http1_only.custom_l4 = Some(way.clone());
-        http1_only.total_connection_timeout = Some(timeout);
         let mut any_version = http1_only.clone();
         any_version.alpn = ALPN::H2H1;
-        any_version.max_h2_streams = MAX_STREAMS;
-        any_version.h2_stream_window_size = Some(STREAM_WINDOW);
-        any_version.h2_connection_window_size = Some(CONNECTION_WINDOW);
         Self {
             address: way.first_hop.get().into(),
             host: origin.authority().try_into().ok(),
@@ -88,28 +80,47 @@ impl Endpoint {
     }
 
     /// With no `tenant`, the connection is new, and is closed after this request.
-    pub async fn lease(self: Arc<Self>, tenant: Option<&Tenant>, is_upgrade: bool) -> Result<Lease, Unreached> {
+    pub async fn lease(
+        self: Arc<Self>,
+        tenant: Option<&Tenant>,
+        http2: Http2Limits,
+        is_upgrade: bool,
+    ) -> Result<Lease, Unreached> {
         let key = match tenant {
-            Some(tenant) => self.hasher.hash_one(tenant),
+            Some(tenant) => self.hasher.hash_one((tenant, http2)),
             None => self.hasher.hash_one(self.unshared_connections.fetch_add(1, Ordering::Relaxed)),
         };
         let is_http1_only = is_upgrade || !self.has_pingora_tls();
-        let peer = Peer { endpoint: self, is_pooled: tenant.is_some(), key, is_http1_only };
-        let mut closed = 0;
-        loop {
-            // Boxed, so that a handshake's state is not part of every call's.
-            match Box::pin(peer.endpoint.connectors.http.get_http_session(&peer)).await {
-                Ok((HttpSession::H1(session), false))
-                    if peer.endpoint.origin.tls && !peer.endpoint.has_pingora_tls() =>
-                {
-                    let stream = Box::pin(peer.endpoint.handshake(session.into_inner())).await?;
-                    return Ok(Lease::new(HttpSession::H1(Http1Session::new(stream)), peer, false));
-                }
-                Ok((session, is_reused)) => return Ok(Lease::new(session, peer, is_reused)),
-                Err(error) if error.etype == ErrorType::H2Error && closed < MAX_CLOSED_CONNECTIONS => closed += 1,
-                Err(error) => return Err(unreached(&error)),
-            }
+        let peer = Peer { endpoint: self, is_pooled: tenant.is_some(), http2, key, is_http1_only };
+        let connector = &peer.endpoint.connectors.http;
+        if let Some(stream) = connector.transport().reused_stream(&peer).await {
+            return Ok(Lease::new(HttpSession::H1(Http1Session::new(stream)), peer, true));
         }
+        // An error means that the pooled connection has closed.
+        if let Ok(Some(session)) = connector.reused_http_session(&peer).await {
+            return Ok(Lease::new(HttpSession::H2(session), peer, true));
+        }
+        // Boxed, so that a handshake's state is not part of every call's.
+        let connected = Box::pin(tokio::time::timeout(peer.endpoint.timeout, peer.endpoint.connect(&peer))).await;
+        Ok(Lease::new(connected.unwrap_or(Err(Unreached::Timeout))?, peer, false))
+    }
+
+    async fn connect(&self, peer: &Peer) -> Result<HttpSession, Unreached> {
+        let connector = &self.connectors.http;
+        let mut stream = connector.transport().new_stream(peer).await.map_err(|error| unreached(&error))?;
+        if self.origin.tls && !self.has_pingora_tls() {
+            stream = self.handshake(stream).await?;
+        }
+        if stream.selected_alpn_proto() != Some(ALPN::H2) {
+            return Ok(HttpSession::H1(Http1Session::new(stream)));
+        }
+        let aborted = || Unreached::Address(io::ErrorKind::ConnectionAborted);
+        let connection = peer.http2.handshake(stream).await.map_err(|_| aborted())?;
+        let session = connection.spawn_stream().await.ok().flatten().ok_or_else(aborted)?;
+        if connection.more_streams_allowed() {
+            connector.in_use_pool().insert(peer.key, connection);
+        }
+        Ok(HttpSession::H2(session))
     }
 
     /// A bare connection, for a tunnel.
@@ -129,8 +140,7 @@ impl Endpoint {
     async fn handshake(&self, stream: Stream) -> Result<Stream, Unreached> {
         let failed = |error: &dyn fmt::Display| Unreached::Tls(error.to_string());
         let (name, id) = (ServerName::try_from(self.server_name().to_string()).map_err(|e| failed(&e))?, stream.id());
-        let connected = tokio::time::timeout(self.timeout, self.connectors.tls.connect(name, stream)).await;
-        Ok(Adapter::passing(connected.map_err(|_| Unreached::Timeout)?.map_err(|error| failed(&error))?, id))
+        Ok(Adapter::passing(self.connectors.tls.connect(name, stream).await.map_err(|error| failed(&error))?, id))
     }
 }
 
@@ -139,7 +149,6 @@ fn unreached(error: &pingora_core::Error) -> Unreached {
         return own.clone();
     }
     match error.etype {
-        ErrorType::ConnectTimedout | ErrorType::TLSHandshakeTimedout => Unreached::Timeout,
         ErrorType::TLSHandshakeFailure | ErrorType::InvalidCert => {
             Unreached::Tls(error.context.as_ref().map_or("no reason was given", |context| context.as_str()).into())
         }

@@ -11,11 +11,12 @@ use pingora_core::protocols::Stream;
 use super::Failure;
 use super::dial::Dialer;
 use super::endpoint::Endpoint;
-use super::lease::{Lease, ResponseHead, STREAM_WINDOW};
+use super::http2::Http2Limits;
+use super::lease::{Lease, ResponseHead};
 use super::upload::{BodySource, Upload, UploadError};
 use crate::connector::Request;
 use crate::model::refusal::Refusal;
-use crate::policy::Permit;
+use crate::policy::{Permit, Purpose};
 use crate::protocol::{Alarm, Error, ErrorKind, Http1Stream};
 use crate::wire::Code;
 
@@ -23,8 +24,7 @@ use crate::wire::Code;
 const MAX_UNPROCESSED_RETRIES: usize = 3;
 /// pingora's and ours.
 const READ_BUFFERS_BYTES: usize = 128 * 1024;
-/// What `h2` spends on each frame that it keeps.
-const FRAME_OVERHEAD_BYTES: usize = 256;
+const TYPICAL_FRAME_BYTES: usize = 16 * 1024;
 
 /// Not yet scrubbed.
 pub(super) struct Response {
@@ -43,6 +43,8 @@ pub(super) struct RawBody {
     /// Bytes still due, where the upstream said.
     pub remaining: Option<u64>,
     pub trailers: Option<Box<HeaderMap>>,
+    /// Whether its owner will see to [`Self::take_upload`]. Otherwise the last piece waits for the upload.
+    pub hands_over_upload: bool,
 }
 
 /// Waits for the upstream, and keeps the upload going meanwhile.
@@ -62,9 +64,10 @@ enum Broken {
 pub(super) async fn run(dialer: &Dialer, permit: &Permit, request: &Request) -> Result<Response, Failure> {
     let (timeouts, purpose, source) = (dialer.timeouts(), permit.purpose(), BodySource::new(request));
     let mut tenant = permit.tenant().filter(|_| !request.is_upgrade());
+    let http2 = if purpose == Purpose::Anonymous { Http2Limits::EXCLUSIVE } else { Http2Limits::SHARED };
     let (mut sent, mut refusals) = (false, 0);
     loop {
-        let lease = |endpoint: Arc<Endpoint>| endpoint.lease(tenant, request.is_upgrade());
+        let lease = |endpoint: Arc<Endpoint>| endpoint.lease(tenant, http2, request.is_upgrade());
         let connected = dialer.connect(&request.origin, purpose, lease).await;
         let mut lease = connected.map_err(|refusal| Failure { refusal, sent })?;
         let head = lease.head(request, purpose).ok_or_else(|| {
@@ -85,9 +88,10 @@ pub(super) async fn run(dialer: &Dialer, permit: &Permit, request: &Request) -> 
                     waiter,
                     lease: Some(lease),
                     timeout: timeouts.idle.0,
-                    piece_bytes: 0,
+                    piece_bytes: TYPICAL_FRAME_BYTES,
                     remaining,
                     trailers: None,
+                    hands_over_upload: false,
                 };
                 return Ok(Response { status, headers, body });
             }
@@ -147,21 +151,20 @@ impl RawBody {
 
     /// About how much memory the response comes to hold if it is not read on.
     pub fn backlog_bytes(&self) -> usize {
-        let Some(lease) = &self.lease else { return 0 };
-        let window = if lease.is_http2() { STREAM_WINDOW as usize } else { 0 };
-        let unread = self.remaining.map_or(window, |remaining| remaining.min(window as u64) as usize);
-        READ_BUFFERS_BYTES + unread + unread / self.piece_bytes.max(1) * FRAME_OVERHEAD_BYTES
+        let http2 = self.lease.as_ref().filter(|lease| lease.is_http2()).map(|lease| lease.peer.http2);
+        READ_BUFFERS_BYTES + http2.map_or(0, |limits| limits.backlog_bytes(self.remaining, self.piece_bytes))
     }
 
     /// The next piece. The connection goes back to the pool with the last.
     pub async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
-        let Self { waiter, lease: Some(lease), timeout, piece_bytes, remaining, trailers } = self else {
+        let Self { waiter, lease: Some(lease), timeout, piece_bytes, remaining, trailers, hands_over_upload } = self
+        else {
             return Ok(None);
         };
         let piece = waiter.wait(*timeout, "in the middle of its answer", lease.read_body()).await;
         let piece = piece.map_err(|broken| broken.into_refusal(lease))?;
         let length = piece.as_ref().map_or(0, Bytes::len) as u64;
-        *piece_bytes = if *piece_bytes == 0 { length as usize } else { (*piece_bytes * 7 + length as usize) / 8 };
+        *piece_bytes = (*piece_bytes * 7 + length as usize) / 8;
         *remaining = remaining.map(|remaining| remaining.saturating_sub(length));
         if piece.is_none() && lease.is_http2() {
             let read = Box::pin(waiter.wait(*timeout, "in its trailers", lease.read_trailers())).await;
@@ -173,13 +176,19 @@ impl RawBody {
         if remaining.is_some_and(|remaining| remaining > 0) {
             return Err(failed("the upstream's answer is shorter than it said".into()));
         }
-        if let Some(upload) = waiter.upload.take().filter(|_| waiter.status.is_some_and(|status| status.is_success())) {
-            Box::pin(upload.finish()).await?;
+        waiter.upload.take_if(|_| !waiter.status.is_some_and(|status| status.is_success()));
+        if let Some(upload) = waiter.upload.take_if(|_| !*hands_over_upload) {
+            Box::pin(upload.finish()).await;
         }
         if let Some(lease) = self.lease.take() {
             lease.release(std::mem::take(&mut self.waiter.alarm));
         }
         Ok(piece)
+    }
+
+    /// After the last piece: the rest of an upload that the upstream has accepted.
+    pub fn take_upload(&mut self) -> Option<Upload> {
+        self.waiter.upload.take()
     }
 
     /// After a 101.

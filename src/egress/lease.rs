@@ -10,20 +10,22 @@ use pingora_core::protocols::Stream;
 use pingora_core::protocols::http::client::HttpSession;
 use pingora_core::protocols::http::v1::client::HttpSession as Http1Session;
 use pingora_core::protocols::http::v2::client::Http2Session;
+use pingora_core::upstreams::peer::Peer as _;
 use pingora_http::RequestHeader;
 use tokio::io::AsyncWriteExt;
 
 use super::endpoint::Peer;
+use super::http2::MAX_HEAD_BYTES;
 use super::upload::BodyWriter;
 use crate::connector::Request;
 use crate::policy::Purpose;
 use crate::protocol::{Adapter, Alarm, BodyReader, Error, ErrorKind, Http1Stream, LineLimits};
 use crate::protocol::{content_length, had_content_length, has_body, keeps_alive, tokens};
 
-pub(super) const STREAM_WINDOW: u32 = 2 << 20;
 /// Shorter than most servers keep an idle connection, so that few are closed just as a write is sent.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_HEAD_BYTES: usize = 1 << 20;
+/// pingora takes 256 in HTTP/1.1. In HTTP/2 there could be more than a header map can hold.
+const MAX_HEADERS: usize = 1024;
 const MAX_INTERIM_RESPONSES: usize = 15;
 static DEFAULT_USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("keyhatch/", env!("CARGO_PKG_VERSION")));
 
@@ -146,6 +148,14 @@ impl Lease {
                 let (status, headers) = (head.status, head.headers.clone());
                 let coding = tokens(&headers, TRANSFER_ENCODING).last();
                 let is_chunked = coding.is_some_and(|coding| coding.eq_ignore_ascii_case(b"chunked"));
+                // pingora does not skip an empty item, and would read such a body as it is.
+                if headers
+                    .get_all(TRANSFER_ENCODING)
+                    .iter()
+                    .any(|value| value.as_bytes().trim_ascii().last().is_none_or(|last| *last == b','))
+                {
+                    return Err(Error::new(ErrorKind::Malformed, "`Transfer-Encoding` ends with an empty item"));
+                }
                 let (has_body, length) = (has_body(status, &to.method), content_length(&headers));
                 let has_clear_end = match (has_body, coding) {
                     (true, None) => length.is_some(),
@@ -204,10 +214,15 @@ impl Lease {
     pub fn release(mut self, alarm: Alarm) {
         if !self.is_http2()
             && self.peer.is_pooled
-            && let Channel::Http1 { session, stream, is_reusable: true, .. } = self.take()
+            && let Channel::Http1 { mut session, stream, is_reusable: true, .. } = self.take()
         {
             stream.swap_alarm(alarm);
-            self.give_back(HttpSession::H1(session));
+            session.respect_keepalive();
+            // It waits only to shut down a connection that cannot be used again, and dropping closes that too.
+            if let Some(Some(reusable)) = session.reuse().now_or_never() {
+                let transport = self.peer.endpoint.connectors.http.transport();
+                transport.release_stream(reusable, self.peer.reuse_hash(), Some(IDLE_TIMEOUT));
+            }
         }
     }
 
@@ -226,11 +241,6 @@ impl Lease {
     fn take(&mut self) -> Channel {
         std::mem::replace(&mut *self.channel, Channel::Released)
     }
-
-    fn give_back(&self, session: HttpSession) {
-        // It waits only to shut down a connection that cannot be used again, and dropping closes that too.
-        self.peer.endpoint.connectors.http.release_http_session(session, &self.peer, Some(IDLE_TIMEOUT)).now_or_never();
-    }
 }
 
 /// However a stream ends, the connector must hear of it, or it keeps the connection for ever.
@@ -242,7 +252,7 @@ impl Drop for Lease {
         if let Channel::Http2(session) = self.take()
             && tokio::runtime::Handle::try_current().is_ok()
         {
-            self.give_back(HttpSession::H2(session));
+            self.peer.endpoint.connectors.http.release_http_session(session, &self.peer, Some(IDLE_TIMEOUT));
         }
     }
 }
@@ -260,10 +270,8 @@ async fn read_final_head(session: &mut Http1Session, stream: &Http1Stream<Stream
     Err(Error::new(ErrorKind::Malformed, "an upgrade that was not asked for, or too many interim responses"))
 }
 
-/// pingora leaves `h2` at its default of 16 MiB.
 fn limited(headers: HeaderMap) -> Result<HeaderMap, Error> {
-    let bytes: usize = headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
-    if bytes > MAX_HEAD_BYTES { Err(Error::new(ErrorKind::TooLarge, "too many bytes of headers")) } else { Ok(headers) }
+    if headers.len() > MAX_HEADERS { Err(Error::new(ErrorKind::TooLarge, "too many headers")) } else { Ok(headers) }
 }
 
 fn released() -> Error {

@@ -48,7 +48,7 @@ pub(super) enum UploadError {
     Timeout,
 }
 
-pub(super) struct Upload {
+pub struct Upload {
     sending: Pin<Box<dyn Future<Output = Result<(), UploadError>> + Send>>,
     response_ended: watch::Sender<bool>,
 }
@@ -107,14 +107,15 @@ impl Streamed {
 
 impl Upload {
     /// Until all has been sent, or the upstream has stopped listening. Nothing is lost if this is cancelled.
-    pub async fn run(&mut self) -> Result<(), UploadError> {
+    pub(super) async fn run(&mut self) -> Result<(), UploadError> {
         self.sending.as_mut().await
     }
 
-    /// For after a whole response: a server may accept a body first, and read it afterwards.
-    pub async fn finish(mut self) -> Result<(), Refusal> {
+    /// For after a whole response: a server may accept a body first, and read it afterwards. The response stands, however
+    /// this ends.
+    pub async fn finish(mut self) {
         self.response_ended.send_replace(true);
-        if let Err(UploadError::Guest(refusal)) = self.run().await { Err(refusal) } else { Ok(()) }
+        self.run().await.ok();
     }
 }
 

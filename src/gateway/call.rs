@@ -19,6 +19,7 @@ use crate::egress::{Answer, Authenticator, Body, Failure};
 use crate::model::footprint::max_footprint;
 use crate::model::record::{Door, Outcome, Record};
 use crate::model::refusal::Refusal;
+use crate::model::route::only_fetches;
 use crate::model::text::shorten;
 use crate::policy::{Ask, Basis, Caller, Decision, Grant, Permit, Purpose, Verdict};
 use crate::wire::Code;
@@ -36,6 +37,7 @@ pub(super) struct Subject {
     pub grant: Arc<Grant>,
     pub tool: Arc<Tool>,
     pub args: Args,
+    pub basis: Basis,
     /// Of the arguments and the request.
     pub memory: Reservation,
 }
@@ -75,7 +77,7 @@ impl Gateway {
         let (mut selection, mut basis) = (None, None);
         let decided = self.decide(&generation, caller, ask, &mut call).and_then(|(subject, verdict)| {
             selection = Selection::of(&subject)?;
-            basis = Some(Basis::Granted(subject.grant.clone(), subject.tool.clone()));
+            basis = Some(subject.basis.clone());
             Ok((subject, verdict))
         });
         drop(shaped);
@@ -124,7 +126,8 @@ impl Gateway {
         describe(&mut call.record, caller, &decision);
         match (decision.verdict?, decision.grant, decision.tool, decision.args) {
             (verdict, Some(grant), Some(tool), Some(args)) if self.recorder.is_up() => {
-                Ok((Subject { grant, tool, args, memory }, verdict))
+                let (origin, granted) = (verdict.request().origin.clone(), Some((grant.clone(), tool.clone())));
+                Ok((Subject { grant, tool, args, basis: Basis { origin, granted }, memory }, verdict))
             }
             _ => Err(Refusal::store_down()),
         }
@@ -178,6 +181,8 @@ async fn transmit(
         Some(account) => Some(access.resolve(account, Some(grant)).await.map_err(Refusal::from)?),
         None => None,
     };
+    // The call may have waited since it was decided: for an expression, the meter or the credential.
+    gateway.check_still_granted(generation, &caller.claims, &subject.basis)?;
     let permit = &match cleared {
         Cleared::Granted(permit) => permit,
         Cleared::Once(claim) => claim.await?,
@@ -241,9 +246,11 @@ async fn judge(answer: &mut Answer, subject: &Subject, permit: &Permit) -> Resul
     Ok(if holds_error { Outcome::UpstreamError } else { outcome_of(answer.status, permit) })
 }
 
-/// A guest's own client takes a redirect, a 304 or a 101 in its stride.
+/// A proxied 1xx or 3xx is not an error: the guest's client handles it. A 303 to a write says that it is done.
 pub(super) fn outcome_of(status: StatusCode, permit: &Permit) -> Outcome {
-    let is_ok = status.is_success() || status.as_u16() < 400 && permit.purpose() != Purpose::Compiled;
+    let is_ok = status.is_success()
+        || status.as_u16() < 400 && permit.purpose() != Purpose::Compiled
+        || status == StatusCode::SEE_OTHER && !only_fetches(&permit.request().method);
     if is_ok { Outcome::Ok } else { Outcome::UpstreamError }
 }
 

@@ -47,9 +47,12 @@ impl Gateway {
             Ok((outcome_of(answer.status, &permit), answer))
         };
         match sent.await {
-            Ok((outcome, answer)) => {
-                Ok(Reply::new(call, answer, outcome, Some(Basis::Allowed(arrival.request.origin.clone()))))
-            }
+            Ok((outcome, answer)) => Ok(Reply::new(
+                call,
+                answer,
+                outcome,
+                Some(Basis { origin: arrival.request.origin.clone(), granted: None }),
+            )),
             Err(refusal) => Err(Refused::close(call, refusal)),
         }
     }

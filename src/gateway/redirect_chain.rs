@@ -1,16 +1,19 @@
 //! Following the redirects of a call by name. Each hop is decided, and has a record of its own.
 
-use http::StatusCode;
+use bytes::Bytes;
+use http::header::LOCATION;
+use http::{HeaderMap, HeaderValue, StatusCode};
 
 use super::Gateway;
 use super::call::{Subject, describe, describe_request, outcome_of};
 use crate::audit::OpenCall;
 use crate::catalog::Generation;
 use crate::connector::Request;
-use crate::egress::{Answer, Authenticator, Failure, Sent, too_many_redirects};
+use crate::egress::{Answer, Authenticator, Body, Failure, Sent, too_many_redirects};
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
 use crate::policy::{self, Caller, Permit, Redirect, Verdict};
+use crate::wire::Code;
 
 const MAX_LOOKUP_BYTES: usize = 1 << 20;
 
@@ -26,11 +29,18 @@ pub(super) struct RedirectChain<'a> {
 
 impl RedirectChain<'_> {
     pub async fn send(&self, permit: &Permit, credential: Option<&dyn Authenticator>) -> Result<Answer, Failure> {
-        match self.generation.access.egress.send_once(permit, credential).await? {
-            Sent::Answered(answer) => Ok(answer),
-            Sent::Redirected(_, next) => Box::pin(self.follow(permit, *next, credential))
-                .await
-                .map_err(|refusal| Failure { refusal, sent: true }),
+        let (status, next) = match self.generation.access.egress.send_once(permit, credential).await? {
+            Sent::Answered(answer) => return Ok(answer),
+            Sent::Redirected(status, next) => (status, next),
+        };
+        let location = HeaderValue::try_from(next.url()).ok().filter(|_| permit.is_mutating());
+        match (Box::pin(self.follow(permit, *next, credential)).await, location) {
+            // The write was made, and only its result may not be read. A refusal would say that it never ran.
+            (Err(refusal), Some(location)) if refusal.code == Code::NotGranted => {
+                let headers = HeaderMap::from_iter([(LOCATION, location)]);
+                Ok(Answer { status, headers, body: Body::whole(Bytes::new()) })
+            }
+            (followed, _) => followed.map_err(|refusal| Failure { refusal, sent: true }),
         }
     }
 
@@ -94,7 +104,7 @@ impl RedirectChain<'_> {
         hop.record.resource.insert("redirect_of".into(), self.call_id.into());
         let sent = async {
             let permit = permit?;
-            self.gateway.check_not_revoked(&self.caller.claims)?;
+            self.gateway.check_still_granted(self.generation, &self.caller.claims, &self.subject.basis)?;
             let account = self.subject.grant.account().filter(|_| permit.carries_credential());
             hop.record.credential = account.map(|account| account.reference.clone());
             hop.admit(None);

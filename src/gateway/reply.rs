@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 
 use crate::audit::OpenCall;
-use crate::egress::{Answer, Body, Ending};
+use crate::egress::{Answer, Body, Ending, Upload};
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
 use crate::policy::Basis;
@@ -62,6 +62,10 @@ impl Reply {
     /// A WebSocket's call is open for as long as this reply is kept.
     pub fn take_ending(&mut self) -> Option<Ending> {
         self.body.take_ending()
+    }
+
+    pub fn take_upload(&mut self) -> Option<Upload> {
+        self.body.take_upload()
     }
 
     pub fn backlog_bytes(&self) -> usize {

@@ -1,13 +1,13 @@
-//! Ending tunnels, WebSockets and streams that have lost their authority.
+//! Ending calls, tunnels, WebSockets and streams that have lost their authority.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::Gateway;
+use crate::catalog::Generation;
 use crate::model::refusal::Refusal;
 use crate::policy::{Authority, Basis, Claims};
-use crate::wire::Code;
 
 /// Nothing announces a lost database. And a sleeping laptop stops the clock of timers, but not that of tokens.
 const RECHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -29,6 +29,16 @@ impl Gateway {
         self.until_refused(claims, |authority| basis.as_ref().is_none_or(|basis| basis.holds(authority, claims))).await
     }
 
+    /// For a call that was decided under `then`, just before it is sent.
+    pub(super) fn check_still_granted(&self, then: &Generation, claims: &Claims, basis: &Basis) -> Result<(), Refusal> {
+        let now = self.current();
+        if std::ptr::eq(&*now, then) {
+            return Ok(());
+        }
+        self.check_not_revoked(claims)?;
+        if basis.holds(&now.snapshot.authority, claims) { Ok(()) } else { Err(Basis::withdrawn()) }
+    }
+
     /// Also ends when the store is out of reach, since a revocation would then go unnoticed.
     async fn until_refused(&self, claims: &Claims, still_holds: impl Fn(&Authority) -> bool) -> Refusal {
         let mut changed = self.registry.changed.subscribe();
@@ -38,7 +48,7 @@ impl Gateway {
             }
             let holds = |authority: &Authority| authority.workspaces.contains_key(&claims.ws) && still_holds(authority);
             if !holds(&self.current().snapshot.authority) {
-                return Refusal::new(Code::NotGranted, "the grant was revoked during the call", "Do not retry.");
+                return Basis::withdrawn();
             }
             tokio::time::timeout(RECHECK_INTERVAL, changed.changed()).await.ok();
         }

@@ -1,33 +1,55 @@
-//! What a call that stays open rests on, so that it can be ended when that is taken away.
+//! What a call rests on, so that one which waits or streams can be ended when that is taken away.
 
 use std::sync::Arc;
 
-use super::{Authority, Claims, Grant, reach};
+use super::{Authority, Claims, Grant, Terms, reach};
 use crate::connector::Tool;
-use crate::model::host::Origin;
+use crate::model::host::{Origin, any_admits};
+use crate::model::refusal::Refusal;
+use crate::wire::Code;
 
 #[derive(Clone)]
-pub enum Basis {
-    Granted(Arc<Grant>, Arc<Tool>),
-    Allowed(Origin),
+pub struct Basis {
+    pub origin: Origin,
+    /// Absent for a host in `allow`.
+    pub granted: Option<(Arc<Grant>, Arc<Tool>)>,
 }
 
 impl Basis {
+    /// The arguments are not kept, so this asks whether the grant allows at least what it did for that tool.
     pub fn holds(&self, authority: &Authority, claims: &Claims) -> bool {
-        let (then, tool) = match self {
-            Self::Granted(grant, tool) => (grant, tool),
-            Self::Allowed(origin) => return reach(authority, claims, origin).is_ok(),
-        };
+        let Some((then, tool)) = &self.granted else { return reach(authority, claims, &self.origin).is_ok() };
         let Some(now) = authority.workspaces.get(&claims.ws).and_then(|workspace| workspace.grants.get(then.id()))
         else {
             return false;
         };
-        // The arguments are not kept, so only the same limits, or none, are known to admit them.
+        let keeps_autonomy = |then: bool, now: bool| now || !then || !tool.kind.is_mutating();
         let is_granted = match then.connector.tools.get(&tool.name).and(then.terms(&tool.name)) {
-            Some(terms) => now.terms(&tool.name).is_some_and(|now| now.limits.is_empty() || now.limits == terms.limits),
-            None => then.routes().iter().all(|route| now.routes().contains(route)),
+            Some(then) => now
+                .terms(&tool.name)
+                .is_some_and(|now| keeps_autonomy(then.autonomous, now.autonomous) && is_no_narrower(now, then)),
+            None => {
+                keeps_autonomy(then.spec.autonomous, now.spec.autonomous)
+                    && then.routes().iter().all(|route| now.routes().contains(route))
+            }
         };
         let reference = |grant: &Grant| grant.account().map(|account| account.reference.clone());
-        is_granted && reference(now) == reference(then)
+        is_granted
+            && reference(now) == reference(then)
+            && any_admits(now.hosts(), &self.origin)
+            && then.connector.opt_ins.keys().all(|name| now.has_opt_in(name) || !then.has_opt_in(name))
     }
+
+    pub fn withdrawn() -> Refusal {
+        let message = "the grant was revoked or narrowed during the call";
+        Refusal::new(Code::NotGranted, message, "`nh list` shows what is granted now.")
+    }
+}
+
+fn is_no_narrower(now: &Terms, then: &Terms) -> bool {
+    now.limits.iter().all(|(argument, allowed)| {
+        then.limits
+            .get(argument)
+            .is_some_and(|before| before.patterns().iter().all(|one| allowed.patterns().contains(one)))
+    })
 }

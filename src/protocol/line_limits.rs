@@ -10,8 +10,7 @@ use super::{Error, ErrorKind};
 const MAX_HEAD_LINES: usize = 512;
 /// Of all the chunk extensions and trailers of one message.
 const MAX_CHUNK_METADATA_BYTES: usize = 64 * 1024;
-/// Sixteen hex digits and CRLF.
-const MAX_SIZE_LINE_BYTES: usize = 18;
+const MAX_SIZE_DIGITS: usize = 16;
 /// curl sends these as they were typed, and pingora refuses them.
 const UNPARSEABLE_IN_TARGET: &AsciiSet = &AsciiSet::EMPTY.add(b'"').add(b'<').add(b'>').add(b'`');
 
@@ -94,7 +93,8 @@ impl LineLimits {
 
     /// The length of the line that starts `rest`, with the data that it announces. `None` if it is unfinished.
     fn admit_line(&mut self, rest: &[u8]) -> Result<Option<u64>, Error> {
-        let free = if self.next == Next::ChunkSize { MAX_SIZE_LINE_BYTES } else { 0 };
+        let digits = || rest.iter().take(MAX_SIZE_DIGITS).take_while(|byte| byte.is_ascii_hexdigit()).count();
+        let free = if self.next == Next::ChunkSize { digits() + 2 } else { 0 };
         let Some(end) = self.line_end(rest) else {
             self.searched = rest.len();
             return if rest.len() > self.budget + free { Err(too_large()) } else { Ok(None) };
@@ -186,7 +186,7 @@ mod tests {
     fn metadata_is_limited_in_sum_and_data_is_not() {
         let chunked = |text: String| admitted(LineLimits::CHUNKED, &text, 1000).map(drop);
         assert_eq!(chunked("1\r\na\r\n".repeat(50_000)), Ok(()));
-        assert_eq!(chunked(format!("1;{}\r\na\r\n", "x".repeat(100)).repeat(1000)), Err(ErrorKind::TooLarge));
+        assert_eq!(chunked(format!("1;{}\r\na\r\n", "x".repeat(4)).repeat(20_000)), Err(ErrorKind::TooLarge));
         assert_eq!(chunked(format!("0\r\n{}", "A: b\r\n".repeat(20_000))), Err(ErrorKind::TooLarge));
         for head in ["\r\n".repeat(600), format!("GET /{}", "a".repeat(1000))] {
             assert_eq!(admitted(LineLimits::request_head(1000), &head, 7), Err(ErrorKind::TooLarge));

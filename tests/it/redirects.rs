@@ -187,3 +187,21 @@ fn a_renamed_repository_is_followed_by_a_grant_that_covers_its_new_name() {
         assert!(!hops(&world).concat().contains("/pulls/"));
     }
 }
+
+#[test]
+fn a_write_whose_result_may_not_be_read_is_still_reported_as_made() {
+    let mut setup = Setup::new();
+    setup.grant()["tools"] = json!(["create_ticket"]);
+    let world = setup.start();
+    redirect_through(&world, 303, &["/projects/web/tickets/1"]);
+    let answer = world.write();
+    assert_eq!((answer.status, answer.header("location")), (303, Some("https://api.test/projects/web/tickets/1")));
+    assert_eq!(hops(&world), ["POST api.test/projects/web/tickets true"]);
+    let records = world.records(2);
+    let outcome = |tool: &str| &records.iter().find(|record| record["tool"] == tool).unwrap()["outcome"];
+    assert_eq!([outcome("create_ticket"), outcome("get_ticket")], ["ok", "not_granted"]);
+
+    redirect_through(&world, 303, &["/projects/web/tickets/1"]);
+    let made = world.nh(&["call", "api", "create_ticket", r#"{"project":"web","title":"t"}"#]).ok();
+    assert_holds(&made.stderr, "/projects/web/tickets/1");
+}

@@ -33,7 +33,7 @@ fn print_selected(body: &[u8], select: &Select) -> Result<(), Stop> {
 }
 
 pub fn is_error(response: &Response<Body>) -> bool {
-    !response.status().is_success() || has_outcome(response, "upstream_error")
+    !response.status().is_success() && !has_outcome(response, "ok") || has_outcome(response, "upstream_error")
 }
 
 pub fn is_mock(response: &Response<Body>) -> bool {

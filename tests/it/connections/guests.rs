@@ -25,6 +25,8 @@ fn trailers_and_chunk_extensions_are_limited_in_sum() {
         world.upstream.answer_raw(format!("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{body}"));
         assert!(!world.ping().complete);
     }
+    world.upstream.answer_raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked,\r\n\r\n1\r\nx\r\n0\r\n\r\n");
+    world.ping().refused(502, "upstream_failed");
 }
 
 #[test]

@@ -149,3 +149,32 @@ fn open_stream(world: &World, token: &str, path: &str) -> TcpStream {
     assert_eq!(exchange(&mut socket, &format!("{}\n", head(token, &format!("GET {path}")))).status, 200);
     socket
 }
+
+#[test]
+fn too_many_headers_or_too_large_trailers_fail_the_call() {
+    let world = scene(Wire::Http2).start();
+    world
+        .upstream
+        .answer(|_| (0..2000).fold(Reply::new(200, ""), |reply, number| reply.header(&format!("h{number}"), "")));
+    assert_holds(&world.ping().refused(502, "upstream_failed"), "too large");
+    let rest = world.upstream.answer_stream(&[]);
+    rest.send("body\n");
+    rest.trailer("large", &"~".repeat(8 << 20));
+    let answer = world.ping();
+    assert!(answer.status == 502 || !answer.complete, "{answer:?}");
+}
+
+#[test]
+fn a_stream_from_an_allowed_host_has_a_connection_to_itself() {
+    let mut setup = scene(Wire::Http2);
+    setup.config["workspaces"]["acme"]["allow"] = json!([{"host": "other.test", "methods": ["GET"]}]);
+    let world = setup.start();
+    let request = format!("GET https://other.test/ HTTP/1.1\nProxy-Authorization: Bearer {}\n\n", world.token);
+    let open = |_| {
+        let (rest, mut socket) = (world.upstream.answer_stream(&[]), dial(&world));
+        exchange(&mut socket, &request).ok();
+        (rest, socket)
+    };
+    let _streams = [(); 3].map(open);
+    assert_eq!((world.upstream.connections(), world.upstream.last().version), (3, http::Version::HTTP_2));
+}

@@ -31,3 +31,43 @@ fn a_stream_ends_with_its_command() {
     assert!(crate::proxy::has_ended(&mut socket));
     assert_eq!(world.records(1)[0]["outcome"], "token_revoked");
 }
+
+#[test]
+fn a_stream_outlives_a_wider_where_and_not_a_narrower_one() {
+    let mut setup = Setup::new();
+    setup.grant()["where"] = json!({"project": "web"});
+    let mut world = setup.start();
+    let (rest, mut socket) = (world.upstream.answer_stream(&[]), dial(&world));
+    exchange(&mut socket, &format!("{}\n", head(&world.token, "GET /projects/web/tickets/1"))).ok();
+    world.grant()["where"] = json!({"project": ["site", "web"]});
+    world.reload();
+    rest.send("still granted\n");
+    read_until(&mut socket, "still granted\n\r\n");
+    world.grant()["where"] = json!({"project": "site"});
+    world.reload();
+    assert!(crate::proxy::has_ended(&mut socket));
+}
+
+#[test]
+fn a_write_that_waits_for_its_credential_is_not_sent_once_its_grant_is_gone() {
+    let mut setup = Setup::new();
+    let issuer = Upstream::start(&setup.ca, Wire::Http1);
+    setup.config["egress"]["connect_to"]["other.test:443"] = issuer.address.to_string().into();
+    setup.connector["auth"] =
+        json!({"type": "oauth2", "grant": "client_credentials", "token_url": "https://other.test/token"});
+    setup.config["credentials"]["key"]["fields"] =
+        json!({"client_id": {"env": "API_KEY"}, "client_secret": {"env": "API_KEY"}});
+    let mut world = setup.start();
+    let (rest, mut socket) = (issuer.answer_stream(&[("content-type", "application/json")]), dial(&world));
+    let body = r#"{"title":"t"}"#;
+    let head = head(&world.token, "POST /projects/web/tickets");
+    let request = format!("{head}Content-Type: application/json\nContent-Length: {}\n\n{body}", body.len());
+    socket.write_all(request.replace('\n', "\r\n").as_bytes()).unwrap();
+    eventually("the request for a token", || issuer.seen().pop());
+    world.grant()["tools"] = json!(["ping"]);
+    world.reload();
+    rest.send(r#"{"access_token": "a-token-for-the-test", "token_type": "bearer"}"#);
+    drop(rest);
+    exchange(&mut socket, "").refused(403, "not_granted");
+    world.upstream.assert_untouched();
+}

@@ -11,7 +11,7 @@ use tokio::runtime::Runtime;
 
 use super::*;
 
-const LARGE: usize = 64 << 20;
+const LARGE: usize = 24 << 20;
 
 /// Responds before it has read the body: `/echo` with the body, `/accept` with a 202 and then reading it, and any
 /// other path with that status and never reading it. The receiver gets the size of each body that `/accept` has read.
@@ -91,7 +91,7 @@ fn an_echo_streams_in_both_directions_at_once() {
 
         // Each line is sent only once the last has come back.
         let mut socket = dial(&world);
-        let head = format!("{}Transfer-Encoding: chunked\n\n", head(&world.token, "PUT /echo"));
+        let head = format!("{}Transfer-Encoding: chunked\n\n", head(&world.token, "POST /echo"));
         socket.write_all(head.replace('\n', "\r\n").as_bytes()).unwrap();
         for line in ["first\n", "second\n", "third\n"] {
             write!(socket, "{:x}\r\n{line}\r\n", line.len()).unwrap();
@@ -100,4 +100,32 @@ fn an_echo_streams_in_both_directions_at_once() {
         socket.write_all(b"0\r\n\r\n").unwrap();
         read_until(&mut socket, "0\r\n\r\n");
     }
+}
+
+#[test]
+fn a_guest_may_wait_for_an_early_acceptance_before_it_sends_the_rest() {
+    for wire in [Wire::Http1, Wire::Http2] {
+        let (world, _server, accepted) = hasty(wire);
+        let (mut socket, half) = (dial(&world), "x".repeat(100_000));
+        let request = format!("{}Content-Length: 200000\n\n{half}", head(&world.token, "PUT /accept"));
+        assert_eq!(exchange(&mut socket, &request).body, "early");
+        socket.write_all(half.as_bytes()).unwrap();
+        assert_eq!(accepted.recv_timeout(Duration::from_secs(60)), Ok(200_000), "{wire:?}");
+    }
+}
+
+#[test]
+fn a_method_field_that_comes_after_a_pause_never_arrives_in_a_whole_body() {
+    let world = scene(Wire::Http1).start();
+    let head = format!("{}Content-Type: application/x-www-form-urlencoded\n", head(&world.token, "POST /things"));
+    for (first, second) in [
+        ("Content-Length: 18\n\na=1&_me", "thod=DELETE"),
+        ("Transfer-Encoding: chunked\n\n7\na=1&_me\n", "b\nthod=DELETE\n0\n\n"),
+    ] {
+        let (mut socket, before) = (dial(&world), world.upstream.connections());
+        socket.write_all(format!("{head}{first}").replace('\n', "\r\n").as_bytes()).unwrap();
+        eventually("the request to start", || (world.upstream.connections() > before).then_some(()));
+        assert_holds(&exchange(&mut socket, second).refused(422, "invalid_args"), "_method");
+    }
+    assert!(world.upstream.seen().is_empty());
 }
