@@ -121,7 +121,7 @@ fn hosts_methods_and_every_write_of_a_large_grant_are_shown() {
     let open = json!({"connector": "http", "hosts": ["other.test"], "tools": ["delete"]});
     let github = json!({"connector": "github", "id": "api", "tools": ["*", {"name": "git_push", "autonomous": true}]});
     let allow = json!(["any.test", {"host": "get.test", "methods": ["GET"]}]);
-    api(&world, "PUT /api/workspaces/team", json!({"allow": allow, "connectors": [open, github]}));
+    api(&world, "PUT /api/workspaces/team", json!({"actor": "user_17", "allow": allow, "connectors": [open, github]}));
     assert_holds(&command(&world, "authority --workspace team"), "http.delete writes with approval - on other.test");
     let unasked = Client::admin(&world).get("/authority?workspace=team&access=autonomous").ok().words();
     assert!(unasked.contains("any.test") && !unasked.contains("get.test"), "{unasked}");
