@@ -88,7 +88,7 @@ impl StateDir {
         }
     }
 
-    fn lock_file(&self, name: &str) -> std::io::Result<File> {
+    pub fn lock_file(&self, name: &str) -> std::io::Result<File> {
         File::options().append(true).create(true).mode(0o600).open(self.path.join(name))
     }
 

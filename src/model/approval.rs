@@ -86,6 +86,9 @@ pub struct Attempt {
     pub call: String,
     pub outcome: String,
     pub status: Option<u16>,
+    /// Why the gateway did not send it in the guest's place, where it is still approved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
 }
 
 impl Approval {

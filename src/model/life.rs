@@ -1,6 +1,8 @@
 //! One life of a workspace: from its creation, or a change of its `actor`, until its removal or the next such change.
 //! Tokens, links, approvals, suggestions and counts belong to one life.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -60,6 +62,15 @@ impl Life {
 
     pub fn number(&self) -> u64 {
         self.number.unwrap_or(0)
+    }
+
+    /// What the counts, caches and sessions of this life of the workspace `id` are kept under.
+    pub fn key<'a>(&self, id: &'a str) -> Cow<'a, str> {
+        match self.number() {
+            0 => id.into(),
+            // No id holds a `#`.
+            number => format!("{id}#{number}").into(),
+        }
     }
 
     fn ended(&self, end: End) -> Self {

@@ -52,11 +52,7 @@ impl Claims {
 impl Authority {
     /// Stands for the workspace `id` in the key of a count, cache or digest, so that each life has its own.
     pub fn life_key<'a>(&self, id: &'a str) -> Cow<'a, str> {
-        match self.workspaces.get(id).map_or(0, |workspace| workspace.life.number()) {
-            0 => id.into(),
-            // No id holds a `#`.
-            number => format!("{id}#{number}").into(),
-        }
+        self.workspaces.get(id).map_or(id.into(), |workspace| workspace.life.key(id))
     }
 }
 
