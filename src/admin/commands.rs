@@ -143,8 +143,9 @@ impl Admin {
 
     /// When the workspace's present life began, if that has a command `id`. An earlier life's is another command.
     async fn start_of_life(&self, id: String, workspace: String) -> Result<Option<Timestamp>> {
+        let is_revoked = self.registry.current().snapshot.is_revoked(&workspace, &id);
         let found = self.registry.reader.run(move |store| match store.life_began(&workspace, Timestamp::MAX)? {
-            Some(began) if store.is_command_active_since(&id, &workspace, began)? => Ok(Some(began)),
+            Some(began) if is_revoked || store.is_command_active_since(&id, &workspace, began)? => Ok(Some(began)),
             _ => Ok(None),
         });
         Ok(found.await?)

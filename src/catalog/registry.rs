@@ -208,23 +208,27 @@ impl Registry {
             during => ("run.start", during.clone()),
         };
         self.db.blocking(|store| {
-            if !has_ended && !id.starts_with(RUN_PREFIX) {
-                store.transact(|store| {
-                    self.catch_up(store)?;
-                    self.close_withdrawn(store, &self.current().snapshot, &author.by, |workspace| workspace == id)
-                })?;
-            }
-            store.transact(|store| {
-                let life = snapshot.authority.workspaces.get(id).map(|workspace| &workspace.life);
-                if let Some(life) = life.filter(|life| life.number.is_none() && !has_ended) {
-                    store.close_approvals_of_others(id, &life.owner)?;
-                }
-                match unrecorded(store, &snapshot, [id.to_string()])? {
-                    changed if changed.is_empty() => Ok(()),
-                    changed => Change::new(author, action, id).record(store, &self.chain_key, changed),
-                }
+            store.transact(|store| match unrecorded(store, &snapshot, [id.to_string()])? {
+                changed if changed.is_empty() => Ok(()),
+                changed => Change::new(author, action, id).record(store, &self.chain_key, changed),
             })
         })
+    }
+
+    /// Closes the approvals of the workspace `id` that a run's files no longer cover. Where `serve` has it on record
+    /// and may be running, the files that count are that gateway's.
+    pub fn close_withdrawn_for_run(&self, author: &Author, id: &str, is_only_gateway: bool) -> Result<()> {
+        let close = |store: &Store| {
+            self.catch_up(store)?;
+            let snapshot = &self.current().snapshot;
+            let life = snapshot.authority.workspaces.get(id).map(|workspace| &workspace.life);
+            let unrecorded = life.filter(|life| life.number.is_none());
+            if is_only_gateway || unrecorded.is_some() {
+                self.close_withdrawn(store, snapshot, &author.by, |workspace| workspace == id)?;
+            }
+            unrecorded.map_or(Ok(()), |life| store.close_approvals_of_others(id, &life.owner))
+        };
+        if id.starts_with(RUN_PREFIX) { Ok(()) } else { self.db.blocking(|store| store.transact(close)) }
     }
 
     /// The workspace that a run made up ends with it, so nobody is left to send what it asked for.

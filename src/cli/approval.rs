@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use super::{Context, audit, author, output};
 use crate::admin::{Admin, ApprovalView, Decision, Paging};
 use crate::catalog::SYNC_EVERY;
-use crate::model::approval::{ApprovalState, UNREADABLE};
+use crate::model::approval::{ApprovalState, Attempt, UNREADABLE};
 use crate::model::text::visible;
 use crate::store::ApprovalFilter;
 
@@ -71,6 +71,7 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
             bail!("it was closed before it was sent: {}", visible(why))
         }
         None if run => bail!("it is approved, but no gateway has finished sending it yet"),
+        Some(Attempt { message: Some(why), .. }) if run => bail!("it is approved, but was not sent: {}", visible(why)),
         Some(result) if run && result.outcome != "ok" => {
             bail!("it is approved, but sending it ended in {}", result.outcome)
         }

@@ -8,10 +8,12 @@ use crate::connector::Push;
 use crate::gateway::Refused;
 use crate::model::record::Door;
 use crate::model::text::visible;
+use crate::wire::Code;
 
 const DATA_BAND: u8 = 1;
 const MESSAGE_BAND: u8 = 2;
 const LONGEST_PACKET: usize = 65_000;
+const PENDING_HINT: &str = "Tell the user. Once it is approved, run the very same `git push` again.";
 
 pub(super) fn is_client(session: &Session) -> bool {
     session.header(USER_AGENT).starts_with(b"git/")
@@ -20,7 +22,8 @@ pub(super) fn is_client(session: &Session) -> bool {
 /// `body` is the start of the request's.
 pub(super) async fn refusal(session: &mut Session, door: Door, refused: Refused, body: &[u8]) -> Option<Next> {
     let (status, headers): (_, HeaderMap) = respond::refusal_head(door, &refused)?;
-    let (code, message, hint) = (refused.refusal.code.as_str(), &refused.refusal.message, &refused.refusal.hint);
+    let (code, message) = (refused.refusal.code.as_str(), &refused.refusal.message);
+    let hint = if refused.refusal.code == Code::ApprovalPending { PENDING_HINT } else { &refused.refusal.hint };
     let text = format!("keyhatch: {code}: {}\nhint: {}\n", visible(message), visible(hint));
     let has_bands = |push: &Push<'_>| ["side-band-64k", "report-status"].iter().all(|c| push.capabilities.contains(c));
     let Some(push) = Push::parse(body).ok().filter(has_bands) else {

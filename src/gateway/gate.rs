@@ -1,6 +1,7 @@
 //! The write gate's dealings with the store. Each step is one transaction, so that racers agree on who won.
 
 use std::collections::{HashMap, HashSet};
+use std::fs::File;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -26,6 +27,10 @@ const COMMAND_REVOKED: &str = "the command that asked for it was revoked";
 
 pub(super) struct Gate {
     registry: Arc<Registry>,
+    /// Every gateway of the state folder holds a shared lock on it.
+    _lock: File,
+    /// Whether the store had no other gateway when this one started. Never known among replicas.
+    pub started_alone: bool,
     /// Digests outlive their requests, and without a key a short request could be guessed from one.
     key: hmac::Key,
     /// Since when each approval has been seen half done, by its id and whether it has been claimed.
@@ -39,18 +44,30 @@ pub(super) struct Gate {
 impl Gate {
     pub fn new(registry: Arc<Registry>) -> Result<Self> {
         let key = registry.db.blocking(|store| store.key("approvals", &registry.master))?;
+        let lock = registry.state.lock_file("gateways.lock")?;
+        // The transaction keeps every other gateway from starting, and from claiming an approval, meanwhile.
         let recover_all = |store: &Store| {
             store.erase_orphaned_requests()?;
-            // With replicas, what is half done may be another's work in hand.
-            let ours = |approval: &Approval| approval.damaged || !store.is_shared();
-            half_done(store)?.into_iter().filter(ours).try_for_each(|approval| recover(store, approval))
+            let is_alone = !store.is_shared() && lock.try_lock().is_ok();
+            lock.lock_shared()?;
+            // What is half done may be another gateway's work in hand.
+            let ours = |approval: &Approval| approval.damaged || is_alone;
+            half_done(store)?.into_iter().filter(ours).try_for_each(|approval| recover(store, approval))?;
+            anyhow::Ok(is_alone)
         };
-        registry.db.blocking(|store| store.transact(recover_all))?;
-        let key = hmac::Key::new(hmac::HMAC_SHA256, &key);
-        Ok(Self { key, half_done: Mutex::default(), queue: Arc::default(), pending: Default::default(), registry })
+        let started_alone = registry.db.blocking(|store| store.transact(recover_all))?;
+        Ok(Self {
+            _lock: lock,
+            started_alone,
+            key: hmac::Key::new(hmac::HMAC_SHA256, &key),
+            half_done: Mutex::default(),
+            queue: Arc::default(),
+            pending: Default::default(),
+            registry,
+        })
     }
 
-    /// Blocks. What is half done may be another replica's work in hand, until it has taken longer than that can.
+    /// Blocks. What is half done may be another gateway's work in hand, until it has taken longer than that can.
     pub fn recover_abandoned(&self) -> Result<()> {
         let Timeouts { dns, connect, send, answer, .. } = self.registry.current().snapshot.config.egress.timeouts;
         let to_send = TO_CLAIM + dns.0 + connect.0 + send.0 + answer.0;

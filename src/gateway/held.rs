@@ -3,13 +3,13 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use super::call::Subject;
+use super::call::{Subject, describe_request};
 use crate::connector::{Args, Request};
 use crate::model::approval::{Approval, HeldRequest, OwnRequest, UNREADABLE};
-use crate::model::record::Door;
+use crate::model::record::{Door, Record};
 use crate::model::refusal::Refusal;
 use crate::model::stored_json::MAX_DEPTH;
-use crate::policy::{Arrival, Ask, Claims, Held, Intent, account_version};
+use crate::policy::{Arrival, Ask, Caller, Claims, Held, Intent, account_version};
 use crate::wire::Code;
 
 /// Refuses a write that could not be read back, and so shown to a person, exactly as it is.
@@ -62,9 +62,21 @@ pub(super) fn from_store(approval: &Approval, held: &HeldRequest) -> Result<Ask,
         Some(Request { body: BASE64.decode(own.body.as_ref()?).ok()?.into(), ..request })
     };
     let needs_guest = || {
-        Refusal::new(Code::BadRequest, "only the guest has the rest of this request", "Let the guest send it again.")
+        let message = "only the guest has the rest of this request, so it must push or connect again";
+        Refusal::new(Code::BadRequest, message, "The approval still stands.")
     };
     let own = held.own.as_ref().map(|own| rebuild(own).ok_or_else(needs_guest)).transpose()?;
     let unreadable = || Refusal::new(Code::ApprovalDenied, UNREADABLE, "Let the guest ask again.");
     Ok(ask_again(approval, held.parse_args().ok_or_else(unreadable)?, own))
+}
+
+/// For a write that the gateway sends in the guest's place, which may be refused before it is decided again.
+pub(super) fn describe_held(record: &mut Record, caller: &Caller, approval: &Approval, held: &HeldRequest) {
+    let Approval { id, decided_by, connector, grant, tool, credential, resource, .. } = approval.clone();
+    (record.approval, record.decided_by, record.credential) = (Some(id), decided_by, credential);
+    (record.connector, record.grant, record.tool) = (Some(connector), Some(grant), Some(tool));
+    (record.resource, record.mutating) = (resource, true);
+    if let Some(request) = Request::of_held(held) {
+        describe_request(record, caller, &request);
+    }
 }

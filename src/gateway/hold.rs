@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::call::{Answered, Cleared, Subject};
-use super::held::{ask_again, from_store, to_store};
+use super::held::{ask_again, describe_held, from_store, to_store};
 use super::push::Upload;
 use super::{Gateway, Refused};
 use crate::audit::OpenCall;
@@ -71,6 +71,7 @@ impl Gateway {
         if !approval.is(ApprovalState::Approved, Timestamp::now()) {
             // What is missing, if it still is, tells the guest more than the closed approval does.
             if approval.withdrawn
+                && self.check_not_revoked(claims).is_ok()
                 && let Err(refusal) = self.decide(&self.current(), caller, ask, call)
                 && refusal.code != Code::Unavailable
             {
@@ -102,7 +103,7 @@ impl Gateway {
         let Ok((approval, Some((door, claims, held)))) = taken.await else { return };
         let caller = Caller { claims, signature: None };
         let mut call = self.begin(door, Some(&caller.claims)).await;
-        (call.record.approval, call.record.decided_by) = (Some(id.clone()), approval.decided_by.clone());
+        describe_held(&mut call.record, &caller, &approval, &held);
         let sent =
             async { self.send_approved(&caller, from_store(&approval, &held)?, &approval, &mut call, true).await };
         let refused = match sent.await {
@@ -116,6 +117,7 @@ impl Gateway {
                     call: refused.call_id,
                     outcome: refused.refusal.code.as_str().into(),
                     status: None,
+                    message: Some(refused.refusal.message),
                 });
             }
             store.save_approval(approval)
@@ -137,8 +139,12 @@ impl Gateway {
         let (generation, upload) = (self.current(), Upload::intercept(&mut ask));
         let (subject, held) = match self.decide_again(&generation, caller, ask, approval, call).await {
             Err(refusal) if ENDS_APPROVAL.contains(&refusal.code) => {
-                let attempt =
-                    Attempt { call: call.record.id.clone(), outcome: refusal.code.as_str().into(), status: None };
+                let attempt = Attempt {
+                    call: call.record.id.clone(),
+                    outcome: refusal.code.as_str().into(),
+                    status: None,
+                    message: None,
+                };
                 self.gate.withdraw(&approval.id, attempt, refusal.message.clone()).await;
                 return Err(refusal);
             }
@@ -166,7 +172,8 @@ impl Gateway {
                 Ok((answer, outcome)) => (*outcome, Some(answer.status.as_u16())),
                 Err(failure) => (Outcome::Failed(failure.refusal.code), None),
             };
-            let attempt = Attempt { call: call.record.id.clone(), outcome: outcome.as_str().into(), status };
+            let attempt =
+                Attempt { call: call.record.id.clone(), outcome: outcome.as_str().into(), status, message: None };
             self.gate.conclude(&approval.id, attempt, sent.as_ref().err().is_none_or(|failure| failure.sent)).await;
         }
         sent.map_err(|failure| failure.refusal)

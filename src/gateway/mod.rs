@@ -4,6 +4,7 @@ mod allowance;
 mod buffering;
 mod call;
 mod callers;
+mod ceiling_expiry;
 mod crowd;
 mod downloads;
 mod expressions;
@@ -20,6 +21,7 @@ mod push;
 mod redirect_chain;
 mod reply;
 mod revocation;
+mod run;
 mod seats;
 mod select;
 mod spool;
@@ -35,6 +37,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use tokio_util::task::TaskTracker;
 
+pub use self::ceiling_expiry::KEEP_COUNTS_EVERY;
 pub use self::crowd::Visitor;
 pub use self::expressions::{Workers, run_as_worker};
 use self::gate::Gate;
@@ -47,7 +50,7 @@ pub use self::presence::{Fingerprints, SHOW_LIFE_EVERY};
 pub use self::reply::{Refused, Reply};
 pub use self::seats::Seat;
 use crate::audit::{Metrics, OpenCall, Recorder};
-use crate::catalog::{Generation, RUN_PREFIX, Registry};
+use crate::catalog::{Generation, Registry};
 use crate::credential::Ca;
 use crate::model::record::{Door, Record};
 use crate::model::refusal::Refusal;
@@ -66,6 +69,8 @@ pub struct Gateway {
     contacts: mcp::Contacts,
     seats: seats::Seats,
     presence: OnceLock<presence::Presence>,
+    /// Set in the gateway of a `keyhatch run`.
+    run: OnceLock<run::Run>,
     pub workers: Workers,
     pub ca: Arc<Ca>,
     pub recorder: Arc<Recorder>,
@@ -92,6 +97,7 @@ impl Gateway {
             contacts: mcp::contacts(),
             seats: Default::default(),
             presence: OnceLock::new(),
+            run: OnceLock::new(),
             workers: Workers::default(),
             ca,
             recorder,
@@ -105,7 +111,15 @@ impl Gateway {
         if let Err(error) = self.meter.return_unused(true).and(self.leave()) {
             tracing::warn!(%error, "cannot tell the other replicas of this stop");
         }
+        if let Err(error) = self.keep_counts_of_run() {
+            tracing::warn!(%error, "cannot note when this run ended, so its counts may be forgotten early");
+        }
         is_written
+    }
+
+    /// Whether the store had no other gateway when this one started.
+    pub fn started_alone(&self) -> bool {
+        self.gate.started_alone
     }
 
     /// Blocks.
@@ -166,27 +180,26 @@ impl Gateway {
     pub async fn tend_approvals(self: &Arc<Self>, tasks: &TaskTracker) -> Result<()> {
         self.gate.expire().await?;
         for approval in self.registry.db.run(|store| store.approvals_to_run()).await? {
-            // The store is shared with each `keyhatch run`, which alone knows the workspace that it made up.
-            if self.current().snapshot.authority.workspaces.contains_key(&approval.workspace)
-                || !approval.workspace.starts_with(RUN_PREFIX)
-            {
+            // A gateway with other files would find the write not granted, and close the approval.
+            let is_known = self.current().snapshot.authority.workspaces.contains_key(&approval.workspace);
+            if is_known && self.run.get().is_none_or(|run| run.asked_for(&approval)) {
                 tasks.spawn(self.clone().run_approved(approval.id));
             }
         }
         Ok(())
     }
 
-    /// Frees what is kept for commands so long silent that no token which they used can still be valid.
-    pub async fn forget_idle_commands(&self) -> Result<()> {
+    /// Blocks. Frees what is kept for commands so long silent that no token which they used can still be valid.
+    pub fn forget_idle_commands(&self) -> Result<()> {
         let config = &self.current().snapshot.config;
         let longest_use = config.limits.max_ttl.0 + config.approvals.ttl.0 + Duration::from_secs(60);
         let cutoff = Timestamp::now().checked_sub(longest_use)?;
-        self.meter.forget_before(cutoff);
         self.allowance.forget_whole();
         self.turns.forget_unused();
         self.workers.forget_unused();
         self.registry.forget_revocations(cutoff);
-        self.registry.reader.run(move |store| store.forget_commands(cutoff).and(store.forget_rated_calls())).await
+        self.registry.reader.blocking(|store| store.forget_commands(cutoff).and(store.forget_rated_calls()))?;
+        self.forget_idle_counts(config.limits.max_ttl.0)
     }
 
     /// Whether the command has been revoked, by a copy of the store that is fresh enough to know.
@@ -214,11 +227,19 @@ impl Gateway {
         self.current().snapshot.authority.life_key(id)
     }
 
-    /// The claims by which the meter counts a call: they name the workspace by its life.
+    /// The claims by which the meter counts a call: they name the workspace by its life. A run's token ends with the
+    /// run and not at its `exp`, also where `serve` sends a write that the run left.
     fn metered<'a>(&self, claims: &'a Claims) -> Cow<'a, Claims> {
-        match self.life_key(&claims.ws) {
-            Cow::Borrowed(_) => Cow::Borrowed(claims),
-            Cow::Owned(ws) => Cow::Owned(Claims { ws, ..claims.clone() }),
+        let snapshot = &self.current().snapshot;
+        let max_ttl = snapshot.config.limits.max_ttl.0;
+        let has_expiry = self.run.get().is_none()
+            && claims.exp <= Timestamp::now().as_second() as f64 + (max_ttl + ceiling_expiry::MARGIN).as_secs_f64();
+        match snapshot.authority.life_key(&claims.ws) {
+            Cow::Borrowed(_) if has_expiry => Cow::Borrowed(claims),
+            ws => {
+                let exp = if has_expiry { claims.exp } else { 0.0 };
+                Cow::Owned(Claims { ws: ws.into(), exp, ..claims.clone() })
+            }
         }
     }
 

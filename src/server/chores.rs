@@ -1,5 +1,6 @@
 //! What a gateway does by the clock.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use tokio_util::task::TaskTracker;
 use crate::admin::Admin;
 use crate::audit;
 use crate::catalog::SYNC_EVERY;
-use crate::gateway::{Gateway, RETURN_EVERY, SHOW_LIFE_EVERY};
+use crate::gateway::{Gateway, KEEP_COUNTS_EVERY, RETURN_EVERY, SHOW_LIFE_EVERY};
 
 const TEND_EVERY: Duration = Duration::from_millis(250);
 /// At most 60 requests a minute, which leaves most of Nango's allowance for tokens.
@@ -20,6 +21,8 @@ const TALLY_EVERY: Duration = Duration::from_secs(5);
 const RECOVER_EVERY: Duration = Duration::from_secs(2);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 const TIDY_EVERY: Duration = Duration::from_secs(600);
+
+type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
 /// Those that every gateway needs. Each has a task of its own, so that a slow webhook delays nothing else. Writes that
 /// are started join `calls`.
@@ -31,12 +34,9 @@ pub(super) fn start_for_calls(gateway: &Arc<Gateway>, calls: &TaskTracker, stopp
         async move { if stopping { Ok(()) } else { gateway.tend_approvals(&calls).await } }
     });
     if gateway.registry.db.is_shared {
-        let blocking = |work: fn(&Gateway) -> Result<()>| {
-            move |gateway: Arc<Gateway>| async move { tokio::task::spawn_blocking(move || work(&gateway)).await? }
-        };
         repeat("show life", SHOW_LIFE_EVERY, gateway, blocking(Gateway::show_life));
         repeat("return unused calls", RETURN_EVERY, gateway, blocking(Gateway::return_unused_calls));
-        repeat("recover approvals", RECOVER_EVERY, gateway, blocking(Gateway::recover_abandoned_approvals));
+        repeat("keep the run's counts", KEEP_COUNTS_EVERY, gateway, blocking(Gateway::keep_counts_of_run));
     }
 }
 
@@ -47,6 +47,7 @@ pub(super) fn start_webhook(gateway: &Arc<Gateway>) {
 pub(super) fn start(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watch::Receiver<bool>) {
     start_for_calls(gateway, calls, stopping);
     start_webhook(gateway);
+    repeat("recover approvals", RECOVER_EVERY, gateway, blocking(Gateway::recover_abandoned_approvals));
     repeat("look for connections", LOOK_FOR_CONNECTIONS_EVERY, gateway, |gateway| async move {
         Admin::of_gateway(&gateway).look_for_connection().await
     });
@@ -62,7 +63,11 @@ pub(super) fn start(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watc
     repeat("prune records", PRUNE_EVERY, gateway, |gateway| async move {
         Admin::of_gateway(&gateway).prune_records().await
     });
-    repeat("tidy", TIDY_EVERY, gateway, |gateway| async move { gateway.forget_idle_commands().await });
+    repeat("tidy", TIDY_EVERY, gateway, blocking(Gateway::forget_idle_commands));
+}
+
+fn blocking(work: fn(&Gateway) -> Result<()>) -> impl Fn(Arc<Gateway>) -> BoxFuture<Result<()>> {
+    move |gateway| Box::pin(async move { tokio::task::spawn_blocking(move || work(&gateway)).await? })
 }
 
 fn repeat<Done: Future<Output = Result<()>> + Send>(

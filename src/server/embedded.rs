@@ -13,7 +13,7 @@ use crate::catalog::{Registry, Snapshot};
 use crate::config::StateDir;
 use crate::doors;
 use crate::gateway::Gateway;
-use crate::policy::{Caller, TokenKeys};
+use crate::policy::{Caller, Claims, TokenKeys};
 
 pub struct Embedded {
     _keys_in_use: std::fs::File,
@@ -24,8 +24,14 @@ pub struct Embedded {
 }
 
 impl Embedded {
-    /// `files` is a snapshot with nothing stored in it.
-    pub fn start(files: Snapshot, state: StateDir, keys: TokenKeys) -> Result<Self> {
+    /// `files` is a snapshot with nothing stored in it. `max_ttl` is as configured, which the command may outlast.
+    pub fn start(
+        files: Snapshot,
+        state: StateDir,
+        keys: TokenKeys,
+        claims: &Claims,
+        max_ttl: Duration,
+    ) -> Result<Self> {
         open_many_files();
         let keys_in_use = state.use_keys()?;
         // Never the kind that works only while this thread waits on it.
@@ -34,6 +40,7 @@ impl Embedded {
         let _inside = runtime.enter();
         let gateway = Arc::new(Gateway::start(Registry::open(files, own_ports, state)?, keys)?);
         gateway.join(false)?;
+        gateway.begin_run(claims, max_ttl)?;
         chores::start_for_calls(&gateway, &connections, &stop.subscribe());
         // With no webhook it would drop events that another gateway is there to deliver.
         if gateway.current().snapshot.config.approvals.webhook.is_some() {

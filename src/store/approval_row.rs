@@ -9,11 +9,14 @@ use crate::model::{stored_json, time_of_id};
 
 /// Of the table `a`.
 pub(super) const COLUMNS: &str = "a.id, a.workspace, a.state, a.expires, a.to_run, a.body";
+/// Follows the id in the `workspace` column once a later life of that workspace has begun. No id holds it.
+pub(super) const EARLIER_LIFE: &str = "#";
 
 /// `None` for a row whose id is not text, since nothing could name it.
 pub(super) fn read(row: Row<'_>) -> Option<Approval> {
     let text = |column| row.get::<&str>(column).unwrap_or_default();
     let (id, workspace, state) = (row.get::<&str>(0).ok()?, text(1), text(2));
+    let workspace = workspace.strip_suffix(EARLIER_LIFE).unwrap_or(workspace);
     let (expires, to_run) = (row.get::<i64>(3).unwrap_or_default(), row.get::<i64>(4).ok());
     let body = stored_json::object(text(5)).and_then(|body| serde_json::from_value::<Approval>(body).ok());
     let agrees = |body: &Approval| {

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
+use jiff::Timestamp;
 
 use super::Store;
 use super::value::params;
 use crate::model::record::{CeilingKey, Charge};
 
-/// `last_used` is the last second in which a token that has called may call again.
+/// `last_used` is the last second in which the command is known to be able to call again.
 const ADD: &str = "ON CONFLICT (workspace, command, grant_id)
     DO UPDATE SET used = ceilings.used + excluded.used,
     last_used = CASE WHEN ceilings.last_used > excluded.last_used THEN ceilings.last_used ELSE excluded.last_used END";
@@ -51,6 +52,15 @@ impl Store {
     pub fn return_calls(&self, CeilingKey { workspace, command, grant }: &CeilingKey, calls: i64) -> Result<()> {
         let sql = "UPDATE ceilings SET used = used - ?4 WHERE workspace = ?1 AND command = ?2 AND grant_id = ?3 AND used >= ?4";
         self.run(sql, params![workspace, command, grant.as_deref().unwrap_or_default(), calls])
+    }
+
+    pub fn keep_ceilings(&self, workspace: &str, command: &str, until: Timestamp) -> Result<()> {
+        let sql = "UPDATE ceilings SET last_used = ?3 WHERE workspace = ?1 AND command = ?2 AND last_used < ?3";
+        self.run(sql, params![workspace, command, until.as_second()])
+    }
+
+    pub fn forget_ceilings(&self, cutoff: Timestamp) -> Result<()> {
+        self.run("DELETE FROM ceilings WHERE last_used < ?1", params![cutoff.as_second()])
     }
 
     /// Each ceiling's calls so far.

@@ -4,9 +4,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
+use super::Store;
 use super::value::params;
-use super::{CallFilter, Store};
-use crate::model::notation::Moment;
 
 pub const WORKSPACE: &str = "workspace";
 pub const CREDENTIAL: &str = "credential";
@@ -91,13 +90,13 @@ impl Store {
         )
     }
 
-    /// Whether a command was started, or had a call sent, at or after `time`.
+    /// Whether a command was started, or made a call, at or after `time`. Calls with a revoked token do not count,
+    /// since that is how a command of an earlier life ends.
     pub fn is_command_active_since(&self, id: &str, workspace: &str, time: Timestamp) -> Result<bool> {
-        let sql = "SELECT id FROM commands WHERE id = ?1 AND workspace = ?2 AND started >= ?3";
-        let (command, since) = (Some(id.into()), Some(Moment(time)));
-        let calls = CallFilter { command, workspace: Some(workspace.into()), since, ..CallFilter::default() };
-        Ok(self.maybe(sql, params![id, workspace, time.as_microsecond()], |_| Ok(()))?.is_some()
-            || self.calls_sent(&calls, 0)?.1 > 0)
+        let sql = "SELECT id FROM commands WHERE id = ?1 AND workspace = ?2 AND started >= ?3
+                   UNION ALL SELECT command FROM entries WHERE command = ?1 AND workspace = ?2 AND time >= ?3
+                   AND (kind = 'open' OR kind = 'call' AND body ->> 'outcome' != 'token_revoked') LIMIT 1";
+        Ok(self.maybe(sql, params![id, workspace, time.as_microsecond()], |_| Ok(()))?.is_some())
     }
 
     /// The workspaces in which a command of this id was started or has made a call.
@@ -110,7 +109,6 @@ impl Store {
     /// Drops what is known of commands that no token valid after `cutoff` can belong to.
     pub fn forget_commands(&self, cutoff: Timestamp) -> Result<()> {
         let cutoff = cutoff.as_second();
-        self.run("DELETE FROM ceilings WHERE last_used < ?1", params![cutoff])?;
         self.run("DELETE FROM commands WHERE expires < ?1", params![cutoff])?;
         self.forget_download_redirects()?;
         // Only a revocation's spec is a number, and PostgreSQL may test conditions in any order.

@@ -8,14 +8,16 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use super::approval_row::EARLIER_LIFE;
 use super::value::params;
 use super::{Definition, LIFE, Store, WORKSPACE};
-use crate::model::approval::{Approval, ApprovalState};
+use crate::model::approval::{Approval, ApprovalState, BY_GATEWAY};
 use crate::model::last_id_at;
 use crate::model::life::{End, Life, Owner};
 
 /// The kind and id of the one definition that holds a [`TtlLimit`].
 const TTL_LIMIT: &str = "ttl_limit";
+const LIFE_ENDED: &str = "its workspace was removed, or has changed hands";
 
 /// How long the tokens that are out may last.
 #[derive(Default, Serialize, Deserialize)]
@@ -27,15 +29,19 @@ struct TtlLimit {
 }
 
 impl Store {
+    /// The latest on record.
+    pub fn life(&self, workspace: &str) -> Result<Option<Life>> {
+        self.spec(LIFE, workspace)
+    }
+
     /// Whether `life` is the one in force. Asked in the transaction that stores something for that life.
     pub fn is_present_life(&self, workspace: &str, life: &Life) -> Result<bool> {
-        let recorded: Option<Life> = self.spec(LIFE, workspace)?;
-        Ok(recorded.is_none_or(|recorded| !recorded.has_ended && recorded.number() == life.number()))
+        Ok(self.life(workspace)?.is_none_or(|recorded| !recorded.has_ended && recorded.number() == life.number()))
     }
 
     /// When the life of `workspace` that was in force at `time` began, if it is the latest and had one before it.
     pub fn life_began(&self, workspace: &str, time: Timestamp) -> Result<Option<Timestamp>> {
-        Ok(self.spec::<Life>(LIFE, workspace)?.and_then(|life| life.began).filter(|began| *began <= time))
+        Ok(self.life(workspace)?.and_then(|life| life.began).filter(|began| *began <= time))
     }
 
     pub fn save_max_ttl(&self, max_ttl: Duration) -> Result<()> {
@@ -115,20 +121,18 @@ impl Store {
     /// Also takes those approvals out of the workspace's list. They are still found by id and by actor.
     fn clear_before(&self, workspace: &str, time: Timestamp) -> Result<()> {
         self.close_before(workspace, time)?;
-        let sql = "UPDATE approvals SET workspace = workspace || '#' WHERE workspace = ?1 AND id <= ?2";
-        self.run(sql, params![workspace, last_id_at("apr", time)])
+        let sql = "UPDATE approvals SET workspace = workspace || CAST(?3 AS TEXT) WHERE workspace = ?1 AND id <= ?2";
+        self.run(sql, params![workspace, last_id_at("apr", time), EARLIER_LIFE])
     }
 
     fn close_approvals_if(&self, workspace: &str, is_stale: impl Fn(&Approval) -> bool) -> Result<()> {
-        self.open_approvals(workspace, None)?.into_iter().filter(is_stale).try_for_each(|approval| {
-            self.settle_approval(&Approval {
-                state: ApprovalState::Denied,
-                run: None,
-                decided_by: Some("keyhatch".into()),
-                decided_at: Some(Timestamp::now()),
-                reason: Some("its workspace was removed, or has changed hands".into()),
-                ..approval
-            })
-        })
+        for mut approval in self.open_approvals(workspace, None)?.into_iter().filter(&is_stale) {
+            self.withdraw_approval(&mut approval, BY_GATEWAY, LIFE_ENDED)?;
+        }
+        // Should nothing leave, the mark keeps one that is being sent from being used again.
+        let is_being_sent =
+            |approval: &Approval| approval.workspace == workspace && approval.state == ApprovalState::Executed;
+        let mut stale = self.approvals_unsettled()?.into_iter().filter(is_being_sent).filter(is_stale);
+        stale.try_for_each(|approval| self.save_approval(&Approval { withdrawn: true, ..approval }))
     }
 }

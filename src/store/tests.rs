@@ -358,7 +358,7 @@ fn racers_never_pass_a_ceiling_or_a_rate(location: &Location) {
     store.return_calls(&charge.key, 5).unwrap();
     let shorter = Arc::new(Charge { key: charge.key.clone(), keep_until: 100 });
     store.transact(|store| store.count_calls(&[(shorter.clone(), 1), (shorter, 1)])).unwrap();
-    store.forget_commands(Timestamp::from_second(150).unwrap()).unwrap();
+    store.forget_ceilings(Timestamp::from_second(150).unwrap()).unwrap();
     assert_eq!(
         (store.ceilings().unwrap()[0].1, lease_all(&store)),
         if store.is_shared() { (195, 5) } else { (197, 3) }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
 use indexmap::{IndexMap, IndexSet};
+use jiff::Timestamp;
 
 use self::grants::GrantArgs;
 use super::token::{MintArgs, TokenArgs};
@@ -51,7 +52,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
     // The sandbox has a guest port of its own.
     (config.tls, config.public_url) = Default::default();
-    let mut token = args.token;
+    let (mut token, max_ttl, started) = (args.token, config.limits.max_ttl.0, Timestamp::now());
     if token.ttl.is_none() {
         (token.ttl, config.limits.max_ttl) = (Some(AS_LONG_AS_THE_COMMAND), AS_LONG_AS_THE_COMMAND);
     }
@@ -91,7 +92,8 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let keys = keys.map_err(anyhow::Error::msg)?;
     let token = keys.mint(&claims)?;
     let caller = Arc::new(keys.verify(&token)?);
-    let embedded = Embedded::start(files, state, keys)?;
+    let embedded = Embedded::start(files, state, keys, &claims, max_ttl)?;
+    embedded.gateway.registry.close_withdrawn_for_run(&author(), &id, embedded.gateway.started_alone())?;
     embedded.gateway.registry.record_run(&author(), &id, false)?;
     embedded.listen(&guest.guest_port, None)?;
     guest.hosts.iter().try_for_each(|listener| embedded.listen(listener, Some(caller.clone())))?;
@@ -110,7 +112,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let registry = embedded.stop()?;
     registry.record_run(&author(), &id, true)?;
     registry.expire_approvals_of_run(&id)?;
-    eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::of(store, workspace, &claims))?);
+    eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::of(store, workspace, &claims, started))?);
     if config_path.is_none() && context.config_path().is_some() {
         eprintln!("keyhatch: warning: ./keyhatch.yaml appeared during this run. Read it before the next one obeys it.");
     }

@@ -2,20 +2,27 @@
 
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::catalog::RUN_PREFIX;
 use crate::cli::output::counted;
 use crate::model::json::scalar_text;
+use crate::model::notation::Moment;
 use crate::model::text::{shell_word, visible};
 use crate::policy::{Claims, Workspace};
 use crate::store::{CallFilter, Store};
 
 const MOST_FLAGS: usize = 8;
 
-pub(super) fn of(store: &Store, workspace: &Workspace, claims: &Claims) -> Result<String> {
-    let filter =
-        CallFilter { command: Some(claims.cmd.clone()), workspace: Some(claims.ws.clone()), ..Default::default() };
+/// What came before the run `started` is another's, and may be an earlier owner's of the workspace.
+pub(super) fn of(store: &Store, workspace: &Workspace, claims: &Claims, started: Timestamp) -> Result<String> {
+    let filter = CallFilter {
+        command: Some(claims.cmd.clone()),
+        workspace: Some(claims.ws.clone()),
+        since: Some(Moment(started)),
+        ..Default::default()
+    };
     let (mut outcomes, mut flags, mut writes) = (IndexMap::<String, u64>::new(), IndexSet::new(), 0);
     store.each_call(&filter, None, None, |_, record| {
         let record = crate::model::stored_json::record(record);

@@ -58,6 +58,10 @@ impl Counts {
         self.ceilings.get(key).map_or(0, |count| count.used)
     }
 
+    pub fn kept_until_before(&self, second: i64) -> impl Iterator<Item = &CeilingKey> {
+        self.ceilings.iter().filter(move |(_, count)| count.keep_until < second).map(|(key, _)| key)
+    }
+
     /// The verdict on a call, if it is a refusal that changes nothing and so need not be shared.
     pub fn refusal(&self, event: &Event) -> Option<Verdict> {
         let Event::Call(ceiling, rated) = event else { return None };

@@ -1,5 +1,6 @@
 //! On SQLite, the gateways of one state folder count in a file that they share.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -8,8 +9,8 @@ use jiff::Timestamp;
 
 use super::counts::{Event, RatedCall, Verdict};
 use super::log::Log;
-use super::{Ceiling, rate_limited, used_up};
-use crate::model::record::CeilingKey;
+use super::{Ceiling, CommandKey, rate_limited, used_up};
+use crate::model::record::{CeilingKey, Charge};
 use crate::model::refusal::Refusal;
 use crate::policy::Grant;
 use crate::store::Store;
@@ -60,6 +61,13 @@ impl Local {
     /// If this fails, the command has one call fewer.
     pub fn give_back(&self, key: &CeilingKey) {
         self.log().submit(&Event::GiveBack(key.clone())).ok();
+    }
+
+    pub(super) fn keep(&self, commands: &HashSet<CommandKey>, until: Timestamp) -> std::io::Result<()> {
+        let (mut log, keep_until) = (self.log(), until.as_second());
+        let is_wanted = |key: &&CeilingKey| commands.contains(&CommandKey::new(&key.workspace, &key.command));
+        let keys = Vec::from_iter(log.catch_up()?.kept_until_before(keep_until).filter(is_wanted).cloned());
+        keys.into_iter().try_for_each(|key| log.submit(&Event::AtLeast(Charge { key, keep_until }, 0)).map(drop))
     }
 
     pub fn forget_before(&self, cutoff: Timestamp) {

@@ -5,11 +5,13 @@ mod local;
 mod log;
 mod shared;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use self::local::Local;
 use self::shared::Leases;
@@ -25,6 +27,21 @@ use crate::wire::Code;
 pub(super) enum Meter {
     Local(Box<Local>),
     Shared(Leases),
+}
+
+/// Whose counts they are: a [`CeilingKey`] without its grant.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct CommandKey {
+    pub workspace: String,
+    pub command: String,
+}
+
+impl CommandKey {
+    pub fn new(life_key: &str, command: &str) -> Self {
+        // Each run makes up a workspace of its own, but runs that name one command are that one command.
+        let workspace = if life_key.starts_with(RUN_PREFIX) { RUN_PREFIX } else { life_key };
+        Self { workspace: workspace.into(), command: command.into() }
+    }
 }
 
 impl Meter {
@@ -82,10 +99,22 @@ impl Meter {
         }
     }
 
-    pub fn forget_before(&self, cutoff: Timestamp) {
+    /// Blocks. Keeps the counts of `commands` as if each had just called.
+    pub fn keep(&self, store: &Store, commands: &HashSet<CommandKey>) -> Result<()> {
+        let now = Timestamp::now();
+        if let Self::Local(counts) = self {
+            counts.keep(commands, now)?;
+        }
+        commands.iter().try_for_each(|key| store.keep_ceilings(&key.workspace, &key.command, now))
+    }
+
+    /// Blocks. The store goes first, since a process that starts takes from it what the file lacks.
+    pub fn forget_before(&self, store: &Store, cutoff: Timestamp) -> Result<()> {
+        store.forget_ceilings(cutoff)?;
         if let Self::Local(counts) = self {
             counts.forget_before(cutoff);
         }
+        Ok(())
     }
 }
 
@@ -97,10 +126,9 @@ fn ceiling_of(claims: &Claims, grant: &Grant, usual: u64, now: Timestamp) -> Opt
         Some(own) => (Some(grant.id().into()), own),
         None => grant.account().map(|_| (None, claims.max_calls.unwrap_or(usual)))?,
     };
-    // Each run makes up a workspace of its own, but runs that name one command are that one command.
-    let workspace = if claims.ws.starts_with(RUN_PREFIX) { RUN_PREFIX } else { &claims.ws };
-    let key = CeilingKey { workspace: workspace.into(), command: claims.cmd.clone(), grant: scope };
-    // A run's token may outlive `limits.max_ttl`, by which another process forgets counts.
+    let CommandKey { workspace, command } = CommandKey::new(&claims.ws, &claims.cmd);
+    let key = CeilingKey { workspace, command, grant: scope };
+    // The process that forgets counts may have a lower `limits.max_ttl` than the token was minted under.
     Some((Charge { key, keep_until: now.as_second().max(claims.exp as i64) }.into(), ceiling))
 }
 

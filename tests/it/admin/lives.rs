@@ -268,7 +268,8 @@ fn a_call_that_waits_for_approval_ends_with_the_life_of_its_workspace() {
         let waiting = scope.spawn(|| world.write());
         let id = first_pending(&world);
         world.reload();
-        waiting.join().unwrap().refused(403, "approval_denied");
+        let told = waiting.join().unwrap().refused(403, "approval_denied");
+        assert!(!told.contains("cannot be read"), "{told}");
         decide(&world, &id, "approve", json!({"run": true})).refused(409, "conflict");
     });
     world.upstream.assert_untouched();
@@ -346,4 +347,52 @@ fn a_command_whose_id_the_next_owner_uses_again_shows_only_that_owners_calls() {
     minted(&world, "team");
     world.ping_with(&by_host()).ok();
     assert_eq!(["cmd_1", "cmd_2"].map(shown), [(0, false), (1, false)]);
+}
+
+#[test]
+fn a_reused_command_id_shows_no_earlier_call_even_if_the_next_owner_has_sent_nothing() {
+    let world = scene(Setup::new());
+    let token = |command: &str| World::token(json!({"ws": "team", "cmd": command, "iat": now()}));
+    let [.., old] = ["held", "refused", "revoked", "unused"].map(|command| {
+        let token = token(command);
+        file_ticket(&world, &token, "x").ok();
+        token
+    });
+    let mut gated = owned_by("user_18");
+    gated["connectors"][0]["autonomous"] = false.into();
+    put(&world, "workspaces/team", gated);
+    pending(file_ticket(&world, &token("held"), "x"));
+    world.gateway.call(&token("refused"), "api", "pign", json!({})).refused(403, "not_granted");
+    delete(&world, "commands/revoked").ok();
+    world.ping_with(&token("revoked")).refused(401, "token_revoked");
+    for command in ["held", "refused", "revoked"] {
+        let shown = get(&world, &format!("commands/{command}?workspace=team"));
+        let actors = Vec::from_iter(shown["calls"].as_array().unwrap().iter().map(|call| &call["actor"]));
+        assert_eq!(json!([actors, shown["mutated"]]), json!([["user_18"], false]), "{command}");
+    }
+    // The last owner's command, which only tried to go on, is still known to have written.
+    world.ping_with(&old).refused(401, "token_revoked");
+    assert_eq!(get(&world, "commands/unused")["mutated"], true);
+}
+
+#[test]
+fn the_approvals_of_an_earlier_life_stay_whole() {
+    let world = scene(Setup::new());
+    let mut gated = owned_by("user_17");
+    gated["connectors"][0]["autonomous"] = false.into();
+    put(&world, "workspaces/team", gated);
+    let token = minted(&world, "team");
+    world.ping_with(&token).ok();
+    let [_, denied] = ["Waits", "Denied"].map(|title| pending(file_ticket(&world, &token, title)));
+    decide(&world, &denied, "deny", json!({"reason": "not today"})).ok();
+    put(&world, "workspaces/team", owned_by("user_18"));
+    for (key, values) in [
+        ("reason", json!(["its workspace was removed, or has changed hands", "not today"])),
+        ("withdrawn", json!([true, false])),
+        ("damaged", json!([false, false])),
+        ("workspace", json!(["team", "team"])),
+        ("read_before_count", json!([1, 1])),
+    ] {
+        assert_eq!(json!(listed(&world, "approvals?actor=user_17", key)), values, "{key}");
+    }
 }

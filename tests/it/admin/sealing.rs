@@ -77,3 +77,17 @@ fn rekey_takes_a_key_from_the_environment() {
     world.ping_with(&token).ok();
     world.assert_never_kept(NEXT_KEY);
 }
+
+#[test]
+fn a_damaged_held_request_does_not_fail_a_rekey() {
+    let mut world = gated().start();
+    let [damaged, whole] = ["Damaged", "Whole"].map(|title| pending(file_ticket(&world, &world.token, title)));
+    world.gateway.stop();
+    assert_eq!(database(&world).execute("UPDATE held SET sealed = x'00' WHERE id = ?1", [&damaged]), Ok(1));
+    world.site.keyhatch(&["credential", "rekey"]).ok();
+    world.restart();
+    decide(&world, &damaged, "approve", json!({"run": true})).refused(409, "conflict");
+    decide(&world, &whole, "approve", json!({"run": true})).ok();
+    assert_eq!(writes(&world), 1);
+    assert_holds(world.upstream.last().text(), "Whole");
+}

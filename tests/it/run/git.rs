@@ -95,8 +95,14 @@ fn a_push_takes_one_approval_that_names_its_refs_and_commits() {
     eventually("git's message", || {
         setup.site.read("run.log").contains("approval_pending: this write waits").then_some(())
     });
-    assert_eq!(refs(&gitea).len(), 1);
-    decide(&setup, "approve", &approval);
+    eventually("git's hint", || setup.site.read("run.log").find("the very same `git push` again"));
+    // Too large to be stored, so the gateway cannot send it.
+    let sent = setup.site.keyhatch(&["approval", "approve", approval["id"].as_str().unwrap(), "--run"]);
+    assert_holds(&sent.stderr, "it must push or connect again");
+    let record = eventually("its record", || records(&setup).into_iter().find(|call| call["outcome"] == "bad_request"));
+    let shown = json!([record["tool"], record["mutating"], record["host"], record["resource"]["repo"]]);
+    assert_eq!(shown, json!(["git_push", true, "gitea.example", "web"]));
+    assert_eq!((sent.code, refs(&gitea).len()), (1, 1));
     setup.site.write("go", "");
     assert!(running.0.wait().unwrap().success(), "{}", setup.site.read("run.log"));
     assert_eq!((&refs(&gitea)[1].1, approvals(&setup)), (&head, 2));

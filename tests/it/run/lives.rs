@@ -43,3 +43,13 @@ fn a_run_loses_its_workspace_when_that_changes_hands() {
     assert_holds(&setup.site.read("run.log"), "token_revoked");
     assert_eq!(setup.upstream.seen().len(), 2);
 }
+
+#[test]
+fn a_runs_summary_counts_nothing_of_the_last_owner() {
+    let mut setup = Setup::new();
+    setup.config["credentials"]["key"]["actor"] = Value::Null;
+    let flags = format!("{FLAGS} --command job");
+    assert_holds(&run(&setup, &flags, "nh call api ping").ok().stderr, "1 call (1 ok)");
+    setup.config["workspaces"]["acme"]["actor"] = json!("user_18");
+    assert_holds(&run(&setup, &flags, "true").ok().stderr, "keyhatch: 0 calls");
+}

@@ -1,5 +1,7 @@
 //! `keyhatch run`, and real clients inside it.
 
+mod approvals;
+mod ceilings;
 mod clients;
 mod flags;
 mod git;

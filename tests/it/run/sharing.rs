@@ -30,9 +30,6 @@ fn runs_of_one_command_share_its_ceiling() {
         two_runs(&setup, &format!("{grant} --command job --max-calls 3"), WRITE);
         assert_eq!(setup.upstream.seen().len(), 3, "{grant}");
         run(&setup, &format!("{grant} --command other --max-calls 3"), WRITE).ok();
-        let kept = "SELECT min(last_used) FROM ceilings";
-        let kept: i64 = database(&setup.site).query_row(kept, [], |row| row.get(0)).unwrap();
-        assert!(kept > now() + 365 * 86_400, "a gateway could forget the count while the run's token is valid");
     }
 }
 
