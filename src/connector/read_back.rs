@@ -101,6 +101,10 @@ impl Tool {
         schema.keys().all(|key| notes.contains(&key.as_str())).then_some(from)
     }
 
+    pub fn takes_form(&self) -> bool {
+        self.body.as_ref().is_some_and(|body| matches!(body.kind, BodyType::Form | BodyType::Multipart))
+    }
+
     fn read_body(&self, request: &Request, args: &mut Object) -> Result<(), Misfit> {
         let bytes = &request.body;
         let Some(declared) = &self.body else {

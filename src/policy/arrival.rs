@@ -21,6 +21,14 @@ pub struct Arrival {
     pub was_redirected: bool,
 }
 
+impl Arrival {
+    /// Whether any tool that this could be a call of takes a form or a multipart body.
+    pub fn may_be_read_as_form(&self, authority: &Authority, claims: &Claims) -> bool {
+        let claimants = authority.workspaces.get(&claims.ws).into_iter().flat_map(|found| claimants(found, self));
+        claimants.flat_map(|claimant| claimant.fits).any(|fit| fit.tool.takes_form())
+    }
+}
+
 /// What a guest asks for, in either of the two ways in which it can.
 #[derive(Debug)]
 pub enum Ask {
