@@ -4,11 +4,13 @@ use bytes::Bytes;
 
 use super::{Reservation, Visitor};
 use crate::egress::Body;
-use crate::model::footprint::{footprint, max_embedded_footprint};
+use crate::model::footprint::{footprint, max_embedded_footprint, max_footprint};
 use crate::model::refusal::Refusal;
 use crate::policy::{Ask, Authority, Caller, Decision};
 
 const FIRST_READ_BYTES: usize = 16 << 10;
+/// For a body this short, the lower bound is not worth the search for its tool.
+const SMALL_BODY_BYTES: usize = 1 << 10;
 
 /// [`Ask::decide`], and the memory of what it has made: arguments that it read or filled in, and a request's body.
 pub(super) fn decide(ask: Ask, authority: &Authority, caller: &Caller) -> (Decision, Reservation) {
@@ -20,7 +22,10 @@ pub(super) fn decide(ask: Ask, authority: &Authority, caller: &Caller) -> (Decis
         Ask::Own(arrival) => {
             let (body, query) = (&arrival.request.body, arrival.request.query.as_str());
             counted_body = Some(body.clone());
-            let bound = max_embedded_footprint(body) + max_embedded_footprint(query.as_bytes()) + body.len();
+            // The tool says how a body is read. Neither its content type nor its looks do: JSON can be a form too.
+            let is_json = body.len() > SMALL_BODY_BYTES && !arrival.may_be_read_as_form(authority, &caller.claims);
+            let parsed = if is_json { max_footprint(body) } else { max_embedded_footprint(body) };
+            let bound = parsed + max_embedded_footprint(query.as_bytes()) + body.len();
             if let Err(refusal) = memory.grow_by_at_most(bound) {
                 return (Decision { grant: None, tool: None, args: None, verdict: Err(refusal) }, memory);
             }

@@ -178,3 +178,15 @@ fn answers_that_are_read_whole_count() {
     assert_eq!(world.ping().ok().body, "1000");
     assert_eq!(world.upstream.seen().len(), 3);
 }
+
+#[test]
+fn punctuation_in_a_string_counts_only_where_the_tool_reads_a_form() {
+    let world = with_a_share_of_16_mib().start();
+    let own = |path, body: String| post_own(&world, &world.token, path, JSON, body);
+    let meanwhile = || {
+        // This is JSON, and says so. But the tool reads a form, and finds a list in it.
+        own("/slow/styled", format!(r#""&any={}&""#, zeros(100_000))).refused(429, "rate_limited");
+    };
+    let text = json!({"any": zeros(300_000)}).to_string();
+    assert_eq!(stall(&world, 4, |_| own("/slow/json", text.clone()), meanwhile), 4);
+}
