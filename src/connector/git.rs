@@ -1,4 +1,4 @@
-//! Git over HTTP: which service a request is for, and what a push would change.
+//! Git over HTTP: which service a request is for, what a push would change, and whether it did.
 
 use std::borrow::Cow;
 
@@ -9,6 +9,8 @@ use super::declaration::GitService;
 use super::{Dialect, Request};
 
 const MAX_PACKET_BYTES: usize = 65_520;
+const DATA_BAND: u8 = 1;
+const ERROR_BAND: u8 = 3;
 
 impl Dialect {
     pub fn is_push(&self) -> bool {
@@ -112,6 +114,62 @@ pub fn forbid_thin_packs(start: &[u8]) -> Option<Vec<u8>> {
             return Some([before, format!("{length:04x}").as_bytes(), &line, rest].concat());
         }
     }
+}
+
+/// Reads a server's answer to a push as it streams, for whether all of the push was taken.
+#[derive(Default)]
+pub struct PushReport {
+    /// The start of a packet whose end has not come.
+    outer: Vec<u8>,
+    /// The same for the report itself, where it comes in a side band.
+    inner: Vec<u8>,
+    is_accepted: Option<bool>,
+}
+
+impl PushReport {
+    pub fn is_rejection(&self) -> bool {
+        self.is_accepted == Some(false)
+    }
+
+    pub fn is_decided(&self) -> bool {
+        self.is_accepted.is_some()
+    }
+
+    pub fn read(&mut self, piece: &[u8]) {
+        let Self { outer, inner, is_accepted } = self;
+        if is_accepted.is_none() {
+            *is_accepted = find_in_packets(outer, piece, |packet| match packet {
+                Some([DATA_BAND, data @ ..]) => find_in_packets(inner, data, verdict_of),
+                Some([ERROR_BAND, ..]) => Some(false),
+                line => verdict_of(line),
+            });
+        }
+    }
+}
+
+/// Whether the push was accepted, if this line of the report decides that. A flush ends the report.
+fn verdict_of(line: Option<&[u8]>) -> Option<bool> {
+    let Some(line) = line.map(<[u8]>::trim_ascii_end) else { return Some(true) };
+    let is_failure = ["ng ", "unpack ", "ERR "].iter().any(|start| line.starts_with(start.as_bytes()));
+    (is_failure && line != b"unpack ok").then_some(false)
+}
+
+/// Tries each packet that `piece` completes, and keeps the rest in `pending`. What is no packet rejects nothing.
+fn find_in_packets(
+    pending: &mut Vec<u8>,
+    piece: &[u8],
+    mut verdict: impl FnMut(Option<&[u8]>) -> Option<bool>,
+) -> Option<bool> {
+    pending.extend_from_slice(piece);
+    let mut rest = &pending[..];
+    while let Ok(packet) = next_packet(&mut rest) {
+        if let Some(is_accepted) = verdict(packet) {
+            return Some(is_accepted);
+        }
+    }
+    let read = pending.len() - rest.len();
+    pending.drain(..read);
+    (pending.len() > MAX_PACKET_BYTES).then_some(true)
 }
 
 const MALFORMED: &str = "the push's list of refs is malformed, or too long";

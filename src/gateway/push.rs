@@ -1,4 +1,5 @@
 //! An approved push is taken in whole, and sent only if its pack holds nothing but what the approved commits lead to.
+//! The outcome of any push is in the report that its server sends under a 200.
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
@@ -6,19 +7,22 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::{Method, StatusCode};
-use tokio::sync::{OwnedMutexGuard, Semaphore, mpsc, oneshot};
+use tokio::sync::{OwnedMutexGuard, Semaphore, mpsc, oneshot, watch};
 
 use super::Gateway;
 use super::call::Subject;
 use super::spool::Spool;
-use crate::connector::{PackError, Piece, Push, Request, Rest, check_pack, forbid_thin_packs};
-use crate::egress::Answer;
+use crate::connector::{PackError, Piece, Push, PushReport, Request, Rest, check_pack, forbid_thin_packs};
+use crate::egress::{Answer, Body, Failure};
+use crate::model::approval::Attempt;
+use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
 use crate::policy::Ask;
 use crate::wire::Code;
 
 const MAX_PACK_BYTES: usize = 2 << 30;
 const CHECK_TIMEOUT: Duration = Duration::from_secs(300);
+const REPORT_TIMEOUT: Duration = Duration::from_secs(300);
 const BATCH_BYTES: usize = 256 * 1024;
 /// The line that gives a server's capabilities is among the first, and no line is longer than half of this.
 const MAX_ADVERTISEMENT_START: usize = 128 * 1024;
@@ -76,6 +80,50 @@ impl Gateway {
         }
         Ok(())
     }
+
+    /// Gives the approval `id` its result once the report has come, or the answer has ended without one.
+    pub(super) fn conclude_after(&self, mut report: watch::Receiver<PushReport>, id: String, mut attempt: Attempt) {
+        let gate = self.gate.clone();
+        tokio::spawn(async move {
+            if report.wait_for(PushReport::is_decided).await.is_ok_and(|report| report.is_rejection()) {
+                attempt.outcome = Outcome::UpstreamError.as_str().into();
+            }
+            gate.conclude(&id, attempt, true).await;
+        });
+    }
+}
+
+/// The report is read as it passes, since git shows the server's progress and needs its keep-alive packets.
+pub(super) fn watch_report(subject: &Subject, request: &Request, answer: &mut Answer) {
+    if subject.tool.dialect.is_push() && request.method == Method::POST && answer.status.is_success() {
+        answer.body.push_report = Some(watch::Sender::default());
+    }
+}
+
+/// By as much of `body` as has arrived.
+pub(super) fn is_rejected(body: &Body) -> bool {
+    body.push_report.as_ref().is_some_and(|report| report.borrow().is_rejection())
+}
+
+/// The report of a push, if it may be yet to come.
+pub(super) fn awaited_report(body: &Body) -> Option<watch::Receiver<PushReport>> {
+    body.push_report.as_ref().filter(|_| !body.has_arrived()).map(watch::Sender::subscribe)
+}
+
+/// Reads the answer to a push to its end, where no guest will. Any other answer is left as it is.
+pub(super) async fn read_report((mut answer, outcome): (Answer, Outcome)) -> Result<(Answer, Outcome), Failure> {
+    let read = async {
+        while answer.body.push_report.is_some() && answer.body.next().await?.is_some() {}
+        Ok::<_, Refusal>(())
+    };
+    let late = |_| {
+        let hint = "The push may have happened. Fetch before you push again.";
+        Err(Refusal::new(Code::UpstreamFailed, "the upstream's report of the push did not end in time", hint))
+    };
+    let read = tokio::time::timeout(REPORT_TIMEOUT, read).await.unwrap_or_else(late);
+    read.map_err(|refusal| Failure { refusal, sent: true })?;
+    let outcome = if is_rejected(&answer.body) { Outcome::UpstreamError } else { outcome };
+    Ok((answer, outcome))
 }
 
 /// Whether `answer` is the list of refs with which git starts a push that will need approval.

@@ -18,6 +18,8 @@ pub(super) const WINDOW: usize = 64 * MAX_FORM_BYTES;
 const WRAPPED_WINDOW: usize = 16 * MAX_FORM_BYTES;
 /// A surrogate pair, escaped twice.
 const MAX_ESCAPE_BYTES: usize = 72;
+/// It ends a line, since no spelling of a secret holds it, and it is of no use late.
+const GIT_KEEP_ALIVE: &[u8] = b"0005\x01";
 
 pub(in crate::egress) struct ScrubStream {
     scrubber: Arc<Scrubber>,
@@ -42,7 +44,10 @@ impl ScrubStream {
     /// Gives what may go out now.
     pub fn push(&mut self, piece: Bytes, last: bool) -> Bytes {
         let total = self.held.len() + piece.len();
-        let lines_end = memchr::memrchr2(b'\n', b'\r', &piece).map_or(0, |at| self.held.len() + at + 1);
+        let lines_end = match memchr::memrchr2(b'\n', b'\r', &piece) {
+            _ if piece.ends_with(GIT_KEEP_ALIVE) => total,
+            found => found.map_or(0, |at| self.held.len() + at + 1),
+        };
         // Waiting for two windows means that no byte is searched more than twice.
         let is_long_line = total - lines_end.max(self.lead) > 2 * WINDOW;
         if !last && !is_long_line && lines_end == 0 {

@@ -96,3 +96,99 @@ fn only_a_push_that_needs_approval_is_asked_not_to_be_thin() {
     world.reload();
     assert_eq!(refs(&world), format!("{START}000ca b\0cap\n0008c d\n0000"));
 }
+
+fn packet(text: &str) -> String {
+    format!("{:04x}{text}", text.len() + 4)
+}
+
+/// Answers to a push, each with the outcome that it stands for.
+fn reports() -> Vec<(String, &'static str)> {
+    let plain = |lines: &[&str]| lines.iter().map(|line| packet(line)).collect::<String>() + "0000";
+    let banded = |report: &str| {
+        let (start, end) = report.split_at(19);
+        plain(&["\x02ng is only a word here\n", "\x01", &format!("\x01{start}"), &format!("\x01{end}")])
+    };
+    let accepted = plain(&["unpack ok\n", "ok refs/heads/work\n"]);
+    let rejected = plain(&["unpack ok\n", "ok refs/heads/a\n", "ng refs/heads/work protected\n"]);
+    vec![
+        (banded(&accepted), "ok"),
+        (banded(&rejected), "upstream_error"),
+        (accepted, "ok"),
+        (rejected, "upstream_error"),
+        (banded(&plain(&["unpack index-pack failed\n"])), "upstream_error"),
+        (packet("\x03out of memory\n"), "upstream_error"),
+    ]
+}
+
+fn answer_with(world: &World, report: &str, is_streamed: bool) {
+    let report = report.to_string();
+    world.upstream.answer(move |_| {
+        if !is_streamed {
+            return Reply::new(200, report.clone());
+        }
+        let (reply, rest) = Reply::stream();
+        report.as_bytes().chunks(7).for_each(|piece| rest.send(piece.to_vec()));
+        reply
+    });
+}
+
+fn autonomous() -> Repository {
+    let mut repository = Repository::new("sha1", 0);
+    repository.world.grant()["autonomous"] = json!(true);
+    repository.world.reload();
+    repository
+}
+
+#[test]
+fn a_push_is_recorded_by_its_report_which_git_gets_unchanged() {
+    let (repository, mut count) = (autonomous(), 0);
+    for (report, outcome) in reports() {
+        for is_streamed in [false, true] {
+            answer_with(&repository.world, &report, is_streamed);
+            assert_eq!(repository.push(WHOLE).ok().body, report);
+            count += 1;
+            assert_eq!(repository.world.records(count)[count - 1]["outcome"], outcome, "{report:?} {is_streamed}");
+        }
+    }
+}
+
+#[test]
+fn an_approval_s_result_is_the_report_s_whoever_sends_the_push() {
+    for (report, outcome) in &reports()[..2] {
+        for run in [false, true] {
+            let repository = Repository::new("sha1", 0);
+            answer_with(&repository.world, report, true);
+            let approval = repository.approve(repository.push(WHOLE), run);
+            if !run {
+                repository.push(WHOLE).ok();
+            }
+            let path = format!("GET /api/approvals/{}", approval["id"].as_str().unwrap());
+            let result = eventually("the result", || {
+                repository.world.gateway.api(&path, Value::Null).ok().json()["result"]["outcome"]
+                    .as_str()
+                    .map(String::from)
+            });
+            assert_eq!(result, *outcome, "{run}");
+            assert_eq!(repository.world.records(2)[1]["outcome"], *outcome, "{run}");
+        }
+    }
+}
+
+#[test]
+fn progress_and_keep_alive_packets_reach_git_before_the_report() {
+    let repository = autonomous();
+    let world = &repository.world;
+    repository.push(WHOLE).ok();
+    let rest = world.upstream.answer_stream(&[]);
+    let mut git = guest(world, "curl", &["--silent", "--no-buffer", "--data-binary", "@body", URL]);
+    let (mut git, mut sent) = (world.site.spawn(&mut git, "git.log"), String::new());
+    for piece in [packet("\x01"), packet("\x02Checking\r"), packet("\x01")] {
+        sent += &piece;
+        rest.send(piece);
+        eventually("the packet", || (world.site.read("git.log") == sent).then_some(()));
+    }
+    rest.send(reports()[1].0.clone());
+    drop(rest);
+    assert!(git.0.wait().unwrap().success());
+    assert_eq!(world.records(2)[1]["outcome"], "upstream_error");
+}
