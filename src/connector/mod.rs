@@ -55,7 +55,7 @@ pub use self::auth_declaration::{AuthDecl, ClientAuth, FieldType, GrantType};
 pub use self::auth_scheme::{AwsSigv4, GithubApp, Oauth2, Scheme};
 pub use self::declaration::{Declaration, ErrorWhen, Kind};
 pub use self::dialect::Dialect;
-pub use self::git::{Push, forbid_thin_packs};
+pub use self::git::{Push, PushReport, forbid_thin_packs};
 pub use self::id_path::IdPath;
 pub use self::opt_in::OptIn;
 pub use self::pack::{PackError, check_pack};

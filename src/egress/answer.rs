@@ -10,12 +10,13 @@ use bytes::{Bytes, BytesMut};
 use http::header::{CONNECTION, CONTENT_ENCODING, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::sync::watch;
 use tokio_util::io::StreamReader;
 
 use super::exchange::{RawBody, Response, failed};
 use super::scrub::ScrubStream;
 use super::{Scrubber, WebSocket};
-use crate::connector::is_hop_by_hop;
+use crate::connector::{PushReport, is_hop_by_hop};
 use crate::model::refusal::Refusal;
 use crate::policy::{Permit, Purpose};
 use crate::protocol::tokens;
@@ -41,6 +42,8 @@ pub struct Body {
     scrub: Option<ScrubStream>,
     length: Option<u64>,
     ending: Option<Box<Ending>>,
+    /// Is shown each piece as it arrives.
+    pub push_report: Option<watch::Sender<PushReport>>,
 }
 
 /// What follows a body.
@@ -61,7 +64,8 @@ impl Answer {
         permit: &Permit,
     ) -> Result<Self, Refusal> {
         let is_anonymous = permit.purpose() == Purpose::Anonymous;
-        let mut body = Body { ready: VecDeque::new(), source: None, scrub: None, length: None, ending: None };
+        let mut body =
+            Body { ready: VecDeque::new(), source: None, scrub: None, length: None, ending: None, push_report: None };
         if status == StatusCode::SWITCHING_PROTOCOLS {
             let upgraded = raw.into_upgraded().ok_or_else(|| failed("the upstream's upgrade failed".into()))?;
             body.ending = Some(Ending::WebSocket(WebSocket::new(upgraded, scrubber.cloned()).into()).into());
@@ -84,7 +88,14 @@ impl Answer {
 
 impl Body {
     pub fn whole(bytes: Bytes) -> Self {
-        Self { length: Some(bytes.len() as u64), ready: [bytes].into(), source: None, scrub: None, ending: None }
+        Self {
+            length: Some(bytes.len() as u64),
+            ready: [bytes].into(),
+            source: None,
+            scrub: None,
+            ending: None,
+            push_report: None,
+        }
     }
 
     /// Scrubbing keeps lengths true, so this is known wherever the upstream said it.
@@ -162,6 +173,9 @@ impl Body {
     async fn pull(&mut self) -> Result<Option<Bytes>, Refusal> {
         while let Some(source) = &mut self.source {
             let (piece, last) = source.next().await?;
+            if let Some(report) = &self.push_report {
+                report.send_modify(|report| report.read(&piece));
+            }
             if let Some(Source::Plain(RawBody { trailers: Some(mut trailers), .. })) = self.source.take_if(|_| last) {
                 let scrubber = self.scrub.as_ref().map(ScrubStream::scrubber);
                 clean(&mut trailers, scrubber, |name| !name.starts_with("set-cookie"));

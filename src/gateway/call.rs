@@ -225,6 +225,7 @@ async fn judge(answer: &mut Answer, subject: &Subject, permit: &Permit) -> Resul
     let is_short = answer.body.length().is_some_and(|length| length <= SHORT_ANSWER);
     let rule = subject.grant.connector.error_when.as_ref();
     let mut holds_error = false;
+    super::push::watch_report(subject, permit.request(), answer);
     if !is_streamed && (is_short || rule.is_some() && media_type.contains("json")) {
         let body = buffering::read_ahead(&mut answer.body, LONGEST_ERROR, rule.is_some()).await?;
         if let Some((rule, body)) = rule.zip(body) {
@@ -238,6 +239,7 @@ async fn judge(answer: &mut Answer, subject: &Subject, permit: &Permit) -> Resul
     {
         holds_error |= Box::pin(super::graphql::has_failed(&mut answer.body)).await?;
     }
+    holds_error |= super::push::is_rejected(&answer.body);
     Ok(if holds_error { Outcome::UpstreamError } else { outcome_of(answer.status, permit) })
 }
 

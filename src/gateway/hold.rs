@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::call::{Answered, Cleared, Subject};
 use super::held::{ask_again, from_store, to_store};
-use super::push::Upload;
+use super::push::{self, Upload};
 use super::{Gateway, Refused};
 use crate::audit::OpenCall;
 use crate::catalog::{Generation, SYNC_EVERY};
@@ -160,14 +160,24 @@ impl Gateway {
                 None => Err(self.report(&claimed, &caller.claims).await),
             }
         };
-        let sent = self.send(&generation, caller, &subject, Cleared::Once(Box::pin(claim)), call).await;
+        let mut sent = self.send(&generation, caller, &subject, Cleared::Once(Box::pin(claim)), call).await;
+        if by_gateway && let Ok(answered) = sent {
+            sent = push::read_report(answered).await;
+        }
         if won {
             let (outcome, status) = match &sent {
                 Ok((answer, outcome)) => (*outcome, Some(answer.status.as_u16())),
                 Err(failure) => (Outcome::Failed(failure.refusal.code), None),
             };
             let attempt = Attempt { call: call.record.id.clone(), outcome: outcome.as_str().into(), status };
-            self.gate.conclude(&approval.id, attempt, sent.as_ref().err().is_none_or(|failure| failure.sent)).await;
+            match sent.as_ref().ok().and_then(|(answer, _)| push::awaited_report(&answer.body)) {
+                Some(report) => self.conclude_after(report, approval.id.clone(), attempt),
+                None => {
+                    self.gate
+                        .conclude(&approval.id, attempt, sent.as_ref().err().is_none_or(|failure| failure.sent))
+                        .await
+                }
+            }
         }
         sent.map_err(|failure| failure.refusal)
     }

@@ -46,6 +46,9 @@ impl Reply {
     /// After an error, the door must not let the guest take the body for complete.
     pub async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
         let piece = self.body.next().await;
+        if let Some(call) = self.call.as_mut().filter(|_| super::push::is_rejected(&self.body)) {
+            (self.outcome, call.record.outcome) = (Outcome::UpstreamError, Outcome::UpstreamError);
+        }
         if let Some(call) = self.call.take_if(|_| piece.is_err() || self.body.has_arrived()) {
             call.close(piece.as_ref().err().map_or(self.outcome, |refusal| Outcome::Failed(refusal.code)));
         }
