@@ -85,9 +85,15 @@ fn spellings(secret: &str) -> Vec<String> {
         quoted,
         each(secret, |byte| format!(r"{}\u0000", char::from(byte))).trim_end_matches(r"\u0000").into(),
         secret.to_uppercase(),
+        STANDARD.encode(STANDARD.encode(secret)),
+        STANDARD.encode(hex(secret, "", "")),
+        hex(&STANDARD.encode(secret), "", ""),
     ];
     for line_break in ["\n", "\r\n", "\n    ", "\r\n\t", r"\n", r"\r\n  ", "%0D%0A", "&#13;\n", r"\\n"] {
         all.extend([4, 8, 20, 31].map(|width| wrap(&STANDARD.encode(secret), width, line_break)));
+    }
+    for tag in ["<br>", "<br/>", "<BR />", "<br>\n", "<br />\r\n  ", r"\u003cbr\u003e\n"] {
+        all.push(wrap(&STANDARD.encode(secret), 20, tag));
     }
     all
 }
@@ -182,6 +188,27 @@ fn base64_is_found_at_any_width_and_alignment_even_a_line_at_a_time() {
             assert_eq!(scrub(KEY, &text), expected);
             if width > 1 {
                 assert!(stream(&scrubber, text.split_inclusive('\n')) == expected.as_bytes(), "{width}");
+            }
+        }
+    }
+}
+
+#[test]
+fn what_is_encoded_twice_is_overwritten_to_its_end_at_any_alignment() {
+    let long: String = (0..5).map(|n| format!("{n}{}", &TOKEN[n..])).collect();
+    let (base64, upper_hex) = (|text: &str| URL_SAFE.encode(text), |text: &str| hex(text, "", "").to_uppercase());
+    for secret in [KEY, &long] {
+        let scrubber = scrubber(secret);
+        for shift in 0..9 {
+            let (inner, outer) = (format!("{}{secret}.", "u".repeat(shift % 3)), " ".repeat(shift / 3));
+            for text in [
+                base64(&format!("{outer}{}.", base64(&inner))),
+                base64(&format!("{outer}{}.", upper_hex(&inner))),
+                upper_hex(&base64(&inner)),
+            ] {
+                let lines = wrap(&text, 76, "<br>\n");
+                let out = stream(&scrubber, lines.split_inclusive('\n'));
+                assert!(out.iter().filter(|byte| !b"*\n".contains(byte)).count() <= 24, "{lines}");
             }
         }
     }

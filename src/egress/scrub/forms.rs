@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use super::layer::{ESCAPE_DEPTH, Layer};
+use crate::model::text::hex;
 use crate::secret::Secret;
 
 /// Longer forms are looked for piece by piece, so that how much a stream holds back need not depend on them.
@@ -15,10 +16,13 @@ pub(super) const MIN_DERIVED_BYTES: usize = 6;
 /// A shorter part of a secret could be guessed.
 const MIN_PART_BYTES: usize = 16;
 const PART_STEP: usize = 8;
+/// A longer secret, encoded twice and wrapped, would not fit in what a stream holds back.
+const MAX_TWICE_ENCODED_BYTES: usize = 256;
 
-/// Sorted, and none is empty.
-pub(super) fn of(secrets: &[Secret]) -> Vec<Vec<u8>> {
-    let mut forms = Vec::new();
+/// The forms that are always sought, and the later pieces of what is encoded twice. Those are many, and so are sought
+/// only in a text that holds one of the former. Both are sorted, and no form is empty.
+pub(super) fn of(secrets: &[Secret]) -> [Vec<Vec<u8>>; 2] {
+    let (mut forms, mut later) = (Vec::new(), Vec::new());
     for text in secrets.iter().map(Secret::expose) {
         let one_line = text.replace(['\r', '\n'], "");
         let mut derived: Vec<Vec<u8>> = text.split(['\r', '\n']).map(Vec::from).collect();
@@ -48,16 +52,26 @@ pub(super) fn of(secrets: &[Secret]) -> Vec<Vec<u8>> {
             }
             forms.push(random[part].into());
         }
-        for form in &derived {
-            // The last piece overlaps its neighbour, so that none is short enough to be guessed.
-            let last = &form[form.len().saturating_sub(MAX_FORM_BYTES)..];
-            forms.extend(form.chunks_exact(MAX_FORM_BYTES).chain([last]).map(Vec::from));
+        forms.extend(derived.iter().flat_map(|form| pieces(form)));
+        if (MIN_DERIVED_BYTES..=MAX_TWICE_ENCODED_BYTES).contains(&text.len()) {
+            for form in encoded_twice(text.as_bytes()) {
+                forms.extend(pieces(&form).take(1));
+                later.extend(pieces(&form).skip(1));
+            }
         }
     }
-    forms.retain(|form| (1..=MAX_FORM_BYTES).contains(&form.len()));
-    forms.sort();
-    forms.dedup();
-    forms
+    [forms, later].map(|mut forms| {
+        forms.retain(|form| (1..=MAX_FORM_BYTES).contains(&form.len()));
+        forms.sort();
+        forms.dedup();
+        forms
+    })
+}
+
+/// The last piece overlaps its neighbour, so that none is short enough to be guessed.
+fn pieces(form: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let last = &form[form.len().saturating_sub(MAX_FORM_BYTES)..];
+    form.chunks_exact(MAX_FORM_BYTES).chain([last]).map(Vec::from)
 }
 
 /// What becomes of a secret that itself holds something like an escape, when the text around it is unescaped.
@@ -91,12 +105,31 @@ fn encoded(bytes: &[u8]) -> Vec<Vec<u8>> {
 
 /// In base64, in hex, and as a list of decimal bytes less its separators, with anything before and after.
 fn encoded_within(bytes: &[u8]) -> Vec<Vec<u8>> {
-    let mut forms: Vec<_> = (0..3).flat_map(|shift| both_alphabets(base64_at(bytes, shift))).collect();
+    let mut forms: Vec<_> = base64_within(bytes).collect();
     if bytes.len() >= MIN_DERIVED_BYTES {
-        let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-        forms.extend([hex.to_uppercase(), hex, bytes.iter().map(u8::to_string).collect()].map(Vec::from));
+        forms.extend(both_cases_of_hex(bytes));
+        forms.push(bytes.iter().map(u8::to_string).collect::<String>().into());
     }
     forms
+}
+
+/// Base64 of base64, hex of base64, and base64 of hex.
+fn encoded_twice(bytes: &[u8]) -> Vec<Vec<u8>> {
+    let base64 = |bytes: &[u8]| base64_within(bytes).chain(both_alphabets(STANDARD.encode(bytes))).collect::<Vec<_>>();
+    let (mut once, hex) = (base64(bytes), both_cases_of_hex(bytes));
+    once.sort();
+    once.dedup();
+    let in_hex = once.iter().flat_map(|form| both_cases_of_hex(form));
+    once.iter().chain(&hex).flat_map(|form| base64(form)).chain(in_hex).collect()
+}
+
+fn base64_within(bytes: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    (0..3).flat_map(|shift| both_alphabets(base64_at(bytes, shift)))
+}
+
+fn both_cases_of_hex(bytes: &[u8]) -> [Vec<u8>; 2] {
+    let hex = hex(bytes);
+    [hex.to_uppercase().into(), hex.into()]
 }
 
 fn both_alphabets(base64: String) -> [Vec<u8>; 2] {

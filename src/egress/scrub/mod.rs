@@ -35,6 +35,8 @@ const MIN_WRAPPED_HEADER_BYTES: usize = 32;
 
 pub struct Scrubber {
     forms: Search,
+    /// Sought only where one of `forms` is found.
+    later_pieces: Search,
     shortest: usize,
     /// For header and host names, which reach us in lower case.
     lower_case: Vec<Secret>,
@@ -42,11 +44,12 @@ pub struct Scrubber {
 
 impl Scrubber {
     pub fn new(secrets: &[Secret]) -> Result<Self, BuildError> {
-        let forms = forms::of(secrets);
+        let [forms, later_pieces] = forms::of(secrets);
         let short = secrets.iter().map(Secret::expose).filter(|text| (MIN_BYTES_IN_NAME..=256).contains(&text.len()));
         Ok(Self {
             shortest: forms.iter().map(Vec::len).min().unwrap_or(usize::MAX),
             forms: Search::of(forms)?,
+            later_pieces: Search::of(later_pieces)?,
             lower_case: short.map(|text| Secret::new(text.to_lowercase())).collect(),
         })
     }
@@ -70,7 +73,9 @@ impl Scrubber {
     pub fn scrubbed_header(&self, value: &[u8]) -> Option<Vec<u8>> {
         let mut found = self.find(value);
         if value.len() > self.shortest.max(MIN_WRAPPED_HEADER_BYTES) {
-            found.extend(self.find_under(value, &[Layer::Blanks], &[]).unwrap_or_default());
+            found.extend(
+                self.find_with(|forms| self.find_under(forms, value, &[Layer::Blanks], &[]).unwrap_or_default()),
+            );
         }
         (!found.is_empty()).then(|| masked(value, &found))
     }
@@ -79,26 +84,43 @@ impl Scrubber {
         if text.len() < self.shortest {
             return Vec::new();
         }
-        let mut found = self.find_under_any(text, LAYERS, LAST_LAYERS);
-        self.forms.find(text, 0..text.len(), &mut found);
+        let mut found = self.find_with(|forms| {
+            let mut found = self.find_under_any(forms, text, LAYERS, LAST_LAYERS);
+            forms.find(text, 0..text.len(), &mut found);
+            found
+        });
         layer::merge(&mut found);
         found
     }
 
-    fn find_under_any(&self, text: &[u8], layers: &[Layer], last: &[&[Layer]]) -> Vec<Range<usize>> {
+    fn find_with(&self, search: impl Fn(&Search) -> Vec<Range<usize>>) -> Vec<Range<usize>> {
+        let mut found = search(&self.forms);
+        if !found.is_empty() {
+            found.extend(search(&self.later_pieces));
+        }
+        found
+    }
+
+    fn find_under_any(&self, forms: &Search, text: &[u8], layers: &[Layer], last: &[&[Layer]]) -> Vec<Range<usize>> {
         let mut untried = (0..layers.len()).filter(|at| !layers[..*at].contains(&layers[*at]));
-        untried
-            .find_map(|at| self.find_under(text, &layers[at..], last))
-            .unwrap_or_else(|| last.iter().filter_map(|layers| self.find_under(text, layers, &[])).flatten().collect())
+        untried.find_map(|at| self.find_under(forms, text, &layers[at..], last)).unwrap_or_else(|| {
+            last.iter().filter_map(|layers| self.find_under(forms, text, layers, &[])).flatten().collect()
+        })
     }
 
     /// `None` unless `text` has the first of `layers`.
-    fn find_under(&self, text: &[u8], layers: &[Layer], last: &[&[Layer]]) -> Option<Vec<Range<usize>>> {
+    fn find_under(
+        &self,
+        forms: &Search,
+        text: &[u8],
+        layers: &[Layer],
+        last: &[&[Layer]],
+    ) -> Option<Vec<Range<usize>>> {
         let (layer, deeper) = layers.split_first()?;
         let view = layer.undo(text, self.shortest)?;
-        let mut found = self.find_under_any(&view.bytes, deeper, last);
+        let mut found = self.find_under_any(forms, &view.bytes, deeper, last);
         for changed in view.changed {
-            self.forms.find(&view.bytes, changed, &mut found);
+            forms.find(&view.bytes, changed, &mut found);
         }
         Some(layer.sources(text, self.shortest, found))
     }

@@ -9,15 +9,21 @@ const MIN_ENCODED_CHARS: usize = 16;
 /// Narrower lines of digits are taken for numbers.
 const MIN_HEX_LINE: usize = 8;
 
-/// Each line break within a word, with the blanks around it. A blank line is none.
+/// Each line break within a word, with the blanks around it. HTML's tag is one too, and a blank line is none.
 pub(super) fn line_breaks(text: &[u8], mut edit: impl FnMut(Range<usize>, &[u8])) {
     let mut done = 0;
-    for at in memchr::memchr2_iter(b'\n', b'\r', text) {
-        if at < done {
+    for at in memchr::memchr3_iter(b'\n', b'\r', b'<', text) {
+        let tag = break_tag(&text[at..]);
+        if at < done || text[at] == b'<' && tag == 0 {
             continue;
         }
         let start = at - text[done..at].iter().rev().take_while(|byte| is_blank(**byte)).count();
-        done = at + if text[at..].starts_with(b"\r\n") { 2 } else { 1 };
+        done = at + tag;
+        done += match text[done..] {
+            [b'\r', b'\n', ..] => 2,
+            [b'\r' | b'\n', ..] => 1,
+            _ => 0,
+        };
         done += indentation(&text[done..]);
         if let (Some(before), Some(after)) = (text[..start].last(), text.get(done))
             && before.is_ascii_graphic()
@@ -27,6 +33,28 @@ pub(super) fn line_breaks(text: &[u8], mut edit: impl FnMut(Range<usize>, &[u8])
             edit(start..done, &[]);
         }
     }
+}
+
+/// The length of the `<br>` that `text` starts with, or 0.
+fn break_tag(text: &[u8]) -> usize {
+    let [b'<', b'b' | b'B', b'r' | b'R', rest @ ..] = text else { return 0 };
+    match rest {
+        [b'>', ..] => 4,
+        [b'/' | b' ', b'>', ..] => 5,
+        [b' ', b'/', b'>', ..] => 6,
+        _ => 0,
+    }
+}
+
+/// `line` less its tags: they may end it, and may break it into shorter ones.
+fn without_break_tags(line: &[u8]) -> Vec<u8> {
+    let (mut kept, mut done) = (Vec::new(), 0);
+    for at in memchr::memchr_iter(b'<', line) {
+        kept.extend_from_slice(&line[done..at]);
+        done = at + break_tag(&line[at..]);
+    }
+    kept.extend_from_slice(&line[done..]);
+    kept
 }
 
 /// The blanks that follow a stretch of base64.
@@ -58,7 +86,7 @@ pub(super) fn paragraph_start(text: &[u8]) -> usize {
 pub(super) fn unfinished(lines: &[u8]) -> usize {
     let mut from_end = lines.split_inclusive(|byte| *byte == b'\n').rev().map(|line| {
         let narrow: Vec<u8> = line.iter().copied().filter(|byte| *byte != 0).collect();
-        (line.len(), narrow[indentation(&narrow)..].trim_ascii_end().to_vec())
+        (line.len(), without_break_tags(&narrow[indentation(&narrow)..]).trim_ascii_end().to_vec())
     });
     let Some(last) = from_end.next() else { return 0 };
     let mut is_hexdump = false;
