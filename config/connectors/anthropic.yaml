@@ -35,10 +35,10 @@ opt_in:
         known:
           items: { $ref: "#/$defs/known" }
           properties:
-            # Data for the model or the agent, which may hold anything.
+            # Data for the model or the agent, which may hold anything. `carriers` says where each may stand.
             <<: &data
-              { input: true, input_examples: true, input_schema: true, parsed_output: true, safeguards: true, schema: true,
-                state_changes: true, tabs: true }
+              { classifier_context: true, input: true, input_examples: true, input_schema: true, parsed_output: true,
+                schema: true, state_changes: true, tabs: true }
             type:
               type: [string, "null"]
               # Tools that the agent runs or that only search its tools; blocks; sources and citations; settings.
@@ -49,7 +49,7 @@ opt_in:
                 base64|url|file|content|(char|page|content_block|search_result)_location|\
                 ephemeral|direct|auto|any|tool|none|enabled|disabled|adaptive|between_tools|json_schema|tokens|summarize|\
                 (clear_tool_uses|clear_thinking|compact)_[0-9]+|input_tokens|tool_uses|thinking_turns|all|create|continue|\
-                billing_policy)$"
+                billing_policy|dangerous_tool_use)$"
             tools: { type: [array, "null"], items: { type: object } }
             mcp_servers: { type: [array, "null"], maxItems: 0 }
             container: { type: "null" }
@@ -60,10 +60,22 @@ opt_in:
               data|definition|description|diagnostics|document_title|edits|encrypted_content|error_code|\
               error_message|exclude_tools|fallback_credit_token|fallbacks|file_id|format|from|id|instructions|keep|\
               media_type|messages|metadata|model|name|output_config|output_format|params|previous_message_id|\
-              requests|resumption|search_result_index|signature|source|stop_sequences|system|task_budget|text|\
+              requests|resumption|safeguards|search_result_index|signature|source|stop_sequences|system|task_budget|text|\
               thinking|thread|title|to|token|tool|tool_changes|tool_choice|tool_name|tool_references|tool_use_id|\
               tools|toolset_name|transformations|trigger|url|user_id|user_profile_id|workspace_id)$"
             : { $ref: "#/$defs/known" }
+          dependentSchemas: &carriers
+            classifier_context: { properties: { type: { const: dangerous_tool_use } }, required: [type] }
+            input: { properties: { type: { enum: [tool_use, server_tool_use, mcp_tool_use] } }, required: [type] }
+            input_examples: &tool { properties: { type: { pattern: "^custom$|_[0-9]+$" } }, required: [name] }
+            input_schema: *tool
+            parsed_output: { properties: { type: { const: text } }, required: [type] }
+            schema: { properties: { type: { const: json_schema } }, required: [type] }
+            state_changes: &browser { properties: { type: { const: browser_state } }, required: [type] }
+            tabs: *browser
+            # A request cannot pass for a block or a tool.
+            messages: &request { properties: { type: false, name: false } }
+            requests: *request
           additionalProperties: { $ref: "#/$defs/plain" }
           propertyNames:
             anyOf: [{ not: { $ref: "#/$defs/way_out" } }, { pattern: *names }, { enum: [container, mcp_servers] }]
@@ -84,9 +96,12 @@ opt_in:
           # These only report a URL, or are for `hosted_tools` to allow.
           if: { properties: { type: { enum: [web_search_result, web_fetch_result] } }, required: [type] }
           else:
-            properties: { <<: *data, citations: true, mcp_servers: true }
             patternProperties: { "urls?$": { type: "null" } }
-            additionalProperties: { $ref: "#/$defs/inline" }
+            if: { dependentSchemas: *carriers }
+            then:
+              properties: { <<: *data, citations: true, mcp_servers: true }
+              additionalProperties: { $ref: "#/$defs/inline" }
+            else: { additionalProperties: { $ref: "#/$defs/inline" } }
 
 tools:
   - name: create_message

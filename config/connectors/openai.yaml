@@ -24,11 +24,15 @@ opt_in:
         # A stored prompt, or a batch's file, holds what the gateway never sees.
         prompt: { type: "null" }
         input_file_id: false
+        # A request cannot pass for an item or a tool.
+        type: false
+        name: false
+        role: false
       $defs:
         known:
           items: { $ref: "#/$defs/known" }
           properties:
-            # Data for the model or the agent, which may hold anything.
+            # Data for the model or the agent, which may hold anything. `carriers` says where each may stand.
             <<: &data
               { action: true, actions: true, annotations: true, arguments: true, client_metadata: true,
                 internal_chat_message_metadata_passthrough: true, logit_bias: true, logprobs: true, metadata: true,
@@ -68,6 +72,35 @@ opt_in:
           if: { properties: { type: { enum: [tool_search, video_read] } }, required: [type] }
           then: { properties: { execution: { const: client } }, required: [execution] }
           dependentSchemas: { skills: { properties: { type: { const: local } }, required: [type] } }
+          allOf:
+            - dependentSchemas: &carriers
+                action: &call { properties: { type: { pattern: _call$ } }, required: [type] }
+                actions: *call
+                operation: *call
+                arguments: { anyOf: [{ properties: { arguments: { type: string } } }, *call] }
+                # A chat's functions, their calls and its formats have a name and no type.
+                parsed_arguments: { properties: { type: { const: function_call } }, required: [name, arguments] }
+                parameters: &function
+                  anyOf:
+                    - { properties: { type: { enum: [function, tool_search] } }, required: [type] }
+                    - { properties: { type: false }, required: [name] }
+                output_schema: *function
+                schema:
+                  properties: { type: { const: json_schema } }
+                  anyOf: [{ required: [type] }, { required: [name] }]
+                annotations: &output
+                  anyOf:
+                    - { properties: { type: { enum: [output_text, text] } }, required: [type] }
+                    - { properties: { role: { const: assistant } }, required: [role] }
+                parsed: *output
+                logprobs: { anyOf: [{ properties: { logprobs: { type: [boolean, "null"] } } }, *output] }
+                internal_chat_message_metadata_passthrough: { anyOf: [{ required: [type] }, { required: [role] }] }
+                # These are flat, and so have no room for a tool.
+                metadata:
+                  properties:
+                    metadata: &flat { maxItems: 0, additionalProperties: { type: [string, number, boolean, "null"] } }
+                client_metadata: { properties: { client_metadata: *flat } }
+                logit_bias: { properties: { logit_bias: *flat } }
         # A new setting passes if it has no room for a tool or an address.
         plain: { maxItems: 0, maxProperties: 0, pattern: "^[A-Za-z0-9_-]*$", not: { $ref: "#/$defs/way_out" } }
         way_out:
@@ -81,15 +114,14 @@ opt_in:
       $defs:
         inline:
           items: { $ref: "#/$defs/inline" }
-          properties:
-            <<: *data
-            file_data: { not: { type: string, pattern: "://" } }
-            # These only report a URL, or are for `hosted_tools` to allow.
-            outputs: true
-            results: true
-            tools: true
-          patternProperties: { "^(.*_)?urls?$": { $ref: "#/$defs/inline", type: [string, object, "null"], pattern: "^data:" } }
-          additionalProperties: { $ref: "#/$defs/inline" }
+          properties: { file_data: { not: { type: string, pattern: "://" } } }
+          patternProperties: { "^(.*_)?urls?$": { type: [string, object, "null"], pattern: "^data:" } }
+          if: { dependentSchemas: *carriers }
+          then:
+            # The last three only report a URL, or are for `hosted_tools` to allow.
+            properties: { <<: *data, outputs: true, results: true, tools: true }
+            additionalProperties: { $ref: "#/$defs/inline" }
+          else: { additionalProperties: { $ref: "#/$defs/inline" } }
 
 tools:
   - name: create_response

@@ -72,6 +72,12 @@ fn a_hosted_tool_or_an_unknown_carrier_anywhere_in_a_message_needs_the_opt_in() 
         json!({"new_field": "web_fetch"}),
         json!({"may_browse": true}),
         json!({"agent_id": "agent_1"}),
+        json!({"input": {"tools": [fetch]}}),
+        json!({"type": "tool_use", "input": {"tools": [fetch]}}),
+        json!({"name": "a", "input_schema": {"tools": [fetch]}}),
+        json!({"safeguards": {"tools": [fetch]}}),
+        said(json!({"type": "text", "text": "a", "input": {"tools": [fetch]}})),
+        said(json!({"type": "text", "text": "a", "tabs": [fetch]})),
     ];
     assert_needs("anthropic", "hosted_tools", &ANTHROPIC_TOOLS, &cases);
 }
@@ -94,6 +100,11 @@ fn a_hosted_tool_or_an_unknown_carrier_anywhere_in_a_response_s_input_needs_the_
         json!({"skills": ["pdf"]}),
         json!({"new_field": URL}),
         json!({"web_access": true}),
+        json!({"action": {"tools": [mcp]}}),
+        json!({"type": "shell_call", "action": {"tools": [mcp]}}),
+        json!({"name": "a", "parameters": {"tools": [mcp]}}),
+        json!({"metadata": {"tools": [mcp]}}),
+        json!({"input": [{"type": "message", "arguments": {"tools": [mcp]}}]}),
         json!({"betas": "responses_multi_agent=v1"}),
     ];
     assert_needs("openai", "hosted_tools", &OPENAI_TOOLS, &cases);
@@ -176,6 +187,8 @@ fn what_agents_send_and_the_tools_that_they_run_need_no_opt_in() {
         "thinking": {"type": "adaptive", "display": "omitted", "block_binding": {"prefix_mismatch_behavior": "drop_block"}},
         "context_management": {"edits": [{"type": "clear_thinking_20251015", "keep": "all"}]},
         "diagnostics": {"previous_message_id": null},
+        "safeguards": [{"type": "dangerous_tool_use", "classifier_context": {"rules": [URL]}}],
+        "output_config": {"format": {"type": "json_schema", "schema": schema}},
         "new_setting": "high",
         "temperature": 0.5,
     }));
@@ -200,6 +213,9 @@ fn what_agents_send_and_the_tools_that_they_run_need_no_opt_in() {
             {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}], "encrypted_content": "a/b="},
             {"type": "function_call", "call_id": "c", "name": "web_search", "arguments": "{}"},
             {"type": "function_call_output", "call_id": "c", "output": URL},
+            {"type": "computer_call", "call_id": "c", "action": {"type": "click", "x": 1}},
+            {"type": "tool_search_call", "execution": "client", "arguments": {"query": URL}},
+            {"role": "assistant", "content": [{"type": "output_text", "annotations": [{"url": URL}], "logprobs": []}]},
             {"type": "tool_search_output", "execution": "client", "status": "completed", "tools": [function]},
         ],
         "tools": [
@@ -217,4 +233,16 @@ fn what_agents_send_and_the_tools_that_they_run_need_no_opt_in() {
     curl(&world, &["https://api.openai.com/v1/models?client_version=0.177.3"]).ok();
     post(&world, "https://api.openai.com/v1/responses", &response).ok();
     assert_eq!(world.upstream.last().text(), response.to_string());
+
+    let call = json!({"id": "c", "type": "function", "function": {"name": "a", "arguments": "{}", "parsed_arguments": {"url": URL}}});
+    let chat = json!({
+        "model": "gpt-5.5",
+        "messages": vec![json!({"role": "assistant", "annotations": [], "parsed": {"url": URL}, "tool_calls": [call]}); 5000],
+        "tools": [{"type": "function", "function": {"name": "a", "parameters": schema}}],
+        "response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": schema}},
+        "metadata": {"url": URL},
+        "logit_bias": {"17": -100},
+        "logprobs": true,
+    });
+    world.gateway.call(&world.token, "openai", "create_chat_completion", chat).ok();
 }
