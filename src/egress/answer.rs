@@ -10,12 +10,13 @@ use bytes::{Bytes, BytesMut};
 use http::header::{CONNECTION, CONTENT_ENCODING, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::sync::watch;
 use tokio_util::io::StreamReader;
 
 use super::exchange::{RawBody, Response, failed};
 use super::scrub::ScrubStream;
 use super::{Scrubber, Upload, WebSocket};
-use crate::connector::is_hop_by_hop;
+use crate::connector::{PushReport, is_hop_by_hop};
 use crate::model::refusal::Refusal;
 use crate::policy::{Permit, Purpose};
 use crate::protocol::tokens;
@@ -43,6 +44,8 @@ pub struct Body {
     length: Option<u64>,
     ending: Option<Box<Ending>>,
     upload: Option<Upload>,
+    /// Is shown each piece as it arrives.
+    pub push_report: Option<watch::Sender<PushReport>>,
 }
 
 /// What follows a body.
@@ -173,6 +176,9 @@ impl Body {
     async fn pull(&mut self) -> Result<Option<Bytes>, Refusal> {
         while let Some(source) = &mut self.source {
             let (piece, last) = source.next().await?;
+            if let Some(report) = &self.push_report {
+                report.send_modify(|report| report.read(&piece));
+            }
             if let Some(Source::Plain(mut raw)) = self.source.take_if(|_| last) {
                 self.upload = raw.take_upload();
                 if let Some(mut trailers) = raw.trailers {
