@@ -14,7 +14,7 @@ if child == 0:
     settings[3] |= termios.TOSTOP
     termios.tcsetattr(0, termios.TCSANOW, settings)
     signal.signal(signal.SIGTTOU, signal.SIG_DFL)
-    gateway = subprocess.Popen([sys.argv[1], "serve"], preexec_fn=os.setpgrp)
+    gateway = subprocess.Popen([sys.argv[1], "serve"], process_group=0)
     os.read(0, 1)
     gateway.kill()
     gateway.wait()
