@@ -57,13 +57,18 @@ pub fn guest_env(
     let git_tools =
         active().flat_map(|grant| grant.usable_tools()).filter(|(tool, _)| matches!(tool.dialect, Dialect::Git(_)));
     let origins: IndexSet<_> = git_tools.filter_map(|(tool, _)| tool.origin()).collect();
-    let ssh_forms = origins.iter().flat_map(|origin| {
-        [format!("git@{}:", origin.host), format!("ssh://git@{}/", origin.host)].map(|ssh| (origin, ssh))
+    let git_config = origins.iter().flat_map(|origin| {
+        [
+            (format!("url.{origin}/.insteadOf"), format!("git@{}:", origin.host)),
+            (format!("url.{origin}/.insteadOf"), format!("ssh://git@{}/", origin.host)),
+            // With Debian 12's libcurl, git can deadlock at the end of a large HTTP/2 upload (curl/curl#12363).
+            (format!("http.{origin}/.version"), "HTTP/1.1".into()),
+        ]
     });
-    for (index, (origin, ssh)) in ssh_forms.enumerate() {
+    for (index, (key, value)) in git_config.enumerate() {
         set(&["GIT_CONFIG_COUNT"], &(index + 1).to_string());
-        set(&[&format!("GIT_CONFIG_KEY_{index}")], &format!("url.{origin}/.insteadOf"));
-        set(&[&format!("GIT_CONFIG_VALUE_{index}")], &ssh);
+        set(&[&format!("GIT_CONFIG_KEY_{index}")], &key);
+        set(&[&format!("GIT_CONFIG_VALUE_{index}")], &value);
     }
     env
 }

@@ -52,6 +52,14 @@ fn git_clones_and_pushes_within_its_where() {
 }
 
 #[test]
+fn git_speaks_http1_to_a_granted_host() {
+    let (setup, _gitea) = with_gitea();
+    let output = run(&setup, "--with gitea", "GIT_TRACE_CURL=1 git ls-remote git@gitea.example:acme/web.git").ok();
+    assert_holds(&output.stderr, "GET /acme/web.git/info/refs?service=git-upload-pack HTTP/1.1");
+    assert_holds(&output.stdout, "refs/heads/main");
+}
+
+#[test]
 fn approved_pushes_of_any_shape_reach_gitea() {
     let (mut setup, gitea) = with_gitea();
     setup.config["approvals"]["wait"] = "120s".into();
