@@ -236,14 +236,7 @@ fn approval_for(call: &OpenCall, claims: &Claims, subject: &Subject, ttl: Durati
         resource: call.record.resource.clone(),
         created_at: now,
         expires_at: now.checked_add(ttl).unwrap_or(now),
-        decided_by: None,
-        decided_at: None,
-        reason: None,
-        run: None,
-        result: None,
-        told: None,
-        withdrawn: false,
-        damaged: false,
+        ..Approval::default()
     }
 }
 

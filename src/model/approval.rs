@@ -13,7 +13,7 @@ pub const BY_GATEWAY: &str = "keyhatch";
 pub const UNREADABLE: &str = "what was stored of it cannot be read";
 
 /// Holds none of the request's arguments but `resource`: those are sealed apart, and erased once it is settled.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Approval {
     pub id: String,
     pub state: ApprovalState,
@@ -50,12 +50,14 @@ pub struct Approval {
     pub damaged: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalState {
     Pending,
     Approved,
     Executed,
+    // The default, so that an approval whose state was left out leads to no write.
+    #[default]
     Denied,
     Expired,
 }

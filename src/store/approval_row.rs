@@ -1,7 +1,6 @@
 //! From a row of `approvals` to an approval. A damaged row is read too, as one that can never lead to a write.
 
 use jiff::Timestamp;
-use serde_json::Map;
 
 use super::value::Row;
 use crate::model::approval::{Approval, ApprovalState, Run, UNREADABLE};
@@ -41,32 +40,6 @@ pub(super) fn read(row: Row<'_>) -> Option<Approval> {
         reason: Some(UNREADABLE.into()),
         run: None,
         damaged: true,
-        ..body.unwrap_or_else(|| blank(id))
+        ..body.unwrap_or_else(|| Approval { created_at: time_of_id(id).unwrap_or_default(), ..Approval::default() })
     })
-}
-
-fn blank(id: &str) -> Approval {
-    Approval {
-        id: String::new(),
-        state: ApprovalState::Denied,
-        workspace: String::new(),
-        actor: None,
-        command: String::new(),
-        session: None,
-        connector: String::new(),
-        grant: String::new(),
-        tool: String::new(),
-        credential: None,
-        resource: Map::new(),
-        created_at: time_of_id(id).unwrap_or_default(),
-        expires_at: Timestamp::default(),
-        decided_by: None,
-        decided_at: None,
-        reason: None,
-        run: None,
-        result: None,
-        told: None,
-        withdrawn: false,
-        damaged: true,
-    }
 }
