@@ -1,4 +1,4 @@
-//! What guests put in `Authorization`.
+//! Parsing a guest's `Authorization` header.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -12,7 +12,7 @@ pub(super) fn bearer(session: &Session) -> &str {
     )
 }
 
-/// The user and the password in a value of the Basic scheme.
+/// The user and password of a `Basic` header value.
 pub(super) fn basic_pair(authorization: &str) -> Option<[String; 2]> {
     let (_, encoded) = authorization.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
     let pair = String::from_utf8(BASE64.decode(encoded.trim()).ok()?).ok()?;

@@ -1,4 +1,4 @@
-//! Reading a guest's request body: its start into memory, and the rest as the upstream takes it.
+//! Reading a guest's request body into memory, in whole or in part, within its workspace's memory limit.
 
 use std::time::Duration;
 
@@ -15,11 +15,11 @@ use crate::wire::Code;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// For a door whose requests are messages.
+/// Reads the whole body, for the doors whose request is one JSON message.
 pub(super) async fn read_whole(session: &mut Session, limit: usize) -> Result<Bytes, Refusal> {
     let too_large =
         || Refusal::new(Code::TooLarge, format!("the request is larger than {limit} bytes"), "Send less in one call.");
-    // In HTTP/1.0 an answer that was cut short looks like a whole one.
+    // HTTP/1.0 has no chunked encoding, so a truncated response would look complete.
     if session.head.version < Version::HTTP_11 {
         return Err(Refusal::new(Code::BadRequest, "this door needs HTTP/1.1", "Use HTTP/1.1."));
     }
@@ -30,7 +30,8 @@ pub(super) async fn read_whole(session: &mut Session, limit: usize) -> Result<By
     if is_whole { Ok(body) } else { Err(too_large()) }
 }
 
-/// Reads until the body ends, has passed `limit`, or pauses for `max_pause`. Gives what was read, and whether that is all.
+/// Reads until the body ends, exceeds `limit`, or pauses for `max_pause`.
+/// Returns the bytes read, and whether they are the whole body.
 pub(super) async fn read_start(
     session: &mut Session,
     limit: usize,
@@ -40,16 +41,16 @@ pub(super) async fn read_start(
         let (declared, mut body) = (session.length, Buffer::new(session.length, limit));
         session.count_head()?;
         loop {
-            let piece = match max_pause {
+            let chunk = match max_pause {
                 Some(pause) => tokio::time::timeout(pause, next(session)).await,
                 None => Ok(next(session).await),
             };
-            let Ok(piece) = piece else { return Ok((Bytes::from_owner(body), false)) };
-            let Some(piece) = piece? else { break };
-            if Some(piece.len() as u64) == declared && piece.len() <= limit {
-                return Visitor::buffer(piece.len()).map(|()| (piece, true));
+            let Ok(chunk) = chunk else { return Ok((Bytes::from_owner(body), false)) };
+            let Some(chunk) = chunk? else { break };
+            if Some(chunk.len() as u64) == declared && chunk.len() <= limit {
+                return Visitor::buffer(chunk.len()).map(|()| (chunk, true));
             }
-            body.push(&piece)?;
+            body.push(&chunk)?;
             if body.len() > limit {
                 return Ok((Bytes::from_owner(body), false));
             }
@@ -59,30 +60,30 @@ pub(super) async fn read_start(
     Alarm::default().within(READ_TIMEOUT, read.map(Ok)).await.unwrap_or_else(|_| Err(Refusal::body_cut_short()))
 }
 
-/// Bytes that count against their workspace's share for as long as they are kept.
+/// A buffer whose capacity is charged to its workspace's memory limit until it is dropped.
 pub(super) struct Buffer {
     bytes: Vec<u8>,
-    /// Room for this many is taken at once, so that bodies do not each get a part and then all fail.
+    /// The declared length is reserved at once, so that concurrent bodies do not each get a part and then all fail.
     expected: usize,
     limit: usize,
     memory: Reservation,
 }
 
 impl Buffer {
-    /// It takes no room past `limit` before it has to.
+    /// The capacity grows past `limit` only as far as the pushed bytes require.
     pub fn new(declared: Option<u64>, limit: usize) -> Self {
         let expected = declared.map_or(0, |length| length.min(limit as u64) as usize);
         Self { bytes: Vec::new(), expected, limit, memory: Visitor::reservation() }
     }
 
-    pub fn push(&mut self, piece: &[u8]) -> Result<(), Refusal> {
-        let needed = self.bytes.len() + piece.len();
+    pub fn push(&mut self, chunk: &[u8]) -> Result<(), Refusal> {
+        let needed = self.bytes.len() + chunk.len();
         if needed > self.bytes.capacity() {
             let capacity = needed.max(self.expected).max(self.limit.min(2 * self.bytes.capacity()));
             self.memory.resize(capacity)?;
             self.bytes.reserve_exact(capacity - self.bytes.len());
         }
-        self.bytes.extend_from_slice(piece);
+        self.bytes.extend_from_slice(chunk);
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! What a guest elsewhere can fetch to set itself up. None of it is secret.
+//! `/ca.pem` and `/nh`: the files that a remote guest downloads to set itself up. Neither is secret.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,4 @@
-//! Refusals as git shows them. Of any other, it prints the status alone.
+//! Refusals in the formats that git displays. For a JSON refusal, git would print only the HTTP status.
 
 use http::header::USER_AGENT;
 use http::{HeaderMap, StatusCode};
@@ -19,14 +19,14 @@ pub(super) fn is_client(session: &Session) -> bool {
     session.header(USER_AGENT).starts_with(b"git/")
 }
 
-/// `body` is the start of the request's.
+/// `body` is the part of the request body that has been read.
 pub(super) async fn refusal(session: &mut Session, door: Door, refused: Refused, body: &[u8]) -> Option<Next> {
     let (status, headers): (_, HeaderMap) = respond::refusal_head(door, &refused)?;
     let (code, message) = (refused.refusal.code.as_str(), &refused.refusal.message);
     let hint = if refused.refusal.code == Code::ApprovalPending { PENDING_HINT } else { &refused.refusal.hint };
     let text = format!("keyhatch: {code}: {}\nhint: {}\n", visible(message), visible(hint));
-    let has_bands = |push: &Push<'_>| ["side-band-64k", "report-status"].iter().all(|c| push.capabilities.contains(c));
-    let Some(push) = Push::parse(body).ok().filter(has_bands) else {
+    let has_sideband = |push: &Push<'_>| ["side-band-64k", "report-status"].iter().all(|c| push.capabilities.contains(c));
+    let Some(push) = Push::parse(body).ok().filter(has_sideband) else {
         return respond::whole(session, status, headers, "text/plain; charset=utf-8", text.into()).await;
     };
     // Git reads a report only after a 200, and only once it has sent its pack.
@@ -43,5 +43,5 @@ fn packet(bytes: &[u8]) -> Vec<u8> {
 }
 
 fn banded(band: u8, bytes: &[u8]) -> Vec<u8> {
-    bytes.chunks(LONGEST_PACKET).flat_map(|piece| packet(&[&[band], piece].concat())).collect()
+    bytes.chunks(LONGEST_PACKET).flat_map(|chunk| packet(&[&[band], chunk].concat())).collect()
 }

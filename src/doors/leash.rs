@@ -1,4 +1,4 @@
-//! The inside of an intercepted tunnel.
+//! The stream under an intercepted tunnel, which fails when the token is revoked or expires.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -8,25 +8,23 @@ use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::oneshot;
 
-use super::socket::Link;
-
-/// A socket that fails once its leash is dropped. Calls under way then end as if the guest had left, so each is still
-/// seen through and recorded.
+/// A stream that fails once the sender returned by `new` is dropped. Calls in flight then end as if the guest had
+/// disconnected, so each is still completed and recorded.
 #[derive(Debug)]
-pub(super) struct Leashed {
-    /// Read from the socket already.
+pub(super) struct Leashed<S> {
+    /// Bytes that were already read from the socket. Reads return these first.
     early: Bytes,
-    socket: Link,
+    socket: S,
     leash: oneshot::Receiver<()>,
 }
 
-impl Leashed {
-    pub fn new(early: Bytes, socket: Link) -> (Self, oneshot::Sender<()>) {
-        let (held, leash) = oneshot::channel();
-        (Self { early, socket, leash }, held)
+impl<S: Unpin> Leashed<S> {
+    pub fn new(early: Bytes, socket: S) -> (Self, oneshot::Sender<()>) {
+        let (guard, leash) = oneshot::channel();
+        (Self { early, socket, leash }, guard)
     }
 
-    fn socket(&mut self, cx: &mut Context<'_>) -> io::Result<Pin<&mut Link>> {
+    fn socket(&mut self, cx: &mut Context<'_>) -> io::Result<Pin<&mut S>> {
         if self.leash.is_terminated() || Pin::new(&mut self.leash).poll(cx).is_ready() {
             return Err(io::ErrorKind::ConnectionAborted.into());
         }
@@ -34,7 +32,7 @@ impl Leashed {
     }
 }
 
-impl AsyncRead for Leashed {
+impl<S: AsyncRead + Unpin> AsyncRead for Leashed<S> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         if self.early.is_empty() {
             return self.socket(cx)?.poll_read(cx, buffer);
@@ -45,7 +43,7 @@ impl AsyncRead for Leashed {
     }
 }
 
-impl AsyncWrite for Leashed {
+impl<S: AsyncWrite + Unpin> AsyncWrite for Leashed<S> {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.socket(cx)?.poll_write(cx, bytes)
     }
@@ -53,9 +51,9 @@ impl AsyncWrite for Leashed {
     fn poll_write_vectored(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-        pieces: &[IoSlice<'_>],
+        slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.socket(cx)?.poll_write_vectored(cx, pieces)
+        self.socket(cx)?.poll_write_vectored(cx, slices)
     }
 
     fn is_write_vectored(&self) -> bool {

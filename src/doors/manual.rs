@@ -1,4 +1,4 @@
-//! `list` and `docs`, written for a model: short and exact. Each page is `text`, and the same facts as data.
+//! The `list` and `docs` pages, written for a model. Each page is JSON with a `text` field and the same facts as data.
 
 use std::cmp::Reverse;
 
@@ -14,7 +14,7 @@ use crate::model::text::{quote, shell_word};
 use crate::model::workspace::{Mode, Where};
 use crate::policy::{self, Authority, Callable, Claims, Intent, Power, PowerType};
 
-/// Tools that a model is shown one by one.
+/// The maximum number of tools that are listed individually. Beyond it, they are summarised.
 pub(super) const MOST_LISTED: usize = 100;
 const MOST_FOUND: usize = 25;
 const MOST_GROUPS: usize = 60;
@@ -22,6 +22,7 @@ const MOST_GROUPS: usize = 60;
 const BOUNDS: [&str; 9] =
     ["default", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "format", "pattern"];
 
+/// What a request to the shim or MCP door asks for.
 pub(super) enum Ask {
     Look(Topic),
     Call(Intent),
@@ -32,7 +33,7 @@ pub(super) enum Topic {
     Docs { connector: String, tool: Option<String> },
 }
 
-/// Decides how a page says to go on.
+/// The client that a page is for, which determines the commands that the page suggests.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reader {
     Nh,
@@ -80,7 +81,7 @@ impl<'a> Manual<'a> {
         }
         let (mut found, has_every_word) = search(&tools, query);
         let count = found.len();
-        let verdict = match count {
+        let footer = match count {
             0 => Some(format!("No tool matches {}. Try another word, or none for an overview.", quote(query))),
             _ if !has_every_word => Some("No tool has all of these words. The nearest are above.".into()),
             _ => (count > MOST_FOUND)
@@ -89,10 +90,10 @@ impl<'a> Manual<'a> {
         found.truncate(MOST_FOUND);
         let ranked: Vec<&str> = found.iter().map(|callable| callable.grant.id()).collect();
         found.sort_by_key(|callable| ranked.iter().position(|id| *id == callable.grant.id()));
-        self.index(&found, verdict)
+        self.index(&found, footer)
     }
 
-    /// Or a server that is down would look like one that was never granted.
+    /// Names the MCP servers whose tools are unknown. Otherwise a server that is down would look as if not granted.
     fn unlisted_servers(&self) -> Option<String> {
         let grants = self.authority.workspaces.get(&self.claims.ws)?.grants.values();
         let ids: Vec<_> = grants.filter(|grant| grant.awaits_tools_for(self.claims)).map(|grant| grant.id()).collect();
@@ -126,7 +127,7 @@ impl<'a> Manual<'a> {
             };
             is_admitted && (row.active || self.claims.mode() == Mode::Mock) && only.is_none_or(|only| only == grant)
         });
-        // A route for any method still reads.
+        // A route for any method also allows reads, so a read-only token still sees it.
         let only_writes = |row: &Power| row.mutating && row.route.as_ref().is_some_and(|own| own.method().is_some());
         rows.retain(|row| !(self.claims.mode() == Mode::ReadOnly && only_writes(row)));
         rows
@@ -153,11 +154,11 @@ impl<'a> Manual<'a> {
         page
     }
 
-    /// The text sums up the largest grants, until the rest is short enough. The data holds every tool.
-    fn index(&self, tools: &[Callable<'_>], verdict: Option<String>) -> Value {
+    /// The text summarises the largest grants until the rest can be listed. The data always holds every tool.
+    fn index(&self, tools: &[Callable<'_>], footer: Option<String>) -> Value {
         let mut sizes: Vec<usize> = by_grant(tools).map(<[_]>::len).collect();
         sizes.sort_unstable();
-        let is_summed_up = |size: usize| sizes.iter().take_while(|other| **other <= size).sum::<usize>() > MOST_LISTED;
+        let is_summarised = |size: usize| sizes.iter().take_while(|other| **other <= size).sum::<usize>() > MOST_LISTED;
         let (mode, mut lines, mut connectors) = (self.claims.mode(), Vec::new(), Vec::new());
         for tools in by_grant(tools) {
             let grant = tools[0].grant;
@@ -168,7 +169,7 @@ impl<'a> Manual<'a> {
             if tools.iter().any(|tool| !tool.terms.limits.is_empty() && tool.terms.limits == grant.spec.limits) {
                 lines.push(format!("  only where {}", limits(&grant.spec.limits)));
             }
-            if is_summed_up(tools.len()) {
+            if is_summarised(tools.len()) {
                 lines.push(sum_up(tools));
             } else {
                 lines.extend(tools.iter().map(|callable| line(callable, mode)));
@@ -180,7 +181,7 @@ impl<'a> Manual<'a> {
             Reader::Nh => ("nh list WORD…", "nh docs CONNECTOR TOOL"),
             Reader::Mcp => ("`search` with a `query`", "`docs`"),
         };
-        lines.extend(verdict.or_else(|| tools.is_empty().then(|| "This token may call no tool.".into())));
+        lines.extend(footer.or_else(|| tools.is_empty().then(|| "This token may call no tool.".into())));
         lines.extend(mode.note().map(String::from));
         lines.extend((tools.len() > MOST_LISTED).then(|| format!("Find a tool: {find}")));
         lines.extend((!tools.is_empty()).then(|| format!("Parameters and an example: {read}")));
@@ -205,7 +206,7 @@ fn line(callable @ Callable { grant, tool, terms }: &Callable<'_>, mode: Mode) -
     format!("  {name}({}){} {about}{own_limits}", arguments.join(", "), tag(callable, mode)).trim_end().into()
 }
 
-/// An API's tools mostly begin with their subject, which is a good word to search for.
+/// Groups tools by the first word of their names, which is usually their subject and so a good search term.
 fn sum_up(tools: &[Callable<'_>]) -> String {
     let mut groups: IndexMap<&str, usize> = IndexMap::new();
     for Callable { tool, .. } in tools {
@@ -233,7 +234,7 @@ fn page(callable: Callable<'_>, mode: Mode, reader: Reader) -> Value {
     }
     if tool.paging.is_some() && reader == Reader::Nh {
         lines.push(
-            "The answer is one page. Add --all for every page, and --select 'JQ' to keep only what you need.".into(),
+            "The response is one page. Add --all for every page, and --select 'JQ' to keep only what you need.".into(),
         );
     }
     let example = Value::Object(example(callable));
@@ -252,7 +253,7 @@ fn page(callable: Callable<'_>, mode: Mode, reader: Reader) -> Value {
     page
 }
 
-/// Arguments that this grant would let through.
+/// Example arguments that this grant allows.
 fn example(Callable { grant, tool, terms }: Callable<'_>) -> serde_json::Map<String, Value> {
     let mut args = tool.example_args();
     if let (Some(argument), Some(pattern)) = (tool.url_argument(), grant.spec.hosts.first()) {

@@ -1,4 +1,5 @@
-//! A sandbox's name server. A name that the guest may reach leads to the gateway; no other exists, and none is looked up.
+//! A sandbox's DNS server. A host that the guest may reach resolves to the gateway, and any other gets NXDOMAIN.
+//! No query is forwarded.
 
 use std::collections::HashSet;
 use std::net::Ipv4Addr;
@@ -18,9 +19,9 @@ const MOST_RECORDED: usize = 1000;
 pub async fn answer_names(gateway: Arc<Gateway>, socket: UdpSocket, caller: Arc<Caller>) {
     let (mut packet, mut recorded) = ([0; 1500], HashSet::new());
     while let Ok((length, from)) = socket.recv_from(&mut packet).await {
-        let Ok(asked) = Message::from_vec(&packet[..length]) else { continue };
-        let Some(query) = asked.queries.first() else { continue };
-        let mut answer = Message::response(asked.metadata.id, asked.metadata.op_code);
+        let Ok(request) = Message::from_vec(&packet[..length]) else { continue };
+        let Some(query) = request.queries.first() else { continue };
+        let mut answer = Message::response(request.metadata.id, request.metadata.op_code);
         (answer.metadata.recursion_desired, answer.metadata.recursion_available) = (true, true);
         answer.add_query(query.clone());
 
@@ -28,9 +29,9 @@ pub async fn answer_names(gateway: Arc<Gateway>, socket: UdpSocket, caller: Arc<
         let workspace = generation.snapshot.workspace_of(&caller.claims);
         if !workspace.is_some_and(|workspace| workspace.hosts().any(|pattern| pattern.admits_name(&host))) {
             answer.metadata.response_code = ResponseCode::NXDomain;
-            // A name with no dot is the machine's own, or a neighbour's, and not a way out that was wanted.
-            let is_news = host.contains('.') && query.query_type == RecordType::A && recorded.len() < MOST_RECORDED;
-            if is_news && recorded.insert(host.clone()) {
+            // A name with no dot is a local host name and not an attempt to get out, so it is not recorded.
+            let should_record = host.contains('.') && query.query_type == RecordType::A && recorded.len() < MOST_RECORDED;
+            if should_record && recorded.insert(host.clone()) {
                 let origin = Origin { tls: true, host: host.into(), port: 443 };
                 gateway.refuse_origin(&caller, &origin, policy::not_allowed(&origin)).await;
             }

@@ -1,4 +1,4 @@
-//! The guest port as a pingora application: one for each connection, and one for the inside of each intercepted tunnel.
+//! The guest port as a pingora application. Each connection and each intercepted tunnel has its own instance.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
@@ -12,30 +12,32 @@ use pingora_core::protocols::http::{ServerSession, v1};
 use tokio::io::AsyncWriteExt;
 use tokio_util::either::Either;
 
+use super::request_head::HEAD_TIMEOUT;
+use super::router::route;
 use super::session::{Channel, Session};
 use super::socket::{GuestSocket, Link};
-use super::tunnel::{Inside, Tunnel};
-use super::{HEAD_TIMEOUT, Next, Shutdown, request_head, respond, route, stopping};
+use super::tunnel_state::{Inside, Tunnel};
+pub(super) use super::upload::UPLOAD_WINDOW;
+use super::{Next, Shutdown, head_reader, respond, stopping};
 use crate::gateway::{Gateway, Visitor};
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
 use crate::protocol::{Adapter, Alarm, BodyReader, Http1Stream};
 
-/// For the rest of a refused request to arrive. Closing sooner could reset the connection under our response.
+/// How long to read the rest of a refused request. Closing sooner could send a TCP reset that discards our response.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
-/// At shutdown, for a request that is already on its way.
+/// How long to wait at shutdown for a request that the guest may already have sent.
 const LAST_REQUEST_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_HTTP2_HEAD_BYTES: u32 = 64 * 1024;
 const MAX_STREAMS: u32 = 100;
-pub(super) const UPLOAD_WINDOW: u32 = 1 << 20;
 const MAX_SEND_BUFFER_BYTES: usize = 128 * 1024;
 
 pub(super) struct Port {
     pub gateway: Arc<Gateway>,
-    /// Present where the connection is the inside of a tunnel.
+    /// Set if this serves the requests inside an intercepted tunnel.
     pub inside: Option<Inside>,
     pub shutdown: Shutdown,
-    /// How an HTTP/1.1 connection goes on once pingora has let go of it.
+    /// What to do with an HTTP/1.1 connection after its last request, when pingora has released it.
     last: Mutex<Option<Next>>,
     has_had_stream: AtomicBool,
 }
@@ -45,7 +47,7 @@ impl Port {
         Arc::new(Self { gateway, inside, shutdown, last: None.into(), has_had_stream: false.into() })
     }
 
-    /// Gives the tunnel that the guest has opened, if it has, and what it sent without waiting for our response.
+    /// If the guest opens a tunnel, returns it with the socket and any bytes that the guest sent ahead of our response.
     pub async fn serve_http1(self: &Arc<Self>, socket: GuestSocket) -> Option<(Tunnel, (Link, Bytes))> {
         let mut stream = Http1Stream::new(socket);
         self.process_new(Adapter::http1(stream.clone(), 0), &self.shutdown).await;
@@ -53,10 +55,10 @@ impl Port {
         match last {
             Next::Finish => tokio::time::timeout(DRAIN_TIMEOUT, stream.shutdown()).await.ok().and(None),
             Next::Tunnel(tunnel) => {
-                let (Either::Left(mut socket), early) = stream.into_parts()? else { return None };
-                // pingora would add `Connection: close`, which some clients take at its word.
+                let (Either::Left(mut socket), buffered) = stream.into_parts()? else { return None };
+                // This is written directly because pingora would add `Connection: close`, and some clients would close.
                 socket.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").await.ok()?;
-                socket.flush().await.ok().map(|()| (tunnel, (socket, early)))
+                socket.flush().await.ok().map(|()| (tunnel, (socket, buffered)))
             }
             Next::WebSocket(upgraded) => {
                 let (upstream, reply, caller) = *upgraded;
@@ -70,7 +72,7 @@ impl Port {
     }
 
     pub async fn serve_http2(self: &Arc<Self>, socket: GuestSocket) {
-        // pingora waits for a client's preface without end.
+        // pingora has no timeout for the client's connection preface.
         let never_used = async {
             tokio::time::sleep(HEAD_TIMEOUT).await;
             if self.has_had_stream.load(Ordering::Relaxed) {
@@ -82,7 +84,7 @@ impl Port {
 
     async fn serve_http1_request(&self, mut http1: v1::server::HttpSession) -> Option<ReusedHttpStream> {
         let stream = Adapter::<GuestSocket>::find_http1(http1.stream())?;
-        // The session's own alarm keeps time, and it drains what a door leaves unread.
+        // Turn off pingora's timeouts and early close: our session has its own timer, and drains any unread body.
         http1.set_server_keepalive(Some(0));
         http1.set_read_timeout(None);
         http1.set_close_on_response_before_downstream_finish(false);
@@ -101,18 +103,18 @@ impl Port {
 
     /// `None` means that the connection or stream must be dropped.
     async fn serve_request(&self, session: &mut Session) -> Option<Next> {
-        let too_late = async {
+        let shutdown_deadline = async {
             stopping(&self.shutdown).await;
             tokio::time::sleep(LAST_REQUEST_TIMEOUT).await;
         };
-        let admitted =
-            tokio::select! { biased; read = request_head::read(session) => read?, () = too_late => return None };
+        let head =
+            tokio::select! { biased; read = head_reader::read(session) => read?, () = shutdown_deadline => return None };
         session.patience = self.gateway.current().snapshot.config.egress.timeouts.idle.0;
-        if let Err(refusal) = admitted {
+        if let Err(refusal) = head {
             return Box::pin(self.refuse_and_close(session, refusal)).await;
         }
         session.stays_open &= !*self.shutdown.borrow();
-        let next = route(self, session).await?;
+        let next = route(&self.gateway, self.inside.as_ref(), session, &self.shutdown).await?;
         if !matches!(next, Next::Tunnel(_)) {
             session.write(Bytes::new(), true).await?;
         }
@@ -136,7 +138,7 @@ impl HttpServerApp for Port {
     async fn process_new_http(self: &Arc<Self>, session: ServerSession, _: &Shutdown) -> Option<ReusedHttpStream> {
         match session {
             ServerSession::H1(http1) => self.serve_http1_request(http1).await,
-            // Each stream has a task of its own, so its call is seen through and recorded even if the connection ends.
+            // Each stream has its own task, so its call is completed and recorded even if the connection closes.
             ServerSession::H2(http2) => {
                 self.has_had_stream.store(true, Ordering::Relaxed);
                 let mut session = Session::new(Channel::Http2(http2), Alarm::default());

@@ -1,4 +1,4 @@
-//! Writing answers to a guest. Each function gives `None` if the connection must be dropped.
+//! Writing responses to a guest. Each function returns `None` if the connection must be dropped.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ use crate::wire;
 const CALL_ID: HeaderName = HeaderName::from_static(wire::CALL_ID_HEADER);
 const ERROR: HeaderName = HeaderName::from_static(wire::ERROR_HEADER);
 const OUTCOME: HeaderName = HeaderName::from_static(wire::OUTCOME_HEADER);
-/// A guest that reads on takes a piece sooner than this.
+/// A write that blocks for this long means that the guest has stopped reading.
 const STALL_AFTER: Duration = Duration::from_millis(50);
 const BASIC: HeaderValue = HeaderValue::from_static("Basic realm=\"keyhatch\"");
 
@@ -77,7 +77,8 @@ pub(super) async fn whole(
     session.write(body, true).await.map(|()| Next::Finish)
 }
 
-/// If the upstream fails in mid-body, the connection is dropped short of the length or last chunk that it promised.
+/// If the upstream fails in mid-body, the connection is dropped before the declared length or the last chunk, so that
+/// the guest can tell that the response is truncated.
 pub(super) async fn reply(
     (gateway, claims): (&Gateway, &Claims),
     session: &mut Session,
@@ -115,7 +116,7 @@ pub(super) async fn reply(
 
 async fn body(session: &mut Session, reply: &mut Reply, mut upload: Option<&mut BodyFeed<'_>>) -> Option<()> {
     loop {
-        let piece = if reply.has_arrived() {
+        let chunk = if reply.has_arrived() {
             reply.next().await
         } else {
             let left = async {
@@ -128,23 +129,23 @@ async fn body(session: &mut Session, reply: &mut Reply, mut upload: Option<&mut 
             };
             tokio::select! {
                 biased;
-                piece = reply.next() => piece,
+                chunk = reply.next() => chunk,
                 _ = Box::pin(left) => return None,
             }
         };
-        match piece {
-            Ok(Some(piece)) if reply.is_spent() => return session.write(piece, true).await,
-            Ok(Some(piece)) => write_counted(session, reply, piece).await?,
+        match chunk {
+            Ok(Some(chunk)) if reply.is_spent() => return session.write(chunk, true).await,
+            Ok(Some(chunk)) => write_counted(session, reply, chunk).await?,
             Ok(None) => return Some(()),
             Err(_) => return Box::pin(session.flush()).await.and(None),
         }
     }
 }
 
-/// While the guest does not take a piece, the response backs up in memory. That counts against its workspace, and a
-/// response that does not fit is cut, so that those which are being read go on.
-async fn write_counted(session: &mut Session, reply: &mut Reply, piece: Bytes) -> Option<()> {
-    let backlog = piece.len() + reply.backlog_bytes();
+/// While the guest is not reading, the response backs up in memory, which is charged to its workspace. A response
+/// that exceeds the limit is aborted, so that the responses that are being read can continue.
+async fn write_counted(session: &mut Session, reply: &mut Reply, chunk: Bytes) -> Option<()> {
+    let backlog = chunk.len() + reply.backlog_bytes();
     let stalled = async {
         tokio::time::sleep(STALL_AFTER).await;
         match Visitor::reserve(backlog) {
@@ -154,7 +155,7 @@ async fn write_counted(session: &mut Session, reply: &mut Reply, piece: Bytes) -
     };
     let refusal = tokio::select! {
         biased;
-        written = session.write(piece, false) => return written,
+        written = session.write(chunk, false) => return written,
         refusal = stalled => refusal,
     };
     reply.abort(&refusal);

@@ -1,4 +1,4 @@
-//! Finding tools by a few words.
+//! Keyword search over tools.
 
 use std::cmp::Reverse;
 
@@ -7,18 +7,18 @@ use crate::policy::Callable;
 const MOST_WORDS: usize = 12;
 const LONGEST_QUERY: usize = 256;
 
-/// The tools that have the most of the words, best first, and whether that is all of the words.
+/// Returns the tools that match the most words of `query`, best first, and whether they match every word.
 pub(super) fn search<'a>(tools: &[Callable<'a>], query: &str) -> (Vec<Callable<'a>>, bool) {
     let query = query[..query.floor_char_boundary(LONGEST_QUERY)].to_lowercase();
     let wanted: Vec<&str> = words(&query).take(MOST_WORDS).collect();
     let mut scored: Vec<_> = tools.iter().map(|callable| (score(callable, &wanted), *callable)).collect();
-    let most = scored.iter().map(|((found, _), _)| *found).max().unwrap_or_default();
-    scored.retain(|((found, _), _)| *found == most.max(1));
+    let best = scored.iter().map(|((found, _), _)| *found).max().unwrap_or_default();
+    scored.retain(|((found, _), _)| *found == best.max(1));
     scored.sort_by_key(|((_, weight), callable)| (Reverse(*weight), callable.tool.name.len()));
-    (scored.into_iter().map(|(_, callable)| callable).collect(), most == wanted.len())
+    (scored.into_iter().map(|(_, callable)| callable).collect(), best == wanted.len())
 }
 
-/// How many of the words it has, and in how telling a place.
+/// Returns how many words the tool matches, and a weight that favours its name over its description.
 fn score(Callable { grant, tool, .. }: &Callable<'_>, wanted: &[&str]) -> (usize, usize) {
     let [name, id, description] = [&tool.name, grant.id(), &tool.description].map(str::to_lowercase);
     let (summary, rest) = description.split_once('\n').unwrap_or((&description, ""));
@@ -32,7 +32,7 @@ fn score(Callable { grant, tool, .. }: &Callable<'_>, wanted: &[&str]) -> (usize
     weights.fold((0, 0), |(found, total), weight| (found + 1, total + weight))
 }
 
-/// Without a plural's `s`, and without the articles that a model's phrase brings along.
+/// Splits `text` into words, and drops a plural's `s` and the articles that models put in queries.
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !matches!(*word, "" | "a" | "an" | "the"));
     words.map(|word| word.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(word))

@@ -1,4 +1,4 @@
-//! One request of a guest's and the response to it, in either version of HTTP.
+//! One request from a guest and its response, over HTTP/1.1 or HTTP/2.
 
 use std::time::Duration;
 
@@ -16,21 +16,21 @@ use crate::protocol::{Alarm, BodyReader, Error, Http1Stream, has_body};
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 
-/// A method that gives `None` means that the connection or stream must be dropped.
+/// When a method returns `None`, the connection or stream must be dropped.
 pub(super) struct Session {
     pub head: RequestHead,
-    /// The body's, unless it comes in chunks or frames of no stated sum.
+    /// The length of the request body. `None` if it is chunked, or comes over HTTP/2 with no `Content-Length`.
     pub length: Option<u64>,
     /// Whether an HTTP/1.1 connection will carry another request.
     pub stays_open: bool,
-    /// For the guest to take one piece of the response.
+    /// How long one write of the response may block.
     pub patience: Duration,
     pub alarm: Alarm,
     pub channel: Channel,
-    /// What pingora and we hold of a large head.
+    /// Memory held by a large request head, here and in pingora, that has not been charged to a workspace yet.
     pub uncounted_bytes: usize,
     progress: Progress,
-    /// Whether the response is.
+    /// Whether the response uses chunked encoding.
     is_chunked: bool,
 }
 
@@ -45,7 +45,7 @@ enum Progress {
     Silent,
     ToldToContinue,
     Answering,
-    /// The head has been given, and no body may follow it.
+    /// The head has been written, and this response cannot have a body.
     AnsweringBare,
     Answered,
 }
@@ -66,12 +66,12 @@ impl Session {
         }
     }
 
-    /// Once the guest's workspace is known.
+    /// Charges the head's memory to the guest's workspace. Call it once the workspace is known.
     pub fn count_head(&mut self) -> Result<(), Refusal> {
         Visitor::buffer(std::mem::take(&mut self.uncounted_bytes))
     }
 
-    /// Empty if it is missing.
+    /// Returns an empty value if the header is missing.
     pub fn header(&self, name: impl AsHeaderName) -> &[u8] {
         self.head.headers.get(name).map_or(b"", HeaderValue::as_bytes)
     }
@@ -83,7 +83,7 @@ impl Session {
         }
     }
 
-    /// Nothing is lost if this is cancelled.
+    /// Cancel safe: no data is lost if the future is dropped.
     pub async fn read_body(&mut self) -> Result<Option<Bytes>, Error> {
         if self.expects_continue()
             && let Channel::Http1 { session, stream, .. } = &mut self.channel
@@ -97,26 +97,26 @@ impl Session {
         self.channel.read_body().await.inspect_err(log)
     }
 
-    /// Drops the rest of the request's body.
+    /// Reads and discards the rest of the request body.
     pub async fn drain(&mut self, timeout: Duration) -> Option<()> {
         logged(self.alarm.within(timeout, self.channel.drain()).await)
     }
 
-    /// Ends when the guest has left, or has closed its half of the connection. Those two look alike until we write.
-    /// What it still sends of its body is dropped.
+    /// Completes when the guest disconnects or half-closes, which cannot be told apart without writing.
+    /// Discards the rest of the request body.
     pub async fn closed(&mut self) {
         self.channel.eof().await.ok();
     }
 
-    /// Ends only when the guest can no longer get a response. What it still sends of its body is dropped.
+    /// Completes only when the guest can no longer receive a response. Discards the rest of the request body.
     pub async fn left(&mut self) {
         if logged(self.channel.eof().await).is_some() && logged(self.probe().await).is_some() {
             std::future::pending().await
         }
     }
 
-    /// Fails if a guest that has closed its half has closed the other too. The first write draws a reset from it, and the
-    /// second finds that. Leading zeros of the next chunk's size are all that can be written without a meaning.
+    /// After EOF, fails if the guest has fully closed the connection: the first write triggers a TCP reset, and the
+    /// second reports it. It writes leading zeros of the next chunk's size, the only bytes that change nothing.
     async fn probe(&mut self) -> Result<(), Error> {
         if let (Channel::Http1 { stream, .. }, true) = (&mut self.channel, self.is_chunked) {
             for _ in 0..2 {
@@ -128,11 +128,11 @@ impl Session {
         Ok(())
     }
 
-    /// `headers` say nothing of framing, but for the length in a response to a HEAD. In HTTP/1.1 the head goes out with
-    /// the next write or flush.
+    /// `headers` must have no framing headers, except `Content-Length` in a response to a HEAD. In HTTP/1.1 the head
+    /// is buffered until the next write or flush.
     pub async fn answer(&mut self, status: StatusCode, mut headers: HeaderMap, length: Option<u64>) -> Option<()> {
         let has_body = has_body(status, &self.head.method);
-        // A guest that was refused before it sent its body may send it or not, so nothing can follow.
+        // A guest that still expects `100 Continue` may or may not send its body, so the connection cannot be reused.
         self.stays_open &= self.has_read_body() || !self.expects_continue();
         match length {
             Some(length) => drop(headers.insert(CONTENT_LENGTH, length.into())),
@@ -159,10 +159,10 @@ impl Session {
         }
     }
 
-    /// A piece of a response that can have no body is dropped.
-    pub async fn write(&mut self, piece: Bytes, is_last: bool) -> Option<()> {
-        let piece = match self.progress {
-            Progress::Answering => piece,
+    /// Discards `chunk` if the response cannot have a body.
+    pub async fn write(&mut self, chunk: Bytes, is_last: bool) -> Option<()> {
+        let chunk = match self.progress {
+            Progress::Answering => chunk,
             Progress::AnsweringBare => Bytes::new(),
             Progress::Answered => return Some(()),
             Progress::Silent | Progress::ToldToContinue => return None,
@@ -170,10 +170,10 @@ impl Session {
         if is_last {
             self.progress = Progress::Answered;
         }
-        logged(self.alarm.within(self.patience, self.channel.write_body(piece, is_last)).await)
+        logged(self.alarm.within(self.patience, self.channel.write_body(chunk, is_last)).await)
     }
 
-    /// They pass in HTTP/2 alone.
+    /// Trailers are sent only over HTTP/2, and are dropped in HTTP/1.1.
     pub fn write_trailers(&mut self, trailers: HeaderMap) -> Option<()> {
         if let (Channel::Http2(session), Progress::Answering) = (&mut self.channel, self.progress) {
             self.progress = Progress::Answered;
@@ -182,7 +182,7 @@ impl Session {
         Some(())
     }
 
-    /// Sends the response's head, though no body may ever follow.
+    /// Sends a buffered response head now, since the body may be slow to start or never come.
     pub async fn flush(&mut self) -> Option<()> {
         logged(self.alarm.within(self.patience, self.channel.flush()).await)
     }
@@ -207,11 +207,11 @@ impl Channel {
         Ok(())
     }
 
-    /// `Ok` for a half-close, which HTTP/2 does not have.
+    /// Waits for the guest to close. Returns `Ok` for a half-close, which HTTP/2 does not have.
     async fn eof(&mut self) -> Result<(), Error> {
-        // Whoever listens has nothing more to say for now, as when an upstream has sent only its head.
+        // Flush first: the caller has nothing more to write for now, as when an upstream has sent only its head.
         self.flush().await?;
-        // A guest that is being refused may stop in the middle of its body, and still read why.
+        // Ignore errors: a refused guest may stop in the middle of its body, and still read the refusal.
         self.drain().await.ok();
         match self {
             Self::Http1 { stream, .. } => stream.eof().await,
@@ -219,19 +219,19 @@ impl Channel {
         }
     }
 
-    async fn write_body(&mut self, piece: Bytes, is_last: bool) -> Result<(), Error> {
+    async fn write_body(&mut self, chunk: Bytes, is_last: bool) -> Result<(), Error> {
         match self {
             Self::Http1 { session, stream, .. } => {
                 // An empty chunk would end the body.
-                if !piece.is_empty() {
-                    session.write_body(&piece).await?;
+                if !chunk.is_empty() {
+                    session.write_body(&chunk).await?;
                 }
                 if is_last {
                     session.finish_body().await?;
                 }
                 Ok(stream.flush().await?)
             }
-            Self::Http2(session) => Ok(session.write_body(piece, is_last).await?),
+            Self::Http2(session) => Ok(session.write_body(chunk, is_last).await?),
         }
     }
 

@@ -17,7 +17,7 @@ use crate::model::text::{quote, suggest};
 use crate::policy::{Caller, Intent};
 use crate::wire::Code;
 
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
+#[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
 enum Served {
     Manual(Value),
     Call(Reply, Arc<Caller>),
@@ -34,7 +34,7 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &S
 }
 
 async fn answer(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -> Result<Served, Refused> {
-    // The token comes first, so that a stranger cannot make us buffer anything.
+    // Check the token first, so that an unauthenticated client cannot make us buffer a body.
     let caller = gateway.authenticate(Door::Shim, bearer(session)).await?;
     let limit = gateway.current().snapshot.config.limits.max_args_bytes.0;
     let memory = Visitor::reservation();
@@ -46,17 +46,17 @@ async fn answer(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -
         Ok(Ask::Look(topic)) => Box::pin(topic.look_up(gateway, &caller.claims, Reader::Nh)).await,
         Err(refusal) => Err(refusal),
     };
-    // The page, and its text.
+    // Charge for the page twice: as a value, and serialised.
     match page.and_then(|page| Visitor::buffer(2 * footprint(&page)).map(|()| page)) {
         Ok(page) => Ok(Served::Manual(page)),
         Err(refusal) => Err(gateway.refuse(Door::Shim, Some(&caller.claims), refusal).await),
     }
 }
 
-/// `memory` becomes that of what was parsed.
+/// Resizes `memory` to the footprint of the parsed values.
 fn parse(body: &[u8], memory: &Reservation) -> Result<Ask, Refusal> {
     const KEYS: [&str; 5] = ["verb", "connector", "tool", "args", "search"];
-    // Not serde's own words for this, which would quote a string of any length.
+    // Check this first, because serde's error would quote a string of any length.
     if !body.trim_ascii_start().starts_with(b"{") {
         return Err(bad_request("the request is not a JSON object"));
     }

@@ -1,4 +1,4 @@
-//! What a guest's connection can be.
+//! The stream types of a guest's connection.
 
 use tokio::net::TcpStream;
 use tokio_rustls::server::TlsStream;
@@ -6,11 +6,11 @@ use tokio_util::either::Either;
 
 use super::leash::Leashed;
 
-/// A connection to a port that may speak TLS.
+/// An accepted connection, with or without TLS.
 pub type Link = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
-/// A connection to the guest port, or the inside of an intercepted tunnel.
-pub(super) type GuestSocket = Either<Link, Either<Leashed, Box<TlsStream<Leashed>>>>;
+/// A connection to the guest port, or the plain or TLS stream inside an intercepted tunnel.
+pub(super) type GuestSocket = Either<Link, Either<Leashed<Link>, Box<TlsStream<Leashed<Link>>>>>;
 
 pub(super) fn tcp_of(link: &Link) -> &TcpStream {
     match link {

@@ -1,4 +1,4 @@
-//! What a guest says once it believes that it has reached a host: passed on unseen, or answered here.
+//! Serving a tunnel: reads the TLS ClientHello, if any, and then passes the bytes through or intercepts the requests.
 
 use std::sync::Arc;
 
@@ -10,32 +10,17 @@ use tokio_util::either::Either;
 
 use super::leash::Leashed;
 use super::pour::pour;
+use super::request_head::HEAD_TIMEOUT;
 use super::socket::{GuestSocket, Link, tcp_of};
-use super::{HEAD_TIMEOUT, Port, Shutdown};
-use crate::gateway::{Gateway, Seat};
+pub(super) use super::tunnel_state::{Inside, Tunnel, misdirected};
+use super::{Port, Shutdown};
+use crate::gateway::Gateway;
 use crate::model::host::{Origin, canonical_host, literal_address};
-use crate::model::refusal::Refusal;
-use crate::policy::{self, Caller, Permit, Reach};
-use crate::wire::Code;
+use crate::policy::{self, Permit, Reach};
 
 /// The first byte that a TLS client sends.
 pub const TLS_HANDSHAKE: u8 = 0x16;
 const LONGEST_HELLO: usize = 64 * 1024;
-
-pub(super) struct Tunnel {
-    pub caller: Arc<Caller>,
-    /// The target of the `CONNECT`. With none, the guest dialled the gateway unawares, and names its host later.
-    pub host: Option<Arc<str>>,
-    pub port: u16,
-    pub _seat: Seat,
-}
-
-/// What each request in an intercepted tunnel is held to.
-pub(super) struct Inside {
-    pub tunnel: Tunnel,
-    pub tls: bool,
-    pub is_misdirected: bool,
-}
 
 enum Greeting {
     Plain,
@@ -43,27 +28,27 @@ enum Greeting {
 }
 
 impl Tunnel {
-    /// `early` is what has been read from `socket` already.
+    /// `buffered` holds the bytes that were already read from `socket`.
     pub async fn serve(
         mut self,
         gateway: &Arc<Gateway>,
-        (mut socket, early): (Link, Bytes),
+        (mut socket, buffered): (Link, Bytes),
         shutdown: &Shutdown,
     ) -> Option<()> {
-        let mut early = BytesMut::from(early);
-        let greeting = tokio::time::timeout(HEAD_TIMEOUT, read_greeting(&mut socket, &mut early)).await.ok()??;
+        let mut buffered = BytesMut::from(buffered);
+        let preface = tokio::time::timeout(HEAD_TIMEOUT, read_greeting(&mut socket, &mut buffered)).await.ok()??;
         let (mut server, mut is_misdirected) = (None, false);
-        if let Greeting::Tls { server_name } = greeting {
+        if let Greeting::Tls { server_name } = preface {
             let named: Option<Arc<str>> = server_name.map(|name| canonical_host(&name).unwrap_or_default().into());
             let dialled = || tcp_of(&socket).local_addr().ok().map(|address| address.ip().to_string().into());
             let host = self.host.clone().or(named.clone()).or_else(dialled)?;
             let origin = Origin { tls: true, host: host.clone(), port: self.port };
             is_misdirected = named.as_ref().is_some_and(|named| *named != host);
             if let Reach::Tunnel(permit) = gateway.reach(&self.caller, &origin).await.ok()? {
-                // With no name, a server that has many would choose for itself.
+                // Without SNI, a server that hosts several names would pick one itself, perhaps not the allowed one.
                 is_misdirected |= named.is_none() && literal_address(&host).is_none();
                 if !is_misdirected {
-                    return self.pass_unseen(gateway, &permit, socket, early).await;
+                    return self.pass_unseen(gateway, &permit, socket, buffered).await;
                 }
             }
             if is_misdirected {
@@ -72,7 +57,7 @@ impl Tunnel {
             (server, self.host) = (Some(gateway.ca.server(&host).ok()?), Some(host));
         }
 
-        let (caller, (socket, leash)) = (self.caller.clone(), Leashed::new(early.freeze(), socket));
+        let (caller, (socket, guard)) = (self.caller.clone(), Leashed::new(buffered.freeze(), socket));
         let inside = Some(Inside { tunnel: self, tls: server.is_some(), is_misdirected });
         let port = Port::new(gateway.clone(), inside, shutdown.clone());
         let intercept = async {
@@ -91,12 +76,12 @@ impl Tunnel {
             }
             Some(())
         };
-        let hold_leash = async {
+        let revoke_when_due = async {
             gateway.lapse(&caller.claims, |_| true).await;
-            drop(leash);
+            drop(guard);
             std::future::pending().await
         };
-        tokio::select! { biased; ended = intercept => ended, never = hold_leash => never }
+        tokio::select! { biased; ended = intercept => ended, never = revoke_when_due => never }
     }
 
     async fn pass_unseen(&self, gateway: &Gateway, permit: &Permit, guest: Link, hello: BytesMut) -> Option<()> {
@@ -112,23 +97,18 @@ impl Tunnel {
     }
 }
 
-pub(super) fn misdirected() -> Refusal {
-    let message = "the `CONNECT` target, the TLS server name and `Host` do not name the same host";
-    Refusal::new(Code::Misdirected, message, "Open a connection of its own for each host.")
-}
-
-/// Leaves all that it reads in `early`.
-async fn read_greeting(socket: &mut Link, early: &mut BytesMut) -> Option<Greeting> {
+/// Detects TLS and reads its server name. Everything read is kept in `buffered`, so that it can be replayed.
+async fn read_greeting(socket: &mut Link, buffered: &mut BytesMut) -> Option<Greeting> {
     let (mut acceptor, mut fed) = (Box::<Acceptor>::default(), 0);
-    while early.len() <= LONGEST_HELLO {
-        if fed == early.len() {
-            early.reserve(2048);
-            socket.read_buf(early).await.ok().filter(|length| *length > 0)?;
+    while buffered.len() <= LONGEST_HELLO {
+        if fed == buffered.len() {
+            buffered.reserve(2048);
+            socket.read_buf(buffered).await.ok().filter(|length| *length > 0)?;
         }
-        if early[0] != TLS_HANDSHAKE {
+        if buffered[0] != TLS_HANDSHAKE {
             return Some(Greeting::Plain);
         }
-        fed += acceptor.read_tls(&mut &early[fed..]).ok().filter(|length| *length > 0)?;
+        fed += acceptor.read_tls(&mut &buffered[fed..]).ok().filter(|length| *length > 0)?;
         if let Some(accepted) = acceptor.accept().ok()? {
             return Some(Greeting::Tls { server_name: accepted.client_hello().server_name().map(String::from) });
         }

@@ -1,4 +1,4 @@
-//! Passing the rest of a guest's request body on as the upstream takes it, before its response and during it.
+//! Streaming the rest of a guest's request body to the upstream with backpressure, before and during the response.
 
 use tokio::sync::{mpsc, oneshot};
 
@@ -8,17 +8,19 @@ use crate::model::refusal::Refusal;
 use crate::policy::Caller;
 use crate::wire::Code;
 
-/// Room for some 8,000 refs in a push.
+/// The HTTP/2 flow-control window of one stream from a guest.
+pub(super) const UPLOAD_WINDOW: u32 = 1 << 20;
+/// How much of a body is read for inspection. It is enough for about 8,000 refs in a git push.
 pub(super) const START_OF_BODY: usize = 1 << 20;
-/// More than a token's signature, which may lie across two pieces.
+/// Longer than a token's signature, so that one which spans two chunks is still found.
 const OVERLAP_BYTES: usize = 64;
 
 pub(super) struct BodyFeed<'a> {
     caller: &'a Caller,
     state: State,
-    /// The end of what was read before.
+    /// The last `OVERLAP_BYTES` that were read.
     tail: Vec<u8>,
-    /// The request with the start of its body, while that has yet to be searched for a `_method` field.
+    /// The request and the start of its body, until they have been searched for a `_method` field.
     unsearched: Option<(Box<Request>, Vec<u8>)>,
 }
 
@@ -29,40 +31,40 @@ enum State {
 }
 
 impl<'a> BodyFeed<'a> {
-    /// `request` has what has been read of the body already, and gets its `rest` from this.
+    /// `request.body` holds the bytes that were already read. This sets `request.rest` to a stream of the remainder.
     pub fn new(caller: &'a Caller, request: &mut Request, length: Option<u64>, search_rest: bool) -> Self {
-        let ((rest, asked), start) = (Rest::new(length), &request.body);
+        let ((rest, requested), start) = (Rest::new(length), &request.body);
         let tail = start[start.len().saturating_sub(OVERLAP_BYTES)..].to_vec();
         request.rest = Some(rest);
         let unsearched = search_rest.then(|| (request.clone().into(), request.body.to_vec()));
-        Self { caller, state: State::Unasked(asked), tail, unsearched }
+        Self { caller, state: State::Unasked(requested), tail, unsearched }
     }
 
-    /// Until the body has ended, or the upstream wants no more of it. Nothing is lost if this is cancelled.
+    /// Runs until the body ends or the upstream stops reading it. Cancel safe: no data is lost if it is dropped.
     pub async fn run(&mut self, session: &mut Session) {
-        if let State::Unasked(asked) = &mut self.state {
-            self.state = asked.await.map_or(State::Ended, State::Sending);
+        if let State::Unasked(requested) = &mut self.state {
+            self.state = requested.await.map_or(State::Ended, State::Sending);
         }
-        while let State::Sending(pieces) = &self.state
-            && let Ok(room) = pieces.clone().reserve_owned().await
+        while let State::Sending(chunks) = &self.state
+            && let Ok(slot) = chunks.clone().reserve_owned().await
         {
-            let piece = body::next(session).await.and_then(|piece| {
-                self.refuse_own_token(piece.as_deref().unwrap_or_default())?;
-                self.refuse_method_field(piece.as_deref())?;
-                Ok(piece)
+            let chunk = body::next(session).await.and_then(|chunk| {
+                self.refuse_own_token(chunk.as_deref().unwrap_or_default())?;
+                self.refuse_method_field(chunk.as_deref())?;
+                Ok(chunk)
             });
-            if !matches!(piece, Ok(Some(_))) {
+            if !matches!(chunk, Ok(Some(_))) {
                 self.state = State::Ended;
             }
-            room.send(piece);
+            slot.send(chunk);
         }
     }
 
-    /// A server acts on such a field only once it has the whole body. So it is enough to search before the last piece goes.
-    fn refuse_method_field(&mut self, piece: Option<&[u8]>) -> Result<(), Refusal> {
+    /// A server acts on `_method` only once it has the whole body, so it is enough to search before the last chunk.
+    fn refuse_method_field(&mut self, chunk: Option<&[u8]>) -> Result<(), Refusal> {
         let Some((request, start)) = &mut self.unsearched else { return Ok(()) };
-        start.extend_from_slice(piece.unwrap_or_default());
-        let is_last = piece.is_none() || request.body_length() == Some(start.len() as u64);
+        start.extend_from_slice(chunk.unwrap_or_default());
+        let is_last = chunk.is_none() || request.body_length() == Some(start.len() as u64);
         match self.unsearched.take_if(|(_, start)| is_last || start.len() > START_OF_BODY) {
             Some((request, start)) => Request { body: start.into(), ..*request }
                 .refuse_method_field()

@@ -1,4 +1,4 @@
-//! JSON-RPC as MCP's two eras use it.
+//! JSON-RPC messages, for both the handshake and the stateless versions of MCP.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -10,7 +10,7 @@ use crate::model::text::{quote, shorten};
 pub(super) const STATELESS_VERSIONS: [&str; 1] = ["2026-07-28"];
 /// Newest first.
 const HANDSHAKE_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
-/// The only one with batches, and the one that is meant where no header names any.
+/// The only version with batches. It is also the default when the version header is missing.
 const BATCH_VERSION: &str = "2025-03-26";
 const LONGEST_BATCH: usize = 16;
 
@@ -34,7 +34,7 @@ pub(super) enum Era {
     Stateless,
 }
 
-/// `None` stands for a message that needs no answer.
+/// The body of a `POST`. `None` stands for a message that needs no response.
 pub(super) enum Post {
     One(Result<Option<Request>, Fault>),
     Batch(Vec<Result<Option<Request>, Fault>>),
@@ -48,13 +48,13 @@ pub(super) struct Request {
     pub params: Value,
 }
 
-/// An error of the protocol, which a model never sees.
+/// A protocol error. The client handles it, and the model never sees it.
 pub(super) struct Fault {
     id: Value,
     code: i32,
     pub status: StatusCode,
     pub message: String,
-    /// The version that was asked for, if that is what is wrong.
+    /// The requested version, if the error is that it is unsupported.
     requested: Option<Box<str>>,
 }
 
@@ -99,7 +99,7 @@ impl Request {
         Ok(Some(request))
     }
 
-    /// The body alone says what is done. Headers that mirror it must agree, since something in between may trust them.
+    /// Only the body determines what is done. Headers that mirror it must agree, since an intermediary may trust them.
     fn find_era(&self, headers: &HeaderMap) -> Result<Era, Fault> {
         let (meta, version) = (&self.params["_meta"], mirrored(headers, VERSION_HEADER));
         let is_among = |known: &[&str]| version.as_deref().is_some_and(|version| known.contains(&version));
@@ -118,7 +118,7 @@ impl Request {
         let mirrors = [(VERSION_HEADER, meta[VERSION_KEY].as_str()), ("mcp-method", Some(self.method.as_str()))];
         for (header, value) in mirrors.into_iter().chain(name.map(|name| ("mcp-name", Some(name)))) {
             if value.is_none() || mirrored(headers, header).as_deref() != value {
-                let message = format!("the header `{header}` is missing, repeated or unlike the body");
+                let message = format!("the header `{header}` is missing, repeated or does not match the body");
                 return Err(Fault::new(&self.id, HEADER_MISMATCH, message));
             }
         }
@@ -126,7 +126,7 @@ impl Request {
     }
 
     pub fn unknown_method(&self) -> Fault {
-        // In the older era a 404 means that the session is lost.
+        // In the handshake versions, a 404 would tell the client that its session is lost.
         let status = if self.era == Era::Stateless { StatusCode::NOT_FOUND } else { StatusCode::OK };
         Fault {
             status,
@@ -162,7 +162,7 @@ impl Fault {
     }
 }
 
-/// The version that `initialize` answers with.
+/// The version that `initialize` returns.
 pub(super) fn agree_on(wanted: &Value) -> &'static str {
     HANDSHAKE_VERSIONS.into_iter().find(|version| wanted == version).unwrap_or(HANDSHAKE_VERSIONS[0])
 }
@@ -171,7 +171,7 @@ pub(super) fn server_info() -> Value {
     json!({"name": "keyhatch", "version": env!("CARGO_PKG_VERSION")})
 }
 
-/// A header's one value, decoded.
+/// The decoded value of a header. `None` if it is missing, repeated or invalid.
 fn mirrored(headers: &HeaderMap, name: &str) -> Option<String> {
     let mut values = headers.get_all(name).iter();
     let text = values.next().filter(|_| values.next().is_none())?.to_str().ok()?;

@@ -1,4 +1,4 @@
-//! `/mcp`: a token's tools as an MCP server, over Streamable HTTP. It keeps nothing between requests.
+//! `/mcp`: a token's tools as an MCP server, over Streamable HTTP. It keeps no state between requests.
 
 mod message;
 mod offer;
@@ -25,13 +25,13 @@ use crate::model::refusal::Refusal;
 use crate::policy::Caller;
 use crate::wire::Code;
 
-/// Clients commonly give up after a minute, and their model would never hear that the write waits for a person.
+/// Clients commonly time out after a minute, and the model would then never learn that the write awaits approval.
 const LONGEST_HOLD: Duration = Duration::from_secs(45);
 
 const INSTRUCTIONS: &str = "These tools act on the user's accounts. Credentials are added outside your sandbox: you do \
     not have them, and should not look or ask for them. If a call is refused, follow its hint.";
 
-/// One `POST` from a caller whose token is good.
+/// Handles one `POST` from an authenticated caller.
 struct Visit<'a> {
     gateway: &'a Gateway,
     caller: Arc<Caller>,
@@ -45,21 +45,21 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &S
         Ok(caller) => caller,
         Err(refused) => return respond::refusal(session, Door::Mcp, refused).await,
     };
-    // Clients try GET for a stream of notifications, and DELETE to end a session. Neither is a fault.
+    // Clients try GET for a stream of notifications, and DELETE to end a session. Neither is recorded as a refusal.
     if session.head.method != Method::POST {
         let allowed = HeaderMap::from_iter([(ALLOW, HeaderValue::from_static("POST"))]);
         return respond::whole(session, StatusCode::METHOD_NOT_ALLOWED, allowed, "text/plain", Bytes::new()).await;
     }
     let post = read(gateway, session).await.and_then(|post| gateway.check_not_revoked(&caller.claims).map(|()| post));
-    let mut visit = Visit { gateway, caller, session, shutdown, holds_until: Instant::now() + LONGEST_HOLD };
-    let answered = match post {
-        Ok(post) => visit.answer_all(post).await?,
+    let mut handler = Visit { gateway, caller, session, shutdown, holds_until: Instant::now() + LONGEST_HOLD };
+    let handled = match post {
+        Ok(post) => handler.answer_all(post).await?,
         Err(refusal) => Err(refusal),
     };
-    let (status, answer) = match answered {
-        Ok(answered) => answered,
+    let (status, answer) = match handled {
+        Ok(handled) => handled,
         Err(refusal) => {
-            let refused = visit.refuse(refusal).await;
+            let refused = handler.refuse(refusal).await;
             return respond::refusal(session, Door::Mcp, refused).await;
         }
     };
@@ -70,7 +70,7 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &S
 }
 
 async fn admit(gateway: &Gateway, session: &Session) -> Result<Arc<Caller>, Refused> {
-    // Only a browser sends it, and no page has any business here.
+    // Only browsers send `Origin`, and no web page may use this door.
     if session.head.headers.get(ORIGIN).is_some() {
         let hint = "Use a client that sends no `Origin` header.";
         let refusal = Refusal::new(Code::HostNotAllowed, "this door takes no request from a web page", hint);
@@ -90,32 +90,32 @@ async fn read(gateway: &Gateway, session: &mut Session) -> Result<Post, Refusal>
 }
 
 impl Visit<'_> {
-    /// `None` means that the guest has left.
+    /// `None` means that the guest has disconnected.
     async fn answer_all(&mut self, post: Post) -> Option<Result<(StatusCode, Option<Value>), Refusal>> {
         let (messages, is_batch) = match post {
             Post::One(message) => (vec![message], false),
             Post::Batch(messages) => (messages, true),
         };
-        let (mut status, mut answers) = (StatusCode::OK, Vec::new());
+        let (mut status, mut responses) = (StatusCode::OK, Vec::new());
         for message in messages {
             let answer;
             (status, answer) = self.answer(message).await?;
             let Some(answer) = answer else { continue };
-            // It and its text are kept until the guest has read them.
+            // The response and its serialised form stay in memory until the guest has read them.
             if let Err(refusal) = Visitor::buffer(footprint(&answer) + text_length(&answer)) {
                 let hint = "The call was made, but its result is lost. If it was a write, do not send it again.".into();
                 return Some(Err(Refusal { hint, ..refusal }));
             }
-            answers.push(answer);
+            responses.push(answer);
         }
         Some(Ok(if is_batch {
-            (StatusCode::OK, (!answers.is_empty()).then(|| answers.into()))
+            (StatusCode::OK, (!responses.is_empty()).then(|| responses.into()))
         } else {
-            (status, answers.pop())
+            (status, responses.pop())
         }))
     }
 
-    /// A notification has no answer. `None` means that the guest has left.
+    /// A notification gets no response. The outer `None` means that the guest has disconnected.
     async fn answer(&mut self, message: Result<Option<Request>, Fault>) -> Option<(StatusCode, Option<Value>)> {
         let mut request = match message {
             Ok(Some(request)) => request,
@@ -144,17 +144,17 @@ impl Visit<'_> {
         Some((StatusCode::OK, Some(request.into_answer(result))))
     }
 
-    fn greeting<const N: usize>(&self, of_era: [(&str, Value); N]) -> Value {
+    fn greeting<const N: usize>(&self, version_fields: [(&str, Value); N]) -> Value {
         let instructions: Vec<&str> = [INSTRUCTIONS].into_iter().chain(self.caller.claims.mode().note()).collect();
         let common = [("capabilities", json!({"tools": {}})), ("instructions", instructions.join(" ").into())];
-        of_era.into_iter().chain(common).collect()
+        version_fields.into_iter().chain(common).collect()
     }
 
     async fn refuse(&self, refusal: Refusal) -> Refused {
         self.gateway.refuse(Door::Mcp, Some(&self.caller.claims), refusal).await
     }
 
-    /// The call, through the one path, and its answer read to the end.
+    /// Makes the call through the gateway, and buffers its response.
     async fn send(
         &mut self,
         intent: crate::policy::Intent,

@@ -1,4 +1,4 @@
-//! What `tools/list` shows: each granted tool, or else three that lead to them all.
+//! The result of `tools/list`: every granted tool, or else the three meta-tools `search`, `docs` and `call`.
 
 use std::collections::HashSet;
 
@@ -11,9 +11,9 @@ use crate::model::host;
 use crate::model::workspace::Mode;
 use crate::policy::Callable;
 
-/// Between a grant's id and a tool's name.
+/// Separates the grant's id from the tool's name.
 pub(super) const JOINT: &str = "__";
-/// Of JSON: about 25,000 of a model's tokens.
+/// This much JSON is about 25,000 model tokens.
 const LONGEST_LIST: usize = 100 * 1024;
 const LONGEST_NAME: usize = 128;
 
@@ -21,7 +21,7 @@ pub(super) fn offer(tools: &[Callable<'_>], mode: Mode) -> Vec<Value> {
     one_by_one(tools, mode).unwrap_or_else(|| in_their_place(tools))
 }
 
-/// `None` if they are too many, or one has no name of its own.
+/// Returns `None` if the list would be too large, or a name is too long or not unique.
 fn one_by_one(tools: &[Callable<'_>], mode: Mode) -> Option<Vec<Value>> {
     let (mut names, mut length) = (HashSet::new(), 0);
     let entries = tools.iter().map(|callable @ Callable { grant, tool, .. }| {
@@ -43,7 +43,7 @@ fn in_their_place(tools: &[Callable<'_>]) -> Vec<Value> {
     let grants: IndexSet<&str> = tools.iter().map(|callable| callable.grant.id()).collect();
     let (connector, tool) = (json!({"type": "string", "enum": grants}), json!({"type": "string"}));
     let object = |properties: Value, required: &[&str]| json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
-    let looks_only = json!({"readOnlyHint": true, "destructiveHint": false, "openWorldHint": false});
+    let read_only = json!({"readOnlyHint": true, "destructiveHint": false, "openWorldHint": false});
     let query =
         json!({"type": "string", "description": "A few words, such as `create issue`. Without it, an overview."});
     vec![
@@ -55,13 +55,13 @@ fn in_their_place(tools: &[Callable<'_>]) -> Vec<Value> {
                 Vec::from_iter(grants).join(", ")
             ),
             "inputSchema": object(json!({"query": query}), &[]),
-            "annotations": looks_only,
+            "annotations": read_only,
         }),
         json!({
             "name": "docs",
             "description": "Get the arguments of a tool that `search` found, and an example.",
             "inputSchema": object(json!({"connector": connector, "tool": tool}), &["connector", "tool"]),
-            "annotations": looks_only,
+            "annotations": read_only,
         }),
         json!({
             "name": "call",
@@ -75,7 +75,7 @@ fn in_their_place(tools: &[Callable<'_>]) -> Vec<Value> {
     ]
 }
 
-/// To say that a tool is not destructive promises that it only adds, and a `write` may overwrite.
+/// A `write` counts as destructive: it may overwrite, and in MCP a non-destructive tool only adds.
 fn annotations(mut kinds: impl Iterator<Item = Kind> + Clone) -> Value {
     let reads_only = !kinds.clone().any(Kind::is_mutating);
     json!({"readOnlyHint": reads_only, "destructiveHint": kinds.any(|kind| matches!(kind, Kind::Write | Kind::Delete))})
@@ -89,7 +89,7 @@ fn description(callable @ Callable { grant, tool, terms }: &Callable<'_>, mode: 
     lines.join("\n").trim_start().into()
 }
 
-/// The declared schema, with what the gateway takes for granted spelled out.
+/// The declared schema, with the gateway's implicit rules made explicit.
 fn input_schema(tool: &Tool) -> Value {
     let mut schema = tool.input.schema.clone();
     let Value::Object(keywords) = &mut schema else { return schema };
@@ -108,9 +108,9 @@ fn tidy_properties(schema: &mut Value) {
     let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
     for property in properties.into_iter().flat_map(Map::values_mut) {
         match property {
-            // Clients of the older era refuse the whole list over one such schema.
+            // Clients of the handshake versions reject the whole list if one property has a boolean schema.
             Value::Bool(admits) => *property = if *admits { json!({}) } else { json!({"not": {}}) },
-            // Both are meant for the gateway.
+            // Both keywords are meant only for the gateway.
             Value::Object(keywords) => keywords.retain(|keyword, _| keyword != "audit" && keyword != "x-mcp-header"),
             _ => {}
         }

@@ -1,4 +1,4 @@
-//! From an upstream's answer, or a refusal, to a tool's result.
+//! Converting an upstream's response, or a refusal, into an MCP tool result.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -16,14 +16,14 @@ use crate::wire::{self, Code};
 /// A result is one message, so it cannot be streamed.
 const LONGEST_ANSWER: usize = 4 << 20;
 const LONGEST_TEXT: usize = 256 * 1024;
-/// Those that models can look at.
+/// The image types that models accept.
 const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 pub(super) struct Gathered {
     reply: Reply,
-    /// Only its start, if it is longer than [`LONGEST_ANSWER`].
+    /// Holds only the start of a body that is longer than [`MAX_RESPONSE_BYTES`].
     body: Buffer,
-    /// The answer of a remote MCP server is a result already.
+    /// Whether it came from a remote MCP server, whose response is already a tool result.
     is_remote: bool,
     _parsed: Reservation,
 }
@@ -32,9 +32,9 @@ pub(super) async fn gather(mut reply: Reply, is_remote: bool) -> Result<Gathered
     let mut body = Buffer::new(reply.length(), LONGEST_ANSWER);
     let read = async {
         while body.len() <= LONGEST_ANSWER
-            && let Some(piece) = reply.next().await?
+            && let Some(chunk) = reply.next().await?
         {
-            body.push(&piece)?;
+            body.push(&chunk)?;
         }
         Visitor::reserve(if is_remote { max_footprint(&body) } else { 0 })
     };
@@ -55,7 +55,7 @@ impl Gathered {
         let mut notes: Vec<String> = match outcome {
             Outcome::Mock => vec!["Mock mode: this is an example, and nothing was sent.".into()],
             _ if !status.is_success() || self.body.is_empty() => vec![format!("The service answered {status}.")],
-            _ if failed && !is_remote => vec!["The service reported an error in its answer.".into()],
+            _ if failed && !is_remote => vec!["The service reported an error in its response.".into()],
             _ => Vec::new(),
         };
         let noted = headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
@@ -88,12 +88,12 @@ impl Gathered {
         } else if !is_image && (is_utf8 || media_type.starts_with("text/") || media_type.ends_with("json")) {
             let text = String::from_utf8_lossy(body);
             if text.len() > LONGEST_TEXT {
-                notes.push(format!("The answer is cut after {} KiB. {AGAIN}", LONGEST_TEXT >> 10));
+                notes.push(format!("The response is truncated after {} KiB. {AGAIN}", LONGEST_TEXT >> 10));
             }
             Some(text_block(&text[..text.floor_char_boundary(LONGEST_TEXT)]))
         } else if !is_whole {
             notes.push(format!(
-                "The answer is a file of more than {} MiB, and is left out. {AGAIN}",
+                "The response is a file of more than {} MiB, and is left out. {AGAIN}",
                 LONGEST_ANSWER >> 20
             ));
             None
@@ -120,7 +120,7 @@ pub(super) fn refusal(Refused { call_id, refusal }: Refused, is_direct: bool) ->
     } else {
         ("`search`", "See the tool's `docs`.")
     };
-    // The usual hints speak of `nh`.
+    // The default hints mention `nh`, which an MCP client does not use.
     let hint = match refusal.code {
         Code::ApprovalPending => "Tell the user. Once it is approved, the very same call goes through.".into(),
         Code::InvalidArgs if refusal.hint.contains("`nh docs") => docs.into(),

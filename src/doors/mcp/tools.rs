@@ -1,4 +1,4 @@
-//! `tools/list` and `tools/call`: from a tool's name at this door to what the other doors ask for.
+//! Handlers for `tools/list` and `tools/call`, which map an MCP tool name to a grant and a tool.
 
 use serde_json::{Map, Value};
 
@@ -20,7 +20,7 @@ impl Visit<'_> {
         offer(&Manual { authority, claims, reader: Reader::Mcp }.tools(), claims.mode())
     }
 
-    /// Every failure is a result, which the client shows to its model. `None` means that the guest has left.
+    /// Every failure is a result, which the client shows to its model. `None` means that the guest is gone.
     pub(super) async fn call_tool(&mut self, mut params: Value) -> Option<Value> {
         let (args, name) = (or_empty(params["arguments"].take()), params["name"].as_str().unwrap_or_default());
         let is_direct = !matches!(name, "search" | "docs" | "call");
@@ -42,7 +42,7 @@ impl Visit<'_> {
         })
     }
 
-    /// A grant's id may itself hold the joint, so each grant that `name` begins with is tried.
+    /// A grant's id may itself contain the separator, so every grant whose id is a prefix of `name` is tried.
     fn intent(&self, name: &str, args: Value) -> Result<Intent, Refusal> {
         let (authority, claims) = (&self.gateway.current().snapshot.authority, &self.caller.claims);
         let grants = authority.workspaces.get(&claims.ws).into_iter().flat_map(|workspace| workspace.grants.keys());
@@ -68,7 +68,7 @@ impl Visit<'_> {
     }
 }
 
-/// These three answer whether or not they are listed, since a client may hold an older list.
+/// The meta-tools work even when they are not listed, since a client may have cached an older list.
 fn indirect(name: &str, args: Value) -> Result<Ask, Refusal> {
     let keys: &[&str] = match name {
         "search" => &["query"],
