@@ -1,4 +1,4 @@
-//! The authority that signs for intercepted hosts.
+//! The certificate authority that issues TLS certificates for intercepted hosts.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -26,16 +26,16 @@ const LEAF_LIFE: Duration = Duration::from_secs(30 * 86_400);
 const MOST_LEAVES: u64 = 4096;
 
 pub struct Ca {
-    /// What a guest must trust.
+    /// The certificate chain that a guest must trust.
     pub pem: String,
     chain: Vec<CertificateDer<'static>>,
     issuer: Issuer<'static, KeyPair>,
-    /// By the wall clock, since a laptop's other clock stops while it sleeps.
+    /// Cached by host name. Age is measured by the wall clock, since the monotonic clock stops while a laptop sleeps.
     leaves: moka::sync::Cache<Arc<str>, (Arc<ServerConfig>, SystemTime)>,
 }
 
 impl Ca {
-    /// The operator's, or else the one in the store, which is made the first time.
+    /// Loads the operator's CA from `files`, or else the one in the store, which is generated on first use.
     pub fn load(files: Option<&CaFiles>, store: &Store, master: &MasterKey) -> Result<Self> {
         if let Some(CaFiles { cert, key }) = files {
             let read = |path: &std::path::Path| read_secret(&SecretRef::File(path.into()));
@@ -64,7 +64,7 @@ impl Ca {
         ca.check().context("the key is not the certificate's, or the certificate is not that of a CA").map(|()| ca)
     }
 
-    /// A wrong key would otherwise show only in each guest's handshake.
+    /// Signs and verifies a test certificate. A wrong key would otherwise show only in each guest's handshake.
     #[expect(deprecated, reason = "ring is the one provider in the build")]
     fn check(&self) -> Result<()> {
         let mut roots = RootCertStore::empty();
@@ -75,7 +75,7 @@ impl Ca {
         Ok(())
     }
 
-    /// How to answer as `host`.
+    /// Returns a TLS server configuration with a certificate for `host`.
     #[expect(deprecated, reason = "ring is the one provider in the build")]
     pub fn server(&self, host: &Arc<str>) -> Result<Arc<ServerConfig>> {
         let is_fresh = |(_, made): &(_, SystemTime)| made.elapsed().is_ok_and(|age| age < LEAF_LIFE / 2);
@@ -102,7 +102,7 @@ impl Ca {
     }
 }
 
-/// A certificate and its key, as PEM.
+/// Generates a CA certificate and its key, as PEM.
 fn generate() -> Result<Secret> {
     let mut ca = dated(CertificateParams::default(), &format!("Keyhatch CA {:08x}", rand::random::<u32>()), CA_LIFE);
     ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -111,14 +111,14 @@ fn generate() -> Result<Secret> {
     Ok(Secret::new(ca.self_signed(&key)?.pem() + &key.serialize_pem()))
 }
 
-/// P-256, since the crate's own choice of P-384 makes each handshake several times dearer, on both sides.
+/// Uses P-256, since the crate's default, P-384, makes each handshake several times slower on both sides.
 fn new_key() -> Result<KeyPair> {
     Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }
 
-/// From yesterday, for guests whose clocks are behind.
-fn dated(mut params: CertificateParams, common_name: &str, life: Duration) -> CertificateParams {
-    (params.not_before, params.not_after) = ((SystemTime::now() - DAY).into(), (SystemTime::now() + life).into());
+/// Sets the name and the validity period, which starts a day ago to allow for guests whose clocks are behind.
+fn dated(mut params: CertificateParams, common_name: &str, lifetime: Duration) -> CertificateParams {
+    (params.not_before, params.not_after) = ((SystemTime::now() - DAY).into(), (SystemTime::now() + lifetime).into());
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, common_name);
     params

@@ -1,4 +1,4 @@
-//! Why a credential cannot be used.
+//! The error that says why a credential cannot be used.
 
 use std::time::Duration;
 
@@ -8,17 +8,17 @@ use crate::wire::Code;
 #[derive(Clone, Debug)]
 pub struct Fault {
     pub kind: FaultKind,
-    /// For the operator, and never for a guest. It holds no secret and no text of a provider's but an error code.
+    /// Shown to the operator, never to a guest. It contains no secret, and no provider text other than an error code.
     pub reason: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FaultKind {
-    /// It will not work until a person mends it.
+    /// A permanent failure, which a person must fix.
     Refused,
-    /// With how long to wait, where the provider said.
+    /// Rate limited, with the time to wait if the provider gave one.
     Throttled(Option<Duration>),
-    /// It may work at the next try.
+    /// A transient failure, so a retry may succeed.
     Unreachable,
 }
 
@@ -31,19 +31,19 @@ impl Fault {
         Self { kind: FaultKind::Unreachable, reason: reason.into() }
     }
 
-    /// By the status of an answer that is not a success, from `who`.
-    pub fn of_answer(who: &str, answer: &crate::egress::Fetched) -> Self {
+    /// Classifies an unsuccessful response by its status. `server` is the name to use in the message.
+    pub fn of_answer(server: &str, answer: &crate::egress::Fetched) -> Self {
         let wait = answer.headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let kind = match answer.status.as_u16() {
             429 => FaultKind::Throttled(wait.map(Duration::from_secs)),
             408 | 500.. => FaultKind::Unreachable,
             _ => FaultKind::Refused,
         };
-        Self { kind, reason: format!("{who} answered {}", answer.status) }
+        Self { kind, reason: format!("{server} answered {}", answer.status) }
     }
 }
 
-/// The way out failed on the gateway's own request.
+/// Converts an egress error from one of the gateway's own requests.
 impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
         Self::unreachable(refusal.to_string())
@@ -58,6 +58,6 @@ impl From<Fault> for Refusal {
             }
             _ => "Nothing was sent. Try again in a minute.",
         };
-        Self::new(Code::CredentialFailed, "the connected account's credential cannot be had", hint)
+        Self::new(Code::CredentialFailed, "the connected account's credential is unavailable", hint)
     }
 }

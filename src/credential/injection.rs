@@ -1,6 +1,5 @@
-//! A credential's values, laid out for its scheme's slots.
+//! Injects a credential into a request, as the headers, query parameters or signature that its auth scheme declares.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -9,20 +8,15 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue};
 
+use super::Fault;
+use super::mint::key_material;
 use super::sigv4::{self, Signer};
-use super::{Fault, mint};
+use super::values::Values;
 use crate::connector::{ACCESS_TOKEN, Auth, FieldType, Query, Request, Scheme, Template, Tool};
 use crate::egress::{Authenticator, Scrubber};
 use crate::model::refusal::Refusal;
 use crate::policy::Grant;
 use crate::secret::Secret;
-
-pub type Values = HashMap<String, Secret>;
-
-/// A field's value, unless it is missing or blank.
-pub(super) fn value<'a>(values: &'a Values, key: &str) -> Option<&'a str> {
-    values.get(key).map(|value| value.expose().trim()).filter(|value| !value.is_empty())
-}
 
 pub struct Injection {
     headers: Vec<(HeaderName, HeaderValue)>,
@@ -32,8 +26,8 @@ pub struct Injection {
 }
 
 impl Injection {
-    /// A slot whose template names an optional field that has no value is left empty.
-    /// `token` is the minted one or a broker's. Where the scheme mints none, it stands in for the first secret field.
+    /// A header or parameter is omitted if its template names an optional field that has no value.
+    /// `token` was minted here or by a broker. If the scheme mints none, it is used as the first secret field.
     pub fn new(auth: &Auth, values: &Values, token: Option<&Secret>) -> Result<Self> {
         let mints = matches!(auth.scheme, Scheme::Oauth2(_) | Scheme::GithubApp(_));
         ensure!(token.is_some() || !mints, "there is no access token");
@@ -46,7 +40,7 @@ impl Injection {
         };
         let fill = |template: &Template| template.fill(|key| value_of(key).map(Secret::expose)).map(Secret::new);
         let to_scrub = |key| match values.get(key)? {
-            private_key if mints && key == "private_key" => Some(mint::key_material(private_key.expose())),
+            private_key if mints && key == "private_key" => Some(key_material(private_key.expose())),
             value => Some(value.clone()),
         };
         let mut secrets: Vec<Secret> = secret_keys().filter_map(to_scrub).chain(token.cloned()).collect();
@@ -130,7 +124,7 @@ pub fn masked(grant: &Grant, request: &Request) -> Result<Request> {
     Ok(request)
 }
 
-/// A credential as one tool sends it.
+/// A credential as one tool sends it: if the tool has a `basic_user`, the token becomes the password of Basic auth.
 pub struct ForTool<'a>(pub &'a Injection, pub &'a Tool);
 
 impl Authenticator for ForTool<'_> {

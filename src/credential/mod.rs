@@ -1,14 +1,17 @@
-//! From an account to its secrets, and from those to a request.
+//! Loads accounts' secrets, mints tokens from them and adds them to requests. Also holds the CA for intercepted hosts.
 
 mod ca;
 mod fault;
 mod injection;
 mod keyring;
+mod local;
 mod mint;
+mod refresh;
 mod signed;
 mod sigv4;
 mod source;
 mod validity;
+mod values;
 mod verify;
 
 pub use self::ca::Ca;

@@ -1,4 +1,4 @@
-//! Requests to the host, signed as Standard Webhooks describes.
+//! Builds webhook requests to the host, signed as the Standard Webhooks specification describes.
 
 use anyhow::{Context, Result};
 use base64::Engine;
@@ -9,12 +9,12 @@ use ring::hmac;
 use crate::config::{Hook, read_secret};
 use crate::policy::Permit;
 
-/// `id` stays the same when a message is sent again. Reads the hook's secret, and so may wait for a disk.
+/// `id` must stay the same when a message is retried. Blocking: it may read the hook's secret from a file.
 pub fn signed_post(hook: &Hook, id: &str, body: String) -> Result<Permit> {
     let secret = read_secret(&hook.secret)?;
     let key = match secret.expose().strip_prefix("whsec_") {
         Some(encoded) => {
-            BASE64.decode(encoded).ok().context("a secret that starts with `whsec_` must go on in base64")?
+            BASE64.decode(encoded).ok().context("a secret that starts with `whsec_` must continue in base64")?
         }
         None => secret.expose().into(),
     };

@@ -13,7 +13,7 @@ use http::HeaderValue;
 use http::header::AUTHORIZATION;
 use percent_encoding::{percent_decode_str, percent_encode};
 
-use super::injection::{Values, value};
+use super::values::{Values, value};
 use crate::connector::{AwsSigv4, Query, Request};
 use crate::model::path::ALL_BUT_UNRESERVED;
 use crate::model::refusal::Refusal;
@@ -42,13 +42,13 @@ impl Signer {
         })
     }
 
-    /// When S3 refuses a signature, it quotes the signed headers byte by byte.
+    /// An extra form to scrub: when S3 rejects a signature, it quotes the signed headers as hex bytes.
     pub fn session_token_in_hex(&self) -> Option<Secret> {
         let bytes = self.keys.session_token()?.bytes().map(|byte| format!("{byte:02x}"));
         Some(Secret::new(bytes.collect::<Vec<_>>().join(" ")))
     }
 
-    /// Covers the host, the target, the body and the headers that `request` has by now.
+    /// The signature covers the host, the target, the body and the headers that `request` has at this point.
     pub fn sign(&self, request: &mut Request) -> Result<(), Refusal> {
         self.try_sign(request).ok_or_else(|| {
             let hint = "Keep the URL and the body short, and the query and the headers in UTF-8.";
@@ -92,14 +92,14 @@ impl Signer {
     }
 }
 
-/// S3 decodes a key and encodes it again before it checks the signature, so only this spelling passes.
+/// S3 decodes and re-encodes an object key before it checks the signature, so only this encoding verifies.
 fn canonical_path(path: &str) -> String {
     let respell =
         |segment| percent_encode(&percent_decode_str(segment).collect::<Vec<_>>(), ALL_BUT_UNRESERVED).to_string();
     path.split('/').map(respell).collect::<Vec<_>>().join("/")
 }
 
-/// The query as the signer spells it. It panics if its own respelling outgrows a URI, so that is done beforehand.
+/// Re-encodes the query as `aws_sigv4` would. That crate panics if its own re-encoding makes the URI too long.
 fn canonical_query(query: &Query) -> Option<Query> {
     percent_decode_str(query.as_str()).decode_utf8().ok()?;
     let mut canonical = Query::default();

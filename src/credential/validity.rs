@@ -1,4 +1,4 @@
-//! When a certificate holds.
+//! A certificate's validity period.
 
 use jiff::Timestamp;
 
@@ -17,7 +17,7 @@ impl Validity {
         Some(Self { from, until })
     }
 
-    /// In its last 30 days, or the last sixth of a shorter life, by when a renewal is overdue.
+    /// Whether renewal is overdue: less than 30 days are left, and less than a sixth of the validity period.
     pub fn ends_soon(self, now: Timestamp) -> bool {
         let [from, until, now] = [self.from, self.until, now].map(Timestamp::as_second);
         until - now < (30 * 86_400).min((until - from) / 6)

@@ -1,4 +1,4 @@
-//! Asking a provider whether a credential works.
+//! Checks whether a credential works, by sending its connector's `verify` request.
 
 use http::HeaderMap;
 use http::header::RETRY_AFTER;
@@ -27,7 +27,7 @@ impl Verified {
         matches!(self, Self::Throttled(_) | Self::CouldNotCheck(_))
     }
 
-    /// For a stored `failed_check`, which is the reason for a refusal or else an inconclusive result as displayed.
+    /// Whether a stored `failed_check` is the reason for a refusal, rather than the text of an inconclusive result.
     pub fn is_refusal_note(note: &str) -> bool {
         [Self::Throttled, Self::CouldNotCheck]
             .iter()
@@ -63,19 +63,19 @@ pub(super) async fn verify(egress: &Egress, account: &Account, credential: &dyn 
         Ok(answer) => answer,
         Err(failure) => return Verified::CouldNotCheck(failure.refusal.to_string()),
     };
-    let said = format!("{} answered {}", declared.request.origin, answer.status);
+    let summary = format!("{} answered {}", declared.request.origin, answer.status);
     match answer.status.as_u16() {
-        429 => Verified::Throttled(said),
-        403 if says_throttled(&answer.headers) => Verified::Throttled(said),
-        status if declared.refused.contains(&status) => Verified::Refused(said),
+        429 => Verified::Throttled(summary),
+        403 if says_throttled(&answer.headers) => Verified::Throttled(summary),
+        status if declared.refused.contains(&status) => Verified::Refused(summary),
         200..300 => match (&account.connector.error_when, answer.body.read_ahead(LONGEST_ANSWER).await) {
             (_, Err(refusal)) => Verified::CouldNotCheck(refusal.to_string()),
             (Some(rule), Ok(Some(body))) if rule.holds(body) => {
-                Verified::Refused(format!("{said}, with an error in the body"))
+                Verified::Refused(format!("{summary}, with an error in the body"))
             }
             _ => Verified::Ok,
         },
-        _ => Verified::CouldNotCheck(said),
+        _ => Verified::CouldNotCheck(summary),
     }
 }
 

@@ -1,24 +1,26 @@
-//! Installation tokens of a GitHub App.
+//! Mints installation tokens for a GitHub App.
 
 use http::HeaderValue;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::Minted;
+use super::header::authorization;
 use super::jwt::SigningKey;
-use super::{Minted, authorization, required};
 use crate::connector::{GithubApp, Request};
-use crate::credential::injection::Values;
+use crate::credential::values::{Values, required};
 use crate::credential::{Access, Fault, FaultKind};
 use crate::egress::Fetched;
 use crate::policy::Permit;
 
-/// GitHub refuses a JWT from the future, or one that lasts over ten minutes more. Both leave room for a wrong clock.
+/// GitHub rejects a JWT that is issued in the future or expires over ten minutes from now. This constant and the next
+/// leave room for clock skew.
 const BACKDATE_SECONDS: i64 = 60;
 const JWT_SECONDS: i64 = 9 * 60;
 const TOKEN_SECONDS: i64 = 3600;
 
-/// With no `repositories`, the token reaches all that the installation does.
+/// With no `repositories`, the token covers all of the installation's repositories.
 pub(super) async fn mint(
     access: &Access,
     app: &GithubApp,
@@ -26,14 +28,14 @@ pub(super) async fn mint(
     repositories: &[String],
 ) -> Result<Minted, Fault> {
     let answer = access.egress.fetch(&Permit::own(token_request(app, values, repositories)?)).await?;
-    let who = app.api.origin.to_string();
+    let server = app.api.origin.to_string();
     if !answer.status.is_success() {
-        return Err(fault(&who, &answer));
+        return Err(fault(&server, &answer));
     }
     let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
     let expiry = body["expires_at"].as_str().and_then(|text| text.parse::<Timestamp>().ok());
     let seconds = expiry.map(|expiry| (expiry.as_second() - Timestamp::now().as_second()).min(TOKEN_SECONDS));
-    Minted::new(&who, body["token"].as_str(), seconds)
+    Minted::new(&server, body["token"].as_str(), seconds)
 }
 
 fn token_request(app: &GithubApp, values: &Values, repositories: &[String]) -> Result<Request, Fault> {
@@ -54,8 +56,8 @@ fn token_request(app: &GithubApp, values: &Values, repositories: &[String]) -> R
     Ok(request)
 }
 
-fn fault(who: &str, answer: &Fetched) -> Fault {
-    let mut fault = Fault::of_answer(who, answer);
+fn fault(server: &str, answer: &Fetched) -> Fault {
+    let mut fault = Fault::of_answer(server, answer);
     let number = |name: &str| answer.headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
     let wait = number(RETRY_AFTER.as_str());
     match answer.status.as_u16() {

@@ -1,4 +1,4 @@
-//! JWTs signed with RS256, and RSA keys as people save them.
+//! Signs JWTs with RS256, and parses RSA private keys from PEM or from a service account's key file.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
@@ -13,7 +13,7 @@ use crate::secret::Secret;
 
 pub(super) struct SigningKey {
     pair: RsaKeyPair,
-    /// These two are known where the key came in a service account's file.
+    /// `owner` and `id` are known if the key came from a service account's key file.
     pub owner: Option<String>,
     pub id: Option<String>,
 }
@@ -56,10 +56,10 @@ impl SigningKey {
     }
 }
 
-/// What to scrub of a saved key: not its BEGIN and END lines, which honest answers hold too.
+/// The part of a saved key to scrub. It omits the BEGIN and END lines, which ordinary responses contain too.
 pub(in crate::credential) fn key_material(saved: &str) -> Secret {
     let (text, ..) = unpack(saved);
-    // Between the dashes, labels and contents take turns.
+    // Splitting at the dashes yields contents and labels alternately.
     let contents: Vec<&str> = text.expose().split("-----").step_by(2).flat_map(str::split_whitespace).collect();
     Secret::new(contents.join("\n").trim_matches(['"', '\'', '\n']))
 }

@@ -1,4 +1,4 @@
-//! Access tokens from an OAuth 2 token endpoint (RFC 6749, RFC 7523).
+//! Mints access tokens at an OAuth 2 token endpoint (RFC 6749, RFC 7523).
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -7,17 +7,18 @@ use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use serde_json::json;
 use url::form_urlencoded;
 
+use super::Minted;
+use super::header::authorization;
 use super::jwt::SigningKey;
 use super::rotation::RefreshToken;
 use super::token_answer::TokenAnswer;
-use super::{Minted, authorization, required};
 use crate::connector::{ClientAuth, GrantType, Oauth2, Request};
-use crate::credential::injection::{Values, value};
+use crate::credential::values::{Values, required, value};
 use crate::credential::{Access, Fault};
 use crate::policy::Permit;
 use crate::secret::Secret;
 
-/// An assertion from the future is refused, and our clock may be a little fast.
+/// Allows for clock skew, since a provider rejects an assertion that is issued in the future.
 const BACKDATE_SECONDS: i64 = 10;
 const ASSERTION_SECONDS: i64 = 3600;
 
@@ -32,7 +33,7 @@ pub(super) async fn mint(access: &Access, reference: &str, client: &Oauth2, valu
             let token = RefreshToken::take_turn(&access.keyring, reference, required(values, "refresh_token")?).await?;
             let form = [("grant_type", "refresh_token"), ("refresh_token", token.expose()), ("scope", &scope)];
             let answer = exchange(&form).await?;
-            // Before anything else in the answer can be found wanting: the old one is spent.
+            // Save the new refresh token before validating the rest of the response, since the old one is now invalid.
             if let Some(next) = answer.refresh_token() {
                 token.replace(next).await?;
             }

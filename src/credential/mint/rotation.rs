@@ -1,4 +1,4 @@
-//! Refresh tokens that a provider replaces at each use. Using a spent one may revoke the whole grant.
+//! Refresh token rotation: some providers replace the token at each use, and revoke access if an old one is reused.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -13,17 +13,18 @@ use crate::secret::Secret;
 
 const STORE_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
-/// A successor that the store has not taken yet.
+/// A new refresh token that has not been saved to the store yet.
 type Unstored = Option<Secret>;
 
-/// By name in the store. It outlives the keyring's slots, which a reload may replace in the middle of a refresh.
+/// One lock for each refresh token, keyed by its name in the store. The map is static because a reload may replace the
+/// keyring's slots in the middle of a refresh.
 static TURNS: LazyLock<DashMap<String, Arc<Mutex<Unstored>>>> = LazyLock::new(DashMap::new);
 
-/// The newest successor of a configured refresh token. While this lives, nothing else in the process can use it.
+/// The latest replacement of a configured refresh token. It holds a lock, so nothing else in the process can use it.
 pub(super) struct RefreshToken {
     current: Secret,
-    place: Place,
-    turn: OwnedMutexGuard<Unstored>,
+    location: Place,
+    guard: OwnedMutexGuard<Unstored>,
 }
 
 struct Place {
@@ -35,25 +36,25 @@ impl RefreshToken {
     pub async fn take_turn(keyring: &Arc<Keyring>, reference: &str, configured: &str) -> Result<Self, Fault> {
         // Named after the configured token, so that configuring another starts afresh.
         let digest = hex(&Sha256::digest(configured)[..8]);
-        let place = Place { keyring: keyring.clone(), name: format!("credential/{reference}/refresh/{digest}") };
-        let lock = TURNS.entry(place.name.clone()).or_default().clone();
-        let mut turn = lock.lock_owned().await;
-        place.store(&mut turn).await?;
-        let current = place.read().await?.unwrap_or_else(|| Secret::new(configured));
-        Ok(Self { current, place, turn })
+        let location = Place { keyring: keyring.clone(), name: format!("credential/{reference}/refresh/{digest}") };
+        let lock = TURNS.entry(location.name.clone()).or_default().clone();
+        let mut guard = lock.lock_owned().await;
+        location.store(&mut guard).await?;
+        let current = location.read().await?.unwrap_or_else(|| Secret::new(configured));
+        Ok(Self { current, location, guard })
     }
 
     pub fn expose(&self) -> &str {
         self.current.expose()
     }
 
-    /// If the store refuses `next`, it stays in memory and is offered again until the store takes it.
+    /// If saving `next` fails, it stays in memory and a background task retries until it is saved.
     pub async fn replace(self, next: Secret) -> Result<(), Fault> {
-        let Self { current, place, mut turn } = self;
-        *turn = Some(next).filter(|next| next.expose() != current.expose());
-        let stored = place.store(&mut turn).await;
+        let Self { current, location, mut guard } = self;
+        *guard = Some(next).filter(|next| next.expose() != current.expose());
+        let stored = location.store(&mut guard).await;
         if stored.is_err() {
-            tokio::spawn(place.store_eventually(OwnedMutexGuard::mutex(&turn).clone()));
+            tokio::spawn(location.store_eventually(OwnedMutexGuard::mutex(&guard).clone()));
         }
         stored
     }

@@ -1,4 +1,4 @@
-//! One replica mints a token, and the others read it from the store, sealed.
+//! Shares minted tokens between replicas: one mints under a lock, and the others read it, encrypted, from the store.
 
 use std::time::{Duration, Instant};
 
@@ -9,22 +9,22 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Minted;
-use crate::credential::injection::Values;
+use crate::credential::values::Values;
 use crate::credential::{Fault, Keyring};
 use crate::policy::Account;
 use crate::secret::Secret;
 use crate::store::{MasterKey, Store};
 
-/// Longer than minting can take, since a refresh token must not be used twice.
+/// The lock lasts longer than minting can take, since a refresh token must not be used twice.
 const TURN: Duration = Duration::from_secs(60);
-/// Time for a refresh token that could not be stored to be offered again.
+/// After a failure the lock is kept this long, so that saving a new refresh token can be retried first.
 const TURN_AFTER_FAILURE: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 #[derive(Serialize, Deserialize)]
 struct Kept {
-    /// A digest of all that it was minted from.
+    /// A digest of the fields and the account version that the token was minted from.
     source: String,
     token: String,
     renew_at: Timestamp,
@@ -35,8 +35,8 @@ struct Kept {
 pub(super) struct Shelf {
     name: String,
     source: String,
-    /// One for each credential, whose refresh token every narrowing shares.
-    turn: String,
+    /// The lock's name. There is one for each credential, because all its narrowed tokens share one refresh token.
+    lock_name: String,
     holder: String,
     master: MasterKey,
 }
@@ -52,17 +52,17 @@ impl Shelf {
         let mut fields: Vec<_> =
             values.iter().map(|(key, value)| [key.as_bytes(), value.expose().as_bytes()]).collect();
         fields.sort();
-        let turn = format!("credential/{}/minted", account.reference);
+        let lock_name = format!("credential/{}/minted", account.reference);
         Self {
-            name: format!("{turn}/{}", digest(narrowing.iter().map(String::as_bytes))),
+            name: format!("{lock_name}/{}", digest(narrowing.iter().map(String::as_bytes))),
             source: digest(fields.into_iter().flatten().chain([&account.version[..]])),
             holder: crate::model::new_id("turn"),
             master: keyring.master.clone(),
-            turn,
+            lock_name,
         }
     }
 
-    /// The shared token, unless that is `refused` or due; or else what `mint` gives.
+    /// Returns the shared token. If there is none, or it is `refused` or due for renewal, runs `mint` and shares that.
     pub async fn get(
         self,
         keyring: &Keyring,
@@ -71,8 +71,8 @@ impl Shelf {
     ) -> Result<Minted, Fault> {
         let began = Instant::now();
         loop {
-            let (shelf, refused) = (self.clone(), refused.clone());
-            match keyring.db.run(move |store| shelf.look(store, refused.as_ref())).await {
+            let (shared, refused) = (self.clone(), refused.clone());
+            match keyring.db.run(move |store| shared.look(store, refused.as_ref())).await {
                 Ok(Found::Token(minted)) => return Ok(minted),
                 Ok(Found::OurTurn) => break,
                 Ok(Found::Nothing) if began.elapsed() < LONGEST_WAIT => tokio::time::sleep(LOOK_EVERY).await,
@@ -83,7 +83,7 @@ impl Shelf {
         let minted = mint.await;
         let shared = minted.as_ref().ok().cloned();
         if let Err(error) = keyring.db.run(move |store| self.end_turn(store, shared)).await {
-            tracing::warn!(%error, "cannot tell the other replicas of a token");
+            tracing::warn!(%error, "cannot share a token with the other replicas");
         }
         minted
     }
@@ -92,12 +92,12 @@ impl Shelf {
         if let Some(minted) = self.read(store, refused)? {
             return Ok(Found::Token(minted));
         }
-        if !store.take_turn(&self.turn, &self.holder, TURN)? {
+        if !store.take_turn(&self.lock_name, &self.holder, TURN)? {
             return Ok(Found::Nothing);
         }
-        // The last holder may have finished between the two.
+        // The previous holder may have stored a token between the read and taking the lock.
         match self.read(store, refused)? {
-            Some(minted) => store.end_turn(&self.turn, &self.holder).map(|()| Found::Token(minted)),
+            Some(minted) => store.end_turn(&self.lock_name, &self.holder).map(|()| Found::Token(minted)),
             None => Ok(Found::OurTurn),
         }
     }
@@ -115,12 +115,12 @@ impl Shelf {
 
     fn end_turn(self, store: &Store, minted: Option<Minted>) -> anyhow::Result<()> {
         let Some(Minted { token, renew_at, scopes }) = minted else {
-            return store.take_turn(&self.turn, &self.holder, TURN_AFTER_FAILURE).map(drop);
+            return store.take_turn(&self.lock_name, &self.holder, TURN_AFTER_FAILURE).map(drop);
         };
         let renew_at = Timestamp::now().checked_add(renew_at.saturating_duration_since(Instant::now()))?;
         let kept = Kept { source: self.source, token: token.expose().into(), renew_at, scopes };
         store.keep_secret(&self.name, &Secret::new(serde_json::to_string(&kept)?), &self.master)?;
-        store.end_turn(&self.turn, &self.holder)
+        store.end_turn(&self.lock_name, &self.holder)
     }
 }
 

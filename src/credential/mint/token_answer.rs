@@ -1,4 +1,4 @@
-//! What an OAuth 2 token endpoint answers, in each of the ways that providers write it.
+//! Parses the response of an OAuth 2 token endpoint, which may be JSON or form-encoded.
 
 use serde_json::{Map, Value};
 
@@ -11,7 +11,7 @@ use crate::secret::Secret;
 const MOST_SCOPES: usize = 256;
 const LONGEST_SCOPE: usize = 256;
 
-/// The only words of a provider's that are repeated, each with what it means. Any other could hold a secret.
+/// The error codes that may be quoted in a message, each with its meaning. Other provider text could hold a secret.
 const ERRORS: [(&str, FaultKind, &str); 10] = [
     ("invalid_grant", FaultKind::Refused, "the account needs new consent, or the assertion is wrong"),
     ("invalid_client", FaultKind::Refused, "check `client_id`, `client_secret` and `client_auth`"),
@@ -20,7 +20,7 @@ const ERRORS: [(&str, FaultKind, &str); 10] = [
     ("invalid_scope", FaultKind::Refused, "check `scopes`"),
     ("invalid_request", FaultKind::Refused, "check `grant`, `client_auth` and the fields"),
     ("access_denied", FaultKind::Refused, "the account does not allow this client"),
-    ("slow_down", FaultKind::Throttled(None), "it was asked too often"),
+    ("slow_down", FaultKind::Throttled(None), "too many requests"),
     ("temporarily_unavailable", FaultKind::Unreachable, "it may work later"),
     ("server_error", FaultKind::Unreachable, "it may work later"),
 ];
@@ -28,15 +28,15 @@ const ERRORS: [(&str, FaultKind, &str); 10] = [
 pub(super) struct TokenAnswer(Map<String, Value>);
 
 impl TokenAnswer {
-    /// An answer that reports an error is a fault, whatever its status.
+    /// A response with an `error` field is a failure, whatever its status.
     pub fn read(client: &Oauth2, answer: &Fetched) -> Result<Self, Fault> {
         let body = answer.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&answer.body).trim_ascii();
-        // Going by the body, since a form comes under several content types.
+        // Detect the format from the body, since providers send forms under several content types.
         let fields = Self(serde_json::from_slice(body).unwrap_or_else(|_| {
             url::form_urlencoded::parse(body).map(|(name, value)| (name.into(), value.into())).collect()
         }));
-        let error = fields.0.get("error").filter(|error| !error.is_null() && *error != "" && *error != false);
-        if answer.status.is_success() && error.is_none() {
+        let error_field = fields.0.get("error").filter(|error| !error.is_null() && *error != "" && *error != false);
+        if answer.status.is_success() && error_field.is_none() {
             return Ok(fields);
         }
         let mut fault = Fault::of_answer(&client.endpoint.origin.to_string(), answer);
@@ -47,7 +47,7 @@ impl TokenAnswer {
                     fault.kind = *kind;
                 }
             }
-            None if error.is_some() => fault.reason += " with an error that is not a standard one",
+            None if error_field.is_some() => fault.reason += " with an error that is not a standard one",
             None => {}
         }
         Err(fault)
@@ -60,9 +60,9 @@ impl TokenAnswer {
     pub fn minted(&self, client: &Oauth2) -> Result<Minted, Fault> {
         let seconds =
             self.0.get("expires_in").and_then(|value| value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()));
-        let who = client.endpoint.origin.to_string();
-        let minted = Minted::new(&who, self.text("access_token"), seconds.map(|seconds| seconds as i64))?;
-        // An answer that names no scope grants those that were asked for.
+        let server = client.endpoint.origin.to_string();
+        let minted = Minted::new(&server, self.text("access_token"), seconds.map(|seconds| seconds as i64))?;
+        // A response that names no scope grants those that were asked for.
         let asked = || Some(client.scopes.clone()).filter(|scopes| !scopes.is_empty());
         Ok(Minted { scopes: self.scopes().or_else(asked), ..minted })
     }

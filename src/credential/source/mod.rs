@@ -1,34 +1,19 @@
-//! Where a credential's fields come from.
+//! Fetches a credential's fields from their source: files, variables, the store, Vault, Nango or the host's resolver.
 
+mod found;
 mod nango;
 mod resolver;
 mod service;
 mod vault;
 
-use std::collections::HashMap;
-use std::time::Duration;
-
+use self::found::Found;
 pub use self::nango::Nango;
 pub use self::vault::check_vault_reference;
-use super::injection::Values;
+use super::local::{read_local, unseal};
 use super::{Access, Fault};
-use crate::config::read_secret;
 use crate::connector::{Auth, Scheme};
 use crate::model::credential::{SecretRef, Source};
-use crate::model::json::scalar_text;
 use crate::policy::Account;
-use crate::secret::Secret;
-use crate::store::MasterKey;
-
-#[derive(Default)]
-pub(super) struct Found {
-    pub values: Values,
-    /// An access token that a broker has minted already.
-    pub token: Option<Secret>,
-    /// How long this may be kept. Without one, until the configuration changes.
-    pub ttl: Option<Duration>,
-    pub scopes: Option<Vec<String>>,
-}
 
 /// `force` asks a broker for a new token, even if it thinks that the old one is good.
 pub(super) async fn fetch(access: &Access, account: &Account, force: bool) -> Result<Found, Fault> {
@@ -40,20 +25,13 @@ pub(super) async fn fetch(access: &Access, account: &Account, force: bool) -> Re
         Source::Resolver => resolver::fetch(access, account).await?,
         Source::Nango(connection) => Nango::new(access)?.fetch(account, connection, force).await?,
     };
-    // A broker's token makes up for the fields that one would be minted from, and for no other.
+    // A broker's token replaces only the fields that are used for minting. Fields that are sent are still required.
     let needed = account.auth.fields().iter().filter(|field| field.required);
     let mut needed = needed.filter(|field| found.token.is_none() || is_sent(&account.auth, &field.key));
     match needed.find(|field| !found.values.contains_key(&field.key)) {
         Some(field) => Err(Fault::refused(format!("its source gave no value for the field `{}`", field.key))),
         None => Ok(found),
     }
-}
-
-pub(super) fn unseal(master: &MasterKey, context: &str, sealed: &[u8]) -> Result<Values, Fault> {
-    let opened = master.open(context, sealed).map_err(|error| Fault::refused(error.to_string()))?;
-    let fields: HashMap<String, String> =
-        serde_json::from_slice(&opened).map_err(|_| Fault::refused("its stored fields are malformed"))?;
-    Ok(fields.into_iter().map(|(key, value)| (key, Secret::new(value))).collect())
 }
 
 fn is_sent(auth: &Auth, key: &str) -> bool {
@@ -63,22 +41,6 @@ fn is_sent(auth: &Auth, key: &str) -> bool {
         templates.extend([username, password]);
     }
     templates.iter().any(|template| template.slots().any(|slot| slot == key))
-}
-
-/// A value in a vault's JSON, unless it is empty, null or nested.
-fn field_value(value: &serde_json::Value) -> Option<Secret> {
-    scalar_text(value).map(|text| Secret::typed(&text)).filter(|secret| !secret.expose().is_empty())
-}
-
-/// The fields that are in this machine's files and variables.
-pub(super) fn read_local(account: &Account) -> Result<Values, Fault> {
-    let Source::Fields(fields) = &account.source else { return Ok(Values::new()) };
-    let local = fields.iter().filter(|(_, reference)| !matches!(reference, SecretRef::Vault(_)));
-    local
-        .map(|(key, reference)| {
-            Ok((key.clone(), read_secret(reference).map_err(|error| Fault::refused(format!("{error:#}")))?))
-        })
-        .collect()
 }
 
 /// Why the files or variables that an account needs cannot be read, if so.

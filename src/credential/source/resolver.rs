@@ -1,4 +1,4 @@
-//! The host's own vault, behind `credential_resolver`.
+//! Fetches a credential's fields from the host, through the `credential_resolver` webhook.
 
 use std::time::Duration;
 
@@ -6,11 +6,12 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Found, field_value, service};
+use super::found::{Found, field_value};
+use super::service;
 use crate::credential::{Access, Fault, signed_post};
 use crate::policy::Account;
 
-const WHO: &str = "`credential_resolver`";
+const SERVICE_NAME: &str = "`credential_resolver`";
 const DEFAULT_TTL: Duration = Duration::from_secs(60);
 const LONGEST_TTL: Duration = Duration::from_secs(24 * 3600);
 
@@ -22,21 +23,21 @@ struct Resolved {
 
 pub(super) async fn fetch(access: &Access, account: &Account) -> Result<Found, Fault> {
     let hook = access.config.credential_resolver.clone();
-    let hook = hook.ok_or_else(|| Fault::refused(format!("the configuration has no {WHO}")))?;
+    let hook = hook.ok_or_else(|| Fault::refused(format!("the configuration has no {SERVICE_NAME}")))?;
     let body = json!({"credential": account.reference, "connector": account.connector.id, "actor": account.actor});
     let id = format!("msg_{:032x}", rand::random::<u128>());
     let signed = tokio::task::spawn_blocking(move || signed_post(&hook, &id, body.to_string())).await;
     let permit = signed
         .map_err(|_| Fault::unreachable("the gateway is stopping"))?
-        .map_err(|error| Fault::refused(format!("cannot sign for {WHO}: {error:#}")))?;
+        .map_err(|error| Fault::refused(format!("cannot sign for {SERVICE_NAME}: {error:#}")))?;
 
     let answer = access.egress.fetch(&permit).await?;
     let Resolved { fields, ttl } = match answer.status {
-        status if status.is_success() => service::parse(WHO, &answer)?,
-        StatusCode::NOT_FOUND => return Err(Fault::refused(format!("{WHO} answered 404: it no longer resolves"))),
-        _ => return Err(Fault::of_answer(WHO, &answer)),
+        status if status.is_success() => service::parse(SERVICE_NAME, &answer)?,
+        StatusCode::NOT_FOUND => return Err(Fault::refused(format!("{SERVICE_NAME} answered 404: it no longer resolves"))),
+        _ => return Err(Fault::of_answer(SERVICE_NAME, &answer)),
     };
-    // A host that subtracts the time now from an expiry can come out below zero.
+    // A host that computes the TTL from an expiry time may send a negative one.
     let ttl = ttl.map_or(DEFAULT_TTL, |ttl| Duration::from_secs_f64(ttl.clamp(0.0, LONGEST_TTL.as_secs_f64())));
     let declared = account.auth.fields().iter();
     let values = declared.filter_map(|field| Some((field.key.clone(), field_value(fields.get(&field.key)?)?)));

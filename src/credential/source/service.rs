@@ -1,4 +1,4 @@
-//! One of the operator's services, whose address is in a variable.
+//! Helpers for calling an operator's service, such as Vault or Nango, that environment variables configure.
 
 use http::header::ACCEPT;
 use http::{HeaderValue, Method};
@@ -23,7 +23,7 @@ impl BaseUrl {
         url.map(Self).ok_or_else(|| Fault::refused(format!("{name} is not a base URL such as `https://host:port`")))
     }
 
-    /// With no trailing slash.
+    /// The URL without a trailing slash.
     pub fn as_str(&self) -> &str {
         self.0.as_str().trim_end_matches('/')
     }
@@ -43,12 +43,12 @@ impl BaseUrl {
     }
 }
 
-/// A URL parser drops these, and the request would then be for something else.
+/// Rejects dot segments, empty text and control characters, which a URL parser drops and so changes the path.
 pub(super) fn is_segment(text: &str) -> bool {
     !matches!(text, "" | "." | "..") && !text.contains(char::is_control)
 }
 
-/// An empty variable counts as unset, as `.env` files leave them so.
+/// An empty variable counts as unset, since `.env` files often leave unused ones empty.
 pub(super) fn setting(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|text| text.trim().to_string()).filter(|text| !text.is_empty())
 }
@@ -63,10 +63,10 @@ pub(super) fn header_from_variable(prefix: &str, name: &str) -> Result<HeaderVal
 }
 
 /// The parser's own message is dropped, because it can quote a secret.
-pub(super) fn parse<T: DeserializeOwned>(who: &str, answer: &Fetched) -> Result<T, Fault> {
-    serde_json::from_slice(&answer.body).map_err(|_| malformed(who))
+pub(super) fn parse<T: DeserializeOwned>(server: &str, answer: &Fetched) -> Result<T, Fault> {
+    serde_json::from_slice(&answer.body).map_err(|_| malformed(server))
 }
 
-pub(super) fn malformed(who: &str) -> Fault {
-    Fault::unreachable(format!("{who} answered in a form that is not known"))
+pub(super) fn malformed(server: &str) -> Fault {
+    Fault::unreachable(format!("{server} sent a malformed response"))
 }

@@ -1,4 +1,4 @@
-//! Fields in the KV v2 engine of Vault or OpenBao.
+//! Fetches a credential's fields from the KV v2 engine of Vault or OpenBao.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -8,16 +8,16 @@ use http::{HeaderMap, Method};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
+use super::found::{Found, field_value};
 use super::service::{self, BaseUrl};
-use super::{Found, field_value};
-use crate::credential::injection::Values;
+use crate::credential::values::Values;
 use crate::credential::{Access, Fault, FaultKind};
 use crate::egress::Fetched;
 use crate::model::credential::SecretRef;
 use crate::model::text::quote;
 use crate::policy::Permit;
 
-const WHO: &str = "Vault";
+const SERVICE_NAME: &str = "Vault";
 const KEEP_FOR: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,56 +37,56 @@ pub fn check_vault_reference(reference: &str) -> Result<(), String> {
     parse(reference).map(drop)
 }
 
-/// The place and the key. A mount with slashes of its own ends at `//`.
+/// Splits a reference into the secret's path and the key. A mount that itself contains slashes ends at `//`.
 fn parse(reference: &str) -> Result<(Place<'_>, &str), String> {
     let wrong = |why| format!("this is not `MOUNT/PATH#KEY`: {why}");
-    let (place, key) =
+    let (location, key) =
         reference.trim().split_once('#').filter(|(_, key)| !key.is_empty()).ok_or_else(|| wrong("it has no `#KEY`"))?;
-    if place.contains("://") {
+    if location.contains("://") {
         return Err(wrong("the server's address belongs in VAULT_ADDR"));
     }
-    let place = place.trim_matches('/');
+    let location = location.trim_matches('/');
     let (mount, path) =
-        place.split_once("//").or(place.split_once('/')).ok_or_else(|| wrong("it needs both a mount and a path"))?;
+        location.split_once("//").or(location.split_once('/')).ok_or_else(|| wrong("it needs both a mount and a path"))?;
     if !mount.split('/').chain(path.split('/')).all(service::is_segment) {
         return Err(wrong("a part of its path is empty, `.` or `..`, or holds a control character"));
     }
     Ok((Place { mount, path }, key))
 }
 
-/// `values`, with those of `fields` added that are in Vault.
+/// Reads those of `fields` that are in Vault, and adds them to `values`.
 pub(super) async fn fetch(
     access: &Access,
     fields: &IndexMap<String, SecretRef>,
     mut values: Values,
 ) -> Result<Found, Fault> {
-    // One read for each place, so that its keys are of one version.
+    // Read each path once, so that all of its keys come from the same version.
     let mut secrets = HashMap::new();
     for (field, reference) in fields {
         let SecretRef::Vault(reference) = reference else { continue };
-        let (place, key) = parse(reference).map_err(Fault::refused)?;
-        let secret = match secrets.entry(place) {
+        let (location, key) = parse(reference).map_err(Fault::refused)?;
+        let secret = match secrets.entry(location) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(unread) => unread.insert(read(access, place).await?),
+            Entry::Vacant(unread) => unread.insert(read(access, location).await?),
         };
-        let missing = || Fault::refused(format!("{} in {WHO} has no text under {}", place.quoted(), quote(key)));
+        let missing = || Fault::refused(format!("{} in {SERVICE_NAME} has no text under {}", location.quoted(), quote(key)));
         values.insert(field.clone(), secret.get(key).and_then(field_value).ok_or_else(missing)?);
     }
     Ok(Found { values, ttl: (!secrets.is_empty()).then_some(KEEP_FOR), ..Found::default() })
 }
 
-async fn read(access: &Access, place: Place<'_>) -> Result<Map<String, Value>, Fault> {
+async fn read(access: &Access, location: Place<'_>) -> Result<Map<String, Value>, Fault> {
     let (address, headers) = settings()?;
-    let segments: Vec<_> = ["v1", place.mount, "data", place.path].iter().flat_map(|part| part.split('/')).collect();
+    let segments: Vec<_> = ["v1", location.mount, "data", location.path].iter().flat_map(|part| part.split('/')).collect();
     let mut request = address.request(Method::GET, &segments)?;
     request.headers.extend(headers);
     let answer = access.egress.fetch(&Permit::service(request)).await?;
     if !answer.status.is_success() {
-        return Err(fault(&answer, place));
+        return Err(fault(&answer, location));
     }
-    match service::parse::<Value>(WHO, &answer)?.pointer_mut("/data/data").map(Value::take) {
+    match service::parse::<Value>(SERVICE_NAME, &answer)?.pointer_mut("/data/data").map(Value::take) {
         Some(Value::Object(secret)) => Ok(secret),
-        _ => Err(service::malformed(WHO)),
+        _ => Err(service::malformed(SERVICE_NAME)),
     }
 }
 
@@ -100,13 +100,13 @@ pub(super) fn settings() -> Result<(BaseUrl, HeaderMap), Fault> {
     Ok((address, headers))
 }
 
-fn fault(answer: &Fetched, place: Place<'_>) -> Fault {
-    let mut fault = Fault::of_answer(WHO, answer);
+fn fault(answer: &Fetched, location: Place<'_>) -> Fault {
+    let mut fault = Fault::of_answer(SERVICE_NAME, answer);
     let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
     let cause = match answer.status.as_u16() {
         403 => "VAULT_TOKEN is not valid, or its policy does not allow this read",
         404 if body["data"]["metadata"].is_object() => "its latest version was deleted",
-        404 if place.path.starts_with("data/") => "write the path as for `vault kv get`, without `data/`",
+        404 if location.path.starts_with("data/") => "write the path as for `vault kv get`, without `data/`",
         404 => "there is no such secret in a KV version 2 engine",
         412 => {
             fault.kind = FaultKind::Unreachable;
@@ -115,7 +115,7 @@ fn fault(answer: &Fetched, place: Place<'_>) -> Fault {
         503 => "it is sealed, or down for maintenance",
         _ => return fault,
     };
-    fault.reason = format!("{} for {}: {cause}", fault.reason, place.quoted());
+    fault.reason = format!("{} for {}: {cause}", fault.reason, location.quoted());
     fault
 }
 

@@ -1,4 +1,4 @@
-//! From what Nango holds for a connection to the fields of an auth scheme.
+//! Maps the credentials of a Nango connection to the fields of an auth scheme.
 
 use std::time::Duration;
 
@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use crate::connector::{Auth, FieldType, Scheme};
 use crate::credential::Fault;
-use crate::credential::injection::Values;
-use crate::credential::source::Found;
+use crate::credential::values::Values;
+use crate::credential::source::found::Found;
 use crate::secret::Secret;
 
-/// For clocks that differ, and for the call itself.
+/// Allows for clock skew and for the time that the call takes.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(30);
 
 #[derive(Deserialize)]
@@ -74,7 +74,7 @@ fn as_pair(auth: &Auth, username: Option<String>, password: Option<String>) -> R
     if keys == [None, None] {
         return Err(Fault::refused("Nango holds a user name and a password, and the auth scheme takes neither"));
     }
-    // Some providers take a key as one half, and nothing as the other.
+    // Some providers take an API key as the user name or the password, and leave the other empty.
     let halves = [username, password].map(Option::unwrap_or_default);
     if halves.iter().all(String::is_empty) {
         return Err(Fault::refused("Nango holds no user name or password for this connection"));
@@ -92,8 +92,8 @@ fn usable_for(expires_at: Timestamp) -> Result<Duration, Fault> {
 }
 
 /// Providers separate scopes by spaces or by commas, or send a list.
-fn scopes(said: &Value) -> Option<Vec<String>> {
-    let texts: Vec<&str> = match said {
+fn scopes(scope: &Value) -> Option<Vec<String>> {
+    let texts: Vec<&str> = match scope {
         Value::Array(items) => items.iter().filter_map(Value::as_str).collect(),
         text => vec![text.as_str()?],
     };
@@ -109,8 +109,8 @@ mod tests {
 
     #[test]
     fn scopes_are_read_however_they_are_separated() {
-        for said in [json!("repo gist"), json!("repo,gist"), json!("repo, gist"), json!(["repo", "gist"])] {
-            assert_eq!(scopes(&said).unwrap(), ["repo", "gist"]);
+        for scope in [json!("repo gist"), json!("repo,gist"), json!("repo, gist"), json!(["repo", "gist"])] {
+            assert_eq!(scopes(&scope).unwrap(), ["repo", "gist"]);
         }
         assert_eq!(scopes(&Value::Null), None);
     }

@@ -1,4 +1,4 @@
-//! What Nango's errors mean. Their text is never passed on: it can hold the whole connection.
+//! Translates Nango's error responses. Their text is never passed on, as it can contain the connection's secrets.
 
 use std::time::Duration;
 
@@ -7,15 +7,17 @@ use serde_json::Value;
 use crate::credential::{Fault, FaultKind};
 use crate::egress::Fetched;
 
+pub(super) const SERVICE_NAME: &str = "Nango";
+
 pub(super) fn fault(answer: &Fetched) -> Fault {
-    let mut fault = Fault::of_answer(super::WHO, answer);
+    let mut fault = Fault::of_answer(SERVICE_NAME, answer);
     if let FaultKind::Throttled(Some(wait)) = &mut fault.kind {
-        // Nango rounds it down, even to 0.
+        // Nango rounds `Retry-After` down, even to 0.
         *wait = wait.saturating_add(Duration::from_secs(1));
     }
     let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
     let cause = match (answer.status.as_u16(), body["error"]["code"].as_str().unwrap_or_default()) {
-        // Nango gives one code for both. The next try, after the back-off, clears an outage.
+        // Nango uses one code for both causes. If it is an outage, a retry after the back-off recovers.
         (_, "invalid_credentials") => "it cannot refresh the token: the user withdrew consent, or the provider is down",
         (_, "unknown_provider_config") => "it has no such integration",
         (_, "resource_capped") => "its plan allows no more connections",

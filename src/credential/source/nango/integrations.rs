@@ -1,4 +1,4 @@
-//! Which of Nango's integrations serves a grant or holds a connection.
+//! Chooses the Nango integration for a grant or a connection.
 
 use super::Nango;
 use crate::config::{Config, Integrations};
@@ -44,7 +44,7 @@ impl Nango<'_> {
         Ok(NangoRef { integration: candidates.pop().cloned(), ..connection.clone() })
     }
 
-    /// For a connection that has been through [`Self::complete`].
+    /// The connection's integration, or else the default. Call [`Self::with_integration`] on the connection first.
     pub(in crate::credential::source) fn integration_of(connection: &NangoRef) -> Result<String, Fault> {
         connection.integration.clone().or_else(|| setting(DEFAULT_INTEGRATION)).ok_or_else(|| {
             Fault::refused(format!(

@@ -1,4 +1,4 @@
-//! Nango's REST API. Nothing here changes or deletes a connection.
+//! A client for Nango's REST API. Nothing here changes or deletes a connection.
 
 mod credentials;
 mod errors;
@@ -15,7 +15,8 @@ use serde_json::json;
 use url::Url;
 
 use self::credentials::Connection;
-use super::Found;
+use self::errors::SERVICE_NAME;
+use super::found::Found;
 use super::service::{self, BaseUrl};
 use crate::connector::Request;
 use crate::credential::{Access, Fault};
@@ -23,7 +24,6 @@ use crate::model::credential::NangoRef;
 use crate::policy::{Account, Permit};
 use crate::secret::Secret;
 
-const WHO: &str = "Nango";
 const CLOUD: &str = "https://api.nango.dev";
 
 pub struct Nango<'a> {
@@ -32,11 +32,11 @@ pub struct Nango<'a> {
     authorization: HeaderValue,
 }
 
-/// Lets one person connect one account.
+/// A Nango Connect session, which lets one person connect one account.
 #[derive(Debug)]
 pub struct Session {
     pub token: Secret,
-    /// Holds the token.
+    /// The Connect page's URL. It is secret because it contains the token.
     pub link: Secret,
     pub expires_at: Timestamp,
 }
@@ -50,11 +50,11 @@ impl<'a> Nango<'a> {
     /// Nango copies `tags` to the connection that the session makes.
     pub async fn create_session(&self, integration: &str, tags: &[(&str, &str)]) -> Result<Session, Fault> {
         #[derive(Deserialize)]
-        struct Created {
-            data: Data,
+        struct SessionResponse {
+            data: SessionData,
         }
         #[derive(Deserialize)]
-        struct Data {
+        struct SessionData {
             token: String,
             connect_link: String,
             expires_at: Timestamp,
@@ -65,23 +65,23 @@ impl<'a> Nango<'a> {
         let mut request = self.host.request(Method::POST, &["connect", "sessions"])?;
         request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         request.body = json!({"tags": tags, "allowed_integrations": [integration]}).to_string().into();
-        let Created { data } = self.send(request).await?;
-        let mut link = Url::parse(&data.connect_link).map_err(|_| service::malformed(WHO))?;
+        let SessionResponse { data } = self.send(request).await?;
+        let mut link = Url::parse(&data.connect_link).map_err(|_| service::malformed(SERVICE_NAME))?;
         if self.host.as_str() != CLOUD && link.query_pairs().all(|(name, _)| name != "apiURL") {
             link.query_pairs_mut().append_pair("apiURL", for_browsers.as_str());
         }
         Ok(Session { token: Secret::new(data.token), link: Secret::new(link), expires_at: data.expires_at })
     }
 
-    /// The newest connections that have the lower-case tag `key`, each with that tag's value. With `value`, Nango is
-    /// asked for those alone; it may ignore that, so the caller must compare.
+    /// Lists the newest connections that have the lower-case tag `key`, each with that tag's value. `value` is sent as
+    /// a filter, but Nango may ignore it, so the caller must compare.
     pub async fn tagged_connections(&self, key: &str, value: Option<&str>) -> Result<Vec<(String, NangoRef)>, Fault> {
         #[derive(Deserialize)]
-        struct Page {
-            connections: Vec<Item>,
+        struct ConnectionList {
+            connections: Vec<ListedConnection>,
         }
         #[derive(Deserialize)]
-        struct Item {
+        struct ListedConnection {
             connection_id: String,
             provider_config_key: String,
             tags: Option<HashMap<String, serde_json::Value>>,
@@ -91,7 +91,7 @@ impl<'a> Nango<'a> {
             request.query.push(&format!("tags[{key}]"), value);
         }
         request.query.push("limit", "100");
-        let Page { connections } = self.send(request).await?;
+        let ConnectionList { connections } = self.send(request).await?;
         let tagged = connections.into_iter().filter_map(|item| {
             let value = item.tags?.get(key)?.as_str()?.to_string();
             Some((value, NangoRef { connection: item.connection_id, integration: Some(item.provider_config_key) }))
@@ -113,7 +113,7 @@ impl<'a> Nango<'a> {
     async fn send<T: DeserializeOwned>(&self, mut request: Request) -> Result<T, Fault> {
         request.headers.insert(AUTHORIZATION, self.authorization.clone());
         let answer = self.access.egress.fetch(&Permit::service(request)).await?;
-        if answer.status.is_success() { service::parse(WHO, &answer) } else { Err(errors::fault(&answer)) }
+        if answer.status.is_success() { service::parse(SERVICE_NAME, &answer) } else { Err(errors::fault(&answer)) }
     }
 }
 
