@@ -36,7 +36,7 @@ impl Query {
         self.0.extend(encode(value));
     }
 
-    /// Drops every pair called `name`, and leaves the others as they are spelled.
+    /// Drops every pair called `name`, without re-encoding the others.
     pub fn remove(&mut self, name: &str) {
         self.retain(|key, _| key != name);
     }
@@ -74,13 +74,13 @@ impl Query {
     }
 
     fn push_joined(&mut self, name: &str, items: &[Cow<'_, str>], style: Style) -> Result<(), String> {
-        let (delimiter, spelled) = delimiter(style);
+        let (delimiter, encoded) = delimiter(style);
         refuse_delimiter(items, delimiter)?;
         for (index, item) in items.iter().enumerate() {
             if index == 0 {
                 self.begin_pair(name)
             } else {
-                self.0.push_str(spelled)
+                self.0.push_str(encoded)
             }
             self.0.extend(encode(item));
         }
@@ -109,7 +109,7 @@ impl Query {
     }
 }
 
-/// What separates the items of a joined list, and how a URL spells it.
+/// The separator of a joined list's items, and its encoded form in a URL.
 pub(super) fn delimiter(style: Style) -> (char, &'static str) {
     match style {
         Style::SpaceDelimited => (' ', "%20"),
@@ -128,7 +128,8 @@ pub(super) fn flatten(value: &Value) -> Result<Vec<Cow<'_, str>>, String> {
     }
 }
 
-/// Most servers decode before they split, so one checked item would become two unchecked ones.
+/// Refuses an item that contains the delimiter. Most servers decode before they split, so one checked item would
+/// become two unchecked ones.
 pub(super) fn refuse_delimiter(items: &[Cow<'_, str>], delimiter: char) -> Result<(), String> {
     if items.iter().any(|item| item.contains(delimiter)) {
         return Err(format!("expected items without `{delimiter}`, which separates them"));
@@ -138,8 +139,8 @@ pub(super) fn refuse_delimiter(items: &[Cow<'_, str>], delimiter: char) -> Resul
 
 /// A name is repeated for every item under it, so a long one would multiply the request's size.
 pub(super) fn bound_name(name: &str) -> Result<(), String> {
-    const LONGEST: usize = 256;
-    if name.len() > LONGEST { Err(format!("expected names of at most {LONGEST} bytes")) } else { Ok(()) }
+    const MAX_NAME_BYTES: usize = 256;
+    if name.len() > MAX_NAME_BYTES { Err(format!("expected names of at most {MAX_NAME_BYTES} bytes")) } else { Ok(()) }
 }
 
 fn flat(value: &Value) -> Result<Cow<'_, str>, String> {

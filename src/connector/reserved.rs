@@ -1,4 +1,4 @@
-//! Names that are not a guest's to choose.
+//! Header and parameter names that a guest may not set.
 
 use std::borrow::Cow;
 
@@ -17,7 +17,7 @@ pub(super) fn is_managed(name: &str) -> bool {
         || name.starts_with("keyhatch-")
 }
 
-/// Pieces of an answer could each hold a piece of a secret, which no scrubber would know.
+/// Range headers. Partial responses could each hold a fragment of a secret, too short for the scrubber to recognise.
 pub(super) fn is_range(name: &str) -> bool {
     matches!(name, "range" | "if-range" | "request-range")
 }
@@ -42,7 +42,7 @@ pub(super) fn as_cgi_reads(name: &HeaderName) -> Cow<'_, str> {
     if name.as_str().contains('_') { name.as_str().replace('_', "-").into() } else { name.as_str().into() }
 }
 
-/// Why a guest may not send a header of its own choosing, if so.
+/// Why a guest may not send this undeclared header, or `None` if it may.
 pub(super) fn guest_header_fault(name: &HeaderName) -> Option<&'static str> {
     let name = as_cgi_reads(name);
     if is_managed(&name) {
@@ -56,7 +56,7 @@ pub(super) fn guest_header_fault(name: &HeaderName) -> Option<&'static str> {
     }
 }
 
-/// Why a guest may not send a query parameter of its own choosing, if so.
+/// Why a guest may not send this undeclared query parameter, or `None` if it may.
 pub(super) fn guest_query_fault(name: &str) -> Option<&'static str> {
     if is_method_parameter(name) {
         Some("this parameter would change the method")
@@ -85,7 +85,7 @@ pub(super) fn base_name(name: &str) -> &str {
 }
 
 fn is_credential_name(name: &str) -> bool {
-    const ENDINGS: [&str; 8] = [
+    const SUFFIXES: [&str; 8] = [
         "authorization",
         "api-key",
         "apikey",
@@ -95,7 +95,7 @@ fn is_credential_name(name: &str) -> bool {
         "security-token",
         "client-secret",
     ];
-    ENDINGS.iter().any(|ending| name.ends_with(ending))
+    SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
 const NO_CREDENTIALS: &str = "the gateway adds the credential, and sends no other";

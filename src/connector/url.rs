@@ -1,4 +1,4 @@
-//! URLs: declared ones with placeholders, and those that a guest gives.
+//! Parses declared URL templates and URLs from a guest, and encodes values into a path.
 
 use std::borrow::Cow;
 
@@ -21,32 +21,32 @@ pub(super) struct UrlTemplate {
 }
 
 impl UrlTemplate {
-    /// `None` if it has a placeholder.
+    /// Returns `None` if the URL has a placeholder.
     pub fn into_request(self, method: Method) -> Option<Request> {
         let path = self.path.fill(|_| None::<&str>)?;
         Some(Request { path, query: self.query, ..Request::to_origin(method, self.origin) })
     }
 
-    /// On a fault, gives a message and a hint.
+    /// The error is a message and a hint.
     pub fn parse(text: &str) -> Result<Self, (String, &'static str)> {
-        const WHOLE: &str = "Write a whole URL, such as `https://api.example/things/{id}`.";
+        const FULL_URL_HINT: &str = "Write a whole URL, such as `https://api.example/things/{id}`.";
         let (base, query) = text.trim().split_once('?').unwrap_or((text.trim(), ""));
-        let after_scheme = base.find("://").ok_or(("the URL has no scheme".into(), WHOLE))? + 3;
+        let after_scheme = base.find("://").ok_or(("the URL has no scheme".into(), FULL_URL_HINT))? + 3;
         let (origin, path) =
             base.split_at(base[after_scheme..].find('/').map_or(base.len(), |slash| after_scheme + slash));
         if origin.contains(['{', '}']) || query.contains(['{', '}']) {
             return Err((
-                "a placeholder may stand in the path only".into(),
+                "a placeholder is allowed only in the path".into(),
                 "Keep the host constant, and put query arguments in `params`, such as `params: {page: query}`.",
             ));
         }
         if text.contains('#') || has_dot_segment(path) {
-            return Err(("the URL has a fragment or a dot segment".into(), WHOLE));
+            return Err(("the URL has a fragment or a dot segment".into(), FULL_URL_HINT));
         }
         let url = Url::parse(&format!("{origin}/?{query}"))
-            .map_err(|error| (format!("the URL is malformed: {error}"), WHOLE))?;
-        let origin = Origin::of(&url).map_err(|message| (message, WHOLE))?;
-        let mut path = Template::parse(if path.is_empty() { "/" } else { path }).map_err(|message| (message, WHOLE))?;
+            .map_err(|error| (format!("the URL is malformed: {error}"), FULL_URL_HINT))?;
+        let origin = Origin::of(&url).map_err(|message| (message, FULL_URL_HINT))?;
+        let mut path = Template::parse(if path.is_empty() { "/" } else { path }).map_err(|message| (message, FULL_URL_HINT))?;
         for piece in &mut path.0 {
             if let Piece::Text(text) = piece {
                 *text = percent_encoding::utf8_percent_encode(&escape_stray_percents(text), NOT_IN_A_PATH).to_string();
@@ -56,12 +56,12 @@ impl UrlTemplate {
     }
 }
 
-/// A value after such a `%` would complete an escape, and so could spell any byte.
+/// Escapes each `%` that starts no valid escape. A value after it could complete the escape, and so encode any byte.
 fn escape_stray_percents(text: &str) -> String {
     let is_escape = |after: &str| after.as_bytes().get(..2).is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit));
     let mut parts = text.split('%');
     let start = parts.next().unwrap_or_default().to_string();
-    parts.fold(start, |spelled, after| spelled + if is_escape(after) { "%" } else { "%25" } + after)
+    parts.fold(start, |escaped, after| escaped + if is_escape(after) { "%" } else { "%25" } + after)
 }
 
 pub(super) const NOT_IN_A_PATH: &percent_encoding::AsciiSet =
@@ -99,8 +99,8 @@ fn push_path_items(path: &mut String, items: &[Cow<'_, str>], segments: bool) ->
     Ok(())
 }
 
-/// A request to the URL that a guest gave. What a parser would quietly rewrite is refused, so that a limit on
-/// the argument's text holds for what is sent.
+/// Builds a request to a URL that a guest gave. Anything that a URL parser would silently normalise is refused, so
+/// that a limit on the argument's text also holds for what is sent.
 pub(super) fn guest_url(method: Method, text: &str) -> Result<Request, String> {
     let url = Url::parse(text).map_err(|_| "expected a whole URL, such as `https://api.example/things`")?;
     let before_query = text.split('?').next().unwrap_or_default();

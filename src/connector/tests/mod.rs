@@ -1,4 +1,4 @@
-//! The compiler and the matcher against each other.
+//! Round-trip tests of the compiler and the matcher.
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -30,7 +30,7 @@ fn connector(declaration: &str) -> Connector {
     connector
 }
 
-/// Never `null`, `[]` or `{}`, which a query cannot tell from nothing.
+/// Never returns `null`, `[]` or `{}`, because a query encodes them in the same way as a missing value.
 fn value_for(schema: &Value, rng: &mut StdRng) -> Value {
     if let Some(options) = schema["enum"].as_array() {
         return options.choose(rng).unwrap().clone();
@@ -48,7 +48,7 @@ fn value_for(schema: &Value, rng: &mut StdRng) -> Value {
     }
 }
 
-/// As a door would read it off the wire.
+/// The request as a door would parse it from the wire.
 fn as_received(sent: &Request) -> Request {
     let head = Request::from_guest(&sent.method, sent.origin.clone(), sent.target().as_bytes(), &sent.headers);
     Request { body: sent.body.clone(), ..head.unwrap_or_else(|refusal| panic!("{}: {refusal}", sent.url())) }
@@ -63,7 +63,7 @@ fn matching_a_compiled_request_gives_back_the_tool_and_arguments() {
         for tool in connector.tools.values().filter(is_matched) {
             let (mut args, mut matched) = (Value::from(tool.example_args()), 0);
             let properties: Vec<_> = tool.input.properties().collect();
-            // A walk from the example: each step changes one argument, and is taken back if the tool refuses it.
+            // A random walk from the example: each step changes one argument, and is undone if the tool refuses it.
             for step in 0..if connector.id == "api" { 400 } else { 25 } {
                 let mut next = args.clone();
                 if let Some((name, schema)) = properties.choose(rng).filter(|_| step > 0) {

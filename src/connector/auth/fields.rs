@@ -1,0 +1,85 @@
+//! The fields that a credential has under each auth type.
+
+use super::format::{AuthDecl, AuthType, Field, FieldType, GrantType};
+use crate::connector::declaration::NAME_HINT;
+use crate::model::problem::{Key, Problems};
+use crate::model::text::{is_name, quote};
+
+/// The placeholder in a template for the token that the gateway minted.
+pub const ACCESS_TOKEN: &str = "access_token";
+
+pub(super) fn defaults(declared: &AuthDecl) -> Vec<Field> {
+    match declared.kind {
+        AuthType::None => vec![],
+        AuthType::Basic if declared.username.is_none() && declared.password.is_none() => {
+            vec![text("username"), secret("password")]
+        }
+        AuthType::Bearer | AuthType::Header | AuthType::Query | AuthType::Basic => vec![secret("token")],
+        AuthType::Oauth2 | AuthType::GithubApp | AuthType::AwsSigv4 => read_by_name(declared),
+    }
+}
+
+/// The fields that the scheme reads by a fixed name, rather than through a template.
+fn read_by_name(declared: &AuthDecl) -> Vec<Field> {
+    match (declared.kind, declared.grant.unwrap_or_default()) {
+        (AuthType::Oauth2, GrantType::RefreshToken) => {
+            vec![text("client_id"), optional(secret("client_secret")), secret("refresh_token")]
+        }
+        (AuthType::Oauth2, GrantType::ClientCredentials) => vec![text("client_id"), secret("client_secret")],
+        (AuthType::Oauth2, GrantType::JwtBearer) => {
+            vec![secret("private_key"), optional(text("issuer")), optional(text("subject")), optional(text("key_id"))]
+        }
+        (AuthType::GithubApp, _) => vec![text("app_id"), text("installation_id"), secret("private_key")],
+        (AuthType::AwsSigv4, _) => {
+            let fields = [text("access_key_id"), secret("secret_access_key"), optional(secret("session_token"))];
+            fields.map(|field| Field { env: Some(format!("AWS_{}", field.key.to_uppercase())), ..field }).into()
+        }
+        _ => vec![],
+    }
+}
+
+pub(super) fn check(declared: &AuthDecl, at: &Key, problems: &mut Problems) {
+    let at = at.name("fields");
+    if declared.kind == AuthType::None && !declared.fields.is_empty() {
+        problems.add(at.clone(), "`type: none` takes no fields", "Remove them, or choose another `type`.");
+    }
+    let mints = matches!(declared.kind, AuthType::Oauth2 | AuthType::GithubApp);
+    for (index, field) in declared.fields.iter().enumerate() {
+        if let Some(name) = field.variables().find(|name| !is_name(name, "")) {
+            problems.add(at.index(index), format!("{} is not a valid variable name", quote(name)), NAME_HINT);
+        }
+        let at = at.index(index).name("key");
+        if !is_name(&field.key, "") {
+            problems.add(at, format!("{} is not a valid field key", quote(&field.key)), NAME_HINT);
+        } else if declared.fields[..index].iter().any(|earlier| earlier.key == field.key) {
+            problems.add(at, format!("the field {} is declared twice", quote(&field.key)), "Remove or rename one.");
+        } else if mints && field.key == ACCESS_TOKEN {
+            problems.add(at, "the gateway mints the access token", "Remove this field, or write `type: bearer`.");
+        }
+    }
+    for Field { key, kind, required, .. } in read_by_name(declared) {
+        match declared.fields.iter().position(|field| field.key == key) {
+            None if required => problems.add(
+                at.clone(),
+                format!("this scheme needs the field `{key}`"),
+                "Add it, or remove `fields` to get the defaults.",
+            ),
+            Some(index) if kind == FieldType::Secret && declared.fields[index].kind != kind => {
+                problems.add(at.index(index).name("type"), format!("`{key}` is a secret"), "Write `type: secret`.")
+            }
+            _ => {}
+        }
+    }
+}
+
+fn secret(key: &str) -> Field {
+    Field { key: key.into(), label: None, kind: FieldType::Secret, required: true, env: None, also_env: Vec::new() }
+}
+
+fn text(key: &str) -> Field {
+    Field { kind: FieldType::Text, ..secret(key) }
+}
+
+fn optional(field: Field) -> Field {
+    Field { required: false, ..field }
+}

@@ -1,0 +1,156 @@
+//! Auth schemes: which fields a credential has, and the headers and query parameters that they go into.
+
+mod fields;
+mod format;
+mod scheme;
+mod scopes;
+
+use http::HeaderName;
+use http::header::AUTHORIZATION;
+
+pub use self::fields::ACCESS_TOKEN;
+pub use self::format::{AuthDecl, ClientAuth, FieldType, GrantType};
+use self::format::{AuthType, Field, VerifyDecl};
+pub use self::scheme::{AwsSigv4, GithubApp, Oauth2, Scheme};
+use super::declaration::{constant_header, url_within};
+use super::{Request, Template};
+use crate::model::host::HostPattern;
+use crate::model::problem::{Key, Problems};
+use crate::model::text::{quote, suggest};
+
+#[derive(Debug)]
+pub struct Auth {
+    /// The declaration, with its default fields filled in.
+    pub declared: AuthDecl,
+    pub scheme: Scheme,
+    pub headers: Vec<(HeaderName, Template)>,
+    pub query: Vec<(String, Template)>,
+    pub verify: Option<Verify>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Verify {
+    pub request: Request,
+    /// The statuses that mean a bad credential.
+    pub refused: Vec<u16>,
+}
+
+impl Auth {
+    /// `hosts` are those that the credential may go to.
+    pub fn build(declared: &AuthDecl, hosts: &[HostPattern], at: &Key, problems: &mut Problems) -> Self {
+        let mut declared = declared.clone();
+        if declared.fields.is_empty() {
+            declared.fields = fields::defaults(&declared);
+        }
+        fields::check(&declared, at, problems);
+
+        let mints = matches!(declared.kind, AuthType::Oauth2 | AuthType::GithubApp);
+        let slots: Vec<&str> =
+            declared.fields.iter().map(|field| field.key.as_str()).chain(mints.then_some(ACCESS_TOKEN)).collect();
+        let template = |text: &str, at: Key, problems: &mut Problems| parse_template(text, &slots, at, problems);
+        let mut headers = Vec::new();
+        for (name, text) in &declared.headers {
+            let at = at.name("headers").name(name);
+            let header = constant_header(name, &text.0, &at, problems);
+            headers.extend(header.map(|(name, _)| (name, template(&text.0, at, problems))));
+        }
+        let query: Vec<_> = declared
+            .query
+            .iter()
+            .map(|(name, text)| (name.clone(), template(&text.0, at.name("query").name(name), problems)))
+            .collect();
+        let fills_header = headers.iter().any(|(_, template)| template.slots().next().is_some());
+        let fills_query = query.iter().any(|(_, template)| template.slots().next().is_some());
+
+        let sets_authorization = headers.iter().any(|(name, _)| name == AUTHORIZATION);
+        let places_token = (headers.iter().map(|(_, template)| template))
+            .chain(query.iter().map(|(_, template)| template))
+            .any(|template| template.slots().any(|slot| slot == ACCESS_TOKEN));
+
+        match declared.kind {
+            AuthType::Bearer if !fills_header && !sets_authorization => {
+                let secret = declared.fields.iter().find(|field| field.kind == FieldType::Secret);
+                let text = format!("Bearer {{{}}}", secret.map_or("token", |field| &field.key));
+                headers.push((AUTHORIZATION, template(&text, at.name("fields"), problems)));
+            }
+            AuthType::Bearer | AuthType::Header if !fills_header => problems.add(
+                at.name("headers"),
+                "no header template names a field, so the credential would never be sent",
+                "Put a field in a header, such as `headers: {X-Api-Key: \"{token}\"}`.",
+            ),
+            AuthType::Query if !fills_query => problems.add(
+                at.name("query"),
+                "no query template names a field, so the credential would never be sent",
+                "Put a field in the query, such as `query: {api_key: \"{token}\"}`.",
+            ),
+            _ if mints && !places_token && !sets_authorization => {
+                headers.push((AUTHORIZATION, template(&format!("Bearer {{{ACCESS_TOKEN}}}"), at.clone(), problems)));
+            }
+            _ if mints && !places_token => problems.add(
+                at.name("headers"),
+                "no template names `{access_token}`, so the minted token would never be sent",
+                "Remove the `Authorization` header, or put `{access_token}` in it.",
+            ),
+            AuthType::AwsSigv4 => {
+                for name in declared.headers.keys().filter(|name| AwsSigv4::owns_header(name)) {
+                    problems.add(at.name("headers").name(name), "the signature goes in this header", "Remove it.");
+                }
+            }
+            _ => {}
+        }
+        let scheme = Scheme::build(&declared, template, at, problems);
+        let verify =
+            declared.verify.as_ref().and_then(|verify| Verify::build(verify, hosts, &at.name("verify"), problems));
+        Self { declared, scheme, headers, query, verify }
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        &self.declared.fields
+    }
+
+    pub fn needs_credential(&self) -> bool {
+        self.fields().iter().any(|field| field.required)
+    }
+
+    /// Whether the credential goes into the header called `name`.
+    pub fn fills_header(&self, name: &HeaderName) -> bool {
+        let by_scheme = match self.scheme {
+            Scheme::Templates => false,
+            Scheme::AwsSigv4(_) => AwsSigv4::owns_header(name.as_str()),
+            Scheme::Basic { .. } | Scheme::Oauth2(_) | Scheme::GithubApp(_) => name == AUTHORIZATION,
+        };
+        by_scheme || self.headers.iter().any(|(own, template)| own == name && template.slots().next().is_some())
+    }
+
+    pub fn fills_query(&self, name: &str) -> bool {
+        matches!(self.scheme, Scheme::AwsSigv4(_)) && AwsSigv4::owns_parameter(name)
+            || self.query.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
+    }
+}
+
+impl Verify {
+    fn build(declared: &VerifyDecl, hosts: &[HostPattern], at: &Key, problems: &mut Problems) -> Option<Self> {
+        let url = url_within(&declared.url, hosts, at.name("url"), problems)?;
+        let Some(request) = url.into_request(declared.method.0.clone()) else {
+            problems.add(
+                at.name("url"),
+                "a `verify` URL has no arguments to fill a placeholder",
+                "Write a constant URL.",
+            );
+            return None;
+        };
+        Some(Self { request, refused: declared.refused.clone().unwrap_or(vec![401, 403]) })
+    }
+}
+
+fn parse_template(text: &str, slots: &[&str], at: Key, problems: &mut Problems) -> Template {
+    let template = Template::parse(text).unwrap_or_else(|message| {
+        problems.add(at.clone(), message, "Write a field as `{key}`.");
+        Template(vec![])
+    });
+    for slot in template.slots().filter(|slot| !slots.contains(slot)) {
+        let hint = suggest(slot, slots.iter().copied());
+        problems.add(at.clone(), format!("{} names no field in `auth.fields`", quote(&format!("{{{slot}}}"))), hint);
+    }
+    template
+}

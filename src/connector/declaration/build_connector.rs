@@ -1,0 +1,111 @@
+//! Builds a `Connector` from its declaration, and reports every problem in it.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::build_tool::constant_headers;
+use super::checks::{NAME_HINT, url_within};
+use super::context::Shared;
+use super::format::{Declaration, Protocol};
+use super::{opt_in, schema_lint};
+use crate::connector::{Auth, Connector, Tool, mcp};
+use crate::model::problem::{Key, Problems};
+use crate::model::text::{is_name, quote};
+
+impl Connector {
+    /// The result is valid only if nothing was added to `problems`.
+    pub fn build(declared: Declaration, problems: &mut Problems) -> Self {
+        let root = Key::default();
+        check_outline(&declared, problems);
+        let mut auth = Auth::build(&declared.auth, &declared.hosts, &root.name("auth"), problems);
+        let headers = constant_headers(&declared.headers, &auth, &root.name("headers"), problems);
+        if let Some(verify) = &mut auth.verify {
+            verify.request.headers = headers.clone();
+        }
+
+        let mcp = mcp::Server::build(&declared, &headers, problems).map(Arc::new);
+        let context = Shared { hosts: &declared.hosts, open: declared.hosts_from_grant, auth: &auth, headers: &headers };
+        let mut tools = IndexMap::new();
+        let mut names = std::collections::HashSet::new();
+        for (index, tool) in declared.tools.into_iter().enumerate() {
+            let at = root.name("tools").index(index);
+            if !names.insert(tool.name.clone()) {
+                problems.add(
+                    at.name("name"),
+                    format!("the tool {} is declared twice", quote(&tool.name)),
+                    "Remove or rename one.",
+                );
+            }
+            tool.input.iter().for_each(|schema| schema_lint::find(schema, &at.name("input"), problems));
+            tools.extend(Tool::build(tool, &context, &at, problems).map(|tool| (tool.name.clone(), Arc::new(tool))));
+        }
+        Self {
+            name: declared.name.unwrap_or_else(|| declared.id.clone()),
+            id: declared.id,
+            description: declared.description.trim().into(),
+            category: declared.category,
+            hosts: declared.hosts,
+            download_hosts: declared.download_hosts,
+            id_paths: declared.id_paths,
+            headers,
+            auth: Arc::new(auth),
+            error_when: declared.error_when,
+            scope_includes: declared.scope_includes,
+            mcp,
+            withheld: Vec::new(),
+            max_calls: declared.max_calls,
+            opt_ins: opt_in::build(declared.opt_in, |name| tools.contains_key(name), problems),
+            tools: tools.into(),
+        }
+    }
+}
+
+fn check_outline(declared: &Declaration, problems: &mut Problems) {
+    let at = |name| Key::default().name(name);
+    if declared.schema != 1 {
+        problems.add(
+            at("schema"),
+            format!("schema {} is not known to this version", declared.schema),
+            "Write `schema: 1`.",
+        );
+    }
+    if !is_name(&declared.id, "") {
+        problems.add(at("id"), format!("{} is not a valid id", quote(&declared.id)), NAME_HINT);
+    }
+    match (declared.hosts.is_empty(), declared.hosts_from_grant) {
+        (true, false) => {
+            problems.add(at("hosts"), "a connector needs hosts", "List them, such as `hosts: [api.example]`.")
+        }
+        (false, true) => {
+            problems.add(at("hosts_from_grant"), "this cannot be combined with `hosts`", "Remove one of the two.")
+        }
+        _ => {}
+    }
+    for (index, id_path) in declared.id_paths.iter().enumerate() {
+        id_path.check(&at("id_paths").index(index), problems);
+    }
+    if declared.error_when.as_ref().is_some_and(|rule| !rule.pointer.starts_with('/')) {
+        problems.add(at("error_when").name("pointer"), "this is not a JSON Pointer", "Start it with `/`, as in `/ok`.");
+    }
+    match (&declared.kind, &declared.server_url) {
+        (Protocol::Mcp, Some(url)) => {
+            let url = url_within(url, &declared.hosts, at("server_url"), problems);
+            if url.is_some_and(|url| url.path.slots().next().is_some()) {
+                problems.add(at("server_url"), "`server_url` takes no placeholder", "Write a constant URL.");
+            }
+        }
+        (Protocol::Mcp, None) => {
+            problems.add(at("server_url"), "`kind: mcp` needs `server_url`", "Add the server's endpoint.")
+        }
+        (Protocol::Http, Some(_)) => {
+            problems.add(at("server_url"), "`server_url` needs `kind: mcp`", "Add `kind: mcp`.")
+        }
+        (Protocol::Http, None) => {}
+    }
+    match (&declared.kind, declared.tools.is_empty()) {
+        (Protocol::Mcp, false) => problems.add(at("tools"), "an MCP server's tools are discovered", "Remove `tools`."),
+        (Protocol::Http, true) => problems.add(at("tools"), "a connector needs tools", "Declare at least one."),
+        _ => {}
+    }
+}

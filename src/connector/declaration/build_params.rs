@@ -1,0 +1,205 @@
+//! Works out from a tool's declaration where each argument goes in the request, and checks for conflicts.
+
+use std::sync::OnceLock;
+
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
+
+use super::constants::{constant_header, header_name};
+use super::context::Shared;
+use super::format::{BodyDetail, BodyType, ParamDecl, ParamDetail, Place, Style, ToolDecl};
+use crate::connector::param::{Param, Shape, usual_place};
+use crate::connector::url::UrlTemplate;
+use crate::connector::{Auth, Query, Template};
+use crate::model::problem::{Key, Problems};
+use crate::model::text::{quote, suggest};
+
+pub(super) fn resolve(
+    tool: &ToolDecl,
+    schema: &Map<String, Value>,
+    target: Option<&UrlTemplate>,
+    body: Option<&BodyDetail>,
+    context: &Shared<'_>,
+    at: &Key,
+    problems: &mut Problems,
+) -> IndexMap<String, Param> {
+    let none = Map::new();
+    let properties = schema.get("properties").and_then(Value::as_object).unwrap_or(&none);
+    let known = || properties.keys().map(String::as_str);
+    let slots: Vec<&str> = target.iter().flat_map(|target| target.path.slots()).collect();
+    for name in tool.params.keys().filter(|name| !properties.contains_key(*name)) {
+        problems.add(
+            at.name("params").name(name),
+            format!("{} is not in `input.properties`", quote(name)),
+            suggest(name, known()),
+        );
+    }
+
+    let mut params = IndexMap::new();
+    for (argument, property) in properties {
+        let at = at.name("params").name(argument);
+        let detail = match tool.params.get(argument) {
+            Some(ParamDecl::Place(place)) => ParamDetail { place: Some(*place), ..ParamDetail::default() },
+            Some(ParamDecl::Detailed(detail)) => detail.clone(),
+            None => ParamDetail::default(),
+        };
+        let name = detail.at.clone().or(detail.name.clone()).unwrap_or_else(|| argument.clone());
+        let place = detail.place.unwrap_or(
+            if detail.at.is_some() || body.is_some_and(|body| body.from.as_ref() == Some(argument)) {
+                Place::Body
+            } else if slots.contains(&name.as_str()) {
+                Place::Path
+            } else {
+                usual_place(&tool.method.0)
+            },
+        );
+        if place == Place::Path && target.is_some() && !slots.contains(&name.as_str()) {
+            problems.add(
+                at.clone(),
+                format!("the URL has no placeholder for {}", quote(&name)),
+                "Add it to the path, or change `in`.",
+            );
+        }
+        if place == Place::Url && (!context.open || tool.url.is_some()) {
+            problems.add(
+                at.clone(),
+                "`in: url` needs `hosts_from_grant`, and a tool with no `url`",
+                "Declare the URL instead.",
+            );
+        }
+        let nesting =
+            if detail.at.is_some() { name.split('.').map(String::from).collect() } else { vec![name.clone()] };
+        let audit = detail.audit || property.get("audit") == Some(&Value::Bool(true));
+        let shape = Shape::build(detail, place, &name, body.map(|body| body.kind).unwrap_or_default(), &at, problems);
+        params.insert(argument.clone(), Param { place, name, audit, nesting, shape, reading: OnceLock::new() });
+    }
+
+    let file_names: Vec<(String, String)> = params
+        .iter()
+        .flat_map(|(file, param)| {
+            param.shape.filename.iter().flat_map(Template::slots).map(move |slot| (file.clone(), slot.into()))
+        })
+        .collect();
+    for (file, slot) in file_names {
+        match params.get_mut(&slot) {
+            Some(param) => param.shape.names_a_file = !tool.params.contains_key(&slot) && param.place == Place::Body,
+            None => problems.add(
+                at.name("params").name(&file),
+                format!("{} names no argument", quote(&slot)),
+                suggest(&slot, known()),
+            ),
+        }
+    }
+    for slot in
+        slots.iter().filter(|slot| !params.values().any(|param| param.place == Place::Path && param.name == **slot))
+    {
+        let hint = format!("Add it to `input.properties`, or correct it. {}", suggest(slot, known()));
+        problems.add(
+            at.name("url"),
+            format!("the placeholder {} has no argument", quote(&format!("{{{slot}}}"))),
+            hint,
+        );
+    }
+    if tool.url.is_none() && params.values().filter(|param| param.place == Place::Url).count() != 1 {
+        problems.add(at.name("url"), "a tool needs `url`", "Add it, such as `url: https://api.example/things/{id}`.");
+    }
+    params
+}
+
+impl Shape {
+    fn build(detail: ParamDetail, place: Place, name: &str, body: BodyType, at: &Key, problems: &mut Problems) -> Self {
+        let in_body = |kind| place == Place::Body && body == kind;
+        let is_part = detail.filename.is_some() || detail.content_type.is_some() || detail.encoding.is_some();
+        let is_styled = detail.style.is_some() || detail.explode.is_some();
+        let style = detail.style.unwrap_or_default();
+        let in_pairs = place == Place::Query || in_body(BodyType::Form);
+        let explodes =
+            matches!(style, Style::Form | Style::DeepObject) && !matches!(place, Place::Path | Place::Header);
+        let misplaced = [
+            (detail.segments && place != Place::Path, "`segments` is for the path"),
+            (detail.spread && !matches!(place, Place::Query | Place::Header), "`spread` is for the query and headers"),
+            (
+                detail.at.is_some() && (!in_body(BodyType::Json) || detail.name.is_some()),
+                "`at` is for a JSON body, in place of `name`",
+            ),
+            (
+                is_styled
+                    && !in_pairs
+                    && !matches!(place, Place::Path | Place::Header)
+                    && !in_body(BodyType::Multipart),
+                "`style` and `explode` are for the path, the query, a header or a form",
+            ),
+            (
+                matches!(style, Style::Label | Style::Matrix) && place != Place::Path,
+                "`label` and `matrix` are for the path",
+            ),
+            (style == Style::DeepObject && !in_pairs, "`deepObject` is for a query or form"),
+            (
+                is_part && !in_body(BodyType::Multipart),
+                "`filename`, `content_type` and `encoding` are for a multipart body",
+            ),
+        ];
+        for (_, message) in misplaced.into_iter().filter(|(wrong, _)| *wrong) {
+            problems.add(at.clone(), message, "Remove the key, or change `in` or the tool's `body`.");
+        }
+        if let Some(content_type) = &detail.content_type {
+            constant_header("content-type", content_type, &at.name("content_type"), problems);
+        }
+        let filename = detail.filename.as_deref().map(Template::parse).transpose();
+        Self {
+            style,
+            compact: style == Style::Json || !detail.explode.unwrap_or(explodes),
+            segments: detail.segments,
+            spread: detail.spread,
+            header: (place == Place::Header && !detail.spread)
+                .then(|| header_name(name, at, problems))
+                .flatten(),
+            filename: filename.unwrap_or_else(|message| {
+                problems.add(at.name("filename"), message, "Write an argument as `{name}`.");
+                None
+            }),
+            content_type: detail.content_type,
+            encoding: detail.encoding,
+            names_a_file: false,
+        }
+    }
+}
+
+/// Reports two values that go to the same place, because the second could bypass a limit on the first.
+pub(super) fn check_collisions(
+    params: &IndexMap<String, Param>,
+    constants: &Query,
+    body: Option<&BodyDetail>,
+    auth: &Auth,
+    at: &Key,
+    problems: &mut Problems,
+) {
+    for (index, (argument, param)) in params.iter().enumerate() {
+        let overlaps = |other: &Param| {
+            let same = |a: &String, b: &String| a == b || param.place == Place::Header && a.eq_ignore_ascii_case(b);
+            other.place == param.place && other.nesting.iter().zip(&param.nesting).all(|(a, b)| same(a, b))
+        };
+        let holder = if params.values().take(index).any(overlaps) {
+            "another argument"
+        } else if param.shape.header.as_ref().is_some_and(|name| auth.fills_header(name))
+            || param.place == Place::Query && auth.fills_query(&param.name)
+        {
+            "the credential"
+        } else if param.place == Place::Query && constants.names().any(|name| name == param.name)
+            || param.place == Place::Body && body.is_some_and(|body| holds_constant(&body.fields, &param.nesting))
+        {
+            "a constant"
+        } else {
+            continue;
+        };
+        let message = format!("{holder} already goes to {}", quote(&param.name));
+        problems.add(at.name("params").name(argument), message, "Give one of them another `name`.");
+    }
+}
+
+fn holds_constant(fields: &Map<String, Value>, nesting: &[String]) -> bool {
+    match nesting.split_first().and_then(|(first, rest)| Some((fields.get(first)?, rest))) {
+        Some((Value::Object(inner), rest)) if !rest.is_empty() => holds_constant(inner, rest),
+        found => found.is_some(),
+    }
+}

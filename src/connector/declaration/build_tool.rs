@@ -1,0 +1,150 @@
+//! Builds a `Tool` from its declaration.
+
+use std::sync::OnceLock;
+
+use http::{HeaderMap, Method};
+use indexmap::IndexMap;
+
+use super::checks::{NAME_HINT, url_within};
+use super::constants::{Constants, constant_header, refuse_placeholder};
+use super::context::Shared;
+use super::format::{BodyDecl, BodyDetail, BodyType, Kind, Place, ToolDecl};
+use super::{build_params, paging, shaping};
+use crate::connector::input_schema::{Input, required_first};
+use crate::connector::matching::PathPattern;
+use crate::connector::param::{Param, usual_place};
+use crate::connector::tool::{fold_case, is_wide};
+use crate::connector::{Auth, Dialect, Tool};
+use crate::model::problem::{Key, Problems};
+use crate::model::text::{is_name, quote};
+
+impl Tool {
+    pub(in crate::connector) fn build(
+        mut declared: ToolDecl,
+        context: &Shared<'_>,
+        at: &Key,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        if let Some(paging) = declared.paging.take() {
+            let tool = Self::build(declared, context, at, problems)?;
+            return Some(Self { paging: paging::build(paging, &tool, &at.name("paging"), problems), ..tool });
+        }
+        if !declared.shape.is_empty() {
+            return Self::build_shaped(declared, context, at, problems);
+        }
+        if !is_name(&declared.name, "") {
+            problems.add(at.name("name"), format!("{} is not a valid tool name", quote(&declared.name)), NAME_HINT);
+        }
+        let dialect = Dialect::of(&mut declared, at, problems);
+        let target =
+            declared.url.as_ref().and_then(|url| url_within(url, context.hosts, at.name("url"), problems));
+        let schema = required_first(declared.input.clone().unwrap_or_default());
+        let body = match &declared.body {
+            Some(BodyDecl::Type(kind)) => Some(BodyDetail { kind: *kind, ..BodyDetail::default() }),
+            Some(BodyDecl::Detailed(detail)) => Some(detail.clone()),
+            None => None,
+        };
+        let params = build_params::resolve(&declared, &schema, target.as_ref(), body.as_ref(), context, at, problems);
+        let input = Input::build(schema, &at.name("input"), problems);
+
+        let mut query = target.as_ref().map(|target| target.query.clone()).unwrap_or_default();
+        for (name, value) in &declared.query {
+            refuse_placeholder(&value.0, &at.name("query").name(name), problems);
+            query.push(name, &value.0);
+        }
+        let mut headers = context.headers.clone();
+        let own = constant_headers(&declared.headers, context.auth, &at.name("headers"), problems);
+        let own_headers = own.keys().cloned().collect();
+        headers.extend(own);
+        build_params::check_collisions(&params, &query, body.as_ref(), context.auth, at, problems);
+
+        let method = declared.method.0;
+        let input = input?;
+        let takes_body = params.values().any(|param| param.place == Place::Body)
+            || input.takes_extras() && usual_place(&method) == Place::Body;
+        let body = body.or(takes_body.then(BodyDetail::default));
+        if let Some(body) = &body {
+            check_body(body, &params, input.takes_extras(), &at.name("body"), problems);
+        }
+        let constants = query.names().map(String::from).chain(body.iter().flat_map(|body| body.fields.keys().cloned()));
+        let arguments = params.iter().flat_map(|(name, param)| [name.clone(), param.nesting[0].clone()]);
+        Some(Self {
+            taken: constants.chain(arguments).map(|name| fold_case(&name)).collect(),
+            shaping: None,
+            mcp: None,
+            select: shaping::select(declared.select.as_deref(), at, problems),
+            pattern: target.as_ref().and_then(|target| PathPattern::new(&target.path, |slot| is_wide(&params, slot))),
+            lenient_pattern: OnceLock::new(),
+            paging: None,
+            own_headers,
+            dialect,
+            basic_user: declared.basic_user,
+            name: declared.name,
+            description: declared.description.trim().into(),
+            kind: declared.kind.unwrap_or(match method {
+                Method::GET | Method::HEAD => Kind::Read,
+                Method::DELETE => Kind::Delete,
+                _ => Kind::Write,
+            }),
+            method,
+            scopes: declared.scopes,
+            example: declared.example,
+            url: declared.url,
+            input,
+            params,
+            target,
+            query,
+            headers,
+            body,
+        })
+    }
+}
+
+pub(super) fn constant_headers(declared: &Constants, auth: &Auth, at: &Key, problems: &mut Problems) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    for (name, value) in declared {
+        let at = at.name(name);
+        refuse_placeholder(&value.0, &at, problems);
+        let Some((name, value)) = constant_header(name, &value.0, &at, problems) else { continue };
+        if auth.fills_header(&name) {
+            problems.add(at, "the credential goes in this header", "Remove it here.");
+        } else if headers.try_insert(name, value).is_ok_and(|earlier| earlier.is_some()) {
+            problems.add(at, "this header is declared twice", "Remove one.");
+        }
+    }
+    headers
+}
+
+fn check_body(body: &BodyDetail, params: &IndexMap<String, Param>, extras: bool, at: &Key, problems: &mut Problems) {
+    if let Some(content_type) = &body.content_type {
+        constant_header("content-type", content_type, &at.name("content_type"), problems);
+    }
+    if body.encoding.is_some() && body.kind != BodyType::Raw {
+        problems.add(at.name("encoding"), "only a raw body has an `encoding`", "Write `type: raw`, or remove it.");
+    }
+    let Some(from) = &body.from else {
+        if matches!(body.kind, BodyType::Raw | BodyType::Auto) {
+            problems.add(
+                at.clone(),
+                "this type of body needs `from`",
+                "Name the argument: `body: {type: raw, from: content}`.",
+            );
+        }
+        return;
+    };
+    if params.get(from).is_none_or(|param| param.place != Place::Body) {
+        problems.add(
+            at.name("from"),
+            format!("{} is not a body argument", quote(from)),
+            "Name an argument in `input.properties`.",
+        );
+    }
+    let others = params.iter().any(|(name, param)| name != from && param.place == Place::Body);
+    if others || extras || !body.fields.is_empty() {
+        problems.add(
+            at.name("from"),
+            format!("{} is the whole body, so nothing else can go there", quote(from)),
+            "Place the other arguments in the query or a header with `params`.",
+        );
+    }
+}

@@ -1,0 +1,21 @@
+//! Checks that several parts of a declaration share: valid names, and URLs within `hosts`.
+
+use crate::connector::url::UrlTemplate;
+use crate::model::host::{HostPattern, any_admits};
+use crate::model::problem::{Key, Problems};
+
+pub(in crate::connector) const NAME_HINT: &str = "Use 1 to 128 letters, digits, `_` and `-`.";
+
+/// Parses a declared URL, and reports it if it lies outside `hosts`.
+pub(in crate::connector) fn url_within(text: &str, hosts: &[HostPattern], at: Key, problems: &mut Problems) -> Option<UrlTemplate> {
+    let url = UrlTemplate::parse(text).map_err(|(message, hint)| problems.add(at.clone(), message, hint)).ok()?;
+    if !any_admits(hosts, &url.origin) {
+        let pattern = url.origin.pattern();
+        problems.add(
+            at,
+            format!("`{pattern}` is outside `hosts`"),
+            format!("Correct the URL, or add `{pattern}` to `hosts`."),
+        );
+    }
+    Some(url)
+}

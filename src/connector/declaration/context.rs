@@ -1,0 +1,14 @@
+//! The connector-wide settings that each tool is built with.
+
+use http::HeaderMap;
+
+use crate::connector::Auth;
+use crate::model::host::HostPattern;
+
+pub(in crate::connector) struct Shared<'a> {
+    pub hosts: &'a [HostPattern],
+    /// The connector has `hosts_from_grant`.
+    pub open: bool,
+    pub auth: &'a Auth,
+    pub headers: &'a HeaderMap,
+}

@@ -1,0 +1,37 @@
+//! Checks a tool's `paging`. `nh` does the paging, so the gateway sees each page as an ordinary call.
+
+use super::format::{PagingDecl, Place};
+use crate::connector::{Tool, describe};
+use crate::model::problem::{Key, Problems};
+use crate::model::text::{quote, suggest};
+use crate::wire::{NextPage, Paging};
+
+pub(super) fn build(declared: PagingDecl, tool: &Tool, at: &Key, problems: &mut Problems) -> Option<Paging> {
+    let PagingDecl { argument, next, items } = declared;
+    if tool.kind.is_mutating() {
+        problems.add(at.clone(), "a write would be sent once for each page", "Write `kind: list`, if it only reads.");
+    }
+    if !items.is_empty() && !items.starts_with('/') {
+        problems.add(at.name("items"), "this is not a JSON Pointer", "Start it with `/`, as in `/items`.");
+    }
+    let Some((param, schema)) = tool.params.get(&argument).zip(tool.input.property(&argument)) else {
+        let hint = suggest(&argument, tool.params.keys().map(String::as_str));
+        problems.add(at.name("argument"), format!("{} is not in `input.properties`", quote(&argument)), hint);
+        return None;
+    };
+    let next = match next.as_str() {
+        "link" if param.place == Place::Query => NextPage::Link(param.name.clone()),
+        "link" => {
+            problems.add(at.name("argument"), "a link can give only a query parameter", "Name one, or use a cursor.");
+            return None;
+        }
+        pointer if pointer.starts_with('/') => NextPage::Cursor(next),
+        _ => {
+            let hint = "Write `link`, or a pointer such as `/next_cursor`.";
+            problems.add(at.name("next"), "this is neither `link` nor a JSON Pointer", hint);
+            return None;
+        }
+    };
+    let is_number = describe(schema).split(" | ").any(|kind| matches!(kind, "integer" | "number"));
+    Some(Paging { argument, is_number, next, items })
+}

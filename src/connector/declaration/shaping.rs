@@ -1,0 +1,68 @@
+//! Builds a tool's jq expressions: `shape`, which computes the request's values, and `select`, for the response.
+
+use std::mem::{replace, take};
+
+use serde_json::{Map, json};
+
+use super::context::Shared;
+use super::format::{Place, ToolDecl};
+use crate::connector::input_schema::{Input, required_first};
+use crate::connector::param::Param;
+use crate::connector::tool::{Shaping, Tool};
+use crate::model::jq::Expression;
+use crate::model::problem::{Key, Problems};
+
+impl Tool {
+    /// Builds the tool as if the shaped values were its arguments, and then swaps in the schema of the real arguments.
+    pub(super) fn build_shaped(
+        mut declared: ToolDecl,
+        context: &Shared<'_>,
+        at: &Key,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let shape = take(&mut declared.shape);
+        let names: Map<_, _> = shape.keys().map(|name| (name.clone(), json!({}))).collect();
+        let schema = declared.input.replace(Map::from_iter([("properties".into(), names.into())]));
+        let mut tool_problems = Problems::default();
+        let tool = Self::build(declared, context, at, &mut tool_problems);
+        for problem in tool_problems.0 {
+            let reworded = |text: String| text.replace("`input.properties`", "`shape`");
+            problems.add(problem.key, reworded(problem.message), reworded(problem.hint));
+        }
+        let compiled = |(name, code): (String, String)| {
+            let expression = expression(&code, at.name("shape").name(&name), problems)?;
+            Some((name, expression))
+        };
+        let values = shape.into_iter().filter_map(compiled).collect();
+        let input = Input::build(required_first(schema.unwrap_or_default()), &at.name("input"), problems)?;
+
+        let mut tool = tool?;
+        for (name, param) in &tool.params {
+            let at = at.name("params").name(name);
+            if param.place == Place::Url {
+                problems.add(at, "a shaped value cannot be the whole URL", "Declare `url`.");
+            } else if param.audit && input.property(name).is_none() {
+                let hint = "Write `audit: true` on an argument in `input.properties`.";
+                problems.add(at, "a record keeps arguments, not shaped values", hint);
+            }
+        }
+        let arguments = input.properties().map(|(name, schema)| {
+            let audit = schema["audit"] == true || tool.params.get(name).is_some_and(|param| param.audit);
+            let (nesting, shape, reading) = Default::default();
+            (name.clone(), Param { place: Place::Shape, name: name.clone(), audit, nesting, shape, reading })
+        });
+        let arguments = arguments.collect();
+        tool.shaping = Some(Shaping { values, params: replace(&mut tool.params, arguments) });
+        tool.input = input;
+        Some(tool)
+    }
+}
+
+pub(super) fn select(code: Option<&str>, at: &Key, problems: &mut Problems) -> Option<Expression> {
+    expression(code?, at.name("select"), problems)
+}
+
+fn expression(code: &str, at: Key, problems: &mut Problems) -> Option<Expression> {
+    let hint = "Correct it. An expression sees its input and `$args`, and no environment, clock or file.";
+    Expression::new(code).map_err(|fault| problems.add(at, format!("invalid jq: {fault}"), hint)).ok()
+}

@@ -1,0 +1,15 @@
+//! Matches a guest's raw request to a tool, and extracts the tool's arguments from it: the inverse of `compile`.
+
+mod extract_args;
+mod find_tool;
+mod forward;
+mod git;
+pub(super) mod graphql;
+mod id_path;
+mod method_override;
+mod parse_params;
+mod path_pattern;
+
+pub use self::find_tool::{BodyNeed, Fit, recognise};
+pub use self::git::{Push, PushReport, forbid_thin_packs};
+pub(super) use self::path_pattern::{PathPattern, Step};
