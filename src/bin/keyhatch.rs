@@ -1,4 +1,6 @@
-/// It hands out the memory that was freed last, which is still in the processor's caches.
+//! The entry point of the `keyhatch` program.
+
+/// jemalloc reuses the most recently freed memory first, which is still in the processor's caches.
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 

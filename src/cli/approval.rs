@@ -1,10 +1,13 @@
+//! `keyhatch approval`: lists, approves and denies held writes.
+
 use std::collections::HashSet;
 use std::io::{IsTerminal, Write};
 
 use anyhow::{Result, bail};
 use tokio::sync::mpsc;
 
-use super::{Context, audit, author, output};
+use super::context::{Context, author};
+use super::{audit, output};
 use crate::admin::{Admin, ApprovalView, Decision, Paging};
 use crate::catalog::SYNC_EVERY;
 use crate::model::approval::{ApprovalState, Attempt, UNREADABLE};
@@ -30,7 +33,7 @@ pub enum Command {
     Approve {
         #[command(flatten)]
         decision: DecisionArgs,
-        /// Have the running gateway send it now, for a guest that has gone
+        /// Have the running gateway send it now, for a guest that is no longer waiting
         #[arg(long)]
         run: bool,
     },
@@ -103,11 +106,11 @@ async fn follow(context: &Context, admin: &Admin, workspace: Option<String>) -> 
     loop {
         let pending = admin.pending_approvals(workspace.clone()).await?;
         shown.retain(|id| pending.binary_search(id).is_ok());
-        // A page at a time, since approvals that are listed together share the search for what was read before.
+        // Fetch a page at a time, since the approvals of a page share one query for their commands' earlier reads.
         let mut from = 0;
         while let Some(first) = pending[from..].iter().position(|id| !shown.contains(id)).map(|index| from + index) {
             let after = first.checked_sub(1).map(|before| pending[before].clone()).unwrap_or_default();
-            // A person takes a while over each, so each is read when its turn comes.
+            // A person takes a while to decide, so fetch each approval just before asking about it.
             let limit = if keyboard.is_some() { 1 } else { Paging::default().limit };
             let state = Some(ApprovalState::Pending);
             let filter = ApprovalFilter { state, workspace: workspace.clone(), ..ApprovalFilter::default() };
@@ -152,7 +155,7 @@ async fn ask(admin: &Admin, keyboard: &mut Keyboard, view: &ApprovalView) -> Res
     }?)
 }
 
-/// Reads lines all the time, so that what was typed before a question can be told from its answer.
+/// Reads standard input continuously, so that lines typed before a question can be told from its answer.
 struct Keyboard(mpsc::UnboundedReceiver<String>);
 
 impl Keyboard {
@@ -164,7 +167,7 @@ impl Keyboard {
         Self(lines)
     }
 
-    /// A stray `y` must not approve a write that nobody has seen.
+    /// Discards earlier input first, so that a stray `y` cannot approve a write that nobody has seen.
     async fn answer(&mut self, question: &str) -> Result<String> {
         while self.0.try_recv().is_ok() {}
         self.next(question).await
@@ -183,7 +186,7 @@ fn verdict(ApprovalView { approval, .. }: &ApprovalView) -> String {
     format!("{}: {}{outcome}", approval.id, approval.state.as_str())
 }
 
-/// The guest chose much of this text, so none of it may drive the terminal.
+/// The guest chose much of this text, so control characters are escaped.
 fn show(view: &ApprovalView) -> Result<()> {
     Ok(describe(view).iter().try_for_each(|line| output::line(visible(line)))?)
 }

@@ -1,10 +1,13 @@
+//! `keyhatch audit`: lists, follows and verifies the records of calls.
+
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::{Context, notation, output};
+use super::context::{Context, parse_flag};
+use super::output;
 use crate::audit::{self, ChainKey, Checkpoint};
 use crate::catalog::locate_store;
 use crate::config::{Config, StateDir};
@@ -38,10 +41,10 @@ pub struct Filter {
     #[arg(long)]
     actor: Option<String>,
     /// From this time: 2026-12-25T09:00:00Z, a local date or time, or an age such as 2h
-    #[arg(long, value_parser = notation::<Moment>, value_name = "TIME")]
+    #[arg(long, value_parser = parse_flag::<Moment>, value_name = "TIME")]
     since: Option<Moment>,
     /// Up to this time
-    #[arg(long, value_parser = notation::<Moment>, value_name = "TIME")]
+    #[arg(long, value_parser = parse_flag::<Moment>, value_name = "TIME")]
     until: Option<Moment>,
 }
 
@@ -52,10 +55,10 @@ impl From<Filter> for CallFilter {
 }
 
 pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
-    // Settings alone, so that a broken connector file does not lock the records away.
+    // Load only the settings, so that the records can be read even if a connector file is broken.
     let config = Config::load(context.config_path().as_deref())?;
     let (state, location) = (StateDir::open(&config)?, locate_store(&config)?);
-    // An empty store made here would pass for an intact one.
+    // Opening would create an empty store, which would then verify as intact.
     let verifying = matches!(command, Command::Verify { .. });
     ensure!(!verifying || location.exists(), "there are no records in {}", state.path().display());
     let store = Store::open_patient(&location)?;

@@ -1,6 +1,9 @@
+//! `keyhatch authority`: shows what each workspace may do, and who changed that.
+
 use anyhow::Result;
 
-use super::{Context, find_workspace, notation, output};
+use super::context::{Context, find_workspace, parse_flag};
+use super::output;
 use crate::admin::{AuthorityQuery, Paging};
 use crate::model::notation::Moment;
 use crate::policy::Power;
@@ -8,7 +11,7 @@ use crate::policy::Power;
 #[derive(clap::Args)]
 pub struct Args {
     /// As it was at this time: 2026-12-25T09:00:00Z, a local date or time, or an age such as 2h
-    #[arg(long, value_parser = notation::<Moment>, value_name = "TIME")]
+    #[arg(long, value_parser = parse_flag::<Moment>, value_name = "TIME")]
     at: Option<Moment>,
     #[arg(long)]
     workspace: Option<String>,

@@ -1,7 +1,10 @@
+//! `keyhatch ca`: prints the CA certificate that guests must trust.
+
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Context, output};
+use super::context::Context;
+use super::output;
 
 pub fn run(context: &Context) -> Result<()> {
     let ca = context.admin(async |admin| admin.registry.db.blocking(|store| admin.registry.ca(store)))?;

@@ -1,10 +1,13 @@
+//! `keyhatch check`: validates connector files or the configuration.
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Context, output, with_stored};
+use super::context::{Context, with_stored};
+use super::output;
 use crate::catalog::{self, Snapshot};
 use crate::config::{Diagnostics, Document, read_secret};
 use crate::credential::local_fault;
@@ -70,16 +73,16 @@ impl Report {
             }
         }));
         let authority = snapshot.authority;
-        // Only a warning, so that a pipeline can check the files without holding the secrets.
+        // An unreadable secret is only a warning, so that a pipeline can check the files without holding the secrets.
         let unreadable =
             authority.accounts.iter().filter_map(|(reference, account)| Some((reference, local_fault(account)?)));
         self.warnings.extend(unreadable.map(|(reference, fault)| format!("credential `{reference}`: {fault}")));
         for (id, workspace) in &authority.workspaces {
-            // A stored workspace's faults are not the file's, and do not stop a gateway.
-            let faults =
+            // A stored workspace's problems are only warnings: they are not in the file, and do not stop a gateway.
+            let problems =
                 workspace.faults.iter().map(|fault| format!("{}: {}. {}", fault.key, fault.message, fault.hint));
             let doubts = workspace.grants.values().flat_map(|grant| grant.doubtful_patterns());
-            self.warnings.extend(faults.chain(doubts).map(|warning| format!("workspace `{id}`: {warning}")));
+            self.warnings.extend(problems.chain(doubts).map(|warning| format!("workspace `{id}`: {warning}")));
         }
         let counts = [
             ("connector", authority.connectors.len()),

@@ -1,10 +1,13 @@
+//! `keyhatch connector`: lists, shows and imports connectors.
+
 mod accept;
 
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::{Context, find, output};
+use super::context::{Context, find};
+use super::output;
 use crate::config::Document;
 use crate::connector::openapi;
 use crate::model::host;

@@ -1,3 +1,5 @@
+//! `keyhatch credential`: adds, lists, verifies and removes credentials, and rotates the master key.
+
 use std::io::{IsTerminal, Read};
 use std::process::ExitCode;
 
@@ -5,7 +7,8 @@ use anyhow::{Context as _, Result, bail, ensure};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Context, author, find, notation, output};
+use super::context::{Context, author, find, parse_flag};
+use super::output;
 use crate::admin::{Admin, CredentialBody, Paging, Precondition};
 use crate::audit::{ChainKey, Change};
 use crate::catalog::locate_store;
@@ -48,7 +51,8 @@ pub struct AddArgs {
     #[arg(long)]
     actor: Option<String>,
     /// For the `http` connector: where this credential may go
-    #[arg(long = "host", alias = "hosts", value_delimiter = ',', value_parser = notation::<HostPattern>, value_name = "HOST")]
+    #[arg(long = "host", alias = "hosts", value_name = "HOST")]
+    #[arg(value_delimiter = ',', value_parser = parse_flag::<HostPattern>)]
     hosts: Vec<HostPattern>,
     /// A scheme in place of the connector's, in YAML, such as '{type: github_app}'
     #[arg(long)]
@@ -105,7 +109,7 @@ async fn add(context: &Context, admin: &Admin, args: AddArgs) -> Result<()> {
     let auth: Option<AuthDecl> =
         auth.map(|text| anyhow::Ok(Document::parse("--auth", &text)?.into_typed()?)).transpose()?;
     let declared = find("connector", &connector, &admin.registry.current().snapshot.authority.connectors)?.auth.clone();
-    // Its faults are reported when the credential is saved.
+    // Problems in `auth` are reported later, when the credential is saved.
     let own = auth.as_ref().map(|auth| Auth::build(auth, &hosts, &Key::default(), &mut Problems::default()));
     let fields =
         if nango.is_some() || resolver { IndexMap::new() } else { read_fields(own.as_ref().unwrap_or(&declared))? };
@@ -166,8 +170,8 @@ async fn verify(context: &Context, admin: &Admin, mut references: Vec<String>) -
     } else {
         lines.iter().try_for_each(|Line { credential, check }| output::line(format!("{credential}: {check}")))?;
     }
-    let all_well = lines.iter().all(|line| matches!(line.check, Verified::Ok | Verified::Undeclared));
-    Ok(if all_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let all_ok = lines.iter().all(|line| matches!(line.check, Verified::Ok | Verified::Undeclared));
+    Ok(if all_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn rekey(context: &Context) -> Result<()> {
@@ -178,7 +182,7 @@ fn rekey(context: &Context) -> Result<()> {
     let _no_run = state.lock_runs_out().context("let each run end first")?;
     let store = Store::open_patient(&location)?;
     let (old, new) = (MasterKey::parse(&state.master_key()?)?, MasterKey::parse(&state.next_master_key()?)?);
-    // If the new key opens the store already, an earlier run was cut off before its last step.
+    // If the new key opens the store already, an earlier run was interrupted before its last step.
     let count = store.transact(|store| match ChainKey::load(store, &old) {
         Ok(chain_key) => {
             ensure!(store.replicas()?.is_empty(), "stop every replica and each run first");

@@ -1,10 +1,13 @@
+//! `keyhatch explain`: shows the decision on a call and the request that it would make, without sending it.
+
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Context, find_workspace, output};
+use super::context::{Context, find_workspace};
+use super::output;
 use crate::connector::Request;
 use crate::credential::masked;
 use crate::gateway::Workers;
@@ -21,7 +24,7 @@ pub struct Args {
     workspace: String,
     #[arg(long)]
     mode: Option<Mode>,
-    /// A guest's own request, in place of a connector and a tool
+    /// A raw HTTP request, in place of a connector and a tool
     #[arg(long, value_name = "\"METHOD URL\"", conflicts_with = "connector")]
     request: Option<String>,
     /// That request's body
@@ -41,7 +44,7 @@ struct Explanation {
     decision: &'static str,
     code: Option<&'static str>,
     reason: String,
-    /// The tool that it is a call of.
+    /// The tool that the call or request matched.
     tool: Option<String>,
     hint: Option<String>,
     request: Option<Shown>,
@@ -78,7 +81,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         Ok(_) if decision.grant.is_none() => (0, "allowed", "its host is in `allow`, and it goes with no credential"),
         Ok(Verdict::Send(permit)) if permit.is_mutating() => (0, "allowed", "it writes, and its grant is autonomous"),
         Ok(Verdict::Send(_)) => (0, "allowed", "it is granted, and only reads"),
-        Ok(Verdict::Mock(_)) => (0, "allowed", "it is granted; in mock mode it is answered from its example"),
+        Ok(Verdict::Mock(_)) => (0, "allowed", "it is granted; in mock mode its example is the response"),
         Ok(Verdict::Hold(_)) => (4, "needs_approval", "it writes, and its grant is not autonomous"),
         Err(refusal) => (3, "refused", refusal.message.as_str()),
     };
@@ -99,7 +102,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     Ok(ExitCode::from(status))
 }
 
-/// An opt-in takes a tool beyond what its kind says.
+/// Describes the opt-ins that the call uses, since they let a tool do more than its kind implies.
 fn opt_ins_used(decision: &Decision) -> Vec<String> {
     let (Some(grant), Some(args), Ok(_)) = (&decision.grant, &decision.args, &decision.verdict) else { return vec![] };
     let used = grant.connector.opt_ins.iter().filter(|(_, opt_in)| opt_in.is_needed_for(args));
@@ -110,7 +113,7 @@ fn decide_own(authority: &Authority, caller: &Caller, line: &str, body: String) 
     let parts = || {
         let (method, url) = line.trim().split_once(' ')?;
         let (url, method) = (url.trim(), Method::parse(method).ok()?.0);
-        // As it was typed: a URL parser would take dot segments out.
+        // Keep the target as it was typed: a URL parser would remove dot segments.
         let after_scheme = url.split_once("://")?.1;
         let target = after_scheme.find(['/', '?']).map_or("", |start| &after_scheme[start..]);
         Some((method, Origin::of(&url.parse().ok()?).ok()?, format!("/{}", target.strip_prefix('/').unwrap_or(target))))

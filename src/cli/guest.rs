@@ -1,8 +1,11 @@
+//! `keyhatch guest`: prints a guest's environment variables or system prompt.
+
 use anyhow::Result;
 use serde_json::json;
 
 use super::token::{MintArgs, sign};
-use super::{Context, find_workspace, output};
+use super::context::{Context, find_workspace};
+use super::output;
 use crate::admin::{guest_env, guest_prompt};
 
 #[derive(clap::Subcommand)]
@@ -19,7 +22,7 @@ pub enum Command {
     Prompt(MintArgs),
 }
 
-/// A workspace with nothing attached prints nothing, and that is no error.
+/// For a workspace with no active grant and no `allow`, this prints nothing and succeeds.
 pub fn run(context: &Context, command: Command) -> Result<()> {
     let snapshot = context.load()?;
     let (args, wants_env, bundle) = match command {

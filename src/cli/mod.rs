@@ -1,4 +1,4 @@
-//! The operator's program. A file a command.
+//! The `keyhatch` command line. Each subcommand has a module of its own.
 
 mod approval;
 mod audit;
@@ -6,6 +6,7 @@ mod authority;
 mod ca;
 mod check;
 mod connector;
+mod context;
 mod credential;
 mod doctor;
 mod explain;
@@ -20,20 +21,13 @@ mod workspace;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::admin::Admin;
-use crate::audit::Author;
-use crate::catalog::{Registry, SYNC_EVERY, Snapshot, locate_store};
-use crate::config::{Diagnostic, Diagnostics, StateDir};
-use crate::model::notation::Notation;
-use crate::model::text::{quote, suggest};
-use crate::policy::Workspace;
-use crate::store::{Location, Store};
+use self::context::Context;
+use crate::config::{Diagnostic, Diagnostics};
 
 /// The only way out of an AI agent's sandbox.
 #[derive(Parser)]
@@ -43,17 +37,6 @@ struct Cli {
     context: Context,
     #[command(subcommand)]
     command: Command,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Global options")]
-struct Context {
-    /// The configuration file [default: ./keyhatch.yaml, if it exists]
-    #[arg(long, global = true, env = "KEYHATCH_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Print data as JSON
-    #[arg(long, global = true)]
-    json: bool,
 }
 
 #[derive(Subcommand)]
@@ -86,7 +69,7 @@ enum Command {
     /// Decide the writes that wait for a person
     #[command(subcommand)]
     Approval(approval::Command),
-    /// Show all that each workspace may do, now or then
+    /// Show all that each workspace may do, now or at an earlier time
     Authority(authority::Args),
     /// Read and check the records of calls
     #[command(subcommand)]
@@ -118,11 +101,11 @@ pub fn main() -> ExitCode {
     if !matches!(command, Command::Serve | Command::Doctor) {
         crate::store::wait_longer_for_locks();
     }
-    // Under `run` the terminal is the command's.
+    // Under `run` the guest's command uses the terminal, so log less.
     let level = if matches!(command, Command::Run(_)) { LevelFilter::WARN } else { LevelFilter::INFO };
     match crate::server::init_logging(level).and_then(|()| run(&context, command)) {
         Ok(status) => status,
-        // Whoever was reading has seen enough, as with `| head`.
+        // A reader that closes the pipe early, such as `head`, is not an error.
         Err(error)
             if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
         {
@@ -166,64 +149,4 @@ fn run(context: &Context, command: Command) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-impl Context {
-    fn config_path(&self) -> Option<PathBuf> {
-        self.config.clone().or_else(|| Some("keyhatch.yaml".into()).filter(|path: &PathBuf| path.exists()))
-    }
-
-    fn load_files(&self) -> Result<Snapshot, Diagnostics> {
-        Snapshot::load(self.config_path().as_deref(), &mut Vec::new())
-    }
-
-    fn load(&self) -> Result<Snapshot> {
-        with_stored(self.load_files()?)
-    }
-
-    /// Works on the store itself, so no gateway need be running.
-    fn admin<T>(&self, work: impl AsyncFnOnce(&Admin) -> Result<T>) -> Result<T> {
-        let files = self.load_files()?;
-        let (state, own_ports) = (StateDir::open(&files.config)?, files.config.listen.addresses());
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(async { work(&Admin::new(Registry::open(files, own_ports, state)?)).await })
-    }
-
-    /// As [`Self::admin`], and then gives a running gateway time to notice.
-    fn change<T>(&self, work: impl AsyncFnOnce(&Admin) -> Result<T>) -> Result<T> {
-        self.admin(work).inspect(|_| std::thread::sleep(3 * SYNC_EVERY))
-    }
-}
-
-/// Adds what is stored, without creating a store.
-fn with_stored(mut snapshot: Snapshot) -> Result<Snapshot> {
-    // A machine with no home folder has stored nothing.
-    let location = if snapshot.config.database.is_some() {
-        Some(locate_store(&snapshot.config)?)
-    } else {
-        locate_store(&snapshot.config).ok()
-    };
-    if let Some(location) = location.filter(Location::exists) {
-        snapshot.add_stored(&Store::open(&location)?)?;
-    }
-    Ok(snapshot)
-}
-
-fn author() -> Author {
-    Author { via: "cli", by: std::env::var("USER").unwrap_or_else(|_| "cli".into()) }
-}
-
-fn find<'a, T>(what: &str, id: &str, known: &'a indexmap::IndexMap<String, T>) -> Result<&'a T> {
-    known
-        .get(id)
-        .with_context(|| format!("there is no {what} {}. {}", quote(id), suggest(id, known.keys().map(String::as_str))))
-}
-
-fn find_workspace<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Arc<Workspace>> {
-    find("workspace", id, &snapshot.authority.workspaces)
-}
-
-/// Reads a flag's value as the configuration would.
-fn notation<N: Notation>(text: &str) -> Result<N, String> {
-    N::parse(text).map_err(|fault| format!("{fault}. {}", N::HINT))
 }

@@ -1,4 +1,4 @@
-//! Standard output. Unlike `println!`, these report a closed pipe and do not panic.
+//! Writes to standard output. Unlike `println!`, these functions return an error on a closed pipe and do not panic.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -15,7 +15,7 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
     line(serde_json::to_string_pretty(value)?)
 }
 
-/// Aligned columns. No cell can drive the terminal.
+/// Prints aligned columns, with control characters escaped.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> io::Result<()> {
     let rows: Vec<_> = [header.map(String::from)]
         .into_iter()

@@ -1,3 +1,5 @@
+//! `keyhatch schema`: prints the JSON Schema of a file format.
+
 use anyhow::Result;
 
 use super::output;

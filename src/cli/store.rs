@@ -1,7 +1,10 @@
+//! `keyhatch store`: migrates the store from SQLite to PostgreSQL.
+
 use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 
-use super::{Context, output};
+use super::context::Context;
+use super::output;
 use crate::audit::{self, ChainKey};
 use crate::catalog::locate_store;
 use crate::config::{Config, StateDir};
@@ -31,7 +34,7 @@ pub fn run(context: &Context, Command::Migrate: Command) -> Result<()> {
     let (before, after) = (before?, after?);
     ensure!(before == after, "the copy's records differ from the original's, which is untouched");
     if !after.faults.is_empty() {
-        eprintln!("warning: the records have faults, copied as they are; `keyhatch audit verify` lists them");
+        eprintln!("warning: the records have errors, which were copied unchanged; `keyhatch audit verify` lists them");
     }
 
     let rows: usize = tables.iter().map(|(_, rows)| rows).sum();

@@ -1,7 +1,10 @@
+//! `keyhatch token`: mints and revokes call tokens.
+
 use anyhow::{Context as _, Result, anyhow};
 use serde_json::json;
 
-use super::{Context, author, find_workspace, notation, output};
+use super::context::{Context, author, find_workspace, parse_flag};
+use super::output;
 use crate::admin::CommandQuery;
 use crate::catalog::{MintError, Snapshot};
 use crate::config::StateDir;
@@ -36,7 +39,7 @@ pub struct TokenArgs {
     #[arg(long, value_name = "ID")]
     command: Option<String>,
     /// How long the token lasts [default: 15m; under `run`, as long as the command]
-    #[arg(long, value_parser = notation::<Span>)]
+    #[arg(long, value_parser = parse_flag::<Span>)]
     pub ttl: Option<Span>,
     #[arg(long)]
     pub mode: Option<Mode>,
@@ -52,7 +55,7 @@ pub struct TokenArgs {
 }
 
 impl MintArgs {
-    /// `None` for a workspace with nothing attached.
+    /// Returns `None` for a workspace with no active grant and no `allow`.
     pub fn claims(self, snapshot: &Snapshot) -> Result<Option<Claims>> {
         let Self { workspace, token: TokenArgs { command, ttl, mode, max_calls, tools, session } } = self;
         let spec = CommandSpec { workspace, id: command, ttl, mode, max_calls, tools, session };

@@ -1,3 +1,5 @@
+//! `keyhatch workspace`: lists, shows, exports, imports and removes workspaces.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -5,7 +7,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, author, find_workspace, output};
+use super::context::{Context, author, find_workspace};
+use super::output;
 use crate::admin::{Paging, Precondition};
 use crate::config::Document;
 use crate::model::text::visible;

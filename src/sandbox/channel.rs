@@ -1,4 +1,5 @@
-//! What the gateway's process and the sandbox's first process say to each other, in the order of the types here.
+//! The messages that the gateway sends to the sandbox's first process over a Unix socket: `SandboxPlan`, then
+//! `StartCommand`.
 
 use std::ffi::OsString;
 use std::io::{IoSlice, IoSliceMut, Read, Write};
@@ -14,20 +15,20 @@ use rustix::net::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// The most that the kernel passes in one message.
+/// The kernel's limit on file descriptors in one message.
 const MOST_DESCRIPTORS: usize = 253;
 
-/// Answered with the sockets: the guest port, the name server, and one for each of `ports`.
+/// The reply carries the sockets, in this order: the guest port, the name server, and one for each of `ports`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Plan {
     pub hide: Vec<OsString>,
     pub expose: Vec<OsString>,
-    /// For the sandbox's own files.
+    /// The folder for the sandbox's own files.
     pub folder: OsString,
     pub ports: Vec<u16>,
 }
 
-/// Comes with the standard input. Each byte after it is a signal to pass on.
+/// This is sent with the descriptor of standard input. Each byte after it is the number of a signal to forward.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Start {
     pub command: Vec<OsString>,
@@ -47,7 +48,7 @@ pub(super) fn receive<T: DeserializeOwned>(mut channel: &UnixStream) -> Result<(
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::WAITALL;
     let received = recvmsg(channel, &mut [IoSliceMut::new(&mut length)], &mut control, flags)?;
-    ensure!(received.bytes == length.len(), "the other side has gone");
+    ensure!(received.bytes == length.len(), "the other process has exited");
     let descriptors = control.drain().flat_map(|message| match message {
         RecvAncillaryMessage::ScmRights(descriptors) => descriptors.collect(),
         _ => Vec::new(),

@@ -1,4 +1,4 @@
-//! Taking on the powers that it takes to build a sandbox, and giving them up for good.
+//! Enters the namespaces with the capabilities needed to build a sandbox, then drops them and applies a seccomp filter.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
-/// The user stays who they are, so files keep their owners.
+/// The user and group ids map to themselves, so files keep their owners.
 #[expect(unsafe_code, reason = "the kernel's one way into new namespaces")]
 pub(super) fn enter_namespaces() -> Result<()> {
     let (user, group) = (geteuid().as_raw(), getegid().as_raw());
@@ -23,16 +23,17 @@ pub(super) fn enter_namespaces() -> Result<()> {
         | UnshareFlags::NEWPID
         | UnshareFlags::NEWIPC;
     // SAFETY: the hazard is in unsharing the table of descriptors, which is not among these.
-    unsafe { unshare_unsafe(all) }.context("this system lets no user namespace be made")?;
+    unsafe { unshare_unsafe(all) }.context("this system does not allow user namespaces")?;
     let maps = [
         ("setgroups", "deny".into()),
         ("uid_map", format!("{user} {user} 1")),
         ("gid_map", format!("{group} {group} 1")),
     ];
     for (file, text) in maps {
-        std::fs::write(format!("/proc/self/{file}"), text).context("this system gives a user namespace no rights")?;
+        std::fs::write(format!("/proc/self/{file}"), text)
+            .context("this system does not allow id mapping in a user namespace")?;
     }
-    // An ordinary user keeps only ambient capabilities across the start of the next stage.
+    // An ordinary user keeps only ambient capabilities across the `exec` of the next stage.
     let sets = capabilities(None)?;
     set_capabilities(None, CapabilitySets { inheritable: sets.permitted, ..sets })?;
     let needed =
@@ -40,7 +41,7 @@ pub(super) fn enter_namespaces() -> Result<()> {
     Ok(needed.into_iter().try_for_each(|capability| configure_capability_in_ambient_set(capability, true))?)
 }
 
-/// After this, not even root in the sandbox can undo a mount, or look into this process.
+/// After this, not even root in the sandbox can undo a mount, or inspect this process.
 pub(super) fn give_up_powers() -> Result<()> {
     for bit in 0..u64::BITS {
         match remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(1 << bit)) {
@@ -55,25 +56,25 @@ pub(super) fn give_up_powers() -> Result<()> {
     Ok(seccompiler::apply_filter(&filter()?)?)
 }
 
-/// Closes the ways out that no namespace does.
+/// Blocks the system calls that could reach outside the sandbox in spite of the namespaces.
 fn filter() -> Result<BpfProgram> {
     let when = |argument, value: u64| {
         SeccompRule::new(vec![SeccompCondition::new(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, value)?])
     };
     let rules = [
-        // Typing into the terminal, for the user's shell to read later.
+        // These inject terminal input, which the user's shell would read later.
         (libc::SYS_ioctl, vec![when(1, libc::TIOCSTI as _)?, when(1, libc::TIOCLINUX as _)?]),
-        // A virtual machine's line to its host, which io_uring could open too.
+        // A vsock connects a virtual machine to its host, and io_uring could open one too.
         (libc::SYS_socket, vec![when(0, libc::AF_VSOCK as _)?]),
         (libc::SYS_io_uring_setup, vec![]),
-        // The user's keyrings.
+        // These access the user's kernel keyrings.
         (libc::SYS_keyctl, vec![]),
         (libc::SYS_add_key, vec![]),
         (libc::SYS_request_key, vec![]),
     ];
     let mut rules = BTreeMap::from(rules);
     if cfg!(target_arch = "x86_64") {
-        // The same calls have other numbers under the x32 convention.
+        // The same calls have other numbers under the x32 ABI.
         const X32: i64 = 0x4000_0000;
         const X32_IOCTL: i64 = 514;
         let numbers: Vec<i64> = rules.keys().copied().chain([X32_IOCTL]).collect();

@@ -1,31 +1,29 @@
-//! Starting the guest's command, and standing in for it until it ends.
+//! Starts the guest's command, with or without isolation, forwards signals to it, and waits for it to exit.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus};
 
 use anyhow::Result;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Pid;
 
-use super::Signals;
+use super::process::{command_of, exit_code, not_started, send_signal};
+use super::signals::Signals;
 
-/// What of the host's files a guest sees.
+/// Which of the host's paths are hidden from a guest, and which stay visible beneath them.
 pub struct Sight {
     pub hide: Vec<PathBuf>,
     pub expose: Vec<PathBuf>,
 }
 
-/// A place for the command, with the sockets that the gateway must serve there.
+/// The environment in which the command will run, with the sockets that the gateway must serve there.
 pub struct Guest {
     pub guest_port: TcpListener,
     pub name_server: Option<UdpSocket>,
-    /// Where programs arrive that dial a host themselves.
+    /// Listeners for programs that connect to a host directly, without using the proxy.
     pub hosts: Vec<TcpListener>,
     #[cfg(target_os = "linux")]
-    pub(super) sandbox: Option<super::isolated::Sandbox>,
+    sandbox: Option<super::isolated::Sandbox>,
 }
 
 impl Guest {
@@ -39,12 +37,29 @@ impl Guest {
         })
     }
 
-    #[cfg(not(target_os = "linux"))]
-    pub fn isolated(_: Sight, _: &std::path::Path, _: Vec<u16>) -> Result<Self> {
-        anyhow::bail!("only Linux has the namespaces that it takes")
+    /// `ports` are those on which the guest may connect to a host directly, without using the proxy.
+    #[cfg(target_os = "linux")]
+    pub fn isolated(Sight { hide, expose }: Sight, folder: &std::path::Path, ports: Vec<u16>) -> Result<Self> {
+        use anyhow::Context;
+
+        let [hide, expose] = [hide, expose].map(|paths| paths.into_iter().map(OsString::from).collect());
+        let plan = super::channel::Plan { hide, expose, folder: folder.into(), ports };
+        let (sandbox, sockets) = super::isolated::Sandbox::create(&plan)?;
+        let mut sockets = sockets.into_iter();
+        Ok(Self {
+            guest_port: sockets.next().context("the sandbox gave no socket")?.into(),
+            name_server: sockets.next().map(Into::into),
+            hosts: sockets.map(Into::into).collect(),
+            sandbox: Some(sandbox),
+        })
     }
 
-    /// Gives the status to exit with.
+    #[cfg(not(target_os = "linux"))]
+    pub fn isolated(_: Sight, _: &std::path::Path, _: Vec<u16>) -> Result<Self> {
+        anyhow::bail!("isolation needs Linux namespaces")
+    }
+
+    /// Returns the status to exit with.
     pub fn run(self, command: Vec<OsString>, env: Vec<(OsString, OsString)>, mut signals: Signals) -> Result<u8> {
         if let Some(status) = signals.exit_status() {
             return Ok(status);
@@ -61,24 +76,4 @@ impl Guest {
         signals.pass_on(Box::new(move |signal| send_signal(pid, signal)));
         Ok(exit_code(child.wait()?))
     }
-}
-
-pub(super) fn send_signal(pid: Pid, signal: i32) {
-    Signal::from_named_raw(signal).and_then(|signal| kill_process(pid, signal).ok());
-}
-
-pub(super) fn command_of(words: &[OsString], env: Vec<(OsString, OsString)>) -> Command {
-    let mut command = Command::new(words.first().cloned().unwrap_or_default());
-    command.args(words.iter().skip(1)).env_clear().envs(env);
-    command
-}
-
-/// Says why, and gives the status that a shell would.
-pub(super) fn not_started(words: &[OsString], error: &std::io::Error) -> u8 {
-    eprintln!("keyhatch: cannot run {:?}: {error}", words.first().cloned().unwrap_or_default());
-    if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
-}
-
-pub(super) fn exit_code(status: ExitStatus) -> u8 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }

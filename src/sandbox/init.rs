@@ -1,5 +1,5 @@
 //! The two processes between the gateway and the command. Each is this program under another name, with the channel
-//! as its standard input. The first makes the namespaces; only its child is in the new one for process ids.
+//! as its standard input. The first creates the namespaces; only its child is in the new PID namespace.
 
 use std::io::Read;
 use std::os::fd::AsFd;
@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, wait};
 
 use super::channel::{self, Plan, Start};
-use super::guest::{command_of, exit_code, not_started, send_signal};
+use super::process::{command_of, exit_code, not_started, send_signal};
 use super::signals::PASSED_SIGNALS;
 use super::{confine, mounts, network};
 
@@ -39,7 +39,7 @@ pub fn run_as_stage() -> Option<ExitCode> {
 }
 
 fn first_stage(channel: &UnixStream) -> Result<u8> {
-    // These reach the whole process group, and are the command's to act on.
+    // Ignore these signals: they reach the whole process group, and the command handles them.
     for signal in PASSED_SIGNALS {
         signal_hook::flag::register(signal, Arc::new(AtomicBool::new(false)))?;
     }
@@ -65,7 +65,7 @@ fn second_stage(channel: &UnixStream) -> Result<u8> {
         Ok(child) => Pid::from_child(&child),
         Err(error) => return Ok(not_started(&command, &error)),
     };
-    // A key that was pressed just now reached the process group before the command was in it.
+    // Forward keyboard signals that reached the process group before the command was in it.
     early.pending().for_each(|signal| send_signal(guest, signal));
     drop(early);
     let mut signals = channel.try_clone()?;
@@ -74,10 +74,10 @@ fn second_stage(channel: &UnixStream) -> Result<u8> {
         while signals.read_exact(&mut signal).is_ok() {
             send_signal(guest, signal[0].into());
         }
-        // The gateway has gone. With this process, the kernel ends all others in the namespace.
+        // The gateway has exited. When this process exits, the kernel kills all others in the namespace.
         std::process::exit(1);
     });
-    // Orphans come to the first process of a namespace.
+    // As PID 1 of the namespace, this process also has to reap orphans.
     loop {
         match wait(WaitOptions::empty()) {
             Ok(Some((pid, status))) if pid == guest => return Ok(exit_code(ExitStatus::from_raw(status.as_raw()))),

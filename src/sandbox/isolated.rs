@@ -1,19 +1,17 @@
-//! The sandbox, seen from the gateway's process.
+//! Creates and controls the sandbox from the gateway's process.
 
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Child, Command};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 
 use super::channel::{self, Plan, Start};
-use super::guest::exit_code;
 use super::init::FIRST_STAGE;
-use super::{Guest, Sight};
+use super::process::exit_code;
 
 pub(super) struct Sandbox {
     first_stage: Child,
@@ -21,28 +19,19 @@ pub(super) struct Sandbox {
     channel: UnixStream,
 }
 
-impl Guest {
-    /// `ports` are those on which guests may dial a host themselves.
-    pub fn isolated(Sight { hide, expose }: Sight, folder: &Path, ports: Vec<u16>) -> Result<Self> {
+impl Sandbox {
+    /// Also returns the sandbox's listening sockets, in the order that [`SandboxPlan`] describes.
+    pub fn create(plan: &Plan) -> Result<(Self, Vec<OwnedFd>)> {
         let (channel, far_end) = UnixStream::pair()?;
         let first_stage =
             Command::new("/proc/self/exe").arg0(FIRST_STAGE).env_clear().stdin(OwnedFd::from(far_end)).spawn()?;
-        let [hide, expose] = [hide, expose].map(|paths| paths.into_iter().map(OsString::from).collect());
-        // If the far end has gone, it has left word of why.
-        channel::send(&channel, &Plan { hide, expose, folder: folder.into(), ports }, &[]).ok();
-        let (made, sockets): (Result<(), String>, _) = channel::receive(&channel)?;
-        made.map_err(|why| anyhow!(why))?;
-        let mut sockets = sockets.into_iter();
-        Ok(Self {
-            guest_port: sockets.next().context("the sandbox gave no socket")?.into(),
-            name_server: sockets.next().map(Into::into),
-            hosts: sockets.map(Into::into).collect(),
-            sandbox: Some(Sandbox { first_stage, channel }),
-        })
+        // A failed send is ignored: if the child has exited, its error is waiting in the channel.
+        channel::send(&channel, plan, &[]).ok();
+        let (created, sockets): (Result<(), String>, _) = channel::receive(&channel)?;
+        created.map_err(|why| anyhow!(why))?;
+        Ok((Self { first_stage, channel }, sockets))
     }
-}
 
-impl Sandbox {
     pub fn run(
         mut self,
         command: Vec<OsString>,
@@ -63,7 +52,7 @@ impl Sandbox {
 fn reclaim_terminal() {
     // SAFETY: none of these calls takes a pointer, and no handler is replaced.
     unsafe {
-        // A holder that still exists is ourselves, or a shell that has put us in the background.
+        // If the foreground group still exists, it is our own, or that of a shell that has put us in the background.
         let holder = libc::tcgetpgrp(libc::STDIN_FILENO);
         if holder > 0 && libc::killpg(holder, 0) != 0 {
             libc::signal(libc::SIGTTOU, libc::SIG_IGN);

@@ -1,4 +1,4 @@
-//! `run`: a command whose only network is the gateway.
+//! The sandbox of `keyhatch run`, in which a command's only network is the gateway.
 
 #[cfg(target_os = "linux")]
 mod channel;
@@ -14,6 +14,7 @@ mod mounts;
 #[cfg(target_os = "linux")]
 mod network;
 mod outfit;
+mod process;
 mod secrets;
 mod signals;
 

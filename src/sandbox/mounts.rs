@@ -1,4 +1,4 @@
-//! What the sandbox sees of the file system: the host's, with some paths covered.
+//! Sets up the sandbox's mounts: the host's file system, with some paths hidden by mounting over them.
 
 use std::fs::File;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -14,21 +14,21 @@ const OWN_FILES: [(&str, &str); 2] =
     [("resolv.conf", "nameserver 127.0.0.1\n"), ("hosts", "127.0.0.1 localhost\n::1 localhost\n")];
 
 pub(super) fn arrange(plan: &Plan) -> Result<()> {
-    let workplace = std::env::current_dir().context("cannot find the working folder")?;
+    let working_dir = std::env::current_dir().context("cannot find the working folder")?;
     mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)
-        .context("this system allows no mounts")?;
+        .context("this system does not allow mounts")?;
     let plain = MountFlags::NOSUID | MountFlags::NODEV;
     mount("proc", "/proc", "proc", plain | MountFlags::NOEXEC, None).context("cannot mount a /proc of its own")?;
     for (name, text) in OWN_FILES {
-        let (own, usual) = (Path::new(&plan.folder).join(name), Path::new("/etc").join(name));
-        if usual.exists() {
+        let (own, system_file) = (Path::new(&plan.folder).join(name), Path::new("/etc").join(name));
+        if system_file.exists() {
             std::fs::write(&own, text)?;
-            mount_bind(&own, &usual).with_context(|| format!("cannot replace {}", usual.display()))?;
+            mount_bind(&own, &system_file).with_context(|| format!("cannot replace {}", system_file.display()))?;
         }
     }
     cover_other_terminals().context("cannot hide the other terminals")?;
 
-    // Outermost first, so that the innermost has the last word.
+    // Apply the outermost path first, so that the rule for a more specific path wins.
     let mut steps: Vec<(&Path, Option<OwnedFd>)> = plan.hide.iter().map(|path| (Path::new(path), None)).collect();
     for path in plan.expose.iter().map(Path::new) {
         let kept = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
@@ -37,7 +37,7 @@ pub(super) fn arrange(plan: &Plan) -> Result<()> {
     steps.sort_by_key(|(path, _)| *path);
     for (path, kept) in steps {
         let done = match kept {
-            // Not under anything that is hidden.
+            // The path is not under a hidden one, so it is visible already.
             Some(_) if path.exists() => Ok(()),
             Some(kept) => bring_back(path, &kept),
             None if path.is_dir() => {
@@ -46,13 +46,13 @@ pub(super) fn arrange(plan: &Plan) -> Result<()> {
             None if path.exists() => mount_bind("/dev/null", path).map_err(Into::into),
             None => Ok(()),
         };
-        // A socket may go at any moment.
+        // Ignore the error if the path has gone: a socket may be removed at any moment.
         done.or_else(|error| if path.exists() { Err(error) } else { Ok(()) })
             .with_context(|| format!("cannot hide or expose {}", path.display()))?;
     }
-    // The old working folder would lead under the covers.
-    std::env::set_current_dir(&workplace)
-        .with_context(|| format!("the working folder {} is hidden", workplace.display()))
+    // Enter the working folder again, since the old handle would still reach the hidden files.
+    std::env::set_current_dir(&working_dir)
+        .with_context(|| format!("the working folder {} is hidden", working_dir.display()))
 }
 
 fn bring_back(path: &Path, kept: &OwnedFd) -> std::io::Result<()> {
@@ -66,7 +66,7 @@ fn bring_back(path: &Path, kept: &OwnedFd) -> std::io::Result<()> {
     Ok(mount_bind_recursive(source, path)?)
 }
 
-/// On one of them a person decides approvals. The guest's own keeps a name, as `/dev/console`.
+/// A person may be deciding approvals on another terminal. The guest's own stays available as `/dev/console`.
 fn cover_other_terminals() -> Result<()> {
     if !Path::new("/dev/pts").is_dir() {
         return Ok(());

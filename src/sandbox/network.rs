@@ -8,7 +8,7 @@ use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType, recv, send, s
 
 const DNS_PORT: u16 = 53;
 
-/// In the order of [`super::channel::Plan`].
+/// Returns the sockets in the order that `SandboxPlan` describes.
 pub(super) fn open(ports: &[u16]) -> Result<Vec<OwnedFd>> {
     raise_loopback()?;
     let listen = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map(OwnedFd::from);
@@ -16,7 +16,7 @@ pub(super) fn open(ports: &[u16]) -> Result<Vec<OwnedFd>> {
     Ok([listen(0)?, UdpSocket::bind((Ipv4Addr::LOCALHOST, DNS_PORT))?.into()].into_iter().chain(hosts).collect())
 }
 
-/// One netlink request: an `nlmsghdr` and an `ifinfomsg`. The answer's error code follows its own header.
+/// Sends one netlink request: an `nlmsghdr` and an `ifinfomsg`. The response's error code follows its own header.
 fn raise_loopback() -> Result<()> {
     const LOOPBACK_INDEX: u32 = 1;
     let (flags, up) = ((libc::NLM_F_REQUEST | libc::NLM_F_ACK) as u16, (libc::IFF_UP as u32).to_ne_bytes());

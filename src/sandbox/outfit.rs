@@ -11,7 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use crate::config::nh_path;
 use crate::egress::{Egress, pem_bundle};
 
-/// Removed when dropped.
+/// The folder is removed when this is dropped.
 pub struct Outfit {
     folder: tempfile::TempDir,
     pub nh: PathBuf,
@@ -31,7 +31,8 @@ impl Outfit {
         self.folder.path()
     }
 
-    /// A tunnelled host shows its own certificate, so the guest trusts what the gateway does too. Gives the bundle.
+    /// Writes the CA bundle and returns its path. A tunnelled host presents its own certificate, so the bundle holds
+    /// the gateway's trusted roots as well as its CA.
     pub fn write_trust(&self, egress: &Egress, ca_pem: &str) -> Result<String> {
         let mut roots = egress.roots.clone();
         roots.extend(CertificateDer::pem_slice_iter(ca_pem.as_bytes()).flatten());
@@ -41,7 +42,7 @@ impl Outfit {
         Ok(bundle.to_str().context("the temporary folder's path is not UTF-8")?.into())
     }
 
-    /// Adds to the variables that are lists.
+    /// Prepends the folder of `nh` to `PATH`, and the trust store to `JAVA_TOOL_OPTIONS`.
     pub fn extend(&self, env: &mut IndexMap<OsString, OsString>) {
         let trust = format!("-Djavax.net.ssl.trustStore={}", self.folder().join("ca-bundle.jks").display());
         env.entry("PATH".into()).or_insert("/usr/local/bin:/usr/bin:/bin".into());
@@ -54,7 +55,7 @@ impl Outfit {
     }
 }
 
-/// Java reads no PEM. This is its JKS format with trusted entries alone; with no password, it checks no digest.
+/// Builds a JKS file of trusted entries, since Java cannot read PEM. Given no password, Java does not check the digest.
 fn java_key_store(roots: &[CertificateDer<'_>]) -> Vec<u8> {
     const MAGIC: u32 = 0xfeed_feed;
     const VERSION: u32 = 2;

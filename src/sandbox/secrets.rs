@@ -1,4 +1,4 @@
-//! Where secrets lie on a person's machine, so that a guest is kept from them.
+//! Finds the files and environment variables on the host that hold secrets, so that they can be hidden from a guest.
 
 use std::collections::HashSet;
 use std::env;
@@ -14,7 +14,7 @@ use crate::egress::Scrubber;
 use crate::model::credential::SecretRef;
 use crate::policy::Workspace;
 
-/// A shorter value would turn up by chance.
+/// A shorter value would match unrelated variables by chance.
 const SHORTEST_SECRET: usize = 6;
 
 const IN_HOME: &str = ".aws .azure .boto .cache/git/credential .cache/huggingface/token .cargo/credentials
@@ -26,18 +26,18 @@ const IN_CONFIG: &str =
     "containers/auth.json doctl gcloud gh git/credentials glab-cli hub op pip pypoetry/auth.toml rclone uv/uv.toml";
 const ON_THE_SYSTEM: &str = "/run/containerd /run/dbus /run/docker /run/docker.sock /run/podman /run/secrets /run/user
     /var/run/docker.sock /var/run/secrets";
-/// Each names such a file, folder or socket elsewhere.
+/// Each of these variables names a file, folder or socket that must be hidden too.
 const PATH_VARIABLES: &str = "AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE AZURE_CONFIG_DIR
     CLOUDSDK_CONFIG DOCKER_CONFIG GH_CONFIG_DIR GNUPGHOME GOOGLE_APPLICATION_CREDENTIALS KUBECONFIG NETRC
     NPM_CONFIG_USERCONFIG PIP_CONFIG_FILE SSH_AUTH_SOCK XDG_RUNTIME_DIR";
 
 const OWN_SECRETS: &str = "KEYHATCH_ADMIN_TOKEN KEYHATCH_APPROVER_TOKEN KEYHATCH_MASTER_KEY KEYHATCH_NEW_MASTER_KEY
     KEYHATCH_SUGGEST_TOKEN NANGO_SECRET_KEY NH_TOKEN_SECRET VAULT_TOKEN";
-/// These would lead the guest's tools past the gateway, to nothing.
+/// These would point the guest's tools at another proxy or gateway, which the sandbox cannot reach.
 const OTHER_WAYS_OUT: &str = "ALL_PROXY FTP_PROXY NH_API_URL NH_CALL_TOKEN NH_MCP_URL NH_PROMPT NPM_CONFIG_CAFILE
     NPM_CONFIG_HTTPS_PROXY NPM_CONFIG_PROXY PIP_PROXY";
 
-/// What holds a secret or leads out. `sources` are the configuration's files.
+/// Returns the paths that hold a secret or give a way out of the sandbox. `sources` are the configuration's files.
 pub fn hidden_paths(config: &Config, sources: Vec<PathBuf>) -> Vec<PathBuf> {
     let mut paths = sources;
     paths.extend(config.secret_references().filter_map(SecretRef::path).cloned());
@@ -54,7 +54,7 @@ pub fn hidden_paths(config: &Config, sources: Vec<PathBuf>) -> Vec<PathBuf> {
     for list in words(PATH_VARIABLES).filter_map(env::var_os) {
         paths.extend(env::split_paths(&list));
     }
-    // Every socket that a program on the host has a name for. Abstract ones stay behind with the host's network.
+    // Hide every Unix socket that is bound to a path. Abstract ones stay in the host's network namespace.
     let sockets = String::from_utf8_lossy(&std::fs::read("/proc/net/unix").unwrap_or_default()).into_owned();
     let named = sockets.lines().filter_map(|line| line.find(" /").map(|start| PathBuf::from(&line[start + 1..])));
     paths.extend(
@@ -65,7 +65,7 @@ pub fn hidden_paths(config: &Config, sources: Vec<PathBuf>) -> Vec<PathBuf> {
     paths
 }
 
-/// This process's variables, less each that holds a secret which the gateway knows, in any spelling.
+/// Returns this process's variables, except those that hold a secret which the gateway knows, in any encoding.
 pub fn clean_environment(generation: &Generation, workspace: &Workspace) -> Result<Vec<(OsString, OsString)>> {
     let (config, authority) = (&generation.snapshot.config, &generation.snapshot.authority);
     let fields = authority.connectors.values().flat_map(|connector| connector.auth.fields());

@@ -1,5 +1,5 @@
-//! The signals that `run` passes on to its command. One that comes before the command has started ends the run as it
-//! would have ended the command.
+//! Forwards signals from `run` to its command. A signal that arrives before the command has started ends the run as
+//! it would have ended the command.
 
 use std::io::Result;
 use std::sync::Arc;
@@ -26,7 +26,7 @@ impl Signals {
         Ok(Self { received: SignalsInfo::new(PASSED_SIGNALS)?, exits_at_once })
     }
 
-    /// Before anything is made that has to be cleaned up.
+    /// Stops signals from exiting at once. Call this before creating anything that has to be cleaned up.
     pub fn defer(&self) {
         self.exits_at_once.store(false, Ordering::SeqCst);
     }
@@ -37,12 +37,12 @@ impl Signals {
     }
 
     pub(super) fn pass_on(mut self, pass: Box<dyn Fn(i32) + Send>) {
-        // These may have come before the command was there to get them.
+        // These may have arrived before the command started.
         self.received.pending().for_each(|info| pass(info.si_signo));
         std::thread::spawn(move || {
-            // A key's signal comes from the kernel, and has reached the whole process group already.
-            let is_for_us_alone = |info: &libc::siginfo_t| info.si_code <= 0 || info.si_signo == SIGHUP;
-            self.received.forever().filter(is_for_us_alone).for_each(|info| pass(info.si_signo));
+            // A keyboard signal, such as Ctrl-C, comes from the kernel and has already reached the whole process group.
+            let needs_forwarding = |info: &libc::siginfo_t| info.si_code <= 0 || info.si_signo == SIGHUP;
+            self.received.forever().filter(needs_forwarding).for_each(|info| pass(info.si_signo));
         });
     }
 }

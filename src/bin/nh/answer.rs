@@ -1,4 +1,4 @@
-//! An upstream's answer: its body to standard output, and what else matters to standard error.
+//! Prints an upstream's response: its body to standard output, and its status and notable headers to standard error.
 
 use std::io::{self, Write};
 
@@ -7,17 +7,19 @@ use ureq::Body;
 use ureq::http::Response;
 
 use crate::select::{Select, unselected};
-use crate::{Exit, Stop, copy_out, json, note};
+use crate::exit::{Exit, Stop};
+use crate::json;
+use crate::output::{copy_out, note};
 
 pub fn print(mut response: Response<Body>, select: Option<&Select>) -> Result<Exit, Stop> {
     let (failed, notes) = (is_error(&response), notes(&response));
     let source = response.body_mut().as_reader();
-    // An error has another shape than the one that the expression was written for.
+    // Skip `--select` for an error, whose body does not have the shape that the expression expects.
     let ended_line = match select.filter(|_| !failed) {
         Some(select) => print_selected(&json::read(source)?, select).map(|()| true),
         None => Ok(copy_out(source)?),
     };
-    // Terminals and agents' shells show both streams as one.
+    // Terminals and agents' shells merge both streams, so start the notes on a new line.
     if matches!(ended_line, Ok(false)) && !notes.is_empty() {
         writeln!(io::stderr()).ok();
     }
@@ -45,8 +47,8 @@ pub fn notes(response: &Response<Body>) -> Vec<String> {
     let headers = response.headers().iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
     let noted = headers.filter(|(name, value)| wire::is_worth_noting(name, value, failed));
     let verdict = match failed {
-        true if status.is_success() => Some("the service reported an error in its answer".into()),
-        true => Some(format!("the service answered {status}")),
+        true if status.is_success() => Some("the service reported an error in its response".into()),
+        true => Some(format!("the service returned {status}")),
         false => is_mock(response).then(|| "mock mode: this is an example, and nothing was sent".into()),
     };
     noted.map(|(name, value)| format!("{name}: {value}")).chain(verdict).collect()

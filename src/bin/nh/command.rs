@@ -1,4 +1,4 @@
-//! The command line.
+//! Parses the command line of `nh`.
 
 use std::ffi::OsString;
 use std::time::Duration;
@@ -6,8 +6,25 @@ use std::time::Duration;
 use keyhatch::wire::{ShimRequest, Verb};
 use serde_json::value::RawValue;
 
+use crate::exit::{Exit, Stop};
 use crate::select::Select;
-use crate::{Exit, Stop, USAGE};
+
+pub const USAGE: &str = "\
+nh calls tools on the user's accounts. Credentials are added outside this sandbox.
+
+  nh list [WORD…]                the tools that you may call, or those that match
+  nh docs CONNECTOR [TOOL]       parameters and an example
+  nh call CONNECTOR TOOL [ARGS]  ARGS is 'JSON', @FILE, or - for standard input
+      --select 'JQ'              print only this of a JSON response, such as '.[] | {id, title}'
+      --all                      every page of a list as one response; each page is a call
+      --max-pages 100            where --all stops
+      --wait 10m                 keep waiting for a person's approval
+
+The response goes to standard output, all else to standard error.
+Exit status: 0 ok, 1 the service reported an error, 2 wrong usage or arguments,
+3 refused, 4 awaiting approval, 5 the gateway or the service could not be reached,
+6 --all stopped before the last page.
+";
 
 const USUAL_MOST_PAGES: usize = 100;
 
@@ -24,7 +41,7 @@ pub enum Command {
 pub struct Options {
     pub wait: Duration,
     pub select: Option<Select>,
-    /// Present where pages are followed.
+    /// Set by `--all` or `--max-pages`. If it is `None`, only one page is fetched.
     pub most_pages: Option<usize>,
 }
 
@@ -46,8 +63,8 @@ impl Command {
                 ("--all", None) => options.most_pages = options.most_pages.or(Some(USUAL_MOST_PAGES)),
                 ("--all", Some(_)) => return Err(wrong("--all takes no value; see --max-pages".into())),
                 ("--max-pages", _) => {
-                    let most = value()?.parse().ok().filter(|most| *most > 0);
-                    options.most_pages = Some(most.ok_or_else(|| wrong("--max-pages takes a number from 1".into()))?);
+                    let limit = value()?.parse().ok().filter(|limit| *limit > 0);
+                    options.most_pages = Some(limit.ok_or_else(|| wrong("--max-pages takes a number from 1".into()))?);
                 }
                 (flag, _) if flag.starts_with('-') && flag != "-" => {
                     return Err(wrong(format!(

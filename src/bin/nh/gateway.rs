@@ -1,4 +1,4 @@
-//! Talking to the gateway, over HTTP or HTTPS.
+//! The client that sends requests to the gateway, over HTTP or HTTPS.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,7 +9,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use crate::command::Request;
-use crate::{Exit, Stop};
+use crate::exit::{Exit, Stop};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -29,7 +29,7 @@ impl Gateway {
                 .ok_or_else(|| Stop(Exit::Usage, format!("{name} is not set, so nothing is connected to this sandbox")))
         };
         let (url, token) = (variable("NH_API_URL")?, variable("NH_CALL_TOKEN")?);
-        // The proxy variables name the gateway itself, and a redirect here is the upstream's answer, not ours to follow.
+        // Ignore the proxy variables, which name the gateway itself. A redirect is the upstream's response: print it.
         let mut config = Agent::config_builder()
             .proxy(None)
             .max_redirects(0)
@@ -84,7 +84,7 @@ pub fn read_json<T: serde::de::DeserializeOwned>(response: &mut Response<Body>) 
 fn not_the_gateway(response: &Response<Body>) -> Stop {
     let status = response.status();
     let hint = if status == 400 { "\nhint: If that port speaks TLS, use https://." } else { "" };
-    Stop(Exit::Unreachable, format!("something other than the gateway answered at NH_API_URL ({status}){hint}"))
+    Stop(Exit::Unreachable, format!("something other than the gateway responded at NH_API_URL ({status}){hint}"))
 }
 
 /// Trusts the system's roots, or those in `SSL_CERT_FILE` or `SSL_CERT_DIR`.

@@ -1,32 +1,32 @@
-//! An answer as a JSON value, with its keys in order and its numbers' digits.
+//! Parses a response as JSON, preserving the order of keys and the digits of numbers.
 
 use std::io::Read;
 
 use jaq_json::{Rc, Val};
 
-use crate::{Exit, Stop};
+use crate::exit::{Exit, Stop};
 
-/// Of what is held in memory: one answer, or all the pages together.
+/// The limit on what is held in memory: one response, or all the pages together.
 pub const MOST_BYTES: usize = 32 << 20;
 
 /// Stops one byte past [`MOST_BYTES`].
 pub fn read(source: impl Read) -> Result<Vec<u8>, Stop> {
     let mut body = Vec::new();
     let read = source.take(MOST_BYTES as u64 + 1).read_to_end(&mut body);
-    read.map(|_| body).map_err(|_| Stop(Exit::Unreachable, "upstream_failed: the answer was cut short".into()))
+    read.map(|_| body).map_err(|_| Stop(Exit::Unreachable, "upstream_failed: the response was cut short".into()))
 }
 
 pub fn parse(body: &[u8]) -> Result<Val, String> {
     if body.len() > MOST_BYTES {
-        return Err(format!("the answer is longer than {} MiB", MOST_BYTES >> 20));
+        return Err(format!("the response is longer than {} MiB", MOST_BYTES >> 20));
     }
     let body = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body);
-    // jaq takes more than JSON, and follows any nesting until the stack overflows.
-    serde_json::from_slice::<serde_json::Value>(body).map_err(|error| format!("the answer is not JSON ({error})"))?;
-    jaq_json::read::parse_single(body).map_err(|error| format!("the answer is not JSON ({error})"))
+    // Validate with serde first: jaq accepts more than JSON, and overflows the stack on deep nesting.
+    serde_json::from_slice::<serde_json::Value>(body).map_err(|error| format!("the response is not JSON ({error})"))?;
+    jaq_json::read::parse_single(body).map_err(|error| format!("the response is not JSON ({error})"))
 }
 
-/// What a JSON Pointer names. With `create`, missing keys are added on the way.
+/// Returns the value at a JSON Pointer. With `create`, missing keys are added on the way.
 pub fn at<'a>(root: &'a mut Val, pointer: &str, create: bool) -> Option<&'a mut Val> {
     let mut steps = pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"));
     steps.try_fold(root, |value, step| {
@@ -44,7 +44,7 @@ pub fn at<'a>(root: &'a mut Val, pointer: &str, create: bool) -> Option<&'a mut 
     })
 }
 
-/// The start of `text`, with nothing that a terminal would obey.
+/// Returns the start of `text`, with control characters replaced by spaces.
 pub fn excerpt(text: &str, max_bytes: usize) -> String {
     let end = text.floor_char_boundary(max_bytes);
     text[..end].replace(char::is_control, " ") + if end < text.len() { "…" } else { "" }

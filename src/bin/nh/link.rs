@@ -1,8 +1,8 @@
-//! The `Link` header (RFC 8288).
+//! Parses the `Link` header (RFC 8288).
 
 use percent_encoding::percent_decode_str;
 
-/// The URL whose relations include `next`.
+/// Returns the URL whose relations include `next`.
 pub fn next_url(mut header: &str) -> Option<&str> {
     loop {
         let (url, rest) = header.split_once('<')?.1.split_once('>')?;

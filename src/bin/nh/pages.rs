@@ -1,4 +1,4 @@
-//! `--all`. Each page is a call of the same tool with one argument changed: no URL of an upstream's is ever fetched.
+//! Pagination for `--all`. Each page calls the same tool with one argument changed: no upstream's URL is ever fetched.
 
 use std::collections::HashSet;
 use std::mem::take;
@@ -13,23 +13,25 @@ use crate::command::Request;
 use crate::gateway::{Gateway, read_json};
 use crate::json::{self, MOST_BYTES, excerpt};
 use crate::select::Select;
-use crate::{Exit, Stop, answer, link, note};
+use crate::exit::{Exit, Stop};
+use crate::output::{self, note};
+use crate::{answer, link};
 
-/// The pages so far, as one: the latest, whose list is replaced by all the lists.
+/// The pages fetched so far. They are printed as the latest page, with its list replaced by the items of all pages.
 #[derive(Default)]
 struct Pages {
     count: usize,
     bytes: usize,
     latest: Val,
-    /// Absent until a page has a list. Some APIs leave an empty one out.
+    /// `None` until a page has a list. Some APIs leave an empty one out.
     items: Option<Vec<Val>>,
     /// The argument's value for the next page.
     next: Option<Val>,
 }
 
-pub fn print_all(gateway: &Gateway, request: Request, most: usize, select: Option<&Select>) -> Result<Exit, Stop> {
+pub fn print_all(gateway: &Gateway, request: Request, max_pages: usize, select: Option<&Select>) -> Result<Exit, Stop> {
     let (paging, mut pages) = (paging_of(gateway, &request)?, Pages::default());
-    let ended = pages.fetch(gateway, request, &paging, most);
+    let ended = pages.fetch(gateway, request, &paging, max_pages);
     let Pages { count, mut latest, items, next, .. } = pages;
     if count == 0 {
         return ended.map(|()| Exit::Ok);
@@ -42,7 +44,7 @@ pub fn print_all(gateway: &Gateway, request: Request, most: usize, select: Optio
     }
     let printed = match select {
         Some(select) => select.print(&latest).map(|()| Exit::Ok),
-        None => crate::print(format!("{latest}\n").as_bytes()),
+        None => output::print(format!("{latest}\n").as_bytes()),
     };
     let Err(Stop(exit, why)) = ended else { return printed };
     note(&why);
@@ -53,7 +55,7 @@ pub fn print_all(gateway: &Gateway, request: Request, most: usize, select: Optio
 }
 
 impl Pages {
-    fn fetch(&mut self, gateway: &Gateway, mut request: Request, paging: &Paging, most: usize) -> Result<(), Stop> {
+    fn fetch(&mut self, gateway: &Gateway, mut request: Request, paging: &Paging, max_pages: usize) -> Result<(), Stop> {
         let (mut seen, argument) = (HashSet::new(), Val::from(paging.argument.clone()));
         let given = json::parse(request.args.as_ref().map_or("{}", |args| args.get()).as_bytes());
         let mut args = if let Ok(Val::Obj(args)) = given { Rc::unwrap_or_clone(args) } else { Default::default() };
@@ -69,7 +71,7 @@ impl Pages {
                 let said = [answer::notes(&response).join("; "), excerpt(&String::from_utf8_lossy(&body), 500)];
                 return Err(Stop(Exit::UpstreamError, said.join(": ")));
             }
-            // The mock of a tool with no example is `{}`, even where the whole answer should be the list.
+            // The mock of a tool with no example is `{}`, even where the whole response should be the list.
             let lacks_example = answer::is_mock(&response) && body == b"{}" && paging.items.is_empty();
             self.add(if lacks_example { b"[]" } else { &body }, response.headers(), paging)?;
             if answer::is_mock(&response) {
@@ -81,7 +83,7 @@ impl Pages {
                 self.next = None;
                 return Err(incomplete(format!("the service gave the same `{}` twice", paging.argument)));
             }
-            if self.count == most {
+            if self.count == max_pages {
                 return Err(incomplete("there are more pages than --max-pages allows".into()));
             }
             args.insert(argument.clone(), next);
@@ -107,7 +109,7 @@ impl Pages {
     }
 }
 
-/// Of the type that the argument takes.
+/// Returns the paging argument's value for the next page, in the type that the argument takes.
 fn next_value(page: &mut Val, headers: &HeaderMap, paging: &Paging) -> Result<Option<Val>, Stop> {
     let text = match &paging.next {
         NextPage::Link(parameter) => {
@@ -143,7 +145,7 @@ fn paging_of(gateway: &Gateway, call: &Request) -> Result<Paging, Stop> {
 
 fn no_list(paging: &Paging) -> Stop {
     let place = if paging.items.is_empty() { "at its top".into() } else { format!("`{}`", paging.items) };
-    incomplete(format!("the answer has no list where the tool's `paging` says ({place})"))
+    incomplete(format!("the response has no list where the tool's `paging` says ({place})"))
 }
 
 fn incomplete(why: String) -> Stop {

@@ -1,4 +1,4 @@
-//! `--select`. A guest's expression can loop or allocate without end, so it runs here and never in the gateway.
+//! Runs the jq expression of `--select`. It can loop or allocate without end, so it runs here and never in the gateway.
 
 use std::io::{self, BufWriter, Write};
 
@@ -8,7 +8,8 @@ use jaq_core::{Compiler, Ctx, Vars};
 use jaq_json::Val;
 
 use crate::json::excerpt;
-use crate::{Exit, Stop};
+use crate::output::unwritten;
+use crate::exit::{Exit, Stop};
 
 pub struct Select(jaq_core::Filter<JustLut<Val>>);
 
@@ -29,7 +30,7 @@ impl Select {
         })
     }
 
-    /// One line of JSON for each value, as `jq -c` prints them.
+    /// Prints one line of JSON for each value, as `jq -c` does.
     pub fn print(&self, answer: &Val) -> Result<(), Stop> {
         let mut stdout = BufWriter::new(io::stdout().lock());
         for value in self.0.id.run((Ctx::<JustLut<Val>>::new(&self.0.lut, Vars::new([])), answer.clone())) {
@@ -38,16 +39,16 @@ impl Select {
                 unselected(&excerpt(&fault, 200), &answer.to_string())
             })?;
             if let Err(error) = writeln!(stdout, "{value}") {
-                return crate::unwritten(&error);
+                return unwritten(&error);
             }
         }
-        stdout.flush().or_else(|error| crate::unwritten(&error))
+        stdout.flush().or_else(|error| unwritten(&error))
     }
 }
 
-/// The answer's start lets a model mend its expression, and is all that it will see of a write's answer.
+/// Quotes the start of the response, so that a model can fix its expression. After a write, it sees no more than this.
 pub fn unselected(fault: &str, answer: &str) -> Stop {
-    let hint = "The call itself succeeded, so do not repeat a write. Its answer begins:";
+    let hint = "The call itself succeeded, so do not repeat a write. Its response begins:";
     Stop(Exit::Usage, format!("--select: {fault}\nhint: {hint}\n{}", excerpt(answer, 1000)))
 }
 
@@ -58,8 +59,8 @@ fn syntax_fault(errors: &load::Errors<&str, ()>) -> String {
     };
     let fault = errors.first().and_then(|(_, error)| match error {
         load::Error::Io(_) => None,
-        load::Error::Lex(faults) => faults.first().map(|(what, rest)| expected(what.as_str(), rest)),
-        load::Error::Parse(faults) => faults.first().map(|(what, rest)| expected(what.as_str(), rest)),
+        load::Error::Lex(found) => found.first().map(|(what, rest)| expected(what.as_str(), rest)),
+        load::Error::Parse(found) => found.first().map(|(what, rest)| expected(what.as_str(), rest)),
     });
     fault.unwrap_or("`import` and `include` are not available".into())
 }

@@ -1,11 +1,12 @@
-//! `keyhatch connector accept`: show what an MCP server has changed, then let it through.
+//! `keyhatch connector accept`: shows the tools that an MCP server has added or changed, and accepts them.
 
 use std::io::IsTerminal;
 
 use anyhow::{Result, bail, ensure};
 
 use crate::admin::{Accept, Discover, Listing};
-use crate::cli::{Context, author, output};
+use crate::cli::context::{Context, author};
+use crate::cli::output;
 use crate::connector::mcp::Offer;
 use crate::model::text::visible;
 
@@ -42,7 +43,7 @@ pub fn run(context: &Context, Args { id, credential, mut digests, yes }: Args) -
         context.change(async |admin| Ok(admin.accept_tools(&author(), id, Accept { digests }).await?))?;
         eprintln!("Accepted {count}.");
     }
-    ensure!(review.listings.iter().all(|listing| listing.error.is_none()), "the server could not be asked");
+    ensure!(review.listings.iter().all(|listing| listing.error.is_none()), "the server's tools could not be listed");
     Ok(())
 }
 
@@ -53,7 +54,7 @@ fn show(
     let whose = credential.as_ref().map(|reference| format!(" with {reference}")).unwrap_or_default();
     let mut lines = vec![format!("{id}{whose}: {} in force, {} withheld", tools.len(), withheld.len())];
     lines.extend(error.iter().map(|error| format!("cannot be listed now: {error}")));
-    lines.extend((!asked).then(|| "not asked now, for want of that credential: this is what was last seen".into()));
+    lines.extend((!asked).then(|| "not asked now, as the credential is unavailable: this is the last listing".into()));
     lines.extend(unknown.iter().map(|(name, hint)| format!("named by you, and not offered: {name}. {hint}")));
     lines.extend(left_out.iter().map(|(name, why)| format!("left out: {name}: {why}")));
     for tool in withheld {
@@ -79,10 +80,10 @@ fn parts(Offer { description, input, read_only, destructive }: &Offer) -> [Strin
 }
 
 fn is_confirmed() -> Result<bool> {
-    let mut answer = String::new();
+    let mut reply = String::new();
     if std::io::stdin().is_terminal() {
         eprint!("\nAccept all of these? [y/N] ");
-        std::io::stdin().read_line(&mut answer)?;
+        std::io::stdin().read_line(&mut reply)?;
     }
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+    Ok(["y", "yes"].contains(&reply.trim().to_lowercase().as_str()))
 }

@@ -1,6 +1,6 @@
 //! Checks that need no store.
 
-use super::{Check, Finding};
+use super::finding::{Check, Finding};
 use crate::config::{Config, nh_path};
 use crate::sandbox::{Guest, Sight};
 use crate::server::{Certificate, Port};

@@ -1,4 +1,4 @@
-//! Checks of the store, and of what is kept in it and beside it.
+//! Checks of the store, the state folder, the keys and the CA.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -6,7 +6,7 @@ use anyhow::Context;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
-use super::{Check, Finding};
+use super::finding::{Check, Finding};
 use crate::catalog::Registry;
 use crate::credential::Validity;
 use crate::gateway::Fingerprints;
@@ -23,10 +23,10 @@ pub(super) fn store(registry: &Registry, is_new: bool) -> Finding {
     let folder_is_shared = folder.metadata().is_ok_and(|found| found.permissions().mode() & 0o007 != 0);
     let folder = folder.display();
     if folder_is_shared {
-        return check.warning(format!("every user can look into {folder}"), &format!("Run `chmod 700 {folder}`."));
+        return check.warning(format!("every user can access {folder}"), &format!("Run `chmod 700 {folder}`."));
     }
     check.ok(if registry.db.is_shared {
-        "PostgreSQL answers, and its data opens with the master key".into()
+        "PostgreSQL is reachable, and its data opens with the master key".into()
     } else if is_new {
         format!("{folder} was not there, and has been made")
     } else {
@@ -55,6 +55,6 @@ pub(super) fn ca(registry: &Registry) -> Finding {
     });
     match validity {
         Ok(validity) => check.of_validity(validity, "Name a new CA in `ca`, restart, and have guests trust it."),
-        Err(error) => check.failed(error, "Mend the files that `ca` names, or remove it to use a generated CA."),
+        Err(error) => check.failed(error, "Fix the files that `ca` names, or remove it to use a generated CA."),
     }
 }

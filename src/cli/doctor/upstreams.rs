@@ -4,7 +4,7 @@ use futures_util::{StreamExt, stream};
 use http::Method;
 use indexmap::IndexSet;
 
-use super::{Check, Finding, Status};
+use super::finding::{Check, Finding, Status};
 use crate::admin::Admin;
 use crate::catalog::{Generation, Snapshot};
 use crate::connector::Request;
@@ -32,7 +32,7 @@ pub(super) async fn names(generation: &Generation) -> Vec<Finding> {
         };
         let hint = match refusal.code {
             Code::PrivateAddress => refusal.hint.trim_start_matches("Do not retry. "),
-            Code::UpstreamTimeout => "No name server answered. Check `egress.nameservers`, or /etc/resolv.conf.",
+            Code::UpstreamTimeout => "No name server responded. Check `egress.nameservers`, or /etc/resolv.conf.",
             _ => "Check its spelling, and `egress.nameservers` or /etc/resolv.conf.",
         };
         check.failed(&refusal.message, hint)

@@ -1,10 +1,10 @@
-//! From the flags of `run` to a workspace.
+//! Builds the workspace that the flags of `run` describe.
 
 use anyhow::{Context as _, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
 use crate::catalog::{RUN_PREFIX, Snapshot};
-use crate::cli::{find, find_workspace, notation, with_stored};
+use crate::cli::context::{find, find_workspace, parse_flag, with_stored};
 use crate::config::{CredentialSpec, variable};
 use crate::connector::Connector;
 use crate::model::credential::SecretRef;
@@ -29,17 +29,17 @@ pub struct GrantArgs {
     #[arg(long, value_name = "CONNECTOR[.TOOL]", num_args = 1.., value_delimiter = ',', requires = "with")]
     autonomous: Vec<String>,
     /// Allow a host, with no credential
-    #[arg(long, value_name = "HOST", num_args = 1.., value_delimiter = ',', value_parser = notation::<HostPattern>)]
+    #[arg(long, value_name = "HOST", num_args = 1.., value_delimiter = ',', value_parser = parse_flag::<HostPattern>)]
     allow: Vec<HostPattern>,
 }
 
 impl GrantArgs {
-    /// Gives the workspace's id. `files` has nothing stored in it.
+    /// Adds or widens the workspace in `files`, and returns its id. `files` must not include stored definitions.
     pub fn apply(self, files: &mut Snapshot, mode: Mode) -> Result<String> {
         let mut allow: Vec<_> = self.allow.iter().cloned().map(Allow::Host).collect();
         if let Some(id) = self.workspace {
             if !allow.is_empty() {
-                // What the workspace has already must still be on record after the run.
+                // Add only new entries: those that the workspace already has must stay on record after the run.
                 let known = with_stored(files.clone())?;
                 let own = &find_workspace(&known, &id)?.spec.allow;
                 allow.retain(|entry| !own.contains(entry));
@@ -79,14 +79,14 @@ impl GrantArgs {
             WorkspaceSpec { actor, goal: None, allow, connectors: grants },
         );
         problems.0.extend(with_stored(files.clone())?.check_workspace(&id, &spec).0);
-        let faults: Vec<String> =
+        let errors: Vec<String> =
             problems.0.iter().map(|problem| format!("{}. {}", problem.message, problem.hint)).collect();
-        ensure!(faults.is_empty(), "{}", faults.join("\n"));
+        ensure!(errors.is_empty(), "{}", errors.join("\n"));
         files.add_workspace(&id, spec);
         Ok(id)
     }
 
-    /// Takes the limits that it applies out of `unused`.
+    /// Builds the grant for `connector`, and removes the `--where` limits that it applies from `unused`.
     fn grant(&self, connector: &Connector, unused: &mut IndexSet<&String>) -> Result<GrantSpec> {
         let mut limits: IndexMap<Option<&str>, Where> = IndexMap::new();
         for entry in &self.limits {
@@ -128,7 +128,7 @@ fn split(entry: &str) -> (&str, Option<&str>) {
     entry.split_once('.').map_or((entry, None), |(connector, name)| (connector, Some(name)))
 }
 
-/// From the connector's variables, or else the one credential that there is for it.
+/// Returns a credential made from the connector's environment variables, or else its only existing credential.
 fn credential(
     connector: &Connector,
     known: &Snapshot,

@@ -1,3 +1,5 @@
+//! `keyhatch run`: runs a command in a sandbox, with an embedded gateway as its only network.
+
 mod grants;
 mod summary;
 
@@ -13,7 +15,7 @@ use jiff::Timestamp;
 
 use self::grants::GrantArgs;
 use super::token::{MintArgs, TokenArgs};
-use super::{Context, author, find_workspace, with_stored};
+use super::context::{Context, author, find_workspace, with_stored};
 use crate::admin::{guest_env, guest_prompt};
 use crate::catalog::Snapshot;
 use crate::config::StateDir;
@@ -23,7 +25,7 @@ use crate::sandbox::{Guest, Outfit, Sight, Signals, clean_environment, hidden_pa
 use crate::secret::Secret;
 use crate::server::Embedded;
 
-/// No command lasts this long. Its token dies with it all the same, since the key that signed it is kept nowhere.
+/// No command lasts this long. The token still stops working when the run ends, since its signing key is never stored.
 const AS_LONG_AS_THE_COMMAND: Span = Span::seconds(5 * 365 * 86_400);
 
 #[derive(clap::Args)]
@@ -32,7 +34,7 @@ pub struct Args {
     grants: GrantArgs,
     #[command(flatten)]
     token: TokenArgs,
-    /// Keep one more file or folder out of the command's sight
+    /// Hide one more file or folder from the command
     #[arg(long, value_name = "PATH")]
     hide: Vec<PathBuf>,
     /// Show a file or folder that would be hidden
@@ -65,23 +67,23 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         claims.context("this workspace has no active grant and no `allow`, so the command could reach nothing")?;
 
     signals.defer();
-    let outfit = Outfit::new()?;
+    let guest_files = Outfit::new()?;
     let guest = if args.no_isolation {
         Guest::on_the_host()
     } else {
-        // These are no secret, and the guest's own programs may need them.
+        // These files are not secret, and the guest's own programs may need them.
         let egress = &snapshot.config.egress;
         sources.retain(|path| !egress.extra_roots.contains(path) && egress.hosts_file.as_ref() != Some(path));
-        let sight = sight(hidden_paths(&snapshot.config, sources), args.hide, args.expose, &state, &outfit)?;
+        let mounts = sight(hidden_paths(&snapshot.config, sources), args.hide, args.expose, &state, &guest_files)?;
         let ports: IndexSet<u16> =
             [443, 80].into_iter().chain(workspace.hosts().filter_map(|host| host.port())).collect();
-        Guest::isolated(sight, outfit.folder(), ports.into_iter().collect()).map_err(|why| {
+        Guest::isolated(mounts, guest_files.folder(), ports.into_iter().collect()).map_err(|why| {
             anyhow::anyhow!(
-                "cannot isolate the command: {why:#}\nhint: --no-isolation goes on with the variables alone."
+                "cannot isolate the command: {why:#}\nhint: --no-isolation runs it with only the variables set."
             )
         })
     };
-    // A signal to the whole process group may be why there is no sandbox.
+    // Check for a signal first: one sent to the whole process group may be why creating the sandbox failed.
     if let Some(status) = signals.exit_status() {
         return Ok(status.into());
     }
@@ -100,11 +102,11 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     guest.name_server.iter().try_for_each(|socket| embedded.answer_names(socket, caller.clone()))?;
 
     let mut env: IndexMap<_, _> = clean_environment(&embedded.gateway.current(), workspace)?.into_iter().collect();
-    let bundle = outfit.write_trust(&embedded.gateway.current().access.egress, &embedded.gateway.ca.pem)?;
+    let bundle = guest_files.write_trust(&embedded.gateway.current().access.egress, &embedded.gateway.ca.pem)?;
     let mut own =
         guest_env(workspace, &claims, &token, &format!("http://{}", guest.guest_port.local_addr()?), Some(&bundle));
     own.extend(guest_prompt(workspace, &claims).map(|prompt| ("NH_PROMPT".into(), prompt)));
-    outfit.extend(&mut env);
+    guest_files.extend(&mut env);
     env.extend(own.into_iter().map(|(name, value)| (name.into(), value.into())));
     tell_of_approvals(workspace, &claims);
 
@@ -114,17 +116,17 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     registry.expire_approvals_of_run(&id)?;
     eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::of(store, workspace, &claims, started))?);
     if config_path.is_none() && context.config_path().is_some() {
-        eprintln!("keyhatch: warning: ./keyhatch.yaml appeared during this run. Read it before the next one obeys it.");
+        eprintln!("keyhatch: warning: ./keyhatch.yaml appeared during this run. Read it before the next run uses it.");
     }
     Ok(status?.into())
 }
 
 fn sight(
-    usual: Vec<PathBuf>,
+    defaults: Vec<PathBuf>,
     hide: Vec<PathBuf>,
     expose: Vec<PathBuf>,
     state: &StateDir,
-    outfit: &Outfit,
+    guest_files: &Outfit,
 ) -> Result<Sight> {
     let real = |paths: Vec<PathBuf>| {
         let find = |path: &PathBuf| path.canonicalize().with_context(|| format!("cannot find {}", path.display()));
@@ -136,11 +138,11 @@ fn sight(
         !expose.iter().any(is_state),
         "the state folder cannot be exposed: with it, the command could approve its own writes"
     );
-    hide.extend(usual.iter().filter_map(|path| path.canonicalize().ok()).filter(|path| !path.starts_with("/dev")));
+    hide.extend(defaults.iter().filter_map(|path| path.canonicalize().ok()).filter(|path| !path.starts_with("/dev")));
     hide.retain(|path| !expose.contains(path));
     hide.sort();
     hide.dedup();
-    expose.extend([outfit.folder(), &outfit.nh].map(Path::to_path_buf));
+    expose.extend([guest_files.folder(), &guest_files.nh].map(Path::to_path_buf));
     Ok(Sight { hide, expose })
 }
 

@@ -1,4 +1,4 @@
-//! The line that sums a run up, from its records.
+//! Builds the summary line that is printed after a run, from the run's records.
 
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
@@ -15,7 +15,7 @@ use crate::store::{CallFilter, Store};
 
 const MOST_FLAGS: usize = 8;
 
-/// What came before the run `started` is another's, and may be an earlier owner's of the workspace.
+/// Skips records from before `started`: they belong to another run, perhaps by an earlier owner of the workspace.
 pub(super) fn of(store: &Store, workspace: &Workspace, claims: &Claims, started: Timestamp) -> Result<String> {
     let filter = CallFilter {
         command: Some(claims.cmd.clone()),
@@ -46,22 +46,22 @@ pub(super) fn of(store: &Store, workspace: &Workspace, claims: &Claims, started:
     Ok(visible(&line))
 }
 
-/// The flags with which this call would have passed.
+/// Returns the flags that would have allowed this call.
 fn flags_for(record: &Value, workspace: &Workspace) -> Option<Vec<String>> {
     let text = |key: &str| record[key].as_str();
-    // What a guest chose stays one word, whatever it holds.
+    // A guest chose the value, so quote it to keep it one shell word.
     let flag = |name: &str, value: String| {
         let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || "._-:=/".contains(c));
         format!("--{name} {}", if is_plain { value } else { shell_word(&value) })
     };
-    let is_made_up = workspace.id.starts_with(RUN_PREFIX);
+    let is_from_flags = workspace.id.starts_with(RUN_PREFIX);
     Some(match text("outcome")? {
         "host_not_allowed" if text("grant").is_none() => vec![flag("allow", text("host")?.into())],
         "read_only" => vec!["--mode live".into()],
         "call_ceiling" => vec!["--max-calls N".into()],
         "token_expired" => vec!["--ttl TIME".into()],
-        "approval_pending" if is_made_up => vec![flag("autonomous", format!("{}.{}", text("grant")?, text("tool")?))],
-        "constraint" if is_made_up => {
+        "approval_pending" if is_from_flags => vec![flag("autonomous", format!("{}.{}", text("grant")?, text("tool")?))],
+        "constraint" if is_from_flags => {
             let (grant, tool) = (workspace.grants.get(text("grant")?)?, text("tool")?);
             let missed = grant.terms(tool)?.limits.iter().flat_map(|(key, allowed)| {
                 let value = &record["resource"][key];

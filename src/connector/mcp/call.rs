@@ -1,4 +1,4 @@
-//! A discovered tool's request: a `tools/call` message, less what its session adds.
+//! Builds the `tools/call` request of a discovered tool, except for the parts that its session adds.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -30,7 +30,7 @@ impl Call {
                         mirrored.len() < MOST_HEADERS && mirrored.iter().all(|(_, taken)| taken != header)
                     };
                     let header =
-                        header.filter(fits).ok_or("an `x-mcp-header` is malformed, repeated or one too many")?;
+                        header.filter(fits).ok_or("an `x-mcp-header` is malformed, repeated or over the limit")?;
                     mirrored.push((pointer.clone(), header));
                 }
                 objects.push((pointer, property));
@@ -45,7 +45,7 @@ impl Call {
             let fault = || vec![format!("arguments: `{header}` can hold at most {LONGEST_HEADER} bytes")];
             request.headers.insert(header, header_value(&text).ok_or_else(fault)?);
         }
-        // `json!` would copy the arguments.
+        // Format the message by hand, since `json!` would copy the arguments.
         let name = Value::from(tool);
         let message =
             format!(r#"{{"jsonrpc":"2.0","method":"tools/call","params":{{"name":{name},"arguments":{args}}}}}"#);

@@ -1,4 +1,4 @@
-//! A remote MCP server as a connector: from what it lists to tools like any other.
+//! Connectors for remote MCP servers: converts the tools that a server lists into ordinary tools.
 
 mod call;
 mod pins;
@@ -14,8 +14,7 @@ use serde_json::json;
 pub(super) use self::call::Call;
 pub use self::pins::{Offer, Offers, Pins};
 use self::schema::Budget;
-use super::build::Shared;
-use super::declaration::Protocol;
+use super::declaration::{Protocol, Shared};
 use super::url::UrlTemplate;
 use super::{Connector, Declaration, Kind, Request, Tool};
 use crate::model::problem::{Key, Problems};
@@ -23,11 +22,11 @@ use crate::model::text::{is_name, quote, shorten};
 
 const LONGEST_DESCRIPTION: usize = 16 * 1024;
 
-/// What a declaration says of its server.
+/// The MCP server settings from a connector's declaration.
 #[derive(Debug)]
 pub struct Server {
     pub url: String,
-    /// A `POST` that lacks only its message.
+    /// A `POST` to the server, complete except for its body.
     pub endpoint: Request,
     trust_annotations: bool,
     pub kinds: IndexMap<String, Kind>,
@@ -70,12 +69,12 @@ impl Server {
 }
 
 impl Connector {
-    /// Whether it is a server whose tools may be yet to be discovered.
+    /// Whether this is an MCP connector whose tools may not have been discovered yet.
     pub fn awaits_tools(&self) -> bool {
         self.mcp.is_some() && self.tools.is_empty()
     }
 
-    /// This connector with the tools that `pins` let through, and why any of those had to be left out.
+    /// Returns this connector with the tools that `pins` accepts, and the reason for each that had to be left out.
     pub fn with_pins(&self, pins: &Pins) -> (Self, IndexMap<String, String>) {
         let (mut tools, mut left_out, mut budget) = (IndexMap::new(), IndexMap::new(), Budget::default());
         for (name, offer) in pins.in_force() {
@@ -89,13 +88,13 @@ impl Connector {
     }
 
     fn discovered_tool(&self, name: &str, offer: &Offer, budget: &mut Budget) -> Result<Tool, String> {
-        let server = self.mcp.as_ref().ok_or("the connector is no MCP server")?;
+        let server = self.mcp.as_ref().ok_or("the connector is not an MCP server")?;
         if !is_tool_name(name) {
             return Err("its name is not 1 to 128 letters, digits and `_-.`".into());
         }
         let input = schema::tame(&offer.input, budget)?;
         let call = Call::of(&input)?;
-        // A declared name can have no dot, so the real one is put in afterwards.
+        // A declared tool's name cannot contain a dot, so build with a placeholder and set the real name afterwards.
         let declared = json!({
             "name": "discovered",
             "description": schema::legible(&shorten(&offer.description, LONGEST_DESCRIPTION)),
@@ -110,7 +109,7 @@ impl Connector {
         let mut problems = Problems::default();
         let built = Tool::build(declared, &shared, &Key::default(), &mut problems).filter(|_| problems.0.is_empty());
         let tool = built.ok_or_else(|| problems.0.first().map(|first| first.message.clone()).unwrap_or_default())?;
-        // With no pattern, no request of a guest's own is ever taken for a call of it.
+        // The tool has no pattern, so that a raw request never matches it.
         Ok(Tool { name: name.into(), pattern: None, mcp: Some(call), ..tool })
     }
 }

@@ -1,4 +1,4 @@
-//! What a server says of its tools now, and what it said when they were accepted.
+//! Tool pinning: compares the tools that an MCP server offers now with the definitions that were accepted.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -17,7 +17,7 @@ pub struct Offer {
     pub destructive: bool,
 }
 
-/// By name.
+/// Tool definitions by name.
 pub type Offers = IndexMap<String, Offer>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ pub struct Pins {
 }
 
 impl Offer {
-    /// From one entry of `tools/list`.
+    /// Parses one entry of `tools/list`.
     pub fn read(listed: &Value) -> Option<(String, Self)> {
         let offer = Self {
             description: listed["description"].as_str().unwrap_or_default().into(),
@@ -41,7 +41,7 @@ impl Offer {
 }
 
 impl Pins {
-    /// The first listing is accepted as it is, but for what waits for review with one of the `others`.
+    /// The first listing is accepted as it is, except for tools that await review in one of `others`.
     pub fn first(offered: Offers, others: &[&Self]) -> Self {
         let mut accepted = offered.clone();
         accepted.retain(|name, offer| {

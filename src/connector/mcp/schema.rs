@@ -1,6 +1,6 @@
-//! From a stranger's JSON Schema to one that is cheap to check and safe to show.
+//! Rewrites an MCP server's untrusted JSON Schema into one that is cheap to check and safe to show.
 //!
-//! References are written out. What is costly to check (a reference to itself, a pattern that needs backtracking,
+//! References are inlined. What is costly to check (a reference to itself, a pattern that needs backtracking,
 //! `unevaluated…`) is left for the server.
 
 use jsonschema::PatternOptions;
@@ -21,10 +21,10 @@ const DRAFTS: [&str; 4] = ["draft-04/schema", "draft-06/schema", "draft-07/schem
 const CHOICES: [&str; 8] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "contains"];
 const NESTED: [&str; 5] = ["items", "prefixItems", "additionalItems", "additionalProperties", "propertyNames"];
 const BY_NAME: [&str; 4] = ["properties", "patternProperties", "dependentSchemas", "dependencies"];
-/// `audit` is the operator's word, and would copy arguments into the records.
+/// Only the operator may set `audit`, since it copies arguments into the records.
 const DROPPED: [&str; 6] = ["definitions", "id", "unevaluatedItems", "unevaluatedProperties", "contentSchema", "audit"];
 
-/// What is left for the rest of one server's tools.
+/// The remaining budget, which all the tools of one server share.
 pub(super) struct Budget {
     parts: usize,
     bytes: usize,
@@ -61,7 +61,7 @@ pub(super) fn tame(root: &Value, budget: &mut Budget) -> Result<Value, String> {
     Ok(schema.into())
 }
 
-/// Those that only `required` or a branch names. Each needs a place in `properties`, or it would be unknown.
+/// Returns the arguments that `required` or a branch names. Each must be in `properties`, or it is refused as unknown.
 fn argument_names(schema: &Map<String, Value>) -> Vec<&str> {
     let list = |key: &str| schema.get(key).and_then(Value::as_array).into_iter().flatten();
     let mut names: Vec<&str> = list("required").filter_map(Value::as_str).collect();
@@ -72,7 +72,7 @@ fn argument_names(schema: &Map<String, Value>) -> Vec<&str> {
     names
 }
 
-/// Spells out whatever a terminal would obey or a person could not see.
+/// Escapes control and invisible characters, except for newlines and tabs.
 pub(super) fn legible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
@@ -92,7 +92,7 @@ struct Walk<'a> {
     root: &'a Value,
     budget: &'a mut Budget,
     parts: usize,
-    /// What the references on the way here led to.
+    /// The targets of the references that are being expanded, for detecting cycles.
     open: Vec<&'a Value>,
     /// How many checks have been left to the server.
     loosened: usize,
@@ -110,7 +110,7 @@ impl<'a> Walk<'a> {
             Value::Array(list) => return list.iter().map(|item| self.schema(item, place)).collect(),
             other => return self.data(other, place.depth).map(|()| other.clone()),
         };
-        let mut tamed = match keywords.get("$ref").and_then(Value::as_str) {
+        let mut sanitized = match keywords.get("$ref").and_then(Value::as_str) {
             Some(reference) => self.referred(reference, place)?,
             None => Map::new(),
         };
@@ -118,14 +118,14 @@ impl<'a> Walk<'a> {
             self.name(key)?;
             let loosened = self.loosened;
             let Some(value) = self.keyword(key, value, place)? else { continue };
-            // Where a looser part would refuse more, the whole must be looser too.
+            // Under these keywords a loosened subschema could reject more values, so relax or drop the keyword.
             match key.as_str() {
-                "oneOf" if self.loosened > loosened => drop(tamed.entry("anyOf").or_insert(value)),
+                "oneOf" if self.loosened > loosened => drop(sanitized.entry("anyOf").or_insert(value)),
                 "not" | "if" if self.loosened > loosened => {}
-                _ => drop(tamed.insert(key.clone(), value)),
+                _ => drop(sanitized.insert(key.clone(), value)),
             }
         }
-        Ok(tamed.into())
+        Ok(sanitized.into())
     }
 
     fn keyword(&mut self, key: &str, value: &'a Value, place: Place) -> Result<Option<Value>, String> {
@@ -134,7 +134,7 @@ impl<'a> Walk<'a> {
                 self.loosened += usize::from(key.ends_with("Ref") || key.starts_with("unevaluated"));
                 return Ok(None);
             }
-            // Filled in for each item, it would multiply a call's size.
+            // A default here would be filled in for each item, and multiply a call's size.
             ("default", _) if place.in_array => return Ok(None),
             ("pattern", Value::String(pattern)) if !self.can_match(pattern) => {
                 self.loosened += 1;
@@ -149,15 +149,15 @@ impl<'a> Walk<'a> {
                 self.schema(value, Place { in_array: place.in_array || key == "items", ..place })?
             }
             (_, Value::Object(named)) if BY_NAME.contains(&key) => {
-                let mut tamed = Map::new();
+                let mut sanitized = Map::new();
                 for (name, schema) in named {
                     self.name(name)?;
                     if key == "patternProperties" && !self.can_match(name) {
                         return Err(format!("its pattern {} is too costly", quote(name)));
                     }
-                    tamed.insert(name.clone(), self.schema(schema, place)?);
+                    sanitized.insert(name.clone(), self.schema(schema, place)?);
                 }
-                tamed.into()
+                sanitized.into()
             }
             _ => self.data(value, place.depth).map(|()| value.clone())?,
         }))
@@ -173,12 +173,12 @@ impl<'a> Walk<'a> {
             return Ok(Map::new());
         }
         self.open.push(target);
-        let tamed = self.schema(target, place)?;
+        let sanitized = self.schema(target, place)?;
         self.open.pop();
-        Ok(if let Value::Object(keywords) = tamed { keywords } else { Map::new() })
+        Ok(if let Value::Object(keywords) = sanitized { keywords } else { Map::new() })
     }
 
-    /// A value that is kept as it is, such as an `enum` or a `default`.
+    /// Checks a value that is kept as it is, such as an `enum` or a `default`.
     fn data(&mut self, value: &Value, depth: usize) -> Result<(), String> {
         self.spend(16)?;
         match value {
@@ -187,15 +187,15 @@ impl<'a> Walk<'a> {
             Value::Object(fields) => {
                 fields.iter().try_for_each(|(key, field)| self.name(key).and_then(|()| self.data(field, depth + 1)))
             }
-            // It is only ever shown as JSON, which spells out the ASCII controls.
+            // It is only ever shown as JSON, which escapes the ASCII control characters.
             Value::String(text) if text.chars().any(|c| c >= ' ' && is_hidden(c)) => {
                 Err("a value in its schema holds a hidden character".into())
             }
             Value::String(text) => self.spend(text.len()),
             Value::Number(number) => {
                 let text = number.to_string();
-                let is_vast = text.len() > 64 || text.split_once(['e', 'E']).is_some_and(|(_, power)| power.len() > 4);
-                if is_vast { Err("a number in its schema is out of range".into()) } else { Ok(()) }
+                let is_out_of_range = text.len() > 64 || text.split_once(['e', 'E']).is_some_and(|(_, power)| power.len() > 4);
+                if is_out_of_range { Err("a number in its schema is out of range".into()) } else { Ok(()) }
             }
             _ => Ok(()),
         }

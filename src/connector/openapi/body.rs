@@ -1,38 +1,16 @@
-//! Arguments for the request's body.
+//! Converts an operation's request body into tool arguments.
 
 use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
-use super::description::Description;
+use super::body_format::{Body, FORM, Format, MULTIPART, base64_schema, described, essence, format_of};
 use super::draft::{Argument, Draft, drop_empty};
 use super::merged::{Fields, Merged};
 use super::parameters::Parameter;
 use super::{fields, keywords};
 use crate::model::text::quote;
 
-const FORM: &str = "application/x-www-form-urlencoded";
-const MULTIPART: &str = "multipart/form-data";
 const MOST_MEDIA_TYPES: usize = 50;
-
-/// In order of preference.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Format {
-    Json,
-    Form,
-    Multipart,
-    Text,
-    Bytes,
-}
-
-pub(super) struct Body<'a> {
-    pub format: Format,
-    pub media_type: &'a str,
-    pub schema: Merged<'a>,
-    /// How each field of a form is written.
-    pub encoding: &'a Value,
-    /// What holds its `description` and `required`.
-    pub declared: &'a Value,
-}
 
 pub(super) fn add<'a>(draft: &mut Draft<'_, 'a>, parameters: &[Parameter<'a>]) -> Result<(), String> {
     let (description, operation) = (draft.description, draft.operation.own);
@@ -69,30 +47,6 @@ pub(super) fn add<'a>(draft: &mut Draft<'_, 'a>, parameters: &[Parameter<'a>]) -
     let alike = offered.iter().map(|(kind, _)| *kind).filter(|kind| format_of(kind, &body.schema) == body.format);
     add_raw(draft, &body, &alike.collect());
     Ok(())
-}
-
-pub(super) fn is_json(media_type: &str) -> bool {
-    let essence = essence(media_type);
-    essence.ends_with("/json") || essence.ends_with("+json")
-}
-
-fn essence(media_type: &str) -> String {
-    media_type.split(';').next().unwrap_or_default().trim().to_lowercase()
-}
-
-fn format_of(media_type: &str, schema: &Merged<'_>) -> Format {
-    const TEXT_ENDINGS: [&str; 6] = ["xml", "yaml", "ndjson", "jsonl", "graphql", "sql"];
-    match essence(media_type).as_str() {
-        _ if is_json(media_type) => Format::Json,
-        FORM if schema.types() == ["string"] => Format::Text,
-        FORM => Format::Form,
-        MULTIPART => Format::Multipart,
-        _ if schema.is_binary() => Format::Bytes,
-        // Some generators write this for any body that their framework reads.
-        "*/*" | "application/*" if schema.is_object() || schema.types() == ["array"] => Format::Json,
-        kind if kind.starts_with("text/") || TEXT_ENDINGS.iter().any(|end| kind.ends_with(end)) => Format::Text,
-        _ => Format::Bytes,
-    }
 }
 
 fn add_structured<'a>(draft: &mut Draft<'_, 'a>, body: Body<'a>) -> Result<(), String> {
@@ -155,33 +109,11 @@ fn add_swagger_form<'a>(
     fields::add(draft, &body, fields, Vec::new()).map(drop)
 }
 
-pub(super) fn base64_schema(description: &Description<'_>, text: &Value) -> Value {
-    let about = keywords::about(description, text, &Value::Null).unwrap_or("The content.".into());
-    described(json!({"type": "string", "contentEncoding": "base64"}), Some(format!("{about} (In base64)")))
-}
-
-fn described(mut schema: Value, about: Option<String>) -> Value {
-    schema["description"] = about.into();
-    drop_empty(&mut schema);
-    schema
-}
-
-/// A type alone needs no map, and JSON needs no word.
+/// Returns the shortest form of a `body` entry: just its type if it has no other key, and nothing for plain JSON.
 fn shortest(mut detail: Value) -> Option<Value> {
     drop_empty(&mut detail);
     match detail.as_object().map(Map::len) {
         Some(1) => Some(detail["type"].take()).filter(|kind| kind != "json"),
         _ => Some(detail),
-    }
-}
-
-impl Format {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Json => "json",
-            Self::Form => "form",
-            Self::Multipart => "multipart",
-            Self::Text | Self::Bytes => "raw",
-        }
     }
 }

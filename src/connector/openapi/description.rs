@@ -1,4 +1,4 @@
-//! The description as a whole: its version, its references, and a bound on the work that it may cause.
+//! The document being imported: its version, `$ref` resolution, and a limit on the work that importing it may take.
 
 use std::cell::Cell;
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::model::json::scalar_text;
 use crate::model::text::quote;
 
-/// References let a small file stand for any amount of work.
+/// Through references, a small file could otherwise cause any amount of work.
 const MOST_EFFORT: usize = 4_000_000;
 const BYTES_A_UNIT: usize = 12;
 const LONGEST_CHAIN: usize = 32;
@@ -35,7 +35,7 @@ impl<'a> Description<'a> {
         Ok(Self { root, is_swagger, effort: Cell::new(0) })
     }
 
-    /// What one `$ref` points to.
+    /// Returns what one `$ref` points to.
     pub fn target(&self, reference: &str) -> Result<&'a Value, String> {
         self.spend_on_text(reference);
         let Some(pointer) = reference.strip_prefix('#') else {
@@ -45,7 +45,7 @@ impl<'a> Description<'a> {
         target.ok_or_else(|| format!("{} points to nothing", quote(reference)))
     }
 
-    /// The end of a chain of references, for anything but a schema.
+    /// Follows a chain of references to its end. Schemas use `MergedSchema` instead.
     pub fn resolve(&self, mut value: &'a Value) -> Result<&'a Value, String> {
         for _ in 0..LONGEST_CHAIN {
             self.spend(1);
@@ -54,10 +54,10 @@ impl<'a> Description<'a> {
                 None => return Ok(value),
             }
         }
-        Err(format!("{} leads round in a circle", quote(value["$ref"].as_str().unwrap_or_default())))
+        Err(format!("{} is a circular reference", quote(value["$ref"].as_str().unwrap_or_default())))
     }
 
-    /// The items of a list. It seems empty once the effort is used up, which ends every walk.
+    /// Returns the items of a list, or none once the work limit is reached, which ends every traversal.
     pub fn items(&self, list: &'a Value) -> &'a [Value] {
         list.as_array().filter(|items| self.spend(items.len())).map_or(&[], Vec::as_slice)
     }
@@ -68,7 +68,7 @@ impl<'a> Description<'a> {
         map.into_iter().flatten().map(|(key, value)| (key.as_str(), value))
     }
 
-    /// Whether the work may go on.
+    /// Counts `units` of work, and returns whether the total is still within the limit.
     pub fn spend(&self, units: usize) -> bool {
         self.effort.set(self.effort.get().saturating_add(units));
         self.effort.get() <= MOST_EFFORT

@@ -1,10 +1,10 @@
-//! The fields of an object body, as arguments beside the parameters.
+//! Flattens the fields of an object body into tool arguments, next to the parameters.
 
 use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use super::body::{self, Body, Format};
+use super::body_format::{self, Body, Format};
 use super::draft::{Argument, Draft};
 use super::merged::{Fields, Merged};
 use super::{keywords, names, parameters, schemas};
@@ -14,7 +14,7 @@ use crate::model::text::quote;
 /// A `oneOf` or `anyOf`, as the fields that each of its branches requires.
 pub(super) type Choice<'a> = (&'static str, Vec<Vec<&'a str>>);
 
-/// The body's fields, unless it has to be one argument.
+/// Returns the body's fields, or `None` if the whole body has to be one argument.
 pub(super) fn of<'a>(draft: &mut Draft<'_, 'a>, body: &Body<'a>) -> Option<(Fields<'a>, Vec<Choice<'a>>)> {
     let (description, is_json) = (draft.description, body.format == Format::Json);
     if is_json && !body.schema.is_object() || body.schema.gap.is_some() {
@@ -27,7 +27,7 @@ pub(super) fn of<'a>(draft: &mut Draft<'_, 'a>, body: &Body<'a>) -> Option<(Fiel
         for branch in &branches {
             let own = branch.fields(description);
             let adds_fields = own.properties.keys().any(|name| !fields.properties.contains_key(name));
-            // Only a form's fields can be files, so its branches are pooled.
+            // A form's branches are merged instead, because a file can be sent only as a field of its own.
             if is_json && (adds_fields || branch.gap.is_some() || !branch.choices(description).is_empty()) {
                 return None;
             }
@@ -37,7 +37,7 @@ pub(super) fn of<'a>(draft: &mut Draft<'_, 'a>, body: &Body<'a>) -> Option<(Fiel
         }
         choices.push((schemas::choice_keyword(keyword, &branches), required));
     }
-    // With no field to offer, it is a free-form object.
+    // A body that declares no fields is a free-form object.
     if fields.properties.is_empty() {
         return None;
     }
@@ -45,8 +45,8 @@ pub(super) fn of<'a>(draft: &mut Draft<'_, 'a>, body: &Body<'a>) -> Option<(Fiel
     for name in unlisted {
         fields.properties.entry(name).or_insert_with(|| Merged::of(description, []));
     }
-    let goes_astray = takes_extras(body) && matches!(draft.operation.method.as_str(), "GET" | "HEAD");
-    if is_json && fields.properties.keys().any(|name| draft.has_argument(name)) || goes_astray {
+    let extras_go_to_query = takes_extras(body) && matches!(draft.operation.method.as_str(), "GET" | "HEAD");
+    if is_json && fields.properties.keys().any(|name| draft.has_argument(name)) || extras_go_to_query {
         return None;
     }
     if is_loosened {
@@ -56,14 +56,14 @@ pub(super) fn of<'a>(draft: &mut Draft<'_, 'a>, body: &Body<'a>) -> Option<(Fiel
     Some((fields, choices))
 }
 
-/// Gives whether a call with none of the fields must send no body, since `{}` would not be a valid one.
+/// Returns whether a call with none of the fields must send no body, since `{}` would not be a valid one.
 pub(super) fn add<'a>(
     draft: &mut Draft<'_, 'a>,
     body: &Body<'a>,
     Fields { properties, required }: Fields<'a>,
     choices: Vec<Choice<'a>>,
 ) -> Result<bool, String> {
-    // Generators leave `required` out even where the body is needed, so only a stated `false` is believed.
+    // Generators leave `required` out even where the body is needed, so only an explicit `false` counts.
     let is_optional = body.declared["required"] == false && !(required.is_empty() && choices.is_empty());
     let listed: HashSet<&str> = properties.keys().copied().collect();
     let mut arguments = Map::new();
@@ -99,13 +99,13 @@ pub(super) fn add<'a>(
     Ok(is_optional)
 }
 
-/// Only where the description says so: otherwise a misspelt argument would pass.
+/// Undeclared fields are allowed only if the description says so: otherwise a misspelt argument would pass.
 fn takes_extras(body: &Body<'_>) -> bool {
     let stated: Vec<_> = body.schema.all("additionalProperties").collect();
     !stated.is_empty() && stated.iter().all(|extras| **extras != false)
 }
 
-/// A field's schema, and its entry in `params`.
+/// Returns a form field's schema, and its entry in `params`.
 fn form_field<'a>(
     draft: &mut Draft<'_, 'a>,
     body: &Body<'a>,
@@ -121,7 +121,7 @@ fn form_field<'a>(
     let is_file = if is_list { Merged::of(description, field.all("items")).is_binary() } else { field.is_binary() };
 
     let mut detail = parameters::style(description, encoding, "body")?;
-    let is_json = content_type.is_some_and(body::is_json) && !is_file && field.types() != ["string"];
+    let is_json = content_type.is_some_and(body_format::is_json) && !is_file && field.types() != ["string"];
     if is_json {
         detail = Map::from_iter([("style".into(), "json".into())]);
     }
@@ -139,7 +139,7 @@ fn form_field<'a>(
         json!({"type": "string", "default": default, "description": format!("The file name of {}.", quote(name))});
     draft.add(Argument { place: "body", name: &file_name, schema, required: false, detail: Map::new() });
     detail.extend([("filename".into(), format!("{{{file_name}}}").into()), ("encoding".into(), "base64".into())]);
-    let file = body::base64_schema(description, field.first("description"));
+    let file = body_format::base64_schema(description, field.first("description"));
     Ok((
         if is_list {
             json!({"type": "array", "description": file["description"], "items": {"type": "string"}})

@@ -1,4 +1,4 @@
-//! The keywords of a schema that hold no further schema, as JSON Schema 2020-12 spells them.
+//! Converts the schema keywords that hold no subschema to JSON Schema 2020-12.
 
 use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
@@ -25,7 +25,7 @@ const NOT_CARRIED_OVER: [&str; 12] = [
 ];
 const LONGEST_PATTERN: usize = 2000;
 
-/// What a call will not be checked against, and why.
+/// The checks that were left out of the input schema, each with the reason.
 pub(super) type Unchecked = IndexSet<(String, String)>;
 
 pub(super) fn type_of(merged: &Merged<'_>) -> Map<String, Value> {
@@ -64,7 +64,7 @@ pub(super) fn constraints<'a>(
     schema
 }
 
-/// Where `schema` has the keyword already, both must hold.
+/// If `schema` already has the keyword, the new value goes under `allOf`, so that both apply.
 pub(super) fn add(schema: &mut Map<String, Value>, keyword: &str, value: Value) {
     match schema.get(keyword) {
         None => drop(schema.insert(keyword.into(), value)),
@@ -103,7 +103,7 @@ fn carry_over<'a>(
         ("multipleOf", _) => (value.as_f64() > Some(0.0) && is_plain(value)).then_some(keyword).ok_or(INVALID)?,
         ("uniqueItems", Value::Bool(true)) => keyword,
         ("pattern", Value::String(pattern)) => {
-            // Compiling one costs far more than copying it.
+            // Compiling a pattern costs far more than copying it, so it counts as more work.
             let compiles = pattern.len() <= LONGEST_PATTERN
                 && !pattern.contains(|c| c >= ' ' && is_hidden(c))
                 && description.spend(100 + pattern.len())
@@ -113,19 +113,19 @@ fn carry_over<'a>(
         ("enum" | "const", _) => {
             let options = if keyword == "enum" { description.items(value) } else { std::slice::from_ref(value) };
             if options.is_empty() || !options.iter().all(is_plain) {
-                return Err("only a list of strings, numbers and booleans is carried over");
+                return Err("only a list of strings, numbers and booleans is imported");
             }
             return Ok(Some(("enum", options_of(merged, options))));
         }
         _ if COUNTS.contains(&keyword) => value.is_u64().then_some(keyword).ok_or(INVALID)?,
-        _ if NOT_CARRIED_OVER.contains(&keyword) => return Err("this keyword is not carried over"),
+        _ if NOT_CARRIED_OVER.contains(&keyword) => return Err("this keyword is not imported"),
         _ => return Ok(None),
     };
     Ok(Some((kept, value.clone())))
 }
 
 fn options_of(merged: &Merged<'_>, options: &[Value]) -> Value {
-    // In YAML, `enum: [1, true]` is easily written for strings.
+    // In YAML, authors often write `enum: [1, true]` when they mean strings.
     let is_text = merged.types() == ["string"];
     let spelled = |option: &Value| match option {
         Value::Number(_) | Value::Bool(_) if is_text => option.to_string().into(),
@@ -135,7 +135,7 @@ fn options_of(merged: &Merged<'_>, options: &[Value]) -> Value {
     options.iter().map(spelled).chain(null).collect()
 }
 
-/// What a model is told about a value.
+/// Builds the description of a value that is shown to a model.
 ///
 /// A default is only mentioned. The gateway would send a declared one, and so reset every field that an update
 /// leaves out.

@@ -1,5 +1,5 @@
-//! One schema as all the parts that `$ref` and `allOf` join. Each part counts once, so a cycle or a fan of
-//! references costs no more than the file's size.
+//! A view of one schema that merges all the parts joined by `$ref` and `allOf`. Each part is visited once, so cyclic
+//! or repeated references cost no more than the file's size.
 
 use std::collections::HashSet;
 use std::ptr;
@@ -16,9 +16,9 @@ const ANNOTATIONS: [&str; 10] =
 pub(super) struct Merged<'a> {
     /// Outermost first.
     parts: Vec<&'a Value>,
-    /// The last step of its first reference.
+    /// The last path segment of its first `$ref`.
     pub name: Option<&'a str>,
-    /// Why a part is missing.
+    /// The error, if a `$ref` could not be resolved.
     pub gap: Option<String>,
 }
 
@@ -47,7 +47,7 @@ impl<'a> Merged<'a> {
         merged
     }
 
-    /// The same for every use of one schema, whatever each says about it.
+    /// Returns a key that is equal for every use of one schema, whatever annotations each use adds.
     pub fn identity(&self) -> (Vec<*const Value>, bool) {
         let constrains = |part: &&&Value| {
             part.as_object().is_none_or(|keywords| keywords.keys().any(|key| !ANNOTATIONS.contains(&key.as_str())))
@@ -77,7 +77,7 @@ impl<'a> Merged<'a> {
             || self.first("contentMediaType").is_string() && self.first("contentEncoding").is_null()
     }
 
-    /// The types that every part allows, leaving `nullable` aside. None means any.
+    /// Returns the types that every part allows, ignoring `nullable`. An empty list means any type.
     pub fn types(&self) -> Vec<&'static str> {
         let allows = |stated: &Value, kind: &str| {
             let names = stated.as_array().map_or(std::slice::from_ref(stated), Vec::as_slice);
@@ -104,7 +104,7 @@ impl<'a> Merged<'a> {
         }
     }
 
-    /// What a request may hold: a `readOnly` field is neither offered nor required.
+    /// Returns the fields that a request may hold: a `readOnly` field is neither offered nor required.
     pub fn fields(&self, description: &Description<'a>) -> Fields<'a> {
         let mut parts = IndexMap::<_, Vec<_>>::new();
         for (name, schema) in self.all("properties").flat_map(|properties| description.entries(properties)) {
@@ -118,8 +118,8 @@ impl<'a> Merged<'a> {
         Fields { required: required.collect(), properties }
     }
 
-    /// Each `oneOf` and `anyOf` with its branches, but for one that a part has met already: a subtype's `allOf`
-    /// often leads back to the list of subtypes.
+    /// Returns each `oneOf` and `anyOf` with its branches, unless one branch is already a part of this schema: a
+    /// subtype's `allOf` often refers back to the list of subtypes.
     pub fn choices(&self, description: &Description<'a>) -> Vec<(&'static str, Vec<Self>)> {
         let lists = ["oneOf", "anyOf"].into_iter().flat_map(|key| self.all(key).map(move |list| (key, list)));
         let is_part = |branch: &'a Value| {

@@ -1,43 +1,45 @@
-//! From a Swagger 2.0 or OpenAPI 3 description to a declaration.
+//! Converts a Swagger 2.0 or OpenAPI 3 description into a connector declaration.
 
 mod body;
+mod body_format;
 mod description;
 mod draft;
 mod fields;
 mod keywords;
 mod merged;
 mod names;
+mod note;
 mod operation;
 mod parameters;
 mod prose;
 mod schemas;
 mod security;
 mod servers;
+mod tool;
 mod yaml;
-
-use std::fmt;
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
 use self::description::Description;
+pub use self::note::Note;
 use self::operation::Operation;
 use self::security::Security;
 use self::servers::Servers;
 pub use self::yaml::to_yaml;
 use super::Connector;
-use super::build::NAME_HINT;
+use super::declaration::NAME_HINT;
 use crate::model::problem::{Problems, Step};
 use crate::model::text::{is_name, quote, shorten, suggest};
 
-/// Both are below what the reader of connector files takes.
+/// Both limits are below those of the connector file parser, so that the output can be loaded.
 const MOST_VALUES: usize = 1_000_000;
 const DEEPEST: usize = 60;
 
 #[derive(Debug, Default)]
 pub struct Options {
     pub id: String,
-    /// With these two empty, every operation is chosen.
+    /// If `tags` and `operations` are both empty, every operation is imported.
     pub tags: Vec<String>,
     pub operations: Vec<String>,
     pub server: Option<String>,
@@ -45,33 +47,11 @@ pub struct Options {
 
 #[derive(Debug)]
 pub struct Import {
-    /// Absent where no operation could become a tool.
+    /// `None` if no operation could be converted into a tool.
     pub declaration: Option<Value>,
     pub chosen: usize,
     pub imported: usize,
     pub notes: IndexSet<Note>,
-}
-
-/// Something that the declaration lacks, or that its reader should know. Its text cannot drive a terminal.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub enum Note {
-    LeftOut { what: String, why: String },
-    Remark(String),
-}
-
-impl Note {
-    fn left_out(what: impl Into<String>, why: impl Into<String>) -> Self {
-        Self::LeftOut { what: what.into(), why: why.into() }
-    }
-}
-
-impl fmt::Display for Note {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::LeftOut { what, why } => write!(f, "left out: {}: {}", prose::line(what), prose::line(why)),
-            Self::Remark(text) => write!(f, "note: {}", prose::line(text)),
-        }
-    }
 }
 
 pub fn import(document: &Value, options: &Options) -> Result<Import, String> {
@@ -86,7 +66,7 @@ pub fn import(document: &Value, options: &Options) -> Result<Import, String> {
 
     let (mut tools, mut values) = (Vec::new(), 0);
     for operation in &operations {
-        let tool = draft::tool(&description, operation, &servers, &security);
+        let tool = tool::build(&description, operation, &servers, &security);
         description.check_effort()?;
         match tool.map(|tool| (measure(&tool.declared), tool)) {
             Ok(((count, depth), tool)) if depth <= DEEPEST => {
@@ -101,7 +81,7 @@ pub fn import(document: &Value, options: &Options) -> Result<Import, String> {
         }
     }
 
-    let assemble = |tools: &[(&Operation<'_>, draft::Tool)]| {
+    let assemble = |tools: &[(&Operation<'_>, tool::Tool)]| {
         let mut declaration = heading(document, &options.id);
         declaration["hosts"] = tools.iter().map(|(_, tool)| &*tool.host).collect::<IndexSet<_>>().into_iter().collect();
         declaration["auth"] = security.declared.clone();
@@ -151,19 +131,19 @@ fn heading(document: &Value, id: &str) -> Value {
     heading
 }
 
-/// Puts the declaration through the checks of `keyhatch check`, and gives the fault of each tool that fails them.
+/// Validates the declaration as `keyhatch check` does. Returns the error of each invalid tool, by its index.
 fn refused_tools(declaration: Value) -> Result<IndexMap<usize, String>, String> {
     let invalid = |why: String| format!("the declaration would not be valid: {}", prose::line(&why));
     let mut problems = Problems::default();
     Connector::build(serde_json::from_value(declaration).map_err(|error| invalid(error.to_string()))?, &mut problems);
-    let faults = problems.0.into_iter().map(|problem| match problem.key.0.as_slice() {
+    let errors = problems.0.into_iter().map(|problem| match problem.key.0.as_slice() {
         [Step::Name(list), Step::Index(position), ..] if list == "tools" => Ok((*position, problem.message)),
         _ => Err(invalid(format!("{}: {}", problem.key, problem.message))),
     });
-    faults.collect()
+    errors.collect()
 }
 
-/// How many values `value` holds, and how deeply.
+/// Returns the number of values in `value`, and its nesting depth.
 fn measure(value: &Value) -> (usize, usize) {
     let inner =
         value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|map| map.values()));

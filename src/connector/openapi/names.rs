@@ -1,32 +1,4 @@
-//! Names for tools. Grants rest on them, so none depends on the order of operations or on which are chosen.
-
-use std::collections::HashMap;
-
-use sha2::{Digest, Sha256};
-
-use super::operation::Operation;
-use crate::model::text::hex;
-
-const LONGEST: usize = 128;
-
-pub(super) fn name_tools(operations: &mut [Operation<'_>]) {
-    let mut bearers = HashMap::<String, usize>::new();
-    for operation in operations.iter_mut() {
-        let by_id = operation.id().map(snake_case).filter(|name| !name.is_empty());
-        operation.name = by_id
-            .unwrap_or_else(|| snake_case(&format!("{} {}", operation.method, operation.path.replace('{', " by "))));
-        *bearers.entry(operation.name.clone()).or_default() += 1;
-    }
-    // None of those that share a name keeps it, so a granted name never passes to another operation.
-    for Operation { name, method, path, .. } in operations {
-        if name.len() > LONGEST || bearers.get(name.as_str()) != Some(&1) {
-            let digest = Sha256::digest(format!("{method} {path}"));
-            let suffix = hex(&digest[..4]);
-            name.truncate(LONGEST - 1 - suffix.len());
-            *name = format!("{name}_{suffix}");
-        }
-    }
-}
+//! Helpers for generating names: conversion to snake case, and numbering of duplicates.
 
 /// ASCII words joined by `_`: `getHTTPStatus` and `get/http-status` both give `get_http_status`.
 pub(super) fn snake_case(text: &str) -> String {
@@ -46,7 +18,7 @@ pub(super) fn snake_case(text: &str) -> String {
     name
 }
 
-/// `wanted`, or else the first of `wanted_2`, `wanted_3` and so on that is free.
+/// Returns the first of `wanted`, `wanted_2`, `wanted_3` and so on that is not taken.
 pub(super) fn free(wanted: &str, mut is_taken: impl FnMut(&str) -> bool) -> String {
     let mut names = std::iter::once(wanted.into()).chain((2_usize..).map(|number| format!("{wanted}_{number}")));
     names.find(|name: &String| !is_taken(name)).unwrap_or_default()

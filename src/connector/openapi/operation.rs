@@ -1,13 +1,18 @@
-//! The operations that a description lists.
+//! Lists the operations of a description, and gives each a tool name.
+
+use std::collections::HashMap;
 
 use indexmap::IndexSet;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::description::Description;
-use super::{Note, names};
-use crate::model::text::{quote, shorten};
+use super::names::snake_case;
+use super::note::Note;
+use crate::model::text::{hex, quote, shorten};
 
 const METHODS: [&str; 8] = ["get", "head", "post", "put", "patch", "delete", "options", "trace"];
+const MAX_TOOL_NAME_BYTES: usize = 128;
 
 pub(super) struct Operation<'a> {
     /// The tool's name.
@@ -15,8 +20,9 @@ pub(super) struct Operation<'a> {
     /// In upper case.
     pub method: String,
     pub path: &'a str,
-    /// What the path gives to all its operations.
+    /// The Path Item Object, whose fields apply to all operations on the path.
     pub shared: &'a Value,
+    /// The Operation Object.
     pub own: &'a Value,
 }
 
@@ -40,9 +46,9 @@ pub(super) fn list<'a>(
         return Err("the description has no operation under `paths`".into());
     }
     for key in ["webhooks", "x-webhooks"].into_iter().filter(|key| description.root[key].is_object()) {
-        notes.insert(Note::left_out(format!("`{key}`"), "the API sends these requests, and does not take them"));
+        notes.insert(Note::left_out(format!("`{key}`"), "the API sends these requests, and does not receive them"));
     }
-    names::name_tools(&mut operations);
+    name_tools(&mut operations);
     Ok(operations)
 }
 
@@ -65,5 +71,25 @@ impl<'a> Operation<'a> {
 
     pub fn label(&self) -> String {
         format!("{} ({} {})", self.name, self.method, shorten(self.path, 200))
+    }
+}
+
+/// Grants refer to tools by name, so no name depends on the order of the operations or on which are imported.
+fn name_tools(operations: &mut [Operation<'_>]) {
+    let mut name_counts = HashMap::<String, usize>::new();
+    for operation in operations.iter_mut() {
+        let by_id = operation.id().map(snake_case).filter(|name| !name.is_empty());
+        operation.name = by_id
+            .unwrap_or_else(|| snake_case(&format!("{} {}", operation.method, operation.path.replace('{', " by "))));
+        *name_counts.entry(operation.name.clone()).or_default() += 1;
+    }
+    // All operations that share a name get a suffix, so a granted name never passes to another operation.
+    for Operation { name, method, path, .. } in operations {
+        if name.len() > MAX_TOOL_NAME_BYTES || name_counts.get(name.as_str()) != Some(&1) {
+            let digest = Sha256::digest(format!("{method} {path}"));
+            let suffix = hex(&digest[..4]);
+            name.truncate(MAX_TOOL_NAME_BYTES - 1 - suffix.len());
+            *name = format!("{name}_{suffix}");
+        }
     }
 }

@@ -1,10 +1,10 @@
-//! Arguments for the path, the query and headers.
+//! Converts path, query and header parameters into tool arguments.
 
 use http::HeaderName;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::body;
+use super::body_format;
 use super::description::Description;
 use super::draft::{Argument, Draft};
 use super::merged::Merged;
@@ -19,7 +19,7 @@ pub(super) struct Parameter<'a> {
     pub declared: &'a Value,
 }
 
-/// The path's parameters, and the operation's own in their place or after them.
+/// Returns the path item's parameters, overridden or followed by the operation's own.
 pub(super) fn list<'a>(description: &Description<'a>, operation: &Operation<'a>) -> Result<Vec<Parameter<'a>>, String> {
     let mut parameters = IndexMap::new();
     for listed in
@@ -37,7 +37,7 @@ pub(super) fn list<'a>(description: &Description<'a>, operation: &Operation<'a>)
     Ok(parameters.into_values().collect())
 }
 
-/// The path's come first, so they keep their names.
+/// Path parameters are added first, so that they keep their names in a conflict.
 pub(super) fn add<'a>(
     draft: &mut Draft<'_, 'a>,
     parameters: &[Parameter<'a>],
@@ -53,7 +53,7 @@ pub(super) fn add<'a>(
         draft.add(argument);
     }
     for name in in_path.keys() {
-        draft.leave_out(&format!("the path parameter {}", quote(name)), "the path has no place for it");
+        draft.leave_out(&format!("the path parameter {}", quote(name)), "the path has no placeholder for it");
     }
     for parameter @ &Parameter { place, name, declared } in parameters {
         let placed = match place {
@@ -84,7 +84,7 @@ fn header_fault(name: &str) -> Option<&'static str> {
     let Ok(name) = HeaderName::try_from(name) else { return Some("it is not a header name") };
     match name.as_str() {
         "accept" | "content-type" => Some("the description's media types decide it"),
-        name if is_range(name) => Some("pieces of an answer cannot be scrubbed of a secret"),
+        name if is_range(name) => Some("secrets cannot be scrubbed from a partial response"),
         _ => guest_header_fault(&name),
     }
 }
@@ -96,7 +96,7 @@ fn argument<'a>(
 ) -> Result<Argument<'a>, String> {
     let description = draft.description;
     let (schema, detail) = match description.entries(&declared["content"]).next() {
-        Some((kind, media)) if body::is_json(kind) => {
+        Some((kind, media)) if body_format::is_json(kind) => {
             (&media["schema"], Map::from_iter([("style".into(), "json".into())]))
         }
         Some(_) => (&Value::Null, Map::new()),
@@ -108,7 +108,7 @@ fn argument<'a>(
     };
     let merged = Merged::of(description, [schema]);
     let (required, default) = (place == "path" || declared["required"] == true, merged.first("default"));
-    // Only here is a default sent: the API demands a value, such as its version, and says which.
+    // A default is sent only for a required parameter, such as an API version.
     let is_sent = required
         && place != "path"
         && default.as_str().is_some_and(|text| description.spend_on_text(text) && !text.contains(is_hidden));
@@ -120,7 +120,7 @@ fn argument<'a>(
     Ok(Argument { place, name, schema, required, detail })
 }
 
-/// The keys of `params` that say how a list or object is written, where that is not the declaration's default.
+/// Returns the keys of `params` that say how a list or object is serialised, where that is not the default.
 pub(super) fn style(
     description: &Description<'_>,
     declared: &Value,
@@ -134,7 +134,7 @@ pub(super) fn style(
             "tsv" => (Some("tabDelimited"), None),
             "pipes" => (Some("pipeDelimited"), None),
             "multi" if in_pairs => (None, None),
-            other => return Err(format!("the `collectionFormat` {} cannot stand here", quote(other))),
+            other => return Err(format!("the `collectionFormat` {} is not valid here", quote(other))),
         }
     } else {
         let explode = declared["explode"].as_bool();
@@ -144,7 +144,7 @@ pub(super) fn style(
             Some("deepObject") if in_pairs => (Some("deepObject"), None),
             Some(style @ ("spaceDelimited" | "pipeDelimited")) => (Some(style), explode),
             Some(style @ ("label" | "matrix")) if place == "path" => (Some(style), explode),
-            Some(other) => return Err(format!("the style {} cannot stand here", quote(other))),
+            Some(other) => return Err(format!("the style {} is not valid here", quote(other))),
         }
     };
     let explode = explode.filter(|explode| *explode != (in_pairs && style.is_none()));

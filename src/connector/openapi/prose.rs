@@ -1,4 +1,4 @@
-//! A description's text, which ends up in terminals and before models.
+//! Removes control and invisible characters from a description's text, which is shown in terminals and to models.
 
 use serde_json::Value;
 
@@ -6,7 +6,7 @@ use crate::model::text::{is_hidden, shorten};
 
 const LONGEST: usize = 2000;
 
-/// Lines of bounded length in all, with nothing hidden. Absent where `value` says nothing.
+/// Truncates and sanitises multi-line text. Returns `None` if `value` is blank or not a string.
 pub(super) fn text(value: &Value) -> Option<String> {
     let short = shorten(value.as_str()?, LONGEST);
     let lines: Vec<String> = short.lines().map(|text| line(text).trim_end().into()).collect();

@@ -1,7 +1,7 @@
-//! The schemas of one tool's arguments, made to stand alone.
+//! Converts the schemas of one tool's arguments into a self-contained JSON Schema.
 //!
-//! They are converted breadth first, each once, with `{"$ref": NUMBER}` in place of what they hold. Linking then
-//! writes a schema in its place if it is small or used once, and else under `$defs`.
+//! Each is converted once, breadth first, with a `{"$ref": NUMBER}` placeholder for each subschema. Linking then
+//! inlines a schema if it is small or used once, and otherwise puts it under `$defs`.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -14,12 +14,12 @@ use super::merged::Merged;
 use super::names;
 use crate::model::text::shorten;
 
-/// Past either, a schema keeps only its type.
+/// A schema beyond either of these two limits keeps only its type.
 const MOST_SCHEMAS: usize = 2000;
 const DEEPEST: usize = 16;
-/// Choices within choices multiply the branches that one value is tried against.
+/// Nested `oneOf` and `anyOf` multiply the branches that one value is validated against.
 const MOST_TRIES: usize = 2000;
-/// In values.
+/// A schema of up to this many JSON values is inlined even if it is used more than once.
 const SMALL: usize = 32;
 
 pub(super) struct Schemas<'d, 'a> {
@@ -63,7 +63,7 @@ impl<'d, 'a> Schemas<'d, 'a> {
         self.stand_in(node, about)
     }
 
-    /// Completes `input`, which holds what [`Self::argument`] gave.
+    /// Resolves the placeholders in `input` that [`Self::argument`] returned.
     pub fn link(&mut self, input: &mut Value) {
         while let Some((node, merged, depth)) = self.waiting.pop_front() {
             self.nodes[node].schema = self.convert(&merged, node, depth).into();
@@ -102,7 +102,7 @@ impl<'d, 'a> Schemas<'d, 'a> {
         if !fields.required.is_empty() {
             schema.insert("required".into(), fields.required.into_iter().collect());
         }
-        // Each of these applies only to what its partner leaves over, and the partner is not carried over.
+        // Each keyword applies only to what its partner does not match. The partner is not imported, so skip both.
         for (keyword, partner) in [("items", "prefixItems"), ("additionalProperties", "patternProperties")] {
             let parts: Vec<_> = merged.all(keyword).filter(|_| merged.first(partner).is_null()).collect();
             if parts.iter().any(|part| **part == false) {
@@ -119,12 +119,12 @@ impl<'d, 'a> Schemas<'d, 'a> {
         schema
     }
 
-    /// Gives how many schemas a value of `node` may be tried against, having dropped its choices if that is too many.
+    /// Returns how many schemas a value of `node` may be validated against. Drops its choices if that is too many.
     fn bound_choices(&mut self, node: usize, depth: usize, tries: &mut [Option<usize>]) -> usize {
         if let Some(count) = tries[node].or((depth > DEEPEST).then_some(MOST_TRIES)) {
             return count;
         }
-        // What a choice that leads back here finds.
+        // A choice that refers back to this node sees this count, and so exceeds the limit.
         tries[node] = Some(MOST_TRIES);
         let schema = &self.nodes[node].schema;
         let owners = std::iter::once(schema).chain(schema["allOf"].as_array().into_iter().flatten());
@@ -134,7 +134,7 @@ impl<'d, 'a> Schemas<'d, 'a> {
             1 + branches.into_iter().map(|branch| self.bound_choices(branch, depth + 1, tries)).sum::<usize>();
         if let (true, Value::Object(schema)) = (count > MOST_TRIES, &mut self.nodes[node].schema) {
             schema.retain(|keyword, _| !["oneOf", "anyOf", "allOf"].contains(&keyword.as_str()));
-            let why = format!("it leads round in a circle, or to more than {MOST_TRIES} branches");
+            let why = format!("it is circular, or has more than {MOST_TRIES} branches");
             self.unchecked.insert(("the check of a `oneOf` or `anyOf`".into(), why));
             count = 1;
         }
@@ -192,7 +192,7 @@ impl<'d, 'a> Schemas<'d, 'a> {
         *value = schema;
     }
 
-    /// What is left of `room` once `value` is written out in full. A recursive schema never fits.
+    /// Returns what is left of `room` once `value` is fully inlined. A recursive schema never fits.
     fn room_after(&self, value: &Value, room: usize) -> Option<usize> {
         let room = room.checked_sub(1)?;
         match (node_in(value), value) {
@@ -217,8 +217,8 @@ impl Definitions {
     }
 }
 
-/// The branches of a real `oneOf` often overlap, and more so with checks left out. Taken at its word, it would
-/// refuse what the API takes. It is kept where it only says which fields exclude each other.
+/// Relaxes `oneOf` to `anyOf`. Real branches often overlap, more so with checks left out, so a strict `oneOf` would
+/// reject values that the API accepts. It is kept where it only says which fields exclude each other.
 pub(super) fn choice_keyword(stated: &'static str, branches: &[Merged<'_>]) -> &'static str {
     let keywords = branches.iter().flat_map(Merged::parts).filter_map(|part| part.as_object()).flat_map(Map::keys);
     let only_requires = keywords.into_iter().all(|keyword| keyword == "required");

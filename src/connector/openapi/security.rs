@@ -1,4 +1,4 @@
-//! From security schemes to `auth`. A connector has one way to authenticate, so one requirement is chosen.
+//! Converts security schemes into `auth`. A connector has one way to authenticate, so one requirement is chosen.
 
 use std::cmp::Reverse;
 
@@ -7,9 +7,10 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
 use super::description::Description;
+use super::note::Note;
 use super::operation::Operation;
 use super::servers::Servers;
-use super::{Note, names, prose};
+use super::{names, prose};
 use crate::connector::{Auth, AuthDecl};
 use crate::model::problem::{Key, Problems};
 use crate::model::text::quote;
@@ -18,7 +19,7 @@ const MOST_SCHEMES_AT_ONCE: usize = 8;
 
 pub(super) struct Security<'a> {
     pub declared: Value,
-    /// The names of the schemes that it meets.
+    /// The names of the schemes that `declared` satisfies.
     chosen: Vec<&'a str>,
     schemes: IndexMap<&'a str, Result<Scheme<'a>, String>>,
 }
@@ -49,7 +50,7 @@ impl<'a> Security<'a> {
         let defined = root.get("securityDefinitions").unwrap_or(&root["components"]["securitySchemes"]);
         let read = |scheme| Scheme::read(description.resolve(scheme)?, servers);
         let schemes = description.entries(defined).map(|(name, scheme)| (name, read(scheme))).collect();
-        // Many descriptions, GitHub's among them, say nothing of the token that their API takes.
+        // Default to an optional bearer token: many descriptions, GitHub's among them, do not declare theirs.
         let declared = json!({"type": "bearer", "fields": [{"key": "token", "required": false}]});
         let mut security = Self { declared, chosen: Vec::new(), schemes };
 
@@ -124,7 +125,7 @@ impl<'a> Security<'a> {
     }
 }
 
-/// Any one of them is enough.
+/// Returns the operation's security requirements. Satisfying any one of them is enough.
 fn requirements<'a>(description: &Description<'a>, operation: &Operation<'a>) -> &'a [Value] {
     description.items(operation.own.get("security").unwrap_or(&description.root["security"]))
 }
@@ -139,7 +140,7 @@ impl<'a> Scheme<'a> {
             ("http", "basic", _) | ("basic", ..) => Self::Basic,
             ("http", other, _) => return Err(format!("HTTP {} authentication is not supported", quote(other))),
             ("apikey", _, "header") if name.eq_ignore_ascii_case("authorization") => {
-                // Swagger has no word for the prefix, so authors give it in prose.
+                // Swagger has no field for the prefix, so authors put it in the scheme's description.
                 let about = word("description").replace(['`', '\''], "\"");
                 let names_token = ["\"token\"", "\"token ", "token <", "token {"].iter().any(|it| about.contains(it));
                 let other = if names_token { "token " } else { "" };
@@ -154,7 +155,7 @@ impl<'a> Scheme<'a> {
         })
     }
 
-    /// A flow in which the gateway can mint tokens with no person at hand.
+    /// Picks a flow in which the gateway can mint tokens without user interaction.
     fn oauth2(scheme: &Value, servers: &Servers) -> Option<Self> {
         let flows = [
             ("client_credentials", "clientCredentials", "application"),
@@ -167,7 +168,7 @@ impl<'a> Scheme<'a> {
         })
     }
 
-    /// Among schemes that serve as many operations, the lowest is chosen.
+    /// Breaks ties between schemes that cover equally many operations. The lowest rank wins.
     fn rank(&self) -> u8 {
         match self {
             Self::Bearer => 0,
@@ -181,7 +182,7 @@ impl<'a> Scheme<'a> {
     }
 }
 
-/// The `auth` that meets all of `schemes` at once, if there is one.
+/// Builds the `auth` that satisfies all of `schemes` at once, if there is one.
 fn declare(names: &[&str], schemes: &[Scheme<'_>]) -> Option<Value> {
     let (mut auth, mut fields) = (json!({"type": "query"}), Vec::new());
     let secret = |key: &str| json!({"key": key});

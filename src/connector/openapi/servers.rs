@@ -1,4 +1,4 @@
-//! Where each operation is sent.
+//! Chooses the base URL of each operation, from the description's servers or from `--server`.
 
 use serde_json::Value;
 use url::Url;
@@ -12,17 +12,17 @@ use crate::model::text::quote;
 
 const LONGEST_URL: usize = 2000;
 
-/// What stands before an operation's path.
+/// The part of a URL that comes before an operation's path.
 #[derive(Clone)]
 pub(super) struct Base {
     pub origin: Origin,
-    /// With no `/` at its end.
+    /// It has no trailing `/`.
     pub path: String,
 }
 
 pub(super) struct Servers {
     usual: Result<Base, String>,
-    /// The operator named the server, so the credential goes to no other.
+    /// Whether `--server` was given. If so, the credential must go to no other server.
     is_given: bool,
 }
 
@@ -59,12 +59,12 @@ impl Servers {
         }
     }
 
-    /// Whether `--server` stands in for a server of the operation's own.
+    /// Whether `--server` overrides a server that the operation itself declares.
     pub fn replaces_own(&self, operation: &Operation<'_>) -> bool {
         self.is_given && own_servers(operation).is_some_and(|own| own[0]["url"].as_str().is_some_and(has_host))
     }
 
-    /// A URL that may be relative to the server, made whole.
+    /// Resolves a URL that may be relative to the default server.
     pub fn absolute(&self, url: &str) -> Option<String> {
         let base = self.usual.as_ref().ok().and_then(|base| Url::parse(&format!("{}{}/", base.origin, base.path)).ok());
         let url =
@@ -75,10 +75,10 @@ impl Servers {
 
 impl Base {
     fn parse(text: &str) -> Result<Self, String> {
-        let faulty = |why: &str| format!("the server {} {why}", quote(text));
-        let url = Url::parse(text).ok().filter(Url::has_host).ok_or_else(|| faulty("is not a whole URL"))?;
+        let invalid = |why: &str| format!("the server {} {why}", quote(text));
+        let url = Url::parse(text).ok().filter(Url::has_host).ok_or_else(|| invalid("is not an absolute URL"))?;
         if text.contains(['{', '}', '?', '#']) || text.len() > LONGEST_URL {
-            return Err(faulty("has a placeholder, query or fragment, or is too long"));
+            return Err(invalid("has a placeholder, query or fragment, or is too long"));
         }
         Ok(Self { origin: Origin::of(&url)?, path: url.path().trim_end_matches('/').into() })
     }
@@ -112,7 +112,7 @@ fn swagger_base(root: &Value) -> Result<Base, String> {
     Base::parse(&format!("{scheme}://{}/{path}", host.trim_end_matches('/')))
 }
 
-/// The first server that can be used, or a later one that adds TLS to the same host.
+/// Returns the first server that can be used, or a later one that adds TLS to the same host.
 fn best<'a>(description: &Description<'a>, servers: &'a Value, outer: Option<&Base>) -> Result<Base, String> {
     let base = |server| {
         let url = filled(server)?;
@@ -131,7 +131,7 @@ fn best<'a>(description: &Description<'a>, servers: &'a Value, outer: Option<&Ba
     Ok(secure.unwrap_or(first).clone())
 }
 
-/// A server's URL, with each variable at its default.
+/// Returns a server's URL, with each variable replaced by its default.
 fn filled(server: &Value) -> Result<String, String> {
     let url = server["url"].as_str().filter(|url| url.len() <= LONGEST_URL).ok_or("a server has no usable URL")?.trim();
     let value_of = |name: &str| {

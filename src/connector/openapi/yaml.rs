@@ -1,13 +1,13 @@
-//! A declaration as YAML for people: short maps on one line, prose in blocks, nothing hidden.
+//! Writes a declaration as readable YAML: short maps on one line, multi-line text in blocks, hidden characters escaped.
 //!
-//! It has no anchors, so any tool can be deleted or moved.
+//! The output has no anchors, so any tool can be deleted or moved.
 
 use serde_json::Value;
 
 use super::description::TOO_LARGE;
 use crate::model::text::is_hidden;
 
-/// What the reader of connector files takes.
+/// The size limit of the connector file parser.
 const LARGEST_FILE: usize = 64 << 20;
 const WIDTH: usize = 120;
 /// YAML takes a key of over 1,024 characters only after `?`.
@@ -56,7 +56,7 @@ fn start_line(out: &mut String, index: usize, indent: usize) {
     out.extend(std::iter::repeat_n(' ', if index == 0 { 0 } else { indent }));
 }
 
-/// `value` on one line, unless it is a map or list that needs more than `room`.
+/// Formats `value` on one line, unless it is a map or list that needs more than `room`.
 fn flow(value: &Value, room: usize) -> Option<String> {
     let join = |open: &str, entries: &mut dyn Iterator<Item = (Option<&String>, &Value)>, close: &str| {
         let mut line = String::from(open);
@@ -91,7 +91,7 @@ fn literal(out: &mut String, text: &str, indent: usize) {
     }
 }
 
-/// Bare only where no reader, of YAML 1.1 or 1.2, could take it for anything but this text.
+/// Leaves `text` unquoted only if no YAML 1.1 or 1.2 parser could read it as anything but this string.
 fn string(text: &str) -> String {
     const WORDS: [&str; 12] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n", "nan", "inf", "infinity"];
     let is_bare = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '$')

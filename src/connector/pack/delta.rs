@@ -1,12 +1,13 @@
-//! Making an object from its base and a list of instructions to copy and insert.
+//! Applies a git delta: builds an object from its base and a list of copy and insert instructions.
 
 use std::io::{BufReader, Read, Seek, SeekFrom, Write};
 
 use super::entry::{read_byte, read_size};
+use super::error::{PackError, Result};
 use super::object::{Kind, Object};
-use super::{CHUNK_BYTES, Check, Extent, PackError, Result, chunk_length};
+use super::{CHUNK_BYTES, Check, Extent, chunk_length};
 
-/// What a copy's length of zero stands for.
+/// A copy instruction with a length of zero means this length.
 const DEFAULT_COPY_BYTES: u64 = 0x10000;
 
 impl Check<'_> {
@@ -57,7 +58,7 @@ impl Check<'_> {
     }
 }
 
-/// Where in the base the bytes are, unless they follow the instruction; and how many there are.
+/// Returns an offset in the base and a length. The offset is `None` for an insert, whose bytes follow the instruction.
 fn read_instruction(delta: &mut impl Read) -> Result<(Option<u64>, u64)> {
     let first = read_byte(delta)?;
     if first & 0x80 == 0 {

@@ -5,14 +5,14 @@ use std::io::{BufRead, Read, Seek};
 use flate2::bufread::ZlibDecoder;
 use ring::digest;
 
+use super::error::{PackError, Result};
 use super::object::{Id, Kind};
-use super::{PackError, Result};
 
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
     pub offset: u64,
     pub content: Content,
-    /// Of its data once inflated.
+    /// The size of its data once inflated.
     pub size: u64,
 }
 
@@ -28,7 +28,7 @@ pub(super) enum Base {
     Id(Id),
 }
 
-/// Gives the number of entries.
+/// Returns the number of entries.
 pub(super) fn read_pack_header(pack: &mut impl Read) -> Result<usize> {
     let mut header = [0; 12];
     pack.read_exact(&mut header)?;
@@ -59,9 +59,9 @@ impl Entry {
         Ok(Self { offset, content, size: high_bits << 4 | u64::from(first & 0x0f) })
     }
 
-    /// `read` must take all of the data. Leaves `pack` at the next entry.
+    /// `read` must consume all of the data. Leaves `pack` at the next entry.
     pub fn inflate<T>(&self, pack: &mut impl BufRead, read: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
-        // No compressor adds this much, and padding could carry bytes that belong to no object.
+        // Limit the compressed size, since padding could smuggle data. No compressor adds this much overhead.
         let mut stream = ZlibDecoder::new(pack.take(self.size + self.size / 4 + 128));
         let made = read(&mut (&mut stream).take(self.size))?;
         let has_ended = stream.read(&mut [0])? == 0;
@@ -75,7 +75,7 @@ pub(super) fn read_byte(data: &mut impl Read) -> Result<u8> {
     Ok(byte[0])
 }
 
-/// Seven bits a byte, the lowest first.
+/// Reads a varint with seven bits per byte, the lowest first.
 pub(super) fn read_size(data: &mut impl Read) -> Result<u64> {
     let mut size = 0;
     for place in 0..MAX_NUMBER_BYTES {
@@ -88,7 +88,7 @@ pub(super) fn read_size(data: &mut impl Read) -> Result<u64> {
     Err(PackError::Malformed)
 }
 
-/// Seven bits a byte, the highest first. Each longer form starts where the shorter ones end.
+/// Reads a varint with seven bits per byte, the highest first. Each length's range starts where the previous one ends.
 fn read_distance(data: &mut impl Read) -> Result<u64> {
     let mut distance = 0;
     for _ in 0..MAX_NUMBER_BYTES {
@@ -102,5 +102,5 @@ fn read_distance(data: &mut impl Read) -> Result<u64> {
     Err(PackError::Malformed)
 }
 
-/// Far more than any limit here needs, and too few to overflow.
+/// A varint of this length holds far more than any limit here needs, and cannot overflow a `u64`.
 const MAX_NUMBER_BYTES: u32 = 7;

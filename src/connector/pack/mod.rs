@@ -1,57 +1,35 @@
-//! Checking that a push's pack holds nothing but the objects that its new commits lead to.
+//! Checks that a git push's pack holds only objects that are reachable from its new commits.
 //!
-//! An object's id is a hash of the ids that it names, so objects cannot form a cycle. Each is therefore reachable
-//! exactly if each is either a tip or named by another object of the pack, and no graph has to be kept.
+//! An object's id is a hash of the ids that it references, so objects cannot form a cycle. All are therefore reachable
+//! exactly if each is either a tip or referenced by another object of the pack, and no graph has to be kept.
 
 mod delta;
 mod entry;
+mod error;
 mod object;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{BufReader, Read, Seek, SeekFrom, Write};
 
 use ring::digest;
 
 use self::entry::{Base, Content, Entry};
+pub use self::error::PackError;
+use self::error::Result;
 use self::object::{Id, Kind, Object};
 use super::Push;
 use crate::model::text::hex;
 
-/// Those in the pack, and those that they name.
+/// This counts the objects in the pack, and those that they reference.
 const MAX_OBJECTS: usize = 1_000_000;
 const MAX_UNPACKED_BYTES: u64 = 16 << 30;
-/// For an object and the chain of objects that it is a delta of.
+/// The scratch file holds an object and its chain of delta bases.
 const MAX_SCRATCH_BYTES: u64 = 4 << 30;
 const CHUNK_BYTES: usize = 64 * 1024;
 
-#[derive(Debug)]
-pub enum PackError {
-    Malformed,
-    /// It has a delta of an object that it does not hold.
-    Thin,
-    /// The id of an object that no new commit leads to.
-    Unreachable(String),
-    /// Which limit it is past.
-    TooLarge(&'static str),
-    Stopped,
-    Io(io::Error),
-}
-
-type Result<T> = std::result::Result<T, PackError>;
-
-impl From<io::Error> for PackError {
-    fn from(error: io::Error) -> Self {
-        // The first is a pack that is cut short, and the second is how zlib reports bad data.
-        match error.kind() {
-            io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidInput => Self::Malformed,
-            _ => Self::Io(error),
-        }
-    }
-}
-
-/// `pack` is all that follows the commands of `push`. Deltas are resolved in `scratch`, so that large files take no memory.
+/// `pack` is all that follows the commands of `push`. Deltas are resolved in `scratch`, so large files take no memory.
 pub fn check_pack(
     push: &Push<'_>,
     pack: impl Read + Seek,
@@ -92,11 +70,11 @@ struct Check<'a> {
 struct Marks {
     /// Set once it is found in the pack.
     kind: Option<Kind>,
-    /// The bits of the kinds that it is named as.
+    /// A bit mask of the kinds that it is referenced as.
     named_as: u8,
 }
 
-/// Entries, each with its offset in the pack.
+/// The pack's entries, each with its offset.
 #[derive(Default)]
 struct Index {
     whole: Vec<(u64, Id, Kind)>,
@@ -151,7 +129,7 @@ impl Check<'_> {
         if pack.stream_position()? == end { Ok(index) } else { Err(PackError::Malformed) }
     }
 
-    /// Depth first, so that `scratch` holds one chain of objects at a time.
+    /// Works depth first, so that `scratch` holds one chain of objects at a time.
     fn resolve_deltas(
         &mut self,
         pack: &mut BufReader<impl Read + Seek>,
@@ -172,12 +150,12 @@ impl Check<'_> {
             scratch.rewind()?;
             entry.inflate(pack, |data| self.each_chunk(data, entry.size, |chunk| Ok(scratch.write_all(chunk)?)))?;
 
-            let mut due: Vec<_> = deltas_of(offset, id).map(|delta| (delta, root)).collect();
-            while let Some((offset, base)) = due.pop() {
+            let mut pending: Vec<_> = deltas_of(offset, id).map(|delta| (delta, root)).collect();
+            while let Some((offset, base)) = pending.pop() {
                 pack.seek(SeekFrom::Start(offset))?;
                 let entry = Entry::read(pack, self.hash)?;
                 let (object, made) = entry.inflate(pack, |data| self.apply_delta(data, kind, base, &mut scratch))?;
-                due.extend(deltas_of(offset, self.add(object)?).map(|delta| (delta, made)));
+                pending.extend(deltas_of(offset, self.add(object)?).map(|delta| (delta, made)));
                 resolved += 1;
             }
         }

@@ -1,13 +1,13 @@
-//! Git's objects: their ids, and the other objects that each names.
+//! Git's objects: their ids, and the other objects that each references.
 
 use ring::digest;
 
-use super::{PackError, Result};
+use super::error::{PackError, Result};
 
 /// Trees, commits and tags are read whole. Blobs are only hashed.
 const MAX_PARSED_BYTES: u64 = 32 << 20;
 
-/// A SHA-1 is followed by zeros.
+/// A SHA-1 id is padded with zeros.
 pub(super) type Id = [u8; digest::SHA256_OUTPUT_LEN];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +26,7 @@ impl Kind {
     }
 }
 
-/// One that is being read.
+/// An object that is being read and hashed.
 pub(super) struct Object {
     pub kind: Kind,
     hash: digest::Context,

@@ -1,4 +1,4 @@
-//! Packs that git itself would not write. Those that it does write are tested with git.
+//! Tests with packs that git itself would not write. Those that it does write are tested with git.
 
 use std::io::{Cursor, Write};
 
@@ -44,7 +44,7 @@ fn whole(kind: u8, content: &[u8]) -> Vec<u8> {
     [header(kind, content.len() as u64), deflate(content)].concat()
 }
 
-/// Of the blob `base`.
+/// Builds a delta entry against the blob `base`.
 fn delta(length: u64, instructions: &[u8]) -> Vec<u8> {
     let data = [&size(4)[..], &size(length), instructions].concat();
     [header(REF_DELTA, data.len() as u64), id("blob", b"base"), deflate(&data)].concat()
@@ -74,7 +74,7 @@ fn outcome(mode: &str, named: &[u8], more: &[Vec<u8>]) -> String {
     format!("{:?}", check(&tip, &pack, false))
 }
 
-/// Makes `based` of `base`.
+/// Delta instructions that turn `base` into `based`.
 const APPEND: &[u8] = b"\x90\x04\x01d";
 
 #[test]

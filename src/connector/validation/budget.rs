@@ -1,8 +1,10 @@
-//! The budget of the validation that this thread is doing.
+//! A thread-local limit on the steps, memory and stack that one validation may use.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+/// Reading this many bytes of text costs one step.
+pub(super) const BYTES_PER_STEP: usize = 16;
 /// Half of a runtime thread's stack.
 const MAX_STACK_BYTES: usize = 1 << 20;
 
@@ -21,7 +23,7 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    /// The validator cannot be told to stop, so [`spend`] unwinds to here. That is silent, unlike a panic.
+    /// The validator cannot be told to stop, so [`spend`] unwinds to here. Unlike a panic, that prints nothing.
     pub fn run<T>(self, work: impl FnOnce() -> T) -> Result<T, TooCostly> {
         STEPS.set(self.steps);
         BYTES.set(self.bytes);
@@ -30,7 +32,7 @@ impl Budget {
     }
 }
 
-/// Only within [`Budget::run`].
+/// Call this only within [`Budget::run`]. It unwinds if the steps or the stack are used up.
 #[inline]
 pub(super) fn spend(steps: usize) {
     match STEPS.get().checked_sub(steps) {
@@ -39,7 +41,7 @@ pub(super) fn spend(steps: usize) {
     }
 }
 
-/// For memory that is kept until the work ends.
+/// Charges for memory that is kept until the work ends.
 pub(super) fn spend_bytes(bytes: usize) {
     match BYTES.get().checked_sub(bytes) {
         Some(left) => BYTES.set(left),

@@ -1,31 +1,30 @@
-//! JSON as the validator sees it: a `Value` that charges the budget for each look at it.
+//! A wrapper around `Value` that charges the budget each time the validator reads it.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::ops::ControlFlow;
 
-use jsonschema::JsonType;
 use jsonschema::json::{Array, Json, Node, NodeIdentity, Object, SerdeJson, cmp};
+use jsonschema::{JsonType, Keyword, ValidationError};
 use serde_json::{Map, Number, Value};
 
-use super::budget::{spend, spend_bytes};
+use super::budget::{BYTES_PER_STEP, spend, spend_bytes};
 use super::pattern::Pattern;
 use crate::model::footprint::footprint;
 
-pub(super) const BYTES_PER_STEP: usize = 16;
-/// Of one fault, less its paths and what it copies.
+/// Memory held by one validation error, excluding its paths and what it copies.
 const FAULT_BYTES: usize = 512;
-/// What one level of a value adds to a fault's paths, beside its name.
+/// What each level of nesting adds to an error's paths, excluding the property name.
 const LEVEL_BYTES: usize = 64;
 const MAX_QUOTED_BYTES: usize = 256;
 
-/// What a schema has the validator do that does not show in its looks at the value.
+/// The costs that a schema causes which do not show up as reads of the value.
 #[derive(Debug, Default)]
 pub(super) struct SchemaCosts {
-    /// Those of `patternProperties`, any of which may be tried on any name.
+    /// The patterns of `patternProperties`, any of which may be tried on any name.
     name_patterns: Vec<Pattern>,
-    /// The largest part of the schema that a fault holds a copy of.
+    /// The largest part of the schema that an error holds a copy of.
     copied_bytes: usize,
 }
 
@@ -75,7 +74,7 @@ impl Json for Metered {
 pub(super) struct Instance<'a, Part = &'a Value> {
     pub value: Part,
     costs: &'a SchemaCosts,
-    /// Each fault here holds a copy of the path.
+    /// The size of the path to this value. Each error here holds a copy of the path.
     path_bytes: usize,
 }
 
@@ -151,10 +150,10 @@ impl<'a> Node<'a, Metered> for Instance<'a> {
         is_equal(self.value, expected)
     }
 
-    /// The validator asks for this once for each fault, and may copy it. So anything large is left out.
+    /// The validator asks for this once for each error, and may copy it. So anything large is left out.
     fn to_value(&self) -> Cow<'a, Value> {
         let value = self.look();
-        // A fault may list an object's names.
+        // An error may list an object's property names.
         let names = value.as_object().into_iter().flatten().map(|(name, _)| size_of::<String>() + name.len());
         spend_bytes(FAULT_BYTES + self.path_bytes + self.costs.copied_bytes + names.sum::<usize>());
         match value {
@@ -239,6 +238,18 @@ impl<'a> Iterator for Instance<'a, std::slice::Iter<'a, Value>> {
     }
 }
 
+impl<'a> Keyword<'a, Metered> for Pattern {
+    fn validate(&self, instance: Instance<'a>) -> Result<(), ValidationError<'a>> {
+        let fault = || ValidationError::custom(format!("it does not match \"{}\"", self.source));
+        if self.matches(instance.value) { Ok(()) } else { Err(fault()) }
+    }
+
+    fn is_valid(&self, instance: Instance<'a>) -> bool {
+        spend(1);
+        self.matches(instance.value)
+    }
+}
+
 struct Hashed<'a> {
     hash: u64,
     value: &'a Value,
@@ -258,7 +269,7 @@ impl PartialEq for Hashed<'_> {
 
 impl Eq for Hashed<'_> {}
 
-/// The same for values that JSON Schema takes as equal, such as `1` and `1.0`.
+/// Returns the same hash for values that JSON Schema treats as equal, such as `1` and `1.0`.
 fn hash(value: &Value, state: &RandomState) -> u64 {
     match value {
         Value::Null => 0,
@@ -298,7 +309,7 @@ fn is_equal(left: &Value, right: &Value) -> bool {
     }
 }
 
-/// The steps that it takes to read a value through.
+/// Returns the steps that it takes to read all of `value`.
 pub(super) fn size(value: &Value) -> usize {
     1 + match value {
         Value::Array(items) => items.iter().map(size).sum(),
@@ -309,7 +320,7 @@ pub(super) fn size(value: &Value) -> usize {
     }
 }
 
-/// Numbers are compared exactly, and so one that no machine type holds is written out in full.
+/// Returns the steps that a comparison takes. It is exact, so a number that fits no machine type is expanded in full.
 fn arithmetic(number: &Number) -> usize {
     if number.is_i64() {
         return 0;

@@ -1,7 +1,7 @@
-//! JSON Schema validation within a budget, for every schema that a guest's values meet.
+//! JSON Schema validation within a budget, for every schema that is applied to a guest's values.
 //!
-//! A small schema and a small value can take exponential time, and listing their faults can take exponential memory.
-//! So the validator reads values through [`Instance`], which charges each look, and is stopped when the budget is spent.
+//! A small schema and a small value can take exponential time, and listing their errors can take exponential memory.
+//! So the validator reads values through [`MeteredValue`], which charges each read, and stops when the budget is spent.
 
 mod budget;
 mod instance;
@@ -48,7 +48,7 @@ impl Schema {
         self.within_budget(value, |instance| self.validator.is_valid(instance))
     }
 
-    /// Every fault if they fit the budget, or else the first if that does, or else none.
+    /// Returns every error if they fit the budget, or else the first if that does, or else none.
     pub fn faults<'a>(&'a self, value: &'a Value) -> Vec<ValidationError<'a>> {
         self.within_budget(value, |instance| self.validator.iter_errors(instance).collect())
             .or_else(|_| self.within_budget(value, |instance| Vec::from_iter(self.validator.validate(instance).err())))

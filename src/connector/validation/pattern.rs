@@ -1,34 +1,33 @@
-//! A schema's regular expressions. A match cannot be interrupted, so it is paid for before it begins.
+//! A schema's regular expressions. A match cannot be interrupted, so its cost is charged before it begins.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::{Keyword, PatternOptions, ValidationError, Validator};
+use jsonschema::{PatternOptions, ValidationError, Validator};
 use regex_automata::Input;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use serde_json::{Value, json};
 
-use super::budget::spend;
-use super::instance::{BYTES_PER_STEP, Instance, Metered};
+use super::budget::{BYTES_PER_STEP, spend};
 
-/// A match that can take no more than this is not worth measuring.
+/// A match whose worst case is at most this many steps is not worth measuring.
 const CHEAP_STEPS: usize = 128;
-/// About as many as the largest pattern that compiles has.
+/// This is about the number of states in the largest pattern that compiles.
 const MAX_STATES: usize = 1 << 18;
 const MAX_DFA_BYTES: usize = 1 << 20;
-/// A backtracking match is tried with each in turn, so that it pays for about what it needs.
+/// A backtracking match is tried with each limit in turn, so that it is charged for about what it needs.
 const BACKTRACK_LIMITS: [usize; 9] = [1 << 2, 1 << 4, 1 << 6, 1 << 8, 1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18];
 
 thread_local! {
-    /// By the pattern's address, for one validation.
+    /// DFA caches, keyed by the pattern's address. They are cleared after each validation.
     static CACHES: RefCell<BTreeMap<usize, Cache>> = const { RefCell::new(BTreeMap::new()) };
 }
 
 #[derive(Debug)]
 pub(super) struct Pattern {
-    source: String,
+    pub source: String,
     states: usize,
     engine: Engine,
 }
@@ -40,7 +39,7 @@ enum Engine {
 }
 
 impl Pattern {
-    /// For the keyword `pattern`.
+    /// Compiles the value of the keyword `pattern`.
     pub fn for_text(source: &Value) -> Result<Self, ValidationError<'static>> {
         let engine = match linear(source) {
             Some(engine) => engine,
@@ -49,7 +48,7 @@ impl Pattern {
         Ok(Self::new(source.as_str().unwrap_or_default(), engine))
     }
 
-    /// For `patternProperties`, which the validator matches itself. Its engine backtracks over a word boundary.
+    /// Compiles a key of `patternProperties`, which the validator matches itself. Its engine backtracks on `\b`.
     pub fn for_names(source: &str) -> Option<Self> {
         let pattern = Self::for_text(&source.into()).ok()?;
         let has_boundary = ["\\b", "\\B", "\\<", "\\>"].iter().any(|boundary| source.contains(boundary));
@@ -60,7 +59,7 @@ impl Pattern {
         Self { source: source.into(), states: states(source), engine }
     }
 
-    /// Pays for a match that the validator is about to make.
+    /// Charges the budget for a match that the validator is about to make.
     pub fn charge(&self, name: &str) {
         match (&self.engine, self.worst_case(name)) {
             (Engine::Linear { .. }, steps @ ..=CHEAP_STEPS) => spend(1 + steps / 8),
@@ -68,7 +67,7 @@ impl Pattern {
         }
     }
 
-    fn matches(&self, value: &Value) -> bool {
+    pub fn matches(&self, value: &Value) -> bool {
         let Some(text) = value.as_str() else { return true };
         match &self.engine {
             Engine::Linear { validator, dfa } => {
@@ -79,7 +78,7 @@ impl Pattern {
                 {
                     return matches;
                 }
-                // A small pattern all but always runs at the speed of a DFA.
+                // A small pattern almost always runs at the speed of a DFA.
                 spend(if steps > CHEAP_STEPS { steps } else { 1 + steps / 8 });
                 validator.is_valid(value)
             }
@@ -92,7 +91,7 @@ impl Pattern {
         self.states.saturating_mul(text.len() + 1) / BYTES_PER_STEP
     }
 
-    /// One step of the DFA for each byte, or `None` once it has too many states to keep.
+    /// Matches with the lazy DFA, one transition per byte. Returns `None` if its states overflow the cache.
     fn search(&self, dfa: &DFA, text: &str) -> Option<bool> {
         spend(1 + text.len() / BYTES_PER_STEP);
         CACHES.with_borrow_mut(|caches| {
@@ -124,21 +123,9 @@ impl Pattern {
                 _ => {}
             }
         }
-        // No answer will do, since a `not` would turn "no match" into a pass.
+        // Abort the validation: neither result is safe, since a `not` would turn "no match" into a pass.
         spend(usize::MAX);
         false
-    }
-}
-
-impl<'a> Keyword<'a, Metered> for Pattern {
-    fn validate(&self, instance: Instance<'a>) -> Result<(), ValidationError<'a>> {
-        let fault = || ValidationError::custom(format!("it does not match \"{}\"", self.source));
-        if self.matches(instance.value) { Ok(()) } else { Err(fault()) }
-    }
-
-    fn is_valid(&self, instance: Instance<'a>) -> bool {
-        spend(1);
-        self.matches(instance.value)
     }
 }
 
@@ -161,7 +148,7 @@ fn lazy_dfa(source: &str) -> Option<Box<DFA>> {
     DFA::builder().configure(config).build(&jsonschema_regex::to_rust_regex(source).ok()?).ok().map(Box::new)
 }
 
-/// A count such as `{9}` adds states, and one on a group multiplies them.
+/// Estimates the number of states. A count such as `{9}` adds states, and one on a group multiplies them.
 fn states(source: &str) -> usize {
     let (mut states, mut before) = (source.len(), "");
     for (index, piece) in source.split('{').enumerate() {

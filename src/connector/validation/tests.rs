@@ -1,3 +1,5 @@
+//! Tests that validation accepts ordinary values, and stops costly ones.
+
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
