@@ -1,11 +1,11 @@
-//! All that has been granted, compiled for look-up. It holds no secret.
+//! The connectors, accounts, workspaces and grants in force, compiled for look-up. They hold no secrets.
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::Claims;
-use crate::connector::{Auth, Connector, Tool};
+use crate::connector::{Auth, Connector};
 use crate::model::credential::Source;
 use crate::model::host::{HostPattern, Origin, any_admits};
 use crate::model::life::Life;
@@ -26,13 +26,13 @@ pub struct Account {
     pub reference: String,
     pub connector: Arc<Connector>,
     pub actor: Option<String>,
-    /// Where it may go: the connector's hosts, or its own if the connector declares none.
+    /// The hosts that it may be sent to: the connector's, or its own if the connector declares none.
     pub hosts: Vec<HostPattern>,
     pub auth: Arc<Auth>,
     pub source: Source,
     /// The keys of the fields that it was given.
     pub fields: Vec<String>,
-    /// A digest of all the above, so that what was resolved for one definition is never used for another.
+    /// A digest of the fields above, so that secrets resolved for one definition are never used for another.
     pub version: [u8; 32],
 }
 
@@ -42,9 +42,9 @@ pub struct Workspace {
     pub life: Life,
     pub spec: WorkspaceSpec,
     pub grants: IndexMap<String, Arc<Grant>>,
-    /// Such a workspace is changed in the file alone.
+    /// Whether the configuration file defines it. If so, it can be changed only there.
     pub in_file: bool,
-    /// What has gone wrong with it since it was stored.
+    /// Problems that its definition has developed since it was stored.
     pub faults: Vec<Problem>,
 }
 
@@ -64,7 +64,7 @@ impl Workspace {
         self.grants.values().any(|grant| any_admits(&grant.connector.download_hosts, origin))
     }
 
-    /// A workspace with nothing attached gets no token.
+    /// Whether it has an active grant or an allowed host. A workspace with neither gets no token.
     pub fn is_attached(&self, mode: Mode) -> bool {
         self.has_active_grant(mode) || !self.spec.allow.is_empty()
     }
@@ -80,16 +80,17 @@ pub struct Grant {
     pub tools: IndexMap<String, Terms>,
 }
 
-/// How a grant stands to an account.
+/// Which account a grant uses, or why it has none.
 #[derive(Debug)]
 pub enum Link {
     Account(Arc<Account>),
     NoneNeeded,
     NotConnected,
-    /// Its reference does not lead to an account that it may use, and why.
+    /// The grant's `credential` names no account that it may use. The string says why.
     Broken(String),
 }
 
+/// The conditions on which a tool is granted.
 #[derive(Clone, Debug)]
 pub struct Terms {
     pub autonomous: bool,
@@ -105,22 +106,16 @@ impl Grant {
         self.tools.get(tool).or(self.all_tools.as_ref())
     }
 
-    /// The granted tools, less those that a `where` rules out whatever their arguments.
-    pub fn usable_tools(&self) -> impl Iterator<Item = (&Arc<Tool>, &Terms)> {
-        let granted = self.connector.tools.values().filter_map(|tool| Some((tool, self.terms(&tool.name)?)));
-        granted.filter(|(tool, terms)| super::limits::check_tool(self, &terms.limits, tool).is_ok())
-    }
-
     pub fn hosts(&self) -> &[HostPattern] {
         if self.connector.is_open() { &self.spec.hosts } else { &self.connector.hosts }
     }
 
-    /// A ceiling of its own, if it has one.
+    /// The grant's own ceiling, or else its connector's.
     pub fn max_calls(&self) -> Option<u64> {
         self.spec.max_calls.or(self.connector.max_calls)
     }
 
-    /// A route has no arguments to show that a `where` holds, and cannot tell an MCP server's tools apart.
+    /// Empty under a `where`, since a route has no arguments to check, and for an MCP server, whose tools share a URL.
     pub fn routes(&self) -> &[Route] {
         if self.spec.limits.is_empty() && self.connector.mcp.is_none() { &self.spec.routes } else { &[] }
     }
@@ -129,7 +124,7 @@ impl Grant {
         Terms { autonomous: self.spec.autonomous, limits: Where::new() }
     }
 
-    /// `"*"` leaves opt-ins out.
+    /// An opt-in must be granted by name: `"*"` does not include it.
     pub fn has_opt_in(&self, name: &str) -> bool {
         self.connector.opt_ins.contains_key(name) && self.tools.contains_key(name)
     }

@@ -1,4 +1,4 @@
-//! What a call rests on, so that one which waits or streams can be ended when that is taken away.
+//! The permission under which a call was allowed, kept so that a waiting or streaming call ends when it is revoked.
 
 use std::sync::Arc;
 
@@ -11,12 +11,12 @@ use crate::wire::Code;
 #[derive(Clone)]
 pub struct Basis {
     pub origin: Origin,
-    /// Absent for a host in `allow`.
+    /// `None` for a host in `allow`.
     pub granted: Option<(Arc<Grant>, Arc<Tool>)>,
 }
 
 impl Basis {
-    /// The arguments are not kept, so this asks whether the grant allows at least what it did for that tool.
+    /// The arguments are not kept, so this checks that the grant still allows all that it did for this tool.
     pub fn holds(&self, authority: &Authority, claims: &Claims) -> bool {
         let Some((then, tool)) = &self.granted else { return reach(authority, claims, &self.origin).is_ok() };
         let Some(now) = authority.workspaces.get(&claims.ws).and_then(|workspace| workspace.grants.get(then.id()))

@@ -1,4 +1,4 @@
-//! From a host's wishes for a command to its token's claims.
+//! Validating a host's request for a call token, and turning it into the token's claims.
 
 use jiff::Timestamp;
 
@@ -25,7 +25,7 @@ pub struct CommandSpec {
 }
 
 impl CommandSpec {
-    /// `None` for a workspace with nothing attached.
+    /// Returns `None` if the workspace has no active grant and no allowed host.
     pub fn claims(self, workspace: &Workspace, now: Timestamp, max_ttl: Span) -> Result<Option<Claims>, String> {
         let Self { id, ttl, mode, max_calls, tools, session, .. } = self;
         if !workspace.is_attached(mode.unwrap_or_default()) {
@@ -45,7 +45,7 @@ impl CommandSpec {
     }
 }
 
-/// A mistyped entry would give a token that quietly lacks the tool.
+/// Rejects an unknown entry of `tools`, since a typo would produce a token that silently lacks the tool.
 fn check_tool(entry: &str, workspace: &Workspace) -> Result<(), String> {
     let mut known = Vec::new();
     for (id, grant) in &workspace.grants {
@@ -57,10 +57,10 @@ fn check_tool(entry: &str, workspace: &Workspace) -> Result<(), String> {
             .filter(|tool| grant.terms(tool).is_some());
         known.extend(granted.map(String::as_str).chain(["*"]).map(|tool| format!("{id}.{tool}")));
     }
-    let may_come = entry.split_once('.').is_some_and(|(id, tool)| {
+    let may_be_discovered = entry.split_once('.').is_some_and(|(id, tool)| {
         workspace.grants.get(id).is_some_and(|grant| grant.connector.awaits_tools() && grant.terms(tool).is_some())
     });
-    if may_come || known.iter().any(|name| name == entry) {
+    if may_be_discovered || known.iter().any(|name| name == entry) {
         return Ok(());
     }
     Err(format!("{} is not a granted tool. {}", quote(entry), suggest(entry, known.iter().map(String::as_str))))

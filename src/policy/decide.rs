@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Authority, Caller, Claims, Grant, Held, Permit, Purpose, Shaped, Standing, Terms, Workspace, limits};
+use super::{Authority, Caller, Claims, Grant, Held, Permit, Purpose, Standing, Terms, Workspace, limits};
 use crate::connector::{Args, Request, Tool};
 use crate::model::host;
 use crate::model::jq::Failure;
@@ -13,7 +13,7 @@ use crate::model::text::{nearest, quote};
 use crate::model::workspace::Mode;
 use crate::wire::Code;
 
-/// What a guest asks for, whichever door it came by.
+/// A call by name, whichever door it came through.
 #[derive(Debug)]
 pub struct Intent {
     pub grant: String,
@@ -21,12 +21,15 @@ pub struct Intent {
     pub args: Args,
 }
 
+/// The result of running a tool's `shape` expression: see [`super::shape_job`].
+pub type Shaped = Result<Value, Failure>;
+
 #[derive(Debug)]
 pub struct Decision {
-    /// What the call was about, as far as it was understood, for its record.
+    /// The grant and the tool, if they could be identified. They go into the call's record.
     pub grant: Option<Arc<Grant>>,
     pub tool: Option<Arc<Tool>>,
-    /// Present once they have passed the schema. Defaults are filled in.
+    /// Set once the arguments have passed the schema. Defaults are filled in.
     pub args: Option<Args>,
     pub verdict: Result<Verdict, Refusal>,
 }
@@ -63,7 +66,7 @@ impl Callable<'_> {
     }
 }
 
-/// Refuses a shaped tool, which needs [`super::Ask::Shaped`].
+/// Refuses a shaped tool, which needs [`super::CallRequest::Shaped`].
 pub fn decide(authority: &Authority, caller: &Caller, intent: Intent) -> Decision {
     decide_shaped(authority, caller, intent, None)
 }
@@ -82,25 +85,26 @@ pub(super) fn decide_shaped(
     Decision { grant: grant.cloned(), tool: tool.cloned(), args, verdict }
 }
 
-/// The checks of every door. `own` is the guest's own request, if that is where `args` were read from.
+/// Runs the checks that all doors share. `raw` is the raw request, if `args` were parsed from one.
+/// Also returns the arguments, if they passed the schema.
 pub(super) fn weigh(
     authority: &Authority,
     caller: &Caller,
     found: Result<Callable<'_>, Refusal>,
     mut args: Args,
-    own: Option<Request>,
+    raw: Option<Request>,
     shaped: Option<Shaped>,
 ) -> (Option<Args>, Result<Verdict, Refusal>) {
     let mut checked = false;
     let verdict = found.and_then(|callable @ Callable { tool, terms, .. }| {
         refuse_own_token(caller, &args)?;
-        if let Some(client) = tool.dialect.own_client().filter(|_| own.is_none()) {
+        if let Some(client) = tool.dialect.own_client().filter(|_| raw.is_none()) {
             let message = format!("`{}` cannot be called by name", tool.name);
             return Err(Refusal::new(Code::InvalidArgs, message, format!("Use {client}. It needs no credential.")));
         }
-        // The guest's own request is sent as it is, with no default filled in.
-        let as_sent = own.as_ref().map(|_| limits::check_args(&terms.limits, tool, &args));
-        tool.check(&mut args).map_err(|faults| invalid_args(callable, &faults))?;
+        // A raw request is sent without defaults, so check `where` before they are filled in.
+        let as_sent = raw.as_ref().map(|_| limits::check_args(&terms.limits, tool, &args));
+        tool.check(&mut args).map_err(|errors| invalid_args(callable, &errors))?;
         checked = true;
         let values = match &shaped {
             _ if !tool.is_shaped() => &args,
@@ -109,15 +113,16 @@ pub(super) fn weigh(
             Some(Err(Failure::Refused(refusal))) => return Err(refusal.clone()),
             None => return Err(Refusal::new(Code::Unavailable, "the tool's `shape` has not run", "Try again.")),
         };
-        let compiled = tool.compile(values, callable.grant.auth()).map_err(|faults| invalid_args(callable, &faults))?;
-        if own.is_none()
+        let compiled = tool.compile(values, callable.grant.auth()).map_err(|errors| invalid_args(callable, &errors))?;
+        if raw.is_none()
             && let Some(other) = callable.grant.connector.overshadowing(tool, &compiled)
         {
-            return Err(invalid_args(callable, &[format!("arguments: these make the URL of `{}`", other.name)]));
+            let error = format!("arguments: these make the URL of another tool, `{}`", other.name);
+            return Err(invalid_args(callable, &[error]));
         }
         as_sent.unwrap_or_else(|| limits::check_args(&terms.limits, tool, &args))?;
         check_opt_ins(&caller.claims, callable.grant, &args)?;
-        judge(authority, callable, &caller.claims, tool.kind.is_mutating() && !tool.only_prepares(&args), compiled, own)
+        judge(authority, callable, &caller.claims, tool.kind.is_mutating() && !tool.only_prepares(&args), compiled, raw)
     });
     (checked.then_some(args), verdict)
 }
@@ -233,17 +238,17 @@ fn judge(
     claims: &Claims,
     mutating: bool,
     compiled: Request,
-    own: Option<Request>,
+    raw: Option<Request>,
 ) -> Result<Verdict, Refusal> {
     let (Callable { grant, tool, terms }, mode) = (callable, claims.mode());
     let is_held = mutating && callable.needs_approval(mode);
-    let (request, purpose) = match own {
+    let (request, purpose) = match raw {
         None => (compiled, Purpose::Compiled),
-        Some(mut own) => {
+        Some(mut raw) => {
             if is_held {
-                own.drop_tracing();
+                raw.drop_tracing();
             }
-            let forwarded = tool.forward(own, compiled, !terms.limits.is_empty());
+            let forwarded = tool.forward(raw, compiled, !terms.limits.is_empty());
             (forwarded.map_err(|fault| invalid_args(callable, &[fault]))?, Purpose::Relayed)
         }
     };
@@ -265,7 +270,7 @@ fn judge(
     })
 }
 
-/// Agents paste their environment into issues and headers by mistake.
+/// Refuses arguments that contain the call token: agents paste their environment into issues and headers by mistake.
 fn refuse_own_token(caller: &Caller, args: &Args) -> Result<(), Refusal> {
     fn holds(value: &Value, needle: &str) -> bool {
         match value {
@@ -281,8 +286,8 @@ fn refuse_own_token(caller: &Caller, args: &Args) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn invalid_args(Callable { grant, tool, .. }: Callable<'_>, faults: &[String]) -> Refusal {
-    Refusal::new(Code::InvalidArgs, faults.join("\n"), format!("See `nh docs {} {}`.", grant.id(), tool.name))
+fn invalid_args(Callable { grant, tool, .. }: Callable<'_>, errors: &[String]) -> Refusal {
+    Refusal::new(Code::InvalidArgs, errors.join("\n"), format!("See `nh docs {} {}`.", grant.id(), tool.name))
 }
 
 pub(super) fn not_granted(message: impl Into<String>, near: Option<&str>) -> Refusal {

@@ -1,33 +1,23 @@
-//! Which life of its workspace a token belongs to.
+//! Checking that a token belongs to the current incarnation of its workspace.
 
 use std::borrow::Cow;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::token::{CLOCK_SKEW_SECONDS, seconds};
+use super::token::{CLOCK_SKEW_SECONDS, LifeClaim, seconds};
 use super::{Authority, Claims, Workspace};
 use crate::model::refusal::Refusal;
 use crate::wire::Code;
 
-/// How a token that Keyhatch minted names its life, with no clock to rely on.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LifeClaim {
-    actor: String,
-    /// Absent where the minter had the files and not the store.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    number: Option<u64>,
-}
-
 impl Claims {
-    /// The same claims, as minted `now` for the present life of `workspace`.
+    /// Stamps the claims with `now` and the current incarnation of the workspace.
     pub fn issued_for(self, Workspace { life, .. }: &Workspace, now: Timestamp) -> Self {
         let claim = LifeClaim { actor: life.owner.actor.clone(), number: life.number };
         Self { iat: Some(now.as_second() as f64), life: Some(claim), ..self }
     }
 
-    /// Whether the token shows that it was minted in the present life of `workspace`.
+    /// Refuses a token unless it shows that it was minted in the current incarnation of the workspace.
     pub fn check_life(&self, Workspace { life, .. }: &Workspace, max_ttl: Duration) -> Result<(), Refusal> {
         match &self.life {
             Some(claim) if claim.actor != life.owner.actor => return Err(of_another_life()),
@@ -37,7 +27,7 @@ impl Claims {
             _ => {}
         }
         let (Some(began), Some(end)) = (life.began, life.last_end) else { return Ok(()) };
-        // An `iat` in milliseconds would be later than any change.
+        // Ignore an `iat` in the future: one given in milliseconds would be later than any change of owner.
         match self.iat.filter(|iat| *iat <= seconds(Timestamp::now()) + CLOCK_SKEW_SECONDS) {
             Some(iat) if iat > seconds(end.at) && iat >= began.as_second() as f64 => Ok(()),
             Some(_) => Err(of_another_life()),
@@ -50,7 +40,7 @@ impl Claims {
 }
 
 impl Authority {
-    /// Stands for the workspace `id` in the key of a count, cache or digest, so that each life has its own.
+    /// Identifies workspace `id` in the key of a counter, cache or digest, so that its incarnations share no entries.
     pub fn life_key<'a>(&self, id: &'a str) -> Cow<'a, str> {
         self.workspaces.get(id).map_or(id.into(), |workspace| workspace.life.key(id))
     }

@@ -1,8 +1,10 @@
 //! `where`: limits on a tool's arguments.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
-use super::Grant;
+use super::{Grant, Terms};
 use crate::connector::{Args, Dialect, Tool, has_dot_segment};
 use crate::model::json::scalar_text;
 use crate::model::path::glob_matches;
@@ -10,10 +12,18 @@ use crate::model::refusal::Refusal;
 use crate::model::workspace::{Alternatives, Where};
 use crate::wire::Code;
 
-/// A tool that has no such argument cannot show that a limit holds, whatever it is given.
+impl Grant {
+    /// The granted tools, except those that a `where` rules out for any arguments.
+    pub fn usable_tools(&self) -> impl Iterator<Item = (&Arc<Tool>, &Terms)> {
+        let granted = self.connector.tools.values().filter_map(|tool| Some((tool, self.terms(&tool.name)?)));
+        granted.filter(|(tool, terms)| check_tool(self, &terms.limits, tool).is_ok())
+    }
+}
+
+/// Refuses a tool that lacks an argument which `limits` names, because the limit could never be checked.
 pub(super) fn check_tool(grant: &Grant, limits: &Where, tool: &Tool) -> Result<(), Refusal> {
     if let Some(argument) = closed_argument(limits) {
-        let message = format!("this grant's limit on `{argument}` has a fault, and so allows no value");
+        let message = format!("this grant's limit on `{argument}` is invalid, and so allows no value");
         return Err(Refusal::new(Code::Constraint, message, "Do not retry. Ask the operator to correct the `where`."));
     }
     let Some(argument) = limits.keys().find(|argument| !tool.params.contains_key(*argument)) else { return Ok(()) };
@@ -36,16 +46,16 @@ pub(super) fn check_tool(grant: &Grant, limits: &Where, tool: &Tool) -> Result<(
     Err(Refusal::new(Code::Constraint, message, hint))
 }
 
-/// An argument of which no value is allowed.
+/// The first argument whose limit allows no value.
 pub(super) fn closed_argument(limits: &Where) -> Option<&String> {
     limits.iter().find(|(_, allowed)| allowed.patterns().is_empty()).map(|(argument, _)| argument)
 }
 
-/// For a tool that has passed [`check_tool`].
+/// The tool must have passed [`check_tool`].
 pub(super) fn check_args(limits: &Where, tool: &Tool, args: &Args) -> Result<(), Refusal> {
-    let is_shown =
+    let applies =
         |argument: &str| tool.params.contains_key(argument) && !(argument == "ref" && tool.only_prepares(args));
-    match limits.iter().find(|(argument, allowed)| is_shown(argument) && !holds(allowed, &args[argument.as_str()])) {
+    match limits.iter().find(|(argument, allowed)| applies(argument) && !holds(allowed, &args[argument.as_str()])) {
         None => Ok(()),
         Some((argument, allowed)) => Err(Refusal::new(
             Code::Constraint,
@@ -60,18 +70,18 @@ pub fn holds(allowed: &Alternatives, value: &Value) -> bool {
         scalar_text(value).is_some_and(|text| allowed.patterns().iter().any(|pattern| matches(&pattern.0, &text)))
     };
     match value {
-        // An empty list often means "all".
+        // Refuse an empty list, since many APIs read it as "all".
         Value::Array(items) => !items.is_empty() && items.iter().all(one),
         value => one(value),
     }
 }
 
-/// `*` stands for any text, but never for a way out of a folder.
+/// `*` matches any text, except a value with a `.` or `..` segment, which could traverse a path.
 pub(super) fn matches(pattern: &str, text: &str) -> bool {
     glob_matches(unescaped(pattern), text) && !(pattern.contains('*') && has_dot_segment(text))
 }
 
-/// A first `!` is written `\!`, so that nobody takes it for an exclusion.
+/// A literal leading `!` is written `\!`, so that nobody mistakes it for an exclusion.
 pub fn unescaped(pattern: &str) -> &str {
     pattern.strip_prefix('\\').filter(|rest| rest.starts_with('!')).unwrap_or(pattern)
 }

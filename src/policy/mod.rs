@@ -1,4 +1,4 @@
-//! Who may do what: call tokens, and the decision on each call. No I/O.
+//! Authorization: call tokens, and the decision on each call. This module does no I/O.
 
 mod allow;
 mod arrival;
@@ -23,14 +23,14 @@ pub use self::arrival::{Arrival, Ask, Way, base_origin, body_need, way};
 pub use self::authority::{Account, Authority, Grant, Link, Terms, Workspace};
 pub use self::basis::Basis;
 pub use self::command::CommandSpec;
-pub use self::decide::{Callable, Decision, Intent, Verdict, callable, decide, find, why_none};
+pub use self::decide::{Callable, Decision, Intent, Shaped, Verdict, callable, decide, find, why_none};
 pub use self::limits::{holds, unescaped};
 pub use self::permit::{Held, Permit, Purpose, Standing, Tenant};
 pub use self::power_rows::{Power, PowerType};
 pub use self::powers::Powers;
 pub use self::recheck::{account_version, recheck, recheck_grant};
 pub use self::redirect::{Redirect, decide_redirect};
-pub use self::shaping::{Shaped, is_shaped, shape_job};
+pub use self::shaping::{is_shaped, shape_job};
 pub use self::token::{Caller, Claims, TokenKeys};
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Credentials that are minted for no more than a grant's `where` allows.
+//! Scoping a GitHub App's installation tokens to the repositories that a grant's `where` allows.
 
 use std::collections::BTreeSet;
 
@@ -6,16 +6,16 @@ use super::Grant;
 use crate::connector::Scheme;
 use crate::model::workspace::Where;
 
-/// The most that an installation token can be narrowed to.
+/// GitHub's limit on the repositories that one installation token can name.
 const MOST_REPOSITORIES: usize = 500;
 
 impl Grant {
-    /// The repositories that its tokens are minted for. `None` if some tool may reach one that cannot be named.
+    /// The repositories to scope this grant's tokens to. `None` if some tool may reach one that cannot be listed.
     pub fn narrowing(&self) -> Option<Vec<String>> {
         let (argument, mut names) = (self.narrowed_argument()?, BTreeSet::new());
         for tool in self.connector.tools.values() {
             let Some(terms) = self.terms(&tool.name) else { continue };
-            // Such a tool is refused, or else rests on the narrowing.
+            // A tool that lacks a limited argument is either refused or relies on this scope, so it adds nothing.
             if terms.limits.keys().any(|limited| !tool.params.contains_key(limited)) {
                 continue;
             }
@@ -30,7 +30,7 @@ impl Grant {
         (1..=MOST_REPOSITORIES).contains(&names.len()).then(|| names.into_iter().map(String::from).collect())
     }
 
-    /// Whether the credential itself reaches no more than `limits` allow. An installation belongs to one owner.
+    /// Whether the token's scope alone enforces `limits`. `owner` needs no check, since an installation has only one.
     pub(super) fn credential_keeps(&self, limits: &Where) -> bool {
         let Some((argument, minted)) = self.narrowed_argument().zip(self.narrowing()) else { return false };
         let is_allowed = |name: &String| {

@@ -9,11 +9,12 @@ use crate::model::text::{is_hidden, is_name, quote};
 use crate::model::workspace::{Alternatives, ToolGrant, Tools, Where};
 
 const NO_EXCLUSIONS: &str = "Nothing can be excluded: list what is allowed instead.";
-/// How other programs begin an exclusion, apart from `!`.
+/// Prefixes that mean negation in other programs, besides `!`.
 const NEGATIONS: [&str; 8] = ["-", "^", "~", "<>", "not ", "not:", "not(", "except "];
 
 impl Grant {
-    /// A stored grant is loaded whatever its faults, so this also takes away what a faulty one was meant to narrow.
+    /// A stored grant is loaded even if it is invalid, so this also fails closed: it removes whatever an invalid
+    /// pattern was meant to restrict.
     pub fn check_patterns(&mut self, at: &Key, problems: &mut Problems) {
         let listed = match self.spec.tools.clone() {
             Tools::Listed(listed) => listed,
@@ -26,7 +27,7 @@ impl Grant {
         self.check_routes(&at.name("routes"), problems);
     }
 
-    /// Patterns that can match as they are written, but were more likely meant in another syntax.
+    /// Warnings for patterns that can match literally, but were probably meant in another syntax.
     pub fn doubtful_patterns(&self) -> impl Iterator<Item = String> {
         let limits = self.all_tools.iter().chain(self.tools.values()).flat_map(|terms| &terms.limits);
         let patterns = limits.flat_map(|(argument, allowed)| allowed.patterns().iter().map(move |one| (argument, one)));
@@ -46,7 +47,7 @@ impl Grant {
                 self.tools.shift_remove(name);
             }
         } else if self.connector.mcp.is_some() && name != "*" && !is_name(name, ".") {
-            // Any other connector reports a name that it does not declare.
+            // Only an MCP server needs this check: other connectors report any tool name that they do not declare.
             let hint = format!("Name each tool in full. {NO_EXCLUSIONS}");
             problems.add(at.clone(), format!("{} can never be a tool's name", quote(name)), hint);
             self.tools.shift_remove(name);
@@ -83,10 +84,10 @@ impl Grant {
     }
 
     /// Makes this limit allow no value.
-    fn close(&mut self, argument: &str, faulty: &Alternatives) {
+    fn close(&mut self, argument: &str, invalid: &Alternatives) {
         let all_terms = self.all_tools.iter_mut().chain(self.tools.values_mut());
         let limits = all_terms.filter_map(|terms| terms.limits.get_mut(argument));
-        limits.filter(|allowed| *allowed == faulty).for_each(|allowed| *allowed = Alternatives::Any(Vec::new()));
+        limits.filter(|allowed| *allowed == invalid).for_each(|allowed| *allowed = Alternatives::Any(Vec::new()));
     }
 
     fn check_routes(&mut self, at: &Key, problems: &mut Problems) {
@@ -120,7 +121,7 @@ fn looks_negated(pattern: &str) -> bool {
         || plain.match_indices('!').any(|(at, _)| !plain[..at].ends_with(char::is_alphanumeric))
 }
 
-/// One tool that takes such a value is enough. An MCP server's tools may not be known yet.
+/// Passes if any tool accepts a matching value, or if there are no tools, as for an MCP server before discovery.
 fn can_match(glob: &str, argument: &str, tools: &[&Tool]) -> Result<(), String> {
     if glob.contains('*') && !matches(glob, &glob.replace('*', "x")) {
         return Err("a pattern with `*` matches no value that has a `.` or `..` segment".into());

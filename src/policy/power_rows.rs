@@ -1,4 +1,4 @@
-//! A workspace's powers as rows, with the words that the CLI, the API, the CSV and the console share.
+//! A workspace's permissions as table rows, with the labels that the CLI, the API, the CSV and the console share.
 
 use http::Method;
 use schemars::JsonSchema;
@@ -24,7 +24,7 @@ pub struct Power {
     pub tool: Option<String>,
     pub route: Option<Route>,
     pub protocol: Option<Protocol>,
-    /// For a route, the gravest that its method allows.
+    /// For a route, the most destructive kind that its method allows.
     pub kind: Option<Kind>,
     pub mutating: bool,
     pub autonomous: bool,
@@ -37,7 +37,7 @@ pub struct Power {
     pub rate: Option<Rate>,
     pub max_calls: Option<u64>,
     pub allow: Option<Allow>,
-    /// What it allows that its name does not tell.
+    /// Anything that it allows which is not obvious from its name.
     pub note: Option<&'static str>,
     /// Whether the agent picks the URL, so that only `hosts` says where it goes.
     #[serde(skip)]
@@ -49,12 +49,12 @@ pub struct Power {
 pub enum PowerType {
     #[default]
     Tool,
-    /// Of an MCP server that has not listed its tools yet. `*` stands for all that it will list.
+    /// A tool of an MCP server that has not listed its tools yet. `*` stands for all that it will list.
     Undiscovered,
     Route,
     /// A further use of the grant's tools.
     OptIn,
-    /// The hosts that the grant's answers may redirect to. No credential goes there.
+    /// The hosts that the grant's responses may redirect to. No credential goes there.
     Download,
     /// An entry of `allow`.
     Allow,
@@ -68,7 +68,7 @@ impl Powers {
 }
 
 impl GrantPowers {
-    /// With no workspace and no actor.
+    /// Leaves `workspace` and `actor` empty in each row.
     pub fn rows(&self) -> Vec<Power> {
         let tools = self.tools.iter().map(|tool| self.tool_row(tool));
         let undiscovered = self.undiscovered.iter().map(|tool| Power {
@@ -79,13 +79,13 @@ impl GrantPowers {
         let routes = self.routes.iter().map(|route| self.route_row(route));
         let opt_ins = self.opt_ins.iter().map(|name| Power { tool: Some(name.clone()), ..self.row(PowerType::OptIn) });
         let mut rows: Vec<_> = tools.chain(undiscovered).chain(routes).chain(opt_ins).collect();
-        // Only the answer to a granted call leads there.
+        // A download host is reachable only by a redirect from a granted call, so it needs at least one other row.
         if self.active && !rows.is_empty() && !self.download_hosts.is_empty() {
             rows.push(Power {
                 credential: None,
                 hosts: names(&self.download_hosts),
                 picks_url: true,
-                note: Some("only where an answer redirects"),
+                note: Some("only where a response redirects"),
                 ..self.row(PowerType::Download)
             });
         }
@@ -117,16 +117,16 @@ impl GrantPowers {
             Some(method) if only_fetches(method) => Kind::Read,
             Some(_) => Kind::Write,
         };
-        let is_in_doubt = kind.is_mutating() && self.routes_autonomous.is_none();
+        let is_unknown = kind.is_mutating() && self.routes_autonomous.is_none();
         Power {
             tool: Some("route".into()),
             route: Some(route.clone()),
             kind: Some(kind),
             mutating: kind.is_mutating(),
-            // A view must never show less than was allowed.
-            autonomous: self.routes_autonomous.unwrap_or(is_in_doubt),
+            // If the history does not say, assume autonomous: a view must never show less than was allowed.
+            autonomous: self.routes_autonomous.unwrap_or(is_unknown),
             picks_url: true,
-            note: is_in_doubt.then_some("the history does not say whether it needed approval"),
+            note: is_unknown.then_some("the history does not say whether it needed approval"),
             ..self.row(PowerType::Route)
         }
     }
@@ -147,14 +147,14 @@ impl GrantPowers {
 }
 
 impl Power {
-    /// Nobody is asked about a write that has no credential.
+    /// A write without a credential never needs approval, so it counts as autonomous.
     fn of_allow(entry: &Allow) -> Self {
         let mutating = entry.methods().is_none_or(|methods| methods.iter().any(|method| !only_fetches(&method.0)));
         let (power_type, allow) = (PowerType::Allow, Some(entry.clone()));
         Self { power_type, allow, mutating, autonomous: mutating, active: true, ..Self::default() }
     }
 
-    /// Such as `get_issue` or `route GET /repos/**`. Empty for an entry of `allow`.
+    /// A label such as `get_issue` or `route GET /repos/**`. Empty for an entry of `allow`.
     pub fn operation(&self) -> String {
         match &self.route {
             Some(route) => format!("route {route}"),
@@ -163,7 +163,7 @@ impl Power {
         }
     }
 
-    /// What it does once its grant is active.
+    /// A label for the access that it gives once its grant is active.
     pub fn access(&self) -> &'static str {
         match self.power_type {
             PowerType::Allow | PowerType::Download => "no credential",
@@ -174,7 +174,7 @@ impl Power {
         }
     }
 
-    /// Its `kind`, or else what sort of row it is.
+    /// The name of its `kind`, or else of the row's type.
     pub fn kind_name(&self) -> &'static str {
         match self.power_type {
             PowerType::OptIn => "opt_in",
@@ -183,7 +183,7 @@ impl Power {
         }
     }
 
-    /// How far it reaches, apart from its `where`.
+    /// Describes its scope apart from `where`: its hosts, if the agent picks the URL, and its note.
     pub fn extent(&self) -> Option<String> {
         let hosts = self.picks_url.then(|| format!("on {}", self.hosts.join(", ")));
         hosts.into_iter().chain(self.note.map(String::from)).reduce(|hosts, note| format!("{hosts}; {note}"))

@@ -1,5 +1,5 @@
-//! All that a workspace may do, read from the values that `decide` uses. The history stores this, and every view is
-//! drawn from its rows.
+//! A serialisable snapshot of all that a workspace may do, built from the values that `decide` uses. The history
+//! stores it, and every view is drawn from its rows.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,7 +25,7 @@ pub struct GrantPowers {
     pub grant: String,
     pub connector: String,
     pub credential: Option<String>,
-    /// Changes whenever the credential is defined anew.
+    /// Changes whenever the credential's definition does.
     pub credential_version: Option<String>,
     /// Whether it has an account or needs none.
     pub active: bool,
@@ -39,13 +39,13 @@ pub struct GrantPowers {
     pub max_calls: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub routes: Vec<Route>,
-    /// `None` with no routes, and in an entry that does not say.
+    /// `None` if there are no routes, or if a stored entry lacks this field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub routes_autonomous: Option<bool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub opt_ins: Vec<String>,
     pub tools: Vec<ToolPowers>,
-    /// What is granted of an MCP server that has not listed its tools. Its first listing needs no review.
+    /// The granted tools of an MCP server that has not listed any yet. Its first listing needs no review.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undiscovered: Vec<ToolPowers>,
 }
@@ -61,7 +61,7 @@ pub struct ToolPowers {
     pub protocol: Option<Protocol>,
 }
 
-/// Of a tool that stands for more than one HTTP operation.
+/// The protocol of a tool that stands for more than one HTTP operation.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Protocol {
@@ -78,7 +78,7 @@ impl Workspace {
 }
 
 impl Grant {
-    /// `"*"` is spelled out, since what it stands for changes with the connector.
+    /// Expands `"*"` to tool names, since the tools that it covers change with the connector.
     pub fn powers(&self) -> GrantPowers {
         let tools = self.usable_tools().map(|(tool, terms)| ToolPowers {
             protocol: match tool.dialect {

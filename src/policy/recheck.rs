@@ -1,7 +1,7 @@
-//! Whether the authority still covers a write that is held.
+//! Checking that a write which awaits approval is still allowed after a change of authority.
 //!
-//! This runs while a change of authority shuts other writers out, so it leaves out what a guest could make slow: the
-//! schema and the compiler. Those run again, with all the rest, before the write is sent.
+//! This runs while the change holds the store's write lock, so it skips the steps that a guest could make slow: schema
+//! validation and compiling the request. The full decision runs again before the write is sent.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use crate::model::refusal::Refusal;
 use crate::model::stored_json;
 use crate::model::text::hex;
 
-/// The grant that `approval` was asked under, if it is still there for the same actor and credential.
+/// The grant that `approval` was requested under, if it still exists with the same actor and credential.
 pub fn recheck_grant<'a>(authority: &'a Authority, approval: &Approval) -> Result<&'a Arc<Grant>, Refusal> {
     let workspace = authority.workspaces.get(&approval.workspace).ok_or_else(|| gone("its workspace was removed"))?;
     if workspace.spec.actor != approval.actor {
@@ -50,7 +50,7 @@ pub fn recheck(authority: &Authority, approval: &Approval, held: &HeldRequest) -
         return Ok(());
     }
     let Callable { tool, terms, .. } = find(authority, &claims, &approval.grant, &approval.tool)?;
-    // Other arguments may be large, and no rule here looks at them.
+    // Parse only the arguments that a rule here looks at, since the others may be large.
     let needs_all = !grant.connector.opt_ins.is_empty() || tool.dialect.own_client().is_some();
     let fields = stored_json::fields(held.args.get()).ok_or_else(unreadable)?;
     let needed = fields.into_iter().filter(|(name, _)| needs_all || terms.limits.contains_key(name));
@@ -60,7 +60,7 @@ pub fn recheck(authority: &Authority, approval: &Approval, held: &HeldRequest) -
     check_opt_ins(&claims, grant, &args)
 }
 
-/// Changes whenever the grant's credential is defined anew.
+/// Changes whenever the definition of the grant's credential does.
 pub fn account_version(grant: &Grant) -> Option<String> {
     grant.account().map(|account| hex(&account.version))
 }

@@ -1,4 +1,4 @@
-//! The decision on a redirect of a call by name. It is a read under the same grant, and must pass as one.
+//! Deciding whether to follow the redirect of a call by name. It must be allowed as a read under the same grant.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ pub struct Redirect<'a> {
 }
 
 impl Redirect<'_> {
-    /// If it leads to a resource by id, and a `where` needs that resource's name: the permit to ask for it.
+    /// If the redirect names a resource by id and a `where` needs its name, returns a permit to look the name up.
     pub fn name_lookup(&self) -> Option<(Permit, &IdPath)> {
         let (id_path, resource, _) = self.grant.connector.id_path(&self.to.path)?;
         let is_needed = is_limited(self.grant) && self.from.standing(&self.to.origin) == Standing::WithCredential;
@@ -30,10 +30,10 @@ impl Redirect<'_> {
         is_needed.then(|| (self.from.redirected(request), id_path))
     }
 
-    /// The path by which the connector's tools know it.
+    /// Rewrites a path by id into the path by name that the connector's tools declare.
     fn declared_path(&self, name: Option<&str>) -> Option<String> {
         let (id_path, _, rest) = self.grant.connector.id_path(&self.to.path)?;
-        // With no `where`, any name decides alike.
+        // Without a `where`, the name cannot affect the decision, so the original request's is used.
         Some(
             id_path.named(if is_limited(self.grant) {
                 name?
@@ -72,7 +72,7 @@ fn is_limited(grant: &Grant) -> bool {
     grant.tools.values().chain(&grant.all_tools).any(|terms| !terms.limits.is_empty())
 }
 
-/// Whether a read that no tool describes cannot be another spelling of a call that would be refused or held.
+/// Whether an undeclared read is safe to follow, because it cannot be an alias of a call that is refused or held.
 fn covers_every_read(grant: &Grant, caller: &Caller, request: &Request) -> bool {
     let (connector, fits) = (&grant.connector, grant.connector.fitting(request));
     let mut similar = fits.iter().map(|fit| fit.tool).chain(connector.lookalike(request));

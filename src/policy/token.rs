@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::Sha256;
 
-use super::life::LifeClaim;
 use crate::model::refusal::Refusal;
 use crate::model::text::is_name;
 use crate::model::workspace::Mode;
@@ -36,18 +35,27 @@ pub struct Claims {
     pub nbf: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "exact_seconds")]
     pub iat: Option<f64>,
-    /// In a token it is part of the header, which leaves the claims as hosts know them.
+    /// This travels in the JWT's header, so that the payload has only the claims that hosts know.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "keyhatch_life")]
     pub life: Option<LifeClaim>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_calls: Option<u64>,
-    /// `connector.tool` or `connector.*`. Only narrows.
+    /// Entries are `connector.tool` or `connector.*`. They can only narrow what the workspace grants.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
+}
+
+/// Identifies the workspace's incarnation in a token that Keyhatch minted, without relying on clocks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LifeClaim {
+    pub(super) actor: String,
+    /// `None` if the token was minted from the configuration files alone, without the store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) number: Option<u64>,
 }
 
 impl Claims {
@@ -73,7 +81,7 @@ impl Claims {
         Err(format!("`ws`, `cmd` and `session` must have 1 to {LONGEST_LABEL} bytes"))
     }
 
-    /// Apart from the signature, so that the record of an expired token can still name its command.
+    /// This is separate from the signature check, so that the record of an expired token can still name its command.
     pub fn check_time(&self, now: Timestamp, max_ttl: Duration) -> Result<(), Refusal> {
         let now = seconds(now);
         if self.exp <= now {
@@ -84,7 +92,7 @@ impl Claims {
             return Err(invalid("it expires later than `limits.max_ttl` allows"));
         }
         if self.nbf.is_some_and(|start| start > now + CLOCK_SKEW_SECONDS) {
-            return Err(invalid("its `nbf` has not come"));
+            return Err(invalid("its `nbf` is in the future"));
         }
         Ok(())
     }
@@ -94,12 +102,12 @@ impl Claims {
 #[derive(Debug, Default)]
 pub struct Caller {
     pub claims: Claims,
-    /// The part that makes the token worth stealing, kept so that no request carries it out.
+    /// The token's secret part, kept so that outgoing requests can be searched for it.
     pub signature: Option<Secret>,
 }
 
 impl Caller {
-    /// Where `bytes` hold the token's signature.
+    /// The position of the token's signature in `bytes`.
     pub fn find_token(&self, bytes: &[u8]) -> Option<Range<usize>> {
         let signature = self.signature.as_ref()?.expose();
         memchr::memmem::find(bytes, signature.as_bytes()).map(|start| start..start + signature.len())
@@ -112,7 +120,7 @@ pub struct TokenKeys {
 }
 
 impl TokenKeys {
-    /// Keys are separated by commas, and the first signs.
+    /// Keys are separated by commas. The first one signs, and all of them verify.
     pub fn parse(keys: &Secret) -> Result<Self, String> {
         let too_short =
             || format!("each signing key must have {SHORTEST_KEY} bytes or more; `openssl rand -hex 32` makes one");
@@ -122,7 +130,7 @@ impl TokenKeys {
         Ok(Self { signing: keys.next().ok_or_else(too_short)??, older: keys.collect::<Result<_, _>>()? })
     }
 
-    /// Tell keys apart, and no more about them than a token does. The first is that of the signing key.
+    /// Identifies each key, and reveals no more about it than a token does. The signing key comes first.
     pub fn fingerprints(&self) -> Vec<String> {
         let keys = std::iter::once(&self.signing).chain(&self.older);
         keys.map(|key| sign(key, "fingerprint")).collect()
@@ -154,7 +162,7 @@ impl TokenKeys {
         }
         let claims = Claims { life: header.keyhatch_life, ..decode(payload)? };
         claims.check_labels().map_err(|fault| invalid(&fault))?;
-        // Passed over, an entry such as `!api.delete` would leave `api.*` whole.
+        // If an entry such as `!api.delete` were ignored, `api.*` would still allow the tool that it meant to exclude.
         if claims.tools.iter().flatten().any(|entry| !entry.splitn(2, '.').all(|part| is_name(part, ".*"))) {
             return Err(invalid("each entry of `tools` must be `GRANT.TOOL` or `GRANT.*`, and none can exclude"));
         }

@@ -1,4 +1,4 @@
-//! What a workspace and its grants say of themselves.
+//! What a workspace and its grants report: hosts, permissions and token scopes.
 
 use super::*;
 use crate::model::workspace::Mode;

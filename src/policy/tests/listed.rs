@@ -1,4 +1,4 @@
-//! Whatever `decide` allows, the rows that people are shown list.
+//! Every call that `decide` allows appears in the authority rows that people are shown.
 
 use std::collections::BTreeSet;
 
@@ -82,7 +82,7 @@ fn lists_anonymous(row: &Power, request: &Request) -> bool {
         && (row.mutating && row.autonomous || only_fetches(&request.method) && !request.is_upgrade())
 }
 
-/// Reads the row as a person would, with no look at the grant.
+/// Judges by the row alone, as a person would, without looking at the grant.
 fn lists(row: &Power, decision: &Decision) -> bool {
     let (tool, args) = (decision.tool.as_ref().unwrap(), decision.args.as_ref().unwrap());
     let (verdict, request) = decision.verdict.as_ref().map(|verdict| (verdict, verdict.request())).unwrap();
@@ -105,7 +105,7 @@ fn whatever_decide_allows_is_listed() {
         let (a, b, allow) = (random_grant(rng, "a"), random_grant(rng, "b"), some(rng, &ALLOW, 4).join(", "));
         let workspace = format!("{{allow: [{allow}], connectors: [{a}, {b}]}}");
         let scene = Scene::new(&workspace);
-        // By way of the history's format, so that this holds for `--at` too.
+        // Round-trip through the history's format, so that this holds for `--at` too.
         let rows = serde_json::from_value::<Powers>(json!(scene.workspace().powers())).unwrap().rows("w");
         assert_eq!(json!(rows), json!(scene.workspace().powers().rows("w")));
         for case in &cases {

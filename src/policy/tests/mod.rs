@@ -1,4 +1,4 @@
-//! The decision, with no gateway around it. Cases are lines of text, and an outcome is a word.
+//! Unit tests of the decision, and their fixture. Each case is a line of text, and its outcome is one word.
 
 mod anonymous;
 mod grants;
@@ -30,7 +30,7 @@ use crate::secret::Secret;
 
 /// Stands for the signature of the caller's token.
 const SIGNATURE: &str = "s1gn4ture";
-/// A body that ends in this has more to come.
+/// A body that ends in this character is incomplete: the rest would be streamed.
 const MORE: char = '…';
 
 static CONNECTORS: LazyLock<IndexMap<String, Arc<Connector>>> = LazyLock::new(|| {
@@ -69,7 +69,7 @@ impl Scene {
         }
     }
 
-    /// With one grant, which has these keys.
+    /// A workspace with one grant, which has these YAML keys.
     fn granting(keys: &str) -> Self {
         Self::new(&format!("connectors: [{{{keys}}}]"))
     }
@@ -104,7 +104,7 @@ impl Scene {
         permit
     }
 
-    /// As the proxy door goes about a request; a call by name is simply decided.
+    /// Routes a raw request as the proxy door does. A call by name is decided directly.
     fn outcome(&self, case: &str) -> &'static str {
         let Self { authority, caller } = self;
         let verdict = match ask(case) {
@@ -130,7 +130,7 @@ impl Scene {
     }
 }
 
-/// It has an account unless `credential` is `null` or none is needed. One of `http` is for `open.example` alone.
+/// The grant has an account unless `credential` is `null` or none is needed. An `http` account is for `open.example`.
 fn grant(spec: &GrantSpec) -> Grant {
     let connector = CONNECTORS[&spec.connector].clone();
     let account = Account {
@@ -164,7 +164,7 @@ fn origin(authority: &str) -> Origin {
     Origin::of_authority(true, authority).unwrap()
 }
 
-/// `grant.tool ARGUMENTS`, or a request.
+/// Parses `grant.tool ARGUMENTS`, or else a raw request.
 fn ask(case: &str) -> Ask {
     let (name, args) = case.split_once(' ').unwrap_or((case, "{}"));
     match name.split_once('.') {
@@ -173,7 +173,8 @@ fn ask(case: &str) -> Ask {
     }
 }
 
-/// `METHOD HOST/PATH`, then ` | name: value` for each header, then ` < BODY`. Two headers stand for what a door knows.
+/// Parses `METHOD HOST/PATH`, then ` | name: value` for each header, then ` < BODY`.
+/// The pseudo-headers `grant` and `redirected` set the fields that a door would.
 fn arrival(case: &str) -> Arrival {
     let (head, body) = case.split_once(" < ").unwrap_or((case, ""));
     let mut lines = head.split(" | ");

@@ -1,4 +1,4 @@
-//! A token's `tools` and `mode` only ever take away.
+//! A token's `tools` and `mode` can only reduce what is allowed.
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -42,7 +42,7 @@ fn power(outcome: &str) -> u8 {
 }
 
 impl Scene {
-    /// A guest may name a grant, so it can do the most that any way of asking gives.
+    /// A guest may choose which grant to name, so this takes the most permissive outcome over all choices.
     fn most_power(&self, case: &str) -> u8 {
         let (head, body) = case.split_at(case.find(" < ").unwrap_or(case.len()));
         let is_own = case.starts_with(char::is_uppercase);

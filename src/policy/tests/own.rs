@@ -1,4 +1,4 @@
-//! A guest's own requests, under a grant.
+//! Raw requests under a grant.
 
 use super::*;
 use crate::connector::BodyNeed;
@@ -109,7 +109,7 @@ fn a_request_that_two_accounts_could_serve_must_name_one() {
     scene(one, two).expect(&[(READ, "bad_request"), (&format!("{READ} | grant: b"), "send")]);
     scene(one, one).expect(&[(READ, "send")]);
     assert_eq!(scene("credential: one, tools: []", two).decide(READ).grant.unwrap().id(), "b");
-    // The refusal that tells the most.
+    // The most informative refusal is the one returned.
     scene("tools: []", "tools: '*', where: {repo: other}").expect(&[(READ, "constraint")]);
 }
 

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use super::*;
 use crate::model::problem::Key;
 
-/// The scene with the grant as a stored one is loaded, and its faults.
+/// Loads the grant as a stored one is loaded, and returns the fixture and the problems found.
 fn checked(keys: &str) -> (Scene, String) {
     let (mut scene, mut problems) = (Scene::granting(keys), Problems::default());
     let workspace = Arc::get_mut(&mut scene.authority.workspaces[0]).unwrap();

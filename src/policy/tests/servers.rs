@@ -1,4 +1,4 @@
-//! An MCP server of whose tools none is known, and one is withheld.
+//! Grants of an MCP server that has no known tools and one withheld tool.
 
 use super::*;
 use crate::model::notation::Span;

@@ -1,4 +1,4 @@
-//! Minting and verifying.
+//! Minting and verifying call tokens.
 
 use std::time::Duration;
 
