@@ -1,7 +1,7 @@
-//! Keeps this process from being suspended while it holds the store's write lock, which would stall every other.
+//! Keeps this process from being suspended while it holds the store's write lock, which would block other processes.
 //!
-//! SIGTSTP, SIGTTIN and SIGTTOU take effect once the lock is released. SIGSTOP cannot be caught, so a process that waits
-//! for the lock wakes the holder with a SIGCONT that means: go on until you have released it, and stop again.
+//! SIGTSTP, SIGTTIN and SIGTTOU take effect once the lock is released. SIGSTOP cannot be caught, so a process that is
+//! waiting for the lock sends the holder a queued SIGCONT. The holder then runs until it unlocks, and stops again.
 
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
@@ -15,7 +15,7 @@ use libc::{SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
 static STATE: AtomicI32 = AtomicI32::new(0);
 const GUARD: i32 = 256;
 
-/// Call it before any guard is made.
+/// Installs the signal handlers. Call it before any [`StopGuard`] is made.
 #[expect(unsafe_code, reason = "a signal's disposition has no safe call")]
 pub fn install() {
     for signal in [SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT] {
@@ -30,7 +30,7 @@ pub fn install() {
     }
 }
 
-/// While one exists, a stop is put off. Nothing may wait for a person meanwhile.
+/// Defers stop signals while it exists. Do not wait for user input while holding one.
 pub struct StopGuard(());
 
 impl StopGuard {
@@ -51,8 +51,8 @@ impl Drop for StopGuard {
     }
 }
 
-/// Under `stty tostop`, a background write is repeated until the process stops, which a guard would put off for ever.
-/// With SIGTTOU blocked, the terminal takes it.
+/// Runs `write` with SIGTTOU blocked, so that the terminal accepts it. Under `stty tostop`, a background write is
+/// otherwise restarted until the process stops, which a guard would defer for ever.
 #[expect(unsafe_code, reason = "a thread's signal mask has no safe call")]
 pub fn without_sigttou<T>(write: impl FnOnce() -> T) -> T {
     // SAFETY: all zeros is a valid `sigset_t`, and each pointer is to one that outlives its call.
@@ -69,7 +69,7 @@ pub fn without_sigttou<T>(write: impl FnOnce() -> T) -> T {
     result
 }
 
-/// If this same program is stopped with a write lock on one of these files, lets it go on until it has released that.
+/// If a stopped process of this same program holds a write lock on one of `files`, resumes it until it releases that.
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code, reason = "sigqueue has no safe call")]
 pub fn wake_stopped_holder(files: &[std::path::PathBuf]) {
@@ -110,7 +110,7 @@ extern "C" fn handle(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
     }
     match STATE.fetch_update(SeqCst, SeqCst, |state| (state % GUARD == 0).then_some(state + signal)) {
         Ok(0) => stop(signal),
-        // A second waiter has woken it after it had stopped again.
+        // A second waiter resumed this process after it had released the lock and stopped again.
         Err(state) if signal == SIGSTOP && is_stopping(state) => drop(signal_hook::low_level::raise(SIGSTOP)),
         _ => {}
     }
@@ -126,7 +126,7 @@ fn is_from_waiter(_: &libc::siginfo_t) -> bool {
     false
 }
 
-/// By the signal itself, so that a shell reports the usual cause. Returns once the process has been continued.
+/// Stops the process by raising `signal` itself, so that a shell reports the right cause. Returns once it is resumed.
 fn stop(signal: c_int) {
     set_handled(signal, false);
     signal_hook::low_level::raise(signal).ok();
@@ -139,7 +139,7 @@ fn set_handled(signal: c_int, is_handled: bool) {
     if signal == SIGSTOP {
         return;
     }
-    // SAFETY: all zeros is a valid `sigaction`, and `handle` has the signature that SA_SIGINFO asks for.
+    // SAFETY: all zeros is a valid `sigaction`, and `handle_signal` has the signature that SA_SIGINFO asks for.
     unsafe {
         let mut action: libc::sigaction = zeroed();
         action.sa_sigaction = if is_handled { handle as *const () as usize } else { libc::SIG_DFL };

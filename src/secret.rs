@@ -1,4 +1,4 @@
-//! Text that must never be printed.
+//! A string type for secrets, which cannot be printed by accident.
 
 use std::fmt;
 
@@ -13,12 +13,12 @@ impl Secret {
         Self(text.into().into())
     }
 
-    /// A secret as a person saved it: editors add a byte order mark, and `echo` a newline.
+    /// Trims a secret that a person saved: editors add a byte order mark, and `echo` a newline.
     pub fn typed(text: &str) -> Self {
         Self::new(text.trim_start_matches('\u{feff}').trim())
     }
 
-    /// The one way to the bytes, so that every use can be found.
+    /// The only accessor, so that a search finds every use of a secret's text.
     pub fn expose(&self) -> &str {
         self.0.expose_secret()
     }

@@ -1,14 +1,14 @@
-//! What the gateway and `nh` say to each other.
+//! The wire protocol between the gateway and `nh`: headers, JSON bodies and error codes.
 
 use serde::{Deserialize, Serialize};
 
-/// Marks an answer as the gateway's own, and holds its code.
+/// Marks a response as an error from the gateway rather than from the upstream, and holds its code.
 pub const ERROR_HEADER: &str = "keyhatch-error";
 pub const CALL_ID_HEADER: &str = "keyhatch-call-id";
 /// Present when the status alone would mislead: `mock`, or `upstream_error` inside a 200.
 pub const OUTCOME_HEADER: &str = "keyhatch-outcome";
 
-/// The token in an `Authorization` value, or nothing.
+/// The token in an `Authorization` value, or an empty string.
 pub fn bearer(authorization: &str) -> &str {
     authorization
         .split_once(' ')
@@ -16,7 +16,7 @@ pub fn bearer(authorization: &str) -> &str {
         .map_or("", |(_, token)| token.trim())
 }
 
-/// Whether a header of an upstream's answer tells a caller how to go on.
+/// Whether an upstream's response header should be shown to the caller: it is about paging, a location or rate limits.
 pub fn is_worth_noting(name: &str, value: &str, call_failed: bool) -> bool {
     ["link", "location", "retry-after", "x-next-page", "x-total-count"].contains(&name)
         || name.contains("ratelimit") && (call_failed || value == "0")
@@ -44,7 +44,7 @@ pub enum Verb {
     Call,
 }
 
-/// How a tool's answers go on, as `docs` tells it.
+/// How a tool's responses are paginated, as the `docs` verb reports it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Paging {
     /// The argument that picks a page.
@@ -55,7 +55,7 @@ pub struct Paging {
     pub items: String,
 }
 
-/// Where an answer has the argument's value for the next page.
+/// Where a response has the argument's value for the next page.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NextPage {
@@ -65,7 +65,7 @@ pub enum NextPage {
     Cursor(String),
 }
 
-/// The body of every answer that carries [`ERROR_HEADER`].
+/// The body of every response that carries [`ERROR_HEADER`].
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ErrorBody {
     pub error: ErrorDetail,
@@ -83,7 +83,7 @@ pub struct ErrorDetail {
 
 macro_rules! codes {
     ($($variant:ident $name:literal $status:literal,)*) => {
-        /// Why the gateway answered in the upstream's place.
+        /// The error codes that the gateway returns instead of an upstream's response.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Code { $($variant,)* }
 

@@ -1,4 +1,4 @@
-//! A request as it is checked, and so as it is sent, but for the credential.
+//! An outbound HTTP request. What policy checks is exactly what is sent, except that the credential is added.
 
 use bytes::Bytes;
 use http::{HeaderMap, Method};
@@ -16,7 +16,7 @@ pub struct Request {
     pub path: String,
     pub query: Query,
     pub headers: HeaderMap,
-    /// All of it, unless there is a `rest`.
+    /// The whole body, or only its start if `body_stream` streams the remainder.
     pub body: Bytes,
     pub rest: Option<Rest>,
 }
@@ -32,7 +32,7 @@ impl Request {
         Ok(Self { path: url.path().into(), query, ..Self::to_origin(method, Origin::of(url)?) })
     }
 
-    /// Empty if it is missing or not text.
+    /// A header's value, or an empty string if it is missing or not text.
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }
@@ -42,7 +42,7 @@ impl Request {
         self.headers.contains_key(http::header::UPGRADE)
     }
 
-    /// Whether it could be sent again, were it no write.
+    /// Whether the method and body allow a retry. The caller must also check that the tool is not a write.
     pub fn is_repeatable(&self) -> bool {
         only_fetches(&self.method) && self.rest.is_none()
     }
@@ -56,8 +56,8 @@ impl Request {
         self.body_length() != Some(0)
     }
 
-    /// For a request for which no tool declares a body. Many servers leave that of a GET or HEAD unread, and then take it
-    /// for a request. Some clients send `{}` for nothing.
+    /// Rejects a body on a GET or HEAD, because many servers leave it unread and parse it as the next request. A blank
+    /// body or `{}`, which some clients send, is removed instead. Call it only if no tool declares a body.
     pub fn drop_fetch_body(&mut self) -> Result<(), String> {
         if only_fetches(&self.method) {
             if self.rest.is_some() || !matches!(self.body.trim_ascii(), b"" | b"{}") {

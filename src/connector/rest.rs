@@ -1,4 +1,4 @@
-//! The part of a request's body that the guest has yet to send.
+//! A stream of the part of a request's body that the guest has yet to send.
 
 use std::sync::{Arc, Mutex};
 
@@ -7,28 +7,28 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::model::refusal::Refusal;
 
-/// `None` ends the body. A channel that closes without it was cut short.
+/// `None` ends the body. If the channel closes before that, the body was truncated.
 pub type Piece = Result<Option<Bytes>, Refusal>;
 
-/// It can be had once, and nothing is asked of the guest until then.
+/// The stream can be taken only once, and nothing is read from the guest until then.
 #[derive(Clone, Debug)]
 pub struct Rest {
-    ask: Arc<Mutex<Option<oneshot::Sender<mpsc::Sender<Piece>>>>>,
-    /// That of the whole body, if the guest said.
+    start: Arc<Mutex<Option<oneshot::Sender<mpsc::Sender<Piece>>>>>,
+    /// The length of the whole body, if the guest stated it.
     pub length: Option<u64>,
 }
 
 impl Rest {
     /// The receiver tells the door where to send the pieces.
     pub fn new(length: Option<u64>) -> (Self, oneshot::Receiver<mpsc::Sender<Piece>>) {
-        let (ask, asked) = oneshot::channel();
-        (Self { ask: Arc::new(Some(ask).into()), length }, asked)
+        let (start, requested) = oneshot::channel();
+        (Self { start: Arc::new(Some(start).into()), length }, requested)
     }
 
     pub fn take(&self) -> mpsc::Receiver<Piece> {
         let (sender, pieces) = mpsc::channel(2);
-        if let Some(ask) = self.ask.lock().ok().and_then(|mut ask| ask.take()) {
-            ask.send(sender).ok();
+        if let Some(start) = self.start.lock().ok().and_then(|mut start| start.take()) {
+            start.send(sender).ok();
         }
         pieces
     }
@@ -36,6 +36,6 @@ impl Rest {
 
 impl PartialEq for Rest {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.ask, &other.ask)
+        Arc::ptr_eq(&self.start, &other.start)
     }
 }

@@ -1,4 +1,4 @@
-//! An upstream's answer as a guest may see it: decoded, and scrubbed as it streams.
+//! An upstream's response as a guest may see it: decompressed, and scrubbed as it streams.
 
 use std::collections::VecDeque;
 use std::io;
@@ -13,7 +13,8 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::watch;
 use tokio_util::io::StreamReader;
 
-use super::exchange::{RawBody, Response, failed};
+use super::error::failed;
+use super::exchange::{RawBody, Response};
 use super::scrub::ScrubStream;
 use super::{Scrubber, Upload, WebSocket};
 use crate::connector::{PushReport, is_hop_by_hop};
@@ -22,29 +23,29 @@ use crate::policy::{Permit, Purpose};
 use crate::protocol::tokens;
 use crate::wire::Code;
 
-/// However well an answer compresses, this much of it is held at a time.
+/// A response is decompressed this much at a time, which bounds memory whatever the compression ratio.
 const DECODED_PIECE: usize = 64 * 1024;
 /// The largest window that a brotli or zstd stream may ask for.
 const LARGE_WINDOW_BYTES: usize = 16 << 20;
 
 pub struct Answer {
     pub status: StatusCode,
-    /// Without any header of framing.
+    /// Framing and hop-by-hop headers have been removed.
     pub headers: HeaderMap,
     pub body: Body,
 }
 
 #[derive(Default)]
 pub struct Body {
-    /// Read ahead, and scrubbed.
+    /// Pieces that have been read ahead and scrubbed, but not yet returned.
     ready: VecDeque<Bytes>,
-    /// Absent once it has ended.
+    /// `None` once the upstream has sent the whole body.
     source: Option<Source>,
     scrub: Option<ScrubStream>,
     length: Option<u64>,
     ending: Option<Box<Ending>>,
     upload: Option<Upload>,
-    /// Is shown each piece as it arrives.
+    /// For a git push, the parser of its status report. It is given each piece as that arrives.
     pub push_report: Option<watch::Sender<PushReport>>,
 }
 
@@ -56,7 +57,7 @@ pub enum Ending {
 
 enum Source {
     Plain(RawBody),
-    /// With the backlog of its source and its window.
+    /// A decompressor, and an estimate of the memory that it and its input may buffer.
     Decoded(Pin<Box<dyn AsyncRead + Send>>, usize),
 }
 
@@ -79,7 +80,7 @@ impl Answer {
             }
             (body.source, body.scrub) = (Some(source), scrubber.cloned().map(ScrubStream::new));
         }
-        // A HEAD response has no body, so a guest's own gets its `Content-Length` unchanged.
+        // A HEAD response has no body, so for a raw request its `Content-Length` is passed on unchanged.
         let tells_length = permit.request().method == Method::HEAD && permit.purpose() != Purpose::Compiled;
         clean(&mut headers, scrubber, |name| match name {
             "content-length" => tells_length,
@@ -96,12 +97,12 @@ impl Body {
         Self { length: Some(bytes.len() as u64), ready: [bytes].into(), ..Self::default() }
     }
 
-    /// Scrubbing keeps lengths true, so this is known wherever the upstream said it.
+    /// Scrubbing does not change the length, so it is known whenever the upstream stated it.
     pub fn length(&self) -> Option<u64> {
         self.length
     }
 
-    /// The whole body, if it ends within `limit` bytes. Either way, [`Self::next`] still gives all of it.
+    /// Returns the whole body if it ends within `limit` bytes. Either way, [`Self::next`] still returns all of it.
     pub async fn read_ahead(&mut self, limit: usize) -> Result<Option<&Bytes>, Refusal> {
         let mut held: usize = self.ready.iter().map(Bytes::len).sum();
         while let Some(piece) = if held <= limit { self.pull().await? } else { None } {
@@ -123,7 +124,7 @@ impl Body {
         self.ready.make_contiguous().concat()
     }
 
-    /// Scrubs what was made from this body, once all of it has arrived.
+    /// Scrubs bytes that were derived from this body. Call it only once the whole body has arrived.
     pub fn scrub_again(&mut self, made: Bytes) -> Bytes {
         match &mut self.scrub {
             Some(scrub) => scrub.push(made, true),
@@ -139,7 +140,7 @@ impl Body {
         }
     }
 
-    /// About how much memory it comes to hold if it is not read on.
+    /// Estimates how much memory the body will buffer if the caller stops reading it.
     pub fn backlog_bytes(&self) -> usize {
         match &self.source {
             Some(Source::Plain(raw)) => raw.backlog_bytes(),
@@ -148,18 +149,18 @@ impl Body {
         }
     }
 
-    /// Has [`Self::next`] give `piece` in the place of the `taken` bytes that it has given so far.
+    /// Makes [`Self::next`] return `piece` next, as a replacement for the `taken` bytes that it has returned so far.
     pub fn put_back(&mut self, piece: Bytes, taken: usize) {
         self.length = self.length.map(|length| (length + piece.len() as u64).saturating_sub(taken as u64));
         self.ready.push_front(piece);
     }
 
-    /// Whether the upstream has sent all of it.
+    /// Whether the upstream has sent the whole body.
     pub fn has_arrived(&self) -> bool {
         self.source.is_none()
     }
 
-    /// Whether [`Self::next`] has given all of it, and nothing follows it.
+    /// Whether [`Self::next`] has returned the whole body, and no trailers or WebSocket follow.
     pub fn is_spent(&self) -> bool {
         self.source.is_none() && self.ready.is_empty() && self.ending.is_none()
     }
@@ -168,7 +169,8 @@ impl Body {
         self.ending.take().map(|ending| *ending)
     }
 
-    /// Once all has arrived: the rest of a streamed upload that the upstream has accepted already.
+    /// Takes the unfinished streamed upload, if the upstream responded with success before it ended. Call it once the
+    /// whole body has arrived.
     pub fn take_upload(&mut self) -> Option<Upload> {
         self.upload.take()
     }
@@ -200,11 +202,11 @@ impl Body {
 }
 
 impl Source {
-    /// We ask for no encoding. One that comes anyway and cannot be read could hide the secret, so it is refused.
+    /// Requests ask for `identity` encoding. An unsupported encoding could hide the secret, so it is refused.
     fn new(headers: &HeaderMap, raw: RawBody) -> Result<Self, Refusal> {
         let unreadable = || {
             let message =
-                "the upstream's answer has an encoding that the gateway cannot read, so it cannot be scrubbed";
+                "the upstream's response has an unsupported encoding, so it cannot be scrubbed";
             Refusal::new(Code::UpstreamFailed, message, "Do not retry. The gateway reads gzip, deflate, br and zstd.")
         };
         let mut encodings = tokens(headers, CONTENT_ENCODING).filter(|name| !name.eq_ignore_ascii_case(b"identity"));
@@ -236,7 +238,7 @@ impl Source {
         Ok(Self::Decoded(decoder, backlog))
     }
 
-    /// A piece, and whether it is the last.
+    /// Returns the next piece, and whether it is the last.
     async fn next(&mut self) -> Result<(Bytes, bool), Refusal> {
         match self {
             Self::Plain(raw) => Ok((raw.next().await?.unwrap_or_default(), raw.is_done())),
@@ -245,9 +247,9 @@ impl Source {
                 let length = decoder.read_buf(&mut piece).await.map_err(|error| {
                     error
                         .downcast()
-                        .unwrap_or_else(|_| failed("the upstream's compressed answer is corrupt or cut short".into()))
+                        .unwrap_or_else(|_| failed("the upstream's compressed response is corrupt or truncated".into()))
                 })?;
-                // A copy, so that many small pieces do not each pin a large buffer.
+                // Copy it, so that many small pieces do not each pin a large buffer.
                 Ok((Bytes::copy_from_slice(&piece), length == 0))
             }
         }

@@ -1,9 +1,12 @@
-//! From an origin to a connection: resolve once, check every address, dial only those.
+//! Connects to an origin: resolves its name once, checks every address, and dials only the checked addresses.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
+
+use moka::policy::EvictionPolicy;
+use moka::sync::Cache;
 
 use super::endpoint::{Connectors, Endpoint};
 use super::guard::{Guard, VettedAddr};
@@ -16,15 +19,15 @@ use crate::model::refusal::Refusal;
 use crate::policy::Purpose;
 use crate::wire::Code;
 
-const MOST_ROUTES: usize = 10_000;
+const MOST_ROUTES: u64 = 10_000;
 
 pub(super) struct Dialer {
     settings: EgressSettings,
     connect_to: Vec<(HostPattern, HostPattern)>,
     resolver: Resolver,
     guard: Guard,
-    /// A route to one of the operator's services is kept apart, so that no guest's call can use it.
-    routes: quick_cache::sync::Cache<(Origin, bool), Arc<Route>>,
+    /// The key's flag marks one of the operator's services. Those may be private, so no guest's call may use the entry.
+    routes: Cache<(Origin, bool), Arc<Route>>,
     connectors: Arc<Connectors>,
 }
 
@@ -43,7 +46,8 @@ impl Dialer {
             connect_to: connect_to.collect(),
             resolver: Resolver::new(settings)?,
             guard: Guard { own_ports },
-            routes: quick_cache::sync::Cache::new(MOST_ROUTES),
+            // Once full, moka's default policy may refuse a new entry, and an uncached origin reuses no connection.
+            routes: Cache::builder().max_capacity(MOST_ROUTES).eviction_policy(EvictionPolicy::lru()).build(),
             connectors: connectors.into(),
             settings: settings.clone(),
         })
@@ -78,9 +82,9 @@ impl Dialer {
         let mut last_error = None;
         for index in (first..route.endpoints.len()).chain(0..first) {
             match open(route.endpoints[index].clone()).await {
-                Ok(lease) => {
+                Ok(opened) => {
                     route.last_good.store(index, Ordering::Relaxed);
-                    return Ok(lease);
+                    return Ok(opened);
                 }
                 Err(error) => {
                     tracing::debug!(%origin, ?error, "cannot connect");
@@ -119,7 +123,7 @@ impl Dialer {
         let diverted = self.connect_to.iter().find(|(from, _)| from.admits(origin)).and_then(|(_, to)| to.exact());
         let (host, port) = diverted.unwrap_or((&origin.host, origin.port));
         let own_addresses = self.addresses(origin, (host, port), private_allowed);
-        let (ways, valid_until): (Vec<_>, _) = match self.settings.parent_proxy.as_ref().and_then(|p| p.serving(origin))
+        let (dial_paths, valid_until): (Vec<_>, _) = match self.settings.parent_proxy.as_ref().and_then(|p| p.serving(origin))
         {
             None => {
                 let (addresses, until) = own_addresses.await?;
@@ -137,20 +141,20 @@ impl Dialer {
                 (targets.iter().map(String::as_str).flat_map(through).collect(), until)
             }
         };
-        // One dead address must leave time for others.
-        let patience = self.settings.timeouts.connect.0 / ways.len().clamp(1, 3) as u32;
-        let endpoint = |way: WayOut| {
-            let kept =
-                expired.iter().flat_map(|route| &route.endpoints).find(|endpoint| endpoint.way.key() == way.key());
-            kept.cloned().unwrap_or_else(|| Endpoint::new(way, origin, patience, self.connectors.clone()).into())
+        // Split the timeout, so that one dead address leaves time to try others.
+        let timeout = self.settings.timeouts.connect.0 / dial_paths.len().clamp(1, 3) as u32;
+        let endpoint = |dial_path: WayOut| {
+            let existing =
+                expired.iter().flat_map(|route| &route.endpoints).find(|endpoint| endpoint.dial_path.key() == dial_path.key());
+            existing.cloned().unwrap_or_else(|| Endpoint::new(dial_path, origin, timeout, self.connectors.clone()).into())
         };
         let route =
-            Arc::new(Route { endpoints: ways.into_iter().map(endpoint).collect(), valid_until, last_good: 0.into() });
+            Arc::new(Route { endpoints: dial_paths.into_iter().map(endpoint).collect(), valid_until, last_good: 0.into() });
         self.routes.insert((origin.clone(), to_service), route.clone());
         Ok(route)
     }
 
-    /// The checked addresses at which `origin` is dialled, and until when they hold.
+    /// Returns the checked addresses at which `origin` is dialled, and when they expire.
     async fn addresses(
         &self,
         origin: &Origin,
@@ -172,7 +176,7 @@ impl Dialer {
                 true => {
                     "Do not retry. Link-local and metadata addresses, and the gateway's own ports, cannot be opened."
                 }
-                false => "Do not retry. If this is meant, the operator can add the host to `egress.allow_private`.",
+                false => "Do not retry. If intended, the operator can add the host to `egress.allow_private`.",
             };
             return Err(Refusal::new(
                 Code::PrivateAddress,

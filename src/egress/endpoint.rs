@@ -1,4 +1,4 @@
-//! One checked address under one server name, as a peer of pingora's connector. The connector pools its connections.
+//! Opens pooled connections to an endpoint (one vetted address with one server name) through pingora's connector.
 
 use std::hash::{BuildHasher, RandomState};
 use std::os::fd::AsRawFd;
@@ -19,7 +19,6 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::http2::Http2Limits;
-use super::lease::Lease;
 use super::parent::{Unreached, WayOut};
 use crate::model::host::Origin;
 use crate::policy::Tenant;
@@ -27,28 +26,28 @@ use crate::protocol::Adapter;
 
 /// Shared by all endpoints that trust the same roots.
 pub(super) struct Connectors {
-    /// It pools HTTP/2 connections, and its transport pools those of HTTP/1.1.
+    /// Pools HTTP/2 connections. Its transport pools the HTTP/1.1 ones.
     pub http: Connector,
-    /// For a name with an underscore, which pingora would verify as if it had a hyphen there.
+    /// Used for a server name with an underscore, which pingora would verify as if it were a hyphen.
     pub tls: TlsConnector,
 }
 
 pub(super) struct Endpoint {
-    pub way: Arc<WayOut>,
+    pub dial_path: Arc<WayOut>,
     pub origin: Origin,
-    /// The origin, as `Host` spells it.
+    /// The value of the `Host` header.
     pub host: Option<http::HeaderValue>,
     pub connectors: Arc<Connectors>,
+    pub timeout: Duration,
     address: SocketAddr,
     any_version: PeerOptions,
     http1_only: PeerOptions,
-    timeout: Duration,
-    /// Makes the keys of this endpoint's pools, and of no other's.
+    /// Hashes pool keys. Each endpoint has its own seed, so that endpoints never share a pooled connection.
     hasher: RandomState,
     unshared_connections: AtomicU64,
 }
 
-/// An endpoint as one tenant uses it.
+/// An endpoint together with one tenant's pool key, which is what pingora's connector takes.
 #[derive(Clone)]
 pub(super) struct Peer {
     pub endpoint: Arc<Endpoint>,
@@ -59,19 +58,19 @@ pub(super) struct Peer {
 }
 
 impl Endpoint {
-    pub fn new(way: WayOut, origin: &Origin, timeout: Duration, connectors: Arc<Connectors>) -> Self {
-        let way = Arc::new(way);
+    pub fn new(dial_path: WayOut, origin: &Origin, timeout: Duration, connectors: Arc<Connectors>) -> Self {
+        let dial_path = Arc::new(dial_path);
         let mut http1_only = PeerOptions::new();
-        http1_only.custom_l4 = Some(way.clone());
+        http1_only.custom_l4 = Some(dial_path.clone());
         let mut any_version = http1_only.clone();
         any_version.alpn = ALPN::H2H1;
         Self {
-            address: way.first_hop.get().into(),
+            address: dial_path.first_hop.get().into(),
             host: origin.authority().try_into().ok(),
             origin: origin.clone(),
             hasher: RandomState::new(),
             unshared_connections: 0.into(),
-            way,
+            dial_path,
             connectors,
             any_version,
             http1_only,
@@ -79,33 +78,17 @@ impl Endpoint {
         }
     }
 
-    /// With no `tenant`, the connection is new, and is closed after this request.
-    pub async fn lease(
-        self: Arc<Self>,
-        tenant: Option<&Tenant>,
-        http2: Http2Limits,
-        is_upgrade: bool,
-    ) -> Result<Lease, Unreached> {
+    /// With no `tenant`, the connection is new, and is closed after one request.
+    pub fn peer(self: Arc<Self>, tenant: Option<&Tenant>, http2: Http2Limits, is_upgrade: bool) -> Peer {
         let key = match tenant {
             Some(tenant) => self.hasher.hash_one((tenant, http2)),
             None => self.hasher.hash_one(self.unshared_connections.fetch_add(1, Ordering::Relaxed)),
         };
         let is_http1_only = is_upgrade || !self.has_pingora_tls();
-        let peer = Peer { endpoint: self, is_pooled: tenant.is_some(), http2, key, is_http1_only };
-        let connector = &peer.endpoint.connectors.http;
-        if let Some(stream) = connector.transport().reused_stream(&peer).await {
-            return Ok(Lease::new(HttpSession::H1(Http1Session::new(stream)), peer, true));
-        }
-        // An error means that the pooled connection has closed.
-        if let Ok(Some(session)) = connector.reused_http_session(&peer).await {
-            return Ok(Lease::new(HttpSession::H2(session), peer, true));
-        }
-        // Boxed, so that a handshake's state is not part of every call's.
-        let connected = Box::pin(tokio::time::timeout(peer.endpoint.timeout, peer.endpoint.connect(&peer))).await;
-        Ok(Lease::new(connected.unwrap_or(Err(Unreached::Timeout))?, peer, false))
+        Peer { endpoint: self, is_pooled: tenant.is_some(), http2, key, is_http1_only }
     }
 
-    async fn connect(&self, peer: &Peer) -> Result<HttpSession, Unreached> {
+    pub async fn connect(&self, peer: &Peer) -> Result<HttpSession, Unreached> {
         let connector = &self.connectors.http;
         let mut stream = connector.transport().new_stream(peer).await.map_err(|error| unreached(&error))?;
         if self.origin.tls && !self.has_pingora_tls() {
@@ -123,12 +106,12 @@ impl Endpoint {
         Ok(HttpSession::H2(session))
     }
 
-    /// A bare connection, for a tunnel.
+    /// Opens a plain TCP connection, for a tunnel.
     pub async fn open(self: Arc<Self>) -> Result<TcpStream, Unreached> {
-        tokio::time::timeout(self.timeout, self.way.open()).await.unwrap_or(Err(Unreached::Timeout))
+        tokio::time::timeout(self.timeout, self.dial_path.open()).await.unwrap_or(Err(Unreached::Timeout))
     }
 
-    /// pingora also verifies nothing for an empty name.
+    /// Whether pingora can do the TLS handshake. It rewrites an underscore, and skips verification for an empty name.
     fn has_pingora_tls(&self) -> bool {
         self.origin.tls && !self.server_name().is_empty() && !self.server_name().contains('_')
     }
@@ -177,7 +160,7 @@ impl peer::Peer for Peer {
         Some(if self.is_http1_only { &self.endpoint.http1_only } else { &self.endpoint.any_version })
     }
 
-    /// The key stands for the address already, and asking the socket would cost a system call for each request.
+    /// The pool key already identifies the address, and checking the socket would cost a system call for each request.
     fn matches_fd<V: AsRawFd>(&self, _: V) -> bool {
         true
     }

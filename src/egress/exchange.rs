@@ -1,4 +1,4 @@
-//! One request and its response, over HTTP/1.1 or HTTP/2.
+//! Sends one request, with retries, and reads its response, over HTTP/1.1 or HTTP/2.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -8,9 +8,9 @@ use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use pingora_core::protocols::Stream;
 
-use super::Failure;
 use super::dial::Dialer;
 use super::endpoint::Endpoint;
+use super::error::{Failure, failed};
 use super::http2::Http2Limits;
 use super::lease::{Lease, ResponseHead};
 use super::upload::{BodySource, Upload, UploadError};
@@ -20,13 +20,13 @@ use crate::policy::{Permit, Purpose};
 use crate::protocol::{Alarm, Error, ErrorKind, Http1Stream};
 use crate::wire::Code;
 
-/// How often a request is sent again after the server has said that it did not process it.
+/// How many times a request is sent again after the server has said that it did not process it.
 const MAX_UNPROCESSED_RETRIES: usize = 3;
-/// pingora's and ours.
+/// The combined size of pingora's read buffer and ours.
 const READ_BUFFERS_BYTES: usize = 128 * 1024;
 const TYPICAL_FRAME_BYTES: usize = 16 * 1024;
 
-/// Not yet scrubbed.
+/// A response that has not been decoded or scrubbed yet.
 pub(super) struct Response {
     pub status: StatusCode,
     pub headers: HeaderMap,
@@ -35,22 +35,23 @@ pub(super) struct Response {
 
 pub(super) struct RawBody {
     waiter: Waiter,
-    lease: Option<Lease>,
-    /// Between two pieces.
+    connection: Option<Lease>,
+    /// The longest wait between two pieces of the body.
     timeout: Duration,
-    /// A moving average.
+    /// A moving average of the size of a piece.
     piece_bytes: usize,
-    /// Bytes still due, where the upstream said.
+    /// The bytes still to come, if the upstream stated a length.
     pub remaining: Option<u64>,
     pub trailers: Option<Box<HeaderMap>>,
-    /// Whether its owner will see to [`Self::take_upload`]. Otherwise the last piece waits for the upload.
+    /// Whether the caller will finish the upload, through [`Self::take_upload`]. Otherwise [`Self::next`] finishes it
+    /// before it returns the last piece.
     pub hands_over_upload: bool,
 }
 
 /// Waits for the upstream, and keeps the upload going meanwhile.
 struct Waiter {
     upload: Option<Upload>,
-    alarm: Alarm,
+    timer: Alarm,
     status: Option<StatusCode>,
 }
 
@@ -67,26 +68,26 @@ pub(super) async fn run(dialer: &Dialer, permit: &Permit, request: &Request) -> 
     let http2 = if purpose == Purpose::Anonymous { Http2Limits::EXCLUSIVE } else { Http2Limits::SHARED };
     let (mut sent, mut refusals) = (false, 0);
     loop {
-        let lease = |endpoint: Arc<Endpoint>| endpoint.lease(tenant, http2, request.is_upgrade());
-        let connected = dialer.connect(&request.origin, purpose, lease).await;
-        let mut lease = connected.map_err(|refusal| Failure { refusal, sent })?;
-        let head = lease.head(request, purpose).ok_or_else(|| {
+        let acquire = |endpoint: Arc<Endpoint>| Lease::acquire(endpoint.peer(tenant, http2, request.is_upgrade()));
+        let connected = dialer.connect(&request.origin, purpose, acquire).await;
+        let mut connection = connected.map_err(|refusal| Failure { refusal, sent })?;
+        let head = connection.head(request, purpose).ok_or_else(|| {
             let message = "the request's URL is malformed or too long";
             Refusal::new(Code::InvalidArgs, message, "Shorten or correct the arguments.")
         })?;
-        let mut waiter = Waiter { upload: None, alarm: lease.take_alarm(), status: None };
-        let answered = async {
-            const WHEN: &str = "before it answered";
-            let writer = waiter.wait(timeouts.send.0, WHEN, lease.send_head(head, request.has_body())).await?;
+        let mut waiter = Waiter { upload: None, timer: connection.take_alarm(), status: None };
+        let responded = async {
+            const WHEN: &str = "before it responded";
+            let writer = waiter.wait(timeouts.send.0, WHEN, connection.send_head(head, request.has_body())).await?;
             waiter.upload = writer.map(|writer| source.upload(writer, timeouts.send.0));
-            waiter.wait(timeouts.answer.0, WHEN, lease.read_head(request)).await
+            waiter.wait(timeouts.answer.0, WHEN, connection.read_head(request)).await
         };
-        let (error, when) = match answered.await {
+        let (error, when) = match responded.await {
             Ok(ResponseHead { status, headers, length: remaining }) => {
                 waiter.status = Some(status);
                 let body = RawBody {
                     waiter,
-                    lease: Some(lease),
+                    connection: Some(connection),
                     timeout: timeouts.idle.0,
                     piece_bytes: TYPICAL_FRAME_BYTES,
                     remaining,
@@ -99,14 +100,14 @@ pub(super) async fn run(dialer: &Dialer, permit: &Permit, request: &Request) -> 
             Err(Broken::Upstream(error, when)) => (error, when),
         };
         drop(waiter);
-        let refusal = broke(&lease, &error, when);
+        let refusal = broke(&connection, &error, when);
         if error.kind == ErrorKind::Unprocessed {
             refusals += 1;
             if refusals > MAX_UNPROCESSED_RETRIES || !source.can_replay() {
                 let hint = "It did not process the request, so it is safe to try again later.".into();
                 return Err(Failure { refusal: Refusal { hint, ..refusal }, sent });
             }
-        } else if permit.is_repeatable() && lease.is_reused && error.kind != ErrorKind::Timeout {
+        } else if permit.is_repeatable() && connection.is_reused && error.kind != ErrorKind::Timeout {
             (sent, tenant) = (true, None);
         } else {
             return Err(Failure { refusal, sent: true });
@@ -133,67 +134,68 @@ impl Waiter {
                 (Err(UploadError::Timeout), None) => {
                     return Err(Broken::Upstream(Error::timeout(), "during the upload"));
                 }
-                // A client that is being refused stops sending, and still wants to read why.
+                // After an error status, a client may stop uploading and must still get the rest of the response.
                 (Err(UploadError::Guest(refusal)), status) if status.is_none_or(|status| status.is_success()) => {
                     return Err(Broken::Guest(refusal));
                 }
                 _ => {}
             }
         }
-        self.alarm.within(timeout, read).await.map_err(|error| Broken::Upstream(error, when))
+        self.timer.within(timeout, read).await.map_err(|error| Broken::Upstream(error, when))
     }
 }
 
 impl RawBody {
     pub fn is_done(&self) -> bool {
-        self.lease.is_none()
+        self.connection.is_none()
     }
 
-    /// About how much memory the response comes to hold if it is not read on.
+    /// Estimates how much memory the response will buffer if the caller stops reading it.
     pub fn backlog_bytes(&self) -> usize {
-        let http2 = self.lease.as_ref().filter(|lease| lease.is_http2()).map(|lease| lease.peer.http2);
+        let http2 = self.connection.as_ref().filter(|connection| connection.is_http2()).map(|connection| connection.peer.http2);
         READ_BUFFERS_BYTES + http2.map_or(0, |limits| limits.backlog_bytes(self.remaining, self.piece_bytes))
     }
 
-    /// The next piece. The connection goes back to the pool with the last.
+    /// Reads the next piece of the body. After the last one, the connection returns to the pool.
     pub async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
-        let Self { waiter, lease: Some(lease), timeout, piece_bytes, remaining, trailers, hands_over_upload } = self
+        let Self { waiter, connection: Some(connection), timeout, piece_bytes, remaining, trailers, hands_over_upload } = self
         else {
             return Ok(None);
         };
-        let piece = waiter.wait(*timeout, "in the middle of its answer", lease.read_body()).await;
-        let piece = piece.map_err(|broken| broken.into_refusal(lease))?;
+        let piece = waiter.wait(*timeout, "in the middle of its response", connection.read_body()).await;
+        let piece = piece.map_err(|error| error.into_refusal(connection))?;
         let length = piece.as_ref().map_or(0, Bytes::len) as u64;
         *piece_bytes = (*piece_bytes * 7 + length as usize) / 8;
         *remaining = remaining.map(|remaining| remaining.saturating_sub(length));
-        if piece.is_none() && lease.is_http2() {
-            let read = Box::pin(waiter.wait(*timeout, "in its trailers", lease.read_trailers())).await;
-            *trailers = read.map_err(|broken| broken.into_refusal(lease))?.map(Box::new);
+        if piece.is_none() && connection.is_http2() {
+            let read = Box::pin(waiter.wait(*timeout, "in its trailers", connection.read_trailers())).await;
+            *trailers = read.map_err(|error| error.into_refusal(connection))?.map(Box::new);
         }
-        if piece.is_some() && !lease.has_ended() {
+        if piece.is_some() && !connection.has_ended() {
             return Ok(piece);
         }
         if remaining.is_some_and(|remaining| remaining > 0) {
-            return Err(failed("the upstream's answer is shorter than it said".into()));
+            return Err(failed("the upstream's response is shorter than its `Content-Length`".into()));
         }
         waiter.upload.take_if(|_| !waiter.status.is_some_and(|status| status.is_success()));
         if let Some(upload) = waiter.upload.take_if(|_| !*hands_over_upload) {
             Box::pin(upload.finish()).await;
         }
-        if let Some(lease) = self.lease.take() {
-            lease.release(std::mem::take(&mut self.waiter.alarm));
+        if let Some(connection) = self.connection.take() {
+            connection.release(std::mem::take(&mut self.waiter.timer));
         }
         Ok(piece)
     }
 
-    /// After the last piece: the rest of an upload that the upstream has accepted.
+    /// Takes the unfinished upload, if the upstream responded with success before it ended. Call it after the last
+    /// piece.
     pub fn take_upload(&mut self) -> Option<Upload> {
         self.waiter.upload.take()
     }
 
-    /// After a 101.
+    /// Takes over the connection after a 101 response.
     pub fn into_upgraded(self) -> Option<Http1Stream<Stream>> {
-        self.lease?.into_upgraded()
+        self.connection?.into_upgraded()
     }
 
     /// Reads a short body to its end, so that its connection can be used again.
@@ -206,26 +208,22 @@ impl RawBody {
 }
 
 impl Broken {
-    fn into_refusal(self, lease: &Lease) -> Refusal {
+    fn into_refusal(self, connection: &Lease) -> Refusal {
         match self {
             Self::Guest(refusal) => refusal,
-            Self::Upstream(error, when) => broke(lease, &error, when),
+            Self::Upstream(error, when) => broke(connection, &error, when),
         }
     }
 }
 
-fn broke(lease: &Lease, error: &Error, when: &str) -> Refusal {
-    tracing::debug!(origin = %lease.peer, when, cause = %error.cause, "an upstream's connection broke");
-    // After a timeout the connection may be dead without a word, and every later stream on it would wait in vain.
+fn broke(connection: &Lease, error: &Error, when: &str) -> Refusal {
+    tracing::debug!(origin = %connection.peer, when, cause = %error.cause, "an upstream's connection broke");
+    // After a timeout the connection may have died silently, and every later stream on it would time out too.
     if matches!(error.kind, ErrorKind::Timeout | ErrorKind::Unprocessed) {
-        lease.retire();
+        connection.retire();
     }
     if error.kind == ErrorKind::Timeout {
-        return Refusal::new(Code::UpstreamTimeout, format!("the upstream went silent {when}"), "Try again later.");
+        return Refusal::new(Code::UpstreamTimeout, format!("the upstream timed out {when}"), "Try again later.");
     }
     failed(format!("the upstream failed {when} ({error})"))
-}
-
-pub(super) fn failed(message: String) -> Refusal {
-    Refusal::new(Code::UpstreamFailed, message, "Try again later.")
 }

@@ -1,4 +1,4 @@
-//! The address guard: which addresses may be dialled.
+//! The address guard, which prevents SSRF by deciding which IP addresses may be dialled.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
 use std::sync::LazyLock;
@@ -31,7 +31,7 @@ impl Guard {
     }
 
     fn is_own(&self, address: SocketAddr) -> bool {
-        // Binding succeeds just for this machine's addresses, and sends nothing.
+        // Binding succeeds only for this machine's addresses, and sends nothing.
         let is_local = || UdpSocket::bind((address.ip(), 0)).is_ok();
         let mut on_port = self.own_ports.iter().filter(|own| own.port() == address.port());
         on_port.any(|own| own.ip() == address.ip() || own.ip().is_unspecified() && is_local())
@@ -41,12 +41,12 @@ impl Guard {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Class {
     Public,
-    /// Open to a host in `allow_private`.
+    /// Allowed only for a host in `allow_private`.
     Private,
     Never,
 }
 
-/// After IANA's special-purpose registries. The longest prefix decides.
+/// Based on IANA's special-purpose address registries. The longest matching prefix wins.
 const RANGES: [(Class, &[&str]); 3] = [
     (
         Class::Public,
@@ -76,7 +76,7 @@ const RANGES: [(Class, &[&str]); 3] = [
             "100.64.0.0/10",
             "fc00::/7",
             "fec0::/10",
-            // Documentation and benchmarking, which labs and VPNs borrow.
+            // The documentation and benchmarking ranges, which labs and VPNs use as private ones.
             "192.0.2.0/24",
             "198.51.100.0/24",
             "203.0.113.0/24",
@@ -119,7 +119,7 @@ static TABLE: LazyLock<Vec<(IpNet, Class)>> = LazyLock::new(|| {
 });
 
 fn classify(address: IpAddr) -> Class {
-    // An IPv6-only network reaches IPv4 hosts through NAT64, so the address inside decides.
+    // An IPv6-only network reaches IPv4 hosts through NAT64, so classify the embedded IPv4 address.
     if let IpAddr::V6(v6) = address
         && let [0, 0x64, 0xff, 0x9b, 0, 0, 0, 0, 0, 0, 0, 0, inner @ ..] = v6.octets()
     {
@@ -134,7 +134,7 @@ fn classify(address: IpAddr) -> Class {
 mod tests {
     use super::*;
 
-    /// Judges addresses as a table; nothing is dialled.
+    /// Only classifies the addresses; nothing is dialled.
     fn assert_passes(addresses: &str, by_default: bool, with_allow_private: bool) {
         let guard = Guard { own_ports: vec![] };
         for address in addresses.split_whitespace() {

@@ -1,4 +1,5 @@
-//! Starting an HTTP/2 connection for pingora's pool. Its own handshake takes 16 MiB of headers or trailers on each stream.
+//! The HTTP/2 handshake and limits for upstream connections. pingora's own handshake is not used, because it accepts
+//! 16 MiB of headers or trailers on each stream.
 
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use tokio::sync::watch;
 pub(super) const MAX_HEAD_BYTES: usize = 1 << 20;
 const STREAM_WINDOW: u32 = 1 << 20;
 const MAX_FRAME_BYTES: u32 = 64 * 1024;
-/// What `h2` spends on each frame that it keeps.
+/// The memory that `h2` uses for each buffered frame, besides its payload.
 const FRAME_OVERHEAD_BYTES: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Hash)]
@@ -21,12 +22,13 @@ pub(super) struct Http2Limits {
 }
 
 impl Http2Limits {
-    /// For a connector's hosts. A workspace's default share of memory is used up before the budget is.
+    /// The limits for a connector's hosts. A workspace reaches its default memory limit before this frame budget.
     pub const SHARED: Self = Self { max_streams: 64, frame_budget: 128 << 20 };
-    /// For hosts in `allow`, one of which may be the guest's own. Whatever it sends, a stream holds little and cuts no other.
+    /// The limits for hosts in `allow`, which the guest may control. With one stream for each connection, such a host
+    /// can neither make the gateway buffer much nor break another stream.
     pub const EXCLUSIVE: Self = Self { max_streams: 1, frame_budget: 4 << 20 };
 
-    /// About how much memory a stream comes to hold if it is not read on. `frame_bytes` is the size of its latest frames.
+    /// Estimates how much memory a stream will buffer if it is not read. `frame_bytes` is its recent frame size.
     pub fn backlog_bytes(self, remaining: Option<u64>, frame_bytes: usize) -> usize {
         let unread = remaining.unwrap_or(u64::MAX).min(STREAM_WINDOW.into()) as usize;
         let frames = if self == Self::EXCLUSIVE { unread } else { 2 * unread / frame_bytes.max(1) };

@@ -1,4 +1,4 @@
-//! A connection to an upstream, or a stream on one, for the length of one request.
+//! An upstream HTTP/1.1 connection or HTTP/2 stream, borrowed from the pool for one request.
 
 use std::time::Duration;
 
@@ -16,15 +16,16 @@ use tokio::io::AsyncWriteExt;
 
 use super::endpoint::Peer;
 use super::http2::MAX_HEAD_BYTES;
+use super::parent::Unreached;
 use super::upload::BodyWriter;
 use crate::connector::Request;
 use crate::policy::Purpose;
 use crate::protocol::{Adapter, Alarm, BodyReader, Error, ErrorKind, Http1Stream, LineLimits};
 use crate::protocol::{content_length, had_content_length, has_body, keeps_alive, tokens};
 
-/// Shorter than most servers keep an idle connection, so that few are closed just as a write is sent.
+/// Shorter than most servers' idle timeout, so that a server rarely closes a connection just as a write is sent.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
-/// pingora takes 256 in HTTP/1.1. In HTTP/2 there could be more than a header map can hold.
+/// The limit for HTTP/2, where a response could otherwise overflow a `HeaderMap`. pingora limits HTTP/1.1 to 256.
 const MAX_HEADERS: usize = 1024;
 const MAX_INTERIM_RESPONSES: usize = 15;
 static DEFAULT_USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("keyhatch/", env!("CARGO_PKG_VERSION")));
@@ -46,12 +47,27 @@ enum Channel {
 pub(super) struct ResponseHead {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// The body's, where the upstream said.
+    /// The length of the body, if the upstream stated it.
     pub length: Option<u64>,
 }
 
 impl Lease {
-    pub fn new(session: HttpSession, peer: Peer, is_reused: bool) -> Self {
+    /// Takes a connection from the pool, or else opens one.
+    pub async fn acquire(peer: Peer) -> Result<Self, Unreached> {
+        let connector = &peer.endpoint.connectors.http;
+        if let Some(stream) = connector.transport().reused_stream(&peer).await {
+            return Ok(Self::new(HttpSession::H1(Http1Session::new(stream)), peer, true));
+        }
+        // An error means that the pooled connection has closed.
+        if let Ok(Some(session)) = connector.reused_http_session(&peer).await {
+            return Ok(Self::new(HttpSession::H2(session), peer, true));
+        }
+        // Boxed, so that the handshake's state does not enlarge every call's future.
+        let connected = Box::pin(tokio::time::timeout(peer.endpoint.timeout, peer.endpoint.connect(&peer))).await;
+        Ok(Self::new(connected.unwrap_or(Err(Unreached::Timeout))?, peer, false))
+    }
+
+    fn new(session: HttpSession, peer: Peer, is_reused: bool) -> Self {
         let channel = match session {
             HttpSession::H1(session) => {
                 let (session, stream) = match Adapter::find_http1(session.stream()) {
@@ -73,7 +89,7 @@ impl Lease {
         matches!(*self.channel, Channel::Http2(_))
     }
 
-    /// The connection's timer, which [`Self::release`] takes back.
+    /// Takes the connection's reusable timer. [`Self::release`] puts it back.
     pub fn take_alarm(&self) -> Alarm {
         if let Channel::Http1 { stream, .. } = &*self.channel {
             stream.swap_alarm(Alarm::default())
@@ -82,7 +98,7 @@ impl Lease {
         }
     }
 
-    /// `None` if the request's URL cannot be sent.
+    /// Builds the request head. Returns `None` if the request's URL cannot be sent.
     pub fn head(&self, request: &Request, purpose: Purpose) -> Option<Box<RequestHeader>> {
         let (mut head, ()) = http::Request::new(()).into_parts();
         let target = if self.is_http2() { request.url() } else { request.target() };
@@ -106,18 +122,18 @@ impl Lease {
             None if self.is_http2() => None,
             None => headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked")),
         };
-        // A server that responds without reading a body would take it for the next request, and nothing shows whether
-        // it has read it. So in HTTP/1.1 a request with a body is its connection's last.
+        // A server that responds without reading the body would parse it as the next request, and a client cannot tell
+        // whether it was read. So an HTTP/1.1 connection is closed after a request with a body.
         if !self.is_http2() && request.has_body() {
             headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
         Some(Box::new(head.into()))
     }
 
-    /// Gives the writer for the body, if there is one. In HTTP/1.1 the head then goes out with its first write.
+    /// Returns a writer if the request has a body. In HTTP/1.1 the head is then sent with the body's first write.
     pub async fn send_head(&mut self, head: Box<RequestHeader>, has_body: bool) -> Result<Option<BodyWriter>, Error> {
         match &mut *self.channel {
-            // A session cannot read while it writes, so a second one writes.
+            // A session cannot read while it writes, so a second session writes the body.
             Channel::Http1 { stream, .. } if has_body => {
                 let mut session = Box::new(Http1Session::new(Adapter::http1(stream.clone(), 0)));
                 session.write_request_header(head).await?;
@@ -148,7 +164,7 @@ impl Lease {
                 let (status, headers) = (head.status, head.headers.clone());
                 let coding = tokens(&headers, TRANSFER_ENCODING).last();
                 let is_chunked = coding.is_some_and(|coding| coding.eq_ignore_ascii_case(b"chunked"));
-                // pingora does not skip an empty item, and would read such a body as it is.
+                // pingora does not skip a trailing empty list item, and so would not decode the body as chunked.
                 if headers
                     .get_all(TRANSFER_ENCODING)
                     .iter()
@@ -164,7 +180,7 @@ impl Lease {
                             && head.version == Version::HTTP_11
                             && !had_content_length(&session.get_headers_raw_bytes())
                     }
-                    // A careless server sends the body that it announces, even where there can be none.
+                    // Some servers send the body that they announce even when the status or method forbids one.
                     (false, None) => length.map_or(to.method != Method::HEAD, |length| length == 0),
                     (false, Some(_)) => false,
                 };
@@ -178,7 +194,7 @@ impl Lease {
                 session.read_response_header().await?;
                 let head = session.response_header().ok_or_else(released)?;
                 if head.status.is_informational() {
-                    return Err(Error::new(ErrorKind::Malformed, "an interim response was the last"));
+                    return Err(Error::new(ErrorKind::Malformed, "no final response followed an interim one"));
                 }
                 let length = if has_body(head.status, &to.method) { content_length(&head.headers) } else { Some(0) };
                 Ok(ResponseHead { status: head.status, headers: limited(head.headers.clone())?, length })
@@ -195,7 +211,7 @@ impl Lease {
         }
     }
 
-    /// After the body. They are read in HTTP/2 alone.
+    /// Call it after the body has ended. Only HTTP/2 trailers are read.
     pub async fn read_trailers(&mut self) -> Result<Option<HeaderMap>, Error> {
         let Channel::Http2(session) = &mut *self.channel else { return Ok(None) };
         session.read_trailers().await?.map(limited).transpose()
@@ -210,15 +226,16 @@ impl Lease {
         }
     }
 
-    /// For one whose response has been read to its end. pingora drops a connection on which more has come.
-    pub fn release(mut self, alarm: Alarm) {
+    /// Returns the connection to the pool. Call it only after the whole response has been read. pingora drops the
+    /// connection if extra bytes have arrived.
+    pub fn release(mut self, timer: Alarm) {
         if !self.is_http2()
             && self.peer.is_pooled
             && let Channel::Http1 { mut session, stream, is_reusable: true, .. } = self.take()
         {
-            stream.swap_alarm(alarm);
+            stream.swap_alarm(timer);
             session.respect_keepalive();
-            // It waits only to shut down a connection that cannot be used again, and dropping closes that too.
+            // `reuse` waits only to shut down a connection that is not reusable, and dropping it closes that too.
             if let Some(Some(reusable)) = session.reuse().now_or_never() {
                 let transport = self.peer.endpoint.connectors.http.transport();
                 transport.release_stream(reusable, self.peer.reuse_hash(), Some(IDLE_TIMEOUT));
@@ -226,14 +243,14 @@ impl Lease {
         }
     }
 
-    /// Gives the connection no more streams.
+    /// Stops new streams from being opened on this HTTP/2 connection.
     pub fn retire(&self) {
         if let Channel::Http2(session) = &*self.channel {
             session.conn.mark_shutdown();
         }
     }
 
-    /// After a 101.
+    /// Takes over the connection after a 101 response.
     pub fn into_upgraded(mut self) -> Option<Http1Stream<Stream>> {
         if let Channel::Http1 { stream, .. } = &mut *self.channel { Some(stream.clone()) } else { None }
     }
@@ -243,7 +260,7 @@ impl Lease {
     }
 }
 
-/// However a stream ends, the connector must hear of it, or it keeps the connection for ever.
+/// An HTTP/2 stream must be released to the connector however it ends, or the connector never frees the connection.
 impl Drop for Lease {
     fn drop(&mut self) {
         if !self.peer.is_pooled {
@@ -267,7 +284,7 @@ async fn read_final_head(session: &mut Http1Session, stream: &Http1Stream<Stream
             _ => return Ok(()),
         }
     }
-    Err(Error::new(ErrorKind::Malformed, "an upgrade that was not asked for, or too many interim responses"))
+    Err(Error::new(ErrorKind::Malformed, "an unrequested upgrade, or too many interim responses"))
 }
 
 fn limited(headers: HeaderMap) -> Result<HeaderMap, Error> {

@@ -1,9 +1,12 @@
-//! The way out. Every request leaves the process through [`Egress::send_once`], and every tunnel through [`Egress::tunnel`].
+//! Outbound connections. Every request goes through [`Egress::send_once`], and every tunnel through [`Egress::tunnel`].
 
 mod answer;
+mod authenticator;
 mod dial;
 mod endpoint;
+mod error;
 mod exchange;
+mod fd_limit;
 mod guard;
 mod http2;
 mod lease;
@@ -18,15 +21,16 @@ mod websocket;
 use std::borrow::Cow;
 use std::net::SocketAddr;
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
-use rustix::process::{Resource, getrlimit};
 use rustls::pki_types::CertificateDer;
 use tokio::net::TcpStream;
 
 pub use self::answer::{Answer, Body, Ending};
+pub use self::authenticator::Authenticator;
 use self::dial::Dialer;
+pub use self::error::{Failure, too_many_redirects};
+pub use self::fd_limit::share_of_files;
 pub use self::scrub::Scrubber;
 pub use self::trust::{install_crypto_provider, pem_bundle, trusted_roots};
 pub use self::upload::{MAX_REPLAY_BYTES, Upload};
@@ -46,34 +50,10 @@ pub struct Fetched {
     pub body: bytes::Bytes,
 }
 
-/// A credential, ready to use.
-pub trait Authenticator: Send + Sync {
-    /// Called last, on a request that is going to one of the credential's hosts.
-    fn apply(&self, request: &mut Request) -> Result<(), Refusal>;
-
-    /// Takes the credential's parameters out of a query that an upstream handed back.
-    fn strip(&self, request: &mut Request);
-
-    fn scrubber(&self) -> &Arc<Scrubber>;
-}
-
-#[derive(Debug)]
-pub struct Failure {
-    pub refusal: Refusal,
-    /// Whether any upstream may have seen the request.
-    pub sent: bool,
-}
-
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
-        Self { refusal, sent: false }
-    }
-}
-
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
+#[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
 pub enum Sent {
     Answered(Answer),
-    /// The request that the upstream asks for. It needs a permit of its own.
+    /// The request that the redirect leads to. It needs a permit of its own.
     Redirected(http::StatusCode, Box<Request>),
 }
 
@@ -84,7 +64,7 @@ pub struct Egress {
 }
 
 impl Egress {
-    /// `own_ports` are never dialled. A file is kept in `scratch` for a moment.
+    /// `own_ports` are never dialled. The root certificates are briefly written to a temporary file in `scratch`.
     pub fn new(config: &Config, own_ports: Vec<SocketAddr>, scratch: &Path) -> Result<Self> {
         let roots = trusted_roots(&config.egress.extra_roots)?;
         Ok(Self {
@@ -94,7 +74,8 @@ impl Egress {
         })
     }
 
-    /// For the gateway's own small exchanges: the whole answer, within a fixed size and time. It is not scrubbed.
+    /// Sends one of the gateway's own requests and buffers the response, within a fixed size and time limit.
+    /// The response is not scrubbed.
     pub async fn fetch(&self, permit: &Permit) -> Result<Fetched, Refusal> {
         let whole = async {
             let Answer { status, headers, mut body } =
@@ -103,30 +84,30 @@ impl Egress {
             Ok(Fetched {
                 status,
                 headers,
-                body: body.ok_or_else(|| exchange::failed("the answer is too large".into()))?,
+                body: body.ok_or_else(|| error::failed("the response is too large".into()))?,
             })
         };
-        let late = || {
+        let timed_out = || {
             Refusal::new(
                 Code::UpstreamTimeout,
-                format!("{} did not answer in time", permit.request().origin),
+                format!("{} did not respond in time", permit.request().origin),
                 "Try again later.",
             )
         };
-        tokio::time::timeout(FETCH_TIMEOUT, whole).await.map_err(|_| late())?
+        tokio::time::timeout(FETCH_TIMEOUT, whole).await.map_err(|_| timed_out())?
     }
 
-    /// Whether the permit's origin resolves to addresses that may be dialled.
+    /// Checks that the permit's origin resolves to addresses that may be dialled.
     pub async fn vet(&self, permit: &Permit) -> Result<(), Refusal> {
         self.dialer.route(&permit.request().origin, permit.purpose()).await.map(drop)
     }
 
-    /// A bare connection to the permit's origin.
+    /// Opens a plain TCP connection to the permit's origin.
     pub async fn tunnel(&self, permit: &Permit) -> Result<TcpStream, Refusal> {
         self.dialer.connect(&permit.request().origin, permit.purpose(), endpoint::Endpoint::open).await
     }
 
-    /// As [`Self::send_once`], and follows the redirects of the gateway's own requests.
+    /// Like [`Self::send_once`], but follows redirects. It is meant for the gateway's own requests.
     pub async fn send(&self, permit: &Permit, credential: Option<&dyn Authenticator>) -> Result<Answer, Failure> {
         let mut redirected = None;
         for hop in 0..=self.max_redirects {
@@ -142,7 +123,7 @@ impl Egress {
         Err(too_many_redirects(self.max_redirects))
     }
 
-    /// Sends the permitted request, and gives an answer that is scrubbed as it is read.
+    /// Sends the permitted request, and returns a response that is scrubbed as it is read.
     pub async fn send_once(&self, permit: &Permit, credential: Option<&dyn Authenticator>) -> Result<Sent, Failure> {
         let mut outgoing = Cow::Borrowed(permit.request());
         if let Some(credential) = credential.filter(|_| permit.carries_credential()) {
@@ -160,15 +141,4 @@ impl Egress {
             }
         }
     }
-}
-
-pub fn too_many_redirects(max: u8) -> Failure {
-    let message = format!("the upstream redirected more than {max} times");
-    Failure { refusal: Refusal::new(Code::TooManyRedirects, message, "Do not retry: it may be a loop."), sent: true }
-}
-
-/// One of that many `parts` of the files that this process may have open.
-pub fn share_of_files(parts: usize) -> usize {
-    let files = getrlimit(Resource::Nofile).current.and_then(|files| usize::try_from(files).ok());
-    (files.unwrap_or(usize::MAX) / parts).max(1)
 }

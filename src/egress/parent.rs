@@ -1,4 +1,4 @@
-//! Going out through a company's proxy.
+//! Opens a TCP connection to a vetted address, directly or by `CONNECT` through a parent proxy.
 
 use std::{fmt, io};
 
@@ -19,7 +19,7 @@ use crate::secret::Secret;
 
 const LONGEST_ANSWER: usize = 16 * 1024;
 
-/// Why there is no connection. Nothing of a request has been written, so none of this can hold a secret.
+/// Why connecting failed. No request has been written yet, so the error cannot contain a secret.
 #[derive(Clone, Debug)]
 pub(super) enum Unreached {
     Timeout,
@@ -28,11 +28,11 @@ pub(super) enum Unreached {
     Tls(String),
 }
 
-/// The way to one upstream address: straight there, or to a proxy that is asked for it.
+/// How to reach one upstream address: directly, or through a parent proxy.
 #[derive(Debug)]
 pub(super) struct WayOut {
     pub first_hop: VettedAddr,
-    /// The whole `CONNECT` request.
+    /// The whole `CONNECT` request, if `first_hop` is a proxy. It may contain the proxy's password.
     pub request: Option<Secret>,
 }
 
@@ -63,11 +63,11 @@ impl WayOut {
         socket.set_nodelay(true)?;
         let Some(request) = &self.request else { return Ok(socket) };
         socket.write_all(request.expose().as_bytes()).await?;
-        // The upstream says nothing until we have spoken, so this cannot read past the proxy's answer.
+        // The upstream sends nothing before the client does, so this cannot read past the proxy's response.
         let mut answer = Vec::new();
         while memchr::memmem::find(&answer, b"\r\n\r\n").is_none() {
             if answer.len() > LONGEST_ANSWER || socket.read_buf(&mut answer).await? == 0 {
-                return Err(io::Error::other("the parent proxy gave no answer"));
+                return Err(io::Error::other("the parent proxy sent no valid response"));
             }
         }
         match answer.get(9..12) {
@@ -80,7 +80,7 @@ impl WayOut {
     }
 }
 
-/// pingora dials through this alone, so it never chooses an address.
+/// pingora connects only through this, so it never picks an address itself.
 #[async_trait]
 impl L4Connect for WayOut {
     async fn connect(&self, _: &SocketAddr) -> pingora_core::Result<Stream> {

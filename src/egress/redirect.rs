@@ -1,4 +1,4 @@
-//! Which redirects are followed, and as what.
+//! Decides whether a redirect is followed, and builds the next request.
 
 use http::Method;
 use http::header::{CONTENT_TYPE, LOCATION};
@@ -22,16 +22,17 @@ pub(super) fn next(
 ) -> Result<Option<Request>, Refusal> {
     let (current, mutating) = (permit.request(), permit.is_mutating());
     match permit.purpose() {
-        // The guest's own client follows them, and each hop is then decided by itself.
+        // The guest's client follows the redirect, and each hop is then authorized as a new request.
         Purpose::Relayed | Purpose::Anonymous => return Ok(None),
-        // A service that redirects has not done what it was asked, and a GET there would pass for success.
+        // A service that redirects has not carried out the request, so following with a GET would look like success.
         Purpose::Service if current.method != Method::GET => return Ok(None),
         _ => {}
     }
     let fetches = only_fetches(&current.method);
     let method = match response.status.as_u16() {
         301 | 302 | 303 | 307 | 308 if fetches && !mutating => current.method.clone(),
-        // "Done, and the result is there." After a 301, nothing was done, and a GET would pass for success.
+        // 302 and 303 point to the result of a completed write. After a 301 nothing was written, so following with
+        // a GET would wrongly look like success.
         302 | 303 if !fetches => Method::GET,
         _ => return Ok(None),
     };
@@ -64,6 +65,6 @@ pub(super) fn leaves_hosts(origin: &Origin) -> Refusal {
 }
 
 fn refused(message: String) -> Refusal {
-    let hint = "Do not retry. If this is meant, the operator can add the host to the connector's `download_hosts`.";
+    let hint = "Do not retry. If intended, the operator can add the host to the connector's `download_hosts`.";
     Refusal::new(Code::HostNotAllowed, message, hint)
 }

@@ -1,4 +1,4 @@
-//! From a name to its addresses: the hosts file, then DNS.
+//! Resolves a host name to IP addresses, from the hosts file or else from DNS.
 
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
@@ -19,7 +19,7 @@ const LONGEST_NEGATIVE_TTL: Duration = Duration::from_secs(5);
 
 pub(super) struct Resolver {
     hosts: Hosts,
-    /// A machine with no network may have no name server, and can still call what needs none.
+    /// An offline machine may have no name server. The error is deferred, so that hosts that need no DNS still work.
     dns: Result<TokioResolver>,
 }
 
@@ -40,7 +40,7 @@ impl Resolver {
         Ok(Self { hosts, dns: dns(settings) })
     }
 
-    /// The system's search domains apply only if `search`, so that no other name than the allowed one is looked up.
+    /// The system's search domains apply only if `search`, so that otherwise only the allowed name is looked up.
     pub async fn resolve(&self, host: &str, search: bool) -> Result<Resolved> {
         let fixed = |addresses| Resolved { addresses, valid_until: Instant::now() + LONGEST_TTL };
         if let Some(address) = literal_address(host) {
@@ -74,7 +74,7 @@ fn dns(settings: &EgressSettings) -> Result<TokioResolver> {
         ),
     };
     let options = builder.options_mut();
-    // IPv4 first: a network with no IPv6 route often drops packets without a word.
+    // IPv4 first: a network with no IPv6 route often drops packets silently.
     options.ip_strategy = LookupIpStrategy::Ipv4AndIpv6;
     options.use_hosts_file = ResolveHosts::Never;
     options.timeout = settings.timeouts.dns.0 / 2;

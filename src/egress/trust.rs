@@ -1,4 +1,4 @@
-//! The certificates that upstreams are checked against.
+//! TLS set-up for upstream connections: the trusted root certificates, the connectors and the crypto provider.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -15,10 +15,10 @@ use rustls::{ClientConfig, RootCertStore};
 use super::endpoint::Connectors;
 use super::share_of_files;
 
-/// Over all endpoints, for each version of HTTP.
+/// The limit across all endpoints. HTTP/1.1 and HTTP/2 each have a pool of this size.
 const MAX_IDLE_CONNECTIONS: usize = 2048;
 
-/// Connectors that trust `roots` alone. Other roots mean other connections.
+/// Builds connectors that trust only `roots`. They have their own pools, so no connection outlives a change of roots.
 pub(super) fn connectors(roots: &[CertificateDer<'_>], scratch: &Path) -> Result<Connectors> {
     // pingora takes roots only as a file, which it reads at once.
     let mut bundle = tempfile::NamedTempFile::new_in(scratch).or_else(|_| tempfile::NamedTempFile::new())?;
@@ -32,15 +32,15 @@ pub(super) fn connectors(roots: &[CertificateDer<'_>], scratch: &Path) -> Result
     Ok(Connectors { http, tls: Arc::new(tls.with_root_certificates(store).with_no_client_auth()).into() })
 }
 
-/// pingora uses the process's. X25519 comes first, as in curl and browsers: the crate's own first choice, P-384, makes a
-/// handshake several times dearer.
+/// Installs the process-wide provider, which pingora uses. X25519 comes first, as in curl and browsers: the crate's
+/// default, P-384, makes a handshake several times slower.
 #[expect(deprecated, reason = "ring is the one provider in the build")]
 pub fn install_crypto_provider() {
     let kx_groups = vec![X25519, SECP256R1, SECP384R1];
     CryptoProvider { kx_groups, ..rustls::crypto::ring::default_provider() }.install_default().ok();
 }
 
-/// The system's and `extra_roots`.
+/// Loads the system's root certificates and those in `extra_roots`.
 pub fn trusted_roots(extra_roots: &[PathBuf]) -> Result<Vec<CertificateDer<'static>>> {
     let mut roots = rustls_native_certs::load_native_certs().certs;
     roots.retain(is_usable);

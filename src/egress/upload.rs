@@ -1,4 +1,4 @@
-//! Sending a request's body, which goes on while the response comes in.
+//! Uploads a request's body, concurrently with reading the response.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -15,11 +15,12 @@ use crate::connector::{Piece, Request, Rest};
 use crate::model::refusal::Refusal;
 use crate::protocol::{Error, ErrorKind, Http1Stream};
 
-/// How much of a streamed body is kept, in case an HTTP/2 server refuses the stream. That comes within a round trip.
+/// How much of a streamed body is kept for a retry, in case an HTTP/2 server refuses the stream. A refusal arrives
+/// within one round trip, so little has been sent by then.
 pub const MAX_REPLAY_BYTES: usize = 1 << 20;
-/// The timeouts are for each write, so a large body is written in parts.
+/// The timeout applies to each write, so a large body is written in parts.
 const MAX_WRITE_BYTES: usize = 256 * 1024;
-/// An upstream that has sent its whole response and takes nothing for this long wants no more.
+/// The upload is abandoned if the upstream has sent its whole response and then reads nothing for this long.
 const STALL_AFTER_RESPONSE: Duration = Duration::from_secs(3);
 
 pub(super) enum BodyWriter {
@@ -27,7 +28,7 @@ pub(super) enum BodyWriter {
     Http2(h2::SendStream<Bytes>),
 }
 
-/// A request's body, across the attempts to send it.
+/// A request's body, kept across retries.
 pub(super) struct BodySource {
     start: Bytes,
     streamed: Option<Arc<Mutex<Streamed>>>,
@@ -35,9 +36,9 @@ pub(super) struct BodySource {
 
 struct Streamed {
     rest: Rest,
-    /// Absent until the guest is first asked.
+    /// `None` until the first piece is requested from the guest.
     pieces: Option<mpsc::Receiver<Piece>>,
-    /// All that has been taken from `pieces`, until that is too much to keep.
+    /// A copy of everything received from `pieces`, for a retry. `None` once the body can no longer be replayed.
     taken: Option<Vec<u8>>,
     has_ended: bool,
 }
@@ -59,12 +60,12 @@ impl BodySource {
         Self { start: request.body.clone(), streamed: request.rest.clone().map(|rest| Arc::new(streamed(rest).into())) }
     }
 
-    /// Once the last upload has been dropped.
+    /// Whether the body can be sent again. Drop the previous upload first, since it holds the lock.
     pub fn can_replay(&self) -> bool {
         self.streamed.as_ref().is_none_or(|streamed| streamed.try_lock().is_ok_and(|rest| rest.taken.is_some()))
     }
 
-    /// `timeout` is for each write, and for each piece from the guest.
+    /// `timeout` applies to each write, and to each wait for a piece from the guest.
     pub fn upload(&self, writer: BodyWriter, timeout: Duration) -> Upload {
         let (start, streamed, (response_ended, ended)) =
             (self.start.clone(), self.streamed.clone(), watch::channel(false));
@@ -76,12 +77,12 @@ impl BodySource {
             if matches!(sender.writer, BodyWriter::Http1 { .. }) {
                 streamed.taken = None;
             }
-            let mut is_listening = sender.send(start, false).await? && sender.send(replayed, false).await?;
-            // A body that the guest cuts short is never ended, so the upstream cannot take it for whole.
-            while is_listening {
+            let mut is_reading = sender.send(start, false).await? && sender.send(replayed, false).await?;
+            // If the guest truncates the body, no end marker is sent, so the upstream cannot mistake it for complete.
+            while is_reading {
                 let piece = streamed.next(timeout).await.map_err(UploadError::Guest)?;
                 let is_last = piece.is_none();
-                is_listening = sender.send(piece.unwrap_or_default(), is_last).await? && !is_last;
+                is_reading = sender.send(piece.unwrap_or_default(), is_last).await? && !is_last;
             }
             Ok(())
         };
@@ -106,13 +107,13 @@ impl Streamed {
 }
 
 impl Upload {
-    /// Until all has been sent, or the upstream has stopped listening. Nothing is lost if this is cancelled.
+    /// Runs until the whole body is sent or the upstream stops reading. Cancel safe.
     pub(super) async fn run(&mut self) -> Result<(), UploadError> {
         self.sending.as_mut().await
     }
 
-    /// For after a whole response: a server may accept a body first, and read it afterwards. The response stands, however
-    /// this ends.
+    /// Sends the rest of the body after the response has ended, since a server may respond first and read afterwards.
+    /// Errors are ignored: the response is valid either way.
     pub async fn finish(mut self) {
         self.response_ended.send_replace(true);
         self.run().await.ok();
@@ -126,8 +127,8 @@ struct Sender {
 }
 
 impl Sender {
-    /// Whether the upstream still listens. One may refuse a body and stop reading, and its response is then worth more
-    /// than our write error.
+    /// Returns whether the upstream is still reading. A write error is not returned, because an upstream may reject a
+    /// body and stop reading, and its response then says more than the error.
     async fn send(&mut self, mut bytes: Bytes, is_last: bool) -> Result<bool, UploadError> {
         loop {
             let part = bytes.split_to(bytes.len().min(MAX_WRITE_BYTES));
@@ -139,10 +140,10 @@ impl Sender {
                 biased;
                 written = self.writer.write(part, is_last && bytes.is_empty()) => written,
                 () = tokio::time::sleep(self.timeout) => return Err(UploadError::Timeout),
-                () = stalled => Err(Error::new(ErrorKind::Timeout, "it has responded, and reads no more")),
+                () = stalled => Err(Error::new(ErrorKind::Timeout, "it responded and then stopped reading")),
             };
             if let Err(error) = &written {
-                tracing::debug!(cause = %error.cause, "an upstream did not take a whole body");
+                tracing::debug!(cause = %error.cause, "an upstream did not read the whole request body");
             }
             if written.is_err() || bytes.is_empty() {
                 return Ok(written.is_ok());

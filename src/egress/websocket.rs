@@ -1,4 +1,7 @@
-//! An open WebSocket. Towards the guest it is scrubbed message by message, since a message need not end a line.
+//! Relays an open WebSocket.
+//!
+//! Data for the guest is scrubbed message by message, since a message need not end with the line break that the stream
+//! scrubber waits for.
 
 use std::io;
 use std::sync::Arc;
@@ -29,12 +32,12 @@ impl WebSocket {
         Self { upstream, scrubber }
     }
 
-    /// Until either side has left.
+    /// Copies in both directions until either side closes.
     pub async fn relay(self, guest: impl AsyncRead + AsyncWrite) {
         let ((mut from_guest, mut to_guest), (from_upstream, mut to_upstream)) =
             (tokio::io::split(guest), tokio::io::split(self.upstream));
         let mut from_upstream = BufReader::new(from_upstream);
-        let answers = async {
+        let relay_to_guest = async {
             match &self.scrubber {
                 Some(scrubber) => scrub_frames(&mut from_upstream, &mut to_guest, scrubber).await.ok(),
                 None => tokio::io::copy(&mut from_upstream, &mut to_guest).await.map(drop).ok(),
@@ -43,7 +46,7 @@ impl WebSocket {
         };
         tokio::select! {
             _ = tokio::io::copy(&mut from_guest, &mut to_upstream) => {}
-            () = answers => {}
+            () = relay_to_guest => {}
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A socket as the stream type that pingora's sessions take.
+//! Adapts a socket to the stream type that pingora's sessions take.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -13,15 +13,11 @@ use pingora_core::protocols::{
 };
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 
-use super::Http1Stream;
-
-pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send + Sync + 'static {}
-
-impl<S: AsyncRead + AsyncWrite + Unpin + Send + Sync + 'static> Socket for S {}
+use super::{Http1Stream, Socket};
 
 pub struct Adapter<S> {
     socket: S,
-    /// pingora's pool tells connections apart by it.
+    /// Identifies the connection in pingora's pool.
     id: UniqueIDType,
     is_http2: bool,
     ignores_flush: bool,
@@ -36,13 +32,13 @@ impl<S: Socket> Adapter<S> {
         Box::new(Self { socket, id, is_http2: false, ignores_flush: false })
     }
 
-    /// pingora flushes after a head, and a second packet costs as much as deciding a call. So its flushes are ignored,
-    /// and the holder of `stream` flushes.
+    /// Ignores pingora's flushes, so the owner of `stream` must flush. pingora flushes after a head, and the extra
+    /// packet would cost as much as authorizing a call.
     pub fn http1(stream: Http1Stream<S>, id: UniqueIDType) -> Stream {
         Box::new(Adapter { socket: stream, id, is_http2: false, ignores_flush: true })
     }
 
-    /// What was given to [`Self::http1`], if `stream` was made by it.
+    /// Returns the inner stream, if `stream` was made by [`Self::http1`].
     pub fn find_http1(stream: &Stream) -> Option<Http1Stream<S>> {
         stream.as_any().downcast_ref::<Adapter<Http1Stream<S>>>().map(|adapter| adapter.socket.clone())
     }
@@ -82,7 +78,7 @@ impl<S: Socket> AsyncWrite for Adapter<S> {
 
 impl<S> std::fmt::Debug for Adapter<S> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Adapter")
+        f.write_str("StreamAdapter")
     }
 }
 

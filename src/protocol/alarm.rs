@@ -1,4 +1,4 @@
-//! Time limits for a connection's many short waits.
+//! A reusable timer for the timeouts of a connection's many short waits.
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -10,7 +10,7 @@ use tokio::time::{Sleep, sleep};
 
 use super::Error;
 
-/// One timer that is put off again and again. That costs a fraction of starting and cancelling one for each wait.
+/// One timer that is reset for each wait, which is much cheaper than starting and cancelling a new one.
 #[derive(Default)]
 pub struct Alarm(Option<Pin<Box<Sleep>>>);
 
@@ -29,9 +29,9 @@ impl Alarm {
             if let Some(timeout) = timeout.take() {
                 self.set(timeout);
             }
-            // Work that a flood keeps busy uses up the task's turn, and must still be cut off.
-            let ringing = self.0.as_mut().map(|timer| Pin::new(&mut unconstrained(timer)).poll(cx));
-            if ringing == Some(Poll::Ready(())) { Poll::Ready(Err(Error::timeout())) } else { Poll::Pending }
+            // A flood of input can use up the task's cooperative scheduling budget, and the timer must still fire.
+            let expired = self.0.as_mut().map(|timer| Pin::new(&mut unconstrained(timer)).poll(cx));
+            if expired == Some(Poll::Ready(())) { Poll::Ready(Err(Error::timeout())) } else { Poll::Pending }
         })
         .await
     }

@@ -1,4 +1,4 @@
-//! Reading a body from a pingora HTTP/1.1 session, on either side.
+//! Reads a body from a pingora HTTP/1.1 client or server session.
 
 use bytes::{Bytes, BytesMut};
 use futures_util::FutureExt;
@@ -14,7 +14,7 @@ pub trait Http1Body {
     fn is_done(&mut self) -> bool;
 }
 
-/// After an error pingora reports a body as done, as if it were whole. This keeps the error.
+/// Remembers a read error, because after one pingora reports the body as done, as if it were complete.
 #[derive(Default)]
 pub struct BodyReader {
     error: Option<Error>,
@@ -31,7 +31,7 @@ impl BodyReader {
         self.is_done
     }
 
-    /// A piece is never empty. Nothing is lost if this is cancelled.
+    /// Reads the next piece, which is never empty. Cancel safe.
     pub async fn read(&mut self, session: &mut impl Http1Body) -> Result<Option<Bytes>, Error> {
         let mut piece = Bytes::new();
         while !self.is_done && self.error.is_none() && piece.len() < MAX_JOINED_BYTES {

@@ -1,15 +1,15 @@
-//! Why a connection or a stream broke.
+//! Errors of an HTTP connection or stream.
 
 use std::borrow::Cow;
 use std::{fmt, io};
 
 use pingora_core::{BError, ErrorType};
 
-/// It holds nothing that the peer sent, which could be a secret. pingora's and `h2`'s own messages do.
+/// Unlike pingora's and `h2`'s errors, this never quotes what the peer sent, which could be a secret.
 #[derive(Clone, Debug)]
 pub struct Error {
     pub kind: ErrorKind,
-    /// For the log.
+    /// Detail for the log. `Display` leaves it out.
     pub cause: Cow<'static, str>,
 }
 
@@ -44,7 +44,7 @@ impl Error {
         let Some(reason) = error.reason() else {
             return error.get_io().map_or_else(|| Self::new(ErrorKind::Closed, error.to_string()), Self::of_io);
         };
-        // `h2` gives a peer's GOAWAY as the error only of streams above its last stream id.
+        // `h2` reports a peer's GOAWAY only to streams above the frame's last stream id, which were not processed.
         let kind = match error.is_remote() {
             true if error.is_go_away() || reason == h2::Reason::REFUSED_STREAM => ErrorKind::Unprocessed,
             true => ErrorKind::Closed,
@@ -77,8 +77,8 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.kind {
             ErrorKind::Closed => "the connection or stream ended",
-            ErrorKind::Timeout => "it went silent",
-            ErrorKind::Malformed => "it broke the protocol",
+            ErrorKind::Timeout => "it timed out",
+            ErrorKind::Malformed => "it violated the HTTP protocol",
             ErrorKind::TooLarge => "its head, trailers or chunk extensions are too large",
             ErrorKind::Unprocessed => "it refused the stream",
         })

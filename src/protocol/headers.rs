@@ -3,7 +3,7 @@
 use http::header::{CONNECTION, CONTENT_LENGTH};
 use http::{HeaderMap, HeaderName, Method, StatusCode, Version};
 
-/// Whether a response has one, whatever its headers say.
+/// Whether a response has a body, whatever its headers say.
 pub fn has_body(status: StatusCode, method: &Method) -> bool {
     method != Method::HEAD && !matches!(status.as_u16(), ..200 | 204 | 304)
 }
@@ -14,7 +14,7 @@ pub fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u
     values.map(<[u8]>::trim_ascii).filter(|token| !token.is_empty())
 }
 
-/// For a head that pingora has accepted: its lengths are digits, and agree.
+/// Assumes that pingora has accepted the head, so that all `Content-Length` values are numeric and equal.
 pub fn content_length(headers: &HeaderMap) -> Option<u64> {
     str::from_utf8(tokens(headers, CONTENT_LENGTH).next()?).ok()?.parse().ok()
 }
@@ -25,7 +25,7 @@ pub fn had_content_length(raw_head: &[u8]) -> bool {
     names.any(|name| name.trim_ascii().eq_ignore_ascii_case(b"content-length"))
 }
 
-/// pingora reads only the first `Connection` header.
+/// Whether the connection may be reused. Unlike pingora, this reads every `Connection` header, not just the first.
 pub fn keeps_alive(version: Version, headers: &HeaderMap) -> bool {
     let says = |word: &[u8]| tokens(headers, CONNECTION).any(|token| token.eq_ignore_ascii_case(word));
     !says(b"close") && (version == Version::HTTP_11 || says(b"keep-alive"))

@@ -1,25 +1,26 @@
-//! How much of an HTTP/1.1 message pingora may see. By itself it takes 1 MiB of head from anyone, parses it again for
-//! each byte that trickles in, takes chunk extensions without end, and drops what it has read past a `CONNECT`.
+//! Limits the heads, trailers and chunk extensions of an HTTP/1.1 message before pingora reads it. By itself pingora
+//! accepts a 1 MiB head from anyone, parses it again for each byte that arrives, accepts unlimited chunk extensions,
+//! and drops what it has read past a `CONNECT`.
 
 use bytes::{Buf, Bytes};
 use percent_encoding::{AsciiSet, percent_encode};
 
 use super::{Error, ErrorKind};
 
-/// Twice the headers that pingora takes, since a response may fold them.
+/// Twice pingora's limit on headers, since a response may fold a header over several lines.
 const MAX_HEAD_LINES: usize = 512;
-/// Of all the chunk extensions and trailers of one message.
+/// The limit on the total size of one message's chunk extensions and trailers.
 const MAX_CHUNK_METADATA_BYTES: usize = 64 * 1024;
 const MAX_SIZE_DIGITS: usize = 16;
-/// curl sends these as they were typed, and pingora refuses them.
+/// curl sends these characters unencoded and pingora rejects them, so they are percent-encoded first.
 const UNPARSEABLE_IN_TARGET: &AsciiSet = &AsciiSet::EMPTY.add(b'"').add(b'<').add(b'>').add(b'`');
 
 pub struct LineLimits {
     next: Next,
-    /// Bytes that may still come.
+    /// How many more bytes of head or chunk metadata are allowed.
     budget: usize,
     lines: usize,
-    /// Of an unfinished line, so that it is not searched again.
+    /// How much of an unfinished line has been searched for its end, so that it is not searched again.
     searched: usize,
 }
 
@@ -53,7 +54,7 @@ impl LineLimits {
         self.next == Next::Anything
     }
 
-    /// How many more bytes may be read, starting with `unread`: whole lines, and never past the end of the head or body.
+    /// How many more bytes may be read, starting with `unread`: whole lines, never past the end of the head or body.
     pub(super) fn admit(&mut self, unread: &mut Bytes) -> Result<u64, Error> {
         if matches!(self.next, Next::RequestLine | Next::StatusLine) {
             self.check_start(unread)?;
@@ -129,7 +130,8 @@ impl LineLimits {
     }
 }
 
-/// httparse, and so pingora, takes a line with no digit for the last chunk, and a bare LF for part of an extension.
+/// Stricter than httparse and pingora, which treat a line with no digit as the last chunk, and a bare LF as part of
+/// an extension.
 fn chunk_size(line: &[u8]) -> Result<u64, Error> {
     match httparse::parse_chunk_size(line) {
         Ok(httparse::Status::Complete((_, size))) if line.first().is_some_and(u8::is_ascii_hexdigit) => Ok(size),
@@ -138,7 +140,7 @@ fn chunk_size(line: &[u8]) -> Result<u64, Error> {
 }
 
 fn too_large() -> Error {
-    Error::new(ErrorKind::TooLarge, "a head, trailers or chunk extensions are past their limit")
+    Error::new(ErrorKind::TooLarge, "a head, trailers or chunk extensions exceed their limit")
 }
 
 #[cfg(test)]

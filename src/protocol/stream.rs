@@ -1,5 +1,5 @@
-//! The socket under a pingora HTTP/1.1 session. The session owns its stream, and either reads or writes. Clones of this
-//! one share the socket, so that a body can go out while the response comes in.
+//! The buffered, cloneable socket under a pingora HTTP/1.1 session. A session owns its stream and cannot read and write
+//! at once, so two sessions use clones of this one to send a body while the response is being read.
 
 use std::cell::RefCell;
 use std::future::poll_fn;
@@ -17,7 +17,7 @@ const READ_BUFFER_BYTES: usize = 64 * 1024;
 /// Writes up to this long wait for the next flush, so that a head and a small body are one packet.
 const MAX_UNSENT_BYTES: usize = 16 * 1024;
 const USUAL_BODY_BYTES: usize = 2048;
-/// Of a request that is sent before the last one has been answered.
+/// How much of a pipelined request is buffered while the previous one awaits its response.
 const MAX_PIPELINED_BYTES: usize = 16 * 1024;
 
 thread_local! {
@@ -34,26 +34,27 @@ struct Inner<S> {
     /// How much `limits` has let through that has not been read yet.
     admitted: u64,
     received: usize,
-    /// pingora takes an error before a request's first byte for a clean close.
+    /// The error from `limits`. It is kept because pingora treats an error before a request's first byte as a clean
+    /// close.
     violation: Option<Error>,
     unsent: Vec<u8>,
-    alarm: Alarm,
+    timer: Alarm,
 }
 
 impl<S: Socket> Http1Stream<S> {
     pub fn new(socket: S) -> Self {
-        let (unread, admitted, received, violation, unsent, alarm) = Default::default();
-        let inner = Inner { socket, unread, limits: LineLimits::NONE, admitted, received, violation, unsent, alarm };
+        let (unread, admitted, received, violation, unsent, timer) = Default::default();
+        let inner = Inner { socket, unread, limits: LineLimits::NONE, admitted, received, violation, unsent, timer };
         Self(Arc::new(inner.into()))
     }
 
-    /// For the head or body that comes next.
+    /// Sets the limits for the head or body that is read next.
     pub fn limit(&self, limits: LineLimits) {
         let mut inner = self.lock();
         (inner.limits, inner.admitted, inner.received) = (limits, 0, inner.unread.len());
     }
 
-    /// How many bytes have been buffered since [`Self::limit`].
+    /// How many bytes have been buffered since [`Self::set_limits`].
     pub fn received(&self) -> usize {
         self.lock().received
     }
@@ -62,12 +63,12 @@ impl<S: Socket> Http1Stream<S> {
         self.lock().violation.take()
     }
 
-    /// Keeps one timer for all of the connection's requests.
-    pub fn swap_alarm(&self, alarm: Alarm) -> Alarm {
-        std::mem::replace(&mut self.lock().alarm, alarm)
+    /// Exchanges the stored timer, so that all of the connection's requests can reuse one.
+    pub fn swap_alarm(&self, timer: Alarm) -> Alarm {
+        std::mem::replace(&mut self.lock().timer, timer)
     }
 
-    /// Ends when the peer has closed its half of the connection. What it sends meanwhile is kept.
+    /// Completes when the peer has closed its half of the connection. What it sends meanwhile is kept.
     pub async fn eof(&self) -> Result<(), Error> {
         while self.lock().unread.len() < MAX_PIPELINED_BYTES {
             match poll_fn(|cx| self.lock().poll_fill(cx)).await {
@@ -97,7 +98,7 @@ impl<S> Clone for Http1Stream<S> {
 }
 
 impl<S: Socket> Inner<S> {
-    /// Gives false at the end of the stream.
+    /// Reads more into `unread`. Returns false at the end of the stream.
     fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<bool>> {
         READ_BUFFER.with_borrow_mut(|buffer| {
             let mut read = ReadBuf::new(buffer);
@@ -109,7 +110,7 @@ impl<S: Socket> Inner<S> {
         })
     }
 
-    /// Sends what is buffered, and gives how much of `next` went with it.
+    /// Sends what is buffered, and returns how much of `next` was sent with it.
     fn poll_send(&mut self, cx: &mut Context<'_>, next: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
         while !self.unsent.is_empty() {
             let mut parts = [IoSlice::new(&self.unsent), IoSlice::new(&[]), IoSlice::new(&[]), IoSlice::new(&[])];

@@ -1,4 +1,4 @@
-//! Hex, wrapped lines, wide text, entities and parts of a secret.
+//! Tests of scrubbing hex, wrapped lines, wide text, entities and parts of a secret.
 
 use std::sync::Arc;
 
@@ -311,7 +311,7 @@ fn a_guess_at_the_next_few_bytes_is_never_confirmed() {
 }
 
 #[test]
-fn what_honest_answers_share_with_a_secret_is_untouched() {
+fn what_ordinary_responses_share_with_a_secret_is_untouched() {
     let claims = STANDARD.encode(r#"{"alg":"HS256","typ":"JWT","kid":"one-key"}"#);
     for (secret, honest) in [
         (format!("{claims}.{TOKEN}"), format!("{claims}.another")),

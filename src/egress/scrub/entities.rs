@@ -1,6 +1,6 @@
-//! HTML's names for the characters of ASCII and Latin-1.
+//! Named HTML entities for ASCII and Latin-1 characters.
 
-/// From U+00A0 on, in order.
+/// The entity names of U+00A0 to U+00FF, in order.
 const LATIN_1: &str = "\
     nbsp iexcl cent pound curren yen brvbar sect uml copy ordf laquo not shy reg macr deg plusmn sup2 sup3 acute \
     micro para middot cedil sup1 ordm raquo frac14 frac12 frac34 iquest Agrave Aacute Acirc Atilde Auml Aring \

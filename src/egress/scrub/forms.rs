@@ -1,4 +1,4 @@
-//! The byte strings that give a secret away.
+//! Derives a secret's forms: the byte strings, such as its base64 and hex, that the scrubber searches for.
 
 use std::ops::Range;
 
@@ -6,21 +6,18 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use super::layer::{ESCAPE_DEPTH, Layer};
+use super::limits::{MAX_FORM_BYTES, MIN_DERIVED_BYTES};
 use crate::model::text::hex;
 use crate::secret::Secret;
 
-/// Longer forms are looked for piece by piece, so that how much a stream holds back need not depend on them.
-pub(super) const MAX_FORM_BYTES: usize = 128;
-/// A shorter run of base64, or a shorter line of a key file, would turn up by chance.
-pub(super) const MIN_DERIVED_BYTES: usize = 6;
 /// A shorter part of a secret could be guessed.
 const MIN_PART_BYTES: usize = 16;
 const PART_STEP: usize = 8;
 /// A longer secret, encoded twice and wrapped, would not fit in what a stream holds back.
 const MAX_TWICE_ENCODED_BYTES: usize = 256;
 
-/// The forms that are always sought, and the later pieces of what is encoded twice. Those are many, and so are sought
-/// only in a text that holds one of the former. Both are sorted, and no form is empty.
+/// Returns two sorted lists of non-empty forms. The first is always searched for. The second holds all but the first
+/// piece of each doubly encoded form; it is long, so it is searched for only in a text that matches the first.
 pub(super) fn of(secrets: &[Secret]) -> [Vec<Vec<u8>>; 2] {
     let (mut forms, mut later) = (Vec::new(), Vec::new());
     for text in secrets.iter().map(Secret::expose) {
@@ -39,7 +36,7 @@ pub(super) fn of(secrets: &[Secret]) -> [Vec<Vec<u8>>; 2] {
             derived.push(spelling);
         }
         if (MIN_DERIVED_BYTES..=MAX_FORM_BYTES).contains(&text.len()) {
-            // Without its last byte, this is a part of either byte order.
+            // Without its last byte, this is a substring of the UTF-16 in both byte orders.
             let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
             derived.extend(encoded(&utf16[..utf16.len() - 1]));
         }
@@ -68,19 +65,19 @@ pub(super) fn of(secrets: &[Secret]) -> [Vec<Vec<u8>>; 2] {
     })
 }
 
-/// The last piece overlaps its neighbour, so that none is short enough to be guessed.
+/// Splits a long form. The last piece overlaps the one before, so that none is short enough to be guessed.
 fn pieces(form: &[u8]) -> impl Iterator<Item = Vec<u8>> {
     let last = &form[form.len().saturating_sub(MAX_FORM_BYTES)..];
     form.chunks_exact(MAX_FORM_BYTES).chain([last]).map(Vec::from)
 }
 
-/// What becomes of a secret that itself holds something like an escape, when the text around it is unescaped.
+/// A secret may itself contain what looks like an escape. Returns what it turns into when a response is unescaped.
 fn unescaped(text: &str) -> impl Iterator<Item = Vec<u8>> {
     let undo = |bytes: &[u8]| Layer::Escapes.undo(bytes, 0).map(|view| view.bytes);
     std::iter::successors(undo(text.as_bytes()), move |bytes| undo(bytes)).take(ESCAPE_DEPTH)
 }
 
-/// Spellings that undoing layers does not always find: inside base64 or hex, after a stray `%`, or outside ASCII.
+/// Spellings that decoding layers can miss: inside base64 or hex, after a stray `%`, or outside ASCII.
 fn respelled(text: &str) -> Vec<Vec<u8>> {
     let mut spellings: Vec<Vec<u8>> = vec![
         url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().into(),
@@ -103,7 +100,7 @@ fn encoded(bytes: &[u8]) -> Vec<Vec<u8>> {
     forms
 }
 
-/// In base64, in hex, and as a list of decimal bytes less its separators, with anything before and after.
+/// How `bytes` appear inside longer data that is encoded as base64, as hex, or as decimal bytes without separators.
 fn encoded_within(bytes: &[u8]) -> Vec<Vec<u8>> {
     let mut forms: Vec<_> = base64_within(bytes).collect();
     if bytes.len() >= MIN_DERIVED_BYTES {
@@ -136,22 +133,22 @@ fn both_alphabets(base64: String) -> [Vec<u8>; 2] {
     [base64.replace('+', "-").replace('/', "_").into(), base64.into()]
 }
 
-/// The characters that `bytes` alone decide, when they start `shift` bytes into a group of three.
+/// The base64 characters that depend only on `bytes`, when they start `shift` bytes into a group of three.
 fn base64_at(bytes: &[u8], shift: usize) -> String {
     let encoded = STANDARD_NO_PAD.encode([&[0; 2][..shift], bytes].concat());
     encoded.get((shift * 8).div_ceil(6)..(shift + bytes.len()) * 8 / 6).unwrap_or_default().into()
 }
 
-/// The secret's last word. What comes before it is in honest answers too: a user's name, or a JWT's header and claims.
+/// The secret's last word. What precedes it, such as a user name or a JWT's header, occurs in ordinary responses too.
 fn random_end(text: &str) -> &[u8] {
     let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_+/=~".contains(byte);
     text.as_bytes().rsplit(|byte| !is_in_word(byte)).next().unwrap_or_default()
 }
 
-/// The parts that are sought by themselves, for an echo that is cut short. Each is about a third of the whole or more.
+/// The substrings that are searched for separately, to catch a truncated echo. Each is about a third or more.
 ///
-/// A guest can have its own text echoed, and see which of it is overwritten. If any long run of the secret were, a known
-/// prefix would give away the next byte, and so on to the last. So parts start and end only at every eighth byte.
+/// A guest can have its own text echoed and see what is overwritten. If every long substring matched, a known prefix
+/// would confirm a guess at the next byte, and so on to the last. So parts start and end only at every eighth byte.
 fn parts(length: usize) -> Vec<Range<usize>> {
     let on_grid = |at: usize| at - at % PART_STEP;
     let shortest = on_grid(length / 3).clamp(MIN_PART_BYTES, MAX_FORM_BYTES);

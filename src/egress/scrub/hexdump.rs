@@ -1,4 +1,4 @@
-//! The rows of a hexdump, which hold each byte twice: in hex, and in a column of text.
+//! Decodes the rows of a hexdump, which hold each byte twice: in hex, and in a column of text.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use super::unescape::number;
 const ROW_BYTES: usize = 16;
 const MAX_OFFSET_DIGITS: usize = 16;
 
-/// A whole row stands for its bytes, so that its column of text is overwritten with them.
+/// Decodes each row as one unit, so that a match overwrites the row's text column as well as its hex.
 pub(super) fn rows(text: &[u8], mut edit: impl FnMut(Range<usize>, &[u8])) {
     let (mut done, mut bytes) = (0, Vec::new());
     for start in memchr::memmem::find_iter(text, b"0000") {
@@ -20,7 +20,7 @@ pub(super) fn rows(text: &[u8], mut edit: impl FnMut(Range<usize>, &[u8])) {
     }
 }
 
-/// Reads the row at the start of `text` into `bytes`, and gives what follows it.
+/// Reads the row at the start of `text` into `bytes`, and returns the remaining text.
 fn row<'a>(text: &'a [u8], bytes: &mut Vec<u8>) -> Option<&'a [u8]> {
     let digits = |text: &[u8]| text.iter().take(MAX_OFFSET_DIGITS).take_while(|byte| byte.is_ascii_hexdigit()).count();
     let blanks = |text: &[u8]| text.iter().take_while(|byte| **byte == b' ').count();

@@ -1,37 +1,38 @@
-//! Encoders differ in what they escape and where they break lines, so the text is decoded and searched again.
+//! Decodes one layer of encoding, and maps matches in the result back to the original text. Encoders differ in what
+//! they escape and where they break lines, so their output cannot be searched for directly.
 
 use std::ops::Range;
 
-use super::forms::MAX_FORM_BYTES;
+use super::limits::MAX_FORM_BYTES;
 use super::{hexdump, runs, unescape, wrapping};
 
-/// Escaping of escaping is found too, as in a URL in a page inside a JSON string.
+/// How many nested layers of escaping are decoded, as for a URL in a page inside a JSON string.
 pub(super) const ESCAPE_DEPTH: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Layer {
-    /// Percent-encoding, backslashes and HTML entities. Undoing them together keeps the passes few.
+    /// Percent-encoding, backslashes and HTML entities. Decoding them together saves passes over the text.
     Escapes,
     QuotedPrintable,
     /// The zero bytes of UTF-16 and UTF-32.
     WideText,
     LineBreaks,
-    /// What a line break becomes in a header.
+    /// Spaces and tabs, which replace line breaks in a header value.
     Blanks,
-    /// Between bytes that are written as numbers.
+    /// The separators between bytes that are written as numbers.
     Separators,
     Hexdump,
 }
 
-/// A text with a layer undone.
+/// A text with one layer decoded.
 pub(super) struct View {
     pub bytes: Vec<u8>,
-    /// Only here can it hold a form that its source does not.
+    /// The ranges around decoded bytes. Only these can contain a form that the original text does not.
     pub changed: Vec<Range<usize>>,
 }
 
 impl Layer {
-    /// Calls `edit` with each range of `text` and what it stands for, in order. No form is shorter than `shortest`.
+    /// Calls `edit` with each encoded range of `text` and its decoding, in order. No form is shorter than `shortest`.
     pub fn edits(self, text: &[u8], shortest: usize, edit: impl FnMut(Range<usize>, &[u8])) {
         match self {
             Self::Escapes => unescape::escapes(text, edit),
@@ -44,7 +45,7 @@ impl Layer {
         }
     }
 
-    /// `None` if there is nothing to undo.
+    /// Returns `None` if `text` does not contain this layer.
     pub fn undo(self, text: &[u8], shortest: usize) -> Option<View> {
         let (mut bytes, mut changed, mut copied) = (Vec::new(), Vec::<Range<usize>>::new(), 0);
         self.edits(text, shortest, |source, decoded| {
@@ -65,7 +66,7 @@ impl Layer {
         Some(View { bytes, changed })
     }
 
-    /// Where ranges of the view stood in `text`. This decodes it again: finds are rare, and a map would be large.
+    /// Maps `ranges` of the decoded text back to `text`. It decodes again, as matches are rare and a map is large.
     pub fn sources(self, text: &[u8], shortest: usize, mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
         if ranges.is_empty() {
             return ranges;

@@ -1,9 +1,13 @@
-//! Finding a secret in what an upstream sends back, however it is spelled.
+//! The scrubber, which finds secrets in an upstream's response, in any of many encodings, and overwrites them.
+//!
+//! A *form* is a byte string that would reveal a secret, such as its base64. A *layer* is an encoding of the response,
+//! such as percent-encoding, that is decoded before the forms are searched for again.
 
 mod entities;
 mod forms;
 mod hexdump;
 mod layer;
+mod limits;
 mod runs;
 mod search;
 mod stream;
@@ -19,9 +23,10 @@ use self::search::Search;
 pub(super) use self::stream::ScrubStream;
 use crate::secret::Secret;
 
-/// Undone one after the other, wherever the text has them.
+/// These layers are decoded in order, skipping any that the text does not contain.
 const LAYERS: &[Layer] = &[Layer::WideText, Layer::Escapes, Layer::WideText, Layer::Escapes, Layer::Escapes];
-/// Each is then tried by itself, if the text has its first layer: one would spoil what another needs.
+/// After `LAYERS`, each of these sequences is tried if the text contains its first layer. They are tried separately,
+/// because decoding one would remove bytes that another needs.
 const LAST_LAYERS: &[&[Layer]] = &[
     &[Layer::LineBreaks, Layer::Escapes],
     &[Layer::QuotedPrintable, Layer::Escapes, Layer::Escapes],
@@ -30,15 +35,15 @@ const LAST_LAYERS: &[&[Layer]] = &[
 ];
 /// A shorter secret could be in a header's or a host's name by chance.
 const MIN_BYTES_IN_NAME: usize = 8;
-/// Nothing shorter gets wrapped, and most headers are shorter.
+/// Shorter header values are never wrapped, so most headers skip the search for wrapped base64.
 const MIN_WRAPPED_HEADER_BYTES: usize = 32;
 
 pub struct Scrubber {
     forms: Search,
-    /// Sought only where one of `forms` is found.
+    /// Searched for only in a text that contains one of `forms`.
     later_pieces: Search,
     shortest: usize,
-    /// For header and host names, which reach us in lower case.
+    /// The secrets in lower case, to search header and host names, which arrive in lower case.
     lower_case: Vec<Secret>,
 }
 
@@ -63,7 +68,7 @@ impl Scrubber {
             || self.shortest >= MIN_BYTES_IN_NAME && self.finds(name.as_bytes())
     }
 
-    /// `bytes` with each secret overwritten by as many `*`, or `None` if there is none.
+    /// Returns `bytes` with each byte of a secret replaced by `*`, or `None` if it contains no secret.
     pub fn scrubbed(&self, bytes: &[u8]) -> Option<Vec<u8>> {
         let found = self.find(bytes);
         (!found.is_empty()).then(|| masked(bytes, &found))
@@ -108,7 +113,7 @@ impl Scrubber {
         })
     }
 
-    /// `None` unless `text` has the first of `layers`.
+    /// Decodes `layers` and searches the result. Returns `None` unless `text` contains the first of them.
     fn find_under(
         &self,
         forms: &Search,
@@ -126,8 +131,8 @@ impl Scrubber {
     }
 }
 
-/// Line breaks, indentation and zero bytes stay, so that events and wide text keep their form. Ranges may reach past
-/// the end of `bytes`.
+/// Overwrites `ranges` with `*`. Line breaks, indentation and zero bytes are kept, so that server-sent events, UTF-16
+/// and UTF-32 stay valid. Ranges may reach past the end of `bytes`.
 fn masked(bytes: &[u8], ranges: &[Range<usize>]) -> Vec<u8> {
     let mut masked = bytes.to_vec();
     for range in ranges {

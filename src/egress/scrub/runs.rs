@@ -1,10 +1,10 @@
-//! Layers that no one byte announces: wide text, and bytes written as numbers with separators.
+//! Decodes the layers that have no marker byte: UTF-16, UTF-32, and bytes written as numbers with separators.
 //!
-//! A secret spelled so is a long run of a few kinds of byte, so probing the text at intervals finds it.
+//! A secret in these encodings is a long run of a few kinds of byte, so probing the text at intervals finds it.
 
 use std::ops::Range;
 
-use super::forms::MIN_DERIVED_BYTES;
+use super::limits::MIN_DERIVED_BYTES;
 
 const DIGIT: u8 = 1;
 const SEPARATOR: u8 = 2;
@@ -56,12 +56,12 @@ pub(super) fn is_digit_or_separator(byte: u8) -> bool {
     CLASSES[usize::from(byte)] != OTHER
 }
 
-/// The zero of `0x` is one too.
+/// The `0` of a `0x` prefix counts as a separator too.
 pub(super) fn is_separator(text: &[u8], at: usize) -> bool {
     CLASSES[usize::from(text[at])] == SEPARATOR || matches!(text[at..], [b'0', b'x' | b'X', ..])
 }
 
-/// Each run of at least `min_length` bytes, if `probe` holds all along it.
+/// Finds the runs of at least `min_length` bytes. `probe` samples the text, so it must be true throughout a run.
 fn runs<const PROBE: usize>(
     text: &[u8],
     min_length: usize,

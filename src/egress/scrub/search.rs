@@ -1,24 +1,24 @@
-//! Looking for all the forms of a secret at once.
+//! Multi-pattern search for all the forms of a secret, by SIMD or by an Aho-Corasick automaton.
 
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, Input, MatchKind, packed};
 
 const MAX_PATTERNS_PER_VECTOR: usize = 64;
-/// More passes than this are slower than one of the automaton.
+/// Each SIMD searcher is one pass over the text. More than this many are slower than one pass of the automaton.
 const MAX_VECTORS: usize = 3;
 
 pub(super) struct Search {
     /// Sorted, so the forms that start with a pattern follow it.
     forms: Vec<Vec<u8>>,
-    /// Their patterns are the forms that start with no other form.
+    /// These search only for the forms that have no other form as a prefix.
     engines: Vec<Engine>,
 }
 
 enum Engine {
-    /// Equally fast for any secret. The automaton skips ahead by single letters, and is slow where those are common.
+    /// Equally fast for any secret, unlike the automaton, which scans for single bytes and is slow if they are common.
     Vectors(packed::Searcher),
-    /// For more forms than vectors can hold, as a private key has, or a processor without them.
+    /// The fallback when there are too many forms, as with a private key, or the processor lacks SIMD.
     Automaton(AhoCorasick),
 }
 
@@ -40,10 +40,10 @@ impl Search {
         Ok(Self { forms, engines })
     }
 
-    /// Adds the longest form at each place `within` the text where one starts.
+    /// Adds to `found` the longest form that starts at each offset in `within`.
     pub fn find(&self, text: &[u8], within: Range<usize>, found: &mut Vec<Range<usize>>) {
         for engine in &self.engines {
-            // Going on from one byte after each start finds forms that overlap.
+            // Resume one byte after each match's start, to find overlapping forms.
             let mut from = within.start;
             while let Some(hit) = engine.find(text, from..within.end) {
                 from = hit.start + 1;

@@ -1,29 +1,29 @@
-//! Scrubbing across the borders of a stream's pieces.
+//! Scrubs a stream, in which a secret may be split across pieces.
 //!
-//! What is held back is decided without the secret, by line breaks, lengths and alphabets. Holding just what looks like
-//! the start of the secret would let a guest guess it, byte by byte, from what stalls.
+//! Only line breaks, lengths and alphabets decide what is held back, never the secret. Holding back just a prefix of
+//! the secret would be a timing side channel, through which a guest could guess it byte by byte.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
 
-use super::forms::MAX_FORM_BYTES;
 use super::layer::{ESCAPE_DEPTH, escape_start, merge};
+use super::limits::MAX_FORM_BYTES;
 use super::{Scrubber, masked, wrapping};
 
 /// More than any form can take up: a byte is at most six when escaped, and 36 when escaped twice.
 pub(super) const WINDOW: usize = 64 * MAX_FORM_BYTES;
-/// As much as a form takes up when it is wrapped, with indentation or separators.
+/// The most that a form takes up when it is wrapped, with indentation or separators.
 const WRAPPED_WINDOW: usize = 16 * MAX_FORM_BYTES;
-/// A surrogate pair, escaped twice.
+/// The longest escape is a surrogate pair that is escaped twice.
 const MAX_ESCAPE_BYTES: usize = 72;
-/// It ends a line, since no spelling of a secret holds it, and it is of no use late.
+/// Git's keep-alive packet is treated as a line end: no form contains it, and holding it back would defeat it.
 const GIT_KEEP_ALIVE: &[u8] = b"0005\x01";
 
 pub(in crate::egress) struct ScrubStream {
     scrubber: Arc<Scrubber>,
-    /// The unfinished line or wrapped block, as it came.
+    /// The unfinished line or wrapped block, not yet scrubbed.
     pub(super) held: BytesMut,
     /// How much of `held` has gone out already: the lines in which a wrapped secret may have begun, or the start of an
     /// escape. Without that, a run of backslashes would pair up differently, and hide a secret after it.
@@ -41,7 +41,7 @@ impl ScrubStream {
         &self.scrubber
     }
 
-    /// Gives what may go out now.
+    /// Adds a piece, and returns the scrubbed bytes that can be released now.
     pub fn push(&mut self, piece: Bytes, last: bool) -> Bytes {
         let total = self.held.len() + piece.len();
         let lines_end = match memchr::memrchr2(b'\n', b'\r', &piece) {
@@ -85,7 +85,7 @@ impl ScrubStream {
     }
 }
 
-/// The last place up to `cut` from which `text` unescapes as it does from its start.
+/// The last offset up to `cut` that is not inside an escape, so that unescaping can resume there.
 fn whole_escapes_from(text: &[u8], cut: usize) -> usize {
     let from = text[..cut].iter().rposition(|byte| !byte.is_ascii_graphic()).unwrap_or(0);
     (from + escape_start(&text[from..cut + MAX_ESCAPE_BYTES], cut - from, ESCAPE_DEPTH)).max(cut - MAX_ESCAPE_BYTES)

@@ -1,3 +1,5 @@
+//! Tests of scrubbing escaped and base64 secrets, and of what a stream holds back.
+
 use std::sync::Arc;
 
 use base64::Engine;

@@ -1,4 +1,4 @@
-//! Reading escapes: percent-encoding, backslashes, HTML entities and quoted-printable.
+//! Decodes escapes: percent-encoding, backslashes, HTML entities and quoted-printable.
 
 use std::ops::Range;
 
@@ -30,7 +30,7 @@ pub(super) fn escapes(text: &[u8], mut edit: impl FnMut(Range<usize>, &[u8])) {
     }
 }
 
-/// Kept apart from the other escapes, since it would eat the first digits of the secret in `key=42…`.
+/// Separate from the other escapes, since it would consume the first digits of the secret in `key=42…`.
 pub(super) fn quoted_printable(text: &[u8], mut edit: impl FnMut(Range<usize>, &[u8])) {
     for start in memchr::memchr_iter(b'=', text) {
         match &text[start + 1..] {
@@ -57,7 +57,7 @@ fn after_backslash(text: &[u8]) -> Option<(Decoded, usize)> {
         }
         b'x' => return byte(&text[1..], 2, 16).map(|(decoded, length)| (decoded, length + 1)),
         b'0'..=b'3' => return byte(text, 3, 8),
-        // These start an escape of another kind, which stands for what the backslash escapes.
+        // The backslash escapes a character that is itself percent- or entity-encoded, so decode that first.
         b'%' | b'&' => return None,
         mark if mark.is_ascii_punctuation() => mark,
         letter => b"\x08\x0c\n\r\t"[b"bfnrt".iter().position(|known| *known == letter)?],

@@ -1,15 +1,15 @@
-//! Text that is wrapped over several lines.
+//! Joins wrapped lines, and detects a wrapped encoding that the next line of a stream may continue.
 
 use std::ops::Range;
 
 use super::{hexdump, runs};
 
-/// Fewer characters than this at the end of a line are taken for a word.
+/// Fewer characters than this at the end of a line are treated as an ordinary word.
 const MIN_ENCODED_CHARS: usize = 16;
-/// Narrower lines of digits are taken for numbers.
+/// Narrower lines of digits are treated as ordinary numbers.
 const MIN_HEX_LINE: usize = 8;
 
-/// Each line break within a word, with the blanks around it. HTML's tag is one too, and a blank line is none.
+/// Removes each line break within a word, with the blanks around it. `<br>` counts as one; a blank line does not.
 pub(super) fn line_breaks(text: &[u8], mut edit: impl FnMut(Range<usize>, &[u8])) {
     let mut done = 0;
     for at in memchr::memchr3_iter(b'\n', b'\r', b'<', text) {
@@ -46,7 +46,7 @@ fn break_tag(text: &[u8]) -> usize {
     }
 }
 
-/// `line` less its tags: they may end it, and may break it into shorter ones.
+/// Removes the `<br>` tags from `line`. They may occur at its end or in its middle.
 fn without_break_tags(line: &[u8]) -> Vec<u8> {
     let (mut kept, mut done) = (Vec::new(), 0);
     for at in memchr::memchr_iter(b'<', line) {
@@ -57,7 +57,7 @@ fn without_break_tags(line: &[u8]) -> Vec<u8> {
     kept
 }
 
-/// The blanks that follow a stretch of base64.
+/// Removes the blanks that follow a base64 character.
 pub(super) fn blanks(text: &[u8], mut edit: impl FnMut(Range<usize>, &[u8])) {
     for at in memchr::memchr2_iter(b' ', b'\t', text) {
         if text[..at].last().is_some_and(|byte| is_base64(*byte)) {
@@ -72,7 +72,8 @@ pub(super) fn indentation(line: &[u8]) -> usize {
     line.len() - rest.len() + rest.iter().take_while(|byte| is_blank(**byte) || **byte == 0).count()
 }
 
-/// Where the lines start that the next one may continue: after the last blank line, or a last line of JSON.
+/// The start of the lines that the next line may continue: just after the last blank line, or the end of `text` if it
+/// ends like a JSON object.
 pub(super) fn paragraph_start(text: &[u8]) -> usize {
     if text.trim_ascii_end().ends_with(b"}") {
         return text.len();
@@ -111,9 +112,9 @@ pub(super) fn unfinished(lines: &[u8]) -> usize {
 /// A run of one alphabet at the end of some lines.
 #[derive(Default)]
 struct Tail {
-    /// Its part of each line, last first.
+    /// The run's part of each line, last line first.
     lines: Vec<Vec<u8>>,
-    /// Of those lines as they came.
+    /// The total length of those lines as they were received.
     length: usize,
     is_complete: bool,
     fills_a_line: bool,
@@ -133,7 +134,7 @@ impl Tail {
         }
     }
 
-    /// Unlike words and paths, it has capitals all over. Escapes count too, and so does a token in narrow lines.
+    /// Unlike words and paths, base64 has capitals throughout. Escaped text and a token in narrow lines count too.
     fn is_base64(&self) -> bool {
         let count = |is: fn(&u8) -> bool| self.lines.iter().flat_map(|line| &line[1..]).filter(|byte| is(byte)).count();
         let is_mixed = count(u8::is_ascii_uppercase) > 0 && count(u8::is_ascii_lowercase) > 0;
@@ -144,7 +145,7 @@ impl Tail {
         is_mixed && self.fills_a_line || is_long && (is_mixed || is_escaped || is_token)
     }
 
-    /// Unlike a hash, the hex of ASCII has no more than a 7 in every other place.
+    /// Unlike a hash, the hex of ASCII has a digit from 0 to 7 in every second position.
     fn is_hex(&self) -> bool {
         let digits = |line: &Vec<u8>| -> Vec<u8> {
             (0..line.len()).rev().filter(|at| !runs::is_separator(line, *at)).map(|at| line[at]).collect()
