@@ -1,4 +1,4 @@
-//! The approver's side of the write gate.
+//! Listing, approving and denying the writes that the write gate holds.
 
 use std::time::Duration;
 
@@ -16,12 +16,12 @@ use crate::model::approval::{Approval, ApprovalState, HeldRequest, Run, UNREADAB
 use crate::store::{ApprovalFilter, MasterKey, Reads, Store};
 
 const MOST_READS_SHOWN: usize = 100;
-const LONGEST_TEXT: usize = 2000;
+const MAX_TEXT_BYTES: usize = 2000;
 /// A page of approvals ends early once its held requests take this much memory.
 const PAGE_BYTES: usize = 32 << 20;
-/// About what one parsed JSON value takes, however short its text.
+/// Approximate memory use of one parsed JSON value, however short its text.
 const BYTES_PER_VALUE: usize = 128;
-/// How long an approval with `run` waits to report how the write went.
+/// How long a decision with `run` waits for the result of the write.
 const RUN_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Serialize, JsonSchema)]
@@ -32,11 +32,11 @@ pub struct ApprovalView {
     pub args: Option<Value>,
     pub method: Option<String>,
     pub url: Option<String>,
-    /// Names and values, where the guest sent a request of its own.
+    /// Header names and values, if the guest sent a raw request.
     pub headers: Vec<(String, String)>,
     /// The body in base64, where it has a `Content-Encoding` and so cannot be read into `args`.
     pub encoded_body: Option<String>,
-    /// Whether it is open but what was stored of it cannot be read. It can then be denied, and not approved.
+    /// Whether the approval is open but its stored request cannot be read. It can then be denied, but not approved.
     pub unreadable: bool,
     /// The last hundred reads that the command made before it asked.
     pub read_before: Vec<Call>,
@@ -76,7 +76,7 @@ impl Admin {
         Ok(self.registry.reader.run(move |store| store.snapshot(list)).await?)
     }
 
-    /// The ids of those that wait for a person, oldest first.
+    /// Returns the ids of the pending approvals, oldest first.
     pub async fn pending_approvals(&self, workspace: Option<String>) -> Result<Vec<String>> {
         let filter = ApprovalFilter { state: Some(ApprovalState::Pending), workspace, ..ApprovalFilter::default() };
         let pending = self.registry.reader.run(move |store| store.approvals(&filter, "", Paging::all().limit)).await?;
@@ -94,7 +94,7 @@ impl Admin {
         found.await?.ok_or_else(|| AdminError::not_found("approval", id))
     }
 
-    /// Of two people who decide at once, one wins and the other is told so.
+    /// Approves or denies a held write. If two people decide at once, one wins and the other gets a conflict error.
     pub async fn decide(
         &self,
         author: &Author,
@@ -102,15 +102,15 @@ impl Admin {
         approve: bool,
         Decision { by, reason, run }: Decision,
     ) -> Result<ApprovalView> {
-        if [&by, &reason].into_iter().flatten().any(|text| text.len() > LONGEST_TEXT) || run && !approve {
+        if [&by, &reason].into_iter().flatten().any(|text| text.len() > MAX_TEXT_BYTES) || run && !approve {
             return Err(AdminError::invalid(format!(
-                "`by` and `reason` may have {LONGEST_TEXT} bytes, and only an approval can `run`"
+                "`by` and `reason` are limited to {MAX_TEXT_BYTES} bytes, and only an approval can `run`"
             )));
         }
         let author =
             Author { by: by.filter(|by| !by.trim().is_empty()).unwrap_or_else(|| author.by.clone()), via: author.via };
         let change = Change::new(&author, if approve { "approval.approve" } else { "approval.deny" }, id);
-        // All that the answer needs is read first, so that nothing can fail once the decision has taken effect.
+        // Everything for the response is read first, so that nothing can fail once the decision has taken effect.
         let (before, master, now) = (self.approval(id).await?, self.registry.master.clone(), Timestamp::now());
         let deciding = self.registry.change(change, move |store, _, change| {
             let ApprovalView { mut approval, unreadable, .. } = view(store, &master, &change.target)?
@@ -172,7 +172,7 @@ impl Admin {
 }
 
 impl ApprovalView {
-    /// With no reads yet.
+    /// Leaves `read_before` empty; `add_reads` fills it in.
     fn new(mut approval: Approval, held: Option<HeldRequest>) -> Self {
         let now = Timestamp::now();
         approval.state = approval.state_at(now);
@@ -206,7 +206,8 @@ fn add_reads(store: &Store, views: &mut [ApprovalView]) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Every value but the first follows a comma or opens a container, so this errs on the high side.
+/// Estimates the memory of the parsed request. Every JSON value but the first follows a comma or an opening bracket,
+/// so counting those overestimates.
 fn memory_needed(held: &HeldRequest) -> usize {
     let args = held.args.get().as_bytes();
     let body = held.own.as_ref().and_then(|own| own.body.as_ref()).map_or(0, String::len);

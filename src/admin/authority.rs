@@ -1,4 +1,4 @@
-//! What each workspace may do, now or then, and who changed that.
+//! Listing each workspace's permissions, now or at a past time, and the history of changes to them.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;

@@ -1,4 +1,4 @@
-//! Reading a request's body, within a size and a time.
+//! Reading a request body, with a size limit and a timeout.
 
 use std::time::Duration;
 
@@ -9,8 +9,10 @@ use super::{AdminError, Result};
 pub(super) const LONGEST_BODY: usize = 4 << 20;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-pub(super) async fn read_body(body: Body, longest: usize) -> Result<Bytes> {
-    let too_large =
-        || AdminError::new(413, "too_large", format!("the body did not end within {longest} bytes"), "Send less.");
-    tokio::time::timeout(TIMEOUT, to_bytes(body, longest)).await.ok().and_then(Result::ok).ok_or_else(too_large)
+pub(super) async fn read_body(body: Body, max_bytes: usize) -> Result<Bytes> {
+    let too_large = || {
+        let message = format!("the body is incomplete or larger than {max_bytes} bytes");
+        AdminError::new(413, "too_large", message, "Send less.")
+    };
+    tokio::time::timeout(TIMEOUT, to_bytes(body, max_bytes)).await.ok().and_then(Result::ok).ok_or_else(too_large)
 }

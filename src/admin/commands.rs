@@ -1,4 +1,4 @@
-//! Commands and their calls.
+//! Starting, inspecting and revoking commands, and listing their calls.
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -39,7 +39,7 @@ pub struct CommandView {
     mutated: bool,
     /// The first thousand, oldest first.
     calls: Vec<Call>,
-    /// If there are more: the `after` with which `/api/calls` goes on.
+    /// If there are more calls, pass this as `after` to `/api/calls`.
     next: Option<String>,
 }
 
@@ -57,7 +57,7 @@ pub struct CommandQuery {
 }
 
 impl Admin {
-    /// `None` for a workspace with nothing attached.
+    /// Mints a call token. Returns `None` for a workspace with nothing attached.
     pub async fn start_command(&self, spec: CommandSpec) -> Result<Option<StartedCommand>> {
         // Another replica may just have revoked the command, or given the workspace to someone else.
         self.registry.sync().await?;
@@ -105,7 +105,7 @@ impl Admin {
         })
     }
 
-    /// Stops every token of the command, and denies the writes that it has asked for, which another could send.
+    /// Revokes every token of the command, and denies its open approvals, which another command could otherwise use.
     pub async fn revoke_command(&self, author: &Author, id: String, query: CommandQuery) -> Result<()> {
         let workspace = self.workspace_of(&id, query).await?;
         self.registry
@@ -124,10 +124,10 @@ impl Admin {
     }
 
     pub async fn calls(&self, filter: CallFilter, paging: Paging) -> Result<Page<Call>> {
-        let place =
+        let cursor =
             || paging.after.split_once('.').and_then(|(time, seq)| Some((time.parse().ok()?, seq.parse().ok()?)));
         let after = (!paging.after.is_empty())
-            .then(|| place().ok_or_else(|| AdminError::bad_request("`after` is not a page's `next`")))
+            .then(|| cursor().ok_or_else(|| AdminError::bad_request("`after` is not the `next` cursor of a page")))
             .transpose()?;
         self.flush_records().await?;
         let listed = self.registry.reader.run(move |store| {
@@ -141,7 +141,8 @@ impl Admin {
         Ok(listed.await?)
     }
 
-    /// When the workspace's present life began, if that has a command `id`. An earlier life's is another command.
+    /// Returns when the workspace's current incarnation began, if command `id` belongs to it. The same id in an
+    /// earlier incarnation is a different command.
     async fn start_of_life(&self, id: String, workspace: String) -> Result<Option<Timestamp>> {
         let is_revoked = self.registry.current().snapshot.is_revoked(&workspace, &id);
         let found = self.registry.reader.run(move |store| match store.life_began(&workspace, Timestamp::MAX)? {
@@ -156,7 +157,7 @@ impl Admin {
         let command = id.to_string();
         let known = self.registry.reader.run(move |store| store.workspaces_of_command(&command)).await?;
         if let Some(workspace) = query.workspace {
-            // A mistyped name must not pass for a command that is now revoked, or that never wrote.
+            // An unknown workspace is an error, so that a typo is not reported as "revoked" or "made no writes".
             return if known.contains(&workspace) {
                 Ok(workspace)
             } else {

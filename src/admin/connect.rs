@@ -17,7 +17,8 @@ use crate::model::new_id;
 use crate::policy::Workspace;
 use crate::store::{CONNECT, Chore};
 
-/// Its value is random, so only the person who was given the link can make a connection that has it.
+/// The Nango tag that holds the session id. The id is random, so only the link's recipient can create a connection
+/// with it.
 const TAG: &str = "keyhatch_session";
 const SLOWEST_LOOK: Duration = Duration::from_secs(30);
 
@@ -30,6 +31,7 @@ pub struct SessionBody {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Session")]
 pub struct Session {
     token: String,
     /// Holds the token, so give it to that user alone.
@@ -38,12 +40,12 @@ pub struct Session {
     expires_at: Timestamp,
 }
 
-/// A session that nobody has finished yet. It holds no secret.
+/// The stored form of a connect session that the user has not finished yet. It holds no secret.
 #[derive(Serialize, Deserialize)]
 struct Awaited {
     workspace: String,
     actor: Option<String>,
-    /// When the workspace's life began.
+    /// When the workspace's incarnation began.
     #[serde(default)]
     began: Option<Timestamp>,
     grant: String,
@@ -72,7 +74,7 @@ pub struct ConnectionQuery {
 }
 
 impl Admin {
-    /// Changes nothing until the user finishes.
+    /// Starts a Nango Connect session. The grant does not change until the user finishes it.
     pub async fn start_session(&self, author: &Author, body: SessionBody) -> Result<Session> {
         let (generation, workspace) = (self.registry.current(), self.find_workspace(&body.workspace)?);
         existing(&generation.snapshot, &workspace.id, &Precondition::default())?;
@@ -94,7 +96,7 @@ impl Admin {
         })?;
         let id = new_id("con");
         let session = Nango::new(&generation.access)?.create_session(&integration, &[(TAG, &id)]).await?;
-        let awaited = Awaited {
+        let pending = Awaited {
             workspace: body.workspace,
             actor: workspace.spec.actor.clone(),
             began: workspace.life.began,
@@ -104,7 +106,7 @@ impl Admin {
             by: author.by.clone(),
             expires_at: session.expires_at,
         };
-        self.registry.db.run(move |store| store.add_chore(CONNECT, &id, &serde_json::to_string(&awaited)?)).await?;
+        self.registry.db.run(move |store| store.add_chore(CONNECT, &id, &serde_json::to_string(&pending)?)).await?;
         Ok(Session {
             token: session.token.expose().into(),
             connect_link: session.link.expose().into(),
@@ -112,7 +114,7 @@ impl Admin {
         })
     }
 
-    /// Asks Nango once, if any session is due, and binds whatever has been connected.
+    /// Polls Nango once, if any session is due for a poll, and binds each new connection to its grant.
     pub async fn look_for_connection(&self) -> anyhow::Result<()> {
         let Some(Chore { id, tries, body }) = self.registry.db.run(|store| store.due_chore(CONNECT)).await? else {
             return Ok(());
@@ -120,37 +122,37 @@ impl Admin {
         let (due, generation): (Awaited, _) = (serde_json::from_str(&body)?, self.registry.current());
         let mut open = self.registry.db.run(|store| store.open_sessions()).await?;
         let overdue = Timestamp::now().duration_since(due.expires_at).as_secs();
-        // One list of the newest serves every session, so that abandoned ones delay nobody. A session's last looks
-        // are for it alone, in case more connections were made during an outage than that list holds.
+        // One list of the newest connections serves every session, so that abandoned sessions delay nobody. An expired
+        // session is queried by its own id, in case more connections were made during an outage than that list holds.
         let only = (open.len() == 1 || overdue >= 0).then_some(id.as_str());
         let found = async { Nango::new(&generation.access)?.tagged_connections(TAG, only).await }.await;
         for (session, connection) in found.iter().flatten().rev() {
-            let Some(awaited) = open.remove(session) else { continue };
-            let (awaited, session): (Awaited, _) = (serde_json::from_str(&awaited)?, session.clone());
-            if connection.integration.as_ref() == Some(&awaited.integration)
-                && self.may_replace(&awaited, connection).await?
+            let Some(pending) = open.remove(session) else { continue };
+            let (pending, session): (Awaited, _) = (serde_json::from_str(&pending)?, session.clone());
+            if connection.integration.as_ref() == Some(&pending.integration)
+                && self.may_replace(&pending, connection).await?
             {
-                self.bind(awaited, connection.clone()).await?;
+                self.bind(pending, connection.clone()).await?;
                 self.registry.db.run(move |store| store.end_try(&session, None)).await?;
             }
         }
-        // Most people finish within a minute or never.
-        let again_in = match &found {
+        // Back off, because most people finish within a minute or never.
+        let retry_in = match &found {
             Ok(_) => (overdue < 60).then(|| Duration::from_millis(100 * u64::from(tries)).min(SLOWEST_LOOK)),
             Err(_) => (overdue < 86_400).then(|| Duration::from_secs(tries.into()).min(SLOWEST_LOOK)),
         };
-        self.registry.db.run(move |store| store.end_try(&id, again_in)).await?;
+        self.registry.db.run(move |store| store.end_try(&id, retry_in)).await?;
         found.map(drop).map_err(|fault| anyhow::anyhow!(fault.reason))
     }
 
     /// A grant keeps the account that it has until the new one passes its check. Until then the session stays open.
-    async fn may_replace(&self, awaited: &Awaited, connection: &NangoRef) -> anyhow::Result<bool> {
+    async fn may_replace(&self, pending: &Awaited, connection: &NangoRef) -> anyhow::Result<bool> {
         let generation = self.registry.current();
-        let workspace = generation.snapshot.authority.workspaces.get(&awaited.workspace);
-        let old = workspace.and_then(|workspace| workspace.grants.get(&awaited.grant)?.account().cloned());
-        let (connector, nango) = (awaited.connector.clone(), Some(connection.clone()));
+        let workspace = generation.snapshot.authority.workspaces.get(&pending.workspace);
+        let old = workspace.and_then(|workspace| workspace.grants.get(&pending.grant)?.account().cloned());
+        let (connector, nango) = (pending.connector.clone(), Some(connection.clone()));
         let body = CredentialBody { connector, nango, ..CredentialBody::default() };
-        // Binding reports one that cannot be prepared.
+        // If the credential cannot be prepared, `bind_connection` reports the error.
         let (Some(old), Ok((_, new))) = (old, self.prepare_credential(&generation.snapshot, &new_id("nango"), body))
         else {
             return Ok(true);
@@ -160,17 +162,17 @@ impl Admin {
         self.registry.db.run(move |store| Ok(admin.check_replacement(store, Some(&old), &new, &verified).is_ok())).await
     }
 
-    /// Fails only if it is worth trying again.
-    async fn bind(&self, awaited: Awaited, connection: NangoRef) -> anyhow::Result<()> {
-        let Awaited { workspace, actor, began, grant, connector, by, .. } = awaited;
+    /// Stores the connection as a credential and attaches it to the grant. Returns an error only if a retry may help.
+    async fn bind(&self, pending: Awaited, connection: NangoRef) -> anyhow::Result<()> {
+        let Awaited { workspace, actor, began, grant, connector, by, .. } = pending;
         let (admin, reference) = (self.clone(), new_id("nango"));
         let change = Change::new(&Author { via: "connect", by }, "grant.connect", &format!("{workspace}/{grant}"));
         let binding = self.registry.change(change, move |_, snapshot, change| {
             let Workspace { spec, life, .. } = existing(snapshot, &workspace, &Precondition::default())?;
-            // The account is one person's: it must not go to whoever has the workspace now.
-            let (is_same_life, mut spec) = (spec.actor == actor && life.began == began, spec.clone());
+            // The account belongs to the actor who started the session, so it must not go to a later owner.
+            let (is_same_incarnation, mut spec) = (spec.actor == actor && life.began == began, spec.clone());
             let unchanged =
-                spec.connectors.iter_mut().find(|now| now.id() == grant && now.connector == connector && is_same_life);
+                spec.connectors.iter_mut().find(|now| now.id() == grant && now.connector == connector && is_same_incarnation);
             unchanged.ok_or_else(|| AdminError::not_found("grant", &grant))?.credential = Some(Some(reference.clone()));
             let body = CredentialBody { connector, actor, nango: Some(connection), ..CredentialBody::default() };
             let (credential, account) = admin.prepare_credential(snapshot, &reference, body)?;
@@ -187,7 +189,7 @@ impl Admin {
         Ok(())
     }
 
-    /// One for each grant.
+    /// Lists the connection status of each grant.
     pub async fn connections(&self, query: ConnectionQuery, paging: Paging) -> Result<Page<Connection>> {
         let generation = self.registry.current();
         let listed = self.registry.reader.run(move |store| {

@@ -18,7 +18,7 @@ use crate::model::notation::Span;
 use crate::policy::Workspace;
 
 const USUAL_TTL: Span = Span::seconds(15 * 60);
-const LONGEST_TTL: Span = Span::seconds(24 * 3600);
+const MAX_TTL: Span = Span::seconds(24 * 3600);
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,7 +36,7 @@ pub struct ConnectLink {
 }
 
 impl Admin {
-    /// `origin` is the admin port as the asker reached it, if that is known.
+    /// Creates a signed link. `origin` is the origin at which the client reached the admin port, if that is known.
     pub async fn connect_link(
         &self,
         author: &Author,
@@ -46,8 +46,8 @@ impl Admin {
         origin: Option<String>,
     ) -> Result<ConnectLink> {
         let ttl = body.ttl.unwrap_or(USUAL_TTL).0;
-        if ttl.is_zero() || ttl > LONGEST_TTL.0 {
-            return Err(AdminError::invalid(format!("`ttl` must be above zero, and at most {LONGEST_TTL}")));
+        if ttl.is_zero() || ttl > MAX_TTL.0 {
+            return Err(AdminError::invalid(format!("`ttl` must be above zero, and at most {MAX_TTL}")));
         }
         let (key, config) = (self.link_key().await?, self.registry.current().snapshot.config.clone());
         let expires_at = Timestamp::now().checked_add(ttl).map_err(anyhow::Error::from)?;
@@ -68,7 +68,7 @@ impl Admin {
         Ok(ConnectLink { url: format!("{origin}/connect?link={}", minting.await?), expires_at })
     }
 
-    /// The workspace that a link's token opens.
+    /// Verifies a link's token, and returns the workspace that it gives access to.
     pub(super) async fn follow_link(&self, token: &str) -> Result<Arc<Workspace>> {
         let key = self.link_key().await?;
         let follow = || {
@@ -90,7 +90,7 @@ impl Admin {
     }
 }
 
-/// The life is signed too, so that a link dies when its workspace passes to someone else.
+/// The signature also covers the incarnation, so that a link becomes invalid when its workspace changes owner.
 fn signed(claims: &str, Workspace { spec, life, .. }: &Workspace) -> Vec<u8> {
     let mut parts = vec![json!(claims), json!(spec.actor)];
     parts.extend(life.began.map(|began| json!(began)));

@@ -1,4 +1,4 @@
-//! Stored credentials. No answer ever holds a secret.
+//! Listing, storing, verifying and deleting credentials. No response ever contains a secret.
 
 use std::sync::Arc;
 
@@ -24,9 +24,9 @@ use crate::policy::Account;
 use crate::secret::Secret;
 use crate::store::{CREDENTIAL, Definition, Store};
 
-const LONGEST_FIELD: usize = 64 * 1024;
+const MAX_FIELD_BYTES: usize = 64 * 1024;
 
-/// It has one of `fields`, `nango` and `resolver`.
+/// Give exactly one of `fields`, `nango` and `resolver`.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CredentialBody {
@@ -50,7 +50,7 @@ pub struct CredentialBody {
 pub struct CredentialView {
     #[serde(rename = "ref")]
     pub reference: String,
-    /// `null` for one that no longer fits any.
+    /// `null` if the credential no longer fits any connector.
     pub connector: Option<String>,
     pub actor: Option<String>,
     pub hosts: Vec<HostPattern>,
@@ -61,13 +61,13 @@ pub struct CredentialView {
     pub nango: Option<NangoRef>,
     #[serde(flatten)]
     pub status: Status,
-    /// `null` where its provider does not say.
+    /// `null` if the provider does not report them.
     pub scopes: Option<Vec<String>>,
     /// Whether the configuration file defines it.
     pub read_only: bool,
     /// For `If-Match`.
     pub etag: String,
-    /// After saving or verifying: how the check went.
+    /// The result of the check, after saving or verifying.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verified>,
 }
@@ -102,7 +102,8 @@ impl Admin {
         self.registry.reader.run(move |store| Ok(view(store, &generation.snapshot, &reference))).await?
     }
 
-    /// Runs `verify` first. Stores nothing if that is refused, or gives no verdict on what would replace a working key.
+    /// Verifies the credential, then stores it. Stores nothing if the provider refuses it, or if the check is
+    /// inconclusive and the credential would replace a working one.
     pub async fn put_credential(
         &self,
         author: &Author,
@@ -124,7 +125,7 @@ impl Admin {
     ) -> Result<CredentialView> {
         let generation = self.registry.current();
         let (definition, account) = self.prepare_credential(&generation.snapshot, &reference, body)?;
-        // Also before the check, which may use up a refresh token.
+        // Test the precondition before verifying too, because verifying may use up a refresh token.
         check_condition(&generation.snapshot, &reference, &condition)?;
         let verified = generation.access.check(&account).await;
         let (admin, result, new) = (self.clone(), verified.clone(), account.clone());
@@ -173,7 +174,7 @@ impl Admin {
         ))
     }
 
-    /// Drops what the check of an account left behind, if that was not stored after all.
+    /// Discards the health record and cached secrets from verifying an account that was then not stored.
     pub(super) async fn forget_unsaved(&self, account: Arc<Account>) {
         let generation = self.registry.current();
         let stored = generation.snapshot.authority.accounts.get(&account.reference);
@@ -224,8 +225,8 @@ impl Admin {
         let CredentialBody { connector, actor, hosts, auth, fields, nango, resolver } = body;
         let fields: IndexMap<_, _> =
             fields.into_iter().map(|(key, value)| (key, Secret::typed(&Zeroizing::new(value)))).collect();
-        if fields.values().any(|value| !(1..=LONGEST_FIELD).contains(&value.expose().len())) {
-            return Err(AdminError::invalid(format!("each field must have 1 to {LONGEST_FIELD} bytes")));
+        if fields.values().any(|value| !(1..=MAX_FIELD_BYTES).contains(&value.expose().len())) {
+            return Err(AdminError::invalid(format!("each field must have 1 to {MAX_FIELD_BYTES} bytes")));
         }
         let spec = CredentialSpec { connector, actor, hosts, auth, fields: IndexMap::new(), nango, resolver };
         let stored = StoredCredential { spec, fields: fields.keys().cloned().collect(), revision: new_id("rev") };
@@ -246,7 +247,7 @@ fn refuse_if_in_file(snapshot: &Snapshot, reference: &str) -> Result<()> {
     }
 }
 
-/// `None` if there is no such credential. It tells nothing of a secret.
+/// `None` if there is no such credential. The ETag reveals nothing about the secret.
 fn etag(snapshot: &Snapshot, reference: &str) -> Option<String> {
     let unusable = || snapshot.unusable.get(reference).map(|why| Sha256::digest(why).into());
     let digest = snapshot.authority.accounts.get(reference).map(|account| account.version).or_else(unusable)?;

@@ -43,14 +43,15 @@ pub struct Review {
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Listing {
     pub credential: Option<String>,
-    /// False where the credential is unknown here, as one is that `keyhatch run` took from a variable.
+    /// Whether the server was asked. False if the credential is unknown here, as when `keyhatch run` took it from a
+    /// variable.
     pub asked: bool,
-    /// Why the server could not be asked just now. The rest is then as it was last known.
+    /// Why the server could not be asked just now. The other fields then show the last known state.
     pub error: Option<String>,
-    /// Those in force.
+    /// The tools in force.
     pub tools: Vec<String>,
     pub withheld: Vec<Withheld>,
-    /// Those that cannot be used, and why.
+    /// The tools that cannot be used, and why.
     pub left_out: IndexMap<String, String>,
     /// Names in grants or `tool_kinds` that the server does not offer, each with a hint.
     pub unknown: IndexMap<String, String>,
@@ -59,7 +60,7 @@ pub struct Listing {
 #[derive(Serialize, JsonSchema)]
 pub struct Withheld {
     pub tool: String,
-    /// Stands for this tool exactly as it is `offered`, to this credential.
+    /// Identifies this tool exactly as it is `offered` to this credential.
     pub digest: String,
     /// `null` for a new tool.
     pub accepted: Option<Offer>,
@@ -67,7 +68,7 @@ pub struct Withheld {
 }
 
 impl Admin {
-    /// Asks the server for its tools afresh. Nothing is accepted, unless this is the first sight of it.
+    /// Fetches the server's tool list again. No tool is accepted, unless this is the server's first listing.
     pub async fn discover(&self, id: &str, Discover { credential }: Discover) -> Result<Review> {
         let generation = self.registry.current();
         let connector = find_server(&generation.snapshot, id)?;
@@ -77,19 +78,19 @@ impl Admin {
         if !connector.auth.needs_credential() && credential.is_none() {
             accounts.push(None);
         }
-        let mut asks = Vec::new();
+        let mut requests = Vec::new();
         for account in accounts {
             let both = Viewpoint::of(connector, account).zip(Remote::new(&self.registry, connector, account));
-            asks.extend(both.map(|(viewpoint, remote)| async move {
+            requests.extend(both.map(|(viewpoint, remote)| async move {
                 let error = remote.discover().await.err().map(|refusal| refusal.message);
                 remote.close().await;
                 (viewpoint, error)
             }));
         }
-        let mut errors: IndexMap<_, _> = stream::iter(asks).buffered(SERVERS_AT_ONCE).collect().await;
+        let mut errors: IndexMap<_, _> = stream::iter(requests).buffered(SERVERS_AT_ONCE).collect().await;
 
-        let asked_ones = errors.len();
-        // Only `keyhatch run` knows the credential that it took from a variable, but what it saw is stored.
+        let asked_count = errors.len();
+        // Only `keyhatch run` knows the credential that it took from a variable, but the tools it found are stored.
         let snapshot = &self.registry.current().snapshot;
         for known in snapshot
             .discovered
@@ -102,14 +103,14 @@ impl Admin {
             return Err(AdminError::not_found("credential", reference));
         }
         let listings = errors.into_iter().enumerate().map(|(index, (viewpoint, error))| Listing {
-            asked: index < asked_ones,
+            asked: index < asked_count,
             error,
             ..listing(snapshot, &viewpoint)
         });
         Ok(Review { listings: listings.collect() })
     }
 
-    /// Accepts all of them or none. A digest fits only what was shown with it.
+    /// Accepts all the given tools or none. A digest matches only the exact tool definition that was reviewed.
     pub async fn accept_tools(&self, author: &Author, id: String, Accept { digests }: Accept) -> Result<()> {
         let change = Change::new(author, "tools.accept", &id);
         let accept = move |_: &_, snapshot: &Snapshot, change: &mut Change| {

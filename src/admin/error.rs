@@ -1,4 +1,4 @@
-//! Why a request to the admin API was not carried out.
+//! The error type of admin operations, with its HTTP status and error code.
 
 use std::fmt;
 
@@ -9,6 +9,8 @@ use crate::config::Diagnostics;
 use crate::model::problem::Problems;
 use crate::model::text::{quote, visible};
 
+pub(super) type Result<T, E = AdminError> = std::result::Result<T, E>;
+
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct AdminError {
     #[serde(skip)]
@@ -16,7 +18,7 @@ pub struct AdminError {
     pub code: &'static str,
     pub message: String,
     pub hint: String,
-    /// With the code `declaration`: every fault in the body.
+    /// With the code `declaration`: every error in the body.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<KeyFault>,
 }
@@ -55,8 +57,8 @@ impl AdminError {
     }
 
     fn declaration(errors: impl Iterator<Item = KeyFault>) -> Self {
-        const MOST_FAULTS: usize = 100;
-        let errors: Vec<_> = errors.take(MOST_FAULTS).collect();
+        const MAX_ERRORS: usize = 100;
+        let errors: Vec<_> = errors.take(MAX_ERRORS).collect();
         let (message, hint) = errors.first().map(|first| (first.to_string(), first.hint.clone())).unwrap_or_default();
         Self { errors, ..Self::new(422, "declaration", message, hint) }
     }
@@ -73,12 +75,12 @@ impl From<Problems> for AdminError {
 }
 
 impl From<Diagnostics> for AdminError {
-    fn from(faults: Diagnostics) -> Self {
-        Self::declaration(faults.0.into_iter().map(|d| KeyFault { key: d.key, message: d.message, hint: d.hint }))
+    fn from(errors: Diagnostics) -> Self {
+        Self::declaration(errors.0.into_iter().map(|d| KeyFault { key: d.key, message: d.message, hint: d.hint }))
     }
 }
 
-/// Only the store, or a key that does not fit it, fails in this way.
+/// In admin operations, an `anyhow::Error` comes only from the store or from a key that does not match it.
 impl From<anyhow::Error> for AdminError {
     fn from(error: anyhow::Error) -> Self {
         Self::new(503, "unavailable", format!("the store cannot be used: {error:#}"), "Try again in a few seconds.")

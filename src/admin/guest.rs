@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use crate::connector::Dialect;
 use crate::policy::{self, Claims, Workspace};
 
-/// What tools find where they look for a key. It is not the call token, which they would take to any host.
+/// The value of API key variables in the guest. It is not the call token, because programs could send it to any host.
 const STAND_IN: &str = "keyhatch-stand-in";
 
 /// Where common runtimes look for the certificates that they trust.
@@ -73,7 +73,7 @@ pub fn guest_env(
     env
 }
 
-/// `None` where there is nothing to call.
+/// Builds the paragraph for the agent's system prompt. Returns `None` if there is nothing to call.
 pub fn guest_prompt(workspace: &Workspace, claims: &Claims) -> Option<String> {
     let servers = workspace.grants.values().filter(|grant| grant.awaits_tools_for(claims));
     let grants = policy::callable(workspace, claims).map(|callable| callable.grant).chain(servers);
@@ -83,7 +83,7 @@ pub fn guest_prompt(workspace: &Workspace, claims: &Claims) -> Option<String> {
     let mut sentences = vec![
         format!("You can act on the user's accounts with the `nh` command. Connected: {}.", Vec::from_iter(connected).join(", ")),
         "`nh list` shows the tools that you may call, `nh docs CONNECTOR TOOL` gives a tool's parameters and an example, \
-         and `nh call CONNECTOR TOOL '{\"name\": \"value\"}'` calls it and prints the answer; \
+         and `nh call CONNECTOR TOOL '{\"name\": \"value\"}'` calls it and prints the response; \
          `--select 'JQ'` trims a long one."
             .into(),
         "Credentials are added outside your sandbox: you do not have them, and should not look or ask for them.".into(),

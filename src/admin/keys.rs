@@ -1,4 +1,4 @@
-//! The keys to the admin port. A call token is none of them.
+//! Authentication on the admin port: the admin, approver and suggester keys. Call tokens are not accepted here.
 
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
@@ -30,7 +30,7 @@ impl Key {
     }
 }
 
-/// Digests, so that comparing takes the same time whatever the length.
+/// Holds SHA-256 digests of the tokens, so that a comparison takes the same time whatever the token's length.
 pub struct Keys(Vec<(Key, [u8; 32])>);
 
 impl Keys {
@@ -48,29 +48,30 @@ impl Keys {
     }
 
     pub fn find(&self, token: &str) -> Option<Key> {
-        let shown = Sha256::digest(token);
-        self.0.iter().find(|(_, digest)| digest.ct_eq(&shown).into()).map(|(key, _)| *key)
+        let presented = Sha256::digest(token);
+        self.0.iter().find(|(_, digest)| digest.ct_eq(&presented).into()).map(|(key, _)| *key)
     }
 
-    /// A digest of `value` that changes when the token of `key` does. `None` if that key is off.
+    /// A digest of `value` that changes when the token of `key` does. `None` if that key is not configured.
     pub fn bind(&self, key: Key, value: &[u8]) -> Option<[u8; 32]> {
         let (_, digest) = self.0.iter().find(|(known, _)| *known == key)?;
         Some(Sha256::new_with_prefix(key.name()).chain_update(digest).chain_update(value).finalize().into())
     }
 
-    pub fn admit(&self, headers: &HeaderMap, also: Option<Key>) -> Result<Author> {
+    /// Accepts the admin key, and the key of `extra_role` if there is one.
+    pub fn admit(&self, headers: &HeaderMap, extra_role: Option<Key>) -> Result<Author> {
         let text = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
         let authorization = text(AUTHORIZATION.as_str()).unwrap_or_default();
         let Some(key) = self.find(crate::wire::bearer(&authorization)) else {
             let hint =
                 "Send KEYHATCH_ADMIN_TOKEN, or `admin-token` from the state folder, as `Authorization: Bearer TOKEN`.";
-            return Err(AdminError::new(401, "token_invalid", "this is not a key to the admin API", hint));
+            return Err(AdminError::new(401, "token_invalid", "this is not a valid token for the admin API", hint));
         };
-        if key != Key::Admin && Some(key) != also {
+        if key != Key::Admin && Some(key) != extra_role {
             return Err(AdminError::new(
                 403,
                 "forbidden",
-                format!("the {} key does not open this route", key.name()),
+                format!("the {} key is not allowed on this route", key.name()),
                 "Use the admin token.",
             ));
         }

@@ -1,4 +1,4 @@
-//! What a host or an operator can do. The HTTP API, the console and the command line all call these functions.
+//! Administrative operations for hosts and operators. The HTTP API, the console and the CLI all call these functions.
 
 mod activity;
 mod api;
@@ -18,6 +18,7 @@ mod page;
 mod precondition;
 mod readiness;
 mod retention;
+mod service;
 mod suggestions;
 mod workspaces;
 
@@ -29,49 +30,22 @@ pub use self::commands::CommandQuery;
 pub use self::credentials::CredentialBody;
 pub use self::discovery::{Accept, Discover, Listing};
 pub use self::error::AdminError;
+use self::error::Result;
 pub use self::guest::{guest_env, guest_prompt};
 use self::keys::Keys;
 pub use self::page::Paging;
 pub use self::precondition::Precondition;
-use crate::audit::Recorder;
-use crate::catalog::Registry;
+pub use self::service::Admin;
 use crate::config::StateDir;
 use crate::gateway::Gateway;
 
-type Result<T, E = AdminError> = std::result::Result<T, E>;
-
-/// All that the admin port serves.
+/// Builds the admin port's router: the API and the console.
 pub fn router(gateway: &Arc<Gateway>) -> anyhow::Result<axum::Router> {
     let keys = Arc::new(Keys::load(&gateway.registry.state)?);
     Ok(api::router(Admin::of_gateway(gateway), keys.clone())?.merge(console::router(gateway, keys)?))
 }
 
-/// Whether the admin port could start with its tokens.
+/// Checks that the admin port's tokens can be loaded, as they are at start-up.
 pub fn check_keys(state: &StateDir) -> anyhow::Result<()> {
     Keys::load(state).map(drop)
-}
-
-#[derive(Clone)]
-pub struct Admin {
-    pub registry: Arc<Registry>,
-    /// That of the gateway in this process, if there is one.
-    recorder: Option<Arc<Recorder>>,
-}
-
-impl Admin {
-    pub fn new(registry: Arc<Registry>) -> Self {
-        Self { registry, recorder: None }
-    }
-
-    pub fn of_gateway(gateway: &Gateway) -> Self {
-        Self { registry: gateway.registry.clone(), recorder: Some(gateway.recorder.clone()) }
-    }
-
-    /// So that a host which asks right after a command has ended sees all of its calls.
-    async fn flush_records(&self) -> Result<()> {
-        match &self.recorder {
-            Some(recorder) => recorder.flush().await.map_err(|refusal| anyhow::Error::from(refusal).into()),
-            None => Ok(()),
-        }
-    }
 }

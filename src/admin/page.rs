@@ -1,4 +1,4 @@
-//! Lists come a page at a time.
+//! Cursor-based pagination of lists.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct Paging {
     #[schemars(range(min = 1, max = 1000))]
     pub limit: usize,
-    /// The `next` of the page before.
+    /// The `next` of the previous page.
     pub after: String,
 }
 
@@ -31,12 +31,12 @@ impl Paging {
         Self { limit: i32::MAX as usize, ..Self::default() }
     }
 
-    /// How many to ask for, so as to know whether there is another page.
+    /// One more than the page size: the extra item shows whether there is another page.
     pub(super) fn enough(&self) -> usize {
         self.limit + 1
     }
 
-    /// `items` are in order, each with its cursor, and start after `self.after`.
+    /// Builds a page from `(cursor, item)` pairs that are already sorted and start after `self.after`.
     pub(super) fn cut<T>(&self, items: impl IntoIterator<Item = (String, T)>) -> Page<T> {
         let mut items: Vec<_> = items.into_iter().take(self.enough()).collect();
         let more = items.len() > self.limit;
@@ -45,7 +45,7 @@ impl Paging {
         Page { items: items.into_iter().map(|(_, item)| item).collect(), next }
     }
 
-    /// `items` are all that there are, in any order, each with its name.
+    /// Builds a page from the complete, unsorted list of `(name, item)` pairs, with the name as the cursor.
     pub(super) fn by_name<T>(&self, items: impl IntoIterator<Item = (String, T)>) -> Page<T> {
         let mut items: Vec<_> = items.into_iter().filter(|(name, _)| *name > self.after).collect();
         items.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -59,7 +59,7 @@ impl<T> Page<T> {
     }
 }
 
-/// Whether `value` passes a filter that may not be set.
+/// Whether `value` matches an optional filter. An unset filter matches everything.
 pub(super) fn passes(filter: &Option<String>, value: Option<&str>) -> bool {
     filter.is_none() || filter.as_deref() == value
 }

@@ -1,12 +1,13 @@
-//! `If-Match` and `If-None-Match`, on a request that changes something.
+//! `If-Match` and `If-None-Match` preconditions on requests that change something.
 
-use super::workspaces::READ_AGAIN;
 use super::{AdminError, Result};
 use crate::model::text::{hex, quote};
 
+/// The hint for a request that was based on an outdated read.
+pub(super) const READ_AGAIN: &str = "Read it again.";
 const WILDCARD: &str = "*";
 
-/// Each is a header's value: `*`, or tags between commas.
+/// Each field is a header value: `*`, or a comma-separated list of ETags.
 #[derive(Clone, Debug, Default)]
 pub struct Precondition {
     pub if_match: Option<String>,
@@ -27,17 +28,17 @@ impl Precondition {
         self.if_match.is_some() || self.if_none_match.is_some()
     }
 
-    /// `etag` is that of the `what` called `id`, if there is one.
+    /// `etag` is the resource's current ETag, or `None` if it does not exist. `what` and `id` name it in errors.
     pub(super) fn check(&self, what: &str, id: &str, etag: Option<&str>) -> Result<()> {
         let failed = |message: String, hint| Err(AdminError::new(412, "precondition_failed", message, hint));
         let is_current = |tag: &str| etag.is_some_and(|etag| [WILDCARD, unquoted(etag)].contains(&unquoted(tag)));
         if self.if_match.as_deref().is_some_and(|list| !tags(list).any(is_current)) {
             return failed(format!("the {what} has changed since it was read"), READ_AGAIN);
         }
-        // Only this header compares weak tags too.
+        // `If-None-Match` uses weak comparison, unlike `If-Match`.
         let is_like_current = |tag: &str| is_current(tag.trim_start_matches("W/"));
         if self.if_none_match.as_deref().is_some_and(|list| tags(list).any(is_like_current)) {
-            return failed(format!("the {what} {} is there already", quote(id)), "Replace it, or choose another id.");
+            return failed(format!("the {what} {} already exists", quote(id)), "Replace it, or choose another id.");
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ use crate::store::Store;
 #[serde(rename_all = "snake_case")]
 pub enum Readiness {
     Connected,
-    /// It has no account.
+    /// The grant has no account.
     Granted,
     Error,
 }
@@ -30,12 +30,12 @@ pub struct Status {
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Scopes {
-    /// The narrowest that cover the granted tools.
+    /// The narrowest scopes that cover the granted tools.
     pub needed: Vec<String>,
-    /// The connection's. This and the next two are `null` where its provider does not say.
+    /// The connection's scopes. This, `missing` and `excess` are `null` if the provider does not report them.
     pub held: Option<Vec<String>>,
     pub missing: Option<Vec<String>>,
-    /// Held, and broader than needed or not needed at all.
+    /// Scopes that are held, but broader than needed or not needed at all.
     pub excess: Option<Vec<String>>,
 }
 
@@ -65,7 +65,7 @@ pub(super) fn of_account(store: &Store, account: &Account) -> Result<(Status, Op
     Ok((Status::failing_if(local_fault(account).or(health.unresolved).or(health.failed_check)), health.scopes))
 }
 
-/// For the grant at `index` of the workspace's definition.
+/// The status of the grant at `index` in the workspace's definition.
 pub(super) fn of_grant(store: &Store, workspace: &Workspace, index: usize, spec: &GrantSpec) -> Result<GrantStatus> {
     let at = Key::default().name("connectors").index(index);
     let fault = workspace.faults.iter().find(|fault| fault.key.is_within(&at)).map(|fault| fault.message.clone());
@@ -86,7 +86,7 @@ pub(super) fn of_grant(store: &Store, workspace: &Workspace, index: usize, spec:
     })
 }
 
-/// That of its worst grant.
+/// A workspace has the status of its worst grant.
 pub(super) fn of_workspace<'a>(grants: impl Iterator<Item = (&'a str, &'a Status)>) -> Status {
     match grants.max_by_key(|(_, status)| status.readiness) {
         Some((id, worst)) => {

@@ -13,7 +13,7 @@ impl Admin {
         let config = self.registry.current().snapshot.config.clone();
         let Some(retain) = config.records.retain else { return Ok(()) };
         let mut cutoff = Timestamp::now().checked_sub(retain.0)?;
-        // An approver must see all that the command has read.
+        // Keep the records of commands with pending approvals: an approver must see everything that they have read.
         let pending = ApprovalFilter { state: Some(ApprovalState::Pending), ..ApprovalFilter::default() };
         if let Some(oldest) = self.registry.reader.run(move |store| store.approvals(&pending, "", 1)).await?.first() {
             cutoff = cutoff.min(oldest.created_at.checked_sub(config.limits.max_ttl.0)?);

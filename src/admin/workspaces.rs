@@ -1,4 +1,4 @@
-//! Workspaces and their grants.
+//! Reading, storing and deleting workspaces and their grants.
 
 use std::sync::Arc;
 
@@ -17,8 +17,7 @@ use crate::model::workspace::{Allow, GrantSpec, WorkspaceSpec};
 use crate::policy::Workspace;
 use crate::store::{Definition, Store, WORKSPACE};
 
-pub(super) const READ_AGAIN: &str = "Read it again.";
-/// What a view adds to a definition. A body may hold them, so that what was read can be sent back.
+/// The keys that a response adds to a definition. A request body may contain them, so that a GET can be PUT back.
 pub(super) const ADDED_KEYS: [&str; 5] = ["readiness", "reason", "scopes", "read_only", "etag"];
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -43,7 +42,7 @@ pub struct GrantView {
     #[serde(flatten)]
     pub status: GrantStatus,
     pub read_only: bool,
-    /// The workspace's, for `If-Match`.
+    /// The workspace's ETag, for `If-Match`.
     pub etag: String,
 }
 
@@ -78,9 +77,9 @@ impl Admin {
                 Some((grant.id().to_string(), access.resolve(&account, Some(&grant)).await.err()?))
             });
         }
-        let faults = futures_util::future::join_all(resolving).await;
+        let errors = futures_util::future::join_all(resolving).await;
         let mut view = self.view_of(workspace.clone()).await?;
-        for (id, fault) in faults.into_iter().flatten() {
+        for (id, fault) in errors.into_iter().flatten() {
             let failing = view.connectors.iter_mut().filter(|grant| grant.spec.id() == id);
             failing.for_each(|grant| grant.status.status = Status::failing_if(Some(fault.reason.clone())));
         }
@@ -93,7 +92,7 @@ impl Admin {
         grants.into_iter().find(|grant| grant.spec.id() == id).ok_or_else(|| AdminError::not_found("grant", id))
     }
 
-    /// Stores all of them or none.
+    /// Stores all the workspaces or none.
     pub async fn put_workspaces(
         &self,
         author: &Author,
@@ -182,12 +181,12 @@ impl Admin {
     }
 }
 
-/// A stored workspace that may be changed.
+/// Returns the workspace if it exists, is not defined in the configuration file, and meets `condition`.
 pub(super) fn existing<'a>(snapshot: &'a Snapshot, id: &str, condition: &Precondition) -> Result<&'a Workspace> {
     editable(snapshot, id, condition)?.ok_or_else(|| AdminError::not_found("workspace", id))
 }
 
-/// Adds or replaces one grant. Faults that the others have come by do not stand in its way.
+/// Adds or replaces one grant. Only that grant is validated, so problems in the others do not block it.
 pub(super) fn set_grant(
     snapshot: &Snapshot,
     workspace: &str,
@@ -218,8 +217,8 @@ fn editable<'a>(snapshot: &'a Snapshot, id: &str, condition: &Precondition) -> R
     condition.check("workspace", id, workspace.map(etag).as_deref()).map(|()| workspace)
 }
 
-/// The definition of a workspace whose grant `id` may be changed. In a precondition, a tag is the workspace's, and
-/// `*` asks whether the grant is there.
+/// Returns the workspace's definition if its grant `id` may be changed. In `condition`, an ETag is compared with the
+/// workspace's, and `*` tests whether the grant exists.
 fn for_grant(snapshot: &Snapshot, workspace: &str, id: &str, condition: &Precondition) -> Result<WorkspaceSpec> {
     let workspace = existing(snapshot, workspace, &condition.tags_only())?;
     let is_there = workspace.spec.connectors.iter().any(|grant| grant.id() == id);
@@ -231,7 +230,7 @@ fn check(problems: Problems) -> Result<()> {
     if problems.0.is_empty() { Ok(()) } else { Err(problems.into()) }
 }
 
-/// Covers the life, so that what was read of one owner's workspace never passes for the next one's.
+/// The digest covers the incarnation, so that an ETag read under one owner never matches under the next.
 fn etag(Workspace { spec, life, .. }: &Workspace) -> String {
     let began = life.began.map(|began| began.to_string()).unwrap_or_default();
     precondition::etag(&Sha256::digest(serde_json::json!(spec).to_string() + &began))
@@ -241,7 +240,7 @@ fn view(store: &Store, workspace: &Workspace) -> anyhow::Result<WorkspaceView> {
     let (WorkspaceSpec { actor, goal, allow, connectors }, etag) = (workspace.spec.clone(), etag(workspace));
     let grant = |(index, spec): (usize, GrantSpec)| {
         let status = readiness::of_grant(store, workspace, index, &spec)?;
-        // Left out, `credential` means "none needed" to a connector that can do without.
+        // An omitted `credential` means "none needed" if the connector can do without. Otherwise, show `null`.
         let needs_none = workspace.grants.get(spec.id()).is_some_and(|grant| !grant.connector.auth.needs_credential());
         let credential = spec.credential.clone().or((!needs_none).then_some(None));
         let spec = GrantSpec { id: Some(spec.id().into()), credential, ..spec };

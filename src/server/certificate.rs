@@ -1,4 +1,4 @@
-//! The certificate that one of the gateway's own ports shows.
+//! Loading and checking the TLS certificates of the guest and admin ports.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -38,7 +38,7 @@ impl Port {
         }
     }
 
-    /// The key that says where clients find the port, and its value.
+    /// The configuration key that holds the port's public URL, and that URL.
     fn url(self, config: &Config) -> Option<(&'static str, url::Url)> {
         match self {
             Self::Guest => Some(("public_url", config.public_url().parse().ok()?)),
@@ -50,7 +50,7 @@ impl Port {
 pub struct Certificate {
     pub(super) server: Arc<ServerConfig>,
     pub validity: Validity,
-    /// How it does not fit the port's URL.
+    /// Why the certificate does not match the port's URL, if it does not.
     pub mismatch: Option<String>,
 }
 
@@ -61,7 +61,7 @@ impl Certificate {
         loaded.transpose().with_context(|| format!("`tls.{}` cannot be used", port.name()))
     }
 
-    /// Why clients would refuse it. That stops nothing, since a proxy in front may see it otherwise.
+    /// Why clients would reject the certificate. This is only a warning, since a proxy in front may still accept it.
     pub fn fault(&self) -> Option<String> {
         self.validity.fault(Timestamp::now()).or_else(|| self.mismatch.clone())
     }
@@ -101,7 +101,7 @@ fn read_key(files: &CertFiles) -> Result<PrivateKeyDer<'static>> {
     let (text, path) = (read_pem(&files.key)?, files.key.display());
     let is_encrypted = ["BEGIN ENCRYPTED", "4,ENCRYPTED"].iter().any(|mark| text.expose().contains(mark));
     ensure!(!is_encrypted, "{path} has a passphrase; `openssl pkey` writes a copy without one");
-    // The parser's own errors quote the file.
+    // Discard the parser's error, which could quote the key.
     PrivateKeyDer::from_pem_slice(text.expose().as_bytes()).map_err(|_| anyhow!("{path} holds no PEM private key"))
 }
 

@@ -1,4 +1,4 @@
-//! What a gateway does by the clock.
+//! The gateway's periodic background tasks.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::catalog::SYNC_EVERY;
 use crate::gateway::{Gateway, KEEP_COUNTS_EVERY, RETURN_EVERY, SHOW_LIFE_EVERY};
 
 const TEND_EVERY: Duration = Duration::from_millis(250);
-/// At most 60 requests a minute, which leaves most of Nango's allowance for tokens.
+/// At most 60 requests a minute, which leaves most of Nango's rate limit for token requests.
 const LOOK_FOR_CONNECTIONS_EVERY: Duration = Duration::from_secs(1);
 const DISCOVER_EVERY: Duration = Duration::from_secs(1);
 const TALLY_EVERY: Duration = Duration::from_secs(5);
@@ -24,19 +24,19 @@ const TIDY_EVERY: Duration = Duration::from_secs(600);
 
 type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
-/// Those that every gateway needs. Each has a task of its own, so that a slow webhook delays nothing else. Writes that
-/// are started join `calls`.
+/// Starts the tasks that every gateway needs, including an embedded one. Each is spawned separately, so that a slow
+/// webhook delays nothing else. Approved writes that they send are tracked in `calls`.
 pub(super) fn start_for_calls(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watch::Receiver<bool>) {
     let (calls, stopping) = (calls.clone(), stopping.clone());
-    repeat("follow the store", SYNC_EVERY, gateway, |gateway| async move { gateway.registry.sync().await });
-    repeat("tend approvals", TEND_EVERY, gateway, move |gateway| {
+    repeat("sync with the store", SYNC_EVERY, gateway, |gateway| async move { gateway.registry.sync().await });
+    repeat("process approvals", TEND_EVERY, gateway, move |gateway| {
         let (calls, stopping) = (calls.clone(), *stopping.borrow());
         async move { if stopping { Ok(()) } else { gateway.tend_approvals(&calls).await } }
     });
     if gateway.registry.db.is_shared {
-        repeat("show life", SHOW_LIFE_EVERY, gateway, blocking(Gateway::show_life));
+        repeat("send a heartbeat", SHOW_LIFE_EVERY, gateway, blocking(Gateway::show_life));
         repeat("return unused calls", RETURN_EVERY, gateway, blocking(Gateway::return_unused_calls));
-        repeat("keep the run's counts", KEEP_COUNTS_EVERY, gateway, blocking(Gateway::keep_counts_of_run));
+        repeat("renew the run's counts", KEEP_COUNTS_EVERY, gateway, blocking(Gateway::keep_counts_of_run));
     }
 }
 
@@ -48,7 +48,7 @@ pub(super) fn start(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watc
     start_for_calls(gateway, calls, stopping);
     start_webhook(gateway);
     repeat("recover approvals", RECOVER_EVERY, gateway, blocking(Gateway::recover_abandoned_approvals));
-    repeat("look for connections", LOOK_FOR_CONNECTIONS_EVERY, gateway, |gateway| async move {
+    repeat("poll for connections", LOOK_FOR_CONNECTIONS_EVERY, gateway, |gateway| async move {
         Admin::of_gateway(&gateway).look_for_connection().await
     });
     repeat("discover tools", DISCOVER_EVERY, gateway, |gateway| async move {
@@ -63,18 +63,18 @@ pub(super) fn start(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watc
     repeat("prune records", PRUNE_EVERY, gateway, |gateway| async move {
         Admin::of_gateway(&gateway).prune_records().await
     });
-    repeat("tidy", TIDY_EVERY, gateway, blocking(Gateway::forget_idle_commands));
+    repeat("forget idle commands", TIDY_EVERY, gateway, blocking(Gateway::forget_idle_commands));
 }
 
 fn blocking(work: fn(&Gateway) -> Result<()>) -> impl Fn(Arc<Gateway>) -> BoxFuture<Result<()>> {
     move |gateway| Box::pin(async move { tokio::task::spawn_blocking(move || work(&gateway)).await? })
 }
 
-fn repeat<Done: Future<Output = Result<()>> + Send>(
-    chore: &'static str,
-    pause: Duration,
+fn repeat<Fut: Future<Output = Result<()>> + Send>(
+    name: &'static str,
+    interval: Duration,
     gateway: &Arc<Gateway>,
-    work: impl Fn(Arc<Gateway>) -> Done + Send + 'static,
+    work: impl Fn(Arc<Gateway>) -> Fut + Send + 'static,
 ) {
     let gateway = gateway.clone();
     tokio::spawn(async move {
@@ -82,10 +82,10 @@ fn repeat<Done: Future<Output = Result<()>> + Send>(
         loop {
             let failure = work(gateway.clone()).await.err();
             if let Some(error) = failure.as_ref().filter(|_| !was_failing) {
-                tracing::warn!(chore, error = format!("{error:#}"), "a chore failed");
+                tracing::warn!(chore = name, error = format!("{error:#}"), "a background task failed");
             }
             was_failing = failure.is_some();
-            tokio::time::sleep(pause).await;
+            tokio::time::sleep(interval).await;
         }
     });
 }

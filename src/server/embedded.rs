@@ -24,7 +24,8 @@ pub struct Embedded {
 }
 
 impl Embedded {
-    /// `files` is a snapshot with nothing stored in it. `max_ttl` is as configured, which the command may outlast.
+    /// `files` is a snapshot without the store's definitions. `max_ttl` is the configured limit, which the command may
+    /// outlast.
     pub fn start(
         files: Snapshot,
         state: StateDir,
@@ -34,24 +35,24 @@ impl Embedded {
     ) -> Result<Self> {
         open_many_files();
         let keys_in_use = state.use_keys()?;
-        // Never the kind that works only while this thread waits on it.
+        // Never use a current-thread runtime, which makes progress only while this thread blocks on it.
         let (runtime, own_ports) = (runtime(&files.config, false)?, files.config.listen.addresses());
         let (connections, stop) = (TaskTracker::new(), watch::Sender::new(false));
-        let _inside = runtime.enter();
+        let _runtime_guard = runtime.enter();
         let gateway = Arc::new(Gateway::start(Registry::open(files, own_ports, state)?, keys)?);
         gateway.join(false)?;
         gateway.begin_run(claims, max_ttl)?;
         chores::start_for_calls(&gateway, &connections, &stop.subscribe());
-        // With no webhook it would drop events that another gateway is there to deliver.
+        // Without a webhook, the delivery task would drop events that another gateway should deliver.
         if gateway.current().snapshot.config.approvals.webhook.is_some() {
             chores::start_webhook(&gateway);
         }
         Ok(Self { _keys_in_use: keys_in_use, runtime, gateway, connections, stop })
     }
 
-    /// With a `guest`, the listener stands in for hosts, and is not a guest port.
+    /// With `guest` set, the listener is a transparent proxy for that guest. Otherwise it is a guest port.
     pub fn listen(&self, listener: &std::net::TcpListener, guest: Option<Arc<Caller>>) -> Result<()> {
-        let _inside = self.runtime.enter();
+        let _runtime_guard = self.runtime.enter();
         listener.set_nonblocking(true)?;
         let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
         let (gateway, connections, stopping) = (self.gateway.clone(), self.connections.clone(), self.stop.subscribe());
@@ -62,13 +63,13 @@ impl Embedded {
     }
 
     pub fn answer_names(&self, socket: &std::net::UdpSocket, guest: Arc<Caller>) -> Result<()> {
-        let _inside = self.runtime.enter();
+        let _runtime_guard = self.runtime.enter();
         socket.set_nonblocking(true)?;
         tokio::spawn(doors::answer_names(self.gateway.clone(), socket.try_clone()?.try_into()?, guest));
         Ok(())
     }
 
-    /// The guest has gone, so what is still under way gets little time.
+    /// The guest has exited, so calls in flight get only a short grace period.
     pub fn stop(self) -> Result<Arc<Registry>> {
         const GRACE: Duration = Duration::from_secs(2);
         self.stop.send_replace(true);

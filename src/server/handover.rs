@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use crate::config::{Config, InUse};
 use crate::model::notation::Address;
 
-/// For the old gateway to write its last records, once its grace is over.
+/// Extra time for the old gateway to write its last records after its grace period.
 const WINDING_UP: Duration = Duration::from_secs(10);
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 
@@ -27,10 +27,10 @@ impl Inherited {
         let (mut given, mut sockets) = (ListenFd::from_env(), Vec::new());
         let wanted = config.listen.addresses();
         for index in 0..given.len() {
-            let socket = given.take_tcp_listener(index).context("LISTEN_FDS holds what is not a TCP socket")?;
+            let socket = given.take_tcp_listener(index).context("LISTEN_FDS holds a descriptor that is not a TCP socket")?;
             let socket = socket.context("LISTEN_FDS holds too few sockets")?;
             let address = socket.local_addr()?;
-            // Going by address, and not by order, never puts the admin API where guests can reach it.
+            // Sockets are matched by address, not by order, so that the admin API never lands on the guest port.
             ensure!(
                 wanted.contains(&address),
                 "a socket at {address} was passed in, but no key under `listen` names that address"
@@ -41,7 +41,7 @@ impl Inherited {
         Ok(Self { sockets, patience: config.limits.shutdown_grace.0 + WINDING_UP })
     }
 
-    /// Whoever passes sockets in means this process to take over, so it waits for a `lock` that is held.
+    /// Takes `lock`. If sockets were inherited, this process is meant to take over, so it waits while the lock is held.
     pub fn wait_for<T>(&self, lock: impl Fn() -> Result<T>) -> Result<T> {
         let is_held = |error: &anyhow::Error| error.is::<InUse>();
         let (began, mut locked) = (Instant::now(), lock());

@@ -10,13 +10,13 @@ use tracing_subscriber::{Layer, fmt};
 
 use crate::job_control::without_sigttou;
 
-/// `KEYHATCH_LOG` sets another level than the `usual`.
-pub fn init_logging(usual: LevelFilter) -> Result<()> {
+/// `KEYHATCH_LOG` overrides `default_level`.
+pub fn init_logging(default_level: LevelFilter) -> Result<()> {
     let level = match std::env::var("KEYHATCH_LOG").ok().filter(|level| !level.is_empty()) {
         Some(level) => level.parse().ok().context("KEYHATCH_LOG must be off, error, warn, info, debug or trace")?,
-        None => usual,
+        None => default_level,
     };
-    // Our own lines only, at any level: libraries log whole requests and frames, secrets included.
+    // Log only this crate's events, whatever the level: libraries log whole requests and frames, secrets included.
     let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
     let lines = fmt::layer().with_target(false);
     let lines = match io::stderr().is_terminal() {
@@ -26,7 +26,7 @@ pub fn init_logging(usual: LevelFilter) -> Result<()> {
     Ok(tracing::subscriber::set_global_default(tracing_subscriber::registry().with(own).with(lines))?)
 }
 
-/// A line may be logged inside a transaction, where the process must not be stopped.
+/// Writes to a terminal without SIGTTOU: a line may be logged in a transaction, where the process must not be stopped.
 struct Terminal;
 
 impl Write for Terminal {

@@ -41,7 +41,7 @@ use crate::model::notation::Address;
 use crate::policy::Caller;
 
 const ACCEPT_BACKLOG: u32 = 4096;
-/// tokio's usual 61 would break up the groups in which calls take each step.
+/// Concurrent calls take each step as a batch, for cache locality. tokio's default of 61 would split those batches.
 const TASKS_BETWEEN_POLLS: u32 = 255;
 const UNSTORED: &str =
     "the store is down, so the last records stay in the state folder until the next start or `keyhatch audit list`";
@@ -54,7 +54,7 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
     let tls = [PortTls::load(Port::Guest, &snapshot.config)?, PortTls::load(Port::Admin, &snapshot.config)?];
     let state = StateDir::open(&snapshot.config)?;
     let mut inherited = Inherited::take(&snapshot.config)?;
-    let _only_gateway = snapshot.config.database.is_none().then(|| inherited.wait_for(|| state.lock())).transpose()?;
+    let _state_lock = snapshot.config.database.is_none().then(|| inherited.wait_for(|| state.lock())).transpose()?;
     open_many_files();
     let runtime = runtime(&snapshot.config, true)?;
     let gateway = runtime.block_on(async {
@@ -73,14 +73,14 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
         tokio::spawn(Reloader::new(gateway.clone(), sources, tls.clone(), hangup).run());
         run(&gateway, ports, tls, stop_signals).await.map(|()| gateway)
     })?;
-    // Calls that outlived their grace are dropped here, which queues their last entries.
+    // Calls that outlived the grace period are dropped here, which queues their final record entries.
     runtime.shutdown_timeout(Duration::from_secs(2));
     ensure!(gateway.stop(), UNSTORED);
     tracing::info!("stopped");
     Ok(())
 }
 
-/// The usual soft limit of 1,024 would be a few hundred calls at once.
+/// The common soft limit of 1,024 open files would allow only a few hundred concurrent calls.
 fn open_many_files() {
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
@@ -105,10 +105,10 @@ async fn run(
     tokio::spawn(axum::serve(metrics, probes::router(gateway.clone(), stopping.clone())).into_future());
 
     let connections = TaskTracker::new();
-    let (admin, quiet) = Lingering::new(admin, &stopping);
-    // axum gives the peer's address only for its own kinds of listener, of which this makes one.
+    let (admin, shutdown_signal) = Lingering::new(admin, &stopping);
+    // axum provides the peer's address only for its own listener types, and `tap_io` wraps ours in one.
     let admin = Handshaking::new(admin, admin_tls).tap_io(|_| {});
-    connections.spawn(axum::serve(admin, api).with_graceful_shutdown(quiet).into_future());
+    connections.spawn(axum::serve(admin, api).with_graceful_shutdown(shutdown_signal).into_future());
     chores::start(gateway, &connections, &stopping);
     tokio::select! {
         () = accept(guest, guest_tls, None, gateway, &connections, &stopping) => {}
@@ -124,7 +124,8 @@ async fn run(
     Ok(())
 }
 
-/// With a `guest`, whoever connects is that guest, and takes the listener for the host that it asked for.
+/// Accepts guest connections. With `guest` set, the listener is a transparent proxy: every connection belongs to that
+/// guest, which believes that it has reached the host that it asked for.
 async fn accept(
     listener: TcpListener,
     tls: PortTls,
@@ -134,12 +135,12 @@ async fn accept(
     stopping: &watch::Receiver<bool>,
 ) {
     loop {
-        // First, so that a stop never drops a connection that was accepted.
-        let visitor = gateway.welcome().await;
+        // Wait for the guard before accepting, so that shutdown never drops an accepted connection.
+        let guard = gateway.welcome().await;
         let socket = match listener.accept().await {
             Ok((socket, _)) => socket,
             Err(error) => {
-                // Most often out of descriptors, which only time mends.
+                // The usual cause is running out of file descriptors, so wait for some to be closed.
                 tracing::warn!(%error, "cannot accept a connection");
                 tokio::time::sleep(Duration::from_millis(250)).await;
                 continue;
@@ -151,8 +152,8 @@ async fn accept(
             gateway.metrics.connections.inc();
             match guest {
                 Some(caller) => {
-                    // The gateway has this one guest, which is no stranger.
-                    drop(visitor);
+                    // The gateway's only guest is already identified, so this does not count as unauthenticated.
+                    drop(guard);
                     Box::pin(doors::serve_unawares(&gateway, caller, socket, &stopping)).await;
                 }
                 None => {
@@ -161,7 +162,7 @@ async fn accept(
                             doors::serve(gateway.clone(), link, &stopping).await;
                         }
                     };
-                    visitor.attend(work).await;
+                    guard.attend(work).await;
                 }
             }
             gateway.metrics.connections.dec();

@@ -1,4 +1,4 @@
-//! The metrics port.
+//! The metrics port: `/metrics`, `/healthz` and `/readyz`.
 
 use std::sync::Arc;
 

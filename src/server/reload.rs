@@ -20,7 +20,7 @@ const POLL: Duration = Duration::from_millis(250);
 /// Inode, size and time of last change, if the file is there.
 type Stamp = Option<(u64, u64, i64, i64)>;
 
-/// The files behind the configuration.
+/// The files that the configuration was loaded from, and their stamps for detecting changes.
 pub(super) struct Sources {
     config: Option<PathBuf>,
     paths: Vec<PathBuf>,
@@ -41,7 +41,7 @@ impl Sources {
         let stamps = self.stamps();
         let before: std::collections::HashMap<_, _> = std::mem::take(&mut self.paths).into_iter().zip(stamps).collect();
         let snapshot = Snapshot::load(self.config.as_deref(), &mut self.paths);
-        // Stamps from before the reading, so that a change during it brings another.
+        // Keep the stamps from before the load, so that a change during it triggers another reload.
         self.loaded =
             self.paths.iter().zip(self.stamps()).map(|(path, now)| before.get(path).copied().unwrap_or(now)).collect();
         snapshot
@@ -109,7 +109,7 @@ impl Reloader {
                 if are_renewed { "ok" } else { "failed" }
             }
             Err(error) => {
-                // The files are not at fault, and may hold a revocation: try again.
+                // The files did not cause this error, and may contain a revocation, so retry at the next poll.
                 if crate::store::is_store_error(&error) || is_for_lack_of_room(&error) {
                     self.sources.loaded.clear();
                 }
@@ -121,7 +121,7 @@ impl Reloader {
         self.gateway.metrics.last_reload_ok.set((result == "ok").into());
     }
 
-    /// Apart from the rest, so that a renewal which went wrong unattended holds no revocation up.
+    /// This is separate from the reload, so that a failed automatic renewal cannot block a revocation.
     fn renew_certificates(&self, config: &Config) -> bool {
         let mut are_renewed = true;
         for port in &self.tls {

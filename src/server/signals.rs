@@ -8,8 +8,8 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// Until a gateway serves, it has nothing to finish: a stop ends it at once, whatever it is waiting for. A reload is
-/// put off.
+/// During start-up there is nothing to drain, so SIGTERM or SIGINT exits at once, whatever the gateway is waiting for.
+/// SIGHUP is deferred until start-up ends.
 pub(super) struct StartupSignals {
     is_starting: Arc<AtomicBool>,
     wants_reload: Arc<AtomicBool>,
@@ -18,7 +18,7 @@ pub(super) struct StartupSignals {
 pub(super) struct StopSignals([Signal; 2]);
 
 impl StartupSignals {
-    /// Starts no thread.
+    /// This starts no thread, so it may run before the environment is changed.
     pub fn install() -> Result<Self> {
         let signals = Self { is_starting: Arc::new(true.into()), wants_reload: Arc::default() };
         flag::register(SIGHUP, signals.wants_reload.clone())?;
@@ -28,7 +28,7 @@ impl StartupSignals {
         Ok(signals)
     }
 
-    /// Inside the runtime. Also gives SIGHUP, which is ready if one has come already.
+    /// Call this inside the runtime. It also returns the SIGHUP stream, which is ready if one came during start-up.
     pub fn finish(self) -> Result<(StopSignals, Signal)> {
         let stop = StopSignals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
         let hangup = signal(SignalKind::hangup())?;

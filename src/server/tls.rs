@@ -22,7 +22,7 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const NOT_TLS: &[u8] = b"HTTP/1.1 400 Bad Request\r\nConnection: close\r\nContent-Type: text/plain\r\n\
     Content-Length: 36\r\n\r\nThis port speaks TLS: use https://.\n";
 
-/// What a port does with each new connection.
+/// A port's TLS setting: plain HTTP, or a certificate that a reload can replace.
 #[derive(Clone)]
 pub(super) struct PortTls {
     port: Port,
@@ -76,23 +76,23 @@ async fn handshake(acceptor: TlsAcceptor, mut socket: TcpStream) -> std::io::Res
     if socket.peek(&mut first).await? == 1 && first[0] != TLS_HANDSHAKE {
         socket.write_all(NOT_TLS).await?;
         socket.shutdown().await?;
-        // Closing with the request unread would reset the connection under our answer.
+        // Closing with the request unread would reset the connection before the client reads the response.
         tokio::io::copy(&mut socket, &mut tokio::io::sink()).await?;
         return Err(std::io::Error::other("the client spoke plain HTTP"));
     }
     Ok(Link::Right(acceptor.accept(socket).await?.into()))
 }
 
-/// A listener for axum. Handshakes run side by side, so that a silent client holds up no other.
+/// A listener for axum. Handshakes run concurrently, so that a stalled client delays no other.
 pub(super) struct Handshaking {
     listener: Lingering,
     tls: PortTls,
-    under_way: JoinSet<Option<(Link, SocketAddr)>>,
+    handshakes: JoinSet<Option<(Link, SocketAddr)>>,
 }
 
 impl Handshaking {
     pub fn new(listener: Lingering, tls: PortTls) -> Self {
-        Self { listener, tls, under_way: JoinSet::new() }
+        Self { listener, tls, handshakes: JoinSet::new() }
     }
 }
 
@@ -106,9 +106,9 @@ impl Listener for Handshaking {
                 (socket, peer) = Listener::accept(&mut self.listener) => {
                     socket.set_nodelay(true).ok();
                     let tls = self.tls.clone();
-                    self.under_way.spawn(async move { Some((tls.accept(socket).await?, peer)) });
+                    self.handshakes.spawn(async move { Some((tls.accept(socket).await?, peer)) });
                 }
-                Some(ended) = self.under_way.join_next() => {
+                Some(ended) = self.handshakes.join_next() => {
                     if let Ok(Some(accepted)) = ended {
                         return accepted;
                     }

@@ -1,11 +1,11 @@
-//! The OpenAPI description, made from the routes' own types.
+//! Generates the OpenAPI description from the routes' request and response types.
 
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use super::Route;
 use super::request::Nothing;
+use super::route_spec::Route;
 use crate::admin::keys::BY_HEADER;
 use crate::admin::{AdminError, Paging};
 
@@ -21,7 +21,7 @@ impl Description {
         Self { schemas: settings.into_generator(), paths: Map::new() }
     }
 
-    pub fn add<Query: JsonSchema, Body: JsonSchema, Answer: JsonSchema>(
+    pub fn add<Query: JsonSchema, Body: JsonSchema, Output: JsonSchema>(
         &mut self,
         method: &str,
         path: &str,
@@ -40,26 +40,26 @@ impl Description {
         if route.conditional {
             parameters.push(header(
                 "If-Match",
-                "The credential's or workspace's `etag`. If it has changed, the answer is 412.",
+                "The credential's or workspace's `etag`. If it has changed, the response is 412.",
             ));
             parameters.push(header("If-None-Match", "`*`: only create, never replace."));
         }
 
         let error = json!({"type": "object", "required": ["error"], "properties": {"error": self.schemas.subschema_for::<AdminError>()}});
-        let mut responses = json!({"default": {"description": "It was not done.", "content": content(error)}});
-        let mut answer = self.schemas.subschema_for::<Answer>().to_value();
-        if answer["type"] == "null" || answer.get("anyOf").is_some() {
-            responses["204"] = json!({"description": "There is nothing to give."});
-            answer = answer["anyOf"][0].clone();
+        let mut responses = json!({"default": {"description": "The request failed.", "content": content(error)}});
+        let mut output = self.schemas.subschema_for::<Output>().to_value();
+        if output["type"] == "null" || output.get("anyOf").is_some() {
+            responses["204"] = json!({"description": "No content."});
+            output = output["anyOf"][0].clone();
         }
-        if !answer.is_null() {
-            responses[route.status.as_str()] = json!({"description": "Done.", "content": content(answer)});
+        if !output.is_null() {
+            responses[route.status.as_str()] = json!({"description": "Done.", "content": content(output)});
         }
-        let opened_by = route.also.map(|key| format!(", or the {} key", key.name())).unwrap_or_default();
+        let other_key = route.also.map(|key| format!(", or the {} key", key.name())).unwrap_or_default();
         let mut operation = json!({
             "operationId": route.name,
             "summary": route.summary,
-            "description": format!("Needs the admin token{opened_by}."),
+            "description": format!("Needs the admin token{other_key}."),
             "parameters": parameters,
             "responses": responses,
         });
@@ -87,7 +87,7 @@ impl Description {
     fn query<T: JsonSchema>(&mut self) -> Vec<Value> {
         let schema = T::json_schema(&mut self.schemas).to_value();
         let parameter = |(name, schema): (&String, &Value)| {
-            // A query cannot say `null`: a parameter is left out instead.
+            // A query string cannot express `null`, so drop it from the schema: the parameter is omitted instead.
             let mut plain = schema["anyOf"].get(0).unwrap_or(schema).clone();
             if let Some(kind) = plain["type"].get(0).cloned() {
                 plain["type"] = kind;

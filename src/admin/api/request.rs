@@ -1,4 +1,4 @@
-//! Reading a request. Bodies and queries are checked as files are, with every fault reported at once.
+//! Parsing an API request. Bodies and queries are validated like configuration files: all errors are reported at once.
 
 use axum::extract::{FromRequestParts, RawPathParams, Request};
 use http::header::{IF_MATCH, IF_NONE_MATCH};
@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::Route;
+use super::route_spec::Route;
 use crate::admin::body::{LONGEST_BODY, read_body};
 use crate::admin::workspaces::ADDED_KEYS;
 use crate::admin::{AdminError, Paging, Precondition, Result};
@@ -15,16 +15,16 @@ use crate::audit::Author;
 use crate::config::Document;
 use crate::model::json::parse_strict;
 
-/// No query, or no body.
+/// The query or body type of a route that takes none.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Nothing {}
 
 pub(super) struct Asked<Query = Nothing, Body = Nothing> {
     pub author: Author,
-    /// The path's first placeholder.
+    /// The first path parameter.
     pub id: String,
-    /// Its second.
+    /// The second path parameter.
     pub inner_id: String,
     pub query: Query,
     pub paging: Paging,
@@ -61,7 +61,7 @@ impl<Query: DeserializeOwned + JsonSchema, Body: DeserializeOwned + JsonSchema> 
             (!lines.is_empty()).then(|| lines.join(","))
         };
         let condition = Precondition { if_match: header(IF_MATCH), if_none_match: header(IF_NONE_MATCH) };
-        // A client that sends one counts on it, so a change must not go ahead without.
+        // A client that sends a precondition relies on it, so refuse the change instead of ignoring the header.
         if condition.is_set() && !route.conditional && !head.method.is_safe() {
             return Err(AdminError::bad_request("this route takes neither `If-Match` nor `If-None-Match`"));
         }
@@ -77,7 +77,7 @@ impl<Query: DeserializeOwned + JsonSchema, Body: DeserializeOwned + JsonSchema> 
     }
 }
 
-/// A query has no types, so whatever reads as a number or boolean is offered as one. Text fields take those back as text.
+/// Query values are untyped, so any that parses as a number or boolean is passed as one. String fields convert it back.
 fn from_pairs<T: DeserializeOwned + JsonSchema>(pairs: Vec<(String, String)>) -> Result<T> {
     let typed = |text: String| {
         text.parse::<Value>()
@@ -86,10 +86,10 @@ fn from_pairs<T: DeserializeOwned + JsonSchema>(pairs: Vec<(String, String)>) ->
             .unwrap_or(text.into())
     };
     let object = pairs.into_iter().map(|(name, value)| (name, typed(value))).collect();
-    Document::from_json("query", &object).into_typed().map_err(|faults| AdminError {
+    Document::from_json("query", &object).into_typed().map_err(|errors| AdminError {
         status: 400,
         code: "bad_request",
-        ..faults.into()
+        ..errors.into()
     })
 }
 

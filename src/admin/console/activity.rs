@@ -1,4 +1,4 @@
-//! What agents did: charts, commands, and one command's calls.
+//! The activity pages: charts, the list of commands, and one command's calls.
 
 use askama::Template;
 use axum::response::Response;
@@ -37,7 +37,7 @@ struct Command<'a> {
     next: Option<String>,
 }
 
-/// A record, as text.
+/// A call record, formatted for display.
 pub(super) struct CallLine {
     pub time: String,
     /// Grant and tool.
@@ -49,20 +49,20 @@ pub(super) struct CallLine {
     pub ending: Ending,
     pub duration: String,
     pub approval: String,
-    /// The rest of its fields that are set.
+    /// The label and value of each other field that is set.
     pub facts: Vec<(&'static str, String)>,
 }
 
-pub(super) async fn overview(visit: Visit) -> Result<Response> {
-    let fields = &visit.fields;
+pub(super) async fn overview(context: Visit) -> Result<Response> {
+    let fields = &context.fields;
     let [workspace, connector, command] = ["workspace", "connector", "command"].map(|name| fields.filled(name));
     let filter = ActivityFilter { workspace, connector, command, ending: Ending::named(fields.text("ending")) };
     let period = Period::ALL.into_iter().find(|period| period.name == fields.text("period")).unwrap_or(Period::DAY);
-    let activity = visit.admin.activity(filter, period, fields.text("before").parse().ok()).await?;
+    let activity = context.admin.activity(filter, period, fields.text("before").parse().ok()).await?;
     render(Overview {
-        frame: &visit.frame,
+        frame: &context.frame,
         filters: fields.query(&FILTERS),
-        connectors: visit.admin.registry.current().snapshot.authority.connectors.keys().cloned().collect(),
+        connectors: context.admin.registry.current().snapshot.authority.connectors.keys().cloned().collect(),
         charts: Charts::new(&activity.calls, period, activity.as_of),
         fields,
         period,
@@ -70,15 +70,15 @@ pub(super) async fn overview(visit: Visit) -> Result<Response> {
     })
 }
 
-pub(super) async fn command(visit: Visit) -> Result<Response> {
-    let [workspace, id] = ["workspace", "id"].map(|name| visit.fields.text(name).to_string());
+pub(super) async fn command(context: Visit) -> Result<Response> {
+    let [workspace, id] = ["workspace", "id"].map(|name| context.fields.text(name).to_string());
     let filter = CallFilter { workspace: Some(workspace.clone()), command: Some(id.clone()), ..CallFilter::default() };
-    visit.admin.catch_up().await?;
+    context.admin.catch_up().await?;
     let page =
-        visit.admin.calls(filter, Paging { after: visit.fields.text("after").into(), ..Paging::default() }).await?;
-    let tally = visit.admin.registry.reader.run(move |store| store.command_tally(workspace, id)).await?;
+        context.admin.calls(filter, Paging { after: context.fields.text("after").into(), ..Paging::default() }).await?;
+    let tally = context.admin.registry.reader.run(move |store| store.command_tally(workspace, id)).await?;
     render(Command {
-        frame: &visit.frame,
+        frame: &context.frame,
         tally,
         calls: page.items.iter().map(CallLine::new).collect(),
         next: page.next,
@@ -87,13 +87,13 @@ pub(super) async fn command(visit: Visit) -> Result<Response> {
 
 impl CallLine {
     pub fn new(Call(record): &Call) -> Self {
-        let joined = |names: &[&str], joint: &str| {
+        let joined = |names: &[&str], separator: &str| {
             names
                 .iter()
                 .map(|name| plain(&record[name]))
                 .filter(|part| !part.is_empty())
                 .collect::<Vec<_>>()
-                .join(joint)
+                .join(separator)
         };
         let outcome = plain(&record["outcome"]);
         let facts = [

@@ -54,60 +54,60 @@ struct Card {
 
 struct Argument {
     name: String,
-    /// So that the text `7` can be told from the number.
+    /// The value's type, shown so that the string `7` can be told from the number.
     kind: &'static str,
     value: String,
 }
 
-pub(super) async fn inbox(visit: Visit) -> Result<Response> {
-    let version = *visit.admin.registry.approvals_version.borrow();
+pub(super) async fn inbox(context: Visit) -> Result<Response> {
+    let version = *context.admin.registry.approvals_version.borrow();
     let pending = ApprovalFilter { state: Some(ApprovalState::Pending), ..ApprovalFilter::default() };
-    let page = visit.admin.approvals(pending, Paging { limit: PENDING_SHOWN, ..Paging::default() }).await?;
-    let decided = visit.admin.registry.reader.run(|store| store.decided_approvals(DECIDED_SHOWN)).await?;
-    let cards = page.items.into_iter().map(|view| Card::new(&visit, view, LONGEST_IN_INBOX)).collect();
-    render(Inbox { frame: &visit.frame, version, cards, has_more: page.next.is_some(), decided })
+    let page = context.admin.approvals(pending, Paging { limit: PENDING_SHOWN, ..Paging::default() }).await?;
+    let decided = context.admin.registry.reader.run(|store| store.decided_approvals(DECIDED_SHOWN)).await?;
+    let cards = page.items.into_iter().map(|view| Card::new(&context, view, LONGEST_IN_INBOX)).collect();
+    render(Inbox { frame: &context.frame, version, cards, has_more: page.next.is_some(), decided })
 }
 
-pub(super) async fn one(visit: Visit) -> Result<Response> {
-    let view = visit.admin.approval(&visit.ids[0]).await?;
-    render(Single { frame: &visit.frame, card: Card::new(&visit, view, usize::MAX) })
+pub(super) async fn one(context: Visit) -> Result<Response> {
+    let view = context.admin.approval(&context.ids[0]).await?;
+    render(Single { frame: &context.frame, card: Card::new(&context, view, usize::MAX) })
 }
 
-/// What an open page asks every few seconds.
-pub(super) async fn pulse(visit: Visit) -> Result<Response> {
-    let version = *visit.admin.registry.approvals_version.borrow();
-    Ok(Json(json!({"version": version, "pending": visit.frame.pending})).into_response())
+/// Open pages poll this every few seconds, for the pending count and the inbox's version.
+pub(super) async fn pulse(context: Visit) -> Result<Response> {
+    let version = *context.admin.registry.approvals_version.borrow();
+    Ok(Json(json!({"version": version, "pending": context.frame.pending})).into_response())
 }
 
-pub(super) async fn decide(visit: Visit) -> Result<Response> {
-    let (approve, run, notice) = match visit.fields.text("decision") {
+pub(super) async fn decide(context: Visit) -> Result<Response> {
+    let (approve, run, notice) = match context.fields.text("decision") {
         "approve" => (true, false, "approved"),
         "send" => (true, true, "sent"),
         "deny" => (false, false, "denied"),
-        _ => return Err(AdminError::invalid("a write is approved or denied")),
+        _ => return Err(AdminError::invalid("`decision` must be `approve`, `send` or `deny`")),
     };
-    let decision = Decision { by: None, reason: visit.fields.filled("reason"), run };
-    let approval = visit.admin.decide(&visit.author, &visit.ids[0], approve, decision).await?.approval;
+    let decision = Decision { by: None, reason: context.fields.filled("reason"), run };
+    let approval = context.admin.decide(&context.author, &context.ids[0], approve, decision).await?.approval;
     if run && approval.result.is_none_or(|result| result.outcome != "ok") {
-        // Its own page says how it went.
+        // The write did not succeed, or has not finished. The approval's own page shows the outcome.
         return done(&format!("/approvals/{}", approval.id), "");
     }
     done("/approvals", notice)
 }
 
 impl Card {
-    fn new(visit: &Visit, view: ApprovalView, longest: usize) -> Self {
+    fn new(context: &Visit, view: ApprovalView, max_bytes: usize) -> Self {
         let given = view.args.iter().filter_map(Value::as_object).flatten();
         let mut arguments: Vec<_> = given.map(|(name, value)| Argument::new(name, value)).collect();
         arguments.extend(view.headers.into_iter().map(|(name, value)| Argument { name, kind: "header", value }));
         let body = view.encoded_body.map(|value| Argument { name: "encoded body".into(), kind: "base64", value });
         arguments.extend(body);
         let is_too_long =
-            arguments.iter().map(|argument| argument.name.len() + argument.value.len()).sum::<usize>() > longest;
+            arguments.iter().map(|argument| argument.name.len() + argument.value.len()).sum::<usize>() > max_bytes;
         if is_too_long {
             arguments.clear();
         }
-        let (approval, generation) = (view.approval, visit.admin.registry.current());
+        let (approval, generation) = (view.approval, context.admin.registry.current());
         let connector = generation.snapshot.authority.connectors.get(&approval.connector);
         Self {
             is_unreadable: view.unreadable,
@@ -134,7 +134,7 @@ impl Card {
             && !self.is_unreadable
     }
 
-    /// Nothing waits to send it again, so approving it means sending it.
+    /// No guest will retry a test run, so approving one must also send it.
     fn is_test_run(&self) -> bool {
         self.approval.session.as_deref() == Some(test_run::SESSION)
     }

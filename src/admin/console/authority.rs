@@ -1,4 +1,4 @@
-//! All granted authority in one table, and as CSV.
+//! The page that lists all granted permissions in one table, and its CSV export.
 
 use askama::Template;
 use axum::response::{IntoResponse, Response};
@@ -39,27 +39,27 @@ struct Table<'a> {
     next: Option<String>,
 }
 
-pub(super) async fn table(visit: Visit) -> Result<Response> {
-    let (mut rows, mut next) = (Vec::new(), Some(visit.fields.text("after").to_string()));
+pub(super) async fn table(context: Visit) -> Result<Response> {
+    let (mut rows, mut next) = (Vec::new(), Some(context.fields.text("after").to_string()));
     while let Some(after) = next.take_if(|_| rows.len() < ROWS_A_PAGE) {
-        next = more_rows(&visit, Paging { limit: ROWS_A_PAGE, after }, &mut rows).await?;
+        next = more_rows(&context, Paging { limit: ROWS_A_PAGE, after }, &mut rows).await?;
     }
-    let connectors = visit.admin.registry.current().snapshot.authority.connectors.keys().cloned().collect();
+    let connectors = context.admin.registry.current().snapshot.authority.connectors.keys().cloned().collect();
     render(Table {
-        frame: &visit.frame,
-        fields: &visit.fields,
-        filters: visit.fields.query(&FILTERS),
+        frame: &context.frame,
+        fields: &context.fields,
+        filters: context.fields.query(&FILTERS),
         connectors,
         rows,
         next,
     })
 }
 
-pub(super) async fn export(visit: Visit) -> Result<Response> {
+pub(super) async fn export(context: Visit) -> Result<Response> {
     let mut rows = Vec::new();
-    more_rows(&visit, Paging::all(), &mut rows).await?;
+    more_rows(&context, Paging::all(), &mut rows).await?;
     let write = move || {
-        // Without the byte order mark, Excel takes UTF-8 for something else.
+        // Without the byte order mark, Excel does not read the file as UTF-8.
         let mut file =
             csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::from("\u{feff}"));
         file.write_record(COLUMNS)?;
@@ -71,7 +71,7 @@ pub(super) async fn export(visit: Visit) -> Result<Response> {
     Ok((headers, tokio::task::spawn_blocking(write).await.map_err(anyhow::Error::from)??).into_response())
 }
 
-/// Gives the cursor to go on from.
+/// Appends one page of filtered rows, and returns the cursor of the next page.
 async fn more_rows(
     Visit { admin, fields, .. }: &Visit,
     paging: Paging,

@@ -1,4 +1,4 @@
-//! From sums of calls to the shapes of three charts. Each is 100 units high, and a bar's place is 10 wide.
+//! Computes the SVG geometry of the three activity charts. A chart is 100 units high, and each bar's slot is 10 wide.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -9,12 +9,12 @@ use super::text::{duration, grouped};
 use crate::model::activity::{Band, Ending, Period};
 use crate::store::CallTally;
 
-/// The stylesheet has a colour for so many. The rest share a grey.
+/// The stylesheet has colours for this many series. The rest share a grey.
 const COLOURS: usize = 5;
 
 pub(super) struct Charts {
     pub charts: [Chart; 3],
-    /// Busiest first. The table of them is the legend, and says in figures what the charts show.
+    /// One per connector, busiest first. Their table is the legend, and gives the charts' data as numbers.
     pub series: Vec<Series>,
 }
 
@@ -38,7 +38,7 @@ pub(super) struct Column {
 pub(super) struct Series {
     pub connector: String,
     pub colour: usize,
-    pub whole: Sum,
+    pub total: Sum,
     bars: Vec<Sum>,
 }
 
@@ -54,17 +54,17 @@ impl Charts {
     pub fn new(tallies: &[CallTally], period: Period, now: Timestamp) -> Self {
         let (mut all, mut by_connector) = (Sum::default(), BTreeMap::new());
         for tally in tallies {
-            let (whole, bars) = by_connector
+            let (total, bars) = by_connector
                 .entry(&tally.connector)
                 .or_insert_with(|| (Sum::default(), vec![Sum::default(); period.bars as usize]));
-            [&mut all, whole, &mut bars[tally.bar]].into_iter().for_each(|sum| sum.add(tally));
+            [&mut all, total, &mut bars[tally.bar]].into_iter().for_each(|sum| sum.add(tally));
         }
         let mut ranked: Vec<_> = by_connector.into_iter().collect();
-        ranked.sort_by_key(|(connector, (whole, _))| (connector.is_empty(), Reverse(whole.calls)));
-        let series = ranked.into_iter().enumerate().map(|(rank, (connector, (whole, bars)))| Series {
+        ranked.sort_by_key(|(connector, (total, _))| (connector.is_empty(), Reverse(total.calls)));
+        let series = ranked.into_iter().enumerate().map(|(rank, (connector, (total, bars)))| Series {
             colour: if connector.is_empty() { COLOURS } else { rank.min(COLOURS) },
             connector: connector.clone(),
-            whole,
+            total,
             bars,
         });
         let start = |bar| {
@@ -110,7 +110,7 @@ impl Plot {
             let (mut path, mut is_drawing) = (String::new(), false);
             for (bar, value) in each.bars.iter().map(|sum| sum.percentile(95)).enumerate() {
                 if let Some(value) = value {
-                    // `h0` makes a dot of a point that stands alone.
+                    // `h0` adds a zero-length segment, so that an isolated point is drawn as a dot.
                     path += &format!(
                         "{}{} {:.1}h0",
                         if is_drawing { 'L' } else { 'M' },
@@ -167,7 +167,7 @@ impl Sum {
     }
 }
 
-/// To a figure that is easy to read. `value` is 1 or more.
+/// Rounds up to a number that is easy to read on an axis. `value` must be 1 or more.
 fn round_up(value: f64) -> f64 {
     let power = 10_f64.powi(value.log10().floor() as i32);
     [1.0, 2.0, 3.0, 4.0, 6.0, 8.0]

@@ -1,4 +1,4 @@
-//! Connecting an account: an admin's step on a grant, and `/connect`, where a link's holder does the same.
+//! The pages for connecting an account: a grant's Connection tab for admins, and `/connect` for a link's holder.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use askama::Template;
 use axum::response::Response;
 use sha2::{Digest, Sha256};
 
-use super::grant::{Subject, no_account};
+use super::grant_context::{Subject, no_account};
 use super::page::{Frame, done, render};
 use super::summary::Summary;
 use super::text;
@@ -23,15 +23,15 @@ use crate::model::text::hex;
 use crate::model::workspace::GrantSpec;
 use crate::policy::Grant;
 
-/// Starts the reference of each credential that was typed in here.
-const TYPED_IN: &str = "console";
+/// The prefix of the reference of each credential that was entered in the console.
+const CONSOLE_CREDENTIAL_PREFIX: &str = "console";
 
 struct Tile {
     grant: Arc<Grant>,
     status: GrantStatus,
     summary: Summary,
     by_nango: bool,
-    /// Changes when its account or its readiness does.
+    /// A digest of the grant's account and readiness. `console.js` polls it to detect a finished connection.
     state: String,
 }
 
@@ -40,7 +40,7 @@ struct Place {
     /// Tells a form's handler the workspace, and the page to come back to.
     query: String,
     read_only: bool,
-    /// A link's holder is shown no reference, and none of the operator's faults.
+    /// A link's holder is not shown credential references, or errors that are meant for the operator.
     by_link: bool,
 }
 
@@ -50,7 +50,7 @@ struct Step<'a> {
     frame: &'a Frame,
     subject: &'a Subject,
     tile: Tile,
-    place: Place,
+    tile_context: Place,
     account: Option<CredentialView>,
     others: Vec<String>,
 }
@@ -61,7 +61,7 @@ struct Alone {
     frame: Frame,
     csrf: String,
     tiles: Vec<Tile>,
-    place: Place,
+    tile_context: Place,
 }
 
 #[derive(Template)]
@@ -72,20 +72,20 @@ struct Started {
     name: String,
 }
 
-pub(super) async fn step(visit: Visit) -> Result<Response> {
-    let subject = &Subject::of_path(&visit).await?;
+pub(super) async fn step(context: Visit) -> Result<Response> {
+    let subject = &Subject::of_path(&context).await?;
     let (grant, status) =
-        (subject.saved()?.0.clone(), visit.admin.grant(&subject.workspace, subject.spec.id()).await?.status);
+        (subject.saved()?.0.clone(), context.admin.grant(&subject.workspace, subject.spec.id()).await?.status);
     let query = CredentialQuery { connector: Some(subject.connector.id.clone()), ..CredentialQuery::default() };
-    let usable = visit.admin.credentials(query, Paging::all()).await?.items.into_iter();
+    let usable = context.admin.credentials(query, Paging::all()).await?.items.into_iter();
     let usable = usable.filter(|credential| credential.actor.is_none() || credential.actor == subject.actor);
     let (mut own, others): (Vec<_>, Vec<_>) =
         usable.partition(|credential| Some(&*credential.reference) == subject.spec.reference());
     render(Step {
-        frame: &visit.frame,
+        frame: &context.frame,
         subject,
-        tile: Tile::new(&visit, grant, status),
-        place: Place {
+        tile: Tile::new(&context, grant, status),
+        tile_context: Place {
             query: format!("workspace={}&from=grant", subject.workspace),
             read_only: subject.read_only,
             by_link: false,
@@ -95,41 +95,41 @@ pub(super) async fn step(visit: Visit) -> Result<Response> {
     })
 }
 
-pub(super) async fn alone(visit: Visit) -> Result<Response> {
-    let id = workspace_of(&visit)?;
-    let (view, compiled) = (visit.admin.workspace(&id).await?, visit.admin.find_workspace(&id)?);
-    check_link(&visit).await?;
+pub(super) async fn alone(context: Visit) -> Result<Response> {
+    let id = workspace_of(&context)?;
+    let (view, compiled) = (context.admin.workspace(&id).await?, context.admin.find_workspace(&id)?);
+    check_link(&context).await?;
     let tiles = view
         .connectors
         .into_iter()
-        .filter_map(|each| Some(Tile::new(&visit, compiled.grants.get(each.spec.id())?.clone(), each.status)));
-    let place = Place { query: own_query(&visit), read_only: view.read_only, by_link: visit.linked.is_some() };
+        .filter_map(|each| Some(Tile::new(&context, compiled.grants.get(each.spec.id())?.clone(), each.status)));
+    let tile_context = Place { query: own_query(&context), read_only: view.read_only, by_link: context.linked.is_some() };
     render(Alone {
-        frame: Frame { notice: visit.frame.notice, ..Frame::default() },
-        csrf: visit.frame.csrf().into(),
+        frame: Frame { notice: context.frame.notice, ..Frame::default() },
+        csrf: context.frame.csrf().into(),
         tiles: tiles.collect(),
-        place,
+        tile_context,
     })
 }
 
-/// Answers with the hosted page's address, which the script opens in a popup.
-pub(super) async fn start_session(visit: Visit) -> Result<Response> {
-    let subject = subject_of_form(&visit).await?;
+/// Responds with the URL of Nango's hosted page, which `console.js` opens in a popup.
+pub(super) async fn start_session(context: Visit) -> Result<Response> {
+    let subject = subject_of_form(&context).await?;
     let body = SessionBody { workspace: subject.workspace.clone(), connector: subject.spec.id().into() };
     let link =
-        visit.admin.start_session(&visit.author, body).await.map_err(|error| discreet(&visit, error))?.connect_link;
-    check_link(&visit).await?;
-    // A `javascript:` address would run as this page.
+        context.admin.start_session(&context.author, body).await.map_err(|error| discreet(&context, error))?.connect_link;
+    check_link(&context).await?;
+    // A `javascript:` URL would run with the console's origin.
     if !link.starts_with("https://") && !link.starts_with("http://") {
         return Err(AdminError::new(424, "nango_failed", "Nango gave no web address to open", "Check its settings."));
     }
     render(Started { frame: Frame::default(), link, name: subject.connector.name.clone() })
 }
 
-/// Always a new credential, so that one which other workspaces share is never overwritten from here.
-pub(super) async fn save_key(visit: Visit) -> Result<Response> {
-    let (subject, reference) = (subject_of_form(&visit).await?, new_id(TYPED_IN));
-    let typed = |key: &String| Some((key.clone(), visit.fields.filled(&format!("field.{key}"))?));
+/// Always creates a new credential, so that one that other workspaces share is never overwritten from here.
+pub(super) async fn save_key(context: Visit) -> Result<Response> {
+    let (subject, reference) = (subject_of_form(&context).await?, new_id(CONSOLE_CREDENTIAL_PREFIX));
+    let typed = |key: &String| Some((key.clone(), context.fields.filled(&format!("field.{key}"))?));
     let body = CredentialBody {
         connector: subject.connector.id.clone(),
         actor: subject.actor.clone(),
@@ -141,86 +141,87 @@ pub(super) async fn save_key(visit: Visit) -> Result<Response> {
         return Err(AdminError::invalid("no field is filled in"));
     }
     let replaced = subject.saved()?.0.account().map(|account| account.reference.clone());
-    let saved = visit
+    let saved = context
         .admin
-        .put_credential_in_place_of(&visit.author, reference.clone(), body, Precondition::absent(), replaced)
+        .put_credential_in_place_of(&context.author, reference.clone(), body, Precondition::absent(), replaced)
         .await
-        .map_err(|error| discreet(&visit, error))?;
-    let bound = bind(&visit, &subject, Some(Some(reference.clone())), subject.etag.clone()).await;
+        .map_err(|error| discreet(&context, error))?;
+    let bound = bind(&context, &subject, Some(Some(reference.clone())), subject.etag.clone()).await;
     let left_over = if bound.is_ok() { subject.spec.reference() } else { Some(&*reference) };
-    if let Some(left_over) = left_over.filter(|old| old.starts_with(&format!("{TYPED_IN}_")) && !is_in_use(&visit, old))
+    if let Some(left_over) = left_over.filter(|old| old.starts_with(&format!("{CONSOLE_CREDENTIAL_PREFIX}_")) && !is_in_use(&context, old))
     {
-        visit.admin.delete_credential(&visit.author, left_over.into(), Precondition::default()).await.ok();
+        context.admin.delete_credential(&context.author, left_over.into(), Precondition::default()).await.ok();
     }
-    bound.map_err(|error| discreet(&visit, error))?;
-    let back = match visit.fields.text("from") {
-        "grant" if visit.linked.is_none() => format!("{}/connect", subject.address()),
-        _ => format!("/connect?{}", own_query(&visit)),
+    bound.map_err(|error| discreet(&context, error))?;
+    let back = match context.fields.text("from") {
+        "grant" if context.linked.is_none() => format!("{}/connect", subject.address()),
+        _ => format!("/connect?{}", own_query(&context)),
     };
     done(&back, if saved.verify == Some(Verified::Ok) { "verified" } else { "unverified" })
 }
 
-/// Puts a stored credential, or none, on the grant.
-pub(super) async fn attach(visit: Visit) -> Result<Response> {
-    let subject = Subject::of_path(&visit).await?;
+/// Attaches a stored credential to the grant, or detaches the current one.
+pub(super) async fn attach(context: Visit) -> Result<Response> {
+    let subject = Subject::of_path(&context).await?;
     subject.saved()?;
     let credential =
-        visit.fields.filled("credential").map_or(no_account(&subject.connector), |reference| Some(Some(reference)));
-    bind(&visit, &subject, credential, visit.fields.text("etag").into()).await?;
+        context.fields.filled("credential").map_or(no_account(&subject.connector), |reference| Some(Some(reference)));
+    bind(&context, &subject, credential, context.fields.text("etag").into()).await?;
     done(&format!("{}/connect", subject.address()), "attached")
 }
 
-pub(super) async fn verify(visit: Visit) -> Result<Response> {
-    let subject = Subject::of_path(&visit).await?;
-    let checked = visit.admin.verify_credential(subject.spec.reference().unwrap_or_default().into()).await?;
+pub(super) async fn verify(context: Visit) -> Result<Response> {
+    let subject = Subject::of_path(&context).await?;
+    let checked = context.admin.verify_credential(subject.spec.reference().unwrap_or_default().into()).await?;
     done(
         &format!("{}/connect", subject.address()),
         if checked.verify == Some(Verified::Ok) { "verified" } else { "checked" },
     )
 }
 
-async fn bind(visit: &Visit, subject: &Subject, credential: Option<Option<String>>, etag: String) -> Result<()> {
+async fn bind(context: &Visit, subject: &Subject, credential: Option<Option<String>>, etag: String) -> Result<()> {
     let (spec, unchanged) = (GrantSpec { credential, ..subject.spec.clone() }, Precondition::unchanged(&etag));
-    visit.admin.put_grant(&visit.author, subject.workspace.clone(), subject.spec.id().into(), spec, unchanged).await
+    context.admin.put_grant(&context.author, subject.workspace.clone(), subject.spec.id().into(), spec, unchanged).await
 }
 
 /// A link decides the workspace, whatever else the request says.
-fn workspace_of(visit: &Visit) -> Result<String> {
-    let id = visit.linked.as_ref().map(|workspace| workspace.id.clone()).or(visit.fields.filled("workspace"));
+fn workspace_of(context: &Visit) -> Result<String> {
+    let id = context.linked.as_ref().map(|workspace| workspace.id.clone()).or(context.fields.filled("workspace"));
     let hint = "Open `/connect?workspace=ID`, or make a link on a workspace's page.";
     id.ok_or_else(|| AdminError::new(400, "bad_request", "this page is about one workspace, and none is named", hint))
 }
 
-/// After the workspace has been read. It may have changed hands since the visitor was let in, as while a form arrived.
-async fn check_link(visit: &Visit) -> Result<()> {
-    if visit.linked.is_some() { visit.admin.follow_link(visit.fields.text("link")).await.map(drop) } else { Ok(()) }
+/// Call this after reading the workspace. Its owner may have changed since the request was authorized, for example
+/// while the form body was arriving.
+async fn check_link(context: &Visit) -> Result<()> {
+    if context.linked.is_some() { context.admin.follow_link(context.fields.text("link")).await.map(drop) } else { Ok(()) }
 }
 
-fn own_query(visit: &Visit) -> String {
-    visit.fields.query(if visit.linked.is_some() { &["link"] } else { &["workspace"] })
+fn own_query(context: &Visit) -> String {
+    context.fields.query(if context.linked.is_some() { &["link"] } else { &["workspace"] })
 }
 
-async fn subject_of_form(visit: &Visit) -> Result<Subject> {
-    if let Some(workspace) = &visit.linked {
-        visit.console.connects_by_link.admit((workspace.id.clone(), workspace.life.number()))?;
+async fn subject_of_form(context: &Visit) -> Result<Subject> {
+    if let Some(workspace) = &context.linked {
+        context.console.connects_by_link.admit((workspace.id.clone(), workspace.life.number()))?;
     }
-    let subject = Subject::load(visit, &workspace_of(visit)?, visit.fields.text("grant")).await?;
-    check_link(visit).await?;
+    let subject = Subject::load(context, &workspace_of(context)?, context.fields.text("grant")).await?;
+    check_link(context).await?;
     subject.saved()?;
     if subject.read_only { Err(AdminError::in_file("workspace", &subject.workspace)) } else { Ok(subject) }
 }
 
-fn is_in_use(visit: &Visit, reference: &str) -> bool {
-    let workspaces = &visit.admin.registry.current().snapshot.authority.workspaces;
+fn is_in_use(context: &Visit, reference: &str) -> bool {
+    let workspaces = &context.admin.registry.current().snapshot.authority.workspaces;
     workspaces
         .values()
         .flat_map(|workspace| &workspace.spec.connectors)
         .any(|grant| grant.reference() == Some(reference))
 }
 
-/// A link's holder hears only of what they can mend themselves.
-fn discreet(visit: &Visit, error: AdminError) -> AdminError {
-    if visit.linked.is_none() || error.status == 422 {
+/// Shows a link's holder only the errors that they can fix. Others are logged and replaced with a generic message.
+fn discreet(context: &Visit, error: AdminError) -> AdminError {
+    if context.linked.is_none() || error.status == 422 {
         return error;
     }
     tracing::warn!(error = error.message, "an account could not be connected through a link");
@@ -233,8 +234,8 @@ fn discreet(visit: &Visit, error: AdminError) -> AdminError {
 }
 
 impl Tile {
-    fn new(visit: &Visit, grant: Arc<Grant>, status: GrantStatus) -> Self {
-        let (generation, summary, connector) = (visit.admin.registry.current(), Summary::of(&grant), &grant.connector);
+    fn new(context: &Visit, grant: Arc<Grant>, status: GrantStatus) -> Self {
+        let (generation, summary, connector) = (context.admin.registry.current(), Summary::of(&grant), &grant.connector);
         let by_nango = !connector.is_open()
             && connector.auth.needs_credential()
             && Nango::new(&generation.access).is_ok()

@@ -1,10 +1,10 @@
-//! From the grant editor's form to a grant. A field that the form lacks stays as it is.
+//! Parses the grant editor's form into a `GrantSpec`. A field that the form lacks keeps its value.
 
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::grant::Subject;
+use super::grant_context::Subject;
 use super::visit::Fields;
 use crate::admin::{AdminError, Result};
 use crate::config::Document;
@@ -18,11 +18,11 @@ pub(super) fn read(fields: &Fields, subject: &Subject) -> Result<GrantSpec> {
     for name in indexmap::IndexSet::<_>::from_iter(fields.all("tool")) {
         let (mut autonomous, old_limits) = own_terms(before.get(name));
         let mut own_limits = old_limits.cloned();
-        // An opt-in has no details in which to remove terms that it must not have.
+        // An opt-in must not have its own terms, and has no details panel in which to remove them, so drop them.
         if subject.connector.opt_ins.contains_key(name) {
             (autonomous, own_limits) = (None, None);
         }
-        // These are in the form only once the tool's details have been opened.
+        // These fields are in the form only once the tool's details have been opened.
         if fields.has(&format!("opened.{name}")) {
             autonomous = fields.text(&format!("autonomous.{name}")).parse().ok();
             own_limits = fields.has(&format!("own.{name}")).then(|| limits(fields, name, old_limits)).transpose()?;
@@ -35,7 +35,7 @@ pub(super) fn read(fields: &Fields, subject: &Subject) -> Result<GrantSpec> {
     let tools = with_star_kept(subject, listed);
     let (autonomous, limits) = (fields.has("autonomous"), limits(fields, "", Some(&old.limits))?);
 
-    // The rest is written in notations that the configuration's reader knows, and explains.
+    // The other fields use the configuration file's notations, so its parser reads them and reports the errors.
     let mut spec = json!(GrantSpec { tools, autonomous, limits, ..old.clone() });
     spec["hosts"] = fields.text("hosts").split([',', ' ', '\n']).filter(|host| !host.is_empty()).collect();
     if fields.has("routes") {
@@ -47,24 +47,24 @@ pub(super) fn read(fields: &Fields, subject: &Subject) -> Result<GrantSpec> {
     Ok(Document::from_json("form", &spec).into_typed()?)
 }
 
-/// The `ticked` entries. A `"*"` stays unless a tool has changed: opt-ins are no part of it.
-fn with_star_kept(subject: &Subject, ticked: Vec<ToolGrant>) -> Tools {
+/// Returns the `checked` entries, but keeps a `"*"` unless a tool has changed. `"*"` does not cover opt-ins.
+fn with_star_kept(subject: &Subject, checked: Vec<ToolGrant>) -> Tools {
     let is_tool = |entry: &&ToolGrant| !subject.connector.opt_ins.contains_key(entry.name());
     let before = subject.entries();
     let is_unchanged =
         |entry: &ToolGrant| before.get(entry.name()).map(ToolGrant::own_terms) == Some(entry.own_terms());
-    if ticked.len() == before.len() && ticked.iter().all(is_unchanged) {
+    if checked.len() == before.len() && checked.iter().all(is_unchanged) {
         return subject.spec.tools.clone();
     }
-    let tools = || ticked.iter().filter(is_tool);
+    let tools = || checked.iter().filter(is_tool);
     if tools().count() != before.values().filter(is_tool).count() || !tools().all(is_unchanged) {
-        return Tools::Listed(ticked);
+        return Tools::Listed(checked);
     }
     let written = match &subject.spec.tools {
         Tools::Listed(written) => written.iter().filter(is_tool).cloned().collect(),
         Tools::All(_) => vec![ToolGrant::Name("*".into())],
     };
-    Tools::Listed(written.into_iter().chain(ticked.iter().filter(|entry| !is_tool(entry)).cloned()).collect())
+    Tools::Listed(written.into_iter().chain(checked.iter().filter(|entry| !is_tool(entry)).cloned()).collect())
 }
 
 /// The limits of `tool`, or the grant's own if that is empty.
@@ -87,7 +87,7 @@ fn limits(fields: &Fields, tool: &str, old: Option<&Where>) -> Result<Where> {
                 quote(argument)
             )));
         }
-        // A value that was stored with spaces around it, or empty, would not survive being read back.
+        // Keep an unedited limit as stored: parsing would alter a value that is empty or has spaces around it.
         let untouched = old.and_then(|old| old.get(argument)).filter(|old| lines(old) == *text);
         limits.insert(argument.into(), untouched.cloned().unwrap_or(allowed));
     }

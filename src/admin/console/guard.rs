@@ -1,9 +1,6 @@
-//! What every request to the console must pass, and what every answer carries.
+//! Middleware for every console route: `Host` and `Origin` checks, and security headers on the response.
 
-use std::hash::Hash;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::middleware::Next;
@@ -12,8 +9,8 @@ use http::header::{CACHE_CONTROL, HOST, ORIGIN};
 use http::{HeaderMap, HeaderValue, Method};
 use url::{Host, Url};
 
-use super::Console;
 use super::page::{self, Frame};
+use super::state::Console;
 use crate::admin::{AdminError, Result};
 
 const HEADERS: [(&str, &str); 6] = [
@@ -24,13 +21,13 @@ const HEADERS: [(&str, &str); 6] = [
     ),
     ("x-content-type-options", "nosniff"),
     ("x-frame-options", "DENY"),
-    // The address of a `/connect` page is a secret.
+    // The URL of a `/connect` page contains a secret.
     ("referrer-policy", "same-origin"),
     ("cross-origin-opener-policy", "same-origin-allow-popups"),
     ("cross-origin-resource-policy", "same-origin"),
 ];
 
-/// The console as the browser reached it, such as `http://localhost:3100`.
+/// The origin at which the browser reached the console, such as `http://localhost:3100`.
 #[derive(Clone, Default)]
 pub(super) struct OwnOrigin(pub String);
 
@@ -54,16 +51,16 @@ pub(super) async fn surround(State(console): State<Arc<Console>>, mut request: R
 
 fn check(method: &Method, headers: &HeaderMap, scheme: &str, admin_url: Option<&Url>) -> Result<OwnOrigin> {
     let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    let asked = Url::parse(&format!("{scheme}://{}", text(HOST.as_str()).unwrap_or_default())).ok();
-    // Any other name may be a stranger's, pointed at this address so that their script can read our pages.
-    let own = match (&asked, admin_url) {
-        (Some(asked), _) if matches!(asked.host(), Some(Host::Ipv4(_) | Host::Ipv6(_) | Host::Domain("localhost"))) => {
-            asked
+    let requested = Url::parse(&format!("{scheme}://{}", text(HOST.as_str()).unwrap_or_default())).ok();
+    // Any other name could be DNS rebinding: an attacker's name that resolves here, so that their script reads pages.
+    let own = match (&requested, admin_url) {
+        (Some(requested), _) if matches!(requested.host(), Some(Host::Ipv4(_) | Host::Ipv6(_) | Host::Domain("localhost"))) => {
+            requested
         }
-        (Some(asked), Some(named)) if asked.host() == named.host() => named,
+        (Some(requested), Some(named)) if requested.host() == named.host() => named,
         _ => {
             let hint = "Open it at `localhost`, or set `admin_url` in the configuration to the address that you use.";
-            return Err(AdminError::new(421, "misdirected", "the console does not answer to this host name", hint));
+            return Err(AdminError::new(421, "misdirected", "the console is not served at this host name", hint));
         }
     };
     let (own, named) = (own.origin().ascii_serialization(), admin_url.map(|url| url.origin().ascii_serialization()));
@@ -76,36 +73,4 @@ fn check(method: &Method, headers: &HeaderMap, scheme: &str, admin_url: Option<&
         return Err(AdminError::new(403, "forbidden", "this form was sent from another site", hint));
     }
     Ok(OwnOrigin(if method == Method::POST { origin.into() } else { own }))
-}
-
-/// Counts tries for a minute from the first.
-pub(super) struct Throttle<Key> {
-    tries: moka::sync::Cache<Key, Arc<AtomicU32>>,
-    most: u32,
-}
-
-impl<Key: Hash + Eq + Send + Sync + 'static> Throttle<Key> {
-    pub fn per_minute(most: u32) -> Self {
-        Self {
-            tries: moka::sync::Cache::builder().max_capacity(100_000).time_to_live(Duration::from_secs(60)).build(),
-            most,
-        }
-    }
-
-    /// Counted before the outcome is known, so that tries made at once cannot all slip through.
-    pub fn admit(&self, key: Key) -> Result<Try> {
-        let tries = self.tries.get_with(key, Arc::default);
-        match tries.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |made| (made < self.most).then_some(made + 1)) {
-            Ok(_) => Ok(Try(tries)),
-            Err(_) => Err(AdminError::new(429, "rate_limited", "there have been too many tries", "Wait a minute.")),
-        }
-    }
-}
-
-pub(super) struct Try(Arc<AtomicU32>);
-
-impl Try {
-    pub fn do_not_count(self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
-    }
 }

@@ -1,4 +1,4 @@
-//! The console: pages rendered on the server, over the same functions as the API.
+//! The web console's router. Pages are rendered on the server, and call the same functions as the API.
 
 mod activity;
 mod approvals;
@@ -6,18 +6,21 @@ mod authority;
 mod chart;
 mod connect;
 mod grant;
+mod grant_context;
 mod grant_form;
 mod guard;
+mod login;
 mod page;
 mod session;
+mod state;
 mod summary;
 mod test_form;
 mod test_run;
 pub mod text;
+mod throttle;
 mod visit;
 mod workspaces;
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Router;
@@ -26,23 +29,14 @@ use axum::middleware::from_fn_with_state;
 use axum::response::Response;
 use axum::routing::{self, MethodFilter, MethodRouter};
 
-use self::guard::Throttle;
 use self::session::Sessions;
+use self::state::Console;
+use self::throttle::Throttle;
 use self::visit::Visit;
 use self::visit::Who::{self, Admin as Admins, AdminOrLink, Anyone, Approver};
 use super::keys::Keys;
 use super::{Admin, Result};
 use crate::gateway::Gateway;
-
-struct Console {
-    admin: Admin,
-    gateway: Arc<Gateway>,
-    keys: Arc<Keys>,
-    sessions: Sessions,
-    failed_sign_ins: Throttle<IpAddr>,
-    /// By workspace and life.
-    connects_by_link: Throttle<(String, u64)>,
-}
 
 pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<Keys>) -> anyhow::Result<Router> {
     let c = &Arc::new(Console {
@@ -55,9 +49,9 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<Keys>) -> anyhow::Result<
     });
     let of_grant = |rest: &str| format!("/workspaces/{{id}}/grants/{{grant}}{rest}");
     Ok(Router::new()
-        .route("/", get(c, Approver, session::home))
-        .route("/login", get(c, Anyone, session::form).merge(post(c, Anyone, session::sign_in)))
-        .route("/logout", post(c, Approver, session::sign_out))
+        .route("/", get(c, Approver, login::home))
+        .route("/login", get(c, Anyone, login::form).merge(post(c, Anyone, login::sign_in)))
+        .route("/logout", post(c, Approver, login::sign_out))
         .route("/workspaces", get(c, Admins, workspaces::list).merge(post(c, Admins, workspaces::create)))
         .route("/workspaces/{id}", get(c, Admins, workspaces::show).merge(post(c, Admins, workspaces::set_goal)))
         .route("/workspaces/{id}/delete", post(c, Admins, workspaces::delete))
@@ -84,37 +78,37 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<Keys>) -> anyhow::Result<
         .route_layer(from_fn_with_state(c.clone(), guard::surround)))
 }
 
-fn get<Done: Future<Output = Result<Response>> + Send + 'static>(
+fn get<Fut: Future<Output = Result<Response>> + Send + 'static>(
     c: &Arc<Console>,
-    who: Who,
-    page: fn(Visit) -> Done,
+    access: Who,
+    page: fn(Visit) -> Fut,
 ) -> MethodRouter {
-    on(MethodFilter::GET, c.clone(), who, page)
+    on(MethodFilter::GET, c.clone(), access, page)
 }
 
-fn post<Done: Future<Output = Result<Response>> + Send + 'static>(
+fn post<Fut: Future<Output = Result<Response>> + Send + 'static>(
     c: &Arc<Console>,
-    who: Who,
-    act: fn(Visit) -> Done,
+    access: Who,
+    handler: fn(Visit) -> Fut,
 ) -> MethodRouter {
-    on(MethodFilter::POST, c.clone(), who, act)
+    on(MethodFilter::POST, c.clone(), access, handler)
 }
 
-/// A handler takes a `Visit`, and only `Visit::admit` makes one, so no route can forget its checks.
-fn on<Done: Future<Output = Result<Response>> + Send + 'static>(
+/// A handler takes a `RequestContext`, which only `RequestContext::authorize` builds, so no route can skip its checks.
+fn on<Fut: Future<Output = Result<Response>> + Send + 'static>(
     method: MethodFilter,
     console: Arc<Console>,
-    who: Who,
-    handler: fn(Visit) -> Done,
+    access: Who,
+    handler: fn(Visit) -> Fut,
 ) -> MethodRouter {
     routing::on(method, async move |request: Request| {
-        let visit = match Visit::admit(console, who, request).await {
-            Ok(visit) => visit,
-            Err(turned_away) => return *turned_away,
+        let context = match Visit::admit(console, access, request).await {
+            Ok(context) => context,
+            Err(rejection) => return *rejection,
         };
-        let frame = visit.frame.clone();
-        // In a task of its own, so that a browser that leaves cannot leave a change half made.
-        let done = tokio::spawn(handler(visit)).await.unwrap_or_else(|panic| Err(anyhow::Error::from(panic).into()));
-        done.unwrap_or_else(|error| page::problem(frame, error))
+        let layout = context.frame.clone();
+        // The handler runs in its own task, so that a browser disconnect cannot cancel it halfway through a change.
+        let result = tokio::spawn(handler(context)).await.unwrap_or_else(|panic| Err(anyhow::Error::from(panic).into()));
+        result.unwrap_or_else(|error| page::problem(layout, error))
     })
 }

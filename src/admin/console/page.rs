@@ -1,4 +1,4 @@
-//! What all pages share: their frame, their errors and their assets.
+//! What all pages share: the layout, rendering, redirects, the error page and the static assets.
 
 use std::sync::{Arc, LazyLock};
 
@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 
 use super::session::Session;
 use super::text;
+use crate::admin::precondition::READ_AGAIN;
 use crate::admin::readiness::{Readiness, Status};
-use crate::admin::workspaces::READ_AGAIN;
 use crate::admin::{AdminError, Result};
 use crate::model::text::hex;
 
@@ -22,16 +22,16 @@ const ASSETS: [(&str, &str, &str); 3] = [
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
 
-/// Part of each asset's address, so that browsers can keep them.
+/// A content hash in each asset's URL, so that browsers can cache assets indefinitely.
 static ASSETS_VERSION: LazyLock<String> = LazyLock::new(|| {
     let digest = Sha256::digest(ASSETS.map(|(_, _, text)| text).concat());
     hex(&digest[..6])
 });
 
-/// An address names one of these, and so cannot put words of its own on a page.
+/// A URL selects one of these by name, and so cannot put its own text on a page.
 const NOTICES: [(&str, &str); 14] = [
     ("created", "Workspace created."),
-    ("saved", "Saved. It holds from the next call."),
+    ("saved", "Saved. It applies from the next call."),
     ("goal", "Goal saved."),
     ("deleted", "Workspace deleted."),
     ("revoked", "Grant revoked."),
@@ -46,14 +46,14 @@ const NOTICES: [(&str, &str); 14] = [
     ("denied", "Denied."),
 ];
 
-/// All around a page's own content. With no session it has no navigation.
+/// The data for the layout around a page's content (`base.html`). Without a session, it has no navigation.
 #[derive(Clone, Default)]
 pub(super) struct Frame {
     pub session: Option<Arc<Session>>,
     /// The path's first segment.
     pub section: String,
     pub notice: Option<&'static str>,
-    /// Approvals that wait.
+    /// The number of pending approvals.
     pub pending: u32,
 }
 
@@ -77,7 +77,7 @@ impl Frame {
 }
 
 impl Status {
-    /// The name of its shape and its style.
+    /// The name of the status's icon and CSS class.
     pub(super) fn shape(&self) -> &'static str {
         match self.readiness {
             Readiness::Connected => "connected",
@@ -104,29 +104,29 @@ struct Problem {
 
 pub(super) fn render(page: impl Template) -> Result<Response> {
     let failed = |error: askama::Error| {
-        AdminError::new(500, "unavailable", format!("the page cannot be drawn: {error}"), "Try again.")
+        AdminError::new(500, "unavailable", format!("the page cannot be rendered: {error}"), "Try again.")
     };
     Ok(Html(page.render().map_err(failed)?).into_response())
 }
 
-/// After a change: go to `address`, and show the notice called `notice`.
+/// Redirects to `address` after a change. `notice` is a name from `NOTICES`.
 pub(super) fn done(address: &str, notice: &str) -> Result<Response> {
-    let joint = if address.contains('?') { '&' } else { '?' };
-    Ok(Redirect::to(&format!("{address}{joint}done={notice}")).into_response())
+    let separator = if address.contains('?') { '&' } else { '?' };
+    Ok(Redirect::to(&format!("{address}{separator}done={notice}")).into_response())
 }
 
-/// The script lifts the message out of this page and into the form, so that nothing typed is lost.
-pub(super) fn problem(frame: Frame, mut error: AdminError) -> Response {
-    // These two hints are written for programs.
+/// `console.js` copies the message from this page into the submitted form, so that the user's input is not lost.
+pub(super) fn problem(layout: Frame, mut error: AdminError) -> Response {
+    // These two hints are written for API clients, so replace them with hints for a browser.
     match error.code {
         "precondition_failed" if error.hint == READ_AGAIN => {
-            error.hint = "Reload the page to see how it stands now.".into()
+            error.hint = "Reload the page to see its current state.".into()
         }
         "not_found" => error.hint = "It may have been removed. Reload the page, or go back.".into(),
         _ => {}
     }
     let status = StatusCode::from_u16(error.status).unwrap_or(StatusCode::BAD_REQUEST);
-    (status, render(Problem { frame: Frame { notice: None, ..frame }, error })).into_response()
+    (status, render(Problem { frame: Frame { notice: None, ..layout }, error })).into_response()
 }
 
 pub(super) async fn asset(Path(name): Path<String>) -> Response {

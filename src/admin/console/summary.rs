@@ -1,11 +1,11 @@
-//! A grant's powers, counted and grouped for a page.
+//! A grant's permissions, counted and grouped for display.
 
 use indexmap::IndexMap;
 
 use crate::model::workspace::Where;
 use crate::policy::{Grant, Power, PowerType};
 
-/// More operations than this in a group are folded away.
+/// A group's operations beyond this number are collapsed.
 const MAX_UNFOLDED: usize = 12;
 
 #[derive(Default)]
@@ -15,13 +15,13 @@ pub(super) struct Summary {
     pub writes: usize,
     pub autonomous: usize,
     pub opt_ins: usize,
-    /// What is not a declared tool.
+    /// The names of the permissions that are not declared tools.
     pub others: Vec<String>,
-    /// The gravest first.
+    /// Ordered by risk, highest first.
     pub groups: Vec<Group>,
 }
 
-/// Operations on the same terms.
+/// Operations that share the same terms.
 pub(super) struct Group {
     pub heading: &'static str,
     pub operations: Vec<String>,
@@ -31,7 +31,7 @@ pub(super) struct Group {
 }
 
 impl Summary {
-    /// As it is once an account is connected.
+    /// Summarizes the grant as if an account were connected.
     pub fn of(grant: &Grant) -> Self {
         let mut powers = grant.powers();
         powers.active = true;
@@ -80,6 +80,6 @@ fn heading(row: &Power) -> &'static str {
         PowerType::OptIn => "Use an opt-in",
         _ if !row.mutating => "Read",
         _ if !row.autonomous => "Write with approval",
-        _ => "Write with nobody asked",
+        _ => "Write without approval",
     }
 }

@@ -1,4 +1,4 @@
-//! A form made from a tool's schema, and the arguments read back from it.
+//! Builds the test-run form from a tool's schema, and parses the submitted arguments.
 
 use serde_json::{Map, Value, json};
 
@@ -11,18 +11,18 @@ use crate::model::text::quote;
 
 pub(super) struct Input {
     pub name: String,
-    /// Its type, in a few words.
+    /// The argument's type, in a few words.
     pub expects: String,
     pub description: String,
     pub required: bool,
     pub value: String,
     pub example: String,
-    /// Each as JSON and as it is shown, if it takes one of a few values.
+    /// For an enum or a boolean, each allowed value as JSON and as its label.
     pub choices: Vec<(String, String)>,
     pub is_json: bool,
 }
 
-/// Filled with what was `typed`, or else with examples of the required arguments.
+/// Builds the inputs, filled with the `typed` values, or else with examples for the required arguments.
 pub(super) fn inputs(tool: &Tool, typed: Option<&Fields>) -> Vec<Input> {
     let examples = tool.example_args();
     let input = |(name, schema): (&String, &Value)| {
@@ -49,7 +49,7 @@ pub(super) fn takes_others(tool: &Tool) -> bool {
     tool.input.schema.get("additionalProperties").is_some_and(|others| others != false)
 }
 
-/// A field that is left empty is left out.
+/// Parses the form into the call's arguments. Empty fields are omitted.
 pub(super) fn arguments(tool: &Tool, fields: &Fields) -> Result<Value> {
     let not_json = |name: &str, error| AdminError::invalid(format!("{name} is not JSON: {error}"));
     let mut args = match fields.filled("others").map(|text| parse_strict(text.as_bytes())) {

@@ -1,4 +1,4 @@
-//! Trying one granted operation. It is a call like any other, by the door `console`.
+//! The test-run page, which calls one granted tool. The call takes the normal path, through the door `console`.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::grant::Subject;
+use super::grant_context::Subject;
 use super::page::{Frame, render};
 use super::test_form::{self, Input};
 use super::text;
@@ -25,7 +25,7 @@ use crate::model::text::quote;
 use crate::model::workspace::Mode;
 use crate::policy::{Caller, Claims, Grant, Intent};
 
-/// The `session` of every test run. An approval holds within its session, so no agent can use up a test run's.
+/// The `session` of every test run. An approval is valid only in its session, so no agent can use a test run's.
 pub(super) const SESSION: &str = "console";
 const LONGEST_SHOWN: usize = 256 << 10;
 
@@ -46,33 +46,33 @@ struct Page<'a> {
 struct Run {
     is_live: bool,
     command: String,
-    /// With its secrets masked.
+    /// The compiled request as text, with its secrets masked.
     request: Option<String>,
-    ended: Result<Answered, Refusal>,
+    result: Result<Answered, Refusal>,
 }
 
 struct Answered {
     status: u16,
     outcome: &'static str,
     body: String,
-    is_cut: bool,
+    is_truncated: bool,
 }
 
-pub(super) async fn show(visit: Visit) -> Result<Response> {
-    page(&visit, &Subject::of_path(&visit).await?, None)
+pub(super) async fn show(context: Visit) -> Result<Response> {
+    page(&context, &Subject::of_path(&context).await?, None)
 }
 
-pub(super) async fn run(visit: Visit) -> Result<Response> {
-    let (subject, name) = (Subject::of_path(&visit).await?, visit.fields.text("tool"));
+pub(super) async fn run(context: Visit) -> Result<Response> {
+    let (subject, name) = (Subject::of_path(&context).await?, context.fields.text("tool"));
     let tool = subject.connector.tools.get(name).ok_or_else(|| AdminError::not_found("tool", name))?;
-    let (args, is_live) = (test_form::arguments(tool, &visit.fields)?, visit.fields.text("mode") == "live");
+    let (args, is_live) = (test_form::arguments(tool, &context.fields)?, context.fields.text("mode") == "live");
     if is_live && !is_connected(&subject)? {
         return Err(AdminError::conflict(
             "this grant is not connected, so it can only be run as a mock",
             "Connect it first.",
         ));
     }
-    if is_live && !visit.fields.has("consent") {
+    if is_live && !context.fields.has("consent") {
         return Err(AdminError::new(
             422,
             "invalid_args",
@@ -88,8 +88,8 @@ pub(super) async fn run(visit: Visit) -> Result<Response> {
         session: Some(SESSION.into()),
         ..Claims::default()
     };
-    let claims = claims.issued_for(&*visit.admin.find_workspace(&subject.workspace)?, Timestamp::now());
-    let (caller, gateway) = (Caller { claims, signature: None }, &visit.console.gateway);
+    let claims = claims.issued_for(&*context.admin.find_workspace(&subject.workspace)?, Timestamp::now());
+    let (caller, gateway) = (Caller { claims, signature: None }, &context.console.gateway);
     let intent = || Intent { grant: subject.spec.id().into(), tool: name.into(), args: args.clone() };
     let authority = &gateway.current().snapshot.authority;
     let (ask, _) = gateway.workers.shape(authority, &caller, intent().into(), std::future::pending()).await;
@@ -97,19 +97,19 @@ pub(super) async fn run(visit: Visit) -> Result<Response> {
     let request =
         decision.grant.zip(decision.verdict.ok()).and_then(|(grant, verdict)| written_out(&grant, verdict.request()));
     // A held write does not wait here: it is sent from the inbox.
-    let ended = match gateway.call(Door::Console, &caller, intent(), pin!(async {})).await {
+    let result = match gateway.call(Door::Console, &caller, intent(), pin!(async {})).await {
         Ok(reply) => read(reply).await,
         Err(refused) => Err(refused.refusal),
     };
-    page(&visit, &subject, Some(Run { is_live, command: caller.claims.cmd, request, ended }))
+    page(&context, &subject, Some(Run { is_live, command: caller.claims.cmd, request, result }))
 }
 
-fn page(visit: &Visit, subject: &Subject, run: Option<Run>) -> Result<Response> {
+fn page(context: &Visit, subject: &Subject, run: Option<Run>) -> Result<Response> {
     let grant = &subject.saved()?.0;
     let mut tools: Vec<_> = grant.usable_tools().map(|(tool, _)| tool).collect();
     tools.retain(|tool| tool.dialect.own_client().is_none());
     tools.sort_by_key(|tool| tool.kind.is_mutating());
-    let wanted = visit.fields.text("tool");
+    let wanted = context.fields.text("tool");
     let tool = tools.iter().find(|tool| tool.name == wanted).copied();
     if tool.is_none() && run.is_none() && !wanted.is_empty() {
         let hint = "It is not granted, a limit rules it out, or it needs a client of its own.";
@@ -117,8 +117,8 @@ fn page(visit: &Visit, subject: &Subject, run: Option<Run>) -> Result<Response> 
     }
     let tool = tool.or(tools.first().copied());
     render(Page {
-        frame: &visit.frame,
-        inputs: tool.map(|tool| test_form::inputs(tool, run.as_ref().map(|_| &visit.fields))).unwrap_or_default(),
+        frame: &context.frame,
+        inputs: tool.map(|tool| test_form::inputs(tool, run.as_ref().map(|_| &context.fields))).unwrap_or_default(),
         takes_others: tool.is_some_and(|tool| test_form::takes_others(tool)),
         is_connected: is_connected(subject)?,
         is_autonomous: tool.and_then(|tool| grant.terms(&tool.name)).is_some_and(|terms| terms.autonomous),
@@ -130,7 +130,7 @@ fn page(visit: &Visit, subject: &Subject, run: Option<Run>) -> Result<Response> 
 }
 
 impl Page<'_> {
-    /// A long tail of optional arguments is folded away, so that the buttons stay in sight.
+    /// The index from which trailing optional arguments are collapsed, if there are many, to keep the buttons visible.
     fn first_folded(&self) -> Option<usize> {
         let optional = self.inputs.iter().rev().take_while(|input| !input.required && input.value.is_empty()).count();
         (optional > 3).then(|| self.inputs.len() - optional)
@@ -158,11 +158,11 @@ async fn read(mut reply: Reply) -> Result<Answered, Refusal> {
     {
         body.extend_from_slice(&piece);
     }
-    let is_cut = body.len() > LONGEST_SHOWN;
+    let is_truncated = body.len() > LONGEST_SHOWN;
     body.truncate(LONGEST_SHOWN);
     let body = match serde_json::from_slice::<Value>(&body) {
         Ok(json) => format!("{json:#}"),
         Err(_) => String::from_utf8_lossy(&body).replace("\r\n", "\n"),
     };
-    Ok(Answered { status: reply.status.as_u16(), outcome: reply.outcome.as_str(), body, is_cut })
+    Ok(Answered { status: reply.status.as_u16(), outcome: reply.outcome.as_str(), body, is_truncated })
 }

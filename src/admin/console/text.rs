@@ -1,4 +1,4 @@
-//! Putting values into pages. No template marks anything as safe: all text goes through an escaper.
+//! Escaping and formatting for templates. No template marks anything as safe: all text goes through an escaper.
 
 use std::fmt::{self, Write};
 
@@ -46,29 +46,29 @@ pub(super) fn is_unseen(c: char) -> bool {
     match c {
         '\n' | '\t' | ' '..='~' => false,
         _ if draws_nothing(c) => true,
-        // After a letter, so that an ordinary accent does not count.
+        // Test it after a letter, because `escape_debug` escapes a combining accent at the start of a string.
         _ => String::from_iter(['a', c]).escape_debug().count() > 2,
     }
 }
 
-/// The stretches of a message, and for each whether it stood in backticks.
+/// Splits a message at backticks. Each part comes with whether it was inside them.
 pub(super) fn spans(message: &str) -> impl Iterator<Item = (&str, bool)> {
     message.split('`').zip([false, true].into_iter().cycle())
 }
 
-/// With a capital and a full stop.
+/// Capitalizes a message and adds a full stop.
 pub(super) fn sentence(message: &str) -> String {
     let mut letters = message.chars();
     let stop = if message.is_empty() || message.ends_with(['.', '?', '…']) { "" } else { "." };
     letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).chain(stop.chars()).collect()
 }
 
-/// What follows it in a description is usually advice to a model.
+/// Returns a description's first sentence. The rest is usually advice to a model.
 pub(super) fn first_sentence(text: &str) -> &str {
     text.split_inclusive(". ").next().unwrap_or_default()
 }
 
-/// Text as it is, and anything else as JSON.
+/// Formats a string as it is, `null` as nothing, and anything else as JSON.
 pub(super) fn plain(value: &Value) -> String {
     if value.is_null() { String::new() } else { scalar_text(value).map_or_else(|| value.to_string(), Into::into) }
 }
@@ -82,7 +82,7 @@ pub(super) fn tint(name: &str) -> usize {
     name.bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % 1009) % 6
 }
 
-/// Such as `5 min ago` or `in 2 h`.
+/// Formats a relative time, such as `5 min ago` or `in 2 h`.
 pub(super) fn from_now(time: &Timestamp) -> String {
     let seconds = time.duration_since(Timestamp::now()).as_secs();
     let amount = match seconds.abs() {
@@ -94,14 +94,14 @@ pub(super) fn from_now(time: &Timestamp) -> String {
     if seconds > 0 { format!("in {amount}") } else { format!("{amount} ago") }
 }
 
-/// With its thousands set off.
+/// Formats a number with thousands separators.
 pub(super) fn grouped(number: &impl ToString) -> String {
     let digits = number.to_string();
     let comma = |index: usize| (index > 0 && (digits.len() - index).is_multiple_of(3)).then_some(',');
     digits.chars().enumerate().flat_map(|(index, digit)| comma(index).into_iter().chain([digit])).collect()
 }
 
-/// Such as `1 call` or `1,200 calls`.
+/// Formats a number with its noun, such as `1 call` or `1,200 calls`.
 pub(super) fn counted(number: &impl ToString, noun: &str) -> String {
     let number = grouped(number);
     format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
@@ -120,7 +120,7 @@ mod tests {
     use super::is_unseen;
 
     #[test]
-    fn what_draws_nothing_is_unseen_and_ordinary_writing_is_not() {
+    fn invisible_characters_are_detected_and_ordinary_text_is_not() {
         let hidden = "\0\r\u{1b}\u{7f}\u{a0}\u{ad}\u{61c}\u{200b}\u{200d}\u{202e}\u{2028}\u{2066}\u{3164}\u{fe0f}\u{feff}\u{e0041}";
         assert_eq!(hidden.chars().find(|c| !is_unseen(*c)), None);
         assert_eq!("Zoë e\u{301} \"\\' नमस्ते สวัสดี שלום 你好 🙂\n\t".chars().find(|c| is_unseen(*c)), None);

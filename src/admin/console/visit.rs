@@ -1,4 +1,4 @@
-//! A request that has been let in: who made it, and what it says.
+//! Authorizes a console request, and gives its handler the caller, the path parameters and the form fields.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -12,9 +12,9 @@ use http::request::Parts;
 use subtle::ConstantTimeEq;
 use url::form_urlencoded;
 
-use super::Console;
 use super::guard::OwnOrigin;
 use super::page::{self, Frame};
+use super::state::Console;
 use crate::admin::body::{LONGEST_BODY, read_body};
 use crate::admin::{Admin, AdminError, Precondition, Result};
 use crate::audit::Author;
@@ -24,7 +24,7 @@ use crate::policy::Workspace;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Who {
     Anyone,
-    /// And admins.
+    /// Approvers and admins.
     Approver,
     Admin,
     AdminOrLink,
@@ -35,13 +35,13 @@ pub(super) struct Visit {
     pub admin: Admin,
     pub frame: Frame,
     pub author: Author,
-    /// The path's placeholders.
+    /// The path parameters, in order.
     pub ids: [String; 3],
-    /// The query, and then the form.
+    /// The query parameters, followed by the fields of the form body.
     pub fields: Fields,
     pub origin: String,
     pub peer: IpAddr,
-    /// The one workspace that the visitor's link opens.
+    /// If the request came with a connect link, the one workspace that the link gives access to.
     pub linked: Option<Arc<Workspace>>,
 }
 
@@ -49,12 +49,12 @@ pub(super) struct Visit {
 pub(super) struct Fields(HashMap<String, Vec<String>>);
 
 impl Visit {
-    pub async fn admit(console: Arc<Console>, who: Who, request: Request) -> Result<Self, Box<Response>> {
+    pub async fn admit(console: Arc<Console>, access: Who, request: Request) -> Result<Self, Box<Response>> {
         let (mut head, body) = request.into_parts();
         let mut fields = Fields::default();
         fields.add(head.uri.query().unwrap_or_default().as_bytes());
-        let by_link = who == Who::AdminOrLink && fields.has("link");
-        let needs_session = who != Who::Anyone && !by_link;
+        let by_link = access == Who::AdminOrLink && fields.has("link");
+        let needs_session = access != Who::Anyone && !by_link;
         let session = if needs_session { console.sessions.of(&head.headers).await } else { Ok(None) };
         let session = session.map_err(|error| page::problem(Frame::default(), error))?;
         let uri = head.uri.clone();
@@ -66,7 +66,7 @@ impl Visit {
         }
         let path = RawPathParams::from_request_parts(&mut head, &()).await;
         let mut ids = path.iter().flatten().map(|(_, value)| value.to_string());
-        let mut visit = Self {
+        let mut context = Self {
             admin: console.admin.clone(),
             author: session
                 .as_ref()
@@ -82,18 +82,18 @@ impl Visit {
             console,
             fields,
         };
-        match visit.check(who, by_link, head, body).await {
-            Ok(()) => Ok(visit),
-            Err(error) => Err(page::problem(visit.frame, error).into()),
+        match context.check(access, by_link, head, body).await {
+            Ok(()) => Ok(context),
+            Err(error) => Err(page::problem(context.frame, error).into()),
         }
     }
 
-    async fn check(&mut self, who: Who, by_link: bool, head: Parts, body: Body) -> Result<()> {
+    async fn check(&mut self, access: Who, by_link: bool, head: Parts, body: Body) -> Result<()> {
         if by_link {
             let workspace = self.admin.follow_link(self.fields.text("link")).await?;
             self.author.by = workspace.spec.actor.clone().unwrap_or_else(|| workspace.id.clone());
             self.linked = Some(workspace);
-        } else if who != Who::Anyone {
+        } else if access != Who::Anyone {
             if self.frame.session.is_none() {
                 return Err(AdminError::new(
                     401,
@@ -102,18 +102,18 @@ impl Visit {
                     "Reload the page, and sign in.",
                 ));
             }
-            if who != Who::Approver && !self.frame.is_admin() {
+            if access != Who::Approver && !self.frame.is_admin() {
                 let hint = "Sign in with the admin token to see it.";
-                return Err(AdminError::new(403, "forbidden", "the approver token does not open this page", hint));
+                return Err(AdminError::new(403, "forbidden", "the approver token is not allowed on this page", hint));
             }
             self.frame.pending = self.admin.registry.db.run(|store| store.pending_approvals()).await?;
         }
         if head.method == Method::POST {
-            let longest = if who == Who::Anyone { 16 << 10 } else { LONGEST_BODY };
-            self.fields.add(&read_body(body, longest).await?);
-            // A link is no cookie: a browser never sends it unasked.
-            let shown = self.fields.text("csrf").as_bytes();
-            if self.frame.session.as_ref().is_some_and(|session| shown.ct_ne(session.csrf.as_bytes()).into()) {
+            let max_bytes = if access == Who::Anyone { 16 << 10 } else { LONGEST_BODY };
+            self.fields.add(&read_body(body, max_bytes).await?);
+            // Only sessions need a CSRF token: unlike a cookie, a link is never sent automatically by the browser.
+            let presented = self.fields.text("csrf").as_bytes();
+            if self.frame.session.as_ref().is_some_and(|session| presented.ct_ne(session.csrf.as_bytes()).into()) {
                 return Err(AdminError::new(
                     403,
                     "forbidden",
@@ -125,7 +125,7 @@ impl Visit {
         Ok(())
     }
 
-    /// That the workspace is as it was when the form was drawn.
+    /// The precondition that the workspace has not changed since the form was rendered.
     pub fn unchanged(&self) -> Precondition {
         Precondition::unchanged(self.fields.text("etag"))
     }
@@ -147,17 +147,17 @@ impl Fields {
         self.0.get(name).map_or(&[], Vec::as_slice)
     }
 
-    /// Empty if it is not there.
+    /// The field's first value, or an empty string if it is absent.
     pub fn text(&self, name: &str) -> &str {
         self.all(name).first().map_or("", String::as_str)
     }
 
-    /// Trimmed, unless that leaves nothing.
+    /// The field's trimmed value, or `None` if that is empty.
     pub fn filled(&self, name: &str) -> Option<String> {
         Some(self.text(name).trim()).filter(|text| !text.is_empty()).map(String::from)
     }
 
-    /// A query of those `names` that are filled, for a link that keeps the filters.
+    /// Encodes the non-empty fields among `names` as a query string, for links that keep the current filters.
     pub fn query(&self, names: &[&str]) -> String {
         let pairs = names.iter().filter_map(|name| Some((name, self.filled(name)?)));
         form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()

@@ -1,4 +1,4 @@
-//! Workspaces, their suggestions, and the catalogue.
+//! The pages for workspaces, their suggestions, and the connector catalogue.
 
 use std::sync::Arc;
 
@@ -50,12 +50,12 @@ struct Offer {
 struct Catalogue<'a> {
     frame: &'a Frame,
     workspace: &'a str,
-    /// Each with the id that a new grant of it would get.
+    /// Each connector, with the id that a new grant of it would get.
     connectors: Vec<(&'a Connector, String)>,
 }
 
-pub(super) async fn list(visit: Visit) -> Result<Response> {
-    let (find, generation) = (visit.fields.text("find"), visit.admin.registry.current());
+pub(super) async fn list(context: Visit) -> Result<Response> {
+    let (find, generation) = (context.fields.text("find"), context.admin.registry.current());
     let wanted = find.trim().to_lowercase();
     let found = generation.snapshot.authority.workspaces.values().filter(|each| {
         [Some(&each.id), each.spec.actor.as_ref()]
@@ -63,47 +63,47 @@ pub(super) async fn list(visit: Visit) -> Result<Response> {
             .flatten()
             .any(|text| text.to_lowercase().contains(&wanted))
     });
-    let paging = Paging { limit: WORKSPACES_A_PAGE, after: visit.fields.text("after").into() };
+    let paging = Paging { limit: WORKSPACES_A_PAGE, after: context.fields.text("after").into() };
     let (page, mut workspaces) = (paging.by_name(found.map(|each| (each.id.clone(), each.clone()))), Vec::new());
     for workspace in page.items {
-        workspaces.push(visit.admin.view_of(workspace).await?);
+        workspaces.push(context.admin.view_of(workspace).await?);
     }
-    render(List { frame: &visit.frame, workspaces, find, next: page.next })
+    render(List { frame: &context.frame, workspaces, find, next: page.next })
 }
 
-pub(super) async fn create(visit: Visit) -> Result<Response> {
-    let id = visit.fields.filled("id").unwrap_or_default();
-    let (actor, goal) = (visit.fields.filled("actor"), visit.fields.filled("goal"));
+pub(super) async fn create(context: Visit) -> Result<Response> {
+    let id = context.fields.filled("id").unwrap_or_default();
+    let (actor, goal) = (context.fields.filled("actor"), context.fields.filled("goal"));
     let spec = WorkspaceSpec { actor, goal, allow: vec![], connectors: vec![] };
     let new = Precondition::absent();
-    visit.admin.put_workspaces(&visit.author, vec![(id.clone(), spec)], new).await?;
+    context.admin.put_workspaces(&context.author, vec![(id.clone(), spec)], new).await?;
     done(&format!("/workspaces/{id}"), "created")
 }
 
-pub(super) async fn show(visit: Visit) -> Result<Response> {
-    overview(&visit, None).await
+pub(super) async fn show(context: Visit) -> Result<Response> {
+    overview(&context, None).await
 }
 
-pub(super) async fn mint_link(visit: Visit) -> Result<Response> {
-    let (id, origin) = (visit.ids[0].clone(), Some(visit.origin.clone()));
+pub(super) async fn mint_link(context: Visit) -> Result<Response> {
+    let (id, origin) = (context.ids[0].clone(), Some(context.origin.clone()));
     overview(
-        &visit,
+        &context,
         Some(
-            visit
+            context
                 .admin
-                .connect_link(&visit.author, id, ConnectLinkBody::default(), Precondition::default(), origin)
+                .connect_link(&context.author, id, ConnectLinkBody::default(), Precondition::default(), origin)
                 .await?,
         ),
     )
     .await
 }
 
-async fn overview(visit: &Visit, link: Option<ConnectLink>) -> Result<Response> {
+async fn overview(context: &Visit, link: Option<ConnectLink>) -> Result<Response> {
     let (workspace, compiled) =
-        (visit.admin.workspace(&visit.ids[0]).await?, visit.admin.find_workspace(&visit.ids[0])?);
+        (context.admin.workspace(&context.ids[0]).await?, context.admin.find_workspace(&context.ids[0])?);
     let open = SuggestionQuery { workspace: Some(workspace.id.clone()), state: Some(SuggestionState::Open) };
     let (suggestions, generation) =
-        (visit.admin.suggestions(open, Paging::all()).await?.items, visit.admin.registry.current());
+        (context.admin.suggestions(open, Paging::all()).await?.items, context.admin.registry.current());
     let offer = |suggestion: Suggestion| {
         let connector = generation.snapshot.authority.connectors.get(&suggestion.connector);
         let tools = suggestion.tools.iter().filter_map(|name| connector?.tools.get(name).cloned()).collect();
@@ -121,33 +121,33 @@ async fn overview(visit: &Visit, link: Option<ConnectLink>) -> Result<Response> 
     };
     let grants = workspace.connectors.iter().map(|view| (view, summary(view))).collect();
     let allow = workspace.allow.iter().map(Allow::to_string).collect();
-    render(Overview { frame: &visit.frame, workspace: &workspace, grants, offers, allow, link })
+    render(Overview { frame: &context.frame, workspace: &workspace, grants, offers, allow, link })
 }
 
-pub(super) async fn set_goal(visit: Visit) -> Result<Response> {
-    let workspace = visit.admin.find_workspace(&visit.ids[0])?;
-    let spec = WorkspaceSpec { goal: visit.fields.filled("goal"), ..workspace.spec.clone() };
-    visit.admin.put_workspaces(&visit.author, vec![(workspace.id.clone(), spec)], visit.unchanged()).await?;
+pub(super) async fn set_goal(context: Visit) -> Result<Response> {
+    let workspace = context.admin.find_workspace(&context.ids[0])?;
+    let spec = WorkspaceSpec { goal: context.fields.filled("goal"), ..workspace.spec.clone() };
+    context.admin.put_workspaces(&context.author, vec![(workspace.id.clone(), spec)], context.unchanged()).await?;
     done(&format!("/workspaces/{}", workspace.id), "goal")
 }
 
-pub(super) async fn delete(visit: Visit) -> Result<Response> {
-    visit.admin.delete_workspace(&visit.author, visit.ids[0].clone(), visit.unchanged()).await?;
+pub(super) async fn delete(context: Visit) -> Result<Response> {
+    context.admin.delete_workspace(&context.author, context.ids[0].clone(), context.unchanged()).await?;
     done("/workspaces", "deleted")
 }
 
-pub(super) async fn decide_suggestion(visit: Visit) -> Result<Response> {
-    let (accept, notice) = match visit.fields.text("decision") {
+pub(super) async fn decide_suggestion(context: Visit) -> Result<Response> {
+    let (accept, notice) = match context.fields.text("decision") {
         "accept" => (true, "accepted"),
         "dismiss" => (false, "dismissed"),
-        _ => return Err(AdminError::invalid("a suggestion is accepted or dismissed")),
+        _ => return Err(AdminError::invalid("`decision` must be `accept` or `dismiss`")),
     };
-    let suggestion = visit.admin.decide_suggestion(&visit.author, &visit.ids[0], accept).await?;
+    let suggestion = context.admin.decide_suggestion(&context.author, &context.ids[0], accept).await?;
     done(&format!("/workspaces/{}", suggestion.workspace), notice)
 }
 
-pub(super) async fn catalogue(visit: Visit) -> Result<Response> {
-    let (workspace, generation) = (visit.admin.find_workspace(&visit.ids[0])?, visit.admin.registry.current());
+pub(super) async fn catalogue(context: Visit) -> Result<Response> {
+    let (workspace, generation) = (context.admin.find_workspace(&context.ids[0])?, context.admin.registry.current());
     let free_id = |connector: &str| {
         let mut ids = std::iter::once(connector.to_string()).chain((2..).map(|number| format!("{connector}-{number}")));
         ids.find(|id| workspace.spec.connectors.iter().all(|grant| grant.id() != id)).unwrap_or_default()
@@ -155,7 +155,7 @@ pub(super) async fn catalogue(visit: Visit) -> Result<Response> {
     let mut connectors: Vec<_> =
         generation.snapshot.authority.connectors.values().map(|each| (&**each, free_id(&each.id))).collect();
     connectors.sort_by_key(|(connector, _)| (connector.is_open(), connector.name.to_lowercase()));
-    render(Catalogue { frame: &visit.frame, workspace: &workspace.id, connectors })
+    render(Catalogue { frame: &context.frame, workspace: &workspace.id, connectors })
 }
 
 impl Offer {
@@ -167,7 +167,7 @@ impl Offer {
         self.tools.iter().any(|tool| tool.kind.is_mutating()) || !self.undeclared().is_empty()
     }
 
-    /// An MCP server may drop a tool and list it again, so accepting grants these too.
+    /// Suggested tools that the connector now lacks. Accepting grants them too, as an MCP server may list them again.
     fn undeclared(&self) -> Vec<&String> {
         self.suggestion.tools.iter().filter(|name| self.tools.iter().all(|tool| tool.name != **name)).collect()
     }

@@ -15,9 +15,9 @@ use crate::model::workspace::Mode;
 use crate::policy::{Authority, Grant, Workspace};
 use crate::store::{Store, ToolTally};
 
-/// How long a refusal is worth a suggestion, and how long a tool must go unused for one.
-const DAYS: i64 = 30;
-/// A guest can ask for every tool that there is, and must not bury the person who decides.
+/// Refusals within this many days produce a suggestion, and so does a tool that has been unused for this long.
+const LOOKBACK_DAYS: i64 = 30;
+/// A guest can call every tool in the catalogue, and must not flood the reviewer with suggestions.
 const MOST_FROM_REFUSALS: usize = 10;
 const WORKSPACES_AT_ONCE: usize = 100;
 
@@ -26,17 +26,17 @@ struct Deriver<'a> {
     authority: &'a Authority,
     catalogue: Catalogue<'a>,
     cutoff: Timestamp,
-    /// Whether every call has been counted, so that a tool which seems unused is.
+    /// Whether every call has been counted. If not, a tool may only appear to be unused.
     counted: bool,
 }
 
 impl Admin {
-    /// Brings them up to date, for one workspace or all.
+    /// Updates the derived suggestions of one workspace, or of all.
     pub(super) async fn derive_suggestions(&self, only: Option<String>) -> Result<()> {
         let (counted, generation) = (self.catch_up().await? == 0, self.registry.current());
         let deriving = self.registry.reader.run(move |store| {
             let authority = &generation.snapshot.authority;
-            let cutoff = Timestamp::now().checked_sub(SignedDuration::from_hours(24 * DAYS))?;
+            let cutoff = Timestamp::now().checked_sub(SignedDuration::from_hours(24 * LOOKBACK_DAYS))?;
             let catalogue = Catalogue::new(authority.connectors.values());
             let deriver = Deriver { store, authority, catalogue, cutoff, counted };
             let workspaces: Vec<_> =
@@ -45,7 +45,7 @@ impl Admin {
                 let (mut fresh, mut stale) = (Vec::new(), Vec::new());
                 some.iter().try_for_each(|workspace| deriver.compare(workspace, &mut fresh, &mut stale))?;
                 if !fresh.is_empty() || !stale.is_empty() {
-                    // Lists go by id, and ids made in one millisecond are in no order.
+                    // Lists are ordered by id, and ids created in the same millisecond are unordered, so sort them.
                     let mut ids: Vec<_> = fresh.iter().map(|_| new_id("sug")).collect();
                     ids.sort();
                     store.transact(|store| {
@@ -80,12 +80,12 @@ impl Deriver<'_> {
         let mut wanted =
             [self.for_goal(workspace), self.for_refusals(workspace, &tallies), self.for_unused(workspace, &tallies)?]
                 .concat();
-        // Nobody is asked the same thing twice.
-        let answered: HashSet<_> =
+        // Do not suggest a tool again once its suggestion has been accepted or dismissed.
+        let already_decided: HashSet<_> =
             decided.iter().flat_map(|one| one.tools.iter().map(|tool| (one.source, &one.connector, tool))).collect();
         let mut refusals = 0;
         wanted.retain_mut(|one| {
-            one.tools.retain(|tool| !answered.contains(&(one.source, &one.connector, tool)));
+            one.tools.retain(|tool| !already_decided.contains(&(one.source, &one.connector, tool)));
             let is_refusal = one.source == SuggestionSource::Refusal && !one.tools.is_empty();
             refusals += usize::from(is_refusal);
             !(one.tools.is_empty() || is_refusal && refusals > MOST_FROM_REFUSALS)
@@ -101,7 +101,7 @@ impl Deriver<'_> {
         Ok(())
     }
 
-    /// Reads come first, and writes are a decision of their own.
+    /// Suggests reads first, and writes separately, so that they can be decided separately.
     fn for_goal(&self, workspace: &Workspace) -> Vec<Suggestion> {
         let (mut reading, mut writing) = (Vec::new(), Vec::new());
         for Match { connector, words, reads, writes } in
@@ -156,7 +156,7 @@ impl Deriver<'_> {
         found.into_iter().map(|(_, suggestion)| suggestion).collect()
     }
 
-    /// Only for tools that could have been used all along.
+    /// Suggests removing unused tools, but only those that were usable both at the cutoff and now.
     fn for_unused(&self, workspace: &Workspace, tallies: &[ToolTally]) -> anyhow::Result<Vec<Suggestion>> {
         let is_old_enough = workspace.life.began.is_none_or(|began| began <= self.cutoff);
         let then = recorded(self.store, &workspace.id, self.cutoff)?.filter(|_| self.counted && is_old_enough);
@@ -169,7 +169,7 @@ impl Deriver<'_> {
                 .filter(|now| now.is_active(Mode::Live) && now.connector.id == old.connector)?;
             let names = old.tools.iter().map(|tool| &tool.tool);
             let unused = names.filter(|tool| grant.terms(tool).is_some() && !used.contains(&(&old.grant, *tool)));
-            let reason = format!("Granted, and not called in the last {DAYS} days.");
+            let reason = format!("Granted, and not called in the last {LOOKBACK_DAYS} days.");
             Some(draft(
                 SuggestionSource::Unused,
                 workspace,
@@ -183,7 +183,7 @@ impl Deriver<'_> {
     }
 }
 
-/// It has no id yet.
+/// Builds a suggestion without an id; it gets one when it is saved.
 fn draft(
     source: SuggestionSource,
     workspace: &Workspace,

@@ -1,4 +1,4 @@
-//! Matching a goal in plain words to the catalogue, by the words that they share. No model is asked.
+//! Keyword matching of a workspace's goal to connectors and tools. It uses no language model.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -13,7 +13,7 @@ const MOST_READS: usize = 5;
 const MOST_WRITES: usize = 3;
 const MOST_GOAL_WORDS: usize = 200;
 
-/// What people call their work, and what catalogues call the things that it is done with.
+/// Synonyms: words that people use in goals, and the related words that connectors and tools use.
 const RELATED: [(&str, &str); 9] = [
     ("lead prospect expense budget inventory ledger roster signup survey tally sheet excel csv", "spreadsheet row"),
     ("lead prospect customer crm sales", "contact deal"),
@@ -26,7 +26,7 @@ const RELATED: [(&str, &str); 9] = [
     ("inbox mail email", "email mail"),
 ];
 
-/// Too common, in goals or in catalogues, to say anything.
+/// Words that are too common, in goals or in catalogues, to be useful for matching.
 const PLAIN: &str = "a about add after agent all an and any api are as at be by call can check come create data day delete do \
     each every find for from get has have help in into is it its keep let list make manage me my new no not of on one open or \
     our out over page read report request run search send set so some team that the their them then they this to up update \
@@ -37,14 +37,14 @@ pub(super) struct Catalogue<'a>(Vec<Entry<'a>>);
 struct Entry<'a> {
     connector: &'a Connector,
     name: HashSet<String>,
-    /// Of its name and its description.
+    /// The word stems of the connector's name and description.
     about: HashSet<String>,
     tools: Vec<(&'a Tool, HashSet<String>)>,
 }
 
 pub(super) struct Match<'a> {
     pub connector: &'a Connector,
-    /// The goal's own words that led here.
+    /// The words of the goal that matched.
     pub words: Vec<String>,
     pub reads: Vec<&'a Tool>,
     pub writes: Vec<&'a Tool>,
@@ -60,11 +60,11 @@ impl<'a> Catalogue<'a> {
             let about = &stems(&connector.description) | &name;
             Entry { connector, name, about, tools }
         };
-        // A connector with no hosts of its own could serve any goal.
+        // Skip connectors with no hosts of their own, which could serve any goal.
         Self(connectors.filter(|connector| !connector.is_open()).map(entry).collect())
     }
 
-    /// Best first.
+    /// Returns the matching connectors, best first.
     pub fn matches(&self, goal: &str) -> Vec<Match<'a>> {
         let terms = terms(goal);
         let mut scored: Vec<_> = self.0.iter().filter_map(|entry| entry.matched(&terms)).collect();
@@ -77,10 +77,10 @@ impl<'a> Entry<'a> {
     fn matched(&self, terms: &IndexMap<String, String>) -> Option<(usize, Match<'a>)> {
         let in_a_tool = |term: &String| self.tools.iter().any(|(_, words)| words.contains(term));
         let shared: Vec<_> = terms.iter().filter(|(term, _)| self.about.contains(*term) || in_a_tool(term)).collect();
-        // A word that is only related to the goal, and only in a tool's name, is most often chance.
+        // A match on a synonym alone, and only in a tool's name, is usually a coincidence.
         shared.iter().find(|(term, word)| self.about.contains(*term) || stem(word) == **term)?;
         let hits = |words: &HashSet<String>| shared.iter().filter(|(term, _)| words.contains(*term)).count();
-        // Nothing that deletes is ever guessed at.
+        // Never suggest tools that delete.
         let mut tools: Vec<_> = self.tools.iter().filter(|(tool, _)| tool.kind != Kind::Delete).collect();
         let (is_named, is_small) = (hits(&self.name) > 0, tools.len() <= MOST_READS);
         if !is_named || !is_small && tools.iter().any(|(_, words)| hits(words) > 0) {
@@ -88,8 +88,8 @@ impl<'a> Entry<'a> {
         }
         tools.sort_by_key(|(_, words)| (Reverse(hits(words)), words.len()));
         tools.first()?;
-        let of_kind = |mutating, most| {
-            tools.iter().map(|(tool, _)| *tool).filter(|tool| tool.kind.is_mutating() == mutating).take(most).collect()
+        let of_kind = |mutating, max| {
+            tools.iter().map(|(tool, _)| *tool).filter(|tool| tool.kind.is_mutating() == mutating).take(max).collect()
         };
         let words = IndexSet::<_>::from_iter(shared.iter().map(|(_, word)| word.to_string())).into_iter().collect();
         let (reads, writes) = (of_kind(false, MOST_READS), of_kind(true, MOST_WRITES));
@@ -121,7 +121,7 @@ fn split_humps(name: &str) -> String {
     name.chars().flat_map(|c| c.is_ascii_uppercase().then_some(' ').into_iter().chain([c])).collect()
 }
 
-/// One spelling for a word's English forms. It need not be a word.
+/// Strips a common English suffix, so that the forms of a word compare equal. The result need not be a word.
 fn stem(word: &str) -> String {
     let cut = ["ies", "ing", "es", "ed", "s", "e", "y"].iter().find_map(|ending| {
         word.strip_suffix(ending).filter(|rest| rest.len() >= 3 || *ending == "s" && rest.len() == 2)

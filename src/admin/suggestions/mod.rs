@@ -1,4 +1,4 @@
-//! Suggestions. Making one grants nothing.
+//! Creating, listing and deciding suggestions of tools to grant or remove. Creating one grants nothing.
 
 mod derived;
 mod goal;
@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::page::{Page, Paging, passes};
-use super::workspaces::{READ_AGAIN, definition, existing, set_grant};
+use super::precondition::READ_AGAIN;
+use super::workspaces::{definition, existing, set_grant};
 use super::{Admin, AdminError, Precondition, Result};
 use crate::audit::{Author, Change};
 use crate::catalog::Snapshot;
@@ -19,7 +20,7 @@ use crate::model::workspace::{GrantSpec, ToolGrant, Tools, WorkspaceSpec};
 use crate::store::Store;
 
 const MOST_OPEN: usize = 100;
-const LONGEST_REASON: usize = 2000;
+const MAX_REASON_BYTES: usize = 2000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -60,9 +61,9 @@ impl Admin {
                 ..AdminError::invalid(format!("`{connector}` has no tool {}", quote(unknown)))
             });
         }
-        if tools.is_empty() || reason.len() > LONGEST_REASON {
+        if tools.is_empty() || reason.len() > MAX_REASON_BYTES {
             return Err(AdminError::invalid(format!(
-                "a suggestion names a tool or more, and its reason may have {LONGEST_REASON} bytes"
+                "a suggestion needs at least one tool, and its reason is limited to {MAX_REASON_BYTES} bytes"
             )));
         }
         tools.sort();
@@ -147,11 +148,11 @@ fn widened(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggestion) -
         let tool = declared.and_then(|connector| connector.tools.get(*name));
         tool.is_none_or(|tool| grant.limits.keys().all(|argument| tool.params.contains_key(argument)))
     };
-    // One that is granted and ruled out would come to life, unseen, when the limit is lifted.
+    // Skip tools that a limit rules out: if granted, they would silently become usable when the limit is removed.
     let usable: Vec<_> = suggestion.tools.iter().filter(shows_limits).collect();
     if usable.is_empty() {
         let hint = "Dismiss it, or give the operation terms of its own in the grant.";
-        return Err(AdminError::conflict("the grant limits an argument that what is suggested does not have", hint));
+        return Err(AdminError::conflict("the grant limits an argument that the suggested tools do not have", hint));
     }
     if let Tools::Listed(listed) = &mut grant.tools {
         for name in usable {

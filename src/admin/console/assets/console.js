@@ -1,8 +1,8 @@
-// Pages are whole as the server sends them. This sends forms without leaving them, and keeps a few parts current.
+// The server renders complete pages. This script submits forms in the background, and refreshes parts of a page.
 
-const PULSE_MS = 2000;
+const STATUS_POLL_MS = 2000;
 const CONNECT_POLL_MS = 1000;
-const CONNECT_PATIENCE_MS = 30 * 60 * 1000;
+const CONNECT_TIMEOUT_MS = 30 * 60 * 1000;
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -29,9 +29,9 @@ function replaceLiveParts(page) {
 
 // Forms
 
-function complain(form, button, message) {
+function showFormError(form, button, message) {
   const note = Object.assign(document.createElement("div"), { className: "note bad problem", role: "alert" });
-  note.append(message ?? "The gateway did not answer. Check whether this took effect before you try again.");
+  note.append(message ?? "The gateway did not respond. Check whether this took effect before you try again.");
   (button?.closest(".actions") ?? form.lastElementChild).before(note);
   note.scrollIntoView({ block: "nearest" });
 }
@@ -42,13 +42,13 @@ on("submit", "form[method=post]", async (form, event) => {
   form.ariaBusy = "true";
   form.querySelector(".problem")?.remove();
   const body = new URLSearchParams(new FormData(form, event.submitter));
-  // Browsers allow a popup only in direct answer to a click, so it opens before its address is known.
+  // Browsers allow a popup only in direct response to a click, so it opens before its URL is known.
   const popup = "popup" in form.dataset ? window.open("", "_blank", "popup,width=520,height=720") : null;
-  // Consent is for one run.
+  // Consent to a live test run covers only one run.
   for (const box of all("[data-consent]", form)) box.checked = false;
   const { response, page } = await load(form.action, { method: "POST", body }).catch(() => ({}));
   if (response?.ok && form.closest("#inbox") && page.getElementById("inbox")) {
-    return settle(form.closest(".approval"), page.querySelector(".toast")?.textContent).focus();
+    return markSettled(form.closest(".approval"), page.querySelector(".toast")?.textContent).focus();
   }
   if (response?.ok && response.redirected) {
     leaving = true;
@@ -57,7 +57,7 @@ on("submit", "form[method=post]", async (form, event) => {
   form.ariaBusy = null;
   if (!response?.ok) {
     popup?.close();
-    complain(form, event.submitter, page?.getElementById("problem"));
+    showFormError(form, event.submitter, page?.getElementById("problem"));
   } else if ("popup" in form.dataset) {
     form.closest("dialog").close();
     await connect(form.closest(".tile"), popup, page.getElementById("hosted").href);
@@ -68,7 +68,7 @@ on("submit", "form[method=post]", async (form, event) => {
   }
 });
 
-// The second half of a double click could land on the next thing to decide.
+// Ignore the second click of a double click, which could hit the next approval or suggestion.
 on("click", "[name=decision]", (_, event) => event.detail > 1 && event.preventDefault());
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
 on("click", "[data-close]", (button) => button.closest("dialog").close());
@@ -88,8 +88,8 @@ async function connect(tile, popup, link) {
     popup.location = link;
   }
   attempts.set(tile, link);
-  // A provider's page can cut the tie to its opener and so look closed, so the watch goes on either way.
-  for (const began = Date.now(); attempts.get(tile) === link && Date.now() - began < CONNECT_PATIENCE_MS; ) {
+  // A provider's page can detach from its opener and then appear closed, so polling continues either way.
+  for (const began = Date.now(); attempts.get(tile) === link && Date.now() - began < CONNECT_TIMEOUT_MS; ) {
     show(popup ? (popup.closed ? "closed" : "open") : "blocked");
     await sleep(CONNECT_POLL_MS + (Date.now() - began) / 100);
     const { response, page } = await load(location.href).catch(() => ({}));
@@ -110,7 +110,7 @@ const editor = document.querySelector("[data-editor]");
 let isEdited = false;
 let leaving = false;
 
-function countTicks() {
+function countChecked() {
   for (const label of all("[data-ticked]")) {
     const boxes = all("[name=tool]", label.closest("section"));
     label.textContent = `${boxes.filter((box) => box.checked).length} of ${boxes.length}`;
@@ -121,7 +121,7 @@ function noteEdit() {
   const status = editor.querySelector("[data-unsaved]");
   status.textContent = status.dataset.unsaved;
   isEdited = true;
-  countTicks();
+  countChecked();
 }
 
 on("input", "[data-editor] [name]", noteEdit);
@@ -135,7 +135,7 @@ on("click", "[data-add]", (button) => {
   button.previousElementSibling.before(row);
   row.querySelector("input").focus();
 });
-// Limits that were added or removed are beyond a form's own reset.
+// A form reset cannot undo added or removed limit rows, so reload the page.
 on("reset", "[data-editor]", () => {
   leaving = true;
   location.reload();
@@ -164,7 +164,7 @@ on("keydown", "[data-filter]", (_, event) => event.key === "Enter" && event.prev
 // The inbox
 
 // Cards are never moved or taken away, so that a tap cannot land on another request's button.
-function settle(card, message) {
+function markSettled(card, message) {
   const note = card.querySelector(".gone");
   card.classList.add("settled");
   return Object.assign(note, { hidden: false, textContent: message ?? note.textContent });
@@ -174,17 +174,17 @@ async function refreshInbox(inbox) {
   const { page } = await load(location.pathname);
   const fresh = page.getElementById("inbox");
   for (const card of all(".approval:not(.settled)", inbox)) {
-    if (!page.getElementById(card.id) && !card.querySelector("[aria-busy]")) settle(card);
+    if (!page.getElementById(card.id) && !card.querySelector("[aria-busy]")) markSettled(card);
   }
   inbox.append(...all(".approval", fresh).filter((card) => !document.getElementById(card.id)));
   inbox.dataset.version = fresh.dataset.version;
   replaceLiveParts(page);
 }
 
-async function pulse(count) {
+async function pollStatus(count) {
   const response = await fetch("/pulse");
   const inbox = document.getElementById("inbox");
-  // An inbox that has been signed out must not pass for an empty one.
+  // A redirect means that the session has ended. Reload, so that a stale inbox is not mistaken for an empty one.
   if (response.redirected) return inbox && location.reload();
   const { version, pending } = await response.json();
   Object.assign(count, { textContent: pending, hidden: pending === 0 });
@@ -195,7 +195,7 @@ async function pulse(count) {
 
 // On load
 
-countTicks();
+countChecked();
 for (const time of all("time[data-local]")) {
   time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
 }
@@ -204,14 +204,14 @@ if (here.searchParams.has("done")) {
   here.searchParams.delete("done");
   history.replaceState(null, "", here);
 }
-// A form that was left while busy comes back so from the browser's history.
+// The back-forward cache would restore a submitted form in its busy state.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 const count = document.getElementById("pending");
 (async () => {
   while (count) {
-    await sleep(PULSE_MS);
-    const isOffline = await pulse(count).then(
+    await sleep(STATUS_POLL_MS);
+    const isOffline = await pollStatus(count).then(
       () => false,
       () => true,
     );
