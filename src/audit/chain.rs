@@ -1,4 +1,4 @@
-//! Each entry's keyed hash covers the one before it, so that an edit, a gap or a cut tail shows.
+//! The hash chain. Each entry's MAC covers the previous MAC, so edits, gaps and truncation are detected.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -37,7 +37,7 @@ impl ChainKey {
         hmac::sign(&self.0, &covered)
     }
 
-    /// So that only a holder of the key can have a record replayed into a chain.
+    /// Signs a spool frame, so that only a holder of the key can get a record replayed into a chain.
     pub(super) fn sign_spooled(&self, payload: &[u8]) -> hmac::Tag {
         let mut context = hmac::Context::with_key(&self.0);
         context.update(b"P");
@@ -45,7 +45,7 @@ impl ChainKey {
         context.sign()
     }
 
-    /// Why `entry` cannot be the one after `length` entries that ended in `head`.
+    /// Returns why `entry` cannot follow a chain of `length` entries that ends in `head`.
     pub(super) fn fault(&self, length: i64, head: &[u8], entry: Entry<'_>, mac: &[u8]) -> Option<String> {
         if entry.position != length + 1 {
             return Some(format!("chain {}: entry {} follows entry {length}", entry.chain, entry.position));
@@ -58,7 +58,7 @@ impl ChainKey {
         self.seal_as(b"H", id, length, head)
     }
 
-    /// For the place up to which a chain has been pruned.
+    /// Seals the point up to which a chain has been pruned.
     pub(super) fn seal_start(&self, id: i64, length: i64, head: Vec<u8>) -> ChainHead {
         self.seal_as(b"S", id, length, head)
     }
@@ -74,7 +74,7 @@ impl ChainKey {
     }
 }
 
-/// A chain's head as it is logged: `CHAIN:LENGTH:HASH`. Kept elsewhere, it shows a database that was rolled back.
+/// A chain's head as it is logged: `CHAIN:LENGTH:HASH`. A copy kept elsewhere reveals a database rollback.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checkpoint {
     pub chain: i64,
@@ -107,7 +107,7 @@ impl FromStr for Checkpoint {
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Verification {
     pub entries: u64,
-    /// Entries that were older than `records.retain`, and are gone.
+    /// The number of entries deleted for being older than `records.retain`.
     pub pruned: i64,
     pub heads: Vec<String>,
     pub faults: Vec<String>,

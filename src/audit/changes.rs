@@ -1,4 +1,4 @@
-//! Every change of authority is recorded in the transaction that makes it, on a chain that all processes share.
+//! Records each change of authority on the shared chain, in the transaction that makes it.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -10,12 +10,12 @@ use super::{ChainKey, Checkpoint};
 use crate::model::new_id;
 use crate::store::{Entry, SHARED_CHAIN, Store};
 
-/// Who does something.
+/// Who made a change.
 #[derive(Clone, Debug)]
 pub struct Author {
-    /// What the gateway knows: which key was shown, or `cli`, `file`, `connect`, `link` or `discovery`.
+    /// What the gateway verified: which key was presented, or `cli`, `file`, `connect`, `link` or `discovery`.
     pub via: &'static str,
-    /// Whom the holder of that key named.
+    /// The name that the key's holder supplied.
     pub by: String,
 }
 
@@ -25,12 +25,12 @@ pub struct Change {
     #[schemars(with = "String")]
     pub time: Timestamp,
     pub by: String,
-    /// `admin`, `approver`, `suggester`, `cli`, `file`, `connect`, `link` or `discovery`.
+    /// How the change was made: `admin`, `approver`, `suggester`, `cli`, `file`, `connect`, `link` or `discovery`.
     pub via: String,
-    /// Such as `grant.put` or `approval.deny`.
+    /// What was done, such as `grant.put` or `approval.deny`.
     pub action: String,
     pub target: String,
-    /// The workspaces that it touched.
+    /// The workspaces that the change affected.
     pub workspaces: Vec<String>,
 }
 
@@ -48,7 +48,7 @@ impl Change {
         }
     }
 
-    /// Inside a transaction. `authority` is what each workspace may do from now on: `null` if it is gone.
+    /// Call it inside a transaction. `authority` is each workspace's new authority, or `null` if it was removed.
     pub fn record(mut self, store: &Store, key: &ChainKey, authority: Vec<(String, Value)>) -> Result<()> {
         self.time = Timestamp::now();
         self.workspaces.extend(authority.iter().map(|(workspace, _)| workspace.clone()));
@@ -77,7 +77,7 @@ impl Change {
             store.add_entries([(entry, &head[..])])?;
         }
         store.save_head(&key.seal(SHARED_CHAIN, length, head.clone()))?;
-        // A command's own output says what it did.
+        // A CLI command prints its own result.
         if self.via != "cli" {
             let head = Checkpoint { chain: SHARED_CHAIN, length, head };
             tracing::info!(action = self.action, target = self.target, by = self.by, changes_head = %head, "change");

@@ -1,14 +1,14 @@
-//! A guest can be refused far faster than a disk should fill, so a flood is recorded as a count.
+//! Aggregates a flood of refusals into counts, so that a guest cannot fill the disk with refused calls.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use crate::model::record::{Door, Outcome, Record};
 
-/// In each window, a workspace's first refusals are recorded one by one.
+/// In each window, this many of a workspace's refusals get their own entries.
 const SINGLY: u32 = 200;
 const WINDOW: Duration = Duration::from_secs(60);
-/// How long a count grows before it is written.
+/// How long a count accumulates before it is written.
 const COUNT_FOR: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -21,12 +21,12 @@ pub(super) struct Flood {
 
 pub(super) struct Count {
     pub record: Record,
-    /// Of its frame in the active spool.
+    /// The offset of its frame in the active spool.
     pub offset: Option<u64>,
 }
 
 impl Flood {
-    /// Whether the refusal should have an entry of its own. No window begins while the store is down, which bounds memory.
+    /// Whether the refusal gets its own entry. No new window starts while the store is down, which bounds memory.
     pub fn admit(&mut self, refusal: &Record, now: Instant, is_store_up: bool) -> bool {
         if self.window_start.is_none_or(|start| is_store_up && now - start >= WINDOW) {
             (self.window_start, self.seen) = (Some(now), HashMap::new());
@@ -52,7 +52,7 @@ impl Flood {
         self.counts.values_mut()
     }
 
-    /// The counts that are due, or all of them if `stopping`.
+    /// Takes the counts that are due, or all of them if `stopping`.
     pub fn take(&mut self, now: Instant, stopping: bool) -> Vec<Count> {
         match self.count_start.take_if(|start| stopping || now - *start >= COUNT_FOR) {
             Some(_) => std::mem::take(&mut self.counts).into_values().collect(),

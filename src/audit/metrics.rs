@@ -33,7 +33,7 @@ impl Metrics {
         let counter = |name, help, labels| add(&registry, IntCounterVec::new(Opts::new(name, help), labels)?);
         let gauge = |name, help| add(&registry, IntGauge::new(name, help)?);
         let durations =
-            HistogramOpts::new("keyhatch_call_duration_seconds", "From a call's arrival to the end of its answer.");
+            HistogramOpts::new("keyhatch_call_duration_seconds", "From a call's arrival to the end of its response.");
         let expiry = Opts::new("keyhatch_certificate_expiry_timestamp_seconds", "When a port's certificate expires.");
         Ok(Self {
             calls: counter(
@@ -47,7 +47,7 @@ impl Metrics {
             store_up: gauge("keyhatch_store_up", "Whether the last write to the store succeeded.")?,
             backlog: gauge("keyhatch_record_backlog", "Entries waiting to be written.")?,
             reloads: counter("keyhatch_reloads_total", "Reloads of the configuration.", &["result"])?,
-            last_reload_ok: gauge("keyhatch_last_reload_successful", "Whether the files are those in force.")?,
+            last_reload_ok: gauge("keyhatch_last_reload_successful", "Whether the last configuration reload succeeded.")?,
             certificate_expiry: add(&registry, IntGaugeVec::new(expiry, &["port"])?)?,
             registry,
         })

@@ -1,4 +1,4 @@
-//! Records, their chain, and metrics.
+//! The audit log: call records, their hash chains, and metrics.
 
 mod chain;
 mod changes;

@@ -1,4 +1,4 @@
-//! A record on its way to the writer.
+//! A serialized record, queued for the writer thread.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,13 +15,13 @@ pub(super) type Spent = (Arc<Charge>, i64);
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Kind {
-    /// A whole call.
+    /// A complete call in one entry.
     Call,
     Open,
     Close,
 }
 
-/// All its text is in one buffer. Memory that another thread frees comes back cold, so the fewer pieces the better.
+/// Keeps all its text in one allocation, since memory freed by another thread is cache-cold when it is reused.
 pub(super) struct Note {
     pub kind: Kind,
     pub spent: Option<Spent>,
@@ -69,7 +69,7 @@ impl Note {
         Entry { chain, position, kind: self.kind.as_str(), id, time: self.time, workspace, command, actor, body }
     }
 
-    /// What would be read back from its entry.
+    /// Returns the same tally inputs that reading the stored entry would.
     pub fn counted(&self) -> (Place<'_>, Counted<'_>) {
         let &Self { time, mutating, duration_ms, count, .. } = self;
         let [_, _, workspace, command, _] = self.columns.each_ref().map(|part| self.text(part).unwrap_or_default());

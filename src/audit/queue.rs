@@ -1,6 +1,6 @@
-//! Entries that wait for the writer. Each is also in a spool, so that a kill loses none.
+//! The queue of entries for the writer. Each entry is also spooled, so a killed process loses none.
 //!
-//! Two spools take turns: new frames go to the active one, and the other is cleared once the store has all of its own.
+//! Two spools alternate: new frames go to the active one, and the standby is cleared once its entries are committed.
 
 use std::io;
 use std::path::Path;
@@ -26,16 +26,16 @@ struct State {
     flood: Flood,
     active: Spool,
     standby: Spool,
-    /// Whether all that the standby spool holds has been taken by the writer.
+    /// Whether the writer has taken every entry in the standby spool.
     is_standby_taken: bool,
     is_closed: bool,
 }
 
-/// What the writer commits at once.
+/// The entries that the writer commits in one transaction.
 #[derive(Default)]
 pub(super) struct Group {
     pub notes: Vec<Note>,
-    /// Answered once the notes are on disk, and dropped if the store is down.
+    /// Notified once the entries are on disk, and dropped if the store is down.
     pub waiting: Vec<oneshot::Sender<()>>,
     pub is_last: bool,
 }
@@ -48,7 +48,7 @@ impl Queue {
         Ok(Self { key, metrics, state: state.into() })
     }
 
-    /// Spools an opening entry without queueing it. The pin must be kept until the call has pushed a note.
+    /// Spools an opening entry without queueing it. Keep the pin until the call has pushed an entry.
     pub fn spool(&self, record: &Record, spent: &Option<Spent>) -> io::Result<Pin> {
         let frame = Frame::new(&self.key, &(Kind::Open, spent), &body_of(record));
         let mut state = self.state();
@@ -61,13 +61,13 @@ impl Queue {
     pub fn push(&self, note: Note) {
         let frame = Frame::new(&self.key, &(note.kind, &note.spent), note.body().as_bytes());
         let mut state = self.state();
-        // It is too late to refuse the call, and the store may yet take the note.
+        // Ignore a spool error: it is too late to refuse the call, and the store may still accept the entry.
         state.active.append(&frame).ok();
         state.next.notes.push(note);
         self.metrics.backlog.inc();
     }
 
-    /// For a call that never got under way, and so may be merely counted.
+    /// Queues a call that was refused before it started. In a flood it is only counted.
     pub fn push_refusal(&self, refusal: Record, is_store_up: bool) {
         let (mut state, now) = (self.state(), Instant::now());
         if state.flood.admit(&refusal, now, is_store_up) {
@@ -78,7 +78,7 @@ impl Queue {
         self.spool_count(active, flood.count(refusal, now));
     }
 
-    /// Answered once all that is queued is on disk.
+    /// The receiver completes once everything queued is on disk.
     pub fn wait(&self, is_last: bool) -> oneshot::Receiver<()> {
         let (mut state, (done, written)) = (self.state(), oneshot::channel());
         if !state.is_closed {
@@ -110,7 +110,7 @@ impl Queue {
         group
     }
 
-    /// Once every group so far is on disk.
+    /// Clears the spools that are no longer needed. Call it once every group so far is on disk.
     pub fn release(&self, is_last: bool) {
         let mut state = self.state();
         if state.is_standby_taken && !state.standby.is_empty() {
@@ -129,7 +129,7 @@ impl Queue {
         state.next.waiting.clear();
     }
 
-    /// A count has one frame, which is rewritten as it grows, so a flood cannot fill the disk.
+    /// A count has one frame, padded and rewritten in place as it grows, so a flood cannot fill the disk.
     fn spool_count(&self, spool: &mut Spool, Count { record, offset }: &mut Count) {
         let mut body = body_of(record);
         body.resize(body.len() + (u64::MAX.ilog10() - record.count.max(1).ilog10()) as usize, b' ');

@@ -1,4 +1,4 @@
-//! The path's side of recording: it spools entries and queues them for the writer's thread, and waits only for a write's.
+//! Records calls: spools their entries and queues them for the writer thread. Only a write waits for the commit.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::model::record::{Charge, Outcome, Record};
 use crate::model::refusal::Refusal;
 use crate::store::{Presummed, Store};
 
-/// About what the writer gets through in 100 ms.
+/// About as many entries as the writer commits in 100 ms.
 const MAX_BACKLOG: i64 = 4096;
 
 pub struct Recorder {
@@ -28,7 +28,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// `folder` is for the spools.
+    /// The spools are created in `folder`.
     pub fn start(store: Store, folder: &Path, key: ChainKey, metrics: Arc<Metrics>) -> anyhow::Result<Arc<Self>> {
         let queue = Queue::new(folder, key.clone(), metrics.clone());
         let queue = Arc::new(queue.with_context(|| format!("cannot make a spool in {}", folder.display()))?);
@@ -42,7 +42,7 @@ impl Recorder {
         self.metrics.store_up.get() == 1
     }
 
-    /// Waits while the store is behind. From here on the call has a record, however it ends.
+    /// Waits while the backlog is too long. After this the call gets a record, however it ends.
     pub async fn begin(self: &Arc<Self>, record: Box<Record>) -> OpenCall {
         let started = Instant::now();
         while self.metrics.backlog.get() > MAX_BACKLOG && self.is_up() {
@@ -59,7 +59,7 @@ impl Recorder {
         self.commit_now(false).await.map_err(|_| Refusal::store_down())
     }
 
-    /// Writes what is queued, and tells whether that worked. If not, it stays in the spools.
+    /// Commits the queue and stops the writer. Returns `false` on failure, and the entries then stay in the spools.
     pub fn stop(&self) -> bool {
         self.commit_now(true).blocking_recv().is_ok()
     }
@@ -71,40 +71,40 @@ impl Recorder {
     }
 }
 
-/// A call under way. Dropping it writes its last entry.
+/// A call in progress. Dropping it writes its last entry.
 pub struct OpenCall {
     recorder: Arc<Recorder>,
     pub record: Box<Record>,
     started: Instant,
-    /// While all that there is of the call is in a spool.
+    /// Set while the call is recorded only in a spool.
     spooled: Option<Pin>,
     opened: bool,
     admitted: bool,
     ceiling: Option<Arc<Charge>>,
-    /// The change to that ceiling's count that no entry has carried yet.
+    /// The change to the ceiling's count that no entry includes yet.
     owed: i64,
 }
 
 impl OpenCall {
-    /// Marks the call as one that is going out, and counts it against `ceiling`.
+    /// Marks the call as about to be sent, and counts it against `ceiling`.
     pub fn admit(&mut self, ceiling: Option<Arc<Charge>>) {
         (self.admitted, self.owed, self.ceiling) = (true, 1, ceiling);
     }
 
-    /// Nothing left the gateway after all. Gives the ceiling that the call no longer counts against.
+    /// Reverses `admit` when nothing was sent. Returns the ceiling that the call no longer counts against.
     pub fn take_back(&mut self) -> Option<&Charge> {
         (self.admitted, self.owed) = (false, self.owed - 1);
         self.ceiling.as_deref()
     }
 
-    /// Before a read leaves: from here on its record outlives the process. A call that does not end soon must be opened.
+    /// Call it before sending a read, so that its record survives a crash. A call that runs long must also be opened.
     pub fn spool(&mut self) -> Result<(), Refusal> {
         let spooled = self.recorder.queue.spool(&self.record, &self.spent());
         self.spooled = Some(spooled.map_err(|_| Refusal::store_down())?);
         Ok(())
     }
 
-    /// Queues the opening entry, so that a long call is on record while it runs.
+    /// Queues the opening entry, so that a long call is in the store while it runs.
     pub fn open(&mut self) {
         if !std::mem::replace(&mut self.opened, true) {
             self.write(Kind::Open);

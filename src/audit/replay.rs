@@ -1,6 +1,6 @@
-//! Storing the records that a process left in its spools. They form a chain of their own.
+//! Replays the records that a dead process left in its spools into a new chain.
 //!
-//! Only what the store lacks is added, so a replay may be cut off, or race with another.
+//! Only entries that the store lacks are added, so a replay may be interrupted or race with another.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -15,10 +15,10 @@ use super::note::{Kind, Spent};
 use super::{ChainKey, spool};
 use crate::store::{ChainHead, Entry, Store};
 
-/// Few enough that the write lock is held for a moment only.
+/// Keeps the write lock brief.
 const CALLS_AT_ONCE: usize = 200;
 
-/// `key` is asked for only if there is something to replay.
+/// `key` is called only if there is something to replay.
 pub fn replay(store: &Store, folder: &Path, key: impl FnOnce() -> Result<ChainKey>) -> Result<()> {
     let mut spools = abandoned(folder).with_context(|| format!("cannot read the spools in {}", folder.display()))?;
     if spools.is_empty() {
@@ -53,7 +53,7 @@ fn abandoned(folder: &Path) -> std::io::Result<Vec<(PathBuf, File)>> {
     for entry in std::fs::read_dir(folder)? {
         let path = entry?.path();
         match is_named(&path, spool::PREFIX).then(|| File::open(&path)) {
-            // Shared, so that each of two replays returns only once the records are stored.
+            // The lock is shared, so that each of two concurrent replays returns only once the records are stored.
             Some(Ok(file)) if file.try_lock_shared().is_ok() => spools.push((path, file)),
             Some(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(error),
             _ => {}
@@ -91,7 +91,7 @@ fn add_missing(store: &Store, key: &ChainKey, chain: Option<ChainHead>, calls: &
     store.save_head(&chain).map(|()| Some(chain))
 }
 
-/// What the spools hold of one call.
+/// The spooled entries of one call.
 #[derive(Default)]
 struct Call {
     opening: Option<Spooled>,
@@ -115,7 +115,7 @@ impl Call {
         }
         let is_whole = self.ending.as_ref().is_some_and(|ending| ending.kind == Kind::Call);
         let opening = self.opening.as_ref().filter(|_| stored.is_empty() && !is_whole);
-        // A closing entry is listed only with its opening one.
+        // Listings show a closing entry only if it has an opening entry.
         let last_kind = if opening.is_some() || !stored.is_empty() { Kind::Close } else { Kind::Call };
         let notes = [opening.map(|note| (Kind::Open, note)), self.ending.as_ref().map(|note| (last_kind, note))];
         Ok(notes.into_iter().flatten().collect())

@@ -1,4 +1,4 @@
-//! Pruning old calls. Each chain keeps a sealed note of where it now begins, so that the rest still verifies.
+//! Prunes old calls. Each chain keeps a sealed marker of its new start, so that the rest still verifies.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,12 +8,12 @@ use jiff::Timestamp;
 use super::ChainKey;
 use crate::store::{ChainHead, Store};
 
-/// Few enough that the write lock is held for a moment only.
+/// Keeps the write lock brief.
 const ENTRIES_AT_ONCE: usize = 1000;
 
-/// Removes the next entries from before `cutoff`, and tells whether there were any.
+/// Deletes the next batch of entries older than `cutoff`, and returns whether there were any.
 pub fn prune(store: &Store, key: &ChainKey, cutoff: Timestamp) -> Result<bool> {
-    // Looked at first without the write lock, since there is seldom anything to do.
+    // Check without the write lock first, since there is seldom anything to prune.
     if chains_to_prune(store, cutoff, 1)?.0.is_empty() {
         return Ok(false);
     }
@@ -25,7 +25,7 @@ pub fn prune(store: &Store, key: &ChainKey, cutoff: Timestamp) -> Result<bool> {
             fault = fault.or(start.as_ref().and_then(|start| key.start_fault(start)));
             starts.insert(id, start.map(|start| (start.length, start.head)).unwrap_or_default());
         }
-        // Checked first, or an entry could be got rid of by changing its time.
+        // Verify the entries first, or someone could get one deleted by changing its time.
         store.oldest_entries(count, |entry, mac, seq| {
             let (length, head) = starts.entry(entry.chain).or_default();
             fault = fault.take().or_else(|| key.fault(*length, head, entry, mac));
@@ -40,7 +40,7 @@ pub fn prune(store: &Store, key: &ChainKey, cutoff: Timestamp) -> Result<bool> {
     })
 }
 
-/// Of the oldest entries up to the first that must stay: their chains, and how many they are.
+/// Returns the chains and the number of the oldest entries, up to the first one that must be kept.
 fn chains_to_prune(store: &Store, cutoff: Timestamp, limit: usize) -> Result<(HashSet<i64>, usize)> {
     let (mut chains, mut count, mut is_old) = (HashSet::new(), 0, true);
     store.oldest_entries(limit, |entry, _, _| {

@@ -1,8 +1,8 @@
-//! A file in the state folder that holds records until the store has them.
+//! A write-ahead file in the state folder, which holds records until the store has them.
 //!
-//! It is never synced: what the kernel has been given outlives the process. The file is a row of frames, each a length,
-//! a keyed hash and a payload, and a length of zero ends the row. It is overwritten in place, which is cheaper than
-//! appending and needs no new space. Its owner keeps it locked, so one that is not locked has been abandoned.
+//! It is never fsynced, since the page cache outlives the process. The file is a sequence of frames, each a length, a
+//! MAC and a payload, and a zero length ends it. It is overwritten in place, which is cheaper than appending and needs
+//! no new disk space. Its owner keeps it locked, so an unlocked spool has been abandoned.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -15,7 +15,7 @@ use serde::Serialize;
 use super::ChainKey;
 
 pub(super) const PREFIX: &str = "spool-";
-/// Taken at the start, so that calls which are under way when the disk fills can still be recorded.
+/// Preallocated, so that calls in flight when the disk fills can still be recorded.
 const RESERVED_BYTES: usize = 256 << 10;
 const LENGTH_BYTES: usize = 4;
 const HEAD_BYTES: usize = LENGTH_BYTES + 32;
@@ -28,12 +28,12 @@ pub(super) struct Spool {
     pin: Pin,
 }
 
-/// Keeps a spool from being cleared, for a frame that no queued entry stands for yet.
+/// Prevents a spool from being cleared while it holds a frame that has no queued entry yet.
 pub(super) type Pin = Arc<()>;
 
 impl Spool {
     pub fn create(folder: &Path, key: &ChainKey) -> io::Result<Self> {
-        // Locked before it has its name, or it could be taken for abandoned.
+        // Lock it before giving it its name, or a replay could take it for abandoned.
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.as_file().lock()?;
         file.write_all(&vec![0; RESERVED_BYTES])?;
@@ -41,7 +41,7 @@ impl Spool {
         Ok(Self { file: file.persist(&path)?, path, length: 0, pin: Pin::default() })
     }
 
-    /// Gives the frame's offset.
+    /// Returns the frame's offset.
     pub fn append(&mut self, Frame(bytes): &Frame) -> io::Result<u64> {
         let offset = self.length;
         self.file.write_all_at(bytes, offset)?;
@@ -49,7 +49,7 @@ impl Spool {
         Ok(offset)
     }
 
-    /// The frame at `offset` must be of the same length.
+    /// The frame at `offset` must have the same length.
     pub fn replace(&self, offset: u64, Frame(bytes): &Frame) -> io::Result<()> {
         self.file.write_all_at(&bytes[..bytes.len() - END.len()], offset)
     }
@@ -77,13 +77,13 @@ impl Spool {
     }
 }
 
-/// Two stores may share a state folder, and each has a key of its own.
+/// The prefix depends on the key, since two stores may share a state folder.
 pub(super) fn prefix_of(key: &ChainKey) -> String {
     let name: String = key.sign_spooled(b"").as_ref().iter().take(4).map(|byte| format!("{byte:02x}")).collect();
     format!("{PREFIX}{name}-")
 }
 
-/// With the mark that ends the row after it.
+/// An encoded frame, followed by the end marker.
 pub(super) struct Frame(Vec<u8>);
 
 impl Frame {
@@ -103,7 +103,7 @@ impl Frame {
     }
 }
 
-/// Each frame's header and body, or `None` for a frame that was cut short or changed.
+/// Yields each frame's header and body, or `None` for a frame that is torn or modified.
 pub(super) fn frames<'a>(key: &ChainKey, mut bytes: &'a [u8]) -> impl Iterator<Item = Option<(&'a str, &'a str)>> {
     std::iter::from_fn(move || {
         let length = u32::from_le_bytes(*bytes.first_chunk().filter(|length| **length != END)?);

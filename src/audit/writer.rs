@@ -19,7 +19,7 @@ pub(super) struct Writer {
     queue: Arc<Queue>,
     metrics: Arc<Metrics>,
     chain: ChainHead,
-    /// Chained, and not yet on disk. Kept through an outage.
+    /// Entries that are chained but not yet committed. They are kept through an outage.
     batch: Vec<(Note, Tag)>,
     pub presummed: Presummed,
     logged: (i64, Instant),
@@ -70,10 +70,10 @@ impl Writer {
         self.batch.push((note, mac));
     }
 
-    /// Gives the `seq` that the new entries follow.
+    /// Returns the `seq` before the first new entry.
     fn write_batch(&self, store: &Store, was_up: bool) -> anyhow::Result<i64> {
         let ChainHead { id, length, head, .. } = &self.chain;
-        // A commit that seemed to fail may have been made.
+        // A commit that reported an error may have succeeded.
         let stored = if was_up { 0 } else { store.chain_head(*id)?.map_or(0, |stored| stored.length) };
         let batch = self.batch.iter().zip(length - self.batch.len() as i64 + 1..);
         let batch = batch.filter(|(_, position)| *position > stored);
@@ -89,7 +89,7 @@ impl Writer {
         }
         let written = self.store.transact(|store| self.write_batch(store, was_up));
         match &written {
-            // Replicas take turns, so their stretches would be too short to be worth a transaction each.
+            // Replicas' entries interleave, so each range would be too short to be worth its own tally transaction.
             Ok(_) if was_up && self.store.is_shared() => {}
             Ok(seq) if was_up => self.presummed.add(*seq, self.batch.iter().map(|(note, _)| note.counted())),
             Ok(_) => tracing::info!("the store is back"),

@@ -1,10 +1,11 @@
-//! From a credential's definition to an account.
+//! Validates a credential's definition and builds its account.
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Snapshot, StoredCredential};
+use super::Snapshot;
 use crate::config::CredentialSpec;
 use crate::connector::{Auth, Connector, FieldType};
 use crate::credential::{Nango, check_vault_reference};
@@ -13,6 +14,16 @@ use crate::model::problem::{Key, Problems};
 use crate::model::text::{is_name, quote, suggest};
 use crate::policy::{Account, Authority};
 use crate::store::Definition;
+
+/// A stored credential without its secrets.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct StoredCredential {
+    pub spec: CredentialSpec,
+    /// The keys of its sealed fields.
+    pub fields: Vec<String>,
+    /// Changes on every save, so that nothing cached for an earlier secret is reused.
+    pub revision: String,
+}
 
 pub(super) fn build(
     reference: &str,
@@ -136,7 +147,7 @@ pub(super) fn find_connector<'a>(
     connector
 }
 
-/// Grants and credentials name hosts exactly when their connector does not.
+/// A grant or credential must name hosts if its connector declares none, and must not otherwise.
 pub(super) fn check_hosts(connector: &Connector, names_none: bool, at: &Key, problems: &mut Problems) {
     let (message, hint) = match (connector.is_open(), names_none) {
         (true, true) => ("declares no hosts, so they must be named here", "Add `hosts: [api.example]`."),

@@ -1,4 +1,4 @@
-//! Finding and compiling connector declarations.
+//! Finds and compiles connector declarations.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ pub(super) fn load(
     config: &Config,
     sources: &mut Vec<PathBuf>,
     problems: &mut Problems,
-    faults: &mut Vec<Diagnostic>,
+    diagnostics: &mut Vec<Diagnostic>,
 ) -> IndexMap<String, Arc<Connector>> {
     let mut files = Vec::new();
     for (index, path) in config.connectors.iter().enumerate() {
@@ -40,39 +40,39 @@ pub(super) fn load(
 
     let mut files_by_id = HashMap::new();
     let mut connectors: IndexMap<_, _> =
-        files.iter().filter_map(|path| compile(Document::read(path), &mut files_by_id, faults)).collect();
-    // Side by side, since every command waits for this.
+        files.iter().filter_map(|path| compile(Document::read(path), &mut files_by_id, diagnostics)).collect();
+    // Compile in parallel, since every command waits for this.
     std::thread::scope(|scope| {
         let wanted = BUILT_IN.into_iter().filter(|(id, _)| !files_by_id.contains_key(*id));
         let compiling: Vec<_> = wanted.map(|(id, text)| scope.spawn(move || compile_built_in(id, text))).collect();
         for thread in compiling {
             let (connector, found) = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             connectors.extend(connector);
-            faults.extend(found);
+            diagnostics.extend(found);
         }
     });
     connectors.sort_keys();
     connectors
 }
 
-/// Checks a connector file, or each one in a folder, on its own. Gives the connectors' ids.
-pub fn check_file(path: &Path, faults: &mut Vec<Diagnostic>) -> Vec<String> {
+/// Checks a connector file, or each file in a folder, without a configuration. Returns the connectors' ids.
+pub fn check_file(path: &Path, diagnostics: &mut Vec<Diagnostic>) -> Vec<String> {
     let mut files_by_id = HashMap::new();
     let files = files_at(path).unwrap_or_else(|_| vec![path.into()]);
-    files.iter().filter_map(|path| compile(Document::read(path), &mut files_by_id, faults)).map(|(id, _)| id).collect()
+    files.iter().filter_map(|path| compile(Document::read(path), &mut files_by_id, diagnostics)).map(|(id, _)| id).collect()
 }
 
 fn compile_built_in(id: &str, text: &str) -> (Option<(String, Arc<Connector>)>, Vec<Diagnostic>) {
-    let mut faults = Vec::new();
-    (compile(Document::parse(&format!("(built-in {id})"), text), &mut HashMap::new(), &mut faults), faults)
+    let mut diagnostics = Vec::new();
+    (compile(Document::parse(&format!("(built-in {id})"), text), &mut HashMap::new(), &mut diagnostics), diagnostics)
 }
 
 fn compile(
     document: Result<Document, Diagnostic>,
     files_by_id: &mut HashMap<String, String>,
-    faults: &mut Vec<Diagnostic>,
+    diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<(String, Arc<Connector>)> {
-    let mut document = document.map_err(|fault| faults.push(fault)).ok()?;
+    let mut document = document.map_err(|fault| diagnostics.push(fault)).ok()?;
     let mut problems = Problems::default();
     let connector = document.salvage::<Declaration>().map(|declared| Connector::build(declared, &mut problems));
     if let Some(earlier) =
@@ -80,7 +80,7 @@ fn compile(
     {
         problems.add(Key::default().name("id"), format!("{earlier} has the same id"), "Remove or rename one.");
     }
-    faults.extend(document.diagnose(problems));
+    diagnostics.extend(document.diagnose(problems));
     connector.map(|connector| (connector.id.clone(), connector.into()))
 }
 

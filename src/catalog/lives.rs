@@ -1,4 +1,4 @@
-//! Keeping the lives on record in step with the workspaces, and each workspace's `life` in step with the record.
+//! Keeps the stored incarnations and the snapshot's workspaces in sync.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -23,14 +23,14 @@ impl Snapshot {
         Ok(())
     }
 
-    /// For a gateway that loads its files. Gives how long to wait, as [`Self::record_lives`] does.
+    /// Called when a gateway loads its files. Returns how long to wait, as [`Self::record_incarnations`] does.
     pub(super) fn record_all_lives(&self, store: &Store) -> Result<Duration> {
         store.save_max_ttl(self.config.limits.max_ttl.0)?;
         self.record_lives(store, BTreeSet::from_iter(self.lives.keys().chain(self.authority.workspaces.keys())))
     }
 
-    /// For a change to the stored workspaces `ids`. One that a gateway's file defines is hidden by that, even if this
-    /// process has other files.
+    /// Called when the stored workspaces `ids` change. Skips any that a gateway's config file shadows, even if this
+    /// process has different files.
     pub(super) fn record_stored_lives<'a>(
         &self,
         store: &Store,
@@ -42,9 +42,9 @@ impl Snapshot {
         )
     }
 
-    /// Inside a transaction, with all that is stored applied. Gives how long to wait before the change is reported
-    /// done. After that, an `iat` in whole seconds is later than the end of the last life, and no replica still
-    /// takes that life for the present one.
+    /// Call it inside a transaction, with all stored definitions applied. Returns how long to wait before reporting the
+    /// change as done. After that wait, an `iat` in whole seconds is later than the end of the previous incarnation,
+    /// and no replica still treats that incarnation as current.
     fn record_lives<'a>(&self, store: &Store, ids: impl IntoIterator<Item = &'a String>) -> Result<Duration> {
         let (end, mut wait) = (store.end_now()?, Duration::ZERO);
         for id in ids {

@@ -1,4 +1,4 @@
-//! The current snapshot, kept in step with the store. Every change of authority goes through here.
+//! Holds the current snapshot and syncs it with the store. Every change of authority goes through here.
 
 use std::collections::{BTreeSet, HashMap};
 use std::net::SocketAddr;
@@ -28,17 +28,17 @@ pub const SYNC_EVERY: Duration = Duration::from_millis(100);
 pub(super) const STALE_AFTER: Duration = Duration::from_secs(1);
 const LONGEST_FRESHENING: Duration = Duration::from_secs(5);
 
-/// A call keeps the generation that it was decided by.
+/// A snapshot and the means to load its credentials. A call keeps the generation that it was decided against.
 pub struct Generation {
     pub snapshot: Snapshot,
     pub access: Access,
 }
 
 pub struct Registry {
-    /// Replaced only while `db` is held, so that replacements come one at a time.
+    /// Replaced only while `db` is locked, which serializes updates.
     current: ArcSwap<Generation>,
     born: Instant,
-    /// Milliseconds after `born`.
+    /// Milliseconds after `created_at`.
     synced_at: AtomicU64,
     freshening: tokio::sync::Mutex<()>,
     own_ports: Vec<SocketAddr>,
@@ -47,7 +47,7 @@ pub struct Registry {
     /// Changes whenever the snapshot or the revocations do.
     pub changed: watch::Sender<()>,
     ca: OnceLock<Arc<Ca>>,
-    /// For short work. Long reads take `reader`, so that they hold nothing up.
+    /// For short queries. Long reads use `reader`, so that they do not block these.
     pub db: Db,
     pub reader: Db,
     pub location: Location,
@@ -92,7 +92,7 @@ impl Registry {
         self.current.load_full()
     }
 
-    /// Read once, so a reload does not change it.
+    /// The CA is loaded once, so a reload does not change it.
     pub fn ca(&self, store: &Store) -> Result<Arc<Ca>> {
         if let Some(ca) = self.ca.get() {
             return Ok(ca.clone());
@@ -101,7 +101,7 @@ impl Registry {
         Ok(self.ca.get_or_init(|| ca.into()).clone())
     }
 
-    /// Inside a transaction that stores something for a token: whether the token is good by the very latest snapshot.
+    /// Checks a token against the latest snapshot. Call it inside the transaction that stores something for the token.
     pub fn accepts(&self, store: &Store, claims: &Claims) -> Result<Result<(), Refusal>> {
         self.catch_up(store)?;
         let snapshot = &self.current().snapshot;
@@ -109,7 +109,7 @@ impl Registry {
         Ok(snapshot.check_token(claims).and_then(|()| snapshot.workspace_of(claims).map(drop).ok_or_else(removed)))
     }
 
-    /// A copy that is stale may lack a revocation.
+    /// Whether the snapshot was synced recently. A stale one may lack a revocation.
     pub fn is_fresh(&self) -> bool {
         self.born.elapsed().saturating_sub(Duration::from_millis(self.synced_at.load(Ordering::Relaxed))) <= STALE_AFTER
     }
@@ -119,7 +119,7 @@ impl Registry {
         self.db.run(move |store| registry.catch_up(store)).await
     }
 
-    /// For a call that finds the copy stale, as after a laptop's sleep. Tells whether it is fresh now.
+    /// Syncs a stale snapshot, as after a laptop's sleep. Returns whether it is now fresh.
     pub async fn freshen(self: &Arc<Self>) -> bool {
         let caught_up = async {
             let _turn = self.freshening.lock().await;
@@ -128,8 +128,8 @@ impl Registry {
         tokio::time::timeout(LONGEST_FRESHENING, caught_up).await.unwrap_or(false)
     }
 
-    /// Runs `edit` against the very latest snapshot, with other writers shut out. What it defines, its own writes and
-    /// the record of `change` are stored together or not at all, and hold for the next call.
+    /// Runs `edit` against the latest snapshot, under the write lock. Its definitions, its own writes and the record of
+    /// `change` are committed atomically, and apply to the next call.
     pub async fn change<T, E>(
         self: &Arc<Self>,
         mut change: Change,
@@ -156,7 +156,7 @@ impl Registry {
                 change.record(store, &registry.chain_key, unrecorded(store, &next, rebuilt)?)?;
                 Ok::<_, E>((result, wait))
             });
-            // What was committed stands, so it is reported. No call is decided until the copy has it.
+            // Report the commit even if this sync fails. Marking the snapshot stale blocks calls until a sync succeeds.
             if registry.catch_up(store).is_err() {
                 registry.synced_at.store(0, Ordering::Relaxed);
             }
@@ -169,7 +169,7 @@ impl Registry {
         Ok(result)
     }
 
-    /// Puts a new snapshot of the files in force, once that is on record.
+    /// Records a new snapshot of the files, then activates it.
     pub fn reload(&self, mut files: Snapshot, source: &str) -> Result<()> {
         let egress = Egress::new(&files.config, self.own_ports.clone(), self.state.path())?.into();
         let reloaded = self.db.blocking(|store| {
@@ -189,7 +189,8 @@ impl Registry {
         reloaded.map(std::thread::sleep)
     }
 
-    /// Records how the files differ from what was last in force. Only a gateway does this, since it alone obeys them.
+    /// Records how the files differ from the last recorded authority. Only a gateway does this, since only it enforces
+    /// them.
     pub fn record_start(&self, source: &str) -> Result<()> {
         let recorded = self.db.blocking(|store| {
             let wait = store.transact(|store| {
@@ -201,7 +202,7 @@ impl Registry {
         recorded.map(std::thread::sleep)
     }
 
-    /// Records what the workspace `id` may do from the start of a run, or from its end, if that is news.
+    /// Records the authority of the workspace `id` at the start or end of a run, if it has changed.
     pub fn record_run(&self, author: &Author, id: &str, has_ended: bool) -> Result<()> {
         let (action, snapshot) = match &self.current().snapshot {
             during if has_ended => ("run.end", during.before_run(id)),
@@ -215,8 +216,8 @@ impl Registry {
         })
     }
 
-    /// Closes the approvals of the workspace `id` that a run's files no longer cover. Where `serve` has it on record
-    /// and may be running, the files that count are that gateway's.
+    /// Closes the approvals of the workspace `id` that a run's files no longer cover. If `serve` has recorded the
+    /// workspace and may be running, that gateway's files take precedence and nothing is closed.
     pub fn close_withdrawn_for_run(&self, author: &Author, id: &str, is_only_gateway: bool) -> Result<()> {
         let close = |store: &Store| {
             self.catch_up(store)?;
@@ -231,7 +232,7 @@ impl Registry {
         if id.starts_with(RUN_PREFIX) { Ok(()) } else { self.db.blocking(|store| store.transact(close)) }
     }
 
-    /// The workspace that a run made up ends with it, so nobody is left to send what it asked for.
+    /// A run's temporary workspace ends with the run, so nothing is left to send its held requests.
     pub fn expire_approvals_of_run(&self, id: &str) -> Result<()> {
         let expire = |store: &Store| {
             let mut open = store.open_approvals(id, None)?.into_iter();
@@ -244,7 +245,7 @@ impl Registry {
         self.current().snapshot.revocations.forget_before(cutoff);
     }
 
-    /// Gives how long to wait before the files are reported to be in force.
+    /// Returns how long to wait before reporting the files as active.
     fn record_files(&self, store: &Store, snapshot: &Snapshot, source: &str) -> Result<Duration> {
         self.close_withdrawn(store, snapshot, source, |id| !id.starts_with(RUN_PREFIX))?;
         let recorded = HashMap::<_, _>::from_iter(store.last_authorities()?);
@@ -276,7 +277,7 @@ impl Registry {
     }
 }
 
-/// The powers of those `workspaces` whose powers are not what was last recorded.
+/// Returns the authority of each of `workspaces` that differs from the last one recorded.
 fn unrecorded(
     store: &Store,
     snapshot: &Snapshot,

@@ -1,4 +1,4 @@
-//! Revoked commands.
+//! The in-memory set of revoked commands.
 
 use std::collections::HashMap;
 
@@ -7,21 +7,20 @@ use dashmap::DashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Snapshot;
 use crate::store::{Definition, REVOCATION};
 
-/// By command, and then by workspace.
+/// Keyed by command, then by workspace.
 #[derive(Debug, Default)]
 pub(super) struct Revocations(DashMap<String, HashMap<String, Revocation>>);
 
 #[derive(Debug, Default)]
 struct Revocation {
-    /// The number of the last life in which the command was revoked.
+    /// The number of the last incarnation in which the command was revoked.
     life: u64,
     second: i64,
 }
 
-/// A workspace, a command and the number of a life.
+/// A workspace, a command and an incarnation number.
 #[derive(Serialize, Deserialize)]
 struct Id(String, String, #[serde(default)] u64);
 
@@ -37,29 +36,21 @@ impl Revocations {
         Ok(())
     }
 
+    /// The number of the last incarnation in which the command was revoked, if it ever was.
+    pub fn last_life(&self, workspace: &str, command: &str) -> Option<u64> {
+        self.0.get(command).and_then(|workspaces| Some(workspaces.get(workspace)?.life))
+    }
+
+    /// The stored form of a revocation that is made now.
+    pub fn definition(workspace: &str, command: &str, life: u64) -> Definition {
+        let id = Id(workspace.into(), command.into(), life);
+        Definition::new(REVOCATION, &serde_json::json!(id).to_string(), Some(Timestamp::now().as_second().to_string()))
+    }
+
     pub fn forget_before(&self, cutoff: Timestamp) {
         self.0.retain(|_, workspaces| {
             workspaces.retain(|_, revocation| revocation.second >= cutoff.as_second());
             !workspaces.is_empty()
         });
-    }
-}
-
-impl Snapshot {
-    /// A revocation holds until a later life is on record, so that a process with other files obeys it too.
-    pub fn is_revoked(&self, workspace: &str, command: &str) -> bool {
-        let life = self.revocations.0.get(command).and_then(|workspaces| Some(workspaces.get(workspace)?.life));
-        life.is_some_and(|life| life >= self.recorded_life_number(workspace))
-    }
-
-    /// The definition that revokes a command now.
-    pub fn revocation(&self, workspace: &str, command: &str) -> Definition {
-        let seen = self.authority.workspaces.get(workspace).map(|workspace| workspace.life.number());
-        let id = Id(workspace.into(), command.into(), seen.unwrap_or_else(|| self.recorded_life_number(workspace)));
-        Definition::new(REVOCATION, &serde_json::json!(id).to_string(), Some(Timestamp::now().as_second().to_string()))
-    }
-
-    fn recorded_life_number(&self, workspace: &str) -> u64 {
-        self.lives.get(workspace).map_or(0, |life| life.number())
     }
 }

@@ -1,11 +1,11 @@
-//! What one `keyhatch run` adds to the authority, for itself alone.
+//! The credentials, workspaces and hosts that one `keyhatch run` adds to its own snapshot.
 
 use super::{Snapshot, accounts};
 use crate::config::CredentialSpec;
 use crate::model::problem::{Key, Problems};
 use crate::model::workspace::{Allow, WorkspaceSpec};
 
-/// Starts the id of a workspace that a run made up, which no other process knows.
+/// The id prefix of a run's temporary workspace, which no other process knows.
 pub const RUN_PREFIX: &str = "run:";
 
 impl Snapshot {
@@ -18,7 +18,7 @@ impl Snapshot {
         self.set_workspace(id, spec, true);
     }
 
-    /// `allow` stays on top of the workspace's own, however that changes.
+    /// Adds `allow` to the workspace's own list, and keeps it there when the workspace changes.
     pub fn widen(&mut self, id: &str, allow: Vec<Allow>) {
         self.widening = Some((id.into(), allow));
         if let Some(workspace) = self.authority.workspaces.get(id).cloned() {
@@ -26,7 +26,7 @@ impl Snapshot {
         }
     }
 
-    /// As it would be without the run.
+    /// Returns the snapshot without the run's changes to the workspace `id`.
     pub(super) fn before_run(&self, id: &str) -> Self {
         let mut snapshot = self.clone();
         let added = snapshot.widening.take().map(|(_, allow)| allow).unwrap_or_default();

@@ -1,32 +1,21 @@
-//! Laying stored definitions over a snapshot. What the file defines wins.
+//! Applies stored definitions to a snapshot. The config file takes precedence.
 //!
-//! A stored definition was right when it was saved, but a connector may have changed since. Its faults then show in
-//! its readiness, and do not stop anyone else's calls.
+//! A stored definition was valid when it was saved, but its connector may have changed since. Its errors then show in
+//! its readiness, and do not block other workspaces' calls.
 
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::{Snapshot, accounts, workspaces};
-use crate::config::CredentialSpec;
+use super::accounts::{self, StoredCredential};
+use super::{Snapshot, workspaces};
 use crate::model::problem::{Key, Problems};
 use crate::model::workspace::WorkspaceSpec;
 use crate::policy::Account;
 use crate::store::{CREDENTIAL, Definition, WORKSPACE};
 
-/// A stored credential, but for its secrets.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct StoredCredential {
-    pub spec: CredentialSpec,
-    /// The keys of its sealed fields.
-    pub fields: Vec<String>,
-    /// New at each saving, so that nothing resolved for an earlier secret is used for this one.
-    pub revision: String,
-}
-
 impl Snapshot {
-    /// Gives the workspaces that had to be built again.
+    /// Returns the ids of the workspaces that were rebuilt.
     pub fn apply(&mut self, definitions: &[Definition]) -> Result<BTreeSet<String>> {
         let of_kind = |kind: &'static str| definitions.iter().filter(move |definition| definition.kind == kind);
         let mut references = HashSet::new();
@@ -73,7 +62,7 @@ impl Snapshot {
         self.authority.workspaces.get(id).is_some_and(|workspace| workspace.in_file)
     }
 
-    /// The account that a stored definition describes, or what is wrong with it.
+    /// Builds the account that a stored definition describes, or returns its problems.
     pub fn build_account(&self, definition: &Definition) -> Result<Result<Account, Problems>> {
         let stored: StoredCredential = serde_json::from_str(definition.spec.as_deref().unwrap_or_default())?;
         let mut problems = Problems::default();
@@ -88,7 +77,7 @@ impl Snapshot {
         Ok(account.filter(|_| problems.0.is_empty()).ok_or(problems))
     }
 
-    /// All that is wrong with a workspace that is about to be stored.
+    /// Validates a workspace that is about to be stored.
     pub fn check_workspace(&self, id: &str, spec: &WorkspaceSpec) -> Problems {
         let (mut problems, mut dangling) = (Problems::default(), Vec::new());
         workspaces::build(id, spec.clone(), false, self, &Key::default(), &mut problems, &mut dangling);

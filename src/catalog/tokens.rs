@@ -1,4 +1,4 @@
-//! What a snapshot says of call tokens.
+//! Builds and checks call token claims against a snapshot.
 
 use jiff::Timestamp;
 
@@ -14,7 +14,7 @@ pub enum MintError {
 }
 
 impl Snapshot {
-    /// Every token's claims are made here. `None` for a workspace with nothing attached.
+    /// Builds the claims of every token. Returns `None` for a workspace with nothing attached.
     pub fn claims(&self, workspace: &Workspace, spec: CommandSpec) -> Result<Option<Claims>, MintError> {
         if spec.id.as_ref().is_some_and(|command| self.is_revoked(&workspace.id, command)) {
             return Err(MintError::Revoked);
@@ -22,7 +22,7 @@ impl Snapshot {
         spec.claims(workspace, Timestamp::now(), self.config.limits.max_ttl).map_err(MintError::Invalid)
     }
 
-    /// Refuses a token whose command has been revoked, or that may be of another life of its workspace.
+    /// Refuses a token whose command is revoked, or that may belong to another incarnation of its workspace.
     pub fn check_token(&self, claims: &Claims) -> Result<(), Refusal> {
         if self.is_revoked(&claims.ws, &claims.cmd) {
             return Err(Refusal::new(
@@ -35,7 +35,7 @@ impl Snapshot {
         workspace.map_or(Ok(()), |workspace| claims.check_life(workspace, self.config.limits.max_ttl.0))
     }
 
-    /// The workspace of a token, unless it is gone or in another life.
+    /// Returns the token's workspace, unless it was removed or is in another incarnation.
     pub fn workspace_of(&self, claims: &Claims) -> Option<&Workspace> {
         let workspace = self.authority.workspaces.get(&claims.ws)?;
         claims.check_life(workspace, self.config.limits.max_ttl.0).is_ok().then_some(&**workspace)

@@ -1,5 +1,6 @@
-//! Closing the approvals whose authority is withdrawn. That is done in the transaction that withdraws it, so no later
-//! grant can bring them back, however soon it comes and whichever process makes it.
+//! Closes approvals whose authority is withdrawn.
+//!
+//! This happens in the transaction that withdraws it, so no later grant from any process can revive them.
 
 use anyhow::Result;
 
@@ -10,18 +11,18 @@ use crate::policy::{recheck, recheck_grant};
 use crate::store::Store;
 
 impl Registry {
-    /// Inside a transaction: whether the very latest authority covers a write that is about to be held.
+    /// Checks a write that is about to be held against the latest authority. Call it inside a transaction.
     pub fn check_hold(&self, store: &Store, approval: &Approval, held: &HeldRequest) -> Result<Result<(), Refusal>> {
         self.catch_up(store)?;
         Ok(recheck(&self.current().snapshot.authority, approval, held))
     }
 
-    /// Inside a transaction.
+    /// Checks against the latest revocations. Call it inside a transaction.
     pub fn is_revoked_now(&self, store: &Store, approval: &Approval) -> Result<bool> {
         self.catch_up(store).map(|()| self.current().snapshot.is_revoked(&approval.workspace, &approval.command))
     }
 
-    /// Inside the transaction by which `by` puts `next` in force for the workspaces that `is_changed` picks.
+    /// Call it in the transaction in which `by` activates `next`. `is_changed` selects the workspaces to check.
     pub(super) fn close_withdrawn(
         &self,
         store: &Store,
@@ -39,7 +40,7 @@ impl Registry {
                 None => recheck_grant(&next.authority, &approval).map(drop),
             };
             match (approval.state, covered) {
-                // It is being sent. Should nothing leave, the mark keeps it from being used again.
+                // It is being sent. Mark it, so that it cannot be reused if the request never goes out.
                 (ApprovalState::Executed, Err(_)) => store.save_approval(&Approval { withdrawn: true, ..approval })?,
                 (ApprovalState::Pending | ApprovalState::Approved, Err(refusal)) => {
                     store.withdraw_approval(&mut approval, by, &refusal.message)?;

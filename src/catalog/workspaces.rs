@@ -1,4 +1,4 @@
-//! From a workspace's definition to its grants.
+//! Validates a workspace's definition and builds its grants.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::model::text::{is_name, nearest, quote, suggest};
 use crate::model::workspace::{GrantSpec, Tools, Where, WorkspaceSpec};
 use crate::policy::{Grant, Link, Terms, Workspace};
 
-/// A reference to no known credential goes to `dangling`, since it may be one that is stored, or is yet to be.
+/// A reference to an unknown credential goes to `dangling`, since the store may have it now or later.
 pub(super) fn build(
     id: &str,
     spec: WorkspaceSpec,
@@ -73,7 +73,7 @@ fn link(
         _ => return Link::NotConnected,
     };
     let (message, hint) = match authority.accounts.get(reference) {
-        // It is defined, and its own fault has been reported.
+        // The credential is defined but invalid, which has already been reported.
         None if config.credentials.contains_key(reference) => return Link::NotConnected,
         None => {
             let message = match unusable.get(reference) {
@@ -105,7 +105,7 @@ fn terms(
     at: &Key,
     problems: &mut Problems,
 ) -> (Option<Terms>, IndexMap<String, Terms>) {
-    let usual = Terms { autonomous: grant.autonomous, limits: grant.limits.clone() };
+    let defaults = Terms { autonomous: grant.autonomous, limits: grant.limits.clone() };
     check_limits(&grant.limits, connector.tools.values(), &at.name("where"), problems);
     if !grant.routes.is_empty() && !grant.limits.is_empty() {
         let message = "a route has no arguments to show that a `where` holds";
@@ -114,7 +114,7 @@ fn terms(
     if !grant.routes.is_empty() && connector.mcp.is_some() {
         problems.add(at.name("routes"), "a route to an MCP server would let every tool through", "Remove `routes`.");
     }
-    let Tools::Listed(listed) = &grant.tools else { return (Some(usual), IndexMap::new()) };
+    let Tools::Listed(listed) = &grant.tools else { return (Some(defaults), IndexMap::new()) };
 
     let mut tools = IndexMap::new();
     for (index, entry) in listed.iter().enumerate() {
@@ -129,8 +129,8 @@ fn terms(
             check_limits(limits, declared.into_iter(), &at.name("where"), problems);
         }
         let terms = Terms {
-            autonomous: autonomous.unwrap_or(usual.autonomous),
-            limits: limits.unwrap_or(&usual.limits).clone(),
+            autonomous: autonomous.unwrap_or(defaults.autonomous),
+            limits: limits.unwrap_or(&defaults.limits).clone(),
         };
         if tools.insert(name.to_string(), terms).is_some() {
             problems.add(at, format!("{} is listed twice", quote(name)), "Remove one.");

@@ -1,4 +1,4 @@
-//! One file that a person wrote, and the way from a fault in it to a line.
+//! A parsed YAML or JSON file, and diagnostics that point to its lines.
 
 use std::fmt;
 use std::io::Read;
@@ -10,14 +10,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::shape::Shape;
+use super::shape::{Fault, Shape};
 use super::tree::{Data, MAX_NODES, Node};
 use crate::model::problem::{Key, Problem, Problems, Step};
 use crate::model::text::visible;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
-/// A fault in a file.
+/// An error at one line and key of a file.
 #[derive(Clone, Debug, Serialize)]
 pub struct Diagnostic {
     pub code: &'static str,
@@ -55,19 +55,6 @@ impl fmt::Display for Diagnostics {
 
 impl std::error::Error for Diagnostics {}
 
-/// A key whose value had the wrong shape, and was cut out.
-pub(super) struct Fault {
-    pub key: Key,
-    /// Line, message and hint; absent where another fault says it all.
-    pub said: Option<(u64, String, String)>,
-}
-
-impl Fault {
-    pub fn consequence(key: Key) -> Self {
-        Self { key, said: None }
-    }
-}
-
 pub struct Document {
     name: String,
     root: Node,
@@ -83,12 +70,12 @@ impl Document {
         Self::parse(&path.display().to_string(), &read_text(path)?)
     }
 
-    /// A YAML or JSON file of someone else's format, in which no fault will need a line.
+    /// Reads a YAML or JSON file in a third-party format, without keeping line numbers.
     pub fn read_data(path: &Path) -> Result<Value, Diagnostic> {
         let (name, text) = (path.display().to_string(), read_text(path)?);
         let text = text.trim_start_matches('\u{feff}');
         let as_yaml = || Self::parse(&name, text).map(|document| document.root.to_json());
-        // The JSON reader is many times faster, but has no bound of its own on the number of values.
+        // The JSON parser is many times faster, but does not limit the number of values.
         let is_bounded = || text.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() <= MAX_NODES;
         if !text.trim_start().starts_with('{') || !is_bounded() {
             return as_yaml();
@@ -111,12 +98,12 @@ impl Document {
         Ok(Self { name: name.into(), root, faults: Vec::new() })
     }
 
-    /// JSON that came by another way than a file, and so has no lines.
+    /// Wraps JSON that did not come from a file, and so has no line numbers.
     pub fn from_json(name: &str, value: &Value) -> Self {
         Self { name: name.into(), root: Node::from_json(value, 0), faults: Vec::new() }
     }
 
-    /// The whole document, or all its faults of shape.
+    /// Deserializes the whole document, or returns all its schema errors.
     pub fn into_typed<T: DeserializeOwned + JsonSchema>(mut self) -> Result<T, Diagnostics> {
         let (typed, faults) = (self.salvage(), self.diagnose(Problems::default()));
         typed.filter(|_| faults.is_empty()).ok_or(Diagnostics(faults))
@@ -130,7 +117,7 @@ impl Document {
         matches!(&self.root.data, Data::Map(fields) if fields.contains_key(key))
     }
 
-    /// As much of the document as has the right shape. [`Self::diagnose`] tells what did not.
+    /// Deserializes the parts that match the schema. [`Self::diagnose`] reports the rest.
     pub fn salvage<T: DeserializeOwned + JsonSchema>(&mut self) -> Option<T> {
         let schema = schema_of::<T>();
         let mut shape = Shape { root: &schema, faults: Vec::new() };
@@ -144,7 +131,7 @@ impl Document {
         typed.ok().filter(|_| whole)
     }
 
-    /// Every fault of shape, and those of `problems` that do not merely follow from one, by line.
+    /// Returns the schema errors, and those `problems` that no schema error caused, sorted by line.
     pub fn diagnose(&self, problems: Problems) -> Vec<Diagnostic> {
         let of_shape = self.faults.iter().filter_map(|Fault { key, said }| {
             let (line, message, hint) = said.clone()?;
@@ -160,7 +147,7 @@ impl Document {
         all
     }
 
-    /// The line of `key`, or of the nearest key above it, and the key with the list positions of the file.
+    /// Returns the line of `key` or of its nearest ancestor, and the key with the list indexes that it has in the file.
     fn locate(&self, key: &Key) -> (u64, Key) {
         let (mut node, mut line) = (Some(&self.root), self.root.line);
         let steps = key.0.iter().map(|step| {

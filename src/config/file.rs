@@ -1,4 +1,4 @@
-//! The configuration file, as people write it. The doc comments become the published JSON Schema.
+//! The configuration file's types. Their doc comments become descriptions in the published JSON Schema.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -25,41 +25,41 @@ pub struct Config {
     pub schema: Option<u32>,
     pub listen: Listen,
     pub tls: TlsSettings,
-    /// The guest port as guests reach it. Default: from `listen.guest`.
+    /// The URL at which guests reach the guest port. Default: derived from `listen.guest`.
     pub public_url: Option<String>,
-    /// The admin port as browsers reach it, such as `https://keyhatch.example`. Without it, the console answers only to
-    /// `localhost` and to addresses.
+    /// The URL at which browsers reach the admin port, such as `https://keyhatch.example`. Without it, the console
+    /// accepts only `localhost` and IP addresses as its host.
     pub admin_url: Option<String>,
-    /// For the database and generated keys. Default: the user's state folder.
+    /// The folder for the database and generated keys. Default: the user's state folder.
     pub state_dir: Option<PathBuf>,
     /// A PostgreSQL URL, for several replicas. Default: SQLite, in `state_dir`.
     pub database: Option<SecretRef>,
     pub records: RecordSettings,
-    /// Default: one a core.
+    /// The number of worker threads. Default: one per core.
     #[schemars(range(min = 1, max = 1024))]
     pub threads: Option<usize>,
-    /// YAML or JSON files, and folders of them. One with a built-in's id replaces it.
+    /// Connector files in YAML or JSON, or folders of them. One with the id of a built-in connector replaces it.
     pub connectors: Vec<PathBuf>,
     pub credentials: IndexMap<String, CredentialSpec>,
     pub workspaces: IndexMap<String, WorkspaceSpec>,
     pub limits: Limits,
     pub approvals: ApprovalSettings,
-    /// The host's own vault, for credentials with `resolver: true`.
+    /// The endpoint that supplies secrets for credentials with `resolver: true`.
     pub credential_resolver: Option<Hook>,
     pub nango: NangoSettings,
     pub egress: EgressSettings,
-    /// Signs for intercepted hosts. Default: one that is generated at first use.
+    /// The CA that signs certificates for intercepted hosts. Default: one generated at first use.
     pub ca: Option<CaFiles>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Listen {
-    /// Every door. The only port that a guest should reach.
+    /// Serves every door. This is the only port that a guest should reach.
     pub guest: Address,
-    /// The host's API.
+    /// Serves the admin API and the console.
     pub admin: Address,
-    /// `/metrics`, `/healthz` and `/readyz`.
+    /// Serves `/metrics`, `/healthz` and `/readyz`.
     pub metrics: Address,
 }
 
@@ -83,17 +83,17 @@ pub struct CredentialSpec {
     pub connector: String,
     /// Only this actor's workspaces may use it.
     pub actor: Option<String>,
-    /// For a connector that declares no hosts, such as `http`: where this credential may go.
+    /// The hosts that this credential may be sent to. Only for a connector that declares none, such as `http`.
     #[serde(default)]
     pub hosts: Vec<HostPattern>,
-    /// A scheme in place of the connector's.
+    /// An auth scheme that overrides the connector's.
     pub auth: Option<AuthDecl>,
     /// Where each field's value is kept.
     #[serde(default)]
     pub fields: IndexMap<String, SecretRef>,
-    /// In place of `fields`: a connection at Nango.
+    /// A Nango connection to use instead of `fields`.
     pub nango: Option<NangoRef>,
-    /// In place of `fields`: ask `credential_resolver` at call time.
+    /// Ask `credential_resolver` at call time instead of using `fields`.
     #[serde(default)]
     pub resolver: bool,
 }
@@ -101,27 +101,27 @@ pub struct CredentialSpec {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    /// Calls with a credential that one command may make. A token may name another figure.
+    /// The maximum number of calls with a credential per command. A token may set a different limit.
     pub max_calls: u64,
-    /// A token that expires later than this from now is invalid.
+    /// The maximum token lifetime. A token that expires later than this from now is invalid.
     pub max_ttl: Span,
     #[schemars(range(max = 50))]
     pub max_redirects: u8,
-    /// The largest request that is parsed.
+    /// The maximum size of a request that is parsed.
     pub max_args_bytes: Size,
-    /// Connections and HTTP/2 streams that one workspace may have open. Default: 4096, or a fifth of the limit on open
-    /// files if that is less.
+    /// The maximum number of open connections and HTTP/2 streams per workspace. Default: 4096, or a fifth of the limit
+    /// on open files if that is less.
     #[schemars(range(min = 1))]
     pub max_connections: Option<u32>,
-    /// The most that one workspace's calls may hold in memory.
+    /// The maximum memory that one workspace's calls may buffer.
     pub max_buffered_bytes: Size,
-    /// The same for all workspaces together. Never less than twice what one may hold.
+    /// The maximum memory that all workspaces together may buffer. Never less than twice `max_buffered_bytes`.
     pub max_total_buffered_bytes: Size,
-    /// One workspace's calls that no ceiling counts: mock calls, and those with no credential.
+    /// The rate limit per workspace on calls that no ceiling counts: mock calls, and calls with no credential.
     pub free_calls: Rate,
-    /// Tunnels that one command may have open at once.
+    /// The maximum number of open tunnels per command.
     pub max_tunnels: u32,
-    /// How long calls under way may go on after a signal to stop.
+    /// How long calls in progress may continue after a shutdown signal.
     pub shutdown_grace: Span,
 }
 
@@ -145,7 +145,7 @@ impl Default for Limits {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RecordSettings {
-    /// How long the records of calls are kept. Default: for ever.
+    /// How long call records are kept. Default: for ever.
     pub retain: Option<Span>,
 }
 
@@ -154,13 +154,13 @@ pub struct RecordSettings {
 pub struct EgressSettings {
     /// Host names that may resolve to private or loopback addresses, and be called over plain HTTP.
     pub allow_private: Vec<HostPattern>,
-    /// Dial another host and port, as curl's `--connect-to` does. The address guard still applies.
+    /// Connect to another host and port instead, like curl's `--connect-to`. The address guard still applies.
     pub connect_to: IndexMap<String, HostPattern>,
-    /// PEM files of certificates to trust beside the system's.
+    /// PEM files of root certificates to trust in addition to the system's.
     pub extra_roots: Vec<PathBuf>,
-    /// Default: the system's.
+    /// The DNS servers to use. Default: the system's.
     pub nameservers: Vec<Address>,
-    /// Default: `/etc/hosts`.
+    /// The hosts file to use. Default: `/etc/hosts`.
     pub hosts_file: Option<PathBuf>,
     /// An HTTP proxy that every connection goes through, by `CONNECT`.
     pub parent_proxy: Option<ParentProxy>,
@@ -176,15 +176,15 @@ impl EgressSettings {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Timeouts {
-    /// To resolve a name.
+    /// The time allowed to resolve a name.
     pub dns: Span,
-    /// To connect and finish the TLS handshake, over all of a host's addresses.
+    /// The time allowed to connect and finish the TLS handshake, across all of a host's addresses.
     pub connect: Span,
-    /// To send a request.
+    /// The time allowed to send a request.
     pub send: Span,
-    /// From the end of a request to the head of its answer.
+    /// The time allowed from the end of a request to its response headers.
     pub answer: Span,
-    /// Between two pieces of an answer.
+    /// The time allowed between two chunks of a response.
     pub idle: Span,
 }
 
@@ -196,14 +196,14 @@ impl Default for Timeouts {
 }
 
 impl Config {
-    /// The settings alone. With no `path`, every default applies.
+    /// Loads the settings without the connectors. With no `path`, every default applies.
     pub fn load(path: Option<&Path>) -> Result<Self, Diagnostics> {
         let (config, document, problems) = Self::read(path)?;
-        let faults = document.diagnose(problems);
-        if faults.is_empty() { Ok(config) } else { Err(Diagnostics(faults)) }
+        let diagnostics = document.diagnose(problems);
+        if diagnostics.is_empty() { Ok(config) } else { Err(Diagnostics(diagnostics)) }
     }
 
-    /// As much as has the right shape, for a caller that has more to check before the document is diagnosed.
+    /// Reads the parts that match the schema, for a caller that adds its own checks before reporting errors.
     pub fn read(path: Option<&Path>) -> Result<(Self, Document, Problems), Diagnostics> {
         let document = path.map_or_else(|| Document::parse("(defaults)", ""), Document::read);
         let mut document = document.map_err(|fault| Diagnostics(vec![fault]))?;
@@ -290,7 +290,7 @@ impl Config {
         fields.chain(self.hooks().map(|hook| &hook.secret)).chain(&self.database)
     }
 
-    /// The guest port as guests reach it, with no trailing slash.
+    /// The URL at which guests reach the guest port, with no trailing slash.
     pub fn public_url(&self) -> String {
         if let Some(url) = self.public_url.as_ref().and_then(|url| url.parse::<url::Url>().ok()) {
             return url.as_str().trim_end_matches('/').into();

@@ -1,4 +1,4 @@
-//! Reading what the operator wrote: the configuration, connector files, and the state folder's keys.
+//! Reads the operator's configuration, connector files and the state folder's keys.
 
 mod document;
 mod file;

@@ -1,4 +1,4 @@
-//! Settings for TLS, for interception and for a company's proxy.
+//! Settings for TLS, interception and a parent proxy.
 
 use std::path::PathBuf;
 
@@ -8,17 +8,17 @@ use url::Url;
 
 use crate::model::host::{HostPattern, Origin};
 
-/// The operator's own certificate authority, in place of a generated one.
+/// Your own certificate authority, used instead of a generated one.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CaFiles {
-    /// PEM: the authority's certificate, and then any that lead from it to a root.
+    /// A PEM file with the CA certificate, followed by any intermediates.
     pub cert: PathBuf,
-    /// PEM, as PKCS #8.
+    /// A PEM file with the private key, in PKCS #8.
     pub key: PathBuf,
 }
 
-/// A port that is not named here speaks plain HTTP.
+/// TLS certificates for the ports. A port without one serves plain HTTP.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TlsSettings {
@@ -26,13 +26,13 @@ pub struct TlsSettings {
     pub admin: Option<CertFiles>,
 }
 
-/// Read again when they change.
+/// A certificate and its key. The files are reloaded when they change.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CertFiles {
-    /// PEM: the port's certificate, and then any that lead from it to a root.
+    /// A PEM file with the port's certificate, followed by any intermediates.
     pub cert: PathBuf,
-    /// PEM, with no passphrase. It may be the same file as `cert`.
+    /// A PEM file with the private key, with no passphrase. It may be the same file as `cert`.
     pub key: PathBuf,
 }
 
@@ -59,12 +59,12 @@ impl TlsSettings {
 pub enum ParentProxy {
     Url(String),
     Detailed {
-        /// Such as `http://user:password@proxy.example:3128`.
+        /// The proxy's URL, such as `http://user:password@proxy.example:3128`.
         url: String,
-        /// Give the proxy names to resolve. The address guard then cannot see where they lead.
+        /// Let the proxy resolve host names. The address guard then cannot check their addresses.
         #[serde(default)]
         resolves: bool,
-        /// Hosts that are dialled without the proxy.
+        /// Hosts that bypass the proxy.
         #[serde(default)]
         except: Vec<HostPattern>,
     },
@@ -77,7 +77,7 @@ pub struct Parent {
 }
 
 impl ParentProxy {
-    /// `None` if the URL is not an HTTP proxy's.
+    /// Returns `None` if the URL is not that of an HTTP proxy.
     pub(super) fn parse(&self) -> Option<Parent> {
         let (Self::Url(url) | Self::Detailed { url, .. }) = self;
         let url = Url::parse(url).ok().filter(|url| url.scheme() == "http" && url.path() == "/")?;
@@ -85,7 +85,7 @@ impl ParentProxy {
         Some(Parent { url, origin, resolves: matches!(self, Self::Detailed { resolves: true, .. }) })
     }
 
-    /// The proxy, unless `origin` is dialled without it.
+    /// Returns the proxy, unless `origin` bypasses it.
     pub fn serving(&self, origin: &Origin) -> Option<Parent> {
         match self {
             Self::Detailed { except, .. } if except.iter().any(|pattern| pattern.names(origin)) => None,

@@ -14,13 +14,13 @@ use crate::model::problem::{Key, Problems};
 pub struct ApprovalSettings {
     /// How long a held call waits before the guest gets `approval_pending`.
     pub wait: Span,
-    /// How long after it was asked for an approval can be given and used.
+    /// How long an approval can be given and used, from when it was requested.
     pub ttl: Span,
-    /// The most open approvals that one workspace may have.
+    /// The maximum number of open approvals per workspace.
     pub max_pending: u32,
-    /// The most that one workspace's held requests may take up.
+    /// The maximum total size of one workspace's held requests.
     pub max_bytes: Size,
-    /// Told of each `approval.*` event.
+    /// The endpoint that receives each `approval.*` event.
     pub webhook: Option<Hook>,
 }
 
@@ -36,7 +36,7 @@ impl Default for ApprovalSettings {
     }
 }
 
-/// An endpoint of the host's. Requests to it are signed as Standard Webhooks describes.
+/// An HTTP endpoint of yours. Requests to it are signed according to Standard Webhooks.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hook {
@@ -45,7 +45,7 @@ pub struct Hook {
 }
 
 impl Hook {
-    /// A POST with no body yet.
+    /// Builds a POST with no body yet.
     pub fn request(&self) -> Result<Request, String> {
         Request::to_url(http::Method::POST, &self.url.parse().map_err(|_| "this is not a whole URL")?)
     }
@@ -67,9 +67,9 @@ impl Hook {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NangoSettings {
-    /// Each connector's integration at Nango.
+    /// The Nango integration for each connector.
     pub integrations: IndexMap<String, Integrations>,
-    /// How long an access token is kept in memory. 0 fetches one for each call.
+    /// How long an access token is cached in memory. 0 fetches one for each call.
     pub cache_ttl: Span,
 }
 
@@ -83,9 +83,9 @@ impl Default for NangoSettings {
 #[serde(untagged, deny_unknown_fields)]
 pub enum Integrations {
     One(String),
-    /// A grant gets the one with the fewest scopes among those that cover its tools.
+    /// A grant uses the integration with the fewest scopes that covers its tools.
     ByScopes(Vec<ScopedIntegration>),
-    /// `read` serves a grant with no mutating tool.
+    /// A grant with no mutating tool uses `read`.
     ByAccess {
         read: Option<String>,
         write: Option<String>,
@@ -96,6 +96,6 @@ pub enum Integrations {
 #[serde(deny_unknown_fields)]
 pub struct ScopedIntegration {
     pub integration: String,
-    /// The OAuth scopes that it asks the user for.
+    /// The OAuth scopes that the integration requests from the user.
     pub scopes: Vec<String>,
 }

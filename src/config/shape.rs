@@ -1,17 +1,31 @@
-//! Holds a tree against the schema derived from its Rust type.
+//! Checks a document tree against the JSON Schema of its Rust type.
 //!
-//! serde stops at the first fault. This reports each one and cuts it out, so that what is left still deserializes
-//! and the checks on meaning can run in the same pass. Messages never repeat a value, which may be a pasted secret,
-//! unless its place shows that it is none.
+//! serde stops at the first error. This reports every error and removes the bad value, so that the rest still
+//! deserializes and the semantic checks run in the same pass. A value may be a pasted secret, so messages quote one
+//! only where the schema shows that it is not.
 
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::document::Fault;
 use super::tree::{Data, Node};
-use crate::model::notation;
+use crate::model::host::HostPattern;
+use crate::model::notation::{Address, Method, Moment, Notation, Rate, Size, Span};
 use crate::model::problem::Key;
+use crate::model::route::Route;
 use crate::model::text::{nearest, quote, suggest};
+
+/// A key whose value did not match the schema and was removed.
+pub(super) struct Fault {
+    pub key: Key,
+    /// The line, message and hint, or `None` if another error already explains this one.
+    pub said: Option<(u64, String, String)>,
+}
+
+impl Fault {
+    pub fn consequence(key: Key) -> Self {
+        Self { key, said: None }
+    }
+}
 
 pub(super) struct Shape<'a> {
     pub root: &'a Value,
@@ -19,7 +33,7 @@ pub(super) struct Shape<'a> {
 }
 
 impl<'a> Shape<'a> {
-    /// Whether `node` fits `schema`, after mending.
+    /// Coerces `node` and removes its invalid parts, then returns whether it matches `schema`.
     pub fn conform(&mut self, node: &mut Node, schema: &'a Value, at: &Key) -> bool {
         let choices = self.choices(schema);
         let fitting = || choices.iter().copied().filter(|choice| fits(&node.data, choice));
@@ -42,16 +56,16 @@ impl<'a> Shape<'a> {
         match &mut node.data {
             Data::Text(text) => self.conform_text(text, schema, &choices, line, at),
             Data::Number(text) if types(schema).any(|kind| kind == "integer") => {
-                let most = schema["maximum"].as_u64().unwrap_or(u32::MAX.into());
-                let least = schema["minimum"].as_u64().unwrap_or(0);
+                let max = schema["maximum"].as_u64().unwrap_or(u32::MAX.into());
+                let min = schema["minimum"].as_u64().unwrap_or(0);
                 text.parse::<Value>()
                     .ok()
                     .and_then(|number| number.as_u64())
-                    .is_some_and(|number| (least..=most).contains(&number))
+                    .is_some_and(|number| (min..=max).contains(&number))
                     || self.report(
                         line,
                         at,
-                        format!("expected a whole number from {least} to {most}"),
+                        format!("expected a whole number from {min} to {max}"),
                         "Change the value.",
                     )
             }
@@ -65,7 +79,7 @@ impl<'a> Shape<'a> {
     }
 
     fn conform_text(&mut self, text: &mut String, schema: &Value, choices: &[&Value], line: u64, at: &Key) -> bool {
-        if let Some((message, hint)) = schema["format"].as_str().and_then(|format| notation::check(format, text)) {
+        if let Some((message, hint)) = schema["format"].as_str().and_then(|format| check_notation(format, text)) {
             return self.report(line, at, message, hint);
         }
         let options: Vec<&str> = choices.iter().flat_map(|choice| options(choice)).collect();
@@ -101,7 +115,7 @@ impl<'a> Shape<'a> {
         at: &Key,
     ) -> bool {
         let properties = &schema["properties"];
-        let mut faulty = Vec::new();
+        let mut invalid = Vec::new();
         for (name, mut field) in std::mem::take(fields) {
             let key = at.name(&name);
             let Some(inner) =
@@ -118,16 +132,16 @@ impl<'a> Shape<'a> {
                     self.report(
                         field.line,
                         &key,
-                        "this key cannot stand beside the one before it",
+                        "this key cannot be combined with the one before it",
                         "Keep one of them.",
                     );
                 } else {
                     self.report(field.line, &key, format!("unknown key {}", quote(&name)), suggest(&name, known()));
-                    faulty.extend(nearest(&name, known()).map(String::from));
+                    invalid.extend(nearest(&name, known()).map(String::from));
                 }
                 continue;
             };
-            // A key with nothing after it is one whose entries were all commented out.
+            // A key with no value usually had all its entries commented out, so treat it as absent.
             let is_blank =
                 matches!(field.data, Data::Null) && !self.choices(inner).iter().any(|choice| fits(&Data::Null, choice));
             if is_blank && properties.get(&name).is_some() && name != "where" {
@@ -136,10 +150,10 @@ impl<'a> Shape<'a> {
             if self.conform(&mut field, inner, &key) {
                 fields.insert(name, field);
             } else {
-                faulty.push(name);
+                invalid.push(name);
             }
         }
-        for name in faulty.iter().filter(|name| !fields.contains_key(*name)) {
+        for name in invalid.iter().filter(|name| !fields.contains_key(*name)) {
             self.faults.push(Fault::consequence(at.name(name)));
         }
 
@@ -148,7 +162,7 @@ impl<'a> Shape<'a> {
             if fields.contains_key(name) {
                 continue;
             }
-            if faulty.is_empty() || choices.len() == 1 && !faulty.iter().any(|other| other == name) {
+            if invalid.is_empty() || choices.len() == 1 && !invalid.iter().any(|other| other == name) {
                 let about = properties[name]["description"].as_str().unwrap_or_default();
                 self.report(
                     line,
@@ -165,7 +179,7 @@ impl<'a> Shape<'a> {
         whole
     }
 
-    /// The plain schemas of which `schema` takes any one.
+    /// Flattens `$ref`, `anyOf` and `oneOf` into a list of alternatives.
     fn choices(&self, schema: &'a Value) -> Vec<&'a Value> {
         if let Some(target) =
             schema["$ref"].as_str().and_then(|reference| self.root.pointer(reference.trim_start_matches('#')))
@@ -181,6 +195,24 @@ impl<'a> Shape<'a> {
     fn report(&mut self, line: u64, key: &Key, message: impl Into<String>, hint: impl Into<String>) -> bool {
         self.faults.push(Fault { key: key.clone(), said: Some((line, message.into(), hint.into())) });
         false
+    }
+}
+
+/// Checks `text` against the notation that `format` names. Returns the error message and a hint.
+fn check_notation(format: &str, text: &str) -> Option<(String, &'static str)> {
+    fn check<N: Notation>(text: &str) -> Option<(String, &'static str)> {
+        N::parse(text).err().map(|message| (message, N::HINT))
+    }
+    match format {
+        Span::FORMAT => check::<Span>(text),
+        Moment::FORMAT => check::<Moment>(text),
+        Size::FORMAT => check::<Size>(text),
+        Rate::FORMAT => check::<Rate>(text),
+        Address::FORMAT => check::<Address>(text),
+        Method::FORMAT => check::<Method>(text),
+        HostPattern::FORMAT => check::<HostPattern>(text),
+        Route::FORMAT => check::<Route>(text),
+        _ => None,
     }
 }
 
@@ -212,7 +244,7 @@ fn names_key_of(schema: &Value, data: &Data) -> bool {
     matches!(data, Data::Map(fields) if fields.keys().next().is_some_and(|key| schema["properties"].get(key).is_some()))
 }
 
-/// Something harmless to put in place of a required value that is missing or faulty.
+/// Returns a harmless substitute for a required value that is missing or invalid.
 fn stand_in(schema: &Value) -> Option<Data> {
     match (types(schema).next()?, schema["format"].as_str()) {
         ("string", Some("http-method")) => Some(Data::Text("POST".into())),

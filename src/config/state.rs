@@ -21,11 +21,11 @@ const LONGEST_SECRET: u64 = 64 * 1024;
 #[derive(Clone, Debug)]
 pub struct StateDir {
     path: PathBuf,
-    /// Replicas need the same keys, so none is made up.
+    /// Replicas must share their keys, so a replica never generates one.
     is_replica: bool,
 }
 
-/// The error of a lock that another process holds.
+/// Another process holds the lock.
 #[derive(Debug)]
 pub struct InUse(String);
 
@@ -38,7 +38,7 @@ impl std::fmt::Display for InUse {
 impl std::error::Error for InUse {}
 
 impl StateDir {
-    /// Where it is, or would be.
+    /// Finds the folder's path without creating it.
     pub fn locate(config: &Config) -> Result<Self> {
         let is_replica = config.database.is_some();
         if let Some(path) = &config.state_dir {
@@ -48,7 +48,7 @@ impl StateDir {
         Ok(Self { path: folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("keyhatch"), is_replica })
     }
 
-    /// Creates the folder, for its owner alone, if it is not there.
+    /// Creates the folder with mode 0700 if it does not exist.
     pub fn open(config: &Config) -> Result<Self> {
         let state = Self::locate(config)?;
         let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&state.path);
@@ -64,12 +64,13 @@ impl StateDir {
         self.path.join("keyhatch.db")
     }
 
-    /// Held until the file is dropped. A folder has one `serve`, which alone records what its files grant.
+    /// The lock lasts until the file is dropped. Only one `serve` may use a folder, and only it records what its files
+    /// grant.
     pub fn lock(&self) -> Result<File> {
         self.lock_alone("serve.lock", "a gateway is running on")
     }
 
-    /// Held by each `run`, so that the master key is not replaced under it.
+    /// Each `run` holds this shared lock, so that the master key is not rotated while it runs.
     pub fn use_keys(&self) -> Result<File> {
         let file = self.lock_file("run.lock")?;
         file.lock_shared()?;
@@ -105,7 +106,8 @@ impl StateDir {
         self.key("KEYHATCH_ADMIN_TOKEN", "admin-token")
     }
 
-    /// The master key that `rekey` moves to. A generated one lies beside the old until [`Self::adopt_next_master_key`].
+    /// The master key that `rekey` rotates to. A generated one stays beside the old until
+    /// [`Self::adopt_next_master_key`].
     pub fn next_master_key(&self) -> Result<Secret> {
         if variable("KEYHATCH_MASTER_KEY").is_some() && variable("KEYHATCH_NEW_MASTER_KEY").is_none() {
             bail!("the master key comes from KEYHATCH_MASTER_KEY, so put the new one in KEYHATCH_NEW_MASTER_KEY");
@@ -113,7 +115,7 @@ impl StateDir {
         self.key("KEYHATCH_NEW_MASTER_KEY", "master-key.next")
     }
 
-    /// Tells whether the new key is now in the state folder, and not the operator's to set.
+    /// Returns `true` if the new key is now in the state folder, and `false` if the operator must set the variable.
     pub fn adopt_next_master_key(&self) -> Result<bool> {
         if variable("KEYHATCH_NEW_MASTER_KEY").is_some() {
             return Ok(false);
@@ -123,7 +125,7 @@ impl StateDir {
         Ok(true)
     }
 
-    /// The variable if it is set, or else the file, which is generated the first time.
+    /// Reads the environment variable `name`, or else `file`, which is generated at first use.
     fn key(&self, name: &str, file: &str) -> Result<Secret> {
         if let Some(key) = variable(name) {
             return Ok(key);
@@ -136,7 +138,7 @@ impl StateDir {
         read_secret(&SecretRef::File(path))
     }
 
-    /// Whole or not at all, and of two processes that race, one wins.
+    /// Writes the key atomically. If two processes race, one key wins.
     fn generate(&self, path: &Path) -> std::io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
         writeln!(file, "{}", BASE64.encode(rand::random::<[u8; 32]>()))?;
@@ -148,7 +150,7 @@ impl StateDir {
     }
 }
 
-/// `None` if it is unset or empty.
+/// Returns `None` if the variable is unset or empty.
 pub fn variable(name: &str) -> Option<Secret> {
     read_secret(&SecretRef::Env(name.into())).ok()
 }

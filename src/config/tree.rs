@@ -1,4 +1,4 @@
-//! YAML or JSON as a tree that remembers its lines.
+//! Parses YAML or JSON into a tree with line numbers.
 
 use std::fmt;
 
@@ -12,7 +12,7 @@ pub(super) const MAX_NODES: usize = 4_000_000;
 #[derive(Debug)]
 pub(super) struct Node {
     pub line: u64,
-    /// Where it stood in its list, before any faulty neighbour was dropped.
+    /// The node's original index in its list, before invalid items were removed.
     pub position: usize,
     pub data: Data,
 }
@@ -21,7 +21,7 @@ pub(super) struct Node {
 pub(super) enum Data {
     Null,
     Bool(bool),
-    /// As written, with all its digits.
+    /// The source text, so that no digit is lost.
     Number(String),
     Text(String),
     List(Vec<Node>),
@@ -31,7 +31,7 @@ pub(super) enum Data {
 impl Node {
     pub fn parse(source: &str) -> Result<Self, Box<serde_saphyr::Error>> {
         let options = serde_saphyr::options! {
-            // `no` and `on` are names as often as they are answers.
+            // `no` and `on` are often meant as names, not booleans.
             strict_booleans: true,
             with_snippet: false,
             non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
@@ -39,7 +39,7 @@ impl Node {
                 max_nodes: MAX_NODES,
                 max_events: 2 * MAX_NODES,
                 max_merge_keys: 100_000,
-                // One anchor used by every tool is ordinary. The bound on replayed events stops a bomb.
+                // It is normal for every tool to use one anchor. The limit on replayed events stops alias bombs.
                 enforce_alias_anchor_ratio: false,
             },
         };
@@ -67,7 +67,7 @@ impl Node {
         match &self.data {
             Data::Null => Value::Null,
             Data::Bool(flag) => Value::Bool(*flag),
-            // `007` and `0x1f` are no JSON numbers, and stay the text that they were.
+            // `007` and `0x1f` are not JSON numbers, so they become strings.
             Data::Number(text) => text.parse::<Number>().map_or_else(|_| text.as_str().into(), Value::Number),
             Data::Text(text) => text.as_str().into(),
             Data::List(items) => items.iter().map(Self::to_json).collect(),
@@ -100,8 +100,8 @@ impl Node {
     }
 }
 
-/// YAML reads an unquoted `!` as a tag and drops it, so `! secret` or `!not [secret]` would allow just that. Such a
-/// value becomes the tag's text, which is refused as an exclusion.
+/// YAML reads an unquoted `!` as a tag and drops it, so `! secret` or `!not [secret]` would allow exactly what it means
+/// to exclude. This replaces such a value with the tag's text, which is later rejected as an exclusion.
 fn keep_tags(raw: &mut Spanned<Raw>, source: &str) {
     let start = raw.defined.span().byte_offset().and_then(|start| usize::try_from(start).ok());
     let before = start.and_then(|start| source.get(..start)).unwrap_or_default().trim_end();

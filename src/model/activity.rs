@@ -1,6 +1,6 @@
-//! How calls are summed up for people.
+//! The outcome classes, periods and latency buckets of activity charts.
 
-/// A call's outcome, coarsely.
+/// A coarse class of call outcomes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Ending {
     Ok,
@@ -42,11 +42,11 @@ impl Ending {
     }
 }
 
-/// The stretch of time that a chart covers, up to now.
+/// The time range that a chart covers, ending now.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Period {
     pub name: &'static str,
-    /// Seconds to a bar.
+    /// Seconds per bar.
     pub step: i64,
     pub bars: i64,
 }
@@ -60,13 +60,13 @@ impl Period {
         Self { name: "30d", step: 86_400, bars: 30 },
     ];
 
-    /// In steps since 1970.
+    /// Counted in steps since 1970.
     pub fn first_bar(self, now: jiff::Timestamp) -> i64 {
         now.as_second() / self.step - self.bars + 1
     }
 }
 
-/// Latencies are counted in bands, four to each doubling, so a percentile is right to within a tenth.
+/// A logarithmic latency bucket. There are four per doubling, so a percentile is accurate to within 10%.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Band(pub i64);
 

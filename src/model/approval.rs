@@ -1,4 +1,4 @@
-//! A person's say on one exact write.
+//! Approvals: a person's decision on one exact write.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -12,14 +12,15 @@ use super::stored_json::{MAX_DEPTH, depth};
 pub const BY_GATEWAY: &str = "keyhatch";
 pub const UNREADABLE: &str = "what was stored of it cannot be read";
 
-/// Holds none of the request's arguments but `resource`: those are sealed apart, and erased once it is settled.
+/// A request to approve one write. It includes only the arguments in `resource`. The rest are encrypted separately, and
+/// erased once the approval is settled.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Approval {
     pub id: String,
     pub state: ApprovalState,
     pub workspace: String,
     pub actor: Option<String>,
-    /// The command that first asked.
+    /// The command that first requested it.
     pub command: String,
     pub session: Option<String>,
     pub connector: String,
@@ -36,16 +37,16 @@ pub struct Approval {
     #[schemars(with = "Option<String>")]
     pub decided_at: Option<Timestamp>,
     pub reason: Option<String>,
-    /// How far the gateway is with sending it in the guest's place.
+    /// The gateway's progress in sending the request on the guest's behalf.
     pub run: Option<Run>,
-    /// How the last try at sending it ended.
+    /// The result of the last attempt to send the request.
     pub result: Option<Attempt>,
-    /// The first command that heard of the denial, or of the gateway's own sending.
+    /// The first command that was told of the denial, or that the gateway sent the request itself.
     pub told: Option<String>,
-    /// Whether it was closed because its authority ended or it could not be read, and not by a person's refusal.
+    /// Whether it was closed because its authority ended or it could not be read, rather than denied by a person.
     #[serde(default)]
     pub withdrawn: bool,
-    /// Whether its row in the store was damaged. What was lost is left empty, and it cannot be approved.
+    /// Whether its row in the store is corrupt. If so, the lost fields are empty and it cannot be approved.
     #[serde(default)]
     pub damaged: bool,
 }
@@ -84,11 +85,11 @@ pub enum Run {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Attempt {
-    /// The id of its record.
+    /// The id of the call's record.
     pub call: String,
     pub outcome: String,
     pub status: Option<u16>,
-    /// Why the gateway did not send it in the guest's place, where it is still approved.
+    /// Why the gateway did not send the request on the guest's behalf, if it is still approved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
@@ -99,7 +100,7 @@ impl Approval {
         matches!(self.state, ApprovalState::Pending | ApprovalState::Approved) && now < self.expires_at
     }
 
-    /// Only a running gateway stores that an approval has expired.
+    /// The state at `now`. The stored state can lag, since only a running gateway marks approvals as expired.
     pub fn state_at(&self, now: Timestamp) -> ApprovalState {
         match self.state {
             ApprovalState::Pending | ApprovalState::Approved if !self.is_open(now) => ApprovalState::Expired,
@@ -112,20 +113,20 @@ impl Approval {
     }
 }
 
-/// What is sealed while a write waits.
+/// The request that is stored, encrypted, while a write waits for approval.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct HeldRequest {
     pub door: String,
     /// The token's claims, under which the call is decided again.
     pub claims: Value,
-    /// The version of the grant's credential, where that was stored.
+    /// The version of the grant's credential, if it was stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub account: Option<String>,
-    /// As text, since parsed JSON takes many times the room.
+    /// Kept as text, since parsed JSON takes many times the memory.
     pub args: Box<RawValue>,
     pub method: String,
     pub url: String,
-    /// Present where the guest sent a request of its own, and did not name a tool.
+    /// Set if the guest sent a raw HTTP request instead of naming a tool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub own: Option<OwnRequest>,
 }
@@ -135,7 +136,7 @@ impl HeldRequest {
         depth(self.args.get()) > MAX_DEPTH
     }
 
-    /// `None` if they cannot be shown.
+    /// Returns `None` if the arguments are invalid or nest too deeply to show.
     pub fn parse_args(&self) -> Option<Value> {
         serde_json::from_str(self.args.get()).ok().filter(|_| !self.is_too_deep())
     }
@@ -144,7 +145,7 @@ impl HeldRequest {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct OwnRequest {
     pub headers: Vec<(String, String)>,
-    /// Base64. Absent where the guest has more to send, so that it cannot be sent in the guest's place.
+    /// Base64. `None` if the guest has more of the body to send, so the gateway cannot send it on the guest's behalf.
     pub body: Option<String>,
 }
 

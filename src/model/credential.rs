@@ -1,4 +1,4 @@
-//! Where a credential's secrets are found. Never the secrets themselves.
+//! References to where a credential's secrets are kept. Nothing here holds a plaintext secret.
 
 use std::path::PathBuf;
 
@@ -14,12 +14,12 @@ pub enum Source {
         context: String,
         sealed: Vec<u8>,
     },
-    /// The host's own vault, through `credential_resolver`.
+    /// The operator's `credential_resolver` endpoint.
     Resolver,
     Nango(NangoRef),
 }
 
-/// A connection that Nango keeps.
+/// A connection stored in Nango.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NangoRef {

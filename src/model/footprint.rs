@@ -1,4 +1,4 @@
-//! How much memory JSON takes once it is parsed, which can be two hundred times its text.
+//! Estimates the memory that parsed JSON takes, which can be two hundred times the size of its text.
 
 use std::io;
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::json::MAX_VALUES;
 
 const SLOT_BYTES: usize = size_of::<Value>();
-/// Of an object's entry, with its hash.
+/// The size of an object's entry, including its hash.
 const ENTRY_BYTES: usize = size_of::<(u64, String, Value)>();
 const MIN_ALLOCATION: usize = 16;
 
@@ -27,7 +27,7 @@ pub fn footprint(value: &Value) -> usize {
     }
 }
 
-/// The most that the [`footprint`] of parsed `text` can be, found without parsing it.
+/// An upper bound on the [`footprint`] of `text`, computed without parsing it.
 pub fn max_footprint(text: &[u8]) -> usize {
     let (mut rest, mut structure) = (text, 0);
     while let Some((&byte, after)) = rest.split_first() {
@@ -46,9 +46,9 @@ pub fn max_embedded_footprint(text: &[u8]) -> usize {
 
 /// The length of a value's JSON text.
 pub fn text_length(value: &Value) -> usize {
-    struct Count(usize);
+    struct ByteCounter(usize);
 
-    impl io::Write for Count {
+    impl io::Write for ByteCounter {
         fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
             self.0 += bytes.len();
             Ok(bytes.len())
@@ -59,7 +59,7 @@ pub fn text_length(value: &Value) -> usize {
         }
     }
 
-    let mut count = Count(0);
+    let mut count = ByteCounter(0);
     serde_json::to_writer(&mut count, value).ok();
     count.0
 }
@@ -68,7 +68,7 @@ fn allocation(bytes: usize) -> usize {
     bytes.next_multiple_of(MIN_ALLOCATION)
 }
 
-/// An array or object begins with room for four values, and doubles.
+/// An array or object starts with capacity for four values, and doubles as it grows.
 fn cost_of(punctuation: u8) -> usize {
     match punctuation {
         b'[' | b'{' => 4 * ENTRY_BYTES + MIN_ALLOCATION,

@@ -1,4 +1,4 @@
-//! Hosts in one canonical spelling, and the patterns that admit them.
+//! Canonical hosts and origins, and the patterns that match them.
 
 use std::fmt::{self, Write};
 use std::net::IpAddr;
@@ -32,13 +32,13 @@ impl Origin {
         Ok(Self { tls, host: host.into(), port })
     }
 
-    /// From `host` or `host:port`, as in a `Host` header or a `CONNECT`.
+    /// Parses `host` or `host:port`, as in a `Host` header or a `CONNECT`.
     pub fn of_authority(tls: bool, authority: &str) -> Option<Self> {
         let pattern = HostPattern::parse(authority).ok().filter(|pattern| !pattern.subdomains)?;
         Some(Self { tls, host: pattern.name.into(), port: pattern.port.unwrap_or(if tls { 443 } else { 80 }) })
     }
 
-    /// The `Host` header: no port where it is the default.
+    /// The `Host` header's value, which omits a default port.
     pub fn authority(&self) -> String {
         match (self.tls, self.port) {
             (true, 443) | (false, 80) => self.host.to_string(),
@@ -66,7 +66,7 @@ impl fmt::Display for Origin {
     }
 }
 
-/// The address that a canonical host spells, if it is no name.
+/// Parses a canonical host as an IP address, if it is one.
 pub fn literal_address(host: &str) -> Option<IpAddr> {
     host.trim_start_matches('[').trim_end_matches(']').parse().ok()
 }
@@ -85,12 +85,12 @@ impl HostPattern {
         self.admits_name(&origin.host) && self.port.unwrap_or(443) == origin.port
     }
 
-    /// For lists of names such as `allow_private`, where no port means every port.
+    /// Like `admits`, but a pattern with no port matches every port, as in `allow_private`.
     pub fn names(&self, origin: &Origin) -> bool {
         self.admits_name(&origin.host) && self.port.is_none_or(|port| port == origin.port)
     }
 
-    /// The one host and port that this stands for, unless it has a `*`.
+    /// The single host and port that this matches, unless it has a `*`.
     pub fn exact(&self) -> Option<(&str, u16)> {
         (!self.subdomains).then_some((&self.name, self.port.unwrap_or(443)))
     }
@@ -99,7 +99,7 @@ impl HostPattern {
         self.port
     }
 
-    /// `host` is canonical.
+    /// `host` must be canonical.
     pub fn admits_name(&self, host: &str) -> bool {
         if self.subdomains {
             host.strip_suffix(&self.name).is_some_and(|labels| labels.ends_with('.'))

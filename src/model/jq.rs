@@ -1,7 +1,7 @@
-//! jq expressions as pure functions: the same JSON in always gives the same JSON out, and nothing else happens.
+//! Evaluates jq expressions as pure functions from JSON to JSON.
 //!
-//! An expression may never end, or may abort its process. So the gateway only describes a [`Job`], and a worker process
-//! has the [`Evaluator`].
+//! An expression may loop for ever or abort its process, so the gateway only builds a [`JqJob`] and a worker process
+//! runs the [`Evaluator`].
 
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ use super::json::parse_strict;
 use super::refusal::Refusal;
 use super::text::{quote, shorten, visible};
 
-/// They read the environment or the clock, write to the log, or end the process.
+/// These functions read the environment or the clock, write to the log, or end the process.
 const IMPURE: [&str; 10] = [
     "env",
     "now",
@@ -30,13 +30,13 @@ const IMPURE: [&str; 10] = [
     "stderr",
     "stderr_empty",
 ];
-/// Of a result, roughly in bytes of JSON.
+/// Measured roughly, in bytes of JSON.
 const LARGEST_RESULT: usize = 32 << 20;
 const DEEPEST_RESULT: usize = 256;
 const MAX_CODE_BYTES: usize = 16 << 10;
 /// The compiler recurses, at worst once for each byte of code.
 const STACK_PER_CODE_BYTE: usize = 16 << 10;
-/// Far more than is shown, so that a secret in the part that is shown is whole when it is scrubbed.
+/// Far more than is ever shown, so that truncation cannot split a secret in the shown part before it is scrubbed.
 const MAX_FAULT_BYTES: usize = 1 << 20;
 
 type Data = JustLut<Val>;
@@ -66,22 +66,22 @@ pub struct Job {
     pub task: Task,
     /// JSON text.
     pub args: String,
-    /// The answer, for a `select`.
+    /// The response body, for a `select`.
     pub input: Bytes,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Task {
-    /// Gives an object of the values that are not null.
+    /// Produces an object of the results that are not null.
     Shape(Vec<(String, Expression)>),
     Select(Expression),
 }
 
 #[derive(Debug)]
 pub enum Failure {
-    /// The expression failed or passed a limit. This can quote its input.
+    /// The expression failed or exceeded a limit. The message can quote its input.
     Fault(String),
-    /// The gateway did not see it through.
+    /// The gateway did not run the job to completion.
     Refused(Refusal),
 }
 
@@ -91,12 +91,12 @@ impl From<Refusal> for Failure {
     }
 }
 
-/// Keeps what it has compiled.
+/// Runs expressions, and caches their compiled form.
 #[derive(Default)]
 pub struct Evaluator(HashMap<Expression, Filter>);
 
 impl Evaluator {
-    /// From a [`Job`]'s parts to JSON text.
+    /// Runs the parts of a [`JqJob`], and returns JSON text.
     pub fn run(&mut self, task: &Task, args: Vec<u8>, input: Vec<u8>) -> Result<String, String> {
         let args = into_val(args, |text| serde_json::from_slice(text)).map_err(|error| error.to_string())?;
         match task {
@@ -119,7 +119,7 @@ impl Evaluator {
         }
     }
 
-    /// The one value that it gives, or null.
+    /// Returns the expression's only result, or null if it has none.
     fn evaluate(&mut self, expression: &Expression, input: Val, args: &Val, size: &mut usize) -> Result<Value, String> {
         if !self.0.contains_key(expression) {
             self.0.insert(expression.clone(), compile(&expression.0)?);
@@ -142,7 +142,7 @@ impl Evaluator {
 fn compile(code: &str) -> Result<Filter, String> {
     let defs = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs());
     let funs = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
-    // jaq's own follows any nesting, until the stack overflows.
+    // Replace jaq's `fromjson`, which has no depth limit and can overflow the stack.
     let fromjson: native::Filter<RunPtr<Data>> = ("fromjson", native::v(0), |cv| native::bome(from_json(&cv.1)));
     let funs = funs.filter(|(name, ..)| !IMPURE.contains(name) && *name != "fromjson");
 
@@ -158,7 +158,7 @@ fn compile(code: &str) -> Result<Filter, String> {
     })
 }
 
-/// Frees the text and the parsed value before the expression needs the room.
+/// Takes `text` by value, so that it and the parsed value are freed before the expression runs.
 fn into_val(text: Vec<u8>, parse: fn(&[u8]) -> serde_json::Result<Value>) -> serde_json::Result<Val> {
     parse(&text).map(|value| to_val(&value))
 }
@@ -197,7 +197,7 @@ fn to_val(value: &Value) -> Val {
     }
 }
 
-/// jq shares a value that it repeats and JSON cannot, so `size` is counted on the way.
+/// jq shares repeated values but JSON copies them, so `size` is checked during the conversion.
 fn to_json(value: &Val, depth: usize, size: &mut usize) -> Result<Value, String> {
     *size += 16 + if let Val::TStr(text) | Val::BStr(text) = value { text.len() } else { 0 };
     if *size > LARGEST_RESULT || depth > DEEPEST_RESULT {

@@ -1,4 +1,4 @@
-//! JSON from a guest: one meaning only, and bounded.
+//! A strict JSON parser for guest input, which rejects ambiguous or oversized documents.
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -14,12 +14,12 @@ use super::text::quote;
 pub(super) const MAX_VALUES: usize = 500_000;
 /// Bounds the digits and the exponent, which schema checks must expand to compare numbers exactly.
 const MAX_DIGITS: usize = 4096;
-/// How serde_json hands a visitor the digits of a number that no machine type holds.
+/// The key under which serde_json passes a visitor the digits of a number that fits no primitive type.
 const NUMBER_KEY: &str = "$serde_json::private::Number";
 /// An object with such a key would turn into something else when serde_json read it again.
 const PRIVATE_KEYS: &str = "$serde_json::private::";
 
-/// Like `serde_json::from_slice`, but refuses a repeated key, which two readers could take differently.
+/// Like `serde_json::from_slice`, but rejects duplicate keys, which two parsers could resolve differently.
 pub fn parse_strict(bytes: &[u8]) -> Result<Value, serde_json::Error> {
     let mut deserializer = serde_json::Deserializer::from_slice(bytes);
     let value = Strict(&Cell::new(0)).deserialize(&mut deserializer)?;
@@ -27,7 +27,7 @@ pub fn parse_strict(bytes: &[u8]) -> Result<Value, serde_json::Error> {
     Ok(value)
 }
 
-/// An object's values under `keys`, as strictly, and the first of its keys that is not among them.
+/// Parses an object as strictly as [`parse_strict`]. Returns the values of `keys`, and the first unknown key.
 pub fn parse_fields<const N: usize>(bytes: &[u8], keys: [&str; N]) -> Result<Fields<N>, serde_json::Error> {
     let mut deserializer = serde_json::Deserializer::from_slice(bytes);
     let fields = deserializer.deserialize_map(Known(keys))?;
@@ -115,7 +115,7 @@ impl<'de> Visitor<'de> for Strict<'_> {
     }
 }
 
-/// serde_json gives its own digits as an owned string, and never a string of the text.
+/// serde_json passes real digits as an owned string, and strings from the input as `&str`, which tells them apart.
 struct Digits;
 
 impl<'de> DeserializeSeed<'de> for Digits {
@@ -153,11 +153,11 @@ impl<'de, const N: usize> Visitor<'de> for Known<'_, N> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Fields<N>, A::Error> {
         #[derive(Deserialize)]
-        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+        struct FieldName<'a>(#[serde(borrow)] Cow<'a, str>);
 
         // The object itself is one of the values.
         let (mut values, mut unknown, count) = ([const { None }; N], None, Cell::new(1));
-        while let Some(Key(key)) = access.next_key()? {
+        while let Some(FieldName(key)) = access.next_key()? {
             let value = access.next_value_seed(Strict(&count))?;
             match self.0.iter().position(|known| *known == key) {
                 Some(place) if values[place].is_some() => return Err(repeated(&key)),

@@ -1,5 +1,7 @@
-//! One life of a workspace: from its creation, or a change of its `actor`, until its removal or the next such change.
-//! Tokens, links, approvals, suggestions and counts belong to one life.
+//! Workspace incarnations.
+//!
+//! An incarnation starts when a workspace is created or its `actor` changes, and ends at its removal or the next such
+//! change. Tokens, links, approvals, suggestions and counts belong to one incarnation.
 
 use std::borrow::Cow;
 
@@ -14,16 +16,16 @@ pub struct Life {
     /// Counts from 0. `None` for a workspace that the store has no record of.
     pub number: Option<u64>,
     pub owner: Owner,
-    /// `None` if no life came before it.
+    /// `None` for the first incarnation.
     pub began: Option<Timestamp>,
-    /// The end of the life before it, or its own once it `has_ended`.
+    /// The end of the previous incarnation, or of this one once `has_ended` is set.
     pub last_end: Option<End>,
     pub has_ended: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Owner {
-    /// A digest, since it goes into tokens and outlives the workspace.
+    /// A digest of the actor, since it goes into tokens and outlives the workspace.
     pub actor: String,
     pub in_file: bool,
 }
@@ -31,7 +33,7 @@ pub struct Owner {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct End {
     pub at: Timestamp,
-    /// No token that was valid then expires later.
+    /// The latest expiry of any token that was valid at `at`.
     pub last_expiry: Timestamp,
 }
 
@@ -42,7 +44,8 @@ impl Owner {
 }
 
 impl Life {
-    /// What follows `last` when the workspace is found with `owner`, or gone. If `last` ends by that, it does at `end`.
+    /// Returns the state after `last`, given the workspace's `owner` (`None` if removed). If `last` ends, it ends at
+    /// `end`.
     pub fn after(last: Option<&Self>, owner: Option<Owner>, end: End) -> Option<Self> {
         match (last, owner) {
             (None, owner) => owner.map(|owner| Self { number: Some(0), owner, ..Self::default() }),
@@ -51,8 +54,8 @@ impl Life {
         }
     }
 
-    /// The life of a workspace as one process sees it. Where that differs from what is `recorded`, it is the life that
-    /// will begin once a gateway loads the same files. Until then only a token that names it is accepted.
+    /// The incarnation as this process sees it. If that differs from `recorded`, it is the one that will begin once a
+    /// gateway loads the same files. Until then, only a token that names it is accepted.
     pub fn seen(recorded: Option<&Self>, owner: Owner) -> Self {
         match recorded {
             Some(recorded) => recorded.passed_to(owner, End { at: Timestamp::MAX, last_expiry: Timestamp::MAX }),
@@ -64,11 +67,11 @@ impl Life {
         self.number.unwrap_or(0)
     }
 
-    /// What the counts, caches and sessions of this life of the workspace `id` are kept under.
+    /// The key for the counts, caches and sessions of this incarnation of the workspace `id`.
     pub fn key<'a>(&self, id: &'a str) -> Cow<'a, str> {
         match self.number() {
             0 => id.into(),
-            // No id holds a `#`.
+            // No id can contain `#`.
             number => format!("{id}#{number}").into(),
         }
     }
@@ -78,7 +81,7 @@ impl Life {
     }
 
     fn passed_to(&self, owner: Owner, end: End) -> Self {
-        // A stored workspace that shows once the file has dropped its id is another workspace.
+        // A stored workspace that stops being shadowed by the config file is a new incarnation.
         if !self.has_ended && self.owner.actor == owner.actor && (owner.in_file || !self.owner.in_file) {
             return Self { owner, ..self.clone() };
         }

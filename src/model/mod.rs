@@ -1,4 +1,4 @@
-//! The nouns that every layer shares. Nothing here does I/O.
+//! The data types that every layer shares. Nothing here does I/O.
 
 pub mod activity;
 pub mod approval;
@@ -26,13 +26,13 @@ pub fn new_id(prefix: &str) -> String {
     new_id_at(prefix, jiff::Timestamp::now())
 }
 
-/// When `new_id` made `id`.
+/// Returns when `new_id` made `id`.
 pub fn time_of_id(id: &str) -> Option<jiff::Timestamp> {
     let number = u128::from_str_radix(id.rsplit_once('_')?.1, 16).ok()?;
     jiff::Timestamp::from_millisecond((number >> 64) as i64).ok()
 }
 
-/// No id that was made by `time` sorts after this.
+/// Returns an upper bound on the ids made up to `time`.
 pub fn last_id_at(prefix: &str, time: jiff::Timestamp) -> String {
     id_of(prefix, time, u64::MAX)
 }

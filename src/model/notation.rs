@@ -1,4 +1,4 @@
-//! Values that people write as one word: `15m`, `16MiB`, `60/min`.
+//! Values with a short text syntax, such as `15m`, `16MiB` and `60/min`.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,8 +11,6 @@ use jiff::tz::TimeZone;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::host::HostPattern;
-use super::route::Route;
 use super::text::quote;
 
 pub trait Notation: Sized {
@@ -23,25 +21,7 @@ pub trait Notation: Sized {
     fn parse(text: &str) -> Result<Self, String>;
 }
 
-/// Checks `text` against the notation that `format` names. Gives the fault and a hint.
-pub fn check(format: &str, text: &str) -> Option<(String, &'static str)> {
-    fn fault<N: Notation>(text: &str) -> Option<(String, &'static str)> {
-        N::parse(text).err().map(|message| (message, N::HINT))
-    }
-    match format {
-        Span::FORMAT => fault::<Span>(text),
-        Moment::FORMAT => fault::<Moment>(text),
-        Size::FORMAT => fault::<Size>(text),
-        Rate::FORMAT => fault::<Rate>(text),
-        Address::FORMAT => fault::<Address>(text),
-        Method::FORMAT => fault::<Method>(text),
-        HostPattern::FORMAT => fault::<HostPattern>(text),
-        Route::FORMAT => fault::<Route>(text),
-        _ => None,
-    }
-}
-
-/// Gives a [`Notation`] its serde and schema forms.
+/// Implements serde and `JsonSchema` for a [`Notation`].
 macro_rules! written_as_text {
     ($name:ident) => {
         impl<'de> serde::Deserialize<'de> for $name {
@@ -144,7 +124,7 @@ impl fmt::Display for Size {
     }
 }
 
-/// At most `calls` in any stretch of time as long as `window`.
+/// At most `calls` in any sliding `window`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rate {
     pub calls: u32,

@@ -1,4 +1,4 @@
-//! Paths and globs, as they are compared.
+//! URL path normalization and glob matching.
 
 use std::borrow::Cow;
 
@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str};
 
 pub const ALL_BUT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// A path's segments in one spelling: escapes of unreserved characters undone, and all others in upper case.
+/// Splits a path into normalized segments: unreserved characters are decoded, and other escapes are upper-cased.
 pub fn segments(path: &str) -> Vec<Cow<'_, str>> {
     path.split('/').skip(1).map(normal).collect()
 }
@@ -33,7 +33,7 @@ pub fn lenient_segments(path: &str) -> Vec<String> {
     bare.filter(|segment| !segment.is_empty()).map(String::from).collect()
 }
 
-/// `*` stands for any text.
+/// `*` matches any text.
 pub fn glob_matches(pattern: &str, text: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));

@@ -1,10 +1,10 @@
-//! Faults in something that a person wrote, each tied to the key at fault.
+//! Validation errors in user input, each with the path of its key.
 
 use std::fmt;
 
 use super::text::visible;
 
-/// The way from a document's root to one value, shown as `tools[2].url`.
+/// The path from a document's root to one value, shown as `tools[2].url`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Key(pub Vec<Step>);
 
@@ -52,7 +52,7 @@ pub struct Problem {
     pub hint: String,
 }
 
-/// Checks add to this and go on, so that a person sees every fault at once.
+/// Collects errors instead of stopping at the first, so that the user sees all of them at once.
 #[derive(Debug, Default)]
 pub struct Problems(pub Vec<Problem>);
 

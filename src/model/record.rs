@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::new_id_at;
 use crate::wire::Code;
 
-/// Never holds a secret, a token or a body.
+/// The audit record of one call. It never holds a secret, a token or a body.
 #[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Record {
     pub id: String,
@@ -20,7 +20,7 @@ pub struct Record {
     #[schemars(with = "String")]
     pub door: Door,
     pub connector: Option<String>,
-    /// What the guest calls the connector.
+    /// The grant's id, which is the guest's name for the connector.
     pub grant: Option<String>,
     pub tool: Option<String>,
     pub credential: Option<String>,
@@ -36,7 +36,7 @@ pub struct Record {
     pub outcome: Outcome,
     pub status: Option<u16>,
     pub duration_ms: Option<f64>,
-    /// How many calls this stands for: more than one only in a flood of refusals.
+    /// The number of calls that this record represents. It is more than one only in a flood of refusals.
     pub count: u64,
 }
 
@@ -52,7 +52,7 @@ pub enum Door {
     #[default]
     Shim,
     Proxy,
-    /// A test run.
+    /// A test run from the console.
     Console,
     BaseUrl,
     Mcp,
@@ -82,7 +82,7 @@ pub enum Outcome {
     Ok,
     UpstreamError,
     Mock,
-    /// The call began, and nothing says how it ended.
+    /// The call began, but its result was not recorded.
     #[default]
     Unknown,
     Failed(Code),
@@ -112,7 +112,7 @@ impl Serialize for Outcome {
     }
 }
 
-/// Names one ceiling: a command's own, or that of one of its grants.
+/// Identifies a ceiling: a command's own, or that of one of its grants.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CeilingKey {
     pub workspace: String,
@@ -125,6 +125,6 @@ pub struct CeilingKey {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Charge {
     pub key: CeilingKey,
-    /// The count must be kept at least until this second since 1970.
+    /// The count must be kept at least until this Unix time, in seconds.
     pub keep_until: i64,
 }

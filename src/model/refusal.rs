@@ -1,11 +1,11 @@
-//! The gateway's own answer to a call that it does not, or cannot, complete.
+//! The error that the gateway returns for a call that it refuses or cannot complete.
 
 use std::fmt;
 use std::time::Duration;
 
 use crate::wire::{Code, ErrorBody, ErrorDetail};
 
-/// Everything in it is shown to the guest.
+/// Every field is shown to the guest.
 #[derive(Clone, Debug)]
 pub struct Refusal {
     pub code: Code,

@@ -1,4 +1,4 @@
-//! Routes: requests that a grant lets through though no tool describes them.
+//! Routes: patterns for requests that a grant allows although no tool describes them.
 
 use std::fmt;
 
@@ -6,16 +6,16 @@ use super::notation::{Method, Notation, written_as_text};
 use super::path::{glob_matches, segments};
 use super::text::quote;
 
-/// Such as `GET /repos/acme/**`.
+/// A method and a path pattern, such as `GET /repos/acme/**`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Route {
-    /// `None` for any.
+    /// `None` matches any method.
     method: Option<http::Method>,
     segments: Vec<String>,
 }
 
 impl Route {
-    /// `None` for any.
+    /// `None` matches any method.
     pub fn method(&self) -> Option<&http::Method> {
         self.method.as_ref()
     }
@@ -35,7 +35,7 @@ impl Route {
     }
 }
 
-/// Whether leave to send `granted` is leave to send `asked`. A HEAD is a GET that is told less.
+/// Whether permission for `granted` includes `asked`. GET includes HEAD, which reveals less.
 pub fn covers(granted: &http::Method, asked: &http::Method) -> bool {
     granted == asked || (granted == http::Method::GET && asked == http::Method::HEAD)
 }

@@ -1,4 +1,4 @@
-//! Reading stored JSON that holds a guest's values, so that no single row can break a listing.
+//! Lenient parsing of stored JSON that holds a guest's values, so that no single row can break a listing.
 
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
@@ -23,12 +23,12 @@ pub fn depth(json: &str) -> usize {
     deepest
 }
 
-/// A call's record. A damaged one keeps its place in a listing, and says that it is damaged.
+/// Parses a call's record. A corrupt one becomes a placeholder marked `damaged`, so that it stays in listings.
 pub fn record(json: &str) -> Value {
     object(json).unwrap_or_else(|| json!({"damaged": true, "outcome": "unknown", "resource": {}, "count": 1}))
 }
 
-/// A record or an approval. A value in its `resource` that cannot be read as JSON is given as text.
+/// Parses a record or an approval. A `resource` value that cannot be parsed is returned as a string.
 pub fn object(json: &str) -> Option<Value> {
     parse(json, MAX_DEPTH).filter(Value::is_object).or_else(|| {
         let field = |(name, raw): (String, &RawValue)| {
@@ -39,7 +39,7 @@ pub fn object(json: &str) -> Option<Value> {
     })
 }
 
-/// The fields of an object, each still as text.
+/// Splits an object into its fields, and leaves the values unparsed.
 pub fn fields(json: &str) -> Option<IndexMap<String, &RawValue>> {
     serde_json::from_str(json).ok()
 }

@@ -1,4 +1,4 @@
-//! A proposal to grant tools, or to take them away. It does nothing until a person accepts it.
+//! A proposal to grant or remove tools. It has no effect until a person accepts it.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -12,7 +12,7 @@ pub struct Suggestion {
     pub source: SuggestionSource,
     pub workspace: String,
     pub connector: String,
-    /// The grant that it is about, where that is known.
+    /// The grant that the suggestion applies to, if known.
     #[serde(default)]
     pub grant: Option<String>,
     pub tools: Vec<String>,
@@ -34,7 +34,7 @@ pub enum SuggestionState {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SuggestionSource {
-    /// A program sent it.
+    /// It was submitted through the API.
     #[default]
     Api,
     /// The tools match the workspace's goal.

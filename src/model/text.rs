@@ -1,10 +1,10 @@
-//! Putting other people's text into messages.
+//! Helpers that put untrusted text into messages safely, and suggest names for typos.
 
 use std::borrow::Cow;
 
 const LONGEST_QUOTE: usize = 100;
 
-/// Quotes `text` for a message: short, on one line, with nothing that a terminal would obey.
+/// Quotes `text` for a message: truncated, on one line, with control characters escaped.
 pub fn quote(text: &str) -> String {
     format!("`{}`", visible(&shorten(text, LONGEST_QUOTE)))
 }
@@ -16,7 +16,7 @@ pub fn shorten(text: &str, max_bytes: usize) -> Cow<'_, str> {
     format!("{}…", &text[..text.floor_char_boundary(max_bytes)]).into()
 }
 
-/// Spells out control, hidden and direction-changing characters.
+/// Escapes control, invisible and bidirectional characters.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
@@ -29,7 +29,7 @@ pub fn visible(text: &str) -> String {
     shown
 }
 
-/// Letters and marks by Unicode's books, which draw nothing: fillers, joiners and variation selectors.
+/// Characters that Unicode classes as printable but that render as nothing: fillers, joiners and variation selectors.
 pub fn draws_nothing(c: char) -> bool {
     matches!(
         c,
@@ -47,7 +47,7 @@ pub fn draws_nothing(c: char) -> bool {
     )
 }
 
-/// Characters that steer a terminal, reorder a line, or carry text that a person cannot see.
+/// Characters that control a terminal, reorder a line, or carry invisible text.
 pub fn is_hidden(c: char) -> bool {
     c.is_control()
         || matches!(
@@ -67,7 +67,7 @@ pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// One word for a POSIX shell.
+/// Quotes `text` as one word for a POSIX shell.
 pub fn shell_word(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
@@ -84,14 +84,14 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     scored.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, name)| name)
 }
 
-/// A hint for a name that is not known: the near match, or else what there is.
+/// Builds a hint for an unknown name: the nearest match, or else a list of the known names.
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    const MOST_LISTED: usize = 20;
+    const MAX_LISTED: usize = 20;
     let known: Vec<&str> = known.into_iter().collect();
     match nearest(typed, known.iter().copied()) {
         Some(name) => format!("Did you mean `{name}`?"),
         None if known.is_empty() => "There are none.".into(),
-        None if known.len() > MOST_LISTED => format!("Known: {}, …", known[..MOST_LISTED].join(", ")),
+        None if known.len() > MAX_LISTED => format!("Known: {}, …", known[..MAX_LISTED].join(", ")),
         None => format!("Known: {}.", known.join(", ")),
     }
 }

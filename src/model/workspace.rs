@@ -1,4 +1,4 @@
-//! Workspaces and grants, as people write them.
+//! Workspace and grant definitions, as written in the config file and the admin API.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -48,7 +48,7 @@ impl Allow {
         self.host().names(origin) && (self.host().port().is_some() || matches!(origin.port, 443 | 80))
     }
 
-    /// `None` where any may be used.
+    /// `None` if every method is allowed.
     pub fn methods(&self) -> Option<&[Method]> {
         if let Self::Limited { methods, .. } = self { methods.as_deref() } else { None }
     }
@@ -66,35 +66,35 @@ impl std::fmt::Display for Allow {
 #[serde(deny_unknown_fields)]
 pub struct GrantSpec {
     pub connector: String,
-    /// What the guest calls it. Default: the connector's id.
+    /// The name that the guest uses for this grant. Default: the connector's id.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// A credential's reference. `null`: granted, not connected.
+    /// The credential's reference, or `null` for a grant that is not connected yet.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub credential: Option<Option<String>>,
-    /// Whether writes go without a person's approval.
+    /// Whether writes are sent without a person's approval.
     #[serde(default)]
     pub autonomous: bool,
-    /// Limits on arguments. `*` stands for any text; a list gives alternatives.
+    /// Limits on arguments. `*` matches any text, and a list gives alternatives.
     #[serde(default, rename = "where", skip_serializing_if = "IndexMap::is_empty")]
     pub limits: Where,
     /// The granted tools, or `"*"` for every declared tool.
     pub tools: Tools,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rate: Option<Rate>,
-    /// A ceiling for each command on this grant, counted apart from the command's own.
+    /// The maximum number of calls per command on this grant, counted separately from the command's own ceiling.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_calls: Option<u64>,
-    /// For a connector that declares no hosts, such as `http`: the hosts that it may call.
+    /// The hosts that this grant may call. Only for a connector that declares none, such as `http`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<HostPattern>,
-    /// Requests that no tool describes, such as `GET /repos/acme/**`. Not with `where`.
+    /// Allowed requests that no tool describes, such as `GET /repos/acme/**`. Cannot be combined with `where`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub routes: Vec<Route>,
 }
 
 impl GrantSpec {
-    /// With no tool, no account and no limit.
+    /// Builds a grant with no tools, credential or limits.
     pub fn unconnected(connector: &str) -> Self {
         Self {
             connector: connector.into(),
@@ -119,7 +119,7 @@ impl GrantSpec {
     }
 }
 
-/// Tells a key that is `null` from one that is absent.
+/// Distinguishes a key that is `null` from one that is absent.
 fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<String>>, D::Error> {
     Option::deserialize(deserializer).map(Some)
 }
@@ -132,7 +132,7 @@ pub enum Tools {
 }
 
 impl Tools {
-    /// With `"*"` replaced by the `declared` tools that it stands for, on its terms.
+    /// Replaces `"*"` with the `declared` tools, which inherit its settings.
     pub fn spelled_out<'a>(&self, declared: impl Iterator<Item = &'a String>) -> Vec<ToolGrant> {
         let Self::Listed(listed) = self else { return declared.cloned().map(ToolGrant::Name).collect() };
         let mut named: IndexMap<&str, ToolGrant> = listed.iter().map(|entry| (entry.name(), entry.clone())).collect();
@@ -160,10 +160,10 @@ pub enum ToolGrant {
     Name(String),
     Detailed {
         name: String,
-        /// Replaces the grant's.
+        /// Overrides the grant's setting for this tool.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         autonomous: Option<bool>,
-        /// Replaces the grant's.
+        /// Overrides the grant's setting for this tool.
         #[serde(default, rename = "where", skip_serializing_if = "Option::is_none")]
         limits: Option<Where>,
     },
@@ -175,7 +175,7 @@ impl ToolGrant {
         name
     }
 
-    /// What it has in place of its grant's `autonomous` and `where`.
+    /// The tool's overrides of the grant's `autonomous` and `where`.
     pub fn own_terms(&self) -> (Option<bool>, Option<&Where>) {
         match self {
             Self::Name(_) => (None, None),
@@ -225,12 +225,12 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// What a model should be told of it.
+    /// The notice about this mode that is shown to a model.
     pub fn note(self) -> Option<&'static str> {
         match self {
             Self::Live => None,
             Self::ReadOnly => Some("This command is read-only: tools that write are refused."),
-            Self::Mock => Some("This command is in mock mode: answers are examples, and nothing is sent."),
+            Self::Mock => Some("This command is in mock mode: responses are examples, and nothing is sent."),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Reading the sums over the log.
+//! Queries on the tally tables, for activity charts and lists.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -12,14 +12,14 @@ pub struct ActivityFilter {
     pub workspace: Option<String>,
     pub connector: Option<String>,
     pub ending: Option<Ending>,
-    /// Charts ignore it.
+    /// Charts ignore this field.
     pub command: Option<String>,
 }
 
 pub struct CallTally {
-    /// From 0, the period's first.
+    /// The index of the bar within the period.
     pub bar: usize,
-    /// Empty for calls that were refused before one was known.
+    /// Empty for calls that were refused before the connector was known.
     pub connector: String,
     pub ending: Ending,
     pub band: Band,
@@ -33,7 +33,7 @@ pub struct CommandTally {
     pub workspace: String,
     pub connectors: Vec<String>,
     pub endings: std::collections::BTreeMap<Ending, i64>,
-    /// Those that left the gateway, or may have.
+    /// The writes that may have been sent.
     pub writes: i64,
     pub last_call: Timestamp,
     /// Where the next page starts.
@@ -41,7 +41,7 @@ pub struct CommandTally {
 }
 
 pub struct ToolTally {
-    /// The connector's id, where the workspace had no such grant.
+    /// The connector's id if the workspace had no such grant.
     pub grant: String,
     pub tool: String,
     pub used: Timestamp,
@@ -56,7 +56,7 @@ impl Store {
             .and("workspace = ?", filter.workspace.as_deref().unwrap_or_default())
             .and("connector = ?", filter.connector.as_ref())
             .and("ending = ?", filter.ending.map(Ending::as_str));
-        // A list, so that the key leads straight to one workspace's rows in each bar.
+        // An `IN` list lets the primary key seek straight to one workspace's rows in each bar.
         let bars = (first..).take(period.bars as usize).map(|bar| wanted.param(bar)).collect::<Vec<_>>().join(", ");
         let sql = format!(
             "SELECT bar, connector, ending, band, calls FROM call_tallies WHERE bar IN ({bars}) AND calls > 0{} ORDER BY bar",
@@ -68,7 +68,7 @@ impl Store {
         })
     }
 
-    /// The commands with a call that passes `filter`, newest first. Each is summed over all of its calls.
+    /// Returns the commands with a call that matches `filter`, newest first. Each tally covers all the command's calls.
     pub fn command_tallies(&self, filter: &ActivityFilter, before: i64, limit: usize) -> Result<Vec<CommandTally>> {
         let mut wanted = Conditions::default()
             .and("command = ?", filter.command.as_ref())
@@ -76,7 +76,7 @@ impl Store {
             .and("connector = ?", filter.connector.as_ref())
             .and("ending = ?", filter.ending.map(Ending::as_str));
         let (before, limit, conditions) = (wanted.param(before), wanted.param(limit), &wanted.sql);
-        // `+` keeps the planner to the primary key where a command is known.
+        // `+` disables the `seq` indexes, so that the planner uses the primary key when the command is known.
         let seq = if filter.command.is_some() { "+seq" } else { "seq" };
         let sql = format!(
             "SELECT command, workspace, seq FROM command_tallies t WHERE {seq} < {before} AND calls > 0{conditions} AND NOT EXISTS (

@@ -1,4 +1,4 @@
-//! From a row of `approvals` to an approval. A damaged row is read too, as one that can never lead to a write.
+//! Parses a row of `approvals`. A corrupt row becomes an approval that can never lead to a write.
 
 use jiff::Timestamp;
 
@@ -6,12 +6,12 @@ use super::value::Row;
 use crate::model::approval::{Approval, ApprovalState, Run, UNREADABLE};
 use crate::model::{stored_json, time_of_id};
 
-/// Of the table `a`.
+/// The query must alias the table as `a`.
 pub(super) const COLUMNS: &str = "a.id, a.workspace, a.state, a.expires, a.to_run, a.body";
-/// Follows the id in the `workspace` column once a later life of that workspace has begun. No id holds it.
+/// Appended to the `workspace` column once a later incarnation has begun. No id can contain it.
 pub(super) const EARLIER_LIFE: &str = "#";
 
-/// `None` for a row whose id is not text, since nothing could name it.
+/// Returns `None` if the id is not text, since nothing could refer to that row.
 pub(super) fn read(row: Row<'_>) -> Option<Approval> {
     let text = |column| row.get::<&str>(column).unwrap_or_default();
     let (id, workspace, state) = (row.get::<&str>(0).ok()?, text(1), text(2));

@@ -1,4 +1,4 @@
-//! Approvals, and the requests that they hold. Changes are made inside a transaction.
+//! Stores approvals and their held requests. Call the methods that write inside a transaction.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::approval_row::{self, COLUMNS};
-use super::value::{Conditions, Value, params};
+use super::value::{Conditions, SqlValue, params};
 use super::{MasterKey, Store, WEBHOOK, now_ms};
 use crate::model::approval::{Approval, ApprovalState, HeldRequest, Run, sealing_context};
 
@@ -35,35 +35,35 @@ impl Store {
         Ok(self.maybe(sql, params![id, digest], |_| Ok(()))?.is_some())
     }
 
-    /// One whose time is up counts as expired, even if no gateway has been running to settle it.
+    /// An approval past its expiry counts as expired, even if no gateway was running to settle it.
     pub fn approvals(&self, filter: &ApprovalFilter, after: &str, limit: usize) -> Result<Vec<Approval>> {
         let ApprovalFilter { state, workspace, actor, command } = filter;
-        // The engines' JSON operators fail the whole query on one damaged body, so the text only narrows the search.
+        // JSON operators fail the whole query on one corrupt body, so prefilter by substring and check in Rust.
         let field = |name, value: &Option<String>| value.as_ref().map(|value| format!("\"{name}\":{}", json!(value)));
-        let wanted = Conditions::default()
+        let conditions = Conditions::default()
             .and("workspace = ?", workspace.as_ref())
             .and("instr(body, ?) > 0", field("actor", actor))
             .and("instr(body, ?) > 0", field("command", command));
-        let mut wanted = match state {
+        let mut conditions = match state {
             Some(open @ (ApprovalState::Pending | ApprovalState::Approved)) => {
-                wanted.and("state = ?", open.as_str()).and("expires > ?", now_ms())
+                conditions.and("state = ?", open.as_str()).and("expires > ?", now_ms())
             }
             Some(ApprovalState::Expired) => {
-                wanted.and("(state = 'expired' OR state IN ('pending', 'approved') AND expires <= ?)", now_ms())
+                conditions.and("(state = 'expired' OR state IN ('pending', 'approved') AND expires <= ?)", now_ms())
             }
-            other => wanted.and("state = ?", other.map(ApprovalState::as_str)),
+            other => conditions.and("state = ?", other.map(ApprovalState::as_str)),
         };
-        let (after, now) = (wanted.param(after), Timestamp::now());
+        let (after, now) = (conditions.param(after), Timestamp::now());
         let passes = |approval: &Approval| {
             state.is_none_or(|state| state == approval.state_at(now))
                 && (actor.is_none() || *actor == approval.actor)
                 && command.as_ref().is_none_or(|command| *command == approval.command)
         };
-        let sql = format!("SELECT {COLUMNS} FROM approvals a WHERE id > {after}{} ORDER BY id", wanted.sql);
-        self.first_rows(&sql, wanted, limit, |row| approval_row::read(row).filter(passes))
+        let sql = format!("SELECT {COLUMNS} FROM approvals a WHERE id > {after}{} ORDER BY id", conditions.sql);
+        self.first_rows(&sql, conditions, limit, |row| approval_row::read(row).filter(passes))
     }
 
-    /// Those that could still lead to a write.
+    /// Returns the approvals that could still lead to a write.
     pub fn open_approvals(&self, workspace: &str, command: Option<&str>) -> Result<Vec<Approval>> {
         let mut open =
             self.select_approvals("WHERE state IN ('pending', 'approved') AND workspace = ?1", params![workspace])?;
@@ -91,28 +91,28 @@ impl Store {
         Ok(due)
     }
 
-    /// Those whose request is still held.
+    /// Returns the approvals whose request is still held.
     pub fn approvals_held(&self) -> Result<Vec<Approval>> {
         self.select_approvals("WHERE id IN (SELECT id FROM held)", &[])
     }
 
-    /// Those that have been given, and whose request is still held.
+    /// Returns the decided approvals whose request is still held.
     pub fn approvals_unsettled(&self) -> Result<Vec<Approval>> {
         self.select_approvals("WHERE id IN (SELECT id FROM held) AND state != 'pending'", &[])
     }
 
-    /// Those still open whose time is up.
+    /// Returns open approvals that are past their expiry, at most 1000.
     pub fn approvals_overdue(&self, now: Timestamp) -> Result<Vec<Approval>> {
         let overdue = "WHERE state IN ('pending', 'approved') AND expires <= ?1 LIMIT 1000";
         self.select_approvals(overdue, params![now.as_millisecond()])
     }
 
-    /// Erases the held requests that damage has left with no approval, and that would count against a quota for good.
+    /// Deletes held requests whose approval was lost to corruption. They would count against a quota for ever.
     pub fn erase_orphaned_requests(&self) -> Result<()> {
         self.run("DELETE FROM held WHERE NOT EXISTS (SELECT 1 FROM approvals a WHERE a.id = held.id)", &[])
     }
 
-    /// How many requests a workspace holds, and their bytes.
+    /// Returns the number and total bytes of a workspace's held requests.
     pub fn held_by(&self, workspace: &str) -> Result<(u32, i64)> {
         let sql = "SELECT count(*), coalesce(sum(length(sealed)), 0) FROM held WHERE workspace = ?1";
         self.one(sql, params![workspace], |row| Ok((row.get(0)?, row.get(1)?)))
@@ -122,7 +122,7 @@ impl Store {
         self.maybe("SELECT sealed FROM held WHERE id = ?1", params![id], |row| row.get(0))
     }
 
-    /// `None` if it has been erased, or cannot be read.
+    /// Returns `None` if the request has been erased or cannot be read.
     pub fn open_held(&self, master: &MasterKey, approval: &Approval) -> Result<Option<HeldRequest>> {
         let sealed = self.held_request(&approval.id)?.filter(|_| !approval.damaged);
         let plain = sealed.and_then(|sealed| master.open(&sealing_context(&approval.id), &sealed).ok());
@@ -150,14 +150,14 @@ impl Store {
         self.run("UPDATE versions SET approvals = approvals + 1", &[])
     }
 
-    /// Saves an approval in its last state, and erases its request.
+    /// Saves an approval in its final state, and erases its request.
     pub fn settle_approval(&self, approval: &Approval) -> Result<()> {
         self.run("DELETE FROM held WHERE id = ?1", params![&approval.id])?;
         self.save_approval(approval)?;
         self.announce(approval)
     }
 
-    /// Denies an approval that no person refused. It does not keep the guest from asking again.
+    /// Denies an approval without a person's refusal, so the guest may ask again.
     pub fn withdraw_approval(&self, approval: &mut Approval, by: &str, reason: &str) -> Result<()> {
         (approval.state, approval.run, approval.withdrawn) = (ApprovalState::Denied, None, true);
         (approval.decided_by, approval.decided_at) = (Some(by.into()), Some(Timestamp::now()));
@@ -165,13 +165,13 @@ impl Store {
         self.settle_approval(approval)
     }
 
-    /// Queues the webhook event for an approval's new state, so that the two are stored together or not at all.
+    /// Queues the webhook event for an approval's new state, in the same transaction as that state.
     pub fn announce(&self, approval: &Approval) -> Result<()> {
         let event = json!({"type": format!("approval.{}", approval.state.as_str()), "timestamp": Timestamp::now(), "data": approval});
         self.add_chore(WEBHOOK, &crate::model::new_id("msg"), &event.to_string())
     }
 
-    fn select_approvals(&self, clauses: &str, params: &[Value]) -> Result<Vec<Approval>> {
+    fn select_approvals(&self, clauses: &str, params: &[SqlValue]) -> Result<Vec<Approval>> {
         let sql = format!("SELECT {COLUMNS} FROM approvals a {clauses}");
         Ok(self.all(&sql, params, |row| Ok(approval_row::read(row)))?.into_iter().flatten().collect())
     }

@@ -1,4 +1,4 @@
-//! Reading the log: calls, changes, and authority as it was.
+//! Queries on the log: calls, changes and past authority.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -20,17 +20,17 @@ pub struct CallFilter {
     pub until: Option<Moment>,
 }
 
-/// A call's place in the order of listing: its time, and its first entry.
+/// A call's position in a listing: its time, and the `seq` of its first entry.
 pub type CallPlace = (i64, i64);
 
-/// Each call once: as its closing entry has it, or else its only one.
+/// Selects each call once: its first entry as `e`, and its closing entry, if any, as `c`.
 pub(super) const CALLS: &str =
     "FROM entries e LEFT JOIN entries c ON e.kind = 'open' AND c.kind = 'close' AND c.id = e.id
     WHERE e.kind IN ('call', 'open')";
 pub(super) const BODY: &str = "coalesce(c.body, e.body)";
 
 impl CallFilter {
-    /// On the entry `e` and the record `body`.
+    /// Builds the conditions on the entry `e` and on the record in the SQL expression `body`.
     fn conditions(&self, body: &str) -> Conditions<'_> {
         let time = |value: Option<Moment>| value.map(|time| time.0.as_microsecond());
         // SQLite reads JSON's `true` as 1.
@@ -65,10 +65,10 @@ impl Store {
         self.0.query(&sql, &wanted.params, &mut |row| visit((row.get(0)?, row.get(1)?), row.get(2).unwrap_or_default()))
     }
 
-    /// The last `limit` calls that reached an upstream, or may have, oldest first; and how many there are.
+    /// Returns the last `limit` calls that may have reached an upstream, oldest first, and the total number.
     pub fn calls_sent(&self, filter: &CallFilter, limit: usize) -> Result<(Vec<serde_json::Value>, u32)> {
         let Conditions { sql, params } = filter.conditions(BODY);
-        // A write's opening entry is written just before it leaves, so one that has none was never sent.
+        // A write's opening entry is stored just before it is sent, so a write without one was never sent.
         let sent = format!("{CALLS}{sql} AND (e.kind = 'open' OR e.body ->> 'outcome' IN ('ok', 'upstream_error'))");
         let count = self.one(&format!("SELECT count(*) {sent}"), &params, |row| row.get(0))?;
         let mut calls = self.bodies(&format!("SELECT {BODY} {sent} ORDER BY e.time DESC LIMIT {limit}"), &params)?;
@@ -76,7 +76,7 @@ impl Store {
         Ok((calls, count))
     }
 
-    /// Visits the calls whose last entry lies after `after`, and moves that on as it goes.
+    /// Visits the calls whose last entry comes after `after`, and advances `after` as it goes.
     pub fn each_call_ended(
         &self,
         after: &mut i64,
@@ -98,7 +98,7 @@ impl Store {
         Ok(())
     }
 
-    /// Changes after the one called `after`, oldest first.
+    /// Returns the changes after the one with the id `after`, oldest first.
     pub fn changes<T: serde::de::DeserializeOwned>(
         &self,
         workspace: Option<&str>,
@@ -109,7 +109,7 @@ impl Store {
             .and("seq > coalesce((SELECT seq FROM entries WHERE kind = 'change' AND id = ?), 0)", after)
             .and("instr(body ->> 'workspaces', ?) > 0", workspace.map(|id| serde_json::json!(id).to_string()));
         let sql = format!("SELECT body FROM entries WHERE kind = 'change'{} ORDER BY seq", wanted.sql);
-        self.first_rows(&sql, wanted, limit, super::listing::body)
+        self.first_rows(&sql, wanted, limit, super::value::body)
     }
 
     /// The body of a workspace's last `authority` entry up to `time`.
@@ -125,7 +125,7 @@ impl Store {
     pub fn last_authorities(&self) -> Result<Vec<(String, serde_json::Value)>> {
         let sql = "SELECT workspace, body FROM entries
                    WHERE seq IN (SELECT max(seq) FROM entries WHERE kind = 'authority' GROUP BY workspace)";
-        // A damaged one differs from any authority, which is then recorded anew.
+        // A corrupt entry becomes null, which differs from any authority, so the authority is recorded again.
         self.all(sql, &[], |row| {
             Ok((row.get(0)?, serde_json::from_str(row.get(1).unwrap_or_default()).unwrap_or_default()))
         })

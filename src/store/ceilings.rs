@@ -1,4 +1,4 @@
-//! How many calls each ceiling has seen. On SQLite these are the calls on record, and among replicas those that may be made.
+//! Call counts per ceiling. SQLite counts recorded calls, and PostgreSQL counts the calls that replicas have leased.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,15 +10,15 @@ use super::Store;
 use super::value::params;
 use crate::model::record::{CeilingKey, Charge};
 
-/// `last_used` is the last second in which the command is known to be able to call again.
+/// `last_used` is the latest second at which the command is known to be able to call again.
 const ADD: &str = "ON CONFLICT (workspace, command, grant_id)
     DO UPDATE SET used = ceilings.used + excluded.used,
     last_used = CASE WHEN ceilings.last_used > excluded.last_used THEN ceilings.last_used ELSE excluded.last_used END";
-/// A lease of more than one call is at most this part of what is left, since a replica that dies takes it along.
+/// A lease of several calls takes at most 1/16 of those that remain, since a replica that dies loses its lease.
 const PARTS: i64 = 16;
 
 impl Store {
-    /// For calls whose entries are being added. A replica's were counted when it leased them.
+    /// Counts calls as their entries are added. Does nothing on a shared store, where calls are counted when leased.
     pub fn count_calls<'a>(&self, calls: impl IntoIterator<Item = &'a (Arc<Charge>, i64)>) -> Result<()> {
         if self.is_shared() {
             return Ok(());
@@ -34,14 +34,14 @@ impl Store {
         self.0.insert("ceilings", ADD, 5, &values)
     }
 
-    /// Counts up to `wanted` calls without passing `ceiling`, and tells how many.
+    /// Reserves up to `wanted` calls without exceeding `ceiling`, and returns how many it got.
     pub fn lease_calls(&self, charge: &Charge, ceiling: i64, wanted: i64) -> Result<i64> {
         let (CeilingKey { workspace, command, grant }, until) = (&charge.key, charge.keep_until);
         let grant = grant.as_deref().unwrap_or_default();
         let sql = format!("INSERT INTO ceilings VALUES (?1, ?2, ?3, ?4, ?5) {ADD} WHERE ceilings.used <= ?6");
         for calls in std::iter::successors(Some(wanted), |calls| (*calls > 1).then_some(calls / 2)) {
-            let most_used = ceiling - if calls == 1 { 1 } else { calls * PARTS };
-            if most_used >= 0 && self.0.execute(&sql, params![workspace, command, grant, calls, until, most_used])? == 1
+            let max_used = ceiling - if calls == 1 { 1 } else { calls * PARTS };
+            if max_used >= 0 && self.0.execute(&sql, params![workspace, command, grant, calls, until, max_used])? == 1
             {
                 return Ok(calls);
             }
@@ -63,7 +63,7 @@ impl Store {
         self.run("DELETE FROM ceilings WHERE last_used < ?1", params![cutoff.as_second()])
     }
 
-    /// Each ceiling's calls so far.
+    /// Returns the number of calls counted against each ceiling.
     pub fn ceilings(&self) -> Result<Vec<(Charge, u64)>> {
         self.all("SELECT workspace, command, grant_id, used, last_used FROM ceilings", &[], |row| {
             let grant = Some(row.get::<String>(2)?).filter(|id| !id.is_empty());

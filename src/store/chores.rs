@@ -1,4 +1,4 @@
-//! Work that is tried again until it is done, across restarts.
+//! A persistent queue of background tasks, retried until they finish.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use super::{Store, from_now_ms, now_ms};
 pub const WEBHOOK: &str = "webhook";
 pub const CONNECT: &str = "connect";
 
-/// How long a replica has to try a chore before another may.
+/// How long a replica's claim on a task lasts before another replica may try it.
 const ONE_TRY: Duration = Duration::from_secs(40);
 
 #[derive(Debug)]
@@ -27,7 +27,7 @@ impl Store {
         self.run(sql, params![id, kind, now_ms(), body])
     }
 
-    /// The one that has been due for longest, unless another replica has just taken it.
+    /// Claims the task that has been due longest. Returns `None` if another replica has just claimed it.
     pub fn due_chore(&self, kind: &str) -> Result<Option<Chore>> {
         let sql =
             "SELECT id, tries, body, due, rowid FROM chores WHERE kind = ?1 AND due <= ?2 ORDER BY due, rowid LIMIT 1";
@@ -37,7 +37,7 @@ impl Store {
         })?;
         let Some((chore, due, rowid)) = found else { return Ok(None) };
         let Some(chore) = chore else {
-            tracing::error!(kind, "a damaged chore was dropped");
+            tracing::error!(kind, "a damaged background task was dropped");
             return self.run("DELETE FROM chores WHERE rowid = ?1", params![rowid]).map(|()| None);
         };
         let take = "UPDATE chores SET due = ?1 WHERE id = ?2 AND due = ?3";
@@ -45,7 +45,7 @@ impl Store {
         Ok(is_ours.then_some(chore))
     }
 
-    /// Puts it off by `again_in`, or else removes it.
+    /// Schedules a retry after `again_in`, or deletes the task if that is `None`.
     pub fn end_try(&self, id: &str, again_in: Option<Duration>) -> Result<()> {
         match again_in {
             Some(wait) => {
@@ -55,7 +55,7 @@ impl Store {
         }
     }
 
-    /// The Connect sessions that nobody has finished yet: the body of each one's chore, by its id.
+    /// Returns the task body of each unfinished Connect session, by id.
     pub fn open_sessions(&self) -> Result<HashMap<String, String>> {
         let sql = "SELECT id, body FROM chores WHERE kind = ?1";
         Ok(self.all(sql, params![CONNECT], |row| Ok((row.get(0)?, row.get(1)?)))?.into_iter().collect())

@@ -1,17 +1,17 @@
-//! Moving a lone gateway's store to a server.
+//! Copies a SQLite store into PostgreSQL.
 
 use anyhow::{Result, ensure};
 
 use super::Store;
-use super::value::{Value, params};
+use super::value::{SqlValue, params};
 
 const BYTES_AT_ONCE: usize = 1 << 20;
-/// Tables whose rows have an order that no column of theirs gives.
+/// Tables whose row order matters but is not given by any declared column.
 const BY_ARRIVAL: [&str; 2] = ["approvals", "chores"];
 
 impl Store {
-    /// Copies every table of this SQLite store into an unused one, all or nothing, and gives each one's rows.
-    /// The tables come from the file itself, so that none can be forgotten.
+    /// Copies every table of this SQLite store into an unused store in one transaction, and returns the row counts. The
+    /// table list comes from the file's schema, so none can be missed.
     pub fn copy_to(&self, target: &Self) -> Result<Vec<(String, usize)>> {
         let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY name";
         self.snapshot(|source| {
@@ -32,8 +32,8 @@ impl Store {
 
         let (mut waiting, mut bytes, mut rows) = (Vec::new(), 0, 0);
         self.0.query(&format!("SELECT {names} FROM {table} {order}"), &[], &mut |row| {
-            waiting.extend(row.0.iter().cloned().map(Value::into_owned));
-            (bytes, rows) = (bytes + row.0.iter().map(Value::size).sum::<usize>(), rows + 1);
+            waiting.extend(row.0.iter().cloned().map(SqlValue::into_owned));
+            (bytes, rows) = (bytes + row.0.iter().map(SqlValue::size).sum::<usize>(), rows + 1);
             if bytes > BYTES_AT_ONCE {
                 target.0.insert(&into, "", width, &std::mem::take(&mut waiting))?;
                 bytes = 0;

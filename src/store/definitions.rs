@@ -1,4 +1,4 @@
-//! Stored workspaces and credentials, revoked commands, and the versions by which processes follow them.
+//! Stored workspaces, credentials and revocations, and the version counters that processes poll for changes.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -9,18 +9,18 @@ use super::value::params;
 
 pub const WORKSPACE: &str = "workspace";
 pub const CREDENTIAL: &str = "credential";
-/// Its id is a JSON array of workspace, command and the number of the life, and its spec the second of the revoking.
+/// The id is a JSON array of workspace, command and incarnation number. The spec is the revocation's Unix time.
 pub const REVOCATION: &str = "revocation";
-/// An MCP server's tools. Its id is a JSON array of connector, URL and credential.
+/// An MCP server's pinned tools. The id is a JSON array of connector, URL and credential.
 pub const PINS: &str = "pins";
-/// The latest life of a workspace id, whether the file or the store defines the workspace.
+/// The latest incarnation of a workspace id, whether the config file or the store defines the workspace.
 pub const LIFE: &str = "life";
 
 #[derive(Clone, Debug)]
 pub struct Definition {
     pub kind: String,
     pub id: String,
-    /// JSON. Absent once it is removed.
+    /// JSON, or `None` once the definition is removed.
     pub spec: Option<String>,
     pub sealed: Option<Vec<u8>>,
 }
@@ -49,7 +49,7 @@ impl Store {
         })
     }
 
-    /// What has changed after `version`, and the version that this brings one to.
+    /// Returns the definitions changed after `version`, and the highest version among them.
     pub fn definitions_after(&self, version: i64) -> Result<(Vec<Definition>, i64)> {
         let sql = "SELECT kind, id, spec, sealed, version FROM definitions WHERE version > ?1 ORDER BY version";
         let mut reached = version;
@@ -60,13 +60,13 @@ impl Store {
         Ok((found, reached))
     }
 
-    /// The spec of one definition, unless it has none.
+    /// Returns the spec of one definition, if it has one.
     pub(super) fn spec<T: DeserializeOwned>(&self, kind: &str, id: &str) -> Result<Option<T>> {
         let sql = "SELECT spec FROM definitions WHERE kind = ?1 AND id = ?2 AND spec NOTNULL";
         Ok(self.bodies(sql, params![kind, id])?.pop())
     }
 
-    /// Inside a transaction.
+    /// Call it inside a transaction.
     pub fn define(&self, definition: &Definition) -> Result<()> {
         let Definition { kind, id, spec, sealed } = definition;
         self.run("UPDATE versions SET authority = authority + 1", &[])?;
@@ -91,7 +91,7 @@ impl Store {
     }
 
     /// Whether a command was started, or made a call, at or after `time`. Calls with a revoked token do not count,
-    /// since that is how a command of an earlier life ends.
+    /// since a command from an earlier incarnation ends with those.
     pub fn is_command_active_since(&self, id: &str, workspace: &str, time: Timestamp) -> Result<bool> {
         let sql = "SELECT id FROM commands WHERE id = ?1 AND workspace = ?2 AND started >= ?3
                    UNION ALL SELECT command FROM entries WHERE command = ?1 AND workspace = ?2 AND time >= ?3
@@ -106,7 +106,7 @@ impl Store {
         self.all(sql, params![id], |row| row.get(0))
     }
 
-    /// Drops what is known of commands that no token valid after `cutoff` can belong to.
+    /// Deletes the commands, revocations and redirects that no token valid after `cutoff` can need.
     pub fn forget_commands(&self, cutoff: Timestamp) -> Result<()> {
         let cutoff = cutoff.as_second();
         self.run("DELETE FROM commands WHERE expires < ?1", params![cutoff])?;

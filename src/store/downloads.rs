@@ -1,4 +1,4 @@
-//! The redirects to `download_hosts` that commands may follow, as replicas share them.
+//! Redirects to `download_hosts` that commands may follow, shared between replicas.
 
 use std::time::Duration;
 

@@ -1,32 +1,38 @@
-//! What a database must do to hold the store. Each statement is written once, in SQL that both engines read, with
-//! numbered parameters such as `?1`.
+//! The interface that SQLite and PostgreSQL implement.
+//!
+//! Each statement is written once, in SQL that both accept, with numbered parameters such as `?1`.
+
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::value::{Row, Value};
+use super::value::{Row, SqlValue};
+
+/// How long a query may take before the store counts as down.
+pub(super) const USUAL_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Transaction {
-    /// Shuts out every other one of its kind, in any process. Entries so appear in the order of their `seq`.
+    /// Excludes all other write transactions, in any process, so entries become visible in `seq` order.
     Write,
-    /// Sees one moment, and holds nobody up.
+    /// Reads a consistent snapshot and blocks nobody.
     Snapshot,
 }
 
 pub(super) trait Engine: Send {
-    /// Whether several gateways may be serving from it.
+    /// Whether several gateways may be serving from this database.
     fn is_shared(&self) -> bool;
 
-    /// Gives the number of rows that it changed.
-    fn execute(&self, sql: &str, params: &[Value]) -> Result<usize>;
+    /// Returns the number of rows changed.
+    fn execute(&self, sql: &str, params: &[SqlValue]) -> Result<usize>;
 
     /// `visit` must not use the store.
-    fn query(&self, sql: &str, params: &[Value], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()>;
+    fn query(&self, sql: &str, params: &[SqlValue], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()>;
 
-    /// Runs `INSERT INTO {into} VALUES … {on_conflict}` for rows of `width` values, which must differ in their keys.
-    fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[Value]) -> Result<()>;
+    /// Runs `INSERT INTO {into} VALUES … {on_conflict}` for rows of `width` values. Their keys must be distinct.
+    fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[SqlValue]) -> Result<()>;
 
-    /// For a connection that will add rows all the time, and never sort many.
+    /// Tunes a connection that inserts rows constantly and never sorts many.
     fn prepare_to_append(&self) -> Result<()> {
         Ok(())
     }
@@ -38,19 +44,26 @@ pub(super) trait Engine: Send {
     /// Does nothing outside a transaction.
     fn roll_back(&self);
 
-    /// Drops the older copies of sealed values that the engine still has, as far as it can.
+    /// Erases the old copies of sealed values that the engine still holds, as far as it can.
     fn forget_old_pages(&self) -> Result<()>;
 
-    /// The statements that make the schema, oldest first. A released one is never edited: add another.
-    fn steps(&self) -> &'static [&'static str];
+    /// Oldest first. Never edit a released migration: add another.
+    fn migrations(&self) -> &'static [Migration];
 
-    fn steps_taken(&self) -> Result<usize>;
+    /// The version of the last migration applied, or 0 for an empty database.
+    fn schema_version(&self) -> Result<usize>;
 
-    /// Inside a transaction: runs `step`, which is number `taken`.
-    fn take_step(&self, step: &str, taken: usize) -> Result<()>;
+    /// Runs `migration` and stores its version. Call it inside a transaction.
+    fn apply_migration(&self, migration: &Migration) -> Result<()>;
 }
 
-/// A failure of the database itself, as opposed to one of what was asked of it.
+pub(super) struct Migration {
+    /// The schema version of the database once `sql` has run.
+    pub version: usize,
+    pub sql: &'static str,
+}
+
+/// An error from the database or the connection, as opposed to an application error.
 #[derive(Debug)]
 pub(super) struct EngineError(pub String);
 
@@ -62,14 +75,14 @@ impl std::fmt::Display for EngineError {
 
 impl std::error::Error for EngineError {}
 
-/// The steps that the schema has yet to take, each with its number.
-pub(super) fn pending_steps(engine: &dyn Engine) -> Result<Vec<(&'static str, usize)>> {
-    let (taken, steps) = (engine.steps_taken()?, engine.steps());
-    ensure!(taken <= steps.len(), "a newer Keyhatch wrote it (format {taken}; this one knows {})", steps.len());
-    Ok(steps.iter().copied().zip(1..).skip(taken).collect())
+pub(super) fn pending_migrations(engine: &dyn Engine) -> Result<Vec<&'static Migration>> {
+    let (version, migrations) = (engine.schema_version()?, engine.migrations());
+    let latest = migrations.last().map_or(0, |migration| migration.version);
+    ensure!(version <= latest, "a newer Keyhatch wrote it (format {version}; this one knows {latest})");
+    Ok(migrations.iter().filter(|migration| migration.version > version).collect())
 }
 
-/// Shares rows of `width` values out among statements of `sizes` rows, the last of which is 1.
+/// Splits rows of `width` values among statements of `sizes` rows each. The last size must be 1.
 pub(super) fn in_sizes<'a, T>(
     sizes: &[usize],
     width: usize,

@@ -1,11 +1,11 @@
-//! The append-only log, and the ends of its chains.
+//! The append-only log, and the heads and starts of its hash chains.
 
 use anyhow::Result;
 
 use super::Store;
-use super::value::{Row, Value, params};
+use super::value::{Row, SqlValue, params};
 
-/// Holds the changes of authority. Every process writes to it, and it is never pruned.
+/// The chain of authority changes. Every process writes to it, and it is never pruned.
 pub const SHARED_CHAIN: i64 = 0;
 
 const COLUMNS: &str = "chain, position, kind, id, time, workspace, command, actor, body, mac, seq";
@@ -13,7 +13,7 @@ const COLUMNS: &str = "chain, position, kind, id, time, workspace, command, acto
 #[derive(Clone, Copy, Debug)]
 pub struct Entry<'a> {
     pub chain: i64,
-    /// From 1.
+    /// Starts at 1.
     pub position: i64,
     pub kind: &'a str,
     pub id: &'a str,
@@ -34,9 +34,9 @@ pub struct ChainHead {
     pub seal: Vec<u8>,
 }
 
-/// Those that write belong inside a transaction.
+/// Call the methods that write inside a transaction.
 impl Store {
-    /// For the connection that writes a chain.
+    /// Tunes the connection that writes a chain.
     pub fn prepare_to_append(&self) -> Result<()> {
         self.0.prepare_to_append()
     }
@@ -66,19 +66,19 @@ impl Store {
         self.save_end("chains", head)
     }
 
-    /// Never goes back, even when the newest entries have been pruned: those had been tallied.
+    /// Never decreases, even if the newest entries are pruned, since entries are tallied before that.
     pub fn last_seq(&self) -> Result<i64> {
         self.one("SELECT seq, (SELECT max(seq) FROM entries) FROM tallied", &[], |row| {
             Ok(row.get::<i64>(0)?.max(row.get::<Option<i64>>(1)?.unwrap_or(0)))
         })
     }
 
-    /// Each with its keyed hash. Gives the `seq` that they follow.
+    /// Appends entries with their MACs. Returns the `seq` before the first of them.
     pub fn add_entries<'a>(&self, entries: impl IntoIterator<Item = (Entry<'a>, &'a [u8])>) -> Result<i64> {
         const WIDTH: usize = 11;
         let last = self.last_seq()?;
         let entries = entries.into_iter().zip(last + 1..);
-        let mut values = Vec::<Value>::with_capacity(WIDTH * entries.size_hint().0);
+        let mut values = Vec::<SqlValue>::with_capacity(WIDTH * entries.size_hint().0);
         for ((Entry { chain, position, kind, id, time, workspace, command, actor, body }, mac), seq) in entries {
             values
                 .extend_from_slice(params![chain, position, kind, id, time, workspace, command, actor, body, mac, seq]);
@@ -86,12 +86,12 @@ impl Store {
         self.0.insert(&format!("entries ({COLUMNS})"), "", WIDTH, &values).map(|()| last)
     }
 
-    /// The kinds of the entries that a call has. `time` is when it began.
+    /// Returns the kinds of a call's entries. `time` is when the call began.
     pub fn entry_kinds(&self, id: &str, time: i64) -> Result<Vec<String>> {
         self.all("SELECT kind FROM entries WHERE time = ?1 AND id = ?2", params![time, id], |row| row.get(0))
     }
 
-    /// Visits every entry, and its keyed hash, in the order written.
+    /// Visits every entry with its MAC, in the order written.
     pub fn each_entry(&self, mut visit: impl FnMut(Entry<'_>, &[u8])) -> Result<()> {
         self.0.query(&format!("SELECT {COLUMNS} FROM entries ORDER BY seq"), &[], &mut |row| {
             visit(read_entry(row)?, row.get(9)?);
@@ -99,7 +99,7 @@ impl Store {
         })
     }
 
-    /// Visits the oldest entries that could be pruned, each with its keyed hash and its `seq`.
+    /// Visits the oldest prunable entries, each with its MAC and `seq`.
     pub fn oldest_entries(&self, limit: usize, mut visit: impl FnMut(Entry<'_>, &[u8], i64)) -> Result<()> {
         let sql = format!(
             "SELECT {COLUMNS} FROM entries WHERE seq > (SELECT pruned FROM tallied) AND seq <= (SELECT seq FROM tallied)
@@ -111,7 +111,7 @@ impl Store {
         })
     }
 
-    /// Removes the calls' entries up to `seq`, after which their chains begin at `starts`.
+    /// Deletes call entries up to `seq`, and saves `starts` as the new start of their chains.
     pub fn prune_entries(&self, seq: i64, starts: &[ChainHead]) -> Result<()> {
         let sql = "DELETE FROM entries WHERE seq > (SELECT pruned FROM tallied) AND seq <= ?1 AND chain != ?2";
         self.run(sql, params![seq, SHARED_CHAIN])?;

@@ -1,4 +1,4 @@
-//! Which processes are using a shared store, and whose turn it is to do what only one of them may.
+//! Replica heartbeats, and leases on work that only one replica may do at a time.
 
 use std::time::Duration;
 
@@ -7,11 +7,11 @@ use anyhow::Result;
 use super::value::params;
 use super::{Store, from_now_ms, now_ms};
 
-/// A process that has been silent for longer is taken for dead.
+/// A replica with no heartbeat for this long counts as dead.
 const LONGEST_SILENCE_MS: i64 = 10_000;
 
 impl Store {
-    /// The keys of each process that is alive.
+    /// Returns the key fingerprints of each live replica.
     pub fn replicas(&self) -> Result<Vec<Option<String>>> {
         self.all("SELECT keys FROM replicas WHERE seen > ?1", params![now_ms() - LONGEST_SILENCE_MS], |row| row.get(0))
     }
@@ -20,12 +20,12 @@ impl Store {
         self.0.insert("replicas", "ON CONFLICT (id) DO UPDATE SET seen = excluded.seen", 3, params![id, now_ms(), keys])
     }
 
-    /// Also forgets those that died.
+    /// Also deletes dead replicas.
     pub fn leave(&self, id: &str) -> Result<()> {
         self.run("DELETE FROM replicas WHERE id = ?1 OR seen <= ?2", params![id, now_ms() - LONGEST_SILENCE_MS])
     }
 
-    /// Whether `holder` has the turn for the next `length`. It can shorten or lengthen a turn that it has.
+    /// Tries to take the lease `name` for `length`. Its current holder can shorten or extend it.
     pub fn take_turn(&self, name: &str, holder: &str, length: Duration) -> Result<bool> {
         let sql = "INSERT INTO turns VALUES (?1, ?2, ?3) ON CONFLICT (name)
                    DO UPDATE SET holder = excluded.holder, until = excluded.until WHERE turns.holder = ?2 OR turns.until <= ?4";

@@ -1,4 +1,4 @@
-//! What was last learnt about each credential, so that every process can report it.
+//! The last known health of each credential, stored so that every process can report it.
 
 use anyhow::Result;
 
@@ -11,7 +11,7 @@ pub struct Health {
     pub unresolved: Option<String>,
     /// Why its last `verify` was refused.
     pub failed_check: Option<String>,
-    /// The connection's scopes, where its provider said.
+    /// The connection's scopes, if its provider reported them.
     pub scopes: Option<Vec<String>>,
 }
 
@@ -27,7 +27,7 @@ impl Store {
         Ok(health.unwrap_or_default())
     }
 
-    /// Drops what is known of a credential's other definitions than `version`.
+    /// Deletes the health rows of every version of the credential except `version`.
     pub fn keep_health(&self, reference: &str, version: &[u8]) -> Result<()> {
         self.run("DELETE FROM credential_health WHERE reference = ?1 AND version != ?2", params![reference, version])
     }

@@ -1,4 +1,4 @@
-//! The lives of workspaces, and what ends with each. Changes are made inside a transaction.
+//! Stores workspace incarnations, and cleans up when one ends. Call the methods that write inside a transaction.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -19,27 +19,27 @@ use crate::model::life::{End, Life, Owner};
 const TTL_LIMIT: &str = "ttl_limit";
 const LIFE_ENDED: &str = "its workspace was removed, or has changed hands";
 
-/// How long the tokens that are out may last.
+/// Bounds the expiry of the tokens that have been issued.
 #[derive(Default, Serialize, Deserialize)]
 struct TtlLimit {
     /// `limits.max_ttl`, as a gateway last loaded it.
     max_ttl: Duration,
-    /// Of the tokens that were minted under its earlier values.
+    /// The latest expiry of a token minted under an earlier `max_ttl`.
     last_expiry: Timestamp,
 }
 
 impl Store {
-    /// The latest on record.
+    /// Returns the latest recorded incarnation.
     pub fn life(&self, workspace: &str) -> Result<Option<Life>> {
         self.spec(LIFE, workspace)
     }
 
-    /// Whether `life` is the one in force. Asked in the transaction that stores something for that life.
+    /// Whether this incarnation is the current one. Call it in the transaction that stores something for it.
     pub fn is_present_life(&self, workspace: &str, life: &Life) -> Result<bool> {
         Ok(self.life(workspace)?.is_none_or(|recorded| !recorded.has_ended && recorded.number() == life.number()))
     }
 
-    /// When the life of `workspace` that was in force at `time` began, if it is the latest and had one before it.
+    /// When the latest incarnation of `workspace` began, if it had a predecessor and had begun by `time`.
     pub fn life_began(&self, workspace: &str, time: Timestamp) -> Result<Option<Timestamp>> {
         Ok(self.life(workspace)?.and_then(|life| life.began).filter(|began| *began <= time))
     }
@@ -52,13 +52,13 @@ impl Store {
         self.define(&Definition::new(TTL_LIMIT, TTL_LIMIT, Some(serde_json::to_string(&limit)?)))
     }
 
-    /// The end of any life that ends now.
+    /// The end to record for an incarnation that ends now.
     pub fn end_now(&self) -> Result<End> {
         let (at, limit) = (Timestamp::now(), self.spec::<TtlLimit>(TTL_LIMIT, TTL_LIMIT)?.unwrap_or_default());
         Ok(End { at, last_expiry: limit.last_expiry.max(at.checked_add(limit.max_ttl)?) })
     }
 
-    /// Puts `life` in the place of `last`, and clears away what belongs to a life that ends by that.
+    /// Replaces `last`, and cleans up after any incarnation that this ends.
     pub fn save_life(&self, workspace: &str, last: Option<&Life>, life: &Life) -> Result<()> {
         self.define(&Definition::new(LIFE, workspace, Some(serde_json::to_string(life)?)))?;
         match (last, life.began) {
@@ -70,12 +70,12 @@ impl Store {
         }
     }
 
-    /// For a workspace that only `keyhatch run` has served, of which no life is on record.
+    /// For a workspace with no recorded incarnation, which only `keyhatch run` has served.
     pub fn close_approvals_of_others(&self, workspace: &str, owner: &Owner) -> Result<()> {
         self.close_approvals_if(workspace, |approval| Owner::new(approval.actor.as_deref(), owner.in_file) != *owner)
     }
 
-    /// For a store of format 4, which has no lives: finds them in the history of authority.
+    /// Migrates a format 4 store, which has no incarnations, by deriving them from its authority entries.
     pub(super) fn derive_lives(&self) -> Result<()> {
         #[derive(Deserialize)]
         struct Recorded {
@@ -92,7 +92,7 @@ impl Store {
                    ORDER BY workspace, seq";
         let mut lives = BTreeMap::<String, Life>::new();
         self.0.query(sql, &[], &mut |row| {
-            // An entry that was tampered with is for `audit verify` to report.
+            // Skip a tampered entry: `audit verify` reports it.
             if let (Ok(at), Ok(Recorded { authority })) =
                 (Timestamp::from_microsecond(row.get(1)?), serde_json::from_str(row.get(2)?))
             {
@@ -103,7 +103,7 @@ impl Store {
             Ok(())
         })?;
         lives.into_iter().try_for_each(|(id, mut life)| {
-            // The revocations, counts and digests that are stored have the keys of life 0.
+            // Existing revocations, counts and digests are stored under the keys of incarnation 0.
             (life.number, life.owner.in_file) = (Some(0), self.spec::<IgnoredAny>(WORKSPACE, &id)?.is_none());
             self.save_life(&id, None, &life)
         })
@@ -118,7 +118,7 @@ impl Store {
         )
     }
 
-    /// Also takes those approvals out of the workspace's list. They are still found by id and by actor.
+    /// Closes them, and also removes the approvals from the workspace's list. Lookups by id or actor still find them.
     fn clear_before(&self, workspace: &str, time: Timestamp) -> Result<()> {
         self.close_before(workspace, time)?;
         let sql = "UPDATE approvals SET workspace = workspace || CAST(?3 AS TEXT) WHERE workspace = ?1 AND id <= ?2";
@@ -129,7 +129,7 @@ impl Store {
         for mut approval in self.open_approvals(workspace, None)?.into_iter().filter(&is_stale) {
             self.withdraw_approval(&mut approval, BY_GATEWAY, LIFE_ENDED)?;
         }
-        // Should nothing leave, the mark keeps one that is being sent from being used again.
+        // Mark those being sent, so that they cannot be reused if the request never goes out.
         let is_being_sent =
             |approval: &Approval| approval.workspace == workspace && approval.state == ApprovalState::Executed;
         let mut stale = self.approvals_unsettled()?.into_iter().filter(is_being_sent).filter(is_stale);

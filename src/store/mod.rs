@@ -1,4 +1,4 @@
-//! What must outlive the process, in SQLite or PostgreSQL.
+//! Persistent state, in SQLite or PostgreSQL.
 
 mod activity;
 mod approval_row;
@@ -40,7 +40,7 @@ pub use self::approvals::ApprovalFilter;
 pub use self::calls::CallFilter;
 pub use self::chores::{CONNECT, Chore, WEBHOOK};
 pub use self::definitions::{CREDENTIAL, Definition, LIFE, PINS, REVOCATION, WORKSPACE};
-use self::engine::{Engine, EngineError, Transaction, pending_steps};
+use self::engine::{Engine, EngineError, Transaction, USUAL_PATIENCE, pending_migrations};
 pub use self::entries::{ChainHead, Entry, SHARED_CHAIN};
 pub use self::health::Health;
 use self::postgres::{Postgres, Server};
@@ -49,11 +49,10 @@ pub use self::sealing::MasterKey;
 use self::sqlite::Sqlite;
 pub use self::sqlite::wait_longer_for_locks;
 pub use self::sums::{Counted, Place, Presummed};
-use self::value::{Row, Value};
+use self::value::{Row, SqlValue};
 use crate::secret::Secret;
 
-/// How long a server may take over one answer before the store counts as down.
-const USUAL_PATIENCE: Duration = Duration::from_secs(5);
+/// The query timeout for work that may scan all the records.
 const LONG_PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Clone)]
@@ -67,7 +66,7 @@ impl Location {
         Ok(Self::Server(Server::parse(url)?.into()))
     }
 
-    /// A server is taken to be there until it is asked.
+    /// A server is assumed to exist; only the first query shows whether it does.
     pub fn exists(&self) -> bool {
         !matches!(self, Self::File(path) if !path.exists())
     }
@@ -82,32 +81,32 @@ impl fmt::Display for Location {
     }
 }
 
-/// One connection. Its calls block, so they never run on a thread that serves guests.
+/// One database connection. Its methods block, so never call them on a thread that serves guests.
 pub struct Store(Box<dyn Engine>);
 
 impl Store {
-    /// For work that calls wait on.
+    /// Opens with the default query timeout, for work that a guest's call waits on.
     pub fn open(location: &Location) -> Result<Self> {
         Self::open_with(location, USUAL_PATIENCE)
     }
 
-    /// For work that may have to go through all the records.
+    /// Opens a connection for work that may scan all the records.
     pub fn open_patient(location: &Location) -> Result<Self> {
         Self::open_with(location, LONG_PATIENCE)
     }
 
-    fn open_with(location: &Location, patience: Duration) -> Result<Self> {
+    fn open_with(location: &Location, timeout: Duration) -> Result<Self> {
         let open = || -> Result<Self> {
             let store = Self(match location {
                 Location::File(path) => Box::new(Sqlite::open(path)?),
-                Location::Server(server) => Box::new(Postgres::new(server.clone(), patience)),
+                Location::Server(server) => Box::new(Postgres::new(server.clone(), timeout)),
             });
-            if !pending_steps(&*store.0)?.is_empty() {
-                // Asked again under the write lock, since another process may be starting too.
+            if !pending_migrations(&*store.0)?.is_empty() {
+                // Check again under the write lock, since another process may be starting too.
                 store.transact(|store @ Self(engine)| {
-                    pending_steps(&**engine)?
-                        .into_iter()
-                        .try_for_each(|(step, taken)| engine.take_step(step, taken))?;
+                    for migration in pending_migrations(&**engine)? {
+                        engine.apply_migration(migration)?;
+                    }
                     store.derive_lives()
                 })?;
             }
@@ -116,18 +115,18 @@ impl Store {
         open().with_context(|| format!("cannot open {location}"))
     }
 
-    /// Whether other gateways may be serving the same tokens from it.
+    /// Whether other gateways may be serving the same tokens from this store.
     pub fn is_shared(&self) -> bool {
         self.0.is_shared()
     }
 
-    /// All of `work` or none, with other writers shut out. It is on disk when this returns. After a failure it may be
-    /// on disk all the same, since a server's last answer can be lost.
+    /// Runs `work` in a write transaction that excludes other writers. On success it is on disk. After an error it may
+    /// still have committed, since the server's response to `COMMIT` can be lost.
     pub fn transact<T, E: From<anyhow::Error>>(&self, work: impl FnOnce(&Self) -> Result<T, E>) -> Result<T, E> {
         self.within(Transaction::Write, work)
     }
 
-    /// All that `work` reads is of one moment.
+    /// Runs `work` in a read transaction, which sees one consistent snapshot.
     pub fn snapshot<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         self.within(Transaction::Snapshot, work)
     }
@@ -137,51 +136,51 @@ impl Store {
         transaction: Transaction,
         work: impl FnOnce(&Self) -> Result<T, E>,
     ) -> Result<T, E> {
-        struct Unfinished<'a>(&'a dyn Engine);
-        impl Drop for Unfinished<'_> {
+        struct RollbackGuard<'a>(&'a dyn Engine);
+        impl Drop for RollbackGuard<'_> {
             fn drop(&mut self) {
                 self.0.roll_back();
             }
         }
-        // SQLite takes its own, which does not cover the wait for the lock.
+        // The SQLite engine takes its own guard, and does not hold it while waiting for the lock.
         let _writing = (self.is_shared() && transaction == Transaction::Write).then(crate::job_control::StopGuard::new);
         self.0.begin(transaction)?;
-        let _unfinished = Unfinished(&*self.0);
+        let _rollback = RollbackGuard(&*self.0);
         let result = work(self)?;
         self.0.commit()?;
         Ok(result)
     }
 
-    fn run(&self, sql: &str, params: &[Value]) -> Result<()> {
+    fn run(&self, sql: &str, params: &[SqlValue]) -> Result<()> {
         self.0.execute(sql, params).map(drop)
     }
 
-    fn all<T>(&self, sql: &str, params: &[Value], mut read: impl FnMut(Row) -> Result<T>) -> Result<Vec<T>> {
+    fn all<T>(&self, sql: &str, params: &[SqlValue], mut read: impl FnMut(Row) -> Result<T>) -> Result<Vec<T>> {
         let mut found = Vec::new();
         self.0.query(sql, params, &mut |row| read(row).map(|item| found.push(item)))?;
         Ok(found)
     }
 
-    fn maybe<T>(&self, sql: &str, params: &[Value], read: impl FnMut(Row) -> Result<T>) -> Result<Option<T>> {
+    fn maybe<T>(&self, sql: &str, params: &[SqlValue], read: impl FnMut(Row) -> Result<T>) -> Result<Option<T>> {
         Ok(self.all(sql, params, read)?.pop())
     }
 
-    fn one<T>(&self, sql: &str, params: &[Value], read: impl FnMut(Row) -> Result<T>) -> Result<T> {
+    fn one<T>(&self, sql: &str, params: &[SqlValue], read: impl FnMut(Row) -> Result<T>) -> Result<T> {
         self.maybe(sql, params, read)?.context("a row of the store is missing")
     }
 
-    /// The rows of a query whose one column is JSON.
-    fn bodies<T: serde::de::DeserializeOwned>(&self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
-        Ok(self.all(sql, params, |row| Ok(listing::body(row)))?.into_iter().flatten().collect())
+    /// Runs a query whose only column is JSON, and skips corrupt rows.
+    fn bodies<T: serde::de::DeserializeOwned>(&self, sql: &str, params: &[SqlValue]) -> Result<Vec<T>> {
+        Ok(self.all(sql, params, |row| Ok(value::body(row)))?.into_iter().flatten().collect())
     }
 
-    /// Advice for SQLite's planner, which has no statistics to go by.
+    /// Returns `hint` on SQLite, whose planner has no statistics, and nothing on PostgreSQL.
     fn hint<'a>(&self, hint: &'a str) -> &'a str {
         if self.is_shared() { "" } else { hint }
     }
 }
 
-/// A connection for async code to share.
+/// A connection that async tasks share.
 #[derive(Clone)]
 pub struct Db {
     store: Arc<Mutex<Store>>,
@@ -193,7 +192,7 @@ impl Db {
         Self { is_shared: store.is_shared(), store: Arc::new(Mutex::new(store)) }
     }
 
-    /// Runs `work` on a thread that may block, to its end even if the caller has gone.
+    /// Runs `work` on the blocking pool. It runs to completion even if the caller is cancelled.
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce(&Store) -> Result<T> + Send + 'static) -> Result<T> {
         let db = self.clone();
         tokio::task::spawn_blocking(move || db.blocking(work)).await?

@@ -1,4 +1,4 @@
-//! Rates that replicas share. A grant's calls are numbered, and of two that want the same number one wins.
+//! Rate limits shared between replicas. Each call inserts its grant's next number, and the primary key settles races.
 
 use std::time::Duration;
 
@@ -9,9 +9,9 @@ use super::{Store, from_now_ms, now_ms};
 use crate::model::notation::Rate;
 
 impl Store {
-    /// Counts a call, or else tells how long it must wait.
+    /// Counts a call, or returns how long it must wait.
     pub fn take_rate(&self, workspace: &str, grant: &str, rate: Rate) -> Result<Option<Duration>> {
-        // The next number, and until when the call that lies a whole rate before it still counts.
+        // Selects the next number, and the expiry of the call that is `rate.calls` numbers before it.
         let look = "SELECT next, (SELECT until FROM rated_calls WHERE workspace = ?1 AND grant_id = ?2 AND number = next - ?3)
             FROM (SELECT coalesce(max(number), 0) + 1 AS next FROM rated_calls WHERE workspace = ?1 AND grant_id = ?2) AS calls";
         let take = "INSERT INTO rated_calls VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
@@ -27,8 +27,8 @@ impl Store {
         }
     }
 
-    /// A grant's last call stays, so that its numbers never start again. The rest stay a minute longer than they count,
-    /// so that a replica which is slow to take a number finds it taken.
+    /// Keeps each grant's last call, so that its numbers never restart. Other calls are kept for a minute after they
+    /// expire, so that a slow replica still finds their numbers taken.
     pub fn forget_rated_calls(&self) -> Result<()> {
         self.run(
             "DELETE FROM rated_calls AS old WHERE until < ?1 AND number <

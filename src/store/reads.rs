@@ -1,4 +1,4 @@
-//! What a command had read by the time it asked for each approval.
+//! Finds the reads that a command made before it asked for an approval.
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, VecDeque};
@@ -16,7 +16,7 @@ use crate::model::stored_json;
 
 #[derive(Default)]
 pub struct Reads {
-    /// The records of the last ones, oldest first.
+    /// The records of the most recent reads, oldest first.
     pub last: Vec<Value>,
     pub count: u32,
 }
@@ -28,7 +28,7 @@ struct Summary<'a> {
 }
 
 impl Store {
-    /// One for each of `approvals`, with at most `limit` records. Each command's calls are gone through once.
+    /// Returns one result per approval, with at most `limit` records. Each command's calls are scanned once.
     pub fn reads_before(&self, approvals: &[&Approval], limit: usize) -> Result<Vec<Reads>> {
         let mut by_command = HashMap::<_, Vec<_>>::new();
         for (index, Approval { workspace, command, created_at, .. }) in approvals.iter().enumerate() {
@@ -61,13 +61,13 @@ impl Store {
     }
 }
 
-/// Whether it is a read that reached an upstream, or may have. A damaged record may be one.
+/// Whether the entry is a read that may have reached an upstream. A corrupt record counts as one.
 fn is_read(kind: &str, body: &str) -> bool {
     let Ok(Summary { mutating, outcome }) = serde_json::from_str(body) else { return true };
     !mutating && (kind == "open" || [Outcome::Ok, Outcome::UpstreamError].map(Outcome::as_str).contains(&outcome))
 }
 
-/// The latest reads. Each is parsed when an approval first shows it.
+/// A sliding window of reads. Each is parsed only when an approval first includes it.
 #[derive(Default)]
 struct Window {
     records: VecDeque<(String, OnceCell<Value>)>,

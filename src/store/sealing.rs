@@ -23,7 +23,7 @@ impl MasterKey {
         cipher.map(Self).map_err(|_| anyhow!("a master key is base64 of 32 bytes; `openssl rand -base64 32` makes one"))
     }
 
-    /// `context` binds the result to its place, so that it cannot be moved to another row.
+    /// `context` is authenticated data, so the ciphertext cannot be moved to another row.
     pub fn seal(&self, context: &str, plain: &[u8]) -> Result<Vec<u8>> {
         let nonce: [u8; NONCE_BYTES] = rand::random();
         let sealed = self.0.encrypt(&XNonce::from(nonce), Payload { msg: plain, aad: context.as_bytes() });
@@ -41,7 +41,7 @@ impl MasterKey {
 }
 
 impl Store {
-    /// Inside a transaction: seals everything anew under `new`, and gives how many values that was.
+    /// Re-encrypts every sealed value under `new`, and returns how many there were. Call it inside a transaction.
     pub fn reseal(&self, old: &MasterKey, new: &MasterKey) -> Result<usize> {
         let tables = [
             ("keys", "name", "'key/' || name"),
@@ -58,7 +58,7 @@ impl Store {
                 let reseal = |row: Row| new.seal(&context, &old.open(&context, row.get(0)?)?);
                 let select = format!("SELECT sealed FROM {table} WHERE {this_row}");
                 let resealed = match self.one(&select, params![&id, &context], |row| Ok(reseal(row)))? {
-                    // `keys` has shown that the key is right. A damaged request can only be denied, under either key.
+                    // `keys` has already proved `old` correct. A corrupt request can only be denied, under either key.
                     Err(_) if table == "held" => continue,
                     resealed => resealed?,
                 };
@@ -71,7 +71,7 @@ impl Store {
         Ok(count)
     }
 
-    /// Whatever writes to a store makes a key first.
+    /// Checks for a key, since every writer creates one first.
     pub fn has_been_used(&self) -> Result<bool> {
         Ok(self.maybe("SELECT name FROM keys LIMIT 1", &[], |_| Ok(()))?.is_some())
     }
@@ -80,18 +80,18 @@ impl Store {
         self.0.forget_old_pages()
     }
 
-    /// A secret that the gateway came by itself, such as a rotated refresh token.
+    /// Loads a secret that the gateway obtained itself, such as a rotated refresh token.
     pub fn kept_secret(&self, name: &str, master: &MasterKey) -> Result<Option<Secret>> {
         self.unseal(name, master)?.map(|bytes| Ok(Secret::new(str::from_utf8(&bytes)?))).transpose()
     }
 
-    /// A name that starts with `credential/REFERENCE/` is erased with that credential.
+    /// A secret whose name starts with `credential/REFERENCE/` is deleted with that credential.
     pub fn keep_secret(&self, name: &str, secret: &Secret, master: &MasterKey) -> Result<()> {
         let sealed = master.seal(&format!("key/{name}"), secret.expose().as_bytes())?;
         self.0.insert("keys", "ON CONFLICT (name) DO UPDATE SET sealed = excluded.sealed", 2, params![name, &sealed])
     }
 
-    /// The key called `name`, made at first use. Keeping it under the master key lets that be replaced.
+    /// Returns the key `name`, creating it at first use. It is sealed under the master key, so that can be rotated.
     pub fn key(&self, name: &str, master: &MasterKey) -> Result<Zeroizing<Vec<u8>>> {
         if let Some(key) = self.unseal(name, master)? {
             return Ok(key);

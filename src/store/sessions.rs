@@ -1,4 +1,4 @@
-//! Sessions of the console.
+//! Console login sessions.
 
 use std::time::Duration;
 
@@ -8,13 +8,13 @@ use super::value::params;
 use super::{Store, from_now_ms, now_ms};
 
 impl Store {
-    /// Also forgets those that have expired.
+    /// Also deletes expired sessions.
     pub fn add_console_session(&self, digest: &[u8], name: &str, lifetime: Duration) -> Result<()> {
         self.run("DELETE FROM console_sessions WHERE expires <= ?1", params![now_ms()])?;
         self.run("INSERT INTO console_sessions VALUES (?1, ?2, ?3)", params![digest, name, from_now_ms(lifetime)])
     }
 
-    /// The name that was given on signing in.
+    /// Returns the name that the user gave at sign-in.
     pub fn console_session(&self, digest: &[u8]) -> Result<Option<String>> {
         let sql = "SELECT name FROM console_sessions WHERE digest = ?1 AND expires > ?2";
         self.maybe(sql, params![digest, now_ms()], |row| row.get(0))

@@ -1,4 +1,4 @@
-//! Suggestions.
+//! Stores and lists suggestions.
 
 use anyhow::Result;
 
@@ -18,11 +18,11 @@ impl Store {
         after: &str,
         limit: usize,
     ) -> Result<Vec<Suggestion>> {
-        let mut wanted =
+        let mut conditions =
             Conditions::default().and("workspace = ?", workspace).and("state = ?", state.map(SuggestionState::as_str));
-        let after = wanted.param(after);
-        let sql = format!("SELECT body FROM suggestions WHERE id > {after}{} ORDER BY id", wanted.sql);
-        self.first_rows(&sql, wanted, limit, super::listing::body)
+        let after = conditions.param(after);
+        let sql = format!("SELECT body FROM suggestions WHERE id > {after}{} ORDER BY id", conditions.sql);
+        self.first_rows(&sql, conditions, limit, super::value::body)
     }
 
     pub fn suggestions_for(&self, workspace: &str) -> Result<Vec<Suggestion>> {

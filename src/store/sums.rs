@@ -1,4 +1,4 @@
-//! Sums over a stretch of the log, before they are stored.
+//! In-memory tallies of a range of log entries, before they are stored.
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
@@ -10,11 +10,11 @@ use serde::Deserialize;
 
 use crate::model::activity::{Band, Ending, Period};
 
-/// Few enough that the write lock is held for a moment only.
+/// Keeps the write lock brief.
 pub(super) const ROWS_AT_ONCE: usize = 2000;
 const MOST_STRETCHES: usize = 8;
 
-/// What is counted of a record.
+/// The fields of a record that tallies use.
 #[derive(Debug, PartialEq, Deserialize)]
 pub struct Counted<'a> {
     pub door: &'a str,
@@ -29,7 +29,7 @@ pub struct Counted<'a> {
     pub count: i64,
 }
 
-/// What is counted of the entry that holds it.
+/// The columns of a log entry that tallies use.
 pub struct Place<'a> {
     pub kind: &'a str,
     pub time: i64,
@@ -45,23 +45,23 @@ pub(super) struct CommandSum {
     pub seq: i64,
 }
 
-type Rows<const NAMES: usize, Rest, Sum> = IndexMap<([String; NAMES], Rest), Sum>;
+type Rows<const NAMES: usize, Extra, Sum> = IndexMap<([String; NAMES], Extra), Sum>;
 
-/// Of the entries after `from`, up to `to`. Keyed as their tables are.
+/// The sums for entries with `from < seq <= to`. Each map has the same key as its table.
 #[derive(Default)]
 pub(super) struct Sums {
     pub from: i64,
     pub to: i64,
-    /// By the finest period's bars, from which the others' are made.
+    /// Keyed by the bars of the finest period. The other periods are derived from these.
     pub calls: Rows<2, (i64, Ending, Band), i64>,
     pub commands: Rows<3, Ending, CommandSum>,
-    /// When last used, and when last refused.
+    /// The times of the last use and the last refusal.
     pub tools: Rows<3, (), (i64, i64)>,
 }
 
 impl Sums {
     pub fn add(&mut self, seq: i64, place: &Place, record: &Counted) {
-        // An opened call counts as unknown until its closing entry takes that back.
+        // An opened call counts as unknown until its closing entry reverses that.
         match place.kind {
             "open" => return self.count(seq, place, record, Ending::Unknown, record.count),
             "close" => self.count(seq, place, record, Ending::Unknown, -record.count),
@@ -73,9 +73,9 @@ impl Sums {
 
     fn count(&mut self, seq: i64, place: &Place, record: &Counted, ending: Ending, calls: i64) {
         let (&Place { time, workspace, command, .. }, connector) = (place, record.connector.unwrap_or_default());
-        let answered = ending != Ending::Unknown && matches!(record.outcome, "ok" | "upstream_error");
-        // The time of a held write is mostly a person's.
-        let band = record.duration_ms.filter(|_| answered && record.approval.is_none()).map_or(Band::UNTIMED, Band::of);
+        let responded = ending != Ending::Unknown && matches!(record.outcome, "ok" | "upstream_error");
+        // Held writes are not timed, since their duration is mostly the wait for a person.
+        let band = record.duration_ms.filter(|_| responded && record.approval.is_none()).map_or(Band::UNTIMED, Band::of);
         let bar = time / 1_000_000 / Period::ALL[0].step;
         *row(&mut self.calls, [workspace, connector], (bar, ending, band)) += calls;
 
@@ -87,7 +87,7 @@ impl Sums {
         (sum.time, sum.seq) = (sum.time.max(time), seq);
     }
 
-    /// A test run says nothing of what the agent needs.
+    /// Skips console test runs, which do not show what the agent needs.
     fn note_tool(&mut self, place: &Place, record: &Counted) {
         let (Some(grant), Some(tool), false) =
             (record.grant.or(record.connector), &record.tool, record.door == "console")
@@ -104,56 +104,56 @@ impl Sums {
     }
 }
 
-/// Copies the names only for a new row.
-fn row<'a, const NAMES: usize, Rest: Copy + Eq + Hash, Sum: Default>(
-    rows: &'a mut Rows<NAMES, Rest, Sum>,
+/// Allocates the key only when the row is new.
+fn row<'a, const NAMES: usize, Extra: Copy + Eq + Hash, Sum: Default>(
+    rows: &'a mut Rows<NAMES, Extra, Sum>,
     names: [&str; NAMES],
-    rest: Rest,
+    rest: Extra,
 ) -> &'a mut Sum {
     #[derive(Hash)]
-    struct Key<'a, const NAMES: usize, Rest>([&'a str; NAMES], Rest);
+    struct BorrowedKey<'a, const NAMES: usize, Extra>([&'a str; NAMES], Extra);
 
-    impl<const NAMES: usize, Rest: Eq> Equivalent<([String; NAMES], Rest)> for Key<'_, NAMES, Rest> {
-        fn equivalent(&self, (names, rest): &([String; NAMES], Rest)) -> bool {
+    impl<const NAMES: usize, Extra: Eq> Equivalent<([String; NAMES], Extra)> for BorrowedKey<'_, NAMES, Extra> {
+        fn equivalent(&self, (names, rest): &([String; NAMES], Extra)) -> bool {
             self.1 == *rest && self.0 == *names
         }
     }
 
-    match rows.get_index_of(&Key(names, rest)) {
+    match rows.get_index_of(&BorrowedKey(names, rest)) {
         Some(index) => &mut rows[index],
         None => rows.entry((names.map(String::from), rest)).or_default(),
     }
 }
 
-/// What a writer has summed of its own entries, which spares reading them back. Whatever is missing here is read.
+/// Tallies that the writer computes from its own entries, to avoid reading them back. Gaps are read from the log.
 #[derive(Clone, Default)]
 pub struct Presummed(Arc<Mutex<VecDeque<Sums>>>);
 
 impl Presummed {
-    /// For entries that are on disk, in a row after the one at `seq`.
+    /// Adds committed entries, which must directly follow the one at `seq`.
     pub fn add<'a>(&self, seq: i64, entries: impl Iterator<Item = (Place<'a>, Counted<'a>)>) {
-        let mut stretches = self.stretches();
+        let mut batches = self.stretches();
         for ((place, record), from) in entries.zip(seq..) {
-            if !stretches.back().is_some_and(|last| last.to == from && last.has_room()) {
-                if stretches.len() == MOST_STRETCHES {
+            if !batches.back().is_some_and(|last| last.to == from && last.has_room()) {
+                if batches.len() == MOST_STRETCHES {
                     return;
                 }
-                stretches.push_back(Sums { from, ..Sums::default() });
+                batches.push_back(Sums { from, ..Sums::default() });
             }
-            if let Some(sums) = stretches.back_mut() {
+            if let Some(sums) = batches.back_mut() {
                 sums.to = from + 1;
                 sums.add(sums.to, &place, &record);
             }
         }
     }
 
-    /// The sums that begin just after `seq`. Failing that, where the next ones do.
+    /// Takes the batch that starts right after `seq`. If there is none, the error is where the next batch starts.
     pub(super) fn take(&self, seq: i64) -> Result<Sums, i64> {
-        let mut stretches = self.stretches();
-        // Somebody has counted a part of these already.
-        stretches.retain(|sums| sums.from >= seq);
-        let next = stretches.front().map_or(i64::MAX, |sums| sums.from);
-        stretches.pop_front_if(|_| next == seq).ok_or(next)
+        let mut batches = self.stretches();
+        // Drop batches that have already been partly counted.
+        batches.retain(|sums| sums.from >= seq);
+        let next = batches.front().map_or(i64::MAX, |sums| sums.from);
+        batches.pop_front_if(|_| next == seq).ok_or(next)
     }
 
     fn stretches(&self) -> MutexGuard<'_, VecDeque<Sums>> {

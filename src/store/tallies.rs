@@ -1,4 +1,4 @@
-//! Adding up the log, a little at a time and after the fact, so that no call waits for it.
+//! Updates the tally tables from the log in background batches, so that no call waits for it.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,7 @@ use super::value::params;
 use crate::model::activity::Period;
 
 impl Store {
-    /// Counts the next entries, and tells how many are left.
+    /// Tallies the next batch of entries, and returns how many remain.
     pub fn tally(&self, presummed: &Presummed) -> Result<i64> {
         let (from, last) = (self.tallied()?, self.last_seq()?);
         let sums = match presummed.take(from) {
@@ -43,7 +43,7 @@ impl Store {
         self.0.query(&sql, params![from, to], &mut |row| {
             let text = |column| row.get::<Option<&str>>(column).map(Option::unwrap_or_default);
             let place = Place { kind: text(4)?, time: row.get(1)?, workspace: text(2)?, command: text(3)? };
-            // An entry that was tampered with is for `audit verify` to report.
+            // Skip a tampered entry: `audit verify` reports it.
             if let Ok(record) = serde_json::from_str(text(5)?) {
                 sums.add(row.get(0)?, &place, &record);
             }

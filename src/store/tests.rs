@@ -1,4 +1,4 @@
-//! One suite for both engines.
+//! Store tests, run against both engines.
 
 #![allow(clippy::unwrap_used)]
 
@@ -50,6 +50,22 @@ on_both_engines!(
     chores_turns_and_replicas_keep_their_times,
 );
 
+#[test]
+fn a_sqlite_database_of_an_unreleased_format_is_refused_and_left_untouched() {
+    for (format, journal_mode) in [(1, "WAL"), (2, "DELETE"), (3, "WAL")] {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("keyhatch.db");
+        let sql = format!("PRAGMA journal_mode = {journal_mode}; CREATE TABLE keys (name); PRAGMA user_version = {format}");
+        rusqlite::Connection::open(&path).unwrap().execute_batch(&sql).unwrap();
+        let before = std::fs::read(&path).unwrap();
+
+        let error = format!("{:#}", Store::open(&Location::File(path.clone())).err().unwrap());
+        assert!(error.contains(&format!("(format {format}; the oldest supported is 4)")), "{error}");
+        assert!(std::fs::read(&path).unwrap() == before, "format {format} was modified");
+        assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}
+
 fn open(location: &Location) -> Store {
     Store::open(location).unwrap()
 }
@@ -78,7 +94,7 @@ fn calls(store: &Store, filter: CallFilter) -> String {
     ids
 }
 
-/// Each of four racers has a connection of its own.
+/// Runs `work` on four threads, each with its own connection.
 fn race(location: &Location, work: impl Fn(&Store) -> i64 + Sync) -> i64 {
     let stores: Vec<_> = (0..4).map(|_| open(location)).collect();
     std::thread::scope(|scope| {
@@ -214,7 +230,7 @@ fn tallies_add_up_and_outlast_pruning(location: &Location) {
 
 fn presummed_entries_count_once_and_the_rest_are_read(location: &Location) {
     let (store, now, presummed) = (open(location), Timestamp::now().as_microsecond(), Presummed::default());
-    // Each stored entry counts 1 and its presum 100, so that the total shows which were read.
+    // Each stored entry counts 1 and its buffered tally 100, so the total shows which were read from the log.
     let write = |is_presummed: bool| {
         let seq = store.last_seq().unwrap();
         add(&store, "call", "a", now, json!({}));
@@ -237,7 +253,7 @@ fn presummed_entries_count_once_and_the_rest_are_read(location: &Location) {
     write(true);
     assert_eq!(total(&presummed), 404);
 
-    // Only so many stretches are kept.
+    // The buffer keeps a limited number of ranges.
     [true, false].repeat(20).into_iter().for_each(write);
     assert_eq!(total(&presummed), 404 + 8 * 100 + 32);
 }

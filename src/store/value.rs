@@ -1,24 +1,25 @@
-//! What goes into a statement and comes out of it, whichever the engine.
+//! Statement parameters and result rows, independent of the engine.
 
 use std::borrow::Cow;
 
 use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Value<'a> {
+pub(super) enum SqlValue<'a> {
     Null,
     Integer(i64),
     Text(Cow<'a, str>),
     Blob(Cow<'a, [u8]>),
 }
 
-impl Value<'_> {
-    pub fn into_owned(self) -> Value<'static> {
+impl SqlValue<'_> {
+    pub fn into_owned(self) -> SqlValue<'static> {
         match self {
-            Self::Null => Value::Null,
-            Self::Integer(number) => Value::Integer(number),
-            Self::Text(text) => Value::Text(text.into_owned().into()),
-            Self::Blob(bytes) => Value::Blob(bytes.into_owned().into()),
+            Self::Null => SqlValue::Null,
+            Self::Integer(number) => SqlValue::Integer(number),
+            Self::Text(text) => SqlValue::Text(text.into_owned().into()),
+            Self::Blob(bytes) => SqlValue::Blob(bytes.into_owned().into()),
         }
     }
 
@@ -31,17 +32,17 @@ impl Value<'_> {
     }
 }
 
-/// A statement's parameters.
+/// Builds a statement's parameter list.
 macro_rules! params {
     ($($value:expr),* $(,)?) => {
-        &[$($crate::store::value::Value::from($value)),*]
+        &[$($crate::store::value::SqlValue::from($value)),*]
     };
 }
 pub(super) use params;
 
 macro_rules! values_from {
     ($($type:ty: $value:ident => $made:expr;)*) => {
-        $(impl<'a> From<$type> for Value<'a> {
+        $(impl<'a> From<$type> for SqlValue<'a> {
             fn from($value: $type) -> Self {
                 $made
             }
@@ -60,14 +61,14 @@ values_from! {
     &'a Vec<u8>: bytes => Self::Blob(bytes.into());
 }
 
-impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
+impl<'a, T: Into<SqlValue<'a>>> From<Option<T>> for SqlValue<'a> {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Null, Into::into)
     }
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Row<'a>(pub &'a [Value<'a>]);
+pub(super) struct Row<'a>(pub &'a [SqlValue<'a>]);
 
 impl<'a> Row<'a> {
     pub fn get<T: FromValue<'a>>(self, column: usize) -> Result<T> {
@@ -79,13 +80,13 @@ impl<'a> Row<'a> {
 }
 
 pub(super) trait FromValue<'a>: Sized {
-    fn from_value(value: &'a Value<'a>) -> Option<Self>;
+    fn from_value(value: &'a SqlValue<'a>) -> Option<Self>;
 }
 
 macro_rules! read_as {
     ($($type:ty: $pattern:pat => $read:expr;)*) => {
         $(impl<'a> FromValue<'a> for $type {
-            fn from_value(value: &'a Value<'a>) -> Option<Self> {
+            fn from_value(value: &'a SqlValue<'a>) -> Option<Self> {
                 if let $pattern = value { $read } else { None }
             }
         })*
@@ -93,42 +94,51 @@ macro_rules! read_as {
 }
 
 read_as! {
-    i64: Value::Integer(number) => Some(*number);
-    u32: Value::Integer(number) => (*number).try_into().ok();
-    &'a str: Value::Text(text) => Some(text);
-    String: Value::Text(text) => Some(text.to_string());
-    &'a [u8]: Value::Blob(bytes) => Some(bytes);
-    Vec<u8>: Value::Blob(bytes) => Some(bytes.to_vec());
+    i64: SqlValue::Integer(number) => Some(*number);
+    u32: SqlValue::Integer(number) => (*number).try_into().ok();
+    &'a str: SqlValue::Text(text) => Some(text);
+    String: SqlValue::Text(text) => Some(text.to_string());
+    &'a [u8]: SqlValue::Blob(bytes) => Some(bytes);
+    Vec<u8>: SqlValue::Blob(bytes) => Some(bytes.to_vec());
 }
 
 impl<'a, T: FromValue<'a>> FromValue<'a> for Option<T> {
-    fn from_value(value: &'a Value<'a>) -> Option<Self> {
-        if *value == Value::Null { Some(None) } else { T::from_value(value).map(Some) }
+    fn from_value(value: &'a SqlValue<'a>) -> Option<Self> {
+        if *value == SqlValue::Null { Some(None) } else { T::from_value(value).map(Some) }
     }
 }
 
-/// A statement's conditions, of which some may be left out, and its parameters.
+/// Builds a `WHERE` clause from optional conditions, and collects its parameters.
 #[derive(Default)]
 pub(super) struct Conditions<'a> {
-    /// Each begins with `AND`.
+    /// Each condition begins with `AND`.
     pub sql: String,
-    pub params: Vec<Value<'a>>,
+    pub params: Vec<SqlValue<'a>>,
 }
 
 impl<'a> Conditions<'a> {
     /// Adds `condition`, in which `?` stands for `value`, unless that is `None`.
-    pub fn and(mut self, condition: &str, value: impl Into<Value<'a>>) -> Self {
+    pub fn and(mut self, condition: &str, value: impl Into<SqlValue<'a>>) -> Self {
         let value = value.into();
-        if value != Value::Null {
+        if value != SqlValue::Null {
             let place = self.param(value);
             self.sql += &format!(" AND {}", condition.replace('?', &place));
         }
         self
     }
 
-    /// Adds a parameter for elsewhere in the statement, and gives what stands for it.
-    pub fn param(&mut self, value: impl Into<Value<'a>>) -> String {
+    /// Adds a parameter for use elsewhere in the statement, and returns its placeholder.
+    pub fn param(&mut self, value: impl Into<SqlValue<'a>>) -> String {
         self.params.push(value.into());
         format!("?{}", self.params.len())
     }
+}
+
+/// Parses a row whose only column is JSON. A corrupt row is logged and skipped, so that the others stay readable.
+pub(super) fn body<T: DeserializeOwned>(row: Row) -> Option<T> {
+    let body = serde_json::from_str(row.get(0).unwrap_or_default()).ok();
+    if body.is_none() {
+        tracing::error!(kind = std::any::type_name::<T>(), "a damaged row of the store was left out");
+    }
+    body
 }

@@ -1,4 +1,4 @@
-//! Values to and from PostgreSQL's types.
+//! Converts values to and from PostgreSQL's types.
 
 use std::borrow::Cow;
 use std::error::Error;
@@ -6,14 +6,14 @@ use std::error::Error;
 use bytes::BytesMut;
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
-use crate::store::value::Value;
+use crate::store::value::SqlValue;
 
 type Converted<T> = Result<T, Box<dyn Error + Sync + Send>>;
 
-/// PostgreSQL's text cannot hold a NUL, and one in a token's claims must not stop the records.
+/// Escapes NUL, which PostgreSQL's text cannot hold. A NUL in a token's claims must not stop records being written.
 const ESCAPE: char = '\u{1}';
 
-impl ToSql for Value<'_> {
+impl ToSql for SqlValue<'_> {
     fn to_sql(&self, kind: &Type, out: &mut BytesMut) -> Converted<IsNull> {
         match self {
             Self::Null => Ok(IsNull::Yes),
@@ -33,7 +33,7 @@ impl ToSql for Value<'_> {
     to_sql_checked!();
 }
 
-impl<'a> FromSql<'a> for Value<'a> {
+impl<'a> FromSql<'a> for SqlValue<'a> {
     fn from_sql(kind: &Type, raw: &'a [u8]) -> Converted<Self> {
         Ok(match *kind {
             Type::INT8 => Self::Integer(i64::from_sql(kind, raw)?),

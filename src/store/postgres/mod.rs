@@ -1,11 +1,10 @@
-//! The store in PostgreSQL, for replicas. After any failure the connection is dropped, and the next use makes another.
+//! The PostgreSQL engine, for replicas. Any error drops the connection, and the next use reconnects.
 
 mod convert;
 mod server;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::error::Error;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -16,28 +15,35 @@ use tokio::task::AbortHandle;
 use tokio_postgres::{Client, Statement};
 
 pub use self::server::Server;
-use super::engine::{Engine, EngineError, Transaction, in_sizes, insert_rows};
-use super::value::{Row, Value};
+use self::server::describe;
+use super::engine::{Engine, EngineError, Migration, Transaction, USUAL_PATIENCE, in_sizes, insert_rows};
+use super::value::{Row, SqlValue};
 
-/// Failing at once for a while lets everything that queued behind a timeout go.
+/// After a failed connect, fail fast for this long, so that the work queued behind the timeout drains.
 const REST_AFTER_FAILURE: Duration = Duration::from_millis(200);
-/// The rows in one `INSERT`. Few sizes, since each is a statement to prepare.
+/// Rows per `INSERT`. There are few sizes, since each needs its own prepared statement.
 const INSERT_SIZES: [usize; 5] = [256, 64, 16, 4, 1];
-/// The number spells "keyhatch".
+/// The lock id is "keyhatch" in ASCII.
 const BEGIN_WRITE: &str = "BEGIN; SELECT pg_advisory_xact_lock(7738725023924642664)";
 const BEGIN_SNAPSHOT: &str =
     "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0";
 
-/// A thread of its own serves the sockets, since the store's callers block, whichever runtime they are on.
+/// A version is stored in `keyhatch_format.steps`. It counts migrations, so version 1 is storage format 4.
+const MIGRATIONS: &[Migration] = &[
+    Migration { version: 1, sql: include_str!("format_4.sql") },
+    Migration { version: 2, sql: concat!(include_str!("format_5_lives.sql"), include_str!("format_5_sessions.sql")) },
+];
+
+/// Drives the sockets on a dedicated thread, since the store's callers block their own runtime.
 static SOCKETS: LazyLock<std::io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build());
 
 pub(super) struct Postgres {
     server: Arc<Server>,
-    /// For each answer.
-    patience: Duration,
+    /// Applies to each response from the server.
+    timeout: Duration,
     link: RefCell<Option<Link>>,
-    /// No other connection may go on with a transaction that this one began.
+    /// Prevents a reconnect, since a new connection cannot continue the transaction.
     in_transaction: Cell<bool>,
     unreachable: RefCell<Option<(Instant, String)>>,
 }
@@ -49,8 +55,8 @@ struct Link {
 }
 
 impl Postgres {
-    pub fn new(server: Arc<Server>, patience: Duration) -> Self {
-        Self { server, patience, link: None.into(), in_transaction: false.into(), unreachable: None.into() }
+    pub fn new(server: Arc<Server>, timeout: Duration) -> Self {
+        Self { server, timeout, link: None.into(), in_transaction: false.into(), unreachable: None.into() }
     }
 
     fn with_link<T>(&self, work: impl FnOnce(&mut Link) -> Result<T>) -> Result<T> {
@@ -71,7 +77,7 @@ impl Postgres {
         if let Some((_, why)) = self.unreachable.borrow().as_ref().filter(|(at, _)| at.elapsed() < REST_AFTER_FAILURE) {
             return Err(EngineError(why.clone()).into());
         }
-        let connected = wait(self.patience.min(super::USUAL_PATIENCE), self.server.connect());
+        let connected = wait(self.timeout.min(USUAL_PATIENCE), self.server.connect());
         *self.unreachable.borrow_mut() = connected.as_ref().err().map(|error| (Instant::now(), error.to_string()));
         connected.map(|(client, socket)| Link { client, socket, statements: HashMap::new() })
     }
@@ -80,13 +86,13 @@ impl Postgres {
         if let Some(statement) = link.statements.get(sql) {
             return Ok(statement.clone());
         }
-        let statement = wait(self.patience, link.client.prepare(&sql.replace('?', "$")))?;
+        let statement = wait(self.timeout, link.client.prepare(&sql.replace('?', "$")))?;
         link.statements.insert(sql.into(), statement.clone());
         Ok(statement)
     }
 
     fn script(&self, sql: &str) -> Result<()> {
-        self.with_link(|link| wait(self.patience, link.client.batch_execute(sql)))
+        self.with_link(|link| wait(self.timeout, link.client.batch_execute(sql)))
     }
 }
 
@@ -95,18 +101,18 @@ impl Engine for Postgres {
         true
     }
 
-    fn execute(&self, sql: &str, params: &[Value]) -> Result<usize> {
+    fn execute(&self, sql: &str, params: &[SqlValue]) -> Result<usize> {
         self.with_link(|link| {
             let statement = self.prepare(link, sql)?;
-            Ok(wait(self.patience, link.client.execute_raw(&statement, params))? as usize)
+            Ok(wait(self.timeout, link.client.execute_raw(&statement, params))? as usize)
         })
     }
 
-    fn query(&self, sql: &str, params: &[Value], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+    fn query(&self, sql: &str, params: &[SqlValue], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
         self.with_link(|link| {
             let statement = self.prepare(link, sql)?;
-            let mut rows = std::pin::pin!(wait(self.patience, link.client.query_raw(&statement, params))?);
-            while let Some(row) = wait(self.patience, rows.try_next())? {
+            let mut rows = std::pin::pin!(wait(self.timeout, link.client.query_raw(&statement, params))?);
+            while let Some(row) = wait(self.timeout, rows.try_next())? {
                 let values = (0..row.len()).map(|column| row.try_get(column));
                 visit(Row(&values.collect::<Result<Vec<_>, _>>()?))?;
             }
@@ -114,7 +120,7 @@ impl Engine for Postgres {
         })
     }
 
-    fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[Value]) -> Result<()> {
+    fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[SqlValue]) -> Result<()> {
         for (rows, values) in in_sizes(&INSERT_SIZES, width, values) {
             let insert = insert_rows(into, on_conflict, width, rows);
             values.chunks(rows * width).try_for_each(|chunk| self.execute(&insert, chunk).map(drop))?;
@@ -143,11 +149,11 @@ impl Engine for Postgres {
         self.script("VACUUM FULL keys, definitions, held")
     }
 
-    fn steps(&self) -> &'static [&'static str] {
-        &[include_str!("001_all.sql"), concat!(include_str!("002_lives.sql"), include_str!("002_sessions.sql"))]
+    fn migrations(&self) -> &'static [Migration] {
+        MIGRATIONS
     }
 
-    fn steps_taken(&self) -> Result<usize> {
+    fn schema_version(&self) -> Result<usize> {
         let number = |sql| {
             let mut number = 0;
             self.query(sql, &[], &mut |row| row.get(0).map(|found: u32| number = found)).map(|()| number as usize)
@@ -160,24 +166,15 @@ impl Engine for Postgres {
         }
     }
 
-    fn take_step(&self, step: &str, taken: usize) -> Result<()> {
-        self.script(&format!("{step}; UPDATE keyhatch_format SET steps = {taken}"))
+    fn apply_migration(&self, Migration { version, sql }: &Migration) -> Result<()> {
+        self.script(&format!("{sql}; UPDATE keyhatch_format SET steps = {version}"))
     }
 }
 
-fn wait<T>(patience: Duration, answer: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+fn wait<T>(timeout: Duration, response: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
     let _timers = SOCKETS.as_ref().map_err(|error| EngineError(error.to_string()))?.enter();
-    // A caller's own runtime must not make this yield, since it cannot get on until this returns.
-    let in_time = futures_executor::block_on(tokio::task::unconstrained(tokio::time::timeout(patience, answer)));
-    let answer = in_time.map_err(|_| EngineError(format!("PostgreSQL did not answer within {patience:?}")))?;
-    Ok(answer.map_err(|error| EngineError(describe(&error)))?)
-}
-
-/// Without the server's details, which may quote a row.
-fn describe(error: &tokio_postgres::Error) -> String {
-    match (error.as_db_error(), error.source()) {
-        (Some(said), _) => format!("PostgreSQL says: {}", said.message()),
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
-    }
+    // Opt out of cooperative yielding: the caller's runtime cannot make progress until this returns.
+    let in_time = futures_executor::block_on(tokio::task::unconstrained(tokio::time::timeout(timeout, response)));
+    let response = in_time.map_err(|_| EngineError(format!("PostgreSQL did not respond within {timeout:?}")))?;
+    Ok(response.map_err(|error| EngineError(describe(&error)))?)
 }

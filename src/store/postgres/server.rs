@@ -1,5 +1,6 @@
-//! Which PostgreSQL, and how to reach it.
+//! PostgreSQL connection settings: the URL, TLS and session parameters.
 
+use std::error::Error;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -13,12 +14,12 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::secret::Secret;
 
-/// For each of the URL's hosts.
+/// Applies to each host in the URL.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const SILENT_PEER: Duration = Duration::from_secs(10);
 
-/// A replica that freezes inside a transaction loses the write lock before the others tire of waiting for it.
-/// A write's record must be on disk at its commit, whatever the server's default.
+/// A replica that hangs inside a transaction loses the write lock before the others time out waiting for it. Commits
+/// are synchronous whatever the server's default, since a write's record must be on disk.
 const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '3s'; SET lock_timeout = '4s'; SET jit = off;
     SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
@@ -40,7 +41,7 @@ impl Server {
         let is_about_tls = |pair: &&str| pair.starts_with("sslmode=") || pair.starts_with("sslrootcert=");
         let others: Vec<_> = query.split('&').filter(|pair| !is_about_tls(pair)).collect();
         let mut config: Config =
-            format!("{address}?{}", others.join("&")).parse().map_err(|error| anyhow!(super::describe(&error)))?;
+            format!("{address}?{}", others.join("&")).parse().map_err(|error| anyhow!(describe(&error)))?;
 
         let roots = match (setting("sslmode"), setting("sslrootcert")) {
             (None, None) | (Some("disable"), _) => None,
@@ -55,7 +56,7 @@ impl Server {
         Ok(Self { config, tls: tls(roots.unwrap_or_else(RootCertStore::empty)) })
     }
 
-    /// The connection is served by the runtime that this runs on, until the client is dropped or the handle ends it.
+    /// The current runtime drives the connection until the client is dropped or the handle aborts it.
     pub(super) async fn connect(&self) -> Result<(Client, tokio::task::AbortHandle), tokio_postgres::Error> {
         let (client, connection) = self.config.connect(self.tls.clone()).await?;
         let stop = tokio::spawn(connection).abort_handle();
@@ -79,4 +80,13 @@ fn roots(file: Option<&str>) -> Result<RootCertStore> {
 #[expect(deprecated, reason = "ring is the one provider in the build")]
 fn tls(roots: RootCertStore) -> MakeRustlsConnect {
     MakeRustlsConnect::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth())
+}
+
+/// Omits the server's `DETAIL`, which may quote a row.
+pub(super) fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(reported), _) => format!("PostgreSQL says: {}", reported.message()),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
 }

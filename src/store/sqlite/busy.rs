@@ -1,5 +1,6 @@
-//! Waiting for another process's lock. SQLite's own wait skips some cases, such as the switch to WAL, and looks ever more
-//! seldom, so that a newcomer goes first.
+//! Retries while another process holds the SQLite lock.
+//!
+//! SQLite's own busy handler skips some cases, such as the switch to WAL, and its growing backoff favours new waiters.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -9,20 +10,21 @@ use rusqlite::{Connection, ErrorCode, ffi};
 
 use crate::job_control::wake_stopped_holder;
 
-/// How long one transaction of another process may keep the lock before the store counts as down.
+/// How long one transaction of another process may hold the lock before the store counts as down.
 pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
-/// The wait in all, while others take turns.
+/// The limit on the total wait, while other processes keep making progress.
 const MAX_WAIT: Duration = Duration::from_secs(30);
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 
 static WAITS_LONGER: AtomicBool = AtomicBool::new(false);
 
-/// For a command that would rather be slow than fail: it waits in full, even for one holder.
+/// Makes this process wait up to `MAX_WAIT` even for a single holder, for commands that should rather be slow than
+/// fail.
 pub fn wait_longer_for_locks() {
     WAITS_LONGER.store(true, Ordering::Relaxed);
 }
 
-/// A statement that finds the database busy has done nothing, and has given no row.
+/// Retrying is safe: a statement that fails with `SQLITE_BUSY` has changed nothing and returned no row.
 pub(super) fn retry<T>(connection: &Connection, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let (mut waited, mut checked_at, mut changed_at) = (Duration::ZERO, Duration::ZERO, Duration::ZERO);
     let mut version = None;
@@ -50,7 +52,7 @@ pub(super) fn retry<T>(connection: &Connection, mut attempt: impl FnMut() -> Res
 
 fn is_busy(error: &anyhow::Error) -> bool {
     let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error);
-    // A snapshot that is out of date stays so.
+    // A stale snapshot stays stale, so a retry cannot help.
     code.is_some_and(|error| {
         error.code == ErrorCode::DatabaseBusy && error.extended_code.get() != ffi::SQLITE_BUSY_SNAPSHOT
     })

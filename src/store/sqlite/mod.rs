@@ -1,4 +1,4 @@
-//! The store in one file, for the processes of one machine.
+//! The SQLite engine: one file, shared by the processes of one machine.
 
 mod busy;
 
@@ -7,28 +7,36 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, params_from_iter};
 
 pub use self::busy::wait_longer_for_locks;
-use super::engine::{Engine, Transaction, in_sizes, insert_rows};
-use super::value::{Row, Value};
+use super::engine::{Engine, Migration, Transaction, in_sizes, insert_rows};
+use super::value::{Row, SqlValue};
 use crate::job_control::StopGuard;
 
 const INSERT_SIZES: [usize; 3] = [128, 32, 1];
 const STATEMENTS_KEPT: usize = 64;
 
+/// Formats 1 to 3 were never released, so no migration starts from them.
+const OLDEST_FORMAT: usize = 4;
+/// Each version is a storage format number, stored in `user_version`.
+const MIGRATIONS: &[Migration] = &[
+    Migration { version: OLDEST_FORMAT, sql: include_str!("format_4.sql") },
+    Migration { version: 5, sql: concat!(include_str!("format_5_lives.sql"), include_str!("format_5_sessions.sql")) },
+];
+
 pub(super) struct Sqlite {
     connection: Connection,
-    /// Present while the connection has the write lock. It must be dropped after the connection.
+    /// Set while the connection holds the write lock. It must be dropped after the connection.
     writing: Cell<Option<StopGuard>>,
 }
 
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self> {
-        // SQLite would create it readable by all, and gives its side files the same mode.
-        // Only a new file is opened here: closing a descriptor drops this process's locks on the file.
+        // Create the file here: SQLite would make it world-readable, and gives its side files the same mode. An
+        // existing file must not be opened, since closing any descriptor drops this process's locks on it.
         match std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(path) {
             Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
             _ => {}
@@ -36,13 +44,20 @@ impl Sqlite {
         let sqlite = Self { connection: Connection::open(path)?, writing: Cell::default() };
         sqlite.connection.busy_timeout(Duration::ZERO)?;
         sqlite.connection.set_prepared_statement_cache_capacity(STATEMENTS_KEPT);
+        // Check before setting the journal mode, which can write to the file.
+        let format = sqlite.schema_version()?;
+        ensure!(
+            format == 0 || format >= OLDEST_FORMAT,
+            "a pre-release Keyhatch wrote it (format {format}; the oldest supported is {OLDEST_FORMAT}). \
+             Move it away to start with an empty database"
+        );
         // Larger pages mean fewer system calls for the same records.
         sqlite.script("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
-        // What is erased is overwritten.
+        // Overwrite deleted content.
         sqlite.script("PRAGMA secure_delete = ON").map(|()| sqlite)
     }
 
-    /// For work that may take the write lock. Between attempts the process can be stopped.
+    /// Runs work that may take the write lock. The process can be suspended only between attempts.
     fn write<T>(&self, mut work: impl FnMut(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         busy::retry(&self.connection, || {
             let _writing = StopGuard::new();
@@ -67,11 +82,11 @@ impl Engine for Sqlite {
         false
     }
 
-    fn execute(&self, sql: &str, params: &[Value]) -> Result<usize> {
+    fn execute(&self, sql: &str, params: &[SqlValue]) -> Result<usize> {
         self.write(|connection| connection.prepare_cached(sql)?.execute(params_from_iter(params.iter().map(to_sqlite))))
     }
 
-    fn query(&self, sql: &str, params: &[Value], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+    fn query(&self, sql: &str, params: &[SqlValue], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
         busy::retry(&self.connection, || {
             let mut select = self.connection.prepare_cached(sql)?;
             let _writing = (!select.readonly()).then(StopGuard::new);
@@ -85,9 +100,9 @@ impl Engine for Sqlite {
         })
     }
 
-    fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[Value]) -> Result<()> {
-        // A statement of many rows finds the end of each index once, but first copies the pages that it may have to
-        // restore. An upsert's rows lie on a page each.
+    fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[SqlValue]) -> Result<()> {
+        // A multi-row statement seeks to the end of each index once, but first journals the pages that it may have to
+        // restore. Each row of an upsert is on a different page, so upserts go one row at a time.
         let sizes = if on_conflict.is_empty() { &INSERT_SIZES[..] } else { &[1] };
         for (rows, values) in in_sizes(sizes, width, values) {
             let insert = insert_rows(into, on_conflict, width, rows);
@@ -100,7 +115,7 @@ impl Engine for Sqlite {
     }
 
     fn prepare_to_append(&self) -> Result<()> {
-        // Those copies would otherwise go to a new file in each transaction.
+        // Statement journals would otherwise create a temp file in each transaction.
         self.script("PRAGMA temp_store = MEMORY")
     }
 
@@ -127,50 +142,44 @@ impl Engine for Sqlite {
     }
 
     fn forget_old_pages(&self) -> Result<()> {
-        // This reports no error when it gives up, so the waiting is left to SQLite.
+        // A checkpoint reports no error when it gives up, so use SQLite's own busy timeout instead of a retry.
         self.connection.busy_timeout(busy::LOCK_TIMEOUT)?;
         let truncated = self.script("PRAGMA wal_checkpoint(TRUNCATE)");
         self.connection.busy_timeout(Duration::ZERO)?;
         truncated
     }
 
-    fn steps(&self) -> &'static [&'static str] {
-        &[
-            include_str!("001_records.sql"),
-            include_str!("002_authority.sql"),
-            include_str!("003_activity.sql"),
-            include_str!("004_replicas.sql"),
-            concat!(include_str!("005_lives.sql"), include_str!("005_sessions.sql")),
-        ]
+    fn migrations(&self) -> &'static [Migration] {
+        MIGRATIONS
     }
 
-    fn steps_taken(&self) -> Result<usize> {
+    fn schema_version(&self) -> Result<usize> {
         let read = || Ok(self.connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))?);
         Ok(busy::retry(&self.connection, read)? as usize)
     }
 
-    fn take_step(&self, step: &str, taken: usize) -> Result<()> {
-        self.connection.execute_batch(step)?;
-        Ok(self.connection.pragma_update(None, "user_version", taken as i64)?)
+    fn apply_migration(&self, migration: &Migration) -> Result<()> {
+        self.connection.execute_batch(migration.sql)?;
+        Ok(self.connection.pragma_update(None, "user_version", migration.version as i64)?)
     }
 }
 
-fn to_sqlite<'a>(value: &'a Value) -> ValueRef<'a> {
+fn to_sqlite<'a>(value: &'a SqlValue) -> ValueRef<'a> {
     match value {
-        Value::Null => ValueRef::Null,
-        Value::Integer(number) => ValueRef::Integer(*number),
-        Value::Text(text) => ValueRef::Text(text.as_bytes()),
-        Value::Blob(bytes) => ValueRef::Blob(bytes),
+        SqlValue::Null => ValueRef::Null,
+        SqlValue::Integer(number) => ValueRef::Integer(*number),
+        SqlValue::Text(text) => ValueRef::Text(text.as_bytes()),
+        SqlValue::Blob(bytes) => ValueRef::Blob(bytes),
     }
 }
 
-fn from_sqlite(value: ValueRef) -> Result<Value> {
+fn from_sqlite(value: ValueRef) -> Result<SqlValue> {
     Ok(match value {
-        ValueRef::Null => Value::Null,
-        ValueRef::Integer(number) => Value::Integer(number),
-        // Damaged text fails only the reader of that column.
-        ValueRef::Text(text) => str::from_utf8(text).map_or(Value::Blob(text.into()), |text| Value::Text(text.into())),
-        ValueRef::Blob(bytes) => Value::Blob(bytes.into()),
-        ValueRef::Real(_) => bail!("the store keeps no fractions"),
+        ValueRef::Null => SqlValue::Null,
+        ValueRef::Integer(number) => SqlValue::Integer(number),
+        // Pass invalid UTF-8 on as a blob, so that only a reader of that column fails.
+        ValueRef::Text(text) => str::from_utf8(text).map_or(SqlValue::Blob(text.into()), |text| SqlValue::Text(text.into())),
+        ValueRef::Blob(bytes) => SqlValue::Blob(bytes.into()),
+        ValueRef::Real(_) => bail!("the store holds an unexpected floating-point value"),
     })
 }

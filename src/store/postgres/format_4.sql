@@ -1,4 +1,4 @@
--- The tables of ../sqlite, which says what each is for. Text that is sorted compares by its bytes, as it does there.
+-- The PostgreSQL version of ../sqlite/format_4.sql, which documents the tables. Sorted text compares bytewise, as there.
 
 DO $$ BEGIN
     IF current_setting('server_encoding') NOT IN ('UTF8', 'SQL_ASCII') THEN
@@ -6,7 +6,7 @@ DO $$ BEGIN
     END IF;
 END $$;
 
--- As in SQLite. PostgreSQL refuses a whole document for one \u0000, which a guest can put into a record.
+-- SQLite's `->>` and `instr`. PostgreSQL rejects a whole document for one \u0000, which a guest can put into a record.
 CREATE FUNCTION json_field(body text, key text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE
     AS $$ SELECT replace(body, E'\\u0000', E'\\u0001')::json ->> key $$;
 CREATE OPERATOR ->> (LEFTARG = text, RIGHTARG = text, FUNCTION = json_field);
