@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=schemas/config.json
 #
-# Every key is optional, and paths are relative to this file. docs/configuration.md is the reference.
+# Every key is optional, and paths are relative to this file. See docs/reference/configuration.md.
 # Check a copy with `keyhatch check --config FILE`.
 schema: 1
 

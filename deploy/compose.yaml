@@ -1,4 +1,5 @@
-# The gateway, and a network on which it is a guest's only route. See docs/deploy.md.
+# The gateway, and a network on which it is a guest's only route.
+# See docs/operations/deploy.md.
 name: keyhatch
 
 services:

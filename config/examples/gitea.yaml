@@ -1,7 +1,8 @@
 # yaml-language-server: $schema=../schemas/connector.json
 #
 # A small connector to copy: issues and git on a Gitea server. Replace gitea.example with your server's name throughout, list
-# the file under `connectors` in the configuration, and run `keyhatch check`. docs/connectors.md has every key.
+# the file under `connectors` in the configuration, and run `keyhatch check`. docs/connectors/declaring.md
+# has every key.
 schema: 1
 id: gitea
 name: Gitea

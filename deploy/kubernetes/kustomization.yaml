@@ -1,4 +1,5 @@
-# Three gateways on PostgreSQL, and a namespace in which they are a guest's only route. See docs/deploy.md.
+# Three gateways on PostgreSQL, and a namespace in which they are a guest's only route.
+# See docs/operations/deploy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
