@@ -171,8 +171,10 @@ impl Admin {
             let Workspace { spec, life, .. } = existing(snapshot, &workspace, &Precondition::default())?;
             // The account belongs to the actor who started the session, so it must not go to a later owner.
             let (is_same_incarnation, mut spec) = (spec.actor == actor && life.began == began, spec.clone());
-            let unchanged =
-                spec.connectors.iter_mut().find(|now| now.id() == grant && now.connector == connector && is_same_incarnation);
+            let unchanged = spec
+                .connectors
+                .iter_mut()
+                .find(|now| now.id() == grant && now.connector == connector && is_same_incarnation);
             unchanged.ok_or_else(|| AdminError::not_found("grant", &grant))?.credential = Some(Some(reference.clone()));
             let body = CredentialBody { connector, actor, nango: Some(connection), ..CredentialBody::default() };
             let (credential, account) = admin.prepare_credential(snapshot, &reference, body)?;

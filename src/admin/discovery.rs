@@ -14,7 +14,7 @@ use crate::audit::{Author, Change};
 use crate::catalog::{Snapshot, Viewpoint};
 use crate::connector::Connector;
 use crate::connector::mcp::Offer;
-use crate::gateway::Remote;
+use crate::gateway::McpSession;
 use crate::model::text::{hex, quote, shorten, suggest};
 
 const SERVERS_AT_ONCE: usize = 8;
@@ -80,7 +80,7 @@ impl Admin {
         }
         let mut requests = Vec::new();
         for account in accounts {
-            let both = Viewpoint::of(connector, account).zip(Remote::new(&self.registry, connector, account));
+            let both = Viewpoint::of(connector, account).zip(McpSession::new(&self.registry, connector, account));
             requests.extend(both.map(|(viewpoint, remote)| async move {
                 let error = remote.discover().await.err().map(|refusal| refusal.message);
                 remote.close().await;

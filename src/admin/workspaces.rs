@@ -69,13 +69,10 @@ impl Admin {
     /// Unlike a list, this resolves each credential first, unless that was done a moment ago.
     pub async fn workspace(&self, id: &str) -> Result<WorkspaceView> {
         let (workspace, access) = (self.find_workspace(id)?, self.registry.current().access.clone());
-        let linked = workspace.grants.values().filter_map(|grant| Some((grant.clone(), grant.account()?.clone())));
         let mut resolving = Vec::new();
-        for (grant, account) in linked {
+        for grant in workspace.grants.values().cloned() {
             let access = access.clone();
-            resolving.push(async move {
-                Some((grant.id().to_string(), access.resolve(&account, Some(&grant)).await.err()?))
-            });
+            resolving.push(async move { Some((grant.id().to_string(), access.for_grant(&grant).await.err()?)) });
         }
         let errors = futures_util::future::join_all(resolving).await;
         let mut view = self.view_of(workspace.clone()).await?;

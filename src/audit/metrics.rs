@@ -47,7 +47,10 @@ impl Metrics {
             store_up: gauge("keyhatch_store_up", "Whether the last write to the store succeeded.")?,
             backlog: gauge("keyhatch_record_backlog", "Entries waiting to be written.")?,
             reloads: counter("keyhatch_reloads_total", "Reloads of the configuration.", &["result"])?,
-            last_reload_ok: gauge("keyhatch_last_reload_successful", "Whether the last configuration reload succeeded.")?,
+            last_reload_ok: gauge(
+                "keyhatch_last_reload_successful",
+                "Whether the last configuration reload succeeded.",
+            )?,
             certificate_expiry: add(&registry, IntGaugeVec::new(expiry, &["port"])?)?,
             registry,
         })

@@ -59,7 +59,11 @@ pub(super) fn load(
 pub fn check_file(path: &Path, diagnostics: &mut Vec<Diagnostic>) -> Vec<String> {
     let mut files_by_id = HashMap::new();
     let files = files_at(path).unwrap_or_else(|_| vec![path.into()]);
-    files.iter().filter_map(|path| compile(Document::read(path), &mut files_by_id, diagnostics)).map(|(id, _)| id).collect()
+    files
+        .iter()
+        .filter_map(|path| compile(Document::read(path), &mut files_by_id, diagnostics))
+        .map(|(id, _)| id)
+        .collect()
 }
 
 fn compile_built_in(id: &str, text: &str) -> (Option<(String, Arc<Connector>)>, Vec<Diagnostic>) {

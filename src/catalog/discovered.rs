@@ -33,8 +33,7 @@ impl Snapshot {
             let (Some(declared), Some(spec)) = (declared.filter(is_its_server), spec) else { continue };
             let pins = serde_json::from_str(spec)?;
             let (connector, left_out) = declared.with_pins(&pins);
-            self.discovered
-                .insert(key.clone(), Discovered { pins, connector: connector.into(), left_out }.into());
+            self.discovered.insert(key.clone(), Discovered { pins, connector: connector.into(), left_out }.into());
             changed.insert(key);
         }
         if changed.is_empty() {

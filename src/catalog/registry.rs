@@ -92,6 +92,12 @@ impl Registry {
         self.current.load_full()
     }
 
+    /// Returns the current generation only if it has replaced `known`. This costs a pointer comparison.
+    pub fn replacement_of(&self, known: &Arc<Generation>) -> Option<Arc<Generation>> {
+        let current = self.current.load();
+        (!Arc::ptr_eq(&current, known)).then(|| Arc::clone(&current))
+    }
+
     /// The CA is loaded once, so a reload does not change it.
     pub fn ca(&self, store: &Store) -> Result<Arc<Ca>> {
         if let Some(ca) = self.ca.get() {

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::token::{MintArgs, sign};
 use super::context::{Context, find_workspace};
 use super::output;
+use super::token::{MintArgs, sign};
 use crate::admin::{guest_env, guest_prompt};
 
 #[derive(clap::Subcommand)]

@@ -33,7 +33,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub use self::auth::{
-    ACCESS_TOKEN, Auth, AuthDecl, AwsSigv4, ClientAuth, FieldType, GithubApp, GrantType, Oauth2, Scheme,
+    ACCESS_TOKEN, Auth, AuthDecl, AwsSigv4, ClientAuth, FieldType, GithubApp, GrantType, Oauth2, Scheme, Verify,
 };
 pub use self::declaration::{Declaration, ErrorWhen, IdPath, Kind, OptIn};
 pub use self::dialect::Dialect;

@@ -46,7 +46,8 @@ impl UrlTemplate {
         let url = Url::parse(&format!("{origin}/?{query}"))
             .map_err(|error| (format!("the URL is malformed: {error}"), FULL_URL_HINT))?;
         let origin = Origin::of(&url).map_err(|message| (message, FULL_URL_HINT))?;
-        let mut path = Template::parse(if path.is_empty() { "/" } else { path }).map_err(|message| (message, FULL_URL_HINT))?;
+        let mut path =
+            Template::parse(if path.is_empty() { "/" } else { path }).map_err(|message| (message, FULL_URL_HINT))?;
         for piece in &mut path.0 {
             if let Piece::Text(text) = piece {
                 *text = percent_encoding::utf8_percent_encode(&escape_stray_percents(text), NOT_IN_A_PATH).to_string();

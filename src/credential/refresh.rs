@@ -8,7 +8,7 @@ use super::keyring::{Access, History, Ready, keep};
 use super::values::same;
 use super::verify::verify;
 use super::{Fault, FaultKind, Verified, mint, source};
-use crate::policy::{Account, Grant};
+use crate::policy::Account;
 use crate::store::Health;
 
 /// A guest can provoke a 401 at will, and must not exhaust a broker's rate limit by forcing refreshes.
@@ -26,23 +26,22 @@ enum Need {
 }
 
 impl Access {
-    pub async fn resolve(&self, account: &Arc<Account>, grant: Option<&Grant>) -> Result<Arc<Injection>, Fault> {
-        let narrowing = grant.and_then(Grant::narrowing).unwrap_or_default();
-        match self.keyring.slot(account, &narrowing).current() {
-            Some(injection) => Ok(injection),
-            None => self.fill(account, narrowing, Need::Any).await,
-        }
+    pub(super) async fn load_uncached(
+        &self,
+        account: &Arc<Account>,
+        narrowing: &[String],
+    ) -> Result<Arc<Injection>, Fault> {
+        self.fill(account, narrowing.into(), Need::Any).await
     }
 
     /// Returns a different credential to replace `refused`, which an upstream rejected, if one can be obtained.
-    pub async fn renew(
+    pub(super) async fn renew(
         &self,
         account: &Arc<Account>,
-        grant: Option<&Grant>,
+        narrowing: &[String],
         refused: &Arc<Injection>,
     ) -> Option<Arc<Injection>> {
-        let narrowing = grant.and_then(Grant::narrowing).unwrap_or_default();
-        let fresh = self.fill(account, narrowing, Need::OtherThan(refused.clone())).await;
+        let fresh = self.fill(account, narrowing.into(), Need::OtherThan(refused.clone())).await;
         fresh.ok().filter(|fresh| !fresh.is_same_as(refused))
     }
 

@@ -26,5 +26,6 @@ pub fn signed_post(hook: &Hook, id: &str, body: String) -> Result<Permit> {
     request.headers.insert("webhook-timestamp", timestamp.into());
     request.headers.insert("webhook-signature", format!("v1,{}", BASE64.encode(signature)).try_into()?);
     request.body = body.into();
-    Ok(Permit::service(request))
+    #[expect(clippy::disallowed_methods, reason = "the URL is the hook's own, from the configuration")]
+    Ok(Permit::for_service(request))
 }

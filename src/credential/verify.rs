@@ -59,7 +59,7 @@ impl std::fmt::Display for Verified {
 
 pub(super) async fn verify(egress: &Egress, account: &Account, credential: &dyn Authenticator) -> Verified {
     let Some(declared) = &account.auth.verify else { return Verified::Undeclared };
-    let mut answer = match egress.send(&Permit::own(declared.request.clone()), Some(credential)).await {
+    let mut answer = match egress.send(&Permit::for_verify(declared), Some(credential)).await {
         Ok(answer) => answer,
         Err(failure) => return Verified::CouldNotCheck(failure.refusal.to_string()),
     };

@@ -1,6 +1,7 @@
 //! `/to/CONNECTOR/PATH`: the door for an SDK that takes a base URL, with the call token as its API key.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use http::header::{HOST, LINK, LOCATION};
 use http::{HeaderMap, HeaderValue};
@@ -9,51 +10,53 @@ use super::authorization::basic_pair;
 use super::relay::Relay;
 use super::request_head::RequestHead;
 use super::{Next, Session, Shutdown, respond};
+use crate::catalog::Generation;
 use crate::connector::Request;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, Reply};
 use crate::model::host::Origin;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
-use crate::policy::{self, Claims};
+use crate::policy::Destination;
 
 pub(super) const PREFIX: &[u8] = b"/to/";
 
-pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -> Option<Next> {
+pub(super) async fn serve(
+    gateway: &Gateway,
+    generation: Arc<Generation>,
+    session: &mut Session,
+    shutdown: &Shutdown,
+) -> Option<Next> {
     let whole_target = session.head.target.clone();
     let rest = String::from_utf8_lossy(&whole_target[PREFIX.len()..]);
     let (grant, target) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
     let token = find_token(&session.head.headers, target).unwrap_or_default();
-    let caller = match gateway.authenticate(Door::BaseUrl, &token).await {
-        Ok(caller) => caller,
+    let context = match gateway.authenticate(generation, Door::BaseUrl, &token).await {
+        Ok(context) => context,
         Err(refused) => return respond::refusal(session, Door::BaseUrl, refused).await,
     };
-    let request = match read_head(gateway, &caller.claims, &session.head, (grant, target), &token) {
+    let request = match read_head(&session.head, target, &token) {
         Ok(request) => request,
         Err(refusal) => {
-            let refused = gateway.refuse(Door::BaseUrl, Some(&caller.claims), refusal).await;
+            let refused = gateway.refuse(Door::BaseUrl, Some(context.claims()), refusal).await;
             return respond::refusal(session, Door::BaseUrl, refused).await;
         }
     };
-    let (origin, host) = (request.origin.clone(), session.head.headers.get(HOST).cloned());
-    let relay = Relay { gateway, door: Door::BaseUrl, caller, shutdown };
+    let (config, host) = (context.config().clone(), session.head.headers.get(HOST).cloned());
     let base = || {
-        let config = &gateway.current().snapshot.config;
         let asked = host.as_ref().and_then(|host| host.to_str().ok()).filter(|_| config.public_url.is_none());
         format!(
             "{}/to/{grant}",
             asked.map_or_else(|| config.public_url(), |host| format!("{}://{host}", config.tls.guest_scheme()))
         )
     };
-    relay.serve(session, request, Some(grant.into()), |reply| point_back(&mut reply.headers, &origin, base)).await
+    let rewrite = |reply: &mut Reply| point_back(&mut reply.headers, &reply.basis.origin, base);
+    Relay { gateway, shutdown }
+        .serve(context, session, request, Destination::BaseUrl { grant: grant.into() }, rewrite)
+        .await
 }
 
-fn read_head(
-    gateway: &Gateway,
-    claims: &Claims,
-    head: &RequestHead,
-    (grant, target): (&str, &str),
-    token: &str,
-) -> Result<Request, Refusal> {
+/// Removes the token from wherever the SDK put it. Policy sets the origin later.
+fn read_head(head: &RequestHead, target: &str, token: &str) -> Result<Request, Refusal> {
     let unknown = Origin { tls: true, host: Default::default(), port: 443 };
     let target = if target.starts_with('/') { target.into() } else { Cow::from(format!("/{target}")) };
     let mut request = Request::from_guest(&head.method, unknown, target.as_bytes(), &head.headers)?;
@@ -62,7 +65,6 @@ fn read_head(
         request.headers.remove(name);
     }
     request.query.retain(|_, value| value != token);
-    policy::base_origin(&gateway.current().snapshot.authority, claims, grant, &mut request)?;
     Ok(request)
 }
 
@@ -79,14 +81,14 @@ fn token_in_header(value: &HeaderValue) -> Option<Cow<'_, str>> {
     token_in(text).map(Cow::from).or_else(in_pair)
 }
 
-/// The word that has the shape of a JWT, whose first part is always the encoding of `{"`.
+/// Finds the word that has the shape of a JWT, whose first part is always the encoding of `{"`.
 fn token_in(text: &str) -> Option<&str> {
     let (ends, mut start) = (memchr::memchr2_iter(b' ', b'=', text.as_bytes()).chain([text.len()]), 0);
     let mut words = ends.map(|end| &text[std::mem::replace(&mut start, end + 1)..end]);
     words.find(|word| word.starts_with("eyJ") && memchr::memchr_iter(b'.', word.as_bytes()).count() == 2)
 }
 
-/// An SDK that followed a link to the upstream itself would take the call token there.
+/// Points `Location` and `Link` at the gateway. An SDK that followed them to the upstream would send the call token.
 fn point_back(headers: &mut HeaderMap, origin: &Origin, base: impl Fn() -> String) {
     for (name, value) in headers.iter_mut().filter(|(name, _)| [LOCATION, LINK].contains(name)) {
         let Ok(text) = value.to_str() else { continue };

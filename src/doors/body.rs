@@ -8,7 +8,7 @@ use http::Version;
 
 use super::Session;
 use crate::connector::Piece;
-use crate::gateway::{Reservation, Visitor};
+use crate::gateway::{Reservation, request_memory};
 use crate::model::refusal::Refusal;
 use crate::protocol::{Alarm, ErrorKind};
 use crate::wire::Code;
@@ -48,7 +48,7 @@ pub(super) async fn read_start(
             let Ok(chunk) = chunk else { return Ok((Bytes::from_owner(body), false)) };
             let Some(chunk) = chunk? else { break };
             if Some(chunk.len() as u64) == declared && chunk.len() <= limit {
-                return Visitor::buffer(chunk.len()).map(|()| (chunk, true));
+                return request_memory::charge(chunk.len()).map(|()| (chunk, true));
             }
             body.push(&chunk)?;
             if body.len() > limit {
@@ -73,7 +73,7 @@ impl Buffer {
     /// The capacity grows past `limit` only as far as the pushed bytes require.
     pub fn new(declared: Option<u64>, limit: usize) -> Self {
         let expected = declared.map_or(0, |length| length.min(limit as u64) as usize);
-        Self { bytes: Vec::new(), expected, limit, memory: Visitor::reservation() }
+        Self { bytes: Vec::new(), expected, limit, memory: request_memory::reservation() }
     }
 
     pub fn push(&mut self, chunk: &[u8]) -> Result<(), Refusal> {

@@ -25,7 +25,8 @@ pub(super) async fn refusal(session: &mut Session, door: Door, refused: Refused,
     let (code, message) = (refused.refusal.code.as_str(), &refused.refusal.message);
     let hint = if refused.refusal.code == Code::ApprovalPending { PENDING_HINT } else { &refused.refusal.hint };
     let text = format!("keyhatch: {code}: {}\nhint: {}\n", visible(message), visible(hint));
-    let has_sideband = |push: &Push<'_>| ["side-band-64k", "report-status"].iter().all(|c| push.capabilities.contains(c));
+    let has_sideband =
+        |push: &Push<'_>| ["side-band-64k", "report-status"].iter().all(|c| push.capabilities.contains(c));
     let Some(push) = Push::parse(body).ok().filter(has_sideband) else {
         return respond::whole(session, status, headers, "text/plain; charset=utf-8", text.into()).await;
     };

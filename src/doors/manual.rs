@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::search::search;
 use crate::connector::describe;
-use crate::gateway::Gateway;
+use crate::gateway::{CallContext, Gateway};
 use crate::model::host;
 use crate::model::refusal::Refusal;
 use crate::model::text::{quote, shell_word};
@@ -47,19 +47,27 @@ pub(super) struct Manual<'a> {
 }
 
 impl Topic {
-    pub async fn look_up(&self, gateway: &Gateway, claims: &Claims, reader: Reader) -> Result<Value, Refusal> {
+    pub async fn look_up(
+        &self,
+        gateway: &Gateway,
+        context: &mut CallContext,
+        reader: Reader,
+    ) -> Result<Value, Refusal> {
         let is_grant = |id: &str| {
-            let workspaces = &gateway.current().snapshot.authority.workspaces;
-            workspaces.get(&claims.ws).is_some_and(|workspace| workspace.grants.contains_key(id))
+            context
+                .authority()
+                .workspaces
+                .get(&context.claims().ws)
+                .is_some_and(|workspace| workspace.grants.contains_key(id))
         };
         let (only, word) = match self {
             Self::List { search: Some(id) } if is_grant(id) => (Some(id.as_str()), None),
             Self::List { search } => (None, search.as_deref()),
             Self::Docs { connector, tool } => (Some(connector.as_str()), tool.as_deref()),
         };
-        gateway.discover(claims, only).await?;
-        gateway.check_not_revoked(claims)?;
-        let manual = Manual { authority: &gateway.current().snapshot.authority, claims, reader };
+        gateway.mcp.discover(context, only).await?;
+        gateway.tokens.recheck(context)?;
+        let manual = Manual { authority: context.authority(), claims: context.claims(), reader };
         match only {
             Some(connector) => manual.docs(connector, word),
             None => Ok(manual.list(word.unwrap_or_default().trim())),

@@ -41,6 +41,7 @@ pub use self::socket::Link;
 pub use self::tunnel::TLS_HANDSHAKE;
 use self::tunnel_state::Tunnel;
 use crate::gateway::Gateway;
+use crate::model::record::Door;
 use crate::policy::Caller;
 
 /// Serves one connection to the guest port until it closes.
@@ -60,6 +61,7 @@ pub async fn serve_unawares(
     socket: TcpStream,
     shutdown: &Shutdown,
 ) -> Option<()> {
-    let (_seat, port) = (gateway.seat(&caller).await.ok()?, socket.local_addr().ok()?.port());
+    let _seat = gateway.take_tunnel_slot(&gateway.context_for(Door::Proxy, caller.clone())).await.ok()?;
+    let port = socket.local_addr().ok()?.port();
     Tunnel { caller, host: None, port, _seat }.serve(gateway, (Link::Left(socket), Default::default()), shutdown).await
 }

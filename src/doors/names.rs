@@ -25,15 +25,17 @@ pub async fn answer_names(gateway: Arc<Gateway>, socket: UdpSocket, caller: Arc<
         (answer.metadata.recursion_desired, answer.metadata.recursion_available) = (true, true);
         answer.add_query(query.clone());
 
-        let (host, generation) = (canonical_host(&query.name.to_ascii()).unwrap_or_default(), gateway.current());
+        let (host, generation) =
+            (canonical_host(&query.name.to_ascii()).unwrap_or_default(), gateway.registry.current());
         let workspace = generation.snapshot.workspace_of(&caller.claims);
         if !workspace.is_some_and(|workspace| workspace.hosts().any(|pattern| pattern.admits_name(&host))) {
             answer.metadata.response_code = ResponseCode::NXDomain;
             // A name with no dot is a local host name and not an attempt to get out, so it is not recorded.
-            let should_record = host.contains('.') && query.query_type == RecordType::A && recorded.len() < MOST_RECORDED;
+            let should_record =
+                host.contains('.') && query.query_type == RecordType::A && recorded.len() < MOST_RECORDED;
             if should_record && recorded.insert(host.clone()) {
                 let origin = Origin { tls: true, host: host.into(), port: 443 };
-                gateway.refuse_origin(&caller, &origin, policy::not_allowed(&origin)).await;
+                gateway.refuse_connect(&caller, &origin, policy::not_allowed(&origin)).await;
             }
         } else if query.query_type == RecordType::A {
             answer.add_answer(Record::from_rdata(

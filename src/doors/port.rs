@@ -17,9 +17,9 @@ use super::router::route;
 use super::session::{Channel, Session};
 use super::socket::{GuestSocket, Link};
 use super::tunnel_state::{Inside, Tunnel};
-pub(super) use super::upload::UPLOAD_WINDOW;
+use super::upload::UPLOAD_WINDOW;
 use super::{Next, Shutdown, head_reader, respond, stopping};
-use crate::gateway::{Gateway, Visitor};
+use crate::gateway::{Gateway, request_memory};
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
 use crate::protocol::{Adapter, Alarm, BodyReader, Http1Stream};
@@ -62,10 +62,10 @@ impl Port {
             }
             Next::WebSocket(upgraded) => {
                 let (upstream, reply, caller) = *upgraded;
-                let holds = |now: &_| reply.basis.as_ref().is_none_or(|basis| basis.holds(now, &caller.claims));
+                let holds = |now: &_| reply.basis.holds(now, &caller.claims);
                 tokio::select! {
                     () = Box::pin(upstream.relay(stream)) => None,
-                    () = self.gateway.lapse(&caller.claims, holds) => None,
+                    () = self.gateway.tokens.wait_until_revoked_or_expired(&caller.claims, holds) => None,
                 }
             }
         }
@@ -91,7 +91,7 @@ impl Port {
         let alarm = stream.swap_alarm(Alarm::default());
         let mut session = Session::new(Channel::Http1 { session: http1, stream, body: BodyReader::new(false) }, alarm);
         let next = self.serve_request(&mut session).await;
-        Visitor::end_request();
+        request_memory::end_request();
         match (next?, session.channel) {
             (Next::Finish, Channel::Http1 { session: http1, stream, .. }) if session.stays_open => {
                 stream.swap_alarm(session.alarm);
@@ -107,14 +107,14 @@ impl Port {
             stopping(&self.shutdown).await;
             tokio::time::sleep(LAST_REQUEST_TIMEOUT).await;
         };
-        let head =
-            tokio::select! { biased; read = head_reader::read(session) => read?, () = shutdown_deadline => return None };
-        session.patience = self.gateway.current().snapshot.config.egress.timeouts.idle.0;
+        let head = tokio::select! { biased; read = head_reader::read(session) => read?, () = shutdown_deadline => return None };
+        let generation = self.gateway.registry.current();
+        session.patience = generation.snapshot.config.egress.timeouts.idle.0;
         if let Err(refusal) = head {
             return Box::pin(self.refuse_and_close(session, refusal)).await;
         }
         session.stays_open &= !*self.shutdown.borrow();
-        let next = route(&self.gateway, self.inside.as_ref(), session, &self.shutdown).await?;
+        let next = route(&self.gateway, generation, self.inside.as_ref(), session, &self.shutdown).await?;
         if !matches!(next, Next::Tunnel(_)) {
             session.write(Bytes::new(), true).await?;
         }
@@ -142,7 +142,7 @@ impl HttpServerApp for Port {
             ServerSession::H2(http2) => {
                 self.has_had_stream.store(true, Ordering::Relaxed);
                 let mut session = Session::new(Channel::Http2(http2), Alarm::default());
-                Box::pin(self.gateway.welcome_stream().attend(self.serve_request(&mut session))).await.and(None)
+                Box::pin(self.gateway.limiter.accept_stream().run(self.serve_request(&mut session))).await.and(None)
             }
             _ => None,
         }

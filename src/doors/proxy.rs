@@ -8,49 +8,51 @@ use http::{HeaderMap, Method, StatusCode};
 
 use super::authorization::basic_pair;
 use super::relay::Relay;
-use super::tunnel::{Inside, Tunnel, misdirected};
+use super::tunnel_state::{Inside, Tunnel, misdirected};
 use super::{Next, Session, Shutdown, respond};
+use crate::catalog::Generation;
 use crate::connector::Request;
-use crate::gateway::{Gateway, Refused};
+use crate::gateway::{CallContext, Gateway, Refused};
 use crate::model::host::Origin;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
-use crate::policy::Caller;
+use crate::policy::Destination;
 use crate::wire::{Code, bearer};
 
-/// Names the grant, where two could serve a request.
+/// Chooses the grant when two could serve a request.
 const GRANT_HEADER: &str = "keyhatch-connector";
 
 enum Accepted {
     Tunnel(Tunnel),
-    Request(Arc<Caller>, Box<Request>),
+    Request(CallContext, Box<Request>),
 }
 
 pub(super) async fn serve(
     gateway: &Gateway,
+    generation: Arc<Generation>,
     inside: Option<&Inside>,
     session: &mut Session,
     shutdown: &Shutdown,
 ) -> Option<Next> {
     let head = &session.head;
-    // Clients that say HTTP/1.0 still try again on the same socket.
+    // Clients that send an HTTP/1.0 `CONNECT` still retry on the same socket after a 407.
     if inside.is_none() && head.method == Method::CONNECT && !head.headers.contains_key(CONNECTION) {
         session.stays_open = !*shutdown.borrow();
     }
     if inside.is_none() && session.head.headers.get(PROXY_AUTHORIZATION).is_none() {
         return challenge(session).await;
     }
-    match accept(gateway, inside, session).await {
+    match accept(gateway, generation, inside, session).await {
         Ok(Accepted::Tunnel(tunnel)) => Some(Next::Tunnel(tunnel)),
-        Ok(Accepted::Request(caller, request)) => {
+        Ok(Accepted::Request(context, request)) => {
             let grant = session.head.headers.get(GRANT_HEADER).map(|id| String::from_utf8_lossy(id.as_bytes()).into());
-            Relay { gateway, door: Door::Proxy, caller, shutdown }.serve(session, *request, grant, |_| {}).await
+            Relay { gateway, shutdown }.serve(context, session, *request, Destination::Origin { grant }, |_| {}).await
         }
         Err(refused) => respond::refusal(session, Door::Proxy, refused).await,
     }
 }
 
-/// Many clients show their credentials only once they are asked, so this is no call and has no record.
+/// Many clients send their credentials only after a 407, so this is not a call and has no record.
 async fn challenge(session: &mut Session) -> Option<Next> {
     let hint = "Use the proxy URL in HTTPS_PROXY as it was given: its password is the call token.";
     let refusal = Refusal::new(Code::TokenInvalid, "the proxy needs the call token", hint);
@@ -58,27 +60,34 @@ async fn challenge(session: &mut Session) -> Option<Next> {
     respond::json(session, status, headers, &refusal.into_body()).await
 }
 
-async fn accept(gateway: &Gateway, inside: Option<&Inside>, session: &mut Session) -> Result<Accepted, Refused> {
-    let caller = match inside {
-        Some(Inside { tunnel, .. }) => gateway.vouch(Door::Proxy, &tunnel.caller).await.map(|()| tunnel.caller.clone()),
+async fn accept(
+    gateway: &Gateway,
+    generation: Arc<Generation>,
+    inside: Option<&Inside>,
+    session: &mut Session,
+) -> Result<Accepted, Refused> {
+    let context = match inside {
+        Some(Inside { tunnel, .. }) => {
+            gateway.revalidate(CallContext { door: Door::Proxy, caller: tunnel.caller.clone(), generation }).await
+        }
         None => {
             let given = String::from_utf8_lossy(session.header(PROXY_AUTHORIZATION)).into_owned();
             let token = basic_pair(&given).map_or_else(|| bearer(&given).into(), |[_, password]| password);
-            gateway.authenticate(Door::Proxy, &token).await
+            gateway.authenticate(generation, Door::Proxy, &token).await
         }
     }?;
     match read_head(inside, session) {
         Ok(request) if request.method == Method::CONNECT => {
-            gateway.reach(&caller, &request.origin).await?;
-            let (_seat, Origin { host, port, .. }) = (gateway.seat(&caller).await?, request.origin);
-            Ok(Accepted::Tunnel(Tunnel { caller, host: Some(host), port, _seat }))
+            gateway.decide_connect(&context, &request.origin).await?;
+            let (_seat, Origin { host, port, .. }) = (gateway.take_tunnel_slot(&context).await?, request.origin);
+            Ok(Accepted::Tunnel(Tunnel { caller: context.caller, host: Some(host), port, _seat }))
         }
-        Ok(request) => Ok(Accepted::Request(caller, request.into())),
-        Err(refusal) => Err(gateway.refuse(Door::Proxy, Some(&caller.claims), refusal).await),
+        Ok(request) => Ok(Accepted::Request(context, request.into())),
+        Err(refusal) => Err(gateway.refuse(Door::Proxy, Some(context.claims()), refusal).await),
     }
 }
 
-/// Every name that the guest gave for the host must be the same one.
+/// The URL, `:authority`, `Host` and the tunnel must all name the same origin.
 fn read_head(inside: Option<&Inside>, session: &mut Session) -> Result<Request, Refusal> {
     let malformed = || Refusal::new(Code::BadRequest, "the request names no valid host", "Correct the URL.");
     let has_body = session.length != Some(0);

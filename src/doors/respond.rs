@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::request_head::held_bytes;
 use super::upload::BodyFeed;
 use super::{Next, Session};
-use crate::gateway::{Gateway, Refused, Reply, Visitor};
+use crate::gateway::{Gateway, Refused, Reply, request_memory};
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
 use crate::policy::Claims;
@@ -87,7 +87,7 @@ pub(super) async fn reply(
 ) -> Option<()> {
     let mut headers = std::mem::take(&mut reply.headers);
     if !reply.has_arrived() {
-        Visitor::buffer(held_bytes(&headers, 0)).inspect_err(|refusal| reply.abort(refusal)).ok()?;
+        request_memory::charge(held_bytes(&headers, 0)).inspect_err(|refusal| reply.abort(refusal)).ok()?;
     }
     headers.insert(CALL_ID, std::mem::take(&mut reply.call_id).try_into().ok()?);
     let status_misleads =
@@ -104,7 +104,8 @@ pub(super) async fn reply(
     if reply.has_arrived() {
         return body(session, reply, upload).await;
     }
-    let revoked = Box::pin(gateway.until_revoked(claims, reply.basis.clone()));
+    let basis = reply.basis.clone();
+    let revoked = Box::pin(gateway.tokens.wait_until_revoked(claims, |authority| basis.holds(authority, claims)));
     let refusal = tokio::select! {
         biased;
         refusal = revoked => refusal,
@@ -148,7 +149,7 @@ async fn write_counted(session: &mut Session, reply: &mut Reply, chunk: Bytes) -
     let backlog = chunk.len() + reply.backlog_bytes();
     let stalled = async {
         tokio::time::sleep(STALL_AFTER).await;
-        match Visitor::reserve(backlog) {
+        match request_memory::reserve(backlog) {
             Ok(_memory) => std::future::pending().await,
             Err(refusal) => refusal,
         }

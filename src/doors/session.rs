@@ -10,7 +10,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::request_head::RequestHead;
 use super::socket::GuestSocket;
-use crate::gateway::Visitor;
+use crate::gateway::request_memory;
 use crate::model::refusal::Refusal;
 use crate::protocol::{Alarm, BodyReader, Error, Http1Stream, has_body};
 
@@ -68,7 +68,7 @@ impl Session {
 
     /// Charges the head's memory to the guest's workspace. Call it once the workspace is known.
     pub fn count_head(&mut self) -> Result<(), Refusal> {
-        Visitor::buffer(std::mem::take(&mut self.uncounted_bytes))
+        request_memory::charge(std::mem::take(&mut self.uncounted_bytes))
     }
 
     /// Returns an empty value if the header is missing.

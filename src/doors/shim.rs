@@ -8,7 +8,8 @@ use serde_json::{Map, Value};
 use super::authorization::bearer;
 use super::manual::{Ask, Reader, Topic};
 use super::{Next, Session, Shutdown, body, left_or_stopping, respond};
-use crate::gateway::{Gateway, Refused, Reply, Reservation, Visitor};
+use crate::catalog::Generation;
+use crate::gateway::{Gateway, Refused, Reply, Reservation, request_memory};
 use crate::model::footprint::{footprint, max_footprint};
 use crate::model::json::parse_fields;
 use crate::model::record::Door;
@@ -23,8 +24,13 @@ enum Served {
     Call(Reply, Arc<Caller>),
 }
 
-pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -> Option<Next> {
-    match answer(gateway, session, shutdown).await {
+pub(super) async fn serve(
+    gateway: &Gateway,
+    generation: Arc<Generation>,
+    session: &mut Session,
+    shutdown: &Shutdown,
+) -> Option<Next> {
+    match answer(gateway, generation, session, shutdown).await {
         Ok(Served::Call(mut reply, caller)) => {
             respond::reply((gateway, &caller.claims), session, &mut reply, None).await.map(|()| Next::Finish)
         }
@@ -33,21 +39,26 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &S
     }
 }
 
-async fn answer(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -> Result<Served, Refused> {
+async fn answer(
+    gateway: &Gateway,
+    generation: Arc<Generation>,
+    session: &mut Session,
+    shutdown: &Shutdown,
+) -> Result<Served, Refused> {
     // Check the token first, so that an unauthenticated client cannot make us buffer a body.
-    let caller = gateway.authenticate(Door::Shim, bearer(session)).await?;
-    let limit = gateway.current().snapshot.config.limits.max_args_bytes.0;
-    let memory = Visitor::reservation();
+    let mut context = gateway.authenticate(generation, Door::Shim, bearer(session)).await?;
+    let (caller, limit) = (context.caller.clone(), context.config().limits.max_args_bytes.0);
+    let memory = request_memory::reservation();
     let page = match body::read_whole(session, limit).await.and_then(|body| parse(&body, &memory)) {
         Ok(Ask::Call(intent)) => {
             let give_up = std::pin::pin!(left_or_stopping(session, shutdown));
-            return gateway.call(Door::Shim, &caller, intent, give_up).await.map(|reply| Served::Call(reply, caller));
+            return gateway.call(context, intent, give_up).await.map(|reply| Served::Call(reply, caller));
         }
-        Ok(Ask::Look(topic)) => Box::pin(topic.look_up(gateway, &caller.claims, Reader::Nh)).await,
+        Ok(Ask::Look(topic)) => Box::pin(topic.look_up(gateway, &mut context, Reader::Nh)).await,
         Err(refusal) => Err(refusal),
     };
     // Charge for the page twice: as a value, and serialised.
-    match page.and_then(|page| Visitor::buffer(2 * footprint(&page)).map(|()| page)) {
+    match page.and_then(|page| request_memory::charge(2 * footprint(&page)).map(|()| page)) {
         Ok(page) => Ok(Served::Manual(page)),
         Err(refusal) => Err(gateway.refuse(Door::Shim, Some(&caller.claims), refusal).await),
     }

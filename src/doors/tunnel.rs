@@ -12,10 +12,11 @@ use super::leash::Leashed;
 use super::pour::pour;
 use super::request_head::HEAD_TIMEOUT;
 use super::socket::{GuestSocket, Link, tcp_of};
-pub(super) use super::tunnel_state::{Inside, Tunnel, misdirected};
+use super::tunnel_state::{Inside, Tunnel, misdirected};
 use super::{Port, Shutdown};
-use crate::gateway::Gateway;
+use crate::gateway::{CallContext, Gateway};
 use crate::model::host::{Origin, canonical_host, literal_address};
+use crate::model::record::Door;
 use crate::policy::{self, Permit, Reach};
 
 /// The first byte that a TLS client sends.
@@ -44,15 +45,16 @@ impl Tunnel {
             let host = self.host.clone().or(named.clone()).or_else(dialled)?;
             let origin = Origin { tls: true, host: host.clone(), port: self.port };
             is_misdirected = named.as_ref().is_some_and(|named| *named != host);
-            if let Reach::Tunnel(permit) = gateway.reach(&self.caller, &origin).await.ok()? {
+            let context = gateway.context_for(Door::Proxy, self.caller.clone());
+            if let Reach::Tunnel(permit) = gateway.decide_connect(&context, &origin).await.ok()? {
                 // Without SNI, a server that hosts several names would pick one itself, perhaps not the allowed one.
                 is_misdirected |= named.is_none() && literal_address(&host).is_none();
                 if !is_misdirected {
-                    return self.pass_unseen(gateway, &permit, socket, buffered).await;
+                    return self.pass_unseen(gateway, context, &permit, socket, buffered).await;
                 }
             }
             if is_misdirected {
-                gateway.refuse_origin(&self.caller, &origin, misdirected()).await;
+                gateway.refuse_connect(&self.caller, &origin, misdirected()).await;
             }
             (server, self.host) = (Some(gateway.ca.server(&host).ok()?), Some(host));
         }
@@ -77,23 +79,31 @@ impl Tunnel {
             Some(())
         };
         let revoke_when_due = async {
-            gateway.lapse(&caller.claims, |_| true).await;
+            gateway.tokens.wait_until_revoked_or_expired(&caller.claims, |_| true).await;
             drop(guard);
             std::future::pending().await
         };
         tokio::select! { biased; ended = intercept => ended, never = revoke_when_due => never }
     }
 
-    async fn pass_unseen(&self, gateway: &Gateway, permit: &Permit, guest: Link, hello: BytesMut) -> Option<()> {
+    async fn pass_unseen(
+        &self,
+        gateway: &Gateway,
+        context: CallContext,
+        permit: &Permit,
+        guest: Link,
+        hello: BytesMut,
+    ) -> Option<()> {
         let (claims, origin) = (&self.caller.claims, &permit.request().origin);
         let pass = async {
-            let (mut upstream, _call) = Box::pin(gateway.tunnel(&self.caller, permit)).await.ok()?;
+            let (mut upstream, _call) = Box::pin(gateway.open_tunnel(context, permit)).await.ok()?;
             upstream.write_all_buf(&mut hello.freeze()).await.ok()?;
             let ((from_guest, to_guest), (from_upstream, to_upstream)) = (tokio::io::split(guest), upstream.split());
             tokio::try_join!(pour(from_guest, to_upstream), pour(from_upstream, to_guest)).ok().map(drop)
         };
         let is_allowed = |authority: &_| matches!(policy::reach(authority, claims, origin), Ok(Reach::Tunnel(_)));
-        tokio::select! { biased; () = gateway.lapse(claims, is_allowed) => None, ended = pass => ended }
+        let revoked = gateway.tokens.wait_until_revoked_or_expired(claims, is_allowed);
+        tokio::select! { biased; () = revoked => None, ended = pass => ended }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::gateway::Seat;
+use crate::gateway::TunnelSlot;
 use crate::model::refusal::Refusal;
 use crate::policy::Caller;
 use crate::wire::Code;
@@ -12,7 +12,7 @@ pub(super) struct Tunnel {
     /// The target of the `CONNECT`. `None` for a transparent connection, whose host comes later, by SNI or `Host`.
     pub host: Option<Arc<str>>,
     pub port: u16,
-    pub _seat: Seat,
+    pub _seat: TunnelSlot,
 }
 
 /// An intercepted tunnel. Each request inside it must match its host, port and scheme.

@@ -205,8 +205,7 @@ impl Source {
     /// Requests ask for `identity` encoding. An unsupported encoding could hide the secret, so it is refused.
     fn new(headers: &HeaderMap, raw: RawBody) -> Result<Self, Refusal> {
         let unreadable = || {
-            let message =
-                "the upstream's response has an unsupported encoding, so it cannot be scrubbed";
+            let message = "the upstream's response has an unsupported encoding, so it cannot be scrubbed";
             Refusal::new(Code::UpstreamFailed, message, "Do not retry. The gateway reads gzip, deflate, br and zstd.")
         };
         let mut encodings = tokens(headers, CONTENT_ENCODING).filter(|name| !name.eq_ignore_ascii_case(b"identity"));

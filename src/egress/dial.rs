@@ -123,33 +123,41 @@ impl Dialer {
         let diverted = self.connect_to.iter().find(|(from, _)| from.admits(origin)).and_then(|(_, to)| to.exact());
         let (host, port) = diverted.unwrap_or((&origin.host, origin.port));
         let own_addresses = self.addresses(origin, (host, port), private_allowed);
-        let (dial_paths, valid_until): (Vec<_>, _) = match self.settings.parent_proxy.as_ref().and_then(|p| p.serving(origin))
-        {
-            None => {
-                let (addresses, until) = own_addresses.await?;
-                (addresses.into_iter().map(|first_hop| WayOut { first_hop, request: None }).collect(), until)
-            }
-            Some(Parent { url, origin: parent, resolves }) => {
-                let (hops, until) = self.addresses(&parent, (&parent.host, parent.port), true).await?;
-                let (targets, until) = if resolves && literal_address(host).is_none() {
-                    (vec![format!("{host}:{port}")], until)
-                } else {
-                    let (addresses, own_until) = own_addresses.await?;
-                    (addresses.iter().map(|address| address.get().to_string()).collect(), until.min(own_until))
-                };
-                let through = |target| hops.iter().map(|hop| WayOut::through(&url, *hop, target)).collect::<Vec<_>>();
-                (targets.iter().map(String::as_str).flat_map(through).collect(), until)
-            }
-        };
+        let (dial_paths, valid_until): (Vec<_>, _) =
+            match self.settings.parent_proxy.as_ref().and_then(|p| p.serving(origin)) {
+                None => {
+                    let (addresses, until) = own_addresses.await?;
+                    (addresses.into_iter().map(|first_hop| WayOut { first_hop, request: None }).collect(), until)
+                }
+                Some(Parent { url, origin: parent, resolves }) => {
+                    let (hops, until) = self.addresses(&parent, (&parent.host, parent.port), true).await?;
+                    let (targets, until) = if resolves && literal_address(host).is_none() {
+                        (vec![format!("{host}:{port}")], until)
+                    } else {
+                        let (addresses, own_until) = own_addresses.await?;
+                        (addresses.iter().map(|address| address.get().to_string()).collect(), until.min(own_until))
+                    };
+                    let through =
+                        |target| hops.iter().map(|hop| WayOut::through(&url, *hop, target)).collect::<Vec<_>>();
+                    (targets.iter().map(String::as_str).flat_map(through).collect(), until)
+                }
+            };
         // Split the timeout, so that one dead address leaves time to try others.
         let timeout = self.settings.timeouts.connect.0 / dial_paths.len().clamp(1, 3) as u32;
         let endpoint = |dial_path: WayOut| {
-            let existing =
-                expired.iter().flat_map(|route| &route.endpoints).find(|endpoint| endpoint.dial_path.key() == dial_path.key());
-            existing.cloned().unwrap_or_else(|| Endpoint::new(dial_path, origin, timeout, self.connectors.clone()).into())
+            let existing = expired
+                .iter()
+                .flat_map(|route| &route.endpoints)
+                .find(|endpoint| endpoint.dial_path.key() == dial_path.key());
+            existing
+                .cloned()
+                .unwrap_or_else(|| Endpoint::new(dial_path, origin, timeout, self.connectors.clone()).into())
         };
-        let route =
-            Arc::new(Route { endpoints: dial_paths.into_iter().map(endpoint).collect(), valid_until, last_good: 0.into() });
+        let route = Arc::new(Route {
+            endpoints: dial_paths.into_iter().map(endpoint).collect(),
+            valid_until,
+            last_good: 0.into(),
+        });
         self.routes.insert((origin.clone(), to_service), route.clone());
         Ok(route)
     }

@@ -152,13 +152,15 @@ impl RawBody {
 
     /// Estimates how much memory the response will buffer if the caller stops reading it.
     pub fn backlog_bytes(&self) -> usize {
-        let http2 = self.connection.as_ref().filter(|connection| connection.is_http2()).map(|connection| connection.peer.http2);
+        let http2 =
+            self.connection.as_ref().filter(|connection| connection.is_http2()).map(|connection| connection.peer.http2);
         READ_BUFFERS_BYTES + http2.map_or(0, |limits| limits.backlog_bytes(self.remaining, self.piece_bytes))
     }
 
     /// Reads the next piece of the body. After the last one, the connection returns to the pool.
     pub async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
-        let Self { waiter, connection: Some(connection), timeout, piece_bytes, remaining, trailers, hands_over_upload } = self
+        let Self { waiter, connection: Some(connection), timeout, piece_bytes, remaining, trailers, hands_over_upload } =
+            self
         else {
             return Ok(None);
         };

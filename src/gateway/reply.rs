@@ -1,8 +1,9 @@
-//! What a door gets back: an answer to pass on, or a refusal.
+//! What a door gets back: a response to pass on, or a refusal.
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 
+use super::upstream::git_push;
 use crate::audit::OpenCall;
 use crate::egress::{Answer, Body, Ending, Upload};
 use crate::model::record::Outcome;
@@ -14,7 +15,7 @@ pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub outcome: Outcome,
-    pub basis: Option<Basis>,
+    pub basis: Basis,
     body: Body,
     /// Present while the upstream is still sending.
     call: Option<OpenCall>,
@@ -25,17 +26,17 @@ impl Reply {
         mut call: OpenCall,
         Answer { status, headers, body }: Answer,
         outcome: Outcome,
-        basis: Option<Basis>,
+        basis: Basis,
     ) -> Self {
         let call_id = call.record.id.clone();
         call.record.status = Some(status.as_u16());
-        let goes_on = !body.has_arrived() || status == StatusCode::SWITCHING_PROTOCOLS;
-        if goes_on {
+        let is_streaming = !body.has_arrived() || status == StatusCode::SWITCHING_PROTOCOLS;
+        if is_streaming {
             call.open();
         }
-        // This stands if the guest leaves before the end: the upstream did answer.
+        // Set now, so that it is kept if the guest disconnects before the end: the upstream did respond.
         call.record.outcome = outcome;
-        let call = goes_on.then_some(call);
+        let call = is_streaming.then_some(call);
         Self { call_id, status, headers, outcome, basis, body, call }
     }
 
@@ -43,10 +44,10 @@ impl Reply {
         self.body.length()
     }
 
-    /// After an error, the door must not let the guest take the body for complete.
+    /// After an error, the door must end the response in a way that shows the guest that it is incomplete.
     pub async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
         let piece = self.body.next().await;
-        if let Some(call) = self.call.as_mut().filter(|_| super::push::is_rejected(&self.body)) {
+        if let Some(call) = self.call.as_mut().filter(|_| git_push::is_rejected(&self.body)) {
             (self.outcome, call.record.outcome) = (Outcome::UpstreamError, Outcome::UpstreamError);
         }
         if let Some(call) = self.call.take_if(|_| piece.is_err() || self.body.has_arrived()) {
@@ -55,7 +56,7 @@ impl Reply {
         piece
     }
 
-    /// For a response that the gateway cuts short.
+    /// Records that the gateway cut the response short.
     pub fn abort(&mut self, refusal: &Refusal) {
         if let Some(call) = self.call.take() {
             call.close(Outcome::Failed(refusal.code));

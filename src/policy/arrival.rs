@@ -1,9 +1,10 @@
-//! A guest's own request: finding the grant and the tool that it is a call of.
+//! Matches a guest's own HTTP request to a grant and a tool, and decides it as a call of that tool.
 
 use std::sync::Arc;
 
 use super::allow::{is_allowed, not_allowed};
 use super::decide::{check_tool, decide_shaped, not_granted, weigh};
+use super::own_token::{overwrite_own_token, refuse_own_token};
 use super::{Authority, Callable, Caller, Claims, Decision, Grant, Intent, Shaped, Terms, Verdict, Workspace};
 use super::{callable, decide, find, why_none};
 use crate::connector::{BodyNeed, Fit, Request, Scheme, recognise};
@@ -17,7 +18,7 @@ pub struct Arrival {
     pub request: Request,
     /// The grant that the guest named, if it named one.
     pub grant: Option<String>,
-    /// Whether a granted call's answer sent this command to this very URL, on one of `download_hosts`.
+    /// Whether a granted call's response redirected this command to exactly this URL, on one of `download_hosts`.
     pub was_redirected: bool,
 }
 
@@ -29,7 +30,7 @@ impl Arrival {
     }
 }
 
-/// What a guest asks for, in either of the two ways in which it can.
+/// What a guest asks for: a tool by its name, or an HTTP request of its own.
 #[derive(Debug)]
 pub enum Ask {
     Named(Intent),
@@ -54,18 +55,44 @@ impl Ask {
     }
 }
 
-/// What the head of a request says of how to go on.
+/// Whether a request is decided under a grant, or passed on with no credential.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Way {
     Granted,
     Anonymous,
 }
 
-/// A grant that has a word for a request. With no `terms`, each tool has its own.
+/// How the guest said where its request goes.
+pub enum Destination {
+    /// By the request's own origin, and perhaps the id of a grant.
+    Origin { grant: Option<String> },
+    /// By the base URL of a grant. The request has no origin yet.
+    BaseUrl { grant: String },
+}
+
+/// A grant with tools or a route that match a request. `terms` is set for a route, since each tool has its own.
 struct Claimant<'a> {
     grant: &'a Arc<Grant>,
     fits: Vec<Fit<'a>>,
     terms: Option<Terms>,
+}
+
+/// All that a door needs from policy before it reads a body: the request with its origin, and how much of the body the
+/// decision will need.
+pub fn match_head(
+    authority: &Authority,
+    claims: &Claims,
+    mut request: Request,
+    destination: Destination,
+    has_body: bool,
+) -> Result<(Arrival, BodyNeed), Refusal> {
+    let grant = match destination {
+        Destination::Origin { grant } => grant,
+        Destination::BaseUrl { grant } => base_origin(authority, claims, &grant, &mut request).map(|()| Some(grant))?,
+    };
+    let arrival = Arrival { request, grant, was_redirected: false };
+    let need = if has_body { body_need(authority, claims, &arrival) } else { BodyNeed::Nothing };
+    Ok((arrival, need))
 }
 
 pub fn way(authority: &Authority, claims: &Claims, arrival: &Arrival) -> Way {
@@ -75,7 +102,7 @@ pub fn way(authority: &Authority, claims: &Claims, arrival: &Arrival) -> Way {
     if may_pass && claimants(workspace, arrival).is_empty() { Way::Anonymous } else { Way::Granted }
 }
 
-pub fn body_need(authority: &Authority, claims: &Claims, arrival: &Arrival) -> BodyNeed {
+pub(super) fn body_need(authority: &Authority, claims: &Claims, arrival: &Arrival) -> BodyNeed {
     let Some(workspace) = authority.workspaces.get(&claims.ws) else { return BodyNeed::Nothing };
     let request = &arrival.request;
     let need_of = |Claimant { grant, fits, terms }: &Claimant<'_>| {
@@ -94,8 +121,13 @@ pub fn body_need(authority: &Authority, claims: &Claims, arrival: &Arrival) -> B
     claimants(workspace, arrival).iter().filter_map(need_of).max().unwrap_or(BodyNeed::Nothing)
 }
 
-/// Where a request to the base URL of the grant `id` goes: to the origin whose tools fit it, or else the first.
-pub fn base_origin(authority: &Authority, claims: &Claims, id: &str, request: &mut Request) -> Result<(), Refusal> {
+/// Sets the origin of a request to the base URL of the grant `id`: the one whose tools match it, or else the first.
+pub(super) fn base_origin(
+    authority: &Authority,
+    claims: &Claims,
+    id: &str,
+    request: &mut Request,
+) -> Result<(), Refusal> {
     let workspace = authority.workspaces.get(&claims.ws);
     let grant = workspace.and_then(|found| found.grants.get(id)).ok_or_else(|| why_none(authority, claims, id))?;
     let named = grant.spec.hosts.iter().filter_map(|host| host.exact());
@@ -119,7 +151,7 @@ fn serving<'a>(workspace: &'a Workspace, arrival: &Arrival) -> impl Iterator<Ite
     workspace.grants.values().filter(move |grant| is_meant(grant) && any_admits(grant.hosts(), &arrival.request.origin))
 }
 
-/// Declared tools come first, then tools that take any URL, then routes. The token has no say here, or a narrower one
+/// Declared tools come first, then tools that take any URL, then routes. The token is ignored here, or a narrower one
 /// could turn a request that is refused or held into an anonymous one.
 fn claimants<'a>(workspace: &'a Workspace, arrival: &Arrival) -> Vec<Claimant<'a>> {
     let (request, grants) = (&arrival.request, serving(workspace, arrival));
@@ -211,7 +243,7 @@ fn decide_claim(authority: &Authority, caller: &Caller, claimant: Claimant<'_>, 
     Decision { grant: Some(grant.clone()), tool: Some(tool.clone()), args, verdict }
 }
 
-/// Why nothing has a word for this request, and the granted tool that is nearest to it.
+/// Refuses a request that matches no grant, and names the granted tool that is nearest to it.
 fn unclaimed(authority: &Authority, workspace: &Workspace, claims: &Claims, arrival: &Arrival) -> Decision {
     let (request, grants) = (&arrival.request, serving(workspace, arrival));
     let Some(first) = grants.clone().next() else {
@@ -244,21 +276,4 @@ fn refused(grant: Option<&Arc<Grant>>, refusal: Refusal) -> Decision {
 
 fn too_large(to_be: &str) -> Refusal {
     Refusal::new(Code::TooLarge, format!("the request's body is too large to be {to_be}"), "Send less in one call.")
-}
-
-fn overwrite_own_token(caller: &Caller, request: &mut Request) {
-    if caller.find_token(&request.body).is_some() {
-        let (mut body, mut from) = (request.body.to_vec(), 0);
-        while let Some(found) = caller.find_token(&body[from..]) {
-            body[from..][found.clone()].fill(b'*');
-            from += found.end;
-        }
-        request.body = body.into();
-    }
-}
-
-pub(super) fn refuse_own_token(caller: &Caller, request: &Request) -> Result<(), Refusal> {
-    let parts = [request.path.as_bytes(), request.query.as_str().as_bytes(), &request.body];
-    let mut parts = parts.into_iter().chain(request.headers.values().map(|value| value.as_bytes()));
-    if parts.any(|part| caller.find_token(part).is_some()) { Err(Refusal::own_token()) } else { Ok(()) }
 }

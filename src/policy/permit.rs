@@ -1,9 +1,14 @@
-//! Proof that a request may be sent. Only this module's parent can make one for a guest.
+//! Proof that a request may be sent. A guest's comes only from a decision, and the gateway's own only from a declaration.
 
 use std::sync::Arc;
 
-use super::Grant;
-use crate::connector::Request;
+use bytes::Bytes;
+use http::{HeaderMap, Method};
+use indexmap::IndexSet;
+
+use super::{Account, Authority, Grant};
+use crate::connector::mcp::Server;
+use crate::connector::{GithubApp, Oauth2, Request, Verify};
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::host::{Origin, any_admits};
 
@@ -11,7 +16,7 @@ use crate::model::host::{Origin, any_admits};
 pub struct Permit {
     request: Request,
     mutating: bool,
-    /// Without one, the permit is for the request's own origin alone.
+    /// If there is none, the permit is for the request's own origin alone.
     grant: Option<Arc<Grant>>,
     purpose: Purpose,
     tenant: Option<Tenant>,
@@ -19,10 +24,10 @@ pub struct Permit {
     carries_credential: bool,
 }
 
-/// Whom a request is for. Only requests of one tenant share a connection.
+/// Whom a request is for. Only requests of the same tenant share a connection.
 #[derive(Clone, Debug, Default, Hash)]
 pub struct Tenant {
-    /// As [`super::Authority::life_key`] gives it.
+    /// From [`Authority::life_key`].
     pub workspace: Option<String>,
     /// The version of the credential that goes with it.
     pub account: Option<[u8; 32]>,
@@ -40,7 +45,7 @@ pub enum Purpose {
     Service,
 }
 
-/// A write that passed every check but a person's.
+/// The permit of a write that has passed every check, and still needs a person's approval.
 #[derive(Debug)]
 pub struct Held(Permit);
 
@@ -53,7 +58,7 @@ impl Held {
         self.0.purpose == Purpose::Relayed
     }
 
-    /// Only for an approval that has been used up on it.
+    /// Returns the permit only if the approval has been marked as used.
     pub fn release(self, approval: &Approval) -> Option<Permit> {
         (approval.state == ApprovalState::Executed).then_some(self.0)
     }
@@ -62,6 +67,40 @@ impl Held {
 impl From<Permit> for Held {
     fn from(permit: Permit) -> Self {
         Self(permit)
+    }
+}
+
+/// Covers the HTTP requests of one MCP exchange, such as a call, the resumption of its stream and the replies to the
+/// server's own requests. All of them go to one URL.
+pub struct McpPermit(Permit);
+
+impl McpPermit {
+    /// Returns `None` unless `call` is a decided call to an MCP server.
+    pub fn for_call(call: &Permit) -> Option<Self> {
+        call.grant.as_ref()?.connector.mcp.as_ref()?;
+        Some(Self(call.with_request(Request { body: Bytes::new(), ..call.request.clone() }, call.mutating)))
+    }
+
+    /// For a handshake or a listing.
+    pub fn for_session(server: &Server, account: Option<&Account>) -> Self {
+        let tenant = account.map(|account| Tenant { workspace: None, account: Some(account.version) });
+        Self(Permit { tenant, ..Permit::own(server.endpoint.clone()) })
+    }
+
+    pub fn is_mutating(&self) -> bool {
+        self.0.mutating
+    }
+
+    /// The permit for one HTTP request. It follows no redirect: after one, a 404 would not show that a call was not run.
+    pub fn message(&self, method: Method, protocol_headers: &HeaderMap, body: Bytes) -> Permit {
+        let (Self(permit), is_post) = (self, method == Method::POST);
+        let mut request = Request { method, body, ..permit.request.clone() };
+        request.headers.extend(protocol_headers.clone());
+        if permit.grant.is_some() {
+            // The headers that policy decided on win.
+            request.headers.extend(permit.request.headers.clone());
+        }
+        Permit { purpose: Purpose::Relayed, ..permit.with_request(request, permit.mutating && is_post) }
     }
 }
 
@@ -99,8 +138,38 @@ impl Permit {
         Self { request, mutating: false, grant, purpose: self.purpose, tenant, carries_credential }
     }
 
-    /// For a request that the gateway makes itself, to a URL that the operator declared. It shares no connection.
-    pub fn own(request: Request) -> Self {
+    pub fn for_verify(verify: &Verify) -> Self {
+        Self::own(verify.request.clone())
+    }
+
+    pub fn for_oauth2_token(client: &Oauth2, headers: HeaderMap, body: Bytes) -> Self {
+        Self::own(Request { headers, body, ..client.endpoint.clone() })
+    }
+
+    pub fn for_github_app_token(app: &GithubApp, installation: u64, headers: HeaderMap, body: Bytes) -> Self {
+        let path = format!("{}/app/installations/{installation}/access_tokens", app.api.path.trim_end_matches('/'));
+        Self::own(Request { path, headers, body, ..app.api.clone() })
+    }
+
+    /// One for each host that some workspace names exactly, so that `doctor` can resolve it.
+    pub fn for_host_lookups(authority: &Authority) -> Vec<Self> {
+        let patterns = authority.workspaces.values().flat_map(|workspace| workspace.hosts());
+        let hosts: IndexSet<_> = patterns.filter_map(|pattern| pattern.exact()).collect();
+        let origins = hosts.into_iter().map(|(host, port)| Origin { tls: true, host: host.into(), port });
+        origins
+            .map(|origin| Self { carries_credential: false, ..Self::own(Request::to_origin(Method::GET, origin)) })
+            .collect()
+    }
+
+    /// For one of the operator's own services, such as Vault or a webhook. Its URL is declared where `policy` cannot see
+    /// it, so this permit carries no account's credential, and `clippy.toml` limits who may call this.
+    pub fn for_service(request: Request) -> Self {
+        let tenant = Some(Tenant::default());
+        Self { purpose: Purpose::Service, tenant, carries_credential: false, ..Self::own(request) }
+    }
+
+    /// For a request that the gateway makes itself. It shares no connection.
+    fn own(request: Request) -> Self {
         Self {
             request,
             mutating: false,
@@ -111,14 +180,8 @@ impl Permit {
         }
     }
 
-    /// As [`Self::own`], but a redirect is handed back and not followed.
-    pub fn own_direct(request: Request, tenant: Option<Tenant>) -> Self {
-        Self { purpose: Purpose::Relayed, tenant, ..Self::own(request) }
-    }
-
-    /// As [`Self::own`], to one of the operator's own services.
-    pub fn service(request: Request) -> Self {
-        Self { purpose: Purpose::Service, tenant: Some(Tenant::default()), ..Self::own(request) }
+    fn with_request(&self, request: Request, mutating: bool) -> Self {
+        Self { request, mutating, grant: self.grant.clone(), tenant: self.tenant.clone(), ..*self }
     }
 
     /// The gateway's own request is followed within its origin. A guest's needs [`super::decide_redirect`].

@@ -11,7 +11,7 @@ use tokio_util::task::TaskTracker;
 use crate::admin::Admin;
 use crate::audit;
 use crate::catalog::SYNC_EVERY;
-use crate::gateway::{Gateway, KEEP_COUNTS_EVERY, RETURN_EVERY, SHOW_LIFE_EVERY};
+use crate::gateway::{Gateway, HEARTBEAT_INTERVAL, RENEW_COUNTS_INTERVAL, RETURN_UNUSED_INTERVAL};
 
 const TEND_EVERY: Duration = Duration::from_millis(250);
 /// At most 60 requests a minute, which leaves most of Nango's rate limit for token requests.
@@ -31,28 +31,38 @@ pub(super) fn start_for_calls(gateway: &Arc<Gateway>, calls: &TaskTracker, stopp
     repeat("sync with the store", SYNC_EVERY, gateway, |gateway| async move { gateway.registry.sync().await });
     repeat("process approvals", TEND_EVERY, gateway, move |gateway| {
         let (calls, stopping) = (calls.clone(), *stopping.borrow());
-        async move { if stopping { Ok(()) } else { gateway.tend_approvals(&calls).await } }
+        async move { if stopping { Ok(()) } else { gateway.process_approvals(&calls).await } }
     });
     if gateway.registry.db.is_shared {
-        repeat("send a heartbeat", SHOW_LIFE_EVERY, gateway, blocking(Gateway::show_life));
-        repeat("return unused calls", RETURN_EVERY, gateway, blocking(Gateway::return_unused_calls));
-        repeat("renew the run's counts", KEEP_COUNTS_EVERY, gateway, blocking(Gateway::keep_counts_of_run));
+        repeat("send a heartbeat", HEARTBEAT_INTERVAL, gateway, blocking(|gateway| gateway.heartbeat.send()));
+        repeat(
+            "return unused calls",
+            RETURN_UNUSED_INTERVAL,
+            gateway,
+            blocking(|gateway| gateway.limiter.return_unused_calls()),
+        );
+        repeat(
+            "renew the run's counts",
+            RENEW_COUNTS_INTERVAL,
+            gateway,
+            blocking(|gateway| gateway.limiter.renew_run_counts()),
+        );
     }
 }
 
 pub(super) fn start_webhook(gateway: &Arc<Gateway>) {
-    repeat("deliver events", TEND_EVERY, gateway, |gateway| async move { gateway.deliver_events().await });
+    repeat("deliver events", TEND_EVERY, gateway, |gateway| async move { gateway.approvals.deliver_events().await });
 }
 
 pub(super) fn start(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watch::Receiver<bool>) {
     start_for_calls(gateway, calls, stopping);
     start_webhook(gateway);
-    repeat("recover approvals", RECOVER_EVERY, gateway, blocking(Gateway::recover_abandoned_approvals));
+    repeat("recover approvals", RECOVER_EVERY, gateway, blocking(|gateway| gateway.approvals.recover_abandoned()));
     repeat("poll for connections", LOOK_FOR_CONNECTIONS_EVERY, gateway, |gateway| async move {
         Admin::of_gateway(&gateway).look_for_connection().await
     });
     repeat("discover tools", DISCOVER_EVERY, gateway, |gateway| async move {
-        gateway.discover_new_servers();
+        gateway.mcp.discover_new_servers();
         Ok(())
     });
     repeat("replay spools", TEND_EVERY, gateway, |gateway| async move {

@@ -40,11 +40,11 @@ impl Embedded {
         let (connections, stop) = (TaskTracker::new(), watch::Sender::new(false));
         let _runtime_guard = runtime.enter();
         let gateway = Arc::new(Gateway::start(Registry::open(files, own_ports, state)?, keys)?);
-        gateway.join(false)?;
-        gateway.begin_run(claims, max_ttl)?;
+        gateway.heartbeat.join(false)?;
+        gateway.limiter.begin_run(claims, max_ttl)?;
         chores::start_for_calls(&gateway, &connections, &stop.subscribe());
         // Without a webhook, the delivery task would drop events that another gateway should deliver.
-        if gateway.current().snapshot.config.approvals.webhook.is_some() {
+        if gateway.registry.current().snapshot.config.approvals.webhook.is_some() {
             chores::start_webhook(&gateway);
         }
         Ok(Self { _keys_in_use: keys_in_use, runtime, gateway, connections, stop })

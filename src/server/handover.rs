@@ -27,7 +27,8 @@ impl Inherited {
         let (mut given, mut sockets) = (ListenFd::from_env(), Vec::new());
         let wanted = config.listen.addresses();
         for index in 0..given.len() {
-            let socket = given.take_tcp_listener(index).context("LISTEN_FDS holds a descriptor that is not a TCP socket")?;
+            let socket =
+                given.take_tcp_listener(index).context("LISTEN_FDS holds a descriptor that is not a TCP socket")?;
             let socket = socket.context("LISTEN_FDS holds too few sockets")?;
             let address = socket.local_addr()?;
             // Sockets are matched by address, not by order, so that the admin API never lands on the guest port.

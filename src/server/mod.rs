@@ -68,7 +68,7 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
         let registry = Registry::open(snapshot, own_ports, state)?;
         let gateway = Arc::new(Gateway::start(registry, keys)?);
         let (stop_signals, hangup) = signals.finish()?;
-        gateway.join(true)?;
+        gateway.heartbeat.join(true)?;
         gateway.registry.record_start(&sources.name())?;
         tokio::spawn(Reloader::new(gateway.clone(), sources, tls.clone(), hangup).run());
         run(&gateway, ports, tls, stop_signals).await.map(|()| gateway)
@@ -118,7 +118,7 @@ async fn run(
     stop.send_replace(true);
     connections.close();
     tokio::select! {
-        _ = tokio::time::timeout(gateway.current().snapshot.config.limits.shutdown_grace.0, connections.wait()) => {}
+        _ = tokio::time::timeout(gateway.registry.current().snapshot.config.limits.shutdown_grace.0, connections.wait()) => {}
         () = stop_signals.recv() => {}
     }
     Ok(())
@@ -136,7 +136,7 @@ async fn accept(
 ) {
     loop {
         // Wait for the guard before accepting, so that shutdown never drops an accepted connection.
-        let guard = gateway.welcome().await;
+        let guard = gateway.limiter.accept_connection().await;
         let socket = match listener.accept().await {
             Ok((socket, _)) => socket,
             Err(error) => {
@@ -162,7 +162,7 @@ async fn accept(
                             doors::serve(gateway.clone(), link, &stopping).await;
                         }
                     };
-                    guard.attend(work).await;
+                    guard.run(work).await;
                 }
             }
             gateway.metrics.connections.dec();

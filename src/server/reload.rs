@@ -71,7 +71,7 @@ impl Reloader {
     pub fn new(gateway: Arc<Gateway>, sources: Sources, tls: [PortTls; 2], hangup: Signal) -> Self {
         tls.iter().for_each(|port| port.report(&gateway.metrics));
         gateway.metrics.last_reload_ok.set(1);
-        warn_of_credentials(&gateway.current().snapshot);
+        warn_of_credentials(&gateway.registry.current().snapshot);
         Self { gateway, sources, tls, hangup }
     }
 
@@ -90,13 +90,13 @@ impl Reloader {
     }
 
     fn reload(&mut self) {
-        let before = self.gateway.current();
+        let before = self.gateway.registry.current();
         let files = self.sources.load().map_err(anyhow::Error::from).and_then(|files| {
             self.tls.iter().try_for_each(|port| port.check_scheme_stays(&files.config)).map(|()| files)
         });
         let result = match files.and_then(|files| self.gateway.registry.reload(files, &self.sources.name())) {
             Ok(()) => {
-                let after = self.gateway.current();
+                let after = self.gateway.registry.current();
                 let (old, new) = (&before.snapshot.config, &after.snapshot.config);
                 if (&old.listen, old.threads, &old.state_dir, &old.database, &old.ca)
                     != (&new.listen, new.threads, &new.state_dir, &new.database, &new.ca)

@@ -41,8 +41,7 @@ impl Store {
         let sql = format!("INSERT INTO ceilings VALUES (?1, ?2, ?3, ?4, ?5) {ADD} WHERE ceilings.used <= ?6");
         for calls in std::iter::successors(Some(wanted), |calls| (*calls > 1).then_some(calls / 2)) {
             let max_used = ceiling - if calls == 1 { 1 } else { calls * PARTS };
-            if max_used >= 0 && self.0.execute(&sql, params![workspace, command, grant, calls, until, max_used])? == 1
-            {
+            if max_used >= 0 && self.0.execute(&sql, params![workspace, command, grant, calls, until, max_used])? == 1 {
                 return Ok(calls);
             }
         }

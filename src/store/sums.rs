@@ -75,7 +75,8 @@ impl Sums {
         let (&Place { time, workspace, command, .. }, connector) = (place, record.connector.unwrap_or_default());
         let responded = ending != Ending::Unknown && matches!(record.outcome, "ok" | "upstream_error");
         // Held writes are not timed, since their duration is mostly the wait for a person.
-        let band = record.duration_ms.filter(|_| responded && record.approval.is_none()).map_or(Band::UNTIMED, Band::of);
+        let band =
+            record.duration_ms.filter(|_| responded && record.approval.is_none()).map_or(Band::UNTIMED, Band::of);
         let bar = time / 1_000_000 / Period::ALL[0].step;
         *row(&mut self.calls, [workspace, connector], (bar, ending, band)) += calls;
 

@@ -55,7 +55,8 @@ fn a_sqlite_database_of_an_unreleased_format_is_refused_and_left_untouched() {
     for (format, journal_mode) in [(1, "WAL"), (2, "DELETE"), (3, "WAL")] {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("keyhatch.db");
-        let sql = format!("PRAGMA journal_mode = {journal_mode}; CREATE TABLE keys (name); PRAGMA user_version = {format}");
+        let sql =
+            format!("PRAGMA journal_mode = {journal_mode}; CREATE TABLE keys (name); PRAGMA user_version = {format}");
         rusqlite::Connection::open(&path).unwrap().execute_batch(&sql).unwrap();
         let before = std::fs::read(&path).unwrap();
 

@@ -48,13 +48,15 @@ fn connectors(api: &mut Api) -> anyhow::Result<()> {
     );
     api.add(discover, |admin, request: Body<_>| async move { admin.discover(&request.id, request.body).await })?;
     let accept = route("POST /api/connectors/{id}/accept", "accept_tools", "Accept withheld tools of an MCP server");
-    api.add(
-        accept,
-        |admin, request: Body<_>| async move { admin.accept_tools(&request.author, request.id, request.body).await },
-    )?;
+    api.add(accept, |admin, request: Body<_>| async move {
+        admin.accept_tools(&request.author, request.id, request.body).await
+    })?;
     let connect =
         route("POST /api/connectors/session", "start_session", "Start a Nango Connect session for a grant").creating();
-    api.add(connect, |admin, request: Body<_>| async move { admin.start_session(&request.author, request.body).await })?;
+    api.add(
+        connect,
+        |admin, request: Body<_>| async move { admin.start_session(&request.author, request.body).await },
+    )?;
     let status = route("GET /api/connectors/connections", "list_connections", "Each grant's connection").paged();
     api.add(status, |admin, request: Query<_>| async move { admin.connections(request.query, request.paging).await })
 }
@@ -111,7 +113,9 @@ fn workspaces(api: &mut Api) -> anyhow::Result<()> {
     let put =
         route("PUT /api/workspaces/{id}/grants/{grant}", "put_grant", "Create or replace one grant").conditional();
     api.add(put, |admin, request: Body<GrantSpec>| async move {
-        admin.put_grant(&request.author, request.id.clone(), request.inner_id.clone(), request.body, request.condition).await?;
+        admin
+            .put_grant(&request.author, request.id.clone(), request.inner_id.clone(), request.body, request.condition)
+            .await?;
         admin.grant(&request.id, &request.inner_id).await
     })?;
     let delete =
@@ -130,10 +134,9 @@ fn commands(api: &mut Api) -> anyhow::Result<()> {
     let get = route("GET /api/commands/{id}", "get_command", "A command's calls, and whether it wrote");
     api.add(get, |admin, request: Query<_>| async move { admin.command(request.id, request.query).await })?;
     let revoke = route("DELETE /api/commands/{id}", "revoke_command", "Revoke a command's tokens");
-    api.add(
-        revoke,
-        |admin, request: Query<_>| async move { admin.revoke_command(&request.author, request.id, request.query).await },
-    )
+    api.add(revoke, |admin, request: Query<_>| async move {
+        admin.revoke_command(&request.author, request.id, request.query).await
+    })
 }
 
 fn approvals(api: &mut Api) -> anyhow::Result<()> {
@@ -142,15 +145,13 @@ fn approvals(api: &mut Api) -> anyhow::Result<()> {
     let get = route("GET /api/approvals/{id}", "get_approval", "One approval").or(Approver);
     api.add(get, |admin, request: Asked| async move { admin.approval(&request.id).await })?;
     let approve = route("POST /api/approvals/{id}/approve", "approve", "Let a held write through, once").or(Approver);
-    api.add(
-        approve,
-        |admin, request: Body<_>| async move { admin.decide(&request.author, &request.id, true, request.body).await },
-    )?;
+    api.add(approve, |admin, request: Body<_>| async move {
+        admin.decide(&request.author, &request.id, true, request.body).await
+    })?;
     let deny = route("POST /api/approvals/{id}/deny", "deny", "Refuse a held write").or(Approver);
-    api.add(
-        deny,
-        |admin, request: Body<_>| async move { admin.decide(&request.author, &request.id, false, request.body).await },
-    )
+    api.add(deny, |admin, request: Body<_>| async move {
+        admin.decide(&request.author, &request.id, false, request.body).await
+    })
 }
 
 fn suggestions(api: &mut Api) -> anyhow::Result<()> {
@@ -164,15 +165,13 @@ fn suggestions(api: &mut Api) -> anyhow::Result<()> {
         "accept_suggestion",
         "Grant the suggested tools, or remove unused ones",
     );
-    api.add(
-        accept,
-        |admin, request: Asked| async move { admin.decide_suggestion(&request.author, &request.id, true).await },
-    )?;
+    api.add(accept, |admin, request: Asked| async move {
+        admin.decide_suggestion(&request.author, &request.id, true).await
+    })?;
     let dismiss = route("POST /api/suggestions/{id}/dismiss", "dismiss_suggestion", "Dismiss a suggestion");
-    api.add(
-        dismiss,
-        |admin, request: Asked| async move { admin.decide_suggestion(&request.author, &request.id, false).await },
-    )
+    api.add(dismiss, |admin, request: Asked| async move {
+        admin.decide_suggestion(&request.author, &request.id, false).await
+    })
 }
 
 fn history(api: &mut Api) -> anyhow::Result<()> {

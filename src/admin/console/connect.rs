@@ -103,7 +103,8 @@ pub(super) async fn alone(context: Visit) -> Result<Response> {
         .connectors
         .into_iter()
         .filter_map(|each| Some(Tile::new(&context, compiled.grants.get(each.spec.id())?.clone(), each.status)));
-    let tile_context = Place { query: own_query(&context), read_only: view.read_only, by_link: context.linked.is_some() };
+    let tile_context =
+        Place { query: own_query(&context), read_only: view.read_only, by_link: context.linked.is_some() };
     render(Alone {
         frame: Frame { notice: context.frame.notice, ..Frame::default() },
         csrf: context.frame.csrf().into(),
@@ -116,8 +117,12 @@ pub(super) async fn alone(context: Visit) -> Result<Response> {
 pub(super) async fn start_session(context: Visit) -> Result<Response> {
     let subject = subject_of_form(&context).await?;
     let body = SessionBody { workspace: subject.workspace.clone(), connector: subject.spec.id().into() };
-    let link =
-        context.admin.start_session(&context.author, body).await.map_err(|error| discreet(&context, error))?.connect_link;
+    let link = context
+        .admin
+        .start_session(&context.author, body)
+        .await
+        .map_err(|error| discreet(&context, error))?
+        .connect_link;
     check_link(&context).await?;
     // A `javascript:` URL would run with the console's origin.
     if !link.starts_with("https://") && !link.starts_with("http://") {
@@ -148,7 +153,8 @@ pub(super) async fn save_key(context: Visit) -> Result<Response> {
         .map_err(|error| discreet(&context, error))?;
     let bound = bind(&context, &subject, Some(Some(reference.clone())), subject.etag.clone()).await;
     let left_over = if bound.is_ok() { subject.spec.reference() } else { Some(&*reference) };
-    if let Some(left_over) = left_over.filter(|old| old.starts_with(&format!("{CONSOLE_CREDENTIAL_PREFIX}_")) && !is_in_use(&context, old))
+    if let Some(left_over) =
+        left_over.filter(|old| old.starts_with(&format!("{CONSOLE_CREDENTIAL_PREFIX}_")) && !is_in_use(&context, old))
     {
         context.admin.delete_credential(&context.author, left_over.into(), Precondition::default()).await.ok();
     }
@@ -194,7 +200,11 @@ fn workspace_of(context: &Visit) -> Result<String> {
 /// Call this after reading the workspace. Its owner may have changed since the request was authorized, for example
 /// while the form body was arriving.
 async fn check_link(context: &Visit) -> Result<()> {
-    if context.linked.is_some() { context.admin.follow_link(context.fields.text("link")).await.map(drop) } else { Ok(()) }
+    if context.linked.is_some() {
+        context.admin.follow_link(context.fields.text("link")).await.map(drop)
+    } else {
+        Ok(())
+    }
 }
 
 fn own_query(context: &Visit) -> String {
@@ -235,7 +245,8 @@ fn discreet(context: &Visit, error: AdminError) -> AdminError {
 
 impl Tile {
     fn new(context: &Visit, grant: Arc<Grant>, status: GrantStatus) -> Self {
-        let (generation, summary, connector) = (context.admin.registry.current(), Summary::of(&grant), &grant.connector);
+        let (generation, summary, connector) =
+            (context.admin.registry.current(), Summary::of(&grant), &grant.connector);
         let by_nango = !connector.is_open()
             && connector.auth.needs_credential()
             && Nango::new(&generation.access).is_ok()

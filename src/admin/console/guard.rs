@@ -54,7 +54,9 @@ fn check(method: &Method, headers: &HeaderMap, scheme: &str, admin_url: Option<&
     let requested = Url::parse(&format!("{scheme}://{}", text(HOST.as_str()).unwrap_or_default())).ok();
     // Any other name could be DNS rebinding: an attacker's name that resolves here, so that their script reads pages.
     let own = match (&requested, admin_url) {
-        (Some(requested), _) if matches!(requested.host(), Some(Host::Ipv4(_) | Host::Ipv6(_) | Host::Domain("localhost"))) => {
+        (Some(requested), _)
+            if matches!(requested.host(), Some(Host::Ipv4(_) | Host::Ipv6(_) | Host::Domain("localhost"))) =>
+        {
             requested
         }
         (Some(requested), Some(named)) if requested.host() == named.host() => named,

@@ -89,19 +89,20 @@ pub(super) async fn run(context: Visit) -> Result<Response> {
         ..Claims::default()
     };
     let claims = claims.issued_for(&*context.admin.find_workspace(&subject.workspace)?, Timestamp::now());
-    let (caller, gateway) = (Caller { claims, signature: None }, &context.console.gateway);
+    let (caller, gateway) = (Arc::new(Caller { claims, signature: None }), &context.console.gateway);
     let intent = || Intent { grant: subject.spec.id().into(), tool: name.into(), args: args.clone() };
-    let authority = &gateway.current().snapshot.authority;
+    let call_context = gateway.context_for(Door::Console, caller.clone());
+    let authority = call_context.authority();
     let (ask, _) = gateway.workers.shape(authority, &caller, intent().into(), std::future::pending()).await;
     let decision = ask.decide(authority, &caller);
     let request =
         decision.grant.zip(decision.verdict.ok()).and_then(|(grant, verdict)| written_out(&grant, verdict.request()));
     // A held write does not wait here: it is sent from the inbox.
-    let result = match gateway.call(Door::Console, &caller, intent(), pin!(async {})).await {
+    let result = match gateway.call(call_context, intent(), pin!(async {})).await {
         Ok(reply) => read(reply).await,
         Err(refused) => Err(refused.refusal),
     };
-    page(&context, &subject, Some(Run { is_live, command: caller.claims.cmd, request, result }))
+    page(&context, &subject, Some(Run { is_live, command: caller.claims.cmd.clone(), request, result }))
 }
 
 fn page(context: &Visit, subject: &Subject, run: Option<Run>) -> Result<Response> {

@@ -6,10 +6,10 @@ use keyhatch::wire;
 use ureq::Body;
 use ureq::http::Response;
 
-use crate::select::{Select, unselected};
 use crate::exit::{Exit, Stop};
 use crate::json;
 use crate::output::{copy_out, note};
+use crate::select::{Select, unselected};
 
 pub fn print(mut response: Response<Body>, select: Option<&Select>) -> Result<Exit, Stop> {
     let (failed, notes) = (is_error(&response), notes(&response));

@@ -10,11 +10,11 @@ use serde_json::value::RawValue;
 use ureq::http::HeaderMap;
 
 use crate::command::Request;
+use crate::exit::{Exit, Stop};
 use crate::gateway::{Gateway, read_json};
 use crate::json::{self, MOST_BYTES, excerpt};
-use crate::select::Select;
-use crate::exit::{Exit, Stop};
 use crate::output::{self, note};
+use crate::select::Select;
 use crate::{answer, link};
 
 /// The pages fetched so far. They are printed as the latest page, with its list replaced by the items of all pages.
@@ -55,7 +55,13 @@ pub fn print_all(gateway: &Gateway, request: Request, max_pages: usize, select: 
 }
 
 impl Pages {
-    fn fetch(&mut self, gateway: &Gateway, mut request: Request, paging: &Paging, max_pages: usize) -> Result<(), Stop> {
+    fn fetch(
+        &mut self,
+        gateway: &Gateway,
+        mut request: Request,
+        paging: &Paging,
+        max_pages: usize,
+    ) -> Result<(), Stop> {
         let (mut seen, argument) = (HashSet::new(), Val::from(paging.argument.clone()));
         let given = json::parse(request.args.as_ref().map_or("{}", |args| args.get()).as_bytes());
         let mut args = if let Ok(Val::Obj(args)) = given { Rc::unwrap_or_clone(args) } else { Default::default() };

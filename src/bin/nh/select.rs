@@ -7,9 +7,9 @@ use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, Vars};
 use jaq_json::Val;
 
+use crate::exit::{Exit, Stop};
 use crate::json::excerpt;
 use crate::output::unwritten;
-use crate::exit::{Exit, Stop};
 
 pub struct Select(jaq_core::Filter<JustLut<Val>>);
 

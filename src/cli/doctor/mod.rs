@@ -27,8 +27,7 @@ pub fn run(context: &Context) -> Result<ExitCode> {
             &["tls", "roots", "store", "keys", "ca", "dns", "credential"]
         }
     };
-    let skipped =
-        |check: &&'static str| Check(check, None).found(Status::Skipped, "fix the failure above first", None);
+    let skipped = |check: &&'static str| Check(check, None).found(Status::Skipped, "fix the failure above first", None);
     findings.extend(unchecked.iter().map(skipped));
 
     let ok = findings.iter().all(|finding| finding.status != Status::Failed);

@@ -1,15 +1,11 @@
 //! Checks that use the network, as calls would.
 
 use futures_util::{StreamExt, stream};
-use http::Method;
-use indexmap::IndexSet;
 
 use super::finding::{Check, Finding, Status};
 use crate::admin::Admin;
 use crate::catalog::{Generation, Snapshot};
-use crate::connector::Request;
 use crate::credential::{Verified, local_fault};
-use crate::model::host::Origin;
 use crate::policy::Permit;
 use crate::wire::Code;
 
@@ -17,17 +13,14 @@ const AT_ONCE: usize = 8;
 
 /// Looks up only names that some workspace may reach, and dials none.
 pub(super) async fn names(generation: &Generation) -> Vec<Finding> {
-    let patterns = generation.snapshot.authority.workspaces.values().flat_map(|workspace| workspace.hosts());
-    let hosts: IndexSet<_> = patterns.filter_map(|pattern| pattern.exact()).collect();
+    let hosts = Permit::for_host_lookups(&generation.snapshot.authority);
     if hosts.is_empty() {
         return vec![Check("dns", None).found(Status::Skipped, "no workspace names a host to look up", None)];
     }
-    let look_up = async |(host, port): (&str, u16)| {
-        let origin = Origin { tls: true, host: host.into(), port };
-        let name = origin.authority();
+    let look_up = async |permit: Permit| {
+        let name = permit.request().origin.authority();
         let check = Check("dns", Some(&name));
-        let Err(refusal) = generation.access.egress.vet(&Permit::own(Request::to_origin(Method::GET, origin))).await
-        else {
+        let Err(refusal) = generation.access.egress.vet(&permit).await else {
             return check.ok("may be dialled");
         };
         let hint = match refusal.code {

@@ -14,8 +14,8 @@ use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 
 use self::grants::GrantArgs;
-use super::token::{MintArgs, TokenArgs};
 use super::context::{Context, author, find_workspace, with_stored};
+use super::token::{MintArgs, TokenArgs};
 use crate::admin::{guest_env, guest_prompt};
 use crate::catalog::Snapshot;
 use crate::config::StateDir;
@@ -95,14 +95,16 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let token = keys.mint(&claims)?;
     let caller = Arc::new(keys.verify(&token)?);
     let embedded = Embedded::start(files, state, keys, &claims, max_ttl)?;
-    embedded.gateway.registry.close_withdrawn_for_run(&author(), &id, embedded.gateway.started_alone())?;
+    embedded.gateway.registry.close_withdrawn_for_run(&author(), &id, embedded.gateway.approvals.started_alone())?;
     embedded.gateway.registry.record_run(&author(), &id, false)?;
     embedded.listen(&guest.guest_port, None)?;
     guest.hosts.iter().try_for_each(|listener| embedded.listen(listener, Some(caller.clone())))?;
     guest.name_server.iter().try_for_each(|socket| embedded.answer_names(socket, caller.clone()))?;
 
-    let mut env: IndexMap<_, _> = clean_environment(&embedded.gateway.current(), workspace)?.into_iter().collect();
-    let bundle = guest_files.write_trust(&embedded.gateway.current().access.egress, &embedded.gateway.ca.pem)?;
+    let mut env: IndexMap<_, _> =
+        clean_environment(&embedded.gateway.registry.current(), workspace)?.into_iter().collect();
+    let bundle =
+        guest_files.write_trust(&embedded.gateway.registry.current().access.egress, &embedded.gateway.ca.pem)?;
     let mut own =
         guest_env(workspace, &claims, &token, &format!("http://{}", guest.guest_port.local_addr()?), Some(&bundle));
     own.extend(guest_prompt(workspace, &claims).map(|prompt| ("NH_PROMPT".into(), prompt)));

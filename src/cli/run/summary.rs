@@ -60,7 +60,9 @@ fn flags_for(record: &Value, workspace: &Workspace) -> Option<Vec<String>> {
         "read_only" => vec!["--mode live".into()],
         "call_ceiling" => vec!["--max-calls N".into()],
         "token_expired" => vec!["--ttl TIME".into()],
-        "approval_pending" if is_from_flags => vec![flag("autonomous", format!("{}.{}", text("grant")?, text("tool")?))],
+        "approval_pending" if is_from_flags => {
+            vec![flag("autonomous", format!("{}.{}", text("grant")?, text("tool")?))]
+        }
         "constraint" if is_from_flags => {
             let (grant, tool) = (workspace.grants.get(text("grant")?)?, text("tool")?);
             let missed = grant.terms(tool)?.limits.iter().flat_map(|(key, allowed)| {

@@ -177,7 +177,8 @@ fn add_parts(parts: &mut Vec<Vec<u8>>, name: &str, shape: &Shape, value: &Value,
             Value::Object(_) | Value::Array(_) => (Some("application/json"), item.to_string().into_bytes()),
             _ => (shape.filename.is_some().then_some("application/octet-stream"), bytes_of(item, shape.encoding)?),
         };
-        let content_type = shape.content_type.as_deref().or(default_type).map(|kind| format!("\r\nContent-Type: {kind}"));
+        let content_type =
+            shape.content_type.as_deref().or(default_type).map(|kind| format!("\r\nContent-Type: {kind}"));
         parts.push([head.as_bytes(), content_type.unwrap_or_default().as_bytes(), b"\r\n\r\n", &bytes].concat());
     }
     Ok(())

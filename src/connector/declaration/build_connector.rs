@@ -25,7 +25,8 @@ impl Connector {
         }
 
         let mcp = mcp::Server::build(&declared, &headers, problems).map(Arc::new);
-        let context = Shared { hosts: &declared.hosts, open: declared.hosts_from_grant, auth: &auth, headers: &headers };
+        let context =
+            Shared { hosts: &declared.hosts, open: declared.hosts_from_grant, auth: &auth, headers: &headers };
         let mut tools = IndexMap::new();
         let mut names = std::collections::HashSet::new();
         for (index, tool) in declared.tools.into_iter().enumerate() {

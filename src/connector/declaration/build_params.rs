@@ -151,9 +151,7 @@ impl Shape {
             compact: style == Style::Json || !detail.explode.unwrap_or(explodes),
             segments: detail.segments,
             spread: detail.spread,
-            header: (place == Place::Header && !detail.spread)
-                .then(|| header_name(name, at, problems))
-                .flatten(),
+            header: (place == Place::Header && !detail.spread).then(|| header_name(name, at, problems)).flatten(),
             filename: filename.unwrap_or_else(|message| {
                 problems.add(at.name("filename"), message, "Write an argument as `{name}`.");
                 None

@@ -36,8 +36,7 @@ impl Tool {
             problems.add(at.name("name"), format!("{} is not a valid tool name", quote(&declared.name)), NAME_HINT);
         }
         let dialect = Dialect::of(&mut declared, at, problems);
-        let target =
-            declared.url.as_ref().and_then(|url| url_within(url, context.hosts, at.name("url"), problems));
+        let target = declared.url.as_ref().and_then(|url| url_within(url, context.hosts, at.name("url"), problems));
         let schema = required_first(declared.input.clone().unwrap_or_default());
         let body = match &declared.body {
             Some(BodyDecl::Type(kind)) => Some(BodyDetail { kind: *kind, ..BodyDetail::default() }),

@@ -7,7 +7,12 @@ use crate::model::problem::{Key, Problems};
 pub(in crate::connector) const NAME_HINT: &str = "Use 1 to 128 letters, digits, `_` and `-`.";
 
 /// Parses a declared URL, and reports it if it lies outside `hosts`.
-pub(in crate::connector) fn url_within(text: &str, hosts: &[HostPattern], at: Key, problems: &mut Problems) -> Option<UrlTemplate> {
+pub(in crate::connector) fn url_within(
+    text: &str,
+    hosts: &[HostPattern],
+    at: Key,
+    problems: &mut Problems,
+) -> Option<UrlTemplate> {
     let url = UrlTemplate::parse(text).map_err(|(message, hint)| problems.add(at.clone(), message, hint)).ok()?;
     if !any_admits(hosts, &url.origin) {
         let pattern = url.origin.pattern();

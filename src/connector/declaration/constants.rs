@@ -37,7 +37,9 @@ pub(in crate::connector) fn constant_header(
 pub(super) fn header_name(name: &str, at: &Key, problems: &mut Problems) -> Option<HeaderName> {
     match HeaderName::try_from(name) {
         Ok(name) if !reserved::is_managed(name.as_str()) && !reserved::is_override(name.as_str()) => return Some(name),
-        Ok(_) => problems.add(at.clone(), format!("the header {} is reserved for the gateway", quote(name)), "Remove it."),
+        Ok(_) => {
+            problems.add(at.clone(), format!("the header {} is reserved for the gateway", quote(name)), "Remove it.")
+        }
         Err(_) => {
             problems.add(at.clone(), format!("{} is not a header name", quote(name)), "Use letters, digits and `-`.")
         }

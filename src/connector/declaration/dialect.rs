@@ -20,7 +20,11 @@ impl Dialect {
             }
         };
         if tool.method.0 != method {
-            problems.add(at.name("method"), "this protocol needs a different method", format!("Write `method: {method}`."));
+            problems.add(
+                at.name("method"),
+                "this protocol needs a different method",
+                format!("Write `method: {method}`."),
+            );
         }
         let reads = matches!(dialect, Self::Git(GitService::Fetch) | Self::Graphql(Graphql::Query));
         let kind = *tool.kind.get_or_insert(if reads { Kind::Read } else { Kind::Write });

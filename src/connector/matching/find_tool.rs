@@ -160,8 +160,7 @@ fn keep_best<T, Rank: Ord>(items: &mut Vec<T>, rank: impl Fn(&T) -> Rank) {
 
 impl Tool {
     fn lenient_pattern(&self) -> Option<&PathPattern> {
-        let build =
-            || PathPattern::lenient(&self.target.as_ref()?.path, |slot| is_wide(self.places(), slot));
+        let build = || PathPattern::lenient(&self.target.as_ref()?.path, |slot| is_wide(self.places(), slot));
         self.lenient_pattern.get_or_init(build).as_ref()
     }
 

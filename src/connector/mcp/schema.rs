@@ -194,7 +194,8 @@ impl<'a> Walk<'a> {
             Value::String(text) => self.spend(text.len()),
             Value::Number(number) => {
                 let text = number.to_string();
-                let is_out_of_range = text.len() > 64 || text.split_once(['e', 'E']).is_some_and(|(_, power)| power.len() > 4);
+                let is_out_of_range =
+                    text.len() > 64 || text.split_once(['e', 'E']).is_some_and(|(_, power)| power.len() > 4);
                 if is_out_of_range { Err("a number in its schema is out of range".into()) } else { Ok(()) }
             }
             _ => Ok(()),

@@ -1,14 +1,14 @@
 //! Mints installation tokens for a GitHub App.
 
-use http::HeaderValue;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderMap, HeaderValue};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Minted;
 use super::header::authorization;
 use super::jwt::SigningKey;
-use crate::connector::{GithubApp, Request};
+use crate::connector::GithubApp;
 use crate::credential::values::{Values, required};
 use crate::credential::{Access, Fault, FaultKind};
 use crate::egress::Fetched;
@@ -27,7 +27,7 @@ pub(super) async fn mint(
     values: &Values,
     repositories: &[String],
 ) -> Result<Minted, Fault> {
-    let answer = access.egress.fetch(&Permit::own(token_request(app, values, repositories)?)).await?;
+    let answer = access.egress.fetch(&token_request(app, values, repositories)?).await?;
     let server = app.api.origin.to_string();
     if !answer.status.is_success() {
         return Err(fault(&server, &answer));
@@ -38,7 +38,7 @@ pub(super) async fn mint(
     Minted::new(&server, body["token"].as_str(), seconds)
 }
 
-fn token_request(app: &GithubApp, values: &Values, repositories: &[String]) -> Result<Request, Fault> {
+fn token_request(app: &GithubApp, values: &Values, repositories: &[String]) -> Result<Permit, Fault> {
     let installation: u64 = required(values, "installation_id")?
         .parse()
         .map_err(|_| Fault::refused("the field `installation_id` is not a number"))?;
@@ -46,14 +46,12 @@ fn token_request(app: &GithubApp, values: &Values, repositories: &[String]) -> R
     let claims = json!({"iss": required(values, "app_id")?, "iat": now - BACKDATE_SECONDS, "exp": now + JWT_SECONDS});
     let jwt = SigningKey::parse(required(values, "private_key")?)?.sign(&claims)?;
 
-    let mut request = app.api.clone();
-    request.path = format!("{}/app/installations/{installation}/access_tokens", app.api.path.trim_end_matches('/'));
-    request.headers.insert(AUTHORIZATION, authorization("Bearer", jwt.expose())?);
-    request.headers.insert(ACCEPT, HeaderValue::from_static("application/vnd.github+json"));
-    request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    let mut headers = HeaderMap::new();
+    headers.insert(AUTHORIZATION, authorization("Bearer", jwt.expose())?);
+    headers.insert(ACCEPT, HeaderValue::from_static("application/vnd.github+json"));
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     let body = if repositories.is_empty() { json!({}) } else { json!({"repositories": repositories}) };
-    request.body = body.to_string().into();
-    Ok(request)
+    Ok(Permit::for_github_app_token(app, installation, headers, body.to_string().into()))
 }
 
 fn fault(server: &str, answer: &Fetched) -> Fault {

@@ -2,8 +2,8 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use http::HeaderValue;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue};
 use serde_json::json;
 use url::form_urlencoded;
 
@@ -12,7 +12,7 @@ use super::header::authorization;
 use super::jwt::SigningKey;
 use super::rotation::RefreshToken;
 use super::token_answer::TokenAnswer;
-use crate::connector::{ClientAuth, GrantType, Oauth2, Request};
+use crate::connector::{ClientAuth, GrantType, Oauth2};
 use crate::credential::values::{Values, required, value};
 use crate::credential::{Access, Fault};
 use crate::policy::Permit;
@@ -25,7 +25,7 @@ const ASSERTION_SECONDS: i64 = 3600;
 pub(super) async fn mint(access: &Access, reference: &str, client: &Oauth2, values: &Values) -> Result<Minted, Fault> {
     let scope = client.scopes.join(" ");
     let exchange = async |form: &[(&str, &str)]| {
-        let answer = access.egress.fetch(&Permit::own(token_request(client, values, form)?)).await?;
+        let answer = access.egress.fetch(&token_request(client, values, form)?).await?;
         TokenAnswer::read(client, &answer)
     };
     let answer = match client.grant {
@@ -56,25 +56,24 @@ pub(super) async fn mint(access: &Access, reference: &str, client: &Oauth2, valu
 }
 
 /// Pairs of `form` that have no value are left out.
-fn token_request(client: &Oauth2, values: &Values, form: &[(&str, &str)]) -> Result<Request, Fault> {
-    let mut request = client.endpoint.clone();
+fn token_request(client: &Oauth2, values: &Values, form: &[(&str, &str)]) -> Result<Permit, Fault> {
+    let mut headers = HeaderMap::new();
     let mut body = form_urlencoded::Serializer::new(String::new());
     body.extend_pairs(form.iter().filter(|(_, value)| !value.is_empty()));
     match (value(values, "client_id"), value(values, "client_secret"), client.client_auth) {
         (Some(id), Some(secret), ClientAuth::Basic) => {
             let encoded = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
             let pair = BASE64.encode(format!("{}:{}", encoded(id), encoded(secret)));
-            request.headers.insert(AUTHORIZATION, authorization("Basic", &pair)?);
+            headers.insert(AUTHORIZATION, authorization("Basic", &pair)?);
         }
         (id, secret, _) => {
             body.extend_pairs(id.map(|id| ("client_id", id)));
             body.extend_pairs(secret.map(|secret| ("client_secret", secret)));
         }
     }
-    request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
-    request.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
-    request.body = body.finish().into();
-    Ok(request)
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
+    headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+    Ok(Permit::for_oauth2_token(client, headers, body.finish().into()))
 }
 
 fn assertion(client: &Oauth2, values: &Values, scope: &str) -> Result<Secret, Fault> {

@@ -26,7 +26,8 @@ impl Minted {
             .filter(|token| (1..=LONGEST_TOKEN).contains(&token.len()))
             .filter(|token| token.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic()))
             .ok_or_else(|| Fault::unreachable(format!("{server} returned no usable access token")))?;
-        let lifetime = seconds.filter(|seconds| *seconds > 0).map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
+        let lifetime =
+            seconds.filter(|seconds| *seconds > 0).map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
         let lifetime = lifetime.unwrap_or(ASSUMED_LIFE).min(LONGEST_LIFE);
         let renew_at = Instant::now() + lifetime - (lifetime / 4).min(LONGEST_MARGIN);
         Ok(Self { token: Secret::new(token), renew_at, scopes: None })

@@ -34,7 +34,9 @@ pub(super) async fn fetch(access: &Access, account: &Account) -> Result<Found, F
     let answer = access.egress.fetch(&permit).await?;
     let Resolved { fields, ttl } = match answer.status {
         status if status.is_success() => service::parse(SERVICE_NAME, &answer)?,
-        StatusCode::NOT_FOUND => return Err(Fault::refused(format!("{SERVICE_NAME} answered 404: it no longer resolves"))),
+        StatusCode::NOT_FOUND => {
+            return Err(Fault::refused(format!("{SERVICE_NAME} answered 404: it no longer resolves")));
+        }
         _ => return Err(Fault::of_answer(SERVICE_NAME, &answer)),
     };
     // A host that computes the TTL from an expiry time may send a negative one.

@@ -10,6 +10,7 @@ use crate::connector::Request;
 use crate::credential::Fault;
 use crate::egress::Fetched;
 use crate::model::credential::SecretRef;
+use crate::policy::Permit;
 use crate::secret::Secret;
 
 pub(super) struct BaseUrl(Url);
@@ -41,6 +42,12 @@ impl BaseUrl {
         request.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
         Ok(request)
     }
+}
+
+/// `request` must come from [`BaseUrl::request`].
+#[expect(clippy::disallowed_methods, reason = "the operator set the base URL in the environment")]
+pub(super) fn permit(request: Request) -> Permit {
+    Permit::for_service(request)
 }
 
 /// Rejects dot segments, empty text and control characters, which a URL parser drops and so changes the path.

@@ -15,7 +15,6 @@ use crate::credential::{Access, Fault, FaultKind};
 use crate::egress::Fetched;
 use crate::model::credential::SecretRef;
 use crate::model::text::quote;
-use crate::policy::Permit;
 
 const SERVICE_NAME: &str = "Vault";
 const KEEP_FOR: Duration = Duration::from_secs(60);
@@ -46,8 +45,10 @@ fn parse(reference: &str) -> Result<(Place<'_>, &str), String> {
         return Err(wrong("the server's address belongs in VAULT_ADDR"));
     }
     let location = location.trim_matches('/');
-    let (mount, path) =
-        location.split_once("//").or(location.split_once('/')).ok_or_else(|| wrong("it needs both a mount and a path"))?;
+    let (mount, path) = location
+        .split_once("//")
+        .or(location.split_once('/'))
+        .ok_or_else(|| wrong("it needs both a mount and a path"))?;
     if !mount.split('/').chain(path.split('/')).all(service::is_segment) {
         return Err(wrong("a part of its path is empty, `.` or `..`, or holds a control character"));
     }
@@ -69,7 +70,8 @@ pub(super) async fn fetch(
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unread) => unread.insert(read(access, location).await?),
         };
-        let missing = || Fault::refused(format!("{} in {SERVICE_NAME} has no text under {}", location.quoted(), quote(key)));
+        let missing =
+            || Fault::refused(format!("{} in {SERVICE_NAME} has no text under {}", location.quoted(), quote(key)));
         values.insert(field.clone(), secret.get(key).and_then(field_value).ok_or_else(missing)?);
     }
     Ok(Found { values, ttl: (!secrets.is_empty()).then_some(KEEP_FOR), ..Found::default() })
@@ -77,10 +79,11 @@ pub(super) async fn fetch(
 
 async fn read(access: &Access, location: Place<'_>) -> Result<Map<String, Value>, Fault> {
     let (address, headers) = settings()?;
-    let segments: Vec<_> = ["v1", location.mount, "data", location.path].iter().flat_map(|part| part.split('/')).collect();
+    let segments: Vec<_> =
+        ["v1", location.mount, "data", location.path].iter().flat_map(|part| part.split('/')).collect();
     let mut request = address.request(Method::GET, &segments)?;
     request.headers.extend(headers);
-    let answer = access.egress.fetch(&Permit::service(request)).await?;
+    let answer = access.egress.fetch(&service::permit(request)).await?;
     if !answer.status.is_success() {
         return Err(fault(&answer, location));
     }

@@ -17,12 +17,13 @@ use tokio::time::Instant;
 
 use self::message::{Era, Fault, Post, Request};
 use super::{Next, Session, Shutdown, authorization, body, left_or_stopping, respond};
-use crate::gateway::{Gateway, Refused, Visitor};
+use crate::catalog::Generation;
+use crate::gateway::{CallContext, Gateway, Refused, request_memory};
 use crate::model::footprint::{footprint, max_footprint, text_length};
 use crate::model::json::parse_strict;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
-use crate::policy::Caller;
+use crate::policy::Intent;
 use crate::wire::Code;
 
 /// Clients commonly time out after a minute, and the model would then never learn that the write awaits approval.
@@ -34,15 +35,20 @@ const INSTRUCTIONS: &str = "These tools act on the user's accounts. Credentials 
 /// Handles one `POST` from an authenticated caller.
 struct Visit<'a> {
     gateway: &'a Gateway,
-    caller: Arc<Caller>,
+    context: CallContext,
     session: &'a mut Session,
     shutdown: &'a Shutdown,
     holds_until: Instant,
 }
 
-pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &Shutdown) -> Option<Next> {
-    let caller = match admit(gateway, session).await {
-        Ok(caller) => caller,
+pub(super) async fn serve(
+    gateway: &Gateway,
+    generation: Arc<Generation>,
+    session: &mut Session,
+    shutdown: &Shutdown,
+) -> Option<Next> {
+    let mut context = match admit(gateway, generation, session).await {
+        Ok(context) => context,
         Err(refused) => return respond::refusal(session, Door::Mcp, refused).await,
     };
     // Clients try GET for a stream of notifications, and DELETE to end a session. Neither is recorded as a refusal.
@@ -50,18 +56,21 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &S
         let allowed = HeaderMap::from_iter([(ALLOW, HeaderValue::from_static("POST"))]);
         return respond::whole(session, StatusCode::METHOD_NOT_ALLOWED, allowed, "text/plain", Bytes::new()).await;
     }
-    let post = read(gateway, session).await.and_then(|post| gateway.check_not_revoked(&caller.claims).map(|()| post));
-    let mut handler = Visit { gateway, caller, session, shutdown, holds_until: Instant::now() + LONGEST_HOLD };
+    let post = read(&context, session).await.and_then(|post| gateway.tokens.recheck(&mut context).map(|()| post));
+    let mut handler = Visit { gateway, context, session, shutdown, holds_until: Instant::now() + LONGEST_HOLD };
     let handled = match post {
         Ok(post) => handler.answer_all(post).await?,
         Err(refusal) => Err(refusal),
     };
+    let handled = match handled {
+        Ok(handled) => Ok(handled),
+        Err(refusal) => Err(handler.refuse(refusal).await),
+    };
+    // The guest may read slowly, and must not keep a replaced generation's connections open.
+    drop(handler);
     let (status, answer) = match handled {
         Ok(handled) => handled,
-        Err(refusal) => {
-            let refused = handler.refuse(refusal).await;
-            return respond::refusal(session, Door::Mcp, refused).await;
-        }
+        Err(refused) => return respond::refusal(session, Door::Mcp, refused).await,
     };
     match answer {
         Some(answer) => respond::json(session, status, HeaderMap::new(), &answer).await,
@@ -69,23 +78,23 @@ pub(super) async fn serve(gateway: &Gateway, session: &mut Session, shutdown: &S
     }
 }
 
-async fn admit(gateway: &Gateway, session: &Session) -> Result<Arc<Caller>, Refused> {
+async fn admit(gateway: &Gateway, generation: Arc<Generation>, session: &Session) -> Result<CallContext, Refused> {
     // Only browsers send `Origin`, and no web page may use this door.
     if session.head.headers.get(ORIGIN).is_some() {
         let hint = "Use a client that sends no `Origin` header.";
         let refusal = Refusal::new(Code::HostNotAllowed, "this door takes no request from a web page", hint);
         return Err(gateway.refuse(Door::Mcp, None, refusal).await);
     }
-    gateway.authenticate(Door::Mcp, authorization::bearer(session)).await
+    gateway.authenticate(generation, Door::Mcp, authorization::bearer(session)).await
 }
 
-async fn read(gateway: &Gateway, session: &mut Session) -> Result<Post, Refusal> {
-    let body = body::read_whole(session, gateway.current().snapshot.config.limits.max_args_bytes.0).await?;
-    let memory = Visitor::reservation();
+async fn read(context: &CallContext, session: &mut Session) -> Result<Post, Refusal> {
+    let body = body::read_whole(session, context.config().limits.max_args_bytes.0).await?;
+    let memory = request_memory::reservation();
     memory.grow_by_at_most(max_footprint(&body))?;
     let parsed = parse_strict(&body);
     memory.resize(parsed.as_ref().map_or(0, footprint))?;
-    Visitor::keep(memory);
+    request_memory::keep(memory);
     Ok(Post::read(parsed, &session.head.headers))
 }
 
@@ -102,7 +111,7 @@ impl Visit<'_> {
             (status, answer) = self.answer(message).await?;
             let Some(answer) = answer else { continue };
             // The response and its serialised form stay in memory until the guest has read them.
-            if let Err(refusal) = Visitor::buffer(footprint(&answer) + text_length(&answer)) {
+            if let Err(refusal) = request_memory::charge(footprint(&answer) + text_length(&answer)) {
                 let hint = "The call was made, but its result is lost. If it was a write, do not send it again.".into();
                 return Some(Err(Refusal { hint, ..refusal }));
             }
@@ -145,32 +154,28 @@ impl Visit<'_> {
     }
 
     fn greeting<const N: usize>(&self, version_fields: [(&str, Value); N]) -> Value {
-        let instructions: Vec<&str> = [INSTRUCTIONS].into_iter().chain(self.caller.claims.mode().note()).collect();
+        let instructions: Vec<&str> = [INSTRUCTIONS].into_iter().chain(self.context.claims().mode().note()).collect();
         let common = [("capabilities", json!({"tools": {}})), ("instructions", instructions.join(" ").into())];
         version_fields.into_iter().chain(common).collect()
     }
 
     async fn refuse(&self, refusal: Refusal) -> Refused {
-        self.gateway.refuse(Door::Mcp, Some(&self.caller.claims), refusal).await
+        self.gateway.refuse(Door::Mcp, Some(self.context.claims()), refusal).await
     }
 
     /// Makes the call through the gateway, and buffers its response.
-    async fn send(
-        &mut self,
-        intent: crate::policy::Intent,
-        is_remote: bool,
-    ) -> Option<Result<result::Gathered, Refused>> {
-        let Self { gateway, caller, session, shutdown, holds_until } = self;
+    async fn send(&mut self, intent: Intent) -> Option<Result<result::Gathered, Refused>> {
+        let Self { gateway, context, session, shutdown, holds_until } = self;
         let reply = {
             let give_up = pin!(async {
                 tokio::time::timeout_at(*holds_until, left_or_stopping(session, shutdown)).await.ok();
             });
-            gateway.call(Door::Mcp, caller, intent, give_up).await
+            gateway.call(context.clone(), intent, give_up).await
         };
         match reply {
             Ok(reply) => tokio::select! {
                 biased;
-                gathered = result::gather(reply, is_remote) => Some(gathered),
+                gathered = result::gather(reply) => Some(gathered),
                 () = session.left() => None,
             },
             Err(refused) => Some(Err(refused)),

@@ -6,7 +6,7 @@ use http::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 
 use crate::doors::body::Buffer;
-use crate::gateway::{Refused, Reply, Reservation, Visitor};
+use crate::gateway::{Refused, Reply, Reservation, request_memory};
 use crate::model::footprint::max_footprint;
 use crate::model::json::parse_strict;
 use crate::model::record::Outcome;
@@ -28,7 +28,8 @@ pub(super) struct Gathered {
     _parsed: Reservation,
 }
 
-pub(super) async fn gather(mut reply: Reply, is_remote: bool) -> Result<Gathered, Refused> {
+pub(super) async fn gather(mut reply: Reply) -> Result<Gathered, Refused> {
+    let is_remote = reply.basis.granted.as_ref().is_some_and(|(grant, _)| grant.connector.mcp.is_some());
     let mut body = Buffer::new(reply.length(), LONGEST_ANSWER);
     let read = async {
         while body.len() <= LONGEST_ANSWER
@@ -36,7 +37,7 @@ pub(super) async fn gather(mut reply: Reply, is_remote: bool) -> Result<Gathered
         {
             body.push(&chunk)?;
         }
-        Visitor::reserve(if is_remote { max_footprint(&body) } else { 0 })
+        request_memory::reserve(if is_remote { max_footprint(&body) } else { 0 })
     };
     match read.await {
         Ok(_parsed) => Ok(Gathered { reply, body, is_remote, _parsed }),

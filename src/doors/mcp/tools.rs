@@ -12,11 +12,10 @@ use crate::policy::{self, Intent};
 use crate::wire::Code;
 
 impl Visit<'_> {
-    pub(super) async fn list_tools(&self) -> Vec<Value> {
-        let claims = &self.caller.claims;
-        self.gateway.discover(claims, None).await.ok();
-        let Ok(()) = self.gateway.check_not_revoked(claims) else { return Vec::new() };
-        let authority = &self.gateway.current().snapshot.authority;
+    pub(super) async fn list_tools(&mut self) -> Vec<Value> {
+        self.gateway.mcp.discover(&mut self.context, None).await.ok();
+        let Ok(()) = self.gateway.tokens.recheck(&mut self.context) else { return Vec::new() };
+        let (authority, claims) = (self.context.authority(), self.context.claims());
         offer(&Manual { authority, claims, reader: Reader::Mcp }.tools(), claims.mode())
     }
 
@@ -27,13 +26,12 @@ impl Visit<'_> {
         let ask = if is_direct { self.intent(name, args).map(Ask::Call) } else { indirect(name, args) };
         let page = match ask {
             Ok(Ask::Call(intent)) => {
-                let is_remote = self.is_mcp_server(&intent.grant);
-                return Some(match self.send(intent, is_remote).await? {
+                return Some(match self.send(intent).await? {
                     Ok(answer) => answer.into_result(),
                     Err(refused) => result::refusal(refused, is_direct),
                 });
             }
-            Ok(Ask::Look(topic)) => topic.look_up(self.gateway, &self.caller.claims, Reader::Mcp).await,
+            Ok(Ask::Look(topic)) => topic.look_up(self.gateway, &mut self.context, Reader::Mcp).await,
             Err(refusal) => Err(refusal),
         };
         Some(match page {
@@ -44,7 +42,7 @@ impl Visit<'_> {
 
     /// A grant's id may itself contain the separator, so every grant whose id is a prefix of `name` is tried.
     fn intent(&self, name: &str, args: Value) -> Result<Intent, Refusal> {
-        let (authority, claims) = (&self.gateway.current().snapshot.authority, &self.caller.claims);
+        let (authority, claims) = (self.context.authority(), self.context.claims());
         let grants = authority.workspaces.get(&claims.ws).into_iter().flat_map(|workspace| workspace.grants.keys());
         let splits: Vec<(&str, &str)> =
             grants.filter_map(|id| Some((id.as_str(), name.strip_prefix(id)?.strip_prefix(JOINT)?))).collect();
@@ -59,12 +57,6 @@ impl Visit<'_> {
             Refusal::new(Code::NotGranted, format!("there is no tool {}", quote(name)), hint)
         })?;
         Ok(Intent { grant: grant.into(), tool: tool.into(), args })
-    }
-
-    fn is_mcp_server(&self, grant: &str) -> bool {
-        let workspaces = &self.gateway.current().snapshot.authority.workspaces;
-        let grant = workspaces.get(&self.caller.claims.ws).and_then(|workspace| workspace.grants.get(grant));
-        grant.is_some_and(|grant| grant.connector.mcp.is_some())
     }
 }
 

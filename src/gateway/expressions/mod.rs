@@ -11,10 +11,10 @@ use std::time::Duration;
 
 use tokio::sync::Semaphore;
 
-use self::process::Process;
+use self::process::WorkerProcess;
 pub use self::worker::run_as_worker;
-use super::turns::Turns;
-use super::{Reservation, Visitor};
+use super::limits::{Reservation, request_memory};
+use super::workspace_locks::WorkspaceLocks;
 use crate::model::footprint::{footprint, max_footprint};
 use crate::model::jq::{Failure, Job};
 use crate::model::json::parse_strict;
@@ -24,32 +24,32 @@ use crate::wire::Code;
 
 const MAX_WORKERS: usize = 4;
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(10);
-/// An ordinary expression ends within this, for a guest that has half-closed or a gateway that is stopping.
+/// An ordinary expression ends within this, so it still completes if the guest half-closes or the gateway is stopping.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Workers {
-    turns: Turns,
-    places: Semaphore,
-    idle: Mutex<Vec<Process>>,
+    locks: WorkspaceLocks,
+    permits: Semaphore,
+    idle: Mutex<Vec<WorkerProcess>>,
 }
 
 impl Default for Workers {
     fn default() -> Self {
-        Self { turns: Turns::default(), places: Semaphore::new(MAX_WORKERS), idle: Mutex::default() }
+        Self { locks: WorkspaceLocks::default(), permits: Semaphore::new(MAX_WORKERS), idle: Mutex::default() }
     }
 }
 
 impl Workers {
-    /// Runs the `shape` that the decision on `ask` needs, if it needs one. The memory is that of the shaped values.
+    /// Runs the `shape` that the decision on `request` needs, if it needs one. The reservation covers its result.
     pub async fn shape(
         &self,
         authority: &Authority,
         caller: &Caller,
-        ask: Ask,
+        request: Ask,
         give_up: impl Future<Output = ()>,
     ) -> (Ask, Reservation) {
-        let memory = Visitor::reservation();
-        let Ask::Named(intent) = ask else { return (ask, memory) };
+        let memory = request_memory::reservation();
+        let Ask::Named(intent) = request else { return (request, memory) };
         if !policy::is_shaped(authority, caller, &intent) {
             return (intent.into(), memory);
         }
@@ -66,7 +66,7 @@ impl Workers {
         (if let Some(shaped) = shaped { Ask::Shaped(intent, shaped.into()) } else { intent.into() }, memory)
     }
 
-    /// Gives the result as JSON text, and adds that to `memory`.
+    /// Returns the result as JSON text, and adds that to `memory`.
     pub(super) async fn run(
         &self,
         workspace: &str,
@@ -75,12 +75,12 @@ impl Workers {
         give_up: impl Future<Output = ()>,
     ) -> Result<Vec<u8>, Failure> {
         let work = async {
-            let queue = async { (self.turns.take(workspace).await, self.places.acquire().await) };
-            let _turn = tokio::time::timeout(QUEUE_TIMEOUT, queue).await.map_err(|_| {
+            let queue = async { (self.locks.lock(workspace).await, self.permits.acquire().await) };
+            let _permit = tokio::time::timeout(QUEUE_TIMEOUT, queue).await.map_err(|_| {
                 Refusal::new(Code::RateLimited, "too many expressions are waiting to run", "Make fewer calls at once.")
             })?;
-            let idle = std::iter::from_fn(|| self.idle().pop()).find_map(Process::if_alive);
-            let mut process = idle.map_or_else(Process::spawn, Ok)?;
+            let idle = std::iter::from_fn(|| self.idle().pop()).find_map(WorkerProcess::if_alive);
+            let mut process = idle.map_or_else(WorkerProcess::spawn, Ok)?;
             let result = process.run(job, memory).await?;
             if process.is_reusable() {
                 self.idle().push(process);
@@ -101,11 +101,11 @@ impl Workers {
         }
     }
 
-    pub(super) fn forget_unused(&self) {
-        self.turns.forget_unused();
+    pub(super) fn remove_unused_locks(&self) {
+        self.locks.remove_unused();
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Process>> {
+    fn idle(&self) -> MutexGuard<'_, Vec<WorkerProcess>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

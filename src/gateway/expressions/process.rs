@@ -10,24 +10,24 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
 use super::worker::{MAX_CPU_SECONDS, MAX_MEMORY_BYTES, PROGRAM_NAME, SUCCESS};
-use crate::gateway::Reservation;
+use crate::gateway::limits::Reservation;
 use crate::model::jq::{Failure, Job};
 use crate::model::refusal::Refusal;
 use crate::wire::Code;
 
-/// The kernel counts processor time over a worker's whole life, so each job must find nearly all of it unspent.
+/// The kernel counts processor time over a worker's whole life, so a worker is retired while nearly all is left.
 const RETIRE_AFTER: Duration = Duration::from_millis(250);
 /// For a worker that gets no processor time.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(super) struct Process {
+pub(super) struct WorkerProcess {
     /// Absent once it has been waited for.
     child: Option<Child>,
     channel: UnixStream,
     busy: Duration,
 }
 
-impl Process {
+impl WorkerProcess {
     pub fn spawn() -> Result<Self, Refusal> {
         Self::try_spawn().map_err(|error| {
             tracing::error!(%error, "cannot start a worker for expressions");
@@ -55,14 +55,14 @@ impl Process {
         self.busy < RETIRE_AFTER
     }
 
-    /// The job's own result. After the outer error the process is of no more use.
+    /// The inner result is the expression's own. After an outer error, the process cannot be reused.
     pub async fn run(&mut self, job: &Job, memory: &Reservation) -> Result<Result<Vec<u8>, String>, Failure> {
         let began = Instant::now();
-        let answered = tokio::time::timeout(TIMEOUT, self.exchange(job, memory)).await;
+        let responded = tokio::time::timeout(TIMEOUT, self.exchange(job, memory)).await;
         self.busy += began.elapsed();
-        match answered {
+        match responded {
             Ok(Ok(result)) => Ok(result?),
-            Ok(Err(_)) => Err(Failure::Fault(cause(self.exit_status().await))),
+            Ok(Err(_)) => Err(Failure::Fault(describe_exit(self.exit_status().await))),
             Err(_) => Err(Failure::Fault(format!("the expression did not end within {} s", TIMEOUT.as_secs()))),
         }
     }
@@ -93,7 +93,7 @@ impl Process {
     }
 }
 
-impl Drop for Process {
+impl Drop for WorkerProcess {
     fn drop(&mut self) {
         let Some(mut child) = self.child.take() else { return };
         child.kill().ok();
@@ -104,7 +104,7 @@ impl Drop for Process {
     }
 }
 
-fn cause(status: Option<ExitStatus>) -> String {
+fn describe_exit(status: Option<ExitStatus>) -> String {
     match status.and_then(|status| status.signal()) {
         Some(libc::SIGKILL | libc::SIGXCPU) => format!("the expression took more than {MAX_CPU_SECONDS} s"),
         Some(libc::SIGABRT | libc::SIGSEGV | libc::SIGBUS) => {

@@ -1,7 +1,7 @@
 //! The worker process. It starts afresh with no environment, reads no file, and gets only expressions and their input.
 //!
 //! Its standard input is a socket. A job is three parts, each after its length: the task, the arguments and the input.
-//! An answer is a status byte, a length, and the result or the fault.
+//! A response is a status byte, a length, and the result or the error.
 
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
@@ -19,7 +19,7 @@ pub(super) const MAX_MEMORY_BYTES: u64 = 256 << 20;
 const STACK_BYTES: usize = 16 << 20;
 
 pub(super) const SUCCESS: u8 = 0;
-const FAULT: u8 = 1;
+const FAILURE: u8 = 1;
 
 /// `None` unless this process was started as a worker.
 pub fn run_as_worker() -> Option<ExitCode> {
@@ -37,7 +37,7 @@ fn confine() -> io::Result<()> {
     }
     #[cfg(target_os = "linux")]
     {
-        // Where the machine runs out of memory, a worker goes before the gateway does.
+        // If the machine runs out of memory, the kernel then kills a worker before the gateway.
         std::fs::write("/proc/self/oom_score_adj", "1000").ok();
         // A core dump that goes to a program ignores the limit on its size.
         rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
@@ -54,7 +54,7 @@ fn serve() -> io::Result<()> {
         let result = catch_unwind(AssertUnwindSafe(|| evaluator.run(&task, args, input)));
         let (status, text) = match result.unwrap_or_else(|_| Err("the expression failed".into())) {
             Ok(text) => (SUCCESS, text),
-            Err(fault) => (FAULT, fault),
+            Err(fault) => (FAILURE, fault),
         };
         let length = u32::try_from(text.len()).map_err(io::Error::other)?;
         channel.write_all(&[&[status][..], &length.to_be_bytes()].concat())?;

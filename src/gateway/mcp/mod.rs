@@ -1,8 +1,10 @@
-//! Remote MCP servers: keeping their tools known, and the last step of a call to one.
+//! Remote MCP servers: the cache of sessions, discovery of their tools, and calls to them.
 
-mod hearing;
-mod link;
-mod remote;
+mod endpoint;
+mod errors;
+mod response_reader;
+mod session;
+mod transport;
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,158 +14,168 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared, join_all};
 use tokio::time::Instant;
 
-pub use self::remote::Remote;
-use super::Gateway;
-use crate::catalog::Viewpoint;
+use self::errors::failed;
+pub use self::session::McpSession;
+use super::context::CallContext;
+use crate::catalog::{Registry, Viewpoint};
+use crate::credential::ActiveCredential;
 use crate::egress::{Answer, Failure};
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
 use crate::model::workspace::Mode;
-use crate::policy::{Claims, Grant, Permit};
-use crate::wire::Code;
+use crate::policy::{Authority, Grant, Permit};
 
-const LIST_AGAIN_AFTER: Duration = Duration::from_secs(60);
-const TRY_AGAIN_AFTER: Duration = Duration::from_secs(2);
-/// How long a server may keep the list of a workspace's other connectors waiting: the first time, and later.
+const LISTING_TTL: Duration = Duration::from_secs(60);
+const RETRY_DELAY: Duration = Duration::from_secs(2);
+/// How long a slow server may delay a list that also has other connectors: on its first listing, and on later ones.
 const FIRST_WAIT: Duration = Duration::from_secs(5);
 const LATER_WAIT: Duration = Duration::from_secs(1);
-const IDLE_SESSION: Duration = Duration::from_secs(30 * 60);
-const MOST_SESSIONS: u64 = 10_000;
+const SESSION_IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const MAX_SESSIONS: u64 = 10_000;
 
-pub(super) type Contacts = moka::sync::Cache<ContactKey, Arc<Contact>>;
+pub struct McpSessions {
+    registry: Arc<Registry>,
+    sessions: moka::sync::Cache<SessionKey, Arc<CachedSession>>,
+}
 
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct ContactKey {
-    viewpoint: Viewpoint,
-    /// The address of the declaration, which a reload replaces. The contact keeps it from being used again.
+struct SessionKey {
+    discovery: Viewpoint,
+    /// The address of the declaration, which a reload replaces. The session holds it, so it is not reused.
     declaration: usize,
-    owner: Owner,
+    owner: SessionOwner,
 }
 
 /// Servers keep state in a session, so no two of these share one.
 #[derive(PartialEq, Eq, Hash)]
-enum Owner {
+enum SessionOwner {
     Credential([u8; 32]),
     Workspace(String),
 }
 
-pub(super) struct Contact {
-    remote: Remote,
+struct CachedSession {
+    session: McpSession,
     listing: Mutex<Option<Listing>>,
 }
 
 #[derive(Clone)]
 struct Listing {
-    /// Until then it may hold up a list of other connectors.
-    worth_waiting_until: Instant,
-    ended: Shared<BoxFuture<'static, (Instant, Result<(), Refusal>)>>,
+    /// Until then, it may delay a list that also has other connectors.
+    wait_deadline: Instant,
+    result: Shared<BoxFuture<'static, (Instant, Result<(), Refusal>)>>,
 }
 
-pub(super) fn contacts() -> Contacts {
-    Contacts::builder().max_capacity(MOST_SESSIONS).time_to_idle(IDLE_SESSION).build()
-}
+impl McpSessions {
+    pub(super) fn new(registry: Arc<Registry>) -> Self {
+        let sessions =
+            moka::sync::Cache::builder().max_capacity(MAX_SESSIONS).time_to_idle(SESSION_IDLE_TIMEOUT).build();
+        Self { registry, sessions }
+    }
 
-impl Gateway {
-    /// Brings the tools of a token's MCP servers up to date: those of the grant `only`, or else of all. Call it
-    /// before reading the snapshot. It fails only where `only` has no known tools and its server cannot list them.
-    pub async fn discover(&self, claims: &Claims, only: Option<&str>) -> Result<(), Refusal> {
-        let generation = self.current();
+    /// Updates the tools of the grant `only`, or else of all the token's MCP servers, and moves `context` to the
+    /// generation that has them. Fails only if `only` has no known tools and its server cannot list them.
+    pub async fn discover(&self, context: &mut CallContext, only: Option<&str>) -> Result<(), Refusal> {
+        let listed = self.list_tools(context, only).await;
+        context.refresh(&self.registry);
+        listed
+    }
+
+    async fn list_tools(&self, context: &CallContext, only: Option<&str>) -> Result<(), Refusal> {
+        let (generation, claims) = (&context.generation, context.claims());
         let workspace = generation.snapshot.authority.workspaces.get(&claims.ws);
         let Some(workspace) = workspace.filter(|_| generation.snapshot.has_mcp && claims.mode() != Mode::Mock) else {
             return Ok(());
         };
         let listing = |grant: &Arc<Grant>| {
-            let contact = claims.admits_any_of(grant.id()).then(|| self.contact(&claims.ws, grant))??;
-            Some(contact.listing(TRY_AGAIN_AFTER))
+            let cached =
+                claims.admits_any_of(grant.id()).then(|| self.session(context.authority(), &claims.ws, grant))??;
+            Some(cached.listing(RETRY_DELAY))
         };
         if let Some(id) = only {
             let Some(grant) = workspace.grants.get(id) else { return Ok(()) };
             let Some(listing) = listing(grant) else { return Ok(()) };
-            let (_, listed) = listing.ended.await;
+            let (_, listed) = listing.result.await;
             return if grant.connector.tools.is_empty() { listed } else { Ok(()) };
         }
         let waits = workspace.grants.values().filter_map(listing).map(|listing| async move {
             if workspace.grants.len() == 1 {
-                drop(listing.ended.await);
+                drop(listing.result.await);
             } else {
-                tokio::time::timeout_at(listing.worth_waiting_until, listing.ended).await.ok();
+                tokio::time::timeout_at(listing.wait_deadline, listing.result).await.ok();
             }
         });
         join_all(waits.collect::<Vec<_>>()).await;
         Ok(())
     }
 
-    /// Starts on the servers that have never been listed, so that an operator sees their tools before any guest asks.
+    /// Starts listing the servers that have never been listed, so that an operator sees their tools before any guest asks.
     pub fn discover_new_servers(&self) {
-        const MOST_AT_ONCE: usize = 16;
-        self.contacts.run_pending_tasks();
-        let snapshot = &self.current().snapshot;
+        const MAX_CONCURRENT: usize = 16;
+        self.sessions.run_pending_tasks();
+        let snapshot = &self.registry.current().snapshot;
         let workspaces = snapshot.authority.workspaces.values().take_while(|_| snapshot.has_mcp);
         let grants =
             workspaces.flat_map(|workspace| workspace.grants.values().map(move |grant| (&workspace.id, grant)));
         let unknown = grants
             .filter(|(_, grant)| Viewpoint::of_grant(grant).is_some_and(|own| !snapshot.discovered.contains_key(&own)));
-        let listings =
-            unknown.filter_map(|(workspace, grant)| Some(self.contact(workspace, grant)?.listing(LIST_AGAIN_AFTER)));
-        listings.filter(|listing| listing.ended.peek().is_none()).take(MOST_AT_ONCE).for_each(drop);
+        let listings = unknown.filter_map(|(workspace, grant)| {
+            Some(self.session(&snapshot.authority, workspace, grant)?.listing(LISTING_TTL))
+        });
+        listings.filter(|listing| listing.result.peek().is_none()).take(MAX_CONCURRENT).for_each(drop);
     }
 
-    pub(super) async fn call_server(
+    pub(super) async fn call(
         &self,
-        workspace: &str,
-        grant: &Arc<Grant>,
+        context: &CallContext,
+        grant: &Grant,
         permit: &Permit,
+        credential: Option<ActiveCredential>,
     ) -> Result<(Answer, Outcome), Failure> {
-        let contact = self.contact(workspace, grant).ok_or_else(|| failed("the connector has no server to call"))?;
-        contact.remote.call(permit, grant).await
+        let cached = self.session(context.authority(), &context.claims().ws, grant);
+        cached.ok_or_else(|| failed("the connector has no server to call"))?.session.call(permit, credential).await
     }
 
-    fn contact(&self, workspace: &str, grant: &Grant) -> Option<Arc<Contact>> {
+    fn session(&self, authority: &Authority, workspace: &str, grant: &Grant) -> Option<Arc<CachedSession>> {
         let server = grant.connector.mcp.as_ref().filter(|_| grant.is_active(Mode::Live))?;
-        let owner = grant
-            .account()
-            .map_or_else(|| Owner::Workspace(self.life_key(workspace).into()), |own| Owner::Credential(own.version));
-        let key = ContactKey { viewpoint: Viewpoint::of_grant(grant)?, declaration: Arc::as_ptr(server).addr(), owner };
-        self.contacts.optionally_get_with(key, || {
-            let remote = Remote::new(&self.registry, &grant.connector, grant.account())?;
-            Some(Contact { remote, listing: None.into() }.into())
+        let owner = grant.account().map_or_else(
+            || SessionOwner::Workspace(authority.life_key(workspace).into()),
+            |own| SessionOwner::Credential(own.version),
+        );
+        let key = SessionKey { discovery: Viewpoint::of_grant(grant)?, declaration: Arc::as_ptr(server).addr(), owner };
+        self.sessions.optionally_get_with(key, || {
+            let session = McpSession::new(&self.registry, &grant.connector, grant.account())?;
+            Some(CachedSession { session, listing: None.into() }.into())
         })
     }
 }
 
-impl Contact {
-    /// The listing that is under way or still good, or else a new one.
-    fn listing(self: Arc<Self>, pause_after_failure: Duration) -> Listing {
+impl CachedSession {
+    /// Returns the listing that is in flight or still valid, or else starts a new one.
+    fn listing(self: Arc<Self>, retry_delay: Duration) -> Listing {
         let mut latest = self.listing.lock().unwrap_or_else(PoisonError::into_inner);
-        let stands = |listing: &&Listing| match listing.ended.peek() {
+        let is_valid = |listing: &&Listing| match listing.result.peek() {
             None => true,
-            Some((at, Ok(()))) => at.elapsed() < LIST_AGAIN_AFTER && !self.remote.link.has_news.load(Ordering::Relaxed),
-            Some((at, Err(_))) => at.elapsed() < pause_after_failure,
+            Some((at, Ok(()))) => {
+                at.elapsed() < LISTING_TTL && !self.session.endpoint.tools_may_have_changed.load(Ordering::Relaxed)
+            }
+            Some((at, Err(_))) => at.elapsed() < retry_delay,
         };
-        if let Some(listing) = latest.as_ref().filter(stands) {
+        if let Some(listing) = latest.as_ref().filter(is_valid) {
             return listing.clone();
         }
-        let contact = self.clone();
+        let cached = self.clone();
         let list = async move {
-            let listed = contact.remote.discover().await;
+            let listed = cached.session.discover().await;
             if let Err(refusal) = &listed {
-                let viewpoint = &contact.remote.link.viewpoint;
-                let (connector, credential) = (viewpoint.connector(), viewpoint.credential());
+                let key = &cached.session.endpoint.key;
+                let (connector, credential) = (key.connector(), key.credential());
                 tracing::warn!(connector, credential, error = refusal.message, "cannot list an MCP server's tools");
             }
             (Instant::now(), listed)
         };
-        let ended = list.boxed().shared();
-        tokio::spawn(ended.clone());
-        let worth_waiting_until = Instant::now() + if latest.is_none() { FIRST_WAIT } else { LATER_WAIT };
-        latest.insert(Listing { worth_waiting_until, ended }).clone()
+        let result = list.boxed().shared();
+        tokio::spawn(result.clone());
+        let wait_deadline = Instant::now() + if latest.is_none() { FIRST_WAIT } else { LATER_WAIT };
+        latest.insert(Listing { wait_deadline, result }).clone()
     }
-}
-
-fn failed(message: impl Into<String>) -> Refusal {
-    Refusal::new(Code::UpstreamFailed, message, "Try again later, or tell the user.")
-}
-
-fn late() -> Refusal {
-    Refusal::new(Code::UpstreamTimeout, "the MCP server did not answer in time", "Try again later.")
 }

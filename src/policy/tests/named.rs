@@ -1,6 +1,7 @@
 //! Calls that name their tool.
 
 use super::*;
+use crate::connector::Verify;
 use crate::model::approval::Approval;
 
 const READ: &str = "api.read {repo: web}";
@@ -108,7 +109,7 @@ fn a_credential_goes_only_where_both_it_and_its_grant_may() {
     let standings =
         |permit: Permit| ["api.example", "git.example", "files.example"].map(|host| permit.standing(&origin(host)));
     let granted = Scene::granting("connector: api, tools: '*'").permit(READ);
-    let own = Permit::own(granted.request().clone());
+    let own = Permit::for_verify(&Verify { request: granted.request().clone(), refused: vec![] });
     assert_eq!(granted.standing(&origin("other.example")), Standing::Refused);
     assert_eq!(standings(granted), [Standing::WithCredential, Standing::WithCredential, Standing::WithoutCredential]);
     assert_eq!(standings(own), [Standing::WithCredential, Standing::Refused, Standing::Refused]);
@@ -125,13 +126,17 @@ fn only_a_fetch_that_reads_may_be_sent_again() {
         let permit = scene.permit(case);
         assert_eq!((permit.is_mutating(), permit.is_repeatable()), (mutating, repeatable), "{case}");
     }
-    assert!(!Permit::own(arrival("GET api.example/ < …").request).is_repeatable());
-    let request = || arrival("GET api.example/").request;
-    assert_eq!(
-        [Permit::own, |request| Permit::own_direct(request, None), Permit::service]
-            .map(|permit| permit(request()).purpose()),
-        [Purpose::Compiled, Purpose::Relayed, Purpose::Service]
-    );
+    let streamed = Verify { request: arrival("GET api.example/ < …").request, refused: vec![] };
+    assert!(!Permit::for_verify(&streamed).is_repeatable());
+}
+
+#[test]
+#[expect(clippy::disallowed_methods, reason = "nothing is sent")]
+fn a_permit_for_any_url_carries_no_credential_and_only_an_mcp_call_can_be_reshaped() {
+    let service = Permit::for_service(arrival("GET api.example/").request);
+    assert_eq!((service.purpose(), service.carries_credential()), (Purpose::Service, false));
+    let granted = Scene::granting("connector: api, tools: '*'").permit(READ);
+    assert!(McpPermit::for_call(&service).is_none() && McpPermit::for_call(&granted).is_none());
 }
 
 #[test]

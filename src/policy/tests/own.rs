@@ -1,5 +1,6 @@
 //! Raw requests under a grant.
 
+use super::super::arrival::{base_origin, body_need};
 use super::*;
 use crate::connector::BodyNeed;
 

@@ -178,7 +178,9 @@ fn from_sqlite(value: ValueRef) -> Result<SqlValue> {
         ValueRef::Null => SqlValue::Null,
         ValueRef::Integer(number) => SqlValue::Integer(number),
         // Pass invalid UTF-8 on as a blob, so that only a reader of that column fails.
-        ValueRef::Text(text) => str::from_utf8(text).map_or(SqlValue::Blob(text.into()), |text| SqlValue::Text(text.into())),
+        ValueRef::Text(text) => {
+            str::from_utf8(text).map_or(SqlValue::Blob(text.into()), |text| SqlValue::Text(text.into()))
+        }
         ValueRef::Blob(bytes) => SqlValue::Blob(bytes.into()),
         ValueRef::Real(_) => bail!("the store holds an unexpected floating-point value"),
     })

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::connector::{Auth, FieldType, Scheme};
 use crate::credential::Fault;
-use crate::credential::values::Values;
 use crate::credential::source::found::Found;
+use crate::credential::values::Values;
 use crate::secret::Secret;
 
 /// Allows for clock skew and for the time that the call takes.

@@ -21,7 +21,7 @@ use super::service::{self, BaseUrl};
 use crate::connector::Request;
 use crate::credential::{Access, Fault};
 use crate::model::credential::NangoRef;
-use crate::policy::{Account, Permit};
+use crate::policy::Account;
 use crate::secret::Secret;
 
 const CLOUD: &str = "https://api.nango.dev";
@@ -112,7 +112,7 @@ impl<'a> Nango<'a> {
 
     async fn send<T: DeserializeOwned>(&self, mut request: Request) -> Result<T, Fault> {
         request.headers.insert(AUTHORIZATION, self.authorization.clone());
-        let answer = self.access.egress.fetch(&Permit::service(request)).await?;
+        let answer = self.access.egress.fetch(&service::permit(request)).await?;
         if answer.status.is_success() { service::parse(SERVICE_NAME, &answer) } else { Err(errors::fault(&answer)) }
     }
 }

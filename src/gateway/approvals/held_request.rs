@@ -1,0 +1,83 @@
+//! Converts a held write to its stored form, and back to a call request once it is approved.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+
+use crate::connector::{Args, Request};
+use crate::gateway::checked_call::CheckedCall;
+use crate::gateway::record_fields::describe_request;
+use crate::model::approval::{Approval, HeldRequest, OwnRequest, UNREADABLE};
+use crate::model::record::{Door, Record};
+use crate::model::refusal::Refusal;
+use crate::model::stored_json::MAX_DEPTH;
+use crate::policy::{Arrival, Ask, Caller, Claims, Held, Intent, account_version};
+use crate::wire::Code;
+
+/// Refuses a write that could not be read back exactly, since a person must see what will be sent.
+pub fn to_stored(door: Door, claims: &Claims, checked: &CheckedCall, held: &Held) -> Result<HeldRequest, Refusal> {
+    let request = held.request();
+    let cannot_show = |why: String| {
+        let message = format!("this write needs approval, and cannot be shown to a person: {why}");
+        Refusal::new(Code::InvalidArgs, message, "Send it in a plainer form.")
+    };
+    let header = |(name, value): (&http::HeaderName, &http::HeaderValue)| match str::from_utf8(value.as_bytes()) {
+        Ok(value) => Ok((name.to_string(), value.into())),
+        Err(_) => Err(cannot_show(format!("the header `{name}` is not UTF-8"))),
+    };
+    let own = held.is_relayed().then(|| {
+        let body = (request.rest.is_none() && !request.is_upgrade()).then(|| BASE64.encode(&request.body));
+        request.headers.iter().map(header).collect::<Result<_, _>>().map(|headers| OwnRequest { headers, body })
+    });
+    let stored = HeldRequest {
+        door: door.as_str().into(),
+        claims: serde_json::json!(claims),
+        account: account_version(&checked.grant),
+        args: serde_json::value::to_raw_value(&checked.args).map_err(|error| cannot_show(error.to_string()))?,
+        method: request.method.to_string(),
+        url: request.url(),
+        own: own.transpose()?,
+    };
+    if stored.parse_args().as_ref() != Some(&checked.args) {
+        return Err(cannot_show(format!(
+            "its arguments nest more than {MAX_DEPTH} levels deep, or use a reserved key"
+        )));
+    }
+    Ok(stored)
+}
+
+/// `raw` is the guest's own request, if it sent one.
+pub fn to_call_request(approval: &Approval, args: Args, raw: Option<Request>) -> Ask {
+    let grant = approval.grant.clone();
+    match raw {
+        Some(request) => Ask::Own(Arrival { request, grant: Some(grant), was_redirected: false }.into()),
+        None => Ask::Named(Intent { grant, tool: approval.tool.clone(), args }),
+    }
+}
+
+pub fn from_stored(approval: &Approval, held: &HeldRequest) -> Result<Ask, Refusal> {
+    let rebuild = |own: &OwnRequest| {
+        let mut request = Request::of_held(held)?;
+        for (name, value) in &own.headers {
+            request.headers.append(http::HeaderName::try_from(name).ok()?, value.try_into().ok()?);
+        }
+        Some(Request { body: BASE64.decode(own.body.as_ref()?).ok()?.into(), ..request })
+    };
+    let needs_guest = || {
+        let message = "only the guest has the rest of this request, so it must push or connect again";
+        Refusal::new(Code::BadRequest, message, "The approval still stands.")
+    };
+    let own = held.own.as_ref().map(|own| rebuild(own).ok_or_else(needs_guest)).transpose()?;
+    let unreadable = || Refusal::new(Code::ApprovalDenied, UNREADABLE, "Let the guest ask again.");
+    Ok(to_call_request(approval, held.parse_args().ok_or_else(unreadable)?, own))
+}
+
+/// Fills in the record of a write that the gateway sends itself, in case it is refused before it is decided again.
+pub fn describe(record: &mut Record, caller: &Caller, approval: &Approval, held: &HeldRequest) {
+    let Approval { id, decided_by, connector, grant, tool, credential, resource, .. } = approval.clone();
+    (record.approval, record.decided_by, record.credential) = (Some(id), decided_by, credential);
+    (record.connector, record.grant, record.tool) = (Some(connector), Some(grant), Some(tool));
+    (record.resource, record.mutating) = (resource, true);
+    if let Some(request) = Request::of_held(held) {
+        describe_request(record, caller, &request);
+    }
+}

@@ -1,0 +1,280 @@
+//! Approvals: asking a person about a write, waiting for the decision, and using it exactly once.
+
+pub(super) mod held_request;
+mod push_check;
+mod refusals;
+mod temp_file;
+mod transactions;
+mod webhook;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use ring::hmac;
+
+pub(super) use self::push_check::PushUpload;
+use self::transactions::Transactions;
+use super::checked_call::CheckedCall;
+use super::context::{CallContext, GiveUp};
+use super::reply::Refused;
+use super::upstream::git_push;
+use super::workspace_locks::WorkspaceLocks;
+use crate::audit::OpenCall;
+use crate::catalog::Registry;
+use crate::connector::{PushReport, Request};
+use crate::egress::{Answer, Failure};
+use crate::model::approval::{Approval, ApprovalState, Attempt, HeldRequest};
+use crate::model::footprint::{footprint, text_length};
+use crate::model::new_id;
+use crate::model::record::Outcome;
+use crate::model::refusal::Refusal;
+use crate::policy::{Claims, Held, Permit};
+
+pub struct Approvals {
+    registry: Arc<Registry>,
+    transactions: Arc<Transactions>,
+    /// A digest outlives its request, and without a key a short request could be guessed from it.
+    digest_key: hmac::Key,
+    locks: WorkspaceLocks,
+}
+
+/// A write that a person has approved, and that policy has allowed again.
+pub(super) struct ApprovedWrite {
+    pub id: String,
+    pub held: Held,
+    /// Whether the gateway sends it in the place of a guest that has gone.
+    pub by_gateway: bool,
+}
+
+/// An approval that one call has used up, and must pass to [`Approvals::conclude`].
+pub(super) struct ClaimedApproval {
+    id: String,
+    by_gateway: bool,
+}
+
+impl Approvals {
+    pub(super) fn open(registry: Arc<Registry>) -> Result<Self> {
+        let key = registry.db.blocking(|store| store.key("approvals", &registry.master))?;
+        let transactions = Transactions::open(registry.clone())?.into();
+        Ok(Self {
+            registry,
+            transactions,
+            digest_key: hmac::Key::new(hmac::HMAC_SHA256, &key),
+            locks: Default::default(),
+        })
+    }
+
+    /// Stores the write, unless the same one already has an approval. Returns the approval once it is decided, the wait
+    /// is over, or `give_up` completes.
+    pub(super) async fn ask_and_wait(
+        &self,
+        context: &CallContext,
+        checked: &CheckedCall,
+        held: &Held,
+        call: &mut OpenCall,
+        before_asking: impl Future<Output = Result<(), Refusal>>,
+        mut give_up: GiveUp<'_>,
+    ) -> Result<Approval, Refusal> {
+        let (settings, claims) = (&context.config().approvals, context.claims());
+        // The arguments are copied, and then they and the body are serialised and sealed.
+        let text = text_length(&checked.args) + if held.is_relayed() { held.request().body.len() * 2 } else { 0 };
+        let copies = checked.memory.another(footprint(&checked.args) + 2 * text)?;
+        let stored = held_request::to_stored(context.door, claims, checked, held)?;
+        let lock = self.locks.lock(&claims.ws).await;
+        before_asking.await?;
+        let new = new_approval(call, claims, checked, settings.ttl.0);
+        let mut changed = self.registry.approvals_version.subscribe();
+        let digest = self.digest(context, checked, held.request());
+        let mut approval = self.transactions.find_or_add(digest, new, stored).await?;
+        drop((lock, copies));
+        call.record.approval = Some(approval.id.clone());
+
+        let mut timeout = std::pin::pin!(tokio::time::sleep(settings.wait.0));
+        while approval.is(ApprovalState::Pending, Timestamp::now()) {
+            tokio::select! {
+                biased;
+                () = &mut give_up => break,
+                _ = changed.changed() => {
+                    let version = *changed.borrow_and_update();
+                    approval = self.transactions.get_if_decided(&approval.id, version).await?.unwrap_or(approval);
+                }
+                () = &mut timeout => break,
+            }
+        }
+        call.record.decided_by.clone_from(&approval.decided_by);
+        Ok(approval)
+    }
+
+    /// Whether the approval `id` was given for exactly this request.
+    pub(super) async fn is_for(
+        &self,
+        id: &str,
+        context: &CallContext,
+        checked: &CheckedCall,
+        request: &Request,
+    ) -> Result<bool, Refusal> {
+        self.transactions.has_digest(id, self.digest(context, checked, request)).await
+    }
+
+    pub(super) async fn check_push(
+        &self,
+        context: &CallContext,
+        request: &Request,
+        upload: Option<PushUpload>,
+    ) -> Result<(), Refusal> {
+        // One push at a time, which bounds a workspace's share of the disk and of the processors.
+        let lock = self.locks.lock(&format!("{}/push", context.claims().ws)).await;
+        let (folder, timeout) = (self.registry.state.path().into(), context.config().egress.timeouts.send.0);
+        push_check::check_push(request, upload, folder, timeout, lock).await
+    }
+
+    /// Uses the approval up. Of any calls that race for it, only one gets the permit.
+    pub(super) async fn claim(
+        &self,
+        ApprovedWrite { id, held, by_gateway }: ApprovedWrite,
+        claims: &Claims,
+    ) -> Result<(Permit, ClaimedApproval), Refusal> {
+        let (approval, won) = self.transactions.claim(&id, by_gateway).await?;
+        match held.release(&approval).filter(|_| won) {
+            Some(permit) => Ok((permit, ClaimedApproval { id, by_gateway })),
+            None if by_gateway => Err(refusals::not_usable(&approval)),
+            None => Err(self.refusal_for_guest(&approval, claims).await),
+        }
+    }
+
+    /// Stores the result of the write in its approval, and returns that result.
+    pub(super) async fn conclude(
+        &self,
+        ClaimedApproval { id, by_gateway }: ClaimedApproval,
+        call_id: &str,
+        mut sent: Result<(Answer, Outcome), Failure>,
+    ) -> Result<(Answer, Outcome), Failure> {
+        if by_gateway && let Ok(responded) = sent {
+            sent = git_push::read_report(responded).await;
+        }
+        let (outcome, status, was_sent, report) = match &sent {
+            Ok((answer, outcome)) => {
+                (*outcome, Some(answer.status.as_u16()), true, git_push::pending_report(&answer.body))
+            }
+            Err(error) => (Outcome::Failed(error.refusal.code), None, error.sent, None),
+        };
+        let mut attempt = Attempt { call: call_id.into(), outcome: outcome.as_str().into(), status, message: None };
+        let Some(mut report) = report else {
+            self.transactions.conclude(&id, attempt, was_sent).await;
+            return sent;
+        };
+        // A push's outcome is known only once the guest has read its report, or the response has ended without one.
+        let transactions = self.transactions.clone();
+        tokio::spawn(async move {
+            if report.wait_for(PushReport::is_decided).await.is_ok_and(|report| report.is_rejection()) {
+                attempt.outcome = Outcome::UpstreamError.as_str().into();
+            }
+            transactions.conclude(&id, attempt, true).await;
+        });
+        sent
+    }
+
+    /// Closes an approval whose write is no longer allowed, or no longer the same.
+    pub(super) async fn withdraw(&self, id: &str, call_id: &str, refusal: &Refusal) {
+        let attempt =
+            Attempt { call: call_id.into(), outcome: refusal.code.as_str().into(), status: None, message: None };
+        self.transactions.withdraw(id, attempt, refusal.message.clone()).await;
+    }
+
+    /// Says why the approval does not let the write through, and notes that the guest has been told.
+    pub(super) async fn refusal_for_guest(&self, approval: &Approval, claims: &Claims) -> Refusal {
+        if approval.told.is_none() && matches!(approval.state, ApprovalState::Denied | ApprovalState::Executed) {
+            self.transactions.mark_told(&approval.id, &claims.cmd).await;
+        }
+        refusals::not_usable(approval)
+    }
+
+    /// Takes on a write that was approved with `run`, unless another gateway or its guest already has.
+    pub(super) async fn start_run(&self, id: &str) -> Option<(Approval, Claims, HeldRequest)> {
+        let (approval, started) = self.transactions.start_run(id).await.ok()?;
+        started.map(|(claims, stored)| (approval, claims, stored))
+    }
+
+    /// Tells the approver why a write from [`Self::start_run`] was refused before it could claim its approval.
+    pub(super) async fn fail_run(&self, id: &str, Refused { call_id, refusal }: Refused) {
+        let outcome = refusal.code.as_str().into();
+        self.transactions
+            .fail_run(id, Attempt { call: call_id, outcome, status: None, message: Some(refusal.message) })
+            .await;
+    }
+
+    pub(super) async fn expire(&self) -> Result<()> {
+        self.transactions.expire().await
+    }
+
+    /// Blocks.
+    pub fn recover_abandoned(&self) -> Result<()> {
+        self.transactions.recover_abandoned()
+    }
+
+    pub async fn deliver_events(&self) -> Result<()> {
+        webhook::deliver_due_events(&self.registry).await
+    }
+
+    /// Whether the store had no other gateway when this one started.
+    pub fn started_alone(&self) -> bool {
+        self.transactions.started_alone
+    }
+
+    pub(super) fn remove_unused_locks(&self) {
+        self.locks.remove_unused();
+    }
+
+    /// Equal only for the same write, by the same workspace, actor and session, on the same account.
+    fn digest(
+        &self,
+        context: &CallContext,
+        CheckedCall { grant, tool, .. }: &CheckedCall,
+        request: &Request,
+    ) -> Vec<u8> {
+        let body = tool.dialect.approved_bytes(request).unwrap_or(&request.body);
+        let mut headers: Vec<_> =
+            request.headers.iter().map(|(name, value)| [name.as_str().as_bytes(), value.as_bytes()]).collect();
+        headers.sort();
+        let (url, workspace_key) = (request.url(), context.workspace_key());
+        let workspace = context.authority().workspaces.get(&context.claims().ws);
+        let texts = [
+            &*workspace_key,
+            workspace.and_then(|workspace| workspace.spec.actor.as_deref()).unwrap_or_default(),
+            context.claims().session.as_deref().unwrap_or_default(),
+            grant.id(),
+            &tool.name,
+            request.method.as_str(),
+            &url,
+        ];
+        let account = grant.account().map_or(&[][..], |account| &account.version);
+        let mut digest = hmac::Context::with_key(&self.digest_key);
+        for part in texts.map(str::as_bytes).into_iter().chain([account, body]).chain(headers.into_iter().flatten()) {
+            digest.update(&(part.len() as u64).to_be_bytes());
+            digest.update(part);
+        }
+        digest.sign().as_ref().into()
+    }
+}
+
+fn new_approval(call: &OpenCall, claims: &Claims, checked: &CheckedCall, ttl: Duration) -> Approval {
+    let now = Timestamp::now();
+    Approval {
+        id: new_id("apr"),
+        state: ApprovalState::Pending,
+        workspace: claims.ws.clone(),
+        actor: call.record.actor.clone(),
+        command: claims.cmd.clone(),
+        session: claims.session.clone(),
+        connector: checked.grant.connector.id.clone(),
+        grant: checked.grant.id().into(),
+        tool: checked.tool.name.clone(),
+        credential: call.record.credential.clone(),
+        resource: call.record.resource.clone(),
+        created_at: now,
+        expires_at: now.checked_add(ttl).unwrap_or(now),
+        ..Approval::default()
+    }
+}

@@ -1,0 +1,145 @@
+//! The gate step: a held write waits for a person, and is then decided again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use tokio_util::task::TaskTracker;
+
+use super::approvals::{ApprovedWrite, PushUpload, held_request};
+use super::call::Clearance;
+use super::checked_call::CheckedCall;
+use super::{CallContext, Gateway, GiveUp, Refused, Reply};
+use crate::audit::OpenCall;
+use crate::catalog::SYNC_EVERY;
+use crate::model::approval::{Approval, ApprovalState};
+use crate::model::record::Door;
+use crate::model::refusal::Refusal;
+use crate::policy::{Ask, Caller, Held, Verdict};
+use crate::wire::Code;
+
+/// A guest that is still waiting, on any replica, learns of an approval within this time. It should get the response,
+/// so the gateway waits this long before it sends the write itself.
+const GUEST_HEAD_START: Duration = SYNC_EVERY.saturating_mul(4);
+/// These refusals mean that an approved write is no longer allowed, or no longer the same.
+const CODES_THAT_END_APPROVAL: [Code; 5] =
+    [Code::NotGranted, Code::NotConnected, Code::Constraint, Code::HostNotAllowed, Code::ApprovalDenied];
+
+impl Gateway {
+    pub(super) async fn wait_for_approval(
+        &self,
+        context: &mut CallContext,
+        checked: CheckedCall,
+        held: Held,
+        call: &mut OpenCall,
+        give_up: GiveUp<'_>,
+    ) -> Result<(CheckedCall, Box<ApprovedWrite>), Refusal> {
+        let before_asking = async {
+            // Nobody is asked about a write that could not be sent.
+            self.limiter.check_ceiling(context, &checked.grant).await?;
+            // The approver must see everything that the command has read.
+            self.recorder.flush().await
+        };
+        let approval = self.approvals.ask_and_wait(context, &checked, &held, call, before_asking, give_up).await?;
+        let raw = held.is_relayed().then(|| held.request().clone());
+        let request = held_request::to_call_request(&approval, checked.args, raw);
+        context.refresh(&self.registry);
+
+        if !approval.is(ApprovalState::Approved, Timestamp::now()) {
+            // If the grant is still missing, that tells the guest more than the closed approval does.
+            if approval.withdrawn
+                && self.tokens.check_latest(context).is_ok()
+                && let Err(refusal) = self.decide(context, request, call)
+                && refusal.code != Code::Unavailable
+            {
+                return Err(refusal);
+            }
+            return Err(self.approvals.refusal_for_guest(&approval, context.claims()).await);
+        }
+        context.claims().check_time(Timestamp::now(), context.config().limits.max_ttl.0)?;
+        let (mut rechecked, held) = self.recheck_approved(context, request, &approval, call).await?;
+        // The first reservation still covers the arguments.
+        rechecked.memory.absorb(checked.memory);
+        Ok((rechecked, ApprovedWrite { id: approval.id, held, by_gateway: false }.into()))
+    }
+
+    /// Expires old approvals, and starts to send the writes that were approved with `run`.
+    pub async fn process_approvals(self: &Arc<Self>, tasks: &TaskTracker) -> Result<()> {
+        self.approvals.expire().await?;
+        for approval in self.registry.db.run(|store| store.approvals_to_run()).await? {
+            // A gateway with other files would find that the write is not granted, and close the approval.
+            let is_known = self.registry.current().snapshot.authority.workspaces.contains_key(&approval.workspace);
+            if is_known && self.limiter.serves(&approval.workspace, &approval.command) {
+                tasks.spawn(self.clone().send_for_absent_guest(approval.id));
+            }
+        }
+        Ok(())
+    }
+
+    /// The token's expiry no longer matters, since a person has asked for this.
+    async fn send_for_absent_guest(self: Arc<Self>, id: String) {
+        tokio::time::sleep(GUEST_HEAD_START).await;
+        let Some((approval, claims, stored)) = self.approvals.start_run(&id).await else { return };
+        let mut context = self.context_for(Door::named(&stored.door), Caller { claims, signature: None }.into());
+        let mut call = self.begin(&context).await;
+        held_request::describe(&mut call.record, &context.caller, &approval, &stored);
+        let steps = async {
+            let request = held_request::from_stored(&approval, &stored)?;
+            let (checked, held) = self.recheck_approved(&mut context, request, &approval, &mut call).await?;
+            let clearance = Clearance::Approved(ApprovedWrite { id: id.clone(), held, by_gateway: true }.into());
+            self.send(&context, &checked, clearance, &mut call).await.map(|sent| (sent, checked.basis))
+        };
+        match steps.await {
+            Ok(((response, outcome), basis)) => drop(Reply::new(call, response, outcome, basis)),
+            Err(refusal) => self.approvals.fail_run(&id, Refused::close(call, refusal)).await,
+        }
+    }
+
+    /// Grants, tools and accounts may have changed while a person decided.
+    async fn recheck_approved(
+        &self,
+        context: &mut CallContext,
+        mut request: Ask,
+        approval: &Approval,
+        call: &mut OpenCall,
+    ) -> Result<(CheckedCall, Held), Refusal> {
+        self.mcp.discover(context, Some(&approval.grant)).await?;
+        self.tokens.check_not_revoked(context).await?;
+        let upload = PushUpload::intercept(&mut request);
+        let (checked, held) = match self.decide_again(context, request, approval, call).await {
+            Err(refusal) if CODES_THAT_END_APPROVAL.contains(&refusal.code) => {
+                self.approvals.withdraw(&approval.id, &call.record.id, &refusal).await;
+                return Err(refusal);
+            }
+            decided => decided?,
+        };
+        if checked.tool.dialect.is_push() {
+            self.approvals.check_push(context, held.request(), upload).await?;
+            // A copy, because the push must stay with the generation that decided it.
+            self.tokens.check_not_revoked(&mut context.clone()).await?;
+        }
+        Ok((checked, held))
+    }
+
+    async fn decide_again(
+        &self,
+        context: &CallContext,
+        request: Ask,
+        approval: &Approval,
+        call: &mut OpenCall,
+    ) -> Result<(CheckedCall, Held), Refusal> {
+        let never = std::future::pending();
+        let (request, _shaped) = self.workers.shape(context.authority(), &context.caller, request, never).await;
+        let (checked, verdict) = self.decide(context, request, call)?;
+        let is_same = self.approvals.is_for(&approval.id, context, &checked, verdict.request()).await?;
+        match (verdict, is_same) {
+            (Verdict::Hold(held), true) => Ok((checked, held)),
+            (Verdict::Send(permit), true) => Ok((checked, permit.into())),
+            _ => {
+                let message = "the connector or the account has changed since this write was held, so it was not sent";
+                Err(Refusal::new(Code::ApprovalDenied, message, "Call again to ask for a new approval."))
+            }
+        }
+    }
+}

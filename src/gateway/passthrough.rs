@@ -1,0 +1,105 @@
+//! Traffic with no credential: requests and tunnels to the hosts in `allow`, and downloads. No ceiling counts it.
+
+use std::sync::Arc;
+
+use http::Method;
+use tokio::net::TcpStream;
+
+use super::record_fields::describe_request;
+use super::upstream::outcome_of_status;
+use super::{CallContext, Gateway, Refused, TunnelSlot};
+use crate::audit::OpenCall;
+use crate::connector::Request;
+use crate::egress::Answer;
+use crate::model::host::Origin;
+use crate::model::record::{Door, Outcome};
+use crate::model::refusal::Refusal;
+use crate::policy::{self, Arrival, Basis, Caller, Permit, Reach, Way};
+
+impl Gateway {
+    /// Also sets `raw.was_redirected`, which policy needs for this decision.
+    pub(super) async fn is_anonymous(&self, context: &CallContext, raw: &mut Arrival) -> bool {
+        raw.was_redirected = raw.grant.is_none() && self.downloads.contains(context, &raw.request).await;
+        policy::way(context.authority(), context.claims(), raw) == Way::Anonymous
+    }
+
+    pub(super) async fn send_anonymous(
+        &self,
+        context: &CallContext,
+        raw: &Arrival,
+        call: &mut OpenCall,
+    ) -> Result<(Answer, Outcome, Basis), Refusal> {
+        describe_request(&mut call.record, &context.caller, &raw.request);
+        self.tokens.check_latest(context)?;
+        let permit = policy::decide_anonymous(context.authority(), &context.caller, raw)?;
+        self.admit_anonymous(context, &permit, call).await?;
+        let response = context.generation.access.egress.send(&permit, None).await.map_err(|error| error.refusal)?;
+        let outcome = outcome_of_status(response.status, &permit);
+        Ok((response, outcome, Basis { origin: raw.request.origin.clone(), granted: None }))
+    }
+
+    /// Records only a refusal. A tunnel gets its record when it is dialled, and an intercepted one gets one for each
+    /// request.
+    pub async fn decide_connect(&self, context: &CallContext, origin: &Origin) -> Result<Reach, Refused> {
+        let checked = async {
+            let decision = policy::reach(context.authority(), context.claims(), origin)?;
+            if let Reach::Tunnel(permit) = &decision {
+                self.limiter.check_free_call(context)?;
+                context.generation.access.egress.vet(permit).await?;
+            }
+            Ok(decision)
+        };
+        match checked.await {
+            Ok(decision) => Ok(decision),
+            Err(refusal) => Err(self.refuse_connect(&context.caller, origin, refusal).await),
+        }
+    }
+
+    pub async fn take_tunnel_slot(&self, context: &CallContext) -> Result<TunnelSlot, Refused> {
+        match self.limiter.take_tunnel_slot(context) {
+            Ok(slot) => Ok(slot),
+            Err(refusal) => Err(Refused::close(self.begin(context).await, refusal)),
+        }
+    }
+
+    pub async fn refuse_connect(&self, caller: &Arc<Caller>, origin: &Origin, refusal: Refusal) -> Refused {
+        let mut call = self.begin(&self.context_for(Door::Proxy, caller.clone())).await;
+        describe_request(&mut call.record, caller, &Request::to_origin(Method::CONNECT, origin.clone()));
+        Refused::close(call, refusal)
+    }
+
+    /// The tunnel's record is closed when the returned call is dropped.
+    pub async fn open_tunnel(&self, context: CallContext, permit: &Permit) -> Result<(TcpStream, OpenCall), Refused> {
+        let mut call = self.begin(&context).await;
+        describe_request(&mut call.record, &context.caller, permit.request());
+        let opened = async {
+            self.admit_anonymous(&context, permit, &mut call).await?;
+            context.generation.access.egress.tunnel(permit).await
+        };
+        match opened.await {
+            Ok(upstream) => {
+                call.record.outcome = Outcome::Ok;
+                Ok((upstream, call))
+            }
+            Err(refusal) => Err(Refused::close(call, refusal)),
+        }
+    }
+
+    /// The meter and record steps, for traffic with no credential.
+    async fn admit_anonymous(
+        &self,
+        context: &CallContext,
+        permit: &Permit,
+        call: &mut OpenCall,
+    ) -> Result<(), Refusal> {
+        if !self.recorder.is_up() {
+            return Err(Refusal::store_down());
+        }
+        call.record.mutating = permit.is_mutating();
+        self.limiter.spend_free_call(context)?;
+        call.admit(None);
+        call.spool()?;
+        call.open();
+        if permit.is_mutating() { call.open_durably().await } else { Ok(()) }
+    }
+}

@@ -1,0 +1,74 @@
+//! Filling in a call's record. Names come only from declarations, because a guest could type anything in their place.
+
+use super::context::CallContext;
+use crate::catalog::Snapshot;
+use crate::connector::Request;
+use crate::model::record::{Door, Record};
+use crate::model::text::shorten;
+use crate::policy::{Ask, Caller, Claims, Decision, Intent, Verdict};
+
+const MAX_PATH_BYTES: usize = 1024;
+
+pub(super) fn new_record(snapshot: &Snapshot, door: Door, claims: Option<&Claims>) -> Box<Record> {
+    let mut record = Box::new(Record::new(door));
+    if let Some(claims) = claims {
+        record.actor = snapshot.workspace_of(claims).and_then(|workspace| workspace.spec.actor.clone());
+        record.workspace = Some(claims.ws.clone());
+        record.command = Some(claims.cmd.clone());
+        record.session = claims.session.clone();
+    }
+    record
+}
+
+pub(super) fn record_for(context: &CallContext) -> Box<Record> {
+    new_record(&context.generation.snapshot, context.door, Some(context.claims()))
+}
+
+/// Adds what is known before the decision, so that a refused call's record has it too.
+pub(super) fn describe_call_request(record: &mut Record, context: &CallContext, request: &Ask) {
+    match request {
+        Ask::Own(raw) => describe_request(record, &context.caller, &raw.request),
+        Ask::Named(intent) => describe_ungranted(record, context, intent),
+        Ask::Shaped(..) => {}
+    }
+}
+
+pub(super) fn describe_decision(record: &mut Record, caller: &Caller, decision: &Decision) {
+    if let Some(grant) = &decision.grant {
+        record.connector = Some(grant.connector.id.clone());
+        record.grant = Some(grant.id().into());
+        record.credential = grant.account().map(|account| account.reference.clone());
+    }
+    if let Some(tool) = &decision.tool {
+        record.tool = Some(tool.name.clone());
+        record.method.get_or_insert_with(|| tool.method.as_str().into());
+        record.mutating = match &decision.verdict {
+            Ok(Verdict::Send(permit)) => permit.is_mutating(),
+            _ => tool.kind.is_mutating(),
+        };
+        record.resource = decision.args.as_ref().map(|args| tool.resource(args)).unwrap_or_default();
+    }
+    if let Ok(request) = decision.verdict.as_ref().map(Verdict::request) {
+        describe_request(record, caller, request);
+    }
+}
+
+pub(super) fn describe_request(record: &mut Record, caller: &Caller, request: &Request) {
+    let has_no_token = |text: &&str| !text.is_empty() && caller.find_token(text.as_bytes()).is_none();
+    record.method.get_or_insert_with(|| request.method.as_str().into());
+    record.host = Some(request.origin.authority());
+    record.path = Some(&*request.path).filter(has_no_token).map(|path| shorten(path, MAX_PATH_BYTES).into());
+}
+
+/// Names the tool of a call to a connector that the workspace has no grant for. Suggestions are made from such records.
+fn describe_ungranted(record: &mut Record, context: &CallContext, intent: &Intent) {
+    let authority = context.authority();
+    let workspace = authority.workspaces.get(&context.claims().ws);
+    if workspace.is_some_and(|workspace| !workspace.grants.contains_key(&intent.grant))
+        && let Some(connector) = authority.connectors.get(&intent.grant)
+        && let Some(tool) = connector.tools.get(&intent.tool)
+    {
+        (record.connector, record.tool) = (Some(connector.id.clone()), Some(tool.name.clone()));
+        record.mutating = tool.kind.is_mutating();
+    }
+}
