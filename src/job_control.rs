@@ -102,7 +102,7 @@ fn is_stopping(state: i32) -> bool {
 }
 
 /// Uses only atomics, `sigaction` and `raise`, which are safe in a handler.
-extern "C" fn handle(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
+extern "C" fn handle_signal(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
     let signal = if signal == SIGCONT && is_from_waiter(info) { SIGSTOP } else { signal };
     if signal == SIGCONT {
         STATE.fetch_update(SeqCst, SeqCst, |state| (state >= GUARD).then_some(state - state % GUARD)).ok();
@@ -142,7 +142,7 @@ fn set_handled(signal: c_int, is_handled: bool) {
     // SAFETY: all zeros is a valid `sigaction`, and `handle_signal` has the signature that SA_SIGINFO asks for.
     unsafe {
         let mut action: libc::sigaction = zeroed();
-        action.sa_sigaction = if is_handled { handle as *const () as usize } else { libc::SIG_DFL };
+        action.sa_sigaction = if is_handled { handle_signal as *const () as usize } else { libc::SIG_DFL };
         // Without SA_NODEFER, the handler could not raise its own signal.
         action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_NODEFER;
         libc::sigaction(signal, &action, null_mut());

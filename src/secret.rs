@@ -14,7 +14,7 @@ impl Secret {
     }
 
     /// Trims a secret that a person saved: editors add a byte order mark, and `echo` a newline.
-    pub fn typed(text: &str) -> Self {
+    pub fn trimmed(text: &str) -> Self {
         Self::new(text.trim_start_matches('\u{feff}').trim())
     }
 

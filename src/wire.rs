@@ -17,7 +17,7 @@ pub fn bearer(authorization: &str) -> &str {
 }
 
 /// Whether an upstream's response header should be shown to the caller: it is about paging, a location or rate limits.
-pub fn is_worth_noting(name: &str, value: &str, call_failed: bool) -> bool {
+pub fn is_notable_header(name: &str, value: &str, call_failed: bool) -> bool {
     ["link", "location", "retry-after", "x-next-page", "x-total-count"].contains(&name)
         || name.contains("ratelimit") && (call_failed || value == "0")
 }
@@ -46,7 +46,7 @@ pub enum Verb {
 
 /// How a tool's responses are paginated, as the `docs` verb reports it.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Paging {
+pub struct ToolPaging {
     /// The argument that picks a page.
     pub argument: String,
     pub is_number: bool,

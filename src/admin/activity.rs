@@ -9,10 +9,10 @@ use crate::model::activity::Period;
 use crate::store::{ActivityFilter, CallTally, CommandTally};
 
 /// How long a request waits for the tallies to catch up with the audit log.
-const CATCH_UP_FOR: Duration = Duration::from_millis(300);
+const CATCH_UP_TIMEOUT: Duration = Duration::from_millis(300);
 /// The pause between two batches, in which the record writer can get the store's write lock.
-pub(super) const PAUSE: Duration = Duration::from_millis(5);
-const COMMANDS_A_PAGE: usize = 30;
+pub(super) const BATCH_PAUSE: Duration = Duration::from_millis(5);
+const COMMANDS_PER_PAGE: usize = 30;
 
 pub struct Activity {
     pub as_of: Timestamp,
@@ -26,36 +26,36 @@ pub struct Activity {
 
 impl Admin {
     pub async fn activity(&self, filter: ActivityFilter, period: Period, before: Option<i64>) -> Result<Activity> {
-        let (uncounted, as_of) = (self.catch_up().await?, Timestamp::now());
+        let (uncounted, as_of) = (self.catch_up_tallies().await?, Timestamp::now());
         let read = self.registry.reader.run(move |store| {
-            let mut commands = store.command_tallies(&filter, before.unwrap_or(i64::MAX), COMMANDS_A_PAGE + 1)?;
-            let more = commands.len() > COMMANDS_A_PAGE;
-            commands.truncate(COMMANDS_A_PAGE);
-            let next = commands.last().filter(|_| more).map(|command| command.place);
+            let mut commands = store.command_tallies(&filter, before.unwrap_or(i64::MAX), COMMANDS_PER_PAGE + 1)?;
+            let more = commands.len() > COMMANDS_PER_PAGE;
+            commands.truncate(COMMANDS_PER_PAGE);
+            let next = commands.last().filter(|_| more).map(|command| command.cursor);
             Ok(Activity { as_of, calls: store.call_tallies(&filter, period, as_of)?, commands, next, uncounted })
         });
         Ok(read.await?)
     }
 
     pub async fn tally_all(&self) -> anyhow::Result<()> {
-        self.tally_for(Duration::MAX).await.map(drop)
+        self.tally_with_timeout(Duration::MAX).await.map(drop)
     }
 
     /// Counts new log entries for a short time, and returns how many are still uncounted.
-    pub(super) async fn catch_up(&self) -> Result<i64> {
+    pub(super) async fn catch_up_tallies(&self) -> Result<i64> {
         self.flush_records().await?;
-        Ok(self.tally_for(CATCH_UP_FOR).await?)
+        Ok(self.tally_with_timeout(CATCH_UP_TIMEOUT).await?)
     }
 
-    async fn tally_for(&self, timeout: Duration) -> anyhow::Result<i64> {
+    async fn tally_with_timeout(&self, timeout: Duration) -> anyhow::Result<i64> {
         let began = Instant::now();
         loop {
-            let presummed = self.recorder.as_ref().map(|recorder| recorder.presummed.clone()).unwrap_or_default();
+            let presummed = self.recorder.as_ref().map(|recorder| recorder.tally_buffer.clone()).unwrap_or_default();
             let left = self.registry.reader.run(move |store| store.tally(&presummed)).await?;
             if left == 0 || began.elapsed() > timeout {
                 return Ok(left);
             }
-            tokio::time::sleep(PAUSE).await;
+            tokio::time::sleep(BATCH_PAUSE).await;
         }
     }
 }

@@ -7,22 +7,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::commands::Call;
-use super::page::{Page, Paging};
+use super::commands::CallRecord;
+use super::pagination::{Page, Paging};
 use super::{Admin, AdminError, Result};
 use crate::audit::{Author, Change};
-use crate::catalog::SYNC_EVERY;
+use crate::catalog::SYNC_INTERVAL;
 use crate::model::approval::{Approval, ApprovalState, HeldRequest, Run, UNREADABLE};
-use crate::store::{ApprovalFilter, MasterKey, Reads, Store};
+use crate::store::{ApprovalFilter, MasterKey, PriorReads, Store};
 
-const MOST_READS_SHOWN: usize = 100;
+const MAX_READS_SHOWN: usize = 100;
 const MAX_TEXT_BYTES: usize = 2000;
 /// A page of approvals ends early once its held requests take this much memory.
-const PAGE_BYTES: usize = 32 << 20;
+const MAX_PAGE_BYTES: usize = 32 << 20;
 /// Approximate memory use of one parsed JSON value, however short its text.
 const BYTES_PER_VALUE: usize = 128;
 /// How long a decision with `run` waits for the result of the write.
-const RUN_WAIT: Duration = Duration::from_secs(30);
+const RUN_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Serialize, JsonSchema)]
 pub struct ApprovalView {
@@ -39,7 +39,7 @@ pub struct ApprovalView {
     /// Whether the approval is open but its stored request cannot be read. It can then be denied, but not approved.
     pub unreadable: bool,
     /// The last hundred reads that the command made before it asked.
-    pub read_before: Vec<Call>,
+    pub read_before: Vec<CallRecord>,
     pub read_before_count: u32,
 }
 
@@ -59,14 +59,14 @@ impl Admin {
         let master = self.registry.master.clone();
         let list = move |store: &Store| {
             let (mut views, mut bytes) = (Vec::new(), 0);
-            let approvals = store.approvals(&filter, &paging.after, paging.enough())?;
+            let approvals = store.approvals(&filter, &paging.after, paging.fetch_limit())?;
             let count = approvals.len();
             for approval in approvals.into_iter().take(paging.limit) {
-                if bytes > PAGE_BYTES {
+                if bytes > MAX_PAGE_BYTES {
                     break;
                 }
-                let held = store.open_held(&master, &approval)?;
-                bytes += held.as_ref().map_or(0, memory_needed);
+                let held = store.unseal_held_request(&master, &approval)?;
+                bytes += held.as_ref().map_or(0, estimate_memory);
                 views.push(ApprovalView::new(approval, held));
             }
             add_reads(store, &mut views)?;
@@ -87,7 +87,7 @@ impl Admin {
         let (wanted, master) = (id.to_string(), self.registry.master.clone());
         let found = self.registry.reader.run(move |store| {
             store.snapshot(|store| {
-                let mut views = Vec::from_iter(view(store, &master, &wanted)?);
+                let mut views = Vec::from_iter(load_view(store, &master, &wanted)?);
                 add_reads(store, &mut views).map(|()| views.pop())
             })
         });
@@ -95,7 +95,7 @@ impl Admin {
     }
 
     /// Approves or denies a held write. If two people decide at once, one wins and the other gets a conflict error.
-    pub async fn decide(
+    pub async fn decide_approval(
         &self,
         author: &Author,
         id: &str,
@@ -113,7 +113,7 @@ impl Admin {
         // Everything for the response is read first, so that nothing can fail once the decision has taken effect.
         let (before, master, now) = (self.approval(id).await?, self.registry.master.clone(), Timestamp::now());
         let deciding = self.registry.change(change, move |store, _, change| {
-            let ApprovalView { mut approval, unreadable, .. } = view(store, &master, &change.target)?
+            let ApprovalView { mut approval, unreadable, .. } = load_view(store, &master, &change.target)?
                 .ok_or_else(|| AdminError::not_found("approval", &change.target))?;
             change.workspaces.push(approval.workspace.clone());
             if approve && unreadable {
@@ -126,7 +126,7 @@ impl Admin {
             if approval.state == ApprovalState::Pending {
                 approval.state = if approve { ApprovalState::Approved } else { ApprovalState::Denied };
                 (approval.decided_by, approval.decided_at, approval.reason) = (Some(author.by), Some(now), reason);
-                if approve { store.announce(&approval) } else { store.settle_approval(&approval) }?;
+                if approve { store.queue_approval_event(&approval) } else { store.settle_approval(&approval) }?;
             } else if !(run && approval.state == ApprovalState::Approved && approval.run.is_none()) {
                 return Err(already_decided(&approval));
             }
@@ -149,13 +149,13 @@ impl Admin {
                 while approval.result.is_none()
                     && matches!(approval.state, ApprovalState::Approved | ApprovalState::Executed)
                 {
-                    tokio::time::sleep(SYNC_EVERY).await;
+                    tokio::time::sleep(SYNC_INTERVAL).await;
                     if let Ok(Some(stored)) = self.stored_approval(id).await {
                         approval = stored;
                     }
                 }
             };
-            tokio::time::timeout(RUN_WAIT, ended).await.ok();
+            tokio::time::timeout(RUN_TIMEOUT, ended).await.ok();
         }
         let is_held = approval.state == ApprovalState::Approved;
         let ApprovalView { read_before, read_before_count, .. } = before;
@@ -193,22 +193,22 @@ impl ApprovalView {
     }
 }
 
-fn view(store: &Store, master: &MasterKey, id: &str) -> anyhow::Result<Option<ApprovalView>> {
+fn load_view(store: &Store, master: &MasterKey, id: &str) -> anyhow::Result<Option<ApprovalView>> {
     let Some(approval) = store.approval(id)? else { return Ok(None) };
-    store.open_held(master, &approval).map(|held| Some(ApprovalView::new(approval, held)))
+    store.unseal_held_request(master, &approval).map(|held| Some(ApprovalView::new(approval, held)))
 }
 
 fn add_reads(store: &Store, views: &mut [ApprovalView]) -> anyhow::Result<()> {
-    let reads = store.reads_before(&Vec::from_iter(views.iter().map(|view| &view.approval)), MOST_READS_SHOWN)?;
-    for (view, Reads { last, count }) in views.iter_mut().zip(reads) {
-        (view.read_before, view.read_before_count) = (last.into_iter().map(Call).collect(), count);
+    let reads = store.reads_before(&Vec::from_iter(views.iter().map(|view| &view.approval)), MAX_READS_SHOWN)?;
+    for (view, PriorReads { last, count }) in views.iter_mut().zip(reads) {
+        (view.read_before, view.read_before_count) = (last.into_iter().map(CallRecord).collect(), count);
     }
     Ok(())
 }
 
 /// Estimates the memory of the parsed request. Every JSON value but the first follows a comma or an opening bracket,
 /// so counting those overestimates.
-fn memory_needed(held: &HeldRequest) -> usize {
+fn estimate_memory(held: &HeldRequest) -> usize {
     let args = held.args.get().as_bytes();
     let body = held.own.as_ref().and_then(|own| own.body.as_ref()).map_or(0, String::len);
     args.len() + body + memchr::memchr3_iter(b',', b'[', b'{', args).count() * BYTES_PER_VALUE

@@ -4,11 +4,11 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::page::{Page, Paging, passes};
+use super::pagination::{Page, Paging, matches_filter};
 use super::{Admin, Result};
 use crate::audit::Change;
 use crate::model::notation::Moment;
-use crate::policy::{Power, Powers};
+use crate::policy::{AuthoritySnapshot, Power};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -27,42 +27,43 @@ impl Admin {
             let now = &generation.snapshot.authority.workspaces;
             let mut ids = if query.at.is_some() { store.recorded_workspaces()? } else { now.keys().cloned().collect() };
             let (first, skipped) = paging.after.rsplit_once('/').unwrap_or_default();
-            ids.retain(|id| id.as_str() >= first && passes(&query.workspace, Some(id)));
+            ids.retain(|id| id.as_str() >= first && matches_filter(&query.workspace, Some(id)));
             ids.sort_unstable();
             let mut rows = Vec::new();
             for id in ids {
                 let powers = match query.at {
-                    Some(Moment(time)) => recorded(store, &id, time)?,
-                    None => now.get(&id).map(|workspace| workspace.powers()),
+                    Some(Moment(time)) => recorded_authority_at(store, &id, time)?,
+                    None => now.get(&id).map(|workspace| workspace.authority_snapshot()),
                 };
                 let numbered = powers.into_iter().flat_map(|powers| powers.rows(&id)).zip(1..);
                 let wanted =
                     numbered.skip(if id == first { skipped.parse().unwrap_or(0) } else { 0 }).filter(|(row, _)| {
-                        passes(&query.actor, row.actor.as_deref()) && passes(&query.connector, row.connector.as_deref())
+                        matches_filter(&query.actor, row.actor.as_deref())
+                            && matches_filter(&query.connector, row.connector.as_deref())
                     });
                 rows.extend(wanted.map(|(row, number)| (format!("{id}/{number}"), row)));
-                if rows.len() >= paging.enough() {
+                if rows.len() >= paging.fetch_limit() {
                     break;
                 }
             }
-            Ok(paging.cut(rows))
+            Ok(paging.page_from_sorted(rows))
         });
         Ok(listed.await?)
     }
 
     pub async fn changes(&self, workspace: Option<String>, paging: Paging) -> Result<Page<Change>> {
         let listed = self.registry.reader.run(move |store| {
-            let changes: Vec<Change> = store.changes(workspace.as_deref(), &paging.after, paging.enough())?;
-            Ok(paging.cut(changes.into_iter().map(|change| (change.id.clone(), change))))
+            let changes: Vec<Change> = store.changes(workspace.as_deref(), &paging.after, paging.fetch_limit())?;
+            Ok(paging.page_from_sorted(changes.into_iter().map(|change| (change.id.clone(), change))))
         });
         Ok(listed.await?)
     }
 }
 
-pub(super) fn recorded(
+pub(super) fn recorded_authority_at(
     store: &crate::store::Store,
     workspace: &str,
     time: Timestamp,
-) -> anyhow::Result<Option<Powers>> {
+) -> anyhow::Result<Option<AuthoritySnapshot>> {
     Ok(serde_json::from_value(store.authority_at(workspace, time)?.unwrap_or_default()["authority"].take())?)
 }

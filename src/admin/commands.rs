@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::page::{Page, Paging};
+use super::pagination::{Page, Paging};
 use super::{Admin, AdminError, Result, guest_env, guest_prompt};
 use crate::audit::{Author, Change};
 use crate::catalog::MintError;
@@ -16,7 +16,7 @@ use crate::model::record::Record;
 use crate::policy::CommandSpec;
 use crate::store::CallFilter;
 
-const MOST_CALLS_SHOWN: usize = 1000;
+const MAX_CALLS_SHOWN: usize = 1000;
 
 #[derive(Serialize, JsonSchema)]
 pub struct StartedCommand {
@@ -38,7 +38,7 @@ pub struct CommandView {
     /// Whether any of its writes left the gateway, or may have.
     mutated: bool,
     /// The first thousand, oldest first.
-    calls: Vec<Call>,
+    calls: Vec<CallRecord>,
     /// If there are more calls, pass this as `after` to `/api/calls`.
     next: Option<String>,
 }
@@ -47,7 +47,7 @@ pub struct CommandView {
 #[derive(Serialize, JsonSchema)]
 #[serde(transparent)]
 #[schemars(rename = "Call")]
-pub struct Call(#[schemars(with = "Record")] pub Value);
+pub struct CallRecord(#[schemars(with = "Record")] pub Value);
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -83,8 +83,8 @@ impl Admin {
     }
 
     pub async fn command(&self, id: String, query: CommandQuery) -> Result<CommandView> {
-        let workspace = self.workspace_of(&id, query).await?;
-        let since = self.start_of_life(id.clone(), workspace.clone()).await?.map(Moment);
+        let workspace = self.find_command_workspace(&id, query).await?;
+        let since = self.incarnation_start(id.clone(), workspace.clone()).await?.map(Moment);
         let filter = || CallFilter {
             command: Some(id.clone()),
             workspace: Some(workspace.clone()),
@@ -92,7 +92,7 @@ impl Admin {
             ..CallFilter::default()
         };
         let Page { items: calls, next } =
-            self.calls(filter(), Paging { limit: MOST_CALLS_SHOWN, ..Paging::default() }).await?;
+            self.calls(filter(), Paging { limit: MAX_CALLS_SHOWN, ..Paging::default() }).await?;
         let writes = CallFilter { mutating: Some(true), ..filter() };
         let (_, sent) = self.registry.reader.run(move |store| store.calls_sent(&writes, 0)).await?;
         Ok(CommandView {
@@ -107,7 +107,7 @@ impl Admin {
 
     /// Revokes every token of the command, and denies its open approvals, which another command could otherwise use.
     pub async fn revoke_command(&self, author: &Author, id: String, query: CommandQuery) -> Result<()> {
-        let workspace = self.workspace_of(&id, query).await?;
+        let workspace = self.find_command_workspace(&id, query).await?;
         self.registry
             .change(Change::new(author, "command.revoke", &id), move |store, snapshot, change| {
                 for mut approval in store.open_approvals(&workspace, Some(&id))? {
@@ -123,7 +123,7 @@ impl Admin {
             .await
     }
 
-    pub async fn calls(&self, filter: CallFilter, paging: Paging) -> Result<Page<Call>> {
+    pub async fn calls(&self, filter: CallFilter, paging: Paging) -> Result<Page<CallRecord>> {
         let cursor =
             || paging.after.split_once('.').and_then(|(time, seq)| Some((time.parse().ok()?, seq.parse().ok()?)));
         let after = (!paging.after.is_empty())
@@ -132,27 +132,28 @@ impl Admin {
         self.flush_records().await?;
         let listed = self.registry.reader.run(move |store| {
             let mut calls = Vec::new();
-            store.each_call(&filter, after, Some(paging.enough()), |(time, seq), record| {
-                calls.push((format!("{time}.{seq}"), Call(crate::model::stored_json::record(record))));
+            store.each_call(&filter, after, Some(paging.fetch_limit()), |(time, seq), record| {
+                calls.push((format!("{time}.{seq}"), CallRecord(crate::model::stored_json::record(record))));
                 Ok(())
             })?;
-            Ok(paging.cut(calls))
+            Ok(paging.page_from_sorted(calls))
         });
         Ok(listed.await?)
     }
 
     /// Returns when the workspace's current incarnation began, if command `id` belongs to it. The same id in an
     /// earlier incarnation is a different command.
-    async fn start_of_life(&self, id: String, workspace: String) -> Result<Option<Timestamp>> {
+    async fn incarnation_start(&self, id: String, workspace: String) -> Result<Option<Timestamp>> {
         let is_revoked = self.registry.current().snapshot.is_revoked(&workspace, &id);
-        let found = self.registry.reader.run(move |store| match store.life_began(&workspace, Timestamp::MAX)? {
-            Some(began) if is_revoked || store.is_command_active_since(&id, &workspace, began)? => Ok(Some(began)),
-            _ => Ok(None),
-        });
+        let found =
+            self.registry.reader.run(move |store| match store.incarnation_start(&workspace, Timestamp::MAX)? {
+                Some(began) if is_revoked || store.is_command_active_since(&id, &workspace, began)? => Ok(Some(began)),
+                _ => Ok(None),
+            });
         Ok(found.await?)
     }
 
-    async fn workspace_of(&self, id: &str, query: CommandQuery) -> Result<String> {
+    async fn find_command_workspace(&self, id: &str, query: CommandQuery) -> Result<String> {
         self.flush_records().await?;
         let command = id.to_string();
         let known = self.registry.reader.run(move |store| store.workspaces_of_command(&command)).await?;

@@ -11,13 +11,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::workspaces::existing;
+use super::workspaces::require_editable;
 use super::{Admin, AdminError, Precondition, Result};
 use crate::audit::{Author, Change};
 use crate::model::notation::Span;
 use crate::policy::Workspace;
 
-const USUAL_TTL: Span = Span::seconds(15 * 60);
+const DEFAULT_TTL: Span = Span::seconds(15 * 60);
 const MAX_TTL: Span = Span::seconds(24 * 3600);
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -37,7 +37,7 @@ pub struct ConnectLink {
 
 impl Admin {
     /// Creates a signed link. `origin` is the origin at which the client reached the admin port, if that is known.
-    pub async fn connect_link(
+    pub async fn create_connect_link(
         &self,
         author: &Author,
         workspace: String,
@@ -45,7 +45,7 @@ impl Admin {
         condition: Precondition,
         origin: Option<String>,
     ) -> Result<ConnectLink> {
-        let ttl = body.ttl.unwrap_or(USUAL_TTL).0;
+        let ttl = body.ttl.unwrap_or(DEFAULT_TTL).0;
         if ttl.is_zero() || ttl > MAX_TTL.0 {
             return Err(AdminError::invalid(format!("`ttl` must be above zero, and at most {MAX_TTL}")));
         }
@@ -53,9 +53,9 @@ impl Admin {
         let expires_at = Timestamp::now().checked_add(ttl).map_err(anyhow::Error::from)?;
         let minting =
             self.registry.change(Change::new(author, "connect.link", &workspace), move |_, snapshot, change| {
-                let opened = existing(snapshot, &workspace, &condition)?;
+                let opened = require_editable(snapshot, &workspace, &condition)?;
                 let claims = format!("{}.{}", BASE64URL.encode(&workspace), expires_at.as_millisecond());
-                let tag = BASE64URL.encode(hmac::sign(&key, &signed(&claims, opened)));
+                let tag = BASE64URL.encode(hmac::sign(&key, &signing_input(&claims, opened)));
                 change.workspaces.push(workspace);
                 Ok::<_, AdminError>((vec![], format!("{claims}.{tag}")))
             });
@@ -69,13 +69,13 @@ impl Admin {
     }
 
     /// Verifies a link's token, and returns the workspace that it gives access to.
-    pub(super) async fn follow_link(&self, token: &str) -> Result<Arc<Workspace>> {
+    pub(super) async fn verify_link(&self, token: &str) -> Result<Arc<Workspace>> {
         let key = self.link_key().await?;
         let follow = || {
             let (claims, tag) = token.rsplit_once('.')?;
             let (id, expiry) = claims.split_once('.')?;
             let workspace = self.find_workspace(str::from_utf8(&BASE64URL.decode(id).ok()?).ok()?).ok()?;
-            hmac::verify(&key, &signed(claims, &workspace), &BASE64URL.decode(tag).ok()?).ok()?;
+            hmac::verify(&key, &signing_input(claims, &workspace), &BASE64URL.decode(tag).ok()?).ok()?;
             (Timestamp::now().as_millisecond() < expiry.parse().ok()?).then_some(workspace)
         };
         follow().ok_or_else(|| {
@@ -85,14 +85,14 @@ impl Admin {
 
     async fn link_key(&self) -> Result<hmac::Key> {
         let master = self.registry.master.clone();
-        let key = self.registry.db.run(move |store| store.key("connect_links", &master)).await?;
+        let key = self.registry.db.run(move |store| store.get_or_create_key("connect_links", &master)).await?;
         Ok(hmac::Key::new(hmac::HMAC_SHA256, &key))
     }
 }
 
 /// The signature also covers the incarnation, so that a link becomes invalid when its workspace changes owner.
-fn signed(claims: &str, Workspace { spec, life, .. }: &Workspace) -> Vec<u8> {
+fn signing_input(claims: &str, Workspace { spec, incarnation, .. }: &Workspace) -> Vec<u8> {
     let mut parts = vec![json!(claims), json!(spec.actor)];
-    parts.extend(life.began.map(|began| json!(began)));
+    parts.extend(incarnation.began.map(|began| json!(began)));
     json!(parts).to_string().into()
 }

@@ -8,7 +8,7 @@ use secrecy::zeroize::Zeroizing;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::page::{Page, Paging, passes};
+use super::pagination::{Page, Paging, matches_filter};
 use super::precondition::{self, Precondition};
 use super::readiness::{self, Status};
 use super::{Admin, AdminError, Result};
@@ -17,7 +17,7 @@ use crate::catalog::{Snapshot, StoredCredential};
 use crate::config::CredentialSpec;
 use crate::connector::AuthDecl;
 use crate::credential::Verified;
-use crate::model::credential::{NangoRef, Source};
+use crate::model::credential::{CredentialSource, NangoRef};
 use crate::model::host::HostPattern;
 use crate::model::new_id;
 use crate::policy::Account;
@@ -82,24 +82,25 @@ pub struct CredentialQuery {
 impl Admin {
     pub async fn credentials(&self, query: CredentialQuery, paging: Paging) -> Result<Page<CredentialView>> {
         let generation = self.registry.current();
-        let Snapshot { authority, unusable, .. } = &generation.snapshot;
+        let Snapshot { authority, unusable_credentials: unusable, .. } = &generation.snapshot;
         let usable = authority
             .accounts
             .iter()
             .map(|(reference, account)| (reference, Some(&*account.connector.id), account.actor.as_deref()));
         let all = usable.chain(unusable.keys().map(|reference| (reference, None, None)));
-        let wanted =
-            all.filter(|(_, connector, actor)| passes(&query.connector, *connector) && passes(&query.actor, *actor));
-        let page = paging.by_name(wanted.map(|(reference, ..)| (reference.clone(), reference.clone())));
+        let wanted = all.filter(|(_, connector, actor)| {
+            matches_filter(&query.connector, *connector) && matches_filter(&query.actor, *actor)
+        });
+        let page = paging.page_by_name(wanted.map(|(reference, ..)| (reference.clone(), reference.clone())));
         self.registry
             .reader
-            .run(move |store| Ok(page.try_map(|reference| view(store, &generation.snapshot, &reference))))
+            .run(move |store| Ok(page.try_map(|reference| build_view(store, &generation.snapshot, &reference))))
             .await?
     }
 
     pub async fn credential(&self, reference: String) -> Result<CredentialView> {
         let generation = self.registry.current();
-        self.registry.reader.run(move |store| Ok(view(store, &generation.snapshot, &reference))).await?
+        self.registry.reader.run(move |store| Ok(build_view(store, &generation.snapshot, &reference))).await?
     }
 
     /// Verifies the credential, then stores it. Stores nothing if the provider refuses it, or if the check is
@@ -111,11 +112,11 @@ impl Admin {
         body: CredentialBody,
         condition: Precondition,
     ) -> Result<CredentialView> {
-        self.put_credential_in_place_of(author, reference.clone(), body, condition, Some(reference)).await
+        self.put_credential_replacing(author, reference.clone(), body, condition, Some(reference)).await
     }
 
     /// `replaced` is the credential that will no longer be used, which need not have the same reference.
-    pub(super) async fn put_credential_in_place_of(
+    pub(super) async fn put_credential_replacing(
         &self,
         author: &Author,
         reference: String,
@@ -135,13 +136,13 @@ impl Admin {
                 check_condition(snapshot, &new.reference, &condition)?;
                 let old = replaced.and_then(|reference| snapshot.authority.accounts.get(&reference));
                 admin.check_replacement(store, old, &new, &result)?;
-                store.keep_health(&new.reference, &new.version)?;
+                store.delete_outdated_health(&new.reference, &new.version)?;
                 let unchecked = result.is_inconclusive().then(|| result.to_string());
                 store.update_health(&new.reference, &new.version, |health| health.failed_check = unchecked)?;
                 Ok::<_, AdminError>((vec![definition], ()))
             });
         if let Err(error) = saving.await {
-            self.forget_unsaved(account).await;
+            self.discard_unsaved(account).await;
             return Err(error);
         }
         Ok(CredentialView { verify: Some(verified), ..self.credential(reference).await? })
@@ -175,17 +176,17 @@ impl Admin {
     }
 
     /// Discards the health record and cached secrets from verifying an account that was then not stored.
-    pub(super) async fn forget_unsaved(&self, account: Arc<Account>) {
+    pub(super) async fn discard_unsaved(&self, account: Arc<Account>) {
         let generation = self.registry.current();
         let stored = generation.snapshot.authority.accounts.get(&account.reference);
         let kept = stored.map(|stored| stored.version).unwrap_or_default();
-        self.registry.db.run(move |store| store.keep_health(&account.reference, &kept)).await.ok();
-        generation.access.keyring.forget_removed(&generation.snapshot.authority);
+        self.registry.db.run(move |store| store.delete_outdated_health(&account.reference, &kept)).await.ok();
+        generation.access.keyring.evict_removed(&generation.snapshot.authority);
     }
 
     fn has_same_secrets(&self, a: &Account, b: &Account) -> bool {
         let open = |account: &Account| match &account.source {
-            Source::Stored { context, sealed } => self.registry.master.open(context, sealed).ok(),
+            CredentialSource::Stored { context, sealed } => self.registry.master.open(context, sealed).ok(),
             _ => None,
         };
         a.source == b.source || open(a).is_some_and(|fields| Some(fields) == open(b))
@@ -224,7 +225,7 @@ impl Admin {
         refuse_if_in_file(snapshot, reference)?;
         let CredentialBody { connector, actor, hosts, auth, fields, nango, resolver } = body;
         let fields: IndexMap<_, _> =
-            fields.into_iter().map(|(key, value)| (key, Secret::typed(&Zeroizing::new(value)))).collect();
+            fields.into_iter().map(|(key, value)| (key, Secret::trimmed(&Zeroizing::new(value)))).collect();
         if fields.values().any(|value| !(1..=MAX_FIELD_BYTES).contains(&value.expose().len())) {
             return Err(AdminError::invalid(format!("each field must have 1 to {MAX_FIELD_BYTES} bytes")));
         }
@@ -241,7 +242,7 @@ impl Admin {
 
 fn refuse_if_in_file(snapshot: &Snapshot, reference: &str) -> Result<()> {
     if snapshot.config.credentials.contains_key(reference) {
-        Err(AdminError::in_file("credential", reference))
+        Err(AdminError::defined_in_file("credential", reference))
     } else {
         Ok(())
     }
@@ -249,7 +250,7 @@ fn refuse_if_in_file(snapshot: &Snapshot, reference: &str) -> Result<()> {
 
 /// `None` if there is no such credential. The ETag reveals nothing about the secret.
 fn etag(snapshot: &Snapshot, reference: &str) -> Option<String> {
-    let unusable = || snapshot.unusable.get(reference).map(|why| Sha256::digest(why).into());
+    let unusable = || snapshot.unusable_credentials.get(reference).map(|why| Sha256::digest(why).into());
     let digest = snapshot.authority.accounts.get(reference).map(|account| account.version).or_else(unusable)?;
     Some(precondition::etag(&digest))
 }
@@ -258,18 +259,18 @@ fn check_condition(snapshot: &Snapshot, reference: &str, condition: &Preconditio
     condition.check("credential", reference, etag(snapshot, reference).as_deref())
 }
 
-fn view(store: &Store, snapshot: &Snapshot, reference: &str) -> Result<CredentialView> {
+fn build_view(store: &Store, snapshot: &Snapshot, reference: &str) -> Result<CredentialView> {
     let account = snapshot.authority.accounts.get(reference);
-    let (status, scopes) = match (account, snapshot.unusable.get(reference)) {
+    let (status, scopes) = match (account, snapshot.unusable_credentials.get(reference)) {
         (Some(account), _) => readiness::of_account(store, account)?,
-        (None, Some(why)) => (Status::failing_if(Some(why.clone())), None),
+        (None, Some(why)) => (Status::from_error(Some(why.clone())), None),
         (None, None) => return Err(AdminError::not_found("credential", reference)),
     };
     let (source, nango) = match account.map(|account| &account.source) {
-        Some(Source::Fields(_)) => ("config", None),
-        Some(Source::Resolver) => ("resolver", None),
-        Some(Source::Nango(connection)) => ("nango", Some(connection.clone())),
-        Some(Source::Stored { .. }) | None => ("stored", None),
+        Some(CredentialSource::Fields(_)) => ("config", None),
+        Some(CredentialSource::Resolver) => ("resolver", None),
+        Some(CredentialSource::Nango(connection)) => ("nango", Some(connection.clone())),
+        Some(CredentialSource::Stored { .. }) | None => ("stored", None),
     };
     Ok(CredentialView {
         reference: reference.into(),

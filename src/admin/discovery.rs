@@ -8,17 +8,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::page::passes;
+use super::pagination::matches_filter;
 use super::{Admin, AdminError, Result};
 use crate::audit::{Author, Change};
-use crate::catalog::{Snapshot, Viewpoint};
+use crate::catalog::{DiscoveryKey, Snapshot};
 use crate::connector::Connector;
 use crate::connector::mcp::Offer;
 use crate::gateway::McpSession;
 use crate::model::text::{hex, quote, shorten, suggest};
 
-const SERVERS_AT_ONCE: usize = 8;
-const LONGEST_TARGET: usize = 4096;
+const MAX_CONCURRENT_DISCOVERIES: usize = 8;
+const MAX_TARGET_BYTES: usize = 4096;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -69,25 +69,25 @@ pub struct Withheld {
 
 impl Admin {
     /// Fetches the server's tool list again. No tool is accepted, unless this is the server's first listing.
-    pub async fn discover(&self, id: &str, Discover { credential }: Discover) -> Result<Review> {
+    pub async fn discover_tools(&self, id: &str, Discover { credential }: Discover) -> Result<Review> {
         let generation = self.registry.current();
-        let connector = find_server(&generation.snapshot, id)?;
+        let connector = find_mcp_connector(&generation.snapshot, id)?;
         let own = generation.snapshot.authority.accounts.values().filter(|account| account.connector.id == id);
         let mut accounts: Vec<_> =
-            own.filter(|account| passes(&credential, Some(&account.reference))).map(Some).collect();
+            own.filter(|account| matches_filter(&credential, Some(&account.reference))).map(Some).collect();
         if !connector.auth.needs_credential() && credential.is_none() {
             accounts.push(None);
         }
         let mut requests = Vec::new();
         for account in accounts {
-            let both = Viewpoint::of(connector, account).zip(McpSession::new(&self.registry, connector, account));
-            requests.extend(both.map(|(viewpoint, remote)| async move {
+            let both = DiscoveryKey::of(connector, account).zip(McpSession::new(&self.registry, connector, account));
+            requests.extend(both.map(|(discovery_key, remote)| async move {
                 let error = remote.discover().await.err().map(|refusal| refusal.message);
                 remote.close().await;
-                (viewpoint, error)
+                (discovery_key, error)
             }));
         }
-        let mut errors: IndexMap<_, _> = stream::iter(requests).buffered(SERVERS_AT_ONCE).collect().await;
+        let mut errors: IndexMap<_, _> = stream::iter(requests).buffered(MAX_CONCURRENT_DISCOVERIES).collect().await;
 
         let asked_count = errors.len();
         // Only `keyhatch run` knows the credential that it took from a variable, but the tools it found are stored.
@@ -95,17 +95,17 @@ impl Admin {
         for known in snapshot
             .discovered
             .keys()
-            .filter(|known| known.connector() == id && passes(&credential, known.credential()))
+            .filter(|known| known.connector() == id && matches_filter(&credential, known.credential()))
         {
             errors.entry(known.clone()).or_default();
         }
         if let Some(reference) = credential.as_ref().filter(|_| errors.is_empty()) {
             return Err(AdminError::not_found("credential", reference));
         }
-        let listings = errors.into_iter().enumerate().map(|(index, (viewpoint, error))| Listing {
+        let listings = errors.into_iter().enumerate().map(|(index, (discovery_key, error))| Listing {
             asked: index < asked_count,
             error,
-            ..listing(snapshot, &viewpoint)
+            ..build_listing(snapshot, &discovery_key)
         });
         Ok(Review { listings: listings.collect() })
     }
@@ -114,19 +114,19 @@ impl Admin {
     pub async fn accept_tools(&self, author: &Author, id: String, Accept { digests }: Accept) -> Result<()> {
         let change = Change::new(author, "tools.accept", &id);
         let accept = move |_: &_, snapshot: &Snapshot, change: &mut Change| {
-            find_server(snapshot, &id)?;
+            find_mcp_connector(snapshot, &id)?;
             let mut wanted: IndexSet<String> = digests.iter().map(|digest| digest.trim().to_lowercase()).collect();
             let (mut definitions, mut names) = (Vec::new(), IndexSet::new());
-            for (viewpoint, found) in snapshot.discovered.iter().filter(|(known, _)| known.connector() == id) {
+            for (discovery_key, found) in snapshot.discovered.iter().filter(|(known, _)| known.connector() == id) {
                 let mut pins = found.pins.clone();
                 for (name, offer) in found.pins.withheld() {
-                    if wanted.swap_remove(&digest(viewpoint, name, offer)) {
+                    if wanted.swap_remove(&tool_digest(discovery_key, name, offer)) {
                         pins.accepted.insert(name.clone(), offer.clone());
                         names.insert(format!("{id}.{name}"));
                     }
                 }
                 if pins != found.pins {
-                    definitions.push(viewpoint.define(&pins)?);
+                    definitions.push(discovery_key.definition(&pins)?);
                 }
             }
             if let Some(stray) = wanted.first() {
@@ -136,30 +136,32 @@ impl Admin {
             if names.is_empty() {
                 return Err(AdminError::invalid("`digests` is empty"));
             }
-            change.target = shorten(&Vec::from_iter(names).join(", "), LONGEST_TARGET).into();
+            change.target = shorten(&Vec::from_iter(names).join(", "), MAX_TARGET_BYTES).into();
             Ok((definitions, ()))
         };
         self.registry.change(change, accept).await
     }
 }
 
-fn find_server<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Arc<Connector>> {
+fn find_mcp_connector<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Arc<Connector>> {
     let connector = snapshot.authority.connectors.get(id).filter(|connector| connector.mcp.is_some());
     connector.ok_or_else(|| AdminError::not_found("MCP connector", id))
 }
 
-fn listing(snapshot: &Snapshot, viewpoint: &Viewpoint) -> Listing {
-    let credential = viewpoint.credential().map(String::from);
-    let Some(found) = snapshot.discovered.get(viewpoint) else { return Listing { credential, ..Listing::default() } };
+fn build_listing(snapshot: &Snapshot, discovery_key: &DiscoveryKey) -> Listing {
+    let credential = discovery_key.credential().map(String::from);
+    let Some(found) = snapshot.discovered.get(discovery_key) else {
+        return Listing { credential, ..Listing::default() };
+    };
     let withheld = found.pins.withheld().map(|(name, offer)| Withheld {
         tool: name.clone(),
-        digest: digest(viewpoint, name, offer),
+        digest: tool_digest(discovery_key, name, offer),
         accepted: found.pins.accepted.get(name).cloned(),
         offered: offer.clone(),
     });
     let (tools, left_out) = (found.connector.tools.keys().cloned().collect(), found.left_out.clone());
     let grants = snapshot.authority.workspaces.values().flat_map(|workspace| workspace.grants.values());
-    let granted = grants.filter(|grant| Viewpoint::of_grant(grant).as_ref() == Some(viewpoint));
+    let granted = grants.filter(|grant| DiscoveryKey::of_grant(grant).as_ref() == Some(discovery_key));
     let named = granted
         .flat_map(|grant| grant.tools.keys())
         .chain(found.connector.mcp.iter().flat_map(|server| server.kinds.keys()));
@@ -169,7 +171,7 @@ fn listing(snapshot: &Snapshot, viewpoint: &Viewpoint) -> Listing {
     Listing { credential, tools, withheld: withheld.collect(), left_out, unknown, ..Listing::default() }
 }
 
-fn digest(viewpoint: &Viewpoint, name: &str, offer: &Offer) -> String {
-    let hash = Sha256::digest(serde_json::json!([viewpoint, name, offer]).to_string());
+fn tool_digest(discovery_key: &DiscoveryKey, name: &str, offer: &Offer) -> String {
+    let hash = Sha256::digest(serde_json::json!([discovery_key, name, offer]).to_string());
     hex(&hash[..16])
 }

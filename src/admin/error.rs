@@ -51,7 +51,7 @@ impl AdminError {
         Self::new(409, "conflict", message, hint)
     }
 
-    pub(super) fn in_file(what: &str, id: &str) -> Self {
+    pub(super) fn defined_in_file(what: &str, id: &str) -> Self {
         let message = format!("the {what} {} is defined in the configuration file, and is read-only here", quote(id));
         Self::new(409, "read_only", message, "Change it in the file.")
     }
@@ -99,7 +99,7 @@ impl fmt::Display for AdminError {
         self.errors
             .iter()
             .skip(1)
-            .try_for_each(|fault| write!(f, "\n{}\n  hint: {}", visible(&fault.to_string()), visible(&fault.hint)))
+            .try_for_each(|error| write!(f, "\n{}\n  hint: {}", visible(&error.to_string()), visible(&error.hint)))
     }
 }
 

@@ -6,10 +6,10 @@ use crate::connector::Dialect;
 use crate::policy::{self, Claims, Workspace};
 
 /// The value of API key variables in the guest. It is not the call token, because programs could send it to any host.
-const STAND_IN: &str = "keyhatch-stand-in";
+const PLACEHOLDER_KEY: &str = "keyhatch-stand-in";
 
 /// Where common runtimes look for the certificates that they trust.
-const TRUST_VARIABLES: [&str; 13] = [
+const CA_BUNDLE_VARIABLES: [&str; 13] = [
     "AWS_CA_BUNDLE",
     "CARGO_HTTP_CAINFO",
     "CURL_CA_BUNDLE",
@@ -47,12 +47,12 @@ pub fn guest_env(
     let mut direct: IndexSet<&str> = gateway.as_deref().into_iter().chain(["localhost", "127.0.0.1"]).collect();
     direct.retain(|name| !workspace.hosts().any(|pattern| pattern.admits_name(name)));
     set(&["NO_PROXY", "no_proxy"], &Vec::from_iter(direct).join(","));
-    bundle.inspect(|bundle| set(&TRUST_VARIABLES, bundle));
+    bundle.inspect(|bundle| set(&CA_BUNDLE_VARIABLES, bundle));
     bundle.filter(|_| public_url.starts_with("https:")).inspect(|bundle| set(&["GIT_PROXY_SSL_CAINFO"], bundle));
 
     let active = || workspace.grants.values().filter(|grant| grant.is_active(claims.mode()));
     let fields = active().flat_map(|grant| grant.connector.auth.fields()).filter(|field| field.required);
-    fields.flat_map(|field| field.variables()).for_each(|name| set(&[name], STAND_IN));
+    fields.flat_map(|field| field.env_vars()).for_each(|name| set(&[name], PLACEHOLDER_KEY));
 
     let git_tools =
         active().flat_map(|grant| grant.usable_tools()).filter(|(tool, _)| matches!(tool.dialect, Dialect::Git(_)));
@@ -76,7 +76,7 @@ pub fn guest_env(
 /// Builds the paragraph for the agent's system prompt. Returns `None` if there is nothing to call.
 pub fn guest_prompt(workspace: &Workspace, claims: &Claims) -> Option<String> {
     let servers = workspace.grants.values().filter(|grant| grant.awaits_tools_for(claims));
-    let grants = policy::callable(workspace, claims).map(|callable| callable.grant).chain(servers);
+    let grants = policy::callable_tools(workspace, claims).map(|callable| callable.grant).chain(servers);
     let connected: IndexSet<String> =
         grants.map(|grant| format!("{} ({})", grant.id(), grant.connector.name)).collect();
     connected.first()?;
@@ -90,7 +90,7 @@ pub fn guest_prompt(workspace: &Workspace, claims: &Claims) -> Option<String> {
         "Other programs, such as git, curl and SDKs, work as usual within the same grants.".into(),
         "If a call is refused, follow its hint.".into(),
     ];
-    if policy::callable(workspace, claims).any(|callable| callable.needs_approval(claims.mode())) {
+    if policy::callable_tools(workspace, claims).any(|callable| callable.needs_approval(claims.mode())) {
         sentences.push("Some writes need a person's approval; `nh list` marks them.".into());
     }
     sentences.extend(claims.mode().note().map(String::from));

@@ -7,20 +7,20 @@ use subtle::ConstantTimeEq;
 
 use super::{AdminError, Result};
 use crate::audit::Author;
-use crate::config::{StateDir, variable};
+use crate::config::{StateDir, env_secret};
 use crate::model::text::shorten;
 
 /// Names the person on whose behalf the key is used, for the record of changes.
 pub(super) const BY_HEADER: &str = "keyhatch-by";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Key {
+pub enum KeyRole {
     Admin,
     Approver,
     Suggester,
 }
 
-impl Key {
+impl KeyRole {
     pub fn name(self) -> &'static str {
         match self {
             Self::Admin => "admin",
@@ -31,43 +31,43 @@ impl Key {
 }
 
 /// Holds SHA-256 digests of the tokens, so that a comparison takes the same time whatever the token's length.
-pub struct Keys(Vec<(Key, [u8; 32])>);
+pub struct AdminKeys(Vec<(KeyRole, [u8; 32])>);
 
-impl Keys {
+impl AdminKeys {
     pub fn load(state: &StateDir) -> anyhow::Result<Self> {
         let tokens = [
-            (Key::Admin, Some(state.admin_token()?)),
-            (Key::Approver, variable("KEYHATCH_APPROVER_TOKEN")),
-            (Key::Suggester, variable("KEYHATCH_SUGGEST_TOKEN")),
+            (KeyRole::Admin, Some(state.admin_token()?)),
+            (KeyRole::Approver, env_secret("KEYHATCH_APPROVER_TOKEN")),
+            (KeyRole::Suggester, env_secret("KEYHATCH_SUGGEST_TOKEN")),
         ];
-        let keys: Vec<(Key, [u8; 32])> =
+        let keys: Vec<(KeyRole, [u8; 32])> =
             tokens.into_iter().filter_map(|(key, token)| Some((key, Sha256::digest(token?.expose()).into()))).collect();
         let distinct: std::collections::HashSet<_> = keys.iter().map(|(_, digest)| digest).collect();
         anyhow::ensure!(distinct.len() == keys.len(), "the admin, approver and suggest tokens must all differ");
         Ok(Self(keys))
     }
 
-    pub fn find(&self, token: &str) -> Option<Key> {
+    pub fn role_of(&self, token: &str) -> Option<KeyRole> {
         let presented = Sha256::digest(token);
         self.0.iter().find(|(_, digest)| digest.ct_eq(&presented).into()).map(|(key, _)| *key)
     }
 
     /// A digest of `value` that changes when the token of `key` does. `None` if that key is not configured.
-    pub fn bind(&self, key: Key, value: &[u8]) -> Option<[u8; 32]> {
+    pub fn keyed_digest(&self, key: KeyRole, value: &[u8]) -> Option<[u8; 32]> {
         let (_, digest) = self.0.iter().find(|(known, _)| *known == key)?;
         Some(Sha256::new_with_prefix(key.name()).chain_update(digest).chain_update(value).finalize().into())
     }
 
     /// Accepts the admin key, and the key of `extra_role` if there is one.
-    pub fn admit(&self, headers: &HeaderMap, extra_role: Option<Key>) -> Result<Author> {
+    pub fn authenticate(&self, headers: &HeaderMap, extra_role: Option<KeyRole>) -> Result<Author> {
         let text = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
         let authorization = text(AUTHORIZATION.as_str()).unwrap_or_default();
-        let Some(key) = self.find(crate::wire::bearer(&authorization)) else {
+        let Some(key) = self.role_of(crate::wire::bearer(&authorization)) else {
             let hint =
                 "Send KEYHATCH_ADMIN_TOKEN, or `admin-token` from the state folder, as `Authorization: Bearer TOKEN`.";
             return Err(AdminError::new(401, "token_invalid", "this is not a valid token for the admin API", hint));
         };
-        if key != Key::Admin && Some(key) != extra_role {
+        if key != KeyRole::Admin && Some(key) != extra_role {
             return Err(AdminError::new(
                 403,
                 "forbidden",

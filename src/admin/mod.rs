@@ -6,15 +6,15 @@ mod approvals;
 mod authority;
 mod body;
 mod commands;
-mod connect;
 mod connect_link;
+mod connect_session;
 mod console;
 mod credentials;
 mod discovery;
 mod error;
 mod guest;
 mod keys;
-mod page;
+mod pagination;
 mod precondition;
 mod readiness;
 mod retention;
@@ -32,8 +32,8 @@ pub use self::discovery::{Accept, Discover, Listing};
 pub use self::error::AdminError;
 use self::error::Result;
 pub use self::guest::{guest_env, guest_prompt};
-use self::keys::Keys;
-pub use self::page::Paging;
+use self::keys::AdminKeys;
+pub use self::pagination::Paging;
 pub use self::precondition::Precondition;
 pub use self::service::Admin;
 use crate::config::StateDir;
@@ -41,11 +41,11 @@ use crate::gateway::Gateway;
 
 /// Builds the admin port's router: the API and the console.
 pub fn router(gateway: &Arc<Gateway>) -> anyhow::Result<axum::Router> {
-    let keys = Arc::new(Keys::load(&gateway.registry.state)?);
-    Ok(api::router(Admin::of_gateway(gateway), keys.clone())?.merge(console::router(gateway, keys)?))
+    let keys = Arc::new(AdminKeys::load(&gateway.registry.state)?);
+    Ok(api::router(Admin::from_gateway(gateway), keys.clone())?.merge(console::router(gateway, keys)?))
 }
 
 /// Checks that the admin port's tokens can be loaded, as they are at start-up.
 pub fn check_keys(state: &StateDir) -> anyhow::Result<()> {
-    Keys::load(state).map(drop)
+    AdminKeys::load(state).map(drop)
 }

@@ -4,7 +4,7 @@ use super::{AdminError, Result};
 use crate::model::text::{hex, quote};
 
 /// The hint for a request that was based on an outdated read.
-pub(super) const READ_AGAIN: &str = "Read it again.";
+pub(super) const STALE_READ_HINT: &str = "Read it again.";
 const WILDCARD: &str = "*";
 
 /// Each field is a header value: `*`, or a comma-separated list of ETags.
@@ -32,18 +32,18 @@ impl Precondition {
     pub(super) fn check(&self, what: &str, id: &str, etag: Option<&str>) -> Result<()> {
         let failed = |message: String, hint| Err(AdminError::new(412, "precondition_failed", message, hint));
         let is_current = |tag: &str| etag.is_some_and(|etag| [WILDCARD, unquoted(etag)].contains(&unquoted(tag)));
-        if self.if_match.as_deref().is_some_and(|list| !tags(list).any(is_current)) {
-            return failed(format!("the {what} has changed since it was read"), READ_AGAIN);
+        if self.if_match.as_deref().is_some_and(|list| !split_etags(list).any(is_current)) {
+            return failed(format!("the {what} has changed since it was read"), STALE_READ_HINT);
         }
         // `If-None-Match` uses weak comparison, unlike `If-Match`.
         let is_like_current = |tag: &str| is_current(tag.trim_start_matches("W/"));
-        if self.if_none_match.as_deref().is_some_and(|list| tags(list).any(is_like_current)) {
+        if self.if_none_match.as_deref().is_some_and(|list| split_etags(list).any(is_like_current)) {
             return failed(format!("the {what} {} already exists", quote(id)), "Replace it, or choose another id.");
         }
         Ok(())
     }
 
-    pub(super) fn tags_only(&self) -> Self {
+    pub(super) fn etags_only(&self) -> Self {
         self.filter(|list| !has_wildcard(list))
     }
 
@@ -61,12 +61,12 @@ pub(super) fn etag(digest: &[u8]) -> String {
     format!("\"{}\"", hex(&digest[..digest.len().min(12)]))
 }
 
-fn tags(list: &str) -> impl Iterator<Item = &str> {
+fn split_etags(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim)
 }
 
 fn has_wildcard(list: &str) -> bool {
-    tags(list).any(|tag| unquoted(tag) == WILDCARD)
+    split_etags(list).any(|tag| unquoted(tag) == WILDCARD)
 }
 
 fn unquoted(tag: &str) -> &str {

@@ -6,10 +6,10 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::credential::local_fault;
-use crate::model::problem::Key;
+use crate::credential::local_source_error;
+use crate::model::problem::KeyPath;
 use crate::model::workspace::GrantSpec;
-use crate::policy::{Account, Grant, Link, Workspace};
+use crate::policy::{Account, AccountBinding, Grant, Workspace};
 use crate::store::Store;
 
 /// From best to worst.
@@ -47,7 +47,7 @@ pub struct GrantStatus {
 }
 
 impl Status {
-    pub(super) fn failing_if(reason: Option<String>) -> Self {
+    pub(super) fn from_error(reason: Option<String>) -> Self {
         Self { readiness: if reason.is_some() { Readiness::Error } else { Readiness::Connected }, reason }
     }
 }
@@ -62,27 +62,27 @@ impl std::fmt::Display for Status {
 /// An account's status, and its scopes if they are known.
 pub(super) fn of_account(store: &Store, account: &Account) -> Result<(Status, Option<Vec<String>>)> {
     let health = store.health(&account.reference, &account.version)?;
-    Ok((Status::failing_if(local_fault(account).or(health.unresolved).or(health.failed_check)), health.scopes))
+    Ok((Status::from_error(local_source_error(account).or(health.unresolved).or(health.failed_check)), health.scopes))
 }
 
 /// The status of the grant at `index` in the workspace's definition.
 pub(super) fn of_grant(store: &Store, workspace: &Workspace, index: usize, spec: &GrantSpec) -> Result<GrantStatus> {
-    let at = Key::default().name("connectors").index(index);
-    let fault = workspace.faults.iter().find(|fault| fault.key.is_within(&at)).map(|fault| fault.message.clone());
+    let at = KeyPath::default().name("connectors").index(index);
+    let error = workspace.problems.iter().find(|error| error.key.is_within(&at)).map(|error| error.message.clone());
     let Some(grant) = workspace.grants.get(spec.id()) else {
-        return Ok(GrantStatus { status: Status::failing_if(fault), scopes: Scopes::default() });
+        return Ok(GrantStatus { status: Status::from_error(error), scopes: Scopes::default() });
     };
-    let (status, held) = match &grant.link {
-        Link::Account(account) => of_account(store, account)?,
-        Link::NoneNeeded => (Status::failing_if(None), None),
-        Link::NotConnected => {
+    let (status, held) = match &grant.binding {
+        AccountBinding::Account(account) => of_account(store, account)?,
+        AccountBinding::NoneNeeded => (Status::from_error(None), None),
+        AccountBinding::NotConnected => {
             (Status { readiness: Readiness::Granted, reason: Some("no account is connected".into()) }, None)
         }
-        Link::Broken(why) => (Status::failing_if(Some(why.clone())), None),
+        AccountBinding::Broken(why) => (Status::from_error(Some(why.clone())), None),
     };
     Ok(GrantStatus {
-        status: if fault.is_some() { Status::failing_if(fault) } else { status },
-        scopes: scopes(grant, held),
+        status: if error.is_some() { Status::from_error(error) } else { status },
+        scopes: compare_scopes(grant, held),
     })
 }
 
@@ -96,14 +96,14 @@ pub(super) fn of_workspace<'a>(grants: impl Iterator<Item = (&'a str, &'a Status
     }
 }
 
-fn scopes(grant: &Grant, held: Option<Vec<String>>) -> Scopes {
+fn compare_scopes(grant: &Grant, held: Option<Vec<String>>) -> Scopes {
     let asked: BTreeSet<&String> = grant.usable_tools().flat_map(|(tool, _)| &tool.scopes).collect();
-    let needed = grant.connector.fewest_scopes(asked.iter().copied());
+    let needed = grant.connector.minimal_scopes(asked.iter().copied());
     let missing = |held: &Vec<String>| {
-        let within = grant.connector.scopes_within(held);
+        let within = grant.connector.expand_scopes(held);
         needed.iter().filter(|scope| !within.contains(scope)).cloned().collect()
     };
-    let useful = grant.connector.scopes_within(&needed);
+    let useful = grant.connector.expand_scopes(&needed);
     let excess = |held: &Vec<String>| held.iter().filter(|has| !useful.contains(has)).cloned().collect();
     Scopes { missing: held.as_ref().map(missing), excess: held.as_ref().map(excess), held, needed }
 }

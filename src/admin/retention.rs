@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::Admin;
-use super::activity::PAUSE;
+use super::activity::BATCH_PAUSE;
 use crate::model::approval::ApprovalState;
 use crate::store::ApprovalFilter;
 
@@ -24,7 +24,7 @@ impl Admin {
             if !self.registry.reader.run(move |store| crate::audit::prune(store, &key, cutoff)).await? {
                 return Ok(());
             }
-            tokio::time::sleep(PAUSE).await;
+            tokio::time::sleep(BATCH_PAUSE).await;
         }
     }
 }

@@ -19,7 +19,7 @@ impl Admin {
         Self { registry, recorder: None }
     }
 
-    pub fn of_gateway(gateway: &Gateway) -> Self {
+    pub fn from_gateway(gateway: &Gateway) -> Self {
         Self { registry: gateway.registry.clone(), recorder: Some(gateway.recorder.clone()) }
     }
 

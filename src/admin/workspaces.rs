@@ -6,19 +6,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::page::{Page, Paging, passes};
+use super::pagination::{Page, Paging, matches_filter};
 use super::precondition::{self, Precondition};
 use super::readiness::{self, GrantStatus, Status};
 use super::{Admin, AdminError, Result};
 use crate::audit::{Author, Change};
 use crate::catalog::Snapshot;
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
 use crate::model::workspace::{Allow, GrantSpec, WorkspaceSpec};
 use crate::policy::Workspace;
 use crate::store::{Definition, Store, WORKSPACE};
 
 /// The keys that a response adds to a definition. A request body may contain them, so that a GET can be PUT back.
-pub(super) const ADDED_KEYS: [&str; 5] = ["readiness", "reason", "scopes", "read_only", "etag"];
+pub(super) const RESPONSE_ONLY_KEYS: [&str; 5] = ["readiness", "reason", "scopes", "read_only", "etag"];
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct WorkspaceView {
@@ -60,10 +60,11 @@ impl Admin {
         let wanted = generation.snapshot.authority.workspaces.values().filter(|workspace| {
             let has_connector =
                 |connector: &String| workspace.spec.connectors.iter().any(|grant| grant.connector == *connector);
-            passes(&query.actor, workspace.spec.actor.as_deref()) && query.connector.as_ref().is_none_or(has_connector)
+            matches_filter(&query.actor, workspace.spec.actor.as_deref())
+                && query.connector.as_ref().is_none_or(has_connector)
         });
-        let page = paging.by_name(wanted.map(|workspace| (workspace.id.clone(), workspace.clone())));
-        Ok(self.registry.reader.run(move |store| page.try_map(|workspace| view(store, &workspace))).await?)
+        let page = paging.page_by_name(wanted.map(|workspace| (workspace.id.clone(), workspace.clone())));
+        Ok(self.registry.reader.run(move |store| page.try_map(|workspace| build_view(store, &workspace))).await?)
     }
 
     /// Unlike a list, this resolves each credential first, unless that was done a moment ago.
@@ -75,12 +76,12 @@ impl Admin {
             resolving.push(async move { Some((grant.id().to_string(), access.for_grant(&grant).await.err()?)) });
         }
         let errors = futures_util::future::join_all(resolving).await;
-        let mut view = self.view_of(workspace.clone()).await?;
-        for (id, fault) in errors.into_iter().flatten() {
+        let mut view = self.workspace_view(workspace.clone()).await?;
+        for (id, error) in errors.into_iter().flatten() {
             let failing = view.connectors.iter_mut().filter(|grant| grant.spec.id() == id);
-            failing.for_each(|grant| grant.status.status = Status::failing_if(Some(fault.reason.clone())));
+            failing.for_each(|grant| grant.status.status = Status::from_error(Some(error.reason.clone())));
         }
-        view.status = overall(&view.connectors);
+        view.status = overall_status(&view.connectors);
         Ok(view)
     }
 
@@ -101,13 +102,13 @@ impl Admin {
             .change(Change::new(author, "workspace.put", &target), move |_, snapshot, change| {
                 let several = specs.len() > 1;
                 let define = |(id, spec): (String, WorkspaceSpec)| {
-                    editable(snapshot, &id, &condition)?;
+                    find_editable(snapshot, &id, &condition)?;
                     let mut problems = snapshot.check_workspace(&id, &spec);
                     for problem in problems.0.iter_mut().filter(|_| several) {
-                        problem.key.0.splice(..0, Key::default().name("workspaces").name(&id).0);
+                        problem.key.0.splice(..0, KeyPath::default().name("workspaces").name(&id).0);
                     }
-                    check(problems)?;
-                    definition(&id, &spec, change)
+                    reject_problems(problems)?;
+                    workspace_definition(&id, &spec, change)
                 };
                 Ok((specs.into_iter().map(define).collect::<Result<_>>()?, ()))
             })
@@ -117,7 +118,7 @@ impl Admin {
     pub async fn delete_workspace(&self, author: &Author, id: String, condition: Precondition) -> Result<()> {
         self.registry
             .change(Change::new(author, "workspace.delete", &id), move |_, snapshot, _| {
-                existing(snapshot, &id, &condition)?;
+                require_editable(snapshot, &id, &condition)?;
                 Ok((vec![Definition::new(WORKSPACE, &id, None)], ()))
             })
             .await
@@ -137,9 +138,9 @@ impl Admin {
         grant.id = Some(id.clone());
         self.registry
             .change(Change::new(author, "grant.put", &format!("{workspace}/{id}")), move |_, snapshot, change| {
-                let mut spec = for_grant(snapshot, &workspace, &id, &condition)?;
+                let mut spec = spec_for_grant_change(snapshot, &workspace, &id, &condition)?;
                 set_grant(snapshot, &workspace, &mut spec, grant)?;
-                Ok((vec![definition(&workspace, &spec, change)?], ()))
+                Ok((vec![workspace_definition(&workspace, &spec, change)?], ()))
             })
             .await
     }
@@ -154,10 +155,10 @@ impl Admin {
     ) -> Result<()> {
         self.registry
             .change(Change::new(author, "grant.delete", &format!("{workspace}/{id}")), move |_, snapshot, change| {
-                let mut spec = for_grant(snapshot, &workspace, &id, &condition)?;
+                let mut spec = spec_for_grant_change(snapshot, &workspace, &id, &condition)?;
                 let index = spec.connectors.iter().position(|grant| grant.id() == id);
                 spec.connectors.remove(index.ok_or_else(|| AdminError::not_found("grant", &id))?);
-                Ok((vec![definition(&workspace, &spec, change)?], ()))
+                Ok((vec![workspace_definition(&workspace, &spec, change)?], ()))
             })
             .await
     }
@@ -173,14 +174,18 @@ impl Admin {
             .ok_or_else(|| AdminError::not_found("workspace", id))
     }
 
-    pub(super) async fn view_of(&self, workspace: Arc<Workspace>) -> Result<WorkspaceView> {
-        Ok(self.registry.reader.run(move |store| view(store, &workspace)).await?)
+    pub(super) async fn workspace_view(&self, workspace: Arc<Workspace>) -> Result<WorkspaceView> {
+        Ok(self.registry.reader.run(move |store| build_view(store, &workspace)).await?)
     }
 }
 
 /// Returns the workspace if it exists, is not defined in the configuration file, and meets `condition`.
-pub(super) fn existing<'a>(snapshot: &'a Snapshot, id: &str, condition: &Precondition) -> Result<&'a Workspace> {
-    editable(snapshot, id, condition)?.ok_or_else(|| AdminError::not_found("workspace", id))
+pub(super) fn require_editable<'a>(
+    snapshot: &'a Snapshot,
+    id: &str,
+    condition: &Precondition,
+) -> Result<&'a Workspace> {
+    find_editable(snapshot, id, condition)?.ok_or_else(|| AdminError::not_found("workspace", id))
 }
 
 /// Adds or replaces one grant. Only that grant is validated, so problems in the others do not block it.
@@ -192,8 +197,8 @@ pub(super) fn set_grant(
 ) -> Result<()> {
     let alone = WorkspaceSpec { connectors: vec![grant.clone()], ..spec.clone() };
     let mut problems = snapshot.check_workspace(workspace, &alone);
-    problems.0.iter_mut().for_each(|problem| problem.key = Key(problem.key.0.iter().skip(2).cloned().collect()));
-    check(problems)?;
+    problems.0.iter_mut().for_each(|problem| problem.key = KeyPath(problem.key.0.iter().skip(2).cloned().collect()));
+    reject_problems(problems)?;
     match spec.connectors.iter_mut().find(|other| other.id() == grant.id()) {
         Some(place) => *place = grant,
         None => spec.connectors.push(grant),
@@ -201,14 +206,14 @@ pub(super) fn set_grant(
     Ok(())
 }
 
-pub(super) fn definition(id: &str, spec: &WorkspaceSpec, change: &mut Change) -> Result<Definition> {
+pub(super) fn workspace_definition(id: &str, spec: &WorkspaceSpec, change: &mut Change) -> Result<Definition> {
     change.workspaces.push(id.into());
     Ok(Definition::new(WORKSPACE, id, Some(serde_json::to_string(spec).map_err(anyhow::Error::from)?)))
 }
 
-fn editable<'a>(snapshot: &'a Snapshot, id: &str, condition: &Precondition) -> Result<Option<&'a Workspace>> {
+fn find_editable<'a>(snapshot: &'a Snapshot, id: &str, condition: &Precondition) -> Result<Option<&'a Workspace>> {
     if snapshot.is_file_workspace(id) {
-        return Err(AdminError::in_file("workspace", id));
+        return Err(AdminError::defined_in_file("workspace", id));
     }
     let workspace = snapshot.authority.workspaces.get(id).map(|workspace| &**workspace);
     condition.check("workspace", id, workspace.map(etag).as_deref()).map(|()| workspace)
@@ -216,24 +221,29 @@ fn editable<'a>(snapshot: &'a Snapshot, id: &str, condition: &Precondition) -> R
 
 /// Returns the workspace's definition if its grant `id` may be changed. In `condition`, an ETag is compared with the
 /// workspace's, and `*` tests whether the grant exists.
-fn for_grant(snapshot: &Snapshot, workspace: &str, id: &str, condition: &Precondition) -> Result<WorkspaceSpec> {
-    let workspace = existing(snapshot, workspace, &condition.tags_only())?;
+fn spec_for_grant_change(
+    snapshot: &Snapshot,
+    workspace: &str,
+    id: &str,
+    condition: &Precondition,
+) -> Result<WorkspaceSpec> {
+    let workspace = require_editable(snapshot, workspace, &condition.etags_only())?;
     let is_there = workspace.spec.connectors.iter().any(|grant| grant.id() == id);
     condition.wildcards_only().check("grant", id, is_there.then(|| etag(workspace)).as_deref())?;
     Ok(workspace.spec.clone())
 }
 
-fn check(problems: Problems) -> Result<()> {
+fn reject_problems(problems: Problems) -> Result<()> {
     if problems.0.is_empty() { Ok(()) } else { Err(problems.into()) }
 }
 
 /// The digest covers the incarnation, so that an ETag read under one owner never matches under the next.
-fn etag(Workspace { spec, life, .. }: &Workspace) -> String {
-    let began = life.began.map(|began| began.to_string()).unwrap_or_default();
+fn etag(Workspace { spec, incarnation, .. }: &Workspace) -> String {
+    let began = incarnation.began.map(|began| began.to_string()).unwrap_or_default();
     precondition::etag(&Sha256::digest(serde_json::json!(spec).to_string() + &began))
 }
 
-fn view(store: &Store, workspace: &Workspace) -> anyhow::Result<WorkspaceView> {
+fn build_view(store: &Store, workspace: &Workspace) -> anyhow::Result<WorkspaceView> {
     let (WorkspaceSpec { actor, goal, allow, connectors }, etag) = (workspace.spec.clone(), etag(workspace));
     let grant = |(index, spec): (usize, GrantSpec)| {
         let status = readiness::of_grant(store, workspace, index, &spec)?;
@@ -249,13 +259,13 @@ fn view(store: &Store, workspace: &Workspace) -> anyhow::Result<WorkspaceView> {
         actor,
         goal,
         allow,
-        status: overall(&connectors),
+        status: overall_status(&connectors),
         connectors,
         read_only: workspace.in_file,
         etag,
     })
 }
 
-fn overall(grants: &[GrantView]) -> Status {
+fn overall_status(grants: &[GrantView]) -> Status {
     readiness::of_workspace(grants.iter().map(|grant| (grant.spec.id(), &grant.status.status)))
 }

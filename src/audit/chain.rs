@@ -10,20 +10,20 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
 use ring::hmac;
 use serde::Serialize;
 
-use crate::store::{ChainHead, Entry, MasterKey, Store};
+use crate::store::{ChainHead, LogEntry, MasterKey, Store};
 
-const MOST_FAULTS: usize = 100;
+const MAX_REPORTED_ERRORS: usize = 100;
 
 #[derive(Clone)]
 pub struct ChainKey(hmac::Key);
 
 impl ChainKey {
     pub fn load(store: &Store, master: &MasterKey) -> Result<Self> {
-        Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &store.key("audit", master)?)))
+        Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &store.get_or_create_key("audit", master)?)))
     }
 
-    pub(super) fn link(&self, previous: &[u8], entry: Entry<'_>) -> hmac::Tag {
-        let Entry { chain, position, kind, id, time, workspace, command, actor, body } = entry;
+    pub(super) fn entry_mac(&self, previous: &[u8], entry: LogEntry<'_>) -> hmac::Tag {
+        let LogEntry { chain, position, kind, id, time, workspace, command, actor, body } = entry;
         let mut covered = Vec::with_capacity(body.len() + 256);
         covered.push(b'E');
         covered.extend_from_slice(previous);
@@ -46,11 +46,11 @@ impl ChainKey {
     }
 
     /// Returns why `entry` cannot follow a chain of `length` entries that ends in `head`.
-    pub(super) fn fault(&self, length: i64, head: &[u8], entry: Entry<'_>, mac: &[u8]) -> Option<String> {
+    pub(super) fn entry_error(&self, length: i64, head: &[u8], entry: LogEntry<'_>, mac: &[u8]) -> Option<String> {
         if entry.position != length + 1 {
             return Some(format!("chain {}: entry {} follows entry {length}", entry.chain, entry.position));
         }
-        (self.link(head, entry).as_ref() != mac)
+        (self.entry_mac(head, entry).as_ref() != mac)
             .then(|| format!("chain {}: entry {} was changed", entry.chain, entry.position))
     }
 
@@ -63,7 +63,7 @@ impl ChainKey {
         self.seal_as(b"S", id, length, head)
     }
 
-    pub(super) fn start_fault(&self, start: &ChainHead) -> Option<String> {
+    pub(super) fn start_error(&self, start: &ChainHead) -> Option<String> {
         (self.seal_start(start.id, start.length, start.head.clone()) != *start)
             .then(|| format!("chain {}: its first {} entries were not pruned by a gateway", start.id, start.length))
     }
@@ -119,17 +119,17 @@ pub fn verify(store: &Store, key: &ChainKey, expected: Vec<Checkpoint>) -> Resul
 
 fn verify_snapshot(store: &Store, key: &ChainKey, mut expected: Vec<Checkpoint>) -> Result<Verification> {
     let mut reached = BTreeMap::<i64, (i64, Vec<u8>)>::new();
-    let (mut entries, mut pruned, mut faults) = (0, 0, Vec::new());
+    let (mut entries, mut pruned, mut errors) = (0, 0, Vec::new());
     for start in store.chain_starts()? {
-        faults.extend(key.start_fault(&start));
+        errors.extend(key.start_error(&start));
         expected.retain(|logged| logged.chain != start.id || logged.length > start.length);
         pruned = start.length.saturating_add(pruned);
         reached.insert(start.id, (start.length, start.head));
     }
     store.each_entry(|entry, mac| {
         let (length, head) = reached.entry(entry.chain).or_default();
-        let fault = key.fault(*length, head, entry, mac);
-        faults.extend(fault.filter(|_| faults.len() < MOST_FAULTS));
+        let error = key.entry_error(*length, head, entry, mac);
+        errors.extend(error.filter(|_| errors.len() < MAX_REPORTED_ERRORS));
         expected.retain(|logged| (logged.chain, logged.length, &logged.head[..]) != (entry.chain, entry.position, mac));
         (*length, *head) = (entry.position, mac.into());
         entries += 1;
@@ -138,18 +138,18 @@ fn verify_snapshot(store: &Store, key: &ChainKey, mut expected: Vec<Checkpoint>)
     let (heads, mut previous) = (store.chain_heads()?, 0);
     for stored in &heads {
         if stored.id > previous + 1 {
-            faults.push(format!("chain {} is missing", previous + 1));
+            errors.push(format!("chain {} is missing", previous + 1));
         }
         previous = stored.id;
         let (length, head) = reached.remove(&stored.id).unwrap_or_default();
         if key.seal(stored.id, length, head) != *stored {
-            faults.push(format!("chain {}: it ends at entry {length}, which is not its sealed head", stored.id));
+            errors.push(format!("chain {}: it ends at entry {length}, which is not its sealed head", stored.id));
         }
     }
-    faults.extend(reached.keys().map(|chain| format!("chain {chain}: its head is missing")));
-    faults.extend(expected.iter().map(|logged| format!("the logged head {logged} is not in the store")));
+    errors.extend(reached.keys().map(|chain| format!("chain {chain}: its head is missing")));
+    errors.extend(expected.iter().map(|logged| format!("the logged head {logged} is not in the store")));
     let heads = heads.into_iter().filter(|stored| stored.length > 0);
     let heads =
         heads.map(|stored| Checkpoint { chain: stored.id, length: stored.length, head: stored.head }.to_string());
-    Ok(Verification { entries, pruned, heads: heads.collect(), faults })
+    Ok(Verification { entries, pruned, heads: heads.collect(), faults: errors })
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{ChainKey, Checkpoint};
 use crate::model::new_id;
-use crate::store::{Entry, SHARED_CHAIN, Store};
+use crate::store::{LogEntry, SHARED_CHAIN, Store};
 
 /// Who made a change.
 #[derive(Clone, Debug)]
@@ -62,7 +62,7 @@ impl Change {
         for (kind, workspace, body) in [("change", None, json!(self))].into_iter().chain(states) {
             length += 1;
             let (time, workspace, body) = (self.time.as_microsecond(), workspace.as_deref(), &body.to_string());
-            let entry = Entry {
+            let entry = LogEntry {
                 chain: SHARED_CHAIN,
                 position: length,
                 kind,
@@ -73,7 +73,7 @@ impl Change {
                 actor: None,
                 body,
             };
-            head = key.link(&head, entry).as_ref().into();
+            head = key.entry_mac(&head, entry).as_ref().into();
             store.add_entries([(entry, &head[..])])?;
         }
         store.save_head(&key.seal(SHARED_CHAIN, length, head.clone()))?;

@@ -6,26 +6,26 @@ use std::time::{Duration, Instant};
 use crate::model::record::{Door, Outcome, Record};
 
 /// In each window, this many of a workspace's refusals get their own entries.
-const SINGLY: u32 = 200;
+const MAX_INDIVIDUAL_REFUSALS: u32 = 200;
 const WINDOW: Duration = Duration::from_secs(60);
 /// How long a count accumulates before it is written.
-const COUNT_FOR: Duration = Duration::from_secs(1);
+const COUNT_FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(super) struct Flood {
+pub(super) struct RefusalAggregator {
     window_start: Option<Instant>,
     seen: HashMap<Option<String>, u32>,
     count_start: Option<Instant>,
-    counts: HashMap<(Option<String>, Option<String>, Door, Outcome), Count>,
+    counts: HashMap<(Option<String>, Option<String>, Door, Outcome), RefusalCount>,
 }
 
-pub(super) struct Count {
+pub(super) struct RefusalCount {
     pub record: Record,
     /// The offset of its frame in the active spool.
     pub offset: Option<u64>,
 }
 
-impl Flood {
+impl RefusalAggregator {
     /// Whether the refusal gets its own entry. No new window starts while the store is down, which bounds memory.
     pub fn admit(&mut self, refusal: &Record, now: Instant, is_store_up: bool) -> bool {
         if self.window_start.is_none_or(|start| is_store_up && now - start >= WINDOW) {
@@ -33,14 +33,14 @@ impl Flood {
         }
         let seen = self.seen.entry(refusal.workspace.clone()).or_default();
         *seen = seen.saturating_add(1);
-        *seen <= SINGLY
+        *seen <= MAX_INDIVIDUAL_REFUSALS
     }
 
-    pub fn count(&mut self, refusal: Record, now: Instant) -> &mut Count {
+    pub fn count(&mut self, refusal: Record, now: Instant) -> &mut RefusalCount {
         let Record { id, time, workspace, command, actor, session, door, outcome, .. } = refusal;
         self.count_start.get_or_insert(now);
         let counted = self.counts.entry((workspace.clone(), command.clone(), door, outcome));
-        let count = counted.or_insert_with(|| Count {
+        let count = counted.or_insert_with(|| RefusalCount {
             record: Record { id, time, workspace, command, actor, session, outcome, count: 0, ..Record::new(door) },
             offset: None,
         });
@@ -48,13 +48,13 @@ impl Flood {
         count
     }
 
-    pub fn counts(&mut self) -> impl Iterator<Item = &mut Count> {
+    pub fn counts(&mut self) -> impl Iterator<Item = &mut RefusalCount> {
         self.counts.values_mut()
     }
 
     /// Takes the counts that are due, or all of them if `stopping`.
-    pub fn take(&mut self, now: Instant, stopping: bool) -> Vec<Count> {
-        match self.count_start.take_if(|start| stopping || now - *start >= COUNT_FOR) {
+    pub fn take(&mut self, now: Instant, stopping: bool) -> Vec<RefusalCount> {
+        match self.count_start.take_if(|start| stopping || now - *start >= COUNT_FLUSH_INTERVAL) {
             Some(_) => std::mem::take(&mut self.counts).into_values().collect(),
             None => Vec::new(),
         }
@@ -67,7 +67,7 @@ mod tests {
 
     #[test]
     fn an_outage_of_any_length_keeps_one_window_of_refusals() {
-        let (mut flood, refusal, start) = (Flood::default(), Record::new(Door::Shim), Instant::now());
+        let (mut flood, refusal, start) = (RefusalAggregator::default(), Record::new(Door::Shim), Instant::now());
         let mut admitted = |minute, is_store_up| {
             (0..300).filter(|_| flood.admit(&refusal, start + WINDOW * minute, is_store_up)).count()
         };

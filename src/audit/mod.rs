@@ -4,7 +4,7 @@ mod chain;
 mod changes;
 mod flood;
 mod metrics;
-mod note;
+mod pending_entry;
 mod queue;
 mod recorder;
 mod replay;

@@ -9,21 +9,21 @@ use std::time::Instant;
 
 use tokio::sync::oneshot;
 
-use super::flood::{Count, Flood};
-use super::note::{Kind, Note, Spent, body_of};
-use super::spool::{Frame, Pin, Spool};
+use super::flood::{RefusalAggregator, RefusalCount};
+use super::pending_entry::{CeilingDelta, EntryKind, PendingEntry, serialize_record};
+use super::spool::{Spool, SpoolFrame, SpoolPin};
 use super::{ChainKey, Metrics};
 use crate::model::record::Record;
 
 pub(super) struct Queue {
     key: ChainKey,
     metrics: Arc<Metrics>,
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
 }
 
-struct State {
-    next: Group,
-    flood: Flood,
+struct QueueState {
+    next: CommitGroup,
+    flood: RefusalAggregator,
     active: Spool,
     standby: Spool,
     /// Whether the writer has taken every entry in the standby spool.
@@ -33,10 +33,10 @@ struct State {
 
 /// The entries that the writer commits in one transaction.
 #[derive(Default)]
-pub(super) struct Group {
-    pub notes: Vec<Note>,
+pub(super) struct CommitGroup {
+    pub entries: Vec<PendingEntry>,
     /// Notified once the entries are on disk, and dropped if the store is down.
-    pub waiting: Vec<oneshot::Sender<()>>,
+    pub waiters: Vec<oneshot::Sender<()>>,
     pub is_last: bool,
 }
 
@@ -44,13 +44,13 @@ impl Queue {
     pub fn new(folder: &Path, key: ChainKey, metrics: Arc<Metrics>) -> io::Result<Self> {
         let (active, standby) = (Spool::create(folder, &key)?, Spool::create(folder, &key)?);
         let (next, flood) = Default::default();
-        let state = State { next, flood, active, standby, is_standby_taken: false, is_closed: false };
+        let state = QueueState { next, flood, active, standby, is_standby_taken: false, is_closed: false };
         Ok(Self { key, metrics, state: state.into() })
     }
 
     /// Spools an opening entry without queueing it. Keep the pin until the call has pushed an entry.
-    pub fn spool(&self, record: &Record, spent: &Option<Spent>) -> io::Result<Pin> {
-        let frame = Frame::new(&self.key, &(Kind::Open, spent), &body_of(record));
+    pub fn spool(&self, record: &Record, spent: &Option<CeilingDelta>) -> io::Result<SpoolPin> {
+        let frame = SpoolFrame::new(&self.key, &(EntryKind::Open, spent), &serialize_record(record));
         let mut state = self.state();
         if state.is_closed {
             return Err(io::Error::other("the writer has stopped"));
@@ -58,12 +58,12 @@ impl Queue {
         state.active.append(&frame).map(|_| state.active.pin())
     }
 
-    pub fn push(&self, note: Note) {
-        let frame = Frame::new(&self.key, &(note.kind, &note.spent), note.body().as_bytes());
+    pub fn push(&self, note: PendingEntry) {
+        let frame = SpoolFrame::new(&self.key, &(note.kind, &note.ceiling_delta), note.body().as_bytes());
         let mut state = self.state();
         // Ignore a spool error: it is too late to refuse the call, and the store may still accept the entry.
         state.active.append(&frame).ok();
-        state.next.notes.push(note);
+        state.next.entries.push(note);
         self.metrics.backlog.inc();
     }
 
@@ -72,30 +72,30 @@ impl Queue {
         let (mut state, now) = (self.state(), Instant::now());
         if state.flood.admit(&refusal, now, is_store_up) {
             drop(state);
-            return self.push(Note::new(Kind::Call, &refusal, None));
+            return self.push(PendingEntry::new(EntryKind::Call, &refusal, None));
         }
-        let State { flood, active, .. } = &mut *state;
+        let QueueState { flood, active, .. } = &mut *state;
         self.spool_count(active, flood.count(refusal, now));
     }
 
     /// The receiver completes once everything queued is on disk.
-    pub fn wait(&self, is_last: bool) -> oneshot::Receiver<()> {
+    pub fn request_flush(&self, is_last: bool) -> oneshot::Receiver<()> {
         let (mut state, (done, written)) = (self.state(), oneshot::channel());
         if !state.is_closed {
-            state.next.waiting.push(done);
+            state.next.waiters.push(done);
             state.next.is_last |= is_last;
         }
         written
     }
 
-    pub fn take(&self, now: Instant, is_store_up: bool) -> Group {
+    pub fn take(&self, now: Instant, is_store_up: bool) -> CommitGroup {
         let mut state = self.state();
-        let State { next, flood, active, standby, is_standby_taken, .. } = &mut *state;
+        let QueueState { next, flood, active, standby, is_standby_taken, .. } = &mut *state;
         let mut group = std::mem::take(next);
-        next.notes.reserve(group.notes.len());
+        next.entries.reserve(group.entries.len());
         if is_store_up || group.is_last {
             for count in flood.take(now, group.is_last) {
-                group.notes.push(Note::new(Kind::Call, &count.record, None));
+                group.entries.push(PendingEntry::new(EntryKind::Call, &count.record, None));
                 self.metrics.backlog.inc();
             }
         }
@@ -111,12 +111,12 @@ impl Queue {
     }
 
     /// Clears the spools that are no longer needed. Call it once every group so far is on disk.
-    pub fn release(&self, is_last: bool) {
+    pub fn release_spools(&self, is_last: bool) {
         let mut state = self.state();
         if state.is_standby_taken && !state.standby.is_empty() {
             state.standby.clear();
         }
-        if is_last && state.is_standby_taken && !state.active.is_pinned() && state.next.notes.is_empty() {
+        if is_last && state.is_standby_taken && !state.active.is_pinned() && state.next.entries.is_empty() {
             state.is_closed = true;
             state.active.remove();
             state.standby.remove();
@@ -126,21 +126,21 @@ impl Queue {
     pub fn close(&self) {
         let mut state = self.state();
         state.is_closed = true;
-        state.next.waiting.clear();
+        state.next.waiters.clear();
     }
 
     /// A count has one frame, padded and rewritten in place as it grows, so a flood cannot fill the disk.
-    fn spool_count(&self, spool: &mut Spool, Count { record, offset }: &mut Count) {
-        let mut body = body_of(record);
+    fn spool_count(&self, spool: &mut Spool, RefusalCount { record, offset }: &mut RefusalCount) {
+        let mut body = serialize_record(record);
         body.resize(body.len() + (u64::MAX.ilog10() - record.count.max(1).ilog10()) as usize, b' ');
-        let frame = Frame::new(&self.key, &(Kind::Call, None::<Spent>), &body);
+        let frame = SpoolFrame::new(&self.key, &(EntryKind::Call, None::<CeilingDelta>), &body);
         *offset = match *offset {
             Some(offset) => spool.replace(offset, &frame).ok().map(|()| offset),
             None => spool.append(&frame).ok(),
         };
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, QueueState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

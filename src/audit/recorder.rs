@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use tokio::sync::oneshot;
 
-use super::note::{Kind, Note, Spent};
+use super::pending_entry::{CeilingDelta, EntryKind, PendingEntry};
 use super::queue::Queue;
-use super::spool::Pin;
+use super::spool::SpoolPin;
 use super::writer::Writer;
 use super::{ChainKey, Metrics};
 use crate::model::record::{Charge, Outcome, Record};
 use crate::model::refusal::Refusal;
-use crate::store::{Presummed, Store};
+use crate::store::{Store, TallyBuffer};
 
 /// About as many entries as the writer commits in 100 ms.
 const MAX_BACKLOG: i64 = 4096;
@@ -24,7 +24,7 @@ pub struct Recorder {
     queue: Arc<Queue>,
     writer: Thread,
     metrics: Arc<Metrics>,
-    pub presummed: Presummed,
+    pub tally_buffer: TallyBuffer,
 }
 
 impl Recorder {
@@ -33,9 +33,9 @@ impl Recorder {
         let queue = Queue::new(folder, key.clone(), metrics.clone());
         let queue = Arc::new(queue.with_context(|| format!("cannot make a spool in {}", folder.display()))?);
         let writer = Writer::new(store, key, queue.clone(), metrics.clone())?;
-        let presummed = writer.presummed.clone();
+        let presummed = writer.tally_buffer.clone();
         let thread = std::thread::Builder::new().name("records".into()).spawn(move || writer.run())?;
-        Ok(Arc::new(Self { queue, writer: thread.thread().clone(), metrics, presummed }))
+        Ok(Arc::new(Self { queue, writer: thread.thread().clone(), metrics, tally_buffer: presummed }))
     }
 
     pub fn is_up(&self) -> bool {
@@ -51,7 +51,16 @@ impl Recorder {
         }
         self.metrics.in_flight.inc();
         let recorder = self.clone();
-        OpenCall { recorder, record, started, spooled: None, opened: false, admitted: false, ceiling: None, owed: 0 }
+        OpenCall {
+            recorder,
+            record,
+            started,
+            spooled: None,
+            opened: false,
+            admitted: false,
+            ceiling: None,
+            unrecorded_delta: 0,
+        }
     }
 
     /// Returns once every entry so far is on disk.
@@ -65,7 +74,7 @@ impl Recorder {
     }
 
     fn commit_now(&self, is_last: bool) -> oneshot::Receiver<()> {
-        let written = self.queue.wait(is_last);
+        let written = self.queue.request_flush(is_last);
         self.writer.unpark();
         written
     }
@@ -77,29 +86,29 @@ pub struct OpenCall {
     pub record: Box<Record>,
     started: Instant,
     /// Set while the call is recorded only in a spool.
-    spooled: Option<Pin>,
+    spooled: Option<SpoolPin>,
     opened: bool,
     admitted: bool,
     ceiling: Option<Arc<Charge>>,
     /// The change to the ceiling's count that no entry includes yet.
-    owed: i64,
+    unrecorded_delta: i64,
 }
 
 impl OpenCall {
     /// Marks the call as about to be sent, and counts it against `ceiling`.
     pub fn admit(&mut self, ceiling: Option<Arc<Charge>>) {
-        (self.admitted, self.owed, self.ceiling) = (true, 1, ceiling);
+        (self.admitted, self.unrecorded_delta, self.ceiling) = (true, 1, ceiling);
     }
 
     /// Reverses `admit` when nothing was sent. Returns the ceiling that the call no longer counts against.
-    pub fn take_back(&mut self) -> Option<&Charge> {
-        (self.admitted, self.owed) = (false, self.owed - 1);
+    pub fn undo_admit(&mut self) -> Option<&Charge> {
+        (self.admitted, self.unrecorded_delta) = (false, self.unrecorded_delta - 1);
         self.ceiling.as_deref()
     }
 
     /// Call it before sending a read, so that its record survives a crash. A call that runs long must also be opened.
     pub fn spool(&mut self) -> Result<(), Refusal> {
-        let spooled = self.recorder.queue.spool(&self.record, &self.spent());
+        let spooled = self.recorder.queue.spool(&self.record, &self.ceiling_delta());
         self.spooled = Some(spooled.map_err(|_| Refusal::store_down())?);
         Ok(())
     }
@@ -107,7 +116,7 @@ impl OpenCall {
     /// Queues the opening entry, so that a long call is in the store while it runs.
     pub fn open(&mut self) {
         if !std::mem::replace(&mut self.opened, true) {
-            self.write(Kind::Open);
+            self.write(EntryKind::Open);
         }
     }
 
@@ -121,13 +130,16 @@ impl OpenCall {
         self.record.outcome = outcome;
     }
 
-    fn spent(&self) -> Option<Spent> {
-        self.ceiling.as_ref().filter(|_| self.owed != 0).map(|ceiling| (ceiling.clone(), self.owed))
+    fn ceiling_delta(&self) -> Option<CeilingDelta> {
+        self.ceiling
+            .as_ref()
+            .filter(|_| self.unrecorded_delta != 0)
+            .map(|ceiling| (ceiling.clone(), self.unrecorded_delta))
     }
 
-    fn write(&mut self, kind: Kind) {
-        self.recorder.queue.push(Note::new(kind, &self.record, self.spent()));
-        (self.owed, self.spooled) = (0, None);
+    fn write(&mut self, kind: EntryKind) {
+        self.recorder.queue.push(PendingEntry::new(kind, &self.record, self.ceiling_delta()));
+        (self.unrecorded_delta, self.spooled) = (0, None);
     }
 }
 
@@ -138,9 +150,9 @@ impl Drop for OpenCall {
         self.recorder.metrics.in_flight.dec();
         self.recorder.metrics.observe(&self.record, duration);
         if self.opened {
-            self.write(Kind::Close);
+            self.write(EntryKind::Close);
         } else if self.admitted || self.spooled.is_some() || !matches!(self.record.outcome, Outcome::Failed(_)) {
-            self.write(Kind::Call);
+            self.write(EntryKind::Call);
         } else {
             self.recorder.queue.push_refusal(std::mem::take(&mut *self.record), self.recorder.is_up());
         }

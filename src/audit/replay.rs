@@ -11,35 +11,36 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::note::{Kind, Spent};
+use super::pending_entry::{CeilingDelta, EntryKind};
 use super::{ChainKey, spool};
-use crate::store::{ChainHead, Entry, Store};
+use crate::store::{ChainHead, LogEntry, Store};
 
 /// Keeps the write lock brief.
-const CALLS_AT_ONCE: usize = 200;
+const REPLAY_BATCH_SIZE: usize = 200;
 
 /// `key` is called only if there is something to replay.
 pub fn replay(store: &Store, folder: &Path, key: impl FnOnce() -> Result<ChainKey>) -> Result<()> {
-    let mut spools = abandoned(folder).with_context(|| format!("cannot read the spools in {}", folder.display()))?;
+    let mut spools =
+        abandoned_spools(folder).with_context(|| format!("cannot read the spools in {}", folder.display()))?;
     if spools.is_empty() {
         return Ok(());
     }
     let key = key()?;
-    let own = spool::prefix_of(&key);
-    spools.retain(|(path, _)| is_named(path, &own));
-    let mut calls = BTreeMap::<_, Call>::new();
+    let own = spool::file_prefix(&key);
+    spools.retain(|(path, _)| has_prefix(path, &own));
+    let mut calls = BTreeMap::<_, SpooledCall>::new();
     for (path, file) in &mut spools {
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
         for frame in spool::frames(&key, &bytes) {
-            match frame.and_then(Spooled::parse) {
+            match frame.and_then(SpooledEntry::parse) {
                 Some(note) => calls.entry((note.columns.time, note.columns.id.clone())).or_default().add(note),
                 None => tracing::warn!(file = %path.display(), "a spooled record is damaged, and is left out"),
             }
         }
     }
     let mut chain = None;
-    for calls in Vec::from_iter(calls.into_values()).chunks(CALLS_AT_ONCE) {
+    for calls in Vec::from_iter(calls.into_values()).chunks(REPLAY_BATCH_SIZE) {
         chain = store.transact(|store| add_missing(store, &key, chain, calls))?;
     }
     for (path, _) in spools {
@@ -48,11 +49,11 @@ pub fn replay(store: &Store, folder: &Path, key: impl FnOnce() -> Result<ChainKe
     Ok(())
 }
 
-fn abandoned(folder: &Path) -> std::io::Result<Vec<(PathBuf, File)>> {
+fn abandoned_spools(folder: &Path) -> std::io::Result<Vec<(PathBuf, File)>> {
     let mut spools = Vec::new();
     for entry in std::fs::read_dir(folder)? {
         let path = entry?.path();
-        match is_named(&path, spool::PREFIX).then(|| File::open(&path)) {
+        match has_prefix(&path, spool::PREFIX).then(|| File::open(&path)) {
             // The lock is shared, so that each of two concurrent replays returns only once the records are stored.
             Some(Ok(file)) if file.try_lock_shared().is_ok() => spools.push((path, file)),
             Some(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(error),
@@ -62,11 +63,16 @@ fn abandoned(folder: &Path) -> std::io::Result<Vec<(PathBuf, File)>> {
     Ok(spools)
 }
 
-fn is_named(path: &Path, prefix: &str) -> bool {
+fn has_prefix(path: &Path, prefix: &str) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
 }
 
-fn add_missing(store: &Store, key: &ChainKey, chain: Option<ChainHead>, calls: &[Call]) -> Result<Option<ChainHead>> {
+fn add_missing(
+    store: &Store,
+    key: &ChainKey,
+    chain: Option<ChainHead>,
+    calls: &[SpooledCall],
+) -> Result<Option<ChainHead>> {
     let mut missing = Vec::new();
     for call in calls {
         missing.extend(call.missing(store)?);
@@ -82,49 +88,51 @@ fn add_missing(store: &Store, key: &ChainKey, chain: Option<ChainHead>, calls: &
     for (kind, note) in &missing {
         length += 1;
         let entry = note.entry(id, length, *kind);
-        head = key.link(&head, entry).as_ref().into();
+        head = key.entry_mac(&head, entry).as_ref().into();
         entries.push((entry, head.clone()));
     }
     store.add_entries(entries.iter().map(|(entry, mac)| (*entry, &mac[..])))?;
-    store.count_calls(missing.iter().filter_map(|(_, note)| note.spent.as_ref()))?;
+    store.count_calls(missing.iter().filter_map(|(_, note)| note.ceiling_delta.as_ref()))?;
     let chain = key.seal(id, length, head);
     store.save_head(&chain).map(|()| Some(chain))
 }
 
 /// The spooled entries of one call.
 #[derive(Default)]
-struct Call {
-    opening: Option<Spooled>,
-    ending: Option<Spooled>,
+struct SpooledCall {
+    opening: Option<SpooledEntry>,
+    ending: Option<SpooledEntry>,
 }
 
-impl Call {
-    fn add(&mut self, note: Spooled) {
-        let slot = if note.kind == Kind::Open { &mut self.opening } else { &mut self.ending };
+impl SpooledCall {
+    fn add(&mut self, note: SpooledEntry) {
+        let slot = if note.kind == EntryKind::Open { &mut self.opening } else { &mut self.ending };
         // A flood's count may be in both spools.
         if slot.as_ref().is_none_or(|known| known.columns.count <= note.columns.count) {
             *slot = Some(note);
         }
     }
 
-    fn missing(&self, store: &Store) -> Result<Vec<(Kind, &Spooled)>> {
-        let Some(Spooled { columns, .. }) = self.opening.as_ref().or(self.ending.as_ref()) else { return Ok(vec![]) };
+    fn missing(&self, store: &Store) -> Result<Vec<(EntryKind, &SpooledEntry)>> {
+        let Some(SpooledEntry { columns, .. }) = self.opening.as_ref().or(self.ending.as_ref()) else {
+            return Ok(vec![]);
+        };
         let stored = store.entry_kinds(&columns.id, columns.time.as_microsecond())?;
-        if stored.iter().any(|kind| kind != Kind::Open.as_str()) {
+        if stored.iter().any(|kind| kind != EntryKind::Open.as_str()) {
             return Ok(vec![]);
         }
-        let is_whole = self.ending.as_ref().is_some_and(|ending| ending.kind == Kind::Call);
+        let is_whole = self.ending.as_ref().is_some_and(|ending| ending.kind == EntryKind::Call);
         let opening = self.opening.as_ref().filter(|_| stored.is_empty() && !is_whole);
         // Listings show a closing entry only if it has an opening entry.
-        let last_kind = if opening.is_some() || !stored.is_empty() { Kind::Close } else { Kind::Call };
-        let notes = [opening.map(|note| (Kind::Open, note)), self.ending.as_ref().map(|note| (last_kind, note))];
+        let last_kind = if opening.is_some() || !stored.is_empty() { EntryKind::Close } else { EntryKind::Call };
+        let notes = [opening.map(|note| (EntryKind::Open, note)), self.ending.as_ref().map(|note| (last_kind, note))];
         Ok(notes.into_iter().flatten().collect())
     }
 }
 
-struct Spooled {
-    kind: Kind,
-    spent: Option<Spent>,
+struct SpooledEntry {
+    kind: EntryKind,
+    ceiling_delta: Option<CeilingDelta>,
     columns: Columns,
     body: String,
 }
@@ -139,16 +147,21 @@ struct Columns {
     count: u64,
 }
 
-impl Spooled {
+impl SpooledEntry {
     fn parse((header, body): (&str, &str)) -> Option<Self> {
         let (kind, spent) = serde_json::from_str(header).ok()?;
-        Some(Self { kind, spent, columns: serde_json::from_str(body).ok()?, body: body.trim_end().into() })
+        Some(Self {
+            kind,
+            ceiling_delta: spent,
+            columns: serde_json::from_str(body).ok()?,
+            body: body.trim_end().into(),
+        })
     }
 
-    fn entry(&self, chain: i64, position: i64, kind: Kind) -> Entry<'_> {
+    fn entry(&self, chain: i64, position: i64, kind: EntryKind) -> LogEntry<'_> {
         let Columns { id, time, workspace, command, actor, .. } = &self.columns;
         let [workspace, command, actor] = [workspace, command, actor].map(Option::as_deref);
         let (kind, time) = (kind.as_str(), time.as_microsecond());
-        Entry { chain, position, kind, id, time, workspace, command, actor, body: &self.body }
+        LogEntry { chain, position, kind, id, time, workspace, command, actor, body: &self.body }
     }
 }

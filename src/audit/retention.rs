@@ -9,7 +9,7 @@ use super::ChainKey;
 use crate::store::{ChainHead, Store};
 
 /// Keeps the write lock brief.
-const ENTRIES_AT_ONCE: usize = 1000;
+const PRUNE_BATCH_SIZE: usize = 1000;
 
 /// Deletes the next batch of entries older than `cutoff`, and returns whether there were any.
 pub fn prune(store: &Store, key: &ChainKey, cutoff: Timestamp) -> Result<bool> {
@@ -18,21 +18,21 @@ pub fn prune(store: &Store, key: &ChainKey, cutoff: Timestamp) -> Result<bool> {
         return Ok(false);
     }
     store.transact(|store| {
-        let (chains, count) = chains_to_prune(store, cutoff, ENTRIES_AT_ONCE)?;
-        let (mut starts, mut fault, mut last) = (HashMap::new(), None, None);
+        let (chains, count) = chains_to_prune(store, cutoff, PRUNE_BATCH_SIZE)?;
+        let (mut starts, mut error, mut last) = (HashMap::new(), None, None);
         for id in chains {
             let start = store.chain_start(id)?;
-            fault = fault.or(start.as_ref().and_then(|start| key.start_fault(start)));
+            error = error.or(start.as_ref().and_then(|start| key.start_error(start)));
             starts.insert(id, start.map(|start| (start.length, start.head)).unwrap_or_default());
         }
         // Verify the entries first, or someone could get one deleted by changing its time.
         store.oldest_entries(count, |entry, mac, seq| {
             let (length, head) = starts.entry(entry.chain).or_default();
-            fault = fault.take().or_else(|| key.fault(*length, head, entry, mac));
+            error = error.take().or_else(|| key.entry_error(*length, head, entry, mac));
             (*length, *head, last) = (entry.position, mac.into(), Some(seq));
         })?;
-        if let Some(fault) = fault {
-            bail!("nothing is pruned, since the records have been tampered with: {fault}");
+        if let Some(error) = error {
+            bail!("nothing is pruned, since the records have been tampered with: {error}");
         }
         let starts: Vec<ChainHead> =
             starts.into_iter().map(|(id, (length, head))| key.seal_start(id, length, head)).collect();

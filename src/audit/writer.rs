@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use ring::hmac::Tag;
 
-use super::note::{Kind, Note};
-use super::queue::{Group, Queue};
+use super::pending_entry::{EntryKind, PendingEntry};
+use super::queue::{CommitGroup, Queue};
 use super::{ChainKey, Checkpoint, Metrics};
-use crate::store::{ChainHead, Presummed, Store};
+use crate::store::{ChainHead, Store, TallyBuffer};
 
-const TICK: Duration = Duration::from_millis(40);
-const LOG_HEAD_EVERY: Duration = Duration::from_secs(60);
+const COMMIT_INTERVAL: Duration = Duration::from_millis(40);
+const HEAD_LOG_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(super) struct Writer {
     store: Store,
@@ -20,8 +20,8 @@ pub(super) struct Writer {
     metrics: Arc<Metrics>,
     chain: ChainHead,
     /// Entries that are chained but not yet committed. They are kept through an outage.
-    batch: Vec<(Note, Tag)>,
-    pub presummed: Presummed,
+    batch: Vec<(PendingEntry, Tag)>,
+    pub tally_buffer: TallyBuffer,
     logged: (i64, Instant),
 }
 
@@ -34,19 +34,19 @@ impl Writer {
         })?;
         metrics.store_up.set(1);
         let (batch, presummed) = Default::default();
-        Ok(Self { store, key, queue, metrics, chain, batch, presummed, logged: (0, Instant::now()) })
+        Ok(Self { store, key, queue, metrics, chain, batch, tally_buffer: presummed, logged: (0, Instant::now()) })
     }
 
     pub fn run(mut self) {
         loop {
             let (now, was_up) = (Instant::now(), self.metrics.store_up.get() == 1);
-            let Group { notes, waiting, is_last } = self.queue.take(now, was_up);
+            let CommitGroup { entries: notes, waiters: waiting, is_last } = self.queue.take(now, was_up);
             let taken = notes.len();
             notes.into_iter().for_each(|note| self.chain(note));
             let is_up = self.commit(was_up);
             self.metrics.backlog.sub(taken as i64);
             if is_up {
-                self.queue.release(is_last);
+                self.queue.release_spools(is_last);
                 self.log_head(now, is_last);
             }
             for done in waiting.into_iter().filter(|_| is_up) {
@@ -55,17 +55,17 @@ impl Writer {
             if is_last {
                 return;
             }
-            std::thread::park_timeout(TICK.saturating_sub(now.elapsed()));
+            std::thread::park_timeout(COMMIT_INTERVAL.saturating_sub(now.elapsed()));
         }
     }
 
-    fn chain(&mut self, note: Note) {
+    fn chain(&mut self, note: PendingEntry) {
         self.chain.length += 1;
         let entry = note.entry(self.chain.id, self.chain.length);
-        if note.kind != Kind::Open {
+        if note.kind != EntryKind::Open {
             tracing::debug!(record = entry.body, "call");
         }
-        let mac = self.key.link(&self.chain.head, entry);
+        let mac = self.key.entry_mac(&self.chain.head, entry);
         mac.as_ref().clone_into(&mut self.chain.head);
         self.batch.push((note, mac));
     }
@@ -79,7 +79,7 @@ impl Writer {
         let batch = batch.filter(|(_, position)| *position > stored);
         let entries = batch.clone().map(|((note, mac), position)| (note.entry(*id, position), mac.as_ref()));
         let seq = store.add_entries(entries)?;
-        store.count_calls(batch.filter_map(|((note, _), _)| note.spent.as_ref()))?;
+        store.count_calls(batch.filter_map(|((note, _), _)| note.ceiling_delta.as_ref()))?;
         store.save_head(&self.key.seal(*id, *length, head.clone())).map(|()| seq)
     }
 
@@ -91,7 +91,7 @@ impl Writer {
         match &written {
             // Replicas' entries interleave, so each range would be too short to be worth its own tally transaction.
             Ok(_) if was_up && self.store.is_shared() => {}
-            Ok(seq) if was_up => self.presummed.add(*seq, self.batch.iter().map(|(note, _)| note.counted())),
+            Ok(seq) if was_up => self.tally_buffer.add(*seq, self.batch.iter().map(|(note, _)| note.counted())),
             Ok(_) => tracing::info!("the store is back"),
             Err(error) if was_up => tracing::error!(%error, "the store is down, so calls are refused"),
             Err(_) => {}
@@ -105,7 +105,7 @@ impl Writer {
 
     fn log_head(&mut self, now: Instant, stopping: bool) {
         let ChainHead { id, length, head, .. } = &self.chain;
-        if *length > self.logged.0 && (stopping || now - self.logged.1 >= LOG_HEAD_EVERY) {
+        if *length > self.logged.0 && (stopping || now - self.logged.1 >= HEAD_LOG_INTERVAL) {
             tracing::info!(head = %Checkpoint { chain: *id, length: *length, head: head.clone() }, "record chain");
             self.logged = (*length, now);
         }

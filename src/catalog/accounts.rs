@@ -9,9 +9,9 @@ use super::Snapshot;
 use crate::config::CredentialSpec;
 use crate::connector::{Auth, Connector, FieldType};
 use crate::credential::{Nango, check_vault_reference};
-use crate::model::credential::{SecretRef, Source};
-use crate::model::problem::{Key, Problems};
-use crate::model::text::{is_name, quote, suggest};
+use crate::model::credential::{CredentialSource, SecretRef};
+use crate::model::problem::{KeyPath, Problems};
+use crate::model::text::{is_valid_id, quote, suggest};
 use crate::policy::{Account, Authority};
 use crate::store::Definition;
 
@@ -30,13 +30,13 @@ pub(super) fn build(
     spec: &CredentialSpec,
     stored: Option<(&StoredCredential, &Definition)>,
     Snapshot { authority, config, .. }: &Snapshot,
-    at: &Key,
+    at: &KeyPath,
     problems: &mut Problems,
 ) -> Option<Account> {
     check_id(reference, at, problems);
     let connector = find_connector(&spec.connector, authority, at, problems)?;
     check_hosts(connector, spec.hosts.is_empty(), at, problems);
-    let hosts = if connector.is_open() { &spec.hosts } else { &connector.hosts };
+    let hosts = if connector.takes_hosts_from_grant() { &spec.hosts } else { &connector.hosts };
     let auth = spec.auth.as_ref().map_or_else(
         || connector.auth.clone(),
         |declared| {
@@ -48,10 +48,10 @@ pub(super) fn build(
     let fields = stored.map_or_else(|| spec.fields.keys().cloned().collect(), |(stored, _)| stored.fields.clone());
     let source = match (&spec.nango, spec.resolver, fields.is_empty()) {
         (Some(connection), false, true) => {
-            let completed = Nango::complete(config, &connector.id, connection).map_err(|fault| {
-                problems.add(at.name("nango"), fault, "Add `integration`, with one of those in `nango.integrations`.")
+            let completed = Nango::with_integration(config, &connector.id, connection).map_err(|error| {
+                problems.add(at.name("nango"), error, "Add `integration`, with one of those in `nango.integrations`.")
             });
-            Source::Nango(completed.unwrap_or_else(|()| connection.clone()))
+            CredentialSource::Nango(completed.unwrap_or_else(|()| connection.clone()))
         }
         (None, true, true) => {
             if config.credential_resolver.is_none() {
@@ -61,16 +61,16 @@ pub(super) fn build(
                     "Set `credential_resolver` in the configuration.",
                 );
             }
-            Source::Resolver
+            CredentialSource::Resolver
         }
         (None, false, _) => {
             check_fields(&fields, spec, &auth, &at.name("fields"), problems);
             match stored {
-                Some((_, definition)) => Source::Stored {
+                Some((_, definition)) => CredentialSource::Stored {
                     context: definition.sealing_context(),
                     sealed: definition.sealed.clone().unwrap_or_default(),
                 },
-                None => Source::Fields(spec.fields.clone()),
+                None => CredentialSource::Fields(spec.fields.clone()),
             }
         }
         _ => {
@@ -81,7 +81,7 @@ pub(super) fn build(
     let mut definition =
         serde_json::json!([reference, spec, auth.declared, stored.map(|(stored, _)| &stored.revision)]);
     // A token that was fetched under one integration must not outlive a change to another.
-    if let Source::Nango(connection) = &source {
+    if let CredentialSource::Nango(connection) = &source {
         definition[1]["nango"] = serde_json::json!(connection);
     }
     Some(Account {
@@ -96,7 +96,7 @@ pub(super) fn build(
     })
 }
 
-fn check_fields(given: &[String], spec: &CredentialSpec, auth: &Auth, at: &Key, problems: &mut Problems) {
+fn check_fields(given: &[String], spec: &CredentialSpec, auth: &Auth, at: &KeyPath, problems: &mut Problems) {
     for key in given {
         let reference = spec.fields.get(key);
         match auth.fields().iter().find(|field| field.key == *key) {
@@ -113,8 +113,8 @@ fn check_fields(given: &[String], spec: &CredentialSpec, auth: &Auth, at: &Key, 
             }
             Some(_) => {}
         }
-        if let Some(Err(fault)) = reference.and_then(SecretRef::vault).map(check_vault_reference) {
-            problems.add(at.name(key), fault, "Write one such as `{vault: \"secret/github#token\"}`.");
+        if let Some(Err(error)) = reference.and_then(SecretRef::vault).map(check_vault_reference) {
+            problems.add(at.name(key), error, "Write one such as `{vault: \"secret/github#token\"}`.");
         }
     }
     for field in auth.fields().iter().filter(|field| field.required && !given.contains(&field.key)) {
@@ -123,8 +123,8 @@ fn check_fields(given: &[String], spec: &CredentialSpec, auth: &Auth, at: &Key, 
     }
 }
 
-pub(super) fn check_id(id: &str, at: &Key, problems: &mut Problems) {
-    if !is_name(id, ".:@") {
+pub(super) fn check_id(id: &str, at: &KeyPath, problems: &mut Problems) {
+    if !is_valid_id(id, ".:@") {
         problems.add(
             at.clone(),
             format!("{} is not a valid id", quote(id)),
@@ -136,7 +136,7 @@ pub(super) fn check_id(id: &str, at: &Key, problems: &mut Problems) {
 pub(super) fn find_connector<'a>(
     id: &str,
     authority: &'a Authority,
-    at: &Key,
+    at: &KeyPath,
     problems: &mut Problems,
 ) -> Option<&'a Arc<Connector>> {
     let connector = authority.connectors.get(id);
@@ -148,8 +148,8 @@ pub(super) fn find_connector<'a>(
 }
 
 /// A grant or credential must name hosts if its connector declares none, and must not otherwise.
-pub(super) fn check_hosts(connector: &Connector, names_none: bool, at: &Key, problems: &mut Problems) {
-    let (message, hint) = match (connector.is_open(), names_none) {
+pub(super) fn check_hosts(connector: &Connector, names_none: bool, at: &KeyPath, problems: &mut Problems) {
+    let (message, hint) = match (connector.takes_hosts_from_grant(), names_none) {
         (true, true) => ("declares no hosts, so they must be named here", "Add `hosts: [api.example]`."),
         (false, false) => ("declares its own hosts", "Remove `hosts`."),
         _ => return,

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use crate::config::{Config, Diagnostic, Document};
 use crate::connector::{Connector, Declaration};
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
 
 const BUILT_IN: [(&str, &str); 6] = [
     ("anthropic", include_str!("../../config/connectors/anthropic.yaml")),
@@ -30,7 +30,7 @@ pub(super) fn load(
         match files_at(path) {
             Ok(found) => files.extend(found),
             Err(error) => problems.add(
-                Key::default().name("connectors").index(index),
+                KeyPath::default().name("connectors").index(index),
                 format!("cannot read {}: {error}", path.display()),
                 "Paths are relative to the configuration file.",
             ),
@@ -76,13 +76,14 @@ fn compile(
     files_by_id: &mut HashMap<String, String>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<(String, Arc<Connector>)> {
-    let mut document = document.map_err(|fault| diagnostics.push(fault)).ok()?;
+    let mut document = document.map_err(|error| diagnostics.push(error)).ok()?;
     let mut problems = Problems::default();
-    let connector = document.salvage::<Declaration>().map(|declared| Connector::build(declared, &mut problems));
+    let connector =
+        document.deserialize_valid_parts::<Declaration>().map(|declared| Connector::build(declared, &mut problems));
     if let Some(earlier) =
         connector.as_ref().and_then(|connector| files_by_id.insert(connector.id.clone(), document.name().into()))
     {
-        problems.add(Key::default().name("id"), format!("{earlier} has the same id"), "Remove or rename one.");
+        problems.add(KeyPath::default().name("id"), format!("{earlier} has the same id"), "Remove or rename one.");
     }
     diagnostics.extend(document.diagnose(problems));
     connector.map(|connector| (connector.id.clone(), connector.into()))

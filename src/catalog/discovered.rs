@@ -7,42 +7,42 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::Snapshot;
-use super::discovery_key::{Discovered, Viewpoint};
+use super::discovery_key::{DiscoveredTools, DiscoveryKey};
 use crate::connector::mcp::{Offers, Pins};
-use crate::connector::{Connector, Tools};
+use crate::connector::{Connector, ToolIndex};
 use crate::policy::{Account, Grant};
 use crate::store::{Definition, PINS};
 
 impl Snapshot {
     /// Returns the pins that result from a new tool listing.
-    pub fn pin(&self, key: &Viewpoint, offered: Offers) -> Pins {
+    pub fn pins_for_listing(&self, key: &DiscoveryKey, offered: Offers) -> Pins {
         if let Some(known) = self.discovered.get(key) {
             return Pins { accepted: known.pins.accepted.clone(), offered };
         }
         let others = self.discovered.iter().filter(|(other, _)| other.connector() == key.connector());
-        Pins::first(offered, &Vec::from_iter(others.map(|(_, known)| &known.pins)))
+        Pins::from_first_listing(offered, &Vec::from_iter(others.map(|(_, known)| &known.pins)))
     }
 
     /// Returns the ids of the workspaces that were rebuilt.
     pub(super) fn apply_pins(&mut self, definitions: &[Definition]) -> Result<BTreeSet<String>> {
         let mut changed = HashSet::new();
         for Definition { id, spec, .. } in definitions.iter().filter(|definition| definition.kind == PINS) {
-            let key: Viewpoint = serde_json::from_str(id)?;
+            let key: DiscoveryKey = serde_json::from_str(id)?;
             let declared = self.authority.connectors.get(key.connector());
             let is_its_server = |found: &&Arc<Connector>| found.mcp.as_ref().is_some_and(|mcp| mcp.url == key.url());
             let (Some(declared), Some(spec)) = (declared.filter(is_its_server), spec) else { continue };
             let pins = serde_json::from_str(spec)?;
             let (connector, left_out) = declared.with_pins(&pins);
-            self.discovered.insert(key.clone(), Discovered { pins, connector: connector.into(), left_out }.into());
+            self.discovered.insert(key.clone(), DiscoveredTools { pins, connector: connector.into(), left_out }.into());
             changed.insert(key);
         }
         if changed.is_empty() {
             return Ok(BTreeSet::new());
         }
-        for id in changed.iter().map(Viewpoint::connector).collect::<HashSet<_>>() {
-            self.gather(id);
+        for id in changed.iter().map(DiscoveryKey::connector).collect::<HashSet<_>>() {
+            self.merge_discovered_tools(id);
         }
-        let is_touched = |grant: &Arc<Grant>| Viewpoint::of_grant(grant).is_some_and(|own| changed.contains(&own));
+        let is_touched = |grant: &Arc<Grant>| DiscoveryKey::of_grant(grant).is_some_and(|own| changed.contains(&own));
         let users = self.authority.workspaces.values().filter(|workspace| workspace.grants.values().any(is_touched));
         let users: Vec<_> = users.cloned().collect();
         for workspace in &users {
@@ -52,16 +52,20 @@ impl Snapshot {
     }
 
     /// Returns the connector with the tools that were discovered for `account`.
-    pub(super) fn as_seen_by(&self, connector: &Arc<Connector>, account: Option<&Arc<Account>>) -> Arc<Connector> {
-        let Some(key) = Viewpoint::of(connector, account) else { return connector.clone() };
+    pub(super) fn connector_for_account(
+        &self,
+        connector: &Arc<Connector>,
+        account: Option<&Arc<Account>>,
+    ) -> Arc<Connector> {
+        let Some(key) = DiscoveryKey::of(connector, account) else { return connector.clone() };
         match self.discovered.get(&key) {
             Some(found) => found.connector.clone(),
-            None => Connector { tools: Tools::default(), ..Connector::clone(connector) }.into(),
+            None => Connector { tools: ToolIndex::default(), ..Connector::clone(connector) }.into(),
         }
     }
 
     /// The catalog, which only operators read, shows the union of all credentials' tools.
-    fn gather(&mut self, id: &str) {
+    fn merge_discovered_tools(&mut self, id: &str) {
         let views = self.discovered.iter().filter(|(key, _)| key.connector() == id);
         let tools =
             views.flat_map(|(_, found)| IndexMap::clone(&found.connector.tools)).collect::<IndexMap<_, _>>().into();

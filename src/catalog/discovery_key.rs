@@ -13,10 +13,10 @@ use crate::store::{Definition, PINS};
 
 /// A connector id, its server's URL and a credential reference. A server may list different tools for each credential.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Viewpoint(String, String, Option<String>);
+pub struct DiscoveryKey(String, String, Option<String>);
 
 #[derive(Debug)]
-pub struct Discovered {
+pub struct DiscoveredTools {
     pub pins: Pins,
     /// The connector with its active tools.
     pub connector: Arc<Connector>,
@@ -24,7 +24,7 @@ pub struct Discovered {
     pub left_out: IndexMap<String, String>,
 }
 
-impl Viewpoint {
+impl DiscoveryKey {
     /// Returns `None` if the connector is not an MCP server.
     pub fn of(connector: &Connector, account: Option<&Arc<Account>>) -> Option<Self> {
         let url = connector.mcp.as_ref()?.url.clone();
@@ -47,7 +47,7 @@ impl Viewpoint {
         self.2.as_deref()
     }
 
-    pub fn define(&self, pins: &Pins) -> Result<Definition> {
+    pub fn definition(&self, pins: &Pins) -> Result<Definition> {
         Ok(Definition::new(PINS, &serde_json::to_string(self)?, Some(serde_json::to_string(pins)?)))
     }
 }

@@ -4,7 +4,7 @@ mod accounts;
 mod connectors;
 mod discovered;
 mod discovery_key;
-mod lives;
+mod incarnations;
 mod registry;
 mod revocations;
 mod run;
@@ -22,14 +22,14 @@ use indexmap::IndexMap;
 
 pub use self::accounts::StoredCredential;
 pub use self::connectors::check_file;
-pub use self::discovery_key::Viewpoint;
-pub use self::registry::{Generation, Registry, SYNC_EVERY};
+pub use self::discovery_key::DiscoveryKey;
+pub use self::registry::{Generation, Registry, SYNC_INTERVAL};
 pub use self::run::RUN_PREFIX;
 pub use self::snapshot::Snapshot;
 pub use self::tokens::MintError;
 use crate::config::{Config, Diagnostic, Diagnostics, StateDir, read_secret};
 use crate::model::credential::SecretRef;
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
 use crate::policy::Authority;
 use crate::store::{Definition, Location, Store};
 
@@ -60,29 +60,31 @@ impl Snapshot {
             has_mcp: authority.connectors.values().any(|connector| connector.mcp.is_some()),
             discovered: IndexMap::new(),
             authority,
-            unusable: IndexMap::new(),
-            expected: Vec::new(),
-            lives: Arc::default(),
+            unusable_credentials: IndexMap::new(),
+            external_references: Vec::new(),
+            incarnations: Arc::default(),
             revocations: Arc::default(),
             version: 0,
-            widening: None,
+            extra_allow: None,
         };
         let (mut references, mut dangling) = (Problems::default(), Vec::new());
         for (reference, spec) in &config.credentials {
-            let at = Key::default().name("credentials").name(reference);
+            let at = KeyPath::default().name("credentials").name(reference);
             let account = accounts::build(reference, spec, None, &snapshot, &at, &mut references);
             snapshot.authority.accounts.extend(account.map(|account| (reference.clone(), account.into())));
         }
         for (id, spec) in specs {
-            let at = Key::default().name("workspaces").name(&id);
+            let at = KeyPath::default().name("workspaces").name(&id);
             let workspace = workspaces::build(&id, spec, true, &snapshot, &at, &mut references, &mut dangling);
             snapshot.authority.workspaces.insert(id, workspace.into());
         }
         for (reference, problem) in dangling {
-            snapshot.expected.extend(document.diagnose(Problems(vec![problem])).pop().map(|fault| (reference, fault)));
+            snapshot
+                .external_references
+                .extend(document.diagnose(Problems(vec![problem])).pop().map(|error| (reference, error)));
         }
         // A connector file that could not be read at all would make every reference to it look wrong.
-        if diagnostics.iter().all(|fault| !fault.key.is_empty()) {
+        if diagnostics.iter().all(|error| !error.key.is_empty()) {
             problems.0.extend(references.0);
         }
         diagnostics.splice(0..0, document.diagnose(problems));
@@ -100,10 +102,10 @@ impl Snapshot {
     }
 
     /// The config file's references to credentials that are neither in the file nor in the store.
-    pub fn dangling(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.expected
+    pub fn dangling_references(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.external_references
             .iter()
             .filter(|(reference, _)| !self.authority.accounts.contains_key(reference))
-            .map(|(_, fault)| fault)
+            .map(|(_, error)| error)
     }
 }

@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use super::{RUN_PREFIX, Snapshot, locate_store};
 use crate::audit::{Author, ChainKey, Change};
 use crate::config::StateDir;
-use crate::credential::{Access, Ca, Keyring};
+use crate::credential::{Ca, CredentialLoader, Keyring};
 use crate::egress::Egress;
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::refusal::Refusal;
@@ -24,23 +24,23 @@ use crate::store::{CREDENTIAL, Db, Definition, Location, MasterKey, Store, WORKS
 use crate::wire::Code;
 
 /// How often a gateway looks for changes that another process made.
-pub const SYNC_EVERY: Duration = Duration::from_millis(100);
+pub const SYNC_INTERVAL: Duration = Duration::from_millis(100);
 pub(super) const STALE_AFTER: Duration = Duration::from_secs(1);
-const LONGEST_FRESHENING: Duration = Duration::from_secs(5);
+const REFRESH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A snapshot and the means to load its credentials. A call keeps the generation that it was decided against.
 pub struct Generation {
     pub snapshot: Snapshot,
-    pub access: Access,
+    pub access: CredentialLoader,
 }
 
 pub struct Registry {
     /// Replaced only while `db` is locked, which serializes updates.
     current: ArcSwap<Generation>,
-    born: Instant,
+    created_at: Instant,
     /// Milliseconds after `created_at`.
     synced_at: AtomicU64,
-    freshening: tokio::sync::Mutex<()>,
+    refresh_lock: tokio::sync::Mutex<()>,
     own_ports: Vec<SocketAddr>,
     /// Changes whenever any approval does.
     pub approvals_version: watch::Sender<i64>,
@@ -62,7 +62,7 @@ impl Registry {
         let location = locate_store(&files.config)?;
         let (store, master) = (Store::open(&location)?, MasterKey::parse(&state.master_key()?)?);
         let (chain_key, db) = (ChainKey::load(&store, &master)?, Db::new(store));
-        let access = Access {
+        let access = CredentialLoader {
             keyring: Keyring::new(db.clone(), master.clone()).into(),
             egress: Egress::new(&files.config, own_ports.clone(), state.path())?.into(),
             config: files.config.clone(),
@@ -70,14 +70,14 @@ impl Registry {
         access.keyring.reload(&files.authority);
         let registry = Self {
             current: ArcSwap::from_pointee(Generation { snapshot: files, access }),
-            born: Instant::now(),
+            created_at: Instant::now(),
             synced_at: 0.into(),
-            freshening: Default::default(),
+            refresh_lock: Default::default(),
             own_ports,
             approvals_version: watch::Sender::new(0),
             changed: watch::Sender::new(()),
             ca: OnceLock::new(),
-            reader: Db::new(Store::open_patient(&location)?),
+            reader: Db::new(Store::open_with_long_timeout(&location)?),
             location,
             db,
             state,
@@ -108,7 +108,7 @@ impl Registry {
     }
 
     /// Checks a token against the latest snapshot. Call it inside the transaction that stores something for the token.
-    pub fn accepts(&self, store: &Store, claims: &Claims) -> Result<Result<(), Refusal>> {
+    pub fn recheck_token(&self, store: &Store, claims: &Claims) -> Result<Result<(), Refusal>> {
         self.catch_up(store)?;
         let snapshot = &self.current().snapshot;
         let removed = || Refusal::new(Code::NotGranted, "this workspace has been removed", "Stop, and do not retry.");
@@ -117,7 +117,8 @@ impl Registry {
 
     /// Whether the snapshot was synced recently. A stale one may lack a revocation.
     pub fn is_fresh(&self) -> bool {
-        self.born.elapsed().saturating_sub(Duration::from_millis(self.synced_at.load(Ordering::Relaxed))) <= STALE_AFTER
+        self.created_at.elapsed().saturating_sub(Duration::from_millis(self.synced_at.load(Ordering::Relaxed)))
+            <= STALE_AFTER
     }
 
     pub async fn sync(self: &Arc<Self>) -> Result<()> {
@@ -126,12 +127,12 @@ impl Registry {
     }
 
     /// Syncs a stale snapshot, as after a laptop's sleep. Returns whether it is now fresh.
-    pub async fn freshen(self: &Arc<Self>) -> bool {
+    pub async fn refresh(self: &Arc<Self>) -> bool {
         let caught_up = async {
-            let _turn = self.freshening.lock().await;
+            let _turn = self.refresh_lock.lock().await;
             self.is_fresh() || self.sync().await.is_ok()
         };
-        tokio::time::timeout(LONGEST_FRESHENING, caught_up).await.unwrap_or(false)
+        tokio::time::timeout(REFRESH_TIMEOUT, caught_up).await.unwrap_or(false)
     }
 
     /// Runs `edit` against the latest snapshot, under the write lock. Its definitions, its own writes and the record of
@@ -151,15 +152,15 @@ impl Registry {
                 registry.catch_up(store)?;
                 let generation = registry.current();
                 let (definitions, result) = edit(store, &generation.snapshot, &mut change)?;
-                definitions.iter().try_for_each(|definition| store.define(definition))?;
+                definitions.iter().try_for_each(|definition| store.save_definition(definition))?;
                 let mut next = generation.snapshot.clone();
                 let rebuilt = next.apply(&definitions)?;
                 let workspaces = definitions.iter().filter(|definition| definition.kind == WORKSPACE);
-                let wait = next.record_stored_lives(store, workspaces.map(|definition| &definition.id))?;
+                let wait = next.record_stored_incarnations(store, workspaces.map(|definition| &definition.id))?;
                 if !rebuilt.is_empty() {
                     registry.close_withdrawn(store, &next, &change.by, |id| rebuilt.contains(id))?;
                 }
-                change.record(store, &registry.chain_key, unrecorded(store, &next, rebuilt)?)?;
+                change.record(store, &registry.chain_key, unrecorded_authority(store, &next, rebuilt)?)?;
                 Ok::<_, E>((result, wait))
             });
             // Report the commit even if this sync fails. Marking the snapshot stale blocks calls until a sync succeeds.
@@ -185,8 +186,11 @@ impl Registry {
                 let wait = self.record_files(store, &files, source)?;
                 files.add_stored(store).map(|_| wait)
             })?;
-            let access =
-                Access { keyring: self.current().access.keyring.clone(), egress, config: files.config.clone() };
+            let access = CredentialLoader {
+                keyring: self.current().access.keyring.clone(),
+                egress,
+                config: files.config.clone(),
+            };
             access.keyring.reload(&files.authority);
             self.current.store(Generation { snapshot: files, access }.into());
             self.changed.send_replace(());
@@ -215,7 +219,7 @@ impl Registry {
             during => ("run.start", during.clone()),
         };
         self.db.blocking(|store| {
-            store.transact(|store| match unrecorded(store, &snapshot, [id.to_string()])? {
+            store.transact(|store| match unrecorded_authority(store, &snapshot, [id.to_string()])? {
                 changed if changed.is_empty() => Ok(()),
                 changed => Change::new(author, action, id).record(store, &self.chain_key, changed),
             })
@@ -228,12 +232,12 @@ impl Registry {
         let close = |store: &Store| {
             self.catch_up(store)?;
             let snapshot = &self.current().snapshot;
-            let life = snapshot.authority.workspaces.get(id).map(|workspace| &workspace.life);
-            let unrecorded = life.filter(|life| life.number.is_none());
+            let incarnation = snapshot.authority.workspaces.get(id).map(|workspace| &workspace.incarnation);
+            let unrecorded = incarnation.filter(|incarnation| incarnation.number.is_none());
             if is_only_gateway || unrecorded.is_some() {
                 self.close_withdrawn(store, snapshot, &author.by, |workspace| workspace == id)?;
             }
-            unrecorded.map_or(Ok(()), |life| store.close_approvals_of_others(id, &life.owner))
+            unrecorded.map_or(Ok(()), |incarnation| store.close_approvals_of_other_owners(id, &incarnation.owner))
         };
         if id.starts_with(RUN_PREFIX) { Ok(()) } else { self.db.blocking(|store| store.transact(close)) }
     }
@@ -247,8 +251,8 @@ impl Registry {
         if id.starts_with(RUN_PREFIX) { self.db.blocking(|store| store.transact(expire)) } else { Ok(()) }
     }
 
-    pub fn forget_revocations(&self, cutoff: Timestamp) {
-        self.current().snapshot.revocations.forget_before(cutoff);
+    pub fn prune_revocations(&self, cutoff: Timestamp) {
+        self.current().snapshot.revocations.remove_before(cutoff);
     }
 
     /// Returns how long to wait before reporting the files as active.
@@ -257,21 +261,21 @@ impl Registry {
         let recorded = HashMap::<_, _>::from_iter(store.last_authorities()?);
         let known = recorded.keys().filter(|id| !id.starts_with(RUN_PREFIX));
         let all = BTreeSet::from_iter(known.chain(snapshot.authority.workspaces.keys()).cloned());
-        let changed = differing(snapshot, all, |id| Ok(recorded.get(id).cloned()))?;
+        let changed = changed_authority(snapshot, all, |id| Ok(recorded.get(id).cloned()))?;
         if !changed.is_empty() {
             let change = Change::new(&Author { via: "file", by: source.into() }, "config.load", source);
             change.record(store, &self.chain_key, changed)?;
         }
-        snapshot.record_all_lives(store)
+        snapshot.record_all_incarnations(store)
     }
 
     pub(super) fn catch_up(&self, store: &Store) -> Result<()> {
-        let (began, versions, generation) = (self.born.elapsed(), store.versions()?, self.current());
+        let (began, versions, generation) = (self.created_at.elapsed(), store.versions()?, self.current());
         if versions.authority != generation.snapshot.version {
             let mut snapshot = generation.snapshot.clone();
             let definitions = snapshot.add_stored(store)?;
             if definitions.iter().any(|definition| definition.kind == CREDENTIAL) {
-                generation.access.keyring.forget_removed(&snapshot.authority);
+                generation.access.keyring.evict_removed(&snapshot.authority);
             }
             self.current.store(Generation { snapshot, access: generation.access.clone() }.into());
             self.changed.send_replace(());
@@ -284,22 +288,24 @@ impl Registry {
 }
 
 /// Returns the authority of each of `workspaces` that differs from the last one recorded.
-fn unrecorded(
+fn unrecorded_authority(
     store: &Store,
     snapshot: &Snapshot,
     workspaces: impl IntoIterator<Item = String>,
 ) -> Result<Vec<(String, Value)>> {
-    differing(snapshot, workspaces, |id| store.authority_at(id, Timestamp::MAX))
+    changed_authority(snapshot, workspaces, |id| store.authority_at(id, Timestamp::MAX))
 }
 
-fn differing(
+fn changed_authority(
     snapshot: &Snapshot,
     workspaces: impl IntoIterator<Item = String>,
     last_entry: impl Fn(&str) -> Result<Option<Value>>,
 ) -> Result<Vec<(String, Value)>> {
     let mut changed = Vec::new();
     for id in workspaces {
-        let now = serde_json::to_value(snapshot.authority.workspaces.get(&id).map(|workspace| workspace.powers()))?;
+        let now = serde_json::to_value(
+            snapshot.authority.workspaces.get(&id).map(|workspace| workspace.authority_snapshot()),
+        )?;
         if last_entry(&id)?.unwrap_or_default()["authority"] != now {
             changed.push((id, now));
         }

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::accounts::{self, StoredCredential};
 use super::{Snapshot, workspaces};
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
 use crate::model::workspace::WorkspaceSpec;
 use crate::policy::Account;
 use crate::store::{CREDENTIAL, Definition, WORKSPACE};
@@ -25,15 +25,17 @@ impl Snapshot {
             }
             references.insert(definition.id.as_str());
             self.authority.accounts.swap_remove(&definition.id);
-            self.unusable.swap_remove(&definition.id);
+            self.unusable_credentials.swap_remove(&definition.id);
             match definition.spec.as_ref().map(|_| self.build_account(definition)).transpose()? {
                 Some(Ok(account)) => drop(self.authority.accounts.insert(definition.id.clone(), account.into())),
-                Some(Err(problems)) => drop(self.unusable.insert(definition.id.clone(), problems.to_string())),
+                Some(Err(problems)) => {
+                    drop(self.unusable_credentials.insert(definition.id.clone(), problems.to_string()))
+                }
                 None => {}
             }
         }
 
-        self.apply_lives(definitions)?;
+        self.apply_incarnations(definitions)?;
         let mut rebuilt = BTreeSet::new();
         for definition in of_kind(WORKSPACE) {
             if self.is_file_workspace(&definition.id) {
@@ -71,7 +73,7 @@ impl Snapshot {
             &stored.spec,
             Some((&stored, definition)),
             self,
-            &Key::default(),
+            &KeyPath::default(),
             &mut problems,
         );
         Ok(account.filter(|_| problems.0.is_empty()).ok_or(problems))
@@ -80,18 +82,18 @@ impl Snapshot {
     /// Validates a workspace that is about to be stored.
     pub fn check_workspace(&self, id: &str, spec: &WorkspaceSpec) -> Problems {
         let (mut problems, mut dangling) = (Problems::default(), Vec::new());
-        workspaces::build(id, spec.clone(), false, self, &Key::default(), &mut problems, &mut dangling);
+        workspaces::build(id, spec.clone(), false, self, &KeyPath::default(), &mut problems, &mut dangling);
         problems.0.extend(dangling.into_iter().map(|(_, problem)| problem));
         problems
     }
 
     pub(super) fn set_workspace(&mut self, id: &str, mut spec: WorkspaceSpec, in_file: bool) {
-        if let Some((_, added)) = self.widening.as_ref().filter(|(widened, _)| widened == id) {
+        if let Some((_, added)) = self.extra_allow.as_ref().filter(|(widened, _)| widened == id) {
             spec.allow.retain(|entry| !added.contains(entry));
             spec.allow.extend(added.iter().cloned());
         }
-        let mut faults = Problems::default();
-        let built = workspaces::build(id, spec, in_file, self, &Key::default(), &mut faults, &mut Vec::new());
-        self.authority.workspaces.insert(id.into(), crate::policy::Workspace { faults: faults.0, ..built }.into());
+        let mut errors = Problems::default();
+        let built = workspaces::build(id, spec, in_file, self, &KeyPath::default(), &mut errors, &mut Vec::new());
+        self.authority.workspaces.insert(id.into(), crate::policy::Workspace { problems: errors.0, ..built }.into());
     }
 }

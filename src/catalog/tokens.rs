@@ -32,12 +32,12 @@ impl Snapshot {
             ));
         }
         let workspace = self.authority.workspaces.get(&claims.ws);
-        workspace.map_or(Ok(()), |workspace| claims.check_life(workspace, self.config.limits.max_ttl.0))
+        workspace.map_or(Ok(()), |workspace| claims.check_incarnation(workspace, self.config.limits.max_ttl.0))
     }
 
     /// Returns the token's workspace, unless it was removed or is in another incarnation.
     pub fn workspace_of(&self, claims: &Claims) -> Option<&Workspace> {
         let workspace = self.authority.workspaces.get(&claims.ws)?;
-        claims.check_life(workspace, self.config.limits.max_ttl.0).is_ok().then_some(&**workspace)
+        claims.check_incarnation(workspace, self.config.limits.max_ttl.0).is_ok().then_some(&**workspace)
     }
 }

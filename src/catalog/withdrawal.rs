@@ -34,7 +34,7 @@ impl Registry {
             if approval.damaged {
                 continue;
             }
-            let held = store.open_held(&self.master, &approval)?;
+            let held = store.unseal_held_request(&self.master, &approval)?;
             let covered = match &held {
                 Some(held) => recheck(&next.authority, &approval, held),
                 None => recheck_grant(&next.authority, &approval).map(drop),

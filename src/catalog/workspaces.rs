@@ -8,11 +8,11 @@ use super::Snapshot;
 use super::accounts::{check_hosts, check_id, find_connector};
 use crate::config::Config;
 use crate::connector::{Connector, Tool};
-use crate::model::life::{Life, Owner};
-use crate::model::problem::{Key, Problem, Problems};
-use crate::model::text::{is_name, nearest, quote, suggest};
+use crate::model::incarnation::{Incarnation, WorkspaceOwner};
+use crate::model::problem::{KeyPath, Problem, Problems};
+use crate::model::text::{is_valid_id, nearest, quote, suggest};
 use crate::model::workspace::{GrantSpec, Tools, Where, WorkspaceSpec};
-use crate::policy::{Grant, Link, Terms, Workspace};
+use crate::policy::{AccountBinding, Grant, Terms, Workspace};
 
 /// A reference to an unknown credential goes to `dangling`, since the store may have it now or later.
 pub(super) fn build(
@@ -20,7 +20,7 @@ pub(super) fn build(
     spec: WorkspaceSpec,
     in_file: bool,
     snapshot: &Snapshot,
-    at: &Key,
+    at: &KeyPath,
     problems: &mut Problems,
     dangling: &mut Vec<(String, Problem)>,
 ) -> Workspace {
@@ -30,7 +30,7 @@ pub(super) fn build(
     for (index, grant) in spec.connectors.iter().enumerate() {
         let at = at.name("connectors").index(index);
         let Some(connector) = find_connector(&grant.connector, authority, &at, problems) else { continue };
-        if !is_name(grant.id(), "") {
+        if !is_valid_id(grant.id(), "") {
             problems.add(
                 at.name("id"),
                 format!("{} is not a valid id", quote(grant.id())),
@@ -39,11 +39,19 @@ pub(super) fn build(
         }
         check_hosts(connector, grant.hosts.is_empty(), &at, problems);
         check_plain_http(connector, config, &at, problems);
-        let link = link(grant, connector, spec.actor.as_deref(), snapshot, &at.name("credential"), problems, dangling);
-        let account = if let Link::Account(account) = &link { Some(account) } else { None };
-        let connector = &snapshot.as_seen_by(connector, account);
-        let (all_tools, tools) = terms(grant, connector, &at, problems);
-        let mut built = Grant { spec: grant.clone(), connector: connector.clone(), link, all_tools, tools };
+        let link = resolve_credential(
+            grant,
+            connector,
+            spec.actor.as_deref(),
+            snapshot,
+            &at.name("credential"),
+            problems,
+            dangling,
+        );
+        let account = if let AccountBinding::Account(account) = &link { Some(account) } else { None };
+        let connector = &snapshot.connector_for_account(connector, account);
+        let (all_tools, tools) = build_terms(grant, connector, &at, problems);
+        let mut built = Grant { spec: grant.clone(), connector: connector.clone(), binding: link, all_tools, tools };
         built.check_patterns(&at, problems);
         if grants.insert(grant.id().to_string(), Arc::new(built)).is_some() {
             problems.add(
@@ -53,28 +61,29 @@ pub(super) fn build(
             );
         }
     }
-    let life = Life::seen(snapshot.lives.get(id), Owner::new(spec.actor.as_deref(), in_file));
-    Workspace { id: id.into(), life, spec, grants, in_file, faults: Vec::new() }
+    let incarnation =
+        Incarnation::effective(snapshot.incarnations.get(id), WorkspaceOwner::new(spec.actor.as_deref(), in_file));
+    Workspace { id: id.into(), incarnation, spec, grants, in_file, problems: Vec::new() }
 }
 
-fn link(
+fn resolve_credential(
     grant: &GrantSpec,
     connector: &Connector,
     actor: Option<&str>,
-    Snapshot { authority, config, unusable, .. }: &Snapshot,
-    at: &Key,
+    Snapshot { authority, config, unusable_credentials: unusable, .. }: &Snapshot,
+    at: &KeyPath,
     problems: &mut Problems,
     dangling: &mut Vec<(String, Problem)>,
-) -> Link {
+) -> AccountBinding {
     let reference = match &grant.credential {
         Some(Some(reference)) => reference,
-        _ if connector.auth.fields().is_empty() => return Link::NoneNeeded,
-        None if !connector.auth.needs_credential() => return Link::NoneNeeded,
-        _ => return Link::NotConnected,
+        _ if connector.auth.fields().is_empty() => return AccountBinding::NoneNeeded,
+        None if !connector.auth.needs_credential() => return AccountBinding::NoneNeeded,
+        _ => return AccountBinding::NotConnected,
     };
     let (message, hint) = match authority.accounts.get(reference) {
         // The credential is defined but invalid, which has already been reported.
-        None if config.credentials.contains_key(reference) => return Link::NotConnected,
+        None if config.credentials.contains_key(reference) => return AccountBinding::NotConnected,
         None => {
             let message = match unusable.get(reference) {
                 Some(why) => format!("the credential {} cannot be used: {why}", quote(reference)),
@@ -84,7 +93,7 @@ fn link(
             let hint = near
                 .map_or("Add it, or write `null` to connect later.".into(), |near| format!("Did you mean `{near}`?"));
             dangling.push((reference.clone(), Problem { key: at.clone(), message: message.clone(), hint }));
-            return Link::Broken(message);
+            return AccountBinding::Broken(message);
         }
         Some(account) if account.connector.id != connector.id => (
             format!("`{reference}` is a credential of `{}`", account.connector.id),
@@ -93,16 +102,16 @@ fn link(
         Some(account) if account.actor.as_deref().is_some_and(|owner| Some(owner) != actor) => {
             (format!("`{reference}` belongs to another actor"), "Name a credential of this workspace's actor.".into())
         }
-        Some(account) => return Link::Account(account.clone()),
+        Some(account) => return AccountBinding::Account(account.clone()),
     };
     problems.add(at.clone(), &message, hint);
-    Link::Broken(message)
+    AccountBinding::Broken(message)
 }
 
-fn terms(
+fn build_terms(
     grant: &GrantSpec,
     connector: &Connector,
-    at: &Key,
+    at: &KeyPath,
     problems: &mut Problems,
 ) -> (Option<Terms>, IndexMap<String, Terms>) {
     let defaults = Terms { autonomous: grant.autonomous, limits: grant.limits.clone() };
@@ -119,7 +128,7 @@ fn terms(
     let mut tools = IndexMap::new();
     for (index, entry) in listed.iter().enumerate() {
         let at = at.name("tools").index(index);
-        let (name, (autonomous, limits)) = (entry.name(), entry.own_terms());
+        let (name, (autonomous, limits)) = (entry.name(), entry.overrides());
         let declared = connector.tools.get(name);
         if declared.is_none() && name != "*" && !connector.opt_ins.contains_key(name) && connector.mcp.is_none() {
             let hint = suggest(name, connector.tools.keys().map(String::as_str));
@@ -143,7 +152,7 @@ fn terms(
 fn check_limits<'a>(
     limits: &Where,
     tools: impl Iterator<Item = &'a Arc<Tool>> + Clone,
-    at: &Key,
+    at: &KeyPath,
     problems: &mut Problems,
 ) {
     for (argument, allowed) in limits {
@@ -161,7 +170,7 @@ fn check_limits<'a>(
     }
 }
 
-fn check_plain_http(connector: &Connector, config: &Config, at: &Key, problems: &mut Problems) {
+fn check_plain_http(connector: &Connector, config: &Config, at: &KeyPath, problems: &mut Problems) {
     let verify = connector.auth.verify.iter().map(|verify| &verify.request.origin);
     let server = connector.mcp.iter().map(|server| &server.endpoint.origin);
     let mut origins = connector.tools.origins().chain(verify).chain(server);

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use super::context::{Context, author};
 use super::{audit, output};
 use crate::admin::{Admin, ApprovalView, Decision, Paging};
-use crate::catalog::SYNC_EVERY;
+use crate::catalog::SYNC_INTERVAL;
 use crate::model::approval::{ApprovalState, Attempt, UNREADABLE};
 use crate::model::text::visible;
 use crate::store::ApprovalFilter;
@@ -54,19 +54,20 @@ pub struct DecisionArgs {
 pub fn run(context: &Context, command: Command) -> Result<()> {
     let (DecisionArgs { id, by, reason }, approve, run) = match command {
         Command::List { workspace, follow: true, .. } => {
-            return context.admin(async |admin| follow(context, admin, workspace).await);
+            return context.with_admin(async |admin| follow(context, admin, workspace).await);
         }
         Command::List { state, all, workspace, .. } => return list(context, (!all).then_some(state), workspace),
         Command::Approve { decision, run } => (decision, true, run),
         Command::Deny(decision) => (decision, false, false),
     };
-    let view = context
-        .change(async |admin| Ok(admin.decide(&author(), &id, approve, Decision { by, reason, run }).await?))?;
+    let view = context.apply_change(async |admin| {
+        Ok(admin.decide_approval(&author(), &id, approve, Decision { by, reason, run }).await?)
+    })?;
     let result = view.approval.result.as_ref();
     if context.json {
         output::json(&view)?;
     } else {
-        output::line(verdict(&view))?;
+        output::line(decision_line(&view))?;
     }
     match result {
         _ if run && matches!(view.approval.state, ApprovalState::Denied | ApprovalState::Expired) => {
@@ -83,7 +84,7 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
 }
 
 fn list(context: &Context, state: Option<ApprovalState>, workspace: Option<String>) -> Result<()> {
-    let all = context.admin(async |admin| {
+    let all = context.with_admin(async |admin| {
         let (mut all, mut next) = (Vec::new(), Some(String::new()));
         while let Some(after) = next {
             let filter = ApprovalFilter { state, workspace: workspace.clone(), ..ApprovalFilter::default() };
@@ -98,7 +99,7 @@ fn list(context: &Context, state: Option<ApprovalState>, workspace: Option<Strin
 
 async fn follow(context: &Context, admin: &Admin, workspace: Option<String>) -> Result<()> {
     let on_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    let mut keyboard = (on_terminal && !context.json).then(Keyboard::listen);
+    let mut keyboard = (on_terminal && !context.json).then(Prompter::listen);
     if keyboard.is_some() {
         output::line("Waiting for writes that need approval. Ctrl-C ends this.")?;
     }
@@ -125,23 +126,23 @@ async fn follow(context: &Context, admin: &Admin, workspace: Option<String>) -> 
             from = first + 1;
         }
         while !changed.borrow_and_update().has_changed() {
-            tokio::time::sleep(SYNC_EVERY).await;
+            tokio::time::sleep(SYNC_INTERVAL).await;
             admin.registry.sync().await?;
         }
     }
 }
 
-async fn ask(admin: &Admin, keyboard: &mut Keyboard, view: &ApprovalView) -> Result<()> {
+async fn ask(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView) -> Result<()> {
     let (id, tool) = (&view.approval.id, format!("{}.{}", view.approval.grant, view.approval.tool));
     output::line("")?;
     show(view)?;
     let question = format!("Allow {}? [y]es, [r]un it now, [n]o, [s]kip: ", visible(&tool));
     let (approve, decision) = loop {
-        match keyboard.answer(&question).await?.to_lowercase().as_str() {
+        match keyboard.ask_discarding_typeahead(&question).await?.to_lowercase().as_str() {
             "y" | "yes" => break (true, Decision::default()),
             "r" | "run" => break (true, Decision { run: true, ..Decision::default() }),
             "n" | "no" => {
-                let reason = keyboard.next("Reason, for the agent (optional): ").await?;
+                let reason = keyboard.ask("Reason, for the agent (optional): ").await?;
                 break (false, Decision { reason: Some(reason).filter(|why| !why.is_empty()), ..Decision::default() });
             }
             "s" | "skip" => return Ok(()),
@@ -149,16 +150,16 @@ async fn ask(admin: &Admin, keyboard: &mut Keyboard, view: &ApprovalView) -> Res
         }
     };
     // Somebody else may have decided meanwhile, which is no reason to stop following.
-    Ok(match admin.decide(&author(), id, approve, decision).await {
-        Ok(view) => output::line(verdict(&view)),
+    Ok(match admin.decide_approval(&author(), id, approve, decision).await {
+        Ok(view) => output::line(decision_line(&view)),
         Err(error) => output::line(format!("{id}: {}", visible(&error.message))),
     }?)
 }
 
 /// Reads standard input continuously, so that lines typed before a question can be told from its answer.
-struct Keyboard(mpsc::UnboundedReceiver<String>);
+struct Prompter(mpsc::UnboundedReceiver<String>);
 
-impl Keyboard {
+impl Prompter {
     fn listen() -> Self {
         let (typed, lines) = mpsc::unbounded_channel();
         std::thread::spawn(move || {
@@ -168,12 +169,12 @@ impl Keyboard {
     }
 
     /// Discards earlier input first, so that a stray `y` cannot approve a write that nobody has seen.
-    async fn answer(&mut self, question: &str) -> Result<String> {
+    async fn ask_discarding_typeahead(&mut self, question: &str) -> Result<String> {
         while self.0.try_recv().is_ok() {}
-        self.next(question).await
+        self.ask(question).await
     }
 
-    async fn next(&mut self, question: &str) -> Result<String> {
+    async fn ask(&mut self, question: &str) -> Result<String> {
         write!(std::io::stdout(), "{question}")?;
         std::io::stdout().flush()?;
         let Some(line) = self.0.recv().await else { bail!("the input has ended, and this write was not decided") };
@@ -181,7 +182,7 @@ impl Keyboard {
     }
 }
 
-fn verdict(ApprovalView { approval, .. }: &ApprovalView) -> String {
+fn decision_line(ApprovalView { approval, .. }: &ApprovalView) -> String {
     let outcome = approval.result.as_ref().map(|result| format!(", {}", result.outcome)).unwrap_or_default();
     format!("{}: {}{outcome}", approval.id, approval.state.as_str())
 }

@@ -21,9 +21,9 @@ const FOLLOW_POLL: Duration = Duration::from_millis(100);
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List calls, oldest first
-    List(Filter),
+    List(FilterArgs),
     /// Print each call as it ends
-    Follow(Filter),
+    Follow(FilterArgs),
     /// Check that no record was changed, removed or cut off
     Verify {
         /// A head from the gateway's log, which the store must still hold
@@ -33,7 +33,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Filter {
+pub struct FilterArgs {
     #[arg(long, value_name = "ID")]
     command: Option<String>,
     #[arg(long)]
@@ -48,8 +48,8 @@ pub struct Filter {
     until: Option<Moment>,
 }
 
-impl From<Filter> for CallFilter {
-    fn from(Filter { command, workspace, actor, since, until }: Filter) -> Self {
+impl From<FilterArgs> for CallFilter {
+    fn from(FilterArgs { command, workspace, actor, since, until }: FilterArgs) -> Self {
         Self { command, workspace, actor, since, until, ..Self::default() }
     }
 }
@@ -61,7 +61,7 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
     // Opening would create an empty store, which would then verify as intact.
     let verifying = matches!(command, Command::Verify { .. });
     ensure!(!verifying || location.exists(), "there are no records in {}", state.path().display());
-    let store = Store::open_patient(&location)?;
+    let store = Store::open_with_long_timeout(&location)?;
     let load_key = || {
         ensure!(store.has_been_used()?, "there are no records in {location}");
         ChainKey::load(&store, &MasterKey::parse(&state.master_key()?)?)
@@ -81,7 +81,7 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
             let mut place = if filter.since.is_some() { 0 } else { store.last_seq()? };
             let mut was_down = false;
             loop {
-                let followed = store.each_call_ended(&mut place, &filter, print);
+                let followed = store.each_finished_call(&mut place, &filter, print);
                 let is_down = followed.as_ref().is_err_and(is_store_error);
                 match followed {
                     Err(error) if !is_down => return Err(error),

@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn run(context: &Context, Args { at, workspace, actor, changes }: Args) -> Result<()> {
     if changes {
-        let all = context.admin(async |admin| Ok(admin.changes(workspace, Paging::all()).await?.items))?;
+        let all = context.with_admin(async |admin| Ok(admin.changes(workspace, Paging::all()).await?.items))?;
         let rows = all.iter().map(|c| {
             [
                 format!("{:.0}", c.time),
@@ -45,11 +45,11 @@ pub fn run(context: &Context, Args { at, workspace, actor, changes }: Args) -> R
         find_workspace(&context.load()?, id)?;
     }
     let query = AuthorityQuery { at, workspace, actor, connector: None };
-    let all = context.admin(async |admin| Ok(admin.authority(query, Paging::all()).await?.items))?;
-    Ok(if context.json { output::json(&all) } else { table(&all) }?)
+    let all = context.with_admin(async |admin| Ok(admin.authority(query, Paging::all()).await?.items))?;
+    Ok(if context.json { output::json(&all) } else { print_table(&all) }?)
 }
 
-pub(super) fn table(powers: &[Power]) -> std::io::Result<()> {
+pub(super) fn print_table(powers: &[Power]) -> std::io::Result<()> {
     let rows = powers.iter().map(|power| {
         let what = match &power.allow {
             Some(entry) => format!("allow {}", serde_json::json!(entry)),

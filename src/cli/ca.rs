@@ -7,6 +7,6 @@ use super::context::Context;
 use super::output;
 
 pub fn run(context: &Context) -> Result<()> {
-    let ca = context.admin(async |admin| admin.registry.db.blocking(|store| admin.registry.ca(store)))?;
+    let ca = context.with_admin(async |admin| admin.registry.db.blocking(|store| admin.registry.ca(store)))?;
     Ok(if context.json { output::json(&json!({"ca_pem": ca.pem})) } else { output::line(ca.pem.trim_end()) }?)
 }

@@ -10,8 +10,8 @@ use super::context::{Context, with_stored};
 use super::output;
 use crate::catalog::{self, Snapshot};
 use crate::config::{Diagnostics, Document, read_secret};
-use crate::credential::local_fault;
-use crate::server::{Certificate, Port};
+use crate::credential::local_source_error;
+use crate::server::{Certificate, PortKind};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,28 +60,34 @@ impl Report {
                     .push("`database` is not set here, so references to stored credentials were not checked".into());
                 files
             }
-            Ok(files) => with_stored(files).inspect(|snapshot| self.errors.0.extend(snapshot.dangling().cloned()))?,
+            Ok(files) => {
+                with_stored(files).inspect(|snapshot| self.errors.0.extend(snapshot.dangling_references().cloned()))?
+            }
             Err(errors) => {
                 self.errors.0.extend(errors.0);
                 return Ok(());
             }
         };
-        self.warnings.extend(Port::BOTH.into_iter().filter_map(|port| {
+        self.warnings.extend(PortKind::BOTH.into_iter().filter_map(|port| {
             match Certificate::load(port, &snapshot.config) {
-                Ok(certificate) => Some(format!("`tls.{}`: {}", port.name(), certificate?.fault()?)),
+                Ok(certificate) => Some(format!("`tls.{}`: {}", port.name(), certificate?.problem()?)),
                 Err(error) => Some(format!("{error:#}")),
             }
         }));
         let authority = snapshot.authority;
         // An unreadable secret is only a warning, so that a pipeline can check the files without holding the secrets.
-        let unreadable =
-            authority.accounts.iter().filter_map(|(reference, account)| Some((reference, local_fault(account)?)));
-        self.warnings.extend(unreadable.map(|(reference, fault)| format!("credential `{reference}`: {fault}")));
+        let unreadable = authority
+            .accounts
+            .iter()
+            .filter_map(|(reference, account)| Some((reference, local_source_error(account)?)));
+        self.warnings.extend(unreadable.map(|(reference, problem)| format!("credential `{reference}`: {problem}")));
         for (id, workspace) in &authority.workspaces {
             // A stored workspace's problems are only warnings: they are not in the file, and do not stop a gateway.
-            let problems =
-                workspace.faults.iter().map(|fault| format!("{}: {}. {}", fault.key, fault.message, fault.hint));
-            let doubts = workspace.grants.values().flat_map(|grant| grant.doubtful_patterns());
+            let problems = workspace
+                .problems
+                .iter()
+                .map(|problem| format!("{}: {}. {}", problem.key, problem.message, problem.hint));
+            let doubts = workspace.grants.values().flat_map(|grant| grant.pattern_warnings());
             self.warnings.extend(problems.chain(doubts).map(|warning| format!("workspace `{id}`: {warning}")));
         }
         let counts = [
@@ -89,7 +95,7 @@ impl Report {
             ("credential", authority.accounts.len()),
             ("workspace", authority.workspaces.len()),
         ];
-        self.checked.extend(counts.map(|(noun, count)| output::counted(count as u64, noun)));
+        self.checked.extend(counts.map(|(noun, count)| output::pluralize(count as u64, noun)));
         Ok(())
     }
 }

@@ -55,7 +55,7 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
 fn list(context: &Context) -> Result<()> {
     let connectors = context.load()?.authority.connectors;
     if context.json {
-        return Ok(output::json(&connectors.values().map(|connector| connector.outline()).collect::<Vec<_>>())?);
+        return Ok(output::json(&connectors.values().map(|connector| connector.to_json()).collect::<Vec<_>>())?);
     }
     let rows =
         connectors.values().map(|c| [c.id.clone(), c.name.clone(), c.tools.len().to_string(), c.description.clone()]);
@@ -66,16 +66,17 @@ fn show(context: &Context, id: &str) -> Result<()> {
     let connectors = context.load()?.authority.connectors;
     let connector = find("connector", id, &connectors)?;
     if context.json {
-        return Ok(output::json(&connector.outline())?);
+        return Ok(output::json(&connector.to_json())?);
     }
-    let hosts = if connector.is_open() { "named by each grant".into() } else { host::list(&connector.hosts) };
+    let hosts =
+        if connector.takes_hosts_from_grant() { "named by each grant".into() } else { host::list(&connector.hosts) };
     let fields: Vec<&str> = connector.auth.fields().iter().map(|field| field.key.as_str()).collect();
     output::line(visible(&format!("{id} ({}): {}", connector.name, connector.description)))?;
     output::line(format!(
         "hosts: {hosts}\ncredential fields: {}\n",
         if fields.is_empty() { "none".into() } else { fields.join(", ") }
     ))?;
-    if connector.awaits_tools() {
+    if connector.needs_discovery() {
         return Ok(output::line(format!("No tools are known yet. `keyhatch connector accept {id}` asks the server."))?);
     }
     let rows = connector.tools.values().map(|tool| {
@@ -90,7 +91,7 @@ fn import(context: &Context, ImportArgs { file, id, tags, operations, server }: 
         !file.to_string_lossy().contains("://"),
         "nothing is fetched. Download the description, and name the file."
     );
-    let options = openapi::Options { id, tags, operations, server };
+    let options = openapi::ImportOptions { id, tags, operations, server };
     let import = openapi::import(&Document::read_data(&file)?, &options).map_err(anyhow::Error::msg)?;
     import.notes.iter().for_each(|note| eprintln!("{note}"));
     let declaration = import.declaration.context("no operation could be imported")?;
@@ -100,7 +101,7 @@ fn import(context: &Context, ImportArgs { file, id, tags, operations, server }: 
     eprintln!(
         "imported {} of {} operations; the credential will go to {}",
         import.imported,
-        import.chosen,
+        import.selected,
         hosts.join(", ")
     );
     Ok(if context.json { output::json(&declaration) } else { output::line(yaml.trim_end()) }?)

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 
 use crate::admin::Admin;
 use crate::audit::Author;
-use crate::catalog::{Registry, SYNC_EVERY, Snapshot, locate_store};
+use crate::catalog::{Registry, SYNC_INTERVAL, Snapshot, locate_store};
 use crate::config::{Diagnostics, StateDir};
 use crate::model::notation::Notation;
 use crate::model::text::{quote, suggest};
@@ -39,7 +39,7 @@ impl Context {
     }
 
     /// Runs `work` directly on the store, so no gateway needs to be running.
-    pub fn admin<T>(&self, work: impl AsyncFnOnce(&Admin) -> Result<T>) -> Result<T> {
+    pub fn with_admin<T>(&self, work: impl AsyncFnOnce(&Admin) -> Result<T>) -> Result<T> {
         let files = self.load_files()?;
         let (state, own_ports) = (StateDir::open(&files.config)?, files.config.listen.addresses());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -47,8 +47,8 @@ impl Context {
     }
 
     /// As [`Self::admin`], and then waits for a running gateway to pick the change up.
-    pub fn change<T>(&self, work: impl AsyncFnOnce(&Admin) -> Result<T>) -> Result<T> {
-        self.admin(work).inspect(|_| std::thread::sleep(3 * SYNC_EVERY))
+    pub fn apply_change<T>(&self, work: impl AsyncFnOnce(&Admin) -> Result<T>) -> Result<T> {
+        self.with_admin(work).inspect(|_| std::thread::sleep(3 * SYNC_INTERVAL))
     }
 }
 
@@ -82,5 +82,5 @@ pub(super) fn find_workspace<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a
 
 /// Parses a flag's value with the same syntax as the configuration file.
 pub(super) fn parse_flag<N: Notation>(text: &str) -> Result<N, String> {
-    N::parse(text).map_err(|fault| format!("{fault}. {}", N::HINT))
+    N::parse(text).map_err(|error| format!("{error}. {}", N::HINT))
 }

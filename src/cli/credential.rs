@@ -17,10 +17,10 @@ use crate::connector::{Auth, AuthDecl, FieldType};
 use crate::credential::Verified;
 use crate::model::credential::NangoRef;
 use crate::model::host::HostPattern;
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
 use crate::store::{MasterKey, Store};
 
-const LONGEST_INPUT: u64 = 1 << 20;
+const MAX_INPUT_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -69,7 +69,7 @@ pub struct AddArgs {
 }
 
 #[derive(Serialize)]
-struct Line {
+struct VerifyResult {
     credential: String,
     #[serde(flatten)]
     check: Verified,
@@ -77,14 +77,17 @@ struct Line {
 
 pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
     match command {
-        Command::Add(args) => context.change(async |admin| add(context, admin, args).await)?,
-        Command::Remove { reference } => context
-            .change(async |admin| Ok(admin.delete_credential(&author(), reference, Precondition::default()).await?))?,
-        Command::Verify { references } => return context.admin(async |admin| verify(context, admin, references).await),
+        Command::Add(args) => context.apply_change(async |admin| add(context, admin, args).await)?,
+        Command::Remove { reference } => context.apply_change(async |admin| {
+            Ok(admin.delete_credential(&author(), reference, Precondition::default()).await?)
+        })?,
+        Command::Verify { references } => {
+            return context.with_admin(async |admin| verify(context, admin, references).await);
+        }
         Command::Rekey => rekey(context)?,
         Command::List => {
-            let all =
-                context.admin(async |admin| Ok(admin.credentials(Default::default(), Paging::all()).await?.items))?;
+            let all = context
+                .with_admin(async |admin| Ok(admin.credentials(Default::default(), Paging::all()).await?.items))?;
             let rows = all.iter().map(|view| {
                 [
                     view.reference.clone(),
@@ -110,7 +113,7 @@ async fn add(context: &Context, admin: &Admin, args: AddArgs) -> Result<()> {
         auth.map(|text| anyhow::Ok(Document::parse("--auth", &text)?.into_typed()?)).transpose()?;
     let declared = find("connector", &connector, &admin.registry.current().snapshot.authority.connectors)?.auth.clone();
     // Problems in `auth` are reported later, when the credential is saved.
-    let own = auth.as_ref().map(|auth| Auth::build(auth, &hosts, &Key::default(), &mut Problems::default()));
+    let own = auth.as_ref().map(|auth| Auth::build(auth, &hosts, &KeyPath::default(), &mut Problems::default()));
     let fields =
         if nango.is_some() || resolver { IndexMap::new() } else { read_fields(own.as_ref().unwrap_or(&declared))? };
     let nango = nango.map(|connection| NangoRef { connection, integration });
@@ -143,7 +146,7 @@ fn read_fields(auth: &Auth) -> Result<IndexMap<String, String>> {
         }
         return Ok(fields);
     }
-    let text = std::io::read_to_string(std::io::stdin().take(LONGEST_INPUT)).context("cannot read standard input")?;
+    let text = std::io::read_to_string(std::io::stdin().take(MAX_INPUT_BYTES)).context("cannot read standard input")?;
     let text = text.trim_start_matches('\u{feff}').trim();
     let keys: Vec<&str> = auth.fields().iter().map(|field| field.key.as_str()).collect();
     match keys[..] {
@@ -163,12 +166,16 @@ async fn verify(context: &Context, admin: &Admin, mut references: Vec<String>) -
     }
     let mut lines = Vec::new();
     for credential in references {
-        lines.extend(admin.verify_credential(credential.clone()).await?.verify.map(|check| Line { credential, check }));
+        lines.extend(
+            admin.verify_credential(credential.clone()).await?.verify.map(|check| VerifyResult { credential, check }),
+        );
     }
     if context.json {
         output::json(&lines)?;
     } else {
-        lines.iter().try_for_each(|Line { credential, check }| output::line(format!("{credential}: {check}")))?;
+        lines
+            .iter()
+            .try_for_each(|VerifyResult { credential, check }| output::line(format!("{credential}: {check}")))?;
     }
     let all_ok = lines.iter().all(|line| matches!(line.check, Verified::Ok | Verified::Undeclared));
     Ok(if all_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -179,8 +186,8 @@ fn rekey(context: &Context) -> Result<()> {
     let (state, location) = (StateDir::open(&config)?, locate_store(&config)?);
     ensure!(location.exists(), "nothing is stored in {}", state.path().display());
     let _no_gateway = state.lock().context("stop the gateway first")?;
-    let _no_run = state.lock_runs_out().context("let each run end first")?;
-    let store = Store::open_patient(&location)?;
+    let _no_run = state.lock_against_runs().context("let each run end first")?;
+    let store = Store::open_with_long_timeout(&location)?;
     let (old, new) = (MasterKey::parse(&state.master_key()?)?, MasterKey::parse(&state.next_master_key()?)?);
     // If the new key opens the store already, an earlier run was interrupted before its last step.
     let count = store.transact(|store| match ChainKey::load(store, &old) {
@@ -191,7 +198,7 @@ fn rekey(context: &Context) -> Result<()> {
         }
         Err(error) => ChainKey::load(store, &new).map(|_| 0).map_err(|_| error),
     })?;
-    store.forget_old_pages()?;
+    store.purge_old_pages()?;
     let place =
         if state.adopt_next_master_key()? { "It is in the state folder" } else { "Set KEYHATCH_MASTER_KEY to it" };
     Ok(output::line(format!("{count} values are sealed under the new master key. {place}."))?)

@@ -8,15 +8,17 @@ use serde::Serialize;
 
 use super::context::{Context, find_workspace};
 use super::output;
-use crate::connector::Request;
-use crate::credential::masked;
+use crate::credential::masked_request;
 use crate::gateway::Workers;
 use crate::model::host::Origin;
 use crate::model::json::parse_strict;
 use crate::model::notation::{Method, Notation};
+use crate::model::request::Request;
 use crate::model::text::visible;
 use crate::model::workspace::Mode;
-use crate::policy::{self, Arrival, Ask, Authority, Caller, Claims, Decision, Intent, Verdict, Way};
+use crate::policy::{
+    self, Authority, CallRequest, Caller, Claims, Decision, Intent, RawRequest, RequestClass, Verdict,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,11 +49,11 @@ struct Explanation {
     /// The tool that the call or request matched.
     tool: Option<String>,
     hint: Option<String>,
-    request: Option<Shown>,
+    request: Option<RequestView>,
 }
 
 #[derive(Serialize)]
-struct Shown {
+struct RequestView {
     method: String,
     url: String,
     headers: IndexMap<String, String>,
@@ -63,7 +65,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let ws = find_workspace(&snapshot, &args.workspace)?.id.clone();
     let caller = Caller { claims: Claims { ws, mode: args.mode, ..Claims::default() }, signature: None };
     let decision = match args.request {
-        Some(line) => decide_own(&snapshot.authority, &caller, &line, args.body.unwrap_or_default())?,
+        Some(line) => decide_raw_request(&snapshot.authority, &caller, &line, args.body.unwrap_or_default())?,
         None => {
             let (grant, tool) = (args.connector.unwrap_or_default(), args.tool.unwrap_or_default());
             let args = parse_strict(args.args.as_bytes()).context("the arguments are not acceptable JSON")?;
@@ -74,7 +76,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         }
     };
     let request = match (&decision.verdict, &decision.grant) {
-        (Ok(verdict), Some(grant)) => Some(masked(grant, verdict.request())?),
+        (Ok(verdict), Some(grant)) => Some(masked_request(grant, verdict.request())?),
         (verdict, _) => verdict.as_ref().ok().map(|verdict| verdict.request().clone()),
     };
     let (status, outcome, reason) = match &decision.verdict {
@@ -96,7 +98,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
             .zip(decision.tool.as_ref())
             .map(|(grant, tool)| format!("{}.{}", grant.id(), tool.name)),
         hint: refusal.map(|refusal| refusal.hint.clone()),
-        request: request.as_ref().map(show),
+        request: request.as_ref().map(request_view),
     };
     if context.json { output::json(&explanation) } else { print(&explanation) }?;
     Ok(ExitCode::from(status))
@@ -109,7 +111,7 @@ fn opt_ins_used(decision: &Decision) -> Vec<String> {
     used.map(|(name, opt_in)| format!("it uses the opt-in `{name}`. {}", opt_in.description)).collect()
 }
 
-fn decide_own(authority: &Authority, caller: &Caller, line: &str, body: String) -> Result<Decision> {
+fn decide_raw_request(authority: &Authority, caller: &Caller, line: &str, body: String) -> Result<Decision> {
     let parts = || {
         let (method, url) = line.trim().split_once(' ')?;
         let (url, method) = (url.trim(), Method::parse(method).ok()?.0);
@@ -121,21 +123,21 @@ fn decide_own(authority: &Authority, caller: &Caller, line: &str, body: String) 
     let (method, origin, target) =
         parts().context("--request takes a method and a URL, such as \"GET https://api.example/me\"")?;
     let unattached = |verdict| Decision { grant: None, tool: None, args: None, verdict };
-    let arrival = match Request::from_guest(&method, origin, target.as_bytes(), &Default::default()) {
+    let raw = match Request::from_guest(&method, origin, target.as_bytes(), &Default::default()) {
         Ok(request) => {
-            Arrival { request: Request { body: body.into(), ..request }, grant: None, was_redirected: false }
+            RawRequest { request: Request { body: body.into(), ..request }, grant: None, was_redirected: false }
         }
         Err(refusal) => return Ok(unattached(Err(refusal))),
     };
-    Ok(match policy::way(authority, &caller.claims, &arrival) {
-        Way::Anonymous => unattached(policy::decide_anonymous(authority, caller, &arrival).map(Verdict::Send)),
-        Way::Granted => Ask::Own(arrival.into()).decide(authority, caller),
+    Ok(match policy::classify_request(authority, &caller.claims, &raw) {
+        RequestClass::Anonymous => unattached(policy::decide_anonymous(authority, caller, &raw).map(Verdict::Send)),
+        RequestClass::Granted => CallRequest::Raw(raw.into()).decide(authority, caller),
     })
 }
 
-fn show(request: &Request) -> Shown {
+fn request_view(request: &Request) -> RequestView {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Shown {
+    RequestView {
         method: request.method.to_string(),
         url: request.url(),
         headers: request.headers.iter().map(|(name, value)| (name.to_string(), text(value.as_bytes()))).collect(),
@@ -148,7 +150,7 @@ fn print(Explanation { decision, code, reason, tool, hint, request }: &Explanati
     let mut lines = vec![format!("{}{code}: {reason}", decision.replace('_', " "))];
     lines.extend(tool.iter().map(|tool| format!("tool: {tool}")));
     lines.extend(hint.iter().map(|hint| format!("hint: {hint}")));
-    if let Some(Shown { method, url, headers, body }) = request {
+    if let Some(RequestView { method, url, headers, body }) = request {
         lines.push(format!("\n{method} {url}"));
         lines.extend(headers.iter().map(|(name, value)| format!("{name}: {value}")));
         lines.extend(body.iter().map(|body| format!("\n{body}")));

@@ -35,6 +35,6 @@ pub fn or_dash(value: &Option<String>) -> String {
     value.as_deref().unwrap_or("-").into()
 }
 
-pub fn counted(count: u64, noun: &str) -> String {
+pub fn pluralize(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -8,18 +8,18 @@ use crate::connector::Declaration;
 
 #[derive(clap::Args)]
 pub struct Args {
-    format: Format,
+    format: FileFormat,
 }
 
 #[derive(Clone, clap::ValueEnum)]
-enum Format {
+enum FileFormat {
     Connector,
     Config,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     Ok(output::json(&match args.format {
-        Format::Connector => schema_of::<Declaration>(),
-        Format::Config => schema_of::<Config>(),
+        FileFormat::Connector => schema_of::<Declaration>(),
+        FileFormat::Config => schema_of::<Config>(),
     })?)
 }

@@ -23,12 +23,12 @@ pub fn run(context: &Context, Command::Migrate: Command) -> Result<()> {
     let file = Location::File(state.database());
     ensure!(file.exists(), "nothing is stored in {}", state.path().display());
     let _no_gateway = state.lock().context("stop the gateway first")?;
-    let _no_run = state.lock_runs_out().context("let each run end first")?;
+    let _no_run = state.lock_against_runs().context("let each run end first")?;
 
     let source = Store::open(&file)?;
     let key = ChainKey::load(&source, &MasterKey::parse(&state.master_key()?)?)?;
     audit::replay(&source, state.path(), || Ok(key.clone()))?;
-    let target = Store::open_patient(&locate_store(&config)?)?;
+    let target = Store::open_with_long_timeout(&locate_store(&config)?)?;
     let tables = source.copy_to(&target)?;
     let [before, after] = [source, target].map(|store| audit::verify(&store, &key, Vec::new()));
     let (before, after) = (before?, after?);

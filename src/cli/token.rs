@@ -73,7 +73,7 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
     let args = match command {
         Command::Mint(args) => args,
         Command::Revoke { command, workspace } => {
-            return context.change(async |admin| {
+            return context.apply_change(async |admin| {
                 let id = command.clone();
                 if admin.registry.db.run(move |store| store.workspaces_of_command(&id)).await?.is_empty()
                     && workspace.is_some()

@@ -51,8 +51,8 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
     let any = Precondition::default();
     match command {
         Command::List => {
-            let all =
-                context.admin(async |admin| Ok(admin.workspaces(Default::default(), Paging::all()).await?.items))?;
+            let all = context
+                .with_admin(async |admin| Ok(admin.workspaces(Default::default(), Paging::all()).await?.items))?;
             let rows = all.iter().map(|view| {
                 let grants: Vec<&str> = view.connectors.iter().map(|grant| grant.spec.id()).collect();
                 let source = if view.read_only { "file" } else { "stored" };
@@ -76,20 +76,22 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
             let file = if file.as_os_str() == "-" { "/dev/stdin".into() } else { file };
             let Export { workspaces, .. } = Document::read(&file)?.into_typed()?;
             let (count, condition) = (workspaces.len(), if replace { any } else { Precondition::absent() });
-            context.change(async |admin| {
+            context.apply_change(async |admin| {
                 Ok(admin.put_workspaces(&author(), workspaces.into_iter().collect(), condition).await?)
             })?;
-            Ok(output::line(format!("stored {}", output::counted(count as u64, "workspace")))?)
+            Ok(output::line(format!("stored {}", output::pluralize(count as u64, "workspace")))?)
         }
         Command::Revoke { id, grant } => {
-            context.change(async |admin| Ok(admin.delete_grant(&author(), id, grant, any).await?))
+            context.apply_change(async |admin| Ok(admin.delete_grant(&author(), id, grant, any).await?))
         }
-        Command::Remove { id } => context.change(async |admin| Ok(admin.delete_workspace(&author(), id, any).await?)),
+        Command::Remove { id } => {
+            context.apply_change(async |admin| Ok(admin.delete_workspace(&author(), id, any).await?))
+        }
     }
 }
 
 fn show(context: &Context, id: &str) -> Result<()> {
-    let view = context.admin(async |admin| Ok(admin.workspace(id).await?))?;
+    let view = context.with_admin(async |admin| Ok(admin.workspace(id).await?))?;
     if context.json {
         return Ok(output::json(&view)?);
     }
@@ -119,7 +121,7 @@ fn show(context: &Context, id: &str) -> Result<()> {
         }));
     }
     lines.iter().chain([&String::new()]).try_for_each(|line| output::line(visible(line)))?;
-    Ok(super::authority::table(&find_workspace(&context.load()?, id)?.powers().rows(id))?)
+    Ok(super::authority::print_table(&find_workspace(&context.load()?, id)?.authority_snapshot().rows(id))?)
 }
 
 fn export(context: &Context, mut ids: Vec<String>) -> Result<()> {

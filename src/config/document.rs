@@ -10,9 +10,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::shape::{Fault, Shape};
-use super::tree::{Data, MAX_NODES, Node};
-use crate::model::problem::{Key, Problem, Problems, Step};
+use super::schema_check::{SchemaChecker, SchemaError};
+use super::tree::{DocumentNode, MAX_NODES, NodeData};
+use crate::model::problem::{KeyPath, KeySegment, Problem, Problems};
 use crate::model::text::visible;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -29,7 +29,7 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    pub fn new(file: &str, line: u64, key: &Key, message: String, hint: String) -> Self {
+    pub fn new(file: &str, line: u64, key: &KeyPath, message: String, hint: String) -> Self {
         Self { code: "declaration", file: file.into(), line: line.max(1), key: key.to_string(), message, hint }
     }
 }
@@ -57,8 +57,8 @@ impl std::error::Error for Diagnostics {}
 
 pub struct Document {
     name: String,
-    root: Node,
-    faults: Vec<Fault>,
+    root: DocumentNode,
+    schema_errors: Vec<SchemaError>,
 }
 
 pub fn schema_of<T: JsonSchema>() -> Value {
@@ -82,31 +82,31 @@ impl Document {
         }
         serde_json::from_str(text).or_else(|error| {
             let (line, hint) = (error.line() as u64, "Correct the JSON.".into());
-            as_yaml().map_err(|_| Diagnostic::new(&name, line, &Key::default(), error.to_string(), hint))
+            as_yaml().map_err(|_| Diagnostic::new(&name, line, &KeyPath::default(), error.to_string(), hint))
         })
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self, Diagnostic> {
-        let mut root = Node::parse(text.trim_start_matches('\u{feff}')).map_err(|error| {
+        let mut root = DocumentNode::parse(text.trim_start_matches('\u{feff}')).map_err(|error| {
             let hint = "Indent with spaces, name each key once, and quote a value that starts with `*`, `{` or `@`, or holds `: `.";
             let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            Diagnostic::new(name, error.location().map_or(1, |at| at.line()), &Key::default(), message, hint.into())
+            Diagnostic::new(name, error.location().map_or(1, |at| at.line()), &KeyPath::default(), message, hint.into())
         })?;
-        if matches!(root.data, Data::Null) {
-            root.data = Data::Map(IndexMap::new());
+        if matches!(root.data, NodeData::Null) {
+            root.data = NodeData::Map(IndexMap::new());
         }
-        Ok(Self { name: name.into(), root, faults: Vec::new() })
+        Ok(Self { name: name.into(), root, schema_errors: Vec::new() })
     }
 
     /// Wraps JSON that did not come from a file, and so has no line numbers.
     pub fn from_json(name: &str, value: &Value) -> Self {
-        Self { name: name.into(), root: Node::from_json(value, 0), faults: Vec::new() }
+        Self { name: name.into(), root: DocumentNode::from_json(value, 0), schema_errors: Vec::new() }
     }
 
     /// Deserializes the whole document, or returns all its schema errors.
     pub fn into_typed<T: DeserializeOwned + JsonSchema>(mut self) -> Result<T, Diagnostics> {
-        let (typed, faults) = (self.salvage(), self.diagnose(Problems::default()));
-        typed.filter(|_| faults.is_empty()).ok_or(Diagnostics(faults))
+        let (typed, errors) = (self.deserialize_valid_parts(), self.diagnose(Problems::default()));
+        typed.filter(|_| errors.is_empty()).ok_or(Diagnostics(errors))
     }
 
     pub fn name(&self) -> &str {
@@ -114,32 +114,34 @@ impl Document {
     }
 
     pub fn has_key(&self, key: &str) -> bool {
-        matches!(&self.root.data, Data::Map(fields) if fields.contains_key(key))
+        matches!(&self.root.data, NodeData::Map(fields) if fields.contains_key(key))
     }
 
     /// Deserializes the parts that match the schema. [`Self::diagnose`] reports the rest.
-    pub fn salvage<T: DeserializeOwned + JsonSchema>(&mut self) -> Option<T> {
+    pub fn deserialize_valid_parts<T: DeserializeOwned + JsonSchema>(&mut self) -> Option<T> {
         let schema = schema_of::<T>();
-        let mut shape = Shape { root: &schema, faults: Vec::new() };
-        let whole = shape.conform(&mut self.root, &schema, &Key::default());
-        self.faults = shape.faults;
+        let mut shape = SchemaChecker { root: &schema, errors: Vec::new() };
+        let whole = shape.conform(&mut self.root, &schema, &KeyPath::default());
+        self.schema_errors = shape.errors;
         let typed = serde_json::from_value(self.root.to_json());
-        if let (Err(error), true) = (&typed, self.faults.is_empty()) {
-            self.faults
-                .push(Fault { key: Key::default(), said: Some((1, error.to_string(), "Correct the file.".into())) });
+        if let (Err(error), true) = (&typed, self.schema_errors.is_empty()) {
+            self.schema_errors.push(SchemaError {
+                key: KeyPath::default(),
+                report: Some((1, error.to_string(), "Correct the file.".into())),
+            });
         }
         typed.ok().filter(|_| whole)
     }
 
     /// Returns the schema errors, and those `problems` that no schema error caused, sorted by line.
     pub fn diagnose(&self, problems: Problems) -> Vec<Diagnostic> {
-        let of_shape = self.faults.iter().filter_map(|Fault { key, said }| {
+        let of_shape = self.schema_errors.iter().filter_map(|SchemaError { key, report: said }| {
             let (line, message, hint) = said.clone()?;
             Some(Diagnostic::new(&self.name, line, key, message, hint))
         });
         let of_meaning = problems.0.into_iter().filter_map(|Problem { key, message, hint }| {
             let (line, key) = self.locate(&key);
-            let follows = self.faults.iter().any(|fault| key.is_within(&fault.key) || fault.key.is_within(&key));
+            let follows = self.schema_errors.iter().any(|error| key.is_within(&error.key) || error.key.is_within(&key));
             (!follows).then(|| Diagnostic::new(&self.name, line, &key, message, hint))
         });
         let mut all: Vec<_> = of_shape.chain(of_meaning).collect();
@@ -148,28 +150,29 @@ impl Document {
     }
 
     /// Returns the line of `key` or of its nearest ancestor, and the key with the list indexes that it has in the file.
-    fn locate(&self, key: &Key) -> (u64, Key) {
+    fn locate(&self, key: &KeyPath) -> (u64, KeyPath) {
         let (mut node, mut line) = (Some(&self.root), self.root.line);
         let steps = key.0.iter().map(|step| {
             node = node.and_then(|node| match (step, &node.data) {
-                (Step::Name(name), Data::Map(fields)) => fields.get(name),
-                (Step::Index(index), Data::List(items)) => items.get(*index),
+                (KeySegment::Name(name), NodeData::Map(fields)) => fields.get(name),
+                (KeySegment::Index(index), NodeData::List(items)) => items.get(*index),
                 _ => None,
             });
             line = node.map_or(line, |node| node.line);
             match (step, node) {
-                (Step::Index(_), Some(node)) => Step::Index(node.position),
+                (KeySegment::Index(_), Some(node)) => KeySegment::Index(node.position),
                 _ => step.clone(),
             }
         });
-        let key = Key(steps.collect());
+        let key = KeyPath(steps.collect());
         (line, key)
     }
 }
 
 fn read_text(path: &Path) -> Result<String, Diagnostic> {
-    let unreadable =
-        |why: String, hint: &str| Diagnostic::new(&path.display().to_string(), 1, &Key::default(), why, hint.into());
+    let unreadable = |why: String, hint: &str| {
+        Diagnostic::new(&path.display().to_string(), 1, &KeyPath::default(), why, hint.into())
+    };
     let mut text = String::new();
     match std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)) {
         Ok(length) if length as u64 > MAX_FILE_BYTES => {

@@ -13,7 +13,7 @@ use crate::connector::AuthDecl;
 use crate::model::credential::{NangoRef, SecretRef};
 use crate::model::host::{HostPattern, Origin};
 use crate::model::notation::{Address, Notation, Rate, Size, Span};
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
 use crate::model::workspace::WorkspaceSpec;
 
 /// Paths are relative to this file.
@@ -169,7 +169,7 @@ pub struct EgressSettings {
 
 impl EgressSettings {
     pub fn is_private_allowed(&self, origin: &Origin) -> bool {
-        self.allow_private.iter().any(|pattern| pattern.names(origin))
+        self.allow_private.iter().any(|pattern| pattern.matches_host(origin))
     }
 }
 
@@ -206,9 +206,11 @@ impl Config {
     /// Reads the parts that match the schema, for a caller that adds its own checks before reporting errors.
     pub fn read(path: Option<&Path>) -> Result<(Self, Document, Problems), Diagnostics> {
         let document = path.map_or_else(|| Document::parse("(defaults)", ""), Document::read);
-        let mut document = document.map_err(|fault| Diagnostics(vec![fault]))?;
+        let mut document = document.map_err(|error| Diagnostics(vec![error]))?;
         let mut problems = Problems::default();
-        let Some(mut config) = document.salvage::<Self>() else { return Err(Diagnostics(document.diagnose(problems))) };
+        let Some(mut config) = document.deserialize_valid_parts::<Self>() else {
+            return Err(Diagnostics(document.diagnose(problems)));
+        };
         config.resolve_paths(path.and_then(Path::parent).unwrap_or(Path::new("")));
         config.check(&mut problems);
         Ok((config, document, problems))
@@ -233,7 +235,7 @@ impl Config {
 
     /// Checks the settings. Credentials and workspaces are checked against the connectors, later.
     fn check(&self, problems: &mut Problems) {
-        let at = |name| Key::default().name(name);
+        let at = |name| KeyPath::default().name(name);
         if self.schema.is_some_and(|version| version != 1) {
             problems.add(at("schema"), "this schema is not known to this version", "Write `schema: 1`.");
         }

@@ -3,13 +3,13 @@
 mod document;
 mod file;
 mod network;
+mod schema_check;
 mod services;
-mod shape;
 mod state;
 mod tree;
 
 pub use self::document::{Diagnostic, Diagnostics, Document, schema_of};
 pub use self::file::{Config, CredentialSpec, EgressSettings, Limits, Timeouts};
-pub use self::network::{CaFiles, CertFiles, Parent};
+pub use self::network::{CaFiles, CertFiles, ParentEndpoint};
 pub use self::services::{ApprovalSettings, Hook, Integrations, NangoSettings};
-pub use self::state::{InUse, StateDir, nh_path, read_secret, variable};
+pub use self::state::{StateDir, StateInUseError, env_secret, nh_path, read_secret};

@@ -70,7 +70,7 @@ pub enum ParentProxy {
     },
 }
 
-pub struct Parent {
+pub struct ParentEndpoint {
     pub url: Url,
     pub origin: Origin,
     pub resolves: bool,
@@ -78,17 +78,17 @@ pub struct Parent {
 
 impl ParentProxy {
     /// Returns `None` if the URL is not that of an HTTP proxy.
-    pub(super) fn parse(&self) -> Option<Parent> {
+    pub(super) fn parse(&self) -> Option<ParentEndpoint> {
         let (Self::Url(url) | Self::Detailed { url, .. }) = self;
         let url = Url::parse(url).ok().filter(|url| url.scheme() == "http" && url.path() == "/")?;
         let origin = Origin::of_authority(false, &url[url::Position::BeforeHost..url::Position::AfterPort])?;
-        Some(Parent { url, origin, resolves: matches!(self, Self::Detailed { resolves: true, .. }) })
+        Some(ParentEndpoint { url, origin, resolves: matches!(self, Self::Detailed { resolves: true, .. }) })
     }
 
     /// Returns the proxy, unless `origin` bypasses it.
-    pub fn serving(&self, origin: &Origin) -> Option<Parent> {
+    pub fn for_origin(&self, origin: &Origin) -> Option<ParentEndpoint> {
         match self {
-            Self::Detailed { except, .. } if except.iter().any(|pattern| pattern.names(origin)) => None,
+            Self::Detailed { except, .. } if except.iter().any(|pattern| pattern.matches_host(origin)) => None,
             _ => self.parse(),
         }
     }

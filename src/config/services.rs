@@ -4,10 +4,10 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::connector::Request;
 use crate::model::credential::SecretRef;
 use crate::model::notation::{Size, Span};
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
+use crate::model::request::Request;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -50,9 +50,9 @@ impl Hook {
         Request::to_url(http::Method::POST, &self.url.parse().map_err(|_| "this is not a whole URL")?)
     }
 
-    pub(super) fn check(&self, at: &Key, problems: &mut Problems) {
-        if let Err(fault) = self.request() {
-            problems.add(at.name("url"), fault, "Write one such as `https://app.example/hooks/keyhatch`.");
+    pub(super) fn check(&self, at: &KeyPath, problems: &mut Problems) {
+        if let Err(error) = self.request() {
+            problems.add(at.name("url"), error, "Write one such as `https://app.example/hooks/keyhatch`.");
         }
         if !matches!(self.secret, SecretRef::Env(_) | SecretRef::File(_)) {
             problems.add(

@@ -16,7 +16,7 @@ use crate::model::credential::SecretRef;
 use crate::policy::TokenKeys;
 use crate::secret::Secret;
 
-const LONGEST_SECRET: u64 = 64 * 1024;
+const MAX_SECRET_BYTES: u64 = 64 * 1024;
 
 #[derive(Clone, Debug)]
 pub struct StateDir {
@@ -27,15 +27,15 @@ pub struct StateDir {
 
 /// Another process holds the lock.
 #[derive(Debug)]
-pub struct InUse(String);
+pub struct StateInUseError(String);
 
-impl std::fmt::Display for InUse {
+impl std::fmt::Display for StateInUseError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl std::error::Error for InUse {}
+impl std::error::Error for StateInUseError {}
 
 impl StateDir {
     /// Finds the folder's path without creating it.
@@ -67,24 +67,24 @@ impl StateDir {
     /// The lock lasts until the file is dropped. Only one `serve` may use a folder, and only it records what its files
     /// grant.
     pub fn lock(&self) -> Result<File> {
-        self.lock_alone("serve.lock", "a gateway is running on")
+        self.lock_exclusive("serve.lock", "a gateway is running on")
     }
 
     /// Each `run` holds this shared lock, so that the master key is not rotated while it runs.
-    pub fn use_keys(&self) -> Result<File> {
+    pub fn lock_for_run(&self) -> Result<File> {
         let file = self.lock_file("run.lock")?;
         file.lock_shared()?;
         Ok(file)
     }
 
-    pub fn lock_runs_out(&self) -> Result<File> {
-        self.lock_alone("run.lock", "`keyhatch run` is using")
+    pub fn lock_against_runs(&self) -> Result<File> {
+        self.lock_exclusive("run.lock", "`keyhatch run` is using")
     }
 
-    fn lock_alone(&self, name: &str, holder: &str) -> Result<File> {
+    fn lock_exclusive(&self, name: &str, holder: &str) -> Result<File> {
         let file = self.lock_file(name)?;
         match file.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!(InUse(format!("{holder} {}", self.path.display()))),
+            Err(TryLockError::WouldBlock) => bail!(StateInUseError(format!("{holder} {}", self.path.display()))),
             locked => Ok(locked.map(|()| file)?),
         }
     }
@@ -95,7 +95,7 @@ impl StateDir {
 
     pub fn token_keys(&self) -> Result<TokenKeys> {
         TokenKeys::parse(&self.key("NH_TOKEN_SECRET", "token-secret")?)
-            .map_err(|fault| anyhow!("NH_TOKEN_SECRET: {fault}"))
+            .map_err(|error| anyhow!("NH_TOKEN_SECRET: {error}"))
     }
 
     pub fn master_key(&self) -> Result<Secret> {
@@ -109,7 +109,7 @@ impl StateDir {
     /// The master key that `rekey` rotates to. A generated one stays beside the old until
     /// [`Self::adopt_next_master_key`].
     pub fn next_master_key(&self) -> Result<Secret> {
-        if variable("KEYHATCH_MASTER_KEY").is_some() && variable("KEYHATCH_NEW_MASTER_KEY").is_none() {
+        if env_secret("KEYHATCH_MASTER_KEY").is_some() && env_secret("KEYHATCH_NEW_MASTER_KEY").is_none() {
             bail!("the master key comes from KEYHATCH_MASTER_KEY, so put the new one in KEYHATCH_NEW_MASTER_KEY");
         }
         self.key("KEYHATCH_NEW_MASTER_KEY", "master-key.next")
@@ -117,7 +117,7 @@ impl StateDir {
 
     /// Returns `true` if the new key is now in the state folder, and `false` if the operator must set the variable.
     pub fn adopt_next_master_key(&self) -> Result<bool> {
-        if variable("KEYHATCH_NEW_MASTER_KEY").is_some() {
+        if env_secret("KEYHATCH_NEW_MASTER_KEY").is_some() {
             return Ok(false);
         }
         std::fs::rename(self.path.join("master-key.next"), self.path.join("master-key"))?;
@@ -127,7 +127,7 @@ impl StateDir {
 
     /// Reads the environment variable `name`, or else `file`, which is generated at first use.
     fn key(&self, name: &str, file: &str) -> Result<Secret> {
-        if let Some(key) = variable(name) {
+        if let Some(key) = env_secret(name) {
             return Ok(key);
         }
         let path = self.path.join(file);
@@ -151,7 +151,7 @@ impl StateDir {
 }
 
 /// Returns `None` if the variable is unset or empty.
-pub fn variable(name: &str) -> Option<Secret> {
+pub fn env_secret(name: &str) -> Option<Secret> {
     read_secret(&SecretRef::Env(name.into())).ok()
 }
 
@@ -169,14 +169,14 @@ pub fn read_secret(reference: &SecretRef) -> Result<Secret> {
             format!("the variable {name}")
         }
         SecretRef::File(path) => {
-            let read = File::open(path).and_then(|file| file.take(LONGEST_SECRET + 1).read_to_string(&mut text));
+            let read = File::open(path).and_then(|file| file.take(MAX_SECRET_BYTES + 1).read_to_string(&mut text));
             read.with_context(|| format!("cannot read {}", path.display()))?;
             path.display().to_string()
         }
     };
-    let secret = Secret::typed(&text);
-    if secret.expose().is_empty() || text.len() as u64 > LONGEST_SECRET {
-        bail!("{place} is empty, or longer than {LONGEST_SECRET} bytes");
+    let secret = Secret::trimmed(&text);
+    if secret.expose().is_empty() || text.len() as u64 > MAX_SECRET_BYTES {
+        bail!("{place} is empty, or longer than {MAX_SECRET_BYTES} bytes");
     }
     Ok(secret)
 }

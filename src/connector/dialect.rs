@@ -2,7 +2,8 @@
 
 use super::declaration::{GitService, Graphql};
 use super::matching::graphql;
-use super::{Args, Push, Request};
+use super::{PushCommands, ToolArgs};
+use crate::model::request::Request;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Dialect {
@@ -18,7 +19,7 @@ impl Dialect {
     }
 
     /// The client that a guest must use, if `nh call` cannot speak this protocol.
-    pub fn own_client(&self) -> Option<&'static str> {
+    pub fn required_client(&self) -> Option<&'static str> {
         match self {
             Self::Git(_) => Some("`git`"),
             Self::WebSocket => Some("a WebSocket client"),
@@ -27,7 +28,7 @@ impl Dialect {
     }
 
     /// Checks that the GraphQL document in `args` is the operation that this tool declares.
-    pub(super) fn check(&self, args: &Args) -> Result<(), String> {
+    pub(super) fn check_operation(&self, args: &ToolArgs) -> Result<(), String> {
         let Self::Graphql(operation) = self else { return Ok(()) };
         match (graphql::classify(args["query"].as_str().unwrap_or_default())?, operation) {
             (found, _) if found == *operation => Ok(()),
@@ -40,8 +41,8 @@ impl Dialect {
     /// the ref updates: git packs the same commits differently on each attempt, but their ids determine the effect.
     pub fn approved_bytes<'a>(&self, request: &'a Request) -> Option<&'a [u8]> {
         match self {
-            Self::Git(GitService::Push) => Push::parse(&request.body).ok().map(|push| push.text),
-            _ => request.rest.is_none().then_some(&request.body),
+            Self::Git(GitService::Push) => PushCommands::parse(&request.body).ok().map(|push| push.raw),
+            _ => request.body_stream.is_none().then_some(&request.body),
         }
     }
 }

@@ -2,30 +2,30 @@
 
 use serde_json::{Map, Value};
 
-use super::validation::Schema;
-use crate::model::problem::{Key, Problems};
+use super::validation::CompiledSchema;
+use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{is_hidden, quote, shorten, suggest};
 
 /// The arguments of a call, as a JSON object.
-pub type Args = Value;
+pub type ToolArgs = Value;
 
 #[derive(Debug)]
-pub struct Input {
+pub struct InputSchema {
     pub schema: Value,
-    pub(super) validator: Schema,
+    pub(super) validator: CompiledSchema,
 }
 
-impl Input {
-    pub(super) fn build(mut schema: Map<String, Value>, at: &Key, problems: &mut Problems) -> Option<Self> {
+impl InputSchema {
+    pub(super) fn build(mut schema: Map<String, Value>, at: &KeyPath, problems: &mut Problems) -> Option<Self> {
         if schema.entry("type").or_insert("object".into()) != "object" {
             problems.add(at.name("type"), "a tool's arguments must be an object", "Write `type: object`.");
             return None;
         }
         let schema = Value::Object(schema);
-        let input = match Schema::build(&schema) {
+        let input = match CompiledSchema::build(&schema) {
             Ok(validator) => Self { schema, validator },
             Err(error) => {
-                let (fault, hint) = match error.instance_path().as_str().ends_with("/type") {
+                let (problem, hint) = match error.instance_path().as_str().ends_with("/type") {
                     true => (
                         format!("{} is not a type", error.instance()),
                         "Write `string`, `integer`, `number`, `boolean`, `array` or `object`.",
@@ -35,13 +35,13 @@ impl Input {
                         "Make it valid JSON Schema 2020-12. A `$ref` may point only inside `input`.",
                     ),
                 };
-                let message = format!("invalid JSON Schema: {}", shorten(&fault, 200));
-                problems.add(key_in(&schema, error.instance_path().as_str(), at), message, hint);
+                let message = format!("invalid JSON Schema: {}", shorten(&problem, 200));
+                problems.add(pointer_to_key(&schema, error.instance_path().as_str(), at), message, hint);
                 return None;
             }
         };
         for (index, name) in input.required().enumerate().filter(|(_, name)| input.property(name).is_none()) {
-            if !input.takes_extras() {
+            if !input.allows_undeclared() {
                 let hint = suggest(name, input.properties().map(|(name, _)| name.as_str()));
                 problems.add(at.name("required").index(index), format!("{} is not in `properties`", quote(name)), hint);
             }
@@ -57,7 +57,7 @@ impl Input {
         self.schema["properties"].get(name)
     }
 
-    pub(super) fn takes_extras(&self) -> bool {
+    pub(super) fn allows_undeclared(&self) -> bool {
         self.schema.get("additionalProperties").is_some_and(|extras| extras != false)
     }
 
@@ -82,13 +82,13 @@ pub(super) fn required_first(mut schema: Map<String, Value>) -> Map<String, Valu
 }
 
 /// A schema's type in a few words, such as `array of string` or `"open" | "closed"`.
-pub fn describe(schema: &Value) -> String {
+pub fn describe_type(schema: &Value) -> String {
     // An imported or discovered schema is untrusted, so escape its invisible characters.
     let shown = |c: char| if is_hidden(c) { c.escape_unicode().to_string() } else { c.into() };
-    in_words(schema).chars().map(shown).collect()
+    type_text(schema).chars().map(shown).collect()
 }
 
-fn in_words(schema: &Value) -> String {
+fn type_text(schema: &Value) -> String {
     let either = |parts: Vec<String>| parts.join(" | ");
     if let Some(options) = schema["enum"].as_array() {
         return either(options.iter().map(Value::to_string).collect());
@@ -99,10 +99,10 @@ fn in_words(schema: &Value) -> String {
     if let Some(branches) =
         schema["oneOf"].as_array().or(schema["anyOf"].as_array()).filter(|_| schema.get("type").is_none())
     {
-        return either(branches.iter().map(in_words).collect());
+        return either(branches.iter().map(type_text).collect());
     }
     let named = |kind: &str| match (kind, schema.get("items"), schema["properties"].as_object()) {
-        ("array", Some(items), _) => match in_words(items) {
+        ("array", Some(items), _) => match type_text(items) {
             items if items.contains(" | ") && !items.starts_with('{') => format!("array of ({items})"),
             items => format!("array of {items}"),
         },
@@ -111,7 +111,7 @@ fn in_words(schema: &Value) -> String {
                 |name: &str| schema["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name));
             let fields = properties
                 .iter()
-                .map(|(name, field)| format!("{name}{}: {}", if required(name) { "" } else { "?" }, in_words(field)));
+                .map(|(name, field)| format!("{name}{}: {}", if required(name) { "" } else { "?" }, type_text(field)));
             format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
         }
         _ => kind.to_string(),
@@ -123,7 +123,7 @@ fn in_words(schema: &Value) -> String {
     }
 }
 
-fn key_in(mut value: &Value, pointer: &str, root: &Key) -> Key {
+fn pointer_to_key(mut value: &Value, pointer: &str, root: &KeyPath) -> KeyPath {
     let mut key = root.clone();
     for step in pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")) {
         (key, value) = match step.parse::<usize>() {

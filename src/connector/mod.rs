@@ -11,17 +11,14 @@ mod auth;
 mod compile;
 mod declaration;
 mod dialect;
-mod held_request;
 mod input_schema;
 mod matching;
 pub mod mcp;
 pub mod openapi;
 mod pack;
 mod param;
-mod query;
-mod request;
+mod query_style;
 mod reserved;
-mod rest;
 mod template;
 mod tool;
 mod tool_index;
@@ -33,20 +30,17 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub use self::auth::{
-    ACCESS_TOKEN, Auth, AuthDecl, AwsSigv4, ClientAuth, FieldType, GithubApp, GrantType, Oauth2, Scheme, Verify,
+    ACCESS_TOKEN, Auth, AuthDecl, AuthScheme, AwsSigv4, ClientAuth, FieldType, GithubApp, GrantType, Oauth2,
+    VerifyRequest,
 };
 pub use self::declaration::{Declaration, ErrorWhen, IdPath, Kind, OptIn};
 pub use self::dialect::Dialect;
-pub use self::input_schema::{Args, describe};
-pub use self::matching::{BodyNeed, Fit, Push, PushReport, forbid_thin_packs, recognise};
+pub use self::input_schema::{ToolArgs, describe_type};
+pub use self::matching::{BodyNeed, PushCommands, ToolMatch, forbid_thin_packs, identify_call};
 pub use self::pack::{PackError, check_pack};
-pub use self::query::Query;
-pub use self::request::Request;
-pub use self::reserved::is_hop_by_hop;
-pub use self::rest::{Piece, Rest};
 pub use self::template::Template;
 pub use self::tool::Tool;
-pub use self::tool_index::Tools;
+pub use self::tool_index::ToolIndex;
 pub use self::url::has_dot_segment;
 use crate::model::host::HostPattern;
 
@@ -67,17 +61,17 @@ pub struct Connector {
     pub error_when: Option<ErrorWhen>,
     pub scope_includes: IndexMap<String, Vec<String>>,
     /// Set for an MCP connector, whose `tools` are discovered from this server.
-    pub mcp: Option<Arc<mcp::Server>>,
+    pub mcp: Option<Arc<mcp::ServerSettings>>,
     /// The MCP server's new or changed tools, which an operator has yet to accept.
-    pub withheld: Vec<String>,
+    pub withheld_tools: Vec<String>,
     pub max_calls: Option<u64>,
     pub opt_ins: IndexMap<String, OptIn>,
-    pub tools: Tools,
+    pub tools: ToolIndex,
 }
 
 impl Connector {
     /// Whether grants and credentials name the hosts, as for an API that nobody has declared.
-    pub fn is_open(&self) -> bool {
+    pub fn takes_hosts_from_grant(&self) -> bool {
         self.hosts.is_empty()
     }
 }

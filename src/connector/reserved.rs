@@ -4,11 +4,7 @@ use std::borrow::Cow;
 
 use http::HeaderName;
 
-/// Headers that describe one connection, and so never cross the gateway.
-pub fn is_hop_by_hop(name: &str) -> bool {
-    matches!(name, "connection" | "keep-alive" | "te" | "trailer" | "transfer-encoding" | "upgrade" | "http2-settings")
-        || name.starts_with("proxy-")
-}
+use crate::model::request::is_hop_by_hop;
 
 /// Headers that the gateway sets itself, whatever a declaration says.
 pub(super) fn is_managed(name: &str) -> bool {
@@ -38,38 +34,38 @@ pub(super) fn is_override(name: &str) -> bool {
 }
 
 /// CGI-style servers read `_` as `-`.
-pub(super) fn as_cgi_reads(name: &HeaderName) -> Cow<'_, str> {
+pub(super) fn cgi_normalised(name: &HeaderName) -> Cow<'_, str> {
     if name.as_str().contains('_') { name.as_str().replace('_', "-").into() } else { name.as_str().into() }
 }
 
 /// Why a guest may not send this undeclared header, or `None` if it may.
-pub(super) fn guest_header_fault(name: &HeaderName) -> Option<&'static str> {
-    let name = as_cgi_reads(name);
+pub(super) fn guest_header_error(name: &HeaderName) -> Option<&'static str> {
+    let name = cgi_normalised(name);
     if is_managed(&name) {
         Some("the gateway sets this header")
     } else if is_override(&name) {
         Some("this header would change the method or target")
     } else if name == "cookie" || is_credential_name(&name) {
-        Some(NO_CREDENTIALS)
+        Some(GUEST_CREDENTIAL_ERROR)
     } else {
         None
     }
 }
 
 /// Why a guest may not send this undeclared query parameter, or `None` if it may.
-pub(super) fn guest_query_fault(name: &str) -> Option<&'static str> {
+pub(super) fn guest_query_error(name: &str) -> Option<&'static str> {
     if is_method_parameter(name) {
         Some("this parameter would change the method")
     } else {
-        is_credential_name(&header_like(name)).then_some(NO_CREDENTIALS)
+        is_credential_name(&to_header_form(name)).then_some(GUEST_CREDENTIAL_ERROR)
     }
 }
 
 pub(super) fn is_method_parameter(name: &str) -> bool {
-    is_method_field(name) || is_override(header_like(name).trim_start_matches('$'))
+    is_method_field(name) || is_override(to_header_form(name).trim_start_matches('$'))
 }
 
-fn header_like(parameter: &str) -> String {
+fn to_header_form(parameter: &str) -> String {
     base_name(parameter).to_lowercase().replace('_', "-")
 }
 
@@ -98,4 +94,4 @@ fn is_credential_name(name: &str) -> bool {
     SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
-const NO_CREDENTIALS: &str = "the gateway adds the credential, and sends no other";
+const GUEST_CREDENTIAL_ERROR: &str = "the gateway adds the credential, and sends no other";

@@ -3,12 +3,12 @@
 use crate::model::text::quote;
 
 #[derive(Clone, Debug)]
-pub struct Template(pub(super) Vec<Piece>);
+pub struct Template(pub(super) Vec<TemplatePart>);
 
 #[derive(Clone, Debug)]
-pub(super) enum Piece {
+pub(super) enum TemplatePart {
     Text(String),
-    Slot(String),
+    Placeholder(String),
 }
 
 impl Template {
@@ -22,17 +22,17 @@ impl Template {
             if name.is_empty() || name.contains('{') {
                 return Err(unbalanced());
             }
-            pieces.extend([Piece::Text(rest[..start].into()), Piece::Slot(name.into())]);
+            pieces.extend([TemplatePart::Text(rest[..start].into()), TemplatePart::Placeholder(name.into())]);
             rest = after;
         }
-        pieces.push(Piece::Text(rest.into()));
+        pieces.push(TemplatePart::Text(rest.into()));
         Ok(Self(pieces))
     }
 
-    pub fn slots(&self) -> impl Iterator<Item = &str> {
+    pub fn placeholders(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|piece| match piece {
-            Piece::Slot(name) => Some(name.as_str()),
-            Piece::Text(_) => None,
+            TemplatePart::Placeholder(name) => Some(name.as_str()),
+            TemplatePart::Text(_) => None,
         })
     }
 
@@ -41,8 +41,8 @@ impl Template {
         let mut filled = String::new();
         for piece in &self.0 {
             match piece {
-                Piece::Text(text) => filled.push_str(text),
-                Piece::Slot(name) => filled.push_str(value_of(name)?.as_ref()),
+                TemplatePart::Text(text) => filled.push_str(text),
+                TemplatePart::Placeholder(name) => filled.push_str(value_of(name)?.as_ref()),
             }
         }
         Some(filled)

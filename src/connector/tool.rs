@@ -8,17 +8,18 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use super::declaration::{BodyDetail, Kind, Place};
-use super::input_schema::Input;
+use super::input_schema::InputSchema;
 use super::matching::PathPattern;
 use super::param::Param;
 use super::url::UrlTemplate;
-use super::{Args, Dialect, Query};
+use super::{Dialect, ToolArgs};
 use crate::model::host::Origin;
-use crate::model::jq::{Expression, Job, Task};
+use crate::model::jq::{Expression, JqJob, JqTask};
 use crate::model::json::scalar_text;
+use crate::model::request::QueryString;
 use crate::model::text::shorten;
 
-const LONGEST_RECORDED_VALUE: usize = 256;
+const MAX_RECORDED_VALUE_BYTES: usize = 256;
 
 #[derive(Debug)]
 pub struct Tool {
@@ -32,27 +33,27 @@ pub struct Tool {
     pub url: Option<String>,
     pub dialect: Dialect,
     pub basic_user: Option<String>,
-    pub input: Input,
+    pub input: InputSchema,
     /// One entry for each argument that `input` names.
     pub params: IndexMap<String, Param>,
     /// `None` if an argument supplies the whole URL.
-    pub(super) target: Option<UrlTemplate>,
+    pub(super) url_template: Option<UrlTemplate>,
     /// `None` if a request's path cannot be matched to this tool.
     pub(super) pattern: Option<PathPattern>,
     pub(super) lenient_pattern: OnceLock<Option<PathPattern>>,
-    pub(super) query: Query,
+    pub(super) query: QueryString,
     pub(super) headers: HeaderMap,
     /// The names in `headers` that the tool declares itself. They distinguish it from the connector's other tools.
     pub(super) own_headers: Vec<HeaderName>,
     /// `None` if the tool never sends a body.
     pub(super) body: Option<BodyDetail>,
     /// The case-folded names of declared arguments and constants. Keys that a guest chooses must not shadow them.
-    pub(super) taken: HashSet<String>,
+    pub(super) declared_names: HashSet<String>,
     pub(super) shaping: Option<Shaping>,
     /// Set for a tool that was discovered from an MCP server.
-    pub(super) mcp: Option<super::mcp::Call>,
+    pub(super) mcp: Option<super::mcp::CallTemplate>,
     pub select: Option<Expression>,
-    pub paging: Option<crate::wire::Paging>,
+    pub paging: Option<crate::wire::ToolPaging>,
 }
 
 /// A tool's `shape`: named jq expressions that compute, from the arguments, the values that go into the request.
@@ -65,7 +66,7 @@ pub(super) struct Shaping {
 
 impl Tool {
     pub fn origin(&self) -> Option<&Origin> {
-        self.target.as_ref().map(|target| &target.origin)
+        self.url_template.as_ref().map(|target| &target.origin)
     }
 
     /// The argument that is the whole URL, if there is one.
@@ -85,31 +86,31 @@ impl Tool {
     }
 
     /// The jq job that computes the values for a shaped tool's request. `args` must have been validated.
-    pub fn shape_job(&self, args: &Args) -> Option<Job> {
-        let task = Task::Shape(self.shaping.as_ref()?.values.clone());
-        Some(Job { task, args: args.to_string(), input: Default::default() })
+    pub fn shape_job(&self, args: &ToolArgs) -> Option<JqJob> {
+        let task = JqTask::Shape(self.shaping.as_ref()?.values.clone());
+        Some(JqJob { task, args: args.to_string(), input: Default::default() })
     }
 
     /// Where each value goes in the request: the shaped values for a shaped tool, and otherwise the arguments.
-    pub(super) fn places(&self) -> &IndexMap<String, Param> {
+    pub(super) fn request_params(&self) -> &IndexMap<String, Param> {
         self.shaping.as_ref().map_or(&self.params, |shaping| &shaping.params)
     }
 
     /// Whether this is one of the requests that git sends before a push. They name no ref and change nothing.
-    pub fn only_prepares(&self, args: &Args) -> bool {
+    pub fn is_push_preflight(&self, args: &ToolArgs) -> bool {
         self.dialect.is_push() && args.get("updates").is_none()
     }
 
     /// The arguments that belong in the call's record, each truncated to a bounded size.
-    pub fn resource(&self, args: &Args) -> Map<String, Value> {
+    pub fn audited_args(&self, args: &ToolArgs) -> Map<String, Value> {
         let audited = self.params.iter().filter(|(_, param)| param.audit);
         let values = audited.filter_map(|(name, _)| {
             let value = args.get(name)?;
             let text = scalar_text(value).unwrap_or_else(|| value.to_string().into());
-            let kept = if text.len() <= LONGEST_RECORDED_VALUE {
+            let kept = if text.len() <= MAX_RECORDED_VALUE_BYTES {
                 value.clone()
             } else {
-                shorten(&text, LONGEST_RECORDED_VALUE).into()
+                shorten(&text, MAX_RECORDED_VALUE_BYTES).into()
             };
             Some((name.clone(), kept))
         });
@@ -117,8 +118,8 @@ impl Tool {
     }
 }
 
-pub(super) fn is_wide(params: &IndexMap<String, Param>, slot: &str) -> bool {
-    params.values().any(|param| param.shape.segments && param.name == slot)
+pub(super) fn is_multi_segment(params: &IndexMap<String, Param>, slot: &str) -> bool {
+    params.values().any(|param| param.format.segments && param.name == slot)
 }
 
 /// Folds case so that names which a case-insensitive server treats as equal compare equal, even `ſ` and `s`.

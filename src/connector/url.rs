@@ -7,17 +7,18 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::Url;
 
-use super::query::{encode, flatten, refuse_delimiter};
-use super::template::{Piece, Template};
-use super::{Query, Request};
+use super::query_style::{flatten, refuse_delimiter};
+use super::template::{Template, TemplatePart};
 use crate::model::host::Origin;
 use crate::model::json::scalar_text;
+use crate::model::request::encode;
+use crate::model::request::{QueryString, Request};
 
 #[derive(Debug)]
 pub(super) struct UrlTemplate {
     pub origin: Origin,
     pub path: Template,
-    pub query: Query,
+    pub query: QueryString,
 }
 
 impl UrlTemplate {
@@ -49,11 +50,12 @@ impl UrlTemplate {
         let mut path =
             Template::parse(if path.is_empty() { "/" } else { path }).map_err(|message| (message, FULL_URL_HINT))?;
         for piece in &mut path.0 {
-            if let Piece::Text(text) = piece {
-                *text = percent_encoding::utf8_percent_encode(&escape_stray_percents(text), NOT_IN_A_PATH).to_string();
+            if let TemplatePart::Text(text) = piece {
+                *text =
+                    percent_encoding::utf8_percent_encode(&escape_stray_percents(text), PATH_ENCODE_SET).to_string();
             }
         }
-        Ok(Self { origin, path, query: Query::encoded(url.query().unwrap_or_default()) })
+        Ok(Self { origin, path, query: QueryString::encoded(url.query().unwrap_or_default()) })
     }
 }
 
@@ -65,7 +67,7 @@ fn escape_stray_percents(text: &str) -> String {
     parts.fold(start, |escaped, after| escaped + if is_escape(after) { "%" } else { "%25" } + after)
 }
 
-pub(super) const NOT_IN_A_PATH: &percent_encoding::AsciiSet =
+pub(super) const PATH_ENCODE_SET: &percent_encoding::AsciiSet =
     &percent_encoding::CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'\\');
 
 /// Appends an argument to a path: one encoded segment, or several with `segments`.
@@ -102,7 +104,7 @@ fn push_path_items(path: &mut String, items: &[Cow<'_, str>], segments: bool) ->
 
 /// Builds a request to a URL that a guest gave. Anything that a URL parser would silently normalise is refused, so
 /// that a limit on the argument's text also holds for what is sent.
-pub(super) fn guest_url(method: Method, text: &str) -> Result<Request, String> {
+pub(super) fn parse_guest_url(method: Method, text: &str) -> Result<Request, String> {
     let url = Url::parse(text).map_err(|_| "expected a whole URL, such as `https://api.example/things`")?;
     let before_query = text.split('?').next().unwrap_or_default();
     if text.contains('#')

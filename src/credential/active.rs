@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use http::StatusCode;
 
-use super::Fault;
+use super::CredentialError;
 use super::injection::Injection;
-use super::keyring::{Access, Slot};
-use crate::egress::{Answer, Failure};
+use super::keyring::{CacheSlot, CredentialLoader};
+use crate::egress::{SendError, UpstreamResponse};
 use crate::policy::{Account, Grant};
 
 pub struct ActiveCredential {
@@ -15,42 +15,48 @@ pub struct ActiveCredential {
     /// The repositories that a minted token is limited to.
     repositories: Vec<String>,
     injection: Arc<Injection>,
-    slot: Arc<Slot>,
+    slot: Arc<CacheSlot>,
 }
 
-impl Access {
+impl CredentialLoader {
     /// Returns `None` if the grant has no account.
-    pub async fn for_grant(&self, grant: &Grant) -> Result<Option<ActiveCredential>, Fault> {
+    pub async fn for_grant(&self, grant: &Grant) -> Result<Option<ActiveCredential>, CredentialError> {
         let Some(account) = grant.account() else { return Ok(None) };
-        self.activate(account, grant.narrowing().unwrap_or_default()).await.map(Some)
+        self.activate(account, grant.scoped_repositories().unwrap_or_default()).await.map(Some)
     }
 
-    pub async fn for_account(&self, account: &Arc<Account>) -> Result<ActiveCredential, Fault> {
+    pub async fn for_account(&self, account: &Arc<Account>) -> Result<ActiveCredential, CredentialError> {
         self.activate(account, Vec::new()).await
     }
 
     /// Calls `send` with the credential. After a 401, renews the credential and, if `may_repeat`, calls `send` once more.
     /// Returns the last response, and the credential that it was sent with.
-    pub async fn send_with<F: Future<Output = Result<Answer, Failure>>>(
+    pub async fn send_with<F: Future<Output = Result<UpstreamResponse, SendError>>>(
         &self,
         credential: Option<&ActiveCredential>,
         may_repeat: bool,
         send: impl Fn(Option<Arc<Injection>>) -> F,
-    ) -> Result<(Answer, Option<Arc<Injection>>), Failure> {
+    ) -> Result<(UpstreamResponse, Option<Arc<Injection>>), SendError> {
         // Another request, such as an MCP handshake, may have renewed it since it was loaded.
         let injection = credential.map(|active| active.slot.current().unwrap_or_else(|| active.injection.clone()));
-        let answer = send(injection.clone()).await?;
-        if let (StatusCode::UNAUTHORIZED, Some(active), Some(rejected)) = (answer.status, credential, &injection)
+        let response = send(injection.clone()).await?;
+        if let (StatusCode::UNAUTHORIZED, Some(active), Some(rejected)) = (response.status, credential, &injection)
             && let Some(renewed) = Box::pin(self.renew(&active.account, &active.repositories, rejected)).await
             && may_repeat
         {
             let repeated = Box::pin(send(Some(renewed.clone()))).await;
-            return repeated.map(|answer| (answer, Some(renewed))).map_err(|error| Failure { sent: true, ..error });
+            return repeated
+                .map(|response| (response, Some(renewed)))
+                .map_err(|error| SendError { sent: true, ..error });
         }
-        Ok((answer, injection))
+        Ok((response, injection))
     }
 
-    async fn activate(&self, account: &Arc<Account>, repositories: Vec<String>) -> Result<ActiveCredential, Fault> {
+    async fn activate(
+        &self,
+        account: &Arc<Account>,
+        repositories: Vec<String>,
+    ) -> Result<ActiveCredential, CredentialError> {
         let slot = self.keyring.slot(account, &repositories);
         let injection = match slot.current() {
             Some(injection) => injection,

@@ -21,9 +21,9 @@ use crate::secret::Secret;
 use crate::store::{MasterKey, Store};
 
 const DAY: Duration = Duration::from_secs(86_400);
-const CA_LIFE: Duration = Duration::from_secs(10 * 365 * 86_400);
-const LEAF_LIFE: Duration = Duration::from_secs(30 * 86_400);
-const MOST_LEAVES: u64 = 4096;
+const CA_LIFETIME: Duration = Duration::from_secs(10 * 365 * 86_400);
+const LEAF_LIFETIME: Duration = Duration::from_secs(30 * 86_400);
+const MAX_CACHED_LEAVES: u64 = 4096;
 
 pub struct Ca {
     /// The certificate chain that a guest must trust.
@@ -42,11 +42,11 @@ impl Ca {
             let ca = Self::from_pem(read(cert)?.expose(), read(key)?.expose());
             return ca.with_context(|| format!("cannot sign with {} and {}", cert.display(), key.display()));
         }
-        let generate = |store: &Store| match store.kept_secret("ca", master)? {
+        let generate = |store: &Store| match store.load_secret("ca", master)? {
             Some(won_the_race) => Ok(won_the_race),
-            None => generate().and_then(|made| store.keep_secret("ca", &made, master).map(|()| made)),
+            None => generate().and_then(|made| store.save_secret("ca", &made, master).map(|()| made)),
         };
-        let both = store.kept_secret("ca", master)?.map_or_else(|| store.transact(generate), Ok)?;
+        let both = store.load_secret("ca", master)?.map_or_else(|| store.transact(generate), Ok)?;
         Self::from_pem(both.expose(), both.expose())
     }
 
@@ -58,7 +58,7 @@ impl Ca {
         let ca = Self {
             pem: pem_bundle(&chain),
             issuer: Issuer::from_ca_cert_der(own, KeyPair::try_from(&key)?)?,
-            leaves: moka::sync::Cache::new(MOST_LEAVES),
+            leaves: moka::sync::Cache::new(MAX_CACHED_LEAVES),
             chain,
         };
         ca.check().context("the key is not the certificate's, or the certificate is not that of a CA").map(|()| ca)
@@ -77,8 +77,8 @@ impl Ca {
 
     /// Returns a TLS server configuration with a certificate for `host`.
     #[expect(deprecated, reason = "ring is the one provider in the build")]
-    pub fn server(&self, host: &Arc<str>) -> Result<Arc<ServerConfig>> {
-        let is_fresh = |(_, made): &(_, SystemTime)| made.elapsed().is_ok_and(|age| age < LEAF_LIFE / 2);
+    pub fn server_config(&self, host: &Arc<str>) -> Result<Arc<ServerConfig>> {
+        let is_fresh = |(_, made): &(_, SystemTime)| made.elapsed().is_ok_and(|age| age < LEAF_LIFETIME / 2);
         if let Some((server, _)) = self.leaves.get(host).filter(is_fresh) {
             return Ok(server);
         }
@@ -92,7 +92,8 @@ impl Ca {
     }
 
     fn sign(&self, name: &str) -> Result<(CertificateDer<'static>, PrivatePkcs8KeyDer<'static>)> {
-        let mut leaf = dated(CertificateParams::new([name.into()])?, "Intercepted by Keyhatch", LEAF_LIFE);
+        let mut leaf =
+            with_name_and_validity(CertificateParams::new([name.into()])?, "Intercepted by Keyhatch", LEAF_LIFETIME);
         leaf.is_ca = IsCa::ExplicitNoCa;
         leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
@@ -104,7 +105,11 @@ impl Ca {
 
 /// Generates a CA certificate and its key, as PEM.
 fn generate() -> Result<Secret> {
-    let mut ca = dated(CertificateParams::default(), &format!("Keyhatch CA {:08x}", rand::random::<u32>()), CA_LIFE);
+    let mut ca = with_name_and_validity(
+        CertificateParams::default(),
+        &format!("Keyhatch CA {:08x}", rand::random::<u32>()),
+        CA_LIFETIME,
+    );
     ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     ca.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
     let key = new_key()?;
@@ -117,7 +122,7 @@ fn new_key() -> Result<KeyPair> {
 }
 
 /// Sets the name and the validity period, which starts a day ago to allow for guests whose clocks are behind.
-fn dated(mut params: CertificateParams, common_name: &str, lifetime: Duration) -> CertificateParams {
+fn with_name_and_validity(mut params: CertificateParams, common_name: &str, lifetime: Duration) -> CertificateParams {
     (params.not_before, params.not_after) = ((SystemTime::now() - DAY).into(), (SystemTime::now() + lifetime).into());
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, common_name);

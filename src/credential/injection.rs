@@ -8,13 +8,14 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue};
 
-use super::Fault;
+use super::CredentialError;
 use super::mint::key_material;
 use super::sigv4::{self, Signer};
-use super::values::Values;
-use crate::connector::{ACCESS_TOKEN, Auth, FieldType, Query, Request, Scheme, Template, Tool};
+use super::values::FieldValues;
+use crate::connector::{ACCESS_TOKEN, Auth, AuthScheme, FieldType, Template, Tool};
 use crate::egress::{Authenticator, Scrubber};
 use crate::model::refusal::Refusal;
+use crate::model::request::{QueryString, Request};
 use crate::policy::Grant;
 use crate::secret::Secret;
 
@@ -28,8 +29,8 @@ pub struct Injection {
 impl Injection {
     /// A header or parameter is omitted if its template names an optional field that has no value.
     /// `token` was minted here or by a broker. If the scheme mints none, it is used as the first secret field.
-    pub fn new(auth: &Auth, values: &Values, token: Option<&Secret>) -> Result<Self> {
-        let mints = matches!(auth.scheme, Scheme::Oauth2(_) | Scheme::GithubApp(_));
+    pub fn new(auth: &Auth, values: &FieldValues, token: Option<&Secret>) -> Result<Self> {
+        let mints = matches!(auth.scheme, AuthScheme::Oauth2(_) | AuthScheme::GithubApp(_));
         ensure!(token.is_some() || !mints, "there is no access token");
         let secret_keys =
             || auth.fields().iter().filter(|field| field.kind == FieldType::Secret).map(|field| field.key.as_str());
@@ -52,14 +53,14 @@ impl Injection {
             value.set_sensitive(auth.fills_header(&name));
             Ok((name, value))
         };
-        if let Scheme::Basic { username, password } = &auth.scheme {
+        if let AuthScheme::Basic { username, password } = &auth.scheme {
             let part = |template| fill(template).unwrap_or_else(|| Secret::new(""));
             let pair = Secret::new(format!("{}:{}", part(username).expose(), part(password).expose()));
             headers.push((AUTHORIZATION, Secret::new(format!("Basic {}", BASE64.encode(pair.expose())))));
             secrets.push(pair);
         }
         let signer = match &auth.scheme {
-            Scheme::AwsSigv4(scope) => Some(Signer::new(scope, values)?),
+            AuthScheme::AwsSigv4(scope) => Some(Signer::new(scope, values)?),
             _ => None,
         };
         secrets.extend(signer.as_ref().and_then(Signer::session_token_in_hex));
@@ -108,26 +109,26 @@ impl Authenticator for Injection {
 }
 
 /// `request` as it would be sent under `grant`, with `***` for every field.
-pub fn masked(grant: &Grant, request: &Request) -> Result<Request> {
+pub fn masked_request(grant: &Grant, request: &Request) -> Result<Request> {
     let (auth, mut request) = (grant.auth(), request.clone());
     if grant.account().is_none() && !auth.needs_credential() {
         return Ok(request);
     }
     let values = auth.fields().iter().map(|field| (field.key.clone(), Secret::new("***"))).collect();
     Injection::new(auth, &values, Some(&Secret::new("***")))?.apply(&mut request)?;
-    request.query = Query::encoded(&request.query.as_str().replace("%2A%2A%2A", "***"));
+    request.query = QueryString::encoded(&request.query.as_str().replace("%2A%2A%2A", "***"));
     match auth.scheme {
-        Scheme::Basic { .. } => drop(request.headers.insert(AUTHORIZATION, HeaderValue::from_static("Basic ***"))),
-        Scheme::AwsSigv4(_) => sigv4::mask_signature(&mut request),
+        AuthScheme::Basic { .. } => drop(request.headers.insert(AUTHORIZATION, HeaderValue::from_static("Basic ***"))),
+        AuthScheme::AwsSigv4(_) => sigv4::mask_signature(&mut request),
         _ => {}
     }
     Ok(request)
 }
 
 /// A credential as one tool sends it: if the tool has a `basic_user`, the token becomes the password of Basic auth.
-pub struct ForTool<'a>(pub &'a Injection, pub &'a Tool);
+pub struct ToolAuthenticator<'a>(pub &'a Injection, pub &'a Tool);
 
-impl Authenticator for ForTool<'_> {
+impl Authenticator for ToolAuthenticator<'_> {
     fn apply(&self, request: &mut Request) -> Result<(), Refusal> {
         self.0.apply(request)?;
         let Some((user, value)) = self.1.basic_user.as_ref().zip(request.headers.get_mut(AUTHORIZATION)) else {
@@ -137,7 +138,7 @@ impl Authenticator for ForTool<'_> {
         if let Some((_, token)) = words.filter(|(scheme, _)| !scheme.eq_ignore_ascii_case("basic")) {
             let pair = Secret::new(format!("{user}:{token}"));
             let basic = format!("Basic {}", BASE64.encode(pair.expose())).try_into();
-            *value = basic.map_err(|_| Fault::refused("the token cannot go into a header"))?;
+            *value = basic.map_err(|_| CredentialError::refused("the token cannot go into a header"))?;
             value.set_sensitive(true);
         }
         Ok(())

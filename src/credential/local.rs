@@ -2,28 +2,28 @@
 
 use std::collections::HashMap;
 
-use super::Fault;
-use super::values::Values;
+use super::CredentialError;
+use super::values::FieldValues;
 use crate::config::read_secret;
-use crate::model::credential::{SecretRef, Source};
+use crate::model::credential::{CredentialSource, SecretRef};
 use crate::policy::Account;
 use crate::secret::Secret;
 use crate::store::MasterKey;
 
 /// Reads the account's fields that are in local files and environment variables.
-pub(super) fn read_local(account: &Account) -> Result<Values, Fault> {
-    let Source::Fields(fields) = &account.source else { return Ok(Values::new()) };
+pub(super) fn read_local(account: &Account) -> Result<FieldValues, CredentialError> {
+    let CredentialSource::Fields(fields) = &account.source else { return Ok(FieldValues::new()) };
     let local = fields.iter().filter(|(_, reference)| !matches!(reference, SecretRef::Vault(_)));
     local
         .map(|(key, reference)| {
-            Ok((key.clone(), read_secret(reference).map_err(|error| Fault::refused(format!("{error:#}")))?))
+            Ok((key.clone(), read_secret(reference).map_err(|error| CredentialError::refused(format!("{error:#}")))?))
         })
         .collect()
 }
 
-pub(super) fn unseal(master: &MasterKey, context: &str, sealed: &[u8]) -> Result<Values, Fault> {
-    let opened = master.open(context, sealed).map_err(|error| Fault::refused(error.to_string()))?;
+pub(super) fn decrypt_fields(master: &MasterKey, context: &str, sealed: &[u8]) -> Result<FieldValues, CredentialError> {
+    let opened = master.open(context, sealed).map_err(|error| CredentialError::refused(error.to_string()))?;
     let fields: HashMap<String, String> =
-        serde_json::from_slice(&opened).map_err(|_| Fault::refused("its stored fields are malformed"))?;
+        serde_json::from_slice(&opened).map_err(|_| CredentialError::refused("its stored fields are malformed"))?;
     Ok(fields.into_iter().map(|(key, value)| (key, Secret::new(value))).collect())
 }

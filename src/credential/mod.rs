@@ -2,25 +2,25 @@
 
 mod active;
 mod ca;
-mod fault;
+mod error;
 mod injection;
 mod keyring;
 mod local;
 mod mint;
 mod refresh;
-mod signed;
 mod sigv4;
 mod source;
 mod validity;
 mod values;
 mod verify;
+mod webhook_signing;
 
 pub use self::active::ActiveCredential;
 pub use self::ca::Ca;
-pub use self::fault::{Fault, FaultKind};
-pub use self::injection::{ForTool, Injection, masked};
-pub use self::keyring::{Access, Keyring};
-pub use self::signed::signed_post;
-pub use self::source::{Nango, check_vault_reference, local_fault};
+pub use self::error::{CredentialError, CredentialErrorKind};
+pub use self::injection::{Injection, ToolAuthenticator, masked_request};
+pub use self::keyring::{CredentialLoader, Keyring};
+pub use self::source::{Nango, check_vault_reference, local_source_error};
 pub use self::validity::Validity;
 pub use self::verify::Verified;
+pub use self::webhook_signing::signed_post;

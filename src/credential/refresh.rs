@@ -4,34 +4,34 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::injection::Injection;
-use super::keyring::{Access, History, Ready, keep};
-use super::values::same;
+use super::keyring::{CachedCredential, CredentialLoader, RefreshState, cache_until_expiry};
+use super::values::values_equal;
 use super::verify::verify;
-use super::{Fault, FaultKind, Verified, mint, source};
+use super::{CredentialError, CredentialErrorKind, Verified, mint, source};
 use crate::policy::Account;
-use crate::store::Health;
+use crate::store::CredentialHealth;
 
 /// A guest can provoke a 401 at will, and must not exhaust a broker's rate limit by forcing refreshes.
-const FORCE_AT_MOST_EVERY: Duration = Duration::from_secs(30);
-const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
+const MIN_FORCED_REFRESH_INTERVAL: Duration = Duration::from_secs(30);
+const INITIAL_BACKOFF: Duration = Duration::from_secs(1);
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
 /// Why a slot is being filled.
-enum Need {
-    Any,
+enum LoadReason {
+    CacheMiss,
     /// The upstream rejected this credential with a 401.
-    OtherThan(Arc<Injection>),
+    Rejected(Arc<Injection>),
     /// A person asked for a check, so the cached value and the back-off are ignored.
-    Checked,
+    ManualCheck,
 }
 
-impl Access {
+impl CredentialLoader {
     pub(super) async fn load_uncached(
         &self,
         account: &Arc<Account>,
         narrowing: &[String],
-    ) -> Result<Arc<Injection>, Fault> {
-        self.fill(account, narrowing.into(), Need::Any).await
+    ) -> Result<Arc<Injection>, CredentialError> {
+        self.load(account, narrowing.into(), LoadReason::CacheMiss).await
     }
 
     /// Returns a different credential to replace `refused`, which an upstream rejected, if one can be obtained.
@@ -41,48 +41,60 @@ impl Access {
         narrowing: &[String],
         refused: &Arc<Injection>,
     ) -> Option<Arc<Injection>> {
-        let fresh = self.fill(account, narrowing.into(), Need::OtherThan(refused.clone())).await;
+        let fresh = self.load(account, narrowing.into(), LoadReason::Rejected(refused.clone())).await;
         fresh.ok().filter(|fresh| !fresh.is_same_as(refused))
     }
 
     /// Resolves the account afresh, runs its `verify`, and saves the result for the readiness report.
     pub async fn check(&self, account: &Arc<Account>) -> Verified {
-        let verified = match self.fill(account, Vec::new(), Need::Checked).await {
+        let verified = match self.load(account, Vec::new(), LoadReason::ManualCheck).await {
             Ok(credential) => verify(&self.egress, account, &*credential).await,
-            Err(fault) => return fault.into(),
+            Err(error) => return error.into(),
         };
         match verified.clone() {
-            Verified::Refused(why) => self.keyring.note(account, |health| health.failed_check = Some(why)).await,
-            Verified::Ok => self.keyring.note(account, |health| health.failed_check = None).await,
+            Verified::Refused(why) => {
+                self.keyring.update_health(account, |health| health.failed_check = Some(why)).await
+            }
+            Verified::Ok => self.keyring.update_health(account, |health| health.failed_check = None).await,
             _ => {}
         }
         verified
     }
 
     /// Runs in its own task, because a refresh that was cancelled half-way would lose a rotated token.
-    async fn fill(&self, account: &Arc<Account>, narrowing: Vec<String>, need: Need) -> Result<Arc<Injection>, Fault> {
+    async fn load(
+        &self,
+        account: &Arc<Account>,
+        narrowing: Vec<String>,
+        need: LoadReason,
+    ) -> Result<Arc<Injection>, CredentialError> {
         let (access, account) = (self.clone(), account.clone());
-        let task = tokio::spawn(async move { access.fill_in_turn(&account, &narrowing, need).await });
-        task.await.unwrap_or_else(|_| Err(Fault::unreachable("the gateway is stopping")))
+        let task = tokio::spawn(async move { access.load_locked(&account, &narrowing, need).await });
+        task.await.unwrap_or_else(|_| Err(CredentialError::unreachable("the gateway is stopping")))
     }
 
-    async fn fill_in_turn(&self, account: &Account, narrowing: &[String], need: Need) -> Result<Arc<Injection>, Fault> {
+    async fn load_locked(
+        &self,
+        account: &Account,
+        narrowing: &[String],
+        need: LoadReason,
+    ) -> Result<Arc<Injection>, CredentialError> {
         let slot = self.keyring.slot(account, narrowing);
-        let mut history = slot.history.lock().await;
+        let mut history = slot.refresh_state.lock().await;
         let (current, now) = (slot.current(), Instant::now());
         let force = match &need {
-            Need::OtherThan(refused) => {
+            LoadReason::Rejected(refused) => {
                 current.as_ref().is_none_or(|current| current.is_same_as(refused))
-                    && history.forced_at.is_none_or(|at| now - at >= FORCE_AT_MOST_EVERY)
+                    && history.forced_at.is_none_or(|at| now - at >= MIN_FORCED_REFRESH_INTERVAL)
             }
             _ => false,
         };
-        if !matches!(need, Need::Checked) {
+        if !matches!(need, LoadReason::ManualCheck) {
             if let Some(current) = current.filter(|_| !force) {
                 return Ok(current);
             }
-            if let Some((fault, ..)) = history.failed.as_ref().filter(|(.., until)| *until > now) {
-                return Err(fault.clone());
+            if let Some((error, ..)) = history.failed.as_ref().filter(|(.., until)| *until > now) {
+                return Err(error.clone());
             }
         }
         if force {
@@ -92,30 +104,31 @@ impl Access {
         match self.refresh(account, narrowing, force, &mut history).await {
             Ok((ready, scopes)) => {
                 history.failed = None;
-                let injection = keep(&slot, ready);
+                let injection = cache_until_expiry(&slot, ready);
                 // With no `verify`, getting the credential is the whole check.
                 let has_verify = account.auth.verify.is_some();
-                let mark_resolved = move |health: &mut Health| {
-                    *health = Health {
+                let mark_resolved = move |health: &mut CredentialHealth| {
+                    *health = CredentialHealth {
                         unresolved: None,
                         scopes,
                         failed_check: health.failed_check.take().filter(|_| has_verify),
                     }
                 };
-                self.keyring.note(account, mark_resolved).await;
+                self.keyring.update_health(account, mark_resolved).await;
                 Ok(injection)
             }
-            Err(fault) => {
-                tracing::warn!(credential = account.reference, error = fault.reason, "this credential cannot be used");
-                let doubled = history.failed.as_ref().map_or(FIRST_BACK_OFF, |(_, wait, _)| *wait * 2);
-                let asked = if let FaultKind::Throttled(Some(wait)) = fault.kind { wait } else { Duration::ZERO };
-                let wait = doubled.max(asked).min(LONGEST_BACK_OFF);
-                history.failed = Some((fault.clone(), wait, Instant::now() + wait));
-                if fault.kind == FaultKind::Refused {
-                    let reason = fault.reason.clone();
-                    self.keyring.note(account, |health| health.unresolved = Some(reason)).await;
+            Err(error) => {
+                tracing::warn!(credential = account.reference, error = error.reason, "this credential cannot be used");
+                let doubled = history.failed.as_ref().map_or(INITIAL_BACKOFF, |(_, wait, _)| *wait * 2);
+                let asked =
+                    if let CredentialErrorKind::Throttled(Some(wait)) = error.kind { wait } else { Duration::ZERO };
+                let wait = doubled.max(asked).min(MAX_BACKOFF);
+                history.failed = Some((error.clone(), wait, Instant::now() + wait));
+                if error.kind == CredentialErrorKind::Refused {
+                    let reason = error.reason.clone();
+                    self.keyring.update_health(account, |health| health.unresolved = Some(reason)).await;
                 }
-                Err(fault)
+                Err(error)
             }
         }
     }
@@ -125,22 +138,24 @@ impl Access {
         account: &Account,
         narrowing: &[String],
         force: bool,
-        history: &mut History,
-    ) -> Result<(Ready, Option<Vec<String>>), Fault> {
+        history: &mut RefreshState,
+    ) -> Result<(CachedCredential, Option<Vec<String>>), CredentialError> {
         let found = source::fetch(self, account, force).await?;
         let cached_until = found.ttl.map(|ttl| Instant::now() + ttl);
-        history.minted.take_if(|(from, minted)| minted.renew_at <= Instant::now() || !same(from, &found.values));
+        history
+            .minted
+            .take_if(|(from, minted)| minted.renew_at <= Instant::now() || !values_equal(from, &found.values));
         if history.minted.is_none() && found.token.is_none() {
             let minted = mint::mint(self, account, &found.values, narrowing, history.refused.clone()).await?;
             (history.minted, history.refused) = (minted.map(|minted| (found.values.clone(), minted)), None);
         }
         let minted = history.minted.as_ref().map(|(_, minted)| minted);
         let token = found.token.as_ref().or(minted.map(|minted| &minted.token));
-        let injection =
-            Injection::new(&account.auth, &found.values, token).map_err(|error| Fault::refused(error.to_string()))?;
+        let injection = Injection::new(&account.auth, &found.values, token)
+            .map_err(|error| CredentialError::refused(error.to_string()))?;
         let until = cached_until.into_iter().chain(minted.map(|minted| minted.renew_at)).min();
         Ok((
-            Ready { injection: injection.into(), until },
+            CachedCredential { injection: injection.into(), until },
             found.scopes.or(minted.and_then(|minted| minted.scopes.clone())),
         ))
     }

@@ -13,10 +13,11 @@ use http::HeaderValue;
 use http::header::AUTHORIZATION;
 use percent_encoding::{percent_decode_str, percent_encode};
 
-use super::values::{Values, value};
-use crate::connector::{AwsSigv4, Query, Request};
+use super::values::{FieldValues, value};
+use crate::connector::AwsSigv4;
 use crate::model::path::ALL_BUT_UNRESERVED;
 use crate::model::refusal::Refusal;
+use crate::model::request::{QueryString, Request};
 use crate::secret::Secret;
 use crate::wire::Code;
 
@@ -27,7 +28,7 @@ pub(super) struct Signer {
 }
 
 impl Signer {
-    pub fn new(scope: &AwsSigv4, values: &Values) -> Result<Self> {
+    pub fn new(scope: &AwsSigv4, values: &FieldValues) -> Result<Self> {
         let optional = |key: &str| {
             let found = value(values, key);
             let is_one_word = found.is_none_or(|text| text.bytes().all(|byte| byte.is_ascii_graphic()));
@@ -75,12 +76,13 @@ impl Signer {
         let headers =
             request.headers.iter().map(|(name, value)| Some((name.as_str(), str::from_utf8(value.as_bytes()).ok()?)));
         let headers = headers.collect::<Option<Vec<_>>>()?.into_iter();
-        let body = match (self.scope.service == "s3", request.headers.contains_key("x-amz-trailer"), &request.rest) {
-            (true, true, _) => SignableBody::StreamingUnsignedPayloadTrailer,
-            (_, _, None) => SignableBody::Bytes(&request.body),
-            (true, _, Some(_)) => SignableBody::UnsignedPayload,
-            (false, _, Some(_)) => return None,
-        };
+        let body =
+            match (self.scope.service == "s3", request.headers.contains_key("x-amz-trailer"), &request.body_stream) {
+                (true, true, _) => SignableBody::StreamingUnsignedPayloadTrailer,
+                (_, _, None) => SignableBody::Bytes(&request.body),
+                (true, _, Some(_)) => SignableBody::UnsignedPayload,
+                (false, _, Some(_)) => return None,
+            };
         let signable = SignableRequest::new(request.method.as_str(), request.url(), headers, body).ok()?;
         let (instructions, _) = http_request::sign(signable, &params).ok()?.into_parts();
         for header in instructions.into_parts().0 {
@@ -100,9 +102,9 @@ fn canonical_path(path: &str) -> String {
 }
 
 /// Re-encodes the query as `aws_sigv4` would. That crate panics if its own re-encoding makes the URI too long.
-fn canonical_query(query: &Query) -> Option<Query> {
+fn canonical_query(query: &QueryString) -> Option<QueryString> {
     percent_decode_str(query.as_str()).decode_utf8().ok()?;
-    let mut canonical = Query::default();
+    let mut canonical = QueryString::default();
     for (name, value) in url::form_urlencoded::parse(query.as_str().as_bytes()) {
         // A redirect may bring a signature of its own, and AWS refuses two.
         if !AwsSigv4::owns_parameter(&name) {

@@ -9,7 +9,7 @@ pub struct Validity {
 }
 
 impl Validity {
-    pub fn of(certificate: &[u8]) -> Option<Self> {
+    pub fn from_der(certificate: &[u8]) -> Option<Self> {
         let (_, parsed) = x509_parser::parse_x509_certificate(certificate).ok()?;
         // "No expiry" is written as the last second of the year 9999, which is past the last `Timestamp`.
         let [from, until] = [parsed.validity().not_before, parsed.validity().not_after]
@@ -18,12 +18,12 @@ impl Validity {
     }
 
     /// Whether renewal is overdue: less than 30 days are left, and less than a sixth of the validity period.
-    pub fn ends_soon(self, now: Timestamp) -> bool {
+    pub fn expires_soon(self, now: Timestamp) -> bool {
         let [from, until, now] = [self.from, self.until, now].map(Timestamp::as_second);
         until - now < (30 * 86_400).min((until - from) / 6)
     }
 
-    pub fn fault(self, now: Timestamp) -> Option<String> {
+    pub fn error_at(self, now: Timestamp) -> Option<String> {
         if now < self.from {
             return Some(format!("the certificate is not valid before {}", self.from));
         }

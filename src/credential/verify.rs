@@ -4,11 +4,11 @@ use http::HeaderMap;
 use http::header::RETRY_AFTER;
 use serde::Serialize;
 
-use super::{Fault, FaultKind};
+use super::{CredentialError, CredentialErrorKind};
 use crate::egress::{Authenticator, Egress};
 use crate::policy::{Account, Permit};
 
-const LONGEST_ANSWER: usize = 1 << 20;
+const MAX_RESPONSE_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 #[serde(tag = "result", content = "reason", rename_all = "snake_case")]
@@ -35,12 +35,12 @@ impl Verified {
     }
 }
 
-impl From<Fault> for Verified {
-    fn from(Fault { kind, reason }: Fault) -> Self {
+impl From<CredentialError> for Verified {
+    fn from(CredentialError { kind, reason }: CredentialError) -> Self {
         match kind {
-            FaultKind::Refused => Self::Refused(reason),
-            FaultKind::Throttled(_) => Self::Throttled(reason),
-            FaultKind::Unreachable => Self::CouldNotCheck(reason),
+            CredentialErrorKind::Refused => Self::Refused(reason),
+            CredentialErrorKind::Throttled(_) => Self::Throttled(reason),
+            CredentialErrorKind::Unreachable => Self::CouldNotCheck(reason),
         }
     }
 }
@@ -59,18 +59,18 @@ impl std::fmt::Display for Verified {
 
 pub(super) async fn verify(egress: &Egress, account: &Account, credential: &dyn Authenticator) -> Verified {
     let Some(declared) = &account.auth.verify else { return Verified::Undeclared };
-    let mut answer = match egress.send(&Permit::for_verify(declared), Some(credential)).await {
-        Ok(answer) => answer,
+    let mut response = match egress.send(&Permit::for_verify(declared), Some(credential)).await {
+        Ok(response) => response,
         Err(failure) => return Verified::CouldNotCheck(failure.refusal.to_string()),
     };
-    let summary = format!("{} answered {}", declared.request.origin, answer.status);
-    match answer.status.as_u16() {
+    let summary = format!("{} answered {}", declared.request.origin, response.status);
+    match response.status.as_u16() {
         429 => Verified::Throttled(summary),
-        403 if says_throttled(&answer.headers) => Verified::Throttled(summary),
-        status if declared.refused.contains(&status) => Verified::Refused(summary),
-        200..300 => match (&account.connector.error_when, answer.body.read_ahead(LONGEST_ANSWER).await) {
+        403 if is_rate_limited(&response.headers) => Verified::Throttled(summary),
+        status if declared.refused_statuses.contains(&status) => Verified::Refused(summary),
+        200..300 => match (&account.connector.error_when, response.body.read_ahead(MAX_RESPONSE_BYTES).await) {
             (_, Err(refusal)) => Verified::CouldNotCheck(refusal.to_string()),
-            (Some(rule), Ok(Some(body))) if rule.holds(body) => {
+            (Some(rule), Ok(Some(body))) if rule.matches(body) => {
                 Verified::Refused(format!("{summary}, with an error in the body"))
             }
             _ => Verified::Ok,
@@ -80,6 +80,6 @@ pub(super) async fn verify(egress: &Egress, account: &Account, credential: &dyn 
 }
 
 /// Some providers throttle with the status that otherwise means a bad credential.
-fn says_throttled(headers: &HeaderMap) -> bool {
+fn is_rate_limited(headers: &HeaderMap) -> bool {
     headers.contains_key(RETRY_AFTER) || headers.get("x-ratelimit-remaining").is_some_and(|remaining| remaining == "0")
 }

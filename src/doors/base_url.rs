@@ -6,16 +6,16 @@ use std::sync::Arc;
 use http::header::{HOST, LINK, LOCATION};
 use http::{HeaderMap, HeaderValue};
 
-use super::authorization::basic_pair;
+use super::authorization::basic_credentials;
 use super::relay::Relay;
 use super::request_head::RequestHead;
-use super::{Next, Session, Shutdown, respond};
+use super::{GuestSession, NextAction, Shutdown, respond};
 use crate::catalog::Generation;
-use crate::connector::Request;
 use crate::gateway::{Gateway, Reply};
 use crate::model::host::Origin;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
+use crate::model::request::Request;
 use crate::policy::Destination;
 
 pub(super) const PREFIX: &[u8] = b"/to/";
@@ -23,9 +23,9 @@ pub(super) const PREFIX: &[u8] = b"/to/";
 pub(super) async fn serve(
     gateway: &Gateway,
     generation: Arc<Generation>,
-    session: &mut Session,
+    session: &mut GuestSession,
     shutdown: &Shutdown,
-) -> Option<Next> {
+) -> Option<NextAction> {
     let whole_target = session.head.target.clone();
     let rest = String::from_utf8_lossy(&whole_target[PREFIX.len()..]);
     let (grant, target) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
@@ -34,7 +34,7 @@ pub(super) async fn serve(
         Ok(context) => context,
         Err(refused) => return respond::refusal(session, Door::BaseUrl, refused).await,
     };
-    let request = match read_head(&session.head, target, &token) {
+    let request = match parse_request(&session.head, target, &token) {
         Ok(request) => request,
         Err(refusal) => {
             let refused = gateway.refuse(Door::BaseUrl, Some(context.claims()), refusal).await;
@@ -49,14 +49,14 @@ pub(super) async fn serve(
             asked.map_or_else(|| config.public_url(), |host| format!("{}://{host}", config.tls.guest_scheme()))
         )
     };
-    let rewrite = |reply: &mut Reply| point_back(&mut reply.headers, &reply.basis.origin, base);
+    let rewrite = |reply: &mut Reply| rewrite_links(&mut reply.headers, &reply.basis.origin, base);
     Relay { gateway, shutdown }
         .serve(context, session, request, Destination::BaseUrl { grant: grant.into() }, rewrite)
         .await
 }
 
 /// Removes the token from wherever the SDK put it. Policy sets the origin later.
-fn read_head(head: &RequestHead, target: &str, token: &str) -> Result<Request, Refusal> {
+fn parse_request(head: &RequestHead, target: &str, token: &str) -> Result<Request, Refusal> {
     let unknown = Origin { tls: true, host: Default::default(), port: 443 };
     let target = if target.starts_with('/') { target.into() } else { Cow::from(format!("/{target}")) };
     let mut request = Request::from_guest(&head.method, unknown, target.as_bytes(), &head.headers)?;
@@ -77,7 +77,7 @@ fn find_token<'a>(headers: &'a HeaderMap, target: &str) -> Option<Cow<'a, str>> 
 
 fn token_in_header(value: &HeaderValue) -> Option<Cow<'_, str>> {
     let text = str::from_utf8(value.as_bytes()).ok().filter(|text| text.is_ascii())?;
-    let in_pair = || basic_pair(text)?.iter().find_map(|part| Some(token_in(part)?.to_string().into()));
+    let in_pair = || basic_credentials(text)?.iter().find_map(|part| Some(token_in(part)?.to_string().into()));
     token_in(text).map(Cow::from).or_else(in_pair)
 }
 
@@ -89,7 +89,7 @@ fn token_in(text: &str) -> Option<&str> {
 }
 
 /// Points `Location` and `Link` at the gateway. An SDK that followed them to the upstream would send the call token.
-fn point_back(headers: &mut HeaderMap, origin: &Origin, base: impl Fn() -> String) {
+fn rewrite_links(headers: &mut HeaderMap, origin: &Origin, base: impl Fn() -> String) {
     for (name, value) in headers.iter_mut().filter(|(name, _)| [LOCATION, LINK].contains(name)) {
         let Ok(text) = value.to_str() else { continue };
         let text = match text.strip_prefix('/').filter(|rest| name == LOCATION && !rest.starts_with('/')) {

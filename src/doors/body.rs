@@ -6,44 +6,44 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use http::Version;
 
-use super::Session;
-use crate::connector::Piece;
+use super::GuestSession;
 use crate::gateway::{Reservation, request_memory};
 use crate::model::refusal::Refusal;
-use crate::protocol::{Alarm, ErrorKind};
+use crate::model::request::BodyPiece;
+use crate::protocol::{ErrorKind, ReusableTimer};
 use crate::wire::Code;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Reads the whole body, for the doors whose request is one JSON message.
-pub(super) async fn read_whole(session: &mut Session, limit: usize) -> Result<Bytes, Refusal> {
+pub(super) async fn read_whole(session: &mut GuestSession, limit: usize) -> Result<Bytes, Refusal> {
     let too_large =
         || Refusal::new(Code::TooLarge, format!("the request is larger than {limit} bytes"), "Send less in one call.");
     // HTTP/1.0 has no chunked encoding, so a truncated response would look complete.
     if session.head.version < Version::HTTP_11 {
         return Err(Refusal::new(Code::BadRequest, "this door needs HTTP/1.1", "Use HTTP/1.1."));
     }
-    if session.length.is_some_and(|length| length > limit as u64) {
+    if session.declared_length.is_some_and(|length| length > limit as u64) {
         return Err(too_large());
     }
-    let (body, is_whole) = read_start(session, limit, None).await?;
+    let (body, is_whole) = read_prefix(session, limit, None).await?;
     if is_whole { Ok(body) } else { Err(too_large()) }
 }
 
 /// Reads until the body ends, exceeds `limit`, or pauses for `max_pause`.
 /// Returns the bytes read, and whether they are the whole body.
-pub(super) async fn read_start(
-    session: &mut Session,
+pub(super) async fn read_prefix(
+    session: &mut GuestSession,
     limit: usize,
     max_pause: Option<Duration>,
 ) -> Result<(Bytes, bool), Refusal> {
     let read = async {
-        let (declared, mut body) = (session.length, Buffer::new(session.length, limit));
-        session.count_head()?;
+        let (declared, mut body) = (session.declared_length, BodyBuffer::new(session.declared_length, limit));
+        session.charge_head()?;
         loop {
             let chunk = match max_pause {
-                Some(pause) => tokio::time::timeout(pause, next(session)).await,
-                None => Ok(next(session).await),
+                Some(pause) => tokio::time::timeout(pause, next_chunk(session)).await,
+                None => Ok(next_chunk(session).await),
             };
             let Ok(chunk) = chunk else { return Ok((Bytes::from_owner(body), false)) };
             let Some(chunk) = chunk? else { break };
@@ -57,11 +57,14 @@ pub(super) async fn read_start(
         }
         Ok((Bytes::from_owner(body), true))
     };
-    Alarm::default().within(READ_TIMEOUT, read.map(Ok)).await.unwrap_or_else(|_| Err(Refusal::body_cut_short()))
+    ReusableTimer::default()
+        .timeout(READ_TIMEOUT, read.map(Ok))
+        .await
+        .unwrap_or_else(|_| Err(Refusal::incomplete_body()))
 }
 
 /// A buffer whose capacity is charged to its workspace's memory limit until it is dropped.
-pub(super) struct Buffer {
+pub(super) struct BodyBuffer {
     bytes: Vec<u8>,
     /// The declared length is reserved at once, so that concurrent bodies do not each get a part and then all fail.
     expected: usize,
@@ -69,7 +72,7 @@ pub(super) struct Buffer {
     memory: Reservation,
 }
 
-impl Buffer {
+impl BodyBuffer {
     /// The capacity grows past `limit` only as far as the pushed bytes require.
     pub fn new(declared: Option<u64>, limit: usize) -> Self {
         let expected = declared.map_or(0, |length| length.min(limit as u64) as usize);
@@ -88,7 +91,7 @@ impl Buffer {
     }
 }
 
-impl std::ops::Deref for Buffer {
+impl std::ops::Deref for BodyBuffer {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
@@ -96,17 +99,17 @@ impl std::ops::Deref for Buffer {
     }
 }
 
-impl AsRef<[u8]> for Buffer {
+impl AsRef<[u8]> for BodyBuffer {
     fn as_ref(&self) -> &[u8] {
         self
     }
 }
 
-pub(super) async fn next(session: &mut Session) -> Piece {
+pub(super) async fn next_chunk(session: &mut GuestSession) -> BodyPiece {
     session.read_body().await.map_err(|error| match error.kind {
         ErrorKind::TooLarge => {
             Refusal::new(Code::TooLarge, "the request's trailers or chunk extensions are too large", "Leave them out.")
         }
-        _ => Refusal::body_cut_short(),
+        _ => Refusal::incomplete_body(),
     })
 }

@@ -9,8 +9,8 @@ use http::{HeaderValue, Version};
 use pingora_core::protocols::http::v1::server::HttpSession;
 use tokio::sync::Semaphore;
 
-use super::request_head::{HEAD_TIMEOUT, LARGE_HEAD_BYTES, RequestHead, held_bytes};
-use super::session::{Channel, Session, log};
+use super::request_head::{HEAD_TIMEOUT, LARGE_HEAD_BYTES, RequestHead, head_memory_bytes};
+use super::session::{GuestChannel, GuestSession, log_error};
 use super::socket::GuestSocket;
 use crate::model::refusal::Refusal;
 use crate::protocol::{BodyReader, Error, ErrorKind, Http1Stream, LineLimits};
@@ -24,15 +24,23 @@ const MAX_HEAD_BYTES: usize = 128 * 1024;
 static LARGE_UNFINISHED_HEADS: Semaphore = Semaphore::const_new(128);
 
 /// Reads the next request's head into `session`. Returns `None` if no request came.
-pub(super) async fn read(session: &mut Session) -> Option<Result<(), Refusal>> {
-    let Session { channel, alarm, head, length, stays_open, uncounted_bytes, .. } = session;
+pub(super) async fn read(session: &mut GuestSession) -> Option<Result<(), Refusal>> {
+    let GuestSession {
+        channel,
+        alarm,
+        head,
+        declared_length: length,
+        keep_alive: stays_open,
+        uncharged_head_bytes: uncounted_bytes,
+        ..
+    } = session;
     match channel {
-        Channel::Http2(http2) => {
+        GuestChannel::Http2(http2) => {
             *head = http2.req_header().into();
             *length = content_length(&head.headers).or(http2.is_body_done().then_some(0));
         }
-        Channel::Http1 { session: http1, stream, body } => {
-            match alarm.within(HEAD_TIMEOUT, read_http1(http1, stream)).await {
+        GuestChannel::Http1 { session: http1, stream, body } => {
+            match alarm.timeout(HEAD_TIMEOUT, read_http1(http1, stream)).await {
                 Ok(true) => *head = http1.req_header().into(),
                 Ok(false) => return None,
                 Err(error) => return refusal_for(&error).map(Err),
@@ -40,12 +48,12 @@ pub(super) async fn read(session: &mut Session) -> Option<Result<(), Refusal>> {
             let Ok(declared) = body_length(head, http1) else {
                 return Some(Err(malformed("it is not clear where the request ends")));
             };
-            stream.limit(if declared.is_some() { LineLimits::NONE } else { LineLimits::CHUNKED });
+            stream.set_limits(if declared.is_some() { LineLimits::NONE } else { LineLimits::CHUNKED });
             (*length, *body) = (declared, BodyReader::new(declared != Some(0)));
             *stays_open = keeps_alive(head.version, &head.headers);
         }
     }
-    *uncounted_bytes = held_bytes(&head.headers, head.target.len());
+    *uncounted_bytes = head_memory_bytes(&head.headers, head.target.len());
     Some(match head.headers.get_all(HOST).iter().nth(1) {
         Some(_) => Err(Refusal::new(Code::BadRequest, "the request is not well-formed HTTP", "Send one `Host`.")),
         None => Ok(()),
@@ -54,7 +62,7 @@ pub(super) async fn read(session: &mut Session) -> Option<Result<(), Refusal>> {
 
 /// Returns false if the guest closed the connection first.
 async fn read_http1(session: &mut HttpSession, stream: &Http1Stream<GuestSocket>) -> Result<bool, Error> {
-    stream.limit(LineLimits::request_head(MAX_HEAD_BYTES));
+    stream.set_limits(LineLimits::request_head(MAX_HEAD_BYTES));
     let read = {
         let (mut reading, mut permit) = (pin!(session.read_request()), None);
         let limited = poll_fn(|cx| {
@@ -98,7 +106,7 @@ fn body_length(head: &RequestHead, session: &HttpSession) -> Result<Option<u64>,
 }
 
 fn refusal_for(error: &Error) -> Option<Refusal> {
-    log(error);
+    log_error(error);
     match error.kind {
         ErrorKind::Malformed => Some(malformed("the request is not well-formed HTTP")),
         ErrorKind::TooLarge => {

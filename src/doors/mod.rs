@@ -3,26 +3,26 @@
 mod authorization;
 mod base_url;
 mod body;
-mod files;
-mod git;
+mod copy;
+mod dns;
+mod git_refusal;
+mod guest_port;
 mod head_reader;
-mod leash;
-mod manual;
 mod mcp;
-mod names;
-mod next;
-mod port;
-mod pour;
+mod next_action;
 mod proxy;
 mod relay;
 mod request_head;
 mod respond;
+mod revocable_stream;
 mod router;
-mod search;
 mod session;
+mod setup_files;
 mod shim;
 mod shutdown;
 mod socket;
+mod tool_docs;
+mod tool_search;
 mod tunnel;
 mod tunnel_state;
 mod upload;
@@ -31,13 +31,13 @@ use std::sync::Arc;
 
 use tokio::net::TcpStream;
 
-pub use self::names::answer_names;
-use self::next::Next;
-use self::port::Port;
-use self::session::Session;
-use self::shutdown::{Shutdown, left_or_stopping, stopping};
+pub use self::dns::serve_dns;
+use self::guest_port::GuestPort;
+use self::next_action::NextAction;
+use self::session::GuestSession;
+use self::shutdown::{Shutdown, wait_for_eof_or_shutdown, wait_for_shutdown};
+pub use self::socket::AcceptedSocket;
 use self::socket::GuestSocket;
-pub use self::socket::Link;
 pub use self::tunnel::TLS_HANDSHAKE;
 use self::tunnel_state::Tunnel;
 use crate::gateway::Gateway;
@@ -45,8 +45,8 @@ use crate::model::record::Door;
 use crate::policy::Caller;
 
 /// Serves one connection to the guest port until it closes.
-pub async fn serve(gateway: Arc<Gateway>, socket: Link, shutdown: &Shutdown) {
-    let port = Port::new(gateway, None, shutdown.clone());
+pub async fn serve(gateway: Arc<Gateway>, socket: AcceptedSocket, shutdown: &Shutdown) {
+    let port = GuestPort::new(gateway, None, shutdown.clone());
     // The futures are boxed, so that an idle tunnel does not keep the memory that a call's future needs.
     let opened = Box::pin(port.serve_http1(GuestSocket::Left(socket))).await;
     if let Some((tunnel, socket)) = opened {
@@ -55,7 +55,7 @@ pub async fn serve(gateway: Arc<Gateway>, socket: Link, shutdown: &Shutdown) {
 }
 
 /// Serves a connection as a transparent proxy: the guest dialled a host directly, and reached the gateway instead.
-pub async fn serve_unawares(
+pub async fn serve_transparent(
     gateway: &Arc<Gateway>,
     caller: Arc<Caller>,
     socket: TcpStream,
@@ -63,5 +63,7 @@ pub async fn serve_unawares(
 ) -> Option<()> {
     let _seat = gateway.take_tunnel_slot(&gateway.context_for(Door::Proxy, caller.clone())).await.ok()?;
     let port = socket.local_addr().ok()?.port();
-    Tunnel { caller, host: None, port, _seat }.serve(gateway, (Link::Left(socket), Default::default()), shutdown).await
+    Tunnel { caller, host: None, port, _slot: _seat }
+        .serve(gateway, (AcceptedSocket::Left(socket), Default::default()), shutdown)
+        .await
 }

@@ -6,16 +6,16 @@ use http::header::{CONNECTION, HOST, PROXY_AUTHORIZATION};
 use http::uri::Authority;
 use http::{HeaderMap, Method, StatusCode};
 
-use super::authorization::basic_pair;
+use super::authorization::basic_credentials;
 use super::relay::Relay;
-use super::tunnel_state::{Inside, Tunnel, misdirected};
-use super::{Next, Session, Shutdown, respond};
+use super::tunnel_state::{InterceptedTunnel, Tunnel, misdirected};
+use super::{GuestSession, NextAction, Shutdown, respond};
 use crate::catalog::Generation;
-use crate::connector::Request;
 use crate::gateway::{CallContext, Gateway, Refused};
 use crate::model::host::Origin;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
+use crate::model::request::Request;
 use crate::policy::Destination;
 use crate::wire::{Code, bearer};
 
@@ -30,20 +30,20 @@ enum Accepted {
 pub(super) async fn serve(
     gateway: &Gateway,
     generation: Arc<Generation>,
-    inside: Option<&Inside>,
-    session: &mut Session,
+    inside: Option<&InterceptedTunnel>,
+    session: &mut GuestSession,
     shutdown: &Shutdown,
-) -> Option<Next> {
+) -> Option<NextAction> {
     let head = &session.head;
     // Clients that send an HTTP/1.0 `CONNECT` still retry on the same socket after a 407.
     if inside.is_none() && head.method == Method::CONNECT && !head.headers.contains_key(CONNECTION) {
-        session.stays_open = !*shutdown.borrow();
+        session.keep_alive = !*shutdown.borrow();
     }
     if inside.is_none() && session.head.headers.get(PROXY_AUTHORIZATION).is_none() {
         return challenge(session).await;
     }
     match accept(gateway, generation, inside, session).await {
-        Ok(Accepted::Tunnel(tunnel)) => Some(Next::Tunnel(tunnel)),
+        Ok(Accepted::Tunnel(tunnel)) => Some(NextAction::Tunnel(tunnel)),
         Ok(Accepted::Request(context, request)) => {
             let grant = session.head.headers.get(GRANT_HEADER).map(|id| String::from_utf8_lossy(id.as_bytes()).into());
             Relay { gateway, shutdown }.serve(context, session, *request, Destination::Origin { grant }, |_| {}).await
@@ -53,7 +53,7 @@ pub(super) async fn serve(
 }
 
 /// Many clients send their credentials only after a 407, so this is not a call and has no record.
-async fn challenge(session: &mut Session) -> Option<Next> {
+async fn challenge(session: &mut GuestSession) -> Option<NextAction> {
     let hint = "Use the proxy URL in HTTPS_PROXY as it was given: its password is the call token.";
     let refusal = Refusal::new(Code::TokenInvalid, "the proxy needs the call token", hint);
     let (status, headers): (StatusCode, HeaderMap) = respond::error_head(Door::Proxy, &refusal)?;
@@ -63,24 +63,24 @@ async fn challenge(session: &mut Session) -> Option<Next> {
 async fn accept(
     gateway: &Gateway,
     generation: Arc<Generation>,
-    inside: Option<&Inside>,
-    session: &mut Session,
+    inside: Option<&InterceptedTunnel>,
+    session: &mut GuestSession,
 ) -> Result<Accepted, Refused> {
     let context = match inside {
-        Some(Inside { tunnel, .. }) => {
+        Some(InterceptedTunnel { tunnel, .. }) => {
             gateway.revalidate(CallContext { door: Door::Proxy, caller: tunnel.caller.clone(), generation }).await
         }
         None => {
             let given = String::from_utf8_lossy(session.header(PROXY_AUTHORIZATION)).into_owned();
-            let token = basic_pair(&given).map_or_else(|| bearer(&given).into(), |[_, password]| password);
+            let token = basic_credentials(&given).map_or_else(|| bearer(&given).into(), |[_, password]| password);
             gateway.authenticate(generation, Door::Proxy, &token).await
         }
     }?;
-    match read_head(inside, session) {
+    match parse_request(inside, session) {
         Ok(request) if request.method == Method::CONNECT => {
             gateway.decide_connect(&context, &request.origin).await?;
             let (_seat, Origin { host, port, .. }) = (gateway.take_tunnel_slot(&context).await?, request.origin);
-            Ok(Accepted::Tunnel(Tunnel { caller: context.caller, host: Some(host), port, _seat }))
+            Ok(Accepted::Tunnel(Tunnel { caller: context.caller, host: Some(host), port, _slot: _seat }))
         }
         Ok(request) => Ok(Accepted::Request(context, request.into())),
         Err(refusal) => Err(gateway.refuse(Door::Proxy, Some(context.claims()), refusal).await),
@@ -88,9 +88,9 @@ async fn accept(
 }
 
 /// The URL, `:authority`, `Host` and the tunnel must all name the same origin.
-fn read_head(inside: Option<&Inside>, session: &mut Session) -> Result<Request, Refusal> {
+fn parse_request(inside: Option<&InterceptedTunnel>, session: &mut GuestSession) -> Result<Request, Refusal> {
     let malformed = || Refusal::new(Code::BadRequest, "the request names no valid host", "Correct the URL.");
-    let has_body = session.length != Some(0);
+    let has_body = session.declared_length != Some(0);
     let head = &session.head;
     let raw = str::from_utf8(&head.target).map_err(|_| malformed())?;
     let host_header = head.headers.get(HOST).map(|value| value.to_str().unwrap_or_default());
@@ -117,7 +117,7 @@ fn read_head(inside: Option<&Inside>, session: &mut Session) -> Result<Request, 
     let names = [in_url, head.authority.as_ref().map(Authority::as_str), host_header].into_iter().flatten();
     let mut origins =
         names.map(|name| Origin::of_authority(tls, name)).collect::<Option<Vec<_>>>().ok_or_else(malformed)?;
-    if let Some(Inside { tunnel: Tunnel { host, port, .. }, .. }) = inside {
+    if let Some(InterceptedTunnel { tunnel: Tunnel { host, port, .. }, .. }) = inside {
         let host = host.clone().or(origins.first().map(|origin| origin.host.clone())).ok_or_else(malformed)?;
         origins.push(Origin { tls, host, port: *port });
     }

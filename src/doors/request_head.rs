@@ -35,7 +35,7 @@ impl From<&RequestHeader> for RequestHead {
 }
 
 /// Memory held by the copies of a large head. A small head counts as zero: the fixed cost of a connection covers it.
-pub(super) fn held_bytes(headers: &HeaderMap, first_line: usize) -> usize {
+pub(super) fn head_memory_bytes(headers: &HeaderMap, first_line: usize) -> usize {
     let bytes = first_line + headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum::<usize>();
     if bytes > LARGE_HEAD_BYTES { 3 * bytes } else { 0 }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use http::Method;
 
-use super::tunnel_state::Inside;
-use super::{Next, Session, Shutdown, base_url, files, mcp, proxy, respond, shim};
+use super::tunnel_state::InterceptedTunnel;
+use super::{GuestSession, NextAction, Shutdown, base_url, mcp, proxy, respond, setup_files, shim};
 use crate::catalog::Generation;
 use crate::gateway::Gateway;
 use crate::model::record::Door;
@@ -16,10 +16,10 @@ use crate::wire::Code;
 pub(super) async fn route(
     gateway: &Gateway,
     generation: Arc<Generation>,
-    inside: Option<&Inside>,
-    session: &mut Session,
+    inside: Option<&InterceptedTunnel>,
+    session: &mut GuestSession,
     shutdown: &Shutdown,
-) -> Option<Next> {
+) -> Option<NextAction> {
     match (&session.head.method, &session.head.target[..]) {
         (method, target) if inside.is_some() || method == Method::CONNECT || !target.starts_with(b"/") => {
             proxy::serve(gateway, generation, inside, session, shutdown).await
@@ -29,11 +29,11 @@ pub(super) async fn route(
             base_url::serve(gateway, generation, session, shutdown).await
         }
         (_, b"/mcp" | b"/mcp/") => Box::pin(mcp::serve(gateway, generation, session, shutdown)).await,
-        (&Method::GET, b"/ca.pem") => Box::pin(files::ca(gateway, session)).await,
+        (&Method::GET, b"/ca.pem") => Box::pin(setup_files::serve_ca_certificate(gateway, session)).await,
         (&Method::GET, b"/nh") => {
             // The download may be slow, and must not keep a replaced generation's connections open.
             drop(generation);
-            Box::pin(files::nh(session)).await
+            Box::pin(setup_files::serve_nh_binary(session)).await
         }
         _ => {
             let hint = "Use `nh`, `/mcp`, a URL under `/to/CONNECTOR/`, or this address as a proxy.";

@@ -12,63 +12,63 @@ use super::request_head::RequestHead;
 use super::socket::GuestSocket;
 use crate::gateway::request_memory;
 use crate::model::refusal::Refusal;
-use crate::protocol::{Alarm, BodyReader, Error, Http1Stream, has_body};
+use crate::protocol::{BodyReader, Error, Http1Stream, ReusableTimer, has_body};
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// When a method returns `None`, the connection or stream must be dropped.
-pub(super) struct Session {
+pub(super) struct GuestSession {
     pub head: RequestHead,
     /// The length of the request body. `None` if it is chunked, or comes over HTTP/2 with no `Content-Length`.
-    pub length: Option<u64>,
+    pub declared_length: Option<u64>,
     /// Whether an HTTP/1.1 connection will carry another request.
-    pub stays_open: bool,
+    pub keep_alive: bool,
     /// How long one write of the response may block.
-    pub patience: Duration,
-    pub alarm: Alarm,
-    pub channel: Channel,
+    pub write_timeout: Duration,
+    pub alarm: ReusableTimer,
+    pub channel: GuestChannel,
     /// Memory held by a large request head, here and in pingora, that has not been charged to a workspace yet.
-    pub uncounted_bytes: usize,
-    progress: Progress,
+    pub uncharged_head_bytes: usize,
+    progress: ResponseProgress,
     /// Whether the response uses chunked encoding.
     is_chunked: bool,
 }
 
 #[expect(clippy::large_enum_variant, reason = "there is one for each request, and a box would cost an allocation")]
-pub(super) enum Channel {
+pub(super) enum GuestChannel {
     Http1 { session: v1::server::HttpSession, stream: Http1Stream<GuestSocket>, body: BodyReader },
     Http2(v2::server::HttpSession),
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Progress {
-    Silent,
-    ToldToContinue,
-    Answering,
+enum ResponseProgress {
+    NotStarted,
+    ContinueSent,
+    HeadSent,
     /// The head has been written, and this response cannot have a body.
-    AnsweringBare,
-    Answered,
+    BodylessHeadSent,
+    Finished,
 }
 
-impl Session {
-    pub fn new(channel: Channel, alarm: Alarm) -> Self {
-        let (head, patience) = Default::default();
+impl GuestSession {
+    pub fn new(channel: GuestChannel, alarm: ReusableTimer) -> Self {
+        let (head, timeout) = Default::default();
         Self {
             head,
-            length: Some(0),
-            stays_open: false,
-            patience,
+            declared_length: Some(0),
+            keep_alive: false,
+            write_timeout: timeout,
             alarm,
             channel,
-            progress: Progress::Silent,
+            progress: ResponseProgress::NotStarted,
             is_chunked: false,
-            uncounted_bytes: 0,
+            uncharged_head_bytes: 0,
         }
     }
 
     /// Charges the head's memory to the guest's workspace. Call it once the workspace is known.
-    pub fn count_head(&mut self) -> Result<(), Refusal> {
-        request_memory::charge(std::mem::take(&mut self.uncounted_bytes))
+    pub fn charge_head(&mut self) -> Result<(), Refusal> {
+        request_memory::charge(std::mem::take(&mut self.uncharged_head_bytes))
     }
 
     /// Returns an empty value if the header is missing.
@@ -78,47 +78,47 @@ impl Session {
 
     pub fn has_read_body(&self) -> bool {
         match &self.channel {
-            Channel::Http1 { body, .. } => body.is_done(),
-            Channel::Http2(session) => session.is_body_done(),
+            GuestChannel::Http1 { body, .. } => body.is_done(),
+            GuestChannel::Http2(session) => session.is_body_done(),
         }
     }
 
     /// Cancel safe: no data is lost if the future is dropped.
     pub async fn read_body(&mut self) -> Result<Option<Bytes>, Error> {
         if self.expects_continue()
-            && let Channel::Http1 { session, stream, .. } = &mut self.channel
+            && let GuestChannel::Http1 { session, stream, .. } = &mut self.channel
         {
-            if self.progress == Progress::Silent {
-                self.progress = Progress::ToldToContinue;
+            if self.progress == ResponseProgress::NotStarted {
+                self.progress = ResponseProgress::ContinueSent;
                 session.write_continue_response().await?;
             }
             stream.flush().await?;
         }
-        self.channel.read_body().await.inspect_err(log)
+        self.channel.read_body().await.inspect_err(log_error)
     }
 
     /// Reads and discards the rest of the request body.
     pub async fn drain(&mut self, timeout: Duration) -> Option<()> {
-        logged(self.alarm.within(timeout, self.channel.drain()).await)
+        ok_or_log(self.alarm.timeout(timeout, self.channel.drain()).await)
     }
 
     /// Completes when the guest disconnects or half-closes, which cannot be told apart without writing.
     /// Discards the rest of the request body.
-    pub async fn closed(&mut self) {
+    pub async fn wait_for_eof(&mut self) {
         self.channel.eof().await.ok();
     }
 
     /// Completes only when the guest can no longer receive a response. Discards the rest of the request body.
-    pub async fn left(&mut self) {
-        if logged(self.channel.eof().await).is_some() && logged(self.probe().await).is_some() {
+    pub async fn wait_for_disconnect(&mut self) {
+        if ok_or_log(self.channel.eof().await).is_some() && ok_or_log(self.probe_disconnect().await).is_some() {
             std::future::pending().await
         }
     }
 
     /// After EOF, fails if the guest has fully closed the connection: the first write triggers a TCP reset, and the
     /// second reports it. It writes leading zeros of the next chunk's size, the only bytes that change nothing.
-    async fn probe(&mut self) -> Result<(), Error> {
-        if let (Channel::Http1 { stream, .. }, true) = (&mut self.channel, self.is_chunked) {
+    async fn probe_disconnect(&mut self) -> Result<(), Error> {
+        if let (GuestChannel::Http1 { stream, .. }, true) = (&mut self.channel, self.is_chunked) {
             for _ in 0..2 {
                 tokio::time::sleep(PROBE_INTERVAL).await;
                 stream.write_all(b"0").await?;
@@ -130,31 +130,31 @@ impl Session {
 
     /// `headers` must have no framing headers, except `Content-Length` in a response to a HEAD. In HTTP/1.1 the head
     /// is buffered until the next write or flush.
-    pub async fn answer(&mut self, status: StatusCode, mut headers: HeaderMap, length: Option<u64>) -> Option<()> {
+    pub async fn write_head(&mut self, status: StatusCode, mut headers: HeaderMap, length: Option<u64>) -> Option<()> {
         let has_body = has_body(status, &self.head.method);
         // A guest that still expects `100 Continue` may or may not send its body, so the connection cannot be reused.
-        self.stays_open &= self.has_read_body() || !self.expects_continue();
+        self.keep_alive &= self.has_read_body() || !self.expects_continue();
         match length {
             Some(length) => drop(headers.insert(CONTENT_LENGTH, length.into())),
             None if !has_body || self.head.version == Version::HTTP_2 => {}
             None if self.head.version == Version::HTTP_11 => drop(headers.insert(TRANSFER_ENCODING, CHUNKED.clone())),
-            None => self.stays_open = false,
+            None => self.keep_alive = false,
         }
         self.is_chunked = headers.contains_key(TRANSFER_ENCODING);
         let (mut head, ()) = http::Response::new(()).into_parts();
         (head.status, head.headers) = (status, headers);
         let head = Box::new(head.into());
         match &mut self.channel {
-            Channel::Http1 { session, .. } => {
-                self.progress = if has_body { Progress::Answering } else { Progress::AnsweringBare };
-                session.set_server_keepalive(self.stays_open.then_some(0));
-                self.stays_open = session.will_keepalive();
+            GuestChannel::Http1 { session, .. } => {
+                self.progress = if has_body { ResponseProgress::HeadSent } else { ResponseProgress::BodylessHeadSent };
+                session.set_server_keepalive(self.keep_alive.then_some(0));
+                self.keep_alive = session.will_keepalive();
                 let written = async { Ok(session.write_response_header(head).await?) };
-                logged(self.alarm.within(self.patience, written).await)
+                ok_or_log(self.alarm.timeout(self.write_timeout, written).await)
             }
-            Channel::Http2(session) => {
-                self.progress = if has_body { Progress::Answering } else { Progress::Answered };
-                logged(session.write_response_header(head, !has_body).map_err(Error::from))
+            GuestChannel::Http2(session) => {
+                self.progress = if has_body { ResponseProgress::HeadSent } else { ResponseProgress::Finished };
+                ok_or_log(session.write_response_header(head, !has_body).map_err(Error::from))
             }
         }
     }
@@ -162,29 +162,29 @@ impl Session {
     /// Discards `chunk` if the response cannot have a body.
     pub async fn write(&mut self, chunk: Bytes, is_last: bool) -> Option<()> {
         let chunk = match self.progress {
-            Progress::Answering => chunk,
-            Progress::AnsweringBare => Bytes::new(),
-            Progress::Answered => return Some(()),
-            Progress::Silent | Progress::ToldToContinue => return None,
+            ResponseProgress::HeadSent => chunk,
+            ResponseProgress::BodylessHeadSent => Bytes::new(),
+            ResponseProgress::Finished => return Some(()),
+            ResponseProgress::NotStarted | ResponseProgress::ContinueSent => return None,
         };
         if is_last {
-            self.progress = Progress::Answered;
+            self.progress = ResponseProgress::Finished;
         }
-        logged(self.alarm.within(self.patience, self.channel.write_body(chunk, is_last)).await)
+        ok_or_log(self.alarm.timeout(self.write_timeout, self.channel.write_body(chunk, is_last)).await)
     }
 
     /// Trailers are sent only over HTTP/2, and are dropped in HTTP/1.1.
     pub fn write_trailers(&mut self, trailers: HeaderMap) -> Option<()> {
-        if let (Channel::Http2(session), Progress::Answering) = (&mut self.channel, self.progress) {
-            self.progress = Progress::Answered;
-            logged(session.write_trailers(trailers).map_err(Error::from))?;
+        if let (GuestChannel::Http2(session), ResponseProgress::HeadSent) = (&mut self.channel, self.progress) {
+            self.progress = ResponseProgress::Finished;
+            ok_or_log(session.write_trailers(trailers).map_err(Error::from))?;
         }
         Some(())
     }
 
     /// Sends a buffered response head now, since the body may be slow to start or never come.
     pub async fn flush(&mut self) -> Option<()> {
-        logged(self.alarm.within(self.patience, self.channel.flush()).await)
+        ok_or_log(self.alarm.timeout(self.write_timeout, self.channel.flush()).await)
     }
 
     fn expects_continue(&self) -> bool {
@@ -194,7 +194,7 @@ impl Session {
 
 static CHUNKED: HeaderValue = HeaderValue::from_static("chunked");
 
-impl Channel {
+impl GuestChannel {
     async fn read_body(&mut self) -> Result<Option<Bytes>, Error> {
         match self {
             Self::Http1 { session, body, .. } => body.read(session).await,
@@ -240,10 +240,10 @@ impl Channel {
     }
 }
 
-pub(super) fn log(error: &Error) {
+pub(super) fn log_error(error: &Error) {
     tracing::debug!(cause = %error.cause, "a guest's connection broke");
 }
 
-pub(super) fn logged<T>(result: Result<T, Error>) -> Option<T> {
-    result.inspect_err(log).ok()
+pub(super) fn ok_or_log<T>(result: Result<T, Error>) -> Option<T> {
+    result.inspect_err(log_error).ok()
 }

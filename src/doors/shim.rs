@@ -5,9 +5,9 @@ use std::sync::Arc;
 use http::{HeaderMap, StatusCode};
 use serde_json::{Map, Value};
 
-use super::authorization::bearer;
-use super::manual::{Ask, Reader, Topic};
-use super::{Next, Session, Shutdown, body, left_or_stopping, respond};
+use super::authorization::bearer_token;
+use super::tool_docs::{DocsClient, DocsTopic, ToolRequest};
+use super::{GuestSession, NextAction, Shutdown, body, respond, wait_for_eof_or_shutdown};
 use crate::catalog::Generation;
 use crate::gateway::{Gateway, Refused, Reply, Reservation, request_memory};
 use crate::model::footprint::{footprint, max_footprint};
@@ -19,53 +19,53 @@ use crate::policy::{Caller, Intent};
 use crate::wire::Code;
 
 #[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
-enum Served {
-    Manual(Value),
+enum ShimResponse {
+    Docs(Value),
     Call(Reply, Arc<Caller>),
 }
 
 pub(super) async fn serve(
     gateway: &Gateway,
     generation: Arc<Generation>,
-    session: &mut Session,
+    session: &mut GuestSession,
     shutdown: &Shutdown,
-) -> Option<Next> {
-    match answer(gateway, generation, session, shutdown).await {
-        Ok(Served::Call(mut reply, caller)) => {
-            respond::reply((gateway, &caller.claims), session, &mut reply, None).await.map(|()| Next::Finish)
+) -> Option<NextAction> {
+    match handle(gateway, generation, session, shutdown).await {
+        Ok(ShimResponse::Call(mut reply, caller)) => {
+            respond::reply((gateway, &caller.claims), session, &mut reply, None).await.map(|()| NextAction::Finish)
         }
-        Ok(Served::Manual(page)) => Box::pin(respond::json(session, StatusCode::OK, HeaderMap::new(), &page)).await,
+        Ok(ShimResponse::Docs(page)) => Box::pin(respond::json(session, StatusCode::OK, HeaderMap::new(), &page)).await,
         Err(refused) => respond::refusal(session, Door::Shim, refused).await,
     }
 }
 
-async fn answer(
+async fn handle(
     gateway: &Gateway,
     generation: Arc<Generation>,
-    session: &mut Session,
+    session: &mut GuestSession,
     shutdown: &Shutdown,
-) -> Result<Served, Refused> {
+) -> Result<ShimResponse, Refused> {
     // Check the token first, so that an unauthenticated client cannot make us buffer a body.
-    let mut context = gateway.authenticate(generation, Door::Shim, bearer(session)).await?;
+    let mut context = gateway.authenticate(generation, Door::Shim, bearer_token(session)).await?;
     let (caller, limit) = (context.caller.clone(), context.config().limits.max_args_bytes.0);
     let memory = request_memory::reservation();
     let page = match body::read_whole(session, limit).await.and_then(|body| parse(&body, &memory)) {
-        Ok(Ask::Call(intent)) => {
-            let give_up = std::pin::pin!(left_or_stopping(session, shutdown));
-            return gateway.call(context, intent, give_up).await.map(|reply| Served::Call(reply, caller));
+        Ok(ToolRequest::Call(intent)) => {
+            let give_up = std::pin::pin!(wait_for_eof_or_shutdown(session, shutdown));
+            return gateway.call(context, intent, give_up).await.map(|reply| ShimResponse::Call(reply, caller));
         }
-        Ok(Ask::Look(topic)) => Box::pin(topic.look_up(gateway, &mut context, Reader::Nh)).await,
+        Ok(ToolRequest::Lookup(topic)) => Box::pin(topic.look_up(gateway, &mut context, DocsClient::Nh)).await,
         Err(refusal) => Err(refusal),
     };
     // Charge for the page twice: as a value, and serialised.
     match page.and_then(|page| request_memory::charge(2 * footprint(&page)).map(|()| page)) {
-        Ok(page) => Ok(Served::Manual(page)),
+        Ok(page) => Ok(ShimResponse::Docs(page)),
         Err(refusal) => Err(gateway.refuse(Door::Shim, Some(&caller.claims), refusal).await),
     }
 }
 
 /// Resizes `memory` to the footprint of the parsed values.
-fn parse(body: &[u8], memory: &Reservation) -> Result<Ask, Refusal> {
+fn parse(body: &[u8], memory: &Reservation) -> Result<ToolRequest, Refusal> {
     const KEYS: [&str; 5] = ["verb", "connector", "tool", "args", "search"];
     // Check this first, because serde's error would quote a string of any length.
     if !body.trim_ascii_start().starts_with(b"{") {
@@ -85,13 +85,14 @@ fn parse(body: &[u8], memory: &Reservation) -> Result<Ask, Refusal> {
         _ => Err(bad_request(&format!("the request needs `{key}`, as a string"))),
     };
     match text("verb", verb)?.as_str() {
-        "list" => Ok(Ask::Look(Topic::List { search: text("search", search).ok() })),
-        "docs" => {
-            Ok(Ask::Look(Topic::Docs { connector: text("connector", connector)?, tool: text("tool", tool).ok() }))
-        }
+        "list" => Ok(ToolRequest::Lookup(DocsTopic::List { search: text("search", search).ok() })),
+        "docs" => Ok(ToolRequest::Lookup(DocsTopic::Docs {
+            connector: text("connector", connector)?,
+            tool: text("tool", tool).ok(),
+        })),
         "call" => {
             let args = args.filter(|args| !args.is_null()).unwrap_or_else(|| Map::new().into());
-            Ok(Ask::Call(Intent { grant: text("connector", connector)?, tool: text("tool", tool)?, args }))
+            Ok(ToolRequest::Call(Intent { grant: text("connector", connector)?, tool: text("tool", tool)?, args }))
         }
         verb => Err(Refusal::new(
             Code::BadRequest,

@@ -12,11 +12,11 @@ pub(super) struct Tunnel {
     /// The target of the `CONNECT`. `None` for a transparent connection, whose host comes later, by SNI or `Host`.
     pub host: Option<Arc<str>>,
     pub port: u16,
-    pub _seat: TunnelSlot,
+    pub _slot: TunnelSlot,
 }
 
 /// An intercepted tunnel. Each request inside it must match its host, port and scheme.
-pub(super) struct Inside {
+pub(super) struct InterceptedTunnel {
     pub tunnel: Tunnel,
     pub tls: bool,
     pub is_misdirected: bool,

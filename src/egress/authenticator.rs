@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::scrub::Scrubber;
-use crate::connector::Request;
 use crate::model::refusal::Refusal;
+use crate::model::request::Request;
 
 /// A credential, ready to use.
 pub trait Authenticator: Send + Sync {

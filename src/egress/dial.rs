@@ -8,46 +8,50 @@ use std::time::Instant;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 
-use super::endpoint::{Connectors, Endpoint};
-use super::guard::{Guard, VettedAddr};
-use super::parent::{Unreached, WayOut};
+use super::dial_path::{ConnectError, DialPath};
+use super::endpoint::{Endpoint, PingoraConnectors};
+use super::guard::{AddressGuard, VettedAddr};
 use super::resolver::Resolver;
-use crate::config::{EgressSettings, Parent, Timeouts};
+use crate::config::{EgressSettings, ParentEndpoint, Timeouts};
 use crate::model::host::{HostPattern, Origin, literal_address};
 use crate::model::notation::Notation;
 use crate::model::refusal::Refusal;
 use crate::policy::Purpose;
 use crate::wire::Code;
 
-const MOST_ROUTES: u64 = 10_000;
+const MAX_CACHED_ROUTES: u64 = 10_000;
 
 pub(super) struct Dialer {
     settings: EgressSettings,
     connect_to: Vec<(HostPattern, HostPattern)>,
     resolver: Resolver,
-    guard: Guard,
+    guard: AddressGuard,
     /// The key's flag marks one of the operator's services. Those may be private, so no guest's call may use the entry.
-    routes: Cache<(Origin, bool), Arc<Route>>,
-    connectors: Arc<Connectors>,
+    routes: Cache<(Origin, bool), Arc<UpstreamRoute>>,
+    connectors: Arc<PingoraConnectors>,
 }
 
 /// An origin's checked addresses.
-pub(super) struct Route {
+pub(super) struct UpstreamRoute {
     endpoints: Vec<Arc<Endpoint>>,
     valid_until: Instant,
     last_good: AtomicUsize,
 }
 
 impl Dialer {
-    pub fn new(settings: &EgressSettings, own_ports: Vec<SocketAddr>, connectors: Connectors) -> anyhow::Result<Self> {
+    pub fn new(
+        settings: &EgressSettings,
+        own_ports: Vec<SocketAddr>,
+        connectors: PingoraConnectors,
+    ) -> anyhow::Result<Self> {
         let connect_to =
             settings.connect_to.iter().filter_map(|(from, to)| Some((HostPattern::parse(from).ok()?, to.clone())));
         Ok(Self {
             connect_to: connect_to.collect(),
             resolver: Resolver::new(settings)?,
-            guard: Guard { own_ports },
+            guard: AddressGuard { own_ports },
             // Once full, moka's default policy may refuse a new entry, and an uncached origin reuses no connection.
-            routes: Cache::builder().max_capacity(MOST_ROUTES).eviction_policy(EvictionPolicy::lru()).build(),
+            routes: Cache::builder().max_capacity(MAX_CACHED_ROUTES).eviction_policy(EvictionPolicy::lru()).build(),
             connectors: connectors.into(),
             settings: settings.clone(),
         })
@@ -58,7 +62,7 @@ impl Dialer {
     }
 
     /// Resolves and checks the origin's addresses, and dials nothing.
-    pub async fn route(&self, origin: &Origin, purpose: Purpose) -> Result<Arc<Route>, Refusal> {
+    pub async fn route(&self, origin: &Origin, purpose: Purpose) -> Result<Arc<UpstreamRoute>, Refusal> {
         let to_service = purpose == Purpose::Service;
         if !origin.tls && !to_service && purpose != Purpose::Anonymous && !self.settings.is_private_allowed(origin) {
             let message = format!("{origin} would be called without TLS");
@@ -66,12 +70,12 @@ impl Dialer {
         }
         match self.routes.get(&(origin.clone(), to_service)) {
             Some(route) if route.valid_until > Instant::now() => Ok(route),
-            expired => Box::pin(self.find_route(origin, to_service, expired)).await,
+            expired => Box::pin(self.resolve_route(origin, to_service, expired)).await,
         }
     }
 
     /// Tries `open` on each of the origin's addresses.
-    pub async fn connect<T, Opened: Future<Output = Result<T, Unreached>>>(
+    pub async fn connect<T, Opened: Future<Output = Result<T, ConnectError>>>(
         &self,
         origin: &Origin,
         purpose: Purpose,
@@ -97,40 +101,43 @@ impl Dialer {
             }
         }
         Err(match last_error {
-            Some(Unreached::Timeout) => not_sent(Code::UpstreamTimeout, format!("connecting to {origin} timed out")),
-            Some(Unreached::Tls(cause)) => Refusal::new(
+            Some(ConnectError::Timeout) => not_sent(Code::UpstreamTimeout, format!("connecting to {origin} timed out")),
+            Some(ConnectError::Tls(cause)) => Refusal::new(
                 Code::UpstreamFailed,
                 format!("TLS with {origin} failed: {cause}"),
                 "Nothing was sent. If the host has a private CA, the operator can add it to `egress.extra_roots`.",
             ),
-            Some(Unreached::Parent(cause)) => {
+            Some(ConnectError::Parent(cause)) => {
                 not_sent(Code::UpstreamFailed, format!("cannot reach {origin} through the parent proxy: {cause}"))
             }
-            Some(Unreached::Address(cause)) => {
+            Some(ConnectError::Address(cause)) => {
                 not_sent(Code::UpstreamFailed, format!("cannot connect to {origin}: {cause}"))
             }
             None => not_sent(Code::UpstreamFailed, format!("cannot connect to {origin}")),
         })
     }
 
-    async fn find_route(
+    async fn resolve_route(
         &self,
         origin: &Origin,
         to_service: bool,
-        expired: Option<Arc<Route>>,
-    ) -> Result<Arc<Route>, Refusal> {
+        expired: Option<Arc<UpstreamRoute>>,
+    ) -> Result<Arc<UpstreamRoute>, Refusal> {
         let private_allowed = to_service || self.settings.is_private_allowed(origin);
         let diverted = self.connect_to.iter().find(|(from, _)| from.admits(origin)).and_then(|(_, to)| to.exact());
         let (host, port) = diverted.unwrap_or((&origin.host, origin.port));
-        let own_addresses = self.addresses(origin, (host, port), private_allowed);
+        let own_addresses = self.vetted_addresses(origin, (host, port), private_allowed);
         let (dial_paths, valid_until): (Vec<_>, _) =
-            match self.settings.parent_proxy.as_ref().and_then(|p| p.serving(origin)) {
+            match self.settings.parent_proxy.as_ref().and_then(|p| p.for_origin(origin)) {
                 None => {
                     let (addresses, until) = own_addresses.await?;
-                    (addresses.into_iter().map(|first_hop| WayOut { first_hop, request: None }).collect(), until)
+                    (
+                        addresses.into_iter().map(|first_hop| DialPath { first_hop, connect_request: None }).collect(),
+                        until,
+                    )
                 }
-                Some(Parent { url, origin: parent, resolves }) => {
-                    let (hops, until) = self.addresses(&parent, (&parent.host, parent.port), true).await?;
+                Some(ParentEndpoint { url, origin: parent, resolves }) => {
+                    let (hops, until) = self.vetted_addresses(&parent, (&parent.host, parent.port), true).await?;
                     let (targets, until) = if resolves && literal_address(host).is_none() {
                         (vec![format!("{host}:{port}")], until)
                     } else {
@@ -138,13 +145,13 @@ impl Dialer {
                         (addresses.iter().map(|address| address.get().to_string()).collect(), until.min(own_until))
                     };
                     let through =
-                        |target| hops.iter().map(|hop| WayOut::through(&url, *hop, target)).collect::<Vec<_>>();
+                        |target| hops.iter().map(|hop| DialPath::via_proxy(&url, *hop, target)).collect::<Vec<_>>();
                     (targets.iter().map(String::as_str).flat_map(through).collect(), until)
                 }
             };
         // Split the timeout, so that one dead address leaves time to try others.
         let timeout = self.settings.timeouts.connect.0 / dial_paths.len().clamp(1, 3) as u32;
-        let endpoint = |dial_path: WayOut| {
+        let endpoint = |dial_path: DialPath| {
             let existing = expired
                 .iter()
                 .flat_map(|route| &route.endpoints)
@@ -153,7 +160,7 @@ impl Dialer {
                 .cloned()
                 .unwrap_or_else(|| Endpoint::new(dial_path, origin, timeout, self.connectors.clone()).into())
         };
-        let route = Arc::new(Route {
+        let route = Arc::new(UpstreamRoute {
             endpoints: dial_paths.into_iter().map(endpoint).collect(),
             valid_until,
             last_good: 0.into(),
@@ -163,7 +170,7 @@ impl Dialer {
     }
 
     /// Returns the checked addresses at which `origin` is dialled, and when they expire.
-    async fn addresses(
+    async fn vetted_addresses(
         &self,
         origin: &Origin,
         (host, port): (&str, u16),

@@ -18,14 +18,14 @@ use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
+use super::dial_path::{ConnectError, DialPath};
 use super::http2::Http2Limits;
-use super::parent::{Unreached, WayOut};
 use crate::model::host::Origin;
 use crate::policy::Tenant;
-use crate::protocol::Adapter;
+use crate::protocol::StreamAdapter;
 
 /// Shared by all endpoints that trust the same roots.
-pub(super) struct Connectors {
+pub(super) struct PingoraConnectors {
     /// Pools HTTP/2 connections. Its transport pools the HTTP/1.1 ones.
     pub http: Connector,
     /// Used for a server name with an underscore, which pingora would verify as if it were a hyphen.
@@ -33,11 +33,11 @@ pub(super) struct Connectors {
 }
 
 pub(super) struct Endpoint {
-    pub dial_path: Arc<WayOut>,
+    pub dial_path: Arc<DialPath>,
     pub origin: Origin,
     /// The value of the `Host` header.
     pub host: Option<http::HeaderValue>,
-    pub connectors: Arc<Connectors>,
+    pub connectors: Arc<PingoraConnectors>,
     pub timeout: Duration,
     address: SocketAddr,
     any_version: PeerOptions,
@@ -58,7 +58,7 @@ pub(super) struct Peer {
 }
 
 impl Endpoint {
-    pub fn new(dial_path: WayOut, origin: &Origin, timeout: Duration, connectors: Arc<Connectors>) -> Self {
+    pub fn new(dial_path: DialPath, origin: &Origin, timeout: Duration, connectors: Arc<PingoraConnectors>) -> Self {
         let dial_path = Arc::new(dial_path);
         let mut http1_only = PeerOptions::new();
         http1_only.custom_l4 = Some(dial_path.clone());
@@ -88,16 +88,16 @@ impl Endpoint {
         Peer { endpoint: self, is_pooled: tenant.is_some(), http2, key, is_http1_only }
     }
 
-    pub async fn connect(&self, peer: &Peer) -> Result<HttpSession, Unreached> {
+    pub async fn connect(&self, peer: &Peer) -> Result<HttpSession, ConnectError> {
         let connector = &self.connectors.http;
-        let mut stream = connector.transport().new_stream(peer).await.map_err(|error| unreached(&error))?;
+        let mut stream = connector.transport().new_stream(peer).await.map_err(|error| connect_error(&error))?;
         if self.origin.tls && !self.has_pingora_tls() {
             stream = self.handshake(stream).await?;
         }
         if stream.selected_alpn_proto() != Some(ALPN::H2) {
             return Ok(HttpSession::H1(Http1Session::new(stream)));
         }
-        let aborted = || Unreached::Address(io::ErrorKind::ConnectionAborted);
+        let aborted = || ConnectError::Address(io::ErrorKind::ConnectionAborted);
         let connection = peer.http2.handshake(stream).await.map_err(|_| aborted())?;
         let session = connection.spawn_stream().await.ok().flatten().ok_or_else(aborted)?;
         if connection.more_streams_allowed() {
@@ -107,8 +107,8 @@ impl Endpoint {
     }
 
     /// Opens a plain TCP connection, for a tunnel.
-    pub async fn open(self: Arc<Self>) -> Result<TcpStream, Unreached> {
-        tokio::time::timeout(self.timeout, self.dial_path.open()).await.unwrap_or(Err(Unreached::Timeout))
+    pub async fn open_tcp(self: Arc<Self>) -> Result<TcpStream, ConnectError> {
+        tokio::time::timeout(self.timeout, self.dial_path.open()).await.unwrap_or(Err(ConnectError::Timeout))
     }
 
     /// Whether pingora can do the TLS handshake. It rewrites an underscore, and skips verification for an empty name.
@@ -120,22 +120,22 @@ impl Endpoint {
         self.origin.host.trim_matches(['[', ']'])
     }
 
-    async fn handshake(&self, stream: Stream) -> Result<Stream, Unreached> {
-        let failed = |error: &dyn fmt::Display| Unreached::Tls(error.to_string());
+    async fn handshake(&self, stream: Stream) -> Result<Stream, ConnectError> {
+        let failed = |error: &dyn fmt::Display| ConnectError::Tls(error.to_string());
         let (name, id) = (ServerName::try_from(self.server_name().to_string()).map_err(|e| failed(&e))?, stream.id());
-        Ok(Adapter::passing(self.connectors.tls.connect(name, stream).await.map_err(|error| failed(&error))?, id))
+        Ok(StreamAdapter::plain(self.connectors.tls.connect(name, stream).await.map_err(|error| failed(&error))?, id))
     }
 }
 
-fn unreached(error: &pingora_core::Error) -> Unreached {
-    if let Some(own) = error.root_cause().downcast_ref::<Unreached>() {
+fn connect_error(error: &pingora_core::Error) -> ConnectError {
+    if let Some(own) = error.root_cause().downcast_ref::<ConnectError>() {
         return own.clone();
     }
     match error.etype {
         ErrorType::TLSHandshakeFailure | ErrorType::InvalidCert => {
-            Unreached::Tls(error.context.as_ref().map_or("no reason was given", |context| context.as_str()).into())
+            ConnectError::Tls(error.context.as_ref().map_or("no reason was given", |context| context.as_str()).into())
         }
-        _ => Unreached::Address(io::ErrorKind::ConnectionAborted),
+        _ => ConnectError::Address(io::ErrorKind::ConnectionAborted),
     }
 }
 

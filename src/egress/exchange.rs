@@ -10,14 +10,14 @@ use pingora_core::protocols::Stream;
 
 use super::dial::Dialer;
 use super::endpoint::Endpoint;
-use super::error::{Failure, failed};
+use super::error::{SendError, upstream_failed};
 use super::http2::Http2Limits;
-use super::lease::{Lease, ResponseHead};
-use super::upload::{BodySource, Upload, UploadError};
-use crate::connector::Request;
+use super::pooled_connection::{PooledConnection, ResponseHead};
+use super::upload::{BodySource, BodyUpload, UploadError};
 use crate::model::refusal::Refusal;
+use crate::model::request::Request;
 use crate::policy::{Permit, Purpose};
-use crate::protocol::{Alarm, Error, ErrorKind, Http1Stream};
+use crate::protocol::{Error, ErrorKind, Http1Stream, ReusableTimer};
 use crate::wire::Code;
 
 /// How many times a request is sent again after the server has said that it did not process it.
@@ -27,15 +27,15 @@ const READ_BUFFERS_BYTES: usize = 128 * 1024;
 const TYPICAL_FRAME_BYTES: usize = 16 * 1024;
 
 /// A response that has not been decoded or scrubbed yet.
-pub(super) struct Response {
+pub(super) struct RawResponse {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: RawBody,
 }
 
 pub(super) struct RawBody {
-    waiter: Waiter,
-    connection: Option<Lease>,
+    waiter: ResponseWaiter,
+    connection: Option<PooledConnection>,
     /// The longest wait between two pieces of the body.
     timeout: Duration,
     /// A moving average of the size of a piece.
@@ -49,33 +49,34 @@ pub(super) struct RawBody {
 }
 
 /// Waits for the upstream, and keeps the upload going meanwhile.
-struct Waiter {
-    upload: Option<Upload>,
-    timer: Alarm,
+struct ResponseWaiter {
+    upload: Option<BodyUpload>,
+    timer: ReusableTimer,
     status: Option<StatusCode>,
 }
 
-enum Broken {
+enum ExchangeError {
     Guest(Refusal),
     Upstream(Error, &'static str),
 }
 
 /// A request is sent again if the server says that it did not process it. A GET or HEAD that reads is also sent once
 /// more, on a new connection, if a pooled one fails before the response's head.
-pub(super) async fn run(dialer: &Dialer, permit: &Permit, request: &Request) -> Result<Response, Failure> {
+pub(super) async fn run(dialer: &Dialer, permit: &Permit, request: &Request) -> Result<RawResponse, SendError> {
     let (timeouts, purpose, source) = (dialer.timeouts(), permit.purpose(), BodySource::new(request));
     let mut tenant = permit.tenant().filter(|_| !request.is_upgrade());
     let http2 = if purpose == Purpose::Anonymous { Http2Limits::EXCLUSIVE } else { Http2Limits::SHARED };
     let (mut sent, mut refusals) = (false, 0);
     loop {
-        let acquire = |endpoint: Arc<Endpoint>| Lease::acquire(endpoint.peer(tenant, http2, request.is_upgrade()));
+        let acquire =
+            |endpoint: Arc<Endpoint>| PooledConnection::acquire(endpoint.peer(tenant, http2, request.is_upgrade()));
         let connected = dialer.connect(&request.origin, purpose, acquire).await;
-        let mut connection = connected.map_err(|refusal| Failure { refusal, sent })?;
-        let head = connection.head(request, purpose).ok_or_else(|| {
+        let mut connection = connected.map_err(|refusal| SendError { refusal, sent })?;
+        let head = connection.build_head(request, purpose).ok_or_else(|| {
             let message = "the request's URL is malformed or too long";
             Refusal::new(Code::InvalidArgs, message, "Shorten or correct the arguments.")
         })?;
-        let mut waiter = Waiter { upload: None, timer: connection.take_alarm(), status: None };
+        let mut waiter = ResponseWaiter { upload: None, timer: connection.take_timer(), status: None };
         let responded = async {
             const WHEN: &str = "before it responded";
             let writer = waiter.wait(timeouts.send.0, WHEN, connection.send_head(head, request.has_body())).await?;
@@ -94,54 +95,54 @@ pub(super) async fn run(dialer: &Dialer, permit: &Permit, request: &Request) -> 
                     trailers: None,
                     hands_over_upload: false,
                 };
-                return Ok(Response { status, headers, body });
+                return Ok(RawResponse { status, headers, body });
             }
-            Err(Broken::Guest(refusal)) => return Err(Failure { refusal, sent: true }),
-            Err(Broken::Upstream(error, when)) => (error, when),
+            Err(ExchangeError::Guest(refusal)) => return Err(SendError { refusal, sent: true }),
+            Err(ExchangeError::Upstream(error, when)) => (error, when),
         };
         drop(waiter);
-        let refusal = broke(&connection, &error, when);
+        let refusal = connection_failed(&connection, &error, when);
         if error.kind == ErrorKind::Unprocessed {
             refusals += 1;
             if refusals > MAX_UNPROCESSED_RETRIES || !source.can_replay() {
                 let hint = "It did not process the request, so it is safe to try again later.".into();
-                return Err(Failure { refusal: Refusal { hint, ..refusal }, sent });
+                return Err(SendError { refusal: Refusal { hint, ..refusal }, sent });
             }
         } else if permit.is_repeatable() && connection.is_reused && error.kind != ErrorKind::Timeout {
             (sent, tenant) = (true, None);
         } else {
-            return Err(Failure { refusal, sent: true });
+            return Err(SendError { refusal, sent: true });
         }
     }
 }
 
-impl Waiter {
+impl ResponseWaiter {
     /// `timeout` counts from the end of the upload, which has timeouts of its own.
     async fn wait<T>(
         &mut self,
         timeout: Duration,
         when: &'static str,
         read: impl Future<Output = Result<T, Error>>,
-    ) -> Result<T, Broken> {
+    ) -> Result<T, ExchangeError> {
         let mut read = pin!(read);
         if let Some(upload) = &mut self.upload {
             let uploaded = tokio::select! {
-                read = &mut read => return read.map_err(|error| Broken::Upstream(error, when)),
+                read = &mut read => return read.map_err(|error| ExchangeError::Upstream(error, when)),
                 uploaded = upload.run() => uploaded,
             };
             self.upload = None;
             match (uploaded, self.status) {
                 (Err(UploadError::Timeout), None) => {
-                    return Err(Broken::Upstream(Error::timeout(), "during the upload"));
+                    return Err(ExchangeError::Upstream(Error::timeout(), "during the upload"));
                 }
                 // After an error status, a client may stop uploading and must still get the rest of the response.
                 (Err(UploadError::Guest(refusal)), status) if status.is_none_or(|status| status.is_success()) => {
-                    return Err(Broken::Guest(refusal));
+                    return Err(ExchangeError::Guest(refusal));
                 }
                 _ => {}
             }
         }
-        self.timer.within(timeout, read).await.map_err(|error| Broken::Upstream(error, when))
+        self.timer.timeout(timeout, read).await.map_err(|error| ExchangeError::Upstream(error, when))
     }
 }
 
@@ -177,7 +178,7 @@ impl RawBody {
             return Ok(piece);
         }
         if remaining.is_some_and(|remaining| remaining > 0) {
-            return Err(failed("the upstream's response is shorter than its `Content-Length`".into()));
+            return Err(upstream_failed("the upstream's response is shorter than its `Content-Length`".into()));
         }
         waiter.upload.take_if(|_| !waiter.status.is_some_and(|status| status.is_success()));
         if let Some(upload) = waiter.upload.take_if(|_| !*hands_over_upload) {
@@ -191,7 +192,7 @@ impl RawBody {
 
     /// Takes the unfinished upload, if the upstream responded with success before it ended. Call it after the last
     /// piece.
-    pub fn take_upload(&mut self) -> Option<Upload> {
+    pub fn take_upload(&mut self) -> Option<BodyUpload> {
         self.waiter.upload.take()
     }
 
@@ -209,16 +210,16 @@ impl RawBody {
     }
 }
 
-impl Broken {
-    fn into_refusal(self, connection: &Lease) -> Refusal {
+impl ExchangeError {
+    fn into_refusal(self, connection: &PooledConnection) -> Refusal {
         match self {
             Self::Guest(refusal) => refusal,
-            Self::Upstream(error, when) => broke(connection, &error, when),
+            Self::Upstream(error, when) => connection_failed(connection, &error, when),
         }
     }
 }
 
-fn broke(connection: &Lease, error: &Error, when: &str) -> Refusal {
+fn connection_failed(connection: &PooledConnection, error: &Error, when: &str) -> Refusal {
     tracing::debug!(origin = %connection.peer, when, cause = %error.cause, "an upstream's connection broke");
     // After a timeout the connection may have died silently, and every later stream on it would time out too.
     if matches!(error.kind, ErrorKind::Timeout | ErrorKind::Unprocessed) {
@@ -227,5 +228,5 @@ fn broke(connection: &Lease, error: &Error, when: &str) -> Refusal {
     if error.kind == ErrorKind::Timeout {
         return Refusal::new(Code::UpstreamTimeout, format!("the upstream timed out {when}"), "Try again later.");
     }
-    failed(format!("the upstream failed {when} ({error})"))
+    upstream_failed(format!("the upstream failed {when} ({error})"))
 }

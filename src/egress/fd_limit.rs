@@ -3,7 +3,7 @@
 use rustix::process::{Resource, getrlimit};
 
 /// The limit on open file descriptors divided by `parts`, and at least 1.
-pub fn share_of_files(parts: usize) -> usize {
+pub fn fd_limit_share(parts: usize) -> usize {
     let files = getrlimit(Resource::Nofile).current.and_then(|files| usize::try_from(files).ok());
     (files.unwrap_or(usize::MAX) / parts).max(1)
 }

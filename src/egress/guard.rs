@@ -15,22 +15,22 @@ impl VettedAddr {
     }
 }
 
-pub(super) struct Guard {
+pub(super) struct AddressGuard {
     pub own_ports: Vec<SocketAddr>,
 }
 
-impl Guard {
+impl AddressGuard {
     /// `private_allowed` is whether the host's name is in `allow_private`.
     pub fn vet(&self, address: SocketAddr, private_allowed: bool) -> Option<VettedAddr> {
         let open = match classify(address.ip()) {
-            Class::Public => true,
-            Class::Private => private_allowed,
-            Class::Never => false,
+            AddressClass::Public => true,
+            AddressClass::Private => private_allowed,
+            AddressClass::Forbidden => false,
         };
-        (open && !self.is_own(address)).then_some(VettedAddr(address))
+        (open && !self.is_own_port(address)).then_some(VettedAddr(address))
     }
 
-    fn is_own(&self, address: SocketAddr) -> bool {
+    fn is_own_port(&self, address: SocketAddr) -> bool {
         // Binding succeeds only for this machine's addresses, and sends nothing.
         let is_local = || UdpSocket::bind((address.ip(), 0)).is_ok();
         let mut on_port = self.own_ports.iter().filter(|own| own.port() == address.port());
@@ -39,17 +39,17 @@ impl Guard {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Class {
+enum AddressClass {
     Public,
     /// Allowed only for a host in `allow_private`.
     Private,
-    Never,
+    Forbidden,
 }
 
 /// Based on IANA's special-purpose address registries. The longest matching prefix wins.
-const RANGES: [(Class, &[&str]); 3] = [
+const RANGES: [(AddressClass, &[&str]); 3] = [
     (
-        Class::Public,
+        AddressClass::Public,
         &[
             "0.0.0.0/0",
             "2000::/3",
@@ -66,7 +66,7 @@ const RANGES: [(Class, &[&str]); 3] = [
         ],
     ),
     (
-        Class::Private,
+        AddressClass::Private,
         &[
             "127.0.0.0/8",
             "::1/128",
@@ -87,7 +87,7 @@ const RANGES: [(Class, &[&str]); 3] = [
         ],
     ),
     (
-        Class::Never,
+        AddressClass::Forbidden,
         &[
             // All of IPv6 outside the ranges above: link-local, multicast, and the mapped, compatible, translated
             // and local NAT64 forms of IPv4 addresses.
@@ -113,21 +113,25 @@ const RANGES: [(Class, &[&str]); 3] = [
     ),
 ];
 
-static TABLE: LazyLock<Vec<(IpNet, Class)>> = LazyLock::new(|| {
+static PARSED_RANGES: LazyLock<Vec<(IpNet, AddressClass)>> = LazyLock::new(|| {
     let ranges = RANGES.iter().flat_map(|(class, ranges)| ranges.iter().map(move |range| (range, *class)));
     ranges.filter_map(|(range, class)| Some((range.parse().ok()?, class))).collect()
 });
 
-fn classify(address: IpAddr) -> Class {
+fn classify(address: IpAddr) -> AddressClass {
     // An IPv6-only network reaches IPv4 hosts through NAT64, so classify the embedded IPv4 address.
     if let IpAddr::V6(v6) = address
         && let [0, 0x64, 0xff, 0x9b, 0, 0, 0, 0, 0, 0, 0, 0, inner @ ..] = v6.octets()
     {
-        return if classify(Ipv4Addr::from(inner).into()) == Class::Public { Class::Public } else { Class::Never };
+        return if classify(Ipv4Addr::from(inner).into()) == AddressClass::Public {
+            AddressClass::Public
+        } else {
+            AddressClass::Forbidden
+        };
     }
     let longest =
-        TABLE.iter().filter(|(range, _)| range.contains(&address)).max_by_key(|(range, _)| range.prefix_len());
-    longest.map_or(Class::Never, |(_, class)| *class)
+        PARSED_RANGES.iter().filter(|(range, _)| range.contains(&address)).max_by_key(|(range, _)| range.prefix_len());
+    longest.map_or(AddressClass::Forbidden, |(_, class)| *class)
 }
 
 #[cfg(test)]
@@ -136,7 +140,7 @@ mod tests {
 
     /// Only classifies the addresses; nothing is dialled.
     fn assert_passes(addresses: &str, by_default: bool, with_allow_private: bool) {
-        let guard = Guard { own_ports: vec![] };
+        let guard = AddressGuard { own_ports: vec![] };
         for address in addresses.split_whitespace() {
             let socket = SocketAddr::new(address.parse().unwrap(), 443);
             let passed = (guard.vet(socket, false).is_some(), guard.vet(socket, true).is_some());
@@ -146,7 +150,7 @@ mod tests {
 
     #[test]
     fn every_range_parses() {
-        assert_eq!(TABLE.len(), RANGES.iter().map(|(_, ranges)| ranges.len()).sum::<usize>());
+        assert_eq!(PARSED_RANGES.len(), RANGES.iter().map(|(_, ranges)| ranges.len()).sum::<usize>());
     }
 
     #[test]
@@ -184,7 +188,8 @@ mod tests {
 
     #[test]
     fn own_ports_never_pass() {
-        let guard = Guard { own_ports: vec!["127.0.0.1:3100".parse().unwrap(), "0.0.0.0:3001".parse().unwrap()] };
+        let guard =
+            AddressGuard { own_ports: vec!["127.0.0.1:3100".parse().unwrap(), "0.0.0.0:3001".parse().unwrap()] };
         let passes = |address: &str| guard.vet(address.parse().unwrap(), true).is_some();
         assert!(!passes("127.0.0.1:3100") && !passes("127.0.0.1:3001") && !passes("127.0.0.9:3001"));
         assert!(passes("127.0.0.1:3002") && passes("127.0.0.9:3100"));

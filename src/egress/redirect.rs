@@ -5,19 +5,19 @@ use http::header::{CONTENT_TYPE, LOCATION};
 use url::Url;
 
 use super::Authenticator;
-use super::exchange::Response;
-use crate::connector::Request;
+use super::exchange::RawResponse;
 use crate::model::host::Origin;
 use crate::model::refusal::Refusal;
-use crate::model::route::only_fetches;
+use crate::model::request::Request;
+use crate::model::route::is_get_or_head;
 use crate::model::text::quote;
-use crate::policy::{Permit, Purpose, Standing};
+use crate::policy::{HostAccess, Permit, Purpose};
 use crate::wire::Code;
 
 /// The request that follows `response`, or `None` if the response goes back to the guest.
-pub(super) fn next(
+pub(super) fn next_request(
     permit: &Permit,
-    response: &Response,
+    response: &RawResponse,
     credential: Option<&dyn Authenticator>,
 ) -> Result<Option<Request>, Refusal> {
     let (current, mutating) = (permit.request(), permit.is_mutating());
@@ -28,7 +28,7 @@ pub(super) fn next(
         Purpose::Service if current.method != Method::GET => return Ok(None),
         _ => {}
     }
-    let fetches = only_fetches(&current.method);
+    let fetches = is_get_or_head(&current.method);
     let method = match response.status.as_u16() {
         301 | 302 | 303 | 307 | 308 if fetches && !mutating => current.method.clone(),
         // 302 and 303 point to the result of a completed write. After a 301 nothing was written, so following with
@@ -47,19 +47,19 @@ pub(super) fn next(
     if let Some(credential) = credential {
         credential.strip(&mut next);
         let scrubber = credential.scrubber();
-        if scrubber.finds_in_name(&next.origin.host) || scrubber.finds(next.target().as_bytes()) {
+        if scrubber.name_has_secret(&next.origin.host) || scrubber.has_secret(next.target().as_bytes()) {
             return Err(refused("the upstream redirected to a URL that holds the credential".into()));
         }
     }
-    if permit.standing(&next.origin) == Standing::Refused {
-        return Err(leaves_hosts(&next.origin));
+    if permit.host_access(&next.origin) == HostAccess::Refused {
+        return Err(outside_connector_hosts(&next.origin));
     }
     next.headers = current.headers.clone();
     next.headers.remove(CONTENT_TYPE);
     Ok(Some(next))
 }
 
-pub(super) fn leaves_hosts(origin: &Origin) -> Refusal {
+pub(super) fn outside_connector_hosts(origin: &Origin) -> Refusal {
     let host = quote(&origin.pattern().to_string());
     refused(format!("the upstream redirected to {host}, which is not a host of this connector"))
 }

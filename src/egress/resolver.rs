@@ -14,8 +14,8 @@ use hickory_resolver::{Hosts, TokioResolver};
 use crate::config::EgressSettings;
 use crate::model::host::literal_address;
 
-const LONGEST_TTL: Duration = Duration::from_secs(3600);
-const LONGEST_NEGATIVE_TTL: Duration = Duration::from_secs(5);
+const MAX_TTL: Duration = Duration::from_secs(3600);
+const MAX_NEGATIVE_TTL: Duration = Duration::from_secs(5);
 
 pub(super) struct Resolver {
     hosts: Hosts,
@@ -23,7 +23,7 @@ pub(super) struct Resolver {
     dns: Result<TokioResolver>,
 }
 
-pub(super) struct Resolved {
+pub(super) struct ResolvedAddresses {
     pub addresses: Vec<IpAddr>,
     pub valid_until: Instant,
 }
@@ -37,12 +37,12 @@ impl Resolver {
                 .with_context(|| format!("cannot read {}", path.display()))?,
             None => hosts = Hosts::from_system().unwrap_or_default(),
         }
-        Ok(Self { hosts, dns: dns(settings) })
+        Ok(Self { hosts, dns: dns_resolver(settings) })
     }
 
     /// The system's search domains apply only if `search`, so that otherwise only the allowed name is looked up.
-    pub async fn resolve(&self, host: &str, search: bool) -> Result<Resolved> {
-        let fixed = |addresses| Resolved { addresses, valid_until: Instant::now() + LONGEST_TTL };
+    pub async fn resolve(&self, host: &str, search: bool) -> Result<ResolvedAddresses> {
+        let fixed = |addresses| ResolvedAddresses { addresses, valid_until: Instant::now() + MAX_TTL };
         if let Some(address) = literal_address(host) {
             return Ok(fixed(vec![address]));
         }
@@ -56,11 +56,11 @@ impl Resolver {
         }
         let dns = self.dns.as_ref().map_err(|error| anyhow::anyhow!("no name server: {error}"))?;
         let found = dns.lookup_ip(name).await?;
-        Ok(Resolved { addresses: found.iter().collect(), valid_until: found.valid_until() })
+        Ok(ResolvedAddresses { addresses: found.iter().collect(), valid_until: found.valid_until() })
     }
 }
 
-fn dns(settings: &EgressSettings) -> Result<TokioResolver> {
+fn dns_resolver(settings: &EgressSettings) -> Result<TokioResolver> {
     let servers = settings.nameservers.iter().map(|address| {
         let mut server = NameServerConfig::udp_and_tcp(address.0.ip());
         server.connections.iter_mut().for_each(|connection| connection.port = address.0.port());
@@ -78,7 +78,7 @@ fn dns(settings: &EgressSettings) -> Result<TokioResolver> {
     options.ip_strategy = LookupIpStrategy::Ipv4AndIpv6;
     options.use_hosts_file = ResolveHosts::Never;
     options.timeout = settings.timeouts.dns.0 / 2;
-    options.positive_max_ttl = Some(LONGEST_TTL);
-    options.negative_max_ttl = Some(LONGEST_NEGATIVE_TTL);
+    options.positive_max_ttl = Some(MAX_TTL);
+    options.negative_max_ttl = Some(MAX_NEGATIVE_TTL);
     Ok(builder.build()?)
 }

@@ -12,24 +12,24 @@ use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::pki_types::CertificateDer;
 use rustls::{ClientConfig, RootCertStore};
 
-use super::endpoint::Connectors;
-use super::share_of_files;
+use super::endpoint::PingoraConnectors;
+use super::fd_limit_share;
 
 /// The limit across all endpoints. HTTP/1.1 and HTTP/2 each have a pool of this size.
 const MAX_IDLE_CONNECTIONS: usize = 2048;
 
 /// Builds connectors that trust only `roots`. They have their own pools, so no connection outlives a change of roots.
-pub(super) fn connectors(roots: &[CertificateDer<'_>], scratch: &Path) -> Result<Connectors> {
+pub(super) fn connectors(roots: &[CertificateDer<'_>], scratch: &Path) -> Result<PingoraConnectors> {
     // pingora takes roots only as a file, which it reads at once.
     let mut bundle = tempfile::NamedTempFile::new_in(scratch).or_else(|_| tempfile::NamedTempFile::new())?;
     bundle.write_all(pem_bundle(roots).as_bytes()).context("cannot write the root certificates to the state folder")?;
-    let mut options = ConnectorOptions::new(share_of_files(10).min(MAX_IDLE_CONNECTIONS));
+    let mut options = ConnectorOptions::new(fd_limit_share(10).min(MAX_IDLE_CONNECTIONS));
     options.ca_file = Some(bundle.path().to_str().context("the state folder's path is not UTF-8")?.into());
     let mut store = RootCertStore::empty();
     store.add_parsable_certificates(roots.iter().cloned());
     let (http, provider) = (Connector::new(Some(options)), CryptoProvider::get_default().context("no TLS provider")?);
     let tls = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
-    Ok(Connectors { http, tls: Arc::new(tls.with_root_certificates(store).with_no_client_auth()).into() })
+    Ok(PingoraConnectors { http, tls: Arc::new(tls.with_root_certificates(store).with_no_client_auth()).into() })
 }
 
 /// Installs the process-wide provider, which pingora uses. X25519 comes first, as in curl and browsers: the crate's

@@ -11,8 +11,8 @@ use pingora_core::protocols::http::v2;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{Mutex, mpsc, watch};
 
-use crate::connector::{Piece, Request, Rest};
 use crate::model::refusal::Refusal;
+use crate::model::request::{BodyPiece, BodyStream, Request};
 use crate::protocol::{Error, ErrorKind, Http1Stream};
 
 /// How much of a streamed body is kept for a retry, in case an HTTP/2 server refuses the stream. A refusal arrives
@@ -21,7 +21,7 @@ pub const MAX_REPLAY_BYTES: usize = 1 << 20;
 /// The timeout applies to each write, so a large body is written in parts.
 const MAX_WRITE_BYTES: usize = 256 * 1024;
 /// The upload is abandoned if the upstream has sent its whole response and then reads nothing for this long.
-const STALL_AFTER_RESPONSE: Duration = Duration::from_secs(3);
+const STALL_TIMEOUT_AFTER_RESPONSE: Duration = Duration::from_secs(3);
 
 pub(super) enum BodyWriter {
     Http1 { session: Box<Http1Session>, stream: Http1Stream<Stream> },
@@ -31,15 +31,15 @@ pub(super) enum BodyWriter {
 /// A request's body, kept across retries.
 pub(super) struct BodySource {
     start: Bytes,
-    streamed: Option<Arc<Mutex<Streamed>>>,
+    streamed: Option<Arc<Mutex<StreamedBody>>>,
 }
 
-struct Streamed {
-    rest: Rest,
+struct StreamedBody {
+    rest: BodyStream,
     /// `None` until the first piece is requested from the guest.
-    pieces: Option<mpsc::Receiver<Piece>>,
+    pieces: Option<mpsc::Receiver<BodyPiece>>,
     /// A copy of everything received from `pieces`, for a retry. `None` once the body can no longer be replayed.
-    taken: Option<Vec<u8>>,
+    replay_buffer: Option<Vec<u8>>,
     has_ended: bool,
 }
 
@@ -49,33 +49,36 @@ pub(super) enum UploadError {
     Timeout,
 }
 
-pub struct Upload {
+pub struct BodyUpload {
     sending: Pin<Box<dyn Future<Output = Result<(), UploadError>> + Send>>,
     response_ended: watch::Sender<bool>,
 }
 
 impl BodySource {
     pub fn new(request: &Request) -> Self {
-        let streamed = |rest| Streamed { rest, pieces: None, taken: Some(Vec::new()), has_ended: false };
-        Self { start: request.body.clone(), streamed: request.rest.clone().map(|rest| Arc::new(streamed(rest).into())) }
+        let streamed = |rest| StreamedBody { rest, pieces: None, replay_buffer: Some(Vec::new()), has_ended: false };
+        Self {
+            start: request.body.clone(),
+            streamed: request.body_stream.clone().map(|rest| Arc::new(streamed(rest).into())),
+        }
     }
 
     /// Whether the body can be sent again. Drop the previous upload first, since it holds the lock.
     pub fn can_replay(&self) -> bool {
-        self.streamed.as_ref().is_none_or(|streamed| streamed.try_lock().is_ok_and(|rest| rest.taken.is_some()))
+        self.streamed.as_ref().is_none_or(|streamed| streamed.try_lock().is_ok_and(|rest| rest.replay_buffer.is_some()))
     }
 
     /// `timeout` applies to each write, and to each wait for a piece from the guest.
-    pub fn upload(&self, writer: BodyWriter, timeout: Duration) -> Upload {
+    pub fn upload(&self, writer: BodyWriter, timeout: Duration) -> BodyUpload {
         let (start, streamed, (response_ended, ended)) =
             (self.start.clone(), self.streamed.clone(), watch::channel(false));
-        let mut sender = Sender { writer, timeout, response_ended: ended };
+        let mut sender = BodySender { writer, timeout, response_ended: ended };
         let sending = async move {
             let Some(streamed) = streamed else { return sender.send(start, true).await.map(drop) };
             let mut streamed = streamed.lock().await;
-            let replayed = Bytes::from(streamed.taken.clone().unwrap_or_default());
+            let replayed = Bytes::from(streamed.replay_buffer.clone().unwrap_or_default());
             if matches!(sender.writer, BodyWriter::Http1 { .. }) {
-                streamed.taken = None;
+                streamed.replay_buffer = None;
             }
             let mut is_reading = sender.send(start, false).await? && sender.send(replayed, false).await?;
             // If the guest truncates the body, no end marker is sent, so the upstream cannot mistake it for complete.
@@ -86,27 +89,27 @@ impl BodySource {
             }
             Ok(())
         };
-        Upload { sending: Box::pin(sending), response_ended }
+        BodyUpload { sending: Box::pin(sending), response_ended }
     }
 }
 
-impl Streamed {
-    async fn next(&mut self, timeout: Duration) -> Piece {
+impl StreamedBody {
+    async fn next(&mut self, timeout: Duration) -> BodyPiece {
         if self.has_ended {
             return Ok(None);
         }
         let pieces = self.pieces.get_or_insert_with(|| self.rest.take());
         let next = tokio::time::timeout(timeout, pieces.recv()).await.ok().flatten();
-        let piece = next.unwrap_or_else(|| Err(Refusal::body_cut_short()))?;
+        let piece = next.unwrap_or_else(|| Err(Refusal::incomplete_body()))?;
         let bytes = piece.as_deref().unwrap_or_default();
-        self.taken.take_if(|taken| taken.len() + bytes.len() > MAX_REPLAY_BYTES);
-        self.taken.iter_mut().for_each(|taken| taken.extend_from_slice(bytes));
+        self.replay_buffer.take_if(|taken| taken.len() + bytes.len() > MAX_REPLAY_BYTES);
+        self.replay_buffer.iter_mut().for_each(|taken| taken.extend_from_slice(bytes));
         self.has_ended = piece.is_none();
         Ok(piece)
     }
 }
 
-impl Upload {
+impl BodyUpload {
     /// Runs until the whole body is sent or the upstream stops reading. Cancel safe.
     pub(super) async fn run(&mut self) -> Result<(), UploadError> {
         self.sending.as_mut().await
@@ -120,13 +123,13 @@ impl Upload {
     }
 }
 
-struct Sender {
+struct BodySender {
     writer: BodyWriter,
     timeout: Duration,
     response_ended: watch::Receiver<bool>,
 }
 
-impl Sender {
+impl BodySender {
     /// Returns whether the upstream is still reading. A write error is not returned, because an upstream may reject a
     /// body and stop reading, and its response then says more than the error.
     async fn send(&mut self, mut bytes: Bytes, is_last: bool) -> Result<bool, UploadError> {
@@ -134,7 +137,7 @@ impl Sender {
             let part = bytes.split_to(bytes.len().min(MAX_WRITE_BYTES));
             let stalled = async {
                 self.response_ended.wait_for(|ended| *ended).await.ok();
-                tokio::time::sleep(STALL_AFTER_RESPONSE).await;
+                tokio::time::sleep(STALL_TIMEOUT_AFTER_RESPONSE).await;
             };
             let written = tokio::select! {
                 biased;

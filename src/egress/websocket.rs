@@ -14,8 +14,8 @@ use super::Scrubber;
 use super::scrub::ScrubStream;
 use crate::protocol::Http1Stream;
 
-const LARGEST_PIECE: u64 = 64 * 1024;
-const LONGEST_CONTROL: u64 = 125;
+const MAX_PIECE_BYTES: u64 = 64 * 1024;
+const MAX_CONTROL_FRAME_BYTES: u64 = 125;
 /// The bits of a frame's first byte, as in RFC 6455, section 5.2.
 const FINAL: u8 = 0x80;
 const RESERVED: u8 = 0x70;
@@ -66,7 +66,7 @@ async fn scrub_frames(
             short => short.into(),
         };
         // A masked or compressed frame cannot be scrubbed.
-        if second > 127 || first & RESERVED != 0 || first & CONTROL != 0 && left > LONGEST_CONTROL {
+        if second > 127 || first & RESERVED != 0 || first & CONTROL != 0 && left > MAX_CONTROL_FRAME_BYTES {
             return Err(io::ErrorKind::InvalidData.into());
         }
         if first & CONTROL != 0 {
@@ -90,7 +90,7 @@ async fn scrub_frames(
 }
 
 async fn read_piece(from: &mut (impl AsyncRead + Unpin), left: &mut u64) -> io::Result<Bytes> {
-    let mut piece = BytesMut::zeroed((*left).min(LARGEST_PIECE) as usize);
+    let mut piece = BytesMut::zeroed((*left).min(MAX_PIECE_BYTES) as usize);
     *left -= from.read_exact(&mut piece).await? as u64;
     Ok(piece.freeze())
 }

@@ -12,10 +12,10 @@ use super::upstream::{MAY_HAVE_WRITTEN, Upstream};
 use super::{CallContext, Gateway, GiveUp, Refused, Reply, record_fields};
 use crate::audit::OpenCall;
 use crate::connector::Tool;
-use crate::egress::{Answer, Body, Failure};
+use crate::egress::{SendError, UpstreamBody, UpstreamResponse};
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
-use crate::policy::{Ask, Basis, Permit, Verdict};
+use crate::policy::{AuthorizationBasis, CallRequest, Permit, Verdict};
 use crate::wire::Code;
 
 /// How a call got past the gate.
@@ -30,15 +30,15 @@ impl Gateway {
     pub async fn call(
         &self,
         mut context: CallContext,
-        request: impl Into<Ask>,
+        request: impl Into<CallRequest>,
         mut give_up: GiveUp<'_>,
     ) -> Result<Reply, Refused> {
         // 1. Door. It has checked the token and read the request, which may have taken long.
         context.refresh(&self.registry);
         let (mut request, mut call) = (request.into(), self.begin(&context).await);
-        let is_raw = matches!(request, Ask::Own(_));
+        let is_raw = matches!(request, CallRequest::Raw(_));
         let steps = async {
-            if let Ask::Own(raw) = &mut request
+            if let CallRequest::Raw(raw) = &mut request
                 && self.is_anonymous(&context, raw).await
             {
                 return self.send_anonymous(&context, raw, &mut call).await;
@@ -88,7 +88,7 @@ impl Gateway {
         checked: &CheckedCall,
         clearance: Clearance,
         call: &mut OpenCall,
-    ) -> Result<(Answer, Outcome), Refusal> {
+    ) -> Result<(UpstreamResponse, Outcome), Refusal> {
         // 4. Meter.
         let admission = self.limiter.admit(context, &checked.grant, call).await?;
 
@@ -118,7 +118,7 @@ impl Gateway {
             let upstream = Upstream { context, checked, tokens: &self.tokens, recorder: &self.recorder };
             upstream.send(&self.mcp, &permit, credential, call).await
         };
-        let mut sent: Result<_, Failure> = steps.await;
+        let mut sent: Result<_, SendError> = steps.await;
 
         match &mut sent {
             Err(error) if !error.sent => self.limiter.refund(context, admission, call),
@@ -135,12 +135,12 @@ impl Gateway {
     async fn prepare_and_decide(
         &self,
         context: &mut CallContext,
-        request: Ask,
+        request: CallRequest,
         call: &mut OpenCall,
         give_up: &mut GiveUp<'_>,
     ) -> Result<(CheckedCall, Verdict), Refusal> {
         let mut listed = Ok(());
-        if let (true, Ask::Named(intent)) = (context.generation.snapshot.has_mcp, &request) {
+        if let (true, CallRequest::Named(intent)) = (context.generation.snapshot.has_mcp, &request) {
             listed = Box::pin(self.mcp.discover(context, Some(&intent.grant))).await;
         }
         let give_up = unless_console(context.door, give_up);
@@ -156,7 +156,7 @@ impl Gateway {
     pub(super) fn decide(
         &self,
         context: &CallContext,
-        request: Ask,
+        request: CallRequest,
         call: &mut OpenCall,
     ) -> Result<(CheckedCall, Verdict), Refusal> {
         self.tokens.check_latest(context)?;
@@ -166,7 +166,7 @@ impl Gateway {
         match (decision.verdict?, decision.grant, decision.tool, decision.args) {
             (verdict, Some(grant), Some(tool), Some(args)) if self.recorder.is_up() => {
                 let (origin, granted) = (verdict.request().origin.clone(), Some((grant.clone(), tool.clone())));
-                Ok((CheckedCall { grant, tool, args, basis: Basis { origin, granted }, memory }, verdict))
+                Ok((CheckedCall { grant, tool, args, basis: AuthorizationBasis { origin, granted }, memory }, verdict))
             }
             _ => Err(Refusal::store_down()),
         }
@@ -183,12 +183,12 @@ async fn unless_console(door: Door, give_up: &mut GiveUp<'_>) {
     if door == Door::Console { std::future::pending().await } else { give_up.await }
 }
 
-fn mock_response(tool: &Tool) -> Answer {
+fn mock_response(tool: &Tool) -> UpstreamResponse {
     let (content_type, body) = match &tool.example {
         Some(Value::String(text)) => ("text/plain; charset=utf-8", text.clone()),
         Some(example) => ("application/json", example.to_string()),
         None => ("application/json", "{}".into()),
     };
     let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
-    Answer { status: StatusCode::OK, headers, body: Body::whole(body.into()) }
+    UpstreamResponse { status: StatusCode::OK, headers, body: UpstreamBody::from_bytes(body.into()) }
 }

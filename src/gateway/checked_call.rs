@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::limits::Reservation;
-use crate::connector::{Args, Tool};
-use crate::policy::{Basis, Grant};
+use crate::connector::{Tool, ToolArgs};
+use crate::policy::{AuthorizationBasis, Grant};
 
 pub(super) struct CheckedCall {
     pub grant: Arc<Grant>,
     pub tool: Arc<Tool>,
-    pub args: Args,
-    pub basis: Basis,
+    pub args: ToolArgs,
+    pub basis: AuthorizationBasis,
     /// The memory that the arguments and the request use.
     pub memory: Reservation,
 }

@@ -35,7 +35,7 @@ impl CallContext {
 
     /// Identifies the workspace in the keys of counts, caches and sessions.
     pub(super) fn workspace_key(&self) -> Cow<'_, str> {
-        self.authority().life_key(&self.claims().ws)
+        self.authority().incarnation_key(&self.claims().ws)
     }
 
     /// Call it after a wait, such as for a body or a person, during which the generation may have been replaced.

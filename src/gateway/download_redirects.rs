@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Mutex;
 
 use super::context::CallContext;
-use crate::connector::Request;
+use crate::model::request::Request;
 use crate::store::{Db, Store};
 
 const LIFETIME: Duration = Duration::from_secs(600);

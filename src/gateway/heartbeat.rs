@@ -51,7 +51,7 @@ impl Heartbeat {
         self.db.blocking(|store| {
             store.transact(|store| {
                 own.iter().try_for_each(|own| own.check_against_others(store))?;
-                store.show_life(&registration.id, registration.keys.as_deref())
+                store.record_heartbeat(&registration.id, registration.keys.as_deref())
             })
         })?;
         self.registration.set(registration).ok();
@@ -61,13 +61,13 @@ impl Heartbeat {
     /// Blocks.
     pub fn send(&self) -> Result<()> {
         let Some(Registration { id, keys }) = self.registration.get() else { return Ok(()) };
-        self.db.blocking(|store| store.show_life(id, keys.as_deref()))
+        self.db.blocking(|store| store.record_heartbeat(id, keys.as_deref()))
     }
 
     /// Blocks.
     pub(super) fn leave(&self) -> Result<()> {
         let Some(Registration { id, .. }) = self.registration.get() else { return Ok(()) };
-        self.db.blocking(|store| store.leave(id))
+        self.db.blocking(|store| store.deregister_replica(id))
     }
 }
 

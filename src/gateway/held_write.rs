@@ -12,16 +12,16 @@ use super::call::Clearance;
 use super::checked_call::CheckedCall;
 use super::{CallContext, Gateway, GiveUp, Refused, Reply};
 use crate::audit::OpenCall;
-use crate::catalog::SYNC_EVERY;
+use crate::catalog::SYNC_INTERVAL;
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
-use crate::policy::{Ask, Caller, Held, Verdict};
+use crate::policy::{CallRequest, Caller, HeldPermit, Verdict};
 use crate::wire::Code;
 
 /// A guest that is still waiting, on any replica, learns of an approval within this time. It should get the response,
 /// so the gateway waits this long before it sends the write itself.
-const GUEST_HEAD_START: Duration = SYNC_EVERY.saturating_mul(4);
+const GUEST_HEAD_START: Duration = SYNC_INTERVAL.saturating_mul(4);
 /// These refusals mean that an approved write is no longer allowed, or no longer the same.
 const CODES_THAT_END_APPROVAL: [Code; 5] =
     [Code::NotGranted, Code::NotConnected, Code::Constraint, Code::HostNotAllowed, Code::ApprovalDenied];
@@ -31,7 +31,7 @@ impl Gateway {
         &self,
         context: &mut CallContext,
         checked: CheckedCall,
-        held: Held,
+        held: HeldPermit,
         call: &mut OpenCall,
         give_up: GiveUp<'_>,
     ) -> Result<(CheckedCall, Box<ApprovedWrite>), Refusal> {
@@ -100,10 +100,10 @@ impl Gateway {
     async fn recheck_approved(
         &self,
         context: &mut CallContext,
-        mut request: Ask,
+        mut request: CallRequest,
         approval: &Approval,
         call: &mut OpenCall,
-    ) -> Result<(CheckedCall, Held), Refusal> {
+    ) -> Result<(CheckedCall, HeldPermit), Refusal> {
         self.mcp.discover(context, Some(&approval.grant)).await?;
         self.tokens.check_not_revoked(context).await?;
         let upload = PushUpload::intercept(&mut request);
@@ -125,10 +125,10 @@ impl Gateway {
     async fn decide_again(
         &self,
         context: &CallContext,
-        request: Ask,
+        request: CallRequest,
         approval: &Approval,
         call: &mut OpenCall,
-    ) -> Result<(CheckedCall, Held), Refusal> {
+    ) -> Result<(CheckedCall, HeldPermit), Refusal> {
         let never = std::future::pending();
         let (request, _shaped) = self.workers.shape(context.authority(), &context.caller, request, never).await;
         let (checked, verdict) = self.decide(context, request, call)?;

@@ -142,8 +142,10 @@ impl Gateway {
         let cutoff = Timestamp::now().checked_sub(longest_use)?;
         self.approvals.remove_unused_locks();
         self.workers.remove_unused_locks();
-        self.registry.forget_revocations(cutoff);
-        self.registry.reader.blocking(|store| store.forget_commands(cutoff).and(store.forget_rated_calls()))?;
+        self.registry.prune_revocations(cutoff);
+        self.registry
+            .reader
+            .blocking(|store| store.delete_expired_commands(cutoff).and(store.delete_expired_rated_calls()))?;
         self.limiter.forget_idle(config.limits.max_ttl.0)
     }
 }

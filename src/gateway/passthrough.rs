@@ -9,43 +9,43 @@ use super::record_fields::describe_request;
 use super::upstream::outcome_of_status;
 use super::{CallContext, Gateway, Refused, TunnelSlot};
 use crate::audit::OpenCall;
-use crate::connector::Request;
-use crate::egress::Answer;
+use crate::egress::UpstreamResponse;
 use crate::model::host::Origin;
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
-use crate::policy::{self, Arrival, Basis, Caller, Permit, Reach, Way};
+use crate::model::request::Request;
+use crate::policy::{self, AuthorizationBasis, Caller, ConnectDecision, Permit, RawRequest, RequestClass};
 
 impl Gateway {
     /// Also sets `raw.was_redirected`, which policy needs for this decision.
-    pub(super) async fn is_anonymous(&self, context: &CallContext, raw: &mut Arrival) -> bool {
+    pub(super) async fn is_anonymous(&self, context: &CallContext, raw: &mut RawRequest) -> bool {
         raw.was_redirected = raw.grant.is_none() && self.downloads.contains(context, &raw.request).await;
-        policy::way(context.authority(), context.claims(), raw) == Way::Anonymous
+        policy::classify_request(context.authority(), context.claims(), raw) == RequestClass::Anonymous
     }
 
     pub(super) async fn send_anonymous(
         &self,
         context: &CallContext,
-        raw: &Arrival,
+        raw: &RawRequest,
         call: &mut OpenCall,
-    ) -> Result<(Answer, Outcome, Basis), Refusal> {
+    ) -> Result<(UpstreamResponse, Outcome, AuthorizationBasis), Refusal> {
         describe_request(&mut call.record, &context.caller, &raw.request);
         self.tokens.check_latest(context)?;
         let permit = policy::decide_anonymous(context.authority(), &context.caller, raw)?;
         self.admit_anonymous(context, &permit, call).await?;
         let response = context.generation.access.egress.send(&permit, None).await.map_err(|error| error.refusal)?;
         let outcome = outcome_of_status(response.status, &permit);
-        Ok((response, outcome, Basis { origin: raw.request.origin.clone(), granted: None }))
+        Ok((response, outcome, AuthorizationBasis { origin: raw.request.origin.clone(), granted: None }))
     }
 
     /// Records only a refusal. A tunnel gets its record when it is dialled, and an intercepted one gets one for each
     /// request.
-    pub async fn decide_connect(&self, context: &CallContext, origin: &Origin) -> Result<Reach, Refused> {
+    pub async fn decide_connect(&self, context: &CallContext, origin: &Origin) -> Result<ConnectDecision, Refused> {
         let checked = async {
-            let decision = policy::reach(context.authority(), context.claims(), origin)?;
-            if let Reach::Tunnel(permit) = &decision {
+            let decision = policy::decide_connect(context.authority(), context.claims(), origin)?;
+            if let ConnectDecision::Tunnel(permit) = &decision {
                 self.limiter.check_free_call(context)?;
-                context.generation.access.egress.vet(permit).await?;
+                context.generation.access.egress.check_addresses(permit).await?;
             }
             Ok(decision)
         };

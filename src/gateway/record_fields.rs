@@ -2,10 +2,10 @@
 
 use super::context::CallContext;
 use crate::catalog::Snapshot;
-use crate::connector::Request;
 use crate::model::record::{Door, Record};
+use crate::model::request::Request;
 use crate::model::text::shorten;
-use crate::policy::{Ask, Caller, Claims, Decision, Intent, Verdict};
+use crate::policy::{CallRequest, Caller, Claims, Decision, Intent, Verdict};
 
 const MAX_PATH_BYTES: usize = 1024;
 
@@ -25,11 +25,11 @@ pub(super) fn record_for(context: &CallContext) -> Box<Record> {
 }
 
 /// Adds what is known before the decision, so that a refused call's record has it too.
-pub(super) fn describe_call_request(record: &mut Record, context: &CallContext, request: &Ask) {
+pub(super) fn describe_call_request(record: &mut Record, context: &CallContext, request: &CallRequest) {
     match request {
-        Ask::Own(raw) => describe_request(record, &context.caller, &raw.request),
-        Ask::Named(intent) => describe_ungranted(record, context, intent),
-        Ask::Shaped(..) => {}
+        CallRequest::Raw(raw) => describe_request(record, &context.caller, &raw.request),
+        CallRequest::Named(intent) => describe_ungranted(record, context, intent),
+        CallRequest::Shaped(..) => {}
     }
 }
 
@@ -46,7 +46,7 @@ pub(super) fn describe_decision(record: &mut Record, caller: &Caller, decision: 
             Ok(Verdict::Send(permit)) => permit.is_mutating(),
             _ => tool.kind.is_mutating(),
         };
-        record.resource = decision.args.as_ref().map(|args| tool.resource(args)).unwrap_or_default();
+        record.resource = decision.args.as_ref().map(|args| tool.audited_args(args)).unwrap_or_default();
     }
     if let Ok(request) = decision.verdict.as_ref().map(Verdict::request) {
         describe_request(record, caller, request);

@@ -5,18 +5,18 @@ use http::{HeaderMap, StatusCode};
 
 use super::upstream::git_push;
 use crate::audit::OpenCall;
-use crate::egress::{Answer, Body, Ending, Upload};
+use crate::egress::{AfterBody, BodyUpload, UpstreamBody, UpstreamResponse};
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
-use crate::policy::Basis;
+use crate::policy::AuthorizationBasis;
 
 pub struct Reply {
     pub call_id: String,
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub outcome: Outcome,
-    pub basis: Basis,
-    body: Body,
+    pub basis: AuthorizationBasis,
+    body: UpstreamBody,
     /// Present while the upstream is still sending.
     call: Option<OpenCall>,
 }
@@ -24,13 +24,13 @@ pub struct Reply {
 impl Reply {
     pub(super) fn new(
         mut call: OpenCall,
-        Answer { status, headers, body }: Answer,
+        UpstreamResponse { status, headers, body }: UpstreamResponse,
         outcome: Outcome,
-        basis: Basis,
+        basis: AuthorizationBasis,
     ) -> Self {
         let call_id = call.record.id.clone();
         call.record.status = Some(status.as_u16());
-        let is_streaming = !body.has_arrived() || status == StatusCode::SWITCHING_PROTOCOLS;
+        let is_streaming = !body.is_fully_received() || status == StatusCode::SWITCHING_PROTOCOLS;
         if is_streaming {
             call.open();
         }
@@ -50,7 +50,7 @@ impl Reply {
         if let Some(call) = self.call.as_mut().filter(|_| git_push::is_rejected(&self.body)) {
             (self.outcome, call.record.outcome) = (Outcome::UpstreamError, Outcome::UpstreamError);
         }
-        if let Some(call) = self.call.take_if(|_| piece.is_err() || self.body.has_arrived()) {
+        if let Some(call) = self.call.take_if(|_| piece.is_err() || self.body.is_fully_received()) {
             call.close(piece.as_ref().err().map_or(self.outcome, |refusal| Outcome::Failed(refusal.code)));
         }
         piece
@@ -64,11 +64,11 @@ impl Reply {
     }
 
     /// A WebSocket's call is open for as long as this reply is kept.
-    pub fn take_ending(&mut self) -> Option<Ending> {
-        self.body.take_ending()
+    pub fn take_ending(&mut self) -> Option<AfterBody> {
+        self.body.take_after_body()
     }
 
-    pub fn take_upload(&mut self) -> Option<Upload> {
+    pub fn take_upload(&mut self) -> Option<BodyUpload> {
         self.body.take_upload()
     }
 
@@ -77,11 +77,11 @@ impl Reply {
     }
 
     pub fn has_arrived(&self) -> bool {
-        self.body.has_arrived()
+        self.body.is_fully_received()
     }
 
     pub fn is_spent(&self) -> bool {
-        self.body.is_spent()
+        self.body.is_exhausted()
     }
 }
 

@@ -11,8 +11,8 @@ use super::limits::buffering::read_body;
 use super::limits::request_memory;
 use super::upstream::MAY_HAVE_WRITTEN;
 use crate::connector::Tool;
-use crate::egress::{Answer, Body};
-use crate::model::jq::{Failure, Job, Task};
+use crate::egress::{UpstreamBody, UpstreamResponse};
+use crate::model::jq::{JqError, JqJob, JqTask};
 use crate::model::refusal::Refusal;
 use crate::model::text::{shorten, visible};
 use crate::wire::Code;
@@ -24,13 +24,13 @@ const STALE_HEADERS: [&str; 5] = ["etag", "digest", "content-digest", "repr-dige
 /// What a call's `select` needs, kept while the call is sent.
 pub(super) struct Selection {
     tool: Arc<Tool>,
-    job: Job,
+    job: JqJob,
 }
 
 impl Selection {
     pub fn of(CheckedCall { tool, args, memory, .. }: &CheckedCall) -> Result<Option<Box<Self>>, Refusal> {
         let Some(expression) = tool.select.clone() else { return Ok(None) };
-        let job = Job { task: Task::Select(expression), args: args.to_string(), input: Default::default() };
+        let job = JqJob { task: JqTask::Select(expression), args: args.to_string(), input: Default::default() };
         request_memory::keep(memory.another(job.args.len())?);
         Ok(Some(Self { tool: tool.clone(), job }.into()))
     }
@@ -39,11 +39,11 @@ impl Selection {
         self,
         workers: &Workers,
         workspace: &str,
-        answer: &mut Answer,
+        response: &mut UpstreamResponse,
         give_up: impl Future<Output = ()>,
     ) -> Result<(), Refusal> {
         let has_written = self.tool.kind.is_mutating();
-        match self.replace_body(workers, workspace, answer, give_up).await {
+        match self.replace_body(workers, workspace, response, give_up).await {
             Err(refusal) if has_written => Err(Refusal { hint: MAY_HAVE_WRITTEN.into(), ..refusal }),
             replaced => replaced,
         }
@@ -54,37 +54,37 @@ impl Selection {
         self,
         workers: &Workers,
         workspace: &str,
-        answer: &mut Answer,
+        response: &mut UpstreamResponse,
         give_up: impl Future<Output = ()>,
     ) -> Result<(), Refusal> {
         let Self { tool, mut job } = self;
-        let (status, memory) = (answer.status, request_memory::reservation());
+        let (status, memory) = (response.status, request_memory::reservation());
         let failed = |why: &str| {
-            let message = format!("the upstream answered {status}, but `{}` cannot use the answer: {why}", tool.name);
+            let message = format!("the upstream answered {status}, but `{}` cannot use the response: {why}", tool.name);
             let hint = "Ask for less, or tell the user. The same call will fail again.";
             Refusal::new(Code::UpstreamFailed, message, hint)
         };
-        let body = read_body(&mut answer.body, MAX_RESPONSE_BYTES, &memory).await?;
+        let body = read_body(&mut response.body, MAX_RESPONSE_BYTES, &memory).await?;
         job.input = body.ok_or_else(|| failed(&format!("it is longer than {} MiB", MAX_RESPONSE_BYTES >> 20)))?;
         if job.input.is_empty() {
             return Ok(());
         }
         let selected = workers.run(workspace, &job, &memory, give_up).await.map_err(|failure| match failure {
-            Failure::Fault(fault) => {
-                let fault = answer.body.scrub_again(fault.into());
-                failed(&visible(&shorten(&String::from_utf8_lossy(&fault), 300)))
+            JqError::Evaluation(error) => {
+                let error = response.body.scrub_derived(error.into());
+                failed(&visible(&shorten(&String::from_utf8_lossy(&error), 300)))
             }
-            Failure::Refused(refusal) => refusal,
+            JqError::Refused(refusal) => refusal,
         })?;
         // Scrubbing may copy it.
         memory.grow(selected.len())?;
-        let selected = answer.body.scrub_again(selected.into());
+        let selected = response.body.scrub_derived(selected.into());
         memory.shrink_to(selected.len());
         request_memory::keep(memory);
-        answer.body = Body::whole(selected);
-        answer.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        response.body = UpstreamBody::from_bytes(selected);
+        response.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         for name in STALE_HEADERS {
-            answer.headers.remove(name);
+            response.headers.remove(name);
         }
         Ok(())
     }

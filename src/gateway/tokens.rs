@@ -12,7 +12,7 @@ use super::context::CallContext;
 use crate::audit::Recorder;
 use crate::catalog::Registry;
 use crate::model::refusal::Refusal;
-use crate::policy::{Authority, Basis, Caller, Claims, TokenKeys};
+use crate::policy::{Authority, AuthorizationBasis, Caller, Claims, TokenKeys};
 
 const MAX_CACHED_TOKENS: u64 = 1024;
 const MAX_CACHED_TOKEN_BYTES: usize = 2048;
@@ -68,10 +68,14 @@ impl Tokens {
     }
 
     /// Call it just before sending, in case the generation that decided the call has been replaced.
-    pub(super) fn check_still_granted(&self, context: &CallContext, basis: &Basis) -> Result<(), Refusal> {
+    pub(super) fn check_still_granted(&self, context: &CallContext, basis: &AuthorizationBasis) -> Result<(), Refusal> {
         let Some(newer) = self.registry.replacement_of(&context.generation) else { return Ok(()) };
         newer.snapshot.check_token(context.claims())?;
-        if basis.holds(&newer.snapshot.authority, context.claims()) { Ok(()) } else { Err(Basis::withdrawn()) }
+        if basis.is_still_granted(&newer.snapshot.authority, context.claims()) {
+            Ok(())
+        } else {
+            Err(AuthorizationBasis::revoked_refusal())
+        }
     }
 
     /// Completes when the token is revoked, or `is_granted` turns false. It also completes when the store is
@@ -81,7 +85,7 @@ impl Tokens {
             let snapshot = &self.registry.current().snapshot;
             snapshot.check_token(claims)?;
             let holds = snapshot.authority.workspaces.contains_key(&claims.ws) && is_granted(&snapshot.authority);
-            if holds { Ok(()) } else { Err(Basis::withdrawn()) }
+            if holds { Ok(()) } else { Err(AuthorizationBasis::revoked_refusal()) }
         };
         let mut changed = self.registry.changed.subscribe();
         loop {
@@ -104,7 +108,7 @@ impl Tokens {
     }
 
     async fn ensure_fresh(&self) -> Result<(), Refusal> {
-        let is_fresh = self.registry.is_fresh() || self.recorder.is_up() && Box::pin(self.registry.freshen()).await;
+        let is_fresh = self.registry.is_fresh() || self.recorder.is_up() && Box::pin(self.registry.refresh()).await;
         if is_fresh { Ok(()) } else { Err(Refusal::store_down()) }
     }
 }

@@ -2,7 +2,7 @@
 
 /// A coarse class of call outcomes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Ending {
+pub enum OutcomeClass {
     Ok,
     Mock,
     Held,
@@ -11,7 +11,7 @@ pub enum Ending {
     Unknown,
 }
 
-impl Ending {
+impl OutcomeClass {
     pub const ALL: [Self; 6] = [Self::Ok, Self::Mock, Self::Held, Self::Refused, Self::Failed, Self::Unknown];
 
     pub fn of(outcome: &str) -> Self {
@@ -68,9 +68,9 @@ impl Period {
 
 /// A logarithmic latency bucket. There are four per doubling, so a percentile is accurate to within 10%.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Band(pub i64);
+pub struct LatencyBucket(pub i64);
 
-impl Band {
+impl LatencyBucket {
     pub const UNTIMED: Self = Self(0);
 
     pub fn of(milliseconds: f64) -> Self {

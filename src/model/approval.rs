@@ -128,7 +128,7 @@ pub struct HeldRequest {
     pub url: String,
     /// Set if the guest sent a raw HTTP request instead of naming a tool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub own: Option<OwnRequest>,
+    pub own: Option<HeldRawRequest>,
 }
 
 impl HeldRequest {
@@ -143,7 +143,7 @@ impl HeldRequest {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct OwnRequest {
+pub struct HeldRawRequest {
     pub headers: Vec<(String, String)>,
     /// Base64. `None` if the guest has more of the body to send, so the gateway cannot send it on the guest's behalf.
     pub body: Option<String>,

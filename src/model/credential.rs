@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Source {
+pub enum CredentialSource {
     Fields(IndexMap<String, SecretRef>),
     /// A JSON object of fields, sealed under the master key for `context`.
     Stored {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use url::{Host, Url};
 
-use super::notation::{Notation, written_as_text};
+use super::notation::{Notation, impl_text_serde};
 use super::text::quote;
 
 /// Where a request goes. The host is lower-case ASCII with no trailing dot; an IPv6 address is in brackets.
@@ -86,7 +86,7 @@ impl HostPattern {
     }
 
     /// Like `admits`, but a pattern with no port matches every port, as in `allow_private`.
-    pub fn names(&self, origin: &Origin) -> bool {
+    pub fn matches_host(&self, origin: &Origin) -> bool {
         self.admits_name(&origin.host) && self.port.is_none_or(|port| port == origin.port)
     }
 
@@ -152,7 +152,7 @@ impl fmt::Display for HostPattern {
     }
 }
 
-written_as_text!(HostPattern);
+impl_text_serde!(HostPattern);
 
 pub fn canonical_host(text: &str) -> Option<String> {
     let is_label = |label: &str| {

@@ -18,7 +18,7 @@ use super::refusal::Refusal;
 use super::text::{quote, shorten, visible};
 
 /// These functions read the environment or the clock, write to the log, or end the process.
-const IMPURE: [&str; 10] = [
+const IMPURE_FUNCTIONS: [&str; 10] = [
     "env",
     "now",
     "localtime",
@@ -31,17 +31,17 @@ const IMPURE: [&str; 10] = [
     "stderr_empty",
 ];
 /// Measured roughly, in bytes of JSON.
-const LARGEST_RESULT: usize = 32 << 20;
-const DEEPEST_RESULT: usize = 256;
+const MAX_RESULT_BYTES: usize = 32 << 20;
+const MAX_RESULT_DEPTH: usize = 256;
 const MAX_CODE_BYTES: usize = 16 << 10;
 /// The compiler recurses, at worst once for each byte of code.
 const STACK_PER_CODE_BYTE: usize = 16 << 10;
 /// Far more than is ever shown, so that truncation cannot split a secret in the shown part before it is scrubbed.
-const MAX_FAULT_BYTES: usize = 1 << 20;
+const MAX_ERROR_BYTES: usize = 1 << 20;
 
-type Data = JustLut<Val>;
+type JaqData = JustLut<Val>;
 
-type Filter = jaq_core::Filter<Data>;
+type CompiledFilter = jaq_core::Filter<JaqData>;
 
 /// Code that is known to compile. It may use the variable `$args`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -62,8 +62,8 @@ impl Expression {
     }
 }
 
-pub struct Job {
-    pub task: Task,
+pub struct JqJob {
+    pub task: JqTask,
     /// JSON text.
     pub args: String,
     /// The response body, for a `select`.
@@ -71,21 +71,21 @@ pub struct Job {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Task {
+pub enum JqTask {
     /// Produces an object of the results that are not null.
     Shape(Vec<(String, Expression)>),
     Select(Expression),
 }
 
 #[derive(Debug)]
-pub enum Failure {
+pub enum JqError {
     /// The expression failed or exceeded a limit. The message can quote its input.
-    Fault(String),
+    Evaluation(String),
     /// The gateway did not run the job to completion.
     Refused(Refusal),
 }
 
-impl From<Refusal> for Failure {
+impl From<Refusal> for JqError {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
     }
@@ -93,28 +93,29 @@ impl From<Refusal> for Failure {
 
 /// Runs expressions, and caches their compiled form.
 #[derive(Default)]
-pub struct Evaluator(HashMap<Expression, Filter>);
+pub struct Evaluator(HashMap<Expression, CompiledFilter>);
 
 impl Evaluator {
     /// Runs the parts of a [`JqJob`], and returns JSON text.
-    pub fn run(&mut self, task: &Task, args: Vec<u8>, input: Vec<u8>) -> Result<String, String> {
+    pub fn run(&mut self, task: &JqTask, args: Vec<u8>, input: Vec<u8>) -> Result<String, String> {
         let args = into_val(args, |text| serde_json::from_slice(text)).map_err(|error| error.to_string())?;
         match task {
-            Task::Shape(expressions) => {
+            JqTask::Shape(expressions) => {
                 let (mut values, mut size) = (Map::new(), 0);
                 for (name, expression) in expressions {
                     let value = self.evaluate(expression, args.clone(), &args, &mut size);
-                    let value = value
-                        .map_err(|fault| format!("cannot make {}: {}", quote(name), visible(&shorten(&fault, 300))))?;
+                    let value = value.map_err(|message| {
+                        format!("cannot make {}: {}", quote(name), visible(&shorten(&message, 300)))
+                    })?;
                     values.extend((!value.is_null()).then(|| (name.clone(), value)));
                 }
                 Ok(Value::from(values).to_string())
             }
-            Task::Select(expression) => {
+            JqTask::Select(expression) => {
                 let input = into_val(input, |text| parse_strict(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text)));
                 let input = input.map_err(|error| format!("it cannot be read as JSON: {error}"))?;
                 let value = self.evaluate(expression, input, &args, &mut 0);
-                value.map(|value| value.to_string()).map_err(|fault| shorten(&fault, MAX_FAULT_BYTES).into())
+                value.map(|value| value.to_string()).map_err(|message| shorten(&message, MAX_ERROR_BYTES).into())
             }
         }
     }
@@ -125,7 +126,7 @@ impl Evaluator {
             self.0.insert(expression.clone(), compile(&expression.0)?);
         }
         let filter = &self.0[expression];
-        let context = Ctx::<Data>::new(&filter.lut, Vars::new([args.clone()]));
+        let context = Ctx::<JaqData>::new(&filter.lut, Vars::new([args.clone()]));
         let mut results = filter.id.run((context, input)).map(|result| {
             result.map_err(|exception| match exception.get_err().map(|error| error.into_val()) {
                 Ok(Val::TStr(text)) => String::from_utf8_lossy(&text).into_owned(),
@@ -139,19 +140,19 @@ impl Evaluator {
     }
 }
 
-fn compile(code: &str) -> Result<Filter, String> {
+fn compile(code: &str) -> Result<CompiledFilter, String> {
     let defs = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs());
     let funs = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
     // Replace jaq's `fromjson`, which has no depth limit and can overflow the stack.
-    let fromjson: native::Filter<RunPtr<Data>> = ("fromjson", native::v(0), |cv| native::bome(from_json(&cv.1)));
-    let funs = funs.filter(|(name, ..)| !IMPURE.contains(name) && *name != "fromjson");
+    let fromjson: native::Filter<RunPtr<JaqData>> = ("fromjson", native::v(0), |cv| native::bome(from_json(&cv.1)));
+    let funs = funs.filter(|(name, ..)| !IMPURE_FUNCTIONS.contains(name) && *name != "fromjson");
 
     let arena = Arena::default();
-    let loader = Loader::new(defs.filter(|def| !IMPURE.contains(&def.name)));
-    let modules = loader.load(&arena, File { code, path: () }).map_err(syntax_fault)?;
-    load::import(&modules, |_| Err(String::new())).map_err(syntax_fault)?;
+    let loader = Loader::new(defs.filter(|def| !IMPURE_FUNCTIONS.contains(&def.name)));
+    let modules = loader.load(&arena, File { code, path: () }).map_err(syntax_error)?;
+    load::import(&modules, |_| Err(String::new())).map_err(syntax_error)?;
     let compiler =
-        Compiler::default().with_funs(funs.chain([native::run::<Data>(fromjson)])).with_global_vars(["$args"]);
+        Compiler::default().with_funs(funs.chain([native::run::<JaqData>(fromjson)])).with_global_vars(["$args"]);
     compiler.compile(modules).map_err(|errors| {
         let names = errors.iter().flat_map(|(_, names)| names).map(|(name, _)| quote(name));
         format!("{} is not defined here", names.take(1).collect::<String>())
@@ -163,17 +164,17 @@ fn into_val(text: Vec<u8>, parse: fn(&[u8]) -> serde_json::Result<Value>) -> ser
     parse(&text).map(|value| to_val(&value))
 }
 
-fn syntax_fault(errors: load::Errors<&str, ()>) -> String {
+fn syntax_error(errors: load::Errors<&str, ()>) -> String {
     let expected = |what: &str, rest: &str| match rest {
         "" => format!("expected {what} at the end"),
         _ => format!("expected {what} at {}", quote(&shorten(rest, 30))),
     };
-    let fault = errors.first().and_then(|(_, error)| match error {
+    let message = errors.first().and_then(|(_, error)| match error {
         load::Error::Io(_) => None,
-        load::Error::Lex(faults) => faults.first().map(|(what, rest)| expected(what.as_str(), rest)),
-        load::Error::Parse(faults) => faults.first().map(|(what, rest)| expected(what.as_str(), rest)),
+        load::Error::Lex(problems) => problems.first().map(|(what, rest)| expected(what.as_str(), rest)),
+        load::Error::Parse(problems) => problems.first().map(|(what, rest)| expected(what.as_str(), rest)),
     });
-    fault.unwrap_or("`import` and `include` are not available".into())
+    message.unwrap_or("`import` and `include` are not available".into())
 }
 
 fn from_json(text: &Val) -> jaq_json::ValR {
@@ -200,7 +201,7 @@ fn to_val(value: &Value) -> Val {
 /// jq shares repeated values but JSON copies them, so `size` is checked during the conversion.
 fn to_json(value: &Val, depth: usize, size: &mut usize) -> Result<Value, String> {
     *size += 16 + if let Val::TStr(text) | Val::BStr(text) = value { text.len() } else { 0 };
-    if *size > LARGEST_RESULT || depth > DEEPEST_RESULT {
+    if *size > MAX_RESULT_BYTES || depth > MAX_RESULT_DEPTH {
         return Err("the result is too large".into());
     }
     let mut inner = |value| to_json(value, depth + 1, size);
@@ -231,7 +232,7 @@ mod tests {
     use super::*;
 
     fn run(code: &str, input: &Value) -> Result<String, String> {
-        Evaluator::default().run(&Task::Select(Expression::new(code)?), "{}".into(), input.to_string().into())
+        Evaluator::default().run(&JqTask::Select(Expression::new(code)?), "{}".into(), input.to_string().into())
     }
 
     #[test]

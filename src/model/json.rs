@@ -22,20 +22,20 @@ const PRIVATE_KEYS: &str = "$serde_json::private::";
 /// Like `serde_json::from_slice`, but rejects duplicate keys, which two parsers could resolve differently.
 pub fn parse_strict(bytes: &[u8]) -> Result<Value, serde_json::Error> {
     let mut deserializer = serde_json::Deserializer::from_slice(bytes);
-    let value = Strict(&Cell::new(0)).deserialize(&mut deserializer)?;
+    let value = StrictVisitor(&Cell::new(0)).deserialize(&mut deserializer)?;
     deserializer.end()?;
     Ok(value)
 }
 
 /// Parses an object as strictly as [`parse_strict`]. Returns the values of `keys`, and the first unknown key.
-pub fn parse_fields<const N: usize>(bytes: &[u8], keys: [&str; N]) -> Result<Fields<N>, serde_json::Error> {
+pub fn parse_fields<const N: usize>(bytes: &[u8], keys: [&str; N]) -> Result<ParsedFields<N>, serde_json::Error> {
     let mut deserializer = serde_json::Deserializer::from_slice(bytes);
-    let fields = deserializer.deserialize_map(Known(keys))?;
+    let fields = deserializer.deserialize_map(KnownFieldsVisitor(keys))?;
     deserializer.end()?;
     Ok(fields)
 }
 
-type Fields<const N: usize> = ([Option<Value>; N], Option<String>);
+type ParsedFields<const N: usize> = ([Option<Value>; N], Option<String>);
 
 /// A string, number or boolean as it is written in a path, query or header.
 pub fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
@@ -48,9 +48,9 @@ pub fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
 }
 
 #[derive(Clone, Copy)]
-struct Strict<'a>(&'a Cell<usize>);
+struct StrictVisitor<'a>(&'a Cell<usize>);
 
-impl<'de> DeserializeSeed<'de> for Strict<'_> {
+impl<'de> DeserializeSeed<'de> for StrictVisitor<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
@@ -62,7 +62,7 @@ impl<'de> DeserializeSeed<'de> for Strict<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Strict<'_> {
+impl<'de> Visitor<'de> for StrictVisitor<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -101,14 +101,14 @@ impl<'de> Visitor<'de> for Strict<'_> {
         let mut object = Map::new();
         while let Some(key) = access.next_key::<String>()? {
             if key == NUMBER_KEY {
-                return access.next_value_seed(Digits).map(Value::Number);
+                return access.next_value_seed(DigitsVisitor).map(Value::Number);
             }
             if key.starts_with(PRIVATE_KEYS) {
-                return Err(reserved(&key));
+                return Err(reserved_key_error(&key));
             }
             match object.entry(key) {
                 Entry::Vacant(slot) => slot.insert(access.next_value_seed(self)?),
-                Entry::Occupied(first) => return Err(repeated(first.key())),
+                Entry::Occupied(first) => return Err(duplicate_key_error(first.key())),
             };
         }
         Ok(object.into())
@@ -116,9 +116,9 @@ impl<'de> Visitor<'de> for Strict<'_> {
 }
 
 /// serde_json passes real digits as an owned string, and strings from the input as `&str`, which tells them apart.
-struct Digits;
+struct DigitsVisitor;
 
-impl<'de> DeserializeSeed<'de> for Digits {
+impl<'de> DeserializeSeed<'de> for DigitsVisitor {
     type Value = Number;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Number, D::Error> {
@@ -126,7 +126,7 @@ impl<'de> DeserializeSeed<'de> for Digits {
     }
 }
 
-impl Visitor<'_> for Digits {
+impl Visitor<'_> for DigitsVisitor {
     type Value = Number;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -138,29 +138,29 @@ impl Visitor<'_> for Digits {
     }
 
     fn visit_str<E: Error>(self, _: &str) -> Result<Number, E> {
-        Err(reserved(NUMBER_KEY))
+        Err(reserved_key_error(NUMBER_KEY))
     }
 }
 
-struct Known<'a, const N: usize>([&'a str; N]);
+struct KnownFieldsVisitor<'a, const N: usize>([&'a str; N]);
 
-impl<'de, const N: usize> Visitor<'de> for Known<'_, N> {
-    type Value = Fields<N>;
+impl<'de, const N: usize> Visitor<'de> for KnownFieldsVisitor<'_, N> {
+    type Value = ParsedFields<N>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a JSON object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Fields<N>, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<ParsedFields<N>, A::Error> {
         #[derive(Deserialize)]
         struct FieldName<'a>(#[serde(borrow)] Cow<'a, str>);
 
         // The object itself is one of the values.
         let (mut values, mut unknown, count) = ([const { None }; N], None, Cell::new(1));
         while let Some(FieldName(key)) = access.next_key()? {
-            let value = access.next_value_seed(Strict(&count))?;
+            let value = access.next_value_seed(StrictVisitor(&count))?;
             match self.0.iter().position(|known| *known == key) {
-                Some(place) if values[place].is_some() => return Err(repeated(&key)),
+                Some(place) if values[place].is_some() => return Err(duplicate_key_error(&key)),
                 Some(place) => values[place] = Some(value),
                 None => unknown = unknown.or(Some(key)),
             }
@@ -169,11 +169,11 @@ impl<'de, const N: usize> Visitor<'de> for Known<'_, N> {
     }
 }
 
-fn repeated<E: Error>(key: &str) -> E {
+fn duplicate_key_error<E: Error>(key: &str) -> E {
     Error::custom(format!("the key {} appears twice", quote(key)))
 }
 
-fn reserved<E: Error>(key: &str) -> E {
+fn reserved_key_error<E: Error>(key: &str) -> E {
     Error::custom(format!("the key {} is reserved", quote(key)))
 }
 

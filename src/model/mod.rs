@@ -4,15 +4,17 @@ pub mod activity;
 pub mod approval;
 pub mod credential;
 pub mod footprint;
+pub mod git_packet;
 pub mod host;
+pub mod incarnation;
 pub mod jq;
 pub mod json;
-pub mod life;
 pub mod notation;
 pub mod path;
 pub mod problem;
 pub mod record;
 pub mod refusal;
+pub mod request;
 pub mod route;
 pub mod stored_json;
 pub mod suggestion;
@@ -34,14 +36,14 @@ pub fn time_of_id(id: &str) -> Option<jiff::Timestamp> {
 
 /// Returns an upper bound on the ids made up to `time`.
 pub fn last_id_at(prefix: &str, time: jiff::Timestamp) -> String {
-    id_of(prefix, time, u64::MAX)
+    format_id(prefix, time, u64::MAX)
 }
 
 fn new_id_at(prefix: &str, time: jiff::Timestamp) -> String {
-    id_of(prefix, time, rand::random())
+    format_id(prefix, time, rand::random())
 }
 
-fn id_of(prefix: &str, time: jiff::Timestamp, random: u64) -> String {
+fn format_id(prefix: &str, time: jiff::Timestamp, random: u64) -> String {
     const DIGITS: usize = 27;
     let number = (time.as_millisecond() as u128) << 64 | u128::from(random);
     let mut id = String::with_capacity(prefix.len() + 1 + DIGITS);

@@ -22,7 +22,7 @@ pub trait Notation: Sized {
 }
 
 /// Implements serde and `JsonSchema` for a [`Notation`].
-macro_rules! written_as_text {
+macro_rules! impl_text_serde {
     ($name:ident) => {
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -47,7 +47,7 @@ macro_rules! written_as_text {
         }
     };
 }
-pub(super) use written_as_text;
+pub(super) use impl_text_serde;
 
 /// A length of time.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +55,7 @@ pub struct Span(pub Duration);
 
 impl Span {
     /// Longer than anything useful, and short enough that adding it to a clock cannot overflow.
-    const LONGEST: Duration = Duration::from_secs(10 * 366 * 86_400);
+    const MAX: Duration = Duration::from_secs(10 * 366 * 86_400);
 
     pub const fn seconds(seconds: u64) -> Self {
         Self(Duration::from_secs(seconds))
@@ -69,7 +69,7 @@ impl Notation for Span {
     fn parse(text: &str) -> Result<Self, String> {
         // `humantime` reads `15M` as months, which nobody who types it here means.
         match humantime::parse_duration(&text.to_lowercase()) {
-            Ok(span) if span <= Self::LONGEST => Ok(Self(span)),
+            Ok(span) if span <= Self::MAX => Ok(Self(span)),
             Ok(_) => Err(format!("{} is longer than ten years", quote(text))),
             Err(_) => Err(format!("{} is not a length of time", quote(text))),
         }
@@ -201,12 +201,12 @@ impl fmt::Display for Method {
     }
 }
 
-written_as_text!(Span);
-written_as_text!(Moment);
-written_as_text!(Size);
-written_as_text!(Rate);
-written_as_text!(Address);
-written_as_text!(Method);
+impl_text_serde!(Span);
+impl_text_serde!(Moment);
+impl_text_serde!(Size);
+impl_text_serde!(Rate);
+impl_text_serde!(Address);
+impl_text_serde!(Method);
 
 /// Text that may be written without quotes even where it looks like a number or `true`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

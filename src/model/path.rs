@@ -8,10 +8,10 @@ pub const ALL_BUT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(
 
 /// Splits a path into normalized segments: unreserved characters are decoded, and other escapes are upper-cased.
 pub fn segments(path: &str) -> Vec<Cow<'_, str>> {
-    path.split('/').skip(1).map(normal).collect()
+    path.split('/').skip(1).map(normalize_escapes).collect()
 }
 
-pub fn normal(text: &str) -> Cow<'_, str> {
+pub fn normalize_escapes(text: &str) -> Cow<'_, str> {
     let Some((first, rest)) = text.split_once('%') else { return text.into() };
     let mut spelled = String::from(first);
     for part in rest.split('%') {

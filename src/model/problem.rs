@@ -6,39 +6,39 @@ use super::text::visible;
 
 /// The path from a document's root to one value, shown as `tools[2].url`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Key(pub Vec<Step>);
+pub struct KeyPath(pub Vec<KeySegment>);
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Step {
+pub enum KeySegment {
     Name(String),
     Index(usize),
 }
 
-impl Key {
+impl KeyPath {
     pub fn name(&self, name: &str) -> Self {
-        self.then(Step::Name(name.into()))
+        self.then(KeySegment::Name(name.into()))
     }
 
     pub fn index(&self, index: usize) -> Self {
-        self.then(Step::Index(index))
+        self.then(KeySegment::Index(index))
     }
 
     pub fn is_within(&self, outer: &Self) -> bool {
         self.0.starts_with(&outer.0)
     }
 
-    fn then(&self, step: Step) -> Self {
+    fn then(&self, step: KeySegment) -> Self {
         Self(self.0.iter().cloned().chain([step]).collect())
     }
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for KeyPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, step) in self.0.iter().enumerate() {
             match step {
-                Step::Name(name) if position == 0 => write!(f, "{}", visible(name))?,
-                Step::Name(name) => write!(f, ".{}", visible(name))?,
-                Step::Index(index) => write!(f, "[{index}]")?,
+                KeySegment::Name(name) if position == 0 => write!(f, "{}", visible(name))?,
+                KeySegment::Name(name) => write!(f, ".{}", visible(name))?,
+                KeySegment::Index(index) => write!(f, "[{index}]")?,
             }
         }
         Ok(())
@@ -47,7 +47,7 @@ impl fmt::Display for Key {
 
 #[derive(Clone, Debug)]
 pub struct Problem {
-    pub key: Key,
+    pub key: KeyPath,
     pub message: String,
     pub hint: String,
 }
@@ -57,7 +57,7 @@ pub struct Problem {
 pub struct Problems(pub Vec<Problem>);
 
 impl Problems {
-    pub fn add(&mut self, key: Key, message: impl Into<String>, hint: impl Into<String>) {
+    pub fn add(&mut self, key: KeyPath, message: impl Into<String>, hint: impl Into<String>) {
         self.0.push(Problem { key, message: message.into(), hint: hint.into() });
     }
 }

@@ -29,11 +29,11 @@ impl Refusal {
         )
     }
 
-    pub fn body_cut_short() -> Self {
+    pub fn incomplete_body() -> Self {
         Self::new(Code::BadRequest, "the request's body is malformed, cut short or too slow", "Send it again, whole.")
     }
 
-    pub fn own_token() -> Self {
+    pub fn token_in_args() -> Self {
         let hint = "Remove it. The gateway adds the real credential, and the token is for the gateway alone.";
         Self::new(Code::InvalidArgs, "the arguments hold this command's call token", hint)
     }

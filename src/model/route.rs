@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::notation::{Method, Notation, written_as_text};
+use super::notation::{Method, Notation, impl_text_serde};
 use super::path::{glob_matches, segments};
 use super::text::quote;
 
@@ -26,7 +26,7 @@ impl Route {
             Some((last, start)) if last == "**" => (start, given.len() >= start.len()),
             _ => (&self.segments[..], given.len() == self.segments.len()),
         };
-        self.method.as_ref().is_none_or(|own| covers(own, method))
+        self.method.as_ref().is_none_or(|own| method_covers(own, method))
             && lengths_agree
             && wanted
                 .iter()
@@ -36,12 +36,12 @@ impl Route {
 }
 
 /// Whether permission for `granted` includes `asked`. GET includes HEAD, which reveals less.
-pub fn covers(granted: &http::Method, asked: &http::Method) -> bool {
+pub fn method_covers(granted: &http::Method, asked: &http::Method) -> bool {
     granted == asked || (granted == http::Method::GET && asked == http::Method::HEAD)
 }
 
-pub fn only_fetches(method: &http::Method) -> bool {
-    covers(&http::Method::GET, method)
+pub fn is_get_or_head(method: &http::Method) -> bool {
+    method_covers(&http::Method::GET, method)
 }
 
 impl Notation for Route {
@@ -67,7 +67,7 @@ impl fmt::Display for Route {
     }
 }
 
-written_as_text!(Route);
+impl_text_serde!(Route);
 
 #[cfg(test)]
 mod tests {

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-const LONGEST_QUOTE: usize = 100;
+const MAX_QUOTE_BYTES: usize = 100;
 
 /// Quotes `text` for a message: truncated, on one line, with control characters escaped.
 pub fn quote(text: &str) -> String {
-    format!("`{}`", visible(&shorten(text, LONGEST_QUOTE)))
+    format!("`{}`", visible(&shorten(text, MAX_QUOTE_BYTES)))
 }
 
 pub fn shorten(text: &str, max_bytes: usize) -> Cow<'_, str> {
@@ -22,7 +22,7 @@ pub fn visible(text: &str) -> String {
     for c in text.chars() {
         match c {
             '"' | '\'' | '\\' => shown.push(c),
-            _ if !c.is_control() && (is_hidden(c) || draws_nothing(c)) => shown.extend(c.escape_unicode()),
+            _ if !c.is_control() && (is_hidden(c) || is_invisible_glyph(c)) => shown.extend(c.escape_unicode()),
             _ => shown.extend(c.escape_debug()),
         }
     }
@@ -30,7 +30,7 @@ pub fn visible(text: &str) -> String {
 }
 
 /// Characters that Unicode classes as printable but that render as nothing: fillers, joiners and variation selectors.
-pub fn draws_nothing(c: char) -> bool {
+pub fn is_invisible_glyph(c: char) -> bool {
     matches!(
         c,
         '\u{34f}'
@@ -68,13 +68,13 @@ pub fn hex(bytes: &[u8]) -> String {
 }
 
 /// Quotes `text` as one word for a POSIX shell.
-pub fn shell_word(text: &str) -> String {
+pub fn shell_quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// The known name that `typed` most likely stands for.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = shorten(typed, LONGEST_QUOTE).to_lowercase();
+    let typed = shorten(typed, MAX_QUOTE_BYTES).to_lowercase();
     let likeness = |name: &str| {
         let name = name.to_lowercase();
         let part = typed.len() >= 3 && name.len() >= 3 && (name.contains(&typed) || typed.contains(&name));
@@ -97,7 +97,7 @@ pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Str
 }
 
 /// Whether `name` may be the id of a connector, tool, grant, workspace or credential.
-pub fn is_name(name: &str, also: &str) -> bool {
+pub fn is_valid_id(name: &str, also: &str) -> bool {
     (1..=128).contains(&name.len())
         && !name.starts_with(['-', '.'])
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-' || also.contains(c))
@@ -122,7 +122,7 @@ mod tests {
 
     #[test]
     fn no_hidden_character_is_left_in_visible_text() {
-        let all: String = ('\0'..=char::MAX).filter(|c| is_hidden(*c) || draws_nothing(*c)).collect();
+        let all: String = ('\0'..=char::MAX).filter(|c| is_hidden(*c) || is_invisible_glyph(*c)).collect();
         assert!(visible(&all).bytes().all(|byte| byte.is_ascii_graphic()));
     }
 }

@@ -45,7 +45,7 @@ impl Allow {
 
     /// With no port, an entry means 443 and 80.
     pub fn admits(&self, origin: &Origin) -> bool {
-        self.host().names(origin) && (self.host().port().is_some() || matches!(origin.port, 443 | 80))
+        self.host().matches_host(origin) && (self.host().port().is_some() || matches!(origin.port, 443 | 80))
     }
 
     /// `None` if every method is allowed.
@@ -70,7 +70,7 @@ pub struct GrantSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     /// The credential's reference, or `null` for a grant that is not connected yet.
-    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "deserialize_present", skip_serializing_if = "Option::is_none")]
     pub credential: Option<Option<String>>,
     /// Whether writes are sent without a person's approval.
     #[serde(default)]
@@ -120,7 +120,7 @@ impl GrantSpec {
 }
 
 /// Distinguishes a key that is `null` from one that is absent.
-fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<String>>, D::Error> {
+fn deserialize_present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<String>>, D::Error> {
     Option::deserialize(deserializer).map(Some)
 }
 
@@ -133,7 +133,7 @@ pub enum Tools {
 
 impl Tools {
     /// Replaces `"*"` with the `declared` tools, which inherit its settings.
-    pub fn spelled_out<'a>(&self, declared: impl Iterator<Item = &'a String>) -> Vec<ToolGrant> {
+    pub fn expand_wildcard<'a>(&self, declared: impl Iterator<Item = &'a String>) -> Vec<ToolGrant> {
         let Self::Listed(listed) = self else { return declared.cloned().map(ToolGrant::Name).collect() };
         let mut named: IndexMap<&str, ToolGrant> = listed.iter().map(|entry| (entry.name(), entry.clone())).collect();
         if let Some(star) = named.shift_remove("*") {
@@ -176,7 +176,7 @@ impl ToolGrant {
     }
 
     /// The tool's overrides of the grant's `autonomous` and `where`.
-    pub fn own_terms(&self) -> (Option<bool>, Option<&Where>) {
+    pub fn overrides(&self) -> (Option<bool>, Option<&Where>) {
         match self {
             Self::Name(_) => (None, None),
             Self::Detailed { autonomous, limits, .. } => (*autonomous, limits.as_ref()),

@@ -3,27 +3,30 @@
 use http::Method;
 
 use super::{Authority, Claims, Permit, Workspace};
-use crate::connector::Request;
 use crate::model::host::{Origin, any_admits};
 use crate::model::refusal::Refusal;
+use crate::model::request::Request;
 use crate::model::text::quote;
 use crate::model::workspace::{Allow, Mode};
 use crate::wire::Code;
 
 /// What becomes of a `CONNECT`.
-pub enum Reach {
+pub enum ConnectDecision {
     /// Each request inside is decided by itself.
     Intercept,
     Tunnel(Box<Permit>),
 }
 
-pub fn reach(authority: &Authority, claims: &Claims, origin: &Origin) -> Result<Reach, Refusal> {
-    let workspace = authority.workspaces.get(&claims.ws).ok_or_else(|| not_allowed(origin))?;
+pub fn decide_connect(authority: &Authority, claims: &Claims, origin: &Origin) -> Result<ConnectDecision, Refusal> {
+    let workspace = authority.workspaces.get(&claims.ws).ok_or_else(|| host_not_allowed(origin))?;
     let is_granted = workspace.grants.values().any(|grant| any_admits(grant.hosts(), origin));
-    if !is_granted && claims.mode() == Mode::Live && entries(workspace, origin).any(|entry| entry.methods().is_none()) {
-        return Ok(Reach::Tunnel(
+    if !is_granted
+        && claims.mode() == Mode::Live
+        && allow_entries(workspace, origin).any(|entry| entry.methods().is_none())
+    {
+        return Ok(ConnectDecision::Tunnel(
             Permit::anonymous(
-                &authority.life_key(&claims.ws),
+                &authority.incarnation_key(&claims.ws),
                 Request::to_origin(Method::CONNECT, origin.clone()),
                 false,
             )
@@ -31,20 +34,20 @@ pub fn reach(authority: &Authority, claims: &Claims, origin: &Origin) -> Result<
         ));
     }
     if is_granted || is_allowed(workspace, origin) || workspace.is_download_host(origin) {
-        return Ok(Reach::Intercept);
+        return Ok(ConnectDecision::Intercept);
     }
-    Err(not_allowed(origin))
+    Err(host_not_allowed(origin))
 }
 
 pub(super) fn is_allowed(workspace: &Workspace, origin: &Origin) -> bool {
-    entries(workspace, origin).next().is_some()
+    allow_entries(workspace, origin).next().is_some()
 }
 
-pub(super) fn entries<'a>(workspace: &'a Workspace, origin: &Origin) -> impl Iterator<Item = &'a Allow> {
+pub(super) fn allow_entries<'a>(workspace: &'a Workspace, origin: &Origin) -> impl Iterator<Item = &'a Allow> {
     workspace.spec.allow.iter().filter(move |entry| entry.admits(origin))
 }
 
-pub fn not_allowed(origin: &Origin) -> Refusal {
+pub fn host_not_allowed(origin: &Origin) -> Refusal {
     let over = if origin.tls { "" } else { " over plain HTTP" };
     Refusal::new(
         Code::HostNotAllowed,

@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 
 use super::Claims;
 use crate::connector::{Auth, Connector};
-use crate::model::credential::Source;
+use crate::model::credential::CredentialSource;
 use crate::model::host::{HostPattern, Origin, any_admits};
-use crate::model::life::Life;
+use crate::model::incarnation::Incarnation;
 use crate::model::problem::Problem;
 use crate::model::route::Route;
 use crate::model::workspace::{Allow, GrantSpec, Mode, Where, WorkspaceSpec};
@@ -29,7 +29,7 @@ pub struct Account {
     /// The hosts that it may be sent to: the connector's, or its own if the connector declares none.
     pub hosts: Vec<HostPattern>,
     pub auth: Arc<Auth>,
-    pub source: Source,
+    pub source: CredentialSource,
     /// The keys of the fields that it was given.
     pub fields: Vec<String>,
     /// A digest of the fields above, so that secrets resolved for one definition are never used for another.
@@ -39,13 +39,13 @@ pub struct Account {
 #[derive(Clone, Debug)]
 pub struct Workspace {
     pub id: String,
-    pub life: Life,
+    pub incarnation: Incarnation,
     pub spec: WorkspaceSpec,
     pub grants: IndexMap<String, Arc<Grant>>,
     /// Whether the configuration file defines it. If so, it can be changed only there.
     pub in_file: bool,
     /// Problems that its definition has developed since it was stored.
-    pub faults: Vec<Problem>,
+    pub problems: Vec<Problem>,
 }
 
 impl Workspace {
@@ -65,7 +65,7 @@ impl Workspace {
     }
 
     /// Whether it has an active grant or an allowed host. A workspace with neither gets no token.
-    pub fn is_attached(&self, mode: Mode) -> bool {
+    pub fn has_any_access(&self, mode: Mode) -> bool {
         self.has_active_grant(mode) || !self.spec.allow.is_empty()
     }
 }
@@ -74,7 +74,7 @@ impl Workspace {
 pub struct Grant {
     pub spec: GrantSpec,
     pub connector: Arc<Connector>,
-    pub link: Link,
+    pub binding: AccountBinding,
     /// The terms of every tool, if all are granted.
     pub all_tools: Option<Terms>,
     pub tools: IndexMap<String, Terms>,
@@ -82,7 +82,7 @@ pub struct Grant {
 
 /// Which account a grant uses, or why it has none.
 #[derive(Debug)]
-pub enum Link {
+pub enum AccountBinding {
     Account(Arc<Account>),
     NoneNeeded,
     NotConnected,
@@ -107,7 +107,7 @@ impl Grant {
     }
 
     pub fn hosts(&self) -> &[HostPattern] {
-        if self.connector.is_open() { &self.spec.hosts } else { &self.connector.hosts }
+        if self.connector.takes_hosts_from_grant() { &self.spec.hosts } else { &self.connector.hosts }
     }
 
     /// The grant's own ceiling, or else its connector's.
@@ -130,8 +130,8 @@ impl Grant {
     }
 
     pub fn account(&self) -> Option<&Arc<Account>> {
-        match &self.link {
-            Link::Account(account) => Some(account),
+        match &self.binding {
+            AccountBinding::Account(account) => Some(account),
             _ => None,
         }
     }
@@ -142,10 +142,10 @@ impl Grant {
 
     /// Whether it is an MCP server whose tools this token could call, once they are known.
     pub fn awaits_tools_for(&self, claims: &Claims) -> bool {
-        self.connector.awaits_tools() && self.is_active(claims.mode()) && claims.admits_any_of(self.id())
+        self.connector.needs_discovery() && self.is_active(claims.mode()) && claims.allows_any_tool_of(self.id())
     }
 
     pub fn is_active(&self, mode: Mode) -> bool {
-        mode == Mode::Mock || matches!(self.link, Link::Account(_) | Link::NoneNeeded)
+        mode == Mode::Mock || matches!(self.binding, AccountBinding::Account(_) | AccountBinding::NoneNeeded)
     }
 }

@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Authority, Caller, Claims, Grant, Held, Permit, Purpose, Standing, Terms, Workspace, limits};
-use crate::connector::{Args, Request, Tool};
+use super::{
+    Authority, Caller, Claims, Grant, HeldPermit, HostAccess, Permit, Purpose, Terms, Workspace, argument_limits,
+};
+use crate::connector::{Tool, ToolArgs};
 use crate::model::host;
-use crate::model::jq::Failure;
+use crate::model::jq::JqError;
 use crate::model::refusal::Refusal;
+use crate::model::request::Request;
 use crate::model::text::{nearest, quote};
 use crate::model::workspace::Mode;
 use crate::wire::Code;
@@ -18,11 +21,11 @@ use crate::wire::Code;
 pub struct Intent {
     pub grant: String,
     pub tool: String,
-    pub args: Args,
+    pub args: ToolArgs,
 }
 
 /// The result of running a tool's `shape` expression: see [`super::shape_job`].
-pub type Shaped = Result<Value, Failure>;
+pub type ShapeResult = Result<Value, JqError>;
 
 #[derive(Debug)]
 pub struct Decision {
@@ -30,7 +33,7 @@ pub struct Decision {
     pub grant: Option<Arc<Grant>>,
     pub tool: Option<Arc<Tool>>,
     /// Set once the arguments have passed the schema. Defaults are filled in.
-    pub args: Option<Args>,
+    pub args: Option<ToolArgs>,
     pub verdict: Result<Verdict, Refusal>,
 }
 
@@ -38,7 +41,7 @@ pub struct Decision {
 pub enum Verdict {
     Send(Permit),
     /// A write that needs a person's approval.
-    Hold(Held),
+    Hold(HeldPermit),
     Mock(Request),
 }
 
@@ -54,13 +57,13 @@ impl Verdict {
 
 /// A tool that a token may call, given the right arguments.
 #[derive(Clone, Copy)]
-pub struct Callable<'a> {
+pub struct CallableTool<'a> {
     pub grant: &'a Arc<Grant>,
     pub tool: &'a Arc<Tool>,
     pub terms: &'a Terms,
 }
 
-impl Callable<'_> {
+impl CallableTool<'_> {
     pub fn needs_approval(&self, mode: Mode) -> bool {
         self.tool.kind.is_mutating() && !self.terms.autonomous && mode != Mode::Mock
     }
@@ -75,60 +78,69 @@ pub(super) fn decide_shaped(
     authority: &Authority,
     caller: &Caller,
     intent: Intent,
-    shaped: Option<Shaped>,
+    shaped: Option<ShapeResult>,
 ) -> Decision {
     let Intent { grant, tool, args } = intent;
-    let found = find(authority, &caller.claims, &grant, &tool);
+    let found = find_tool(authority, &caller.claims, &grant, &tool);
     let grant = authority.workspaces.get(&caller.claims.ws).and_then(|workspace| workspace.grants.get(&grant));
     let tool = grant.and_then(|grant| grant.connector.tools.get(&tool));
-    let (args, verdict) = weigh(authority, caller, found, args, None, shaped);
+    let (args, verdict) = authorize(authority, caller, found, args, None, shaped);
     Decision { grant: grant.cloned(), tool: tool.cloned(), args, verdict }
 }
 
 /// Runs the checks that all doors share. `raw` is the raw request, if `args` were parsed from one.
 /// Also returns the arguments, if they passed the schema.
-pub(super) fn weigh(
+pub(super) fn authorize(
     authority: &Authority,
     caller: &Caller,
-    found: Result<Callable<'_>, Refusal>,
-    mut args: Args,
+    found: Result<CallableTool<'_>, Refusal>,
+    mut args: ToolArgs,
     raw: Option<Request>,
-    shaped: Option<Shaped>,
-) -> (Option<Args>, Result<Verdict, Refusal>) {
+    shaped: Option<ShapeResult>,
+) -> (Option<ToolArgs>, Result<Verdict, Refusal>) {
     let mut checked = false;
-    let verdict = found.and_then(|callable @ Callable { tool, terms, .. }| {
+    let verdict = found.and_then(|callable @ CallableTool { tool, terms, .. }| {
         refuse_own_token(caller, &args)?;
-        if let Some(client) = tool.dialect.own_client().filter(|_| raw.is_none()) {
+        if let Some(client) = tool.dialect.required_client().filter(|_| raw.is_none()) {
             let message = format!("`{}` cannot be called by name", tool.name);
             return Err(Refusal::new(Code::InvalidArgs, message, format!("Use {client}. It needs no credential.")));
         }
         // A raw request is sent without defaults, so check `where` before they are filled in.
-        let as_sent = raw.as_ref().map(|_| limits::check_args(&terms.limits, tool, &args));
-        tool.check(&mut args).map_err(|errors| invalid_args(callable, &errors))?;
+        let as_sent = raw.as_ref().map(|_| argument_limits::check_args(&terms.limits, tool, &args));
+        tool.validate_args(&mut args).map_err(|errors| invalid_args(callable, &errors))?;
         checked = true;
         let values = match &shaped {
             _ if !tool.is_shaped() => &args,
             Some(Ok(values)) => values,
-            Some(Err(Failure::Fault(fault))) => return Err(invalid_args(callable, &[format!("arguments: {fault}")])),
-            Some(Err(Failure::Refused(refusal))) => return Err(refusal.clone()),
+            Some(Err(JqError::Evaluation(message))) => {
+                return Err(invalid_args(callable, &[format!("arguments: {message}")]));
+            }
+            Some(Err(JqError::Refused(refusal))) => return Err(refusal.clone()),
             None => return Err(Refusal::new(Code::Unavailable, "the tool's `shape` has not run", "Try again.")),
         };
         let compiled = tool.compile(values, callable.grant.auth()).map_err(|errors| invalid_args(callable, &errors))?;
         if raw.is_none()
-            && let Some(other) = callable.grant.connector.overshadowing(tool, &compiled)
+            && let Some(other) = callable.grant.connector.shadowing_tool(tool, &compiled)
         {
             let error = format!("arguments: these make the URL of another tool, `{}`", other.name);
             return Err(invalid_args(callable, &[error]));
         }
-        as_sent.unwrap_or_else(|| limits::check_args(&terms.limits, tool, &args))?;
+        as_sent.unwrap_or_else(|| argument_limits::check_args(&terms.limits, tool, &args))?;
         check_opt_ins(&caller.claims, callable.grant, &args)?;
-        judge(authority, callable, &caller.claims, tool.kind.is_mutating() && !tool.only_prepares(&args), compiled, raw)
+        build_verdict(
+            authority,
+            callable,
+            &caller.claims,
+            tool.kind.is_mutating() && !tool.is_push_preflight(&args),
+            compiled,
+            raw,
+        )
     });
     (checked.then_some(args), verdict)
 }
 
 /// Every tool that passes the checks which need no arguments.
-pub fn callable<'a>(workspace: &'a Workspace, claims: &'a Claims) -> impl Iterator<Item = Callable<'a>> {
+pub fn callable_tools<'a>(workspace: &'a Workspace, claims: &'a Claims) -> impl Iterator<Item = CallableTool<'a>> {
     let tools =
         workspace.grants.values().flat_map(|grant| grant.connector.tools.values().map(move |tool| (grant, tool)));
     tools
@@ -137,12 +149,17 @@ pub fn callable<'a>(workspace: &'a Workspace, claims: &'a Claims) -> impl Iterat
 }
 
 /// The named tool, or why this token cannot call it with any arguments.
-pub fn find<'a>(authority: &'a Authority, claims: &Claims, grant: &str, tool: &str) -> Result<Callable<'a>, Refusal> {
+pub fn find_tool<'a>(
+    authority: &'a Authority,
+    claims: &Claims,
+    grant: &str,
+    tool: &str,
+) -> Result<CallableTool<'a>, Refusal> {
     let workspace = authority
         .workspaces
         .get(&claims.ws)
         .ok_or_else(|| not_granted("this token's workspace has no grants", None))?;
-    let names = || callable(workspace, claims).map(|callable| (callable.grant.id(), callable.tool.name.as_str()));
+    let names = || callable_tools(workspace, claims).map(|callable| (callable.grant.id(), callable.tool.name.as_str()));
     let Some(found) = workspace.grants.get(grant) else {
         return Err(not_granted(
             format!("no connector {} is granted", quote(grant)),
@@ -150,15 +167,15 @@ pub fn find<'a>(authority: &'a Authority, claims: &Claims, grant: &str, tool: &s
         ));
     };
     let Some(declared) = found.connector.tools.get(tool) else {
-        let is_granted = found.terms(tool).is_some() && claims.admits(grant, tool);
-        if is_granted && found.connector.withheld.iter().any(|name| name == tool) {
+        let is_granted = found.terms(tool).is_some() && claims.allows_tool(grant, tool);
+        if is_granted && found.connector.withheld_tools.iter().any(|name| name == tool) {
             return Err(Refusal::new(
                 Code::NotGranted,
                 format!("{} is new or has changed on the server, and is withheld", quote(tool)),
                 format!("Ask the user to review it with `keyhatch connector accept {}`.", found.connector.id),
             ));
         }
-        if is_granted && found.connector.awaits_tools() {
+        if is_granted && found.connector.needs_discovery() {
             check_connected(claims, found)?;
             let hint = format!("Ask the user to run `keyhatch connector accept {}`.", found.connector.id);
             return Err(Refusal::new(Code::NotGranted, format!("no tool of `{grant}` is known yet"), hint));
@@ -173,26 +190,29 @@ pub fn find<'a>(authority: &'a Authority, claims: &Claims, grant: &str, tool: &s
 }
 
 /// Why this token can call no tool of `grant`.
-pub fn why_none(authority: &Authority, claims: &Claims, grant: &str) -> Refusal {
+pub fn no_tools_refusal(authority: &Authority, claims: &Claims, grant: &str) -> Refusal {
     let found = authority.workspaces.get(&claims.ws).and_then(|workspace| workspace.grants.get(grant));
     let refusal = match found {
-        Some(found) if found.connector.awaits_tools() && claims.admits_any_of(grant) => {
+        Some(found) if found.connector.needs_discovery() && claims.allows_any_tool_of(grant) => {
             check_connected(claims, found).err()
         }
         Some(found) => {
             found.connector.tools.values().find_map(|tool| check_tool(claims, granted(claims, found, tool)?).err())
         }
-        None => find(authority, claims, grant, "").err(),
+        None => find_tool(authority, claims, grant, "").err(),
     };
     refusal.unwrap_or_else(|| not_granted(format!("no tool of {} is granted", quote(grant)), None))
 }
 
-fn granted<'a>(claims: &Claims, grant: &'a Arc<Grant>, tool: &'a Arc<Tool>) -> Option<Callable<'a>> {
-    let terms = grant.terms(&tool.name).filter(|_| claims.admits(grant.id(), &tool.name))?;
-    Some(Callable { grant, tool, terms })
+fn granted<'a>(claims: &Claims, grant: &'a Arc<Grant>, tool: &'a Arc<Tool>) -> Option<CallableTool<'a>> {
+    let terms = grant.terms(&tool.name).filter(|_| claims.allows_tool(grant.id(), &tool.name))?;
+    Some(CallableTool { grant, tool, terms })
 }
 
-pub(super) fn check_tool(claims: &Claims, Callable { grant, tool, terms }: Callable<'_>) -> Result<(), Refusal> {
+pub(super) fn check_tool(
+    claims: &Claims,
+    CallableTool { grant, tool, terms }: CallableTool<'_>,
+) -> Result<(), Refusal> {
     if tool.kind.is_mutating() && claims.mode() == Mode::ReadOnly {
         return Err(Refusal::new(
             Code::ReadOnly,
@@ -201,7 +221,7 @@ pub(super) fn check_tool(claims: &Claims, Callable { grant, tool, terms }: Calla
         ));
     }
     check_connected(claims, grant)?;
-    limits::check_tool(grant, &terms.limits, tool)
+    argument_limits::check_tool(grant, &terms.limits, tool)
 }
 
 fn check_connected(claims: &Claims, grant: &Grant) -> Result<(), Refusal> {
@@ -215,8 +235,8 @@ fn check_connected(claims: &Claims, grant: &Grant) -> Result<(), Refusal> {
     ))
 }
 
-pub(super) fn check_opt_ins(claims: &Claims, grant: &Grant, args: &Args) -> Result<(), Refusal> {
-    let is_granted = |name: &str| grant.has_opt_in(name) && claims.admits(grant.id(), name);
+pub(super) fn check_opt_ins(claims: &Claims, grant: &Grant, args: &ToolArgs) -> Result<(), Refusal> {
+    let is_granted = |name: &str| grant.has_opt_in(name) && claims.allows_tool(grant.id(), name);
     match grant.connector.opt_ins.iter().find(|(name, opt_in)| !is_granted(name) && opt_in.is_needed_for(args)) {
         None => Ok(()),
         Some((name, opt_in)) => Err(Refusal::new(
@@ -225,22 +245,22 @@ pub(super) fn check_opt_ins(claims: &Claims, grant: &Grant, args: &Args) -> Resu
                 "this call needs `{}.{name}`, which is not granted. {}{}",
                 grant.id(),
                 opt_in.description,
-                opt_in.cause(args)
+                opt_in.cause_hint(args)
             ),
             format!("Call again without that. Only the user can add `{name}` to the grant's `tools`."),
         )),
     }
 }
 
-fn judge(
+fn build_verdict(
     authority: &Authority,
-    callable: Callable<'_>,
+    callable: CallableTool<'_>,
     claims: &Claims,
     mutating: bool,
     compiled: Request,
     raw: Option<Request>,
 ) -> Result<Verdict, Refusal> {
-    let (Callable { grant, tool, terms }, mode) = (callable, claims.mode());
+    let (CallableTool { grant, tool, terms }, mode) = (callable, claims.mode());
     let is_held = mutating && callable.needs_approval(mode);
     let (request, purpose) = match raw {
         None => (compiled, Purpose::Compiled),
@@ -249,12 +269,12 @@ fn judge(
                 raw.drop_tracing();
             }
             let forwarded = tool.forward(raw, compiled, !terms.limits.is_empty());
-            (forwarded.map_err(|fault| invalid_args(callable, &[fault]))?, Purpose::Relayed)
+            (forwarded.map_err(|error| invalid_args(callable, &[error]))?, Purpose::Relayed)
         }
     };
-    let permit = Permit::granted(&authority.life_key(&claims.ws), request, mutating, grant.clone(), purpose);
+    let permit = Permit::granted(&authority.incarnation_key(&claims.ws), request, mutating, grant.clone(), purpose);
     let origin = &permit.request().origin;
-    if permit.standing(origin) != Standing::WithCredential {
+    if permit.host_access(origin) != HostAccess::WithCredential {
         let message =
             format!("{} is not a host of both this grant and its credential", quote(&origin.pattern().to_string()));
         return Err(Refusal::new(
@@ -271,7 +291,7 @@ fn judge(
 }
 
 /// Refuses arguments that contain the call token: agents paste their environment into issues and headers by mistake.
-fn refuse_own_token(caller: &Caller, args: &Args) -> Result<(), Refusal> {
+fn refuse_own_token(caller: &Caller, args: &ToolArgs) -> Result<(), Refusal> {
     fn holds(value: &Value, needle: &str) -> bool {
         match value {
             Value::String(text) => text.contains(needle),
@@ -281,12 +301,12 @@ fn refuse_own_token(caller: &Caller, args: &Args) -> Result<(), Refusal> {
         }
     }
     if caller.signature.as_ref().is_some_and(|signature| holds(args, signature.expose())) {
-        return Err(Refusal::own_token());
+        return Err(Refusal::token_in_args());
     }
     Ok(())
 }
 
-fn invalid_args(Callable { grant, tool, .. }: Callable<'_>, errors: &[String]) -> Refusal {
+fn invalid_args(CallableTool { grant, tool, .. }: CallableTool<'_>, errors: &[String]) -> Refusal {
     Refusal::new(Code::InvalidArgs, errors.join("\n"), format!("See `nh docs {} {}`.", grant.id(), tool.name))
 }
 

@@ -2,39 +2,41 @@
 
 mod allow;
 mod anonymous;
-mod arrival;
+mod argument_limits;
 mod authority;
-mod basis;
-mod command;
+mod authority_rows;
+mod authority_snapshot;
+mod authorization_basis;
 mod decide;
-mod life;
-mod limits;
-mod narrowing;
+mod incarnation;
 mod own_token;
 mod pattern_check;
 mod permit;
-mod power_rows;
-mod powers;
+mod raw_request;
 mod recheck;
 mod redirect;
+mod repository_scope;
 mod shaping;
 mod token;
+mod token_request;
 
-pub use self::allow::{Reach, not_allowed, reach};
+pub use self::allow::{ConnectDecision, decide_connect, host_not_allowed};
 pub use self::anonymous::decide_anonymous;
-pub use self::arrival::{Arrival, Ask, Destination, Way, match_head, way};
-pub use self::authority::{Account, Authority, Grant, Link, Terms, Workspace};
-pub use self::basis::Basis;
-pub use self::command::CommandSpec;
-pub use self::decide::{Callable, Decision, Intent, Shaped, Verdict, callable, decide, find, why_none};
-pub use self::limits::{holds, unescaped};
-pub use self::permit::{Held, McpPermit, Permit, Purpose, Standing, Tenant};
-pub use self::power_rows::{Power, PowerType};
-pub use self::powers::Powers;
+pub use self::argument_limits::{allows_value, unescape_pattern};
+pub use self::authority::{Account, AccountBinding, Authority, Grant, Terms, Workspace};
+pub use self::authority_rows::{Power, PowerType};
+pub use self::authority_snapshot::AuthoritySnapshot;
+pub use self::authorization_basis::AuthorizationBasis;
+pub use self::decide::{
+    CallableTool, Decision, Intent, ShapeResult, Verdict, callable_tools, decide, find_tool, no_tools_refusal,
+};
+pub use self::permit::{HeldPermit, HostAccess, McpPermit, Permit, Purpose, Tenant};
+pub use self::raw_request::{CallRequest, Destination, RawRequest, RequestClass, classify_request, match_head};
 pub use self::recheck::{account_version, recheck, recheck_grant};
 pub use self::redirect::{Redirect, decide_redirect};
 pub use self::shaping::{is_shaped, shape_job};
 pub use self::token::{Caller, Claims, TokenKeys};
+pub use self::token_request::CommandSpec;
 
 #[cfg(test)]
 mod tests;

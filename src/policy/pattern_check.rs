@@ -1,11 +1,11 @@
 //! Checks a grant's patterns as it is loaded: none may be an exclusion, and each must be able to match.
 
 use super::Grant;
-use super::limits::{matches, unescaped};
+use super::argument_limits::{matches, unescape_pattern};
 use crate::connector::Tool;
 use crate::model::notation::Scalar;
-use crate::model::problem::{Key, Problems};
-use crate::model::text::{is_hidden, is_name, quote};
+use crate::model::problem::{KeyPath, Problems};
+use crate::model::text::{is_hidden, is_valid_id, quote};
 use crate::model::workspace::{Alternatives, ToolGrant, Tools, Where};
 
 const NO_EXCLUSIONS: &str = "Nothing can be excluded: list what is allowed instead.";
@@ -15,7 +15,7 @@ const NEGATIONS: [&str; 8] = ["-", "^", "~", "<>", "not ", "not:", "not(", "exce
 impl Grant {
     /// A stored grant is loaded even if it is invalid, so this also fails closed: it removes whatever an invalid
     /// pattern was meant to restrict.
-    pub fn check_patterns(&mut self, at: &Key, problems: &mut Problems) {
+    pub fn check_patterns(&mut self, at: &KeyPath, problems: &mut Problems) {
         let listed = match self.spec.tools.clone() {
             Tools::Listed(listed) => listed,
             Tools::All(_) => Vec::new(),
@@ -28,25 +28,25 @@ impl Grant {
     }
 
     /// Warnings for patterns that can match literally, but were probably meant in another syntax.
-    pub fn doubtful_patterns(&self) -> impl Iterator<Item = String> {
+    pub fn pattern_warnings(&self) -> impl Iterator<Item = String> {
         let limits = self.all_tools.iter().chain(self.tools.values()).flat_map(|terms| &terms.limits);
         let patterns = limits.flat_map(|(argument, allowed)| allowed.patterns().iter().map(move |one| (argument, one)));
         let warnings = patterns.filter_map(|(argument, pattern)| {
-            let hint = foreign_syntax(&pattern.0)?;
+            let hint = foreign_syntax_hint(&pattern.0)?;
             Some(format!("the pattern {} of {} is taken literally. {hint}", quote(&pattern.0), quote(argument)))
         });
         indexmap::IndexSet::<_>::from_iter(warnings).into_iter()
     }
 
-    fn check_entry(&mut self, entry: &ToolGrant, at: &Key, problems: &mut Problems) {
-        let (name, (autonomous, limits)) = (entry.name(), entry.own_terms());
+    fn check_entry(&mut self, entry: &ToolGrant, at: &KeyPath, problems: &mut Problems) {
+        let (name, (autonomous, limits)) = (entry.name(), entry.overrides());
         if self.connector.opt_ins.contains_key(name) {
             if autonomous == Some(false) || limits.is_some_and(|limits| !limits.is_empty()) {
                 let message = format!("{} is an opt-in, which has no terms of its own", quote(name));
                 problems.add(at.clone(), message, "Write its name alone, and put the terms on the tools.");
                 self.tools.shift_remove(name);
             }
-        } else if self.connector.mcp.is_some() && name != "*" && !is_name(name, ".") {
+        } else if self.connector.mcp.is_some() && name != "*" && !is_valid_id(name, ".") {
             // Only an MCP server needs this check: other connectors report any tool name that they do not declare.
             let hint = format!("Name each tool in full. {NO_EXCLUSIONS}");
             problems.add(at.clone(), format!("{} can never be a tool's name", quote(name)), hint);
@@ -57,7 +57,7 @@ impl Grant {
         }
     }
 
-    fn check_where(&mut self, limits: &Where, at: &Key, problems: &mut Problems) {
+    fn check_where(&mut self, limits: &Where, at: &KeyPath, problems: &mut Problems) {
         let connector = self.connector.clone();
         for (argument, allowed) in limits {
             let at = at.name("where").name(argument);
@@ -74,23 +74,23 @@ impl Grant {
                     let literal = " For a value that does start with `!`, write `\\!`.";
                     let hint = [NO_EXCLUSIONS, if pattern.starts_with('!') { literal } else { "" }].concat();
                     problems.add(at.clone(), message, hint);
-                    self.close(argument, allowed);
-                } else if let Err(reason) = can_match(unescaped(pattern), argument, &tools) {
+                    self.deny_all_values(argument, allowed);
+                } else if let Err(reason) = can_match(unescape_pattern(pattern), argument, &tools) {
                     let message = format!("{} can never match {}: {reason}", quote(pattern), quote(argument));
-                    problems.add(at.clone(), message, fix(pattern, argument, &tools));
+                    problems.add(at.clone(), message, fix_hint(pattern, argument, &tools));
                 }
             }
         }
     }
 
     /// Makes this limit allow no value.
-    fn close(&mut self, argument: &str, invalid: &Alternatives) {
+    fn deny_all_values(&mut self, argument: &str, invalid: &Alternatives) {
         let all_terms = self.all_tools.iter_mut().chain(self.tools.values_mut());
         let limits = all_terms.filter_map(|terms| terms.limits.get_mut(argument));
         limits.filter(|allowed| *allowed == invalid).for_each(|allowed| *allowed = Alternatives::Any(Vec::new()));
     }
 
-    fn check_routes(&mut self, at: &Key, problems: &mut Problems) {
+    fn check_routes(&mut self, at: &KeyPath, problems: &mut Problems) {
         let routes: Vec<String> = self.spec.routes.iter().map(ToString::to_string).collect();
         for (index, route) in routes.iter().enumerate() {
             if ["/!", "/[!", "/[^", "/^"].iter().any(|negation| route.contains(negation)) {
@@ -130,10 +130,10 @@ fn can_match(glob: &str, argument: &str, tools: &[&Tool]) -> Result<(), String> 
     reasons.into_iter().flatten().next().map_or(Ok(()), Err)
 }
 
-fn fix(pattern: &str, argument: &str, tools: &[&Tool]) -> String {
+fn fix_hint(pattern: &str, argument: &str, tools: &[&Tool]) -> String {
     let works = |other: &str| can_match(other, argument, tools).is_ok();
     let other_case = [pattern.to_lowercase(), pattern.to_uppercase()].into_iter().find(|other| works(other));
-    if let Some(hint) = foreign_syntax(pattern) {
+    if let Some(hint) = foreign_syntax_hint(pattern) {
         hint.into()
     } else if pattern.contains([';', ' ']) {
         LIST_HINT.into()
@@ -152,7 +152,7 @@ const LIST_HINT: &str = "Give each alternative by itself: in a list such as `[a,
 const WILDCARD_HINT: &str = "Only `*` is special. It stands for any text, and a pattern matches the whole value.";
 
 /// The hint for a pattern that looks like a list, a shell's glob or a regular expression, or has stray spaces.
-fn foreign_syntax(pattern: &str) -> Option<&'static str> {
+fn foreign_syntax_hint(pattern: &str) -> Option<&'static str> {
     if pattern.trim() != pattern || pattern.contains(is_hidden) {
         Some("Remove the spaces or hidden characters.")
     } else if pattern.contains([',', '|']) {

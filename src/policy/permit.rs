@@ -7,10 +7,11 @@ use http::{HeaderMap, Method};
 use indexmap::IndexSet;
 
 use super::{Account, Authority, Grant};
-use crate::connector::mcp::Server;
-use crate::connector::{GithubApp, Oauth2, Request, Verify};
+use crate::connector::mcp::ServerSettings;
+use crate::connector::{GithubApp, Oauth2, VerifyRequest};
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::host::{Origin, any_admits};
+use crate::model::request::Request;
 
 #[derive(Debug)]
 pub struct Permit {
@@ -47,9 +48,9 @@ pub enum Purpose {
 
 /// The permit of a write that has passed every check, and still needs a person's approval.
 #[derive(Debug)]
-pub struct Held(Permit);
+pub struct HeldPermit(Permit);
 
-impl Held {
+impl HeldPermit {
     pub fn request(&self) -> &Request {
         &self.0.request
     }
@@ -64,7 +65,7 @@ impl Held {
     }
 }
 
-impl From<Permit> for Held {
+impl From<Permit> for HeldPermit {
     fn from(permit: Permit) -> Self {
         Self(permit)
     }
@@ -82,9 +83,9 @@ impl McpPermit {
     }
 
     /// For a handshake or a listing.
-    pub fn for_session(server: &Server, account: Option<&Account>) -> Self {
+    pub fn for_session(server: &ServerSettings, account: Option<&Account>) -> Self {
         let tenant = account.map(|account| Tenant { workspace: None, account: Some(account.version) });
-        Self(Permit { tenant, ..Permit::own(server.endpoint.clone()) })
+        Self(Permit { tenant, ..Permit::internal(server.endpoint.clone()) })
     }
 
     pub fn is_mutating(&self) -> bool {
@@ -106,7 +107,7 @@ impl McpPermit {
 
 /// What a permit allows at an origin.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Standing {
+pub enum HostAccess {
     WithCredential,
     WithoutCredential,
     Refused,
@@ -131,24 +132,25 @@ impl Permit {
 
     /// For a redirect that has been decided.
     pub(super) fn redirected(&self, request: Request) -> Self {
-        let carries_credential = self.carries_credential && self.standing(&request.origin) == Standing::WithCredential;
+        let carries_credential =
+            self.carries_credential && self.host_access(&request.origin) == HostAccess::WithCredential;
         let without_account =
             |tenant: Tenant| Tenant { account: tenant.account.filter(|_| carries_credential), ..tenant };
         let (grant, tenant) = (self.grant.clone(), self.tenant.clone().map(without_account));
         Self { request, mutating: false, grant, purpose: self.purpose, tenant, carries_credential }
     }
 
-    pub fn for_verify(verify: &Verify) -> Self {
-        Self::own(verify.request.clone())
+    pub fn for_verify(verify: &VerifyRequest) -> Self {
+        Self::internal(verify.request.clone())
     }
 
     pub fn for_oauth2_token(client: &Oauth2, headers: HeaderMap, body: Bytes) -> Self {
-        Self::own(Request { headers, body, ..client.endpoint.clone() })
+        Self::internal(Request { headers, body, ..client.endpoint.clone() })
     }
 
     pub fn for_github_app_token(app: &GithubApp, installation: u64, headers: HeaderMap, body: Bytes) -> Self {
         let path = format!("{}/app/installations/{installation}/access_tokens", app.api.path.trim_end_matches('/'));
-        Self::own(Request { path, headers, body, ..app.api.clone() })
+        Self::internal(Request { path, headers, body, ..app.api.clone() })
     }
 
     /// One for each host that some workspace names exactly, so that `doctor` can resolve it.
@@ -157,7 +159,7 @@ impl Permit {
         let hosts: IndexSet<_> = patterns.filter_map(|pattern| pattern.exact()).collect();
         let origins = hosts.into_iter().map(|(host, port)| Origin { tls: true, host: host.into(), port });
         origins
-            .map(|origin| Self { carries_credential: false, ..Self::own(Request::to_origin(Method::GET, origin)) })
+            .map(|origin| Self { carries_credential: false, ..Self::internal(Request::to_origin(Method::GET, origin)) })
             .collect()
     }
 
@@ -165,11 +167,11 @@ impl Permit {
     /// it, so this permit carries no account's credential, and `clippy.toml` limits who may call this.
     pub fn for_service(request: Request) -> Self {
         let tenant = Some(Tenant::default());
-        Self { purpose: Purpose::Service, tenant, carries_credential: false, ..Self::own(request) }
+        Self { purpose: Purpose::Service, tenant, carries_credential: false, ..Self::internal(request) }
     }
 
     /// For a request that the gateway makes itself. It shares no connection.
-    fn own(request: Request) -> Self {
+    fn internal(request: Request) -> Self {
         Self {
             request,
             mutating: false,
@@ -185,7 +187,7 @@ impl Permit {
     }
 
     /// The gateway's own request is followed within its origin. A guest's needs [`super::decide_redirect`].
-    pub fn follow_own(&self, next: Request) -> Option<Self> {
+    pub fn follow_internal_redirect(&self, next: Request) -> Option<Self> {
         (self.grant.is_none() && next.origin == self.request.origin).then(|| self.redirected(next))
     }
 
@@ -214,17 +216,17 @@ impl Permit {
         !self.mutating && self.request.is_repeatable()
     }
 
-    pub fn standing(&self, origin: &Origin) -> Standing {
+    pub fn host_access(&self, origin: &Origin) -> HostAccess {
         let Some(grant) = &self.grant else {
-            return if *origin == self.request.origin { Standing::WithCredential } else { Standing::Refused };
+            return if *origin == self.request.origin { HostAccess::WithCredential } else { HostAccess::Refused };
         };
         if any_admits(grant.hosts(), origin) && grant.account().is_none_or(|account| any_admits(&account.hosts, origin))
         {
-            Standing::WithCredential
+            HostAccess::WithCredential
         } else if any_admits(&grant.connector.download_hosts, origin) {
-            Standing::WithoutCredential
+            HostAccess::WithoutCredential
         } else {
-            Standing::Refused
+            HostAccess::Refused
         }
     }
 }

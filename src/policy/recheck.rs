@@ -9,24 +9,26 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::decide::{check_opt_ins, not_granted};
-use super::{Authority, Callable, Claims, Grant, find, limits};
-use crate::connector::{Fit, Request};
+use super::{Authority, CallableTool, Claims, Grant, argument_limits, find_tool};
+use crate::connector::ToolMatch;
 use crate::model::approval::{Approval, HeldRequest};
 use crate::model::host::any_admits;
 use crate::model::refusal::Refusal;
+use crate::model::request::Request;
 use crate::model::stored_json;
 use crate::model::text::hex;
 
 /// The grant that `approval` was requested under, if it still exists with the same actor and credential.
 pub fn recheck_grant<'a>(authority: &'a Authority, approval: &Approval) -> Result<&'a Arc<Grant>, Refusal> {
-    let workspace = authority.workspaces.get(&approval.workspace).ok_or_else(|| gone("its workspace was removed"))?;
+    let workspace =
+        authority.workspaces.get(&approval.workspace).ok_or_else(|| no_longer_granted("its workspace was removed"))?;
     if workspace.spec.actor != approval.actor {
-        return Err(gone("its workspace has another actor"));
+        return Err(no_longer_granted("its workspace has another actor"));
     }
     let grant = workspace.grants.get(&approval.grant).filter(|grant| grant.connector.id == approval.connector);
-    let grant = grant.ok_or_else(|| gone("its grant was revoked"))?;
+    let grant = grant.ok_or_else(|| no_longer_granted("its grant was revoked"))?;
     if grant.account().map(|account| &account.reference) != approval.credential.as_ref() {
-        return Err(gone(OTHER_CREDENTIAL));
+        return Err(no_longer_granted(CREDENTIAL_CHANGED));
     }
     Ok(grant)
 }
@@ -34,29 +36,29 @@ pub fn recheck_grant<'a>(authority: &'a Authority, approval: &Approval) -> Resul
 pub fn recheck(authority: &Authority, approval: &Approval, held: &HeldRequest) -> Result<(), Refusal> {
     let grant = recheck_grant(authority, approval)?;
     if held.account.is_some() && held.account != account_version(grant) {
-        return Err(gone(OTHER_CREDENTIAL));
+        return Err(no_longer_granted(CREDENTIAL_CHANGED));
     }
-    let unreadable = || gone("its request cannot be read");
+    let unreadable = || no_longer_granted("its request cannot be read");
     let claims: Claims = serde_json::from_value(held.claims.clone()).map_err(|_| unreadable())?;
-    let request = Request::of_held(held).ok_or_else(unreadable)?;
+    let request = Request::from_held(held).ok_or_else(unreadable)?;
     if !any_admits(grant.hosts(), &request.origin) {
-        return Err(gone("its host is no longer granted"));
+        return Err(no_longer_granted("its host is no longer granted"));
     }
     let is_routed = held.own.is_some()
-        && Fit::of_route(&request).is_some_and(|route| route.tool.name == approval.tool)
+        && ToolMatch::for_route(&request).is_some_and(|route| route.tool.name == approval.tool)
         && grant.is_active(claims.mode())
         && grant.routes().iter().any(|route| route.admits(&request.method, &request.path));
     if is_routed {
         return Ok(());
     }
-    let Callable { tool, terms, .. } = find(authority, &claims, &approval.grant, &approval.tool)?;
+    let CallableTool { tool, terms, .. } = find_tool(authority, &claims, &approval.grant, &approval.tool)?;
     // Parse only the arguments that a rule here looks at, since the others may be large.
-    let needs_all = !grant.connector.opt_ins.is_empty() || tool.dialect.own_client().is_some();
+    let needs_all = !grant.connector.opt_ins.is_empty() || tool.dialect.required_client().is_some();
     let fields = stored_json::fields(held.args.get()).ok_or_else(unreadable)?;
     let needed = fields.into_iter().filter(|(name, _)| needs_all || terms.limits.contains_key(name));
     let parse = |(name, raw): (String, &RawValue)| Some((name, serde_json::from_str::<Value>(raw.get()).ok()?));
     let args = Value::Object(needed.map(parse).collect::<Option<_>>().ok_or_else(unreadable)?);
-    limits::check_args(&terms.limits, tool, &args)?;
+    argument_limits::check_args(&terms.limits, tool, &args)?;
     check_opt_ins(&claims, grant, &args)
 }
 
@@ -65,8 +67,8 @@ pub fn account_version(grant: &Grant) -> Option<String> {
     grant.account().map(|account| hex(&account.version))
 }
 
-const OTHER_CREDENTIAL: &str = "its grant's credential has changed";
+const CREDENTIAL_CHANGED: &str = "its grant's credential has changed";
 
-fn gone(why: &str) -> Refusal {
+fn no_longer_granted(why: &str) -> Refusal {
     not_granted(why, None)
 }

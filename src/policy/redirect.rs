@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::arrival::decide_for_grant;
 use super::decide::not_granted;
-use super::{Authority, Caller, Decision, Grant, Permit, Standing, Verdict};
-use crate::connector::{IdPath, Request, Tool};
+use super::raw_request::decide_for_grant;
+use super::{Authority, Caller, Decision, Grant, HostAccess, Permit, Verdict};
+use crate::connector::{IdPath, Tool};
 use crate::model::refusal::Refusal;
+use crate::model::request::Request;
 use crate::model::text::{quote, shorten};
 use crate::wire::Code;
 
@@ -22,8 +23,8 @@ pub struct Redirect<'a> {
 impl Redirect<'_> {
     /// If the redirect names a resource by id and a `where` needs its name, returns a permit to look the name up.
     pub fn name_lookup(&self) -> Option<(Permit, &IdPath)> {
-        let (id_path, resource, _) = self.grant.connector.id_path(&self.to.path)?;
-        let is_needed = is_limited(self.grant) && self.from.standing(&self.to.origin) == Standing::WithCredential;
+        let (id_path, resource, _) = self.grant.connector.match_id_path(&self.to.path)?;
+        let is_needed = is_limited(self.grant) && self.from.host_access(&self.to.origin) == HostAccess::WithCredential;
         let mut request =
             Request { path: resource.into(), ..Request::to_origin(http::Method::GET, self.to.origin.clone()) };
         request.headers = self.grant.connector.headers.clone();
@@ -32,13 +33,13 @@ impl Redirect<'_> {
 
     /// Rewrites a path by id into the path by name that the connector's tools declare.
     fn declared_path(&self, name: Option<&str>) -> Option<String> {
-        let (id_path, _, rest) = self.grant.connector.id_path(&self.to.path)?;
+        let (id_path, _, rest) = self.grant.connector.match_id_path(&self.to.path)?;
         // Without a `where`, the name cannot affect the decision, so the original request's is used.
         Some(
-            id_path.named(if is_limited(self.grant) {
+            id_path.path_for_name(if is_limited(self.grant) {
                 name?
             } else {
-                id_path.name_in(&self.from.request().path)?
+                id_path.name_in_path(&self.from.request().path)?
             })? + rest,
         )
     }
@@ -49,11 +50,11 @@ pub fn decide_redirect(authority: &Authority, caller: &Caller, redirect: Redirec
     let path = redirect.declared_path(name).unwrap_or_else(|| redirect.to.path.clone());
     let Redirect { grant, tool, from, to } = redirect;
     let follow = |request| Ok(Verdict::Send(from.redirected(request)));
-    if from.standing(&to.origin) == Standing::WithoutCredential {
+    if from.host_access(&to.origin) == HostAccess::WithoutCredential {
         return Decision { grant: Some(grant.clone()), tool: None, args: None, verdict: follow(to) };
     }
     let declared = Request { path, ..to.clone() };
-    let fit = grant.connector.fitting_again(tool, &declared);
+    let fit = grant.connector.match_redirect(tool, &declared);
     let mut decision = decide_for_grant(authority, caller, (grant, fit), declared.clone());
     let is_undeclared = |refusal: &Refusal| decision.tool.is_none() || refusal.code == Code::InvalidArgs;
     decision.verdict = match decision.verdict {
@@ -74,11 +75,11 @@ fn is_limited(grant: &Grant) -> bool {
 
 /// Whether an undeclared read is safe to follow, because it cannot be an alias of a call that is refused or held.
 fn covers_every_read(grant: &Grant, caller: &Caller, request: &Request) -> bool {
-    let (connector, fits) = (&grant.connector, grant.connector.fitting(request));
-    let mut similar = fits.iter().map(|fit| fit.tool).chain(connector.lookalike(request));
+    let (connector, fits) = (&grant.connector, grant.connector.match_url(request));
+    let mut similar = fits.iter().map(|fit| fit.tool).chain(connector.lenient_match(request));
     grant.all_tools.is_some()
         && !is_limited(grant)
-        && caller.claims.admits(grant.id(), "*")
+        && caller.claims.allows_tool(grant.id(), "*")
         && similar.all(|tool| !tool.kind.is_mutating())
 }
 

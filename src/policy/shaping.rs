@@ -1,7 +1,7 @@
 //! Preparing a tool's `shape` expression. It runs before the decision, so that the decision stays a pure function.
 
-use super::{Authority, Caller, Intent, find};
-use crate::model::jq::Job;
+use super::{Authority, Caller, Intent, find_tool};
+use crate::model::jq::JqJob;
 
 pub fn is_shaped(authority: &Authority, caller: &Caller, intent: &Intent) -> bool {
     let grant = authority.workspaces.get(&caller.claims.ws).and_then(|workspace| workspace.grants.get(&intent.grant));
@@ -9,9 +9,9 @@ pub fn is_shaped(authority: &Authority, caller: &Caller, intent: &Intent) -> boo
 }
 
 /// The job to run before `intent` is decided. `None` if there is none, or its tool or arguments will be refused.
-pub fn shape_job(authority: &Authority, caller: &Caller, intent: &Intent) -> Option<Job> {
+pub fn shape_job(authority: &Authority, caller: &Caller, intent: &Intent) -> Option<JqJob> {
     let (tool, mut args) =
-        (find(authority, &caller.claims, &intent.grant, &intent.tool).ok()?.tool, intent.args.clone());
-    tool.check(&mut args).ok()?;
+        (find_tool(authority, &caller.claims, &intent.grant, &intent.tool).ok()?.tool, intent.args.clone());
+    tool.validate_args(&mut args).ok()?;
     tool.shape_job(&args)
 }

@@ -13,14 +13,14 @@ use serde_json::json;
 use sha2::Sha256;
 
 use crate::model::refusal::Refusal;
-use crate::model::text::is_name;
+use crate::model::text::is_valid_id;
 use crate::model::workspace::Mode;
 use crate::secret::Secret;
 use crate::wire::Code;
 
-const SHORTEST_KEY: usize = 32;
-const LONGEST_TOKEN: usize = 64 * 1024;
-const LONGEST_LABEL: usize = 256;
+const MIN_KEY_BYTES: usize = 32;
+const MAX_TOKEN_BYTES: usize = 64 * 1024;
+const MAX_LABEL_BYTES: usize = 256;
 /// How far the minting host's clock may run ahead of ours. Never applied to expiry.
 pub(super) const CLOCK_SKEW_SECONDS: f64 = 5.0;
 
@@ -37,7 +37,7 @@ pub struct Claims {
     pub iat: Option<f64>,
     /// This travels in the JWT's header, so that the payload has only the claims that hosts know.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "keyhatch_life")]
-    pub life: Option<LifeClaim>,
+    pub incarnation: Option<IncarnationClaim>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -51,7 +51,7 @@ pub struct Claims {
 
 /// Identifies the workspace's incarnation in a token that Keyhatch minted, without relying on clocks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LifeClaim {
+pub struct IncarnationClaim {
     pub(super) actor: String,
     /// `None` if the token was minted from the configuration files alone, without the store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -63,22 +63,22 @@ impl Claims {
         self.mode.unwrap_or_default()
     }
 
-    pub fn admits(&self, grant: &str, tool: &str) -> bool {
+    pub fn allows_tool(&self, grant: &str, tool: &str) -> bool {
         let names = |entry: &String| entry.split_once('.').is_some_and(|(g, t)| g == grant && (t == tool || t == "*"));
         self.tools.as_ref().is_none_or(|tools| tools.iter().any(names))
     }
 
-    pub fn admits_any_of(&self, grant: &str) -> bool {
+    pub fn allows_any_tool_of(&self, grant: &str) -> bool {
         let names = |entry: &String| entry.split_once('.').is_some_and(|(g, _)| g == grant);
         self.tools.as_ref().is_none_or(|tools| tools.iter().any(names))
     }
 
     pub fn check_labels(&self) -> Result<(), String> {
         let labels = [Some(&self.ws), Some(&self.cmd), self.session.as_ref()];
-        if labels.into_iter().flatten().all(|label| (1..=LONGEST_LABEL).contains(&label.len())) {
+        if labels.into_iter().flatten().all(|label| (1..=MAX_LABEL_BYTES).contains(&label.len())) {
             return Ok(());
         }
-        Err(format!("`ws`, `cmd` and `session` must have 1 to {LONGEST_LABEL} bytes"))
+        Err(format!("`ws`, `cmd` and `session` must have 1 to {MAX_LABEL_BYTES} bytes"))
     }
 
     /// This is separate from the signature check, so that the record of an expired token can still name its command.
@@ -123,9 +123,9 @@ impl TokenKeys {
     /// Keys are separated by commas. The first one signs, and all of them verify.
     pub fn parse(keys: &Secret) -> Result<Self, String> {
         let too_short =
-            || format!("each signing key must have {SHORTEST_KEY} bytes or more; `openssl rand -hex 32` makes one");
+            || format!("each signing key must have {MIN_KEY_BYTES} bytes or more; `openssl rand -hex 32` makes one");
         let mut keys = keys.expose().split(',').map(str::trim).filter(|key| !key.is_empty()).map(|key| {
-            Hmac::new_from_slice(key.as_bytes()).ok().filter(|_| key.len() >= SHORTEST_KEY).ok_or_else(too_short)
+            Hmac::new_from_slice(key.as_bytes()).ok().filter(|_| key.len() >= MIN_KEY_BYTES).ok_or_else(too_short)
         });
         Ok(Self { signing: keys.next().ok_or_else(too_short)??, older: keys.collect::<Result<_, _>>()? })
     }
@@ -138,8 +138,8 @@ impl TokenKeys {
 
     pub fn mint(&self, claims: &Claims) -> Result<String, serde_json::Error> {
         let (mut header, mut claims) = (json!({"alg": "HS256", "typ": "JWT"}), claims.clone());
-        if let Some(life) = claims.life.take() {
-            header["keyhatch_life"] = serde_json::to_value(life)?;
+        if let Some(incarnation) = claims.incarnation.take() {
+            header["keyhatch_life"] = serde_json::to_value(incarnation)?;
         }
         let signed = [header.to_string(), serde_json::to_string(&claims)?].map(|part| BASE64URL.encode(part)).join(".");
         Ok(format!("{signed}.{}", sign(&self.signing, &signed)))
@@ -149,21 +149,21 @@ impl TokenKeys {
     pub fn verify(&self, token: &str) -> Result<Caller, Refusal> {
         let malformed = || invalid(if token.is_empty() { "none was sent" } else { "it is not a JWT" });
         let (signed, signature) =
-            token.rsplit_once('.').filter(|_| token.len() <= LONGEST_TOKEN).ok_or_else(malformed)?;
+            token.rsplit_once('.').filter(|_| token.len() <= MAX_TOKEN_BYTES).ok_or_else(malformed)?;
         let (header, payload) = signed.split_once('.').ok_or_else(malformed)?;
         let tag = BASE64URL.decode(signature).map_err(|_| malformed())?;
         let mut keys = std::iter::once(&self.signing).chain(&self.older);
         if !keys.any(|key| key.clone().chain_update(signed).verify_slice(&tag).is_ok()) {
             return Err(invalid("it is not signed with HS256 and this gateway's key"));
         }
-        let header: Header = decode(header)?;
+        let header: JwtHeader = decode(header)?;
         if header.alg != "HS256" || header.crit.is_some() {
             return Err(invalid("its header must say `alg: HS256`, with no `crit`"));
         }
-        let claims = Claims { life: header.keyhatch_life, ..decode(payload)? };
-        claims.check_labels().map_err(|fault| invalid(&fault))?;
+        let claims = Claims { incarnation: header.keyhatch_life, ..decode(payload)? };
+        claims.check_labels().map_err(|error| invalid(&error))?;
         // If an entry such as `!api.delete` were ignored, `api.*` would still allow the tool that it meant to exclude.
-        if claims.tools.iter().flatten().any(|entry| !entry.splitn(2, '.').all(|part| is_name(part, ".*"))) {
+        if claims.tools.iter().flatten().any(|entry| !entry.splitn(2, '.').all(|part| is_valid_id(part, ".*"))) {
             return Err(invalid("each entry of `tools` must be `GRANT.TOOL` or `GRANT.*`, and none can exclude"));
         }
         Ok(Caller { claims, signature: Some(Secret::new(signature)) })
@@ -171,10 +171,10 @@ impl TokenKeys {
 }
 
 #[derive(Deserialize)]
-struct Header {
+struct JwtHeader {
     alg: String,
     crit: Option<IgnoredAny>,
-    keyhatch_life: Option<LifeClaim>,
+    keyhatch_life: Option<IncarnationClaim>,
 }
 
 fn sign(key: &Hmac<Sha256>, text: &str) -> String {

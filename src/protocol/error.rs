@@ -32,7 +32,7 @@ impl Error {
         Self::new(ErrorKind::Timeout, "timed out")
     }
 
-    fn of_io(error: &io::Error) -> Self {
+    fn from_io(error: &io::Error) -> Self {
         if let Some(own) = error.get_ref().and_then(|inner| inner.downcast_ref::<Self>()) {
             return own.clone();
         }
@@ -40,9 +40,9 @@ impl Error {
         Self::new(kind, error.to_string())
     }
 
-    fn of_http2(error: &h2::Error) -> Self {
+    fn from_http2(error: &h2::Error) -> Self {
         let Some(reason) = error.reason() else {
-            return error.get_io().map_or_else(|| Self::new(ErrorKind::Closed, error.to_string()), Self::of_io);
+            return error.get_io().map_or_else(|| Self::new(ErrorKind::Closed, error.to_string()), Self::from_io);
         };
         // `h2` reports a peer's GOAWAY only to streams above the frame's last stream id, which were not processed.
         let kind = match error.is_remote() {
@@ -57,14 +57,14 @@ impl Error {
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        Self::of_io(&error)
+        Self::from_io(&error)
     }
 }
 
 impl From<BError> for Error {
     fn from(error: BError) -> Self {
         let cause = error.root_cause();
-        let known = cause.downcast_ref().map(Self::of_io).or_else(|| cause.downcast_ref().map(Self::of_http2));
+        let known = cause.downcast_ref().map(Self::from_io).or_else(|| cause.downcast_ref().map(Self::from_http2));
         known.unwrap_or_else(|| match error.etype {
             ErrorType::ConnectionClosed => Self::new(ErrorKind::Closed, "the peer closed the connection"),
             ErrorType::H2Error => Self::new(ErrorKind::Closed, "the stream is closed"),

@@ -9,14 +9,14 @@ pub fn has_body(status: StatusCode, method: &Method) -> bool {
 }
 
 /// The items of a header that holds a list.
-pub fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
+pub fn header_tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
     let values = headers.get_all(name).into_iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
     values.map(<[u8]>::trim_ascii).filter(|token| !token.is_empty())
 }
 
 /// Assumes that pingora has accepted the head, so that all `Content-Length` values are numeric and equal.
 pub fn content_length(headers: &HeaderMap) -> Option<u64> {
-    str::from_utf8(tokens(headers, CONTENT_LENGTH).next()?).ok()?.parse().ok()
+    str::from_utf8(header_tokens(headers, CONTENT_LENGTH).next()?).ok()?.parse().ok()
 }
 
 /// pingora removes a `Content-Length` that comes with `Transfer-Encoding`, so only the raw head shows it.
@@ -27,6 +27,6 @@ pub fn had_content_length(raw_head: &[u8]) -> bool {
 
 /// Whether the connection may be reused. Unlike pingora, this reads every `Connection` header, not just the first.
 pub fn keeps_alive(version: Version, headers: &HeaderMap) -> bool {
-    let says = |word: &[u8]| tokens(headers, CONNECTION).any(|token| token.eq_ignore_ascii_case(word));
+    let says = |word: &[u8]| header_tokens(headers, CONNECTION).any(|token| token.eq_ignore_ascii_case(word));
     !says(b"close") && (version == Version::HTTP_11 || says(b"keep-alive"))
 }

@@ -16,7 +16,7 @@ const MAX_SIZE_DIGITS: usize = 16;
 const UNPARSEABLE_IN_TARGET: &AsciiSet = &AsciiSet::EMPTY.add(b'"').add(b'<').add(b'>').add(b'`');
 
 pub struct LineLimits {
-    next: Next,
+    next: Expecting,
     /// How many more bytes of head or chunk metadata are allowed.
     budget: usize,
     lines: usize,
@@ -25,7 +25,7 @@ pub struct LineLimits {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Next {
+enum Expecting {
     RequestLine,
     StatusLine,
     Header,
@@ -35,28 +35,28 @@ enum Next {
 }
 
 impl LineLimits {
-    pub const NONE: Self = Self::new(Next::Anything, 0);
-    pub const CHUNKED: Self = Self::new(Next::ChunkSize, MAX_CHUNK_METADATA_BYTES);
+    pub const NONE: Self = Self::new(Expecting::Anything, 0);
+    pub const CHUNKED: Self = Self::new(Expecting::ChunkSize, MAX_CHUNK_METADATA_BYTES);
 
     pub const fn request_head(max_bytes: usize) -> Self {
-        Self::new(Next::RequestLine, max_bytes)
+        Self::new(Expecting::RequestLine, max_bytes)
     }
 
     pub const fn response_head(max_bytes: usize) -> Self {
-        Self::new(Next::StatusLine, max_bytes)
+        Self::new(Expecting::StatusLine, max_bytes)
     }
 
-    const fn new(next: Next, budget: usize) -> Self {
+    const fn new(next: Expecting, budget: usize) -> Self {
         Self { next, budget, lines: 0, searched: 0 }
     }
 
     pub(super) fn is_unlimited(&self) -> bool {
-        self.next == Next::Anything
+        self.next == Expecting::Anything
     }
 
     /// How many more bytes may be read, starting with `unread`: whole lines, never past the end of the head or body.
     pub(super) fn admit(&mut self, unread: &mut Bytes) -> Result<u64, Error> {
-        if matches!(self.next, Next::RequestLine | Next::StatusLine) {
+        if matches!(self.next, Expecting::RequestLine | Expecting::StatusLine) {
             self.check_start(unread)?;
         }
         let mut admitted = 0;
@@ -80,7 +80,7 @@ impl LineLimits {
         if unread.first().is_some_and(|byte| !byte.is_ascii_alphabetic()) {
             return Err(Error::new(ErrorKind::Malformed, "it does not start as HTTP"));
         }
-        let Some(end) = self.line_end(unread).filter(|_| self.next == Next::RequestLine) else { return Ok(()) };
+        let Some(end) = self.line_end(unread).filter(|_| self.next == Expecting::RequestLine) else { return Ok(()) };
         let line = &unread[..end];
         if line.contains(&b'#') {
             return Err(Error::new(ErrorKind::Malformed, "the target has a fragment"));
@@ -95,27 +95,27 @@ impl LineLimits {
     /// The length of the line that starts `rest`, with the data that it announces. `None` if it is unfinished.
     fn admit_line(&mut self, rest: &[u8]) -> Result<Option<u64>, Error> {
         let digits = || rest.iter().take(MAX_SIZE_DIGITS).take_while(|byte| byte.is_ascii_hexdigit()).count();
-        let free = if self.next == Next::ChunkSize { digits() + 2 } else { 0 };
+        let free = if self.next == Expecting::ChunkSize { digits() + 2 } else { 0 };
         let Some(end) = self.line_end(rest) else {
             self.searched = rest.len();
             return if rest.len() > self.budget + free { Err(too_large()) } else { Ok(None) };
         };
         let (line, mut data) = (&rest[..end], 0);
         let next = match self.next {
-            Next::ChunkSize => match chunk_size(line)? {
-                0 => Next::Trailer,
+            Expecting::ChunkSize => match chunk_size(line)? {
+                0 => Expecting::Trailer,
                 size => {
                     data = size.saturating_add(2);
-                    Next::ChunkSize
+                    Expecting::ChunkSize
                 }
             },
-            _ if matches!(line, b"\r\n" | b"\n") => Next::Anything,
+            _ if matches!(line, b"\r\n" | b"\n") => Expecting::Anything,
             _ if self.lines >= MAX_HEAD_LINES => return Err(too_large()),
-            Next::Trailer => Next::Trailer,
-            _ => Next::Header,
+            Expecting::Trailer => Expecting::Trailer,
+            _ => Expecting::Header,
         };
         self.spend(end.saturating_sub(free))?;
-        self.lines += usize::from(next == Next::Header);
+        self.lines += usize::from(next == Expecting::Header);
         (self.next, self.searched) = (next, 0);
         Ok(Some(data.saturating_add(end as u64)))
     }

@@ -11,12 +11,12 @@ use std::task::{Context, Poll, ready};
 use bytes::{Buf, Bytes, BytesMut};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::{Alarm, Error, LineLimits, Socket};
+use super::{Error, LineLimits, ReusableTimer, Socket};
 
 const READ_BUFFER_BYTES: usize = 64 * 1024;
 /// Writes up to this long wait for the next flush, so that a head and a small body are one packet.
 const MAX_UNSENT_BYTES: usize = 16 * 1024;
-const USUAL_BODY_BYTES: usize = 2048;
+const TYPICAL_BODY_BYTES: usize = 2048;
 /// How much of a pipelined request is buffered while the previous one awaits its response.
 const MAX_PIPELINED_BYTES: usize = 16 * 1024;
 
@@ -38,7 +38,7 @@ struct Inner<S> {
     /// close.
     violation: Option<Error>,
     unsent: Vec<u8>,
-    timer: Alarm,
+    timer: ReusableTimer,
 }
 
 impl<S: Socket> Http1Stream<S> {
@@ -49,7 +49,7 @@ impl<S: Socket> Http1Stream<S> {
     }
 
     /// Sets the limits for the head or body that is read next.
-    pub fn limit(&self, limits: LineLimits) {
+    pub fn set_limits(&self, limits: LineLimits) {
         let mut inner = self.lock();
         (inner.limits, inner.admitted, inner.received) = (limits, 0, inner.unread.len());
     }
@@ -64,7 +64,7 @@ impl<S: Socket> Http1Stream<S> {
     }
 
     /// Exchanges the stored timer, so that all of the connection's requests can reuse one.
-    pub fn swap_alarm(&self, timer: Alarm) -> Alarm {
+    pub fn swap_timer(&self, timer: ReusableTimer) -> ReusableTimer {
         std::mem::replace(&mut self.lock().timer, timer)
     }
 
@@ -171,7 +171,7 @@ impl<S: Socket> AsyncWrite for Http1Stream<S> {
     ) -> Poll<io::Result<usize>> {
         let (inner, length) = (&mut *self.lock(), parts.iter().map(|part| part.len()).sum::<usize>());
         if inner.unsent.len() + length <= MAX_UNSENT_BYTES {
-            inner.unsent.reserve(if inner.unsent.is_empty() { length + USUAL_BODY_BYTES } else { length });
+            inner.unsent.reserve(if inner.unsent.is_empty() { length + TYPICAL_BODY_BYTES } else { length });
             parts.iter().for_each(|part| inner.unsent.extend_from_slice(part));
             return Poll::Ready(Ok(length));
         }

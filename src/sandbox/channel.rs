@@ -16,11 +16,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// The kernel's limit on file descriptors in one message.
-const MOST_DESCRIPTORS: usize = 253;
+const MAX_DESCRIPTORS: usize = 253;
 
 /// The reply carries the sockets, in this order: the guest port, the name server, and one for each of `ports`.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Plan {
+pub(super) struct SandboxPlan {
     pub hide: Vec<OsString>,
     pub expose: Vec<OsString>,
     /// The folder for the sandbox's own files.
@@ -30,13 +30,13 @@ pub(super) struct Plan {
 
 /// This is sent with the descriptor of standard input. Each byte after it is the number of a signal to forward.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Start {
+pub(super) struct StartCommand {
     pub command: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
 }
 
 pub(super) fn send(mut channel: &UnixStream, message: &impl Serialize, descriptors: &[BorrowedFd<'_>]) -> Result<()> {
-    let (text, mut space) = (serde_json::to_vec(message)?, space());
+    let (text, mut space) = (serde_json::to_vec(message)?, control_buffer());
     let mut control = SendAncillaryBuffer::new(&mut space);
     ensure!(control.push(SendAncillaryMessage::ScmRights(descriptors)), "too many different ports are allowed");
     sendmsg(channel, &[IoSlice::new(&text.len().to_ne_bytes())], &mut control, SendFlags::NOSIGNAL)?;
@@ -44,7 +44,7 @@ pub(super) fn send(mut channel: &UnixStream, message: &impl Serialize, descripto
 }
 
 pub(super) fn receive<T: DeserializeOwned>(mut channel: &UnixStream) -> Result<(T, Vec<OwnedFd>)> {
-    let (mut length, mut space) = (0usize.to_ne_bytes(), space());
+    let (mut length, mut space) = (0usize.to_ne_bytes(), control_buffer());
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::WAITALL;
     let received = recvmsg(channel, &mut [IoSliceMut::new(&mut length)], &mut control, flags)?;
@@ -58,6 +58,6 @@ pub(super) fn receive<T: DeserializeOwned>(mut channel: &UnixStream) -> Result<(
     Ok((serde_json::from_slice(&text)?, descriptors))
 }
 
-fn space() -> Vec<MaybeUninit<u8>> {
-    vec![MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))]
+fn control_buffer() -> Vec<MaybeUninit<u8>> {
+    vec![MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))]
 }

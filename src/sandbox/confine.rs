@@ -42,7 +42,7 @@ pub(super) fn enter_namespaces() -> Result<()> {
 }
 
 /// After this, not even root in the sandbox can undo a mount, or inspect this process.
-pub(super) fn give_up_powers() -> Result<()> {
+pub(super) fn drop_privileges() -> Result<()> {
     for bit in 0..u64::BITS {
         match remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(1 << bit)) {
             Err(Errno::INVAL) => break,
@@ -53,11 +53,11 @@ pub(super) fn give_up_powers() -> Result<()> {
     set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
     set_no_new_privs(true)?;
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    Ok(seccompiler::apply_filter(&filter()?)?)
+    Ok(seccompiler::apply_filter(&seccomp_filter()?)?)
 }
 
 /// Blocks the system calls that could reach outside the sandbox in spite of the namespaces.
-fn filter() -> Result<BpfProgram> {
+fn seccomp_filter() -> Result<BpfProgram> {
     let when = |argument, value: u64| {
         SeccompRule::new(vec![SeccompCondition::new(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, value)?])
     };

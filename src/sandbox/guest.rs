@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rustix::process::Pid;
 
-use super::process::{command_of, exit_code, not_started, send_signal};
-use super::signals::Signals;
+use super::process::{build_command, exit_code, report_spawn_error, send_signal};
+use super::signals::SignalForwarder;
 
 /// Which of the host's paths are hidden from a guest, and which stay visible beneath them.
-pub struct Sight {
+pub struct MountPolicy {
     pub hide: Vec<PathBuf>,
     pub expose: Vec<PathBuf>,
 }
@@ -21,17 +21,17 @@ pub struct Guest {
     pub guest_port: TcpListener,
     pub name_server: Option<UdpSocket>,
     /// Listeners for programs that connect to a host directly, without using the proxy.
-    pub hosts: Vec<TcpListener>,
+    pub transparent_listeners: Vec<TcpListener>,
     #[cfg(target_os = "linux")]
-    sandbox: Option<super::isolated::Sandbox>,
+    sandbox: Option<super::launcher::Sandbox>,
 }
 
 impl Guest {
-    pub fn on_the_host() -> Result<Self> {
+    pub fn without_isolation() -> Result<Self> {
         Ok(Self {
             guest_port: TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
             name_server: None,
-            hosts: Vec::new(),
+            transparent_listeners: Vec::new(),
             #[cfg(target_os = "linux")]
             sandbox: None,
         })
@@ -39,41 +39,50 @@ impl Guest {
 
     /// `ports` are those on which the guest may connect to a host directly, without using the proxy.
     #[cfg(target_os = "linux")]
-    pub fn isolated(Sight { hide, expose }: Sight, folder: &std::path::Path, ports: Vec<u16>) -> Result<Self> {
+    pub fn isolated(
+        MountPolicy { hide, expose }: MountPolicy,
+        folder: &std::path::Path,
+        ports: Vec<u16>,
+    ) -> Result<Self> {
         use anyhow::Context;
 
         let [hide, expose] = [hide, expose].map(|paths| paths.into_iter().map(OsString::from).collect());
-        let plan = super::channel::Plan { hide, expose, folder: folder.into(), ports };
-        let (sandbox, sockets) = super::isolated::Sandbox::create(&plan)?;
+        let plan = super::channel::SandboxPlan { hide, expose, folder: folder.into(), ports };
+        let (sandbox, sockets) = super::launcher::Sandbox::create(&plan)?;
         let mut sockets = sockets.into_iter();
         Ok(Self {
             guest_port: sockets.next().context("the sandbox gave no socket")?.into(),
             name_server: sockets.next().map(Into::into),
-            hosts: sockets.map(Into::into).collect(),
+            transparent_listeners: sockets.map(Into::into).collect(),
             sandbox: Some(sandbox),
         })
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub fn isolated(_: Sight, _: &std::path::Path, _: Vec<u16>) -> Result<Self> {
+    pub fn isolated(_: MountPolicy, _: &std::path::Path, _: Vec<u16>) -> Result<Self> {
         anyhow::bail!("isolation needs Linux namespaces")
     }
 
     /// Returns the status to exit with.
-    pub fn run(self, command: Vec<OsString>, env: Vec<(OsString, OsString)>, mut signals: Signals) -> Result<u8> {
+    pub fn run(
+        self,
+        command: Vec<OsString>,
+        env: Vec<(OsString, OsString)>,
+        mut signals: SignalForwarder,
+    ) -> Result<u8> {
         if let Some(status) = signals.exit_status() {
             return Ok(status);
         }
         #[cfg(target_os = "linux")]
         if let Some(sandbox) = self.sandbox {
-            return sandbox.run(command, env, |pass| signals.pass_on(pass));
+            return sandbox.run(command, env, |pass| signals.forward(pass));
         }
-        let mut child = match command_of(&command, env).spawn() {
+        let mut child = match build_command(&command, env).spawn() {
             Ok(child) => child,
-            Err(error) => return Ok(not_started(&command, &error)),
+            Err(error) => return Ok(report_spawn_error(&command, &error)),
         };
         let pid = Pid::from_child(&child);
-        signals.pass_on(Box::new(move |signal| send_signal(pid, signal)));
+        signals.forward(Box::new(move |signal| send_signal(pid, signal)));
         Ok(exit_code(child.wait()?))
     }
 }

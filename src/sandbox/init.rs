@@ -13,9 +13,9 @@ use anyhow::{Context, Result};
 use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, wait};
 
-use super::channel::{self, Plan, Start};
-use super::process::{command_of, exit_code, not_started, send_signal};
-use super::signals::PASSED_SIGNALS;
+use super::channel::{self, SandboxPlan, StartCommand};
+use super::process::{build_command, exit_code, report_spawn_error, send_signal};
+use super::signals::FORWARDED_SIGNALS;
 use super::{confine, mounts, network};
 
 pub(super) const FIRST_STAGE: &str = "keyhatch-sandbox";
@@ -40,30 +40,30 @@ pub fn run_as_stage() -> Option<ExitCode> {
 
 fn first_stage(channel: &UnixStream) -> Result<u8> {
     // Ignore these signals: they reach the whole process group, and the command handles them.
-    for signal in PASSED_SIGNALS {
+    for signal in FORWARDED_SIGNALS {
         signal_hook::flag::register(signal, Arc::new(AtomicBool::new(false)))?;
     }
     if let Err(error) = confine::enter_namespaces() {
         // Closing with the plan unread would reset the channel, and lose the reason.
-        channel::receive::<Plan>(channel)?;
+        channel::receive::<SandboxPlan>(channel)?;
         return Err(error);
     }
     Ok(exit_code(Command::new("/proc/self/exe").arg0(SECOND_STAGE).status()?))
 }
 
 fn second_stage(channel: &UnixStream) -> Result<u8> {
-    let (plan, _): (Plan, _) = channel::receive(channel)?;
-    let mut early = signal_hook::iterator::Signals::new(PASSED_SIGNALS)?;
-    mounts::arrange(&plan)?;
+    let (plan, _): (SandboxPlan, _) = channel::receive(channel)?;
+    let mut early = signal_hook::iterator::Signals::new(FORWARDED_SIGNALS)?;
+    mounts::set_up(&plan)?;
     let sockets = network::open(&plan.ports).context("cannot set its network up")?;
-    confine::give_up_powers().context("cannot confine it")?;
+    confine::drop_privileges().context("cannot confine it")?;
     channel::send(channel, &Ok::<(), String>(()), &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
     drop(sockets);
 
-    let (Start { command, env }, mut stdin) = channel::receive(channel)?;
-    let guest = match command_of(&command, env).stdin(stdin.pop().context("no standard input came")?).spawn() {
+    let (StartCommand { command, env }, mut stdin) = channel::receive(channel)?;
+    let guest = match build_command(&command, env).stdin(stdin.pop().context("no standard input came")?).spawn() {
         Ok(child) => Pid::from_child(&child),
-        Err(error) => return Ok(not_started(&command, &error)),
+        Err(error) => return Ok(report_spawn_error(&command, &error)),
     };
     // Forward keyboard signals that reached the process group before the command was in it.
     early.pending().for_each(|signal| send_signal(guest, signal));

@@ -5,22 +5,22 @@ mod channel;
 #[cfg(target_os = "linux")]
 mod confine;
 mod guest;
+mod guest_files;
 #[cfg(target_os = "linux")]
 mod init;
 #[cfg(target_os = "linux")]
-mod isolated;
+mod launcher;
 #[cfg(target_os = "linux")]
 mod mounts;
 #[cfg(target_os = "linux")]
 mod network;
-mod outfit;
 mod process;
 mod secrets;
 mod signals;
 
-pub use self::guest::{Guest, Sight};
+pub use self::guest::{Guest, MountPolicy};
+pub use self::guest_files::GuestFiles;
 #[cfg(target_os = "linux")]
 pub use self::init::run_as_stage;
-pub use self::outfit::Outfit;
 pub use self::secrets::{clean_environment, hidden_paths};
-pub use self::signals::Signals;
+pub use self::signals::SignalForwarder;

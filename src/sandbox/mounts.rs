@@ -8,25 +8,25 @@ use anyhow::{Context, Result};
 use rustix::fs::{Mode, OFlags};
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_bind_recursive, mount_change};
 
-use super::channel::Plan;
+use super::channel::SandboxPlan;
 
-const OWN_FILES: [(&str, &str); 2] =
+const ETC_OVERRIDES: [(&str, &str); 2] =
     [("resolv.conf", "nameserver 127.0.0.1\n"), ("hosts", "127.0.0.1 localhost\n::1 localhost\n")];
 
-pub(super) fn arrange(plan: &Plan) -> Result<()> {
+pub(super) fn set_up(plan: &SandboxPlan) -> Result<()> {
     let working_dir = std::env::current_dir().context("cannot find the working folder")?;
     mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)
         .context("this system does not allow mounts")?;
     let plain = MountFlags::NOSUID | MountFlags::NODEV;
     mount("proc", "/proc", "proc", plain | MountFlags::NOEXEC, None).context("cannot mount a /proc of its own")?;
-    for (name, text) in OWN_FILES {
+    for (name, text) in ETC_OVERRIDES {
         let (own, system_file) = (Path::new(&plan.folder).join(name), Path::new("/etc").join(name));
         if system_file.exists() {
             std::fs::write(&own, text)?;
             mount_bind(&own, &system_file).with_context(|| format!("cannot replace {}", system_file.display()))?;
         }
     }
-    cover_other_terminals().context("cannot hide the other terminals")?;
+    hide_other_terminals().context("cannot hide the other terminals")?;
 
     // Apply the outermost path first, so that the rule for a more specific path wins.
     let mut steps: Vec<(&Path, Option<OwnedFd>)> = plan.hide.iter().map(|path| (Path::new(path), None)).collect();
@@ -39,7 +39,7 @@ pub(super) fn arrange(plan: &Plan) -> Result<()> {
         let done = match kept {
             // The path is not under a hidden one, so it is visible already.
             Some(_) if path.exists() => Ok(()),
-            Some(kept) => bring_back(path, &kept),
+            Some(kept) => expose_path(path, &kept),
             None if path.is_dir() => {
                 mount("tmpfs", path, "tmpfs", plain, Some(c"mode=0700,size=64m")).map_err(Into::into)
             }
@@ -55,7 +55,7 @@ pub(super) fn arrange(plan: &Plan) -> Result<()> {
         .with_context(|| format!("the working folder {} is hidden", working_dir.display()))
 }
 
-fn bring_back(path: &Path, kept: &OwnedFd) -> std::io::Result<()> {
+fn expose_path(path: &Path, kept: &OwnedFd) -> std::io::Result<()> {
     let source = format!("/proc/self/fd/{}", kept.as_raw_fd());
     if Path::new(&source).is_dir() {
         std::fs::create_dir_all(path)?;
@@ -67,7 +67,7 @@ fn bring_back(path: &Path, kept: &OwnedFd) -> std::io::Result<()> {
 }
 
 /// A person may be deciding approvals on another terminal. The guest's own stays available as `/dev/console`.
-fn cover_other_terminals() -> Result<()> {
+fn hide_other_terminals() -> Result<()> {
     if !Path::new("/dev/pts").is_dir() {
         return Ok(());
     }

@@ -11,14 +11,14 @@ pub(super) fn send_signal(pid: Pid, signal: i32) {
     Signal::from_named_raw(signal).and_then(|signal| kill_process(pid, signal).ok());
 }
 
-pub(super) fn command_of(words: &[OsString], env: Vec<(OsString, OsString)>) -> Command {
+pub(super) fn build_command(words: &[OsString], env: Vec<(OsString, OsString)>) -> Command {
     let mut command = Command::new(words.first().cloned().unwrap_or_default());
     command.args(words.iter().skip(1)).env_clear().envs(env);
     command
 }
 
 /// Prints the error, and returns the exit status that a shell would.
-pub(super) fn not_started(words: &[OsString], error: &std::io::Error) -> u8 {
+pub(super) fn report_spawn_error(words: &[OsString], error: &std::io::Error) -> u8 {
     eprintln!("keyhatch: cannot run {:?}: {error}", words.first().cloned().unwrap_or_default());
     if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
 }

@@ -9,26 +9,26 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
-pub(super) const PASSED_SIGNALS: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+pub(super) const FORWARDED_SIGNALS: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
-pub struct Signals {
+pub struct SignalForwarder {
     received: SignalsInfo<WithRawSiginfo>,
-    exits_at_once: Arc<AtomicBool>,
+    exits_immediately: Arc<AtomicBool>,
 }
 
-impl Signals {
+impl SignalForwarder {
     /// Until [`Self::defer`], a signal makes the process exit at once.
     pub fn install() -> Result<Self> {
         let exits_at_once = Arc::new(AtomicBool::new(true));
-        for signal in PASSED_SIGNALS {
+        for signal in FORWARDED_SIGNALS {
             signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, exits_at_once.clone())?;
         }
-        Ok(Self { received: SignalsInfo::new(PASSED_SIGNALS)?, exits_at_once })
+        Ok(Self { received: SignalsInfo::new(FORWARDED_SIGNALS)?, exits_immediately: exits_at_once })
     }
 
     /// Stops signals from exiting at once. Call this before creating anything that has to be cleaned up.
     pub fn defer(&self) {
-        self.exits_at_once.store(false, Ordering::SeqCst);
+        self.exits_immediately.store(false, Ordering::SeqCst);
     }
 
     /// The status to exit with, if a signal has come.
@@ -36,7 +36,7 @@ impl Signals {
         self.received.pending().next().map(|info| 128 + info.si_signo as u8)
     }
 
-    pub(super) fn pass_on(mut self, pass: Box<dyn Fn(i32) + Send>) {
+    pub(super) fn forward(mut self, pass: Box<dyn Fn(i32) + Send>) {
         // These may have arrived before the command started.
         self.received.pending().for_each(|info| pass(info.si_signo));
         std::thread::spawn(move || {

@@ -16,12 +16,12 @@ use crate::model::credential::SecretRef;
 use crate::secret::Secret;
 
 #[derive(Clone, Copy)]
-pub enum Port {
+pub enum PortKind {
     Guest,
     Admin,
 }
 
-impl Port {
+impl PortKind {
     pub const BOTH: [Self; 2] = [Self::Guest, Self::Admin];
 
     pub fn name(self) -> &'static str {
@@ -56,14 +56,14 @@ pub struct Certificate {
 
 impl Certificate {
     /// `None` if the port speaks plain HTTP.
-    pub fn load(port: Port, config: &Config) -> Result<Option<Self>> {
+    pub fn load(port: PortKind, config: &Config) -> Result<Option<Self>> {
         let loaded = port.files(config).map(|files| Self::read(files, port.url(config)));
         loaded.transpose().with_context(|| format!("`tls.{}` cannot be used", port.name()))
     }
 
     /// Why clients would reject the certificate. This is only a warning, since a proxy in front may still accept it.
-    pub fn fault(&self) -> Option<String> {
-        self.validity.fault(Timestamp::now()).or_else(|| self.mismatch.clone())
+    pub fn problem(&self) -> Option<String> {
+        self.validity.error_at(Timestamp::now()).or_else(|| self.mismatch.clone())
     }
 
     #[expect(deprecated, reason = "ring is the one provider in the build")]
@@ -73,8 +73,8 @@ impl Certificate {
             CertificateDer::pem_slice_iter(read_pem(&files.cert)?.expose().as_bytes()).collect();
         let chain = chain.map_err(|_| anyhow!("{cert} is damaged or cut short"))?;
         let own = chain.first().with_context(|| format!("{cert} holds no PEM certificate"))?;
-        let validity = Validity::of(own).with_context(|| format!("{cert} is damaged or cut short"))?;
-        let mismatch = url.and_then(|url| mismatch(own, url));
+        let validity = Validity::from_der(own).with_context(|| format!("{cert} is damaged or cut short"))?;
+        let mismatch = url.and_then(|url| url_mismatch(own, url));
 
         let mut server = match ServerConfig::builder().with_no_client_auth().with_single_cert(chain, read_key(files)?) {
             Ok(server) => server,
@@ -105,7 +105,7 @@ fn read_key(files: &CertFiles) -> Result<PrivateKeyDer<'static>> {
     PrivateKeyDer::from_pem_slice(text.expose().as_bytes()).map_err(|_| anyhow!("{path} holds no PEM private key"))
 }
 
-fn mismatch(certificate: &CertificateDer<'_>, (key, url): (&str, url::Url)) -> Option<String> {
+fn url_mismatch(certificate: &CertificateDer<'_>, (key, url): (&str, url::Url)) -> Option<String> {
     if url.scheme() != "https" {
         return Some(format!("`{key}` starts with http://, and the port speaks TLS"));
     }

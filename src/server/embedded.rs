@@ -8,14 +8,16 @@ use tokio::runtime::Runtime;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
-use super::{Port, PortTls, UNSTORED, accept, chores, open_many_files, runtime};
+use super::{
+    PortKind, PortTls, UNSTORED_RECORDS_MESSAGE, accept_guests, background_tasks, build_runtime, raise_open_file_limit,
+};
 use crate::catalog::{Registry, Snapshot};
 use crate::config::StateDir;
 use crate::doors;
 use crate::gateway::Gateway;
 use crate::policy::{Caller, Claims, TokenKeys};
 
-pub struct Embedded {
+pub struct EmbeddedGateway {
     _keys_in_use: std::fs::File,
     runtime: Runtime,
     pub gateway: Arc<Gateway>,
@@ -23,7 +25,7 @@ pub struct Embedded {
     stop: watch::Sender<bool>,
 }
 
-impl Embedded {
+impl EmbeddedGateway {
     /// `files` is a snapshot without the store's definitions. `max_ttl` is the configured limit, which the command may
     /// outlast.
     pub fn start(
@@ -33,19 +35,19 @@ impl Embedded {
         claims: &Claims,
         max_ttl: Duration,
     ) -> Result<Self> {
-        open_many_files();
-        let keys_in_use = state.use_keys()?;
+        raise_open_file_limit();
+        let keys_in_use = state.lock_for_run()?;
         // Never use a current-thread runtime, which makes progress only while this thread blocks on it.
-        let (runtime, own_ports) = (runtime(&files.config, false)?, files.config.listen.addresses());
+        let (runtime, own_ports) = (build_runtime(&files.config, false)?, files.config.listen.addresses());
         let (connections, stop) = (TaskTracker::new(), watch::Sender::new(false));
         let _runtime_guard = runtime.enter();
         let gateway = Arc::new(Gateway::start(Registry::open(files, own_ports, state)?, keys)?);
         gateway.heartbeat.join(false)?;
         gateway.limiter.begin_run(claims, max_ttl)?;
-        chores::start_for_calls(&gateway, &connections, &stop.subscribe());
+        background_tasks::start_essential(&gateway, &connections, &stop.subscribe());
         // Without a webhook, the delivery task would drop events that another gateway should deliver.
         if gateway.registry.current().snapshot.config.approvals.webhook.is_some() {
-            chores::start_webhook(&gateway);
+            background_tasks::start_webhook(&gateway);
         }
         Ok(Self { _keys_in_use: keys_in_use, runtime, gateway, connections, stop })
     }
@@ -57,15 +59,15 @@ impl Embedded {
         let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
         let (gateway, connections, stopping) = (self.gateway.clone(), self.connections.clone(), self.stop.subscribe());
         tokio::spawn(async move {
-            accept(listener, PortTls::plain(Port::Guest), guest, &gateway, &connections, &stopping).await
+            accept_guests(listener, PortTls::plain(PortKind::Guest), guest, &gateway, &connections, &stopping).await
         });
         Ok(())
     }
 
-    pub fn answer_names(&self, socket: &std::net::UdpSocket, guest: Arc<Caller>) -> Result<()> {
+    pub fn serve_dns(&self, socket: &std::net::UdpSocket, guest: Arc<Caller>) -> Result<()> {
         let _runtime_guard = self.runtime.enter();
         socket.set_nonblocking(true)?;
-        tokio::spawn(doors::answer_names(self.gateway.clone(), socket.try_clone()?.try_into()?, guest));
+        tokio::spawn(doors::serve_dns(self.gateway.clone(), socket.try_clone()?.try_into()?, guest));
         Ok(())
     }
 
@@ -76,7 +78,7 @@ impl Embedded {
         self.connections.close();
         self.runtime.block_on(async { tokio::time::timeout(GRACE, self.connections.wait()).await.ok() });
         self.runtime.shutdown_timeout(GRACE);
-        ensure!(self.gateway.stop(), UNSTORED);
+        ensure!(self.gateway.stop(), UNSTORED_RECORDS_MESSAGE);
         Ok(self.gateway.registry.clone())
     }
 }

@@ -9,19 +9,19 @@ use anyhow::{Context, Result, ensure};
 use listenfd::ListenFd;
 use tokio::net::TcpListener;
 
-use crate::config::{Config, InUse};
+use crate::config::{Config, StateInUseError};
 use crate::model::notation::Address;
 
 /// Extra time for the old gateway to write its last records after its grace period.
-const WINDING_UP: Duration = Duration::from_secs(10);
-const LOOK_EVERY: Duration = Duration::from_millis(10);
+const SHUTDOWN_MARGIN: Duration = Duration::from_secs(10);
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-pub(super) struct Inherited {
+pub(super) struct InheritedSockets {
     sockets: Vec<(SocketAddr, std::net::TcpListener)>,
-    patience: Duration,
+    lock_timeout: Duration,
 }
 
-impl Inherited {
+impl InheritedSockets {
     /// Changes the environment, so it must come before any thread is started.
     pub fn take(config: &Config) -> Result<Self> {
         let (mut given, mut sockets) = (ListenFd::from_env(), Vec::new());
@@ -39,19 +39,19 @@ impl Inherited {
             socket.set_nonblocking(true)?;
             sockets.push((address, socket));
         }
-        Ok(Self { sockets, patience: config.limits.shutdown_grace.0 + WINDING_UP })
+        Ok(Self { sockets, lock_timeout: config.limits.shutdown_grace.0 + SHUTDOWN_MARGIN })
     }
 
     /// Takes `lock`. If sockets were inherited, this process is meant to take over, so it waits while the lock is held.
-    pub fn wait_for<T>(&self, lock: impl Fn() -> Result<T>) -> Result<T> {
-        let is_held = |error: &anyhow::Error| error.is::<InUse>();
+    pub fn wait_for_lock<T>(&self, lock: impl Fn() -> Result<T>) -> Result<T> {
+        let is_held = |error: &anyhow::Error| error.is::<StateInUseError>();
         let (began, mut locked) = (Instant::now(), lock());
         if self.sockets.is_empty() || !locked.as_ref().is_err_and(is_held) {
             return locked;
         }
         tracing::info!("waiting for the other gateway to stop");
-        while locked.as_ref().is_err_and(is_held) && began.elapsed() < self.patience {
-            std::thread::sleep(LOOK_EVERY);
+        while locked.as_ref().is_err_and(is_held) && began.elapsed() < self.lock_timeout {
+            std::thread::sleep(LOCK_POLL_INTERVAL);
             locked = lock();
         }
         locked

@@ -20,16 +20,16 @@ pub fn init_logging(default_level: LevelFilter) -> Result<()> {
     let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
     let lines = fmt::layer().with_target(false);
     let lines = match io::stderr().is_terminal() {
-        true => lines.with_writer(|| Terminal).boxed(),
+        true => lines.with_writer(|| TerminalWriter).boxed(),
         false => lines.with_writer(io::stderr).json().flatten_event(true).boxed(),
     };
     Ok(tracing::subscriber::set_global_default(tracing_subscriber::registry().with(own).with(lines))?)
 }
 
 /// Writes to a terminal without SIGTTOU: a line may be logged in a transaction, where the process must not be stopped.
-struct Terminal;
+struct TerminalWriter;
 
-impl Write for Terminal {
+impl Write for TerminalWriter {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         without_sigttou(|| io::stderr().write_all(line)).map(|()| line.len())
     }

@@ -1,12 +1,12 @@
 //! `serve`: start-up, listeners, reload and shutdown.
 
+mod background_tasks;
 mod certificate;
-mod chores;
 mod embedded;
+mod graceful_listener;
 mod handover;
-mod lingering;
 mod logging;
-mod probes;
+mod metrics_port;
 mod reload;
 mod signals;
 mod tls;
@@ -24,14 +24,14 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
-pub use self::certificate::{Certificate, Port};
-pub use self::embedded::Embedded;
-use self::handover::Inherited;
-use self::lingering::Lingering;
+pub use self::certificate::{Certificate, PortKind};
+pub use self::embedded::EmbeddedGateway;
+use self::graceful_listener::GracefulListener;
+use self::handover::InheritedSockets;
 pub use self::logging::init_logging;
-use self::reload::{Reloader, Sources};
+use self::reload::{ConfigSources, Reloader};
 use self::signals::{StartupSignals, StopSignals};
-use self::tls::{Handshaking, PortTls};
+use self::tls::{PortTls, TlsListener};
 use crate::admin;
 use crate::catalog::Registry;
 use crate::config::{Config, StateDir};
@@ -43,20 +43,21 @@ use crate::policy::Caller;
 const ACCEPT_BACKLOG: u32 = 4096;
 /// Concurrent calls take each step as a batch, for cache locality. tokio's default of 61 would split those batches.
 const TASKS_BETWEEN_POLLS: u32 = 255;
-const UNSTORED: &str =
+const UNSTORED_RECORDS_MESSAGE: &str =
     "the store is down, so the last records stay in the state folder until the next start or `keyhatch audit list`";
 
 /// Runs until SIGTERM or SIGINT.
 pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
     let signals = StartupSignals::install()?;
-    let mut sources = Sources::new(config_path);
+    let mut sources = ConfigSources::new(config_path);
     let snapshot = sources.load()?;
-    let tls = [PortTls::load(Port::Guest, &snapshot.config)?, PortTls::load(Port::Admin, &snapshot.config)?];
+    let tls = [PortTls::load(PortKind::Guest, &snapshot.config)?, PortTls::load(PortKind::Admin, &snapshot.config)?];
     let state = StateDir::open(&snapshot.config)?;
-    let mut inherited = Inherited::take(&snapshot.config)?;
-    let _state_lock = snapshot.config.database.is_none().then(|| inherited.wait_for(|| state.lock())).transpose()?;
-    open_many_files();
-    let runtime = runtime(&snapshot.config, true)?;
+    let mut inherited = InheritedSockets::take(&snapshot.config)?;
+    let _state_lock =
+        snapshot.config.database.is_none().then(|| inherited.wait_for_lock(|| state.lock())).transpose()?;
+    raise_open_file_limit();
+    let runtime = build_runtime(&snapshot.config, true)?;
     let gateway = runtime.block_on(async {
         let listen = &snapshot.config.listen;
         let ports = [(listen.guest, "guest"), (listen.admin, "admin"), (listen.metrics, "metrics")];
@@ -71,29 +72,29 @@ pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
         gateway.heartbeat.join(true)?;
         gateway.registry.record_start(&sources.name())?;
         tokio::spawn(Reloader::new(gateway.clone(), sources, tls.clone(), hangup).run());
-        run(&gateway, ports, tls, stop_signals).await.map(|()| gateway)
+        serve_until_stopped(&gateway, ports, tls, stop_signals).await.map(|()| gateway)
     })?;
     // Calls that outlived the grace period are dropped here, which queues their final record entries.
     runtime.shutdown_timeout(Duration::from_secs(2));
-    ensure!(gateway.stop(), UNSTORED);
+    ensure!(gateway.stop(), UNSTORED_RECORDS_MESSAGE);
     tracing::info!("stopped");
     Ok(())
 }
 
 /// The common soft limit of 1,024 open files would allow only a few hundred concurrent calls.
-fn open_many_files() {
+fn raise_open_file_limit() {
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
 }
 
-fn runtime(config: &Config, may_use_this_thread: bool) -> std::io::Result<Runtime> {
+fn build_runtime(config: &Config, may_use_this_thread: bool) -> std::io::Result<Runtime> {
     let threads = config.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     let mut builder =
         if threads == 1 && may_use_this_thread { Builder::new_current_thread() } else { Builder::new_multi_thread() };
     builder.worker_threads(threads).event_interval(TASKS_BETWEEN_POLLS).enable_all().build()
 }
 
-async fn run(
+async fn serve_until_stopped(
     gateway: &Arc<Gateway>,
     [guest, admin, metrics]: [TcpListener; 3],
     [guest_tls, admin_tls]: [PortTls; 2],
@@ -102,16 +103,16 @@ async fn run(
     let (stop, stopping) = watch::channel(false);
     let api = admin::router(gateway)?.into_make_service_with_connect_info::<SocketAddr>();
     tracing::info!(guest = %guest.local_addr()?, admin = %admin.local_addr()?, metrics = %metrics.local_addr()?, "listening");
-    tokio::spawn(axum::serve(metrics, probes::router(gateway.clone(), stopping.clone())).into_future());
+    tokio::spawn(axum::serve(metrics, metrics_port::router(gateway.clone(), stopping.clone())).into_future());
 
     let connections = TaskTracker::new();
-    let (admin, shutdown_signal) = Lingering::new(admin, &stopping);
+    let (admin, shutdown_signal) = GracefulListener::new(admin, &stopping);
     // axum provides the peer's address only for its own listener types, and `tap_io` wraps ours in one.
-    let admin = Handshaking::new(admin, admin_tls).tap_io(|_| {});
+    let admin = TlsListener::new(admin, admin_tls).tap_io(|_| {});
     connections.spawn(axum::serve(admin, api).with_graceful_shutdown(shutdown_signal).into_future());
-    chores::start(gateway, &connections, &stopping);
+    background_tasks::start_all(gateway, &connections, &stopping);
     tokio::select! {
-        () = accept(guest, guest_tls, None, gateway, &connections, &stopping) => {}
+        () = accept_guests(guest, guest_tls, None, gateway, &connections, &stopping) => {}
         () = stop_signals.recv() => {}
     }
     tracing::info!(calls = gateway.metrics.in_flight.get(), "stopping");
@@ -126,7 +127,7 @@ async fn run(
 
 /// Accepts guest connections. With `guest` set, the listener is a transparent proxy: every connection belongs to that
 /// guest, which believes that it has reached the host that it asked for.
-async fn accept(
+async fn accept_guests(
     listener: TcpListener,
     tls: PortTls,
     guest: Option<Arc<Caller>>,
@@ -154,7 +155,7 @@ async fn accept(
                 Some(caller) => {
                     // The gateway's only guest is already identified, so this does not count as unauthenticated.
                     drop(guard);
-                    Box::pin(doors::serve_unawares(&gateway, caller, socket, &stopping)).await;
+                    Box::pin(doors::serve_transparent(&gateway, caller, socket, &stopping)).await;
                 }
                 None => {
                     let work = async {

@@ -11,24 +11,24 @@ use tokio::signal::unix::Signal;
 use super::PortTls;
 use crate::catalog::Snapshot;
 use crate::config::{Config, Diagnostics};
-use crate::credential::local_fault;
+use crate::credential::local_source_error;
 use crate::gateway::Gateway;
 
 /// Polling follows editors' renames and Kubernetes' swapped links, which file watchers miss.
-const POLL: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Inode, size and time of last change, if the file is there.
-type Stamp = Option<(u64, u64, i64, i64)>;
+type FileStamp = Option<(u64, u64, i64, i64)>;
 
 /// The files that the configuration was loaded from, and their stamps for detecting changes.
-pub(super) struct Sources {
+pub(super) struct ConfigSources {
     config: Option<PathBuf>,
     paths: Vec<PathBuf>,
-    loaded: Vec<Stamp>,
-    last_seen: Vec<Stamp>,
+    loaded: Vec<FileStamp>,
+    last_seen: Vec<FileStamp>,
 }
 
-impl Sources {
+impl ConfigSources {
     pub fn new(config: Option<PathBuf>) -> Self {
         Self { config, paths: Vec::new(), loaded: Vec::new(), last_seen: Vec::new() }
     }
@@ -54,7 +54,7 @@ impl Sources {
         self.last_seen != self.loaded && self.last_seen == before
     }
 
-    fn stamps(&self) -> Vec<Stamp> {
+    fn stamps(&self) -> Vec<FileStamp> {
         let stamp = |file: std::fs::Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
         self.paths.iter().map(|path| path.metadata().ok().map(stamp)).collect()
     }
@@ -62,22 +62,22 @@ impl Sources {
 
 pub(super) struct Reloader {
     gateway: Arc<Gateway>,
-    sources: Sources,
+    sources: ConfigSources,
     tls: [PortTls; 2],
     hangup: Signal,
 }
 
 impl Reloader {
-    pub fn new(gateway: Arc<Gateway>, sources: Sources, tls: [PortTls; 2], hangup: Signal) -> Self {
+    pub fn new(gateway: Arc<Gateway>, sources: ConfigSources, tls: [PortTls; 2], hangup: Signal) -> Self {
         tls.iter().for_each(|port| port.report(&gateway.metrics));
         gateway.metrics.last_reload_ok.set(1);
-        warn_of_credentials(&gateway.registry.current().snapshot);
+        warn_about_credentials(&gateway.registry.current().snapshot);
         Self { gateway, sources, tls, hangup }
     }
 
     pub async fn run(mut self) {
         loop {
-            let signalled = tokio::time::timeout(POLL, self.hangup.recv()).await.is_ok();
+            let signalled = tokio::time::timeout(POLL_INTERVAL, self.hangup.recv()).await.is_ok();
             let step = tokio::task::spawn_blocking(move || {
                 if signalled || self.sources.have_settled_change() {
                     self.reload();
@@ -92,7 +92,7 @@ impl Reloader {
     fn reload(&mut self) {
         let before = self.gateway.registry.current();
         let files = self.sources.load().map_err(anyhow::Error::from).and_then(|files| {
-            self.tls.iter().try_for_each(|port| port.check_scheme_stays(&files.config)).map(|()| files)
+            self.tls.iter().try_for_each(|port| port.check_scheme_unchanged(&files.config)).map(|()| files)
         });
         let result = match files.and_then(|files| self.gateway.registry.reload(files, &self.sources.name())) {
             Ok(()) => {
@@ -103,14 +103,14 @@ impl Reloader {
                 {
                     tracing::warn!("`listen`, `threads`, `state_dir`, `database` and `ca` change only at a restart");
                 }
-                warn_of_credentials(&after.snapshot);
+                warn_about_credentials(&after.snapshot);
                 let are_renewed = self.renew_certificates(new);
                 tracing::info!("reloaded");
                 if are_renewed { "ok" } else { "failed" }
             }
             Err(error) => {
                 // The files did not cause this error, and may contain a revocation, so retry at the next poll.
-                if crate::store::is_store_error(&error) || is_for_lack_of_room(&error) {
+                if crate::store::is_store_error(&error) || is_out_of_space(&error) {
                     self.sources.loaded.clear();
                 }
                 tracing::error!(error = format!("{error:#}"), "not reloaded: the old configuration stays");
@@ -137,18 +137,18 @@ impl Reloader {
     }
 }
 
-fn is_for_lack_of_room(error: &anyhow::Error) -> bool {
+fn is_out_of_space(error: &anyhow::Error) -> bool {
     use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
     let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
     causes.any(|cause| matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge))
 }
 
-fn warn_of_credentials(snapshot: &Snapshot) {
-    for fault in snapshot.dangling() {
-        tracing::warn!(error = %fault, "this grant cannot be used");
+fn warn_about_credentials(snapshot: &Snapshot) {
+    for problem in snapshot.dangling_references() {
+        tracing::warn!(error = %problem, "this grant cannot be used");
     }
     for (credential, account) in &snapshot.authority.accounts {
-        if let Some(error) = local_fault(account) {
+        if let Some(error) = local_source_error(account) {
             tracing::warn!(credential, error, "this credential cannot be used");
         }
     }

@@ -4,14 +4,14 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Store;
-use super::value::{Conditions, Row, params};
-use crate::model::activity::{Band, Ending, Period};
+use super::value::{Conditions, SqlRow, params};
+use crate::model::activity::{LatencyBucket, OutcomeClass, Period};
 
 #[derive(Clone, Debug, Default)]
 pub struct ActivityFilter {
     pub workspace: Option<String>,
     pub connector: Option<String>,
-    pub ending: Option<Ending>,
+    pub ending: Option<OutcomeClass>,
     /// Charts ignore this field.
     pub command: Option<String>,
 }
@@ -21,8 +21,8 @@ pub struct CallTally {
     pub bar: usize,
     /// Empty for calls that were refused before the connector was known.
     pub connector: String,
-    pub ending: Ending,
-    pub band: Band,
+    pub ending: OutcomeClass,
+    pub band: LatencyBucket,
     pub calls: i64,
 }
 
@@ -32,12 +32,12 @@ pub struct CommandTally {
     pub command: String,
     pub workspace: String,
     pub connectors: Vec<String>,
-    pub endings: std::collections::BTreeMap<Ending, i64>,
+    pub endings: std::collections::BTreeMap<OutcomeClass, i64>,
     /// The writes that may have been sent.
     pub writes: i64,
     pub last_call: Timestamp,
     /// Where the next page starts.
-    pub place: i64,
+    pub cursor: i64,
 }
 
 pub struct ToolTally {
@@ -55,15 +55,15 @@ impl Store {
             .and("step = ?", period.step)
             .and("workspace = ?", filter.workspace.as_deref().unwrap_or_default())
             .and("connector = ?", filter.connector.as_ref())
-            .and("ending = ?", filter.ending.map(Ending::as_str));
+            .and("ending = ?", filter.ending.map(OutcomeClass::as_str));
         // An `IN` list lets the primary key seek straight to one workspace's rows in each bar.
         let bars = (first..).take(period.bars as usize).map(|bar| wanted.param(bar)).collect::<Vec<_>>().join(", ");
         let sql = format!(
             "SELECT bar, connector, ending, band, calls FROM call_tallies WHERE bar IN ({bars}) AND calls > 0{} ORDER BY bar",
             wanted.sql
         );
-        self.all(&sql, &wanted.params, |row| {
-            let (bar, band) = ((row.get::<i64>(0)? - first) as usize, Band(row.get(3)?));
+        self.query_all(&sql, &wanted.params, |row| {
+            let (bar, band) = ((row.get::<i64>(0)? - first) as usize, LatencyBucket(row.get(3)?));
             Ok(CallTally { bar, connector: row.get(1)?, ending: ending(row, 2)?, band, calls: row.get(4)? })
         })
     }
@@ -74,7 +74,7 @@ impl Store {
             .and("command = ?", filter.command.as_ref())
             .and("workspace = ?", filter.workspace.as_ref())
             .and("connector = ?", filter.connector.as_ref())
-            .and("ending = ?", filter.ending.map(Ending::as_str));
+            .and("ending = ?", filter.ending.map(OutcomeClass::as_str));
         let (before, limit, conditions) = (wanted.param(before), wanted.param(limit), &wanted.sql);
         // `+` disables the `seq` indexes, so that the planner uses the primary key when the command is known.
         let seq = if filter.command.is_some() { "+seq" } else { "seq" };
@@ -84,8 +84,9 @@ impl Store {
                  WHERE command = t.command AND workspace = t.workspace AND +seq > t.seq AND calls > 0{conditions}
              ) ORDER BY {seq} DESC LIMIT {limit}"
         );
-        let commands = self.all(&sql, &wanted.params, |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
-        let sum = |(command, workspace, place)| Ok(CommandTally { place, ..self.command_tally(workspace, command)? });
+        let commands = self.query_all(&sql, &wanted.params, |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
+        let sum =
+            |(command, workspace, place)| Ok(CommandTally { cursor: place, ..self.command_tally(workspace, command)? });
         commands.into_iter().map(sum).collect()
     }
 
@@ -108,16 +109,16 @@ impl Store {
 
     pub fn tool_tallies(&self, workspace: &str) -> Result<Vec<ToolTally>> {
         let sql = "SELECT grant_id, tool, used, refused FROM tool_tallies WHERE workspace = ?1 ORDER BY grant_id, tool";
-        self.all(sql, params![workspace], |row| {
+        self.query_all(sql, params![workspace], |row| {
             Ok(ToolTally { grant: row.get(0)?, tool: row.get(1)?, used: time(row, 2)?, refused: time(row, 3)? })
         })
     }
 }
 
-fn ending(row: Row, column: usize) -> Result<Ending> {
-    Ok(Ending::named(row.get(column)?).unwrap_or(Ending::Unknown))
+fn ending(row: SqlRow, column: usize) -> Result<OutcomeClass> {
+    Ok(OutcomeClass::named(row.get(column)?).unwrap_or(OutcomeClass::Unknown))
 }
 
-fn time(row: Row, column: usize) -> Result<Timestamp> {
+fn time(row: SqlRow, column: usize) -> Result<Timestamp> {
     Ok(Timestamp::from_microsecond(row.get(column)?)?)
 }

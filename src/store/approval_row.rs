@@ -2,20 +2,20 @@
 
 use jiff::Timestamp;
 
-use super::value::Row;
+use super::value::SqlRow;
 use crate::model::approval::{Approval, ApprovalState, Run, UNREADABLE};
 use crate::model::{stored_json, time_of_id};
 
 /// The query must alias the table as `a`.
 pub(super) const COLUMNS: &str = "a.id, a.workspace, a.state, a.expires, a.to_run, a.body";
 /// Appended to the `workspace` column once a later incarnation has begun. No id can contain it.
-pub(super) const EARLIER_LIFE: &str = "#";
+pub(super) const PAST_INCARNATION_SUFFIX: &str = "#";
 
 /// Returns `None` if the id is not text, since nothing could refer to that row.
-pub(super) fn read(row: Row<'_>) -> Option<Approval> {
+pub(super) fn read(row: SqlRow<'_>) -> Option<Approval> {
     let text = |column| row.get::<&str>(column).unwrap_or_default();
     let (id, workspace, state) = (row.get::<&str>(0).ok()?, text(1), text(2));
-    let workspace = workspace.strip_suffix(EARLIER_LIFE).unwrap_or(workspace);
+    let workspace = workspace.strip_suffix(PAST_INCARNATION_SUFFIX).unwrap_or(workspace);
     let (expires, to_run) = (row.get::<i64>(3).unwrap_or_default(), row.get::<i64>(4).ok());
     let body = stored_json::object(text(5)).and_then(|body| serde_json::from_value::<Approval>(body).ok());
     let agrees = |body: &Approval| {

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::approval_row::{self, COLUMNS};
 use super::value::{Conditions, SqlValue, params};
-use super::{MasterKey, Store, WEBHOOK, now_ms};
+use super::{MasterKey, Store, WEBHOOK_TASK, now_ms};
 use crate::model::approval::{Approval, ApprovalState, HeldRequest, Run, sealing_context};
 
 #[derive(Debug, Default, serde::Deserialize, schemars::JsonSchema)]
@@ -26,13 +26,13 @@ impl Store {
     }
 
     /// The newest approval of exactly this request.
-    pub fn approval_of(&self, digest: &[u8]) -> Result<Option<Approval>> {
+    pub fn approval_by_digest(&self, digest: &[u8]) -> Result<Option<Approval>> {
         Ok(self.select_approvals("WHERE digest = ?1 ORDER BY rowid DESC LIMIT 1", params![digest])?.pop())
     }
 
     pub fn approval_has_digest(&self, id: &str, digest: &[u8]) -> Result<bool> {
         let sql = "SELECT id FROM approvals WHERE id = ?1 AND digest = ?2";
-        Ok(self.maybe(sql, params![id, digest], |_| Ok(()))?.is_some())
+        Ok(self.query_optional(sql, params![id, digest], |_| Ok(()))?.is_some())
     }
 
     /// An approval past its expiry counts as expired, even if no gateway was running to settle it.
@@ -60,7 +60,7 @@ impl Store {
                 && command.as_ref().is_none_or(|command| *command == approval.command)
         };
         let sql = format!("SELECT {COLUMNS} FROM approvals a WHERE id > {after}{} ORDER BY id", conditions.sql);
-        self.first_rows(&sql, conditions, limit, |row| approval_row::read(row).filter(passes))
+        self.query_page(&sql, conditions, limit, |row| approval_row::read(row).filter(passes))
     }
 
     /// Returns the approvals that could still lead to a write.
@@ -72,12 +72,12 @@ impl Store {
     }
 
     pub fn pending_approval_ids(&self) -> Result<HashSet<String>> {
-        let ids = self.all("SELECT id FROM approvals WHERE state = 'pending'", &[], |row| Ok(row.get(0).ok()))?;
+        let ids = self.query_all("SELECT id FROM approvals WHERE state = 'pending'", &[], |row| Ok(row.get(0).ok()))?;
         Ok(ids.into_iter().flatten().collect())
     }
 
-    pub fn pending_approvals(&self) -> Result<u32> {
-        self.one("SELECT count(*) FROM approvals WHERE state = 'pending'", &[], |row| row.get(0))
+    pub fn count_pending_approvals(&self) -> Result<u32> {
+        self.query_one("SELECT count(*) FROM approvals WHERE state = 'pending'", &[], |row| row.get(0))
     }
 
     /// Newest first.
@@ -109,21 +109,21 @@ impl Store {
 
     /// Deletes held requests whose approval was lost to corruption. They would count against a quota for ever.
     pub fn erase_orphaned_requests(&self) -> Result<()> {
-        self.run("DELETE FROM held WHERE NOT EXISTS (SELECT 1 FROM approvals a WHERE a.id = held.id)", &[])
+        self.execute("DELETE FROM held WHERE NOT EXISTS (SELECT 1 FROM approvals a WHERE a.id = held.id)", &[])
     }
 
     /// Returns the number and total bytes of a workspace's held requests.
-    pub fn held_by(&self, workspace: &str) -> Result<(u32, i64)> {
+    pub fn held_usage(&self, workspace: &str) -> Result<(u32, i64)> {
         let sql = "SELECT count(*), coalesce(sum(length(sealed)), 0) FROM held WHERE workspace = ?1";
-        self.one(sql, params![workspace], |row| Ok((row.get(0)?, row.get(1)?)))
+        self.query_one(sql, params![workspace], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
     pub fn held_request(&self, id: &str) -> Result<Option<Vec<u8>>> {
-        self.maybe("SELECT sealed FROM held WHERE id = ?1", params![id], |row| row.get(0))
+        self.query_optional("SELECT sealed FROM held WHERE id = ?1", params![id], |row| row.get(0))
     }
 
     /// Returns `None` if the request has been erased or cannot be read.
-    pub fn open_held(&self, master: &MasterKey, approval: &Approval) -> Result<Option<HeldRequest>> {
+    pub fn unseal_held_request(&self, master: &MasterKey, approval: &Approval) -> Result<Option<HeldRequest>> {
         let sealed = self.held_request(&approval.id)?.filter(|_| !approval.damaged);
         let plain = sealed.and_then(|sealed| master.open(&sealing_context(&approval.id), &sealed).ok());
         let held = plain.and_then(|plain| serde_json::from_slice::<HeldRequest>(&plain).ok());
@@ -132,29 +132,29 @@ impl Store {
 
     pub fn add_approval(&self, approval: &Approval, digest: &[u8], sealed: &[u8]) -> Result<()> {
         let Approval { id, workspace, expires_at, .. } = approval;
-        self.run(
+        self.execute(
             "INSERT INTO approvals (id, workspace, digest, state, expires, to_run, body) VALUES (?1, ?2, ?3, '', ?4, 0, '')",
             params![id, workspace, digest, expires_at.as_millisecond()],
         )?;
-        self.run("INSERT INTO held (id, workspace, sealed) VALUES (?1, ?2, ?3)", params![id, workspace, sealed])?;
+        self.execute("INSERT INTO held (id, workspace, sealed) VALUES (?1, ?2, ?3)", params![id, workspace, sealed])?;
         self.save_approval(approval)?;
-        self.announce(approval)
+        self.queue_approval_event(approval)
     }
 
     pub fn save_approval(&self, approval: &Approval) -> Result<()> {
         let (to_run, body) = (approval.run == Some(Run::Asked), serde_json::to_string(approval)?);
-        self.run(
+        self.execute(
             "UPDATE approvals SET state = ?1, to_run = ?2, body = ?3 WHERE id = ?4",
             params![approval.state.as_str(), to_run, body, &approval.id],
         )?;
-        self.run("UPDATE versions SET approvals = approvals + 1", &[])
+        self.execute("UPDATE versions SET approvals = approvals + 1", &[])
     }
 
     /// Saves an approval in its final state, and erases its request.
     pub fn settle_approval(&self, approval: &Approval) -> Result<()> {
-        self.run("DELETE FROM held WHERE id = ?1", params![&approval.id])?;
+        self.execute("DELETE FROM held WHERE id = ?1", params![&approval.id])?;
         self.save_approval(approval)?;
-        self.announce(approval)
+        self.queue_approval_event(approval)
     }
 
     /// Denies an approval without a person's refusal, so the guest may ask again.
@@ -166,13 +166,13 @@ impl Store {
     }
 
     /// Queues the webhook event for an approval's new state, in the same transaction as that state.
-    pub fn announce(&self, approval: &Approval) -> Result<()> {
+    pub fn queue_approval_event(&self, approval: &Approval) -> Result<()> {
         let event = json!({"type": format!("approval.{}", approval.state.as_str()), "timestamp": Timestamp::now(), "data": approval});
-        self.add_chore(WEBHOOK, &crate::model::new_id("msg"), &event.to_string())
+        self.enqueue_task(WEBHOOK_TASK, &crate::model::new_id("msg"), &event.to_string())
     }
 
     fn select_approvals(&self, clauses: &str, params: &[SqlValue]) -> Result<Vec<Approval>> {
         let sql = format!("SELECT {COLUMNS} FROM approvals a {clauses}");
-        Ok(self.all(&sql, params, |row| Ok(approval_row::read(row)))?.into_iter().flatten().collect())
+        Ok(self.query_all(&sql, params, |row| Ok(approval_row::read(row)))?.into_iter().flatten().collect())
     }
 }

@@ -21,13 +21,13 @@ pub struct CallFilter {
 }
 
 /// A call's position in a listing: its time, and the `seq` of its first entry.
-pub type CallPlace = (i64, i64);
+pub type CallCursor = (i64, i64);
 
 /// Selects each call once: its first entry as `e`, and its closing entry, if any, as `c`.
-pub(super) const CALLS: &str =
+pub(super) const FROM_CALLS: &str =
     "FROM entries e LEFT JOIN entries c ON e.kind = 'open' AND c.kind = 'close' AND c.id = e.id
     WHERE e.kind IN ('call', 'open')";
-pub(super) const BODY: &str = "coalesce(c.body, e.body)";
+pub(super) const CALL_BODY: &str = "coalesce(c.body, e.body)";
 
 impl CallFilter {
     /// Builds the conditions on the entry `e` and on the record in the SQL expression `body`.
@@ -52,14 +52,14 @@ impl Store {
     pub fn each_call(
         &self,
         filter: &CallFilter,
-        after: Option<CallPlace>,
+        after: Option<CallCursor>,
         limit: Option<usize>,
-        mut visit: impl FnMut(CallPlace, &str) -> Result<()>,
+        mut visit: impl FnMut(CallCursor, &str) -> Result<()>,
     ) -> Result<()> {
-        let (mut wanted, (time, seq)) = (filter.conditions(BODY), after.unwrap_or((i64::MIN, 0)));
+        let (mut wanted, (time, seq)) = (filter.conditions(CALL_BODY), after.unwrap_or((i64::MIN, 0)));
         let (time, seq, limit) = (wanted.param(time), wanted.param(seq), wanted.param(limit.unwrap_or(usize::MAX)));
         let sql = format!(
-            "SELECT e.time, e.seq, {BODY} {CALLS}{} AND (e.time, e.seq) > ({time}, {seq}) ORDER BY e.time, e.seq LIMIT {limit}",
+            "SELECT e.time, e.seq, {CALL_BODY} {FROM_CALLS}{} AND (e.time, e.seq) > ({time}, {seq}) ORDER BY e.time, e.seq LIMIT {limit}",
             wanted.sql
         );
         self.0.query(&sql, &wanted.params, &mut |row| visit((row.get(0)?, row.get(1)?), row.get(2).unwrap_or_default()))
@@ -67,17 +67,19 @@ impl Store {
 
     /// Returns the last `limit` calls that may have reached an upstream, oldest first, and the total number.
     pub fn calls_sent(&self, filter: &CallFilter, limit: usize) -> Result<(Vec<serde_json::Value>, u32)> {
-        let Conditions { sql, params } = filter.conditions(BODY);
+        let Conditions { sql, params } = filter.conditions(CALL_BODY);
         // A write's opening entry is stored just before it is sent, so a write without one was never sent.
-        let sent = format!("{CALLS}{sql} AND (e.kind = 'open' OR e.body ->> 'outcome' IN ('ok', 'upstream_error'))");
-        let count = self.one(&format!("SELECT count(*) {sent}"), &params, |row| row.get(0))?;
-        let mut calls = self.bodies(&format!("SELECT {BODY} {sent} ORDER BY e.time DESC LIMIT {limit}"), &params)?;
+        let sent =
+            format!("{FROM_CALLS}{sql} AND (e.kind = 'open' OR e.body ->> 'outcome' IN ('ok', 'upstream_error'))");
+        let count = self.query_one(&format!("SELECT count(*) {sent}"), &params, |row| row.get(0))?;
+        let mut calls =
+            self.query_json(&format!("SELECT {CALL_BODY} {sent} ORDER BY e.time DESC LIMIT {limit}"), &params)?;
         calls.reverse();
         Ok((calls, count))
     }
 
     /// Visits the calls whose last entry comes after `after`, and advances `after` as it goes.
-    pub fn each_call_ended(
+    pub fn each_finished_call(
         &self,
         after: &mut i64,
         filter: &CallFilter,
@@ -87,7 +89,7 @@ impl Store {
         let wanted = filter.conditions("e.body").and("e.seq > ?", *after).and("e.seq <= ?", last);
         let sql = format!(
             "SELECT e.body, e.seq FROM entries e {} WHERE e.kind IN ('call', 'close'){} ORDER BY e.seq",
-            self.hint("NOT INDEXED"),
+            self.planner_hint("NOT INDEXED"),
             wanted.sql
         );
         self.0.query(&sql, &wanted.params, &mut |row| {
@@ -109,16 +111,16 @@ impl Store {
             .and("seq > coalesce((SELECT seq FROM entries WHERE kind = 'change' AND id = ?), 0)", after)
             .and("instr(body ->> 'workspaces', ?) > 0", workspace.map(|id| serde_json::json!(id).to_string()));
         let sql = format!("SELECT body FROM entries WHERE kind = 'change'{} ORDER BY seq", wanted.sql);
-        self.first_rows(&sql, wanted, limit, super::value::body)
+        self.query_page(&sql, wanted, limit, super::value::parse_json_row)
     }
 
     /// The body of a workspace's last `authority` entry up to `time`.
     pub fn authority_at(&self, workspace: &str, time: Timestamp) -> Result<Option<serde_json::Value>> {
         let sql = format!(
             "SELECT body FROM entries {} WHERE kind = 'authority' AND workspace = ?1 AND time <= ?2 ORDER BY seq DESC LIMIT 1",
-            self.hint("INDEXED BY authority_entries")
+            self.planner_hint("INDEXED BY authority_entries")
         );
-        Ok(self.bodies(&sql, params![workspace, time.as_microsecond()])?.pop())
+        Ok(self.query_json(&sql, params![workspace, time.as_microsecond()])?.pop())
     }
 
     /// The body of each workspace's last `authority` entry.
@@ -126,15 +128,17 @@ impl Store {
         let sql = "SELECT workspace, body FROM entries
                    WHERE seq IN (SELECT max(seq) FROM entries WHERE kind = 'authority' GROUP BY workspace)";
         // A corrupt entry becomes null, which differs from any authority, so the authority is recorded again.
-        self.all(sql, &[], |row| {
+        self.query_all(sql, &[], |row| {
             Ok((row.get(0)?, serde_json::from_str(row.get(1).unwrap_or_default()).unwrap_or_default()))
         })
     }
 
     /// Every workspace that has ever had an `authority` entry, by name.
     pub fn recorded_workspaces(&self) -> Result<Vec<String>> {
-        self.all("SELECT DISTINCT workspace FROM entries WHERE kind = 'authority' ORDER BY workspace", &[], |row| {
-            row.get(0)
-        })
+        self.query_all(
+            "SELECT DISTINCT workspace FROM entries WHERE kind = 'authority' ORDER BY workspace",
+            &[],
+            |row| row.get(0),
+        )
     }
 }

@@ -14,7 +14,7 @@ pub const REVOCATION: &str = "revocation";
 /// An MCP server's pinned tools. The id is a JSON array of connector, URL and credential.
 pub const PINS: &str = "pins";
 /// The latest incarnation of a workspace id, whether the config file or the store defines the workspace.
-pub const LIFE: &str = "life";
+pub const INCARNATION: &str = "life";
 
 #[derive(Clone, Debug)]
 pub struct Definition {
@@ -44,7 +44,7 @@ pub struct Versions {
 
 impl Store {
     pub fn versions(&self) -> Result<Versions> {
-        self.one("SELECT authority, approvals FROM versions", &[], |row| {
+        self.query_one("SELECT authority, approvals FROM versions", &[], |row| {
             Ok(Versions { authority: row.get(0)?, approvals: row.get(1)? })
         })
     }
@@ -53,7 +53,7 @@ impl Store {
     pub fn definitions_after(&self, version: i64) -> Result<(Vec<Definition>, i64)> {
         let sql = "SELECT kind, id, spec, sealed, version FROM definitions WHERE version > ?1 ORDER BY version";
         let mut reached = version;
-        let found = self.all(sql, params![version], |row| {
+        let found = self.query_all(sql, params![version], |row| {
             reached = row.get(4)?;
             Ok(Definition { kind: row.get(0)?, id: row.get(1)?, spec: row.get(2)?, sealed: row.get(3)? })
         })?;
@@ -61,29 +61,29 @@ impl Store {
     }
 
     /// Returns the spec of one definition, if it has one.
-    pub(super) fn spec<T: DeserializeOwned>(&self, kind: &str, id: &str) -> Result<Option<T>> {
+    pub(super) fn definition_spec<T: DeserializeOwned>(&self, kind: &str, id: &str) -> Result<Option<T>> {
         let sql = "SELECT spec FROM definitions WHERE kind = ?1 AND id = ?2 AND spec NOTNULL";
-        Ok(self.bodies(sql, params![kind, id])?.pop())
+        Ok(self.query_json(sql, params![kind, id])?.pop())
     }
 
     /// Call it inside a transaction.
-    pub fn define(&self, definition: &Definition) -> Result<()> {
+    pub fn save_definition(&self, definition: &Definition) -> Result<()> {
         let Definition { kind, id, spec, sealed } = definition;
-        self.run("UPDATE versions SET authority = authority + 1", &[])?;
-        self.run(
+        self.execute("UPDATE versions SET authority = authority + 1", &[])?;
+        self.execute(
             "INSERT INTO definitions (kind, id, version, spec, sealed) VALUES (?1, ?2, (SELECT authority FROM versions), ?3, ?4)
              ON CONFLICT (kind, id) DO UPDATE SET version = excluded.version, spec = excluded.spec, sealed = excluded.sealed",
             params![kind, id, spec.as_ref(), sealed.as_ref()],
         )?;
         if kind == CREDENTIAL && spec.is_none() {
-            self.run("DELETE FROM credential_health WHERE reference = ?1", params![id])?;
-            self.run("DELETE FROM keys WHERE instr(name, ?1) = 1", params![format!("credential/{id}/")])?;
+            self.execute("DELETE FROM credential_health WHERE reference = ?1", params![id])?;
+            self.execute("DELETE FROM keys WHERE instr(name, ?1) = 1", params![format!("credential/{id}/")])?;
         }
         Ok(())
     }
 
     pub fn add_command(&self, id: &str, workspace: &str, expires: i64) -> Result<()> {
-        self.run(
+        self.execute(
             "INSERT INTO commands (id, workspace, expires, started) VALUES (?1, ?2, ?3, ?4)
              ON CONFLICT (id, workspace) DO UPDATE SET expires = excluded.expires, started = excluded.started",
             params![id, workspace, expires, Timestamp::now().as_microsecond()],
@@ -96,23 +96,23 @@ impl Store {
         let sql = "SELECT id FROM commands WHERE id = ?1 AND workspace = ?2 AND started >= ?3
                    UNION ALL SELECT command FROM entries WHERE command = ?1 AND workspace = ?2 AND time >= ?3
                    AND (kind = 'open' OR kind = 'call' AND body ->> 'outcome' != 'token_revoked') LIMIT 1";
-        Ok(self.maybe(sql, params![id, workspace, time.as_microsecond()], |_| Ok(()))?.is_some())
+        Ok(self.query_optional(sql, params![id, workspace, time.as_microsecond()], |_| Ok(()))?.is_some())
     }
 
     /// The workspaces in which a command of this id was started or has made a call.
     pub fn workspaces_of_command(&self, id: &str) -> Result<Vec<String>> {
         let sql = "SELECT workspace FROM commands WHERE id = ?1
                    UNION SELECT workspace FROM entries WHERE command = ?1 AND workspace NOTNULL ORDER BY 1";
-        self.all(sql, params![id], |row| row.get(0))
+        self.query_all(sql, params![id], |row| row.get(0))
     }
 
     /// Deletes the commands, revocations and redirects that no token valid after `cutoff` can need.
-    pub fn forget_commands(&self, cutoff: Timestamp) -> Result<()> {
+    pub fn delete_expired_commands(&self, cutoff: Timestamp) -> Result<()> {
         let cutoff = cutoff.as_second();
-        self.run("DELETE FROM commands WHERE expires < ?1", params![cutoff])?;
-        self.forget_download_redirects()?;
+        self.execute("DELETE FROM commands WHERE expires < ?1", params![cutoff])?;
+        self.delete_expired_download_redirects()?;
         // Only a revocation's spec is a number, and PostgreSQL may test conditions in any order.
-        self.run(
+        self.execute(
             "DELETE FROM definitions WHERE kind = ?1 AND CASE WHEN kind = ?1 THEN CAST(spec AS BIGINT) END < ?2",
             params![REVOCATION, cutoff],
         )

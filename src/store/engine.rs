@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::value::{Row, SqlValue};
+use super::value::{SqlRow, SqlValue};
 
 /// How long a query may take before the store counts as down.
-pub(super) const USUAL_PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const DEFAULT_QUERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Transaction {
@@ -27,7 +27,7 @@ pub(super) trait Engine: Send {
     fn execute(&self, sql: &str, params: &[SqlValue]) -> Result<usize>;
 
     /// `visit` must not use the store.
-    fn query(&self, sql: &str, params: &[SqlValue], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()>;
+    fn query(&self, sql: &str, params: &[SqlValue], visit: &mut dyn FnMut(SqlRow) -> Result<()>) -> Result<()>;
 
     /// Runs `INSERT INTO {into} VALUES … {on_conflict}` for rows of `width` values. Their keys must be distinct.
     fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[SqlValue]) -> Result<()>;
@@ -45,7 +45,7 @@ pub(super) trait Engine: Send {
     fn roll_back(&self);
 
     /// Erases the old copies of sealed values that the engine still holds, as far as it can.
-    fn forget_old_pages(&self) -> Result<()>;
+    fn purge_old_pages(&self) -> Result<()>;
 
     /// Oldest first. Never edit a released migration: add another.
     fn migrations(&self) -> &'static [Migration];
@@ -83,7 +83,7 @@ pub(super) fn pending_migrations(engine: &dyn Engine) -> Result<Vec<&'static Mig
 }
 
 /// Splits rows of `width` values among statements of `sizes` rows each. The last size must be 1.
-pub(super) fn in_sizes<'a, T>(
+pub(super) fn split_into_batches<'a, T>(
     sizes: &[usize],
     width: usize,
     mut values: &'a [T],
@@ -94,7 +94,7 @@ pub(super) fn in_sizes<'a, T>(
     })
 }
 
-pub(super) fn insert_rows(into: &str, on_conflict: &str, width: usize, rows: usize) -> String {
+pub(super) fn insert_statement(into: &str, on_conflict: &str, width: usize, rows: usize) -> String {
     let row =
         |row: usize| (1..=width).map(|column| format!("?{}", row * width + column)).collect::<Vec<_>>().join(", ");
     format!("INSERT INTO {into} VALUES ({}) {on_conflict}", (0..rows).map(row).collect::<Vec<_>>().join("), ("))

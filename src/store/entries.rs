@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Store;
-use super::value::{Row, SqlValue, params};
+use super::value::{SqlRow, SqlValue, params};
 
 /// The chain of authority changes. Every process writes to it, and it is never pruned.
 pub const SHARED_CHAIN: i64 = 0;
@@ -11,7 +11,7 @@ pub const SHARED_CHAIN: i64 = 0;
 const COLUMNS: &str = "chain, position, kind, id, time, workspace, command, actor, body, mac, seq";
 
 #[derive(Clone, Copy, Debug)]
-pub struct Entry<'a> {
+pub struct LogEntry<'a> {
     pub chain: i64,
     /// Starts at 1.
     pub position: i64,
@@ -42,44 +42,44 @@ impl Store {
     }
 
     pub fn next_chain_id(&self) -> Result<i64> {
-        self.one("UPDATE versions SET chains = chains + 1 RETURNING chains", &[], |row| row.get(0))
+        self.query_one("UPDATE versions SET chains = chains + 1 RETURNING chains", &[], |row| row.get(0))
     }
 
     pub fn chain_head(&self, id: i64) -> Result<Option<ChainHead>> {
-        self.maybe("SELECT id, length, head, seal FROM chains WHERE id = ?1", params![id], read_head)
+        self.query_optional("SELECT id, length, head, seal FROM chains WHERE id = ?1", params![id], read_head)
     }
 
     pub fn chain_heads(&self) -> Result<Vec<ChainHead>> {
-        self.all("SELECT id, length, head, seal FROM chains ORDER BY id", &[], read_head)
+        self.query_all("SELECT id, length, head, seal FROM chains ORDER BY id", &[], read_head)
     }
 
     /// The last entry that has been pruned from a chain.
     pub fn chain_start(&self, id: i64) -> Result<Option<ChainHead>> {
-        self.maybe("SELECT id, length, head, seal FROM chain_starts WHERE id = ?1", params![id], read_head)
+        self.query_optional("SELECT id, length, head, seal FROM chain_starts WHERE id = ?1", params![id], read_head)
     }
 
     pub fn chain_starts(&self) -> Result<Vec<ChainHead>> {
-        self.all("SELECT id, length, head, seal FROM chain_starts", &[], read_head)
+        self.query_all("SELECT id, length, head, seal FROM chain_starts", &[], read_head)
     }
 
     pub fn save_head(&self, head: &ChainHead) -> Result<()> {
-        self.save_end("chains", head)
+        self.save_chain_marker("chains", head)
     }
 
     /// Never decreases, even if the newest entries are pruned, since entries are tallied before that.
     pub fn last_seq(&self) -> Result<i64> {
-        self.one("SELECT seq, (SELECT max(seq) FROM entries) FROM tallied", &[], |row| {
+        self.query_one("SELECT seq, (SELECT max(seq) FROM entries) FROM tallied", &[], |row| {
             Ok(row.get::<i64>(0)?.max(row.get::<Option<i64>>(1)?.unwrap_or(0)))
         })
     }
 
     /// Appends entries with their MACs. Returns the `seq` before the first of them.
-    pub fn add_entries<'a>(&self, entries: impl IntoIterator<Item = (Entry<'a>, &'a [u8])>) -> Result<i64> {
+    pub fn add_entries<'a>(&self, entries: impl IntoIterator<Item = (LogEntry<'a>, &'a [u8])>) -> Result<i64> {
         const WIDTH: usize = 11;
         let last = self.last_seq()?;
         let entries = entries.into_iter().zip(last + 1..);
         let mut values = Vec::<SqlValue>::with_capacity(WIDTH * entries.size_hint().0);
-        for ((Entry { chain, position, kind, id, time, workspace, command, actor, body }, mac), seq) in entries {
+        for ((LogEntry { chain, position, kind, id, time, workspace, command, actor, body }, mac), seq) in entries {
             values
                 .extend_from_slice(params![chain, position, kind, id, time, workspace, command, actor, body, mac, seq]);
         }
@@ -88,11 +88,11 @@ impl Store {
 
     /// Returns the kinds of a call's entries. `time` is when the call began.
     pub fn entry_kinds(&self, id: &str, time: i64) -> Result<Vec<String>> {
-        self.all("SELECT kind FROM entries WHERE time = ?1 AND id = ?2", params![time, id], |row| row.get(0))
+        self.query_all("SELECT kind FROM entries WHERE time = ?1 AND id = ?2", params![time, id], |row| row.get(0))
     }
 
     /// Visits every entry with its MAC, in the order written.
-    pub fn each_entry(&self, mut visit: impl FnMut(Entry<'_>, &[u8])) -> Result<()> {
+    pub fn each_entry(&self, mut visit: impl FnMut(LogEntry<'_>, &[u8])) -> Result<()> {
         self.0.query(&format!("SELECT {COLUMNS} FROM entries ORDER BY seq"), &[], &mut |row| {
             visit(read_entry(row)?, row.get(9)?);
             Ok(())
@@ -100,7 +100,7 @@ impl Store {
     }
 
     /// Visits the oldest prunable entries, each with its MAC and `seq`.
-    pub fn oldest_entries(&self, limit: usize, mut visit: impl FnMut(Entry<'_>, &[u8], i64)) -> Result<()> {
+    pub fn oldest_entries(&self, limit: usize, mut visit: impl FnMut(LogEntry<'_>, &[u8], i64)) -> Result<()> {
         let sql = format!(
             "SELECT {COLUMNS} FROM entries WHERE seq > (SELECT pruned FROM tallied) AND seq <= (SELECT seq FROM tallied)
              AND chain != ?1 ORDER BY seq LIMIT ?2"
@@ -114,21 +114,21 @@ impl Store {
     /// Deletes call entries up to `seq`, and saves `starts` as the new start of their chains.
     pub fn prune_entries(&self, seq: i64, starts: &[ChainHead]) -> Result<()> {
         let sql = "DELETE FROM entries WHERE seq > (SELECT pruned FROM tallied) AND seq <= ?1 AND chain != ?2";
-        self.run(sql, params![seq, SHARED_CHAIN])?;
-        self.run("DELETE FROM command_tallies WHERE seq <= ?1", params![seq])?;
-        self.run("UPDATE tallied SET pruned = ?1", params![seq])?;
-        starts.iter().try_for_each(|start| self.save_end("chain_starts", start))
+        self.execute(sql, params![seq, SHARED_CHAIN])?;
+        self.execute("DELETE FROM command_tallies WHERE seq <= ?1", params![seq])?;
+        self.execute("UPDATE tallied SET pruned = ?1", params![seq])?;
+        starts.iter().try_for_each(|start| self.save_chain_marker("chain_starts", start))
     }
 
-    fn save_end(&self, table: &str, ChainHead { id, length, head, seal }: &ChainHead) -> Result<()> {
+    fn save_chain_marker(&self, table: &str, ChainHead { id, length, head, seal }: &ChainHead) -> Result<()> {
         let replace =
             "ON CONFLICT (id) DO UPDATE SET length = excluded.length, head = excluded.head, seal = excluded.seal";
         self.0.insert(table, replace, 4, params![*id, *length, head, seal])
     }
 }
 
-fn read_entry(row: Row<'_>) -> Result<Entry<'_>> {
-    Ok(Entry {
+fn read_entry(row: SqlRow<'_>) -> Result<LogEntry<'_>> {
+    Ok(LogEntry {
         chain: row.get(0)?,
         position: row.get(1)?,
         kind: row.get(2)?,
@@ -141,6 +141,6 @@ fn read_entry(row: Row<'_>) -> Result<Entry<'_>> {
     })
 }
 
-fn read_head(row: Row) -> Result<ChainHead> {
+fn read_head(row: SqlRow) -> Result<ChainHead> {
     Ok(ChainHead { id: row.get(0)?, length: row.get(1)?, head: row.get(2)?, seal: row.get(3)? })
 }

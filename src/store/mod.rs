@@ -5,25 +5,25 @@ mod approval_row;
 mod approvals;
 mod calls;
 mod ceilings;
-mod chores;
+mod console_sessions;
 mod copy;
+mod credential_health;
 mod definitions;
-mod downloads;
+mod download_redirects;
 mod engine;
 mod entries;
-mod fleet;
-mod health;
-mod listing;
-mod lives;
+mod incarnations;
+mod pagination;
 mod postgres;
+mod prior_reads;
 mod rates;
-mod reads;
+mod replicas;
 mod sealing;
-mod sessions;
 mod sqlite;
 mod suggestions;
-mod sums;
 mod tallies;
+mod tally_batch;
+mod task_queue;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -38,32 +38,32 @@ use anyhow::{Context, Result};
 pub use self::activity::{ActivityFilter, CallTally, CommandTally, ToolTally};
 pub use self::approvals::ApprovalFilter;
 pub use self::calls::CallFilter;
-pub use self::chores::{CONNECT, Chore, WEBHOOK};
-pub use self::definitions::{CREDENTIAL, Definition, LIFE, PINS, REVOCATION, WORKSPACE};
-use self::engine::{Engine, EngineError, Transaction, USUAL_PATIENCE, pending_migrations};
-pub use self::entries::{ChainHead, Entry, SHARED_CHAIN};
-pub use self::health::Health;
-use self::postgres::{Postgres, Server};
-pub use self::reads::Reads;
+pub use self::credential_health::CredentialHealth;
+pub use self::definitions::{CREDENTIAL, Definition, INCARNATION, PINS, REVOCATION, WORKSPACE};
+use self::engine::{DEFAULT_QUERY_TIMEOUT, Engine, EngineError, Transaction, pending_migrations};
+pub use self::entries::{ChainHead, LogEntry, SHARED_CHAIN};
+use self::postgres::{Postgres, PostgresSettings};
+pub use self::prior_reads::PriorReads;
 pub use self::sealing::MasterKey;
 use self::sqlite::Sqlite;
 pub use self::sqlite::wait_longer_for_locks;
-pub use self::sums::{Counted, Place, Presummed};
-use self::value::{Row, SqlValue};
+pub use self::tally_batch::{TallyBuffer, TallyColumns, TallyFields};
+pub use self::task_queue::{CONNECT_TASK, QueuedTask, WEBHOOK_TASK};
+use self::value::{SqlRow, SqlValue};
 use crate::secret::Secret;
 
 /// The query timeout for work that may scan all the records.
-const LONG_PATIENCE: Duration = Duration::from_secs(120);
+const LONG_QUERY_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone)]
 pub enum Location {
     File(PathBuf),
-    Server(Arc<Server>),
+    Server(Arc<PostgresSettings>),
 }
 
 impl Location {
     pub fn of_server(url: &Secret) -> Result<Self> {
-        Ok(Self::Server(Server::parse(url)?.into()))
+        Ok(Self::Server(PostgresSettings::parse(url)?.into()))
     }
 
     /// A server is assumed to exist; only the first query shows whether it does.
@@ -87,15 +87,15 @@ pub struct Store(Box<dyn Engine>);
 impl Store {
     /// Opens with the default query timeout, for work that a guest's call waits on.
     pub fn open(location: &Location) -> Result<Self> {
-        Self::open_with(location, USUAL_PATIENCE)
+        Self::open_with_timeout(location, DEFAULT_QUERY_TIMEOUT)
     }
 
     /// Opens a connection for work that may scan all the records.
-    pub fn open_patient(location: &Location) -> Result<Self> {
-        Self::open_with(location, LONG_PATIENCE)
+    pub fn open_with_long_timeout(location: &Location) -> Result<Self> {
+        Self::open_with_timeout(location, LONG_QUERY_TIMEOUT)
     }
 
-    fn open_with(location: &Location, timeout: Duration) -> Result<Self> {
+    fn open_with_timeout(location: &Location, timeout: Duration) -> Result<Self> {
         let open = || -> Result<Self> {
             let store = Self(match location {
                 Location::File(path) => Box::new(Sqlite::open(path)?),
@@ -107,7 +107,7 @@ impl Store {
                     for migration in pending_migrations(&**engine)? {
                         engine.apply_migration(migration)?;
                     }
-                    store.derive_lives()
+                    store.derive_incarnations()
                 })?;
             }
             Ok(store)
@@ -123,15 +123,15 @@ impl Store {
     /// Runs `work` in a write transaction that excludes other writers. On success it is on disk. After an error it may
     /// still have committed, since the server's response to `COMMIT` can be lost.
     pub fn transact<T, E: From<anyhow::Error>>(&self, work: impl FnOnce(&Self) -> Result<T, E>) -> Result<T, E> {
-        self.within(Transaction::Write, work)
+        self.in_transaction(Transaction::Write, work)
     }
 
     /// Runs `work` in a read transaction, which sees one consistent snapshot.
     pub fn snapshot<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        self.within(Transaction::Snapshot, work)
+        self.in_transaction(Transaction::Snapshot, work)
     }
 
-    fn within<T, E: From<anyhow::Error>>(
+    fn in_transaction<T, E: From<anyhow::Error>>(
         &self,
         transaction: Transaction,
         work: impl FnOnce(&Self) -> Result<T, E>,
@@ -151,31 +151,41 @@ impl Store {
         Ok(result)
     }
 
-    fn run(&self, sql: &str, params: &[SqlValue]) -> Result<()> {
+    fn execute(&self, sql: &str, params: &[SqlValue]) -> Result<()> {
         self.0.execute(sql, params).map(drop)
     }
 
-    fn all<T>(&self, sql: &str, params: &[SqlValue], mut read: impl FnMut(Row) -> Result<T>) -> Result<Vec<T>> {
+    fn query_all<T>(
+        &self,
+        sql: &str,
+        params: &[SqlValue],
+        mut read: impl FnMut(SqlRow) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let mut found = Vec::new();
         self.0.query(sql, params, &mut |row| read(row).map(|item| found.push(item)))?;
         Ok(found)
     }
 
-    fn maybe<T>(&self, sql: &str, params: &[SqlValue], read: impl FnMut(Row) -> Result<T>) -> Result<Option<T>> {
-        Ok(self.all(sql, params, read)?.pop())
+    fn query_optional<T>(
+        &self,
+        sql: &str,
+        params: &[SqlValue],
+        read: impl FnMut(SqlRow) -> Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.query_all(sql, params, read)?.pop())
     }
 
-    fn one<T>(&self, sql: &str, params: &[SqlValue], read: impl FnMut(Row) -> Result<T>) -> Result<T> {
-        self.maybe(sql, params, read)?.context("a row of the store is missing")
+    fn query_one<T>(&self, sql: &str, params: &[SqlValue], read: impl FnMut(SqlRow) -> Result<T>) -> Result<T> {
+        self.query_optional(sql, params, read)?.context("a row of the store is missing")
     }
 
     /// Runs a query whose only column is JSON, and skips corrupt rows.
-    fn bodies<T: serde::de::DeserializeOwned>(&self, sql: &str, params: &[SqlValue]) -> Result<Vec<T>> {
-        Ok(self.all(sql, params, |row| Ok(value::body(row)))?.into_iter().flatten().collect())
+    fn query_json<T: serde::de::DeserializeOwned>(&self, sql: &str, params: &[SqlValue]) -> Result<Vec<T>> {
+        Ok(self.query_all(sql, params, |row| Ok(value::parse_json_row(row)))?.into_iter().flatten().collect())
     }
 
     /// Returns `hint` on SQLite, whose planner has no statistics, and nothing on PostgreSQL.
-    fn hint<'a>(&self, hint: &'a str) -> &'a str {
+    fn planner_hint<'a>(&self, hint: &'a str) -> &'a str {
         if self.is_shared() { "" } else { hint }
     }
 }

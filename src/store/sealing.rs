@@ -8,7 +8,7 @@ use chacha20poly1305::{KeyInit, XChaCha20Poly1305, XNonce};
 use secrecy::zeroize::Zeroizing;
 
 use super::Store;
-use super::value::{Row, params};
+use super::value::{SqlRow, params};
 use crate::secret::Secret;
 
 const NONCE_BYTES: usize = 24;
@@ -53,11 +53,11 @@ impl Store {
             let sealed_rows = format!("SELECT {key}, {context} FROM {table} WHERE sealed NOTNULL");
             let this_row = format!("{key} = ?1 AND {context} = ?2");
             for (id, context) in
-                self.all(&sealed_rows, &[], |row| Ok((row.get::<String>(0)?, row.get::<String>(1)?)))?
+                self.query_all(&sealed_rows, &[], |row| Ok((row.get::<String>(0)?, row.get::<String>(1)?)))?
             {
-                let reseal = |row: Row| new.seal(&context, &old.open(&context, row.get(0)?)?);
+                let reseal = |row: SqlRow| new.seal(&context, &old.open(&context, row.get(0)?)?);
                 let select = format!("SELECT sealed FROM {table} WHERE {this_row}");
-                let resealed = match self.one(&select, params![&id, &context], |row| Ok(reseal(row)))? {
+                let resealed = match self.query_one(&select, params![&id, &context], |row| Ok(reseal(row)))? {
                     // `keys` has already proved `old` correct. A corrupt request can only be denied, under either key.
                     Err(_) if table == "held" => continue,
                     resealed => resealed?,
@@ -73,26 +73,26 @@ impl Store {
 
     /// Checks for a key, since every writer creates one first.
     pub fn has_been_used(&self) -> Result<bool> {
-        Ok(self.maybe("SELECT name FROM keys LIMIT 1", &[], |_| Ok(()))?.is_some())
+        Ok(self.query_optional("SELECT name FROM keys LIMIT 1", &[], |_| Ok(()))?.is_some())
     }
 
-    pub fn forget_old_pages(&self) -> Result<()> {
-        self.0.forget_old_pages()
+    pub fn purge_old_pages(&self) -> Result<()> {
+        self.0.purge_old_pages()
     }
 
     /// Loads a secret that the gateway obtained itself, such as a rotated refresh token.
-    pub fn kept_secret(&self, name: &str, master: &MasterKey) -> Result<Option<Secret>> {
+    pub fn load_secret(&self, name: &str, master: &MasterKey) -> Result<Option<Secret>> {
         self.unseal(name, master)?.map(|bytes| Ok(Secret::new(str::from_utf8(&bytes)?))).transpose()
     }
 
     /// A secret whose name starts with `credential/REFERENCE/` is deleted with that credential.
-    pub fn keep_secret(&self, name: &str, secret: &Secret, master: &MasterKey) -> Result<()> {
+    pub fn save_secret(&self, name: &str, secret: &Secret, master: &MasterKey) -> Result<()> {
         let sealed = master.seal(&format!("key/{name}"), secret.expose().as_bytes())?;
         self.0.insert("keys", "ON CONFLICT (name) DO UPDATE SET sealed = excluded.sealed", 2, params![name, &sealed])
     }
 
     /// Returns the key `name`, creating it at first use. It is sealed under the master key, so that can be rotated.
-    pub fn key(&self, name: &str, master: &MasterKey) -> Result<Zeroizing<Vec<u8>>> {
+    pub fn get_or_create_key(&self, name: &str, master: &MasterKey) -> Result<Zeroizing<Vec<u8>>> {
         if let Some(key) = self.unseal(name, master)? {
             return Ok(key);
         }
@@ -103,7 +103,7 @@ impl Store {
 
     fn unseal(&self, name: &str, master: &MasterKey) -> Result<Option<Zeroizing<Vec<u8>>>> {
         let sealed: Option<Vec<u8>> =
-            self.maybe("SELECT sealed FROM keys WHERE name = ?1", params![name], |row| row.get(0))?;
+            self.query_optional("SELECT sealed FROM keys WHERE name = ?1", params![name], |row| row.get(0))?;
         sealed.map(|sealed| master.open(&format!("key/{name}"), &sealed)).transpose()
     }
 }

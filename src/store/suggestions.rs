@@ -8,7 +8,7 @@ use crate::model::suggestion::{Suggestion, SuggestionState};
 
 impl Store {
     pub fn suggestion(&self, id: &str) -> Result<Option<Suggestion>> {
-        Ok(self.bodies("SELECT body FROM suggestions WHERE id = ?1", params![id])?.pop())
+        Ok(self.query_json("SELECT body FROM suggestions WHERE id = ?1", params![id])?.pop())
     }
 
     pub fn suggestions(
@@ -22,7 +22,7 @@ impl Store {
             Conditions::default().and("workspace = ?", workspace).and("state = ?", state.map(SuggestionState::as_str));
         let after = conditions.param(after);
         let sql = format!("SELECT body FROM suggestions WHERE id > {after}{} ORDER BY id", conditions.sql);
-        self.first_rows(&sql, conditions, limit, super::value::body)
+        self.query_page(&sql, conditions, limit, super::value::parse_json_row)
     }
 
     pub fn suggestions_for(&self, workspace: &str) -> Result<Vec<Suggestion>> {
@@ -30,11 +30,11 @@ impl Store {
     }
 
     pub fn withdraw_suggestion(&self, id: &str) -> Result<()> {
-        self.run("DELETE FROM suggestions WHERE id = ?1 AND state = 'open'", params![id])
+        self.execute("DELETE FROM suggestions WHERE id = ?1 AND state = 'open'", params![id])
     }
 
     pub fn save_suggestion(&self, suggestion: &Suggestion) -> Result<()> {
-        self.run(
+        self.execute(
             "INSERT INTO suggestions VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) DO UPDATE SET state = excluded.state, body = excluded.body",
             params![&suggestion.id, &suggestion.workspace, suggestion.state.as_str(), serde_json::to_string(suggestion)?],
         )

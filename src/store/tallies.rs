@@ -6,18 +6,18 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Store;
-use super::sums::{CommandSum, Place, Presummed, ROWS_AT_ONCE, Sums};
+use super::tally_batch::{CommandSum, MAX_BATCH_ROWS, TallyBatch, TallyBuffer, TallyColumns};
 use super::value::params;
 use crate::model::activity::Period;
 
 impl Store {
     /// Tallies the next batch of entries, and returns how many remain.
-    pub fn tally(&self, presummed: &Presummed) -> Result<i64> {
-        let (from, last) = (self.tallied()?, self.last_seq()?);
+    pub fn tally(&self, presummed: &TallyBuffer) -> Result<i64> {
+        let (from, last) = (self.last_tallied_seq()?, self.last_seq()?);
         let sums = match presummed.take(from) {
             Ok(sums) => sums,
             Err(_) if from >= last => return Ok(0),
-            Err(next) => self.sum_entries(from, last.min(next).min(from + ROWS_AT_ONCE as i64))?,
+            Err(next) => self.sum_entries(from, last.min(next).min(from + MAX_BATCH_ROWS as i64))?,
         };
         self.transact(|store| {
             if store.0.execute("UPDATE tallied SET seq = ?1 WHERE seq = ?2", params![sums.to, from])? == 1 {
@@ -29,20 +29,20 @@ impl Store {
         })
     }
 
-    fn tallied(&self) -> Result<i64> {
-        self.one("SELECT seq FROM tallied", &[], |row| row.get(0))
+    fn last_tallied_seq(&self) -> Result<i64> {
+        self.query_one("SELECT seq FROM tallied", &[], |row| row.get(0))
     }
 
-    fn sum_entries(&self, from: i64, to: i64) -> Result<Sums> {
+    fn sum_entries(&self, from: i64, to: i64) -> Result<TallyBatch> {
         let sql = format!(
             "SELECT seq, time, workspace, command, kind, body FROM entries {}
              WHERE seq > ?1 AND seq <= ?2 AND kind IN ('call', 'open', 'close') ORDER BY seq",
-            self.hint("NOT INDEXED")
+            self.planner_hint("NOT INDEXED")
         );
-        let mut sums = Sums { from, to, ..Sums::default() };
+        let mut sums = TallyBatch { from, to, ..TallyBatch::default() };
         self.0.query(&sql, params![from, to], &mut |row| {
             let text = |column| row.get::<Option<&str>>(column).map(Option::unwrap_or_default);
-            let place = Place { kind: text(4)?, time: row.get(1)?, workspace: text(2)?, command: text(3)? };
+            let place = TallyColumns { kind: text(4)?, time: row.get(1)?, workspace: text(2)?, command: text(3)? };
             // Skip a tampered entry: `audit verify` reports it.
             if let Ok(record) = serde_json::from_str(text(5)?) {
                 sums.add(row.get(0)?, &place, &record);
@@ -52,7 +52,7 @@ impl Store {
         Ok(sums)
     }
 
-    fn save_calls(&self, sums: &Sums) -> Result<()> {
+    fn save_calls(&self, sums: &TallyBatch) -> Result<()> {
         let add = "ON CONFLICT (step, bar, workspace, connector, ending, band) DO UPDATE SET calls = call_tallies.calls + excluded.calls";
         for period in Period::ALL {
             let (first, mut bars) = (period.first_bar(Timestamp::now()), HashMap::<_, i64>::new());
@@ -77,12 +77,12 @@ impl Store {
                 ]);
             }
             self.0.insert("call_tallies", add, 7, &values)?;
-            self.run("DELETE FROM call_tallies WHERE step = ?1 AND bar < ?2", params![period.step, first])?;
+            self.execute("DELETE FROM call_tallies WHERE step = ?1 AND bar < ?2", params![period.step, first])?;
         }
         Ok(())
     }
 
-    fn save_commands(&self, sums: &Sums) -> Result<()> {
+    fn save_commands(&self, sums: &TallyBatch) -> Result<()> {
         let mut values = Vec::new();
         for (([command, workspace, connector], ending), &CommandSum { calls, writes, time, seq }) in &sums.commands {
             if calls != 0 || writes != 0 {
@@ -101,25 +101,25 @@ impl Store {
         let add = format!(
             "ON CONFLICT (command, workspace, connector, ending) DO UPDATE SET
              calls = old.calls + excluded.calls, writes = old.writes + excluded.writes, seq = excluded.seq, {}",
-            greater("time")
+            set_to_max("time")
         );
         self.0.insert("command_tallies AS old", &add, 8, &values)
     }
 
-    fn save_tools(&self, sums: &Sums) -> Result<()> {
+    fn save_tools(&self, sums: &TallyBatch) -> Result<()> {
         let mut values = Vec::new();
         for (([workspace, grant, tool], ()), &(used, refused)) in &sums.tools {
             values.extend_from_slice(params![workspace, grant, tool, used, refused]);
         }
         let note = format!(
             "ON CONFLICT (workspace, grant_id, tool) DO UPDATE SET {}, {}",
-            greater("used"),
-            greater("refused")
+            set_to_max("used"),
+            set_to_max("refused")
         );
         self.0.insert("tool_tallies AS old", &note, 5, &values)
     }
 }
 
-fn greater(column: &str) -> String {
+fn set_to_max(column: &str) -> String {
     format!("{column} = CASE WHEN old.{column} > excluded.{column} THEN old.{column} ELSE excluded.{column} END")
 }

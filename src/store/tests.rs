@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::activity::{Ending, Period};
+use crate::model::activity::{OutcomeClass, Period};
 use crate::model::approval::{Approval, ApprovalState, Run};
 use crate::model::notation::{Moment, Rate};
 use crate::model::record::{CeilingKey, Charge};
@@ -84,7 +84,8 @@ fn add(store: &Store, kind: &str, id: &str, time: i64, fields: Value) {
     });
     record.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     let [workspace, command, actor] = ["workspace", "command", "actor"].map(|key| record[key].as_str());
-    let entry = Entry { chain: 1, position: 0, kind, id, time, workspace, command, actor, body: &record.to_string() };
+    let entry =
+        LogEntry { chain: 1, position: 0, kind, id, time, workspace, command, actor, body: &record.to_string() };
     store.transact(|store| store.add_entries([(entry, &b"mac"[..])])).unwrap();
 }
 
@@ -106,7 +107,7 @@ fn race(location: &Location, work: impl Fn(&Store) -> i64 + Sync) -> i64 {
 
 fn a_transaction_is_all_or_nothing_and_shuts_others_out(location: &Location) {
     let store = open(location);
-    let failed = store.transact(|store| store.next_chain_id().and(store.run("no such statement", &[])));
+    let failed = store.transact(|store| store.next_chain_id().and(store.execute("no such statement", &[])));
     assert!(is_store_error(&failed.unwrap_err()));
     assert!(store.transact(|store| store.next_chain_id().and(Err::<(), _>(anyhow::anyhow!("no")))).is_err());
     assert_eq!(store.transact(Store::next_chain_id).unwrap(), 1);
@@ -160,7 +161,7 @@ fn calls_are_found_by_each_filter(location: &Location) {
         Ok(())
     };
     let mut place = 2;
-    store.each_call_ended(&mut place, &all(), count).unwrap();
+    store.each_finished_call(&mut place, &all(), count).unwrap();
     assert_eq!(place, 5);
     assert_eq!((ended, store.workspaces_of_command("cmd").unwrap()), (2, vec!["acme".into(), "team".into()]));
 }
@@ -203,11 +204,11 @@ fn tallies_add_up_and_outlast_pruning(location: &Location) {
         ("call", json!({"outcome": "not_granted"})),
     ] {
         add(&store, kind, "a", now.as_microsecond(), fields);
-        assert_eq!(store.tally(&Presummed::default()).unwrap(), 0);
+        assert_eq!(store.tally(&TallyBuffer::default()).unwrap(), 0);
     }
     let charted =
         |filter| store.call_tallies(filter, Period::ALL[0], now).unwrap().iter().map(|tally| tally.calls).sum::<i64>();
-    let fine = ActivityFilter { ending: Some(Ending::Ok), workspace: Some("acme".into()), ..all.clone() };
+    let fine = ActivityFilter { ending: Some(OutcomeClass::Ok), workspace: Some("acme".into()), ..all.clone() };
     assert_eq!((charted(&all), charted(&fine)), (3, 2));
     let commands = |before| store.command_tallies(&all, before, 9).unwrap();
     let summary = |tally: &CommandTally| (tally.command.clone(), tally.endings.values().sum::<i64>(), tally.writes);
@@ -223,20 +224,20 @@ fn tallies_add_up_and_outlast_pruning(location: &Location) {
     let (mut old, start) = (Vec::new(), ChainHead { id: 1, length: 4, head: vec![1], seal: vec![2] });
     store.oldest_entries(9, |_, _, seq| old.push(seq)).unwrap();
     assert_eq!(old, [1, 2, 3, 4]);
-    store.tally(&Presummed::default()).unwrap();
+    store.tally(&TallyBuffer::default()).unwrap();
     store.transact(|store| store.prune_entries(5, std::slice::from_ref(&start))).unwrap();
     assert_eq!((calls(&store, CallFilter::default()), commands(i64::MAX).len(), charted(&all)), (String::new(), 0, 4));
     assert_eq!((store.chain_starts().unwrap(), store.last_seq().unwrap()), (vec![start], 5));
 }
 
 fn presummed_entries_count_once_and_the_rest_are_read(location: &Location) {
-    let (store, now, presummed) = (open(location), Timestamp::now().as_microsecond(), Presummed::default());
+    let (store, now, presummed) = (open(location), Timestamp::now().as_microsecond(), TallyBuffer::default());
     // Each stored entry counts 1 and its buffered tally 100, so the total shows which were read from the log.
     let write = |is_presummed: bool| {
         let seq = store.last_seq().unwrap();
         add(&store, "call", "a", now, json!({}));
         let body = r#"{"door": "shim", "mutating": false, "outcome": "ok", "count": 100}"#;
-        let place = Place { kind: "call", time: now, workspace: "acme", command: "cmd" };
+        let place = TallyColumns { kind: "call", time: now, workspace: "acme", command: "cmd" };
         presummed.add(seq, is_presummed.then(|| (place, serde_json::from_str(body).unwrap())).into_iter());
     };
     let total = |presummed| {
@@ -247,7 +248,7 @@ fn presummed_entries_count_once_and_the_rest_are_read(location: &Location) {
     assert_eq!(total(&presummed), 302);
 
     write(true);
-    let of_another_process = Presummed::default();
+    let of_another_process = TallyBuffer::default();
     assert_eq!(total(&of_another_process), 303);
     write(true);
     assert_eq!(total(&presummed), 304);
@@ -262,7 +263,7 @@ fn presummed_entries_count_once_and_the_rest_are_read(location: &Location) {
 fn definitions_are_followed_by_version(location: &Location) {
     let (store, key) = (open(location), master(1));
     let define = |kind, id, spec: Option<&str>| {
-        store.transact(|store| store.define(&Definition::new(kind, id, spec.map(String::from)))).unwrap()
+        store.transact(|store| store.save_definition(&Definition::new(kind, id, spec.map(String::from)))).unwrap()
     };
     let after = |version| {
         let (found, reached) = store.definitions_after(version).unwrap();
@@ -273,23 +274,23 @@ fn definitions_are_followed_by_version(location: &Location) {
     define(REVOCATION, "early", Some("100"));
     define(REVOCATION, "late", Some("4000000000"));
     for name in ["credential/key/token", "credential/key2/token"] {
-        store.keep_secret(name, &Secret::new("kept"), &key).unwrap();
+        store.save_secret(name, &Secret::new("kept"), &key).unwrap();
     }
     store.update_health("key", b"1", |health| health.scopes = Some(vec!["a".into(), "b".into()])).unwrap();
     store.update_health("key", b"1", |health| health.unresolved = Some("gone".into())).unwrap();
-    store.keep_health("key", b"1").unwrap();
+    store.delete_outdated_health("key", b"1").unwrap();
     assert_eq!(store.health("key", b"1").unwrap().scopes.unwrap(), ["a", "b"]);
 
     define(CREDENTIAL, "key", None);
     assert_eq!((after(3), store.versions().unwrap().authority), (("late key".into(), 5), 5));
-    assert_eq!(store.health("key", b"1").unwrap(), Health::default());
-    let is_kept = |name| store.kept_secret(name, &key).unwrap().is_some();
+    assert_eq!(store.health("key", b"1").unwrap(), CredentialHealth::default());
+    let is_kept = |name| store.load_secret(name, &key).unwrap().is_some();
     assert_eq!(["credential/key/token", "credential/key2/token"].map(is_kept), [false, true]);
 
     for (id, expires) in [("old", 100), ("new", 100), ("new", 300)] {
         store.add_command(id, "team", expires).unwrap();
     }
-    store.forget_commands(Timestamp::from_second(200).unwrap()).unwrap();
+    store.delete_expired_commands(Timestamp::from_second(200).unwrap()).unwrap();
     assert_eq!(after(0).0, "team late key");
     assert_eq!(["old", "new"].map(|id| store.workspaces_of_command(id).unwrap().len()), [0, 1]);
 }
@@ -307,20 +308,20 @@ fn approval(id: &str, seconds_left: i64) -> Approval {
 fn sealed_values_move_to_a_new_key(location: &Location) {
     let (store, old, new) = (open(location), master(1), master(2));
     assert!(!store.has_been_used().unwrap());
-    let made = store.key("audit", &old).unwrap();
+    let made = store.get_or_create_key("audit", &old).unwrap();
     let mut credential = Definition::new(CREDENTIAL, "same", Some("{}".into()));
     credential.sealed = Some(old.seal(&credential.sealing_context(), b"secret").unwrap());
     let reseal = |store: &Store| {
-        store.define(&Definition::new(WORKSPACE, "same", Some("{}".into())))?;
-        store.define(&credential)?;
+        store.save_definition(&Definition::new(WORKSPACE, "same", Some("{}".into())))?;
+        store.save_definition(&credential)?;
         store.add_approval(&approval("a", 60), b"digest", &old.seal("held/a", b"request")?)?;
         store.reseal(&old, &new)
     };
     assert_eq!(store.transact(reseal).unwrap(), 3);
-    store.forget_old_pages().unwrap();
+    store.purge_old_pages().unwrap();
 
-    assert!(store.has_been_used().unwrap() && store.key("audit", &old).is_err());
-    assert_eq!(store.key("audit", &new).unwrap(), made);
+    assert!(store.has_been_used().unwrap() && store.get_or_create_key("audit", &old).is_err());
+    assert_eq!(store.get_or_create_key("audit", &new).unwrap(), made);
     let sealed = store.definitions_after(1).unwrap().0.remove(0).sealed.unwrap();
     assert_eq!(*new.open(&credential.sealing_context(), &sealed).unwrap(), b"secret");
     assert_eq!(*new.open("held/a", &store.held_request("a").unwrap().unwrap()).unwrap(), b"request");
@@ -351,7 +352,7 @@ fn approvals_are_found_by_state_and_settled(location: &Location) {
         command: Some("cmd".into()),
     };
     assert_eq!([ids(store.approvals(&by, "", 9)), ids(store.approvals(&by, "c", 9))], ["c", ""]);
-    assert_eq!(store.approval_of(b"digest").unwrap().unwrap().id, "a", "the newest, whatever its id");
+    assert_eq!(store.approval_by_digest(b"digest").unwrap().unwrap().id, "a", "the newest, whatever its id");
     assert_eq!([&b"digest"[..], b"other"].map(|digest| store.approval_has_digest("a", digest).unwrap()), [true, false]);
     let lists = [
         store.approvals_to_run(),
@@ -360,8 +361,8 @@ fn approvals_are_found_by_state_and_settled(location: &Location) {
         store.decided_approvals(9),
     ];
     assert_eq!(lists.map(ids), ["c", "c", "b", "dc"]);
-    assert_eq!((store.held_by("acme").unwrap(), store.held_by("nobody").unwrap()), ((3, 15), (0, 0)));
-    assert_eq!((store.pending_approvals().unwrap(), store.versions().unwrap().approvals), (2, 6));
+    assert_eq!((store.held_usage("acme").unwrap(), store.held_usage("nobody").unwrap()), ((3, 15), (0, 0)));
+    assert_eq!((store.count_pending_approvals().unwrap(), store.versions().unwrap().approvals), (2, 6));
     assert_eq!((store.held_request("d").unwrap(), store.approval("d").unwrap().unwrap().state), (None, Denied));
 }
 
@@ -375,49 +376,50 @@ fn racers_never_pass_a_ceiling_or_a_rate(location: &Location) {
     store.return_calls(&charge.key, 5).unwrap();
     let shorter = Arc::new(Charge { key: charge.key.clone(), keep_until: 100 });
     store.transact(|store| store.count_calls(&[(shorter.clone(), 1), (shorter, 1)])).unwrap();
-    store.forget_ceilings(Timestamp::from_second(150).unwrap()).unwrap();
+    store.delete_expired_ceilings(Timestamp::from_second(150).unwrap()).unwrap();
     assert_eq!(
         (store.ceilings().unwrap()[0].1, lease_all(&store)),
         if store.is_shared() { (195, 5) } else { (197, 3) }
     );
 
     let rate = Rate { calls: 25, window: Duration::from_secs(3600) };
-    let take_all =
-        |store: &Store| (0..20).filter(|_| store.take_rate("acme", "api", rate).unwrap().is_none()).count() as i64;
+    let take_all = |store: &Store| {
+        (0..20).filter(|_| store.acquire_rate_slot("acme", "api", rate).unwrap().is_none()).count() as i64
+    };
     assert_eq!(race(location, take_all), 25);
-    store.forget_rated_calls().unwrap();
-    assert!(store.take_rate("acme", "api", rate).unwrap().unwrap() > Duration::from_secs(3000));
-    store.run("UPDATE rated_calls SET until = 0", &[]).unwrap();
-    store.forget_rated_calls().unwrap();
-    assert_eq!(store.all("SELECT number FROM rated_calls", &[], |row| row.get::<i64>(0)).unwrap(), [25]);
+    store.delete_expired_rated_calls().unwrap();
+    assert!(store.acquire_rate_slot("acme", "api", rate).unwrap().unwrap() > Duration::from_secs(3000));
+    store.execute("UPDATE rated_calls SET until = 0", &[]).unwrap();
+    store.delete_expired_rated_calls().unwrap();
+    assert_eq!(store.query_all("SELECT number FROM rated_calls", &[], |row| row.get::<i64>(0)).unwrap(), [25]);
     assert_eq!(race(location, take_all), 25);
 }
 
 fn chores_turns_and_replicas_keep_their_times(location: &Location) {
     let (store, hour) = (open(location), Duration::from_secs(3600));
-    let due = || store.due_chore(CONNECT).unwrap().map(|chore| (chore.id, chore.tries));
-    ["b", "a"].into_iter().for_each(|id| store.add_chore(CONNECT, id, "{}").unwrap());
+    let due = || store.claim_due_task(CONNECT_TASK).unwrap().map(|chore| (chore.id, chore.tries));
+    ["b", "a"].into_iter().for_each(|id| store.enqueue_task(CONNECT_TASK, id, "{}").unwrap());
     for (expected, again_in) in [(("b", 0), Some(hour)), (("a", 0), Some(Duration::ZERO)), (("a", 1), None)] {
         assert_eq!(due(), Some((expected.0.into(), expected.1)));
-        store.end_try(expected.0, again_in).unwrap();
+        store.finish_attempt(expected.0, again_in).unwrap();
     }
-    assert_eq!((due(), store.open_sessions().unwrap().len()), (None, 1));
+    assert_eq!((due(), store.open_connect_sessions().unwrap().len()), (None, 1));
 
-    let take = |holder, length| store.take_turn("work", holder, length).unwrap();
+    let take = |holder, length| store.acquire_lease("work", holder, length).unwrap();
     assert_eq!(
         [take("a", hour), take("b", hour), take("a", Duration::ZERO), take("b", hour)],
         [true, false, true, true]
     );
-    store.end_turn("work", "a").unwrap();
+    store.release_lease("work", "a").unwrap();
     assert!(!take("a", hour));
-    store.end_turn("work", "b").unwrap();
+    store.release_lease("work", "b").unwrap();
     assert!(take("a", hour));
 
     for id in ["dead", "left", "alive", "alive"] {
-        store.show_life(id, Some(id)).unwrap();
+        store.record_heartbeat(id, Some(id)).unwrap();
     }
-    store.run("UPDATE replicas SET seen = seen - 11000 WHERE id = 'dead'", &[]).unwrap();
+    store.execute("UPDATE replicas SET seen = seen - 11000 WHERE id = 'dead'", &[]).unwrap();
     assert_eq!(store.replicas().unwrap().len(), 2);
-    store.leave("left").unwrap();
+    store.deregister_replica("left").unwrap();
     assert_eq!(store.replicas().unwrap(), [Some("alive".into())]);
 }

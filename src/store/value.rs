@@ -68,9 +68,9 @@ impl<'a, T: Into<SqlValue<'a>>> From<Option<T>> for SqlValue<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Row<'a>(pub &'a [SqlValue<'a>]);
+pub(super) struct SqlRow<'a>(pub &'a [SqlValue<'a>]);
 
-impl<'a> Row<'a> {
+impl<'a> SqlRow<'a> {
     pub fn get<T: FromValue<'a>>(self, column: usize) -> Result<T> {
         self.0
             .get(column)
@@ -135,7 +135,7 @@ impl<'a> Conditions<'a> {
 }
 
 /// Parses a row whose only column is JSON. A corrupt row is logged and skipped, so that the others stay readable.
-pub(super) fn body<T: DeserializeOwned>(row: Row) -> Option<T> {
+pub(super) fn parse_json_row<T: DeserializeOwned>(row: SqlRow) -> Option<T> {
     let body = serde_json::from_str(row.get(0).unwrap_or_default()).ok();
     if body.is_none() {
         tracing::error!(kind = std::any::type_name::<T>(), "a damaged row of the store was left out");

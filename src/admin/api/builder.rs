@@ -14,22 +14,22 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::openapi::Description;
-use super::request::Asked;
-use super::route_spec::Route;
-use crate::admin::keys::Keys;
+use super::openapi::OpenApiBuilder;
+use super::request::ApiRequest;
+use super::route_spec::RouteSpec;
+use crate::admin::keys::AdminKeys;
 use crate::admin::{Admin, AdminError, Result};
 
-pub(super) struct Api {
+pub(super) struct ApiBuilder {
     admin: Admin,
-    keys: Arc<Keys>,
+    keys: Arc<AdminKeys>,
     paths: BTreeMap<&'static str, MethodRouter>,
-    description: Description,
+    description: OpenApiBuilder,
 }
 
-impl Api {
-    pub fn new(admin: Admin, keys: Arc<Keys>) -> Self {
-        Self { admin, keys, paths: BTreeMap::new(), description: Description::new() }
+impl ApiBuilder {
+    pub fn new(admin: Admin, keys: Arc<AdminKeys>) -> Self {
+        Self { admin, keys, paths: BTreeMap::new(), description: OpenApiBuilder::new() }
     }
 
     pub fn finish(self) -> Router {
@@ -47,8 +47,8 @@ impl Api {
     /// Registers a route. A handler that returns `()` or `None` produces a 204.
     pub fn add<Query, Body, Output, Fut>(
         &mut self,
-        route: Route,
-        handler: fn(Admin, Asked<Query, Body>) -> Fut,
+        route: RouteSpec,
+        handler: fn(Admin, ApiRequest<Query, Body>) -> Fut,
     ) -> anyhow::Result<()>
     where
         Query: DeserializeOwned + JsonSchema + Send + 'static,
@@ -56,12 +56,12 @@ impl Api {
         Output: Serialize + JsonSchema,
         Fut: Future<Output = Result<Output>> + Send + 'static,
     {
-        let (method, path) = route.line.split_once(' ').unwrap_or_default();
+        let (method, path) = route.method_and_path.split_once(' ').unwrap_or_default();
         self.description.add::<Query, Body, Output>(method, path, route);
         let (admin, keys) = (self.admin.clone(), self.keys.clone());
         let serve = async move |request: Request| {
-            let author = keys.admit(request.headers(), route.also)?;
-            let request = Asked::read(author, request, route).await?;
+            let author = keys.authenticate(request.headers(), route.extra_role)?;
+            let request = ApiRequest::read(author, request, route).await?;
             // The handler runs in its own task, so that a client disconnect cannot cancel it halfway through a change.
             let output = tokio::spawn(async move { handler(admin, request).await.map(|output| json!(output)) }).await;
             Ok::<_, AdminError>(respond(route.status, output.map_err(anyhow::Error::from)??))

@@ -10,12 +10,12 @@ use std::sync::Arc;
 
 use axum::Router;
 
-use self::builder::Api;
+use self::builder::ApiBuilder;
 use super::Admin;
-use super::keys::Keys;
+use super::keys::AdminKeys;
 
-pub fn router(admin: Admin, keys: Arc<Keys>) -> anyhow::Result<Router> {
-    let mut api = Api::new(admin, keys);
+pub fn router(admin: Admin, keys: Arc<AdminKeys>) -> anyhow::Result<Router> {
+    let mut api = ApiBuilder::new(admin, keys);
     routes::add_all(&mut api)?;
     Ok(api.finish())
 }

@@ -5,16 +5,16 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
 use super::request::Nothing;
-use super::route_spec::Route;
+use super::route_spec::RouteSpec;
 use crate::admin::keys::BY_HEADER;
 use crate::admin::{AdminError, Paging};
 
-pub(super) struct Description {
+pub(super) struct OpenApiBuilder {
     schemas: SchemaGenerator,
     paths: Map<String, Value>,
 }
 
-impl Description {
+impl OpenApiBuilder {
     pub fn new() -> Self {
         let settings =
             SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
@@ -25,15 +25,15 @@ impl Description {
         &mut self,
         method: &str,
         path: &str,
-        route: Route,
+        route: RouteSpec,
     ) {
         let content = |schema: Value| json!({"application/json": {"schema": schema}});
         let header = |name: &str, about: &str| json!({"name": name, "in": "header", "description": about, "schema": {"type": "string"}});
         let placeholders = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
         let mut parameters: Vec<Value> =
             placeholders.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}})).collect();
-        parameters.extend(self.query::<Query>());
-        parameters.extend(self.query::<Paging>().into_iter().filter(|_| route.paged));
+        parameters.extend(self.query_parameters::<Query>());
+        parameters.extend(self.query_parameters::<Paging>().into_iter().filter(|_| route.paged));
         if method != "GET" {
             parameters.push(header(BY_HEADER, "The person on whose behalf this is done, for the record."));
         }
@@ -55,9 +55,9 @@ impl Description {
         if !output.is_null() {
             responses[route.status.as_str()] = json!({"description": "Done.", "content": content(output)});
         }
-        let other_key = route.also.map(|key| format!(", or the {} key", key.name())).unwrap_or_default();
+        let other_key = route.extra_role.map(|key| format!(", or the {} key", key.name())).unwrap_or_default();
         let mut operation = json!({
-            "operationId": route.name,
+            "operationId": route.operation_id,
             "summary": route.summary,
             "description": format!("Needs the admin token{other_key}."),
             "parameters": parameters,
@@ -84,7 +84,7 @@ impl Description {
         })
     }
 
-    fn query<T: JsonSchema>(&mut self) -> Vec<Value> {
+    fn query_parameters<T: JsonSchema>(&mut self) -> Vec<Value> {
         let schema = T::json_schema(&mut self.schemas).to_value();
         let parameter = |(name, schema): (&String, &Value)| {
             // A query string cannot express `null`, so drop it from the schema: the parameter is omitted instead.

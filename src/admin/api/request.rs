@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::route_spec::Route;
-use crate::admin::body::{LONGEST_BODY, read_body};
-use crate::admin::workspaces::ADDED_KEYS;
+use super::route_spec::RouteSpec;
+use crate::admin::body::{MAX_BODY_BYTES, read_body};
+use crate::admin::workspaces::RESPONSE_ONLY_KEYS;
 use crate::admin::{AdminError, Paging, Precondition, Result};
 use crate::audit::Author;
 use crate::config::Document;
@@ -20,7 +20,7 @@ use crate::model::json::parse_strict;
 #[serde(deny_unknown_fields)]
 pub(super) struct Nothing {}
 
-pub(super) struct Asked<Query = Nothing, Body = Nothing> {
+pub(super) struct ApiRequest<Query = Nothing, Body = Nothing> {
     pub author: Author,
     /// The first path parameter.
     pub id: String,
@@ -32,8 +32,8 @@ pub(super) struct Asked<Query = Nothing, Body = Nothing> {
     pub condition: Precondition,
 }
 
-impl<Query: DeserializeOwned + JsonSchema, Body: DeserializeOwned + JsonSchema> Asked<Query, Body> {
-    pub async fn read(author: Author, request: Request, route: Route) -> Result<Self> {
+impl<Query: DeserializeOwned + JsonSchema, Body: DeserializeOwned + JsonSchema> ApiRequest<Query, Body> {
+    pub async fn read(author: Author, request: Request, route: RouteSpec) -> Result<Self> {
         let (mut head, body) = request.into_parts();
         let path = RawPathParams::from_request_parts(&mut head, &())
             .await
@@ -45,14 +45,14 @@ impl<Query: DeserializeOwned + JsonSchema, Body: DeserializeOwned + JsonSchema> 
         let (paging, query): (Vec<_>, Vec<_>) =
             pairs.partition(|(name, _)| route.paged && matches!(name.as_str(), "limit" | "after"));
 
-        let bytes = read_body(body, LONGEST_BODY).await?;
+        let bytes = read_body(body, MAX_BODY_BYTES).await?;
         let mut body = match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii() {
             b"" => Value::Object(Map::new()),
             text => parse_strict(text)
                 .map_err(|error| AdminError::bad_request(format!("the body is not acceptable JSON: {error}")))?,
         };
-        if route.line.starts_with("PUT /api/workspaces/") {
-            drop_added_keys(&mut body, inner_id.is_empty().then_some(&id));
+        if route.method_and_path.starts_with("PUT /api/workspaces/") {
+            drop_response_only_keys(&mut body, inner_id.is_empty().then_some(&id));
         }
 
         let header = |name| {
@@ -66,8 +66,8 @@ impl<Query: DeserializeOwned + JsonSchema, Body: DeserializeOwned + JsonSchema> 
             return Err(AdminError::bad_request("this route takes neither `If-Match` nor `If-None-Match`"));
         }
         Ok(Self {
-            query: from_pairs(query)?,
-            paging: from_pairs(paging)?,
+            query: parse_query(query)?,
+            paging: parse_query(paging)?,
             body: Document::from_json("body", &body).into_typed()?,
             condition,
             author,
@@ -78,7 +78,7 @@ impl<Query: DeserializeOwned + JsonSchema, Body: DeserializeOwned + JsonSchema> 
 }
 
 /// Query values are untyped, so any that parses as a number or boolean is passed as one. String fields convert it back.
-fn from_pairs<T: DeserializeOwned + JsonSchema>(pairs: Vec<(String, String)>) -> Result<T> {
+fn parse_query<T: DeserializeOwned + JsonSchema>(pairs: Vec<(String, String)>) -> Result<T> {
     let typed = |text: String| {
         text.parse::<Value>()
             .ok()
@@ -93,12 +93,12 @@ fn from_pairs<T: DeserializeOwned + JsonSchema>(pairs: Vec<(String, String)>) ->
     })
 }
 
-fn drop_added_keys(body: &mut Value, workspace: Option<&String>) {
+fn drop_response_only_keys(body: &mut Value, workspace: Option<&String>) {
     let Value::Object(fields) = body else { return };
     fields.retain(|key, value| {
-        !(ADDED_KEYS.contains(&key.as_str()) || key == "id" && workspace.is_some_and(|id| value == id))
+        !(RESPONSE_ONLY_KEYS.contains(&key.as_str()) || key == "id" && workspace.is_some_and(|id| value == id))
     });
     if let Some(Value::Array(grants)) = fields.get_mut("connectors") {
-        grants.iter_mut().for_each(|grant| drop_added_keys(grant, None));
+        grants.iter_mut().for_each(|grant| drop_response_only_keys(grant, None));
     }
 }

@@ -2,29 +2,37 @@
 
 use http::StatusCode;
 
-use crate::admin::keys::Key;
+use crate::admin::keys::KeyRole;
 
 /// Everything about a route except its handler.
 #[derive(Clone, Copy)]
-pub(super) struct Route {
+pub(super) struct RouteSpec {
     /// For example, `GET /api/workspaces/{id}`.
-    pub line: &'static str,
+    pub method_and_path: &'static str,
     /// The `operationId`.
-    pub name: &'static str,
+    pub operation_id: &'static str,
     pub summary: &'static str,
     /// A less privileged key that may call the route, besides the admin key.
-    pub also: Option<Key>,
+    pub extra_role: Option<KeyRole>,
     pub status: StatusCode,
     pub paged: bool,
     /// Whether the route supports `If-Match` and `If-None-Match`.
     pub conditional: bool,
 }
 
-pub(super) fn route(line: &'static str, name: &'static str, summary: &'static str) -> Route {
-    Route { line, name, summary, also: None, status: StatusCode::OK, paged: false, conditional: false }
+pub(super) fn route(line: &'static str, name: &'static str, summary: &'static str) -> RouteSpec {
+    RouteSpec {
+        method_and_path: line,
+        operation_id: name,
+        summary,
+        extra_role: None,
+        status: StatusCode::OK,
+        paged: false,
+        conditional: false,
+    }
 }
 
-impl Route {
+impl RouteSpec {
     pub fn paged(self) -> Self {
         Self { paged: true, ..self }
     }
@@ -33,11 +41,11 @@ impl Route {
         Self { conditional: true, ..self }
     }
 
-    pub fn creating(self) -> Self {
+    pub fn status_created(self) -> Self {
         Self { status: StatusCode::CREATED, ..self }
     }
 
-    pub fn or(self, key: Key) -> Self {
-        Self { also: Some(key), ..self }
+    pub fn also_allow(self, key: KeyRole) -> Self {
+        Self { extra_role: Some(key), ..self }
     }
 }

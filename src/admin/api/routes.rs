@@ -3,16 +3,16 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::builder::Api;
-use super::request::{Asked, Nothing};
+use super::builder::ApiBuilder;
+use super::request::{ApiRequest, Nothing};
 use super::route_spec::route;
 use crate::admin::AdminError;
-use crate::admin::keys::Key::{Approver, Suggester};
-use crate::admin::page::passes;
+use crate::admin::keys::KeyRole::{Approver, Suggester};
+use crate::admin::pagination::matches_filter;
 use crate::model::workspace::{GrantSpec, WorkspaceSpec};
 
-type Query<Q> = Asked<Q, Nothing>;
-type Body<B> = Asked<Nothing, B>;
+type WithQuery<Q> = ApiRequest<Q, Nothing>;
+type WithBody<B> = ApiRequest<Nothing, B>;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,74 +26,83 @@ struct ByWorkspace {
     workspace: Option<String>,
 }
 
-pub(super) fn add_all(api: &mut Api) -> anyhow::Result<()> {
+pub(super) fn add_all(api: &mut ApiBuilder) -> anyhow::Result<()> {
     [connectors, credentials, workspaces, commands, approvals, suggestions, history].iter().try_for_each(|add| add(api))
 }
 
-fn connectors(api: &mut Api) -> anyhow::Result<()> {
-    let list = route("GET /api/connectors", "list_connectors", "The catalogue").paged().or(Suggester);
-    api.add(list, |admin, request: Query<ByCategory>| async move {
+fn connectors(api: &mut ApiBuilder) -> anyhow::Result<()> {
+    let list = route("GET /api/connectors", "list_connectors", "The catalogue").paged().also_allow(Suggester);
+    api.add(list, |admin, request: WithQuery<ByCategory>| async move {
         let connectors = &admin.registry.current().snapshot.authority.connectors;
-        let wanted =
-            connectors.values().filter(|connector| passes(&request.query.category, connector.category.as_deref()));
+        let wanted = connectors
+            .values()
+            .filter(|connector| matches_filter(&request.query.category, connector.category.as_deref()));
         request
             .paging
-            .by_name(wanted.map(|connector| (connector.id.clone(), connector)))
-            .try_map(|connector| Ok::<_, AdminError>(connector.outline()))
+            .page_by_name(wanted.map(|connector| (connector.id.clone(), connector)))
+            .try_map(|connector| Ok::<_, AdminError>(connector.to_json()))
     })?;
     let discover = route(
         "POST /api/connectors/{id}/discover",
         "discover_tools",
         "List an MCP server's tools again, and show what is withheld",
     );
-    api.add(discover, |admin, request: Body<_>| async move { admin.discover(&request.id, request.body).await })?;
+    api.add(
+        discover,
+        |admin, request: WithBody<_>| async move { admin.discover_tools(&request.id, request.body).await },
+    )?;
     let accept = route("POST /api/connectors/{id}/accept", "accept_tools", "Accept withheld tools of an MCP server");
-    api.add(accept, |admin, request: Body<_>| async move {
+    api.add(accept, |admin, request: WithBody<_>| async move {
         admin.accept_tools(&request.author, request.id, request.body).await
     })?;
-    let connect =
-        route("POST /api/connectors/session", "start_session", "Start a Nango Connect session for a grant").creating();
-    api.add(
-        connect,
-        |admin, request: Body<_>| async move { admin.start_session(&request.author, request.body).await },
-    )?;
+    let connect = route("POST /api/connectors/session", "start_session", "Start a Nango Connect session for a grant")
+        .status_created();
+    api.add(connect, |admin, request: WithBody<_>| async move {
+        admin.start_connect_session(&request.author, request.body).await
+    })?;
     let status = route("GET /api/connectors/connections", "list_connections", "Each grant's connection").paged();
-    api.add(status, |admin, request: Query<_>| async move { admin.connections(request.query, request.paging).await })
+    api.add(
+        status,
+        |admin, request: WithQuery<_>| async move { admin.connections(request.query, request.paging).await },
+    )
 }
 
-fn credentials(api: &mut Api) -> anyhow::Result<()> {
+fn credentials(api: &mut ApiBuilder) -> anyhow::Result<()> {
     let list = route("GET /api/credentials", "list_credentials", "Credentials, without their secrets").paged();
-    api.add(list, |admin, request: Query<_>| async move { admin.credentials(request.query, request.paging).await })?;
+    api.add(
+        list,
+        |admin, request: WithQuery<_>| async move { admin.credentials(request.query, request.paging).await },
+    )?;
     let get = route("GET /api/credentials/{ref}", "get_credential", "One credential, without its secrets");
-    api.add(get, |admin, request: Asked| async move { admin.credential(request.id).await })?;
+    api.add(get, |admin, request: ApiRequest| async move { admin.credential(request.id).await })?;
     let put =
         route("PUT /api/credentials/{ref}", "put_credential", "Verify a credential, and store it unless it is refused")
             .conditional();
-    api.add(put, |admin, request: Body<_>| async move {
+    api.add(put, |admin, request: WithBody<_>| async move {
         admin.put_credential(&request.author, request.id, request.body, request.condition).await
     })?;
     let verify = route("POST /api/credentials/{ref}/verify", "verify_credential", "Run a credential's check again");
-    api.add(verify, |admin, request: Asked| async move { admin.verify_credential(request.id).await })?;
+    api.add(verify, |admin, request: ApiRequest| async move { admin.verify_credential(request.id).await })?;
     let delete = route("DELETE /api/credentials/{ref}", "delete_credential", "Remove a credential").conditional();
-    api.add(delete, |admin, request: Asked| async move {
+    api.add(delete, |admin, request: ApiRequest| async move {
         admin.delete_credential(&request.author, request.id, request.condition).await
     })
 }
 
-fn workspaces(api: &mut Api) -> anyhow::Result<()> {
+fn workspaces(api: &mut ApiBuilder) -> anyhow::Result<()> {
     let list =
         route("GET /api/workspaces", "list_workspaces", "Workspaces, with their readiness as last known").paged();
-    api.add(list, |admin, request: Query<_>| async move { admin.workspaces(request.query, request.paging).await })?;
+    api.add(list, |admin, request: WithQuery<_>| async move { admin.workspaces(request.query, request.paging).await })?;
     let get = route("GET /api/workspaces/{id}", "get_workspace", "One workspace, with its readiness");
-    api.add(get, |admin, request: Asked| async move { admin.workspace(&request.id).await })?;
+    api.add(get, |admin, request: ApiRequest| async move { admin.workspace(&request.id).await })?;
     let put = route("PUT /api/workspaces/{id}", "put_workspace", "Create or replace a workspace and all its grants")
         .conditional();
-    api.add(put, |admin, request: Body<WorkspaceSpec>| async move {
+    api.add(put, |admin, request: WithBody<WorkspaceSpec>| async move {
         admin.put_workspaces(&request.author, vec![(request.id.clone(), request.body)], request.condition).await?;
         admin.workspace(&request.id).await
     })?;
     let delete = route("DELETE /api/workspaces/{id}", "delete_workspace", "Remove a workspace").conditional();
-    api.add(delete, |admin, request: Asked| async move {
+    api.add(delete, |admin, request: ApiRequest| async move {
         admin.delete_workspace(&request.author, request.id, request.condition).await
     })?;
 
@@ -102,17 +111,17 @@ fn workspaces(api: &mut Api) -> anyhow::Result<()> {
         "mint_connect_link",
         "A short-lived link at which its user connects accounts",
     )
-    .creating()
+    .status_created()
     .conditional();
-    api.add(link, |admin, request: Body<_>| async move {
-        admin.connect_link(&request.author, request.id, request.body, request.condition, None).await
+    api.add(link, |admin, request: WithBody<_>| async move {
+        admin.create_connect_link(&request.author, request.id, request.body, request.condition, None).await
     })?;
 
     let get = route("GET /api/workspaces/{id}/grants/{grant}", "get_grant", "One grant, with its readiness");
-    api.add(get, |admin, request: Asked| async move { admin.grant(&request.id, &request.inner_id).await })?;
+    api.add(get, |admin, request: ApiRequest| async move { admin.grant(&request.id, &request.inner_id).await })?;
     let put =
         route("PUT /api/workspaces/{id}/grants/{grant}", "put_grant", "Create or replace one grant").conditional();
-    api.add(put, |admin, request: Body<GrantSpec>| async move {
+    api.add(put, |admin, request: WithBody<GrantSpec>| async move {
         admin
             .put_grant(&request.author, request.id.clone(), request.inner_id.clone(), request.body, request.condition)
             .await?;
@@ -121,69 +130,77 @@ fn workspaces(api: &mut Api) -> anyhow::Result<()> {
     let delete =
         route("DELETE /api/workspaces/{id}/grants/{grant}", "delete_grant", "Revoke a grant. Its account stays")
             .conditional();
-    api.add(delete, |admin, request: Asked| async move {
+    api.add(delete, |admin, request: ApiRequest| async move {
         admin.delete_grant(&request.author, request.id, request.inner_id, request.condition).await
     })
 }
 
-fn commands(api: &mut Api) -> anyhow::Result<()> {
+fn commands(api: &mut ApiBuilder) -> anyhow::Result<()> {
     let start =
         route("POST /api/commands", "start_command", "Mint a call token; 204 if the workspace has nothing attached")
-            .creating();
-    api.add(start, |admin, request: Body<_>| async move { admin.start_command(request.body).await })?;
+            .status_created();
+    api.add(start, |admin, request: WithBody<_>| async move { admin.start_command(request.body).await })?;
     let get = route("GET /api/commands/{id}", "get_command", "A command's calls, and whether it wrote");
-    api.add(get, |admin, request: Query<_>| async move { admin.command(request.id, request.query).await })?;
+    api.add(get, |admin, request: WithQuery<_>| async move { admin.command(request.id, request.query).await })?;
     let revoke = route("DELETE /api/commands/{id}", "revoke_command", "Revoke a command's tokens");
-    api.add(revoke, |admin, request: Query<_>| async move {
+    api.add(revoke, |admin, request: WithQuery<_>| async move {
         admin.revoke_command(&request.author, request.id, request.query).await
     })
 }
 
-fn approvals(api: &mut Api) -> anyhow::Result<()> {
-    let list = route("GET /api/approvals", "list_approvals", "Approvals, oldest first").paged().or(Approver);
-    api.add(list, |admin, request: Query<_>| async move { admin.approvals(request.query, request.paging).await })?;
-    let get = route("GET /api/approvals/{id}", "get_approval", "One approval").or(Approver);
-    api.add(get, |admin, request: Asked| async move { admin.approval(&request.id).await })?;
-    let approve = route("POST /api/approvals/{id}/approve", "approve", "Let a held write through, once").or(Approver);
-    api.add(approve, |admin, request: Body<_>| async move {
-        admin.decide(&request.author, &request.id, true, request.body).await
+fn approvals(api: &mut ApiBuilder) -> anyhow::Result<()> {
+    let list = route("GET /api/approvals", "list_approvals", "Approvals, oldest first").paged().also_allow(Approver);
+    api.add(list, |admin, request: WithQuery<_>| async move { admin.approvals(request.query, request.paging).await })?;
+    let get = route("GET /api/approvals/{id}", "get_approval", "One approval").also_allow(Approver);
+    api.add(get, |admin, request: ApiRequest| async move { admin.approval(&request.id).await })?;
+    let approve =
+        route("POST /api/approvals/{id}/approve", "approve", "Let a held write through, once").also_allow(Approver);
+    api.add(approve, |admin, request: WithBody<_>| async move {
+        admin.decide_approval(&request.author, &request.id, true, request.body).await
     })?;
-    let deny = route("POST /api/approvals/{id}/deny", "deny", "Refuse a held write").or(Approver);
-    api.add(deny, |admin, request: Body<_>| async move {
-        admin.decide(&request.author, &request.id, false, request.body).await
+    let deny = route("POST /api/approvals/{id}/deny", "deny", "Refuse a held write").also_allow(Approver);
+    api.add(deny, |admin, request: WithBody<_>| async move {
+        admin.decide_approval(&request.author, &request.id, false, request.body).await
     })
 }
 
-fn suggestions(api: &mut Api) -> anyhow::Result<()> {
+fn suggestions(api: &mut ApiBuilder) -> anyhow::Result<()> {
     let list = route("GET /api/suggestions", "list_suggestions", "Suggestions, oldest first").paged();
-    api.add(list, |admin, request: Query<_>| async move { admin.suggestions(request.query, request.paging).await })?;
-    let suggest =
-        route("POST /api/suggestions", "suggest", "Suggest tools. This grants nothing").creating().or(Suggester);
-    api.add(suggest, |admin, request: Body<_>| async move { admin.suggest(&request.author, request.body).await })?;
+    api.add(
+        list,
+        |admin, request: WithQuery<_>| async move { admin.suggestions(request.query, request.paging).await },
+    )?;
+    let suggest = route("POST /api/suggestions", "suggest", "Suggest tools. This grants nothing")
+        .status_created()
+        .also_allow(Suggester);
+    api.add(suggest, |admin, request: WithBody<_>| async move { admin.suggest(&request.author, request.body).await })?;
     let accept = route(
         "POST /api/suggestions/{id}/accept",
         "accept_suggestion",
         "Grant the suggested tools, or remove unused ones",
     );
-    api.add(accept, |admin, request: Asked| async move {
+    api.add(accept, |admin, request: ApiRequest| async move {
         admin.decide_suggestion(&request.author, &request.id, true).await
     })?;
     let dismiss = route("POST /api/suggestions/{id}/dismiss", "dismiss_suggestion", "Dismiss a suggestion");
-    api.add(dismiss, |admin, request: Asked| async move {
+    api.add(dismiss, |admin, request: ApiRequest| async move {
         admin.decide_suggestion(&request.author, &request.id, false).await
     })
 }
 
-fn history(api: &mut Api) -> anyhow::Result<()> {
+fn history(api: &mut ApiBuilder) -> anyhow::Result<()> {
     let calls = route("GET /api/calls", "list_calls", "Records of calls, oldest first").paged();
-    api.add(calls, |admin, request: Query<_>| async move { admin.calls(request.query, request.paging).await })?;
+    api.add(calls, |admin, request: WithQuery<_>| async move { admin.calls(request.query, request.paging).await })?;
     let authority =
         route("GET /api/authority", "list_authority", "Each workspace, connector, tool and credential, now or then")
             .paged();
-    api.add(authority, |admin, request: Query<_>| async move { admin.authority(request.query, request.paging).await })?;
+    api.add(
+        authority,
+        |admin, request: WithQuery<_>| async move { admin.authority(request.query, request.paging).await },
+    )?;
     let changes =
         route("GET /api/changes", "list_changes", "Changes of authority and who made them, oldest first").paged();
-    api.add(changes, |admin, request: Query<ByWorkspace>| async move {
+    api.add(changes, |admin, request: WithQuery<ByWorkspace>| async move {
         admin.changes(request.query.workspace, request.paging).await
     })
 }

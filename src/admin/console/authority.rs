@@ -4,15 +4,15 @@ use askama::Template;
 use axum::response::{IntoResponse, Response};
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 
-use super::page::{Frame, render};
+use super::page::{Layout, render};
+use super::request_context::{FormFields, RequestContext};
 use super::text;
-use super::visit::{Fields, Visit};
 use crate::admin::{AdminError, AuthorityQuery, Paging, Result};
 use crate::model::notation::{Moment, Notation};
 use crate::policy::{Power, PowerType};
 
 const FILTERS: [&str; 5] = ["workspace", "actor", "connector", "access", "at"];
-const ROWS_A_PAGE: usize = 200;
+const ROWS_PER_PAGE: usize = 200;
 const COLUMNS: [&str; 12] = [
     "workspace",
     "actor",
@@ -30,40 +30,40 @@ const COLUMNS: [&str; 12] = [
 
 #[derive(Template)]
 #[template(path = "authority.html")]
-struct Table<'a> {
-    frame: &'a Frame,
-    fields: &'a Fields,
+struct AuthorityPage<'a> {
+    layout: &'a Layout,
+    fields: &'a FormFields,
     filters: String,
     connectors: Vec<String>,
     rows: Vec<Power>,
     next: Option<String>,
 }
 
-pub(super) async fn table(context: Visit) -> Result<Response> {
+pub(super) async fn table(context: RequestContext) -> Result<Response> {
     let (mut rows, mut next) = (Vec::new(), Some(context.fields.text("after").to_string()));
-    while let Some(after) = next.take_if(|_| rows.len() < ROWS_A_PAGE) {
-        next = more_rows(&context, Paging { limit: ROWS_A_PAGE, after }, &mut rows).await?;
+    while let Some(after) = next.take_if(|_| rows.len() < ROWS_PER_PAGE) {
+        next = append_rows(&context, Paging { limit: ROWS_PER_PAGE, after }, &mut rows).await?;
     }
     let connectors = context.admin.registry.current().snapshot.authority.connectors.keys().cloned().collect();
-    render(Table {
-        frame: &context.frame,
+    render(AuthorityPage {
+        layout: &context.layout,
         fields: &context.fields,
-        filters: context.fields.query(&FILTERS),
+        filters: context.fields.to_query_string(&FILTERS),
         connectors,
         rows,
         next,
     })
 }
 
-pub(super) async fn export(context: Visit) -> Result<Response> {
+pub(super) async fn export(context: RequestContext) -> Result<Response> {
     let mut rows = Vec::new();
-    more_rows(&context, Paging::all(), &mut rows).await?;
+    append_rows(&context, Paging::all(), &mut rows).await?;
     let write = move || {
         // Without the byte order mark, Excel does not read the file as UTF-8.
         let mut file =
             csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::from("\u{feff}"));
         file.write_record(COLUMNS)?;
-        rows.iter().try_for_each(|row| file.write_record(cells(row).map(kept_as_text)))?;
+        rows.iter().try_for_each(|row| file.write_record(csv_cells(row).map(escape_for_spreadsheet)))?;
         anyhow::Ok(file.into_inner()?)
     };
     let headers =
@@ -72,14 +72,14 @@ pub(super) async fn export(context: Visit) -> Result<Response> {
 }
 
 /// Appends one page of filtered rows, and returns the cursor of the next page.
-async fn more_rows(
-    Visit { admin, fields, .. }: &Visit,
+async fn append_rows(
+    RequestContext { admin, fields, .. }: &RequestContext,
     paging: Paging,
     rows: &mut Vec<Power>,
 ) -> Result<Option<String>> {
-    let at = fields.filled("at").map(|text| Moment::parse(&text)).transpose();
-    let at = at.map_err(|fault| AdminError::new(400, "bad_request", fault, Moment::HINT))?;
-    let [workspace, actor, connector] = ["workspace", "actor", "connector"].map(|name| fields.filled(name));
+    let at = fields.non_empty("at").map(|text| Moment::parse(&text)).transpose();
+    let at = at.map_err(|error| AdminError::new(400, "bad_request", error, Moment::HINT))?;
+    let [workspace, actor, connector] = ["workspace", "actor", "connector"].map(|name| fields.non_empty(name));
     let page = admin.authority(AuthorityQuery { workspace, actor, connector, at }, paging).await?;
     rows.extend(page.items.into_iter().filter(|row| match fields.text("access") {
         "reads" => row.kind.is_some() && !row.mutating,
@@ -90,7 +90,7 @@ async fn more_rows(
     Ok(page.next)
 }
 
-fn cells(row: &Power) -> [String; 12] {
+fn csv_cells(row: &Power) -> [String; 12] {
     let text = |value: &Option<String>| value.clone().unwrap_or_default();
     [
         row.workspace.clone(),
@@ -109,7 +109,7 @@ fn cells(row: &Power) -> [String; 12] {
 }
 
 /// A spreadsheet runs what looks like a formula, and turns `007`, `1e5` or a long id into another number.
-fn kept_as_text(cell: String) -> String {
+fn escape_for_spreadsheet(cell: String) -> String {
     let is_formula = cell.starts_with(['\t', '\r', '\n'])
         || cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     let is_numeric = cell.starts_with(|c: char| c.is_ascii_digit())

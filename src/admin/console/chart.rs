@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::text::{duration, grouped};
-use crate::model::activity::{Band, Ending, Period};
+use super::text::{duration, with_commas};
+use crate::model::activity::{LatencyBucket, OutcomeClass, Period};
 use crate::store::CallTally;
 
 /// The stylesheet has colours for this many series. The rest share a grey.
@@ -32,31 +32,31 @@ pub(super) struct Column {
     pub x: usize,
     pub tooltip: String,
     /// Colour, y and height.
-    pub pieces: Vec<(usize, String, String)>,
+    pub segments: Vec<(usize, String, String)>,
 }
 
 pub(super) struct Series {
     pub connector: String,
     pub colour: usize,
-    pub total: Sum,
-    bars: Vec<Sum>,
+    pub total: CallStats,
+    bars: Vec<CallStats>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Sum {
+pub(super) struct CallStats {
     pub calls: i64,
     pub refused: i64,
     pub failed: i64,
-    timed: BTreeMap<Band, i64>,
+    latency_histogram: BTreeMap<LatencyBucket, i64>,
 }
 
 impl Charts {
     pub fn new(tallies: &[CallTally], period: Period, now: Timestamp) -> Self {
-        let (mut all, mut by_connector) = (Sum::default(), BTreeMap::new());
+        let (mut all, mut by_connector) = (CallStats::default(), BTreeMap::new());
         for tally in tallies {
             let (total, bars) = by_connector
                 .entry(&tally.connector)
-                .or_insert_with(|| (Sum::default(), vec![Sum::default(); period.bars as usize]));
+                .or_insert_with(|| (CallStats::default(), vec![CallStats::default(); period.bars as usize]));
             [&mut all, total, &mut bars[tally.bar]].into_iter().for_each(|sum| sum.add(tally));
         }
         let mut ranked: Vec<_> = by_connector.into_iter().collect();
@@ -86,23 +86,30 @@ struct Plot {
 }
 
 impl Plot {
-    fn stacked(&self, title: &'static str, count: fn(&Sum) -> i64) -> Chart {
+    fn stacked(&self, title: &'static str, count: fn(&CallStats) -> i64) -> Chart {
         let totals: Vec<i64> =
             (0..self.starts.len()).map(|bar| self.series.iter().map(|each| count(&each.bars[bar])).sum()).collect();
-        let top = round_up(totals.iter().max().map_or(1.0, |most| (*most as f64).max(1.0)));
-        let mut columns = self.columns(|sum| Some(count(sum)).filter(|calls| *calls > 0).map(|calls| grouped(&calls)));
+        let top = round_up(totals.iter().max().map_or(1.0, |max| (*max as f64).max(1.0)));
+        let mut columns =
+            self.columns(|sum| Some(count(sum)).filter(|calls| *calls > 0).map(|calls| with_commas(&calls)));
         for (bar, column) in columns.iter_mut().enumerate() {
             let mut y = 100.0;
             for each in self.series.iter().filter(|each| count(&each.bars[bar]) > 0) {
                 let height = count(&each.bars[bar]) as f64 / top * 100.0;
                 y -= height;
-                column.pieces.push((each.colour, format!("{y:.2}"), format!("{height:.2}")));
+                column.segments.push((each.colour, format!("{y:.2}"), format!("{height:.2}")));
             }
         }
-        Chart { title, headline: grouped(&totals.iter().sum::<i64>()), top: grouped(&top), columns, lines: vec![] }
+        Chart {
+            title,
+            headline: with_commas(&totals.iter().sum::<i64>()),
+            top: with_commas(&top),
+            columns,
+            lines: vec![],
+        }
     }
 
-    fn latency(&self, all: &Sum) -> Chart {
+    fn latency(&self, all: &CallStats) -> Chart {
         let slowest =
             self.series.iter().flat_map(|each| &each.bars).filter_map(|sum| sum.percentile(95)).fold(1.0, f64::max);
         let top = round_up(slowest);
@@ -127,11 +134,11 @@ impl Plot {
         Chart { title: "Latency, 95th percentile", headline: all.latency(95), top: duration(top), columns, lines }
     }
 
-    fn columns(&self, figure: impl Fn(&Sum) -> Option<String>) -> Vec<Column> {
+    fn columns(&self, figure: impl Fn(&CallStats) -> Option<String>) -> Vec<Column> {
         let column = |(bar, start): (usize, &String)| {
             let figures =
                 self.series.iter().filter_map(|each| Some(format!("\n{}: {}", each.name(), figure(&each.bars[bar])?)));
-            Column { x: bar * 10, tooltip: start.clone() + &figures.collect::<String>(), pieces: vec![] }
+            Column { x: bar * 10, tooltip: start.clone() + &figures.collect::<String>(), segments: vec![] }
         };
         self.starts.iter().enumerate().map(column).collect()
     }
@@ -143,13 +150,13 @@ impl Series {
     }
 }
 
-impl Sum {
+impl CallStats {
     fn add(&mut self, &CallTally { ending, band, calls, .. }: &CallTally) {
         self.calls += calls;
-        self.refused += if ending == Ending::Refused { calls } else { 0 };
-        self.failed += if ending == Ending::Failed { calls } else { 0 };
-        if band != Band::UNTIMED {
-            *self.timed.entry(band).or_default() += calls;
+        self.refused += if ending == OutcomeClass::Refused { calls } else { 0 };
+        self.failed += if ending == OutcomeClass::Failed { calls } else { 0 };
+        if band != LatencyBucket::UNTIMED {
+            *self.latency_histogram.entry(band).or_default() += calls;
         }
     }
 
@@ -158,8 +165,8 @@ impl Sum {
     }
 
     fn percentile(&self, percent: i64) -> Option<f64> {
-        let mut left = self.timed.values().sum::<i64>() * percent;
-        let reached = self.timed.iter().find(|(_, calls)| {
+        let mut left = self.latency_histogram.values().sum::<i64>() * percent;
+        let reached = self.latency_histogram.iter().find(|(_, calls)| {
             left -= **calls * 100;
             left <= 0
         });

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::visit::Visit;
+use super::request_context::RequestContext;
 use crate::admin::readiness::GrantStatus;
 use crate::admin::{AdminError, Result};
 use crate::connector::Connector;
-use crate::model::text::is_name;
+use crate::model::text::is_valid_id;
 use crate::model::workspace::{GrantSpec, ToolGrant};
 use crate::policy::Grant;
 
 /// The grant that a page is about. It may not have been saved yet.
-pub(super) struct Subject {
+pub(super) struct GrantContext {
     pub workspace: String,
     pub actor: Option<String>,
     pub etag: String,
@@ -23,21 +23,25 @@ pub(super) struct Subject {
     pub saved: Option<(Arc<Grant>, GrantStatus)>,
 }
 
-impl Subject {
+impl GrantContext {
     /// If the grant does not exist, returns a blank one for the connector that the request names.
-    pub async fn load(context: &Visit, workspace: &str, id: &str) -> Result<Self> {
+    pub async fn load(context: &RequestContext, workspace: &str, id: &str) -> Result<Self> {
         let compiled = context.admin.find_workspace(workspace)?;
         // Use the last known readiness, since refreshing it would call external systems.
-        let view = context.admin.view_of(compiled.clone()).await?;
+        let view = context.admin.workspace_view(compiled.clone()).await?;
         let found = view.connectors.into_iter().find(|grant| grant.spec.id() == id);
-        let named = found.as_ref().map(|grant| grant.spec.connector.clone()).or(context.fields.filled("connector"));
-        let named = named.filter(|_| is_name(id, "")).ok_or_else(|| AdminError::not_found("grant", id))?;
+        let named = found.as_ref().map(|grant| grant.spec.connector.clone()).or(context.fields.non_empty("connector"));
+        let named = named.filter(|_| is_valid_id(id, "")).ok_or_else(|| AdminError::not_found("grant", id))?;
         let connector = context.admin.registry.current().snapshot.authority.connectors.get(&named).cloned();
         let connector = connector.ok_or_else(|| AdminError::not_found("connector", &named))?;
         let (spec, saved) = match found {
             Some(found) => (found.spec, compiled.grants.get(id).cloned().map(|grant| (grant, found.status))),
             None => (
-                GrantSpec { id: Some(id.into()), credential: no_account(&connector), ..GrantSpec::unconnected(&named) },
+                GrantSpec {
+                    id: Some(id.into()),
+                    credential: unconnected_credential(&connector),
+                    ..GrantSpec::unconnected(&named)
+                },
                 None,
             ),
         };
@@ -52,27 +56,27 @@ impl Subject {
         })
     }
 
-    pub async fn of_path(context: &Visit) -> Result<Self> {
-        Self::load(context, &context.ids[0], &context.ids[1]).await
+    pub async fn from_path(context: &RequestContext) -> Result<Self> {
+        Self::load(context, &context.path_params[0], &context.path_params[1]).await
     }
 
     pub fn saved(&self) -> Result<&(Arc<Grant>, GrantStatus)> {
         self.saved.as_ref().ok_or_else(|| AdminError::not_found("grant", self.spec.id()))
     }
 
-    pub fn address(&self) -> String {
+    pub fn url_path(&self) -> String {
         format!("/workspaces/{}/grants/{}", self.workspace, self.spec.id())
     }
 
     /// The granted tools, by name.
     pub fn entries(&self) -> IndexMap<String, ToolGrant> {
-        let entries = self.spec.tools.spelled_out(self.connector.tools.keys());
+        let entries = self.spec.tools.expand_wildcard(self.connector.tools.keys());
         entries.into_iter().map(|entry| (entry.name().into(), entry)).collect()
     }
 }
 
 /// The `credential` of a grant with no account: `null`, which leaves the grant inactive, or omitted, which makes it
 /// active, if the connector needs no account.
-pub(super) fn no_account(connector: &Connector) -> Option<Option<String>> {
+pub(super) fn unconnected_credential(connector: &Connector) -> Option<Option<String>> {
     connector.auth.needs_credential().then_some(None)
 }

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::grant_context::Subject;
-use super::visit::Fields;
+use super::grant_context::GrantContext;
+use super::request_context::FormFields;
 use crate::admin::{AdminError, Result};
 use crate::config::Document;
 use crate::model::notation::Scalar;
 use crate::model::text::quote;
 use crate::model::workspace::{Alternatives, GrantSpec, ToolGrant, Tools, Where};
 
-pub(super) fn read(fields: &Fields, subject: &Subject) -> Result<GrantSpec> {
+pub(super) fn parse(fields: &FormFields, subject: &GrantContext) -> Result<GrantSpec> {
     let (old, before) = (&subject.spec, subject.entries());
     let mut listed = Vec::new();
     for name in indexmap::IndexSet::<_>::from_iter(fields.all("tool")) {
@@ -25,15 +25,16 @@ pub(super) fn read(fields: &Fields, subject: &Subject) -> Result<GrantSpec> {
         // These fields are in the form only once the tool's details have been opened.
         if fields.has(&format!("opened.{name}")) {
             autonomous = fields.text(&format!("autonomous.{name}")).parse().ok();
-            own_limits = fields.has(&format!("own.{name}")).then(|| limits(fields, name, old_limits)).transpose()?;
+            own_limits =
+                fields.has(&format!("own.{name}")).then(|| parse_limits(fields, name, old_limits)).transpose()?;
         }
         listed.push(match (autonomous, own_limits) {
             (None, None) => ToolGrant::Name(name.clone()),
             (autonomous, limits) => ToolGrant::Detailed { name: name.clone(), autonomous, limits },
         });
     }
-    let tools = with_star_kept(subject, listed);
-    let (autonomous, limits) = (fields.has("autonomous"), limits(fields, "", Some(&old.limits))?);
+    let tools = preserve_wildcard(subject, listed);
+    let (autonomous, limits) = (fields.has("autonomous"), parse_limits(fields, "", Some(&old.limits))?);
 
     // The other fields use the configuration file's notations, so its parser reads them and reports the errors.
     let mut spec = json!(GrantSpec { tools, autonomous, limits, ..old.clone() });
@@ -41,18 +42,18 @@ pub(super) fn read(fields: &Fields, subject: &Subject) -> Result<GrantSpec> {
     if fields.has("routes") {
         spec["routes"] = fields.text("routes").lines().filter(|line| !line.trim().is_empty()).collect();
     }
-    spec["rate"] = fields.filled("rate").into();
+    spec["rate"] = fields.non_empty("rate").into();
     spec["max_calls"] =
-        fields.filled("max_calls").map(|text| text.parse::<u64>().map_or(text.into(), Value::from)).into();
+        fields.non_empty("max_calls").map(|text| text.parse::<u64>().map_or(text.into(), Value::from)).into();
     Ok(Document::from_json("form", &spec).into_typed()?)
 }
 
 /// Returns the `checked` entries, but keeps a `"*"` unless a tool has changed. `"*"` does not cover opt-ins.
-fn with_star_kept(subject: &Subject, checked: Vec<ToolGrant>) -> Tools {
+fn preserve_wildcard(subject: &GrantContext, checked: Vec<ToolGrant>) -> Tools {
     let is_tool = |entry: &&ToolGrant| !subject.connector.opt_ins.contains_key(entry.name());
     let before = subject.entries();
     let is_unchanged =
-        |entry: &ToolGrant| before.get(entry.name()).map(ToolGrant::own_terms) == Some(entry.own_terms());
+        |entry: &ToolGrant| before.get(entry.name()).map(ToolGrant::overrides) == Some(entry.overrides());
     if checked.len() == before.len() && checked.iter().all(is_unchanged) {
         return subject.spec.tools.clone();
     }
@@ -68,7 +69,7 @@ fn with_star_kept(subject: &Subject, checked: Vec<ToolGrant>) -> Tools {
 }
 
 /// The limits of `tool`, or the grant's own if that is empty.
-fn limits(fields: &Fields, tool: &str, old: Option<&Where>) -> Result<Where> {
+fn parse_limits(fields: &FormFields, tool: &str, old: Option<&Where>) -> Result<Where> {
     let (mut limits, mut seen) = (Where::new(), HashSet::new());
     for (argument, text) in fields.all(&format!("limit.{tool}")).iter().zip(fields.all(&format!("values.{tool}"))) {
         let argument = argument.trim();
@@ -88,21 +89,21 @@ fn limits(fields: &Fields, tool: &str, old: Option<&Where>) -> Result<Where> {
             )));
         }
         // Keep an unedited limit as stored: parsing would alter a value that is empty or has spaces around it.
-        let untouched = old.and_then(|old| old.get(argument)).filter(|old| lines(old) == *text);
+        let untouched = old.and_then(|old| old.get(argument)).filter(|old| patterns_as_lines(old) == *text);
         limits.insert(argument.into(), untouched.cloned().unwrap_or(allowed));
     }
     Ok(limits)
 }
 
-pub(super) fn lines(allowed: &Alternatives) -> String {
+pub(super) fn patterns_as_lines(allowed: &Alternatives) -> String {
     allowed.patterns().iter().map(|pattern| pattern.0.as_str()).collect::<Vec<_>>().join("\n")
 }
 
 pub(super) fn own_terms(entry: Option<&ToolGrant>) -> (Option<bool>, Option<&Where>) {
-    entry.map(ToolGrant::own_terms).unwrap_or_default()
+    entry.map(ToolGrant::overrides).unwrap_or_default()
 }
 
-pub(super) fn has_star(spec: &GrantSpec) -> bool {
+pub(super) fn has_wildcard(spec: &GrantSpec) -> bool {
     match &spec.tools {
         Tools::Listed(listed) => listed.iter().any(|entry| entry.name() == "*"),
         Tools::All(_) => true,

@@ -7,53 +7,53 @@ use askama::Template;
 use axum::response::{IntoResponse, Redirect, Response};
 use http::header::SET_COOKIE;
 
-use super::page::{Frame, render};
-use super::session::{COOKIE_NAME, LIFETIME};
+use super::page::{Layout, render};
+use super::request_context::RequestContext;
+use super::session::{COOKIE_NAME, SESSION_LIFETIME};
 use super::text;
-use super::visit::Visit;
-use crate::admin::keys::Key;
+use crate::admin::keys::KeyRole;
 use crate::admin::{AdminError, Result};
 use crate::model::text::shorten;
 use crate::secret::Secret;
 
 #[derive(Template)]
 #[template(path = "login.html")]
-struct SignIn<'a> {
-    frame: Frame,
+struct SignInPage<'a> {
+    layout: Layout,
     next: &'a str,
 }
 
-pub(super) async fn home(context: Visit) -> Result<Response> {
-    Ok(Redirect::to(if context.frame.is_admin() { "/workspaces" } else { "/approvals" }).into_response())
+pub(super) async fn home(context: RequestContext) -> Result<Response> {
+    Ok(Redirect::to(if context.layout.is_admin() { "/workspaces" } else { "/approvals" }).into_response())
 }
 
-pub(super) async fn form(context: Visit) -> Result<Response> {
-    render(SignIn { frame: Frame::default(), next: context.fields.text("next") })
+pub(super) async fn sign_in_page(context: RequestContext) -> Result<Response> {
+    render(SignInPage { layout: Layout::default(), next: context.fields.text("next") })
 }
 
-pub(super) async fn sign_in(context: Visit) -> Result<Response> {
-    let attempt = context.console.failed_sign_ins.admit(network(context.peer))?;
-    let key = context.console.keys.find(Secret::typed(context.fields.text("token")).expose());
-    let Some(key @ (Key::Admin | Key::Approver)) = key else {
+pub(super) async fn sign_in(context: RequestContext) -> Result<Response> {
+    let attempt = context.console.failed_sign_ins.count_attempt(throttle_key(context.peer))?;
+    let key = context.console.keys.role_of(Secret::trimmed(context.fields.text("token")).expose());
+    let Some(key @ (KeyRole::Admin | KeyRole::Approver)) = key else {
         tracing::warn!(peer = %context.peer, "a sign-in to the console failed");
         let message = "this is neither the admin token nor the approver token";
         return Err(AdminError::new(401, "token_invalid", message, "Check it, and try again."));
     };
-    attempt.do_not_count();
-    let by = context.fields.filled("name").map_or(key.name().into(), |name| shorten(&name, 256).into());
-    let next = Some(context.fields.text("next")).filter(|next| is_own_path(next)).unwrap_or("/");
-    Ok(with_cookie(&context, &context.console.sessions.start(key, by).await?, LIFETIME, next))
+    attempt.refund();
+    let by = context.fields.non_empty("name").map_or(key.name().into(), |name| shorten(&name, 256).into());
+    let next = Some(context.fields.text("next")).filter(|next| is_local_path(next)).unwrap_or("/");
+    Ok(redirect_with_cookie(&context, &context.console.sessions.start(key, by).await?, SESSION_LIFETIME, next))
 }
 
-pub(super) async fn sign_out(context: Visit) -> Result<Response> {
-    if let Some(session) = context.frame.session.clone() {
+pub(super) async fn sign_out(context: RequestContext) -> Result<Response> {
+    if let Some(session) = context.layout.session.clone() {
         context.console.sessions.end(session).await?;
     }
-    Ok(with_cookie(&context, "", Duration::ZERO, "/login"))
+    Ok(redirect_with_cookie(&context, "", Duration::ZERO, "/login"))
 }
 
 /// The cookie is `SameSite=Lax`, so that a link to an approval works from a chat. Forms have their own CSRF checks.
-fn with_cookie(context: &Visit, value: &str, lifetime: Duration, next: &str) -> Response {
+fn redirect_with_cookie(context: &RequestContext, value: &str, lifetime: Duration, next: &str) -> Response {
     let secure = if context.origin.starts_with("https:") { "; Secure" } else { "" };
     let cookie =
         format!("{COOKIE_NAME}={value}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{secure}", lifetime.as_secs());
@@ -61,14 +61,14 @@ fn with_cookie(context: &Visit, value: &str, lifetime: Duration, next: &str) -> 
 }
 
 /// Browsers read `//host` and `/\host` as another site.
-fn is_own_path(path: &str) -> bool {
+fn is_local_path(path: &str) -> bool {
     path.starts_with('/')
         && !path.starts_with("//")
         && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
 }
 
 /// The address by which sign-ins are throttled. For IPv6 it is the /64, since one machine usually has a whole one.
-fn network(peer: IpAddr) -> IpAddr {
+fn throttle_key(peer: IpAddr) -> IpAddr {
     match peer.to_canonical() {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
         address => address,

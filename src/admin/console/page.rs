@@ -9,9 +9,9 @@ use http::StatusCode;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use sha2::{Digest, Sha256};
 
-use super::session::Session;
+use super::session::ConsoleSession;
 use super::text;
-use crate::admin::precondition::READ_AGAIN;
+use crate::admin::precondition::STALE_READ_HINT;
 use crate::admin::readiness::{Readiness, Status};
 use crate::admin::{AdminError, Result};
 use crate::model::text::hex;
@@ -48,8 +48,8 @@ const NOTICES: [(&str, &str); 14] = [
 
 /// The data for the layout around a page's content (`base.html`). Without a session, it has no navigation.
 #[derive(Clone, Default)]
-pub(super) struct Frame {
-    pub session: Option<Arc<Session>>,
+pub(super) struct Layout {
+    pub session: Option<Arc<ConsoleSession>>,
     /// The path's first segment.
     pub section: String,
     pub notice: Option<&'static str>,
@@ -57,8 +57,8 @@ pub(super) struct Frame {
     pub pending: u32,
 }
 
-impl Frame {
-    pub fn new(session: Option<Arc<Session>>, path: &str, done: &str) -> Self {
+impl Layout {
+    pub fn new(session: Option<Arc<ConsoleSession>>, path: &str, done: &str) -> Self {
         let notice = NOTICES.iter().find(|(name, _)| *name == done).map(|(_, notice)| *notice);
         Self { session, section: path.split('/').nth(1).unwrap_or_default().into(), notice, pending: 0 }
     }
@@ -78,7 +78,7 @@ impl Frame {
 
 impl Status {
     /// The name of the status's icon and CSS class.
-    pub(super) fn shape(&self) -> &'static str {
+    pub(super) fn css_class(&self) -> &'static str {
         match self.readiness {
             Readiness::Connected => "connected",
             Readiness::Granted => "granted",
@@ -97,8 +97,8 @@ impl Status {
 
 #[derive(Template)]
 #[template(path = "problem.html")]
-struct Problem {
-    frame: Frame,
+struct ErrorPage {
+    layout: Layout,
     error: AdminError,
 }
 
@@ -110,23 +110,23 @@ pub(super) fn render(page: impl Template) -> Result<Response> {
 }
 
 /// Redirects to `address` after a change. `notice` is a name from `NOTICES`.
-pub(super) fn done(address: &str, notice: &str) -> Result<Response> {
+pub(super) fn redirect_with_notice(address: &str, notice: &str) -> Result<Response> {
     let separator = if address.contains('?') { '&' } else { '?' };
     Ok(Redirect::to(&format!("{address}{separator}done={notice}")).into_response())
 }
 
 /// `console.js` copies the message from this page into the submitted form, so that the user's input is not lost.
-pub(super) fn problem(layout: Frame, mut error: AdminError) -> Response {
+pub(super) fn error_page(layout: Layout, mut error: AdminError) -> Response {
     // These two hints are written for API clients, so replace them with hints for a browser.
     match error.code {
-        "precondition_failed" if error.hint == READ_AGAIN => {
+        "precondition_failed" if error.hint == STALE_READ_HINT => {
             error.hint = "Reload the page to see its current state.".into()
         }
         "not_found" => error.hint = "It may have been removed. Reload the page, or go back.".into(),
         _ => {}
     }
     let status = StatusCode::from_u16(error.status).unwrap_or(StatusCode::BAD_REQUEST);
-    (status, render(Problem { frame: Frame { notice: None, ..layout }, error })).into_response()
+    (status, render(ErrorPage { layout: Layout { notice: None, ..layout }, error })).into_response()
 }
 
 pub(super) async fn asset(Path(name): Path<String>) -> Response {

@@ -11,52 +11,52 @@ use http::header::COOKIE;
 use sha2::{Digest, Sha256};
 
 use crate::admin::Result;
-use crate::admin::keys::{Key, Keys};
+use crate::admin::keys::{AdminKeys, KeyRole};
 use crate::audit::Author;
 use crate::store::{Db, Store};
 
 pub(super) const COOKIE_NAME: &str = "keyhatch_session";
-pub(super) const LIFETIME: Duration = Duration::from_secs(12 * 3600);
+pub(super) const SESSION_LIFETIME: Duration = Duration::from_secs(12 * 3600);
 /// A browser may send several cookies with the same name, set for other paths or a parent domain.
 const MAX_COOKIES: usize = 4;
 
-pub(super) struct Session {
+pub(super) struct ConsoleSession {
     /// A digest of the cookie's value and the key, neither of which is stored.
     digest: [u8; 32],
     pub author: Author,
     pub csrf: String,
 }
 
-impl Session {
+impl ConsoleSession {
     pub fn is_admin(&self) -> bool {
-        self.author.via == Key::Admin.name()
+        self.author.via == KeyRole::Admin.name()
     }
 }
 
-pub(super) struct Sessions {
+pub(super) struct ConsoleSessions {
     db: Db,
-    keys: Arc<Keys>,
+    keys: Arc<AdminKeys>,
 }
 
-impl Sessions {
+impl ConsoleSessions {
     /// Restarting a single gateway ends all sessions. Restarting a replica does not, since the others keep running.
-    pub fn open(db: Db, keys: Arc<Keys>) -> anyhow::Result<Self> {
+    pub fn open(db: Db, keys: Arc<AdminKeys>) -> anyhow::Result<Self> {
         if !db.is_shared {
             db.blocking(Store::end_console_sessions)?;
         }
         Ok(Self { db, keys })
     }
 
-    pub async fn of(&self, headers: &HeaderMap) -> Result<Option<Arc<Session>>> {
+    pub async fn find(&self, headers: &HeaderMap) -> Result<Option<Arc<ConsoleSession>>> {
         let cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
         let ours =
             cookies.filter_map(|cookie| cookie.trim_ascii().strip_prefix(COOKIE_NAME.as_bytes())?.strip_prefix(b"="));
         for value in ours.take(MAX_COOKIES) {
-            for key in [Key::Admin, Key::Approver] {
-                let Some(digest) = self.keys.bind(key, value) else { continue };
+            for key in [KeyRole::Admin, KeyRole::Approver] {
+                let Some(digest) = self.keys.keyed_digest(key, value) else { continue };
                 if let Some(by) = self.db.run(move |store| store.console_session(&digest)).await? {
                     let csrf = BASE64URL.encode(Sha256::new_with_prefix("csrf ").chain_update(value).finalize());
-                    return Ok(Some(Session { digest, author: Author { via: key.name(), by }, csrf }.into()));
+                    return Ok(Some(ConsoleSession { digest, author: Author { via: key.name(), by }, csrf }.into()));
                 }
             }
         }
@@ -64,13 +64,13 @@ impl Sessions {
     }
 
     /// Creates a session, and returns the value for its cookie.
-    pub async fn start(&self, key: Key, by: String) -> anyhow::Result<String> {
+    pub async fn start(&self, key: KeyRole, by: String) -> anyhow::Result<String> {
         let value = BASE64URL.encode(rand::random::<[u8; 32]>());
-        let digest = self.keys.bind(key, value.as_bytes()).context("there is no such key")?;
-        self.db.run(move |store| store.add_console_session(&digest, &by, LIFETIME)).await.map(|()| value)
+        let digest = self.keys.keyed_digest(key, value.as_bytes()).context("there is no such key")?;
+        self.db.run(move |store| store.add_console_session(&digest, &by, SESSION_LIFETIME)).await.map(|()| value)
     }
 
-    pub async fn end(&self, session: Arc<Session>) -> anyhow::Result<()> {
+    pub async fn end(&self, session: Arc<ConsoleSession>) -> anyhow::Result<()> {
         self.db.run(move |store| store.end_console_session(&session.digest)).await
     }
 }

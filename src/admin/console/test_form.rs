@@ -2,14 +2,14 @@
 
 use serde_json::{Map, Value, json};
 
-use super::text::plain;
-use super::visit::Fields;
+use super::request_context::FormFields;
+use super::text::display_value;
 use crate::admin::{AdminError, Result};
-use crate::connector::{Tool, describe};
+use crate::connector::{Tool, describe_type};
 use crate::model::json::parse_strict;
 use crate::model::text::quote;
 
-pub(super) struct Input {
+pub(super) struct ArgumentInput {
     pub name: String,
     /// The argument's type, in a few words.
     pub expects: String,
@@ -23,36 +23,36 @@ pub(super) struct Input {
 }
 
 /// Builds the inputs, filled with the `typed` values, or else with examples for the required arguments.
-pub(super) fn inputs(tool: &Tool, typed: Option<&Fields>) -> Vec<Input> {
+pub(super) fn inputs(tool: &Tool, typed: Option<&FormFields>) -> Vec<ArgumentInput> {
     let examples = tool.example_args();
     let input = |(name, schema): (&String, &Value)| {
         let choices = choices(schema);
-        let written = |value: &Value| if choices.is_empty() { plain(value) } else { value.to_string() };
-        Input {
+        let written = |value: &Value| if choices.is_empty() { display_value(value) } else { value.to_string() };
+        ArgumentInput {
             name: name.clone(),
-            expects: describe(schema),
-            description: plain(&schema["description"]),
+            expects: describe_type(schema),
+            description: display_value(&schema["description"]),
             required: tool.is_required(name),
             value: match typed {
                 Some(fields) => fields.text(&format!("arg.{name}")).into(),
                 None => examples.get(name).map(written).unwrap_or_default(),
             },
-            example: plain(schema.get("default").unwrap_or(&schema["examples"][0])),
+            example: display_value(schema.get("default").unwrap_or(&schema["examples"][0])),
             is_json: schema["type"] == "array" || schema["type"] == "object",
-            choices: choices.iter().map(|choice| (choice.to_string(), plain(choice))).collect(),
+            choices: choices.iter().map(|choice| (choice.to_string(), display_value(choice))).collect(),
         }
     };
     tool.input.properties().map(input).collect()
 }
 
-pub(super) fn takes_others(tool: &Tool) -> bool {
+pub(super) fn accepts_extra_arguments(tool: &Tool) -> bool {
     tool.input.schema.get("additionalProperties").is_some_and(|others| others != false)
 }
 
 /// Parses the form into the call's arguments. Empty fields are omitted.
-pub(super) fn arguments(tool: &Tool, fields: &Fields) -> Result<Value> {
+pub(super) fn parse_arguments(tool: &Tool, fields: &FormFields) -> Result<Value> {
     let not_json = |name: &str, error| AdminError::invalid(format!("{name} is not JSON: {error}"));
-    let mut args = match fields.filled("others").map(|text| parse_strict(text.as_bytes())) {
+    let mut args = match fields.non_empty("others").map(|text| parse_strict(text.as_bytes())) {
         None => Map::new(),
         Some(Ok(Value::Object(others))) => others,
         Some(Ok(_)) => return Err(AdminError::invalid("the other arguments must be a JSON object")),
@@ -64,7 +64,7 @@ pub(super) fn arguments(tool: &Tool, fields: &Fields) -> Result<Value> {
             continue;
         }
         let value = match parse_strict(text.as_bytes()) {
-            _ if is_only_text(schema) && choices(schema).is_empty() => text.into(),
+            _ if is_string_only(schema) && choices(schema).is_empty() => text.into(),
             Ok(value) => value,
             Err(error) if schema["type"] == "array" || schema["type"] == "object" => {
                 return Err(not_json(&quote(name), error));
@@ -76,7 +76,7 @@ pub(super) fn arguments(tool: &Tool, fields: &Fields) -> Result<Value> {
     Ok(args.into())
 }
 
-fn is_only_text(schema: &Value) -> bool {
+fn is_string_only(schema: &Value) -> bool {
     schema["type"] == "string" || schema["type"] == json!(["string", "null"])
 }
 

@@ -8,64 +8,65 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::grant_context::Subject;
-use super::page::{Frame, render};
-use super::test_form::{self, Input};
+use super::grant_context::GrantContext;
+use super::page::{Layout, render};
+use super::request_context::RequestContext;
+use super::test_form::{self, ArgumentInput};
 use super::text;
-use super::visit::Visit;
 use crate::admin::readiness::Readiness;
 use crate::admin::{AdminError, Result};
-use crate::connector::{Request, Tool};
-use crate::credential::masked;
+use crate::connector::Tool;
+use crate::credential::masked_request;
 use crate::gateway::Reply;
 use crate::model::new_id;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
+use crate::model::request::Request;
 use crate::model::text::quote;
 use crate::model::workspace::Mode;
 use crate::policy::{Caller, Claims, Grant, Intent};
 
 /// The `session` of every test run. An approval is valid only in its session, so no agent can use a test run's.
-pub(super) const SESSION: &str = "console";
-const LONGEST_SHOWN: usize = 256 << 10;
+pub(super) const TEST_RUN_SESSION: &str = "console";
+const MAX_SHOWN_BYTES: usize = 256 << 10;
 
 #[derive(Template)]
 #[template(path = "test_run.html")]
-struct Page<'a> {
-    frame: &'a Frame,
-    subject: &'a Subject,
+struct TestRunPage<'a> {
+    layout: &'a Layout,
+    subject: &'a GrantContext,
     tools: Vec<&'a Arc<Tool>>,
     tool: Option<&'a Arc<Tool>>,
-    inputs: Vec<Input>,
-    takes_others: bool,
+    inputs: Vec<ArgumentInput>,
+    accepts_extra_arguments: bool,
     is_connected: bool,
     is_autonomous: bool,
-    run: Option<Run>,
+    run: Option<TestRun>,
 }
 
-struct Run {
+struct TestRun {
     is_live: bool,
     command: String,
     /// The compiled request as text, with its secrets masked.
     request: Option<String>,
-    result: Result<Answered, Refusal>,
+    result: Result<TestResponse, Refusal>,
 }
 
-struct Answered {
+struct TestResponse {
     status: u16,
     outcome: &'static str,
     body: String,
     is_truncated: bool,
 }
 
-pub(super) async fn show(context: Visit) -> Result<Response> {
-    page(&context, &Subject::of_path(&context).await?, None)
+pub(super) async fn show(context: RequestContext) -> Result<Response> {
+    render_page(&context, &GrantContext::from_path(&context).await?, None)
 }
 
-pub(super) async fn run(context: Visit) -> Result<Response> {
-    let (subject, name) = (Subject::of_path(&context).await?, context.fields.text("tool"));
+pub(super) async fn run(context: RequestContext) -> Result<Response> {
+    let (subject, name) = (GrantContext::from_path(&context).await?, context.fields.text("tool"));
     let tool = subject.connector.tools.get(name).ok_or_else(|| AdminError::not_found("tool", name))?;
-    let (args, is_live) = (test_form::arguments(tool, &context.fields)?, context.fields.text("mode") == "live");
+    let (args, is_live) = (test_form::parse_arguments(tool, &context.fields)?, context.fields.text("mode") == "live");
     if is_live && !is_connected(&subject)? {
         return Err(AdminError::conflict(
             "this grant is not connected, so it can only be run as a mock",
@@ -85,7 +86,7 @@ pub(super) async fn run(context: Visit) -> Result<Response> {
         cmd: new_id("test"),
         exp: Timestamp::now().as_second() as f64 + 1.0,
         mode: Some(if is_live { Mode::Live } else { Mode::Mock }),
-        session: Some(SESSION.into()),
+        session: Some(TEST_RUN_SESSION.into()),
         ..Claims::default()
     };
     let claims = claims.issued_for(&*context.admin.find_workspace(&subject.workspace)?, Timestamp::now());
@@ -95,20 +96,22 @@ pub(super) async fn run(context: Visit) -> Result<Response> {
     let authority = call_context.authority();
     let (ask, _) = gateway.workers.shape(authority, &caller, intent().into(), std::future::pending()).await;
     let decision = ask.decide(authority, &caller);
-    let request =
-        decision.grant.zip(decision.verdict.ok()).and_then(|(grant, verdict)| written_out(&grant, verdict.request()));
+    let request = decision
+        .grant
+        .zip(decision.verdict.ok())
+        .and_then(|(grant, verdict)| format_request(&grant, verdict.request()));
     // A held write does not wait here: it is sent from the inbox.
     let result = match gateway.call(call_context, intent(), pin!(async {})).await {
-        Ok(reply) => read(reply).await,
+        Ok(reply) => read_response(reply).await,
         Err(refused) => Err(refused.refusal),
     };
-    page(&context, &subject, Some(Run { is_live, command: caller.claims.cmd.clone(), request, result }))
+    render_page(&context, &subject, Some(TestRun { is_live, command: caller.claims.cmd.clone(), request, result }))
 }
 
-fn page(context: &Visit, subject: &Subject, run: Option<Run>) -> Result<Response> {
+fn render_page(context: &RequestContext, subject: &GrantContext, run: Option<TestRun>) -> Result<Response> {
     let grant = &subject.saved()?.0;
     let mut tools: Vec<_> = grant.usable_tools().map(|(tool, _)| tool).collect();
-    tools.retain(|tool| tool.dialect.own_client().is_none());
+    tools.retain(|tool| tool.dialect.required_client().is_none());
     tools.sort_by_key(|tool| tool.kind.is_mutating());
     let wanted = context.fields.text("tool");
     let tool = tools.iter().find(|tool| tool.name == wanted).copied();
@@ -117,10 +120,10 @@ fn page(context: &Visit, subject: &Subject, run: Option<Run>) -> Result<Response
         return Err(AdminError::conflict(format!("{} cannot be run here", quote(wanted)), hint));
     }
     let tool = tool.or(tools.first().copied());
-    render(Page {
-        frame: &context.frame,
+    render(TestRunPage {
+        layout: &context.layout,
         inputs: tool.map(|tool| test_form::inputs(tool, run.as_ref().map(|_| &context.fields))).unwrap_or_default(),
-        takes_others: tool.is_some_and(|tool| test_form::takes_others(tool)),
+        accepts_extra_arguments: tool.is_some_and(|tool| test_form::accepts_extra_arguments(tool)),
         is_connected: is_connected(subject)?,
         is_autonomous: tool.and_then(|tool| grant.terms(&tool.name)).is_some_and(|terms| terms.autonomous),
         subject,
@@ -130,20 +133,20 @@ fn page(context: &Visit, subject: &Subject, run: Option<Run>) -> Result<Response
     })
 }
 
-impl Page<'_> {
+impl TestRunPage<'_> {
     /// The index from which trailing optional arguments are collapsed, if there are many, to keep the buttons visible.
-    fn first_folded(&self) -> Option<usize> {
+    fn first_collapsed(&self) -> Option<usize> {
         let optional = self.inputs.iter().rev().take_while(|input| !input.required && input.value.is_empty()).count();
         (optional > 3).then(|| self.inputs.len() - optional)
     }
 }
 
-fn is_connected(subject: &Subject) -> Result<bool> {
+fn is_connected(subject: &GrantContext) -> Result<bool> {
     Ok(subject.saved()?.1.status.readiness == Readiness::Connected)
 }
 
-fn written_out(grant: &Grant, request: &Request) -> Option<String> {
-    let request = masked(grant, request).ok()?;
+fn format_request(grant: &Grant, request: &Request) -> Option<String> {
+    let request = masked_request(grant, request).ok()?;
     let mut lines = vec![format!("{} {}", request.method, request.url())];
     lines.extend(
         request.headers.iter().map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes()))),
@@ -152,18 +155,18 @@ fn written_out(grant: &Grant, request: &Request) -> Option<String> {
     Some(lines.join("\n"))
 }
 
-async fn read(mut reply: Reply) -> Result<Answered, Refusal> {
+async fn read_response(mut reply: Reply) -> Result<TestResponse, Refusal> {
     let mut body = Vec::new();
-    while body.len() <= LONGEST_SHOWN
+    while body.len() <= MAX_SHOWN_BYTES
         && let Some(piece) = reply.next().await?
     {
         body.extend_from_slice(&piece);
     }
-    let is_truncated = body.len() > LONGEST_SHOWN;
-    body.truncate(LONGEST_SHOWN);
+    let is_truncated = body.len() > MAX_SHOWN_BYTES;
+    body.truncate(MAX_SHOWN_BYTES);
     let body = match serde_json::from_slice::<Value>(&body) {
         Ok(json) => format!("{json:#}"),
         Err(_) => String::from_utf8_lossy(&body).replace("\r\n", "\n"),
     };
-    Ok(Answered { status: reply.status.as_u16(), outcome: reply.outcome.as_str(), body, is_truncated })
+    Ok(TestResponse { status: reply.status.as_u16(), outcome: reply.outcome.as_str(), body, is_truncated })
 }

@@ -7,15 +7,15 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::model::json::scalar_text;
-use crate::model::text::draws_nothing;
+use crate::model::text::is_invisible_glyph;
 
 /// Escapes for HTML, and spells out the characters that a reader would not see.
 #[derive(Clone, Copy)]
-pub struct Visible;
+pub struct HiddenCharEscaper;
 
-impl Escaper for Visible {
+impl Escaper for HiddenCharEscaper {
     fn write_escaped_str<W: Write>(&self, mut page: W, text: &str) -> fmt::Result {
-        for Piece { plain, hidden } in pieces(text) {
+        for TextSegment { plain, hidden } in split_hidden(text) {
             Html.write_escaped_str(&mut page, plain)?;
             if !hidden.is_empty() {
                 write!(page, "⟨{hidden}⟩")?;
@@ -25,34 +25,34 @@ impl Escaper for Visible {
     }
 }
 
-pub(super) struct Piece<'a> {
+pub(super) struct TextSegment<'a> {
     pub plain: &'a str,
     /// The code points of the hidden characters that follow, such as `U+202E U+200B`.
     pub hidden: String,
 }
 
-pub(super) fn pieces(mut text: &str) -> impl Iterator<Item = Piece<'_>> {
+pub(super) fn split_hidden(mut text: &str) -> impl Iterator<Item = TextSegment<'_>> {
     std::iter::from_fn(move || {
         let (plain, rest) =
-            Some(text).filter(|text| !text.is_empty())?.split_at(text.find(is_unseen).unwrap_or(text.len()));
+            Some(text).filter(|text| !text.is_empty())?.split_at(text.find(is_invisible).unwrap_or(text.len()));
         let hidden;
-        (hidden, text) = rest.split_at(rest.find(|c| !is_unseen(c)).unwrap_or(rest.len()));
+        (hidden, text) = rest.split_at(rest.find(|c| !is_invisible(c)).unwrap_or(rest.len()));
         let codes: Vec<_> = hidden.chars().map(|c| format!("U+{:04X}", u32::from(c))).collect();
-        Some(Piece { plain, hidden: codes.join(" ") })
+        Some(TextSegment { plain, hidden: codes.join(" ") })
     })
 }
 
-pub(super) fn is_unseen(c: char) -> bool {
+pub(super) fn is_invisible(c: char) -> bool {
     match c {
         '\n' | '\t' | ' '..='~' => false,
-        _ if draws_nothing(c) => true,
+        _ if is_invisible_glyph(c) => true,
         // Test it after a letter, because `escape_debug` escapes a combining accent at the start of a string.
         _ => String::from_iter(['a', c]).escape_debug().count() > 2,
     }
 }
 
 /// Splits a message at backticks. Each part comes with whether it was inside them.
-pub(super) fn spans(message: &str) -> impl Iterator<Item = (&str, bool)> {
+pub(super) fn code_spans(message: &str) -> impl Iterator<Item = (&str, bool)> {
     message.split('`').zip([false, true].into_iter().cycle())
 }
 
@@ -69,7 +69,7 @@ pub(super) fn first_sentence(text: &str) -> &str {
 }
 
 /// Formats a string as it is, `null` as nothing, and anything else as JSON.
-pub(super) fn plain(value: &Value) -> String {
+pub(super) fn display_value(value: &Value) -> String {
     if value.is_null() { String::new() } else { scalar_text(value).map_or_else(|| value.to_string(), Into::into) }
 }
 
@@ -83,7 +83,7 @@ pub(super) fn tint(name: &str) -> usize {
 }
 
 /// Formats a relative time, such as `5 min ago` or `in 2 h`.
-pub(super) fn from_now(time: &Timestamp) -> String {
+pub(super) fn relative_time(time: &Timestamp) -> String {
     let seconds = time.duration_since(Timestamp::now()).as_secs();
     let amount = match seconds.abs() {
         0..60 => return if seconds > 0 { "in under a minute" } else { "just now" }.into(),
@@ -95,15 +95,15 @@ pub(super) fn from_now(time: &Timestamp) -> String {
 }
 
 /// Formats a number with thousands separators.
-pub(super) fn grouped(number: &impl ToString) -> String {
+pub(super) fn with_commas(number: &impl ToString) -> String {
     let digits = number.to_string();
     let comma = |index: usize| (index > 0 && (digits.len() - index).is_multiple_of(3)).then_some(',');
     digits.chars().enumerate().flat_map(|(index, digit)| comma(index).into_iter().chain([digit])).collect()
 }
 
 /// Formats a number with its noun, such as `1 call` or `1,200 calls`.
-pub(super) fn counted(number: &impl ToString, noun: &str) -> String {
-    let number = grouped(number);
+pub(super) fn pluralize(number: &impl ToString, noun: &str) -> String {
+    let number = with_commas(number);
     format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }
 
@@ -117,12 +117,12 @@ pub(super) fn duration(milliseconds: f64) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::is_unseen;
+    use super::is_invisible;
 
     #[test]
     fn invisible_characters_are_detected_and_ordinary_text_is_not() {
         let hidden = "\0\r\u{1b}\u{7f}\u{a0}\u{ad}\u{61c}\u{200b}\u{200d}\u{202e}\u{2028}\u{2066}\u{3164}\u{fe0f}\u{feff}\u{e0041}";
-        assert_eq!(hidden.chars().find(|c| !is_unseen(*c)), None);
-        assert_eq!("Zoë e\u{301} \"\\' नमस्ते สวัสดี שלום 你好 🙂\n\t".chars().find(|c| is_unseen(*c)), None);
+        assert_eq!(hidden.chars().find(|c| !is_invisible(*c)), None);
+        assert_eq!("Zoë e\u{301} \"\\' नमस्ते สวัสดี שלום 你好 🙂\n\t".chars().find(|c| is_invisible(*c)), None);
     }
 }

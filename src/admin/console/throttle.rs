@@ -22,19 +22,19 @@ impl<Key: Hash + Eq + Send + Sync + 'static> Throttle<Key> {
     }
 
     /// Counts an attempt before its outcome is known, so that concurrent attempts cannot exceed the limit.
-    pub fn admit(&self, key: Key) -> Result<Try> {
+    pub fn count_attempt(&self, key: Key) -> Result<LoginAttempt> {
         let tries = self.tries.get_with(key, Arc::default);
         match tries.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |made| (made < self.limit).then_some(made + 1)) {
-            Ok(_) => Ok(Try(tries)),
+            Ok(_) => Ok(LoginAttempt(tries)),
             Err(_) => Err(AdminError::new(429, "rate_limited", "there have been too many attempts", "Wait a minute.")),
         }
     }
 }
 
-pub(super) struct Try(Arc<AtomicU32>);
+pub(super) struct LoginAttempt(Arc<AtomicU32>);
 
-impl Try {
-    pub fn do_not_count(self) {
+impl LoginAttempt {
+    pub fn refund(self) {
         self.0.fetch_sub(1, Ordering::Relaxed);
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use askama::Template;
 use axum::response::Response;
 
-use super::page::{Frame, done, render};
-use super::summary::Summary;
+use super::grant_summary::GrantSummary;
+use super::page::{Layout, redirect_with_notice, render};
+use super::request_context::RequestContext;
 use super::text;
-use super::visit::Visit;
 use crate::admin::connect_link::{ConnectLink, ConnectLinkBody};
 use crate::admin::suggestions::SuggestionQuery;
 use crate::admin::workspaces::{GrantView, WorkspaceView};
@@ -17,12 +17,12 @@ use crate::connector::{Connector, Tool};
 use crate::model::suggestion::{Suggestion, SuggestionSource, SuggestionState};
 use crate::model::workspace::{Allow, WorkspaceSpec};
 
-const WORKSPACES_A_PAGE: usize = 50;
+const WORKSPACES_PER_PAGE: usize = 50;
 
 #[derive(Template)]
 #[template(path = "workspaces.html")]
-struct List<'a> {
-    frame: &'a Frame,
+struct WorkspaceListPage<'a> {
+    layout: &'a Layout,
     workspaces: Vec<WorkspaceView>,
     find: &'a str,
     next: Option<String>,
@@ -30,16 +30,16 @@ struct List<'a> {
 
 #[derive(Template)]
 #[template(path = "workspace.html")]
-struct Overview<'a> {
-    frame: &'a Frame,
+struct WorkspacePage<'a> {
+    layout: &'a Layout,
     workspace: &'a WorkspaceView,
-    grants: Vec<(&'a GrantView, Summary)>,
-    offers: Vec<Offer>,
+    grants: Vec<(&'a GrantView, GrantSummary)>,
+    offers: Vec<SuggestionCard>,
     allow: Vec<String>,
     link: Option<ConnectLink>,
 }
 
-struct Offer {
+struct SuggestionCard {
     suggestion: Suggestion,
     connector_name: String,
     tools: Vec<Arc<Tool>>,
@@ -47,14 +47,14 @@ struct Offer {
 
 #[derive(Template)]
 #[template(path = "catalogue.html")]
-struct Catalogue<'a> {
-    frame: &'a Frame,
+struct CataloguePage<'a> {
+    layout: &'a Layout,
     workspace: &'a str,
     /// Each connector, with the id that a new grant of it would get.
     connectors: Vec<(&'a Connector, String)>,
 }
 
-pub(super) async fn list(context: Visit) -> Result<Response> {
+pub(super) async fn list(context: RequestContext) -> Result<Response> {
     let (find, generation) = (context.fields.text("find"), context.admin.registry.current());
     let wanted = find.trim().to_lowercase();
     let found = generation.snapshot.authority.workspaces.values().filter(|each| {
@@ -63,51 +63,53 @@ pub(super) async fn list(context: Visit) -> Result<Response> {
             .flatten()
             .any(|text| text.to_lowercase().contains(&wanted))
     });
-    let paging = Paging { limit: WORKSPACES_A_PAGE, after: context.fields.text("after").into() };
-    let (page, mut workspaces) = (paging.by_name(found.map(|each| (each.id.clone(), each.clone()))), Vec::new());
+    let paging = Paging { limit: WORKSPACES_PER_PAGE, after: context.fields.text("after").into() };
+    let (page, mut workspaces) = (paging.page_by_name(found.map(|each| (each.id.clone(), each.clone()))), Vec::new());
     for workspace in page.items {
-        workspaces.push(context.admin.view_of(workspace).await?);
+        workspaces.push(context.admin.workspace_view(workspace).await?);
     }
-    render(List { frame: &context.frame, workspaces, find, next: page.next })
+    render(WorkspaceListPage { layout: &context.layout, workspaces, find, next: page.next })
 }
 
-pub(super) async fn create(context: Visit) -> Result<Response> {
-    let id = context.fields.filled("id").unwrap_or_default();
-    let (actor, goal) = (context.fields.filled("actor"), context.fields.filled("goal"));
+pub(super) async fn create(context: RequestContext) -> Result<Response> {
+    let id = context.fields.non_empty("id").unwrap_or_default();
+    let (actor, goal) = (context.fields.non_empty("actor"), context.fields.non_empty("goal"));
     let spec = WorkspaceSpec { actor, goal, allow: vec![], connectors: vec![] };
     let new = Precondition::absent();
     context.admin.put_workspaces(&context.author, vec![(id.clone(), spec)], new).await?;
-    done(&format!("/workspaces/{id}"), "created")
+    redirect_with_notice(&format!("/workspaces/{id}"), "created")
 }
 
-pub(super) async fn show(context: Visit) -> Result<Response> {
-    overview(&context, None).await
+pub(super) async fn show(context: RequestContext) -> Result<Response> {
+    render_workspace(&context, None).await
 }
 
-pub(super) async fn mint_link(context: Visit) -> Result<Response> {
-    let (id, origin) = (context.ids[0].clone(), Some(context.origin.clone()));
-    overview(
+pub(super) async fn mint_link(context: RequestContext) -> Result<Response> {
+    let (id, origin) = (context.path_params[0].clone(), Some(context.origin.clone()));
+    render_workspace(
         &context,
         Some(
             context
                 .admin
-                .connect_link(&context.author, id, ConnectLinkBody::default(), Precondition::default(), origin)
+                .create_connect_link(&context.author, id, ConnectLinkBody::default(), Precondition::default(), origin)
                 .await?,
         ),
     )
     .await
 }
 
-async fn overview(context: &Visit, link: Option<ConnectLink>) -> Result<Response> {
-    let (workspace, compiled) =
-        (context.admin.workspace(&context.ids[0]).await?, context.admin.find_workspace(&context.ids[0])?);
+async fn render_workspace(context: &RequestContext, link: Option<ConnectLink>) -> Result<Response> {
+    let (workspace, compiled) = (
+        context.admin.workspace(&context.path_params[0]).await?,
+        context.admin.find_workspace(&context.path_params[0])?,
+    );
     let open = SuggestionQuery { workspace: Some(workspace.id.clone()), state: Some(SuggestionState::Open) };
     let (suggestions, generation) =
         (context.admin.suggestions(open, Paging::all()).await?.items, context.admin.registry.current());
     let offer = |suggestion: Suggestion| {
         let connector = generation.snapshot.authority.connectors.get(&suggestion.connector);
         let tools = suggestion.tools.iter().filter_map(|name| connector?.tools.get(name).cloned()).collect();
-        Offer {
+        SuggestionCard {
             connector_name: connector.map_or(&suggestion.connector, |found| &found.name).clone(),
             tools,
             suggestion,
@@ -116,49 +118,56 @@ async fn overview(context: &Visit, link: Option<ConnectLink>) -> Result<Response
     let mut offers: Vec<_> = suggestions.into_iter().map(offer).collect();
     offers.sort_by_key(|offer| (offer.removes(), offer.is_mutating()));
     let summary = |view: &GrantView| match compiled.grants.get(view.spec.id()) {
-        Some(grant) => Summary::of(grant),
-        None => Summary { name: view.spec.connector.clone(), ..Summary::default() },
+        Some(grant) => GrantSummary::of(grant),
+        None => GrantSummary { name: view.spec.connector.clone(), ..GrantSummary::default() },
     };
     let grants = workspace.connectors.iter().map(|view| (view, summary(view))).collect();
     let allow = workspace.allow.iter().map(Allow::to_string).collect();
-    render(Overview { frame: &context.frame, workspace: &workspace, grants, offers, allow, link })
+    render(WorkspacePage { layout: &context.layout, workspace: &workspace, grants, offers, allow, link })
 }
 
-pub(super) async fn set_goal(context: Visit) -> Result<Response> {
-    let workspace = context.admin.find_workspace(&context.ids[0])?;
-    let spec = WorkspaceSpec { goal: context.fields.filled("goal"), ..workspace.spec.clone() };
-    context.admin.put_workspaces(&context.author, vec![(workspace.id.clone(), spec)], context.unchanged()).await?;
-    done(&format!("/workspaces/{}", workspace.id), "goal")
+pub(super) async fn set_goal(context: RequestContext) -> Result<Response> {
+    let workspace = context.admin.find_workspace(&context.path_params[0])?;
+    let spec = WorkspaceSpec { goal: context.fields.non_empty("goal"), ..workspace.spec.clone() };
+    context
+        .admin
+        .put_workspaces(&context.author, vec![(workspace.id.clone(), spec)], context.etag_precondition())
+        .await?;
+    redirect_with_notice(&format!("/workspaces/{}", workspace.id), "goal")
 }
 
-pub(super) async fn delete(context: Visit) -> Result<Response> {
-    context.admin.delete_workspace(&context.author, context.ids[0].clone(), context.unchanged()).await?;
-    done("/workspaces", "deleted")
+pub(super) async fn delete(context: RequestContext) -> Result<Response> {
+    context
+        .admin
+        .delete_workspace(&context.author, context.path_params[0].clone(), context.etag_precondition())
+        .await?;
+    redirect_with_notice("/workspaces", "deleted")
 }
 
-pub(super) async fn decide_suggestion(context: Visit) -> Result<Response> {
+pub(super) async fn decide_suggestion(context: RequestContext) -> Result<Response> {
     let (accept, notice) = match context.fields.text("decision") {
         "accept" => (true, "accepted"),
         "dismiss" => (false, "dismissed"),
         _ => return Err(AdminError::invalid("`decision` must be `accept` or `dismiss`")),
     };
-    let suggestion = context.admin.decide_suggestion(&context.author, &context.ids[0], accept).await?;
-    done(&format!("/workspaces/{}", suggestion.workspace), notice)
+    let suggestion = context.admin.decide_suggestion(&context.author, &context.path_params[0], accept).await?;
+    redirect_with_notice(&format!("/workspaces/{}", suggestion.workspace), notice)
 }
 
-pub(super) async fn catalogue(context: Visit) -> Result<Response> {
-    let (workspace, generation) = (context.admin.find_workspace(&context.ids[0])?, context.admin.registry.current());
+pub(super) async fn catalogue(context: RequestContext) -> Result<Response> {
+    let (workspace, generation) =
+        (context.admin.find_workspace(&context.path_params[0])?, context.admin.registry.current());
     let free_id = |connector: &str| {
         let mut ids = std::iter::once(connector.to_string()).chain((2..).map(|number| format!("{connector}-{number}")));
         ids.find(|id| workspace.spec.connectors.iter().all(|grant| grant.id() != id)).unwrap_or_default()
     };
     let mut connectors: Vec<_> =
         generation.snapshot.authority.connectors.values().map(|each| (&**each, free_id(&each.id))).collect();
-    connectors.sort_by_key(|(connector, _)| (connector.is_open(), connector.name.to_lowercase()));
-    render(Catalogue { frame: &context.frame, workspace: &workspace.id, connectors })
+    connectors.sort_by_key(|(connector, _)| (connector.takes_hosts_from_grant(), connector.name.to_lowercase()));
+    render(CataloguePage { layout: &context.layout, workspace: &workspace.id, connectors })
 }
 
-impl Offer {
+impl SuggestionCard {
     fn removes(&self) -> bool {
         self.suggestion.source == SuggestionSource::Unused
     }

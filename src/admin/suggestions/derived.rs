@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::goal::{Catalogue, Match};
-use crate::admin::authority::recorded;
-use crate::admin::page::passes;
+use super::goal_matching::{GoalMatch, KeywordIndex};
+use crate::admin::authority::recorded_authority_at;
+use crate::admin::pagination::matches_filter;
 use crate::admin::{Admin, Result};
 use crate::model::new_id;
 use crate::model::suggestion::{Suggestion, SuggestionSource, SuggestionState};
@@ -18,13 +18,13 @@ use crate::store::{Store, ToolTally};
 /// Refusals within this many days produce a suggestion, and so does a tool that has been unused for this long.
 const LOOKBACK_DAYS: i64 = 30;
 /// A guest can call every tool in the catalogue, and must not flood the reviewer with suggestions.
-const MOST_FROM_REFUSALS: usize = 10;
-const WORKSPACES_AT_ONCE: usize = 100;
+const MAX_FROM_REFUSALS: usize = 10;
+const WORKSPACES_PER_BATCH: usize = 100;
 
 struct Deriver<'a> {
     store: &'a Store,
     authority: &'a Authority,
-    catalogue: Catalogue<'a>,
+    catalogue: KeywordIndex<'a>,
     cutoff: Timestamp,
     /// Whether every call has been counted. If not, a tool may only appear to be unused.
     counted: bool,
@@ -33,17 +33,17 @@ struct Deriver<'a> {
 impl Admin {
     /// Updates the derived suggestions of one workspace, or of all.
     pub(super) async fn derive_suggestions(&self, only: Option<String>) -> Result<()> {
-        let (counted, generation) = (self.catch_up().await? == 0, self.registry.current());
+        let (counted, generation) = (self.catch_up_tallies().await? == 0, self.registry.current());
         let deriving = self.registry.reader.run(move |store| {
             let authority = &generation.snapshot.authority;
             let cutoff = Timestamp::now().checked_sub(SignedDuration::from_hours(24 * LOOKBACK_DAYS))?;
-            let catalogue = Catalogue::new(authority.connectors.values());
+            let catalogue = KeywordIndex::new(authority.connectors.values());
             let deriver = Deriver { store, authority, catalogue, cutoff, counted };
             let workspaces: Vec<_> =
-                authority.workspaces.values().filter(|each| passes(&only, Some(&each.id))).collect();
-            for some in workspaces.chunks(WORKSPACES_AT_ONCE) {
+                authority.workspaces.values().filter(|each| matches_filter(&only, Some(&each.id))).collect();
+            for some in workspaces.chunks(WORKSPACES_PER_BATCH) {
                 let (mut fresh, mut stale) = (Vec::new(), Vec::new());
-                some.iter().try_for_each(|workspace| deriver.compare(workspace, &mut fresh, &mut stale))?;
+                some.iter().try_for_each(|workspace| deriver.diff_suggestions(workspace, &mut fresh, &mut stale))?;
                 if !fresh.is_empty() || !stale.is_empty() {
                     // Lists are ordered by id, and ids created in the same millisecond are unordered, so sort them.
                     let mut ids: Vec<_> = fresh.iter().map(|_| new_id("sug")).collect();
@@ -51,7 +51,10 @@ impl Admin {
                     store.transact(|store| {
                         stale.iter().try_for_each(|old| store.withdraw_suggestion(&old.id))?;
                         for (new, id) in fresh.into_iter().zip(ids) {
-                            if store.is_present_life(&new.workspace, &authority.workspaces[&new.workspace].life)? {
+                            if store.is_current_incarnation(
+                                &new.workspace,
+                                &authority.workspaces[&new.workspace].incarnation,
+                            )? {
                                 store.save_suggestion(&Suggestion { id, ..new })?;
                             }
                         }
@@ -67,7 +70,7 @@ impl Admin {
 
 impl Deriver<'_> {
     /// Adds what should now be suggested to `fresh`, and what no longer should to `stale`.
-    fn compare(
+    fn diff_suggestions(
         &self,
         workspace: &Workspace,
         fresh: &mut Vec<Suggestion>,
@@ -88,7 +91,7 @@ impl Deriver<'_> {
             one.tools.retain(|tool| !already_decided.contains(&(one.source, &one.connector, tool)));
             let is_refusal = one.source == SuggestionSource::Refusal && !one.tools.is_empty();
             refusals += usize::from(is_refusal);
-            !(one.tools.is_empty() || is_refusal && refusals > MOST_FROM_REFUSALS)
+            !(one.tools.is_empty() || is_refusal && refusals > MAX_FROM_REFUSALS)
         });
         let is_among = |one: &Suggestion, others: &[Suggestion]| {
             others.iter().any(|other| {
@@ -104,7 +107,7 @@ impl Deriver<'_> {
     /// Suggests reads first, and writes separately, so that they can be decided separately.
     fn for_goal(&self, workspace: &Workspace) -> Vec<Suggestion> {
         let (mut reading, mut writing) = (Vec::new(), Vec::new());
-        for Match { connector, words, reads, writes } in
+        for GoalMatch { connector, words, reads, writes } in
             self.catalogue.matches(workspace.spec.goal.as_deref().unwrap_or_default())
         {
             let because = format!("The goal mentions “{}”.", words.join("”, “"));
@@ -121,7 +124,14 @@ impl Deriver<'_> {
                     .iter()
                     .map(|tool| tool.name.clone())
                     .filter(|name| grants().all(|grant| grant.terms(name).is_none()));
-                list.push(draft(SuggestionSource::Goal, workspace, &connector.id, None, lacking.collect(), reason));
+                list.push(new_suggestion(
+                    SuggestionSource::Goal,
+                    workspace,
+                    &connector.id,
+                    None,
+                    lacking.collect(),
+                    reason,
+                ));
             }
         }
         reading.into_iter().chain(writing).collect()
@@ -130,7 +140,8 @@ impl Deriver<'_> {
     fn for_refusals(&self, workspace: &Workspace, tallies: &[ToolTally]) -> Vec<Suggestion> {
         let suggest = |tally: &ToolTally| {
             let grant = workspace.grants.get(&tally.grant);
-            let unattached = || self.authority.connectors.get(&tally.grant).filter(|connector| !connector.is_open());
+            let unattached =
+                || self.authority.connectors.get(&tally.grant).filter(|connector| !connector.takes_hosts_from_grant());
             let connector = grant.map(|grant| &grant.connector).or_else(unattached)?;
             let tool = connector.tools.get(&tally.tool)?;
             // A token can be narrower than its grant, and then there is nothing to grant.
@@ -140,7 +151,7 @@ impl Deriver<'_> {
             let is_granted = workspace.grants.values().filter(covers).any(|grant| grant.terms(&tool.name).is_some());
             let reason = "The agent called this and was refused. That it asked does not mean that it should have it.";
             let grant = grant.map(|grant| grant.id());
-            let suggestion = draft(
+            let suggestion = new_suggestion(
                 SuggestionSource::Refusal,
                 workspace,
                 &connector.id,
@@ -150,7 +161,7 @@ impl Deriver<'_> {
             );
             (!is_granted).then_some((tool.kind.is_mutating(), suggestion))
         };
-        let since = workspace.life.began.map_or(self.cutoff, |began| began.max(self.cutoff));
+        let since = workspace.incarnation.began.map_or(self.cutoff, |began| began.max(self.cutoff));
         let mut found: Vec<_> = tallies.iter().filter(|tally| tally.refused > since).filter_map(suggest).collect();
         found.sort_by_key(|(mutating, _)| *mutating);
         found.into_iter().map(|(_, suggestion)| suggestion).collect()
@@ -158,8 +169,9 @@ impl Deriver<'_> {
 
     /// Suggests removing unused tools, but only those that were usable both at the cutoff and now.
     fn for_unused(&self, workspace: &Workspace, tallies: &[ToolTally]) -> anyhow::Result<Vec<Suggestion>> {
-        let is_old_enough = workspace.life.began.is_none_or(|began| began <= self.cutoff);
-        let then = recorded(self.store, &workspace.id, self.cutoff)?.filter(|_| self.counted && is_old_enough);
+        let is_old_enough = workspace.incarnation.began.is_none_or(|began| began <= self.cutoff);
+        let then =
+            recorded_authority_at(self.store, &workspace.id, self.cutoff)?.filter(|_| self.counted && is_old_enough);
         let used: HashSet<_> =
             tallies.iter().filter(|tally| tally.used > self.cutoff).map(|tally| (&tally.grant, &tally.tool)).collect();
         let suggestions = then.iter().flat_map(|then| &then.grants).filter(|old| old.active).filter_map(|old| {
@@ -170,7 +182,7 @@ impl Deriver<'_> {
             let names = old.tools.iter().map(|tool| &tool.tool);
             let unused = names.filter(|tool| grant.terms(tool).is_some() && !used.contains(&(&old.grant, *tool)));
             let reason = format!("Granted, and not called in the last {LOOKBACK_DAYS} days.");
-            Some(draft(
+            Some(new_suggestion(
                 SuggestionSource::Unused,
                 workspace,
                 &old.connector,
@@ -184,7 +196,7 @@ impl Deriver<'_> {
 }
 
 /// Builds a suggestion without an id; it gets one when it is saved.
-fn draft(
+fn new_suggestion(
     source: SuggestionSource,
     workspace: &Workspace,
     connector: &str,

@@ -1,15 +1,15 @@
 //! Creating, listing and deciding suggestions of tools to grant or remove. Creating one grants nothing.
 
 mod derived;
-mod goal;
+mod goal_matching;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::page::{Page, Paging, passes};
-use super::precondition::READ_AGAIN;
-use super::workspaces::{definition, existing, set_grant};
+use super::pagination::{Page, Paging, matches_filter};
+use super::precondition::STALE_READ_HINT;
+use super::workspaces::{require_editable, set_grant, workspace_definition};
 use super::{Admin, AdminError, Precondition, Result};
 use crate::audit::{Author, Change};
 use crate::catalog::Snapshot;
@@ -19,7 +19,7 @@ use crate::model::text::{quote, suggest};
 use crate::model::workspace::{GrantSpec, ToolGrant, Tools, WorkspaceSpec};
 use crate::store::Store;
 
-const MOST_OPEN: usize = 100;
+const MAX_OPEN_SUGGESTIONS: usize = 100;
 const MAX_REASON_BYTES: usize = 2000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -46,7 +46,7 @@ impl Admin {
         author: &Author,
         SuggestionBody { workspace, connector, mut tools, reason }: SuggestionBody,
     ) -> Result<Suggestion> {
-        let life = self.find_workspace(&workspace)?.life.clone();
+        let incarnation = self.find_workspace(&workspace)?.incarnation.clone();
         let generation = self.registry.current();
         let declared = generation
             .snapshot
@@ -84,10 +84,12 @@ impl Admin {
             decided_by: None,
         };
         let save = move |store: &Store| {
-            if !store.is_present_life(&suggestion.workspace, &life)? {
-                return Err(AdminError::conflict("this workspace has just changed hands", READ_AGAIN));
+            if !store.is_current_incarnation(&suggestion.workspace, &incarnation)? {
+                return Err(AdminError::conflict("this workspace has just changed hands", STALE_READ_HINT));
             }
-            if store.suggestions(Some(&suggestion.workspace), Some(state), "", MOST_OPEN)?.len() >= MOST_OPEN {
+            if store.suggestions(Some(&suggestion.workspace), Some(state), "", MAX_OPEN_SUGGESTIONS)?.len()
+                >= MAX_OPEN_SUGGESTIONS
+            {
                 let message = "this workspace has too many open suggestions";
                 return Err(AdminError::new(429, "rate_limited", message, "Decide some first."));
             }
@@ -102,8 +104,9 @@ impl Admin {
             self.derive_suggestions(query.workspace.clone()).await?;
         }
         let listed = self.registry.reader.run(move |store| {
-            let found = store.suggestions(query.workspace.as_deref(), query.state, &paging.after, paging.enough())?;
-            Ok(paging.cut(found.into_iter().map(|suggestion| (suggestion.id.clone(), suggestion))))
+            let found =
+                store.suggestions(query.workspace.as_deref(), query.state, &paging.after, paging.fetch_limit())?;
+            Ok(paging.page_from_sorted(found.into_iter().map(|suggestion| (suggestion.id.clone(), suggestion))))
         });
         Ok(listed.await?)
     }
@@ -123,13 +126,14 @@ impl Admin {
                 }
                 let mut definitions = Vec::new();
                 if accept {
-                    let mut spec = existing(snapshot, &suggestion.workspace, &Precondition::default())?.spec.clone();
+                    let mut spec =
+                        require_editable(snapshot, &suggestion.workspace, &Precondition::default())?.spec.clone();
                     let grant = match suggestion.source {
-                        SuggestionSource::Unused => narrowed(snapshot, &spec, &suggestion)?,
-                        _ => widened(snapshot, &spec, &suggestion)?,
+                        SuggestionSource::Unused => narrowed_grant(snapshot, &spec, &suggestion)?,
+                        _ => widened_grant(snapshot, &spec, &suggestion)?,
                     };
                     set_grant(snapshot, &suggestion.workspace, &mut spec, grant)?;
-                    definitions.push(definition(&suggestion.workspace, &spec, change)?);
+                    definitions.push(workspace_definition(&suggestion.workspace, &spec, change)?);
                 }
                 suggestion.state = if accept { SuggestionState::Accepted } else { SuggestionState::Dismissed };
                 suggestion.decided_by = Some(change.by.clone());
@@ -141,8 +145,9 @@ impl Admin {
 }
 
 /// The grant with the suggested tools. Accepting connects no account, and makes no write autonomous.
-fn widened(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<GrantSpec> {
-    let mut grant = grant_of(spec, suggestion)?.unwrap_or_else(|| GrantSpec::unconnected(&suggestion.connector));
+fn widened_grant(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<GrantSpec> {
+    let mut grant =
+        find_target_grant(spec, suggestion)?.unwrap_or_else(|| GrantSpec::unconnected(&suggestion.connector));
     let declared = snapshot.authority.connectors.get(&suggestion.connector);
     let shows_limits = |name: &&String| {
         let tool = declared.and_then(|connector| connector.tools.get(*name));
@@ -170,20 +175,21 @@ fn widened(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggestion) -
 }
 
 /// The grant without the suggested tools.
-fn narrowed(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<GrantSpec> {
-    let mut grant = grant_of(spec, suggestion)?.ok_or_else(|| AdminError::not_found("grant", &suggestion.connector))?;
+fn narrowed_grant(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<GrantSpec> {
+    let mut grant =
+        find_target_grant(spec, suggestion)?.ok_or_else(|| AdminError::not_found("grant", &suggestion.connector))?;
     let declared = snapshot.authority.connectors.get(&suggestion.connector);
-    let mut listed = grant.tools.spelled_out(declared.into_iter().flat_map(|connector| connector.tools.keys()));
+    let mut listed = grant.tools.expand_wildcard(declared.into_iter().flat_map(|connector| connector.tools.keys()));
     listed.retain(|entry| !suggestion.tools.iter().any(|name| name == entry.name()));
     grant.tools = Tools::Listed(listed);
     Ok(grant)
 }
 
-fn grant_of(spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<Option<GrantSpec>> {
+fn find_target_grant(spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<Option<GrantSpec>> {
     let mut grants = spec
         .connectors
         .iter()
-        .filter(|grant| grant.connector == suggestion.connector && passes(&suggestion.grant, Some(grant.id())));
+        .filter(|grant| grant.connector == suggestion.connector && matches_filter(&suggestion.grant, Some(grant.id())));
     let name_is_taken = spec.connectors.iter().any(|grant| grant.id() == suggestion.connector);
     match (grants.next(), grants.next()) {
         (Some(only), None) => Ok(Some(only.clone())),

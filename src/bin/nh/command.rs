@@ -6,7 +6,7 @@ use std::time::Duration;
 use keyhatch::wire::{ShimRequest, Verb};
 use serde_json::value::RawValue;
 
-use crate::exit::{Exit, Stop};
+use crate::exit::{ExitError, ExitStatus};
 use crate::select::Select;
 
 pub const USAGE: &str = "\
@@ -26,48 +26,49 @@ Exit status: 0 ok, 1 the service reported an error, 2 wrong usage or arguments,
 6 --all stopped before the last page.
 ";
 
-const USUAL_MOST_PAGES: usize = 100;
+const DEFAULT_MAX_PAGES: usize = 100;
 
 /// Arguments stay as they were typed, so that numbers keep their digits and the gateway sees a repeated key.
-pub type Request = ShimRequest<Box<RawValue>>;
+pub type GatewayRequest = ShimRequest<Box<RawValue>>;
 
 pub enum Command {
     Help,
     Version,
-    Ask { request: Request, options: Options },
+    Send { request: GatewayRequest, options: CallOptions },
 }
 
 #[derive(Default)]
-pub struct Options {
+pub struct CallOptions {
     pub wait: Duration,
     pub select: Option<Select>,
     /// Set by `--all` or `--max-pages`. If it is `None`, only one page is fetched.
-    pub most_pages: Option<usize>,
+    pub max_pages: Option<usize>,
 }
 
 impl Command {
-    pub fn parse(args: impl Iterator<Item = OsString>) -> Result<Self, Stop> {
-        let mut args = args.map(|arg| arg.into_string().map_err(|_| wrong("an argument is not UTF-8".into())));
-        let (mut words, mut options) = (Vec::new(), Options::default());
+    pub fn parse(args: impl Iterator<Item = OsString>) -> Result<Self, ExitError> {
+        let mut args = args.map(|arg| arg.into_string().map_err(|_| usage_error("an argument is not UTF-8".into())));
+        let (mut words, mut options) = (Vec::new(), CallOptions::default());
         while let Some(arg) = args.next().transpose()? {
             let (name, attached) = arg.split_once('=').map_or((&*arg, None), |(name, value)| (name, Some(value)));
             let mut value = || match attached {
                 Some(value) => Ok(value.to_string()),
-                None => args.next().unwrap_or_else(|| Err(wrong(format!("{name} needs a value")))),
+                None => args.next().unwrap_or_else(|| Err(usage_error(format!("{name} needs a value")))),
             };
             match (name, attached) {
                 ("-h" | "--help", _) => return Ok(Self::Help),
                 ("-V" | "--version", _) => return Ok(Self::Version),
-                ("--wait", _) => options.wait = span(&value()?)?,
+                ("--wait", _) => options.wait = parse_wait(&value()?)?,
                 ("--select", _) => options.select = Some(Select::compile(&value()?)?),
-                ("--all", None) => options.most_pages = options.most_pages.or(Some(USUAL_MOST_PAGES)),
-                ("--all", Some(_)) => return Err(wrong("--all takes no value; see --max-pages".into())),
+                ("--all", None) => options.max_pages = options.max_pages.or(Some(DEFAULT_MAX_PAGES)),
+                ("--all", Some(_)) => return Err(usage_error("--all takes no value; see --max-pages".into())),
                 ("--max-pages", _) => {
                     let limit = value()?.parse().ok().filter(|limit| *limit > 0);
-                    options.most_pages = Some(limit.ok_or_else(|| wrong("--max-pages takes a number from 1".into()))?);
+                    options.max_pages =
+                        Some(limit.ok_or_else(|| usage_error("--max-pages takes a number from 1".into()))?);
                 }
                 (flag, _) if flag.starts_with('-') && flag != "-" => {
-                    return Err(wrong(format!(
+                    return Err(usage_error(format!(
                         "there is no option {flag}\nhint: Arguments are one JSON object: '{{\"name\": \"value\"}}'."
                     )));
                 }
@@ -81,36 +82,36 @@ impl Command {
             ["docs", _] | ["docs", _, _] => (Verb::Docs, None),
             ["call", _, _] => (Verb::Call, None),
             ["call", _, _, args] => (Verb::Call, Some(read_args(args)?)),
-            _ => return Err(wrong(format!("wrong usage\n\n{}", USAGE.trim_end()))),
+            _ => return Err(usage_error(format!("wrong usage\n\n{}", USAGE.trim_end()))),
         };
-        if verb != Verb::Call && (options.select.is_some() || options.most_pages.is_some()) {
-            return Err(wrong("--select and --all are for `nh call`".into()));
+        if verb != Verb::Call && (options.select.is_some() || options.max_pages.is_some()) {
+            return Err(usage_error("--select and --all are for `nh call`".into()));
         }
         let search = (verb == Verb::List && words.len() > 1).then(|| words[1..].join(" "));
         let word = |index: usize| words.get(index).filter(|_| verb != Verb::List).map(|word| word.to_string());
-        Ok(Self::Ask { request: ShimRequest { verb, connector: word(1), tool: word(2), args, search }, options })
+        Ok(Self::Send { request: ShimRequest { verb, connector: word(1), tool: word(2), args, search }, options })
     }
 }
 
-fn read_args(given: &str) -> Result<Box<RawValue>, Stop> {
+fn read_args(given: &str) -> Result<Box<RawValue>, ExitError> {
     let text = match given.strip_prefix('@') {
         Some(path) => std::fs::read_to_string(path),
         None if given == "-" => std::io::read_to_string(std::io::stdin()),
         None => Ok(given.into()),
     };
-    let text = text.map_err(|error| wrong(format!("cannot read the arguments from {given}: {error}")))?;
+    let text = text.map_err(|error| usage_error(format!("cannot read the arguments from {given}: {error}")))?;
     serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
-        wrong(format!(
+        usage_error(format!(
             "the arguments are not JSON: {error}\nhint: Give one object in single quotes: '{{\"name\": \"value\"}}'."
         ))
     })
 }
 
-fn span(text: &str) -> Result<Duration, Stop> {
+fn parse_wait(text: &str) -> Result<Duration, ExitError> {
     humantime::parse_duration(&text.to_lowercase())
-        .map_err(|_| wrong("--wait takes a length of time, such as 30s or 10m".into()))
+        .map_err(|_| usage_error("--wait takes a length of time, such as 30s or 10m".into()))
 }
 
-fn wrong(message: String) -> Stop {
-    Stop(Exit::Usage, message)
+fn usage_error(message: String) -> ExitError {
+    ExitError(ExitStatus::Usage, message)
 }

@@ -1,7 +1,7 @@
 //! The exit statuses of `nh`, and its error type.
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Exit {
+pub enum ExitStatus {
     Ok = 0,
     UpstreamError = 1,
     Usage = 2,
@@ -12,4 +12,4 @@ pub enum Exit {
 }
 
 /// An exit status, and a message for standard error.
-pub struct Stop(pub Exit, pub String);
+pub struct ExitError(pub ExitStatus, pub String);

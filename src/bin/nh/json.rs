@@ -4,21 +4,22 @@ use std::io::Read;
 
 use jaq_json::{Rc, Val};
 
-use crate::exit::{Exit, Stop};
+use crate::exit::{ExitError, ExitStatus};
 
 /// The limit on what is held in memory: one response, or all the pages together.
-pub const MOST_BYTES: usize = 32 << 20;
+pub const MAX_RESPONSE_BYTES: usize = 32 << 20;
 
 /// Stops one byte past [`MOST_BYTES`].
-pub fn read(source: impl Read) -> Result<Vec<u8>, Stop> {
+pub fn read(source: impl Read) -> Result<Vec<u8>, ExitError> {
     let mut body = Vec::new();
-    let read = source.take(MOST_BYTES as u64 + 1).read_to_end(&mut body);
-    read.map(|_| body).map_err(|_| Stop(Exit::Unreachable, "upstream_failed: the response was cut short".into()))
+    let read = source.take(MAX_RESPONSE_BYTES as u64 + 1).read_to_end(&mut body);
+    read.map(|_| body)
+        .map_err(|_| ExitError(ExitStatus::Unreachable, "upstream_failed: the response was cut short".into()))
 }
 
 pub fn parse(body: &[u8]) -> Result<Val, String> {
-    if body.len() > MOST_BYTES {
-        return Err(format!("the response is longer than {} MiB", MOST_BYTES >> 20));
+    if body.len() > MAX_RESPONSE_BYTES {
+        return Err(format!("the response is longer than {} MiB", MAX_RESPONSE_BYTES >> 20));
     }
     let body = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body);
     // Validate with serde first: jaq accepts more than JSON, and overflows the stack on deep nesting.
@@ -27,7 +28,7 @@ pub fn parse(body: &[u8]) -> Result<Val, String> {
 }
 
 /// Returns the value at a JSON Pointer. With `create`, missing keys are added on the way.
-pub fn at<'a>(root: &'a mut Val, pointer: &str, create: bool) -> Option<&'a mut Val> {
+pub fn pointer_mut<'a>(root: &'a mut Val, pointer: &str, create: bool) -> Option<&'a mut Val> {
     let mut steps = pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"));
     steps.try_fold(root, |value, step| {
         if create && matches!(value, Val::Null) {

@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, Args { id, credential, mut digests, yes }: Args) -> Result<()> {
-    let review = context.admin(async |admin| Ok(admin.discover(&id, Discover { credential }).await?))?;
+    let review = context.with_admin(async |admin| Ok(admin.discover_tools(&id, Discover { credential }).await?))?;
     ensure!(
         !review.listings.is_empty(),
         "`{id}` has no credential to ask with: use `keyhatch credential add`, or `keyhatch run --with {id} -- nh list`"
@@ -34,13 +34,13 @@ pub fn run(context: &Context, Args { id, credential, mut digests, yes }: Args) -
     if context.json { output::json(&review) } else { review.listings.iter().try_for_each(|one| show(&id, one)) }?;
     if digests.is_empty() {
         digests.extend(review.listings.iter().flat_map(|listing| &listing.withheld).map(|tool| tool.digest.clone()));
-        if !digests.is_empty() && !yes && !is_confirmed()? {
+        if !digests.is_empty() && !yes && !confirm()? {
             bail!("nothing was accepted. Accept one tool with --digest DIGEST, or all with --yes.");
         }
     }
     if !digests.is_empty() {
         let count = digests.len();
-        context.change(async |admin| Ok(admin.accept_tools(&author(), id, Accept { digests }).await?))?;
+        context.apply_change(async |admin| Ok(admin.accept_tools(&author(), id, Accept { digests }).await?))?;
         eprintln!("Accepted {count}.");
     }
     ensure!(review.listings.iter().all(|listing| listing.error.is_none()), "the server's tools could not be listed");
@@ -60,8 +60,8 @@ fn show(
     for tool in withheld {
         let state = if tool.accepted.is_some() { "changed" } else { "new" };
         lines.extend([String::new(), format!("{state}: {} (digest {})", tool.tool, tool.digest)]);
-        let before = tool.accepted.as_ref().map(parts);
-        for (index, now) in parts(&tool.offered).into_iter().enumerate() {
+        let before = tool.accepted.as_ref().map(definition_lines);
+        for (index, now) in definition_lines(&tool.offered).into_iter().enumerate() {
             match before.as_ref().map(|before| &before[index]) {
                 Some(was) if *was == now => {}
                 was => lines.extend(was.map(|was| format!("  - {was}")).into_iter().chain([format!("  + {now}")])),
@@ -71,7 +71,7 @@ fn show(
     lines.iter().try_for_each(|line| output::line(visible(line)))
 }
 
-fn parts(Offer { description, input, read_only, destructive }: &Offer) -> [String; 3] {
+fn definition_lines(Offer { description, input, read_only, destructive }: &Offer) -> [String; 3] {
     [
         format!("description: {description}"),
         format!("input: {input}"),
@@ -79,7 +79,7 @@ fn parts(Offer { description, input, read_only, destructive }: &Offer) -> [Strin
     ]
 }
 
-fn is_confirmed() -> Result<bool> {
+fn confirm() -> Result<bool> {
     let mut reply = String::new();
     if std::io::stdin().is_terminal() {
         eprint!("\nAccept all of these? [y/N] ");

@@ -8,7 +8,7 @@ use crate::credential::Validity;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Status {
+pub(super) enum CheckStatus {
     Ok,
     Warning,
     Failed,
@@ -20,7 +20,7 @@ pub(super) struct Finding {
     pub check: &'static str,
     /// The host, port or credential, where a check has several.
     pub subject: Option<String>,
-    pub status: Status,
+    pub status: CheckStatus,
     pub detail: String,
     /// What to do about it.
     pub hint: Option<String>,
@@ -32,27 +32,27 @@ pub(super) struct Check<'a>(pub &'static str, pub Option<&'a str>);
 
 impl Check<'_> {
     pub fn ok(self, detail: impl Display) -> Finding {
-        self.found(Status::Ok, detail, None)
+        self.finding(CheckStatus::Ok, detail, None)
     }
 
     pub fn warning(self, detail: impl Display, hint: &str) -> Finding {
-        self.found(Status::Warning, detail, Some(hint))
+        self.finding(CheckStatus::Warning, detail, Some(hint))
     }
 
     pub fn failed(self, detail: impl Display, hint: &str) -> Finding {
-        self.found(Status::Failed, detail, Some(hint))
+        self.finding(CheckStatus::Failed, detail, Some(hint))
     }
 
-    pub fn found(self, status: Status, detail: impl Display, hint: Option<&str>) -> Finding {
+    pub fn finding(self, status: CheckStatus, detail: impl Display, hint: Option<&str>) -> Finding {
         let (Self(check, subject), detail) = (self, format!("{detail:#}"));
         Finding { check, subject: subject.map(String::from), status, detail, hint: hint.map(String::from) }
     }
 
-    pub fn of_validity(self, validity: Validity, hint: &str) -> Finding {
+    pub fn validity_finding(self, validity: Validity, hint: &str) -> Finding {
         let now = jiff::Timestamp::now();
-        match validity.fault(now) {
-            Some(fault) => self.failed(fault, &format!("Check this machine's clock. {hint}")),
-            None if validity.ends_soon(now) => self.warning(format!("it expires at {}", validity.until), hint),
+        match validity.error_at(now) {
+            Some(error) => self.failed(error, &format!("Check this machine's clock. {hint}")),
+            None if validity.expires_soon(now) => self.warning(format!("it expires at {}", validity.until), hint),
             None => self.ok(format!("valid until {}", validity.until)),
         }
     }

@@ -2,23 +2,23 @@
 
 use super::finding::{Check, Finding};
 use crate::config::{Config, nh_path};
-use crate::sandbox::{Guest, Sight};
-use crate::server::{Certificate, Port};
+use crate::sandbox::{Guest, MountPolicy};
+use crate::server::{Certificate, PortKind};
 
 /// Builds a real sandbox, and runs nothing in it.
 pub(super) fn namespaces() -> Finding {
     let build = || {
         let folder = tempfile::tempdir()?;
-        Guest::isolated(Sight { hide: Vec::new(), expose: Vec::new() }, folder.path(), vec![443]).map(drop)
+        Guest::isolated(MountPolicy { hide: Vec::new(), expose: Vec::new() }, folder.path(), vec![443]).map(drop)
     };
     let check = Check("namespaces", None);
     match build() {
         Ok(()) => check.ok("`keyhatch run` can isolate a command"),
-        Err(why) => check.warning(why, &format!("Only `keyhatch run` needs them. {}", namespace_remedy())),
+        Err(why) => check.warning(why, &format!("Only `keyhatch run` needs them. {}", namespace_hint())),
     }
 }
 
-fn namespace_remedy() -> &'static str {
+fn namespace_hint() -> &'static str {
     let is_set = |name: &str, value: &str| {
         std::fs::read_to_string(format!("/proc/sys/{name}")).is_ok_and(|text| text.trim() == value)
     };
@@ -45,15 +45,17 @@ pub(super) fn nh() -> Finding {
 }
 
 pub(super) fn ports(config: &Config) -> [Finding; 2] {
-    Port::BOTH.map(|port| {
+    PortKind::BOTH.map(|port| {
         let (check, key) = (Check("tls", Some(port.name())), format!("`tls.{}`", port.name()));
-        let is_admin_exposed = matches!(port, Port::Admin) && !config.listen.admin.0.ip().is_loopback();
+        let is_admin_exposed = matches!(port, PortKind::Admin) && !config.listen.admin.0.ip().is_loopback();
         match Certificate::load(port, config) {
             Err(error) => check.failed(error, &format!("Give {key} a PEM certificate and its key.")),
             Ok(Some(Certificate { mismatch: Some(mismatch), .. })) => {
                 check.failed(mismatch, "Set that URL to https:// and a name in the certificate.")
             }
-            Ok(Some(certificate)) => check.of_validity(certificate.validity, &format!("Renew the files of {key}.")),
+            Ok(Some(certificate)) => {
+                check.validity_finding(certificate.validity, &format!("Renew the files of {key}."))
+            }
             Ok(None) if is_admin_exposed => check.warning(
                 format!("plain HTTP on {}, which carries the admin token and credentials", config.listen.admin.0),
                 "Set `tls.admin`, unless that network is private or a TLS proxy is in front.",

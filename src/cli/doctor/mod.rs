@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 
-use self::finding::{Check, Finding, Status};
+use self::finding::{Check, CheckStatus, Finding};
 use super::context::Context;
 use super::output;
 use crate::catalog::Snapshot;
@@ -21,16 +21,17 @@ use crate::model::text::visible;
 pub fn run(context: &Context) -> Result<ExitCode> {
     let mut findings = vec![machine::namespaces(), machine::nh()];
     let unchecked: &[_] = match context.load_files() {
-        Ok(files) => examine(context, &files, &mut findings),
+        Ok(files) => run_config_checks(context, &files, &mut findings),
         Err(errors) => {
-            findings.extend(errors.0.iter().map(configuration_fault));
+            findings.extend(errors.0.iter().map(config_finding));
             &["tls", "roots", "store", "keys", "ca", "dns", "credential"]
         }
     };
-    let skipped = |check: &&'static str| Check(check, None).found(Status::Skipped, "fix the failure above first", None);
+    let skipped =
+        |check: &&'static str| Check(check, None).finding(CheckStatus::Skipped, "fix the failure above first", None);
     findings.extend(unchecked.iter().map(skipped));
 
-    let ok = findings.iter().all(|finding| finding.status != Status::Failed);
+    let ok = findings.iter().all(|finding| finding.status != CheckStatus::Failed);
     if context.json {
         output::json(&json!({"ok": ok, "checks": findings}))?;
     } else {
@@ -40,7 +41,7 @@ pub fn run(context: &Context) -> Result<ExitCode> {
 }
 
 /// Runs the checks that need the configuration. Returns the names of those that were skipped because of a failure.
-fn examine(context: &Context, files: &Snapshot, findings: &mut Vec<Finding>) -> &'static [&'static str] {
+fn run_config_checks(context: &Context, files: &Snapshot, findings: &mut Vec<Finding>) -> &'static [&'static str] {
     let source = context.config_path().map_or("no file, so the defaults".into(), |path| path.display().to_string());
     findings.push(Check("config", None).ok(source));
     findings.extend(machine::ports(&files.config));
@@ -53,11 +54,11 @@ fn examine(context: &Context, files: &Snapshot, findings: &mut Vec<Finding>) -> 
         }
     }
     let is_new = StateDir::locate(&files.config).is_ok_and(|state| !state.path().exists());
-    let opened = context.admin(async |admin| {
+    let opened = context.with_admin(async |admin| {
         let (registry, generation) = (&admin.registry, admin.registry.current());
-        findings.extend(generation.snapshot.dangling().map(configuration_fault));
+        findings.extend(generation.snapshot.dangling_references().map(config_finding));
         findings.extend([state::store(registry, is_new), state::keys(registry), state::ca(registry)]);
-        findings.extend(upstreams::names(&generation).await);
+        findings.extend(upstreams::dns(&generation).await);
         findings.extend(upstreams::credentials(admin, &generation.snapshot).await);
         Ok(())
     });
@@ -66,17 +67,17 @@ fn examine(context: &Context, files: &Snapshot, findings: &mut Vec<Finding>) -> 
     &["keys", "ca", "dns", "credential"]
 }
 
-fn configuration_fault(fault: &Diagnostic) -> Finding {
-    let text = fault.to_string();
-    Check("config", None).failed(text.lines().next().unwrap_or_default(), &fault.hint)
+fn config_finding(error: &Diagnostic) -> Finding {
+    let text = error.to_string();
+    Check("config", None).failed(text.lines().next().unwrap_or_default(), &error.hint)
 }
 
 fn print(Finding { check, subject, status, detail, hint }: &Finding) -> std::io::Result<()> {
     let status = match status {
-        Status::Ok => "ok",
-        Status::Warning => "warning",
-        Status::Failed => "FAILED",
-        Status::Skipped => "skipped",
+        CheckStatus::Ok => "ok",
+        CheckStatus::Warning => "warning",
+        CheckStatus::Failed => "FAILED",
+        CheckStatus::Skipped => "skipped",
     };
     let subject = subject.as_ref().map_or(String::new(), |subject| format!("{subject}: "));
     output::line(visible(&format!("{status:9}{check:12}{subject}{detail}")))?;

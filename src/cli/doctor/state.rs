@@ -51,10 +51,10 @@ pub(super) fn keys(registry: &Registry) -> Finding {
 pub(super) fn ca(registry: &Registry) -> Finding {
     let check = Check("ca", None);
     let validity = registry.db.blocking(|store| registry.ca(store)).and_then(|ca| {
-        Validity::of(&CertificateDer::from_pem_slice(ca.pem.as_bytes())?).context("its dates cannot be read")
+        Validity::from_der(&CertificateDer::from_pem_slice(ca.pem.as_bytes())?).context("its dates cannot be read")
     });
     match validity {
-        Ok(validity) => check.of_validity(validity, "Name a new CA in `ca`, restart, and have guests trust it."),
+        Ok(validity) => check.validity_finding(validity, "Name a new CA in `ca`, restart, and have guests trust it."),
         Err(error) => check.failed(error, "Fix the files that `ca` names, or remove it to use a generated CA."),
     }
 }

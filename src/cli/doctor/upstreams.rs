@@ -2,25 +2,25 @@
 
 use futures_util::{StreamExt, stream};
 
-use super::finding::{Check, Finding, Status};
+use super::finding::{Check, CheckStatus, Finding};
 use crate::admin::Admin;
 use crate::catalog::{Generation, Snapshot};
-use crate::credential::{Verified, local_fault};
+use crate::credential::{Verified, local_source_error};
 use crate::policy::Permit;
 use crate::wire::Code;
 
-const AT_ONCE: usize = 8;
+const MAX_CONCURRENT_CHECKS: usize = 8;
 
 /// Looks up only names that some workspace may reach, and dials none.
-pub(super) async fn names(generation: &Generation) -> Vec<Finding> {
+pub(super) async fn dns(generation: &Generation) -> Vec<Finding> {
     let hosts = Permit::for_host_lookups(&generation.snapshot.authority);
     if hosts.is_empty() {
-        return vec![Check("dns", None).found(Status::Skipped, "no workspace names a host to look up", None)];
+        return vec![Check("dns", None).finding(CheckStatus::Skipped, "no workspace names a host to look up", None)];
     }
     let look_up = async |permit: Permit| {
         let name = permit.request().origin.authority();
         let check = Check("dns", Some(&name));
-        let Err(refusal) = generation.access.egress.vet(&permit).await else {
+        let Err(refusal) = generation.access.egress.check_addresses(&permit).await else {
             return check.ok("may be dialled");
         };
         let hint = match refusal.code {
@@ -30,28 +30,30 @@ pub(super) async fn names(generation: &Generation) -> Vec<Finding> {
         };
         check.failed(&refusal.message, hint)
     };
-    stream::iter(hosts).map(look_up).buffered(AT_ONCE).collect().await
+    stream::iter(hosts).map(look_up).buffered(MAX_CONCURRENT_CHECKS).collect().await
 }
 
 pub(super) async fn credentials(admin: &Admin, snapshot: &Snapshot) -> Vec<Finding> {
     let verify = async |reference: &String| {
         let check = Check("credential", Some(reference));
-        if let Some(why) = snapshot.unusable.get(reference) {
+        if let Some(why) = snapshot.unusable_credentials.get(reference) {
             return check.failed(why, "Store it again with `keyhatch credential add`, or remove it.");
         }
-        if let Some(fault) = snapshot.authority.accounts.get(reference).and_then(|account| local_fault(account)) {
-            return check.failed(fault, "Supply it, or run this with the gateway's variables.");
+        if let Some(problem) =
+            snapshot.authority.accounts.get(reference).and_then(|account| local_source_error(account))
+        {
+            return check.failed(problem, "Supply it, or run this with the gateway's variables.");
         }
         match admin.verify_credential(reference.clone()).await.map_err(anyhow::Error::from) {
-            Ok(view) => of_verified(check, view.verify.unwrap_or(Verified::Undeclared), view.source),
+            Ok(view) => verify_finding(check, view.verify.unwrap_or(Verified::Undeclared), view.source),
             Err(error) => check.failed(error, super::state::STORE_HINT),
         }
     };
-    let references = snapshot.authority.accounts.keys().chain(snapshot.unusable.keys());
-    stream::iter(references).map(verify).buffered(AT_ONCE).collect().await
+    let references = snapshot.authority.accounts.keys().chain(snapshot.unusable_credentials.keys());
+    stream::iter(references).map(verify).buffered(MAX_CONCURRENT_CHECKS).collect().await
 }
 
-fn of_verified(check: Check<'_>, verified: Verified, source: &str) -> Finding {
+fn verify_finding(check: Check<'_>, verified: Verified, source: &str) -> Finding {
     let renewal = match source {
         "stored" => "Store a new secret with `keyhatch credential add`.",
         "nango" => "Connect the account again, in the console or at Nango.",

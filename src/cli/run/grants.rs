@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::catalog::{RUN_PREFIX, Snapshot};
 use crate::cli::context::{find, find_workspace, parse_flag, with_stored};
-use crate::config::{CredentialSpec, variable};
+use crate::config::{CredentialSpec, env_secret};
 use crate::connector::Connector;
 use crate::model::credential::SecretRef;
 use crate::model::host::HostPattern;
@@ -44,15 +44,15 @@ impl GrantArgs {
                 let own = &find_workspace(&known, &id)?.spec.allow;
                 allow.retain(|entry| !own.contains(entry));
             }
-            files.widen(&id, allow);
+            files.extend_allow(&id, allow);
             return Ok(id);
         }
         ensure!(
             !self.with.is_empty() || !allow.is_empty(),
             "say what the command may reach: --with, --allow or --workspace"
         );
-        let ids: IndexSet<&str> = self.with.iter().map(|entry| split(entry).0).collect();
-        if let Some(stray) = self.autonomous.iter().find(|entry| !ids.contains(split(entry).0)) {
+        let ids: IndexSet<&str> = self.with.iter().map(|entry| split_entry(entry).0).collect();
+        if let Some(stray) = self.autonomous.iter().find(|entry| !ids.contains(split_entry(entry).0)) {
             bail!("--autonomous {} names no connector of --with", quote(stray));
         }
         let (known, mut problems) = (with_stored(files.clone())?, Problems::default());
@@ -60,10 +60,10 @@ impl GrantArgs {
         for id in ids {
             let connector = find("connector", id, &known.authority.connectors)?;
             ensure!(
-                !connector.is_open(),
+                !connector.takes_hosts_from_grant(),
                 "`{id}` has no hosts of its own: name them in a workspace, and use --workspace"
             );
-            let credential = Some(credential(connector, &known, files, mode, &mut problems)?);
+            let credential = Some(choose_credential(connector, &known, files, mode, &mut problems)?);
             grants.push(GrantSpec { credential, ..self.grant(connector, &mut unused)? });
         }
         if let Some(limit) = unused.first() {
@@ -95,7 +95,7 @@ impl GrantArgs {
             let by_tool = key.split_once('.').filter(|(tool, _)| connector.tools.contains_key(*tool));
             let (tool, key) = by_tool.map_or((None, key), |(tool, key)| (Some(tool), key));
             // Until a server's tools are known, any argument may be one of theirs.
-            let is_unknown = connector.awaits_tools();
+            let is_unknown = connector.needs_discovery();
             if tool.is_some() || is_unknown || connector.tools.values().any(|tool| tool.params.contains_key(key)) {
                 let allowed = limits.entry(tool).or_default().entry(key.into()).or_insert(Alternatives::Any(vec![]));
                 *allowed = Alternatives::Any([allowed.patterns(), &[Scalar(value.into())]].concat());
@@ -103,7 +103,7 @@ impl GrantArgs {
             }
         }
         let named = |entries: &[String]| -> Vec<Option<String>> {
-            let own = entries.iter().map(|entry| split(entry)).filter(|(id, _)| *id == connector.id);
+            let own = entries.iter().map(|entry| split_entry(entry)).filter(|(id, _)| *id == connector.id);
             own.map(|(_, name)| name.map(String::from)).collect()
         };
         let (common, autonomous) = (limits.get(&None).cloned().unwrap_or_default(), named(&self.autonomous));
@@ -124,12 +124,12 @@ impl GrantArgs {
     }
 }
 
-fn split(entry: &str) -> (&str, Option<&str>) {
+fn split_entry(entry: &str) -> (&str, Option<&str>) {
     entry.split_once('.').map_or((entry, None), |(connector, name)| (connector, Some(name)))
 }
 
 /// Returns a credential made from the connector's environment variables, or else its only existing credential.
-fn credential(
+fn choose_credential(
     connector: &Connector,
     known: &Snapshot,
     files: &mut Snapshot,
@@ -138,7 +138,7 @@ fn credential(
 ) -> Result<Option<String>> {
     let (id, declared) = (&connector.id, connector.auth.fields());
     let in_variables = declared.iter().filter_map(|field| {
-        Some((field.key.clone(), SecretRef::Env(field.variables().find(|name| variable(name).is_some())?.clone())))
+        Some((field.key.clone(), SecretRef::Env(field.env_vars().find(|name| env_secret(name).is_some())?.clone())))
     });
     let fields: IndexMap<_, _> = in_variables.collect();
     let missing: Vec<_> = declared.iter().filter(|field| field.required && !fields.contains_key(&field.key)).collect();

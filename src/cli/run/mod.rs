@@ -21,12 +21,12 @@ use crate::catalog::Snapshot;
 use crate::config::StateDir;
 use crate::model::notation::Span;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
-use crate::sandbox::{Guest, Outfit, Sight, Signals, clean_environment, hidden_paths};
+use crate::sandbox::{Guest, GuestFiles, MountPolicy, SignalForwarder, clean_environment, hidden_paths};
 use crate::secret::Secret;
-use crate::server::Embedded;
+use crate::server::EmbeddedGateway;
 
 /// No command lasts this long. The token still stops working when the run ends, since its signing key is never stored.
-const AS_LONG_AS_THE_COMMAND: Span = Span::seconds(5 * 365 * 86_400);
+const UNLIMITED_TTL: Span = Span::seconds(5 * 365 * 86_400);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,7 +48,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let mut signals = Signals::install()?;
+    let mut signals = SignalForwarder::install()?;
     let (config_path, mut sources) = (context.config_path(), Vec::new());
     let mut files = Snapshot::load(config_path.as_deref(), &mut sources)?;
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
@@ -56,7 +56,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     (config.tls, config.public_url) = Default::default();
     let (mut token, max_ttl, started) = (args.token, config.limits.max_ttl.0, Timestamp::now());
     if token.ttl.is_none() {
-        (token.ttl, config.limits.max_ttl) = (Some(AS_LONG_AS_THE_COMMAND), AS_LONG_AS_THE_COMMAND);
+        (token.ttl, config.limits.max_ttl) = (Some(UNLIMITED_TTL), UNLIMITED_TTL);
     }
     let state = StateDir::open(config)?;
     let id = args.grants.apply(&mut files, token.mode.unwrap_or_default())?;
@@ -67,14 +67,15 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         claims.context("this workspace has no active grant and no `allow`, so the command could reach nothing")?;
 
     signals.defer();
-    let guest_files = Outfit::new()?;
+    let guest_files = GuestFiles::new()?;
     let guest = if args.no_isolation {
-        Guest::on_the_host()
+        Guest::without_isolation()
     } else {
         // These files are not secret, and the guest's own programs may need them.
         let egress = &snapshot.config.egress;
         sources.retain(|path| !egress.extra_roots.contains(path) && egress.hosts_file.as_ref() != Some(path));
-        let mounts = sight(hidden_paths(&snapshot.config, sources), args.hide, args.expose, &state, &guest_files)?;
+        let mounts =
+            mount_policy(hidden_paths(&snapshot.config, sources), args.hide, args.expose, &state, &guest_files)?;
         let ports: IndexSet<u16> =
             [443, 80].into_iter().chain(workspace.hosts().filter_map(|host| host.port())).collect();
         Guest::isolated(mounts, guest_files.folder(), ports.into_iter().collect()).map_err(|why| {
@@ -94,42 +95,42 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let keys = keys.map_err(anyhow::Error::msg)?;
     let token = keys.mint(&claims)?;
     let caller = Arc::new(keys.verify(&token)?);
-    let embedded = Embedded::start(files, state, keys, &claims, max_ttl)?;
+    let embedded = EmbeddedGateway::start(files, state, keys, &claims, max_ttl)?;
     embedded.gateway.registry.close_withdrawn_for_run(&author(), &id, embedded.gateway.approvals.started_alone())?;
     embedded.gateway.registry.record_run(&author(), &id, false)?;
     embedded.listen(&guest.guest_port, None)?;
-    guest.hosts.iter().try_for_each(|listener| embedded.listen(listener, Some(caller.clone())))?;
-    guest.name_server.iter().try_for_each(|socket| embedded.answer_names(socket, caller.clone()))?;
+    guest.transparent_listeners.iter().try_for_each(|listener| embedded.listen(listener, Some(caller.clone())))?;
+    guest.name_server.iter().try_for_each(|socket| embedded.serve_dns(socket, caller.clone()))?;
 
     let mut env: IndexMap<_, _> =
         clean_environment(&embedded.gateway.registry.current(), workspace)?.into_iter().collect();
     let bundle =
-        guest_files.write_trust(&embedded.gateway.registry.current().access.egress, &embedded.gateway.ca.pem)?;
+        guest_files.write_ca_bundle(&embedded.gateway.registry.current().access.egress, &embedded.gateway.ca.pem)?;
     let mut own =
         guest_env(workspace, &claims, &token, &format!("http://{}", guest.guest_port.local_addr()?), Some(&bundle));
     own.extend(guest_prompt(workspace, &claims).map(|prompt| ("NH_PROMPT".into(), prompt)));
-    guest_files.extend(&mut env);
+    guest_files.extend_env(&mut env);
     env.extend(own.into_iter().map(|(name, value)| (name.into(), value.into())));
-    tell_of_approvals(workspace, &claims);
+    print_approval_hint(workspace, &claims);
 
     let status = guest.run(args.words, env.into_iter().collect(), signals);
     let registry = embedded.stop()?;
     registry.record_run(&author(), &id, true)?;
     registry.expire_approvals_of_run(&id)?;
-    eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::of(store, workspace, &claims, started))?);
+    eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::build(store, workspace, &claims, started))?);
     if config_path.is_none() && context.config_path().is_some() {
         eprintln!("keyhatch: warning: ./keyhatch.yaml appeared during this run. Read it before the next run uses it.");
     }
     Ok(status?.into())
 }
 
-fn sight(
+fn mount_policy(
     defaults: Vec<PathBuf>,
     hide: Vec<PathBuf>,
     expose: Vec<PathBuf>,
     state: &StateDir,
-    guest_files: &Outfit,
-) -> Result<Sight> {
+    guest_files: &GuestFiles,
+) -> Result<MountPolicy> {
     let real = |paths: Vec<PathBuf>| {
         let find = |path: &PathBuf| path.canonicalize().with_context(|| format!("cannot find {}", path.display()));
         paths.iter().map(find).collect::<Result<Vec<_>>>()
@@ -145,12 +146,12 @@ fn sight(
     hide.sort();
     hide.dedup();
     expose.extend([guest_files.folder(), &guest_files.nh].map(Path::to_path_buf));
-    Ok(Sight { hide, expose })
+    Ok(MountPolicy { hide, expose })
 }
 
-fn tell_of_approvals(workspace: &Workspace, claims: &Claims) {
+fn print_approval_hint(workspace: &Workspace, claims: &Claims) {
     if std::io::stderr().is_terminal()
-        && policy::callable(workspace, claims).any(|tool| tool.needs_approval(claims.mode()))
+        && policy::callable_tools(workspace, claims).any(|tool| tool.needs_approval(claims.mode()))
     {
         eprintln!("keyhatch: writes wait for you in another terminal: keyhatch approval list --follow");
     }

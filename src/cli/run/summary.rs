@@ -6,17 +6,17 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::catalog::RUN_PREFIX;
-use crate::cli::output::counted;
+use crate::cli::output::pluralize;
 use crate::model::json::scalar_text;
 use crate::model::notation::Moment;
-use crate::model::text::{shell_word, visible};
+use crate::model::text::{shell_quote, visible};
 use crate::policy::{Claims, Workspace};
 use crate::store::{CallFilter, Store};
 
-const MOST_FLAGS: usize = 8;
+const MAX_SUGGESTED_FLAGS: usize = 8;
 
 /// Skips records from before `started`: they belong to another run, perhaps by an earlier owner of the workspace.
-pub(super) fn of(store: &Store, workspace: &Workspace, claims: &Claims, started: Timestamp) -> Result<String> {
+pub(super) fn build(store: &Store, workspace: &Workspace, claims: &Claims, started: Timestamp) -> Result<String> {
     let filter = CallFilter {
         command: Some(claims.cmd.clone()),
         workspace: Some(claims.ws.clone()),
@@ -29,15 +29,15 @@ pub(super) fn of(store: &Store, workspace: &Workspace, claims: &Claims, started:
         let outcome = record["outcome"].as_str().unwrap_or_default();
         *outcomes.entry(outcome.into()).or_default() += record["count"].as_u64().unwrap_or(1);
         writes += u64::from(record["mutating"] == true && outcome == "ok");
-        if flags.len() < MOST_FLAGS {
-            flags.extend(flags_for(&record, workspace).unwrap_or_default());
+        if flags.len() < MAX_SUGGESTED_FLAGS {
+            flags.extend(suggested_flags(&record, workspace).unwrap_or_default());
         }
         Ok(())
     })?;
-    let mut line = counted(outcomes.values().sum(), "call");
+    let mut line = pluralize(outcomes.values().sum(), "call");
     if !outcomes.is_empty() {
         let each: Vec<String> = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
-        line += &format!(" ({}), {} made", each.join(", "), counted(writes, "write"));
+        line += &format!(" ({}), {} made", each.join(", "), pluralize(writes, "write"));
         line += &format!("; command {}", claims.cmd);
     }
     if !flags.is_empty() {
@@ -47,12 +47,12 @@ pub(super) fn of(store: &Store, workspace: &Workspace, claims: &Claims, started:
 }
 
 /// Returns the flags that would have allowed this call.
-fn flags_for(record: &Value, workspace: &Workspace) -> Option<Vec<String>> {
+fn suggested_flags(record: &Value, workspace: &Workspace) -> Option<Vec<String>> {
     let text = |key: &str| record[key].as_str();
     // A guest chose the value, so quote it to keep it one shell word.
     let flag = |name: &str, value: String| {
         let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || "._-:=/".contains(c));
-        format!("--{name} {}", if is_plain { value } else { shell_word(&value) })
+        format!("--{name} {}", if is_plain { value } else { shell_quote(&value) })
     };
     let is_from_flags = workspace.id.starts_with(RUN_PREFIX);
     Some(match text("outcome")? {
@@ -70,7 +70,8 @@ fn flags_for(record: &Value, workspace: &Workspace) -> Option<Vec<String>> {
                 let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter();
                 let prefix =
                     if grant.spec.limits.get(key) == Some(allowed) { String::new() } else { format!("{tool}.") };
-                let refused = values.filter(|value| !crate::policy::holds(allowed, value)).filter_map(scalar_text);
+                let refused =
+                    values.filter(|value| !crate::policy::allows_value(allowed, value)).filter_map(scalar_text);
                 // A guest chose the value, and as a pattern it could allow more than this call.
                 let refused = refused.filter(|value| !value.contains('*') && !value.starts_with('!'));
                 refused.map(move |value| flag("where", format!("{prefix}{key}={value}")))

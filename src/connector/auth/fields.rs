@@ -2,8 +2,8 @@
 
 use super::format::{AuthDecl, AuthType, Field, FieldType, GrantType};
 use crate::connector::declaration::NAME_HINT;
-use crate::model::problem::{Key, Problems};
-use crate::model::text::{is_name, quote};
+use crate::model::problem::{KeyPath, Problems};
+use crate::model::text::{is_valid_id, quote};
 
 /// The placeholder in a template for the token that the gateway minted.
 pub const ACCESS_TOKEN: &str = "access_token";
@@ -15,12 +15,12 @@ pub(super) fn defaults(declared: &AuthDecl) -> Vec<Field> {
             vec![text("username"), secret("password")]
         }
         AuthType::Bearer | AuthType::Header | AuthType::Query | AuthType::Basic => vec![secret("token")],
-        AuthType::Oauth2 | AuthType::GithubApp | AuthType::AwsSigv4 => read_by_name(declared),
+        AuthType::Oauth2 | AuthType::GithubApp | AuthType::AwsSigv4 => builtin_fields(declared),
     }
 }
 
 /// The fields that the scheme reads by a fixed name, rather than through a template.
-fn read_by_name(declared: &AuthDecl) -> Vec<Field> {
+fn builtin_fields(declared: &AuthDecl) -> Vec<Field> {
     match (declared.kind, declared.grant.unwrap_or_default()) {
         (AuthType::Oauth2, GrantType::RefreshToken) => {
             vec![text("client_id"), optional(secret("client_secret")), secret("refresh_token")]
@@ -38,18 +38,18 @@ fn read_by_name(declared: &AuthDecl) -> Vec<Field> {
     }
 }
 
-pub(super) fn check(declared: &AuthDecl, at: &Key, problems: &mut Problems) {
+pub(super) fn check(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems) {
     let at = at.name("fields");
     if declared.kind == AuthType::None && !declared.fields.is_empty() {
         problems.add(at.clone(), "`type: none` takes no fields", "Remove them, or choose another `type`.");
     }
     let mints = matches!(declared.kind, AuthType::Oauth2 | AuthType::GithubApp);
     for (index, field) in declared.fields.iter().enumerate() {
-        if let Some(name) = field.variables().find(|name| !is_name(name, "")) {
+        if let Some(name) = field.env_vars().find(|name| !is_valid_id(name, "")) {
             problems.add(at.index(index), format!("{} is not a valid variable name", quote(name)), NAME_HINT);
         }
         let at = at.index(index).name("key");
-        if !is_name(&field.key, "") {
+        if !is_valid_id(&field.key, "") {
             problems.add(at, format!("{} is not a valid field key", quote(&field.key)), NAME_HINT);
         } else if declared.fields[..index].iter().any(|earlier| earlier.key == field.key) {
             problems.add(at, format!("the field {} is declared twice", quote(&field.key)), "Remove or rename one.");
@@ -57,7 +57,7 @@ pub(super) fn check(declared: &AuthDecl, at: &Key, problems: &mut Problems) {
             problems.add(at, "the gateway mints the access token", "Remove this field, or write `type: bearer`.");
         }
     }
-    for Field { key, kind, required, .. } in read_by_name(declared) {
+    for Field { key, kind, required, .. } in builtin_fields(declared) {
         match declared.fields.iter().position(|field| field.key == key) {
             None if required => problems.add(
                 at.clone(),

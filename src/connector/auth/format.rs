@@ -106,7 +106,7 @@ pub struct Field {
 }
 
 impl Field {
-    pub fn variables(&self) -> impl Iterator<Item = &String> {
+    pub fn env_vars(&self) -> impl Iterator<Item = &String> {
         self.env.iter().chain(&self.also_env)
     }
 }

@@ -11,33 +11,34 @@ use http::header::AUTHORIZATION;
 pub use self::fields::ACCESS_TOKEN;
 pub use self::format::{AuthDecl, ClientAuth, FieldType, GrantType};
 use self::format::{AuthType, Field, VerifyDecl};
-pub use self::scheme::{AwsSigv4, GithubApp, Oauth2, Scheme};
-use super::declaration::{constant_header, url_within};
-use super::{Request, Template};
+pub use self::scheme::{AuthScheme, AwsSigv4, GithubApp, Oauth2};
+use super::Template;
+use super::declaration::{constant_header, parse_url_within_hosts};
 use crate::model::host::HostPattern;
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
+use crate::model::request::Request;
 use crate::model::text::{quote, suggest};
 
 #[derive(Debug)]
 pub struct Auth {
     /// The declaration, with its default fields filled in.
     pub declared: AuthDecl,
-    pub scheme: Scheme,
+    pub scheme: AuthScheme,
     pub headers: Vec<(HeaderName, Template)>,
     pub query: Vec<(String, Template)>,
-    pub verify: Option<Verify>,
+    pub verify: Option<VerifyRequest>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Verify {
+pub struct VerifyRequest {
     pub request: Request,
     /// The statuses that mean a bad credential.
-    pub refused: Vec<u16>,
+    pub refused_statuses: Vec<u16>,
 }
 
 impl Auth {
     /// `hosts` are those that the credential may go to.
-    pub fn build(declared: &AuthDecl, hosts: &[HostPattern], at: &Key, problems: &mut Problems) -> Self {
+    pub fn build(declared: &AuthDecl, hosts: &[HostPattern], at: &KeyPath, problems: &mut Problems) -> Self {
         let mut declared = declared.clone();
         if declared.fields.is_empty() {
             declared.fields = fields::defaults(&declared);
@@ -47,7 +48,7 @@ impl Auth {
         let mints = matches!(declared.kind, AuthType::Oauth2 | AuthType::GithubApp);
         let slots: Vec<&str> =
             declared.fields.iter().map(|field| field.key.as_str()).chain(mints.then_some(ACCESS_TOKEN)).collect();
-        let template = |text: &str, at: Key, problems: &mut Problems| parse_template(text, &slots, at, problems);
+        let template = |text: &str, at: KeyPath, problems: &mut Problems| parse_template(text, &slots, at, problems);
         let mut headers = Vec::new();
         for (name, text) in &declared.headers {
             let at = at.name("headers").name(name);
@@ -59,13 +60,13 @@ impl Auth {
             .iter()
             .map(|(name, text)| (name.clone(), template(&text.0, at.name("query").name(name), problems)))
             .collect();
-        let fills_header = headers.iter().any(|(_, template)| template.slots().next().is_some());
-        let fills_query = query.iter().any(|(_, template)| template.slots().next().is_some());
+        let fills_header = headers.iter().any(|(_, template)| template.placeholders().next().is_some());
+        let fills_query = query.iter().any(|(_, template)| template.placeholders().next().is_some());
 
         let sets_authorization = headers.iter().any(|(name, _)| name == AUTHORIZATION);
         let places_token = (headers.iter().map(|(_, template)| template))
             .chain(query.iter().map(|(_, template)| template))
-            .any(|template| template.slots().any(|slot| slot == ACCESS_TOKEN));
+            .any(|template| template.placeholders().any(|slot| slot == ACCESS_TOKEN));
 
         match declared.kind {
             AuthType::Bearer if !fills_header && !sets_authorization => {
@@ -98,9 +99,11 @@ impl Auth {
             }
             _ => {}
         }
-        let scheme = Scheme::build(&declared, template, at, problems);
-        let verify =
-            declared.verify.as_ref().and_then(|verify| Verify::build(verify, hosts, &at.name("verify"), problems));
+        let scheme = AuthScheme::build(&declared, template, at, problems);
+        let verify = declared
+            .verify
+            .as_ref()
+            .and_then(|verify| VerifyRequest::build(verify, hosts, &at.name("verify"), problems));
         Self { declared, scheme, headers, query, verify }
     }
 
@@ -115,22 +118,22 @@ impl Auth {
     /// Whether the credential goes into the header called `name`.
     pub fn fills_header(&self, name: &HeaderName) -> bool {
         let by_scheme = match self.scheme {
-            Scheme::Templates => false,
-            Scheme::AwsSigv4(_) => AwsSigv4::owns_header(name.as_str()),
-            Scheme::Basic { .. } | Scheme::Oauth2(_) | Scheme::GithubApp(_) => name == AUTHORIZATION,
+            AuthScheme::Templates => false,
+            AuthScheme::AwsSigv4(_) => AwsSigv4::owns_header(name.as_str()),
+            AuthScheme::Basic { .. } | AuthScheme::Oauth2(_) | AuthScheme::GithubApp(_) => name == AUTHORIZATION,
         };
-        by_scheme || self.headers.iter().any(|(own, template)| own == name && template.slots().next().is_some())
+        by_scheme || self.headers.iter().any(|(own, template)| own == name && template.placeholders().next().is_some())
     }
 
     pub fn fills_query(&self, name: &str) -> bool {
-        matches!(self.scheme, Scheme::AwsSigv4(_)) && AwsSigv4::owns_parameter(name)
+        matches!(self.scheme, AuthScheme::AwsSigv4(_)) && AwsSigv4::owns_parameter(name)
             || self.query.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
     }
 }
 
-impl Verify {
-    fn build(declared: &VerifyDecl, hosts: &[HostPattern], at: &Key, problems: &mut Problems) -> Option<Self> {
-        let url = url_within(&declared.url, hosts, at.name("url"), problems)?;
+impl VerifyRequest {
+    fn build(declared: &VerifyDecl, hosts: &[HostPattern], at: &KeyPath, problems: &mut Problems) -> Option<Self> {
+        let url = parse_url_within_hosts(&declared.url, hosts, at.name("url"), problems)?;
         let Some(request) = url.into_request(declared.method.0.clone()) else {
             problems.add(
                 at.name("url"),
@@ -139,16 +142,16 @@ impl Verify {
             );
             return None;
         };
-        Some(Self { request, refused: declared.refused.clone().unwrap_or(vec![401, 403]) })
+        Some(Self { request, refused_statuses: declared.refused.clone().unwrap_or(vec![401, 403]) })
     }
 }
 
-fn parse_template(text: &str, slots: &[&str], at: Key, problems: &mut Problems) -> Template {
+fn parse_template(text: &str, slots: &[&str], at: KeyPath, problems: &mut Problems) -> Template {
     let template = Template::parse(text).unwrap_or_else(|message| {
         problems.add(at.clone(), message, "Write a field as `{key}`.");
         Template(vec![])
     });
-    for slot in template.slots().filter(|slot| !slots.contains(slot)) {
+    for slot in template.placeholders().filter(|slot| !slots.contains(slot)) {
         let hint = suggest(slot, slots.iter().copied());
         problems.add(at.clone(), format!("{} names no field in `auth.fields`", quote(&format!("{{{slot}}}"))), hint);
     }

@@ -3,13 +3,14 @@
 use http::Method;
 
 use super::format::{AuthDecl, AuthType, ClientAuth, GrantType};
+use crate::connector::Template;
 use crate::connector::url::UrlTemplate;
-use crate::connector::{Request, Template};
-use crate::model::problem::{Key, Problems};
-use crate::model::text::{is_name, quote};
+use crate::model::problem::{KeyPath, Problems};
+use crate::model::request::Request;
+use crate::model::text::{is_valid_id, quote};
 
 #[derive(Debug)]
-pub enum Scheme {
+pub enum AuthScheme {
     Templates,
     Basic { username: Template, password: Template },
     Oauth2(Oauth2),
@@ -40,15 +41,15 @@ pub struct AwsSigv4 {
     pub region: String,
 }
 
-impl Scheme {
+impl AuthScheme {
     /// The result is valid only if nothing was added to `problems`.
     pub(super) fn build(
         declared: &AuthDecl,
-        template: impl Fn(&str, Key, &mut Problems) -> Template,
-        at: &Key,
+        template: impl Fn(&str, KeyPath, &mut Problems) -> Template,
+        at: &KeyPath,
         problems: &mut Problems,
     ) -> Self {
-        refuse_stray_keys(declared, at, problems);
+        check_scheme_keys(declared, at, problems);
         let scheme = match declared.kind {
             AuthType::None | AuthType::Bearer | AuthType::Header | AuthType::Query => None,
             AuthType::Basic => Some(Self::Basic {
@@ -67,7 +68,7 @@ impl Scheme {
 }
 
 impl Oauth2 {
-    fn build(declared: &AuthDecl, at: &Key, problems: &mut Problems) -> Option<Self> {
+    fn build(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems) -> Option<Self> {
         let grant = declared.grant.unwrap_or_default();
         if declared.audience.is_some() && grant != GrantType::JwtBearer {
             problems.add(at.name("audience"), "only `grant: jwt_bearer` takes `audience`", "Remove it.");
@@ -77,7 +78,7 @@ impl Oauth2 {
             return None;
         };
         Some(Self {
-            endpoint: post_to(url, at.name("token_url"), problems)?,
+            endpoint: token_request(url, at.name("token_url"), problems)?,
             grant,
             scopes: declared.scopes.iter().flat_map(|scopes| scopes.split_whitespace()).map(String::from).collect(),
             client_auth: declared.client_auth.unwrap_or_default(),
@@ -87,10 +88,10 @@ impl Oauth2 {
 }
 
 impl GithubApp {
-    fn build(declared: &AuthDecl, at: &Key, problems: &mut Problems) -> Option<Self> {
+    fn build(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems) -> Option<Self> {
         let repo_argument = declared.repo_argument.as_deref().unwrap_or("repo").trim().into();
         let url = declared.api_url.as_deref().unwrap_or("https://api.github.com");
-        Some(Self { api: post_to(url, at.name("api_url"), problems)?, repo_argument })
+        Some(Self { api: token_request(url, at.name("api_url"), problems)?, repo_argument })
     }
 }
 
@@ -122,7 +123,7 @@ impl AwsSigv4 {
     }
 }
 
-fn refuse_stray_keys(declared: &AuthDecl, at: &Key, problems: &mut Problems) {
+fn check_scheme_keys(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems) {
     let mut only_for = |kind, name: &str, keys: &[(&str, bool)]| {
         for (key, _) in keys.iter().filter(|(_, given)| *given && declared.kind != kind) {
             let hint = format!("Remove it, or write `type: {name}`.");
@@ -145,7 +146,7 @@ fn refuse_stray_keys(declared: &AuthDecl, at: &Key, problems: &mut Problems) {
 }
 
 /// Builds an empty POST to a token endpoint. Its host need not be in `hosts`, because that would open it to guests.
-fn post_to(url: &str, at: Key, problems: &mut Problems) -> Option<Request> {
+fn token_request(url: &str, at: KeyPath, problems: &mut Problems) -> Option<Request> {
     const HINT: &str = "Write a whole, constant URL that starts with `https://`.";
     if url.contains(['{', '}']) {
         problems.add(at, "this URL takes no placeholder", HINT);
@@ -154,9 +155,9 @@ fn post_to(url: &str, at: Key, problems: &mut Problems) -> Option<Request> {
     UrlTemplate::parse(url).map_err(|(message, _)| problems.add(at, message, HINT)).ok()?.into_request(Method::POST)
 }
 
-fn signing_name(declared: &Option<String>, key: &str, example: &str, at: &Key, problems: &mut Problems) -> String {
+fn signing_name(declared: &Option<String>, key: &str, example: &str, at: &KeyPath, problems: &mut Problems) -> String {
     let name = declared.as_deref().unwrap_or_default().trim().to_ascii_lowercase();
-    if !is_name(&name, ".") {
+    if !is_valid_id(&name, ".") {
         let message = match declared {
             Some(text) => format!("{} is not the name of a {key}", quote(text)),
             None => format!("`aws_sigv4` needs `{key}`"),

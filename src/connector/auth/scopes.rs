@@ -6,7 +6,7 @@ use crate::connector::Connector;
 
 impl Connector {
     /// Returns `held` and every scope that they include, directly or transitively.
-    pub fn scopes_within<'a>(&'a self, held: impl IntoIterator<Item = &'a String>) -> BTreeSet<&'a String> {
+    pub fn expand_scopes<'a>(&'a self, held: impl IntoIterator<Item = &'a String>) -> BTreeSet<&'a String> {
         let (mut within, mut unseen) = (BTreeSet::new(), Vec::from_iter(held));
         while let Some(scope) = unseen.pop() {
             if within.insert(scope) {
@@ -17,10 +17,10 @@ impl Connector {
     }
 
     /// Returns `asked` without the scopes that another of them includes.
-    pub fn fewest_scopes<'a>(&self, asked: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    pub fn minimal_scopes<'a>(&self, asked: impl IntoIterator<Item = &'a String>) -> Vec<String> {
         let mut kept: BTreeSet<&String> = asked.into_iter().collect();
         for scope in kept.clone() {
-            if self.scopes_within(kept.iter().copied().filter(|other| *other != scope)).contains(scope) {
+            if self.expand_scopes(kept.iter().copied().filter(|other| *other != scope)).contains(scope) {
                 kept.remove(scope);
             }
         }

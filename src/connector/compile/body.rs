@@ -9,24 +9,25 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::validate_args::name_fault;
+use super::validate_args::argument_error;
+use crate::connector::ToolArgs;
 use crate::connector::declaration::{BodyDetail, BodyType, Encoding, Style};
-use crate::connector::param::{Param, Shape};
-use crate::connector::query::bound_name;
+use crate::connector::param::{Param, ParamFormat};
+use crate::connector::query_style::check_name_length;
 use crate::connector::reserved::is_method_field;
-use crate::connector::{Args, Query};
 use crate::model::json::scalar_text;
+use crate::model::request::QueryString;
 use crate::model::text::hex;
 
-const FORM: &str = "application/x-www-form-urlencoded";
+const FORM_CONTENT_TYPE: &str = "application/x-www-form-urlencoded";
 /// A form or multipart body repeats a name for each value under it, which can multiply its size by hundreds.
-const MAX_NAME_BYTES: usize = 8 << 20;
+const MAX_TOTAL_NAME_BYTES: usize = 8 << 20;
 /// The estimated size of a multipart part's boundary and headers, without its names.
-const PART_BYTES: usize = 128;
+const PART_OVERHEAD_BYTES: usize = 128;
 
 /// An argument that goes into the body. One that `input` does not name has no `param`.
 #[derive(Clone, Copy)]
-pub(super) struct Field<'a> {
+pub(super) struct BodyField<'a> {
     pub argument: &'a String,
     pub param: Option<&'a Param>,
     pub value: &'a Value,
@@ -35,27 +36,34 @@ pub(super) struct Field<'a> {
 /// Returns the content type and the bytes. `set_type` is the `Content-Type` that the request already has.
 pub(super) fn encode(
     declared: &BodyDetail,
-    fields: &[Field<'_>],
-    args: &Args,
+    fields: &[BodyField<'_>],
+    args: &ToolArgs,
     set_type: Option<&HeaderValue>,
 ) -> Result<(HeaderValue, Vec<u8>), String> {
     let chosen_type = set_type.and_then(|value| value.to_str().ok()).or(declared.content_type.as_deref());
     let (default_type, bytes) = match declared.from.as_ref() {
-        Some(from) => whole(declared, &args[from], args, chosen_type).map_err(|fault| name_fault(from, &fault))?,
-        None if declared.kind == BodyType::Json => json(&nest(&declared.fields, fields))?,
-        None => flat(declared.kind, fields_of(&declared.fields).chain(fields.iter().copied()), args)?,
+        Some(from) => {
+            encode_whole(declared, &args[from], args, chosen_type).map_err(|error| argument_error(from, &error))?
+        }
+        None if declared.kind == BodyType::Json => encode_json(&nest_fields(&declared.fields, fields))?,
+        None => encode_form(declared.kind, fields_of(&declared.fields).chain(fields.iter().copied()), args)?,
     };
     let content_type = chosen_type.filter(|_| declared.kind != BodyType::Multipart).unwrap_or(&default_type);
     Ok((HeaderValue::try_from(content_type).map_err(|_| "the content type is malformed")?, bytes))
 }
 
-type Encoded = (Cow<'static, str>, Vec<u8>);
+type EncodedBody = (Cow<'static, str>, Vec<u8>);
 
-fn whole(declared: &BodyDetail, value: &Value, args: &Args, chosen_type: Option<&str>) -> Result<Encoded, String> {
-    let is_form = chosen_type.is_some_and(|chosen| chosen.to_lowercase().contains(FORM));
+fn encode_whole(
+    declared: &BodyDetail,
+    value: &Value,
+    args: &ToolArgs,
+    chosen_type: Option<&str>,
+) -> Result<EncodedBody, String> {
+    let is_form = chosen_type.is_some_and(|chosen| chosen.to_lowercase().contains(FORM_CONTENT_TYPE));
     let overrides_method = match value {
         Value::Object(fields) => fields.keys().any(|name| is_method_field(name)),
-        Value::String(text) if is_form => Query::encoded(text).names().any(|name| is_method_field(&name)),
+        Value::String(text) if is_form => QueryString::encoded(text).names().any(|name| is_method_field(&name)),
         _ => false,
     };
     if overrides_method {
@@ -63,19 +71,19 @@ fn whole(declared: &BodyDetail, value: &Value, args: &Args, chosen_type: Option<
     }
     match (declared.kind, value) {
         (BodyType::Raw, _) if declared.encoding.is_some() => {
-            Ok(("application/octet-stream".into(), bytes_of(value, declared.encoding)?))
+            Ok(("application/octet-stream".into(), value_bytes(value, declared.encoding)?))
         }
         (BodyType::Raw, _) | (BodyType::Auto, Value::String(_)) => {
-            Ok(("text/plain; charset=utf-8".into(), bytes_of(value, None)?))
+            Ok(("text/plain; charset=utf-8".into(), value_bytes(value, None)?))
         }
-        (BodyType::Auto, Value::Object(fields)) if is_form => flat(BodyType::Form, fields_of(fields), args),
-        (BodyType::Json | BodyType::Auto, _) => json(value),
-        (kind, Value::Object(fields)) => flat(kind, fields_of(fields), args),
+        (BodyType::Auto, Value::Object(fields)) if is_form => encode_form(BodyType::Form, fields_of(fields), args),
+        (BodyType::Json | BodyType::Auto, _) => encode_json(value),
+        (kind, Value::Object(fields)) => encode_form(kind, fields_of(fields), args),
         _ => Err("expected an object".into()),
     }
 }
 
-fn json(value: &impl Serialize) -> Result<Encoded, String> {
+fn encode_json(value: &impl Serialize) -> Result<EncodedBody, String> {
     let mut bytes = serde_json::to_vec(value).map_err(|error| error.to_string())?;
     // A large body may be held for a long time, and memory accounting counts its length, not its capacity.
     if bytes.len() > 4096 {
@@ -87,64 +95,70 @@ fn json(value: &impl Serialize) -> Result<Encoded, String> {
 /// A JSON body that borrows its values, since a copy can take forty times the memory of their text.
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Nested<'a> {
+enum JsonBody<'a> {
     Value(&'a Value),
-    Object(IndexMap<&'a str, Nested<'a>>),
+    Object(IndexMap<&'a str, JsonBody<'a>>),
 }
 
-impl<'a> Nested<'a> {
-    fn of(object: &'a Map<String, Value>) -> Self {
+impl<'a> JsonBody<'a> {
+    fn from_object(object: &'a Map<String, Value>) -> Self {
         Self::Object(object.iter().map(|(name, value)| (name.as_str(), Self::Value(value))).collect())
     }
 
     fn entry(&mut self, name: &'a str) -> Option<&mut Self> {
         if let Self::Value(Value::Object(constants)) = *self {
-            *self = Self::of(constants);
+            *self = Self::from_object(constants);
         }
         let Self::Object(entries) = self else { return None };
         Some(entries.entry(name).or_insert_with(|| Self::Object(IndexMap::new())))
     }
 }
 
-fn nest<'a>(constants: &'a Map<String, Value>, fields: &[Field<'a>]) -> Nested<'a> {
-    let mut body = Nested::of(constants);
+fn nest_fields<'a>(constants: &'a Map<String, Value>, fields: &[BodyField<'a>]) -> JsonBody<'a> {
+    let mut body = JsonBody::from_object(constants);
     for field in fields {
-        let nesting = field.param.map_or(std::slice::from_ref(field.argument), |param| &param.nesting);
+        let nesting = field.param.map_or(std::slice::from_ref(field.argument), |param| &param.json_path);
         // A declaration with overlapping paths is refused, so every value along this path is an object.
         if let Some(place) = nesting.iter().try_fold(&mut body, |outer, name| outer.entry(name)) {
-            *place = Nested::Value(field.value);
+            *place = JsonBody::Value(field.value);
         }
     }
     body
 }
 
-fn flat<'a>(kind: BodyType, fields: impl Iterator<Item = Field<'a>>, args: &Args) -> Result<Encoded, String> {
-    let plain = Shape::default();
-    let (mut form, mut parts, mut names) = (Query::default(), Vec::new(), 0);
-    for Field { argument, param, value } in fields {
-        let (name, shape) = param.map_or((argument, &plain), |param| (&param.name, &param.shape));
+fn encode_form<'a>(
+    kind: BodyType,
+    fields: impl Iterator<Item = BodyField<'a>>,
+    args: &ToolArgs,
+) -> Result<EncodedBody, String> {
+    let plain = ParamFormat::default();
+    let (mut form, mut parts, mut names) = (QueryString::default(), Vec::new(), 0);
+    for BodyField { argument, param, value } in fields {
+        let (name, shape) = param.map_or((argument, &plain), |param| (&param.name, &param.format));
         names += match kind {
-            _ if shape.style == Style::Json || shape.compact && shape.style != Style::DeepObject => name.len(),
+            _ if shape.style == Style::Json || shape.is_joined && shape.style != Style::DeepObject => name.len(),
             BodyType::Multipart => {
                 let filename =
                     shape.filename.as_ref().and_then(|template| template.fill(|slot| scalar_text(&args[slot])));
-                value.as_array().map_or(1, Vec::len) * (PART_BYTES + name.len() + filename.map_or(0, |name| name.len()))
+                value.as_array().map_or(1, Vec::len)
+                    * (PART_OVERHEAD_BYTES + name.len() + filename.map_or(0, |name| name.len()))
             }
             _ => name_bytes(name.len(), value),
         };
-        if names > MAX_NAME_BYTES {
-            let fault = format!("expected fewer values: their names would take more than {} MiB", MAX_NAME_BYTES >> 20);
-            return Err(name_fault(argument, &fault));
+        if names > MAX_TOTAL_NAME_BYTES {
+            let error =
+                format!("expected fewer values: their names would take more than {} MiB", MAX_TOTAL_NAME_BYTES >> 20);
+            return Err(argument_error(argument, &error));
         }
         let added = match kind {
             BodyType::Multipart => add_parts(&mut parts, name, shape, value, args),
             // Exploding an object here would let the guest name fields, so it is nested as most forms expect.
-            _ if value.is_object() && !shape.compact => form.push_styled(name, value, Style::DeepObject, true),
-            _ => form.push_styled(name, value, shape.style, !shape.compact),
+            _ if value.is_object() && !shape.is_joined => form.push_styled(name, value, Style::DeepObject, true),
+            _ => form.push_styled(name, value, shape.style, !shape.is_joined),
         };
-        added.map_err(|fault| name_fault(argument, &fault))?;
+        added.map_err(|error| argument_error(argument, &error))?;
     }
-    Ok(if kind == BodyType::Multipart { join_parts(&parts) } else { (FORM.into(), form.as_str().into()) })
+    Ok(if kind == BodyType::Multipart { join_parts(&parts) } else { (FORM_CONTENT_TYPE.into(), form.as_str().into()) })
 }
 
 /// The total length of the names, such as `a[b][0]`, that encoding `value` would produce.
@@ -158,16 +172,22 @@ fn name_bytes(name: usize, value: &Value) -> usize {
     }
 }
 
-fn add_parts(parts: &mut Vec<Vec<u8>>, name: &str, shape: &Shape, value: &Value, args: &Args) -> Result<(), String> {
-    if shape.names_a_file {
+fn add_parts(
+    parts: &mut Vec<Vec<u8>>,
+    name: &str,
+    shape: &ParamFormat,
+    value: &Value,
+    args: &ToolArgs,
+) -> Result<(), String> {
+    if shape.is_filename_only {
         return Ok(());
     }
-    bound_name(name)?;
-    let value = &*if shape.compact { shape.joined(value)? } else { Cow::Borrowed(value) };
+    check_name_length(name)?;
+    let value = &*if shape.is_joined { shape.joined(value)? } else { Cow::Borrowed(value) };
     let mut head = format!("Content-Disposition: form-data; name=\"{}\"", escape(name));
     if let Some(template) = &shape.filename {
         let filename = template.fill(|slot| scalar_text(&args[slot])).ok_or("expected its file name too")?;
-        bound_name(&filename)?;
+        check_name_length(&filename)?;
         head.push_str(&format!("; filename=\"{}\"", escape(&filename)));
     }
     for item in
@@ -175,7 +195,7 @@ fn add_parts(parts: &mut Vec<Vec<u8>>, name: &str, shape: &Shape, value: &Value,
     {
         let (default_type, bytes) = match item {
             Value::Object(_) | Value::Array(_) => (Some("application/json"), item.to_string().into_bytes()),
-            _ => (shape.filename.is_some().then_some("application/octet-stream"), bytes_of(item, shape.encoding)?),
+            _ => (shape.filename.is_some().then_some("application/octet-stream"), value_bytes(item, shape.encoding)?),
         };
         let content_type =
             shape.content_type.as_deref().or(default_type).map(|kind| format!("\r\nContent-Type: {kind}"));
@@ -185,7 +205,7 @@ fn add_parts(parts: &mut Vec<Vec<u8>>, name: &str, shape: &Shape, value: &Value,
 }
 
 /// The boundary is a digest of the parts, so no part can contain it, and the same arguments give the same bytes.
-fn join_parts(parts: &[Vec<u8>]) -> Encoded {
+fn join_parts(parts: &[Vec<u8>]) -> EncodedBody {
     let digest = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
     let boundary = hex(&digest[..24]);
     let mut body = Vec::new();
@@ -203,7 +223,7 @@ fn escape(name: &str) -> String {
     name.replace('"', "%22").replace('\\', "%5C").replace('\r', "%0D").replace('\n', "%0A")
 }
 
-fn bytes_of(value: &Value, encoding: Option<Encoding>) -> Result<Vec<u8>, String> {
+fn value_bytes(value: &Value, encoding: Option<Encoding>) -> Result<Vec<u8>, String> {
     let text = scalar_text(value).ok_or("expected a string")?;
     match encoding {
         None => Ok(text.into_owned().into_bytes()),
@@ -215,6 +235,6 @@ fn bytes_of(value: &Value, encoding: Option<Encoding>) -> Result<Vec<u8>, String
     }
 }
 
-fn fields_of(object: &Map<String, Value>) -> impl Iterator<Item = Field<'_>> {
-    object.iter().map(|(argument, value)| Field { argument, param: None, value })
+fn fields_of(object: &Map<String, Value>) -> impl Iterator<Item = BodyField<'_>> {
+    object.iter().map(|(argument, value)| BodyField { argument, param: None, value })
 }

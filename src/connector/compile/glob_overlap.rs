@@ -12,12 +12,12 @@ const MAX_STATES: usize = 2000;
 const MAX_CACHED: u64 = 256;
 
 /// DFAs are cached, because every stored workspace is checked at each start, and most share their connectors.
-static AUTOMATA: LazyLock<moka::sync::Cache<String, Option<Arc<DFA>>>> =
+static DFA_CACHE: LazyLock<moka::sync::Cache<String, Option<Arc<DFA>>>> =
     LazyLock::new(|| moka::sync::Cache::new(MAX_CACHED));
 
 /// Returns `None` if it cannot decide: `regex` needs backtracking, or has too many states.
 pub(super) fn overlaps(glob: &str, regex: &str) -> Option<bool> {
-    let dfa = AUTOMATA.get_with_by_ref(regex, || compile(regex).map(Arc::new))?;
+    let dfa = DFA_CACHE.get_with_by_ref(regex, || compile(regex).map(Arc::new))?;
     let cache = &mut dfa.create_cache();
     let any_byte: Vec<u8> = dfa.byte_classes().representatives(..).filter_map(|unit| unit.as_u8()).collect();
     // The DFA states that are reachable by some text which matches the glob so far.

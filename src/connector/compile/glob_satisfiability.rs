@@ -4,8 +4,8 @@ use serde_json::{Map, Value};
 
 use super::glob_overlap::overlaps;
 use crate::connector::declaration::{GitService, Place};
-use crate::connector::url::guest_url;
-use crate::connector::{Dialect, Tool, describe};
+use crate::connector::url::parse_guest_url;
+use crate::connector::{Dialect, Tool, describe_type};
 use crate::model::json::scalar_text;
 use crate::model::path::glob_matches;
 use crate::model::text::{quote, shorten};
@@ -21,14 +21,15 @@ impl Tool {
     /// Fails with the reason if no value of `argument` can match `glob`.
     pub fn can_match(&self, argument: &str, glob: &str) -> Result<(), String> {
         let schema = self.input.property(argument).unwrap_or(&Value::Null);
-        let mut search = Search { root: &self.input.schema, glob, subschemas: 0 };
-        let found = search.any_of(schema, &[Type::String, Type::Number, Type::Boolean, Type::Array]);
+        let mut search = SatisfiabilitySearch { root: &self.input.schema, glob, subschemas: 0 };
+        let found =
+            search.check_any_type(schema, &[JsonType::String, JsonType::Number, JsonType::Boolean, JsonType::Array]);
         found.map_err(|mismatch| shorten(&mismatch.reason, MAX_REASON_BYTES).into_owned())?;
-        self.can_place(argument, glob)
+        self.check_placement(argument, glob)
     }
 
     /// Checks the rules that the compiler and git impose on a value, whatever its schema says.
-    fn can_place(&self, argument: &str, glob: &str) -> Result<(), String> {
+    fn check_placement(&self, argument: &str, glob: &str) -> Result<(), String> {
         let Some(param) = self.params.get(argument) else { return Ok(()) };
         let may_start = |glob: &str, start: &str| match glob.split_once('*') {
             Some((fixed, _)) => fixed.starts_with(start) || start.starts_with(fixed),
@@ -37,8 +38,8 @@ impl Tool {
         match param.place {
             Place::Path => param
                 .push_to_path(&mut String::new(), &glob.replace('*', "x").into())
-                .map_err(|fault| format!("it is part of a path: {fault}")),
-            Place::Url if !glob.contains('*') => guest_url(self.method.clone(), glob).map(drop),
+                .map_err(|error| format!("it is part of a path: {error}")),
+            Place::Url if !glob.contains('*') => parse_guest_url(self.method.clone(), glob).map(drop),
             Place::Url if !["http:", "https:"].iter().any(|scheme| may_start(&glob.trim().to_lowercase(), scheme)) => {
                 Err("it is a whole URL, which starts with `https://`".into())
             }
@@ -52,7 +53,7 @@ impl Tool {
 
 /// The JSON types that a pattern can match. In an array, it matches each item.
 #[derive(Clone, Copy, PartialEq)]
-enum Type {
+enum JsonType {
     String,
     Number,
     Boolean,
@@ -62,61 +63,67 @@ enum Type {
 struct Mismatch {
     reason: String,
     /// A type mismatch is reported only as a last resort, because any other reason is more informative.
-    is_of_type: bool,
+    is_type_mismatch: bool,
 }
 
-struct Search<'a> {
+struct SatisfiabilitySearch<'a> {
     root: &'a Value,
     glob: &'a str,
     subschemas: usize,
 }
 
-impl Search<'_> {
-    fn any_of(&mut self, schema: &Value, types: &[Type]) -> Result<(), Mismatch> {
+impl SatisfiabilitySearch<'_> {
+    fn check_any_type(&mut self, schema: &Value, types: &[JsonType]) -> Result<(), Mismatch> {
         let glob = self.glob;
-        let can_spell = |of: &&Type| match of {
-            Type::Number => overlaps(glob, JSON_NUMBER) != Some(false),
-            Type::Boolean => glob_matches(glob, "true") || glob_matches(glob, "false"),
-            Type::String | Type::Array => true,
+        let can_spell = |of: &&JsonType| match of {
+            JsonType::Number => overlaps(glob, JSON_NUMBER) != Some(false),
+            JsonType::Boolean => glob_matches(glob, "true") || glob_matches(glob, "false"),
+            JsonType::String | JsonType::Array => true,
         };
-        first_fit(types.iter().filter(can_spell).map(|of| self.fits(schema, *of)))
+        first_success(types.iter().filter(can_spell).map(|of| self.check_schema(schema, *of)))
     }
 
-    fn fits(&mut self, schema: &Value, of: Type) -> Result<(), Mismatch> {
+    fn check_schema(&mut self, schema: &Value, of: JsonType) -> Result<(), Mismatch> {
         self.subschemas += 1;
         if self.subschemas > MAX_SUBSCHEMAS {
             return Ok(());
         }
         self.check_type(schema, of)?;
         match of {
-            Type::String => self.check_string(schema).map_err(|reason| Mismatch { reason, is_of_type: false })?,
-            Type::Number => self.check_number(schema).map_err(|reason| Mismatch { reason, is_of_type: false })?,
-            Type::Array if schema.get("prefixItems").is_none() => {
-                self.any_of(&schema["items"], &[Type::String, Type::Number, Type::Boolean])?
+            JsonType::String => {
+                self.check_string(schema).map_err(|reason| Mismatch { reason, is_type_mismatch: false })?
             }
-            Type::Boolean | Type::Array => {}
+            JsonType::Number => {
+                self.check_number(schema).map_err(|reason| Mismatch { reason, is_type_mismatch: false })?
+            }
+            JsonType::Array if schema.get("prefixItems").is_none() => {
+                self.check_any_type(&schema["items"], &[JsonType::String, JsonType::Number, JsonType::Boolean])?
+            }
+            JsonType::Boolean | JsonType::Array => {}
         }
         let root = self.root;
         let referred = schema["$ref"].as_str().and_then(|to| root.pointer(to.strip_prefix('#')?));
         let mut parts = referred.into_iter().chain(schema["allOf"].as_array().into_iter().flatten());
-        parts.try_for_each(|part| self.fits(part, of))?;
+        parts.try_for_each(|part| self.check_schema(part, of))?;
         let mut choices = ["anyOf", "oneOf"].into_iter().filter_map(|keyword| schema[keyword].as_array());
-        choices.try_for_each(|branches| first_fit(branches.iter().map(|branch| self.fits(branch, of))))
+        choices.try_for_each(|branches| first_success(branches.iter().map(|branch| self.check_schema(branch, of))))
     }
 
-    fn check_type(&self, schema: &Value, of: Type) -> Result<(), Mismatch> {
+    fn check_type(&self, schema: &Value, of: JsonType) -> Result<(), Mismatch> {
         let is_named = |name: &Value| match of {
-            Type::String => name == "string",
-            Type::Number => name == "number" || name == "integer",
-            Type::Boolean => name == "boolean",
-            Type::Array => name == "array",
+            JsonType::String => name == "string",
+            JsonType::Number => name == "number" || name == "integer",
+            JsonType::Boolean => name == "boolean",
+            JsonType::Array => name == "array",
         };
         let is_matched = |option: &Value| match (option, of) {
-            (Value::Array(_), Type::Array) => true,
-            (Value::Number(number), Type::Number) if !self.glob.contains('*') => {
+            (Value::Array(_), JsonType::Array) => true,
+            (Value::Number(number), JsonType::Number) if !self.glob.contains('*') => {
                 number.as_f64() == self.glob.parse().ok()
             }
-            (Value::String(_), Type::String) | (Value::Number(_), Type::Number) | (Value::Bool(_), Type::Boolean) => {
+            (Value::String(_), JsonType::String)
+            | (Value::Number(_), JsonType::Number)
+            | (Value::Bool(_), JsonType::Boolean) => {
                 scalar_text(option).is_some_and(|text| glob_matches(self.glob, &text))
             }
             _ => false,
@@ -127,14 +134,14 @@ impl Search<'_> {
             name => is_named(name),
         };
         if *schema == false {
-            Err(Mismatch { reason: "it takes no value".into(), is_of_type: true })
+            Err(Mismatch { reason: "it takes no value".into(), is_type_mismatch: true })
         } else if has_type
             && schema["enum"].as_array().is_none_or(|options| options.iter().any(is_matched))
             && schema.get("const").is_none_or(is_matched)
         {
             Ok(())
         } else {
-            Err(Mismatch { reason: format!("it takes {}", describe(schema)), is_of_type: !has_type })
+            Err(Mismatch { reason: format!("it takes {}", describe_type(schema)), is_type_mismatch: !has_type })
         }
     }
 
@@ -159,9 +166,9 @@ impl Search<'_> {
     }
 }
 
-fn first_fit(tries: impl Iterator<Item = Result<(), Mismatch>>) -> Result<(), Mismatch> {
+fn first_success(tries: impl Iterator<Item = Result<(), Mismatch>>) -> Result<(), Mismatch> {
     let mismatches: Option<Vec<_>> = tries.map(Result::err).collect();
-    mismatches.into_iter().flatten().min_by_key(|mismatch| mismatch.is_of_type).map_or(Ok(()), Err)
+    mismatches.into_iter().flatten().min_by_key(|mismatch| mismatch.is_type_mismatch).map_or(Ok(()), Err)
 }
 
 /// Validates `value` against only these keywords of `schema`. Those with a `$ref` are skipped: it would not resolve.

@@ -5,13 +5,14 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use crate::connector::declaration::Style;
-use crate::connector::param::{Param, Shape};
-use crate::connector::query::{delimiter, encode, flatten, refuse_delimiter};
+use crate::connector::param::{Param, ParamFormat};
+use crate::connector::query_style::{delimiter, flatten, refuse_delimiter};
 use crate::connector::url::{has_dot_segment, push_path_value};
+use crate::model::request::encode;
 
 impl Param {
     pub(super) fn push_to_path(&self, path: &mut String, value: &Value) -> Result<(), String> {
-        let Shape { style, compact, segments, .. } = self.shape;
+        let ParamFormat { style, is_joined: compact, segments, .. } = self.format;
         let in_pairs = !compact && value.is_object();
         let named = || format!(";{}=", encode(&self.name));
         let (prefix, separator, delimiter) = match style {
@@ -45,10 +46,10 @@ impl Param {
     }
 }
 
-impl Shape {
+impl ParamFormat {
     /// Joins a list or object into a single string in this style.
     pub(super) fn joined<'v>(&self, value: &'v Value) -> Result<Cow<'v, Value>, String> {
-        let (delimiter, in_pairs) = (delimiter(self.style).0, !self.compact && value.is_object());
+        let (delimiter, in_pairs) = (delimiter(self.style).0, !self.is_joined && value.is_object());
         let text = match value {
             Value::Null => return Ok(Cow::Borrowed(value)),
             _ if self.style == Style::Json => value.to_string(),

@@ -5,28 +5,32 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::build_tool::constant_headers;
-use super::checks::{NAME_HINT, url_within};
-use super::context::Shared;
+use super::checks::{NAME_HINT, parse_url_within_hosts};
+use super::context::ToolBuildContext;
 use super::format::{Declaration, Protocol};
 use super::{opt_in, schema_lint};
 use crate::connector::{Auth, Connector, Tool, mcp};
-use crate::model::problem::{Key, Problems};
-use crate::model::text::{is_name, quote};
+use crate::model::problem::{KeyPath, Problems};
+use crate::model::text::{is_valid_id, quote};
 
 impl Connector {
     /// The result is valid only if nothing was added to `problems`.
     pub fn build(declared: Declaration, problems: &mut Problems) -> Self {
-        let root = Key::default();
-        check_outline(&declared, problems);
+        let root = KeyPath::default();
+        check_top_level(&declared, problems);
         let mut auth = Auth::build(&declared.auth, &declared.hosts, &root.name("auth"), problems);
         let headers = constant_headers(&declared.headers, &auth, &root.name("headers"), problems);
         if let Some(verify) = &mut auth.verify {
             verify.request.headers = headers.clone();
         }
 
-        let mcp = mcp::Server::build(&declared, &headers, problems).map(Arc::new);
-        let context =
-            Shared { hosts: &declared.hosts, open: declared.hosts_from_grant, auth: &auth, headers: &headers };
+        let mcp = mcp::ServerSettings::build(&declared, &headers, problems).map(Arc::new);
+        let context = ToolBuildContext {
+            hosts: &declared.hosts,
+            hosts_from_grant: declared.hosts_from_grant,
+            auth: &auth,
+            headers: &headers,
+        };
         let mut tools = IndexMap::new();
         let mut names = std::collections::HashSet::new();
         for (index, tool) in declared.tools.into_iter().enumerate() {
@@ -38,7 +42,7 @@ impl Connector {
                     "Remove or rename one.",
                 );
             }
-            tool.input.iter().for_each(|schema| schema_lint::find(schema, &at.name("input"), problems));
+            tool.input.iter().for_each(|schema| schema_lint::lint(schema, &at.name("input"), problems));
             tools.extend(Tool::build(tool, &context, &at, problems).map(|tool| (tool.name.clone(), Arc::new(tool))));
         }
         Self {
@@ -54,7 +58,7 @@ impl Connector {
             error_when: declared.error_when,
             scope_includes: declared.scope_includes,
             mcp,
-            withheld: Vec::new(),
+            withheld_tools: Vec::new(),
             max_calls: declared.max_calls,
             opt_ins: opt_in::build(declared.opt_in, |name| tools.contains_key(name), problems),
             tools: tools.into(),
@@ -62,8 +66,8 @@ impl Connector {
     }
 }
 
-fn check_outline(declared: &Declaration, problems: &mut Problems) {
-    let at = |name| Key::default().name(name);
+fn check_top_level(declared: &Declaration, problems: &mut Problems) {
+    let at = |name| KeyPath::default().name(name);
     if declared.schema != 1 {
         problems.add(
             at("schema"),
@@ -71,7 +75,7 @@ fn check_outline(declared: &Declaration, problems: &mut Problems) {
             "Write `schema: 1`.",
         );
     }
-    if !is_name(&declared.id, "") {
+    if !is_valid_id(&declared.id, "") {
         problems.add(at("id"), format!("{} is not a valid id", quote(&declared.id)), NAME_HINT);
     }
     match (declared.hosts.is_empty(), declared.hosts_from_grant) {
@@ -91,8 +95,8 @@ fn check_outline(declared: &Declaration, problems: &mut Problems) {
     }
     match (&declared.kind, &declared.server_url) {
         (Protocol::Mcp, Some(url)) => {
-            let url = url_within(url, &declared.hosts, at("server_url"), problems);
-            if url.is_some_and(|url| url.path.slots().next().is_some()) {
+            let url = parse_url_within_hosts(url, &declared.hosts, at("server_url"), problems);
+            if url.is_some_and(|url| url.path.placeholders().next().is_some()) {
                 problems.add(at("server_url"), "`server_url` takes no placeholder", "Write a constant URL.");
             }
         }

@@ -6,12 +6,13 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use super::constants::{constant_header, header_name};
-use super::context::Shared;
+use super::context::ToolBuildContext;
 use super::format::{BodyDetail, BodyType, ParamDecl, ParamDetail, Place, Style, ToolDecl};
-use crate::connector::param::{Param, Shape, usual_place};
+use crate::connector::param::{Param, ParamFormat, default_place};
 use crate::connector::url::UrlTemplate;
-use crate::connector::{Auth, Query, Template};
-use crate::model::problem::{Key, Problems};
+use crate::connector::{Auth, Template};
+use crate::model::problem::{KeyPath, Problems};
+use crate::model::request::QueryString;
 use crate::model::text::{quote, suggest};
 
 pub(super) fn resolve(
@@ -19,14 +20,14 @@ pub(super) fn resolve(
     schema: &Map<String, Value>,
     target: Option<&UrlTemplate>,
     body: Option<&BodyDetail>,
-    context: &Shared<'_>,
-    at: &Key,
+    context: &ToolBuildContext<'_>,
+    at: &KeyPath,
     problems: &mut Problems,
 ) -> IndexMap<String, Param> {
     let none = Map::new();
     let properties = schema.get("properties").and_then(Value::as_object).unwrap_or(&none);
     let known = || properties.keys().map(String::as_str);
-    let slots: Vec<&str> = target.iter().flat_map(|target| target.path.slots()).collect();
+    let slots: Vec<&str> = target.iter().flat_map(|target| target.path.placeholders()).collect();
     for name in tool.params.keys().filter(|name| !properties.contains_key(*name)) {
         problems.add(
             at.name("params").name(name),
@@ -50,7 +51,7 @@ pub(super) fn resolve(
             } else if slots.contains(&name.as_str()) {
                 Place::Path
             } else {
-                usual_place(&tool.method.0)
+                default_place(&tool.method.0)
             },
         );
         if place == Place::Path && target.is_some() && !slots.contains(&name.as_str()) {
@@ -60,7 +61,7 @@ pub(super) fn resolve(
                 "Add it to the path, or change `in`.",
             );
         }
-        if place == Place::Url && (!context.open || tool.url.is_some()) {
+        if place == Place::Url && (!context.hosts_from_grant || tool.url.is_some()) {
             problems.add(
                 at.clone(),
                 "`in: url` needs `hosts_from_grant`, and a tool with no `url`",
@@ -70,19 +71,25 @@ pub(super) fn resolve(
         let nesting =
             if detail.at.is_some() { name.split('.').map(String::from).collect() } else { vec![name.clone()] };
         let audit = detail.audit || property.get("audit") == Some(&Value::Bool(true));
-        let shape = Shape::build(detail, place, &name, body.map(|body| body.kind).unwrap_or_default(), &at, problems);
-        params.insert(argument.clone(), Param { place, name, audit, nesting, shape, reading: OnceLock::new() });
+        let shape =
+            ParamFormat::build(detail, place, &name, body.map(|body| body.kind).unwrap_or_default(), &at, problems);
+        params.insert(
+            argument.clone(),
+            Param { place, name, audit, json_path: nesting, format: shape, parse_mode: OnceLock::new() },
+        );
     }
 
     let file_names: Vec<(String, String)> = params
         .iter()
         .flat_map(|(file, param)| {
-            param.shape.filename.iter().flat_map(Template::slots).map(move |slot| (file.clone(), slot.into()))
+            param.format.filename.iter().flat_map(Template::placeholders).map(move |slot| (file.clone(), slot.into()))
         })
         .collect();
     for (file, slot) in file_names {
         match params.get_mut(&slot) {
-            Some(param) => param.shape.names_a_file = !tool.params.contains_key(&slot) && param.place == Place::Body,
+            Some(param) => {
+                param.format.is_filename_only = !tool.params.contains_key(&slot) && param.place == Place::Body
+            }
             None => problems.add(
                 at.name("params").name(&file),
                 format!("{} names no argument", quote(&slot)),
@@ -106,8 +113,15 @@ pub(super) fn resolve(
     params
 }
 
-impl Shape {
-    fn build(detail: ParamDetail, place: Place, name: &str, body: BodyType, at: &Key, problems: &mut Problems) -> Self {
+impl ParamFormat {
+    fn build(
+        detail: ParamDetail,
+        place: Place,
+        name: &str,
+        body: BodyType,
+        at: &KeyPath,
+        problems: &mut Problems,
+    ) -> Self {
         let in_body = |kind| place == Place::Body && body == kind;
         let is_part = detail.filename.is_some() || detail.content_type.is_some() || detail.encoding.is_some();
         let is_styled = detail.style.is_some() || detail.explode.is_some();
@@ -148,7 +162,7 @@ impl Shape {
         let filename = detail.filename.as_deref().map(Template::parse).transpose();
         Self {
             style,
-            compact: style == Style::Json || !detail.explode.unwrap_or(explodes),
+            is_joined: style == Style::Json || !detail.explode.unwrap_or(explodes),
             segments: detail.segments,
             spread: detail.spread,
             header: (place == Place::Header && !detail.spread).then(|| header_name(name, at, problems)).flatten(),
@@ -158,7 +172,7 @@ impl Shape {
             }),
             content_type: detail.content_type,
             encoding: detail.encoding,
-            names_a_file: false,
+            is_filename_only: false,
         }
     }
 }
@@ -166,25 +180,25 @@ impl Shape {
 /// Reports two values that go to the same place, because the second could bypass a limit on the first.
 pub(super) fn check_collisions(
     params: &IndexMap<String, Param>,
-    constants: &Query,
+    constants: &QueryString,
     body: Option<&BodyDetail>,
     auth: &Auth,
-    at: &Key,
+    at: &KeyPath,
     problems: &mut Problems,
 ) {
     for (index, (argument, param)) in params.iter().enumerate() {
         let overlaps = |other: &Param| {
             let same = |a: &String, b: &String| a == b || param.place == Place::Header && a.eq_ignore_ascii_case(b);
-            other.place == param.place && other.nesting.iter().zip(&param.nesting).all(|(a, b)| same(a, b))
+            other.place == param.place && other.json_path.iter().zip(&param.json_path).all(|(a, b)| same(a, b))
         };
         let holder = if params.values().take(index).any(overlaps) {
             "another argument"
-        } else if param.shape.header.as_ref().is_some_and(|name| auth.fills_header(name))
+        } else if param.format.header.as_ref().is_some_and(|name| auth.fills_header(name))
             || param.place == Place::Query && auth.fills_query(&param.name)
         {
             "the credential"
         } else if param.place == Place::Query && constants.names().any(|name| name == param.name)
-            || param.place == Place::Body && body.is_some_and(|body| holds_constant(&body.fields, &param.nesting))
+            || param.place == Place::Body && body.is_some_and(|body| overlaps_constant(&body.fields, &param.json_path))
         {
             "a constant"
         } else {
@@ -195,9 +209,9 @@ pub(super) fn check_collisions(
     }
 }
 
-fn holds_constant(fields: &Map<String, Value>, nesting: &[String]) -> bool {
+fn overlaps_constant(fields: &Map<String, Value>, nesting: &[String]) -> bool {
     match nesting.split_first().and_then(|(first, rest)| Some((fields.get(first)?, rest))) {
-        Some((Value::Object(inner), rest)) if !rest.is_empty() => holds_constant(inner, rest),
+        Some((Value::Object(inner), rest)) if !rest.is_empty() => overlaps_constant(inner, rest),
         found => found.is_some(),
     }
 }

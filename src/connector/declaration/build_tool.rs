@@ -5,24 +5,24 @@ use std::sync::OnceLock;
 use http::{HeaderMap, Method};
 use indexmap::IndexMap;
 
-use super::checks::{NAME_HINT, url_within};
+use super::checks::{NAME_HINT, parse_url_within_hosts};
 use super::constants::{Constants, constant_header, refuse_placeholder};
-use super::context::Shared;
+use super::context::ToolBuildContext;
 use super::format::{BodyDecl, BodyDetail, BodyType, Kind, Place, ToolDecl};
 use super::{build_params, paging, shaping};
-use crate::connector::input_schema::{Input, required_first};
+use crate::connector::input_schema::{InputSchema, required_first};
 use crate::connector::matching::PathPattern;
-use crate::connector::param::{Param, usual_place};
-use crate::connector::tool::{fold_case, is_wide};
+use crate::connector::param::{Param, default_place};
+use crate::connector::tool::{fold_case, is_multi_segment};
 use crate::connector::{Auth, Dialect, Tool};
-use crate::model::problem::{Key, Problems};
-use crate::model::text::{is_name, quote};
+use crate::model::problem::{KeyPath, Problems};
+use crate::model::text::{is_valid_id, quote};
 
 impl Tool {
     pub(in crate::connector) fn build(
         mut declared: ToolDecl,
-        context: &Shared<'_>,
-        at: &Key,
+        context: &ToolBuildContext<'_>,
+        at: &KeyPath,
         problems: &mut Problems,
     ) -> Option<Self> {
         if let Some(paging) = declared.paging.take() {
@@ -32,11 +32,12 @@ impl Tool {
         if !declared.shape.is_empty() {
             return Self::build_shaped(declared, context, at, problems);
         }
-        if !is_name(&declared.name, "") {
+        if !is_valid_id(&declared.name, "") {
             problems.add(at.name("name"), format!("{} is not a valid tool name", quote(&declared.name)), NAME_HINT);
         }
-        let dialect = Dialect::of(&mut declared, at, problems);
-        let target = declared.url.as_ref().and_then(|url| url_within(url, context.hosts, at.name("url"), problems));
+        let dialect = Dialect::build(&mut declared, at, problems);
+        let target =
+            declared.url.as_ref().and_then(|url| parse_url_within_hosts(url, context.hosts, at.name("url"), problems));
         let schema = required_first(declared.input.clone().unwrap_or_default());
         let body = match &declared.body {
             Some(BodyDecl::Type(kind)) => Some(BodyDetail { kind: *kind, ..BodyDetail::default() }),
@@ -44,7 +45,7 @@ impl Tool {
             None => None,
         };
         let params = build_params::resolve(&declared, &schema, target.as_ref(), body.as_ref(), context, at, problems);
-        let input = Input::build(schema, &at.name("input"), problems);
+        let input = InputSchema::build(schema, &at.name("input"), problems);
 
         let mut query = target.as_ref().map(|target| target.query.clone()).unwrap_or_default();
         for (name, value) in &declared.query {
@@ -60,19 +61,21 @@ impl Tool {
         let method = declared.method.0;
         let input = input?;
         let takes_body = params.values().any(|param| param.place == Place::Body)
-            || input.takes_extras() && usual_place(&method) == Place::Body;
+            || input.allows_undeclared() && default_place(&method) == Place::Body;
         let body = body.or(takes_body.then(BodyDetail::default));
         if let Some(body) = &body {
-            check_body(body, &params, input.takes_extras(), &at.name("body"), problems);
+            check_body(body, &params, input.allows_undeclared(), &at.name("body"), problems);
         }
         let constants = query.names().map(String::from).chain(body.iter().flat_map(|body| body.fields.keys().cloned()));
-        let arguments = params.iter().flat_map(|(name, param)| [name.clone(), param.nesting[0].clone()]);
+        let arguments = params.iter().flat_map(|(name, param)| [name.clone(), param.json_path[0].clone()]);
         Some(Self {
-            taken: constants.chain(arguments).map(|name| fold_case(&name)).collect(),
+            declared_names: constants.chain(arguments).map(|name| fold_case(&name)).collect(),
             shaping: None,
             mcp: None,
-            select: shaping::select(declared.select.as_deref(), at, problems),
-            pattern: target.as_ref().and_then(|target| PathPattern::new(&target.path, |slot| is_wide(&params, slot))),
+            select: shaping::build_select(declared.select.as_deref(), at, problems),
+            pattern: target
+                .as_ref()
+                .and_then(|target| PathPattern::new(&target.path, |slot| is_multi_segment(&params, slot))),
             lenient_pattern: OnceLock::new(),
             paging: None,
             own_headers,
@@ -91,7 +94,7 @@ impl Tool {
             url: declared.url,
             input,
             params,
-            target,
+            url_template: target,
             query,
             headers,
             body,
@@ -99,7 +102,7 @@ impl Tool {
     }
 }
 
-pub(super) fn constant_headers(declared: &Constants, auth: &Auth, at: &Key, problems: &mut Problems) -> HeaderMap {
+pub(super) fn constant_headers(declared: &Constants, auth: &Auth, at: &KeyPath, problems: &mut Problems) -> HeaderMap {
     let mut headers = HeaderMap::new();
     for (name, value) in declared {
         let at = at.name(name);
@@ -114,7 +117,13 @@ pub(super) fn constant_headers(declared: &Constants, auth: &Auth, at: &Key, prob
     headers
 }
 
-fn check_body(body: &BodyDetail, params: &IndexMap<String, Param>, extras: bool, at: &Key, problems: &mut Problems) {
+fn check_body(
+    body: &BodyDetail,
+    params: &IndexMap<String, Param>,
+    extras: bool,
+    at: &KeyPath,
+    problems: &mut Problems,
+) {
     if let Some(content_type) = &body.content_type {
         constant_header("content-type", content_type, &at.name("content_type"), problems);
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::connector::{Connector, Tool};
 
 impl Connector {
-    pub fn outline(&self) -> Value {
+    pub fn to_json(&self) -> Value {
         json!({
             "id": self.id,
             "name": self.name,
@@ -15,13 +15,13 @@ impl Connector {
             "hosts": self.hosts,
             "download_hosts": self.download_hosts,
             "auth": {"type": self.auth.declared.kind, "fields": self.auth.fields()},
-            "tools": self.tools.values().map(|tool| tool.outline()).collect::<Vec<_>>(),
+            "tools": self.tools.values().map(|tool| tool.to_json()).collect::<Vec<_>>(),
         })
     }
 }
 
 impl Tool {
-    fn outline(&self) -> Value {
+    fn to_json(&self) -> Value {
         json!({
             "name": self.name,
             "description": self.description,

@@ -2,15 +2,15 @@
 
 use crate::connector::url::UrlTemplate;
 use crate::model::host::{HostPattern, any_admits};
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
 
 pub(in crate::connector) const NAME_HINT: &str = "Use 1 to 128 letters, digits, `_` and `-`.";
 
 /// Parses a declared URL, and reports it if it lies outside `hosts`.
-pub(in crate::connector) fn url_within(
+pub(in crate::connector) fn parse_url_within_hosts(
     text: &str,
     hosts: &[HostPattern],
-    at: Key,
+    at: KeyPath,
     problems: &mut Problems,
 ) -> Option<UrlTemplate> {
     let url = UrlTemplate::parse(text).map_err(|(message, hint)| problems.add(at.clone(), message, hint)).ok()?;

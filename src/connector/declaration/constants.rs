@@ -5,14 +5,14 @@ use indexmap::IndexMap;
 
 use crate::connector::{Template, reserved};
 use crate::model::notation::Scalar;
-use crate::model::problem::{Key, Problems};
-use crate::model::text::{is_name, quote};
+use crate::model::problem::{KeyPath, Problems};
+use crate::model::text::{is_valid_id, quote};
 
 pub type Constants = IndexMap<String, Scalar>;
 
 /// Constants are sent verbatim, so a `{name}` in one is always a mistake.
-pub(super) fn refuse_placeholder(constant: &str, at: &Key, problems: &mut Problems) {
-    if Template::parse(constant).is_ok_and(|template| template.slots().any(|slot| is_name(slot, ""))) {
+pub(super) fn refuse_placeholder(constant: &str, at: &KeyPath, problems: &mut Problems) {
+    if Template::parse(constant).is_ok_and(|template| template.placeholders().any(|slot| is_valid_id(slot, ""))) {
         problems.add(
             at.clone(),
             "a placeholder is allowed only in the path",
@@ -24,7 +24,7 @@ pub(super) fn refuse_placeholder(constant: &str, at: &Key, problems: &mut Proble
 pub(in crate::connector) fn constant_header(
     name: &str,
     value: &str,
-    at: &Key,
+    at: &KeyPath,
     problems: &mut Problems,
 ) -> Option<(HeaderName, HeaderValue)> {
     let name = header_name(name, at, problems)?;
@@ -34,7 +34,7 @@ pub(in crate::connector) fn constant_header(
     Some((name, value.ok()?))
 }
 
-pub(super) fn header_name(name: &str, at: &Key, problems: &mut Problems) -> Option<HeaderName> {
+pub(super) fn header_name(name: &str, at: &KeyPath, problems: &mut Problems) -> Option<HeaderName> {
     match HeaderName::try_from(name) {
         Ok(name) if !reserved::is_managed(name.as_str()) && !reserved::is_override(name.as_str()) => return Some(name),
         Ok(_) => {

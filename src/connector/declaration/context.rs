@@ -5,10 +5,10 @@ use http::HeaderMap;
 use crate::connector::Auth;
 use crate::model::host::HostPattern;
 
-pub(in crate::connector) struct Shared<'a> {
+pub(in crate::connector) struct ToolBuildContext<'a> {
     pub hosts: &'a [HostPattern],
     /// The connector has `hosts_from_grant`.
-    pub open: bool,
+    pub hosts_from_grant: bool,
     pub auth: &'a Auth,
     pub headers: &'a HeaderMap,
 }

@@ -92,9 +92,9 @@ pub struct ErrorWhen {
 
 impl ErrorWhen {
     /// Whether the body of a successful response reports an error.
-    pub fn holds(&self, body: &[u8]) -> bool {
-        let Ok(answer) = serde_json::from_slice::<Value>(body) else { return false };
-        match (answer.pointer(&self.pointer), &self.equals) {
+    pub fn matches(&self, body: &[u8]) -> bool {
+        let Ok(response) = serde_json::from_slice::<Value>(body) else { return false };
+        match (response.pointer(&self.pointer), &self.equals) {
             (None, _) => false,
             (Some(found), Some(wanted)) => found == wanted,
             (Some(Value::Array(items)), None) => !items.is_empty(),

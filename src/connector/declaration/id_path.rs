@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -17,8 +17,8 @@ pub struct IdPath {
 }
 
 impl IdPath {
-    pub(super) fn check(&self, at: &Key, problems: &mut Problems) {
-        let (start, segments) = self.shape();
+    pub(super) fn check(&self, at: &KeyPath, problems: &mut Problems) {
+        let (start, segments) = self.split_declared_path();
         let paths = [("prefix", &*self.prefix), ("stands_for", start), ("name", &self.name)];
         for (key, path) in paths {
             if !path.starts_with('/')
@@ -33,7 +33,7 @@ impl IdPath {
     }
 
     /// Splits `stands_for` into the prefix before the name, and the number of segments in the name.
-    pub(in crate::connector) fn shape(&self) -> (&str, usize) {
+    pub(in crate::connector) fn split_declared_path(&self) -> (&str, usize) {
         let start = self.stands_for.trim_end_matches("/*");
         (start, (self.stands_for.len() - start.len()) / 2)
     }

@@ -1,13 +1,13 @@
 //! The connector file as people write it, its checks, and building a `Connector` from it.
 
 mod build_connector;
+mod build_dialect;
 mod build_params;
 mod build_tool;
 mod catalog_json;
 mod checks;
 mod constants;
 mod context;
-mod dialect;
 mod format;
 mod id_path;
 mod opt_in;
@@ -15,9 +15,9 @@ mod paging;
 mod schema_lint;
 mod shaping;
 
-pub(super) use self::checks::{NAME_HINT, url_within};
+pub(super) use self::checks::{NAME_HINT, parse_url_within_hosts};
 pub(super) use self::constants::{Constants, constant_header};
-pub(super) use self::context::Shared;
+pub(super) use self::context::ToolBuildContext;
 pub(super) use self::format::{BodyDetail, BodyType, Encoding, GitService, Graphql, Place, Protocol, Style};
 pub use self::format::{Declaration, ErrorWhen, Kind};
 pub use self::id_path::IdPath;

@@ -1,12 +1,12 @@
 //! Checks a tool's `paging`. `nh` does the paging, so the gateway sees each page as an ordinary call.
 
 use super::format::{PagingDecl, Place};
-use crate::connector::{Tool, describe};
-use crate::model::problem::{Key, Problems};
+use crate::connector::{Tool, describe_type};
+use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{quote, suggest};
-use crate::wire::{NextPage, Paging};
+use crate::wire::{NextPage, ToolPaging};
 
-pub(super) fn build(declared: PagingDecl, tool: &Tool, at: &Key, problems: &mut Problems) -> Option<Paging> {
+pub(super) fn build(declared: PagingDecl, tool: &Tool, at: &KeyPath, problems: &mut Problems) -> Option<ToolPaging> {
     let PagingDecl { argument, next, items } = declared;
     if tool.kind.is_mutating() {
         problems.add(at.clone(), "a write would be sent once for each page", "Write `kind: list`, if it only reads.");
@@ -32,6 +32,6 @@ pub(super) fn build(declared: PagingDecl, tool: &Tool, at: &Key, problems: &mut 
             return None;
         }
     };
-    let is_number = describe(schema).split(" | ").any(|kind| matches!(kind, "integer" | "number"));
-    Some(Paging { argument, is_number, next, items })
+    let is_number = describe_type(schema).split(" | ").any(|kind| matches!(kind, "integer" | "number"));
+    Some(ToolPaging { argument, is_number, next, items })
 }

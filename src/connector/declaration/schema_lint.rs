@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::quote;
 
 const KEYWORDS: &[&str] = &[
@@ -38,11 +38,11 @@ const KEYWORDS: &[&str] = &[
     "uniqueItems",
 ];
 
-pub(super) fn find(schema: &Map<String, Value>, at: &Key, problems: &mut Problems) {
+pub(super) fn lint(schema: &Map<String, Value>, at: &KeyPath, problems: &mut Problems) {
     for (keyword, value) in schema {
         let at = at.name(keyword);
         let mut inside =
-            |value: &Value, at: Key| value.as_object().into_iter().for_each(|schema| find(schema, &at, problems));
+            |value: &Value, at: KeyPath| value.as_object().into_iter().for_each(|schema| lint(schema, &at, problems));
         match (keyword.as_str(), value) {
             ("properties" | "patternProperties" | "$defs" | "definitions", Value::Object(schemas)) => {
                 schemas.iter().for_each(|(name, schema)| inside(schema, at.name(name)));
@@ -56,7 +56,7 @@ pub(super) fn find(schema: &Map<String, Value>, at: &Key, problems: &mut Problem
             }
             ("description" | "format" | "title", _) => {}
             _ => {
-                if let Some(meant) = misspelt(keyword) {
+                if let Some(meant) = intended_keyword(keyword) {
                     let message = format!("{} is not a JSON Schema keyword, and would be ignored", quote(keyword));
                     problems.add(at, message, format!("Did you mean `{meant}`?"));
                 }
@@ -65,7 +65,7 @@ pub(super) fn find(schema: &Map<String, Value>, at: &Key, problems: &mut Problem
     }
 }
 
-fn misspelt(typed: &str) -> Option<&'static str> {
+fn intended_keyword(typed: &str) -> Option<&'static str> {
     if KEYWORDS.contains(&typed) {
         return None;
     }

@@ -4,20 +4,20 @@ use std::mem::{replace, take};
 
 use serde_json::{Map, json};
 
-use super::context::Shared;
+use super::context::ToolBuildContext;
 use super::format::{Place, ToolDecl};
-use crate::connector::input_schema::{Input, required_first};
+use crate::connector::input_schema::{InputSchema, required_first};
 use crate::connector::param::Param;
 use crate::connector::tool::{Shaping, Tool};
 use crate::model::jq::Expression;
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
 
 impl Tool {
     /// Builds the tool as if the shaped values were its arguments, and then swaps in the schema of the real arguments.
     pub(super) fn build_shaped(
         mut declared: ToolDecl,
-        context: &Shared<'_>,
-        at: &Key,
+        context: &ToolBuildContext<'_>,
+        at: &KeyPath,
         problems: &mut Problems,
     ) -> Option<Self> {
         let shape = take(&mut declared.shape);
@@ -30,11 +30,11 @@ impl Tool {
             problems.add(problem.key, reworded(problem.message), reworded(problem.hint));
         }
         let compiled = |(name, code): (String, String)| {
-            let expression = expression(&code, at.name("shape").name(&name), problems)?;
+            let expression = compile_expression(&code, at.name("shape").name(&name), problems)?;
             Some((name, expression))
         };
         let values = shape.into_iter().filter_map(compiled).collect();
-        let input = Input::build(required_first(schema.unwrap_or_default()), &at.name("input"), problems)?;
+        let input = InputSchema::build(required_first(schema.unwrap_or_default()), &at.name("input"), problems)?;
 
         let mut tool = tool?;
         for (name, param) in &tool.params {
@@ -49,7 +49,17 @@ impl Tool {
         let arguments = input.properties().map(|(name, schema)| {
             let audit = schema["audit"] == true || tool.params.get(name).is_some_and(|param| param.audit);
             let (nesting, shape, reading) = Default::default();
-            (name.clone(), Param { place: Place::Shape, name: name.clone(), audit, nesting, shape, reading })
+            (
+                name.clone(),
+                Param {
+                    place: Place::Shape,
+                    name: name.clone(),
+                    audit,
+                    json_path: nesting,
+                    format: shape,
+                    parse_mode: reading,
+                },
+            )
         });
         let arguments = arguments.collect();
         tool.shaping = Some(Shaping { values, params: replace(&mut tool.params, arguments) });
@@ -58,11 +68,11 @@ impl Tool {
     }
 }
 
-pub(super) fn select(code: Option<&str>, at: &Key, problems: &mut Problems) -> Option<Expression> {
-    expression(code?, at.name("select"), problems)
+pub(super) fn build_select(code: Option<&str>, at: &KeyPath, problems: &mut Problems) -> Option<Expression> {
+    compile_expression(code?, at.name("select"), problems)
 }
 
-fn expression(code: &str, at: Key, problems: &mut Problems) -> Option<Expression> {
+fn compile_expression(code: &str, at: KeyPath, problems: &mut Problems) -> Option<Expression> {
     let hint = "Correct it. An expression sees its input and `$args`, and no environment, clock or file.";
-    Expression::new(code).map_err(|fault| problems.add(at, format!("invalid jq: {fault}"), hint)).ok()
+    Expression::new(code).map_err(|error| problems.add(at, format!("invalid jq: {error}"), hint)).ok()
 }

@@ -5,25 +5,26 @@ use std::sync::{Arc, LazyLock};
 use http::header::ACCEPT;
 use serde_json::json;
 
-use super::extract_args::Misfit;
+use super::extract_args::MatchError;
 use super::graphql;
-use super::path_pattern::{Filled, PathPattern};
-use crate::connector::declaration::{GitService, Graphql, Shared};
-use crate::connector::tool::is_wide;
-use crate::connector::{Args, Auth, AuthDecl, Connector, Dialect, Request, Tool};
+use super::path_pattern::{PathCaptures, PathPattern};
+use crate::connector::declaration::{GitService, Graphql, ToolBuildContext};
+use crate::connector::tool::is_multi_segment;
+use crate::connector::{Auth, AuthDecl, Connector, Dialect, Tool, ToolArgs};
 use crate::model::json::parse_strict;
 use crate::model::path::{lenient_segments, segments};
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
 use crate::model::refusal::Refusal;
-use crate::model::route::{covers, only_fetches};
+use crate::model::request::Request;
+use crate::model::route::{is_get_or_head, method_covers};
 use crate::model::text::quote;
 use crate::model::workspace::Where;
 use crate::wire::Code;
 
 /// A tool whose method and URL match a request.
-pub struct Fit<'a> {
+pub struct ToolMatch<'a> {
     pub tool: &'a Arc<Tool>,
-    path: Filled<'a>,
+    path: PathCaptures<'a>,
 }
 
 /// How much of a request's body must be read before the request can be decided.
@@ -31,7 +32,7 @@ pub struct Fit<'a> {
 pub enum BodyNeed {
     Nothing,
     /// The body's start is scanned for a `_method` field. If the guest pauses, the scan continues during the upload.
-    Search,
+    Scan,
     /// Only the start is parsed, as for the ref updates of a push.
     Start,
     Whole,
@@ -39,7 +40,7 @@ pub enum BodyNeed {
 
 impl Connector {
     /// The tools whose URL matches best. Only the query, headers and body can tell them apart.
-    pub fn fitting(&self, request: &Request) -> Vec<Fit<'_>> {
+    pub fn match_url(&self, request: &Request) -> Vec<ToolMatch<'_>> {
         let (segments, upgrades) = (segments(&request.path), request.is_upgrade());
         let fit = |tool| {
             let tool: &Arc<Tool> = tool;
@@ -47,15 +48,15 @@ impl Connector {
                 // `shape` and `select` transform the call, which a client of the real API does not expect.
                 _ if tool.is_shaped() || tool.select.is_some() => None,
                 (dialect, _) if upgrades != (*dialect == Dialect::WebSocket) => None,
-                (Dialect::Git(service), Some(pattern)) => pattern.fill(&service.repository(request, &segments)?),
-                _ if !covers(&tool.method, &request.method) => None,
-                (_, Some(pattern)) => pattern.fill(&segments),
+                (Dialect::Git(service), Some(pattern)) => pattern.captures(&service.repository(request, &segments)?),
+                _ if !method_covers(&tool.method, &request.method) => None,
+                (_, Some(pattern)) => pattern.captures(&segments),
                 (_, None) => tool.url_argument().map(|_| Vec::new()),
             }?;
-            tool.origin().is_none_or(|origin| *origin == request.origin).then_some(Fit { tool, path })
+            tool.origin().is_none_or(|origin| *origin == request.origin).then_some(ToolMatch { tool, path })
         };
-        let mut fits: Vec<Fit<'_>> = self.tools.near(&segments).filter_map(fit).collect();
-        keep_best(&mut fits, |Fit { tool, .. }| {
+        let mut fits: Vec<ToolMatch<'_>> = self.tools.candidates(&segments).filter_map(fit).collect();
+        keep_best(&mut fits, |ToolMatch { tool, .. }| {
             let is_git = matches!(tool.dialect, Dialect::Git(_));
             (is_git, tool.pattern.as_ref().map(PathPattern::rank), tool.method == request.method)
         });
@@ -63,37 +64,39 @@ impl Connector {
     }
 
     /// Matches the redirect `request` to the same `tool` again, allowing for an added or removed trailing slash.
-    pub fn fitting_again<'a>(&self, tool: &'a Arc<Tool>, request: &Request) -> Option<Fit<'a>> {
-        let is_plain =
-            !tool.is_shaped() && tool.dialect.own_client().is_none() && covers(&tool.method, &request.method);
+    pub fn match_redirect<'a>(&self, tool: &'a Arc<Tool>, request: &Request) -> Option<ToolMatch<'a>> {
+        let is_plain = !tool.is_shaped()
+            && tool.dialect.required_client().is_none()
+            && method_covers(&tool.method, &request.method);
         let pattern = tool.pattern.as_ref().filter(|_| is_plain && tool.origin() == Some(&request.origin))?;
         let toggled = request.path.strip_suffix('/').map_or_else(|| format!("{}/", request.path), String::from);
         let fill = |path: String| {
             let request = Request { path, ..request.clone() };
-            pattern.fill(&segments(&request.path)).filter(|_| self.overshadowing(tool, &request).is_none())
+            pattern.captures(&segments(&request.path)).filter(|_| self.shadowing_tool(tool, &request).is_none())
         };
-        let path = fill(request.path.clone()).or_else(|| fill(toggled).filter(|_| self.fitting(request).is_empty()))?;
-        Some(Fit { tool, path })
+        let path =
+            fill(request.path.clone()).or_else(|| fill(toggled).filter(|_| self.match_url(request).is_empty()))?;
+        Some(ToolMatch { tool, path })
     }
 
     /// The more specific tool that a router would choose for `request`, which was compiled for `tool`. For example, the
     /// id `mine` turns a call of `/things/{id}` into one of `/things/mine`.
-    pub fn overshadowing(&self, tool: &Tool, request: &Request) -> Option<&Arc<Tool>> {
-        tool.target.as_ref()?.path.slots().next()?;
+    pub fn shadowing_tool(&self, tool: &Tool, request: &Request) -> Option<&Arc<Tool>> {
+        tool.url_template.as_ref()?.path.placeholders().next()?;
         let (own, segments) = (tool.pattern.as_ref()?, segments(&request.path));
-        let is_better = |pattern: &PathPattern| pattern.fill(&segments).is_some() && pattern.rank() > own.rank();
-        self.tools.near(&segments).find(|other| {
+        let is_better = |pattern: &PathPattern| pattern.captures(&segments).is_some() && pattern.rank() > own.rank();
+        self.tools.candidates(&segments).find(|other| {
             other.name != tool.name
                 && other.method == request.method
                 && other.pattern.as_ref().is_some_and(is_better)
                 && other.origin() == Some(&request.origin)
-                && other.dialect.own_client().is_none()
+                && other.dialect.required_client().is_none()
         })
     }
 
     /// A tool that a lenient upstream might route `request` to although it does not match exactly: the paths differ in
     /// letter case, slashes, escapes or a file extension, for example.
-    pub fn lookalike(&self, request: &Request) -> Option<&Arc<Tool>> {
+    pub fn lenient_match(&self, request: &Request) -> Option<&Arc<Tool>> {
         let whole = lenient_segments(&request.path);
         let mut bare = whole.clone();
         if let Some(last) = bare.last_mut() {
@@ -102,19 +105,22 @@ impl Connector {
         let root = [String::new()];
         let spellings = [&whole, &bare].map(|segments| if segments.is_empty() { &root[..] } else { segments });
         self.tools.values().filter(|tool| tool.origin() == Some(&request.origin)).find(|tool| {
-            let fits = || tool.lenient_pattern().is_some_and(|own| spellings.iter().any(|s| own.fill(s).is_some()));
+            let fits = || tool.lenient_pattern().is_some_and(|own| spellings.iter().any(|s| own.captures(s).is_some()));
             match tool.dialect {
-                Dialect::Git(_) => GitService::resembles(&whole),
+                Dialect::Git(_) => GitService::is_git_path(&whole),
                 Dialect::Graphql(_) => fits(),
-                _ => covers(&tool.method, &request.method) && fits(),
+                _ => method_covers(&tool.method, &request.method) && fits(),
             }
         })
     }
 }
 
 /// The one tool among `fits` that `request` is a call of, and its arguments as they were sent.
-pub fn recognise<'a>(mut fits: Vec<Fit<'a>>, request: &Request) -> Result<(&'a Arc<Tool>, Args), Refusal> {
-    let invalid = |fault: &str| Refusal::new(Code::InvalidArgs, fault, "`nh docs` shows what each tool takes.");
+pub fn identify_call<'a>(
+    mut fits: Vec<ToolMatch<'a>>,
+    request: &Request,
+) -> Result<(&'a Arc<Tool>, ToolArgs), Refusal> {
+    let invalid = |error: &str| Refusal::new(Code::InvalidArgs, error, "`nh docs` shows what each tool takes.");
     let not_granted = |message| Refusal::new(Code::NotGranted, message, "`nh list` shows what is granted.");
     if fits.iter().any(|fit| matches!(fit.tool.dialect, Dialect::Graphql(_))) {
         let body = parse_strict(&request.body).unwrap_or_default();
@@ -129,19 +135,21 @@ pub fn recognise<'a>(mut fits: Vec<Fit<'a>>, request: &Request) -> Result<(&'a A
         }
     }
     let (mut calls, mut refusal) = (Vec::new(), None);
-    for Fit { tool, path } in fits {
-        match tool.read_back(request, &path) {
-            Ok(args) => calls.push((tool, Args::from(args))),
-            Err(Misfit::Fault(fault)) => refusal = Some(invalid(&fault)),
-            Err(Misfit::Constant(name)) => {
+    for ToolMatch { tool, path } in fits {
+        match tool.extract_args(request, &path) {
+            Ok(args) => calls.push((tool, ToolArgs::from(args))),
+            Err(MatchError::Invalid(error)) => refusal = Some(invalid(&error)),
+            Err(MatchError::ConstantMismatch(name)) => {
                 let message = format!("`{}` has a fixed {}, and this request differs", tool.name, quote(&name));
                 refusal.get_or_insert(not_granted(message));
             }
         }
     }
-    keep_best(&mut calls, |(tool, args)| (tool.check(&mut args.clone()).is_ok(), tool.constants_in(request)));
+    keep_best(&mut calls, |(tool, args)| {
+        (tool.validate_args(&mut args.clone()).is_ok(), tool.constants_score(request))
+    });
     match &calls[..] {
-        [(first, args), (second, _), ..] if first.check(&mut args.clone()).is_ok() => Err(Refusal::new(
+        [(first, args), (second, _), ..] if first.validate_args(&mut args.clone()).is_ok() => Err(Refusal::new(
             Code::BadRequest,
             format!("this request could be a call of `{}` or of `{}`", first.name, second.name),
             "Use `nh call`, which names the tool.",
@@ -160,12 +168,16 @@ fn keep_best<T, Rank: Ord>(items: &mut Vec<T>, rank: impl Fn(&T) -> Rank) {
 
 impl Tool {
     fn lenient_pattern(&self) -> Option<&PathPattern> {
-        let build = || PathPattern::lenient(&self.target.as_ref()?.path, |slot| is_wide(self.places(), slot));
+        let build = || {
+            PathPattern::lenient(&self.url_template.as_ref()?.path, |slot| {
+                is_multi_segment(self.request_params(), slot)
+            })
+        };
         self.lenient_pattern.get_or_init(build).as_ref()
     }
 
     /// A score that rises for each of the tool's constants in the request, and falls for each missing constant header.
-    fn constants_in(&self, request: &Request) -> isize {
+    fn constants_score(&self, request: &Request) -> isize {
         let headers = self.own_headers.iter().map(|name| match request.headers.get(name) {
             given if given == self.headers.get(name) => 2,
             _ if name == ACCEPT => -1,
@@ -176,9 +188,9 @@ impl Tool {
     }
 
     /// A sort key for suggestions: it is greater for a tool that `request` was more likely meant to call.
-    pub fn likeness(&self, request: &Request) -> (isize, bool) {
+    pub fn similarity(&self, request: &Request) -> (isize, bool) {
         let distance = self.pattern.as_ref().map_or(isize::MAX, |own| own.distance(&segments(&request.path)));
-        (-distance, covers(&self.method, &request.method))
+        (-distance, method_covers(&self.method, &request.method))
     }
 
     pub fn body_need(&self, request: &Request, limits: Option<&Where>) -> BodyNeed {
@@ -186,15 +198,15 @@ impl Tool {
         match (&self.dialect, self.opaque_argument()) {
             (Dialect::Git(GitService::Push), _) => BodyNeed::Start,
             (Dialect::Git(GitService::Fetch), _) => BodyNeed::Nothing,
-            (_, Some(argument)) if !is_limited(argument) => request.own_body_need(),
+            (_, Some(argument)) if !is_limited(argument) => request.method_scan_need(),
             _ => BodyNeed::Whole,
         }
     }
 }
 
-impl Fit<'static> {
+impl ToolMatch<'static> {
     /// A match with a synthetic tool, for a request that one of a grant's `routes` allows.
-    pub fn of_route(request: &Request) -> Option<Self> {
+    pub fn for_route(request: &Request) -> Option<Self> {
         static TOOLS: LazyLock<[Option<Arc<Tool>>; 2]> = LazyLock::new(|| {
             ["GET", "POST"].map(|method| {
                 let mut declared = json!({
@@ -207,12 +219,13 @@ impl Fit<'static> {
                     declared["input"]["properties"]["body"] = json!({});
                     declared["body"] = json!({"type": "auto", "from": "body"});
                 }
-                let (at, problems) = (Key::default(), &mut Problems::default());
+                let (at, problems) = (KeyPath::default(), &mut Problems::default());
                 let auth = Auth::build(&AuthDecl::default(), &[], &at, problems);
-                let context = Shared { hosts: &[], open: true, auth: &auth, headers: &Default::default() };
+                let context =
+                    ToolBuildContext { hosts: &[], hosts_from_grant: true, auth: &auth, headers: &Default::default() };
                 Tool::build(serde_json::from_value(declared).ok()?, &context, &at, problems).map(Arc::new)
             })
         });
-        Some(Self { tool: TOOLS[usize::from(!only_fetches(&request.method))].as_ref()?, path: Vec::new() })
+        Some(Self { tool: TOOLS[usize::from(!is_get_or_head(&request.method))].as_ref()?, path: Vec::new() })
     }
 }

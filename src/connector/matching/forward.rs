@@ -7,15 +7,16 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use percent_encoding::percent_encode;
 
 use crate::connector::declaration::BodyType;
-use crate::connector::reserved::{self, guest_header_fault, guest_query_fault, is_method_parameter};
-use crate::connector::url::NOT_IN_A_PATH;
-use crate::connector::{Auth, Dialect, Query, Request, Tool, has_dot_segment};
+use crate::connector::reserved::{self, guest_header_error, guest_query_error, is_method_parameter};
+use crate::connector::url::PATH_ENCODE_SET;
+use crate::connector::{Auth, Dialect, Tool, has_dot_segment};
 use crate::model::host::Origin;
 use crate::model::refusal::Refusal;
+use crate::model::request::{QueryString, Request};
 use crate::model::text::quote;
 use crate::wire::Code;
 
-const LONGEST_TARGET: usize = 32 * 1024;
+const MAX_TARGET_BYTES: usize = 32 * 1024;
 
 impl Request {
     /// Builds the head of a guest's request, without its hop-by-hop headers. `target` is a path and a query.
@@ -27,13 +28,14 @@ impl Request {
         {
             return refuse(format!("the method {} is not allowed", quote(method.as_str())));
         }
-        let target = Cow::from(percent_encode(target, NOT_IN_A_PATH));
+        let target = Cow::from(percent_encode(target, PATH_ENCODE_SET));
         let (path, query) = target.split_once('?').unwrap_or((&target, ""));
-        if !path.starts_with('/') || target.contains('#') || target.len() > LONGEST_TARGET || has_dot_segment(path) {
+        if !path.starts_with('/') || target.contains('#') || target.len() > MAX_TARGET_BYTES || has_dot_segment(path) {
             return refuse("the URL is malformed or too long, or has a `.` or `..` segment".into());
         }
         // Some servers also split a query at `;`.
-        if !query.is_empty() && Query::encoded(&query.replace(';', "&")).names().any(|name| is_method_parameter(&name))
+        if !query.is_empty()
+            && QueryString::encoded(&query.replace(';', "&")).names().any(|name| is_method_parameter(&name))
         {
             return refuse("a parameter in the query would change the method".into());
         }
@@ -41,7 +43,7 @@ impl Request {
         let listed: Vec<&str> = listed.map(str::trim).collect();
         let mut headers = HeaderMap::with_capacity(given.len());
         for (name, value) in given {
-            if reserved::is_override(&reserved::as_cgi_reads(name)) {
+            if reserved::is_override(&reserved::cgi_normalised(name)) {
                 return refuse(format!("the header `{name}` would change the method or target"));
             }
             let is_for_this_hop = reserved::is_managed(name.as_str()) && name != http::header::ACCEPT_ENCODING
@@ -56,16 +58,21 @@ impl Request {
             headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
             headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
         }
-        Ok(Self { path: path.into(), query: Query::encoded(query), headers, ..Self::to_origin(method.clone(), origin) })
+        Ok(Self {
+            path: path.into(),
+            query: QueryString::encoded(query),
+            headers,
+            ..Self::to_origin(method.clone(), origin)
+        })
     }
 
     /// Removes the headers and query parameters in which the guest may have sent a credential.
     pub fn drop_credentials(&mut self, auth: &Auth) {
         let is_credential = |name: &HeaderName| {
-            auth.fills_header(name) || !reserved::is_managed(name.as_str()) && guest_header_fault(name).is_some()
+            auth.fills_header(name) || !reserved::is_managed(name.as_str()) && guest_header_error(name).is_some()
         };
         retain(&mut self.headers, |name| !is_credential(name));
-        self.query.retain(|name, _| guest_query_fault(name).is_none() && !auth.fills_query(reserved::base_name(name)));
+        self.query.retain(|name, _| guest_query_error(name).is_none() && !auth.fills_query(reserved::base_name(name)));
     }
 
     /// Removes headers that differ on each attempt. With them, no retry would equal the request that was approved.
@@ -90,7 +97,7 @@ impl Tool {
     pub fn forward(&self, mut request: Request, compiled: Request, is_limited: bool) -> Result<Request, String> {
         let body = self.body.as_ref().filter(|_| !matches!(self.dialect, Dialect::Git(_))).map(|body| body.kind);
         if body.is_none() {
-            request.drop_fetch_body()?;
+            request.reject_get_body()?;
         }
         let is_parsed = matches!(body, Some(BodyType::Json | BodyType::Form | BodyType::Multipart));
         if body.is_some() && !is_parsed {
@@ -101,7 +108,7 @@ impl Tool {
             // Ranges and compression could each hide a secret from the scrubber.
             "sec-websocket-extensions" | "accept-encoding" => false,
             name if reserved::is_range(name) => false,
-            name => !is_limited || is_open || is_plain(name),
+            name => !is_limited || is_open || is_transport_header(name),
         });
         for (name, declared) in &compiled.headers {
             let given = request.headers.get(name);
@@ -132,7 +139,7 @@ impl Tool {
             request.path = request.path.replace(';', "%3B");
         }
         if !is_open && request.query.as_str().contains(';') {
-            request.query = Query::encoded(&request.query.as_str().replace(';', "%3B"));
+            request.query = QueryString::encoded(&request.query.as_str().replace(';', "%3B"));
         }
         Ok(request)
     }
@@ -145,7 +152,7 @@ fn is_json(content_type: &str) -> bool {
 }
 
 /// Headers that affect only how a request or its response is encoded or delivered, and never which resource it acts on.
-fn is_plain(name: &str) -> bool {
+fn is_transport_header(name: &str) -> bool {
     const NAMES: [&str; 17] = [
         "accept",
         "accept-language",

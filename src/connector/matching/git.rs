@@ -1,16 +1,13 @@
-//! Git's smart HTTP protocol: which service a request is for, the ref updates of a push, and the server's report.
+//! Git's smart HTTP protocol: which service a request is for, and the ref updates of a push.
 
 use std::borrow::Cow;
 
 use http::Method;
 use serde_json::{Map, Value, json};
 
-use crate::connector::Request;
 use crate::connector::declaration::GitService;
-
-const MAX_PACKET_BYTES: usize = 65_520;
-const DATA_BAND: u8 = 1;
-const ERROR_BAND: u8 = 3;
+use crate::model::git_packet::{MAX_PACKET_BYTES, next_packet};
+use crate::model::request::Request;
 
 impl GitService {
     fn program(self) -> &'static str {
@@ -37,7 +34,7 @@ impl GitService {
     }
 
     /// Whether a lenient server could route these path segments to a git endpoint.
-    pub(super) fn resembles(segments: &[String]) -> bool {
+    pub(super) fn is_git_path(segments: &[String]) -> bool {
         segments.ends_with(&["info".into(), "refs".into()])
             || segments.last().is_some_and(|last| [Self::Fetch, Self::Push].iter().any(|own| own.program() == last))
     }
@@ -45,16 +42,16 @@ impl GitService {
 
 /// The commands at the start of a push's body, before the packfile.
 #[derive(Debug, Default)]
-pub struct Push<'a> {
+pub struct PushCommands<'a> {
     /// Each ref, with its commit before and after.
     pub updates: Vec<[&'a str; 3]>,
     pub capabilities: &'a str,
     options: Vec<&'a str>,
     /// The bytes that the other fields were parsed from.
-    pub text: &'a [u8],
+    pub raw: &'a [u8],
 }
 
-impl<'a> Push<'a> {
+impl<'a> PushCommands<'a> {
     pub fn parse(body: &'a [u8]) -> Result<Self, &'static str> {
         let (mut rest, mut push) = (body, Self::default());
         while let Some(line) = next_line(&mut rest)? {
@@ -84,10 +81,10 @@ impl<'a> Push<'a> {
         if !(rest.is_empty() || rest.starts_with(b"PACK") && !push.updates.is_empty()) {
             return Err(MALFORMED);
         }
-        Ok(Self { text: &body[..body.len() - rest.len()], ..push })
+        Ok(Self { raw: &body[..body.len() - rest.len()], ..push })
     }
 
-    pub(super) fn add_to(&self, args: &mut Map<String, Value>) {
+    pub(super) fn add_to_args(&self, args: &mut Map<String, Value>) {
         let updates = self.updates.iter().map(|[name, old, new]| json!({"ref": name, "old": old, "new": new}));
         args.insert("ref".into(), self.updates.iter().map(|[name, ..]| *name).collect());
         args.insert("updates".into(), updates.collect());
@@ -102,7 +99,7 @@ pub fn forbid_thin_packs(start: &[u8]) -> Option<Vec<u8>> {
     let mut rest = start;
     loop {
         let before = &start[..start.len() - rest.len()];
-        if let Some(line) = next_packet(&mut rest).ok()?.filter(|line| line.contains(&0)) {
+        if let Some(line) = next_packet(&mut rest)?.filter(|line| line.contains(&0)) {
             let line = [line.strip_suffix(b"\n").unwrap_or(line), b" no-thin\n"].concat();
             let length = Some(line.len() + 4).filter(|length| *length <= MAX_PACKET_BYTES)?;
             return Some([before, format!("{length:04x}").as_bytes(), &line, rest].concat());
@@ -110,80 +107,12 @@ pub fn forbid_thin_packs(start: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
-/// Parses a server's response to a push as it streams, to learn whether the whole push was accepted.
-#[derive(Default)]
-pub struct PushReport {
-    /// Buffers an incomplete packet.
-    outer: Vec<u8>,
-    /// Buffers an incomplete packet of the report, when the report is nested in a side band.
-    inner: Vec<u8>,
-    is_accepted: Option<bool>,
-}
-
-impl PushReport {
-    pub fn is_rejection(&self) -> bool {
-        self.is_accepted == Some(false)
-    }
-
-    pub fn is_decided(&self) -> bool {
-        self.is_accepted.is_some()
-    }
-
-    pub fn read(&mut self, piece: &[u8]) {
-        let Self { outer, inner, is_accepted } = self;
-        if is_accepted.is_none() {
-            *is_accepted = find_in_packets(outer, piece, |packet| match packet {
-                Some([DATA_BAND, data @ ..]) => find_in_packets(inner, data, verdict_of),
-                Some([ERROR_BAND, ..]) => Some(false),
-                line => verdict_of(line),
-            });
-        }
-    }
-}
-
-/// Whether the push was accepted, if this line of the report decides that. A flush ends the report.
-fn verdict_of(line: Option<&[u8]>) -> Option<bool> {
-    let Some(line) = line.map(<[u8]>::trim_ascii_end) else { return Some(true) };
-    let is_failure = ["ng ", "unpack ", "ERR "].iter().any(|start| line.starts_with(start.as_bytes()));
-    (is_failure && line != b"unpack ok").then_some(false)
-}
-
-/// Calls `verdict` on each packet that `piece` completes, and keeps the rest in `pending`. Data that does not parse as
-/// packets is never treated as a rejection.
-fn find_in_packets(
-    pending: &mut Vec<u8>,
-    piece: &[u8],
-    mut verdict: impl FnMut(Option<&[u8]>) -> Option<bool>,
-) -> Option<bool> {
-    pending.extend_from_slice(piece);
-    let mut rest = &pending[..];
-    while let Ok(packet) = next_packet(&mut rest) {
-        if let Some(is_accepted) = verdict(packet) {
-            return Some(is_accepted);
-        }
-    }
-    let read = pending.len() - rest.len();
-    pending.drain(..read);
-    (pending.len() > MAX_PACKET_BYTES).then_some(true)
-}
-
 const MALFORMED: &str = "the push's list of refs is malformed, or too long";
 
 /// One pkt-line of text, or `None` for a flush.
 fn next_line<'a>(rest: &mut &'a [u8]) -> Result<Option<&'a str>, &'static str> {
-    let line = next_packet(rest)?.map(str::from_utf8).transpose().map_err(|_| MALFORMED)?;
+    let line = next_packet(rest).ok_or(MALFORMED)?.map(str::from_utf8).transpose().map_err(|_| MALFORMED)?;
     Ok(line.map(|line| line.strip_suffix('\n').unwrap_or(line)))
-}
-
-fn next_packet<'a>(rest: &mut &'a [u8]) -> Result<Option<&'a [u8]>, &'static str> {
-    let digits = rest.get(..4).filter(|digits| digits.iter().all(u8::is_ascii_hexdigit));
-    let length = digits.and_then(|digits| usize::from_str_radix(str::from_utf8(digits).ok()?, 16).ok());
-    let (packet, after) = match length.ok_or(MALFORMED)? {
-        0 => (None, 4),
-        length => (Some(rest.get(4..length).ok_or(MALFORMED)?), length),
-    };
-    *rest = &rest[after..];
-    Ok(packet)
 }
 
 fn is_object_id(text: &str) -> bool {
@@ -209,9 +138,9 @@ mod tests {
     #[test]
     fn every_ref_of_a_push_is_found() {
         let text = body(&["IDS refs/heads/a\0 report-status push-options", "IDS refs/tags/b\n"], "00000005x0000PACK…");
-        let push = Push::parse(text.as_bytes()).unwrap();
+        let push = PushCommands::parse(text.as_bytes()).unwrap();
         assert_eq!(push.updates.iter().map(|[name, ..]| *name).collect::<Vec<_>>(), ["refs/heads/a", "refs/tags/b"]);
-        assert_eq!((push.options, push.text), (vec!["x"], text.strip_suffix("PACK…").unwrap().as_bytes()));
+        assert_eq!((push.options, push.raw), (vec!["x"], text.strip_suffix("PACK…").unwrap().as_bytes()));
     }
 
     #[test]
@@ -228,7 +157,7 @@ mod tests {
             "0001".into(),
             "+005a".into(),
         ] {
-            assert!(Push::parse(text.as_bytes()).is_err(), "{text:?}");
+            assert!(PushCommands::parse(text.as_bytes()).is_err(), "{text:?}");
         }
     }
 }

@@ -5,10 +5,10 @@ use graphql_parser::query::{Definition, OperationDefinition, Selection, parse_qu
 use crate::connector::declaration::Graphql;
 
 /// Parsing is slow compared with the rest of a call, and real documents are a few kilobytes.
-const LONGEST_DOCUMENT: usize = 256 * 1024;
+const MAX_DOCUMENT_BYTES: usize = 256 * 1024;
 
 pub(in crate::connector) fn classify(document: &str) -> Result<Graphql, &'static str> {
-    if document.len() > LONGEST_DOCUMENT {
+    if document.len() > MAX_DOCUMENT_BYTES {
         return Err("the GraphQL document is longer than 256 KiB");
     }
     // Parsers differ on where these end a comment or a string, which could hide a field from us.

@@ -5,16 +5,17 @@ use std::fmt;
 use http::Method;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 
+use crate::connector::BodyNeed;
 use crate::connector::reserved::is_method_field;
-use crate::connector::{BodyNeed, Request};
+use crate::model::request::Request;
 
 impl Request {
     /// A body that could hold a `_method` field must be scanned, even if no tool needs its content.
-    pub(super) fn own_body_need(&self) -> BodyNeed {
+    pub(super) fn method_scan_need(&self) -> BodyNeed {
         match self.header("content-type").to_ascii_lowercase() {
             _ if self.method != Method::POST => BodyNeed::Nothing,
-            kind if kind.contains("form-data") => BodyNeed::Search,
-            kind if kind.is_empty() || kind.contains("urlencoded") || kind.contains("json") => BodyNeed::Search,
+            kind if kind.contains("form-data") => BodyNeed::Scan,
+            kind if kind.is_empty() || kind.contains("urlencoded") || kind.contains("json") => BodyNeed::Scan,
             _ => BodyNeed::Nothing,
         }
     }
@@ -26,7 +27,7 @@ impl Request {
     fn body_overrides_method(&self) -> bool {
         let holds = |needle: &str| memchr::memmem::find(&self.body, needle.as_bytes()).is_some();
         match self.header("content-type").to_ascii_lowercase() {
-            _ if self.own_body_need() == BodyNeed::Nothing => false,
+            _ if self.method_scan_need() == BodyNeed::Nothing => false,
             kind if kind.contains("form-data") => holds("name=\"_method\"") || holds("name=_method"),
             kind if kind.contains("json") => has_method_key(&self.body).unwrap_or_else(|| holds("\"_method\"")),
             _ => url::form_urlencoded::parse(&self.body).any(|(name, _)| is_method_field(&name)),

@@ -5,11 +5,11 @@ mod find_tool;
 mod forward;
 mod git;
 pub(super) mod graphql;
-mod id_path;
 mod method_override;
 mod parse_params;
 mod path_pattern;
+mod resolve_id_path;
 
-pub use self::find_tool::{BodyNeed, Fit, recognise};
-pub use self::git::{Push, PushReport, forbid_thin_packs};
-pub(super) use self::path_pattern::{PathPattern, Step};
+pub use self::find_tool::{BodyNeed, ToolMatch, identify_call};
+pub use self::git::{PushCommands, forbid_thin_packs};
+pub(super) use self::path_pattern::{PathPattern, SegmentMatcher};

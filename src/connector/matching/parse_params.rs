@@ -7,24 +7,24 @@ use serde_json::{Map, Value};
 
 use crate::connector::Tool;
 use crate::connector::declaration::{Place, Style};
-use crate::connector::param::{Param, Reading, usual_place};
-use crate::connector::query::delimiter;
+use crate::connector::param::{Param, ParseMode, default_place};
+use crate::connector::query_style::delimiter;
 use crate::connector::reserved::base_name;
 use crate::model::json::parse_strict;
 use crate::model::text::quote;
 
-const MOST_PAIRS: usize = 10_000;
-const DEEPEST: usize = 16;
-pub(super) const TWICE: &str = "it is given more than once";
+const MAX_PAIRS: usize = 10_000;
+const MAX_KEY_DEPTH: usize = 16;
+pub(super) const DUPLICATE_ERROR: &str = "it is given more than once";
 
 pub(super) fn decode(text: &str) -> Result<Cow<'_, str>, String> {
     percent_decode_str(text).decode_utf8().map_err(|_| "the request holds text that is not UTF-8".into())
 }
 
-pub(super) fn pairs(encoded: &str) -> Result<Vec<(String, String)>, String> {
+pub(super) fn parse_pairs(encoded: &str) -> Result<Vec<(String, String)>, String> {
     let pairs = encoded.split('&').filter(|pair| !pair.is_empty());
-    if pairs.clone().count() > MOST_PAIRS {
-        return Err(format!("the request has more than {MOST_PAIRS} parameters"));
+    if pairs.clone().count() > MAX_PAIRS {
+        return Err(format!("the request has more than {MAX_PAIRS} parameters"));
     }
     let plain = |text: &str| decode(&text.replace('+', " ")).map(String::from);
     pairs.map(|pair| pair.split_once('=').unwrap_or((pair, ""))).map(|(k, v)| Ok((plain(k)?, plain(v)?))).collect()
@@ -32,13 +32,13 @@ pub(super) fn pairs(encoded: &str) -> Result<Vec<(String, String)>, String> {
 
 /// A subschema of a tool's `input`, with the root against which a `$ref` resolves.
 #[derive(Clone, Copy)]
-pub(super) struct Schema<'a> {
+pub(super) struct Subschema<'a> {
     root: &'a Value,
     part: &'a Value,
 }
 
-impl<'a> Schema<'a> {
-    pub fn of(tool: &'a Tool, argument: &str) -> Self {
+impl<'a> Subschema<'a> {
+    pub fn for_argument(tool: &'a Tool, argument: &str) -> Self {
         Self { root: &tool.input.schema, part: &tool.input.schema }.field(argument)
     }
 
@@ -65,7 +65,7 @@ impl<'a> Schema<'a> {
         self.inner(|part| part.get("items"))
     }
 
-    pub fn takes(self, kind: &str) -> bool {
+    pub fn accepts(self, kind: &str) -> bool {
         let is_kind = |value: &Value| match value {
             Value::Number(_) => kind == "number",
             Value::Bool(_) => kind == "boolean",
@@ -80,7 +80,7 @@ impl<'a> Schema<'a> {
 
     /// Whether to parse text as a number or boolean, which happens only if the schema accepts no string.
     fn is_typed(self) -> bool {
-        !self.takes("string") && ["integer", "number", "boolean"].iter().any(|kind| self.takes(kind))
+        !self.accepts("string") && ["integer", "number", "boolean"].iter().any(|kind| self.accepts(kind))
     }
 
     fn scalar(self, text: &str) -> Value {
@@ -89,7 +89,7 @@ impl<'a> Schema<'a> {
 
     /// Adds one more `text` under `keys`, as in `a[b][0]=text`.
     pub fn add(self, place: &mut Value, keys: &[&str], text: &str) -> Result<(), String> {
-        if place.is_null() && self.takes("array") {
+        if place.is_null() && self.accepts("array") {
             *place = Vec::<Value>::new().into();
         }
         match (place, keys) {
@@ -104,7 +104,7 @@ impl<'a> Schema<'a> {
             (place @ (Value::Null | Value::Object(_)), [key, keys @ ..]) => {
                 self.field(key).add(&mut place[*key], keys, text)?
             }
-            _ => return Err(TWICE.into()),
+            _ => return Err(DUPLICATE_ERROR.into()),
         }
         Ok(())
     }
@@ -118,23 +118,23 @@ fn scalar(text: &str, is_typed: bool) -> Value {
 }
 
 impl Tool {
-    fn reading(&self, argument: &str, param: &Param) -> Reading {
-        *param.reading.get_or_init(|| match Schema::of(self, argument) {
-            schema if schema.takes("array") => Reading::List,
-            schema => Reading::Scalar { is_typed: schema.is_typed() },
+    fn parse_mode(&self, argument: &str, param: &Param) -> ParseMode {
+        *param.parse_mode.get_or_init(|| match Subschema::for_argument(self, argument) {
+            schema if schema.accepts("array") => ParseMode::List,
+            schema => ParseMode::Scalar { is_typed: schema.is_typed() },
         })
     }
 
     /// Parses an argument's whole value from a single string, splitting it if it is a joined list.
     pub(super) fn read_text(&self, argument: &str, param: &Param, text: &str) -> Result<Value, String> {
-        match (param.shape.style, self.reading(argument, param)) {
+        match (param.format.style, self.parse_mode(argument, param)) {
             (Style::Json, _) => parse_strict(text.as_bytes()).map_err(|_| "a parameter is not acceptable JSON".into()),
             (Style::Label | Style::Matrix, _) => Err("only `nh call` can build this tool's path".into()),
-            (style, Reading::List) => {
-                let items = Schema::of(self, argument).items();
+            (style, ParseMode::List) => {
+                let items = Subschema::for_argument(self, argument).items();
                 Ok(text.split(delimiter(style).0).map(|item| items.scalar(item)).collect())
             }
-            (_, Reading::Scalar { is_typed }) => Ok(scalar(text, is_typed)),
+            (_, ParseMode::Scalar { is_typed }) => Ok(scalar(text, is_typed)),
         }
     }
 
@@ -147,46 +147,48 @@ impl Tool {
     ) -> Result<(), String> {
         let here = || self.params.iter().filter(|(_, param)| param.place == place);
         let is_nested = |argument: &str, param: &Param| {
-            param.shape.style == Style::DeepObject || place == Place::Body && Schema::of(self, argument).takes("object")
+            param.format.style == Style::DeepObject
+                || place == Place::Body && Subschema::for_argument(self, argument).accepts("object")
         };
         let holds_name = |argument: &str, param: &Param| {
-            let schema = Schema::of(self, argument);
-            param.shape.spread
+            let schema = Subschema::for_argument(self, argument);
+            param.format.spread
                 || place == Place::Query
-                    && !param.shape.compact
+                    && !param.format.is_joined
                     && !is_nested(argument, param)
                     && !schema.field(name).part.is_null()
         };
         let (argument, keys) = if let Some((argument, param)) = here().find(|(_, param)| param.name == name) {
-            let whole = match self.reading(argument, param) {
-                _ if param.shape.compact && param.shape.style != Style::DeepObject => {
+            let whole = match self.parse_mode(argument, param) {
+                _ if param.format.is_joined && param.format.style != Style::DeepObject => {
                     Some(self.read_text(argument, param, text)?)
                 }
-                Reading::Scalar { is_typed } => Some(scalar(text, is_typed)),
-                Reading::List => None,
+                ParseMode::Scalar { is_typed } => Some(scalar(text, is_typed)),
+                ParseMode::List => None,
             };
             if let Some(whole) = whole {
                 let earlier = args.insert(argument.clone(), whole);
-                return earlier.map_or(Ok(()), |_| Err(format!("{}: {TWICE}", quote(name))));
+                return earlier.map_or(Ok(()), |_| Err(format!("{}: {DUPLICATE_ERROR}", quote(name))));
             }
             (argument.as_str(), vec![])
         } else if let Some((argument, _)) =
             here().find(|(a, param)| param.name == base_name(name) && is_nested(a, param))
         {
-            (argument.as_str(), keys_of(name).ok_or_else(|| format!("{}: this name is malformed", quote(name)))?)
+            (argument.as_str(), bracket_keys(name).ok_or_else(|| format!("{}: this name is malformed", quote(name)))?)
         } else if let Some((argument, _)) = here().find(|(argument, param)| holds_name(argument, param)) {
             (argument.as_str(), vec![name])
         } else {
-            self.check_extra(place, name)?;
+            self.check_undeclared(place, name)?;
             (name, vec![])
         };
-        let added = Schema::of(self, argument).add(args.entry(argument).or_insert(Value::Null), &keys, text);
-        added.map_err(|fault| format!("{}: {fault}", quote(name)))
+        let added =
+            Subschema::for_argument(self, argument).add(args.entry(argument).or_insert(Value::Null), &keys, text);
+        added.map_err(|error| format!("{}: {error}", quote(name)))
     }
 
     /// Allows an undeclared name only where the compiler would put it, so that it cannot pose as a declared argument.
-    pub(super) fn check_extra(&self, place: Place, name: &str) -> Result<(), String> {
-        if place == usual_place(&self.method) && !self.params.contains_key(name) {
+    pub(super) fn check_undeclared(&self, place: Place, name: &str) -> Result<(), String> {
+        if place == default_place(&self.method) && !self.params.contains_key(name) {
             return Ok(());
         }
         let place = if place == Place::Query { "query" } else { "body" };
@@ -195,7 +197,7 @@ impl Tool {
 }
 
 /// `b` and `c` of `a[b][c]`.
-fn keys_of(name: &str) -> Option<Vec<&str>> {
+fn bracket_keys(name: &str) -> Option<Vec<&str>> {
     let keys: Vec<&str> = name.split_once('[')?.1.strip_suffix(']')?.split("][").collect();
-    (keys.len() <= DEEPEST && !keys.iter().any(|key| key.contains(['[', ']']))).then_some(keys)
+    (keys.len() <= MAX_KEY_DEPTH && !keys.iter().any(|key| key.contains(['[', ']']))).then_some(keys)
 }

@@ -1,31 +1,31 @@
 //! Matches a path against a tool's URL template, in time that is linear in the path's length.
 
-use crate::connector::template::{Piece, Template};
-use crate::model::path::{lenient_segments, normal};
+use crate::connector::template::{Template, TemplatePart};
+use crate::model::path::{lenient_segments, normalize_escapes};
 
 #[derive(Debug)]
 pub(in crate::connector) struct PathPattern {
     segments: Vec<Segment>,
     /// The index of the one segment whose placeholder may span several path segments.
-    wide: Option<usize>,
+    multi_segment: Option<usize>,
 }
 
 /// A literal prefix, and then each placeholder's name with the literal text after it.
 #[derive(Debug, Default)]
 struct Segment {
-    start: String,
-    slots: Vec<(String, String)>,
+    prefix: String,
+    placeholders: Vec<(String, String)>,
 }
 
 /// What one segment of a pattern matches: literal text, any one segment, or several segments.
-pub(in crate::connector) enum Step<'a> {
-    Text(&'a str),
-    One,
-    Several,
+pub(in crate::connector) enum SegmentMatcher<'a> {
+    Literal(&'a str),
+    AnyOne,
+    AnyMany,
 }
 
 /// Each placeholder's name, and its text as it was sent.
-pub(super) type Filled<'a> = Vec<(&'a str, String)>;
+pub(super) type PathCaptures<'a> = Vec<(&'a str, String)>;
 
 impl PathPattern {
     /// Returns `None` if the placeholders' values could not be extracted unambiguously.
@@ -33,56 +33,61 @@ impl PathPattern {
         let (mut segments, mut wide) = (Vec::<Segment>::new(), None);
         for piece in &path.0 {
             match piece {
-                Piece::Text(text) => {
+                TemplatePart::Text(text) => {
                     for (index, part) in text.split('/').enumerate() {
                         segments.extend((index > 0).then(Segment::default));
-                        if let Some(Segment { start, slots }) = segments.last_mut() {
-                            slots.last_mut().map_or(start, |(_, after)| after).push_str(&normal(part));
+                        if let Some(Segment { prefix: start, placeholders: slots }) = segments.last_mut() {
+                            slots.last_mut().map_or(start, |(_, after)| after).push_str(&normalize_escapes(part));
                         }
                     }
                 }
-                Piece::Slot(name) => {
-                    segments.last_mut()?.slots.push((name.clone(), String::new()));
+                TemplatePart::Placeholder(name) => {
+                    segments.last_mut()?.placeholders.push((name.clone(), String::new()));
                     if is_wide(name) && wide.replace(segments.len() - 1).is_some() {
                         return None;
                     }
                 }
             }
         }
-        Some(Self { segments, wide })
+        Some(Self { segments, multi_segment: wide })
     }
 
-    pub fn fill<S: AsRef<str>>(&self, given: &[S]) -> Option<Filled<'_>> {
-        let extra = given.len().checked_sub(self.segments.len()).filter(|extra| *extra == 0 || self.wide.is_some())?;
-        let place = |index: usize| index + if self.wide.is_some_and(|wide| index > wide) { extra } else { 0 };
+    pub fn captures<S: AsRef<str>>(&self, given: &[S]) -> Option<PathCaptures<'_>> {
+        let extra =
+            given.len().checked_sub(self.segments.len()).filter(|extra| *extra == 0 || self.multi_segment.is_some())?;
+        let place = |index: usize| index + if self.multi_segment.is_some_and(|wide| index > wide) { extra } else { 0 };
         let numbered = || self.segments.iter().enumerate();
         // Most patterns fail here, before anything is copied.
-        if numbered().any(|(index, own)| own.slots.is_empty() && own.start != given[place(index)].as_ref()) {
+        if numbered().any(|(index, own)| own.placeholders.is_empty() && own.prefix != given[place(index)].as_ref()) {
             return None;
         }
         let mut filled = Vec::new();
-        for (index, segment) in numbered().filter(|(_, segment)| !segment.slots.is_empty()) {
+        for (index, segment) in numbered().filter(|(_, segment)| !segment.placeholders.is_empty()) {
             match &given[place(index)..place(index + 1)] {
-                [one] => segment.fill(one.as_ref(), &mut filled)?,
-                several => segment.fill(&several.iter().map(S::as_ref).collect::<Vec<_>>().join("/"), &mut filled)?,
+                [one] => segment.capture(one.as_ref(), &mut filled)?,
+                several => {
+                    segment.capture(&several.iter().map(S::as_ref).collect::<Vec<_>>().join("/"), &mut filled)?
+                }
             }
         }
         Some(filled)
     }
 
-    pub fn steps(&self) -> impl Iterator<Item = Step<'_>> {
-        self.segments.iter().enumerate().map(|(index, segment)| match segment.slots[..] {
-            [] => Step::Text(&segment.start),
-            _ if self.wide == Some(index) => Step::Several,
-            _ => Step::One,
+    pub fn matchers(&self) -> impl Iterator<Item = SegmentMatcher<'_>> {
+        self.segments.iter().enumerate().map(|(index, segment)| match segment.placeholders[..] {
+            [] => SegmentMatcher::Literal(&segment.prefix),
+            _ if self.multi_segment == Some(index) => SegmentMatcher::AnyMany,
+            _ => SegmentMatcher::AnyOne,
         })
     }
 
     /// Of two patterns that match, the greater is the one that a router would choose: text before placeholder.
     pub fn rank(&self) -> Vec<u8> {
-        let rank = |(index, segment): (usize, &Segment)| match &segment.slots[..] {
+        let rank = |(index, segment): (usize, &Segment)| match &segment.placeholders[..] {
             [] => 3,
-            [(_, after)] if segment.start.is_empty() && after.is_empty() => u8::from(self.wide != Some(index)),
+            [(_, after)] if segment.prefix.is_empty() && after.is_empty() => {
+                u8::from(self.multi_segment != Some(index))
+            }
             _ => 2,
         };
         self.segments.iter().enumerate().map(rank).collect()
@@ -90,7 +95,7 @@ impl PathPattern {
 
     /// How many segments would have to change for `given` to match.
     pub fn distance<S: AsRef<str>>(&self, given: &[S]) -> isize {
-        let differs = |(own, given): &(&Segment, &S)| own.slots.is_empty() && own.start != given.as_ref();
+        let differs = |(own, given): &(&Segment, &S)| own.placeholders.is_empty() && own.prefix != given.as_ref();
         (self.segments.iter().zip(given).filter(differs).count() * 2 + self.segments.len().abs_diff(given.len()))
             as isize
     }
@@ -104,10 +109,10 @@ impl PathPattern {
 }
 
 impl Segment {
-    fn fill<'a>(&'a self, text: &str, filled: &mut Filled<'a>) -> Option<()> {
-        let ((last, end), others) = self.slots.split_last()?;
+    fn capture<'a>(&'a self, text: &str, filled: &mut PathCaptures<'a>) -> Option<()> {
+        let ((last, end), others) = self.placeholders.split_last()?;
         // glibc's `memcmp` is slow on an empty string, whose address is not mapped.
-        let rest = if self.start.is_empty() { text } else { text.strip_prefix(&self.start)? };
+        let rest = if self.prefix.is_empty() { text } else { text.strip_prefix(&self.prefix)? };
         let mut rest = if end.is_empty() { rest } else { rest.strip_suffix(end)? };
         for (name, separator) in others {
             let (value, after) =
@@ -131,7 +136,7 @@ mod tests {
 
     fn values(template: &str, path: &str) -> Option<String> {
         let pattern = pattern(template);
-        Some(pattern.fill(&segments(path))?.into_iter().map(|(_, value)| value).collect::<Vec<_>>().join(" "))
+        Some(pattern.captures(&segments(path))?.into_iter().map(|(_, value)| value).collect::<Vec<_>>().join(" "))
     }
 
     #[test]

@@ -5,20 +5,21 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use http::{HeaderName, HeaderValue};
 use serde_json::Value;
 
-use crate::connector::{Args, Request};
+use crate::connector::ToolArgs;
 use crate::model::json::scalar_text;
+use crate::model::request::Request;
 
-const MOST_HEADERS: usize = 32;
-const LONGEST_HEADER: usize = 8 * 1024;
+const MAX_HEADERS: usize = 32;
+const MAX_HEADER_BYTES: usize = 8 * 1024;
 
 #[derive(Debug)]
-pub(in crate::connector) struct Call {
+pub(in crate::connector) struct CallTemplate {
     /// Arguments marked `x-mcp-header`, by JSON Pointer. The server wants each repeated in a header.
-    mirrored: Vec<(String, HeaderName)>,
+    header_arguments: Vec<(String, HeaderName)>,
 }
 
-impl Call {
-    pub(super) fn of(schema: &Value) -> Result<Self, String> {
+impl CallTemplate {
+    pub(super) fn from_schema(schema: &Value) -> Result<Self, String> {
         let (mut mirrored, mut objects) = (Vec::new(), vec![(String::new(), schema)]);
         while let Some((outer, object)) = objects.pop() {
             for (name, property) in object["properties"].as_object().into_iter().flatten() {
@@ -27,7 +28,7 @@ impl Call {
                     let suffix = suffix.as_str().filter(|suffix| !suffix.is_empty());
                     let header = suffix.and_then(|suffix| HeaderName::try_from(format!("mcp-param-{suffix}")).ok());
                     let fits = |header: &HeaderName| {
-                        mirrored.len() < MOST_HEADERS && mirrored.iter().all(|(_, taken)| taken != header)
+                        mirrored.len() < MAX_HEADERS && mirrored.iter().all(|(_, taken)| taken != header)
                     };
                     let header =
                         header.filter(fits).ok_or("an `x-mcp-header` is malformed, repeated or over the limit")?;
@@ -36,14 +37,14 @@ impl Call {
                 objects.push((pointer, property));
             }
         }
-        Ok(Self { mirrored })
+        Ok(Self { header_arguments: mirrored })
     }
 
-    pub fn enclose(&self, tool: &str, args: &Args, mut request: Request) -> Result<Request, Vec<String>> {
-        for (pointer, header) in &self.mirrored {
+    pub fn build_request(&self, tool: &str, args: &ToolArgs, mut request: Request) -> Result<Request, Vec<String>> {
+        for (pointer, header) in &self.header_arguments {
             let Some(text) = args.pointer(pointer).and_then(scalar_text) else { continue };
-            let fault = || vec![format!("arguments: `{header}` can hold at most {LONGEST_HEADER} bytes")];
-            request.headers.insert(header, header_value(&text).ok_or_else(fault)?);
+            let error = || vec![format!("arguments: `{header}` can hold at most {MAX_HEADER_BYTES} bytes")];
+            request.headers.insert(header, header_value(&text).ok_or_else(error)?);
         }
         // Format the message by hand, since `json!` would copy the arguments.
         let name = Value::from(tool);
@@ -57,5 +58,5 @@ fn header_value(text: &str) -> Option<HeaderValue> {
     let is_plain =
         text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && text.trim() == text && !text.starts_with("=?base64?");
     let text = if is_plain { text.into() } else { format!("=?base64?{}?=", BASE64.encode(text)) };
-    HeaderValue::try_from(text).ok().filter(|value| value.len() <= LONGEST_HEADER)
+    HeaderValue::try_from(text).ok().filter(|value| value.len() <= MAX_HEADER_BYTES)
 }

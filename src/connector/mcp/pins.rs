@@ -29,7 +29,7 @@ pub struct Pins {
 
 impl Offer {
     /// Parses one entry of `tools/list`.
-    pub fn read(listed: &Value) -> Option<(String, Self)> {
+    pub fn from_listing(listed: &Value) -> Option<(String, Self)> {
         let offer = Self {
             description: listed["description"].as_str().unwrap_or_default().into(),
             input: listed.get("inputSchema").cloned().unwrap_or(json!({})),
@@ -42,7 +42,7 @@ impl Offer {
 
 impl Pins {
     /// The first listing is accepted as it is, except for tools that await review in one of `others`.
-    pub fn first(offered: Offers, others: &[&Self]) -> Self {
+    pub fn from_first_listing(offered: Offers, others: &[&Self]) -> Self {
         let mut accepted = offered.clone();
         accepted.retain(|name, offer| {
             let holds = |offers: &Offers| offers.get(name) == Some(&*offer);
@@ -51,7 +51,7 @@ impl Pins {
         Self { accepted, offered }
     }
 
-    pub fn in_force(&self) -> impl Iterator<Item = (&String, &Offer)> {
+    pub fn active(&self) -> impl Iterator<Item = (&String, &Offer)> {
         self.offered.iter().filter(|(name, offer)| self.accepted.get(*name) == Some(offer))
     }
 

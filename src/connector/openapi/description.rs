@@ -9,20 +9,20 @@ use crate::model::json::scalar_text;
 use crate::model::text::quote;
 
 /// Through references, a small file could otherwise cause any amount of work.
-const MOST_EFFORT: usize = 4_000_000;
-const BYTES_A_UNIT: usize = 12;
-const LONGEST_CHAIN: usize = 32;
+const MAX_WORK_UNITS: usize = 4_000_000;
+const BYTES_PER_WORK_UNIT: usize = 12;
+const MAX_REF_CHAIN: usize = 32;
 
 pub(super) const TOO_LARGE: &str =
     "the description expands to more than one connector can hold. Choose a part of it with `--tag` or `--operation`.";
 
-pub(super) struct Description<'a> {
+pub(super) struct ApiDescription<'a> {
     pub root: &'a Value,
     pub is_swagger: bool,
-    effort: Cell<usize>,
+    work_done: Cell<usize>,
 }
 
-impl<'a> Description<'a> {
+impl<'a> ApiDescription<'a> {
     pub fn new(root: &'a Value) -> Result<Self, String> {
         const KNOWN: &str = "Swagger 2.0, OpenAPI 3.0 and OpenAPI 3.1 can be imported.";
         let version = ["openapi", "swagger", "swaggerVersion"].iter().find_map(|key| scalar_text(&root[key]));
@@ -32,11 +32,11 @@ impl<'a> Description<'a> {
             ["3"] | ["3", "0" | "1"] => false,
             _ => return Err(format!("version {} is not known. {KNOWN}", quote(&version))),
         };
-        Ok(Self { root, is_swagger, effort: Cell::new(0) })
+        Ok(Self { root, is_swagger, work_done: Cell::new(0) })
     }
 
     /// Returns what one `$ref` points to.
-    pub fn target(&self, reference: &str) -> Result<&'a Value, String> {
+    pub fn ref_target(&self, reference: &str) -> Result<&'a Value, String> {
         self.spend_on_text(reference);
         let Some(pointer) = reference.strip_prefix('#') else {
             return Err(format!("{} is outside the file, and nothing is fetched", quote(reference)));
@@ -47,10 +47,10 @@ impl<'a> Description<'a> {
 
     /// Follows a chain of references to its end. Schemas use `MergedSchema` instead.
     pub fn resolve(&self, mut value: &'a Value) -> Result<&'a Value, String> {
-        for _ in 0..LONGEST_CHAIN {
+        for _ in 0..MAX_REF_CHAIN {
             self.spend(1);
             match value["$ref"].as_str() {
-                Some(reference) => value = self.target(reference)?,
+                Some(reference) => value = self.ref_target(reference)?,
                 None => return Ok(value),
             }
         }
@@ -70,15 +70,15 @@ impl<'a> Description<'a> {
 
     /// Counts `units` of work, and returns whether the total is still within the limit.
     pub fn spend(&self, units: usize) -> bool {
-        self.effort.set(self.effort.get().saturating_add(units));
-        self.effort.get() <= MOST_EFFORT
+        self.work_done.set(self.work_done.get().saturating_add(units));
+        self.work_done.get() <= MAX_WORK_UNITS
     }
 
     pub fn spend_on_text(&self, text: &str) -> bool {
-        self.spend(1 + text.len() / BYTES_A_UNIT)
+        self.spend(1 + text.len() / BYTES_PER_WORK_UNIT)
     }
 
-    pub fn check_effort(&self) -> Result<(), String> {
+    pub fn check_work_limit(&self) -> Result<(), String> {
         if self.spend(0) { Ok(()) } else { Err(TOO_LARGE.into()) }
     }
 }

@@ -3,13 +3,13 @@
 use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
-use super::description::Description;
-use super::merged::Merged;
-use super::prose;
+use super::description::ApiDescription;
+use super::merged_schema::MergedSchema;
+use super::sanitize;
 use crate::model::text::{is_hidden, quote, shorten};
 
-const COUNTS: [&str; 6] = ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"];
-const NOT_CARRIED_OVER: [&str; 12] = [
+const COUNT_KEYWORDS: [&str; 6] = ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"];
+const UNSUPPORTED_KEYWORDS: [&str; 12] = [
     "not",
     "if",
     "contains",
@@ -23,12 +23,12 @@ const NOT_CARRIED_OVER: [&str; 12] = [
     "unevaluatedProperties",
     "$dynamicRef",
 ];
-const LONGEST_PATTERN: usize = 2000;
+const MAX_PATTERN_BYTES: usize = 2000;
 
 /// The checks that were left out of the input schema, each with the reason.
-pub(super) type Unchecked = IndexSet<(String, String)>;
+pub(super) type SkippedChecks = IndexSet<(String, String)>;
 
-pub(super) fn type_of(merged: &Merged<'_>) -> Map<String, Value> {
+pub(super) fn type_of(merged: &MergedSchema<'_>) -> Map<String, Value> {
     let mut types = merged.types();
     if types.is_empty() && merged.is_object() {
         types.push("object");
@@ -45,17 +45,17 @@ pub(super) fn type_of(merged: &Merged<'_>) -> Map<String, Value> {
 }
 
 pub(super) fn constraints<'a>(
-    description: &Description<'a>,
-    merged: &Merged<'a>,
-    unchecked: &mut Unchecked,
+    description: &ApiDescription<'a>,
+    merged: &MergedSchema<'a>,
+    unchecked: &mut SkippedChecks,
 ) -> Map<String, Value> {
     let mut schema = type_of(merged);
     if let Some(format) = merged.first("format").as_str().filter(|format| format.len() <= 32) {
-        schema.insert("format".into(), prose::line(format).into());
+        schema.insert("format".into(), sanitize::line(format).into());
     }
     for part in merged.parts() {
         for (keyword, value) in part.as_object().into_iter().flatten() {
-            match carry_over(description, merged, part, keyword, value) {
+            match convert_keyword(description, merged, part, keyword, value) {
                 Ok(kept) => kept.into_iter().for_each(|(keyword, value)| add(&mut schema, keyword, value)),
                 Err(why) => drop(unchecked.insert((format!("the check of {}", quote(keyword)), why.into()))),
             }
@@ -77,9 +77,9 @@ pub(super) fn add(schema: &mut Map<String, Value>, keyword: &str, value: Value) 
     }
 }
 
-fn carry_over<'a>(
-    description: &Description<'a>,
-    merged: &Merged<'a>,
+fn convert_keyword<'a>(
+    description: &ApiDescription<'a>,
+    merged: &MergedSchema<'a>,
     part: &Value,
     keyword: &'a str,
     value: &'a Value,
@@ -104,7 +104,7 @@ fn carry_over<'a>(
         ("uniqueItems", Value::Bool(true)) => keyword,
         ("pattern", Value::String(pattern)) => {
             // Compiling a pattern costs far more than copying it, so it counts as more work.
-            let compiles = pattern.len() <= LONGEST_PATTERN
+            let compiles = pattern.len() <= MAX_PATTERN_BYTES
                 && !pattern.contains(|c| c >= ' ' && is_hidden(c))
                 && description.spend(100 + pattern.len())
                 && jsonschema::validator_for(&json!({"pattern": pattern})).is_ok();
@@ -115,16 +115,16 @@ fn carry_over<'a>(
             if options.is_empty() || !options.iter().all(is_plain) {
                 return Err("only a list of strings, numbers and booleans is imported");
             }
-            return Ok(Some(("enum", options_of(merged, options))));
+            return Ok(Some(("enum", enum_values(merged, options))));
         }
-        _ if COUNTS.contains(&keyword) => value.is_u64().then_some(keyword).ok_or(INVALID)?,
-        _ if NOT_CARRIED_OVER.contains(&keyword) => return Err("this keyword is not imported"),
+        _ if COUNT_KEYWORDS.contains(&keyword) => value.is_u64().then_some(keyword).ok_or(INVALID)?,
+        _ if UNSUPPORTED_KEYWORDS.contains(&keyword) => return Err("this keyword is not imported"),
         _ => return Ok(None),
     };
     Ok(Some((kept, value.clone())))
 }
 
-fn options_of(merged: &Merged<'_>, options: &[Value]) -> Value {
+fn enum_values(merged: &MergedSchema<'_>, options: &[Value]) -> Value {
     // In YAML, authors often write `enum: [1, true]` when they mean strings.
     let is_text = merged.types() == ["string"];
     let spelled = |option: &Value| match option {
@@ -139,12 +139,12 @@ fn options_of(merged: &Merged<'_>, options: &[Value]) -> Value {
 ///
 /// A default is only mentioned. The gateway would send a declared one, and so reset every field that an update
 /// leaves out.
-pub(super) fn about(description: &Description<'_>, text: &Value, default: &Value) -> Option<String> {
+pub(super) fn describe_value(description: &ApiDescription<'_>, text: &Value, default: &Value) -> Option<String> {
     let default = match default {
-        Value::String(text) if !text.is_empty() => Some(prose::line(&shorten(text, 100))),
+        Value::String(text) if !text.is_empty() => Some(sanitize::line(&shorten(text, 100))),
         Value::Number(_) | Value::Bool(_) => Some(shorten(&default.to_string(), 100).into()),
         _ => None,
     };
-    let sentences = prose::text(text).into_iter().chain(default.map(|default| format!("(Default: {default})")));
+    let sentences = sanitize::text(text).into_iter().chain(default.map(|default| format!("(Default: {default})")));
     Some(sentences.collect::<Vec<_>>().join(" ")).filter(|about| !about.is_empty() && description.spend_on_text(about))
 }

@@ -19,7 +19,7 @@ pub(super) fn snake_case(text: &str) -> String {
 }
 
 /// Returns the first of `wanted`, `wanted_2`, `wanted_3` and so on that is not taken.
-pub(super) fn free(wanted: &str, mut is_taken: impl FnMut(&str) -> bool) -> String {
+pub(super) fn unique(wanted: &str, mut is_taken: impl FnMut(&str) -> bool) -> String {
     let mut names = std::iter::once(wanted.into()).chain((2_usize..).map(|number| format!("{wanted}_{number}")));
     names.find(|name: &String| !is_taken(name)).unwrap_or_default()
 }

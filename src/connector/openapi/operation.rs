@@ -6,9 +6,9 @@ use indexmap::IndexSet;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::description::Description;
+use super::description::ApiDescription;
 use super::names::snake_case;
-use super::note::Note;
+use super::note::ImportNote;
 use crate::model::text::{hex, quote, shorten};
 
 const METHODS: [&str; 8] = ["get", "head", "post", "put", "patch", "delete", "options", "trace"];
@@ -21,14 +21,14 @@ pub(super) struct Operation<'a> {
     pub method: String,
     pub path: &'a str,
     /// The Path Item Object, whose fields apply to all operations on the path.
-    pub shared: &'a Value,
+    pub path_item: &'a Value,
     /// The Operation Object.
-    pub own: &'a Value,
+    pub object: &'a Value,
 }
 
 pub(super) fn list<'a>(
-    description: &Description<'a>,
-    notes: &mut IndexSet<Note>,
+    description: &ApiDescription<'a>,
+    notes: &mut IndexSet<ImportNote>,
 ) -> Result<Vec<Operation<'a>>, String> {
     let mut operations = Vec::new();
     for (path, item) in description.entries(&description.root["paths"]).filter(|(key, _)| !key.starts_with("x-")) {
@@ -36,17 +36,20 @@ pub(super) fn list<'a>(
             Ok(shared) => operations.extend(description.entries(shared).filter_map(|(key, own)| {
                 let method = METHODS.iter().find(|method| method.eq_ignore_ascii_case(key))?.to_uppercase();
                 description.spend_on_text(own["operationId"].as_str().unwrap_or(path));
-                Some(Operation { name: String::new(), method, path, shared, own })
+                Some(Operation { name: String::new(), method, path, path_item: shared, object: own })
             })),
-            Err(why) => drop(notes.insert(Note::left_out(format!("the path {}", quote(path)), why))),
+            Err(why) => drop(notes.insert(ImportNote::left_out(format!("the path {}", quote(path)), why))),
         }
     }
-    description.check_effort()?;
+    description.check_work_limit()?;
     if operations.is_empty() && notes.is_empty() {
         return Err("the description has no operation under `paths`".into());
     }
     for key in ["webhooks", "x-webhooks"].into_iter().filter(|key| description.root[key].is_object()) {
-        notes.insert(Note::left_out(format!("`{key}`"), "the API sends these requests, and does not receive them"));
+        notes.insert(ImportNote::left_out(
+            format!("`{key}`"),
+            "the API sends these requests, and does not receive them",
+        ));
     }
     name_tools(&mut operations);
     Ok(operations)
@@ -54,15 +57,15 @@ pub(super) fn list<'a>(
 
 impl<'a> Operation<'a> {
     pub fn id(&self) -> Option<&'a str> {
-        self.own["operationId"].as_str()
+        self.object["operationId"].as_str()
     }
 
-    pub fn is_called(&self, name: &str) -> bool {
+    pub fn has_name(&self, name: &str) -> bool {
         self.name == name || self.id() == Some(name)
     }
 
     pub fn tags(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.own["tags"].as_array().into_iter().flatten().filter_map(Value::as_str)
+        self.object["tags"].as_array().into_iter().flatten().filter_map(Value::as_str)
     }
 
     pub fn has_tag(&self, wanted: &str) -> bool {

@@ -5,12 +5,12 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::body_format;
-use super::description::Description;
-use super::draft::{Argument, Draft};
-use super::merged::Merged;
+use super::description::ApiDescription;
+use super::merged_schema::MergedSchema;
 use super::operation::Operation;
 use super::security::Security;
-use crate::connector::reserved::{guest_header_fault, guest_query_fault, is_range};
+use super::tool_builder::{NewArgument, ToolBuilder};
+use crate::connector::reserved::{guest_header_error, guest_query_error, is_range};
 use crate::model::text::{is_hidden, quote};
 
 pub(super) struct Parameter<'a> {
@@ -20,10 +20,13 @@ pub(super) struct Parameter<'a> {
 }
 
 /// Returns the path item's parameters, overridden or followed by the operation's own.
-pub(super) fn list<'a>(description: &Description<'a>, operation: &Operation<'a>) -> Result<Vec<Parameter<'a>>, String> {
+pub(super) fn list<'a>(
+    description: &ApiDescription<'a>,
+    operation: &Operation<'a>,
+) -> Result<Vec<Parameter<'a>>, String> {
     let mut parameters = IndexMap::new();
     for listed in
-        [operation.shared, operation.own].into_iter().flat_map(|owner| description.items(&owner["parameters"]))
+        [operation.path_item, operation.object].into_iter().flat_map(|owner| description.items(&owner["parameters"]))
     {
         let declared = description.resolve(listed)?;
         let (Some(place), Some(name)) = (declared["in"].as_str(), declared["name"].as_str()) else {
@@ -39,28 +42,28 @@ pub(super) fn list<'a>(description: &Description<'a>, operation: &Operation<'a>)
 
 /// Path parameters are added first, so that they keep their names in a conflict.
 pub(super) fn add<'a>(
-    draft: &mut Draft<'_, 'a>,
+    draft: &mut ToolBuilder<'_, 'a>,
     parameters: &[Parameter<'a>],
     security: &Security<'a>,
 ) -> Result<(), String> {
     let in_path = parameters.iter().filter(|parameter| parameter.place == "path");
     let mut in_path: IndexMap<_, _> = in_path.map(|parameter| (parameter.name, parameter)).collect();
-    for name in &draft.slots.clone() {
+    for name in &draft.path_placeholders.clone() {
         let argument = match in_path.swap_remove(name.as_str()) {
             Some(parameter) => argument(draft, parameter, "path")?,
-            None => Argument { place: "path", name, schema: json!({}), required: true, detail: Map::new() },
+            None => NewArgument { place: "path", name, schema: json!({}), required: true, detail: Map::new() },
         };
-        draft.add(argument);
+        draft.add_argument(argument);
     }
     for name in in_path.keys() {
-        draft.leave_out(&format!("the path parameter {}", quote(name)), "the path has no placeholder for it");
+        draft.note_left_out(&format!("the path parameter {}", quote(name)), "the path has no placeholder for it");
     }
     for parameter @ &Parameter { place, name, declared } in parameters {
         let placed = match place {
             "path" | "body" | "formData" => continue,
-            _ if security.owns(draft.description, place, name) => Err("it carries a credential"),
-            "query" => guest_query_fault(name).map_or(Ok("query"), Err),
-            "header" => header_fault(name).map_or(Ok("header"), Err),
+            _ if security.is_credential_parameter(draft.description, place, name) => Err("it carries a credential"),
+            "query" => guest_query_error(name).map_or(Ok("query"), Err),
+            "header" => header_error(name).map_or(Ok("header"), Err),
             "cookie" if declared["required"] == true => {
                 return Err(format!("it needs the cookie {}, and {NO_COOKIES}", quote(name)));
             }
@@ -70,9 +73,9 @@ pub(super) fn add<'a>(
         match placed {
             Ok(place) => {
                 let argument = argument(draft, parameter, place)?;
-                draft.add(argument);
+                draft.add_argument(argument);
             }
-            Err(why) => draft.leave_out(&format!("the {place} parameter {}", quote(name)), why),
+            Err(why) => draft.note_left_out(&format!("the {place} parameter {}", quote(name)), why),
         }
     }
     Ok(())
@@ -80,20 +83,20 @@ pub(super) fn add<'a>(
 
 const NO_COOKIES: &str = "a guest's cookies never travel with a credential";
 
-fn header_fault(name: &str) -> Option<&'static str> {
+fn header_error(name: &str) -> Option<&'static str> {
     let Ok(name) = HeaderName::try_from(name) else { return Some("it is not a header name") };
     match name.as_str() {
         "accept" | "content-type" => Some("the description's media types decide it"),
         name if is_range(name) => Some("secrets cannot be scrubbed from a partial response"),
-        _ => guest_header_fault(&name),
+        _ => guest_header_error(&name),
     }
 }
 
 fn argument<'a>(
-    draft: &mut Draft<'_, 'a>,
+    draft: &mut ToolBuilder<'_, 'a>,
     &Parameter { name, declared, .. }: &Parameter<'a>,
     place: &'static str,
-) -> Result<Argument<'a>, String> {
+) -> Result<NewArgument<'a>, String> {
     let description = draft.description;
     let (schema, detail) = match description.entries(&declared["content"]).next() {
         Some((kind, media)) if body_format::is_json(kind) => {
@@ -106,7 +109,7 @@ fn argument<'a>(
             (declared.get("schema").unwrap_or(declared), detail)
         }
     };
-    let merged = Merged::of(description, [schema]);
+    let merged = MergedSchema::of(description, [schema]);
     let (required, default) = (place == "path" || declared["required"] == true, merged.first("default"));
     // A default is sent only for a required parameter, such as an API version.
     let is_sent = required
@@ -117,12 +120,12 @@ fn argument<'a>(
     if is_sent {
         schema["default"] = default.clone();
     }
-    Ok(Argument { place, name, schema, required, detail })
+    Ok(NewArgument { place, name, schema, required, detail })
 }
 
 /// Returns the keys of `params` that say how a list or object is serialised, where that is not the default.
 pub(super) fn style(
-    description: &Description<'_>,
+    description: &ApiDescription<'_>,
     declared: &Value,
     place: &str,
 ) -> Result<Map<String, Value>, String> {

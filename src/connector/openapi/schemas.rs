@@ -8,29 +8,29 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::description::Description;
-use super::keywords::{self, Unchecked};
-use super::merged::Merged;
+use super::description::ApiDescription;
+use super::keywords::{self, SkippedChecks};
+use super::merged_schema::MergedSchema;
 use super::names;
 use crate::model::text::shorten;
 
 /// A schema beyond either of these two limits keeps only its type.
-const MOST_SCHEMAS: usize = 2000;
-const DEEPEST: usize = 16;
+const MAX_SCHEMAS: usize = 2000;
+const MAX_SCHEMA_DEPTH: usize = 16;
 /// Nested `oneOf` and `anyOf` multiply the branches that one value is validated against.
-const MOST_TRIES: usize = 2000;
+const MAX_BRANCHES: usize = 2000;
 /// A schema of up to this many JSON values is inlined even if it is used more than once.
-const SMALL: usize = 32;
+const MAX_INLINED_VALUES: usize = 32;
 
-pub(super) struct Schemas<'d, 'a> {
-    description: &'d Description<'a>,
-    nodes: Vec<Node<'a>>,
-    known: HashMap<(Vec<*const Value>, bool), usize>,
-    waiting: VecDeque<(usize, Merged<'a>, usize)>,
-    pub unchecked: Unchecked,
+pub(super) struct SchemaConverter<'d, 'a> {
+    description: &'d ApiDescription<'a>,
+    nodes: Vec<SchemaNode<'a>>,
+    node_by_identity: HashMap<(Vec<*const Value>, bool), usize>,
+    queue: VecDeque<(usize, MergedSchema<'a>, usize)>,
+    pub skipped_checks: SkippedChecks,
 }
 
-struct Node<'a> {
+struct SchemaNode<'a> {
     schema: Value,
     name: Option<&'a str>,
     uses: usize,
@@ -43,56 +43,57 @@ struct Definitions {
     taken: HashSet<String>,
 }
 
-impl<'d, 'a> Schemas<'d, 'a> {
-    pub fn new(description: &'d Description<'a>) -> Self {
+impl<'d, 'a> SchemaConverter<'d, 'a> {
+    pub fn new(description: &'d ApiDescription<'a>) -> Self {
         Self {
             description,
             nodes: Vec::new(),
-            known: HashMap::new(),
-            waiting: VecDeque::new(),
-            unchecked: Unchecked::new(),
+            node_by_identity: HashMap::new(),
+            queue: VecDeque::new(),
+            skipped_checks: SkippedChecks::new(),
         }
     }
 
     /// An argument's own schema is never a reference, so that `nh docs` can show it. `text` describes it.
-    pub fn argument(&mut self, merged: Merged<'a>, text: &Value) -> Value {
+    pub fn argument(&mut self, merged: MergedSchema<'a>, text: &Value) -> Value {
         let text = if text.is_string() { text } else { merged.first("description") };
-        let about = keywords::about(self.description, text, merged.first("default"));
-        self.note_gap(&merged);
+        let about = keywords::describe_value(self.description, text, merged.first("default"));
+        self.note_ref_error(&merged);
         let node = self.enqueue(merged, 1);
-        self.stand_in(node, about)
+        self.placeholder(node, about)
     }
 
     /// Resolves the placeholders in `input` that [`Self::argument`] returned.
     pub fn link(&mut self, input: &mut Value) {
-        while let Some((node, merged, depth)) = self.waiting.pop_front() {
+        while let Some((node, merged, depth)) = self.queue.pop_front() {
             self.nodes[node].schema = self.convert(&merged, node, depth).into();
         }
         let mut tries = vec![None; self.nodes.len()];
         for node in 0..self.nodes.len() {
-            self.bound_choices(node, 0, &mut tries);
+            self.limit_branches(node, 0, &mut tries);
         }
         let mut definitions = Definitions::default();
-        self.fill(input, &mut definitions);
+        self.resolve_placeholders(input, &mut definitions);
         let mut done = 0;
         while let Some((node, name)) = definitions.names.get_index(done).map(|(node, name)| (*node, name.clone())) {
             let mut schema = self.nodes[node].schema.clone();
-            self.fill(&mut schema, &mut definitions);
+            self.resolve_placeholders(&mut schema, &mut definitions);
             input["$defs"][name] = schema;
             done += 1;
         }
     }
 
-    fn convert(&mut self, merged: &Merged<'a>, node: usize, depth: usize) -> Map<String, Value> {
+    fn convert(&mut self, merged: &MergedSchema<'a>, node: usize, depth: usize) -> Map<String, Value> {
         let description = self.description;
-        if depth > DEEPEST || depth > 1 && node >= MOST_SCHEMAS {
-            let why =
-                format!("a tool keeps {MOST_SCHEMAS} schemas, {DEEPEST} levels deep; the rest keep only their type");
-            self.unchecked.insert(("the check of deeply nested fields".into(), why));
+        if depth > MAX_SCHEMA_DEPTH || depth > 1 && node >= MAX_SCHEMAS {
+            let why = format!(
+                "a tool keeps {MAX_SCHEMAS} schemas, {MAX_SCHEMA_DEPTH} levels deep; the rest keep only their type"
+            );
+            self.skipped_checks.insert(("the check of deeply nested fields".into(), why));
             return keywords::type_of(merged);
         }
-        let mut schema = keywords::constraints(description, merged, &mut self.unchecked);
-        let mut inner = |merged| self.inner(merged, depth + 1);
+        let mut schema = keywords::constraints(description, merged, &mut self.skipped_checks);
+        let mut inner = |merged| self.subschema(merged, depth + 1);
 
         let fields = merged.fields(description);
         if !fields.properties.is_empty() {
@@ -108,7 +109,7 @@ impl<'d, 'a> Schemas<'d, 'a> {
             if parts.iter().any(|part| **part == false) {
                 schema.insert(keyword.into(), false.into());
             } else if parts.iter().any(|part| part.is_object()) {
-                schema.insert(keyword.into(), inner(Merged::of(description, parts)));
+                schema.insert(keyword.into(), inner(MergedSchema::of(description, parts)));
             }
         }
         for (keyword, branches) in merged.choices(description) {
@@ -120,66 +121,70 @@ impl<'d, 'a> Schemas<'d, 'a> {
     }
 
     /// Returns how many schemas a value of `node` may be validated against. Drops its choices if that is too many.
-    fn bound_choices(&mut self, node: usize, depth: usize, tries: &mut [Option<usize>]) -> usize {
-        if let Some(count) = tries[node].or((depth > DEEPEST).then_some(MOST_TRIES)) {
+    fn limit_branches(&mut self, node: usize, depth: usize, tries: &mut [Option<usize>]) -> usize {
+        if let Some(count) = tries[node].or((depth > MAX_SCHEMA_DEPTH).then_some(MAX_BRANCHES)) {
             return count;
         }
         // A choice that refers back to this node sees this count, and so exceeds the limit.
-        tries[node] = Some(MOST_TRIES);
+        tries[node] = Some(MAX_BRANCHES);
         let schema = &self.nodes[node].schema;
         let owners = std::iter::once(schema).chain(schema["allOf"].as_array().into_iter().flatten());
         let lists = owners.flat_map(|owner| [&owner["oneOf"], &owner["anyOf"]]).filter_map(Value::as_array);
-        let branches: Vec<usize> = lists.flatten().filter_map(node_in).collect();
+        let branches: Vec<usize> = lists.flatten().filter_map(placeholder_node).collect();
         let mut count =
-            1 + branches.into_iter().map(|branch| self.bound_choices(branch, depth + 1, tries)).sum::<usize>();
-        if let (true, Value::Object(schema)) = (count > MOST_TRIES, &mut self.nodes[node].schema) {
+            1 + branches.into_iter().map(|branch| self.limit_branches(branch, depth + 1, tries)).sum::<usize>();
+        if let (true, Value::Object(schema)) = (count > MAX_BRANCHES, &mut self.nodes[node].schema) {
             schema.retain(|keyword, _| !["oneOf", "anyOf", "allOf"].contains(&keyword.as_str()));
-            let why = format!("it is circular, or has more than {MOST_TRIES} branches");
-            self.unchecked.insert(("the check of a `oneOf` or `anyOf`".into(), why));
+            let why = format!("it is circular, or has more than {MAX_BRANCHES} branches");
+            self.skipped_checks.insert(("the check of a `oneOf` or `anyOf`".into(), why));
             count = 1;
         }
         tries[node] = Some(count);
         count
     }
 
-    fn inner(&mut self, merged: Merged<'a>, depth: usize) -> Value {
-        let about = keywords::about(self.description, merged.first("description"), merged.first("default"));
-        self.note_gap(&merged);
+    fn subschema(&mut self, merged: MergedSchema<'a>, depth: usize) -> Value {
+        let about = keywords::describe_value(self.description, merged.first("description"), merged.first("default"));
+        self.note_ref_error(&merged);
         let identity = merged.identity();
-        let node = self.known.get(&identity).copied().unwrap_or_else(|| self.enqueue(merged, depth));
-        self.known.insert(identity, node);
-        self.stand_in(node, about)
+        let node = self.node_by_identity.get(&identity).copied().unwrap_or_else(|| self.enqueue(merged, depth));
+        self.node_by_identity.insert(identity, node);
+        self.placeholder(node, about)
     }
 
-    fn note_gap(&mut self, merged: &Merged<'a>) {
-        self.unchecked.extend(merged.gap.clone().map(|why| ("the check of a schema".into(), why)));
+    fn note_ref_error(&mut self, merged: &MergedSchema<'a>) {
+        self.skipped_checks.extend(merged.ref_error.clone().map(|why| ("the check of a schema".into(), why)));
     }
 
-    fn enqueue(&mut self, merged: Merged<'a>, depth: usize) -> usize {
-        self.nodes.push(Node { schema: Value::Null, name: merged.name, uses: 0 });
-        self.waiting.push_back((self.nodes.len() - 1, merged, depth));
+    fn enqueue(&mut self, merged: MergedSchema<'a>, depth: usize) -> usize {
+        self.nodes.push(SchemaNode { schema: Value::Null, name: merged.name, uses: 0 });
+        self.queue.push_back((self.nodes.len() - 1, merged, depth));
         self.nodes.len() - 1
     }
 
-    fn stand_in(&mut self, node: usize, about: Option<String>) -> Value {
+    fn placeholder(&mut self, node: usize, about: Option<String>) -> Value {
         self.nodes[node].uses += 1;
         [("$ref", node.into())].into_iter().chain(about.map(|about| ("description", Value::from(about)))).collect()
     }
 
-    fn fill(&self, value: &mut Value, definitions: &mut Definitions) {
-        let Some(index) = node_in(value) else {
+    fn resolve_placeholders(&self, value: &mut Value, definitions: &mut Definitions) {
+        let Some(index) = placeholder_node(value) else {
             return match value {
-                Value::Array(items) => items.iter_mut().for_each(|item| self.fill(item, definitions)),
-                Value::Object(fields) => fields.values_mut().for_each(|field| self.fill(field, definitions)),
+                Value::Array(items) => items.iter_mut().for_each(|item| self.resolve_placeholders(item, definitions)),
+                Value::Object(fields) => {
+                    fields.values_mut().for_each(|field| self.resolve_placeholders(field, definitions))
+                }
                 Value::String(text) => drop(self.description.spend_on_text(text)),
                 _ => {}
             };
         };
         let node = &self.nodes[index];
         let mut schema = json!({});
-        if self.description.spend(1) && (node.uses == 1 || self.room_after(&node.schema, SMALL).is_some()) {
+        if self.description.spend(1)
+            && (node.uses == 1 || self.remaining_after_inlining(&node.schema, MAX_INLINED_VALUES).is_some())
+        {
             schema = node.schema.clone();
-            self.fill(&mut schema, definitions);
+            self.resolve_placeholders(&mut schema, definitions);
         } else {
             if let Some(kind) = node.schema.get("type") {
                 schema["type"] = kind.clone();
@@ -193,12 +198,16 @@ impl<'d, 'a> Schemas<'d, 'a> {
     }
 
     /// Returns what is left of `room` once `value` is fully inlined. A recursive schema never fits.
-    fn room_after(&self, value: &Value, room: usize) -> Option<usize> {
+    fn remaining_after_inlining(&self, value: &Value, room: usize) -> Option<usize> {
         let room = room.checked_sub(1)?;
-        match (node_in(value), value) {
-            (Some(node), _) => self.room_after(&self.nodes[node].schema, room),
-            (_, Value::Array(items)) => items.iter().try_fold(room, |room, item| self.room_after(item, room)),
-            (_, Value::Object(fields)) => fields.values().try_fold(room, |room, field| self.room_after(field, room)),
+        match (placeholder_node(value), value) {
+            (Some(node), _) => self.remaining_after_inlining(&self.nodes[node].schema, room),
+            (_, Value::Array(items)) => {
+                items.iter().try_fold(room, |room, item| self.remaining_after_inlining(item, room))
+            }
+            (_, Value::Object(fields)) => {
+                fields.values().try_fold(room, |room, field| self.remaining_after_inlining(field, room))
+            }
             _ => Some(room),
         }
     }
@@ -219,12 +228,13 @@ impl Definitions {
 
 /// Relaxes `oneOf` to `anyOf`. Real branches often overlap, more so with checks left out, so a strict `oneOf` would
 /// reject values that the API accepts. It is kept where it only says which fields exclude each other.
-pub(super) fn choice_keyword(stated: &'static str, branches: &[Merged<'_>]) -> &'static str {
-    let keywords = branches.iter().flat_map(Merged::parts).filter_map(|part| part.as_object()).flat_map(Map::keys);
+pub(super) fn choice_keyword(stated: &'static str, branches: &[MergedSchema<'_>]) -> &'static str {
+    let keywords =
+        branches.iter().flat_map(MergedSchema::parts).filter_map(|part| part.as_object()).flat_map(Map::keys);
     let only_requires = keywords.into_iter().all(|keyword| keyword == "required");
     if only_requires { stated } else { "anyOf" }
 }
 
-fn node_in(value: &Value) -> Option<usize> {
+fn placeholder_node(value: &Value) -> Option<usize> {
     value.get("$ref")?.as_u64()?.try_into().ok()
 }

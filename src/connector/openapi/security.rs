@@ -6,26 +6,26 @@ use http::HeaderName;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::description::Description;
-use super::note::Note;
+use super::description::ApiDescription;
+use super::note::ImportNote;
 use super::operation::Operation;
 use super::servers::Servers;
-use super::{names, prose};
+use super::{names, sanitize};
 use crate::connector::{Auth, AuthDecl};
-use crate::model::problem::{Key, Problems};
+use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::quote;
 
-const MOST_SCHEMES_AT_ONCE: usize = 8;
+const MAX_COMBINED_SCHEMES: usize = 8;
 
 pub(super) struct Security<'a> {
     pub declared: Value,
     /// The names of the schemes that `declared` satisfies.
     chosen: Vec<&'a str>,
-    schemes: IndexMap<&'a str, Result<Scheme<'a>, String>>,
+    schemes: IndexMap<&'a str, Result<SecurityScheme<'a>, String>>,
 }
 
 #[derive(Clone)]
-enum Scheme<'a> {
+enum SecurityScheme<'a> {
     Bearer,
     /// An API key in `Authorization`, after this prefix.
     Authorization(&'static str),
@@ -41,14 +41,14 @@ enum Scheme<'a> {
 
 impl<'a> Security<'a> {
     pub fn choose(
-        description: &Description<'a>,
+        description: &ApiDescription<'a>,
         operations: &[Operation<'a>],
         servers: &Servers,
-        notes: &mut IndexSet<Note>,
+        notes: &mut IndexSet<ImportNote>,
     ) -> Self {
         let root = description.root;
         let defined = root.get("securityDefinitions").unwrap_or(&root["components"]["securitySchemes"]);
-        let read = |scheme| Scheme::read(description.resolve(scheme)?, servers);
+        let read = |scheme| SecurityScheme::parse(description.resolve(scheme)?, servers);
         let schemes = description.entries(defined).map(|(name, scheme)| (name, read(scheme))).collect();
         // Default to an optional bearer token: many descriptions, GitHub's among them, do not declare theirs.
         let declared = json!({"type": "bearer", "fields": [{"key": "token", "required": false}]});
@@ -62,15 +62,15 @@ impl<'a> Security<'a> {
         }
         let usable = served.into_iter().filter_map(|(names, count)| {
             let schemes: Option<Vec<_>> = names.iter().map(|name| security.schemes.get(name)?.clone().ok()).collect();
-            let schemes = schemes.filter(|schemes| (1..=MOST_SCHEMES_AT_ONCE).contains(&schemes.len()))?;
-            let rank = (Reverse(count), schemes.len(), schemes.iter().map(Scheme::rank).max());
-            Some((rank, declare(&names, &schemes)?, names))
+            let schemes = schemes.filter(|schemes| (1..=MAX_COMBINED_SCHEMES).contains(&schemes.len()))?;
+            let rank = (Reverse(count), schemes.len(), schemes.iter().map(SecurityScheme::rank).max());
+            Some((rank, build_auth(&names, &schemes)?, names))
         });
         match usable.min_by_key(|(rank, ..)| *rank) {
             Some((_, declared, names)) => (security.declared, security.chosen) = (declared, names),
             None => {
                 let text = "the description has no usable security scheme, so `auth` is an optional bearer token";
-                notes.insert(Note::Remark(text.into()));
+                notes.insert(ImportNote::Remark(text.into()));
             }
         }
         if security.declared["grant"] == "client_credentials" {
@@ -82,13 +82,13 @@ impl<'a> Security<'a> {
     }
 
     /// Whether the chosen schemes are enough for `operation`.
-    pub fn serves(&self, description: &Description<'a>, operation: &Operation<'a>) -> bool {
+    pub fn satisfies(&self, description: &ApiDescription<'a>, operation: &Operation<'a>) -> bool {
         let met = |requirement| description.entries(requirement).all(|(name, _)| self.chosen.contains(&name));
         let requirements = requirements(description, operation);
         requirements.is_empty() || requirements.iter().any(met)
     }
 
-    pub fn scopes(&self, description: &Description<'a>, operation: &Operation<'a>) -> Vec<&'a str> {
+    pub fn scopes(&self, description: &ApiDescription<'a>, operation: &Operation<'a>) -> Vec<&'a str> {
         let lists =
             requirements(description, operation).iter().flat_map(|one| self.chosen.iter().map(|name| &one[name]));
         let scopes = lists.map(|list| description.items(list)).find(|scopes| !scopes.is_empty()).unwrap_or_default();
@@ -96,28 +96,28 @@ impl<'a> Security<'a> {
     }
 
     /// Whether any scheme, chosen or not, puts a credential in this parameter.
-    pub fn owns(&self, description: &Description<'a>, place: &str, name: &str) -> bool {
+    pub fn is_credential_parameter(&self, description: &ApiDescription<'a>, place: &str, name: &str) -> bool {
         description.spend(self.schemes.len() / 8);
         self.schemes.values().flatten().any(|scheme| match (scheme, place) {
-            (Scheme::Header(own), "header") | (Scheme::Query(own), "query") | (Scheme::Cookie(own), "cookie") => {
-                own.eq_ignore_ascii_case(name)
-            }
+            (SecurityScheme::Header(own), "header")
+            | (SecurityScheme::Query(own), "query")
+            | (SecurityScheme::Cookie(own), "cookie") => own.eq_ignore_ascii_case(name),
             _ => false,
         })
     }
 
-    fn notes(&self) -> impl Iterator<Item = Note> {
+    fn notes(&self) -> impl Iterator<Item = ImportNote> {
         self.schemes.iter().filter_map(|(name, scheme)| {
-            let left_out = |why: &str| Note::left_out(format!("the security scheme {}", quote(name)), why);
+            let left_out = |why: &str| ImportNote::left_out(format!("the security scheme {}", quote(name)), why);
             Some(match scheme {
                 Err(why) => left_out(why),
                 Ok(_) if !self.chosen.contains(name) => left_out("a connector has one way to authenticate"),
-                Ok(Scheme::Authorization(prefix)) => Note::Remark(format!(
+                Ok(SecurityScheme::Authorization(prefix)) => ImportNote::Remark(format!(
                     "{} is sent as `Authorization: {prefix}KEY`; correct `auth` if the API wants another prefix",
                     quote(name)
                 )),
-                Ok(Scheme::Oauth2 { token_url, .. }) => {
-                    Note::Remark(format!("the OAuth client's secrets will be sent to {token_url}"))
+                Ok(SecurityScheme::Oauth2 { token_url, .. }) => {
+                    ImportNote::Remark(format!("the OAuth client's secrets will be sent to {token_url}"))
                 }
                 Ok(_) => return None,
             })
@@ -126,13 +126,13 @@ impl<'a> Security<'a> {
 }
 
 /// Returns the operation's security requirements. Satisfying any one of them is enough.
-fn requirements<'a>(description: &Description<'a>, operation: &Operation<'a>) -> &'a [Value] {
-    description.items(operation.own.get("security").unwrap_or(&description.root["security"]))
+fn requirements<'a>(description: &ApiDescription<'a>, operation: &Operation<'a>) -> &'a [Value] {
+    description.items(operation.object.get("security").unwrap_or(&description.root["security"]))
 }
 
-impl<'a> Scheme<'a> {
-    fn read(scheme: &'a Value, servers: &Servers) -> Result<Self, String> {
-        let word = |key: &str| prose::text(&scheme[key]).unwrap_or_default().to_lowercase();
+impl<'a> SecurityScheme<'a> {
+    fn parse(scheme: &'a Value, servers: &Servers) -> Result<Self, String> {
+        let word = |key: &str| sanitize::text(&scheme[key]).unwrap_or_default().to_lowercase();
         let name = scheme["name"].as_str().unwrap_or_default();
         let is_token = HeaderName::try_from(name).is_ok();
         Ok(match (word("type").as_str(), word("scheme").as_str(), word("in").as_str()) {
@@ -164,7 +164,7 @@ impl<'a> Scheme<'a> {
         flows.into_iter().find_map(|(grant, name, swagger_name)| {
             let flow = if scheme["flow"] == swagger_name { scheme } else { &scheme["flows"][name] };
             let url = flow["refreshUrl"].as_str().filter(|_| grant == "refresh_token").or(flow["tokenUrl"].as_str());
-            Some(Self::Oauth2 { grant, token_url: servers.absolute(url.filter(|url| !url.contains('{'))?)? })
+            Some(Self::Oauth2 { grant, token_url: servers.resolve_url(url.filter(|url| !url.contains('{'))?)? })
         })
     }
 
@@ -183,7 +183,7 @@ impl<'a> Scheme<'a> {
 }
 
 /// Builds the `auth` that satisfies all of `schemes` at once, if there is one.
-fn declare(names: &[&str], schemes: &[Scheme<'_>]) -> Option<Value> {
+fn build_auth(names: &[&str], schemes: &[SecurityScheme<'_>]) -> Option<Value> {
     let (mut auth, mut fields) = (json!({"type": "query"}), Vec::new());
     let secret = |key: &str| json!({"key": key});
     let text = |key: &str| json!({"key": key, "type": "text"});
@@ -197,32 +197,35 @@ fn declare(names: &[&str], schemes: &[Scheme<'_>]) -> Option<Value> {
             }
         };
         match scheme {
-            Scheme::Bearer if schemes.len() == 1 => auth["type"] = "bearer".into(),
-            Scheme::Bearer => header("Authorization", "Bearer "),
-            Scheme::Authorization(prefix) => header("Authorization", prefix),
-            Scheme::Header(name) => header(name, ""),
-            Scheme::Cookie(name) => header("Cookie", &format!("{name}=")),
-            Scheme::Query(name) => auth["query"][name] = format!("{{{key}}}").into(),
-            Scheme::Basic => auth["type"] = "basic".into(),
-            Scheme::Oauth2 { grant, token_url } => {
+            SecurityScheme::Bearer if schemes.len() == 1 => auth["type"] = "bearer".into(),
+            SecurityScheme::Bearer => header("Authorization", "Bearer "),
+            SecurityScheme::Authorization(prefix) => header("Authorization", prefix),
+            SecurityScheme::Header(name) => header(name, ""),
+            SecurityScheme::Cookie(name) => header("Cookie", &format!("{name}=")),
+            SecurityScheme::Query(name) => auth["query"][name] = format!("{{{key}}}").into(),
+            SecurityScheme::Basic => auth["type"] = "basic".into(),
+            SecurityScheme::Oauth2 { grant, token_url } => {
                 (auth["type"], auth["grant"], auth["token_url"]) = (json!("oauth2"), json!(grant), json!(token_url));
             }
         }
         fields.extend(match scheme {
-            Scheme::Basic => vec![text("username"), secret("password")],
-            Scheme::Oauth2 { grant: "refresh_token", .. } => {
+            SecurityScheme::Basic => vec![text("username"), secret("password")],
+            SecurityScheme::Oauth2 { grant: "refresh_token", .. } => {
                 vec![text("client_id"), secret("client_secret"), secret("refresh_token")]
             }
-            Scheme::Oauth2 { .. } => vec![text("client_id"), secret("client_secret")],
+            SecurityScheme::Oauth2 { .. } => vec![text("client_id"), secret("client_secret")],
             _ => vec![secret(&key)],
         });
-        in_authorization += usize::from(!matches!(scheme, Scheme::Header(_) | Scheme::Query(_) | Scheme::Cookie(_)));
+        in_authorization += usize::from(!matches!(
+            scheme,
+            SecurityScheme::Header(_) | SecurityScheme::Query(_) | SecurityScheme::Cookie(_)
+        ));
     }
     if schemes.len() > 1 {
         auth["fields"] = fields.into();
     }
-    let cookies = schemes.iter().filter(|scheme| matches!(scheme, Scheme::Cookie(_))).count();
+    let cookies = schemes.iter().filter(|scheme| matches!(scheme, SecurityScheme::Cookie(_))).count();
     let mut problems = Problems::default();
-    Auth::build(&serde_json::from_value::<AuthDecl>(auth.clone()).ok()?, &[], &Key::default(), &mut problems);
+    Auth::build(&serde_json::from_value::<AuthDecl>(auth.clone()).ok()?, &[], &KeyPath::default(), &mut problems);
     (problems.0.is_empty() && in_authorization <= 1 && cookies <= 1).then_some(auth)
 }

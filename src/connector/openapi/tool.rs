@@ -2,34 +2,34 @@
 
 use serde_json::{Value, json};
 
-use super::description::Description;
-use super::draft::{Draft, drop_empty};
-use super::note::Note;
+use super::description::ApiDescription;
+use super::note::ImportNote;
 use super::operation::Operation;
 use super::security::Security;
 use super::servers::Servers;
-use super::{body, parameters, prose};
+use super::tool_builder::{ToolBuilder, remove_empty_fields};
+use super::{body, parameters, sanitize};
 use crate::connector::Template;
 
 /// Validating a declaration takes time that is quadratic in a tool's number of arguments.
-const MOST_ARGUMENTS: usize = 1000;
+const MAX_ARGUMENTS: usize = 1000;
 
-pub(super) struct Tool {
+pub(super) struct ImportedTool {
     pub declared: Value,
     pub host: String,
-    pub notes: Vec<Note>,
+    pub notes: Vec<ImportNote>,
 }
 
 pub(super) fn build<'a>(
-    description: &Description<'a>,
+    description: &ApiDescription<'a>,
     operation: &Operation<'a>,
     servers: &Servers,
     security: &Security<'a>,
-) -> Result<Tool, String> {
+) -> Result<ImportedTool, String> {
     if operation.method == "TRACE" {
         return Err("TRACE would echo the credential".into());
     }
-    if !operation.own.is_object() || operation.own.get("$ref").is_some() {
+    if !operation.object.is_object() || operation.object.get("$ref").is_some() {
         return Err("the operation is not an inline object".into());
     }
     // Without the slash, the path would become part of the host name.
@@ -42,61 +42,65 @@ pub(super) fn build<'a>(
     let url = format!("{}{}{path}", base.origin, base.path);
     description.spend_on_text(&url);
 
-    let mut draft = Draft::new(description, operation, Template::parse(path)?.slots().map(String::from).collect());
+    let mut draft =
+        ToolBuilder::new(description, operation, Template::parse(path)?.placeholders().map(String::from).collect());
     let parameters = parameters::list(description, operation)?;
     parameters::add(&mut draft, &parameters, security)?;
     body::add(&mut draft, &parameters)?;
-    if draft.properties.len() > MOST_ARGUMENTS {
-        return Err(format!("it has more than {MOST_ARGUMENTS} arguments"));
+    if draft.properties.len() > MAX_ARGUMENTS {
+        return Err(format!("it has more than {MAX_ARGUMENTS} arguments"));
     }
-    if operation.own.get("callbacks").is_some() {
-        draft.leave_out("its callbacks", "the API sends these requests, and does not receive them");
+    if operation.object.get("callbacks").is_some() {
+        draft.note_left_out("its callbacks", "the API sends these requests, and does not receive them");
     }
-    if servers.replaces_own(operation) {
-        draft.leave_out("its own server", "`--server` replaces it");
+    if servers.overrides_operation_server(operation) {
+        draft.note_left_out("its own server", "`--server` replaces it");
     }
-    if !security.serves(description, operation) {
-        draft.leave_out("its security scheme", "the connector's `auth` uses a different one, which the API may refuse");
+    if !security.satisfies(description, operation) {
+        draft.note_left_out(
+            "its security scheme",
+            "the connector's `auth` uses a different one, which the API may refuse",
+        );
     }
     if !base.origin.tls {
         let text = format!("{} has no TLS, so it can be granted only if it is in `egress.allow_private`", base.origin);
-        draft.notes.push(Note::Remark(text));
+        draft.notes.push(ImportNote::Remark(text));
     }
 
-    let about = Some(about(operation)).filter(|about| description.spend_on_text(about));
+    let about = Some(tool_description(operation)).filter(|about| description.spend_on_text(about));
     let mut declared = json!({
         "name": operation.name,
         "description": about,
         "method": operation.method,
         "url": url,
-        "input": draft.input(),
+        "input": draft.take_input_schema(),
         "params": draft.params,
-        "headers": accept(description, operation),
+        "headers": accept_header(description, operation),
         "body": draft.body,
         "scopes": security.scopes(description, operation),
     });
-    drop_empty(&mut declared);
-    Ok(Tool { declared, host: base.origin.pattern().to_string(), notes: draft.notes })
+    remove_empty_fields(&mut declared);
+    Ok(ImportedTool { declared, host: base.origin.pattern().to_string(), notes: draft.notes })
 }
 
 /// Builds the tool's description. The summary comes first, since `nh list` shows only one line.
-fn about(operation: &Operation<'_>) -> String {
-    let text = |key: &str| prose::text(&operation.own[key]).or_else(|| prose::text(&operation.shared[key]));
+fn tool_description(operation: &Operation<'_>) -> String {
+    let text = |key: &str| sanitize::text(&operation.object[key]).or_else(|| sanitize::text(&operation.path_item[key]));
     let mut paragraphs: Vec<String> = text("summary").into_iter().chain(text("description")).collect();
     paragraphs.dedup();
-    let warning = if operation.own["deprecated"] == true { "(Deprecated) " } else { "" };
+    let warning = if operation.object["deprecated"] == true { "(Deprecated) " } else { "" };
     format!("{warning}{}", paragraphs.join("\n\n")).trim_end().into()
 }
 
 /// Returns an `Accept` header that asks for JSON, if the response is offered in other media types too.
-fn accept<'a>(description: &Description<'a>, operation: &Operation<'a>) -> Option<Value> {
+fn accept_header<'a>(description: &ApiDescription<'a>, operation: &Operation<'a>) -> Option<Value> {
     let offered: Vec<&str> = if description.is_swagger {
-        let types = operation.own.get("produces").unwrap_or(&description.root["produces"]);
+        let types = operation.object.get("produces").unwrap_or(&description.root["produces"]);
         description.items(types).iter().filter_map(Value::as_str).collect()
     } else {
-        let (_, answer) =
-            description.entries(&operation.own["responses"]).find(|(status, _)| status.starts_with('2'))?;
-        description.entries(&description.resolve(answer).ok()?["content"]).map(|(kind, _)| kind).collect()
+        let (_, response) =
+            description.entries(&operation.object["responses"]).find(|(status, _)| status.starts_with('2'))?;
+        description.entries(&description.resolve(response).ok()?["content"]).map(|(kind, _)| kind).collect()
     };
     (offered.len() > 1 && offered.contains(&"application/json")).then(|| json!({"Accept": "application/json"}))
 }

@@ -4,28 +4,28 @@ use std::io::{BufReader, Read, Seek, SeekFrom, Write};
 
 use super::entry::{read_byte, read_size};
 use super::error::{PackError, Result};
-use super::object::{Kind, Object};
-use super::{CHUNK_BYTES, Check, Extent, chunk_length};
+use super::object::{ObjectHasher, ObjectKind};
+use super::{CHUNK_BYTES, Extent, PackChecker, chunk_length};
 
 /// A copy instruction with a length of zero means this length.
 const DEFAULT_COPY_BYTES: u64 = 0x10000;
 
-impl Check<'_> {
+impl PackChecker<'_> {
     /// Also writes the object to `scratch`, just after `base`.
     pub(super) fn apply_delta(
         &mut self,
         delta: impl Read,
-        kind: Kind,
+        kind: ObjectKind,
         base: Extent,
         scratch: &mut (impl Read + Write + Seek),
-    ) -> Result<(Object, Extent)> {
+    ) -> Result<(ObjectHasher, Extent)> {
         let delta = &mut BufReader::new(delta);
         if read_size(delta)? != base.length {
             return Err(PackError::Malformed);
         }
         let made = Extent::new(base.start + base.length, read_size(delta)?)?;
         self.spend(made.length)?;
-        let (mut object, mut buffer, mut written) = (Object::new(kind, made.length, self.hash)?, Vec::new(), 0);
+        let (mut object, mut buffer, mut written) = (ObjectHasher::new(kind, made.length, self.hash)?, Vec::new(), 0);
         while written < made.length {
             let (mut source, mut left) = read_instruction(delta)?;
             let is_outside_base = source.is_some_and(|from| from + left > base.length);
@@ -33,7 +33,7 @@ impl Check<'_> {
                 return Err(PackError::Malformed);
             }
             while left > 0 {
-                self.go_on()?;
+                self.check_stopped()?;
                 let (filled, length) = (buffer.len(), chunk_length(left));
                 buffer.resize(filled + length, 0);
                 match &mut source {

@@ -6,26 +6,26 @@ use flate2::bufread::ZlibDecoder;
 use ring::digest;
 
 use super::error::{PackError, Result};
-use super::object::{Id, Kind};
+use super::object::{ObjectId, ObjectKind};
 
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
+pub(super) struct PackEntry {
     pub offset: u64,
-    pub content: Content,
+    pub content: EntryContent,
     /// The size of its data once inflated.
     pub size: u64,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Content {
-    Whole(Kind),
-    Delta(Base),
+pub(super) enum EntryContent {
+    Whole(ObjectKind),
+    Delta(DeltaBase),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Base {
+pub(super) enum DeltaBase {
     Offset(u64),
-    Id(Id),
+    Id(ObjectId),
 }
 
 /// Returns the number of entries.
@@ -38,21 +38,23 @@ pub(super) fn read_pack_header(pack: &mut impl Read) -> Result<usize> {
     }
 }
 
-impl Entry {
+impl PackEntry {
     /// Leaves `pack` at the entry's data.
     pub fn read(pack: &mut (impl Read + Seek), hash: &digest::Algorithm) -> Result<Self> {
         let (offset, first) = (pack.stream_position()?, read_byte(pack)?);
         let high_bits = if first & 0x80 == 0 { 0 } else { read_size(pack)? };
         let content = match first >> 4 & 7 {
-            1 => Content::Whole(Kind::Commit),
-            2 => Content::Whole(Kind::Tree),
-            3 => Content::Whole(Kind::Blob),
-            4 => Content::Whole(Kind::Tag),
-            6 => Content::Delta(Base::Offset(offset.checked_sub(read_distance(pack)?).ok_or(PackError::Malformed)?)),
+            1 => EntryContent::Whole(ObjectKind::Commit),
+            2 => EntryContent::Whole(ObjectKind::Tree),
+            3 => EntryContent::Whole(ObjectKind::Blob),
+            4 => EntryContent::Whole(ObjectKind::Tag),
+            6 => EntryContent::Delta(DeltaBase::Offset(
+                offset.checked_sub(read_distance(pack)?).ok_or(PackError::Malformed)?,
+            )),
             7 => {
-                let mut id = Id::default();
+                let mut id = ObjectId::default();
                 pack.read_exact(&mut id[..hash.output_len()])?;
-                Content::Delta(Base::Id(id))
+                EntryContent::Delta(DeltaBase::Id(id))
             }
             _ => return Err(PackError::Malformed),
         };
@@ -78,7 +80,7 @@ pub(super) fn read_byte(data: &mut impl Read) -> Result<u8> {
 /// Reads a varint with seven bits per byte, the lowest first.
 pub(super) fn read_size(data: &mut impl Read) -> Result<u64> {
     let mut size = 0;
-    for place in 0..MAX_NUMBER_BYTES {
+    for place in 0..MAX_VARINT_BYTES {
         let byte = read_byte(data)?;
         size |= u64::from(byte & 0x7f) << (7 * place);
         if byte & 0x80 == 0 {
@@ -91,7 +93,7 @@ pub(super) fn read_size(data: &mut impl Read) -> Result<u64> {
 /// Reads a varint with seven bits per byte, the highest first. Each length's range starts where the previous one ends.
 fn read_distance(data: &mut impl Read) -> Result<u64> {
     let mut distance = 0;
-    for _ in 0..MAX_NUMBER_BYTES {
+    for _ in 0..MAX_VARINT_BYTES {
         let byte = read_byte(data)?;
         distance |= u64::from(byte & 0x7f);
         if byte & 0x80 == 0 {
@@ -103,4 +105,4 @@ fn read_distance(data: &mut impl Read) -> Result<u64> {
 }
 
 /// A varint of this length holds far more than any limit here needs, and cannot overflow a `u64`.
-const MAX_NUMBER_BYTES: u32 = 7;
+const MAX_VARINT_BYTES: u32 = 7;

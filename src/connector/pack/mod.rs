@@ -15,11 +15,11 @@ use std::io::{BufReader, Read, Seek, SeekFrom, Write};
 
 use ring::digest;
 
-use self::entry::{Base, Content, Entry};
+use self::entry::{DeltaBase, EntryContent, PackEntry};
 pub use self::error::PackError;
 use self::error::Result;
-use self::object::{Id, Kind, Object};
-use super::Push;
+use self::object::{ObjectHasher, ObjectId, ObjectKind};
+use super::PushCommands;
 use crate::model::text::hex;
 
 /// This counts the objects in the pack, and those that they reference.
@@ -31,7 +31,7 @@ const CHUNK_BYTES: usize = 64 * 1024;
 
 /// `pack` is all that follows the commands of `push`. Deltas are resolved in `scratch`, so large files take no memory.
 pub fn check_pack(
-    push: &Push<'_>,
+    push: &PushCommands<'_>,
     pack: impl Read + Seek,
     scratch: impl Read + Write + Seek,
     should_stop: &dyn Fn() -> bool,
@@ -44,42 +44,43 @@ pub fn check_pack(
     }
     let is_sha256 = push.updates.iter().any(|[.., new]| new.len() == 2 * digest::SHA256_OUTPUT_LEN);
     let hash = if is_sha256 { &digest::SHA256 } else { &digest::SHA1_FOR_LEGACY_USE_ONLY };
-    let mut check = Check { hash, should_stop, objects: HashMap::new(), unpacked: 0 };
+    let mut check = PackChecker { hash, should_stop, objects: HashMap::new(), unpacked: 0 };
     for [.., new] in &push.updates {
-        check.mark(object::parse_id(new.as_bytes(), hash).ok_or(PackError::Malformed)?)?.named_as = Kind::ANY;
+        check.mark(object::parse_id(new.as_bytes(), hash).ok_or(PackError::Malformed)?)?.referenced_as =
+            ObjectKind::ANY;
     }
     let end = length.checked_sub(hash.output_len() as u64).ok_or(PackError::Malformed)?;
     check.verify_checksum(&mut pack, end)?;
     let index = check.scan(&mut pack, end)?;
     check.resolve_deltas(&mut pack, scratch, index)?;
-    let is_unreachable = |marks: &Marks| marks.kind.is_some_and(|kind| marks.named_as & kind.bit() == 0);
+    let is_unreachable = |marks: &ObjectMarks| marks.kind.is_some_and(|kind| marks.referenced_as & kind.bit() == 0);
     match check.objects.iter().find(|(_, marks)| is_unreachable(marks)) {
         Some((id, _)) => Err(PackError::Unreachable(hex(&id[..hash.output_len()]))),
         None => Ok(()),
     }
 }
 
-struct Check<'a> {
+struct PackChecker<'a> {
     hash: &'static digest::Algorithm,
     should_stop: &'a dyn Fn() -> bool,
-    objects: HashMap<Id, Marks>,
+    objects: HashMap<ObjectId, ObjectMarks>,
     unpacked: u64,
 }
 
 #[derive(Default)]
-struct Marks {
+struct ObjectMarks {
     /// Set once it is found in the pack.
-    kind: Option<Kind>,
+    kind: Option<ObjectKind>,
     /// A bit mask of the kinds that it is referenced as.
-    named_as: u8,
+    referenced_as: u8,
 }
 
 /// The pack's entries, each with its offset.
 #[derive(Default)]
-struct Index {
-    whole: Vec<(u64, Id, Kind)>,
+struct PackIndex {
+    whole: Vec<(u64, ObjectId, ObjectKind)>,
     /// Sorted by base.
-    deltas: Vec<(Base, u64)>,
+    deltas: Vec<(DeltaBase, u64)>,
 }
 
 /// An object's place in the scratch file.
@@ -89,7 +90,7 @@ struct Extent {
     length: u64,
 }
 
-impl Check<'_> {
+impl PackChecker<'_> {
     fn verify_checksum(&self, pack: &mut BufReader<impl Read + Seek>, end: u64) -> Result<()> {
         pack.rewind()?;
         let mut sum = digest::Context::new(self.hash);
@@ -103,23 +104,23 @@ impl Check<'_> {
     }
 
     /// Goes through the entries in order, and adds the objects that are not deltas.
-    fn scan(&mut self, pack: &mut BufReader<impl Read + Seek>, end: u64) -> Result<Index> {
+    fn scan(&mut self, pack: &mut BufReader<impl Read + Seek>, end: u64) -> Result<PackIndex> {
         pack.rewind()?;
         let count = entry::read_pack_header(pack)?;
         if count > MAX_OBJECTS {
-            return Err(TOO_MANY);
+            return Err(TOO_MANY_OBJECTS);
         }
-        let mut index = Index::default();
+        let mut index = PackIndex::default();
         for _ in 0..count {
-            let entry = Entry::read(pack, self.hash)?;
+            let entry = PackEntry::read(pack, self.hash)?;
             self.spend(entry.size)?;
             match entry.content {
-                Content::Whole(kind) => {
-                    let mut object = Object::new(kind, entry.size, self.hash)?;
+                EntryContent::Whole(kind) => {
+                    let mut object = ObjectHasher::new(kind, entry.size, self.hash)?;
                     entry.inflate(pack, |data| self.each_chunk(data, entry.size, |chunk| object.extend(chunk)))?;
                     index.whole.push((entry.offset, self.add(object)?, kind));
                 }
-                Content::Delta(base) => {
+                EntryContent::Delta(base) => {
                     entry.inflate(pack, |data| self.each_chunk(data, entry.size, |_| Ok(())))?;
                     index.deltas.push((base, entry.offset));
                 }
@@ -134,10 +135,10 @@ impl Check<'_> {
         &mut self,
         pack: &mut BufReader<impl Read + Seek>,
         mut scratch: impl Read + Write + Seek,
-        Index { whole, deltas }: Index,
+        PackIndex { whole, deltas }: PackIndex,
     ) -> Result<()> {
         let deltas_of = |offset, id| {
-            [Base::Offset(offset), Base::Id(id)].into_iter().flat_map(|base| {
+            [DeltaBase::Offset(offset), DeltaBase::Id(id)].into_iter().flat_map(|base| {
                 let from = deltas.partition_point(|(other, _)| *other < base);
                 deltas[from..].iter().take_while(move |(other, _)| *other == base).map(|(_, offset)| *offset)
             })
@@ -145,7 +146,7 @@ impl Check<'_> {
         let mut resolved = 0;
         for (offset, id, kind) in whole.into_iter().filter(|(offset, id, _)| deltas_of(*offset, *id).next().is_some()) {
             pack.seek(SeekFrom::Start(offset))?;
-            let entry = Entry::read(pack, self.hash)?;
+            let entry = PackEntry::read(pack, self.hash)?;
             let root = Extent::new(0, entry.size)?;
             scratch.rewind()?;
             entry.inflate(pack, |data| self.each_chunk(data, entry.size, |chunk| Ok(scratch.write_all(chunk)?)))?;
@@ -153,7 +154,7 @@ impl Check<'_> {
             let mut pending: Vec<_> = deltas_of(offset, id).map(|delta| (delta, root)).collect();
             while let Some((offset, base)) = pending.pop() {
                 pack.seek(SeekFrom::Start(offset))?;
-                let entry = Entry::read(pack, self.hash)?;
+                let entry = PackEntry::read(pack, self.hash)?;
                 let (object, made) = entry.inflate(pack, |data| self.apply_delta(data, kind, base, &mut scratch))?;
                 pending.extend(deltas_of(offset, self.add(object)?).map(|delta| (delta, made)));
                 resolved += 1;
@@ -162,20 +163,22 @@ impl Check<'_> {
         if resolved == deltas.len() { Ok(()) } else { Err(PackError::Thin) }
     }
 
-    fn add(&mut self, object: Object) -> Result<Id> {
+    fn add(&mut self, object: ObjectHasher) -> Result<ObjectId> {
         let (kind, hash) = (object.kind, self.hash);
         let (id, content) = object.finish();
         // Git never packs an object twice.
         if self.mark(id)?.kind.replace(kind).is_some() {
             return Err(PackError::Malformed);
         }
-        object::each_link(kind, &content, hash, |id, kinds| self.mark(id).map(|marks| marks.named_as |= kinds))?;
+        object::each_reference(kind, &content, hash, |id, kinds| {
+            self.mark(id).map(|marks| marks.referenced_as |= kinds)
+        })?;
         Ok(id)
     }
 
-    fn mark(&mut self, id: Id) -> Result<&mut Marks> {
+    fn mark(&mut self, id: ObjectId) -> Result<&mut ObjectMarks> {
         if self.objects.len() > MAX_OBJECTS {
-            return Err(TOO_MANY);
+            return Err(TOO_MANY_OBJECTS);
         }
         Ok(self.objects.entry(id).or_default())
     }
@@ -186,10 +189,10 @@ impl Check<'_> {
         if self.unpacked > MAX_UNPACKED_BYTES {
             return Err(PackError::TooLarge("it unpacks to more than 16 GiB"));
         }
-        self.go_on()
+        self.check_stopped()
     }
 
-    fn go_on(&self) -> Result<()> {
+    fn check_stopped(&self) -> Result<()> {
         if (self.should_stop)() { Err(PackError::Stopped) } else { Ok(()) }
     }
 
@@ -202,7 +205,7 @@ impl Check<'_> {
     ) -> Result<()> {
         let mut buffer = vec![0; chunk_length(length)];
         while length > 0 {
-            self.go_on()?;
+            self.check_stopped()?;
             let chunk = &mut buffer[..chunk_length(length)];
             data.read_exact(chunk)?;
             visit(chunk)?;
@@ -225,4 +228,4 @@ fn chunk_length(left: u64) -> usize {
     left.min(CHUNK_BYTES as u64) as usize
 }
 
-const TOO_MANY: PackError = PackError::TooLarge("it holds or names more than 1,000,000 objects");
+const TOO_MANY_OBJECTS: PackError = PackError::TooLarge("it holds or names more than 1,000,000 objects");

@@ -56,13 +56,13 @@ fn pack(count: usize, entries: &[u8]) -> Vec<u8> {
 }
 
 fn check(tip: &str, pack: &[u8], should_stop: bool) -> Result<()> {
-    let mut push = Push::default();
+    let mut push = PushCommands::default();
     push.updates.push(["refs/heads/a", "", tip]);
     check_pack(&push, Cursor::new(pack), Cursor::new(Vec::new()), &|| should_stop)
 }
 
 /// A commit whose tree has the blob `base` and the object `named` with `mode`, and whose pack ends with `more`.
-fn scene(mode: &str, named: &[u8], more: &[Vec<u8>]) -> (String, Vec<u8>) {
+fn commit_pack(mode: &str, named: &[u8], more: &[Vec<u8>]) -> (String, Vec<u8>) {
     let tree = [&b"100644 a\0"[..], &id("blob", b"base"), mode.as_bytes(), b" b\0", named].concat();
     let commit = format!("tree {}\nauthor A\nparent {}\n\nText", hex(&id("tree", &tree)), hex(named));
     let entries = [&[whole(COMMIT, commit.as_bytes()), whole(TREE, &tree), whole(BLOB, b"base")], more].concat();
@@ -70,7 +70,7 @@ fn scene(mode: &str, named: &[u8], more: &[Vec<u8>]) -> (String, Vec<u8>) {
 }
 
 fn outcome(mode: &str, named: &[u8], more: &[Vec<u8>]) -> String {
-    let (tip, pack) = scene(mode, named, more);
+    let (tip, pack) = commit_pack(mode, named, more);
     format!("{:?}", check(&tip, &pack, false))
 }
 
@@ -105,7 +105,7 @@ fn bytes_that_belong_to_no_object_are_refused() {
     ] {
         assert_eq!(outcome("100644", &id("blob", b"based"), &more), "Err(Malformed)", "{more:?}");
     }
-    let (tip, mut pack) = scene("100644", &[1; 20], &[]);
+    let (tip, mut pack) = commit_pack("100644", &[1; 20], &[]);
     *pack.last_mut().unwrap() ^= 1;
     assert!(matches!(check(&tip, &pack, false), Err(PackError::Malformed)));
 }
@@ -117,14 +117,14 @@ fn limits_hold_before_the_work_is_done() {
     {
         assert!(outcome("100644", &[1; 20], &[more]).contains(limit), "{limit}");
     }
-    let (tip, good) = scene("100644", &[1; 20], &[]);
+    let (tip, good) = commit_pack("100644", &[1; 20], &[]);
     assert!(matches!(check(&tip, &pack(MAX_OBJECTS + 1, b""), false), Err(PackError::TooLarge(_))));
     assert!(matches!(check(&tip, &good, true), Err(PackError::Stopped)));
 }
 
 #[test]
 fn a_mangled_pack_is_judged_without_a_panic() {
-    let (tip, good) = scene("100644", &id("blob", b"based"), &[delta(5, APPEND)]);
+    let (tip, good) = commit_pack("100644", &id("blob", b"based"), &[delta(5, APPEND)]);
     let (mut random, mut refused) = (rand::rngs::StdRng::seed_from_u64(1), 0);
     for _ in 0..2000 {
         let mut entries = good[12..good.len() - 20].to_vec();

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::config::Document;
 use crate::model::problem::Problems;
+use crate::model::request::Request;
 
 const DECLARATIONS: [&str; 6] = [
     include_str!("every_place.yaml"),
@@ -18,7 +19,7 @@ const DECLARATIONS: [&str; 6] = [
     include_str!("../../../config/examples/gitea.yaml"),
 ];
 
-const AWKWARD: [&str; 32] = [
+const SPECIAL_STRINGS: [&str; 32] = [
     "a", "Z9", "7", "true", "null", "é", "😀", " ", "+", "%", "%41", "%2F", "/", "\\", ".", "..", "?", "#", "&", "=",
     ";", ":", ",", "|", "\t", "\r\n", "\"", "[0]", "{x}", "-", "_", "--",
 ];
@@ -31,7 +32,7 @@ fn connector(declaration: &str) -> Connector {
 }
 
 /// Never returns `null`, `[]` or `{}`, because a query encodes them in the same way as a missing value.
-fn value_for(schema: &Value, rng: &mut StdRng) -> Value {
+fn random_value(schema: &Value, rng: &mut StdRng) -> Value {
     if let Some(options) = schema["enum"].as_array() {
         return options.choose(rng).unwrap().clone();
     }
@@ -39,12 +40,12 @@ fn value_for(schema: &Value, rng: &mut StdRng) -> Value {
     match schema["type"].as_str() {
         Some("integer" | "number") => [-3, 0, 1, 7, 100, i64::MAX][rng.random_range(0..6)].into(),
         Some("boolean") => rng.random_bool(0.5).into(),
-        Some("array") => (0..count).map(|_| value_for(&schema["items"], rng)).collect(),
+        Some("array") => (0..count).map(|_| random_value(&schema["items"], rng)).collect(),
         Some("object") => match schema["properties"].as_object() {
-            Some(fields) => fields.iter().take(count).map(|(name, field)| (name, value_for(field, rng))).collect(),
-            None => json!({"key": value_for(&Value::Null, rng)}),
+            Some(fields) => fields.iter().take(count).map(|(name, field)| (name, random_value(field, rng))).collect(),
+            None => json!({"key": random_value(&Value::Null, rng)}),
         },
-        _ => (0..count).map(|_| *AWKWARD.choose(rng).unwrap()).collect::<String>().into(),
+        _ => (0..count).map(|_| *SPECIAL_STRINGS.choose(rng).unwrap()).collect::<String>().into(),
     }
 }
 
@@ -59,7 +60,7 @@ fn matching_a_compiled_request_gives_back_the_tool_and_arguments() {
     let rng = &mut StdRng::seed_from_u64(7);
     for connector in DECLARATIONS.map(connector) {
         let is_matched =
-            |tool: &&Arc<Tool>| !tool.is_shaped() && tool.select.is_none() && tool.dialect.own_client().is_none();
+            |tool: &&Arc<Tool>| !tool.is_shaped() && tool.select.is_none() && tool.dialect.required_client().is_none();
         for tool in connector.tools.values().filter(is_matched) {
             let (mut args, mut matched) = (Value::from(tool.example_args()), 0);
             let properties: Vec<_> = tool.input.properties().collect();
@@ -67,14 +68,14 @@ fn matching_a_compiled_request_gives_back_the_tool_and_arguments() {
             for step in 0..if connector.id == "api" { 400 } else { 25 } {
                 let mut next = args.clone();
                 if let Some((name, schema)) = properties.choose(rng).filter(|_| step > 0) {
-                    next[*name] = value_for(schema, rng);
+                    next[*name] = random_value(schema, rng);
                 }
-                let Ok(sent) = tool.check(&mut next).and_then(|()| tool.compile(&next, &connector.auth)) else {
+                let Ok(sent) = tool.validate_args(&mut next).and_then(|()| tool.compile(&next, &connector.auth)) else {
                     continue;
                 };
                 let request = as_received(&sent);
-                assert!(connector.overshadowing(tool, &request).is_none(), "{}", request.url());
-                let (found, read) = recognise(connector.fitting(&request), &request)
+                assert!(connector.shadowing_tool(tool, &request).is_none(), "{}", request.url());
+                let (found, read) = identify_call(connector.match_url(&request), &request)
                     .unwrap_or_else(|refusal| panic!("{} {next}: {refusal}", tool.name));
                 assert_eq!((&found.name, &read), (&tool.name, &next), "{}", request.url());
                 (args, matched) = (next, matched + 1);
@@ -86,7 +87,7 @@ fn matching_a_compiled_request_gives_back_the_tool_and_arguments() {
 
 fn one_tool(path: &str) -> Connector {
     let url = format!("https://api.example{path}");
-    let properties: Value = Template::parse(path).unwrap().slots().map(|slot| (slot, json!({}))).collect();
+    let properties: Value = Template::parse(path).unwrap().placeholders().map(|slot| (slot, json!({}))).collect();
     let tool = json!({"name": "t", "method": "GET", "url": url, "input": {"properties": properties}});
     connector(&json!({"schema": 1, "id": "api", "hosts": ["api.example"], "tools": [tool]}).to_string())
 }
@@ -117,10 +118,11 @@ fn the_index_of_paths_misses_no_tool_that_fits() {
             let other = paths.choose(rng).unwrap();
             let path =
                 [&path[..rng.random_range(0..=path.len())], &other[rng.random_range(0..=other.len())..]].concat();
-            let fits = |tool: &&Arc<Tool>| tool.pattern.as_ref().is_some_and(|pattern| pattern.fill(&path).is_some());
+            let fits =
+                |tool: &&Arc<Tool>| tool.pattern.as_ref().is_some_and(|pattern| pattern.captures(&path).is_some());
             let name = |tool: &Arc<Tool>| tool.name.clone();
             let all: Vec<_> = connector.tools.values().filter(fits).map(name).collect();
-            assert_eq!(connector.tools.near(&path).filter(fits).map(name).collect::<Vec<_>>(), all, "{path:?}");
+            assert_eq!(connector.tools.candidates(&path).filter(fits).map(name).collect::<Vec<_>>(), all, "{path:?}");
         }
     }
 }

@@ -17,12 +17,12 @@ thread_local! {
 #[derive(Debug, PartialEq)]
 pub(in crate::connector) struct TooCostly;
 
-pub(super) struct Budget {
+pub(super) struct ValidationBudget {
     pub steps: usize,
     pub bytes: usize,
 }
 
-impl Budget {
+impl ValidationBudget {
     /// The validator cannot be told to stop, so [`spend`] unwinds to here. Unlike a panic, that prints nothing.
     pub fn run<T>(self, work: impl FnOnce() -> T) -> Result<T, TooCostly> {
         STEPS.set(self.steps);
@@ -37,7 +37,7 @@ impl Budget {
 pub(super) fn spend(steps: usize) {
     match STEPS.get().checked_sub(steps) {
         Some(left) if STACK_START.get().abs_diff(stack_position()) <= MAX_STACK_BYTES => STEPS.set(left),
-        _ => stop(),
+        _ => abort_validation(),
     }
 }
 
@@ -45,12 +45,12 @@ pub(super) fn spend(steps: usize) {
 pub(super) fn spend_bytes(bytes: usize) {
     match BYTES.get().checked_sub(bytes) {
         Some(left) => BYTES.set(left),
-        None => stop(),
+        None => abort_validation(),
     }
 }
 
 #[cold]
-fn stop() -> ! {
+fn abort_validation() -> ! {
     resume_unwind(Box::new(TooCostly))
 }
 

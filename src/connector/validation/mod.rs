@@ -4,7 +4,7 @@
 //! So the validator reads values through [`MeteredValue`], which charges each read, and stops when the budget is spent.
 
 mod budget;
-mod instance;
+mod metered_value;
 mod pattern;
 
 use std::sync::Arc;
@@ -14,8 +14,8 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 pub(super) use self::budget::TooCostly;
-use self::budget::{Budget, spend, spend_bytes};
-use self::instance::{Instance, Metered, SchemaCosts, size};
+use self::budget::{ValidationBudget, spend, spend_bytes};
+use self::metered_value::{MeteredJson, MeteredValue, SchemaCosts, read_steps};
 use self::pattern::Pattern;
 use crate::model::footprint::footprint;
 
@@ -24,18 +24,18 @@ const BASE_STEPS: usize = 1_000_000;
 /// Large arguments get more steps, so that the work stays in proportion to what the guest sent.
 const STEPS_PER_VALUE: usize = 32;
 const MAX_STEPS: usize = 50_000_000;
-const MAX_FAULT_BYTES: usize = 8 << 20;
+const MAX_ERROR_BYTES: usize = 8 << 20;
 const MAX_DEFAULT_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug)]
-pub(super) struct Schema {
-    validator: Validator<Metered>,
+pub(super) struct CompiledSchema {
+    validator: Validator<MeteredJson>,
     costs: Arc<SchemaCosts>,
 }
 
-impl Schema {
+impl CompiledSchema {
     pub fn build(schema: &Value) -> Result<Self, ValidationError<'static>> {
-        let validator = jsonschema::options_for::<Metered>()
+        let validator = jsonschema::options_for::<MeteredJson>()
             .with_keyword("pattern", |_, source, _| Ok(Box::new(Pattern::for_text(source)?)))
             .with_format("regex", is_regex)
             // The validator's own check builds the whole value.
@@ -49,15 +49,19 @@ impl Schema {
     }
 
     /// Returns every error if they fit the budget, or else the first if that does, or else none.
-    pub fn faults<'a>(&'a self, value: &'a Value) -> Vec<ValidationError<'a>> {
+    pub fn errors<'a>(&'a self, value: &'a Value) -> Vec<ValidationError<'a>> {
         self.within_budget(value, |instance| self.validator.iter_errors(instance).collect())
             .or_else(|_| self.within_budget(value, |instance| Vec::from_iter(self.validator.validate(instance).err())))
             .unwrap_or_default()
     }
 
-    fn within_budget<'a, T>(&'a self, value: &'a Value, work: impl FnOnce(Instance<'a>) -> T) -> Result<T, TooCostly> {
-        let budget = Budget { steps: steps_for(value), bytes: MAX_FAULT_BYTES };
-        let result = budget.run(|| work(Instance::root(value, &self.costs)));
+    fn within_budget<'a, T>(
+        &'a self,
+        value: &'a Value,
+        work: impl FnOnce(MeteredValue<'a>) -> T,
+    ) -> Result<T, TooCostly> {
+        let budget = ValidationBudget { steps: steps_for(value), bytes: MAX_ERROR_BYTES };
+        let result = budget.run(|| work(MeteredValue::root(value, &self.costs)));
         pattern::clear_caches();
         result
     }
@@ -65,16 +69,16 @@ impl Schema {
 
 /// A default is filled in for each item of an array, so it can multiply the size of `value`.
 pub(super) fn apply_defaults(schema: &Value, value: &mut Value) -> Result<(), TooCostly> {
-    Budget { steps: steps_for(value), bytes: MAX_DEFAULT_BYTES }.run(|| fill(schema, value))
+    ValidationBudget { steps: steps_for(value), bytes: MAX_DEFAULT_BYTES }.run(|| fill_defaults(schema, value))
 }
 
-fn fill(schema: &Value, value: &mut Value) {
+fn fill_defaults(schema: &Value, value: &mut Value) {
     match value {
         Value::Object(fields) => {
             for (name, property) in schema["properties"].as_object().into_iter().flatten() {
                 spend(1);
                 match (fields.get_mut(name), property.get("default")) {
-                    (Some(field), _) => fill(property, field),
+                    (Some(field), _) => fill_defaults(property, field),
                     (None, Some(default)) if !default.is_null() => {
                         spend_bytes(2 * size_of::<(String, Value)>() + name.len() + footprint(default));
                         fields.insert(name.clone(), default.clone());
@@ -85,7 +89,7 @@ fn fill(schema: &Value, value: &mut Value) {
         }
         Value::Array(items) => {
             if let Some(schema) = schema.get("items") {
-                items.iter_mut().for_each(|item| fill(schema, item));
+                items.iter_mut().for_each(|item| fill_defaults(schema, item));
             }
         }
         _ => {}
@@ -93,7 +97,7 @@ fn fill(schema: &Value, value: &mut Value) {
 }
 
 fn steps_for(value: &Value) -> usize {
-    size(value).saturating_mul(STEPS_PER_VALUE).saturating_add(BASE_STEPS).min(MAX_STEPS)
+    read_steps(value).saturating_mul(STEPS_PER_VALUE).saturating_add(BASE_STEPS).min(MAX_STEPS)
 }
 
 fn is_regex(text: &str) -> bool {

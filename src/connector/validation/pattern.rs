@@ -29,11 +29,11 @@ thread_local! {
 pub(super) struct Pattern {
     pub source: String,
     states: usize,
-    engine: Engine,
+    engine: RegexEngine,
 }
 
 #[derive(Debug)]
-enum Engine {
+enum RegexEngine {
     Linear { validator: Validator, dfa: OnceLock<Option<Box<DFA>>> },
     Backtracking(Box<[OnceLock<Option<Validator>>; BACKTRACK_LIMITS.len()]>),
 }
@@ -41,9 +41,9 @@ enum Engine {
 impl Pattern {
     /// Compiles the value of the keyword `pattern`.
     pub fn for_text(source: &Value) -> Result<Self, ValidationError<'static>> {
-        let engine = match linear(source) {
+        let engine = match linear_engine(source) {
             Some(engine) => engine,
-            None => jsonschema::validator_for(&json!({"pattern": source})).map(|_| backtracking())?,
+            None => jsonschema::validator_for(&json!({"pattern": source})).map(|_| backtracking_engine())?,
         };
         Ok(Self::new(source.as_str().unwrap_or_default(), engine))
     }
@@ -52,17 +52,17 @@ impl Pattern {
     pub fn for_names(source: &str) -> Option<Self> {
         let pattern = Self::for_text(&source.into()).ok()?;
         let has_boundary = ["\\b", "\\B", "\\<", "\\>"].iter().any(|boundary| source.contains(boundary));
-        Some(if has_boundary { Self::new(source, backtracking()) } else { pattern })
+        Some(if has_boundary { Self::new(source, backtracking_engine()) } else { pattern })
     }
 
-    fn new(source: &str, engine: Engine) -> Self {
-        Self { source: source.into(), states: states(source), engine }
+    fn new(source: &str, engine: RegexEngine) -> Self {
+        Self { source: source.into(), states: estimate_states(source), engine }
     }
 
     /// Charges the budget for a match that the validator is about to make.
     pub fn charge(&self, name: &str) {
-        match (&self.engine, self.worst_case(name)) {
-            (Engine::Linear { .. }, steps @ ..=CHEAP_STEPS) => spend(1 + steps / 8),
+        match (&self.engine, self.worst_case_steps(name)) {
+            (RegexEngine::Linear { .. }, steps @ ..=CHEAP_STEPS) => spend(1 + steps / 8),
             _ => drop(self.matches(&name.into())),
         }
     }
@@ -70,11 +70,11 @@ impl Pattern {
     pub fn matches(&self, value: &Value) -> bool {
         let Some(text) = value.as_str() else { return true };
         match &self.engine {
-            Engine::Linear { validator, dfa } => {
-                let steps = self.worst_case(text);
+            RegexEngine::Linear { validator, dfa } => {
+                let steps = self.worst_case_steps(text);
                 if steps > CHEAP_STEPS
                     && let Some(dfa) = dfa.get_or_init(|| lazy_dfa(&self.source))
-                    && let Some(matches) = self.search(dfa, text)
+                    && let Some(matches) = self.search_dfa(dfa, text)
                 {
                     return matches;
                 }
@@ -82,17 +82,17 @@ impl Pattern {
                 spend(if steps > CHEAP_STEPS { steps } else { 1 + steps / 8 });
                 validator.is_valid(value)
             }
-            Engine::Backtracking(validators) => self.backtrack(&**validators, value, text),
+            RegexEngine::Backtracking(validators) => self.backtrack(&**validators, value, text),
         }
     }
 
     /// At worst, each byte of the text is tried in each state of the pattern.
-    fn worst_case(&self, text: &str) -> usize {
+    fn worst_case_steps(&self, text: &str) -> usize {
         self.states.saturating_mul(text.len() + 1) / BYTES_PER_STEP
     }
 
     /// Matches with the lazy DFA, one transition per byte. Returns `None` if its states overflow the cache.
-    fn search(&self, dfa: &DFA, text: &str) -> Option<bool> {
+    fn search_dfa(&self, dfa: &DFA, text: &str) -> Option<bool> {
         spend(1 + text.len() / BYTES_PER_STEP);
         CACHES.with_borrow_mut(|caches| {
             let address = std::ptr::from_ref(self).addr();
@@ -119,7 +119,7 @@ impl Pattern {
             let validator = validator.get_or_init(|| options.build(&json!({"pattern": self.source})).ok());
             match validator.as_ref().map(|validator| validator.validate(value)) {
                 Some(Ok(())) => return true,
-                Some(Err(fault)) if matches!(fault.kind(), ValidationErrorKind::Pattern { .. }) => return false,
+                Some(Err(error)) if matches!(error.kind(), ValidationErrorKind::Pattern { .. }) => return false,
                 _ => {}
             }
         }
@@ -133,13 +133,13 @@ pub(super) fn clear_caches() {
     CACHES.with_borrow_mut(BTreeMap::clear);
 }
 
-fn linear(source: &Value) -> Option<Engine> {
+fn linear_engine(source: &Value) -> Option<RegexEngine> {
     let options = jsonschema::options().with_pattern_options(PatternOptions::regex());
-    Some(Engine::Linear { validator: options.build(&json!({"pattern": source})).ok()?, dfa: OnceLock::new() })
+    Some(RegexEngine::Linear { validator: options.build(&json!({"pattern": source})).ok()?, dfa: OnceLock::new() })
 }
 
-fn backtracking() -> Engine {
-    Engine::Backtracking(Box::default())
+fn backtracking_engine() -> RegexEngine {
+    RegexEngine::Backtracking(Box::default())
 }
 
 fn lazy_dfa(source: &str) -> Option<Box<DFA>> {
@@ -149,7 +149,7 @@ fn lazy_dfa(source: &str) -> Option<Box<DFA>> {
 }
 
 /// Estimates the number of states. A count such as `{9}` adds states, and one on a group multiplies them.
-fn states(source: &str) -> usize {
+fn estimate_states(source: &str) -> usize {
     let (mut states, mut before) = (source.len(), "");
     for (index, piece) in source.split('{').enumerate() {
         if index > 0 {

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::*;
 
 fn verdict(schema: &Value, value: &Value) -> Result<bool, TooCostly> {
-    Schema::build(schema).unwrap().is_valid(value)
+    CompiledSchema::build(schema).unwrap().is_valid(value)
 }
 
 fn noise(length: usize) -> String {

@@ -5,45 +5,47 @@ use http::{HeaderMap, HeaderValue};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Minted;
+use super::MintedToken;
 use super::header::authorization;
 use super::jwt::SigningKey;
 use crate::connector::GithubApp;
-use crate::credential::values::{Values, required};
-use crate::credential::{Access, Fault, FaultKind};
-use crate::egress::Fetched;
+use crate::credential::values::{FieldValues, required};
+use crate::credential::{CredentialError, CredentialErrorKind, CredentialLoader};
+use crate::egress::FetchedResponse;
 use crate::policy::Permit;
 
 /// GitHub rejects a JWT that is issued in the future or expires over ten minutes from now. This constant and the next
 /// leave room for clock skew.
 const BACKDATE_SECONDS: i64 = 60;
-const JWT_SECONDS: i64 = 9 * 60;
-const TOKEN_SECONDS: i64 = 3600;
+const JWT_LIFETIME_SECONDS: i64 = 9 * 60;
+const MAX_TOKEN_LIFETIME_SECONDS: i64 = 3600;
 
 /// With no `repositories`, the token covers all of the installation's repositories.
 pub(super) async fn mint(
-    access: &Access,
+    access: &CredentialLoader,
     app: &GithubApp,
-    values: &Values,
+    values: &FieldValues,
     repositories: &[String],
-) -> Result<Minted, Fault> {
-    let answer = access.egress.fetch(&token_request(app, values, repositories)?).await?;
+) -> Result<MintedToken, CredentialError> {
+    let response = access.egress.fetch(&token_request(app, values, repositories)?).await?;
     let server = app.api.origin.to_string();
-    if !answer.status.is_success() {
-        return Err(fault(&server, &answer));
+    if !response.status.is_success() {
+        return Err(error_from_response(&server, &response));
     }
-    let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+    let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
     let expiry = body["expires_at"].as_str().and_then(|text| text.parse::<Timestamp>().ok());
-    let seconds = expiry.map(|expiry| (expiry.as_second() - Timestamp::now().as_second()).min(TOKEN_SECONDS));
-    Minted::new(&server, body["token"].as_str(), seconds)
+    let seconds =
+        expiry.map(|expiry| (expiry.as_second() - Timestamp::now().as_second()).min(MAX_TOKEN_LIFETIME_SECONDS));
+    MintedToken::new(&server, body["token"].as_str(), seconds)
 }
 
-fn token_request(app: &GithubApp, values: &Values, repositories: &[String]) -> Result<Permit, Fault> {
+fn token_request(app: &GithubApp, values: &FieldValues, repositories: &[String]) -> Result<Permit, CredentialError> {
     let installation: u64 = required(values, "installation_id")?
         .parse()
-        .map_err(|_| Fault::refused("the field `installation_id` is not a number"))?;
+        .map_err(|_| CredentialError::refused("the field `installation_id` is not a number"))?;
     let now = Timestamp::now().as_second();
-    let claims = json!({"iss": required(values, "app_id")?, "iat": now - BACKDATE_SECONDS, "exp": now + JWT_SECONDS});
+    let claims =
+        json!({"iss": required(values, "app_id")?, "iat": now - BACKDATE_SECONDS, "exp": now + JWT_LIFETIME_SECONDS});
     let jwt = SigningKey::parse(required(values, "private_key")?)?.sign(&claims)?;
 
     let mut headers = HeaderMap::new();
@@ -54,19 +56,19 @@ fn token_request(app: &GithubApp, values: &Values, repositories: &[String]) -> R
     Ok(Permit::for_github_app_token(app, installation, headers, body.to_string().into()))
 }
 
-fn fault(server: &str, answer: &Fetched) -> Fault {
-    let mut fault = Fault::of_answer(server, answer);
-    let number = |name: &str| answer.headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
+fn error_from_response(server: &str, response: &FetchedResponse) -> CredentialError {
+    let mut error = CredentialError::from_response(server, response);
+    let number = |name: &str| response.headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
     let wait = number(RETRY_AFTER.as_str());
-    match answer.status.as_u16() {
+    match response.status.as_u16() {
         403 if wait.is_some() || number("x-ratelimit-remaining") == Some(0) => {
-            fault.kind = FaultKind::Throttled(Some(std::time::Duration::from_secs(wait.unwrap_or(60))));
+            error.kind = CredentialErrorKind::Throttled(Some(std::time::Duration::from_secs(wait.unwrap_or(60))));
         }
-        401 => fault.reason += ": check `app_id`, `private_key` and this machine's clock",
-        403 => fault.reason += ": the installation may be suspended",
-        404 => fault.reason += ": check `installation_id` and `api_url`",
-        422 => fault.reason += ": the installation may lack a repository that the grant's `where` names",
+        401 => error.reason += ": check `app_id`, `private_key` and this machine's clock",
+        403 => error.reason += ": the installation may be suspended",
+        404 => error.reason += ": check `installation_id` and `api_url`",
+        422 => error.reason += ": the installation may lack a repository that the grant's `where` names",
         _ => {}
     }
-    fault
+    error
 }

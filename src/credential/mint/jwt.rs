@@ -8,7 +8,7 @@ use secrecy::zeroize::Zeroizing;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::credential::Fault;
+use crate::credential::CredentialError;
 use crate::secret::Secret;
 
 pub(super) struct SigningKey {
@@ -27,9 +27,9 @@ struct KeyFile {
 }
 
 impl SigningKey {
-    pub fn parse(saved: &str) -> Result<Self, Fault> {
-        let unusable = |why: &str| Fault::refused(format!("the field `private_key` {why}"));
-        let (text, owner, id) = unpack(saved);
+    pub fn parse(saved: &str) -> Result<Self, CredentialError> {
+        let unusable = |why: &str| CredentialError::refused(format!("the field `private_key` {why}"));
+        let (text, owner, id) = extract_pem(saved);
         if text.expose().contains("ENCRYPTED") {
             return Err(unusable("is encrypted; `openssl pkey -in FILE` prints it without its passphrase"));
         }
@@ -42,7 +42,7 @@ impl SigningKey {
         Ok(Self { pair, owner, id })
     }
 
-    pub fn sign(&self, claims: &Value) -> Result<Secret, Fault> {
+    pub fn sign(&self, claims: &Value) -> Result<Secret, CredentialError> {
         let mut header = json!({"alg": "RS256", "typ": "JWT"});
         if let Some(id) = &self.id {
             header["kid"] = id.as_str().into();
@@ -51,21 +51,21 @@ impl SigningKey {
         let mut signature = vec![0; self.pair.public().modulus_len()];
         self.pair
             .sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature)
-            .map_err(|_| Fault::refused("the field `private_key` cannot sign"))?;
+            .map_err(|_| CredentialError::refused("the field `private_key` cannot sign"))?;
         Ok(Secret::new(format!("{signed}.{}", BASE64URL.encode(signature))))
     }
 }
 
 /// The part of a saved key to scrub. It omits the BEGIN and END lines, which ordinary responses contain too.
 pub(in crate::credential) fn key_material(saved: &str) -> Secret {
-    let (text, ..) = unpack(saved);
+    let (text, ..) = extract_pem(saved);
     // Splitting at the dashes yields contents and labels alternately.
     let contents: Vec<&str> = text.expose().split("-----").step_by(2).flat_map(str::split_whitespace).collect();
     Secret::new(contents.join("\n").trim_matches(['"', '\'', '\n']))
 }
 
 /// The PEM text with real line breaks, and the key's owner and id if it came in a service account's file.
-fn unpack(saved: &str) -> (Secret, Option<String>, Option<String>) {
+fn extract_pem(saved: &str) -> (Secret, Option<String>, Option<String>) {
     match serde_json::from_str(saved) {
         Ok(KeyFile { private_key, client_email, private_key_id }) => {
             (Secret::new(private_key), client_email, private_key_id)

@@ -7,37 +7,42 @@ use http::{HeaderMap, HeaderValue};
 use serde_json::json;
 use url::form_urlencoded;
 
-use super::Minted;
+use super::MintedToken;
 use super::header::authorization;
 use super::jwt::SigningKey;
 use super::rotation::RefreshToken;
-use super::token_answer::TokenAnswer;
+use super::token_response::TokenResponse;
 use crate::connector::{ClientAuth, GrantType, Oauth2};
-use crate::credential::values::{Values, required, value};
-use crate::credential::{Access, Fault};
+use crate::credential::values::{FieldValues, required, value};
+use crate::credential::{CredentialError, CredentialLoader};
 use crate::policy::Permit;
 use crate::secret::Secret;
 
 /// Allows for clock skew, since a provider rejects an assertion that is issued in the future.
 const BACKDATE_SECONDS: i64 = 10;
-const ASSERTION_SECONDS: i64 = 3600;
+const ASSERTION_LIFETIME_SECONDS: i64 = 3600;
 
-pub(super) async fn mint(access: &Access, reference: &str, client: &Oauth2, values: &Values) -> Result<Minted, Fault> {
+pub(super) async fn mint(
+    access: &CredentialLoader,
+    reference: &str,
+    client: &Oauth2,
+    values: &FieldValues,
+) -> Result<MintedToken, CredentialError> {
     let scope = client.scopes.join(" ");
     let exchange = async |form: &[(&str, &str)]| {
-        let answer = access.egress.fetch(&token_request(client, values, form)?).await?;
-        TokenAnswer::read(client, &answer)
+        let response = access.egress.fetch(&token_request(client, values, form)?).await?;
+        TokenResponse::parse(client, &response)
     };
-    let answer = match client.grant {
+    let response = match client.grant {
         GrantType::RefreshToken => {
-            let token = RefreshToken::take_turn(&access.keyring, reference, required(values, "refresh_token")?).await?;
+            let token = RefreshToken::lock(&access.keyring, reference, required(values, "refresh_token")?).await?;
             let form = [("grant_type", "refresh_token"), ("refresh_token", token.expose()), ("scope", &scope)];
-            let answer = exchange(&form).await?;
+            let response = exchange(&form).await?;
             // Save the new refresh token before validating the rest of the response, since the old one is now invalid.
-            if let Some(next) = answer.refresh_token() {
+            if let Some(next) = response.refresh_token() {
                 token.replace(next).await?;
             }
-            answer
+            response
         }
         GrantType::ClientCredentials => {
             required(values, "client_id").and(required(values, "client_secret"))?;
@@ -52,11 +57,11 @@ pub(super) async fn mint(access: &Access, reference: &str, client: &Oauth2, valu
             .await?
         }
     };
-    answer.minted(client)
+    response.access_token(client)
 }
 
 /// Pairs of `form` that have no value are left out.
-fn token_request(client: &Oauth2, values: &Values, form: &[(&str, &str)]) -> Result<Permit, Fault> {
+fn token_request(client: &Oauth2, values: &FieldValues, form: &[(&str, &str)]) -> Result<Permit, CredentialError> {
     let mut headers = HeaderMap::new();
     let mut body = form_urlencoded::Serializer::new(String::new());
     body.extend_pairs(form.iter().filter(|(_, value)| !value.is_empty()));
@@ -76,12 +81,13 @@ fn token_request(client: &Oauth2, values: &Values, form: &[(&str, &str)]) -> Res
     Ok(Permit::for_oauth2_token(client, headers, body.finish().into()))
 }
 
-fn assertion(client: &Oauth2, values: &Values, scope: &str) -> Result<Secret, Fault> {
+fn assertion(client: &Oauth2, values: &FieldValues, scope: &str) -> Result<Secret, CredentialError> {
     let mut key = SigningKey::parse(required(values, "private_key")?)?;
     key.id = value(values, "key_id").map(String::from).or(key.id);
     let issuer = required(values, "issuer").or_else(|missing| key.owner.as_deref().ok_or(missing))?;
     let issued = jiff::Timestamp::now().as_second() - BACKDATE_SECONDS;
-    let mut claims = json!({"iss": issuer, "aud": client.audience, "iat": issued, "exp": issued + ASSERTION_SECONDS});
+    let mut claims =
+        json!({"iss": issuer, "aud": client.audience, "iat": issued, "exp": issued + ASSERTION_LIFETIME_SECONDS});
     if let Some(subject) = value(values, "subject") {
         claims["sub"] = subject.into();
     }

@@ -7,39 +7,40 @@ use dashmap::DashMap;
 use sha2::{Digest, Sha256};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use crate::credential::{Fault, Keyring};
+use crate::credential::{CredentialError, Keyring};
 use crate::model::text::hex;
 use crate::secret::Secret;
 
-const STORE_AGAIN_AFTER: Duration = Duration::from_secs(1);
+const SAVE_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A new refresh token that has not been saved to the store yet.
-type Unstored = Option<Secret>;
+type UnsavedToken = Option<Secret>;
 
 /// One lock for each refresh token, keyed by its name in the store. The map is static because a reload may replace the
 /// keyring's slots in the middle of a refresh.
-static TURNS: LazyLock<DashMap<String, Arc<Mutex<Unstored>>>> = LazyLock::new(DashMap::new);
+static LOCKS: LazyLock<DashMap<String, Arc<Mutex<UnsavedToken>>>> = LazyLock::new(DashMap::new);
 
 /// The latest replacement of a configured refresh token. It holds a lock, so nothing else in the process can use it.
 pub(super) struct RefreshToken {
     current: Secret,
-    location: Place,
-    guard: OwnedMutexGuard<Unstored>,
+    location: TokenLocation,
+    guard: OwnedMutexGuard<UnsavedToken>,
 }
 
-struct Place {
+struct TokenLocation {
     keyring: Arc<Keyring>,
     name: String,
 }
 
 impl RefreshToken {
-    pub async fn take_turn(keyring: &Arc<Keyring>, reference: &str, configured: &str) -> Result<Self, Fault> {
+    pub async fn lock(keyring: &Arc<Keyring>, reference: &str, configured: &str) -> Result<Self, CredentialError> {
         // Named after the configured token, so that configuring another starts afresh.
         let digest = hex(&Sha256::digest(configured)[..8]);
-        let location = Place { keyring: keyring.clone(), name: format!("credential/{reference}/refresh/{digest}") };
-        let lock = TURNS.entry(location.name.clone()).or_default().clone();
+        let location =
+            TokenLocation { keyring: keyring.clone(), name: format!("credential/{reference}/refresh/{digest}") };
+        let lock = LOCKS.entry(location.name.clone()).or_default().clone();
         let mut guard = lock.lock_owned().await;
-        location.store(&mut guard).await?;
+        location.save(&mut guard).await?;
         let current = location.read().await?.unwrap_or_else(|| Secret::new(configured));
         Ok(Self { current, location, guard })
     }
@@ -49,38 +50,42 @@ impl RefreshToken {
     }
 
     /// If saving `next` fails, it stays in memory and a background task retries until it is saved.
-    pub async fn replace(self, next: Secret) -> Result<(), Fault> {
+    pub async fn replace(self, next: Secret) -> Result<(), CredentialError> {
         let Self { current, location, mut guard } = self;
         *guard = Some(next).filter(|next| next.expose() != current.expose());
-        let stored = location.store(&mut guard).await;
+        let stored = location.save(&mut guard).await;
         if stored.is_err() {
-            tokio::spawn(location.store_eventually(OwnedMutexGuard::mutex(&guard).clone()));
+            tokio::spawn(location.retry_save(OwnedMutexGuard::mutex(&guard).clone()));
         }
         stored
     }
 }
 
-impl Place {
-    async fn read(&self) -> Result<Option<Secret>, Fault> {
+impl TokenLocation {
+    async fn read(&self) -> Result<Option<Secret>, CredentialError> {
         let (name, master) = (self.name.clone(), self.keyring.master.clone());
-        let kept = self.keyring.db.run(move |store| store.kept_secret(&name, &master)).await;
-        kept.map_err(|error| Fault::unreachable(format!("cannot read its refresh token from the store: {error}")))
+        let kept = self.keyring.db.run(move |store| store.load_secret(&name, &master)).await;
+        kept.map_err(|error| {
+            CredentialError::unreachable(format!("cannot read its refresh token from the store: {error}"))
+        })
     }
 
-    async fn store(&self, unstored: &mut Unstored) -> Result<(), Fault> {
+    async fn save(&self, unstored: &mut UnsavedToken) -> Result<(), CredentialError> {
         let Some(token) = unstored.clone() else { return Ok(()) };
         let (name, master) = (self.name.clone(), self.keyring.master.clone());
-        self.keyring.db.run(move |store| store.keep_secret(&name, &token, &master)).await.map_err(|error| {
-            Fault::unreachable(format!("cannot store its new refresh token, which a restart would lose: {error}"))
+        self.keyring.db.run(move |store| store.save_secret(&name, &token, &master)).await.map_err(|error| {
+            CredentialError::unreachable(format!(
+                "cannot store its new refresh token, which a restart would lose: {error}"
+            ))
         })?;
         *unstored = None;
         Ok(())
     }
 
-    async fn store_eventually(self, unstored: Arc<Mutex<Unstored>>) {
+    async fn retry_save(self, unstored: Arc<Mutex<UnsavedToken>>) {
         loop {
-            tokio::time::sleep(STORE_AGAIN_AFTER).await;
-            if self.store(&mut *unstored.lock().await).await.is_ok() {
+            tokio::time::sleep(SAVE_RETRY_INTERVAL).await;
+            if self.save(&mut *unstored.lock().await).await.is_ok() {
                 return;
             }
         }

@@ -1,35 +1,40 @@
 //! Fetches a credential's fields from their source: files, variables, the store, Vault, Nango or the host's resolver.
 
-mod found;
+mod fetched_fields;
 mod nango;
 mod resolver;
 mod service;
 mod vault;
 
-use self::found::Found;
+use self::fetched_fields::FetchedFields;
 pub use self::nango::Nango;
 pub use self::vault::check_vault_reference;
-use super::local::{read_local, unseal};
-use super::{Access, Fault};
-use crate::connector::{Auth, Scheme};
-use crate::model::credential::{SecretRef, Source};
+use super::local::{decrypt_fields, read_local};
+use super::{CredentialError, CredentialLoader};
+use crate::connector::{Auth, AuthScheme};
+use crate::model::credential::{CredentialSource, SecretRef};
 use crate::policy::Account;
 
 /// `force` asks a broker for a new token, even if it thinks that the old one is good.
-pub(super) async fn fetch(access: &Access, account: &Account, force: bool) -> Result<Found, Fault> {
+pub(super) async fn fetch(
+    access: &CredentialLoader,
+    account: &Account,
+    force: bool,
+) -> Result<FetchedFields, CredentialError> {
     let found = match &account.source {
-        Source::Fields(fields) => vault::fetch(access, fields, access.keyring.local_values(account)?).await?,
-        Source::Stored { context, sealed } => {
-            Found { values: unseal(&access.keyring.master, context, sealed)?, ..Found::default() }
-        }
-        Source::Resolver => resolver::fetch(access, account).await?,
-        Source::Nango(connection) => Nango::new(access)?.fetch(account, connection, force).await?,
+        CredentialSource::Fields(fields) => vault::fetch(access, fields, access.keyring.local_values(account)?).await?,
+        CredentialSource::Stored { context, sealed } => FetchedFields {
+            values: decrypt_fields(&access.keyring.master, context, sealed)?,
+            ..FetchedFields::default()
+        },
+        CredentialSource::Resolver => resolver::fetch(access, account).await?,
+        CredentialSource::Nango(connection) => Nango::new(access)?.fetch(account, connection, force).await?,
     };
     // A broker's token replaces only the fields that are used for minting. Fields that are sent are still required.
     let needed = account.auth.fields().iter().filter(|field| field.required);
     let mut needed = needed.filter(|field| found.token.is_none() || is_sent(&account.auth, &field.key));
     match needed.find(|field| !found.values.contains_key(&field.key)) {
-        Some(field) => Err(Fault::refused(format!("its source gave no value for the field `{}`", field.key))),
+        Some(field) => Err(CredentialError::refused(format!("its source gave no value for the field `{}`", field.key))),
         None => Ok(found),
     }
 }
@@ -37,20 +42,22 @@ pub(super) async fn fetch(access: &Access, account: &Account, force: bool) -> Re
 fn is_sent(auth: &Auth, key: &str) -> bool {
     let mut templates: Vec<_> = auth.headers.iter().map(|(_, template)| template).collect();
     templates.extend(auth.query.iter().map(|(_, template)| template));
-    if let Scheme::Basic { username, password } = &auth.scheme {
+    if let AuthScheme::Basic { username, password } = &auth.scheme {
         templates.extend([username, password]);
     }
-    templates.iter().any(|template| template.slots().any(|slot| slot == key))
+    templates.iter().any(|template| template.placeholders().any(|slot| slot == key))
 }
 
 /// Why the files or variables that an account needs cannot be read, if so.
-pub fn local_fault(account: &Account) -> Option<String> {
+pub fn local_source_error(account: &Account) -> Option<String> {
     let of_service = match &account.source {
-        Source::Nango(connection) => Nango::integration_of(connection).and(nango::settings()).err(),
-        Source::Fields(fields) if fields.values().any(|reference| matches!(reference, SecretRef::Vault(_))) => {
+        CredentialSource::Nango(connection) => Nango::integration_of(connection).and(nango::settings()).err(),
+        CredentialSource::Fields(fields)
+            if fields.values().any(|reference| matches!(reference, SecretRef::Vault(_))) =>
+        {
             vault::settings().err()
         }
         _ => None,
     };
-    read_local(account).err().or(of_service).map(|fault| fault.reason)
+    read_local(account).err().or(of_service).map(|error| error.reason)
 }

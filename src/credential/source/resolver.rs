@@ -6,42 +6,42 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::found::{Found, field_value};
+use super::fetched_fields::{FetchedFields, field_value};
 use super::service;
-use crate::credential::{Access, Fault, signed_post};
+use crate::credential::{CredentialError, CredentialLoader, signed_post};
 use crate::policy::Account;
 
 const SERVICE_NAME: &str = "`credential_resolver`";
 const DEFAULT_TTL: Duration = Duration::from_secs(60);
-const LONGEST_TTL: Duration = Duration::from_secs(24 * 3600);
+const MAX_TTL: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Deserialize)]
-struct Resolved {
+struct ResolverResponse {
     fields: Map<String, Value>,
     ttl: Option<f64>,
 }
 
-pub(super) async fn fetch(access: &Access, account: &Account) -> Result<Found, Fault> {
+pub(super) async fn fetch(access: &CredentialLoader, account: &Account) -> Result<FetchedFields, CredentialError> {
     let hook = access.config.credential_resolver.clone();
-    let hook = hook.ok_or_else(|| Fault::refused(format!("the configuration has no {SERVICE_NAME}")))?;
+    let hook = hook.ok_or_else(|| CredentialError::refused(format!("the configuration has no {SERVICE_NAME}")))?;
     let body = json!({"credential": account.reference, "connector": account.connector.id, "actor": account.actor});
     let id = format!("msg_{:032x}", rand::random::<u128>());
     let signed = tokio::task::spawn_blocking(move || signed_post(&hook, &id, body.to_string())).await;
     let permit = signed
-        .map_err(|_| Fault::unreachable("the gateway is stopping"))?
-        .map_err(|error| Fault::refused(format!("cannot sign for {SERVICE_NAME}: {error:#}")))?;
+        .map_err(|_| CredentialError::unreachable("the gateway is stopping"))?
+        .map_err(|error| CredentialError::refused(format!("cannot sign for {SERVICE_NAME}: {error:#}")))?;
 
-    let answer = access.egress.fetch(&permit).await?;
-    let Resolved { fields, ttl } = match answer.status {
-        status if status.is_success() => service::parse(SERVICE_NAME, &answer)?,
+    let response = access.egress.fetch(&permit).await?;
+    let ResolverResponse { fields, ttl } = match response.status {
+        status if status.is_success() => service::parse(SERVICE_NAME, &response)?,
         StatusCode::NOT_FOUND => {
-            return Err(Fault::refused(format!("{SERVICE_NAME} answered 404: it no longer resolves")));
+            return Err(CredentialError::refused(format!("{SERVICE_NAME} answered 404: it no longer resolves")));
         }
-        _ => return Err(Fault::of_answer(SERVICE_NAME, &answer)),
+        _ => return Err(CredentialError::from_response(SERVICE_NAME, &response)),
     };
     // A host that computes the TTL from an expiry time may send a negative one.
-    let ttl = ttl.map_or(DEFAULT_TTL, |ttl| Duration::from_secs_f64(ttl.clamp(0.0, LONGEST_TTL.as_secs_f64())));
+    let ttl = ttl.map_or(DEFAULT_TTL, |ttl| Duration::from_secs_f64(ttl.clamp(0.0, MAX_TTL.as_secs_f64())));
     let declared = account.auth.fields().iter();
     let values = declared.filter_map(|field| Some((field.key.clone(), field_value(fields.get(&field.key)?)?)));
-    Ok(Found { values: values.collect(), ttl: Some(ttl), ..Found::default() })
+    Ok(FetchedFields { values: values.collect(), ttl: Some(ttl), ..FetchedFields::default() })
 }

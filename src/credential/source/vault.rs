@@ -8,24 +8,24 @@ use http::{HeaderMap, Method};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::found::{Found, field_value};
-use super::service::{self, BaseUrl};
-use crate::credential::values::Values;
-use crate::credential::{Access, Fault, FaultKind};
-use crate::egress::Fetched;
+use super::fetched_fields::{FetchedFields, field_value};
+use super::service::{self, ServiceUrl};
+use crate::credential::values::FieldValues;
+use crate::credential::{CredentialError, CredentialErrorKind, CredentialLoader};
+use crate::egress::FetchedResponse;
 use crate::model::credential::SecretRef;
 use crate::model::text::quote;
 
 const SERVICE_NAME: &str = "Vault";
-const KEEP_FOR: Duration = Duration::from_secs(60);
+const CACHE_TTL: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Place<'a> {
+struct SecretPath<'a> {
     mount: &'a str,
     path: &'a str,
 }
 
-impl Place<'_> {
+impl SecretPath<'_> {
     fn quoted(&self) -> String {
         quote(&format!("{}/{}", self.mount, self.path))
     }
@@ -37,7 +37,7 @@ pub fn check_vault_reference(reference: &str) -> Result<(), String> {
 }
 
 /// Splits a reference into the secret's path and the key. A mount that itself contains slashes ends at `//`.
-fn parse(reference: &str) -> Result<(Place<'_>, &str), String> {
+fn parse(reference: &str) -> Result<(SecretPath<'_>, &str), String> {
     let wrong = |why| format!("this is not `MOUNT/PATH#KEY`: {why}");
     let (location, key) =
         reference.trim().split_once('#').filter(|(_, key)| !key.is_empty()).ok_or_else(|| wrong("it has no `#KEY`"))?;
@@ -52,74 +52,79 @@ fn parse(reference: &str) -> Result<(Place<'_>, &str), String> {
     if !mount.split('/').chain(path.split('/')).all(service::is_segment) {
         return Err(wrong("a part of its path is empty, `.` or `..`, or holds a control character"));
     }
-    Ok((Place { mount, path }, key))
+    Ok((SecretPath { mount, path }, key))
 }
 
 /// Reads those of `fields` that are in Vault, and adds them to `values`.
 pub(super) async fn fetch(
-    access: &Access,
+    access: &CredentialLoader,
     fields: &IndexMap<String, SecretRef>,
-    mut values: Values,
-) -> Result<Found, Fault> {
+    mut values: FieldValues,
+) -> Result<FetchedFields, CredentialError> {
     // Read each path once, so that all of its keys come from the same version.
     let mut secrets = HashMap::new();
     for (field, reference) in fields {
         let SecretRef::Vault(reference) = reference else { continue };
-        let (location, key) = parse(reference).map_err(Fault::refused)?;
+        let (location, key) = parse(reference).map_err(CredentialError::refused)?;
         let secret = match secrets.entry(location) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unread) => unread.insert(read(access, location).await?),
         };
-        let missing =
-            || Fault::refused(format!("{} in {SERVICE_NAME} has no text under {}", location.quoted(), quote(key)));
+        let missing = || {
+            CredentialError::refused(format!(
+                "{} in {SERVICE_NAME} has no text under {}",
+                location.quoted(),
+                quote(key)
+            ))
+        };
         values.insert(field.clone(), secret.get(key).and_then(field_value).ok_or_else(missing)?);
     }
-    Ok(Found { values, ttl: (!secrets.is_empty()).then_some(KEEP_FOR), ..Found::default() })
+    Ok(FetchedFields { values, ttl: (!secrets.is_empty()).then_some(CACHE_TTL), ..FetchedFields::default() })
 }
 
-async fn read(access: &Access, location: Place<'_>) -> Result<Map<String, Value>, Fault> {
+async fn read(access: &CredentialLoader, location: SecretPath<'_>) -> Result<Map<String, Value>, CredentialError> {
     let (address, headers) = settings()?;
     let segments: Vec<_> =
         ["v1", location.mount, "data", location.path].iter().flat_map(|part| part.split('/')).collect();
     let mut request = address.request(Method::GET, &segments)?;
     request.headers.extend(headers);
-    let answer = access.egress.fetch(&service::permit(request)).await?;
-    if !answer.status.is_success() {
-        return Err(fault(&answer, location));
+    let response = access.egress.fetch(&service::permit(request)).await?;
+    if !response.status.is_success() {
+        return Err(error_from_response(&response, location));
     }
-    match service::parse::<Value>(SERVICE_NAME, &answer)?.pointer_mut("/data/data").map(Value::take) {
+    match service::parse::<Value>(SERVICE_NAME, &response)?.pointer_mut("/data/data").map(Value::take) {
         Some(Value::Object(secret)) => Ok(secret),
         _ => Err(service::malformed(SERVICE_NAME)),
     }
 }
 
-pub(super) fn settings() -> Result<(BaseUrl, HeaderMap), Fault> {
-    let address = BaseUrl::from_variable("VAULT_ADDR", None)?;
+pub(super) fn settings() -> Result<(ServiceUrl, HeaderMap), CredentialError> {
+    let address = ServiceUrl::from_env("VAULT_ADDR", None)?;
     let mut headers = HeaderMap::new();
-    headers.insert("x-vault-token", service::header_from_variable("", "VAULT_TOKEN")?);
-    if service::setting("VAULT_NAMESPACE").is_some() {
-        headers.insert("x-vault-namespace", service::header_from_variable("", "VAULT_NAMESPACE")?);
+    headers.insert("x-vault-token", service::header_from_env("", "VAULT_TOKEN")?);
+    if service::env_var("VAULT_NAMESPACE").is_some() {
+        headers.insert("x-vault-namespace", service::header_from_env("", "VAULT_NAMESPACE")?);
     }
     Ok((address, headers))
 }
 
-fn fault(answer: &Fetched, location: Place<'_>) -> Fault {
-    let mut fault = Fault::of_answer(SERVICE_NAME, answer);
-    let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
-    let cause = match answer.status.as_u16() {
+fn error_from_response(response: &FetchedResponse, location: SecretPath<'_>) -> CredentialError {
+    let mut error = CredentialError::from_response(SERVICE_NAME, response);
+    let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+    let cause = match response.status.as_u16() {
         403 => "VAULT_TOKEN is not valid, or its policy does not allow this read",
         404 if body["data"]["metadata"].is_object() => "its latest version was deleted",
         404 if location.path.starts_with("data/") => "write the path as for `vault kv get`, without `data/`",
         404 => "there is no such secret in a KV version 2 engine",
         412 => {
-            fault.kind = FaultKind::Unreachable;
+            error.kind = CredentialErrorKind::Unreachable;
             "this node has not caught up yet"
         }
         503 => "it is sealed, or down for maintenance",
-        _ => return fault,
+        _ => return error,
     };
-    fault.reason = format!("{} for {}: {cause}", fault.reason, location.quoted());
-    fault
+    error.reason = format!("{} for {}: {cause}", error.reason, location.quoted());
+    error
 }
 
 #[cfg(test)]
@@ -133,7 +138,7 @@ mod tests {
             (" /secret/team/app/#token\n", "secret", "team/app"),
             ("team/kv//ci/app#token", "team/kv", "ci/app"),
         ] {
-            assert_eq!(parse(reference), Ok((Place { mount, path }, "token")));
+            assert_eq!(parse(reference), Ok((SecretPath { mount, path }, "token")));
         }
     }
 

@@ -12,7 +12,7 @@ pub(super) const STATELESS_VERSIONS: [&str; 1] = ["2026-07-28"];
 const HANDSHAKE_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 /// The only version with batches. It is also the default when the version header is missing.
 const BATCH_VERSION: &str = "2025-03-26";
-const LONGEST_BATCH: usize = 16;
+const MAX_BATCH_MESSAGES: usize = 16;
 
 const VERSION_HEADER: &str = "mcp-protocol-version";
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
@@ -27,7 +27,7 @@ const HEADER_MISMATCH: i32 = -32020;
 const UNSUPPORTED_VERSION: i32 = -32022;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Era {
+pub(super) enum VersionFamily {
     /// A client begins with `initialize`.
     Handshake,
     /// Each request names its version.
@@ -35,50 +35,50 @@ pub(super) enum Era {
 }
 
 /// The body of a `POST`. `None` stands for a message that needs no response.
-pub(super) enum Post {
-    One(Result<Option<Request>, Fault>),
-    Batch(Vec<Result<Option<Request>, Fault>>),
+pub(super) enum PostBody {
+    One(Result<Option<RpcRequest>, RpcError>),
+    Batch(Vec<Result<Option<RpcRequest>, RpcError>>),
 }
 
-pub(super) struct Request {
+pub(super) struct RpcRequest {
     id: Value,
-    pub era: Era,
+    pub family: VersionFamily,
     pub method: String,
     /// An object, or null.
     pub params: Value,
 }
 
 /// A protocol error. The client handles it, and the model never sees it.
-pub(super) struct Fault {
+pub(super) struct RpcError {
     id: Value,
     code: i32,
     pub status: StatusCode,
     pub message: String,
     /// The requested version, if the error is that it is unsupported.
-    requested: Option<Box<str>>,
+    requested_version: Option<Box<str>>,
 }
 
-impl Post {
-    pub fn read(parsed: serde_json::Result<Value>, headers: &HeaderMap) -> Self {
-        let fault = |code, message| Self::One(Err(Fault::new(&Value::Null, code, message)));
+impl PostBody {
+    pub fn parse(parsed: serde_json::Result<Value>, headers: &HeaderMap) -> Self {
+        let rpc_error = |code, message| Self::One(Err(RpcError::new(&Value::Null, code, message)));
         match parsed {
-            Err(error) => fault(PARSE_ERROR, format!("the request is not acceptable JSON: {error}")),
+            Err(error) => rpc_error(PARSE_ERROR, format!("the request is not acceptable JSON: {error}")),
             Ok(Value::Array(messages)) => {
                 let has_batches = headers.get(VERSION_HEADER).is_none_or(|version| version == BATCH_VERSION);
-                if !has_batches || !(1..=LONGEST_BATCH).contains(&messages.len()) {
-                    let rule = format!("a batch needs version {BATCH_VERSION}, and 1 to {LONGEST_BATCH} messages");
-                    return fault(INVALID_REQUEST, rule);
+                if !has_batches || !(1..=MAX_BATCH_MESSAGES).contains(&messages.len()) {
+                    let rule = format!("a batch needs version {BATCH_VERSION}, and 1 to {MAX_BATCH_MESSAGES} messages");
+                    return rpc_error(INVALID_REQUEST, rule);
                 }
-                Self::Batch(messages.into_iter().map(|message| Request::read(message, headers)).collect())
+                Self::Batch(messages.into_iter().map(|message| RpcRequest::parse(message, headers)).collect())
             }
-            Ok(message) => Self::One(Request::read(message, headers)),
+            Ok(message) => Self::One(RpcRequest::parse(message, headers)),
         }
     }
 }
 
-impl Request {
-    fn read(mut message: Value, headers: &HeaderMap) -> Result<Option<Self>, Fault> {
-        let invalid = || Fault::new(&Value::Null, INVALID_REQUEST, "this is not a JSON-RPC 2.0 message".into());
+impl RpcRequest {
+    fn parse(mut message: Value, headers: &HeaderMap) -> Result<Option<Self>, RpcError> {
+        let invalid = || RpcError::new(&Value::Null, INVALID_REQUEST, "this is not a JSON-RPC 2.0 message".into());
         let is_response = message.get("result").or(message.get("error")).is_some();
         let (id, method) = match (message.get("id"), &message["method"]) {
             _ if message["jsonrpc"] != "2.0" => return Err(invalid()),
@@ -89,53 +89,53 @@ impl Request {
         };
         let params = message["params"].take();
         if !params.is_object() && !params.is_null() {
-            return Err(Fault::new(&id, INVALID_PARAMS, "`params` is not an object".into()));
+            return Err(RpcError::new(&id, INVALID_PARAMS, "`params` is not an object".into()));
         }
-        let mut request = Self { id, era: Era::Handshake, method, params };
-        request.era = request.find_era(headers)?;
+        let mut request = Self { id, family: VersionFamily::Handshake, method, params };
+        request.family = request.version_family(headers)?;
         if request.method == "tools/call" && !request.params["name"].is_string() {
-            return Err(Fault::new(&request.id, INVALID_PARAMS, "`tools/call` needs `name`, as a string".into()));
+            return Err(RpcError::new(&request.id, INVALID_PARAMS, "`tools/call` needs `name`, as a string".into()));
         }
         Ok(Some(request))
     }
 
     /// Only the body determines what is done. Headers that mirror it must agree, since an intermediary may trust them.
-    fn find_era(&self, headers: &HeaderMap) -> Result<Era, Fault> {
-        let (meta, version) = (&self.params["_meta"], mirrored(headers, VERSION_HEADER));
+    fn version_family(&self, headers: &HeaderMap) -> Result<VersionFamily, RpcError> {
+        let (meta, version) = (&self.params["_meta"], decoded_header(headers, VERSION_HEADER));
         let is_among = |known: &[&str]| version.as_deref().is_some_and(|version| known.contains(&version));
-        let unsupported = || Fault {
-            requested: version.as_deref().map(|version| shorten(version, 100).into()),
-            ..Fault::new(&self.id, UNSUPPORTED_VERSION, "this version of the protocol is not supported".into())
+        let unsupported = || RpcError {
+            requested_version: version.as_deref().map(|version| shorten(version, 100).into()),
+            ..RpcError::new(&self.id, UNSUPPORTED_VERSION, "this version of the protocol is not supported".into())
         };
         if meta.get(VERSION_KEY).is_none() && !is_among(&STATELESS_VERSIONS) {
             let is_known = version.is_none() || is_among(&HANDSHAKE_VERSIONS) || self.method == "initialize";
-            return if is_known { Ok(Era::Handshake) } else { Err(unsupported()) };
+            return if is_known { Ok(VersionFamily::Handshake) } else { Err(unsupported()) };
         }
         if let Some(key) = [VERSION_KEY, CAPABILITIES_KEY].into_iter().find(|key| meta[key].is_null()) {
-            return Err(Fault::new(&self.id, INVALID_PARAMS, format!("`params._meta` needs `{key}`")));
+            return Err(RpcError::new(&self.id, INVALID_PARAMS, format!("`params._meta` needs `{key}`")));
         }
         let name = self.params["name"].as_str().filter(|_| self.method == "tools/call");
         let mirrors = [(VERSION_HEADER, meta[VERSION_KEY].as_str()), ("mcp-method", Some(self.method.as_str()))];
         for (header, value) in mirrors.into_iter().chain(name.map(|name| ("mcp-name", Some(name)))) {
-            if value.is_none() || mirrored(headers, header).as_deref() != value {
+            if value.is_none() || decoded_header(headers, header).as_deref() != value {
                 let message = format!("the header `{header}` is missing, repeated or does not match the body");
-                return Err(Fault::new(&self.id, HEADER_MISMATCH, message));
+                return Err(RpcError::new(&self.id, HEADER_MISMATCH, message));
             }
         }
-        if is_among(&STATELESS_VERSIONS) { Ok(Era::Stateless) } else { Err(unsupported()) }
+        if is_among(&STATELESS_VERSIONS) { Ok(VersionFamily::Stateless) } else { Err(unsupported()) }
     }
 
-    pub fn unknown_method(&self) -> Fault {
+    pub fn unknown_method(&self) -> RpcError {
         // In the handshake versions, a 404 would tell the client that its session is lost.
-        let status = if self.era == Era::Stateless { StatusCode::NOT_FOUND } else { StatusCode::OK };
-        Fault {
+        let status = if self.family == VersionFamily::Stateless { StatusCode::NOT_FOUND } else { StatusCode::OK };
+        RpcError {
             status,
-            ..Fault::new(&self.id, METHOD_NOT_FOUND, format!("there is no method {}", quote(&self.method)))
+            ..RpcError::new(&self.id, METHOD_NOT_FOUND, format!("there is no method {}", quote(&self.method)))
         }
     }
 
-    pub fn into_answer(self, mut result: Value) -> Value {
-        if self.era == Era::Stateless {
+    pub fn into_response(self, mut result: Value) -> Value {
+        if self.family == VersionFamily::Stateless {
             result["resultType"] = "complete".into();
             result["_meta"][SERVER_INFO_KEY] = server_info();
             if self.method != "tools/call" {
@@ -147,14 +147,14 @@ impl Request {
     }
 }
 
-impl Fault {
+impl RpcError {
     fn new(id: &Value, code: i32, message: String) -> Self {
-        Self { id: id.clone(), code, status: StatusCode::BAD_REQUEST, message, requested: None }
+        Self { id: id.clone(), code, status: StatusCode::BAD_REQUEST, message, requested_version: None }
     }
 
-    pub fn into_answer(self) -> Value {
+    pub fn into_response(self) -> Value {
         let mut error = json!({"code": self.code, "message": self.message});
-        if let Some(requested) = self.requested {
+        if let Some(requested) = self.requested_version {
             let supported = [&STATELESS_VERSIONS[..], &HANDSHAKE_VERSIONS].concat();
             error["data"] = json!({"supported": supported, "requested": requested});
         }
@@ -163,7 +163,7 @@ impl Fault {
 }
 
 /// The version that `initialize` returns.
-pub(super) fn agree_on(wanted: &Value) -> &'static str {
+pub(super) fn negotiate_version(wanted: &Value) -> &'static str {
     HANDSHAKE_VERSIONS.into_iter().find(|version| wanted == version).unwrap_or(HANDSHAKE_VERSIONS[0])
 }
 
@@ -172,7 +172,7 @@ pub(super) fn server_info() -> Value {
 }
 
 /// The decoded value of a header. `None` if it is missing, repeated or invalid.
-fn mirrored(headers: &HeaderMap, name: &str) -> Option<String> {
+fn decoded_header(headers: &HeaderMap, name: &str) -> Option<String> {
     let mut values = headers.get_all(name).iter();
     let text = values.next().filter(|_| values.next().is_none())?.to_str().ok()?;
     match text.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {

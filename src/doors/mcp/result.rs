@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use http::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 
-use crate::doors::body::Buffer;
+use crate::doors::body::BodyBuffer;
 use crate::gateway::{Refused, Reply, Reservation, request_memory};
 use crate::model::footprint::max_footprint;
 use crate::model::json::parse_strict;
@@ -14,25 +14,25 @@ use crate::model::refusal::Refusal;
 use crate::wire::{self, Code};
 
 /// A result is one message, so it cannot be streamed.
-const LONGEST_ANSWER: usize = 4 << 20;
-const LONGEST_TEXT: usize = 256 * 1024;
+const MAX_RESPONSE_BYTES: usize = 4 << 20;
+const MAX_TEXT_BYTES: usize = 256 * 1024;
 /// The image types that models accept.
-const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-pub(super) struct Gathered {
+pub(super) struct BufferedResponse {
     reply: Reply,
     /// Holds only the start of a body that is longer than [`MAX_RESPONSE_BYTES`].
-    body: Buffer,
+    body: BodyBuffer,
     /// Whether it came from a remote MCP server, whose response is already a tool result.
     is_remote: bool,
-    _parsed: Reservation,
+    _parse_memory: Reservation,
 }
 
-pub(super) async fn gather(mut reply: Reply) -> Result<Gathered, Refused> {
+pub(super) async fn buffer_response(mut reply: Reply) -> Result<BufferedResponse, Refused> {
     let is_remote = reply.basis.granted.as_ref().is_some_and(|(grant, _)| grant.connector.mcp.is_some());
-    let mut body = Buffer::new(reply.length(), LONGEST_ANSWER);
+    let mut body = BodyBuffer::new(reply.length(), MAX_RESPONSE_BYTES);
     let read = async {
-        while body.len() <= LONGEST_ANSWER
+        while body.len() <= MAX_RESPONSE_BYTES
             && let Some(chunk) = reply.next().await?
         {
             body.push(&chunk)?;
@@ -40,7 +40,7 @@ pub(super) async fn gather(mut reply: Reply) -> Result<Gathered, Refused> {
         request_memory::reserve(if is_remote { max_footprint(&body) } else { 0 })
     };
     match read.await {
-        Ok(_parsed) => Ok(Gathered { reply, body, is_remote, _parsed }),
+        Ok(_parsed) => Ok(BufferedResponse { reply, body, is_remote, _parse_memory: _parsed }),
         Err(refusal) => {
             let hint = format!("The service had answered {}: if this was a write, do not send it again.", reply.status);
             Err(Refused { call_id: reply.call_id, refusal: Refusal { hint, ..refusal } })
@@ -48,7 +48,7 @@ pub(super) async fn gather(mut reply: Reply) -> Result<Gathered, Refused> {
     }
 }
 
-impl Gathered {
+impl BufferedResponse {
     pub fn into_result(self) -> Value {
         let is_remote = self.is_remote;
         let Reply { status, outcome, headers, call_id, .. } = &self.reply;
@@ -60,7 +60,7 @@ impl Gathered {
             _ => Vec::new(),
         };
         let noted = headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
-        let noted = noted.filter(|(name, value)| wire::is_worth_noting(name, value, failed));
+        let noted = noted.filter(|(name, value)| wire::is_notable_header(name, value, failed));
         notes.extend(noted.map(|(name, value)| format!("{name}: {value}")));
 
         let remote = (is_remote && status.is_success()).then(|| parse_strict(&self.body).ok()).flatten();
@@ -69,7 +69,7 @@ impl Gathered {
                 let blocks = result.get_mut("content").and_then(Value::as_array_mut).map(std::mem::take);
                 (blocks.unwrap_or_default(), result.remove("structuredContent").filter(Value::is_object))
             }
-            _ => (Vec::from_iter(self.block(&mut notes)), None),
+            _ => (Vec::from_iter(self.content_block(&mut notes)), None),
         };
         content.extend((!notes.is_empty()).then(|| text_block(&notes.join("\n"))));
         let meta = json!({"keyhatch/call_id": call_id, "keyhatch/outcome": outcome.as_str(), "keyhatch/status": status.as_u16()});
@@ -77,25 +77,25 @@ impl Gathered {
         fields.into_iter().chain(structured.map(|value| ("structuredContent", value))).collect()
     }
 
-    fn block(&self, notes: &mut Vec<String>) -> Option<Value> {
+    fn content_block(&self, notes: &mut Vec<String>) -> Option<Value> {
         const AGAIN: &str = "If this was a read, ask for less. If it was a write, do not send it again.";
-        let (body, is_whole) = (&*self.body, self.body.len() <= LONGEST_ANSWER);
+        let (body, is_whole) = (&*self.body, self.body.len() <= MAX_RESPONSE_BYTES);
         let declared = self.reply.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
         let media_type = declared.unwrap_or("application/octet-stream").trim().to_ascii_lowercase();
-        let is_image = IMAGES.contains(&media_type.as_str());
-        let is_utf8 = std::str::from_utf8(body).err().is_none_or(|fault| !is_whole && fault.error_len().is_none());
+        let is_image = IMAGE_TYPES.contains(&media_type.as_str());
+        let is_utf8 = std::str::from_utf8(body).err().is_none_or(|error| !is_whole && error.error_len().is_none());
         if body.is_empty() {
             None
         } else if !is_image && (is_utf8 || media_type.starts_with("text/") || media_type.ends_with("json")) {
             let text = String::from_utf8_lossy(body);
-            if text.len() > LONGEST_TEXT {
-                notes.push(format!("The response is truncated after {} KiB. {AGAIN}", LONGEST_TEXT >> 10));
+            if text.len() > MAX_TEXT_BYTES {
+                notes.push(format!("The response is truncated after {} KiB. {AGAIN}", MAX_TEXT_BYTES >> 10));
             }
-            Some(text_block(&text[..text.floor_char_boundary(LONGEST_TEXT)]))
+            Some(text_block(&text[..text.floor_char_boundary(MAX_TEXT_BYTES)]))
         } else if !is_whole {
             notes.push(format!(
                 "The response is a file of more than {} MiB, and is left out. {AGAIN}",
-                LONGEST_ANSWER >> 20
+                MAX_RESPONSE_BYTES >> 20
             ));
             None
         } else if is_image {

@@ -2,36 +2,40 @@
 
 use serde_json::{Map, Value};
 
-use super::offer::{JOINT, offer};
-use super::{Visit, result};
-use crate::doors::manual::Ask;
-use crate::doors::manual::{Manual, Reader, Topic};
+use super::tool_list::{NAME_SEPARATOR, build_tool_list};
+use super::{McpHandler, result};
+use crate::doors::tool_docs::ToolRequest;
+use crate::doors::tool_docs::{DocsClient, DocsTopic, ToolDocs};
 use crate::model::refusal::Refusal;
 use crate::model::text::{quote, suggest};
 use crate::policy::{self, Intent};
 use crate::wire::Code;
 
-impl Visit<'_> {
+impl McpHandler<'_> {
     pub(super) async fn list_tools(&mut self) -> Vec<Value> {
         self.gateway.mcp.discover(&mut self.context, None).await.ok();
         let Ok(()) = self.gateway.tokens.recheck(&mut self.context) else { return Vec::new() };
         let (authority, claims) = (self.context.authority(), self.context.claims());
-        offer(&Manual { authority, claims, reader: Reader::Mcp }.tools(), claims.mode())
+        build_tool_list(&ToolDocs { authority, claims, client: DocsClient::Mcp }.tools(), claims.mode())
     }
 
     /// Every failure is a result, which the client shows to its model. `None` means that the guest is gone.
     pub(super) async fn call_tool(&mut self, mut params: Value) -> Option<Value> {
         let (args, name) = (or_empty(params["arguments"].take()), params["name"].as_str().unwrap_or_default());
         let is_direct = !matches!(name, "search" | "docs" | "call");
-        let ask = if is_direct { self.intent(name, args).map(Ask::Call) } else { indirect(name, args) };
-        let page = match ask {
-            Ok(Ask::Call(intent)) => {
+        let request = if is_direct {
+            self.resolve_tool_name(name, args).map(ToolRequest::Call)
+        } else {
+            parse_meta_tool_call(name, args)
+        };
+        let page = match request {
+            Ok(ToolRequest::Call(intent)) => {
                 return Some(match self.send(intent).await? {
-                    Ok(answer) => answer.into_result(),
+                    Ok(response) => response.into_result(),
                     Err(refused) => result::refusal(refused, is_direct),
                 });
             }
-            Ok(Ask::Look(topic)) => topic.look_up(self.gateway, &mut self.context, Reader::Mcp).await,
+            Ok(ToolRequest::Lookup(topic)) => topic.look_up(self.gateway, &mut self.context, DocsClient::Mcp).await,
             Err(refusal) => Err(refusal),
         };
         Some(match page {
@@ -41,18 +45,19 @@ impl Visit<'_> {
     }
 
     /// A grant's id may itself contain the separator, so every grant whose id is a prefix of `name` is tried.
-    fn intent(&self, name: &str, args: Value) -> Result<Intent, Refusal> {
+    fn resolve_tool_name(&self, name: &str, args: Value) -> Result<Intent, Refusal> {
         let (authority, claims) = (self.context.authority(), self.context.claims());
         let grants = authority.workspaces.get(&claims.ws).into_iter().flat_map(|workspace| workspace.grants.keys());
         let splits: Vec<(&str, &str)> =
-            grants.filter_map(|id| Some((id.as_str(), name.strip_prefix(id)?.strip_prefix(JOINT)?))).collect();
-        let mut callable = splits.iter().filter(|(grant, tool)| policy::find(authority, claims, grant, tool).is_ok());
+            grants.filter_map(|id| Some((id.as_str(), name.strip_prefix(id)?.strip_prefix(NAME_SEPARATOR)?))).collect();
+        let mut callable =
+            splits.iter().filter(|(grant, tool)| policy::find_tool(authority, claims, grant, tool).is_ok());
         let split = callable.next().or(splits.iter().max_by_key(|(grant, _)| grant.len()));
         if callable.next().is_some() {
             let message = format!("{} could mean two tools", quote(name));
             return Err(Refusal::new(Code::BadRequest, message, "Use `call`, with `connector` and `tool`."));
         }
-        let (grant, tool) = split.copied().or(name.split_once(JOINT)).ok_or_else(|| {
+        let (grant, tool) = split.copied().or(name.split_once(NAME_SEPARATOR)).ok_or_else(|| {
             let hint = "Use a name from the list of tools. Each has the form CONNECTOR__TOOL.";
             Refusal::new(Code::NotGranted, format!("there is no tool {}", quote(name)), hint)
         })?;
@@ -61,14 +66,14 @@ impl Visit<'_> {
 }
 
 /// The meta-tools work even when they are not listed, since a client may have cached an older list.
-fn indirect(name: &str, args: Value) -> Result<Ask, Refusal> {
+fn parse_meta_tool_call(name: &str, args: Value) -> Result<ToolRequest, Refusal> {
     let keys: &[&str] = match name {
         "search" => &["query"],
         "docs" => &["connector", "tool"],
         _ => &["connector", "tool", "args"],
     };
     let invalid =
-        |fault: String| Refusal::new(Code::InvalidArgs, fault, format!("`{name}` takes {}.", keys.join(", ")));
+        |error: String| Refusal::new(Code::InvalidArgs, error, format!("`{name}` takes {}.", keys.join(", ")));
     let Value::Object(mut given) = args else { return Err(invalid("arguments: expected a JSON object".into())) };
     if let Some(key) = given.keys().find(|key| !keys.contains(&key.as_str())) {
         let near = suggest(key, keys.iter().copied());
@@ -81,9 +86,9 @@ fn indirect(name: &str, args: Value) -> Result<Ask, Refusal> {
         Some(_) => Err(invalid(format!("`{key}`: expected string"))),
     };
     match (name, text("connector")?, text("tool")?) {
-        ("search", ..) => Ok(Ask::Look(Topic::List { search: text("query")? })),
-        ("docs", Some(connector), tool) => Ok(Ask::Look(Topic::Docs { connector, tool })),
-        (_, Some(grant), Some(tool)) => Ok(Ask::Call(Intent { grant, tool, args })),
+        ("search", ..) => Ok(ToolRequest::Lookup(DocsTopic::List { search: text("query")? })),
+        ("docs", Some(connector), tool) => Ok(ToolRequest::Lookup(DocsTopic::Docs { connector, tool })),
+        (_, Some(grant), Some(tool)) => Ok(ToolRequest::Call(Intent { grant, tool, args })),
         (_, None, _) => Err(invalid("`connector`: missing; expected string".into())),
         (_, _, None) => Err(invalid("`tool`: missing; expected string".into())),
     }

@@ -143,7 +143,7 @@ fn a_secret_outside_ascii_is_found_in_wide_text_entities_and_latin_1() {
     let (secret, entities) = ("pässwörd-世界", "p&auml;ssw&ouml;rd-&#19990;&#x754c;");
     let latin_1: String = secret.bytes().map(char::from).collect();
     for text in wide(secret).into_iter().chain([entities.into(), latin_1.into()]) {
-        assert!(scrubber(secret).finds(&text), "{text:?}");
+        assert!(scrubber(secret).has_secret(&text), "{text:?}");
     }
 }
 
@@ -151,7 +151,7 @@ fn a_secret_outside_ascii_is_found_in_wide_text_entities_and_latin_1() {
 fn base64_and_hex_of_utf16_are_found() {
     for text in &wide(&format!("Bearer {KEY}\n"))[..2] {
         let hex: String = text.iter().map(|byte| format!("{byte:02x} ")).collect();
-        assert!(scrubber(KEY).finds(STANDARD.encode(text).as_bytes()) && scrubber(KEY).finds(hex.as_bytes()));
+        assert!(scrubber(KEY).has_secret(STANDARD.encode(text).as_bytes()) && scrubber(KEY).has_secret(hex.as_bytes()));
     }
 }
 
@@ -280,7 +280,9 @@ fn both_columns_of_a_hexdump_are_overwritten() {
 fn in_a_header_the_lines_of_base64_may_be_joined_by_blanks() {
     let value = wrap(&STANDARD.encode(KEY), 10, " ");
     assert_eq!(scrubber(KEY).scrubbed_header(value.as_bytes()), Some("*".repeat(value.len()).into()));
-    assert!(scrubber(KEY).finds_in_name(&format!("x-{}", hex(KEY, "", ""))) && !scrubber("key").finds_in_name("x-key"));
+    assert!(
+        scrubber(KEY).name_has_secret(&format!("x-{}", hex(KEY, "", ""))) && !scrubber("key").name_has_secret("x-key")
+    );
 }
 
 #[test]
@@ -294,8 +296,8 @@ fn any_long_part_of_a_token_is_mostly_overwritten() {
     }
     assert_eq!(scrub(TOKEN, &format!("{}...", &TOKEN[..34])), format!("{}{}...", "*".repeat(32), &TOKEN[32..34]));
     assert!(
-        scrubber.finds(STANDARD.encode(&TOKEN[..20]).as_bytes())
-            && scrubber.finds(hex(&TOKEN[..20], "", "").as_bytes())
+        scrubber.has_secret(STANDARD.encode(&TOKEN[..20]).as_bytes())
+            && scrubber.has_secret(hex(&TOKEN[..20], "", "").as_bytes())
     );
 }
 

@@ -18,7 +18,7 @@ const MAX_TWICE_ENCODED_BYTES: usize = 256;
 
 /// Returns two sorted lists of non-empty forms. The first is always searched for. The second holds all but the first
 /// piece of each doubly encoded form; it is long, so it is searched for only in a text that matches the first.
-pub(super) fn of(secrets: &[Secret]) -> [Vec<Vec<u8>>; 2] {
+pub(super) fn derive(secrets: &[Secret]) -> [Vec<Vec<u8>>; 2] {
     let (mut forms, mut later) = (Vec::new(), Vec::new());
     for text in secrets.iter().map(Secret::expose) {
         let one_line = text.replace(['\r', '\n'], "");
@@ -29,7 +29,7 @@ pub(super) fn of(secrets: &[Secret]) -> [Vec<Vec<u8>>; 2] {
         }
         derived.extend(unescaped(text));
         derived.extend(encoded(text.as_bytes()));
-        for spelling in respelled(text) {
+        for spelling in alternate_spellings(text) {
             if text.len() <= MAX_FORM_BYTES {
                 derived.extend(encoded(&spelling));
             }
@@ -42,7 +42,7 @@ pub(super) fn of(secrets: &[Secret]) -> [Vec<Vec<u8>>; 2] {
         }
         derived.retain(|form| form.len() >= MIN_DERIVED_BYTES);
         derived.push(one_line.into());
-        let random = random_end(text);
+        let random = last_word(text);
         for part in parts(random.len()) {
             if part.start == 0 {
                 forms.extend(encoded_within(&random[part.clone()]));
@@ -73,12 +73,12 @@ fn pieces(form: &[u8]) -> impl Iterator<Item = Vec<u8>> {
 
 /// A secret may itself contain what looks like an escape. Returns what it turns into when a response is unescaped.
 fn unescaped(text: &str) -> impl Iterator<Item = Vec<u8>> {
-    let undo = |bytes: &[u8]| Layer::Escapes.undo(bytes, 0).map(|view| view.bytes);
+    let undo = |bytes: &[u8]| Layer::Escapes.decode(bytes, 0).map(|view| view.bytes);
     std::iter::successors(undo(text.as_bytes()), move |bytes| undo(bytes)).take(ESCAPE_DEPTH)
 }
 
 /// Spellings that decoding layers can miss: inside base64 or hex, after a stray `%`, or outside ASCII.
-fn respelled(text: &str) -> Vec<Vec<u8>> {
+fn alternate_spellings(text: &str) -> Vec<Vec<u8>> {
     let mut spellings: Vec<Vec<u8>> = vec![
         url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().into(),
         text.replace('\\', r"\\").replace('"', r#"\""#).replace('/', r"\/").into(),
@@ -140,7 +140,7 @@ fn base64_at(bytes: &[u8], shift: usize) -> String {
 }
 
 /// The secret's last word. What precedes it, such as a user name or a JWT's header, occurs in ordinary responses too.
-fn random_end(text: &str) -> &[u8] {
+fn last_word(text: &str) -> &[u8] {
     let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_+/=~".contains(byte);
     text.as_bytes().rsplit(|byte| !is_in_word(byte)).next().unwrap_or_default()
 }

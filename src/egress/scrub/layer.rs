@@ -25,7 +25,7 @@ pub(super) enum Layer {
 }
 
 /// A text with one layer decoded.
-pub(super) struct View {
+pub(super) struct DecodedText {
     pub bytes: Vec<u8>,
     /// The ranges around decoded bytes. Only these can contain a form that the original text does not.
     pub changed: Vec<Range<usize>>,
@@ -33,7 +33,7 @@ pub(super) struct View {
 
 impl Layer {
     /// Calls `edit` with each encoded range of `text` and its decoding, in order. No form is shorter than `shortest`.
-    pub fn edits(self, text: &[u8], shortest: usize, edit: impl FnMut(Range<usize>, &[u8])) {
+    pub fn for_each_edit(self, text: &[u8], shortest: usize, edit: impl FnMut(Range<usize>, &[u8])) {
         match self {
             Self::Escapes => unescape::escapes(text, edit),
             Self::QuotedPrintable => unescape::quoted_printable(text, edit),
@@ -46,9 +46,9 @@ impl Layer {
     }
 
     /// Returns `None` if `text` does not contain this layer.
-    pub fn undo(self, text: &[u8], shortest: usize) -> Option<View> {
+    pub fn decode(self, text: &[u8], shortest: usize) -> Option<DecodedText> {
         let (mut bytes, mut changed, mut copied) = (Vec::new(), Vec::<Range<usize>>::new(), 0);
-        self.edits(text, shortest, |source, decoded| {
+        self.for_each_edit(text, shortest, |source, decoded| {
             bytes.reserve(text.len() - copied);
             bytes.extend_from_slice(&text[copied..source.start]);
             let start = bytes.len().saturating_sub(MAX_FORM_BYTES);
@@ -63,11 +63,11 @@ impl Layer {
         let last = changed.last_mut()?;
         bytes.extend_from_slice(&text[copied..]);
         last.end = last.end.min(bytes.len());
-        Some(View { bytes, changed })
+        Some(DecodedText { bytes, changed })
     }
 
     /// Maps `ranges` of the decoded text back to `text`. It decodes again, as matches are rare and a map is large.
-    pub fn sources(self, text: &[u8], shortest: usize, mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    pub fn source_ranges(self, text: &[u8], shortest: usize, mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
         if ranges.is_empty() {
             return ranges;
         }
@@ -82,7 +82,7 @@ impl Layer {
             }
             (in_view, in_text) = (start + decoded.len(), source.end);
         };
-        self.edits(text, shortest, &mut pass);
+        self.for_each_edit(text, shortest, &mut pass);
         pass(text.len()..text.len(), &[]);
         sources.chunks_exact(2).map(|ends| ends[0].start..ends[1].end).collect()
     }
@@ -102,7 +102,7 @@ pub(super) fn merge(ranges: &mut Vec<Range<usize>>) {
 
 /// The start of the escape, up to `depth` layers deep, that holds the byte `at`; or else `at`.
 pub(super) fn escape_start(text: &[u8], at: usize, depth: usize) -> usize {
-    let Some(view) = (depth > 0).then(|| Layer::Escapes.undo(text, 0)).flatten() else { return at };
+    let Some(view) = (depth > 0).then(|| Layer::Escapes.decode(text, 0)).flatten() else { return at };
     let mut in_view = at;
     unescape::escapes(text, |source, decoded| {
         if source.end <= at {
@@ -112,5 +112,8 @@ pub(super) fn escape_start(text: &[u8], at: usize, depth: usize) -> usize {
         }
     });
     let start = escape_start(&view.bytes, in_view, depth - 1);
-    Layer::Escapes.sources(text, 0, Vec::from_iter(Some(start..start + 1))).first().map_or(at, |source| source.start)
+    Layer::Escapes
+        .source_ranges(text, 0, Vec::from_iter(Some(start..start + 1)))
+        .first()
+        .map_or(at, |source| source.start)
 }

@@ -19,7 +19,7 @@ use std::ops::Range;
 use aho_corasick::BuildError;
 
 use self::layer::Layer;
-use self::search::Search;
+use self::search::FormSearcher;
 pub(super) use self::stream::ScrubStream;
 use crate::secret::Secret;
 
@@ -39,9 +39,9 @@ const MIN_BYTES_IN_NAME: usize = 8;
 const MIN_WRAPPED_HEADER_BYTES: usize = 32;
 
 pub struct Scrubber {
-    forms: Search,
+    forms: FormSearcher,
     /// Searched for only in a text that contains one of `forms`.
-    later_pieces: Search,
+    later_pieces: FormSearcher,
     shortest: usize,
     /// The secrets in lower case, to search header and host names, which arrive in lower case.
     lower_case: Vec<Secret>,
@@ -49,23 +49,23 @@ pub struct Scrubber {
 
 impl Scrubber {
     pub fn new(secrets: &[Secret]) -> Result<Self, BuildError> {
-        let [forms, later_pieces] = forms::of(secrets);
+        let [forms, later_pieces] = forms::derive(secrets);
         let short = secrets.iter().map(Secret::expose).filter(|text| (MIN_BYTES_IN_NAME..=256).contains(&text.len()));
         Ok(Self {
             shortest: forms.iter().map(Vec::len).min().unwrap_or(usize::MAX),
-            forms: Search::of(forms)?,
-            later_pieces: Search::of(later_pieces)?,
+            forms: FormSearcher::new(forms)?,
+            later_pieces: FormSearcher::new(later_pieces)?,
             lower_case: short.map(|text| Secret::new(text.to_lowercase())).collect(),
         })
     }
 
-    pub fn finds(&self, bytes: &[u8]) -> bool {
+    pub fn has_secret(&self, bytes: &[u8]) -> bool {
         !self.find(bytes).is_empty()
     }
 
-    pub fn finds_in_name(&self, name: &str) -> bool {
+    pub fn name_has_secret(&self, name: &str) -> bool {
         self.lower_case.iter().any(|secret| name.len() >= secret.expose().len() && name.contains(secret.expose()))
-            || self.shortest >= MIN_BYTES_IN_NAME && self.finds(name.as_bytes())
+            || self.shortest >= MIN_BYTES_IN_NAME && self.has_secret(name.as_bytes())
     }
 
     /// Returns `bytes` with each byte of a secret replaced by `*`, or `None` if it contains no secret.
@@ -79,7 +79,7 @@ impl Scrubber {
         let mut found = self.find(value);
         if value.len() > self.shortest.max(MIN_WRAPPED_HEADER_BYTES) {
             found.extend(
-                self.find_with(|forms| self.find_under(forms, value, &[Layer::Blanks], &[]).unwrap_or_default()),
+                self.find_with(|forms| self.find_decoded(forms, value, &[Layer::Blanks], &[]).unwrap_or_default()),
             );
         }
         (!found.is_empty()).then(|| masked(value, &found))
@@ -90,7 +90,7 @@ impl Scrubber {
             return Vec::new();
         }
         let mut found = self.find_with(|forms| {
-            let mut found = self.find_under_any(forms, text, LAYERS, LAST_LAYERS);
+            let mut found = self.find_decoded_any(forms, text, LAYERS, LAST_LAYERS);
             forms.find(text, 0..text.len(), &mut found);
             found
         });
@@ -98,7 +98,7 @@ impl Scrubber {
         found
     }
 
-    fn find_with(&self, search: impl Fn(&Search) -> Vec<Range<usize>>) -> Vec<Range<usize>> {
+    fn find_with(&self, search: impl Fn(&FormSearcher) -> Vec<Range<usize>>) -> Vec<Range<usize>> {
         let mut found = search(&self.forms);
         if !found.is_empty() {
             found.extend(search(&self.later_pieces));
@@ -106,28 +106,34 @@ impl Scrubber {
         found
     }
 
-    fn find_under_any(&self, forms: &Search, text: &[u8], layers: &[Layer], last: &[&[Layer]]) -> Vec<Range<usize>> {
+    fn find_decoded_any(
+        &self,
+        forms: &FormSearcher,
+        text: &[u8],
+        layers: &[Layer],
+        last: &[&[Layer]],
+    ) -> Vec<Range<usize>> {
         let mut untried = (0..layers.len()).filter(|at| !layers[..*at].contains(&layers[*at]));
-        untried.find_map(|at| self.find_under(forms, text, &layers[at..], last)).unwrap_or_else(|| {
-            last.iter().filter_map(|layers| self.find_under(forms, text, layers, &[])).flatten().collect()
+        untried.find_map(|at| self.find_decoded(forms, text, &layers[at..], last)).unwrap_or_else(|| {
+            last.iter().filter_map(|layers| self.find_decoded(forms, text, layers, &[])).flatten().collect()
         })
     }
 
     /// Decodes `layers` and searches the result. Returns `None` unless `text` contains the first of them.
-    fn find_under(
+    fn find_decoded(
         &self,
-        forms: &Search,
+        forms: &FormSearcher,
         text: &[u8],
         layers: &[Layer],
         last: &[&[Layer]],
     ) -> Option<Vec<Range<usize>>> {
         let (layer, deeper) = layers.split_first()?;
-        let view = layer.undo(text, self.shortest)?;
-        let mut found = self.find_under_any(forms, &view.bytes, deeper, last);
+        let view = layer.decode(text, self.shortest)?;
+        let mut found = self.find_decoded_any(forms, &view.bytes, deeper, last);
         for changed in view.changed {
             forms.find(&view.bytes, changed, &mut found);
         }
-        Some(layer.sources(text, self.shortest, found))
+        Some(layer.source_ranges(text, self.shortest, found))
     }
 }
 

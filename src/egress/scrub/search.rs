@@ -4,37 +4,37 @@ use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, Input, MatchKind, packed};
 
-const MAX_PATTERNS_PER_VECTOR: usize = 64;
+const MAX_PATTERNS_PER_SIMD_SEARCHER: usize = 64;
 /// Each SIMD searcher is one pass over the text. More than this many are slower than one pass of the automaton.
-const MAX_VECTORS: usize = 3;
+const MAX_SIMD_SEARCHERS: usize = 3;
 
-pub(super) struct Search {
+pub(super) struct FormSearcher {
     /// Sorted, so the forms that start with a pattern follow it.
     forms: Vec<Vec<u8>>,
     /// These search only for the forms that have no other form as a prefix.
-    engines: Vec<Engine>,
+    engines: Vec<SearchEngine>,
 }
 
-enum Engine {
+enum SearchEngine {
     /// Equally fast for any secret, unlike the automaton, which scans for single bytes and is slow if they are common.
-    Vectors(packed::Searcher),
+    Simd(packed::Searcher),
     /// The fallback when there are too many forms, as with a private key, or the processor lacks SIMD.
     Automaton(AhoCorasick),
 }
 
-impl Search {
+impl FormSearcher {
     /// `forms` must be sorted.
-    pub fn of(forms: Vec<Vec<u8>>) -> Result<Self, BuildError> {
+    pub fn new(forms: Vec<Vec<u8>>) -> Result<Self, BuildError> {
         let mut patterns: Vec<_> = forms.iter().collect();
         patterns.dedup_by(|longer, shorter| longer.starts_with(shorter));
-        let groups = patterns.chunks(MAX_PATTERNS_PER_VECTOR);
-        let vectors = |group| packed::Builder::new().extend(group).build().map(Engine::Vectors);
-        let engines = match (groups.len() <= MAX_VECTORS).then(|| groups.map(vectors).collect()).flatten() {
+        let groups = patterns.chunks(MAX_PATTERNS_PER_SIMD_SEARCHER);
+        let vectors = |group| packed::Builder::new().extend(group).build().map(SearchEngine::Simd);
+        let engines = match (groups.len() <= MAX_SIMD_SEARCHERS).then(|| groups.map(vectors).collect()).flatten() {
             Some(engines) => engines,
             None => {
                 let mut builder = AhoCorasick::builder();
                 builder.match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::ContiguousNFA));
-                vec![Engine::Automaton(builder.build(patterns)?)]
+                vec![SearchEngine::Automaton(builder.build(patterns)?)]
             }
         };
         Ok(Self { forms, engines })
@@ -61,10 +61,10 @@ impl Search {
     }
 }
 
-impl Engine {
+impl SearchEngine {
     fn find(&self, text: &[u8], within: Range<usize>) -> Option<Range<usize>> {
         let hit = match self {
-            Self::Vectors(searcher) => searcher.find_in(text, within.into()),
+            Self::Simd(searcher) => searcher.find_in(text, within.into()),
             Self::Automaton(automaton) => automaton.find(Input::new(text).range(within)),
         };
         hit.map(|hit| hit.range())
@@ -79,7 +79,7 @@ mod tests {
     fn few_forms_and_many_are_found_alike_in_short_text_and_long() {
         for (others, padding) in [(0, 0), (0, 100), (100, 0), (100, 100), (300, 0), (300, 100)] {
             let forms = (0..others).map(|n| format!("form{n:03}")).chain(["secret".into(), "secret-key".into()]);
-            let search = Search::of(forms.map(String::into_bytes).collect()).unwrap();
+            let search = FormSearcher::new(forms.map(String::into_bytes).collect()).unwrap();
             let text = format!("secret-key secret{}", " ".repeat(padding));
             let mut found = Vec::new();
             search.find(text.as_bytes(), 0..text.len(), &mut found);

@@ -27,14 +27,14 @@ pub(in crate::egress) struct ScrubStream {
     pub(super) held: BytesMut,
     /// How much of `held` has gone out already: the lines in which a wrapped secret may have begun, or the start of an
     /// escape. Without that, a run of backslashes would pair up differently, and hide a secret after it.
-    lead: usize,
+    already_released: usize,
     /// Parts of `held` that belong to a secret found earlier.
     carried: Vec<Range<usize>>,
 }
 
 impl ScrubStream {
     pub fn new(scrubber: Arc<Scrubber>) -> Self {
-        Self { scrubber, held: BytesMut::new(), lead: 0, carried: Vec::new() }
+        Self { scrubber, held: BytesMut::new(), already_released: 0, carried: Vec::new() }
     }
 
     pub fn scrubber(&self) -> &Arc<Scrubber> {
@@ -49,7 +49,7 @@ impl ScrubStream {
             found => found.map_or(0, |at| self.held.len() + at + 1),
         };
         // Waiting for two windows means that no byte is searched more than twice.
-        let is_long_line = total - lines_end.max(self.lead) > 2 * WINDOW;
+        let is_long_line = total - lines_end.max(self.already_released) > 2 * WINDOW;
         if !last && !is_long_line && lines_end == 0 {
             self.held.extend_from_slice(&piece);
             return Bytes::new();
@@ -63,17 +63,18 @@ impl ScrubStream {
         let (keep, release, search) = if last {
             (total, total, total)
         } else if is_long_line {
-            (whole_escapes_from(&text, total - WINDOW), total - WINDOW, total)
+            (escape_boundary(&text, total - WINDOW), total - WINDOW, total)
         } else {
             let near = lines_end.saturating_sub(WRAPPED_WINDOW);
             let paragraph = near + wrapping::paragraph_start(&text[near..lines_end]);
-            let release = (lines_end - wrapping::unfinished(&text[paragraph..lines_end])).max(self.lead);
+            let release =
+                (lines_end - wrapping::unfinished_encoding_len(&text[paragraph..lines_end])).max(self.already_released);
             (paragraph.min(release), release, lines_end)
         };
         let mut found = self.scrubber.find(&text[..search]);
         found.append(&mut self.carried);
         merge(&mut found);
-        let fresh = std::mem::replace(&mut self.lead, release - keep);
+        let fresh = std::mem::replace(&mut self.already_released, release - keep);
         self.held.extend_from_slice(&text[keep..]);
         let beyond = found.iter().filter(|range| range.end > release);
         self.carried.extend(beyond.map(|range| range.start.saturating_sub(keep)..range.end - keep));
@@ -86,7 +87,7 @@ impl ScrubStream {
 }
 
 /// The last offset up to `cut` that is not inside an escape, so that unescaping can resume there.
-fn whole_escapes_from(text: &[u8], cut: usize) -> usize {
+fn escape_boundary(text: &[u8], cut: usize) -> usize {
     let from = text[..cut].iter().rposition(|byte| !byte.is_ascii_graphic()).unwrap_or(0);
     (from + escape_start(&text[from..cut + MAX_ESCAPE_BYTES], cut - from, ESCAPE_DEPTH)).max(cut - MAX_ESCAPE_BYTES)
 }

@@ -145,12 +145,12 @@ fn a_secret_is_found_whatever_its_length_and_however_it_overlaps() {
     assert_eq!(scrub("abcabc", "-abcabcabc-"), "-*********-");
     let long: String = (0..100).map(|number| format!("{number:03}")).collect();
     assert_eq!(scrub(&long, &long), "*".repeat(300));
-    assert!(scrubber(KEY).finds(json(KEY).as_bytes()) && !scrubber(KEY).finds(&KEY.as_bytes()[1..]));
+    assert!(scrubber(KEY).has_secret(json(KEY).as_bytes()) && !scrubber(KEY).has_secret(&KEY.as_bytes()[1..]));
 }
 
 #[test]
 fn a_name_is_searched_in_lower_case_for_a_secret_that_could_not_be_there_by_chance() {
-    let finds = |secret, name| scrubber(secret).finds_in_name(name);
+    let finds = |secret, name| scrubber(secret).name_has_secret(name);
     assert!(finds("AbCdEfGh", "abcdefgh") && finds("AbCdEfGh", "x-abcdefgh.example"));
     assert!(!finds("AbCdEfGh", "x-abcdefg.example") && !finds("AbCdEfG", "abcdefg"));
 }
@@ -205,7 +205,7 @@ fn a_line_is_held_until_it_ends_or_is_longer_than_16_kib() {
 #[test]
 fn escapes_are_undone_three_layers_deep_so_that_the_work_is_bounded() {
     assert_eq!(scrubber("/-/-/-/").scrubbed(b"%2525252f-%2525252f-%2525252f-%2525252f"), None);
-    assert!(scrubber("/-/-/-/").finds(b"%25252f-%25252f-%25252f-%25252f"));
+    assert!(scrubber("/-/-/-/").has_secret(b"%25252f-%25252f-%25252f-%25252f"));
 }
 
 #[test]

@@ -84,7 +84,7 @@ pub(super) fn paragraph_start(text: &[u8]) -> usize {
 }
 
 /// How much of the end of `lines` looks like a wrapped encoding that the next line may continue.
-pub(super) fn unfinished(lines: &[u8]) -> usize {
+pub(super) fn unfinished_encoding_len(lines: &[u8]) -> usize {
     let mut from_end = lines.split_inclusive(|byte| *byte == b'\n').rev().map(|line| {
         let narrow: Vec<u8> = line.iter().copied().filter(|byte| *byte != 0).collect();
         (line.len(), without_break_tags(&narrow[indentation(&narrow)..]).trim_ascii_end().to_vec())
@@ -97,7 +97,7 @@ pub(super) fn unfinished(lines: &[u8]) -> usize {
     }
     let has_soft_break = |(_, line): &(usize, Vec<u8>)| line.ends_with(b"=") && !line.ends_with(b"==");
     let quoted = [last.clone()].into_iter().chain(from_end.clone()).take_while(has_soft_break).map(|line| line.0).sum();
-    let (mut base64, mut hex) = (Tail::default(), Tail::default());
+    let (mut base64, mut hex) = (TrailingRun::default(), TrailingRun::default());
     for (length, line) in [last].into_iter().chain(from_end) {
         base64.prepend(length, &line, |byte| is_base64(byte) || br"%\&#;".contains(&byte));
         hex.prepend(length, &line, runs::is_digit_or_separator);
@@ -105,13 +105,13 @@ pub(super) fn unfinished(lines: &[u8]) -> usize {
             break;
         }
     }
-    let held = |tail: &Tail, is_encoded: bool| if is_encoded { tail.length } else { 0 };
+    let held = |tail: &TrailingRun, is_encoded: bool| if is_encoded { tail.length } else { 0 };
     held(&base64, base64.is_base64()).max(held(&hex, hex.is_hex())).max(quoted)
 }
 
 /// A run of one alphabet at the end of some lines.
 #[derive(Default)]
-struct Tail {
+struct TrailingRun {
     /// The run's part of each line, last line first.
     lines: Vec<Vec<u8>>,
     /// The total length of those lines as they were received.
@@ -120,7 +120,7 @@ struct Tail {
     fills_a_line: bool,
 }
 
-impl Tail {
+impl TrailingRun {
     fn prepend(&mut self, length: usize, line: &[u8], is_in_alphabet: impl Fn(u8) -> bool) {
         if self.is_complete {
             return;

@@ -3,18 +3,24 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use crate::connector::{Args, Request};
+use crate::connector::ToolArgs;
 use crate::gateway::checked_call::CheckedCall;
 use crate::gateway::record_fields::describe_request;
-use crate::model::approval::{Approval, HeldRequest, OwnRequest, UNREADABLE};
+use crate::model::approval::{Approval, HeldRawRequest, HeldRequest, UNREADABLE};
 use crate::model::record::{Door, Record};
 use crate::model::refusal::Refusal;
+use crate::model::request::Request;
 use crate::model::stored_json::MAX_DEPTH;
-use crate::policy::{Arrival, Ask, Caller, Claims, Held, Intent, account_version};
+use crate::policy::{CallRequest, Caller, Claims, HeldPermit, Intent, RawRequest, account_version};
 use crate::wire::Code;
 
 /// Refuses a write that could not be read back exactly, since a person must see what will be sent.
-pub fn to_stored(door: Door, claims: &Claims, checked: &CheckedCall, held: &Held) -> Result<HeldRequest, Refusal> {
+pub fn to_stored(
+    door: Door,
+    claims: &Claims,
+    checked: &CheckedCall,
+    held: &HeldPermit,
+) -> Result<HeldRequest, Refusal> {
     let request = held.request();
     let cannot_show = |why: String| {
         let message = format!("this write needs approval, and cannot be shown to a person: {why}");
@@ -25,8 +31,8 @@ pub fn to_stored(door: Door, claims: &Claims, checked: &CheckedCall, held: &Held
         Err(_) => Err(cannot_show(format!("the header `{name}` is not UTF-8"))),
     };
     let own = held.is_relayed().then(|| {
-        let body = (request.rest.is_none() && !request.is_upgrade()).then(|| BASE64.encode(&request.body));
-        request.headers.iter().map(header).collect::<Result<_, _>>().map(|headers| OwnRequest { headers, body })
+        let body = (request.body_stream.is_none() && !request.is_upgrade()).then(|| BASE64.encode(&request.body));
+        request.headers.iter().map(header).collect::<Result<_, _>>().map(|headers| HeldRawRequest { headers, body })
     });
     let stored = HeldRequest {
         door: door.as_str().into(),
@@ -46,17 +52,17 @@ pub fn to_stored(door: Door, claims: &Claims, checked: &CheckedCall, held: &Held
 }
 
 /// `raw` is the guest's own request, if it sent one.
-pub fn to_call_request(approval: &Approval, args: Args, raw: Option<Request>) -> Ask {
+pub fn to_call_request(approval: &Approval, args: ToolArgs, raw: Option<Request>) -> CallRequest {
     let grant = approval.grant.clone();
     match raw {
-        Some(request) => Ask::Own(Arrival { request, grant: Some(grant), was_redirected: false }.into()),
-        None => Ask::Named(Intent { grant, tool: approval.tool.clone(), args }),
+        Some(request) => CallRequest::Raw(RawRequest { request, grant: Some(grant), was_redirected: false }.into()),
+        None => CallRequest::Named(Intent { grant, tool: approval.tool.clone(), args }),
     }
 }
 
-pub fn from_stored(approval: &Approval, held: &HeldRequest) -> Result<Ask, Refusal> {
-    let rebuild = |own: &OwnRequest| {
-        let mut request = Request::of_held(held)?;
+pub fn from_stored(approval: &Approval, held: &HeldRequest) -> Result<CallRequest, Refusal> {
+    let rebuild = |own: &HeldRawRequest| {
+        let mut request = Request::from_held(held)?;
         for (name, value) in &own.headers {
             request.headers.append(http::HeaderName::try_from(name).ok()?, value.try_into().ok()?);
         }
@@ -77,7 +83,7 @@ pub fn describe(record: &mut Record, caller: &Caller, approval: &Approval, held:
     (record.approval, record.decided_by, record.credential) = (Some(id), decided_by, credential);
     (record.connector, record.grant, record.tool) = (Some(connector), Some(grant), Some(tool));
     (record.resource, record.mutating) = (resource, true);
-    if let Some(request) = Request::of_held(held) {
+    if let Some(request) = Request::from_held(held) {
         describe_request(record, caller, &request);
     }
 }

@@ -23,14 +23,15 @@ use super::upstream::git_push;
 use super::workspace_locks::WorkspaceLocks;
 use crate::audit::OpenCall;
 use crate::catalog::Registry;
-use crate::connector::{PushReport, Request};
-use crate::egress::{Answer, Failure};
+use crate::egress::{SendError, UpstreamResponse};
 use crate::model::approval::{Approval, ApprovalState, Attempt, HeldRequest};
 use crate::model::footprint::{footprint, text_length};
+use crate::model::git_packet::PushReport;
 use crate::model::new_id;
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
-use crate::policy::{Claims, Held, Permit};
+use crate::model::request::Request;
+use crate::policy::{Claims, HeldPermit, Permit};
 
 pub struct Approvals {
     registry: Arc<Registry>,
@@ -43,7 +44,7 @@ pub struct Approvals {
 /// A write that a person has approved, and that policy has allowed again.
 pub(super) struct ApprovedWrite {
     pub id: String,
-    pub held: Held,
+    pub held: HeldPermit,
     /// Whether the gateway sends it in the place of a guest that has gone.
     pub by_gateway: bool,
 }
@@ -56,7 +57,7 @@ pub(super) struct ClaimedApproval {
 
 impl Approvals {
     pub(super) fn open(registry: Arc<Registry>) -> Result<Self> {
-        let key = registry.db.blocking(|store| store.key("approvals", &registry.master))?;
+        let key = registry.db.blocking(|store| store.get_or_create_key("approvals", &registry.master))?;
         let transactions = Transactions::open(registry.clone())?.into();
         Ok(Self {
             registry,
@@ -72,7 +73,7 @@ impl Approvals {
         &self,
         context: &CallContext,
         checked: &CheckedCall,
-        held: &Held,
+        held: &HeldPermit,
         call: &mut OpenCall,
         before_asking: impl Future<Output = Result<(), Refusal>>,
         mut give_up: GiveUp<'_>,
@@ -149,14 +150,14 @@ impl Approvals {
         &self,
         ClaimedApproval { id, by_gateway }: ClaimedApproval,
         call_id: &str,
-        mut sent: Result<(Answer, Outcome), Failure>,
-    ) -> Result<(Answer, Outcome), Failure> {
+        mut sent: Result<(UpstreamResponse, Outcome), SendError>,
+    ) -> Result<(UpstreamResponse, Outcome), SendError> {
         if by_gateway && let Ok(responded) = sent {
             sent = git_push::read_report(responded).await;
         }
         let (outcome, status, was_sent, report) = match &sent {
-            Ok((answer, outcome)) => {
-                (*outcome, Some(answer.status.as_u16()), true, git_push::pending_report(&answer.body))
+            Ok((response, outcome)) => {
+                (*outcome, Some(response.status.as_u16()), true, git_push::pending_report(&response.body))
             }
             Err(error) => (Outcome::Failed(error.refusal.code), None, error.sent, None),
         };

@@ -9,9 +9,10 @@ use bytes::Bytes;
 use tokio::sync::{OwnedMutexGuard, Semaphore, mpsc, oneshot};
 
 use super::temp_file::TempFile;
-use crate::connector::{PackError, Piece, Push, Request, Rest, check_pack};
+use crate::connector::{PackError, PushCommands, check_pack};
 use crate::model::refusal::Refusal;
-use crate::policy::Ask;
+use crate::model::request::{BodyPiece, BodyStream, Request};
+use crate::policy::CallRequest;
 use crate::wire::Code;
 
 const MAX_PACK_BYTES: usize = 2 << 30;
@@ -23,15 +24,15 @@ static CHECKS: Semaphore = Semaphore::const_new(2);
 
 /// The rest of a body, which goes to the gateway first and from there to the upstream.
 pub struct PushUpload {
-    from_guest: Rest,
-    to_upstream: oneshot::Receiver<mpsc::Sender<Piece>>,
+    from_guest: BodyStream,
+    to_upstream: oneshot::Receiver<mpsc::Sender<BodyPiece>>,
 }
 
 impl PushUpload {
-    pub fn intercept(request: &mut Ask) -> Option<Self> {
-        let Ask::Own(raw) = request else { return None };
-        let rest = raw.request.rest.as_mut()?;
-        let (replayed, to_upstream) = Rest::new(rest.length);
+    pub fn intercept(request: &mut CallRequest) -> Option<Self> {
+        let CallRequest::Raw(raw) = request else { return None };
+        let rest = raw.request.body_stream.as_mut()?;
+        let (replayed, to_upstream) = BodyStream::new(rest.length);
         Some(Self { from_guest: std::mem::replace(rest, replayed), to_upstream })
     }
 }
@@ -45,7 +46,7 @@ pub(super) async fn check_push(
     lock: OwnedMutexGuard<()>,
 ) -> Result<(), Refusal> {
     let body = request.body.clone();
-    let start = body.slice(Push::parse(&body).map_err(|_| refusal(PackError::Malformed))?.text.len()..);
+    let start = body.slice(PushCommands::parse(&body).map_err(|_| refusal(PackError::Malformed))?.raw.len()..);
     let mut pack = append(TempFile::new(&folder), start.clone()).await?;
     if let Some(upload) = &upload {
         pack = receive(&upload.from_guest, pack, start.len(), receive_timeout).await?;
@@ -57,7 +58,7 @@ pub(super) async fn check_push(
     let checked = blocking(move || {
         let _permit = permit;
         let should_stop = || waiting.strong_count() == 0 || Instant::now() > deadline;
-        let push = Push::parse(&body).map_err(|_| PackError::Malformed)?;
+        let push = PushCommands::parse(&body).map_err(|_| PackError::Malformed)?;
         check_pack(&push, &mut pack, TempFile::new(&folder), &should_stop)?;
         pack.seek(SeekFrom::Start(start.len() as u64))?;
         Ok(pack)
@@ -69,7 +70,12 @@ pub(super) async fn check_push(
     Ok(())
 }
 
-async fn receive(rest: &Rest, mut pack: TempFile, mut length: usize, timeout: Duration) -> Result<TempFile, Refusal> {
+async fn receive(
+    rest: &BodyStream,
+    mut pack: TempFile,
+    mut length: usize,
+    timeout: Duration,
+) -> Result<TempFile, Refusal> {
     let too_large = || refusal(PackError::TooLarge("it has more than 2 GiB"));
     if rest.length.is_some_and(|declared| declared > MAX_PACK_BYTES as u64) {
         return Err(too_large());
@@ -77,7 +83,7 @@ async fn receive(rest: &Rest, mut pack: TempFile, mut length: usize, timeout: Du
     let (mut pieces, mut batch) = (rest.take(), Vec::new());
     loop {
         let next = tokio::time::timeout(timeout, pieces.recv()).await.ok().flatten();
-        let Some(piece) = next.unwrap_or_else(|| Err(Refusal::body_cut_short()))? else {
+        let Some(piece) = next.unwrap_or_else(|| Err(Refusal::incomplete_body()))? else {
             return append(pack, batch.into()).await;
         };
         length += piece.len();
@@ -96,7 +102,11 @@ async fn append(mut pack: TempFile, bytes: Bytes) -> Result<TempFile, Refusal> {
 }
 
 /// Ends early if the push is not sent after all. A failure to read closes the channel, which cuts the body short.
-async fn replay(mut pack: TempFile, to_upstream: oneshot::Receiver<mpsc::Sender<Piece>>, _lock: OwnedMutexGuard<()>) {
+async fn replay(
+    mut pack: TempFile,
+    to_upstream: oneshot::Receiver<mpsc::Sender<BodyPiece>>,
+    _lock: OwnedMutexGuard<()>,
+) {
     let Ok(pieces) = to_upstream.await else { return };
     loop {
         let read = blocking(move || {

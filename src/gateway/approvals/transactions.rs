@@ -63,8 +63,9 @@ impl Transactions {
 
     /// Blocks. An unfinished approval counts as abandoned once it has taken longer than any live gateway could.
     pub fn recover_abandoned(&self) -> Result<()> {
-        let Timeouts { dns, connect, send, answer, .. } = self.registry.current().snapshot.config.egress.timeouts;
-        let send_timeout = CLAIM_TIMEOUT + dns.0 + connect.0 + send.0 + answer.0;
+        let Timeouts { dns, connect, send, answer: response, .. } =
+            self.registry.current().snapshot.config.egress.timeouts;
+        let send_timeout = CLAIM_TIMEOUT + dns.0 + connect.0 + send.0 + response.0;
         let stage = |approval: &Approval| (approval.id.clone(), approval.state == ApprovalState::Executed);
         let mut since = self.unfinished.lock().unwrap_or_else(PoisonError::into_inner);
         let stages = self.registry.db.blocking(unfinished)?.into_iter().map(|approval| stage(&approval));
@@ -94,11 +95,11 @@ impl Transactions {
             if let Err(refusal) = registry.check_hold(store, &new, &held)? {
                 return Ok(Err(refusal));
             }
-            if let Err(refusal) = registry.accepts(store, &serde_json::from_value(held.claims.clone())?)? {
+            if let Err(refusal) = registry.recheck_token(store, &serde_json::from_value(held.claims.clone())?)? {
                 return Ok(Err(refusal));
             }
-            if let Some(mut last) = store.approval_of(&digest)? {
-                if last.is_open(new.created_at) && store.open_held(&registry.master, &last)?.is_none() {
+            if let Some(mut last) = store.approval_by_digest(&digest)? {
+                if last.is_open(new.created_at) && store.unseal_held_request(&registry.master, &last)?.is_none() {
                     store.withdraw_approval(&mut last, BY_GATEWAY, UNREADABLE)?;
                 }
                 if applies_to(&last, &new.command, new.created_at) {
@@ -107,7 +108,7 @@ impl Transactions {
             }
             let sealed = registry.master.seal(&sealing_context(&new.id), &serde_json::to_vec(&held)?)?;
             let (limits, (count, bytes)) =
-                (&registry.current().snapshot.config.approvals, store.held_by(&new.workspace)?);
+                (&registry.current().snapshot.config.approvals, store.held_usage(&new.workspace)?);
             if sealed.len() > limits.max_bytes.0 {
                 let message =
                     format!("this write is too large to be held for approval ({} bytes at most)", limits.max_bytes);
@@ -209,7 +210,7 @@ impl Transactions {
             if approval.run != Some(Run::Asked) {
                 return Ok(None);
             }
-            let held = store.open_held(&master, approval)?;
+            let held = store.unseal_held_request(&master, approval)?;
             let claims = held.as_ref().and_then(|held| serde_json::from_value::<Claims>(held.claims.clone()).ok());
             let Some(write) = claims.zip(held) else {
                 return store.withdraw_approval(approval, BY_GATEWAY, UNREADABLE).map(|()| None);

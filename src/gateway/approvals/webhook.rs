@@ -7,13 +7,13 @@ use serde::de::IgnoredAny;
 
 use crate::catalog::{Generation, Registry};
 use crate::credential::signed_post;
-use crate::store::{Chore, WEBHOOK};
+use crate::store::{QueuedTask, WEBHOOK_TASK};
 
 /// These add up to a little over a day.
 const RETRY_DELAYS_SECONDS: [u64; 10] = [1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 8 * 3600, 12 * 3600];
 
 pub(super) async fn deliver_due_events(registry: &Registry) -> Result<()> {
-    while let Some(event) = registry.db.run(|store| store.due_chore(WEBHOOK)).await? {
+    while let Some(event) = registry.db.run(|store| store.claim_due_task(WEBHOOK_TASK)).await? {
         let retry_in = deliver(&registry.current(), &event).await.err().and_then(|error| {
             let delay = RETRY_DELAYS_SECONDS.get(event.tries as usize);
             tracing::warn!(
@@ -24,12 +24,12 @@ pub(super) async fn deliver_due_events(registry: &Registry) -> Result<()> {
             );
             delay.copied().map(Duration::from_secs)
         });
-        registry.db.run(move |store| store.end_try(&event.id, retry_in)).await?;
+        registry.db.run(move |store| store.finish_attempt(&event.id, retry_in)).await?;
     }
     Ok(())
 }
 
-async fn deliver(generation: &Generation, event: &Chore) -> Result<()> {
+async fn deliver(generation: &Generation, event: &QueuedTask) -> Result<()> {
     let Some(hook) = generation.snapshot.config.approvals.webhook.clone() else { return Ok(()) };
     if serde_json::from_str::<IgnoredAny>(&event.body).is_err() {
         tracing::error!(event = event.id, "a damaged event was dropped");

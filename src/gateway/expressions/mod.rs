@@ -16,10 +16,10 @@ pub use self::worker::run_as_worker;
 use super::limits::{Reservation, request_memory};
 use super::workspace_locks::WorkspaceLocks;
 use crate::model::footprint::{footprint, max_footprint};
-use crate::model::jq::{Failure, Job};
+use crate::model::jq::{JqError, JqJob};
 use crate::model::json::parse_strict;
 use crate::model::refusal::Refusal;
-use crate::policy::{self, Ask, Authority, Caller};
+use crate::policy::{self, Authority, CallRequest, Caller};
 use crate::wire::Code;
 
 const MAX_WORKERS: usize = 4;
@@ -45,11 +45,11 @@ impl Workers {
         &self,
         authority: &Authority,
         caller: &Caller,
-        request: Ask,
+        request: CallRequest,
         give_up: impl Future<Output = ()>,
-    ) -> (Ask, Reservation) {
+    ) -> (CallRequest, Reservation) {
         let memory = request_memory::reservation();
-        let Ask::Named(intent) = request else { return (request, memory) };
+        let CallRequest::Named(intent) = request else { return (request, memory) };
         if !policy::is_shaped(authority, caller, &intent) {
             return (intent.into(), memory);
         }
@@ -60,20 +60,22 @@ impl Workers {
             memory.shrink_to(job.args.len());
             let text = self.run(&caller.claims.ws, &job, &memory, give_up).await?;
             memory.grow(max_footprint(&text))?;
-            parse_strict(&text).map(Some).map_err(|error| Failure::Fault(format!("cannot make the request: {error}")))
+            parse_strict(&text)
+                .map(Some)
+                .map_err(|error| JqError::Evaluation(format!("cannot make the request: {error}")))
         };
         let shaped = Box::pin(shaping).await.transpose();
-        (if let Some(shaped) = shaped { Ask::Shaped(intent, shaped.into()) } else { intent.into() }, memory)
+        (if let Some(shaped) = shaped { CallRequest::Shaped(intent, shaped.into()) } else { intent.into() }, memory)
     }
 
     /// Returns the result as JSON text, and adds that to `memory`.
     pub(super) async fn run(
         &self,
         workspace: &str,
-        job: &Job,
+        job: &JqJob,
         memory: &Reservation,
         give_up: impl Future<Output = ()>,
-    ) -> Result<Vec<u8>, Failure> {
+    ) -> Result<Vec<u8>, JqError> {
         let work = async {
             let queue = async { (self.locks.lock(workspace).await, self.permits.acquire().await) };
             let _permit = tokio::time::timeout(QUEUE_TIMEOUT, queue).await.map_err(|_| {
@@ -85,7 +87,7 @@ impl Workers {
             if process.is_reusable() {
                 self.idle().push(process);
             }
-            result.map_err(Failure::Fault)
+            result.map_err(JqError::Evaluation)
         };
         let given_up = async {
             tokio::time::sleep(GIVE_UP_AFTER).await;

@@ -11,7 +11,7 @@ use tokio::net::UnixStream;
 
 use super::worker::{MAX_CPU_SECONDS, MAX_MEMORY_BYTES, PROGRAM_NAME, SUCCESS};
 use crate::gateway::limits::Reservation;
-use crate::model::jq::{Failure, Job};
+use crate::model::jq::{JqError, JqJob};
 use crate::model::refusal::Refusal;
 use crate::wire::Code;
 
@@ -56,20 +56,20 @@ impl WorkerProcess {
     }
 
     /// The inner result is the expression's own. After an outer error, the process cannot be reused.
-    pub async fn run(&mut self, job: &Job, memory: &Reservation) -> Result<Result<Vec<u8>, String>, Failure> {
+    pub async fn run(&mut self, job: &JqJob, memory: &Reservation) -> Result<Result<Vec<u8>, String>, JqError> {
         let began = Instant::now();
         let responded = tokio::time::timeout(TIMEOUT, self.exchange(job, memory)).await;
         self.busy += began.elapsed();
         match responded {
             Ok(Ok(result)) => Ok(result?),
-            Ok(Err(_)) => Err(Failure::Fault(describe_exit(self.exit_status().await))),
-            Err(_) => Err(Failure::Fault(format!("the expression did not end within {} s", TIMEOUT.as_secs()))),
+            Ok(Err(_)) => Err(JqError::Evaluation(describe_exit(self.exit_status().await))),
+            Err(_) => Err(JqError::Evaluation(format!("the expression did not end within {} s", TIMEOUT.as_secs()))),
         }
     }
 
     async fn exchange(
         &mut self,
-        job: &Job,
+        job: &JqJob,
         memory: &Reservation,
     ) -> io::Result<Result<Result<Vec<u8>, String>, Refusal>> {
         for part in [&serde_json::to_vec(&job.task)?, job.args.as_bytes(), &job.input] {

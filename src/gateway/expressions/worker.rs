@@ -54,7 +54,7 @@ fn serve() -> io::Result<()> {
         let result = catch_unwind(AssertUnwindSafe(|| evaluator.run(&task, args, input)));
         let (status, text) = match result.unwrap_or_else(|_| Err("the expression failed".into())) {
             Ok(text) => (SUCCESS, text),
-            Err(fault) => (FAILURE, fault),
+            Err(error) => (FAILURE, error),
         };
         let length = u32::try_from(text.len()).map_err(io::Error::other)?;
         channel.write_all(&[&[status][..], &length.to_be_bytes()].concat())?;

@@ -4,23 +4,23 @@ use bytes::Bytes;
 
 use super::memory::Reservation;
 use super::request_memory;
-use crate::egress::Body;
+use crate::egress::UpstreamBody;
 use crate::model::footprint::{footprint, max_embedded_footprint, max_footprint};
 use crate::model::refusal::Refusal;
-use crate::policy::{Ask, Authority, Caller, Decision};
+use crate::policy::{Authority, CallRequest, Caller, Decision};
 
 const FIRST_READ_BYTES: usize = 16 << 10;
 /// For a body this short, a tighter bound is not worth the search for its tool.
 const SMALL_BODY_BYTES: usize = 1 << 10;
 
 /// Runs [`Ask::decide`], and reserves memory for what that allocates: parsed or default arguments, and the request.
-pub fn decide(request: Ask, authority: &Authority, caller: &Caller) -> (Decision, Reservation) {
+pub fn decide(request: CallRequest, authority: &Authority, caller: &Caller) -> (Decision, Reservation) {
     let memory = request_memory::reservation();
     // The door has counted what it handed over.
     let (mut counted_args, mut counted_body) = (0, None);
     match &request {
-        Ask::Named(intent) | Ask::Shaped(intent, _) => counted_args = footprint(&intent.args),
-        Ask::Own(raw) => {
+        CallRequest::Named(intent) | CallRequest::Shaped(intent, _) => counted_args = footprint(&intent.args),
+        CallRequest::Raw(raw) => {
             let (body, query) = (&raw.request.body, raw.request.query.as_str());
             counted_body = Some(body.clone());
             // Only the tool says how a body is parsed. Its content type does not, and JSON can be a valid form too.
@@ -47,7 +47,7 @@ pub fn decide(request: Ask, authority: &Authority, caller: &Caller) -> (Decision
 }
 
 /// Returns the whole body if it has at most `limit` bytes. `memory` is resized to what was read, which `body` keeps.
-pub async fn read_body(body: &mut Body, limit: usize, memory: &Reservation) -> Result<Option<Bytes>, Refusal> {
+pub async fn read_body(body: &mut UpstreamBody, limit: usize, memory: &Reservation) -> Result<Option<Bytes>, Refusal> {
     let mut wanted = match body.length() {
         Some(length) if length > limit as u64 => return Ok(None),
         Some(length) => length as usize,
@@ -70,7 +70,7 @@ pub async fn read_body(body: &mut Body, limit: usize, memory: &Reservation) -> R
 
 /// As [`read_body`], for a body that is then passed to the guest. Unless it `is_needed`, it is left to stream when
 /// there is no room for it.
-pub async fn read_ahead(body: &mut Body, limit: usize, is_needed: bool) -> Result<Option<Bytes>, Refusal> {
+pub async fn read_ahead(body: &mut UpstreamBody, limit: usize, is_needed: bool) -> Result<Option<Bytes>, Refusal> {
     let memory = request_memory::reservation();
     if !is_needed && memory.grow(2 * body.length().map_or(limit, |length| length as usize)).is_err() {
         return Ok(None);

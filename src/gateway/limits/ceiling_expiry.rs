@@ -21,7 +21,7 @@ pub(super) fn forget_idle_counts(meter: &Meter, store: &Store, state_folder: &Pa
     active.extend(run::live_commands(state_folder)?);
     meter.renew(store, &active)?;
     // A run's files may set a lower limit than those of `serve`.
-    let end = store.end_now()?;
+    let end = store.incarnation_end_now()?;
     let max_ttl = max_ttl.max(end.last_expiry.duration_since(end.at).unsigned_abs());
     meter.forget_before(store, Timestamp::now().checked_sub(max_ttl + MARGIN)?)
 }
@@ -31,8 +31,8 @@ fn commands_with_approvals(store: &Store) -> Result<HashSet<CommandKey>> {
     let (mut held, now) = (store.approvals_held()?, Timestamp::now());
     held.retain(|approval| now < approval.expires_at);
     let keys = held.iter().map(|approval| {
-        let life = store.life(&approval.workspace)?.unwrap_or_default();
-        Ok(CommandKey::new(&life.key(&approval.workspace), &approval.command))
+        let incarnation = store.incarnation(&approval.workspace)?.unwrap_or_default();
+        Ok(CommandKey::new(&incarnation.key(&approval.workspace), &approval.command))
     });
     keys.collect()
 }

@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::memory::{MemoryAccount, MemoryLimits, Reservation, Usage};
 use crate::config::Limits;
-use crate::egress::share_of_files;
+use crate::egress::fd_limit_share;
 use crate::model::refusal::Refusal;
 use crate::wire::Code;
 
@@ -78,7 +78,7 @@ pub(super) fn with_current<T>(work: impl FnOnce(&mut ConnectionState) -> T) -> O
 impl ConnectionLimits {
     pub fn new() -> Arc<Self> {
         Arc::new(Self {
-            default_max: share_of_files(FILES_PER_CONNECTION).min(DEFAULT_MAX_CONNECTIONS),
+            default_max: fd_limit_share(FILES_PER_CONNECTION).min(DEFAULT_MAX_CONNECTIONS),
             unauthenticated: Mutex::default(),
             closing: Semaphore::new(MAX_CLOSING).into(),
             shares: DashMap::new(),

@@ -84,7 +84,7 @@ impl Limiter {
     /// Takes a call that was never sent off its ceiling. It still has a record, so it must count as a free call instead.
     pub(super) fn refund(&self, context: &CallContext, admission: Admission, call: &mut OpenCall) {
         if (admission == Admission::FreeCalls || self.spend_free_call(context).is_ok())
-            && let Some(ceiling) = call.take_back()
+            && let Some(ceiling) = call.undo_admit()
         {
             self.meter.refund(ceiling);
         }
@@ -139,7 +139,7 @@ impl Limiter {
     pub fn begin_run(&self, claims: &Claims, max_ttl: Duration) -> Result<()> {
         // Expire first, or this run would renew a count that is due to be forgotten.
         self.forget_idle(max_ttl)?;
-        let key = CommandKey::new(&self.registry.current().snapshot.authority.life_key(&claims.ws), &claims.cmd);
+        let key = CommandKey::new(&self.registry.current().snapshot.authority.incarnation_key(&claims.ws), &claims.cmd);
         self.run.set(RunMarker::create(self.registry.state.path(), &claims.ws, key)?).ok();
         Ok(())
     }

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, Method};
 
 use super::errors::failed;
-use crate::catalog::{Registry, Viewpoint};
+use crate::catalog::{DiscoveryKey, Registry};
 use crate::connector::mcp;
 use crate::credential::{ActiveCredential, Injection};
-use crate::egress::{Answer, Authenticator, Scrubber};
+use crate::egress::{Authenticator, Scrubber, UpstreamResponse};
 use crate::gateway::limits::Reservation;
 use crate::model::refusal::Refusal;
 use crate::policy::{Account, McpPermit};
@@ -20,8 +20,8 @@ pub(super) const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-sessi
 /// One server, as one account reaches it.
 pub(super) struct McpEndpoint {
     pub registry: Arc<Registry>,
-    pub key: Viewpoint,
-    pub server: Arc<mcp::Server>,
+    pub key: DiscoveryKey,
+    pub server: Arc<mcp::ServerSettings>,
     pub account: Option<Arc<Account>>,
     pub tools_may_have_changed: AtomicBool,
 }
@@ -51,7 +51,7 @@ impl McpEndpoint {
         headers: &HeaderMap,
         body: Bytes,
         exchange: &McpExchange,
-    ) -> Result<(Answer, Option<Arc<Scrubber>>), Refusal> {
+    ) -> Result<(UpstreamResponse, Option<Arc<Scrubber>>), Refusal> {
         // A session outlives the generation that it began under.
         let generation = self.registry.current();
         let (access, authority) = (&generation.access, &generation.snapshot.authority);
@@ -75,7 +75,7 @@ impl McpEndpoint {
         };
         let was_sent = exchange.sent.swap(true, Ordering::Relaxed);
         match access.send_with(credential, !permit.is_mutating(), send).await {
-            Ok((answer, injection)) => Ok((answer, injection.map(|injection| injection.scrubber().clone()))),
+            Ok((response, injection)) => Ok((response, injection.map(|injection| injection.scrubber().clone()))),
             Err(error) => {
                 exchange.sent.store(was_sent || error.sent, Ordering::Relaxed);
                 Err(error.refusal)

@@ -17,9 +17,9 @@ use tokio::time::Instant;
 use self::errors::failed;
 pub use self::session::McpSession;
 use super::context::CallContext;
-use crate::catalog::{Registry, Viewpoint};
+use crate::catalog::{DiscoveryKey, Registry};
 use crate::credential::ActiveCredential;
-use crate::egress::{Answer, Failure};
+use crate::egress::{SendError, UpstreamResponse};
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
 use crate::model::workspace::Mode;
@@ -40,7 +40,7 @@ pub struct McpSessions {
 
 #[derive(PartialEq, Eq, Hash)]
 struct SessionKey {
-    discovery: Viewpoint,
+    discovery: DiscoveryKey,
     /// The address of the declaration, which a reload replaces. The session holds it, so it is not reused.
     declaration: usize,
     owner: SessionOwner,
@@ -55,11 +55,11 @@ enum SessionOwner {
 
 struct CachedSession {
     session: McpSession,
-    listing: Mutex<Option<Listing>>,
+    listing: Mutex<Option<ListingTask>>,
 }
 
 #[derive(Clone)]
-struct Listing {
+struct ListingTask {
     /// Until then, it may delay a list that also has other connectors.
     wait_deadline: Instant,
     result: Shared<BoxFuture<'static, (Instant, Result<(), Refusal>)>>,
@@ -87,8 +87,9 @@ impl McpSessions {
             return Ok(());
         };
         let listing = |grant: &Arc<Grant>| {
-            let cached =
-                claims.admits_any_of(grant.id()).then(|| self.session(context.authority(), &claims.ws, grant))??;
+            let cached = claims
+                .allows_any_tool_of(grant.id())
+                .then(|| self.session(context.authority(), &claims.ws, grant))??;
             Some(cached.listing(RETRY_DELAY))
         };
         if let Some(id) = only {
@@ -116,8 +117,9 @@ impl McpSessions {
         let workspaces = snapshot.authority.workspaces.values().take_while(|_| snapshot.has_mcp);
         let grants =
             workspaces.flat_map(|workspace| workspace.grants.values().map(move |grant| (&workspace.id, grant)));
-        let unknown = grants
-            .filter(|(_, grant)| Viewpoint::of_grant(grant).is_some_and(|own| !snapshot.discovered.contains_key(&own)));
+        let unknown = grants.filter(|(_, grant)| {
+            DiscoveryKey::of_grant(grant).is_some_and(|own| !snapshot.discovered.contains_key(&own))
+        });
         let listings = unknown.filter_map(|(workspace, grant)| {
             Some(self.session(&snapshot.authority, workspace, grant)?.listing(LISTING_TTL))
         });
@@ -130,7 +132,7 @@ impl McpSessions {
         grant: &Grant,
         permit: &Permit,
         credential: Option<ActiveCredential>,
-    ) -> Result<(Answer, Outcome), Failure> {
+    ) -> Result<(UpstreamResponse, Outcome), SendError> {
         let cached = self.session(context.authority(), &context.claims().ws, grant);
         cached.ok_or_else(|| failed("the connector has no server to call"))?.session.call(permit, credential).await
     }
@@ -138,10 +140,11 @@ impl McpSessions {
     fn session(&self, authority: &Authority, workspace: &str, grant: &Grant) -> Option<Arc<CachedSession>> {
         let server = grant.connector.mcp.as_ref().filter(|_| grant.is_active(Mode::Live))?;
         let owner = grant.account().map_or_else(
-            || SessionOwner::Workspace(authority.life_key(workspace).into()),
+            || SessionOwner::Workspace(authority.incarnation_key(workspace).into()),
             |own| SessionOwner::Credential(own.version),
         );
-        let key = SessionKey { discovery: Viewpoint::of_grant(grant)?, declaration: Arc::as_ptr(server).addr(), owner };
+        let key =
+            SessionKey { discovery: DiscoveryKey::of_grant(grant)?, declaration: Arc::as_ptr(server).addr(), owner };
         self.sessions.optionally_get_with(key, || {
             let session = McpSession::new(&self.registry, &grant.connector, grant.account())?;
             Some(CachedSession { session, listing: None.into() }.into())
@@ -151,9 +154,9 @@ impl McpSessions {
 
 impl CachedSession {
     /// Returns the listing that is in flight or still valid, or else starts a new one.
-    fn listing(self: Arc<Self>, retry_delay: Duration) -> Listing {
+    fn listing(self: Arc<Self>, retry_delay: Duration) -> ListingTask {
         let mut latest = self.listing.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_valid = |listing: &&Listing| match listing.result.peek() {
+        let is_valid = |listing: &&ListingTask| match listing.result.peek() {
             None => true,
             Some((at, Ok(()))) => {
                 at.elapsed() < LISTING_TTL && !self.session.endpoint.tools_may_have_changed.load(Ordering::Relaxed)
@@ -176,6 +179,6 @@ impl CachedSession {
         let result = list.boxed().shared();
         tokio::spawn(result.clone());
         let wait_deadline = Instant::now() + if latest.is_none() { FIRST_WAIT } else { LATER_WAIT };
-        latest.insert(Listing { wait_deadline, result }).clone()
+        latest.insert(ListingTask { wait_deadline, result }).clone()
     }
 }

@@ -13,7 +13,7 @@ use sse_stream::{Sse, SseStream};
 
 use super::endpoint::{McpEndpoint, McpExchange, SESSION_HEADER};
 use super::errors::failed;
-use crate::egress::{Answer, Body, Scrubber};
+use crate::egress::{Scrubber, UpstreamBody, UpstreamResponse};
 use crate::gateway::limits::Reservation;
 use crate::gateway::limits::buffering::read_body;
 use crate::model::footprint::{footprint, max_footprint};
@@ -74,7 +74,7 @@ pub(super) async fn send_and_read(
 ) -> Result<McpResponse, Refusal> {
     let (http_response, scrubber) = endpoint.send(Method::POST, &request_headers, request, exchange).await?;
     let (is_stream, was_in_session) = (is_event_stream(&http_response), request_headers.contains_key(SESSION_HEADER));
-    let Answer { status, headers, mut body } = http_response;
+    let UpstreamResponse { status, headers, mut body } = http_response;
     let (body, message) = if is_stream {
         request_headers
             .extend(headers.get(SESSION_HEADER).filter(|_| !was_in_session).map(|id| (SESSION_HEADER, id.clone())));
@@ -91,7 +91,7 @@ async fn read_event_stream(
     endpoint: &McpEndpoint,
     id: &Value,
     request_headers: HeaderMap,
-    mut body: Body,
+    mut body: UpstreamBody,
     mut scrubber: Option<Arc<Scrubber>>,
     exchange: &McpExchange,
 ) -> Result<Value, Refusal> {
@@ -133,7 +133,7 @@ async fn read_event_stream(
         }
         (body, scrubber) = (http_response.body, used);
     }
-    Err(failed("the MCP server's stream ended before its answer"))
+    Err(failed("the MCP server's stream ended before its response"))
 }
 
 /// Sampling, elicitation and roots would let a server reach past the call, to the user or the model.
@@ -145,15 +145,15 @@ fn decline(method: &str, id: &Value) -> Bytes {
     http_response.to_string().into()
 }
 
-fn is_event_stream(http_response: &Answer) -> bool {
+fn is_event_stream(http_response: &UpstreamResponse) -> bool {
     let media_type = http_response.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     http_response.status.is_success() && media_type.to_ascii_lowercase().starts_with("text/event-stream")
 }
 
-fn events(body: Body, memory: Reservation) -> BoxStream<'static, Result<Sse, Refusal>> {
+fn events(body: UpstreamBody, memory: Reservation) -> BoxStream<'static, Result<Sse, Refusal>> {
     let pieces = try_unfold(
         (body, MAX_RESPONSE_BYTES, memory),
-        |(mut body, left, memory): (Body, usize, Reservation)| async move {
+        |(mut body, left, memory): (UpstreamBody, usize, Reservation)| async move {
             let Some(piece) = body.next().await? else { return Ok::<_, Refusal>(None) };
             let left = left.checked_sub(piece.len()).ok_or_else(too_long)?;
             // An event is buffered as a line, and then copied.
@@ -186,5 +186,5 @@ fn replies_to(message: &Value, id: &Value) -> bool {
 }
 
 fn too_long() -> Refusal {
-    failed(format!("the MCP server's answer is longer than {} MiB", MAX_RESPONSE_BYTES >> 20))
+    failed(format!("the MCP server's response is longer than {} MiB", MAX_RESPONSE_BYTES >> 20))
 }

@@ -18,11 +18,11 @@ use super::errors::{failed, timed_out};
 use super::response_reader::McpResponse;
 use super::transport::{McpTransport, PendingRequest};
 use crate::audit::{Author, Change};
-use crate::catalog::{Registry, Snapshot, Viewpoint};
+use crate::catalog::{DiscoveryKey, Registry, Snapshot};
 use crate::connector::Connector;
 use crate::connector::mcp::{Offer, Offers};
 use crate::credential::ActiveCredential;
-use crate::egress::{Answer, Body, Failure};
+use crate::egress::{SendError, UpstreamBody, UpstreamResponse};
 use crate::gateway::limits::request_memory;
 use crate::model::footprint::{footprint, max_footprint};
 use crate::model::record::Outcome;
@@ -48,7 +48,7 @@ impl McpSession {
     pub fn new(registry: &Arc<Registry>, connector: &Connector, account: Option<&Arc<Account>>) -> Option<Self> {
         let endpoint = McpEndpoint {
             registry: registry.clone(),
-            key: Viewpoint::of(connector, account)?,
+            key: DiscoveryKey::of(connector, account)?,
             server: connector.mcp.clone()?,
             account: account.cloned(),
             tools_may_have_changed: false.into(),
@@ -71,8 +71,8 @@ impl McpSession {
         let author = Author { via: "discovery", by: key.credential().unwrap_or(key.connector()).into() };
         let (change, own) = (Change::new(&author, "tools.discover", key.connector()), key.clone());
         let pin = move |_: &_, snapshot: &Snapshot, _: &mut _| {
-            let pins = snapshot.pin(&own, offered);
-            Ok::<_, anyhow::Error>((vec![own.define(&pins)?], pins.withheld().count()))
+            let pins = snapshot.pins_for_listing(&own, offered);
+            Ok::<_, anyhow::Error>((vec![own.definition(&pins)?], pins.withheld().count()))
         };
         let withheld = registry.change(change, pin).await.map_err(|_| Refusal::store_down())?;
         if withheld > 0 {
@@ -92,7 +92,7 @@ impl McpSession {
         &self,
         permit: &Permit,
         credential: Option<ActiveCredential>,
-    ) -> Result<(Answer, Outcome), Failure> {
+    ) -> Result<(UpstreamResponse, Outcome), SendError> {
         let request = permit.request();
         let copies = request_memory::reserve(max_footprint(&request.body))?;
         let mut message: Value = serde_json::from_slice(&request.body).map_err(|error| failed(error.to_string()))?;
@@ -102,13 +102,13 @@ impl McpSession {
         let memory = request_memory::reservation();
         let pending = PendingRequest::new(McpExchange { permit, credential, sent: false.into(), memory });
         let response = self.request("tools/call", message["params"].take(), &pending).await;
-        let counted = |(answer, outcome): (Answer, Outcome)| {
-            request_memory::charge(answer.body.length().unwrap_or_default() as usize).map(|()| (answer, outcome))
+        let counted = |(result, outcome): (UpstreamResponse, Outcome)| {
+            request_memory::charge(result.body.length().unwrap_or_default() as usize).map(|()| (result, outcome))
         };
         response
             .and_then(to_guest_response)
             .and_then(counted)
-            .map_err(|refusal| Failure { refusal, sent: pending.exchange.sent.load(Ordering::Relaxed) })
+            .map_err(|refusal| SendError { refusal, sent: pending.exchange.sent.load(Ordering::Relaxed) })
     }
 
     /// Tells the server that the session is over. Dropping does so too, but does not wait.
@@ -129,7 +129,7 @@ impl McpSession {
             if bytes > MAX_LISTING_BYTES {
                 return Err(failed(format!("the MCP server's listing is longer than {} MiB", MAX_LISTING_BYTES >> 20)));
             }
-            for (name, offer) in tools.iter().filter_map(Offer::read) {
+            for (name, offer) in tools.iter().filter_map(Offer::from_listing) {
                 offers.entry(name).or_insert(offer);
             }
             if offers.len() > MAX_TOOLS {
@@ -205,14 +205,14 @@ impl McpSession {
 }
 
 /// The guest gets the tool's result, the JSON-RPC error, or the server's HTTP error as it came.
-fn to_guest_response(mut response: McpResponse) -> Result<(Answer, Outcome), Refusal> {
+fn to_guest_response(mut response: McpResponse) -> Result<(UpstreamResponse, Outcome), Refusal> {
     let status = response.status;
     if !status.is_success() {
         let kept = [CONTENT_TYPE, RETRY_AFTER]
             .into_iter()
             .filter_map(|name| Some((name.clone(), response.headers.remove(name)?)));
         return Ok((
-            Answer { status, headers: kept.collect(), body: Body::whole(response.body) },
+            UpstreamResponse { status, headers: kept.collect(), body: UpstreamBody::from_bytes(response.body) },
             Outcome::UpstreamError,
         ));
     }
@@ -228,5 +228,5 @@ fn to_guest_response(mut response: McpResponse) -> Result<(Answer, Outcome), Ref
     };
     let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
     let outcome = if is_error { Outcome::UpstreamError } else { Outcome::Ok };
-    Ok((Answer { status: StatusCode::OK, headers, body: Body::whole(body.into()) }, outcome))
+    Ok((UpstreamResponse { status: StatusCode::OK, headers, body: UpstreamBody::from_bytes(body.into()) }, outcome))
 }

@@ -5,11 +5,13 @@ use std::time::Duration;
 use http::{Method, StatusCode};
 use tokio::sync::watch;
 
-use crate::connector::{PushReport, Request, forbid_thin_packs};
-use crate::egress::{Answer, Body, Failure};
+use crate::connector::forbid_thin_packs;
+use crate::egress::{SendError, UpstreamBody, UpstreamResponse};
 use crate::gateway::checked_call::CheckedCall;
+use crate::model::git_packet::PushReport;
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
+use crate::model::request::Request;
 use crate::wire::Code;
 
 const REPORT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -17,26 +19,28 @@ const REPORT_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_ADVERTISEMENT_START_BYTES: usize = 128 * 1024;
 
 /// The report is read as it passes, since git shows the server's progress and needs its keep-alive packets.
-pub fn watch_report(checked: &CheckedCall, request: &Request, answer: &mut Answer) {
-    if checked.tool.dialect.is_push() && request.method == Method::POST && answer.status.is_success() {
-        answer.body.push_report = Some(watch::Sender::default());
+pub fn watch_report(checked: &CheckedCall, request: &Request, response: &mut UpstreamResponse) {
+    if checked.tool.dialect.is_push() && request.method == Method::POST && response.status.is_success() {
+        response.body.push_report = Some(watch::Sender::default());
     }
 }
 
 /// Judges by as much of `body` as has arrived.
-pub fn is_rejected(body: &Body) -> bool {
+pub fn is_rejected(body: &UpstreamBody) -> bool {
     body.push_report.as_ref().is_some_and(|report| report.borrow().is_rejection())
 }
 
 /// Returns a receiver for the push's report, unless the whole response has arrived.
-pub fn pending_report(body: &Body) -> Option<watch::Receiver<PushReport>> {
-    body.push_report.as_ref().filter(|_| !body.has_arrived()).map(watch::Sender::subscribe)
+pub fn pending_report(body: &UpstreamBody) -> Option<watch::Receiver<PushReport>> {
+    body.push_report.as_ref().filter(|_| !body.is_fully_received()).map(watch::Sender::subscribe)
 }
 
 /// Reads the response to a push to its end, when no guest will. Any other response is left as it is.
-pub async fn read_report((mut answer, outcome): (Answer, Outcome)) -> Result<(Answer, Outcome), Failure> {
+pub async fn read_report(
+    (mut response, outcome): (UpstreamResponse, Outcome),
+) -> Result<(UpstreamResponse, Outcome), SendError> {
     let read = async {
-        while answer.body.push_report.is_some() && answer.body.next().await?.is_some() {}
+        while response.body.push_report.is_some() && response.body.next().await?.is_some() {}
         Ok::<_, Refusal>(())
     };
     let timed_out = |_| {
@@ -44,31 +48,35 @@ pub async fn read_report((mut answer, outcome): (Answer, Outcome)) -> Result<(An
         Err(Refusal::new(Code::UpstreamFailed, "the upstream's report of the push did not end in time", hint))
     };
     let read = tokio::time::timeout(REPORT_TIMEOUT, read).await.unwrap_or_else(timed_out);
-    read.map_err(|refusal| Failure { refusal, sent: true })?;
-    let outcome = if is_rejected(&answer.body) { Outcome::UpstreamError } else { outcome };
-    Ok((answer, outcome))
+    read.map_err(|refusal| SendError { refusal, sent: true })?;
+    let outcome = if is_rejected(&response.body) { Outcome::UpstreamError } else { outcome };
+    Ok((response, outcome))
 }
 
-/// Whether `answer` is the list of refs with which git starts a push that will need approval.
-pub fn starts_held_push(CheckedCall { grant, tool, .. }: &CheckedCall, request: &Request, answer: &Answer) -> bool {
+/// Whether `response` is the list of refs with which git starts a push that will need approval.
+pub fn starts_held_push(
+    CheckedCall { grant, tool, .. }: &CheckedCall,
+    request: &Request,
+    response: &UpstreamResponse,
+) -> bool {
     tool.dialect.is_push()
-        && (&request.method, answer.status) == (&Method::GET, StatusCode::OK)
+        && (&request.method, response.status) == (&Method::GET, StatusCode::OK)
         && grant.terms(&tool.name).is_some_and(|terms| !terms.autonomous)
 }
 
 /// A thin pack has deltas against objects that only the upstream has, so its contents cannot be checked.
-pub async fn ask_for_whole_pack(answer: &mut Answer) -> Result<(), Refusal> {
+pub async fn ask_for_whole_pack(response: &mut UpstreamResponse) -> Result<(), Refusal> {
     let (mut start, mut changed) = (Vec::new(), None);
     while changed.is_none()
         && start.len() < MAX_ADVERTISEMENT_START_BYTES
-        && let Some(piece) = answer.body.next().await?
+        && let Some(piece) = response.body.next().await?
     {
         start.extend_from_slice(&piece);
         changed = forbid_thin_packs(&start);
     }
     let taken = start.len();
     if taken > 0 {
-        answer.body.put_back(changed.unwrap_or(start).into(), taken);
+        response.body.put_back(changed.unwrap_or(start).into(), taken);
     }
     Ok(())
 }

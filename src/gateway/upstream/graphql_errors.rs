@@ -5,10 +5,11 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::connector::{Dialect, Request, Tool};
-use crate::egress::Body;
+use crate::connector::{Dialect, Tool};
+use crate::egress::UpstreamBody;
 use crate::gateway::limits::request_memory;
 use crate::model::refusal::Refusal;
+use crate::model::request::Request;
 
 /// A result nearly always shows within the first of these. The last is for a response that starts with many errors.
 const READ_LIMITS: [usize; 2] = [64 << 10, 8 << 20];
@@ -22,7 +23,7 @@ pub(super) fn is_graphql(tool: &Tool, request: &Request, media_type: &str) -> bo
 }
 
 /// Whether it has `errors` and no result. Errors that go on past the last limit are taken to have none after them.
-pub(super) async fn has_failed(body: &mut Body) -> Result<bool, Refusal> {
+pub(super) async fn has_failed(body: &mut UpstreamBody) -> Result<bool, Refusal> {
     let (mut summary, memory) = (Summary::default(), request_memory::reservation());
     for limit in READ_LIMITS {
         // The pieces, and the copy that joins them.
@@ -60,18 +61,18 @@ impl<'de> Visitor<'de> for &mut Summary {
         formatter.write_str("a GraphQL response")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut answer: A) -> Result<(), A::Error> {
-        while let Some(key) = answer.next_key::<String>()? {
+    fn visit_map<A: MapAccess<'de>>(self, mut response: A) -> Result<(), A::Error> {
+        while let Some(key) = response.next_key::<String>()? {
             match key.as_str() {
-                "data" => answer.next_value_seed(Data(&mut self.has_result))?,
+                "data" => response.next_value_seed(Data(&mut self.has_result))?,
                 "errors" => {
                     // Set first, in case the text ends inside the list of errors.
                     self.has_errors = true;
-                    let errors = answer.next_value::<&RawValue>()?.get();
+                    let errors = response.next_value::<&RawValue>()?.get();
                     let start: String = errors.chars().filter(|c| !c.is_ascii_whitespace()).take(5).collect();
                     self.has_errors = !matches!(start.as_str(), "null" | "false" | "[]" | "{}");
                 }
-                _ => drop(answer.next_value::<IgnoredAny>()?),
+                _ => drop(response.next_value::<IgnoredAny>()?),
             }
         }
         Ok(())

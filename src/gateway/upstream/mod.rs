@@ -16,8 +16,8 @@ use super::context::CallContext;
 use super::mcp::McpSessions;
 use super::tokens::Tokens;
 use crate::audit::{OpenCall, Recorder};
-use crate::credential::{ActiveCredential, ForTool, Injection};
-use crate::egress::{Answer, Authenticator, Failure};
+use crate::credential::{ActiveCredential, Injection, ToolAuthenticator};
+use crate::egress::{Authenticator, SendError, UpstreamResponse};
 use crate::model::record::Outcome;
 use crate::policy::Permit;
 
@@ -39,7 +39,7 @@ impl Upstream<'_> {
         permit: &Permit,
         credential: Option<ActiveCredential>,
         call: &mut OpenCall,
-    ) -> Result<(Answer, Outcome), Failure> {
+    ) -> Result<(UpstreamResponse, Outcome), SendError> {
         let call_id = call.record.id.clone();
         let mut exchange = pin!(async {
             match self.checked.grant.connector.mcp {
@@ -61,20 +61,20 @@ impl Upstream<'_> {
         permit: &Permit,
         credential: Option<&ActiveCredential>,
         call_id: &str,
-    ) -> Result<(Answer, Outcome), Failure> {
+    ) -> Result<(UpstreamResponse, Outcome), SendError> {
         let Self { context, checked, tokens, recorder } = *self;
         let chain = &RedirectChain { context, checked, tokens, recorder, call_id };
         let send = |injection: Option<Arc<Injection>>| async move {
-            let authenticator = injection.as_deref().map(|injection| ForTool(injection, &checked.tool));
+            let authenticator = injection.as_deref().map(|injection| ToolAuthenticator(injection, &checked.tool));
             chain.send(permit, authenticator.as_ref().map(|found| found as &dyn Authenticator)).await
         };
-        let (mut answer, _) = context.generation.access.send_with(credential, permit.is_repeatable(), send).await?;
+        let (mut response, _) = context.generation.access.send_with(credential, permit.is_repeatable(), send).await?;
 
-        let after_sending = |refusal| Failure { refusal, sent: true };
-        let outcome = outcome::read_outcome(&mut answer, checked, permit).await.map_err(after_sending)?;
-        if git_push::starts_held_push(checked, permit.request(), &answer) {
-            Box::pin(git_push::ask_for_whole_pack(&mut answer)).await.map_err(after_sending)?;
+        let after_sending = |refusal| SendError { refusal, sent: true };
+        let outcome = outcome::read_outcome(&mut response, checked, permit).await.map_err(after_sending)?;
+        if git_push::starts_held_push(checked, permit.request(), &response) {
+            Box::pin(git_push::ask_for_whole_pack(&mut response)).await.map_err(after_sending)?;
         }
-        Ok((answer, outcome))
+        Ok((response, outcome))
     }
 }

@@ -8,14 +8,14 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 
 use super::outcome::outcome_of_status;
 use crate::audit::{OpenCall, Recorder};
-use crate::connector::Request;
-use crate::egress::{Answer, Authenticator, Body, Failure, Sent, too_many_redirects};
+use crate::egress::{Authenticator, SendError, SendOutcome, UpstreamBody, UpstreamResponse, too_many_redirects};
 use crate::gateway::checked_call::CheckedCall;
 use crate::gateway::context::CallContext;
 use crate::gateway::record_fields::{describe_decision, describe_request, record_for};
 use crate::gateway::tokens::Tokens;
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
+use crate::model::request::Request;
 use crate::policy::{self, Permit, Redirect, Verdict};
 use crate::wire::Code;
 
@@ -31,19 +31,23 @@ pub(super) struct RedirectChain<'a> {
 }
 
 impl RedirectChain<'_> {
-    pub async fn send(&self, permit: &Permit, credential: Option<&dyn Authenticator>) -> Result<Answer, Failure> {
+    pub async fn send(
+        &self,
+        permit: &Permit,
+        credential: Option<&dyn Authenticator>,
+    ) -> Result<UpstreamResponse, SendError> {
         let (status, next) = match self.context.generation.access.egress.send_once(permit, credential).await? {
-            Sent::Answered(answer) => return Ok(answer),
-            Sent::Redirected(status, next) => (status, next),
+            SendOutcome::Response(response) => return Ok(response),
+            SendOutcome::Redirect(status, next) => (status, next),
         };
         let location = HeaderValue::try_from(next.url()).ok().filter(|_| permit.is_mutating());
         match (Box::pin(self.follow(permit, *next, credential)).await, location) {
             // The write was made, and only its result may not be read. A refusal would say that it never ran.
             (Err(refusal), Some(location)) if refusal.code == Code::NotGranted => {
                 let headers = HeaderMap::from_iter([(LOCATION, location)]);
-                Ok(Answer { status, headers, body: Body::whole(Bytes::new()) })
+                Ok(UpstreamResponse { status, headers, body: UpstreamBody::from_bytes(Bytes::new()) })
             }
-            (followed, _) => followed.map_err(|refusal| Failure { refusal, sent: true }),
+            (followed, _) => followed.map_err(|refusal| SendError { refusal, sent: true }),
         }
     }
 
@@ -52,7 +56,7 @@ impl RedirectChain<'_> {
         first: &Permit,
         mut to: Request,
         credential: Option<&dyn Authenticator>,
-    ) -> Result<Answer, Refusal> {
+    ) -> Result<UpstreamResponse, Refusal> {
         let (CheckedCall { grant, tool, .. }, snapshot) = (self.checked, &self.context.generation.snapshot);
         let (max_redirects, mut last) = (snapshot.config.limits.max_redirects, None);
         for _ in 0..max_redirects {
@@ -68,8 +72,8 @@ impl RedirectChain<'_> {
             });
             let (sent, permit) = self.send_hop(hop, permit, credential).await?;
             match sent {
-                Sent::Answered(answer) => return Ok(answer),
-                Sent::Redirected(_, next) => (to, last) = (*next, Some(permit)),
+                SendOutcome::Response(response) => return Ok(response),
+                SendOutcome::Redirect(_, next) => (to, last) = (*next, Some(permit)),
             }
         }
         Err(too_many_redirects(max_redirects).refusal)
@@ -84,8 +88,8 @@ impl RedirectChain<'_> {
         let Some((permit, id_path)) = redirect.name_lookup() else { return Ok(None) };
         let hop = self.begin(permit.request()).await;
         match self.send_hop(hop, Ok(permit), credential).await?.0 {
-            Sent::Answered(mut answer) if answer.status == StatusCode::OK => {
-                Ok(answer.body.read_ahead(MAX_LOOKUP_BYTES).await?.and_then(|body| id_path.name_in_response(body)))
+            SendOutcome::Response(mut response) if response.status == StatusCode::OK => {
+                Ok(response.body.read_ahead(MAX_LOOKUP_BYTES).await?.and_then(|body| id_path.name_in_response(body)))
             }
             _ => Ok(None),
         }
@@ -104,7 +108,7 @@ impl RedirectChain<'_> {
         mut hop: OpenCall,
         permit: Result<Permit, Refusal>,
         credential: Option<&dyn Authenticator>,
-    ) -> Result<(Sent, Permit), Refusal> {
+    ) -> Result<(SendOutcome, Permit), Refusal> {
         hop.record.resource.insert("redirect_of".into(), self.call_id.into());
         let sent = async {
             let permit = permit?;
@@ -118,10 +122,10 @@ impl RedirectChain<'_> {
         };
         let sent = sent.await;
         (hop.record.status, hop.record.outcome) = match &sent {
-            Ok((Sent::Answered(answer), permit)) => {
-                (Some(answer.status.as_u16()), outcome_of_status(answer.status, permit))
+            Ok((SendOutcome::Response(response), permit)) => {
+                (Some(response.status.as_u16()), outcome_of_status(response.status, permit))
             }
-            Ok((Sent::Redirected(status, _), _)) => (Some(status.as_u16()), Outcome::Ok),
+            Ok((SendOutcome::Redirect(status, _), _)) => (Some(status.as_u16()), Outcome::Ok),
             Err(refusal) => (None, Outcome::Failed(refusal.code)),
         };
         sent

@@ -20,10 +20,10 @@ fn only_an_unlimited_host_of_no_grant_is_tunnelled_and_only_for_a_live_command()
         ("files.example", "live", "intercept"),
         ("other.example", "live", "host_not_allowed"),
     ] {
-        let Scene { authority, caller } = Scene::new(WORKSPACE).claiming(&format!("mode: {mode}"));
-        let found = match reach(&authority, &caller.claims, &origin(host)) {
-            Ok(Reach::Tunnel(_)) => "tunnel",
-            Ok(Reach::Intercept) => "intercept",
+        let Fixture { authority, caller } = Fixture::new(WORKSPACE).with_claims(&format!("mode: {mode}"));
+        let found = match decide_connect(&authority, &caller.claims, &origin(host)) {
+            Ok(ConnectDecision::Tunnel(_)) => "tunnel",
+            Ok(ConnectDecision::Intercept) => "intercept",
             Err(refusal) => refusal.code.as_str(),
         };
         assert_eq!(found, expected, "{host} {mode}");
@@ -32,7 +32,7 @@ fn only_an_unlimited_host_of_no_grant_is_tunnelled_and_only_for_a_live_command()
 
 #[test]
 fn methods_and_mode_limit_an_allowed_host() {
-    Scene::new(WORKSPACE).expect(&[
+    Fixture::new(WORKSPACE).expect(&[
         ("POST any.example/", "anonymous"),
         ("GET any.example/ | upgrade: websocket", "anonymous"),
         ("HEAD read.example/", "anonymous"),
@@ -44,7 +44,7 @@ fn methods_and_mode_limit_an_allowed_host() {
         ("GET any.example/?s1gn4ture", "invalid_args"),
         ("POST any.example/ < s1gn4ture", "invalid_args"),
     ]);
-    Scene::new(WORKSPACE).claiming("mode: read_only").expect(&[
+    Fixture::new(WORKSPACE).with_claims("mode: read_only").expect(&[
         ("GET any.example/", "anonymous"),
         ("POST any.example/", "read_only"),
         ("GET any.example/ | upgrade: websocket", "read_only"),
@@ -53,7 +53,7 @@ fn methods_and_mode_limit_an_allowed_host() {
 
 #[test]
 fn a_download_host_is_open_only_to_the_fetch_that_was_sent_there() {
-    Scene::new(WORKSPACE).expect(&[
+    Fixture::new(WORKSPACE).expect(&[
         ("GET files.example/ | redirected: yes", "anonymous"),
         ("GET files.example/", "host_not_allowed"),
         ("POST files.example/ | redirected: yes", "host_not_allowed"),
@@ -62,10 +62,10 @@ fn a_download_host_is_open_only_to_the_fetch_that_was_sent_there() {
 
 #[test]
 fn a_stand_in_is_dropped_at_a_connector_s_host_and_the_guest_s_own_key_kept_elsewhere() {
-    let Scene { authority, caller } = Scene::new(WORKSPACE);
+    let Fixture { authority, caller } = Fixture::new(WORKSPACE);
     for (host, is_kept) in [("git.example", false), ("any.example", true)] {
         let permit =
-            decide_anonymous(&authority, &caller, &arrival(&format!("GET {host}/ | authorization: a"))).unwrap();
+            decide_anonymous(&authority, &caller, &raw_request(&format!("GET {host}/ | authorization: a"))).unwrap();
         assert_eq!(
             (permit.request().headers.contains_key("authorization"), permit.purpose()),
             (is_kept, Purpose::Anonymous)

@@ -13,15 +13,15 @@ fn a_workspace_is_attached_by_an_active_grant_or_an_allowed_host() {
         (unconnected, Mode::Mock, true, true),
         ("connectors: [{connector: api, tools: '*'}]", Mode::Live, true, true),
     ] {
-        let scene = Scene::new(workspace);
-        let found = (scene.workspace().has_active_grant(mode), scene.workspace().is_attached(mode));
+        let scene = Fixture::new(workspace);
+        let found = (scene.workspace().has_active_grant(mode), scene.workspace().has_any_access(mode));
         assert_eq!(found, (active, attached), "{workspace}");
     }
 }
 
 #[test]
 fn its_hosts_are_those_of_grants_downloads_and_allow() {
-    let scene = Scene::new(
+    let scene = Fixture::new(
         "{allow: [any.example], connectors: [{connector: api, tools: []}, {connector: http, tools: [], hosts: [open.example]}]}",
     );
     let hosts: Vec<_> = scene.workspace().hosts().collect();
@@ -30,7 +30,9 @@ fn its_hosts_are_those_of_grants_downloads_and_allow() {
 
 #[test]
 fn powers_spell_out_what_can_be_used() {
-    let powers = |keys| json!(Scene::granting(&format!("connector: api, {keys}")).workspace().powers().grants[0]);
+    let powers = |keys| {
+        json!(Fixture::with_grant(&format!("connector: api, {keys}")).workspace().authority_snapshot().grants[0])
+    };
     let limited = powers("tools: [read, search, loud], where: {repo: web}, max_calls: 3");
     assert_eq!(
         limited["tools"],
@@ -51,14 +53,14 @@ fn the_reason_that_nothing_can_be_called_is_the_first_tool_s() {
         ("tools: []", "api", "not_granted"),
         ("tools: '*'", "other", "not_granted"),
     ] {
-        let Scene { authority, caller } = Scene::granting(&format!("connector: api, {keys}"));
-        assert_eq!(why_none(&authority, &caller.claims, id).code.as_str(), code, "{keys}");
+        let Fixture { authority, caller } = Fixture::with_grant(&format!("connector: api, {keys}"));
+        assert_eq!(no_tools_refusal(&authority, &caller.claims, id).code.as_str(), code, "{keys}");
     }
 }
 
 #[test]
 fn a_minted_credential_is_narrowed_only_where_every_repository_is_named() {
-    let narrowing = |keys: &str| Scene::granting(keys).grant().narrowing().map(|names| names.join(" "));
+    let narrowing = |keys: &str| Fixture::with_grant(keys).grant().scoped_repositories().map(|names| names.join(" "));
     for (keys, names) in [
         ("connector: app, tools: '*', where: {repo: [web, acme/docs]}", Some("docs web")),
         ("connector: app, tools: [read], where: {repo: 'web*'}", None),
@@ -88,7 +90,7 @@ fn graphql_passes_a_where_only_if_the_credential_keeps_it() {
         ("tools: [query, {name: read, where: {repo: [web, docs]}}], where: {repo: web}", "constraint"),
     ] {
         assert_eq!(
-            Scene::granting(&format!("connector: app, {keys}")).outcome("app.query {query: '{ a }'}"),
+            Fixture::with_grant(&format!("connector: app, {keys}")).outcome("app.query {query: '{ a }'}"),
             outcome,
             "{keys}"
         );

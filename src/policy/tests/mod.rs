@@ -2,12 +2,12 @@
 
 mod anonymous;
 mod grants;
-mod listed;
-mod named;
-mod narrowed;
-mod own;
+mod listed_authority;
+mod mcp_servers;
+mod named_calls;
 mod patterns;
-mod servers;
+mod raw_requests;
+mod token_narrowing;
 mod tokens;
 
 use std::sync::{Arc, LazyLock};
@@ -20,18 +20,19 @@ use url::Url;
 
 use super::*;
 use crate::config::Document;
-use crate::connector::{Connector, Request, Rest};
-use crate::model::credential::Source;
+use crate::connector::Connector;
+use crate::model::credential::CredentialSource;
 use crate::model::host::Origin;
 use crate::model::problem::Problems;
 use crate::model::refusal::Refusal;
+use crate::model::request::{BodyStream, Request};
 use crate::model::workspace::{GrantSpec, ToolGrant, Tools, WorkspaceSpec};
 use crate::secret::Secret;
 
 /// Stands for the signature of the caller's token.
 const SIGNATURE: &str = "s1gn4ture";
 /// A body that ends in this character is incomplete: the rest would be streamed.
-const MORE: char = '…';
+const INCOMPLETE_MARK: char = '…';
 
 static CONNECTORS: LazyLock<IndexMap<String, Arc<Connector>>> = LazyLock::new(|| {
     let declarations =
@@ -39,7 +40,7 @@ static CONNECTORS: LazyLock<IndexMap<String, Arc<Connector>>> = LazyLock::new(||
     let build = |text| {
         let mut problems = Problems::default();
         let mut connector = Connector::build(yaml(text), &mut problems);
-        connector.withheld.extend(connector.mcp.is_some().then(|| "changed".into()));
+        connector.withheld_tools.extend(connector.mcp.is_some().then(|| "changed".into()));
         assert!(problems.0.is_empty(), "{problems}");
         (connector.id.clone(), connector.into())
     };
@@ -51,17 +52,23 @@ fn yaml<T: DeserializeOwned>(text: &str) -> T {
 }
 
 /// An authority with the one workspace `w`, and a caller in it.
-struct Scene {
+struct Fixture {
     authority: Authority,
     caller: Caller,
 }
 
-impl Scene {
+impl Fixture {
     fn new(workspace: &str) -> Self {
         let spec: WorkspaceSpec = yaml(workspace);
         let grants = spec.connectors.iter().map(|spec| (spec.id().into(), grant(spec).into())).collect();
-        let workspace =
-            Workspace { id: "w".into(), life: Default::default(), spec, grants, in_file: true, faults: Vec::new() };
+        let workspace = Workspace {
+            id: "w".into(),
+            incarnation: Default::default(),
+            spec,
+            grants,
+            in_file: true,
+            problems: Vec::new(),
+        };
         let claims = Claims { ws: "w".into(), cmd: "c".into(), ..Claims::default() };
         Self {
             authority: Authority { workspaces: [("w".into(), workspace.into())].into(), ..Authority::default() },
@@ -70,11 +77,11 @@ impl Scene {
     }
 
     /// A workspace with one grant, which has these YAML keys.
-    fn granting(keys: &str) -> Self {
+    fn with_grant(keys: &str) -> Self {
         Self::new(&format!("connectors: [{{{keys}}}]"))
     }
 
-    fn claiming(mut self, claims: &str) -> Self {
+    fn with_claims(mut self, claims: &str) -> Self {
         self.caller.claims = yaml(&format!("{{ws: w, cmd: c, exp: 0, {claims}}}"));
         self
     }
@@ -88,7 +95,7 @@ impl Scene {
     }
 
     fn decide(&self, case: &str) -> Decision {
-        ask(case).decide(&self.authority, &self.caller)
+        call_request(case).decide(&self.authority, &self.caller)
     }
 
     fn refusal(&self, case: &str) -> Refusal {
@@ -107,12 +114,14 @@ impl Scene {
     /// Routes a raw request as the proxy door does. A call by name is decided directly.
     fn outcome(&self, case: &str) -> &'static str {
         let Self { authority, caller } = self;
-        let verdict = match ask(case) {
-            Ask::Own(arrival) if matches!(way(authority, &caller.claims, &arrival), Way::Anonymous) => {
-                let permit = decide_anonymous(authority, caller, &arrival);
+        let verdict = match call_request(case) {
+            CallRequest::Raw(raw)
+                if matches!(classify_request(authority, &caller.claims, &raw), RequestClass::Anonymous) =>
+            {
+                let permit = decide_anonymous(authority, caller, &raw);
                 return permit.map_or_else(|refusal| refusal.code.as_str(), |_| "anonymous");
             }
-            ask => ask.decide(authority, caller).verdict,
+            request => request.decide(authority, caller).verdict,
         };
         match verdict {
             Ok(Verdict::Send(_)) => "send",
@@ -137,19 +146,23 @@ fn grant(spec: &GrantSpec) -> Grant {
         reference: spec.reference().unwrap_or("usual").into(),
         connector: connector.clone(),
         actor: None,
-        hosts: if connector.is_open() { vec![origin("open.example").pattern()] } else { connector.hosts.clone() },
+        hosts: if connector.takes_hosts_from_grant() {
+            vec![origin("open.example").pattern()]
+        } else {
+            connector.hosts.clone()
+        },
         auth: connector.auth.clone(),
-        source: Source::Resolver,
+        source: CredentialSource::Resolver,
         fields: Vec::new(),
         version: [0xab; 32],
     };
     let link = match spec.credential {
-        Some(None) => Link::NotConnected,
-        None if !connector.auth.needs_credential() => Link::NoneNeeded,
-        _ => Link::Account(account.into()),
+        Some(None) => AccountBinding::NotConnected,
+        None if !connector.auth.needs_credential() => AccountBinding::NoneNeeded,
+        _ => AccountBinding::Account(account.into()),
     };
     let terms = |entry: &ToolGrant| {
-        let (autonomous, limits) = entry.own_terms();
+        let (autonomous, limits) = entry.overrides();
         let limits = limits.unwrap_or(&spec.limits).clone();
         (entry.name().to_string(), Terms { autonomous: autonomous.unwrap_or(spec.autonomous), limits })
     };
@@ -157,7 +170,7 @@ fn grant(spec: &GrantSpec) -> Grant {
         Tools::Listed(listed) => listed.iter().map(terms).collect(),
         Tools::All(_) => [terms(&ToolGrant::Name("*".into()))].into(),
     };
-    Grant { spec: spec.clone(), connector, link, all_tools: tools.shift_remove("*"), tools }
+    Grant { spec: spec.clone(), connector, binding: link, all_tools: tools.shift_remove("*"), tools }
 }
 
 fn origin(authority: &str) -> Origin {
@@ -165,17 +178,17 @@ fn origin(authority: &str) -> Origin {
 }
 
 /// Parses `grant.tool ARGUMENTS`, or else a raw request.
-fn ask(case: &str) -> Ask {
+fn call_request(case: &str) -> CallRequest {
     let (name, args) = case.split_once(' ').unwrap_or((case, "{}"));
     match name.split_once('.') {
         Some((grant, tool)) => Intent { grant: grant.into(), tool: tool.into(), args: yaml(args) }.into(),
-        None => Ask::Own(arrival(case).into()),
+        None => CallRequest::Raw(raw_request(case).into()),
     }
 }
 
 /// Parses `METHOD HOST/PATH`, then ` | name: value` for each header, then ` < BODY`.
 /// The pseudo-headers `grant` and `redirected` set the fields that a door would.
-fn arrival(case: &str) -> Arrival {
+fn raw_request(case: &str) -> RawRequest {
     let (head, body) = case.split_once(" < ").unwrap_or((case, ""));
     let mut lines = head.split(" | ");
     let (method, url) = lines.next().unwrap().split_once(' ').unwrap();
@@ -185,14 +198,14 @@ fn arrival(case: &str) -> Arrival {
     let was_redirected = headers.remove("redirected").is_some();
     let request = Request {
         headers,
-        body: body.trim_end_matches(MORE).to_string().into(),
-        rest: body.ends_with(MORE).then(|| Rest::new(None).0),
+        body: body.trim_end_matches(INCOMPLETE_MARK).to_string().into(),
+        body_stream: body.ends_with(INCOMPLETE_MARK).then(|| BodyStream::new(None).0),
         ..Request::to_url(method.parse().unwrap(), &Url::parse(&format!("https://{url}")).unwrap()).unwrap()
     };
-    Arrival { request, grant, was_redirected }
+    RawRequest { request, grant, was_redirected }
 }
 
 fn push(repo: &str, name: &str) -> String {
     let line = format!("{} {} {name}", "0".repeat(40), "a".repeat(40));
-    format!("POST git.example/{repo}.git/git-receive-pack < {:04x}{line}0000PACK{MORE}", line.len() + 4)
+    format!("POST git.example/{repo}.git/git-receive-pack < {:04x}{line}0000PACK{INCOMPLETE_MARK}", line.len() + 4)
 }

@@ -5,18 +5,18 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::model::problem::Key;
+use crate::model::problem::KeyPath;
 
 /// Loads the grant as a stored one is loaded, and returns the fixture and the problems found.
-fn checked(keys: &str) -> (Scene, String) {
-    let (mut scene, mut problems) = (Scene::granting(keys), Problems::default());
+fn load_grant(keys: &str) -> (Fixture, String) {
+    let (mut scene, mut problems) = (Fixture::with_grant(keys), Problems::default());
     let workspace = Arc::get_mut(&mut scene.authority.workspaces[0]).unwrap();
-    Arc::get_mut(&mut workspace.grants[0]).unwrap().check_patterns(&Key::default(), &mut problems);
+    Arc::get_mut(&mut workspace.grants[0]).unwrap().check_patterns(&KeyPath::default(), &mut problems);
     (scene, problems.0.iter().map(|problem| format!("{}. {}", problem.message, problem.hint)).collect())
 }
 
-fn faults(argument: &str, patterns: &[&str]) -> String {
-    checked(&format!("connector: typed, tools: [put], where: {{{argument}: {}}}", json!(patterns))).1
+fn pattern_problems(argument: &str, patterns: &[&str]) -> String {
+    load_grant(&format!("connector: typed, tools: [put], where: {{{argument}: {}}}", json!(patterns))).1
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_pattern_that_can_never_match_is_refused_with_its_cause() {
         ("path", "docs/", "no empty segment"),
         ("text", "./docs/*", "`..` segment"),
     ] {
-        let found = faults(argument, &[pattern]);
+        let found = pattern_problems(argument, &[pattern]);
         assert!(found.contains("can never match") && found.contains(said), "{argument} {pattern:?}: {found}");
     }
     for (keys, said) in [
@@ -71,7 +71,7 @@ fn a_pattern_that_can_never_match_is_refused_with_its_cause() {
         ("connector: http, tools: '*', where: {url: open.example}", "whole URL"),
         ("connector: api, tools: [], routes: ['GET /a/../b']", "can never match"),
     ] {
-        assert!(checked(keys).1.contains(said), "{keys}: {}", checked(keys).1);
+        assert!(load_grant(keys).1.contains(said), "{keys}: {}", load_grant(keys).1);
     }
 }
 
@@ -95,7 +95,7 @@ fn a_pattern_that_can_match_is_taken() {
             &["", " a ", "a,b", "{a,b}", "[Bug] *", "^x$", "-1", "not now", "Leads!*", "Leads!A1", "\\!x", "a/../b"],
         ),
     ] {
-        assert_eq!(faults(argument, patterns), "", "{argument}");
+        assert_eq!(pattern_problems(argument, patterns), "", "{argument}");
     }
     for keys in [
         "connector: typed, tools: '*', where: {state: [all, open]}",
@@ -103,7 +103,7 @@ fn a_pattern_that_can_match_is_taken() {
         "connector: http, tools: '*', where: {url: ['https://open.example/*', '*', 'http*']}",
         "connector: wiki, tools: [pages.create], where: {space: 'any thing'}",
     ] {
-        assert_eq!(checked(keys).1, "", "{keys}");
+        assert_eq!(load_grant(keys).1, "", "{keys}");
     }
 }
 
@@ -120,10 +120,10 @@ fn no_pattern_is_refused_that_matches_a_value_which_the_tool_takes() {
         let is_taken = |value: &&Value| {
             let mut args = json!({"segment": "a", "path": "a"});
             args[argument] = (*value).clone();
-            !value.is_null() && tool.check(&mut args).is_ok() && tool.compile(&args, &connector.auth).is_ok()
+            !value.is_null() && tool.validate_args(&mut args).is_ok() && tool.compile(&args, &connector.auth).is_ok()
         };
         let glob: String = parts.iter().map(|part| if rng.random_ratio(1, 3) { "*" } else { part }).collect();
-        if values.iter().any(|value| is_taken(&value)) && limits::matches(&glob, &text) {
+        if values.iter().any(|value| is_taken(&value)) && argument_limits::matches(&glob, &text) {
             assert_eq!(tool.can_match(argument, &glob), Ok(()), "{argument}: {glob} matches {text}");
             taken += 1;
         }
@@ -150,31 +150,31 @@ fn an_exclusion_is_refused_and_a_grant_that_has_one_allows_nothing_by_it() {
             format!("tools: [read], where: {{repo: {patterns}}}"),
             format!("tools: [{{name: '*', where: {{repo: {patterns}}}}}]"),
         ] {
-            let (scene, faults) = checked(&format!("connector: api, {keys}"));
-            assert!(faults.contains("does not exclude"), "{keys}: {faults}");
+            let (scene, errors) = load_grant(&format!("connector: api, {keys}"));
+            assert!(errors.contains("does not exclude"), "{keys}: {errors}");
             scene.expect(&[("api.read {repo: secret}", "constraint"), ("GET api.example/repos/secret", "constraint")]);
-            assert!(scene.workspace().powers().rows("w").is_empty(), "{keys}");
+            assert!(scene.workspace().authority_snapshot().rows("w").is_empty(), "{keys}");
         }
     }
     let (scene, _) =
-        checked("connector: api, tools: [read, {name: write, where: {repo: web}}], where: {repo: ['*', '!a']}");
+        load_grant("connector: api, tools: [read, {name: write, where: {repo: web}}], where: {repo: ['*', '!a']}");
     scene.expect(&[("api.write {repo: web}", "hold")]);
-    let (scene, _) = checked("connector: api, tools: [read], where: {repo: '\\!a'}");
+    let (scene, _) = load_grant("connector: api, tools: [read], where: {repo: '\\!a'}");
     scene.expect(&[("api.read {repo: '!a'}", "send"), ("api.read {repo: b}", "constraint")]);
 }
 
 #[test]
 fn nothing_else_in_a_grant_can_be_meant_to_narrow_it_and_fail_to() {
-    let (scene, faults) = checked("connector: api, tools: [], routes: ['GET /stars/**', 'GET /stars/!secret']");
-    assert!(faults.contains("does not exclude"), "{faults}");
+    let (scene, errors) = load_grant("connector: api, tools: [], routes: ['GET /stars/**', 'GET /stars/!secret']");
+    assert!(errors.contains("does not exclude"), "{errors}");
     scene.expect(&[("GET api.example/stars/secret", "not_granted")]);
     for terms in ["where: {repo: web}", "autonomous: false"] {
-        let (scene, faults) = checked(&format!("connector: api, tools: [write, {{name: loud, {terms}}}]"));
-        assert!(faults.contains("no terms of its own"), "{faults}");
+        let (scene, errors) = load_grant(&format!("connector: api, tools: [write, {{name: loud, {terms}}}]"));
+        assert!(errors.contains("no terms of its own"), "{errors}");
         scene.expect(&[("api.write {repo: secret, notify: true}", "not_granted")]);
     }
     for entry in ["'!delete'", "'-delete'", "{name: 'delete_*', autonomous: false}"] {
-        let (scene, faults) = checked(&format!("connector: wiki, autonomous: true, tools: ['*', {entry}]"));
-        assert!(faults.contains("can never be a tool's name") && scene.grant().terms("delete").is_none(), "{faults}");
+        let (scene, errors) = load_grant(&format!("connector: wiki, autonomous: true, tools: ['*', {entry}]"));
+        assert!(errors.contains("can never be a tool's name") && scene.grant().terms("delete").is_none(), "{errors}");
     }
 }

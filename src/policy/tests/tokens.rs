@@ -91,8 +91,8 @@ fn the_clock_may_be_five_seconds_off_but_never_for_expiry() {
 
 #[test]
 fn a_command_gets_claims_only_for_what_its_workspace_has() {
-    let scene = Scene::granting("connector: api, tools: [read, loud]");
-    let claims = |scene: &Scene, keys: &str, max_ttl| {
+    let scene = Fixture::with_grant("connector: api, tools: [read, loud]");
+    let claims = |scene: &Fixture, keys: &str, max_ttl| {
         yaml::<CommandSpec>(&format!("{{workspace: w, {keys}}}")).claims(scene.workspace(), NOW, Span::seconds(max_ttl))
     };
     for (keys, max_ttl, exp) in [
@@ -107,5 +107,5 @@ fn a_command_gets_claims_only_for_what_its_workspace_has() {
     ] {
         assert_eq!(claims(&scene, keys, max_ttl).ok().map(|claims| claims.unwrap().exp), exp, "{keys}");
     }
-    assert!(claims(&Scene::new("{}"), "", 60).unwrap().is_none());
+    assert!(claims(&Fixture::new("{}"), "", 60).unwrap().is_none());
 }

@@ -1,7 +1,7 @@
 //! The PostgreSQL engine, for replicas. Any error drops the connection, and the next use reconnects.
 
 mod convert;
-mod server;
+mod settings;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -14,13 +14,15 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
 use tokio_postgres::{Client, Statement};
 
-pub use self::server::Server;
-use self::server::describe;
-use super::engine::{Engine, EngineError, Migration, Transaction, USUAL_PATIENCE, in_sizes, insert_rows};
-use super::value::{Row, SqlValue};
+pub use self::settings::PostgresSettings;
+use self::settings::describe_error;
+use super::engine::{
+    DEFAULT_QUERY_TIMEOUT, Engine, EngineError, Migration, Transaction, insert_statement, split_into_batches,
+};
+use super::value::{SqlRow, SqlValue};
 
 /// After a failed connect, fail fast for this long, so that the work queued behind the timeout drains.
-const REST_AFTER_FAILURE: Duration = Duration::from_millis(200);
+const RECONNECT_DELAY: Duration = Duration::from_millis(200);
 /// Rows per `INSERT`. There are few sizes, since each needs its own prepared statement.
 const INSERT_SIZES: [usize; 5] = [256, 64, 16, 4, 1];
 /// The lock id is "keyhatch" in ASCII.
@@ -35,64 +37,67 @@ const MIGRATIONS: &[Migration] = &[
 ];
 
 /// Drives the sockets on a dedicated thread, since the store's callers block their own runtime.
-static SOCKETS: LazyLock<std::io::Result<Runtime>> =
+static IO_RUNTIME: LazyLock<std::io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build());
 
 pub(super) struct Postgres {
-    server: Arc<Server>,
+    server: Arc<PostgresSettings>,
     /// Applies to each response from the server.
     timeout: Duration,
-    link: RefCell<Option<Link>>,
+    connection: RefCell<Option<PostgresConnection>>,
     /// Prevents a reconnect, since a new connection cannot continue the transaction.
     in_transaction: Cell<bool>,
-    unreachable: RefCell<Option<(Instant, String)>>,
+    last_connect_error: RefCell<Option<(Instant, String)>>,
 }
 
-struct Link {
+struct PostgresConnection {
     client: Client,
-    socket: AbortHandle,
+    io_task: AbortHandle,
     statements: HashMap<String, Statement>,
 }
 
 impl Postgres {
-    pub fn new(server: Arc<Server>, timeout: Duration) -> Self {
-        Self { server, timeout, link: None.into(), in_transaction: false.into(), unreachable: None.into() }
+    pub fn new(server: Arc<PostgresSettings>, timeout: Duration) -> Self {
+        Self { server, timeout, connection: None.into(), in_transaction: false.into(), last_connect_error: None.into() }
     }
 
-    fn with_link<T>(&self, work: impl FnOnce(&mut Link) -> Result<T>) -> Result<T> {
-        let mut link = match self.link.take().filter(|link| !link.client.is_closed()) {
+    fn with_connection<T>(&self, work: impl FnOnce(&mut PostgresConnection) -> Result<T>) -> Result<T> {
+        let mut link = match self.connection.take().filter(|link| !link.client.is_closed()) {
             Some(link) => link,
             None if self.in_transaction.get() => return Err(EngineError("the connection was lost".into()).into()),
             None => self.connect()?,
         };
         let result = work(&mut link);
         match &result {
-            Ok(_) => *self.link.borrow_mut() = Some(link),
-            Err(_) => link.socket.abort(),
+            Ok(_) => *self.connection.borrow_mut() = Some(link),
+            Err(_) => link.io_task.abort(),
         }
         result
     }
 
-    fn connect(&self) -> Result<Link> {
-        if let Some((_, why)) = self.unreachable.borrow().as_ref().filter(|(at, _)| at.elapsed() < REST_AFTER_FAILURE) {
+    fn connect(&self) -> Result<PostgresConnection> {
+        if let Some((_, why)) =
+            self.last_connect_error.borrow().as_ref().filter(|(at, _)| at.elapsed() < RECONNECT_DELAY)
+        {
             return Err(EngineError(why.clone()).into());
         }
-        let connected = wait(self.timeout.min(USUAL_PATIENCE), self.server.connect());
-        *self.unreachable.borrow_mut() = connected.as_ref().err().map(|error| (Instant::now(), error.to_string()));
-        connected.map(|(client, socket)| Link { client, socket, statements: HashMap::new() })
+        let connected = block_on_with_timeout(self.timeout.min(DEFAULT_QUERY_TIMEOUT), self.server.connect());
+        *self.last_connect_error.borrow_mut() =
+            connected.as_ref().err().map(|error| (Instant::now(), error.to_string()));
+        connected.map(|(client, socket)| PostgresConnection { client, io_task: socket, statements: HashMap::new() })
     }
 
-    fn prepare(&self, link: &mut Link, sql: &str) -> Result<Statement> {
+    fn prepare(&self, link: &mut PostgresConnection, sql: &str) -> Result<Statement> {
         if let Some(statement) = link.statements.get(sql) {
             return Ok(statement.clone());
         }
-        let statement = wait(self.timeout, link.client.prepare(&sql.replace('?', "$")))?;
+        let statement = block_on_with_timeout(self.timeout, link.client.prepare(&sql.replace('?', "$")))?;
         link.statements.insert(sql.into(), statement.clone());
         Ok(statement)
     }
 
-    fn script(&self, sql: &str) -> Result<()> {
-        self.with_link(|link| wait(self.timeout, link.client.batch_execute(sql)))
+    fn execute_batch(&self, sql: &str) -> Result<()> {
+        self.with_connection(|link| block_on_with_timeout(self.timeout, link.client.batch_execute(sql)))
     }
 }
 
@@ -102,51 +107,52 @@ impl Engine for Postgres {
     }
 
     fn execute(&self, sql: &str, params: &[SqlValue]) -> Result<usize> {
-        self.with_link(|link| {
+        self.with_connection(|link| {
             let statement = self.prepare(link, sql)?;
-            Ok(wait(self.timeout, link.client.execute_raw(&statement, params))? as usize)
+            Ok(block_on_with_timeout(self.timeout, link.client.execute_raw(&statement, params))? as usize)
         })
     }
 
-    fn query(&self, sql: &str, params: &[SqlValue], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
-        self.with_link(|link| {
+    fn query(&self, sql: &str, params: &[SqlValue], visit: &mut dyn FnMut(SqlRow) -> Result<()>) -> Result<()> {
+        self.with_connection(|link| {
             let statement = self.prepare(link, sql)?;
-            let mut rows = std::pin::pin!(wait(self.timeout, link.client.query_raw(&statement, params))?);
-            while let Some(row) = wait(self.timeout, rows.try_next())? {
+            let mut rows =
+                std::pin::pin!(block_on_with_timeout(self.timeout, link.client.query_raw(&statement, params))?);
+            while let Some(row) = block_on_with_timeout(self.timeout, rows.try_next())? {
                 let values = (0..row.len()).map(|column| row.try_get(column));
-                visit(Row(&values.collect::<Result<Vec<_>, _>>()?))?;
+                visit(SqlRow(&values.collect::<Result<Vec<_>, _>>()?))?;
             }
             Ok(())
         })
     }
 
     fn insert(&self, into: &str, on_conflict: &str, width: usize, values: &[SqlValue]) -> Result<()> {
-        for (rows, values) in in_sizes(&INSERT_SIZES, width, values) {
-            let insert = insert_rows(into, on_conflict, width, rows);
+        for (rows, values) in split_into_batches(&INSERT_SIZES, width, values) {
+            let insert = insert_statement(into, on_conflict, width, rows);
             values.chunks(rows * width).try_for_each(|chunk| self.execute(&insert, chunk).map(drop))?;
         }
         Ok(())
     }
 
     fn begin(&self, transaction: Transaction) -> Result<()> {
-        self.script(if transaction == Transaction::Write { BEGIN_WRITE } else { BEGIN_SNAPSHOT })?;
+        self.execute_batch(if transaction == Transaction::Write { BEGIN_WRITE } else { BEGIN_SNAPSHOT })?;
         self.in_transaction.set(true);
         Ok(())
     }
 
     fn commit(&self) -> Result<()> {
-        self.script("COMMIT").map(|()| self.in_transaction.set(false))
+        self.execute_batch("COMMIT").map(|()| self.in_transaction.set(false))
     }
 
     fn roll_back(&self) {
         if self.in_transaction.get() {
-            self.script("ROLLBACK").ok();
+            self.execute_batch("ROLLBACK").ok();
             self.in_transaction.set(false);
         }
     }
 
-    fn forget_old_pages(&self) -> Result<()> {
-        self.script("VACUUM FULL keys, definitions, held")
+    fn purge_old_pages(&self) -> Result<()> {
+        self.execute_batch("VACUUM FULL keys, definitions, held")
     }
 
     fn migrations(&self) -> &'static [Migration] {
@@ -167,14 +173,17 @@ impl Engine for Postgres {
     }
 
     fn apply_migration(&self, Migration { version, sql }: &Migration) -> Result<()> {
-        self.script(&format!("{sql}; UPDATE keyhatch_format SET steps = {version}"))
+        self.execute_batch(&format!("{sql}; UPDATE keyhatch_format SET steps = {version}"))
     }
 }
 
-fn wait<T>(timeout: Duration, response: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
-    let _timers = SOCKETS.as_ref().map_err(|error| EngineError(error.to_string()))?.enter();
+fn block_on_with_timeout<T>(
+    timeout: Duration,
+    response: impl Future<Output = Result<T, tokio_postgres::Error>>,
+) -> Result<T> {
+    let _timers = IO_RUNTIME.as_ref().map_err(|error| EngineError(error.to_string()))?.enter();
     // Opt out of cooperative yielding: the caller's runtime cannot make progress until this returns.
     let in_time = futures_executor::block_on(tokio::task::unconstrained(tokio::time::timeout(timeout, response)));
     let response = in_time.map_err(|_| EngineError(format!("PostgreSQL did not respond within {timeout:?}")))?;
-    Ok(response.map_err(|error| EngineError(describe(&error)))?)
+    Ok(response.map_err(|error| EngineError(describe_error(&error)))?)
 }

@@ -14,7 +14,7 @@ use crate::job_control::wake_stopped_holder;
 pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 /// The limit on the total wait, while other processes keep making progress.
 const MAX_WAIT: Duration = Duration::from_secs(30);
-const CHECK_EVERY: Duration = Duration::from_millis(100);
+const PROGRESS_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 static WAITS_LONGER: AtomicBool = AtomicBool::new(false);
 
@@ -34,11 +34,11 @@ pub(super) fn retry<T>(connection: &Connection, mut attempt: impl FnMut() -> Res
         if !result.as_ref().is_err_and(is_busy) || is_stuck || waited >= MAX_WAIT {
             return result;
         }
-        let (began, max_pause) = (Instant::now(), if waited < CHECK_EVERY { 2 } else { 10 });
+        let (began, max_pause) = (Instant::now(), if waited < PROGRESS_CHECK_INTERVAL { 2 } else { 10 });
         std::thread::sleep(Duration::from_millis(rand::random_range(1..=max_pause)));
         // Time for which this process was itself suspended does not count.
-        waited += began.elapsed().min(CHECK_EVERY);
-        if waited - checked_at >= CHECK_EVERY {
+        waited += began.elapsed().min(PROGRESS_CHECK_INTERVAL);
+        if waited - checked_at >= PROGRESS_CHECK_INTERVAL {
             checked_at = waited;
             let seen = connection.pragma_query_value(None, "data_version", |row| row.get::<_, i64>(0)).ok();
             if std::mem::replace(&mut version, seen).is_some_and(|before| Some(before) != seen) {

@@ -12,12 +12,12 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, params_from_iter};
 
 pub use self::busy::wait_longer_for_locks;
-use super::engine::{Engine, Migration, Transaction, in_sizes, insert_rows};
-use super::value::{Row, SqlValue};
+use super::engine::{Engine, Migration, Transaction, insert_statement, split_into_batches};
+use super::value::{SqlRow, SqlValue};
 use crate::job_control::StopGuard;
 
 const INSERT_SIZES: [usize; 3] = [128, 32, 1];
-const STATEMENTS_KEPT: usize = 64;
+const STATEMENT_CACHE_CAPACITY: usize = 64;
 
 /// Formats 1 to 3 were never released, so no migration starts from them.
 const OLDEST_FORMAT: usize = 4;
@@ -30,7 +30,7 @@ const MIGRATIONS: &[Migration] = &[
 pub(super) struct Sqlite {
     connection: Connection,
     /// Set while the connection holds the write lock. It must be dropped after the connection.
-    writing: Cell<Option<StopGuard>>,
+    stop_guard: Cell<Option<StopGuard>>,
 }
 
 impl Sqlite {
@@ -41,9 +41,9 @@ impl Sqlite {
             Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
             _ => {}
         }
-        let sqlite = Self { connection: Connection::open(path)?, writing: Cell::default() };
+        let sqlite = Self { connection: Connection::open(path)?, stop_guard: Cell::default() };
         sqlite.connection.busy_timeout(Duration::ZERO)?;
-        sqlite.connection.set_prepared_statement_cache_capacity(STATEMENTS_KEPT);
+        sqlite.connection.set_prepared_statement_cache_capacity(STATEMENT_CACHE_CAPACITY);
         // Check before setting the journal mode, which can write to the file.
         let format = sqlite.schema_version()?;
         ensure!(
@@ -52,9 +52,9 @@ impl Sqlite {
              Move it away to start with an empty database"
         );
         // Larger pages mean fewer system calls for the same records.
-        sqlite.script("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
+        sqlite.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
         // Overwrite deleted content.
-        sqlite.script("PRAGMA secure_delete = ON").map(|()| sqlite)
+        sqlite.execute_batch("PRAGMA secure_delete = ON").map(|()| sqlite)
     }
 
     /// Runs work that may take the write lock. The process can be suspended only between attempts.
@@ -65,7 +65,7 @@ impl Sqlite {
         })
     }
 
-    fn script(&self, sql: &str) -> Result<()> {
+    fn execute_batch(&self, sql: &str) -> Result<()> {
         self.write(|connection| connection.execute_batch(sql))
     }
 }
@@ -73,7 +73,7 @@ impl Sqlite {
 impl Drop for Sqlite {
     fn drop(&mut self) {
         // The last connection to close locks the whole file.
-        self.writing.set(Some(StopGuard::new()));
+        self.stop_guard.set(Some(StopGuard::new()));
     }
 }
 
@@ -86,7 +86,7 @@ impl Engine for Sqlite {
         self.write(|connection| connection.prepare_cached(sql)?.execute(params_from_iter(params.iter().map(to_sqlite))))
     }
 
-    fn query(&self, sql: &str, params: &[SqlValue], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+    fn query(&self, sql: &str, params: &[SqlValue], visit: &mut dyn FnMut(SqlRow) -> Result<()>) -> Result<()> {
         busy::retry(&self.connection, || {
             let mut select = self.connection.prepare_cached(sql)?;
             let _writing = (!select.readonly()).then(StopGuard::new);
@@ -94,7 +94,7 @@ impl Engine for Sqlite {
             let mut rows = select.query(params_from_iter(params.iter().map(to_sqlite)))?;
             while let Some(row) = rows.next()? {
                 let values = (0..width).map(|column| from_sqlite(row.get_ref(column)?));
-                visit(Row(&values.collect::<Result<Vec<_>>>()?))?;
+                visit(SqlRow(&values.collect::<Result<Vec<_>>>()?))?;
             }
             Ok(())
         })
@@ -104,8 +104,8 @@ impl Engine for Sqlite {
         // A multi-row statement seeks to the end of each index once, but first journals the pages that it may have to
         // restore. Each row of an upsert is on a different page, so upserts go one row at a time.
         let sizes = if on_conflict.is_empty() { &INSERT_SIZES[..] } else { &[1] };
-        for (rows, values) in in_sizes(sizes, width, values) {
-            let insert = insert_rows(into, on_conflict, width, rows);
+        for (rows, values) in split_into_batches(sizes, width, values) {
+            let insert = insert_statement(into, on_conflict, width, rows);
             let mut insert = busy::retry(&self.connection, || Ok(self.connection.prepare_cached(&insert)?))?;
             for chunk in values.chunks(rows * width) {
                 self.write(|_| insert.execute(params_from_iter(chunk.iter().map(to_sqlite))))?;
@@ -116,7 +116,7 @@ impl Engine for Sqlite {
 
     fn prepare_to_append(&self) -> Result<()> {
         // Statement journals would otherwise create a temp file in each transaction.
-        self.script("PRAGMA temp_store = MEMORY")
+        self.execute_batch("PRAGMA temp_store = MEMORY")
     }
 
     fn begin(&self, transaction: Transaction) -> Result<()> {
@@ -125,26 +125,26 @@ impl Engine for Sqlite {
         }
         self.write(|connection| {
             connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
-            self.writing.set(Some(StopGuard::new()));
+            self.stop_guard.set(Some(StopGuard::new()));
             Ok(())
         })
     }
 
     fn commit(&self) -> Result<()> {
-        self.execute("COMMIT", &[]).map(|_| self.writing.set(None))
+        self.execute("COMMIT", &[]).map(|_| self.stop_guard.set(None))
     }
 
     fn roll_back(&self) {
         if !self.connection.is_autocommit() {
             self.execute("ROLLBACK", &[]).ok();
         }
-        self.writing.set(None);
+        self.stop_guard.set(None);
     }
 
-    fn forget_old_pages(&self) -> Result<()> {
+    fn purge_old_pages(&self) -> Result<()> {
         // A checkpoint reports no error when it gives up, so use SQLite's own busy timeout instead of a retry.
         self.connection.busy_timeout(busy::LOCK_TIMEOUT)?;
-        let truncated = self.script("PRAGMA wal_checkpoint(TRUNCATE)");
+        let truncated = self.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
         self.connection.busy_timeout(Duration::ZERO)?;
         truncated
     }

@@ -2,8 +2,8 @@
 
 #[path = "../../../src/config/document.rs"]
 mod document;
-#[path = "../../../src/config/shape.rs"]
-mod shape;
+#[path = "../../../src/config/schema_check.rs"]
+mod schema_check;
 #[path = "../../../src/config/tree.rs"]
 mod tree;
 

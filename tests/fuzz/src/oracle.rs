@@ -12,7 +12,7 @@ use crate::model::text::is_hidden;
 /// As `keyhatch check` does it.
 pub fn check(text: &str) -> Result<Connector, Vec<Diagnostic>> {
     let (mut document, mut problems) = (Document::parse("input", text).map_err(|fault| [fault])?, Problems::default());
-    let connector = document.salvage::<Declaration>().map(|declared| Connector::build(declared, &mut problems));
+    let connector = document.deserialize_valid_parts::<Declaration>().map(|declared| Connector::build(declared, &mut problems));
     let is_sound = problems.0.is_empty();
     let faults = document.diagnose(problems);
     assert!(!faults.is_empty() || is_sound && connector.is_some(), "a fault went unreported");

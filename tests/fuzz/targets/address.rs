@@ -5,7 +5,7 @@ use http::{HeaderMap, Method};
 use keyhatch_fuzz::connector::Request;
 use keyhatch_fuzz::model::host::{HostPattern, Origin, literal_address};
 use keyhatch_fuzz::model::notation::Notation;
-use keyhatch_fuzz::model::path::{glob_matches, normal};
+use keyhatch_fuzz::model::path::{glob_matches, normalize_escapes};
 use keyhatch_fuzz::model::route::Route;
 use keyhatch_fuzz::oracle::{assert_one_reading, decoded_segments};
 use url::{Host, Url};
@@ -34,8 +34,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(request) = from_guest(target) else { return };
     assert_one_reading(&request);
     assert_eq!(from_guest(&request.target()).unwrap(), request);
-    let path = normal(&request.path);
-    assert_eq!((normal(&path), decoded_segments(&path)), (path.clone(), decoded_segments(&request.path)));
+    let path = normalize_escapes(&request.path);
+    assert_eq!((normalize_escapes(&path), decoded_segments(&path)), (path.clone(), decoded_segments(&request.path)));
 
     if let Ok(route) = Route::parse(route) {
         assert_eq!(Route::parse(&route.to_string()).as_ref(), Ok(&route));

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use keyhatch_fuzz::connector::{Connector, recognise};
+use keyhatch_fuzz::connector::{Connector, identify_call};
 use keyhatch_fuzz::oracle::{check, decoded_segments, guest_request};
 use serde_json::json;
 
@@ -12,7 +12,7 @@ static GITHUB: LazyLock<Connector> =
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some(request) = guest_request("github.com", data) else { return };
-    let Ok((tool, args)) = recognise(GITHUB.fitting(&request), &request) else { return };
+    let Ok((tool, args)) = identify_call(GITHUB.match_url(&request), &request) else { return };
 
     let segments = decoded_segments(&request.path);
     let [owner, repo, rest @ ..] = &segments[..] else { panic!("{}", request.path) };

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use apollo_parser::Parser;
 use apollo_parser::cst::{Definition, Selection};
-use keyhatch_fuzz::connector::{Connector, recognise};
+use keyhatch_fuzz::connector::{Connector, identify_call};
 use keyhatch_fuzz::oracle::{check, guest_request};
 use serde_json::json;
 
@@ -23,7 +23,7 @@ static API: LazyLock<Connector> = LazyLock::new(|| check(DECLARATION).unwrap());
 libfuzzer_sys::fuzz_target!(|document: &str| {
     let text = format!("POST /graphql\n\n{}", json!({"query": document}));
     let request = guest_request("api.example", text.as_bytes()).unwrap();
-    let Ok((tool, _)) = recognise(API.fitting(&request), &request) else { return };
+    let Ok((tool, _)) = identify_call(API.match_url(&request), &request) else { return };
 
     let tree = Parser::new(document).parse();
     // A server runs nothing of a document that it cannot parse.

@@ -2,7 +2,7 @@
 #![no_main]
 
 use keyhatch_fuzz::config::Document;
-use keyhatch_fuzz::connector::openapi::{Options, import, to_yaml};
+use keyhatch_fuzz::connector::openapi::{ImportOptions, import, to_yaml};
 use keyhatch_fuzz::mutate;
 use keyhatch_fuzz::oracle::{assert_safe_to_print, check};
 use serde_json::Value;
@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, see
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some(description) = mutate::read(data) else { return };
-    let import = match import(&description, &Options { id: "api".into(), ..Options::default() }) {
+    let import = match import(&description, &ImportOptions { id: "api".into(), ..ImportOptions::default() }) {
         Ok(import) => import,
         Err(message) => return assert_safe_to_print(&message),
     };
@@ -26,6 +26,6 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     assert_eq!(connector.tools.len(), import.imported);
     assert_eq!(Document::parse("output", &yaml).unwrap().into_typed::<Value>().unwrap(), declaration, "{yaml}");
     for tool in connector.tools.values() {
-        tool.check(&mut tool.example_args().into()).ok();
+        tool.validate_args(&mut tool.example_args().into()).ok();
     }
 });

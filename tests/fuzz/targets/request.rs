@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use keyhatch_fuzz::connector::{Connector, recognise};
+use keyhatch_fuzz::connector::{Connector, identify_call};
 use keyhatch_fuzz::oracle::{assert_one_reading, check, guest_request};
 
 static API: LazyLock<Connector> =
@@ -12,15 +12,15 @@ static API: LazyLock<Connector> =
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some(mut request) = guest_request("api.example", data) else { return };
     request.drop_credentials(&API.auth);
-    API.lookalike(&request);
-    let Ok((tool, mut args)) = recognise(API.fitting(&request), &request) else { return };
-    let Ok(compiled) = tool.check(&mut args).and_then(|()| tool.compile(&args, &API.auth)) else { return };
+    API.lenient_match(&request);
+    let Ok((tool, mut args)) = identify_call(API.match_url(&request), &request) else { return };
+    let Ok(compiled) = tool.validate_args(&mut args).and_then(|()| tool.compile(&args, &API.auth)) else { return };
     assert_one_reading(&compiled);
 
     // What was checked is what is sent.
     let Ok(sent) = tool.forward(request, compiled, true) else { return };
     assert_one_reading(&sent);
     assert!(!sent.headers.contains_key("authorization") && !sent.headers.contains_key("cookie"));
-    let (again, read) = recognise(API.fitting(&sent), &sent).unwrap();
+    let (again, read) = identify_call(API.match_url(&sent), &sent).unwrap();
     assert_eq!((&again.name, read), (&tool.name, args));
 });

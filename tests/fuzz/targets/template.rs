@@ -2,7 +2,7 @@
 //! several segments.
 #![no_main]
 
-use keyhatch_fuzz::connector::{Connector, Template, recognise};
+use keyhatch_fuzz::connector::{Connector, Template, identify_call};
 use keyhatch_fuzz::model::problem::Problems;
 use keyhatch_fuzz::oracle::assert_one_reading;
 use serde_json::{Value, json};
@@ -13,8 +13,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(template) = Template::parse(path) else { return };
     assert_eq!(template.fill(|slot| Some(format!("{{{slot}}}"))).as_deref(), Some(path));
 
-    let properties: Value = template.slots().map(|slot| (slot, json!({"type": "string"}))).collect();
-    let params: Value = template.slots().map(|slot| (slot, json!({"segments": slot == "wide"}))).collect();
+    let properties: Value = template.placeholders().map(|slot| (slot, json!({"type": "string"}))).collect();
+    let params: Value = template.placeholders().map(|slot| (slot, json!({"segments": slot == "wide"}))).collect();
     let url = format!("https://api.example{path}");
     let tool = json!({"name": "t", "method": "GET", "url": url, "input": {"properties": properties}, "params": params});
     let declared = json!({"schema": 1, "id": "api", "hosts": ["api.example"], "tools": [tool]});
@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         return;
     }
 
-    let args: Value = template.slots().zip(lines).collect();
+    let args: Value = template.placeholders().zip(lines).collect();
     let Ok(request) = connector.tools[0].compile(&args, &connector.auth) else { return };
     assert_one_reading(&request);
     assert_eq!(&*request.origin.host, "api.example");
@@ -34,7 +34,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert_eq!(request.path.matches('/').count(), (bare.matches('/').count() - 2).max(1));
     }
     // A path that can be read in two ways may be refused, but never read in the other way.
-    if let Ok((_, read)) = recognise(connector.fitting(&request), &request) {
+    if let Ok((_, read)) = identify_call(connector.match_url(&request), &request) {
         assert_eq!(read, args, "{}", request.path);
     }
 });

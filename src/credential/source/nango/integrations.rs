@@ -2,8 +2,8 @@
 
 use super::Nango;
 use crate::config::{Config, Integrations};
-use crate::credential::Fault;
-use crate::credential::source::service::setting;
+use crate::credential::CredentialError;
+use crate::credential::source::service::env_var;
 use crate::model::credential::NangoRef;
 use crate::policy::Grant;
 
@@ -14,7 +14,7 @@ impl Nango<'_> {
     pub fn integration_for(config: &Config, grant: &Grant) -> Option<String> {
         let (connector, tools) = (&grant.connector, || grant.usable_tools().map(|(tool, _)| tool));
         match config.nango.integrations.get(&connector.id) {
-            None => setting(DEFAULT_INTEGRATION),
+            None => env_var(DEFAULT_INTEGRATION),
             Some(Integrations::One(only)) => Some(only.clone()),
             Some(Integrations::ByAccess { read, write }) => {
                 let writes = tools().any(|tool| tool.kind.is_mutating());
@@ -22,7 +22,7 @@ impl Nango<'_> {
             }
             Some(Integrations::ByScopes(listed)) => listed
                 .iter()
-                .map(|one| (&one.integration, connector.scopes_within(&one.scopes)))
+                .map(|one| (&one.integration, connector.expand_scopes(&one.scopes)))
                 .filter(|(_, within)| tools().flat_map(|tool| &tool.scopes).all(|scope| within.contains(scope)))
                 .min_by_key(|(_, within)| within.len())
                 .map(|(integration, _)| integration.clone()),
@@ -30,7 +30,7 @@ impl Nango<'_> {
     }
 
     /// `connection`, with the integration that `config` implies if it names none. Fails if there are several.
-    pub fn complete(config: &Config, connector: &str, connection: &NangoRef) -> Result<NangoRef, String> {
+    pub fn with_integration(config: &Config, connector: &str, connection: &NangoRef) -> Result<NangoRef, String> {
         let mut candidates: Vec<&String> = match (&connection.integration, config.nango.integrations.get(connector)) {
             (Some(only), _) | (None, Some(Integrations::One(only))) => vec![only],
             (None, Some(Integrations::ByAccess { read, write })) => read.iter().chain(write).collect(),
@@ -45,9 +45,9 @@ impl Nango<'_> {
     }
 
     /// The connection's integration, or else the default. Call [`Self::with_integration`] on the connection first.
-    pub(in crate::credential::source) fn integration_of(connection: &NangoRef) -> Result<String, Fault> {
-        connection.integration.clone().or_else(|| setting(DEFAULT_INTEGRATION)).ok_or_else(|| {
-            Fault::refused(format!(
+    pub(in crate::credential::source) fn integration_of(connection: &NangoRef) -> Result<String, CredentialError> {
+        connection.integration.clone().or_else(|| env_var(DEFAULT_INTEGRATION)).ok_or_else(|| {
+            CredentialError::refused(format!(
                 "the connection has no `integration`, and neither `nango.integrations` nor {DEFAULT_INTEGRATION} gives one"
             ))
         })

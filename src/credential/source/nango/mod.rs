@@ -14,27 +14,27 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use url::Url;
 
-use self::credentials::Connection;
+use self::credentials::NangoConnection;
 use self::errors::SERVICE_NAME;
-use super::found::Found;
-use super::service::{self, BaseUrl};
-use crate::connector::Request;
-use crate::credential::{Access, Fault};
+use super::fetched_fields::FetchedFields;
+use super::service::{self, ServiceUrl};
+use crate::credential::{CredentialError, CredentialLoader};
 use crate::model::credential::NangoRef;
+use crate::model::request::Request;
 use crate::policy::Account;
 use crate::secret::Secret;
 
-const CLOUD: &str = "https://api.nango.dev";
+const CLOUD_URL: &str = "https://api.nango.dev";
 
 pub struct Nango<'a> {
-    access: &'a Access,
-    host: BaseUrl,
+    access: &'a CredentialLoader,
+    host: ServiceUrl,
     authorization: HeaderValue,
 }
 
 /// A Nango Connect session, which lets one person connect one account.
 #[derive(Debug)]
-pub struct Session {
+pub struct NangoSession {
     pub token: Secret,
     /// The Connect page's URL. It is secret because it contains the token.
     pub link: Secret,
@@ -42,13 +42,17 @@ pub struct Session {
 }
 
 impl<'a> Nango<'a> {
-    pub fn new(access: &'a Access) -> Result<Self, Fault> {
+    pub fn new(access: &'a CredentialLoader) -> Result<Self, CredentialError> {
         let (host, authorization) = settings()?;
         Ok(Self { access, host, authorization })
     }
 
     /// Nango copies `tags` to the connection that the session makes.
-    pub async fn create_session(&self, integration: &str, tags: &[(&str, &str)]) -> Result<Session, Fault> {
+    pub async fn create_session(
+        &self,
+        integration: &str,
+        tags: &[(&str, &str)],
+    ) -> Result<NangoSession, CredentialError> {
         #[derive(Deserialize)]
         struct SessionResponse {
             data: SessionData,
@@ -60,22 +64,26 @@ impl<'a> Nango<'a> {
             expires_at: Timestamp,
         }
         // The Connect page calls Nango Cloud unless it is told otherwise.
-        let for_browsers = BaseUrl::from_variable("NANGO_PUBLIC_SERVER_URL", Some(self.host.as_str()))?;
+        let for_browsers = ServiceUrl::from_env("NANGO_PUBLIC_SERVER_URL", Some(self.host.as_str()))?;
         let tags: HashMap<_, _> = tags.iter().copied().collect();
         let mut request = self.host.request(Method::POST, &["connect", "sessions"])?;
         request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         request.body = json!({"tags": tags, "allowed_integrations": [integration]}).to_string().into();
         let SessionResponse { data } = self.send(request).await?;
         let mut link = Url::parse(&data.connect_link).map_err(|_| service::malformed(SERVICE_NAME))?;
-        if self.host.as_str() != CLOUD && link.query_pairs().all(|(name, _)| name != "apiURL") {
+        if self.host.as_str() != CLOUD_URL && link.query_pairs().all(|(name, _)| name != "apiURL") {
             link.query_pairs_mut().append_pair("apiURL", for_browsers.as_str());
         }
-        Ok(Session { token: Secret::new(data.token), link: Secret::new(link), expires_at: data.expires_at })
+        Ok(NangoSession { token: Secret::new(data.token), link: Secret::new(link), expires_at: data.expires_at })
     }
 
     /// Lists the newest connections that have the lower-case tag `key`, each with that tag's value. `value` is sent as
     /// a filter, but Nango may ignore it, so the caller must compare.
-    pub async fn tagged_connections(&self, key: &str, value: Option<&str>) -> Result<Vec<(String, NangoRef)>, Fault> {
+    pub async fn tagged_connections(
+        &self,
+        key: &str,
+        value: Option<&str>,
+    ) -> Result<Vec<(String, NangoRef)>, CredentialError> {
         #[derive(Deserialize)]
         struct ConnectionList {
             connections: Vec<ListedConnection>,
@@ -99,7 +107,12 @@ impl<'a> Nango<'a> {
         Ok(tagged.collect())
     }
 
-    pub(super) async fn fetch(&self, account: &Account, connection: &NangoRef, force: bool) -> Result<Found, Fault> {
+    pub(super) async fn fetch(
+        &self,
+        account: &Account,
+        connection: &NangoRef,
+        force: bool,
+    ) -> Result<FetchedFields, CredentialError> {
         let config = &self.access.config;
         let integration = Self::integration_of(connection)?;
         let mut request = self.host.request(Method::GET, &["connections", &connection.connection])?;
@@ -107,17 +120,21 @@ impl<'a> Nango<'a> {
         if force {
             request.query.push("force_refresh", "true");
         }
-        self.send::<Connection>(request).await?.fit(&account.auth, config.nango.cache_ttl.0)
+        self.send::<NangoConnection>(request).await?.into_fields(&account.auth, config.nango.cache_ttl.0)
     }
 
-    async fn send<T: DeserializeOwned>(&self, mut request: Request) -> Result<T, Fault> {
+    async fn send<T: DeserializeOwned>(&self, mut request: Request) -> Result<T, CredentialError> {
         request.headers.insert(AUTHORIZATION, self.authorization.clone());
-        let answer = self.access.egress.fetch(&service::permit(request)).await?;
-        if answer.status.is_success() { service::parse(SERVICE_NAME, &answer) } else { Err(errors::fault(&answer)) }
+        let response = self.access.egress.fetch(&service::permit(request)).await?;
+        if response.status.is_success() {
+            service::parse(SERVICE_NAME, &response)
+        } else {
+            Err(errors::from_response(&response))
+        }
     }
 }
 
-pub(super) fn settings() -> Result<(BaseUrl, HeaderValue), Fault> {
-    let host = BaseUrl::from_variable("NANGO_HOST", Some(CLOUD))?;
-    Ok((host, service::header_from_variable("Bearer ", "NANGO_SECRET_KEY")?))
+pub(super) fn settings() -> Result<(ServiceUrl, HeaderValue), CredentialError> {
+    let host = ServiceUrl::from_env("NANGO_HOST", Some(CLOUD_URL))?;
+    Ok((host, service::header_from_env("Bearer ", "NANGO_SECRET_KEY")?))
 }

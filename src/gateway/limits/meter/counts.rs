@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Ceiling;
+use super::ceiling::Ceiling;
 use crate::model::record::{CeilingKey, Charge};
 
 const MAX_WINDOW_SECONDS: i64 = 86_400;

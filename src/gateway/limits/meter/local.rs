@@ -7,9 +7,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
+use super::ceiling::{Ceiling, CommandKey, ceiling_reached, rate_limited};
 use super::counts::{CountEvent, CountResult, RatedCall};
 use super::log::CountsLog;
-use super::{Ceiling, CommandKey, ceiling_reached, rate_limited};
 use crate::model::record::{CeilingKey, Charge};
 use crate::model::refusal::Refusal;
 use crate::policy::Grant;

@@ -1,5 +1,6 @@
 //! Counts calls against ceilings and rates: in a file with SQLite, and in the store among replicas.
 
+mod ceiling;
 mod counts;
 mod local;
 mod log;
@@ -7,41 +8,24 @@ mod shared;
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
+pub(super) use self::ceiling::CommandKey;
+use self::ceiling::ceiling_of;
 use self::local::LocalMeter;
 pub use self::shared::RETURN_UNUSED_INTERVAL;
 use self::shared::SharedMeter;
-use crate::catalog::{RUN_PREFIX, Registry};
-use crate::model::notation::Rate;
-use crate::model::record::{CeilingKey, Charge};
+use crate::catalog::Registry;
+use crate::model::record::Charge;
 use crate::model::refusal::Refusal;
 use crate::policy::{Claims, Grant};
 use crate::store::{Db, Store};
-use crate::wire::Code;
 
 pub(super) enum Meter {
     Local(Box<LocalMeter>),
     Shared(SharedMeter),
-}
-
-/// Identifies a command's counts: a [`CeilingKey`] without its grant.
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct CommandKey {
-    pub workspace: String,
-    pub command: String,
-}
-
-impl CommandKey {
-    pub fn new(life_key: &str, command: &str) -> Self {
-        // Each run has its own workspace, but runs with the same command id share their counts.
-        let workspace = if life_key.starts_with(RUN_PREFIX) { RUN_PREFIX } else { life_key };
-        Self { workspace: workspace.into(), command: command.into() }
-    }
 }
 
 impl Meter {
@@ -105,44 +89,15 @@ impl Meter {
         if let Self::Local(counts) = self {
             counts.renew(commands, now)?;
         }
-        commands.iter().try_for_each(|key| store.keep_ceilings(&key.workspace, &key.command, now))
+        commands.iter().try_for_each(|key| store.extend_ceiling_retention(&key.workspace, &key.command, now))
     }
 
     /// Blocks. The store goes first, since a process that starts fills gaps in the file from it.
     pub fn forget_before(&self, store: &Store, cutoff: Timestamp) -> Result<()> {
-        store.forget_ceilings(cutoff)?;
+        store.delete_expired_ceilings(cutoff)?;
         if let Self::Local(counts) = self {
             counts.forget_before(cutoff);
         }
         Ok(())
-    }
-}
-
-/// A count, and its limit.
-type Ceiling = (Arc<Charge>, u64);
-
-fn ceiling_of(claims: &Claims, grant: &Grant, default_ceiling: u64, now: Timestamp) -> Option<Ceiling> {
-    let (scope, ceiling) = match grant.max_calls() {
-        Some(own) => (Some(grant.id().into()), own),
-        None => grant.account().map(|_| (None, claims.max_calls.unwrap_or(default_ceiling)))?,
-    };
-    let CommandKey { workspace, command } = CommandKey::new(&claims.ws, &claims.cmd);
-    let key = CeilingKey { workspace, command, grant: scope };
-    // The process that forgets counts may have a lower `limits.max_ttl` than the token was minted under.
-    Some((Charge { key, keep_until: now.as_second().max(claims.exp as i64) }.into(), ceiling))
-}
-
-fn ceiling_reached((charge, ceiling): &Ceiling) -> Refusal {
-    let on = charge.key.grant.as_ref().map(|id| format!(" on `{id}`")).unwrap_or_default();
-    let hint = "Do not retry. Finish with what you have, and tell the user what is left.";
-    Refusal::new(Code::CallCeiling, format!("this command has used all of its {ceiling} calls{on}"), hint)
-}
-
-fn rate_limited(grant: &Grant, rate: Rate, wait: Duration) -> Refusal {
-    let wait = Duration::from_secs(wait.as_secs() + 1);
-    let hint = format!("Wait {} s, then try again.", wait.as_secs());
-    Refusal {
-        retry_after: Some(wait),
-        ..Refusal::new(Code::RateLimited, format!("`{}` is limited to {rate}", grant.id()), hint)
     }
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use dashmap::DashMap;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::{Ceiling, ceiling_reached, rate_limited};
+use super::ceiling::{Ceiling, ceiling_reached, rate_limited};
 use crate::model::record::CeilingKey;
 use crate::model::refusal::Refusal;
 use crate::policy::Grant;
@@ -90,7 +90,7 @@ impl SharedMeter {
         let slot = self.limited.entry((workspace.clone(), id.clone())).or_default().clone();
         let mut until = slot.lock().await;
         if until.is_none_or(|until| until <= Instant::now()) {
-            let wait = self.db.run(move |store| store.take_rate(&workspace, &id, rate)).await;
+            let wait = self.db.run(move |store| store.acquire_rate_slot(&workspace, &id, rate)).await;
             *until = wait.map_err(|_| Refusal::store_down())?.map(|wait| Instant::now() + wait);
         }
         until.map_or(Ok(()), |until| Err(rate_limited(grant, rate, until.saturating_duration_since(Instant::now()))))

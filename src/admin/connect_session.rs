@@ -1,0 +1,248 @@
+//! Connecting an account through Nango: start a session, find the new connection by its tag, and bind it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::pagination::{Page, Paging, matches_filter};
+use super::readiness::{self, GrantStatus};
+use super::workspaces::{require_editable, workspace_definition};
+use super::{Admin, AdminError, CredentialBody, Precondition, Result};
+use crate::audit::{Author, Change};
+use crate::credential::{CredentialError, CredentialErrorKind, Nango};
+use crate::model::credential::{CredentialSource, NangoRef};
+use crate::model::new_id;
+use crate::policy::Workspace;
+use crate::store::{CONNECT_TASK, QueuedTask};
+
+/// The Nango tag that holds the session id. The id is random, so only the link's recipient can create a connection
+/// with it.
+const SESSION_TAG: &str = "keyhatch_session";
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(30);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SessionBody {
+    pub workspace: String,
+    /// The grant's id, which is the connector's unless the grant has one of its own.
+    pub connector: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Session")]
+pub struct ConnectSession {
+    token: String,
+    /// Holds the token, so give it to that user alone.
+    pub connect_link: String,
+    #[schemars(with = "String")]
+    expires_at: Timestamp,
+}
+
+/// The stored form of a connect session that the user has not finished yet. It holds no secret.
+#[derive(Serialize, Deserialize)]
+struct PendingSession {
+    workspace: String,
+    actor: Option<String>,
+    /// When the workspace's incarnation began.
+    #[serde(default)]
+    began: Option<Timestamp>,
+    grant: String,
+    connector: String,
+    integration: String,
+    by: String,
+    expires_at: Timestamp,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Connection {
+    workspace: String,
+    grant: String,
+    connector: String,
+    credential: Option<String>,
+    nango: Option<NangoRef>,
+    #[serde(flatten)]
+    status: GrantStatus,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConnectionQuery {
+    workspace: Option<String>,
+    connector: Option<String>,
+}
+
+impl Admin {
+    /// Starts a Nango Connect session. The grant does not change until the user finishes it.
+    pub async fn start_connect_session(&self, author: &Author, body: SessionBody) -> Result<ConnectSession> {
+        let (generation, workspace) = (self.registry.current(), self.find_workspace(&body.workspace)?);
+        require_editable(&generation.snapshot, &workspace.id, &Precondition::default())?;
+        let grant =
+            workspace.grants.get(&body.connector).ok_or_else(|| AdminError::not_found("grant", &body.connector))?;
+        if grant.connector.takes_hosts_from_grant() || !grant.connector.auth.needs_credential() {
+            return Err(AdminError::conflict(
+                "this connector has no accounts at a provider to connect",
+                "Store a credential instead.",
+            ));
+        }
+        let integration = Nango::integration_for(&generation.snapshot.config, grant).ok_or_else(|| {
+            AdminError::new(
+                424,
+                "nango_failed",
+                "no integration covers the granted tools",
+                "Name one in `nango.integrations`.",
+            )
+        })?;
+        let id = new_id("con");
+        let session = Nango::new(&generation.access)?.create_session(&integration, &[(SESSION_TAG, &id)]).await?;
+        let pending = PendingSession {
+            workspace: body.workspace,
+            actor: workspace.spec.actor.clone(),
+            began: workspace.incarnation.began,
+            grant: body.connector,
+            connector: grant.connector.id.clone(),
+            integration,
+            by: author.by.clone(),
+            expires_at: session.expires_at,
+        };
+        self.registry
+            .db
+            .run(move |store| store.enqueue_task(CONNECT_TASK, &id, &serde_json::to_string(&pending)?))
+            .await?;
+        Ok(ConnectSession {
+            token: session.token.expose().into(),
+            connect_link: session.link.expose().into(),
+            expires_at: session.expires_at,
+        })
+    }
+
+    /// Polls Nango once, if any session is due for a poll, and binds each new connection to its grant.
+    pub async fn poll_connect_sessions(&self) -> anyhow::Result<()> {
+        let Some(QueuedTask { id, tries, body }) =
+            self.registry.db.run(|store| store.claim_due_task(CONNECT_TASK)).await?
+        else {
+            return Ok(());
+        };
+        let (due, generation): (PendingSession, _) = (serde_json::from_str(&body)?, self.registry.current());
+        let mut open = self.registry.db.run(|store| store.open_connect_sessions()).await?;
+        let overdue = Timestamp::now().duration_since(due.expires_at).as_secs();
+        // One list of the newest connections serves every session, so that abandoned sessions delay nobody. An expired
+        // session is queried by its own id, in case more connections were made during an outage than that list holds.
+        let only = (open.len() == 1 || overdue >= 0).then_some(id.as_str());
+        let found = async { Nango::new(&generation.access)?.tagged_connections(SESSION_TAG, only).await }.await;
+        for (session, connection) in found.iter().flatten().rev() {
+            let Some(pending) = open.remove(session) else { continue };
+            let (pending, session): (PendingSession, _) = (serde_json::from_str(&pending)?, session.clone());
+            if connection.integration.as_ref() == Some(&pending.integration)
+                && self.may_replace(&pending, connection).await?
+            {
+                self.bind_connection(pending, connection.clone()).await?;
+                self.registry.db.run(move |store| store.finish_attempt(&session, None)).await?;
+            }
+        }
+        // Back off, because most people finish within a minute or never.
+        let retry_in = match &found {
+            Ok(_) => (overdue < 60).then(|| Duration::from_millis(100 * u64::from(tries)).min(MAX_POLL_INTERVAL)),
+            Err(_) => (overdue < 86_400).then(|| Duration::from_secs(tries.into()).min(MAX_POLL_INTERVAL)),
+        };
+        self.registry.db.run(move |store| store.finish_attempt(&id, retry_in)).await?;
+        found.map(drop).map_err(|error| anyhow::anyhow!(error.reason))
+    }
+
+    /// A grant keeps the account that it has until the new one passes its check. Until then the session stays open.
+    async fn may_replace(&self, pending: &PendingSession, connection: &NangoRef) -> anyhow::Result<bool> {
+        let generation = self.registry.current();
+        let workspace = generation.snapshot.authority.workspaces.get(&pending.workspace);
+        let old = workspace.and_then(|workspace| workspace.grants.get(&pending.grant)?.account().cloned());
+        let (connector, nango) = (pending.connector.clone(), Some(connection.clone()));
+        let body = CredentialBody { connector, nango, ..CredentialBody::default() };
+        // If the credential cannot be prepared, `bind_connection` reports the error.
+        let (Some(old), Ok((_, new))) = (old, self.prepare_credential(&generation.snapshot, &new_id("nango"), body))
+        else {
+            return Ok(true);
+        };
+        let (admin, verified) = (self.clone(), generation.access.check(&new).await);
+        self.discard_unsaved(new.clone()).await;
+        self.registry.db.run(move |store| Ok(admin.check_replacement(store, Some(&old), &new, &verified).is_ok())).await
+    }
+
+    /// Stores the connection as a credential and attaches it to the grant. Returns an error only if a retry may help.
+    async fn bind_connection(&self, pending: PendingSession, connection: NangoRef) -> anyhow::Result<()> {
+        let PendingSession { workspace, actor, began, grant, connector, by, .. } = pending;
+        let (admin, reference) = (self.clone(), new_id("nango"));
+        let change = Change::new(&Author { via: "connect", by }, "grant.connect", &format!("{workspace}/{grant}"));
+        let binding = self.registry.change(change, move |_, snapshot, change| {
+            let Workspace { spec, incarnation, .. } = require_editable(snapshot, &workspace, &Precondition::default())?;
+            // The account belongs to the actor who started the session, so it must not go to a later owner.
+            let (is_same_incarnation, mut spec) = (spec.actor == actor && incarnation.began == began, spec.clone());
+            let unchanged = spec
+                .connectors
+                .iter_mut()
+                .find(|now| now.id() == grant && now.connector == connector && is_same_incarnation);
+            unchanged.ok_or_else(|| AdminError::not_found("grant", &grant))?.credential = Some(Some(reference.clone()));
+            let body = CredentialBody { connector, actor, nango: Some(connection), ..CredentialBody::default() };
+            let (credential, account) = admin.prepare_credential(snapshot, &reference, body)?;
+            Ok::<_, AdminError>((vec![credential, workspace_definition(&workspace, &spec, change)?], account))
+        });
+        match binding.await {
+            Ok(account) => drop(self.registry.current().access.check(&account).await),
+            Err(error) if error.status == 503 => return Err(error.into()),
+            Err(error) => tracing::warn!(
+                error = error.message,
+                "an account was connected for a grant that has changed, and is left unbound"
+            ),
+        }
+        Ok(())
+    }
+
+    /// Lists the connection status of each grant.
+    pub async fn connections(&self, query: ConnectionQuery, paging: Paging) -> Result<Page<Connection>> {
+        let generation = self.registry.current();
+        let listed = self.registry.reader.run(move |store| {
+            let workspaces = generation
+                .snapshot
+                .authority
+                .workspaces
+                .values()
+                .filter(|workspace| matches_filter(&query.workspace, Some(&workspace.id)));
+            let grants = workspaces.flat_map(|workspace| {
+                workspace.spec.connectors.iter().enumerate().map(move |(index, spec)| (workspace, index, spec))
+            });
+            let wanted = grants.filter(|(_, _, spec)| matches_filter(&query.connector, Some(&spec.connector)));
+            paging.page_by_name(wanted.map(|found| (format!("{}/{}", found.0.id, found.2.id()), found))).try_map(
+                |(workspace, index, spec)| {
+                    let source = workspace
+                        .grants
+                        .get(spec.id())
+                        .and_then(|grant| grant.account())
+                        .map(|account| &account.source);
+                    Ok(Connection {
+                        workspace: workspace.id.clone(),
+                        grant: spec.id().into(),
+                        connector: spec.connector.clone(),
+                        credential: spec.reference().map(String::from),
+                        nango: if let Some(CredentialSource::Nango(connection)) = source {
+                            Some(connection.clone())
+                        } else {
+                            None
+                        },
+                        status: readiness::of_grant(store, workspace, index, spec)?,
+                    })
+                },
+            )
+        });
+        Ok(listed.await?)
+    }
+}
+
+impl From<CredentialError> for AdminError {
+    fn from(error: CredentialError) -> Self {
+        let hint = if error.kind == CredentialErrorKind::Refused {
+            "Check the Nango settings."
+        } else {
+            "Try again in a minute."
+        };
+        Self::new(424, "nango_failed", error.reason, hint)
+    }
+}

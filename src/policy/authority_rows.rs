@@ -1,0 +1,195 @@
+//! A workspace's permissions as table rows, with the labels that the CLI, the API, the CSV and the console share.
+
+use http::Method;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::authority_snapshot::{AuthoritySnapshot, GrantSnapshot, Protocol, ToolSnapshot};
+use crate::connector::Kind;
+use crate::model::host::HostPattern;
+use crate::model::notation::Rate;
+use crate::model::route::{Route, is_get_or_head};
+use crate::model::workspace::{Allow, Where};
+
+/// One thing that a workspace may do.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Power {
+    pub workspace: String,
+    pub actor: Option<String>,
+    #[serde(rename = "type")]
+    pub power_type: PowerType,
+    pub grant: Option<String>,
+    pub connector: Option<String>,
+    /// The name of a tool or an opt-in. For a route it is `route`, as in the records.
+    pub tool: Option<String>,
+    pub route: Option<Route>,
+    pub protocol: Option<Protocol>,
+    /// For a route, the most destructive kind that its method allows.
+    pub kind: Option<Kind>,
+    pub mutating: bool,
+    pub autonomous: bool,
+    #[serde(rename = "where")]
+    pub limits: Where,
+    pub credential: Option<String>,
+    /// Whether its grant has an account or needs none.
+    pub active: bool,
+    pub hosts: Vec<String>,
+    pub rate: Option<Rate>,
+    pub max_calls: Option<u64>,
+    pub allow: Option<Allow>,
+    /// Anything that it allows which is not obvious from its name.
+    pub note: Option<&'static str>,
+    /// Whether the agent picks the URL, so that only `hosts` says where it goes.
+    #[serde(skip)]
+    pub picks_url: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PowerType {
+    #[default]
+    Tool,
+    /// A tool of an MCP server that has not listed its tools yet. `*` stands for all that it will list.
+    Undiscovered,
+    Route,
+    /// A further use of the grant's tools.
+    OptIn,
+    /// The hosts that the grant's responses may redirect to. No credential goes there.
+    Download,
+    /// An entry of `allow`.
+    Allow,
+}
+
+impl AuthoritySnapshot {
+    pub fn rows(&self, workspace: &str) -> Vec<Power> {
+        let rows = self.grants.iter().flat_map(GrantSnapshot::rows).chain(self.allow.iter().map(Power::from_allow));
+        rows.map(|row| Power { workspace: workspace.into(), actor: self.actor.clone(), ..row }).collect()
+    }
+}
+
+impl GrantSnapshot {
+    /// Leaves `workspace` and `actor` empty in each row.
+    pub fn rows(&self) -> Vec<Power> {
+        let tools = self.tools.iter().map(|tool| self.tool_row(tool));
+        let undiscovered = self.undiscovered.iter().map(|tool| Power {
+            power_type: PowerType::Undiscovered,
+            note: Some("as soon as the server lists its tools"),
+            ..self.tool_row(tool)
+        });
+        let routes = self.routes.iter().map(|route| self.route_row(route));
+        let opt_ins = self.opt_ins.iter().map(|name| Power { tool: Some(name.clone()), ..self.row(PowerType::OptIn) });
+        let mut rows: Vec<_> = tools.chain(undiscovered).chain(routes).chain(opt_ins).collect();
+        // A download host is reachable only by a redirect from a granted call, so it needs at least one other row.
+        if self.active && !rows.is_empty() && !self.download_hosts.is_empty() {
+            rows.push(Power {
+                credential: None,
+                hosts: host_names(&self.download_hosts),
+                picks_url: true,
+                note: Some("only where a response redirects"),
+                ..self.row(PowerType::Download)
+            });
+        }
+        rows
+    }
+
+    fn tool_row(&self, ToolSnapshot { tool, kind, autonomous, limits, protocol }: &ToolSnapshot) -> Power {
+        Power {
+            tool: Some(tool.clone()),
+            protocol: *protocol,
+            kind: Some(*kind),
+            mutating: kind.is_mutating(),
+            autonomous: *autonomous,
+            limits: limits.clone(),
+            picks_url: self.hosts_from_grant,
+            note: match (protocol, kind.is_mutating()) {
+                (Some(Protocol::Git), true) => Some("a push, which can also force or delete a ref"),
+                (Some(Protocol::Graphql), false) => Some("any GraphQL query that the credential may make"),
+                (Some(Protocol::Websocket), _) => Some("a WebSocket, whose messages are not checked"),
+                _ => None,
+            },
+            ..self.row(PowerType::Tool)
+        }
+    }
+
+    fn route_row(&self, route: &Route) -> Power {
+        let kind = match route.method() {
+            None | Some(&Method::DELETE) => Kind::Delete,
+            Some(method) if is_get_or_head(method) => Kind::Read,
+            Some(_) => Kind::Write,
+        };
+        let is_unknown = kind.is_mutating() && self.routes_autonomous.is_none();
+        Power {
+            tool: Some("route".into()),
+            route: Some(route.clone()),
+            kind: Some(kind),
+            mutating: kind.is_mutating(),
+            // If the history does not say, assume autonomous: a view must never show less than was allowed.
+            autonomous: self.routes_autonomous.unwrap_or(is_unknown),
+            picks_url: true,
+            note: is_unknown.then_some("the history does not say whether it needed approval"),
+            ..self.row(PowerType::Route)
+        }
+    }
+
+    fn row(&self, power_type: PowerType) -> Power {
+        Power {
+            power_type,
+            grant: Some(self.grant.clone()),
+            connector: Some(self.connector.clone()),
+            credential: self.credential.clone(),
+            active: self.active,
+            hosts: host_names(&self.hosts),
+            rate: self.rate,
+            max_calls: self.max_calls,
+            ..Power::default()
+        }
+    }
+}
+
+impl Power {
+    /// A write without a credential never needs approval, so it counts as autonomous.
+    fn from_allow(entry: &Allow) -> Self {
+        let mutating = entry.methods().is_none_or(|methods| methods.iter().any(|method| !is_get_or_head(&method.0)));
+        let (power_type, allow) = (PowerType::Allow, Some(entry.clone()));
+        Self { power_type, allow, mutating, autonomous: mutating, active: true, ..Self::default() }
+    }
+
+    /// A label such as `get_issue` or `route GET /repos/**`. Empty for an entry of `allow`.
+    pub fn operation(&self) -> String {
+        match &self.route {
+            Some(route) => format!("route {route}"),
+            None if self.power_type == PowerType::Download => "downloads".into(),
+            None => self.tool.clone().unwrap_or_default(),
+        }
+    }
+
+    /// A label for the access that it gives once its grant is active.
+    pub fn access(&self) -> &'static str {
+        match self.power_type {
+            PowerType::Allow | PowerType::Download => "no credential",
+            PowerType::OptIn => "opt-in",
+            _ if !self.mutating => "reads",
+            _ if !self.autonomous => "writes with approval",
+            _ => "writes",
+        }
+    }
+
+    /// The name of its `kind`, or else of the row's type.
+    pub fn kind_name(&self) -> &'static str {
+        match self.power_type {
+            PowerType::OptIn => "opt_in",
+            PowerType::Download => "download",
+            _ => self.kind.map_or("host", Kind::as_str),
+        }
+    }
+
+    /// Describes its scope apart from `where`: its hosts, if the agent picks the URL, and its note.
+    pub fn extent(&self) -> Option<String> {
+        let hosts = self.picks_url.then(|| format!("on {}", self.hosts.join(", ")));
+        hosts.into_iter().chain(self.note.map(String::from)).reduce(|hosts, note| format!("{hosts}; {note}"))
+    }
+}
+
+fn host_names(hosts: &[HostPattern]) -> Vec<String> {
+    hosts.iter().map(ToString::to_string).collect()
+}

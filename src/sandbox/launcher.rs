@@ -1,0 +1,62 @@
+//! Creates and controls the sandbox from the gateway's process.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+
+use anyhow::{Result, anyhow};
+
+use super::channel::{self, SandboxPlan, StartCommand};
+use super::init::FIRST_STAGE;
+use super::process::exit_code;
+
+pub(super) struct Sandbox {
+    first_stage: Child,
+    /// When this closes, the sandbox ends, and every process in it.
+    channel: UnixStream,
+}
+
+impl Sandbox {
+    /// Also returns the sandbox's listening sockets, in the order that [`SandboxPlan`] describes.
+    pub fn create(plan: &SandboxPlan) -> Result<(Self, Vec<OwnedFd>)> {
+        let (channel, far_end) = UnixStream::pair()?;
+        let first_stage =
+            Command::new("/proc/self/exe").arg0(FIRST_STAGE).env_clear().stdin(OwnedFd::from(far_end)).spawn()?;
+        // A failed send is ignored: if the child has exited, its error is waiting in the channel.
+        channel::send(&channel, plan, &[]).ok();
+        let (created, sockets): (Result<(), String>, _) = channel::receive(&channel)?;
+        created.map_err(|why| anyhow!(why))?;
+        Ok((Self { first_stage, channel }, sockets))
+    }
+
+    pub fn run(
+        mut self,
+        command: Vec<OsString>,
+        env: Vec<(OsString, OsString)>,
+        pass_signals: impl FnOnce(Box<dyn Fn(i32) + Send>),
+    ) -> Result<u8> {
+        channel::send(&self.channel, &StartCommand { command, env }, &[std::io::stdin().as_fd()])?;
+        let channel = self.channel.try_clone()?;
+        pass_signals(Box::new(move |signal| drop((&channel).write_all(&[signal as u8]))));
+        let status = self.first_stage.wait()?;
+        reclaim_terminal();
+        Ok(exit_code(status))
+    }
+}
+
+/// A shell in the sandbox takes the terminal, and cannot give it back to a process group that it cannot see.
+#[expect(unsafe_code, reason = "the terminal's process group and a signal's disposition have no safe call here")]
+fn reclaim_terminal() {
+    // SAFETY: none of these calls takes a pointer, and no handler is replaced.
+    unsafe {
+        // If the foreground group still exists, it is our own, or that of a shell that has put us in the background.
+        let holder = libc::tcgetpgrp(libc::STDIN_FILENO);
+        if holder > 0 && libc::killpg(holder, 0) != 0 {
+            libc::signal(libc::SIGTTOU, libc::SIG_IGN);
+            libc::tcsetpgrp(libc::STDIN_FILENO, libc::getpgrp());
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The last known health of each credential, stored so that every process can report it.
+
+use anyhow::Result;
+
+use super::Store;
+use super::value::params;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CredentialHealth {
+    /// Why its reference last failed to resolve.
+    pub unresolved: Option<String>,
+    /// Why its last `verify` was refused.
+    pub failed_check: Option<String>,
+    /// The connection's scopes, if its provider reported them.
+    pub scopes: Option<Vec<String>>,
+}
+
+impl Store {
+    pub fn health(&self, reference: &str, version: &[u8]) -> Result<CredentialHealth> {
+        let sql =
+            "SELECT unresolved, failed_check, scopes FROM credential_health WHERE reference = ?1 AND version = ?2";
+        let health = self.query_optional(sql, params![reference, version], |row| {
+            let scopes =
+                row.get::<Option<&str>>(2)?.map(|scopes| scopes.split_whitespace().map(String::from).collect());
+            Ok(CredentialHealth { unresolved: row.get(0)?, failed_check: row.get(1)?, scopes })
+        })?;
+        Ok(health.unwrap_or_default())
+    }
+
+    /// Deletes the health rows of every version of the credential except `version`.
+    pub fn delete_outdated_health(&self, reference: &str, version: &[u8]) -> Result<()> {
+        self.execute(
+            "DELETE FROM credential_health WHERE reference = ?1 AND version != ?2",
+            params![reference, version],
+        )
+    }
+
+    /// Writes only if `change` changes something.
+    pub fn update_health(
+        &self,
+        reference: &str,
+        version: &[u8],
+        change: impl FnOnce(&mut CredentialHealth),
+    ) -> Result<()> {
+        let before = self.health(reference, version)?;
+        let mut after = before.clone();
+        change(&mut after);
+        if after != before {
+            self.execute(
+                "INSERT INTO credential_health VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (reference, version) DO UPDATE SET
+                 unresolved = excluded.unresolved, failed_check = excluded.failed_check, scopes = excluded.scopes",
+                params![reference, version, after.unresolved, after.failed_check, after.scopes.map(|scopes| scopes.join(" "))],
+            )?;
+        }
+        Ok(())
+    }
+}
