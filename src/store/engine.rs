@@ -78,7 +78,7 @@ impl std::error::Error for EngineError {}
 pub(super) fn pending_migrations(engine: &dyn Engine) -> Result<Vec<&'static Migration>> {
     let (version, migrations) = (engine.schema_version()?, engine.migrations());
     let latest = migrations.last().map_or(0, |migration| migration.version);
-    ensure!(version <= latest, "a newer Keyhatch wrote it (format {version}; this one knows {latest})");
+    ensure!(version <= latest, "a newer Keyhatch wrote it (schema version {version}; this one knows {latest})");
     Ok(migrations.iter().filter(|migration| migration.version > version).collect())
 }
 
