@@ -28,6 +28,7 @@ macro_rules! on_both_engines {
         }
         mod on_postgres {
             $(#[test]
+            #[ignore = "needs PostgreSQL"]
             fn $test() {
                 let server = super::server::Postgres::start();
                 super::$test(&super::Location::of_server(&super::Secret::new(server.url())).unwrap());
