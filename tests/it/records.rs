@@ -177,16 +177,25 @@ fn a_store_from_a_newer_version_or_under_another_key_is_left_alone() {
     assert_holds(&world.site.keyhatch(&["audit", "list"]).stderr, "a newer Keyhatch");
 }
 
-#[test]
-fn metrics_pass_promtool_and_take_no_label_from_a_guest() {
+/// The metrics after two calls that work, and two that name a tool or connector that does not exist.
+fn metrics_after_calls() -> String {
     let world = Setup::new().start();
     world.ping().ok();
     world.ping().ok();
     world.call("typed_by_guest", json!({})).refused(403, "not_granted");
     world.gateway.call(&world.token, "typed_by_guest", "x", json!({})).refused(403, "not_granted");
-    let metrics = world.gateway.probe("/metrics").ok().body;
+    world.gateway.probe("/metrics").ok().body
+}
+
+#[test]
+fn metrics_take_no_label_from_a_guest() {
+    let metrics = metrics_after_calls();
     assert_holds(&metrics, r#"keyhatch_calls_total{connector="api",door="shim",outcome="ok",tool="ping"} 2"#);
     assert_holds(&metrics, r#"keyhatch_call_duration_seconds_count{connector="api"} 3"#);
     assert!(!metrics.contains("typed_by_guest"));
-    Output::of(&mut world.site.command(tool("promtool/promtool"), &["check", "metrics"]), &metrics).ok();
+}
+
+#[test]
+fn metrics_pass_promtool() {
+    Output::of(&mut Site::new().command(tool("promtool/promtool"), &["check", "metrics"]), &metrics_after_calls()).ok();
 }

@@ -144,38 +144,45 @@ fn the_postgres_database_of_every_release_opens_whole() {
 
 #[test]
 fn a_workspace_that_changed_hands_under_format_4_is_known_to_have() {
-    for (engine, database) in [("sqlite", None), ("postgres", Some(Postgres::start()))] {
-        let setup = restore(&repository().join("tests/states/format-4").join(engine), database.as_ref());
-        let (same_actor, changed_at) = (json!({"authority": {"actor": "user_17"}}).to_string(), now() - 10);
-        let history = [
-            ("team", r#"{"authority":null}"#),
-            ("team", "damaged"),
-            ("team", r#"{"authority":{"actor":null}}"#),
-            ("acme", r#"{"authority":{"actor":"user_4"}}"#),
-            ("acme", &same_actor),
-        ];
-        for (workspace, body) in history {
-            let sql = format!(
-                "INSERT INTO entries (seq, chain, position, kind, id, time, workspace, body, mac)
+    assert_change_of_owner_is_known("sqlite", None);
+}
+
+#[test]
+fn a_workspace_that_changed_hands_under_format_4_is_known_to_have_on_postgres() {
+    assert_change_of_owner_is_known("postgres", Some(Postgres::start()));
+}
+
+fn assert_change_of_owner_is_known(engine: &str, database: Option<Postgres>) {
+    let setup = restore(&repository().join("tests/states/format-4").join(engine), database.as_ref());
+    let (same_actor, changed_at) = (json!({"authority": {"actor": "user_17"}}).to_string(), now() - 10);
+    let history = [
+        ("team", r#"{"authority":null}"#),
+        ("team", "damaged"),
+        ("team", r#"{"authority":{"actor":null}}"#),
+        ("acme", r#"{"authority":{"actor":"user_4"}}"#),
+        ("acme", &same_actor),
+    ];
+    for (workspace, body) in history {
+        let sql = format!(
+            "INSERT INTO entries (seq, chain, position, kind, id, time, workspace, body, mac)
                  SELECT seq + 1, 99, 0, 'authority', id, {changed_at}000000, '{workspace}', '{body}', mac
                  FROM entries ORDER BY seq DESC LIMIT 1"
-            );
-            match &database {
-                Some(database) => drop(database.sql(&sql)),
-                None => {
-                    let file = rusqlite::Connection::open(setup.site.path("state/keyhatch.db")).unwrap();
-                    file.execute_batch(&sql).unwrap();
-                }
+        );
+        match &database {
+            Some(database) => drop(database.sql(&sql)),
+            None => {
+                let file = rusqlite::Connection::open(setup.site.path("state/keyhatch.db")).unwrap();
+                file.execute_batch(&sql).unwrap();
             }
         }
-        let world = setup.start();
-        let dated = |command, iat| World::token(json!({"ws": "team", "cmd": command, "iat": iat}));
-        world.ping_with(&team_token("kept")).refused(401, "token_invalid");
-        world.ping_with(&dated("kept", changed_at - 1)).refused(401, "token_revoked");
-        world.ping_with(&dated("revoked", now())).refused(401, "token_revoked");
-        let open = world.gateway.api("GET /api/approvals?state=pending", Value::Null).ok().json();
-        assert_eq!(open["items"], json!([]));
-        world.upstream.assert_untouched();
-        world.ping_with(&dated("kept", now())).ok();
     }
+    let world = setup.start();
+    let dated = |command, iat| World::token(json!({"ws": "team", "cmd": command, "iat": iat}));
+    world.ping_with(&team_token("kept")).refused(401, "token_invalid");
+    world.ping_with(&dated("kept", changed_at - 1)).refused(401, "token_revoked");
+    world.ping_with(&dated("revoked", now())).refused(401, "token_revoked");
+    let open = world.gateway.api("GET /api/approvals?state=pending", Value::Null).ok().json();
+    assert_eq!(open["items"], json!([]));
+    world.upstream.assert_untouched();
+    world.ping_with(&dated("kept", now())).ok();
 }

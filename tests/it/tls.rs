@@ -48,8 +48,7 @@ fn guest(world: &World, script: &str) -> Output {
     let args = ["guest", "env", "--workspace", "acme", "--ca-bundle", bundle.to_str().unwrap()];
     let env = world.site.keyhatch(&args).ok().stdout;
     let mut command = world.site.command("bash", &["-euc", script]);
-    command.env_clear().env("PATH", env!("PATH")).env("NH", env!("CARGO_BIN_EXE_nh"));
-    command.env("PYTHON", tool("venv/bin/python"));
+    command.env_clear().env("PATH", search_path()).env("NH", env!("CARGO_BIN_EXE_nh"));
     Output::of(command.envs(env.lines().map(|line| line.split_once('=').unwrap())), "")
 }
 
@@ -63,8 +62,6 @@ fn every_door_works_over_tls_with_the_guests_variables() {
         r#"curl -sS -H "Authorization: Bearer $NH_CALL_TOKEN" "${NH_API_URL%/connector}/to/api/ping""#.into(),
         format!("{proxied} --http1.1 {PING}"),
         format!("{proxied} --http2 {PING}"),
-        format!(r#"$PYTHON -c 'import requests; print(requests.get("{PING}").text)'"#),
-        format!(r#"$PYTHON -c 'import httpx; print(httpx.get("{PING}").text)'"#),
     ];
     for script in &scripts {
         assert_eq!(
@@ -79,6 +76,20 @@ fn every_door_works_over_tls_with_the_guests_variables() {
     assert_holds(&guest(&world, &by_mcp).ok().stdout, &format!("Bearer {}", "*".repeat(SECRET.len())));
     let seen = world.upstream.seen();
     assert_eq!(seen.len(), scripts.len() + 1);
+    assert!(seen.iter().all(|seen| seen.header("authorization").unwrap().ends_with(SECRET)));
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn python_s_clients_work_over_tls_with_the_guests_variables() {
+    let (world, python) = (scene().start(), tool("venv/bin/python"));
+    world.upstream.answer(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
+    for client in ["requests", "httpx"] {
+        let script = format!(r#"'{}' -c 'import {client}; print({client}.get("{PING}").text)'"#, python.display());
+        assert_eq!(guest(&world, &script).ok().stdout.trim(), format!("Bearer {}", "*".repeat(SECRET.len())));
+    }
+    let seen = world.upstream.seen();
+    assert_eq!(seen.len(), 2);
     assert!(seen.iter().all(|seen| seen.header("authorization").unwrap().ends_with(SECRET)));
 }
 
@@ -188,6 +199,9 @@ fn bad_files_stop_the_start_and_are_named() {
     let setup = scene();
     let site = setup.save();
     site.write("other-key.pem", setup.ca.issue(&["127.0.0.1"]).1);
+    site.write("ca.der", pem::parse(setup.ca.pem()).unwrap().contents());
+    site.write("encrypted.pem", test_key("rsa-encrypted.pem"));
+    site.write("short.pem", test_key("rsa-1024.pem"));
     let cases = [
         ("rm port.pem", "cannot read port.pem: No such file"),
         (": >port-key.pem", "port-key.pem is empty"),
@@ -195,9 +209,9 @@ fn bad_files_stop_the_start_and_are_named() {
         ("cp port.pem port-key.pem", "port-key.pem holds no PEM private key"),
         ("truncate -s 200 port.pem", "port.pem is damaged or cut short"),
         ("cp other-key.pem port-key.pem", "port-key.pem is not the key of the first certificate in port.pem"),
-        ("openssl x509 -in ca.pem -outform der -out port.pem", "port.pem is not PEM text"),
-        ("openssl pkey -in other-key.pem -aes128 -passout pass:word -out port-key.pem", "has a passphrase"),
-        ("openssl genrsa -out port-key.pem 1024", "is not a key for RSA of 2048"),
+        ("cp ca.der port.pem", "port.pem is not PEM text"),
+        ("cp encrypted.pem port-key.pem", "has a passphrase"),
+        ("cp short.pem port-key.pem", "is not a key for RSA of 2048"),
     ];
     for (damage, said) in cases {
         issue(site, &setup.ca);
@@ -213,10 +227,8 @@ fn bad_files_stop_the_start_and_are_named() {
 #[test]
 fn one_file_from_windows_with_an_old_style_rsa_key_works() {
     let mut setup = scene();
-    let make = "openssl genrsa -traditional -out rsa.pem 2048
-        openssl req -x509 -key rsa.pem -subj /CN=gateway -addext subjectAltName=IP:127.0.0.1 -out own.pem";
-    shell(&setup.site, make).ok();
-    let both = format!("\u{feff}{}{}", setup.site.read("rsa.pem"), setup.site.read("own.pem"));
+    setup.site.write("own.pem", test_key("rsa-certificate.pem"));
+    let both = format!("\u{feff}{}{}", test_key("rsa-pkcs1.pem"), setup.site.read("own.pem"));
     setup.site.write("both.pem", both.replace('\n', "\r\n"));
     let files = json!({"cert": "both.pem", "key": "both.pem"});
     setup.config["tls"] = json!({"guest": files, "admin": files});

@@ -8,14 +8,18 @@ use serde_json::{Value, json};
 
 use crate::support::{Reply, Seen, Setup, Upstream, tool};
 
+const HOST: &str = "sheets.googleapis.com";
 pub const SHEET_ID: &str = "1Bxi-MVs0_XRA5";
 pub const READ_SCOPE: &str = "https://www.googleapis.com/auth/spreadsheets.readonly";
 pub const WRITE_SCOPE: &str = "https://www.googleapis.com/auth/spreadsheets";
 
+/// It comes with Google's Python client, and is read at the first request, so a test that sends none needs no tool.
 pub(super) static DISCOVERY: LazyLock<Value> = LazyLock::new(|| {
     let python = std::fs::read_dir(tool("venv/lib")).unwrap().next().unwrap().unwrap().path();
     let path = python.join("site-packages/googleapiclient/discovery_cache/documents/sheets.v4.json");
-    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+    let document: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert_eq!(document["baseUrl"], format!("https://{HOST}/"));
+    document
 });
 
 /// Holds one spreadsheet, [`SHEET_ID`]. A tab's grid ends with its last row.
@@ -41,11 +45,16 @@ struct Range {
     columns: [usize; 2],
 }
 
+impl Drop for FakeSheets {
+    fn drop(&mut self) {
+        assert!(std::thread::panicking() || !self.state.is_poisoned(), "the stand-in for Sheets panicked");
+    }
+}
+
 impl FakeSheets {
     /// The gateway of `setup` reaches it as `sheets.googleapis.com`.
     pub fn start(setup: &mut Setup) -> Self {
-        let host = url::Url::parse(DISCOVERY["baseUrl"].as_str().unwrap()).unwrap();
-        let sheets = Self { upstream: super::stand_in_for(host.host_str().unwrap(), setup), state: Arc::default() };
+        let sheets = Self { upstream: super::stand_in_for(HOST, setup), state: Arc::default() };
         let state = sheets.state.clone();
         sheets.upstream.answer(move |seen| match state.lock().unwrap().answer(seen) {
             Ok(body) => Reply::json(200, body),

@@ -19,8 +19,8 @@ fn nginx(setup: &mut Setup) -> Process {
         setup.upstream.address
     );
     let (folder, config) = (setup.site.path("nginx"), setup.site.write("nginx/nginx.conf", config));
-    let mut command = setup.site.command("nginx", &["-e", "error.log", "-p"]);
-    command.env("PATH", concat!(env!("PATH"), ":/usr/sbin")).arg(folder).arg("-c").arg(config);
+    let mut command = setup.site.command(system_server("nginx"), &["-e", "error.log", "-p"]);
+    command.arg(folder).arg("-c").arg(config);
     let process = setup.site.spawn(&mut command, "nginx.log");
     eventually("nginx", || TcpStream::connect(("127.0.0.1", port)).ok());
     setup.config["egress"]["connect_to"]["api.test:443"] = json!(format!("127.0.0.1:{port}"));

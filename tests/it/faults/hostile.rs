@@ -17,7 +17,7 @@ fn cramped() -> Setup {
     let own = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: own.maximum, ..own }).unwrap();
     let mut setup = scene();
-    cap(&mut setup.site, &[&format!("--nofile={FILES}")]);
+    cap(&mut setup.site, &format!("-n {FILES}"));
     setup
 }
 

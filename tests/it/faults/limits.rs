@@ -8,7 +8,7 @@ use crate::proxy::{dial, exchange};
 /// The kernel ends a program that passes either.
 fn capped() -> Setup {
     let mut setup = scene();
-    cap(&mut setup.site, &[&format!("--data={}", 512 << 20), "--cpu=30"]);
+    cap(&mut setup.site, &format!("-d {} -t 30", 512 << 10));
     setup
 }
 

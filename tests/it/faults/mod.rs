@@ -42,15 +42,15 @@ fn scene() -> Setup {
     setup
 }
 
-/// Runs every `keyhatch` of this site under `prlimit`.
-fn cap(site: &mut Site, limits: &[&str]) {
-    site.wrapper = ["prlimit"].iter().chain(limits).map(|word| word.to_string()).collect();
+/// Runs every `keyhatch` of this site under these flags of bash's `ulimit`, whose `-d` counts in KiB.
+fn cap(site: &mut Site, limits: &str) {
+    site.wrapper = vec!["bash".into(), "-c".into(), format!(r#"ulimit {limits} && exec "$0" "$@""#)];
 }
 
 /// The kernel ends a program that passes a gibibyte of memory, or a minute of processor time.
 fn capped_at_a_gibibyte() -> Setup {
     let mut setup = scene();
-    cap(&mut setup.site, &[&format!("--data={}", 1 << 30), "--cpu=60"]);
+    cap(&mut setup.site, &format!("-d {} -t 60", 1 << 20));
     setup
 }
 

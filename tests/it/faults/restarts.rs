@@ -64,7 +64,7 @@ fn assert_no_request_fails(world: &mut World, ceiling: usize, event: impl FnOnce
         &|step| {
             let mut curl = Command::new("curl");
             curl.env_clear()
-                .env("PATH", env!("PATH"))
+                .env("PATH", search_path())
                 .args(["-qfsS", "--json", r#"{"title":"t"}"#, "--cacert"])
                 .arg(&ca);
             curl.args(["--proxy", &format!("http://guest:{token}@{guest}")]);

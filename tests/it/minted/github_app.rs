@@ -65,7 +65,7 @@ fn an_installation_token_is_minted_once_scrubbed_and_never_kept() {
     assert_eq!((mints(&world), bearer(&world.upstream.last())), (vec![json!({})], TOKEN.into()));
 
     let jwt = bearer(&world.upstream.seen()[0]);
-    let claims = &verified(&jwt)["claims"];
+    let claims = &verified_by_pyjwt(&jwt)["claims"];
     assert_eq!(claims["iss"], "1234");
     assert!((before - 60..=now() - 60).contains(&claims["iat"].as_i64().unwrap()));
     assert!(claims["exp"].as_i64().unwrap() <= now() + 600);

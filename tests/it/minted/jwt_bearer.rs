@@ -1,3 +1,8 @@
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
+use ring::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
+use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo};
+
 use super::*;
 
 fn with_key(saved: &str) -> (Setup, Upstream) {
@@ -10,6 +15,28 @@ fn assertion(provider: &Upstream) -> Value {
     assert_eq!(form["grant_type"], "urn:ietf:params:oauth:grant-type:jwt-bearer");
     assert_eq!((form.as_object().unwrap().len(), seen.header("authorization")), (2, None));
     verified(form["assertion"].as_str().unwrap())
+}
+
+/// The header and claims of a JWT, which must be signed by our key with RS256 and be valid now.
+fn verified(jwt: &str) -> Value {
+    let (signed, signature) = jwt.rsplit_once('.').unwrap();
+    let public = pem::parse(key("public")).unwrap();
+    let public = SubjectPublicKeyInfo::from_der(public.contents()).unwrap().1.subject_public_key.data;
+    let public = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, public);
+    public.verify(signed.as_bytes(), &BASE64URL.decode(signature).unwrap()).unwrap();
+    let decode = |part| serde_json::from_slice::<Value>(&BASE64URL.decode(part).unwrap()).unwrap();
+    let (header, claims) = signed.split_once('.').map(|(header, claims)| (decode(header), decode(claims))).unwrap();
+    assert_eq!(header["alg"], "RS256");
+    assert!((claims["iat"].as_i64().unwrap()..claims["exp"].as_i64().unwrap()).contains(&now()), "{claims}");
+    json!({"header": header, "claims": claims})
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn pyjwt_accepts_an_assertion() {
+    let (setup, provider) = with_key(key("pkcs8"));
+    assert_eq!(verify(&setup), "ok: ");
+    assert_eq!(verified_by_pyjwt(form(&provider.last())["assertion"].as_str().unwrap()), assertion(&provider));
 }
 
 #[test]

@@ -16,7 +16,11 @@ use crate::support::*;
 
 const TOKEN_URL: &str = "https://other.test/token";
 
-static KEYS: LazyLock<Value> = LazyLock::new(|| python("rsa_key.py", &[]));
+/// One RSA key in several encodings, and an elliptic-curve key.
+static KEYS: LazyLock<Value> = LazyLock::new(|| {
+    let rsa = ["pkcs1", "pkcs8", "encrypted", "public"].map(|form| (form, test_key(&format!("rsa-{form}.pem"))));
+    rsa.into_iter().chain([("elliptic", rcgen::KeyPair::generate().unwrap().serialize_pem())]).collect()
+});
 
 fn key(form: &str) -> &'static str {
     KEYS[form].as_str().unwrap()
@@ -29,7 +33,7 @@ fn python(script: &str, args: &[&str]) -> Value {
 }
 
 /// The header and claims of a JWT that PyJWT accepts as signed by our key.
-fn verified(jwt: &str) -> Value {
+fn verified_by_pyjwt(jwt: &str) -> Value {
     python("check_rs256.py", &[jwt, key("public")])
 }
 

@@ -34,10 +34,8 @@ fn the_ca_is_made_once_and_its_key_is_not_kept_in_clear() {
 #[test]
 fn the_operator_may_bring_a_ca() {
     let mut setup = Setup::new();
-    for name in ["own", "stray"] {
-        let make =
-            format!("req -x509 -newkey rsa:2048 -noenc -subj /O=Acme/CN={name} -keyout {name}.key -out {name}.pem");
-        Output::of(&mut setup.site.command("openssl", &make.split(' ').collect::<Vec<_>>()), "").ok();
+    for name in ["own.key", "own.pem", "stray.key", "stray.pem"] {
+        setup.site.write(name, test_key(&format!("ca-{name}")));
     }
     setup.config["ca"] = json!({"cert": "own.pem", "key": "stray.key"});
     assert_holds(&setup.save().keyhatch(&["serve"]).stderr, "the key is not the certificate's");
@@ -56,7 +54,7 @@ fn the_operator_may_bring_a_ca() {
 fn a_guest_elsewhere_sets_itself_up_from_the_guest_port() {
     let mut setup = Setup::new();
     setup.config["listen"]["guest"] = format!("127.0.0.1:{}", free_port()).into();
-    setup.site.env.insert("KEYHATCH_NH".into(), built("nh").to_str().unwrap().into());
+    setup.site.env.insert("KEYHATCH_NH".into(), env!("CARGO_BIN_EXE_nh").into());
     let world = setup.start();
     let env = world.site.keyhatch(&["guest", "env", "--workspace", "acme", "--ca-bundle", "fetched.pem"]).ok().stdout;
     let steps = format!(

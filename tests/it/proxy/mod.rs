@@ -44,7 +44,7 @@ fn guest(world: &World, program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> 
     }
     let proxy = format!("http://guest:{}@{}", world.token, world.gateway.guest);
     let mut command = world.site.command(program, args);
-    command.env_clear().env("PATH", env!("PATH")).env("HOME", world.site.path(""));
+    command.env_clear().env("PATH", search_path()).env("HOME", world.site.path(""));
     command
         .env("https_proxy", &proxy)
         .env("http_proxy", &proxy)

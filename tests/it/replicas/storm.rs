@@ -22,8 +22,7 @@ fn haproxy(site: &Site, port: u16, ports: &[[u16; 2]]) -> Process {
         servers.collect::<String>()
     );
     site.write("haproxy.cfg", settings);
-    let mut command = site.command("haproxy", &["-db", "-f", "haproxy.cfg"]);
-    site.spawn(command.env("PATH", concat!(env!("PATH"), ":/usr/sbin")), "haproxy.log")
+    site.spawn(&mut site.command(system_server("haproxy"), &["-db", "-f", "haproxy.cfg"]), "haproxy.log")
 }
 
 #[test]

@@ -1,8 +1,30 @@
 use super::*;
 
+/// The guest finds the installed tools under `$TOOLS`.
+fn with_tools() -> Setup {
+    let mut setup = scene();
+    setup.site.env.insert("TOOLS".into(), built("tools").display().to_string());
+    setup
+}
+
+/// `client` fetches each URL that it is given, and prints its status.
+fn assert_works_unchanged(setup: &Setup, client: &str) {
+    let before = setup.upstream.seen().len();
+    let script = format!("{client} https://api.test/ping https://api.test/undeclared https://other.test/");
+    assert_eq!(run(setup, "--with api --allow other.test", &script).ok().stdout, "200\n403\n200\n", "{client}");
+    let sent = setup.upstream.seen().split_off(before);
+    let keys: Vec<_> = sent.iter().map(|seen| seen.header("authorization")).collect();
+    assert_eq!(keys, [Some(&*format!("Bearer {SECRET}")), None], "{client}");
+}
+
+#[test]
+fn curl_works_unchanged() {
+    assert_works_unchanged(&scene(), "curl -sw '%{http_code}\\n' -o /dev/null -o /dev/null -o /dev/null");
+}
+
 #[test]
 fn http_clients_work_unchanged_whether_or_not_they_know_of_proxies() {
-    let setup = scene();
+    let setup = with_tools();
     setup.site.write(
         "Fetch.java",
         "import java.net.URI; import java.net.http.*;
@@ -12,25 +34,19 @@ fn http_clients_work_unchanged_whether_or_not_they_know_of_proxies() {
         } } }",
     );
     let clients = [
-        "curl -sw '%{http_code}\\n' -o /dev/null -o /dev/null -o /dev/null",
         "$TOOLS/venv/bin/python -c 'import requests, sys; [print(requests.get(url).status_code) for url in sys.argv[1:]]'",
         "$TOOLS/venv/bin/python -c 'import httpx, sys; [print(httpx.Client(http2=True).get(url).status_code) for url in sys.argv[1:]]'",
         "node --input-type=module -e 'for (const url of process.argv.slice(1)) console.log((await fetch(url)).status)'",
         "java Fetch.java",
     ];
     for client in clients {
-        let before = setup.upstream.seen().len();
-        let script = format!("{client} https://api.test/ping https://api.test/undeclared https://other.test/");
-        assert_eq!(run(&setup, "--with api --allow other.test", &script).ok().stdout, "200\n403\n200\n", "{client}");
-        let sent = setup.upstream.seen().split_off(before);
-        let keys: Vec<_> = sent.iter().map(|seen| seen.header("authorization")).collect();
-        assert_eq!(keys, [Some(&*format!("Bearer {SECRET}")), None], "{client}");
+        assert_works_unchanged(&setup, client);
     }
 }
 
 #[test]
 fn pip_and_npm_install_from_an_allowed_index() {
-    let mut setup = scene();
+    let mut setup = with_tools();
     let allow = json!(["other.test", {"host": "files.test", "methods": ["GET"]}]);
     setup.config["workspaces"] = json!({"build": {"allow": allow}});
     setup.site.write("wheel/greet.py", "print('from pip')");
@@ -90,7 +106,7 @@ fn github(seen: &Seen) -> Reply {
 
 #[test]
 fn gh_acts_on_the_account_and_cannot_go_beyond_its_tools() {
-    let mut setup = scene();
+    let mut setup = with_tools();
     setup.stand_in_for(&["api.github.com", "github.com"]);
     setup.upstream.answer(github);
     setup.site.env.extend(

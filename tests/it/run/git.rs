@@ -1,8 +1,10 @@
+//! git in a run, against a real Gitea.
+
 use super::*;
 
-const AS_AGENT: &str =
+pub const AS_AGENT: &str =
     "git config --global user.name Agent; git config --global user.email agent@gitea.example; set -e";
-const CLONE: &str = "git clone -q git@gitea.example:acme/web.git; cd web; git commit -q --allow-empty -m Work";
+pub const CLONE: &str = "git clone -q git@gitea.example:acme/web.git; cd web; git commit -q --allow-empty -m Work";
 
 fn with_gitea() -> (Setup, Gitea) {
     let mut setup = scene();
@@ -49,14 +51,6 @@ fn git_clones_and_pushes_within_its_where() {
     assert_eq!(refs(&gitea)[0], ("refs/heads/agent/large".into(), head.trim().into()));
     let pushed = records(&setup).into_iter().rfind(|record| record["mutating"] == true).unwrap();
     assert_eq!(pushed["resource"], json!({"owner": "acme", "repo": "web", "ref": ["refs/heads/agent/large"]}));
-}
-
-#[test]
-fn git_speaks_http1_to_a_granted_host() {
-    let (setup, _gitea) = with_gitea();
-    let output = run(&setup, "--with gitea", "GIT_TRACE_CURL=1 git ls-remote git@gitea.example:acme/web.git").ok();
-    assert_holds(&output.stderr, "GET /acme/web.git/info/refs?service=git-upload-pack HTTP/1.1");
-    assert_holds(&output.stdout, "refs/heads/main");
 }
 
 #[test]

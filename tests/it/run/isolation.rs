@@ -11,7 +11,7 @@ fn the_gateway_is_all_that_the_network_holds() {
     let canary = Upstream::start(&setup.ca, Wire::Plain);
     setup.dns.set("canary.test", &["127.0.0.1"], 60);
     let script = format!(
-        "tail -n +3 /proc/net/dev | cut -d: -f1 | xargs; tail -n +2 /proc/net/route | wc -l
+        "tail -n +3 /proc/net/dev | cut -d: -f1 | tr -d ' ' | paste -s; tail -n +2 /proc/net/route | wc -l
         curl -s --noproxy '*' http://{}/; echo $?
         curl -s --noproxy '*' http://canary.test/; echo $?
         curl -s --noproxy '*' -H 'Host: canary.test' -o /dev/null -w '%{{http_code}}\\n' http://api.test/

@@ -7,6 +7,7 @@ mod flags;
 mod git;
 mod isolation;
 mod lives;
+mod main_job;
 mod sharing;
 
 use std::process::Command;
@@ -27,9 +28,7 @@ fn scene() -> Setup {
 /// `flags` are split at spaces.
 fn run_command(setup: &Setup, flags: &str, script: &str) -> Command {
     let words = ["run"].into_iter().chain(flags.split_whitespace()).chain(["--", "bash", "-c", script]);
-    let mut command = setup.site.keyhatch_command(&words.collect::<Vec<_>>());
-    command.env("TOOLS", built("tools")).env("SCRIPTS", repository().join("tests/it/scripts"));
-    command
+    setup.site.keyhatch_command(&words.collect::<Vec<_>>())
 }
 
 fn run(setup: &Setup, flags: &str, script: &str) -> Output {

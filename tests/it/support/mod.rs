@@ -17,6 +17,7 @@ pub use self::gateway::{Answer, Gateway, http};
 pub use self::gitea::Gitea;
 pub use self::nango::FakeNango;
 pub use self::port::free_port;
+use self::postgres::assert_tools_allowed;
 pub use self::postgres::{DATABASE_PASSWORD, Postgres};
 pub use self::site::{ADMIN_TOKEN, Output, Process, SIGNING_KEY, Site};
 pub use self::tls::Ca;
@@ -27,15 +28,38 @@ pub fn repository() -> PathBuf {
     env!("CARGO_MANIFEST_DIR").into()
 }
 
-/// Something that `make test` put into the build folder.
+/// The contents of a file in `tests/it/keys`.
+pub fn test_key(name: &str) -> String {
+    std::fs::read_to_string(repository().join("tests/it/keys").join(name)).unwrap()
+}
+
+/// The `PATH` of the programs that a test starts. Under `make test` it holds only the basic programs.
+pub fn search_path() -> String {
+    std::env::var("PATH").unwrap()
+}
+
+/// A file that `make test-all` put into the build folder.
+#[track_caller]
 pub fn built(relative: &str) -> PathBuf {
+    assert_tools_allowed(relative);
     let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).parent().unwrap().join(relative);
-    assert!(path.exists(), "{} is missing: run `make test`", path.display());
+    assert!(path.exists(), "{} is missing: run `make test-all`", path.display());
     path
 }
 
+/// A file that `tests/tools/install` installed.
+#[track_caller]
 pub fn tool(relative: &str) -> PathBuf {
     built(&format!("tools/{relative}"))
+}
+
+/// A server from the system's packages. Debian puts these in `/usr/sbin`, which is not on a user's `PATH`.
+#[track_caller]
+pub fn system_server(name: &str) -> PathBuf {
+    assert_tools_allowed(name);
+    let folders = search_path() + ":/usr/sbin";
+    let found = std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.exists());
+    found.unwrap_or_else(|| panic!("{name} is missing: `make test-all` names its package"))
 }
 
 /// Waits for something that another process does.

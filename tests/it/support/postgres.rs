@@ -20,6 +20,7 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn start() -> Self {
+        assert_tools_allowed("PostgreSQL");
         let port = super::port::free_port();
         let mut postgres = Self { folder: tempfile::tempdir().unwrap(), port, server: None };
         postgres.hand_over(postgres.folder.path().into());
@@ -109,6 +110,16 @@ impl Drop for Postgres {
 fn programs() -> PathBuf {
     let debian =
         std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().map(|found| found.unwrap().path().join("bin"));
-    let mut folders = debian.chain(std::env::split_paths(env!("PATH")));
+    let path = std::env::var("PATH").unwrap();
+    let mut folders = debian.chain(std::env::split_paths(&path));
     folders.find(|folder| folder.join("initdb").exists()).expect("PostgreSQL is missing: `apt install postgresql`")
+}
+
+/// Fails under `make test`, even where the tool is installed. It is in this file so that the unit tests have it too.
+#[track_caller]
+pub fn assert_tools_allowed(needed: &str) {
+    assert!(
+        std::env::var_os("KEYHATCH_TEST_NO_TOOLS").is_none(),
+        "`make test` has no {needed}: mark this test `#[ignore = \"needs ...\"]`, and `make test-all` will run it"
+    );
 }

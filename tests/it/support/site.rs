@@ -36,7 +36,7 @@ impl Site {
             ("HOME", folder.path().to_str().unwrap()),
             ("NH_TOKEN_SECRET", SIGNING_KEY),
             ("KEYHATCH_ADMIN_TOKEN", ADMIN_TOKEN),
-            ("PATH", env!("PATH")),
+            ("PATH", &super::search_path()),
         ];
         Self { env: env.map(|(name, value)| (name.into(), value.into())).into(), wrapper: Vec::new(), folder }
     }
@@ -89,11 +89,15 @@ impl Site {
 
 impl Output {
     pub fn of(command: &mut Command, stdin: &str) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let mut child = spawned.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
         child.stdin.take().unwrap().write_all(stdin.as_bytes()).ok();
         let output = child.wait_with_output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        let stderr = text(&output.stderr);
+        // A script goes on after a missing program, and its test could then pass without proving anything.
+        assert!(!stderr.contains(": command not found"), "a script needs a program that is not on PATH: {stderr}");
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr }
     }
 
     #[track_caller]
