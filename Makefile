@@ -1,8 +1,10 @@
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 HOST := $(shell rustc -vV | sed -n 's/^host: //p')
 COMPOSE := docker compose
+# Many tests mostly wait, so more of them run at once than there are cores.
+TEST_THREADS ?= $(shell echo $$((3 * $$(nproc))))
 
-.PHONY: build tuned demo test fuzz mutants faults lint bench nh dist test-installs schemas nango-up nango-down
+.PHONY: build tuned demo test test-all test-tools fuzz mutants faults lint bench nh dist test-installs schemas nango-up nango-down
 
 # Both programs, optimised, in target/release.
 build:
@@ -16,14 +18,23 @@ demo:
 	cargo build --locked --bins --example demo
 	examples/demo/run "$(TARGET_DIR)/debug"
 
-test: nh
-	tests/tools/install
-	cargo test --locked
+# Every test that needs only git and curl. No other program is within their reach. See docs/testing.md.
+test:
+	cargo test --locked --lib --test it --config 'target.$(HOST).runner = "tests/tools/without-tools"' \
+		-- --test-threads $(TEST_THREADS)
+
+# Those, and then the tests that need real servers, clients and a browser, which are marked `#[ignore]`.
+test-all: test-tools test nh
+	cargo test --locked --lib --test it -- --ignored
+
+test-tools:
+	tests/tools/install --all
 
 # The tests of tests/it/faults at full size, one at a time, with their figures. See docs/faults.md.
 faults:
 	tests/tools/install
-	KEYHATCH_FAULTS=full cargo test --locked --test it -- faults:: replicas::storm --nocapture --test-threads 1
+	KEYHATCH_FAULTS=full cargo test --locked --test it -- faults:: replicas::storm \
+		--include-ignored --nocapture --test-threads 1
 
 # These two need cargo-fuzz and cargo-mutants. See docs/testing.md.
 fuzz:

@@ -154,6 +154,7 @@ fn certificates_are_warned_of_before_they_expire() {
 }
 
 #[test]
+#[ignore = "needs util-linux"]
 fn a_machine_without_namespaces_is_only_warned() {
     let setup = Setup::new();
     // The limit is that of a new user namespace, and so of nothing else.

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 #[test]
+#[ignore = "needs Gitea and the static nh"]
 fn a_guest_opens_an_issue_on_gitea_with_a_credential_that_it_never_holds() {
     let mut setup = Setup::new();
     let gitea = Gitea::start(&setup.site, &setup.ca);
@@ -52,6 +53,7 @@ fn a_guest_opens_an_issue_on_gitea_with_a_credential_that_it_never_holds() {
 }
 
 #[test]
+#[ignore = "needs Gitea"]
 fn a_renamed_repository_is_read_only_by_a_grant_that_covers_its_new_name() {
     let mut setup = Setup::new();
     let gitea = Gitea::start(&setup.site, &setup.ca);

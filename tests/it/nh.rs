@@ -94,6 +94,7 @@ fn exit_statuses_tell_outcomes_apart_and_only_the_upstream_s_body_goes_to_stdout
 }
 
 #[test]
+#[ignore = "needs the static nh"]
 fn the_static_build_is_one_small_file_that_speaks_http_and_https() {
     let world = Setup::new().start();
     let program = std::fs::read(built("nh")).unwrap();

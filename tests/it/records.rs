@@ -196,6 +196,7 @@ fn metrics_take_no_label_from_a_guest() {
 }
 
 #[test]
+#[ignore = "needs promtool"]
 fn metrics_pass_promtool() {
     Output::of(&mut Site::new().command(tool("promtool/promtool"), &["check", "metrics"]), &metrics_after_calls()).ok();
 }

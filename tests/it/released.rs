@@ -138,6 +138,7 @@ fn the_state_folder_of_every_release_opens_whole() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn the_postgres_database_of_every_release_opens_whole() {
     check("postgres", || Some(Postgres::start()));
 }
@@ -148,6 +149,7 @@ fn a_workspace_that_changed_hands_under_format_4_is_known_to_have() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_workspace_that_changed_hands_under_format_4_is_known_to_have_on_postgres() {
     assert_change_of_owner_is_known("postgres", Some(Postgres::start()));
 }

@@ -82,6 +82,7 @@ fn a_run_that_is_signalled_as_it_starts_runs_nothing_and_cleans_up() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_gateway_in_the_background_is_not_stopped_by_its_own_log() {
     let setup = Setup::new();
     let mut driver = setup.save().command(tool("venv/bin/python"), &[]);

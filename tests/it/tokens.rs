@@ -14,6 +14,7 @@ print(jwt.encode({'ws': 'acme', 'cmd': 'py', 'exp': time.time() + 60, 'iat': tim
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_token_from_pyjwt_works_with_hs256_and_no_other_algorithm() {
     let world = Setup::new().start();
     for algorithm in ["none", "HS384", "HS512"] {
@@ -30,6 +31,7 @@ fn a_token_from_pyjwt_works_with_hs256_and_no_other_algorithm() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn pyjwt_reads_a_minted_token() {
     let setup = Setup::new();
     let flags = ["--command", "c9", "--ttl", "2m", "--mode", "discard", "--max-calls", "3", "--tools", "api.ping"];

@@ -24,6 +24,7 @@ fn forced(nango: &FakeNango) -> usize {
 }
 
 #[test]
+#[ignore = "needs Node"]
 fn the_official_client_works_with_the_stand_in() {
     let (mut setup, nango, _) = with_nango(json!({}));
     setup.site.env.insert("NODE_PATH".into(), tool("node/node_modules").display().to_string());

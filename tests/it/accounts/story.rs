@@ -5,6 +5,7 @@ use super::*;
 const ACCESS_TOKEN: &str = "ya29.the-users-own-access-token";
 
 #[test]
+#[ignore = "needs Google's API description"]
 fn a_user_connects_a_sheet_and_an_agent_reads_at_once_and_writes_once_after_approval() {
     let (setup, nango, sheets) = with_sheets_at_nango();
     sheets.accept(ACCESS_TOKEN, WRITE_SCOPE);

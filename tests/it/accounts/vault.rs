@@ -7,6 +7,7 @@ const FIRST: &str = "the-first-key-in-vault";
 const SECOND: &str = "the-second-key-in-vault";
 
 #[test]
+#[ignore = "needs Vault"]
 fn a_field_follows_its_secret_in_vault_and_each_failure_is_named() {
     let mut setup = Setup::new();
     let address = format!("127.0.0.1:{}", free_port());

@@ -54,6 +54,7 @@ fn follow_prints_each_approval_once_as_it_comes() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn follow_on_a_terminal_asks_about_each_approval() {
     let world = gated().start();
     let (_terminal, mut keys) = on_terminal(&world, &["approval", "list", "--follow"]);

@@ -115,11 +115,13 @@ fn example_host(runner: &str, file: &str) {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn the_python_host_runs() {
     example_host("venv/bin/python", "host.py");
 }
 
 #[test]
+#[ignore = "needs Node"]
 fn the_typescript_host_runs() {
     example_host("node/node_modules/.bin/tsx", "host.ts");
 }

@@ -29,6 +29,7 @@ print(json.dumps(s.Webhook(sys.argv[1]).verify(sys.stdin.read(), json.loads(sys.
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn each_step_of_an_approval_is_a_signed_event() {
     let (setup, host) = hooked();
     let mut world = setup.start();
@@ -54,6 +55,7 @@ fn each_step_of_an_approval_is_a_signed_event() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn an_event_is_sent_again_until_it_is_heard_even_after_a_restart() {
     let (setup, host) = hooked();
     let is_up = std::sync::Arc::new(AtomicBool::new(false));

@@ -28,6 +28,7 @@ fn nginx(setup: &mut Setup) -> Process {
 }
 
 #[test]
+#[ignore = "needs nginx"]
 fn a_routine_goaway_fails_no_write_and_repeats_none() {
     const GUESTS: usize = 16;
     const CALLS: usize = 15;

@@ -38,6 +38,7 @@ fn as_reader(line: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_get_or_head_has_no_body_unless_its_tool_declares_one() {
     let (world, _server) = careless();
     for method in ["GET", "HEAD"] {
@@ -64,6 +65,7 @@ fn head_status(world: &World, head: String) -> u16 {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_body_that_the_upstream_leaves_unread_never_becomes_a_request() {
     let (world, _server) = careless();
     let mut expected = Vec::new();
@@ -84,6 +86,7 @@ fn a_body_that_the_upstream_leaves_unread_never_becomes_a_request() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_body_that_comes_where_there_can_be_none_is_never_the_next_response() {
     let (world, _server) = careless();
     for (method, status) in [("GET", 204), ("GET", 304), ("HEAD", 200)] {

@@ -46,6 +46,7 @@ fn connect_page(setup: &Setup, nango: Arc<FakeNango>) -> Upstream {
 }
 
 #[test]
+#[ignore = "needs Chromium and Node"]
 fn from_an_empty_gateway_to_an_approved_write_and_its_record() {
     let (setup, nango, sheets) = with_sheets_at_nango();
     sheets.accept(ACCESS_TOKEN, WRITE_SCOPE);
@@ -128,12 +129,14 @@ fn busy() -> (World, Upstream) {
 }
 
 #[test]
+#[ignore = "needs Chromium and Node"]
 fn every_page_is_accessible_in_light_and_dark_and_on_a_phone() {
     let (world, page) = busy();
     drive(&world, "tour.mjs", &page);
 }
 
 #[test]
+#[ignore = "needs Chromium and Node"]
 fn a_connector_with_a_thousand_tools_is_granted_by_keyboard_alone() {
     let (world, page) = busy();
     let before = world.upstream.seen().len();
@@ -144,6 +147,7 @@ fn a_connector_with_a_thousand_tools_is_granted_by_keyboard_alone() {
 }
 
 #[test]
+#[ignore = "needs Chromium and Node"]
 fn routes_and_opt_ins_are_shown_and_edited() {
     let (world, page) = busy();
     let github = json!({
@@ -159,6 +163,7 @@ fn routes_and_opt_ins_are_shown_and_edited() {
 }
 
 #[test]
+#[ignore = "needs Chromium and Node"]
 fn the_inbox_is_live_and_works_on_a_phone() {
     let (world, page) = busy();
     drive(&world, "inbox.mjs", &page);
@@ -167,6 +172,7 @@ fn the_inbox_is_live_and_works_on_a_phone() {
 }
 
 #[test]
+#[ignore = "needs Chromium and Node"]
 fn a_hosts_user_connects_through_a_link_though_popups_are_blocked() {
     let (world, page) = busy();
     drive(&world, "link.mjs", &page);

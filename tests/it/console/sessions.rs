@@ -10,6 +10,7 @@ fn status_at(gateway: &Gateway, client: &Client) -> u16 {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn any_replica_serves_a_session_until_it_is_ended_or_its_key_is_replaced() {
     let (mut setup, database) = (Setup::new(), Postgres::start());
     use_database(&mut setup, &database);

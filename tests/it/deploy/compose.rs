@@ -31,6 +31,7 @@ fn make(site: &Site, target: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs Docker Compose"]
 fn the_gateway_is_the_only_route_out_of_the_guests_network() {
     let site = checkout();
     assert_eq!(names(&model(&site, "")["services"]), ["keyhatch"]);
@@ -68,6 +69,7 @@ fn the_example_environment_has_names_only_and_a_gateway_starts_with_it() {
 }
 
 #[test]
+#[ignore = "needs Docker Compose"]
 fn nango_up_generates_its_secrets_once_and_keeps_them_from_the_gateway_and_the_guest() {
     let site = checkout();
     let said = make(&site, "nango-up");
@@ -86,6 +88,7 @@ fn nango_up_generates_its_secrets_once_and_keeps_them_from_the_gateway_and_the_g
 }
 
 #[test]
+#[ignore = "needs Docker Compose"]
 fn nango_up_keeps_what_an_operator_wrote() {
     let site = checkout();
     site.write(

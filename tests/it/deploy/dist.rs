@@ -7,6 +7,7 @@ fn pack(site: &Site, nh: impl AsRef<std::path::Path>) -> Output {
 }
 
 #[test]
+#[ignore = "needs groff and the static nh"]
 fn the_tarball_unpacks_into_working_programs_completions_and_man_pages() {
     let setup = Setup::new();
     let site = setup.save();

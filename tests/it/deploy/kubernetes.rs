@@ -29,6 +29,7 @@ impl Manifests {
 }
 
 #[test]
+#[ignore = "needs kustomize"]
 fn a_guest_pod_may_reach_the_guest_port_and_nothing_else() {
     let all = Manifests::build();
     let guest = yaml(&read("kubernetes/guest.example.yaml"));
@@ -55,6 +56,7 @@ fn a_guest_pod_may_reach_the_guest_port_and_nothing_else() {
 }
 
 #[test]
+#[ignore = "needs kustomize"]
 fn the_pods_ports_and_variables_are_those_of_the_configuration() {
     let all = Manifests::build();
     let container = &all.pod()["spec"]["containers"][0];
@@ -73,6 +75,7 @@ fn the_pods_ports_and_variables_are_those_of_the_configuration() {
 }
 
 #[test]
+#[ignore = "needs kustomize and PostgreSQL"]
 fn a_gateway_serves_with_the_config_map() {
     let (mut setup, database) = (Setup::new(), Postgres::start());
     crate::replicas::use_database(&mut setup, &database);

@@ -35,6 +35,7 @@ impl Prometheus {
 }
 
 #[test]
+#[ignore = "needs promtool"]
 fn each_alert_fires_in_its_test_and_only_there() {
     promtool(&["check", "config", &deployed("monitoring/prometheus.yaml")]);
     promtool(&["test", "rules", &deployed("monitoring/alerts.test.yaml")]);
@@ -44,6 +45,7 @@ fn each_alert_fires_in_its_test_and_only_there() {
 }
 
 #[test]
+#[ignore = "needs Prometheus"]
 fn prometheus_scrapes_the_gateway_and_has_data_for_each_panel_and_alert() {
     let mut setup = Setup::new();
     let (certificate, key) = setup.ca.issue(&["127.0.0.1"]);

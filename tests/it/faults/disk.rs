@@ -56,6 +56,7 @@ fn wait_until_ready(world: &World) {
 }
 
 #[test]
+#[ignore = "needs util-linux"]
 fn on_a_full_disk_nothing_is_sent_and_with_room_again_calls_go_on_and_no_record_is_lost() {
     let (mut world, disk) = start_on_a_small_disk();
     for round in 0..sized(2, 10) {
@@ -87,6 +88,7 @@ fn on_a_full_disk_nothing_is_sent_and_with_room_again_calls_go_on_and_no_record_
 }
 
 #[test]
+#[ignore = "needs util-linux"]
 fn a_grant_revoked_while_the_disk_is_full_stays_revoked() {
     let (mut world, disk) = start_on_a_small_disk();
     disk.fill();
@@ -102,6 +104,7 @@ fn a_grant_revoked_while_the_disk_is_full_stays_revoked() {
 }
 
 #[test]
+#[ignore = "needs util-linux"]
 fn a_gateway_that_stops_or_starts_on_a_full_disk_says_so_and_the_store_opens_later() {
     let (mut world, disk) = start_on_a_small_disk();
     world.write().ok();

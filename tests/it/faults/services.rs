@@ -73,6 +73,7 @@ fn a_nango_that_is_slow_or_down_is_asked_once_and_stops_only_its_own_accounts() 
 }
 
 #[test]
+#[ignore = "needs Vault"]
 fn a_vault_that_is_frozen_or_down_stops_only_its_own_accounts() {
     const ROOT_TOKEN: &str = "a-root-token-for-this-test";
     let (mut setup, address) = (impatient(), format!("127.0.0.1:{}", free_port()));

@@ -174,6 +174,7 @@ fn a_rate_survives_a_restart_and_a_kill() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_replica_that_is_killed_during_a_read_records_it_when_it_is_back() {
     let (mut setup, database) = (scene(), Postgres::start());
     crate::replicas::use_database(&mut setup, &database);

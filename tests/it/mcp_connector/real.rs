@@ -29,6 +29,7 @@ fn script(name: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs Node, Python and util-linux"]
 fn server_everything_works_and_survives_its_own_restart() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let setup = scene_at(listener.local_addr().unwrap());
@@ -59,6 +60,7 @@ fn server_everything_works_and_survives_its_own_restart() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn the_python_sdks_server_works_in_the_newer_era() {
     for encoding in ["json", "events"] {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();

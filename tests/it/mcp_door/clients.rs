@@ -66,21 +66,25 @@ fn lists_and_calls(client: &str, version: &str) {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn python_s_client_works_in_the_newer_era() {
     lists_and_calls(&format!("{PYTHON} auto"), "2026-07-28");
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn python_s_client_works_in_the_older_era() {
     lists_and_calls(&format!("{PYTHON} legacy"), "2025-11-25");
 }
 
 #[test]
+#[ignore = "needs Node"]
 fn typescript_s_client_works() {
     lists_and_calls(NODE, "2025-11-25");
 }
 
 #[test]
+#[ignore = "needs Node"]
 fn a_client_inside_run_finds_the_door() {
     let setup = scene();
     let script = format!(r#"{NODE} '[["api__ping", {{}}]]'"#);
@@ -90,6 +94,7 @@ fn a_client_inside_run_finds_the_door() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn the_manual_s_client_runs_as_it_stands() {
     let mut setup = scene();
     setup.config["workspaces"]["acme"]["connectors"] =

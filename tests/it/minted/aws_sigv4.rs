@@ -55,6 +55,7 @@ fn send(world: &World, method: &str, args: Value) -> Answer {
 }
 
 #[test]
+#[ignore = "needs moto and Python"]
 fn moto_takes_our_signatures_and_refuses_a_wrong_secret() {
     let moto = Moto::start();
     let bucket = format!("http://{}/reports", moto.host);
@@ -142,6 +143,7 @@ fn a_quoted_session_token_is_scrubbed_and_the_same_keys_are_not_tried_twice() {
 }
 
 #[test]
+#[ignore = "needs moto and Python"]
 fn what_boto3_signs_with_stand_in_keys_is_signed_anew() {
     let moto = Moto::start();
     for service in ["s3", "sts"] {

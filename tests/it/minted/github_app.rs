@@ -56,6 +56,7 @@ fn mints(world: &World) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "needs GitHub's API description and Python"]
 fn an_installation_token_is_minted_once_scrubbed_and_never_kept() {
     let mut world = with_app(json!({"tools": "*"})).start();
     let before = now();
@@ -74,6 +75,7 @@ fn an_installation_token_is_minted_once_scrubbed_and_never_kept() {
 }
 
 #[test]
+#[ignore = "needs GitHub's API description"]
 fn a_token_is_narrowed_only_when_every_tool_that_can_run_names_its_repositories() {
     let own = |limits| json!(["get_repository", {"name": "list_issues", "where": limits}]);
     let cases = [
@@ -94,6 +96,7 @@ fn a_token_is_narrowed_only_when_every_tool_that_can_run_names_its_repositories(
 }
 
 #[test]
+#[ignore = "needs GitHub's API description"]
 fn grants_share_a_token_only_if_they_name_the_same_repositories() {
     let mut setup = with_app(json!({}));
     let grant =
@@ -108,6 +111,7 @@ fn grants_share_a_token_only_if_they_name_the_same_repositories() {
 }
 
 #[test]
+#[ignore = "needs GitHub's API description"]
 fn another_server_and_another_argument_may_be_declared() {
     let mut setup = with_app(json!({"tools": "*", "where": {"project": "acme/web"}}));
     setup.grant()["connector"] = "api".into();
@@ -122,6 +126,7 @@ fn another_server_and_another_argument_may_be_declared() {
 }
 
 #[test]
+#[ignore = "needs GitHub's API description"]
 fn each_failure_names_its_cause_and_no_call_follows() {
     let setup = with_app(json!({"tools": "*"}));
     let cases = [
@@ -144,6 +149,7 @@ fn each_failure_names_its_cause_and_no_call_follows() {
 }
 
 #[test]
+#[ignore = "needs GitHub's API description"]
 fn a_graphql_query_passes_a_where_only_with_a_token_that_is_narrowed_to_it() {
     let query = |world: &World| world.gateway.call(&world.token, "github", "graphql_query", json!({"query": "{a}"}));
     let wider = json!({"name": "get_issue", "where": {"repo": "payroll"}});

@@ -22,6 +22,7 @@ fn count_tokens(provider: &Upstream, expires_in: Value) {
 }
 
 #[test]
+#[ignore = "needs Node and Python"]
 fn a_real_oauth_server_mints_tokens_that_reach_the_api() {
     let (site, port) = (Site::new(), free_port());
     let server = tool("node/node_modules/.bin/oauth2-mock-server");

@@ -50,6 +50,7 @@ fn behind_prism(imported: &Value, checked: &Value) -> (World, Process) {
 }
 
 #[test]
+#[ignore = "needs Prism"]
 fn prism_accepts_each_style_and_kind_of_body() {
     let (world, _prism) = behind_prism(&shop(), &shop());
     let list = json!([1, 2]);
@@ -65,6 +66,7 @@ fn prism_accepts_each_style_and_kind_of_body() {
 }
 
 #[test]
+#[ignore = "needs Prism"]
 fn prism_accepts_github_s_own_examples_as_the_imported_tools_send_them() {
     let mut github: Value = serde_json::from_str(&real::github()).unwrap();
     let is_kept =

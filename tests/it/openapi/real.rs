@@ -7,6 +7,7 @@ pub fn github() -> String {
 }
 
 #[test]
+#[ignore = "needs GitHub's API description"]
 fn github_s_whole_description_imports_and_serves_calls() {
     let (mut setup, description) = (Setup::new(), github());
     let hosts = ["api.github.com", "uploads.github.com"];
@@ -47,6 +48,7 @@ fn github_s_whole_description_imports_and_serves_calls() {
 }
 
 #[test]
+#[ignore = "needs GitHub's API description"]
 fn github_s_whole_description_is_summed_up_and_searched() {
     let (world, _) = start(Setup::new(), github(), &[]);
     let list = |words: &[&str]| world.nh(&[&["list"], words].concat()).ok().stdout;
@@ -69,6 +71,7 @@ fn github_s_whole_description_is_summed_up_and_searched() {
 }
 
 #[test]
+#[ignore = "needs Gitea"]
 fn tools_imported_from_gitea_s_own_description_run_gitea() {
     let mut setup = Setup::new();
     let gitea = Gitea::start(&setup.site, &setup.ca);

@@ -51,6 +51,7 @@ fn links_lead_back_through_the_door() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn the_official_sdks_stream_with_the_call_token_as_their_key() {
     let chunk = |text: &str| json!({"id": "c", "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"content": text}}]});
     let delta =

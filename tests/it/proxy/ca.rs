@@ -1,6 +1,7 @@
 use super::*;
 
 #[test]
+#[ignore = "needs openssl and Python"]
 fn leaves_pass_the_strictest_checks_and_are_kept() {
     let world = Setup::new().start();
     let leaf = || {

@@ -121,6 +121,7 @@ fn trailers_are_passed_on_scrubbed() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_websocket_needs_its_tool_is_a_write_and_is_scrubbed() {
     let (mut setup, port) = (Setup::new(), free_port().to_string());
     let (certificate, key) = setup.ca.issue(&["api.test"]);

@@ -3,6 +3,7 @@
 use super::*;
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_grant_revoked_and_given_again_at_once_closes_its_approval_on_every_replica() {
     let fleet = Fleet::start(Setup::new(), 2);
     let grant = json!({"connector": "api", "credential": "key", "tools": "*"});

@@ -8,6 +8,7 @@ fn list(setup: &mut Setup, url: String) -> Output {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn tls_is_used_where_asked_and_always_verified() {
     let (mut setup, mut database) = (Setup::new(), Postgres::start());
     use_database(&mut setup, &database);
@@ -38,6 +39,7 @@ fn tls_is_used_where_asked_and_always_verified() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_wrong_database_gets_a_clear_error_without_its_password() {
     let (mut setup, database) = (Setup::new(), Postgres::start());
     use_database(&mut setup, &database);

@@ -1,6 +1,7 @@
 use super::*;
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_thousand_racing_calls_never_pass_a_ceiling_of_100_and_retries_reach_it() {
     let (fleet, token) = (Fleet::start(Setup::new(), 3), World::token(json!({"max_calls": 100})));
     let sent: usize =
@@ -18,6 +19,7 @@ fn a_thousand_racing_calls_never_pass_a_ceiling_of_100_and_retries_reach_it() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn calls_that_a_replica_has_leased_and_not_used_go_back_to_the_others() {
     let (mut fleet, token) = (Fleet::start(Setup::new(), 2), World::token(json!({"max_calls": 100_000})));
     let counted = |fleet: &Fleet| fleet.database.sql("SELECT used FROM ceilings").parse::<usize>().unwrap();
@@ -30,6 +32,7 @@ fn calls_that_a_replica_has_leased_and_not_used_go_back_to_the_others() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_ceiling_survives_the_death_of_every_replica_and_of_the_database() {
     let (mut fleet, token) = (Fleet::start(Setup::new(), 2), World::token(json!({"max_calls": 3})));
     (0..2).for_each(|replica| drop(fleet.ping(replica, &token).ok()));
@@ -43,6 +46,7 @@ fn a_ceiling_survives_the_death_of_every_replica_and_of_the_database() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_call_that_never_left_is_given_back() {
     let mut setup = Setup::new();
     setup.config["egress"]["connect_to"]["other.test:443"] = format!("127.0.0.1:{}", free_port()).into();
@@ -56,6 +60,7 @@ fn a_call_that_never_left_is_given_back() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_rate_holds_across_replicas_and_its_refusals_cost_no_calls() {
     let mut setup = Setup::new();
     setup.grant()["rate"] = json!("20/h");

@@ -12,6 +12,7 @@ fn get(gateway: &Gateway, claims: Value, url: &str) -> Answer {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_redirect_to_a_download_host_opens_that_url_at_every_replica_for_one_command_of_one_life() {
     let mut setup = Setup::new();
     setup.connector["download_hosts"] = json!(["files.test"]);

@@ -9,6 +9,7 @@ fn refusal(site: &Site) -> String {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_replica_with_another_key_or_ca_does_not_start() {
     let fleet = Fleet::start(Setup::new(), 1);
     for (name, value, complaint) in [
@@ -35,6 +36,7 @@ fn a_replica_with_another_key_or_ca_does_not_start() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn the_signing_key_is_replaced_one_replica_at_a_time_or_with_all_stopped() {
     let mut fleet = Fleet::start(Setup::new(), 2);
     for keys in [format!("{SIGNING_KEY},{OTHER_KEY}"), format!("{OTHER_KEY},{SIGNING_KEY}"), OTHER_KEY.into()] {
@@ -54,6 +56,7 @@ fn the_signing_key_is_replaced_one_replica_at_a_time_or_with_all_stopped() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn the_master_key_is_replaced_only_when_no_replica_is_running() {
     let (mut fleet, new_key) = (Fleet::start(Setup::new(), 1), MASTER_KEY.replace("MDEy", "YWJj"));
     let ca = fleet.keyhatch(&["ca"]).ok().stdout;

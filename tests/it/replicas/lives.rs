@@ -3,6 +3,7 @@
 use super::*;
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn every_replica_tells_the_tokens_of_one_life_from_those_of_the_next() {
     let fleet = Fleet::start(Setup::new(), 2);
     let grant = json!({"connector": "api", "credential": "key", "rate": "2/hour", "tools": "*"});

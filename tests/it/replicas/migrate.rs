@@ -1,6 +1,7 @@
 use super::*;
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_sqlite_state_moves_to_postgres_whole() {
     let mut setup = Setup::new();
     setup.grant()["autonomous"] = json!(false);

@@ -21,6 +21,7 @@ fn wait_until_unready(gateway: &Gateway) {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn with_the_database_down_calls_are_refused_and_then_go_on() {
     let mut fleet = Fleet::start(Setup::new(), 2);
     fleet.ping(0, &token()).ok();
@@ -50,6 +51,7 @@ fn with_the_database_down_calls_are_refused_and_then_go_on() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_replica_that_is_cut_off_cannot_miss_a_revocation() {
     let (fleet, relay) = with_relay();
     // Mock calls lease nothing, so only the age of its copy can stop them.
@@ -70,6 +72,7 @@ fn a_replica_that_is_cut_off_cannot_miss_a_revocation() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_replica_that_is_cut_off_ends_its_tunnels_and_streams() {
     use crate::proxy::{client, exchange, has_ended, tls};
     let (fleet, relay) = with_relay();
@@ -90,6 +93,7 @@ fn a_replica_that_is_cut_off_ends_its_tunnels_and_streams() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_replica_that_freezes_with_the_write_lock_does_not_stop_the_others() {
     let (mut fleet, relay) = with_relay();
     relay.stall_commit.store(true, SeqCst);
@@ -104,6 +108,7 @@ fn a_replica_that_freezes_with_the_write_lock_does_not_stop_the_others() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_commit_whose_answer_is_lost_is_not_made_twice() {
     let (mut fleet, relay) = with_relay();
     relay.lose_commit.store(true, SeqCst);

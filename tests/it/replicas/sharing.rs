@@ -16,6 +16,7 @@ fn held(fleet: &Fleet, replica: usize) -> String {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn what_one_replica_stores_or_revokes_holds_at_all_within_a_second() {
     let (mut fleet, secret) = (Fleet::start(Setup::new(), 3), "a-stored-secret-0123456789");
     api(fleet.at(0), "PUT /api/credentials/stored", json!({"connector": "api", "fields": {"token": secret}}));
@@ -47,6 +48,7 @@ fn what_one_replica_stores_or_revokes_holds_at_all_within_a_second() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_write_is_held_at_one_replica_approved_at_another_and_sent_once() {
     let mut setup = gated();
     let hook = Upstream::start(&setup.ca, Wire::Plain);
@@ -75,6 +77,7 @@ fn a_write_is_held_at_one_replica_approved_at_another_and_sent_once() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn an_approval_to_run_is_sent_once_even_if_the_replica_that_took_it_died() {
     let fleet = Fleet::start(gated(), 3);
     let state = |id: &str| api(fleet.at(2), &format!("GET /api/approvals/{id}"), Value::Null);
@@ -92,6 +95,7 @@ fn an_approval_to_run_is_sent_once_even_if_the_replica_that_took_it_died() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn one_oauth_refresh_serves_the_fleet() {
     let mut setup = Setup::new();
     let (provider, uses) = (Upstream::start(&setup.ca, Wire::Http1), AtomicUsize::new(0));
@@ -128,6 +132,7 @@ fn one_oauth_refresh_serves_the_fleet() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn run_keeps_the_database_from_its_command_and_records_there() {
     let fleet = Fleet::start(Setup::new(), 1);
     let output = fleet.keyhatch(&["run", "--workspace", "acme", "--", "sh", "-c", "env; nh call api ping"]).ok();

@@ -26,6 +26,7 @@ fn haproxy(site: &Site, port: u16, ports: &[[u16; 2]]) -> Process {
 }
 
 #[test]
+#[ignore = "needs HAProxy and PostgreSQL"]
 fn every_promise_holds_while_replicas_die_and_the_database_crashes() {
     let blows: usize = if std::env::var_os("KEYHATCH_FAULTS").is_some() { 60 } else { 6 };
     let mut fleet = Fleet::start(Setup::new(), 0);

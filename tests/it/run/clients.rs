@@ -23,6 +23,7 @@ fn curl_works_unchanged() {
 }
 
 #[test]
+#[ignore = "needs Java and Python"]
 fn http_clients_work_unchanged_whether_or_not_they_know_of_proxies() {
     let setup = with_tools();
     setup.site.write(
@@ -45,6 +46,7 @@ fn http_clients_work_unchanged_whether_or_not_they_know_of_proxies() {
 }
 
 #[test]
+#[ignore = "needs Node and Python"]
 fn pip_and_npm_install_from_an_allowed_index() {
     let mut setup = with_tools();
     let allow = json!(["other.test", {"host": "files.test", "methods": ["GET"]}]);
@@ -105,6 +107,7 @@ fn github(seen: &Seen) -> Reply {
 }
 
 #[test]
+#[ignore = "needs gh"]
 fn gh_acts_on_the_account_and_cannot_go_beyond_its_tools() {
     let mut setup = with_tools();
     setup.stand_in_for(&["api.github.com", "github.com"]);

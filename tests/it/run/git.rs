@@ -26,6 +26,7 @@ fn refs(gitea: &Gitea) -> Vec<(String, String)> {
 }
 
 #[test]
+#[ignore = "needs Gitea"]
 fn git_clones_and_pushes_within_its_where() {
     let (setup, gitea) = with_gitea();
     let flags = "--with gitea --autonomous gitea --where owner=acme repo=web git_push.ref=refs/heads/agent/*";
@@ -54,6 +55,7 @@ fn git_clones_and_pushes_within_its_where() {
 }
 
 #[test]
+#[ignore = "needs Gitea"]
 fn approved_pushes_of_any_shape_reach_gitea() {
     let (mut setup, gitea) = with_gitea();
     setup.config["approvals"]["wait"] = "120s".into();
@@ -77,6 +79,7 @@ fn approved_pushes_of_any_shape_reach_gitea() {
 }
 
 #[test]
+#[ignore = "needs Gitea"]
 fn a_push_takes_one_approval_that_names_its_refs_and_commits() {
     let (mut setup, gitea) = with_gitea();
     let push = "cd web; git push origin HEAD:refs/heads/work";

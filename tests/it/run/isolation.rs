@@ -59,6 +59,7 @@ fn no_variable_holds_a_secret() {
 }
 
 #[test]
+#[ignore = "needs util-linux"]
 fn secret_files_and_sockets_are_out_of_sight_and_stay_so() {
     let mut setup = scene();
     setup.config["credentials"]["filed"] = json!({"connector": "github", "fields": {"token": {"file": "token"}}});
@@ -128,6 +129,7 @@ fn input_signals_and_the_exit_status_pass_through() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_terminal_works_and_cannot_be_typed_into() {
     let setup = scene();
     let mut driver = setup.save().command(tool("venv/bin/python"), &[]);
@@ -138,6 +140,7 @@ fn a_terminal_works_and_cannot_be_typed_into() {
 }
 
 #[test]
+#[ignore = "needs util-linux"]
 fn nothing_outlives_the_command_or_the_gateway() {
     let setup = scene();
     let is_free = || std::fs::File::open(setup.site.path("lock")).unwrap().try_lock().is_ok().then_some(());
@@ -151,6 +154,7 @@ fn nothing_outlives_the_command_or_the_gateway() {
 }
 
 #[test]
+#[ignore = "needs util-linux"]
 fn without_namespaces_it_refuses_and_says_why() {
     let setup = scene();
     let script = |flags: &str| {
