@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// A world with the tool `t`: a POST to `/t`, with `changes` laid over that.
+/// A world with the tool `t`: a POST to `/t`, with `changes` overriding its keys.
 fn with_tool(changes: Value) -> World {
     let (mut setup, mut tool) = (Setup::new(), json!({"name": "t", "method": "POST", "url": "https://api.test/t"}));
     tool.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());

@@ -1,4 +1,4 @@
-//! The ways in which a careless upstream spells the credential back.
+//! Scrubbing of each encoding in which an upstream may echo the credential.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;

@@ -1,4 +1,4 @@
-//! What a release stored opens whole in every later one. Each folder of `tests/states` was written by one.
+//! Every later release opens the state that a release stored. Each folder of `tests/states` holds such a state.
 
 use std::io::{Read, Write};
 use std::path::Path;

@@ -100,7 +100,7 @@ fn tunnels_pass_inside_tls_and_large_answers_arrive_whole() {
     setup.config["workspaces"]["acme"]["allow"] = json!(["other.test"]);
     let world = setup.start();
     world.upstream.answer(|_| Reply::new(200, "0123456\n".repeat(LENGTH / 8)));
-    // A late reader fills every buffer on the way.
+    // The reader starts late, so that every buffer on the way fills up.
     let fetch = |args| format!(r#"curl -sS -m 60 --proxy-cacert "$SSL_CERT_FILE" {args} | (sleep 0.5; wc -c)"#);
     for args in ["--cacert ca.pem https://other.test/", "--http1.1 https://api.test/ping"] {
         assert_eq!(guest(&world, &fetch(args)).ok().stdout.trim(), LENGTH.to_string(), "{args}");

@@ -20,7 +20,7 @@ fn a_token_from_pyjwt_works_with_hs256_and_no_other_algorithm() {
     for algorithm in ["none", "HS384", "HS512"] {
         world.ping_with(&pyjwt(&world.site, algorithm)).refused(401, "token_invalid");
     }
-    // Signed as HS256 would be, so only the header gives these away.
+    // These have a valid HS256 signature, so only the header is wrong.
     for header in [json!({"alg": "RS256"}), json!({"alg": "none"}), json!({}), json!({"alg": "HS256", "crit": ["b64"]})]
     {
         world.ping_with(&World::sign(header, json!({}), SIGNING_KEY)).refused(401, "token_invalid");

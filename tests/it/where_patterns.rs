@@ -1,4 +1,4 @@
-//! A pattern that cannot do what it seems to is refused, however the grant comes in.
+//! Misleading `where` patterns are refused, however the grant is defined.
 
 use serde_json::{Value, json};
 

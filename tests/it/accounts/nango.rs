@@ -8,7 +8,7 @@ use super::*;
 const TOKEN: &str = "first-token-from-nango";
 const FRESH: &str = "fresh-token-from-nango";
 
-/// The usual scene, with `key` as a connection at Nango, whose id is given too.
+/// The default setup, with `key` as a connection at Nango, whose id is given too.
 fn with_nango(credentials: Value) -> (Setup, FakeNango, String) {
     let mut setup = Setup::new();
     let nango = FakeNango::start(&setup.ca, &["tickets", "other"]);

@@ -16,7 +16,7 @@ fn with_key(world: &World, key: &str, line: &str, body: Value) -> Answer {
     world.gateway.api_with(line, &[("authorization", &format!("Bearer {key}"))], body)
 }
 
-/// The described routes on which `key` gets past the door. On all others it must be refused with `code`.
+/// The described routes on which `key` is authenticated. On all others it must be refused with `code`.
 fn opened_by(world: &World, key: &str, (status, code): (u16, &str)) -> Vec<String> {
     let mut opened = Vec::new();
     for (path, methods) in get(world, "openapi.json")["paths"].as_object().unwrap() {

@@ -68,7 +68,7 @@ fn follow_on_a_terminal_asks_about_each_approval() {
         writeln!(keys, "{line}").unwrap();
     };
 
-    // Typed before there was a question, so it answers none.
+    // Input typed before the prompt must not answer it.
     see("Waiting", 1);
     writeln!(keys, "yes").unwrap();
     see("yes\r\n", 1);

@@ -1,4 +1,4 @@
-//! One row that cannot be read spoils nothing else, and is never approved.
+//! A corrupt row affects no other, and is never approved.
 
 use base64::Engine;
 use chacha20poly1305::aead::{Aead, Payload};
@@ -6,7 +6,7 @@ use chacha20poly1305::{KeyInit, XChaCha20Poly1305, XNonce};
 
 use super::*;
 
-/// Each is about the approval `?1`.
+/// In each statement, `?1` is the approval's id.
 const DAMAGE: [&str; 12] = [
     "UPDATE approvals SET body = '{\"id\":' WHERE id = ?1",
     "UPDATE approvals SET body = '[]' WHERE id = ?1",

@@ -6,7 +6,7 @@ use super::*;
 #[ignore = "needs Schemathesis"]
 fn schemathesis_finds_no_server_error_and_no_answer_that_breaks_the_description() {
     let mut setup = gated();
-    // No key is set, so it is not called. If it were, it would be on loopback.
+    // Nango is not called, since no key is set. Its address is on loopback all the same.
     setup.site.env.insert("NANGO_HOST".into(), format!("https://{}", setup.upstream.address));
     let world = setup.start();
     team(&world, "stored-secret");

@@ -1,4 +1,4 @@
-//! What is kept while a write waits: for how long, how much, and how safely.
+//! Writes that wait for approval: their expiry, size limits and encryption.
 
 use super::*;
 

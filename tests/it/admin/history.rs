@@ -1,4 +1,4 @@
-//! What could an agent do back then, and who made it so?
+//! The history of authority: what an agent could do at a past time, and who changed it.
 
 use jiff::Timestamp;
 

@@ -1,4 +1,4 @@
-//! Nothing of one owner of a workspace id passes to the next.
+//! When a workspace id is reused, its new owner inherits nothing from the previous one.
 
 use std::io::Write;
 
@@ -64,7 +64,7 @@ fn a_token_dies_when_its_workspace_is_made_again_or_gets_another_actor() {
     recreate(&world, owned_by("user_17"));
     assert_changed_hands(&world, "team", &old);
 
-    // The first actor's tokens stay dead when the workspace goes back to that actor.
+    // The first actor's tokens stay revoked when the workspace goes back to that actor.
     for actor in ["user_18", "user_17"] {
         old.extend(every_kind_of_token(&world, "team"));
         put(&world, "workspaces/team", owned_by(actor));
@@ -125,7 +125,7 @@ fn a_workspace_in_the_file_changes_hands_by_a_reload_or_while_the_gateway_is_dow
     assert_changed_hands(&world, "acme", &old);
     world.ping_with(&early).ok();
 
-    // From the file to the store, with no gateway there to see it gone.
+    // The workspace moves from the file to the store while no gateway is running.
     old.push(early);
     world.gateway.stop();
     world.config["workspaces"] = json!({});
@@ -162,14 +162,14 @@ fn a_token_with_no_iat_is_refused_for_as_long_as_it_could_be_the_last_owners() {
     let mut setup = Setup::new();
     setup.config["limits"] = json!({"max_ttl": "1s"});
     let mut world = scene(setup);
-    // As late as a token may expire, with the allowance for the host's clock.
+    // The latest expiry that is accepted, including the allowance for clock skew.
     let undated = || World::token(json!({"ws": "team", "exp": now() + 5}));
     let old = undated();
     recreate(&world, owned_by("user_18"));
     assert_eq!(world.ping_with(&old).status, 401);
     eventually("the doubt to end", || (world.ping_with(&undated()).status == 200).then_some(()));
 
-    // Tokens that were minted under a higher limit are still out.
+    // Tokens that were minted under the higher limit may still be valid.
     for max_ttl in ["1h", "1s"] {
         world.config["limits"]["max_ttl"] = max_ttl.into();
         world.reload();
@@ -249,7 +249,7 @@ fn an_approval_of_an_earlier_life_is_neither_used_nor_approved_nor_listed() {
     assert_eq!(listed(&world, "approvals?workspace=team", "read_before_count"), [0; 3]);
     assert_eq!(writes(&world), 0);
 
-    // The new owner's own are sent, also for a guest that has gone.
+    // The new owner's approved writes are sent, even if their guest has disconnected.
     let by_host = pending(file_ticket(&world, &dated("team"), "By the host's token"));
     for id in [&asked[0], &by_host] {
         assert_eq!(decide(&world, id, "approve", json!({"run": true})).ok().json()["result"]["outcome"], "ok");

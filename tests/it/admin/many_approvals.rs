@@ -58,7 +58,7 @@ fn waiting_guests_take_no_threads() {
     let guests: Vec<_> = (0..GUESTS).map(|_| wait_for("Many")).collect();
     let all_in = format!("keyhatch_calls_in_flight {GUESTS}\n");
     eventually("the guests", || world.gateway.probe("/metrics").body.contains(&all_in).then_some(()));
-    // A workspace's writes are stored in turn, so all the others wait by the time that this one does.
+    // A workspace's writes are stored in order, so once this one is pending, all the others are too.
     let _last = wait_for("Last");
     eventually("the last", || (listed(&world, "approvals", "id").len() == 2).then_some(()));
 
@@ -68,7 +68,7 @@ fn waiting_guests_take_no_threads() {
         guest.read_to_string(&mut answer).unwrap();
         assert_holds(&answer, "approval_denied");
     }
-    // A thread that was needed stays for ten seconds.
+    // An idle thread of the blocking pool lives for ten seconds, so any that was used is still counted.
     let threads = std::fs::read_dir(format!("/proc/{}/task", world.gateway.process.0.id())).unwrap().count();
     assert!(threads < 25, "{threads} threads");
     world.upstream.assert_untouched();

@@ -25,7 +25,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// The usual scene, in which writes need a person.
+/// The default setup, in which writes need approval.
 fn gated() -> Setup {
     let mut setup = Setup::new();
     setup.grant()["autonomous"] = json!(false);
@@ -64,7 +64,7 @@ fn api_with(world: &World, line: &str, header: (&str, &str), body: Value) -> Ans
     world.gateway.api_with(line, &[("authorization", &format!("Bearer {ADMIN_TOKEN}")), header], body)
 }
 
-/// A workspace of `user_17` that may use these tools of `api` unasked.
+/// A workspace of `user_17` that may use these tools of `api` without approval.
 fn workspace(credential: &str, tools: Value) -> Value {
     json!({"actor": "user_17", "connectors": [{"connector": "api", "credential": credential, "autonomous": true, "tools": tools}]})
 }

@@ -1,4 +1,4 @@
-//! A key that works is not lost to one that nobody could check.
+//! A working key is not replaced by one that could not be verified.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! What the database gives away, and replacing the master key.
+//! Encryption of stored secrets, and replacing the master key.
 
 use super::*;
 

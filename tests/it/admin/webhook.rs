@@ -1,4 +1,4 @@
-//! The host hears of each approval, by a message that it can check.
+//! The signed webhook that tells the host about each approval.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

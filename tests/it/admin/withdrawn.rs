@@ -12,7 +12,7 @@ impl Open {
         Self(ids)
     }
 
-    /// Once the authority is back. The same writes are then asked for anew.
+    /// Call this after granting the authority again. The same writes must then need new approvals.
     #[track_caller]
     fn assert_closed(self, world: &World, token: &str, case: &str) {
         for (id, title) in self.0.iter().zip(["Pending", "Approved"]) {

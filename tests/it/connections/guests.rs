@@ -1,4 +1,4 @@
-//! What a guest does with its own connection.
+//! A guest's connection: trailers, half-closes and forms of request target.
 
 use std::net::Shutdown;
 

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::proxy::{dial, exchange};
 use crate::support::*;
 
-/// The usual scene, with routes for everything and a second workspace, `neighbour`, that has the same credential.
+/// The default setup, with routes for everything and a second workspace, `neighbour`, that has the same credential.
 fn scene(wire: Wire) -> Setup {
     let mut setup = Setup::over(wire);
     setup.grant()["routes"] = json!(["* /**"]);

@@ -1,4 +1,4 @@
-//! Responses that are still streaming when their authority is taken away.
+//! Responses that are still streaming when their token or grant is revoked.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! Calls in sum.
+//! The activity pages, which sum up calls.
 
 use super::*;
 
@@ -78,7 +78,7 @@ fn each_command_is_on_one_page_and_the_log_is_not_read_for_it() {
     plant(&world, (0..4900_usize).map(call));
     let client = Client::admin(&world);
     words(&client, "");
-    // What keeps it quick, however long the log.
+    // The page reads only the tallies, which keeps it fast however long the log is.
     database(&world).execute("DELETE FROM entries WHERE chain = 99", []).unwrap();
     let (mut commands, mut before) = (Vec::new(), Some(String::new()));
     while let Some(place) = before {

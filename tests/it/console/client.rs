@@ -53,7 +53,7 @@ impl Client {
 }
 
 impl Answer {
-    /// Asserts that a form was taken, and gives the address to go on to.
+    /// Asserts that a form was accepted, and returns the redirect's target.
     #[track_caller]
     pub fn taken(&self) -> String {
         assert_eq!(self.status, 303, "{}", self.words());

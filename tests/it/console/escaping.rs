@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// Would end an attribute, a text area or a title, start an element, and turn the writing round.
+/// Would end an attribute, a text area or a title, start an element, and reverse the text direction.
 fn hostile(place: &str) -> String {
     format!("\"'></textarea></title><x-{place}>\u{202e}")
 }

@@ -1,4 +1,4 @@
-//! Who gets in, and what a stranger's page can make a browser do.
+//! Authentication, and protection against cross-site requests.
 
 use super::*;
 
@@ -32,7 +32,7 @@ const ADMIN_FORMS: [&str; 12] = [
     "/connect/key?workspace=team",
 ];
 
-/// Sends every admin's form, filled so that it would be taken, and asserts that none did anything.
+/// Sends every admin's form, filled in so that it would be accepted, and asserts that none did anything.
 fn assert_forms_refused(world: &World, status: u16, send: impl Fn(&str, &[(&str, &str)]) -> Answer) {
     let (etag, changes) = (team_grant(world)["etag"].take(), || api(world, "GET /api/changes", Value::Null));
     let before = changes();

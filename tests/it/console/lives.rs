@@ -1,4 +1,4 @@
-//! The console, and its links, when a workspace changes hands.
+//! The console, and its links, when a workspace gets another owner.
 
 use std::io::Write;
 

@@ -28,7 +28,7 @@ fn api(world: &World, line: &str, body: Value) -> Value {
     if answer.body.is_empty() { Value::Null } else { answer.json() }
 }
 
-/// The usual scene, with an approver's token, and with a stored workspace `team` that has `tools` of `api`.
+/// The default setup, with an approver's token, and with a stored workspace `team` that has `tools` of `api`.
 fn with_team(mut setup: Setup, tools: Value) -> World {
     setup.site.env.insert("KEYHATCH_APPROVER_TOKEN".into(), APPROVER.into());
     let world = setup.start();
@@ -70,7 +70,7 @@ fn database(world: &World) -> rusqlite::Connection {
     rusqlite::Connection::open(world.site.path("state/keyhatch.db")).unwrap()
 }
 
-/// Puts made-up records straight into the log. Each is laid over a plain successful read.
+/// Puts made-up records straight into the log. Each overrides fields of a plain successful read.
 fn plant(world: &World, records: impl Iterator<Item = (i64, Value)>) {
     let mut database = database(world);
     let transaction = database.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate).unwrap();

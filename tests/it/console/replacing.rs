@@ -1,4 +1,4 @@
-//! Typing in a key in the place of one that works.
+//! Replacing a working key in the console.
 
 use super::connecting::{credentials, link};
 use super::*;

@@ -1,4 +1,4 @@
-//! Where a session holds, and what ends it.
+//! Where a console session is valid, and what ends it.
 
 use super::*;
 use crate::replicas::use_database;

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use super::*;
 
-/// Writes that a person approves once each, and that their guest sends again until it hears how they ended.
+/// Writes that a person approves once each, and that their guest sends again until it gets their outcome.
 #[derive(Default)]
 struct Approving {
     /// Its name, and its approval once that is known.
@@ -12,7 +12,7 @@ struct Approving {
 }
 
 impl Approving {
-    /// One request or two. A gateway that has gone leaves the write to the next.
+    /// Sends one or two requests. If the gateway is down, the write is retried on the next one.
     fn advance(&mut self, client: &Client, admin: &str, step: usize) -> Option<()> {
         let (name, approval) = self.current.get_or_insert_with(|| (format!("approved-{step}"), None));
         let answer = client.write(name).ok().filter(|answer| answer.complete)?;
@@ -110,7 +110,7 @@ fn a_kill_during_the_first_start_leaves_a_folder_that_opens() {
     let (site, mut start_up) = (setup.save(), Duration::ZERO);
     for _ in 0..sized(3, 30) {
         let killed = site.spawn(&mut site.keyhatch_command(&["serve"]), "killed.log");
-        // Timed from the folder's making, since nothing is written before.
+        // Timed from the creation of the state folder, since nothing is written before that.
         eventually("the folder", || site.path("state").exists().then_some(()));
         std::thread::sleep(start_up.mul_f64(rand::random::<f64>() / 2.));
         drop(killed);

@@ -7,7 +7,7 @@ use super::*;
 
 struct SmallDisk {
     _holder: Process,
-    /// As it is seen from outside.
+    /// Its path from outside the namespaces.
     root: PathBuf,
 }
 
@@ -44,7 +44,7 @@ fn start_on_a_small_disk() -> (World, SmallDisk) {
     (setup.start(), disk)
 }
 
-/// SQLite uses the room that it already has first.
+/// SQLite reuses its free pages before it needs more disk space.
 fn write_until_refused(world: &World, prefix: &str) {
     let client = Client::new(&world.gateway, json!({}));
     let answers = (0..5000).map(|number| client.write(&format!("{prefix}-{number}")).unwrap());

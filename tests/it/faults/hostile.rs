@@ -1,4 +1,4 @@
-//! One hostile guest beside another workspace, on a gateway with few files.
+//! One hostile guest beside another workspace, on a gateway with a low limit on open files.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -53,7 +53,7 @@ fn idle_connections_and_slow_heads_make_way_for_others() {
         let mut sockets = Vec::new();
         for number in 0..count {
             sockets.push(begin(&world, starts[if number % 100 == 99 { 2 } else { number % 2 }]));
-            // The strangers' share is 20 times smaller here than usual, and a neighbour needs time to send its head.
+            // The limit on unauthenticated connections is a 20th of the default, so give a neighbour time to send.
             if number % 2 == 0 {
                 pause(1);
             }
@@ -144,7 +144,7 @@ fn rapid_http2_resets_start_no_more_calls_than_the_workspace_s_share() {
                 tunnel.write_all(&[rogue::PREFACE, &frame(rogue::SETTINGS, 0, 0, &[])].concat())?;
                 for first in (1..2000).step_by(100) {
                     let streams = (first..first + 100).step_by(2);
-                    // A reset that follows at once is HTTP/2's own to deal with. A later one finds its call under way.
+                    // The HTTP/2 library handles an immediate reset. A later one arrives while its call is running.
                     if number % 2 == 0 {
                         tunnel.write_all(&streams.flat_map(|id| [open(id), reset(id)].concat()).collect::<Vec<_>>())?;
                     } else {
@@ -226,7 +226,7 @@ fn a_flood_of_writes_that_need_approval_queues_behind_itself_alone() {
         let call = json!({"verb": "call", "connector": "api", "tool": "create_ticket", "args": args}).to_string();
         begin(&world, &shim_request(&World::token(json!({"ws": workspace})), call.len(), &call))
     };
-    // Frozen, so that it finds the whole flood at once, and the other workspace's write last.
+    // Stop the gateway, so that it reads the whole flood at once, and the other workspace's write last.
     world.gateway.process.signal(Signal::STOP);
     let flood: Vec<_> = (0..FLOOD).map(|number| ask("acme", number)).collect();
     let mut last = ask("second", 0);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::*;
 
-/// Keeps its connections, never sends anything again, and takes a gateway that has gone in its stride.
+/// A client that reuses its connections, never retries, and returns an error if the gateway is down.
 pub struct Client {
     agent: ureq::Agent,
     url: String,
@@ -47,8 +47,8 @@ impl Drop for SetOnDrop<'_> {
     }
 }
 
-/// Repeats each of `workers` on a thread of its own until `event` has ended, and once more. Each step gets a number that
-/// no other in this process has.
+/// Repeats each of `workers` on a thread of its own until `event` has ended, and once more. Each step gets a number
+/// that no other in this process has.
 pub fn under_load<T>(workers: &[&(dyn Fn(usize) + Sync)], event: impl FnOnce() -> T) -> T {
     static STEPS: AtomicUsize = AtomicUsize::new(0);
     let is_over = &AtomicBool::new(false);

@@ -31,7 +31,7 @@ fn sized<T>(short: T, full: T) -> T {
     }
 }
 
-/// The usual scene with no ceiling to speak of, and a second workspace, `neighbour`, with an account of its own.
+/// The default setup with a very high ceiling, and a second workspace, `neighbour`, with an account of its own.
 fn scene() -> Setup {
     let mut setup = Setup::new();
     setup.site.env.insert("KEYHATCH_LOG".into(), "info".into());
@@ -69,7 +69,8 @@ fn writes_received(upstream: &Upstream) -> HashMap<String, usize> {
     counts
 }
 
-/// Asserts that no write came twice or lacks a record that owns up to it, and that the chain holds. Gives the records.
+/// Asserts that no write came twice or lacks a record that says it may have been sent, and that the chain verifies.
+/// Returns the records.
 fn assert_writes_add_up(world: &World) -> Vec<Value> {
     let records = world.records_now();
     let may_have_left = |record: &&Value| {

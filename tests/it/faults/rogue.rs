@@ -1,4 +1,4 @@
-//! An upstream that reads a whole request, notes it, and then does to its connection what the request names.
+//! An upstream that reads and records a whole request, and then injects the fault that the request names.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -77,7 +77,7 @@ fn serve(mut tls: Tls, wire: Wire, received: &Mutex<Vec<String>>) -> io::Result<
             "healthy" | "read" => healthy,
             "close" => return send(&mut tls, &healthy),
             "reset" => return Ok(rustix::net::sockopt::set_socket_linger(&tls.get_ref().sock, Some(Duration::ZERO))?),
-            // Like a connection that a firewall has forgotten: it never says anything again.
+            // Like a connection that a firewall has forgotten: it never sends anything again.
             "stall" => return io::copy(&mut tls.get_mut().sock, &mut io::sink()).map(drop),
             "trickle" => {
                 let start = frame(HEADERS, END_HEADERS, stream, &[STATUS_200; 9000]);

@@ -1,4 +1,4 @@
-//! Arguments that are costly to check, or whose faults are costly to list.
+//! Arguments that are costly to check, or whose errors are costly to list.
 
 use super::*;
 

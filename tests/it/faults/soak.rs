@@ -10,7 +10,7 @@ use crate::proxy::{client, dial, exchange, gateway_ca, tls};
 
 const SAMPLES: u32 = 40;
 
-/// One command's worth: 14 calls, on five connections that end in different ways.
+/// The traffic of one command: 14 calls, on five connections that end in different ways.
 fn one_command(world: &World, ca: &str, number: usize) {
     let claims = |mode| json!({"cmd": format!("cmd_{number}"), "mode": mode});
     let (guest, token) = (Client::new(&world.gateway, claims("live")), World::token(claims("live")));

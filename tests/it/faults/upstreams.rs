@@ -8,7 +8,7 @@ fn write(world: &World, title: &str) -> Answer {
     world.call("rogue_write", json!({"title": title}))
 }
 
-/// Each fault strikes a pooled connection, and the write after it must work.
+/// Each fault occurs on a pooled connection, and the write after it must work.
 fn assert_each_is_survived(wire: Wire, faults: &[&str], (status, code): (u16, &str)) {
     let mut setup = scene();
     setup.config["egress"]["timeouts"] = json!({"answer": if status == 504 { "1500ms" } else { "60s" }});

@@ -1,4 +1,4 @@
-//! A server that says too much, or asks for things.
+//! An MCP server that sends oversized responses, or requests of its own.
 
 use super::stand_in::{events, result};
 use super::*;

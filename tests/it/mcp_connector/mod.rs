@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use self::stand_in::{Server, tool};
 use crate::support::*;
 
-/// The usual scene, with `api` an MCP server of the older era that has the tools `search` and `pages.create`.
+/// The default setup, with `api` an MCP server of the older era that has the tools `search` and `pages.create`.
 fn scene() -> (Setup, Server) {
     let mut setup = Setup::new();
     setup.connector = json!({

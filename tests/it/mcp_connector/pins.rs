@@ -1,4 +1,4 @@
-//! A tool that is new or changed since first sight waits for an operator.
+//! A tool that is new, or has changed since it was first listed, waits for an operator.
 
 use super::stand_in::{events, result};
 use super::*;

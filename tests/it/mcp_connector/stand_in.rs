@@ -67,7 +67,7 @@ impl Server {
         self.0.lock().unwrap()
     }
 
-    /// `method` is the message's, or else the HTTP one. Where `quirk` gives nothing, the usual answer stands.
+    /// `method` is the message's, or else the HTTP one. If `quirk` returns `None`, the default response is sent.
     pub fn quirk(&self, method: &'static str, quirk: impl Fn(&Seen, &Value) -> Option<Reply> + Send + Sync + 'static) {
         self.state().quirks.insert(method, Arc::new(quirk));
     }

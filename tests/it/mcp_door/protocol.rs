@@ -1,4 +1,4 @@
-//! What is not a tool's business: the token, versions, and malformed messages.
+//! The protocol itself: authentication, versions, and malformed messages.
 
 use super::*;
 

@@ -47,7 +47,7 @@ fn set_credential(setup: &mut Setup, auth: Value, fields: &[(&str, &str)]) {
     }
 }
 
-/// The usual scene with an `oauth2` credential, and the server behind its token URL.
+/// The default setup with an `oauth2` credential, and the server behind its token URL.
 fn with_oauth2(mut auth: Value, fields: &[(&str, &str)]) -> (Setup, Upstream) {
     let mut setup = Setup::new();
     let provider = Upstream::start(&setup.ca, Wire::Http1);

@@ -48,7 +48,7 @@ fn declaration(description: impl ToString, flags: &[&str]) -> Value {
     import(&Site::new(), description, &[flags, &["--json"]].concat()).ok().json()
 }
 
-/// What the importer says when it gives up.
+/// The error of an import that fails.
 #[track_caller]
 fn failure(description: impl ToString, flags: &[&str]) -> String {
     let output = import(&Site::new(), description, flags);

@@ -1,4 +1,4 @@
-//! Prism, which shares no code with the importer, holds compiled requests against their description.
+//! Prism, which shares no code with the importer, validates compiled requests against their description.
 
 use super::*;
 
@@ -60,7 +60,7 @@ fn prism_accepts_each_style_and_kind_of_body() {
     world.call("form", json!({"name": "a b&c", "count": 2})).ok();
     world.call("upload", json!({"file": "YQ=="})).ok();
 
-    // The gateway leaves formats to the API, which shows that Prism does look.
+    // The gateway leaves formats to the API, which shows that Prism does validate.
     let refused = world.call("create", json!({"name": "a", "contact": "nobody"}));
     assert_eq!((refused.status, refused.header("keyhatch-error")), (422, None));
 }

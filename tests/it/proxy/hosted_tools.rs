@@ -1,4 +1,4 @@
-//! A model's provider as a way out: whatever can carry a tool or a URL to it needs an opt-in.
+//! A model's provider can make requests for a guest, so sending it a hosted tool or a URL needs an opt-in.
 
 use super::*;
 

@@ -18,7 +18,7 @@ use crate::support::*;
 
 const MASTER_KEY: &str = "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=";
 
-/// The usual scene, on PostgreSQL. Each replica has a folder of its own, as on a machine of its own.
+/// The default setup, on PostgreSQL. Each replica has a folder of its own, as on a machine of its own.
 struct Fleet {
     replicas: Vec<Replica>,
     setup: Setup,
@@ -52,7 +52,7 @@ impl Fleet {
         site
     }
 
-    /// Any number names a replica.
+    /// The number wraps around, so any is valid.
     fn at(&self, number: usize) -> &Gateway {
         &self.replicas[number % self.replicas.len()].gateway
     }

@@ -54,7 +54,7 @@ fn with_the_database_down_calls_are_refused_and_then_go_on() {
 #[ignore = "needs PostgreSQL"]
 fn a_replica_that_is_cut_off_cannot_miss_a_revocation() {
     let (fleet, relay) = with_relay();
-    // Mock calls lease nothing, so only the age of its copy can stop them.
+    // Mock calls lease nothing, so only the replica's stale catalog can stop them.
     let mock = World::token(json!({"mode": "mock"}));
     fleet.ping(1, &mock).ok();
     fleet.ping(0, &token()).ok();

@@ -1,4 +1,4 @@
-//! A network between one replica and the database, which a test can break.
+//! A TCP proxy between one replica and the database, into which a test injects faults.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};

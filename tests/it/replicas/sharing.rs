@@ -86,7 +86,7 @@ fn an_approval_to_run_is_sent_once_even_if_the_replica_that_took_it_died() {
     eventually("the write", || (state(&id)["result"]["outcome"] == "ok").then_some(()));
     fleet.write(0, &token()).refused(403, "approval_denied");
 
-    // As a replica leaves it that dies between taking it and claiming it.
+    // The state that a replica leaves if it dies between taking the approval and claiming it.
     let id = held(&fleet, 0);
     let taken = r#"(body::jsonb || '{"state": "approved", "run": "started"}')::text"#;
     fleet.database.sql(&format!("UPDATE approvals SET state = 'approved', body = {taken} WHERE id = '{id}'"));

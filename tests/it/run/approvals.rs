@@ -46,7 +46,7 @@ fn a_run_with_other_files_neither_sends_nor_closes_the_gateways_approvals() {
         let mut world = gated();
         let id = ask(&world, "Before the run");
         let running = start_run(&world, workspaces, flags, "true");
-        // With the gateway gone, only the run could take it up.
+        // With the gateway stopped, only the run could send the approved write.
         world.gateway.stop();
         let approve = &mut world.site.keyhatch_command(&["approval", "approve", &id, "--run"]);
         let mut approver = world.site.spawn(approve, "approver.log");

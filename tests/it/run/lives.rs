@@ -1,4 +1,4 @@
-//! A run as a workspace that changes hands.
+//! A run whose workspace gets another owner.
 
 use super::*;
 

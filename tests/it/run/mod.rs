@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// The usual scene with no credential or workspace in the file: `--with api` finds its key in `API_KEY`.
+/// The default setup with no credential or workspace in the file: `--with api` finds its key in `API_KEY`.
 fn scene() -> Setup {
     let mut setup = Setup::new();
     setup.connector["auth"]["fields"] = json!([{"key": "token", "env": "API_KEY"}]);

@@ -98,7 +98,7 @@ fn a_run_waits_for_a_database_that_is_locked() {
     });
 }
 
-/// Its reads keep it committing, and each of its commits is slow.
+/// Starts a run that reads in a loop, so it commits often. A trigger makes each commit slow.
 fn start_busy_run(world: &World) -> Process {
     let slow = "CREATE TABLE numbers AS WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n LIMIT 700) SELECT i FROM n;
         CREATE TRIGGER slow AFTER UPDATE ON chains WHEN new.id = 2 BEGIN SELECT sum(a.i + b.i) FROM numbers a, numbers b; END";

@@ -1,4 +1,4 @@
-//! A name server that notes what it is asked.
+//! A DNS server that records its queries.
 
 use std::collections::HashMap;
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};

@@ -69,7 +69,7 @@ impl Gitea {
         Answer::from(self.client.get(format!("https://127.0.0.1:{}{path}", self.port)).call().unwrap()).body
     }
 
-    /// Asks Gitea itself, past the gateway.
+    /// Calls Gitea directly, not through the gateway.
     pub fn api(&self, method: &str, path: &str, body: Value) -> Value {
         let request =
             http::Request::builder().method(method).uri(format!("https://127.0.0.1:{}/api/v1{path}", self.port));

@@ -44,7 +44,7 @@ impl FakeNango {
         nango
     }
 
-    /// How it answers, for a test that wraps this or puts it back.
+    /// The default handler, for a test that wraps or restores it.
     pub fn handler(&self) -> impl Fn(&Seen) -> Reply + Send + Sync + 'static {
         let state = self.state.clone();
         move |seen| state.lock().unwrap().answer(seen)

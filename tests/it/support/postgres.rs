@@ -47,7 +47,7 @@ impl Postgres {
         self.hand_over(path);
     }
 
-    /// For its next start.
+    /// Adds settings, which apply from its next start.
     pub fn configure(&self, settings: &str) {
         let path = self.folder.path().join("data/postgresql.conf");
         std::fs::write(&path, format!("{}\n{settings}\n", std::fs::read_to_string(&path).unwrap())).unwrap();
@@ -65,7 +65,7 @@ impl Postgres {
         }
     }
 
-    /// Ends it with no checkpoint and no goodbye, so that its next start is a recovery.
+    /// Stops it at once, with no checkpoint, so that its next start runs crash recovery.
     pub fn crash(&mut self) {
         if let Some(mut server) = self.server.take() {
             kill_process(Pid::from_child(&server), Signal::QUIT).unwrap();

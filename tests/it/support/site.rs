@@ -15,7 +15,7 @@ pub const ADMIN_TOKEN: &str = "an-admin-token-of-32-bytes-or-more";
 pub struct Site {
     folder: tempfile::TempDir,
     pub env: BTreeMap<String, String>,
-    /// A command line that every `keyhatch` is run by.
+    /// A command prefix for every `keyhatch` that is started.
     pub wrapper: Vec<String>,
 }
 
@@ -26,7 +26,7 @@ pub struct Output {
     pub stderr: String,
 }
 
-/// Ended when dropped.
+/// A child process that is killed when dropped.
 pub struct Process(pub Child);
 
 impl Site {
@@ -58,7 +58,7 @@ impl Site {
         String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap_or_default()).into()
     }
 
-    /// Every file under `name`, end to end.
+    /// The contents of every file under `name`, concatenated.
     pub fn read_all(&self, name: &str) -> String {
         let files = std::fs::read_dir(self.path(name)).unwrap();
         files.map(|file| self.read(file.unwrap().path().to_str().unwrap())).collect()

@@ -1,4 +1,4 @@
-//! A server on loopback that notes every connection and request.
+//! A server on loopback that records every connection and request.
 
 use std::io;
 use std::net::SocketAddr;
@@ -57,7 +57,7 @@ pub struct Reply {
     hang_up: bool,
 }
 
-/// The rest of a streamed reply. Dropping it ends the reply in good order.
+/// Sends the body of a streamed reply. Dropping it ends the reply normally.
 pub struct Rest(mpsc::Sender<io::Result<Frame<Bytes>>>);
 
 impl Reply {
@@ -163,7 +163,7 @@ impl Upstream {
         rest
     }
 
-    /// New connections get these bytes after their first read, and are then dropped without a TLS goodbye.
+    /// New connections get these bytes after their first read, and are then dropped without a TLS close_notify.
     pub fn answer_raw(&self, bytes: impl Into<Vec<u8>>) {
         *self.shared.raw.lock().unwrap() = Some(bytes.into());
     }

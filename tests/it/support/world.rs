@@ -1,4 +1,4 @@
-//! The usual scene: a gateway, a connector `api` whose host is a local upstream, and a workspace `acme`.
+//! The default setup: a gateway, a connector `api` whose host is a local upstream, and a workspace `acme`.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
@@ -9,7 +9,7 @@ use super::{Answer, Ca, Dns, Gateway, Output, Process, SIGNING_KEY, Site, Upstre
 
 pub const SECRET: &str = "s3cr3t/Key+with=odd~chars_0123456789";
 
-/// A scene that a test may change before it starts.
+/// The files and servers of a test, which it may change before it starts the gateway.
 pub struct Setup {
     pub site: Site,
     pub ca: Ca,
@@ -127,7 +127,7 @@ impl Setup {
 }
 
 impl World {
-    /// A token for the command `cmd_1` in `acme`, with `claims` laid over that. A `null` removes one.
+    /// A token for the command `cmd_1` in `acme`, with `claims` overriding the defaults. A `null` removes one.
     pub fn token(claims: Value) -> String {
         Self::sign(json!({"alg": "HS256"}), claims, SIGNING_KEY)
     }
