@@ -33,7 +33,7 @@ test-tools:
 # The tests of tests/it/faults at full size, one at a time, with their figures. See docs/faults.md.
 faults:
 	tests/tools/install
-	KEYHATCH_FAULTS=full cargo test --locked --test it -- faults:: replicas::storm \
+	KEYHATCH_FAULTS=full cargo test --locked --test it -- faults:: replicas::chaos \
 		--include-ignored --nocapture --test-threads 1
 
 # These two need cargo-fuzz and cargo-mutants. See docs/testing.md.

@@ -7,16 +7,16 @@ fn a_workspace_with_nothing_attached_gets_no_token() {
     let mut setup = Setup::new();
     setup.grant()["credential"] = json!(null);
     setup.config["workspaces"]["empty"] = json!({});
-    let site = setup.save();
+    let dir = setup.save();
     for workspace in ["acme", "empty"] {
-        let output = site.keyhatch(&["token", "mint", "--workspace", workspace]);
+        let output = dir.keyhatch(&["token", "mint", "--workspace", workspace]);
         assert_eq!((output.code, output.stdout.as_str()), (1, ""));
         for what in ["env", "prompt"] {
-            assert_eq!(site.keyhatch(&["guest", what, "--workspace", workspace]).ok().stdout, "");
+            assert_eq!(dir.keyhatch(&["guest", what, "--workspace", workspace]).ok().stdout, "");
         }
     }
     assert_eq!(
-        site.keyhatch(&["token", "mint", "--workspace", "acme", "--mode", "mock"]).ok().stdout.split('.').count(),
+        dir.keyhatch(&["token", "mint", "--workspace", "acme", "--mode", "mock"]).ok().stdout.split('.').count(),
         3
     );
 }
@@ -32,7 +32,7 @@ fn mint_refuses_a_token_that_would_not_do_what_was_asked() {
     for (flags, said) in cases {
         let output = setup.save().keyhatch(&[&["token", "mint"], flags].concat());
         assert_eq!((output.code, output.stdout.as_str()), (1, ""));
-        assert_holds(&output.stderr, said);
+        assert_contains(&output.stderr, said);
     }
 }
 
@@ -42,17 +42,17 @@ fn guest_env_and_prompt_give_a_guest_what_it_needs_and_no_secret() {
     setup.config["public_url"] = json!("http://gateway:3001/");
     setup.config["workspaces"]["open"] =
         json!({"allow": ["*.mirror.test", {"host": "packages.test", "methods": ["get"]}]});
-    let site = setup.save();
-    let env = site.keyhatch(&["guest", "env", "--workspace", "acme"]).ok().stdout;
+    let dir = setup.save();
+    let env = dir.keyhatch(&["guest", "env", "--workspace", "acme"]).ok().stdout;
     assert!(
         env.starts_with("NH_API_URL=http://gateway:3001/connector\nNH_CALL_TOKEN=ey") && !env.contains(SECRET),
         "{env}"
     );
-    assert_holds(&env, "\nNH_MCP_URL=http://gateway:3001/mcp\n");
-    let prompt = site.keyhatch(&["guest", "prompt", "--workspace", "acme"]).ok().stdout;
-    ["nh list", "nh docs", "nh call", "Connected: api"].iter().for_each(|part| assert_holds(&prompt, part));
+    assert_contains(&env, "\nNH_MCP_URL=http://gateway:3001/mcp\n");
+    let prompt = dir.keyhatch(&["guest", "prompt", "--workspace", "acme"]).ok().stdout;
+    ["nh list", "nh docs", "nh call", "Connected: api"].iter().for_each(|part| assert_contains(&prompt, part));
 
-    let env = site.keyhatch(&["guest", "env", "--workspace", "open"]).ok().stdout;
+    let env = dir.keyhatch(&["guest", "env", "--workspace", "open"]).ok().stdout;
     assert!(env.contains("https_proxy=http://guest:ey") && !env.contains("NH_"), "{env}");
 }
 
@@ -78,25 +78,25 @@ fn explain_gives_the_decision_and_the_masked_request_and_sends_nothing() {
 
 #[test]
 fn with_no_file_the_built_ins_are_listed_and_a_file_may_replace_one() {
-    let ids = |site: &Site| {
+    let ids = |dir: &TestDir| {
         Vec::from_iter(
-            site.keyhatch(&["connector", "list", "--json"]).json().as_array().unwrap().iter().map(|c| c["id"].clone()),
+            dir.keyhatch(&["connector", "list", "--json"]).json().as_array().unwrap().iter().map(|c| c["id"].clone()),
         )
     };
-    let built_in = ids(&Site::new());
+    let built_in = ids(&TestDir::new());
     assert!(built_in.contains(&json!("github")) && built_in.contains(&json!("http")));
 
     let mut setup = Setup::new();
     setup.connector["id"] = json!("github");
     setup.config = json!({"connectors": ["api.json"]});
     assert_eq!(ids(setup.save()), built_in);
-    assert_holds(&setup.site.keyhatch(&["connector", "show", "github"]).ok().stdout, "GET https://api.test/ping");
+    assert_contains(&setup.dir.keyhatch(&["connector", "show", "github"]).ok().stdout, "GET https://api.test/ping");
 }
 
 #[test]
 fn completions_load_in_bash() {
-    let site = Site::new();
-    let script = site.keyhatch(&["completions", "bash"]).ok().stdout;
+    let dir = TestDir::new();
+    let script = dir.keyhatch(&["completions", "bash"]).ok().stdout;
     let ask = "COMP_WORDS=(keyhatch audit ver); COMP_CWORD=2; _keyhatch keyhatch ver audit; echo ${COMPREPLY[@]}";
-    assert_eq!(Output::of(&mut site.command("bash", &[]), &format!("{script}\n{ask}")).ok().stdout, "verify\n");
+    assert_eq!(Output::of(&mut dir.command("bash", &[]), &format!("{script}\n{ask}")).ok().stdout, "verify\n");
 }

@@ -14,7 +14,7 @@ fn any(names: &[&str]) -> Value {
     json!({"properties": names.iter().map(|name| (name.to_string(), json!({}))).collect::<Value>()})
 }
 
-fn sent(world: &World, args: Value) -> Seen {
+fn sent(world: &World, args: Value) -> ReceivedRequest {
     world.call("t", args).ok();
     world.upstream.last()
 }
@@ -57,7 +57,7 @@ fn params_and_constants_place_values() {
     assert_eq!(seen.text(), r#"{"fields":{"type":"bug","summary":"T","project":{"key":"K"}},"due.date":null}"#);
 
     world.call("t", json!({"etag": "x\r\nX-Admin: 1"})).refused(422, "invalid_args");
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn query_styles_are_openapi_s() {
     for args in smuggled {
         world.call("t", args).refused(422, "invalid_args");
     }
-    assert_eq!(world.upstream.seen().len(), cases.len());
+    assert_eq!(world.upstream.requests().len(), cases.len());
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn a_path_value_fills_one_segment_and_never_climbs() {
         }
     }
     for args in [json!({"one": "x", "many": "a//b"}), json!({"one": "x", "many": "/a"}), json!({"one": "x"})] {
-        assert_holds(&world.call("t", args).refused(422, "invalid_args"), "`many`");
+        assert_contains(&world.call("t", args).refused(422, "invalid_args"), "`many`");
     }
     world.upstream.assert_untouched();
     assert_eq!(
@@ -123,7 +123,7 @@ fn a_path_value_cannot_make_the_url_of_another_tool() {
     setup.add_tool(json!({"name": "t", "method": "GET", "url": "https://api.test/t/{id}", "input": any(&["id"])}));
     setup.add_tool(json!({"name": "reset", "method": "GET", "kind": "write", "url": "https://api.test/t/reset"}));
     let world = setup.start();
-    assert_holds(&world.call("t", json!({"id": "reset"})).refused(422, "invalid_args"), "`reset`");
+    assert_contains(&world.call("t", json!({"id": "reset"})).refused(422, "invalid_args"), "`reset`");
     world.upstream.assert_untouched();
     assert_eq!(sent(&world, json!({"id": "resets"})).target, "/t/resets");
 }
@@ -168,11 +168,11 @@ fn multipart_bodies_are_read_back_by_an_independent_parser() {
     let seen =
         sent(&world, json!({"file": "AP8NCg==", "name": "a\"\r\nX: y.png", "note": "é\r\n--", "meta": {"a": 1}}));
     let head = format!("Content-Type: {}\r\n\r\n", seen.header("content-type").unwrap());
-    world.site.write("message", [head.as_bytes(), &seen.body].concat());
+    world.dir.write("message", [head.as_bytes(), &seen.body].concat());
     let script = "import email, json
 parts = email.message_from_bytes(open('message', 'rb').read()).get_payload()
 print(json.dumps([[p.get_param('name', header='content-disposition'), p.get_filename(), p.get_content_type(), p.get_payload(decode=True).hex()] for p in parts]))";
-    let parts = Output::of(&mut world.site.command(tool("venv/bin/python"), &["-c", script]), "").ok().json();
+    let parts = Output::of(&mut world.dir.command(tool("venv/bin/python"), &["-c", script]), "").ok().json();
     let expected = json!([
         ["file", "a%22%0D%0AX: y.png", "image/png", "00ff0d0a"],
         ["note", null, "text/plain", "c3a90d0a2d2d"],
@@ -226,7 +226,7 @@ fn invalid_args_names_each_wrong_argument_and_what_was_expected() {
         r#"`meta.stage`: expected one of ["draft"]"#,
         "nh docs api t",
     ] {
-        assert_holds(&said, part);
+        assert_contains(&said, part);
     }
     world.call("t", json!([1])).refused(422, "invalid_args");
     world.upstream.assert_untouched();
@@ -241,7 +241,7 @@ fn oversized_or_overly_deep_requests_are_refused() {
     world.gateway.post(&world.token, &large).refused(413, "too_large");
     let chunked = http().post(world.gateway.url()).header("authorization", format!("Bearer {}", world.token));
     let body = ureq::SendBody::from_owned_reader(std::io::Cursor::new(large.to_string()));
-    Answer::from(chunked.send(body).unwrap()).refused(413, "too_large");
+    TestResponse::from(chunked.send(body).unwrap()).refused(413, "too_large");
     world.gateway.post(&world.token, "[".repeat(100_000)).refused(400, "bad_request");
     world.call("get_ticket", json!({"project": "p".repeat(40_000), "id": 1})).refused(422, "invalid_args");
     world.upstream.assert_untouched();

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-fn echo(seen: &Seen) -> Reply {
+fn echo(seen: &ReceivedRequest) -> Reply {
     Reply::new(200, format!("{} {}", seen.target, seen.header("authorization").or(seen.header("x-key")).unwrap_or("-")))
 }
 
@@ -24,7 +24,7 @@ fn each_scheme_puts_the_secret_in_its_slot_and_an_echo_is_scrubbed() {
         setup.upstream.answer(echo);
         let mut world = setup.start();
         assert_eq!(world.ping().ok().body, format!("{before}{}{after}", stars(secret)));
-        assert_holds(&format!("{:?}", world.upstream.last()), secret);
+        assert_contains(&format!("{:?}", world.upstream.last()), secret);
         world.assert_never_kept(secret);
     }
 }
@@ -62,13 +62,13 @@ fn a_secret_file_may_have_a_bom_and_a_newline_and_is_read_again_when_it_changes(
     let world = setup.start();
     let said = world.ping().refused(424, "credential_failed");
     assert!(!said.contains("secrets/key"), "the guest learns nothing of the host's files");
-    assert_holds(&world.site.read("serve.log"), "secrets/key");
+    assert_contains(&world.dir.read("serve.log"), "secrets/key");
     world.upstream.assert_untouched();
 
     for (saved, sent) in
         [("\u{feff}first-secret\r\n", "Bearer first-secret"), ("second-secret\n", "Bearer second-secret")]
     {
-        world.site.write("secrets/key", saved);
+        world.dir.write("secrets/key", saved);
         eventually("the new secret", || {
             (world.ping().status == 200 && world.upstream.last().header("authorization") == Some(sent)).then_some(())
         });
@@ -92,7 +92,7 @@ fn verify_tells_ok_from_refused_throttled_and_could_not_check() {
         let output = setup.save().keyhatch(&["credential", "verify", "key", "--json"]);
         assert_eq!((output.json()[0]["result"].as_str(), output.code), (Some(result), i32::from(result != "ok")));
         assert!(!format!("{output:?}").contains(SECRET));
-        let seen = setup.upstream.seen();
+        let seen = setup.upstream.requests();
         assert_eq!((seen.len(), seen[count].target.as_str()), (count + 1, "/me"));
     }
 }
@@ -101,6 +101,6 @@ fn verify_tells_ok_from_refused_throttled_and_could_not_check() {
 fn verify_goes_through_the_address_guard() {
     let mut setup = Setup::new();
     setup.config["egress"]["allow_private"] = json!([]);
-    assert_holds(&setup.save().keyhatch(&["credential", "verify"]).stdout, "key: could not check: private_address");
+    assert_contains(&setup.save().keyhatch(&["credential", "verify"]).stdout, "key: could not check: private_address");
     setup.upstream.assert_untouched();
 }

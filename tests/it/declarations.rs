@@ -3,8 +3,8 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// Each error of `keyhatch check` as `line key: message hint`.
-fn errors(site: &Site, files: &[&str]) -> Vec<String> {
-    let output = site.keyhatch(&[&["check", "--json"], files].concat());
+fn errors(dir: &TestDir, files: &[&str]) -> Vec<String> {
+    let output = dir.keyhatch(&[&["check", "--json"], files].concat());
     let errors = output.json()["errors"].as_array().unwrap().clone();
     assert_eq!(output.code, i32::from(!errors.is_empty()));
     let show = |error: Value| {
@@ -46,8 +46,8 @@ tools:
 
 #[test]
 fn every_error_is_reported_at_once_with_line_key_and_hint() {
-    let site = Site::new();
-    site.write(
+    let dir = TestDir::new();
+    dir.write(
         "bad.yaml",
         r#"schema: 1
 id: tracker
@@ -101,9 +101,9 @@ tools:
         ("30 tools[5].name", "missing"),
         ("32 tools[5].headers.Host", "gateway's to set"),
     ];
-    assert_errors(&errors(&site, &["bad.yaml"]), &expected);
-    assert_holds(
-        &site.keyhatch(&["check", "bad.yaml"]).stderr,
+    assert_errors(&errors(&dir, &["bad.yaml"]), &expected);
+    assert_contains(
+        &dir.keyhatch(&["check", "bad.yaml"]).stderr,
         "bad.yaml:3: declaration: descripton: unknown key `descripton`\n  hint: ",
     );
 }
@@ -135,17 +135,17 @@ fn declarations_that_would_send_the_wrong_thing_are_errors() {
     }
     let found = errors(setup.save(), &["api.json"]);
     assert_eq!(found.len(), cases.len(), "{found:#?}");
-    found.iter().zip(cases).for_each(|(error, (_, part))| assert_holds(error, part));
+    found.iter().zip(cases).for_each(|(error, (_, part))| assert_contains(error, part));
 }
 
 #[test]
 fn a_slip_in_a_schema_is_an_error_and_not_a_limit_that_never_holds() {
-    let site = Site::new();
+    let dir = TestDir::new();
     let input = "requried: [id]\n      x-note: kept\n      properties:\n        id: { type: string, max_length: 5 }\n        \
                  tags: { items: { minimun: 1 } }\n        typo: { type: boolean, default: \"no\" }\n        size: { type: int }";
-    site.write("slips.yaml", format!("{}{input}\n", &GOOD[..GOOD.find("properties").unwrap()]));
+    dir.write("slips.yaml", format!("{}{input}\n", &GOOD[..GOOD.find("properties").unwrap()]));
     assert_errors(
-        &errors(&site, &["slips.yaml"]),
+        &errors(&dir, &["slips.yaml"]),
         &[
             ("16 tools[0].input.requried", "`required`"),
             ("19 tools[0].input.properties.id.max_length", "`maxLength`"),
@@ -158,40 +158,41 @@ fn a_slip_in_a_schema_is_an_error_and_not_a_limit_that_never_holds() {
 
 #[test]
 fn a_schema_reference_is_never_fetched() {
-    let mut setup = Setup::over(Wire::Plain);
+    let mut setup = Setup::over(Protocol::Plain);
     setup.connector["tools"][2]["input"] =
         json!({"properties": {"a": {"$ref": format!("http://{}/s.json", setup.upstream.address)}}});
-    assert_holds(&errors(setup.save(), &["api.json"])[0], "invalid JSON Schema");
+    assert_contains(&errors(setup.save(), &["api.json"])[0], "invalid JSON Schema");
     setup.upstream.assert_untouched();
 }
 
 #[test]
 fn an_mcp_connector_is_validated() {
-    let site = Site::new();
+    let dir = TestDir::new();
     let declare =
-        |rest: &str| site.write("mcp.yaml", format!("schema: 1\nid: wiki\nkind: mcp\nhosts: [mcp.test]\n{rest}"));
+        |rest: &str| dir.write("mcp.yaml", format!("schema: 1\nid: wiki\nkind: mcp\nhosts: [mcp.test]\n{rest}"));
     declare("server_url: https://mcp.test/mcp");
-    assert_errors(&errors(&site, &["mcp.yaml"]), &[]);
+    assert_errors(&errors(&dir, &["mcp.yaml"]), &[]);
     declare("server_url: https://other.test/mcp");
-    assert_errors(&errors(&site, &["mcp.yaml"]), &[("5 server_url", "outside `hosts`")]);
+    assert_errors(&errors(&dir, &["mcp.yaml"]), &[("5 server_url", "outside `hosts`")]);
     declare("");
-    assert_errors(&errors(&site, &["mcp.yaml"]), &[("1 server_url", "needs `server_url`")]);
+    assert_errors(&errors(&dir, &["mcp.yaml"]), &[("1 server_url", "needs `server_url`")]);
 }
 
 #[test]
 fn a_file_as_people_save_it_means_the_same_as_a_clean_one() {
-    let site = Site::new();
-    site.write(
+    let dir = TestDir::new();
+    dir.write(
         "keyhatch.yaml",
         "connectors: [connectors/]\ncredentials:\nworkspaces:\n  w: {connectors: [{connector: tracker, tools: '*'}]}",
     );
     let shouted =
         GOOD.replace("GET", "get").replace("api.tracker.test", "API.Tracker.Test.").replace("bearer", "Bearer");
     for text in [GOOD.into(), format!("\u{feff}{}", GOOD.replace('\n', "\r\n")), shouted] {
-        site.write("connectors/tracker.YML", text);
-        let request =
-            &site.keyhatch(&["explain", "--workspace", "w", "--mode", "mock", "tracker", "get", "--json"]).ok().json()
-                ["request"];
+        dir.write("connectors/tracker.YML", text);
+        let request = &dir
+            .keyhatch(&["explain", "--workspace", "w", "--mode", "mock", "tracker", "get", "--json"])
+            .ok()
+            .json()["request"];
         assert_eq!(
             request["url"],
             "https://api.tracker.test/things/123456789012345678901234567890?version=1.10&code=007&no=no"
@@ -201,7 +202,7 @@ fn a_file_as_people_save_it_means_the_same_as_a_clean_one() {
 
 #[test]
 fn unreadable_files_name_the_cause() {
-    let site = Site::new();
+    let dir = TestDir::new();
     let bomb: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
     let cases: [(Vec<u8>, _); 5] = [
         (GOOD.replace("id: tracker", "id: a\nid: b").into(), "duplicate"),
@@ -211,15 +212,15 @@ fn unreadable_files_name_the_cause() {
         (format!("a: {}", "[".repeat(5000)).into(), "limit"),
     ];
     for (bytes, cause) in cases {
-        site.write("bad.yaml", bytes);
-        assert_holds(&errors(&site, &["bad.yaml"]).join("\n"), cause);
+        dir.write("bad.yaml", bytes);
+        assert_contains(&errors(&dir, &["bad.yaml"]).join("\n"), cause);
     }
 }
 
 #[test]
 fn configuration_errors_are_reported_at_once_and_never_repeat_a_pasted_secret() {
-    let site = Site::new();
-    site.write(
+    let dir = TestDir::new();
+    dir.write(
         "keyhatch.yaml",
         r#"listen: { gest: "127.0.0.1:1" }
 limits: { max_ttl: 60, max_calls: -1 }
@@ -238,7 +239,7 @@ workspaces:
       - { connector: http, tools: "*", where: }
 "#,
     );
-    let found = errors(&site, &[]);
+    let found = errors(&dir, &[]);
     let at = |line, key| format!("{line} workspaces.acme.connectors{key}");
     let expected = [
         ("1 listen.gest", "Did you mean `guest`?"),
@@ -260,12 +261,12 @@ workspaces:
     ];
     assert_errors(&found, &expected);
     assert!(!found.concat().contains("ghp_pasted"));
-    assert_eq!(site.keyhatch(&["serve"]).code, 1);
+    assert_eq!(dir.keyhatch(&["serve"]).code, 1);
 }
 
 #[test]
 fn the_published_schemas_are_current_and_accept_the_shipped_files() {
-    let site = Site::new();
+    let dir = TestDir::new();
     let read = |path: &str| std::fs::read_to_string(repository().join("config").join(path)).unwrap();
     let formats = [
         ("connector", &["connectors/github.yaml", "connectors/http.yaml", "examples/gitea.yaml"][..]),
@@ -273,14 +274,14 @@ fn the_published_schemas_are_current_and_accept_the_shipped_files() {
     ];
     for (format, files) in formats {
         let published = read(&format!("schemas/{format}.json"));
-        assert!(site.keyhatch(&["schema", format]).stdout == published, "run `make schemas`");
+        assert!(dir.keyhatch(&["schema", format]).stdout == published, "run `make schemas`");
         let validator = jsonschema::validator_for(&published.parse().unwrap()).unwrap();
         for file in files {
             let mut document: Value = serde_saphyr::from_str(&read(file)).unwrap();
             assert_eq!(validator.validate(&document).map_err(|error| error.to_string()), Ok(()), "{file}");
             document["surprise"] = json!(1);
             assert!(!validator.is_valid(&document));
-            site.keyhatch(&["check", repository().join("config").join(file).to_str().unwrap()]).ok();
+            dir.keyhatch(&["check", repository().join("config").join(file).to_str().unwrap()]).ok();
         }
     }
 }

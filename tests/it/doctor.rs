@@ -24,7 +24,7 @@ impl Report {
         let found = found.unwrap_or_else(|| panic!("no {name} in {report:#}"));
         assert_eq!(found["status"], status, "{found:#}");
         assert_eq!(found["hint"].is_string(), ["warning", "failed"].contains(&status), "{found:#}");
-        assert_holds(&format!("{} {}", found["detail"], found["hint"]), said);
+        assert_contains(&format!("{} {}", found["detail"], found["hint"]), said);
         self
     }
 
@@ -42,7 +42,7 @@ fn a_sound_gateway_passes_while_it_runs_and_only_verify_is_sent() {
         report.has(name, "ok", "");
     }
     report.exits(0);
-    let seen = world.upstream.seen();
+    let seen = world.upstream.requests();
     assert_eq!(seen.iter().map(|seen| (&*seen.method, &*seen.target)).collect::<Vec<_>>(), [("GET", "/me")]);
     assert!(!format!("{:?}", report.0).contains(SECRET));
 }
@@ -85,37 +85,37 @@ fn each_credential_gets_the_remedy_for_its_fault() {
         setup.upstream.answer(move |_| Reply::new(status, ""));
         Report::of(&setup).has("credential key", found, said).exits(code);
     }
-    setup.site.env.remove("API_KEY");
+    setup.dir.env.remove("API_KEY");
     Report::of(&setup).has("credential key", "failed", "API_KEY is not set").has(
         "credential kept",
         "failed",
         "keyhatch credential add",
     );
-    let text = setup.site.keyhatch(&["doctor"]).stdout;
-    assert_holds(&text, "\nFAILED   credential  kept: refused: https://api.test answered 401 Unauthorized\n");
-    assert_holds(&text, "  hint: Store a new secret");
+    let text = setup.dir.keyhatch(&["doctor"]).stdout;
+    assert_contains(&text, "\nFAILED   credential  kept: refused: https://api.test answered 401 Unauthorized\n");
+    assert_contains(&text, "  hint: Store a new secret");
 }
 
 #[test]
 fn a_store_that_does_not_open_is_named_and_what_needs_it_is_skipped() {
     let mut setup = Setup::new();
     setup.save().keyhatch(&["ca"]).ok();
-    std::fs::set_permissions(setup.site.path("state"), PermissionsExt::from_mode(0o755)).unwrap();
+    std::fs::set_permissions(setup.dir.path("state"), PermissionsExt::from_mode(0o755)).unwrap();
     Report::of(&setup).has("store", "warning", "chmod 700").exits(0);
-    setup.site.env.insert("KEYHATCH_MASTER_KEY".into(), format!("{}=", "A".repeat(43)));
+    setup.dir.env.insert("KEYHATCH_MASTER_KEY".into(), format!("{}=", "A".repeat(43)));
     Report::of(&setup).has("store", "failed", "is not the one that sealed").has("credential", "skipped", "").exits(1);
-    setup.site.env.remove("KEYHATCH_MASTER_KEY");
-    setup.site.write("state/keyhatch.db", "damaged ".repeat(1000));
+    setup.dir.env.remove("KEYHATCH_MASTER_KEY");
+    setup.dir.write("state/keyhatch.db", "damaged ".repeat(1000));
     Report::of(&setup).has("store", "failed", "backup").exits(1);
 }
 
 #[test]
 fn faults_in_the_files_and_the_keys_are_named() {
     let mut setup = Setup::new();
-    setup.site.env.insert("KEYHATCH_APPROVER_TOKEN".into(), ADMIN_TOKEN.into());
+    setup.dir.env.insert("KEYHATCH_APPROVER_TOKEN".into(), ADMIN_TOKEN.into());
     Report::of(&setup).has("keys", "failed", "must all differ").exits(1);
-    setup.site.env.insert("NH_TOKEN_SECRET".into(), "short".into());
-    setup.site.env.insert("KEYHATCH_NH".into(), "gone".into());
+    setup.dir.env.insert("NH_TOKEN_SECRET".into(), "short".into());
+    setup.dir.env.insert("KEYHATCH_NH".into(), "gone".into());
     setup.grant()["credential"] = json!("kye");
     setup.config["ca"] = json!({"cert": "gone.pem", "key": "gone.pem"});
     Report::of(&setup)
@@ -144,7 +144,7 @@ fn certificates_are_warned_of_before_they_expire() {
         let (mut params, key) = (CertificateParams::new(["127.0.0.1".into()]).unwrap(), KeyPair::generate().unwrap());
         (params.not_before, params.not_after) = (from.into(), until.into());
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        setup.site.write("own.pem", params.self_signed(&key).unwrap().pem() + &key.serialize_pem());
+        setup.dir.write("own.pem", params.self_signed(&key).unwrap().pem() + &key.serialize_pem());
         Report::of(&setup).has("tls guest", status, said).has("ca", status, said).exits(code);
     }
     // Nothing listens: `doctor` only reads these.

@@ -14,8 +14,8 @@ fn named(name: &str) -> Setup {
 
 #[test]
 fn connections_are_pooled_over_http1_and_http2() {
-    for (wire, version) in [(Wire::Http1, http::Version::HTTP_11), (Wire::Http2, http::Version::HTTP_2)] {
-        let world = Setup::over(wire).start();
+    for (protocol, version) in [(Protocol::Http1, http::Version::HTTP_11), (Protocol::Http2, http::Version::HTTP_2)] {
+        let world = Setup::over(protocol).start();
         for _ in 0..3 {
             world.ping().ok();
             world.write().ok();
@@ -24,7 +24,7 @@ fn connections_are_pooled_over_http1_and_http2() {
         let seen = world.upstream.last();
         assert_eq!((seen.version, seen.host.as_str(), seen.body.len()), (version, "api.test", 300_012));
         // In HTTP/1.1, each request with a body is its connection's last.
-        assert_eq!(world.upstream.connections(), if wire == Wire::Http1 { 4 } else { 1 }, "{wire:?}");
+        assert_eq!(world.upstream.connections(), if protocol == Protocol::Http1 { 4 } else { 1 }, "{protocol:?}");
     }
 }
 
@@ -33,7 +33,7 @@ fn a_private_address_is_not_dialled_however_it_is_reached() {
     for host in ["api.test", "listed.test", "localhost", "127.0.0.1", "2130706433", "[::ffff:127.0.0.1]"] {
         let mut setup = named(host);
         setup.dns.set("api.test", &["127.0.0.1"], 60);
-        setup.site.write("hosts", "127.0.0.1 listed.test localhost\n");
+        setup.dir.write("hosts", "127.0.0.1 listed.test localhost\n");
         setup.config["egress"]["hosts_file"] = json!("hosts");
         setup.config["egress"]["allow_private"] = json!(["other.test"]);
         let world = setup.start();
@@ -77,7 +77,7 @@ fn names_are_cached_for_their_ttl_and_then_resolved_again() {
 #[test]
 fn the_hosts_file_comes_before_dns() {
     let mut setup = named("api.test");
-    setup.site.write("hosts", "\u{feff}127.0.0.1 API.test\r\n");
+    setup.dir.write("hosts", "\u{feff}127.0.0.1 API.test\r\n");
     setup.config["egress"]["hosts_file"] = json!("hosts");
     let world = setup.start();
     world.ping().ok();
@@ -90,29 +90,29 @@ fn a_dead_address_falls_back_to_the_next() {
     setup.dns.set("api.test", &["127.0.0.2", "127.0.0.3", "127.0.0.1"], 60);
     let world = setup.start();
     world.write().ok();
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 }
 
 #[test]
 fn the_secret_goes_only_over_verified_tls() {
     let mut setup = Setup::new();
     let impostors =
-        [Upstream::start(&Ca::new(), Wire::Http1), Upstream::start_as(&setup.ca, Wire::Http1, &["other.test"])];
+        [Upstream::start(&Ca::new(), Protocol::Http1), Upstream::start_as(&setup.ca, Protocol::Http1, &["other.test"])];
     for impostor in &impostors {
         setup.config["egress"]["connect_to"]["api.test:443"] = impostor.address.to_string().into();
         let gateway = Gateway::start(setup.save());
-        assert_holds(
+        assert_contains(
             &gateway.call(&World::token(json!({})), "api", "ping", json!({})).refused(502, "upstream_failed"),
             "TLS",
         );
-        assert_eq!((impostor.connections(), impostor.seen().len()), (1, 0));
+        assert_eq!((impostor.connections(), impostor.requests().len()), (1, 0));
     }
 }
 
 #[test]
 fn a_connection_is_not_shared_between_server_names() {
     let mut setup = Setup::new();
-    let only_api = Upstream::start_as(&setup.ca, Wire::Http2, &["api.test"]);
+    let only_api = Upstream::start_as(&setup.ca, Protocol::Http2, &["api.test"]);
     setup.config["egress"]["connect_to"] =
         json!({"api.test": only_api.address.to_string(), "other.test": only_api.address.to_string()});
     setup.connector["hosts"] = json!(["api.test", "other.test"]);
@@ -120,22 +120,22 @@ fn a_connection_is_not_shared_between_server_names() {
     let world = setup.start();
     world.ping().ok();
     world.call("other", json!({})).refused(502, "upstream_failed");
-    assert_eq!(only_api.seen().len(), 1);
+    assert_eq!(only_api.requests().len(), 1);
 }
 
 #[test]
 fn the_system_s_roots_are_trusted() {
     let mut setup = Setup::new();
     setup.config["egress"]["extra_roots"] = json!([]);
-    setup.site.env.insert("SSL_CERT_FILE".into(), "ca.pem".into());
+    setup.dir.env.insert("SSL_CERT_FILE".into(), "ca.pem".into());
     setup.start().ping().ok();
 }
 
 #[test]
 fn plain_http_is_only_for_a_host_in_allow_private() {
-    let mut setup = Setup::over(Wire::Plain);
+    let mut setup = Setup::over(Protocol::Plain);
     setup.move_to("http", &setup.upstream.address.to_string());
-    assert_holds(&setup.save().keyhatch(&["check"]).stderr, "without TLS");
+    assert_contains(&setup.save().keyhatch(&["check"]).stderr, "without TLS");
     setup.config["egress"]["allow_private"] = json!(["127.0.0.1"]);
     setup.start().ping().ok();
 
@@ -143,7 +143,7 @@ fn plain_http_is_only_for_a_host_in_allow_private() {
     setup.connector["hosts"] = json!(["api.test", "plain.test:80"]);
     setup.upstream.answer(|_| Reply::redirect(302, "http://plain.test/"));
     let world = setup.start();
-    assert_holds(&world.ping().refused(403, "host_not_allowed"), "without TLS");
+    assert_contains(&world.ping().refused(403, "host_not_allowed"), "without TLS");
     assert_eq!(world.dns.asked(), [""; 0]);
 }
 
@@ -153,11 +153,11 @@ fn each_stage_times_out() {
         setup.config["egress"]["timeouts"] = json!({stage: "300ms"});
         setup.start()
     };
-    assert_holds(&start(named("silent.test"), "dns").ping().refused(504, "upstream_timeout"), "looking up");
+    assert_contains(&start(named("silent.test"), "dns").ping().refused(504, "upstream_timeout"), "looking up");
 
     let (mut setup, mute) = (Setup::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     setup.config["egress"]["connect_to"]["api.test:443"] = mute.local_addr().unwrap().to_string().into();
-    assert_holds(&start(setup, "connect").ping().refused(504, "upstream_timeout"), "connecting");
+    assert_contains(&start(setup, "connect").ping().refused(504, "upstream_timeout"), "connecting");
 
     let (mut setup, authority) = (Setup::new(), mute.local_addr().unwrap().to_string());
     setup.move_to("http", &authority);
@@ -170,7 +170,7 @@ fn each_stage_times_out() {
         std::thread::sleep(Duration::from_secs(20));
         Reply::new(200, "late")
     });
-    assert_holds(&world.write().refused(504, "upstream_timeout"), "may have happened");
+    assert_contains(&world.write().refused(504, "upstream_timeout"), "may have happened");
 
     let world = start(Setup::new(), "idle");
     let rest = world.upstream.answer_stream(&[]);
@@ -181,8 +181,8 @@ fn each_stage_times_out() {
 
 #[test]
 fn a_read_is_sent_again_on_a_stale_connection_and_a_write_never_is() {
-    for wire in [Wire::Http1, Wire::Http2] {
-        let mut setup = Setup::over(wire);
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let mut setup = Setup::over(protocol);
         setup.add_tool(json!({"name": "revoke", "method": "GET", "url": "https://api.test/revoke", "kind": "write"}));
         let world = setup.start();
         let hang_up_once = || {
@@ -199,7 +199,7 @@ fn a_read_is_sent_again_on_a_stale_connection_and_a_write_never_is() {
         hang_up_once();
         world.call("revoke", json!({})).refused(502, "upstream_failed");
         let targets: Vec<_> =
-            world.upstream.seen().into_iter().map(|seen| seen.target).filter(|target| target != "/ping").collect();
+            world.upstream.requests().into_iter().map(|seen| seen.target).filter(|target| target != "/ping").collect();
         assert_eq!(targets, ["/projects/web/tickets/1", "/projects/web/tickets/1", "/projects/web/tickets", "/revoke"]);
     }
 }

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::support::{self, Site};
+use crate::support::{self, TestDir};
 
 const ORIGIN: &str = "https://api.github.com";
 
@@ -128,14 +128,14 @@ impl Operation {
     }
 }
 
-fn site() -> Site {
-    let site = Site::new();
-    site.write("keyhatch.yaml", r#"workspaces: { w: { actor: a, connectors: [{ connector: github, tools: "*" }] } }"#);
-    site
+fn dir() -> TestDir {
+    let dir = TestDir::new();
+    dir.write("keyhatch.yaml", r#"workspaces: { w: { actor: a, connectors: [{ connector: github, tools: "*" }] } }"#);
+    dir
 }
 
-fn tools(site: &Site) -> Vec<Value> {
-    let output = site.keyhatch(&["connector", "show", "github", "--json"]);
+fn tools(dir: &TestDir) -> Vec<Value> {
+    let output = dir.keyhatch(&["connector", "show", "github", "--json"]);
     assert_eq!(output.code, 0, "{}", output.stderr);
     let mut tools = items(&output.json()["tools"]).to_vec();
     tools.retain(|tool| !["git_", "graphql_"].iter().any(|start| text(&tool["name"]).starts_with(start)));
@@ -148,9 +148,9 @@ fn template(tool: &Value) -> &str {
 }
 
 /// The request that a call compiles to. Nothing is sent.
-fn compile(site: &Site, tool: &str, args: &Value) -> Value {
+fn compile(dir: &TestDir, tool: &str, args: &Value) -> Value {
     let args = args.to_string();
-    let output = site.keyhatch(&["explain", "--workspace", "w", "--mode", "mock", "--json", "github", tool, &args]);
+    let output = dir.keyhatch(&["explain", "--workspace", "w", "--mode", "mock", "--json", "github", tool, &args]);
     assert_eq!(output.code, 0, "{tool} {args}: {}{}", output.stdout, output.stderr);
     let answer = output.json();
     assert_eq!(answer["decision"], "allowed", "{tool} {args}");
@@ -173,14 +173,14 @@ fn plain(value: &Value) -> String {
 #[test]
 #[ignore = "needs GitHub's API description"]
 fn every_tool_is_a_current_operation() {
-    for tool in tools(&site()) {
+    for tool in tools(&dir()) {
         assert!(!Operation::of(&tool).deprecated, "{} is deprecated", tool["name"]);
     }
 }
 
 #[test]
 fn only_get_tools_count_as_reads() {
-    for tool in tools(&site()) {
+    for tool in tools(&dir()) {
         assert_eq!(tool["mutating"], tool["method"] != "GET", "{}", tool["name"]);
     }
 }
@@ -188,7 +188,7 @@ fn only_get_tools_count_as_reads() {
 #[test]
 #[ignore = "needs GitHub's API description"]
 fn every_argument_is_one_that_github_takes() {
-    for tool in tools(&site()) {
+    for tool in tools(&dir()) {
         let (name, operation) = (text(&tool["name"]), Operation::of(&tool));
         for (argument, ours) in entries(&tool["input"]["properties"]) {
             let param = &tool["params"][argument];
@@ -207,8 +207,8 @@ fn every_argument_is_one_that_github_takes() {
 #[test]
 #[ignore = "needs GitHub's API description"]
 fn what_github_requires_is_required_or_constant() {
-    let site = site();
-    for tool in tools(&site) {
+    let dir = dir();
+    for tool in tools(&dir) {
         let name = text(&tool["name"]);
         for slot in Operation::of(&tool).slots.iter().filter(|slot| slot.required) {
             let argument =
@@ -217,7 +217,7 @@ fn what_github_requires_is_required_or_constant() {
                 Some((argument, _)) => items(&tool["input"]["required"]).contains(&json!(argument)),
                 // No argument goes there, so if the request has it, it is a constant.
                 None => {
-                    let request = compile(&site, name, &tool["example_args"]);
+                    let request = compile(&dir, name, &tool["example_args"]);
                     match slot.place.as_str() {
                         "query" => url_of(&request).query_pairs().any(|(key, _)| key == slot.name.as_str()),
                         "header" => header(&request, &slot.name).is_some(),
@@ -233,10 +233,10 @@ fn what_github_requires_is_required_or_constant() {
 #[test]
 #[ignore = "needs GitHub's API description"]
 fn examples_compile_to_requests_that_github_describes() {
-    let site = site();
-    for tool in tools(&site) {
+    let dir = dir();
+    for tool in tools(&dir) {
         let (name, operation) = (text(&tool["name"]), Operation::of(&tool));
-        let request = compile(&site, name, &tool["example_args"]);
+        let request = compile(&dir, name, &tool["example_args"]);
         let url = url_of(&request);
         let query: BTreeMap<String, String> = url.query_pairs().into_owned().collect();
         let body: Value = match request["body"].as_str() {
@@ -280,25 +280,25 @@ fn examples_compile_to_requests_that_github_describes() {
 
 #[test]
 fn labels_go_as_one_comma_separated_value() {
-    let request = compile(&site(), "list_issues", &json!({"owner": "acme", "repo": "web", "labels": ["bug", "ui"]}));
+    let request = compile(&dir(), "list_issues", &json!({"owner": "acme", "repo": "web", "labels": ["bug", "ui"]}));
     let query: Vec<(String, String)> = url_of(&request).query_pairs().into_owned().collect();
     assert_eq!(query, [("labels".to_owned(), "bug,ui".to_owned())]);
 }
 
 #[test]
 fn a_tool_can_ask_for_another_media_type() {
-    let site = site();
+    let dir = dir();
     let args = json!({"owner": "acme", "repo": "web", "pull_number": 43});
     for (tool, accept) in
         [("get_pull_request", "application/vnd.github+json"), ("get_pull_request_diff", "application/vnd.github.diff")]
     {
-        assert_eq!(header(&compile(&site, tool, &args), "accept"), Some(accept), "{tool}");
+        assert_eq!(header(&compile(&dir, tool, &args), "accept"), Some(accept), "{tool}");
     }
 }
 
 #[test]
 fn path_arguments_cannot_name_another_endpoint() {
-    for tool in tools(&site()) {
+    for tool in tools(&dir()) {
         let name = text(&tool["name"]);
         for (argument, _) in entries(&tool["params"]).filter(|(_, param)| param["in"] == "path") {
             let validator = jsonschema::validator_for(&tool["input"]["properties"][argument]).expect("a valid schema");

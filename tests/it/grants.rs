@@ -30,15 +30,15 @@ fn where_limits_arguments_and_a_tool_s_own_replaces_the_grant_s() {
     let world = setup.start();
     for project in ["api", "web2", "WEB", "my-docs-x", "inbox"] {
         let said = world.call("get_ticket", json!({"project": project, "id": 1})).refused(403, "constraint");
-        assert_holds(&said, "`project` to web | docs-*");
+        assert_contains(&said, "`project` to web | docs-*");
     }
     world.write().refused(403, "constraint");
-    assert_holds(&world.ping().refused(403, "constraint"), "no such argument");
+    assert_contains(&world.ping().refused(403, "constraint"), "no such argument");
     world.upstream.assert_untouched();
 
     world.call("get_ticket", json!({"project": "docs-en", "id": 1})).ok();
     world.call("create_ticket", json!({"project": "inbox", "title": "x"})).ok();
-    assert_eq!(world.upstream.seen().len(), 2);
+    assert_eq!(world.upstream.requests().len(), 2);
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn where_holds_for_what_is_sent() {
         world.call("post", json!({"to": "ann", shadow: "eve"})).refused(422, "invalid_args");
     }
     let twice = r#"{"verb":"call","connector":"api","tool":"post","args":{"to":"eve","to":"ann"}}"#;
-    assert_holds(&world.gateway.post(&world.token, twice).refused(400, "bad_request"), "twice");
+    assert_contains(&world.gateway.post(&world.token, twice).refused(400, "bad_request"), "twice");
     world.upstream.assert_untouched();
 
     world.call("post", json!({"to": ["ann", 7], "note": "hi"})).ok();
@@ -80,7 +80,7 @@ fn a_write_on_a_grant_that_is_not_autonomous_is_not_sent() {
     world.upstream.assert_untouched();
     world.ping().ok();
     world.call("like", json!({})).ok();
-    assert_eq!(world.upstream.seen().len(), 2);
+    assert_eq!(world.upstream.requests().len(), 2);
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn mock_mode_checks_and_answers_from_the_example_without_an_account() {
 #[test]
 fn each_workspace_uses_its_own_actor_s_credential() {
     let mut setup = Setup::new();
-    setup.site.env.insert("OTHER_KEY".into(), "the-other-actor-s-key".into());
+    setup.dir.env.insert("OTHER_KEY".into(), "the-other-actor-s-key".into());
     setup.config["credentials"]["other"] =
         json!({"connector": "api", "actor": "user_18", "fields": {"token": {"env": "OTHER_KEY"}}});
     let grant = |credential| json!([{"connector": "api", "id": "work", "credential": credential, "tools": "*"}]);
@@ -126,10 +126,10 @@ fn each_workspace_uses_its_own_actor_s_credential() {
 
     world.config["workspaces"]["beta"]["connectors"] = grant("key");
     world.reload();
-    assert_holds(&world.site.read("serve.log"), "belongs to another actor");
+    assert_contains(&world.dir.read("serve.log"), "belongs to another actor");
     call(&world);
     let sent: Vec<_> =
-        world.upstream.seen().iter().map(|seen| seen.header("authorization").unwrap().contains(SECRET)).collect();
+        world.upstream.requests().iter().map(|seen| seen.header("authorization").unwrap().contains(SECRET)).collect();
     assert_eq!(sent, [false, true, false]);
 }
 
@@ -138,12 +138,12 @@ fn the_ceiling_is_never_passed_by_racing_calls() {
     let mut setup = Setup::new();
     setup.config["limits"] = json!({"max_calls": 25});
     let world = setup.start();
-    let answers: Vec<Answer> = std::thread::scope(|scope| {
+    let answers: Vec<TestResponse> = std::thread::scope(|scope| {
         let racers: Vec<_> = (0..16).map(|_| scope.spawn(|| Vec::from_iter((0..5).map(|_| world.ping())))).collect();
         racers.into_iter().flat_map(|racer| racer.join().unwrap()).collect()
     });
     answers.iter().filter(|answer| answer.status != 200).for_each(|answer| drop(answer.refused(403, "call_ceiling")));
-    assert_eq!(world.upstream.seen().len(), 25);
+    assert_eq!(world.upstream.requests().len(), 25);
 
     world.ping_with(&World::token(json!({"session": "another token, same command"}))).refused(403, "call_ceiling");
     world.ping_with(&World::token(json!({"max_calls": 26}))).ok();
@@ -161,7 +161,7 @@ fn the_ceiling_survives_a_restart_and_a_crash() {
     world.gateway.kill();
     world.restart();
     world.ping().refused(403, "call_ceiling");
-    assert_eq!(world.upstream.seen().len(), 2);
+    assert_eq!(world.upstream.requests().len(), 2);
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn only_calls_that_went_out_use_up_the_ceiling() {
     world.restart();
     world.ping().ok();
     world.ping().refused(403, "call_ceiling");
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 }
 
 #[test]
@@ -191,7 +191,7 @@ fn a_grant_s_own_ceiling_is_counted_apart() {
     let statuses = ["model", "model", "model", "api", "api"]
         .map(|grant| world.gateway.call(&token, grant, "ping", json!({})).status);
     assert_eq!(statuses, [200, 200, 403, 200, 403]);
-    assert_eq!(world.upstream.seen().len(), 3);
+    assert_eq!(world.upstream.requests().len(), 3);
 }
 
 #[test]
@@ -204,5 +204,5 @@ fn a_rate_holds_across_commands() {
     let answer = world.ping_with(&World::token(json!({"cmd": "cmd_2"})));
     answer.refused(429, "rate_limited");
     assert!((3500..=3600).contains(&answer.header("retry-after").unwrap().parse::<u32>().unwrap()));
-    assert_eq!(world.upstream.seen().len(), 2);
+    assert_eq!(world.upstream.requests().len(), 2);
 }

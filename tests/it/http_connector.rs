@@ -12,7 +12,7 @@ fn setup() -> Setup {
     setup
 }
 
-fn call(world: &World, tool: &str, args: Value) -> Answer {
+fn call(world: &World, tool: &str, args: Value) -> TestResponse {
     world.gateway.call(&world.token, "http", tool, args)
 }
 
@@ -69,7 +69,7 @@ fn a_host_must_be_named_by_both_the_grant_and_the_credential() {
 
     world.upstream.answer(|_| Reply::redirect(302, "https://other.test/"));
     call(&world, "get", json!({"url": "https://api.test/"})).refused(403, "host_not_allowed");
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 }
 
 #[test]

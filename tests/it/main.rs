@@ -4,7 +4,6 @@
 
 mod accounts;
 mod admin;
-mod answers;
 mod cli;
 mod compiler;
 mod connections;
@@ -13,7 +12,7 @@ mod credentials;
 mod declarations;
 mod deploy;
 mod doctor;
-mod echoes;
+mod echoed_secrets;
 mod egress;
 mod faults;
 mod gitea;
@@ -32,6 +31,7 @@ mod records;
 mod redirects;
 mod released;
 mod replicas;
+mod responses;
 mod retention;
 mod run;
 mod serve;

@@ -38,8 +38,8 @@ Parameters and an example: nh docs CONNECTOR TOOL
 fn the_example_in_docs_runs_as_it_stands() {
     let world = limited();
     let docs = world.nh(&["docs", "api", "get_ticket"]).ok().stdout;
-    assert_holds(&docs, "  project: string (required, must be it's-* | web)\n  id: integer (required)\n");
-    let mut shell = world.site.command("/bin/sh", &["-c", docs.lines().last().unwrap()]);
+    assert_contains(&docs, "  project: string (required, must be it's-* | web)\n  id: integer (required)\n");
+    let mut shell = world.dir.command("/bin/sh", &["-c", docs.lines().last().unwrap()]);
     let programs = std::path::Path::new(env!("CARGO_BIN_EXE_nh")).parent().unwrap();
     shell.env("PATH", programs).env("NH_API_URL", world.gateway.url()).env("NH_CALL_TOKEN", &world.token);
     Output::of(&mut shell, "").ok();
@@ -49,15 +49,15 @@ fn the_example_in_docs_runs_as_it_stands() {
 #[test]
 fn a_typo_gets_a_near_match() {
     let world = limited();
-    assert_holds(&world.nh(&["call", "api", "get_tiket"]).stderr, "Did you mean `get_ticket`?");
-    assert_holds(&world.nh(&["docs", "apis"]).stderr, "Did you mean `api`?");
+    assert_contains(&world.nh(&["call", "api", "get_tiket"]).stderr, "Did you mean `get_ticket`?");
+    assert_contains(&world.nh(&["docs", "apis"]).stderr, "Did you mean `api`?");
 }
 
 #[test]
 fn arguments_come_from_the_line_a_file_or_standard_input() {
     let world = Setup::new().start();
     let args = r#"{"project": "web", "title": "é"}"#;
-    world.site.write("args.json", format!("\u{feff}{args}\r\n"));
+    world.dir.write("args.json", format!("\u{feff}{args}\r\n"));
     for (given, stdin) in [(args, ""), ("@args.json", ""), ("-", args)] {
         let output = Output::of(&mut world.nh_command(&["call", "api", "create_ticket", given]), stdin).ok();
         assert_eq!((output.stdout.as_str(), output.stderr.as_str()), (r#"{"ok":true}"#, ""));
@@ -124,9 +124,9 @@ fn the_static_build_is_one_small_file_that_speaks_http_and_https() {
             }
         }
     });
-    world.site.write("stranger.pem", Ca::new().pem());
+    world.dir.write("stranger.pem", Ca::new().pem());
     let run = |url: &str, roots: &str| {
-        let mut nh = world.site.command(built("nh"), &["call", "api", "ping"]);
+        let mut nh = world.dir.command(built("nh"), &["call", "api", "ping"]);
         // Proxy variables are not for `nh`: this one leads nowhere.
         nh.envs([
             ("NH_API_URL", url),
@@ -137,5 +137,5 @@ fn the_static_build_is_one_small_file_that_speaks_http_and_https() {
         Output::of(&mut nh, "").code
     };
     assert_eq!([run(&https, "stranger.pem"), run(&https, "ca.pem"), run(&world.gateway.url(), "")], [5, 0, 0]);
-    assert_eq!(world.upstream.seen().len(), 2);
+    assert_eq!(world.upstream.requests().len(), 2);
 }

@@ -43,7 +43,7 @@ fn a_wrong_expression_is_found_before_anything_is_sent() {
     {
         let output = select(&world, expression);
         assert_eq!(output.code, 2);
-        assert_holds(&output.stderr, fault);
+        assert_contains(&output.stderr, fault);
     }
     for args in [&["call", "api", "ping", "--select"][..], &["list", "--select", "."]] {
         assert_eq!(world.nh(args).code, 2);
@@ -67,7 +67,7 @@ fn an_answer_that_the_expression_cannot_take_is_not_lost() {
         answering(&world, 200, body);
         let output = select(&world, ".id");
         assert_eq!((output.code, output.stdout.as_str(), output.stderr.len() < 1500), (2, "", true), "{fault}");
-        [fault, "do not repeat a write", &body[..3]].iter().for_each(|part| assert_holds(&output.stderr, part));
+        [fault, "do not repeat a write", &body[..3]].iter().for_each(|part| assert_contains(&output.stderr, part));
     }
 }
 
@@ -75,7 +75,7 @@ fn an_answer_that_the_expression_cannot_take_is_not_lost() {
 fn an_endless_expression_costs_the_guest_alone() {
     let world = Setup::new().start();
     let mut nh = world.nh_command(&["call", "api", "ping", "--select", "last(repeat(1))"]);
-    let mut nh = world.site.spawn(&mut nh, "nh.log");
+    let mut nh = world.dir.spawn(&mut nh, "nh.log");
     assert_eq!(world.records(1)[0]["outcome"], "ok");
-    assert!(nh.0.try_wait().unwrap().is_none(), "{}", world.site.read("nh.log"));
+    assert!(nh.0.try_wait().unwrap().is_none(), "{}", world.dir.read("nh.log"));
 }

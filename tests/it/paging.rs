@@ -49,7 +49,7 @@ fn follow(world: &World, replies: Vec<Reply>) -> Output {
 }
 
 fn targets(world: &World) -> Vec<String> {
-    world.upstream.seen().into_iter().map(|seen| seen.target).collect()
+    world.upstream.requests().into_iter().map(|seen| seen.target).collect()
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn github_s_links_are_followed_as_calls_of_the_same_tool() {
     );
     assert!(world.records(3).iter().all(|record| record["tool"] == "list_issues"));
     assert_eq!(world.nh(&[&ISSUES[..], &["--select", "map(.number) | add"]].concat()).ok().stdout, "6\n");
-    assert_holds(&world.nh(&["docs", "github", "list_issues"]).ok().stdout, "--all");
+    assert_contains(&world.nh(&["docs", "github", "list_issues"]).ok().stdout, "--all");
 }
 
 #[test]
@@ -89,11 +89,11 @@ fn the_bound_on_pages_and_the_ceiling_each_stop_it_and_say_how_to_go_on() {
         (json!({"cmd": "b", "max_calls": 3}), &[], 3, 3),
     ] {
         world.token = World::token(claims);
-        let before = world.upstream.seen().len();
+        let before = world.upstream.requests().len();
         let output = world.nh(&[&ISSUES[..], flags].concat());
         assert_eq!((output.code, output.json().as_array().unwrap().len()), (code, pages), "{}", output.stderr);
-        assert_holds(&output.stderr, &format!("To go on, add \"page\": {}", pages + 1));
-        assert_eq!(world.upstream.seen().len() - before, pages);
+        assert_contains(&output.stderr, &format!("To go on, add \"page\": {}", pages + 1));
+        assert_eq!(world.upstream.requests().len() - before, pages);
     }
 }
 
@@ -111,12 +111,12 @@ fn a_repeated_cursor_an_error_or_a_page_of_another_shape_stops_it() {
         (vec![Reply::new(200, filler)], 6, json!([1]), "pages are longer than 32 MiB"),
         (vec![Reply::json(200, json!({}))], 0, json!([1]), ""),
     ] {
-        let (before, calls) = (world.upstream.seen().len(), rest.len() + 1);
+        let (before, calls) = (world.upstream.requests().len(), rest.len() + 1);
         let output = follow(&world, [page(1, json!(7))].into_iter().chain(rest).collect());
         assert_eq!((output.code, &output.json()["data"]["list"]), (code, &items), "{}", output.stderr);
-        assert_holds(&output.stderr, said);
+        assert_contains(&output.stderr, said);
         assert_eq!(output.stderr.contains("the list is incomplete"), code != 0);
-        assert_eq!(world.upstream.seen().len() - before, calls);
+        assert_eq!(world.upstream.requests().len() - before, calls);
     }
     let output = follow(&world, vec![Reply::new(404, "No")]);
     assert_eq!((output.code, output.stdout.as_str()), (1, "No"));
@@ -135,9 +135,9 @@ fn only_one_parameter_is_taken_from_a_link_wherever_it_leads() {
     ];
     let output = follow(&world, pages);
     assert_eq!((output.code, output.stdout.as_str()), (6, "[0,0,0]\n"));
-    assert_holds(&output.stderr, "has no `start-at`");
+    assert_contains(&output.stderr, "has no `start-at`");
     assert_eq!(targets(&world), ["/list", "/list?start-at=a%2Cb%2B", "/list?start-at=2"]);
-    assert!(world.upstream.seen().iter().all(|seen| seen.host == "api.test"));
+    assert!(world.upstream.requests().iter().all(|seen| seen.host == "api.test"));
 
     assert_eq!(world.nh(&["call", "api", "ping", "--all"]).code, 2);
     assert_eq!(world.nh(&["call", "api", "list", "--max-pages", "0"]).code, 2);
@@ -182,6 +182,6 @@ fn check_names_what_is_wrong_with_a_declaration() {
         setup.connector["tools"][3]["kind"] = kind.into();
         let output = setup.save().keyhatch(&["check", "api.json"]);
         assert_eq!(output.code, 1);
-        assert_holds(&(output.stdout + &output.stderr), fault);
+        assert_contains(&(output.stdout + &output.stderr), fault);
     }
 }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn database(site: &Site) -> Connection {
-    Connection::open(site.path("state/keyhatch.db")).unwrap()
+fn database(dir: &TestDir) -> Connection {
+    Connection::open(dir.path("state/keyhatch.db")).unwrap()
 }
 
 #[test]
@@ -30,14 +30,14 @@ fn a_record_says_who_did_what_and_holds_no_body_query_or_token() {
     assert_eq!((&records[2]["outcome"], &records[2]["workspace"]), (&json!("token_invalid"), &Value::Null));
     let signature = world.token.rsplit('.').next().unwrap().to_string();
     world.assert_never_kept(&signature);
-    assert!(!world.site.read_all("state").contains("Broken link"));
+    assert!(!world.dir.read_all("state").contains("Broken link"));
 }
 
 #[test]
 fn a_write_is_on_disk_before_it_leaves_and_unknown_after_a_crash() {
     let mut world = Setup::new().start();
     let (arrived, on_arrival) = mpsc::channel();
-    let path = world.site.path("state/keyhatch.db");
+    let path = world.dir.path("state/keyhatch.db");
     world.upstream.answer(move |_| {
         let count =
             Connection::open(&path)
@@ -48,7 +48,7 @@ fn a_write_is_on_disk_before_it_leaves_and_unknown_after_a_crash() {
         Reply::hang_up()
     });
     let _nh = world
-        .site
+        .dir
         .spawn(&mut world.nh_command(&["call", "api", "create_ticket", r#"{"project":"p","title":"t"}"#]), "nh.log");
     assert_eq!(on_arrival.recv().unwrap(), 1);
     world.gateway.kill();
@@ -57,7 +57,7 @@ fn a_write_is_on_disk_before_it_leaves_and_unknown_after_a_crash() {
         (records.len(), &records[0]["outcome"], &records[0]["tool"]),
         (1, &json!("unknown"), &json!("create_ticket"))
     );
-    world.site.keyhatch(&["audit", "verify"]).ok();
+    world.dir.keyhatch(&["audit", "verify"]).ok();
 }
 
 #[test]
@@ -67,14 +67,14 @@ fn a_slow_read_is_on_record_while_it_runs() {
         std::thread::sleep(std::time::Duration::from_secs(20));
         Reply::hang_up()
     });
-    let _nh = world.site.spawn(&mut world.nh_command(&["call", "api", "ping"]), "nh.log");
+    let _nh = world.dir.spawn(&mut world.nh_command(&["call", "api", "ping"]), "nh.log");
     assert_eq!(eventually("the opening entry", || world.records_now().pop())["outcome"], "unknown");
 }
 
 #[test]
 fn while_the_store_is_down_nothing_is_sent() {
     let world = Setup::new().start();
-    let blocker = database(&world.site);
+    let blocker = database(&world.dir);
     blocker.execute_batch("BEGIN EXCLUSIVE").unwrap();
     world.write().refused(503, "unavailable");
     world.ping().refused(503, "unavailable");
@@ -86,7 +86,7 @@ fn while_the_store_is_down_nothing_is_sent() {
     world.ping().ok();
     let outcomes: Vec<_> = world.records(3).iter().map(|record| record["outcome"].clone()).collect();
     assert_eq!(outcomes, ["unavailable", "unavailable", "ok"]);
-    world.site.keyhatch(&["audit", "verify"]).ok();
+    world.dir.keyhatch(&["audit", "verify"]).ok();
 }
 
 #[test]
@@ -106,14 +106,14 @@ fn verify_shows_an_edit_a_gap_a_cut_tail_and_a_roll_back() {
     let mut world = Setup::new().start();
     world.write().ok();
     world.gateway.stop();
-    let older = std::fs::read(world.site.path("state/keyhatch.db")).unwrap();
+    let older = std::fs::read(world.dir.path("state/keyhatch.db")).unwrap();
     world.restart();
     (0..2).for_each(|_| drop(world.write().ok()));
     world.gateway.stop();
-    let whole = std::fs::read(world.site.path("state/keyhatch.db")).unwrap();
-    let log = world.site.read("serve.log");
+    let whole = std::fs::read(world.dir.path("state/keyhatch.db")).unwrap();
+    let log = world.dir.read("serve.log");
     let head = log.lines().find_map(|line| Some(line.parse::<Value>().unwrap()["head"].as_str()?.to_string())).unwrap();
-    assert_eq!(world.site.keyhatch(&["audit", "verify", "--json", "--head", &head]).ok().json()["entries"], 8);
+    assert_eq!(world.dir.keyhatch(&["audit", "verify", "--json", "--head", &head]).ok().json()["entries"], 8);
 
     let tamperings = [
         ("UPDATE entries SET body = replace(body, 'web', 'www') WHERE seq = 5", "entry 1 was changed"),
@@ -127,14 +127,14 @@ fn verify_shows_an_edit_a_gap_a_cut_tail_and_a_roll_back() {
         ("DELETE FROM entries WHERE chain = 1; DELETE FROM chains WHERE id = 1", "chain 1 is missing"),
     ];
     for (sql, fault) in tamperings {
-        world.site.write("state/keyhatch.db", &whole);
-        database(&world.site).execute_batch(sql).unwrap();
-        let output = world.site.keyhatch(&["audit", "verify"]);
+        world.dir.write("state/keyhatch.db", &whole);
+        database(&world.dir).execute_batch(sql).unwrap();
+        let output = world.dir.keyhatch(&["audit", "verify"]);
         assert_eq!(output.code, 1, "{sql}");
-        assert_holds(&output.stdout, fault);
+        assert_contains(&output.stdout, fault);
     }
-    world.site.write("state/keyhatch.db", older);
-    assert_holds(&world.site.keyhatch(&["audit", "verify", "--head", &head]).stdout, "is not in the store");
+    world.dir.write("state/keyhatch.db", older);
+    assert_contains(&world.dir.keyhatch(&["audit", "verify", "--head", &head]).stdout, "is not in the store");
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn list_filters_and_follow_prints_calls_as_they_end() {
     world.ping().ok();
     let between = jiff::Timestamp::now().to_string();
     let _follow =
-        world.site.spawn(&mut world.site.keyhatch_command(&["audit", "follow", "--since", &between]), "follow.log");
+        world.dir.spawn(&mut world.dir.keyhatch_command(&["audit", "follow", "--since", &between]), "follow.log");
     world.ping_with(&World::token(json!({"cmd": "two\u{1b}[2J"}))).ok();
     world.ping_with(&World::token(json!({"ws": "gone"}))).refused(403, "not_granted");
     world.records(3);
@@ -157,24 +157,24 @@ fn list_filters_and_follow_prints_calls_as_they_end() {
     ];
     for (flags, count) in filters {
         assert_eq!(
-            world.site.keyhatch(&[&["audit", "list", "--json"], flags].concat()).ok().json_lines().len(),
+            world.dir.keyhatch(&[&["audit", "list", "--json"], flags].concat()).ok().json_lines().len(),
             count,
             "{flags:?}"
         );
     }
     let followed =
-        eventually("two lines", || Some(world.site.read("follow.log")).filter(|text| text.lines().count() == 2));
-    assert_holds(&followed, r"two\u{1b}[2J  api.ping  ok  200  GET api.test/ping");
+        eventually("two lines", || Some(world.dir.read("follow.log")).filter(|text| text.lines().count() == 2));
+    assert_contains(&followed, r"two\u{1b}[2J  api.ping  ok  200  GET api.test/ping");
 }
 
 #[test]
 fn a_store_from_a_newer_version_or_under_another_key_is_left_alone() {
     let mut world = Setup::new().start();
     world.gateway.stop();
-    world.site.env.insert("KEYHATCH_MASTER_KEY".into(), format!("{}=", "A".repeat(43)));
-    assert_holds(&world.site.keyhatch(&["serve"]).stderr, "is not the one that sealed");
-    database(&world.site).pragma_update(None, "user_version", 999).unwrap();
-    assert_holds(&world.site.keyhatch(&["audit", "list"]).stderr, "a newer Keyhatch");
+    world.dir.env.insert("KEYHATCH_MASTER_KEY".into(), format!("{}=", "A".repeat(43)));
+    assert_contains(&world.dir.keyhatch(&["serve"]).stderr, "is not the one that sealed");
+    database(&world.dir).pragma_update(None, "user_version", 999).unwrap();
+    assert_contains(&world.dir.keyhatch(&["audit", "list"]).stderr, "a newer Keyhatch");
 }
 
 /// The metrics after two calls that work, and two that name a tool or connector that does not exist.
@@ -190,13 +190,14 @@ fn metrics_after_calls() -> String {
 #[test]
 fn metrics_take_no_label_from_a_guest() {
     let metrics = metrics_after_calls();
-    assert_holds(&metrics, r#"keyhatch_calls_total{connector="api",door="shim",outcome="ok",tool="ping"} 2"#);
-    assert_holds(&metrics, r#"keyhatch_call_duration_seconds_count{connector="api"} 3"#);
+    assert_contains(&metrics, r#"keyhatch_calls_total{connector="api",door="shim",outcome="ok",tool="ping"} 2"#);
+    assert_contains(&metrics, r#"keyhatch_call_duration_seconds_count{connector="api"} 3"#);
     assert!(!metrics.contains("typed_by_guest"));
 }
 
 #[test]
 #[ignore = "needs promtool"]
 fn metrics_pass_promtool() {
-    Output::of(&mut Site::new().command(tool("promtool/promtool"), &["check", "metrics"]), &metrics_after_calls()).ok();
+    Output::of(&mut TestDir::new().command(tool("promtool/promtool"), &["check", "metrics"]), &metrics_after_calls())
+        .ok();
 }

@@ -12,10 +12,10 @@ fn redirect_through(world: &World, status: u16, locations: &[&str]) {
 }
 
 fn hops(world: &World) -> Vec<String> {
-    let hop = |seen: Seen| {
+    let hop = |seen: ReceivedRequest| {
         format!("{} {}{} {}", seen.method, seen.host, seen.target, seen.headers.contains_key("authorization"))
     };
-    world.upstream.seen().into_iter().map(hop).collect()
+    world.upstream.requests().into_iter().map(hop).collect()
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn a_write_is_never_sent_again() {
 #[test]
 fn a_secret_echoed_in_a_location_does_not_leave_its_slot() {
     let mut setup = Setup::new();
-    setup.site.env.insert("API_KEY".into(), "PlainSecret0123".into());
+    setup.dir.env.insert("API_KEY".into(), "PlainSecret0123".into());
     setup.connector["auth"] = json!({"type": "query", "query": {"key": "{token}"}});
     setup.connector["download_hosts"] = json!(["files.test", "*.wild.test"]);
     let mut world = setup.start();
@@ -110,7 +110,7 @@ fn a_failure_after_a_write_was_answered_does_not_invite_a_retry() {
     setup.connector["hosts"] = json!(["api.test", "nowhere.test"]);
     let world = setup.start();
     redirect_through(&world, 303, &["https://nowhere.test/"]);
-    assert_holds(&world.write().refused(502, "upstream_failed"), "may have happened");
+    assert_contains(&world.write().refused(502, "upstream_failed"), "may have happened");
     assert_eq!(hops(&world).len(), 1);
 }
 
@@ -125,7 +125,7 @@ fn each_hop_is_decided_as_a_call_and_recorded() {
     let refused = ["/keys", "/KEYS/", "/projects/secret/tickets/1", "/projects/secret/tickets/1/", "/revoke", "/other"];
     for location in refused {
         redirect_through(&world, 301, &[location]);
-        assert_holds(&read().refused(403, "not_granted"), "redirected to");
+        assert_contains(&read().refused(403, "not_granted"), "redirected to");
     }
     assert_eq!(hops(&world), ["GET api.test/projects/web/tickets/1 true"; 6]);
 
@@ -203,5 +203,5 @@ fn a_write_whose_result_may_not_be_read_is_still_reported_as_made() {
 
     redirect_through(&world, 303, &["/projects/web/tickets/1"]);
     let made = world.nh(&["call", "api", "create_ticket", r#"{"project":"web","title":"t"}"#]).ok();
-    assert_holds(&made.stderr, "/projects/web/tickets/1");
+    assert_contains(&made.stderr, "/projects/web/tickets/1");
 }

@@ -16,7 +16,7 @@ const SHOWN: [&str; 6] =
     ["audit list", "audit verify", "workspace export team", "credential list", "approval list", "ca"];
 
 /// Nothing in it expires for ten years, the longest that a setting allows.
-fn scene(database: Option<&Postgres>) -> Setup {
+fn fixture(database: Option<&Postgres>) -> Setup {
     let mut setup = Setup::new();
     setup.grant()["autonomous"] = json!(false);
     setup.config["limits"] = json!({"max_ttl": "3650d"});
@@ -29,16 +29,16 @@ fn team_token(command: &str) -> String {
     World::token(json!({"ws": "team", "cmd": command, "max_calls": 3, "exp": now() + 9 * 365 * 86_400}))
 }
 
-fn shown(site: &Site) -> Value {
+fn shown(dir: &TestDir) -> Value {
     let show = |command: &str| {
-        let output = site.keyhatch(&command.split(' ').chain(["--json"]).collect::<Vec<_>>()).ok().stdout;
+        let output = dir.keyhatch(&command.split(' ').chain(["--json"]).collect::<Vec<_>>()).ok().stdout;
         serde_json::Deserializer::from_str(&output).into_iter::<Value>().map(Result::unwrap).collect::<Value>()
     };
     SHOWN.into_iter().map(|command| (command, show(command))).collect()
 }
 
 fn write_state(folder: &Path, database: Option<&Postgres>) {
-    let mut world = scene(database).start();
+    let mut world = fixture(database).start();
     let credential = json!({"connector": "api", "fields": {"token": "a-stored-secret"}});
     world.gateway.api("PUT /api/credentials/stored", credential).ok();
     let grant = json!({"connector": "api", "credential": "stored", "tools": "*"});
@@ -50,7 +50,7 @@ fn write_state(folder: &Path, database: Option<&Postgres>) {
     world.write().refused(403, "approval_pending");
     world.gateway.stop();
 
-    let mut files = vec![("shown.json", format!("{:#}", shown(&world.site)).into_bytes())];
+    let mut files = vec![("shown.json", format!("{:#}", shown(&world.dir)).into_bytes())];
     match database {
         Some(database) => {
             let dump = database.client("pg_dump", &["--no-owner", "--no-privileges"]);
@@ -60,7 +60,7 @@ fn write_state(folder: &Path, database: Option<&Postgres>) {
             files.push(("dump.sql", lines.collect::<Vec<_>>().join("\n").into_bytes()));
         }
         None => {
-            let read = |name| std::fs::read(world.site.path("state").join(name)).unwrap();
+            let read = |name| std::fs::read(world.dir.path("state").join(name)).unwrap();
             files.extend(["keyhatch.db", "master-key"].map(|name| (name, read(name))));
         }
     }
@@ -78,14 +78,14 @@ fn unpack(folder: &Path, name: &str) -> Vec<u8> {
 }
 
 fn restore(folder: &Path, database: Option<&Postgres>) -> Setup {
-    let (setup, unpacked) = (scene(database), |name| unpack(folder, name));
+    let (setup, unpacked) = (fixture(database), |name| unpack(folder, name));
     match database {
         Some(database) => {
-            let dump = setup.site.write("dump.sql", unpacked("dump.sql"));
+            let dump = setup.dir.write("dump.sql", unpacked("dump.sql"));
             database.client("psql", &["-X", "-v", "ON_ERROR_STOP=1", "-f", dump.to_str().unwrap()]);
         }
         None => ["keyhatch.db", "master-key"].iter().for_each(|name| {
-            setup.site.write(&format!("state/{name}"), unpacked(name));
+            setup.dir.write(&format!("state/{name}"), unpacked(name));
         }),
     }
     setup
@@ -104,12 +104,12 @@ fn assert_opens_whole(folder: &Path, database: Option<&Postgres>) {
     assert_eq!(world.upstream.last().header("authorization"), Some("Bearer a-stored-secret"));
     world.ping_with(&team_token("kept")).refused(403, "call_ceiling");
     let approval = world.write().json()["error"]["approval_id"].as_str().unwrap().to_string();
-    assert_holds(&then["approval list"].to_string(), &approval);
+    assert_contains(&then["approval list"].to_string(), &approval);
     world.gateway.api(&format!("POST /api/approvals/{approval}/approve"), json!({})).ok();
     world.write().ok();
-    assert_eq!(world.upstream.seen().len(), 2);
+    assert_eq!(world.upstream.requests().len(), 2);
     world.gateway.stop();
-    world.site.keyhatch(&["audit", "verify"]).ok();
+    world.dir.keyhatch(&["audit", "verify"]).ok();
 }
 
 /// A later release may show more keys.
@@ -124,7 +124,7 @@ fn is_within(then: &Value, now: &Value) -> bool {
 }
 
 fn check(engine: &str, start_database: fn() -> Option<Postgres>) {
-    let (states, scratch) = (repository().join("tests/states"), Site::new());
+    let (states, scratch) = (repository().join("tests/states"), TestDir::new());
     let own = std::env::var(KEEP_AS).map_or(scratch.path("own"), |name| states.join(name));
     write_state(&own.join(engine), start_database().as_ref());
     for folder in std::fs::read_dir(states).unwrap().map(|entry| entry.unwrap().path()).chain([own]) {
@@ -173,7 +173,7 @@ fn assert_change_of_owner_is_known(engine: &str, database: Option<Postgres>) {
         match &database {
             Some(database) => drop(database.sql(&sql)),
             None => {
-                let file = rusqlite::Connection::open(setup.site.path("state/keyhatch.db")).unwrap();
+                let file = rusqlite::Connection::open(setup.dir.path("state/keyhatch.db")).unwrap();
                 file.execute_batch(&sql).unwrap();
             }
         }

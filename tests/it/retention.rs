@@ -14,7 +14,7 @@ fn with_old_records() -> (World, String) {
     world.restart();
     world.write().ok();
     world.gateway.stop();
-    let log = world.site.read("serve.log");
+    let log = world.dir.read("serve.log");
     let head = log.lines().find_map(|line| Some(line.parse::<Value>().unwrap()["head"].as_str()?.to_string())).unwrap();
     std::thread::sleep(Duration::from_millis(50));
     (world, head)
@@ -27,7 +27,7 @@ fn retain(world: &mut World, how_long: &str) {
 }
 
 fn tamper(world: &World, sql: &str) {
-    rusqlite::Connection::open(world.site.path("state/keyhatch.db")).unwrap().execute_batch(sql).unwrap();
+    rusqlite::Connection::open(world.dir.path("state/keyhatch.db")).unwrap().execute_batch(sql).unwrap();
 }
 
 #[test]
@@ -44,12 +44,12 @@ fn old_calls_go_and_the_rest_still_verifies() {
     world.records(2);
     world.gateway.stop();
 
-    assert_eq!(world.site.keyhatch(&["audit", "verify", "--json", "--head", &head]).ok().json()["pruned"], 4);
-    assert_holds(&world.site.keyhatch(&["authority", "--at", "0s"]).ok().stdout, "create_ticket");
+    assert_eq!(world.dir.keyhatch(&["audit", "verify", "--json", "--head", &head]).ok().json()["pruned"], 4);
+    assert_contains(&world.dir.keyhatch(&["authority", "--at", "0s"]).ok().stdout, "create_ticket");
 
     // Only a gateway can move the start of a chain.
     tamper(&world, "INSERT INTO chain_starts SELECT * FROM chains WHERE id = 4; DELETE FROM entries WHERE chain = 4");
-    assert_holds(&world.site.keyhatch(&["audit", "verify"]).stdout, "chain 4: its first 2 entries were not pruned");
+    assert_contains(&world.dir.keyhatch(&["audit", "verify"]).stdout, "chain 4: its first 2 entries were not pruned");
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn a_record_cannot_be_got_rid_of_by_making_it_look_old() {
     let (mut world, _) = with_old_records();
     tamper(&world, "UPDATE entries SET time = 1 WHERE chain = 1");
     retain(&mut world, "1h");
-    eventually("the refusal", || world.site.read("serve.log").contains("have been tampered with").then_some(()));
+    eventually("the refusal", || world.dir.read("serve.log").contains("have been tampered with").then_some(()));
     world.records(2);
-    assert_holds(&world.site.keyhatch(&["audit", "verify"]).stdout, "entry 1 was changed");
+    assert_contains(&world.dir.keyhatch(&["audit", "verify"]).stdout, "entry 1 was changed");
 }

@@ -14,7 +14,7 @@ fn a_revoked_grant_stops_tokens_already_handed_out() {
     world.grant()["tools"] = json!(["get_ticket"]);
     world.reload();
     world.ping().refused(403, "not_granted");
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn a_bad_reload_keeps_the_old_configuration_until_the_file_is_mended() {
     world.reload();
     world.ping().ok();
     assert_eq!(world.upstream.last().host, "api.test");
-    assert_holds(&world.site.read("serve.log"), "is outside `hosts`");
+    assert_contains(&world.dir.read("serve.log"), "is outside `hosts`");
     eventually("the metric", || {
         world.gateway.probe("/metrics").body.contains(r#"reloads_total{result="failed"} 1"#).then_some(())
     });
@@ -39,7 +39,7 @@ fn a_bad_reload_keeps_the_old_configuration_until_the_file_is_mended() {
 fn sighup_reloads() {
     let world = Setup::new().start();
     world.gateway.process.signal(Signal::HUP);
-    eventually("a reload", || world.site.read("serve.log").contains("\"reloaded\"").then_some(()));
+    eventually("a reload", || world.dir.read("serve.log").contains("\"reloaded\"").then_some(()));
     world.ping().ok();
 }
 
@@ -55,7 +55,7 @@ fn a_graceful_stop_finishes_calls_under_way_and_takes_no_more() {
     let _idle = TcpStream::connect(&world.gateway.guest).unwrap();
     std::thread::scope(|scope| {
         let call = scope.spawn(|| world.write());
-        eventually("the write", || world.upstream.seen().pop());
+        eventually("the write", || world.upstream.requests().pop());
         world.gateway.process.signal(Signal::TERM);
         eventually("not ready", || (world.gateway.probe("/readyz").status == 503).then_some(()));
         assert!(TcpStream::connect(&world.gateway.guest).is_err());
@@ -66,7 +66,7 @@ fn a_graceful_stop_finishes_calls_under_way_and_takes_no_more() {
     assert_eq!(world.records_now()[0]["status"], 201);
     assert!(
         world
-            .site
+            .dir
             .read("serve.log")
             .lines()
             .all(|line| line.parse::<Value>().is_ok_and(|line| line["level"].is_string()))
@@ -81,8 +81,8 @@ fn a_call_that_outlives_the_grace_is_still_recorded() {
     let mut world = setup.start();
     let rest = world.upstream.answer_stream(&[]);
     rest.send("begun\n");
-    let _nh = world.site.spawn(&mut world.nh_command(&["call", "api", "ping"]), "nh.log");
-    eventually("the answer to begin", || world.site.read("nh.log").contains("begun").then_some(()));
+    let _nh = world.dir.spawn(&mut world.nh_command(&["call", "api", "ping"]), "nh.log");
+    eventually("the answer to begin", || world.dir.read("nh.log").contains("begun").then_some(()));
     world.gateway.stop();
     assert_eq!(world.records(1)[0]["status"], 200);
 }
@@ -102,7 +102,7 @@ fn the_guest_port_serves_nothing_else() {
     for (request, status) in requests {
         let mut socket = TcpStream::connect(&world.gateway.guest).unwrap();
         socket.write_all(request.as_bytes()).unwrap();
-        assert_holds(&BufReader::new(socket).lines().next().unwrap().unwrap(), status);
+        assert_contains(&BufReader::new(socket).lines().next().unwrap().unwrap(), status);
     }
     for body in ["", "[]", r#"{"verb":"lsit"}"#, r#"{"verb":"call"}"#, r#"{"verb":"list","arguments":{}}"#] {
         world.gateway.post(&world.token, body).refused(400, "bad_request");
@@ -113,6 +113,6 @@ fn the_guest_port_serves_nothing_else() {
 #[test]
 fn a_second_gateway_on_the_same_state_is_refused() {
     let world = Setup::new().start();
-    assert_holds(&world.site.keyhatch(&["serve"]).stderr, "a gateway is running on");
+    assert_contains(&world.dir.keyhatch(&["serve"]).stderr, "a gateway is running on");
     world.ping().ok();
 }

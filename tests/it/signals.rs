@@ -10,11 +10,11 @@ use serde_json::json;
 use crate::support::*;
 
 /// Starts a program that reads the file `name`, which is a pipe, and returns once it waits there.
-fn held_at(site: &Site, name: &str, args: &[&str]) -> (Process, File) {
-    let path = site.path(name);
+fn held_at(dir: &TestDir, name: &str, args: &[&str]) -> (Process, File) {
+    let path = dir.path(name);
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
     mkfifoat(CWD, &path, Mode::RWXU).unwrap();
-    let process = site.spawn(&mut site.keyhatch_command(args), "log");
+    let process = dir.spawn(&mut dir.keyhatch_command(args), "log");
     let open = || rustix::fs::open(&path, OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok();
     let pipe = eventually("the program to read", open);
     std::fs::remove_file(&path).unwrap();
@@ -35,18 +35,18 @@ fn a_sighup_just_after_the_ports_open_reloads() {
     let (process, pipe) = held_at(setup.save(), "state/master-key", &["serve"]);
     process.signal(Signal::HUP);
     give_master_key(pipe);
-    let gateway = Gateway::once_listening(&setup.site, process, "log");
-    eventually("a reload", || setup.site.read("log").find("\"reloaded\""));
+    let gateway = Gateway::once_listening(&setup.dir, process, "log");
+    eventually("a reload", || setup.dir.read("log").find("\"reloaded\""));
     gateway.call(&World::token(json!({})), "api", "ping", json!({})).ok();
-    assert_eq!(setup.upstream.seen().len(), 1);
+    assert_eq!(setup.upstream.requests().len(), 1);
 
     setup.config["state_dir"] = json!("other");
     let (process, mut pipe) = held_at(setup.save(), "piped.yaml", &["serve", "--config", "piped.yaml"]);
     process.signal(Signal::HUP);
-    setup.site.write("piped.yaml", setup.config.to_string());
+    setup.dir.write("piped.yaml", setup.config.to_string());
     write!(pipe, "{}", setup.config).unwrap();
     drop(pipe);
-    Gateway::once_listening(&setup.site, process, "log").stop();
+    Gateway::once_listening(&setup.dir, process, "log").stop();
 }
 
 #[test]
@@ -64,17 +64,17 @@ fn a_gateway_that_is_told_to_stop_as_it_starts_exits_with_0() {
 #[test]
 fn a_run_that_is_signalled_as_it_starts_runs_nothing_and_cleans_up() {
     let mut setup = Setup::new();
-    let temporary = setup.site.path("tmp");
+    let temporary = setup.dir.path("tmp");
     std::fs::create_dir(&temporary).unwrap();
-    setup.site.env.insert("TMPDIR".into(), temporary.to_str().unwrap().into());
+    setup.dir.env.insert("TMPDIR".into(), temporary.to_str().unwrap().into());
     let run = ["run", "--workspace", "acme", "--", "nh", "call", "api", "ping"];
     for signal in [Signal::TERM, Signal::HUP, Signal::INT] {
         let (mut process, pipe) = held_at(setup.save(), "state/master-key", &run);
         process.signal(signal);
         give_master_key(pipe);
-        assert_eq!(exit_code(&mut process), Some(128 + signal.as_raw()), "{}", setup.site.read("log"));
+        assert_eq!(exit_code(&mut process), Some(128 + signal.as_raw()), "{}", setup.dir.read("log"));
     }
-    let (mut process, _pipe) = held_at(&setup.site, "piped.yaml", &[&["--config", "piped.yaml"], &run[..]].concat());
+    let (mut process, _pipe) = held_at(&setup.dir, "piped.yaml", &[&["--config", "piped.yaml"], &run[..]].concat());
     process.signal(Signal::TERM);
     assert_eq!(exit_code(&mut process), Some(143));
     assert_eq!(std::fs::read_dir(temporary).unwrap().count(), 0);
@@ -87,5 +87,5 @@ fn a_gateway_in_the_background_is_not_stopped_by_its_own_log() {
     let setup = Setup::new();
     let mut driver = setup.save().command(tool("venv/bin/python"), &[]);
     driver.arg(repository().join("tests/it/scripts/tostop.py")).arg(env!("CARGO_BIN_EXE_keyhatch"));
-    assert_holds(&Output::of(&mut driver, "").ok().stdout, "listening");
+    assert_contains(&Output::of(&mut driver, "").ok().stdout, "listening");
 }

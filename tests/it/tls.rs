@@ -9,9 +9,9 @@ use crate::support::*;
 const PING: &str = "https://api.test/ping";
 
 /// Both ports show a certificate for 127.0.0.1, from the CA in `ca.pem`.
-fn scene() -> Setup {
+fn fixture() -> Setup {
     let mut setup = Setup::new();
-    issue(&setup.site, &setup.ca);
+    issue(&setup.dir, &setup.ca);
     let files = json!({"cert": "port.pem", "key": "port-key.pem"});
     setup.config["tls"] = json!({"guest": files, "admin": files});
     // The URLs that are handed out come from these.
@@ -21,19 +21,19 @@ fn scene() -> Setup {
     setup
 }
 
-fn issue(site: &Site, ca: &Ca) {
+fn issue(dir: &TestDir, ca: &Ca) {
     let (certificate, key) = ca.issue(&["127.0.0.1"]);
-    site.write("port.pem", certificate);
-    site.write("port-key.pem", key);
+    dir.write("port.pem", certificate);
+    dir.write("port-key.pem", key);
 }
 
-fn shell(site: &Site, script: &str) -> Output {
-    Output::of(&mut site.command("bash", &["-euc", script]), "")
+fn shell(dir: &TestDir, script: &str) -> Output {
+    Output::of(&mut dir.command("bash", &["-euc", script]), "")
 }
 
 fn curl(world: &World, args: &[&str]) -> Output {
     let usual = ["--silent", "--show-error", "--include", "--max-time", "60", "--cacert", "ca.pem"];
-    Output::of(world.site.command("curl", &usual).args(args), "")
+    Output::of(world.dir.command("curl", &usual).args(args), "")
 }
 
 /// Whether both ports show a certificate from the CA in the file `trusted`.
@@ -44,17 +44,17 @@ fn is_trusted_by(world: &World, trusted: &str) -> bool {
 
 /// Runs `script` with what `guest env` prints, and nothing else of the gateway's.
 fn guest(world: &World, script: &str) -> Output {
-    let bundle = world.site.write("bundle.pem", world.site.keyhatch(&["ca"]).ok().stdout + &world.ca.pem());
+    let bundle = world.dir.write("bundle.pem", world.dir.keyhatch(&["ca"]).ok().stdout + &world.ca.pem());
     let args = ["guest", "env", "--workspace", "acme", "--ca-bundle", bundle.to_str().unwrap()];
-    let env = world.site.keyhatch(&args).ok().stdout;
-    let mut command = world.site.command("bash", &["-euc", script]);
+    let env = world.dir.keyhatch(&args).ok().stdout;
+    let mut command = world.dir.command("bash", &["-euc", script]);
     command.env_clear().env("PATH", search_path()).env("NH", env!("CARGO_BIN_EXE_nh"));
     Output::of(command.envs(env.lines().map(|line| line.split_once('=').unwrap())), "")
 }
 
 #[test]
 fn every_door_works_over_tls_with_the_guests_variables() {
-    let world = scene().start();
+    let world = fixture().start();
     world.upstream.answer(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
     let proxied = r#"curl -sS --proxy-cacert "$SSL_CERT_FILE""#;
     let scripts = [
@@ -73,8 +73,8 @@ fn every_door_works_over_tls_with_the_guests_variables() {
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "api__ping"}});
     let by_mcp =
         format!(r#"curl -sS -H "Authorization: Bearer $NH_CALL_TOKEN" --json '{call}' "${{NH_API_URL%/*}}/mcp""#);
-    assert_holds(&guest(&world, &by_mcp).ok().stdout, &format!("Bearer {}", "*".repeat(SECRET.len())));
-    let seen = world.upstream.seen();
+    assert_contains(&guest(&world, &by_mcp).ok().stdout, &format!("Bearer {}", "*".repeat(SECRET.len())));
+    let seen = world.upstream.requests();
     assert_eq!(seen.len(), scripts.len() + 1);
     assert!(seen.iter().all(|seen| seen.header("authorization").unwrap().ends_with(SECRET)));
 }
@@ -82,13 +82,13 @@ fn every_door_works_over_tls_with_the_guests_variables() {
 #[test]
 #[ignore = "needs Python"]
 fn python_s_clients_work_over_tls_with_the_guests_variables() {
-    let (world, python) = (scene().start(), tool("venv/bin/python"));
+    let (world, python) = (fixture().start(), tool("venv/bin/python"));
     world.upstream.answer(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
     for client in ["requests", "httpx"] {
         let script = format!(r#"'{}' -c 'import {client}; print({client}.get("{PING}").text)'"#, python.display());
         assert_eq!(guest(&world, &script).ok().stdout.trim(), format!("Bearer {}", "*".repeat(SECRET.len())));
     }
-    let seen = world.upstream.seen();
+    let seen = world.upstream.requests();
     assert_eq!(seen.len(), 2);
     assert!(seen.iter().all(|seen| seen.header("authorization").unwrap().ends_with(SECRET)));
 }
@@ -96,7 +96,7 @@ fn python_s_clients_work_over_tls_with_the_guests_variables() {
 #[test]
 fn tunnels_pass_inside_tls_and_large_answers_arrive_whole() {
     const LENGTH: usize = 6 << 20;
-    let mut setup = scene();
+    let mut setup = fixture();
     setup.config["workspaces"]["acme"]["allow"] = json!(["other.test"]);
     let world = setup.start();
     world.upstream.answer(|_| Reply::new(200, "0123456\n".repeat(LENGTH / 8)));
@@ -108,30 +108,30 @@ fn tunnels_pass_inside_tls_and_large_answers_arrive_whole() {
 
     world.upstream.answer(|_| Reply::new(200, ""));
     guest(&world, "git ls-remote https://other.test/web.git").ok();
-    assert_holds(&world.upstream.last().target, "/web.git/");
+    assert_contains(&world.upstream.last().target, "/web.git/");
 }
 
 #[test]
 fn the_urls_that_the_gateway_hands_out_say_https() {
-    let world = scene().start();
+    let world = fixture().start();
     let (guest_port, admin) = (&world.gateway.guest, &world.gateway.admin);
     let key = format!("Authorization: Bearer {ADMIN_TOKEN}");
     let post = |path: &str, body: Value| {
         curl(&world, &["-H", &key, "--json", &body.to_string(), &format!("https://{admin}/api/{path}")]).ok().stdout
     };
-    assert_holds(&post("commands", json!({"workspace": "acme"})), &format!("https://{guest_port}/connector"));
+    assert_contains(&post("commands", json!({"workspace": "acme"})), &format!("https://{guest_port}/connector"));
     curl(&world, &["-H", &key, "-X", "PUT", "--json", "{}", &format!("https://{admin}/api/workspaces/team")]).ok();
-    assert_holds(&post("workspaces/team/connect-link", json!({})), &format!("https://{admin}/connect?link="));
+    assert_contains(&post("workspaces/team/connect-link", json!({})), &format!("https://{admin}/connect?link="));
 
     world.upstream.answer(|_| Reply::redirect(302, "https://api.test/next"));
     let token = format!("Authorization: Bearer {}", world.token);
     let answer = curl(&world, &["-H", &token, &format!("https://{guest_port}/to/api/ping")]).ok().stdout;
-    assert_holds(&answer, &format!("https://{guest_port}/to/api/next"));
+    assert_contains(&answer, &format!("https://{guest_port}/to/api/next"));
 }
 
 #[test]
 fn the_console_takes_forms_from_its_https_origin_alone_and_its_cookie_is_secure() {
-    let world = scene().start();
+    let world = fixture().start();
     let admin = &world.gateway.admin;
     // A client that never begins its handshake holds up no other.
     let _silent = TcpStream::connect(admin).unwrap();
@@ -139,13 +139,13 @@ fn the_console_takes_forms_from_its_https_origin_alone_and_its_cookie_is_secure(
         let (origin, form) = (format!("Origin: {scheme}://{admin}"), format!("token={ADMIN_TOKEN}"));
         curl(&world, &["-H", &origin, "--data", &form, &format!("https://{admin}/login")]).ok().stdout
     };
-    assert_holds(&sign_in("https"), "HttpOnly; SameSite=Lax; Secure");
-    assert_holds(&sign_in("http"), "HTTP/1.1 403");
+    assert_contains(&sign_in("https"), "HttpOnly; SameSite=Lax; Secure");
+    assert_contains(&sign_in("http"), "HTTP/1.1 403");
 }
 
 #[test]
 fn plain_http_is_told_to_use_tls_and_makes_no_call() {
-    let world = scene().start();
+    let world = fixture().start();
     for answer in [world.ping(), world.gateway.api("GET /api/workspaces", Value::Null)] {
         assert_eq!(
             (answer.status, &*answer.body, answer.complete),
@@ -157,7 +157,7 @@ fn plain_http_is_told_to_use_tls_and_makes_no_call() {
 
 #[test]
 fn each_port_has_its_own_setting() {
-    let mut setup = scene();
+    let mut setup = fixture();
     setup.config["tls"].as_object_mut().unwrap().remove("guest");
     let world = setup.start();
     world.ping().ok();
@@ -166,14 +166,14 @@ fn each_port_has_its_own_setting() {
 
 #[test]
 fn renewed_files_are_picked_up_and_bad_ones_hold_no_revocation_up() {
-    let mut world = scene().start();
+    let mut world = fixture().start();
     let next = Ca::new();
-    world.site.write("next.pem", next.pem());
+    world.dir.write("next.pem", next.pem());
     assert!(is_trusted_by(&world, "ca.pem") && !is_trusted_by(&world, "next.pem"));
-    issue(&world.site, &next);
+    issue(&world.dir, &next);
     eventually("the new certificate", || is_trusted_by(&world, "next.pem").then_some(()));
 
-    world.site.write("port-key.pem", next.issue(&["127.0.0.1"]).1);
+    world.dir.write("port-key.pem", next.issue(&["127.0.0.1"]).1);
     world.grant()["tools"] = json!(["get_ticket"]);
     world.save();
     let list = || guest(&world, "SSL_CERT_FILE=next.pem $NH list").ok().stdout;
@@ -181,27 +181,27 @@ fn renewed_files_are_picked_up_and_bad_ones_hold_no_revocation_up() {
     eventually("the metric", || {
         world.gateway.probe("/metrics").body.contains("keyhatch_last_reload_successful 0").then_some(())
     });
-    assert_holds(&world.site.read("serve.log"), "not renewed: the old certificate stays");
+    assert_contains(&world.dir.read("serve.log"), "not renewed: the old certificate stays");
     assert!(is_trusted_by(&world, "next.pem"));
 }
 
 #[test]
 fn a_reload_does_not_turn_tls_off() {
-    let mut world = scene().start();
+    let mut world = fixture().start();
     world.config["tls"] = json!({});
     world.reload();
-    assert_holds(&world.site.read("serve.log"), "adding or removing `tls.guest` takes a restart");
+    assert_contains(&world.dir.read("serve.log"), "adding or removing `tls.guest` takes a restart");
     assert!(is_trusted_by(&world, "ca.pem"));
 }
 
 #[test]
 fn bad_files_stop_the_start_and_are_named() {
-    let setup = scene();
-    let site = setup.save();
-    site.write("other-key.pem", setup.ca.issue(&["127.0.0.1"]).1);
-    site.write("ca.der", pem::parse(setup.ca.pem()).unwrap().contents());
-    site.write("encrypted.pem", test_key("rsa-encrypted.pem"));
-    site.write("short.pem", test_key("rsa-1024.pem"));
+    let setup = fixture();
+    let dir = setup.save();
+    dir.write("other-key.pem", setup.ca.issue(&["127.0.0.1"]).1);
+    dir.write("ca.der", pem::parse(setup.ca.pem()).unwrap().contents());
+    dir.write("encrypted.pem", test_key("rsa-encrypted.pem"));
+    dir.write("short.pem", test_key("rsa-1024.pem"));
     let cases = [
         ("rm port.pem", "cannot read port.pem: No such file"),
         (": >port-key.pem", "port-key.pem is empty"),
@@ -214,22 +214,22 @@ fn bad_files_stop_the_start_and_are_named() {
         ("cp short.pem port-key.pem", "is not a key for RSA of 2048"),
     ];
     for (damage, said) in cases {
-        issue(site, &setup.ca);
-        shell(site, damage).ok();
-        assert_holds(&site.keyhatch(&["check"]).ok().stderr, said);
-        let output = site.keyhatch(&["serve"]);
+        issue(dir, &setup.ca);
+        shell(dir, damage).ok();
+        assert_contains(&dir.keyhatch(&["check"]).ok().stderr, said);
+        let output = dir.keyhatch(&["serve"]);
         assert_eq!(output.code, 1);
-        assert_holds(&output.stderr, "`tls.guest` cannot be used");
-        assert_holds(&output.stderr, said);
+        assert_contains(&output.stderr, "`tls.guest` cannot be used");
+        assert_contains(&output.stderr, said);
     }
 }
 
 #[test]
 fn one_file_from_windows_with_an_old_style_rsa_key_works() {
-    let mut setup = scene();
-    setup.site.write("own.pem", test_key("rsa-certificate.pem"));
-    let both = format!("\u{feff}{}{}", test_key("rsa-pkcs1.pem"), setup.site.read("own.pem"));
-    setup.site.write("both.pem", both.replace('\n', "\r\n"));
+    let mut setup = fixture();
+    setup.dir.write("own.pem", test_key("rsa-certificate.pem"));
+    let both = format!("\u{feff}{}{}", test_key("rsa-pkcs1.pem"), setup.dir.read("own.pem"));
+    setup.dir.write("both.pem", both.replace('\n', "\r\n"));
     let files = json!({"cert": "both.pem", "key": "both.pem"});
     setup.config["tls"] = json!({"guest": files, "admin": files});
     assert!(is_trusted_by(&setup.start(), "own.pem"));
@@ -237,20 +237,20 @@ fn one_file_from_windows_with_an_old_style_rsa_key_works() {
 
 #[test]
 fn a_url_that_does_not_fit_the_certificate_is_warned_of() {
-    let mut setup = scene();
+    let mut setup = fixture();
     assert_eq!(setup.save().keyhatch(&["check"]).ok().stderr, "");
     setup.config["public_url"] = json!("https://gateway.test:3001");
     setup.config["admin_url"] = json!("http://127.0.0.1:3100");
     let (checked, world) = (setup.save().keyhatch(&["check"]).ok().stderr, setup.start());
-    for said in [checked, world.site.read("serve.log")] {
-        assert_holds(&said, "does not name gateway.test, the host in `public_url`");
-        assert_holds(&said, "`admin_url` starts with http://");
+    for said in [checked, world.dir.read("serve.log")] {
+        assert_contains(&said, "does not name gateway.test, the host in `public_url`");
+        assert_contains(&said, "`admin_url` starts with http://");
     }
 }
 
 #[test]
 fn run_keeps_its_own_plain_port_and_hides_the_key() {
-    let mut setup = scene();
+    let mut setup = fixture();
     setup.config["public_url"] = json!("https://gateway.test:3001");
     setup.upstream.answer(|_| Reply::redirect(302, "https://api.test/next"));
     let script =

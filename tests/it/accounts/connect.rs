@@ -6,7 +6,7 @@ const TOKEN: &str = "ya29.from-connect";
 const DRIVE_SCOPE: &str = "https://www.googleapis.com/auth/drive";
 
 fn looks(nango: &FakeNango) -> usize {
-    nango.upstream.seen().iter().filter(|seen| seen.target.starts_with("/connections?")).count()
+    nango.upstream.requests().iter().filter(|seen| seen.target.starts_with("/connections?")).count()
 }
 
 /// Waits until the gateway has asked for new connections, and has acted on the answer.
@@ -38,8 +38,8 @@ fn a_session_is_for_the_narrowest_integration_that_covers_the_granted_tools() {
         world.restart();
         for (tools, wanted) in [(json!(["list_rows"]), Some(for_reads)), (json!("*"), for_writes)] {
             grant_sheets(&world, tools);
-            let (before, status) = (nango.upstream.seen().len(), start_session(&world).status);
-            let asked = nango.upstream.seen().into_iter().skip(before).find(|seen| seen.method == "POST");
+            let (before, status) = (nango.upstream.requests().len(), start_session(&world).status);
+            let asked = nango.upstream.requests().into_iter().skip(before).find(|seen| seen.method == "POST");
             let allowed = asked.map(|seen| seen.text().parse::<Value>().unwrap()["allowed_integrations"].take());
             assert_eq!(allowed, wanted.map(|wanted| json!([wanted])), "{integrations}");
             assert_eq!(status, if wanted.is_some() { 201 } else { 424 });
@@ -58,7 +58,7 @@ fn an_abandoned_session_changes_nothing_and_takes_nobody_elses_connection() {
     // A Nango that ignores the filter on tags.
     let answer = nango.handler();
     nango.upstream.answer(move |seen| match seen.target.starts_with("/connections?") {
-        true => answer(&Seen { target: "/connections".into(), ..seen.clone() }),
+        true => answer(&ReceivedRequest { target: "/connections".into(), ..seen.clone() }),
         false => answer(seen),
     });
     nango.add_connection("sheets-read", FakeNango::oauth2("someone-elses-token", READ_SCOPE));
@@ -75,8 +75,8 @@ fn abandoned_sessions_do_not_delay_a_finished_one() {
     (0..20).for_each(|_| drop(start_session(&world).ok()));
     let session = start_session(&world).ok().json();
     let id = nango.finish_session(session["token"].as_str().unwrap(), TOKEN, READ_SCOPE);
-    let before = nango.upstream.seen().len();
-    let fetched_at = || nango.upstream.seen().iter().position(|seen| seen.target.contains(&id));
+    let before = nango.upstream.requests().len();
+    let fetched_at = || nango.upstream.requests().iter().position(|seen| seen.target.contains(&id));
     assert!(eventually("the binding", fetched_at) <= before + 1);
     assert_eq!(sheets_grant(&world)["readiness"], "connected");
 }
@@ -97,7 +97,7 @@ fn an_expired_session_is_given_up() {
     start_session(&world).ok();
     wait_for_a_look(&nango);
     wait_for_a_look(&nango);
-    let seen = nango.upstream.seen();
+    let seen = nango.upstream.requests();
     let tag = seen[0].text().parse::<Value>().unwrap()["tags"]["keyhatch_session"].take();
     assert_eq!(seen.iter().filter(|seen| seen.target.contains(tag.as_str().unwrap())).count(), 1);
 }
@@ -127,7 +127,7 @@ fn an_account_is_not_bound_to_a_workspace_that_has_changed_hands() {
     let grant = json!({"connector": "spreadsheet", "credential": null, "tools": ["list_rows"]});
     world.gateway.api("PUT /api/workspaces/acme", json!({"actor": "user_18", "connectors": [grant]})).ok();
     nango.finish_session(session["token"].as_str().unwrap(), TOKEN, READ_SCOPE);
-    eventually("the warning", || world.site.read("serve.log").contains("left unbound").then_some(()));
+    eventually("the warning", || world.dir.read("serve.log").contains("left unbound").then_some(()));
     assert_eq!(sheets_grant(&world)["readiness"], "granted");
     assert_eq!(world.gateway.api("GET /api/credentials", Value::Null).ok().json()["items"], json!([]));
 }
@@ -160,7 +160,7 @@ fn readiness_shows_scopes_that_are_missing_or_in_excess_and_a_connection_that_is
     nango.remove_connection(&id);
     assert_eq!(workspace()["readiness"], "error");
     let listed = world.gateway.api("GET /api/connectors/connections?connector=spreadsheet", Value::Null).ok().json();
-    assert_holds(listed["items"][0]["reason"].as_str().unwrap(), "no such connection");
+    assert_contains(listed["items"][0]["reason"].as_str().unwrap(), "no such connection");
 }
 
 #[test]
@@ -190,6 +190,6 @@ fn revoking_stops_calls_and_deletes_nothing_at_nango() {
     world.gateway.api(&format!("DELETE /api/credentials/{}", reference.as_str().unwrap()), Value::Null).ok();
 
     sheets.upstream.assert_untouched();
-    let changes: Vec<_> = nango.upstream.seen().into_iter().filter(|seen| seen.method != "GET").collect();
+    let changes: Vec<_> = nango.upstream.requests().into_iter().filter(|seen| seen.method != "GET").collect();
     assert_eq!(changes.iter().map(|seen| &seen.target).collect::<Vec<_>>(), ["/connect/sessions"]);
 }

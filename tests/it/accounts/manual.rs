@@ -12,9 +12,9 @@ fn the_manuals_configurations_and_connectors_pass_check() {
     for page in ["credentials.md", "nango.md", "built-in-connectors.md", "shaping.md"] {
         assert!(!examples(page).is_empty(), "{page}");
         for example in examples(page) {
-            let site = Site::new();
-            site.write("example.yaml", &example);
-            assert_eq!(site.keyhatch(&["check", "--json", "example.yaml"]).json()["errors"], json!([]), "{example}");
+            let dir = TestDir::new();
+            dir.write("example.yaml", &example);
+            assert_eq!(dir.keyhatch(&["check", "--json", "example.yaml"]).json()["errors"], json!([]), "{example}");
         }
     }
 }

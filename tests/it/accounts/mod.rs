@@ -1,6 +1,7 @@
 //! Credentials from Nango, a resolver or Vault, and the connectors that use them.
 
 mod connect;
+mod end_to_end;
 mod manual;
 mod nango;
 mod reconnect;
@@ -9,7 +10,6 @@ mod shaping;
 pub mod sheets;
 mod slack;
 mod spreadsheet;
-mod story;
 mod vault;
 
 use serde_json::{Value, json};
@@ -19,15 +19,16 @@ use crate::support::*;
 
 /// Runs one of `tests/it/scripts`, and gives the JSON that it prints.
 fn python(script: &str, input: Value) -> Value {
-    let site = Site::new();
-    let mut command = site.command(tool("venv/bin/python"), &[]);
+    let dir = TestDir::new();
+    let mut command = dir.command(tool("venv/bin/python"), &[]);
     Output::of(command.arg(repository().join("tests/it/scripts").join(script)), &input.to_string()).ok().json()
 }
 
 /// The token of each request that `upstream` has had.
 fn bearers(upstream: &Upstream) -> Vec<String> {
-    let bearer = |seen: &Seen| seen.header("authorization").unwrap().strip_prefix("Bearer ").unwrap().to_string();
-    upstream.seen().iter().map(bearer).collect()
+    let bearer =
+        |seen: &ReceivedRequest| seen.header("authorization").unwrap().strip_prefix("Bearer ").unwrap().to_string();
+    upstream.requests().iter().map(bearer).collect()
 }
 
 /// What `keyhatch credential verify` says of `key`, as `result: reason`.
@@ -38,7 +39,7 @@ fn verify(setup: &Setup) -> String {
 
 /// Has the gateway reach a server of the test's own as `host`.
 fn stand_in_for(host: &str, setup: &mut Setup) -> Upstream {
-    let upstream = Upstream::start_as(&setup.ca, Wire::Http2, &[host]);
+    let upstream = Upstream::start_as(&setup.ca, Protocol::Http2, &[host]);
     setup.config["egress"]["connect_to"][format!("{host}:443")] = upstream.address.to_string().into();
     setup.config["egress"]["allow_private"].as_array_mut().unwrap().push(host.into());
     upstream
@@ -48,7 +49,7 @@ fn stand_in_for(host: &str, setup: &mut Setup) -> Upstream {
 pub fn with_sheets_at_nango() -> (Setup, FakeNango, FakeSheets) {
     let mut setup = Setup::new();
     let nango = FakeNango::start(&setup.ca, &["sheets-read", "sheets-write", "drive"]);
-    nango.configure(&mut setup.site);
+    nango.configure(&mut setup.dir);
     let sheets = FakeSheets::start(&mut setup);
     setup.config["nango"] = json!({"integrations": {"spreadsheet": {"read": "sheets-read", "write": "sheets-write"}}});
     (setup.config["workspaces"], setup.config["credentials"]) = (json!({}), json!({}));
@@ -61,7 +62,7 @@ fn grant_sheets(world: &World, tools: Value) {
     world.gateway.api("PUT /api/workspaces/acme", json!({"actor": "user_17", "connectors": [grant]})).ok();
 }
 
-fn start_session(world: &World) -> Answer {
+fn start_session(world: &World) -> TestResponse {
     world.gateway.api("POST /api/connectors/session", json!({"workspace": "acme", "connector": "spreadsheet"}))
 }
 

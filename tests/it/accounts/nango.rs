@@ -12,7 +12,7 @@ const FRESH: &str = "fresh-token-from-nango";
 fn with_nango(credentials: Value) -> (Setup, FakeNango, String) {
     let mut setup = Setup::new();
     let nango = FakeNango::start(&setup.ca, &["tickets", "other"]);
-    nango.configure(&mut setup.site);
+    nango.configure(&mut setup.dir);
     let id = nango.add_connection("tickets", credentials);
     setup.config["credentials"]["key"] = json!({"connector": "api", "nango": {"connection": id}});
     setup.config["nango"] = json!({"integrations": {"api": "tickets"}, "cache_ttl": "1h"});
@@ -20,18 +20,18 @@ fn with_nango(credentials: Value) -> (Setup, FakeNango, String) {
 }
 
 fn forced(nango: &FakeNango) -> usize {
-    nango.upstream.seen().iter().filter(|seen| seen.target.contains("force_refresh=true")).count()
+    nango.upstream.requests().iter().filter(|seen| seen.target.contains("force_refresh=true")).count()
 }
 
 #[test]
 #[ignore = "needs Node"]
 fn the_official_client_works_with_the_stand_in() {
     let (mut setup, nango, _) = with_nango(json!({}));
-    setup.site.env.insert("NODE_PATH".into(), tool("node/node_modules").display().to_string());
+    setup.dir.env.insert("NODE_PATH".into(), tool("node/node_modules").display().to_string());
     let script = repository().join("tests/it/scripts/nango_client.cjs");
     let client_with = |key: &str, method: &str, args: Value| {
         let args = [script.to_str().unwrap(), &nango.url(), key, method, &args.to_string()];
-        Output::of(&mut setup.site.command("node", &args), "").ok().json()
+        Output::of(&mut setup.dir.command("node", &args), "").ok().json()
     };
     let client = |method, args| client_with(FakeNango::KEY, method, args);
 
@@ -67,7 +67,7 @@ fn many_calls_share_one_fetch_and_the_token_is_scrubbed_and_never_kept() {
     assert_eq!(bearers(&nango.upstream), [FakeNango::KEY]);
     assert_eq!(nango.upstream.last().target, format!("/connections/{id}?provider_config_key=tickets"));
     world.assert_never_kept(TOKEN);
-    assert!(!(world.site.read("serve.log") + &world.site.read_all("state")).contains(FakeNango::KEY));
+    assert!(!(world.dir.read("serve.log") + &world.dir.read_all("state")).contains(FakeNango::KEY));
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn a_token_is_kept_no_longer_than_cache_ttl_or_its_own_life() {
     setup.config["nango"]["cache_ttl"] = 0.into();
     let world = setup.start();
     (0..3).for_each(|_| drop(world.ping().ok()));
-    assert_eq!(nango.upstream.seen().len(), 3);
+    assert_eq!(nango.upstream.requests().len(), 3);
 
     for (cache_ttl, life) in [("300ms", 3600), ("1h", 2)] {
         let (mut setup, nango, _) = with_nango(json!({}));
@@ -89,7 +89,9 @@ fn a_token_is_kept_no_longer_than_cache_ttl_or_its_own_life() {
             )
         });
         let world = setup.start();
-        eventually("a second fetch", || (world.ping().status == 200 && nango.upstream.seen().len() > 1).then_some(()));
+        eventually("a second fetch", || {
+            (world.ping().status == 200 && nango.upstream.requests().len() > 1).then_some(())
+        });
     }
 }
 
@@ -99,7 +101,7 @@ fn a_401_forces_one_refresh_and_only_a_read_is_sent_again() {
         let (setup, nango, id) = with_nango(FakeNango::oauth2(TOKEN, "read"));
         nango.refresh_to(&id, FakeNango::oauth2(FRESH, "read"));
         let world = setup.start();
-        let is_fresh = |seen: &Seen| seen.header("authorization").unwrap().ends_with(FRESH);
+        let is_fresh = |seen: &ReceivedRequest| seen.header("authorization").unwrap().ends_with(FRESH);
         world.upstream.answer(move |seen| Reply::new(if is_fresh(seen) { 200 } else { 401 }, ""));
         assert_eq!(if reads { world.ping() } else { world.write() }.status, status);
         assert_eq!(bearers(&world.upstream), sent);
@@ -107,7 +109,7 @@ fn a_401_forces_one_refresh_and_only_a_read_is_sent_again() {
 
         world.upstream.answer(|_| Reply::new(401, ""));
         (0..5).for_each(|_| assert_eq!(world.ping().status, 401));
-        assert_eq!((forced(&nango), nango.upstream.seen().len()), (1, 2));
+        assert_eq!((forced(&nango), nango.upstream.requests().len()), (1, 2));
     }
 }
 
@@ -151,7 +153,7 @@ fn each_failure_is_named_and_nothing_of_nangos_answer_is_repeated() {
         assert!(said.starts_with(result) && said.contains(cause) && !said.contains(TOKEN), "{status}: {said}");
     }
     setup.upstream.assert_untouched();
-    assert!(!setup.site.read_all("state").contains(TOKEN));
+    assert!(!setup.dir.read_all("state").contains(TOKEN));
 }
 
 #[test]
@@ -172,7 +174,7 @@ fn after_a_failure_nango_is_left_alone_for_longer_each_time_and_then_calls_recov
     assert!(!world.ping().refused(424, "credential_failed").contains("Nango"));
     eventually("a call to work", || (world.ping().status == 200).then_some(()));
     let times = asked_at.lock().unwrap();
-    assert_eq!((times.len(), world.upstream.seen().len()), (3, 1));
+    assert_eq!((times.len(), world.upstream.requests().len()), (3, 1));
     assert!((times[1] - times[0]).as_secs() >= 1 && (times[2] - times[1]).as_secs() >= 2, "{times:?}");
 }
 
@@ -184,17 +186,17 @@ fn a_long_retry_after_is_obeyed() {
     world.ping().refused(424, "credential_failed");
     std::thread::sleep(Duration::from_millis(1200));
     world.ping().refused(424, "credential_failed");
-    assert_eq!(nango.upstream.seen().len(), 1);
+    assert_eq!(nango.upstream.requests().len(), 1);
 }
 
 #[test]
 fn settings_are_needed_only_by_the_grant_that_uses_them() {
     let (mut setup, nango, _) = with_nango(json!({}));
-    setup.site.env.remove("NANGO_SECRET_KEY");
+    setup.dir.env.remove("NANGO_SECRET_KEY");
     setup.config["credentials"]["plain"] = json!({"connector": "api", "fields": {"token": {"env": "API_KEY"}}});
     let other = json!({"connector": "api", "id": "plain", "credential": "plain", "tools": "*"});
     setup.config["workspaces"]["acme"]["connectors"].as_array_mut().unwrap().push(other);
-    assert_holds(&setup.save().keyhatch(&["check"]).ok().stderr, "NANGO_SECRET_KEY");
+    assert_contains(&setup.save().keyhatch(&["check"]).ok().stderr, "NANGO_SECRET_KEY");
 
     let world = setup.start();
     world.ping().refused(424, "credential_failed");
@@ -209,14 +211,14 @@ fn a_connection_whose_integration_cannot_be_told_is_reported_before_any_call() {
     assert_eq!(setup.save().keyhatch(&["check", "--json"]).json()["errors"][0]["key"], "credentials.key.nango");
 
     setup.config["nango"] = json!({});
-    assert_holds(&setup.save().keyhatch(&["check"]).ok().stderr, "no `integration`");
+    assert_contains(&setup.save().keyhatch(&["check"]).ok().stderr, "no `integration`");
     let add = ["credential", "add", "second", "--connector", "api", "--nango", &id];
-    let refused = setup.site.keyhatch(&add);
+    let refused = setup.dir.keyhatch(&add);
     assert!(refused.code != 0 && refused.stderr.contains("no `integration`"), "{refused:?}");
     nango.upstream.assert_untouched();
 
-    setup.site.env.insert("NANGO_PROVIDER_CONFIG_KEY".into(), "tickets".into());
-    assert_holds(&setup.site.keyhatch(&add).ok().stdout, "stored; ok");
+    setup.dir.env.insert("NANGO_PROVIDER_CONFIG_KEY".into(), "tickets".into());
+    assert_contains(&setup.dir.keyhatch(&add).ok().stdout, "stored; ok");
 }
 
 #[test]
@@ -227,5 +229,5 @@ fn a_token_does_not_outlive_a_change_of_its_integration() {
     world.config["nango"]["integrations"]["api"] = "other".into();
     world.reload();
     world.ping().refused(424, "credential_failed");
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 }

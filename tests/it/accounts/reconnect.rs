@@ -12,7 +12,7 @@ fn a_session_of_an_earlier_life_binds_nothing() {
     grant_sheets(&world, json!(["list_rows"]));
     nango.finish_session(session["token"].as_str().unwrap(), "ya29.earlier", READ_SCOPE);
     eventually("the session to end", || {
-        (world.site.read("serve.log").contains("left unbound") || !sheets_grant(&world)["credential"].is_null())
+        (world.dir.read("serve.log").contains("left unbound") || !sheets_grant(&world)["credential"].is_null())
             .then_some(())
     });
     assert_eq!(sheets_grant(&world)["credential"], Value::Null);
@@ -25,13 +25,14 @@ fn a_grant_keeps_its_account_until_the_next_connection_passes_its_check() {
     grant_sheets(&world, json!(["list_rows"]));
     let first = connect(&world, &nango, "ya29.first", READ_SCOPE);
     let (working, session) = (sheets_grant(&world)["credential"].take(), start_session(&world).ok().json());
-    let is_for_next = move |seen: &Seen| seen.target.starts_with("/connections/") && !seen.target.contains(&first);
+    let is_for_next =
+        move |seen: &ReceivedRequest| seen.target.starts_with("/connections/") && !seen.target.contains(&first);
     let (answer, fails) = (nango.handler(), is_for_next.clone());
     nango.upstream.answer(move |seen| if fails(seen) { Reply::new(503, "") } else { answer(seen) });
     nango.finish_session(session["token"].as_str().unwrap(), "ya29.next", READ_SCOPE);
     eventually("a second check", || {
         assert_eq!(sheets_grant(&world)["credential"], working);
-        nango.upstream.seen().iter().filter(|seen| is_for_next(seen)).nth(1).map(drop)
+        nango.upstream.requests().iter().filter(|seen| is_for_next(seen)).nth(1).map(drop)
     });
     nango.upstream.answer(nango.handler());
     eventually("the next connection", || (sheets_grant(&world)["credential"] != working).then_some(()));

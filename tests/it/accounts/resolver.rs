@@ -7,9 +7,9 @@ const TOKEN: &str = "a-token-from-the-resolver";
 
 fn with_resolver(answer: Value) -> (Setup, Upstream) {
     let mut setup = Setup::new();
-    let host = Upstream::start(&setup.ca, Wire::Plain);
+    let host = Upstream::start(&setup.ca, Protocol::Plain);
     host.answer(move |_| Reply::json(200, answer.clone()));
-    setup.site.env.insert("HOOK_SECRET".into(), HOOK_SECRET.into());
+    setup.dir.env.insert("HOOK_SECRET".into(), HOOK_SECRET.into());
     setup.config["credential_resolver"] =
         json!({"url": format!("http://{}/resolve", host.address), "secret": {"env": "HOOK_SECRET"}});
     setup.config["credentials"]["key"] = json!({"connector": "api", "actor": "user_17", "resolver": true});
@@ -28,7 +28,7 @@ fn the_host_is_asked_once_in_a_signed_request_and_its_secret_is_scrubbed_and_nev
     });
     assert_eq!(bearers(&world.upstream), [TOKEN; 8]);
 
-    let [seen] = &host.seen()[..] else { panic!("{:?}", host.seen()) };
+    let [seen] = &host.requests()[..] else { panic!("{:?}", host.requests()) };
     assert_eq!((seen.method.as_str(), seen.target.as_str()), ("POST", "/resolve"));
     let headers: Value = seen.headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap())).collect();
     let verified =
@@ -44,10 +44,10 @@ fn the_host_says_how_long_its_answer_holds_and_a_401_asks_again() {
         let (setup, host) = with_resolver(json!({"fields": {"token": TOKEN}, "ttl": ttl}));
         let world = setup.start();
         (0..2).for_each(|_| drop(world.ping().ok()));
-        assert_eq!(host.seen().len(), asked);
+        assert_eq!(host.requests().len(), asked);
 
         host.answer(|_| Reply::json(200, json!({"fields": {"token": "the-rotated-token"}})));
-        let is_old = |seen: &Seen| seen.header("authorization").unwrap().ends_with(TOKEN);
+        let is_old = |seen: &ReceivedRequest| seen.header("authorization").unwrap().ends_with(TOKEN);
         world.upstream.answer(move |seen| Reply::new(if is_old(seen) { 401 } else { 200 }, ""));
         world.ping().ok();
     }

@@ -57,12 +57,12 @@ fn the_schema_limits_and_manual_see_the_guests_own_arguments() {
     let world = setup.start();
     let find = |args| world.call("find", args);
     find(json!({"project": "billing", "words": ["x"]})).refused(403, "constraint");
-    assert_holds(
+    assert_contains(
         &find(json!({"project": "web", "words": ["x"], "index": "a"})).refused(422, "invalid_args"),
         "`index`",
     );
-    assert_holds(&find(json!({"project": "web", "words": []})).refused(422, "invalid_args"), "give a word");
-    assert_holds(&find(json!({"project": "x/../y", "words": ["x"]})).refused(422, "invalid_args"), "`..` segment");
+    assert_contains(&find(json!({"project": "web", "words": []})).refused(422, "invalid_args"), "give a word");
+    assert_contains(&find(json!({"project": "x/../y", "words": ["x"]})).refused(422, "invalid_args"), "`..` segment");
     world.upstream.assert_untouched();
 
     let manual = world.nh(&["docs", "api", "find"]).ok().stdout;
@@ -81,7 +81,7 @@ fn an_answer_is_scrubbed_before_and_after_its_expression() {
     }
     let world = with_select("error(.head + .tail)");
     world.upstream.answer(move |_| Reply::json(200, body.clone()));
-    assert_holds(&world.ping().refused(502, "upstream_failed"), &stars);
+    assert_contains(&world.ping().refused(502, "upstream_failed"), &stars);
 }
 
 #[test]
@@ -96,13 +96,13 @@ fn only_a_success_is_selected_and_one_that_cannot_be_is_an_error() {
     let long = json!({"items": ["x".repeat(8 << 20)]}).to_string();
     for (body, part) in [("<html>".into(), "as JSON"), ("[".repeat(100_000), "as JSON"), (long, "8 MiB")] {
         world.upstream.answer(move |_| Reply::new(200, body.clone()));
-        assert_holds(&world.ping().refused(502, "upstream_failed"), part);
+        assert_contains(&world.ping().refused(502, "upstream_failed"), part);
     }
 }
 
 #[test]
 fn a_wrong_expression_is_reported_at_its_line() {
-    let site = Site::new();
+    let dir = TestDir::new();
     for (lines, key, part) in [
         ("shape: {id: '.a |'}", "shape.id", "expected term"),
         ("shape: {id: env.HOME}", "shape.id", "`env` is not defined"),
@@ -112,10 +112,10 @@ fn a_wrong_expression_is_reported_at_its_line() {
     ] {
         let head = "schema: 1\nid: api\nhosts: [api.test]\ntools:\n  - name: get\n    method: GET";
         let rest = "url: https://api.test/{id}\n    input: {properties: {a: {}}}";
-        site.write("api.yaml", format!("{head}\n    {rest}\n    {lines}\n"));
-        let errors = &site.keyhatch(&["check", "--json", "api.yaml"]).json()["errors"];
+        dir.write("api.yaml", format!("{head}\n    {rest}\n    {lines}\n"));
+        let errors = &dir.keyhatch(&["check", "--json", "api.yaml"]).json()["errors"];
         assert_eq!(errors.as_array().unwrap().len(), 1, "{errors}");
         assert_eq!((&errors[0]["key"], &errors[0]["line"]), (&json!(format!("tools[0].{key}")), &json!(9)), "{errors}");
-        assert_holds(errors[0]["message"].as_str().unwrap(), part);
+        assert_contains(errors[0]["message"].as_str().unwrap(), part);
     }
 }

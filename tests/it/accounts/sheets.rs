@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use crate::support::{Reply, Seen, Setup, Upstream, tool};
+use crate::support::{ReceivedRequest, Reply, Setup, Upstream, tool};
 
 const HOST: &str = "sheets.googleapis.com";
 pub const SHEET_ID: &str = "1Bxi-MVs0_XRA5";
@@ -78,7 +78,7 @@ impl FakeSheets {
 }
 
 impl State {
-    fn answer(&mut self, seen: &Seen) -> Outcome<Value> {
+    fn answer(&mut self, seen: &ReceivedRequest) -> Outcome<Value> {
         let (path, query) = seen.target.split_once('?').unwrap_or((&seen.target, ""));
         let methods = DISCOVERY["resources"]["spreadsheets"]["resources"]["values"]["methods"].as_object().unwrap();
         let (name, method, slots) = (methods.iter().filter(|(_, method)| method["httpMethod"] == seen.method))
@@ -188,7 +188,7 @@ fn slots(template: &str, path: &str) -> Option<Vec<String>> {
     (template.len() == path.len()).then_some(found)
 }
 
-fn body(method: &Value, seen: &Seen) -> Outcome<Vec<Vec<Value>>> {
+fn body(method: &Value, seen: &ReceivedRequest) -> Outcome<Vec<Vec<Value>>> {
     let properties = &DISCOVERY["schemas"][method["request"]["$ref"].as_str().unwrap()]["properties"];
     let body: Value = serde_json::from_slice(&seen.body).unwrap_or_default();
     let known = body.as_object().is_some_and(|body| body.keys().all(|key| properties.get(key).is_some()));

@@ -13,7 +13,7 @@ fn ok_false_is_an_error_to_the_guest_the_record_and_the_check() {
     assert_eq!(verify(&setup), "ok: ");
     assert_eq!(slack.last().target, "/api/auth.test");
     slack.answer(|_| Reply::json(200, json!({"ok": false, "error": "invalid_auth"})));
-    assert_holds(&verify(&setup), "refused: ");
+    assert_contains(&verify(&setup), "refused: ");
 
     let world = setup.start();
     let output = world.nh(&["call", "slack", "list_channels", r#"{"types": ["public_channel", "im"]}"#]);

@@ -17,7 +17,7 @@ fn start(limits: Value) -> (World, FakeSheets, Upstream) {
     (setup.start(), sheets, oauth)
 }
 
-fn call(world: &World, tool: &str, mut args: Value) -> Answer {
+fn call(world: &World, tool: &str, mut args: Value) -> TestResponse {
     args["spreadsheet_id"] = SHEET_ID.into();
     world.gateway.call(&world.token, "spreadsheet", tool, args)
 }
@@ -52,7 +52,7 @@ fn each_request_is_the_one_that_googles_client_makes_under_a_scope_that_allows_i
             json!({"range": format!("{tab}!B2"), "valueInputOption": "RAW", "body": {"values": [["=1+1"]]}}),
         ),
     ];
-    let declared = world.site.keyhatch(&["connector", "show", "spreadsheet", "--json"]).ok().json()["tools"].take();
+    let declared = world.dir.keyhatch(&["connector", "show", "spreadsheet", "--json"]).ok().json()["tools"].take();
     assert_eq!(declared.as_array().unwrap().len(), cases.len());
     let mut for_google = Vec::new();
     for (index, (tool, args, method, mut arguments)) in cases.into_iter().enumerate() {
@@ -71,7 +71,7 @@ fn each_request_is_the_one_that_googles_client_makes_under_a_scope_that_allows_i
         json!([method, url.host_str(), url.path(), query, body.parse::<Value>().ok()])
     };
     let expected = python("sheets_requests.py", for_google.into());
-    for (index, ours) in sheets.upstream.seen().iter().enumerate() {
+    for (index, ours) in sheets.upstream.requests().iter().enumerate() {
         let theirs = |key: &str| expected[index][key].as_str().unwrap_or_default();
         assert_eq!(
             parts(&ours.method, &format!("https://{}{}", ours.host, ours.target), ours.text()),
@@ -135,10 +135,10 @@ fn pages_give_each_row_once_even_across_a_gap() {
 fn a_page_that_is_too_large_is_refused_and_a_smaller_one_works() {
     let (world, sheets, _oauth) = start(json!({}));
     sheets.set_tab("T", [json!(vec!["x"; 3000])].into_iter().chain(vec![json!(["y"]); 100]).collect());
-    assert_holds(&call(&world, "list_rows", json!({"sheet": "T"})).refused(502, "upstream_failed"), "lower `limit`");
+    assert_contains(&call(&world, "list_rows", json!({"sheet": "T"})).refused(502, "upstream_failed"), "lower `limit`");
 
     sheets.set_tab("T", json!(vec![["x".repeat(9000)]; 1000]));
-    assert_holds(&call(&world, "list_rows", json!({"sheet": "T"})).refused(502, "upstream_failed"), "Ask for less");
+    assert_contains(&call(&world, "list_rows", json!({"sheet": "T"})).refused(502, "upstream_failed"), "Ask for less");
     assert_eq!(call(&world, "list_rows", json!({"sheet": "T", "limit": 10})).ok().json()["next_offset"], 10);
 }
 
@@ -158,7 +158,7 @@ fn a_grant_for_one_tab_reaches_one_cell_at_a_time_and_no_other_tab() {
     sheets.set_tab("Leads", json!([["Name"]]));
     let unknown = call(&world, "append_row", json!({"sheet": "Leads'!A1", "values": [1]}));
     assert_eq!((unknown.status, sheets.rows("Leads")), (400, json!([["Name"]])));
-    assert_holds(&unknown.body, "Unable to parse range");
+    assert_contains(&unknown.body, "Unable to parse range");
     let manual = world.nh(&["docs", "spreadsheet"]).ok().stdout;
     assert!(manual.contains("append_row") && !manual.contains("googleapis"), "{manual}");
 }

@@ -13,24 +13,24 @@ fn a_field_follows_its_secret_in_vault_and_each_failure_is_named() {
     let address = format!("127.0.0.1:{}", free_port());
     let (listen, root) = (format!("-dev-listen-address={address}"), format!("-dev-root-token-id={ROOT_TOKEN}"));
     let mut server =
-        setup.site.command(tool("conda/bin/vault"), &["server", "-dev", "-dev-no-store-token", &listen, &root]);
-    let _vault = setup.site.spawn(&mut server, "vault.log");
+        setup.dir.command(tool("conda/bin/vault"), &["server", "-dev", "-dev-no-store-token", &listen, &root]);
+    let _vault = setup.dir.spawn(&mut server, "vault.log");
     let vault = |method: &str, path: &str, body: Value| {
         let request = http::Request::builder().method(method).uri(format!("http://{address}/v1/{path}"));
         let answer = http().run(request.header("x-vault-token", ROOT_TOKEN).body(body.to_string()).unwrap());
-        answer.ok().map(Answer::from).filter(|answer| answer.status < 300)
+        answer.ok().map(TestResponse::from).filter(|answer| answer.status < 300)
     };
     let put = |path: &str, token: &str| vault("POST", path, json!({"data": {"token": token}}));
     eventually("Vault to start", || put("secret/data/team%20a/api", FIRST));
-    setup.site.env.insert("VAULT_ADDR".into(), format!("http://{address}/"));
-    setup.site.env.insert("VAULT_TOKEN".into(), ROOT_TOKEN.into());
+    setup.dir.env.insert("VAULT_ADDR".into(), format!("http://{address}/"));
+    setup.dir.env.insert("VAULT_TOKEN".into(), ROOT_TOKEN.into());
     setup.config["credentials"]["key"]["fields"]["token"] = json!({"vault": "secret/team a/api#token"});
 
     let mut world = setup.start();
     world.ping().ok();
     put("secret/data/team%20a/api", SECOND).unwrap();
     world.ping().ok();
-    let is_old = |seen: &Seen| seen.header("authorization").unwrap().ends_with(FIRST);
+    let is_old = |seen: &ReceivedRequest| seen.header("authorization").unwrap().ends_with(FIRST);
     world.upstream.answer(move |seen| Reply::new(if is_old(seen) { 401 } else { 200 }, SECOND));
     assert_eq!(world.ping().ok().body, "*".repeat(SECOND.len()));
     assert_eq!(bearers(&world.upstream), [FIRST, FIRST, FIRST, SECOND]);
@@ -48,12 +48,12 @@ fn a_field_follows_its_secret_in_vault_and_each_failure_is_named() {
         ("secret/gone#token", "was deleted"),
     ] {
         world.config["credentials"]["key"]["fields"]["token"]["vault"] = reference.into();
-        assert_holds(&verify(&world), said);
+        assert_contains(&verify(&world), said);
     }
-    world.site.env.insert("VAULT_TOKEN".into(), "a-wrong-token".into());
-    assert_holds(&verify(&world), "VAULT_TOKEN is not valid");
+    world.dir.env.insert("VAULT_TOKEN".into(), "a-wrong-token".into());
+    assert_contains(&verify(&world), "VAULT_TOKEN is not valid");
     vault("PUT", "sys/seal", json!({})).unwrap();
     let sealed = verify(&world);
     assert!(sealed.starts_with("could_not_check") && sealed.contains("sealed"), "{sealed}");
-    assert_eq!(world.upstream.seen().len(), 5);
+    assert_eq!(world.upstream.requests().len(), 5);
 }

@@ -7,12 +7,12 @@ const SUGGESTER: &str = "a-suggest-token-of-32-bytes-or-more";
 
 fn with_lesser_keys() -> World {
     let mut setup = gated();
-    setup.site.env.insert("KEYHATCH_APPROVER_TOKEN".into(), APPROVER.into());
-    setup.site.env.insert("KEYHATCH_SUGGEST_TOKEN".into(), SUGGESTER.into());
+    setup.dir.env.insert("KEYHATCH_APPROVER_TOKEN".into(), APPROVER.into());
+    setup.dir.env.insert("KEYHATCH_SUGGEST_TOKEN".into(), SUGGESTER.into());
     setup.start()
 }
 
-fn with_key(world: &World, key: &str, line: &str, body: Value) -> Answer {
+fn with_key(world: &World, key: &str, line: &str, body: Value) -> TestResponse {
     world.gateway.api_with(line, &[("authorization", &format!("Bearer {key}"))], body)
 }
 
@@ -70,12 +70,12 @@ fn only_an_approver_can_let_a_write_through() {
 #[test]
 fn a_lesser_key_that_is_unset_opens_nothing_and_one_that_is_the_admin_token_is_refused() {
     let mut setup = Setup::new();
-    setup.site.env.insert("KEYHATCH_APPROVER_TOKEN".into(), String::new());
+    setup.dir.env.insert("KEYHATCH_APPROVER_TOKEN".into(), String::new());
     let mut world = setup.start();
     with_key(&world, "", "GET /api/approvals", Value::Null).refused(401, "token_invalid");
     world.gateway.stop();
-    world.site.env.insert("KEYHATCH_APPROVER_TOKEN".into(), ADMIN_TOKEN.into());
-    assert_holds(&world.site.keyhatch(&["serve"]).stderr, "must all differ");
+    world.dir.env.insert("KEYHATCH_APPROVER_TOKEN".into(), ADMIN_TOKEN.into());
+    assert_contains(&world.dir.keyhatch(&["serve"]).stderr, "must all differ");
 }
 
 #[test]
@@ -191,11 +191,11 @@ fn a_faulty_request_is_told_what_is_wrong() {
         ("GET /api/workspaces/%FF", 400, "bad_request", "UTF-8"),
         ("POST /api/commands", 422, "declaration", "workspace"),
     ] {
-        assert_holds(&world.gateway.api(line, Value::Null).refused(status, code), said);
+        assert_contains(&world.gateway.api(line, Value::Null).refused(status, code), said);
     }
     let send = |body: &str| {
         let request = http().put(format!("http://{}/api/workspaces/team", world.gateway.admin));
-        Answer::from(request.header("authorization", format!("Bearer {ADMIN_TOKEN}")).send(body).unwrap())
+        TestResponse::from(request.header("authorization", format!("Bearer {ADMIN_TOKEN}")).send(body).unwrap())
     };
     for body in ["{", r#"{"actor": "a", "actor": "b"}"#, &"[".repeat(10_000)] {
         send(body).refused(400, "bad_request");

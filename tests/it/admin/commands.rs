@@ -14,7 +14,7 @@ fn a_command_gets_a_token_with_the_limits_asked_for() {
     let world = Setup::new().start();
     let started = world.gateway.api("POST /api/commands", json!({"workspace": "acme"})).ok().json();
     assert_eq!(started["env"]["NH_CALL_TOKEN"], started["token"]);
-    assert_holds(started["prompt"].as_str().unwrap(), "nh list");
+    assert_contains(started["prompt"].as_str().unwrap(), "nh list");
 
     let (_, token) = start(&world, json!({"workspace": "acme", "mode": "read_only"}));
     file_ticket(&world, &token, "x").refused(403, "read_only");
@@ -22,12 +22,12 @@ fn a_command_gets_a_token_with_the_limits_asked_for() {
     file_ticket(&world, &token, "x").refused(403, "not_granted");
     world.ping_with(&token).ok();
     world.ping_with(&token).refused(403, "call_ceiling");
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 
     let refused = |body| world.gateway.api("POST /api/commands", body);
     refused(json!({"workspace": "nobody"})).refused(404, "not_found");
     refused(json!({"workspace": "acme", "ttl": "48h"})).refused(422, "invalid_args");
-    assert_holds(
+    assert_contains(
         &refused(json!({"workspace": "acme", "tools": ["api.pign"]})).refused(422, "invalid_args"),
         "api.ping",
     );
@@ -72,9 +72,9 @@ fn a_revoked_command_stays_revoked_and_stops_no_other() {
 fn a_command_that_the_host_minted_is_known_by_its_workspace() {
     let world = Setup::new().start();
     let twin = team(&world, "stored-secret");
-    assert_holds(&delete(&world, "commands/cmd_1").refused(404, "not_found"), "`workspace`");
+    assert_contains(&delete(&world, "commands/cmd_1").refused(404, "not_found"), "`workspace`");
     delete(&world, "commands/cmd_1?workspace=acmee").refused(404, "not_found");
-    world.site.keyhatch(&["token", "revoke", "cmd_1", "--workspace", "acme"]).ok();
+    world.dir.keyhatch(&["token", "revoke", "cmd_1", "--workspace", "acme"]).ok();
     eventually("the refusal", || (world.ping().header("keyhatch-error") == Some("token_revoked")).then_some(()));
     world.ping_with(&twin).ok();
     eventually("both", || (world.gateway.api("GET /api/commands/cmd_1", Value::Null).status == 409).then_some(()));
@@ -89,7 +89,7 @@ fn example_host(runner: &str, file: &str) {
     let world = setup.start();
     let host = |workspace: &str, script: &str| {
         let mut command =
-            world.site.command(tool(runner), &[repository().join("examples/hosts").join(file).to_str().unwrap()]);
+            world.dir.command(tool(runner), &[repository().join("examples/hosts").join(file).to_str().unwrap()]);
         command.args([workspace, "sh", "-c", script, env!("CARGO_BIN_EXE_nh")]);
         Output::of(command.env("KEYHATCH_ADMIN_URL", format!("http://{}", world.gateway.admin)), "")
     };
@@ -99,8 +99,8 @@ fn example_host(runner: &str, file: &str) {
         r#"env >seen; "$0" call api ping; "$0" call api create_ticket '{"project":"web","title":"x"}'; exit 7"#,
     );
     assert_eq!((ran.code, ran.stderr.as_str()), (7, "api.ping: ok\napi.create_ticket: ok\nit wrote\n"));
-    assert_eq!((ran.stdout.as_str(), world.upstream.seen().len()), (r#"{"ok":true}{"ok":true}"#, 2));
-    let seen = world.site.read("seen");
+    assert_eq!((ran.stdout.as_str(), world.upstream.requests().len()), (r#"{"ok":true}{"ok":true}"#, 2));
+    let seen = world.dir.read("seen");
     assert!(!seen.contains(ADMIN_TOKEN) && !seen.contains(SIGNING_KEY), "{seen}");
     world
         .ping_with(seen.lines().find_map(|line| line.strip_prefix("NH_CALL_TOKEN=")).unwrap())

@@ -36,7 +36,7 @@ fn a_refused_secret_is_not_stored_and_the_old_one_stays() {
     });
     for reference in ["stored", "fresh"] {
         let answer = world.gateway.api(&format!("PUT /api/credentials/{reference}"), credential("wrong-secret"));
-        assert_holds(&answer.refused(422, "credential_refused"), "answered 401");
+        assert_contains(&answer.refused(422, "credential_refused"), "answered 401");
     }
     assert_eq!(listed(&world, "credentials", "ref"), ["key", "stored"]);
     assert_eq!(get(&world, "credentials/stored")["readiness"], "connected");
@@ -73,7 +73,7 @@ fn verify_takes_the_guarded_way_out() {
     let world = setup.start();
     let verify = put(&world, "credentials/stored", credential(STORED))["verify"].take();
     assert_eq!(verify["result"], "could_not_check");
-    assert_holds(verify["reason"].as_str().unwrap(), "private_address");
+    assert_contains(verify["reason"].as_str().unwrap(), "private_address");
     world.upstream.assert_untouched();
 }
 
@@ -103,7 +103,8 @@ fn a_credential_that_passes_to_another_actor_leaves_the_first_ones_workspaces() 
 #[test]
 fn no_answer_log_or_file_holds_a_secret() {
     let mut world = Setup::new().start();
-    let echo = |status| move |seen: &Seen| Reply::new(status, seen.header("authorization").unwrap().to_string());
+    let echo =
+        |status| move |seen: &ReceivedRequest| Reply::new(status, seen.header("authorization").unwrap().to_string());
     world.upstream.answer(echo(200));
     let mut said = world.ping_with(&team(&world, STORED)).ok().body;
     for status in [200, 401, 500] {
@@ -136,7 +137,7 @@ fn no_answer_log_or_file_holds_a_secret() {
         said += &get(&world, path).to_string();
     }
     for command in [["credential", "list"], ["workspace", "export"], ["authority", "--changes"]] {
-        said += &world.site.keyhatch(&[&command[..], &["--json"]].concat()).ok().stdout;
+        said += &world.dir.keyhatch(&[&command[..], &["--json"]].concat()).ok().stdout;
     }
     assert!(!said.contains(STORED) && !said.contains(SECRET), "{said}");
     world.assert_never_kept(STORED);
@@ -146,9 +147,9 @@ fn no_answer_log_or_file_holds_a_secret() {
 fn the_commands_add_list_verify_and_remove() {
     let world = Setup::new().start();
     let command =
-        |args: &[&str], stdin: &str| Output::of(world.site.keyhatch_command(&["credential"]).args(args), stdin);
+        |args: &[&str], stdin: &str| Output::of(world.dir.keyhatch_command(&["credential"]).args(args), stdin);
     let add = |stdin: &str| command(&["add", "stored", "--connector", "api", "--actor", "user_17"], stdin);
-    assert_holds(&add("").stderr, "`token` is missing");
+    assert_contains(&add("").stderr, "`token` is missing");
     assert_eq!(add(&format!("\u{feff}{STORED}\r\n")).ok().stdout, "stored: stored; ok\n");
     put(&world, "workspaces/team", workspace("stored", json!("*")));
     let token = World::token(json!({"ws": "team"}));
@@ -163,7 +164,7 @@ fn the_commands_add_list_verify_and_remove() {
     assert_eq!(world.upstream.last().header("authorization"), Some("Bearer from-json"));
 
     world.upstream.answer(|_| Reply::new(401, ""));
-    assert_holds(&add("wrong-secret").stderr, "credential_refused");
+    assert_contains(&add("wrong-secret").stderr, "credential_refused");
     command(&["remove", "stored"], "").ok();
     eventually("the refusal", || (world.ping_with(&token).status == 424).then_some(()));
 }
@@ -173,11 +174,11 @@ fn the_commands_add_list_verify_and_remove() {
 fn a_secret_typed_at_the_prompt_is_not_shown() {
     let world = Setup::new().start();
     let (_terminal, mut keys) = on_terminal(&world, &["credential", "add", "stored", "--connector", "api"]);
-    eventually("the prompt", || world.site.read("screen").ends_with(": ").then_some(()));
-    let settings = || Output::of(&mut world.site.command("stty", &["-F", world.site.read("tty").trim()]), "").stdout;
+    eventually("the prompt", || world.dir.read("screen").ends_with(": ").then_some(()));
+    let settings = || Output::of(&mut world.dir.command("stty", &["-F", world.dir.read("tty").trim()]), "").stdout;
     eventually("echo to be off", || settings().split_whitespace().any(|flag| flag == "-echo").then_some(()));
     writeln!(keys, "{STORED}").unwrap();
-    eventually("the end", || world.site.read("screen").contains("stored; ok").then_some(()));
+    eventually("the end", || world.dir.read("screen").contains("stored; ok").then_some(()));
     assert_eq!(world.upstream.last().header("authorization"), Some(&*format!("Bearer {STORED}")));
-    assert!(!world.site.read("screen").contains(STORED));
+    assert!(!world.dir.read("screen").contains(STORED));
 }

@@ -38,11 +38,11 @@ fn with_open_tools() -> Setup {
     setup
 }
 
-fn call_with_text(world: &World, tool: &str, args: &str) -> Answer {
+fn call_with_text(world: &World, tool: &str, args: &str) -> TestResponse {
     world.gateway.post(&world.token, format!(r#"{{"verb":"call","connector":"api","tool":"{tool}","args":{args}}}"#))
 }
 
-fn deep_write(world: &World, levels: usize) -> Answer {
+fn deep_write(world: &World, levels: usize) -> TestResponse {
     call_with_text(
         world,
         "open",
@@ -55,20 +55,20 @@ fn assert_all_lists_hold(world: &World, id: &str) {
     for query in ["", "?state=pending", "?actor=user_17", "?command=cmd_1&workspace=acme"] {
         assert!(listed(world, &format!("approvals{query}"), "id").contains(&json!(id)), "{query}");
     }
-    assert_holds(&world.site.keyhatch(&["approval", "list", "--all"]).ok().stdout, id);
+    assert_contains(&world.dir.keyhatch(&["approval", "list", "--all"]).ok().stdout, id);
 }
 
 #[test]
 fn a_write_too_deep_to_be_shown_is_refused_and_not_held() {
     let world = with_open_tools().start();
     for levels in [119, 124] {
-        assert_holds(&deep_write(&world, levels).refused(422, "invalid_args"), "more than 120 levels");
+        assert_contains(&deep_write(&world, levels).refused(422, "invalid_args"), "more than 120 levels");
     }
     let id = pending(deep_write(&world, 118));
     assert_eq!(listed(&world, "approvals", "id"), [json!(id)]);
     world.upstream.assert_untouched();
     decide(&world, &id, "approve", json!({"run": true})).ok();
-    assert_holds(world.upstream.last().text(), &nested(118));
+    assert_contains(world.upstream.last().text(), &nested(118));
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_deep_write_that_is_stored_already_can_only_be_denied() {
     approve(&world, &given);
     let good = pending(world.write());
     world.gateway.stop();
-    let key = base64::engine::general_purpose::STANDARD.decode(world.site.read("state/master-key").trim()).unwrap();
+    let key = base64::engine::general_purpose::STANDARD.decode(world.dir.read("state/master-key").trim()).unwrap();
     let master = XChaCha20Poly1305::new_from_slice(&key).unwrap();
     for id in [&waiting, &given] {
         let held = format!(
@@ -95,7 +95,7 @@ fn a_deep_write_that_is_stored_already_can_only_be_denied() {
     assert_all_lists_hold(&world, &good);
     assert_eq!(listed(&world, "approvals", "state"), ["pending", "denied", "pending"]);
     assert_eq!(listed(&world, "approvals", "unreadable"), [true, false, false]);
-    assert_holds(&decide(&world, &waiting, "approve", json!({})).refused(409, "conflict"), "cannot be shown");
+    assert_contains(&decide(&world, &waiting, "approve", json!({})).refused(409, "conflict"), "cannot be shown");
     assert_eq!(get(&world, &format!("approvals/{waiting}"))["state"], "pending");
     assert_eq!(decide(&world, &waiting, "deny", json!({})).ok().json()["state"], "denied");
     world.upstream.assert_untouched();
@@ -123,8 +123,8 @@ fn damage_to_any_column_spoils_no_list_or_start_and_sends_nothing() {
     assert_eq!(first_page["items"].as_array().unwrap().len(), 1);
 
     for (number, id) in ids.iter().enumerate() {
-        let anew = pending(write(&world, number));
-        assert!(anew != *id && get(&world, &format!("approvals/{anew}"))["args"].is_object());
+        let reconnected = pending(write(&world, number));
+        assert!(reconnected != *id && get(&world, &format!("approvals/{anew}"))["args"].is_object());
     }
     world.upstream.assert_untouched();
     assert_eq!(decide(&world, &good, "approve", json!({"run": true})).ok().json()["result"]["outcome"], "ok");
@@ -135,8 +135,8 @@ fn damage_to_any_column_spoils_no_list_or_start_and_sends_nothing() {
 #[test]
 fn a_damaged_approval_holds_up_no_other_s_expiry_or_event() {
     let mut setup = gated();
-    let host = Upstream::start(&setup.ca, Wire::Plain);
-    setup.site.env.insert("HOOK_SECRET".into(), "whsec_YS13ZWJob29rLXNlY3JldC1vZi0zMi1ieXRlcyEhISE=".into());
+    let host = Upstream::start(&setup.ca, Protocol::Plain);
+    setup.dir.env.insert("HOOK_SECRET".into(), "whsec_YS13ZWJob29rLXNlY3JldC1vZi0zMi1ieXRlcyEhISE=".into());
     setup.config["approvals"]["webhook"] =
         json!({"url": format!("http://{}/hook", host.address), "secret": {"env": "HOOK_SECRET"}});
     let mut world = setup.start();
@@ -147,9 +147,9 @@ fn a_damaged_approval_holds_up_no_other_s_expiry_or_event() {
     world.config["approvals"]["ttl"] = json!("1ms");
     world.reload();
     file_ticket(&world, &world.token, "Too late");
-    let expired = || host.seen().iter().filter(|event| event.text().contains("approval.expired")).count();
+    let expired = || host.requests().iter().filter(|event| event.text().contains("approval.expired")).count();
     eventually("both expiries", || (expired() == 2).then_some(()));
-    assert!(host.seen().iter().all(|event| event.text().parse::<Value>().is_ok()));
+    assert!(host.requests().iter().all(|event| event.text().parse::<Value>().is_ok()));
     world.upstream.assert_untouched();
 }
 
@@ -166,7 +166,7 @@ fn a_deep_or_damaged_record_spoils_no_list_of_approvals_or_calls() {
     let reads = get(&world, &format!("approvals/{id}"))["read_before"].take();
     assert_eq!(json!([reads[0]["damaged"], reads[1]["resource"]["filter"]]), json!([true, nested(125)]));
     assert_eq!(listed(&world, "calls", "outcome"), ["unknown", "ok", "approval_pending"]);
-    assert_eq!(world.site.keyhatch(&["audit", "list"]).ok().stdout.lines().count(), 3);
+    assert_eq!(world.dir.keyhatch(&["audit", "list"]).ok().stdout.lines().count(), 3);
     assert_eq!(world.records_now().len(), 3);
 }
 
@@ -191,9 +191,9 @@ fn a_guests_own_request_is_shown_whole_or_not_held() {
     let upload = |name: &str, value: &[u8]| {
         let request = http().put(format!("http://{}/to/api/files/a", world.gateway.guest));
         let request = request.header("authorization", format!("Bearer {}", world.token));
-        Answer::from(request.header(name, http::HeaderValue::from_bytes(value).unwrap()).send("packed").unwrap())
+        TestResponse::from(request.header(name, http::HeaderValue::from_bytes(value).unwrap()).send("packed").unwrap())
     };
-    assert_holds(&upload("x-note", b"\xff").refused(422, "invalid_args"), "`x-note` is not UTF-8");
+    assert_contains(&upload("x-note", b"\xff").refused(422, "invalid_args"), "`x-note` is not UTF-8");
     let id = pending(upload("content-encoding", b"gzip"));
     assert_eq!(get(&world, &format!("approvals/{id}"))["encoded_body"], "cGFja2Vk");
     world.upstream.assert_untouched();

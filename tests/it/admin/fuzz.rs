@@ -7,7 +7,7 @@ use super::*;
 fn schemathesis_finds_no_server_error_and_no_answer_that_breaks_the_description() {
     let mut setup = gated();
     // Nango is not called, since no key is set. Its address is on loopback all the same.
-    setup.site.env.insert("NANGO_HOST".into(), format!("https://{}", setup.upstream.address));
+    setup.dir.env.insert("NANGO_HOST".into(), format!("https://{}", setup.upstream.address));
     let world = setup.start();
     team(&world, "stored-secret");
     world.ping().ok();
@@ -15,7 +15,7 @@ fn schemathesis_finds_no_server_error_and_no_answer_that_breaks_the_description(
 
     let (description, key) =
         (format!("http://{}/api/openapi.json", world.gateway.admin), format!("Authorization: Bearer {ADMIN_TOKEN}"));
-    let mut command = world.site.command(tool("venv/bin/schemathesis"), &["run", &description, "--header", &key]);
+    let mut command = world.dir.command(tool("venv/bin/schemathesis"), &["run", &description, "--header", &key]);
     command.args(["--checks", "not_a_server_error,content_type_conformance,response_schema_conformance"]);
     command.args([
         "--phases",
@@ -34,9 +34,9 @@ fn schemathesis_finds_no_server_error_and_no_answer_that_breaks_the_description(
 
     let paths = get(&world, "openapi.json")["paths"].take();
     let operations: usize = paths.as_object().unwrap().values().map(|methods| methods.as_object().unwrap().len()).sum();
-    assert_holds(&report, &format!("Tested: {operations}"));
+    assert_contains(&report, &format!("Tested: {operations}"));
     assert!(listed(&world, "changes", "id").len() > 4, "no generated change got past validation");
     assert_eq!(world.dns.asked(), [""; 0]);
     assert!(writes(&world) <= 1, "it may find the approval and run it, but only once");
-    assert!(!world.site.read("serve.log").contains("panicked"));
+    assert!(!world.dir.read("serve.log").contains("panicked"));
 }

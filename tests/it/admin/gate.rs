@@ -95,7 +95,7 @@ fn run_sends_the_held_request_for_a_guest_that_has_gone() {
     let record = &world.records(2)[1];
     assert_eq!(json!([record["command"], record["approval"], record["decided_by"]]), json!(["cmd_1", id, "user_17"]));
 
-    assert_holds(&world.write().refused(403, "approval_denied"), "already sent it (outcome: ok)");
+    assert_contains(&world.write().refused(403, "approval_denied"), "already sent it (outcome: ok)");
     decide(&world, &id, "approve", json!({"run": true})).refused(409, "conflict");
     assert_eq!(writes(&world), 1);
 }
@@ -152,9 +152,9 @@ fn a_denial_carries_its_reason_and_stands_for_that_command() {
     std::thread::scope(|scope| {
         let call = scope.spawn(|| world.write());
         decide(&world, &first_pending(&world), "deny", json!({"by": "user_17", "reason": "Wrong project"})).ok();
-        assert_holds(&call.join().unwrap().refused(403, "approval_denied"), "Wrong project");
+        assert_contains(&call.join().unwrap().refused(403, "approval_denied"), "Wrong project");
     });
-    assert_holds(&world.write().refused(403, "approval_denied"), "Wrong project");
+    assert_contains(&world.write().refused(403, "approval_denied"), "Wrong project");
     let ids = listed(&world, "approvals", "id");
     assert_eq!(ids.len(), 1);
     decide(&world, ids[0].as_str().unwrap(), "approve", json!({"run": true})).refused(409, "conflict");
@@ -178,7 +178,7 @@ fn a_grant_revoked_while_the_call_waits_stops_it() {
     let (url, token) = (world.gateway.url(), world.token.clone());
     let call = std::thread::spawn(move || {
         let body = json!({"verb": "call", "connector": "api", "tool": "create_ticket", "args": {"project": "web", "title": "x"}});
-        Answer::from(
+        TestResponse::from(
             http().post(url).header("authorization", format!("Bearer {token}")).send(body.to_string()).unwrap(),
         )
     });
@@ -186,7 +186,7 @@ fn a_grant_revoked_while_the_call_waits_stops_it() {
     world.grant()["tools"] = json!(["ping"]);
     world.reload();
     call.join().unwrap().refused(403, "not_granted");
-    assert_holds(&decide(&world, &id, "approve", json!({"run": true})).refused(409, "conflict"), "is not granted");
+    assert_contains(&decide(&world, &id, "approve", json!({"run": true})).refused(409, "conflict"), "is not granted");
     world.upstream.assert_untouched();
 }
 
@@ -199,7 +199,7 @@ fn revoking_a_command_denies_the_writes_that_it_asked_for() {
     world.gateway.api("DELETE /api/commands/cmd_1", Value::Null).ok();
 
     assert_eq!(decide(&world, &waiting, "approve", json!({"run": true})).status, 409);
-    assert_holds(&file_ticket(&world, &next, "given").refused(403, "approval_denied"), "was revoked");
+    assert_contains(&file_ticket(&world, &next, "given").refused(403, "approval_denied"), "was revoked");
     assert_eq!(listed(&world, "approvals?state=pending", "id"), [of_another]);
     world.upstream.assert_untouched();
 }
@@ -228,7 +228,7 @@ fn an_approval_is_used_up_only_if_the_write_may_have_left() {
     world.config["egress"]["connect_to"]["api.test:443"] = json!(world.upstream.address.to_string());
     world.reload();
     world.upstream.answer(|_| Reply::hang_up());
-    assert_holds(&world.write().refused(502, "upstream_failed"), "may have happened");
+    assert_contains(&world.write().refused(502, "upstream_failed"), "may have happened");
     assert_ne!(pending(world.write()), id);
     assert_eq!(writes(&world), 1);
 }

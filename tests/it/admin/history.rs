@@ -7,12 +7,12 @@ use super::*;
 #[test]
 fn every_change_is_recorded_with_its_author() {
     let mut world = Setup::new().start();
-    world.site.env.insert("USER".into(), "operator".into());
+    world.dir.env.insert("USER".into(), "operator".into());
     put(&world, "credentials/stored", credential("stored-secret"));
     api_with(&world, "PUT /api/workspaces/team", ("keyhatch-by", "user_17"), workspace("stored", json!("*"))).ok();
     put(&world, "workspaces/team/grants/two", json!({"connector": "api", "tools": ["ping"]}));
     world.gateway.api("PUT /api/workspaces/team", workspace("missing", json!("*"))).refused(422, "declaration");
-    world.site.keyhatch(&["workspace", "revoke", "team", "two"]).ok();
+    world.dir.keyhatch(&["workspace", "revoke", "team", "two"]).ok();
     world.reload();
     world.add_tool(json!({"name": "wipe", "method": "DELETE", "url": "https://api.test/all"}));
     world.reload();
@@ -24,7 +24,7 @@ fn every_change_is_recorded_with_its_author() {
     world.save();
     world.restart();
 
-    let changes = world.site.keyhatch(&["authority", "--changes", "--json"]).ok().json();
+    let changes = world.dir.keyhatch(&["authority", "--changes", "--json"]).ok().json();
     assert_eq!(changes, get(&world, "changes")["items"]);
     let brief = |change: &Value| json!(["action", "by", "via", "workspaces"].map(|key| &change[key]));
     assert_eq!(
@@ -64,7 +64,7 @@ fn authority_and_records_tell_what_an_agent_could_do_then_and_what_it_did() {
     world.gateway.stop();
 
     let table = |args: &[&str]| -> Vec<String> {
-        let shown = world.site.keyhatch(&[&["authority"], args].concat()).ok().stdout;
+        let shown = world.dir.keyhatch(&[&["authority"], args].concat()).ok().stdout;
         shown.lines().skip(1).map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
     };
     assert_eq!(table(&["--at", &before]), [""; 0]);
@@ -72,7 +72,7 @@ fn authority_and_records_tell_what_an_agent_could_do_then_and_what_it_did() {
     assert_eq!(table(&["--at", &at_first, "--workspace", "team"])[1], "team user_17 api.create_ticket writes stored");
     assert_eq!(table(&["--at", &later]), ["acme user_17 api.create_ticket writes with approval key project = web"]);
     assert_eq!(table(&[]), [r#"acme - allow "files.test" no credential -"#]);
-    let did = world.site.keyhatch(&["audit", "list", "--json", "--workspace", "team", "--until", &later]).ok().json();
+    let did = world.dir.keyhatch(&["audit", "list", "--json", "--workspace", "team", "--until", &later]).ok().json();
     assert_eq!(json!([did["tool"], did["outcome"]]), json!(["create_ticket", "ok"]));
 }
 
@@ -81,7 +81,7 @@ fn an_edit_to_the_history_of_authority_shows() {
     let mut world = Setup::new().start();
     api_with(&world, "PUT /api/workspaces/team", ("keyhatch-by", "user_17"), json!({})).ok();
     world.gateway.stop();
-    world.site.keyhatch(&["audit", "verify"]).ok();
+    world.dir.keyhatch(&["audit", "verify"]).ok();
     let database = database(&world);
     let triggers: Vec<String> = database
         .prepare("SELECT name FROM sqlite_schema WHERE type = 'trigger'")
@@ -91,5 +91,5 @@ fn an_edit_to_the_history_of_authority_shows() {
     database
         .execute("UPDATE entries SET body = replace(body, 'user_17', 'user_18') WHERE kind = 'change'", [])
         .unwrap();
-    assert_eq!(world.site.keyhatch(&["audit", "verify"]).code, 1);
+    assert_eq!(world.dir.keyhatch(&["audit", "verify"]).code, 1);
 }

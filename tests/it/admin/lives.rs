@@ -8,7 +8,7 @@ use crate::proxy::{client, connect, dial, exchange, gateway_ca, has_ended, tls};
 const NEXT_KEY: &str = "the-next-customers-key";
 
 /// `team`, for `user_17`, beside a stored credential `next` that anyone may use.
-fn scene(setup: Setup) -> World {
+fn fixture(setup: Setup) -> World {
     let world = setup.start();
     put(&world, "credentials/next", json!({"connector": "api", "fields": {"token": NEXT_KEY}}));
     put(&world, "workspaces/team", workspace("key", json!("*")));
@@ -32,8 +32,8 @@ fn minted(world: &World, workspace: &str) -> String {
     started.ok().json()["token"].as_str().unwrap().into()
 }
 
-fn minted_by_cli(site: &Site, workspace: &str) -> String {
-    site.keyhatch(&["token", "mint", "--workspace", workspace]).ok().stdout.trim().into()
+fn minted_by_cli(dir: &TestDir, workspace: &str) -> String {
+    dir.keyhatch(&["token", "mint", "--workspace", workspace]).ok().stdout.trim().into()
 }
 
 /// As a host mints it, with `iat` in whole seconds.
@@ -42,7 +42,7 @@ fn dated(workspace: &str) -> String {
 }
 
 fn every_kind_of_token(world: &World, workspace: &str) -> [String; 3] {
-    [minted_by_cli(&world.site, workspace), minted(world, workspace), dated(workspace)]
+    [minted_by_cli(&world.dir, workspace), minted(world, workspace), dated(workspace)]
 }
 
 /// Asserts that the `old` tokens reach nothing, and that every kind of new one gets the next key.
@@ -50,15 +50,18 @@ fn every_kind_of_token(world: &World, workspace: &str) -> [String; 3] {
 fn assert_changed_hands(world: &World, workspace: &str, old: &[String]) {
     let (new, before) = ([dated(workspace), minted(world, workspace)], pinged_with(world).len());
     old.iter().for_each(|token| drop(world.ping_with(token).refused(401, "token_revoked")));
-    assert_holds(&world.ping_with(&World::token(json!({"ws": workspace}))).refused(401, "token_invalid"), "add `iat`");
+    assert_contains(
+        &world.ping_with(&World::token(json!({"ws": workspace}))).refused(401, "token_invalid"),
+        "add `iat`",
+    );
     assert_eq!(pinged_with(world).len(), before);
-    new.iter().chain([&minted_by_cli(&world.site, workspace)]).for_each(|token| drop(world.ping_with(token).ok()));
+    new.iter().chain([&minted_by_cli(&world.dir, workspace)]).for_each(|token| drop(world.ping_with(token).ok()));
     assert_eq!(pinged_with(world)[before..], [NEXT_KEY; 3]);
 }
 
 #[test]
 fn a_token_dies_when_its_workspace_is_made_again_or_gets_another_actor() {
-    let mut world = scene(Setup::new());
+    let mut world = fixture(Setup::new());
     let mut old = every_kind_of_token(&world, "team").to_vec();
     old.iter().for_each(|token| drop(world.ping_with(token).ok()));
     recreate(&world, owned_by("user_17"));
@@ -79,7 +82,7 @@ fn a_token_dies_when_its_workspace_is_made_again_or_gets_another_actor() {
 
 #[test]
 fn a_token_outlives_every_other_change_to_its_workspace() {
-    let mut world = scene(Setup::new());
+    let mut world = fixture(Setup::new());
     let tokens = [&every_kind_of_token(&world, "team")[..], &[World::token(json!({"ws": "team"}))]].concat();
     put(&world, "workspaces/team", owned_by("user_17"));
     world.config["workspaces"]["team"] = owned_by("user_17");
@@ -92,19 +95,19 @@ fn a_token_outlives_every_other_change_to_its_workspace() {
 
 #[test]
 fn the_commands_end_a_life_with_no_gateway_running() {
-    let mut world = scene(Setup::new());
+    let mut world = fixture(Setup::new());
     let old = every_kind_of_token(&world, "team");
     world.gateway.stop();
-    world.site.write("next.json", json!({"workspaces": {"team": owned_by("user_17")}}).to_string());
-    world.site.keyhatch(&["workspace", "remove", "team"]).ok();
-    world.site.keyhatch(&["workspace", "import", "next.json"]).ok();
+    world.dir.write("next.json", json!({"workspaces": {"team": owned_by("user_17")}}).to_string());
+    world.dir.keyhatch(&["workspace", "remove", "team"]).ok();
+    world.dir.keyhatch(&["workspace", "import", "next.json"]).ok();
     world.restart();
     assert_changed_hands(&world, "team", &old);
 }
 
 #[test]
 fn a_workspace_in_the_file_changes_hands_by_a_reload_or_while_the_gateway_is_down() {
-    let mut world = scene(Setup::new());
+    let mut world = fixture(Setup::new());
     let mut old = every_kind_of_token(&world, "acme").to_vec();
     world.config["workspaces"]["acme"] = owned_by("user_18");
     world.reload();
@@ -129,7 +132,7 @@ fn a_workspace_in_the_file_changes_hands_by_a_reload_or_while_the_gateway_is_dow
     old.push(early);
     world.gateway.stop();
     world.config["workspaces"] = json!({});
-    world.site.write("next.json", json!({"workspaces": {"acme": owned_by("user_19")}}).to_string());
+    world.dir.write("next.json", json!({"workspaces": {"acme": owned_by("user_19")}}).to_string());
     world.save().keyhatch(&["workspace", "import", "next.json"]).ok();
     world.restart();
     assert_changed_hands(&world, "acme", &old);
@@ -137,11 +140,11 @@ fn a_workspace_in_the_file_changes_hands_by_a_reload_or_while_the_gateway_is_dow
 
 #[test]
 fn a_token_minted_from_other_files_or_without_the_store_is_for_its_own_actor_alone() {
-    let mut world = scene(Setup::new());
+    let mut world = fixture(Setup::new());
     world.config["workspaces"]["acme"] = owned_by("user_18");
-    world.site.write("next.yaml", world.config.to_string());
+    world.dir.write("next.yaml", world.config.to_string());
     let mint = |world: &World, file| {
-        world.site.keyhatch(&["token", "mint", "--workspace", "acme", "--config", file]).ok().stdout.trim().to_string()
+        world.dir.keyhatch(&["token", "mint", "--workspace", "acme", "--config", file]).ok().stdout.trim().to_string()
     };
     let early = mint(&world, "next.yaml");
     world.ping_with(&early).refused(401, "token_revoked");
@@ -151,7 +154,7 @@ fn a_token_minted_from_other_files_or_without_the_store_is_for_its_own_actor_alo
 
     for (actor, status) in [("user_17", 401), ("user_18", 200)] {
         let workspaces = json!({"acme": {"actor": actor, "allow": ["files.test"]}});
-        world.site.write("far.yaml", json!({"state_dir": "far", "workspaces": workspaces}).to_string());
+        world.dir.write("far.yaml", json!({"state_dir": "far", "workspaces": workspaces}).to_string());
         assert_eq!(world.ping_with(&mint(&world, "far.yaml")).status, status);
     }
     assert_eq!(pinged_with(&world), [NEXT_KEY; 2]);
@@ -161,7 +164,7 @@ fn a_token_minted_from_other_files_or_without_the_store_is_for_its_own_actor_alo
 fn a_token_with_no_iat_is_refused_for_as_long_as_it_could_be_the_last_owners() {
     let mut setup = Setup::new();
     setup.config["limits"] = json!({"max_ttl": "1s"});
-    let mut world = scene(setup);
+    let mut world = fixture(setup);
     // The latest expiry that is accepted, including the allowance for clock skew.
     let undated = || World::token(json!({"ws": "team", "exp": now() + 5}));
     let old = undated();
@@ -178,13 +181,13 @@ fn a_token_with_no_iat_is_refused_for_as_long_as_it_could_be_the_last_owners() {
     std::thread::sleep(std::time::Duration::from_secs(3));
     world.ping_with(&undated()).refused(401, "token_invalid");
     let in_milliseconds = World::token(json!({"ws": "team", "exp": now() + 5, "iat": (now() - 60) * 1000}));
-    assert_holds(&world.ping_with(&in_milliseconds).refused(401, "token_invalid"), "in seconds");
+    assert_contains(&world.ping_with(&in_milliseconds).refused(401, "token_invalid"), "in seconds");
     assert_eq!(pinged_with(&world), [NEXT_KEY]);
 }
 
 #[test]
 fn tunnels_end_with_the_life_of_their_workspace() {
-    let mut world = scene(Setup::new());
+    let mut world = fixture(Setup::new());
     let ping = "GET /ping HTTP/1.1\nHost: api.test\n\n";
     let allowing =
         |actor: &str| json!({"actor": actor, "allow": ["other.test"], "connectors": owned_by(actor)["connectors"]});
@@ -204,7 +207,7 @@ fn tunnels_end_with_the_life_of_their_workspace() {
 
 #[test]
 fn a_request_whose_body_arrives_after_the_change_learns_and_sends_nothing() {
-    let world = scene(Setup::new());
+    let world = fixture(Setup::new());
     let token = minted(&world, "team");
     let bodies = [
         ("/connector", json!({"verb": "call", "connector": "api", "tool": "ping"})),
@@ -227,7 +230,7 @@ fn a_request_whose_body_arrives_after_the_change_learns_and_sends_nothing() {
 
 #[test]
 fn an_approval_of_an_earlier_life_is_neither_used_nor_approved_nor_listed() {
-    let world = scene(Setup::new());
+    let world = fixture(Setup::new());
     let gated = json!({"connectors": [{"connector": "api", "credential": "next", "tools": "*"}]});
     put(&world, "workspaces/team", gated.clone());
     let old = minted(&world, "team");
@@ -277,7 +280,7 @@ fn a_call_that_waits_for_approval_ends_with_the_life_of_its_workspace() {
 
 #[test]
 fn suggestions_do_not_pass_to_the_next_owner() {
-    let world = scene(Setup::new());
+    let world = fixture(Setup::new());
     let reader = |actor: &str| json!({"actor": actor, "connectors": workspace("next", json!(["ping"]))["connectors"]});
     put(&world, "workspaces/team", reader("user_17"));
     file_ticket(&world, &minted(&world, "team"), "x").refused(403, "not_granted");
@@ -298,7 +301,7 @@ fn suggestions_do_not_pass_to_the_next_owner() {
 
 #[test]
 fn counts_and_revocations_start_afresh_in_each_life_and_last_within_it() {
-    let mut world = scene(Setup::new());
+    let mut world = fixture(Setup::new());
     let token = |command: &str| World::token(json!({"ws": "team", "cmd": command, "iat": now(), "max_calls": 2}));
     let mut rated = owned_by("user_17");
     rated["connectors"][0]["rate"] = json!("2/hour");
@@ -323,7 +326,7 @@ fn counts_and_revocations_start_afresh_in_each_life_and_last_within_it() {
 
 #[test]
 fn an_old_tokens_calls_are_not_recorded_for_the_next_actor() {
-    let world = scene(Setup::new());
+    let world = fixture(Setup::new());
     let old = minted(&world, "team");
     put(&world, "workspaces/team", owned_by("user_18"));
     world.ping_with(&old);
@@ -333,7 +336,7 @@ fn an_old_tokens_calls_are_not_recorded_for_the_next_actor() {
 
 #[test]
 fn a_command_whose_id_the_next_owner_uses_again_shows_only_that_owners_calls() {
-    let world = scene(Setup::new());
+    let world = fixture(Setup::new());
     let by_host = || World::token(json!({"ws": "team", "cmd": "cmd_2", "iat": now()}));
     let shown = |id: &str| {
         let command = get(&world, &format!("commands/{id}"));
@@ -351,7 +354,7 @@ fn a_command_whose_id_the_next_owner_uses_again_shows_only_that_owners_calls() {
 
 #[test]
 fn a_reused_command_id_shows_no_earlier_call_even_if_the_next_owner_has_sent_nothing() {
-    let world = scene(Setup::new());
+    let world = fixture(Setup::new());
     let token = |command: &str| World::token(json!({"ws": "team", "cmd": command, "iat": now()}));
     let [.., old] = ["held", "refused", "revoked", "unused"].map(|command| {
         let token = token(command);
@@ -377,7 +380,7 @@ fn a_reused_command_id_shows_no_earlier_call_even_if_the_next_owner_has_sent_not
 
 #[test]
 fn the_approvals_of_an_earlier_life_stay_whole() {
-    let world = scene(Setup::new());
+    let world = fixture(Setup::new());
     let mut gated = owned_by("user_17");
     gated["connectors"][0]["autonomous"] = false.into();
     put(&world, "workspaces/team", gated);

@@ -42,7 +42,7 @@ fn waiting_guests_take_no_threads() {
     const GUESTS: usize = 200;
     let mut setup = gated();
     setup.config["approvals"]["wait"] = json!("5m");
-    setup.site.env.insert("KEYHATCH_LOG".into(), "info".into());
+    setup.dir.env.insert("KEYHATCH_LOG".into(), "info".into());
     let world = setup.start();
     let wait_for = |title: &str| {
         let args = json!({"project": "web", "title": title});
@@ -66,7 +66,7 @@ fn waiting_guests_take_no_threads() {
     for mut guest in guests {
         let mut answer = String::new();
         guest.read_to_string(&mut answer).unwrap();
-        assert_holds(&answer, "approval_denied");
+        assert_contains(&answer, "approval_denied");
     }
     // An idle thread of the blocking pool lives for ten seconds, so any that was used is still counted.
     let threads = std::fs::read_dir(format!("/proc/{}/task", world.gateway.process.0.id())).unwrap().count();

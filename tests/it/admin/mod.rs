@@ -7,11 +7,11 @@ mod credentials;
 mod damaged;
 mod fuzz;
 mod gate;
-mod held;
 mod history;
 mod lives;
 mod many_approvals;
 mod minting;
+mod pending_writes;
 mod preconditions;
 mod replacing;
 mod sealing;
@@ -34,7 +34,7 @@ fn gated() -> Setup {
 
 /// The approval that a held call was told to wait for.
 #[track_caller]
-fn pending(answer: Answer) -> String {
+fn pending(answer: TestResponse) -> String {
     answer.refused(403, "approval_pending");
     answer.json()["error"]["approval_id"].as_str().unwrap().into()
 }
@@ -55,12 +55,12 @@ fn put(world: &World, path: &str, body: Value) -> Value {
     world.gateway.api(&format!("PUT /api/{path}"), body).ok().json()
 }
 
-fn delete(world: &World, path: &str) -> Answer {
+fn delete(world: &World, path: &str) -> TestResponse {
     world.gateway.api(&format!("DELETE /api/{path}"), Value::Null)
 }
 
 /// A request with the admin token and one more header.
-fn api_with(world: &World, line: &str, header: (&str, &str), body: Value) -> Answer {
+fn api_with(world: &World, line: &str, header: (&str, &str), body: Value) -> TestResponse {
     world.gateway.api_with(line, &[("authorization", &format!("Bearer {ADMIN_TOKEN}")), header], body)
 }
 
@@ -82,11 +82,11 @@ fn team(world: &World, secret: &str) -> String {
 
 /// The bearer tokens of the calls to `ping`.
 fn pinged_with(world: &World) -> Vec<String> {
-    let pings = world.upstream.seen().into_iter().filter(|seen| seen.target == "/ping");
+    let pings = world.upstream.requests().into_iter().filter(|seen| seen.target == "/ping");
     pings.map(|seen| seen.header("authorization").unwrap().replace("Bearer ", "")).collect()
 }
 
-fn decide(world: &World, id: &str, verb: &str, body: Value) -> Answer {
+fn decide(world: &World, id: &str, verb: &str, body: Value) -> TestResponse {
     world.gateway.api(&format!("POST /api/approvals/{id}/{verb}"), body)
 }
 
@@ -99,24 +99,24 @@ fn first_pending(world: &World) -> String {
     eventually("an approval", || listed(world, "approvals?state=pending", "id").first()?.as_str().map(String::from))
 }
 
-fn file_ticket(world: &World, token: &str, title: &str) -> Answer {
+fn file_ticket(world: &World, token: &str, title: &str) -> TestResponse {
     world.gateway.call(token, "api", "create_ticket", json!({"project": "web", "title": title}))
 }
 
 fn writes(world: &World) -> usize {
-    world.upstream.seen().iter().filter(|seen| seen.method == "POST").count()
+    world.upstream.requests().iter().filter(|seen| seen.method == "POST").count()
 }
 
 fn database(world: &World) -> rusqlite::Connection {
-    rusqlite::Connection::open(world.site.path("state/keyhatch.db")).unwrap()
+    rusqlite::Connection::open(world.dir.path("state/keyhatch.db")).unwrap()
 }
 
 /// Runs `keyhatch` on a terminal and gives its keyboard. Its screen is the file `screen`, and its name is in `tty`.
 fn on_terminal(world: &World, args: &[&str]) -> (Process, ChildStdin) {
     let spawn = r#"import pty, sys; pty.spawn(["sh", "-c", 'tty >tty; exec "$@"', "sh", *sys.argv[1:]])"#;
     let script = ["-c", spawn, env!("CARGO_BIN_EXE_keyhatch")];
-    let mut command = world.site.command(tool("venv/bin/python"), &script);
-    command.args(args).stdout(std::fs::File::create(world.site.path("screen")).unwrap());
+    let mut command = world.dir.command(tool("venv/bin/python"), &script);
+    command.args(args).stdout(std::fs::File::create(world.dir.path("screen")).unwrap());
     let mut terminal = command.stdin(Stdio::piped()).spawn().map(Process).unwrap();
     let keyboard = terminal.0.stdin.take().unwrap();
     (terminal, keyboard)

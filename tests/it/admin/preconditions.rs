@@ -14,7 +14,7 @@ fn a_credential_is_changed_only_if_its_precondition_holds() {
         put_if(header, "a-second-key").refused(412, "precondition_failed");
         api_with(&world, "DELETE /api/credentials/stored", header, Value::Null).refused(412, "precondition_failed");
     }
-    assert_eq!(world.upstream.seen().len(), 1, "only the first key was checked");
+    assert_eq!(world.upstream.requests().len(), 1, "only the first key was checked");
     world.ping_with(&token).ok();
 
     let second = put_if(("if-match", &first), "a-second-key").ok();
@@ -70,7 +70,7 @@ fn a_route_that_has_no_tag_refuses_a_precondition() {
     let id = pending(world.write());
     for line in [&*format!("POST /api/approvals/{id}/approve"), "DELETE /api/commands/cmd_1"] {
         for header in [("if-match", "\"any\""), ("if-none-match", "*")] {
-            assert_holds(&api_with(&world, line, header, Value::Null).refused(400, "bad_request"), "If-Match");
+            assert_contains(&api_with(&world, line, header, Value::Null).refused(400, "bad_request"), "If-Match");
         }
     }
     assert_eq!(pending(world.write()), id);

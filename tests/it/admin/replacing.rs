@@ -13,9 +13,9 @@ fn a_working_key_stays_while_the_provider_cannot_check_the_next() {
         world.upstream.answer(move |_| reply());
         world.gateway.api("PUT /api/credentials/stored", credential("a-typo")).refused(424, "credential_unchecked");
         let add = ["credential", "add", "stored", "--connector", "api"];
-        let refused = Output::of(&mut world.site.keyhatch_command(&add), "a-typo");
+        let refused = Output::of(&mut world.dir.keyhatch_command(&add), "a-typo");
         assert_eq!(refused.code, 1);
-        assert_holds(&refused.stderr, "remove it first");
+        assert_contains(&refused.stderr, "remove it first");
     }
     world.upstream.answer(|_| Reply::new(200, ""));
     assert_eq!(get(&world, "credentials/stored")["readiness"], "connected");

@@ -70,9 +70,9 @@ fn commands_close_approvals_while_no_gateway_runs() {
     let (mut world, token) = with_team();
     let open = Open::ask(&world, &token);
     world.gateway.stop();
-    world.site.keyhatch(&["workspace", "revoke", "team", "api"]).ok();
-    world.site.write("team.yaml", json!({"workspaces": {"team": team_spec()}}).to_string());
-    world.site.keyhatch(&["workspace", "import", "--replace", "team.yaml"]).ok();
+    world.dir.keyhatch(&["workspace", "revoke", "team", "api"]).ok();
+    world.dir.write("team.yaml", json!({"workspaces": {"team": team_spec()}}).to_string());
+    world.dir.keyhatch(&["workspace", "import", "--replace", "team.yaml"]).ok();
     world.restart();
     open.assert_closed(&world, &token, "cli");
 }
@@ -104,13 +104,13 @@ fn a_write_that_the_gateway_was_told_to_send_is_closed_too() {
     let (mut world, token) = with_team();
     let id = pending(file_ticket(&world, &token, "Run"));
     world.gateway.stop();
-    let approve = &mut world.site.keyhatch_command(&["approval", "approve", &id, "--run"]);
-    let mut approver = world.site.spawn(approve, "approver.log");
+    let approve = &mut world.dir.keyhatch_command(&["approval", "approve", &id, "--run"]);
+    let mut approver = world.dir.spawn(approve, "approver.log");
     let to_run = || database(&world).query_row("SELECT to_run FROM approvals", [], |row| row.get::<_, bool>(0));
     eventually("the decision", || to_run().unwrap().then_some(()));
-    world.site.keyhatch(&["workspace", "remove", "team"]).ok();
+    world.dir.keyhatch(&["workspace", "remove", "team"]).ok();
     assert_eq!(approver.0.wait().unwrap().code(), Some(1));
-    assert_holds(&world.site.read("approver.log"), "closed before it was sent");
+    assert_contains(&world.dir.read("approver.log"), "closed before it was sent");
     world.restart();
     put(&world, "workspaces/team", team_spec());
     assert_eq!((listed(&world, "approvals", "state"), writes(&world)), (vec![json!("denied")], 0));
@@ -133,7 +133,7 @@ fn removing_a_route_closes_the_writes_that_took_it() {
     let (world, token) = with_team();
     let upload = |path: &str| {
         let request = http().put(format!("http://{}/to/api/{path}", world.gateway.guest));
-        Answer::from(request.header("authorization", format!("Bearer {token}")).send("text").unwrap())
+        TestResponse::from(request.header("authorization", format!("Bearer {token}")).send("text").unwrap())
     };
     change_grant(&world, "routes", json!(["PUT /files/*", "PUT /notes/*"]));
     ["files/a", "notes/a"].iter().for_each(|path| approve(&world, &pending(upload(path))));
@@ -141,7 +141,7 @@ fn removing_a_route_closes_the_writes_that_took_it() {
     change_grant(&world, "routes", json!(["PUT /files/*", "PUT /notes/*"]));
     pending(upload("files/a"));
     upload("notes/a").ok();
-    let uploads = world.upstream.seen().into_iter().filter(|seen| seen.method == "PUT");
+    let uploads = world.upstream.requests().into_iter().filter(|seen| seen.method == "PUT");
     assert_eq!(Vec::from_iter(uploads.map(|seen| seen.target)), ["/notes/a"]);
 }
 

@@ -22,7 +22,7 @@ fn changes_hold_at_once_for_tokens_already_out() {
     assert_eq!(delete(&world, "workspaces/team").status, 204);
     world.ping_with(&token).refused(403, "not_granted");
     world.gateway.api("GET /api/workspaces/team", Value::Null).refused(404, "not_found");
-    assert_eq!(world.upstream.seen().len(), 2);
+    assert_eq!(world.upstream.requests().len(), 2);
 }
 
 #[test]
@@ -99,12 +99,12 @@ fn what_the_file_defines_is_read_only_and_says_so() {
     ] {
         assert_eq!(get(&world, path)["read_only"], true);
         for answer in [world.gateway.api(&format!("PUT /api/{path}"), body), delete(&world, path)] {
-            assert_holds(&answer.refused(409, "read_only"), "configuration file");
+            assert_contains(&answer.refused(409, "read_only"), "configuration file");
         }
     }
-    assert_holds(&world.site.keyhatch(&["workspace", "remove", "acme"]).stderr, "configuration file");
+    assert_contains(&world.dir.keyhatch(&["workspace", "remove", "acme"]).stderr, "configuration file");
     world.ping().ok();
-    assert_eq!((world.upstream.seen().len(), pinged_with(&world)), (1, vec![SECRET.into()]));
+    assert_eq!((world.upstream.requests().len(), pinged_with(&world)), (1, vec![SECRET.into()]));
 }
 
 #[test]
@@ -131,11 +131,11 @@ fn a_faulty_workspace_is_told_every_fault_and_changes_nothing() {
     for said in
         ["belongs to another actor", "Did you mean `ping`?", "Did you mean `github`?", "no credential `missing`"]
     {
-        assert_holds(&answer.body, said);
+        assert_contains(&answer.body, said);
     }
     world.gateway.api("PUT /api/workspaces/a%2Fb", json!({})).refused(422, "declaration");
     let misspelt = json!({"connector": "api", "credential": "key", "tools": "*", "were": {"project": "web"}});
-    assert_holds(
+    assert_contains(
         &world.gateway.api("PUT /api/workspaces/team/grants/api", misspelt).refused(422, "declaration"),
         "`where`",
     );
@@ -151,10 +151,10 @@ fn an_export_names_no_account_and_can_be_imported_elsewhere() {
     let export = here.save().keyhatch(&["workspace", "export"]).ok().stdout;
     assert!(export.contains("credential: null") && !export.contains("key"), "{export}");
 
-    there.site.write("export.yaml", format!("\u{feff}{}", export.replace('\n', "\r\n")));
-    there.site.keyhatch(&["workspace", "import", "export.yaml"]).ok();
-    let exported = |site: &Site| site.keyhatch(&["workspace", "export", "--json", "007", "team"]).ok().json();
-    assert_eq!(exported(&there.site), exported(&here.site));
+    there.dir.write("export.yaml", format!("\u{feff}{}", export.replace('\n', "\r\n")));
+    there.dir.keyhatch(&["workspace", "import", "export.yaml"]).ok();
+    let exported = |dir: &TestDir| dir.keyhatch(&["workspace", "export", "--json", "007", "team"]).ok().json();
+    assert_eq!(exported(&there.dir), exported(&here.dir));
     let token = World::token(json!({"ws": "team"}));
     eventually("the gateway to notice", || (listed(&there, "workspaces", "id").len() == 3).then_some(()));
     assert_eq!(get(&there, "workspaces/team")["readiness"], "granted");
@@ -162,14 +162,14 @@ fn an_export_names_no_account_and_can_be_imported_elsewhere() {
     there.upstream.assert_untouched();
 
     let import = |args: &[&str], text: &str| {
-        Output::of(there.site.keyhatch_command(&["workspace", "import", "-"]).args(args), text)
+        Output::of(there.dir.keyhatch_command(&["workspace", "import", "-"]).args(args), text)
     };
-    assert_holds(&import(&[], "workspaces: {fresh: {}, team: {}}").stderr, "`team` is there already");
-    assert_holds(
+    assert_contains(&import(&[], "workspaces: {fresh: {}, team: {}}").stderr, "`team` is there already");
+    assert_contains(
         &import(&[], "workspaces: {fresh: {}, bad: {connectors: [{connector: nope, tools: '*'}]}}").stderr,
         "workspaces.bad.connectors",
     );
-    assert_eq!(there.site.keyhatch(&["workspace", "show", "fresh"]).code, 1);
+    assert_eq!(there.dir.keyhatch(&["workspace", "show", "fresh"]).code, 1);
     import(&["--replace"], &export).ok();
 }
 
@@ -177,9 +177,9 @@ fn an_export_names_no_account_and_can_be_imported_elsewhere() {
 fn the_commands_act_on_a_running_gateway() {
     let world = Setup::new().start();
     let token = team(&world, "stored-secret");
-    let command = |args: &[&str]| world.site.keyhatch(&[&["workspace"], args].concat()).ok().stdout;
+    let command = |args: &[&str]| world.dir.keyhatch(&[&["workspace"], args].concat()).ok().stdout;
     assert_eq!(command(&["list"]).lines().nth(2), Some("team  user_17  api     stored  connected"));
-    assert_holds(&command(&["show", "team"]), "api (credential stored): connected");
+    assert_contains(&command(&["show", "team"]), "api (credential stored): connected");
     world.ping_with(&token).ok();
     command(&["revoke", "team", "api"]);
     eventually("the refusal", || {

@@ -6,7 +6,7 @@ use super::*;
 
 #[test]
 fn trailers_and_chunk_extensions_are_limited_in_sum() {
-    let world = scene(Wire::Http1).start();
+    let world = fixture(Protocol::Http1).start();
     let extensions = format!("1;{}\r\nx\r\n", "e".repeat(4000)).repeat(50) + "0\r\n\r\n";
     let trailers = format!("1\r\nx\r\n0\r\n{}\r\n", format!("A: {}\r\n", "t".repeat(4000)).repeat(50));
     for body in [&extensions, &trailers] {
@@ -18,8 +18,8 @@ fn trailers_and_chunk_extensions_are_limited_in_sum() {
             exchange(&mut socket, "").refused(413, "too_large");
         }
     }
-    assert!(world.upstream.seen().is_empty());
-    assert_holds(&world.site.read("serve.log"), "a guest's connection broke");
+    assert!(world.upstream.requests().is_empty());
+    assert_contains(&world.dir.read("serve.log"), "a guest's connection broke");
 
     for body in [extensions, trailers] {
         world.upstream.answer_raw(format!("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{body}"));
@@ -31,7 +31,7 @@ fn trailers_and_chunk_extensions_are_limited_in_sum() {
 
 #[test]
 fn a_guest_that_closes_its_half_gets_the_whole_response() {
-    let world = scene(Wire::Http1).start();
+    let world = fixture(Protocol::Http1).start();
     let post = |path: &str, body: Value| {
         let (token, length) = (&world.token, body.to_string().len());
         format!("POST {path} HTTP/1.1\nHost: x\nAuthorization: Bearer {token}\nContent-Length: {length}\n\n{body}")
@@ -46,7 +46,7 @@ fn a_guest_that_closes_its_half_gets_the_whole_response() {
         socket.write_all(request.replace('\n', "\r\n").as_bytes()).unwrap();
         socket.shutdown(Shutdown::Write).unwrap();
         rest.send("first\n");
-        eventually("the call", || (world.upstream.seen().len() > number).then_some(()));
+        eventually("the call", || (world.upstream.requests().len() > number).then_some(()));
         std::thread::sleep(Duration::from_millis(300));
         rest.send("the end\n");
         drop(rest);
@@ -57,7 +57,7 @@ fn a_guest_that_closes_its_half_gets_the_whole_response() {
 
 #[test]
 fn a_silent_stream_goes_on_after_a_half_close_and_ends_after_a_close() {
-    let world = scene(Wire::Http1).start();
+    let world = fixture(Protocol::Http1).start();
     let open = || {
         let (rest, mut socket) = (world.upstream.answer_stream(&[]), dial(&world));
         exchange(&mut socket, &format!("{}\n", head(&world.token, "GET /ping"))).ok();
@@ -77,11 +77,11 @@ fn a_silent_stream_goes_on_after_a_half_close_and_ends_after_a_close() {
 
 #[test]
 fn a_target_is_taken_as_clients_spell_it() {
-    let world = scene(Wire::Http1).start();
+    let world = fixture(Protocol::Http1).start();
     exchange(&mut dial(&world), &format!("{}\n", head(&world.token, "GET /find?q=\"a\"+stars:>1"))).ok();
     assert_eq!(world.upstream.last().target, "/find?q=%22a%22+stars:%3E1");
     let proxied = "GET https://API.test.:443/ping HTTP/1.1\nHost: api.test\nProxy-Authorization: Bearer";
     exchange(&mut dial(&world), &format!("{proxied} {}\n\n", world.token)).ok();
     exchange(&mut dial(&world), &format!("{}\n", head(&world.token, "GET /ping#part"))).refused(400, "bad_request");
-    assert_eq!(world.upstream.seen().len(), 2);
+    assert_eq!(world.upstream.requests().len(), 2);
 }

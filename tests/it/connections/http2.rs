@@ -8,7 +8,7 @@ use super::*;
 /// Stock nginx, but that it sends its GOAWAY after 10 requests and not 1,000. It logs each request's path and size.
 fn nginx(setup: &mut Setup) -> Process {
     let ((certificate, key), port) = (setup.ca.issue(&["api.test"]), free_port());
-    setup.site.write("nginx/tls.pem", certificate + &key);
+    setup.dir.write("nginx/tls.pem", certificate + &key);
     let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path tmp;"));
     let config = format!(
         "daemon off; master_process off; pid pid; events {{}} http {{ {}
@@ -18,10 +18,10 @@ fn nginx(setup: &mut Setup) -> Process {
         temporary.join(" "),
         setup.upstream.address
     );
-    let (folder, config) = (setup.site.path("nginx"), setup.site.write("nginx/nginx.conf", config));
-    let mut command = setup.site.command(system_server("nginx"), &["-e", "error.log", "-p"]);
+    let (folder, config) = (setup.dir.path("nginx"), setup.dir.write("nginx/nginx.conf", config));
+    let mut command = setup.dir.command(system_server("nginx"), &["-e", "error.log", "-p"]);
     command.arg(folder).arg("-c").arg(config);
-    let process = setup.site.spawn(&mut command, "nginx.log");
+    let process = setup.dir.spawn(&mut command, "nginx.log");
     eventually("nginx", || TcpStream::connect(("127.0.0.1", port)).ok());
     setup.config["egress"]["connect_to"]["api.test:443"] = json!(format!("127.0.0.1:{port}"));
     process
@@ -32,7 +32,7 @@ fn nginx(setup: &mut Setup) -> Process {
 fn a_routine_goaway_fails_no_write_and_repeats_none() {
     const GUESTS: usize = 16;
     const CALLS: usize = 15;
-    let mut setup = scene(Wire::Plain);
+    let mut setup = fixture(Protocol::Plain);
     let _nginx = nginx(&mut setup);
     let (world, streamed) = (setup.start(), "x".repeat(200_000));
     race(GUESTS, |guest| {
@@ -46,7 +46,7 @@ fn a_routine_goaway_fails_no_write_and_repeats_none() {
             }
         }
     });
-    let seen = world.upstream.seen();
+    let seen = world.upstream.requests();
     assert!(seen.iter().all(|seen| seen.method == "POST" || seen.text() == streamed));
     let distinct = BTreeSet::from_iter(seen.iter().map(|seen| &seen.target));
     assert_eq!((seen.len(), distinct.len()), (GUESTS * CALLS, GUESTS * CALLS));
@@ -54,15 +54,15 @@ fn a_routine_goaway_fails_no_write_and_repeats_none() {
 
 #[test]
 fn a_read_that_is_reset_is_sent_once_more() {
-    for wire in [Wire::Http1, Wire::Http2] {
-        let world = scene(wire).start();
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let world = fixture(protocol).start();
         let all_there = std::sync::Barrier::new(5);
         world.upstream.answer(move |_| Reply::new(200, all_there.wait().is_leader().to_string()));
         race(5, |_| world.ping().ok());
         world.upstream.answer(|_| Reply::hang_up());
         world.ping().refused(502, "upstream_failed");
-        assert_eq!(world.upstream.seen().len(), 5 + 2, "{wire:?}");
-        assert_holds(&world.site.read("serve.log"), "an upstream's connection broke");
+        assert_eq!(world.upstream.requests().len(), 5 + 2, "{protocol:?}");
+        assert_contains(&world.dir.read("serve.log"), "an upstream's connection broke");
     }
 }
 
@@ -114,7 +114,7 @@ fn event_server(
 
 #[test]
 fn event_streams_that_nobody_reads_cut_no_other_stream() {
-    let mut setup = scene(Wire::Http2);
+    let mut setup = fixture(Protocol::Http2);
     let (_server, sent, go_on) = event_server(&mut setup);
     let world = setup.start();
     let open = |token: &str, path: &str| open_stream(&world, token, path);
@@ -133,7 +133,7 @@ fn event_streams_that_nobody_reads_cut_no_other_stream() {
 
 #[test]
 fn responses_that_are_not_read_count_against_their_workspace_and_are_cut_past_its_share() {
-    let mut setup = scene(Wire::Http2);
+    let mut setup = fixture(Protocol::Http2);
     setup.config["limits"] = json!({"max_buffered_bytes": "8 MiB", "max_args_bytes": "64 KiB"});
     let (_server, _, go_on) = event_server(&mut setup);
     let world = setup.start();
@@ -153,11 +153,11 @@ fn open_stream(world: &World, token: &str, path: &str) -> TcpStream {
 
 #[test]
 fn too_many_headers_or_too_large_trailers_fail_the_call() {
-    let world = scene(Wire::Http2).start();
+    let world = fixture(Protocol::Http2).start();
     world
         .upstream
         .answer(|_| (0..2000).fold(Reply::new(200, ""), |reply, number| reply.header(&format!("h{number}"), "")));
-    assert_holds(&world.ping().refused(502, "upstream_failed"), "too large");
+    assert_contains(&world.ping().refused(502, "upstream_failed"), "too large");
     let rest = world.upstream.answer_stream(&[]);
     rest.send("body\n");
     rest.trailer("large", &"~".repeat(8 << 20));
@@ -167,7 +167,7 @@ fn too_many_headers_or_too_large_trailers_fail_the_call() {
 
 #[test]
 fn a_stream_from_an_allowed_host_has_a_connection_to_itself() {
-    let mut setup = scene(Wire::Http2);
+    let mut setup = fixture(Protocol::Http2);
     setup.config["workspaces"]["acme"]["allow"] = json!([{"host": "other.test", "methods": ["GET"]}]);
     let world = setup.start();
     let request = format!("GET https://other.test/ HTTP/1.1\nProxy-Authorization: Bearer {}\n\n", world.token);

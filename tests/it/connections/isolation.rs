@@ -5,11 +5,11 @@ use super::*;
 const SMUGGLED: &str = "DELETE /things/2 HTTP/1.1\nX: ";
 
 /// Python's `http.server` at `api.test:8080`, where the workspace `reader` may GET and POST with no credential.
-fn careless() -> (World, Process) {
-    let mut setup = scene(Wire::Plain);
+fn with_python_server() -> (World, Process) {
+    let mut setup = fixture(Protocol::Plain);
     let script = repository().join("tests/it/scripts/careless_server.py");
-    let server = setup.site.spawn(setup.site.command(tool("venv/bin/python"), &[]).arg(script), "server.log");
-    let port = eventually("the server", || setup.site.read("server.log").split_once('\n')?.0.parse::<u16>().ok());
+    let server = setup.dir.spawn(setup.dir.command(tool("venv/bin/python"), &[]).arg(script), "server.log");
+    let port = eventually("the server", || setup.dir.read("server.log").split_once('\n')?.0.parse::<u16>().ok());
     let input = json!({"properties": {"text": {"type": "string"}}});
     let (url, body) = ("https://api.test/search", json!({"type": "raw", "from": "text"}));
     setup.add_tool(json!({"name": "search", "method": "GET", "url": url, "input": input, "body": body}));
@@ -25,10 +25,10 @@ fn acted_on(world: &World) -> Vec<String> {
         let (method, path, credential): (String, String, Value) = serde_json::from_str(line).unwrap();
         format!("{method} {path} {}", credential.is_string())
     };
-    world.site.read("server.log").lines().skip(1).map(line).collect()
+    world.dir.read("server.log").lines().skip(1).map(line).collect()
 }
 
-fn with_body(world: &World, head: String, body: &str) -> Answer {
+fn with_body(world: &World, head: String, body: &str) -> TestResponse {
     exchange(&mut dial(world), &format!("{head}Content-Length: {}\n\n{body}", body.replace('\n', "\r\n").len()))
 }
 
@@ -40,7 +40,7 @@ fn as_reader(line: &str) -> String {
 #[test]
 #[ignore = "needs Python"]
 fn a_get_or_head_has_no_body_unless_its_tool_declares_one() {
-    let (world, _server) = careless();
+    let (world, _server) = with_python_server();
     for method in ["GET", "HEAD"] {
         assert_eq!(head_status(&world, as_reader(&format!("{method} /things"))), 400);
         for path in ["/ping", "/by/route"] {
@@ -67,7 +67,7 @@ fn head_status(world: &World, head: String) -> u16 {
 #[test]
 #[ignore = "needs Python"]
 fn a_body_that_the_upstream_leaves_unread_never_becomes_a_request() {
-    let (world, _server) = careless();
+    let (world, _server) = with_python_server();
     let mut expected = Vec::new();
     for body in [SMUGGLED, "DELETE /things/2 HTTP/1.1\nHost: api.test\n\n", r#"{"title":"x"}"#] {
         with_body(&world, as_reader("POST /things"), body).ok();
@@ -88,20 +88,20 @@ fn a_body_that_the_upstream_leaves_unread_never_becomes_a_request() {
 #[test]
 #[ignore = "needs Python"]
 fn a_body_that_comes_where_there_can_be_none_is_never_the_next_response() {
-    let (world, _server) = careless();
+    let (world, _server) = with_python_server();
     for (method, status) in [("GET", 204), ("GET", 304), ("HEAD", 200)] {
         let mut socket = dial(&world);
         write!(socket, "{}\r\n", head(&world.token, &format!("{method} /late/{status}")).replace('\n', "\r\n"))
             .unwrap();
-        assert_holds(&read_until(&mut socket, "\r\n\r\n"), &status.to_string());
+        assert_contains(&read_until(&mut socket, "\r\n\r\n"), &status.to_string());
         assert_eq!(world.ping().ok().body, "true", "{method} {status}");
     }
 }
 
 #[test]
 fn a_connection_is_shared_neither_between_workspaces_nor_between_credentials() {
-    for wire in [Wire::Http1, Wire::Http2] {
-        let mut setup = scene(wire);
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let mut setup = fixture(protocol);
         setup.config["credentials"]["second"] = setup.config["credentials"]["key"].clone();
         let second = json!({"id": "second", "connector": "api", "credential": "second", "tools": "*"});
         setup.config["workspaces"]["acme"]["connectors"].as_array_mut().unwrap().push(second);
@@ -112,7 +112,7 @@ fn a_connection_is_shared_neither_between_workspaces_nor_between_credentials() {
             world.ping_with(&neighbour()).ok();
             world.gateway.call(&world.token, "second", "ping", json!({})).ok();
         }
-        assert_eq!((world.upstream.connections(), world.upstream.seen().len()), (3, 12), "{wire:?}");
+        assert_eq!((world.upstream.connections(), world.upstream.requests().len()), (3, 12), "{protocol:?}");
     }
 }
 
@@ -121,11 +121,11 @@ fn a_name_with_an_underscore_is_verified_as_it_is() {
     for (certified, status) in [("a_b.wild.test", 200), ("a-b.wild.test", 502)] {
         let mut setup = Setup::new();
         setup.move_to("https", "a_b.wild.test");
-        setup.upstream = Upstream::start_as(&setup.ca, Wire::Http1, &[certified]);
+        setup.upstream = Upstream::start_as(&setup.ca, Protocol::Http1, &[certified]);
         setup.config["egress"]["connect_to"] = json!({"a_b.wild.test": setup.upstream.address.to_string()});
         setup.config["egress"]["allow_private"] = json!(["a_b.wild.test"]);
         let world = setup.start();
         assert_eq!([world.ping().status, world.ping().status], [status; 2]);
-        assert_eq!(world.upstream.seen().len(), if status == 200 { 2 } else { 0 });
+        assert_eq!(world.upstream.requests().len(), if status == 200 { 2 } else { 0 });
     }
 }

@@ -16,8 +16,8 @@ use crate::proxy::{dial, exchange};
 use crate::support::*;
 
 /// The default setup, with routes for everything and a second workspace, `neighbour`, that has the same credential.
-fn scene(wire: Wire) -> Setup {
-    let mut setup = Setup::over(wire);
+fn fixture(protocol: Protocol) -> Setup {
+    let mut setup = Setup::over(protocol);
     setup.grant()["routes"] = json!(["* /**"]);
     setup.config["limits"] = json!({"max_calls": 100_000});
     setup.config["workspaces"]["neighbour"] = setup.config["workspaces"]["acme"].clone();

@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn a_stream_ends_with_its_grant_and_not_with_another_change() {
     for (line, revoke) in [("GET /ping", "tools"), ("GET /by/route", "routes")] {
-        let mut world = scene(Wire::Http1).start();
+        let mut world = fixture(Protocol::Http1).start();
         let (rest, mut socket) = (world.upstream.answer_stream(&[]), dial(&world));
         assert_eq!(exchange(&mut socket, &format!("{}\n", head(&world.token, line))).status, 200);
         world.grant()["max_calls"] = json!(50);
@@ -22,7 +22,7 @@ fn a_stream_ends_with_its_grant_and_not_with_another_change() {
 
 #[test]
 fn a_stream_ends_with_its_command() {
-    let world = scene(Wire::Http1).start();
+    let world = fixture(Protocol::Http1).start();
     let (_rest, mut socket) = (world.upstream.answer_stream(&[]), dial(&world));
     let body = json!({"verb": "call", "connector": "api", "tool": "ping"}).to_string();
     let head = format!("POST /connector HTTP/1.1\nHost: x\nAuthorization: Bearer {}\n", world.token);
@@ -51,7 +51,7 @@ fn a_stream_outlives_a_wider_where_and_not_a_narrower_one() {
 #[test]
 fn a_write_that_waits_for_its_credential_is_not_sent_once_its_grant_is_gone() {
     let mut setup = Setup::new();
-    let issuer = Upstream::start(&setup.ca, Wire::Http1);
+    let issuer = Upstream::start(&setup.ca, Protocol::Http1);
     setup.config["egress"]["connect_to"]["other.test:443"] = issuer.address.to_string().into();
     setup.connector["auth"] =
         json!({"type": "oauth2", "grant": "client_credentials", "token_url": "https://other.test/token"});
@@ -63,7 +63,7 @@ fn a_write_that_waits_for_its_credential_is_not_sent_once_its_grant_is_gone() {
     let head = head(&world.token, "POST /projects/web/tickets");
     let request = format!("{head}Content-Type: application/json\nContent-Length: {}\n\n{body}", body.len());
     socket.write_all(request.replace('\n', "\r\n").as_bytes()).unwrap();
-    eventually("the request for a token", || issuer.seen().pop());
+    eventually("the request for a token", || issuer.requests().pop());
     world.grant()["tools"] = json!(["ping"]);
     world.reload();
     rest.send(r#"{"access_token": "a-token-for-the-test", "token_type": "bearer"}"#);

@@ -15,9 +15,9 @@ const LARGE: usize = 24 << 20;
 
 /// Responds before it has read the body: `/echo` with the body, `/accept` with a 202 and then reading it, and any
 /// other path with that status and never reading it. The receiver gets the size of each body that `/accept` has read.
-fn hasty(wire: Wire) -> (World, Runtime, mpsc::Receiver<usize>) {
-    let (mut setup, runtime, (report, accepted)) = (scene(wire), Runtime::new().unwrap(), mpsc::channel());
-    let tls = setup.ca.server(&["api.test"], if wire == Wire::Http2 { "h2" } else { "http/1.1" });
+fn with_early_responder(protocol: Protocol) -> (World, Runtime, mpsc::Receiver<usize>) {
+    let (mut setup, runtime, (report, accepted)) = (fixture(protocol), Runtime::new().unwrap(), mpsc::channel());
+    let tls = setup.ca.server(&["api.test"], if protocol == Protocol::Http2 { "h2" } else { "http/1.1" });
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
     setup.config["egress"]["connect_to"]["api.test:443"] = listener.local_addr().unwrap().to_string().into();
     let service = hyper::service::service_fn(move |request: http::Request<Incoming>| {
@@ -59,30 +59,30 @@ fn upload(world: &World, path: &str) -> TcpStream {
 
 #[test]
 fn a_response_that_comes_during_an_upload_reaches_the_guest() {
-    for wire in [Wire::Http1, Wire::Http2] {
-        let (world, _server, _) = hasty(wire);
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let (world, _server, _) = with_early_responder(protocol);
         for status in [413, 200] {
             let answer = exchange(&mut upload(&world, &format!("/{status}")), "");
-            assert_eq!((answer.status, &*answer.body), (status, "early"), "{wire:?}");
+            assert_eq!((answer.status, &*answer.body), (status, "early"), "{protocol:?}");
         }
         let by_name = world.call("create_ticket", json!({"project": "413", "title": "x".repeat(15 << 20)}));
-        assert_eq!((by_name.status, &*by_name.body), (413, "early"), "{wire:?}");
+        assert_eq!((by_name.status, &*by_name.body), (413, "early"), "{protocol:?}");
     }
 }
 
 #[test]
 fn an_upload_that_is_accepted_before_it_is_read_arrives_whole() {
-    for wire in [Wire::Http1, Wire::Http2] {
-        let (world, _server, accepted) = hasty(wire);
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let (world, _server, accepted) = with_early_responder(protocol);
         assert_eq!(exchange(&mut upload(&world, "/accept"), "").status, 202);
-        assert_eq!(accepted.recv_timeout(Duration::from_secs(60)), Ok(LARGE), "{wire:?}");
+        assert_eq!(accepted.recv_timeout(Duration::from_secs(60)), Ok(LARGE), "{protocol:?}");
     }
 }
 
 #[test]
 fn an_echo_streams_in_both_directions_at_once() {
-    for wire in [Wire::Http1, Wire::Http2] {
-        let (world, _server, _) = hasty(wire);
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let (world, _server, _) = with_early_responder(protocol);
         let mut socket = upload(&world, "/echo");
         let (mut echoed, mut piece) = (read_until(&mut socket, "\r\n\r\n").len(), vec![0; 1 << 20]);
         while echoed < LARGE {
@@ -104,19 +104,19 @@ fn an_echo_streams_in_both_directions_at_once() {
 
 #[test]
 fn a_guest_may_wait_for_an_early_acceptance_before_it_sends_the_rest() {
-    for wire in [Wire::Http1, Wire::Http2] {
-        let (world, _server, accepted) = hasty(wire);
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let (world, _server, accepted) = with_early_responder(protocol);
         let (mut socket, half) = (dial(&world), "x".repeat(100_000));
         let request = format!("{}Content-Length: 200000\n\n{half}", head(&world.token, "PUT /accept"));
         assert_eq!(exchange(&mut socket, &request).body, "early");
         socket.write_all(half.as_bytes()).unwrap();
-        assert_eq!(accepted.recv_timeout(Duration::from_secs(60)), Ok(200_000), "{wire:?}");
+        assert_eq!(accepted.recv_timeout(Duration::from_secs(60)), Ok(200_000), "{protocol:?}");
     }
 }
 
 #[test]
 fn a_method_field_that_comes_after_a_pause_never_arrives_in_a_whole_body() {
-    let world = scene(Wire::Http1).start();
+    let world = fixture(Protocol::Http1).start();
     let head = format!("{}Content-Type: application/x-www-form-urlencoded\n", head(&world.token, "POST /things"));
     for (first, second) in [
         ("Content-Length: 18\n\na=1&_me", "thod=DELETE"),
@@ -125,7 +125,7 @@ fn a_method_field_that_comes_after_a_pause_never_arrives_in_a_whole_body() {
         let (mut socket, before) = (dial(&world), world.upstream.connections());
         socket.write_all(format!("{head}{first}").replace('\n', "\r\n").as_bytes()).unwrap();
         eventually("the request to start", || (world.upstream.connections() > before).then_some(()));
-        assert_holds(&exchange(&mut socket, second).refused(422, "invalid_args"), "_method");
+        assert_contains(&exchange(&mut socket, second).refused(422, "invalid_args"), "_method");
     }
-    assert!(world.upstream.seen().is_empty());
+    assert!(world.upstream.requests().is_empty());
 }

@@ -28,7 +28,7 @@ fn calls_are_grouped_by_command_and_counted_once() {
             "cmd_1 team api 1 ok 1 held 1 refused",
             "cmd_1 1 write acme api 2 ok",
         ] {
-            assert_holds(&all, part);
+            assert_contains(&all, part);
         }
     };
     assert_counted(&world);
@@ -83,7 +83,7 @@ fn each_command_is_on_one_page_and_the_log_is_not_read_for_it() {
     let (mut commands, mut before) = (Vec::new(), Some(String::new()));
     while let Some(place) = before {
         let page = client.get(&format!("/activity?before={place}")).ok();
-        assert_holds(&page.words(), "Calls 4,900");
+        assert_contains(&page.words(), "Calls 4,900");
         commands.extend(page.words().split(' ').filter(|word| word.starts_with("job")).map(String::from));
         before = page.body.contains("Older commands").then(|| between(&page.body, "before=", "\""));
     }

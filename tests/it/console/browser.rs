@@ -10,22 +10,22 @@ const ACCESS_TOKEN: &str = "ya29.the-users-own-access-token";
 
 /// `connect` is what the browser reaches as Nango's hosted page. It can look up no other name.
 fn drive(world: &World, script: &str, connect: &Upstream) {
-    let scene = json!({
+    let fixture = json!({
         "console": format!("http://{}", world.gateway.admin), "guest": world.gateway.url(), "connect": connect.address,
         "adminToken": ADMIN_TOKEN, "approverToken": APPROVER, "sheetId": SHEET_ID, "key": SECRET,
         "secrets": [ACCESS_TOKEN, FakeNango::KEY, SECRET, ADMIN_TOKEN, APPROVER],
         "modules": tool("node/node_modules"), "screenshots": std::env::var("SCREENSHOTS").ok(),
     });
-    let mut node = world.site.command("node", &[]);
+    let mut node = world.dir.command("node", &[]);
     node.arg(repository().join("tests/it/console/browser").join(script));
     // So that screenshots have the user's fonts.
     node.envs(std::env::var("XDG_DATA_HOME").map(|folder| ("XDG_DATA_HOME", folder)));
-    Output::of(&mut node, &scene.to_string()).ok();
+    Output::of(&mut node, &fixture.to_string()).ok();
 }
 
 /// Nango's hosted page, with the provider's consent screen folded into it.
 fn connect_page(setup: &Setup, nango: Arc<FakeNango>) -> Upstream {
-    let page = Upstream::start_as(&setup.ca, Wire::Http1, &["connect.test"]);
+    let page = Upstream::start_as(&setup.ca, Protocol::Http1, &["connect.test"]);
     page.answer(move |seen| {
         let query = seen.target.split_once('?').unwrap_or_default().1;
         let token = url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "session_token");
@@ -57,22 +57,22 @@ fn from_an_empty_gateway_to_an_approved_write_and_its_record() {
     drive(&world, "story.mjs", &page);
 
     assert_eq!(sheets.rows("Leads").as_array().unwrap()[2..], [json!(["Grace", "=1+1"])]);
-    let methods: Vec<_> = sheets.upstream.seen().into_iter().map(|seen| seen.method).collect();
+    let methods: Vec<_> = sheets.upstream.requests().into_iter().map(|seen| seen.method).collect();
     assert_eq!(methods, ["GET", "POST"], "the live read and the approved write, and nothing for the mock");
     let records = world.records(4);
     let outcomes: Vec<_> = records.iter().map(|record| record["outcome"].as_str().unwrap()).collect();
     assert_eq!(outcomes, ["mock", "ok", "approval_pending", "ok"]);
     assert!(records.iter().all(|record| record["door"] == "console"));
     assert_eq!(records[3]["decided_by"], "Ada");
-    assert!(page.seen().iter().all(|seen| seen.header("referer").is_none_or(|from| from.contains("connect.test"))));
+    assert!(page.requests().iter().all(|seen| seen.header("referer").is_none_or(|from| from.contains("connect.test"))));
 }
 
 /// A gateway that has been in use for a day.
 fn busy() -> (World, Upstream) {
     let (mut setup, nango, _) = with_sheets_at_nango();
     let page = connect_page(&setup, nango.into());
-    setup.site.env.insert("KEYHATCH_APPROVER_TOKEN".into(), APPROVER.into());
-    setup.site.write("big.json", big_connector().to_string());
+    setup.dir.env.insert("KEYHATCH_APPROVER_TOKEN".into(), APPROVER.into());
+    setup.dir.write("big.json", big_connector().to_string());
     setup.config["connectors"] = json!(["api.json", "big.json"]);
     (setup.connector["id"], setup.connector["name"]) = (json!("tracker"), json!("Tracker"));
     setup.config["workspaces"] =
@@ -139,11 +139,11 @@ fn every_page_is_accessible_in_light_and_dark_and_on_a_phone() {
 #[ignore = "needs Chromium and Node"]
 fn a_connector_with_a_thousand_tools_is_granted_by_keyboard_alone() {
     let (world, page) = busy();
-    let before = world.upstream.seen().len();
+    let before = world.upstream.requests().len();
     drive(&world, "keyboard.mjs", &page);
     let grant = api(&world, "GET /api/workspaces/release-notes/grants/big", Value::Null);
     assert_eq!(grant["tools"], json!(["get_widget_996", {"name": "update_widget_998", "where": {"id": ["a-*", "b"]}}]));
-    assert_eq!((&grant["autonomous"], world.upstream.seen().len()), (&json!(false), before));
+    assert_eq!((&grant["autonomous"], world.upstream.requests().len()), (&json!(false), before));
 }
 
 #[test]
@@ -167,8 +167,11 @@ fn routes_and_opt_ins_are_shown_and_edited() {
 fn the_inbox_is_live_and_works_on_a_phone() {
     let (world, page) = busy();
     drive(&world, "inbox.mjs", &page);
-    let written: Vec<_> = world.upstream.seen().into_iter().filter(|seen| seen.method == "POST").collect();
-    assert_eq!(written.iter().map(Seen::text).collect::<Vec<_>>(), [r#"{"title":"Checkout fails for guests"}"#]);
+    let written: Vec<_> = world.upstream.requests().into_iter().filter(|seen| seen.method == "POST").collect();
+    assert_eq!(
+        written.iter().map(ReceivedRequest::text).collect::<Vec<_>>(),
+        [r#"{"title":"Checkout fails for guests"}"#]
+    );
 }
 
 #[test]

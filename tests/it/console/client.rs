@@ -25,7 +25,7 @@ impl Client {
         client
     }
 
-    pub fn get(&self, path: &str) -> Answer {
+    pub fn get(&self, path: &str) -> TestResponse {
         self.send("GET", path, &[], &[])
     }
 
@@ -34,17 +34,17 @@ impl Client {
         self.get(path).ok().body
     }
 
-    pub fn post(&self, path: &str, form: &[(&str, &str)]) -> Answer {
+    pub fn post(&self, path: &str, form: &[(&str, &str)]) -> TestResponse {
         self.send("POST", path, &[], &[form, &[("csrf", &self.csrf)]].concat())
     }
 
     /// Posts a form that is about the workspace `team` as it now stands.
-    pub fn change(&self, world: &World, path: &str, form: &[(&str, &str)]) -> Answer {
+    pub fn change(&self, world: &World, path: &str, form: &[(&str, &str)]) -> TestResponse {
         let etag = api(world, "GET /api/workspaces/team", Value::Null)["etag"].take();
         self.post(path, &[form, &[("etag", etag.as_str().unwrap())]].concat())
     }
 
-    pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], form: &[(&str, &str)]) -> Answer {
+    pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], form: &[(&str, &str)]) -> TestResponse {
         let request = http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
@@ -52,7 +52,7 @@ impl Client {
     }
 }
 
-impl Answer {
+impl TestResponse {
     /// Asserts that a form was accepted, and returns the redirect's target.
     #[track_caller]
     pub fn taken(&self) -> String {
@@ -63,7 +63,7 @@ impl Answer {
     #[track_caller]
     pub fn problem(&self, status: u16, message: &str) {
         assert_eq!(self.status, status, "{}", self.words());
-        assert_holds(&self.words(), message);
+        assert_contains(&self.words(), message);
     }
 
     /// A page's own text, with one space wherever there was markup.

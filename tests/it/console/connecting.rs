@@ -29,7 +29,7 @@ fn a_key_is_verified_on_saving_and_never_shown_again() {
     world.upstream.answer(|_| Reply::new(200, ""));
     save("an-earlier-key").taken();
     let page = client.page(&save(TYPED).taken());
-    assert_holds(&page, "The provider accepted the credential.");
+    assert_contains(&page, "The provider accepted the credential.");
     assert!(!page.contains(TYPED) && !refused.body.contains(TYPED));
     assert_eq!(credentials(&world), 2, "the file's, and the last that was typed");
     team_calls(&world, "ping", json!({})).ok();
@@ -57,16 +57,16 @@ fn scopes_are_compared_and_revoking_leaves_the_connection_at_nango() {
     );
     let client = Client::admin(&world);
     let words = client.get("/workspaces/team/grants/spreadsheet/connect").ok().words();
-    assert_holds(
+    assert_contains(
         &words,
         "Needed https://www.googleapis.com/auth/spreadsheets Missing https://www.googleapis.com/auth/spreadsheets Calls",
     );
-    assert_holds(&words, "Excess email");
-    assert_holds(&words, "A connection stays at Nango");
+    assert_contains(&words, "Excess email");
+    assert_contains(&words, "A connection stays at Nango");
 
     client.change(&world, "/workspaces/team/grants/spreadsheet/revoke", &[]).taken();
     assert_eq!(api(&world, "GET /api/workspaces/team", Value::Null)["connectors"], json!([]));
-    assert!(nango.upstream.seen().iter().all(|seen| seen.method == "GET"));
+    assert!(nango.upstream.requests().iter().all(|seen| seen.method == "GET"));
 }
 
 #[test]
@@ -126,9 +126,9 @@ fn a_link_opens_one_workspaces_connections_and_nothing_else() {
             &[form, &[("field.token", TYPED)]].concat(),
         )
     };
-    let checks = world.upstream.seen().len();
+    let checks = world.upstream.requests().len();
     assert_eq!([save(&[("grant", "theirs")]).status, save(&[("grant", "new"), ("connector", "api")]).status], [404; 2]);
-    assert_eq!(world.upstream.seen().len(), checks);
+    assert_eq!(world.upstream.requests().len(), checks);
     assert_eq!(save(&[("grant", "api"), ("tool", "create_ticket")]).taken(), format!("/connect?{link}&done=verified"));
     assert_eq!(
         [&team_grant(&world)["readiness"], &team_grant(&world)["tools"]],
@@ -140,7 +140,7 @@ fn a_link_opens_one_workspaces_connections_and_nothing_else() {
 
     // Its holder cannot use the gateway to try keys at a provider.
     assert_eq!([(); 8].map(|()| save(&[("grant", "api")]).status), [303, 303, 303, 303, 303, 303, 303, 429]);
-    assert_eq!(world.upstream.seen().len(), checks + 8);
+    assert_eq!(world.upstream.requests().len(), checks + 8);
 }
 
 #[test]
@@ -149,7 +149,7 @@ fn a_link_expires_cannot_be_altered_and_dies_with_its_actor() {
     api(&world, "PUT /api/workspaces/teem", json!({"actor": "user_17"}));
     let (lasting, brief) = (link(&world, "team", Value::Null), link(&world, "team", json!({"ttl": "1ms"})));
     world.gateway.stop();
-    assert!(!world.site.read("serve.log").contains(&lasting[5..]));
+    assert!(!world.dir.read("serve.log").contains(&lasting[5..]));
     world.restart();
     let user = Client::stranger(&world);
     let assert_dead = |link: &str| {

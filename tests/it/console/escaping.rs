@@ -11,7 +11,7 @@ fn hostile(place: &str) -> String {
 fn assert_escaped(page: &str, places: &[&str]) {
     assert!(!page.contains("<x-") && !page.contains("\"'>"), "{page}");
     for place in places {
-        assert_holds(page, &format!("&#60;x-{place}&#62;"));
+        assert_contains(page, &format!("&#60;x-{place}&#62;"));
     }
     // Only a field's own value keeps such a character, since it is sent back.
     let fields = page.split("<textarea").skip(1).map(|rest| rest.split(['>', '<']).nth(1).unwrap());

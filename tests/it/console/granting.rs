@@ -27,7 +27,7 @@ fn a_new_grant_is_unconnected_and_not_autonomous_and_nothing_outside_is_called()
         [&grant["tools"], &grant["autonomous"], &grant["readiness"]],
         [&json!(["append_row"]), &json!(false), &json!("granted")]
     );
-    assert_holds(&client.page("/workspaces/team/catalogue"), "grants/spreadsheet-2?connector=spreadsheet");
+    assert_contains(&client.page("/workspaces/team/catalogue"), "grants/spreadsheet-2?connector=spreadsheet");
     nango.upstream.assert_untouched();
     sheets.upstream.assert_untouched();
 }
@@ -92,7 +92,7 @@ fn a_bad_or_stale_form_is_explained_and_changes_nothing() {
         client.post(GRANT, &[("etag", etag), ("tool", "ping")]).problem(412, "Reload the page");
     }
     assert_eq!(team_grant(&world), before);
-    assert_holds(&client.get("/workspaces/acme/grants/api").ok().words(), "read-only here");
+    assert_contains(&client.get("/workspaces/acme/grants/api").ok().words(), "read-only here");
     client
         .post("/workspaces/acme/grants/api/revoke", &[("etag", "*")])
         .problem(409, "defined in the configuration file");
@@ -118,13 +118,13 @@ fn readiness_is_said_in_words_and_shown_by_shape() {
     world.upstream.answer(|_| Reply::new(401, ""));
     client.post(&format!("{GRANT}/verify"), &[]).taken();
     assert_shown("error", "Error");
-    assert_holds(&client.page("/workspaces/team"), "answered 401");
+    assert_contains(&client.page("/workspaces/team"), "answered 401");
 }
 
 #[test]
 fn the_table_of_authority_is_filtered_and_paged() {
     let mut setup = Setup::new();
-    setup.site.write("big.json", big_connector().to_string());
+    setup.dir.write("big.json", big_connector().to_string());
     setup.config["connectors"] = json!(["api.json", "big.json"]);
     let world = with_team(setup, json!(["ping", "create_ticket"]));
     api(&world, "PUT /api/workspaces/team/grants/big", json!({"connector": "big", "tools": "*"}));

@@ -33,7 +33,7 @@ const ADMIN_FORMS: [&str; 12] = [
 ];
 
 /// Sends every admin's form, filled in so that it would be accepted, and asserts that none did anything.
-fn assert_forms_refused(world: &World, status: u16, send: impl Fn(&str, &[(&str, &str)]) -> Answer) {
+fn assert_forms_refused(world: &World, status: u16, send: impl Fn(&str, &[(&str, &str)]) -> TestResponse) {
     let (etag, changes) = (team_grant(world)["etag"].take(), || api(world, "GET /api/changes", Value::Null));
     let before = changes();
     let form = [
@@ -68,7 +68,7 @@ fn nothing_opens_without_a_session() {
 #[test]
 fn only_the_admin_and_approver_tokens_sign_in() {
     let mut setup = Setup::new();
-    setup.site.env.insert("KEYHATCH_SUGGEST_TOKEN".into(), "a-suggest-token-of-32-bytes-or-more".into());
+    setup.dir.env.insert("KEYHATCH_SUGGEST_TOKEN".into(), "a-suggest-token-of-32-bytes-or-more".into());
     let world = with_team(setup, json!("*"));
     let sign_in = |token: &str| Client::stranger(&world).post("/login", &[("token", token)]);
     for token in ["", "wrong", "a-suggest-token-of-32-bytes-or-more", &world.token, "line\nbreak"] {
@@ -175,7 +175,7 @@ fn the_console_answers_only_to_its_own_names() {
         assert!(answer.header("set-cookie").unwrap().ends_with("; Secure"));
     }
     world.config["admin_url"] = json!("https://keys.test/console");
-    assert_holds(&world.save().keyhatch(&["check"]).stderr, "not a URL with no path");
+    assert_contains(&world.save().keyhatch(&["check"]).stderr, "not a URL with no path");
 }
 
 #[test]

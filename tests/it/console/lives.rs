@@ -41,5 +41,5 @@ fn a_test_run_is_of_the_present_life_and_an_earlier_token_is_not() {
     team_calls(&world, "ping", json!({})).refused(401, "token_invalid");
     let form = [("tool", "ping"), ("mode", "live"), ("consent", "on")];
     Client::admin(&world).post("/workspaces/team/grants/api/test", &form).ok();
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 }

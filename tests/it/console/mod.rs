@@ -9,7 +9,7 @@ mod escaping;
 mod granting;
 mod guards;
 mod lives;
-mod powers;
+mod permissions;
 mod replacing;
 mod sessions;
 mod suggestions;
@@ -30,7 +30,7 @@ fn api(world: &World, line: &str, body: Value) -> Value {
 
 /// The default setup, with an approver's token, and with a stored workspace `team` that has `tools` of `api`.
 fn with_team(mut setup: Setup, tools: Value) -> World {
-    setup.site.env.insert("KEYHATCH_APPROVER_TOKEN".into(), APPROVER.into());
+    setup.dir.env.insert("KEYHATCH_APPROVER_TOKEN".into(), APPROVER.into());
     let world = setup.start();
     let grant = json!({"connector": "api", "credential": "key", "tools": tools});
     api(&world, "PUT /api/workspaces/team", json!({"actor": "user_17", "connectors": [grant]}));
@@ -41,7 +41,7 @@ fn team_grant(world: &World) -> Value {
     api(world, "GET /api/workspaces/team/grants/api", Value::Null)
 }
 
-fn team_calls(world: &World, tool: &str, args: Value) -> Answer {
+fn team_calls(world: &World, tool: &str, args: Value) -> TestResponse {
     world.gateway.call(&World::token(json!({"ws": "team"})), "api", tool, args)
 }
 
@@ -67,7 +67,7 @@ fn big_connector() -> Value {
 }
 
 fn database(world: &World) -> rusqlite::Connection {
-    rusqlite::Connection::open(world.site.path("state/keyhatch.db")).unwrap()
+    rusqlite::Connection::open(world.dir.path("state/keyhatch.db")).unwrap()
 }
 
 /// Puts made-up records straight into the log. Each overrides fields of a plain successful read.

@@ -16,10 +16,10 @@ fn any_replica_serves_a_session_until_it_is_ended_or_its_key_is_replaced() {
     use_database(&mut setup, &database);
     let mut world = with_team(setup, json!("*"));
     let start =
-        |site: &Site, log| Gateway::once_listening(site, site.spawn(&mut site.keyhatch_command(&["serve"]), log), log);
+        |dir: &TestDir, log| Gateway::once_listening(dir, dir.spawn(&mut dir.keyhatch_command(&["serve"]), log), log);
     let (admin, leaving) = (Client::admin(&world), Client::admin(&world));
     let approver = Client::signed_in(&world, APPROVER, "Grace");
-    let other = start(&world.site, "other.log");
+    let other = start(&world.dir, "other.log");
     let moved = |client: &Client| Client {
         address: other.admin.clone(),
         cookie: client.cookie.clone(),
@@ -33,8 +33,8 @@ fn any_replica_serves_a_session_until_it_is_ended_or_its_key_is_replaced() {
     assert_eq!(status_at(&world.gateway, &leaving), 303);
     assert!(!database.client("pg_dump", &[]).contains(admin.cookie.split_once('=').unwrap().1));
 
-    world.site.env.insert("KEYHATCH_ADMIN_TOKEN".into(), "another-admin-token-of-32-bytes-or-more".into());
-    let renewed = start(&world.site, "renewed.log");
+    world.dir.env.insert("KEYHATCH_ADMIN_TOKEN".into(), "another-admin-token-of-32-bytes-or-more".into());
+    let renewed = start(&world.dir, "renewed.log");
     assert_eq!([&admin, &approver].map(|client| status_at(&renewed, client)), [303, 200]);
     database.sql("UPDATE console_sessions SET expires = expires - 12 * 3600 * 1000");
     assert_eq!(status_at(&renewed, &approver), 303);

@@ -89,7 +89,7 @@ fn a_tool_that_a_limit_rules_out_is_not_granted_by_a_suggestion() {
     };
     accept(json!(["ping"])).refused(409, "conflict");
     accept(json!(["ping", "get_ticket"])).ok();
-    let exported = world.site.keyhatch(&["workspace", "export", "team", "--json"]).ok().stdout;
+    let exported = world.dir.keyhatch(&["workspace", "export", "team", "--json"]).ok().stdout;
     assert!(exported.contains("get_ticket") && !exported.contains("ping"), "{exported}");
 }
 

@@ -11,7 +11,7 @@ fn a_run_is_a_mock_unless_it_is_asked_to_be_live_and_consented_to() {
     let world = with_team(Setup::new(), json!("*"));
     let client = Client::admin(&world);
     let mock = client.post(TEST, &[("tool", "ping"), ("consent", "on")]).ok();
-    assert_holds(
+    assert_contains(
         &mock.words(),
         "Result Mock Its record Compiled request GET https://api.test/ping authorization: Bearer ***",
     );
@@ -43,9 +43,9 @@ fn a_run_s_expressions_keep_to_their_limits() {
     let world = with_team(setup, json!("*"));
     let run =
         |n| Client::admin(&world).post(TEST, &[&LIVE[..], &[("tool", "deep"), ("arg.n", n)]].concat()).ok().words();
-    assert_holds(&run("-1"), "recurses too deeply");
+    assert_contains(&run("-1"), "recurses too deeply");
     world.upstream.assert_untouched();
-    assert_holds(&run("3"), "GET https://api.test/deep?depth=3");
+    assert_contains(&run("3"), "GET https://api.test/deep?depth=3");
     assert_eq!(world.upstream.last().target, "/deep?depth=3");
 }
 
@@ -53,7 +53,7 @@ fn a_run_s_expressions_keep_to_their_limits() {
 fn a_live_run_needs_a_connection_and_a_grant() {
     let world = with_team(Setup::new(), json!(["ping"]));
     let client = Client::admin(&world);
-    assert_holds(&client.post(TEST, &[&WRITE[..], &LIVE].concat()).ok().words(), "not_granted");
+    assert_contains(&client.post(TEST, &[&WRITE[..], &LIVE].concat()).ok().words(), "not_granted");
     client.get(&format!("{TEST}?tool=create_ticket")).problem(409, "cannot be run here");
     client.change(&world, "/workspaces/team/grants/api/connect", &[]).taken();
     assert!(!client.page(TEST).contains("Run live"));
@@ -72,9 +72,9 @@ fn a_live_write_waits_at_the_gate_and_no_agent_can_use_its_approval() {
     world.upstream.assert_untouched();
 
     world.upstream.answer(|_| Reply::new(500, ""));
-    assert_holds(&client.get(&decide("send").taken()).words(), "Sent, and failed");
+    assert_contains(&client.get(&decide("send").taken()).words(), "Sent, and failed");
     decide("send").problem(409, "executed already");
-    assert_eq!(world.upstream.seen().iter().map(Seen::text).collect::<Vec<_>>(), [r#"{"title":"7"}"#]);
+    assert_eq!(world.upstream.requests().iter().map(ReceivedRequest::text).collect::<Vec<_>>(), [r#"{"title":"7"}"#]);
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn each_field_is_read_by_its_type() {
     let client = Client::admin(&world);
     let run = |form: &[(&str, &str)]| client.post(TEST, &[form, &LIVE, &[("tool", "all")]].concat());
     run(&[("arg.list", "[1,")]).problem(422, "list is not JSON");
-    assert_holds(&run(&[("arg.number", "seven")]).ok().words(), "expected integer");
+    assert_contains(&run(&[("arg.number", "seven")]).ok().words(), "expected integer");
     world.upstream.assert_untouched();
     let form = [
         ("arg.text", "true\r\n007"),
@@ -132,7 +132,7 @@ fn the_headers_of_a_guests_own_request_are_shown_with_its_arguments() {
     let request = http().post(format!("http://{}/to/api/projects/web/tickets", world.gateway.guest));
     let request = request.header("authorization", format!("Bearer {}", World::token(json!({"ws": "team"}))));
     let request = request.header("content-type", "application/json").header("x-notify", "everyone");
-    Answer::from(request.send(r#"{"title":"x"}"#).unwrap()).refused(403, "approval_pending");
+    TestResponse::from(request.send(r#"{"title":"x"}"#).unwrap()).refused(403, "approval_pending");
     let inbox = Client::admin(&world).get("/approvals").ok().words();
     assert!(inbox.contains("title text x") && inbox.contains("x-notify header everyone"), "{inbox}");
 }

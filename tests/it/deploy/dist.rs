@@ -1,17 +1,17 @@
 use super::*;
 
-fn pack(site: &Site, nh: impl AsRef<std::path::Path>) -> Output {
+fn pack(dir: &TestDir, nh: impl AsRef<std::path::Path>) -> Output {
     let args = [env!("CARGO_BIN_EXE_keyhatch"), nh.as_ref().to_str().unwrap(), "test", "out put"];
     // The fastest setting, since the program under test is large.
-    Output::of(site.command(deployed("dist"), &args).env("GZIP", "-1"), "")
+    Output::of(dir.command(deployed("dist"), &args).env("GZIP", "-1"), "")
 }
 
 #[test]
 #[ignore = "needs groff and the static nh"]
 fn the_tarball_unpacks_into_working_programs_completions_and_man_pages() {
     let setup = Setup::new();
-    let site = setup.save();
-    pack(site, built("nh")).ok();
+    let dir = setup.save();
+    pack(dir, built("nh")).ok();
     let script = r#"
         (cd 'out put' && sha256sum --check --quiet ./*.sha256)
         mkdir local && tar -xzf 'out put'/keyhatch-*-test.tar.gz --strip-components 1 -C local
@@ -22,14 +22,14 @@ fn the_tarball_unpacks_into_working_programs_completions_and_man_pages() {
         groff -Kutf8 -man -z -ww ./*.1 2>&1 | (! grep .)
         groff -Kutf8 -man -Tascii -P-cbou nh.1 keyhatch.1 keyhatch-audit-verify.1
     "#;
-    let said = Output::of(&mut site.command("bash", &["-euc", script]), "").ok().stdout;
-    ["NH_CALL_TOKEN", "keyhatch-doctor(1)", "CHAIN:LENGTH:HASH"].iter().for_each(|part| assert_holds(&said, part));
-    assert_holds(setup.upstream.last().header("authorization").unwrap(), SECRET);
+    let said = Output::of(&mut dir.command("bash", &["-euc", script]), "").ok().stdout;
+    ["NH_CALL_TOKEN", "keyhatch-doctor(1)", "CHAIN:LENGTH:HASH"].iter().for_each(|part| assert_contains(&said, part));
+    assert_contains(setup.upstream.last().header("authorization").unwrap(), SECRET);
 }
 
 #[test]
 fn an_nh_that_needs_the_hosts_libraries_is_not_packed() {
-    let site = Site::new();
-    assert_holds(&pack(&site, env!("CARGO_BIN_EXE_nh")).stderr, "is not static");
-    assert!(!site.path("out put").exists());
+    let dir = TestDir::new();
+    assert_contains(&pack(&dir, env!("CARGO_BIN_EXE_nh")).stderr, "is not static");
+    assert!(!dir.path("out put").exists());
 }

@@ -6,8 +6,8 @@ struct Manifests(Vec<Value>);
 
 impl Manifests {
     fn build() -> Self {
-        let site = Site::new();
-        let built = Output::of(&mut site.command(tool("conda/bin/kustomize"), &["build", &deployed("kubernetes")]), "");
+        let dir = TestDir::new();
+        let built = Output::of(&mut dir.command(tool("conda/bin/kustomize"), &["build", &deployed("kubernetes")]), "");
         Self(built.ok().stdout.split("\n---\n").map(yaml).collect())
     }
 

@@ -3,7 +3,7 @@
 use super::*;
 
 fn promtool(args: &[&str]) {
-    Output::of(&mut Site::new().command(tool("promtool/promtool"), args), "").ok();
+    Output::of(&mut TestDir::new().command(tool("promtool/promtool"), args), "").ok();
 }
 
 fn rules() -> Vec<Value> {
@@ -18,18 +18,20 @@ struct Prometheus {
 impl Prometheus {
     fn watching(world: &World) -> Self {
         let config = read("monitoring/prometheus.yaml").replace("127.0.0.1:9464", &world.gateway.metrics);
-        world.site.write("prometheus.yaml", config.replace("15s", "1s") + "global: { evaluation_interval: 1s }\n");
-        world.site.write("alerts.yaml", read("monitoring/alerts.yaml"));
+        world.dir.write("prometheus.yaml", config.replace("15s", "1s") + "global: { evaluation_interval: 1s }\n");
+        world.dir.write("alerts.yaml", read("monitoring/alerts.yaml"));
         let address = format!("127.0.0.1:{}", free_port());
         let args = ["--config.file=prometheus.yaml", "--storage.tsdb.path=series", "--web.listen-address", &address];
-        let mut command = world.site.command(tool("promtool/prometheus"), &args);
-        Self { _process: world.site.spawn(&mut command, "prometheus.log"), address }
+        let mut command = world.dir.command(tool("promtool/prometheus"), &args);
+        Self { _process: world.dir.spawn(&mut command, "prometheus.log"), address }
     }
 
     /// Whether `query` gives a number. Grafana draws nothing for NaN.
     fn has_data(&self, query: &str) -> bool {
         let asked = http().post(format!("http://{}/api/v1/query", self.address)).send_form([("query", query)]);
-        let Some(answer) = asked.ok().map(Answer::from).filter(|answer| answer.status != 503) else { return false };
+        let Some(answer) = asked.ok().map(TestResponse::from).filter(|answer| answer.status != 503) else {
+            return false;
+        };
         items(&answer.ok().json()["data"]["result"]).iter().any(|sample| sample["value"][1] != "NaN")
     }
 }
@@ -40,7 +42,7 @@ fn each_alert_fires_in_its_test_and_only_there() {
     promtool(&["check", "config", &deployed("monitoring/prometheus.yaml")]);
     promtool(&["test", "rules", &deployed("monitoring/alerts.test.yaml")]);
     for rule in rules() {
-        assert_holds(&read("monitoring/alerts.test.yaml"), &format!("alertname={}", rule["alert"]));
+        assert_contains(&read("monitoring/alerts.test.yaml"), &format!("alertname={}", rule["alert"]));
     }
 }
 
@@ -49,7 +51,7 @@ fn each_alert_fires_in_its_test_and_only_there() {
 fn prometheus_scrapes_the_gateway_and_has_data_for_each_panel_and_alert() {
     let mut setup = Setup::new();
     let (certificate, key) = setup.ca.issue(&["127.0.0.1"]);
-    setup.site.write("admin.pem", certificate + &key);
+    setup.dir.write("admin.pem", certificate + &key);
     setup.config["tls"] = json!({"admin": {"cert": "admin.pem", "key": "admin.pem"}});
     let mut world = setup.start();
     let prometheus = Prometheus::watching(&world);

@@ -24,7 +24,7 @@ impl Approving {
                     return approve.send(json!({"run": rand::random::<bool>()}).to_string()).ok().map(drop);
                 }
             }
-            Some(_) => assert_holds(&answer.refused(403, "approval_denied"), "already sent"),
+            Some(_) => assert_contains(&answer.refused(403, "approval_denied"), "already sent"),
             None => drop(answer.ok()),
         }
         self.current = None;
@@ -35,7 +35,7 @@ impl Approving {
 #[test]
 fn across_kills_no_write_lacks_a_record_or_is_sent_twice_and_the_store_opens() {
     let (kills, ceiling) = sized((10, 5), (200, 300));
-    let mut setup = scene();
+    let mut setup = fixture();
     setup.config["workspaces"]["neighbour"]["connectors"][0]["autonomous"] = json!(false);
     setup.config["approvals"]["max_pending"] = json!(1000);
     // A slow answer makes it likely that a kill falls between a write and its outcome.
@@ -59,7 +59,7 @@ fn across_kills_no_write_lacks_a_record_or_is_sent_twice_and_the_store_opens() {
         };
         let workers: [&(dyn Fn(usize) + Sync); 5] = [
             &|step| write(&usual, format!("usual-{step}")),
-            &|step| write(&usual.anew(), format!("usual-{step}")),
+            &|step| write(&usual.reconnected(), format!("usual-{step}")),
             &|step| write(&capped, format!("capped-{step}")),
             &|_| drop(usual.read().map(|_| pause(2))),
             &|step| approving.lock().unwrap().advance(&gated, &admin, step).unwrap_or(()),
@@ -70,7 +70,7 @@ fn across_kills_no_write_lacks_a_record_or_is_sent_twice_and_the_store_opens() {
         });
         // Now and then the next one dies too, as it starts and recovers.
         if round % 4 == 0 {
-            let _killed = world.site.spawn(&mut world.site.keyhatch_command(&["serve"]), "killed.log");
+            let _killed = world.dir.spawn(&mut world.dir.keyhatch_command(&["serve"]), "killed.log");
             std::thread::sleep(start_up.mul_f64(rand::random()));
         }
         world.restart();
@@ -93,7 +93,7 @@ fn across_kills_no_write_lacks_a_record_or_is_sent_twice_and_the_store_opens() {
     assert!(count("capped") <= ceiling, "{} writes passed a ceiling of {ceiling}", count("capped"));
     let cut_off = records.iter().filter(|record| record["mutating"] == true && record["outcome"] == "unknown").count();
     assert!(cut_off > 0, "no kill fell during a write");
-    let database = rusqlite::Connection::open(world.site.path("state/keyhatch.db")).unwrap();
+    let database = rusqlite::Connection::open(world.dir.path("state/keyhatch.db")).unwrap();
     assert_eq!(database.query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0)).unwrap(), "ok");
     println!(
         "{kills} kills under load: {} writes received, {} of them approved and {} on a ceiling of {ceiling}; {cut_off} unknown",
@@ -105,19 +105,19 @@ fn across_kills_no_write_lacks_a_record_or_is_sent_twice_and_the_store_opens() {
 
 #[test]
 fn a_kill_during_the_first_start_leaves_a_folder_that_opens() {
-    let mut setup = scene();
-    setup.site.env.retain(|name, _| !["NH_TOKEN_SECRET", "KEYHATCH_ADMIN_TOKEN"].contains(&name.as_str()));
-    let (site, mut start_up) = (setup.save(), Duration::ZERO);
+    let mut setup = fixture();
+    setup.dir.env.retain(|name, _| !["NH_TOKEN_SECRET", "KEYHATCH_ADMIN_TOKEN"].contains(&name.as_str()));
+    let (dir, mut start_up) = (setup.save(), Duration::ZERO);
     for _ in 0..sized(3, 30) {
-        let killed = site.spawn(&mut site.keyhatch_command(&["serve"]), "killed.log");
+        let killed = dir.spawn(&mut dir.keyhatch_command(&["serve"]), "killed.log");
         // Timed from the creation of the state folder, since nothing is written before that.
-        eventually("the folder", || site.path("state").exists().then_some(()));
+        eventually("the folder", || dir.path("state").exists().then_some(()));
         std::thread::sleep(start_up.mul_f64(rand::random::<f64>() / 2.));
         drop(killed);
         let began = Instant::now();
-        Gateway::start(site).stop();
+        Gateway::start(dir).stop();
         start_up = began.elapsed();
-        site.keyhatch(&["audit", "verify"]).ok();
-        std::fs::remove_dir_all(site.path("state")).unwrap();
+        dir.keyhatch(&["audit", "verify"]).ok();
+        std::fs::remove_dir_all(dir.path("state")).unwrap();
     }
 }

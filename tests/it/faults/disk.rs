@@ -12,16 +12,16 @@ struct SmallDisk {
 }
 
 impl SmallDisk {
-    fn under_the_state_of(site: &mut Site) -> Self {
-        let state = site.path("state");
+    fn under_the_state_of(dir: &mut TestDir) -> Self {
+        let state = dir.path("state");
         std::fs::create_dir(&state).unwrap();
         let script = "mount -t tmpfs -o size=64m,mode=700 tmpfs state && echo mounted && exec sleep 3600";
-        let holder = site.spawn(&mut site.command("unshare", &["-Urm", "sh", "-c", script]), "mount.log");
-        assert_eq!(eventually("the mount", || site.read("mount.log").lines().next().map(String::from)), "mounted");
+        let holder = dir.spawn(&mut dir.command("unshare", &["-Urm", "sh", "-c", script]), "mount.log");
+        assert_eq!(eventually("the mount", || dir.read("mount.log").lines().next().map(String::from)), "mounted");
         let id = holder.0.id().to_string();
-        site.wrapper = ["nsenter", "-U", "-m", "--preserve-credentials", "-w", "-t", &id].map(String::from).into();
+        dir.wrapper = ["nsenter", "-U", "-m", "--preserve-credentials", "-w", "-t", &id].map(String::from).into();
         let root = PathBuf::from(format!("/proc/{id}/root{}", state.display()));
-        std::os::unix::fs::symlink(root.join("serve.log"), site.path("serve.log")).unwrap();
+        std::os::unix::fs::symlink(root.join("serve.log"), dir.path("serve.log")).unwrap();
         Self { _holder: holder, root }
     }
 
@@ -37,10 +37,10 @@ impl SmallDisk {
 }
 
 fn start_on_a_small_disk() -> (World, SmallDisk) {
-    let mut setup = scene();
+    let mut setup = fixture();
     // So that every call is logged, and the log runs out of room too.
-    setup.site.env.insert("KEYHATCH_LOG".into(), "debug".into());
-    let disk = SmallDisk::under_the_state_of(&mut setup.site);
+    setup.dir.env.insert("KEYHATCH_LOG".into(), "debug".into());
+    let disk = SmallDisk::under_the_state_of(&mut setup.dir);
     (setup.start(), disk)
 }
 
@@ -67,12 +67,12 @@ fn on_a_full_disk_nothing_is_sent_and_with_room_again_calls_go_on_and_no_record_
             disk.fill();
             write_until_refused(&world, &format!("round{round}"));
         });
-        let received = world.upstream.seen().len();
+        let received = world.upstream.requests().len();
         for _ in 0..20 {
             world.ping().refused(503, "unavailable");
             client.write("refused").unwrap().refused(503, "unavailable");
         }
-        assert_eq!(world.upstream.seen().len(), received);
+        assert_eq!(world.upstream.requests().len(), received);
         assert_eq!((world.gateway.probe("/readyz").status, world.gateway.probe("/healthz").status), (503, 200));
         assert!(!world.records_now().is_empty(), "the records can still be read");
         disk.free();
@@ -113,7 +113,7 @@ fn a_gateway_that_stops_or_starts_on_a_full_disk_says_so_and_the_store_opens_lat
     world.gateway.process.signal(rustix::process::Signal::TERM);
     assert_eq!(world.gateway.process.0.wait().unwrap().code(), Some(1));
     disk.fill();
-    let failed = Output::of(&mut world.site.keyhatch_command(&["serve"]), "");
+    let failed = Output::of(&mut world.dir.keyhatch_command(&["serve"]), "");
     assert!(
         failed.code == 1 && ["No space left", "disk"].iter().any(|said| failed.stderr.contains(said)),
         "{failed:?}"

@@ -58,7 +58,13 @@ fn begin_looping(world: &World, tool: &str) -> TcpStream {
 }
 
 fn shaped_requests(world: &World) -> Vec<String> {
-    world.upstream.seen().into_iter().map(|seen| seen.target).filter(|target| target.starts_with("/shape")).collect()
+    world
+        .upstream
+        .requests()
+        .into_iter()
+        .map(|seen| seen.target)
+        .filter(|target| target.starts_with("/shape"))
+        .collect()
 }
 
 #[test]
@@ -67,7 +73,7 @@ fn a_shape_that_runs_away_fails_alone_and_sends_nothing() {
     while_a_neighbour_works(&world.gateway, "runaway expressions", || {
         for (index, (_, cause)) in RUNAWAYS.into_iter().enumerate() {
             let tool = format!("shape{index}");
-            assert_holds(&world.call(&tool, json!({"n": HUGE})).refused(422, "invalid_args"), cause);
+            assert_contains(&world.call(&tool, json!({"n": HUGE})).refused(422, "invalid_args"), cause);
             world.call(&tool, json!({"n": 1})).ok();
         }
     });
@@ -80,19 +86,18 @@ fn a_select_that_runs_away_fails_alone() {
     let world = with_expressions(&RUNAWAYS.map(|(code, _)| code));
     for (index, (_, cause)) in RUNAWAYS.into_iter().enumerate().take(3) {
         let tool = format!("select{index}");
-        assert_holds(&world.call(&tool, json!({"n": HUGE})).refused(502, "upstream_failed"), cause);
+        assert_contains(&world.call(&tool, json!({"n": HUGE})).refused(502, "upstream_failed"), cause);
         assert_eq!(world.call(&tool, json!({"n": 1})).ok().body, "1");
     }
-    assert_eq!(world.upstream.seen().len(), 6);
+    assert_eq!(world.upstream.requests().len(), 6);
 }
 
 #[test]
 fn explain_keeps_to_the_same_limits() {
     let world = with_expressions(&[RUNAWAYS[1].0]);
-    let explain = |n: u64| {
-        world.site.keyhatch(&["explain", "--workspace", "acme", "api", "shape0", &json!({"n": n}).to_string()])
-    };
-    assert_holds(&explain(3).ok().stdout, "/shape?value=3");
+    let explain =
+        |n: u64| world.dir.keyhatch(&["explain", "--workspace", "acme", "api", "shape0", &json!({"n": n}).to_string()]);
+    assert_contains(&explain(3).ok().stdout, "/shape?value=3");
     let refused = explain(HUGE);
     assert!(refused.code == 3 && refused.stdout.contains("recurses too deeply"), "{refused:?}");
 }
@@ -124,7 +129,7 @@ fn a_loop_does_not_hold_up_a_stop() {
     let mut guest = begin_looping(&world, "shape0");
     let worker = eventually("a worker", || workers(&world).pop());
     world.gateway.stop();
-    assert_holds(&exchange(&mut guest, "").refused(503, "unavailable"), "stopping");
+    assert_contains(&exchange(&mut guest, "").refused(503, "unavailable"), "stopping");
     let status = || std::fs::read_to_string(format!("{worker}/status"));
     eventually("the worker to end", || (!status().is_ok_and(|status| !status.contains("State:\tZ"))).then_some(()));
     world.upstream.assert_untouched();

@@ -6,18 +6,18 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
-use super::rogue::{self, END_HEADERS, END_STREAM, Rogue, frame};
+use super::faulty_upstream::{self, END_HEADERS, END_STREAM, FaultyUpstream, frame};
 use super::*;
 use crate::proxy::{client, connect, dial, exchange, gateway_ca, has_ended, tls};
 
 const FILES: usize = 1000;
 const SHARE: usize = FILES / 5;
 
-fn cramped() -> Setup {
+fn with_few_files() -> Setup {
     let own = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: own.maximum, ..own }).unwrap();
-    let mut setup = scene();
-    cap(&mut setup.site, &format!("-n {FILES}"));
+    let mut setup = fixture();
+    set_ulimits(&mut setup.dir, &format!("-n {FILES}"));
     setup
 }
 
@@ -39,13 +39,13 @@ fn begin(world: &World, request: &str) -> TcpStream {
 fn assert_all_is_given_back(world: &World) {
     eventually("every connection to end", || (metric(&world.gateway, "keyhatch_guest_connections") == 0).then_some(()));
     assert_eq!(exchange(&mut dial(world), &list_request(&world.token)).status, 200);
-    assert!(!world.site.read("serve.log").contains("cannot accept"), "the gateway ran out of files");
+    assert!(!world.dir.read("serve.log").contains("cannot accept"), "the gateway ran out of files");
     println!("  peak memory {:.0} MiB", usage(&world.gateway).peak_mib);
 }
 
 #[test]
 fn idle_connections_and_slow_heads_make_way_for_others() {
-    let (world, count) = (cramped().start(), sized(2000, 8000));
+    let (world, count) = (with_few_files().start(), sized(2000, 8000));
     let mut kept = dial(&world);
     exchange(&mut kept, &list_request(&World::token(json!({"ws": "neighbour"})))).ok();
     let starts = ["", "POST /connector HTTP/1.1\nX-Slow: ", "GET /nh HTTP/1.1\nHost: x\n\n"];
@@ -73,7 +73,7 @@ fn idle_connections_and_slow_heads_make_way_for_others() {
 
 #[test]
 fn a_workspace_that_holds_its_connections_open_fills_only_its_own_share() {
-    let (world, count) = (cramped().start(), sized(1200, 8000));
+    let (world, count) = (with_few_files().start(), sized(1200, 8000));
     let sockets = while_a_neighbour_works(&world.gateway, &format!("{count} connections with a token"), || {
         let mut sockets = Vec::new();
         for number in 0..count {
@@ -82,7 +82,7 @@ fn a_workspace_that_holds_its_connections_open_fills_only_its_own_share() {
             if number < SHARE {
                 answer.ok();
             } else {
-                assert_holds(&answer.refused(429, "rate_limited"), &format!("{SHARE} connections"));
+                assert_contains(&answer.refused(429, "rate_limited"), &format!("{SHARE} connections"));
             }
             if number % 2 == 0 {
                 socket.write_all(shim_request(&token, 100, "{").replace('\n', "\r\n").as_bytes()).unwrap();
@@ -99,7 +99,7 @@ fn a_workspace_that_holds_its_connections_open_fills_only_its_own_share() {
 
 #[test]
 fn unfinished_bodies_take_only_their_workspace_s_share_of_memory() {
-    let mut setup = cramped();
+    let mut setup = with_few_files();
     setup.config["limits"]["max_buffered_bytes"] = json!("16MiB");
     let (world, mebibyte) = (setup.start(), vec![b' '; 1 << 20]);
     let large = json!({"project": "large", "title": "x".repeat(9 << 20)});
@@ -112,7 +112,7 @@ fn unfinished_bodies_take_only_their_workspace_s_share_of_memory() {
         (0..100).map(unfinished).collect::<Vec<_>>()
     });
     assert!(usage(&world.gateway).peak_mib < 200., "{:?}", usage(&world.gateway));
-    assert_holds(&world.call("create_ticket", large.clone()).refused(429, "rate_limited"), "large requests");
+    assert_contains(&world.call("create_ticket", large.clone()).refused(429, "rate_limited"), "large requests");
     world.ping().ok();
     assert!(!writes_received(&world.upstream).contains_key("large"));
     drop(sockets);
@@ -123,25 +123,25 @@ fn unfinished_bodies_take_only_their_workspace_s_share_of_memory() {
 
 #[test]
 fn rapid_http2_resets_start_no_more_calls_than_the_workspace_s_share() {
-    let mut setup = cramped();
-    let rogue = Rogue::start(&mut setup, Wire::Http1);
+    let mut setup = with_few_files();
+    let faulty = FaultyUpstream::start(&mut setup, Protocol::Http1);
     let (world, tunnels) = (setup.start(), sized(12, 200));
     let mut config = client(&gateway_ca(&world));
     config.alpn_protocols = vec![b"h2".into()];
     // `POST https://other.test/`, with a type.
     let head = [&[0x83, 0x87, 0x84, 0x01, 10][..], b"other.test", &[0x0f, 0x10, 16], b"application/json"].concat();
     let open = |stream| {
-        let body = frame(rogue::DATA, END_STREAM, stream, br#"{"title":"stall"}"#);
-        [frame(rogue::HEADERS, END_HEADERS, stream, &head), body].concat()
+        let body = frame(faulty_upstream::DATA, END_STREAM, stream, br#"{"title":"stall"}"#);
+        [frame(faulty_upstream::HEADERS, END_HEADERS, stream, &head), body].concat()
     };
-    let reset = |stream| frame(rogue::RST_STREAM, 0, stream, &8u32.to_be_bytes());
+    let reset = |stream| frame(faulty_upstream::RST_STREAM, 0, stream, &8u32.to_be_bytes());
     let what = format!("{tunnels} tunnels of up to 1,000 HTTP/2 resets");
     let sockets: Vec<_> = (0..tunnels).map(|_| connect(&world, "other.test:443").0).collect();
     while_a_neighbour_works(&world.gateway, &what, || {
         for (number, socket) in sockets.into_iter().enumerate() {
             let mut tunnel = tls(socket, config.clone(), "other.test");
             let mut flood = || {
-                tunnel.write_all(&[rogue::PREFACE, &frame(rogue::SETTINGS, 0, 0, &[])].concat())?;
+                tunnel.write_all(&[faulty_upstream::PREFACE, &frame(faulty_upstream::SETTINGS, 0, 0, &[])].concat())?;
                 for first in (1..2000).step_by(100) {
                     let streams = (first..first + 100).step_by(2);
                     // The HTTP/2 library handles an immediate reset. A later one arrives while its call is running.
@@ -158,19 +158,19 @@ fn rapid_http2_resets_start_no_more_calls_than_the_workspace_s_share() {
             };
             flood().ok();
         }
-        eventually("calls to pile up", || (rogue.received().len() >= SHARE / 4).then_some(()));
+        eventually("calls to pile up", || (faulty.received().len() >= SHARE / 4).then_some(()));
     });
-    let started = rogue.received().len();
+    let started = faulty.received().len();
     assert!(started <= SHARE && metric(&world.gateway, "keyhatch_calls_in_flight") <= SHARE, "{started} calls");
-    assert!(!world.site.read("serve.log").contains("cannot accept"), "the gateway ran out of files");
+    assert!(!world.dir.read("serve.log").contains("cannot accept"), "the gateway ran out of files");
     println!("  {started} calls reached the upstream; peak memory {:.0} MiB", usage(&world.gateway).peak_mib);
 }
 
 #[test]
 fn floods_of_refused_mock_and_allowed_calls_leave_few_records() {
     const ALLOWANCE: usize = 100;
-    let (mut setup, calls) = (cramped(), sized(3000, 100_000));
-    let plain = Upstream::start(&setup.ca, Wire::Plain);
+    let (mut setup, calls) = (with_few_files(), sized(3000, 100_000));
+    let plain = Upstream::start(&setup.ca, Protocol::Plain);
     setup.config["limits"]["free_calls"] = format!("{ALLOWANCE}/day").into();
     setup.config["egress"]["connect_to"]["files.test:80"] = plain.address.to_string().into();
     setup.config["workspaces"]["acme"]["allow"] = json!(["files.test"]);
@@ -199,8 +199,8 @@ fn floods_of_refused_mock_and_allowed_calls_leave_few_records() {
         });
     });
     assert_eq!(answered.into_inner(), ALLOWANCE);
-    assert!(plain.seen().len() <= ALLOWANCE);
-    assert_holds(&connect(&world, "files.test:443").1.refused(429, "rate_limited"), "100/day");
+    assert!(plain.requests().len() <= ALLOWANCE);
+    assert_contains(&connect(&world, "files.test:443").1.refused(429, "rate_limited"), "100/day");
     world.ping().ok();
     world.ping_with(&World::token(json!({"ws": "neighbour", "mode": "mock"}))).ok();
     world.gateway.stop();
@@ -210,14 +210,14 @@ fn floods_of_refused_mock_and_allowed_calls_leave_few_records() {
     assert_eq!(records.iter().map(|record| record["count"].as_u64().unwrap() as usize).sum::<usize>(), calls + 2);
     let singly = 2 * 200 * (seconds / 60 + 1);
     assert!(records.len() <= ALLOWANCE + 1 + singly + requests.len() * (seconds + 1), "{} records", records.len());
-    let stored = std::fs::metadata(world.site.path("state/keyhatch.db")).unwrap().len();
+    let stored = std::fs::metadata(world.dir.path("state/keyhatch.db")).unwrap().len();
     println!("  {} records in {seconds} s; the database, with the neighbour's, {} KiB", records.len(), stored >> 10);
 }
 
 #[test]
 fn a_flood_of_writes_that_need_approval_queues_behind_itself_alone() {
     const FLOOD: usize = 150;
-    let mut setup = cramped();
+    let mut setup = with_few_files();
     setup.grant()["autonomous"] = json!(false);
     setup.config["workspaces"]["second"] = setup.config["workspaces"]["acme"].clone();
     let world = setup.start();
@@ -246,10 +246,10 @@ fn a_flood_of_writes_that_need_approval_queues_behind_itself_alone() {
 
 #[test]
 fn calls_that_never_leave_are_free_only_within_the_allowance() {
-    let mut setup = scene();
+    let mut setup = fixture();
     setup.config["limits"] = json!({"free_calls": "3/day", "max_calls": 2});
     setup.config["egress"]["connect_to"]["api.test:443"] = json!("unknown.test:443");
-    setup.site.write(
+    setup.dir.write(
         "open.json",
         json!({
             "schema": 1, "id": "open", "hosts": ["other.test"], "auth": {"type": "none"},
@@ -263,16 +263,16 @@ fn calls_that_never_leave_are_free_only_within_the_allowance() {
     assert_eq!([(); 6].map(|()| world.write().status), [502, 502, 502, 502, 502, 403]);
     let token = World::token(json!({"ws": "neighbour"}));
     assert_eq!([(); 4].map(|()| world.gateway.call(&token, "open", "ping", json!({})).status), [200, 200, 200, 429]);
-    assert_eq!(world.upstream.seen().len(), 3);
+    assert_eq!(world.upstream.requests().len(), 3);
 }
 
 #[test]
 fn idle_connections_to_many_hosts_leave_files_for_others() {
     const HOSTS: usize = FILES + 100;
-    let mut setup = cramped();
-    let plain = Upstream::start(&setup.ca, Wire::Plain);
+    let mut setup = with_few_files();
+    let plain = Upstream::start(&setup.ca, Protocol::Plain);
     let port = plain.address.port();
-    setup.site.write("hosts", (0..HOSTS).map(|number| format!("127.0.0.1 h{number}.wild.test\n")).collect::<String>());
+    setup.dir.write("hosts", (0..HOSTS).map(|number| format!("127.0.0.1 h{number}.wild.test\n")).collect::<String>());
     setup.config["egress"]["hosts_file"] = json!("hosts");
     setup.config["egress"]["allow_private"] = json!(["api.test", "*.wild.test"]);
     setup.config["workspaces"]["acme"]["allow"] = json!([format!("*.wild.test:{port}")]);
@@ -284,6 +284,6 @@ fn idle_connections_to_many_hosts_leave_files_for_others() {
             exchange(&mut socket, &format!("GET http://{host}/ HTTP/1.1\n{head}\n\n")).ok();
         }
     });
-    assert_eq!(plain.seen().len(), HOSTS);
+    assert_eq!(plain.requests().len(), HOSTS);
     assert_all_is_given_back(&world);
 }

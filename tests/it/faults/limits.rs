@@ -7,8 +7,8 @@ use crate::proxy::{dial, exchange};
 
 /// The kernel ends a program that passes either.
 fn capped() -> Setup {
-    let mut setup = scene();
-    cap(&mut setup.site, &format!("-d {} -t 30", 512 << 10));
+    let mut setup = fixture();
+    set_ulimits(&mut setup.dir, &format!("-d {} -t 30", 512 << 10));
     setup
 }
 
@@ -23,7 +23,7 @@ fn a_head_past_its_limits_is_refused() {
         exchange(&mut socket, "")
     };
     let long = |length| format!("Cookie: {}\r\n", "a".repeat(length));
-    assert_holds(&send(long(129 << 10)).refused(413, "too_large"), "128 KiB");
+    assert_contains(&send(long(129 << 10)).refused(413, "too_large"), "128 KiB");
     send(long(64 << 20)).refused(413, "too_large");
     send("Cookie: a\r\n".repeat(255)).refused(400, "bad_request");
     world.upstream.assert_untouched();
@@ -62,8 +62,8 @@ fn declarations_past_their_limits_are_refused() {
     let check = |example: &str| {
         let tool = "- name: ping\n  method: GET\n  url: https://api.test/\n  example:";
         let text = format!("schema: 1\nid: big\nhosts: [api.test]\nauth: {{type: none}}\ntools:\n{tool} {example}\n");
-        setup.site.write("big.yaml", text);
-        setup.site.keyhatch(&["check", "big.yaml"])
+        setup.dir.write("big.yaml", text);
+        setup.dir.keyhatch(&["check", "big.yaml"])
     };
     let aliases = |count| format!("[&a x{}]", ", *a".repeat(count));
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);

@@ -18,23 +18,23 @@ impl Client {
     }
 
     /// The same guest, on a new connection.
-    pub fn anew(&self) -> Self {
+    pub fn reconnected(&self) -> Self {
         Self { agent: http(), url: self.url.clone(), token: self.token.clone() }
     }
 
-    pub fn call(&self, tool: &str, args: Value) -> Result<Answer, ureq::Error> {
+    pub fn call(&self, tool: &str, args: Value) -> Result<TestResponse, ureq::Error> {
         let request = self.agent.post(&self.url).header("authorization", format!("Bearer {}", self.token));
         request
             .send(json!({"verb": "call", "connector": "api", "tool": tool, "args": args}).to_string())
             .map(Into::into)
     }
 
-    pub fn read(&self) -> Result<Answer, ureq::Error> {
+    pub fn read(&self) -> Result<TestResponse, ureq::Error> {
         self.call("ping", json!({}))
     }
 
     /// `name` is in the path and the body that the upstream receives, and in the record.
-    pub fn write(&self, name: &str) -> Result<Answer, ureq::Error> {
+    pub fn write(&self, name: &str) -> Result<TestResponse, ureq::Error> {
         self.call("create_ticket", json!({"project": name, "title": name}))
     }
 }
@@ -74,7 +74,7 @@ pub fn while_a_neighbour_works<T>(gateway: &Gateway, what: &str, event: impl FnO
     let (neighbour, times) = (Client::new(gateway, json!({"ws": "neighbour"})), Mutex::new(Vec::new()));
     let work = |step| {
         for writes in [false, true] {
-            let (client, began) = (neighbour.anew(), Instant::now());
+            let (client, began) = (neighbour.reconnected(), Instant::now());
             if writes { client.write(&format!("neighbour-{step}")) } else { client.read() }.unwrap().ok();
             times.lock().unwrap().push(began.elapsed());
         }

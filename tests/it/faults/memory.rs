@@ -38,17 +38,17 @@ fn zeros(count: usize) -> String {
     format!("[{}0]", "0,".repeat(count - 1))
 }
 
-fn by_name(world: &World, token: &str, tool: &str, any: &str) -> Answer {
+fn by_name(world: &World, token: &str, tool: &str, any: &str) -> TestResponse {
     world.gateway.post(token, format!(r#"{{"verb":"call","connector":"api","tool":"{tool}","args":{{"any":{any}}}}}"#))
 }
 
-fn is_limited(answer: &Answer) -> bool {
+fn is_limited(answer: &TestResponse) -> bool {
     answer.status == 429 || answer.body.contains(r#""keyhatch/outcome":"rate_limited""#)
 }
 
 /// Makes `count` calls, each once the last has been refused or has reached an upstream that does not answer. Runs
 /// `meanwhile`, and gives how many had reached it.
-fn stall(world: &World, count: usize, call: impl Fn(usize) -> Answer + Sync, meanwhile: impl FnOnce()) -> usize {
+fn stall(world: &World, count: usize, call: impl Fn(usize) -> TestResponse + Sync, meanwhile: impl FnOnce()) -> usize {
     let (gate, reached, refused) = (Arc::new(RwLock::new(())), Arc::new(AtomicUsize::new(0)), &AtomicUsize::new(0));
     let (waiting, arrivals, call) = (gate.clone(), reached.clone(), &call);
     world.upstream.answer(move |seen| {
@@ -96,7 +96,7 @@ fn small_bodies_count_as_they_are_parsed_by_every_door_and_in_every_form() {
     let (world, zeros) = (with_a_share_of_16_mib().start(), zeros(15_000));
     let own = |path, kind, body: String| post_own(&world, &world.token, path, kind, body);
     let params = format!(r#"{{"name":"api__json","arguments":{{"any":{zeros}}}}}"#);
-    let calls: [&(dyn Fn(usize) -> Answer + Sync); 6] = [
+    let calls: [&(dyn Fn(usize) -> TestResponse + Sync); 6] = [
         &|_| by_name(&world, &world.token, "json", &zeros),
         &|_| world.post_mcp(&[], format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}"#)),
         &|_| own("/slow/json", JSON, format!(r#"{{"any":{zeros}}}"#)),
@@ -162,7 +162,7 @@ fn names_that_are_repeated_for_each_value_cannot_multiply_a_request() {
 
 #[test]
 fn answers_that_are_read_whole_count() {
-    let mut setup = scene();
+    let mut setup = fixture();
     setup.config["limits"] = json!({"max_args_bytes": "1KiB", "max_buffered_bytes": "1MiB"});
     setup.connector["tools"][2]["select"] = "length".into();
     setup.connector["error_when"] = json!({"pointer": "/failed"});
@@ -173,10 +173,10 @@ fn answers_that_are_read_whole_count() {
     answer("text/plain", format!("\"{}\"", "x".repeat(2 << 20)));
     world.ping().refused(429, "rate_limited");
     answer(JSON, zeros(30_000));
-    assert_holds(&world.write().refused(429, "rate_limited"), "may have happened");
+    assert_contains(&world.write().refused(429, "rate_limited"), "may have happened");
     answer(JSON, zeros(1000));
     assert_eq!(world.ping().ok().body, "1000");
-    assert_eq!(world.upstream.seen().len(), 3);
+    assert_eq!(world.upstream.requests().len(), 3);
 }
 
 #[test]

@@ -3,12 +3,12 @@
 mod crashes;
 mod disk;
 mod expressions;
+mod faulty_upstream;
 mod hostile;
 mod limits;
 mod load;
 mod memory;
 mod restarts;
-mod rogue;
 mod schemas;
 mod services;
 mod soak;
@@ -32,9 +32,9 @@ fn sized<T>(short: T, full: T) -> T {
 }
 
 /// The default setup with a very high ceiling, and a second workspace, `neighbour`, with an account of its own.
-fn scene() -> Setup {
+fn fixture() -> Setup {
     let mut setup = Setup::new();
-    setup.site.env.insert("KEYHATCH_LOG".into(), "info".into());
+    setup.dir.env.insert("KEYHATCH_LOG".into(), "info".into());
     setup.config["limits"] = json!({"max_calls": 100_000_000});
     setup.config["credentials"]["theirs"] = json!({"connector": "api", "fields": {"token": {"env": "API_KEY"}}});
     setup.config["workspaces"]["neighbour"] =
@@ -42,20 +42,20 @@ fn scene() -> Setup {
     setup
 }
 
-/// Runs every `keyhatch` of this site under these flags of bash's `ulimit`, whose `-d` counts in KiB.
-fn cap(site: &mut Site, limits: &str) {
-    site.wrapper = vec!["bash".into(), "-c".into(), format!(r#"ulimit {limits} && exec "$0" "$@""#)];
+/// Runs every `keyhatch` in this folder under these flags of bash's `ulimit`, whose `-d` counts in KiB.
+fn set_ulimits(dir: &mut TestDir, limits: &str) {
+    dir.wrapper = vec!["bash".into(), "-c".into(), format!(r#"ulimit {limits} && exec "$0" "$@""#)];
 }
 
 /// The kernel ends a program that passes a gibibyte of memory, or a minute of processor time.
 fn capped_at_a_gibibyte() -> Setup {
-    let mut setup = scene();
-    cap(&mut setup.site, &format!("-d {} -t 60", 1 << 20));
+    let mut setup = fixture();
+    set_ulimits(&mut setup.dir, &format!("-d {} -t 60", 1 << 20));
     setup
 }
 
 /// A guest's own `POST`, by the base-URL door.
-fn post_own(world: &World, token: &str, path: &str, content_type: &str, body: String) -> Answer {
+fn post_own(world: &World, token: &str, path: &str, content_type: &str, body: String) -> TestResponse {
     let request = http().post(format!("http://{}/to/api{path}", world.gateway.guest));
     request.header("x-api-key", token).header("content-type", content_type).send(body).unwrap().into()
 }
@@ -63,7 +63,7 @@ fn post_own(world: &World, token: &str, path: &str, content_type: &str, body: St
 /// How often the upstream received each write, by the name that [`Client::write`] gave it.
 fn writes_received(upstream: &Upstream) -> HashMap<String, usize> {
     let mut counts = HashMap::new();
-    for seen in upstream.seen().iter().filter(|seen| seen.method == "POST") {
+    for seen in upstream.requests().iter().filter(|seen| seen.method == "POST") {
         *counts.entry(seen.target.split('/').nth(2).unwrap().to_string()).or_default() += 1;
     }
     counts
@@ -83,7 +83,7 @@ fn assert_writes_add_up(world: &World) -> Vec<Value> {
         assert_eq!(times, 1, "the write {name} was sent more than once");
         assert!(recorded.contains(name.as_str()), "the write {name} has no record");
     }
-    world.site.keyhatch(&["audit", "verify"]).ok();
+    world.dir.keyhatch(&["audit", "verify"]).ok();
     records
 }
 

@@ -22,12 +22,12 @@ impl Supervisor {
         }))
     }
 
-    fn spawn(&self, site: &Site, log: &str) -> Process {
+    fn spawn(&self, dir: &TestDir, log: &str) -> Process {
         let script = r#"LISTEN_PID=$$ LISTEN_FDS=2 exec "$0" serve 3<&0 4<&1 </dev/null >&2"#;
         let [first, second] = self.0.each_ref().map(|socket| Stdio::from(OwnedFd::from(socket.try_clone().unwrap())));
-        let mut command = site.command("sh", &["-c", script, env!("CARGO_BIN_EXE_keyhatch")]);
+        let mut command = dir.command("sh", &["-c", script, env!("CARGO_BIN_EXE_keyhatch")]);
         Process(
-            command.stdin(first).stdout(second).stderr(std::fs::File::create(site.path(log)).unwrap()).spawn().unwrap(),
+            command.stdin(first).stdout(second).stderr(std::fs::File::create(dir.path(log)).unwrap()).spawn().unwrap(),
         )
     }
 }
@@ -38,8 +38,8 @@ fn assert_no_request_fails(world: &mut World, ceiling: usize, event: impl FnOnce
     let (client, calls) = (Client::new(&world.gateway, json!({})), AtomicUsize::new(0));
     let capped = Client::new(&world.gateway, json!({"cmd": "capped", "max_calls": ceiling}));
     let (guest, admin, token) = (world.gateway.guest.clone(), world.gateway.admin.clone(), world.token.clone());
-    let (ca, kept_alive) = (world.site.write("gateway-ca.pem", crate::proxy::gateway_ca(world)), http());
-    let count = |answer: Answer| {
+    let (ca, kept_alive) = (world.dir.write("gateway-ca.pem", crate::proxy::gateway_ca(world)), http());
+    let count = |answer: TestResponse| {
         answer.ok();
         calls.fetch_add(1, Ordering::SeqCst);
         pause(5);
@@ -56,7 +56,7 @@ fn assert_no_request_fails(world: &mut World, ceiling: usize, event: impl FnOnce
     };
     let workers: [&(dyn Fn(usize) + Sync); 6] = [
         &|step| count(client.write(&format!("kept-{step}")).unwrap()),
-        &|step| count(client.anew().write(&format!("new-{step}")).unwrap()),
+        &|step| count(client.reconnected().write(&format!("new-{step}")).unwrap()),
         &|_| {
             let read = kept_alive.get(format!("http://{guest}/to/api/ping")).header("x-api-key", &token);
             count(read.call().unwrap().into());
@@ -78,7 +78,7 @@ fn assert_no_request_fails(world: &mut World, ceiling: usize, event: impl FnOnce
         &|_| {
             let mint = http().post(format!("http://{admin}/api/commands"));
             let mint = mint.header("authorization", format!("Bearer {ADMIN_TOKEN}"));
-            Answer::from(mint.send(r#"{"workspace":"acme"}"#).unwrap()).ok();
+            TestResponse::from(mint.send(r#"{"workspace":"acme"}"#).unwrap()).ok();
             pause(20);
         },
     ];
@@ -86,7 +86,7 @@ fn assert_no_request_fails(world: &mut World, ceiling: usize, event: impl FnOnce
     while read_capped() {}
     world.gateway.stop();
 
-    let (seen, calls) = (world.upstream.seen(), calls.into_inner());
+    let (seen, calls) = (world.upstream.requests(), calls.into_inner());
     assert_eq!(seen.len(), calls);
     assert_eq!(seen.iter().filter(|seen| seen.target.contains("capped")).count(), ceiling);
     let records = assert_writes_add_up(world);
@@ -97,35 +97,35 @@ fn assert_no_request_fails(world: &mut World, ceiling: usize, event: impl FnOnce
 #[test]
 fn reloads_under_load_fail_no_request() {
     let reloads = sized(3, 50);
-    assert_no_request_fails(&mut scene().start(), 10 * reloads, |world| {
+    assert_no_request_fails(&mut fixture().start(), 10 * reloads, |world| {
         for round in 0..reloads {
             world.connector["description"] = format!("Tickets, round {round}.").into();
             world.reload();
             world.gateway.process.signal(Signal::HUP);
         }
-        assert!(!world.site.read("serve.log").contains("not reloaded"));
+        assert!(!world.dir.read("serve.log").contains("not reloaded"));
         print!("{reloads} changes of a file, and as many SIGHUPs: ");
     });
 }
 
 #[test]
 fn restarts_on_inherited_sockets_fail_no_request_and_pass_no_ceiling() {
-    let (restarts, mut setup) = (sized(4, 50), scene());
+    let (restarts, mut setup) = (sized(4, 50), fixture());
     let supervisor = Supervisor::new(&mut setup);
-    let mut world = setup.start_by(|site| supervisor.spawn(site, "serve.log"));
+    let mut world = setup.start_by(|dir| supervisor.spawn(dir, "serve.log"));
     assert_no_request_fails(&mut world, 10 * restarts, |world| {
         for round in 0..restarts {
             pause(rand::random_range(100..300));
             let log = format!("serve-{round}.log");
             // systemd stops the old one first. Another supervisor may not.
-            let early = (round % 2 == 1).then(|| supervisor.spawn(&world.site, &log));
+            let early = (round % 2 == 1).then(|| supervisor.spawn(&world.dir, &log));
             if early.is_some() {
-                eventually("it to wait", || world.site.read(&log).contains("waiting for the other").then_some(()));
-                assert!(!world.site.read(&log).contains("listening"));
+                eventually("it to wait", || world.dir.read(&log).contains("waiting for the other").then_some(()));
+                assert!(!world.dir.read(&log).contains("listening"));
             }
             world.gateway.stop();
-            let process = early.unwrap_or_else(|| supervisor.spawn(&world.site, &log));
-            world.gateway = Gateway::once_listening(&world.site, process, &log);
+            let process = early.unwrap_or_else(|| supervisor.spawn(&world.dir, &log));
+            world.gateway = Gateway::once_listening(&world.dir, process, &log);
         }
         print!("{restarts} restarts: ");
     });
@@ -133,7 +133,7 @@ fn restarts_on_inherited_sockets_fail_no_request_and_pass_no_ceiling() {
 
 #[test]
 fn a_request_on_a_connection_from_just_before_the_stop_is_answered() {
-    let setup = scene();
+    let setup = fixture();
     // On a busy machine the test itself may be too late, and it then tries again.
     eventually("both ports to answer", || {
         let gateway = Gateway::start(setup.save());
@@ -151,9 +151,9 @@ fn a_request_on_a_connection_from_just_before_the_stop_is_answered() {
 
 #[test]
 fn a_socket_that_the_configuration_does_not_name_is_refused() {
-    let mut setup = scene();
+    let mut setup = fixture();
     let supervisor = Supervisor::new(&mut setup);
     setup.config["listen"]["admin"] = json!("127.0.0.1:0");
     assert_eq!(supervisor.spawn(setup.save(), "serve.log").0.wait().unwrap().code(), Some(1));
-    assert_holds(&setup.site.read("serve.log"), "no key under `listen` names that address");
+    assert_contains(&setup.dir.read("serve.log"), "no key under `listen` names that address");
 }

@@ -39,17 +39,17 @@ fn wrong_arguments_deep_in_an_imported_recursive_schema_are_refused_and_right_on
         "components": {"schemas": {"Filter": {"oneOf": [group("and"), group("or"), group("not"), leaf]}}},
     });
     let mut setup = capped_at_a_gibibyte();
-    setup.site.write("openapi.json", description.to_string());
-    let imported = setup.site.keyhatch(&["connector", "import-openapi", "openapi.json", "--id", "api", "--json"]);
+    setup.dir.write("openapi.json", description.to_string());
+    let imported = setup.dir.keyhatch(&["connector", "import-openapi", "openapi.json", "--id", "api", "--json"]);
     setup.connector["tools"] = imported.ok().json()["tools"].take();
     let world = setup.start();
 
     for depth in [22, 60] {
-        assert_holds(&assert_refused_by_every_door(&world, &nested(depth, json!(7))), "do not fit the schema");
+        assert_contains(&assert_refused_by_every_door(&world, &nested(depth, json!(7))), "do not fit the schema");
     }
-    assert_holds(&assert_refused_by_every_door(&world, &nested(2, json!(7))), "`filter");
+    assert_contains(&assert_refused_by_every_door(&world, &nested(2, json!(7))), "`filter");
     let explain = ["explain", "--workspace", "acme", "api", "t", &nested(22, json!(7)).to_string()];
-    assert_eq!(world.site.keyhatch(&explain).code, 3);
+    assert_eq!(world.dir.keyhatch(&explain).code, 3);
     let right = nested(60, json!({"field": "name"}));
     world.call("t", right.clone()).ok();
     assert_eq!(world.upstream.last().text(), right.to_string());
@@ -76,7 +76,7 @@ fn many_faults_under_a_long_name_or_against_a_long_enum_take_little_memory() {
     let by_name = json!({"additionalProperties": {"items": {"type": "string"}}});
     let world = with_input(json!({"properties": {"named": by_name, "chosen": {"items": {"enum": options}}}}));
     assert_refused_by_every_door(&world, &json!({"named": {"n".repeat(100_000): vec![0; 20_000]}}));
-    assert_holds(&assert_refused_by_every_door(&world, &json!({"chosen": vec!["x"; 20_000]})), "`chosen.0`");
+    assert_contains(&assert_refused_by_every_door(&world, &json!({"chosen": vec!["x"; 20_000]})), "`chosen.0`");
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn costly_patterns_numbers_and_defaults_are_refused() {
         json!({"numbers": numbers(|n| format!("{n}e4000"))}),
         json!({"rows": vec![json!({}); 100_000]}),
     ] {
-        assert_holds(&assert_refused_by_every_door(&world, &args), "too much to check");
+        assert_contains(&assert_refused_by_every_door(&world, &args), "too much to check");
     }
 }
 

@@ -4,8 +4,8 @@ use rustix::process::Signal;
 
 use super::*;
 
-fn impatient() -> Setup {
-    let mut setup = scene();
+fn with_short_timeouts() -> Setup {
+    let mut setup = fixture();
     setup.config["egress"]["timeouts"] = json!({"answer": "1500ms", "dns": "500ms"});
     setup
 }
@@ -25,8 +25,8 @@ fn assert_calls_recover(world: &World) {
 
 #[test]
 fn a_slow_database_holds_writes_back_and_fails_none() {
-    let mut world = scene().start();
-    let database = rusqlite::Connection::open(world.site.path("state/keyhatch.db")).unwrap();
+    let mut world = fixture().start();
+    let database = rusqlite::Connection::open(world.dir.path("state/keyhatch.db")).unwrap();
     database.busy_timeout(Duration::from_secs(30)).unwrap();
     while_a_neighbour_works(&world.gateway, "a slow database", || {
         for round in 0..sized(2, 20) {
@@ -47,9 +47,9 @@ fn a_slow_database_holds_writes_back_and_fails_none() {
 
 #[test]
 fn a_nango_that_is_slow_or_down_is_asked_once_and_stops_only_its_own_accounts() {
-    let mut setup = impatient();
+    let mut setup = with_short_timeouts();
     let nango = FakeNango::start(&setup.ca, &["tickets"]);
-    nango.configure(&mut setup.site);
+    nango.configure(&mut setup.dir);
     let id = nango.add_connection("tickets", FakeNango::oauth2("a-token-from-nango", "write"));
     setup.config["credentials"]["key"] = json!({"connector": "api", "nango": {"connection": id}});
     setup.config["nango"] = json!({"integrations": {"api": "tickets"}, "cache_ttl": "1h"});
@@ -59,7 +59,7 @@ fn a_nango_that_is_slow_or_down_is_asked_once_and_stops_only_its_own_accounts() 
         Reply::hang_up()
     });
     assert_only_its_own_calls_fail(&world, "a slow Nango", (424, "credential_failed"));
-    assert_eq!(nango.upstream.seen().len(), 1);
+    assert_eq!(nango.upstream.requests().len(), 1);
     nango.upstream.answer(nango.handler());
     assert_calls_recover(&world);
 
@@ -67,25 +67,25 @@ fn a_nango_that_is_slow_or_down_is_asked_once_and_stops_only_its_own_accounts() 
     world.ping().ok();
     world.gateway.stop();
     world.restart();
-    let received = world.upstream.seen().len();
+    let received = world.upstream.requests().len();
     world.write().refused(424, "credential_failed");
-    assert_eq!((world.upstream.seen().len(), world.gateway.probe("/readyz").status), (received, 200));
+    assert_eq!((world.upstream.requests().len(), world.gateway.probe("/readyz").status), (received, 200));
 }
 
 #[test]
 #[ignore = "needs Vault"]
 fn a_vault_that_is_frozen_or_down_stops_only_its_own_accounts() {
     const ROOT_TOKEN: &str = "a-root-token-for-this-test";
-    let (mut setup, address) = (impatient(), format!("127.0.0.1:{}", free_port()));
+    let (mut setup, address) = (with_short_timeouts(), format!("127.0.0.1:{}", free_port()));
     let (listen, root) = (format!("-dev-listen-address={address}"), format!("-dev-root-token-id={ROOT_TOKEN}"));
     let flags = ["server", "-dev", "-dev-no-store-token", &listen, &root];
-    let vault = setup.site.spawn(&mut setup.site.command(tool("conda/bin/vault"), &flags), "vault.log");
+    let vault = setup.dir.spawn(&mut setup.dir.command(tool("conda/bin/vault"), &flags), "vault.log");
     eventually("Vault to start", || {
         let put = http().post(format!("http://{address}/v1/secret/data/api")).header("x-vault-token", ROOT_TOKEN);
         put.send(json!({"data": {"token": SECRET}}).to_string()).ok().filter(|answer| answer.status().is_success())
     });
-    setup.site.env.insert("VAULT_ADDR".into(), format!("http://{address}"));
-    setup.site.env.insert("VAULT_TOKEN".into(), ROOT_TOKEN.into());
+    setup.dir.env.insert("VAULT_ADDR".into(), format!("http://{address}"));
+    setup.dir.env.insert("VAULT_TOKEN".into(), ROOT_TOKEN.into());
     setup.config["credentials"]["key"]["fields"]["token"] = json!({"vault": "secret/api#token"});
     let mut world = setup.start();
     vault.signal(Signal::STOP);
@@ -97,14 +97,14 @@ fn a_vault_that_is_frozen_or_down_stops_only_its_own_accounts() {
     world.ping().ok();
     world.gateway.stop();
     world.restart();
-    let received = world.upstream.seen().len();
+    let received = world.upstream.requests().len();
     world.write().refused(424, "credential_failed");
-    assert_eq!((world.upstream.seen().len(), world.gateway.probe("/readyz").status), (received, 200));
+    assert_eq!((world.upstream.requests().len(), world.gateway.probe("/readyz").status), (received, 200));
 }
 
 #[test]
 fn a_silent_name_server_stops_only_the_hosts_that_need_it() {
-    let mut setup = impatient();
+    let mut setup = with_short_timeouts();
     let host = format!("named.wild.test:{}", setup.upstream.address.port());
     setup.connector["hosts"] = json!(["api.test", host]);
     setup.add_tool(json!({"name": "named", "method": "POST", "url": format!("https://{host}/projects/named/tickets")}));

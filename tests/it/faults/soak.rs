@@ -4,7 +4,7 @@ use std::io::Write;
 
 use rustix::process::Signal;
 
-use super::rogue::Rogue;
+use super::faulty_upstream::FaultyUpstream;
 use super::*;
 use crate::proxy::{client, dial, exchange, gateway_ca, tls};
 
@@ -18,8 +18,8 @@ fn one_command(world: &World, ca: &str, number: usize) {
     guest.write(&format!("soak-{number}")).unwrap().ok();
     guest.call("nothing", json!({})).unwrap().refused(403, "not_granted");
     let fault = ["reset", "bad-hpack", "refused-stream"][number % 3];
-    guest.call("rogue_write", json!({"title": fault})).unwrap().refused(502, "upstream_failed");
-    guest.call("rogue_read", json!({})).unwrap().ok();
+    guest.call("faulty_write", json!({"title": fault})).unwrap().refused(502, "upstream_failed");
+    guest.call("faulty_read", json!({})).unwrap().ok();
     Client::new(&world.gateway, claims("mock")).read().unwrap().ok();
 
     for (host, trusted) in [("api.test", ca), ("files.test", &world.ca.pem())] {
@@ -42,8 +42,8 @@ fn median(values: impl Iterator<Item = f64>) -> f64 {
 #[test]
 fn a_soak_holds_memory_and_open_files_flat() {
     let (length, rest) = sized((Duration::from_secs(6), 0), (Duration::from_secs(20 * 60), 250));
-    let mut setup = scene();
-    let _rogue = Rogue::start(&mut setup, Wire::Http2);
+    let mut setup = fixture();
+    let _faulty = FaultyUpstream::start(&mut setup, Protocol::Http2);
     setup.config["workspaces"]["acme"]["allow"] = json!(["files.test"]);
     let mut world = setup.start();
     let (ca, began, mut commands, mut samples) = (gateway_ca(&world), Instant::now(), 0, Vec::new());

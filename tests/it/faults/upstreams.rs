@@ -1,26 +1,26 @@
 //! Upstreams that fail after they have read a write.
 
-use super::rogue::Rogue;
+use super::faulty_upstream::FaultyUpstream;
 use super::*;
 use crate::proxy::exchange;
 
-fn write(world: &World, title: &str) -> Answer {
-    world.call("rogue_write", json!({"title": title}))
+fn write(world: &World, title: &str) -> TestResponse {
+    world.call("faulty_write", json!({"title": title}))
 }
 
 /// Each fault occurs on a pooled connection, and the write after it must work.
-fn assert_each_is_survived(wire: Wire, faults: &[&str], (status, code): (u16, &str)) {
-    let mut setup = scene();
+fn assert_each_is_survived(protocol: Protocol, faults: &[&str], (status, code): (u16, &str)) {
+    let mut setup = fixture();
     setup.config["egress"]["timeouts"] = json!({"answer": if status == 504 { "1500ms" } else { "60s" }});
-    let rogue = Rogue::start(&mut setup, wire);
+    let faulty = FaultyUpstream::start(&mut setup, protocol);
     let (world, mut sent) = (setup.start(), vec!["healthy"]);
     write(&world, "healthy").ok();
     for fault in faults.iter().cycle().take(faults.len() * sized(1, 5)) {
-        assert_holds(&write(&world, fault).refused(status, code), "may have happened");
+        assert_contains(&write(&world, fault).refused(status, code), "may have happened");
         write(&world, "healthy").ok();
         sent.extend([fault, "healthy"]);
     }
-    assert_eq!(rogue.received(), sent);
+    assert_eq!(faulty.received(), sent);
     for (record, title) in world.records(sent.len()).iter().zip(sent) {
         assert_eq!(record["outcome"], if title == "healthy" { "ok" } else { code });
     }
@@ -28,36 +28,36 @@ fn assert_each_is_survived(wire: Wire, faults: &[&str], (status, code): (u16, &s
 
 #[test]
 fn a_reset_or_a_broken_answer_to_a_write_is_an_error_and_the_write_is_not_sent_again() {
-    assert_each_is_survived(Wire::Http1, &["reset", "garbage"], (502, "upstream_failed"));
+    assert_each_is_survived(Protocol::Http1, &["reset", "garbage"], (502, "upstream_failed"));
     let faults = ["reset", "garbage", "data-on-stream-0", "bad-hpack", "oversized-frame", "goaway-after"];
-    assert_each_is_survived(Wire::Http2, &faults, (502, "upstream_failed"));
+    assert_each_is_survived(Protocol::Http2, &faults, (502, "upstream_failed"));
 }
 
 #[test]
 fn a_write_that_the_server_did_not_process_is_sent_again_a_few_times() {
     for fault in ["refused-stream", "goaway"] {
-        let mut setup = scene();
-        let rogue = Rogue::start(&mut setup, Wire::Http2);
+        let mut setup = fixture();
+        let faulty = FaultyUpstream::start(&mut setup, Protocol::Http2);
         let world = setup.start();
         let once = format!("{fault} once");
         write(&world, &once).ok();
-        assert_holds(&write(&world, fault).refused(502, "upstream_failed"), "did not process");
-        assert_eq!(rogue.received(), [&once, &once, fault, fault, fault, fault]);
+        assert_contains(&write(&world, fault).refused(502, "upstream_failed"), "did not process");
+        assert_eq!(faulty.received(), [&once, &once, fault, fault, fault, fault]);
     }
 }
 
 #[test]
 fn a_head_that_stalls_or_trickles_times_out_and_its_connection_is_not_used_again() {
     std::thread::scope(|scope| {
-        for wire in [Wire::Http1, Wire::Http2] {
-            scope.spawn(move || assert_each_is_survived(wire, &["stall", "trickle"], (504, "upstream_timeout")));
+        for protocol in [Protocol::Http1, Protocol::Http2] {
+            scope.spawn(move || assert_each_is_survived(protocol, &["stall", "trickle"], (504, "upstream_timeout")));
         }
     });
 }
 
 #[test]
 fn a_body_that_trickles_arrives_whole_however_long_it_takes() {
-    let mut setup = scene();
+    let mut setup = fixture();
     setup.config["egress"]["timeouts"] = json!({"answer": "1500ms", "idle": "1500ms"});
     let world = setup.start();
     let rest = world.upstream.answer_stream(&[]);
@@ -68,14 +68,14 @@ fn a_body_that_trickles_arrives_whole_however_long_it_takes() {
         }
     });
     assert_eq!(world.write().ok().body, "*".repeat(SECRET.len()));
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 }
 
 #[test]
 fn a_pooled_connection_closed_just_before_use_fails_no_read_and_repeats_no_write() {
-    for wire in [Wire::Http1, Wire::Http2] {
-        let mut setup = scene();
-        let rogue = Rogue::start(&mut setup, wire);
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let mut setup = fixture();
+        let faulty = FaultyUpstream::start(&mut setup, protocol);
         let world = setup.start();
         for round in 0..3 {
             write(&world, &format!("close earlier {round}")).ok();
@@ -87,22 +87,22 @@ fn a_pooled_connection_closed_just_before_use_fails_no_read_and_repeats_no_write
             for title in [format!("close first {round}"), format!("close second {round}")] {
                 match write(&world, &title) {
                     answer if answer.status == 200 => confirmed.push(title),
-                    answer => assert_holds(&answer.refused(502, "upstream_failed"), "may have happened"),
+                    answer => assert_contains(&answer.refused(502, "upstream_failed"), "may have happened"),
                 }
             }
-            world.call("rogue_read", json!({})).ok();
+            world.call("faulty_read", json!({})).ok();
         }
-        let mut writes = rogue.received();
+        let mut writes = faulty.received();
         writes.retain(|title| title != "read");
         assert_eq!(std::collections::HashSet::<_>::from_iter(&writes).len(), writes.len());
         assert!(confirmed.iter().all(|title| writes.contains(title)));
-        println!("{wire:?}: {} of {} writes lost the race with a close", 2 * rounds - confirmed.len(), 2 * rounds);
+        println!("{protocol:?}: {} of {} writes lost the race with a close", 2 * rounds - confirmed.len(), 2 * rounds);
     }
 }
 
 #[test]
 fn a_bomb_in_answer_to_a_write_is_never_held_whole() {
-    let mut setup = scene();
+    let mut setup = fixture();
     setup.connector["error_when"] = json!({"pointer": "/error"});
     setup.add_tool(json!({"name": "pick", "method": "POST", "url": "https://api.test/pick", "select": ".id"}));
     let world = setup.start();
@@ -128,6 +128,6 @@ fn a_bomb_in_answer_to_a_write_is_never_held_whole() {
         world.write().refused(502, "upstream_failed");
     }
     world.records(4);
-    assert_eq!(world.upstream.seen().len(), 4);
+    assert_eq!(world.upstream.requests().len(), 4);
     assert!(usage(&world.gateway).peak_mib < 160., "{:?}", usage(&world.gateway));
 }

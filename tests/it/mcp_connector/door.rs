@@ -1,11 +1,11 @@
 //! Discovered tools at the gateway's own MCP door.
 
-use super::stand_in::result;
+use super::fake_server::result;
 use super::*;
 
 #[test]
 fn discovered_tools_are_listed_and_their_results_pass_as_they_are() {
-    let (setup, server) = scene();
+    let (setup, server) = fixture();
     server.state().tools[0]["inputSchema"]["properties"]["space"]["x-mcp-header"] = "Space".into();
     let world = setup.start();
     let tools = world.mcp("tools/list", json!({}))["tools"].take();

@@ -1,6 +1,6 @@
 //! An MCP server that sends oversized responses, or requests of its own.
 
-use super::stand_in::{events, result};
+use super::fake_server::{events, result};
 use super::*;
 
 fn with_input(name: &str, argument: Value, definitions: Value) -> Value {
@@ -9,7 +9,7 @@ fn with_input(name: &str, argument: Value, definitions: Value) -> Value {
 
 #[test]
 fn a_repeated_cursor_ends_the_listing() {
-    let (setup, server) = scene();
+    let (setup, server) = fixture();
     server.quirk("tools/list", |_, request| {
         let (name, next) = if request["params"]["cursor"] == "a" { ("second", "b") } else { ("first", "a") };
         Some(Reply::json(200, result(request, json!({"tools": [tool(name)], "nextCursor": next}))))
@@ -24,7 +24,7 @@ fn a_listing_past_a_limit_is_refused_and_changes_nothing() {
     search(&world).ok();
     let fails_with = |page: fn(&Value) -> Value, fault: &str| {
         server.quirk("tools/list", move |_, request| Some(Reply::json(200, result(request, page(request)))));
-        assert_holds(review(&world)["error"].as_str().unwrap(), fault);
+        assert_contains(review(&world)["error"].as_str().unwrap(), fault);
     };
     fails_with(|request| json!({"tools": [], "nextCursor": request["id"].to_string()}), "more than 200 pages");
     fails_with(
@@ -37,7 +37,7 @@ fn a_listing_past_a_limit_is_refused_and_changes_nothing() {
 
 #[test]
 fn an_answer_past_the_limit_is_refused() {
-    let (mut setup, server) = scene();
+    let (mut setup, server) = fixture();
     // With no secret to look for, an unoptimised build reads this much quickly.
     setup.connector["auth"] = json!({"type": "none"});
     setup.config["credentials"] = json!({});
@@ -47,13 +47,13 @@ fn an_answer_past_the_limit_is_refused() {
         server.quirk("tools/call", move |_, _| {
             Some(Reply::new(200, vec![b':'; 17 << 20]).header("content-type", media_type))
         });
-        assert_holds(&search(&world).refused(502, "upstream_failed"), "longer than 16 MiB");
+        assert_contains(&search(&world).refused(502, "upstream_failed"), "longer than 16 MiB");
     }
 }
 
 #[test]
 fn a_tool_that_is_unsafe_to_check_or_show_is_left_out_and_the_rest_work() {
-    let (setup, server) = scene();
+    let (setup, server) = fixture();
     let nested = (0..12).fold(json!({"type": "string"}), |inner, _| json!({"anyOf": [inner, {"type": "null"}]}));
     let mut doubling = json!({"d15": {"type": "string"}});
     for level in 0..15 {
@@ -83,14 +83,14 @@ fn a_tool_that_is_unsafe_to_check_or_show_is_left_out_and_the_rest_work() {
         ("many", "more than 500 arguments"),
         ("two words\n", "its name"),
     ] {
-        assert_holds(left_out[name].as_str().unwrap(), why);
+        assert_contains(left_out[name].as_str().unwrap(), why);
     }
-    assert!(world.upstream.seen().iter().all(|seen| seen.target == "/mcp"));
+    assert!(world.upstream.requests().iter().all(|seen| seen.target == "/mcp"));
 }
 
 #[test]
 fn what_cannot_be_checked_cheaply_is_left_to_the_server() {
-    let (setup, server) = scene();
+    let (setup, server) = fixture();
     // Checked as it stands, this takes twice as long for each level of the argument.
     let branch = json!({"type": "object", "properties": {"next": {"$ref": "#/$defs/node"}}, "required": ["next"]});
     let definitions = json!({"node": {"oneOf": [branch, branch]}, "id": {"type": "string", "pattern": "^[a-z]+$"}});
@@ -111,14 +111,14 @@ fn what_cannot_be_checked_cheaply_is_left_to_the_server() {
 
 #[test]
 fn a_servers_words_stay_text_and_put_nothing_in_the_record() {
-    let (setup, server) = scene();
+    let (setup, server) = fixture();
     server.state().tools[0]["description"] = "Find\x1b[2J\u{e0041} pages.".into();
     server.state().tools[0]["inputSchema"]["properties"]["space"] =
         json!({"type": "string", "description": "A\u{202e} space.", "audit": true});
     let world = setup.start();
     let docs = world.nh(&["docs", "api", "search"]).ok().stdout;
-    assert_holds(&docs, r"Find\u{1b}[2J\u{e0041} pages.");
-    assert_holds(&docs, r"A\u{202e} space.");
+    assert_contains(&docs, r"Find\u{1b}[2J\u{e0041} pages.");
+    assert_contains(&docs, r"A\u{202e} space.");
     search(&world).ok();
     assert!(world.records(1)[0]["resource"].get("space").is_none());
 }
@@ -133,14 +133,14 @@ fn a_servers_own_requests_are_declined_and_few() {
     });
     search(&world).ok();
     let answers = || {
-        let messages = world.upstream.seen().into_iter().map(|seen| seen.text().parse::<Value>().unwrap());
+        let messages = world.upstream.requests().into_iter().map(|seen| seen.text().parse::<Value>().unwrap());
         messages.filter(|message| message.get("method").is_none()).collect::<Vec<_>>()
     };
     for (answer, method) in answers().iter().zip(methods) {
         assert_eq!((&answer["id"], &answer["error"]["code"]), (&json!(method), &json!(-32601)));
     }
     assert_eq!(answers()[3]["result"], json!({}));
-    assert_holds(server.heard("initialize")[0].text(), r#""capabilities":{}"#);
+    assert_contains(server.heard("initialize")[0].text(), r#""capabilities":{}"#);
 
     server.quirk("tools/call", move |_, _| Some(events(&vec![ask("ping"); 100])));
     search(&world).refused(502, "upstream_failed");
@@ -149,7 +149,7 @@ fn a_servers_own_requests_are_declined_and_few() {
 
 #[test]
 fn a_check_that_would_try_many_branches_on_many_values_is_refused() {
-    let (setup, server) = scene();
+    let (setup, server) = fixture();
     let branches = Vec::from_iter((1..2000).map(|n| json!({"const": n})));
     let list = json!({"type": "array", "items": {"$ref": "#/$defs/choice"}});
     let mut filled = list.clone();
@@ -160,17 +160,17 @@ fn a_check_that_would_try_many_branches_on_many_values_is_refused() {
     let world = setup.start();
 
     let fault = |tool, args| world.call(tool, args).refused(422, "invalid_args");
-    assert_holds(&fault("wide", json!({"a": vec![1999; 20_000]})), "too much to check");
-    assert_holds(&fault("filled", json!({})), "too much to check");
-    assert_holds(&fault("wide", json!({"a": vec![0; 50]})), "a.0");
-    assert_holds(&fault("wide", json!({"a": [1, 0]})), "a.1");
+    assert_contains(&fault("wide", json!({"a": vec![1999; 20_000]})), "too much to check");
+    assert_contains(&fault("filled", json!({})), "too much to check");
+    assert_contains(&fault("wide", json!({"a": vec![0; 50]})), "a.0");
+    assert_contains(&fault("wide", json!({"a": [1, 0]})), "a.1");
     assert_eq!(server.heard("tools/call").len(), 0);
     world.call("wide", json!({"a": vec![1999; 50]})).ok();
 }
 
 #[test]
 fn a_server_s_answer_and_the_copies_of_a_call_count_against_the_workspace_s_memory() {
-    let (mut setup, server) = scene();
+    let (mut setup, server) = fixture();
     setup.config["limits"] = json!({"max_args_bytes": "64KiB", "max_buffered_bytes": "1MiB"});
     server.state().tools.push(with_input("any", json!({}), json!({})));
     let world = setup.start();
@@ -187,7 +187,7 @@ fn a_server_s_answer_and_the_copies_of_a_call_count_against_the_workspace_s_memo
 
 #[test]
 fn arguments_that_only_a_branch_names_are_known_and_checked() {
-    let (setup, server) = scene();
+    let (setup, server) = fixture();
     let by = |name: &str| json!({"properties": {name: {"type": "string"}}, "required": [name]});
     server.state().tools[0]["inputSchema"] = json!({"type": "object", "oneOf": [by("id"), by("title")]});
     let world = setup.start();

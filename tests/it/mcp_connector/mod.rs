@@ -1,20 +1,20 @@
 //! Remote MCP servers as connectors.
 
 mod door;
+mod fake_server;
 mod hostile;
-mod one_path;
 mod pins;
+mod policy;
 mod real;
 mod sessions;
-mod stand_in;
 
 use serde_json::{Value, json};
 
-use self::stand_in::{Server, tool};
+use self::fake_server::{Server, tool};
 use crate::support::*;
 
 /// The default setup, with `api` an MCP server of the older era that has the tools `search` and `pages.create`.
-fn scene() -> (Setup, Server) {
+fn fixture() -> (Setup, Server) {
     let mut setup = Setup::new();
     setup.connector = json!({
         "schema": 1, "id": "api", "description": "The wiki.", "kind": "mcp", "hosts": ["api.test"],
@@ -28,15 +28,15 @@ fn scene() -> (Setup, Server) {
 }
 
 fn start() -> (World, Server) {
-    let (setup, server) = scene();
+    let (setup, server) = fixture();
     (setup.start(), server)
 }
 
-fn search(world: &World) -> Answer {
+fn search(world: &World) -> TestResponse {
     world.call("search", json!({"space": "eng"}))
 }
 
-fn create(world: &World) -> Answer {
+fn create(world: &World) -> TestResponse {
     world.call("pages.create", json!({"space": "eng"}))
 }
 
@@ -57,6 +57,6 @@ fn review(world: &World) -> Value {
 }
 
 #[track_caller]
-fn assert_upstream_error(answer: &Answer) {
+fn assert_upstream_error(answer: &TestResponse) {
     assert_eq!(answer.header("keyhatch-outcome"), Some("upstream_error"), "{answer:?}");
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, mpsc};
 
-use super::stand_in::{events, result};
+use super::fake_server::{events, result};
 use super::*;
 
 #[test]
@@ -37,7 +37,7 @@ fn a_write_that_may_have_run_is_never_sent_again() {
         server.quirk("tools/call", move |_, request| Some(reply(request)));
         let answer = create(&world);
         if index < 2 {
-            assert_holds(&answer.refused(502, "upstream_failed"), "may have happened");
+            assert_contains(&answer.refused(502, "upstream_failed"), "may have happened");
         }
         assert!(answer.status >= 300, "{answer:?}");
         assert_eq!(server.heard("tools/call").len(), index + 1);
@@ -73,8 +73,8 @@ fn a_stream_that_ends_early_is_taken_up_again_without_the_call() {
 
 #[test]
 fn each_credential_has_its_own_session_and_its_own_tools() {
-    let (mut setup, server) = scene();
-    setup.site.env.insert("OTHER_KEY".into(), "another-key-0123456789".into());
+    let (mut setup, server) = fixture();
+    setup.dir.env.insert("OTHER_KEY".into(), "another-key-0123456789".into());
     setup.config["credentials"]["other"] = json!({"connector": "api", "fields": {"token": {"env": "OTHER_KEY"}}});
     setup.config["workspaces"]["beta"] =
         json!({"connectors": [{"connector": "api", "credential": "other", "tools": "*"}]});
@@ -90,14 +90,14 @@ fn each_credential_has_its_own_session_and_its_own_tools() {
     world.gateway.call(&beta, "api", "search", json!({"space": "eng"})).ok();
     let sessions = server.state().sessions.clone();
     assert_eq!((sessions.len(), server.state().ran.len()), (2, 2));
-    for seen in world.upstream.seen() {
+    for seen in world.upstream.requests() {
         assert!(seen.header("mcp-session-id").is_none_or(|id| seen.header("authorization") == Some(&sessions[id])));
     }
 }
 
 #[test]
 fn workspaces_share_no_session_where_there_is_no_credential() {
-    let (mut setup, server) = scene();
+    let (mut setup, server) = fixture();
     setup.connector["auth"] = json!({"type": "none"});
     setup.config["credentials"] = json!({});
     let workspace = json!({"connectors": [{"connector": "api", "tools": "*"}]});
@@ -111,7 +111,7 @@ fn workspaces_share_no_session_where_there_is_no_credential() {
 
 #[test]
 fn the_next_owner_of_a_workspace_gets_a_session_of_its_own() {
-    let (mut setup, server) = scene();
+    let (mut setup, server) = fixture();
     setup.connector["auth"] = json!({"type": "none"});
     (setup.config["credentials"], setup.config["workspaces"]) = (json!({}), json!({}));
     let world = setup.start();
@@ -126,9 +126,9 @@ fn the_next_owner_of_a_workspace_gets_a_session_of_its_own() {
 
 #[test]
 fn a_server_that_is_silent_or_down_hides_no_other_connector_and_is_found_once_it_is_back() {
-    let (mut setup, server) = scene();
+    let (mut setup, server) = fixture();
     let ping = json!({"name": "ping", "method": "GET", "url": "https://other.test/ping"});
-    setup.site.write(
+    setup.dir.write(
         "plain.json",
         json!({"schema": 1, "id": "plain", "hosts": ["other.test"], "auth": {"type": "none"}, "tools": [ping]})
             .to_string(),
@@ -142,29 +142,29 @@ fn a_server_that_is_silent_or_down_hides_no_other_connector_and_is_found_once_it
     let world = setup.start();
 
     world.gateway.call(&world.token, "plain", "ping", json!({})).ok();
-    assert_holds(&world.nh(&["list"]).ok().stdout, "ping()");
-    assert!(!world.site.read("serve.log").contains("cannot list"), "the list waited for the server to time out");
+    assert_contains(&world.nh(&["list"]).ok().stdout, "ping()");
+    assert!(!world.dir.read("serve.log").contains("cannot list"), "the list waited for the server to time out");
     drop(release);
     for args in [&["docs", "api"][..], &["call", "api", "search", "{}"]] {
         let output = world.nh(args);
         assert_eq!(output.code, 5, "{output:?}");
-        assert_holds(&output.stderr, "503");
+        assert_contains(&output.stderr, "503");
     }
-    assert_holds(&world.nh(&["list"]).ok().stdout, "ping()");
+    assert_contains(&world.nh(&["list"]).ok().stdout, "ping()");
     server.quirk("tools/list", |_, _| None);
     eventually("the server", || (search(&world).status == 200).then_some(()));
 }
 
 #[test]
 fn a_refused_credential_is_named_as_the_cause() {
-    let (setup, server) = scene();
+    let (setup, server) = fixture();
     server.quirk("server/discover", |_, _| Some(Reply::new(401, "")));
     search(&setup.start()).refused(424, "credential_failed");
 }
 
 #[test]
 fn an_argument_is_mirrored_in_a_header_where_the_schema_asks() {
-    let (setup, server) = scene();
+    let (setup, server) = fixture();
     server.state().is_modern = true;
     server.state().tools[0]["inputSchema"]["properties"]["space"]["x-mcp-header"] = "Space".into();
     let world = setup.start();
@@ -176,7 +176,7 @@ fn an_argument_is_mirrored_in_a_header_where_the_schema_asks() {
 
 #[test]
 fn a_token_that_names_no_tool_of_a_server_learns_nothing_of_it() {
-    let (setup, server) = scene();
+    let (setup, server) = fixture();
     server.quirk("server/discover", |_, _| Some(Reply::new(401, "")));
     let (world, narrow) = (setup.start(), World::token(json!({"tools": ["plain.ping"]})));
     world.gateway.call(&narrow, "api", "search", json!({"space": "eng"})).refused(403, "not_granted");
@@ -185,7 +185,7 @@ fn a_token_that_names_no_tool_of_a_server_learns_nothing_of_it() {
 
 #[test]
 fn a_grant_with_no_account_says_so_and_asks_no_server() {
-    let (mut setup, _) = scene();
+    let (mut setup, _) = fixture();
     setup.grant()["credential"] = Value::Null;
     let world = setup.start();
     search(&world).refused(424, "not_connected");

@@ -5,20 +5,20 @@ use super::*;
 const PYTHON: &str = r#""$TOOLS/venv/bin/python" "$SCRIPTS/mcp_client.py""#;
 const NODE: &str = r#"NODE_PATH="$TOOLS/node/node_modules" node "$SCRIPTS/mcp_client.cjs""#;
 
-fn scene() -> Setup {
+fn fixture() -> Setup {
     let mut setup = Setup::new();
-    setup.site.env.insert("TOOLS".into(), built("tools").display().to_string());
-    setup.site.env.insert("SCRIPTS".into(), repository().join("tests/it/scripts").display().to_string());
+    setup.dir.env.insert("TOOLS".into(), built("tools").display().to_string());
+    setup.dir.env.insert("SCRIPTS".into(), repository().join("tests/it/scripts").display().to_string());
     setup
 }
 
 fn drive(world: &World, client: &str, calls: Value) -> Value {
-    let mut shell = world.site.command("sh", &["-c", &format!(r#"{client} "$0""#), &calls.to_string()]);
+    let mut shell = world.dir.command("sh", &["-c", &format!(r#"{client} "$0""#), &calls.to_string()]);
     Output::of(shell.env("NH_MCP_URL", world.mcp_url()).env("NH_CALL_TOKEN", &world.token), "").ok().json()
 }
 
 fn lists_and_calls(client: &str, version: &str) {
-    let mut setup = scene();
+    let mut setup = fixture();
     setup.connector["tools"][0]["input"]["properties"]["anything"] = json!(true);
     setup.add_tool(json!({"name": "logo", "method": "GET", "url": "https://api.test/logo"}));
     setup.add_tool(json!({"name": "archive", "method": "GET", "url": "https://api.test/archive"}));
@@ -48,13 +48,13 @@ fn lists_and_calls(client: &str, version: &str) {
         text(&results[0]),
         json!({"title": "é", "echo": format!("Bearer {}", "*".repeat(SECRET.len()))}).to_string()
     );
-    assert_holds(&refused(&results[1], "invalid_args"), "`id`: missing");
+    assert_contains(&refused(&results[1], "invalid_args"), "`id`: missing");
     refused(&results[2], "not_granted");
     refused(&results[3], "approval_pending");
     assert_eq!(results[4]["content"][0]["data"], "iVBORw==");
     assert_eq!(results[5]["content"][0]["resource"]["blob"], "H4s=");
 
-    let sent = world.upstream.seen();
+    let sent = world.upstream.requests();
     assert_eq!(
         sent.iter().map(|seen| &seen.target).collect::<Vec<_>>(),
         ["/projects/web/tickets/7", "/logo", "/archive"]
@@ -62,7 +62,7 @@ fn lists_and_calls(client: &str, version: &str) {
     assert_eq!(sent[0].header("authorization"), Some(&*format!("Bearer {SECRET}")));
     assert!(world.records(6).iter().all(|record| record["door"] == "mcp"));
     let metrics = world.gateway.probe("/metrics").body;
-    assert_holds(&metrics, r#"keyhatch_calls_total{connector="api",door="mcp",outcome="ok",tool="get_ticket"} 1"#);
+    assert_contains(&metrics, r#"keyhatch_calls_total{connector="api",door="mcp",outcome="ok",tool="get_ticket"} 1"#);
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn typescript_s_client_works() {
 #[test]
 #[ignore = "needs Node"]
 fn a_client_inside_run_finds_the_door() {
-    let setup = scene();
+    let setup = fixture();
     let script = format!(r#"{NODE} '[["api__ping", {{}}]]'"#);
     let learnt = setup.save().keyhatch(&["run", "--workspace", "acme", "--", "sh", "-c", &script]).ok().json();
     assert_eq!(text(&learnt["results"][0]), r#"{"ok":true}"#);
@@ -96,12 +96,12 @@ fn a_client_inside_run_finds_the_door() {
 #[test]
 #[ignore = "needs Python"]
 fn the_manual_s_client_runs_as_it_stands() {
-    let mut setup = scene();
+    let mut setup = fixture();
     setup.config["workspaces"]["acme"]["connectors"] =
         json!([{"connector": "github", "credential": null, "tools": "*"}]);
     let manual = std::fs::read_to_string(repository().join("docs/mcp-door.md")).unwrap();
     let code = manual.split_once("```python\n").unwrap().1.split_once("```").unwrap().0;
     let python = tool("venv/bin/python");
     let run = ["run", "--workspace", "acme", "--mode", "mock", "--", python.to_str().unwrap(), "-c", code];
-    assert_holds(&setup.save().keyhatch(&run).ok().stdout, "Login fails");
+    assert_contains(&setup.save().keyhatch(&run).ok().stdout, "Login fails");
 }

@@ -20,7 +20,7 @@ fn modern(mut request: Value, version: &str) -> Value {
 }
 
 #[track_caller]
-fn assert_fault(answer: Answer, status: u16, code: i32) {
+fn assert_fault(answer: TestResponse, status: u16, code: i32) {
     assert_eq!((answer.status, &answer.json()["error"]["code"]), (status, &json!(code)), "{}", answer.body);
 }
 
@@ -131,5 +131,5 @@ fn a_batch_is_short_belongs_to_one_version_and_counts_each_call() {
     let answers = world.post_mcp(&[], &batch).ok().json();
     assert_eq!((answers.as_array().unwrap().len(), text(&answers[0]["result"])), (2, r#"{"ok":true}"#.into()));
     refused(&answers[1]["result"], "call_ceiling");
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 }

@@ -10,17 +10,20 @@ fn a_held_write_is_an_error_until_it_is_approved_and_is_then_sent_once() {
     let write = |title: &str| world.mcp_call("api__create_ticket", json!({"project": "web", "title": title}));
     let decide = |verb: &str, held: Value| {
         let id = held["_meta"]["keyhatch/approval_id"].as_str().unwrap();
-        assert_holds(&refused(&held, "approval_pending"), id);
+        assert_contains(&refused(&held, "approval_pending"), id);
         world.gateway.api(&format!("POST /api/approvals/{id}/{verb}"), json!({"reason": "Too vague."})).ok();
     };
     decide("deny", write("Hm"));
-    assert_holds(&refused(&write("Hm"), "approval_denied"), "Too vague.");
+    assert_contains(&refused(&write("Hm"), "approval_denied"), "Too vague.");
     decide("approve", write("Broken link"));
     world.upstream.assert_untouched();
 
     assert_eq!(write("Broken link")["isError"], false);
     assert_eq!(write("Broken link")["isError"], true);
-    assert_eq!(world.upstream.seen().iter().map(Seen::text).collect::<Vec<_>>(), [r#"{"title":"Broken link"}"#]);
+    assert_eq!(
+        world.upstream.requests().iter().map(ReceivedRequest::text).collect::<Vec<_>>(),
+        [r#"{"title":"Broken link"}"#]
+    );
 }
 
 #[test]
@@ -45,8 +48,8 @@ fn the_upstream_s_errors_and_the_headers_that_matter_are_told() {
     assert_eq!(outcome(lookalike), (false, r#"{"content":[],"isError":true}"#.into()));
 
     world.token = World::token(json!({"mode": "mock"}));
-    assert_holds(&text(&world.mcp_call("api__get_ticket", ticket())), "{\"id\":7}\nMock mode");
-    assert_eq!(world.upstream.seen().len(), 5);
+    assert_contains(&text(&world.mcp_call("api__get_ticket", ticket())), "{\"id\":7}\nMock mode");
+    assert_eq!(world.upstream.requests().len(), 5);
 }
 
 #[test]
@@ -59,13 +62,13 @@ fn an_answer_that_never_ends_is_cut_and_one_that_breaks_off_is_an_error() {
     };
     let result = unended("€\n".repeat(5 << 18).into());
     assert_eq!((&result["isError"], result["content"][0]["text"].as_str().unwrap().len()), (&json!(false), 256 << 10));
-    assert_holds(result["content"][1]["text"].as_str().unwrap(), "cut after 256 KiB");
+    assert_contains(result["content"][1]["text"].as_str().unwrap(), "cut after 256 KiB");
     assert!(text(&unended(vec![0xff; 5 << 20])).starts_with("The answer is a file of more than 4 MiB"));
 
     let world = Setup::new().start();
     world.upstream.answer_raw("HTTP/1.1 201 Created\r\nTransfer-Encoding: chunked\r\n\r\n4\r\n[1,\n\r\n");
     let result = world.mcp_call("api__create_ticket", json!({"project": "web", "title": "T"}));
-    assert_holds(&refused(&result, "upstream_failed"), "do not send it again");
+    assert_contains(&refused(&result, "upstream_failed"), "do not send it again");
     assert_eq!(world.records(1)[0]["outcome"], "upstream_failed");
 }
 

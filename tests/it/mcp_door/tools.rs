@@ -58,7 +58,7 @@ fn search_docs_and_call_stand_in_for_too_many_tools() {
     assert_eq!(names(&tools), ["search", "docs", "call"]);
     assert_eq!(tools[2]["annotations"], json!({"readOnlyHint": false, "destructiveHint": true}));
 
-    assert_holds(&text(&world.mcp_call("search", json!({}))), "101 tools, of which 1 write");
+    assert_contains(&text(&world.mcp_call("search", json!({}))), "101 tools, of which 1 write");
     assert_eq!(
         text(&world.mcp_call("search", json!({"query": "read a ticket"}))),
         "api: Tickets.\n  get_ticket(project, id) Read a ticket.\nParameters and an example: `docs`\n"
@@ -66,14 +66,14 @@ fn search_docs_and_call_stand_in_for_too_many_tools() {
     for args in [json!([]), json!({"connector": "api"}), json!({"connector": "api", "tool": "ping", "arguments": {}})] {
         refused(&world.mcp_call("call", args), "invalid_args");
     }
-    assert_holds(
+    assert_contains(
         &refused(&world.mcp_call("call", json!({"connector": "api", "tool": "zzz"})), "not_granted"),
         "`search`",
     );
     world.upstream.assert_untouched();
     let docs = text(&world.mcp_call("docs", json!({"connector": "api", "tool": "get_ticket"})));
     assert_eq!(text(&world.mcp_call("call", docs.lines().last().unwrap().parse().unwrap())), r#"{"ok":true}"#);
-    assert_holds(&world.upstream.last().target, "/tickets/");
+    assert_contains(&world.upstream.last().target, "/tickets/");
 
     world.token = World::token(json!({"mode": "read_only"}));
     assert_eq!(names(&listed(&world)).len(), 100);
@@ -90,7 +90,7 @@ fn a_name_that_two_tools_share_calls_neither() {
     setup.config["workspaces"]["acme"]["connectors"].as_array_mut().unwrap().push(second);
     let world = setup.start();
     assert_eq!(names(&listed(&world)), ["search", "docs", "call"]);
-    assert_holds(&refused(&world.mcp_call("api__eu__ping", json!({})), "bad_request"), "could mean two tools");
+    assert_contains(&refused(&world.mcp_call("api__eu__ping", json!({})), "bad_request"), "could mean two tools");
     world.upstream.assert_untouched();
 
     assert_eq!(world.mcp_call("api__eu__get_ticket", ticket())["isError"], false);

@@ -8,21 +8,21 @@ const KEYS: [(&str, &str); 3] =
 /// moto, which checks every signature once the account is made.
 struct Moto {
     _process: Process,
-    _site: Site,
+    _site: TestDir,
     host: String,
     keys: Value,
 }
 
 impl Moto {
     fn start() -> Self {
-        let (mut site, port) = (Site::new(), free_port().to_string());
-        site.env.insert("INITIAL_NO_AUTH_ACTION_COUNT".into(), "6".into());
+        let (mut dir, port) = (TestDir::new(), free_port().to_string());
+        dir.env.insert("INITIAL_NO_AUTH_ACTION_COUNT".into(), "6".into());
         let process =
-            site.spawn(&mut site.command(tool("venv/bin/moto_server"), &["-H", "127.0.0.1", "-p", &port]), "moto.log");
+            dir.spawn(&mut dir.command(tool("venv/bin/moto_server"), &["-H", "127.0.0.1", "-p", &port]), "moto.log");
         let host = format!("127.0.0.1:{port}");
         eventually("moto", || std::net::TcpStream::connect(&host).ok());
         let keys = python("moto_account.py", &[&format!("http://{host}")]);
-        Self { _process: process, _site: site, host, keys }
+        Self { _process: process, _site: dir, host, keys }
     }
 
     /// `holder` is `user` or `session`.
@@ -50,7 +50,7 @@ fn with_keys(service: &str, host: &str, fields: &[(&str, &str)]) -> Setup {
     setup
 }
 
-fn send(world: &World, method: &str, args: Value) -> Answer {
+fn send(world: &World, method: &str, args: Value) -> TestResponse {
     world.gateway.call(&world.token, "http", method, args)
 }
 
@@ -64,18 +64,18 @@ fn moto_takes_our_signatures_and_refuses_a_wrong_secret() {
     send(&world, "put", json!({"url": object, "body": "figures", "headers": {"X-Amz-Meta-Note": "two  spaces"}})).ok();
     assert_eq!(send(&world, "get", json!({"url": object})).ok().body, "figures");
     let listed = send(&world, "get", json!({"url": format!("{bucket}?max-keys=5&list-type=2&prefix=2026")})).ok();
-    assert_holds(&listed.body, "<Key>2026//a b+c (é)=100%,@$&amp;.txt</Key>");
+    assert_contains(&listed.body, "<Key>2026//a b+c (é)=100%,@$&amp;.txt</Key>");
     world.assert_never_kept(moto.keys["user"]["SecretAccessKey"].as_str().unwrap());
 
     let form = json!({"Content-Type": "application/x-www-form-urlencoded"});
     let who_am_i = json!({"url": format!("http://{}/", moto.host), "headers": form, "body": "Action=GetCallerIdentity&Version=2011-06-15"});
     for (holder, name) in [("user", "user/agent"), ("session", "assumed-role/visitor")] {
-        assert_holds(&send(&moto.setup("sts", holder).start(), "post", who_am_i.clone()).ok().body, name);
+        assert_contains(&send(&moto.setup("sts", holder).start(), "post", who_am_i.clone()).ok().body, name);
     }
 
     for (service, method, args) in [("s3", "get", json!({"url": object})), ("sts", "post", who_am_i)] {
         let setup = moto.setup(service, "user");
-        setup.site.write("secrets/secret_access_key", "not-the-secret");
+        setup.dir.write("secrets/secret_access_key", "not-the-secret");
         let answer = send(&setup.start(), method, args);
         assert!(answer.status == 403 && answer.body.contains("SignatureDoesNotMatch"), "{answer:?}");
     }
@@ -105,7 +105,7 @@ fn a_guest_cannot_set_any_part_of_the_signature_or_break_the_signer() {
     }
     for query in ["/".repeat(30_000), "%FF".repeat(10_000)] {
         let said = send(&world, "get", json!({"url": format!("{url}?q={query}")})).refused(422, "invalid_args");
-        assert_holds(&said, "cannot be signed");
+        assert_contains(&said, "cannot be signed");
     }
     world.upstream.assert_untouched();
 }
@@ -122,8 +122,8 @@ fn each_hop_is_signed_afresh_and_a_download_host_gets_no_signature() {
     });
     let world = setup.start();
     assert_eq!(world.ping().ok().body, "file");
-    let [first, second, download] = &world.upstream.seen()[..] else { panic!() };
-    assert_holds(second.header("authorization").unwrap(), "/eu-west-1/s3/aws4_request");
+    let [first, second, download] = &world.upstream.requests()[..] else { panic!() };
+    assert_contains(second.header("authorization").unwrap(), "/eu-west-1/s3/aws4_request");
     assert_ne!(first.header("authorization"), second.header("authorization"));
     assert_eq!(download.target, "/file?X-Amz-Signature=theirs");
     assert!(download.headers.keys().all(|name| name != "authorization" && !name.as_str().starts_with("x-amz")));
@@ -138,7 +138,7 @@ fn a_quoted_session_token_is_scrubbed_and_the_same_keys_are_not_tried_twice() {
     });
     let mut world = setup.start();
     let body = send(&world, "get", json!({"url": "https://api.test/object"})).body;
-    assert_eq!((body.replace('*', "").as_str(), world.upstream.seen().len()), ("| ", 1));
+    assert_eq!((body.replace('*', "").as_str(), world.upstream.requests().len()), ("| ", 1));
     world.assert_never_kept(KEYS[2].1);
 }
 
@@ -150,6 +150,6 @@ fn what_boto3_signs_with_stand_in_keys_is_signed_anew() {
         let world = moto.setup(service, "user").start();
         let proxy = format!("http://guest:{}@{}", world.token, world.gateway.guest);
         let said = python("boto3_guest.py", &[service, &format!("http://{}", moto.host), &proxy]);
-        assert_holds(said.as_str().unwrap(), if service == "s3" { "7 300000 200000" } else { "user/agent" });
+        assert_contains(said.as_str().unwrap(), if service == "s3" { "7 300000 200000" } else { "user/agent" });
     }
 }

@@ -35,7 +35,7 @@ fn a_wrong_auth_is_reported_at_its_key() {
             (1, &json!(format!("auth.{key}"))),
             "{errors}"
         );
-        assert_holds(errors[0]["message"].as_str().unwrap(), part);
+        assert_contains(errors[0]["message"].as_str().unwrap(), part);
     }
 }
 
@@ -68,8 +68,8 @@ fn the_manuals_credentials_pass_check() {
     let examples: Vec<_> = page.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     assert_eq!(examples.len(), 4);
     for example in examples {
-        let site = Site::new();
-        site.write("keyhatch.yaml", example);
-        assert_eq!(site.keyhatch(&["check", "--json"]).json()["errors"], json!([]), "{example}");
+        let dir = TestDir::new();
+        dir.write("keyhatch.yaml", example);
+        assert_eq!(dir.keyhatch(&["check", "--json"]).json()["errors"], json!([]), "{example}");
     }
 }

@@ -11,7 +11,7 @@ static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| {
 });
 
 /// Takes only the request that the description has, and answers with its example.
-fn github(seen: &Seen) -> Reply {
+fn github(seen: &ReceivedRequest) -> Reply {
     if !seen.target.ends_with(&MINT_PATH.replace("{installation_id}", "42")) {
         return echo_authorization(seen);
     }
@@ -34,7 +34,7 @@ fn github(seen: &Seen) -> Reply {
 fn with_app(terms: Value) -> Setup {
     LazyLock::force(&DESCRIPTION);
     let mut setup = Setup::new();
-    setup.upstream = Upstream::start_as(&setup.ca, Wire::Http2, &["api.github.com", "api.test"]);
+    setup.upstream = Upstream::start_as(&setup.ca, Protocol::Http2, &["api.github.com", "api.test"]);
     setup.upstream.answer(github);
     let address = setup.upstream.address.to_string();
     setup.config["egress"]["connect_to"] = json!({"api.github.com:443": address, "api.test:443": address});
@@ -47,12 +47,18 @@ fn with_app(terms: Value) -> Setup {
     setup
 }
 
-fn get_repository(world: &World, grant: &str, repo: &str) -> Answer {
+fn get_repository(world: &World, grant: &str, repo: &str) -> TestResponse {
     world.gateway.call(&world.token, grant, "get_repository", json!({"owner": "acme", "repo": repo}))
 }
 
 fn mints(world: &World) -> Vec<Value> {
-    world.upstream.seen().iter().filter(|seen| seen.method == "POST").map(|seen| seen.text().parse().unwrap()).collect()
+    world
+        .upstream
+        .requests()
+        .iter()
+        .filter(|seen| seen.method == "POST")
+        .map(|seen| seen.text().parse().unwrap())
+        .collect()
 }
 
 #[test]
@@ -65,13 +71,13 @@ fn an_installation_token_is_minted_once_scrubbed_and_never_kept() {
     std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(call))));
     assert_eq!((mints(&world), bearer(&world.upstream.last())), (vec![json!({})], TOKEN.into()));
 
-    let jwt = bearer(&world.upstream.seen()[0]);
+    let jwt = bearer(&world.upstream.requests()[0]);
     let claims = &verified_by_pyjwt(&jwt)["claims"];
     assert_eq!(claims["iss"], "1234");
     assert!((before - 60..=now() - 60).contains(&claims["iat"].as_i64().unwrap()));
     assert!(claims["exp"].as_i64().unwrap() <= now() + 600);
     world.assert_never_kept(TOKEN);
-    assert!(!world.site.read("serve.log").contains(&jwt));
+    assert!(!world.dir.read("serve.log").contains(&jwt));
 }
 
 #[test]
@@ -121,7 +127,7 @@ fn another_server_and_another_argument_may_be_declared() {
         json!({"type": "github_app", "api_url": "https://api.test/api/v3/", "repo_argument": "project"});
     let world = setup.start();
     world.call("get_ticket", json!({"project": "acme/web", "id": 7})).ok();
-    assert_eq!(world.upstream.seen()[0].target, "/api/v3/app/installations/42/access_tokens");
+    assert_eq!(world.upstream.requests()[0].target, "/api/v3/app/installations/42/access_tokens");
     assert_eq!(mints(&world), [json!({"repositories": ["web"]})]);
 }
 
@@ -143,9 +149,9 @@ fn each_failure_names_its_cause_and_no_call_follows() {
         let said = verify(&setup);
         assert!(said.starts_with(result) && said.contains(cause) && !said.contains("FREE"), "{said}");
     }
-    setup.site.write("secrets/installation_id", "42/../43");
+    setup.dir.write("secrets/installation_id", "42/../43");
     assert_eq!(verify(&setup), "refused: the field `installation_id` is not a number");
-    assert_eq!(setup.upstream.seen().len(), cases.len());
+    assert_eq!(setup.upstream.requests().len(), cases.len());
 }
 
 #[test]

@@ -86,7 +86,7 @@ fn a_key_that_cannot_sign_is_named_with_its_cause() {
     ];
     for (saved, cause) in cases {
         let (setup, provider) = with_key(saved);
-        assert_holds(&verify(&setup), &format!("refused: the field `private_key` {cause}"));
+        assert_contains(&verify(&setup), &format!("refused: the field `private_key` {cause}"));
         provider.assert_untouched();
     }
     let (setup, provider) = with_oauth2(json!({"grant": "jwt_bearer"}), &[("private_key", key("pkcs8"))]);

@@ -27,8 +27,8 @@ fn key(form: &str) -> &'static str {
 }
 
 fn python(script: &str, args: &[&str]) -> Value {
-    let site = Site::new();
-    let mut command = site.command(tool("venv/bin/python"), &[]);
+    let dir = TestDir::new();
+    let mut command = dir.command(tool("venv/bin/python"), &[]);
     Output::of(command.arg(repository().join("tests/it/scripts").join(script)).args(args), "").ok().json()
 }
 
@@ -43,14 +43,14 @@ fn set_credential(setup: &mut Setup, auth: Value, fields: &[(&str, &str)]) {
     credential["auth"] = auth;
     credential["fields"] = json!({});
     for (name, value) in fields {
-        credential["fields"][name] = json!({"file": setup.site.write(&format!("secrets/{name}"), value)});
+        credential["fields"][name] = json!({"file": setup.dir.write(&format!("secrets/{name}"), value)});
     }
 }
 
 /// The default setup with an `oauth2` credential, and the server behind its token URL.
 fn with_oauth2(mut auth: Value, fields: &[(&str, &str)]) -> (Setup, Upstream) {
     let mut setup = Setup::new();
-    let provider = Upstream::start(&setup.ca, Wire::Http1);
+    let provider = Upstream::start(&setup.ca, Protocol::Http1);
     provider.answer(|_| Reply::json(200, json!({"access_token": "minted-token", "expires_in": 3600})));
     setup.config["egress"]["connect_to"]["other.test:443"] = provider.address.to_string().into();
     (auth["type"], auth["token_url"]) = ("oauth2".into(), TOKEN_URL.into());
@@ -59,7 +59,7 @@ fn with_oauth2(mut auth: Value, fields: &[(&str, &str)]) -> (Setup, Upstream) {
 }
 
 /// The form of a token request, which must be as RFC 6749 has it.
-fn form(seen: &Seen) -> Value {
+fn form(seen: &ReceivedRequest) -> Value {
     assert_eq!((seen.method.as_str(), seen.target.as_str()), ("POST", "/token"));
     assert_eq!(seen.header("content-type"), Some("application/x-www-form-urlencoded"));
     assert_eq!(seen.header("accept"), Some("application/json"));
@@ -69,11 +69,11 @@ fn form(seen: &Seen) -> Value {
     json!(fields)
 }
 
-fn bearer(seen: &Seen) -> String {
+fn bearer(seen: &ReceivedRequest) -> String {
     seen.header("authorization").unwrap().strip_prefix("Bearer ").unwrap().into()
 }
 
-fn echo_authorization(seen: &Seen) -> Reply {
+fn echo_authorization(seen: &ReceivedRequest) -> Reply {
     Reply::new(200, seen.header("authorization").unwrap().to_string())
 }
 

@@ -24,11 +24,11 @@ fn count_tokens(provider: &Upstream, expires_in: Value) {
 #[test]
 #[ignore = "needs Node and Python"]
 fn a_real_oauth_server_mints_tokens_that_reach_the_api() {
-    let (site, port) = (Site::new(), free_port());
+    let (dir, port) = (TestDir::new(), free_port());
     let server = tool("node/node_modules/.bin/oauth2-mock-server");
-    let _server = site.spawn(&mut site.command(server, &["-a", "127.0.0.1", "-p", &port.to_string()]), "server.log");
+    let _server = dir.spawn(&mut dir.command(server, &["-a", "127.0.0.1", "-p", &port.to_string()]), "server.log");
     let keys = eventually("the OAuth server", || http().get(format!("http://127.0.0.1:{port}/jwks")).call().ok());
-    let keys = Answer::from(keys).ok().body;
+    let keys = TestResponse::from(keys).ok().body;
 
     let refreshing = [CLIENT[0], CLIENT[1], ("refresh_token", "first-refresh-token")];
     for (grant, fields) in [("client_credentials", &CLIENT[..]), ("refresh_token", &refreshing[..])] {
@@ -66,7 +66,7 @@ fn the_client_secret_goes_in_one_place_and_never_to_the_api() {
         json!({"grant_type": "client_credentials", "scope": "read write", "client_id": "app:1", "client_secret": "p@ss word+/"})
     );
     assert_eq!(bearer(&setup.upstream.last()), "minted-token");
-    assert!(!format!("{:?}", setup.upstream.seen()).contains("word"));
+    assert!(!format!("{:?}", setup.upstream.requests()).contains("word"));
 }
 
 #[test]
@@ -136,9 +136,9 @@ fn a_bad_answer_is_told_apart_sends_nothing_and_repeats_no_free_text() {
 fn the_token_url_goes_through_the_guard_and_is_not_redirected_elsewhere() {
     let (mut setup, provider) = with_client_credentials();
     setup.config["egress"]["allow_private"] = json!(["api.test"]);
-    assert_holds(&verify(&setup), "private_address");
+    assert_contains(&verify(&setup), "private_address");
     setup.config["credentials"]["key"]["auth"]["token_url"] = "http://other.test:443/token".into();
-    assert_holds(&format!("{:?}", setup.save().keyhatch(&["credential", "verify"])), "without TLS");
+    assert_contains(&format!("{:?}", setup.save().keyhatch(&["credential", "verify"])), "without TLS");
     provider.assert_untouched();
 
     let (setup, provider) = with_client_credentials();
@@ -146,7 +146,7 @@ fn the_token_url_goes_through_the_guard_and_is_not_redirected_elsewhere() {
         provider.answer(move |_| Reply::redirect(status, "https://files.test/token"));
         assert!(!verify(&setup).starts_with("ok"));
     }
-    assert_eq!(provider.seen().len(), 2);
+    assert_eq!(provider.requests().len(), 2);
     setup.upstream.assert_untouched();
 }
 
@@ -156,13 +156,13 @@ fn racing_calls_mint_once_and_a_401_mints_again() {
     count_tokens(&provider, json!(3600));
     let mut world = setup.start();
     std::thread::scope(|scope| (0..12).for_each(|_| drop(scope.spawn(|| world.ping().ok()))));
-    assert_eq!((provider.seen().len(), world.upstream.seen().len()), (1, 12));
+    assert_eq!((provider.requests().len(), world.upstream.requests().len()), (1, 12));
 
     world
         .upstream
         .answer(|seen| if bearer(seen) == "minted-token-1" { Reply::new(401, "") } else { echo_authorization(seen) });
     assert_eq!(world.ping().ok().body, "Bearer **************");
-    assert_eq!((provider.seen().len(), bearer(&world.upstream.last()).as_str()), (2, "minted-token-2"));
+    assert_eq!((provider.requests().len(), bearer(&world.upstream.last()).as_str()), (2, "minted-token-2"));
     world.assert_never_kept("minted-token");
 }
 
@@ -173,7 +173,7 @@ fn a_token_is_replaced_when_its_time_is_up_and_kept_if_it_has_none() {
     let world = setup.start();
     world.ping().ok();
     count_tokens(&provider, Value::Null);
-    eventually("a second token", || (world.ping().ok().complete && provider.seen().len() == 2).then_some(()));
+    eventually("a second token", || (world.ping().ok().complete && provider.requests().len() == 2).then_some(()));
     world.ping().ok();
-    assert_eq!(provider.seen().len(), 2);
+    assert_eq!(provider.requests().len(), 2);
 }

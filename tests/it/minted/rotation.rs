@@ -21,16 +21,16 @@ fn with_rotation() -> (Setup, Upstream) {
 }
 
 fn offered(provider: &Upstream) -> Vec<Value> {
-    provider.seen().iter().map(|seen| form(seen)["refresh_token"].clone()).collect()
+    provider.requests().iter().map(|seen| form(seen)["refresh_token"].clone()).collect()
 }
 
-fn database(site: &Site) -> Connection {
-    Connection::open(site.path("state/keyhatch.db")).unwrap()
+fn database(dir: &TestDir) -> Connection {
+    Connection::open(dir.path("state/keyhatch.db")).unwrap()
 }
 
-fn stored(site: &Site) -> i64 {
+fn stored(dir: &TestDir) -> i64 {
     let count = "SELECT count(*) FROM keys WHERE name LIKE 'credential/key/refresh/%'";
-    database(site).query_row(count, [], |row| row.get(0)).unwrap()
+    database(dir).query_row(count, [], |row| row.get(0)).unwrap()
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn a_rotated_refresh_token_survives_a_kill_and_is_shared_with_other_processes() 
     world.gateway.kill();
     world.restart();
     world.ping().ok();
-    assert_eq!(world.site.keyhatch(&["credential", "verify"]).ok().stdout, "key: ok\n");
+    assert_eq!(world.dir.keyhatch(&["credential", "verify"]).ok().stdout, "key: ok\n");
     world.upstream.answer(|seen| Reply::new(if bearer(seen) == "access-token-4" { 200 } else { 401 }, ""));
     world.ping().ok();
     assert_eq!(offered(&provider), ["refresh-token-0", "refresh-token-1", "refresh-token-2", "refresh-token-3"]);
@@ -55,9 +55,9 @@ fn the_last_refresh_token_is_kept_until_another_comes_or_is_configured() {
     provider.answer(|_| Reply::json(200, json!({"access_token": "access-token", "refresh_token": ""})));
     assert_eq!(verify(&setup), "ok: ");
     provider.answer(|_| Reply::json(200, json!({"refresh_token": "came-alone"})));
-    assert_holds(&verify(&setup), "no usable access token");
+    assert_contains(&verify(&setup), "no usable access token");
     verify(&setup);
-    setup.site.write("secrets/refresh_token", "after-new-consent\n");
+    setup.dir.write("secrets/refresh_token", "after-new-consent\n");
     verify(&setup);
     assert_eq!(
         offered(&provider),
@@ -70,16 +70,16 @@ fn a_refresh_token_that_cannot_be_stored_is_not_lost_and_its_access_token_is_not
     let (setup, provider) = with_rotation();
     let mut world = setup.start();
     let refuse = "CREATE TRIGGER full BEFORE INSERT ON keys BEGIN SELECT RAISE(FAIL, 'the disk is full'); END";
-    database(&world.site).execute_batch(refuse).unwrap();
+    database(&world.dir).execute_batch(refuse).unwrap();
     eventually("a second attempt", || {
         world.ping().refused(424, "credential_failed");
-        (world.site.read("serve.log").matches("cannot store its new refresh token").count() >= 2).then_some(())
+        (world.dir.read("serve.log").matches("cannot store its new refresh token").count() >= 2).then_some(())
     });
     world.upstream.assert_untouched();
     assert_eq!(offered(&provider), ["refresh-token-0"]);
 
-    database(&world.site).execute_batch("DROP TRIGGER full").unwrap();
-    eventually("the token to be stored, with no call to prompt it", || (stored(&world.site) == 1).then_some(()));
+    database(&world.dir).execute_batch("DROP TRIGGER full").unwrap();
+    eventually("the token to be stored, with no call to prompt it", || (stored(&world.dir) == 1).then_some(()));
     world.assert_never_kept("refresh-token-");
     world.restart();
     world.ping().ok();

@@ -3,12 +3,12 @@ use super::*;
 /// Bytes that are not UTF-8, and their base64.
 const BYTES: (&[u8], &str) = (&[0xff, 0x00, 0xfe], "/wD+");
 
-fn typed_body(seen: &Seen) -> (&str, &str) {
+fn typed_body(seen: &ReceivedRequest) -> (&str, &str) {
     (seen.header("content-type").unwrap_or_default(), seen.text())
 }
 
 /// Each part, with anything but ASCII escaped.
-fn parts(seen: &Seen) -> Vec<String> {
+fn parts(seen: &ReceivedRequest) -> Vec<String> {
     let boundary = seen.header("content-type").unwrap().strip_prefix("multipart/form-data; boundary=").unwrap();
     let text = seen.body.escape_ascii().to_string().replace(r"\r\n", "|").replace(r#"\""#, "'");
     let boundary = format!("--{boundary}");

@@ -42,18 +42,18 @@ tools:
       required: [petId]
     params: { notify: query }
 "#;
-    let site = Site::new();
+    let dir = TestDir::new();
     let as_json = format!(
         "{:#}",
         serde_saphyr::from_str_with_options::<Value>(PETS, serde_saphyr::options! {strict_booleans: true}).unwrap()
     );
     for text in [PETS, &as_json] {
         for saved in [text.to_string(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
-            assert_eq!(import(&site, saved, &[]).ok().stdout, expected);
+            assert_eq!(import(&dir, saved, &[]).ok().stdout, expected);
         }
     }
-    site.write("pets.yaml", expected);
-    site.keyhatch(&["check", "pets.yaml"]).ok();
+    dir.write("pets.yaml", expected);
+    dir.keyhatch(&["check", "pets.yaml"]).ok();
 }
 
 #[test]
@@ -89,8 +89,8 @@ fn tags_and_operations_add_up_and_a_mistyped_one_is_an_error() {
         openapi(json!({"/a": get("listPets", "Pets"), "/b": get("getUser", "users"), "/c": get("getShop", "shops")}));
     let chosen = declaration(&description, &["--tag", "pets", "--operation", "get_shop"]);
     assert_eq!(tool_names(&chosen), ["list_pets", "get_shop"]);
-    assert_holds(&failure(&description, &["--tag", "user"]), "Did you mean `users`?");
-    assert_holds(&failure(&description, &["--operation", "getUsr"]), "Did you mean `get_user`?");
+    assert_contains(&failure(&description, &["--tag", "user"]), "Did you mean `users`?");
+    assert_contains(&failure(&description, &["--operation", "getUsr"]), "Did you mean `get_user`?");
 }
 
 #[test]
@@ -106,6 +106,6 @@ fn a_file_that_is_no_usable_description_gets_a_reason() {
             "TRACE would echo the credential\nkeyhatch: no operation could",
         ),
     ] {
-        assert_holds(&failure(text, &[]), reason);
+        assert_contains(&failure(text, &[]), reason);
     }
 }

@@ -39,27 +39,27 @@ fn reference(name: &str) -> Value {
     json!({"$ref": format!("#/components/schemas/{name}")})
 }
 
-fn import(site: &Site, description: impl ToString, flags: &[&str]) -> Output {
-    site.write("description", description.to_string());
-    site.keyhatch(&[&IMPORT, flags].concat())
+fn import(dir: &TestDir, description: impl ToString, flags: &[&str]) -> Output {
+    dir.write("description", description.to_string());
+    dir.keyhatch(&[&IMPORT, flags].concat())
 }
 
 fn declaration(description: impl ToString, flags: &[&str]) -> Value {
-    import(&Site::new(), description, &[flags, &["--json"]].concat()).ok().json()
+    import(&TestDir::new(), description, &[flags, &["--json"]].concat()).ok().json()
 }
 
 /// The error of an import that fails.
 #[track_caller]
 fn failure(description: impl ToString, flags: &[&str]) -> String {
-    let output = import(&Site::new(), description, flags);
+    let output = import(&TestDir::new(), description, flags);
     assert_eq!((output.code, output.stdout.as_str()), (1, ""), "{}", output.stderr);
     output.stderr
 }
 
 /// A gateway whose connector `api` is the importer's YAML, and what the importer said.
 fn start(mut setup: Setup, description: impl ToString, flags: &[&str]) -> (World, String) {
-    let output = import(&setup.site, description, flags).ok();
-    setup.site.write("imported.yaml", output.stdout);
+    let output = import(&setup.dir, description, flags).ok();
+    setup.dir.write("imported.yaml", output.stdout);
     setup.config["connectors"] = json!(["imported.yaml"]);
     (setup.start(), output.stderr)
 }
@@ -69,7 +69,7 @@ fn serving(description: impl ToString) -> World {
 }
 
 #[track_caller]
-fn sent(world: &World, tool: &str, args: Value) -> Seen {
+fn sent(world: &World, tool: &str, args: Value) -> ReceivedRequest {
     world.call(tool, args).ok();
     world.upstream.last()
 }
@@ -82,9 +82,9 @@ fn assert_passes(world: &World, args: Value) {
 
 #[track_caller]
 fn assert_refused(world: &World, tool: &str, args: Value) {
-    let before = world.upstream.seen().len();
+    let before = world.upstream.requests().len();
     world.call(tool, args).refused(422, "invalid_args");
-    assert_eq!(world.upstream.seen().len(), before);
+    assert_eq!(world.upstream.requests().len(), before);
 }
 
 fn tool_names(declaration: &Value) -> Vec<&str> {

@@ -3,20 +3,20 @@ use super::*;
 #[test]
 fn a_reference_outside_the_file_is_listed_and_never_followed() {
     let setup = Setup::new();
-    let remote = Upstream::start(&setup.ca, Wire::Plain);
+    let remote = Upstream::start(&setup.ca, Protocol::Plain);
     let url = format!("http://{}/pet.json", remote.address);
-    setup.site.write("local.json", json!({"type": "integer"}).to_string());
+    setup.dir.write("local.json", json!({"type": "integer"}).to_string());
     let mut description =
         posting_json(json!({"properties": {"pet": {"$ref": url}, "age": {"$ref": "local.json"}}}), json!({}));
     description["paths"]["/u"] = json!({"get": {"parameters": [{"$ref": url}]}});
     description["paths"]["/v"] = json!({"$ref": url});
     let (world, said) = start(setup, description, &[]);
     for what in ["t: the check of a schema", "get_u (GET /u)", "the path `/v`"] {
-        assert_holds(&said, &format!("left out: {what}: `{url}` is outside the file"));
+        assert_contains(&said, &format!("left out: {what}: `{url}` is outside the file"));
     }
     assert_passes(&world, json!({"pet": {"any": 1}, "age": "old"}));
-    assert_holds(
-        &world.site.keyhatch(&["connector", "import-openapi", &url, "--id", "a"]).stderr,
+    assert_contains(
+        &world.dir.keyhatch(&["connector", "import-openapi", &url, "--id", "a"]).stderr,
         "nothing is fetched",
     );
     remote.assert_untouched();
@@ -33,7 +33,7 @@ fn circles_of_references_end() {
     let mut description = posting_json(json!({"properties": {"a": reference("A"), "c": reference("C")}}), schemas);
     description["paths"]["/u"] = json!({"get": {"parameters": [{"$ref": "#/paths/~1u/get/parameters/0"}]}});
     let (world, said) = start(Setup::new(), description, &[]);
-    assert_holds(&said, "left out: get_u (GET /u): `#/paths/~1u/get/parameters/0` leads round in a circle");
+    assert_contains(&said, "left out: get_u (GET /u): `#/paths/~1u/get/parameters/0` leads round in a circle");
     assert_passes(&world, json!({"a": 1, "c": "text"}));
     assert_refused(&world, "t", json!({"a": "text"}));
 }
@@ -50,7 +50,7 @@ fn references_that_double_at_each_step_are_not_multiplied_out() {
             (0..2000).map(|step| (format!("S{step}"), double(reference(&format!("S{}", step + 1))))).collect();
         schemas["S2000"] = json!({"type": "object"});
         let world = serving(posting_json(json!({"properties": {"a": reference("S0")}}), schemas));
-        assert!(world.site.read("imported.yaml").len() < 10_000);
+        assert!(world.dir.read("imported.yaml").len() < 10_000);
         assert_passes(&world, json!({"a": {"left": {}}}));
     }
 }
@@ -61,7 +61,7 @@ fn choices_that_multiply_cannot_stall_a_call() {
     let mut schemas: Value = (0..13).map(|step| (format!("S{step}"), choice(step))).collect();
     schemas["S13"] = json!({"type": "integer"});
     let (world, said) = start(Setup::new(), posting_json(json!({"properties": {"a": reference("S0")}}), schemas), &[]);
-    assert_holds(&said, "left out: t: the check of a `oneOf` or `anyOf`: ");
+    assert_contains(&said, "left out: t: the check of a `oneOf` or `anyOf`: ");
     assert_passes(&world, json!({"a": "fits no branch"}));
 }
 
@@ -69,7 +69,7 @@ fn choices_that_multiply_cannot_stall_a_call() {
 fn a_schema_past_the_limits_is_checked_as_far_as_they_go_and_listed() {
     let nest = |inner: Value| (0..40).fold(inner, |inner, _| json!({"type": "object", "properties": {"a": inner}}));
     let (world, said) = start(Setup::new(), posting_json(nest(json!({"type": "integer"})), json!({})), &[]);
-    assert_holds(&said, "left out: t: the check of deeply nested fields: ");
+    assert_contains(&said, "left out: t: the check of deeply nested fields: ");
     assert_passes(&world, (0..40).fold(json!("unchecked"), |inner, _| json!({"a": inner})));
     assert_refused(&world, "t", json!({"a": {"a": {"a": 1}}}));
 }
@@ -80,14 +80,14 @@ fn a_file_that_expands_without_bound_is_refused() {
     for number in 0..1000 {
         wide["paths"][format!("/copy{number}")] = json!({"$ref": "#/paths/~1t"});
     }
-    assert_holds(&failure(wide, &[]), "Choose a part of it with `--tag`");
+    assert_contains(&failure(wide, &[]), "Choose a part of it with `--tag`");
 
     let fields: Value = (0..1001).map(|number| (format!("f{number}"), json!({}))).collect();
-    assert_holds(&failure(posting_json(json!({"properties": fields}), json!({})), &[]), "more than 1000 arguments");
+    assert_contains(&failure(posting_json(json!({"properties": fields}), json!({})), &[]), "more than 1000 arguments");
 
-    assert_holds(&failure("[".repeat(100_000), &[]), "description:1: ");
+    assert_contains(&failure("[".repeat(100_000), &[]), "description:1: ");
     let laughs: String = (1..30).map(|step| format!("a{step}: &a{step} [*a{0}, *a{0}, *a{0}]\n", step - 1)).collect();
-    assert_holds(&failure(format!("openapi: 3.0.0\na0: &a0 [ha]\n{laughs}"), &[]), "description:");
+    assert_contains(&failure(format!("openapi: 3.0.0\na0: &a0 [ha]\n{laughs}"), &[]), "description:");
 }
 
 #[test]
@@ -103,13 +103,13 @@ fn text_stays_text_in_the_terminal_and_in_yaml() {
     description["paths"][hostile] = json!({"get": {}});
     let (world, said) = start(Setup::new(), &description, &[]);
 
-    let (yaml, docs) = (world.site.read("imported.yaml"), world.nh(&["docs", "api", "t"]).ok().stdout);
+    let (yaml, docs) = (world.dir.read("imported.yaml"), world.nh(&["docs", "api", "t"]).ok().stdout);
     for text in [&said, &yaml, &docs] {
         assert!(!text.contains(['\u{1b}', '\u{9b}', '\u{202e}', '\u{e0041}', '\u{2028}', '\r']), "{text:?}");
     }
     assert!(said.lines().all(|line| ["left out: ", "note: ", "imported "].iter().any(|start| line.starts_with(start))));
-    assert_holds(&docs, "a[2J\"\nhosts: [other.test] # &x *x\n---\n  कु\n");
-    let shown = world.site.keyhatch(&["connector", "show", "api", "--json"]).ok().json();
+    assert_contains(&docs, "a[2J\"\nhosts: [other.test] # &x *x\n---\n  कु\n");
+    let shown = world.dir.keyhatch(&["connector", "show", "api", "--json"]).ok().json();
     assert_eq!(shown["hosts"], json!(["api.test"]));
     assert_eq!(
         shown["tools"][0]["input"]["properties"],
@@ -134,23 +134,23 @@ fn spoiled(sound: &Value, wrong: &[Value]) -> Vec<Value> {
 
 #[test]
 fn a_value_of_the_wrong_type_anywhere_gives_an_error_or_a_valid_declaration() {
-    let (site, mut description) = (Site::new(), prism::shop());
+    let (dir, mut description) = (TestDir::new(), prism::shop());
     let wrong = [json!("{"), json!([-1]), json!(null), json!({})];
     for (path, item) in description["paths"].take().as_object().unwrap() {
         for (number, item) in spoiled(item, &wrong).into_iter().enumerate() {
             description["paths"][format!("/{number}{path}")] = item;
         }
     }
-    site.write("all/operations.yaml", import(&site, &description, &[]).ok().stdout);
+    dir.write("all/operations.yaml", import(&dir, &description, &[]).ok().stdout);
 
     description["paths"] = json!({"/t": {"get": {}}});
     description["components"]["schemas"] = json!({});
     for (number, description) in spoiled(&description, &wrong[..2]).iter().enumerate() {
-        let output = import(&site, description, &[]);
+        let output = import(&dir, description, &[]);
         assert!(output.code == 0 || output.code == 1, "{description}: {}", output.stderr);
         if output.code == 0 {
-            site.write(&format!("all/{number}.yaml"), output.stdout.replace("id: api", &format!("id: api{number}")));
+            dir.write(&format!("all/{number}.yaml"), output.stdout.replace("id: api", &format!("id: api{number}")));
         }
     }
-    site.keyhatch(&["check", "all"]).ok();
+    dir.keyhatch(&["check", "all"]).ok();
 }

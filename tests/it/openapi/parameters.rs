@@ -119,7 +119,7 @@ fn a_default_is_left_to_the_api_unless_the_parameter_is_required() {
     let world = serving(description);
     let seen = sent(&world, "t", json!({"name": "web"}));
     assert_eq!([&seen.target, seen.text()], ["/t?version=2", r#"{"name":"web"}"#]);
-    assert_holds(&world.nh(&["docs", "api", "t"]).ok().stdout, "private: boolean. (Default: false)");
+    assert_contains(&world.nh(&["docs", "api", "t"]).ok().stdout, "private: boolean. (Default: false)");
 }
 
 #[test]
@@ -139,10 +139,10 @@ fn parameters_that_are_not_a_guest_s_to_set_are_listed_and_cannot_be_sent() {
         openapi(json!({"/t": {"get": {"operationId": "t", "parameters": parameters}, "put": needs_cookie}}));
     let (world, said) = start(Setup::new(), description, &[]);
     for (place, name) in withheld {
-        assert_holds(&said, &format!("left out: t: the {place} parameter `{name}`: "));
+        assert_contains(&said, &format!("left out: t: the {place} parameter `{name}`: "));
         assert_refused(&world, "t", json!({name: "1"}));
     }
-    assert_holds(&said, "left out: u (PUT /t): it needs the cookie `s`");
+    assert_contains(&said, "left out: u (PUT /t): it needs the cookie `s`");
     assert_eq!(sent(&world, "t", json!({})).target, "/t");
 }
 
@@ -155,6 +155,6 @@ fn a_style_in_a_place_that_cannot_write_it_fails_the_check() {
     ] {
         let mut setup = Setup::new();
         setup.connector["tools"][1]["params"]["title"] = entry;
-        assert_holds(&setup.save().keyhatch(&["check", "api.json"]).stderr, message);
+        assert_contains(&setup.save().keyhatch(&["check", "api.json"]).stderr, message);
     }
 }

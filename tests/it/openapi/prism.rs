@@ -40,12 +40,12 @@ pub fn shop() -> Value {
 /// A gateway with `imported`, whose upstream is Prism with `checked`.
 fn behind_prism(imported: &Value, checked: &Value) -> (World, Process) {
     let (mut setup, port) = (Setup::new(), free_port().to_string());
-    setup.site.write("prism.json", checked.to_string());
+    setup.dir.write("prism.json", checked.to_string());
     let args = ["mock", "prism.json", "--host", "127.0.0.1", "--port", &port];
-    let prism = setup.site.spawn(&mut setup.site.command(tool("node/node_modules/.bin/prism"), &args), "prism.log");
+    let prism = setup.dir.spawn(&mut setup.dir.command(tool("node/node_modules/.bin/prism"), &args), "prism.log");
     setup.config["egress"]["allow_private"] = json!(["127.0.0.1"]);
     let (world, _) = start(setup, imported, &["--server", &format!("http://127.0.0.1:{port}")]);
-    eventually("Prism", || world.site.read("prism.log").contains("Prism is listening").then_some(()));
+    eventually("Prism", || world.dir.read("prism.log").contains("Prism is listening").then_some(()));
     (world, prism)
 }
 
@@ -101,7 +101,7 @@ fn prism_accepts_github_s_own_examples_as_the_imported_tools_send_them() {
     }
 
     let (world, _prism) = behind_prism(&checked, &checked);
-    let connector = world.site.keyhatch(&["connector", "show", "api", "--json"]).ok().json();
+    let connector = world.dir.keyhatch(&["connector", "show", "api", "--json"]).ok().json();
     let tools = connector["tools"].as_array().unwrap();
     assert!(tools.len() > 100 && examples.len() > 30);
     let faults = tools.iter().filter_map(|tool| {

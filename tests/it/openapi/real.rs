@@ -11,18 +11,18 @@ pub fn github() -> String {
 fn github_s_whole_description_imports_and_serves_calls() {
     let (mut setup, description) = (Setup::new(), github());
     let hosts = ["api.github.com", "uploads.github.com"];
-    let upstream = Upstream::start_as(&setup.ca, Wire::Http1, &hosts);
+    let upstream = Upstream::start_as(&setup.ca, Protocol::Http1, &hosts);
     setup.config["egress"]["allow_private"] = json!(hosts);
     setup.config["egress"]["connect_to"] =
         hosts.iter().map(|host| (format!("{host}:443"), upstream.address.to_string())).collect();
     setup.upstream = upstream;
     setup.grant()["where"] = json!({"owner": "acme"});
     let (world, _) = start(setup, &description, &[]);
-    world.site.keyhatch(&["check", "imported.yaml"]).ok();
+    world.dir.keyhatch(&["check", "imported.yaml"]).ok();
 
     let paths = description.parse::<Value>().unwrap()["paths"].take();
     let operations: usize = paths.as_object().unwrap().values().map(|item| item.as_object().unwrap().len()).sum();
-    let tools = world.site.read("imported.yaml").matches("\n  - name: ").count();
+    let tools = world.dir.read("imported.yaml").matches("\n  - name: ").count();
     assert!(operations > 1000 && tools * 100 >= operations * 99, "{tools} of {operations}");
 
     let seen = sent(&world, "issues_create", json!({"owner": "acme", "repo": "web", "title": "T", "labels": ["bug"]}));
@@ -44,7 +44,7 @@ fn github_s_whole_description_imports_and_serves_calls() {
     );
 
     world.call("repos_delete", json!({"owner": "other", "repo": "web"})).refused(403, "constraint");
-    assert_eq!(world.upstream.seen().len(), 3);
+    assert_eq!(world.upstream.requests().len(), 3);
 }
 
 #[test]
@@ -64,9 +64,9 @@ fn github_s_whole_description_is_summed_up_and_searched() {
         let found = list(words);
         assert!(found.lines().nth(1).unwrap().trim().starts_with(best) && found.lines().count() < 30, "{found}");
     }
-    assert_holds(&list(&["repos"]), "These are the best 25 of ");
-    assert_holds(&list(&["gist", "xylophone"]), "No tool has all of these words");
-    assert_holds(&list(&["xylophone"]), "No tool matches `xylophone`");
+    assert_contains(&list(&["repos"]), "These are the best 25 of ");
+    assert_contains(&list(&["gist", "xylophone"]), "No tool has all of these words");
+    assert_contains(&list(&["xylophone"]), "No tool matches `xylophone`");
     assert_eq!(world.mcp("tools/list", json!({}))["tools"][0]["name"], "search");
 }
 
@@ -74,8 +74,8 @@ fn github_s_whole_description_is_summed_up_and_searched() {
 #[ignore = "needs Gitea"]
 fn tools_imported_from_gitea_s_own_description_run_gitea() {
     let mut setup = Setup::new();
-    let gitea = Gitea::start(&setup.site, &setup.ca);
-    setup.site.env.insert("API_KEY".into(), gitea.token.clone());
+    let gitea = Gitea::start(&setup.dir, &setup.ca);
+    setup.dir.env.insert("API_KEY".into(), gitea.token.clone());
     setup.config["egress"]["allow_private"] = json!(["gitea.example"]);
     setup.config["egress"]["connect_to"] = json!({"gitea.example:443": format!("127.0.0.1:{}", gitea.port)});
     let (world, said) = start(setup, gitea.page("/swagger.v1.json"), &["--server", "https://gitea.example"]);

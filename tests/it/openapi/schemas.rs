@@ -73,8 +73,8 @@ fn openapi_3_1_s_own_keywords_hold_and_those_not_carried_over_are_listed() {
     for args in [json!({"kind": "task"}), json!({"size": 0}), json!({"code": "ABCD"}), json!({"code": "a"})] {
         assert_refused(&world, "t", args);
     }
-    assert_holds(&said, "left out: t: the check of `prefixItems`: ");
-    assert_holds(&said, "left out: t: the check of `pattern`: ");
+    assert_contains(&said, "left out: t: the check of `prefixItems`: ");
+    assert_contains(&said, "left out: t: the check of `pattern`: ");
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_large_schema_used_twice_in_a_tool_is_written_once() {
     let list = json!({"type": "array", "items": reference("Code")});
     let schemas = json!({"Code": {"type": "string", "enum": codes}});
     let world = serving(posting_json(json!({"properties": {"from": list, "to": list}}), schemas));
-    assert_eq!(world.site.read("imported.yaml").matches("code99").count(), 1);
+    assert_eq!(world.dir.read("imported.yaml").matches("code99").count(), 1);
     assert_passes(&world, json!({"from": ["code1"], "to": ["code99"]}));
     assert_refused(&world, "t", json!({"to": ["code100"]}));
 }

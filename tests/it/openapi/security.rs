@@ -13,7 +13,7 @@ fn api_key(place: &str, name: &str) -> Value {
 /// Each field's value is its name and `-value`.
 fn with_fields(names: &[&str]) -> Setup {
     let mut setup = Setup::new();
-    let fields = names.iter().map(|name| (*name, json!({"file": setup.site.write(name, format!("{name}-value"))})));
+    let fields = names.iter().map(|name| (*name, json!({"file": setup.dir.write(name, format!("{name}-value"))})));
     setup.config["credentials"]["key"]["fields"] = fields.collect();
     setup
 }
@@ -63,9 +63,9 @@ fn client_credentials_mint_a_token_for_the_scopes_of_the_chosen_operations() {
     let (world, said) = start(with_fields(&["client_id", "client_secret"]), description, &["--operation", "t"]);
     world.upstream.answer(|_| Reply::json(200, json!({"access_token": "minted-token"})));
     assert_eq!(sent(&world, "t", json!({})).header("authorization"), Some("Bearer minted-token"));
-    let minting = &world.upstream.seen()[0];
+    let minting = &world.upstream.requests()[0];
     assert_eq!([&minting.target, minting.text()], ["/token", "grant_type=client_credentials&scope=read"]);
-    assert_holds(&said, "secrets will be sent to https://api.test/token");
+    assert_contains(&said, "secrets will be sent to https://api.test/token");
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn the_scheme_that_serves_most_operations_is_chosen_and_the_rest_are_listed() {
     let (world, said) = start(Setup::new(), description, &[]);
     assert_eq!(sent(&world, "t", json!({})).header("x-key"), Some(SECRET));
     for what in ["the security scheme `jwt`", "the security scheme `tls`", "put_u: its security scheme"] {
-        assert_holds(&said, &format!("left out: {what}: "));
+        assert_contains(&said, &format!("left out: {what}: "));
     }
 }
 

@@ -27,7 +27,7 @@ fn the_nearest_server_is_used_with_its_variables_at_their_defaults() {
         ["a", "b", "c"].map(|tool| address(&world, tool)),
         ["api.test/v2/a", "files.test/up/b", "api.test/v3/b"]
     );
-    assert_holds(&said, "the credential will go to api.test, files.test\n");
+    assert_contains(&said, "the credential will go to api.test, files.test\n");
 }
 
 #[test]
@@ -37,8 +37,8 @@ fn a_given_server_is_the_only_one_that_gets_the_credential() {
         ["a", "b", "c"].map(|tool| address(&world, tool)),
         ["other.test/api/a", "other.test/api/b", "other.test/v3/b"]
     );
-    assert_holds(&said, "left out: b: its own server: ");
-    assert_holds(&said, "the credential will go to other.test\n");
+    assert_contains(&said, "left out: b: its own server: ");
+    assert_contains(&said, "the credential will go to other.test\n");
 }
 
 #[test]
@@ -55,8 +55,8 @@ fn a_base_path_is_kept_unless_the_given_server_has_one() {
         assert_eq!(url(description, &["--server", "https://other.test:8443/"]), "https://other.test:8443/v1/a");
         assert_eq!(url(description, &["--server", "https://other.test/v2"]), "https://other.test/v2/a");
     }
-    assert_holds(&failure(&new, &[]), "Name the server, as in `--server https://api.example`.");
-    assert_holds(&failure(&new, &["--server", "other.test"]), "is not a whole URL");
+    assert_contains(&failure(&new, &[]), "Name the server, as in `--server https://api.example`.");
+    assert_contains(&failure(&new, &["--server", "other.test"]), "is not a whole URL");
 }
 
 #[test]
@@ -64,8 +64,8 @@ fn a_path_cannot_change_the_host_or_leave_the_base_path() {
     let get = json!({"get": {}});
     let description = openapi(json!({".other.test/a": get, "/b/../c": get, "/d#variant": get}));
     let (world, said) = start(Setup::new(), description, &[]);
-    assert_holds(&said, "(GET .other.test/a): its path does not start with `/`");
-    assert_holds(&said, "(GET /b/../c): the URL has a fragment or a dot segment");
-    assert_holds(&said, "imported 1 of 3 operations; the credential will go to api.test\n");
+    assert_contains(&said, "(GET .other.test/a): its path does not start with `/`");
+    assert_contains(&said, "(GET /b/../c): the URL has a fragment or a dot segment");
+    assert_contains(&said, "imported 1 of 3 operations; the credential will go to api.test\n");
     assert_eq!(address(&world, "get_d_variant"), "api.test/d");
 }

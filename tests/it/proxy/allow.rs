@@ -3,7 +3,7 @@ use super::*;
 #[test]
 fn an_allowed_host_is_tunnelled_untouched_and_has_one_record() {
     let world = allowing(json!(["other.test"])).start();
-    let upstreams_own = world.site.path("ca.pem");
+    let upstreams_own = world.dir.path("ca.pem");
     curl(
         &world,
         &["--cacert", upstreams_own.to_str().unwrap(), "-H", "Cookie: a=b", "--data", "x", "https://other.test/a"],
@@ -32,7 +32,7 @@ fn a_tunnel_needs_the_server_name_of_its_target() {
 #[test]
 fn an_entry_means_443_and_80_unless_it_names_a_port() {
     let mut setup = allowing(json!(["other.test", "files.test:8443"]));
-    let plain = Upstream::start(&setup.ca, Wire::Plain);
+    let plain = Upstream::start(&setup.ca, Protocol::Plain);
     setup.config["egress"]["connect_to"]["other.test:80"] = plain.address.to_string().into();
     setup.config["egress"]["connect_to"]["files.test:8443"] = setup.upstream.address.to_string().into();
     let world = setup.start();
@@ -44,7 +44,7 @@ fn an_entry_means_443_and_80_unless_it_names_a_port() {
     curl(&world, &["http://other.test/a?b"]).ok();
     curl(&world, &["--proxytunnel", "http://other.test/c"]).ok();
     curl(&world, &["--proxytunnel", "-H", "Host: files.test", "http://other.test/"]).refused(421, "misdirected");
-    let seen = plain.seen();
+    let seen = plain.requests();
     assert_eq!(seen.iter().map(|seen| &seen.target).collect::<Vec<_>>(), ["/a?b", "/c"]);
     assert_eq!(seen[0].header("proxy-authorization"), None);
 }
@@ -98,7 +98,7 @@ fn on_a_connectors_host_only_what_no_tool_describes_goes_without_a_credential() 
     curl(&world, &["-H", "Authorization: Bearer stand-in", "https://api.test/public"]).ok();
     assert_eq!(world.upstream.last().header("authorization"), None);
     curl(&world, &[TICKET]).ok();
-    assert_holds(world.upstream.last().header("authorization").unwrap(), SECRET);
+    assert_contains(world.upstream.last().header("authorization").unwrap(), SECRET);
 }
 
 #[test]

@@ -4,7 +4,7 @@ fn base(world: &World, rest: &str) -> String {
     format!("http://{}/to/{rest}", world.gateway.guest)
 }
 
-fn direct(world: &World, args: &[&str]) -> Answer {
+fn direct(world: &World, args: &[&str]) -> TestResponse {
     curl(world, &[&["--noproxy", "*"], args].concat())
 }
 
@@ -34,7 +34,7 @@ fn the_token_is_taken_from_wherever_an_sdk_puts_its_key() {
     }
     direct(&world, &["--user", &format!("{token}:"), &url]).ok();
     direct(&world, &[&format!("{url}?key={token}")]).ok();
-    for seen in world.upstream.seen() {
+    for seen in world.upstream.requests() {
         assert_eq!((&*seen.target, seen.header("authorization")), ("/ping", Some(&*format!("Bearer {SECRET}"))));
         assert_eq!((&*seen.host, seen.header("x-odd-key")), ("api.test", None));
     }
@@ -68,17 +68,17 @@ fn the_official_sdks_stream_with_the_call_token_as_their_key() {
         let world = with_models(id).start();
         let rest = world.upstream.answer_stream(&[("content-type", "text/event-stream")]);
         let mut sdk = script(&world, "model_sdk.py", &[id, &base(&world, id), &world.token]);
-        let mut sdk = world.site.spawn(sdk.env_remove("http_proxy"), "sdk.log");
+        let mut sdk = world.dir.spawn(sdk.env_remove("http_proxy"), "sdk.log");
         rest.send(first);
         eventually("the first piece", || {
-            assert!(sdk.0.try_wait().unwrap().is_none(), "{}", world.site.read("sdk.log"));
-            (world.site.read("sdk.log") == "Hel\n").then_some(())
+            assert!(sdk.0.try_wait().unwrap().is_none(), "{}", world.dir.read("sdk.log"));
+            (world.dir.read("sdk.log") == "Hel\n").then_some(())
         });
         rest.send(second);
         drop(rest);
         assert!(sdk.0.wait().unwrap().success());
-        assert_eq!(world.site.read("sdk.log"), "Hel\nlo\n");
-        assert_holds(world.upstream.last().header(slot).unwrap(), SECRET);
+        assert_eq!(world.dir.read("sdk.log"), "Hel\nlo\n");
+        assert_contains(world.upstream.last().header(slot).unwrap(), SECRET);
         assert_eq!(world.records(1)[0]["mutating"], false);
     }
 }
@@ -91,11 +91,11 @@ fn model_calls_have_a_ceiling_of_their_own_and_may_quote_the_token() {
         |world: &World| post(world, "https://api.openai.com/v1/responses", json!({"model": "m", "input": world.token}));
     (0..3).for_each(|_| drop(ask(&world).ok()));
     let (quoted, signature) = world.token.rsplit_once('.').unwrap();
-    assert_holds(world.upstream.last().text(), &format!("{quoted}.{}", "*".repeat(signature.len())));
+    assert_contains(world.upstream.last().text(), &format!("{quoted}.{}", "*".repeat(signature.len())));
     world.grant()["max_calls"] = json!(3);
     world.reload();
     ask(&world).refused(403, "call_ceiling");
-    assert_eq!(world.upstream.seen().len(), 3);
+    assert_eq!(world.upstream.requests().len(), 3);
 }
 
 #[test]
@@ -126,11 +126,11 @@ fn a_providers_own_ways_out_are_refused_unless_granted_by_name() {
         };
         for (needs, more) in cases {
             match needs {
-                Some(name) => assert_holds(&send(&world, more).refused(403, "not_granted"), name),
+                Some(name) => assert_contains(&send(&world, more).refused(403, "not_granted"), name),
                 None => drop(send(&world, more).ok()),
             }
         }
-        assert_eq!(world.upstream.seen().len(), 2);
+        assert_eq!(world.upstream.requests().len(), 2);
         world.grant()["tools"] = json!(["*", "hosted_tools", "remote_urls"]);
         world.reload();
         cases.iter().for_each(|(_, more)| drop(send(&world, more).ok()));

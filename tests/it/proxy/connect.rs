@@ -4,10 +4,13 @@ const PING: &str = "GET /ping HTTP/1.1\nHost: api.test\n\n";
 
 #[test]
 fn a_request_gets_the_credential_and_loses_the_guests_own() {
-    for (wire, version) in
-        [(Wire::Http1, "--http1.1"), (Wire::Http1, "--http2"), (Wire::Http2, "--http2"), (Wire::Http2, "--http1.0")]
-    {
-        let mut world = Setup::over(wire).start();
+    for (protocol, version) in [
+        (Protocol::Http1, "--http1.1"),
+        (Protocol::Http1, "--http2"),
+        (Protocol::Http2, "--http2"),
+        (Protocol::Http2, "--http1.0"),
+    ] {
+        let mut world = Setup::over(protocol).start();
         world.upstream.answer(|seen| {
             let reply = Reply::new(200, seen.header("authorization").unwrap().to_string());
             reply.header("set-cookie", "session=1").header("alt-svc", "h3=\":443\"").header("etag", "\"7\"")
@@ -49,14 +52,14 @@ fn a_client_is_asked_for_its_token_and_may_try_again_on_the_same_socket() {
         let mut socket = dial(&world);
         let asked = exchange(&mut socket, &format!("CONNECT api.test:443 HTTP/{version}\n\n"));
         asked.refused(407, "token_invalid");
-        assert_holds(asked.header("proxy-authenticate").unwrap(), "Basic");
+        assert_contains(asked.header("proxy-authenticate").unwrap(), "Basic");
         let wrong = format!("CONNECT api.test:443 HTTP/{version}\nProxy-Authorization: Bearer a.b.c\n\n");
         exchange(&mut socket, &wrong).refused(407, "token_invalid");
         exchange(&mut socket, &connect_request(&world, "api.test:443").replace("1.1", version)).ok();
         exchange(&mut tls(socket, client(&gateway_ca(&world)), "api.test"), PING).ok();
     }
     curl(&world, &["--proxy-anyauth", TICKET]).ok();
-    assert_eq!(world.upstream.seen().len(), 3);
+    assert_eq!(world.upstream.requests().len(), 3);
 }
 
 #[test]
@@ -94,7 +97,7 @@ fn case_a_trailing_dot_and_the_default_port_change_nothing() {
         world.token
     );
     exchange(&mut dial(&world), &absolute).ok();
-    assert_eq!(world.upstream.seen().iter().filter(|seen| seen.host == "api.test").count(), 4);
+    assert_eq!(world.upstream.requests().iter().filter(|seen| seen.host == "api.test").count(), 4);
 }
 
 #[test]
@@ -144,7 +147,7 @@ fn an_expired_or_revoked_token_ends_its_tunnels() {
     world.token = World::token(json!({"cmd": "cmd_2", "exp": now() + 6}));
     assert!(open(&world).map(|mut tunnel| has_ended(&mut tunnel)) == [true; 2]);
     connect(&world, "api.test:443").1.refused(407, "token_expired");
-    assert_eq!(world.upstream.seen().len(), 4);
+    assert_eq!(world.upstream.requests().len(), 4);
 }
 
 #[test]
@@ -158,7 +161,7 @@ fn each_request_in_an_open_tunnel_is_decided_afresh() {
     world.config["limits"] = json!({"max_ttl": "1m"});
     world.reload();
     exchange(&mut tunnel, &PING.replace("/ping", "/projects/web/tickets/7")).refused(407, "token_invalid");
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 }
 
 #[test]
@@ -206,12 +209,12 @@ fn redirects_go_back_to_the_client_and_one_to_a_download_host_opens_just_that_ur
         _ => Reply::new(200, "the log"),
     });
     curl(&world, &["https://files.test/log?sig=1"]).refused(403, "host_not_allowed");
-    assert_eq!((curl(&world, &[TICKET]).status, world.upstream.seen().len()), (302, 1));
+    assert_eq!((curl(&world, &[TICKET]).status, world.upstream.requests().len()), (302, 1));
     assert_eq!(curl(&world, &["--location", TICKET]).ok().body, "the log");
     assert_eq!(world.upstream.last().header("authorization"), None);
     curl(&world, &["https://files.test/log?sig=2"]).refused(403, "host_not_allowed");
     curl(&world, &["--data", "x", "https://files.test/log?sig=1"]).refused(403, "host_not_allowed");
-    assert_eq!(world.upstream.seen().len(), 3);
+    assert_eq!(world.upstream.requests().len(), 3);
 }
 
 #[test]
@@ -230,9 +233,9 @@ fn the_call_token_never_travels_upstream_or_into_a_record() {
     }
     world.upstream.assert_untouched();
 
-    let upload = world.site.write("upload", format!("{}{token}", " ".repeat(3 << 20)));
+    let upload = world.dir.write("upload", format!("{}{token}", " ".repeat(3 << 20)));
     curl(&world, &["--upload-file", upload.to_str().unwrap(), "https://api.test/x"]).refused(422, "invalid_args");
-    assert!(world.upstream.seen().is_empty());
+    assert!(world.upstream.requests().is_empty());
     world.assert_never_kept(token.rsplit('.').next().unwrap());
 }
 

@@ -37,7 +37,7 @@ fn every_door_gives_the_same_decisions() {
     ];
     for (claims, (tool, args, method, path, body), expected) in table {
         world.token = World::token(claims);
-        let before = world.upstream.seen().len();
+        let before = world.upstream.requests().len();
         let request = ["-X", method, "--data", &body];
         let (bearer, base) =
             (format!("Authorization: Bearer {}", world.token), format!("http://{}/to/api{path}", world.gateway.guest));
@@ -57,7 +57,7 @@ fn every_door_gives_the_same_decisions() {
         let decisions =
             answers.each_ref().map(|answer| answer.header("keyhatch-error").or(answer.header("keyhatch-outcome")));
         assert_eq!(decisions.map(|decision| decision.unwrap_or("ok")), [expected; 3], "{method} {path} {body}");
-        let sent = world.upstream.seen().split_off(before);
+        let sent = world.upstream.requests().split_off(before);
         assert_eq!(sent.len(), if expected == "ok" { 4 } else { 0 });
         assert!(sent.iter().all(|seen| (&*seen.method, &seen.target, seen.text()) == (method, &path, &body)));
     }

@@ -22,7 +22,7 @@ fn requests_sent_without_waiting_are_each_decided_and_a_body_is_never_taken_for_
     let mut tunnel = intercepted(&world);
     let statuses = [&requests.concat(), "", "", ""].map(|sent| exchange(&mut tunnel, sent).status);
     assert_eq!(statuses, [200, 403, 403, 200]);
-    let targets: Vec<_> = world.upstream.seen().into_iter().map(|seen| seen.target).collect();
+    let targets: Vec<_> = world.upstream.requests().into_iter().map(|seen| seen.target).collect();
     assert_eq!(targets, ["/ping", "/projects/web/tickets/7"]);
 }
 
@@ -38,7 +38,7 @@ fn malformed_chunks_end_the_connection_and_never_arrive_as_a_whole_body() {
         exchange(&mut tunnel, "").refused(400, "bad_request");
         assert!(has_ended(&mut tunnel), "{chunks:?}");
     }
-    assert!(world.upstream.seen().is_empty());
+    assert!(world.upstream.requests().is_empty());
 }
 
 #[test]
@@ -68,14 +68,14 @@ fn what_an_upstream_sends_past_its_answer_is_never_the_next_callers_answer() {
 #[test]
 fn an_http2_connection_is_shared_until_it_is_full() {
     const CALLS: usize = 70;
-    let world = Setup::over(Wire::Http2).start();
+    let world = Setup::over(Protocol::Http2).start();
     world.ping().ok();
     let all_there = std::sync::Barrier::new(CALLS);
     world.upstream.answer(move |_| Reply::new(200, all_there.wait().is_leader().to_string()));
     std::thread::scope(|scope| {
         for number in 1..=CALLS {
             scope.spawn(|| world.ping().ok());
-            eventually("the call", || (world.upstream.seen().len() > number).then_some(()));
+            eventually("the call", || (world.upstream.requests().len() > number).then_some(()));
         }
     });
     assert_eq!(world.upstream.connections(), 2);

@@ -42,7 +42,7 @@ fn each_mutation_is_a_tool_of_its_own_and_queries_only_read() {
     world.token = World::token(json!({"mode": "read_only"}));
     send(&world, "mutation { open { id } }").refused(403, "read_only");
     send(&world, "{ viewer { login } }").ok();
-    assert_eq!(world.upstream.seen().len(), 3);
+    assert_eq!(world.upstream.requests().len(), 3);
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn a_where_refuses_a_query_unless_its_tool_lifts_it() {
     setup.grant()["where"] = json!({"project": "web"});
     let mut world = setup.start();
     let said = post(&world, URL, r#"{"query":"{a}"}"#).refused(403, "constraint");
-    assert_holds(&said, "`{name: query, where: {}}`, or use a credential that is narrowed");
+    assert_contains(&said, "`{name: query, where: {}}`, or use a credential that is narrowed");
     world.upstream.assert_untouched();
     world.grant()["tools"] = json!(["*", {"name": "query", "where": {}}]);
     world.reload();
@@ -66,6 +66,6 @@ fn a_declaration_cannot_call_a_write_a_read() {
         let (mut setup, mut tool) = (Setup::new(), json!({"name": "a", "method": "POST", "url": URL, "kind": "read"}));
         tool.as_object_mut().unwrap().extend(key.as_object().unwrap().clone());
         setup.add_tool(tool);
-        assert_holds(&setup.save().keyhatch(&["check"]).stderr, "can write");
+        assert_contains(&setup.save().keyhatch(&["check"]).stderr, "can write");
     }
 }

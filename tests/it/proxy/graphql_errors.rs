@@ -38,7 +38,7 @@ fn errors_with_no_result_are_a_failure_by_every_door() {
     assert_eq!(world.nh(&["call", "api", "open", &mutation.to_string()]).code, 1);
     assert_eq!(world.mcp_call("api__open", mutation)["isError"], true);
     assert!(world.records(6).iter().all(|record| record["outcome"] == "upstream_error"));
-    assert_eq!(world.upstream.seen().len(), 6);
+    assert_eq!(world.upstream.requests().len(), 6);
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn assert_needs(id: &str, opt_in: &str, tools: &[&str], cases: &[Value]) {
     for (tool, case) in calls() {
         let answer = send(&world, tool, case);
         assert_eq!(answer.status, 403, "{tool} {case}");
-        assert_holds(&answer.refused(403, "not_granted"), opt_in);
+        assert_contains(&answer.refused(403, "not_granted"), opt_in);
     }
     world.upstream.assert_untouched();
     world.grant()["tools"] = json!(["*", opt_in]);
@@ -134,12 +134,15 @@ fn no_door_route_or_beta_gets_round_the_opt_ins() {
     world.reload();
     let (url, plain) = ("https://api.anthropic.com/v1/messages", request(&json!({})).to_string());
     let body = request(&said(added(json!({"type": "web_fetch_20250910", "name": "web_fetch"}))));
-    assert_holds(&post(&world, url, &body).refused(403, "not_granted"), "/messages/0/content/0/tool/definition/type");
+    assert_contains(
+        &post(&world, url, &body).refused(403, "not_granted"),
+        "/messages/0/content/0/tool/definition/type",
+    );
     post(&world, &format!("{url}/batches"), json!({"requests": [{"params": body}]})).refused(403, "not_granted");
     let (base, key) = (format!("http://{}/to/anthropic/v1/messages", world.gateway.guest), &world.token);
     curl(&world, &["--noproxy", "*", "-H", &format!("x-api-key: {key}"), "--json", &body.to_string(), &base])
         .refused(403, "not_granted");
-    assert_holds(&world.mcp_call("anthropic__create_message", body).to_string(), "hosted_tools");
+    assert_contains(&world.mcp_call("anthropic__create_message", body).to_string(), "hosted_tools");
     for betas in ["new-thing-2027-01-01", "effort-2025-11-24, mcp-client-2025-11-20", "effort-2025-11-24-and-more"] {
         curl(&world, &["-H", &format!("anthropic-beta: {betas}"), "--json", &plain, url]).refused(403, "not_granted");
     }
@@ -151,7 +154,10 @@ fn no_door_route_or_beta_gets_round_the_opt_ins() {
     for (granted, missing) in [("remote_urls", "hosted_tools"), ("hosted_tools", "remote_urls")] {
         world.grant()["tools"] = json!(["*", granted]);
         world.reload();
-        assert_holds(&post(&world, "https://api.openai.com/v1/batches", &batch).refused(403, "not_granted"), missing);
+        assert_contains(
+            &post(&world, "https://api.openai.com/v1/batches", &batch).refused(403, "not_granted"),
+            missing,
+        );
     }
     world.upstream.assert_untouched();
 }

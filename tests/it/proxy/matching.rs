@@ -97,7 +97,7 @@ fn nested_form_and_multipart_bodies_are_read_back() {
     ]));
     setup.grant()["where"] = json!({"project": "web"});
     let world = setup.start();
-    let file = format!("file=@{}", world.site.write("a.bin", b"\xff\0").display());
+    let file = format!("file=@{}", world.dir.write("a.bin", b"\xff\0").display());
     let send = |project: &str| {
         let pair = format!("project={project}");
         [
@@ -126,15 +126,15 @@ fn tools_that_share_a_url_are_told_apart_or_the_request_is_refused() {
     setup.grant()["tools"] = json!(["get", "one", "get_ticket"]);
     let world = setup.start();
     let rpc = |target: &str| curl(&world, &["-X", "POST", "-H", &format!("X-Target: {target}"), "https://api.test/"]);
-    assert_holds(&rpc("Drop").refused(403, "not_granted"), "api.drop");
+    assert_contains(&rpc("Drop").refused(403, "not_granted"), "api.drop");
     rpc("Undeclared").refused(403, "not_granted");
     curl(&world, &["https://api.test/twin"]).refused(400, "bad_request");
-    assert_holds(
+    assert_contains(
         &curl(&world, &["https://api.test/projects/web/tickets/%30"]).refused(403, "not_granted"),
         "api.newest",
     );
     let near = curl(&world, &["https://api.test/projects/web/ticket/7"]).refused(403, "not_granted");
-    assert_holds(&near, "The nearest is `api.get_ticket`");
+    assert_contains(&near, "The nearest is `api.get_ticket`");
     world.upstream.assert_untouched();
     rpc("Get").ok();
 }
@@ -157,21 +157,21 @@ fn routes_cover_what_no_tool_describes_and_never_a_declared_tool() {
     world.upstream.assert_untouched();
 
     curl(&world, &["https://api.test/projects/web/notes?page=2"]).ok();
-    assert_holds(world.upstream.last().header("authorization").unwrap(), SECRET);
+    assert_contains(world.upstream.last().header("authorization").unwrap(), SECRET);
     world.token = World::token(json!({"mode": "read_only"}));
     post(&world, "https://api.test/projects/web/notes", "{}").refused(403, "read_only");
     world.token = World::token(json!({"tools": ["api.ping"]}));
     curl(&world, &["https://api.test/projects/web/notes"]).refused(403, "not_granted");
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 
     world.grant()["where"] = json!({"project": "web"});
-    assert_holds(&world.save().keyhatch(&["check"]).stderr, "a route has no arguments");
+    assert_contains(&world.save().keyhatch(&["check"]).stderr, "a route has no arguments");
 }
 
 #[test]
 fn a_request_that_two_accounts_could_serve_must_name_one() {
     let mut setup = Setup::new();
-    setup.site.env.insert("OTHER_KEY".into(), "the-other-key".into());
+    setup.dir.env.insert("OTHER_KEY".into(), "the-other-key".into());
     setup.config["credentials"]["other"] = json!({"connector": "api", "fields": {"token": {"env": "OTHER_KEY"}}});
     let other = json!({"connector": "api", "id": "other", "credential": "other", "tools": "*", "where": {"project": ["web", "own"]}});
     setup.grant()["where"] = json!({"project": "web"});
@@ -195,7 +195,7 @@ fn a_tool_that_reshapes_its_request_or_answer_is_not_matched() {
         with_tools(json!([{"name": "names", "method": "GET", "url": "https://api.test/people", "select": ".name"}]));
     setup.grant()["routes"] = json!(["GET /**"]);
     let world = setup.start();
-    assert_holds(&curl(&world, &["https://api.test/people"]).refused(403, "not_granted"), "api.names");
+    assert_contains(&curl(&world, &["https://api.test/people"]).refused(403, "not_granted"), "api.names");
     world.upstream.assert_untouched();
 }
 
@@ -209,10 +209,10 @@ fn explain_takes_a_request() {
     };
     let (code, said) = explain(&format!("get {TICKET}"), &[]);
     assert_eq!(code, 0);
-    assert_holds(&said, "tool: api.get_ticket");
-    assert_holds(&said, "authorization: Bearer ***");
+    assert_contains(&said, "tool: api.get_ticket");
+    assert_contains(&said, "authorization: Bearer ***");
     assert_eq!(explain(&format!("POST {TICKETS}"), &["--body", r#"{"title":"a"}"#]).0, 4);
-    assert_holds(&explain("PUT https://other.test", &[]).1, "with no credential");
+    assert_contains(&explain("PUT https://other.test", &[]).1, "with no credential");
     assert_eq!(
         ["GET https://files.test/", "GET https://api.test/a/../ping"].map(|request| explain(request, &[]).0),
         [3, 3]

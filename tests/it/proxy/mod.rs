@@ -1,6 +1,7 @@
 //! The proxy and base-URL doors.
 
 mod allow;
+mod approvals;
 mod base_url;
 mod ca;
 mod connect;
@@ -8,7 +9,6 @@ mod every_door;
 mod framing;
 mod graphql;
 mod graphql_errors;
-mod held;
 mod hosted_tools;
 mod matching;
 mod parent;
@@ -33,18 +33,18 @@ const TICKETS: &str = "https://api.test/projects/web/tickets";
 type Tls = StreamOwned<ClientConnection, TcpStream>;
 
 pub fn gateway_ca(world: &World) -> String {
-    Answer::from(http().get(format!("http://{}/ca.pem", world.gateway.guest)).call().unwrap()).ok().body
+    TestResponse::from(http().get(format!("http://{}/ca.pem", world.gateway.guest)).call().unwrap()).ok().body
 }
 
 /// A program as a guest runs it: through the proxy, and trusting the gateway's CA beside the upstream's.
 fn guest(world: &World, program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> std::process::Command {
-    let bundle = world.site.path("bundle.pem");
+    let bundle = world.dir.path("bundle.pem");
     if !bundle.exists() {
         std::fs::write(&bundle, gateway_ca(world) + &world.ca.pem()).unwrap();
     }
     let proxy = format!("http://guest:{}@{}", world.token, world.gateway.guest);
-    let mut command = world.site.command(program, args);
-    command.env_clear().env("PATH", search_path()).env("HOME", world.site.path(""));
+    let mut command = world.dir.command(program, args);
+    command.env_clear().env("PATH", search_path()).env("HOME", world.dir.path(""));
     command
         .env("https_proxy", &proxy)
         .env("http_proxy", &proxy)
@@ -54,24 +54,24 @@ fn guest(world: &World, program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> 
 }
 
 /// The last answer that curl got, which is the one to its `CONNECT` if that failed.
-fn curl(world: &World, args: &[&str]) -> Answer {
+fn curl(world: &World, args: &[&str]) -> TestResponse {
     let heads = tempfile::NamedTempFile::new().unwrap();
     let usual = ["--silent", "--show-error", "--globoff", "--path-as-is", "--max-time", "80", "--dump-header"];
     let output = Output::of(guest(world, "curl", &usual).arg(heads.path()).args(args), "");
     let heads = std::fs::read_to_string(heads.path()).unwrap();
     let last = heads.rfind("HTTP/").unwrap_or_else(|| panic!("curl got no answer: {output:?}"));
-    Answer { body: output.stdout, complete: output.code == 0, ..parse_head(&heads[last..]) }
+    TestResponse { body: output.stdout, complete: output.code == 0, ..parse_head(&heads[last..]) }
 }
 
-fn post(world: &World, url: &str, body: impl ToString) -> Answer {
+fn post(world: &World, url: &str, body: impl ToString) -> TestResponse {
     curl(world, &["--json", &body.to_string(), url])
 }
 
-fn parse_head(head: &str) -> Answer {
+fn parse_head(head: &str) -> TestResponse {
     let status = head.split_whitespace().nth(1).unwrap_or_else(|| panic!("no answer: {head:?}")).parse().unwrap();
     let fields = head.lines().skip(1).filter_map(|line| line.split_once(": "));
     let headers = fields.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-    Answer { status, headers, body: String::new(), complete: true }
+    TestResponse { status, headers, body: String::new(), complete: true }
 }
 
 pub fn dial(world: &World) -> TcpStream {
@@ -81,7 +81,7 @@ pub fn dial(world: &World) -> TcpStream {
 }
 
 /// Sends `request`, in which a line break stands for CRLF, and reads one answer with no byte more.
-pub fn exchange(stream: &mut (impl Read + Write), request: &str) -> Answer {
+pub fn exchange(stream: &mut (impl Read + Write), request: &str) -> TestResponse {
     stream.write_all(request.replace('\n', "\r\n").as_bytes()).unwrap();
     let (mut reader, mut head) = (BufReader::with_capacity(1, stream), String::new());
     while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head).unwrap() > 0 {}
@@ -95,7 +95,7 @@ fn connect_request(world: &World, target: &str) -> String {
     format!("CONNECT {target} HTTP/1.1\nHost: {target}\nProxy-Authorization: Bearer {}\n\n", world.token)
 }
 
-pub fn connect(world: &World, target: &str) -> (TcpStream, Answer) {
+pub fn connect(world: &World, target: &str) -> (TcpStream, TestResponse) {
     let mut socket = dial(world);
     let answer = exchange(&mut socket, &connect_request(world, target));
     (socket, answer)

@@ -13,7 +13,7 @@ fn through_parent(setup: &mut Setup, settings: impl Fn(String) -> Value) -> mpsc
         for mut client in listener.incoming().flatten().take(8) {
             let lines = BufReader::new(&client).lines().map_while(Result::ok);
             let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-            assert_holds(&head, "Proxy-Authorization: Basic c3RhZmY6cEBzcw==");
+            assert_contains(&head, "Proxy-Authorization: Basic c3RhZmY6cEBzcw==");
             tell.send(head.split(' ').nth(1).unwrap().to_string()).unwrap();
             if head.contains("files.test") {
                 client.write_all(b"HTTP/1.1 403 Forbidden\r\n\r\n").unwrap();
@@ -31,8 +31,8 @@ fn through_parent(setup: &mut Setup, settings: impl Fn(String) -> Value) -> mpsc
 
 #[test]
 fn a_parent_proxy_is_asked_for_the_checked_address() {
-    for wire in [Wire::Http1, Wire::Http2] {
-        let mut setup = Setup::over(wire);
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let mut setup = Setup::over(protocol);
         setup.config["workspaces"]["acme"]["allow"] = json!(["other.test", "canary.test"]);
         setup.dns.set("canary.test", &["127.0.0.1"], 60);
         let asked = through_parent(&mut setup, Value::from);
@@ -56,7 +56,7 @@ fn the_operator_may_hand_it_the_resolving_and_leave_hosts_out() {
     let mut world = setup.start();
     world.ping().ok();
     curl(&world, &["https://other.test/"]).ok();
-    assert_holds(
+    assert_contains(
         &curl(&world, &["https://files.test/"]).refused(502, "upstream_failed"),
         "the parent proxy answered 403",
     );

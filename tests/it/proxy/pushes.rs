@@ -27,18 +27,18 @@ impl Repository {
     }
 
     fn shell(&self, script: &str) -> String {
-        Output::of(&mut self.world.site.command("bash", &["-ec", script]), "").ok().stdout.trim().into()
+        Output::of(&mut self.world.dir.command("bash", &["-ec", script]), "").ok().stdout.trim().into()
     }
 
     /// `pack` is a script that prints what follows the commands.
-    fn push(&self, pack: &str) -> Answer {
+    fn push(&self, pack: &str) -> TestResponse {
         let command = format!("{} {} refs/heads/work\0 report-status", "0".repeat(self.head.len()), self.head);
-        self.world.site.write("body", format!("{:04x}{command}0000", command.len() + 4));
+        self.world.dir.write("body", format!("{:04x}{command}0000", command.len() + 4));
         self.shell(&format!("({pack}) >>body"));
         curl(&self.world, &["--data-binary", "@body", URL])
     }
 
-    fn approve(&self, held: Answer, run: bool) -> Value {
+    fn approve(&self, held: TestResponse, run: bool) -> Value {
         held.refused(403, "approval_pending");
         let id = held.json()["error"]["approval_id"].as_str().unwrap().to_string();
         self.world.gateway.api(&format!("POST /api/approvals/{id}/approve"), json!({"run": run})).ok().json()
@@ -62,13 +62,13 @@ fn an_approved_push_delivers_nothing_that_its_commits_do_not_lead_to() {
             (&*format!("{WHOLE}; {WITH_STRAY}"), "belong to no object"),
             ("printf 'HEAD\\n^HEAD~\\n' | git pack-objects -q --revs --thin --stdout", "--no-thin"),
         ] {
-            assert_holds(&repository.push(pack).refused(400, "bad_request"), said);
+            assert_contains(&repository.push(pack).refused(400, "bad_request"), said);
         }
         repository.world.upstream.assert_untouched();
 
         repository.push(&format!("{WHOLE} --delta-base-offset")).ok();
-        let seen = repository.world.upstream.seen();
-        assert!(seen.len() == 1 && seen[0].body == std::fs::read(repository.world.site.path("body")).unwrap());
+        let seen = repository.world.upstream.requests();
+        assert!(seen.len() == 1 && seen[0].body == std::fs::read(repository.world.dir.path("body")).unwrap());
     }
 }
 
@@ -181,11 +181,11 @@ fn progress_and_keep_alive_packets_reach_git_before_the_report() {
     repository.push(WHOLE).ok();
     let rest = world.upstream.answer_stream(&[]);
     let mut git = guest(world, "curl", &["--silent", "--no-buffer", "--data-binary", "@body", URL]);
-    let (mut git, mut sent) = (world.site.spawn(&mut git, "git.log"), String::new());
+    let (mut git, mut sent) = (world.dir.spawn(&mut git, "git.log"), String::new());
     for piece in [packet("\x01"), packet("\x02Checking\r"), packet("\x01")] {
         sent += &piece;
         rest.send(piece);
-        eventually("the packet", || (world.site.read("git.log") == sent).then_some(()));
+        eventually("the packet", || (world.dir.read("git.log") == sent).then_some(()));
     }
     rest.send(reports()[1].0.clone());
     drop(rest);

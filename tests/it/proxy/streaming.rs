@@ -2,18 +2,18 @@ use std::process::Stdio;
 
 use super::*;
 
-fn with_routes(wire: Wire) -> Setup {
-    let mut setup = Setup::over(wire);
+fn with_routes(protocol: Protocol) -> Setup {
+    let mut setup = Setup::over(protocol);
     setup.grant()["routes"] = json!(["* /files/**"]);
     setup
 }
 
 #[test]
 fn uploads_arrive_whole_in_every_framing() {
-    for wire in [Wire::Http1, Wire::Http2] {
-        let world = with_routes(wire).start();
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let world = with_routes(protocol).start();
         let bytes: Vec<u8> = (0..3_000_000u32).map(|index| (index % 251) as u8).collect();
-        let file = world.site.write("upload", &bytes);
+        let file = world.dir.write("upload", &bytes);
         for how in [
             &["--http1.1"][..],
             &["--http1.1", "-H", "Transfer-Encoding: chunked"],
@@ -22,31 +22,31 @@ fn uploads_arrive_whole_in_every_framing() {
         ] {
             curl(&world, &[how, &["--upload-file", file.to_str().unwrap(), "https://api.test/files/a"]].concat()).ok();
             let seen = world.upstream.last();
-            assert!(seen.body == bytes && seen.header("expect").is_none(), "{wire:?} {how:?}");
+            assert!(seen.body == bytes && seen.header("expect").is_none(), "{protocol:?} {how:?}");
         }
     }
 }
 
 #[test]
 fn a_client_that_asks_first_sends_no_body_for_a_refusal() {
-    let world = with_routes(Wire::Http1).start();
+    let world = with_routes(Protocol::Http1).start();
     let ask =
         |path: &str| format!("PUT {path} HTTP/1.1\nHost: api.test\nContent-Length: 100000\nExpect: 100-continue\n\n");
     exchange(&mut intercepted(&world), &ask("/other")).refused(403, "not_granted");
     let mut tunnel = intercepted(&world);
     assert_eq!(exchange(&mut tunnel, &ask("/files/a")).status, 100);
     exchange(&mut tunnel, &"x".repeat(100_000)).ok();
-    assert_eq!(world.upstream.seen().iter().map(|seen| seen.body.len()).collect::<Vec<_>>(), [100_000]);
+    assert_eq!(world.upstream.requests().iter().map(|seen| seen.body.len()).collect::<Vec<_>>(), [100_000]);
 }
 
 #[test]
 fn an_upload_that_is_cut_short_never_looks_whole() {
-    for wire in [Wire::Http1, Wire::Http2] {
-        let world = with_routes(wire).start();
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let world = with_routes(protocol).start();
         let request = "PUT /files/a HTTP/1.1\nHost: api.test\nTransfer-Encoding: chunked\n\n4\nhalf\nzz\n";
         exchange(&mut intercepted(&world), request).refused(400, "bad_request");
         assert_eq!(world.records(1)[0]["outcome"], "bad_request");
-        assert_eq!((world.upstream.connections(), world.upstream.seen().len()), (1, 0));
+        assert_eq!((world.upstream.connections(), world.upstream.requests().len()), (1, 0));
     }
 }
 
@@ -55,7 +55,7 @@ fn an_upload_that_is_cut_short_never_looks_whole() {
 fn a_gigabyte_goes_up_in_constant_memory() {
     const LENGTH: u64 = 1 << 30;
     let sink = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut setup = with_routes(Wire::Http1);
+    let mut setup = with_routes(Protocol::Http1);
     setup.move_to("http", "api.test:80");
     setup.config["egress"]["connect_to"]["api.test:80"] = sink.local_addr().unwrap().to_string().into();
     let world = setup.start();
@@ -111,7 +111,7 @@ fn head_tells_the_length_and_an_old_client_gets_no_chunks() {
 
 #[test]
 fn trailers_are_passed_on_scrubbed() {
-    let world = Setup::over(Wire::Http2).start();
+    let world = Setup::over(Protocol::Http2).start();
     let rest = world.upstream.answer_stream(&[]);
     rest.send("body");
     rest.trailer("grpc-message", &format!("bad key {SECRET}"));
@@ -125,13 +125,13 @@ fn trailers_are_passed_on_scrubbed() {
 fn a_websocket_needs_its_tool_is_a_write_and_is_scrubbed() {
     let (mut setup, port) = (Setup::new(), free_port().to_string());
     let (certificate, key) = setup.ca.issue(&["api.test"]);
-    setup.site.write("server.pem", certificate + &key);
+    setup.dir.write("server.pem", certificate + &key);
     setup.config["egress"]["connect_to"]["api.test:443"] = format!("127.0.0.1:{port}").into();
     setup.add_tool(json!({"name": "chat", "method": "GET", "url": "https://api.test/chat", "websocket": true}));
     setup.grant()["routes"] = json!(["* /**"]);
     let mut world = setup.start();
-    let _server = world.site.spawn(&mut script(&world, "websocket.py", &["serve", &port]), "server.log");
-    eventually("the server", || world.site.read("server.log").contains("listening").then_some(()));
+    let _server = world.dir.spawn(&mut script(&world, "websocket.py", &["serve", &port]), "server.log");
+    eventually("the server", || world.dir.read("server.log").contains("listening").then_some(()));
     let talk = |world: &World, path: &str| {
         Output::of(&mut script(world, "websocket.py", &["talk", &format!("wss://api.test{path}")]), "")
     };
@@ -140,10 +140,10 @@ fn a_websocket_needs_its_tool_is_a_write_and_is_scrubbed() {
     assert_eq!(talk(&world, "/chat").ok().json(), json!({"greeting": stars, "in_fragments": stars, "echoed": true}));
     assert_eq!((&world.records(1)[0]["mutating"], &world.records(1)[0]["status"]), (&json!(true), &json!(101)));
     for path in ["/ping", "/routed"] {
-        assert_holds(&talk(&world, path).stderr, "HTTP 403");
+        assert_contains(&talk(&world, path).stderr, "HTTP 403");
     }
-    assert_holds(&world.call("chat", json!({})).refused(422, "invalid_args"), "a WebSocket client");
+    assert_contains(&world.call("chat", json!({})).refused(422, "invalid_args"), "a WebSocket client");
     world.token = World::token(json!({"mode": "read_only"}));
-    assert_holds(&talk(&world, "/chat").stderr, "HTTP 403");
-    assert_eq!(world.site.read("server.log").matches("opened").count(), 1);
+    assert_contains(&talk(&world, "/chat").stderr, "HTTP 403");
+    assert_eq!(world.dir.read("server.log").matches("opened").count(), 1);
 }

@@ -5,23 +5,25 @@ use super::*;
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_grant_revoked_and_given_again_at_once_closes_its_approval_on_every_replica() {
-    let fleet = Fleet::start(Setup::new(), 2);
+    let cluster = Cluster::start(Setup::new(), 2);
     let grant = json!({"connector": "api", "credential": "key", "tools": "*"});
-    api(fleet.at(0), "PUT /api/workspaces/team", json!({"actor": "user_17", "connectors": [grant]}));
+    api(cluster.at(0), "PUT /api/workspaces/team", json!({"actor": "user_17", "connectors": [grant]}));
     let token = World::token(json!({"ws": "team"}));
     let ask = || {
-        eventually("a held write", || fleet.write(1, &token).json()["error"]["approval_id"].as_str().map(String::from))
+        eventually("a held write", || {
+            cluster.write(1, &token).json()["error"]["approval_id"].as_str().map(String::from)
+        })
     };
     let id = ask();
-    api(fleet.at(0), &format!("POST /api/approvals/{id}/approve"), json!({}));
-    api(fleet.at(0), "DELETE /api/workspaces/team/grants/api", Value::Null);
-    api(fleet.at(0), "PUT /api/workspaces/team/grants/api", grant);
-    let anew = ask();
-    assert_ne!(anew, id);
+    api(cluster.at(0), &format!("POST /api/approvals/{id}/approve"), json!({}));
+    api(cluster.at(0), "DELETE /api/workspaces/team/grants/api", Value::Null);
+    api(cluster.at(0), "PUT /api/workspaces/team/grants/api", grant);
+    let reconnected = ask();
+    assert_ne!(reconnected, id);
 
-    fleet.database.sql(&format!("UPDATE approvals SET body = '{{' WHERE id = '{id}'"));
-    let listed = api(fleet.at(1), "GET /api/approvals?actor=user_17&command=cmd_1", Value::Null);
-    assert_eq!(listed["items"][0]["id"], anew);
-    assert_eq!(api(fleet.at(1), "GET /api/approvals", Value::Null)["items"][0]["damaged"], true);
-    assert_eq!(fleet.received(), 0);
+    cluster.database.sql(&format!("UPDATE approvals SET body = '{{' WHERE id = '{id}'"));
+    let listed = api(cluster.at(1), "GET /api/approvals?actor=user_17&command=cmd_1", Value::Null);
+    assert_eq!(listed["items"][0]["id"], reconnected);
+    assert_eq!(api(cluster.at(1), "GET /api/approvals", Value::Null)["items"][0]["damaged"], true);
+    assert_eq!(cluster.received(), 0);
 }

@@ -1,7 +1,7 @@
 use super::*;
 
 fn list(setup: &mut Setup, url: String) -> Output {
-    setup.site.env.insert("DATABASE_URL".into(), url);
+    setup.dir.env.insert("DATABASE_URL".into(), url);
     let output = setup.save().keyhatch(&["workspace", "list"]);
     assert!(!output.stderr.contains(DATABASE_PASSWORD), "{}", output.stderr);
     output
@@ -12,10 +12,10 @@ fn list(setup: &mut Setup, url: String) -> Output {
 fn tls_is_used_where_asked_and_always_verified() {
     let (mut setup, mut database) = (Setup::new(), Postgres::start());
     use_database(&mut setup, &database);
-    let (url, trusted) = (database.url(), setup.site.path("ca.pem"));
+    let (url, trusted) = (database.url(), setup.dir.path("ca.pem"));
     let with = |query: &str| format!("{url}?{query}");
     let verified = with(&format!("sslmode=verify-full&sslrootcert={}&connect_timeout=5", trusted.display()));
-    assert_holds(&list(&mut setup, verified.clone()).stderr, "server does not support TLS");
+    assert_contains(&list(&mut setup, verified.clone()).stderr, "server does not support TLS");
 
     for (name, is_right) in [("elsewhere.test", false), ("127.0.0.1", true)] {
         let (certificate, key) = setup.ca.issue(&[name]);
@@ -28,11 +28,11 @@ fn tls_is_used_where_asked_and_always_verified() {
         let output = list(&mut setup, verified.clone());
         assert_eq!(output.code == 0, is_right, "{}", output.stderr);
     }
-    setup.site.write("stranger.pem", Ca::new().pem());
-    assert_holds(&list(&mut setup, with("sslmode=require&sslrootcert=stranger.pem")).stderr, "certificate");
-    assert_holds(&list(&mut setup, with("sslmode=disable")).stderr, "no encryption");
+    setup.dir.write("stranger.pem", Ca::new().pem());
+    assert_contains(&list(&mut setup, with("sslmode=require&sslrootcert=stranger.pem")).stderr, "certificate");
+    assert_contains(&list(&mut setup, with("sslmode=disable")).stderr, "no encryption");
 
-    setup.site.env.insert("DATABASE_URL".into(), verified);
+    setup.dir.env.insert("DATABASE_URL".into(), verified);
     let world = setup.start();
     world.write().ok();
     world.records(1);
@@ -43,7 +43,7 @@ fn tls_is_used_where_asked_and_always_verified() {
 fn a_wrong_database_gets_a_clear_error_without_its_password() {
     let (mut setup, database) = (Setup::new(), Postgres::start());
     use_database(&mut setup, &database);
-    assert_holds(&setup.save().keyhatch(&["audit", "verify"]).stderr, "there are no records");
+    assert_contains(&setup.save().keyhatch(&["audit", "verify"]).stderr, "there are no records");
     database.sql("UPDATE keyhatch_format SET steps = 999");
     for (url, complaint) in [
         (database.url(), "a newer Keyhatch wrote it"),
@@ -54,9 +54,9 @@ fn a_wrong_database_gets_a_clear_error_without_its_password() {
         (database.url() + "?colour=blue", "colour"),
         (String::new(), "DATABASE_URL"),
     ] {
-        assert_holds(&list(&mut setup, url).stderr, complaint);
+        assert_contains(&list(&mut setup, url).stderr, complaint);
     }
-    assert_holds(&setup.site.keyhatch(&["check"]).ok().stderr, "`database` is not set here");
+    assert_contains(&setup.dir.keyhatch(&["check"]).ok().stderr, "`database` is not set here");
 
     setup.config["database"] = database.url().into();
     let output = setup.save().keyhatch(&["check"]);

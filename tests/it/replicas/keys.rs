@@ -2,8 +2,8 @@ use super::*;
 
 const OTHER_KEY: &str = "another-signing-key-of-32-bytes-or-more";
 
-fn refusal(site: &Site) -> String {
-    let output = site.keyhatch(&["serve"]);
+fn refusal(dir: &TestDir) -> String {
+    let output = dir.keyhatch(&["serve"]);
     assert_eq!(output.code, 1);
     output.stderr
 }
@@ -11,7 +11,7 @@ fn refusal(site: &Site) -> String {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_replica_with_another_key_or_ca_does_not_start() {
-    let fleet = Fleet::start(Setup::new(), 1);
+    let cluster = Cluster::start(Setup::new(), 1);
     for (name, value, complaint) in [
         ("KEYHATCH_MASTER_KEY", MASTER_KEY.replace("MDEy", "YWJj"), "master key"),
         ("KEYHATCH_MASTER_KEY", String::new(), "KEYHATCH_MASTER_KEY is not set"),
@@ -20,53 +20,53 @@ fn a_replica_with_another_key_or_ca_does_not_start() {
         // It would mint tokens that the other does not know.
         ("NH_TOKEN_SECRET", format!("{OTHER_KEY},{SIGNING_KEY}"), "another NH_TOKEN_SECRET"),
     ] {
-        let mut site = fleet.machine();
-        site.env.insert(name.into(), value);
-        assert_holds(&refusal(&site), complaint);
-        assert_holds(&site.keyhatch(&["doctor"]).stdout, complaint);
+        let mut dir = cluster.machine();
+        dir.env.insert(name.into(), value);
+        assert_contains(&refusal(&dir), complaint);
+        assert_contains(&dir.keyhatch(&["doctor"]).stdout, complaint);
     }
 
-    let (site, mut config) = (fleet.machine(), fleet.setup.config.clone());
+    let (dir, mut config) = (cluster.machine(), cluster.setup.config.clone());
     let (mut params, key) = (rcgen::CertificateParams::default(), rcgen::KeyPair::generate().unwrap());
     params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-    site.write("own.pem", params.self_signed(&key).unwrap().pem() + &key.serialize_pem());
+    dir.write("own.pem", params.self_signed(&key).unwrap().pem() + &key.serialize_pem());
     config["ca"] = json!({"cert": "own.pem", "key": "own.pem"});
-    site.write("keyhatch.yaml", config.to_string());
-    assert_holds(&refusal(&site), "another CA");
+    dir.write("keyhatch.yaml", config.to_string());
+    assert_contains(&refusal(&dir), "another CA");
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn the_signing_key_is_replaced_one_replica_at_a_time_or_with_all_stopped() {
-    let mut fleet = Fleet::start(Setup::new(), 2);
+    let mut cluster = Cluster::start(Setup::new(), 2);
     for keys in [format!("{SIGNING_KEY},{OTHER_KEY}"), format!("{OTHER_KEY},{SIGNING_KEY}"), OTHER_KEY.into()] {
         for number in 0..2 {
-            let Replica { gateway, site } = &mut fleet.replicas[number];
+            let Replica { gateway, dir } = &mut cluster.replicas[number];
             gateway.stop();
-            site.env.insert("NH_TOKEN_SECRET".into(), keys.clone());
-            *gateway = Gateway::start(site);
+            dir.env.insert("NH_TOKEN_SECRET".into(), keys.clone());
+            *gateway = Gateway::start(dir);
             for minter in 0..2 {
-                let command = api(fleet.at(minter), "POST /api/commands", json!({"workspace": "acme"}));
-                fleet.ping(minter + 1, command["token"].as_str().unwrap()).ok();
+                let command = api(cluster.at(minter), "POST /api/commands", json!({"workspace": "acme"}));
+                cluster.ping(minter + 1, command["token"].as_str().unwrap()).ok();
             }
         }
     }
-    fleet.stop();
-    Gateway::start(&fleet.machine()).call(&token(), "api", "ping", json!({})).ok();
+    cluster.stop();
+    Gateway::start(&cluster.machine()).call(&token(), "api", "ping", json!({})).ok();
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn the_master_key_is_replaced_only_when_no_replica_is_running() {
-    let (mut fleet, new_key) = (Fleet::start(Setup::new(), 1), MASTER_KEY.replace("MDEy", "YWJj"));
-    let ca = fleet.keyhatch(&["ca"]).ok().stdout;
-    fleet.setup.site.env.insert("KEYHATCH_NEW_MASTER_KEY".into(), new_key.clone());
-    assert_holds(&fleet.keyhatch(&["credential", "rekey"]).stderr, "stop every replica");
-    fleet.stop();
-    fleet.keyhatch(&["credential", "rekey"]).ok();
+    let (mut cluster, new_key) = (Cluster::start(Setup::new(), 1), MASTER_KEY.replace("MDEy", "YWJj"));
+    let ca = cluster.keyhatch(&["ca"]).ok().stdout;
+    cluster.setup.dir.env.insert("KEYHATCH_NEW_MASTER_KEY".into(), new_key.clone());
+    assert_contains(&cluster.keyhatch(&["credential", "rekey"]).stderr, "stop every replica");
+    cluster.stop();
+    cluster.keyhatch(&["credential", "rekey"]).ok();
 
-    assert_holds(&refusal(&fleet.machine()), "master key");
-    fleet.setup.site.env.insert("KEYHATCH_MASTER_KEY".into(), new_key);
-    assert_eq!(fleet.keyhatch(&["ca"]).ok().stdout, ca);
-    fleet.keyhatch(&["audit", "verify"]).ok();
+    assert_contains(&refusal(&cluster.machine()), "master key");
+    cluster.setup.dir.env.insert("KEYHATCH_MASTER_KEY".into(), new_key);
+    assert_eq!(cluster.keyhatch(&["ca"]).ok().stdout, ca);
+    cluster.keyhatch(&["audit", "verify"]).ok();
 }

@@ -5,7 +5,7 @@ use super::*;
 fn a_sqlite_state_moves_to_postgres_whole() {
     let mut setup = Setup::new();
     setup.grant()["autonomous"] = json!(false);
-    setup.site.env.insert("KEYHATCH_MASTER_KEY".into(), MASTER_KEY.into());
+    setup.dir.env.insert("KEYHATCH_MASTER_KEY".into(), MASTER_KEY.into());
     let mut world = setup.start();
     api(
         &world.gateway,
@@ -25,14 +25,17 @@ fn a_sqlite_state_moves_to_postgres_whole() {
     let approval = world.write().json()["error"]["approval_id"].as_str().unwrap().to_string();
 
     let (database, on_sqlite) = (Postgres::start(), world.config.clone());
-    assert_holds(&world.site.keyhatch(&["store", "migrate"]).stderr, "set `database`");
+    assert_contains(&world.dir.keyhatch(&["store", "migrate"]).stderr, "set `database`");
     use_database(&mut world, &database);
-    world.site.write("next.yaml", world.config.to_string());
-    assert_holds(&world.site.keyhatch(&["store", "migrate", "--config", "next.yaml"]).stderr, "stop the gateway first");
+    world.dir.write("next.yaml", world.config.to_string());
+    assert_contains(
+        &world.dir.keyhatch(&["store", "migrate", "--config", "next.yaml"]).stderr,
+        "stop the gateway first",
+    );
     world.gateway.stop();
-    world.site.write("before.yaml", on_sqlite.to_string());
+    world.dir.write("before.yaml", on_sqlite.to_string());
     world.save();
-    let copied = world.site.keyhatch(&["store", "migrate", "--json"]).ok().json();
+    let copied = world.dir.keyhatch(&["store", "migrate", "--json"]).ok().json();
     let tables =
         database.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename != 'keyhatch_format'");
     for table in tables.lines() {
@@ -46,11 +49,11 @@ fn a_sqlite_state_moves_to_postgres_whole() {
         ["audit list", "audit verify", "workspace export team", "credential list", "approval list", "authority", "ca"]
     {
         let show = |file| {
-            world.site.keyhatch(&command.split(' ').chain(["--json", "--config", file]).collect::<Vec<_>>()).ok().stdout
+            world.dir.keyhatch(&command.split(' ').chain(["--json", "--config", file]).collect::<Vec<_>>()).ok().stdout
         };
         assert_eq!(show("keyhatch.yaml"), show("before.yaml"), "{command}");
     }
-    assert_holds(&world.site.keyhatch(&["store", "migrate"]).stderr, "has been used already");
+    assert_contains(&world.dir.keyhatch(&["store", "migrate"]).stderr, "has been used already");
 
     world.restart();
     world.ping_with(&team).ok();
@@ -60,5 +63,5 @@ fn a_sqlite_state_moves_to_postgres_whole() {
     api(&world.gateway, &format!("POST /api/approvals/{approval}/approve"), json!({}));
     world.write().ok();
     world.gateway.stop();
-    world.site.keyhatch(&["audit", "verify"]).ok();
+    world.dir.keyhatch(&["audit", "verify"]).ok();
 }

@@ -1,6 +1,7 @@
 //! Several gateways on one real PostgreSQL.
 
 mod approvals;
+mod chaos;
 mod connection;
 mod counting;
 mod downloads;
@@ -10,7 +11,6 @@ mod migrate;
 mod outage;
 mod relay;
 mod sharing;
-mod storm;
 
 use serde_json::{Value, json};
 
@@ -19,7 +19,7 @@ use crate::support::*;
 const MASTER_KEY: &str = "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=";
 
 /// The default setup, on PostgreSQL. Each replica has a folder of its own, as on a machine of its own.
-struct Fleet {
+struct Cluster {
     replicas: Vec<Replica>,
     setup: Setup,
     database: Postgres,
@@ -27,29 +27,29 @@ struct Fleet {
 
 struct Replica {
     gateway: Gateway,
-    site: Site,
+    dir: TestDir,
 }
 
-impl Fleet {
+impl Cluster {
     fn start(mut setup: Setup, replicas: usize) -> Self {
         let database = Postgres::start();
         use_database(&mut setup, &database);
-        let mut fleet = Self { replicas: Vec::new(), setup, database };
-        fleet.setup.save();
+        let mut cluster = Self { replicas: Vec::new(), setup, database };
+        cluster.setup.save();
         // All at once, so that they race to make the schema, the keys and the CA.
-        let sites: Vec<_> = (0..replicas).map(|_| fleet.machine()).collect();
-        let gateways = race(replicas, |number| Gateway::start(&sites[number]));
-        fleet.replicas = gateways.into_iter().zip(sites).map(|(gateway, site)| Replica { gateway, site }).collect();
-        fleet
+        let dirs: Vec<_> = (0..replicas).map(|_| cluster.machine()).collect();
+        let gateways = race(replicas, |number| Gateway::start(&dirs[number]));
+        cluster.replicas = gateways.into_iter().zip(dirs).map(|(gateway, dir)| Replica { gateway, dir }).collect();
+        cluster
     }
 
-    fn machine(&self) -> Site {
-        let mut site = Site::new();
-        site.env.extend(self.setup.site.env.clone().into_iter().filter(|(name, _)| name != "HOME"));
+    fn machine(&self) -> TestDir {
+        let mut dir = TestDir::new();
+        dir.env.extend(self.setup.dir.env.clone().into_iter().filter(|(name, _)| name != "HOME"));
         for name in ["api.json", "keyhatch.yaml", "ca.pem"] {
-            site.write(name, self.setup.site.read(name));
+            dir.write(name, self.setup.dir.read(name));
         }
-        site
+        dir
     }
 
     /// The number wraps around, so any is valid.
@@ -57,20 +57,20 @@ impl Fleet {
         &self.replicas[number % self.replicas.len()].gateway
     }
 
-    fn ping(&self, number: usize, token: &str) -> Answer {
+    fn ping(&self, number: usize, token: &str) -> TestResponse {
         self.at(number).call(token, "api", "ping", json!({}))
     }
 
-    fn write(&self, number: usize, token: &str) -> Answer {
+    fn write(&self, number: usize, token: &str) -> TestResponse {
         self.at(number).call(token, "api", "create_ticket", json!({"project": "web", "title": "Broken link"}))
     }
 
     fn received(&self) -> usize {
-        self.setup.upstream.seen().len()
+        self.setup.upstream.requests().len()
     }
 
     fn keyhatch(&self, args: &[&str]) -> Output {
-        self.setup.site.keyhatch(args)
+        self.setup.dir.keyhatch(args)
     }
 
     fn stop(&mut self) {
@@ -86,9 +86,9 @@ impl Fleet {
 
 pub fn use_database(setup: &mut Setup, database: &Postgres) {
     setup.config["database"] = json!({"env": "DATABASE_URL"});
-    setup.site.env.insert("DATABASE_URL".into(), database.url());
-    setup.site.env.insert("KEYHATCH_MASTER_KEY".into(), MASTER_KEY.into());
-    setup.site.env.insert("KEYHATCH_LOG".into(), "info".into());
+    setup.dir.env.insert("DATABASE_URL".into(), database.url());
+    setup.dir.env.insert("KEYHATCH_MASTER_KEY".into(), MASTER_KEY.into());
+    setup.dir.env.insert("KEYHATCH_LOG".into(), "info".into());
 }
 
 fn token() -> String {

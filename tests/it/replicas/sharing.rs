@@ -9,8 +9,8 @@ fn gated() -> Setup {
     setup
 }
 
-fn held(fleet: &Fleet, replica: usize) -> String {
-    let answer = fleet.write(replica, &token());
+fn held(cluster: &Cluster, replica: usize) -> String {
+    let answer = cluster.write(replica, &token());
     answer.refused(403, "approval_pending");
     answer.json()["error"]["approval_id"].as_str().unwrap().into()
 }
@@ -18,32 +18,32 @@ fn held(fleet: &Fleet, replica: usize) -> String {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn what_one_replica_stores_or_revokes_holds_at_all_within_a_second() {
-    let (mut fleet, secret) = (Fleet::start(Setup::new(), 3), "a-stored-secret-0123456789");
-    api(fleet.at(0), "PUT /api/credentials/stored", json!({"connector": "api", "fields": {"token": secret}}));
+    let (mut cluster, secret) = (Cluster::start(Setup::new(), 3), "a-stored-secret-0123456789");
+    api(cluster.at(0), "PUT /api/credentials/stored", json!({"connector": "api", "fields": {"token": secret}}));
     let grant = json!({"connector": "api", "credential": "stored", "tools": ["ping"]});
-    api(fleet.at(1), "PUT /api/workspaces/team", json!({"connectors": [grant]}));
-    let command = api(fleet.at(1), "POST /api/commands", json!({"workspace": "team"}));
+    api(cluster.at(1), "PUT /api/workspaces/team", json!({"connectors": [grant]}));
+    let command = api(cluster.at(1), "POST /api/commands", json!({"workspace": "team"}));
     let token = command["token"].as_str().unwrap();
     for replica in 0..3 {
-        eventually("the grant to hold", || (fleet.ping(replica, token).status == 200).then_some(()));
-        assert_eq!(fleet.setup.upstream.last().header("authorization").unwrap(), format!("Bearer {secret}"));
-        let own = api(fleet.at(replica), "POST /api/commands", json!({"workspace": "team"}));
+        eventually("the grant to hold", || (cluster.ping(replica, token).status == 200).then_some(()));
+        assert_eq!(cluster.setup.upstream.last().header("authorization").unwrap(), format!("Bearer {secret}"));
+        let own = api(cluster.at(replica), "POST /api/commands", json!({"workspace": "team"}));
         assert_eq!(own["ca_pem"], command["ca_pem"]);
     }
 
-    let before = fleet.received();
-    api(fleet.at(2), &format!("DELETE /api/commands/{}", command["id"].as_str().unwrap()), Value::Null);
+    let before = cluster.received();
+    api(cluster.at(2), &format!("DELETE /api/commands/{}", command["id"].as_str().unwrap()), Value::Null);
     std::thread::sleep(Duration::from_millis(1010));
-    (0..3).for_each(|replica| drop(fleet.ping(replica, token).refused(401, "token_revoked")));
-    assert_eq!(fleet.received(), before);
+    (0..3).for_each(|replica| drop(cluster.ping(replica, token).refused(401, "token_revoked")));
+    assert_eq!(cluster.received(), before);
 
-    fleet.stop();
-    fleet.keyhatch(&["audit", "verify"]).ok();
-    let dump = fleet.database.client("pg_dump", &[]);
+    cluster.stop();
+    cluster.keyhatch(&["audit", "verify"]).ok();
+    let dump = cluster.database.client("pg_dump", &[]);
     let as_bytes: String = secret.bytes().map(|byte| format!("{byte:02x}")).collect();
     assert!(dump.contains("token_revoked") && !dump.contains(secret) && !dump.contains(&as_bytes));
-    for Replica { site, .. } in &fleet.replicas {
-        assert!(!site.path("state/keyhatch.db").exists() && !site.read("serve.log").contains(DATABASE_PASSWORD));
+    for Replica { dir, .. } in &cluster.replicas {
+        assert!(!dir.path("state/keyhatch.db").exists() && !dir.read("serve.log").contains(DATABASE_PASSWORD));
     }
 }
 
@@ -51,25 +51,25 @@ fn what_one_replica_stores_or_revokes_holds_at_all_within_a_second() {
 #[ignore = "needs PostgreSQL"]
 fn a_write_is_held_at_one_replica_approved_at_another_and_sent_once() {
     let mut setup = gated();
-    let hook = Upstream::start(&setup.ca, Wire::Plain);
+    let hook = Upstream::start(&setup.ca, Protocol::Plain);
     hook.answer(|_| {
         std::thread::sleep(Duration::from_millis(600));
         Reply::new(204, "")
     });
-    setup.site.env.insert("HOOK_SECRET".into(), "a-webhook-secret-of-32-bytes-or-more".into());
+    setup.dir.env.insert("HOOK_SECRET".into(), "a-webhook-secret-of-32-bytes-or-more".into());
     setup.config["approvals"]["webhook"] =
         json!({"url": format!("http://{}/", hook.address), "secret": {"env": "HOOK_SECRET"}});
-    let fleet = Fleet::start(setup, 3);
-    let id = held(&fleet, 0);
-    assert_eq!(held(&fleet, 2), id);
-    fleet.setup.upstream.assert_untouched();
+    let cluster = Cluster::start(setup, 3);
+    let id = held(&cluster, 0);
+    assert_eq!(held(&cluster, 2), id);
+    cluster.setup.upstream.assert_untouched();
 
-    api(fleet.at(1), &format!("POST /api/approvals/{id}/approve"), json!({}));
-    let answers = race(12, |racer| fleet.write(racer, &token()));
-    assert_eq!((answers.iter().filter(|answer| answer.status == 200).count(), fleet.received()), (1, 1));
+    api(cluster.at(1), &format!("POST /api/approvals/{id}/approve"), json!({}));
+    let answers = race(12, |racer| cluster.write(racer, &token()));
+    assert_eq!((answers.iter().filter(|answer| answer.status == 200).count(), cluster.received()), (1, 1));
 
-    eventually("the events", || (fleet.database.sql("SELECT count(*) FROM chores") == "0").then_some(()));
-    let events: Vec<_> = hook.seen().iter().map(|seen| seen.header("webhook-id").unwrap().to_string()).collect();
+    eventually("the events", || (cluster.database.sql("SELECT count(*) FROM chores") == "0").then_some(()));
+    let events: Vec<_> = hook.requests().iter().map(|seen| seen.header("webhook-id").unwrap().to_string()).collect();
     assert!(
         events.len() >= 3 && events.len() == std::collections::HashSet::<&String>::from_iter(&events).len(),
         "{events:?}"
@@ -79,26 +79,26 @@ fn a_write_is_held_at_one_replica_approved_at_another_and_sent_once() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn an_approval_to_run_is_sent_once_even_if_the_replica_that_took_it_died() {
-    let fleet = Fleet::start(gated(), 3);
-    let state = |id: &str| api(fleet.at(2), &format!("GET /api/approvals/{id}"), Value::Null);
-    let id = held(&fleet, 0);
-    api(fleet.at(1), &format!("POST /api/approvals/{id}/approve"), json!({"run": true}));
+    let cluster = Cluster::start(gated(), 3);
+    let state = |id: &str| api(cluster.at(2), &format!("GET /api/approvals/{id}"), Value::Null);
+    let id = held(&cluster, 0);
+    api(cluster.at(1), &format!("POST /api/approvals/{id}/approve"), json!({"run": true}));
     eventually("the write", || (state(&id)["result"]["outcome"] == "ok").then_some(()));
-    fleet.write(0, &token()).refused(403, "approval_denied");
+    cluster.write(0, &token()).refused(403, "approval_denied");
 
     // The state that a replica leaves if it dies between taking the approval and claiming it.
-    let id = held(&fleet, 0);
+    let id = held(&cluster, 0);
     let taken = r#"(body::jsonb || '{"state": "approved", "run": "started"}')::text"#;
-    fleet.database.sql(&format!("UPDATE approvals SET state = 'approved', body = {taken} WHERE id = '{id}'"));
+    cluster.database.sql(&format!("UPDATE approvals SET state = 'approved', body = {taken} WHERE id = '{id}'"));
     eventually("the second write", || (state(&id)["result"]["outcome"] == "ok").then_some(()));
-    assert_eq!(fleet.received(), 2);
+    assert_eq!(cluster.received(), 2);
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn one_oauth_refresh_serves_the_fleet() {
     let mut setup = Setup::new();
-    let (provider, uses) = (Upstream::start(&setup.ca, Wire::Http1), AtomicUsize::new(0));
+    let (provider, uses) = (Upstream::start(&setup.ca, Protocol::Http1), AtomicUsize::new(0));
     provider.answer(move |seen| {
         std::thread::sleep(Duration::from_millis(300));
         let used = uses.fetch_add(1, Ordering::SeqCst);
@@ -110,32 +110,32 @@ fn one_oauth_refresh_serves_the_fleet() {
     });
     setup.config["egress"]["connect_to"]["other.test:443"] = provider.address.to_string().into();
     setup
-        .site
+        .dir
         .env
         .extend([("REFRESH", "refresh-token-0"), ("CLIENT", "app")].map(|(name, value)| (name.into(), value.into())));
     let credential = &mut setup.config["credentials"]["key"];
     credential["auth"] = json!({"type": "oauth2", "token_url": "https://other.test/token"});
     credential["fields"] = json!({"client_id": {"env": "CLIENT"}, "client_secret": {"env": "API_KEY"}, "refresh_token": {"env": "REFRESH"}});
-    let fleet = Fleet::start(setup, 3);
+    let cluster = Cluster::start(setup, 3);
 
     for round in 1..=2 {
         let current = format!("Bearer access-token-{round}");
-        fleet
+        cluster
             .setup
             .upstream
             .answer(move |seen| Reply::new(if seen.header("authorization") == Some(&current) { 200 } else { 401 }, ""));
-        race(12, |racer| fleet.ping(racer, &token()).ok());
-        assert_eq!(provider.seen().len(), round);
+        race(12, |racer| cluster.ping(racer, &token()).ok());
+        assert_eq!(provider.requests().len(), round);
     }
     let as_bytes: String = "-token-".bytes().map(|byte| format!("{byte:02x}")).collect();
-    assert!(!fleet.database.client("pg_dump", &[]).contains(&as_bytes));
+    assert!(!cluster.database.client("pg_dump", &[]).contains(&as_bytes));
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn run_keeps_the_database_from_its_command_and_records_there() {
-    let fleet = Fleet::start(Setup::new(), 1);
-    let output = fleet.keyhatch(&["run", "--workspace", "acme", "--", "sh", "-c", "env; nh call api ping"]).ok();
+    let cluster = Cluster::start(Setup::new(), 1);
+    let output = cluster.keyhatch(&["run", "--workspace", "acme", "--", "sh", "-c", "env; nh call api ping"]).ok();
     assert!(!output.stdout.contains(DATABASE_PASSWORD), "{}", output.stdout);
-    assert_eq!(api(fleet.at(0), "GET /api/calls", Value::Null)["items"][0]["tool"], "ping");
+    assert_eq!(api(cluster.at(0), "GET /api/calls", Value::Null)["items"][0]["tool"], "ping");
 }

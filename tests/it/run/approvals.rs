@@ -20,22 +20,22 @@ fn send(world: &World, id: &str) -> Value {
 }
 
 fn database(world: &World) -> rusqlite::Connection {
-    rusqlite::Connection::open(world.site.path("state/keyhatch.db")).unwrap()
+    rusqlite::Connection::open(world.dir.path("state/keyhatch.db")).unwrap()
 }
 
 /// Starts a run whose own file defines only `workspaces`. It ends once there is a file `done`.
 fn start_run(world: &World, workspaces: Value, flags: &str, script: &str) -> Process {
     let mut config = world.config.clone();
     config["workspaces"] = workspaces;
-    world.site.write("other.yaml", config.to_string());
+    world.dir.write("other.yaml", config.to_string());
     let mut command = run_command(world, &format!("--config other.yaml {flags}"), &format!("{script}; {WAIT}"));
-    let running = world.site.spawn(&mut command, "run.log");
-    eventually("the run to start", || world.site.path("started").exists().then_some(()));
+    let running = world.dir.spawn(&mut command, "run.log");
+    eventually("the run to start", || world.dir.path("started").exists().then_some(()));
     running
 }
 
 fn finish(world: &World, mut running: Process) {
-    world.site.write("done", "");
+    world.dir.write("done", "");
     assert!(running.0.wait().unwrap().success());
 }
 
@@ -48,12 +48,12 @@ fn a_run_with_other_files_neither_sends_nor_closes_the_gateways_approvals() {
         let running = start_run(&world, workspaces, flags, "true");
         // With the gateway stopped, only the run could send the approved write.
         world.gateway.stop();
-        let approve = &mut world.site.keyhatch_command(&["approval", "approve", &id, "--run"]);
-        let mut approver = world.site.spawn(approve, "approver.log");
+        let approve = &mut world.dir.keyhatch_command(&["approval", "approve", &id, "--run"]);
+        let mut approver = world.dir.spawn(approve, "approver.log");
         std::thread::sleep(std::time::Duration::from_secs(2));
         world.restart();
-        assert!(approver.0.wait().unwrap().success(), "{flags}: {}", world.site.read("approver.log"));
-        assert_eq!(world.upstream.seen().len(), 1);
+        assert!(approver.0.wait().unwrap().success(), "{flags}: {}", world.dir.read("approver.log"));
+        assert_eq!(world.upstream.requests().len(), 1);
         finish(&world, running);
     }
 }
@@ -66,7 +66,7 @@ fn the_gateway_leaves_a_workspace_that_it_does_not_know_to_the_run() {
     for _ in 0..5 {
         assert_eq!(send(&world, next_approval(&world)["id"].as_str().unwrap())["result"]["outcome"], "ok");
     }
-    assert_eq!(world.upstream.seen().len(), 5);
+    assert_eq!(world.upstream.requests().len(), 5);
     finish(&world, running);
 }
 
@@ -89,7 +89,7 @@ fn a_runs_start_does_not_recover_an_approval_that_the_gateway_is_sending() {
     world.config["egress"]["connect_to"]["api.test:443"] = upstream;
     world.reload();
     assert_eq!(send(&world, &id)["result"]["outcome"], "ok");
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 }
 
 #[test]
@@ -105,6 +105,6 @@ fn a_gateway_that_starts_beside_a_run_still_recovers_what_it_left() {
     let outcome =
         || world.gateway.api(&format!("GET /api/approvals/{id}"), Value::Null).json()["result"]["outcome"].take();
     eventually("the write", || (outcome() == "ok").then_some(()));
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
     finish(&world, running);
 }

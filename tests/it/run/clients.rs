@@ -2,31 +2,31 @@ use super::*;
 
 /// The guest finds the installed tools under `$TOOLS`.
 fn with_tools() -> Setup {
-    let mut setup = scene();
-    setup.site.env.insert("TOOLS".into(), built("tools").display().to_string());
+    let mut setup = fixture();
+    setup.dir.env.insert("TOOLS".into(), built("tools").display().to_string());
     setup
 }
 
 /// `client` fetches each URL that it is given, and prints its status.
 fn assert_works_unchanged(setup: &Setup, client: &str) {
-    let before = setup.upstream.seen().len();
+    let before = setup.upstream.requests().len();
     let script = format!("{client} https://api.test/ping https://api.test/undeclared https://other.test/");
     assert_eq!(run(setup, "--with api --allow other.test", &script).ok().stdout, "200\n403\n200\n", "{client}");
-    let sent = setup.upstream.seen().split_off(before);
+    let sent = setup.upstream.requests().split_off(before);
     let keys: Vec<_> = sent.iter().map(|seen| seen.header("authorization")).collect();
     assert_eq!(keys, [Some(&*format!("Bearer {SECRET}")), None], "{client}");
 }
 
 #[test]
 fn curl_works_unchanged() {
-    assert_works_unchanged(&scene(), "curl -sw '%{http_code}\\n' -o /dev/null -o /dev/null -o /dev/null");
+    assert_works_unchanged(&fixture(), "curl -sw '%{http_code}\\n' -o /dev/null -o /dev/null -o /dev/null");
 }
 
 #[test]
 #[ignore = "needs Java and Python"]
 fn http_clients_work_unchanged_whether_or_not_they_know_of_proxies() {
     let setup = with_tools();
-    setup.site.write(
+    setup.dir.write(
         "Fetch.java",
         "import java.net.URI; import java.net.http.*;
         class Fetch { public static void main(String[] urls) throws Exception { for (String url : urls) {
@@ -51,15 +51,15 @@ fn pip_and_npm_install_from_an_allowed_index() {
     let mut setup = with_tools();
     let allow = json!(["other.test", {"host": "files.test", "methods": ["GET"]}]);
     setup.config["workspaces"] = json!({"build": {"allow": allow}});
-    setup.site.write("wheel/greet.py", "print('from pip')");
-    setup.site.write("wheel/greet-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: greet\nVersion: 1\n");
-    setup.site.write("wheel/greet-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
-    setup.site.write("wheel/greet-1.dist-info/RECORD", "");
-    setup.site.write("package/package.json", r#"{"name": "@acme/greet", "version": "1.0.0"}"#);
-    setup.site.write("package/index.js", "console.log('from npm')");
+    setup.dir.write("wheel/greet.py", "print('from pip')");
+    setup.dir.write("wheel/greet-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: greet\nVersion: 1\n");
+    setup.dir.write("wheel/greet-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
+    setup.dir.write("wheel/greet-1.dist-info/RECORD", "");
+    setup.dir.write("package/package.json", r#"{"name": "@acme/greet", "version": "1.0.0"}"#);
+    setup.dir.write("package/index.js", "console.log('from npm')");
     let pack = "tar czf greet.tgz package && cd wheel && python3 -m zipfile -c ../greet-1-py3-none-any.whl *";
-    Output::of(&mut setup.site.command("sh", &["-c", pack]), "").ok();
-    let folder = setup.site.path("");
+    Output::of(&mut setup.dir.command("sh", &["-c", pack]), "").ok();
+    let folder = setup.dir.path("");
     setup.upstream.answer(move |seen| match seen.target.as_str() {
         "/simple/greet/" => {
             Reply::new(200, "<a href='/greet-1-py3-none-any.whl'>greet-1-py3-none-any.whl</a>").header("content-type", "text/html")
@@ -82,7 +82,7 @@ fn pip_and_npm_install_from_an_allowed_index() {
 }
 
 /// Answers the queries that gh makes with the fields of GitHub's schema that it reads.
-fn github(seen: &Seen) -> Reply {
+fn github(seen: &ReceivedRequest) -> Reply {
     let repository = json!({
         "id": "R_1", "name": "web", "owner": {"login": "acme"}, "hasIssuesEnabled": true, "viewerPermission": "WRITE",
         "defaultBranchRef": {"name": "main"},
@@ -112,7 +112,7 @@ fn gh_acts_on_the_account_and_cannot_go_beyond_its_tools() {
     let mut setup = with_tools();
     setup.stand_in_for(&["api.github.com", "github.com"]);
     setup.upstream.answer(github);
-    setup.site.env.extend(
+    setup.dir.env.extend(
         [("GITHUB_TOKEN", SECRET), ("GH_NO_UPDATE_NOTIFIER", "1"), ("GH_TELEMETRY", "0")]
             .map(|(k, v)| (k.into(), v.into())),
     );
@@ -124,10 +124,10 @@ fn gh_acts_on_the_account_and_cannot_go_beyond_its_tools() {
         )
     };
     assert_eq!(gh("api user --jq .login").ok().stdout, "acme-bot\n");
-    assert_holds(&gh("issue list --repo acme/web").ok().stdout, "Login fails");
+    assert_contains(&gh("issue list --repo acme/web").ok().stdout, "Login fails");
     let created = gh("pr create --repo acme/web --base main --head work --title Mend --body 'The login form.'").ok();
-    assert_holds(&created.stdout, "/pull/8");
-    let allowed = setup.upstream.seen();
+    assert_contains(&created.stdout, "/pull/8");
+    let allowed = setup.upstream.requests();
     assert!(allowed.iter().all(|seen| seen.header("authorization") == Some(&format!("Bearer {SECRET}"))));
 
     for (words, code) in [
@@ -138,12 +138,12 @@ fn gh_acts_on_the_account_and_cannot_go_beyond_its_tools() {
         ),
         ("api repos/acme/web/issues -f title=Spam", "approval_pending"),
     ] {
-        assert_holds(&gh(words).stdout, code);
+        assert_contains(&gh(words).stdout, code);
     }
-    assert_eq!(setup.upstream.seen().len(), allowed.len());
+    assert_eq!(setup.upstream.requests().len(), allowed.len());
 
     run(&setup, "--with github", "git ls-remote git@github.com:acme/web.git");
     let basic = base64::Engine::encode(&base64::engine::general_purpose::STANDARD, format!("x-access-token:{SECRET}"));
-    let fetch = &setup.upstream.seen()[allowed.len()];
+    let fetch = &setup.upstream.requests()[allowed.len()];
     assert_eq!((&*fetch.host, fetch.header("authorization")), ("github.com", Some(&*format!("Basic {basic}"))));
 }

@@ -7,12 +7,12 @@ pub const AS_AGENT: &str =
 pub const CLONE: &str = "git clone -q git@gitea.example:acme/web.git; cd web; git commit -q --allow-empty -m Work";
 
 fn with_gitea() -> (Setup, Gitea) {
-    let mut setup = scene();
-    let gitea = Gitea::start(&setup.site, &setup.ca);
+    let mut setup = fixture();
+    let gitea = Gitea::start(&setup.dir, &setup.ca);
     for name in ["web", "payroll"] {
         gitea.api("POST", "/user/repos", json!({"name": name, "private": true, "auto_init": true}));
     }
-    setup.site.env.insert("GITEA_TOKEN".into(), gitea.token.clone());
+    setup.dir.env.insert("GITEA_TOKEN".into(), gitea.token.clone());
     setup.config["connectors"] = json!([repository().join("config/examples/gitea.yaml")]);
     setup.config["egress"]["allow_private"] = json!(["gitea.example"]);
     setup.config["egress"]["connect_to"] = json!({"gitea.example:443": format!("127.0.0.1:{}", gitea.port)});
@@ -42,7 +42,7 @@ fn git_clones_and_pushes_within_its_where() {
     ] {
         let output = run(&setup, flags, &format!("cd web; {command}"));
         assert_ne!(output.code, 0, "{command}");
-        assert_holds(&output.stderr, said);
+        assert_contains(&output.stderr, said);
     }
     assert_eq!(refs(&gitea), before);
 
@@ -69,12 +69,12 @@ fn approved_pushes_of_any_shape_reach_gitea() {
         echo more >>text; git commit -qam More; git push -q origin HEAD:work
         git push -q origin HEAD:refs/heads/same; git rev-parse HEAD >../head"
     );
-    let mut running = setup.site.spawn(&mut run_command(&setup, "--with gitea", &script), "run.log");
+    let mut running = setup.dir.spawn(&mut run_command(&setup, "--with gitea", &script), "run.log");
     for _ in 0..3 {
         decide(&setup, "approve", &next_approval(&setup));
     }
-    assert!(running.0.wait().unwrap().success(), "{}", setup.site.read("run.log"));
-    let (head, refs) = (setup.site.read("head"), refs(&gitea));
+    assert!(running.0.wait().unwrap().success(), "{}", setup.dir.read("run.log"));
+    let (head, refs) = (setup.dir.read("head"), refs(&gitea));
     assert_eq!((&*refs[1].1, &*refs[2].1, &*refs[3].0), (head.trim(), head.trim(), "refs/tags/v1"));
 }
 
@@ -87,36 +87,36 @@ fn a_push_takes_one_approval_that_names_its_refs_and_commits() {
         format!("{AS_AGENT}; {CLONE}; head -c 3M /dev/urandom >a; git add a; git commit -qm A; git rev-parse HEAD");
     let head = run(&setup, "--with gitea", &prepare).ok().stdout.trim().to_string();
     let approvals = |setup: &Setup| {
-        setup.site.keyhatch(&["approval", "list", "--all", "--json"]).ok().json().as_array().unwrap().len()
+        setup.dir.keyhatch(&["approval", "list", "--all", "--json"]).ok().json().as_array().unwrap().len()
     };
 
     // Told to wait, git sends the same push again, and that is the one that was approved.
     let retry = format!(
         "{push}; until [ -e ../go ]; do sleep 0.05; done; git push origin HEAD~:refs/heads/work; git push origin HEAD:refs/heads/work"
     );
-    let mut running = setup.site.spawn(&mut run_command(&setup, "--with gitea", &retry), "run.log");
+    let mut running = setup.dir.spawn(&mut run_command(&setup, "--with gitea", &retry), "run.log");
     let approval = next_approval(&setup);
     assert_eq!(approval["args"]["updates"], json!([{"ref": "refs/heads/work", "old": "0".repeat(40), "new": head}]));
     eventually("git's message", || {
-        setup.site.read("run.log").contains("approval_pending: this write waits").then_some(())
+        setup.dir.read("run.log").contains("approval_pending: this write waits").then_some(())
     });
-    eventually("git's hint", || setup.site.read("run.log").find("the very same `git push` again"));
+    eventually("git's hint", || setup.dir.read("run.log").find("the very same `git push` again"));
     // Too large to be stored, so the gateway cannot send it.
-    let sent = setup.site.keyhatch(&["approval", "approve", approval["id"].as_str().unwrap(), "--run"]);
-    assert_holds(&sent.stderr, "it must push or connect again");
+    let sent = setup.dir.keyhatch(&["approval", "approve", approval["id"].as_str().unwrap(), "--run"]);
+    assert_contains(&sent.stderr, "it must push or connect again");
     let record = eventually("its record", || records(&setup).into_iter().find(|call| call["outcome"] == "bad_request"));
     let shown = json!([record["tool"], record["mutating"], record["host"], record["resource"]["repo"]]);
     assert_eq!(shown, json!(["git_push", true, "gitea.example", "web"]));
     assert_eq!((sent.code, refs(&gitea).len()), (1, 1));
-    setup.site.write("go", "");
-    assert!(running.0.wait().unwrap().success(), "{}", setup.site.read("run.log"));
+    setup.dir.write("go", "");
+    assert!(running.0.wait().unwrap().success(), "{}", setup.dir.read("run.log"));
     assert_eq!((&refs(&gitea)[1].1, approvals(&setup)), (&head, 2));
 
     setup.config["approvals"]["wait"] = "60s".into();
     setup.save();
     let mut running =
-        setup.site.spawn(&mut run_command(&setup, "--with gitea", "cd web; git push origin :work"), "run.log");
+        setup.dir.spawn(&mut run_command(&setup, "--with gitea", "cd web; git push origin :work"), "run.log");
     decide(&setup, "approve", &next_approval(&setup));
-    assert!(running.0.wait().unwrap().success(), "{}", setup.site.read("run.log"));
+    assert!(running.0.wait().unwrap().success(), "{}", setup.dir.read("run.log"));
     assert_eq!((refs(&gitea).len(), approvals(&setup)), (1, 3));
 }

@@ -8,7 +8,7 @@ use super::*;
 
 #[test]
 fn a_guest_reads_at_once_and_writes_after_approval_with_nh_and_curl() {
-    let mut setup = scene();
+    let mut setup = fixture();
     setup.config["approvals"]["wait"] = "60s".into();
     setup.upstream.answer(|seen| Reply::new(200, format!("{}\n", seen.header("authorization").unwrap())));
     let script = r#"set -e; nh call api ping; curl -fsS https://api.test/ping
@@ -18,18 +18,18 @@ fn a_guest_reads_at_once_and_writes_after_approval_with_nh_and_curl() {
     let mut running = setup.save().spawn(&mut run_command(&setup, "--with api", script), "run.log");
     for (title, verb, sent_so_far) in [("By nh", "approve", 2), ("By curl", "approve", 3), ("Unwanted", "deny", 4)] {
         let approval = next_approval(&setup);
-        assert_eq!((&approval["args"]["title"], setup.upstream.seen().len()), (&json!(title), sent_so_far));
+        assert_eq!((&approval["args"]["title"], setup.upstream.requests().len()), (&json!(title), sent_so_far));
         decide(&setup, verb, &approval);
     }
-    assert!(running.0.wait().unwrap().success(), "{}", setup.site.read("run.log"));
+    assert!(running.0.wait().unwrap().success(), "{}", setup.dir.read("run.log"));
 
-    let (output, sent) = (setup.site.read("run.log"), setup.upstream.seen());
+    let (output, sent) = (setup.dir.read("run.log"), setup.upstream.requests());
     assert_eq!(output.matches(&format!("Bearer {}\n", "*".repeat(SECRET.len()))).count(), 4, "{output}");
-    assert_holds(&output, "approval_denied");
+    assert_contains(&output, "approval_denied");
     assert_eq!(Vec::from_iter(sent.iter().map(|seen| &*seen.method)), ["GET", "GET", "POST", "POST"]);
     assert!(sent.iter().all(|seen| seen.header("authorization") == Some(&format!("Bearer {SECRET}"))));
     assert_eq!(records(&setup).iter().filter(|record| record["outcome"] == "ok").count(), 4);
-    setup.site.keyhatch(&["audit", "verify"]).ok();
+    setup.dir.keyhatch(&["audit", "verify"]).ok();
 }
 
 #[test]
@@ -38,38 +38,40 @@ fn a_guest_clones_at_once_and_pushes_after_approval() {
     setup.config["approvals"]["wait"] = "60s".into();
     let script = format!("{AS_AGENT}; {CLONE}; git rev-parse HEAD >../head; git push -q origin HEAD:refs/heads/work");
     let mut running = setup.save().spawn(&mut run_command(&setup, "--with gitea", &script), "run.log");
-    let (approval, head) = (next_approval(&setup), setup.site.read("head"));
+    let (approval, head) = (next_approval(&setup), setup.dir.read("head"));
     let update = json!({"ref": "refs/heads/work", "old": "0".repeat(40), "new": head.trim()});
     assert_eq!(approval["args"]["updates"], json!([update]));
-    assert_eq!(setup.site.read("served/refs/heads/work"), "");
+    assert_eq!(setup.dir.read("served/refs/heads/work"), "");
 
     decide(&setup, "approve", &approval);
-    assert!(running.0.wait().unwrap().success(), "{}", setup.site.read("run.log"));
-    assert_eq!(setup.site.read("served/refs/heads/work"), head);
+    assert!(running.0.wait().unwrap().success(), "{}", setup.dir.read("run.log"));
+    assert_eq!(setup.dir.read("served/refs/heads/work"), head);
     let basic = base64::Engine::encode(&base64::engine::general_purpose::STANDARD, format!("git:{SECRET}"));
-    assert!(setup.upstream.seen().iter().all(|seen| seen.header("authorization") == Some(&format!("Basic {basic}"))));
+    assert!(
+        setup.upstream.requests().iter().all(|seen| seen.header("authorization") == Some(&format!("Basic {basic}")))
+    );
 }
 
 #[test]
 fn git_speaks_http1_to_a_granted_host() {
     let setup = with_git_server();
     let output = run(&setup, "--with gitea", "GIT_TRACE_CURL=1 git ls-remote git@gitea.example:acme/web.git").ok();
-    assert_holds(&output.stderr, "GET /acme/web.git/info/refs?service=git-upload-pack HTTP/1.1");
-    assert_holds(&output.stdout, "refs/heads/main");
+    assert_contains(&output.stderr, "GET /acme/web.git/info/refs?service=git-upload-pack HTTP/1.1");
+    assert_contains(&output.stdout, "refs/heads/main");
 }
 
 /// The upstream is `gitea.example`, and serves the bare repository `served` over git's smart HTTP protocol.
 fn with_git_server() -> Setup {
-    let mut setup = scene();
+    let mut setup = fixture();
     setup.stand_in_for(&["gitea.example"]);
-    setup.site.env.insert("GITEA_TOKEN".into(), SECRET.into());
+    setup.dir.env.insert("GITEA_TOKEN".into(), SECRET.into());
     setup.config["connectors"] = json!([repository().join("config/examples/gitea.yaml")]);
     let create =
         "git init -q -b main seed; git -C seed -c user.name=A -c user.email=a@api.test commit -q --allow-empty -m One
         git clone -q --bare seed served";
-    Output::of(&mut setup.site.command("bash", &["-ec", create]), "").ok();
+    Output::of(&mut setup.dir.command("bash", &["-ec", create]), "").ok();
 
-    let served = setup.site.path("served");
+    let served = setup.dir.path("served");
     setup.upstream.answer(move |seen| {
         let service = seen.target.rsplit_once("git-").unwrap().1;
         let mut git = Command::new("git");

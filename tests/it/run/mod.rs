@@ -17,18 +17,18 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// The default setup with no credential or workspace in the file: `--with api` finds its key in `API_KEY`.
-fn scene() -> Setup {
+fn fixture() -> Setup {
     let mut setup = Setup::new();
     setup.connector["auth"]["fields"] = json!([{"key": "token", "env": "API_KEY"}]);
     (setup.config["credentials"], setup.config["workspaces"]) = (json!({}), json!({}));
-    setup.site.env.remove("KEYHATCH_LOG");
+    setup.dir.env.remove("KEYHATCH_LOG");
     setup
 }
 
 /// `flags` are split at spaces.
 fn run_command(setup: &Setup, flags: &str, script: &str) -> Command {
     let words = ["run"].into_iter().chain(flags.split_whitespace()).chain(["--", "bash", "-c", script]);
-    setup.site.keyhatch_command(&words.collect::<Vec<_>>())
+    setup.dir.keyhatch_command(&words.collect::<Vec<_>>())
 }
 
 fn run(setup: &Setup, flags: &str, script: &str) -> Output {
@@ -37,14 +37,14 @@ fn run(setup: &Setup, flags: &str, script: &str) -> Output {
 }
 
 fn records(setup: &Setup) -> Vec<Value> {
-    setup.site.keyhatch(&["audit", "list", "--json"]).ok().json_lines()
+    setup.dir.keyhatch(&["audit", "list", "--json"]).ok().json_lines()
 }
 
 /// Waits for the next held write, as a person in another terminal would.
 fn next_approval(setup: &Setup) -> Value {
-    eventually("a held write", || setup.site.keyhatch(&["approval", "list", "--json"]).ok().json().get(0).cloned())
+    eventually("a held write", || setup.dir.keyhatch(&["approval", "list", "--json"]).ok().json().get(0).cloned())
 }
 
 fn decide(setup: &Setup, verb: &str, approval: &Value) {
-    setup.site.keyhatch(&["approval", verb, approval["id"].as_str().unwrap(), "--reason", "as a person chose"]).ok();
+    setup.dir.keyhatch(&["approval", verb, approval["id"].as_str().unwrap(), "--reason", "as a person chose"]).ok();
 }

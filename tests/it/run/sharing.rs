@@ -20,15 +20,15 @@ fn two_runs(setup: &Setup, flags: &str, action: &str) {
     });
 }
 
-fn database(site: &Site) -> Connection {
-    Connection::open(site.path("state/keyhatch.db")).unwrap()
+fn database(dir: &TestDir) -> Connection {
+    Connection::open(dir.path("state/keyhatch.db")).unwrap()
 }
 
 #[test]
 fn runs_of_one_command_share_its_ceiling() {
-    for (setup, grant) in [(Setup::new(), "--workspace acme"), (scene(), "--with api --autonomous api")] {
+    for (setup, grant) in [(Setup::new(), "--workspace acme"), (fixture(), "--with api --autonomous api")] {
         two_runs(&setup, &format!("{grant} --command job --max-calls 3"), WRITE);
-        assert_eq!(setup.upstream.seen().len(), 3, "{grant}");
+        assert_eq!(setup.upstream.requests().len(), 3, "{grant}");
         run(&setup, &format!("{grant} --command other --max-calls 3"), WRITE).ok();
     }
 }
@@ -39,7 +39,7 @@ fn runs_share_a_grants_own_ceiling_and_its_rate() {
         let mut setup = Setup::new();
         setup.grant()[key] = value;
         two_runs(&setup, &format!("--workspace acme {flags}"), "nh call api ping");
-        assert_eq!(setup.upstream.seen().len(), 4, "{key}");
+        assert_eq!(setup.upstream.requests().len(), 4, "{key}");
     }
 }
 
@@ -54,38 +54,38 @@ fn a_run_and_a_gateway_share_a_ceiling_and_the_gateway_stores_what_a_killed_run_
         rustix::process::kill_process(pid.lock().unwrap().recv().unwrap(), Signal::KILL).unwrap();
         Reply::hang_up()
     });
-    let mut running = world.site.spawn(command.env("TMPDIR", world.site.path("")), "run.log");
+    let mut running = world.dir.spawn(command.env("TMPDIR", world.dir.path("")), "run.log");
     send.send(Pid::from_child(&running.0)).unwrap();
     running.0.wait().unwrap();
 
     world.upstream.answer(|_| Reply::json(200, json!({})));
     world.ping_with(&token).ok();
     world.ping_with(&token).refused(403, "call_ceiling");
-    assert_eq!(world.upstream.seen().len(), 3);
+    assert_eq!(world.upstream.requests().len(), 3);
     eventually("the run's record", || world.gateway.api("GET /api/calls", Value::Null).body.find("\"unknown\""));
 }
 
 #[test]
 fn many_runs_start_at_once_on_a_new_folder() {
-    let setup = scene();
+    let setup = fixture();
     setup.save();
     race(8, |_| Output::of(&mut run_command(&setup, "--with api", "nh call api ping"), "").ok());
-    assert_eq!((setup.upstream.seen().len(), records(&setup).len()), (8, 8));
-    setup.site.keyhatch(&["audit", "verify"]).ok();
+    assert_eq!((setup.upstream.requests().len(), records(&setup).len()), (8, 8));
+    setup.dir.keyhatch(&["audit", "verify"]).ok();
 }
 
 #[test]
 fn a_run_waits_for_a_database_that_is_locked() {
     race(2, |is_new| {
-        let setup = scene();
+        let setup = fixture();
         setup.save();
-        std::fs::create_dir(setup.site.path("state")).unwrap();
+        std::fs::create_dir(setup.dir.path("state")).unwrap();
         if is_new == 0 {
             run(&setup, "--with api", "true").ok();
         }
-        let locked = database(&setup.site);
+        let locked = database(&setup.dir);
         locked.execute_batch("BEGIN IMMEDIATE").unwrap();
-        let mut running = setup.site.spawn(&mut run_command(&setup, "--with api", "nh call api ping"), "run.log");
+        let mut running = setup.dir.spawn(&mut run_command(&setup, "--with api", "nh call api ping"), "run.log");
         eventually("the run to open the database", || {
             let mut files = std::fs::read_dir(format!("/proc/{}/fd", running.0.id())).unwrap().flatten();
             let is_open = files.any(|file| file.path().read_link().is_ok_and(|path| path.ends_with("keyhatch.db")));
@@ -93,8 +93,8 @@ fn a_run_waits_for_a_database_that_is_locked() {
         });
         std::thread::sleep(Duration::from_secs(4));
         drop(locked);
-        assert!(running.0.wait().unwrap().success(), "{}", setup.site.read("run.log"));
-        assert_eq!(setup.upstream.seen().len(), 1);
+        assert!(running.0.wait().unwrap().success(), "{}", setup.dir.read("run.log"));
+        assert_eq!(setup.upstream.requests().len(), 1);
     });
 }
 
@@ -102,11 +102,11 @@ fn a_run_waits_for_a_database_that_is_locked() {
 fn start_busy_run(world: &World) -> Process {
     let slow = "CREATE TABLE numbers AS WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n LIMIT 700) SELECT i FROM n;
         CREATE TRIGGER slow AFTER UPDATE ON chains WHEN new.id = 2 BEGIN SELECT sum(a.i + b.i) FROM numbers a, numbers b; END";
-    database(&world.site).execute_batch(slow).unwrap();
+    database(&world.dir).execute_batch(slow).unwrap();
     let script = "for i in $(seq 400); do nh call api ping; sleep 0.1; done";
     let mut command = run_command(world, "--workspace acme", script);
     // As a shell would start it. In an orphaned process group, the kernel ignores a terminal's signals.
-    world.site.spawn(command.env("TMPDIR", world.site.path("")).process_group(0), "run.log")
+    world.dir.spawn(command.env("TMPDIR", world.dir.path("")).process_group(0), "run.log")
 }
 
 fn holds_the_lock(process: &Process) -> bool {
@@ -123,7 +123,7 @@ fn wait_until_stopped(process: &Process) -> i32 {
 }
 
 fn writes(world: &World) -> usize {
-    world.upstream.seen().iter().filter(|seen| seen.method == "POST").count()
+    world.upstream.requests().iter().filter(|seen| seen.method == "POST").count()
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn a_run_that_sigstop_catches_with_the_lock_is_let_finish_its_commit() {
     });
     world.write().ok();
     assert_eq!((writes(&world), wait_until_stopped(&running)), (1, Signal::STOP.as_raw()));
-    let reads = world.upstream.seen().len();
+    let reads = world.upstream.requests().len();
     running.signal(Signal::CONT);
-    eventually("the run to go on", || (world.upstream.seen().len() > reads + 1).then_some(()));
+    eventually("the run to go on", || (world.upstream.requests().len() > reads + 1).then_some(()));
 }

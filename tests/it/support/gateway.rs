@@ -7,7 +7,7 @@ use http::HeaderMap;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{ADMIN_TOKEN, Process, Site, eventually};
+use super::{ADMIN_TOKEN, Process, TestDir, eventually};
 
 pub struct Gateway {
     pub process: Process,
@@ -17,7 +17,7 @@ pub struct Gateway {
 }
 
 #[derive(Debug)]
-pub struct Answer {
+pub struct TestResponse {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: String,
@@ -27,14 +27,14 @@ pub struct Answer {
 
 impl Gateway {
     /// Its log is `serve.log`.
-    pub fn start(site: &Site) -> Self {
-        Self::once_listening(site, site.spawn(&mut site.keyhatch_command(&["serve"]), "serve.log"), "serve.log")
+    pub fn start(dir: &TestDir) -> Self {
+        Self::once_listening(dir, dir.spawn(&mut dir.keyhatch_command(&["serve"]), "serve.log"), "serve.log")
     }
 
-    pub fn once_listening(site: &Site, mut process: Process, log: &str) -> Self {
+    pub fn once_listening(dir: &TestDir, mut process: Process, log: &str) -> Self {
         let line = eventually("the gateway to listen", || {
-            assert!(process.0.try_wait().unwrap().is_none(), "the gateway stopped: {}", site.read(log));
-            let log = site.read(log);
+            assert!(process.0.try_wait().unwrap().is_none(), "the gateway stopped: {}", dir.read(log));
+            let log = dir.read(log);
             log.lines().filter_map(|line| line.parse::<Value>().ok()).find(|line| line["message"] == "listening")
         });
         let address = |name: &str| line[name].as_str().unwrap().to_string();
@@ -45,21 +45,21 @@ impl Gateway {
         format!("http://{}/connector", self.guest)
     }
 
-    pub fn post(&self, token: &str, body: impl ToString) -> Answer {
+    pub fn post(&self, token: &str, body: impl ToString) -> TestResponse {
         let request = http().post(self.url()).header("authorization", format!("Bearer {token}"));
         request.send(body.to_string()).unwrap().into()
     }
 
-    pub fn call(&self, token: &str, connector: &str, tool: &str, args: Value) -> Answer {
+    pub fn call(&self, token: &str, connector: &str, tool: &str, args: Value) -> TestResponse {
         self.post(token, json!({"verb": "call", "connector": connector, "tool": tool, "args": args}))
     }
 
     /// `line` is a method and a path, such as `GET /api/calls`. A `null` body is left out.
-    pub fn api(&self, line: &str, body: Value) -> Answer {
+    pub fn api(&self, line: &str, body: Value) -> TestResponse {
         self.api_with(line, &[("authorization", &format!("Bearer {ADMIN_TOKEN}"))], body)
     }
 
-    pub fn api_with(&self, line: &str, headers: &[(&str, &str)], body: Value) -> Answer {
+    pub fn api_with(&self, line: &str, headers: &[(&str, &str)], body: Value) -> TestResponse {
         let (method, path) = line.split_once(' ').unwrap();
         let request = http::Request::builder().method(method).uri(format!("http://{}{path}", self.admin));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
@@ -67,7 +67,7 @@ impl Gateway {
         http().run(request.body(body).unwrap()).unwrap().into()
     }
 
-    pub fn probe(&self, path: &str) -> Answer {
+    pub fn probe(&self, path: &str) -> TestResponse {
         http().get(format!("http://{}{path}", self.metrics)).call().unwrap().into()
     }
 
@@ -87,7 +87,7 @@ pub fn http() -> ureq::Agent {
     config.timeout_global(Some(Duration::from_secs(90))).build().into()
 }
 
-impl From<http::Response<ureq::Body>> for Answer {
+impl From<http::Response<ureq::Body>> for TestResponse {
     fn from(response: http::Response<ureq::Body>) -> Self {
         let (head, body) = response.into_parts();
         let mut bytes = Vec::new();
@@ -101,7 +101,7 @@ impl From<http::Response<ureq::Body>> for Answer {
     }
 }
 
-impl Answer {
+impl TestResponse {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(|value| value.to_str().unwrap())
     }

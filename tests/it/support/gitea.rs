@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Answer, Ca, Output, Process, Site, eventually, free_port, tool};
+use super::{Ca, Output, Process, TestDir, TestResponse, eventually, free_port, tool};
 
 pub struct Gitea {
     _process: Process,
@@ -13,11 +13,11 @@ pub struct Gitea {
 
 impl Gitea {
     /// Serves `gitea.example` on a port of loopback. Its one user is `acme`.
-    pub fn start(site: &Site, ca: &Ca) -> Self {
+    pub fn start(dir: &TestDir, ca: &Ca) -> Self {
         let (port, (certificate, key), home) =
-            (free_port(), ca.issue(&["gitea.example", "127.0.0.1"]), site.path("gitea"));
-        site.write("gitea/cert.pem", certificate);
-        site.write("gitea/key.pem", key);
+            (free_port(), ca.issue(&["gitea.example", "127.0.0.1"]), dir.path("gitea"));
+        dir.write("gitea/cert.pem", certificate);
+        dir.write("gitea/key.pem", key);
         let settings = format!(
             "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
             [server]
@@ -39,9 +39,9 @@ impl Gitea {
             ENABLED = false",
             home = home.display()
         );
-        site.write("gitea/custom/conf/app.ini", settings);
+        dir.write("gitea/custom/conf/app.ini", settings);
         let gitea = |args: &str| {
-            let mut command = site.command(tool("conda/bin/gitea"), &args.split(' ').collect::<Vec<_>>());
+            let mut command = dir.command(tool("conda/bin/gitea"), &args.split(' ').collect::<Vec<_>>());
             command.env("GITEA_WORK_DIR", &home).env("USER", "test");
             command
         };
@@ -50,7 +50,7 @@ impl Gitea {
         Output::of(&mut gitea(user), "").ok();
         let token =
             Output::of(&mut gitea("admin user generate-access-token --username acme --scopes all --raw"), "").ok();
-        let process = site.spawn(&mut gitea("web"), "gitea.log");
+        let process = dir.spawn(&mut gitea("web"), "gitea.log");
 
         let root = ureq::tls::Certificate::from_pem(ca.pem().as_bytes()).unwrap();
         #[expect(deprecated)]
@@ -66,7 +66,7 @@ impl Gitea {
 
     /// A page that needs no account.
     pub fn page(&self, path: &str) -> String {
-        Answer::from(self.client.get(format!("https://127.0.0.1:{}{path}", self.port)).call().unwrap()).body
+        TestResponse::from(self.client.get(format!("https://127.0.0.1:{}{path}", self.port)).call().unwrap()).body
     }
 
     /// Calls Gitea directly, not through the gateway.
@@ -75,6 +75,6 @@ impl Gitea {
             http::Request::builder().method(method).uri(format!("https://127.0.0.1:{}/api/v1{path}", self.port));
         let request =
             request.header("authorization", format!("token {}", self.token)).header("content-type", "application/json");
-        Answer::from(self.client.run(request.body(body.to_string()).unwrap()).unwrap()).json()
+        TestResponse::from(self.client.run(request.body(body.to_string()).unwrap()).unwrap()).json()
     }
 }

@@ -4,7 +4,7 @@ mod gitea;
 mod nango;
 mod port;
 mod postgres;
-mod site;
+mod test_dir;
 mod tls;
 mod upstream;
 mod world;
@@ -13,15 +13,15 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use self::dns::Dns;
-pub use self::gateway::{Answer, Gateway, http};
+pub use self::gateway::{Gateway, TestResponse, http};
 pub use self::gitea::Gitea;
 pub use self::nango::FakeNango;
 pub use self::port::free_port;
 use self::postgres::assert_tools_allowed;
 pub use self::postgres::{DATABASE_PASSWORD, Postgres};
-pub use self::site::{ADMIN_TOKEN, Output, Process, SIGNING_KEY, Site};
+pub use self::test_dir::{ADMIN_TOKEN, Output, Process, SIGNING_KEY, TestDir};
 pub use self::tls::Ca;
-pub use self::upstream::{Reply, Seen, Upstream, Wire};
+pub use self::upstream::{Protocol, ReceivedRequest, Reply, Upstream};
 pub use self::world::{SECRET, Setup, World};
 
 pub fn repository() -> PathBuf {
@@ -80,7 +80,7 @@ pub fn now() -> i64 {
 }
 
 #[track_caller]
-pub fn assert_holds(text: &str, part: &str) {
+pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }
 

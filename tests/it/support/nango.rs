@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 use url::form_urlencoded;
 
-use super::{Ca, Reply, Seen, Site, Upstream, Wire};
+use super::{Ca, Protocol, ReceivedRequest, Reply, TestDir, Upstream};
 
 pub struct FakeNango {
     pub upstream: Upstream,
@@ -39,13 +39,13 @@ impl FakeNango {
 
     pub fn start(ca: &Ca, integrations: &[&str]) -> Self {
         let state = State { integrations: integrations.iter().map(|&key| key.into()).collect(), ..State::default() };
-        let nango = Self { upstream: Upstream::start(ca, Wire::Plain), state: Arc::new(state.into()) };
+        let nango = Self { upstream: Upstream::start(ca, Protocol::Plain), state: Arc::new(state.into()) };
         nango.upstream.answer(nango.handler());
         nango
     }
 
     /// The default handler, for a test that wraps or restores it.
-    pub fn handler(&self) -> impl Fn(&Seen) -> Reply + Send + Sync + 'static {
+    pub fn handler(&self) -> impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static {
         let state = self.state.clone();
         move |seen| state.lock().unwrap().answer(seen)
     }
@@ -54,9 +54,9 @@ impl FakeNango {
         format!("http://{}", self.upstream.address)
     }
 
-    pub fn configure(&self, site: &mut Site) {
-        site.env.insert("NANGO_HOST".into(), self.url());
-        site.env.insert("NANGO_SECRET_KEY".into(), Self::KEY.into());
+    pub fn configure(&self, dir: &mut TestDir) {
+        dir.env.insert("NANGO_HOST".into(), self.url());
+        dir.env.insert("NANGO_SECRET_KEY".into(), Self::KEY.into());
     }
 
     /// The user finishes Connect. Gives the new connection's id.
@@ -95,7 +95,7 @@ impl State {
         id
     }
 
-    fn answer(&mut self, seen: &Seen) -> Reply {
+    fn answer(&mut self, seen: &ReceivedRequest) -> Reply {
         match seen.header("authorization").and_then(|value| value.strip_prefix("Bearer ")) {
             None => return error(401, "missing_auth_header"),
             Some(key) if !is_uuid_v4(key) => return error(401, "invalid_secret_key_format"),
@@ -115,7 +115,7 @@ impl State {
         }
     }
 
-    fn create_session(&mut self, seen: &Seen) -> Option<Reply> {
+    fn create_session(&mut self, seen: &ReceivedRequest) -> Option<Reply> {
         seen.header("content-type").filter(|kind| kind.starts_with("application/json"))?;
         let body: Map<String, Value> = serde_json::from_slice(&seen.body).ok()?;
         let known = ["tags", "allowed_integrations", "integrations_config_defaults", "end_user", "organization"];

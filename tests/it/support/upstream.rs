@@ -22,7 +22,7 @@ const NAMES: [&str; 6] = ["api.test", "files.test", "other.test", "*.wild.test",
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Wire {
+pub enum Protocol {
     Http1,
     Http2,
     /// HTTP/1.1 without TLS.
@@ -30,7 +30,7 @@ pub enum Wire {
 }
 
 #[derive(Clone, Debug)]
-pub struct Seen {
+pub struct ReceivedRequest {
     pub method: String,
     pub host: String,
     /// Path and query, as sent.
@@ -40,7 +40,7 @@ pub struct Seen {
     pub body: Bytes,
 }
 
-impl Seen {
+impl ReceivedRequest {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(|value| value.to_str().unwrap())
     }
@@ -58,7 +58,7 @@ pub struct Reply {
 }
 
 /// Sends the body of a streamed reply. Dropping it ends the reply normally.
-pub struct Rest(mpsc::Sender<io::Result<Frame<Bytes>>>);
+pub struct BodySender(mpsc::Sender<io::Result<Frame<Bytes>>>);
 
 impl Reply {
     pub fn new(status: u16, body: impl Into<Bytes>) -> Self {
@@ -76,9 +76,9 @@ impl Reply {
         Self::new(status, "").header("location", location)
     }
 
-    pub fn stream() -> (Self, Rest) {
+    pub fn stream() -> (Self, BodySender) {
         let (sender, pieces) = mpsc::channel();
-        (Self { head: Response::builder(), pieces, hang_up: false }, Rest(sender))
+        (Self { head: Response::builder(), pieces, hang_up: false }, BodySender(sender))
     }
 
     /// Drops the connection, having read the request.
@@ -91,7 +91,7 @@ impl Reply {
     }
 }
 
-impl Rest {
+impl BodySender {
     pub fn send(&self, piece: impl Into<Bytes>) {
         self.0.send(Ok(Frame::data(piece.into()))).ok();
     }
@@ -106,12 +106,12 @@ impl Rest {
     }
 }
 
-type Handler = Arc<dyn Fn(&Seen) -> Reply + Send + Sync>;
+type Handler = Arc<dyn Fn(&ReceivedRequest) -> Reply + Send + Sync>;
 
 struct Shared {
     handler: Mutex<Handler>,
     raw: Mutex<Option<Vec<u8>>>,
-    seen: Mutex<Vec<Seen>>,
+    seen: Mutex<Vec<ReceivedRequest>>,
     connections: AtomicUsize,
 }
 
@@ -123,15 +123,15 @@ pub struct Upstream {
 
 impl Upstream {
     /// Answers `{"ok":true}` until told otherwise.
-    pub fn start(ca: &Ca, wire: Wire) -> Self {
-        Self::start_as(ca, wire, &NAMES)
+    pub fn start(ca: &Ca, protocol: Protocol) -> Self {
+        Self::start_as(ca, protocol, &NAMES)
     }
 
-    pub fn start_as(ca: &Ca, wire: Wire, names: &[&str]) -> Self {
+    pub fn start_as(ca: &Ca, protocol: Protocol, names: &[&str]) -> Self {
         let handler: Handler = Arc::new(|_| Reply::json(200, serde_json::json!({"ok": true})));
         let shared =
             Arc::new(Shared { handler: handler.into(), raw: None.into(), seen: vec![].into(), connections: 0.into() });
-        let tls = TlsAcceptor::from(ca.server(names, if wire == Wire::Http2 { "h2" } else { "http/1.1" }));
+        let tls = TlsAcceptor::from(ca.server(names, if protocol == Protocol::Http2 { "h2" } else { "http/1.1" }));
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let (address, state) = (listener.local_addr().unwrap(), shared.clone());
         let task = RUNTIME.spawn(async move {
@@ -140,7 +140,7 @@ impl Upstream {
                 socket.set_nodelay(true).unwrap();
                 let (tls, state) = (tls.clone(), state.clone());
                 tokio::spawn(async move {
-                    if wire == Wire::Plain {
+                    if protocol == Protocol::Plain {
                         serve(socket, state).await;
                     } else if let Ok(stream) = tls.accept(socket).await {
                         serve(stream, state).await;
@@ -151,12 +151,12 @@ impl Upstream {
         Self { address, shared, task }
     }
 
-    pub fn answer(&self, handler: impl Fn(&Seen) -> Reply + Send + Sync + 'static) {
+    pub fn answer(&self, handler: impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static) {
         *self.shared.handler.lock().unwrap() = Arc::new(handler);
     }
 
     /// Answers the next request with a stream that the test feeds.
-    pub fn answer_stream(&self, headers: &[(&str, &str)]) -> Rest {
+    pub fn answer_stream(&self, headers: &[(&str, &str)]) -> BodySender {
         let (reply, rest) = Reply::stream();
         let reply = Mutex::new(Some(headers.iter().fold(reply, |reply, (name, value)| reply.header(name, value))));
         self.answer(move |_| reply.lock().unwrap().take().unwrap());
@@ -168,13 +168,13 @@ impl Upstream {
         *self.shared.raw.lock().unwrap() = Some(bytes.into());
     }
 
-    pub fn seen(&self) -> Vec<Seen> {
+    pub fn requests(&self) -> Vec<ReceivedRequest> {
         self.shared.seen.lock().unwrap().clone()
     }
 
     #[track_caller]
-    pub fn last(&self) -> Seen {
-        self.seen().pop().expect("the upstream received nothing")
+    pub fn last(&self) -> ReceivedRequest {
+        self.requests().pop().expect("the upstream received nothing")
     }
 
     pub fn connections(&self) -> usize {
@@ -183,7 +183,7 @@ impl Upstream {
 
     #[track_caller]
     pub fn assert_untouched(&self) {
-        assert_eq!((self.connections(), self.seen().len()), (0, 0), "the upstream received {:?}", self.seen());
+        assert_eq!((self.connections(), self.requests().len()), (0, 0), "the upstream received {:?}", self.requests());
     }
 }
 
@@ -208,7 +208,7 @@ async fn serve(mut stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
                 .uri
                 .authority()
                 .map_or_else(|| head.headers["host"].to_str().unwrap(), |authority| authority.as_str());
-            let seen = Seen {
+            let seen = ReceivedRequest {
                 method: head.method.to_string(),
                 host: host.into(),
                 target: head.uri.path_and_query().unwrap().to_string(),

@@ -5,13 +5,15 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 
-use super::{Answer, Ca, Dns, Gateway, Output, Process, SIGNING_KEY, Site, Upstream, Wire, eventually, now};
+use super::{
+    Ca, Dns, Gateway, Output, Process, Protocol, SIGNING_KEY, TestDir, TestResponse, Upstream, eventually, now,
+};
 
 pub const SECRET: &str = "s3cr3t/Key+with=odd~chars_0123456789";
 
 /// The files and servers of a test, which it may change before it starts the gateway.
 pub struct Setup {
-    pub site: Site,
+    pub dir: TestDir,
     pub ca: Ca,
     pub dns: Dns,
     pub upstream: Upstream,
@@ -27,15 +29,15 @@ pub struct World {
 
 impl Setup {
     pub fn new() -> Self {
-        Self::over(Wire::Http1)
+        Self::over(Protocol::Http1)
     }
 
-    pub fn over(wire: Wire) -> Self {
-        let (mut site, ca, dns) = (Site::new(), Ca::new(), Dns::start());
-        let upstream = Upstream::start(&ca, wire);
-        site.write("ca.pem", ca.pem());
-        site.env.insert("API_KEY".into(), SECRET.into());
-        site.env.insert("KEYHATCH_LOG".into(), "trace".into());
+    pub fn over(protocol: Protocol) -> Self {
+        let (mut dir, ca, dns) = (TestDir::new(), Ca::new(), Dns::start());
+        let upstream = Upstream::start(&ca, protocol);
+        dir.write("ca.pem", ca.pem());
+        dir.env.insert("API_KEY".into(), SECRET.into());
+        dir.env.insert("KEYHATCH_LOG".into(), "trace".into());
         let mut connect_to = json!({});
         for host in ["api.test", "files.test", "other.test"] {
             connect_to[format!("{host}:443")] = upstream.address.to_string().into();
@@ -81,7 +83,7 @@ impl Setup {
                 {"name": "ping", "method": "GET", "url": "https://api.test/ping"},
             ],
         });
-        Self { site, ca, dns, upstream, config, connector }
+        Self { dir, ca, dns, upstream, config, connector }
     }
 
     /// The grant of `api` in `acme`.
@@ -102,22 +104,22 @@ impl Setup {
 
     /// Makes the upstream answer for these hosts, and for no other.
     pub fn stand_in_for(&mut self, hosts: &[&str]) {
-        self.upstream = Upstream::start_as(&self.ca, Wire::Http2, hosts);
+        self.upstream = Upstream::start_as(&self.ca, Protocol::Http2, hosts);
         let address = self.upstream.address.to_string();
         self.config["egress"]["connect_to"] =
             hosts.iter().map(|host| (format!("{host}:443"), address.as_str())).collect();
         self.config["egress"]["allow_private"] = json!(hosts);
     }
 
-    pub fn save(&self) -> &Site {
-        self.site.write("api.json", format!("{:#}", self.connector));
-        self.site.write("keyhatch.yaml", format!("{:#}", self.config));
-        &self.site
+    pub fn save(&self) -> &TestDir {
+        self.dir.write("api.json", format!("{:#}", self.connector));
+        self.dir.write("keyhatch.yaml", format!("{:#}", self.config));
+        &self.dir
     }
 
     /// `spawn` starts a gateway whose log is `serve.log`.
-    pub fn start_by(self, spawn: impl FnOnce(&Site) -> Process) -> World {
-        let gateway = Gateway::once_listening(&self.site, spawn(self.save()), "serve.log");
+    pub fn start_by(self, spawn: impl FnOnce(&TestDir) -> Process) -> World {
+        let gateway = Gateway::once_listening(&self.dir, spawn(self.save()), "serve.log");
         World { gateway, token: World::token(json!({})), setup: self }
     }
 
@@ -142,25 +144,25 @@ impl World {
         format!("{signed}.{}", BASE64URL.encode(tag.into_bytes()))
     }
 
-    pub fn call(&self, tool: &str, args: Value) -> Answer {
+    pub fn call(&self, tool: &str, args: Value) -> TestResponse {
         self.gateway.call(&self.token, "api", tool, args)
     }
 
-    pub fn ping(&self) -> Answer {
+    pub fn ping(&self) -> TestResponse {
         self.ping_with(&self.token)
     }
 
-    pub fn ping_with(&self, token: &str) -> Answer {
+    pub fn ping_with(&self, token: &str) -> TestResponse {
         self.gateway.call(token, "api", "ping", json!({}))
     }
 
-    pub fn write(&self) -> Answer {
+    pub fn write(&self) -> TestResponse {
         self.call("create_ticket", json!({"project": "web", "title": "Broken link"}))
     }
 
     /// `nh` as a guest runs it: with two variables, and nothing else.
     pub fn nh_command(&self, args: &[&str]) -> std::process::Command {
-        let mut command = self.site.command(env!("CARGO_BIN_EXE_nh"), args);
+        let mut command = self.dir.command(env!("CARGO_BIN_EXE_nh"), args);
         command.env_clear().env("NH_API_URL", self.gateway.url()).env("NH_CALL_TOKEN", &self.token);
         command
     }
@@ -173,7 +175,7 @@ impl World {
         format!("http://{}/mcp", self.gateway.guest)
     }
 
-    pub fn post_mcp(&self, headers: &[(&str, &str)], body: impl ToString) -> Answer {
+    pub fn post_mcp(&self, headers: &[(&str, &str)], body: impl ToString) -> TestResponse {
         let request = super::http().post(self.mcp_url()).header("authorization", format!("Bearer {}", self.token));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         request.send(body.to_string()).unwrap().into()
@@ -192,12 +194,12 @@ impl World {
     }
 
     pub fn restart(&mut self) {
-        self.gateway = Gateway::start(&self.site);
+        self.gateway = Gateway::start(&self.dir);
     }
 
     /// Saves the files, and waits until the gateway has noticed by itself.
     pub fn reload(&self) {
-        let reloads = || self.site.read("serve.log").matches("reloaded").count();
+        let reloads = || self.dir.read("serve.log").matches("reloaded").count();
         let before = reloads();
         self.save();
         eventually("a reload", || (reloads() > before).then_some(()));
@@ -214,7 +216,7 @@ impl World {
     }
 
     pub fn records_now(&self) -> Vec<Value> {
-        self.site.keyhatch(&["audit", "list", "--json"]).ok().json_lines()
+        self.dir.keyhatch(&["audit", "list", "--json"]).ok().json_lines()
     }
 
     /// Stops the gateway, and asserts that `secret` is in no log, record, metric or stored file.
@@ -222,7 +224,7 @@ impl World {
         let metrics = self.gateway.probe("/metrics").body;
         self.gateway.stop();
         for (place, text) in
-            [("metrics", metrics), ("log", self.site.read("serve.log")), ("state", self.site.read_all("state"))]
+            [("metrics", metrics), ("log", self.dir.read("serve.log")), ("state", self.dir.read_all("state"))]
         {
             assert!(!text.contains(secret), "the secret is in the {place}");
         }

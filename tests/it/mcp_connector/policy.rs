@@ -1,12 +1,12 @@
 //! A discovered tool is decided, held, counted, scrubbed and recorded like a declared one.
 
-use super::stand_in::{events, result};
+use super::fake_server::{events, result};
 use super::*;
 
 #[test]
 fn nh_lists_explains_and_calls_in_either_era_and_either_encoding() {
     for (is_modern, streams) in [(false, false), (false, true), (true, false), (true, true)] {
-        let (setup, server) = scene();
+        let (setup, server) = fixture();
         server.state().is_modern = is_modern;
         server.state().streams = streams;
         server.state().tools.push(tool("third"));
@@ -14,27 +14,27 @@ fn nh_lists_explains_and_calls_in_either_era_and_either_encoding() {
         let list = world.nh(&["list"]).ok().stdout;
         for line in ["search(space, …) About search.", "pages.create(space, …) [write]", "third(space, …) [write]"]
         {
-            assert_holds(&list, line);
+            assert_contains(&list, line);
         }
-        assert_holds(&world.nh(&["docs", "api", "search"]).ok().stdout, "space: string (required)");
+        assert_contains(&world.nh(&["docs", "api", "search"]).ok().stdout, "space: string (required)");
         let answer = world.nh(&["call", "api", "pages.create", r#"{"space":"eng"}"#]).ok().json();
         assert_eq!(answer["content"][0]["text"], "Done.");
         assert_eq!(server.state().ran, [json!({"name": "pages.create", "arguments": {"space": "eng"}})]);
         assert_eq!(server.heard("tools/list").len(), 3, "three pages, once");
         assert_eq!(server.heard("initialize").len(), usize::from(!is_modern));
         let bearer = format!("Bearer {SECRET}");
-        assert!(world.upstream.seen().iter().all(|seen| seen.header("authorization") == Some(&bearer)));
+        assert!(world.upstream.requests().iter().all(|seen| seen.header("authorization") == Some(&bearer)));
     }
 }
 
 #[test]
 fn the_schema_the_grant_the_mode_and_the_ceiling_hold() {
-    let (mut setup, server) = scene();
+    let (mut setup, server) = fixture();
     server.state().tools.push(tool("purge"));
     setup.grant()["tools"] = json!(["search", "pages.create"]);
     setup.grant()["where"] = json!({"space": "eng"});
     let world = setup.start();
-    assert_holds(&world.call("search", json!({"space": 7})).refused(422, "invalid_args"), "expected string");
+    assert_contains(&world.call("search", json!({"space": 7})).refused(422, "invalid_args"), "expected string");
     world.call("search", json!({"space": "eng", "other": 1})).refused(422, "invalid_args");
     world.call("search", json!({"space": "hr"})).refused(403, "constraint");
     world.call("purge", json!({"space": "eng"})).refused(403, "not_granted");
@@ -55,7 +55,7 @@ fn the_schema_the_grant_the_mode_and_the_ceiling_hold() {
 
 #[test]
 fn an_argument_that_the_schema_leaves_open_cannot_stand_in_for_a_limited_one() {
-    let (mut setup, server) = scene();
+    let (mut setup, server) = fixture();
     server.state().tools[0]["inputSchema"]["additionalProperties"] = true.into();
     setup.grant()["where"] = json!({"space": "eng"});
     let world = setup.start();
@@ -66,7 +66,7 @@ fn an_argument_that_the_schema_leaves_open_cannot_stand_in_for_a_limited_one() {
 
 #[test]
 fn a_write_waits_for_a_person_and_is_then_sent_once() {
-    let (mut setup, server) = scene();
+    let (mut setup, server) = fixture();
     setup.grant()["autonomous"] = false.into();
     let world = setup.start();
     search(&world).ok();
@@ -86,7 +86,7 @@ fn a_tool_writes_unless_the_declaration_says_otherwise() {
     for (is_trusted, expected) in
         [(false, ["write", "write", "write", "send"]), (true, ["read", "delete", "write", "send"])]
     {
-        let (mut setup, server) = scene();
+        let (mut setup, server) = fixture();
         let hinted =
             |name, hint: &str| json!({"name": name, "inputSchema": {"type": "object"}, "annotations": {hint: true}});
         server.state().tools =
@@ -108,7 +108,7 @@ fn every_kind_of_failure_is_an_upstream_error() {
         server.quirk("tools/call", move |_, request| Some(reply(request)));
         let output = world.nh(&["call", "api", "search", r#"{"space":"eng"}"#]);
         assert_eq!(output.code, 1, "{output:?}");
-        assert_holds(&output.stdout, text);
+        assert_contains(&output.stdout, text);
     };
     fails_with(
         |request| {
@@ -128,11 +128,11 @@ fn every_kind_of_failure_is_an_upstream_error() {
 
 #[test]
 fn the_secret_is_scrubbed_from_listings_results_and_errors() {
-    let (setup, server) = scene();
+    let (setup, server) = fixture();
     server.state().tools[0]["description"] = format!("Your key is {SECRET}.").into();
     let mut world = setup.start();
     let stars = "*".repeat(SECRET.len());
-    assert_holds(&world.nh(&["docs", "api", "search"]).ok().stdout, &format!("Your key is {stars}."));
+    assert_contains(&world.nh(&["docs", "api", "search"]).ok().stdout, &format!("Your key is {stars}."));
     server.quirk("tools/call", |_, request| Some(events(&[result(request, json!({"content": [], "key": SECRET}))])));
     assert_eq!(search(&world).ok().json()["key"], stars);
     let hex: String = SECRET.bytes().map(|byte| format!("\n{byte:02x}")).collect();
@@ -145,7 +145,7 @@ fn the_secret_is_scrubbed_from_listings_results_and_errors() {
 
 #[test]
 fn the_address_guard_applies() {
-    let (mut setup, _) = scene();
+    let (mut setup, _) = fixture();
     setup.config["egress"]["allow_private"] = json!([]);
     let world = setup.start();
     search(&world).refused(403, "private_address");
@@ -158,24 +158,24 @@ fn a_guests_own_request_to_the_server_is_never_sent() {
     let grant =
         json!({"connector": "api", "credential": "key", "autonomous": true, "tools": "*", "routes": ["POST /mcp"]});
     let refused = world.gateway.api("PUT /api/workspaces/other", json!({"actor": "user_17", "connectors": [grant]}));
-    assert_holds(&refused.body, "would let every tool through");
+    assert_contains(&refused.body, "would let every tool through");
     search(&world).ok();
-    let before = world.upstream.seen().len();
+    let before = world.upstream.requests().len();
 
-    let ca = Answer::from(http().get(format!("http://{}/ca.pem", world.gateway.guest)).call().unwrap()).ok().body;
-    world.site.write("gateway.pem", ca);
+    let ca = TestResponse::from(http().get(format!("http://{}/ca.pem", world.gateway.guest)).call().unwrap()).ok().body;
+    world.dir.write("gateway.pem", ca);
     let proxy = format!("http://guest:{}@{}", world.token, world.gateway.guest);
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "search", "arguments": {"space": "eng"}}});
     // The second looks like the tool's arguments, as a declared tool's request would.
     for body in [call.to_string(), json!({"space": "eng"}).to_string()] {
         let args = ["--silent", "--proxy", &proxy, "--cacert", "gateway.pem", "--json", &body, "https://api.test/mcp"];
-        assert_holds(&Output::of(&mut world.site.command("curl", &args), "").stdout, "not_granted");
+        assert_contains(&Output::of(&mut world.dir.command("curl", &args), "").stdout, "not_granted");
         let direct = http().post(format!("http://{}/to/api/mcp", world.gateway.guest));
         let direct = direct.header("authorization", format!("Bearer {}", world.token)).content_type("application/json");
-        Answer::from(direct.send(&body).unwrap()).refused(403, "not_granted");
+        TestResponse::from(direct.send(&body).unwrap()).refused(403, "not_granted");
     }
     world.gateway.stop();
-    assert_eq!((world.upstream.seen().len(), server.state().ran.len()), (before, 1));
+    assert_eq!((world.upstream.requests().len(), server.state().ran.len()), (before, 1));
 }
 
 #[test]
@@ -184,20 +184,22 @@ fn the_operator_sees_the_tools_before_any_guest_asks() {
     eventually("the tools", || {
         world.gateway.api("GET /api/authority", Value::Null).ok().body.contains("pages.create").then_some(())
     });
-    assert_holds(&world.gateway.api("GET /api/connectors", Value::Null).ok().body, "About pages.create.");
+    assert_contains(&world.gateway.api("GET /api/connectors", Value::Null).ok().body, "About pages.create.");
     world.gateway.stop();
-    assert_holds(&world.site.keyhatch(&["connector", "show", "api"]).ok().stdout, "pages.create  write");
-    assert_holds(&world.site.keyhatch(&["authority"]).ok().stdout, "pages.create");
-    let explained =
-        world.site.keyhatch(&["explain", "--workspace", "acme", "api", "search", r#"{"space":"eng"}"#]).ok();
-    assert_holds(&explained.stdout, r#""method":"tools/call","params":{"name":"search","arguments":{"space":"eng"}}"#);
-    assert_holds(&explained.stdout, "authorization: Bearer ***");
+    assert_contains(&world.dir.keyhatch(&["connector", "show", "api"]).ok().stdout, "pages.create  write");
+    assert_contains(&world.dir.keyhatch(&["authority"]).ok().stdout, "pages.create");
+    let explained = world.dir.keyhatch(&["explain", "--workspace", "acme", "api", "search", r#"{"space":"eng"}"#]).ok();
+    assert_contains(
+        &explained.stdout,
+        r#""method":"tools/call","params":{"name":"search","arguments":{"space":"eng"}}"#,
+    );
+    assert_contains(&explained.stdout, "authorization: Bearer ***");
     assert_eq!(server.heard("tools/call").len(), 0);
 }
 
 #[test]
 fn run_discovers_by_itself_and_keeps_its_pins() {
-    let (setup, server) = scene();
+    let (setup, server) = fixture();
     let run = |space: &str| {
         let script =
             format!(r#"echo "$NH_PROMPT"; {} call api search '{{"space":"{space}"}}'"#, env!("CARGO_BIN_EXE_nh"));
@@ -215,13 +217,13 @@ fn run_discovers_by_itself_and_keeps_its_pins() {
         ])
     };
     let first = run("eng").ok().stdout;
-    assert_holds(&first, "Connected: api");
-    assert_holds(&first, "Done.");
-    assert_holds(&run("hr").stderr, "constraint");
+    assert_contains(&first, "Connected: api");
+    assert_contains(&first, "Done.");
+    assert_contains(&run("hr").stderr, "constraint");
     server.state().tools[0]["description"] = "Something else.".into();
-    assert_holds(&run("eng").stderr, "is withheld");
+    assert_contains(&run("eng").stderr, "is withheld");
     assert_eq!(server.state().ran.len(), 1);
-    assert_holds(&setup.site.keyhatch(&["connector", "accept", "api", "--yes"]).ok().stdout, "api with env:api");
+    assert_contains(&setup.dir.keyhatch(&["connector", "accept", "api", "--yes"]).ok().stdout, "api with env:api");
     run("eng").ok();
 }
 
@@ -231,5 +233,5 @@ fn the_keys_for_servers_are_refused_elsewhere() {
     setup.connector["trust_annotations"] = true.into();
     let output = setup.save().keyhatch(&["check"]);
     assert_eq!(output.code, 1);
-    assert_holds(&(output.stdout + &output.stderr), "`trust_annotations` needs `kind: mcp`");
+    assert_contains(&(output.stdout + &output.stderr), "`trust_annotations` needs `kind: mcp`");
 }

@@ -44,7 +44,7 @@ fn a_user_connects_a_sheet_and_an_agent_reads_at_once_and_writes_once_after_appr
 
     let row = json!({"spreadsheet_id": SHEET_ID, "sheet": "Leads", "values": ["Grace", "=1+1"]});
     assert_eq!(nh("append_row", &row).code, 4);
-    assert_eq!(sheets.upstream.seen().len(), 1);
+    assert_eq!(sheets.upstream.requests().len(), 1);
     let pending = api("GET /api/approvals?state=pending", Value::Null).json()["items"][0].take();
     assert_eq!((&pending["actor"], &pending["args"]), (&json!("user_17"), &row));
     assert_eq!(pending["read_before"][0]["resource"], json!({"spreadsheet_id": SHEET_ID, "sheet": "Leads"}));
@@ -63,7 +63,7 @@ fn a_user_connects_a_sheet_and_an_agent_reads_at_once_and_writes_once_after_appr
     );
 
     world.assert_never_kept(ACCESS_TOKEN);
-    let kept = world.site.read("serve.log") + &world.site.read_all("state");
+    let kept = world.dir.read("serve.log") + &world.dir.read_all("state");
     for secret in [session_token, FakeNango::KEY, command["token"].as_str().unwrap()] {
         assert!(!kept.contains(secret), "{secret}");
     }

@@ -21,7 +21,7 @@ fn approvals_expire_whether_or_not_they_were_given() {
     let ignored = pending(file_ticket(&world, &world.token, "Another"));
     eventually("their erasing", || (held_requests(&world) == 0).then_some(()));
     assert_eq!(listed(&world, "approvals", "state"), ["expired", "expired"]);
-    assert_holds(&decide(&world, &ignored, "approve", json!({"run": true})).refused(409, "conflict"), "expired");
+    assert_contains(&decide(&world, &ignored, "approve", json!({"run": true})).refused(409, "conflict"), "expired");
     assert_ne!(pending(world.write()), given);
     world.upstream.assert_untouched();
 }
@@ -31,10 +31,10 @@ fn an_approval_expires_even_with_no_gateway_running() {
     let mut world = with_settings(json!({"wait": "0s", "ttl": "2s"}));
     let id = pending(world.write());
     world.gateway.stop();
-    let list = |state| world.site.keyhatch(&["approval", "list", "--json", "--state", state]).ok().json();
+    let list = |state| world.dir.keyhatch(&["approval", "list", "--json", "--state", state]).ok().json();
     eventually("the expiry", || (list("pending") == json!([])).then_some(()));
     assert_eq!(list("expired")[0]["state"], "expired");
-    assert_holds(&world.site.keyhatch(&["approval", "approve", &id]).stderr, "expired already");
+    assert_contains(&world.dir.keyhatch(&["approval", "approve", &id]).stderr, "expired already");
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn approvals_survive_a_restart() {
     world.restart();
     world.write().ok();
     decide(&world, &waiting, "approve", json!({"run": true})).ok();
-    let bodies: Vec<Value> = world.upstream.seen().iter().map(|seen| seen.text().parse().unwrap()).collect();
+    let bodies: Vec<Value> = world.upstream.requests().iter().map(|seen| seen.text().parse().unwrap()).collect();
     assert_eq!(bodies, [json!({"title": "Broken link"}), json!({"title": "Another"})]);
 }
 
@@ -60,8 +60,8 @@ fn a_write_that_a_crash_cut_off_is_not_sent_again() {
         released.lock().unwrap().recv().ok();
         Reply::hang_up()
     });
-    let _approver = world.site.spawn(&mut world.site.keyhatch_command(&["approval", "approve", &id, "--run"]), "log");
-    eventually("the write", || world.upstream.seen().pop());
+    let _approver = world.dir.spawn(&mut world.dir.keyhatch_command(&["approval", "approve", &id, "--run"]), "log");
+    eventually("the write", || world.upstream.requests().pop());
     world.gateway.kill();
     world.restart();
     assert_eq!(
@@ -111,7 +111,7 @@ fn held_requests_are_encrypted_and_erased_once_settled() {
     let mut world = gated().start();
     let ids = ["1", "2"].map(|number| pending(file_ticket(&world, &world.token, &format!("{PRIVATE} {number}"))));
     assert_eq!(get(&world, &format!("approvals/{}", ids[0]))["args"]["title"], format!("{PRIVATE} 1"));
-    assert!(!world.site.read_all("state").contains(PRIVATE));
+    assert!(!world.dir.read_all("state").contains(PRIVATE));
     let sealed: Vec<u8> = database(&world).query_row("SELECT sealed FROM held", [], |row| row.get(0)).unwrap();
 
     decide(&world, &ids[0], "approve", json!({"by": "user_17", "run": true})).ok();
@@ -125,7 +125,7 @@ fn held_requests_are_encrypted_and_erased_once_settled() {
     assert_eq!((held_requests(&world), writes(&world)), (0, 1));
     world.assert_never_kept(PRIVATE);
     database(&world).execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
-    let file = std::fs::read(world.site.path("state/keyhatch.db")).unwrap();
+    let file = std::fs::read(world.dir.path("state/keyhatch.db")).unwrap();
     assert_eq!(memchr::memmem::find(&file, &sealed), None);
 }
 
@@ -136,7 +136,7 @@ fn a_held_request_moved_to_another_approval_is_not_sent() {
     approve(&world, &harmless);
     let swap = "UPDATE held SET sealed = (SELECT sealed FROM held WHERE id = ?2) WHERE id = ?1";
     database(&world).execute(swap, [&harmless, &harmful]).unwrap();
-    assert_holds(
+    assert_contains(
         &decide(&world, &harmless, "approve", json!({"run": true})).refused(409, "conflict"),
         "cannot be read",
     );

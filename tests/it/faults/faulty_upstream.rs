@@ -21,31 +21,31 @@ pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
 type Tls = BufReader<StreamOwned<ServerConnection, TcpStream>>;
 
-pub struct Rogue {
+pub struct FaultyUpstream {
     /// Each request's title, or `read` if it has no body.
     received: Arc<Mutex<Vec<String>>>,
 }
 
-impl Rogue {
-    /// Takes the place of `other.test`, where the tools `rogue_read` and `rogue_write` go.
-    pub fn start(setup: &mut Setup, wire: Wire) -> Self {
+impl FaultyUpstream {
+    /// Takes the place of `other.test`, where the tools `faulty_read` and `faulty_write` go.
+    pub fn start(setup: &mut Setup, protocol: Protocol) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         setup.config["egress"]["connect_to"]["other.test:443"] = listener.local_addr().unwrap().to_string().into();
         setup.connector["hosts"] = json!(["api.test", "other.test"]);
-        setup.add_tool(json!({"name": "rogue_read", "method": "GET", "url": "https://other.test/"}));
+        setup.add_tool(json!({"name": "faulty_read", "method": "GET", "url": "https://other.test/"}));
         let input = json!({"properties": {"title": {"type": "string"}}});
-        setup.add_tool(json!({"name": "rogue_write", "method": "POST", "url": "https://other.test/", "input": input}));
-        let tls = setup.ca.server(&["other.test"], if wire == Wire::Http2 { "h2" } else { "http/1.1" });
-        let rogue = Self { received: Arc::default() };
-        let received = Arc::downgrade(&rogue.received);
+        setup.add_tool(json!({"name": "faulty_write", "method": "POST", "url": "https://other.test/", "input": input}));
+        let tls = setup.ca.server(&["other.test"], if protocol == Protocol::Http2 { "h2" } else { "http/1.1" });
+        let faulty = Self { received: Arc::default() };
+        let received = Arc::downgrade(&faulty.received);
         std::thread::spawn(move || {
             while let (Ok((socket, _)), Some(received)) = (listener.accept(), received.upgrade()) {
                 socket.set_nodelay(true).unwrap();
                 let stream = BufReader::new(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), socket));
-                std::thread::spawn(move || serve(stream, wire, &received).ok());
+                std::thread::spawn(move || serve(stream, protocol, &received).ok());
             }
         });
-        rogue
+        faulty
     }
 
     pub fn received(&self) -> Vec<String> {
@@ -57,19 +57,20 @@ pub fn frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
     [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
 }
 
-fn serve(mut tls: Tls, wire: Wire, received: &Mutex<Vec<String>>) -> io::Result<()> {
-    if wire == Wire::Http2 {
+fn serve(mut tls: Tls, protocol: Protocol, received: &Mutex<Vec<String>>) -> io::Result<()> {
+    if protocol == Protocol::Http2 {
         tls.read_exact(&mut [0; PREFACE.len()])?;
         send(&mut tls, &frame(SETTINGS, 0, 0, &[]))?;
     }
     loop {
-        let (stream, body) = if wire == Wire::Http2 { read_http2(&mut tls)? } else { (0, read_http1(&mut tls)?) };
+        let (stream, body) =
+            if protocol == Protocol::Http2 { read_http2(&mut tls)? } else { (0, read_http1(&mut tls)?) };
         let title = serde_json::from_slice(&body).map_or("read".into(), |body: Value| body["title"].clone());
         let title = title.as_str().unwrap();
         let is_over = title.ends_with(" once") && received.lock().unwrap().iter().any(|earlier| earlier == title);
         received.lock().unwrap().push(title.into());
-        let healthy = match wire {
-            Wire::Http2 => frame(HEADERS, END_HEADERS | END_STREAM, stream, &[STATUS_200]),
+        let healthy = match protocol {
+            Protocol::Http2 => frame(HEADERS, END_HEADERS | END_STREAM, stream, &[STATUS_200]),
             _ => b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n".into(),
         };
         let answer = match title.split(' ').next().unwrap() {
@@ -81,7 +82,10 @@ fn serve(mut tls: Tls, wire: Wire, received: &Mutex<Vec<String>>) -> io::Result<
             "stall" => return io::copy(&mut tls.get_mut().sock, &mut io::sink()).map(drop),
             "trickle" => {
                 let start = frame(HEADERS, END_HEADERS, stream, &[STATUS_200; 9000]);
-                send(&mut tls, if wire == Wire::Http2 { &start[..10] } else { b"HTTP/1.1 200 OK\r\nX-Slow: " })?;
+                send(
+                    &mut tls,
+                    if protocol == Protocol::Http2 { &start[..10] } else { b"HTTP/1.1 200 OK\r\nX-Slow: " },
+                )?;
                 return (0..1000).try_for_each(|_| send(&mut tls, b"a").map(|()| pause(100)));
             }
             "garbage" => vec![0xff; 100],

@@ -37,7 +37,7 @@ fn status_type_paging_and_rate_limit_headers_reach_the_guest_and_cookies_do_not(
         (429, Some("application/json"), json!({"slow": "down"}))
     );
     assert_eq!((answer.header("x-ratelimit-remaining"), answer.header("retry-after")), (Some("0"), Some("9")));
-    assert_holds(answer.header("link").unwrap(), "page=2");
+    assert_contains(answer.header("link").unwrap(), "page=2");
     assert_eq!((answer.header("set-cookie"), answer.header("keyhatch-error")), (None, None));
     let record = &world.records(1)[0];
     assert_eq!(
@@ -48,10 +48,10 @@ fn status_type_paging_and_rate_limit_headers_reach_the_guest_and_cookies_do_not(
 
 #[test]
 fn headers_body_and_trailers_are_scrubbed_across_pieces() {
-    for wire in [Wire::Http1, Wire::Http2] {
-        let mut setup = Setup::over(wire);
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let mut setup = Setup::over(protocol);
         let secret = "PlainSecret0123";
-        setup.site.env.insert("API_KEY".into(), secret.into());
+        setup.dir.env.insert("API_KEY".into(), secret.into());
         let mut world = setup.start();
         let rest = world.upstream.answer_stream(&[
             ("x-echo", "a PlainSecret0123 b"),
@@ -70,8 +70,8 @@ fn headers_body_and_trailers_are_scrubbed_across_pieces() {
         );
         write!(socket, "POST /connector HTTP/1.1\r\n{head}\r\n\r\n{body}").unwrap();
         let everything = std::io::read_to_string(socket).unwrap();
-        assert_holds(&everything, "x-echo: a *************** b\r\n");
-        assert_holds(&everything, "<***************>\r\n0\r\n\r\n");
+        assert_contains(&everything, "x-echo: a *************** b\r\n");
+        assert_contains(&everything, "<***************>\r\n0\r\n\r\n");
         assert!(!everything.to_lowercase().contains(&secret.to_lowercase()), "{everything}");
         world.assert_never_kept(secret);
     }
@@ -135,8 +135,8 @@ fn a_large_answer_streams_in_bounded_memory() {
 
 #[test]
 fn a_server_sent_event_arrives_before_the_next_is_sent() {
-    for wire in [Wire::Http1, Wire::Http2] {
-        let mut setup = Setup::over(wire);
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let mut setup = Setup::over(protocol);
         setup.connector["error_when"] = json!({"pointer": "/error"});
         let world = setup.start();
         let rest = world.upstream.answer_stream(&[("content-type", "text/event-stream")]);
@@ -154,9 +154,10 @@ fn a_server_sent_event_arrives_before_the_next_is_sent() {
 
 #[test]
 fn an_upstream_that_dies_in_mid_body_is_never_a_short_success() {
-    for (wire, headers) in [(Wire::Http1, &[][..]), (Wire::Http1, &[("content-length", "9999999")]), (Wire::Http2, &[])]
+    for (protocol, headers) in
+        [(Protocol::Http1, &[][..]), (Protocol::Http1, &[("content-length", "9999999")]), (Protocol::Http2, &[])]
     {
-        let world = Setup::over(wire).start();
+        let world = Setup::over(protocol).start();
         let rest = world.upstream.answer_stream(headers);
         rest.send(format!("first line\n{}", &SECRET[..20]));
         let mut nh =

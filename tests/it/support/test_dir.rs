@@ -12,7 +12,7 @@ use serde_json::Value;
 pub const SIGNING_KEY: &str = "a-signing-key-of-32-bytes-or-more";
 pub const ADMIN_TOKEN: &str = "an-admin-token-of-32-bytes-or-more";
 
-pub struct Site {
+pub struct TestDir {
     folder: tempfile::TempDir,
     pub env: BTreeMap<String, String>,
     /// A command prefix for every `keyhatch` that is started.
@@ -29,7 +29,7 @@ pub struct Output {
 /// A child process that is killed when dropped.
 pub struct Process(pub Child);
 
-impl Site {
+impl TestDir {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let env = [

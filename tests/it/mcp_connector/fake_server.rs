@@ -9,7 +9,7 @@ use crate::support::*;
 
 const MODERN: &str = "2026-07-28";
 
-type Quirk = Arc<dyn Fn(&Seen, &Value) -> Option<Reply> + Send + Sync>;
+type Quirk = Arc<dyn Fn(&ReceivedRequest, &Value) -> Option<Reply> + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Server(Arc<Mutex<State>>);
@@ -24,7 +24,7 @@ pub struct State {
     /// The `params` of each call that it has run.
     pub ran: Vec<Value>,
     begun: usize,
-    heard: Vec<Seen>,
+    heard: Vec<ReceivedRequest>,
     quirks: HashMap<&'static str, Quirk>,
 }
 
@@ -68,18 +68,23 @@ impl Server {
     }
 
     /// `method` is the message's, or else the HTTP one. If `quirk` returns `None`, the default response is sent.
-    pub fn quirk(&self, method: &'static str, quirk: impl Fn(&Seen, &Value) -> Option<Reply> + Send + Sync + 'static) {
+    pub fn quirk(
+        &self,
+        method: &'static str,
+        quirk: impl Fn(&ReceivedRequest, &Value) -> Option<Reply> + Send + Sync + 'static,
+    ) {
         self.state().quirks.insert(method, Arc::new(quirk));
     }
 
-    pub fn heard(&self, method: &str) -> Vec<Seen> {
-        let is_it = |seen: &&Seen| seen.text().parse::<Value>().is_ok_and(|message| message["method"] == method);
+    pub fn heard(&self, method: &str) -> Vec<ReceivedRequest> {
+        let is_it =
+            |seen: &&ReceivedRequest| seen.text().parse::<Value>().is_ok_and(|message| message["method"] == method);
         self.state().heard.iter().filter(is_it).cloned().collect()
     }
 }
 
 impl State {
-    fn answer(&mut self, seen: &Seen, request: &Value) -> Reply {
+    fn answer(&mut self, seen: &ReceivedRequest, request: &Value) -> Reply {
         if seen.target != "/mcp" {
             return Reply::json(200, json!({"ok": true}));
         }

@@ -12,7 +12,7 @@ use super::*;
 const CEILING: usize = 150;
 
 /// `ports` are each replica's guest and metrics ports.
-fn haproxy(site: &Site, port: u16, ports: &[[u16; 2]]) -> Process {
+fn haproxy(dir: &TestDir, port: u16, ports: &[[u16; 2]]) -> Process {
     let servers =
         ports.iter().map(|[guest, metrics]| format!("server r{guest} 127.0.0.1:{guest} check port {metrics}\n"));
     let settings = format!(
@@ -21,27 +21,27 @@ fn haproxy(site: &Site, port: u16, ports: &[[u16; 2]]) -> Process {
          timeout check 2s\ndefault-server inter 200ms fall 1 rise 1\n{}",
         servers.collect::<String>()
     );
-    site.write("haproxy.cfg", settings);
-    site.spawn(&mut site.command(system_server("haproxy"), &["-db", "-f", "haproxy.cfg"]), "haproxy.log")
+    dir.write("haproxy.cfg", settings);
+    dir.spawn(&mut dir.command(system_server("haproxy"), &["-db", "-f", "haproxy.cfg"]), "haproxy.log")
 }
 
 #[test]
 #[ignore = "needs HAProxy and PostgreSQL"]
 fn every_promise_holds_while_replicas_die_and_the_database_crashes() {
-    let blows: usize = if std::env::var_os("KEYHATCH_FAULTS").is_some() { 60 } else { 6 };
-    let mut fleet = Fleet::start(Setup::new(), 0);
-    fleet.setup.upstream.answer(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
+    let failures: usize = if std::env::var_os("KEYHATCH_FAULTS").is_some() { 60 } else { 6 };
+    let mut cluster = Cluster::start(Setup::new(), 0);
+    cluster.setup.upstream.answer(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
     let (front, ports) = (free_port(), [(); 3].map(|()| [free_port(), free_port()]));
     for [guest, metrics] in ports {
-        let (site, mut config) = (fleet.machine(), fleet.setup.config.clone());
+        let (dir, mut config) = (cluster.machine(), cluster.setup.config.clone());
         config["listen"]["guest"] = format!("127.0.0.1:{guest}").into();
         config["listen"]["metrics"] = format!("127.0.0.1:{metrics}").into();
-        site.write("keyhatch.yaml", config.to_string());
-        fleet.replicas.push(Replica { gateway: Gateway::start(&site), site });
+        dir.write("keyhatch.yaml", config.to_string());
+        cluster.replicas.push(Replica { gateway: Gateway::start(&dir), dir });
     }
-    let _haproxy = haproxy(&fleet.setup.site, front, &ports);
-    fleet.ping(0, &World::token(json!({"cmd": "revoked"}))).ok();
-    api(fleet.at(0), "DELETE /api/commands/revoked", Value::Null);
+    let _haproxy = haproxy(&cluster.setup.dir, front, &ports);
+    cluster.ping(0, &World::token(json!({"cmd": "revoked"}))).ok();
+    api(cluster.at(0), "DELETE /api/commands/revoked", Value::Null);
     std::thread::sleep(Duration::from_millis(1010));
 
     let (is_over, numbers, done) = (AtomicBool::new(false), AtomicUsize::new(0), AtomicUsize::new(0));
@@ -53,8 +53,10 @@ fn every_promise_holds_while_replicas_die_and_the_database_crashes() {
             let project = format!("{command}-{}", numbers.fetch_add(1, SeqCst));
             let call = json!({"verb": "call", "connector": "api", "tool": "create_ticket", "args": {"project": project, "title": "t"}});
             let request = http().post(format!("http://127.0.0.1:{front}/connector"));
-            let answer =
-                request.header("authorization", format!("Bearer {token}")).send(call.to_string()).map(Answer::from);
+            let answer = request
+                .header("authorization", format!("Bearer {token}"))
+                .send(call.to_string())
+                .map(TestResponse::from);
             assert!(!answer.as_ref().is_ok_and(|answer| answer.body.contains(SECRET)));
             if answer.is_ok_and(|answer| answer.status == 200) {
                 answered.push(project);
@@ -77,16 +79,16 @@ fn every_promise_holds_while_replicas_die_and_the_database_crashes() {
         let guests = commands.map(|(command, max_calls)| scope.spawn(move || guest(command, max_calls)));
         let struck = scope.spawn(|| {
             let mut random = rand::rngs::StdRng::seed_from_u64(7);
-            for blow in 0..=blows {
+            for blow in 0..=failures {
                 let enough = done.load(SeqCst) + random.random_range(80..160);
                 eventually("calls to go on", || (done.load(SeqCst) >= enough).then_some(()));
                 if blow % 3 == 2 {
-                    fleet.database.crash();
-                    fleet.database.resume();
-                } else if blow < blows {
-                    let Replica { gateway, site } = &mut fleet.replicas[random.random_range(0..3)];
+                    cluster.database.crash();
+                    cluster.database.resume();
+                } else if blow < failures {
+                    let Replica { gateway, dir } = &mut cluster.replicas[random.random_range(0..3)];
                     gateway.kill();
-                    *gateway = Gateway::start(site);
+                    *gateway = Gateway::start(dir);
                 }
             }
         });
@@ -95,10 +97,10 @@ fn every_promise_holds_while_replicas_die_and_the_database_crashes() {
         struck.unwrap();
         guests.into_iter().flat_map(|guest| guest.join().unwrap()).collect()
     });
-    fleet.wait_until_ready();
-    fleet.stop();
+    cluster.wait_until_ready();
+    cluster.stop();
 
-    let writes = fleet.setup.upstream.seen().into_iter().filter(|seen| seen.method == "POST");
+    let writes = cluster.setup.upstream.requests().into_iter().filter(|seen| seen.method == "POST");
     let received: Vec<String> = writes.map(|seen| seen.target.split('/').nth(2).unwrap().into()).collect();
     let distinct: HashSet<_> = received.iter().collect();
     assert_eq!(distinct.len(), received.len(), "a write was sent twice");
@@ -106,7 +108,7 @@ fn every_promise_holds_while_replicas_die_and_the_database_crashes() {
     let of = |command| received.iter().filter(|project| project.starts_with(command)).count();
     assert!((1..=CEILING).contains(&of("capped")) && of("revoked") == 0, "{} {}", of("capped"), of("revoked"));
 
-    let records = fleet.keyhatch(&["audit", "list", "--json"]).ok().json_lines();
+    let records = cluster.keyhatch(&["audit", "list", "--json"]).ok().json_lines();
     let outcomes: HashMap<_, _> = records
         .iter()
         .filter_map(|record| Some((record["resource"]["project"].as_str()?, record["outcome"].as_str()?)))
@@ -118,10 +120,10 @@ fn every_promise_holds_while_replicas_die_and_the_database_crashes() {
             outcomes.get(&project[..])
         );
     }
-    let heads = fleet.keyhatch(&["audit", "verify", "--json"]).ok().json()["heads"].as_array().unwrap().len();
+    let heads = cluster.keyhatch(&["audit", "verify", "--json"]).ok().json()["heads"].as_array().unwrap().len();
     assert!(heads >= 4, "only {heads} chains were written");
     println!(
-        "{blows} blows: {} writes received, {} of {CEILING} under the ceiling, {heads} chains",
+        "{failures} blows: {} writes received, {} of {CEILING} under the ceiling, {heads} chains",
         received.len(),
         of("capped")
     );

@@ -16,13 +16,13 @@ fn granting(mut grant: Value) -> World {
     world
 }
 
-fn team_deletes(world: &World) -> Answer {
+fn team_deletes(world: &World) -> TestResponse {
     let request = http().delete(format!("http://{}/to/api/repos/acme/web", world.gateway.guest));
     request.header("authorization", format!("Bearer {}", World::token(json!({"ws": "team"})))).call().unwrap().into()
 }
 
 fn command(world: &World, line: &str) -> String {
-    let output = world.site.keyhatch(&line.split(' ').collect::<Vec<_>>()).ok().stdout;
+    let output = world.dir.keyhatch(&line.split(' ').collect::<Vec<_>>()).ok().stdout;
     output.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
@@ -47,25 +47,25 @@ fn a_route_that_writes_is_in_every_view() {
     assert_eq!(world.upstream.last().method, "DELETE");
 
     for line in ["authority --workspace team", "authority --workspace team --at 0s", "workspace show team"] {
-        assert_holds(&command(&world, line), &format!("api.{ROUTE} writes key on api.test\n"));
-        assert_holds(&command(&world, line), "api.downloads no credential - on files.test");
+        assert_contains(&command(&world, line), &format!("api.{ROUTE} writes key on api.test\n"));
+        assert_contains(&command(&world, line), "api.downloads no credential - on files.test");
     }
     let rows = api(&world, "GET /api/authority?workspace=team", Value::Null)["items"].take();
     let shown = ["type", "route", "mutating", "autonomous"].map(|key| &rows[0][key]);
     assert_eq!(json!(shown), json!(["route", "* /repos/**", true, true]));
-    assert_eq!(world.site.keyhatch(&["authority", "--workspace", "team", "--json"]).ok().json(), rows);
+    assert_eq!(world.dir.keyhatch(&["authority", "--workspace", "team", "--json"]).ok().json(), rows);
 
     let client = Client::admin(&world);
     for path in ["/authority?workspace=team&access=autonomous", "/workspaces/team", GRANT] {
         let words = client.get(path).ok().words();
         assert!(words.contains(ROUTE) && words.contains("Autonomous"), "{path}: {words}");
     }
-    assert_holds(&client.page("/authority.csv"), &format!(r#""{ROUTE}","delete","true","true""#));
+    assert_contains(&client.page("/authority.csv"), &format!(r#""{ROUTE}","delete","true","true""#));
     for dialog in dialogs(&world) {
-        assert_holds(&dialog, &format!("Write with nobody asked {ROUTE} on api.test"));
+        assert_contains(&dialog, &format!("Write with nobody asked {ROUTE} on api.test"));
         assert!(dialog.contains("files.test") && !dialog.contains("only read"), "{dialog}");
     }
-    assert_holds(&team_lists(&world, json!({})), ROUTE);
+    assert_contains(&team_lists(&world, json!({})), ROUTE);
     assert!(!team_lists(&world, json!({"tools": ["api.ping"]})).contains(ROUTE));
 }
 
@@ -73,10 +73,10 @@ fn a_route_that_writes_is_in_every_view() {
 fn an_opt_in_is_in_every_view() {
     let world = granting(json!({"tools": ["ping", "loud"]}));
     for line in ["authority", "authority --at 0s", "workspace show team"] {
-        assert_holds(&command(&world, line), "team user_17 api.loud opt-in key");
+        assert_contains(&command(&world, line), "team user_17 api.loud opt-in key");
     }
     let client = Client::admin(&world);
-    assert_holds(&client.page("/authority.csv"), r#""loud","opt_in""#);
+    assert_contains(&client.page("/authority.csv"), r#""loud","opt_in""#);
     for path in ["/authority", "/workspaces/team", GRANT] {
         let words = client.get(path).ok().words();
         assert!(words.contains("loud") && words.contains("opt-in"), "{path}: {words}");
@@ -84,7 +84,7 @@ fn an_opt_in_is_in_every_view() {
     for dialog in dialogs(&world) {
         assert!(dialog.contains("loud It notifies everyone.") && !dialog.contains("only read"), "{dialog}");
     }
-    assert_holds(&team_lists(&world, json!({})), "api: the opt-in loud");
+    assert_contains(&team_lists(&world, json!({})), "api: the opt-in loud");
 
     api(
         &world,
@@ -92,7 +92,7 @@ fn an_opt_in_is_in_every_view() {
         json!({"connector": "api", "credential": "key", "tools": ["*", "loud"], "autonomous": true}),
     );
     let explained = command(&world, r#"explain --workspace team api create_ticket {"project":"a","title":"all"}"#);
-    assert_holds(&explained, "it uses the opt-in `loud`");
+    assert_contains(&explained, "it uses the opt-in `loud`");
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn a_server_that_has_not_listed_its_tools_is_not_shown_as_harmless() {
     let listed = command(&world, "authority --workspace team");
     assert!(listed.contains("api.* not connected") && listed.contains("api.search"), "{listed}");
     for dialog in dialogs(&world) {
-        assert_holds(&dialog, "Write with nobody asked * as soon as the server lists its tools");
+        assert_contains(&dialog, "Write with nobody asked * as soon as the server lists its tools");
         assert!(dialog.contains("Read search only where space eng") && !dialog.contains("only read"), "{dialog}");
     }
     submit(&world, |_| {}).taken();
@@ -122,14 +122,14 @@ fn hosts_methods_and_every_write_of_a_large_grant_are_shown() {
     let github = json!({"connector": "github", "id": "api", "tools": ["*", {"name": "git_push", "autonomous": true}]});
     let allow = json!(["any.test", {"host": "get.test", "methods": ["GET"]}]);
     api(&world, "PUT /api/workspaces/team", json!({"actor": "user_17", "allow": allow, "connectors": [open, github]}));
-    assert_holds(&command(&world, "authority --workspace team"), "http.delete writes with approval - on other.test");
+    assert_contains(&command(&world, "authority --workspace team"), "http.delete writes with approval - on other.test");
     let unasked = Client::admin(&world).get("/authority?workspace=team&access=autonomous").ok().words();
     assert!(unasked.contains("any.test") && !unasked.contains("get.test"), "{unasked}");
-    assert_holds(&team_lists(&world, json!({})), "get.test (GET), with no credential");
+    assert_contains(&team_lists(&world, json!({})), "get.test (GET), with no credential");
     let rows = api(&world, "GET /api/authority?workspace=team&connector=github&limit=200", Value::Null)["items"].take();
     for dialog in dialogs(&world) {
-        assert_holds(&dialog, "Write with nobody asked git_push a push, which can also force or delete a ref");
-        rows.as_array().unwrap().iter().for_each(|row| assert_holds(&dialog, row["tool"].as_str().unwrap()));
+        assert_contains(&dialog, "Write with nobody asked git_push a push, which can also force or delete a ref");
+        rows.as_array().unwrap().iter().for_each(|row| assert_contains(&dialog, row["tool"].as_str().unwrap()));
     }
 }
 
@@ -144,7 +144,7 @@ fn a_suggestion_shows_a_tool_that_is_no_longer_declared() {
 }
 
 /// Sends the editor's form back as a browser would, after `edit`.
-fn submit(world: &World, edit: impl FnOnce(&mut Vec<(String, String)>)) -> Answer {
+fn submit(world: &World, edit: impl FnOnce(&mut Vec<(String, String)>)) -> TestResponse {
     let client = Client::admin(world);
     let page = client.page(GRANT);
     let ticked =

@@ -23,7 +23,7 @@ fn stars(spelling: &str) -> String {
 
 #[test]
 fn hex_wrapped_base64_wide_text_and_entities_are_scrubbed_whole_or_byte_by_byte() {
-    let world = Setup::over(Wire::Http2).start();
+    let world = Setup::over(Protocol::Http2).start();
     let wide = |before: &str, after: &str| SECRET.chars().map(|c| format!("{before}{c}{after}")).collect();
     for spelling in [
         hex(""),
