@@ -21,7 +21,7 @@ fn each_scheme_puts_the_secret_in_its_slot_and_an_echo_is_scrubbed() {
     for (auth, before, secret, after) in cases {
         let mut setup = Setup::new();
         setup.connector["auth"] = auth;
-        setup.upstream.answer(echo);
+        setup.upstream.respond(echo);
         let mut world = setup.start();
         assert_eq!(world.ping().ok().body, format!("{before}{}{after}", stars(secret)));
         assert_contains(&format!("{:?}", world.upstream.last()), secret);
@@ -35,7 +35,7 @@ fn basic_takes_a_plain_user_name_which_is_not_scrubbed() {
     setup.connector["auth"] = json!({"type": "basic"});
     setup.config["credentials"]["key"]["fields"] =
         json!({"username": {"value": "octocat"}, "password": {"env": "API_KEY"}});
-    setup.upstream.answer(|_| Reply::new(200, "hello octocat"));
+    setup.upstream.respond(|_| Reply::new(200, "hello octocat"));
     let world = setup.start();
     assert_eq!(world.ping().body, "hello octocat");
     assert_eq!(
@@ -88,7 +88,7 @@ fn verify_tells_ok_from_refused_throttled_and_could_not_check() {
         (|| Reply::redirect(302, "https://other.test/"), "could_not_check"),
     ];
     for (count, (reply, result)) in cases.into_iter().enumerate() {
-        setup.upstream.answer(move |_| reply());
+        setup.upstream.respond(move |_| reply());
         let output = setup.save().keyhatch(&["credential", "verify", "key", "--json"]);
         assert_eq!((output.json()[0]["result"].as_str(), output.code), (Some(result), i32::from(result != "ok")));
         assert!(!format!("{output:?}").contains(SECRET));

@@ -82,7 +82,7 @@ fn each_credential_gets_the_remedy_for_its_fault() {
     for (status, found, said, code) in
         [(429, "warning", "later", 0), (500, "failed", "can reach", 1), (401, "failed", "`fields`", 1)]
     {
-        setup.upstream.answer(move |_| Reply::new(status, ""));
+        setup.upstream.respond(move |_| Reply::new(status, ""));
         Report::of(&setup).has("credential key", found, said).exits(code);
     }
     setup.dir.env.remove("API_KEY");

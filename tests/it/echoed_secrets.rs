@@ -38,11 +38,11 @@ fn hex_wrapped_base64_wide_text_and_entities_are_scrubbed_whole_or_byte_by_byte(
         SECRET.replace('=', "=3D").replace('~', "=\r\n~"),
     ] {
         let (sent, expected) = (format!("<{spelling}>"), format!("<{}>", stars(&spelling)));
-        let rest = world.upstream.answer_stream(&[]);
+        let rest = world.upstream.respond_stream(&[]);
         sent.bytes().for_each(|byte| rest.send(vec![byte]));
         drop(rest);
         assert_eq!(world.ping().ok().body, expected);
-        world.upstream.answer(move |_| Reply::new(200, sent.clone()));
+        world.upstream.respond(move |_| Reply::new(200, sent.clone()));
         assert_eq!(world.ping().ok().body, expected);
         assert_eq!(world.upstream.last().header("authorization").unwrap(), format!("Bearer {SECRET}"));
     }
@@ -53,7 +53,7 @@ fn an_encoded_secret_is_scrubbed_from_a_header() {
     let world = Setup::new().start();
     for spelling in [hex(""), hex(" "), wrapped(" "), entities()] {
         let expected = stars(&spelling);
-        world.upstream.answer(move |_| Reply::new(200, "").header("x-echo", &spelling));
+        world.upstream.respond(move |_| Reply::new(200, "").header("x-echo", &spelling));
         assert_eq!(world.ping().ok().header("x-echo").unwrap(), expected);
     }
 }
@@ -61,6 +61,8 @@ fn an_encoded_secret_is_scrubbed_from_a_header() {
 #[test]
 fn an_echo_that_is_cut_short_is_scrubbed() {
     let world = Setup::new().start();
-    world.upstream.answer(|seen| Reply::new(401, format!("bad key: {:.31}...", seen.header("authorization").unwrap())));
+    world
+        .upstream
+        .respond(|seen| Reply::new(401, format!("bad key: {:.31}...", seen.header("authorization").unwrap())));
     assert_eq!(world.ping().body, format!("bad key: Bearer {}...", "*".repeat(24)));
 }

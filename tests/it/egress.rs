@@ -141,7 +141,7 @@ fn plain_http_is_only_for_a_host_in_allow_private() {
 
     let mut setup = Setup::new();
     setup.connector["hosts"] = json!(["api.test", "plain.test:80"]);
-    setup.upstream.answer(|_| Reply::redirect(302, "http://plain.test/"));
+    setup.upstream.respond(|_| Reply::redirect(302, "http://plain.test/"));
     let world = setup.start();
     assert_contains(&world.ping().refused(403, "host_not_allowed"), "without TLS");
     assert_eq!(world.dns.asked(), [""; 0]);
@@ -166,14 +166,14 @@ fn each_stage_times_out() {
     start(setup, "send").call("create_ticket", unread).refused(504, "upstream_timeout");
 
     let world = start(Setup::new(), "answer");
-    world.upstream.answer(|_| {
+    world.upstream.respond(|_| {
         std::thread::sleep(Duration::from_secs(20));
         Reply::new(200, "late")
     });
     assert_contains(&world.write().refused(504, "upstream_timeout"), "may have happened");
 
     let world = start(Setup::new(), "idle");
-    let rest = world.upstream.answer_stream(&[]);
+    let rest = world.upstream.respond_stream(&[]);
     rest.send("first\n");
     assert!(!world.ping().complete);
     assert_eq!(world.records(1)[0]["outcome"], "upstream_timeout");
@@ -188,7 +188,7 @@ fn a_read_is_sent_again_on_a_stale_connection_and_a_write_never_is() {
         let hang_up_once = || {
             world.ping().ok();
             let count = AtomicUsize::new(0);
-            world.upstream.answer(move |_| {
+            world.upstream.respond(move |_| {
                 if count.fetch_add(1, Ordering::SeqCst) == 0 { Reply::hang_up() } else { Reply::new(200, "") }
             });
         };

@@ -152,9 +152,9 @@ fn compile(dir: &TestDir, tool: &str, args: &Value) -> Value {
     let args = args.to_string();
     let output = dir.keyhatch(&["explain", "--workspace", "w", "--mode", "mock", "--json", "github", tool, &args]);
     assert_eq!(output.code, 0, "{tool} {args}: {}{}", output.stdout, output.stderr);
-    let answer = output.json();
-    assert_eq!(answer["decision"], "allowed", "{tool} {args}");
-    answer["request"].clone()
+    let response = output.json();
+    assert_eq!(response["decision"], "allowed", "{tool} {args}");
+    response["request"].clone()
 }
 
 fn url_of(request: &Value) -> Url {

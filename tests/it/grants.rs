@@ -138,11 +138,14 @@ fn the_ceiling_is_never_passed_by_racing_calls() {
     let mut setup = Setup::new();
     setup.config["limits"] = json!({"max_calls": 25});
     let world = setup.start();
-    let answers: Vec<TestResponse> = std::thread::scope(|scope| {
+    let responses: Vec<TestResponse> = std::thread::scope(|scope| {
         let racers: Vec<_> = (0..16).map(|_| scope.spawn(|| Vec::from_iter((0..5).map(|_| world.ping())))).collect();
         racers.into_iter().flat_map(|racer| racer.join().unwrap()).collect()
     });
-    answers.iter().filter(|answer| answer.status != 200).for_each(|answer| drop(answer.refused(403, "call_ceiling")));
+    responses
+        .iter()
+        .filter(|response| response.status != 200)
+        .for_each(|response| drop(response.refused(403, "call_ceiling")));
     assert_eq!(world.upstream.requests().len(), 25);
 
     world.ping_with(&World::token(json!({"session": "another token, same command"}))).refused(403, "call_ceiling");
@@ -201,8 +204,8 @@ fn a_rate_holds_across_commands() {
     let world = setup.start();
     world.ping().ok();
     world.ping().ok();
-    let answer = world.ping_with(&World::token(json!({"cmd": "cmd_2"})));
-    answer.refused(429, "rate_limited");
-    assert!((3500..=3600).contains(&answer.header("retry-after").unwrap().parse::<u32>().unwrap()));
+    let response = world.ping_with(&World::token(json!({"cmd": "cmd_2"})));
+    response.refused(429, "rate_limited");
+    assert!((3500..=3600).contains(&response.header("retry-after").unwrap().parse::<u32>().unwrap()));
     assert_eq!(world.upstream.requests().len(), 2);
 }

@@ -67,7 +67,7 @@ fn a_host_must_be_named_by_both_the_grant_and_the_credential() {
     world.upstream.assert_untouched();
     assert_eq!(world.dns.asked(), [""; 0], "a name that is not allowed is never looked up");
 
-    world.upstream.answer(|_| Reply::redirect(302, "https://other.test/"));
+    world.upstream.respond(|_| Reply::redirect(302, "https://other.test/"));
     call(&world, "get", json!({"url": "https://api.test/"})).refused(403, "host_not_allowed");
     assert_eq!(world.upstream.requests().len(), 1);
 }

@@ -69,7 +69,7 @@ fn arguments_come_from_the_line_a_file_or_standard_input() {
 fn exit_statuses_tell_outcomes_apart_and_only_the_upstream_s_body_goes_to_stdout() {
     let mut world = limited();
     let get = ["call", "api", "get_ticket", r#"{"project":"web","id":1}"#];
-    world.upstream.answer(|_| Reply::new(404, "no such ticket").header("link", "<next>"));
+    world.upstream.respond(|_| Reply::new(404, "no such ticket").header("link", "<next>"));
     let output = world.nh(&get);
     assert_eq!((output.code, output.stdout.as_str()), (1, "no such ticket"));
     assert_eq!(output.stderr, "\nnh: link: <next>\nnh: the service answered 404 Not Found\n");
@@ -87,7 +87,7 @@ fn exit_statuses_tell_outcomes_apart_and_only_the_upstream_s_body_goes_to_stdout
         let output = world.nh(args);
         assert_eq!((output.code, output.stdout.as_str(), output.stderr.is_empty()), (code, "", false), "{args:?}");
     }
-    world.upstream.answer(|_| Reply::hang_up());
+    world.upstream.respond(|_| Reply::hang_up());
     assert_eq!(world.nh(&get).code, 5);
     world.gateway.stop();
     assert_eq!(world.nh(&get).code, 5);

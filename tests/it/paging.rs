@@ -19,7 +19,7 @@ fn built_in(connector: &str, host: &str) -> Setup {
 fn github(last: usize) -> World {
     let mut setup = built_in("github", "api.github.com");
     setup.grant()["where"] = json!({"owner": "acme"});
-    setup.upstream.answer(move |seen| {
+    setup.upstream.respond(move |seen| {
         let page = seen.target.split(['?', '&']).find_map(|pair| pair.strip_prefix("page=")?.parse().ok()).unwrap_or(1);
         let link = |page, relation| {
             format!("<https://api.github.com/repositories/9/issues?state=all&page={page}>; rel=\"{relation}\"")
@@ -44,7 +44,7 @@ fn declared(paging: Value) -> Setup {
 /// Has the upstream give these answers in turn, and follows them.
 fn follow(world: &World, replies: Vec<Reply>) -> Output {
     let replies = std::sync::Mutex::new(replies.into_iter());
-    world.upstream.answer(move |_| replies.lock().unwrap().next().unwrap());
+    world.upstream.respond(move |_| replies.lock().unwrap().next().unwrap());
     world.nh(&["call", "api", "list", "--all"])
 }
 
@@ -70,7 +70,7 @@ fn github_s_links_are_followed_as_calls_of_the_same_tool() {
 fn slack_s_cursors_are_followed_and_the_answer_keeps_its_shape() {
     let world = built_in("slack", "slack.com").start();
     let page = |channels: Value, next: &str| json!({"ok": true, "channels": channels, "response_metadata": {"next_cursor": next}});
-    world.upstream.answer(move |seen| {
+    world.upstream.respond(move |seen| {
         Reply::json(
             200,
             if seen.target.contains("cursor=dGVhbQ") { page(json!([3]), "") } else { page(json!([1, 2]), "dGVhbQ==") },
@@ -171,7 +171,7 @@ fn every_built_in_list_with_a_page_argument_declares_where_its_example_has_the_i
 
 #[test]
 fn check_names_what_is_wrong_with_a_declaration() {
-    for (paging, kind, fault) in [
+    for (paging, kind, error) in [
         (json!({"argument": "aftre", "next": "link"}), "list", "Did you mean `after`?"),
         (json!({"argument": "key", "next": "link"}), "list", "only a query parameter"),
         (json!({"argument": "after", "next": "cursor"}), "list", "neither `link` nor a JSON Pointer"),
@@ -182,6 +182,6 @@ fn check_names_what_is_wrong_with_a_declaration() {
         setup.connector["tools"][3]["kind"] = kind.into();
         let output = setup.save().keyhatch(&["check", "api.json"]);
         assert_eq!(output.code, 1);
-        assert_contains(&(output.stdout + &output.stderr), fault);
+        assert_contains(&(output.stdout + &output.stderr), error);
     }
 }

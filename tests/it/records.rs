@@ -13,14 +13,14 @@ fn database(dir: &TestDir) -> Connection {
 fn a_record_says_who_did_what_and_holds_no_body_query_or_token() {
     let mut world = Setup::new().start();
     world.token = World::token(json!({"session": "chat-9"}));
-    let answer = world.write().ok();
+    let response = world.write().ok();
     world.call(&world.token, json!({})).refused(403, "not_granted");
     world.ping_with("junk").refused(401, "token_invalid");
     let mut records = world.records(3);
     assert!(records[0]["time"].take().as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
     assert!(records[0]["duration_ms"].take().as_f64().unwrap() > 0.0);
     let expected = json!({
-        "id": answer.header("keyhatch-call-id"), "time": null, "command": "cmd_1", "workspace": "acme", "actor": "user_17",
+        "id": response.header("keyhatch-call-id"), "time": null, "command": "cmd_1", "workspace": "acme", "actor": "user_17",
         "session": "chat-9", "door": "shim", "connector": "api", "grant": "api", "tool": "create_ticket", "credential": "key",
         "method": "POST", "host": "api.test", "path": "/projects/web/tickets", "resource": {"project": "web"}, "mutating": true,
         "approval": null, "decided_by": null, "outcome": "ok", "status": 200, "duration_ms": null, "count": 1,
@@ -38,7 +38,7 @@ fn a_write_is_on_disk_before_it_leaves_and_unknown_after_a_crash() {
     let mut world = Setup::new().start();
     let (arrived, on_arrival) = mpsc::channel();
     let path = world.dir.path("state/keyhatch.db");
-    world.upstream.answer(move |_| {
+    world.upstream.respond(move |_| {
         let count =
             Connection::open(&path)
                 .unwrap()
@@ -63,7 +63,7 @@ fn a_write_is_on_disk_before_it_leaves_and_unknown_after_a_crash() {
 #[test]
 fn a_slow_read_is_on_record_while_it_runs() {
     let world = Setup::new().start();
-    world.upstream.answer(|_| {
+    world.upstream.respond(|_| {
         std::thread::sleep(std::time::Duration::from_secs(20));
         Reply::hang_up()
     });
@@ -126,12 +126,12 @@ fn verify_shows_an_edit_a_gap_a_cut_tail_and_a_roll_back() {
         ),
         ("DELETE FROM entries WHERE chain = 1; DELETE FROM chains WHERE id = 1", "chain 1 is missing"),
     ];
-    for (sql, fault) in tamperings {
+    for (sql, error) in tamperings {
         world.dir.write("state/keyhatch.db", &whole);
         database(&world.dir).execute_batch(sql).unwrap();
         let output = world.dir.keyhatch(&["audit", "verify"]);
         assert_eq!(output.code, 1, "{sql}");
-        assert_contains(&output.stdout, fault);
+        assert_contains(&output.stdout, error);
     }
     world.dir.write("state/keyhatch.db", older);
     assert_contains(&world.dir.keyhatch(&["audit", "verify", "--head", &head]).stdout, "is not in the store");

@@ -5,7 +5,7 @@ use crate::support::*;
 /// Each request is redirected to the next location, and the last one is answered.
 fn redirect_through(world: &World, status: u16, locations: &[&str]) {
     let locations = std::sync::Mutex::new(Vec::from_iter(locations.iter().rev().map(|location| location.to_string())));
-    world.upstream.answer(move |_| match locations.lock().unwrap().pop() {
+    world.upstream.respond(move |_| match locations.lock().unwrap().pop() {
         Some(location) => Reply::redirect(status, &location),
         None => Reply::new(200, format!("arrived {SECRET}")),
     });
@@ -71,8 +71,8 @@ fn a_write_is_never_sent_again() {
     let world = Setup::new().start();
     for status in [301, 307, 308] {
         redirect_through(&world, status, &["/again"]);
-        let answer = world.write();
-        assert_eq!((answer.status, answer.header("location")), (status, Some("/again")));
+        let response = world.write();
+        assert_eq!((response.status, response.header("location")), (status, Some("/again")));
     }
     redirect_through(&world, 303, &["/result"]);
     world.write().ok();
@@ -172,7 +172,7 @@ fn a_renamed_repository_is_followed_by_a_grant_that_covers_its_new_name() {
         setup.config["credentials"]["key"]["connector"] = json!("github");
         *setup.grant() = json!({"connector": "github", "credential": "key", "tools": ["get_issue"], "where": limits});
         let world = setup.start();
-        world.upstream.answer(|seen| match &*seen.target {
+        world.upstream.respond(|seen| match &*seen.target {
             "/repos/acme/web/issues/1" => Reply::redirect(301, "https://api.github.com/repositories/42/issues/1"),
             "/repos/acme/web/issues/2" => Reply::redirect(301, "https://api.github.com/repositories/42/pulls/2"),
             _ => Reply::json(200, json!({"full_name": "acme/site"})),
@@ -194,8 +194,8 @@ fn a_write_whose_result_may_not_be_read_is_still_reported_as_made() {
     setup.grant()["tools"] = json!(["create_ticket"]);
     let world = setup.start();
     redirect_through(&world, 303, &["/projects/web/tickets/1"]);
-    let answer = world.write();
-    assert_eq!((answer.status, answer.header("location")), (303, Some("https://api.test/projects/web/tickets/1")));
+    let response = world.write();
+    assert_eq!((response.status, response.header("location")), (303, Some("https://api.test/projects/web/tickets/1")));
     assert_eq!(hops(&world), ["POST api.test/projects/web/tickets true"]);
     let records = world.records(2);
     let outcome = |tool: &str| &records.iter().find(|record| record["tool"] == tool).unwrap()["outcome"];

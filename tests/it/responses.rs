@@ -20,7 +20,7 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn status_type_paging_and_rate_limit_headers_reach_the_guest_and_cookies_do_not() {
     let world = Setup::new().start();
-    world.upstream.answer(|_| {
+    world.upstream.respond(|_| {
         let headers = [
             ("link", "<https://api.test/ping?page=2>; rel=\"next\""),
             ("x-ratelimit-remaining", "0"),
@@ -31,18 +31,18 @@ fn status_type_paging_and_rate_limit_headers_reach_the_guest_and_cookies_do_not(
         ];
         headers.iter().fold(Reply::json(429, json!({"slow": "down"})), |reply, (name, value)| reply.header(name, value))
     });
-    let answer = world.ping();
+    let response = world.ping();
     assert_eq!(
-        (answer.status, answer.header("content-type"), answer.json()),
+        (response.status, response.header("content-type"), response.json()),
         (429, Some("application/json"), json!({"slow": "down"}))
     );
-    assert_eq!((answer.header("x-ratelimit-remaining"), answer.header("retry-after")), (Some("0"), Some("9")));
-    assert_contains(answer.header("link").unwrap(), "page=2");
-    assert_eq!((answer.header("set-cookie"), answer.header("keyhatch-error")), (None, None));
+    assert_eq!((response.header("x-ratelimit-remaining"), response.header("retry-after")), (Some("0"), Some("9")));
+    assert_contains(response.header("link").unwrap(), "page=2");
+    assert_eq!((response.header("set-cookie"), response.header("keyhatch-error")), (None, None));
     let record = &world.records(1)[0];
     assert_eq!(
         (record["id"].as_str(), &record["outcome"]),
-        (answer.header("keyhatch-call-id"), &json!("upstream_error"))
+        (response.header("keyhatch-call-id"), &json!("upstream_error"))
     );
 }
 
@@ -53,7 +53,7 @@ fn headers_body_and_trailers_are_scrubbed_across_pieces() {
         let secret = "PlainSecret0123";
         setup.dir.env.insert("API_KEY".into(), secret.into());
         let mut world = setup.start();
-        let rest = world.upstream.answer_stream(&[
+        let rest = world.upstream.respond_stream(&[
             ("x-echo", "a PlainSecret0123 b"),
             ("x-plainsecret0123", "1"),
             ("trailer", "x-late"),
@@ -85,8 +85,8 @@ fn compressed_answers_are_scrubbed_and_unreadable_ones_refused() {
     zlib.write_all(plain.as_bytes()).unwrap();
     let mut brotli = Vec::new();
     brotli::CompressorReader::new(plain.as_bytes(), 4096, 5, 22).read_to_end(&mut brotli).unwrap();
-    let answer_with = |encoding: &'static str, bytes: Vec<u8>| {
-        world.upstream.answer(move |_| Reply::new(200, bytes.clone()).header("content-encoding", encoding));
+    let respond_with = |encoding: &'static str, bytes: Vec<u8>| {
+        world.upstream.respond(move |_| Reply::new(200, bytes.clone()).header("content-encoding", encoding));
         world.ping()
     };
     let cases = [
@@ -97,19 +97,19 @@ fn compressed_answers_are_scrubbed_and_unreadable_ones_refused() {
         ("zstd", zstd::encode_all(plain.as_bytes(), 1).unwrap()),
     ];
     for (encoding, bytes) in cases {
-        assert!(!answer_with(encoding, bytes[..bytes.len() - 3].into()).complete, "{encoding}, cut short");
-        let answer = answer_with(encoding, bytes).ok();
+        assert!(!respond_with(encoding, bytes[..bytes.len() - 3].into()).complete, "{encoding}, cut short");
+        let response = respond_with(encoding, bytes).ok();
         assert_eq!(
-            (answer.header("content-encoding"), &answer.body),
+            (response.header("content-encoding"), &response.body),
             (None, &format!("key={};", stars())),
             "{encoding}"
         );
     }
-    answer_with("compress", plain.clone().into()).refused(502, "upstream_failed");
-    answer_with("gzip, gzip", gzip(&gzip(plain.as_bytes()))).refused(502, "upstream_failed");
+    respond_with("compress", plain.clone().into()).refused(502, "upstream_failed");
+    respond_with("gzip, gzip", gzip(&gzip(plain.as_bytes()))).refused(502, "upstream_failed");
 
     let world = Setup::new().start();
-    world.upstream.answer_raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n");
+    world.upstream.respond_raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n");
     world.ping().refused(502, "upstream_failed");
 }
 
@@ -118,7 +118,7 @@ fn a_large_answer_streams_in_bounded_memory() {
     const MEBIBYTES: usize = 256;
     let world = Setup::new().start();
     let bomb = gzip(&vec![b'a'; 1 << 20]).repeat(MEBIBYTES);
-    world.upstream.answer(move |_| {
+    world.upstream.respond(move |_| {
         Reply::new(200, [bomb.clone(), gzip(SECRET.as_bytes())].concat()).header("content-encoding", "gzip")
     });
     let mut nh = world.nh_command(&["call", "api", "ping"]).stdout(Stdio::piped()).spawn().unwrap();
@@ -139,7 +139,7 @@ fn a_server_sent_event_arrives_before_the_next_is_sent() {
         let mut setup = Setup::over(protocol);
         setup.connector["error_when"] = json!({"pointer": "/error"});
         let world = setup.start();
-        let rest = world.upstream.answer_stream(&[("content-type", "text/event-stream")]);
+        let rest = world.upstream.respond_stream(&[("content-type", "text/event-stream")]);
         let mut nh = Process(world.nh_command(&["call", "api", "ping"]).stdout(Stdio::piped()).spawn().unwrap());
         let mut lines =
             BufReader::new(nh.0.stdout.take().unwrap()).lines().map(Result::unwrap).filter(|line| !line.is_empty());
@@ -158,7 +158,7 @@ fn an_upstream_that_dies_in_mid_body_is_never_a_short_success() {
         [(Protocol::Http1, &[][..]), (Protocol::Http1, &[("content-length", "9999999")]), (Protocol::Http2, &[])]
     {
         let world = Setup::over(protocol).start();
-        let rest = world.upstream.answer_stream(headers);
+        let rest = world.upstream.respond_stream(headers);
         rest.send(format!("first line\n{}", &SECRET[..20]));
         let mut nh =
             world.nh_command(&["call", "api", "ping"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -170,9 +170,9 @@ fn an_upstream_that_dies_in_mid_body_is_never_a_short_success() {
         assert_eq!(world.records(1)[0]["outcome"], "upstream_failed");
     }
     let world = Setup::new().start();
-    world.upstream.answer_raw("HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nshort");
+    world.upstream.respond_raw("HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nshort");
     world.ping().refused(502, "upstream_failed");
-    world.upstream.answer_raw("HTTP/1.1 200 OK\r\n\r\nno length, and no TLS goodbye\n");
+    world.upstream.respond_raw("HTTP/1.1 200 OK\r\n\r\nno length, and no TLS goodbye\n");
     assert!(!world.ping().complete);
 }
 
@@ -182,16 +182,16 @@ fn odd_but_valid_answers_pass_and_malformed_ones_leak_nothing() {
     let interim = "HTTP/1.1 103 Early Hints\r\n\r\n";
     world
         .upstream
-        .answer_raw(format!("{interim}HTTP/1.1 200 {SECRET}\r\nConnection: close\r\nContent-Length: 2\r\n\r\nhi"));
+        .respond_raw(format!("{interim}HTTP/1.1 200 {SECRET}\r\nConnection: close\r\nContent-Length: 2\r\n\r\nhi"));
     assert_eq!(world.ping().ok().body, "hi");
-    world.upstream.answer_raw("HTTP/1.1 204 No Content\r\nConnection: close\r\nContent-Encoding: gzip\r\n\r\n");
+    world.upstream.respond_raw("HTTP/1.1 204 No Content\r\nConnection: close\r\nContent-Encoding: gzip\r\n\r\n");
     assert_eq!(world.ping().ok().status, 204);
     for malformed in [
         format!("HTTP/1.1 200 OK\r\nbad header {SECRET}\r\n\r\n"),
         interim.repeat(100),
         "HTTP/1.1 101 Up\r\n\r\n".into(),
     ] {
-        world.upstream.answer_raw(malformed);
+        world.upstream.respond_raw(malformed);
         assert!(!world.ping().refused(502, "upstream_failed").contains(SECRET));
     }
     world.assert_never_kept(SECRET);
@@ -203,7 +203,7 @@ fn a_connector_can_say_that_a_200_holds_an_error() {
     setup.connector["error_when"] = json!({"pointer": "/ok", "equals": false});
     let world = setup.start();
     world.nh(&["call", "api", "ping"]).ok();
-    let rest = world.upstream.answer_stream(&[("content-type", "application/json; charset=utf-8")]);
+    let rest = world.upstream.respond_stream(&[("content-type", "application/json; charset=utf-8")]);
     rest.send("{\"ok\":\n");
     rest.send("false}");
     drop(rest);

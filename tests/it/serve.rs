@@ -48,7 +48,7 @@ fn a_graceful_stop_finishes_calls_under_way_and_takes_no_more() {
     let mut world = Setup::new().start();
     let (release, released) = mpsc::channel::<()>();
     let released = Mutex::new(released);
-    world.upstream.answer(move |_| {
+    world.upstream.respond(move |_| {
         released.lock().unwrap().recv().unwrap();
         Reply::new(201, "done")
     });
@@ -79,7 +79,7 @@ fn a_call_that_outlives_the_grace_is_still_recorded() {
     setup.config["limits"] = json!({"shutdown_grace": "100ms"});
     setup.config["threads"] = json!(1);
     let mut world = setup.start();
-    let rest = world.upstream.answer_stream(&[]);
+    let rest = world.upstream.respond_stream(&[]);
     rest.send("begun\n");
     let _nh = world.dir.spawn(&mut world.nh_command(&["call", "api", "ping"]), "nh.log");
     eventually("the answer to begin", || world.dir.read("nh.log").contains("begun").then_some(()));

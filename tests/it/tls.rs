@@ -55,7 +55,7 @@ fn guest(world: &World, script: &str) -> Output {
 #[test]
 fn every_door_works_over_tls_with_the_guests_variables() {
     let world = fixture().start();
-    world.upstream.answer(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
+    world.upstream.respond(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
     let proxied = r#"curl -sS --proxy-cacert "$SSL_CERT_FILE""#;
     let scripts = [
         "$NH call api ping".to_string(),
@@ -83,7 +83,7 @@ fn every_door_works_over_tls_with_the_guests_variables() {
 #[ignore = "needs Python"]
 fn python_s_clients_work_over_tls_with_the_guests_variables() {
     let (world, python) = (fixture().start(), tool("venv/bin/python"));
-    world.upstream.answer(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
+    world.upstream.respond(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
     for client in ["requests", "httpx"] {
         let script = format!(r#"'{}' -c 'import {client}; print({client}.get("{PING}").text)'"#, python.display());
         assert_eq!(guest(&world, &script).ok().stdout.trim(), format!("Bearer {}", "*".repeat(SECRET.len())));
@@ -99,14 +99,14 @@ fn tunnels_pass_inside_tls_and_large_answers_arrive_whole() {
     let mut setup = fixture();
     setup.config["workspaces"]["acme"]["allow"] = json!(["other.test"]);
     let world = setup.start();
-    world.upstream.answer(|_| Reply::new(200, "0123456\n".repeat(LENGTH / 8)));
+    world.upstream.respond(|_| Reply::new(200, "0123456\n".repeat(LENGTH / 8)));
     // The reader starts late, so that every buffer on the way fills up.
     let fetch = |args| format!(r#"curl -sS -m 60 --proxy-cacert "$SSL_CERT_FILE" {args} | (sleep 0.5; wc -c)"#);
     for args in ["--cacert ca.pem https://other.test/", "--http1.1 https://api.test/ping"] {
         assert_eq!(guest(&world, &fetch(args)).ok().stdout.trim(), LENGTH.to_string(), "{args}");
     }
 
-    world.upstream.answer(|_| Reply::new(200, ""));
+    world.upstream.respond(|_| Reply::new(200, ""));
     guest(&world, "git ls-remote https://other.test/web.git").ok();
     assert_contains(&world.upstream.last().target, "/web.git/");
 }
@@ -123,10 +123,10 @@ fn the_urls_that_the_gateway_hands_out_say_https() {
     curl(&world, &["-H", &key, "-X", "PUT", "--json", "{}", &format!("https://{admin}/api/workspaces/team")]).ok();
     assert_contains(&post("workspaces/team/connect-link", json!({})), &format!("https://{admin}/connect?link="));
 
-    world.upstream.answer(|_| Reply::redirect(302, "https://api.test/next"));
+    world.upstream.respond(|_| Reply::redirect(302, "https://api.test/next"));
     let token = format!("Authorization: Bearer {}", world.token);
-    let answer = curl(&world, &["-H", &token, &format!("https://{guest_port}/to/api/ping")]).ok().stdout;
-    assert_contains(&answer, &format!("https://{guest_port}/to/api/next"));
+    let response = curl(&world, &["-H", &token, &format!("https://{guest_port}/to/api/ping")]).ok().stdout;
+    assert_contains(&response, &format!("https://{guest_port}/to/api/next"));
 }
 
 #[test]
@@ -146,9 +146,9 @@ fn the_console_takes_forms_from_its_https_origin_alone_and_its_cookie_is_secure(
 #[test]
 fn plain_http_is_told_to_use_tls_and_makes_no_call() {
     let world = fixture().start();
-    for answer in [world.ping(), world.gateway.api("GET /api/workspaces", Value::Null)] {
+    for response in [world.ping(), world.gateway.api("GET /api/workspaces", Value::Null)] {
         assert_eq!(
-            (answer.status, &*answer.body, answer.complete),
+            (response.status, &*response.body, response.complete),
             (400, "This port speaks TLS: use https://.\n", true)
         );
     }
@@ -252,7 +252,7 @@ fn a_url_that_does_not_fit_the_certificate_is_warned_of() {
 fn run_keeps_its_own_plain_port_and_hides_the_key() {
     let mut setup = fixture();
     setup.config["public_url"] = json!("https://gateway.test:3001");
-    setup.upstream.answer(|_| Reply::redirect(302, "https://api.test/next"));
+    setup.upstream.respond(|_| Reply::redirect(302, "https://api.test/next"));
     let script =
         r#"cat port-key.pem; curl -sSi -H "Authorization: Bearer $NH_CALL_TOKEN" "${NH_API_URL%/*}/to/api/ping""#;
     let said = setup.save().keyhatch(&["run", "--workspace", "acme", "--", "bash", "-c", script]).ok().stdout;

@@ -30,12 +30,12 @@ fn a_file_an_import_the_api_and_flags_all_refuse_it() {
         let commands = [&["check", "other.yaml"][..], &["workspace", "import", "other.yaml"], &run];
         let outputs = commands.map(|args| world.dir.keyhatch(args));
         assert!(outputs.iter().all(|output| output.code == 1), "{outputs:?}");
-        let answers = [
+        let responses = [
             world.gateway.api("PUT /api/workspaces/team", json!({"connectors": [grant]})),
             world.gateway.api("PUT /api/workspaces/team", json!({"connectors": [own]})),
         ];
-        assert!(answers.iter().all(|answer| answer.status == 422), "{answers:?}");
-        for text in outputs.iter().map(|output| &output.stderr).chain(answers.iter().map(|answer| &answer.body)) {
+        assert!(responses.iter().all(|response| response.status == 422), "{responses:?}");
+        for text in outputs.iter().map(|output| &output.stderr).chain(responses.iter().map(|response| &response.body)) {
             said.iter().for_each(|part| assert_contains(text, part));
         }
     }

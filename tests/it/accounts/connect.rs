@@ -56,10 +56,10 @@ fn an_abandoned_session_changes_nothing_and_takes_nobody_elses_connection() {
     let before = sheets_grant(&world);
 
     // A Nango that ignores the filter on tags.
-    let answer = nango.handler();
-    nango.upstream.answer(move |seen| match seen.target.starts_with("/connections?") {
-        true => answer(&ReceivedRequest { target: "/connections".into(), ..seen.clone() }),
-        false => answer(seen),
+    let respond = nango.handler();
+    nango.upstream.respond(move |seen| match seen.target.starts_with("/connections?") {
+        true => respond(&ReceivedRequest { target: "/connections".into(), ..seen.clone() }),
+        false => respond(seen),
     });
     nango.add_connection("sheets-read", FakeNango::oauth2("someone-elses-token", READ_SCOPE));
     start_session(&world).ok();
@@ -88,12 +88,12 @@ fn an_expired_session_is_given_up() {
     grant_sheets(&world, json!(["list_rows"]));
     let link = "https://connect.test/?session_token=old";
     let expired = json!({"data": {"token": "old", "connect_link": link, "expires_at": "2020-01-01T00:00:00Z"}});
-    let answer = nango.handler();
+    let respond = nango.handler();
     nango
         .upstream
-        .answer(move |seen| if seen.method == "POST" { Reply::json(201, expired.clone()) } else { answer(seen) });
+        .respond(move |seen| if seen.method == "POST" { Reply::json(201, expired.clone()) } else { respond(seen) });
     start_session(&world).ok();
-    nango.upstream.answer(nango.handler());
+    nango.upstream.respond(nango.handler());
     start_session(&world).ok();
     wait_for_a_look(&nango);
     wait_for_a_look(&nango);
@@ -109,12 +109,12 @@ fn a_session_survives_a_restart_and_an_outage() {
     grant_sheets(&world, json!(["list_rows"]));
     let session = start_session(&world).ok().json();
     world.gateway.kill();
-    nango.upstream.answer(|_| Reply::new(500, ""));
+    nango.upstream.respond(|_| Reply::new(500, ""));
     nango.finish_session(session["token"].as_str().unwrap(), TOKEN, READ_SCOPE);
     world.restart();
     wait_for_a_look(&nango);
     assert_eq!(start_session(&world).status, 424);
-    nango.upstream.answer(nango.handler());
+    nango.upstream.respond(nango.handler());
     eventually("the binding", || (sheets_grant(&world)["readiness"] == "connected").then_some(()));
 }
 
@@ -168,12 +168,12 @@ fn a_credential_saved_during_an_outage_is_connected_once_it_resolves() {
     let (setup, nango, _sheets) = with_sheets_at_nango();
     let world = setup.start();
     let id = nango.add_connection("sheets-read", FakeNango::oauth2(TOKEN, READ_SCOPE));
-    nango.upstream.answer(|_| Reply::new(500, ""));
+    nango.upstream.respond(|_| Reply::new(500, ""));
     let credential = json!({"connector": "spreadsheet", "nango": {"connection": id, "integration": "sheets-read"}});
     assert_eq!(world.gateway.api("PUT /api/credentials/sheet", credential).ok().json()["readiness"], "error");
     let grant = json!({"connector": "spreadsheet", "credential": "sheet", "tools": "*"});
     world.gateway.api("PUT /api/workspaces/acme", json!({"connectors": [grant]})).ok();
-    nango.upstream.answer(nango.handler());
+    nango.upstream.respond(nango.handler());
     eventually("readiness to mend", || (sheets_grant(&world)["readiness"] == "connected").then_some(()));
 }
 

@@ -52,12 +52,12 @@ fn the_official_client_works_with_the_stand_in() {
 #[test]
 fn many_calls_share_one_fetch_and_the_token_is_scrubbed_and_never_kept() {
     let (setup, nango, id) = with_nango(FakeNango::oauth2(TOKEN, "read"));
-    let (mut world, answer) = (setup.start(), nango.handler());
-    nango.upstream.answer(move |seen| {
+    let (mut world, respond) = (setup.start(), nango.handler());
+    nango.upstream.respond(move |seen| {
         std::thread::sleep(Duration::from_millis(200));
-        answer(seen)
+        respond(seen)
     });
-    world.upstream.answer(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
+    world.upstream.respond(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
     std::thread::scope(|scope| {
         for _ in 0..12 {
             scope.spawn(|| assert_eq!(world.ping().ok().body, format!("Bearer {}", "*".repeat(TOKEN.len()))));
@@ -81,7 +81,7 @@ fn a_token_is_kept_no_longer_than_cache_ttl_or_its_own_life() {
     for (cache_ttl, life) in [("300ms", 3600), ("1h", 2)] {
         let (mut setup, nango, _) = with_nango(json!({}));
         setup.config["nango"]["cache_ttl"] = cache_ttl.into();
-        nango.upstream.answer(move |_| {
+        nango.upstream.respond(move |_| {
             let expires_at = jiff::Timestamp::from_second(now() + life).unwrap().to_string().replace('Z', "+00:00");
             Reply::json(
                 200,
@@ -102,12 +102,12 @@ fn a_401_forces_one_refresh_and_only_a_read_is_sent_again() {
         nango.refresh_to(&id, FakeNango::oauth2(FRESH, "read"));
         let world = setup.start();
         let is_fresh = |seen: &ReceivedRequest| seen.header("authorization").unwrap().ends_with(FRESH);
-        world.upstream.answer(move |seen| Reply::new(if is_fresh(seen) { 200 } else { 401 }, ""));
+        world.upstream.respond(move |seen| Reply::new(if is_fresh(seen) { 200 } else { 401 }, ""));
         assert_eq!(if reads { world.ping() } else { world.write() }.status, status);
         assert_eq!(bearers(&world.upstream), sent);
         world.write().ok();
 
-        world.upstream.answer(|_| Reply::new(401, ""));
+        world.upstream.respond(|_| Reply::new(401, ""));
         (0..5).for_each(|_| assert_eq!(world.ping().status, 401));
         assert_eq!((forced(&nango), nango.upstream.requests().len()), (1, 2));
     }
@@ -148,7 +148,7 @@ fn each_failure_is_named_and_nothing_of_nangos_answer_is_repeated() {
         (429, error("too_many_request"), "throttled", "rate limit"),
         (500, error("server_error"), "could_not_check", "500"),
     ] {
-        nango.upstream.answer(move |_| Reply::json(status, body.clone()));
+        nango.upstream.respond(move |_| Reply::json(status, body.clone()));
         let said = verify(&setup);
         assert!(said.starts_with(result) && said.contains(cause) && !said.contains(TOKEN), "{status}: {said}");
     }
@@ -159,16 +159,16 @@ fn each_failure_is_named_and_nothing_of_nangos_answer_is_repeated() {
 #[test]
 fn after_a_failure_nango_is_left_alone_for_longer_each_time_and_then_calls_recover() {
     let (setup, nango, _) = with_nango(FakeNango::oauth2(TOKEN, "read"));
-    let (world, answer) = (setup.start(), nango.handler());
+    let (world, respond) = (setup.start(), nango.handler());
     let asked_at = std::sync::Arc::new(Mutex::new(Vec::new()));
     let times = asked_at.clone();
-    nango.upstream.answer(move |seen| {
+    nango.upstream.respond(move |seen| {
         let mut times = times.lock().unwrap();
         times.push(std::time::Instant::now());
         match times.len() {
             1 => Reply::json(429, json!({"error": {"code": "too_many_request"}})).header("retry-after", "0"),
             2 => Reply::json(500, json!({"error": {"code": "server_error"}})),
-            _ => answer(seen),
+            _ => respond(seen),
         }
     });
     assert!(!world.ping().refused(424, "credential_failed").contains("Nango"));
@@ -181,7 +181,7 @@ fn after_a_failure_nango_is_left_alone_for_longer_each_time_and_then_calls_recov
 #[test]
 fn a_long_retry_after_is_obeyed() {
     let (setup, nango, _) = with_nango(json!({}));
-    nango.upstream.answer(|_| Reply::new(429, "").header("retry-after", "59"));
+    nango.upstream.respond(|_| Reply::new(429, "").header("retry-after", "59"));
     let world = setup.start();
     world.ping().refused(424, "credential_failed");
     std::thread::sleep(Duration::from_millis(1200));

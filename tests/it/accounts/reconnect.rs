@@ -27,13 +27,13 @@ fn a_grant_keeps_its_account_until_the_next_connection_passes_its_check() {
     let (working, session) = (sheets_grant(&world)["credential"].take(), start_session(&world).ok().json());
     let is_for_next =
         move |seen: &ReceivedRequest| seen.target.starts_with("/connections/") && !seen.target.contains(&first);
-    let (answer, fails) = (nango.handler(), is_for_next.clone());
-    nango.upstream.answer(move |seen| if fails(seen) { Reply::new(503, "") } else { answer(seen) });
+    let (respond, fails) = (nango.handler(), is_for_next.clone());
+    nango.upstream.respond(move |seen| if fails(seen) { Reply::new(503, "") } else { respond(seen) });
     nango.finish_session(session["token"].as_str().unwrap(), "ya29.next", READ_SCOPE);
     eventually("a second check", || {
         assert_eq!(sheets_grant(&world)["credential"], working);
         nango.upstream.requests().iter().filter(|seen| is_for_next(seen)).nth(1).map(drop)
     });
-    nango.upstream.answer(nango.handler());
+    nango.upstream.respond(nango.handler());
     eventually("the next connection", || (sheets_grant(&world)["credential"] != working).then_some(()));
 }

@@ -5,10 +5,10 @@ use super::*;
 const HOOK_SECRET: &str = "whsec_YS1zaWduaW5nLWtleS1vZi0zMi1ieXRlcy1sb25nISE=";
 const TOKEN: &str = "a-token-from-the-resolver";
 
-fn with_resolver(answer: Value) -> (Setup, Upstream) {
+fn with_resolver(response: Value) -> (Setup, Upstream) {
     let mut setup = Setup::new();
     let host = Upstream::start(&setup.ca, Protocol::Plain);
-    host.answer(move |_| Reply::json(200, answer.clone()));
+    host.respond(move |_| Reply::json(200, response.clone()));
     setup.dir.env.insert("HOOK_SECRET".into(), HOOK_SECRET.into());
     setup.config["credential_resolver"] =
         json!({"url": format!("http://{}/resolve", host.address), "secret": {"env": "HOOK_SECRET"}});
@@ -22,7 +22,7 @@ fn the_host_is_asked_once_in_a_signed_request_and_its_secret_is_scrubbed_and_nev
     let (setup, host) = with_resolver(json!({"fields": {"token": format!("{TOKEN}\n"), "unknown": "x"}}));
     let mut world = setup.start();
     host.assert_untouched();
-    world.upstream.answer(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
+    world.upstream.respond(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
     std::thread::scope(|scope| {
         (0..8).for_each(|_| drop(scope.spawn(|| assert!(world.ping().ok().body.ends_with("***")))))
     });
@@ -46,9 +46,9 @@ fn the_host_says_how_long_its_answer_holds_and_a_401_asks_again() {
         (0..2).for_each(|_| drop(world.ping().ok()));
         assert_eq!(host.requests().len(), asked);
 
-        host.answer(|_| Reply::json(200, json!({"fields": {"token": "the-rotated-token"}})));
+        host.respond(|_| Reply::json(200, json!({"fields": {"token": "the-rotated-token"}})));
         let is_old = |seen: &ReceivedRequest| seen.header("authorization").unwrap().ends_with(TOKEN);
-        world.upstream.answer(move |seen| Reply::new(if is_old(seen) { 401 } else { 200 }, ""));
+        world.upstream.respond(move |seen| Reply::new(if is_old(seen) { 401 } else { 200 }, ""));
         world.ping().ok();
     }
 }
@@ -63,11 +63,11 @@ fn each_failure_is_named_and_nothing_is_sent() {
         (429, json!({}), "throttled", "429"),
         (503, json!({"error": TOKEN}), "could_not_check", "503"),
     ] {
-        host.answer(move |_| Reply::json(status, body.clone()));
+        host.respond(move |_| Reply::json(status, body.clone()));
         let said = verify(&setup);
         assert!(said.starts_with(result) && said.contains(cause) && !said.contains(TOKEN), "{status}: {said}");
     }
-    host.answer(|_| Reply::redirect(307, "https://api.test/resolve"));
+    host.respond(|_| Reply::redirect(307, "https://api.test/resolve"));
     assert!(!verify(&setup).starts_with("ok"));
     setup.upstream.assert_untouched();
 }

@@ -35,11 +35,11 @@ fn the_request_is_made_from_the_shaped_values_alone_and_the_answer_is_selected()
     setup.add_tool(find_tool());
     let world = setup.start();
     let hits = r#"{"hits":[{"id":123456789012345678901234567890},{"id":0.10000000000000000000001},{"id":3}]}"#;
-    world.upstream.answer(move |_| Reply::new(200, hits).header("etag", "\"1\""));
+    world.upstream.respond(move |_| Reply::new(200, hits).header("etag", "\"1\""));
 
-    let answer = world.call("find", json!({"project": "a/b", "words": ["x", "y&z"]})).ok();
-    assert_eq!(answer.body, "[123456789012345678901234567890,0.10000000000000000000001]");
-    assert_eq!((answer.header("content-type"), answer.header("etag")), (Some("application/json"), None));
+    let response = world.call("find", json!({"project": "a/b", "words": ["x", "y&z"]})).ok();
+    assert_eq!(response.body, "[123456789012345678901234567890,0.10000000000000000000001]");
+    assert_eq!((response.header("content-type"), response.header("etag")), (Some("application/json"), None));
     let seen = world.upstream.last();
     assert_eq!((seen.target.as_str(), seen.text()), ("/search/tickets-a%2Fb?q=x%20AND%20y%26z", "{}"));
 
@@ -76,11 +76,11 @@ fn an_answer_is_scrubbed_before_and_after_its_expression() {
     let stars = "*".repeat(SECRET.len());
     for select in [".whole | explode | reverse | implode", ".head + .tail"] {
         let (world, body) = (with_select(select), body.clone());
-        world.upstream.answer(move |_| Reply::json(200, body.clone()));
+        world.upstream.respond(move |_| Reply::json(200, body.clone()));
         assert_eq!(world.ping().ok().json(), stars, "{select}");
     }
     let world = with_select("error(.head + .tail)");
-    world.upstream.answer(move |_| Reply::json(200, body.clone()));
+    world.upstream.respond(move |_| Reply::json(200, body.clone()));
     assert_contains(&world.ping().refused(502, "upstream_failed"), &stars);
 }
 
@@ -89,13 +89,13 @@ fn only_a_success_is_selected_and_one_that_cannot_be_is_an_error() {
     let world = with_select(".items[0]");
     for (status, body) in [(404, json!({"error": "gone"})), (200, json!({"failed": true}))] {
         let sent = body.clone();
-        world.upstream.answer(move |_| Reply::json(status, sent.clone()));
-        let answer = world.ping();
-        assert_eq!((answer.status, answer.json()), (status, body));
+        world.upstream.respond(move |_| Reply::json(status, sent.clone()));
+        let response = world.ping();
+        assert_eq!((response.status, response.json()), (status, body));
     }
     let long = json!({"items": ["x".repeat(8 << 20)]}).to_string();
     for (body, part) in [("<html>".into(), "as JSON"), ("[".repeat(100_000), "as JSON"), (long, "8 MiB")] {
-        world.upstream.answer(move |_| Reply::new(200, body.clone()));
+        world.upstream.respond(move |_| Reply::new(200, body.clone()));
         assert_contains(&world.ping().refused(502, "upstream_failed"), part);
     }
 }

@@ -56,7 +56,7 @@ impl FakeSheets {
     pub fn start(setup: &mut Setup) -> Self {
         let sheets = Self { upstream: super::stand_in_for(HOST, setup), state: Arc::default() };
         let state = sheets.state.clone();
-        sheets.upstream.answer(move |seen| match state.lock().unwrap().answer(seen) {
+        sheets.upstream.respond(move |seen| match state.lock().unwrap().respond(seen) {
             Ok(body) => Reply::json(200, body),
             Err((code, message)) => Reply::json(code, json!({"error": {"code": code, "message": message}})),
         });
@@ -78,7 +78,7 @@ impl FakeSheets {
 }
 
 impl State {
-    fn answer(&mut self, seen: &ReceivedRequest) -> Outcome<Value> {
+    fn respond(&mut self, seen: &ReceivedRequest) -> Outcome<Value> {
         let (path, query) = seen.target.split_once('?').unwrap_or((&seen.target, ""));
         let methods = DISCOVERY["resources"]["spreadsheets"]["resources"]["values"]["methods"].as_object().unwrap();
         let (name, method, slots) = (methods.iter().filter(|(_, method)| method["httpMethod"] == seen.method))
@@ -128,11 +128,11 @@ impl State {
         };
         let cells = |row: &Vec<Value>| trimmed(row.iter().take(columns[1] + 1).skip(columns[0]).map(shown).collect());
         let values = trimmed(self.tabs[&tab].iter().take(rows[1] + 1).skip(rows[0]).map(cells).collect());
-        let mut answer = json!({"range": text, "majorDimension": "ROWS"});
+        let mut response = json!({"range": text, "majorDimension": "ROWS"});
         if !values.is_empty() {
-            answer["values"] = json!(values);
+            response["values"] = json!(values);
         }
-        Ok(answer)
+        Ok(response)
     }
 
     fn write(&mut self, text: &str, values: Vec<Vec<Value>>, append: bool) -> Outcome<Value> {

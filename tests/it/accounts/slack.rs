@@ -12,7 +12,7 @@ fn ok_false_is_an_error_to_the_guest_the_record_and_the_check() {
     let (setup, slack) = with_slack();
     assert_eq!(verify(&setup), "ok: ");
     assert_eq!(slack.last().target, "/api/auth.test");
-    slack.answer(|_| Reply::json(200, json!({"ok": false, "error": "invalid_auth"})));
+    slack.respond(|_| Reply::json(200, json!({"ok": false, "error": "invalid_auth"})));
     assert_contains(&verify(&setup), "refused: ");
 
     let world = setup.start();

@@ -8,7 +8,7 @@ const ODD_TAB: &str = "Bob's \"Q1/Q2\" 100% ü!A1?#";
 fn start(limits: Value) -> (World, FakeSheets, Upstream) {
     let mut setup = Setup::new();
     let (sheets, oauth) = (FakeSheets::start(&mut setup), stand_in_for("oauth2.googleapis.com", &mut setup));
-    oauth.answer(|_| Reply::json(200, json!({"access_token": TOKEN, "expires_in": 3599})));
+    oauth.respond(|_| Reply::json(200, json!({"access_token": TOKEN, "expires_in": 3599})));
     sheets.accept(TOKEN, WRITE_SCOPE);
     let secret = json!({"env": "API_KEY"});
     let fields = json!({"client_id": {"value": "app"}, "client_secret": secret, "refresh_token": secret});

@@ -17,8 +17,8 @@ fn a_field_follows_its_secret_in_vault_and_each_failure_is_named() {
     let _vault = setup.dir.spawn(&mut server, "vault.log");
     let vault = |method: &str, path: &str, body: Value| {
         let request = http::Request::builder().method(method).uri(format!("http://{address}/v1/{path}"));
-        let answer = http().run(request.header("x-vault-token", ROOT_TOKEN).body(body.to_string()).unwrap());
-        answer.ok().map(TestResponse::from).filter(|answer| answer.status < 300)
+        let response = http().run(request.header("x-vault-token", ROOT_TOKEN).body(body.to_string()).unwrap());
+        response.ok().map(TestResponse::from).filter(|response| response.status < 300)
     };
     let put = |path: &str, token: &str| vault("POST", path, json!({"data": {"token": token}}));
     eventually("Vault to start", || put("secret/data/team%20a/api", FIRST));
@@ -31,7 +31,7 @@ fn a_field_follows_its_secret_in_vault_and_each_failure_is_named() {
     put("secret/data/team%20a/api", SECOND).unwrap();
     world.ping().ok();
     let is_old = |seen: &ReceivedRequest| seen.header("authorization").unwrap().ends_with(FIRST);
-    world.upstream.answer(move |seen| Reply::new(if is_old(seen) { 401 } else { 200 }, SECOND));
+    world.upstream.respond(move |seen| Reply::new(if is_old(seen) { 401 } else { 200 }, SECOND));
     assert_eq!(world.ping().ok().body, "*".repeat(SECOND.len()));
     assert_eq!(bearers(&world.upstream), [FIRST, FIRST, FIRST, SECOND]);
     world.assert_never_kept(SECOND);

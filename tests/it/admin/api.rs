@@ -21,8 +21,8 @@ fn opened_by(world: &World, key: &str, (status, code): (u16, &str)) -> Vec<Strin
     let mut opened = Vec::new();
     for (path, methods) in get(world, "openapi.json")["paths"].as_object().unwrap() {
         for method in methods.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
-            let answer = with_key(world, key, &format!("{method} {}", path.replace(['{', '}'], "")), Value::Null);
-            if (answer.status, answer.header("keyhatch-error")) != (status, Some(code)) {
+            let response = with_key(world, key, &format!("{method} {}", path.replace(['{', '}'], "")), Value::Null);
+            if (response.status, response.header("keyhatch-error")) != (status, Some(code)) {
                 opened.push(format!("{method} {path}"));
             }
         }

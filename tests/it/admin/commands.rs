@@ -3,9 +3,9 @@
 use super::*;
 
 fn start(world: &World, body: Value) -> (String, String) {
-    let answer = world.gateway.api("POST /api/commands", body);
-    assert_eq!((answer.status, answer.header("cache-control")), (201, Some("no-store")), "{answer:?}");
-    let text = |key: &str| answer.json()[key].as_str().unwrap().to_string();
+    let response = world.gateway.api("POST /api/commands", body);
+    assert_eq!((response.status, response.header("cache-control")), (201, Some("no-store")), "{response:?}");
+    let text = |key: &str| response.json()[key].as_str().unwrap().to_string();
     (text("id"), text("token"))
 }
 
@@ -47,7 +47,7 @@ fn mutated_tells_whether_a_write_may_have_left() {
     world.ping_with(&token).ok();
     approve(&world, &pending(file_ticket(&world, &token, "x")));
     assert_eq!(report(), (2, false));
-    world.upstream.answer(|_| Reply::hang_up());
+    world.upstream.respond(|_| Reply::hang_up());
     file_ticket(&world, &token, "x").refused(502, "upstream_failed");
     assert_eq!(report(), (3, true));
 }

@@ -31,12 +31,12 @@ fn a_stored_credential_is_verified_used_replaced_and_removed() {
 fn a_refused_secret_is_not_stored_and_the_old_one_stays() {
     let world = Setup::new().start();
     let token = team(&world, STORED);
-    world.upstream.answer(|seen| {
+    world.upstream.respond(|seen| {
         Reply::new(if seen.header("authorization") == Some("Bearer wrong-secret") { 401 } else { 200 }, "")
     });
     for reference in ["stored", "fresh"] {
-        let answer = world.gateway.api(&format!("PUT /api/credentials/{reference}"), credential("wrong-secret"));
-        assert_contains(&answer.refused(422, "credential_refused"), "answered 401");
+        let response = world.gateway.api(&format!("PUT /api/credentials/{reference}"), credential("wrong-secret"));
+        assert_contains(&response.refused(422, "credential_refused"), "answered 401");
     }
     assert_eq!(listed(&world, "credentials", "ref"), ["key", "stored"]);
     assert_eq!(get(&world, "credentials/stored")["readiness"], "connected");
@@ -47,20 +47,20 @@ fn a_refused_secret_is_not_stored_and_the_old_one_stays() {
 #[test]
 fn throttled_and_could_not_check_are_told_from_refused() {
     let world = Setup::new().start();
-    type Answering = fn() -> Reply;
-    let cases: [(Answering, &str); 4] = [
+    type Handler = fn() -> Reply;
+    let cases: [(Handler, &str); 4] = [
         (|| Reply::new(429, ""), "throttled"),
         (|| Reply::new(403, "").header("x-ratelimit-remaining", "0"), "throttled"),
         (|| Reply::new(500, ""), "could_not_check"),
         (Reply::hang_up, "could_not_check"),
     ];
     for (reply, result) in cases {
-        world.upstream.answer(move |_| reply());
+        world.upstream.respond(move |_| reply());
         let saved = put(&world, "credentials/stored", credential(STORED));
         assert_eq!(json!([saved["verify"]["result"], saved["readiness"]]), json!([result, "error"]));
     }
     for (status, result, readiness) in [(200, "ok", "connected"), (401, "refused", "error")] {
-        world.upstream.answer(move |_| Reply::new(status, ""));
+        world.upstream.respond(move |_| Reply::new(status, ""));
         let checked = world.gateway.api("POST /api/credentials/stored/verify", Value::Null).ok().json();
         assert_eq!(json!([checked["verify"]["result"], checked["readiness"]]), json!([result, readiness]));
     }
@@ -105,10 +105,10 @@ fn no_answer_log_or_file_holds_a_secret() {
     let mut world = Setup::new().start();
     let echo =
         |status| move |seen: &ReceivedRequest| Reply::new(status, seen.header("authorization").unwrap().to_string());
-    world.upstream.answer(echo(200));
+    world.upstream.respond(echo(200));
     let mut said = world.ping_with(&team(&world, STORED)).ok().body;
     for status in [200, 401, 500] {
-        world.upstream.answer(echo(status));
+        world.upstream.respond(echo(status));
         said += &world.gateway.api("PUT /api/credentials/stored", credential(STORED)).body;
         said += &world.gateway.api("POST /api/credentials/stored/verify", Value::Null).body;
     }
@@ -120,9 +120,9 @@ fn no_answer_log_or_file_holds_a_secret() {
         json!({"connector": "api", "fields": {"token": [STORED]}}),
         credential(&format!("{STORED}\nsecond line")),
     ] {
-        let answer = world.gateway.api("PUT /api/credentials/faulty", misplaced);
-        assert_eq!(answer.status, 422, "{answer:?}");
-        said += &answer.body;
+        let response = world.gateway.api("PUT /api/credentials/faulty", misplaced);
+        assert_eq!(response.status, 422, "{response:?}");
+        said += &response.body;
     }
     for path in [
         "credentials",
@@ -163,7 +163,7 @@ fn the_commands_add_list_verify_and_remove() {
     assert_eq!(command(&["verify", "stored"], "").ok().stdout, "stored: ok\n");
     assert_eq!(world.upstream.last().header("authorization"), Some("Bearer from-json"));
 
-    world.upstream.answer(|_| Reply::new(401, ""));
+    world.upstream.respond(|_| Reply::new(401, ""));
     assert_contains(&add("wrong-secret").stderr, "credential_refused");
     command(&["remove", "stored"], "").ok();
     eventually("the refusal", || (world.ping_with(&token).status == 424).then_some(()));

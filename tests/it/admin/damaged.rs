@@ -123,8 +123,8 @@ fn damage_to_any_column_spoils_no_list_or_start_and_sends_nothing() {
     assert_eq!(first_page["items"].as_array().unwrap().len(), 1);
 
     for (number, id) in ids.iter().enumerate() {
-        let reconnected = pending(write(&world, number));
-        assert!(reconnected != *id && get(&world, &format!("approvals/{anew}"))["args"].is_object());
+        let new_id = pending(write(&world, number));
+        assert!(new_id != *id && get(&world, &format!("approvals/{new_id}"))["args"].is_object());
     }
     world.upstream.assert_untouched();
     assert_eq!(decide(&world, &good, "approve", json!({"run": true})).ok().json()["result"]["outcome"], "ok");

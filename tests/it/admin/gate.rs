@@ -118,9 +118,9 @@ fn run_leaves_the_write_to_a_guest_that_still_waits() {
 fn racing_approvers_give_one_decision_and_one_write() {
     let world = gated().start();
     let id = pending(world.write());
-    let answers =
+    let responses =
         race(8, |number| decide(&world, &id, "approve", json!({"by": format!("user_{number}"), "run": true})));
-    let mut statuses: Vec<u16> = answers.iter().map(|answer| answer.status).collect();
+    let mut statuses: Vec<u16> = responses.iter().map(|response| response.status).collect();
     let winner = statuses.iter().position(|status| *status == 200).unwrap();
     statuses.remove(winner);
     assert_eq!((statuses, writes(&world)), (vec![409; 7], 1));
@@ -135,12 +135,12 @@ fn racing_retries_give_one_write() {
         let id = pending(file_ticket(&world, &world.token, &title));
         approve(&world, &id);
         // In every other round the gateway's own sending joins the race.
-        let answers = race(8, |number| match (number, round % 2) {
+        let responses = race(8, |number| match (number, round % 2) {
             (0, 0) => decide(&world, &id, "approve", json!({"run": true})),
             _ => file_ticket(&world, &world.token, &title),
         });
         assert_eq!(writes(&world), round);
-        for lost in answers[1..].iter().filter(|answer| answer.status != 200) {
+        for lost in responses[1..].iter().filter(|response| response.status != 200) {
             assert!(lost.body.contains("already sent") || lost.body.contains("approval_pending"), "{lost:?}");
         }
     }
@@ -227,7 +227,7 @@ fn an_approval_is_used_up_only_if_the_write_may_have_left() {
 
     world.config["egress"]["connect_to"]["api.test:443"] = json!(world.upstream.address.to_string());
     world.reload();
-    world.upstream.answer(|_| Reply::hang_up());
+    world.upstream.respond(|_| Reply::hang_up());
     assert_contains(&world.write().refused(502, "upstream_failed"), "may have happened");
     assert_ne!(pending(world.write()), id);
     assert_eq!(writes(&world), 1);

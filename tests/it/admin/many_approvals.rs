@@ -64,9 +64,9 @@ fn waiting_guests_take_no_threads() {
 
     decide(&world, &first_pending(&world), "deny", Value::Null).ok();
     for mut guest in guests {
-        let mut answer = String::new();
-        guest.read_to_string(&mut answer).unwrap();
-        assert_contains(&answer, "approval_denied");
+        let mut response = String::new();
+        guest.read_to_string(&mut response).unwrap();
+        assert_contains(&response, "approval_denied");
     }
     // An idle thread of the blocking pool lives for ten seconds, so any that was used is still counted.
     let threads = std::fs::read_dir(format!("/proc/{}/task", world.gateway.process.0.id())).unwrap().count();

@@ -34,9 +34,9 @@ fn gated() -> Setup {
 
 /// The approval that a held call was told to wait for.
 #[track_caller]
-fn pending(answer: TestResponse) -> String {
-    answer.refused(403, "approval_pending");
-    answer.json()["error"]["approval_id"].as_str().unwrap().into()
+fn pending(response: TestResponse) -> String {
+    response.refused(403, "approval_pending");
+    response.json()["error"]["approval_id"].as_str().unwrap().into()
 }
 
 #[track_caller]

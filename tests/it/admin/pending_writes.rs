@@ -56,7 +56,7 @@ fn a_write_that_a_crash_cut_off_is_not_sent_again() {
     let id = pending(world.write());
     let (_release, released) = std::sync::mpsc::channel::<()>();
     let released = std::sync::Mutex::new(released);
-    world.upstream.answer(move |_| {
+    world.upstream.respond(move |_| {
         released.lock().unwrap().recv().ok();
         Reply::hang_up()
     });
@@ -87,8 +87,11 @@ fn a_run_that_a_crash_cut_off_before_its_claim_is_taken_up_again() {
 #[test]
 fn open_approvals_are_capped_for_each_workspace() {
     let world = with_settings(json!({"wait": "0s", "max_pending": 2}));
-    let answers = race(6, |number| file_ticket(&world, &world.token, &format!("Ticket {number}")));
-    assert_eq!(answers.iter().filter(|answer| answer.header("keyhatch-error") == Some("rate_limited")).count(), 4);
+    let responses = race(6, |number| file_ticket(&world, &world.token, &format!("Ticket {number}")));
+    assert_eq!(
+        responses.iter().filter(|response| response.header("keyhatch-error") == Some("rate_limited")).count(),
+        4
+    );
     pending(file_ticket(&world, &World::token(json!({"ws": "twin"})), "x"));
     decide(&world, listed(&world, "approvals?workspace=acme", "id")[0].as_str().unwrap(), "deny", Value::Null).ok();
     pending(world.write());

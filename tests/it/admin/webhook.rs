@@ -60,7 +60,7 @@ fn an_event_is_sent_again_until_it_is_heard_even_after_a_restart() {
     let (setup, host) = with_webhook();
     let is_up = std::sync::Arc::new(AtomicBool::new(false));
     let answering = is_up.clone();
-    host.answer(move |_| Reply::new(if answering.load(Ordering::SeqCst) { 200 } else { 503 }, ""));
+    host.respond(move |_| Reply::new(if answering.load(Ordering::SeqCst) { 200 } else { 503 }, ""));
     let mut world = setup.start();
     pending(world.write());
     heard(&host, 1);

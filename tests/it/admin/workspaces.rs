@@ -98,8 +98,8 @@ fn what_the_file_defines_is_read_only_and_says_so() {
         ("credentials/key", credential("another-secret")),
     ] {
         assert_eq!(get(&world, path)["read_only"], true);
-        for answer in [world.gateway.api(&format!("PUT /api/{path}"), body), delete(&world, path)] {
-            assert_contains(&answer.refused(409, "read_only"), "configuration file");
+        for response in [world.gateway.api(&format!("PUT /api/{path}"), body), delete(&world, path)] {
+            assert_contains(&response.refused(409, "read_only"), "configuration file");
         }
     }
     assert_contains(&world.dir.keyhatch(&["workspace", "remove", "acme"]).stderr, "configuration file");
@@ -126,12 +126,12 @@ fn a_faulty_workspace_is_told_every_fault_and_changes_nothing() {
         {"connector": "githib", "tools": "*"},
         {"connector": "api", "id": "two", "credential": "missing", "tools": "*"},
     ]);
-    let answer = world.gateway.api("PUT /api/workspaces/team", json!({"actor": "user_18", "connectors": grants}));
-    answer.refused(422, "declaration");
+    let response = world.gateway.api("PUT /api/workspaces/team", json!({"actor": "user_18", "connectors": grants}));
+    response.refused(422, "declaration");
     for said in
         ["belongs to another actor", "Did you mean `ping`?", "Did you mean `github`?", "no credential `missing`"]
     {
-        assert_contains(&answer.body, said);
+        assert_contains(&response.body, said);
     }
     world.gateway.api("PUT /api/workspaces/a%2Fb", json!({})).refused(422, "declaration");
     let misspelt = json!({"connector": "api", "credential": "key", "tools": "*", "were": {"project": "web"}});

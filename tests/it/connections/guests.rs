@@ -22,10 +22,10 @@ fn trailers_and_chunk_extensions_are_limited_in_sum() {
     assert_contains(&world.dir.read("serve.log"), "a guest's connection broke");
 
     for body in [extensions, trailers] {
-        world.upstream.answer_raw(format!("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{body}"));
+        world.upstream.respond_raw(format!("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{body}"));
         assert!(!world.ping().complete);
     }
-    world.upstream.answer_raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked,\r\n\r\n1\r\nx\r\n0\r\n\r\n");
+    world.upstream.respond_raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked,\r\n\r\n1\r\nx\r\n0\r\n\r\n");
     world.ping().refused(502, "upstream_failed");
 }
 
@@ -42,7 +42,7 @@ fn a_guest_that_closes_its_half_gets_the_whole_response() {
         post("/mcp", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "api__ping"}})),
     ];
     for (number, request) in requests.iter().enumerate() {
-        let (rest, mut socket) = (world.upstream.answer_stream(&[("content-type", "text/plain")]), dial(&world));
+        let (rest, mut socket) = (world.upstream.respond_stream(&[("content-type", "text/plain")]), dial(&world));
         socket.write_all(request.replace('\n', "\r\n").as_bytes()).unwrap();
         socket.shutdown(Shutdown::Write).unwrap();
         rest.send("first\n");
@@ -59,7 +59,7 @@ fn a_guest_that_closes_its_half_gets_the_whole_response() {
 fn a_silent_stream_goes_on_after_a_half_close_and_ends_after_a_close() {
     let world = fixture(Protocol::Http1).start();
     let open = || {
-        let (rest, mut socket) = (world.upstream.answer_stream(&[]), dial(&world));
+        let (rest, mut socket) = (world.upstream.respond_stream(&[]), dial(&world));
         exchange(&mut socket, &format!("{}\n", head(&world.token, "GET /ping"))).ok();
         (rest, socket)
     };

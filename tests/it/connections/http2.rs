@@ -57,9 +57,9 @@ fn a_read_that_is_reset_is_sent_once_more() {
     for protocol in [Protocol::Http1, Protocol::Http2] {
         let world = fixture(protocol).start();
         let all_there = std::sync::Barrier::new(5);
-        world.upstream.answer(move |_| Reply::new(200, all_there.wait().is_leader().to_string()));
+        world.upstream.respond(move |_| Reply::new(200, all_there.wait().is_leader().to_string()));
         race(5, |_| world.ping().ok());
-        world.upstream.answer(|_| Reply::hang_up());
+        world.upstream.respond(|_| Reply::hang_up());
         world.ping().refused(502, "upstream_failed");
         assert_eq!(world.upstream.requests().len(), 5 + 2, "{protocol:?}");
         assert_contains(&world.dir.read("serve.log"), "an upstream's connection broke");
@@ -156,13 +156,13 @@ fn too_many_headers_or_too_large_trailers_fail_the_call() {
     let world = fixture(Protocol::Http2).start();
     world
         .upstream
-        .answer(|_| (0..2000).fold(Reply::new(200, ""), |reply, number| reply.header(&format!("h{number}"), "")));
+        .respond(|_| (0..2000).fold(Reply::new(200, ""), |reply, number| reply.header(&format!("h{number}"), "")));
     assert_contains(&world.ping().refused(502, "upstream_failed"), "too large");
-    let rest = world.upstream.answer_stream(&[]);
+    let rest = world.upstream.respond_stream(&[]);
     rest.send("body\n");
     rest.trailer("large", &"~".repeat(8 << 20));
-    let answer = world.ping();
-    assert!(answer.status == 502 || !answer.complete, "{answer:?}");
+    let response = world.ping();
+    assert!(response.status == 502 || !response.complete, "{response:?}");
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn a_stream_from_an_allowed_host_has_a_connection_to_itself() {
     let world = setup.start();
     let request = format!("GET https://other.test/ HTTP/1.1\nProxy-Authorization: Bearer {}\n\n", world.token);
     let open = |_| {
-        let (rest, mut socket) = (world.upstream.answer_stream(&[]), dial(&world));
+        let (rest, mut socket) = (world.upstream.respond_stream(&[]), dial(&world));
         exchange(&mut socket, &request).ok();
         (rest, socket)
     };

@@ -6,7 +6,7 @@ use super::*;
 fn a_stream_ends_with_its_grant_and_not_with_another_change() {
     for (line, revoke) in [("GET /ping", "tools"), ("GET /by/route", "routes")] {
         let mut world = fixture(Protocol::Http1).start();
-        let (rest, mut socket) = (world.upstream.answer_stream(&[]), dial(&world));
+        let (rest, mut socket) = (world.upstream.respond_stream(&[]), dial(&world));
         assert_eq!(exchange(&mut socket, &format!("{}\n", head(&world.token, line))).status, 200);
         world.grant()["max_calls"] = json!(50);
         world.reload();
@@ -23,7 +23,7 @@ fn a_stream_ends_with_its_grant_and_not_with_another_change() {
 #[test]
 fn a_stream_ends_with_its_command() {
     let world = fixture(Protocol::Http1).start();
-    let (_rest, mut socket) = (world.upstream.answer_stream(&[]), dial(&world));
+    let (_rest, mut socket) = (world.upstream.respond_stream(&[]), dial(&world));
     let body = json!({"verb": "call", "connector": "api", "tool": "ping"}).to_string();
     let head = format!("POST /connector HTTP/1.1\nHost: x\nAuthorization: Bearer {}\n", world.token);
     assert_eq!(exchange(&mut socket, &format!("{head}Content-Length: {}\n\n{body}", body.len())).status, 200);
@@ -37,7 +37,7 @@ fn a_stream_outlives_a_wider_where_and_not_a_narrower_one() {
     let mut setup = Setup::new();
     setup.grant()["where"] = json!({"project": "web"});
     let mut world = setup.start();
-    let (rest, mut socket) = (world.upstream.answer_stream(&[]), dial(&world));
+    let (rest, mut socket) = (world.upstream.respond_stream(&[]), dial(&world));
     exchange(&mut socket, &format!("{}\n", head(&world.token, "GET /projects/web/tickets/1"))).ok();
     world.grant()["where"] = json!({"project": ["site", "web"]});
     world.reload();
@@ -58,7 +58,7 @@ fn a_write_that_waits_for_its_credential_is_not_sent_once_its_grant_is_gone() {
     setup.config["credentials"]["key"]["fields"] =
         json!({"client_id": {"env": "API_KEY"}, "client_secret": {"env": "API_KEY"}});
     let mut world = setup.start();
-    let (rest, mut socket) = (issuer.answer_stream(&[("content-type", "application/json")]), dial(&world));
+    let (rest, mut socket) = (issuer.respond_stream(&[("content-type", "application/json")]), dial(&world));
     let body = r#"{"title":"t"}"#;
     let head = head(&world.token, "POST /projects/web/tickets");
     let request = format!("{head}Content-Type: application/json\nContent-Length: {}\n\n{body}", body.len());

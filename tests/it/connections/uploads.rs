@@ -62,8 +62,8 @@ fn a_response_that_comes_during_an_upload_reaches_the_guest() {
     for protocol in [Protocol::Http1, Protocol::Http2] {
         let (world, _server, _) = with_early_responder(protocol);
         for status in [413, 200] {
-            let answer = exchange(&mut upload(&world, &format!("/{status}")), "");
-            assert_eq!((answer.status, &*answer.body), (status, "early"), "{protocol:?}");
+            let response = exchange(&mut upload(&world, &format!("/{status}")), "");
+            assert_eq!((response.status, &*response.body), (status, "early"), "{protocol:?}");
         }
         let by_name = world.call("create_ticket", json!({"project": "413", "title": "x".repeat(15 << 20)}));
         assert_eq!((by_name.status, &*by_name.body), (413, "early"), "{protocol:?}");

@@ -26,7 +26,7 @@ fn drive(world: &World, script: &str, connect: &Upstream) {
 /// Nango's hosted page, with the provider's consent screen folded into it.
 fn connect_page(setup: &Setup, nango: Arc<FakeNango>) -> Upstream {
     let page = Upstream::start_as(&setup.ca, Protocol::Http1, &["connect.test"]);
-    page.answer(move |seen| {
+    page.respond(move |seen| {
         let query = seen.target.split_once('?').unwrap_or_default().1;
         let token = url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "session_token");
         let html = match (seen.method.as_str(), token) {
@@ -77,7 +77,7 @@ fn busy() -> (World, Upstream) {
     (setup.connector["id"], setup.connector["name"]) = (json!("tracker"), json!("Tracker"));
     setup.config["workspaces"] =
         json!({"nightly-docs": {"goal": "Rebuild the manual.", "allow": ["*.mirror.example"]}});
-    setup.upstream.answer(|seen| {
+    setup.upstream.respond(|seen| {
         let is_known = seen.header("authorization") == Some(&format!("Bearer {SECRET}"));
         Reply::json(if is_known { 200 } else { 401 }, json!({"id": 7}))
     });

@@ -19,8 +19,8 @@ impl Client {
 
     pub fn signed_in(world: &World, token: &str, name: &str) -> Self {
         let mut client = Self::stranger(world);
-        let answer = client.post("/login", &[("token", token), ("name", name)]);
-        client.cookie = answer.header("set-cookie").unwrap().split(';').next().unwrap().into();
+        let response = client.post("/login", &[("token", token), ("name", name)]);
+        client.cookie = response.header("set-cookie").unwrap().split(';').next().unwrap().into();
         client.csrf = between(&client.page("/approvals"), r#"name="csrf" value=""#, "\"");
         client
     }

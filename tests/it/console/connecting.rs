@@ -21,12 +21,12 @@ fn a_key_is_verified_on_saving_and_never_shown_again() {
     let mut world = with_team(Setup::new(), json!(["ping"]));
     let client = Client::admin(&world);
     let save = |key| client.post("/connect/key?workspace=team&from=grant", &[("grant", "api"), ("field.token", key)]);
-    world.upstream.answer(|seen| Reply::new(401, seen.header("authorization").unwrap().to_string()));
+    world.upstream.respond(|seen| Reply::new(401, seen.header("authorization").unwrap().to_string()));
     let refused = save(TYPED);
     refused.problem(422, "The credential was refused");
     assert_eq!((credentials(&world), &team_grant(&world)["credential"]), (1, &json!("key")));
 
-    world.upstream.answer(|_| Reply::new(200, ""));
+    world.upstream.respond(|_| Reply::new(200, ""));
     save("an-earlier-key").taken();
     let page = client.page(&save(TYPED).taken());
     assert_contains(&page, "The provider accepted the credential.");
@@ -85,9 +85,9 @@ fn only_a_web_address_from_nango_is_opened_and_a_links_holder_hears_no_more_than
     assert!(started.contains("href=\"https://connect.test/?session_token=") && !started.contains(FakeNango::KEY));
 
     let session = json!({"token": "t", "connect_link": "javascript:alert(1)", "expires_at": "2099-01-01T00:00:00Z"});
-    nango.upstream.answer(move |_| Reply::json(201, json!({"data": session})));
+    nango.upstream.respond(move |_| Reply::json(201, json!({"data": session})));
     start(&admin, "workspace=team").problem(424, "no web address");
-    nango.upstream.answer(|_| Reply::json(401, json!({"error": {"code": "unknown_account"}})));
+    nango.upstream.respond(|_| Reply::json(401, json!({"error": {"code": "unknown_account"}})));
     start(&admin, "workspace=team").problem(424, "Nango");
     let failed = start(&user, &link);
     assert!(failed.status == 424 && !failed.body.to_lowercase().contains("nango"), "{}", failed.words());

@@ -106,7 +106,7 @@ fn an_upstreams_text_is_escaped_in_each_place() {
     let client = Client::admin(&world);
     assert_escaped(&client.page("/workspaces/team/grants/api/connect"), &["scope"]);
     for body in [hostile("answer"), json!({hostile("answer"): 1}).to_string()] {
-        world.upstream.answer(move |_| Reply::new(500, body.clone()).header("content-type", "text/html"));
+        world.upstream.respond(move |_| Reply::new(500, body.clone()).header("content-type", "text/html"));
         let run =
             client.post("/workspaces/team/grants/api/test", &[("tool", "ping"), ("mode", "live"), ("consent", "on")]);
         assert_escaped(&run.ok().body, &["answer"]);

@@ -115,7 +115,7 @@ fn readiness_is_said_in_words_and_shown_by_shape() {
     client.change(&world, &format!("{GRANT}/connect"), &[]).taken();
     assert_shown("granted", "Granted, not connected");
     client.change(&world, &format!("{GRANT}/connect"), &[("credential", "key")]).taken();
-    world.upstream.answer(|_| Reply::new(401, ""));
+    world.upstream.respond(|_| Reply::new(401, ""));
     client.post(&format!("{GRANT}/verify"), &[]).taken();
     assert_shown("error", "Error");
     assert_contains(&client.page("/workspaces/team"), "answered 401");

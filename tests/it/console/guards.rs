@@ -72,11 +72,11 @@ fn only_the_admin_and_approver_tokens_sign_in() {
     let world = with_team(setup, json!("*"));
     let sign_in = |token: &str| Client::stranger(&world).post("/login", &[("token", token)]);
     for token in ["", "wrong", "a-suggest-token-of-32-bytes-or-more", &world.token, "line\nbreak"] {
-        let answer = sign_in(token);
-        assert_eq!((answer.status, answer.header("set-cookie")), (401, None), "{token}");
+        let response = sign_in(token);
+        assert_eq!((response.status, response.header("set-cookie")), (401, None), "{token}");
     }
-    let answer = sign_in(&format!(" {ADMIN_TOKEN}\r\n"));
-    let cookie = answer.header("set-cookie").unwrap();
+    let response = sign_in(&format!(" {ADMIN_TOKEN}\r\n"));
+    let cookie = response.header("set-cookie").unwrap();
     assert!(
         cookie.ends_with("; Path=/; Max-Age=43200; HttpOnly; SameSite=Lax") && !cookie.contains(ADMIN_TOKEN),
         "{cookie}"
@@ -166,13 +166,13 @@ fn the_console_answers_only_to_its_own_names() {
     assert_eq!(["keys.test", "localhost", "rebound.test"].map(status), [200, 200, 421]);
     // A proxy may pass the browser's `Host` on, or put its own.
     for host in ["keys.test", "localhost:3100"] {
-        let answer = client.send(
+        let response = client.send(
             "POST",
             "/login",
             &[("host", host), ("origin", "https://keys.test")],
             &[("token", ADMIN_TOKEN)],
         );
-        assert!(answer.header("set-cookie").unwrap().ends_with("; Secure"));
+        assert!(response.header("set-cookie").unwrap().ends_with("; Secure"));
     }
     world.config["admin_url"] = json!("https://keys.test/console");
     assert_contains(&world.save().keyhatch(&["check"]).stderr, "not a URL with no path");
@@ -184,15 +184,15 @@ fn every_answer_has_a_strict_policy_and_no_page_holds_a_secret() {
     held_write(&world, "x");
     let client = Client::admin(&world);
     for path in ADMIN_PAGES.into_iter().chain(["/login", "/approvals", "/workspaces/gone", "/connect?link=bad"]) {
-        let answer = client.get(path);
-        let policy = answer.header("content-security-policy").unwrap();
+        let response = client.get(path);
+        let policy = response.header("content-security-policy").unwrap();
         assert!(policy.starts_with("default-src 'none';") && policy.contains("frame-ancestors 'none'"), "{path}");
         assert!(!policy.contains("unsafe") && !policy.contains('*') && !policy.contains("http"), "{path}");
         let headers =
-            ["cache-control", "x-content-type-options", "referrer-policy"].map(|name| answer.header(name).unwrap());
+            ["cache-control", "x-content-type-options", "referrer-policy"].map(|name| response.header(name).unwrap());
         assert_eq!(headers, ["no-store", "nosniff", "same-origin"], "{path}");
         for secret in [SECRET, ADMIN_TOKEN, APPROVER, SIGNING_KEY] {
-            assert!(!answer.body.contains(secret), "{path}");
+            assert!(!response.body.contains(secret), "{path}");
         }
     }
 }
@@ -200,6 +200,6 @@ fn every_answer_has_a_strict_policy_and_no_page_holds_a_secret() {
 #[test]
 fn a_stranger_cannot_send_a_long_form() {
     let world = Setup::new().start();
-    let answer = Client::stranger(&world).post("/login", &[("token", ADMIN_TOKEN), ("name", &"n".repeat(17_000))]);
-    assert_eq!((answer.status, answer.header("set-cookie")), (413, None));
+    let response = Client::stranger(&world).post("/login", &[("token", ADMIN_TOKEN), ("name", &"n".repeat(17_000))]);
+    assert_eq!((response.status, response.header("set-cookie")), (413, None));
 }

@@ -24,8 +24,8 @@ const APPROVER: &str = "an-approver-token-of-32-bytes-or-more";
 
 #[track_caller]
 fn api(world: &World, line: &str, body: Value) -> Value {
-    let answer = world.gateway.api(line, body).ok();
-    if answer.body.is_empty() { Value::Null } else { answer.json() }
+    let response = world.gateway.api(line, body).ok();
+    if response.body.is_empty() { Value::Null } else { response.json() }
 }
 
 /// The default setup, with an approver's token, and with a stored workspace `team` that has `tools` of `api`.
@@ -47,9 +47,9 @@ fn team_calls(world: &World, tool: &str, args: Value) -> TestResponse {
 
 /// Has a write of `team` held, and gives its approval's id.
 fn held_write(world: &World, title: &str) -> String {
-    let answer = team_calls(world, "create_ticket", json!({"project": "web", "title": title}));
-    answer.refused(403, "approval_pending");
-    answer.json()["error"]["approval_id"].as_str().unwrap().into()
+    let response = team_calls(world, "create_ticket", json!({"project": "web", "title": title}));
+    response.refused(403, "approval_pending");
+    response.json()["error"]["approval_id"].as_str().unwrap().into()
 }
 
 /// A connector called `big`, with a thousand tools.

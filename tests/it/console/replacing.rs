@@ -11,7 +11,7 @@ fn a_typed_key_that_cannot_be_checked_leaves_the_working_one() {
         client.post(&format!("/connect/key?{query}"), &[("grant", "api"), ("field.token", key)])
     };
     save(&admin, "workspace=team", "the-working-key").taken();
-    world.upstream.answer(|seen| Reply::new(if seen.target == "/me" { 503 } else { 200 }, ""));
+    world.upstream.respond(|seen| Reply::new(if seen.target == "/me" { 503 } else { 200 }, ""));
     save(&admin, "workspace=team", "a-typo").problem(424, "The credential in use stays");
     save(&user, &link(&world, "team", Value::Null), "a-typo").problem(424, "cannot be connected just now");
     team_calls(&world, "ping", json!({})).ok();

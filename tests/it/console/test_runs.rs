@@ -18,7 +18,7 @@ fn a_run_is_a_mock_unless_it_is_asked_to_be_live_and_consented_to() {
     client.post(TEST, &[("tool", "ping"), ("mode", "live")]).problem(422, "needs your consent");
     world.upstream.assert_untouched();
 
-    world.upstream.answer(|seen| Reply::new(200, format!("you sent {}", seen.header("authorization").unwrap())));
+    world.upstream.respond(|seen| Reply::new(200, format!("you sent {}", seen.header("authorization").unwrap())));
     let live = client.post(TEST, &[&LIVE[..], &[("tool", "ping")]].concat()).ok();
     assert!(
         live.words().contains("Result Live")
@@ -71,7 +71,7 @@ fn a_live_write_waits_at_the_gate_and_no_agent_can_use_its_approval() {
     assert_ne!(held_write(&world, "7"), id);
     world.upstream.assert_untouched();
 
-    world.upstream.answer(|_| Reply::new(500, ""));
+    world.upstream.respond(|_| Reply::new(500, ""));
     assert_contains(&client.get(&decide("send").taken()).words(), "Sent, and failed");
     decide("send").problem(409, "executed already");
     assert_eq!(world.upstream.requests().iter().map(ReceivedRequest::text).collect::<Vec<_>>(), [r#"{"title":"7"}"#]);

@@ -29,10 +29,10 @@ impl Prometheus {
     /// Whether `query` gives a number. Grafana draws nothing for NaN.
     fn has_data(&self, query: &str) -> bool {
         let asked = http().post(format!("http://{}/api/v1/query", self.address)).send_form([("query", query)]);
-        let Some(answer) = asked.ok().map(TestResponse::from).filter(|answer| answer.status != 503) else {
+        let Some(response) = asked.ok().map(TestResponse::from).filter(|response| response.status != 503) else {
             return false;
         };
-        items(&answer.ok().json()["data"]["result"]).iter().any(|sample| sample["value"][1] != "NaN")
+        items(&response.ok().json()["data"]["result"]).iter().any(|sample| sample["value"][1] != "NaN")
     }
 }
 
@@ -66,7 +66,7 @@ fn prometheus_scrapes_the_gateway_and_has_data_for_each_panel_and_alert() {
     }
     assert!(queries.len() > 20);
 
-    world.upstream.answer(|seen| Reply::new(if seen.method == "GET" { 200 } else { 500 }, ""));
+    world.upstream.respond(|seen| Reply::new(if seen.method == "GET" { 200 } else { 500 }, ""));
     world.token = World::token(json!({"max_calls": 100_000}));
     for query in &queries {
         eventually(query, || {

@@ -15,17 +15,17 @@ impl Approving {
     /// Sends one or two requests. If the gateway is down, the write is retried on the next one.
     fn advance(&mut self, client: &Client, admin: &str, step: usize) -> Option<()> {
         let (name, approval) = self.current.get_or_insert_with(|| (format!("approved-{step}"), None));
-        let answer = client.write(name).ok().filter(|answer| answer.complete)?;
-        match answer.json()["error"]["approval_id"].as_str() {
-            Some(id) if answer.header("keyhatch-error") == Some("approval_pending") => {
+        let response = client.write(name).ok().filter(|response| response.complete)?;
+        match response.json()["error"]["approval_id"].as_str() {
+            Some(id) if response.header("keyhatch-error") == Some("approval_pending") => {
                 if approval.get_or_insert(id.into()) == id {
                     let approve = http().post(format!("http://{admin}/api/approvals/{id}/approve"));
                     let approve = approve.header("authorization", format!("Bearer {ADMIN_TOKEN}"));
                     return approve.send(json!({"run": rand::random::<bool>()}).to_string()).ok().map(drop);
                 }
             }
-            Some(_) => assert_contains(&answer.refused(403, "approval_denied"), "already sent"),
-            None => drop(answer.ok()),
+            Some(_) => assert_contains(&response.refused(403, "approval_denied"), "already sent"),
+            None => drop(response.ok()),
         }
         self.current = None;
         Some(())
@@ -39,7 +39,7 @@ fn across_kills_no_write_lacks_a_record_or_is_sent_twice_and_the_store_opens() {
     setup.config["workspaces"]["neighbour"]["connectors"][0]["autonomous"] = json!(false);
     setup.config["approvals"]["max_pending"] = json!(1000);
     // A slow answer makes it likely that a kill falls between a write and its outcome.
-    setup.upstream.answer(|_| {
+    setup.upstream.respond(|_| {
         pause(rand::random_range(0..10));
         Reply::json(200, json!({}))
     });
@@ -54,7 +54,7 @@ fn across_kills_no_write_lacks_a_record_or_is_sent_twice_and_the_store_opens() {
                 .map(|claims| Client::new(&world.gateway, claims));
         let admin = world.gateway.admin.clone();
         let write = |client: &Client, name: String| match client.write(&name) {
-            Ok(answer) if answer.status == 200 => confirmed.lock().unwrap().push(name),
+            Ok(response) if response.status == 200 => confirmed.lock().unwrap().push(name),
             _ => pause(5),
         };
         let workers: [&(dyn Fn(usize) + Sync); 5] = [

@@ -47,8 +47,8 @@ fn start_on_a_small_disk() -> (World, SmallDisk) {
 /// SQLite reuses its free pages before it needs more disk space.
 fn write_until_refused(world: &World, prefix: &str) {
     let client = Client::new(&world.gateway, json!({}));
-    let answers = (0..5000).map(|number| client.write(&format!("{prefix}-{number}")).unwrap());
-    answers.into_iter().find(|answer| answer.status != 200).unwrap().refused(503, "unavailable");
+    let responses = (0..5000).map(|number| client.write(&format!("{prefix}-{number}")).unwrap());
+    responses.into_iter().find(|response| response.status != 200).unwrap().refused(503, "unavailable");
 }
 
 fn wait_until_ready(world: &World) {

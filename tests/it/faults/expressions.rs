@@ -33,7 +33,7 @@ fn with_expressions(expressions: &[&str]) -> World {
         [shaping, selecting].into_iter().for_each(|tool| setup.add_tool(tool));
     }
     let world = setup.start();
-    world.upstream.answer(|_| Reply::json(200, json!({})));
+    world.upstream.respond(|_| Reply::json(200, json!({})));
     world
 }
 

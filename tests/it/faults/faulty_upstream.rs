@@ -73,7 +73,7 @@ fn serve(mut tls: Tls, protocol: Protocol, received: &Mutex<Vec<String>>) -> io:
             Protocol::Http2 => frame(HEADERS, END_HEADERS | END_STREAM, stream, &[STATUS_200]),
             _ => b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n".into(),
         };
-        let answer = match title.split(' ').next().unwrap() {
+        let response = match title.split(' ').next().unwrap() {
             _ if is_over => healthy,
             "healthy" | "read" => healthy,
             "close" => return send(&mut tls, &healthy),
@@ -98,7 +98,7 @@ fn serve(mut tls: Tls, protocol: Protocol, received: &Mutex<Vec<String>>) -> io:
             "goaway" => frame(GOAWAY, 0, 0, &[0; 8]),
             other => panic!("there is no fault {other}"),
         };
-        send(&mut tls, &answer)?;
+        send(&mut tls, &response)?;
     }
 }
 

@@ -78,11 +78,11 @@ fn a_workspace_that_holds_its_connections_open_fills_only_its_own_share() {
         let mut sockets = Vec::new();
         for number in 0..count {
             let (mut socket, token) = (dial(&world), World::token(json!({"cmd": format!("cmd_{}", number % 7)})));
-            let answer = exchange(&mut socket, &list_request(&token));
+            let response = exchange(&mut socket, &list_request(&token));
             if number < SHARE {
-                answer.ok();
+                response.ok();
             } else {
-                assert_contains(&answer.refused(429, "rate_limited"), &format!("{SHARE} connections"));
+                assert_contains(&response.refused(429, "rate_limited"), &format!("{SHARE} connections"));
             }
             if number % 2 == 0 {
                 socket.write_all(shim_request(&token, 100, "{").replace('\n', "\r\n").as_bytes()).unwrap();

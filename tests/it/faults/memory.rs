@@ -42,8 +42,8 @@ fn by_name(world: &World, token: &str, tool: &str, any: &str) -> TestResponse {
     world.gateway.post(token, format!(r#"{{"verb":"call","connector":"api","tool":"{tool}","args":{{"any":{any}}}}}"#))
 }
 
-fn is_limited(answer: &TestResponse) -> bool {
-    answer.status == 429 || answer.body.contains(r#""keyhatch/outcome":"rate_limited""#)
+fn is_limited(response: &TestResponse) -> bool {
+    response.status == 429 || response.body.contains(r#""keyhatch/outcome":"rate_limited""#)
 }
 
 /// Makes `count` calls, each once the last has been refused or has reached an upstream that does not answer. Runs
@@ -51,7 +51,7 @@ fn is_limited(answer: &TestResponse) -> bool {
 fn stall(world: &World, count: usize, call: impl Fn(usize) -> TestResponse + Sync, meanwhile: impl FnOnce()) -> usize {
     let (gate, reached, refused) = (Arc::new(RwLock::new(())), Arc::new(AtomicUsize::new(0)), &AtomicUsize::new(0));
     let (waiting, arrivals, call) = (gate.clone(), reached.clone(), &call);
-    world.upstream.answer(move |seen| {
+    world.upstream.respond(move |seen| {
         if seen.target.starts_with("/slow") {
             arrivals.fetch_add(1, Ordering::SeqCst);
             drop(waiting.read());
@@ -62,8 +62,8 @@ fn stall(world: &World, count: usize, call: impl Fn(usize) -> TestResponse + Syn
         let _closed = gate.write();
         for index in 0..count {
             let guest = scope.spawn(move || match call(index) {
-                answer if is_limited(&answer) => drop(refused.fetch_add(1, Ordering::SeqCst)),
-                answer => drop(answer.ok()),
+                response if is_limited(&response) => drop(refused.fetch_add(1, Ordering::SeqCst)),
+                response => drop(response.ok()),
             });
             eventually("a call to arrive or be refused", || {
                 let has_ended = guest.is_finished();
@@ -167,14 +167,14 @@ fn answers_that_are_read_whole_count() {
     setup.connector["tools"][2]["select"] = "length".into();
     setup.connector["error_when"] = json!({"pointer": "/failed"});
     let world = setup.start();
-    let answer = |media_type: &'static str, body: String| {
-        world.upstream.answer(move |_| Reply::new(200, body.clone()).header("content-type", media_type));
+    let respond = |media_type: &'static str, body: String| {
+        world.upstream.respond(move |_| Reply::new(200, body.clone()).header("content-type", media_type));
     };
-    answer("text/plain", format!("\"{}\"", "x".repeat(2 << 20)));
+    respond("text/plain", format!("\"{}\"", "x".repeat(2 << 20)));
     world.ping().refused(429, "rate_limited");
-    answer(JSON, zeros(30_000));
+    respond(JSON, zeros(30_000));
     assert_contains(&world.write().refused(429, "rate_limited"), "may have happened");
-    answer(JSON, zeros(1000));
+    respond(JSON, zeros(1000));
     assert_eq!(world.ping().ok().body, "1000");
     assert_eq!(world.upstream.requests().len(), 3);
 }

@@ -39,18 +39,18 @@ fn assert_no_request_fails(world: &mut World, ceiling: usize, event: impl FnOnce
     let capped = Client::new(&world.gateway, json!({"cmd": "capped", "max_calls": ceiling}));
     let (guest, admin, token) = (world.gateway.guest.clone(), world.gateway.admin.clone(), world.token.clone());
     let (ca, kept_alive) = (world.dir.write("gateway-ca.pem", crate::proxy::gateway_ca(world)), http());
-    let count = |answer: TestResponse| {
-        answer.ok();
+    let count = |response: TestResponse| {
+        response.ok();
         calls.fetch_add(1, Ordering::SeqCst);
         pause(5);
     };
     let read_capped = || {
-        let answer = capped.call("get_ticket", json!({"project": "capped", "id": 1})).unwrap();
-        let has_room = answer.status == 200;
+        let response = capped.call("get_ticket", json!({"project": "capped", "id": 1})).unwrap();
+        let has_room = response.status == 200;
         if has_room {
-            count(answer)
+            count(response)
         } else {
-            drop(answer.refused(403, "call_ceiling"))
+            drop(response.refused(403, "call_ceiling"))
         }
         has_room
     };

@@ -11,12 +11,12 @@ fn with_input(input: Value) -> World {
 /// Asserts that each door refuses `args` as a call of `t`, and that the gateway goes on. Gives what `nh` is told.
 #[track_caller]
 fn assert_refused_by_every_door(world: &World, args: &Value) -> String {
-    let fault = world.call("t", args.clone()).refused(422, "invalid_args");
+    let error = world.call("t", args.clone()).refused(422, "invalid_args");
     post_own(world, &world.token, "/t", "application/json", args.to_string()).refused(422, "invalid_args");
     assert_eq!(world.mcp_call("api__t", args.clone())["_meta"]["keyhatch/outcome"], "invalid_args");
     world.gateway.probe("/healthz").ok();
     world.upstream.assert_untouched();
-    fault
+    error
 }
 
 fn nested(depth: usize, leaf: Value) -> Value {

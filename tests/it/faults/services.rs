@@ -54,13 +54,13 @@ fn a_nango_that_is_slow_or_down_is_asked_once_and_stops_only_its_own_accounts() 
     setup.config["credentials"]["key"] = json!({"connector": "api", "nango": {"connection": id}});
     setup.config["nango"] = json!({"integrations": {"api": "tickets"}, "cache_ttl": "1h"});
     let mut world = setup.start();
-    nango.upstream.answer(|_| {
+    nango.upstream.respond(|_| {
         pause(5000);
         Reply::hang_up()
     });
     assert_only_its_own_calls_fail(&world, "a slow Nango", (424, "credential_failed"));
     assert_eq!(nango.upstream.requests().len(), 1);
-    nango.upstream.answer(nango.handler());
+    nango.upstream.respond(nango.handler());
     assert_calls_recover(&world);
 
     drop(nango);
@@ -82,7 +82,7 @@ fn a_vault_that_is_frozen_or_down_stops_only_its_own_accounts() {
     let vault = setup.dir.spawn(&mut setup.dir.command(tool("conda/bin/vault"), &flags), "vault.log");
     eventually("Vault to start", || {
         let put = http().post(format!("http://{address}/v1/secret/data/api")).header("x-vault-token", ROOT_TOKEN);
-        put.send(json!({"data": {"token": SECRET}}).to_string()).ok().filter(|answer| answer.status().is_success())
+        put.send(json!({"data": {"token": SECRET}}).to_string()).ok().filter(|response| response.status().is_success())
     });
     setup.dir.env.insert("VAULT_ADDR".into(), format!("http://{address}"));
     setup.dir.env.insert("VAULT_TOKEN".into(), ROOT_TOKEN.into());
@@ -117,8 +117,11 @@ fn a_silent_name_server_stops_only_the_hosts_that_need_it() {
     world.dns.set_silent(true);
     while_a_neighbour_works(&world.gateway, "a silent name server", || {
         for _ in 0..3 {
-            let answer = write();
-            assert!([502, 504].contains(&answer.status) && answer.body.contains("Nothing was sent"), "{answer:?}");
+            let response = write();
+            assert!(
+                [502, 504].contains(&response.status) && response.body.contains("Nothing was sent"),
+                "{response:?}"
+            );
         }
     });
     world.dns.set_silent(false);

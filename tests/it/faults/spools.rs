@@ -23,7 +23,7 @@ fn spools(dir: &TestDir) -> Vec<PathBuf> {
 
 fn kill_at_the_next_request(world: &World, upstream: &Upstream) {
     let gateway = Pid::from_child(&world.gateway.process.0);
-    upstream.answer(move |_| {
+    upstream.respond(move |_| {
         kill_process(gateway, Signal::KILL).unwrap();
         Reply::hang_up()
     });
@@ -53,7 +53,7 @@ fn reads_that_a_kill_cuts_off_are_counted_and_on_record() {
             world.gateway.process.0.wait().unwrap();
             world.restart();
         }
-        world.upstream.answer(|_| Reply::json(200, json!({})));
+        world.upstream.respond(|_| Reply::json(200, json!({})));
         world.ping_with(&World::token(claims)).refused(403, "call_ceiling");
         assert_eq!(world.upstream.requests().len(), 2);
         world.gateway.stop();

@@ -60,7 +60,7 @@ fn a_body_that_trickles_arrives_whole_however_long_it_takes() {
     let mut setup = fixture();
     setup.config["egress"]["timeouts"] = json!({"answer": "1500ms", "idle": "1500ms"});
     let world = setup.start();
-    let rest = world.upstream.answer_stream(&[]);
+    let rest = world.upstream.respond_stream(&[]);
     std::thread::spawn(move || {
         for byte in SECRET.bytes() {
             rest.send(vec![byte]);
@@ -86,8 +86,8 @@ fn a_pooled_connection_closed_just_before_use_fails_no_read_and_repeats_no_write
         for round in 0..rounds {
             for title in [format!("close first {round}"), format!("close second {round}")] {
                 match write(&world, &title) {
-                    answer if answer.status == 200 => confirmed.push(title),
-                    answer => assert_contains(&answer.refused(502, "upstream_failed"), "may have happened"),
+                    response if response.status == 200 => confirmed.push(title),
+                    response => assert_contains(&response.refused(502, "upstream_failed"), "may have happened"),
                 }
             }
             world.call("faulty_read", json!({})).ok();
@@ -106,14 +106,14 @@ fn a_bomb_in_answer_to_a_write_is_never_held_whole() {
     setup.connector["error_when"] = json!({"pointer": "/error"});
     setup.add_tool(json!({"name": "pick", "method": "POST", "url": "https://api.test/pick", "select": ".id"}));
     let world = setup.start();
-    let answer_with = |encoding: &'static str, bytes: Vec<u8>| {
-        world.upstream.answer(move |_| {
+    let respond_with = |encoding: &'static str, bytes: Vec<u8>| {
+        world.upstream.respond(move |_| {
             let reply = Reply::new(200, bytes.clone());
             reply.header("content-encoding", encoding).header("content-type", "application/json")
         });
     };
     // 16 GiB.
-    answer_with("zstd", zstd::encode_all(&vec![b' '; 16 << 20][..], 1).unwrap().repeat(1024));
+    respond_with("zstd", zstd::encode_all(&vec![b' '; 16 << 20][..], 1).unwrap().repeat(1024));
     world.call("pick", json!({})).refused(502, "upstream_failed");
     let mut unread = crate::proxy::dial(&world);
     let request = format!("POST /to/api/projects/p/tickets HTTP/1.1\nHost: x\nX-Api-Key: {}\n", world.token);
@@ -124,7 +124,7 @@ fn a_bomb_in_answer_to_a_write_is_never_held_whole() {
 
     // Well-formed streams that ask their reader for a window of 1 GiB.
     for (encoding, bytes) in [("zstd", &[0x28, 0xb5, 0x2f, 0xfd, 0, 0xa0, 9, 0, 0, b'1'][..]), ("br", &[0x11, 0xde])] {
-        answer_with(encoding, bytes.into());
+        respond_with(encoding, bytes.into());
         world.write().refused(502, "upstream_failed");
     }
     world.records(4);

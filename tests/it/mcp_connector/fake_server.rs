@@ -54,11 +54,11 @@ impl Server {
     pub fn on(upstream: &Upstream) -> Self {
         let server = Self::default();
         let own = server.clone();
-        upstream.answer(move |seen| {
+        upstream.respond(move |seen| {
             let request: Value = seen.text().parse().unwrap_or_default();
             own.state().heard.push(seen.clone());
             let quirk = own.state().quirks.get(request["method"].as_str().unwrap_or(&seen.method)).cloned();
-            quirk.and_then(|quirk| quirk(seen, &request)).unwrap_or_else(|| own.state().answer(seen, &request))
+            quirk.and_then(|quirk| quirk(seen, &request)).unwrap_or_else(|| own.state().respond(seen, &request))
         });
         server
     }
@@ -84,7 +84,7 @@ impl Server {
 }
 
 impl State {
-    fn answer(&mut self, seen: &ReceivedRequest, request: &Value) -> Reply {
+    fn respond(&mut self, seen: &ReceivedRequest, request: &Value) -> Reply {
         if seen.target != "/mcp" {
             return Reply::json(200, json!({"ok": true}));
         }
@@ -133,14 +133,14 @@ impl State {
         }
     }
 
-    fn reply(&self, request: &Value, mut answer: Value) -> Reply {
+    fn reply(&self, request: &Value, mut response: Value) -> Reply {
         if self.is_modern {
-            answer["resultType"] = "complete".into();
+            response["resultType"] = "complete".into();
             if request["method"] != "tools/call" {
-                (answer["ttlMs"], answer["cacheScope"]) = (0.into(), "private".into());
+                (response["ttlMs"], response["cacheScope"]) = (0.into(), "private".into());
             }
         }
-        let message = result(request, answer);
+        let message = result(request, response);
         if self.streams { events(&[message]) } else { Reply::json(200, message) }
     }
 }

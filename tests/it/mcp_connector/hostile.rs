@@ -22,9 +22,9 @@ fn a_repeated_cursor_ends_the_listing() {
 fn a_listing_past_a_limit_is_refused_and_changes_nothing() {
     let (world, server) = start();
     search(&world).ok();
-    let fails_with = |page: fn(&Value) -> Value, fault: &str| {
+    let fails_with = |page: fn(&Value) -> Value, error: &str| {
         server.quirk("tools/list", move |_, request| Some(Reply::json(200, result(request, page(request)))));
-        assert_contains(review(&world)["error"].as_str().unwrap(), fault);
+        assert_contains(review(&world)["error"].as_str().unwrap(), error);
     };
     fails_with(|request| json!({"tools": [], "nextCursor": request["id"].to_string()}), "more than 200 pages");
     fails_with(
@@ -132,19 +132,19 @@ fn a_servers_own_requests_are_declined_and_few() {
         Some(events(&[&methods.map(ask)[..], &[ask("ping"), result(request, json!({"content": []}))]].concat()))
     });
     search(&world).ok();
-    let answers = || {
+    let responses = || {
         let messages = world.upstream.requests().into_iter().map(|seen| seen.text().parse::<Value>().unwrap());
         messages.filter(|message| message.get("method").is_none()).collect::<Vec<_>>()
     };
-    for (answer, method) in answers().iter().zip(methods) {
-        assert_eq!((&answer["id"], &answer["error"]["code"]), (&json!(method), &json!(-32601)));
+    for (response, method) in responses().iter().zip(methods) {
+        assert_eq!((&response["id"], &response["error"]["code"]), (&json!(method), &json!(-32601)));
     }
-    assert_eq!(answers()[3]["result"], json!({}));
+    assert_eq!(responses()[3]["result"], json!({}));
     assert_contains(server.heard("initialize")[0].text(), r#""capabilities":{}"#);
 
     server.quirk("tools/call", move |_, _| Some(events(&vec![ask("ping"); 100])));
     search(&world).refused(502, "upstream_failed");
-    assert_eq!(answers().len(), 4 + 16);
+    assert_eq!(responses().len(), 4 + 16);
 }
 
 #[test]
@@ -159,11 +159,11 @@ fn a_check_that_would_try_many_branches_on_many_values_is_refused() {
         vec![with_input("wide", list, definitions.clone()), with_input("filled", filled, definitions)];
     let world = setup.start();
 
-    let fault = |tool, args| world.call(tool, args).refused(422, "invalid_args");
-    assert_contains(&fault("wide", json!({"a": vec![1999; 20_000]})), "too much to check");
-    assert_contains(&fault("filled", json!({})), "too much to check");
-    assert_contains(&fault("wide", json!({"a": vec![0; 50]})), "a.0");
-    assert_contains(&fault("wide", json!({"a": [1, 0]})), "a.1");
+    let error = |tool, args| world.call(tool, args).refused(422, "invalid_args");
+    assert_contains(&error("wide", json!({"a": vec![1999; 20_000]})), "too much to check");
+    assert_contains(&error("filled", json!({})), "too much to check");
+    assert_contains(&error("wide", json!({"a": vec![0; 50]})), "a.0");
+    assert_contains(&error("wide", json!({"a": [1, 0]})), "a.1");
     assert_eq!(server.heard("tools/call").len(), 0);
     world.call("wide", json!({"a": vec![1999; 50]})).ok();
 }
@@ -177,10 +177,10 @@ fn a_server_s_answer_and_the_copies_of_a_call_count_against_the_workspace_s_memo
     world.call("any", json!({"a": vec![0; 4000]})).refused(429, "rate_limited");
     assert_eq!(server.heard("tools/call").len(), 0);
     for (zeros, status) in [(20_000, 429), (1000, 200)] {
-        let answer = move |request: &Value| result(request, json!({"content": [], "zeros": vec![0; zeros]}));
-        server.quirk("tools/call", move |_, request| Some(Reply::json(200, answer(request))));
+        let respond = move |request: &Value| result(request, json!({"content": [], "zeros": vec![0; zeros]}));
+        server.quirk("tools/call", move |_, request| Some(Reply::json(200, respond(request))));
         assert_eq!(search(&world).status, status);
-        server.quirk("tools/call", move |_, request| Some(events(&[answer(request)])));
+        server.quirk("tools/call", move |_, request| Some(events(&[respond(request)])));
         assert_eq!(search(&world).status, status);
     }
 }

@@ -57,6 +57,6 @@ fn review(world: &World) -> Value {
 }
 
 #[track_caller]
-fn assert_upstream_error(answer: &TestResponse) {
-    assert_eq!(answer.header("keyhatch-outcome"), Some("upstream_error"), "{answer:?}");
+fn assert_upstream_error(response: &TestResponse) {
+    assert_eq!(response.header("keyhatch-outcome"), Some("upstream_error"), "{response:?}");
 }

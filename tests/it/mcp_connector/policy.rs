@@ -17,8 +17,8 @@ fn nh_lists_explains_and_calls_in_either_era_and_either_encoding() {
             assert_contains(&list, line);
         }
         assert_contains(&world.nh(&["docs", "api", "search"]).ok().stdout, "space: string (required)");
-        let answer = world.nh(&["call", "api", "pages.create", r#"{"space":"eng"}"#]).ok().json();
-        assert_eq!(answer["content"][0]["text"], "Done.");
+        let response = world.nh(&["call", "api", "pages.create", r#"{"space":"eng"}"#]).ok().json();
+        assert_eq!(response["content"][0]["text"], "Done.");
         assert_eq!(server.state().ran, [json!({"name": "pages.create", "arguments": {"space": "eng"}})]);
         assert_eq!(server.heard("tools/list").len(), 3, "three pages, once");
         assert_eq!(server.heard("initialize").len(), usize::from(!is_modern));

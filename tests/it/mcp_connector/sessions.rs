@@ -35,11 +35,11 @@ fn a_write_that_may_have_run_is_never_sent_again() {
     server.quirk("GET", |_, _| Some(Reply::new(404, "")));
     for (index, reply) in replies.into_iter().enumerate() {
         server.quirk("tools/call", move |_, request| Some(reply(request)));
-        let answer = create(&world);
+        let response = create(&world);
         if index < 2 {
-            assert_contains(&answer.refused(502, "upstream_failed"), "may have happened");
+            assert_contains(&response.refused(502, "upstream_failed"), "may have happened");
         }
-        assert!(answer.status >= 300, "{answer:?}");
+        assert!(response.status >= 300, "{response:?}");
         assert_eq!(server.heard("tools/call").len(), index + 1);
     }
 }

@@ -25,7 +25,7 @@ fn lists_and_calls(client: &str, version: &str) {
     setup.grant()["autonomous"] = json!(false);
     setup.grant()["tools"] = json!(["get_ticket", "create_ticket", "logo", "archive"]);
     let world = setup.start();
-    world.upstream.answer(|seen| match seen.target.as_str() {
+    world.upstream.respond(|seen| match seen.target.as_str() {
         "/logo" => Reply::new(200, &b"\x89PNG"[..]).header("content-type", "image/png"),
         "/archive" => Reply::new(200, &b"\x1f\x8b"[..]),
         _ => Reply::json(200, json!({"title": "é", "echo": seen.header("authorization")})),

@@ -20,8 +20,8 @@ fn modern(mut request: Value, version: &str) -> Value {
 }
 
 #[track_caller]
-fn assert_fault(answer: TestResponse, status: u16, code: i32) {
-    assert_eq!((answer.status, &answer.json()["error"]["code"]), (status, &json!(code)), "{}", answer.body);
+fn assert_fault(response: TestResponse, status: u16, code: i32) {
+    assert_eq!((response.status, &response.json()["error"]["code"]), (status, &json!(code)), "{}", response.body);
 }
 
 #[test]
@@ -34,9 +34,9 @@ fn a_stranger_a_web_page_and_too_large_a_body_get_no_further() {
     for (token, code) in [("none".into(), "token_invalid"), (World::token(json!({"exp": now() - 1})), "token_expired")]
     {
         world.token = token;
-        let answer = world.post_mcp(&[], ping());
-        answer.refused(401, code);
-        assert_eq!(answer.header("www-authenticate"), Some("Bearer"));
+        let response = world.post_mcp(&[], ping());
+        response.refused(401, code);
+        assert_eq!(response.header("www-authenticate"), Some("Bearer"));
     }
     world.upstream.assert_untouched();
     assert!(world.records(4).iter().all(|record| record["door"] == "mcp"));
@@ -46,9 +46,9 @@ fn a_stranger_a_web_page_and_too_large_a_body_get_no_further() {
 fn there_is_no_session_and_no_stream() {
     let mut world = Setup::new().start();
     for (wanted, agreed) in [("2025-03-26", "2025-03-26"), ("2025-06-18", "2025-06-18"), ("1999-01-01", "2025-11-25")] {
-        let answer = world.post_mcp(&[], request("initialize", json!({"protocolVersion": wanted}))).ok();
+        let response = world.post_mcp(&[], request("initialize", json!({"protocolVersion": wanted}))).ok();
         assert_eq!(
-            (&answer.json()["result"]["protocolVersion"], answer.header("mcp-session-id")),
+            (&response.json()["result"]["protocolVersion"], response.header("mcp-session-id")),
             (&json!(agreed), None)
         );
     }
@@ -61,9 +61,9 @@ fn there_is_no_session_and_no_stream() {
 
     world.gateway.stop();
     world.restart();
-    let answer =
+    let response =
         world.post_mcp(&[("mcp-session-id", "of-another-server"), (VERSION, "2025-06-18")], ping()).ok().json();
-    assert_eq!((&answer["id"], &answer["result"]["isError"]), (&json!("one"), &json!(false)));
+    assert_eq!((&response["id"], &response["result"]["isError"]), (&json!("one"), &json!(false)));
 }
 
 #[test]
@@ -114,8 +114,8 @@ fn in_the_newer_era_headers_must_mirror_the_body() {
     assert_eq!(ask("tools/list").ok().json()["result"]["cacheScope"], "private");
     world.upstream.assert_untouched();
 
-    let answer = world.post_mcp(&[version, method, ("mcp-name", "=?base64?YXBpX19waW5n?=")], modern(ping(), MODERN));
-    assert_eq!(answer.ok().json()["result"]["resultType"], "complete");
+    let response = world.post_mcp(&[version, method, ("mcp-name", "=?base64?YXBpX19waW5n?=")], modern(ping(), MODERN));
+    assert_eq!(response.ok().json()["result"]["resultType"], "complete");
     assert_eq!(world.upstream.last().target, "/ping");
 }
 
@@ -128,8 +128,8 @@ fn a_batch_is_short_belongs_to_one_version_and_counts_each_call() {
     assert_fault(world.post_mcp(&[], json!(vec![ping(); 17])), 400, -32600);
     world.upstream.assert_untouched();
 
-    let answers = world.post_mcp(&[], &batch).ok().json();
-    assert_eq!((answers.as_array().unwrap().len(), text(&answers[0]["result"])), (2, r#"{"ok":true}"#.into()));
-    refused(&answers[1]["result"], "call_ceiling");
+    let responses = world.post_mcp(&[], &batch).ok().json();
+    assert_eq!((responses.as_array().unwrap().len(), text(&responses[0]["result"])), (2, r#"{"ok":true}"#.into()));
+    refused(&responses[1]["result"], "call_ceiling");
     assert_eq!(world.upstream.requests().len(), 1);
 }

@@ -32,7 +32,7 @@ fn the_upstream_s_errors_and_the_headers_that_matter_are_told() {
     setup.connector["error_when"] = json!({"pointer": "/ok", "equals": false});
     let mut world = setup.start();
     let outcome = |reply: fn() -> Reply| {
-        world.upstream.answer(move |_| reply());
+        world.upstream.respond(move |_| reply());
         let result = world.mcp_call("api__ping", json!({}));
         (result["isError"] == true, text(&result))
     };
@@ -56,7 +56,7 @@ fn the_upstream_s_errors_and_the_headers_that_matter_are_told() {
 fn an_answer_that_never_ends_is_cut_and_one_that_breaks_off_is_an_error() {
     let world = Setup::new().start();
     let unended = |piece: Vec<u8>| {
-        let rest = world.upstream.answer_stream(&[]);
+        let rest = world.upstream.respond_stream(&[]);
         rest.send(piece);
         world.mcp_call("api__ping", json!({}))
     };
@@ -66,7 +66,7 @@ fn an_answer_that_never_ends_is_cut_and_one_that_breaks_off_is_an_error() {
     assert!(text(&unended(vec![0xff; 5 << 20])).starts_with("The answer is a file of more than 4 MiB"));
 
     let world = Setup::new().start();
-    world.upstream.answer_raw("HTTP/1.1 201 Created\r\nTransfer-Encoding: chunked\r\n\r\n4\r\n[1,\n\r\n");
+    world.upstream.respond_raw("HTTP/1.1 201 Created\r\nTransfer-Encoding: chunked\r\n\r\n4\r\n[1,\n\r\n");
     let result = world.mcp_call("api__create_ticket", json!({"project": "web", "title": "T"}));
     assert_contains(&refused(&result, "upstream_failed"), "do not send it again");
     assert_eq!(world.records(1)[0]["outcome"], "upstream_failed");
@@ -77,8 +77,8 @@ fn an_answer_counts_against_its_workspace_s_memory_while_it_is_held() {
     let mut setup = Setup::new();
     setup.config["limits"] = json!({"max_args_bytes": "1KiB", "max_buffered_bytes": "1MiB"});
     let world = setup.start();
-    world.upstream.answer(|_| Reply::new(200, "a".repeat(2 << 20)));
+    world.upstream.respond(|_| Reply::new(200, "a".repeat(2 << 20)));
     refused(&world.mcp_call("api__ping", json!({})), "rate_limited");
-    world.upstream.answer(|_| Reply::new(200, "a".repeat(1 << 19)));
+    world.upstream.respond(|_| Reply::new(200, "a".repeat(1 << 19)));
     assert_eq!(world.mcp_call("api__ping", json!({}))["isError"], false);
 }

@@ -76,8 +76,8 @@ fn moto_takes_our_signatures_and_refuses_a_wrong_secret() {
     for (service, method, args) in [("s3", "get", json!({"url": object})), ("sts", "post", who_am_i)] {
         let setup = moto.setup(service, "user");
         setup.dir.write("secrets/secret_access_key", "not-the-secret");
-        let answer = send(&setup.start(), method, args);
-        assert!(answer.status == 403 && answer.body.contains("SignatureDoesNotMatch"), "{answer:?}");
+        let response = send(&setup.start(), method, args);
+        assert!(response.status == 403 && response.body.contains("SignatureDoesNotMatch"), "{response:?}");
     }
 }
 
@@ -115,7 +115,7 @@ fn each_hop_is_signed_afresh_and_a_download_host_gets_no_signature() {
     let mut setup = Setup::new();
     set_credential(&mut setup, json!({"type": "aws_sigv4", "service": "s3", "region": "eu-west-1"}), &KEYS);
     setup.connector["download_hosts"] = json!(["files.test"]);
-    setup.upstream.answer(|seen| match seen.target.as_str() {
+    setup.upstream.respond(|seen| match seen.target.as_str() {
         "/ping" => Reply::redirect(307, "/moved?X-Amz-Signature=theirs"),
         "/moved" => Reply::redirect(307, "https://files.test/file?X-Amz-Signature=theirs"),
         _ => Reply::new(200, "file"),
@@ -132,7 +132,7 @@ fn each_hop_is_signed_afresh_and_a_download_host_gets_no_signature() {
 #[test]
 fn a_quoted_session_token_is_scrubbed_and_the_same_keys_are_not_tried_twice() {
     let setup = with_keys("s3", "api.test", &KEYS);
-    setup.upstream.answer(|seen| {
+    setup.upstream.respond(|seen| {
         let token = seen.header("x-amz-security-token").unwrap();
         Reply::new(401, format!("{token}|{}", token.bytes().map(|byte| format!("{byte:02x} ")).collect::<String>()))
     });

@@ -24,10 +24,10 @@ fn github(seen: &ReceivedRequest) -> Reply {
     assert!(seen.header("user-agent").is_some());
 
     let example = &DESCRIPTION["mint"]["responses"]["201"]["content"]["application/json"]["examples"]["default"];
-    let mut answer = DESCRIPTION.pointer(&example["$ref"].as_str().unwrap()[1..]).unwrap()["value"].clone();
-    answer["token"] = TOKEN.into();
-    answer["expires_at"] = jiff::Timestamp::from_second(now() + 3600).unwrap().to_string().into();
-    Reply::json(201, answer)
+    let mut response = DESCRIPTION.pointer(&example["$ref"].as_str().unwrap()[1..]).unwrap()["value"].clone();
+    response["token"] = TOKEN.into();
+    response["expires_at"] = jiff::Timestamp::from_second(now() + 3600).unwrap().to_string().into();
+    Reply::json(201, response)
 }
 
 /// The built-in connector with an App, on the grant's `terms`.
@@ -35,7 +35,7 @@ fn with_app(terms: Value) -> Setup {
     LazyLock::force(&DESCRIPTION);
     let mut setup = Setup::new();
     setup.upstream = Upstream::start_as(&setup.ca, Protocol::Http2, &["api.github.com", "api.test"]);
-    setup.upstream.answer(github);
+    setup.upstream.respond(github);
     let address = setup.upstream.address.to_string();
     setup.config["egress"]["connect_to"] = json!({"api.github.com:443": address, "api.test:443": address});
     setup.config["egress"]["allow_private"] = json!(["api.github.com", "api.test"]);
@@ -145,7 +145,7 @@ fn each_failure_names_its_cause_and_no_call_follows() {
     for (status, remaining, result, cause) in cases {
         assert!(DESCRIPTION["mint"]["responses"][status.to_string()].is_object());
         let reply = move || Reply::json(status, json!({"message": "FREE"})).header("x-ratelimit-remaining", remaining);
-        setup.upstream.answer(move |_| reply());
+        setup.upstream.respond(move |_| reply());
         let said = verify(&setup);
         assert!(said.starts_with(result) && said.contains(cause) && !said.contains("FREE"), "{said}");
     }

@@ -63,7 +63,7 @@ fn a_service_account_file_is_enough_and_only_its_key_is_scrubbed() {
         json!({"grant": "jwt_bearer", "audience": "https://login.test"}),
         &[("private_key", &format!("{file:#}")), ("subject", "user_17")],
     );
-    setup.upstream.answer(|_| Reply::new(200, format!("robot@project.test\n{}", key("pkcs8"))));
+    setup.upstream.respond(|_| Reply::new(200, format!("robot@project.test\n{}", key("pkcs8"))));
     let mut world = setup.start();
     let echoed = world.ping().ok().body;
     let jwt = assertion(&provider);

@@ -51,7 +51,7 @@ fn set_credential(setup: &mut Setup, auth: Value, fields: &[(&str, &str)]) {
 fn with_oauth2(mut auth: Value, fields: &[(&str, &str)]) -> (Setup, Upstream) {
     let mut setup = Setup::new();
     let provider = Upstream::start(&setup.ca, Protocol::Http1);
-    provider.answer(|_| Reply::json(200, json!({"access_token": "minted-token", "expires_in": 3600})));
+    provider.respond(|_| Reply::json(200, json!({"access_token": "minted-token", "expires_in": 3600})));
     setup.config["egress"]["connect_to"]["other.test:443"] = provider.address.to_string().into();
     (auth["type"], auth["token_url"]) = ("oauth2".into(), TOKEN_URL.into());
     set_credential(&mut setup, auth, fields);

@@ -14,7 +14,7 @@ fn with_client_credentials() -> (Setup, Upstream) {
 /// Answers `minted-token-1`, `minted-token-2` and so on.
 fn count_tokens(provider: &Upstream, expires_in: Value) {
     let count = AtomicUsize::new(1);
-    provider.answer(move |_| {
+    provider.respond(move |_| {
         std::thread::sleep(std::time::Duration::from_millis(100));
         let token = format!("minted-token-{}", count.fetch_add(1, Ordering::SeqCst));
         Reply::json(200, json!({"access_token": token, "expires_in": expires_in}))
@@ -40,7 +40,7 @@ fn a_real_oauth_server_mints_tokens_that_reach_the_api() {
             fields,
         );
         setup.config["egress"]["allow_private"] = json!(["api.test", "127.0.0.1"]);
-        setup.upstream.answer(echo_authorization);
+        setup.upstream.respond(echo_authorization);
         let mut world = setup.start();
         let echoed = world.ping().ok().body;
         let token = bearer(&world.upstream.last());
@@ -95,7 +95,7 @@ fn a_template_may_place_the_token() {
 #[test]
 fn every_spelling_of_a_good_answer_gives_the_token() {
     let (setup, provider) = with_client_credentials();
-    let answers = [
+    let responses = [
         r#"{"access_token": "token/0"}"#,
         r#"{"access_token": "token/1", "expires_in": "3600", "error": null}"#,
         r#"{"access_token": "token/2", "expires_in": 1e300, "token_type": "bot"}"#,
@@ -103,8 +103,8 @@ fn every_spelling_of_a_good_answer_gives_the_token() {
         "\u{feff}{\"access_token\": \"token/4\", \"expires_in\": 3599.5}",
         "token_type=bearer&expires_in=3600&access_token=token%2F5\n",
     ];
-    for (index, body) in answers.into_iter().enumerate() {
-        provider.answer(move |_| Reply::new(200, body).header("content-type", "text/plain"));
+    for (index, body) in responses.into_iter().enumerate() {
+        provider.respond(move |_| Reply::new(200, body).header("content-type", "text/plain"));
         assert_eq!(verify(&setup), "ok: ", "{body}");
         assert_eq!(bearer(&setup.upstream.last()), format!("token/{index}"));
     }
@@ -113,7 +113,7 @@ fn every_spelling_of_a_good_answer_gives_the_token() {
 #[test]
 fn a_bad_answer_is_told_apart_sends_nothing_and_repeats_no_free_text() {
     let (setup, provider) = with_client_credentials();
-    let answers = [
+    let responses = [
         (400, r#"{"error": "invalid_grant", "error_description": "FREE"}"#, "refused", "new consent"),
         (401, r#"{"error": "invalid_client"}"#, "refused", "`client_auth`"),
         (200, r#"{"error": "FREE", "access_token": "decoy-token"}"#, "refused", "not a standard one"),
@@ -124,8 +124,8 @@ fn a_bad_answer_is_told_apart_sends_nothing_and_repeats_no_free_text() {
         (200, "<html>FREE</html>", "could_not_check", "no usable access token"),
         (200, r#"{"access_token": "FREE\r\nX-More: 1"}"#, "could_not_check", "no usable access token"),
     ];
-    for (status, body, result, cause) in answers {
-        provider.answer(move |_| Reply::new(status, body));
+    for (status, body, result, cause) in responses {
+        provider.respond(move |_| Reply::new(status, body));
         let said = verify(&setup);
         assert!(said.starts_with(result) && said.contains(cause) && !said.contains("FREE"), "{body}: {said}");
     }
@@ -143,7 +143,7 @@ fn the_token_url_goes_through_the_guard_and_is_not_redirected_elsewhere() {
 
     let (setup, provider) = with_client_credentials();
     for status in [302, 307] {
-        provider.answer(move |_| Reply::redirect(status, "https://files.test/token"));
+        provider.respond(move |_| Reply::redirect(status, "https://files.test/token"));
         assert!(!verify(&setup).starts_with("ok"));
     }
     assert_eq!(provider.requests().len(), 2);
@@ -160,7 +160,7 @@ fn racing_calls_mint_once_and_a_401_mints_again() {
 
     world
         .upstream
-        .answer(|seen| if bearer(seen) == "minted-token-1" { Reply::new(401, "") } else { echo_authorization(seen) });
+        .respond(|seen| if bearer(seen) == "minted-token-1" { Reply::new(401, "") } else { echo_authorization(seen) });
     assert_eq!(world.ping().ok().body, "Bearer **************");
     assert_eq!((provider.requests().len(), bearer(&world.upstream.last()).as_str()), (2, "minted-token-2"));
     world.assert_never_kept("minted-token");

@@ -9,7 +9,7 @@ fn with_rotation() -> (Setup, Upstream) {
     let fields = [("client_id", "app"), ("client_secret", SECRET), ("refresh_token", "refresh-token-0")];
     let (setup, provider) = with_oauth2(json!({}), &fields);
     let uses = AtomicUsize::new(0);
-    provider.answer(move |seen| {
+    provider.respond(move |seen| {
         if form(seen)["refresh_token"] != format!("refresh-token-{}", uses.load(Ordering::SeqCst)) {
             return Reply::json(400, json!({"error": "invalid_grant"}));
         }
@@ -42,7 +42,7 @@ fn a_rotated_refresh_token_survives_a_kill_and_is_shared_with_other_processes() 
     world.restart();
     world.ping().ok();
     assert_eq!(world.dir.keyhatch(&["credential", "verify"]).ok().stdout, "key: ok\n");
-    world.upstream.answer(|seen| Reply::new(if bearer(seen) == "access-token-4" { 200 } else { 401 }, ""));
+    world.upstream.respond(|seen| Reply::new(if bearer(seen) == "access-token-4" { 200 } else { 401 }, ""));
     world.ping().ok();
     assert_eq!(offered(&provider), ["refresh-token-0", "refresh-token-1", "refresh-token-2", "refresh-token-3"]);
     world.assert_never_kept("refresh-token-");
@@ -52,9 +52,9 @@ fn a_rotated_refresh_token_survives_a_kill_and_is_shared_with_other_processes() 
 fn the_last_refresh_token_is_kept_until_another_comes_or_is_configured() {
     let (setup, provider) = with_rotation();
     assert_eq!(verify(&setup), "ok: ");
-    provider.answer(|_| Reply::json(200, json!({"access_token": "access-token", "refresh_token": ""})));
+    provider.respond(|_| Reply::json(200, json!({"access_token": "access-token", "refresh_token": ""})));
     assert_eq!(verify(&setup), "ok: ");
-    provider.answer(|_| Reply::json(200, json!({"refresh_token": "came-alone"})));
+    provider.respond(|_| Reply::json(200, json!({"refresh_token": "came-alone"})));
     assert_contains(&verify(&setup), "no usable access token");
     verify(&setup);
     setup.dir.write("secrets/refresh_token", "after-new-consent\n");

@@ -104,7 +104,7 @@ fn prism_accepts_github_s_own_examples_as_the_imported_tools_send_them() {
     let connector = world.dir.keyhatch(&["connector", "show", "api", "--json"]).ok().json();
     let tools = connector["tools"].as_array().unwrap();
     assert!(tools.len() > 100 && examples.len() > 30);
-    let faults = tools.iter().filter_map(|tool| {
+    let errors = tools.iter().filter_map(|tool| {
         let (name, mut args) = (tool["name"].as_str().unwrap(), tool["example_args"].as_object().unwrap().clone());
         let is_whole = tool["input"]["properties"].get("body").is_some_and(|body| {
             body["type"] != "string" && body["type"][0] != "string" || body["contentEncoding"] == "base64"
@@ -118,9 +118,9 @@ fn prism_accepts_github_s_own_examples_as_the_imported_tools_send_them() {
             None if is_whole => drop(args.insert("body".into(), "YQ==".into())),
             None => {}
         }
-        let answer = world.call(name, args.into());
-        (answer.status != 200)
-            .then(|| format!("{name}: {} {:?} {}", answer.status, answer.header("sl-violations"), answer.body))
+        let response = world.call(name, args.into());
+        (response.status != 200)
+            .then(|| format!("{name}: {} {:?} {}", response.status, response.header("sl-violations"), response.body))
     });
-    assert_eq!(faults.collect::<Vec<_>>().join("\n"), "");
+    assert_eq!(errors.collect::<Vec<_>>().join("\n"), "");
 }

@@ -61,7 +61,7 @@ fn client_credentials_mint_a_token_for_the_scopes_of_the_chosen_operations() {
     let mut description = secured(json!({"s": {"type": "oauth2", "flows": flows}}), json!([{"s": ["read"]}]));
     description["paths"]["/t"]["put"] = json!({"security": [{"s": ["admin"]}]});
     let (world, said) = start(with_fields(&["client_id", "client_secret"]), description, &["--operation", "t"]);
-    world.upstream.answer(|_| Reply::json(200, json!({"access_token": "minted-token"})));
+    world.upstream.respond(|_| Reply::json(200, json!({"access_token": "minted-token"})));
     assert_eq!(sent(&world, "t", json!({})).header("authorization"), Some("Bearer minted-token"));
     let minting = &world.upstream.requests()[0];
     assert_eq!([&minting.target, minting.text()], ["/token", "grant_type=client_credentials&scope=read"]);

@@ -75,11 +75,11 @@ fn methods_and_read_only_mode_limit_an_entry() {
     world.upstream.assert_untouched();
 
     // With no credential there is no ceiling, and nothing to scrub.
-    world.upstream.answer(|_| Reply::new(200, "packed").header("content-encoding", "odd").header("set-cookie", "a=b"));
+    world.upstream.respond(|_| Reply::new(200, "packed").header("content-encoding", "odd").header("set-cookie", "a=b"));
     for host in ["other.test", "files.test"] {
-        let answer =
+        let response =
             curl(&world, &["-H", "Range: bytes=1-", "-H", "Accept-Encoding: odd", &format!("https://{host}/")]).ok();
-        assert_eq!((answer.header("content-encoding"), answer.header("set-cookie")), (Some("odd"), Some("a=b")));
+        assert_eq!((response.header("content-encoding"), response.header("set-cookie")), (Some("odd"), Some("a=b")));
         assert_eq!(
             ["range", "accept-encoding"].map(|name| world.upstream.last().headers[name].clone()),
             ["bytes=1-", "odd"]

@@ -44,10 +44,12 @@ fn the_token_is_taken_from_wherever_an_sdk_puts_its_key() {
 #[test]
 fn links_lead_back_through_the_door() {
     let world = Setup::new().start();
-    world.upstream.answer(|_| Reply::redirect(302, "/pong").header("link", "<https://api.test/ping?page=2>; rel=next"));
-    let answer = direct(&world, &["--oauth2-bearer", &world.token, &base(&world, "api/ping")]);
-    assert_eq!(answer.header("location").unwrap(), base(&world, "api/pong"));
-    assert_eq!(answer.header("link").unwrap(), format!("<{}>; rel=next", base(&world, "api/ping?page=2")));
+    world
+        .upstream
+        .respond(|_| Reply::redirect(302, "/pong").header("link", "<https://api.test/ping?page=2>; rel=next"));
+    let response = direct(&world, &["--oauth2-bearer", &world.token, &base(&world, "api/ping")]);
+    assert_eq!(response.header("location").unwrap(), base(&world, "api/pong"));
+    assert_eq!(response.header("link").unwrap(), format!("<{}>; rel=next", base(&world, "api/ping?page=2")));
 }
 
 #[test]
@@ -66,7 +68,7 @@ fn the_official_sdks_stream_with_the_call_token_as_their_key() {
     ];
     for (id, slot, [first, second]) in streams {
         let world = with_models(id).start();
-        let rest = world.upstream.answer_stream(&[("content-type", "text/event-stream")]);
+        let rest = world.upstream.respond_stream(&[("content-type", "text/event-stream")]);
         let mut sdk = script(&world, "model_sdk.py", &[id, &base(&world, id), &world.token]);
         let mut sdk = world.dir.spawn(sdk.env_remove("http_proxy"), "sdk.log");
         rest.send(first);

@@ -11,7 +11,7 @@ fn a_request_gets_the_credential_and_loses_the_guests_own() {
         (Protocol::Http2, "--http1.0"),
     ] {
         let mut world = Setup::over(protocol).start();
-        world.upstream.answer(|seen| {
+        world.upstream.respond(|seen| {
             let reply = Reply::new(200, seen.header("authorization").unwrap().to_string());
             reply.header("set-cookie", "session=1").header("alt-svc", "h3=\":443\"").header("etag", "\"7\"")
         });
@@ -26,9 +26,9 @@ fn a_request_gets_the_credential_and_loses_the_guests_own() {
             "Range: bytes=0-9",
         ];
         let url = format!("{TICKET}?access_token=mine");
-        let answer = curl(&world, &[&own[..], &[version, "-H", "X-Trace: kept", &url]].concat()).ok();
-        assert_eq!(answer.body, format!("Bearer {}", "*".repeat(SECRET.len())));
-        assert_eq!(["set-cookie", "alt-svc", "etag"].map(|name| answer.header(name)), [None, None, Some("\"7\"")]);
+        let response = curl(&world, &[&own[..], &[version, "-H", "X-Trace: kept", &url]].concat()).ok();
+        assert_eq!(response.body, format!("Bearer {}", "*".repeat(SECRET.len())));
+        assert_eq!(["set-cookie", "alt-svc", "etag"].map(|name| response.header(name)), [None, None, Some("\"7\"")]);
 
         let seen = world.upstream.last();
         assert_eq!((seen.host.as_str(), seen.target.as_str()), ("api.test", "/projects/web/tickets/7"));
@@ -186,8 +186,8 @@ fn a_request_that_could_be_read_in_two_ways_is_refused() {
         "TRACE /x HTTP/1.1\n\n",
         "get /ping HTTP/1.1\n\n",
     ] {
-        let answer = exchange(&mut intercepted(&world), &rest.replacen('\n', "\nHost: api.test\n", 1));
-        assert_eq!((answer.status, answer.header("keyhatch-error")), (400, Some("bad_request")), "{rest}");
+        let response = exchange(&mut intercepted(&world), &rest.replacen('\n', "\nHost: api.test\n", 1));
+        assert_eq!((response.status, response.header("keyhatch-error")), (400, Some("bad_request")), "{rest}");
     }
     curl(&world, &["--data", "a=1&_method=DELETE", "https://api.test/x"]).refused(422, "invalid_args");
     for json in
@@ -204,7 +204,7 @@ fn redirects_go_back_to_the_client_and_one_to_a_download_host_opens_just_that_ur
     let mut setup = Setup::new();
     setup.connector["download_hosts"] = json!(["files.test"]);
     let world = setup.start();
-    world.upstream.answer(|seen| match seen.host.as_str() {
+    world.upstream.respond(|seen| match seen.host.as_str() {
         "api.test" => Reply::redirect(302, "https://files.test/log?sig=1"),
         _ => Reply::new(200, "the log"),
     });
@@ -245,12 +245,13 @@ fn one_command_cannot_hold_more_than_its_share_of_tunnels() {
     setup.config["limits"] = json!({"max_tunnels": 3});
     let mut world = setup.start();
     let mut held: Vec<_> = (0..3).map(|_| connect(&world, "api.test:443")).collect();
-    assert!(held.iter().all(|(_, answer)| answer.status == 200));
+    assert!(held.iter().all(|(_, response)| response.status == 200));
     assert_eq!(connect(&world, "api.test:443").1.header("keyhatch-error"), Some("rate_limited"));
     world.upstream.assert_untouched();
     held.pop();
-    let _last =
-        eventually("a free place", || Some(connect(&world, "api.test:443")).filter(|(_, answer)| answer.status == 200));
+    let _last = eventually("a free place", || {
+        Some(connect(&world, "api.test:443")).filter(|(_, response)| response.status == 200)
+    });
     world.token = World::token(json!({"cmd": "cmd_2"}));
     curl(&world, &[TICKET]).ok();
 }

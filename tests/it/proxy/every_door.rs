@@ -49,13 +49,14 @@ fn every_door_gives_the_same_decisions() {
             result.header("keyhatch-error").or(result.json()["result"]["_meta"]["keyhatch/outcome"].as_str()),
             Some(expected)
         );
-        let answers = [
+        let responses = [
             world.call(tool, args),
             curl(&world, &[&request[..], &[&format!("https://api.test{path}")]].concat()),
             curl(&world, &[&request[..], &["--noproxy", "*", "-H", &bearer, &base]].concat()),
         ];
-        let decisions =
-            answers.each_ref().map(|answer| answer.header("keyhatch-error").or(answer.header("keyhatch-outcome")));
+        let decisions = responses
+            .each_ref()
+            .map(|response| response.header("keyhatch-error").or(response.header("keyhatch-outcome")));
         assert_eq!(decisions.map(|decision| decision.unwrap_or("ok")), [expected; 3], "{method} {path} {body}");
         let sent = world.upstream.requests().split_off(before);
         assert_eq!(sent.len(), if expected == "ok" { 4 } else { 0 });

@@ -43,7 +43,7 @@ fn malformed_chunks_end_the_connection_and_never_arrive_as_a_whole_body() {
 
 #[test]
 fn what_an_upstream_sends_past_its_answer_is_never_the_next_callers_answer() {
-    let answer = |body: &str| format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+    let response = |body: &str| format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len());
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut setup = Setup::new();
     setup.move_to("http", "api.test:8080");
@@ -51,7 +51,7 @@ fn what_an_upstream_sends_past_its_answer_is_never_the_next_callers_answer() {
     let world = setup.start();
     let (keep, answered) = mpsc::channel();
     std::thread::spawn(move || {
-        for text in [answer("first") + &answer("forged"), answer("second"), answer("third")] {
+        for text in [response("first") + &response("forged"), response("second"), response("third")] {
             let mut socket = listener.accept().unwrap().0;
             BufReader::new(&socket).lines().find(|line| line.as_ref().unwrap().is_empty());
             socket.write_all(text.as_bytes()).unwrap();
@@ -60,7 +60,7 @@ fn what_an_upstream_sends_past_its_answer_is_never_the_next_callers_answer() {
     });
     assert_eq!([world.ping().ok().body, world.ping().ok().body], ["first", "second"]);
     let [_first, mut second] = [(); 2].map(|()| answered.recv().unwrap());
-    second.write_all(answer("forged").as_bytes()).unwrap();
+    second.write_all(response("forged").as_bytes()).unwrap();
     std::thread::sleep(Duration::from_millis(200));
     assert_eq!(world.ping().ok().body, "third");
 }
@@ -71,7 +71,7 @@ fn an_http2_connection_is_shared_until_it_is_full() {
     let world = Setup::over(Protocol::Http2).start();
     world.ping().ok();
     let all_there = std::sync::Barrier::new(CALLS);
-    world.upstream.answer(move |_| Reply::new(200, all_there.wait().is_leader().to_string()));
+    world.upstream.respond(move |_| Reply::new(200, all_there.wait().is_leader().to_string()));
     std::thread::scope(|scope| {
         for number in 1..=CALLS {
             scope.spawn(|| world.ping().ok());

@@ -12,26 +12,26 @@ fn start() -> World {
     setup.start()
 }
 
-fn answer_with(world: &World, media_type: &'static str, body: &str) {
+fn respond_with(world: &World, media_type: &'static str, body: &str) {
     let body = body.to_string();
-    world.upstream.answer(move |_| Reply::new(200, body.clone()).header("content-type", media_type));
+    world.upstream.respond(move |_| Reply::new(200, body.clone()).header("content-type", media_type));
 }
 
 #[test]
 fn errors_with_no_result_are_a_failure_by_every_door() {
     let (world, mutation) = (start(), json!({"query": "mutation { open }"}));
     let body = r#"{"data":{"open":null},"errors":[{"message":"no"}]}"#;
-    answer_with(&world, "application/json", body);
+    respond_with(&world, "application/json", body);
     let by_base_url = format!("{}/to/api/v2", world.gateway.url().trim_end_matches("/connector"));
     let bearer = format!("Authorization: Bearer {}", world.token);
-    for answer in [
+    for response in [
         world.call("open", mutation.clone()),
         post(&world, URL, &mutation),
         post(&world, "https://api.test/graphql", &mutation),
         curl(&world, &["--noproxy", "*", "-H", &bearer, "--json", &mutation.to_string(), &by_base_url]),
     ] {
         assert_eq!(
-            (answer.status, answer.header("keyhatch-outcome"), &*answer.body),
+            (response.status, response.header("keyhatch-outcome"), &*response.body),
             (200, Some("upstream_error"), body)
         );
     }
@@ -61,13 +61,13 @@ fn an_answer_of_any_length_fails_only_if_it_has_errors_and_no_result() {
         (false, &format!(r#"{{"errors":["{long}"],"data":{{"a":1}}}}"#)),
         (false, &format!(r#"{{"errors":[1],"data":{{"a":"{long}"}}}}"#)),
     ] {
-        answer_with(&world, "application/graphql-response+json; charset=utf-8", body);
-        let answer = world.call("query", json!({"query": "{ a b }"})).ok();
-        assert_eq!(answer.header("keyhatch-outcome"), has_failed.then_some("upstream_error"), "{body:.80}");
-        assert!(answer.body == body);
+        respond_with(&world, "application/graphql-response+json; charset=utf-8", body);
+        let response = world.call("query", json!({"query": "{ a b }"})).ok();
+        assert_eq!(response.header("keyhatch-outcome"), has_failed.then_some("upstream_error"), "{body:.80}");
+        assert!(response.body == body);
     }
-    answer_with(&world, "text/plain", r#"{"errors":[1]}"#);
+    respond_with(&world, "text/plain", r#"{"errors":[1]}"#);
     assert_eq!(world.call("query", json!({"query": "{ a }"})).header("keyhatch-outcome"), Some("upstream_error"));
-    answer_with(&world, "application/json", r#"{"errors":[1]}"#);
+    respond_with(&world, "application/json", r#"{"errors":[1]}"#);
     assert_eq!(world.ping().ok().header("keyhatch-outcome"), None, "another tool's `errors` may be its result");
 }

@@ -38,9 +38,9 @@ fn assert_needs(id: &str, opt_in: &str, tools: &[&str], cases: &[Value]) {
     };
     let calls = || tools.iter().flat_map(|tool| cases.iter().map(move |case| (tool, case)));
     for (tool, case) in calls() {
-        let answer = send(&world, tool, case);
-        assert_eq!(answer.status, 403, "{tool} {case}");
-        assert_contains(&answer.refused(403, "not_granted"), opt_in);
+        let response = send(&world, tool, case);
+        assert_eq!(response.status, 403, "{tool} {case}");
+        assert_contains(&response.refused(403, "not_granted"), opt_in);
     }
     world.upstream.assert_untouched();
     world.grant()["tools"] = json!(["*", opt_in]);

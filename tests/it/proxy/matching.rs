@@ -49,8 +49,8 @@ fn a_where_holds_for_the_arguments_as_they_are_sent() {
         ("safe=on&p=web&safe=off", 422, "invalid_args"),
         ("safe=off&p=web", 403, "not_granted"),
     ] {
-        let answer = curl(&world, &[&format!("https://api.test/search?{query}")]);
-        assert_eq!((answer.status, answer.header("keyhatch-error")), (status, Some(code)), "{query}");
+        let response = curl(&world, &[&format!("https://api.test/search?{query}")]);
+        assert_eq!((response.status, response.header("keyhatch-error")), (status, Some(code)), "{query}");
     }
     for body in [r#"{"title":"a","project":"web"}"#, r#"{"title":"a","title":"b"}"#, r#"{"title":7}"#, "[]"] {
         post(&world, TICKETS, body).refused(422, "invalid_args");
@@ -106,13 +106,13 @@ fn nested_form_and_multipart_bodies_are_read_back() {
             curl(&world, &["--form", &pair, "--form", &file, "https://api.test/multipart"]),
         ]
     };
-    send("payroll").iter().for_each(|answer| drop(answer.refused(403, "constraint")));
+    send("payroll").iter().for_each(|response| drop(response.refused(403, "constraint")));
     post(&world, "https://api.test/json", json!({"fields": {"project": "web", "owner": "x"}}))
         .refused(422, "invalid_args");
     curl(&world, &["--form", "project=web", "--form", "project=payroll", "https://api.test/multipart"])
         .refused(422, "invalid_args");
     world.upstream.assert_untouched();
-    send("web").into_iter().for_each(|answer| drop(answer.ok()));
+    send("web").into_iter().for_each(|response| drop(response.ok()));
     let part = b"filename=\"a.bin\"\r\nContent-Type: application/octet-stream\r\n\r\n\xff\0\r\n";
     assert!(world.upstream.last().body.windows(part.len()).any(|window| window == part));
 }

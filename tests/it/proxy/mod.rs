@@ -85,10 +85,10 @@ pub fn exchange(stream: &mut (impl Read + Write), request: &str) -> TestResponse
     stream.write_all(request.replace('\n', "\r\n").as_bytes()).unwrap();
     let (mut reader, mut head) = (BufReader::with_capacity(1, stream), String::new());
     while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head).unwrap() > 0 {}
-    let mut answer = parse_head(&head);
-    let length = answer.header("content-length").map_or(0, |length| length.parse().unwrap());
-    reader.take(length).read_to_string(&mut answer.body).unwrap();
-    answer
+    let mut response = parse_head(&head);
+    let length = response.header("content-length").map_or(0, |length| length.parse().unwrap());
+    reader.take(length).read_to_string(&mut response.body).unwrap();
+    response
 }
 
 fn connect_request(world: &World, target: &str) -> String {
@@ -97,8 +97,8 @@ fn connect_request(world: &World, target: &str) -> String {
 
 pub fn connect(world: &World, target: &str) -> (TcpStream, TestResponse) {
     let mut socket = dial(world);
-    let answer = exchange(&mut socket, &connect_request(world, target));
-    (socket, answer)
+    let response = exchange(&mut socket, &connect_request(world, target));
+    (socket, response)
 }
 
 #[expect(deprecated, reason = "ring is the one provider in the build")]

@@ -85,7 +85,7 @@ fn the_gateway_checks_a_pack_that_it_sends_in_the_guests_place() {
 fn only_a_push_that_needs_approval_is_asked_not_to_be_thin() {
     let mut world = Repository::new("sha1", 0).world;
     const START: &str = "001f# service=git-receive-pack\n0000";
-    world.upstream.answer(|_| {
+    world.upstream.respond(|_| {
         let (reply, rest) = Reply::stream();
         [START, "000ca b", "\0cap\n0008c d\n0000"].into_iter().for_each(|piece| rest.send(piece));
         reply
@@ -120,9 +120,9 @@ fn reports() -> Vec<(String, &'static str)> {
     ]
 }
 
-fn answer_with(world: &World, report: &str, is_streamed: bool) {
+fn respond_with(world: &World, report: &str, is_streamed: bool) {
     let report = report.to_string();
-    world.upstream.answer(move |_| {
+    world.upstream.respond(move |_| {
         if !is_streamed {
             return Reply::new(200, report.clone());
         }
@@ -144,7 +144,7 @@ fn a_push_is_recorded_by_its_report_which_git_gets_unchanged() {
     let (repository, mut count) = (autonomous(), 0);
     for (report, outcome) in reports() {
         for is_streamed in [false, true] {
-            answer_with(&repository.world, &report, is_streamed);
+            respond_with(&repository.world, &report, is_streamed);
             assert_eq!(repository.push(WHOLE).ok().body, report);
             count += 1;
             assert_eq!(repository.world.records(count)[count - 1]["outcome"], outcome, "{report:?} {is_streamed}");
@@ -157,7 +157,7 @@ fn an_approval_s_result_is_the_report_s_whoever_sends_the_push() {
     for (report, outcome) in &reports()[..2] {
         for run in [false, true] {
             let repository = Repository::new("sha1", 0);
-            answer_with(&repository.world, report, true);
+            respond_with(&repository.world, report, true);
             let approval = repository.approve(repository.push(WHOLE), run);
             if !run {
                 repository.push(WHOLE).ok();
@@ -179,7 +179,7 @@ fn progress_and_keep_alive_packets_reach_git_before_the_report() {
     let repository = autonomous();
     let world = &repository.world;
     repository.push(WHOLE).ok();
-    let rest = world.upstream.answer_stream(&[]);
+    let rest = world.upstream.respond_stream(&[]);
     let mut git = guest(world, "curl", &["--silent", "--no-buffer", "--data-binary", "@body", URL]);
     let (mut git, mut sent) = (world.dir.spawn(&mut git, "git.log"), String::new());
     for piece in [packet("\x01"), packet("\x02Checking\r"), packet("\x01")] {

@@ -83,7 +83,7 @@ fn a_gigabyte_goes_up_in_constant_memory() {
 fn an_event_arrives_at_once_and_a_stream_that_dies_is_an_error() {
     for version in ["--http1.1", "--http2"] {
         let world = Setup::new().start();
-        let rest = world.upstream.answer_stream(&[("content-type", "text/event-stream")]);
+        let rest = world.upstream.respond_stream(&[("content-type", "text/event-stream")]);
         let mut curl = guest(&world, "curl", &[version, "--silent", "--no-buffer", TICKET])
             .stdout(Stdio::piped())
             .spawn()
@@ -99,24 +99,24 @@ fn an_event_arrives_at_once_and_a_stream_that_dies_is_an_error() {
 #[test]
 fn head_tells_the_length_and_an_old_client_gets_no_chunks() {
     let world = Setup::new().start();
-    world.upstream.answer(|_| Reply::new(200, "twelve bytes"));
+    world.upstream.respond(|_| Reply::new(200, "twelve bytes"));
     for version in ["--http1.1", "--http2"] {
         assert_eq!(curl(&world, &[version, "--head", TICKET]).ok().header("content-length"), Some("12"));
         assert_eq!(world.upstream.last().method, "HEAD");
     }
-    world.upstream.answer_stream(&[]).send("streamed");
-    let answer = curl(&world, &["--http1.0", "--raw", TICKET]);
-    assert_eq!((answer.header("transfer-encoding"), answer.body.as_str()), (None, "streamed"));
+    world.upstream.respond_stream(&[]).send("streamed");
+    let response = curl(&world, &["--http1.0", "--raw", TICKET]);
+    assert_eq!((response.header("transfer-encoding"), response.body.as_str()), (None, "streamed"));
 }
 
 #[test]
 fn trailers_are_passed_on_scrubbed() {
     let world = Setup::over(Protocol::Http2).start();
-    let rest = world.upstream.answer_stream(&[]);
+    let rest = world.upstream.respond_stream(&[]);
     rest.send("body");
     rest.trailer("grpc-message", &format!("bad key {SECRET}"));
-    let answer = curl(&world, &["--http2", "-H", "TE: trailers", TICKET]).ok();
-    assert_eq!(answer.header("grpc-message").unwrap(), format!("bad key {}", "*".repeat(SECRET.len())));
+    let response = curl(&world, &["--http2", "-H", "TE: trailers", TICKET]).ok();
+    assert_eq!(response.header("grpc-message").unwrap(), format!("bad key {}", "*".repeat(SECRET.len())));
     assert_eq!(world.upstream.last().header("te"), Some("trailers"));
 }
 

@@ -30,7 +30,7 @@ fn haproxy(dir: &TestDir, port: u16, ports: &[[u16; 2]]) -> Process {
 fn every_promise_holds_while_replicas_die_and_the_database_crashes() {
     let failures: usize = if std::env::var_os("KEYHATCH_FAULTS").is_some() { 60 } else { 6 };
     let mut cluster = Cluster::start(Setup::new(), 0);
-    cluster.setup.upstream.answer(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
+    cluster.setup.upstream.respond(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
     let (front, ports) = (free_port(), [(); 3].map(|()| [free_port(), free_port()]));
     for [guest, metrics] in ports {
         let (dir, mut config) = (cluster.machine(), cluster.setup.config.clone());
@@ -53,12 +53,12 @@ fn every_promise_holds_while_replicas_die_and_the_database_crashes() {
             let project = format!("{command}-{}", numbers.fetch_add(1, SeqCst));
             let call = json!({"verb": "call", "connector": "api", "tool": "create_ticket", "args": {"project": project, "title": "t"}});
             let request = http().post(format!("http://127.0.0.1:{front}/connector"));
-            let answer = request
+            let response = request
                 .header("authorization", format!("Bearer {token}"))
                 .send(call.to_string())
                 .map(TestResponse::from);
-            assert!(!answer.as_ref().is_ok_and(|answer| answer.body.contains(SECRET)));
-            if answer.is_ok_and(|answer| answer.status == 200) {
+            assert!(!response.as_ref().is_ok_and(|response| response.body.contains(SECRET)));
+            if response.is_ok_and(|response| response.status == 200) {
                 answered.push(project);
                 done.fetch_add(1, SeqCst);
             } else {

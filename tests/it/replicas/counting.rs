@@ -65,10 +65,10 @@ fn a_rate_holds_across_replicas_and_its_refusals_cost_no_calls() {
     let mut setup = Setup::new();
     setup.grant()["rate"] = json!("20/h");
     let cluster = Cluster::start(setup, 3);
-    let answers = race(60, |racer| cluster.ping(racer, &World::token(json!({"cmd": format!("cmd_{}", racer % 4)}))));
-    for answer in answers.iter().filter(|answer| answer.status != 200) {
-        answer.refused(429, "rate_limited");
-        assert!(answer.header("retry-after").unwrap().parse::<u64>().unwrap() > 3000);
+    let responses = race(60, |racer| cluster.ping(racer, &World::token(json!({"cmd": format!("cmd_{}", racer % 4)}))));
+    for response in responses.iter().filter(|response| response.status != 200) {
+        response.refused(429, "rate_limited");
+        assert!(response.header("retry-after").unwrap().parse::<u64>().unwrap() > 3000);
     }
     assert_eq!(cluster.received(), 20);
     eventually("the leases to go back", || {

@@ -19,7 +19,7 @@ fn a_redirect_to_a_download_host_opens_that_url_at_every_replica_for_one_command
     let spec = setup.config["workspaces"]["acme"].take();
     setup.config["workspaces"] = json!({});
     let cluster = Cluster::start(setup, 2);
-    cluster.setup.upstream.answer(|seen| match seen.host.as_str() {
+    cluster.setup.upstream.respond(|seen| match seen.host.as_str() {
         "api.test" => Reply::redirect(302, SIGNED),
         _ => Reply::new(200, "the log"),
     });

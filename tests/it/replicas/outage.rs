@@ -15,9 +15,10 @@ fn with_relay() -> (Cluster, Arc<Relay>) {
 }
 
 fn wait_until_unready(gateway: &Gateway) {
-    let answer =
-        eventually("the replica to notice", || Some(gateway.probe("/readyz")).filter(|answer| answer.status == 503));
-    assert_contains(&answer.body, "the store is down");
+    let response = eventually("the replica to notice", || {
+        Some(gateway.probe("/readyz")).filter(|response| response.status == 503)
+    });
+    assert_contains(&response.body, "the store is down");
 }
 
 #[test]
@@ -81,7 +82,7 @@ fn a_replica_that_is_cut_off_ends_its_tunnels_and_streams() {
         socket.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
         socket
     };
-    let (mut socket, mut stream, _rest) = (dial(), dial(), cluster.setup.upstream.answer_stream(&[]));
+    let (mut socket, mut stream, _rest) = (dial(), dial(), cluster.setup.upstream.respond_stream(&[]));
     let authorization = format!("Authorization: Bearer {}\n\n", token());
     exchange(&mut stream, &format!("GET /to/api/ping HTTP/1.1\nHost: x\n{authorization}")).ok();
     exchange(&mut socket, &format!("CONNECT api.test:443 HTTP/1.1\nProxy-{authorization}")).ok();

@@ -10,9 +10,9 @@ fn gated() -> Setup {
 }
 
 fn held(cluster: &Cluster, replica: usize) -> String {
-    let answer = cluster.write(replica, &token());
-    answer.refused(403, "approval_pending");
-    answer.json()["error"]["approval_id"].as_str().unwrap().into()
+    let response = cluster.write(replica, &token());
+    response.refused(403, "approval_pending");
+    response.json()["error"]["approval_id"].as_str().unwrap().into()
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn what_one_replica_stores_or_revokes_holds_at_all_within_a_second() {
 fn a_write_is_held_at_one_replica_approved_at_another_and_sent_once() {
     let mut setup = gated();
     let hook = Upstream::start(&setup.ca, Protocol::Plain);
-    hook.answer(|_| {
+    hook.respond(|_| {
         std::thread::sleep(Duration::from_millis(600));
         Reply::new(204, "")
     });
@@ -65,8 +65,8 @@ fn a_write_is_held_at_one_replica_approved_at_another_and_sent_once() {
     cluster.setup.upstream.assert_untouched();
 
     api(cluster.at(1), &format!("POST /api/approvals/{id}/approve"), json!({}));
-    let answers = race(12, |racer| cluster.write(racer, &token()));
-    assert_eq!((answers.iter().filter(|answer| answer.status == 200).count(), cluster.received()), (1, 1));
+    let responses = race(12, |racer| cluster.write(racer, &token()));
+    assert_eq!((responses.iter().filter(|response| response.status == 200).count(), cluster.received()), (1, 1));
 
     eventually("the events", || (cluster.database.sql("SELECT count(*) FROM chores") == "0").then_some(()));
     let events: Vec<_> = hook.requests().iter().map(|seen| seen.header("webhook-id").unwrap().to_string()).collect();
@@ -99,7 +99,7 @@ fn an_approval_to_run_is_sent_once_even_if_the_replica_that_took_it_died() {
 fn one_oauth_refresh_serves_the_fleet() {
     let mut setup = Setup::new();
     let (provider, uses) = (Upstream::start(&setup.ca, Protocol::Http1), AtomicUsize::new(0));
-    provider.answer(move |seen| {
+    provider.respond(move |seen| {
         std::thread::sleep(Duration::from_millis(300));
         let used = uses.fetch_add(1, Ordering::SeqCst);
         if !seen.text().contains(&format!("refresh_token=refresh-token-{used}")) {
@@ -120,10 +120,9 @@ fn one_oauth_refresh_serves_the_fleet() {
 
     for round in 1..=2 {
         let current = format!("Bearer access-token-{round}");
-        cluster
-            .setup
-            .upstream
-            .answer(move |seen| Reply::new(if seen.header("authorization") == Some(&current) { 200 } else { 401 }, ""));
+        cluster.setup.upstream.respond(move |seen| {
+            Reply::new(if seen.header("authorization") == Some(&current) { 200 } else { 401 }, "")
+        });
         race(12, |racer| cluster.ping(racer, &token()).ok());
         assert_eq!(provider.requests().len(), round);
     }

@@ -60,7 +60,7 @@ fn pip_and_npm_install_from_an_allowed_index() {
     let pack = "tar czf greet.tgz package && cd wheel && python3 -m zipfile -c ../greet-1-py3-none-any.whl *";
     Output::of(&mut setup.dir.command("sh", &["-c", pack]), "").ok();
     let folder = setup.dir.path("");
-    setup.upstream.answer(move |seen| match seen.target.as_str() {
+    setup.upstream.respond(move |seen| match seen.target.as_str() {
         "/simple/greet/" => {
             Reply::new(200, "<a href='/greet-1-py3-none-any.whl'>greet-1-py3-none-any.whl</a>").header("content-type", "text/html")
         }
@@ -111,7 +111,7 @@ fn github(seen: &ReceivedRequest) -> Reply {
 fn gh_acts_on_the_account_and_cannot_go_beyond_its_tools() {
     let mut setup = with_tools();
     setup.stand_in_for(&["api.github.com", "github.com"]);
-    setup.upstream.answer(github);
+    setup.upstream.respond(github);
     setup.dir.env.extend(
         [("GITHUB_TOKEN", SECRET), ("GH_NO_UPDATE_NOTIFIER", "1"), ("GH_TELEMETRY", "0")]
             .map(|(k, v)| (k.into(), v.into())),

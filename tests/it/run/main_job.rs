@@ -10,7 +10,7 @@ use super::*;
 fn a_guest_reads_at_once_and_writes_after_approval_with_nh_and_curl() {
     let mut setup = fixture();
     setup.config["approvals"]["wait"] = "60s".into();
-    setup.upstream.answer(|seen| Reply::new(200, format!("{}\n", seen.header("authorization").unwrap())));
+    setup.upstream.respond(|seen| Reply::new(200, format!("{}\n", seen.header("authorization").unwrap())));
     let script = r#"set -e; nh call api ping; curl -fsS https://api.test/ping
         nh call api create_ticket '{"project": "web", "title": "By nh"}'
         curl -fsS --json '{"title": "By curl"}' https://api.test/projects/web/tickets
@@ -72,7 +72,7 @@ fn with_git_server() -> Setup {
     Output::of(&mut setup.dir.command("bash", &["-ec", create]), "").ok();
 
     let served = setup.dir.path("served");
-    setup.upstream.answer(move |seen| {
+    setup.upstream.respond(move |seen| {
         let service = seen.target.rsplit_once("git-").unwrap().1;
         let mut git = Command::new("git");
         git.env_clear().env("PATH", search_path()).args([service, "--stateless-rpc"]);

@@ -50,7 +50,7 @@ fn a_run_and_a_gateway_share_a_ceiling_and_the_gateway_stores_what_a_killed_run_
     let mut command = run_command(&world, "--workspace acme --command job --max-calls 3", "nh call api ping");
     let (send, pid) = std::sync::mpsc::channel();
     let pid = std::sync::Mutex::new(pid);
-    world.upstream.answer(move |_| {
+    world.upstream.respond(move |_| {
         rustix::process::kill_process(pid.lock().unwrap().recv().unwrap(), Signal::KILL).unwrap();
         Reply::hang_up()
     });
@@ -58,7 +58,7 @@ fn a_run_and_a_gateway_share_a_ceiling_and_the_gateway_stores_what_a_killed_run_
     send.send(Pid::from_child(&running.0)).unwrap();
     running.0.wait().unwrap();
 
-    world.upstream.answer(|_| Reply::json(200, json!({})));
+    world.upstream.respond(|_| Reply::json(200, json!({})));
     world.ping_with(&token).ok();
     world.ping_with(&token).refused(403, "call_ceiling");
     assert_eq!(world.upstream.requests().len(), 3);

@@ -40,14 +40,14 @@ impl FakeNango {
     pub fn start(ca: &Ca, integrations: &[&str]) -> Self {
         let state = State { integrations: integrations.iter().map(|&key| key.into()).collect(), ..State::default() };
         let nango = Self { upstream: Upstream::start(ca, Protocol::Plain), state: Arc::new(state.into()) };
-        nango.upstream.answer(nango.handler());
+        nango.upstream.respond(nango.handler());
         nango
     }
 
     /// The default handler, for a test that wraps or restores it.
     pub fn handler(&self) -> impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static {
         let state = self.state.clone();
-        move |seen| state.lock().unwrap().answer(seen)
+        move |seen| state.lock().unwrap().respond(seen)
     }
 
     pub fn url(&self) -> String {
@@ -95,7 +95,7 @@ impl State {
         id
     }
 
-    fn answer(&mut self, seen: &ReceivedRequest) -> Reply {
+    fn respond(&mut self, seen: &ReceivedRequest) -> Reply {
         match seen.header("authorization").and_then(|value| value.strip_prefix("Bearer ")) {
             None => return error(401, "missing_auth_header"),
             Some(key) if !is_uuid_v4(key) => return error(401, "invalid_secret_key_format"),

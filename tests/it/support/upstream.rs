@@ -151,20 +151,20 @@ impl Upstream {
         Self { address, shared, task }
     }
 
-    pub fn answer(&self, handler: impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static) {
+    pub fn respond(&self, handler: impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static) {
         *self.shared.handler.lock().unwrap() = Arc::new(handler);
     }
 
     /// Answers the next request with a stream that the test feeds.
-    pub fn answer_stream(&self, headers: &[(&str, &str)]) -> BodySender {
+    pub fn respond_stream(&self, headers: &[(&str, &str)]) -> BodySender {
         let (reply, rest) = Reply::stream();
         let reply = Mutex::new(Some(headers.iter().fold(reply, |reply, (name, value)| reply.header(name, value))));
-        self.answer(move |_| reply.lock().unwrap().take().unwrap());
+        self.respond(move |_| reply.lock().unwrap().take().unwrap());
         rest
     }
 
     /// New connections get these bytes after their first read, and are then dropped without a TLS close_notify.
-    pub fn answer_raw(&self, bytes: impl Into<Vec<u8>>) {
+    pub fn respond_raw(&self, bytes: impl Into<Vec<u8>>) {
         *self.shared.raw.lock().unwrap() = Some(bytes.into());
     }
 
