@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn only_granted_tools_run_and_a_token_only_narrows() {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     setup.grant()["tools"] = json!(["ping", "get_ticket"]);
     let world = setup.start();
     world.write().refused(403, "not_granted");

@@ -8,7 +8,7 @@ const ISSUES: [&str; 5] =
     ["call", "github", "list_issues", r#"{"owner": "acme", "repo": "web", "per_page": 2}"#, "--all"];
 
 fn built_in(connector: &str, host: &str) -> Setup {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     setup.stand_in_for(&[host]);
     (setup.config["credentials"]["key"]["connector"], setup.grant()["connector"]) =
         (connector.into(), connector.into());
@@ -146,7 +146,7 @@ fn only_one_parameter_is_taken_from_a_link_wherever_it_leads() {
 
 #[test]
 fn every_built_in_list_with_a_page_argument_declares_where_its_example_has_the_items() {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     let grants =
         ["github", "slack", "spreadsheet"].map(|id| json!({"connector": id, "credential": null, "tools": "*"}));
     setup.config["workspaces"]["acme"]["connectors"] = json!(grants);

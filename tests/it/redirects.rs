@@ -167,7 +167,7 @@ fn a_renamed_repository_is_followed_by_a_grant_that_covers_its_new_name() {
         (json!({"owner": "acme"}), 200, &[lookup, moved]),
         (json!({"owner": "acme", "repo": "web"}), 403, &[lookup]),
     ] {
-        let mut setup = Setup::new();
+        let mut setup = Setup::new().with_built_ins();
         setup.stand_in_for(&["api.github.com"]);
         setup.config["credentials"]["key"]["connector"] = json!("github");
         *setup.grant() = json!({"connector": "github", "credential": "key", "tools": ["get_issue"], "where": limits});

@@ -17,7 +17,7 @@ const SHOWN: [&str; 6] =
 
 /// Nothing in it expires for ten years, the longest that a setting allows.
 fn fixture(database: Option<&Postgres>) -> Setup {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     setup.grant()["autonomous"] = json!(false);
     setup.config["limits"] = json!({"max_ttl": "3650d"});
     setup.config["approvals"]["ttl"] = json!("3650d");

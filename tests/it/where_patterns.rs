@@ -13,7 +13,7 @@ fn get_ticket(world: &World, workspace: &str, project: &str) -> TestResponse {
 
 #[test]
 fn a_file_an_import_the_api_and_flags_all_refuse_it() {
-    let mut world = Setup::new().start();
+    let mut world = Setup::new().with_built_ins().start();
     world.dir.env.insert("GITHUB_TOKEN".into(), SECRET.into());
     for (patterns, said) in [
         (&["*", "!secret"][..], [EXCLUSION, "list what is allowed"]),

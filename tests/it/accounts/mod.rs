@@ -47,7 +47,7 @@ fn stand_in_for(host: &str, setup: &mut Setup) -> Upstream {
 
 /// A Nango with an integration for reading spreadsheets and one for writing them, and no workspace in the file.
 pub fn with_sheets_at_nango() -> (Setup, FakeNango, FakeSheets) {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     let nango = FakeNango::start(&setup.ca, &["sheets-read", "sheets-write", "drive"]);
     nango.configure(&mut setup.dir);
     let sheets = FakeSheets::start(&mut setup);

@@ -1,7 +1,7 @@
 use super::*;
 
 fn with_slack() -> (Setup, Upstream) {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     let slack = stand_in_for("slack.com", &mut setup);
     (setup.config["credentials"]["key"]["connector"], setup.grant()["connector"]) = ("slack".into(), "slack".into());
     (setup, slack)

@@ -6,7 +6,7 @@ const ODD_TAB: &str = "Bob's \"Q1/Q2\" 100% ü!A1?#";
 
 /// With a credential of the connector's own scheme, whose token is minted at a stand-in for Google's endpoint.
 fn start(limits: Value) -> (World, FakeSheets, Upstream) {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     let (sheets, oauth) = (FakeSheets::start(&mut setup), stand_in_for("oauth2.googleapis.com", &mut setup));
     oauth.respond(|_| Reply::json(200, json!({"access_token": TOKEN, "expires_in": 3599})));
     sheets.accept(TOKEN, WRITE_SCOPE);

@@ -136,7 +136,7 @@ fn every_list_can_be_walked_a_page_at_a_time() {
 
 #[test]
 fn lists_are_filtered() {
-    let mut setup = gated();
+    let mut setup = gated().with_built_ins();
     setup.connector["category"] = json!("tickets");
     let world = setup.start();
     put(&world, "credentials/theirs", json!({"connector": "api", "actor": "42", "fields": {"token": "secret-value"}}));

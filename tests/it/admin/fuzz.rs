@@ -5,7 +5,7 @@ use super::*;
 #[test]
 #[ignore = "needs Schemathesis"]
 fn schemathesis_finds_no_server_error_and_no_answer_that_breaks_the_description() {
-    let mut setup = gated();
+    let mut setup = gated().with_built_ins();
     // Nango is not called, since no key is set. Its address is on loopback all the same.
     setup.dir.env.insert("NANGO_HOST".into(), format!("https://{}", setup.upstream.address));
     let world = setup.start();

@@ -22,7 +22,7 @@ fn assert_escaped(page: &str, places: &[&str]) {
 
 #[test]
 fn a_declarations_text_is_escaped_in_each_place() {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     for key in ["name", "description", "category"] {
         setup.connector[key] = hostile(key).into();
     }
@@ -62,7 +62,7 @@ fn a_declarations_text_is_escaped_in_each_place() {
 
 #[test]
 fn a_guests_text_is_escaped_in_each_place() {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     setup.connector["tools"][1]["input"]["additionalProperties"] = json!(true);
     let world = with_team(setup, json!("*"));
     let token = World::token(json!({"ws": "team", "cmd": hostile("command"), "session": hostile("session")}));
@@ -115,7 +115,7 @@ fn an_upstreams_text_is_escaped_in_each_place() {
 
 #[test]
 fn a_hosts_text_and_an_addresses_are_escaped_in_each_place() {
-    let world = Setup::new().start();
+    let world = Setup::new().with_built_ins().start();
     let grant = json!({"connector": "api", "credential": null, "tools": ["get_ticket"], "where": {"project": hostile("limit")}});
     api(
         &world,
@@ -164,7 +164,7 @@ fn no_template_marks_anything_as_safe() {
 #[test]
 fn text_stays_text_in_the_csv() {
     let world = with_team(
-        Setup::new(),
+        Setup::new().with_built_ins(),
         json!(["ping", {"name": "create_ticket", "autonomous": true, "where": {"project": ["a", "b,\"c"]}}]),
     );
     let actors =

@@ -117,7 +117,7 @@ fn a_server_that_has_not_listed_its_tools_is_not_shown_as_harmless() {
 
 #[test]
 fn hosts_methods_and_every_write_of_a_large_grant_are_shown() {
-    let world = with_team(Setup::new(), json!([]));
+    let world = with_team(Setup::new().with_built_ins(), json!([]));
     let open = json!({"connector": "http", "hosts": ["other.test"], "tools": ["delete"]});
     let github = json!({"connector": "github", "id": "api", "tools": ["*", {"name": "git_push", "autonomous": true}]});
     let allow = json!(["any.test", {"host": "get.test", "methods": ["GET"]}]);

@@ -17,7 +17,7 @@ fn decide_first(world: &World, decision: &str) {
 
 #[test]
 fn a_goal_suggests_reads_first_and_grants_nothing_until_each_is_accepted() {
-    let world = Setup::new().start();
+    let world = Setup::new().with_built_ins().start();
     api(&world, "PUT /api/workspaces/team", json!({"goal": "Keep TRACK of our sales Leads."}));
     let (reads, writes) = (
         json!(["goal", "spreadsheet", ["list_rows", "read_range"]]),
@@ -38,7 +38,7 @@ fn a_goal_suggests_reads_first_and_grants_nothing_until_each_is_accepted() {
 
 #[test]
 fn suggestions_follow_the_goal_and_never_guess_at_a_delete() {
-    let world = with_team(Setup::new(), json!([]));
+    let world = with_team(Setup::new().with_built_ins(), json!([]));
     let client = Client::admin(&world);
     let suggested = |goal| {
         client.change(&world, "/workspaces/team", &[("goal", goal)]).taken();
@@ -58,7 +58,7 @@ fn suggestions_follow_the_goal_and_never_guess_at_a_delete() {
 
 #[test]
 fn a_refused_call_suggests_its_tool_if_the_catalogue_has_it() {
-    let world = with_team(Setup::new(), json!(["get_ticket"]));
+    let world = with_team(Setup::new().with_built_ins(), json!(["get_ticket"]));
     let token = World::token(json!({"ws": "team", "tools": ["api.ping"]}));
     for (connector, tool) in [
         ("api", "create_ticket"),
@@ -79,7 +79,7 @@ fn a_refused_call_suggests_its_tool_if_the_catalogue_has_it() {
 
 #[test]
 fn a_tool_that_a_limit_rules_out_is_not_granted_by_a_suggestion() {
-    let world = with_team(Setup::new(), json!([]));
+    let world = with_team(Setup::new().with_built_ins(), json!([]));
     let grant = json!({"connector": "api", "tools": [], "where": {"project": "web"}});
     api(&world, "PUT /api/workspaces/team", json!({"connectors": [grant]}));
     let accept = |tools| {
@@ -95,7 +95,7 @@ fn a_tool_that_a_limit_rules_out_is_not_granted_by_a_suggestion() {
 
 #[test]
 fn a_guest_cannot_bury_the_page_in_suggestions() {
-    let world = with_team(Setup::new(), json!([]));
+    let world = with_team(Setup::new().with_built_ins(), json!([]));
     api(&world, "PUT /api/workspaces/team/grants/github", json!({"connector": "github", "tools": []}));
     let tools = api(&world, "GET /api/connectors?category=development", Value::Null)["items"][0]["tools"].take();
     for tool in &tools.as_array().unwrap()[..15] {
@@ -106,7 +106,7 @@ fn a_guest_cannot_bury_the_page_in_suggestions() {
 
 #[test]
 fn tools_that_have_gone_unused_for_a_month_are_suggested_for_removal() {
-    let world = with_team(Setup::new(), json!("*"));
+    let world = with_team(Setup::new().with_built_ins(), json!("*"));
     team_calls(&world, "ping", json!({})).ok();
     plant(&world, [(31 * 86_400, json!({"workspace": "team", "tool": "get_ticket"}))].into_iter());
     assert_eq!(open(&world), json!([]), "they were only just granted");

@@ -57,7 +57,7 @@ fn the_gateway_is_the_only_route_out_of_the_guests_network() {
 
 #[test]
 fn the_example_environment_has_names_only_and_a_gateway_starts_with_it() {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     let example = std::fs::read_to_string(repository().join("deploy/.env.example")).unwrap();
     for line in example.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         setup.dir.env.insert(line.strip_suffix('=').expect(line).into(), String::new());

@@ -9,7 +9,7 @@ fn pack(dir: &TestDir, nh: impl AsRef<std::path::Path>) -> Output {
 #[test]
 #[ignore = "needs groff and the static nh"]
 fn the_tarball_unpacks_into_working_programs_completions_and_man_pages() {
-    let setup = Setup::new();
+    let setup = Setup::new().with_built_ins();
     let dir = setup.save();
     pack(dir, built("nh")).ok();
     let script = r#"

@@ -77,7 +77,7 @@ fn the_pods_ports_and_variables_are_those_of_the_configuration() {
 #[test]
 #[ignore = "needs kustomize and PostgreSQL"]
 fn a_gateway_serves_with_the_config_map() {
-    let (mut setup, database) = (Setup::new(), Postgres::start());
+    let (mut setup, database) = (Setup::new().with_built_ins(), Postgres::start());
     crate::replicas::use_database(&mut setup, &database);
     let mut config = Manifests::build().config();
     for key in ["listen", "state_dir"] {

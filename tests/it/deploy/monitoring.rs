@@ -49,7 +49,7 @@ fn each_alert_fires_in_its_test_and_only_there() {
 #[test]
 #[ignore = "needs Prometheus"]
 fn prometheus_scrapes_the_gateway_and_has_data_for_each_panel_and_alert() {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     let (certificate, key) = setup.ca.issue(&["127.0.0.1"]);
     setup.dir.write("admin.pem", certificate + &key);
     setup.config["tls"] = json!({"admin": {"cert": "admin.pem", "key": "admin.pem"}});

@@ -6,7 +6,7 @@ const PYTHON: &str = r#""$TOOLS/venv/bin/python" "$SCRIPTS/mcp_client.py""#;
 const NODE: &str = r#"NODE_PATH="$TOOLS/node/node_modules" node "$SCRIPTS/mcp_client.cjs""#;
 
 fn fixture() -> Setup {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     setup.dir.env.insert("TOOLS".into(), built("tools").display().to_string());
     setup.dir.env.insert("SCRIPTS".into(), repository().join("tests/it/scripts").display().to_string());
     setup

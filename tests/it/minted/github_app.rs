@@ -33,7 +33,7 @@ fn github(seen: &ReceivedRequest) -> Reply {
 /// The built-in connector with an App, on the grant's `terms`.
 fn with_app(terms: Value) -> Setup {
     LazyLock::force(&DESCRIPTION);
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     setup.upstream = Upstream::start_as(&setup.ca, Protocol::Http2, &["api.github.com", "api.test"]);
     setup.upstream.respond(github);
     let address = setup.upstream.address.to_string();

@@ -60,7 +60,7 @@ fn failure(description: impl ToString, flags: &[&str]) -> String {
 fn start(mut setup: Setup, description: impl ToString, flags: &[&str]) -> (World, String) {
     let output = import(&setup.dir, description, flags).ok();
     setup.dir.write("imported.yaml", output.stdout);
-    setup.config["connectors"] = json!(["imported.yaml"]);
+    setup.config["connectors"][0] = "imported.yaml".into();
     (setup.start(), output.stderr)
 }
 

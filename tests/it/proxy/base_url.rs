@@ -10,7 +10,7 @@ fn direct(world: &World, args: &[&str]) -> TestResponse {
 
 /// The built-in connector `id`, on a local server.
 fn with_models(id: &str) -> Setup {
-    let (mut setup, host) = (Setup::new(), format!("api.{id}.com"));
+    let (mut setup, host) = (Setup::new().with_built_ins(), format!("api.{id}.com"));
     setup.stand_in_for(&[&host]);
     setup.config["credentials"]["key"]["connector"] = id.into();
     *setup.grant() = json!({"connector": id, "credential": "key", "tools": "*"});

@@ -5,7 +5,7 @@ use super::*;
 const URL: &str = "https://a.example/";
 
 fn start(id: &str) -> World {
-    let (mut setup, host) = (Setup::new(), format!("api.{id}.com"));
+    let (mut setup, host) = (Setup::new().with_built_ins(), format!("api.{id}.com"));
     setup.stand_in_for(&[&host]);
     setup.config["credentials"]["key"]["connector"] = id.into();
     *setup.grant() = json!({"connector": id, "credential": "key", "tools": "*", "autonomous": true});

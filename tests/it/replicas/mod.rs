@@ -31,8 +31,8 @@ struct Replica {
 }
 
 impl Cluster {
-    fn start(mut setup: Setup, replicas: usize) -> Self {
-        let database = Postgres::start();
+    fn start(setup: Setup, replicas: usize) -> Self {
+        let (mut setup, database) = (setup.with_built_ins(), Postgres::start());
         use_database(&mut setup, &database);
         let mut cluster = Self { replicas: Vec::new(), setup, database };
         cluster.setup.save();

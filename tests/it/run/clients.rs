@@ -109,7 +109,7 @@ fn github(seen: &ReceivedRequest) -> Reply {
 #[test]
 #[ignore = "needs gh"]
 fn gh_acts_on_the_account_and_cannot_go_beyond_its_tools() {
-    let mut setup = with_tools();
+    let mut setup = with_tools().with_built_ins();
     setup.stand_in_for(&["api.github.com", "github.com"]);
     setup.upstream.respond(github);
     setup.dir.env.extend(

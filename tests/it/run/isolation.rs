@@ -31,7 +31,7 @@ fn the_gateway_is_all_that_the_network_holds() {
 
 #[test]
 fn no_variable_holds_a_secret() {
-    let mut setup = fixture();
+    let mut setup = fixture().with_built_ins();
     setup.dir.write("token", "the-key-in-a-file\n");
     setup.config["credentials"]["filed"] = json!({"connector": "github", "fields": {"token": {"file": "token"}}});
     let planted = [
@@ -61,7 +61,7 @@ fn no_variable_holds_a_secret() {
 #[test]
 #[ignore = "needs util-linux"]
 fn secret_files_and_sockets_are_out_of_sight_and_stay_so() {
-    let mut setup = fixture();
+    let mut setup = fixture().with_built_ins();
     setup.config["credentials"]["filed"] = json!({"connector": "github", "fields": {"token": {"file": "token"}}});
     let files = [
         "token",

@@ -65,7 +65,7 @@ fn with_git_server() -> Setup {
     let mut setup = fixture();
     setup.stand_in_for(&["gitea.example"]);
     setup.dir.env.insert("GITEA_TOKEN".into(), SECRET.into());
-    setup.config["connectors"] = json!([repository().join("config/examples/gitea.yaml")]);
+    setup.config["connectors"][0] = json!(repository().join("config/examples/gitea.yaml"));
     let create =
         "git init -q -b main seed; git -C seed -c user.name=A -c user.email=a@api.test commit -q --allow-empty -m One
         git clone -q --bare seed served";

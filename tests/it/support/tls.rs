@@ -11,9 +11,13 @@ pub struct Ca(CertifiedIssuer<'static, KeyPair>);
 
 impl Ca {
     pub fn new() -> Self {
+        Self::named("Test CA")
+    }
+
+    pub fn named(name: &str) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.distinguished_name.push(DnType::CommonName, "Test CA");
+        params.distinguished_name.push(DnType::CommonName, name);
         Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
     }
 

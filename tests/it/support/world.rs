@@ -11,6 +11,9 @@ use super::{
 
 pub const SECRET: &str = "s3cr3t/Key+with=odd~chars_0123456789";
 
+/// Compiling these takes most of each start of a debug build, so the default setup replaces them with stubs.
+const LARGE_BUILT_INS: [&str; 5] = ["anthropic", "github", "openai", "slack", "spreadsheet"];
+
 /// The files and servers of a test, which it may change before it starts the gateway.
 pub struct Setup {
     pub dir: TestDir,
@@ -36,8 +39,17 @@ impl Setup {
         let (mut dir, ca, dns) = (TestDir::new(), Ca::new(), Dns::start());
         let upstream = Upstream::start(&ca, protocol);
         dir.write("ca.pem", ca.pem());
+        // The machine's own roots are slow to load, and no test should depend on them.
+        dir.write("system-roots.pem", Ca::named("System CA").pem());
+        dir.env.insert("SSL_CERT_FILE".into(), dir.path("system-roots.pem").to_str().unwrap().into());
         dir.env.insert("API_KEY".into(), SECRET.into());
         dir.env.insert("KEYHATCH_LOG".into(), "trace".into());
+        for id in LARGE_BUILT_INS {
+            let tool = json!({"name": "stub", "method": "GET", "url": "https://stub.test/"});
+            let stub =
+                json!({"schema": 1, "id": id, "hosts": ["stub.test"], "auth": {"type": "none"}, "tools": [tool]});
+            dir.write(&format!("stubs/{id}.json"), stub.to_string());
+        }
         let mut connect_to = json!({});
         for host in ["api.test", "files.test", "other.test"] {
             connect_to[format!("{host}:443")] = upstream.address.to_string().into();
@@ -47,7 +59,7 @@ impl Setup {
             "state_dir": "state",
             "threads": 2,
             "approvals": {"wait": "0s"},
-            "connectors": ["api.json"],
+            "connectors": ["api.json", "stubs"],
             "credentials": {"key": {"connector": "api", "actor": "user_17", "fields": {"token": {"env": "API_KEY"}}}},
             "workspaces": {"acme": {
                 "actor": "user_17",
@@ -84,6 +96,12 @@ impl Setup {
             ],
         });
         Self { dir, ca, dns, upstream, config, connector }
+    }
+
+    /// Loads the real built-in connectors in place of their stubs.
+    pub fn with_built_ins(mut self) -> Self {
+        self.config["connectors"].as_array_mut().unwrap().retain(|path| path != "stubs");
+        self
     }
 
     /// The grant of `api` in `acme`.
