@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-fn echo(seen: &Seen) -> Reply {
+fn echo(seen: &ReceivedRequest) -> Reply {
     Reply::new(200, format!("{} {}", seen.target, seen.header("authorization").or(seen.header("x-key")).unwrap_or("-")))
 }
 
@@ -21,10 +21,10 @@ fn each_scheme_puts_the_secret_in_its_slot_and_an_echo_is_scrubbed() {
     for (auth, before, secret, after) in cases {
         let mut setup = Setup::new();
         setup.connector["auth"] = auth;
-        setup.upstream.answer(echo);
+        setup.upstream.respond(echo);
         let mut world = setup.start();
         assert_eq!(world.ping().ok().body, format!("{before}{}{after}", stars(secret)));
-        assert_holds(&format!("{:?}", world.upstream.last()), secret);
+        assert_contains(&format!("{:?}", world.upstream.last()), secret);
         world.assert_never_kept(secret);
     }
 }
@@ -35,7 +35,7 @@ fn basic_takes_a_plain_user_name_which_is_not_scrubbed() {
     setup.connector["auth"] = json!({"type": "basic"});
     setup.config["credentials"]["key"]["fields"] =
         json!({"username": {"value": "octocat"}, "password": {"env": "API_KEY"}});
-    setup.upstream.answer(|_| Reply::new(200, "hello octocat"));
+    setup.upstream.respond(|_| Reply::new(200, "hello octocat"));
     let world = setup.start();
     assert_eq!(world.ping().body, "hello octocat");
     assert_eq!(
@@ -62,13 +62,13 @@ fn a_secret_file_may_have_a_bom_and_a_newline_and_is_read_again_when_it_changes(
     let world = setup.start();
     let said = world.ping().refused(424, "credential_failed");
     assert!(!said.contains("secrets/key"), "the guest learns nothing of the host's files");
-    assert_holds(&world.site.read("serve.log"), "secrets/key");
+    assert_contains(&world.dir.read("serve.log"), "secrets/key");
     world.upstream.assert_untouched();
 
     for (saved, sent) in
         [("\u{feff}first-secret\r\n", "Bearer first-secret"), ("second-secret\n", "Bearer second-secret")]
     {
-        world.site.write("secrets/key", saved);
+        world.dir.write("secrets/key", saved);
         eventually("the new secret", || {
             (world.ping().status == 200 && world.upstream.last().header("authorization") == Some(sent)).then_some(())
         });
@@ -88,11 +88,11 @@ fn verify_tells_ok_from_refused_throttled_and_could_not_check() {
         (|| Reply::redirect(302, "https://other.test/"), "could_not_check"),
     ];
     for (count, (reply, result)) in cases.into_iter().enumerate() {
-        setup.upstream.answer(move |_| reply());
+        setup.upstream.respond(move |_| reply());
         let output = setup.save().keyhatch(&["credential", "verify", "key", "--json"]);
         assert_eq!((output.json()[0]["result"].as_str(), output.code), (Some(result), i32::from(result != "ok")));
         assert!(!format!("{output:?}").contains(SECRET));
-        let seen = setup.upstream.seen();
+        let seen = setup.upstream.requests();
         assert_eq!((seen.len(), seen[count].target.as_str()), (count + 1, "/me"));
     }
 }
@@ -101,6 +101,6 @@ fn verify_tells_ok_from_refused_throttled_and_could_not_check() {
 fn verify_goes_through_the_address_guard() {
     let mut setup = Setup::new();
     setup.config["egress"]["allow_private"] = json!([]);
-    assert_holds(&setup.save().keyhatch(&["credential", "verify"]).stdout, "key: could not check: private_address");
+    assert_contains(&setup.save().keyhatch(&["credential", "verify"]).stdout, "key: could not check: private_address");
     setup.upstream.assert_untouched();
 }

@@ -12,7 +12,7 @@ fn setup() -> Setup {
     setup
 }
 
-fn call(world: &World, tool: &str, args: Value) -> Answer {
+fn call(world: &World, tool: &str, args: Value) -> TestResponse {
     world.gateway.call(&world.token, "http", tool, args)
 }
 
@@ -67,9 +67,9 @@ fn a_host_must_be_named_by_both_the_grant_and_the_credential() {
     world.upstream.assert_untouched();
     assert_eq!(world.dns.asked(), [""; 0], "a name that is not allowed is never looked up");
 
-    world.upstream.answer(|_| Reply::redirect(302, "https://other.test/"));
+    world.upstream.respond(|_| Reply::redirect(302, "https://other.test/"));
     call(&world, "get", json!({"url": "https://api.test/"})).refused(403, "host_not_allowed");
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 }
 
 #[test]

@@ -8,7 +8,7 @@ const ISSUES: [&str; 5] =
     ["call", "github", "list_issues", r#"{"owner": "acme", "repo": "web", "per_page": 2}"#, "--all"];
 
 fn built_in(connector: &str, host: &str) -> Setup {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     setup.stand_in_for(&[host]);
     (setup.config["credentials"]["key"]["connector"], setup.grant()["connector"]) =
         (connector.into(), connector.into());
@@ -19,7 +19,7 @@ fn built_in(connector: &str, host: &str) -> Setup {
 fn github(last: usize) -> World {
     let mut setup = built_in("github", "api.github.com");
     setup.grant()["where"] = json!({"owner": "acme"});
-    setup.upstream.answer(move |seen| {
+    setup.upstream.respond(move |seen| {
         let page = seen.target.split(['?', '&']).find_map(|pair| pair.strip_prefix("page=")?.parse().ok()).unwrap_or(1);
         let link = |page, relation| {
             format!("<https://api.github.com/repositories/9/issues?state=all&page={page}>; rel=\"{relation}\"")
@@ -44,12 +44,12 @@ fn declared(paging: Value) -> Setup {
 /// Has the upstream give these answers in turn, and follows them.
 fn follow(world: &World, replies: Vec<Reply>) -> Output {
     let replies = std::sync::Mutex::new(replies.into_iter());
-    world.upstream.answer(move |_| replies.lock().unwrap().next().unwrap());
+    world.upstream.respond(move |_| replies.lock().unwrap().next().unwrap());
     world.nh(&["call", "api", "list", "--all"])
 }
 
 fn targets(world: &World) -> Vec<String> {
-    world.upstream.seen().into_iter().map(|seen| seen.target).collect()
+    world.upstream.requests().into_iter().map(|seen| seen.target).collect()
 }
 
 #[test]
@@ -63,14 +63,14 @@ fn github_s_links_are_followed_as_calls_of_the_same_tool() {
     );
     assert!(world.records(3).iter().all(|record| record["tool"] == "list_issues"));
     assert_eq!(world.nh(&[&ISSUES[..], &["--select", "map(.number) | add"]].concat()).ok().stdout, "6\n");
-    assert_holds(&world.nh(&["docs", "github", "list_issues"]).ok().stdout, "--all");
+    assert_contains(&world.nh(&["docs", "github", "list_issues"]).ok().stdout, "--all");
 }
 
 #[test]
 fn slack_s_cursors_are_followed_and_the_answer_keeps_its_shape() {
     let world = built_in("slack", "slack.com").start();
     let page = |channels: Value, next: &str| json!({"ok": true, "channels": channels, "response_metadata": {"next_cursor": next}});
-    world.upstream.answer(move |seen| {
+    world.upstream.respond(move |seen| {
         Reply::json(
             200,
             if seen.target.contains("cursor=dGVhbQ") { page(json!([3]), "") } else { page(json!([1, 2]), "dGVhbQ==") },
@@ -89,11 +89,11 @@ fn the_bound_on_pages_and_the_ceiling_each_stop_it_and_say_how_to_go_on() {
         (json!({"cmd": "b", "max_calls": 3}), &[], 3, 3),
     ] {
         world.token = World::token(claims);
-        let before = world.upstream.seen().len();
+        let before = world.upstream.requests().len();
         let output = world.nh(&[&ISSUES[..], flags].concat());
         assert_eq!((output.code, output.json().as_array().unwrap().len()), (code, pages), "{}", output.stderr);
-        assert_holds(&output.stderr, &format!("To go on, add \"page\": {}", pages + 1));
-        assert_eq!(world.upstream.seen().len() - before, pages);
+        assert_contains(&output.stderr, &format!("To go on, add \"page\": {}", pages + 1));
+        assert_eq!(world.upstream.requests().len() - before, pages);
     }
 }
 
@@ -111,12 +111,12 @@ fn a_repeated_cursor_an_error_or_a_page_of_another_shape_stops_it() {
         (vec![Reply::new(200, filler)], 6, json!([1]), "pages are longer than 32 MiB"),
         (vec![Reply::json(200, json!({}))], 0, json!([1]), ""),
     ] {
-        let (before, calls) = (world.upstream.seen().len(), rest.len() + 1);
+        let (before, calls) = (world.upstream.requests().len(), rest.len() + 1);
         let output = follow(&world, [page(1, json!(7))].into_iter().chain(rest).collect());
         assert_eq!((output.code, &output.json()["data"]["list"]), (code, &items), "{}", output.stderr);
-        assert_holds(&output.stderr, said);
+        assert_contains(&output.stderr, said);
         assert_eq!(output.stderr.contains("the list is incomplete"), code != 0);
-        assert_eq!(world.upstream.seen().len() - before, calls);
+        assert_eq!(world.upstream.requests().len() - before, calls);
     }
     let output = follow(&world, vec![Reply::new(404, "No")]);
     assert_eq!((output.code, output.stdout.as_str()), (1, "No"));
@@ -135,9 +135,9 @@ fn only_one_parameter_is_taken_from_a_link_wherever_it_leads() {
     ];
     let output = follow(&world, pages);
     assert_eq!((output.code, output.stdout.as_str()), (6, "[0,0,0]\n"));
-    assert_holds(&output.stderr, "has no `start-at`");
+    assert_contains(&output.stderr, "has no `start-at`");
     assert_eq!(targets(&world), ["/list", "/list?start-at=a%2Cb%2B", "/list?start-at=2"]);
-    assert!(world.upstream.seen().iter().all(|seen| seen.host == "api.test"));
+    assert!(world.upstream.requests().iter().all(|seen| seen.host == "api.test"));
 
     assert_eq!(world.nh(&["call", "api", "ping", "--all"]).code, 2);
     assert_eq!(world.nh(&["call", "api", "list", "--max-pages", "0"]).code, 2);
@@ -146,7 +146,7 @@ fn only_one_parameter_is_taken_from_a_link_wherever_it_leads() {
 
 #[test]
 fn every_built_in_list_with_a_page_argument_declares_where_its_example_has_the_items() {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     let grants =
         ["github", "slack", "spreadsheet"].map(|id| json!({"connector": id, "credential": null, "tools": "*"}));
     setup.config["workspaces"]["acme"]["connectors"] = json!(grants);
@@ -171,7 +171,7 @@ fn every_built_in_list_with_a_page_argument_declares_where_its_example_has_the_i
 
 #[test]
 fn check_names_what_is_wrong_with_a_declaration() {
-    for (paging, kind, fault) in [
+    for (paging, kind, error) in [
         (json!({"argument": "aftre", "next": "link"}), "list", "Did you mean `after`?"),
         (json!({"argument": "key", "next": "link"}), "list", "only a query parameter"),
         (json!({"argument": "after", "next": "cursor"}), "list", "neither `link` nor a JSON Pointer"),
@@ -182,6 +182,6 @@ fn check_names_what_is_wrong_with_a_declaration() {
         setup.connector["tools"][3]["kind"] = kind.into();
         let output = setup.save().keyhatch(&["check", "api.json"]);
         assert_eq!(output.code, 1);
-        assert_holds(&(output.stdout + &output.stderr), fault);
+        assert_contains(&(output.stdout + &output.stderr), error);
     }
 }

@@ -5,17 +5,17 @@ use crate::support::*;
 /// Each request is redirected to the next location, and the last one is answered.
 fn redirect_through(world: &World, status: u16, locations: &[&str]) {
     let locations = std::sync::Mutex::new(Vec::from_iter(locations.iter().rev().map(|location| location.to_string())));
-    world.upstream.answer(move |_| match locations.lock().unwrap().pop() {
+    world.upstream.respond(move |_| match locations.lock().unwrap().pop() {
         Some(location) => Reply::redirect(status, &location),
         None => Reply::new(200, format!("arrived {SECRET}")),
     });
 }
 
 fn hops(world: &World) -> Vec<String> {
-    let hop = |seen: Seen| {
+    let hop = |seen: ReceivedRequest| {
         format!("{} {}{} {}", seen.method, seen.host, seen.target, seen.headers.contains_key("authorization"))
     };
-    world.upstream.seen().into_iter().map(hop).collect()
+    world.upstream.requests().into_iter().map(hop).collect()
 }
 
 #[test]
@@ -71,8 +71,8 @@ fn a_write_is_never_sent_again() {
     let world = Setup::new().start();
     for status in [301, 307, 308] {
         redirect_through(&world, status, &["/again"]);
-        let answer = world.write();
-        assert_eq!((answer.status, answer.header("location")), (status, Some("/again")));
+        let response = world.write();
+        assert_eq!((response.status, response.header("location")), (status, Some("/again")));
     }
     redirect_through(&world, 303, &["/result"]);
     world.write().ok();
@@ -84,7 +84,7 @@ fn a_write_is_never_sent_again() {
 #[test]
 fn a_secret_echoed_in_a_location_does_not_leave_its_slot() {
     let mut setup = Setup::new();
-    setup.site.env.insert("API_KEY".into(), "PlainSecret0123".into());
+    setup.dir.env.insert("API_KEY".into(), "PlainSecret0123".into());
     setup.connector["auth"] = json!({"type": "query", "query": {"key": "{token}"}});
     setup.connector["download_hosts"] = json!(["files.test", "*.wild.test"]);
     let mut world = setup.start();
@@ -110,7 +110,7 @@ fn a_failure_after_a_write_was_answered_does_not_invite_a_retry() {
     setup.connector["hosts"] = json!(["api.test", "nowhere.test"]);
     let world = setup.start();
     redirect_through(&world, 303, &["https://nowhere.test/"]);
-    assert_holds(&world.write().refused(502, "upstream_failed"), "may have happened");
+    assert_contains(&world.write().refused(502, "upstream_failed"), "may have happened");
     assert_eq!(hops(&world).len(), 1);
 }
 
@@ -125,7 +125,7 @@ fn each_hop_is_decided_as_a_call_and_recorded() {
     let refused = ["/keys", "/KEYS/", "/projects/secret/tickets/1", "/projects/secret/tickets/1/", "/revoke", "/other"];
     for location in refused {
         redirect_through(&world, 301, &[location]);
-        assert_holds(&read().refused(403, "not_granted"), "redirected to");
+        assert_contains(&read().refused(403, "not_granted"), "redirected to");
     }
     assert_eq!(hops(&world), ["GET api.test/projects/web/tickets/1 true"; 6]);
 
@@ -167,12 +167,12 @@ fn a_renamed_repository_is_followed_by_a_grant_that_covers_its_new_name() {
         (json!({"owner": "acme"}), 200, &[lookup, moved]),
         (json!({"owner": "acme", "repo": "web"}), 403, &[lookup]),
     ] {
-        let mut setup = Setup::new();
+        let mut setup = Setup::new().with_built_ins();
         setup.stand_in_for(&["api.github.com"]);
         setup.config["credentials"]["key"]["connector"] = json!("github");
         *setup.grant() = json!({"connector": "github", "credential": "key", "tools": ["get_issue"], "where": limits});
         let world = setup.start();
-        world.upstream.answer(|seen| match &*seen.target {
+        world.upstream.respond(|seen| match &*seen.target {
             "/repos/acme/web/issues/1" => Reply::redirect(301, "https://api.github.com/repositories/42/issues/1"),
             "/repos/acme/web/issues/2" => Reply::redirect(301, "https://api.github.com/repositories/42/pulls/2"),
             _ => Reply::json(200, json!({"full_name": "acme/site"})),
@@ -194,8 +194,8 @@ fn a_write_whose_result_may_not_be_read_is_still_reported_as_made() {
     setup.grant()["tools"] = json!(["create_ticket"]);
     let world = setup.start();
     redirect_through(&world, 303, &["/projects/web/tickets/1"]);
-    let answer = world.write();
-    assert_eq!((answer.status, answer.header("location")), (303, Some("https://api.test/projects/web/tickets/1")));
+    let response = world.write();
+    assert_eq!((response.status, response.header("location")), (303, Some("https://api.test/projects/web/tickets/1")));
     assert_eq!(hops(&world), ["POST api.test/projects/web/tickets true"]);
     let records = world.records(2);
     let outcome = |tool: &str| &records.iter().find(|record| record["tool"] == tool).unwrap()["outcome"];
@@ -203,5 +203,5 @@ fn a_write_whose_result_may_not_be_read_is_still_reported_as_made() {
 
     redirect_through(&world, 303, &["/projects/web/tickets/1"]);
     let made = world.nh(&["call", "api", "create_ticket", r#"{"project":"web","title":"t"}"#]).ok();
-    assert_holds(&made.stderr, "/projects/web/tickets/1");
+    assert_contains(&made.stderr, "/projects/web/tickets/1");
 }

@@ -6,7 +6,7 @@ const TOKEN: &str = "ya29.from-connect";
 const DRIVE_SCOPE: &str = "https://www.googleapis.com/auth/drive";
 
 fn looks(nango: &FakeNango) -> usize {
-    nango.upstream.seen().iter().filter(|seen| seen.target.starts_with("/connections?")).count()
+    nango.upstream.requests().iter().filter(|seen| seen.target.starts_with("/connections?")).count()
 }
 
 /// Waits until the gateway has asked for new connections, and has acted on the answer.
@@ -38,8 +38,8 @@ fn a_session_is_for_the_narrowest_integration_that_covers_the_granted_tools() {
         world.restart();
         for (tools, wanted) in [(json!(["list_rows"]), Some(for_reads)), (json!("*"), for_writes)] {
             grant_sheets(&world, tools);
-            let (before, status) = (nango.upstream.seen().len(), start_session(&world).status);
-            let asked = nango.upstream.seen().into_iter().skip(before).find(|seen| seen.method == "POST");
+            let (before, status) = (nango.upstream.requests().len(), start_session(&world).status);
+            let asked = nango.upstream.requests().into_iter().skip(before).find(|seen| seen.method == "POST");
             let allowed = asked.map(|seen| seen.text().parse::<Value>().unwrap()["allowed_integrations"].take());
             assert_eq!(allowed, wanted.map(|wanted| json!([wanted])), "{integrations}");
             assert_eq!(status, if wanted.is_some() { 201 } else { 424 });
@@ -56,10 +56,10 @@ fn an_abandoned_session_changes_nothing_and_takes_nobody_elses_connection() {
     let before = sheets_grant(&world);
 
     // A Nango that ignores the filter on tags.
-    let answer = nango.handler();
-    nango.upstream.answer(move |seen| match seen.target.starts_with("/connections?") {
-        true => answer(&Seen { target: "/connections".into(), ..seen.clone() }),
-        false => answer(seen),
+    let respond = nango.handler();
+    nango.upstream.respond(move |seen| match seen.target.starts_with("/connections?") {
+        true => respond(&ReceivedRequest { target: "/connections".into(), ..seen.clone() }),
+        false => respond(seen),
     });
     nango.add_connection("sheets-read", FakeNango::oauth2("someone-elses-token", READ_SCOPE));
     start_session(&world).ok();
@@ -75,8 +75,8 @@ fn abandoned_sessions_do_not_delay_a_finished_one() {
     (0..20).for_each(|_| drop(start_session(&world).ok()));
     let session = start_session(&world).ok().json();
     let id = nango.finish_session(session["token"].as_str().unwrap(), TOKEN, READ_SCOPE);
-    let before = nango.upstream.seen().len();
-    let fetched_at = || nango.upstream.seen().iter().position(|seen| seen.target.contains(&id));
+    let before = nango.upstream.requests().len();
+    let fetched_at = || nango.upstream.requests().iter().position(|seen| seen.target.contains(&id));
     assert!(eventually("the binding", fetched_at) <= before + 1);
     assert_eq!(sheets_grant(&world)["readiness"], "connected");
 }
@@ -88,16 +88,16 @@ fn an_expired_session_is_given_up() {
     grant_sheets(&world, json!(["list_rows"]));
     let link = "https://connect.test/?session_token=old";
     let expired = json!({"data": {"token": "old", "connect_link": link, "expires_at": "2020-01-01T00:00:00Z"}});
-    let answer = nango.handler();
+    let respond = nango.handler();
     nango
         .upstream
-        .answer(move |seen| if seen.method == "POST" { Reply::json(201, expired.clone()) } else { answer(seen) });
+        .respond(move |seen| if seen.method == "POST" { Reply::json(201, expired.clone()) } else { respond(seen) });
     start_session(&world).ok();
-    nango.upstream.answer(nango.handler());
+    nango.upstream.respond(nango.handler());
     start_session(&world).ok();
     wait_for_a_look(&nango);
     wait_for_a_look(&nango);
-    let seen = nango.upstream.seen();
+    let seen = nango.upstream.requests();
     let tag = seen[0].text().parse::<Value>().unwrap()["tags"]["keyhatch_session"].take();
     assert_eq!(seen.iter().filter(|seen| seen.target.contains(tag.as_str().unwrap())).count(), 1);
 }
@@ -109,12 +109,12 @@ fn a_session_survives_a_restart_and_an_outage() {
     grant_sheets(&world, json!(["list_rows"]));
     let session = start_session(&world).ok().json();
     world.gateway.kill();
-    nango.upstream.answer(|_| Reply::new(500, ""));
+    nango.upstream.respond(|_| Reply::new(500, ""));
     nango.finish_session(session["token"].as_str().unwrap(), TOKEN, READ_SCOPE);
     world.restart();
     wait_for_a_look(&nango);
     assert_eq!(start_session(&world).status, 424);
-    nango.upstream.answer(nango.handler());
+    nango.upstream.respond(nango.handler());
     eventually("the binding", || (sheets_grant(&world)["readiness"] == "connected").then_some(()));
 }
 
@@ -127,7 +127,7 @@ fn an_account_is_not_bound_to_a_workspace_that_has_changed_hands() {
     let grant = json!({"connector": "spreadsheet", "credential": null, "tools": ["list_rows"]});
     world.gateway.api("PUT /api/workspaces/acme", json!({"actor": "user_18", "connectors": [grant]})).ok();
     nango.finish_session(session["token"].as_str().unwrap(), TOKEN, READ_SCOPE);
-    eventually("the warning", || world.site.read("serve.log").contains("left unbound").then_some(()));
+    eventually("the warning", || world.dir.read("serve.log").contains("left unbound").then_some(()));
     assert_eq!(sheets_grant(&world)["readiness"], "granted");
     assert_eq!(world.gateway.api("GET /api/credentials", Value::Null).ok().json()["items"], json!([]));
 }
@@ -160,7 +160,7 @@ fn readiness_shows_scopes_that_are_missing_or_in_excess_and_a_connection_that_is
     nango.remove_connection(&id);
     assert_eq!(workspace()["readiness"], "error");
     let listed = world.gateway.api("GET /api/connectors/connections?connector=spreadsheet", Value::Null).ok().json();
-    assert_holds(listed["items"][0]["reason"].as_str().unwrap(), "no such connection");
+    assert_contains(listed["items"][0]["reason"].as_str().unwrap(), "no such connection");
 }
 
 #[test]
@@ -168,12 +168,12 @@ fn a_credential_saved_during_an_outage_is_connected_once_it_resolves() {
     let (setup, nango, _sheets) = with_sheets_at_nango();
     let world = setup.start();
     let id = nango.add_connection("sheets-read", FakeNango::oauth2(TOKEN, READ_SCOPE));
-    nango.upstream.answer(|_| Reply::new(500, ""));
+    nango.upstream.respond(|_| Reply::new(500, ""));
     let credential = json!({"connector": "spreadsheet", "nango": {"connection": id, "integration": "sheets-read"}});
     assert_eq!(world.gateway.api("PUT /api/credentials/sheet", credential).ok().json()["readiness"], "error");
     let grant = json!({"connector": "spreadsheet", "credential": "sheet", "tools": "*"});
     world.gateway.api("PUT /api/workspaces/acme", json!({"connectors": [grant]})).ok();
-    nango.upstream.answer(nango.handler());
+    nango.upstream.respond(nango.handler());
     eventually("readiness to mend", || (sheets_grant(&world)["readiness"] == "connected").then_some(()));
 }
 
@@ -190,6 +190,6 @@ fn revoking_stops_calls_and_deletes_nothing_at_nango() {
     world.gateway.api(&format!("DELETE /api/credentials/{}", reference.as_str().unwrap()), Value::Null).ok();
 
     sheets.upstream.assert_untouched();
-    let changes: Vec<_> = nango.upstream.seen().into_iter().filter(|seen| seen.method != "GET").collect();
+    let changes: Vec<_> = nango.upstream.requests().into_iter().filter(|seen| seen.method != "GET").collect();
     assert_eq!(changes.iter().map(|seen| &seen.target).collect::<Vec<_>>(), ["/connect/sessions"]);
 }

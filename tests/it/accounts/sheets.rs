@@ -6,16 +6,20 @@ use std::sync::{Arc, LazyLock, Mutex};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use crate::support::{Reply, Seen, Setup, Upstream, tool};
+use crate::support::{ReceivedRequest, Reply, Setup, Upstream, tool};
 
+const HOST: &str = "sheets.googleapis.com";
 pub const SHEET_ID: &str = "1Bxi-MVs0_XRA5";
 pub const READ_SCOPE: &str = "https://www.googleapis.com/auth/spreadsheets.readonly";
 pub const WRITE_SCOPE: &str = "https://www.googleapis.com/auth/spreadsheets";
 
+/// It comes with Google's Python client, and is read at the first request, so a test that sends none needs no tool.
 pub(super) static DISCOVERY: LazyLock<Value> = LazyLock::new(|| {
     let python = std::fs::read_dir(tool("venv/lib")).unwrap().next().unwrap().unwrap().path();
     let path = python.join("site-packages/googleapiclient/discovery_cache/documents/sheets.v4.json");
-    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+    let document: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert_eq!(document["baseUrl"], format!("https://{HOST}/"));
+    document
 });
 
 /// Holds one spreadsheet, [`SHEET_ID`]. A tab's grid ends with its last row.
@@ -41,13 +45,18 @@ struct Range {
     columns: [usize; 2],
 }
 
+impl Drop for FakeSheets {
+    fn drop(&mut self) {
+        assert!(std::thread::panicking() || !self.state.is_poisoned(), "the stand-in for Sheets panicked");
+    }
+}
+
 impl FakeSheets {
     /// The gateway of `setup` reaches it as `sheets.googleapis.com`.
     pub fn start(setup: &mut Setup) -> Self {
-        let host = url::Url::parse(DISCOVERY["baseUrl"].as_str().unwrap()).unwrap();
-        let sheets = Self { upstream: super::stand_in_for(host.host_str().unwrap(), setup), state: Arc::default() };
+        let sheets = Self { upstream: super::stand_in_for(HOST, setup), state: Arc::default() };
         let state = sheets.state.clone();
-        sheets.upstream.answer(move |seen| match state.lock().unwrap().answer(seen) {
+        sheets.upstream.respond(move |seen| match state.lock().unwrap().respond(seen) {
             Ok(body) => Reply::json(200, body),
             Err((code, message)) => Reply::json(code, json!({"error": {"code": code, "message": message}})),
         });
@@ -69,7 +78,7 @@ impl FakeSheets {
 }
 
 impl State {
-    fn answer(&mut self, seen: &Seen) -> Outcome<Value> {
+    fn respond(&mut self, seen: &ReceivedRequest) -> Outcome<Value> {
         let (path, query) = seen.target.split_once('?').unwrap_or((&seen.target, ""));
         let methods = DISCOVERY["resources"]["spreadsheets"]["resources"]["values"]["methods"].as_object().unwrap();
         let (name, method, slots) = (methods.iter().filter(|(_, method)| method["httpMethod"] == seen.method))
@@ -119,11 +128,11 @@ impl State {
         };
         let cells = |row: &Vec<Value>| trimmed(row.iter().take(columns[1] + 1).skip(columns[0]).map(shown).collect());
         let values = trimmed(self.tabs[&tab].iter().take(rows[1] + 1).skip(rows[0]).map(cells).collect());
-        let mut answer = json!({"range": text, "majorDimension": "ROWS"});
+        let mut response = json!({"range": text, "majorDimension": "ROWS"});
         if !values.is_empty() {
-            answer["values"] = json!(values);
+            response["values"] = json!(values);
         }
-        Ok(answer)
+        Ok(response)
     }
 
     fn write(&mut self, text: &str, values: Vec<Vec<Value>>, append: bool) -> Outcome<Value> {
@@ -179,7 +188,7 @@ fn slots(template: &str, path: &str) -> Option<Vec<String>> {
     (template.len() == path.len()).then_some(found)
 }
 
-fn body(method: &Value, seen: &Seen) -> Outcome<Vec<Vec<Value>>> {
+fn body(method: &Value, seen: &ReceivedRequest) -> Outcome<Vec<Vec<Value>>> {
     let properties = &DISCOVERY["schemas"][method["request"]["$ref"].as_str().unwrap()]["properties"];
     let body: Value = serde_json::from_slice(&seen.body).unwrap_or_default();
     let known = body.as_object().is_some_and(|body| body.keys().all(|key| properties.get(key).is_some()));

@@ -1,7 +1,7 @@
 use super::*;
 
 fn with_slack() -> (Setup, Upstream) {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     let slack = stand_in_for("slack.com", &mut setup);
     (setup.config["credentials"]["key"]["connector"], setup.grant()["connector"]) = ("slack".into(), "slack".into());
     (setup, slack)
@@ -12,8 +12,8 @@ fn ok_false_is_an_error_to_the_guest_the_record_and_the_check() {
     let (setup, slack) = with_slack();
     assert_eq!(verify(&setup), "ok: ");
     assert_eq!(slack.last().target, "/api/auth.test");
-    slack.answer(|_| Reply::json(200, json!({"ok": false, "error": "invalid_auth"})));
-    assert_holds(&verify(&setup), "refused: ");
+    slack.respond(|_| Reply::json(200, json!({"ok": false, "error": "invalid_auth"})));
+    assert_contains(&verify(&setup), "refused: ");
 
     let world = setup.start();
     let output = world.nh(&["call", "slack", "list_channels", r#"{"types": ["public_channel", "im"]}"#]);

@@ -7,22 +7,22 @@ const SUGGESTER: &str = "a-suggest-token-of-32-bytes-or-more";
 
 fn with_lesser_keys() -> World {
     let mut setup = gated();
-    setup.site.env.insert("KEYHATCH_APPROVER_TOKEN".into(), APPROVER.into());
-    setup.site.env.insert("KEYHATCH_SUGGEST_TOKEN".into(), SUGGESTER.into());
+    setup.dir.env.insert("KEYHATCH_APPROVER_TOKEN".into(), APPROVER.into());
+    setup.dir.env.insert("KEYHATCH_SUGGEST_TOKEN".into(), SUGGESTER.into());
     setup.start()
 }
 
-fn with_key(world: &World, key: &str, line: &str, body: Value) -> Answer {
+fn with_key(world: &World, key: &str, line: &str, body: Value) -> TestResponse {
     world.gateway.api_with(line, &[("authorization", &format!("Bearer {key}"))], body)
 }
 
-/// The described routes on which `key` gets past the door. On all others it must be refused with `code`.
+/// The described routes on which `key` is authenticated. On all others it must be refused with `code`.
 fn opened_by(world: &World, key: &str, (status, code): (u16, &str)) -> Vec<String> {
     let mut opened = Vec::new();
     for (path, methods) in get(world, "openapi.json")["paths"].as_object().unwrap() {
         for method in methods.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
-            let answer = with_key(world, key, &format!("{method} {}", path.replace(['{', '}'], "")), Value::Null);
-            if (answer.status, answer.header("keyhatch-error")) != (status, Some(code)) {
+            let response = with_key(world, key, &format!("{method} {}", path.replace(['{', '}'], "")), Value::Null);
+            if (response.status, response.header("keyhatch-error")) != (status, Some(code)) {
                 opened.push(format!("{method} {path}"));
             }
         }
@@ -70,12 +70,12 @@ fn only_an_approver_can_let_a_write_through() {
 #[test]
 fn a_lesser_key_that_is_unset_opens_nothing_and_one_that_is_the_admin_token_is_refused() {
     let mut setup = Setup::new();
-    setup.site.env.insert("KEYHATCH_APPROVER_TOKEN".into(), String::new());
+    setup.dir.env.insert("KEYHATCH_APPROVER_TOKEN".into(), String::new());
     let mut world = setup.start();
     with_key(&world, "", "GET /api/approvals", Value::Null).refused(401, "token_invalid");
     world.gateway.stop();
-    world.site.env.insert("KEYHATCH_APPROVER_TOKEN".into(), ADMIN_TOKEN.into());
-    assert_holds(&world.site.keyhatch(&["serve"]).stderr, "must all differ");
+    world.dir.env.insert("KEYHATCH_APPROVER_TOKEN".into(), ADMIN_TOKEN.into());
+    assert_contains(&world.dir.keyhatch(&["serve"]).stderr, "must all differ");
 }
 
 #[test]
@@ -136,7 +136,7 @@ fn every_list_can_be_walked_a_page_at_a_time() {
 
 #[test]
 fn lists_are_filtered() {
-    let mut setup = gated();
+    let mut setup = gated().with_built_ins();
     setup.connector["category"] = json!("tickets");
     let world = setup.start();
     put(&world, "credentials/theirs", json!({"connector": "api", "actor": "42", "fields": {"token": "secret-value"}}));
@@ -191,11 +191,11 @@ fn a_faulty_request_is_told_what_is_wrong() {
         ("GET /api/workspaces/%FF", 400, "bad_request", "UTF-8"),
         ("POST /api/commands", 422, "declaration", "workspace"),
     ] {
-        assert_holds(&world.gateway.api(line, Value::Null).refused(status, code), said);
+        assert_contains(&world.gateway.api(line, Value::Null).refused(status, code), said);
     }
     let send = |body: &str| {
         let request = http().put(format!("http://{}/api/workspaces/team", world.gateway.admin));
-        Answer::from(request.header("authorization", format!("Bearer {ADMIN_TOKEN}")).send(body).unwrap())
+        TestResponse::from(request.header("authorization", format!("Bearer {ADMIN_TOKEN}")).send(body).unwrap())
     };
     for body in ["{", r#"{"actor": "a", "actor": "b"}"#, &"[".repeat(10_000)] {
         send(body).refused(400, "bad_request");

@@ -1,4 +1,4 @@
-//! Calls in sum.
+//! The activity pages, which sum up calls.
 
 use super::*;
 
@@ -28,7 +28,7 @@ fn calls_are_grouped_by_command_and_counted_once() {
             "cmd_1 team api 1 ok 1 held 1 refused",
             "cmd_1 1 write acme api 2 ok",
         ] {
-            assert_holds(&all, part);
+            assert_contains(&all, part);
         }
     };
     assert_counted(&world);
@@ -78,12 +78,12 @@ fn each_command_is_on_one_page_and_the_log_is_not_read_for_it() {
     plant(&world, (0..4900_usize).map(call));
     let client = Client::admin(&world);
     words(&client, "");
-    // What keeps it quick, however long the log.
+    // The page reads only the tallies, which keeps it fast however long the log is.
     database(&world).execute("DELETE FROM entries WHERE chain = 99", []).unwrap();
     let (mut commands, mut before) = (Vec::new(), Some(String::new()));
     while let Some(place) = before {
         let page = client.get(&format!("/activity?before={place}")).ok();
-        assert_holds(&page.words(), "Calls 4,900");
+        assert_contains(&page.words(), "Calls 4,900");
         commands.extend(page.words().split(' ').filter(|word| word.starts_with("job")).map(String::from));
         before = page.body.contains("Older commands").then(|| between(&page.body, "before=", "\""));
     }

@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// Would end an attribute, a text area or a title, start an element, and turn the writing round.
+/// Would end an attribute, a text area or a title, start an element, and reverse the text direction.
 fn hostile(place: &str) -> String {
     format!("\"'></textarea></title><x-{place}>\u{202e}")
 }
@@ -11,7 +11,7 @@ fn hostile(place: &str) -> String {
 fn assert_escaped(page: &str, places: &[&str]) {
     assert!(!page.contains("<x-") && !page.contains("\"'>"), "{page}");
     for place in places {
-        assert_holds(page, &format!("&#60;x-{place}&#62;"));
+        assert_contains(page, &format!("&#60;x-{place}&#62;"));
     }
     // Only a field's own value keeps such a character, since it is sent back.
     let fields = page.split("<textarea").skip(1).map(|rest| rest.split(['>', '<']).nth(1).unwrap());
@@ -22,7 +22,7 @@ fn assert_escaped(page: &str, places: &[&str]) {
 
 #[test]
 fn a_declarations_text_is_escaped_in_each_place() {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     for key in ["name", "description", "category"] {
         setup.connector[key] = hostile(key).into();
     }
@@ -62,7 +62,7 @@ fn a_declarations_text_is_escaped_in_each_place() {
 
 #[test]
 fn a_guests_text_is_escaped_in_each_place() {
-    let mut setup = Setup::new();
+    let mut setup = Setup::new().with_built_ins();
     setup.connector["tools"][1]["input"]["additionalProperties"] = json!(true);
     let world = with_team(setup, json!("*"));
     let token = World::token(json!({"ws": "team", "cmd": hostile("command"), "session": hostile("session")}));
@@ -106,7 +106,7 @@ fn an_upstreams_text_is_escaped_in_each_place() {
     let client = Client::admin(&world);
     assert_escaped(&client.page("/workspaces/team/grants/api/connect"), &["scope"]);
     for body in [hostile("answer"), json!({hostile("answer"): 1}).to_string()] {
-        world.upstream.answer(move |_| Reply::new(500, body.clone()).header("content-type", "text/html"));
+        world.upstream.respond(move |_| Reply::new(500, body.clone()).header("content-type", "text/html"));
         let run =
             client.post("/workspaces/team/grants/api/test", &[("tool", "ping"), ("mode", "live"), ("consent", "on")]);
         assert_escaped(&run.ok().body, &["answer"]);
@@ -115,7 +115,7 @@ fn an_upstreams_text_is_escaped_in_each_place() {
 
 #[test]
 fn a_hosts_text_and_an_addresses_are_escaped_in_each_place() {
-    let world = Setup::new().start();
+    let world = Setup::new().with_built_ins().start();
     let grant = json!({"connector": "api", "credential": null, "tools": ["get_ticket"], "where": {"project": hostile("limit")}});
     api(
         &world,
@@ -164,7 +164,7 @@ fn no_template_marks_anything_as_safe() {
 #[test]
 fn text_stays_text_in_the_csv() {
     let world = with_team(
-        Setup::new(),
+        Setup::new().with_built_ins(),
         json!(["ping", {"name": "create_ticket", "autonomous": true, "where": {"project": ["a", "b,\"c"]}}]),
     );
     let actors =

@@ -9,7 +9,7 @@ mod escaping;
 mod granting;
 mod guards;
 mod lives;
-mod powers;
+mod permissions;
 mod replacing;
 mod sessions;
 mod suggestions;
@@ -24,13 +24,13 @@ const APPROVER: &str = "an-approver-token-of-32-bytes-or-more";
 
 #[track_caller]
 fn api(world: &World, line: &str, body: Value) -> Value {
-    let answer = world.gateway.api(line, body).ok();
-    if answer.body.is_empty() { Value::Null } else { answer.json() }
+    let response = world.gateway.api(line, body).ok();
+    if response.body.is_empty() { Value::Null } else { response.json() }
 }
 
-/// The usual scene, with an approver's token, and with a stored workspace `team` that has `tools` of `api`.
+/// The default setup, with an approver's token, and with a stored workspace `team` that has `tools` of `api`.
 fn with_team(mut setup: Setup, tools: Value) -> World {
-    setup.site.env.insert("KEYHATCH_APPROVER_TOKEN".into(), APPROVER.into());
+    setup.dir.env.insert("KEYHATCH_APPROVER_TOKEN".into(), APPROVER.into());
     let world = setup.start();
     let grant = json!({"connector": "api", "credential": "key", "tools": tools});
     api(&world, "PUT /api/workspaces/team", json!({"actor": "user_17", "connectors": [grant]}));
@@ -41,15 +41,15 @@ fn team_grant(world: &World) -> Value {
     api(world, "GET /api/workspaces/team/grants/api", Value::Null)
 }
 
-fn team_calls(world: &World, tool: &str, args: Value) -> Answer {
+fn team_calls(world: &World, tool: &str, args: Value) -> TestResponse {
     world.gateway.call(&World::token(json!({"ws": "team"})), "api", tool, args)
 }
 
 /// Has a write of `team` held, and gives its approval's id.
 fn held_write(world: &World, title: &str) -> String {
-    let answer = team_calls(world, "create_ticket", json!({"project": "web", "title": title}));
-    answer.refused(403, "approval_pending");
-    answer.json()["error"]["approval_id"].as_str().unwrap().into()
+    let response = team_calls(world, "create_ticket", json!({"project": "web", "title": title}));
+    response.refused(403, "approval_pending");
+    response.json()["error"]["approval_id"].as_str().unwrap().into()
 }
 
 /// A connector called `big`, with a thousand tools.
@@ -67,10 +67,10 @@ fn big_connector() -> Value {
 }
 
 fn database(world: &World) -> rusqlite::Connection {
-    rusqlite::Connection::open(world.site.path("state/keyhatch.db")).unwrap()
+    rusqlite::Connection::open(world.dir.path("state/keyhatch.db")).unwrap()
 }
 
-/// Puts made-up records straight into the log. Each is laid over a plain successful read.
+/// Puts made-up records straight into the log. Each overrides fields of a plain successful read.
 fn plant(world: &World, records: impl Iterator<Item = (i64, Value)>) {
     let mut database = database(world);
     let transaction = database.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate).unwrap();

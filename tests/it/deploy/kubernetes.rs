@@ -6,8 +6,8 @@ struct Manifests(Vec<Value>);
 
 impl Manifests {
     fn build() -> Self {
-        let site = Site::new();
-        let built = Output::of(&mut site.command(tool("conda/bin/kustomize"), &["build", &deployed("kubernetes")]), "");
+        let dir = TestDir::new();
+        let built = Output::of(&mut dir.command(tool("conda/bin/kustomize"), &["build", &deployed("kubernetes")]), "");
         Self(built.ok().stdout.split("\n---\n").map(yaml).collect())
     }
 
@@ -29,6 +29,7 @@ impl Manifests {
 }
 
 #[test]
+#[ignore = "needs kustomize"]
 fn a_guest_pod_may_reach_the_guest_port_and_nothing_else() {
     let all = Manifests::build();
     let guest = yaml(&read("kubernetes/guest.example.yaml"));
@@ -55,6 +56,7 @@ fn a_guest_pod_may_reach_the_guest_port_and_nothing_else() {
 }
 
 #[test]
+#[ignore = "needs kustomize"]
 fn the_pods_ports_and_variables_are_those_of_the_configuration() {
     let all = Manifests::build();
     let container = &all.pod()["spec"]["containers"][0];
@@ -73,8 +75,9 @@ fn the_pods_ports_and_variables_are_those_of_the_configuration() {
 }
 
 #[test]
+#[ignore = "needs kustomize and PostgreSQL"]
 fn a_gateway_serves_with_the_config_map() {
-    let (mut setup, database) = (Setup::new(), Postgres::start());
+    let (mut setup, database) = (Setup::new().with_built_ins(), Postgres::start());
     crate::replicas::use_database(&mut setup, &database);
     let mut config = Manifests::build().config();
     for key in ["listen", "state_dir"] {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::*;
 
-/// Keeps its connections, never sends anything again, and takes a gateway that has gone in its stride.
+/// A client that reuses its connections, never retries, and returns an error if the gateway is down.
 pub struct Client {
     agent: ureq::Agent,
     url: String,
@@ -18,23 +18,23 @@ impl Client {
     }
 
     /// The same guest, on a new connection.
-    pub fn anew(&self) -> Self {
+    pub fn reconnected(&self) -> Self {
         Self { agent: http(), url: self.url.clone(), token: self.token.clone() }
     }
 
-    pub fn call(&self, tool: &str, args: Value) -> Result<Answer, ureq::Error> {
+    pub fn call(&self, tool: &str, args: Value) -> Result<TestResponse, ureq::Error> {
         let request = self.agent.post(&self.url).header("authorization", format!("Bearer {}", self.token));
         request
             .send(json!({"verb": "call", "connector": "api", "tool": tool, "args": args}).to_string())
             .map(Into::into)
     }
 
-    pub fn read(&self) -> Result<Answer, ureq::Error> {
+    pub fn read(&self) -> Result<TestResponse, ureq::Error> {
         self.call("ping", json!({}))
     }
 
     /// `name` is in the path and the body that the upstream receives, and in the record.
-    pub fn write(&self, name: &str) -> Result<Answer, ureq::Error> {
+    pub fn write(&self, name: &str) -> Result<TestResponse, ureq::Error> {
         self.call("create_ticket", json!({"project": name, "title": name}))
     }
 }
@@ -47,8 +47,8 @@ impl Drop for SetOnDrop<'_> {
     }
 }
 
-/// Repeats each of `workers` on a thread of its own until `event` has ended, and once more. Each step gets a number that
-/// no other in this process has.
+/// Repeats each of `workers` on a thread of its own until `event` has ended, and once more. Each step gets a number
+/// that no other in this process has.
 pub fn under_load<T>(workers: &[&(dyn Fn(usize) + Sync)], event: impl FnOnce() -> T) -> T {
     static STEPS: AtomicUsize = AtomicUsize::new(0);
     let is_over = &AtomicBool::new(false);
@@ -74,7 +74,7 @@ pub fn while_a_neighbour_works<T>(gateway: &Gateway, what: &str, event: impl FnO
     let (neighbour, times) = (Client::new(gateway, json!({"ws": "neighbour"})), Mutex::new(Vec::new()));
     let work = |step| {
         for writes in [false, true] {
-            let (client, began) = (neighbour.anew(), Instant::now());
+            let (client, began) = (neighbour.reconnected(), Instant::now());
             if writes { client.write(&format!("neighbour-{step}")) } else { client.read() }.unwrap().ok();
             times.lock().unwrap().push(began.elapsed());
         }

@@ -11,7 +11,7 @@ static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| {
 });
 
 /// Takes only the request that the description has, and answers with its example.
-fn github(seen: &Seen) -> Reply {
+fn github(seen: &ReceivedRequest) -> Reply {
     if !seen.target.ends_with(&MINT_PATH.replace("{installation_id}", "42")) {
         return echo_authorization(seen);
     }
@@ -24,18 +24,18 @@ fn github(seen: &Seen) -> Reply {
     assert!(seen.header("user-agent").is_some());
 
     let example = &DESCRIPTION["mint"]["responses"]["201"]["content"]["application/json"]["examples"]["default"];
-    let mut answer = DESCRIPTION.pointer(&example["$ref"].as_str().unwrap()[1..]).unwrap()["value"].clone();
-    answer["token"] = TOKEN.into();
-    answer["expires_at"] = jiff::Timestamp::from_second(now() + 3600).unwrap().to_string().into();
-    Reply::json(201, answer)
+    let mut response = DESCRIPTION.pointer(&example["$ref"].as_str().unwrap()[1..]).unwrap()["value"].clone();
+    response["token"] = TOKEN.into();
+    response["expires_at"] = jiff::Timestamp::from_second(now() + 3600).unwrap().to_string().into();
+    Reply::json(201, response)
 }
 
 /// The built-in connector with an App, on the grant's `terms`.
 fn with_app(terms: Value) -> Setup {
     LazyLock::force(&DESCRIPTION);
-    let mut setup = Setup::new();
-    setup.upstream = Upstream::start_as(&setup.ca, Wire::Http2, &["api.github.com", "api.test"]);
-    setup.upstream.answer(github);
+    let mut setup = Setup::new().with_built_ins();
+    setup.upstream = Upstream::start_as(&setup.ca, Protocol::Http2, &["api.github.com", "api.test"]);
+    setup.upstream.respond(github);
     let address = setup.upstream.address.to_string();
     setup.config["egress"]["connect_to"] = json!({"api.github.com:443": address, "api.test:443": address});
     setup.config["egress"]["allow_private"] = json!(["api.github.com", "api.test"]);
@@ -47,15 +47,22 @@ fn with_app(terms: Value) -> Setup {
     setup
 }
 
-fn get_repository(world: &World, grant: &str, repo: &str) -> Answer {
+fn get_repository(world: &World, grant: &str, repo: &str) -> TestResponse {
     world.gateway.call(&world.token, grant, "get_repository", json!({"owner": "acme", "repo": repo}))
 }
 
 fn mints(world: &World) -> Vec<Value> {
-    world.upstream.seen().iter().filter(|seen| seen.method == "POST").map(|seen| seen.text().parse().unwrap()).collect()
+    world
+        .upstream
+        .requests()
+        .iter()
+        .filter(|seen| seen.method == "POST")
+        .map(|seen| seen.text().parse().unwrap())
+        .collect()
 }
 
 #[test]
+#[ignore = "needs GitHub's API description and Python"]
 fn an_installation_token_is_minted_once_scrubbed_and_never_kept() {
     let mut world = with_app(json!({"tools": "*"})).start();
     let before = now();
@@ -64,16 +71,17 @@ fn an_installation_token_is_minted_once_scrubbed_and_never_kept() {
     std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(call))));
     assert_eq!((mints(&world), bearer(&world.upstream.last())), (vec![json!({})], TOKEN.into()));
 
-    let jwt = bearer(&world.upstream.seen()[0]);
-    let claims = &verified(&jwt)["claims"];
+    let jwt = bearer(&world.upstream.requests()[0]);
+    let claims = &verified_by_pyjwt(&jwt)["claims"];
     assert_eq!(claims["iss"], "1234");
     assert!((before - 60..=now() - 60).contains(&claims["iat"].as_i64().unwrap()));
     assert!(claims["exp"].as_i64().unwrap() <= now() + 600);
     world.assert_never_kept(TOKEN);
-    assert!(!world.site.read("serve.log").contains(&jwt));
+    assert!(!world.dir.read("serve.log").contains(&jwt));
 }
 
 #[test]
+#[ignore = "needs GitHub's API description"]
 fn a_token_is_narrowed_only_when_every_tool_that_can_run_names_its_repositories() {
     let own = |limits| json!(["get_repository", {"name": "list_issues", "where": limits}]);
     let cases = [
@@ -94,6 +102,7 @@ fn a_token_is_narrowed_only_when_every_tool_that_can_run_names_its_repositories(
 }
 
 #[test]
+#[ignore = "needs GitHub's API description"]
 fn grants_share_a_token_only_if_they_name_the_same_repositories() {
     let mut setup = with_app(json!({}));
     let grant =
@@ -108,6 +117,7 @@ fn grants_share_a_token_only_if_they_name_the_same_repositories() {
 }
 
 #[test]
+#[ignore = "needs GitHub's API description"]
 fn another_server_and_another_argument_may_be_declared() {
     let mut setup = with_app(json!({"tools": "*", "where": {"project": "acme/web"}}));
     setup.grant()["connector"] = "api".into();
@@ -117,11 +127,12 @@ fn another_server_and_another_argument_may_be_declared() {
         json!({"type": "github_app", "api_url": "https://api.test/api/v3/", "repo_argument": "project"});
     let world = setup.start();
     world.call("get_ticket", json!({"project": "acme/web", "id": 7})).ok();
-    assert_eq!(world.upstream.seen()[0].target, "/api/v3/app/installations/42/access_tokens");
+    assert_eq!(world.upstream.requests()[0].target, "/api/v3/app/installations/42/access_tokens");
     assert_eq!(mints(&world), [json!({"repositories": ["web"]})]);
 }
 
 #[test]
+#[ignore = "needs GitHub's API description"]
 fn each_failure_names_its_cause_and_no_call_follows() {
     let setup = with_app(json!({"tools": "*"}));
     let cases = [
@@ -134,16 +145,17 @@ fn each_failure_names_its_cause_and_no_call_follows() {
     for (status, remaining, result, cause) in cases {
         assert!(DESCRIPTION["mint"]["responses"][status.to_string()].is_object());
         let reply = move || Reply::json(status, json!({"message": "FREE"})).header("x-ratelimit-remaining", remaining);
-        setup.upstream.answer(move |_| reply());
+        setup.upstream.respond(move |_| reply());
         let said = verify(&setup);
         assert!(said.starts_with(result) && said.contains(cause) && !said.contains("FREE"), "{said}");
     }
-    setup.site.write("secrets/installation_id", "42/../43");
+    setup.dir.write("secrets/installation_id", "42/../43");
     assert_eq!(verify(&setup), "refused: the field `installation_id` is not a number");
-    assert_eq!(setup.upstream.seen().len(), cases.len());
+    assert_eq!(setup.upstream.requests().len(), cases.len());
 }
 
 #[test]
+#[ignore = "needs GitHub's API description"]
 fn a_graphql_query_passes_a_where_only_with_a_token_that_is_narrowed_to_it() {
     let query = |world: &World| world.gateway.call(&world.token, "github", "graphql_query", json!({"query": "{a}"}));
     let wider = json!({"name": "get_issue", "where": {"repo": "payroll"}});

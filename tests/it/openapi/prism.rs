@@ -1,4 +1,4 @@
-//! Prism, which shares no code with the importer, holds compiled requests against their description.
+//! Prism, which shares no code with the importer, validates compiled requests against their description.
 
 use super::*;
 
@@ -40,16 +40,17 @@ pub fn shop() -> Value {
 /// A gateway with `imported`, whose upstream is Prism with `checked`.
 fn behind_prism(imported: &Value, checked: &Value) -> (World, Process) {
     let (mut setup, port) = (Setup::new(), free_port().to_string());
-    setup.site.write("prism.json", checked.to_string());
+    setup.dir.write("prism.json", checked.to_string());
     let args = ["mock", "prism.json", "--host", "127.0.0.1", "--port", &port];
-    let prism = setup.site.spawn(&mut setup.site.command(tool("node/node_modules/.bin/prism"), &args), "prism.log");
+    let prism = setup.dir.spawn(&mut setup.dir.command(tool("node/node_modules/.bin/prism"), &args), "prism.log");
     setup.config["egress"]["allow_private"] = json!(["127.0.0.1"]);
     let (world, _) = start(setup, imported, &["--server", &format!("http://127.0.0.1:{port}")]);
-    eventually("Prism", || world.site.read("prism.log").contains("Prism is listening").then_some(()));
+    eventually("Prism", || world.dir.read("prism.log").contains("Prism is listening").then_some(()));
     (world, prism)
 }
 
 #[test]
+#[ignore = "needs Prism"]
 fn prism_accepts_each_style_and_kind_of_body() {
     let (world, _prism) = behind_prism(&shop(), &shop());
     let list = json!([1, 2]);
@@ -59,12 +60,13 @@ fn prism_accepts_each_style_and_kind_of_body() {
     world.call("form", json!({"name": "a b&c", "count": 2})).ok();
     world.call("upload", json!({"file": "YQ=="})).ok();
 
-    // The gateway leaves formats to the API, which shows that Prism does look.
+    // The gateway leaves formats to the API, which shows that Prism does validate.
     let refused = world.call("create", json!({"name": "a", "contact": "nobody"}));
     assert_eq!((refused.status, refused.header("keyhatch-error")), (422, None));
 }
 
 #[test]
+#[ignore = "needs Prism"]
 fn prism_accepts_github_s_own_examples_as_the_imported_tools_send_them() {
     let mut github: Value = serde_json::from_str(&real::github()).unwrap();
     let is_kept =
@@ -99,10 +101,10 @@ fn prism_accepts_github_s_own_examples_as_the_imported_tools_send_them() {
     }
 
     let (world, _prism) = behind_prism(&checked, &checked);
-    let connector = world.site.keyhatch(&["connector", "show", "api", "--json"]).ok().json();
+    let connector = world.dir.keyhatch(&["connector", "show", "api", "--json"]).ok().json();
     let tools = connector["tools"].as_array().unwrap();
     assert!(tools.len() > 100 && examples.len() > 30);
-    let faults = tools.iter().filter_map(|tool| {
+    let errors = tools.iter().filter_map(|tool| {
         let (name, mut args) = (tool["name"].as_str().unwrap(), tool["example_args"].as_object().unwrap().clone());
         let is_whole = tool["input"]["properties"].get("body").is_some_and(|body| {
             body["type"] != "string" && body["type"][0] != "string" || body["contentEncoding"] == "base64"
@@ -116,9 +118,9 @@ fn prism_accepts_github_s_own_examples_as_the_imported_tools_send_them() {
             None if is_whole => drop(args.insert("body".into(), "YQ==".into())),
             None => {}
         }
-        let answer = world.call(name, args.into());
-        (answer.status != 200)
-            .then(|| format!("{name}: {} {:?} {}", answer.status, answer.header("sl-violations"), answer.body))
+        let response = world.call(name, args.into());
+        (response.status != 200)
+            .then(|| format!("{name}: {} {:?} {}", response.status, response.header("sl-violations"), response.body))
     });
-    assert_eq!(faults.collect::<Vec<_>>().join("\n"), "");
+    assert_eq!(errors.collect::<Vec<_>>().join("\n"), "");
 }

@@ -4,13 +4,13 @@ fn base(world: &World, rest: &str) -> String {
     format!("http://{}/to/{rest}", world.gateway.guest)
 }
 
-fn direct(world: &World, args: &[&str]) -> Answer {
+fn direct(world: &World, args: &[&str]) -> TestResponse {
     curl(world, &[&["--noproxy", "*"], args].concat())
 }
 
 /// The built-in connector `id`, on a local server.
 fn with_models(id: &str) -> Setup {
-    let (mut setup, host) = (Setup::new(), format!("api.{id}.com"));
+    let (mut setup, host) = (Setup::new().with_built_ins(), format!("api.{id}.com"));
     setup.stand_in_for(&[&host]);
     setup.config["credentials"]["key"]["connector"] = id.into();
     *setup.grant() = json!({"connector": id, "credential": "key", "tools": "*"});
@@ -34,7 +34,7 @@ fn the_token_is_taken_from_wherever_an_sdk_puts_its_key() {
     }
     direct(&world, &["--user", &format!("{token}:"), &url]).ok();
     direct(&world, &[&format!("{url}?key={token}")]).ok();
-    for seen in world.upstream.seen() {
+    for seen in world.upstream.requests() {
         assert_eq!((&*seen.target, seen.header("authorization")), ("/ping", Some(&*format!("Bearer {SECRET}"))));
         assert_eq!((&*seen.host, seen.header("x-odd-key")), ("api.test", None));
     }
@@ -44,13 +44,16 @@ fn the_token_is_taken_from_wherever_an_sdk_puts_its_key() {
 #[test]
 fn links_lead_back_through_the_door() {
     let world = Setup::new().start();
-    world.upstream.answer(|_| Reply::redirect(302, "/pong").header("link", "<https://api.test/ping?page=2>; rel=next"));
-    let answer = direct(&world, &["--oauth2-bearer", &world.token, &base(&world, "api/ping")]);
-    assert_eq!(answer.header("location").unwrap(), base(&world, "api/pong"));
-    assert_eq!(answer.header("link").unwrap(), format!("<{}>; rel=next", base(&world, "api/ping?page=2")));
+    world
+        .upstream
+        .respond(|_| Reply::redirect(302, "/pong").header("link", "<https://api.test/ping?page=2>; rel=next"));
+    let response = direct(&world, &["--oauth2-bearer", &world.token, &base(&world, "api/ping")]);
+    assert_eq!(response.header("location").unwrap(), base(&world, "api/pong"));
+    assert_eq!(response.header("link").unwrap(), format!("<{}>; rel=next", base(&world, "api/ping?page=2")));
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn the_official_sdks_stream_with_the_call_token_as_their_key() {
     let chunk = |text: &str| json!({"id": "c", "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"content": text}}]});
     let delta =
@@ -65,19 +68,19 @@ fn the_official_sdks_stream_with_the_call_token_as_their_key() {
     ];
     for (id, slot, [first, second]) in streams {
         let world = with_models(id).start();
-        let rest = world.upstream.answer_stream(&[("content-type", "text/event-stream")]);
+        let rest = world.upstream.respond_stream(&[("content-type", "text/event-stream")]);
         let mut sdk = script(&world, "model_sdk.py", &[id, &base(&world, id), &world.token]);
-        let mut sdk = world.site.spawn(sdk.env_remove("http_proxy"), "sdk.log");
+        let mut sdk = world.dir.spawn(sdk.env_remove("http_proxy"), "sdk.log");
         rest.send(first);
         eventually("the first piece", || {
-            assert!(sdk.0.try_wait().unwrap().is_none(), "{}", world.site.read("sdk.log"));
-            (world.site.read("sdk.log") == "Hel\n").then_some(())
+            assert!(sdk.0.try_wait().unwrap().is_none(), "{}", world.dir.read("sdk.log"));
+            (world.dir.read("sdk.log") == "Hel\n").then_some(())
         });
         rest.send(second);
         drop(rest);
         assert!(sdk.0.wait().unwrap().success());
-        assert_eq!(world.site.read("sdk.log"), "Hel\nlo\n");
-        assert_holds(world.upstream.last().header(slot).unwrap(), SECRET);
+        assert_eq!(world.dir.read("sdk.log"), "Hel\nlo\n");
+        assert_contains(world.upstream.last().header(slot).unwrap(), SECRET);
         assert_eq!(world.records(1)[0]["mutating"], false);
     }
 }
@@ -90,11 +93,11 @@ fn model_calls_have_a_ceiling_of_their_own_and_may_quote_the_token() {
         |world: &World| post(world, "https://api.openai.com/v1/responses", json!({"model": "m", "input": world.token}));
     (0..3).for_each(|_| drop(ask(&world).ok()));
     let (quoted, signature) = world.token.rsplit_once('.').unwrap();
-    assert_holds(world.upstream.last().text(), &format!("{quoted}.{}", "*".repeat(signature.len())));
+    assert_contains(world.upstream.last().text(), &format!("{quoted}.{}", "*".repeat(signature.len())));
     world.grant()["max_calls"] = json!(3);
     world.reload();
     ask(&world).refused(403, "call_ceiling");
-    assert_eq!(world.upstream.seen().len(), 3);
+    assert_eq!(world.upstream.requests().len(), 3);
 }
 
 #[test]
@@ -125,11 +128,11 @@ fn a_providers_own_ways_out_are_refused_unless_granted_by_name() {
         };
         for (needs, more) in cases {
             match needs {
-                Some(name) => assert_holds(&send(&world, more).refused(403, "not_granted"), name),
+                Some(name) => assert_contains(&send(&world, more).refused(403, "not_granted"), name),
                 None => drop(send(&world, more).ok()),
             }
         }
-        assert_eq!(world.upstream.seen().len(), 2);
+        assert_eq!(world.upstream.requests().len(), 2);
         world.grant()["tools"] = json!(["*", "hosted_tools", "remote_urls"]);
         world.reload();
         cases.iter().for_each(|(_, more)| drop(send(&world, more).ok()));

@@ -4,11 +4,14 @@ const PING: &str = "GET /ping HTTP/1.1\nHost: api.test\n\n";
 
 #[test]
 fn a_request_gets_the_credential_and_loses_the_guests_own() {
-    for (wire, version) in
-        [(Wire::Http1, "--http1.1"), (Wire::Http1, "--http2"), (Wire::Http2, "--http2"), (Wire::Http2, "--http1.0")]
-    {
-        let mut world = Setup::over(wire).start();
-        world.upstream.answer(|seen| {
+    for (protocol, version) in [
+        (Protocol::Http1, "--http1.1"),
+        (Protocol::Http1, "--http2"),
+        (Protocol::Http2, "--http2"),
+        (Protocol::Http2, "--http1.0"),
+    ] {
+        let mut world = Setup::over(protocol).start();
+        world.upstream.respond(|seen| {
             let reply = Reply::new(200, seen.header("authorization").unwrap().to_string());
             reply.header("set-cookie", "session=1").header("alt-svc", "h3=\":443\"").header("etag", "\"7\"")
         });
@@ -23,9 +26,9 @@ fn a_request_gets_the_credential_and_loses_the_guests_own() {
             "Range: bytes=0-9",
         ];
         let url = format!("{TICKET}?access_token=mine");
-        let answer = curl(&world, &[&own[..], &[version, "-H", "X-Trace: kept", &url]].concat()).ok();
-        assert_eq!(answer.body, format!("Bearer {}", "*".repeat(SECRET.len())));
-        assert_eq!(["set-cookie", "alt-svc", "etag"].map(|name| answer.header(name)), [None, None, Some("\"7\"")]);
+        let response = curl(&world, &[&own[..], &[version, "-H", "X-Trace: kept", &url]].concat()).ok();
+        assert_eq!(response.body, format!("Bearer {}", "*".repeat(SECRET.len())));
+        assert_eq!(["set-cookie", "alt-svc", "etag"].map(|name| response.header(name)), [None, None, Some("\"7\"")]);
 
         let seen = world.upstream.last();
         assert_eq!((seen.host.as_str(), seen.target.as_str()), ("api.test", "/projects/web/tickets/7"));
@@ -49,14 +52,14 @@ fn a_client_is_asked_for_its_token_and_may_try_again_on_the_same_socket() {
         let mut socket = dial(&world);
         let asked = exchange(&mut socket, &format!("CONNECT api.test:443 HTTP/{version}\n\n"));
         asked.refused(407, "token_invalid");
-        assert_holds(asked.header("proxy-authenticate").unwrap(), "Basic");
+        assert_contains(asked.header("proxy-authenticate").unwrap(), "Basic");
         let wrong = format!("CONNECT api.test:443 HTTP/{version}\nProxy-Authorization: Bearer a.b.c\n\n");
         exchange(&mut socket, &wrong).refused(407, "token_invalid");
         exchange(&mut socket, &connect_request(&world, "api.test:443").replace("1.1", version)).ok();
         exchange(&mut tls(socket, client(&gateway_ca(&world)), "api.test"), PING).ok();
     }
     curl(&world, &["--proxy-anyauth", TICKET]).ok();
-    assert_eq!(world.upstream.seen().len(), 3);
+    assert_eq!(world.upstream.requests().len(), 3);
 }
 
 #[test]
@@ -94,7 +97,7 @@ fn case_a_trailing_dot_and_the_default_port_change_nothing() {
         world.token
     );
     exchange(&mut dial(&world), &absolute).ok();
-    assert_eq!(world.upstream.seen().iter().filter(|seen| seen.host == "api.test").count(), 4);
+    assert_eq!(world.upstream.requests().iter().filter(|seen| seen.host == "api.test").count(), 4);
 }
 
 #[test]
@@ -144,7 +147,7 @@ fn an_expired_or_revoked_token_ends_its_tunnels() {
     world.token = World::token(json!({"cmd": "cmd_2", "exp": now() + 6}));
     assert!(open(&world).map(|mut tunnel| has_ended(&mut tunnel)) == [true; 2]);
     connect(&world, "api.test:443").1.refused(407, "token_expired");
-    assert_eq!(world.upstream.seen().len(), 4);
+    assert_eq!(world.upstream.requests().len(), 4);
 }
 
 #[test]
@@ -158,7 +161,7 @@ fn each_request_in_an_open_tunnel_is_decided_afresh() {
     world.config["limits"] = json!({"max_ttl": "1m"});
     world.reload();
     exchange(&mut tunnel, &PING.replace("/ping", "/projects/web/tickets/7")).refused(407, "token_invalid");
-    assert_eq!(world.upstream.seen().len(), 1);
+    assert_eq!(world.upstream.requests().len(), 1);
 }
 
 #[test]
@@ -183,8 +186,8 @@ fn a_request_that_could_be_read_in_two_ways_is_refused() {
         "TRACE /x HTTP/1.1\n\n",
         "get /ping HTTP/1.1\n\n",
     ] {
-        let answer = exchange(&mut intercepted(&world), &rest.replacen('\n', "\nHost: api.test\n", 1));
-        assert_eq!((answer.status, answer.header("keyhatch-error")), (400, Some("bad_request")), "{rest}");
+        let response = exchange(&mut intercepted(&world), &rest.replacen('\n', "\nHost: api.test\n", 1));
+        assert_eq!((response.status, response.header("keyhatch-error")), (400, Some("bad_request")), "{rest}");
     }
     curl(&world, &["--data", "a=1&_method=DELETE", "https://api.test/x"]).refused(422, "invalid_args");
     for json in
@@ -201,17 +204,17 @@ fn redirects_go_back_to_the_client_and_one_to_a_download_host_opens_just_that_ur
     let mut setup = Setup::new();
     setup.connector["download_hosts"] = json!(["files.test"]);
     let world = setup.start();
-    world.upstream.answer(|seen| match seen.host.as_str() {
+    world.upstream.respond(|seen| match seen.host.as_str() {
         "api.test" => Reply::redirect(302, "https://files.test/log?sig=1"),
         _ => Reply::new(200, "the log"),
     });
     curl(&world, &["https://files.test/log?sig=1"]).refused(403, "host_not_allowed");
-    assert_eq!((curl(&world, &[TICKET]).status, world.upstream.seen().len()), (302, 1));
+    assert_eq!((curl(&world, &[TICKET]).status, world.upstream.requests().len()), (302, 1));
     assert_eq!(curl(&world, &["--location", TICKET]).ok().body, "the log");
     assert_eq!(world.upstream.last().header("authorization"), None);
     curl(&world, &["https://files.test/log?sig=2"]).refused(403, "host_not_allowed");
     curl(&world, &["--data", "x", "https://files.test/log?sig=1"]).refused(403, "host_not_allowed");
-    assert_eq!(world.upstream.seen().len(), 3);
+    assert_eq!(world.upstream.requests().len(), 3);
 }
 
 #[test]
@@ -230,9 +233,9 @@ fn the_call_token_never_travels_upstream_or_into_a_record() {
     }
     world.upstream.assert_untouched();
 
-    let upload = world.site.write("upload", format!("{}{token}", " ".repeat(3 << 20)));
+    let upload = world.dir.write("upload", format!("{}{token}", " ".repeat(3 << 20)));
     curl(&world, &["--upload-file", upload.to_str().unwrap(), "https://api.test/x"]).refused(422, "invalid_args");
-    assert!(world.upstream.seen().is_empty());
+    assert!(world.upstream.requests().is_empty());
     world.assert_never_kept(token.rsplit('.').next().unwrap());
 }
 
@@ -242,12 +245,13 @@ fn one_command_cannot_hold_more_than_its_share_of_tunnels() {
     setup.config["limits"] = json!({"max_tunnels": 3});
     let mut world = setup.start();
     let mut held: Vec<_> = (0..3).map(|_| connect(&world, "api.test:443")).collect();
-    assert!(held.iter().all(|(_, answer)| answer.status == 200));
+    assert!(held.iter().all(|(_, response)| response.status == 200));
     assert_eq!(connect(&world, "api.test:443").1.header("keyhatch-error"), Some("rate_limited"));
     world.upstream.assert_untouched();
     held.pop();
-    let _last =
-        eventually("a free place", || Some(connect(&world, "api.test:443")).filter(|(_, answer)| answer.status == 200));
+    let _last = eventually("a free place", || {
+        Some(connect(&world, "api.test:443")).filter(|(_, response)| response.status == 200)
+    });
     world.token = World::token(json!({"cmd": "cmd_2"}));
     curl(&world, &[TICKET]).ok();
 }

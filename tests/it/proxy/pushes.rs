@@ -27,18 +27,18 @@ impl Repository {
     }
 
     fn shell(&self, script: &str) -> String {
-        Output::of(&mut self.world.site.command("bash", &["-ec", script]), "").ok().stdout.trim().into()
+        Output::of(&mut self.world.dir.command("bash", &["-ec", script]), "").ok().stdout.trim().into()
     }
 
     /// `pack` is a script that prints what follows the commands.
-    fn push(&self, pack: &str) -> Answer {
+    fn push(&self, pack: &str) -> TestResponse {
         let command = format!("{} {} refs/heads/work\0 report-status", "0".repeat(self.head.len()), self.head);
-        self.world.site.write("body", format!("{:04x}{command}0000", command.len() + 4));
+        self.world.dir.write("body", format!("{:04x}{command}0000", command.len() + 4));
         self.shell(&format!("({pack}) >>body"));
         curl(&self.world, &["--data-binary", "@body", URL])
     }
 
-    fn approve(&self, held: Answer, run: bool) -> Value {
+    fn approve(&self, held: TestResponse, run: bool) -> Value {
         held.refused(403, "approval_pending");
         let id = held.json()["error"]["approval_id"].as_str().unwrap().to_string();
         self.world.gateway.api(&format!("POST /api/approvals/{id}/approve"), json!({"run": run})).ok().json()
@@ -62,13 +62,13 @@ fn an_approved_push_delivers_nothing_that_its_commits_do_not_lead_to() {
             (&*format!("{WHOLE}; {WITH_STRAY}"), "belong to no object"),
             ("printf 'HEAD\\n^HEAD~\\n' | git pack-objects -q --revs --thin --stdout", "--no-thin"),
         ] {
-            assert_holds(&repository.push(pack).refused(400, "bad_request"), said);
+            assert_contains(&repository.push(pack).refused(400, "bad_request"), said);
         }
         repository.world.upstream.assert_untouched();
 
         repository.push(&format!("{WHOLE} --delta-base-offset")).ok();
-        let seen = repository.world.upstream.seen();
-        assert!(seen.len() == 1 && seen[0].body == std::fs::read(repository.world.site.path("body")).unwrap());
+        let seen = repository.world.upstream.requests();
+        assert!(seen.len() == 1 && seen[0].body == std::fs::read(repository.world.dir.path("body")).unwrap());
     }
 }
 
@@ -85,7 +85,7 @@ fn the_gateway_checks_a_pack_that_it_sends_in_the_guests_place() {
 fn only_a_push_that_needs_approval_is_asked_not_to_be_thin() {
     let mut world = Repository::new("sha1", 0).world;
     const START: &str = "001f# service=git-receive-pack\n0000";
-    world.upstream.answer(|_| {
+    world.upstream.respond(|_| {
         let (reply, rest) = Reply::stream();
         [START, "000ca b", "\0cap\n0008c d\n0000"].into_iter().for_each(|piece| rest.send(piece));
         reply
@@ -120,9 +120,9 @@ fn reports() -> Vec<(String, &'static str)> {
     ]
 }
 
-fn answer_with(world: &World, report: &str, is_streamed: bool) {
+fn respond_with(world: &World, report: &str, is_streamed: bool) {
     let report = report.to_string();
-    world.upstream.answer(move |_| {
+    world.upstream.respond(move |_| {
         if !is_streamed {
             return Reply::new(200, report.clone());
         }
@@ -144,7 +144,7 @@ fn a_push_is_recorded_by_its_report_which_git_gets_unchanged() {
     let (repository, mut count) = (autonomous(), 0);
     for (report, outcome) in reports() {
         for is_streamed in [false, true] {
-            answer_with(&repository.world, &report, is_streamed);
+            respond_with(&repository.world, &report, is_streamed);
             assert_eq!(repository.push(WHOLE).ok().body, report);
             count += 1;
             assert_eq!(repository.world.records(count)[count - 1]["outcome"], outcome, "{report:?} {is_streamed}");
@@ -157,7 +157,7 @@ fn an_approval_s_result_is_the_report_s_whoever_sends_the_push() {
     for (report, outcome) in &reports()[..2] {
         for run in [false, true] {
             let repository = Repository::new("sha1", 0);
-            answer_with(&repository.world, report, true);
+            respond_with(&repository.world, report, true);
             let approval = repository.approve(repository.push(WHOLE), run);
             if !run {
                 repository.push(WHOLE).ok();
@@ -179,13 +179,13 @@ fn progress_and_keep_alive_packets_reach_git_before_the_report() {
     let repository = autonomous();
     let world = &repository.world;
     repository.push(WHOLE).ok();
-    let rest = world.upstream.answer_stream(&[]);
+    let rest = world.upstream.respond_stream(&[]);
     let mut git = guest(world, "curl", &["--silent", "--no-buffer", "--data-binary", "@body", URL]);
-    let (mut git, mut sent) = (world.site.spawn(&mut git, "git.log"), String::new());
+    let (mut git, mut sent) = (world.dir.spawn(&mut git, "git.log"), String::new());
     for piece in [packet("\x01"), packet("\x02Checking\r"), packet("\x01")] {
         sent += &piece;
         rest.send(piece);
-        eventually("the packet", || (world.site.read("git.log") == sent).then_some(()));
+        eventually("the packet", || (world.dir.read("git.log") == sent).then_some(()));
     }
     rest.send(reports()[1].0.clone());
     drop(rest);

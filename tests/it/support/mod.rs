@@ -4,7 +4,7 @@ mod gitea;
 mod nango;
 mod port;
 mod postgres;
-mod site;
+mod test_dir;
 mod tls;
 mod upstream;
 mod world;
@@ -13,41 +13,66 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use self::dns::Dns;
-pub use self::gateway::{Answer, Gateway, http};
+pub use self::gateway::{Gateway, TestResponse, http};
 pub use self::gitea::Gitea;
 pub use self::nango::FakeNango;
 pub use self::port::free_port;
+use self::postgres::assert_tools_allowed;
 pub use self::postgres::{DATABASE_PASSWORD, Postgres};
-pub use self::site::{ADMIN_TOKEN, Output, Process, SIGNING_KEY, Site};
+pub use self::test_dir::{ADMIN_TOKEN, Output, Process, SIGNING_KEY, TestDir};
 pub use self::tls::Ca;
-pub use self::upstream::{Reply, Seen, Upstream, Wire};
+pub use self::upstream::{Protocol, ReceivedRequest, Reply, Upstream};
 pub use self::world::{SECRET, Setup, World};
 
 pub fn repository() -> PathBuf {
     env!("CARGO_MANIFEST_DIR").into()
 }
 
-/// Something that `make test` put into the build folder.
+/// The contents of a file in `tests/it/keys`.
+pub fn test_key(name: &str) -> String {
+    std::fs::read_to_string(repository().join("tests/it/keys").join(name)).unwrap()
+}
+
+/// The `PATH` of the programs that a test starts. Under `make test` it holds only the basic programs.
+pub fn search_path() -> String {
+    std::env::var("PATH").unwrap()
+}
+
+/// A file that `make test-all` put into the build folder.
+#[track_caller]
 pub fn built(relative: &str) -> PathBuf {
+    assert_tools_allowed(relative);
     let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).parent().unwrap().join(relative);
-    assert!(path.exists(), "{} is missing: run `make test`", path.display());
+    assert!(path.exists(), "{} is missing: run `make test-all`", path.display());
     path
 }
 
+/// A file that `tests/tools/install` installed.
+#[track_caller]
 pub fn tool(relative: &str) -> PathBuf {
     built(&format!("tools/{relative}"))
+}
+
+/// A server from the system's packages. Debian puts these in `/usr/sbin`, which is not on a user's `PATH`.
+#[track_caller]
+pub fn system_server(name: &str) -> PathBuf {
+    assert_tools_allowed(name);
+    let folders = search_path() + ":/usr/sbin";
+    let found = std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.exists());
+    found.unwrap_or_else(|| panic!("{name} is missing: `make test-all` names its package"))
 }
 
 /// Waits for something that another process does.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(60);
+    let began = Instant::now();
     loop {
         if let Some(found) = probe() {
             return found;
         }
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
+        assert!(began.elapsed() < Duration::from_secs(60), "gave up waiting for {what}");
+        // Many probes start a program, so a long wait backs off.
+        std::thread::sleep((began.elapsed() / 8).clamp(Duration::from_millis(10), Duration::from_millis(200)));
     }
 }
 
@@ -56,7 +81,7 @@ pub fn now() -> i64 {
 }
 
 #[track_caller]
-pub fn assert_holds(text: &str, part: &str) {
+pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }
 

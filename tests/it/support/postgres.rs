@@ -20,6 +20,7 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn start() -> Self {
+        assert_tools_allowed("PostgreSQL");
         let port = super::port::free_port();
         let mut postgres = Self { folder: tempfile::tempdir().unwrap(), port, server: None };
         postgres.hand_over(postgres.folder.path().into());
@@ -46,7 +47,7 @@ impl Postgres {
         self.hand_over(path);
     }
 
-    /// For its next start.
+    /// Adds settings, which apply from its next start.
     pub fn configure(&self, settings: &str) {
         let path = self.folder.path().join("data/postgresql.conf");
         std::fs::write(&path, format!("{}\n{settings}\n", std::fs::read_to_string(&path).unwrap())).unwrap();
@@ -64,7 +65,7 @@ impl Postgres {
         }
     }
 
-    /// Ends it with no checkpoint and no goodbye, so that its next start is a recovery.
+    /// Stops it at once, with no checkpoint, so that its next start runs crash recovery.
     pub fn crash(&mut self) {
         if let Some(mut server) = self.server.take() {
             kill_process(Pid::from_child(&server), Signal::QUIT).unwrap();
@@ -109,6 +110,16 @@ impl Drop for Postgres {
 fn programs() -> PathBuf {
     let debian =
         std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().map(|found| found.unwrap().path().join("bin"));
-    let mut folders = debian.chain(std::env::split_paths(env!("PATH")));
+    let path = std::env::var("PATH").unwrap();
+    let mut folders = debian.chain(std::env::split_paths(&path));
     folders.find(|folder| folder.join("initdb").exists()).expect("PostgreSQL is missing: `apt install postgresql`")
+}
+
+/// Fails under `make test`, even where the tool is installed. It is in this file so that the unit tests have it too.
+#[track_caller]
+pub fn assert_tools_allowed(needed: &str) {
+    assert!(
+        std::env::var_os("KEYHATCH_TEST_NO_TOOLS").is_none(),
+        "`make test` has no {needed}: mark this test `#[ignore = \"needs ...\"]`, and `make test-all` will run it"
+    );
 }

@@ -9,7 +9,7 @@ use crate::support::*;
 
 const MODERN: &str = "2026-07-28";
 
-type Quirk = Arc<dyn Fn(&Seen, &Value) -> Option<Reply> + Send + Sync>;
+type Quirk = Arc<dyn Fn(&ReceivedRequest, &Value) -> Option<Reply> + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Server(Arc<Mutex<State>>);
@@ -24,7 +24,7 @@ pub struct State {
     /// The `params` of each call that it has run.
     pub ran: Vec<Value>,
     begun: usize,
-    heard: Vec<Seen>,
+    heard: Vec<ReceivedRequest>,
     quirks: HashMap<&'static str, Quirk>,
 }
 
@@ -54,11 +54,11 @@ impl Server {
     pub fn on(upstream: &Upstream) -> Self {
         let server = Self::default();
         let own = server.clone();
-        upstream.answer(move |seen| {
+        upstream.respond(move |seen| {
             let request: Value = seen.text().parse().unwrap_or_default();
             own.state().heard.push(seen.clone());
             let quirk = own.state().quirks.get(request["method"].as_str().unwrap_or(&seen.method)).cloned();
-            quirk.and_then(|quirk| quirk(seen, &request)).unwrap_or_else(|| own.state().answer(seen, &request))
+            quirk.and_then(|quirk| quirk(seen, &request)).unwrap_or_else(|| own.state().respond(seen, &request))
         });
         server
     }
@@ -67,19 +67,24 @@ impl Server {
         self.0.lock().unwrap()
     }
 
-    /// `method` is the message's, or else the HTTP one. Where `quirk` gives nothing, the usual answer stands.
-    pub fn quirk(&self, method: &'static str, quirk: impl Fn(&Seen, &Value) -> Option<Reply> + Send + Sync + 'static) {
+    /// `method` is the message's, or else the HTTP one. If `quirk` returns `None`, the default response is sent.
+    pub fn quirk(
+        &self,
+        method: &'static str,
+        quirk: impl Fn(&ReceivedRequest, &Value) -> Option<Reply> + Send + Sync + 'static,
+    ) {
         self.state().quirks.insert(method, Arc::new(quirk));
     }
 
-    pub fn heard(&self, method: &str) -> Vec<Seen> {
-        let is_it = |seen: &&Seen| seen.text().parse::<Value>().is_ok_and(|message| message["method"] == method);
+    pub fn heard(&self, method: &str) -> Vec<ReceivedRequest> {
+        let is_it =
+            |seen: &&ReceivedRequest| seen.text().parse::<Value>().is_ok_and(|message| message["method"] == method);
         self.state().heard.iter().filter(is_it).cloned().collect()
     }
 }
 
 impl State {
-    fn answer(&mut self, seen: &Seen, request: &Value) -> Reply {
+    fn respond(&mut self, seen: &ReceivedRequest, request: &Value) -> Reply {
         if seen.target != "/mcp" {
             return Reply::json(200, json!({"ok": true}));
         }
@@ -128,14 +133,14 @@ impl State {
         }
     }
 
-    fn reply(&self, request: &Value, mut answer: Value) -> Reply {
+    fn reply(&self, request: &Value, mut response: Value) -> Reply {
         if self.is_modern {
-            answer["resultType"] = "complete".into();
+            response["resultType"] = "complete".into();
             if request["method"] != "tools/call" {
-                (answer["ttlMs"], answer["cacheScope"]) = (0.into(), "private".into());
+                (response["ttlMs"], response["cacheScope"]) = (0.into(), "private".into());
             }
         }
-        let message = result(request, answer);
+        let message = result(request, response);
         if self.streams { events(&[message]) } else { Reply::json(200, message) }
     }
 }

@@ -12,10 +12,10 @@ use serde_json::Value;
 pub const SIGNING_KEY: &str = "a-signing-key-of-32-bytes-or-more";
 pub const ADMIN_TOKEN: &str = "an-admin-token-of-32-bytes-or-more";
 
-pub struct Site {
+pub struct TestDir {
     folder: tempfile::TempDir,
     pub env: BTreeMap<String, String>,
-    /// A command line that every `keyhatch` is run by.
+    /// A command prefix for every `keyhatch` that is started.
     pub wrapper: Vec<String>,
 }
 
@@ -26,17 +26,17 @@ pub struct Output {
     pub stderr: String,
 }
 
-/// Ended when dropped.
+/// A child process that is killed when dropped.
 pub struct Process(pub Child);
 
-impl Site {
+impl TestDir {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let env = [
             ("HOME", folder.path().to_str().unwrap()),
             ("NH_TOKEN_SECRET", SIGNING_KEY),
             ("KEYHATCH_ADMIN_TOKEN", ADMIN_TOKEN),
-            ("PATH", env!("PATH")),
+            ("PATH", &super::search_path()),
         ];
         Self { env: env.map(|(name, value)| (name.into(), value.into())).into(), wrapper: Vec::new(), folder }
     }
@@ -58,7 +58,7 @@ impl Site {
         String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap_or_default()).into()
     }
 
-    /// Every file under `name`, end to end.
+    /// The contents of every file under `name`, concatenated.
     pub fn read_all(&self, name: &str) -> String {
         let files = std::fs::read_dir(self.path(name)).unwrap();
         files.map(|file| self.read(file.unwrap().path().to_str().unwrap())).collect()
@@ -89,11 +89,15 @@ impl Site {
 
 impl Output {
     pub fn of(command: &mut Command, stdin: &str) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let mut child = spawned.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
         child.stdin.take().unwrap().write_all(stdin.as_bytes()).ok();
         let output = child.wait_with_output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        let stderr = text(&output.stderr);
+        // A script goes on after a missing program, and its test could then pass without proving anything.
+        assert!(!stderr.contains(": command not found"), "a script needs a program that is not on PATH: {stderr}");
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr }
     }
 
     #[track_caller]
