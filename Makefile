@@ -30,7 +30,7 @@ test-all: test-tools test nh
 test-tools:
 	tests/tools/install --all
 
-# The tests of tests/it/faults at full size, one at a time, with their figures. See docs/faults.md.
+# The tests of tests/it/faults at full size, one at a time, with their figures. See docs/operations/failures.md.
 faults:
 	tests/tools/install
 	KEYHATCH_FAULTS=full cargo test --locked --test it -- faults:: replicas::chaos \

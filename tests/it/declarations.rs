@@ -90,16 +90,16 @@ tools:
         ("11 auth.verify.url", "outside `hosts`"),
         ("13 tools[0]", "expected keys and values"),
         ("15 tools[1].method", "not a method"),
-        ("16 tools[1].url", "path only"),
+        ("16 tools[1].url", "only in the path"),
         ("17 tools[2].name", "declared twice"),
         ("19 tools[2].url", "`{id}` has no argument"),
         ("22 tools[3].url", "`api.tracker.test:8443` is outside `hosts`"),
         ("25 tools[3].input.properties.a.type", "invalid JSON Schema"),
         ("27 tools[4].metod", "Did you mean `method`?"),
-        ("28 tools[4].url", "path only"),
+        ("28 tools[4].url", "only in the path"),
         ("29 tools[4].kind", "Did you mean `read`?"),
         ("30 tools[5].name", "missing"),
-        ("32 tools[5].headers.Host", "gateway's to set"),
+        ("32 tools[5].headers.Host", "reserved for the gateway"),
     ];
     assert_errors(&errors(&dir, &["bad.yaml"]), &expected);
     assert_contains(
@@ -114,7 +114,7 @@ fn declarations_that_would_send_the_wrong_thing_are_errors() {
     let cases = [
         (json!({"url": "https://api.test/a/../b"}), "dot segment"),
         (json!({"url": "https://user:pw@api.test/"}), "user name"),
-        (json!({"headers": {"X-Id": "{a}"}, "input": two}), "path only"),
+        (json!({"headers": {"X-Id": "{a}"}, "input": two}), "only in the path"),
         (json!({"params": {"c": "query"}, "input": two}), "not in `input.properties`"),
         (json!({"params": {"a": "path"}, "input": two}), "no placeholder"),
         (json!({"params": {"b": {"name": "a"}}, "input": two}), "another argument"),

@@ -72,7 +72,7 @@ fn exit_statuses_tell_outcomes_apart_and_only_the_upstream_s_body_goes_to_stdout
     world.upstream.respond(|_| Reply::new(404, "no such ticket").header("link", "<next>"));
     let output = world.nh(&get);
     assert_eq!((output.code, output.stdout.as_str()), (1, "no such ticket"));
-    assert_eq!(output.stderr, "\nnh: link: <next>\nnh: the service answered 404 Not Found\n");
+    assert_eq!(output.stderr, "\nnh: link: <next>\nnh: the service returned 404 Not Found\n");
 
     let cases: [(&[&str], _); 7] = [
         (&[], 2),

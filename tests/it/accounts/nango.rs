@@ -138,7 +138,7 @@ fn each_failure_is_named_and_nothing_of_nangos_answer_is_repeated() {
         (200, json!({"credentials": {}}), "refused", "read_credentials"),
         (200, json!({"credentials": expired}), "refused", "connect again"),
         (200, json!({"credentials": {"type": "BASIC", "password": TOKEN}}), "refused", "takes neither"),
-        (200, json!({"credentials": TOKEN}), "could_not_check", "not known"),
+        (200, json!({"credentials": TOKEN}), "could_not_check", "malformed response"),
         (400, error("unknown_provider_config"), "refused", "no such integration"),
         (400, error("invalid_credentials"), "refused", "cannot refresh"),
         (424, error("invalid_credentials"), "refused", "cannot refresh"),

@@ -59,7 +59,7 @@ fn each_failure_is_named_and_nothing_is_sent() {
     for (status, body, result, cause) in [
         (404, json!({}), "refused", "no longer resolves"),
         (200, json!({"fields": {"token": ""}}), "refused", "`token`"),
-        (200, json!({"fields": TOKEN}), "could_not_check", "not known"),
+        (200, json!({"fields": TOKEN}), "could_not_check", "malformed response"),
         (429, json!({}), "throttled", "429"),
         (503, json!({"error": TOKEN}), "could_not_check", "503"),
     ] {

@@ -164,7 +164,7 @@ fn an_export_names_no_account_and_can_be_imported_elsewhere() {
     let import = |args: &[&str], text: &str| {
         Output::of(there.dir.keyhatch_command(&["workspace", "import", "-"]).args(args), text)
     };
-    assert_contains(&import(&[], "workspaces: {fresh: {}, team: {}}").stderr, "`team` is there already");
+    assert_contains(&import(&[], "workspaces: {fresh: {}, team: {}}").stderr, "`team` already exists");
     assert_contains(
         &import(&[], "workspaces: {fresh: {}, bad: {connectors: [{connector: nope, tools: '*'}]}}").stderr,
         "workspaces.bad.connectors",

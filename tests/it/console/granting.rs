@@ -10,7 +10,7 @@ fn a_new_grant_is_unconnected_and_not_autonomous_and_nothing_outside_is_called()
     let world = setup.start();
     let client = Client::admin(&world);
     client.post("/workspaces", &[("id", " team "), ("actor", "user_17")]).taken();
-    client.post("/workspaces", &[("id", "team")]).problem(412, "is there already");
+    client.post("/workspaces", &[("id", "team")]).problem(412, "already exists");
     assert_eq!(
         ["TEA", "user_1", "other"].map(|find| client.page(&format!("/workspaces?find={find}")).contains(">team<")),
         [true, true, false]

@@ -118,7 +118,7 @@ fn an_approver_decides_approvals_and_nothing_else() {
     let world = with_team(Setup::new(), json!("*"));
     let (id, approver) = (held_write(&world, "x"), Client::signed_in(&world, APPROVER, "Grace"));
     for path in ADMIN_PAGES {
-        approver.get(path).problem(403, "The approver token does not open this page");
+        approver.get(path).problem(403, "The approver token is not allowed on this page");
     }
     assert_forms_refused(&world, 403, |path, form| approver.post(path, form));
     assert_eq!(approver.get("/").taken(), "/approvals");

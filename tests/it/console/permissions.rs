@@ -62,7 +62,7 @@ fn a_route_that_writes_is_in_every_view() {
     }
     assert_contains(&client.page("/authority.csv"), &format!(r#""{ROUTE}","delete","true","true""#));
     for dialog in dialogs(&world) {
-        assert_contains(&dialog, &format!("Write with nobody asked {ROUTE} on api.test"));
+        assert_contains(&dialog, &format!("Write without approval {ROUTE} on api.test"));
         assert!(dialog.contains("files.test") && !dialog.contains("only read"), "{dialog}");
     }
     assert_contains(&team_lists(&world, json!({})), ROUTE);
@@ -108,7 +108,7 @@ fn a_server_that_has_not_listed_its_tools_is_not_shown_as_harmless() {
     let listed = command(&world, "authority --workspace team");
     assert!(listed.contains("api.* not connected") && listed.contains("api.search"), "{listed}");
     for dialog in dialogs(&world) {
-        assert_contains(&dialog, "Write with nobody asked * as soon as the server lists its tools");
+        assert_contains(&dialog, "Write without approval * as soon as the server lists its tools");
         assert!(dialog.contains("Read search only where space eng") && !dialog.contains("only read"), "{dialog}");
     }
     submit(&world, |_| {}).taken();
@@ -128,7 +128,7 @@ fn hosts_methods_and_every_write_of_a_large_grant_are_shown() {
     assert_contains(&team_lists(&world, json!({})), "get.test (GET), with no credential");
     let rows = api(&world, "GET /api/authority?workspace=team&connector=github&limit=200", Value::Null)["items"].take();
     for dialog in dialogs(&world) {
-        assert_contains(&dialog, "Write with nobody asked git_push a push, which can also force or delete a ref");
+        assert_contains(&dialog, "Write without approval git_push a push, which can also force or delete a ref");
         rows.as_array().unwrap().iter().for_each(|row| assert_contains(&dialog, row["tool"].as_str().unwrap()));
     }
 }

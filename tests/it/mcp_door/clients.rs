@@ -99,7 +99,7 @@ fn the_manual_s_client_runs_as_it_stands() {
     let mut setup = fixture();
     setup.config["workspaces"]["acme"]["connectors"] =
         json!([{"connector": "github", "credential": null, "tools": "*"}]);
-    let manual = std::fs::read_to_string(repository().join("docs/mcp-door.md")).unwrap();
+    let manual = std::fs::read_to_string(repository().join("docs/guests/mcp-door.md")).unwrap();
     let code = manual.split_once("```python\n").unwrap().1.split_once("```").unwrap().0;
     let python = tool("venv/bin/python");
     let run = ["run", "--workspace", "acme", "--mode", "mock", "--", python.to_str().unwrap(), "-c", code];

@@ -62,8 +62,8 @@ fn an_answer_that_never_ends_is_cut_and_one_that_breaks_off_is_an_error() {
     };
     let result = unended("€\n".repeat(5 << 18).into());
     assert_eq!((&result["isError"], result["content"][0]["text"].as_str().unwrap().len()), (&json!(false), 256 << 10));
-    assert_contains(result["content"][1]["text"].as_str().unwrap(), "cut after 256 KiB");
-    assert!(text(&unended(vec![0xff; 5 << 20])).starts_with("The answer is a file of more than 4 MiB"));
+    assert_contains(result["content"][1]["text"].as_str().unwrap(), "truncated after 256 KiB");
+    assert!(text(&unended(vec![0xff; 5 << 20])).starts_with("The response is a file of more than 4 MiB"));
 
     let world = Setup::new().start();
     world.upstream.respond_raw("HTTP/1.1 201 Created\r\nTransfer-Encoding: chunked\r\n\r\n4\r\n[1,\n\r\n");

@@ -64,7 +64,7 @@ fn explain_shows_each_scheme_masked_and_mints_nothing() {
 
 #[test]
 fn the_manuals_credentials_pass_check() {
-    let page = std::fs::read_to_string(repository().join("docs/auth-schemes.md")).unwrap();
+    let page = std::fs::read_to_string(repository().join("docs/connectors/auth-schemes.md")).unwrap();
     let examples: Vec<_> = page.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     assert_eq!(examples.len(), 4);
     for example in examples {

@@ -33,7 +33,7 @@ fn circles_of_references_end() {
     let mut description = posting_json(json!({"properties": {"a": reference("A"), "c": reference("C")}}), schemas);
     description["paths"]["/u"] = json!({"get": {"parameters": [{"$ref": "#/paths/~1u/get/parameters/0"}]}});
     let (world, said) = start(Setup::new(), description, &[]);
-    assert_contains(&said, "left out: get_u (GET /u): `#/paths/~1u/get/parameters/0` leads round in a circle");
+    assert_contains(&said, "left out: get_u (GET /u): `#/paths/~1u/get/parameters/0` is a circular reference");
     assert_passes(&world, json!({"a": 1, "c": "text"}));
     assert_refused(&world, "t", json!({"a": "text"}));
 }

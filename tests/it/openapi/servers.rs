@@ -56,7 +56,7 @@ fn a_base_path_is_kept_unless_the_given_server_has_one() {
         assert_eq!(url(description, &["--server", "https://other.test/v2"]), "https://other.test/v2/a");
     }
     assert_contains(&failure(&new, &[]), "Name the server, as in `--server https://api.example`.");
-    assert_contains(&failure(&new, &["--server", "other.test"]), "is not a whole URL");
+    assert_contains(&failure(&new, &["--server", "other.test"]), "is not an absolute URL");
 }
 
 #[test]

@@ -164,7 +164,7 @@ fn without_namespaces_it_refuses_and_says_why() {
     };
     let refused = script("");
     assert_eq!(refused.code, 1);
-    assert_contains(&refused.stderr, "lets no user namespace be made");
+    assert_contains(&refused.stderr, "does not allow user namespaces");
     assert_contains(&refused.stderr, "--no-isolation");
     setup.upstream.assert_untouched();
     assert_eq!(script("--no-isolation").ok().stdout, "{\"ok\":true}");

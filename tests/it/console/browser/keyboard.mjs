@@ -39,5 +39,5 @@ await browse(async (page) => {
   await tabTo(page.locator(".account textarea"));
   await keyboard.type("a-*\nb");
   await use(page.locator(".savebar .primary"));
-  await see(page, "It holds from the next call.");
+  await see(page, "It applies from the next call.");
 });

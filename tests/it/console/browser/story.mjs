@@ -53,7 +53,7 @@ await browse(async (page) => {
   await page.getByLabel("Allowed values").fill("Leads");
   await inspect(page, "grant");
   await press(page, "Save grant");
-  await see(page, "It holds from the next call.");
+  await see(page, "It applies from the next call.");
   const { tools, where, readiness } = await grant();
   assert.deepEqual(
     [tools.sort(), where, readiness],
