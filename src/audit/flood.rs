@@ -21,7 +21,7 @@ pub(super) struct RefusalAggregator {
 
 pub(super) struct RefusalCount {
     pub record: Record,
-    /// The offset of its frame in the active spool.
+    /// Where this count is in the spool file that is being written, so that it can be updated there.
     pub offset: Option<u64>,
 }
 

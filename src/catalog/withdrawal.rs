@@ -11,7 +11,8 @@ use crate::policy::{recheck, recheck_grant};
 use crate::store::Store;
 
 impl Registry {
-    /// Checks a write that is about to be held against the latest authority. Call it inside a transaction.
+    /// Checks a write that is about to be held against the latest authority. Call it inside a transaction. The outer
+    /// error is the store's.
     pub fn check_hold(&self, store: &Store, approval: &Approval, held: &HeldRequest) -> Result<Result<(), Refusal>> {
         self.catch_up(store)?;
         Ok(recheck(&self.current().snapshot.authority, approval, held))
@@ -40,7 +41,7 @@ impl Registry {
                 None => recheck_grant(&next.authority, &approval).map(drop),
             };
             match (approval.state, covered) {
-                // It is being sent. Mark it, so that it cannot be reused if the request never goes out.
+                // A call has claimed it, and has yet to store a result. Mark it, so that it cannot be reused if the request never goes out.
                 (ApprovalState::Executed, Err(_)) => store.save_approval(&Approval { withdrawn: true, ..approval })?,
                 (ApprovalState::Pending | ApprovalState::Approved, Err(refusal)) => {
                     store.withdraw_approval(&mut approval, by, &refusal.message)?;

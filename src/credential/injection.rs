@@ -30,7 +30,10 @@ impl Injection {
     /// A header or parameter is omitted if its template names an optional field that has no value.
     /// `token` was minted here or by a broker. If the scheme mints none, it is used as the first secret field.
     pub fn new(auth: &Auth, values: &FieldValues, token: Option<&Secret>) -> Result<Self> {
-        let mints = matches!(auth.scheme, AuthScheme::Oauth2(_) | AuthScheme::GithubApp(_));
+        let mints = match auth.scheme {
+            AuthScheme::Oauth2(_) | AuthScheme::GithubApp(_) => true,
+            AuthScheme::Templates | AuthScheme::Basic { .. } | AuthScheme::AwsSigv4(_) => false,
+        };
         ensure!(token.is_some() || !mints, "there is no access token");
         let secret_keys =
             || auth.fields().iter().filter(|field| field.kind == FieldType::Secret).map(|field| field.key.as_str());
@@ -61,7 +64,7 @@ impl Injection {
         }
         let signer = match &auth.scheme {
             AuthScheme::AwsSigv4(scope) => Some(Signer::new(scope, values)?),
-            _ => None,
+            AuthScheme::Templates | AuthScheme::Basic { .. } | AuthScheme::Oauth2(_) | AuthScheme::GithubApp(_) => None,
         };
         secrets.extend(signer.as_ref().and_then(Signer::session_token_in_hex));
         Ok(Self {
@@ -120,7 +123,7 @@ pub fn masked_request(grant: &Grant, request: &Request) -> Result<Request> {
     match auth.scheme {
         AuthScheme::Basic { .. } => drop(request.headers.insert(AUTHORIZATION, HeaderValue::from_static("Basic ***"))),
         AuthScheme::AwsSigv4(_) => sigv4::mask_signature(&mut request),
-        _ => {}
+        AuthScheme::Templates | AuthScheme::Oauth2(_) | AuthScheme::GithubApp(_) => {}
     }
     Ok(request)
 }

@@ -26,7 +26,7 @@ pub(super) enum Clearance {
 }
 
 impl Gateway {
-    /// Every door's calls come through here, and each leaves one record.
+    /// Every door's requests come through here, and each leaves one record. Tunnels are in `passthrough.rs`.
     pub async fn call(
         &self,
         mut context: CallContext,
@@ -38,6 +38,7 @@ impl Gateway {
         let (mut request, mut call) = (request.into(), self.begin(&context).await);
         let is_raw = matches!(request, CallRequest::Raw(_));
         let steps = async {
+            // A request to a host in `allow` has no grant, and so takes fewer steps.
             if let CallRequest::Raw(raw) = &mut request
                 && self.is_anonymous(&context, raw).await
             {
@@ -66,10 +67,12 @@ impl Gateway {
 
             // 7. Scrub. The body does that as it is read, so `select` and the guest see only scrubbed bytes.
             if let (Some(selection), Outcome::Ok) = (selection, outcome) {
+                // The expression may be slow, so the record must not wait for it.
                 call.open();
                 let give_up = unless_console(context.door, &mut give_up);
                 Box::pin(selection.apply(&self.workers, &context.claims().ws, &mut response, give_up)).await?;
             }
+            // The guest's own client follows redirects, and a download host lets it through only for a known URL.
             if is_raw {
                 self.downloads.remember(&context, &response.headers).await;
             }
@@ -94,6 +97,7 @@ impl Gateway {
 
         let mut claim = None;
         let steps = async {
+            // Whatever can still refuse the call comes before its record says that it may have been sent.
             let credential = context.generation.access.for_grant(&checked.grant).await.map_err(Refusal::from)?;
             // The call may have waited since it was decided: for an expression, the meter or the credential.
             self.tokens.check_still_granted(context, &checked.basis)?;
@@ -144,7 +148,8 @@ impl Gateway {
             listed = Box::pin(self.mcp.discover(context, Some(&intent.grant))).await;
         }
         let give_up = unless_console(context.door, give_up);
-        let (request, _shaped) = self.workers.shape(context.authority(), &context.caller, request, give_up).await;
+        let (request, _shaped_memory) =
+            self.workers.shape(context.authority(), &context.caller, request, give_up).await;
         match (self.decide(context, request, call), listed) {
             // The tool is unknown because its server could not be reached, so that is the cause to report.
             (Err(refusal), Err(cause)) if refusal.code == Code::NotGranted => Err(cause),
@@ -168,6 +173,7 @@ impl Gateway {
                 let (origin, granted) = (verdict.request().origin.clone(), Some((grant.clone(), tool.clone())));
                 Ok((CheckedCall { grant, tool, args, basis: AuthorizationBasis { origin, granted }, memory }, verdict))
             }
+            // An allowed call always has all three, so this is a recorder that is down.
             _ => Err(Refusal::store_down()),
         }
     }

@@ -23,7 +23,7 @@ pub struct Heartbeat {
 
 struct Registration {
     id: String,
-    /// The fingerprints as JSON. A process that serves only its own tokens has none.
+    /// The fingerprints as JSON. A `keyhatch run` has none, since only its own guest reaches it.
     keys: Option<String>,
 }
 
@@ -40,7 +40,8 @@ impl Heartbeat {
         Self { db, fingerprints, registration: OnceLock::new() }
     }
 
-    /// Does nothing unless the store is shared. A process that `serves_all` tokens must agree with the live replicas.
+    /// Does nothing unless the store is shared. `serve` sets `serves_all`: any guest may reach it, so it must agree
+    /// with the live replicas.
     pub fn join(&self, serves_all: bool) -> Result<()> {
         if !self.db.is_shared {
             return Ok(());

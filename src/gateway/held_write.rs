@@ -130,7 +130,7 @@ impl Gateway {
         call: &mut OpenCall,
     ) -> Result<(CheckedCall, HeldPermit), Refusal> {
         let never = std::future::pending();
-        let (request, _shaped) = self.workers.shape(context.authority(), &context.caller, request, never).await;
+        let (request, _shaped_memory) = self.workers.shape(context.authority(), &context.caller, request, never).await;
         let (checked, verdict) = self.decide(context, request, call)?;
         let is_same = self.approvals.is_for(&approval.id, context, &checked, verdict.request()).await?;
         match (verdict, is_same) {

@@ -23,11 +23,12 @@ impl AuthorizationBasis {
         else {
             return false;
         };
-        let keeps_autonomy = |then: bool, now: bool| now || !then || !tool.kind.is_mutating();
+        let keeps_autonomy =
+            |was_autonomous: bool, is_autonomous: bool| is_autonomous || !was_autonomous || !tool.kind.is_mutating();
         let is_granted = match then.connector.tools.get(&tool.name).and(then.terms(&tool.name)) {
-            Some(then) => now
-                .terms(&tool.name)
-                .is_some_and(|now| keeps_autonomy(then.autonomous, now.autonomous) && is_no_narrower(now, then)),
+            Some(old_terms) => now.terms(&tool.name).is_some_and(|terms| {
+                keeps_autonomy(old_terms.autonomous, terms.autonomous) && is_no_narrower(terms, old_terms)
+            }),
             None => {
                 keeps_autonomy(then.spec.autonomous, now.spec.autonomous)
                     && then.routes().iter().all(|route| now.routes().contains(route))

@@ -32,7 +32,7 @@ impl Store {
     pub fn reads_before(&self, approvals: &[&Approval], limit: usize) -> Result<Vec<PriorReads>> {
         let mut by_command = HashMap::<_, Vec<_>>::new();
         for (index, Approval { workspace, command, created_at, .. }) in approvals.iter().enumerate() {
-            // An earlier owner of the workspace may have used the same name for a command.
+            // An earlier incarnation of the workspace may have used the same command id.
             let since = self.incarnation_start(workspace, *created_at)?.map_or(0, |began| began.as_microsecond());
             by_command.entry((workspace, command, since)).or_default().push((created_at.as_microsecond(), index));
         }

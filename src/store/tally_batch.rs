@@ -52,7 +52,7 @@ type TallyRows<const NAMES: usize, Extra, Sum> = IndexMap<([String; NAMES], Extr
 pub(super) struct TallyBatch {
     pub from: i64,
     pub to: i64,
-    /// Keyed by the bars of the finest period. The other periods are derived from these.
+    /// Calls in each time bucket of the charts' shortest period. The longer periods are derived from these.
     pub calls: TallyRows<2, (i64, OutcomeClass, LatencyBucket), i64>,
     pub commands: TallyRows<3, OutcomeClass, CommandSum>,
     /// The times of the last use and the last refusal.

@@ -149,8 +149,10 @@ impl Tool {
             (None, BodyType::Multipart) => {
                 return self.read_pairs(Place::Body, self.read_multipart(request, args)?, constants(), args);
             }
-            (None, _) if bytes.is_empty() => return self.read_fields(declared, JsonObject::new(), args),
-            (None, _) => match json()? {
+            (None, BodyType::Json | BodyType::Raw | BodyType::Auto) if bytes.is_empty() => {
+                return self.read_fields(declared, JsonObject::new(), args);
+            }
+            (None, BodyType::Json | BodyType::Raw | BodyType::Auto) => match json()? {
                 Value::Object(fields) => return self.read_fields(declared, fields, args),
                 _ => return Err("the body is not a JSON object".into()),
             },
