@@ -11,7 +11,7 @@ use bytes::Bytes;
 
 pub use self::scrub::Scrubber;
 
-/// What a guest receives of an answer that comes in `pieces`, piece by piece.
+/// What a guest receives of a response that comes in `pieces`, piece by piece.
 pub fn scrub_stream(scrubber: Arc<Scrubber>, pieces: &[&[u8]]) -> Vec<Bytes> {
     let mut stream = scrub::ScrubStream::new(scrubber);
     let mut released: Vec<_> = pieces.iter().map(|piece| stream.push(Bytes::copy_from_slice(piece), false)).collect();

@@ -4,9 +4,10 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use url::Url;
 
 use crate::config::{Diagnostic, Document};
-use crate::connector::{Connector, Declaration, Request, has_dot_segment};
+use crate::connector::{Connector, Declaration, has_dot_segment};
 use crate::model::host::Origin;
 use crate::model::problem::Problems;
+use crate::model::request::Request;
 use crate::model::text::is_hidden;
 
 /// As `keyhatch check` does it.

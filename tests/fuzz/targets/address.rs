@@ -2,7 +2,7 @@
 #![no_main]
 
 use http::{HeaderMap, Method};
-use keyhatch_fuzz::connector::Request;
+use keyhatch_fuzz::model::request::Request;
 use keyhatch_fuzz::model::host::{HostPattern, Origin, literal_address};
 use keyhatch_fuzz::model::notation::Notation;
 use keyhatch_fuzz::model::path::{glob_matches, normalize_escapes};
