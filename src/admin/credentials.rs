@@ -82,12 +82,12 @@ pub struct CredentialQuery {
 impl Admin {
     pub async fn credentials(&self, query: CredentialQuery, paging: Paging) -> Result<Page<CredentialView>> {
         let generation = self.registry.current();
-        let Snapshot { authority, unusable_credentials: unusable, .. } = &generation.snapshot;
+        let Snapshot { authority, unusable_credentials, .. } = &generation.snapshot;
         let usable = authority
             .accounts
             .iter()
             .map(|(reference, account)| (reference, Some(&*account.connector.id), account.actor.as_deref()));
-        let all = usable.chain(unusable.keys().map(|reference| (reference, None, None)));
+        let all = usable.chain(unusable_credentials.keys().map(|reference| (reference, None, None)));
         let wanted = all.filter(|(_, connector, actor)| {
             matches_filter(&query.connector, *connector) && matches_filter(&query.actor, *actor)
         });

@@ -41,7 +41,7 @@ pub(super) struct PendingEntry {
 type TextRange = Option<Range<u32>>;
 
 impl PendingEntry {
-    pub fn new(kind: EntryKind, record: &Record, spent: Option<CeilingDelta>) -> Self {
+    pub fn new(kind: EntryKind, record: &Record, ceiling_delta: Option<CeilingDelta>) -> Self {
         let mut text = String::from_utf8(serialize_record(record)).unwrap_or_default();
         let body = Some(0..text.len() as u32);
         let mut keep = |part: Option<&String>| {
@@ -56,7 +56,7 @@ impl PendingEntry {
             [&record.connector, &record.grant, &record.tool, &record.approval].map(|part| keep(part.as_ref()));
         let &Record { time, door, mutating, outcome, duration_ms, count, .. } = record;
         let (time, count) = (time.as_microsecond(), count as i64);
-        Self { kind, ceiling_delta: spent, time, door, mutating, outcome, duration_ms, count, text, columns, counted }
+        Self { kind, ceiling_delta, time, door, mutating, outcome, duration_ms, count, text, columns, counted }
     }
 
     pub fn body(&self) -> &str {

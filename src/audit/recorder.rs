@@ -33,9 +33,9 @@ impl Recorder {
         let queue = Queue::new(folder, key.clone(), metrics.clone());
         let queue = Arc::new(queue.with_context(|| format!("cannot make a spool in {}", folder.display()))?);
         let writer = Writer::new(store, key, queue.clone(), metrics.clone())?;
-        let presummed = writer.tally_buffer.clone();
+        let tally_buffer = writer.tally_buffer.clone();
         let thread = std::thread::Builder::new().name("records".into()).spawn(move || writer.run())?;
-        Ok(Arc::new(Self { queue, writer: thread.thread().clone(), metrics, tally_buffer: presummed }))
+        Ok(Arc::new(Self { queue, writer: thread.thread().clone(), metrics, tally_buffer }))
     }
 
     pub fn is_up(&self) -> bool {

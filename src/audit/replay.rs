@@ -149,13 +149,8 @@ struct Columns {
 
 impl SpooledEntry {
     fn parse((header, body): (&str, &str)) -> Option<Self> {
-        let (kind, spent) = serde_json::from_str(header).ok()?;
-        Some(Self {
-            kind,
-            ceiling_delta: spent,
-            columns: serde_json::from_str(body).ok()?,
-            body: body.trim_end().into(),
-        })
+        let (kind, ceiling_delta) = serde_json::from_str(header).ok()?;
+        Some(Self { kind, ceiling_delta, columns: serde_json::from_str(body).ok()?, body: body.trim_end().into() })
     }
 
     fn entry(&self, chain: i64, position: i64, kind: EntryKind) -> LogEntry<'_> {

@@ -33,23 +33,23 @@ impl Writer {
             store.save_head(&chain).map(|()| chain)
         })?;
         metrics.store_up.set(1);
-        let (batch, presummed) = Default::default();
-        Ok(Self { store, key, queue, metrics, chain, batch, tally_buffer: presummed, logged: (0, Instant::now()) })
+        let (batch, tally_buffer) = Default::default();
+        Ok(Self { store, key, queue, metrics, chain, batch, tally_buffer, logged: (0, Instant::now()) })
     }
 
     pub fn run(mut self) {
         loop {
             let (now, was_up) = (Instant::now(), self.metrics.store_up.get() == 1);
-            let CommitGroup { entries: notes, waiters: waiting, is_last } = self.queue.take(now, was_up);
-            let taken = notes.len();
-            notes.into_iter().for_each(|note| self.chain(note));
+            let CommitGroup { entries, waiters, is_last } = self.queue.take(now, was_up);
+            let taken = entries.len();
+            entries.into_iter().for_each(|note| self.chain(note));
             let is_up = self.commit(was_up);
             self.metrics.backlog.sub(taken as i64);
             if is_up {
                 self.queue.release_spools(is_last);
                 self.log_head(now, is_last);
             }
-            for done in waiting.into_iter().filter(|_| is_up) {
+            for done in waiters.into_iter().filter(|_| is_up) {
                 done.send(()).ok();
             }
             if is_last {

@@ -39,7 +39,7 @@ pub(super) fn build(
         }
         check_hosts(connector, grant.hosts.is_empty(), &at, problems);
         check_plain_http(connector, config, &at, problems);
-        let link = resolve_credential(
+        let binding = resolve_credential(
             grant,
             connector,
             spec.actor.as_deref(),
@@ -48,10 +48,10 @@ pub(super) fn build(
             problems,
             dangling,
         );
-        let account = if let AccountBinding::Account(account) = &link { Some(account) } else { None };
+        let account = if let AccountBinding::Account(account) = &binding { Some(account) } else { None };
         let connector = &snapshot.connector_for_account(connector, account);
         let (all_tools, tools) = build_terms(grant, connector, &at, problems);
-        let mut built = Grant { spec: grant.clone(), connector: connector.clone(), binding: link, all_tools, tools };
+        let mut built = Grant { spec: grant.clone(), connector: connector.clone(), binding, all_tools, tools };
         built.check_patterns(&at, problems);
         if grants.insert(grant.id().to_string(), Arc::new(built)).is_some() {
             problems.add(
@@ -70,7 +70,7 @@ fn resolve_credential(
     grant: &GrantSpec,
     connector: &Connector,
     actor: Option<&str>,
-    Snapshot { authority, config, unusable_credentials: unusable, .. }: &Snapshot,
+    Snapshot { authority, config, unusable_credentials, .. }: &Snapshot,
     at: &KeyPath,
     problems: &mut Problems,
     dangling: &mut Vec<(String, Problem)>,
@@ -85,7 +85,7 @@ fn resolve_credential(
         // The credential is defined but invalid, which has already been reported.
         None if config.credentials.contains_key(reference) => return AccountBinding::NotConnected,
         None => {
-            let message = match unusable.get(reference) {
+            let message = match unusable_credentials.get(reference) {
                 Some(why) => format!("the credential {} cannot be used: {why}", quote(reference)),
                 None => format!("there is no credential {}", quote(reference)),
             };
@@ -171,7 +171,7 @@ fn check_limits<'a>(
 }
 
 fn check_plain_http(connector: &Connector, config: &Config, at: &KeyPath, problems: &mut Problems) {
-    let verify = connector.auth.verify.iter().map(|verify| &verify.request.origin);
+    let verify = connector.auth.verify.iter().map(|verify| &verify.request().origin);
     let server = connector.mcp.iter().map(|server| &server.endpoint.origin);
     let mut origins = connector.tools.origins().chain(verify).chain(server);
     if let Some(origin) = origins.find(|origin| !origin.tls && !config.egress.is_private_allowed(origin)) {

@@ -135,8 +135,8 @@ impl Document {
 
     /// Returns the schema errors, and those `problems` that no schema error caused, sorted by line.
     pub fn diagnose(&self, problems: Problems) -> Vec<Diagnostic> {
-        let of_shape = self.schema_errors.iter().filter_map(|SchemaError { key, report: said }| {
-            let (line, message, hint) = said.clone()?;
+        let of_shape = self.schema_errors.iter().filter_map(|SchemaError { key, report }| {
+            let (line, message, hint) = report.clone()?;
             Some(Diagnostic::new(&self.name, line, key, message, hint))
         });
         let of_meaning = problems.0.into_iter().filter_map(|Problem { key, message, hint }| {

@@ -1,6 +1,7 @@
 //! A credential that is in use by a call, and its renewal when an upstream rejects it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use http::StatusCode;
 
@@ -8,6 +9,7 @@ use super::CredentialError;
 use super::injection::Injection;
 use super::keyring::{CacheSlot, CredentialLoader};
 use crate::egress::{SendError, UpstreamResponse};
+use crate::model::refusal::Refusal;
 use crate::policy::{Account, Grant};
 
 pub struct ActiveCredential {
@@ -16,6 +18,7 @@ pub struct ActiveCredential {
     repositories: Vec<String>,
     injection: Arc<Injection>,
     slot: Arc<CacheSlot>,
+    has_been_sent: AtomicBool,
 }
 
 impl CredentialLoader {
@@ -37,8 +40,10 @@ impl CredentialLoader {
         may_repeat: bool,
         send: impl Fn(Option<Arc<Injection>>) -> F,
     ) -> Result<(UpstreamResponse, Option<Arc<Injection>>), SendError> {
-        // Another request, such as an MCP handshake, may have renewed it since it was loaded.
-        let injection = credential.map(|active| active.slot.current().unwrap_or_else(|| active.injection.clone()));
+        let injection = match credential {
+            Some(active) => Some(self.latest(active).await.map_err(Refusal::from)?),
+            None => None,
+        };
         let response = send(injection.clone()).await?;
         if let (StatusCode::UNAUTHORIZED, Some(active), Some(rejected)) = (response.status, credential, &injection)
             && let Some(renewed) = Box::pin(self.renew(&active.account, &active.repositories, rejected)).await
@@ -52,6 +57,15 @@ impl CredentialLoader {
         Ok((response, injection))
     }
 
+    async fn latest(&self, active: &ActiveCredential) -> Result<Arc<Injection>, CredentialError> {
+        // A later request of a long MCP call may come after the secret has expired or been rotated.
+        if active.has_been_sent.swap(true, Ordering::Relaxed) {
+            return Ok(Box::pin(self.activate(&active.account, active.repositories.clone())).await?.injection);
+        }
+        // An MCP handshake may have renewed it since it was loaded.
+        Ok(active.slot.current().unwrap_or_else(|| active.injection.clone()))
+    }
+
     async fn activate(
         &self,
         account: &Arc<Account>,
@@ -62,6 +76,6 @@ impl CredentialLoader {
             Some(injection) => injection,
             None => self.load_uncached(account, &repositories).await?,
         };
-        Ok(ActiveCredential { account: account.clone(), repositories, injection, slot })
+        Ok(ActiveCredential { account: account.clone(), repositories, injection, slot, has_been_sent: false.into() })
     }
 }

@@ -63,7 +63,7 @@ pub(super) async fn verify(egress: &Egress, account: &Account, credential: &dyn 
         Ok(response) => response,
         Err(failure) => return Verified::CouldNotCheck(failure.refusal.to_string()),
     };
-    let summary = format!("{} answered {}", declared.request.origin, response.status);
+    let summary = format!("{} answered {}", declared.request().origin, response.status);
     match response.status.as_u16() {
         429 => Verified::Throttled(summary),
         403 if is_rate_limited(&response.headers) => Verified::Throttled(summary),

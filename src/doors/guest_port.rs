@@ -43,14 +43,8 @@ pub(super) struct GuestPort {
 }
 
 impl GuestPort {
-    pub fn new(gateway: Arc<Gateway>, inside: Option<InterceptedTunnel>, shutdown: Shutdown) -> Arc<Self> {
-        Arc::new(Self {
-            gateway,
-            intercepted: inside,
-            shutdown,
-            final_action: None.into(),
-            has_had_stream: false.into(),
-        })
+    pub fn new(gateway: Arc<Gateway>, intercepted: Option<InterceptedTunnel>, shutdown: Shutdown) -> Arc<Self> {
+        Arc::new(Self { gateway, intercepted, shutdown, final_action: None.into(), has_had_stream: false.into() })
     }
 
     /// If the guest opens a tunnel, returns it with the socket and any bytes that the guest sent ahead of our response.
@@ -94,14 +88,14 @@ impl GuestPort {
         http1.set_server_keepalive(Some(0));
         http1.set_read_timeout(None);
         http1.set_close_on_response_before_downstream_finish(false);
-        let alarm = stream.swap_timer(ReusableTimer::default());
+        let timer = stream.swap_timer(ReusableTimer::default());
         let mut session =
-            GuestSession::new(GuestChannel::Http1 { session: http1, stream, body: BodyReader::new(false) }, alarm);
+            GuestSession::new(GuestChannel::Http1 { session: http1, stream, body: BodyReader::new(false) }, timer);
         let next = self.serve_request(&mut session).await;
         request_memory::end_request();
         match (next?, session.channel) {
             (NextAction::Finish, GuestChannel::Http1 { session: http1, stream, .. }) if session.keep_alive => {
-                stream.swap_timer(session.alarm);
+                stream.swap_timer(session.timer);
                 Some(ReusedHttpStream::new(http1.into_inner(), None))
             }
             (last, _) => self.final_action.lock().ok()?.replace(last).and(None),

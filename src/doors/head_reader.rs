@@ -25,22 +25,14 @@ static LARGE_UNFINISHED_HEADS: Semaphore = Semaphore::const_new(128);
 
 /// Reads the next request's head into `session`. Returns `None` if no request came.
 pub(super) async fn read(session: &mut GuestSession) -> Option<Result<(), Refusal>> {
-    let GuestSession {
-        channel,
-        alarm,
-        head,
-        declared_length: length,
-        keep_alive: stays_open,
-        uncharged_head_bytes: uncounted_bytes,
-        ..
-    } = session;
+    let GuestSession { channel, timer, head, declared_length, keep_alive, uncharged_head_bytes, .. } = session;
     match channel {
         GuestChannel::Http2(http2) => {
             *head = http2.req_header().into();
-            *length = content_length(&head.headers).or(http2.is_body_done().then_some(0));
+            *declared_length = content_length(&head.headers).or(http2.is_body_done().then_some(0));
         }
         GuestChannel::Http1 { session: http1, stream, body } => {
-            match alarm.timeout(HEAD_TIMEOUT, read_http1(http1, stream)).await {
+            match timer.timeout(HEAD_TIMEOUT, read_http1(http1, stream)).await {
                 Ok(true) => *head = http1.req_header().into(),
                 Ok(false) => return None,
                 Err(error) => return refusal_for(&error).map(Err),
@@ -49,11 +41,11 @@ pub(super) async fn read(session: &mut GuestSession) -> Option<Result<(), Refusa
                 return Some(Err(malformed("it is not clear where the request ends")));
             };
             stream.set_limits(if declared.is_some() { LineLimits::NONE } else { LineLimits::CHUNKED });
-            (*length, *body) = (declared, BodyReader::new(declared != Some(0)));
-            *stays_open = keeps_alive(head.version, &head.headers);
+            (*declared_length, *body) = (declared, BodyReader::new(declared != Some(0)));
+            *keep_alive = keeps_alive(head.version, &head.headers);
         }
     }
-    *uncounted_bytes = head_memory_bytes(&head.headers, head.target.len());
+    *uncharged_head_bytes = head_memory_bytes(&head.headers, head.target.len());
     Some(match head.headers.get_all(HOST).iter().nth(1) {
         Some(_) => Err(Refusal::new(Code::BadRequest, "the request is not well-formed HTTP", "Send one `Host`.")),
         None => Ok(()),

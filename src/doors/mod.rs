@@ -61,9 +61,9 @@ pub async fn serve_transparent(
     socket: TcpStream,
     shutdown: &Shutdown,
 ) -> Option<()> {
-    let _seat = gateway.take_tunnel_slot(&gateway.context_for(Door::Proxy, caller.clone())).await.ok()?;
+    let _slot = gateway.take_tunnel_slot(&gateway.context_for(Door::Proxy, caller.clone())).await.ok()?;
     let port = socket.local_addr().ok()?.port();
-    Tunnel { caller, host: None, port, _slot: _seat }
+    Tunnel { caller, host: None, port, _slot }
         .serve(gateway, (AcceptedSocket::Left(socket), Default::default()), shutdown)
         .await
 }

@@ -79,8 +79,8 @@ async fn accept(
     match parse_request(inside, session) {
         Ok(request) if request.method == Method::CONNECT => {
             gateway.decide_connect(&context, &request.origin).await?;
-            let (_seat, Origin { host, port, .. }) = (gateway.take_tunnel_slot(&context).await?, request.origin);
-            Ok(Accepted::Tunnel(Tunnel { caller: context.caller, host: Some(host), port, _slot: _seat }))
+            let (_slot, Origin { host, port, .. }) = (gateway.take_tunnel_slot(&context).await?, request.origin);
+            Ok(Accepted::Tunnel(Tunnel { caller: context.caller, host: Some(host), port, _slot }))
         }
         Ok(request) => Ok(Accepted::Request(context, request.into())),
         Err(refusal) => Err(gateway.refuse(Door::Proxy, Some(context.claims()), refusal).await),

@@ -19,9 +19,9 @@ pub(super) struct RevocableStream<S> {
 }
 
 impl<S: Unpin> RevocableStream<S> {
-    pub fn new(early: Bytes, socket: S) -> (Self, oneshot::Sender<()>) {
-        let (guard, leash) = oneshot::channel();
-        (Self { buffered: early, socket, revoked: leash }, guard)
+    pub fn new(buffered: Bytes, socket: S) -> (Self, oneshot::Sender<()>) {
+        let (guard, revoked) = oneshot::channel();
+        (Self { buffered, socket, revoked }, guard)
     }
 
     fn socket(&mut self, cx: &mut Context<'_>) -> io::Result<Pin<&mut S>> {

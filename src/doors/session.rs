@@ -25,7 +25,7 @@ pub(super) struct GuestSession {
     pub keep_alive: bool,
     /// How long one write of the response may block.
     pub write_timeout: Duration,
-    pub alarm: ReusableTimer,
+    pub timer: ReusableTimer,
     pub channel: GuestChannel,
     /// Memory held by a large request head, here and in pingora, that has not been charged to a workspace yet.
     pub uncharged_head_bytes: usize,
@@ -51,14 +51,14 @@ enum ResponseProgress {
 }
 
 impl GuestSession {
-    pub fn new(channel: GuestChannel, alarm: ReusableTimer) -> Self {
+    pub fn new(channel: GuestChannel, timer: ReusableTimer) -> Self {
         let (head, timeout) = Default::default();
         Self {
             head,
             declared_length: Some(0),
             keep_alive: false,
             write_timeout: timeout,
-            alarm,
+            timer,
             channel,
             progress: ResponseProgress::NotStarted,
             is_chunked: false,
@@ -99,7 +99,7 @@ impl GuestSession {
 
     /// Reads and discards the rest of the request body.
     pub async fn drain(&mut self, timeout: Duration) -> Option<()> {
-        ok_or_log(self.alarm.timeout(timeout, self.channel.drain()).await)
+        ok_or_log(self.timer.timeout(timeout, self.channel.drain()).await)
     }
 
     /// Completes when the guest disconnects or half-closes, which cannot be told apart without writing.
@@ -150,7 +150,7 @@ impl GuestSession {
                 session.set_server_keepalive(self.keep_alive.then_some(0));
                 self.keep_alive = session.will_keepalive();
                 let written = async { Ok(session.write_response_header(head).await?) };
-                ok_or_log(self.alarm.timeout(self.write_timeout, written).await)
+                ok_or_log(self.timer.timeout(self.write_timeout, written).await)
             }
             GuestChannel::Http2(session) => {
                 self.progress = if has_body { ResponseProgress::HeadSent } else { ResponseProgress::Finished };
@@ -170,7 +170,7 @@ impl GuestSession {
         if is_last {
             self.progress = ResponseProgress::Finished;
         }
-        ok_or_log(self.alarm.timeout(self.write_timeout, self.channel.write_body(chunk, is_last)).await)
+        ok_or_log(self.timer.timeout(self.write_timeout, self.channel.write_body(chunk, is_last)).await)
     }
 
     /// Trailers are sent only over HTTP/2, and are dropped in HTTP/1.1.
@@ -184,7 +184,7 @@ impl GuestSession {
 
     /// Sends a buffered response head now, since the body may be slow to start or never come.
     pub async fn flush(&mut self) -> Option<()> {
-        ok_or_log(self.alarm.timeout(self.write_timeout, self.channel.flush()).await)
+        ok_or_log(self.timer.timeout(self.write_timeout, self.channel.flush()).await)
     }
 
     fn expects_continue(&self) -> bool {

@@ -51,7 +51,7 @@ impl DocsTopic {
         &self,
         gateway: &Gateway,
         context: &mut CallContext,
-        reader: DocsClient,
+        client: DocsClient,
     ) -> Result<Value, Refusal> {
         let is_grant = |id: &str| {
             context
@@ -67,7 +67,7 @@ impl DocsTopic {
         };
         gateway.mcp.discover(context, only).await?;
         gateway.tokens.recheck(context)?;
-        let manual = ToolDocs { authority: context.authority(), claims: context.claims(), client: reader };
+        let manual = ToolDocs { authority: context.authority(), claims: context.claims(), client };
         match only {
             Some(connector) => manual.docs(connector, word),
             None => Ok(manual.list(word.unwrap_or_default().trim())),
@@ -111,10 +111,10 @@ impl<'a> ToolDocs<'a> {
     }
 
     fn docs(&self, connector: &str, tool: Option<&str>) -> Result<Value, Refusal> {
-        let Self { authority, claims, client: reader } = *self;
+        let Self { authority, claims, client } = *self;
         if let Some(tool) = tool {
             return policy::find_tool(authority, claims, connector, tool)
-                .map(|callable| tool_page(callable, claims.mode(), reader));
+                .map(|callable| tool_page(callable, claims.mode(), client));
         }
         let mut tools = self.tools();
         tools.retain(|callable| callable.grant.id() == connector);

@@ -34,13 +34,12 @@ impl Gateway {
         mut give_up: GiveUp<'_>,
     ) -> Result<Reply, Refused> {
         // 1. Door. It has checked the token and read the request, which may have taken long.
-        context.refresh(&self.registry);
-        let (mut request, mut call) = (request.into(), self.begin(&context).await);
+        let (mut request, mut call) = (request.into(), self.begin(&mut context).await);
         let is_raw = matches!(request, CallRequest::Raw(_));
         let steps = async {
             // A request to a host in `allow` has no grant, and so takes fewer steps.
             if let CallRequest::Raw(raw) = &mut request
-                && self.is_anonymous(&context, raw).await
+                && self.is_anonymous(&mut context, raw).await
             {
                 return self.send_anonymous(&context, raw, &mut call).await;
             }
@@ -178,9 +177,11 @@ impl Gateway {
         }
     }
 
-    /// Starts the call's record.
-    pub(super) async fn begin(&self, context: &CallContext) -> OpenCall {
-        self.recorder.begin(record_fields::record_for(context)).await
+    /// Starts the call's record, which waits if the recorder is behind. Then moves `context` to the latest generation.
+    pub(super) async fn begin(&self, context: &mut CallContext) -> OpenCall {
+        let call = self.recorder.begin(record_fields::record_for(context)).await;
+        context.refresh(&self.registry);
+        call
     }
 }
 

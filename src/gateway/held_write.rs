@@ -82,7 +82,7 @@ impl Gateway {
         tokio::time::sleep(GUEST_HEAD_START).await;
         let Some((approval, claims, stored)) = self.approvals.start_run(&id).await else { return };
         let mut context = self.context_for(Door::named(&stored.door), Caller { claims, signature: None }.into());
-        let mut call = self.begin(&context).await;
+        let mut call = self.begin(&mut context).await;
         held_request::describe(&mut call.record, &context.caller, &approval, &stored);
         let steps = async {
             let request = held_request::from_stored(&approval, &stored)?;

@@ -18,8 +18,9 @@ use crate::policy::{self, AuthorizationBasis, Caller, ConnectDecision, Permit, R
 
 impl Gateway {
     /// Also sets `raw.was_redirected`, which policy needs for this decision.
-    pub(super) async fn is_anonymous(&self, context: &CallContext, raw: &mut RawRequest) -> bool {
+    pub(super) async fn is_anonymous(&self, context: &mut CallContext, raw: &mut RawRequest) -> bool {
         raw.was_redirected = raw.grant.is_none() && self.downloads.contains(context, &raw.request).await;
+        context.refresh(&self.registry);
         policy::classify_request(context.authority(), context.claims(), raw) == RequestClass::Anonymous
     }
 
@@ -58,19 +59,23 @@ impl Gateway {
     pub async fn take_tunnel_slot(&self, context: &CallContext) -> Result<TunnelSlot, Refused> {
         match self.limiter.take_tunnel_slot(context) {
             Ok(slot) => Ok(slot),
-            Err(refusal) => Err(Refused::close(self.begin(context).await, refusal)),
+            Err(refusal) => Err(self.refuse(context.door, Some(context.claims()), refusal).await),
         }
     }
 
     pub async fn refuse_connect(&self, caller: &Arc<Caller>, origin: &Origin, refusal: Refusal) -> Refused {
-        let mut call = self.begin(&self.context_for(Door::Proxy, caller.clone())).await;
+        let mut call = self.begin(&mut self.context_for(Door::Proxy, caller.clone())).await;
         describe_request(&mut call.record, caller, &Request::to_origin(Method::CONNECT, origin.clone()));
         Refused::close(call, refusal)
     }
 
     /// The tunnel's record is closed when the returned call is dropped.
-    pub async fn open_tunnel(&self, context: CallContext, permit: &Permit) -> Result<(TcpStream, OpenCall), Refused> {
-        let mut call = self.begin(&context).await;
+    pub async fn open_tunnel(
+        &self,
+        mut context: CallContext,
+        permit: &Permit,
+    ) -> Result<(TcpStream, OpenCall), Refused> {
+        let mut call = self.begin(&mut context).await;
         describe_request(&mut call.record, &context.caller, permit.request());
         let opened = async {
             self.admit_anonymous(&context, permit, &mut call).await?;

@@ -10,7 +10,7 @@ use crate::model::route::{is_get_or_head, method_covers};
 use crate::model::workspace::{Allow, Mode};
 use crate::wire::Code;
 
-/// For a request whose [`super::Way`] is anonymous.
+/// For a request whose [`super::RequestClass`] is anonymous.
 pub fn decide_anonymous(authority: &Authority, caller: &Caller, raw: &RawRequest) -> Result<Permit, Refusal> {
     let mut request = raw.request.clone();
     let workspace = authority.workspaces.get(&caller.claims.ws).ok_or_else(|| host_not_allowed(&request.origin))?;

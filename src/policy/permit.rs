@@ -28,7 +28,7 @@ pub struct Permit {
 /// Whom a request is for. Only requests of the same tenant share a connection.
 #[derive(Clone, Debug, Default, Hash)]
 pub struct Tenant {
-    /// From [`Authority::life_key`].
+    /// From [`Authority::incarnation_key`].
     pub workspace: Option<String>,
     /// The version of the credential that goes with it.
     pub account: Option<[u8; 32]>,
@@ -141,16 +141,16 @@ impl Permit {
     }
 
     pub fn for_verify(verify: &VerifyRequest) -> Self {
-        Self::internal(verify.request.clone())
+        Self::internal(verify.request().clone())
     }
 
     pub fn for_oauth2_token(client: &Oauth2, headers: HeaderMap, body: Bytes) -> Self {
-        Self::internal(Request { headers, body, ..client.endpoint.clone() })
+        Self::internal(Request { headers, body, ..client.endpoint().clone() })
     }
 
     pub fn for_github_app_token(app: &GithubApp, installation: u64, headers: HeaderMap, body: Bytes) -> Self {
-        let path = format!("{}/app/installations/{installation}/access_tokens", app.api.path.trim_end_matches('/'));
-        Self::internal(Request { path, headers, body, ..app.api.clone() })
+        let path = format!("{}/app/installations/{installation}/access_tokens", app.api().path.trim_end_matches('/'));
+        Self::internal(Request { path, headers, body, ..app.api().clone() })
     }
 
     /// One for each host that some workspace names exactly, so that `doctor` can resolve it.

@@ -26,8 +26,9 @@ pub struct RawRequest {
 impl RawRequest {
     /// Whether any tool that this could be a call of takes a form or a multipart body.
     pub fn may_be_read_as_form(&self, authority: &Authority, claims: &Claims) -> bool {
-        let claimants = authority.workspaces.get(&claims.ws).into_iter().flat_map(|found| find_candidates(found, self));
-        claimants.flat_map(|claimant| claimant.fits).any(|fit| fit.tool.takes_form())
+        let candidates =
+            authority.workspaces.get(&claims.ws).into_iter().flat_map(|found| find_candidates(found, self));
+        candidates.flat_map(|candidate| candidate.fits).any(|fit| fit.tool.takes_form())
     }
 }
 
@@ -159,9 +160,9 @@ fn grants_for_origin<'a>(workspace: &'a Workspace, raw: &RawRequest) -> impl Ite
 fn find_candidates<'a>(workspace: &'a Workspace, raw: &RawRequest) -> Vec<Candidate<'a>> {
     let (request, grants) = (&raw.request, grants_for_origin(workspace, raw));
     let by_tool = |grant: &'a Arc<Grant>| Candidate { grant, fits: grant.connector.match_url(request), terms: None };
-    let mut found: Vec<_> = grants.clone().map(by_tool).filter(|claimant| !claimant.fits.is_empty()).collect();
-    if found.iter().any(|claimant| !claimant.grant.connector.takes_hosts_from_grant()) {
-        found.retain(|claimant| !claimant.grant.connector.takes_hosts_from_grant());
+    let mut found: Vec<_> = grants.clone().map(by_tool).filter(|candidate| !candidate.fits.is_empty()).collect();
+    if found.iter().any(|candidate| !candidate.grant.connector.takes_hosts_from_grant()) {
+        found.retain(|candidate| !candidate.grant.connector.takes_hosts_from_grant());
     }
     if found.is_empty() && !request.is_upgrade() {
         let routed = grants.clone().filter(|grant| {
@@ -196,12 +197,12 @@ fn decide_raw(authority: &Authority, caller: &Caller, raw: RawRequest) -> Decisi
     let Some(workspace) = authority.workspaces.get(&caller.claims.ws) else {
         return refused(None, host_not_allowed(&raw.request.origin));
     };
-    let mut claimants = find_candidates(workspace, &raw);
-    if claimants.len() == 1 {
-        return decide_candidate(authority, caller, claimants.remove(0), raw.request);
+    let mut candidates = find_candidates(workspace, &raw);
+    if candidates.len() == 1 {
+        return decide_candidate(authority, caller, candidates.remove(0), raw.request);
     }
-    let decide = |claimant| decide_candidate(authority, caller, claimant, raw.request.clone());
-    let mut decisions: Vec<Decision> = claimants.into_iter().map(decide).collect();
+    let decide = |candidate| decide_candidate(authority, caller, candidate, raw.request.clone());
+    let mut decisions: Vec<Decision> = candidates.into_iter().map(decide).collect();
     decisions.sort_by_key(|decision| decision.verdict.as_ref().err().map(|refusal| refusal.code == Code::NotGranted));
     let passed = || decisions.iter().filter(|decision| decision.verdict.is_ok()).filter_map(|one| one.grant.as_ref());
     if passed().zip(passed().skip(1)).any(|(one, next)| one.spec.reference() != next.spec.reference()) {
@@ -213,8 +214,13 @@ fn decide_raw(authority: &Authority, caller: &Caller, raw: RawRequest) -> Decisi
     decisions.into_iter().next().unwrap_or_else(|| refuse_unmatched(authority, workspace, &caller.claims, &raw))
 }
 
-fn decide_candidate(authority: &Authority, caller: &Caller, claimant: Candidate<'_>, mut request: Request) -> Decision {
-    let (Candidate { grant, fits, terms }, claims) = (claimant, &caller.claims);
+fn decide_candidate(
+    authority: &Authority,
+    caller: &Caller,
+    candidate: Candidate<'_>,
+    mut request: Request,
+) -> Decision {
+    let (Candidate { grant, fits, terms }, claims) = (candidate, &caller.claims);
     if request.header("x-amz-content-sha256").starts_with("STREAMING-AWS4") {
         let message = "an upload whose chunks are signed one by one cannot be signed anew";
         return refused(Some(grant), Refusal::new(Code::BadRequest, message, "Turn payload signing off."));

@@ -19,11 +19,11 @@ pub struct SignalForwarder {
 impl SignalForwarder {
     /// Until [`Self::defer`], a signal makes the process exit at once.
     pub fn install() -> Result<Self> {
-        let exits_at_once = Arc::new(AtomicBool::new(true));
+        let exits_immediately = Arc::new(AtomicBool::new(true));
         for signal in FORWARDED_SIGNALS {
-            signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, exits_at_once.clone())?;
+            signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, exits_immediately.clone())?;
         }
-        Ok(Self { received: SignalsInfo::new(FORWARDED_SIGNALS)?, exits_immediately: exits_at_once })
+        Ok(Self { received: SignalsInfo::new(FORWARDED_SIGNALS)?, exits_immediately })
     }
 
     /// Stops signals from exiting at once. Call this before creating anything that has to be cleaned up.

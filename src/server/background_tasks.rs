@@ -106,7 +106,7 @@ fn spawn_periodic<Fut: Future<Output = Result<()>> + Send>(
         loop {
             let failure = work(gateway.clone()).await.err();
             if let Some(error) = failure.as_ref().filter(|_| !was_failing) {
-                tracing::warn!(chore = name, error = format!("{error:#}"), "a background task failed");
+                tracing::warn!(chore = name, error = format!("{error:#}"), "a chore failed");
             }
             was_failing = failure.is_some();
             tokio::time::sleep(interval).await;

@@ -85,8 +85,7 @@ impl Store {
              ) ORDER BY {seq} DESC LIMIT {limit}"
         );
         let commands = self.query_all(&sql, &wanted.params, |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
-        let sum =
-            |(command, workspace, place)| Ok(CommandTally { cursor: place, ..self.command_tally(workspace, command)? });
+        let sum = |(command, workspace, cursor)| Ok(CommandTally { cursor, ..self.command_tally(workspace, command)? });
         commands.into_iter().map(sum).collect()
     }
 

@@ -20,10 +20,10 @@ pub(super) struct RouteSpec {
     pub conditional: bool,
 }
 
-pub(super) fn route(line: &'static str, name: &'static str, summary: &'static str) -> RouteSpec {
+pub(super) fn route(method_and_path: &'static str, operation_id: &'static str, summary: &'static str) -> RouteSpec {
     RouteSpec {
-        method_and_path: line,
-        operation_id: name,
+        method_and_path,
+        operation_id,
         summary,
         extra_role: None,
         status: StatusCode::OK,

@@ -9,7 +9,7 @@ use crate::exit::{ExitError, ExitStatus};
 /// The limit on what is held in memory: one response, or all the pages together.
 pub const MAX_RESPONSE_BYTES: usize = 32 << 20;
 
-/// Stops one byte past [`MOST_BYTES`].
+/// Stops one byte past [`MAX_RESPONSE_BYTES`].
 pub fn read(source: impl Read) -> Result<Vec<u8>, ExitError> {
     let mut body = Vec::new();
     let read = source.take(MAX_RESPONSE_BYTES as u64 + 1).read_to_end(&mut body);

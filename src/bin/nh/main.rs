@@ -30,14 +30,13 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<ExitStatus, ExitError> {
-    let (request, CallOptions { wait, select, max_pages: most_pages }) =
-        match Command::parse(std::env::args_os().skip(1))? {
-            Command::Help => return print(USAGE.as_bytes()),
-            Command::Version => return print(concat!("nh ", env!("CARGO_PKG_VERSION"), "\n").as_bytes()),
-            Command::Send { request, options } => (request, options),
-        };
+    let (request, CallOptions { wait, select, max_pages }) = match Command::parse(std::env::args_os().skip(1))? {
+        Command::Help => return print(USAGE.as_bytes()),
+        Command::Version => return print(concat!("nh ", env!("CARGO_PKG_VERSION"), "\n").as_bytes()),
+        Command::Send { request, options } => (request, options),
+    };
     let gateway = GatewayClient::from_env()?;
-    match (request.verb, most_pages) {
+    match (request.verb, max_pages) {
         (Verb::Call, Some(limit)) => pagination::print_all(&gateway, request, limit, select.as_ref()),
         (Verb::Call, None) => response::print(gateway.send(&request, wait)?, select.as_ref()),
         _ => print_text(gateway.send(&request, wait)?),

@@ -31,9 +31,16 @@ pub struct Auth {
 
 #[derive(Clone, Debug)]
 pub struct VerifyRequest {
-    pub request: Request,
+    /// Private, so that only a declaration can give a permit its URL.
+    pub(super) request: Request,
     /// The statuses that mean a bad credential.
     pub refused_statuses: Vec<u16>,
+}
+
+impl VerifyRequest {
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
 }
 
 impl Auth {

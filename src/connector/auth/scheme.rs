@@ -20,8 +20,8 @@ pub enum AuthScheme {
 
 #[derive(Debug)]
 pub struct Oauth2 {
-    /// An empty POST to `token_url`.
-    pub endpoint: Request,
+    /// Private, so that only a declaration can give a permit its URL.
+    endpoint: Request,
     pub grant: GrantType,
     pub scopes: Vec<String>,
     pub client_auth: ClientAuth,
@@ -30,8 +30,7 @@ pub struct Oauth2 {
 
 #[derive(Debug)]
 pub struct GithubApp {
-    /// An empty POST to `api_url`.
-    pub api: Request,
+    api: Request,
     pub repo_argument: String,
 }
 
@@ -39,6 +38,20 @@ pub struct GithubApp {
 pub struct AwsSigv4 {
     pub service: String,
     pub region: String,
+}
+
+impl Oauth2 {
+    /// An empty POST to `token_url`.
+    pub fn endpoint(&self) -> &Request {
+        &self.endpoint
+    }
+}
+
+impl GithubApp {
+    /// An empty POST to `api_url`.
+    pub fn api(&self) -> &Request {
+        &self.api
+    }
 }
 
 impl AuthScheme {

@@ -140,10 +140,10 @@ impl Tool {
     }
 
     fn place_in_query(&self, request: &mut Request, param: &Param, value: &Value, auth: &Auth) -> Result<(), String> {
-        let ParamFormat { style, is_joined: compact, spread, .. } = param.format;
+        let ParamFormat { style, is_joined, spread, .. } = param.format;
         match value {
             // The object's keys become parameters, so the guest chooses their names.
-            Value::Object(fields) if spread || !compact && style != Style::DeepObject => {
+            Value::Object(fields) if spread || !is_joined && style != Style::DeepObject => {
                 let present: HashSet<String> = request.query.names().map(|name| fold_case(&name)).collect();
                 for name in fields.keys() {
                     if self.url_template.is_some() {
@@ -157,7 +157,7 @@ impl Tool {
                 }
                 request.query.push_styled(&param.name, value, Style::Form, true)
             }
-            _ => request.query.push_styled(&param.name, value, style, !compact),
+            _ => request.query.push_styled(&param.name, value, style, !is_joined),
         }
     }
 

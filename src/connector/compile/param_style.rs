@@ -12,15 +12,15 @@ use crate::model::request::encode;
 
 impl Param {
     pub(super) fn push_to_path(&self, path: &mut String, value: &Value) -> Result<(), String> {
-        let ParamFormat { style, is_joined: compact, segments, .. } = self.format;
-        let in_pairs = !compact && value.is_object();
+        let ParamFormat { style, is_joined, segments, .. } = self.format;
+        let in_pairs = !is_joined && value.is_object();
         let named = || format!(";{}=", encode(&self.name));
         let (prefix, separator, delimiter) = match style {
             Style::Form if !in_pairs => return push_path_value(path, value, segments),
             Style::Json => return push_path_value(path, &value.to_string().into(), false),
-            Style::Label if compact => (".".into(), ",".into(), ','),
+            Style::Label if is_joined => (".".into(), ",".into(), ','),
             Style::Label => (".".into(), ".".into(), '.'),
-            Style::Matrix if compact => (named(), ",".into(), ','),
+            Style::Matrix if is_joined => (named(), ",".into(), ','),
             Style::Matrix if in_pairs => (";".into(), ";".into(), ';'),
             Style::Matrix => (named(), named(), ';'),
             _ => (String::new(), delimiter(style).1.into(), delimiter(style).0),

@@ -68,14 +68,14 @@ pub(super) fn resolve(
                 "Declare the URL instead.",
             );
         }
-        let nesting =
+        let json_path =
             if detail.at.is_some() { name.split('.').map(String::from).collect() } else { vec![name.clone()] };
         let audit = detail.audit || property.get("audit") == Some(&Value::Bool(true));
         let shape =
             ParamFormat::build(detail, place, &name, body.map(|body| body.kind).unwrap_or_default(), &at, problems);
         params.insert(
             argument.clone(),
-            Param { place, name, audit, json_path: nesting, format: shape, parse_mode: OnceLock::new() },
+            Param { place, name, audit, json_path, format: shape, parse_mode: OnceLock::new() },
         );
     }
 

@@ -36,7 +36,7 @@ impl Tool {
             problems.add(at.name("name"), format!("{} is not a valid tool name", quote(&declared.name)), NAME_HINT);
         }
         let dialect = Dialect::build(&mut declared, at, problems);
-        let target =
+        let url_template =
             declared.url.as_ref().and_then(|url| parse_url_within_hosts(url, context.hosts, at.name("url"), problems));
         let schema = required_first(declared.input.clone().unwrap_or_default());
         let body = match &declared.body {
@@ -44,10 +44,11 @@ impl Tool {
             Some(BodyDecl::Detailed(detail)) => Some(detail.clone()),
             None => None,
         };
-        let params = build_params::resolve(&declared, &schema, target.as_ref(), body.as_ref(), context, at, problems);
+        let params =
+            build_params::resolve(&declared, &schema, url_template.as_ref(), body.as_ref(), context, at, problems);
         let input = InputSchema::build(schema, &at.name("input"), problems);
 
-        let mut query = target.as_ref().map(|target| target.query.clone()).unwrap_or_default();
+        let mut query = url_template.as_ref().map(|url_template| url_template.query.clone()).unwrap_or_default();
         for (name, value) in &declared.query {
             refuse_placeholder(&value.0, &at.name("query").name(name), problems);
             query.push(name, &value.0);
@@ -73,9 +74,9 @@ impl Tool {
             shaping: None,
             mcp: None,
             select: shaping::build_select(declared.select.as_deref(), at, problems),
-            pattern: target
+            pattern: url_template
                 .as_ref()
-                .and_then(|target| PathPattern::new(&target.path, |slot| is_multi_segment(&params, slot))),
+                .and_then(|url_template| PathPattern::new(&url_template.path, |slot| is_multi_segment(&params, slot))),
             lenient_pattern: OnceLock::new(),
             paging: None,
             own_headers,
@@ -94,7 +95,7 @@ impl Tool {
             url: declared.url,
             input,
             params,
-            url_template: target,
+            url_template,
             query,
             headers,
             body,

@@ -20,8 +20,8 @@ impl Tool {
         at: &KeyPath,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let shape = take(&mut declared.shape);
-        let names: Map<_, _> = shape.keys().map(|name| (name.clone(), json!({}))).collect();
+        let format = take(&mut declared.shape);
+        let names: Map<_, _> = format.keys().map(|name| (name.clone(), json!({}))).collect();
         let schema = declared.input.replace(Map::from_iter([("properties".into(), names.into())]));
         let mut tool_problems = Problems::default();
         let tool = Self::build(declared, context, at, &mut tool_problems);
@@ -33,7 +33,7 @@ impl Tool {
             let expression = compile_expression(&code, at.name("shape").name(&name), problems)?;
             Some((name, expression))
         };
-        let values = shape.into_iter().filter_map(compiled).collect();
+        let values = format.into_iter().filter_map(compiled).collect();
         let input = InputSchema::build(required_first(schema.unwrap_or_default()), &at.name("input"), problems)?;
 
         let mut tool = tool?;
@@ -48,18 +48,8 @@ impl Tool {
         }
         let arguments = input.properties().map(|(name, schema)| {
             let audit = schema["audit"] == true || tool.params.get(name).is_some_and(|param| param.audit);
-            let (nesting, shape, reading) = Default::default();
-            (
-                name.clone(),
-                Param {
-                    place: Place::Shape,
-                    name: name.clone(),
-                    audit,
-                    json_path: nesting,
-                    format: shape,
-                    parse_mode: reading,
-                },
-            )
+            let (json_path, format, parse_mode) = Default::default();
+            (name.clone(), Param { place: Place::Shape, name: name.clone(), audit, json_path, format, parse_mode })
         });
         let arguments = arguments.collect();
         tool.shaping = Some(Shaping { values, params: replace(&mut tool.params, arguments) });

@@ -30,26 +30,29 @@ pub(super) type PathCaptures<'a> = Vec<(&'a str, String)>;
 impl PathPattern {
     /// Returns `None` if the placeholders' values could not be extracted unambiguously.
     pub fn new(path: &Template, is_wide: impl Fn(&str) -> bool) -> Option<Self> {
-        let (mut segments, mut wide) = (Vec::<Segment>::new(), None);
+        let (mut segments, mut multi_segment) = (Vec::<Segment>::new(), None);
         for piece in &path.0 {
             match piece {
                 TemplatePart::Text(text) => {
                     for (index, part) in text.split('/').enumerate() {
                         segments.extend((index > 0).then(Segment::default));
-                        if let Some(Segment { prefix: start, placeholders: slots }) = segments.last_mut() {
-                            slots.last_mut().map_or(start, |(_, after)| after).push_str(&normalize_escapes(part));
+                        if let Some(Segment { prefix, placeholders }) = segments.last_mut() {
+                            placeholders
+                                .last_mut()
+                                .map_or(prefix, |(_, after)| after)
+                                .push_str(&normalize_escapes(part));
                         }
                     }
                 }
                 TemplatePart::Placeholder(name) => {
                     segments.last_mut()?.placeholders.push((name.clone(), String::new()));
-                    if is_wide(name) && wide.replace(segments.len() - 1).is_some() {
+                    if is_wide(name) && multi_segment.replace(segments.len() - 1).is_some() {
                         return None;
                     }
                 }
             }
         }
-        Some(Self { segments, multi_segment: wide })
+        Some(Self { segments, multi_segment })
     }
 
     pub fn captures<S: AsRef<str>>(&self, given: &[S]) -> Option<PathCaptures<'_>> {

@@ -20,7 +20,7 @@ pub(in crate::connector) struct CallTemplate {
 
 impl CallTemplate {
     pub(super) fn from_schema(schema: &Value) -> Result<Self, String> {
-        let (mut mirrored, mut objects) = (Vec::new(), vec![(String::new(), schema)]);
+        let (mut header_arguments, mut objects) = (Vec::new(), vec![(String::new(), schema)]);
         while let Some((outer, object)) = objects.pop() {
             for (name, property) in object["properties"].as_object().into_iter().flatten() {
                 let pointer = format!("{outer}/{}", name.replace('~', "~0").replace('/', "~1"));
@@ -28,16 +28,17 @@ impl CallTemplate {
                     let suffix = suffix.as_str().filter(|suffix| !suffix.is_empty());
                     let header = suffix.and_then(|suffix| HeaderName::try_from(format!("mcp-param-{suffix}")).ok());
                     let fits = |header: &HeaderName| {
-                        mirrored.len() < MAX_HEADERS && mirrored.iter().all(|(_, taken)| taken != header)
+                        header_arguments.len() < MAX_HEADERS
+                            && header_arguments.iter().all(|(_, taken)| taken != header)
                     };
                     let header =
                         header.filter(fits).ok_or("an `x-mcp-header` is malformed, repeated or over the limit")?;
-                    mirrored.push((pointer.clone(), header));
+                    header_arguments.push((pointer.clone(), header));
                 }
                 objects.push((pointer, property));
             }
         }
-        Ok(Self { header_arguments: mirrored })
+        Ok(Self { header_arguments })
     }
 
     pub fn build_request(&self, tool: &str, args: &ToolArgs, mut request: Request) -> Result<Request, Vec<String>> {

@@ -37,8 +37,8 @@ impl Connector {
                 Err(why) => drop(left_out.insert(name.clone(), why)),
             }
         }
-        let withheld = pins.withheld().map(|(name, _)| name.clone()).collect();
-        (Self { tools: tools.into(), withheld_tools: withheld, ..self.clone() }, left_out)
+        let withheld_tools = pins.withheld().map(|(name, _)| name.clone()).collect();
+        (Self { tools: tools.into(), withheld_tools, ..self.clone() }, left_out)
     }
 
     fn discovered_tool(&self, name: &str, offer: &Offer, budget: &mut SchemaBudget) -> Result<Tool, String> {

@@ -33,10 +33,10 @@ pub(super) fn list<'a>(
     let mut operations = Vec::new();
     for (path, item) in description.entries(&description.root["paths"]).filter(|(key, _)| !key.starts_with("x-")) {
         match description.resolve(item) {
-            Ok(shared) => operations.extend(description.entries(shared).filter_map(|(key, own)| {
+            Ok(path_item) => operations.extend(description.entries(path_item).filter_map(|(key, object)| {
                 let method = METHODS.iter().find(|method| method.eq_ignore_ascii_case(key))?.to_uppercase();
-                description.spend_on_text(own["operationId"].as_str().unwrap_or(path));
-                Some(Operation { name: String::new(), method, path, path_item: shared, object: own })
+                description.spend_on_text(object["operationId"].as_str().unwrap_or(path));
+                Some(Operation { name: String::new(), method, path, path_item, object })
             })),
             Err(why) => drop(notes.insert(ImportNote::left_out(format!("the path {}", quote(path)), why))),
         }

@@ -38,12 +38,16 @@ pub(super) struct NewArgument<'n> {
 }
 
 impl<'d, 'a> ToolBuilder<'d, 'a> {
-    pub fn new(description: &'d ApiDescription<'a>, operation: &'d Operation<'a>, slots: IndexSet<String>) -> Self {
+    pub fn new(
+        description: &'d ApiDescription<'a>,
+        operation: &'d Operation<'a>,
+        path_placeholders: IndexSet<String>,
+    ) -> Self {
         Self {
             description,
             operation,
             schemas: SchemaConverter::new(description),
-            path_placeholders: slots,
+            path_placeholders,
             rules: Map::new(),
             body: None,
             properties: Map::new(),

@@ -28,7 +28,7 @@ pub(super) async fn mint(
     repositories: &[String],
 ) -> Result<MintedToken, CredentialError> {
     let response = access.egress.fetch(&token_request(app, values, repositories)?).await?;
-    let server = app.api.origin.to_string();
+    let server = app.api().origin.to_string();
     if !response.status.is_success() {
         return Err(error_from_response(&server, &response));
     }

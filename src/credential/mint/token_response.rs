@@ -39,7 +39,7 @@ impl TokenResponse {
         if response.status.is_success() && error_field.is_none() {
             return Ok(fields);
         }
-        let mut failure = CredentialError::from_response(&client.endpoint.origin.to_string(), response);
+        let mut failure = CredentialError::from_response(&client.endpoint().origin.to_string(), response);
         match ERRORS.iter().find(|(code, ..)| fields.text("error") == Some(code)) {
             Some((code, kind, meaning)) => {
                 failure.reason += &format!(" with `{code}`: {meaning}");
@@ -60,7 +60,7 @@ impl TokenResponse {
     pub fn access_token(&self, client: &Oauth2) -> Result<MintedToken, CredentialError> {
         let seconds =
             self.0.get("expires_in").and_then(|value| value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()));
-        let server = client.endpoint.origin.to_string();
+        let server = client.endpoint().origin.to_string();
         let minted = MintedToken::new(&server, self.text("access_token"), seconds.map(|seconds| seconds as i64))?;
         // A response that names no scope grants those that were asked for.
         let asked = || Some(client.scopes.clone()).filter(|scopes| !scopes.is_empty());

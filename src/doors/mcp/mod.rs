@@ -23,7 +23,7 @@ use crate::model::footprint::{footprint, max_footprint, text_length};
 use crate::model::json::parse_strict;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
-use crate::policy::Intent;
+use crate::policy::{Caller, Intent};
 use crate::wire::Code;
 
 /// Clients commonly time out after a minute, and the model would then never learn that the write awaits approval.
@@ -35,7 +35,9 @@ const INSTRUCTIONS: &str = "These tools act on the user's accounts. Credentials 
 /// Handles one `POST` from an authenticated caller.
 struct McpHandler<'a> {
     gateway: &'a Gateway,
-    context: CallContext,
+    caller: Arc<Caller>,
+    /// The first tool request takes it, so that a slow response does not keep a replaced generation's connections open.
+    context: Option<CallContext>,
     session: &'a mut GuestSession,
     shutdown: &'a Shutdown,
     approval_deadline: Instant,
@@ -57,8 +59,14 @@ pub(super) async fn serve(
         return respond::with_body(session, StatusCode::METHOD_NOT_ALLOWED, allowed, "text/plain", Bytes::new()).await;
     }
     let post = read_post(&context, session).await.and_then(|post| gateway.tokens.recheck(&mut context).map(|()| post));
-    let mut handler =
-        McpHandler { gateway, context, session, shutdown, approval_deadline: Instant::now() + MAX_APPROVAL_WAIT };
+    let mut handler = McpHandler {
+        gateway,
+        caller: context.caller.clone(),
+        context: Some(context),
+        session,
+        shutdown,
+        approval_deadline: Instant::now() + MAX_APPROVAL_WAIT,
+    };
     let handled = match post {
         Ok(post) => handler.handle_post(post).await?,
         Err(refusal) => Err(refusal),
@@ -162,23 +170,32 @@ impl McpHandler<'_> {
     }
 
     fn server_description<const N: usize>(&self, version_fields: [(&str, Value); N]) -> Value {
-        let instructions: Vec<&str> = [INSTRUCTIONS].into_iter().chain(self.context.claims().mode().note()).collect();
+        let instructions: Vec<&str> = [INSTRUCTIONS].into_iter().chain(self.caller.claims.mode().note()).collect();
         let common = [("capabilities", json!({"tools": {}})), ("instructions", instructions.join(" ").into())];
         version_fields.into_iter().chain(common).collect()
     }
 
     async fn refuse(&self, refusal: Refusal) -> Refused {
-        self.gateway.refuse(Door::Mcp, Some(self.context.claims()), refusal).await
+        self.gateway.refuse(Door::Mcp, Some(&self.caller.claims), refusal).await
+    }
+
+    /// A later message of a batch gets a new context.
+    fn take_context(&mut self) -> CallContext {
+        self.context.take().unwrap_or_else(|| self.gateway.context_for(Door::Mcp, self.caller.clone()))
     }
 
     /// Makes the call through the gateway, and buffers its response.
-    async fn send(&mut self, intent: Intent) -> Option<Result<result::BufferedResponse, Refused>> {
-        let Self { gateway, context, session, shutdown, approval_deadline: holds_until } = self;
+    async fn send(
+        &mut self,
+        context: CallContext,
+        intent: Intent,
+    ) -> Option<Result<result::BufferedResponse, Refused>> {
+        let Self { gateway, session, shutdown, approval_deadline, .. } = self;
         let reply = {
             let give_up = pin!(async {
-                tokio::time::timeout_at(*holds_until, wait_for_eof_or_shutdown(session, shutdown)).await.ok();
+                tokio::time::timeout_at(*approval_deadline, wait_for_eof_or_shutdown(session, shutdown)).await.ok();
             });
-            gateway.call(context.clone(), intent, give_up).await
+            gateway.call(context, intent, give_up).await
         };
         match reply {
             Ok(reply) => tokio::select! {

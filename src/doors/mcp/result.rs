@@ -40,7 +40,7 @@ pub(super) async fn buffer_response(mut reply: Reply) -> Result<BufferedResponse
         request_memory::reserve(if is_remote { max_footprint(&body) } else { 0 })
     };
     match read.await {
-        Ok(_parsed) => Ok(BufferedResponse { reply, body, is_remote, _parse_memory: _parsed }),
+        Ok(_parse_memory) => Ok(BufferedResponse { reply, body, is_remote, _parse_memory }),
         Err(refusal) => {
             let hint = format!("The service had answered {}: if this was a write, do not send it again.", reply.status);
             Err(Refused { call_id: reply.call_id, refusal: Refusal { hint, ..refusal } })

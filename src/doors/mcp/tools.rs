@@ -6,6 +6,7 @@ use super::tool_list::{NAME_SEPARATOR, build_tool_list};
 use super::{McpHandler, result};
 use crate::doors::tool_docs::ToolRequest;
 use crate::doors::tool_docs::{DocsClient, DocsTopic, ToolDocs};
+use crate::gateway::CallContext;
 use crate::model::refusal::Refusal;
 use crate::model::text::{quote, suggest};
 use crate::policy::{self, Intent};
@@ -13,29 +14,31 @@ use crate::wire::Code;
 
 impl McpHandler<'_> {
     pub(super) async fn list_tools(&mut self) -> Vec<Value> {
-        self.gateway.mcp.discover(&mut self.context, None).await.ok();
-        let Ok(()) = self.gateway.tokens.recheck(&mut self.context) else { return Vec::new() };
-        let (authority, claims) = (self.context.authority(), self.context.claims());
+        let mut context = self.take_context();
+        self.gateway.mcp.discover(&mut context, None).await.ok();
+        let Ok(()) = self.gateway.tokens.recheck(&mut context) else { return Vec::new() };
+        let (authority, claims) = (context.authority(), context.claims());
         build_tool_list(&ToolDocs { authority, claims, client: DocsClient::Mcp }.tools(), claims.mode())
     }
 
     /// Every failure is a result, which the client shows to its model. `None` means that the guest is gone.
     pub(super) async fn call_tool(&mut self, mut params: Value) -> Option<Value> {
         let (args, name) = (or_empty(params["arguments"].take()), params["name"].as_str().unwrap_or_default());
+        let mut context = self.take_context();
         let is_direct = !matches!(name, "search" | "docs" | "call");
         let request = if is_direct {
-            self.resolve_tool_name(name, args).map(ToolRequest::Call)
+            Self::resolve_tool_name(&context, name, args).map(ToolRequest::Call)
         } else {
             parse_meta_tool_call(name, args)
         };
         let page = match request {
             Ok(ToolRequest::Call(intent)) => {
-                return Some(match self.send(intent).await? {
+                return Some(match self.send(context, intent).await? {
                     Ok(response) => response.into_result(),
                     Err(refused) => result::refusal(refused, is_direct),
                 });
             }
-            Ok(ToolRequest::Lookup(topic)) => topic.look_up(self.gateway, &mut self.context, DocsClient::Mcp).await,
+            Ok(ToolRequest::Lookup(topic)) => topic.look_up(self.gateway, &mut context, DocsClient::Mcp).await,
             Err(refusal) => Err(refusal),
         };
         Some(match page {
@@ -45,8 +48,8 @@ impl McpHandler<'_> {
     }
 
     /// A grant's id may itself contain the separator, so every grant whose id is a prefix of `name` is tried.
-    fn resolve_tool_name(&self, name: &str, args: Value) -> Result<Intent, Refusal> {
-        let (authority, claims) = (self.context.authority(), self.context.claims());
+    fn resolve_tool_name(context: &CallContext, name: &str, args: Value) -> Result<Intent, Refusal> {
+        let (authority, claims) = (context.authority(), context.claims());
         let grants = authority.workspaces.get(&claims.ws).into_iter().flat_map(|workspace| workspace.grants.keys());
         let splits: Vec<(&str, &str)> =
             grants.filter_map(|id| Some((id.as_str(), name.strip_prefix(id)?.strip_prefix(NAME_SEPARATOR)?))).collect();

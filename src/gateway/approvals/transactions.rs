@@ -115,7 +115,7 @@ impl Transactions {
                 return Ok(Err(Refusal::new(Code::TooLarge, message, "Send less in one call.")));
             }
             if count >= limits.max_pending || bytes as usize + sealed.len() > limits.max_bytes.0 {
-                let hint = "Do not find_or_add for more writes until the user has decided those that wait.";
+                let hint = "Do not ask for more writes until the user has decided those that wait.";
                 return Ok(Err(Refusal::new(
                     Code::RateLimited,
                     "too many of this workspace's writes are waiting for approval",

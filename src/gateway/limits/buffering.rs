@@ -13,7 +13,7 @@ const FIRST_READ_BYTES: usize = 16 << 10;
 /// For a body this short, a tighter bound is not worth the search for its tool.
 const SMALL_BODY_BYTES: usize = 1 << 10;
 
-/// Runs [`Ask::decide`], and reserves memory for what that allocates: parsed or default arguments, and the request.
+/// Runs [`CallRequest::decide`], and reserves memory for what that allocates: parsed or default arguments, and the request.
 pub fn decide(request: CallRequest, authority: &Authority, caller: &Caller) -> (Decision, Reservation) {
     let memory = request_memory::reservation();
     // The door has counted what it handed over.

@@ -156,7 +156,7 @@ fn grant(spec: &GrantSpec) -> Grant {
         fields: Vec::new(),
         version: [0xab; 32],
     };
-    let link = match spec.credential {
+    let binding = match spec.credential {
         Some(None) => AccountBinding::NotConnected,
         None if !connector.auth.needs_credential() => AccountBinding::NoneNeeded,
         _ => AccountBinding::Account(account.into()),
@@ -170,7 +170,7 @@ fn grant(spec: &GrantSpec) -> Grant {
         Tools::Listed(listed) => listed.iter().map(terms).collect(),
         Tools::All(_) => [terms(&ToolGrant::Name("*".into()))].into(),
     };
-    Grant { spec: spec.clone(), connector, binding: link, all_tools: tools.shift_remove("*"), tools }
+    Grant { spec: spec.clone(), connector, binding, all_tools: tools.shift_remove("*"), tools }
 }
 
 fn origin(authority: &str) -> Origin {

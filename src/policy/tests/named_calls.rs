@@ -1,7 +1,6 @@
 //! Calls that name their tool.
 
 use super::*;
-use crate::connector::VerifyRequest;
 use crate::model::approval::Approval;
 
 const READ: &str = "api.read {repo: web}";
@@ -109,7 +108,7 @@ fn a_credential_goes_only_where_both_it_and_its_grant_may() {
     let standings =
         |permit: Permit| ["api.example", "git.example", "files.example"].map(|host| permit.host_access(&origin(host)));
     let granted = Fixture::with_grant("connector: api, tools: '*'").permit(READ);
-    let own = Permit::for_verify(&VerifyRequest { request: granted.request().clone(), refused_statuses: vec![] });
+    let own = service_permit(granted.request().clone());
     assert_eq!(granted.host_access(&origin("other.example")), HostAccess::Refused);
     assert_eq!(
         standings(granted),
@@ -129,14 +128,17 @@ fn only_a_fetch_that_reads_may_be_sent_again() {
         let permit = scene.permit(case);
         assert_eq!((permit.is_mutating(), permit.is_repeatable()), (mutating, repeatable), "{case}");
     }
-    let streamed = VerifyRequest { request: raw_request("GET api.example/ < …").request, refused_statuses: vec![] };
-    assert!(!Permit::for_verify(&streamed).is_repeatable());
+    assert!(!service_permit(raw_request("GET api.example/ < …").request).is_repeatable());
+}
+
+#[expect(clippy::disallowed_methods, reason = "nothing is sent")]
+fn service_permit(request: Request) -> Permit {
+    Permit::for_service(request)
 }
 
 #[test]
-#[expect(clippy::disallowed_methods, reason = "nothing is sent")]
 fn a_permit_for_any_url_carries_no_credential_and_only_an_mcp_call_can_be_reshaped() {
-    let service = Permit::for_service(raw_request("GET api.example/").request);
+    let service = service_permit(raw_request("GET api.example/").request);
     assert_eq!((service.purpose(), service.carries_credential()), (Purpose::Service, false));
     let granted = Fixture::with_grant("connector: api, tools: '*'").permit(READ);
     assert!(McpPermit::for_call(&service).is_none() && McpPermit::for_call(&granted).is_none());

@@ -84,7 +84,7 @@ impl Postgres {
         let connected = block_on_with_timeout(self.timeout.min(DEFAULT_QUERY_TIMEOUT), self.server.connect());
         *self.last_connect_error.borrow_mut() =
             connected.as_ref().err().map(|error| (Instant::now(), error.to_string()));
-        connected.map(|(client, socket)| PostgresConnection { client, io_task: socket, statements: HashMap::new() })
+        connected.map(|(client, io_task)| PostgresConnection { client, io_task, statements: HashMap::new() })
     }
 
     fn prepare(&self, link: &mut PostgresConnection, sql: &str) -> Result<Statement> {

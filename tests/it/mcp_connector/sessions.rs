@@ -192,3 +192,31 @@ fn a_grant_with_no_account_says_so_and_asks_no_server() {
     world.gateway.post(&world.token, json!({"verb": "docs", "connector": "api"})).refused(424, "not_connected");
     world.upstream.assert_untouched();
 }
+
+#[test]
+fn a_key_that_is_rotated_during_a_call_is_not_sent_again() {
+    let (mut setup, server) = fixture();
+    setup.config["credentials"]["key"]["fields"]["token"] = json!({"file": "key"});
+    setup.dir.write("key", "the-key-before-rotation");
+    let ((has_arrived, arrived), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+    let released = Mutex::new(released);
+    server.quirk("tools/call", move |_, request| {
+        has_arrived.send(()).unwrap();
+        released.lock().unwrap().recv().ok();
+        let ping = json!({"jsonrpc": "2.0", "id": "ping", "method": "ping"});
+        Some(events(&[ping, result(request, json!({"content": []}))]))
+    });
+    let world = setup.start();
+
+    std::thread::scope(|scope| {
+        scope.spawn(|| create(&world).ok());
+        arrived.recv().unwrap();
+        world.dir.write("key", "the-key-after-rotation");
+        world.reload();
+        drop(release);
+    });
+    assert_eq!(server.heard("tools/call")[0].header("authorization"), Some("Bearer the-key-before-rotation"));
+    let reply_to_ping = world.upstream.last();
+    assert_contains(reply_to_ping.text(), r#""id":"ping""#);
+    assert_eq!(reply_to_ping.header("authorization"), Some("Bearer the-key-after-rotation"));
+}

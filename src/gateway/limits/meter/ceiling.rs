@@ -21,9 +21,9 @@ pub struct CommandKey {
 }
 
 impl CommandKey {
-    pub fn new(life_key: &str, command: &str) -> Self {
+    pub fn new(incarnation_key: &str, command: &str) -> Self {
         // Each run has its own workspace, but runs with the same command id share their counts.
-        let workspace = if life_key.starts_with(RUN_PREFIX) { RUN_PREFIX } else { life_key };
+        let workspace = if incarnation_key.starts_with(RUN_PREFIX) { RUN_PREFIX } else { incarnation_key };
         Self { workspace: workspace.into(), command: command.into() }
     }
 }
