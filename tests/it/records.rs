@@ -101,16 +101,22 @@ fn a_flood_of_refusals_is_recorded_as_a_count() {
     assert_eq!(records.last().unwrap()["connector"], "api", "a workspace's own refusal keeps its details");
 }
 
+/// A gateway that has stopped may leave commits in the write-ahead log, so this moves them into the file first.
+fn database_bytes(dir: &TestDir) -> Vec<u8> {
+    database(dir).execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    std::fs::read(dir.path("state/keyhatch.db")).unwrap()
+}
+
 #[test]
 fn verify_shows_an_edit_a_gap_a_cut_tail_and_a_roll_back() {
     let mut world = Setup::new().start();
     world.write().ok();
     world.gateway.stop();
-    let older = std::fs::read(world.dir.path("state/keyhatch.db")).unwrap();
+    let older = database_bytes(&world.dir);
     world.restart();
     (0..2).for_each(|_| drop(world.write().ok()));
     world.gateway.stop();
-    let whole = std::fs::read(world.dir.path("state/keyhatch.db")).unwrap();
+    let whole = database_bytes(&world.dir);
     let log = world.dir.read("serve.log");
     let head = log.lines().find_map(|line| Some(line.parse::<Value>().unwrap()["head"].as_str()?.to_string())).unwrap();
     assert_eq!(world.dir.keyhatch(&["audit", "verify", "--json", "--head", &head]).ok().json()["entries"], 8);
@@ -134,7 +140,8 @@ fn verify_shows_an_edit_a_gap_a_cut_tail_and_a_roll_back() {
         assert_contains(&output.stdout, error);
     }
     world.dir.write("state/keyhatch.db", older);
-    assert_contains(&world.dir.keyhatch(&["audit", "verify", "--head", &head]).stdout, "is not in the store");
+    let output = world.dir.keyhatch(&["audit", "verify", "--head", &head]);
+    assert!(output.stdout.contains("is not in the store"), "{output:?}");
 }
 
 #[test]

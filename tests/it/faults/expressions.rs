@@ -57,6 +57,13 @@ fn begin_looping(world: &World, tool: &str) -> TcpStream {
     socket
 }
 
+/// Gives the refusal and the number of calls made. On a busy machine the wall-clock timeout can end a worker before it
+/// reaches its limit on processor time. That proves nothing about the limit, so the call is repeated.
+fn call_runaway(world: &World, tool: &str) -> (TestResponse, usize) {
+    let mut calls = (1..=4).map(|count| (world.call(tool, json!({"n": HUGE})), count));
+    calls.find(|(response, _)| !response.body.contains("did not end within")).expect("no limit stopped the worker")
+}
+
 fn shaped_requests(world: &World) -> Vec<String> {
     world
         .upstream
@@ -73,7 +80,7 @@ fn a_shape_that_runs_away_fails_alone_and_sends_nothing() {
     while_a_neighbour_works(&world.gateway, "runaway expressions", || {
         for (index, (_, cause)) in RUNAWAYS.into_iter().enumerate() {
             let tool = format!("shape{index}");
-            assert_contains(&world.call(&tool, json!({"n": HUGE})).refused(422, "invalid_args"), cause);
+            assert_contains(&call_runaway(&world, &tool).0.refused(422, "invalid_args"), cause);
             world.call(&tool, json!({"n": 1})).ok();
         }
     });
@@ -84,12 +91,15 @@ fn a_shape_that_runs_away_fails_alone_and_sends_nothing() {
 #[test]
 fn a_select_that_runs_away_fails_alone() {
     let world = with_expressions(&RUNAWAYS.map(|(code, _)| code));
+    let mut sent = 0;
     for (index, (_, cause)) in RUNAWAYS.into_iter().enumerate().take(3) {
         let tool = format!("select{index}");
-        assert_contains(&world.call(&tool, json!({"n": HUGE})).refused(502, "upstream_failed"), cause);
+        let (response, calls) = call_runaway(&world, &tool);
+        assert_contains(&response.refused(502, "upstream_failed"), cause);
         assert_eq!(world.call(&tool, json!({"n": 1})).ok().body, "1");
+        sent += calls + 1;
     }
-    assert_eq!(world.upstream.requests().len(), 6);
+    assert_eq!(world.upstream.requests().len(), sent);
 }
 
 #[test]

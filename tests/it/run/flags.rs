@@ -100,7 +100,7 @@ fn a_host_that_the_workspace_has_already_stays_on_record_after_the_run() {
     let world = Setup::new().start();
     world.gateway.api("PUT /api/workspaces/team", json!({"allow": ["own.test"]})).ok();
     let mut command = run_command(&world, "--workspace team --allow own.test other.test", "true");
-    assert!(command.status().unwrap().success());
+    Output::of(&mut command, "").ok();
     let now = world.dir.keyhatch(&["authority", "--at", "0s"]).ok().stdout;
     assert!(now.contains("own.test") && !now.contains("other.test"), "{now}");
 }
