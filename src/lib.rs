@@ -38,6 +38,8 @@ mod secret;
 mod server;
 #[cfg(feature = "gateway")]
 mod store;
+#[cfg(feature = "gateway")]
+mod task;
 #[doc(hidden)]
 pub mod wire;
 

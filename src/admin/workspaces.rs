@@ -70,10 +70,9 @@ impl Admin {
     /// Unlike a list, this resolves each credential first, unless that was done a moment ago.
     pub async fn workspace(&self, id: &str) -> Result<WorkspaceView> {
         let (workspace, access) = (self.find_workspace(id)?, self.registry.current().access.clone());
-        let mut resolving = Vec::new();
-        for grant in workspace.grants.values().cloned() {
-            let access = access.clone();
-            resolving.push(async move { Some((grant.id().to_string(), access.for_grant(&grant).await.err()?)) });
+        let (access, mut resolving) = (&access, Vec::new());
+        for grant in workspace.grants.values() {
+            resolving.push(async move { Some((grant.id().to_string(), access.for_grant(grant).await.err()?)) });
         }
         let errors = futures_util::future::join_all(resolving).await;
         let mut view = self.workspace_view(workspace.clone()).await?;

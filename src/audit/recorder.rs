@@ -38,6 +38,11 @@ impl Recorder {
         Ok(Arc::new(Self { queue, writer: thread.thread().clone(), metrics, tally_buffer }))
     }
 
+    /// The calls whose records have begun and not yet been closed.
+    pub fn open_calls(&self) -> i64 {
+        self.metrics.in_flight.get()
+    }
+
     pub fn is_up(&self) -> bool {
         self.metrics.store_up.get() == 1
     }

@@ -5,6 +5,7 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::Value;
 
 use super::approvals::ApprovedWrite;
+use super::batching::yield_to_other_calls;
 use super::checked_call::CheckedCall;
 use super::limits::buffering;
 use super::select::Selection;
@@ -60,6 +61,7 @@ impl Gateway {
                 }
             };
             let selection = Selection::of(&checked)?;
+            yield_to_other_calls(&self.recorder).await;
 
             // 4. Meter, 5. Record, 6. Egress.
             let (mut response, outcome) = self.send(&context, &checked, clearance, &mut call).await?;
@@ -77,10 +79,12 @@ impl Gateway {
             }
             Ok((response, outcome, checked.basis))
         };
-        match steps.await {
-            Ok((response, outcome, basis)) => Ok(Reply::new(call, response, outcome, basis)),
-            Err(refusal) => Err(Refused::close(call, refusal)),
-        }
+        let reply = match steps.await {
+            Ok((response, outcome, basis)) => Reply::new(call, response, outcome, basis),
+            Err(refusal) => return Err(Refused::close(call, refusal)),
+        };
+        yield_to_other_calls(&self.recorder).await;
+        Ok(reply)
     }
 
     /// Steps 4 to 6. An approved write whose guest has gone starts here too.

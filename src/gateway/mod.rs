@@ -1,6 +1,7 @@
 //! The path of every call, from a door to the upstream and back. `call.rs` has its steps.
 
 mod approvals;
+mod batching;
 mod call;
 mod checked_call;
 mod context;
@@ -118,10 +119,11 @@ impl Gateway {
             self.tokens.check_not_revoked(&mut context).await?;
             self.limiter.assign_connection(&context)
         };
-        match checked.await {
-            Ok(()) => Ok(context),
-            Err(refusal) => Err(self.refuse(context.door, Some(context.claims()), refusal).await),
+        if let Err(refusal) = checked.await {
+            return Err(self.refuse(context.door, Some(context.claims()), refusal).await);
         }
+        batching::yield_to_other_calls(&self.recorder).await;
+        Ok(context)
     }
 
     /// Records a request that was refused before it became a call.

@@ -101,7 +101,8 @@ fn spawn_periodic<Fut: Future<Output = Result<()>> + Send>(
     work: impl Fn(Arc<Gateway>) -> Fut + Send + 'static,
 ) {
     let gateway = gateway.clone();
-    tokio::spawn(async move {
+    // Boxed, so that all the tasks share one copy of tokio's task code.
+    let task: BoxFuture<()> = Box::pin(async move {
         let mut was_failing = false;
         loop {
             let failure = work(gateway.clone()).await.err();
@@ -112,4 +113,5 @@ fn spawn_periodic<Fut: Future<Output = Result<()>> + Send>(
             tokio::time::sleep(interval).await;
         }
     });
+    tokio::spawn(task);
 }

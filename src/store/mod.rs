@@ -205,7 +205,7 @@ impl Db {
     /// Runs `work` on the blocking pool. It runs to completion even if the caller is cancelled.
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce(&Store) -> Result<T> + Send + 'static) -> Result<T> {
         let db = self.clone();
-        tokio::task::spawn_blocking(move || db.blocking(work)).await?
+        crate::task::run_blocking(move || db.blocking(work)).await?
     }
 
     pub fn blocking<T>(&self, work: impl FnOnce(&Store) -> T) -> T {

@@ -63,8 +63,9 @@ impl ApiBuilder {
             let author = keys.authenticate(request.headers(), route.extra_role)?;
             let request = ApiRequest::read(author, request, route).await?;
             // The handler runs in its own task, so that a client disconnect cannot cancel it halfway through a change.
-            let output = tokio::spawn(async move { handler(admin, request).await.map(|output| json!(output)) }).await;
-            Ok::<_, AdminError>(respond(route.status, output.map_err(anyhow::Error::from)??))
+            let output =
+                crate::task::run(async move { handler(admin, request).await.map(|output| json!(output)) }).await;
+            Ok::<_, AdminError>(respond(route.status, output??))
         };
         let methods = self.paths.remove(path).unwrap_or_default();
         self.paths.insert(path, methods.on(MethodFilter::try_from(method.parse::<Method>()?)?, serve));

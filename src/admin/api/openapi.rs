@@ -27,13 +27,34 @@ impl OpenApiBuilder {
         path: &str,
         route: RouteSpec,
     ) {
+        let query = Query::json_schema(&mut self.schemas).to_value();
+        let output = self.schemas.subschema_for::<Output>().to_value();
+        let body = (Body::schema_id() != Nothing::schema_id()).then(|| {
+            let is_required = Body::json_schema(&mut self.schemas).get("required").is_some();
+            (is_required, self.schemas.subschema_for::<Body>().to_value())
+        });
+        self.add_operation(method, path, route, &query, body, output);
+    }
+
+    /// Not generic, so that it is compiled once. `body` is whether one is required, and its schema.
+    fn add_operation(
+        &mut self,
+        method: &str,
+        path: &str,
+        route: RouteSpec,
+        query: &Value,
+        body: Option<(bool, Value)>,
+        mut output: Value,
+    ) {
         let content = |schema: Value| json!({"application/json": {"schema": schema}});
         let header = |name: &str, about: &str| json!({"name": name, "in": "header", "description": about, "schema": {"type": "string"}});
         let placeholders = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
         let mut parameters: Vec<Value> =
             placeholders.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}})).collect();
-        parameters.extend(self.query_parameters::<Query>());
-        parameters.extend(self.query_parameters::<Paging>().into_iter().filter(|_| route.paged));
+        parameters.extend(query_parameters(query));
+        if route.paged {
+            parameters.extend(query_parameters(Paging::json_schema(&mut self.schemas).as_value()));
+        }
         if method != "GET" {
             parameters.push(header(BY_HEADER, "The person on whose behalf this is done, for the record."));
         }
@@ -47,7 +68,6 @@ impl OpenApiBuilder {
 
         let error = json!({"type": "object", "required": ["error"], "properties": {"error": self.schemas.subschema_for::<AdminError>()}});
         let mut responses = json!({"default": {"description": "The request failed.", "content": content(error)}});
-        let mut output = self.schemas.subschema_for::<Output>().to_value();
         if output["type"] == "null" || output.get("anyOf").is_some() {
             responses["204"] = json!({"description": "No content."});
             output = output["anyOf"][0].clone();
@@ -63,10 +83,8 @@ impl OpenApiBuilder {
             "parameters": parameters,
             "responses": responses,
         });
-        if Body::schema_id() != Nothing::schema_id() {
-            let required = Body::json_schema(&mut self.schemas).get("required").is_some();
-            operation["requestBody"] =
-                json!({"required": required, "content": content(self.schemas.subschema_for::<Body>().to_value())});
+        if let Some((is_required, schema)) = body {
+            operation["requestBody"] = json!({"required": is_required, "content": content(schema)});
         }
         self.paths.entry(path).or_insert(json!({}))[method.to_lowercase()] = operation;
     }
@@ -83,17 +101,16 @@ impl OpenApiBuilder {
             },
         })
     }
+}
 
-    fn query_parameters<T: JsonSchema>(&mut self) -> Vec<Value> {
-        let schema = T::json_schema(&mut self.schemas).to_value();
-        let parameter = |(name, schema): (&String, &Value)| {
-            // A query string cannot express `null`, so drop it from the schema: the parameter is omitted instead.
-            let mut plain = schema["anyOf"].get(0).unwrap_or(schema).clone();
-            if let Some(kind) = plain["type"].get(0).cloned() {
-                plain["type"] = kind;
-            }
-            json!({"name": name, "in": "query", "description": schema["description"].as_str().unwrap_or_default(), "schema": plain})
-        };
-        schema["properties"].as_object().into_iter().flatten().map(parameter).collect()
-    }
+fn query_parameters(schema: &Value) -> Vec<Value> {
+    let parameter = |(name, schema): (&String, &Value)| {
+        // A query string cannot express `null`, so drop it from the schema: the parameter is omitted instead.
+        let mut plain = schema["anyOf"].get(0).unwrap_or(schema).clone();
+        if let Some(kind) = plain["type"].get(0).cloned() {
+            plain["type"] = kind;
+        }
+        json!({"name": name, "in": "query", "description": schema["description"].as_str().unwrap_or_default(), "schema": plain})
+    };
+    schema["properties"].as_object().into_iter().flatten().map(parameter).collect()
 }

@@ -108,8 +108,7 @@ fn on<Fut: Future<Output = Result<Response>> + Send + 'static>(
         };
         let layout = context.layout.clone();
         // The handler runs in its own task, so that a browser disconnect cannot cancel it halfway through a change.
-        let result =
-            tokio::spawn(handler(context)).await.unwrap_or_else(|panic| Err(anyhow::Error::from(panic).into()));
+        let result = crate::task::run(handler(context)).await.unwrap_or_else(|panic| Err(panic.into()));
         result.unwrap_or_else(|error| page::error_page(layout, error))
     })
 }

@@ -279,11 +279,11 @@ impl Transactions {
         work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
     ) -> Result<T, Refusal> {
         let (db, queue) = (self.registry.db.clone(), self.queue.clone());
-        let done = tokio::spawn(async move {
+        let done = crate::task::run(async move {
             let _lock = queue.lock().await;
             db.run(work).await
         });
-        done.await.map_err(|error| store_down(error.into()))?.map_err(store_down)
+        done.await.flatten().map_err(store_down)
     }
 }
 
