@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::tree::{DocumentNode, NodeData};
 use crate::model::host::HostPattern;
+use crate::model::host_list::HostOrList;
 use crate::model::notation::{Address, Method, Moment, Notation, Rate, Size, Span};
 use crate::model::problem::KeyPath;
 use crate::model::route::Route;
@@ -213,6 +214,7 @@ fn check_notation(format: &str, text: &str) -> Option<(String, &'static str)> {
         Address::FORMAT => check::<Address>(text),
         Method::FORMAT => check::<Method>(text),
         HostPattern::FORMAT => check::<HostPattern>(text),
+        HostOrList::FORMAT => check::<HostOrList>(text),
         Route::FORMAT => check::<Route>(text),
         _ => None,
     }

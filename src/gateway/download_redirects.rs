@@ -62,7 +62,7 @@ impl DownloadRedirects {
 /// Returns `None` unless the request is to one of the workspace's download hosts that `allow` does not open anyway.
 fn digest(context: &CallContext, request: &Request) -> Option<UrlDigest> {
     let workspace = context.generation.snapshot.workspace_of(context.claims())?;
-    let is_open = workspace.spec.allow.iter().any(|entry| entry.admits(&request.origin) && entry.methods().is_none());
+    let is_open = workspace.spec.allow.iter().any(|entry| entry.admits(&request.origin) && entry.is_unlimited());
     if is_open || !workspace.is_download_host(&request.origin) {
         return None;
     }

@@ -72,7 +72,7 @@ pub fn literal_address(host: &str) -> Option<IpAddr> {
 }
 
 /// `host`, `host:port` or `*.suffix`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HostPattern {
     name: String,
     subdomains: bool,
@@ -88,6 +88,11 @@ impl HostPattern {
     /// Like `admits`, but a pattern with no port matches every port, as in `allow_private`.
     pub fn matches_host(&self, origin: &Origin) -> bool {
         self.admits_name(&origin.host) && self.port.is_none_or(|port| port == origin.port)
+    }
+
+    /// Like `admits`, but a pattern with no port means 443 and 80, as in `allow`.
+    pub fn admits_web(&self, origin: &Origin) -> bool {
+        self.matches_host(origin) && (self.port.is_some() || matches!(origin.port, 443 | 80))
     }
 
     /// The single host and port that this matches, unless it has a `*`.

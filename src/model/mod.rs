@@ -6,6 +6,7 @@ pub mod credential;
 pub mod footprint;
 pub mod git_packet;
 pub mod host;
+pub mod host_list;
 pub mod incarnation;
 pub mod jq;
 pub mod json;

@@ -5,8 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::host::{HostPattern, Origin};
+use super::host_list::{HostList, HostOrList};
 use super::notation::{Method, Rate, Scalar};
-use super::route::Route;
+use super::request::Request;
+use super::route::{Route, method_covers};
 
 /// An actor, its grants, and the hosts that it may reach with no credential.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,7 +31,7 @@ pub struct WorkspaceSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
 pub enum Allow {
-    Host(HostPattern),
+    Host(HostOrList),
     Limited {
         host: HostPattern,
         #[serde(default)]
@@ -38,17 +40,36 @@ pub enum Allow {
 }
 
 impl Allow {
-    pub fn host(&self) -> &HostPattern {
-        let (Self::Host(host) | Self::Limited { host, .. }) = self;
-        host
+    pub fn hosts(&self) -> impl Iterator<Item = &HostPattern> {
+        let (named, limited) = match self {
+            Self::Host(named) => (Some(named), None),
+            Self::Limited { host, .. } => (None, Some(host)),
+        };
+        named.into_iter().flat_map(HostOrList::hosts).chain(limited)
+    }
+
+    pub fn list(&self) -> Option<&'static HostList> {
+        if let Self::Host(HostOrList::List(_, list)) = self { Some(*list) } else { None }
     }
 
     /// With no port, an entry means 443 and 80.
     pub fn admits(&self, origin: &Origin) -> bool {
-        self.host().matches_host(origin) && (self.host().port().is_some() || matches!(origin.port, 443 | 80))
+        self.hosts().any(|host| host.admits_web(origin))
     }
 
-    /// `None` if every method is allowed.
+    pub fn admits_request(&self, request: &Request) -> bool {
+        let covers = |own: &Method| !request.is_upgrade() && method_covers(&own.0, &request.method);
+        match self.list() {
+            Some(list) => list.admits(request),
+            None => self.admits(&request.origin) && self.methods().is_none_or(|own| own.iter().any(covers)),
+        }
+    }
+
+    /// Whether it allows every request to its host, so that none has to be read.
+    pub fn is_unlimited(&self) -> bool {
+        self.list().is_none() && self.methods().is_none()
+    }
+
     pub fn methods(&self) -> Option<&[Method]> {
         if let Self::Limited { methods, .. } = self { methods.as_deref() } else { None }
     }
@@ -56,8 +77,17 @@ impl Allow {
 
 impl std::fmt::Display for Allow {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let methods = self.methods().map(|methods| Vec::from_iter(methods.iter().map(Method::to_string)).join(", "));
-        write!(f, "{}{}", self.host(), methods.map(|methods| format!(" ({methods})")).unwrap_or_default())
+        match self {
+            Self::Host(named @ HostOrList::List(_, list)) => {
+                let hosts = Vec::from_iter(named.hosts().map(HostPattern::to_string)).join(", ");
+                write!(f, "{named} ({hosts}; {})", list.note)
+            }
+            Self::Host(host) => write!(f, "{host}"),
+            Self::Limited { host, methods: None } => write!(f, "{host}"),
+            Self::Limited { host, methods: Some(methods) } => {
+                write!(f, "{host} ({})", Vec::from_iter(methods.iter().map(Method::to_string)).join(", "))
+            }
+        }
     }
 }
 

@@ -20,10 +20,7 @@ pub enum ConnectDecision {
 pub fn decide_connect(authority: &Authority, claims: &Claims, origin: &Origin) -> Result<ConnectDecision, Refusal> {
     let workspace = authority.workspaces.get(&claims.ws).ok_or_else(|| host_not_allowed(origin))?;
     let is_granted = workspace.grants.values().any(|grant| any_admits(grant.hosts(), origin));
-    if !is_granted
-        && claims.mode() == Mode::Live
-        && allow_entries(workspace, origin).any(|entry| entry.methods().is_none())
-    {
+    if !is_granted && claims.mode() == Mode::Live && allow_entries(workspace, origin).any(Allow::is_unlimited) {
         return Ok(ConnectDecision::Tunnel(
             Permit::anonymous(
                 &authority.incarnation_key(&claims.ws),

@@ -6,7 +6,7 @@ use super::{Authority, Caller, Permit, RawRequest, Workspace};
 use crate::model::host::any_admits;
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;
-use crate::model::route::{is_get_or_head, method_covers};
+use crate::model::route::is_get_or_head;
 use crate::model::workspace::{Allow, Mode};
 use crate::wire::Code;
 
@@ -14,7 +14,8 @@ use crate::wire::Code;
 pub fn decide_anonymous(authority: &Authority, caller: &Caller, raw: &RawRequest) -> Result<Permit, Refusal> {
     let mut request = raw.request.clone();
     let workspace = authority.workspaces.get(&caller.claims.ws).ok_or_else(|| host_not_allowed(&request.origin))?;
-    let mutating = !is_get_or_head(&request.method) || request.is_upgrade();
+    let is_listed = || workspace.spec.allow.iter().filter_map(Allow::list).any(|list| list.admits(&request));
+    let mutating = request.is_upgrade() || !is_get_or_head(&request.method) && !is_listed();
     if mutating || !raw.was_redirected {
         check_method(workspace, caller.claims.mode(), &request, mutating)?;
     }
@@ -30,19 +31,24 @@ pub fn decide_anonymous(authority: &Authority, caller: &Caller, raw: &RawRequest
 fn check_method(workspace: &Workspace, mode: Mode, request: &Request, mutating: bool) -> Result<(), Refusal> {
     let Request { origin, method, .. } = request;
     let what = if request.is_upgrade() { "a WebSocket".into() } else { method.to_string() };
-    let admits = |entry: &Allow| {
-        entry.methods().is_none_or(|own| !request.is_upgrade() && own.iter().any(|own| method_covers(&own.0, method)))
-    };
     if !is_allowed(workspace, origin) {
         Err(host_not_allowed(origin))
     } else if mutating && mode != Mode::Live {
         let message = format!("{what} could write, and this command may only GET and HEAD");
         Err(Refusal::new(Code::ReadOnly, message, "Do not retry. Report what you would have changed."))
-    } else if allow_entries(workspace, origin).any(admits) {
+    } else if workspace.spec.allow.iter().any(|entry| entry.admits_request(request)) {
         Ok(())
     } else {
         let methods = allow_entries(workspace, origin).filter_map(Allow::methods).flatten().map(ToString::to_string);
-        let hint = format!("Allowed there: {}. Only the user can allow more.", Vec::from_iter(methods).join(", "));
-        Err(Refusal::new(Code::HostNotAllowed, format!("{what} is not allowed on `{}`", origin.authority()), hint))
+        let routes = workspace.spec.allow.iter().filter_map(Allow::list).flat_map(|list| list.routes(origin));
+        let allowed = Vec::from_iter(methods.chain(routes.map(ToString::to_string))).join(", ");
+        let hint = format!("Allowed there: {allowed}. Only the user can allow more.");
+        let has_routes = allow_entries(workspace, origin).any(|entry| entry.list().is_some());
+        let place = if has_routes { " at this path" } else { "" };
+        Err(Refusal::new(
+            Code::HostNotAllowed,
+            format!("{what} is not allowed on `{}`{place}", origin.authority()),
+            hint,
+        ))
     }
 }

@@ -57,7 +57,7 @@ impl Workspace {
     pub fn hosts(&self) -> impl Iterator<Item = &HostPattern> {
         let granted =
             self.grants.values().flat_map(|grant| grant.hosts().iter().chain(&grant.connector.download_hosts));
-        granted.chain(self.spec.allow.iter().map(Allow::host))
+        granted.chain(self.spec.allow.iter().flat_map(Allow::hosts))
     }
 
     pub fn is_download_host(&self, origin: &Origin) -> bool {

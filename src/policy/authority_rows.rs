@@ -149,8 +149,12 @@ impl GrantSnapshot {
 impl Power {
     /// A write without a credential never needs approval, so it counts as autonomous.
     fn from_allow(entry: &Allow) -> Self {
-        let mutating = entry.methods().is_none_or(|methods| methods.iter().any(|method| !is_get_or_head(&method.0)));
         let (power_type, allow) = (PowerType::Allow, Some(entry.clone()));
+        if let Some(list) = entry.list() {
+            let (hosts, note) = (entry.hosts().map(ToString::to_string).collect(), Some(list.note.as_str()));
+            return Self { power_type, allow, hosts, note, picks_url: true, active: true, ..Self::default() };
+        }
+        let mutating = entry.methods().is_none_or(|methods| methods.iter().any(|method| !is_get_or_head(&method.0)));
         Self { power_type, allow, mutating, autonomous: mutating, active: true, ..Self::default() }
     }
 

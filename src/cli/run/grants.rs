@@ -8,7 +8,7 @@ use crate::cli::context::{find, find_workspace, parse_flag, with_stored};
 use crate::config::{CredentialSpec, env_secret};
 use crate::connector::Connector;
 use crate::model::credential::SecretRef;
-use crate::model::host::HostPattern;
+use crate::model::host_list::HostOrList;
 use crate::model::notation::Scalar;
 use crate::model::problem::Problems;
 use crate::model::text::quote;
@@ -28,9 +28,9 @@ pub struct GrantArgs {
     /// Let these writes go without approval
     #[arg(long, value_name = "CONNECTOR[.TOOL]", num_args = 1.., value_delimiter = ',', requires = "with")]
     autonomous: Vec<String>,
-    /// Allow a host, with no credential
-    #[arg(long, value_name = "HOST", num_args = 1.., value_delimiter = ',', value_parser = parse_flag::<HostPattern>)]
-    allow: Vec<HostPattern>,
+    /// Allow a host, with no credential. @npm, @pypi, @crates, @go and @apt allow downloads from that registry
+    #[arg(long, value_name = "HOST", num_args = 1.., value_delimiter = ',', value_parser = parse_flag::<HostOrList>)]
+    allow: Vec<HostOrList>,
 }
 
 impl GrantArgs {

@@ -7,6 +7,8 @@ use serde_json::Value;
 
 use crate::catalog::RUN_PREFIX;
 use crate::cli::output::pluralize;
+use crate::model::host::Origin;
+use crate::model::host_list::HostOrList;
 use crate::model::json::scalar_text;
 use crate::model::notation::Moment;
 use crate::model::text::{shell_quote, visible};
@@ -51,12 +53,18 @@ fn suggested_flags(record: &Value, workspace: &Workspace) -> Option<Vec<String>>
     let text = |key: &str| record[key].as_str();
     // A guest chose the value, so quote it to keep it one shell word.
     let flag = |name: &str, value: String| {
-        let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || "._-:=/".contains(c));
+        let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || "._-:=/@".contains(c));
         format!("--{name} {}", if is_plain { value } else { shell_quote(&value) })
     };
     let is_from_flags = workspace.id.starts_with(RUN_PREFIX);
     Some(match text("outcome")? {
-        "host_not_allowed" if text("grant").is_none() => vec![flag("allow", text("host")?.into())],
+        "host_not_allowed" if text("grant").is_none() => {
+            let host = text("host")?;
+            let origin = Origin::of_authority(true, host);
+            let is_new = |origin: &Origin| !workspace.spec.allow.iter().any(|entry| entry.admits(origin));
+            let list = origin.filter(is_new).as_ref().and_then(HostOrList::list_for);
+            vec![flag("allow", list.map_or(host.into(), |list| list.to_string()))]
+        }
         "read_only" => vec!["--mode live".into()],
         "call_ceiling" => vec!["--max-calls N".into()],
         "token_expired" => vec!["--ttl TIME".into()],

@@ -5,6 +5,7 @@ mod ceilings;
 mod clients;
 mod flags;
 mod git;
+mod host_lists;
 mod isolation;
 mod lives;
 mod main_job;
