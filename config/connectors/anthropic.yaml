@@ -6,6 +6,7 @@ description: Anthropic's language models.
 category: models
 hosts: [api.anthropic.com]
 max_calls: 10000
+timeout: 10m # as long as the SDKs wait
 auth:
   type: header
   fields: [{ key: token, label: API key, type: secret, required: true, env: ANTHROPIC_API_KEY }]

@@ -6,6 +6,7 @@ description: OpenAI's language and embedding models.
 category: models
 hosts: [api.openai.com]
 max_calls: 10000
+timeout: 10m # as long as the SDKs wait
 auth:
   type: bearer
   fields: [{ key: token, label: API key, type: secret, required: true, env: OPENAI_API_KEY }]

@@ -26,6 +26,7 @@ mod url;
 mod validation;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 
@@ -65,6 +66,8 @@ pub struct Connector {
     /// The MCP server's new or changed tools, which an operator has yet to accept.
     pub withheld_tools: Vec<String>,
     pub max_calls: Option<u64>,
+    /// The least time to wait for a response, and for each piece of it.
+    pub timeout: Duration,
     pub opt_ins: IndexMap<String, OptIn>,
     pub tools: ToolIndex,
 }

@@ -81,7 +81,7 @@ pub(super) async fn run(dialer: &Dialer, permit: &Permit, request: &Request) -> 
             const WHEN: &str = "before it responded";
             let writer = waiter.wait(timeouts.send.0, WHEN, connection.send_head(head, request.has_body())).await?;
             waiter.upload = writer.map(|writer| source.upload(writer, timeouts.send.0));
-            waiter.wait(timeouts.answer.0, WHEN, connection.read_head(request)).await
+            waiter.wait(timeouts.answer.0.max(permit.min_timeout()), WHEN, connection.read_head(request)).await
         };
         let (error, when) = match responded.await {
             Ok(ResponseHead { status, headers, length: remaining }) => {
@@ -89,7 +89,7 @@ pub(super) async fn run(dialer: &Dialer, permit: &Permit, request: &Request) -> 
                 let body = RawBody {
                     waiter,
                     connection: Some(connection),
-                    timeout: timeouts.idle.0,
+                    timeout: timeouts.idle.0.max(permit.min_timeout()),
                     piece_bytes: TYPICAL_FRAME_BYTES,
                     remaining,
                     trailers: None,

@@ -1,6 +1,7 @@
 //! Proof that a request may be sent. A guest's comes only from a decision, and the gateway's own only from a declaration.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, Method};
@@ -205,6 +206,11 @@ impl Permit {
 
     pub fn request(&self) -> &Request {
         &self.request
+    }
+
+    /// The connector's `timeout`, or zero.
+    pub fn min_timeout(&self) -> Duration {
+        self.grant.as_ref().map(|grant| grant.connector.timeout).unwrap_or_default()
     }
 
     pub fn is_mutating(&self) -> bool {

@@ -148,6 +148,25 @@ fn plain_http_is_only_for_a_host_in_allow_private() {
 }
 
 #[test]
+fn a_slow_connector_outlasts_the_gateway_s_timeouts() {
+    let mut setup = Setup::new();
+    setup.config["egress"]["timeouts"] = json!({"answer": "20ms", "idle": "20ms"});
+    setup.connector["timeout"] = "10m".into();
+    setup.upstream.respond(|_| {
+        let ((reply, body), pause) = (Reply::stream(), Duration::from_millis(150));
+        std::thread::sleep(pause);
+        std::thread::spawn(move || {
+            for piece in ["first\n", "last\n"] {
+                std::thread::sleep(pause);
+                body.send(piece);
+            }
+        });
+        reply
+    });
+    assert_eq!(setup.start().ping().ok().body, "first\nlast\n");
+}
+
+#[test]
 fn each_stage_times_out() {
     let start = |mut setup: Setup, stage: &str| {
         setup.config["egress"]["timeouts"] = json!({stage: "300ms"});

@@ -60,6 +60,7 @@ impl Connector {
             mcp,
             withheld_tools: Vec::new(),
             max_calls: declared.max_calls,
+            timeout: declared.timeout.map(|span| span.0).unwrap_or_default(),
             opt_ins: opt_in::build(declared.opt_in, |name| tools.contains_key(name), problems),
             tools: tools.into(),
         }

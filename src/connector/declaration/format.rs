@@ -9,7 +9,7 @@ use super::constants::Constants;
 use super::id_path::IdPath;
 use crate::connector::AuthDecl;
 use crate::model::host::HostPattern;
-use crate::model::notation::Method;
+use crate::model::notation::{Method, Span};
 
 /// Hosts, an auth scheme and typed tools.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -57,6 +57,8 @@ pub struct Declaration {
     pub scope_includes: IndexMap<String, Vec<String>>,
     /// A ceiling for each command, counted apart from the command's own. A grant may name another.
     pub max_calls: Option<u64>,
+    /// How long the API may take to answer, or pause in a response. It applies where `egress.timeouts` are shorter.
+    pub timeout: Option<Span>,
     /// Uses of the tools that a grant must list by name among its `tools`: `"*"` leaves them out.
     #[serde(default)]
     pub opt_in: IndexMap<String, OptInDecl>,

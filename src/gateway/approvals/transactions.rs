@@ -63,9 +63,11 @@ impl Transactions {
 
     /// Blocks. An unfinished approval counts as abandoned once it has taken longer than any live gateway could.
     pub fn recover_abandoned(&self) -> Result<()> {
-        let Timeouts { dns, connect, send, answer: response, .. } =
-            self.registry.current().snapshot.config.egress.timeouts;
-        let send_timeout = CLAIM_TIMEOUT + dns.0 + connect.0 + send.0 + response.0;
+        let generation = self.registry.current();
+        let Timeouts { dns, connect, send, answer, .. } = generation.snapshot.config.egress.timeouts;
+        let grants = generation.snapshot.authority.workspaces.values().flat_map(|workspace| workspace.grants.values());
+        let answer = grants.map(|grant| grant.connector.timeout).fold(answer.0, Ord::max);
+        let send_timeout = CLAIM_TIMEOUT + dns.0 + connect.0 + send.0 + answer;
         let stage = |approval: &Approval| (approval.id.clone(), approval.state == ApprovalState::Executed);
         let mut since = self.unfinished.lock().unwrap_or_else(PoisonError::into_inner);
         let stages = self.registry.db.blocking(unfinished)?.into_iter().map(|approval| stage(&approval));
