@@ -25,6 +25,11 @@ const CA_BUNDLE_VARIABLES: [&str; 13] = [
     "SSL_CERT_FILE",
 ];
 
+const NO_PROXY_VARIABLES: [&str; 2] = ["NO_PROXY", "no_proxy"];
+
+/// The names by which a guest reaches its own servers. A server often prints the last two as its address.
+const LOOPBACK_HOSTS: [&str; 5] = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0", "[::]"];
+
 /// `public_url` has no trailing slash. `bundle` is the guest's path to a file of the system's roots and the CA.
 pub fn guest_env(
     workspace: &Workspace,
@@ -43,10 +48,9 @@ pub fn guest_env(
     }
     let proxy = public_url.replacen("://", &format!("://guest:{token}@"), 1);
     set(&["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"], &proxy);
+    set(&["NODE_USE_ENV_PROXY"], "1");
     let gateway = url::Url::parse(public_url).ok().and_then(|url| url.host_str().map(String::from));
-    let mut direct: IndexSet<&str> = gateway.as_deref().into_iter().chain(["localhost", "127.0.0.1"]).collect();
-    direct.retain(|name| !workspace.hosts().any(|pattern| pattern.admits_name(name)));
-    set(&["NO_PROXY", "no_proxy"], &Vec::from_iter(direct).join(","));
+    set(&NO_PROXY_VARIABLES, &no_proxy(workspace, gateway.as_deref(), &[]));
     bundle.inspect(|bundle| set(&CA_BUNDLE_VARIABLES, bundle));
     bundle.filter(|_| public_url.starts_with("https:")).inspect(|bundle| set(&["GIT_PROXY_SSL_CAINFO"], bundle));
 
@@ -71,6 +75,20 @@ pub fn guest_env(
         set(&[&format!("GIT_CONFIG_VALUE_{index}")], &value);
     }
     env
+}
+
+/// For a sandbox in which the gateway itself listens on 127.0.0.1, at each allowed port. An allowed `localhost:8801`
+/// needs no proxy there, so the guest's own servers on other ports stay within reach.
+pub fn isolated_guest_env(workspace: &Workspace) -> [(String, String); 2] {
+    NO_PROXY_VARIABLES.map(|name| (name.into(), no_proxy(workspace, None, &["localhost", "127.0.0.1"])))
+}
+
+/// Leaves out each host that the workspace reaches through the gateway, unless it is in `always`.
+fn no_proxy(workspace: &Workspace, gateway: Option<&str>, always: &[&str]) -> String {
+    let mut direct: IndexSet<&str> = gateway.into_iter().chain(LOOPBACK_HOSTS).collect();
+    direct.retain(|name| always.contains(name) || !workspace.hosts().any(|pattern| pattern.admits_name(name)));
+    // With brackets in this variable, httpx cannot make a client at all.
+    Vec::from_iter(direct.iter().map(|name| name.trim_matches(['[', ']']))).join(",")
 }
 
 /// Builds the paragraph for the agent's system prompt. Returns `None` if there is nothing to call.

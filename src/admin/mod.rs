@@ -31,7 +31,7 @@ pub use self::credentials::CredentialBody;
 pub use self::discovery::{Accept, Discover, Listing};
 pub use self::error::AdminError;
 use self::error::Result;
-pub use self::guest::{guest_env, guest_prompt};
+pub use self::guest::{guest_env, guest_prompt, isolated_guest_env};
 use self::keys::AdminKeys;
 pub use self::pagination::Paging;
 pub use self::precondition::Precondition;

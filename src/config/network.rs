@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::model::host::{HostPattern, Origin};
+use crate::model::host::{HostPattern, Origin, is_loopback};
 
 /// Your own certificate authority, used instead of a generated one.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -88,6 +88,8 @@ impl ParentProxy {
     /// Returns the proxy, unless `origin` bypasses it.
     pub fn for_origin(&self, origin: &Origin) -> Option<ParentEndpoint> {
         match self {
+            // The proxy would take it for its own machine.
+            _ if is_loopback(&origin.host) => None,
             Self::Detailed { except, .. } if except.iter().any(|pattern| pattern.matches_host(origin)) => None,
             _ => self.parse(),
         }

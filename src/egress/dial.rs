@@ -191,7 +191,9 @@ impl Dialer {
                 true => {
                     "Do not retry. Link-local and metadata addresses, and the gateway's own ports, cannot be opened."
                 }
-                false => "Do not retry. If intended, the operator can add the host to `egress.allow_private`.",
+                false => {
+                    "Do not retry. If intended, the operator can add the host to `egress.allow_private`, or to `run --allow-private`."
+                }
             };
             return Err(Refusal::new(
                 Code::PrivateAddress,

@@ -71,6 +71,12 @@ pub fn literal_address(host: &str) -> Option<IpAddr> {
     host.trim_start_matches('[').trim_end_matches(']').parse().ok()
 }
 
+/// Whether a canonical host means the machine that uses it, whatever DNS says.
+pub fn is_loopback(host: &str) -> bool {
+    host.rsplit('.').next() == Some("localhost")
+        || literal_address(host).is_some_and(|address| address.is_loopback() || address.is_unspecified())
+}
+
 /// `host`, `host:port` or `*.suffix`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HostPattern {
@@ -102,6 +108,15 @@ impl HostPattern {
 
     pub fn port(&self) -> Option<u16> {
         self.port
+    }
+
+    /// The host, or the suffix after `*.`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn with_port(&self, port: u16) -> Self {
+        Self { port: Some(port), ..self.clone() }
     }
 
     /// `host` must be canonical.

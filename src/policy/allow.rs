@@ -3,7 +3,7 @@
 use http::Method;
 
 use super::{Authority, Claims, Permit, Workspace};
-use crate::model::host::{Origin, any_admits};
+use crate::model::host::{Origin, any_admits, is_loopback};
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;
 use crate::model::text::quote;
@@ -49,6 +49,9 @@ pub fn host_not_allowed(origin: &Origin) -> Refusal {
     Refusal::new(
         Code::HostNotAllowed,
         format!("{} is neither a granted connector's host nor an allowed one{over}", quote(&origin.authority())),
-        "Do not look for another way there. Only the user can allow a host.",
+        match is_loopback(&origin.host) {
+            true => "If the server is your own, connect to it with no proxy. Only the user can allow one outside.",
+            false => "Do not look for another way there. Only the user can allow a host.",
+        },
     )
 }

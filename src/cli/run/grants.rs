@@ -3,16 +3,16 @@
 use anyhow::{Context as _, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
+use super::allow::AllowArgs;
 use crate::catalog::{RUN_PREFIX, Snapshot};
-use crate::cli::context::{find, find_workspace, parse_flag, with_stored};
+use crate::cli::context::{find, find_workspace, with_stored};
 use crate::config::{CredentialSpec, env_secret};
 use crate::connector::Connector;
 use crate::model::credential::SecretRef;
-use crate::model::host_list::HostOrList;
 use crate::model::notation::Scalar;
 use crate::model::problem::Problems;
 use crate::model::text::quote;
-use crate::model::workspace::{Allow, Alternatives, GrantSpec, Mode, ToolGrant, Tools, Where, WorkspaceSpec};
+use crate::model::workspace::{Alternatives, GrantSpec, Mode, ToolGrant, Tools, Where, WorkspaceSpec};
 
 #[derive(clap::Args)]
 pub struct GrantArgs {
@@ -28,15 +28,14 @@ pub struct GrantArgs {
     /// Let these writes go without approval
     #[arg(long, value_name = "CONNECTOR[.TOOL]", num_args = 1.., value_delimiter = ',', requires = "with")]
     autonomous: Vec<String>,
-    /// Allow a host, with no credential. @npm, @pypi, @crates, @go and @apt allow downloads from that registry
-    #[arg(long, value_name = "HOST", num_args = 1.., value_delimiter = ',', value_parser = parse_flag::<HostOrList>)]
-    allow: Vec<HostOrList>,
+    #[command(flatten)]
+    pub allow: AllowArgs,
 }
 
 impl GrantArgs {
     /// Adds or widens the workspace in `files`, and returns its id. `files` must not include stored definitions.
     pub fn apply(self, files: &mut Snapshot, mode: Mode) -> Result<String> {
-        let mut allow: Vec<_> = self.allow.iter().cloned().map(Allow::Host).collect();
+        let mut allow = self.allow.entries();
         if let Some(id) = self.workspace {
             if !allow.is_empty() {
                 // Add only new entries: those that the workspace already has must stay on record after the run.

@@ -1,5 +1,6 @@
 //! `keyhatch run`: runs a command in a sandbox, with an embedded gateway as its only network.
 
+mod allow;
 mod grants;
 mod summary;
 
@@ -16,7 +17,7 @@ use jiff::Timestamp;
 use self::grants::GrantArgs;
 use super::context::{Context, author, find_workspace, with_stored};
 use super::token::{MintArgs, TokenArgs};
-use crate::admin::{guest_env, guest_prompt};
+use crate::admin::{guest_env, guest_prompt, isolated_guest_env};
 use crate::catalog::Snapshot;
 use crate::config::StateDir;
 use crate::model::notation::Span;
@@ -54,6 +55,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
     // The sandbox has a guest port of its own.
     (config.tls, config.public_url) = Default::default();
+    args.grants.allow.open_private(&mut config.egress);
     let (mut token, max_ttl, started) = (args.token, config.limits.max_ttl.0, Timestamp::now());
     if token.ttl.is_none() {
         (token.ttl, config.limits.max_ttl) = (Some(UNLIMITED_TTL), UNLIMITED_TTL);
@@ -109,6 +111,9 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let mut own =
         guest_env(workspace, &claims, &token, &format!("http://{}", guest.guest_port.local_addr()?), Some(&bundle));
     own.extend(guest_prompt(workspace, &claims).map(|prompt| ("NH_PROMPT".into(), prompt)));
+    if !args.no_isolation {
+        own.extend(isolated_guest_env(workspace));
+    }
     guest_files.extend_env(&mut env);
     env.extend(own.into_iter().map(|(name, value)| (name.into(), value.into())));
     print_approval_hint(workspace, &claims);

@@ -8,6 +8,7 @@ mod git;
 mod host_lists;
 mod isolation;
 mod lives;
+mod local_servers;
 mod main_job;
 mod sharing;
 
