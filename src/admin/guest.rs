@@ -62,12 +62,10 @@ pub fn guest_env(
         active().flat_map(|grant| grant.usable_tools()).filter(|(tool, _)| matches!(tool.dialect, Dialect::Git(_)));
     let origins: IndexSet<_> = git_tools.filter_map(|(tool, _)| tool.origin()).collect();
     let git_config = origins.iter().flat_map(|origin| {
-        [
-            (format!("url.{origin}/.insteadOf"), format!("git@{}:", origin.host)),
-            (format!("url.{origin}/.insteadOf"), format!("ssh://git@{}/", origin.host)),
-            // With Debian 12's libcurl, git can deadlock at the end of a large HTTP/2 upload (curl/curl#12363).
-            (format!("http.{origin}/.version"), "HTTP/1.1".into()),
-        ]
+        let rewrites = remote_prefixes(&origin.host).into_iter();
+        let rewrites = rewrites.map(move |prefix| (format!("url.{origin}/.insteadOf"), prefix));
+        // With Debian 12's libcurl, git can deadlock at the end of a large HTTP/2 upload (curl/curl#12363).
+        rewrites.chain([(format!("http.{origin}/.version"), "HTTP/1.1".into())])
     });
     for (index, (key, value)) in git_config.enumerate() {
         set(&["GIT_CONFIG_COUNT"], &(index + 1).to_string());
@@ -75,6 +73,18 @@ pub fn guest_env(
         set(&[&format!("GIT_CONFIG_VALUE_{index}")], &value);
     }
     env
+}
+
+/// The ways to start a remote on `host` whose protocol cannot pass the gateway. git uses the longest that matches.
+fn remote_prefixes(host: &str) -> Vec<String> {
+    let mut prefixes = vec![format!("git://{host}/")];
+    for login in [format!("git@{host}"), host.into()] {
+        prefixes.extend([format!("{login}:"), format!("{login}:/")]);
+        for scheme in ["ssh", "git+ssh", "ssh+git"] {
+            prefixes.extend([format!("{scheme}://{login}/"), format!("{scheme}://{login}:22/")]);
+        }
+    }
+    prefixes
 }
 
 /// For a sandbox in which the gateway itself listens on 127.0.0.1, at each allowed port. An allowed `localhost:8801`

@@ -10,6 +10,7 @@ mod guest_port;
 mod head_reader;
 mod mcp;
 mod next_action;
+mod other_protocol;
 mod proxy;
 mod relay;
 mod request_head;

@@ -13,7 +13,7 @@ use super::request_head::HEAD_TIMEOUT;
 use super::revocable_stream::RevocableStream;
 use super::socket::{AcceptedSocket, GuestSocket, tcp_stream};
 use super::tunnel_state::{InterceptedTunnel, Tunnel, misdirected};
-use super::{GuestPort, Shutdown};
+use super::{GuestPort, Shutdown, other_protocol};
 use crate::gateway::{CallContext, Gateway};
 use crate::model::host::{Origin, canonical_host, literal_address};
 use crate::model::record::Door;
@@ -38,10 +38,15 @@ impl Tunnel {
     ) -> Option<()> {
         let mut buffered = BytesMut::from(buffered);
         let preface = tokio::time::timeout(HEAD_TIMEOUT, read_preface(&mut socket, &mut buffered)).await.ok()??;
+        let dialled = || tcp_stream(&socket).local_addr().ok().map(|address| address.ip().to_string().into());
+        if matches!(preface, ClientPreface::Plain) && other_protocol::is_other_protocol(&buffered) {
+            let origin = Origin { tls: true, host: self.host.clone().or_else(dialled)?, port: self.port };
+            gateway.refuse_connect(&self.caller, &origin, other_protocol::refusal()).await;
+            return Box::pin(other_protocol::close(socket, &buffered)).await;
+        }
         let (mut server, mut is_misdirected) = (None, false);
         if let ClientPreface::Tls { server_name } = preface {
             let named: Option<Arc<str>> = server_name.map(|name| canonical_host(&name).unwrap_or_default().into());
-            let dialled = || tcp_stream(&socket).local_addr().ok().map(|address| address.ip().to_string().into());
             let host = self.host.clone().or(named.clone()).or_else(dialled)?;
             let origin = Origin { tls: true, host: host.clone(), port: self.port };
             is_misdirected = named.as_ref().is_some_and(|named| *named != host);

@@ -26,11 +26,13 @@ pub(super) fn build(store: &Store, workspace: &Workspace, claims: &Claims, start
         ..Default::default()
     };
     let (mut outcomes, mut flags, mut writes) = (IndexMap::<String, u64>::new(), IndexSet::new(), 0);
+    let mut met_other_protocol = false;
     store.each_call(&filter, None, None, |_, record| {
         let record = crate::model::stored_json::record(record);
         let outcome = record["outcome"].as_str().unwrap_or_default();
         *outcomes.entry(outcome.into()).or_default() += record["count"].as_u64().unwrap_or(1);
         writes += u64::from(record["mutating"] == true && outcome == "ok");
+        met_other_protocol |= record["method"] == "CONNECT" && outcome == "bad_request";
         if flags.len() < MAX_SUGGESTED_FLAGS {
             flags.extend(suggested_flags(&record, workspace).unwrap_or_default());
         }
@@ -41,6 +43,9 @@ pub(super) fn build(store: &Store, workspace: &Workspace, claims: &Claims, start
         let each: Vec<String> = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
         line += &format!(" ({}), {} made", each.join(", "), pluralize(writes, "write"));
         line += &format!("; command {}", claims.cmd);
+    }
+    if met_other_protocol {
+        line += "; only HTTP and TLS pass, so SSH and the like were refused";
     }
     if !flags.is_empty() {
         line += &format!("; to allow what was refused: {}", Vec::from_iter(flags).join(" "));

@@ -24,9 +24,27 @@ fn a_tunnel_needs_the_server_name_of_its_target() {
         let mut stream = tls(connect(&world, "other.test:443").0, config, name);
         assert!(stream.conn.complete_io(&mut stream.sock).is_err());
     }
-    exchange(&mut connect(&world, "other.test:443").0, "SSH-2.0-client\n\n").refused(400, "bad_request");
+    exchange(&mut connect(&world, "other.test:443").0, "HELO client\n\n").refused(400, "bad_request");
     world.upstream.assert_untouched();
     assert_eq!(world.records(3)[0]["outcome"], "misdirected");
+}
+
+#[test]
+fn another_protocol_is_refused_on_an_allowed_port() {
+    let mut setup = allowing(json!(["other.test:22"]));
+    setup.config["egress"]["connect_to"]["other.test:22"] = setup.upstream.address.to_string().into();
+    let world = setup.start();
+    let answer_to = |start: &[u8]| {
+        let (mut socket, mut answer) = (connect(&world, "other.test:22").0, Vec::new());
+        socket.write_all(start).unwrap();
+        socket.read_to_end(&mut answer).unwrap();
+        String::from_utf8_lossy(&answer).into_owned()
+    };
+    assert_contains(&answer_to(b"SSH-2.0-client\r\n"), "only HTTP and TLS pass");
+    // PostgreSQL's request for TLS.
+    assert_eq!(answer_to(&[0, 0, 0, 8, 4, 210, 22, 47]), "");
+    world.upstream.assert_untouched();
+    assert!(world.records(2).iter().all(|record| record["outcome"] == "bad_request"));
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod lives;
 mod local_servers;
 mod main_job;
 mod sharing;
+mod ssh;
 
 use std::process::Command;
 
