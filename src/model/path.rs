@@ -26,6 +26,15 @@ pub fn normalize_escapes(text: &str) -> Cow<'_, str> {
     spelled.into()
 }
 
+/// Removes each `.` segment, as RFC 3986 does.
+pub fn without_single_dots(path: &str) -> Cow<'_, str> {
+    if !path.starts_with('/') || !path.contains("/.") {
+        return path.into();
+    }
+    let kept = path.split('/').filter(|segment| *segment != ".").chain(path.ends_with("/.").then_some(""));
+    Vec::from_iter(kept).join("/").into()
+}
+
 /// The segments that a lenient server might see: decoded, in lower case, with no empty one and no `;` parameter.
 pub fn lenient_segments(path: &str) -> Vec<String> {
     let decoded = percent_decode_str(path).decode_utf8_lossy().to_lowercase();

@@ -11,6 +11,8 @@ use rustls::pki_types::pem::PemObject;
 use crate::config::nh_path;
 use crate::egress::{Egress, pem_bundle};
 
+pub(super) const CA_BUNDLE: &str = "ca-bundle.pem";
+
 /// The folder is removed when this is dropped.
 pub struct GuestFiles {
     folder: tempfile::TempDir,
@@ -36,15 +38,18 @@ impl GuestFiles {
     pub fn write_ca_bundle(&self, egress: &Egress, ca_pem: &str) -> Result<String> {
         let mut roots = egress.roots.clone();
         roots.extend(CertificateDer::pem_slice_iter(ca_pem.as_bytes()).flatten());
-        let bundle = self.folder().join("ca-bundle.pem");
+        let bundle = self.folder().join(CA_BUNDLE);
+        // Write it in place: the sandbox has mounted this very file.
         std::fs::write(&bundle, pem_bundle(&roots))?;
         std::fs::write(self.folder().join("ca-bundle.jks"), java_key_store(&roots))?;
+        std::fs::write(self.folder().join("apt.conf"), format!("Acquire::https::CaInfo \"{}\";\n", bundle.display()))?;
         Ok(bundle.to_str().context("the temporary folder's path is not UTF-8")?.into())
     }
 
-    /// Prepends the folder of `nh` to `PATH`, and the trust store to `JAVA_TOOL_OPTIONS`.
+    /// Prepends the folder of `nh` to `PATH`, and the trust store to `JAVA_TOOL_OPTIONS`. Tells apt of the bundle.
     pub fn extend_env(&self, env: &mut IndexMap<OsString, OsString>) {
         let trust = format!("-Djavax.net.ssl.trustStore={}", self.folder().join("ca-bundle.jks").display());
+        env.entry("APT_CONFIG".into()).or_insert(self.folder().join("apt.conf").into());
         env.entry("PATH".into()).or_insert("/usr/local/bin:/usr/bin:/bin".into());
         for (name, own, separator) in
             [("PATH", self.folder().join("bin").into(), ":"), ("JAVA_TOOL_OPTIONS", trust.into(), " ")]

@@ -54,6 +54,7 @@ fn first_stage(channel: &UnixStream) -> Result<u8> {
 fn second_stage(channel: &UnixStream) -> Result<u8> {
     let (plan, _): (SandboxPlan, _) = channel::receive(channel)?;
     let mut early = signal_hook::iterator::Signals::new(FORWARDED_SIGNALS)?;
+    super::system_files::cover(plan.folder.as_ref())?;
     mounts::set_up(&plan)?;
     let sockets = network::open(&plan.ports).context("cannot set its network up")?;
     confine::drop_privileges().context("cannot confine it")?;

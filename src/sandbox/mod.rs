@@ -17,6 +17,8 @@ mod network;
 mod process;
 mod secrets;
 mod signals;
+#[cfg(target_os = "linux")]
+mod system_files;
 
 pub use self::guest::{Guest, MountPolicy};
 pub use self::guest_files::GuestFiles;

@@ -11,8 +11,10 @@ use crate::connector::reserved::{self, guest_header_error, guest_query_error, is
 use crate::connector::url::PATH_ENCODE_SET;
 use crate::connector::{Auth, Dialect, Tool, has_dot_segment};
 use crate::model::host::Origin;
+use crate::model::path::without_single_dots;
 use crate::model::refusal::Refusal;
 use crate::model::request::{QueryString, Request};
+use crate::model::route::is_get_or_head;
 use crate::model::text::quote;
 use crate::wire::Code;
 
@@ -30,7 +32,9 @@ impl Request {
         }
         let target = Cow::from(percent_encode(target, PATH_ENCODE_SET));
         let (path, query) = target.split_once('?').unwrap_or((&target, ""));
-        if !path.starts_with('/') || target.contains('#') || target.len() > MAX_TARGET_BYTES || has_dot_segment(path) {
+        // apt asks for `/./Packages`. A write stays refused: to an object store, `a/./b` and `a/b` are different keys.
+        let path = if is_get_or_head(method) { without_single_dots(path) } else { path.into() };
+        if !path.starts_with('/') || target.contains('#') || target.len() > MAX_TARGET_BYTES || has_dot_segment(&path) {
             return refuse("the URL is malformed or too long, or has a `.` or `..` segment".into());
         }
         // Some servers also split a query at `;`.

@@ -68,6 +68,23 @@ fn an_entry_means_443_and_80_unless_it_names_a_port() {
 }
 
 #[test]
+fn a_single_dot_is_removed_from_a_read_before_it_is_decided() {
+    let mut setup = allowing(json!([{"host": "other.test", "methods": ["GET", "PUT"]}, "api.test"]));
+    setup.grant()["tools"] = json!(["get_ticket"]);
+    let world = setup.start();
+    curl(&world, &["https://api.test/./ping"]).refused(403, "not_granted");
+    curl(&world, &["-X", "PUT", "https://other.test/./a"]).refused(400, "bad_request");
+    for path in ["/./../a", "/%2e/a", "/.;/a"] {
+        curl(&world, &[&format!("https://other.test{path}")]).refused(400, "bad_request");
+    }
+    world.upstream.assert_untouched();
+    for (asked, sent) in [("/././Packages?a=/./", "/Packages?a=/./"), ("/.a/.", "/.a/"), ("/.", "/")] {
+        curl(&world, &[&format!("https://other.test{asked}")]).ok();
+        assert_eq!(world.upstream.last().target, sent);
+    }
+}
+
+#[test]
 fn an_allowed_name_at_a_private_address_is_not_dialled() {
     let mut setup = Setup::new();
     let target = format!("canary.test:{}", setup.upstream.address.port());

@@ -12,6 +12,7 @@ mod local_servers;
 mod main_job;
 mod sharing;
 mod ssh;
+mod system_files;
 
 use std::process::Command;
 
