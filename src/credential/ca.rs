@@ -40,7 +40,9 @@ impl Ca {
         if let Some(CaFiles { cert, key }) = files {
             let read = |path: &std::path::Path| read_secret(&SecretRef::File(path.into()));
             let ca = Self::from_pem(read(cert)?.expose(), read(key)?.expose());
-            return ca.with_context(|| format!("cannot sign with {} and {}", cert.display(), key.display()));
+            let ca = ca.with_context(|| format!("cannot sign with {} and {}", cert.display(), key.display()))?;
+            ca.defect().inspect(|defect| tracing::warn!("{defect}"));
+            return Ok(ca);
         }
         let generate = |store: &Store| match store.load_secret("ca", master)? {
             Some(won_the_race) => Ok(won_the_race),
@@ -73,6 +75,16 @@ impl Ca {
         let verifier = WebPkiServerVerifier::builder(roots.into()).build()?;
         verifier.verify_server_cert(&leaf, &[], &"check.invalid".try_into()?, &[], UnixTime::now())?;
         Ok(())
+    }
+
+    /// Why strict clients would refuse this CA. Others accept it, so it still loads.
+    pub fn defect(&self) -> Option<String> {
+        self.chain.iter().zip(1..).find_map(|(certificate, number)| {
+            let missing = super::ca_profile::defect(certificate)?;
+            Some(format!(
+                "certificate {number} of `ca.cert` has no {missing}, so Python 3.13 and other strict clients refuse it"
+            ))
+        })
     }
 
     /// Returns a TLS server configuration with a certificate for `host`.

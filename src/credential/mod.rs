@@ -2,6 +2,7 @@
 
 mod active;
 mod ca;
+mod ca_profile;
 mod error;
 mod injection;
 mod keyring;

@@ -1,7 +1,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, SystemTime};
 
-use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
+use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair, KeyUsagePurpose};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -144,6 +144,7 @@ fn certificates_are_warned_of_before_they_expire() {
         let (mut params, key) = (CertificateParams::new(["127.0.0.1".into()]).unwrap(), KeyPair::generate().unwrap());
         (params.not_before, params.not_after) = (from.into(), until.into());
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         setup.dir.write("own.pem", params.self_signed(&key).unwrap().pem() + &key.serialize_pem());
         Report::of(&setup).has("tls guest", status, said).has("ca", status, said).exits(code);
     }
@@ -162,4 +163,21 @@ fn a_machine_without_namespaces_is_only_warned() {
     let args = ["--map-root-user", "sh", "-c", limited, env!("CARGO_BIN_EXE_keyhatch")];
     let report = Report(Output::of(&mut setup.save().command("unshare", &args), ""));
     report.has("namespaces", "warning", "user.max_user_namespaces").exits(0);
+}
+
+#[test]
+fn a_ca_that_strict_clients_refuse_fails() {
+    let mut setup = Setup::new();
+    setup.config["ca"] = json!({"cert": "own.pem", "key": "own.pem"});
+    let ca = || IsCa::Ca(BasicConstraints::Unconstrained);
+    for (is_ca, usages, said) in [
+        (ca(), vec![], "has no `keyUsage`"),
+        (ca(), vec![KeyUsagePurpose::DigitalSignature], "with `keyCertSign`"),
+        (IsCa::ExplicitNoCa, vec![KeyUsagePurpose::KeyCertSign], "with `CA:TRUE`"),
+    ] {
+        let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::default());
+        (params.is_ca, params.key_usages) = (is_ca, usages);
+        setup.dir.write("own.pem", params.self_signed(&key).unwrap().pem() + &key.serialize_pem());
+        Report::of(&setup).has("ca", "failed", said).exits(1);
+    }
 }

@@ -50,7 +50,13 @@ pub(super) fn keys(registry: &Registry) -> Finding {
 
 pub(super) fn ca(registry: &Registry) -> Finding {
     let check = Check("ca", None);
-    let validity = registry.db.blocking(|store| registry.ca(store)).and_then(|ca| {
+    let loaded = registry.db.blocking(|store| registry.ca(store));
+    if let Some(defect) = loaded.as_ref().ok().and_then(|ca| ca.defect()) {
+        let hint = "Issue it again with the same key and subject. For `openssl req -x509`, add \
+            `-addext keyUsage=critical,keyCertSign,cRLSign`.";
+        return check.failed(defect, hint);
+    }
+    let validity = loaded.and_then(|ca| {
         Validity::from_der(&CertificateDer::from_pem_slice(ca.pem.as_bytes())?).context("its dates cannot be read")
     });
     match validity {
