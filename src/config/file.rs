@@ -162,7 +162,7 @@ pub struct EgressSettings {
     pub nameservers: Vec<Address>,
     /// The hosts file to use. Default: `/etc/hosts`.
     pub hosts_file: Option<PathBuf>,
-    /// An HTTP proxy that every connection goes through, by `CONNECT`.
+    /// An HTTP proxy that every connection goes through.
     pub parent_proxy: Option<ParentProxy>,
     pub timeouts: Timeouts,
 }

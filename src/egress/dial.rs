@@ -131,10 +131,7 @@ impl Dialer {
             match self.settings.parent_proxy.as_ref().and_then(|p| p.for_origin(origin)) {
                 None => {
                     let (addresses, until) = own_addresses.await?;
-                    (
-                        addresses.into_iter().map(|first_hop| DialPath { first_hop, connect_request: None }).collect(),
-                        until,
-                    )
+                    (addresses.into_iter().map(DialPath::direct).collect(), until)
                 }
                 Some(ParentEndpoint { url, origin: parent, resolves }) => {
                     let (hops, until) = self.vetted_addresses(&parent, (&parent.host, parent.port), true).await?;
@@ -144,8 +141,9 @@ impl Dialer {
                         let (addresses, own_until) = own_addresses.await?;
                         (addresses.iter().map(|address| address.get().to_string()).collect(), until.min(own_until))
                     };
-                    let through =
-                        |target| hops.iter().map(|hop| DialPath::via_proxy(&url, *hop, target)).collect::<Vec<_>>();
+                    let through = |target| {
+                        hops.iter().map(|hop| DialPath::via_proxy(&url, *hop, target, origin.tls)).collect::<Vec<_>>()
+                    };
                     (targets.iter().map(String::as_str).flat_map(through).collect(), until)
                 }
             };

@@ -1,5 +1,6 @@
-//! Opens a TCP connection to a vetted address, directly or by `CONNECT` through a parent proxy.
+//! Opens a TCP connection to a vetted address, directly or through a parent proxy.
 
+use std::sync::OnceLock;
 use std::{fmt, io};
 
 use async_trait::async_trait;
@@ -14,6 +15,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use url::Url;
 
+use super::forwarding::Forwarding;
 use super::guard::VettedAddr;
 use crate::secret::Secret;
 
@@ -33,17 +35,32 @@ pub(super) enum ConnectError {
 pub(super) struct DialPath {
     pub first_hop: VettedAddr,
     /// The whole `CONNECT` request, if `first_hop` is a proxy. It may contain the proxy's password.
-    pub connect_request: Option<Secret>,
+    connect_request: Option<Secret>,
+    /// For plain HTTP through a proxy, in case it refuses `CONNECT`.
+    fallback: Option<Forwarding>,
+    /// Whether the fallback is in use. It is decided once, so that every pooled connection is of the same kind.
+    is_forwarding: OnceLock<bool>,
 }
 
 impl DialPath {
-    pub fn via_proxy(proxy: &Url, address: VettedAddr, target: &str) -> Self {
-        let mut request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n");
-        if let Some(password) = proxy.password() {
+    pub fn direct(address: VettedAddr) -> Self {
+        Self { first_hop: address, connect_request: None, fallback: None, is_forwarding: OnceLock::new() }
+    }
+
+    pub fn via_proxy(proxy: &Url, address: VettedAddr, target: &str, tls: bool) -> Self {
+        let authorization = proxy.password().map(|password| {
             let pair: Vec<u8> = percent_decode_str(&format!("{}:{password}", proxy.username())).collect();
-            request.push_str(&format!("Proxy-Authorization: Basic {}\r\n", BASE64.encode(pair)));
-        }
-        Self { first_hop: address, connect_request: Some(Secret::new(request + "\r\n")) }
+            Secret::new(format!("Basic {}", BASE64.encode(pair)))
+        });
+        let header = authorization.as_ref().map(|value| format!("Proxy-Authorization: {}\r\n", value.expose()));
+        let request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{}\r\n", header.unwrap_or_default());
+        let fallback = (!tls).then(|| Forwarding { target: target.into(), authorization });
+        Self { connect_request: Some(Secret::new(request)), fallback, ..Self::direct(address) }
+    }
+
+    /// Set if this path's connections end at the proxy. Ask only once one has been opened.
+    pub fn forwarding(&self) -> Option<&Forwarding> {
+        self.fallback.as_ref().filter(|_| self.is_forwarding.get() == Some(&true))
     }
 
     pub fn key(&self) -> (std::net::SocketAddr, Option<&str>) {
@@ -58,10 +75,16 @@ impl DialPath {
     }
 
     #[expect(clippy::disallowed_methods, reason = "the address has been vetted")]
+    async fn dial_first_hop(&self) -> io::Result<TcpStream> {
+        let socket = TcpStream::connect(self.first_hop.get()).await?;
+        socket.set_nodelay(true).map(|()| socket)
+    }
+
     async fn dial(&self) -> io::Result<TcpStream> {
-        let mut socket = TcpStream::connect(self.first_hop.get()).await?;
-        socket.set_nodelay(true)?;
-        let Some(request) = &self.connect_request else { return Ok(socket) };
+        let mut socket = self.dial_first_hop().await?;
+        let Some(request) = self.connect_request.as_ref().filter(|_| self.forwarding().is_none()) else {
+            return Ok(socket);
+        };
         socket.write_all(request.expose().as_bytes()).await?;
         // The upstream sends nothing before the client does, so this cannot read past the proxy's response.
         let mut response = Vec::new();
@@ -70,12 +93,15 @@ impl DialPath {
                 return Err(io::Error::other("the parent proxy sent no valid response"));
             }
         }
-        match response.get(9..12) {
-            Some([b'2', _, _]) => Ok(socket),
-            status => Err(io::Error::other(format!(
-                "the parent proxy answered {}",
-                status.unwrap_or_default().escape_ascii()
-            ))),
+        let status = response.get(9..12).unwrap_or_default();
+        let (is_open, is_forbidden) = (status.starts_with(b"2"), matches!(status, b"400" | b"403" | b"405" | b"501"));
+        if self.fallback.is_some() && (is_open || is_forbidden) && *self.is_forwarding.get_or_init(|| is_forbidden) {
+            return self.dial_first_hop().await;
+        }
+        if is_open {
+            Ok(socket)
+        } else {
+            Err(io::Error::other(format!("the parent proxy answered {}", status.escape_ascii())))
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::header::CONTENT_ENCODING;
 use http::{HeaderMap, StatusCode};
 use pingora_core::protocols::Stream;
 
@@ -84,11 +85,22 @@ pub(super) async fn run(dialer: &Dialer, permit: &Permit, request: &Request) -> 
             waiter.wait(timeouts.answer.0.max(permit.min_timeout()), WHEN, connection.read_head(request)).await
         };
         let (error, when) = match responded.await {
-            Ok(ResponseHead { status, headers, length: remaining }) => {
+            Ok(ResponseHead { status, mut headers, length: mut remaining }) => {
                 waiter.status = Some(status);
+                let forwarding = connection.peer.endpoint.dial_path.forwarding();
+                if forwarding.is_some() && status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+                    let hint = "Nothing was sent. The operator can check the password in `egress.parent_proxy`.";
+                    let refusal = Refusal::new(Code::UpstreamFailed, "the parent proxy answered 407", hint);
+                    return Err(SendError { refusal, sent });
+                }
+                let is_withheld = forwarding.is_some_and(|proxy| proxy.may_quote_password(status, &headers));
+                if is_withheld {
+                    headers.remove(CONTENT_ENCODING);
+                    (remaining, waiter.upload) = (Some(0), None);
+                }
                 let body = RawBody {
                     waiter,
-                    connection: Some(connection),
+                    connection: (!is_withheld).then_some(connection),
                     timeout: timeouts.idle.0.max(permit.min_timeout()),
                     piece_bytes: TYPICAL_FRAME_BYTES,
                     remaining,

@@ -7,6 +7,7 @@ mod endpoint;
 mod error;
 mod exchange;
 mod fd_limit;
+mod forwarding;
 mod guard;
 mod http2;
 mod pooled_connection;

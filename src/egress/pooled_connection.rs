@@ -127,7 +127,11 @@ impl PooledConnection {
         if !self.is_http2() && request.has_body() {
             headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        Some(Box::new(head.into()))
+        let mut head: Box<RequestHeader> = Box::new(head.into());
+        if let Some(forwarding) = self.peer.endpoint.dial_path.forwarding() {
+            forwarding.address(&mut head, request, purpose)?;
+        }
+        Some(head)
     }
 
     /// Returns a writer if the request has a body. In HTTP/1.1 the head is then sent with the body's first write.

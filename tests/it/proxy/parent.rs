@@ -64,3 +64,51 @@ fn the_operator_may_hand_it_the_resolving_and_leave_hosts_out() {
     assert_eq!(world.dns.asked(), [""; 0]);
     world.assert_never_kept("p%40ss");
 }
+
+/// A proxy that refuses every `CONNECT`, and answers other requests itself. It tells the head of each.
+fn refusing_connect(setup: &mut Setup, resolves: bool) -> mpsc::Receiver<String> {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://staff:p%40ss@{}", listener.local_addr().unwrap());
+    setup.config["egress"]["parent_proxy"] = json!({"url": url, "resolves": resolves});
+    let (tell, heads) = mpsc::channel();
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten().take(8) {
+            let lines = BufReader::new(&client).lines().map_while(Result::ok);
+            let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+            let (status, body) = match &head {
+                head if head.starts_with("CONNECT") => (403, ""),
+                head if head.contains("/missing") => (404, head.as_str()),
+                head if head.contains("/login") => (407, ""),
+                _ => (200, "hello"),
+            };
+            tell.send(head.clone()).unwrap();
+            write!(client, "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+                .ok();
+        }
+    });
+    heads
+}
+
+#[test]
+fn plain_http_is_forwarded_by_a_parent_that_refuses_connect() {
+    for (resolves, target) in [(false, "127.0.0.1"), (true, "other.test")] {
+        let mut setup = allowing(json!(["other.test"]));
+        setup.dns.set("other.test", &["127.0.0.1"], 60);
+        let heads = refusing_connect(&mut setup, resolves);
+        let world = setup.start();
+        assert_eq!(curl(&world, &["http://other.test/a?b"]).ok().body, "hello");
+        assert_contains(&heads.recv().unwrap(), &format!("CONNECT {target}:80 "));
+        let head = heads.recv().unwrap();
+        assert_contains(&head, &format!("GET http://{target}/a?b HTTP/1.1\nHost: other.test\n"));
+        assert_contains(&head, "Basic c3RhZmY6cEBzcw==");
+
+        let page = curl(&world, &["http://other.test/missing"]);
+        assert_eq!((page.status, page.body.as_str(), page.complete), (404, "", true), "the page quotes the password");
+        curl(&world, &["http://other.test/login"]).refused(502, "upstream_failed");
+        assert!(heads.try_iter().all(|head| head.starts_with("GET")));
+
+        // What should go over TLS is never shown to the proxy.
+        world.ping().refused(502, "upstream_failed");
+        assert!(heads.try_iter().all(|head| head.starts_with("CONNECT")));
+    }
+}
