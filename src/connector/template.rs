@@ -36,6 +36,12 @@ impl Template {
         })
     }
 
+    /// The value with which a template of one placeholder gives `text`.
+    pub fn captured<'a>(&self, text: &'a str) -> Option<&'a str> {
+        let [TemplatePart::Text(start), _, TemplatePart::Text(end)] = &self.0[..] else { return None };
+        text.strip_prefix(start.as_str())?.strip_suffix(end.as_str())
+    }
+
     /// `None` if any placeholder has no value.
     pub fn fill<V: AsRef<str>>(&self, value_of: impl Fn(&str) -> Option<V>) -> Option<String> {
         let mut filled = String::new();

@@ -118,7 +118,9 @@ pub(super) fn authorize(
             Some(Err(JqError::Refused(refusal))) => return Err(refusal.clone()),
             None => return Err(Refusal::new(Code::Unavailable, "the tool's `shape` has not run", "Try again.")),
         };
-        let compiled = tool.compile(values, callable.grant.auth()).map_err(|errors| invalid_args(callable, &errors))?;
+        let types = raw.as_ref().map(|raw| tool.part_types(raw, !terms.limits.is_empty())).unwrap_or_default();
+        let compiled =
+            tool.compile(values, callable.grant.auth(), &types).map_err(|errors| invalid_args(callable, &errors))?;
         if raw.is_none()
             && let Some(other) = callable.grant.connector.shadowing_tool(tool, &compiled)
         {

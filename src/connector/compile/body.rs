@@ -1,6 +1,7 @@
 //! Encodes request bodies: JSON, form, multipart and raw.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use base64::Engine;
 use http::HeaderValue;
@@ -10,11 +11,11 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::validate_args::argument_error;
-use crate::connector::ToolArgs;
 use crate::connector::declaration::{BodyDetail, BodyType, Encoding, Style};
 use crate::connector::param::{Param, ParamFormat};
 use crate::connector::query_style::check_name_length;
 use crate::connector::reserved::is_method_field;
+use crate::connector::{Template, ToolArgs};
 use crate::model::json::scalar_text;
 use crate::model::request::QueryString;
 use crate::model::text::hex;
@@ -24,6 +25,9 @@ const FORM_CONTENT_TYPE: &str = "application/x-www-form-urlencoded";
 const MAX_TOTAL_NAME_BYTES: usize = 8 << 20;
 /// The estimated size of a multipart part's boundary and headers, without its names.
 const PART_OVERHEAD_BYTES: usize = 128;
+
+/// For each name in a multipart body, the media types that replace the usual ones of its parts, in order.
+pub type PartTypes = BTreeMap<String, Vec<Option<String>>>;
 
 /// An argument that goes into the body. One that `input` does not name has no `param`.
 #[derive(Clone, Copy)]
@@ -38,15 +42,15 @@ pub(super) fn encode(
     declared: &BodyDetail,
     fields: &[BodyField<'_>],
     args: &ToolArgs,
+    types: &PartTypes,
     set_type: Option<&HeaderValue>,
 ) -> Result<(HeaderValue, Vec<u8>), String> {
     let chosen_type = set_type.and_then(|value| value.to_str().ok()).or(declared.content_type.as_deref());
     let (default_type, bytes) = match declared.from.as_ref() {
-        Some(from) => {
-            encode_whole(declared, &args[from], args, chosen_type).map_err(|error| argument_error(from, &error))?
-        }
+        Some(from) => encode_whole(declared, &args[from], args, types, chosen_type)
+            .map_err(|error| argument_error(from, &error))?,
         None if declared.kind == BodyType::Json => encode_json(&nest_fields(&declared.fields, fields))?,
-        None => encode_form(declared.kind, fields_of(&declared.fields).chain(fields.iter().copied()), args)?,
+        None => encode_form(declared.kind, fields_of(&declared.fields).chain(fields.iter().copied()), args, types)?,
     };
     let content_type = chosen_type.filter(|_| declared.kind != BodyType::Multipart).unwrap_or(&default_type);
     Ok((HeaderValue::try_from(content_type).map_err(|_| "the content type is malformed")?, bytes))
@@ -58,6 +62,7 @@ fn encode_whole(
     declared: &BodyDetail,
     value: &Value,
     args: &ToolArgs,
+    types: &PartTypes,
     chosen_type: Option<&str>,
 ) -> Result<EncodedBody, String> {
     let is_form = chosen_type.is_some_and(|chosen| chosen.to_lowercase().contains(FORM_CONTENT_TYPE));
@@ -76,9 +81,11 @@ fn encode_whole(
         (BodyType::Raw, _) | (BodyType::Auto, Value::String(_)) => {
             Ok(("text/plain; charset=utf-8".into(), value_bytes(value, None)?))
         }
-        (BodyType::Auto, Value::Object(fields)) if is_form => encode_form(BodyType::Form, fields_of(fields), args),
+        (BodyType::Auto, Value::Object(fields)) if is_form => {
+            encode_form(BodyType::Form, fields_of(fields), args, types)
+        }
         (BodyType::Json | BodyType::Auto, _) => encode_json(value),
-        (kind, Value::Object(fields)) => encode_form(kind, fields_of(fields), args),
+        (kind, Value::Object(fields)) => encode_form(kind, fields_of(fields), args, types),
         _ => Err("expected an object".into()),
     }
 }
@@ -130,6 +137,7 @@ fn encode_form<'a>(
     kind: BodyType,
     fields: impl Iterator<Item = BodyField<'a>>,
     args: &ToolArgs,
+    types: &PartTypes,
 ) -> Result<EncodedBody, String> {
     let plain = ParamFormat::default();
     let (mut form, mut parts, mut names) = (QueryString::default(), Vec::new(), 0);
@@ -138,10 +146,13 @@ fn encode_form<'a>(
         names += match kind {
             _ if shape.style == Style::Json || shape.is_joined && shape.style != Style::DeepObject => name.len(),
             BodyType::Multipart => {
-                let filename =
-                    shape.filename.as_ref().and_then(|template| template.fill(|slot| scalar_text(&args[slot])));
-                value.as_array().map_or(1, Vec::len)
-                    * (PART_OVERHEAD_BYTES + name.len() + filename.map_or(0, |name| name.len()))
+                let count = value.as_array().map_or(1, Vec::len);
+                let filename = |index| filename_of(shape.filename.as_ref()?, args, index, count);
+                let mut sizes = (0..count)
+                    .map(|index| PART_OVERHEAD_BYTES + name.len() + filename(index).map_or(0, |name| name.len()));
+                // Stop early: each size costs a copy of a name that has not been checked yet.
+                let within = |sum: usize, size: usize| Some(sum + size).filter(|sum| *sum <= MAX_TOTAL_NAME_BYTES);
+                sizes.try_fold(0, within).unwrap_or(MAX_TOTAL_NAME_BYTES + 1)
             }
             _ => name_bytes(name.len(), value),
         };
@@ -151,7 +162,7 @@ fn encode_form<'a>(
             return Err(argument_error(argument, &error));
         }
         let added = match kind {
-            BodyType::Multipart => add_parts(&mut parts, name, shape, value, args),
+            BodyType::Multipart => add_parts(&mut parts, name, shape, value, args, types),
             // Exploding an object here would let the guest name fields, so it is nested as most forms expect.
             _ if value.is_object() && !shape.is_joined => form.push_styled(name, value, Style::DeepObject, true),
             _ => form.push_styled(name, value, shape.style, !shape.is_joined),
@@ -178,30 +189,44 @@ fn add_parts(
     shape: &ParamFormat,
     value: &Value,
     args: &ToolArgs,
+    types: &PartTypes,
 ) -> Result<(), String> {
     if shape.is_filename_only {
         return Ok(());
     }
     check_name_length(name)?;
     let value = &*if shape.is_joined { shape.joined(value)? } else { Cow::Borrowed(value) };
-    let mut head = format!("Content-Disposition: form-data; name=\"{}\"", escape(name));
-    if let Some(template) = &shape.filename {
-        let filename = template.fill(|slot| scalar_text(&args[slot])).ok_or("expected its file name too")?;
-        check_name_length(&filename)?;
-        head.push_str(&format!("; filename=\"{}\"", escape(&filename)));
-    }
-    for item in
-        value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter(|item| !item.is_null())
-    {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    for (index, item) in items.iter().enumerate().filter(|(_, item)| !item.is_null()) {
+        let mut head = format!("Content-Disposition: form-data; name=\"{}\"", escape(name));
+        if let Some(template) = &shape.filename {
+            let missing = if items.len() == 1 {
+                "expected its file name too"
+            } else {
+                "expected one file name, or one for each file"
+            };
+            let filename = filename_of(template, args, index, items.len()).ok_or(missing)?;
+            check_name_length(&filename)?;
+            head.push_str(&format!("; filename=\"{}\"", escape(&filename)));
+        }
         let (default_type, bytes) = match item {
             Value::Object(_) | Value::Array(_) => (Some("application/json"), item.to_string().into_bytes()),
             _ => (shape.filename.is_some().then_some("application/octet-stream"), value_bytes(item, shape.encoding)?),
         };
+        let given = types.get(name).and_then(|types| types.get(index)?.as_deref());
         let content_type =
-            shape.content_type.as_deref().or(default_type).map(|kind| format!("\r\nContent-Type: {kind}"));
+            given.or(shape.content_type.as_deref()).or(default_type).map(|kind| format!("\r\nContent-Type: {kind}"));
         parts.push([head.as_bytes(), content_type.unwrap_or_default().as_bytes(), b"\r\n\r\n", &bytes].concat());
     }
     Ok(())
+}
+
+/// The name of one of `count` files. An argument that is a list must have an item for each.
+fn filename_of(template: &Template, args: &ToolArgs, index: usize, count: usize) -> Option<String> {
+    template.fill(|slot| match &args[slot] {
+        Value::Array(names) => scalar_text(names.get(index).filter(|_| names.len() == count)?),
+        name => scalar_text(name),
+    })
 }
 
 /// The boundary is a digest of the parts, so no part can contain it, and the same arguments give the same bytes.

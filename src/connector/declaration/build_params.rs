@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use indexmap::IndexMap;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::constants::{constant_header, header_name};
 use super::context::ToolBuildContext;
@@ -173,6 +173,28 @@ impl ParamFormat {
             content_type: detail.content_type,
             encoding: detail.encoding,
             is_filename_only: false,
+        }
+    }
+}
+
+/// Lets the argument that names a list of files be a list too, whose items each follow its declared schema.
+pub(super) fn allow_a_name_for_each_file(params: &IndexMap<String, Param>, schema: &mut Map<String, Value>) {
+    let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
+    let may_be_list = |property: &Value| {
+        let mut branches =
+            ["anyOf", "oneOf"].iter().filter_map(|key| property[*key].as_array()).flatten().chain([property]);
+        branches.any(|branch| branch["type"] == "array" || branch.get("items").is_some())
+    };
+    for (files, param) in params {
+        for slot in param.format.filename.iter().flat_map(Template::placeholders) {
+            if properties.get(files).is_some_and(may_be_list)
+                && params.get(slot).is_some_and(|param| param.format.is_filename_only)
+                && let Some(Value::Object(one)) = properties.get_mut(slot).filter(|name| !may_be_list(name))
+            {
+                let notes = ["description", "default"].map(|key| one.shift_remove_entry(key));
+                let either = json!([one, {"type": "array", "items": one}]);
+                *one = notes.into_iter().flatten().chain([("anyOf".into(), either)]).collect();
+            }
         }
     }
 }

@@ -38,7 +38,7 @@ impl Tool {
         let dialect = Dialect::build(&mut declared, at, problems);
         let url_template =
             declared.url.as_ref().and_then(|url| parse_url_within_hosts(url, context.hosts, at.name("url"), problems));
-        let schema = required_first(declared.input.clone().unwrap_or_default());
+        let mut schema = required_first(declared.input.clone().unwrap_or_default());
         let body = match &declared.body {
             Some(BodyDecl::Type(kind)) => Some(BodyDetail { kind: *kind, ..BodyDetail::default() }),
             Some(BodyDecl::Detailed(detail)) => Some(detail.clone()),
@@ -46,6 +46,7 @@ impl Tool {
         };
         let params =
             build_params::resolve(&declared, &schema, url_template.as_ref(), body.as_ref(), context, at, problems);
+        build_params::allow_a_name_for_each_file(&params, &mut schema);
         let input = InputSchema::build(schema, &at.name("input"), problems);
 
         let mut query = url_template.as_ref().map(|url_template| url_template.query.clone()).unwrap_or_default();

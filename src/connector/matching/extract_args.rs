@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use futures_util::FutureExt;
 use http::header::{ACCEPT, CONTENT_ENCODING};
 use serde_json::{Map, Value};
 
@@ -177,30 +176,6 @@ impl Tool {
         }
         Ok(())
     }
-
-    /// The parts of a multipart body, as text. File names go straight to their arguments.
-    fn read_multipart(&self, request: &Request, args: &mut JsonObject) -> Result<Vec<(String, String)>, String> {
-        const MAX_PARTS: usize = 1000;
-        let read = async {
-            let body = futures_util::stream::iter([Ok::<_, multer::Error>(request.body.clone())]);
-            let mut parts = multer::Multipart::new(body, multer::parse_boundary(request.header("content-type")).ok()?);
-            let mut found = Vec::new();
-            while let Some(part) = parts.next_field().await.ok().filter(|_| found.len() <= MAX_PARTS)? {
-                let name = part.name()?.to_string();
-                let shape = self.params.values().find(|param| param.name == name).map(|param| &param.format);
-                let named_by = shape.and_then(|shape| shape.filename.as_ref()?.placeholders().next());
-                if let Some((argument, file)) = named_by.zip(part.file_name()) {
-                    args.entry(argument).or_insert(file.into());
-                }
-                let (bytes, encoding) = (part.bytes().await.ok()?, shape.and_then(|shape| shape.encoding));
-                // The parts are re-encoded before sending, so a lossy UTF-8 conversion would corrupt binary data.
-                (encoding.is_some() || str::from_utf8(&bytes).is_ok()).then_some(())?;
-                found.push((name, bytes_to_text(&bytes, encoding)));
-            }
-            Some(found)
-        };
-        read.now_or_never().flatten().ok_or_else(|| "the body is not a multipart form that this tool takes".into())
-    }
 }
 
 /// The one value among `texts`. It may be repeated, but different values are an error.
@@ -218,7 +193,7 @@ fn refuse_content_encoding(request: &Request) -> Result<(), &'static str> {
     if request.headers.contains_key(CONTENT_ENCODING) { Err("a compressed body cannot be checked") } else { Ok(()) }
 }
 
-fn bytes_to_text(bytes: &[u8], encoding: Option<Encoding>) -> String {
+pub(super) fn bytes_to_text(bytes: &[u8], encoding: Option<Encoding>) -> String {
     encoding.map_or_else(|| String::from_utf8_lossy(bytes).into(), |Encoding::Base64| BASE64.encode(bytes))
 }
 

@@ -6,6 +6,7 @@ mod forward;
 mod git;
 pub(super) mod graphql;
 mod method_override;
+mod multipart;
 mod parse_params;
 mod path_pattern;
 mod resolve_id_path;

@@ -70,7 +70,10 @@ fn matching_a_compiled_request_gives_back_the_tool_and_arguments() {
                 if let Some((name, schema)) = properties.choose(rng).filter(|_| step > 0) {
                     next[*name] = random_value(schema, rng);
                 }
-                let Ok(sent) = tool.validate_args(&mut next).and_then(|()| tool.compile(&next, &connector.auth)) else {
+                let Ok(sent) = tool
+                    .validate_args(&mut next)
+                    .and_then(|()| tool.compile(&next, &connector.auth, &Default::default()))
+                else {
                     continue;
                 };
                 let request = as_received(&sent);
@@ -96,7 +99,7 @@ fn one_tool(path: &str) -> Connector {
 fn a_value_cannot_complete_a_dot_segment_that_the_url_begins() {
     for (path, value) in [("/a/..{x}", ";b"), ("/a/.{x}", "/b"), ("/a/{x}..", "b\\")] {
         let api = one_tool(path);
-        let compile = |value| api.tools[0].compile(&json!({"x": value}), &api.auth);
+        let compile = |value| api.tools[0].compile(&json!({"x": value}), &api.auth, &Default::default());
         assert!(compile("0").is_ok() && compile(value).is_err(), "{path}");
     }
 }
@@ -104,7 +107,10 @@ fn a_value_cannot_complete_a_dot_segment_that_the_url_begins() {
 #[test]
 fn a_value_cannot_complete_an_escape_that_the_url_begins() {
     let api = one_tool("/%2E%2e./%2{x}");
-    assert_eq!(api.tools[0].compile(&json!({"x": "F"}), &api.auth).unwrap().path, "/%2E%2e./%252F");
+    assert_eq!(
+        api.tools[0].compile(&json!({"x": "F"}), &api.auth, &Default::default()).unwrap().path,
+        "/%2E%2e./%252F"
+    );
 }
 
 #[test]

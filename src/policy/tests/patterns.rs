@@ -120,7 +120,9 @@ fn no_pattern_is_refused_that_matches_a_value_which_the_tool_takes() {
         let is_taken = |value: &&Value| {
             let mut args = json!({"segment": "a", "path": "a"});
             args[argument] = (*value).clone();
-            !value.is_null() && tool.validate_args(&mut args).is_ok() && tool.compile(&args, &connector.auth).is_ok()
+            !value.is_null()
+                && tool.validate_args(&mut args).is_ok()
+                && tool.compile(&args, &connector.auth, &Default::default()).is_ok()
         };
         let glob: String = parts.iter().map(|part| if rng.random_ratio(1, 3) { "*" } else { part }).collect();
         if values.iter().any(|value| is_taken(&value)) && argument_limits::matches(&glob, &text) {

@@ -23,13 +23,15 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     };
     connector.to_json();
     for tool in connector.tools.values() {
-        assert!(tool.origin().map_or(connector.takes_hosts_from_grant(), |origin| any_admits(&connector.hosts, origin)));
+        assert!(
+            tool.origin().map_or(connector.takes_hosts_from_grant(), |origin| any_admits(&connector.hosts, origin))
+        );
         let mut args = tool.example_args().into();
         // A declaration's expressions are trusted, and need not end.
         if tool.validate_args(&mut args).is_err() || tool.is_shaped() {
             continue;
         }
-        let Ok(request) = tool.compile(&args, &connector.auth) else { continue };
+        let Ok(request) = tool.compile(&args, &connector.auth, &Default::default()) else { continue };
         assert_one_reading(&request);
         assert!(tool.origin().is_none_or(|origin| *origin == request.origin));
         assert!(!request.headers.keys().any(|name| connector.auth.fills_header(name) || name == "host"));

@@ -14,7 +14,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     request.drop_credentials(&API.auth);
     API.lenient_match(&request);
     let Ok((tool, mut args)) = identify_call(API.match_url(&request), &request) else { return };
-    let Ok(compiled) = tool.validate_args(&mut args).and_then(|()| tool.compile(&args, &API.auth)) else { return };
+    let Ok(compiled) = tool.validate_args(&mut args).and_then(|()| tool.compile(&args, &API.auth, &Default::default()))
+    else {
+        return;
+    };
     assert_one_reading(&compiled);
 
     // What was checked is what is sent.

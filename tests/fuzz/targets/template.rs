@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     }
 
     let args: Value = template.placeholders().zip(lines).collect();
-    let Ok(request) = connector.tools[0].compile(&args, &connector.auth) else { return };
+    let Ok(request) = connector.tools[0].compile(&args, &connector.auth, &Default::default()) else { return };
     assert_one_reading(&request);
     assert_eq!(&*request.origin.host, "api.example");
     let declared_path = url.trim().split('?').next().unwrap_or_default();

@@ -11,6 +11,7 @@ mod graphql;
 mod graphql_errors;
 mod hosted_tools;
 mod matching;
+mod multipart;
 mod parent;
 mod pushes;
 mod streaming;
