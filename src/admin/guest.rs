@@ -25,6 +25,11 @@ const CA_BUNDLE_VARIABLES: [&str; 13] = [
     "SSL_CERT_FILE",
 ];
 
+const NO_PROXY_VARIABLES: [&str; 2] = ["NO_PROXY", "no_proxy"];
+
+/// The names by which a guest reaches its own servers. A server often prints the last two as its address.
+const LOOPBACK_HOSTS: [&str; 5] = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0", "[::]"];
+
 /// `public_url` has no trailing slash. `bundle` is the guest's path to a file of the system's roots and the CA.
 pub fn guest_env(
     workspace: &Workspace,
@@ -43,10 +48,9 @@ pub fn guest_env(
     }
     let proxy = public_url.replacen("://", &format!("://guest:{token}@"), 1);
     set(&["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"], &proxy);
+    set(&["NODE_USE_ENV_PROXY"], "1");
     let gateway = url::Url::parse(public_url).ok().and_then(|url| url.host_str().map(String::from));
-    let mut direct: IndexSet<&str> = gateway.as_deref().into_iter().chain(["localhost", "127.0.0.1"]).collect();
-    direct.retain(|name| !workspace.hosts().any(|pattern| pattern.admits_name(name)));
-    set(&["NO_PROXY", "no_proxy"], &Vec::from_iter(direct).join(","));
+    set(&NO_PROXY_VARIABLES, &no_proxy(workspace, gateway.as_deref(), &[]));
     bundle.inspect(|bundle| set(&CA_BUNDLE_VARIABLES, bundle));
     bundle.filter(|_| public_url.starts_with("https:")).inspect(|bundle| set(&["GIT_PROXY_SSL_CAINFO"], bundle));
 
@@ -58,12 +62,10 @@ pub fn guest_env(
         active().flat_map(|grant| grant.usable_tools()).filter(|(tool, _)| matches!(tool.dialect, Dialect::Git(_)));
     let origins: IndexSet<_> = git_tools.filter_map(|(tool, _)| tool.origin()).collect();
     let git_config = origins.iter().flat_map(|origin| {
-        [
-            (format!("url.{origin}/.insteadOf"), format!("git@{}:", origin.host)),
-            (format!("url.{origin}/.insteadOf"), format!("ssh://git@{}/", origin.host)),
-            // With Debian 12's libcurl, git can deadlock at the end of a large HTTP/2 upload (curl/curl#12363).
-            (format!("http.{origin}/.version"), "HTTP/1.1".into()),
-        ]
+        let rewrites = remote_prefixes(&origin.host).into_iter();
+        let rewrites = rewrites.map(move |prefix| (format!("url.{origin}/.insteadOf"), prefix));
+        // With Debian 12's libcurl, git can deadlock at the end of a large HTTP/2 upload (curl/curl#12363).
+        rewrites.chain([(format!("http.{origin}/.version"), "HTTP/1.1".into())])
     });
     for (index, (key, value)) in git_config.enumerate() {
         set(&["GIT_CONFIG_COUNT"], &(index + 1).to_string());
@@ -71,6 +73,32 @@ pub fn guest_env(
         set(&[&format!("GIT_CONFIG_VALUE_{index}")], &value);
     }
     env
+}
+
+/// The ways to start a remote on `host` whose protocol cannot pass the gateway. git uses the longest that matches.
+fn remote_prefixes(host: &str) -> Vec<String> {
+    let mut prefixes = vec![format!("git://{host}/")];
+    for login in [format!("git@{host}"), host.into()] {
+        prefixes.extend([format!("{login}:"), format!("{login}:/")]);
+        for scheme in ["ssh", "git+ssh", "ssh+git"] {
+            prefixes.extend([format!("{scheme}://{login}/"), format!("{scheme}://{login}:22/")]);
+        }
+    }
+    prefixes
+}
+
+/// For a sandbox in which the gateway itself listens on 127.0.0.1, at each allowed port. An allowed `localhost:8801`
+/// needs no proxy there, so the guest's own servers on other ports stay within reach.
+pub fn isolated_guest_env(workspace: &Workspace) -> [(String, String); 2] {
+    NO_PROXY_VARIABLES.map(|name| (name.into(), no_proxy(workspace, None, &["localhost", "127.0.0.1"])))
+}
+
+/// Leaves out each host that the workspace reaches through the gateway, unless it is in `always`.
+fn no_proxy(workspace: &Workspace, gateway: Option<&str>, always: &[&str]) -> String {
+    let mut direct: IndexSet<&str> = gateway.into_iter().chain(LOOPBACK_HOSTS).collect();
+    direct.retain(|name| always.contains(name) || !workspace.hosts().any(|pattern| pattern.admits_name(name)));
+    // With brackets in this variable, httpx cannot make a client at all.
+    Vec::from_iter(direct.iter().map(|name| name.trim_matches(['[', ']']))).join(",")
 }
 
 /// Builds the paragraph for the agent's system prompt. Returns `None` if there is nothing to call.

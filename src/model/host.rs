@@ -71,8 +71,14 @@ pub fn literal_address(host: &str) -> Option<IpAddr> {
     host.trim_start_matches('[').trim_end_matches(']').parse().ok()
 }
 
+/// Whether a canonical host means the machine that uses it, whatever DNS says.
+pub fn is_loopback(host: &str) -> bool {
+    host.rsplit('.').next() == Some("localhost")
+        || literal_address(host).is_some_and(|address| address.is_loopback() || address.is_unspecified())
+}
+
 /// `host`, `host:port` or `*.suffix`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HostPattern {
     name: String,
     subdomains: bool,
@@ -90,6 +96,11 @@ impl HostPattern {
         self.admits_name(&origin.host) && self.port.is_none_or(|port| port == origin.port)
     }
 
+    /// Like `admits`, but a pattern with no port means 443 and 80, as in `allow`.
+    pub fn admits_web(&self, origin: &Origin) -> bool {
+        self.matches_host(origin) && (self.port.is_some() || matches!(origin.port, 443 | 80))
+    }
+
     /// The single host and port that this matches, unless it has a `*`.
     pub fn exact(&self) -> Option<(&str, u16)> {
         (!self.subdomains).then_some((&self.name, self.port.unwrap_or(443)))
@@ -97,6 +108,15 @@ impl HostPattern {
 
     pub fn port(&self) -> Option<u16> {
         self.port
+    }
+
+    /// The host, or the suffix after `*.`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn with_port(&self, port: u16) -> Self {
+        Self { port: Some(port), ..self.clone() }
     }
 
     /// `host` must be canonical.

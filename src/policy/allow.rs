@@ -3,7 +3,7 @@
 use http::Method;
 
 use super::{Authority, Claims, Permit, Workspace};
-use crate::model::host::{Origin, any_admits};
+use crate::model::host::{Origin, any_admits, is_loopback};
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;
 use crate::model::text::quote;
@@ -20,10 +20,7 @@ pub enum ConnectDecision {
 pub fn decide_connect(authority: &Authority, claims: &Claims, origin: &Origin) -> Result<ConnectDecision, Refusal> {
     let workspace = authority.workspaces.get(&claims.ws).ok_or_else(|| host_not_allowed(origin))?;
     let is_granted = workspace.grants.values().any(|grant| any_admits(grant.hosts(), origin));
-    if !is_granted
-        && claims.mode() == Mode::Live
-        && allow_entries(workspace, origin).any(|entry| entry.methods().is_none())
-    {
+    if !is_granted && claims.mode() == Mode::Live && allow_entries(workspace, origin).any(Allow::is_unlimited) {
         return Ok(ConnectDecision::Tunnel(
             Permit::anonymous(
                 &authority.incarnation_key(&claims.ws),
@@ -52,6 +49,9 @@ pub fn host_not_allowed(origin: &Origin) -> Refusal {
     Refusal::new(
         Code::HostNotAllowed,
         format!("{} is neither a granted connector's host nor an allowed one{over}", quote(&origin.authority())),
-        "Do not look for another way there. Only the user can allow a host.",
+        match is_loopback(&origin.host) {
+            true => "If the server is your own, connect to it with no proxy. Only the user can allow one outside.",
+            false => "Do not look for another way there. Only the user can allow a host.",
+        },
     )
 }

@@ -5,10 +5,14 @@ mod ceilings;
 mod clients;
 mod flags;
 mod git;
+mod host_lists;
 mod isolation;
 mod lives;
+mod local_servers;
 mod main_job;
 mod sharing;
+mod ssh;
+mod system_files;
 
 use std::process::Command;
 
