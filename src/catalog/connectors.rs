@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::config::{Config, Diagnostic, Document};
+use crate::config::{Config, Diagnostic, Document, Pins};
 use crate::connector::{Connector, Declaration};
 use crate::model::problem::{KeyPath, Problems};
 
@@ -19,15 +19,20 @@ const BUILT_IN: [(&str, &str); 6] = [
     ("spreadsheet", include_str!("../../config/connectors/spreadsheet.yaml")),
 ];
 
+pub fn is_built_in(id: &str) -> bool {
+    BUILT_IN.iter().any(|(known, _)| *known == id)
+}
+
+/// Returns every connector, and the ids of those that came from files.
 pub(super) fn load(
     config: &Config,
     sources: &mut Vec<PathBuf>,
     problems: &mut Problems,
     diagnostics: &mut Vec<Diagnostic>,
-) -> IndexMap<String, Arc<Connector>> {
+) -> (IndexMap<String, Arc<Connector>>, Vec<String>) {
     let mut files = Vec::new();
     for (index, path) in config.connectors.iter().enumerate() {
-        match files_at(path) {
+        match config.pins.connector_files(path) {
             Ok(found) => files.extend(found),
             Err(error) => problems.add(
                 KeyPath::default().name("connectors").index(index),
@@ -39,8 +44,10 @@ pub(super) fn load(
     sources.extend(config.connectors.iter().chain(&files).cloned());
 
     let mut files_by_id = HashMap::new();
+    let documents = files.iter().map(|path| Document::read_from(path, config.pins.open(path)));
     let mut connectors: IndexMap<_, _> =
-        files.iter().filter_map(|path| compile(Document::read(path), &mut files_by_id, diagnostics)).collect();
+        documents.filter_map(|document| compile(document, &mut files_by_id, diagnostics)).collect();
+    let in_files = connectors.keys().cloned().collect();
     // Compile in parallel, since every command waits for this.
     std::thread::scope(|scope| {
         let wanted = BUILT_IN.into_iter().filter(|(id, _)| !files_by_id.contains_key(*id));
@@ -52,13 +59,13 @@ pub(super) fn load(
         }
     });
     connectors.sort_keys();
-    connectors
+    (connectors, in_files)
 }
 
 /// Checks a connector file, or each file in a folder, without a configuration. Returns the connectors' ids.
 pub fn check_file(path: &Path, diagnostics: &mut Vec<Diagnostic>) -> Vec<String> {
     let mut files_by_id = HashMap::new();
-    let files = files_at(path).unwrap_or_else(|_| vec![path.into()]);
+    let files = Pins::default().connector_files(path).unwrap_or_else(|_| vec![path.into()]);
     files
         .iter()
         .filter_map(|path| compile(Document::read(path), &mut files_by_id, diagnostics))
@@ -87,21 +94,4 @@ fn compile(
     }
     diagnostics.extend(document.diagnose(problems));
     connector.map(|connector| (connector.id.clone(), connector.into()))
-}
-
-fn files_at(path: &Path) -> std::io::Result<Vec<PathBuf>> {
-    if !path.metadata()?.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let is_declaration = |path: &PathBuf| {
-        let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        !hidden
-            && path
-                .extension()
-                .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
-    };
-    let mut files = std::fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
-    files.retain(is_declaration);
-    files.sort();
-    Ok(files)
 }

@@ -14,20 +14,20 @@ mod tokens;
 mod withdrawal;
 mod workspaces;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Context;
 use indexmap::IndexMap;
 
 pub use self::accounts::StoredCredential;
-pub use self::connectors::check_file;
+pub use self::connectors::{check_file, is_built_in};
 pub use self::discovery_key::DiscoveryKey;
 pub use self::registry::{Generation, Registry, SYNC_INTERVAL};
 pub use self::run::RUN_PREFIX;
 pub use self::snapshot::Snapshot;
 pub use self::tokens::MintError;
-use crate::config::{Config, Diagnostic, Diagnostics, StateDir, read_secret};
+use crate::config::{Config, ConfigFile, Diagnostic, Diagnostics, StateDir, read_pinned_secret};
 use crate::model::credential::SecretRef;
 use crate::model::problem::{KeyPath, Problems};
 use crate::policy::Authority;
@@ -35,24 +35,26 @@ use crate::store::{Definition, Location, Store};
 
 pub fn locate_store(config: &Config) -> anyhow::Result<Location> {
     match &config.database {
-        Some(url) => read_secret(url).and_then(|url| Location::of_server(&url)).context("cannot use `database`"),
+        Some(url) => read_pinned_secret(url, &config.pins)
+            .and_then(|url| Location::of_server(&url))
+            .context("cannot use `database`"),
         None => Ok(Location::File(StateDir::locate(config)?.database())),
     }
 }
 
 impl Snapshot {
-    /// With no `path`, every default applies. Each file and folder that the result depends on is added to `sources`,
-    /// even if loading fails, so that fixing any of them triggers a reload.
-    pub fn load(path: Option<&Path>, sources: &mut Vec<PathBuf>) -> Result<Self, Diagnostics> {
-        sources.extend(path.map(PathBuf::from));
-        let (mut config, document, mut problems) = Config::read(path)?;
+    /// Each file and folder that the result depends on is added to `sources`, even if loading fails, so that fixing any
+    /// of them triggers a reload.
+    pub fn load(file: &ConfigFile, sources: &mut Vec<PathBuf>) -> Result<Self, Diagnostics> {
+        sources.extend(file.path().map(PathBuf::from).into_iter().chain(file.trust_record()));
+        let (mut config, document, mut problems) = Config::read(file)?;
         let secret_files =
             config.credentials.values().flat_map(|spec| spec.fields.values()).filter_map(SecretRef::path);
         sources.extend(secret_files.chain(&config.egress.extra_roots).chain(&config.egress.hosts_file).cloned());
 
         sources.extend(config.tls.paths().cloned());
         let mut diagnostics = Vec::new();
-        let connectors = connectors::load(&config, sources, &mut problems, &mut diagnostics);
+        let (connectors, connectors_in_files) = connectors::load(&config, sources, &mut problems, &mut diagnostics);
         let specs = std::mem::take(&mut config.workspaces);
         let (config, authority) = (Arc::new(config), Authority { connectors, ..Authority::default() });
         let mut snapshot = Self {
@@ -60,6 +62,7 @@ impl Snapshot {
             has_mcp: authority.connectors.values().any(|connector| connector.mcp.is_some()),
             discovered: IndexMap::new(),
             authority,
+            connectors_in_files,
             unusable_credentials: IndexMap::new(),
             external_references: Vec::new(),
             incarnations: Arc::default(),

@@ -67,7 +67,7 @@ impl Registry {
             egress: Egress::new(&files.config, own_ports.clone(), state.path())?.into(),
             config: files.config.clone(),
         };
-        access.keyring.reload(&files.authority);
+        access.keyring.reload(&files.authority, &files.config.pins);
         let registry = Self {
             current: ArcSwap::from_pointee(Generation { snapshot: files, access }),
             created_at: Instant::now(),
@@ -191,7 +191,7 @@ impl Registry {
                 egress,
                 config: files.config.clone(),
             };
-            access.keyring.reload(&files.authority);
+            access.keyring.reload(&files.authority, &files.config.pins);
             self.current.store(Generation { snapshot: files, access }.into());
             self.changed.send_replace(());
             Ok(wait)

@@ -18,6 +18,8 @@ use crate::store::Definition;
 pub struct Snapshot {
     pub config: Arc<Config>,
     pub authority: Authority,
+    /// The ids of the connectors that the configuration's files declare.
+    pub connectors_in_files: Vec<String>,
     /// Stored credentials that no longer fit their connector, and why.
     pub unusable_credentials: IndexMap<String, String>,
     /// Whether any connector is an MCP server.

@@ -10,7 +10,7 @@ use super::context::{Context, parse_flag};
 use super::output;
 use crate::audit::{self, ChainKey, Checkpoint};
 use crate::catalog::locate_store;
-use crate::config::{Config, StateDir};
+use crate::config::StateDir;
 use crate::model::notation::Moment;
 use crate::model::stored_json;
 use crate::model::text::visible;
@@ -56,7 +56,7 @@ impl From<FilterArgs> for CallFilter {
 
 pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
     // Load only the settings, so that the records can be read even if a connector file is broken.
-    let config = Config::load(context.config_path().as_deref())?;
+    let config = context.load_settings()?;
     let (state, location) = (StateDir::open(&config)?, locate_store(&config)?);
     // Opening would create an empty store, which would then verify as intact.
     let verifying = matches!(command, Command::Verify { .. });

@@ -8,9 +8,10 @@ use serde_json::json;
 
 use super::context::{Context, with_stored};
 use super::output;
-use crate::catalog::{self, Snapshot};
-use crate::config::{Diagnostics, Document, read_secret};
+use crate::catalog::{self, Snapshot, locate_store};
+use crate::config::{Config, ConfigFile, Diagnostics, Document, read_secret};
 use crate::credential::local_source_error;
+use crate::model::text::visible;
 use crate::server::{Certificate, PortKind};
 
 #[derive(clap::Args)]
@@ -29,12 +30,12 @@ struct Report {
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let mut report = Report::default();
     if args.files.is_empty() {
-        report.add_config(context.load_files())?;
+        report.add_config(context.locate_config())?;
     }
     for path in &args.files {
         if Document::read(path).is_ok_and(|document| !["id", "hosts", "tools"].iter().any(|key| document.has_key(key)))
         {
-            report.add_config(Snapshot::load(Some(path), &mut Vec::new()))?;
+            report.add_config(ConfigFile::found(path.clone()))?;
         } else {
             report.checked.extend(catalog::check_file(path, &mut report.errors.0));
         }
@@ -44,7 +45,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     if context.json {
         output::json(&json!({"ok": ok, "errors": errors.0, "warnings": warnings}))?;
     } else if ok {
-        warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        warnings.iter().for_each(|warning| eprintln!("warning: {}", visible(warning)));
         output::line(format!("ok: {}", checked.join(", ")))?;
     } else {
         eprintln!("{errors}");
@@ -53,11 +54,17 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
 }
 
 impl Report {
-    fn add_config(&mut self, loaded: Result<Snapshot, Diagnostics>) -> Result<()> {
-        let snapshot = match loaded {
+    /// Checking sends no key and runs no program, so it needs no trust.
+    fn add_config(&mut self, file: ConfigFile) -> Result<()> {
+        let snapshot = match Snapshot::load(&file.clone().for_inspection(), &mut Vec::new()) {
             Ok(files) if files.config.database.as_ref().is_some_and(|url| read_secret(url).is_err()) => {
                 self.warnings
                     .push("`database` is not set here, so references to stored credentials were not checked".into());
+                files
+            }
+            Ok(files) if names_a_store(&files.config) && file.check_trust(&files.config).is_err() => {
+                let warning = "until `keyhatch trust`, references to stored credentials are not checked";
+                self.warnings.push(warning.into());
                 files
             }
             Ok(files) => {
@@ -98,4 +105,9 @@ impl Report {
         self.checked.extend(counts.map(|(noun, count)| output::pluralize(count as u64, noun)));
         Ok(())
     }
+}
+
+/// Opening such a store would connect to a server, or write to a file, that the configuration chose.
+fn names_a_store(config: &Config) -> bool {
+    config.database.is_some() || config.state_dir.is_some() && locate_store(config).is_ok_and(|store| store.exists())
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 
+use super::trust;
 use crate::admin::Admin;
 use crate::audit::Author;
 use crate::catalog::{Registry, SYNC_INTERVAL, Snapshot, locate_store};
-use crate::config::{Diagnostics, StateDir};
+use crate::config::{Config, ConfigFile, StateDir};
 use crate::model::notation::Notation;
 use crate::model::text::{quote, suggest};
 use crate::policy::Workspace;
@@ -17,7 +18,7 @@ use crate::store::{Location, Store};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub(super) struct Context {
-    /// The configuration file [default: ./keyhatch.yaml, if it exists]
+    /// The configuration file [default: ./keyhatch.yaml once it is trusted, or else ~/.config/keyhatch/keyhatch.yaml]
     #[arg(long, global = true, env = "KEYHATCH_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
     /// Print data as JSON
@@ -26,12 +27,29 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub fn config_path(&self) -> Option<PathBuf> {
-        self.config.clone().or_else(|| Some("keyhatch.yaml".into()).filter(|path: &PathBuf| path.exists()))
+    /// Never asks about trust.
+    pub fn locate_config(&self) -> ConfigFile {
+        ConfigFile::locate(self.config.clone())
     }
 
-    pub fn load_files(&self) -> Result<Snapshot, Diagnostics> {
-        Snapshot::load(self.config_path().as_deref(), &mut Vec::new())
+    /// On a terminal, this first asks about a file that is not trusted.
+    pub fn config_file(&self) -> Result<ConfigFile> {
+        let file = self.locate_config();
+        trust::offer(&file).map(|()| file)
+    }
+
+    pub fn config_file_for_serve(&self) -> Result<ConfigFile> {
+        let file = self.locate_config().for_serve();
+        trust::offer(&file).map(|()| file)
+    }
+
+    /// Loads the settings without the connectors.
+    pub fn load_settings(&self) -> Result<Config> {
+        Ok(Config::load(&self.config_file()?)?)
+    }
+
+    pub fn load_files(&self) -> Result<Snapshot> {
+        Ok(Snapshot::load(&self.config_file()?, &mut Vec::new())?)
     }
 
     pub fn load(&self) -> Result<Snapshot> {

@@ -12,7 +12,7 @@ use super::output;
 use crate::admin::{Admin, CredentialBody, Paging, Precondition};
 use crate::audit::{ChainKey, Change};
 use crate::catalog::locate_store;
-use crate::config::{Config, Document, StateDir};
+use crate::config::{Document, StateDir};
 use crate::connector::{Auth, AuthDecl, FieldType};
 use crate::credential::Verified;
 use crate::model::credential::NangoRef;
@@ -182,7 +182,7 @@ async fn verify(context: &Context, admin: &Admin, mut references: Vec<String>) -
 }
 
 fn rekey(context: &Context) -> Result<()> {
-    let config = Config::load(context.config_path().as_deref())?;
+    let config = context.load_settings()?;
     let (state, location) = (StateDir::open(&config)?, locate_store(&config)?);
     ensure!(location.exists(), "nothing is stored in {}", state.path().display());
     let _no_gateway = state.lock().context("stop the gateway first")?;

@@ -16,6 +16,7 @@ mod run;
 mod schema;
 mod store;
 mod token;
+mod trust;
 mod workspace;
 
 use std::io::ErrorKind;
@@ -47,6 +48,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Validate connector files, or else the configuration
     Check(check::Args),
+    /// Show what a configuration file would do with your keys, and trust its present content
+    Trust(trust::Args),
     /// Check namespaces, the store, certificates, DNS and each credential, and say what to do
     Doctor,
     /// Make call tokens
@@ -129,7 +132,8 @@ fn run(context: &Context, command: Command) -> Result<ExitCode> {
         Command::Explain(args) => return explain::run(context, args),
         Command::Credential(command) => return credential::run(context, command),
         Command::Audit(command) => return audit::run(context, command),
-        Command::Serve => crate::server::serve(context.config_path())?,
+        Command::Serve => crate::server::serve(context.config_file_for_serve()?)?,
+        Command::Trust(args) => trust::run(args, context.json)?,
         Command::Token(command) => token::run(context, command)?,
         Command::Guest(command) => guest::run(context, command)?,
         Command::Connector(command) => connector::run(context, command)?,

@@ -7,7 +7,7 @@ use super::context::Context;
 use super::output;
 use crate::audit::{self, ChainKey};
 use crate::catalog::locate_store;
-use crate::config::{Config, StateDir};
+use crate::config::StateDir;
 use crate::store::{Location, MasterKey, Store};
 
 #[derive(clap::Subcommand)]
@@ -17,7 +17,7 @@ pub enum Command {
 }
 
 pub fn run(context: &Context, Command::Migrate: Command) -> Result<()> {
-    let config = Config::load(context.config_path().as_deref())?;
+    let config = context.load_settings()?;
     ensure!(config.database.is_some(), "there is nowhere to copy to: set `database` in the configuration");
     let state = StateDir::open(&config)?;
     let file = Location::File(state.database());

@@ -1,7 +1,8 @@
 //! A parsed YAML or JSON file, and diagnostics that point to its lines.
 
 use std::fmt;
-use std::io::Read;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 use indexmap::IndexMap;
@@ -15,7 +16,7 @@ use super::tree::{DocumentNode, MAX_NODES, NodeData};
 use crate::model::problem::{KeyPath, KeySegment, Problem, Problems};
 use crate::model::text::visible;
 
-const MAX_FILE_BYTES: u64 = 64 << 20;
+pub(super) const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// An error at one line and key of a file.
 #[derive(Clone, Debug, Serialize)]
@@ -38,7 +39,8 @@ impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { code, file, line, key, message, hint } = self;
         let separator = if key.is_empty() { "" } else { ": " };
-        write!(f, "{file}:{line}: {code}: {key}{separator}{}\n  hint: {}", visible(message), visible(hint))
+        let [file, key, message, hint] = [file, key, message, hint].map(|text| visible(text));
+        write!(f, "{file}:{line}: {code}: {key}{separator}{message}\n  hint: {hint}")
     }
 }
 
@@ -67,12 +69,17 @@ pub fn schema_of<T: JsonSchema>() -> Value {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
-        Self::parse(&path.display().to_string(), &read_text(path)?)
+        Self::read_from(path, File::open(path))
+    }
+
+    /// `file` is the result of opening `path`.
+    pub fn read_from(path: &Path, file: io::Result<impl Read>) -> Result<Self, Diagnostic> {
+        Self::parse(&path.display().to_string(), &read_text(path, file)?)
     }
 
     /// Reads a YAML or JSON file in a third-party format, without keeping line numbers.
     pub fn read_data(path: &Path) -> Result<Value, Diagnostic> {
-        let (name, text) = (path.display().to_string(), read_text(path)?);
+        let (name, text) = (path.display().to_string(), read_text(path, File::open(path))?);
         let text = text.trim_start_matches('\u{feff}');
         let as_yaml = || Self::parse(&name, text).map(|document| document.root.to_json());
         // The JSON parser is many times faster, but does not limit the number of values.
@@ -169,12 +176,12 @@ impl Document {
     }
 }
 
-fn read_text(path: &Path) -> Result<String, Diagnostic> {
+fn read_text(path: &Path, file: io::Result<impl Read>) -> Result<String, Diagnostic> {
     let unreadable = |why: String, hint: &str| {
         Diagnostic::new(&path.display().to_string(), 1, &KeyPath::default(), why, hint.into())
     };
     let mut text = String::new();
-    match std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)) {
+    match file.and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)) {
         Ok(length) if length as u64 > MAX_FILE_BYTES => {
             Err(unreadable("the file is larger than 64 MiB".into(), "Split it."))
         }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::network::{CaFiles, ParentProxy, TlsSettings};
-use super::{ApprovalSettings, Diagnostics, Document, Hook, NangoSettings};
+use super::{ApprovalSettings, ConfigFile, Diagnostics, Document, Hook, NangoSettings, Pins};
 use crate::connector::AuthDecl;
 use crate::model::credential::{NangoRef, SecretRef};
 use crate::model::host::{HostPattern, Origin};
@@ -50,6 +50,9 @@ pub struct Config {
     pub egress: EgressSettings,
     /// The CA that signs certificates for intercepted hosts. Default: one generated at first use.
     pub ca: Option<CaFiles>,
+    /// Open the files that this names through these.
+    #[serde(skip)]
+    pub pins: Pins,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -196,22 +199,26 @@ impl Default for Timeouts {
 }
 
 impl Config {
-    /// Loads the settings without the connectors. With no `path`, every default applies.
-    pub fn load(path: Option<&Path>) -> Result<Self, Diagnostics> {
-        let (config, document, problems) = Self::read(path)?;
+    /// Loads the settings without the connectors.
+    pub fn load(file: &ConfigFile) -> Result<Self, Diagnostics> {
+        let (config, document, problems) = Self::read(file)?;
         let diagnostics = document.diagnose(problems);
         if diagnostics.is_empty() { Ok(config) } else { Err(Diagnostics(diagnostics)) }
     }
 
     /// Reads the parts that match the schema, for a caller that adds its own checks before reporting errors.
-    pub fn read(path: Option<&Path>) -> Result<(Self, Document, Problems), Diagnostics> {
-        let document = path.map_or_else(|| Document::parse("(defaults)", ""), Document::read);
+    /// Every configuration is read here, so this is where its trust is checked.
+    pub fn read(file: &ConfigFile) -> Result<(Self, Document, Problems), Diagnostics> {
+        let (path, pins) = (file.path(), file.pin());
+        let read = |path: &Path| Document::read_from(path, pins.open(path));
+        let document = path.map_or_else(|| Document::parse("(defaults)", ""), read);
         let mut document = document.map_err(|error| Diagnostics(vec![error]))?;
         let mut problems = Problems::default();
         let Some(mut config) = document.deserialize_valid_parts::<Self>() else {
             return Err(Diagnostics(document.diagnose(problems)));
         };
         config.resolve_paths(path.and_then(Path::parent).unwrap_or(Path::new("")));
+        file.admit(&mut config, pins).map_err(|error| Diagnostics(vec![error]))?;
         config.check(&mut problems);
         Ok((config, document, problems))
     }

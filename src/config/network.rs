@@ -78,7 +78,7 @@ pub struct ParentEndpoint {
 
 impl ParentProxy {
     /// Returns `None` if the URL is not that of an HTTP proxy.
-    pub(super) fn parse(&self) -> Option<ParentEndpoint> {
+    pub fn parse(&self) -> Option<ParentEndpoint> {
         let (Self::Url(url) | Self::Detailed { url, .. }) = self;
         let url = Url::parse(url).ok().filter(|url| url.scheme() == "http" && url.path() == "/")?;
         let origin = Origin::of_authority(false, &url[url::Position::BeforeHost..url::Position::AfterPort])?;

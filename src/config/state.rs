@@ -2,16 +2,15 @@
 
 use std::fs::{File, TryLockError};
 use std::io::{ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use etcetera::BaseStrategy;
 use secrecy::zeroize::Zeroizing;
 
-use super::Config;
+use super::{Config, Pins, user_folders};
 use crate::model::credential::SecretRef;
 use crate::policy::TokenKeys;
 use crate::secret::Secret;
@@ -44,14 +43,13 @@ impl StateDir {
         if let Some(path) = &config.state_dir {
             return Ok(Self { path: path.clone(), is_replica });
         }
-        let folders = etcetera::choose_base_strategy().context("cannot find a home folder; set `state_dir`")?;
-        Ok(Self { path: folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("keyhatch"), is_replica })
+        Ok(Self { path: user_folders::state().context("cannot find a home folder; set `state_dir`")?, is_replica })
     }
 
     /// Creates the folder with mode 0700 if it does not exist.
     pub fn open(config: &Config) -> Result<Self> {
         let state = Self::locate(config)?;
-        let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&state.path);
+        let created = user_folders::create_private(&state.path);
         created.with_context(|| format!("cannot create the state folder {}", state.path.display()))?;
         Ok(state)
     }
@@ -156,6 +154,11 @@ pub fn env_secret(name: &str) -> Option<Secret> {
 }
 
 pub fn read_secret(reference: &SecretRef) -> Result<Secret> {
+    read_pinned_secret(reference, &Pins::default())
+}
+
+/// For a secret of the configuration that is to be sent somewhere.
+pub fn read_pinned_secret(reference: &SecretRef, pins: &Pins) -> Result<Secret> {
     let mut text = Zeroizing::new(String::new());
     let place = match reference {
         SecretRef::Value(value) => return Ok(Secret::new(value)),
@@ -169,7 +172,7 @@ pub fn read_secret(reference: &SecretRef) -> Result<Secret> {
             format!("the variable {name}")
         }
         SecretRef::File(path) => {
-            let read = File::open(path).and_then(|file| file.take(MAX_SECRET_BYTES + 1).read_to_string(&mut text));
+            let read = pins.open(path).and_then(|file| file.take(MAX_SECRET_BYTES + 1).read_to_string(&mut text));
             read.with_context(|| format!("cannot read {}", path.display()))?;
             path.display().to_string()
         }

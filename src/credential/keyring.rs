@@ -13,7 +13,7 @@ use super::injection::Injection;
 use super::local::{decrypt_fields, read_local};
 use super::mint::MintedToken;
 use super::values::{FieldValues, values_equal};
-use crate::config::Config;
+use crate::config::{Config, Pins};
 use crate::connector::FieldType;
 use crate::egress::Egress;
 use crate::model::credential::CredentialSource;
@@ -69,11 +69,11 @@ impl Keyring {
     }
 
     /// Reads files and variables again, and evicts the cached credentials whose values have changed.
-    pub fn reload(&self, authority: &Authority) {
+    pub fn reload(&self, authority: &Authority, pins: &Pins) {
         let in_files =
             authority.accounts.values().filter(|account| matches!(account.source, CredentialSource::Fields(_)));
         let now: Arc<HashMap<_, _>> =
-            Arc::new(in_files.map(|account| (account.version, read_local(account))).collect());
+            Arc::new(in_files.map(|account| (account.version, read_local(account, pins))).collect());
         let before = self.local.swap(now.clone());
         self.slots.retain(|(version, _), _| match (before.get(version), now.get(version)) {
             (Some(Ok(before)), Some(Ok(now))) => values_equal(before, now),

@@ -4,19 +4,20 @@ use std::collections::HashMap;
 
 use super::CredentialError;
 use super::values::FieldValues;
-use crate::config::read_secret;
+use crate::config::{Pins, read_pinned_secret};
 use crate::model::credential::{CredentialSource, SecretRef};
 use crate::policy::Account;
 use crate::secret::Secret;
 use crate::store::MasterKey;
 
 /// Reads the account's fields that are in local files and environment variables.
-pub(super) fn read_local(account: &Account) -> Result<FieldValues, CredentialError> {
+pub(super) fn read_local(account: &Account, pins: &Pins) -> Result<FieldValues, CredentialError> {
     let CredentialSource::Fields(fields) = &account.source else { return Ok(FieldValues::new()) };
     let local = fields.iter().filter(|(_, reference)| !matches!(reference, SecretRef::Vault(_)));
     local
         .map(|(key, reference)| {
-            Ok((key.clone(), read_secret(reference).map_err(|error| CredentialError::refused(format!("{error:#}")))?))
+            let value = read_pinned_secret(reference, pins);
+            Ok((key.clone(), value.map_err(|error| CredentialError::refused(format!("{error:#}")))?))
         })
         .collect()
 }

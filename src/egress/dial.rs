@@ -12,7 +12,7 @@ use super::dial_path::{ConnectError, DialPath};
 use super::endpoint::{Endpoint, PingoraConnectors};
 use super::guard::{AddressGuard, VettedAddr};
 use super::resolver::Resolver;
-use crate::config::{EgressSettings, ParentEndpoint, Timeouts};
+use crate::config::{Config, EgressSettings, ParentEndpoint, Timeouts};
 use crate::model::host::{HostPattern, Origin, literal_address};
 use crate::model::notation::Notation;
 use crate::model::refusal::Refusal;
@@ -39,16 +39,13 @@ pub(super) struct UpstreamRoute {
 }
 
 impl Dialer {
-    pub fn new(
-        settings: &EgressSettings,
-        own_ports: Vec<SocketAddr>,
-        connectors: PingoraConnectors,
-    ) -> anyhow::Result<Self> {
+    pub fn new(config: &Config, own_ports: Vec<SocketAddr>, connectors: PingoraConnectors) -> anyhow::Result<Self> {
+        let settings = &config.egress;
         let connect_to =
             settings.connect_to.iter().filter_map(|(from, to)| Some((HostPattern::parse(from).ok()?, to.clone())));
         Ok(Self {
             connect_to: connect_to.collect(),
-            resolver: Resolver::new(settings)?,
+            resolver: Resolver::new(settings, &config.pins)?,
             guard: AddressGuard { own_ports },
             // Once full, moka's default policy may refuse a new entry, and an uncached origin reuses no connection.
             routes: Cache::builder().max_capacity(MAX_CACHED_ROUTES).eviction_policy(EvictionPolicy::lru()).build(),

@@ -66,9 +66,9 @@ pub struct Egress {
 impl Egress {
     /// `own_ports` are never dialled. The root certificates are briefly written to a temporary file in `scratch`.
     pub fn new(config: &Config, own_ports: Vec<SocketAddr>, scratch: &Path) -> Result<Self> {
-        let roots = trusted_roots(&config.egress.extra_roots)?;
+        let roots = trusted_roots(config)?;
         Ok(Self {
-            dialer: Dialer::new(&config.egress, own_ports, trust::connectors(&roots, scratch)?)?,
+            dialer: Dialer::new(config, own_ports, trust::connectors(&roots, scratch)?)?,
             max_redirects: config.limits.max_redirects,
             roots,
         })

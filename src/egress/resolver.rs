@@ -11,7 +11,7 @@ use hickory_resolver::proto::op::Query;
 use hickory_resolver::proto::rr::{Name, RecordType};
 use hickory_resolver::{Hosts, TokioResolver};
 
-use crate::config::EgressSettings;
+use crate::config::{EgressSettings, Pins};
 use crate::model::host::literal_address;
 
 const MAX_TTL: Duration = Duration::from_secs(3600);
@@ -29,10 +29,12 @@ pub(super) struct ResolvedAddresses {
 }
 
 impl Resolver {
-    pub fn new(settings: &EgressSettings) -> Result<Self> {
+    pub fn new(settings: &EgressSettings, pins: &Pins) -> Result<Self> {
         let mut hosts = Hosts::default();
         match &settings.hosts_file {
-            Some(path) => std::fs::read_to_string(path)
+            Some(path) => pins
+                .open(path)
+                .and_then(std::io::read_to_string)
                 .and_then(|text| hosts.read_hosts_conf(text.trim_start_matches('\u{feff}').as_bytes()))
                 .with_context(|| format!("cannot read {}", path.display()))?,
             None => hosts = Hosts::from_system().unwrap_or_default(),

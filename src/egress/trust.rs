@@ -1,7 +1,7 @@
 //! TLS set-up for upstream connections: the trusted root certificates, the connectors and the crypto provider.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::io::{Read, Write};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -14,6 +14,7 @@ use rustls::{ClientConfig, RootCertStore};
 
 use super::endpoint::PingoraConnectors;
 use super::fd_limit_share;
+use crate::config::Config;
 
 /// The limit across all endpoints. HTTP/1.1 and HTTP/2 each have a pool of this size.
 const MAX_IDLE_CONNECTIONS: usize = 2048;
@@ -41,12 +42,15 @@ pub fn install_crypto_provider() {
 }
 
 /// Loads the system's root certificates and those in `extra_roots`.
-pub fn trusted_roots(extra_roots: &[PathBuf]) -> Result<Vec<CertificateDer<'static>>> {
+pub fn trusted_roots(config: &Config) -> Result<Vec<CertificateDer<'static>>> {
     let mut roots = rustls_native_certs::load_native_certs().certs;
     roots.retain(is_usable);
-    for path in extra_roots {
-        let blocks = pem::parse_many(std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?);
-        let blocks = blocks.unwrap_or_default().into_iter().filter(|block| block.tag() == "CERTIFICATE");
+    for path in &config.egress.extra_roots {
+        let mut bytes = Vec::new();
+        let read = config.pins.open(path).and_then(|mut file| file.read_to_end(&mut bytes));
+        read.with_context(|| format!("cannot read {}", path.display()))?;
+        let blocks =
+            pem::parse_many(bytes).unwrap_or_default().into_iter().filter(|block| block.tag() == "CERTIFICATE");
         let found: Vec<CertificateDer<'_>> = blocks.map(|block| block.into_contents().into()).collect();
         ensure!(
             !found.is_empty() && found.iter().all(is_usable),

@@ -12,7 +12,6 @@ mod signals;
 mod tls;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,7 +33,7 @@ use self::signals::{StartupSignals, StopSignals};
 use self::tls::{PortTls, TlsListener};
 use crate::admin;
 use crate::catalog::Registry;
-use crate::config::{Config, StateDir};
+use crate::config::{Config, ConfigFile, StateDir};
 use crate::doors;
 use crate::gateway::Gateway;
 use crate::model::notation::Address;
@@ -47,9 +46,9 @@ const UNSTORED_RECORDS_MESSAGE: &str =
     "the store is down, so the last records stay in the state folder until the next start or `keyhatch audit list`";
 
 /// Runs until SIGTERM or SIGINT.
-pub fn serve(config_path: Option<PathBuf>) -> Result<()> {
+pub fn serve(file: ConfigFile) -> Result<()> {
     let signals = StartupSignals::install()?;
-    let mut sources = ConfigSources::new(config_path);
+    let mut sources = ConfigSources::new(file);
     let snapshot = sources.load()?;
     let tls = [PortTls::load(PortKind::Guest, &snapshot.config)?, PortTls::load(PortKind::Admin, &snapshot.config)?];
     let state = StateDir::open(&snapshot.config)?;

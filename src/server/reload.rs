@@ -10,7 +10,7 @@ use tokio::signal::unix::Signal;
 
 use super::PortTls;
 use crate::catalog::Snapshot;
-use crate::config::{Config, Diagnostics};
+use crate::config::{Config, ConfigFile, Diagnostics};
 use crate::credential::local_source_error;
 use crate::gateway::Gateway;
 
@@ -22,25 +22,25 @@ type FileStamp = Option<(u64, u64, i64, i64)>;
 
 /// The files that the configuration was loaded from, and their stamps for detecting changes.
 pub(super) struct ConfigSources {
-    config: Option<PathBuf>,
+    config: ConfigFile,
     paths: Vec<PathBuf>,
     loaded: Vec<FileStamp>,
     last_seen: Vec<FileStamp>,
 }
 
 impl ConfigSources {
-    pub fn new(config: Option<PathBuf>) -> Self {
+    pub fn new(config: ConfigFile) -> Self {
         Self { config, paths: Vec::new(), loaded: Vec::new(), last_seen: Vec::new() }
     }
 
     pub fn name(&self) -> String {
-        self.config.as_ref().map_or("(defaults)".into(), |path| path.display().to_string())
+        self.config.path().map_or("(defaults)".into(), |path| path.display().to_string())
     }
 
     pub fn load(&mut self) -> Result<Snapshot, Diagnostics> {
         let stamps = self.stamps();
         let before: std::collections::HashMap<_, _> = std::mem::take(&mut self.paths).into_iter().zip(stamps).collect();
-        let snapshot = Snapshot::load(self.config.as_deref(), &mut self.paths);
+        let snapshot = Snapshot::load(&self.config, &mut self.paths);
         // Keep the stamps from before the load, so that a change during it triggers another reload.
         self.loaded =
             self.paths.iter().zip(self.stamps()).map(|(path, now)| before.get(path).copied().unwrap_or(now)).collect();

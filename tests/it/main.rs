@@ -39,4 +39,5 @@ mod signals;
 mod support;
 mod tls;
 mod tokens;
+mod trust;
 mod where_patterns;

@@ -14,7 +14,7 @@ use self::finding::{Check, CheckStatus, Finding};
 use super::context::Context;
 use super::output;
 use crate::catalog::Snapshot;
-use crate::config::{Diagnostic, StateDir};
+use crate::config::{Diagnostic, Diagnostics, StateDir};
 use crate::egress::trusted_roots;
 use crate::model::text::visible;
 
@@ -22,8 +22,8 @@ pub fn run(context: &Context) -> Result<ExitCode> {
     let mut findings = vec![machine::namespaces(), machine::nh()];
     let unchecked: &[_] = match context.load_files() {
         Ok(files) => run_config_checks(context, &files, &mut findings),
-        Err(errors) => {
-            findings.extend(errors.0.iter().map(config_finding));
+        Err(error) => {
+            findings.extend(error.downcast::<Diagnostics>()?.0.iter().map(config_finding));
             &["tls", "roots", "store", "keys", "ca", "dns", "credential"]
         }
     };
@@ -42,11 +42,12 @@ pub fn run(context: &Context) -> Result<ExitCode> {
 
 /// Runs the checks that need the configuration. Returns the names of those that were skipped because of a failure.
 fn run_config_checks(context: &Context, files: &Snapshot, findings: &mut Vec<Finding>) -> &'static [&'static str] {
-    let source = context.config_path().map_or("no file, so the defaults".into(), |path| path.display().to_string());
+    let source =
+        context.locate_config().path().map_or("no file, so the defaults".into(), |path| path.display().to_string());
     findings.push(Check("config", None).ok(source));
     findings.extend(machine::ports(&files.config));
     let roots = Check("roots", None);
-    match trusted_roots(&files.config.egress.extra_roots) {
+    match trusted_roots(&files.config) {
         Ok(all) => findings.push(roots.ok(format!("{} certificates are trusted for upstreams", all.len()))),
         Err(error) => {
             findings.push(roots.failed(error, "Fix `egress.extra_roots`, or install `ca-certificates`."));

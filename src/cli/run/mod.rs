@@ -18,7 +18,7 @@ use super::context::{Context, author, find_workspace, with_stored};
 use super::token::{MintArgs, TokenArgs};
 use crate::admin::{guest_env, guest_prompt};
 use crate::catalog::Snapshot;
-use crate::config::StateDir;
+use crate::config::{StateDir, create_user_folders};
 use crate::model::notation::Span;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
 use crate::sandbox::{Guest, GuestFiles, MountPolicy, SignalForwarder, clean_environment, hidden_paths};
@@ -49,8 +49,8 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let mut signals = SignalForwarder::install()?;
-    let (config_path, mut sources) = (context.config_path(), Vec::new());
-    let mut files = Snapshot::load(config_path.as_deref(), &mut sources)?;
+    let mut sources = Vec::new();
+    let mut files = Snapshot::load(&context.config_file()?, &mut sources)?;
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
     // The sandbox has a guest port of its own.
     (config.tls, config.public_url) = Default::default();
@@ -74,6 +74,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         // These files are not secret, and the guest's own programs may need them.
         let egress = &snapshot.config.egress;
         sources.retain(|path| !egress.extra_roots.contains(path) && egress.hosts_file.as_ref() != Some(path));
+        sources.extend(create_user_folders());
         let mounts =
             mount_policy(hidden_paths(&snapshot.config, sources), args.hide, args.expose, &state, &guest_files)?;
         let ports: IndexSet<u16> =
@@ -118,9 +119,6 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     registry.record_run(&author(), &id, true)?;
     registry.expire_approvals_of_run(&id)?;
     eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::build(store, workspace, &claims, started))?);
-    if config_path.is_none() && context.config_path().is_some() {
-        eprintln!("keyhatch: warning: ./keyhatch.yaml appeared during this run. Read it before the next run uses it.");
-    }
     Ok(status?.into())
 }
 

@@ -11,6 +11,7 @@ pub use self::nango::Nango;
 pub use self::vault::check_vault_reference;
 use super::local::{decrypt_fields, read_local};
 use super::{CredentialError, CredentialLoader};
+use crate::config::Pins;
 use crate::connector::{Auth, AuthScheme};
 use crate::model::credential::{CredentialSource, SecretRef};
 use crate::policy::Account;
@@ -59,5 +60,5 @@ pub fn local_source_error(account: &Account) -> Option<String> {
         }
         _ => None,
     };
-    read_local(account).err().or(of_service).map(|error| error.reason)
+    read_local(account, &Pins::default()).err().or(of_service).map(|error| error.reason)
 }

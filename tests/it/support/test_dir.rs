@@ -17,6 +17,8 @@ pub struct TestDir {
     pub env: BTreeMap<String, String>,
     /// A command prefix for every `keyhatch` that is started.
     pub wrapper: Vec<String>,
+    /// Whether `KEYHATCH_CONFIG` names this folder's `keyhatch.yaml`, which then needs no trust.
+    pub names_config: bool,
 }
 
 #[derive(Debug)]
@@ -38,7 +40,19 @@ impl TestDir {
             ("KEYHATCH_ADMIN_TOKEN", ADMIN_TOKEN),
             ("PATH", &super::search_path()),
         ];
-        Self { env: env.map(|(name, value)| (name.into(), value.into())).into(), wrapper: Vec::new(), folder }
+        Self {
+            env: env.map(|(name, value)| (name.into(), value.into())).into(),
+            wrapper: Vec::new(),
+            names_config: true,
+            folder,
+        }
+    }
+
+    /// A folder that is its own `HOME`.
+    pub fn new_home() -> Self {
+        let mut dir = Self::new();
+        dir.env.insert("HOME".into(), dir.folder.path().to_str().unwrap().into());
+        dir
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -66,7 +80,11 @@ impl TestDir {
 
     pub fn command(&self, program: impl AsRef<OsStr>, args: &[&str]) -> Command {
         let mut command = Command::new(program);
-        command.args(args).env_clear().envs(&self.env).current_dir(self.folder.path());
+        command.args(args).env_clear().current_dir(self.folder.path());
+        if self.names_config && self.path("keyhatch.yaml").exists() {
+            command.env("KEYHATCH_CONFIG", "keyhatch.yaml");
+        }
+        command.envs(&self.env);
         command
     }
 
