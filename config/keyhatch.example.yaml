@@ -36,6 +36,7 @@ credentials:
     auth: { type: header, headers: { X-Api-Key: "{token}" } }
     fields:
       token: { env: STATUS_API_KEY } # or { vault: "secret/status#key" }, with VAULT_ADDR and VAULT_TOKEN
+  # my_github: { connector: github, fields: { token: { command: [pass, show, github] } } }
   # acme_sheets: { connector: spreadsheet, nango: { connection: 5c1d0c1e, integration: sheets-read } }
   # acme_slack: { connector: slack, resolver: true }
 

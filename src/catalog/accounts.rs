@@ -113,6 +113,9 @@ fn check_fields(given: &[String], spec: &CredentialSpec, auth: &Auth, at: &KeyPa
             }
             Some(_) => {}
         }
+        if reference.and_then(SecretRef::command).is_some_and(|words| words.first().is_none_or(String::is_empty)) {
+            problems.add(at.name(key), "this names no program", "Write one such as `{command: [pass, show, linear]}`.");
+        }
         if let Some(Err(error)) = reference.and_then(SecretRef::vault).map(check_vault_reference) {
             problems.add(at.name(key), error, "Write one such as `{vault: \"secret/github#token\"}`.");
         }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::network::{CaFiles, ParentProxy, TlsSettings};
-use super::{ApprovalSettings, ConfigFile, Diagnostics, Document, Hook, NangoSettings, Pins};
+use super::{ApprovalSettings, ConfigFile, Diagnostics, Document, Hook, NangoSettings, Pins, real_path};
 use crate::connector::AuthDecl;
 use crate::model::credential::{NangoRef, SecretRef};
 use crate::model::host::{HostPattern, Origin};
@@ -126,6 +126,8 @@ pub struct Limits {
     pub max_tunnels: u32,
     /// How long calls in progress may continue after a shutdown signal.
     pub shutdown_grace: Span,
+    /// How long the program of a credential's `command` may take.
+    pub credential_command_timeout: Span,
 }
 
 impl Default for Limits {
@@ -141,6 +143,7 @@ impl Default for Limits {
             free_calls: Rate { calls: 50_000, window: std::time::Duration::from_secs(3600) },
             max_tunnels: 1024,
             shutdown_grace: Span::seconds(25),
+            credential_command_timeout: Span::seconds(60),
         }
     }
 }
@@ -224,6 +227,17 @@ impl Config {
     }
 
     fn resolve_paths(&mut self, folder: &Path) {
+        let resolve = |folder: &Path, path: &Path| match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => folder.join(path),
+        };
+        for source in self.credentials.values_mut().flat_map(|spec| spec.fields.values_mut()) {
+            if let SecretRef::Command(words) = source
+                && let Some(program) = words.first_mut().filter(|program| program.contains('/'))
+            {
+                *program = resolve(&real_path(folder), Path::new(program.as_str())).display().to_string();
+            }
+        }
         let secret_files =
             self.credentials.values_mut().flat_map(|spec| spec.fields.values_mut()).filter_map(SecretRef::path_mut);
         let hooks = self.approvals.webhook.iter_mut().chain(&mut self.credential_resolver);
@@ -233,10 +247,7 @@ impl Config {
         let secret_files = secret_files.chain(self.ca.iter_mut().flat_map(|ca| [&mut ca.cert, &mut ca.key]));
         let secret_files = secret_files.chain(self.tls.paths_mut());
         for path in self.state_dir.iter_mut().chain(&mut self.connectors).chain(egress).chain(secret_files) {
-            *path = match (path.strip_prefix("~"), std::env::home_dir()) {
-                (Ok(rest), Some(home)) => home.join(rest),
-                _ => folder.join(&path),
-            };
+            *path = resolve(folder, path);
         }
     }
 

@@ -15,7 +15,7 @@ use crate::model::credential::SecretRef;
 use crate::policy::TokenKeys;
 use crate::secret::Secret;
 
-const MAX_SECRET_BYTES: u64 = 64 * 1024;
+pub const MAX_SECRET_BYTES: u64 = 64 * 1024;
 
 #[derive(Clone, Debug)]
 pub struct StateDir {
@@ -162,7 +162,7 @@ pub fn read_pinned_secret(reference: &SecretRef, pins: &Pins) -> Result<Secret> 
     let mut text = Zeroizing::new(String::new());
     let place = match reference {
         SecretRef::Value(value) => return Ok(Secret::new(value)),
-        SecretRef::Vault(_) => bail!("`vault` can hold only a credential's field"),
+        SecretRef::Vault(_) | SecretRef::Command(_) => bail!("this source can hold only a credential's field"),
         // A secret pasted where its variable's name belongs must not reach a log.
         SecretRef::Env(name) if name.contains(char::is_lowercase) && std::env::var_os(name).is_none() => {
             bail!("the variable that `env` names is not set; `env` takes a name, not a value")

@@ -28,7 +28,8 @@ enum TrustRule {
     /// The user named the file, or it is in their own folder.
     Implied,
     Required,
-    NotForServe,
+    /// Required only if the file has a `command` source.
+    RequiredForCommands,
     /// The caller only reports on the file.
     Inspect,
 }
@@ -48,9 +49,9 @@ impl ConfigFile {
         Self { path: Some(path), rule: if is_own { TrustRule::Implied } else { TrustRule::Required } }
     }
 
-    /// To serve a file is to ask for what it says.
+    /// To serve a file is to ask for what it says, short of running programs.
     pub fn for_serve(self) -> Self {
-        self.relaxed(TrustRule::NotForServe)
+        self.relaxed(TrustRule::RequiredForCommands)
     }
 
     /// Loads whether or not it is trusted. Do not act on the result unless [`Self::check_trust`] passes.
@@ -131,7 +132,8 @@ impl ConfigFile {
 
     /// Pins the files that `config` names, and refuses it if it lacks the trust that it needs.
     pub(super) fn admit(&self, config: &mut Config, mut pins: Pins) -> Result<(), Diagnostic> {
-        if matches!(self.rule, TrustRule::Implied | TrustRule::NotForServe) {
+        let runs_programs = config.secret_references().any(|source| source.command().is_some());
+        if self.rule == TrustRule::Implied || self.rule == TrustRule::RequiredForCommands && !runs_programs {
             return Ok(());
         }
         pins.add_files_of(config);

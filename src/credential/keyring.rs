@@ -15,7 +15,7 @@ use super::mint::MintedToken;
 use super::values::{FieldValues, values_equal};
 use crate::config::{Config, Pins};
 use crate::connector::FieldType;
-use crate::egress::Egress;
+use crate::egress::{Authenticator, Egress};
 use crate::model::credential::CredentialSource;
 use crate::policy::{Account, Authority};
 use crate::secret::Secret;
@@ -105,6 +105,11 @@ impl Keyring {
         };
         let secret_fields = account.auth.fields().iter().filter(|field| field.kind == FieldType::Secret);
         secret_fields.filter_map(|field| values.remove(&field.key)).collect()
+    }
+
+    /// Whether `bytes` hold a secret of a credential that has been loaded, from whatever source.
+    pub fn has_loaded_secret(&self, bytes: &[u8]) -> bool {
+        self.slots.iter().filter_map(|slot| slot.current()).any(|injection| injection.scrubber().has_secret(bytes))
     }
 
     pub(super) fn slot(&self, account: &Account, narrowing: &[String]) -> Arc<CacheSlot> {

@@ -13,7 +13,8 @@ use crate::store::MasterKey;
 /// Reads the account's fields that are in local files and environment variables.
 pub(super) fn read_local(account: &Account, pins: &Pins) -> Result<FieldValues, CredentialError> {
     let CredentialSource::Fields(fields) = &account.source else { return Ok(FieldValues::new()) };
-    let local = fields.iter().filter(|(_, reference)| !matches!(reference, SecretRef::Vault(_)));
+    let local =
+        fields.iter().filter(|(_, reference)| !matches!(reference, SecretRef::Vault(_) | SecretRef::Command(_)));
     local
         .map(|(key, reference)| {
             let value = read_pinned_secret(reference, pins);

@@ -38,6 +38,11 @@ pub enum SecretRef {
     File(PathBuf),
     /// `MOUNT/PATH#KEY` in the KV v2 engine of Vault or OpenBao.
     Vault(String),
+    /// A program that prints the value.
+    Command(
+        /// The program and its arguments, such as `[pass, show, linear]`. There is no shell.
+        Vec<String>,
+    ),
     /// The value itself. Only for a field of type `text`.
     Value(String),
 }
@@ -53,6 +58,10 @@ impl SecretRef {
 
     pub fn vault(&self) -> Option<&str> {
         if let Self::Vault(reference) = self { Some(reference) } else { None }
+    }
+
+    pub fn command(&self) -> Option<&[String]> {
+        if let Self::Command(words) = self { Some(words) } else { None }
     }
 
     pub fn path_mut(&mut self) -> Option<&mut PathBuf> {

@@ -92,6 +92,7 @@ pub fn clean_environment(generation: &Generation, workspace: &Workspace) -> Resu
         !names.contains(&*name)
             && !names.contains(&*name.to_uppercase())
             && !scrubber.has_secret(value.as_encoded_bytes())
+            && !generation.access.keyring.has_loaded_secret(value.as_encoded_bytes())
     };
     Ok(env::vars_os().filter(is_clean).collect())
 }

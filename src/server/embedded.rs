@@ -71,6 +71,10 @@ impl EmbeddedGateway {
         Ok(())
     }
 
+    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
+    }
+
     /// The guest has exited, so calls in flight get only a short grace period.
     pub fn stop(self) -> Result<Arc<Registry>> {
         const GRACE: Duration = Duration::from_secs(2);

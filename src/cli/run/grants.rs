@@ -1,26 +1,28 @@
 //! Builds the workspace that the flags of `run` describe.
 
+use std::sync::Arc;
+
 use anyhow::{Context as _, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
+use super::credentials;
 use crate::catalog::{RUN_PREFIX, Snapshot};
 use crate::cli::context::{find, find_workspace, parse_flag, with_stored};
-use crate::config::{CredentialSpec, env_secret};
 use crate::connector::Connector;
-use crate::model::credential::SecretRef;
 use crate::model::host::HostPattern;
 use crate::model::notation::Scalar;
 use crate::model::problem::Problems;
 use crate::model::text::quote;
 use crate::model::workspace::{Allow, Alternatives, GrantSpec, Mode, ToolGrant, Tools, Where, WorkspaceSpec};
+use crate::policy::{Account, Authority};
 
 #[derive(clap::Args)]
 pub struct GrantArgs {
     /// Act as this workspace
     #[arg(long, conflicts_with_all = ["with", "limits", "autonomous"])]
     workspace: Option<String>,
-    /// Grant every tool of a connector, with the key in its usual variable. CONNECTOR.NAME adds one of its opt-ins
-    #[arg(long, value_name = "CONNECTOR", num_args = 1.., value_delimiter = ',')]
+    /// Grant every tool of a connector, with its usual key or with the credential that you name. CONNECTOR.NAME adds an opt-in
+    #[arg(long, value_name = "CONNECTOR|CREDENTIAL", num_args = 1.., value_delimiter = ',')]
     with: Vec<String>,
     /// Limit an argument; the same KEY again gives an alternative. TOOL.KEY limits one tool
     #[arg(long = "where", value_name = "KEY=VALUE", num_args = 1.., requires = "with")]
@@ -35,7 +37,7 @@ pub struct GrantArgs {
 
 impl GrantArgs {
     /// Adds or widens the workspace in `files`, and returns its id. `files` must not include stored definitions.
-    pub fn apply(self, files: &mut Snapshot, mode: Mode) -> Result<String> {
+    pub fn apply(mut self, files: &mut Snapshot, mode: Mode) -> Result<String> {
         let mut allow: Vec<_> = self.allow.iter().cloned().map(Allow::Host).collect();
         if let Some(id) = self.workspace {
             if !allow.is_empty() {
@@ -51,20 +53,25 @@ impl GrantArgs {
             !self.with.is_empty() || !allow.is_empty(),
             "say what the command may reach: --with, --allow or --workspace"
         );
+        let (known, mut problems) = (with_stored(files.clone())?, Problems::default());
+        let named = self.take_credential_names(&known)?;
         let ids: IndexSet<&str> = self.with.iter().map(|entry| split_entry(entry).0).collect();
         if let Some(stray) = self.autonomous.iter().find(|entry| !ids.contains(split_entry(entry).0)) {
             bail!("--autonomous {} names no connector of --with", quote(stray));
         }
-        let (known, mut problems) = (with_stored(files.clone())?, Problems::default());
         let (mut grants, mut unused) = (Vec::new(), IndexSet::<&String>::from_iter(&self.limits));
         for id in ids {
-            let connector = find("connector", id, &known.authority.connectors)?;
-            ensure!(
-                !connector.takes_hosts_from_grant(),
-                "`{id}` has no hosts of its own: name them in a workspace, and use --workspace"
-            );
-            let credential = Some(choose_credential(connector, &known, files, mode, &mut problems)?);
-            grants.push(GrantSpec { credential, ..self.grant(connector, &mut unused)? });
+            let (connector, credential) = match named.get(id) {
+                Some(account) => (&account.connector, Some(account.reference.clone())),
+                None => {
+                    let connector = find("connector", id, &known.authority.connectors)?;
+                    (connector, credentials::choose(connector, &known, files, mode, &mut problems)?)
+                }
+            };
+            let account = credential.as_ref().and_then(|reference| known.authority.accounts.get(reference));
+            let hosts = account.filter(|_| connector.takes_hosts_from_grant()).map(|account| account.hosts.clone());
+            let grant = self.grant(id, connector, &mut unused)?;
+            grants.push(GrantSpec { credential: Some(credential), hosts: hosts.unwrap_or_default(), ..grant });
         }
         if let Some(limit) = unused.first() {
             bail!(
@@ -86,8 +93,24 @@ impl GrantArgs {
         Ok(id)
     }
 
-    /// Builds the grant for `connector`, and removes the `--where` limits that it applies from `unused`.
-    fn grant(&self, connector: &Connector, unused: &mut IndexSet<&String>) -> Result<GrantSpec> {
+    /// Replaces each credential's name in the flags with the id of its grant, which may not have a name's `.`, `:` or
+    /// `@`. Returns the credentials by that id. A connector's id always means the connector.
+    fn take_credential_names(&mut self, known: &Snapshot) -> Result<IndexMap<String, Arc<Account>>> {
+        let Authority { connectors, accounts, .. } = &known.authority;
+        let mut named = IndexMap::new();
+        for entry in self.with.iter_mut().chain(&mut self.autonomous) {
+            let look_up = |name: &str| accounts.get(name).filter(|_| !connectors.contains_key(name));
+            let Some(account) = look_up(entry).or_else(|| look_up(entry.rsplit_once('.')?.0)) else { continue };
+            let (reference, id) = (&account.reference, account.reference.replace(['.', ':', '@'], "_"));
+            let is_own = named.insert(id.clone(), account.clone()).is_none_or(|other| other.reference == *reference);
+            ensure!(is_own && !connectors.contains_key(&id), "two grants would be called `{id}`; use --workspace");
+            entry.replace_range(..reference.len(), &id);
+        }
+        Ok(named)
+    }
+
+    /// Builds the grant `id` of `connector`, and removes the `--where` limits that it applies from `unused`.
+    fn grant(&self, id: &str, connector: &Connector, unused: &mut IndexSet<&String>) -> Result<GrantSpec> {
         let mut limits: IndexMap<Option<&str>, Where> = IndexMap::new();
         for entry in &self.limits {
             let (key, value) =
@@ -103,7 +126,7 @@ impl GrantArgs {
             }
         }
         let named = |entries: &[String]| -> Vec<Option<String>> {
-            let own = entries.iter().map(|entry| split_entry(entry)).filter(|(id, _)| *id == connector.id);
+            let own = entries.iter().map(|entry| split_entry(entry)).filter(|(grant, _)| *grant == id);
             own.map(|(_, name)| name.map(String::from)).collect()
         };
         let (common, autonomous) = (limits.get(&None).cloned().unwrap_or_default(), named(&self.autonomous));
@@ -116,6 +139,7 @@ impl GrantArgs {
             name,
         };
         Ok(GrantSpec {
+            id: (id != connector.id).then(|| id.into()),
             tools: Tools::Listed(names.into_iter().map(terms).collect()),
             autonomous: autonomous.contains(&None),
             limits: common,
@@ -126,46 +150,4 @@ impl GrantArgs {
 
 fn split_entry(entry: &str) -> (&str, Option<&str>) {
     entry.split_once('.').map_or((entry, None), |(connector, name)| (connector, Some(name)))
-}
-
-/// Returns a credential made from the connector's environment variables, or else its only existing credential.
-fn choose_credential(
-    connector: &Connector,
-    known: &Snapshot,
-    files: &mut Snapshot,
-    mode: Mode,
-    problems: &mut Problems,
-) -> Result<Option<String>> {
-    let (id, declared) = (&connector.id, connector.auth.fields());
-    let in_variables = declared.iter().filter_map(|field| {
-        Some((field.key.clone(), SecretRef::Env(field.env_vars().find(|name| env_secret(name).is_some())?.clone())))
-    });
-    let fields: IndexMap<_, _> = in_variables.collect();
-    let missing: Vec<_> = declared.iter().filter(|field| field.required && !fields.contains_key(&field.key)).collect();
-    if missing.is_empty() && !fields.is_empty() {
-        let reference = format!("env:{id}");
-        let spec = CredentialSpec {
-            connector: id.clone(),
-            actor: None,
-            hosts: vec![],
-            auth: None,
-            fields,
-            nango: None,
-            resolver: false,
-        };
-        files.add_credential(&reference, &spec, problems);
-        return Ok(Some(reference));
-    }
-    let mut accounts = known.authority.accounts.values().filter(|account| account.connector.id == *id);
-    match (accounts.next(), accounts.next()) {
-        (Some(only), None) => Ok(Some(only.reference.clone())),
-        _ if missing.is_empty() || mode == Mode::Mock => Ok(None),
-        (None, _) => match missing.iter().map(|field| field.env.as_deref()).collect::<Option<Vec<_>>>() {
-            Some(names) => {
-                bail!("`{id}` needs a credential: set {}, or use `keyhatch credential add`", names.join(" and "))
-            }
-            None => bail!("`{id}` needs a credential: use `keyhatch credential add`"),
-        },
-        _ => bail!("there are several credentials for `{id}`: name one in a workspace, and use --workspace"),
-    }
 }

@@ -1,6 +1,8 @@
 //! `keyhatch run`: runs a command in a sandbox, with an embedded gateway as its only network.
 
+mod credentials;
 mod grants;
+mod logins;
 mod summary;
 
 use std::ffi::OsString;
@@ -18,8 +20,9 @@ use super::context::{Context, author, find_workspace, with_stored};
 use super::token::{MintArgs, TokenArgs};
 use crate::admin::{guest_env, guest_prompt};
 use crate::catalog::Snapshot;
-use crate::config::{StateDir, create_user_folders};
+use crate::config::{StateDir, create_user_folders, remember_project};
 use crate::model::notation::Span;
+use crate::model::workspace::Mode;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
 use crate::sandbox::{Guest, GuestFiles, MountPolicy, SignalForwarder, clean_environment, hidden_paths};
 use crate::secret::Secret;
@@ -66,6 +69,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let claims =
         claims.context("this workspace has no active grant and no `allow`, so the command could reach nothing")?;
 
+    remember_project()?;
     signals.defer();
     let guest_files = GuestFiles::new()?;
     let guest = if args.no_isolation {
@@ -97,6 +101,15 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let token = keys.mint(&claims)?;
     let caller = Arc::new(keys.verify(&token)?);
     let embedded = EmbeddedGateway::start(files, state, keys, &claims, max_ttl)?;
+    if claims.mode() != Mode::Mock {
+        let generation = embedded.gateway.registry.current();
+        if let Some(ended) =
+            embedded.block_on(credentials::load_commands(&generation, workspace, &mut signals)).transpose()
+        {
+            embedded.stop()?;
+            return Ok(ended?.into());
+        }
+    }
     embedded.gateway.registry.close_withdrawn_for_run(&author(), &id, embedded.gateway.approvals.started_alone())?;
     embedded.gateway.registry.record_run(&author(), &id, false)?;
     embedded.listen(&guest.guest_port, None)?;

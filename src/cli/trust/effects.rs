@@ -65,6 +65,7 @@ fn secret(reference: &SecretRef) -> String {
         SecretRef::Env(name) => format!("${name}"),
         SecretRef::File(path) => format!("the file {}", real(path)),
         SecretRef::Vault(path) => format!("Vault's {path}"),
+        SecretRef::Command(words) => format!("the output of running {words:?}"),
         SecretRef::Value(_) => "a fixed text".into(),
     }
 }

@@ -1,5 +1,6 @@
-//! Fetches a credential's fields from their source: files, variables, the store, Vault, Nango or the host's resolver.
+//! Fetches a credential's fields from their source: files, variables, programs, the store, Vault, Nango or a resolver.
 
+mod command;
 mod fetched_fields;
 mod nango;
 mod resolver;
@@ -23,7 +24,11 @@ pub(super) async fn fetch(
     force: bool,
 ) -> Result<FetchedFields, CredentialError> {
     let found = match &account.source {
-        CredentialSource::Fields(fields) => vault::fetch(access, fields, access.keyring.local_values(account)?).await?,
+        CredentialSource::Fields(fields) => {
+            let (local, timeout) =
+                (access.keyring.local_values(account)?, access.config.limits.credential_command_timeout);
+            vault::fetch(access, fields, command::fetch(fields, timeout, local).await?).await?
+        }
         CredentialSource::Stored { context, sealed } => FetchedFields {
             values: decrypt_fields(&access.keyring.master, context, sealed)?,
             ..FetchedFields::default()
@@ -49,14 +54,13 @@ fn is_sent(auth: &Auth, key: &str) -> bool {
     templates.iter().any(|template| template.placeholders().any(|slot| slot == key))
 }
 
-/// Why the files or variables that an account needs cannot be read, if so.
+/// Why the files, variables or programs that an account needs cannot be used, if so.
 pub fn local_source_error(account: &Account) -> Option<String> {
     let of_service = match &account.source {
         CredentialSource::Nango(connection) => Nango::integration_of(connection).and(nango::settings()).err(),
-        CredentialSource::Fields(fields)
-            if fields.values().any(|reference| matches!(reference, SecretRef::Vault(_))) =>
-        {
-            vault::settings().err()
+        CredentialSource::Fields(fields) => {
+            let uses_vault = fields.values().any(|reference| matches!(reference, SecretRef::Vault(_)));
+            command::check(fields).err().or_else(|| uses_vault.then(vault::settings)?.err())
         }
         _ => None,
     };

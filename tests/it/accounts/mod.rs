@@ -1,5 +1,6 @@
 //! Credentials from Nango, a resolver or Vault, and the connectors that use them.
 
+mod command;
 mod connect;
 mod end_to_end;
 mod manual;

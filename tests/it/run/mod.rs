@@ -6,6 +6,7 @@ mod clients;
 mod flags;
 mod git;
 mod isolation;
+mod keys;
 mod lives;
 mod main_job;
 mod sharing;

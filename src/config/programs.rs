@@ -1,0 +1,130 @@
+//! Finds the programs that Keyhatch runs outside a sandbox. None may come from a folder that a guest could write.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{ErrorKind, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use sha2::{Digest, Sha256};
+
+use super::{real_path, user_folders};
+use crate::model::text::{hex, quote, visible};
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+/// The kernel's own limits.
+const MAX_LINKS: u8 = 40;
+const MAX_SHEBANG_BYTES: u64 = 256;
+
+/// Prepares `program` to run outside the sandbox. It may start programs and load code of its own, so nothing in its
+/// variables or its working folder leads into a guest's folder either.
+pub fn outside_command(program: &str) -> Result<Command> {
+    let guests = GuestFolders::load();
+    let search_path = std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
+    let folders: Vec<_> = std::env::split_paths(&search_path).filter(|folder| folder.is_absolute()).collect();
+    let mut candidates: Vec<_> = if program.contains('/') {
+        vec![std::path::absolute(program)?]
+    } else {
+        folders.iter().map(|folder| folder.join(program)).collect()
+    };
+    candidates
+        .retain(|path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0));
+    let Some(found) = candidates.iter().find(|path| guests.behind_program(path).is_none()) else {
+        match candidates.first().and_then(|path| guests.behind_program(path)) {
+            Some(folder) => bail!(
+                "{} is not run, since it comes from {}, where a guest could have written it; install it elsewhere",
+                quote(program),
+                visible(&folder.display().to_string())
+            ),
+            None => bail!("cannot find the program {}", quote(program)),
+        }
+    };
+    let variables = std::env::vars_os().filter_map(|(name, value)| Some((name, guests.remove_from(&value)?)));
+    let search_path = guests.remove_from(&std::env::join_paths(folders)?).filter(|path| !path.is_empty());
+    let mut command = Command::new(found);
+    command
+        .current_dir("/")
+        .env_clear()
+        .envs(variables)
+        .env("PATH", search_path.unwrap_or_else(|| DEFAULT_PATH.into()));
+    Ok(command)
+}
+
+/// Notes that a guest may write in this project, whose `.venv/bin` may still be on `PATH` in another folder.
+pub fn remember_project() -> Result<()> {
+    let (Some(project), Some(list)) = (project(), list_folder()) else { return Ok(()) };
+    // A user with no writable home can keep no list.
+    if user_folders::create_private(&list).is_err() {
+        return Ok(());
+    }
+    for (link, folder) in remembered() {
+        if folder.try_exists().is_ok_and(|exists| !exists) {
+            std::fs::remove_file(link).ok();
+        }
+    }
+    match std::os::unix::fs::symlink(&project, list.join(hex(&Sha256::digest(project.as_os_str().as_bytes())))) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        linked => linked.with_context(|| format!("cannot write to {}", list.display())),
+    }
+}
+
+/// The real paths of this project, and of each in which a guest has run.
+struct GuestFolders(Vec<PathBuf>);
+
+impl GuestFolders {
+    fn load() -> Self {
+        Self(project().into_iter().chain(remembered().into_iter().map(|(_, folder)| folder)).collect())
+    }
+
+    /// The guest's folder that a program or its interpreter comes from, if any.
+    fn behind_program(&self, program: &Path) -> Option<&PathBuf> {
+        self.behind(program, MAX_LINKS).or_else(|| self.behind(&interpreter(program)?, MAX_LINKS))
+    }
+
+    /// The guest's folder that `path` leads through, if any. A link there could be pointed at any program, so it is not
+    /// enough that the path ends outside.
+    fn behind(&self, path: &Path, links_left: u8) -> Option<&PathBuf> {
+        let steps: Vec<_> = path.ancestors().collect();
+        steps.into_iter().rev().find_map(|step| {
+            let real = step.canonicalize().ok()?;
+            self.0.iter().find(|folder| real.starts_with(folder)).or_else(|| {
+                let target = step.read_link().ok()?;
+                self.behind(&step.parent()?.canonicalize().ok()?.join(target), links_left.checked_sub(1)?)
+            })
+        })
+    }
+
+    /// Removes the paths in guests' folders from a value such as `PYTHONPATH`'s. Returns `None` if it had no others.
+    fn remove_from(&self, value: &OsStr) -> Option<OsString> {
+        let is_safe = |part: &PathBuf| !part.is_absolute() || self.behind(part, MAX_LINKS).is_none();
+        let kept: Vec<_> = std::env::split_paths(value).filter(is_safe).collect();
+        if kept.is_empty() { None } else { std::env::join_paths(kept).ok() }
+    }
+}
+
+/// The outermost git work tree around the working folder, or else that folder. The home folder and those above it are
+/// not projects, since they hold the user's own programs.
+fn project() -> Option<PathBuf> {
+    let (here, home) = (std::env::current_dir().ok()?, real_path(&std::env::home_dir().unwrap_or_else(|| "/".into())));
+    let folders: Vec<_> = here.ancestors().filter(|folder| !home.starts_with(folder)).collect();
+    folders.iter().rfind(|folder| folder.join(".git").exists()).or(folders.first()).map(|folder| folder.to_path_buf())
+}
+
+fn list_folder() -> Option<PathBuf> {
+    Some(user_folders::state()?.join("guest-folders"))
+}
+
+/// Each link in the list, and the folder that it names.
+fn remembered() -> Vec<(PathBuf, PathBuf)> {
+    let entries = list_folder().and_then(|list| std::fs::read_dir(list).ok()).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.path(), entry.path().read_link().ok()?))).collect()
+}
+
+fn interpreter(script: &Path) -> Option<PathBuf> {
+    let mut start = Vec::new();
+    std::fs::File::open(script).ok()?.take(MAX_SHEBANG_BYTES).read_to_end(&mut start).ok()?;
+    let word = start.strip_prefix(b"#!")?.split(u8::is_ascii_whitespace).find(|word| !word.is_empty())?;
+    Some(Path::new("/").join(OsStr::from_bytes(word)))
+}
