@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::network::{CaFiles, ParentProxy, TlsSettings};
-use super::{ApprovalSettings, Diagnostics, Document, Hook, NangoSettings};
+use super::{ApprovalSettings, ConfigFile, Diagnostics, Document, Hook, NangoSettings, Pins, real_path};
 use crate::connector::AuthDecl;
 use crate::model::credential::{NangoRef, SecretRef};
 use crate::model::host::{HostPattern, Origin};
@@ -50,6 +50,9 @@ pub struct Config {
     pub egress: EgressSettings,
     /// The CA that signs certificates for intercepted hosts. Default: one generated at first use.
     pub ca: Option<CaFiles>,
+    /// Open the files that this names through these.
+    #[serde(skip)]
+    pub pins: Pins,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -123,6 +126,8 @@ pub struct Limits {
     pub max_tunnels: u32,
     /// How long calls in progress may continue after a shutdown signal.
     pub shutdown_grace: Span,
+    /// How long the program of a credential's `command` may take.
+    pub credential_command_timeout: Span,
 }
 
 impl Default for Limits {
@@ -138,6 +143,7 @@ impl Default for Limits {
             free_calls: Rate { calls: 50_000, window: std::time::Duration::from_secs(3600) },
             max_tunnels: 1024,
             shutdown_grace: Span::seconds(25),
+            credential_command_timeout: Span::seconds(60),
         }
     }
 }
@@ -196,27 +202,42 @@ impl Default for Timeouts {
 }
 
 impl Config {
-    /// Loads the settings without the connectors. With no `path`, every default applies.
-    pub fn load(path: Option<&Path>) -> Result<Self, Diagnostics> {
-        let (config, document, problems) = Self::read(path)?;
+    /// Loads the settings without the connectors.
+    pub fn load(file: &ConfigFile) -> Result<Self, Diagnostics> {
+        let (config, document, problems) = Self::read(file)?;
         let diagnostics = document.diagnose(problems);
         if diagnostics.is_empty() { Ok(config) } else { Err(Diagnostics(diagnostics)) }
     }
 
     /// Reads the parts that match the schema, for a caller that adds its own checks before reporting errors.
-    pub fn read(path: Option<&Path>) -> Result<(Self, Document, Problems), Diagnostics> {
-        let document = path.map_or_else(|| Document::parse("(defaults)", ""), Document::read);
+    /// Every configuration is read here, so this is where its trust is checked.
+    pub fn read(file: &ConfigFile) -> Result<(Self, Document, Problems), Diagnostics> {
+        let (path, pins) = (file.path(), file.pin());
+        let read = |path: &Path| Document::read_from(path, pins.open(path));
+        let document = path.map_or_else(|| Document::parse("(defaults)", ""), read);
         let mut document = document.map_err(|error| Diagnostics(vec![error]))?;
         let mut problems = Problems::default();
         let Some(mut config) = document.deserialize_valid_parts::<Self>() else {
             return Err(Diagnostics(document.diagnose(problems)));
         };
         config.resolve_paths(path.and_then(Path::parent).unwrap_or(Path::new("")));
+        file.admit(&mut config, pins).map_err(|error| Diagnostics(vec![error]))?;
         config.check(&mut problems);
         Ok((config, document, problems))
     }
 
     fn resolve_paths(&mut self, folder: &Path) {
+        let resolve = |folder: &Path, path: &Path| match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => folder.join(path),
+        };
+        for source in self.credentials.values_mut().flat_map(|spec| spec.fields.values_mut()) {
+            if let SecretRef::Command(words) = source
+                && let Some(program) = words.first_mut().filter(|program| program.contains('/'))
+            {
+                *program = resolve(&real_path(folder), Path::new(program.as_str())).display().to_string();
+            }
+        }
         let secret_files =
             self.credentials.values_mut().flat_map(|spec| spec.fields.values_mut()).filter_map(SecretRef::path_mut);
         let hooks = self.approvals.webhook.iter_mut().chain(&mut self.credential_resolver);
@@ -226,10 +247,7 @@ impl Config {
         let secret_files = secret_files.chain(self.ca.iter_mut().flat_map(|ca| [&mut ca.cert, &mut ca.key]));
         let secret_files = secret_files.chain(self.tls.paths_mut());
         for path in self.state_dir.iter_mut().chain(&mut self.connectors).chain(egress).chain(secret_files) {
-            *path = match (path.strip_prefix("~"), std::env::home_dir()) {
-                (Ok(rest), Some(home)) => home.join(rest),
-                _ => folder.join(&path),
-            };
+            *path = resolve(folder, path);
         }
     }
 

@@ -13,9 +13,9 @@ use super::injection::Injection;
 use super::local::{decrypt_fields, read_local};
 use super::mint::MintedToken;
 use super::values::{FieldValues, values_equal};
-use crate::config::Config;
+use crate::config::{Config, Pins};
 use crate::connector::FieldType;
-use crate::egress::Egress;
+use crate::egress::{Authenticator, Egress};
 use crate::model::credential::CredentialSource;
 use crate::policy::{Account, Authority};
 use crate::secret::Secret;
@@ -69,11 +69,11 @@ impl Keyring {
     }
 
     /// Reads files and variables again, and evicts the cached credentials whose values have changed.
-    pub fn reload(&self, authority: &Authority) {
+    pub fn reload(&self, authority: &Authority, pins: &Pins) {
         let in_files =
             authority.accounts.values().filter(|account| matches!(account.source, CredentialSource::Fields(_)));
         let now: Arc<HashMap<_, _>> =
-            Arc::new(in_files.map(|account| (account.version, read_local(account))).collect());
+            Arc::new(in_files.map(|account| (account.version, read_local(account, pins))).collect());
         let before = self.local.swap(now.clone());
         self.slots.retain(|(version, _), _| match (before.get(version), now.get(version)) {
             (Some(Ok(before)), Some(Ok(now))) => values_equal(before, now),
@@ -105,6 +105,11 @@ impl Keyring {
         };
         let secret_fields = account.auth.fields().iter().filter(|field| field.kind == FieldType::Secret);
         secret_fields.filter_map(|field| values.remove(&field.key)).collect()
+    }
+
+    /// Whether `bytes` hold a secret of a credential that has been loaded, from whatever source.
+    pub fn has_loaded_secret(&self, bytes: &[u8]) -> bool {
+        self.slots.iter().filter_map(|slot| slot.current()).any(|injection| injection.scrubber().has_secret(bytes))
     }
 
     pub(super) fn slot(&self, account: &Account, narrowing: &[String]) -> Arc<CacheSlot> {

@@ -1,7 +1,9 @@
 //! `keyhatch run`: runs a command in a sandbox, with an embedded gateway as its only network.
 
 mod allow;
+mod credentials;
 mod grants;
+mod logins;
 mod summary;
 
 use std::ffi::OsString;
@@ -19,8 +21,9 @@ use super::context::{Context, author, find_workspace, with_stored};
 use super::token::{MintArgs, TokenArgs};
 use crate::admin::{guest_env, guest_prompt, isolated_guest_env};
 use crate::catalog::Snapshot;
-use crate::config::StateDir;
+use crate::config::{StateDir, create_user_folders, remember_project};
 use crate::model::notation::Span;
+use crate::model::workspace::Mode;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
 use crate::sandbox::{Guest, GuestFiles, MountPolicy, SignalForwarder, clean_environment, hidden_paths};
 use crate::secret::Secret;
@@ -50,8 +53,8 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let mut signals = SignalForwarder::install()?;
-    let (config_path, mut sources) = (context.config_path(), Vec::new());
-    let mut files = Snapshot::load(config_path.as_deref(), &mut sources)?;
+    let mut sources = Vec::new();
+    let mut files = Snapshot::load(&context.config_file()?, &mut sources)?;
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
     // The sandbox has a guest port of its own.
     (config.tls, config.public_url) = Default::default();
@@ -68,6 +71,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let claims =
         claims.context("this workspace has no active grant and no `allow`, so the command could reach nothing")?;
 
+    remember_project()?;
     signals.defer();
     let guest_files = GuestFiles::new()?;
     let guest = if args.no_isolation {
@@ -76,6 +80,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         // These files are not secret, and the guest's own programs may need them.
         let egress = &snapshot.config.egress;
         sources.retain(|path| !egress.extra_roots.contains(path) && egress.hosts_file.as_ref() != Some(path));
+        sources.extend(create_user_folders());
         let mounts =
             mount_policy(hidden_paths(&snapshot.config, sources), args.hide, args.expose, &state, &guest_files)?;
         let ports: IndexSet<u16> =
@@ -98,6 +103,15 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let token = keys.mint(&claims)?;
     let caller = Arc::new(keys.verify(&token)?);
     let embedded = EmbeddedGateway::start(files, state, keys, &claims, max_ttl)?;
+    if claims.mode() != Mode::Mock {
+        let generation = embedded.gateway.registry.current();
+        if let Some(ended) =
+            embedded.block_on(credentials::load_commands(&generation, workspace, &mut signals)).transpose()
+        {
+            embedded.stop()?;
+            return Ok(ended?.into());
+        }
+    }
     embedded.gateway.registry.close_withdrawn_for_run(&author(), &id, embedded.gateway.approvals.started_alone())?;
     embedded.gateway.registry.record_run(&author(), &id, false)?;
     embedded.listen(&guest.guest_port, None)?;
@@ -123,9 +137,6 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     registry.record_run(&author(), &id, true)?;
     registry.expire_approvals_of_run(&id)?;
     eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::build(store, workspace, &claims, started))?);
-    if config_path.is_none() && context.config_path().is_some() {
-        eprintln!("keyhatch: warning: ./keyhatch.yaml appeared during this run. Read it before the next run uses it.");
-    }
     Ok(status?.into())
 }
 

@@ -7,6 +7,7 @@ mod flags;
 mod git;
 mod host_lists;
 mod isolation;
+mod keys;
 mod lives;
 mod local_servers;
 mod main_job;
