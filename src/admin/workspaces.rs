@@ -243,7 +243,7 @@ fn etag(Workspace { spec, incarnation, .. }: &Workspace) -> String {
 }
 
 fn build_view(store: &Store, workspace: &Workspace) -> anyhow::Result<WorkspaceView> {
-    let (WorkspaceSpec { actor, goal, allow, connectors }, etag) = (workspace.spec.clone(), etag(workspace));
+    let (WorkspaceSpec { actor, goal, allow, connectors, .. }, etag) = (workspace.spec.clone(), etag(workspace));
     let grant = |(index, spec): (usize, GrantSpec)| {
         let status = readiness::of_grant(store, workspace, index, &spec)?;
         // An omitted `credential` means "none needed" if the connector can do without. Otherwise, show `null`.

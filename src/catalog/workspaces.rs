@@ -26,6 +26,11 @@ pub(super) fn build(
 ) -> Workspace {
     let Snapshot { authority, config, .. } = snapshot;
     check_id(id, at, problems);
+    // The admin token must not lead to the files and variables of whoever runs the workspace.
+    if !in_file && !spec.sandbox.is_empty() {
+        let hint = "Define this workspace in the configuration file, or give `keyhatch run` the flags.";
+        problems.add(at.name("sandbox"), "a stored workspace cannot widen the sandbox", hint);
+    }
     let mut grants = IndexMap::new();
     for (index, grant) in spec.connectors.iter().enumerate() {
         let at = at.name("connectors").index(index);

@@ -24,6 +24,22 @@ pub struct WorkspaceSpec {
     /// The grants.
     #[serde(default)]
     pub connectors: Vec<GrantSpec>,
+    /// What `keyhatch run` gives the command beyond its defaults. Only in the configuration file.
+    #[serde(default, skip_serializing_if = "SandboxSpec::is_empty")]
+    pub sandbox: SandboxSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxSpec {
+    /// The names of variables to pass although they look like secrets.
+    pub env: Vec<String>,
+}
+
+impl SandboxSpec {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

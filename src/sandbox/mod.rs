@@ -17,10 +17,12 @@ mod network;
 mod process;
 mod secrets;
 mod signals;
+mod variables;
 
 pub use self::guest::{Guest, MountPolicy};
 pub use self::guest_files::GuestFiles;
 #[cfg(target_os = "linux")]
 pub use self::init::run_as_stage;
-pub use self::secrets::{clean_environment, hidden_paths};
+pub use self::secrets::hidden_paths;
 pub use self::signals::SignalForwarder;
+pub use self::variables::{Environment, clean_environment};

@@ -74,7 +74,7 @@ pub(super) async fn list(context: RequestContext) -> Result<Response> {
 pub(super) async fn create(context: RequestContext) -> Result<Response> {
     let id = context.fields.non_empty("id").unwrap_or_default();
     let (actor, goal) = (context.fields.non_empty("actor"), context.fields.non_empty("goal"));
-    let spec = WorkspaceSpec { actor, goal, allow: vec![], connectors: vec![] };
+    let spec = WorkspaceSpec { actor, goal, allow: vec![], connectors: vec![], sandbox: Default::default() };
     let new = Precondition::absent();
     context.admin.put_workspaces(&context.author, vec![(id.clone(), spec)], new).await?;
     redirect_with_notice(&format!("/workspaces/{id}"), "created")

@@ -76,7 +76,7 @@ impl GrantArgs {
         let actor = accounts.find_map(|account| account.actor.clone()).or_else(|| std::env::var("USER").ok());
         let (id, spec) = (
             format!("{RUN_PREFIX}{:08x}", rand::random::<u32>()),
-            WorkspaceSpec { actor, goal: None, allow, connectors: grants },
+            WorkspaceSpec { actor, goal: None, allow, connectors: grants, sandbox: Default::default() },
         );
         problems.0.extend(with_stored(files.clone())?.check_workspace(&id, &spec).0);
         let errors: Vec<String> =

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use self::grants::GrantArgs;
@@ -20,8 +20,9 @@ use crate::admin::{guest_env, guest_prompt};
 use crate::catalog::Snapshot;
 use crate::config::StateDir;
 use crate::model::notation::Span;
+use crate::model::text::visible;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
-use crate::sandbox::{Guest, GuestFiles, MountPolicy, SignalForwarder, clean_environment, hidden_paths};
+use crate::sandbox::{Environment, Guest, GuestFiles, MountPolicy, SignalForwarder, clean_environment, hidden_paths};
 use crate::secret::Secret;
 use crate::server::EmbeddedGateway;
 
@@ -40,6 +41,9 @@ pub struct Args {
     /// Show a file or folder that would be hidden
     #[arg(long, value_name = "PATH")]
     expose: Vec<PathBuf>,
+    /// Pass a variable that looks like a secret
+    #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
+    env: Vec<String>,
     /// Only set the variables. The command can then reach the network, and every secret, as you can
     #[arg(long, conflicts_with_all = ["hide", "expose"])]
     no_isolation: bool,
@@ -65,6 +69,10 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let claims = MintArgs { workspace: id.clone(), token }.claims(&snapshot)?;
     let claims =
         claims.context("this workspace has no active grant and no `allow`, so the command could reach nothing")?;
+    let kept = if workspace.in_file { workspace.spec.sandbox.clone() } else { Default::default() };
+    let passed = [args.env, kept.env].concat();
+    // The entry is not shown, since its value may be a secret.
+    ensure!(!passed.iter().any(|name| name.contains('=')), "`env` takes a variable's name: export its value first");
 
     signals.defer();
     let guest_files = GuestFiles::new()?;
@@ -96,20 +104,24 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let token = keys.mint(&claims)?;
     let caller = Arc::new(keys.verify(&token)?);
     let embedded = EmbeddedGateway::start(files, state, keys, &claims, max_ttl)?;
+    let Environment { variables: mut env, mut withheld } =
+        clean_environment(&embedded.gateway.registry.current(), workspace, &passed)?;
     embedded.gateway.registry.close_withdrawn_for_run(&author(), &id, embedded.gateway.approvals.started_alone())?;
     embedded.gateway.registry.record_run(&author(), &id, false)?;
     embedded.listen(&guest.guest_port, None)?;
     guest.transparent_listeners.iter().try_for_each(|listener| embedded.listen(listener, Some(caller.clone())))?;
     guest.name_server.iter().try_for_each(|socket| embedded.serve_dns(socket, caller.clone()))?;
 
-    let mut env: IndexMap<_, _> =
-        clean_environment(&embedded.gateway.registry.current(), workspace)?.into_iter().collect();
     let bundle =
         guest_files.write_ca_bundle(&embedded.gateway.registry.current().access.egress, &embedded.gateway.ca.pem)?;
     let mut own =
         guest_env(workspace, &claims, &token, &format!("http://{}", guest.guest_port.local_addr()?), Some(&bundle));
     own.extend(guest_prompt(workspace, &claims).map(|prompt| ("NH_PROMPT".into(), prompt)));
     guest_files.extend_env(&mut env);
+    withheld.retain(|name| !own.contains_key(name));
+    if !withheld.is_empty() {
+        eprintln!("keyhatch: withheld as likely secrets: {}; --env NAME passes one", visible(&withheld.join(" ")));
+    }
     env.extend(own.into_iter().map(|(name, value)| (name.into(), value.into())));
     print_approval_hint(workspace, &claims);
 

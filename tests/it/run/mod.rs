@@ -9,6 +9,7 @@ mod isolation;
 mod lives;
 mod main_job;
 mod sharing;
+mod variables;
 
 use std::process::Command;
 
