@@ -18,6 +18,7 @@ def benchmark(lab: Lab, api: Upstream, rounds: int, _seconds: int) -> None:
     lab.need("bwrap", "curl")
     gateway = keyhatch.start(lab, "called", api)
     token, url, call = gateway.token("bench"), f"http://{gateway.guest}/connector", keyhatch.CALL
+    (project := lab.folder / "project").mkdir(exist_ok=True)
     env = {**ENV, "HOME": str(lab.folder), "NH_API_URL": url, "NH_CALL_TOKEN": token, "GITHUB_TOKEN": "never-sent"}
     nh: list[str | Path] = [lab.programs / "nh", "call", "tracker", "get_ticket", json.dumps(call["args"])]
     curl: list[str | Path] = ["curl", "--silent", "--fail", "--oauth2-bearer", token, "--data", json.dumps(call), url]
@@ -27,7 +28,7 @@ def benchmark(lab: Lab, api: Upstream, rounds: int, _seconds: int) -> None:
 
     def milliseconds(command: list[str | Path]) -> float:
         began = time.monotonic()
-        if (ended := subprocess.run(command, env=env, cwd=lab.folder, capture_output=True, check=False)).returncode:
+        if (ended := subprocess.run(command, env=env, cwd=project, capture_output=True, check=False)).returncode:
             raise Failure(f"{command[0]} failed: {ended.stderr.decode(errors='replace')}")
         return (time.monotonic() - began) * 1000
 

@@ -195,6 +195,14 @@ impl Default for Timeouts {
     }
 }
 
+/// Resolves a path that is written in the configuration file, which is in `folder`.
+pub fn resolve_path(folder: &Path, path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
+    }
+}
+
 impl Config {
     /// Loads the settings without the connectors. With no `path`, every default applies.
     pub fn load(path: Option<&Path>) -> Result<Self, Diagnostics> {
@@ -226,10 +234,7 @@ impl Config {
         let secret_files = secret_files.chain(self.ca.iter_mut().flat_map(|ca| [&mut ca.cert, &mut ca.key]));
         let secret_files = secret_files.chain(self.tls.paths_mut());
         for path in self.state_dir.iter_mut().chain(&mut self.connectors).chain(egress).chain(secret_files) {
-            *path = match (path.strip_prefix("~"), std::env::home_dir()) {
-                (Ok(rest), Some(home)) => home.join(rest),
-                _ => folder.join(&path),
-            };
+            *path = resolve_path(folder, path);
         }
     }
 

@@ -9,7 +9,7 @@ mod state;
 mod tree;
 
 pub use self::document::{Diagnostic, Diagnostics, Document, schema_of};
-pub use self::file::{Config, CredentialSpec, EgressSettings, Limits, Timeouts};
+pub use self::file::{Config, CredentialSpec, EgressSettings, Limits, Timeouts, resolve_path};
 pub use self::network::{CaFiles, CertFiles, ParentEndpoint};
 pub use self::services::{ApprovalSettings, Hook, Integrations, NangoSettings};
 pub use self::state::{StateDir, StateInUseError, env_secret, nh_path, read_secret};

@@ -34,6 +34,10 @@ pub struct WorkspaceSpec {
 pub struct SandboxSpec {
     /// The names of variables to pass although they look like secrets.
     pub env: Vec<String>,
+    /// Files and folders that the command may read.
+    pub expose: Vec<String>,
+    /// Files and folders that the command may read and write.
+    pub write: Vec<String>,
 }
 
 impl SandboxSpec {

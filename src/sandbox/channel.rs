@@ -15,14 +15,15 @@ use rustix::net::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::guest::MountPolicy;
+
 /// The kernel's limit on file descriptors in one message.
 const MAX_DESCRIPTORS: usize = 253;
 
 /// The reply carries the sockets, in this order: the guest port, the name server, and one for each of `ports`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SandboxPlan {
-    pub hide: Vec<OsString>,
-    pub expose: Vec<OsString>,
+    pub policy: MountPolicy,
     /// The folder for the sandbox's own files.
     pub folder: OsString,
     pub ports: Vec<u16>,

@@ -2,18 +2,35 @@
 
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
-use std::path::PathBuf;
 
 use anyhow::Result;
 use rustix::process::Pid;
+use serde::{Deserialize, Serialize};
 
 use super::process::{build_command, exit_code, report_spawn_error, send_signal};
 use super::signals::SignalForwarder;
 
-/// Which of the host's paths are hidden from a guest, and which stay visible beneath them.
+/// How the guest's file system differs from a read-only view of the host's. Paths are absolute, and have no links.
+#[derive(Default, Serialize, Deserialize)]
 pub struct MountPolicy {
-    pub hide: Vec<PathBuf>,
-    pub expose: Vec<PathBuf>,
+    /// Outermost first.
+    pub(super) mounts: Vec<(OsString, Mount)>,
+    /// What cannot be renamed or removed, though its folder is writable.
+    pub(super) pins: Vec<OsString>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Mount {
+    /// A small folder in memory, or a read-only file, in place of what is there.
+    Empty,
+    /// A folder in memory for temporary files.
+    Temporary,
+    Bind {
+        source: OsString,
+        writable: bool,
+    },
+    /// A copy of a link whose folder is hidden.
+    Link(OsString),
 }
 
 /// The environment in which the command will run, with the sockets that the gateway must serve there.
@@ -39,15 +56,10 @@ impl Guest {
 
     /// `ports` are those on which the guest may connect to a host directly, without using the proxy.
     #[cfg(target_os = "linux")]
-    pub fn isolated(
-        MountPolicy { hide, expose }: MountPolicy,
-        folder: &std::path::Path,
-        ports: Vec<u16>,
-    ) -> Result<Self> {
+    pub fn isolated(policy: MountPolicy, folder: &std::path::Path, ports: Vec<u16>) -> Result<Self> {
         use anyhow::Context;
 
-        let [hide, expose] = [hide, expose].map(|paths| paths.into_iter().map(OsString::from).collect());
-        let plan = super::channel::SandboxPlan { hide, expose, folder: folder.into(), ports };
+        let plan = super::channel::SandboxPlan { policy, folder: folder.into(), ports };
         let (sandbox, sockets) = super::launcher::Sandbox::create(&plan)?;
         let mut sockets = sockets.into_iter();
         Ok(Self {

@@ -1,28 +1,39 @@
-//! The sandbox of `keyhatch run`, in which a command's only network is the gateway.
+//! The sandbox of `keyhatch run`, in which a command can change only its project, and reach only the gateway.
 
 #[cfg(target_os = "linux")]
 mod channel;
 #[cfg(target_os = "linux")]
 mod confine;
+mod env_files;
 mod guest;
 mod guest_files;
+mod host_git;
 #[cfg(target_os = "linux")]
 mod init;
 #[cfg(target_os = "linux")]
 mod launcher;
+mod layout;
 #[cfg(target_os = "linux")]
 mod mounts;
 #[cfg(target_os = "linux")]
 mod network;
+mod paths;
+mod private_home;
 mod process;
+mod project;
 mod secrets;
 mod signals;
+mod toolchains;
 mod variables;
+#[cfg(target_os = "linux")]
+mod write_rules;
 
 pub use self::guest::{Guest, MountPolicy};
 pub use self::guest_files::GuestFiles;
 #[cfg(target_os = "linux")]
 pub use self::init::run_as_stage;
+pub use self::layout::Layout;
+pub use self::project::{NamedPaths, Project};
 pub use self::secrets::hidden_paths;
 pub use self::signals::SignalForwarder;
 pub use self::variables::{Environment, clean_environment};

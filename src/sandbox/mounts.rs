@@ -1,15 +1,27 @@
-//! Sets up the sandbox's mounts: the host's file system, with some paths hidden by mounting over them.
+//! Sets up the sandbox's mounts: the host's file system, read-only, with those of a `MountPolicy` over it.
 
-use std::fs::File;
+use std::ffi::OsStr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rustix::fs::{Mode, OFlags};
-use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_bind_recursive, mount_change};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+use rustix::mount::{
+    MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_bind, mount_change, move_mount,
+    open_tree,
+};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::channel::SandboxPlan;
+use super::guest::{Mount, MountPolicy};
+use super::paths::shown;
 
+/// Opens a name itself, even if it is a link.
+const HANDLE: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
+/// Root could write these with no capability.
+const KERNEL_SETTINGS: [&str; 4] = ["/proc/bus", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"];
 const ETC_OVERRIDES: [(&str, &str); 2] =
     [("resolv.conf", "nameserver 127.0.0.1\n"), ("hosts", "127.0.0.1 localhost\n::1 localhost\n")];
 
@@ -17,8 +29,6 @@ pub(super) fn set_up(plan: &SandboxPlan) -> Result<()> {
     let working_dir = std::env::current_dir().context("cannot find the working folder")?;
     mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)
         .context("this system does not allow mounts")?;
-    let plain = MountFlags::NOSUID | MountFlags::NODEV;
-    mount("proc", "/proc", "proc", plain | MountFlags::NOEXEC, None).context("cannot mount a /proc of its own")?;
     for (name, text) in ETC_OVERRIDES {
         let (own, system_file) = (Path::new(&plan.folder).join(name), Path::new("/etc").join(name));
         if system_file.exists() {
@@ -26,44 +36,150 @@ pub(super) fn set_up(plan: &SandboxPlan) -> Result<()> {
             mount_bind(&own, &system_file).with_context(|| format!("cannot replace {}", system_file.display()))?;
         }
     }
-    hide_other_terminals().context("cannot hide the other terminals")?;
 
-    // Apply the outermost path first, so that the rule for a more specific path wins.
-    let mut steps: Vec<(&Path, Option<OwnedFd>)> = plan.hide.iter().map(|path| (Path::new(path), None)).collect();
-    for path in plan.expose.iter().map(Path::new) {
-        let kept = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
-        steps.push((path, Some(kept.with_context(|| format!("cannot expose {}", path.display()))?)));
+    // Every source is open at once, since one mount may cover the source of the next.
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
+    let empty_file = Path::new(&plan.folder).join("empty");
+    std::fs::write(&empty_file, "")?;
+    apply(&plan.policy, &empty_file)?;
+    setrlimit(Resource::Nofile, limit)?;
+
+    mount("proc", "/proc", "proc", PLAIN | MountFlags::NOEXEC, None).context("cannot mount a /proc of its own")?;
+    for path in KERNEL_SETTINGS.map(Path::new).into_iter().filter(|path| path.exists()) {
+        attach(&copy_tree(path, false)?, &open(path)?)?;
     }
-    steps.sort_by_key(|(path, _)| *path);
-    for (path, kept) in steps {
-        let done = match kept {
-            // The path is not under a hidden one, so it is visible already.
-            Some(_) if path.exists() => Ok(()),
-            Some(kept) => expose_path(path, &kept),
-            None if path.is_dir() => {
-                mount("tmpfs", path, "tmpfs", plain, Some(c"mode=0700,size=64m")).map_err(Into::into)
-            }
-            None if path.exists() => mount_bind("/dev/null", path).map_err(Into::into),
-            None => Ok(()),
-        };
-        // Ignore the error if the path has gone: a socket may be removed at any moment.
-        done.or_else(|error| if path.exists() { Err(error) } else { Ok(()) })
-            .with_context(|| format!("cannot hide or expose {}", path.display()))?;
-    }
+    hide_other_terminals().context("cannot hide the other terminals")?;
     // Enter the working folder again, since the old handle would still reach the hidden files.
     std::env::set_current_dir(&working_dir)
         .with_context(|| format!("the working folder {} is hidden", working_dir.display()))
 }
 
-fn expose_path(path: &Path, kept: &OwnedFd) -> std::io::Result<()> {
-    let source = format!("/proc/self/fd/{}", kept.as_raw_fd());
-    if Path::new(&source).is_dir() {
-        std::fs::create_dir_all(path)?;
-    } else {
-        path.parent().map(std::fs::create_dir_all).transpose()?;
-        File::create(path)?;
+fn apply(policy: &MountPolicy, empty_file: &Path) -> Result<()> {
+    let mut steps = Vec::new();
+    let mut is_root_writable = false;
+    for (path, kind) in policy.mounts.iter().map(|(path, kind)| (Path::new(path), kind)) {
+        let tree = match kind {
+            Mount::Bind { writable, .. } if path.parent().is_none() => {
+                is_root_writable = *writable;
+                continue;
+            }
+            Mount::Bind { source, writable } => Some(copy_tree(Path::new(source), *writable)),
+            Mount::Empty if !path.is_dir() => Some(copy_tree(empty_file, false)),
+            _ => None,
+        };
+        steps.push((path, kind, tree.transpose().with_context(|| format!("cannot expose {}", shown(path)))?));
     }
-    Ok(mount_bind_recursive(source, path)?)
+    if !is_root_writable {
+        make_read_only(&open(Path::new("/"))?)?;
+    }
+    // No name that is a mount point anywhere in the namespace can be renamed or removed. These mounts are covered
+    // by the copies made above, so a file still moves in and out of a pinned folder as within one file system.
+    for path in policy.pins.iter().map(Path::new) {
+        let pin = || attach(&copy_tree(path, true)?, &open(path)?);
+        pin().with_context(|| format!("cannot keep {} in place", shown(path)))?;
+    }
+    for (path, kind, tree) in steps {
+        let is_gone = || matches!(kind, Mount::Empty) && !path.exists();
+        // A socket may be removed at any moment.
+        if !is_gone()
+            && let Err(error) = mount_one(path, kind, tree)
+            && !is_gone()
+        {
+            return Err(error.context(format!("cannot hide or expose {}", shown(path))));
+        }
+    }
+    Ok(())
+}
+
+fn mount_one(path: &Path, kind: &Mount, tree: Option<OwnedFd>) -> Result<()> {
+    if let Some(tree) = tree {
+        let is_folder = FileType::from_raw_mode(rustix::fs::fstat(&tree)?.st_mode) == FileType::Directory;
+        return attach(&tree, &make_mount_point(path, is_folder)?);
+    }
+    if let (Mount::Link(target), Some(parent), Some(name)) = (kind, path.parent(), path.file_name()) {
+        let parent = make_mount_point(parent, true)?;
+        remove(&parent, name).ok();
+        // What a guest has left in its place harms only that guest.
+        rustix::fs::symlinkat(target, &parent, name).ok();
+        return Ok(());
+    }
+    let options = if matches!(kind, Mount::Temporary) { c"mode=1777" } else { c"mode=0700,size=64m" };
+    let point = make_mount_point(path, true)?;
+    Ok(mount("tmpfs", format!("/proc/self/fd/{}", point.as_raw_fd()), "tmpfs", PLAIN, Some(options))?)
+}
+
+/// The path may lead through the private home, so whatever a guest has put in its way is removed, never followed.
+fn make_mount_point(path: &Path, is_folder: bool) -> Result<OwnedFd> {
+    let (mut parent, mut names) = (open(Path::new("/"))?, path.iter().skip(1).peekable());
+    while let Some(name) = names.next() {
+        let is_folder = is_folder || names.peek().is_some();
+        let found = rustix::fs::statat(&parent, name, AtFlags::SYMLINK_NOFOLLOW);
+        let found = found.ok().map(|found| FileType::from_raw_mode(found.st_mode));
+        if !found.is_some_and(|kind| kind != FileType::Symlink && (kind == FileType::Directory) == is_folder) {
+            if found.is_some() {
+                remove(&parent, name)?;
+            }
+            let made = if is_folder {
+                rustix::fs::mkdirat(&parent, name, Mode::RWXU)
+            } else {
+                rustix::fs::mknodat(&parent, name, FileType::RegularFile, Mode::RUSR | Mode::WUSR, 0)
+            };
+            // Another run of the project may be starting too.
+            made.or_else(|error| if error == Errno::EXIST { Ok(()) } else { Err(error) })?;
+        }
+        parent = rustix::fs::openat(&parent, name, HANDLE, Mode::empty())?;
+    }
+    Ok(parent)
+}
+
+fn remove(parent: &OwnedFd, name: &OsStr) -> rustix::io::Result<()> {
+    rustix::fs::unlinkat(parent, name, AtFlags::empty())
+        .or_else(|_| rustix::fs::unlinkat(parent, name, AtFlags::REMOVEDIR))
+}
+
+/// The policy's paths have no links, so one on the way is the work of a guest that is running.
+fn open(path: &Path) -> Result<OwnedFd> {
+    rustix::fs::openat2(CWD, path, HANDLE, Mode::empty(), ResolveFlags::NO_SYMLINKS).map_err(explain)
+}
+
+/// Returns a detached copy of the mounts at `path`.
+fn copy_tree(path: &Path, writable: bool) -> Result<OwnedFd> {
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE
+        | OpenTreeFlags::OPEN_TREE_CLOEXEC
+        | OpenTreeFlags::AT_EMPTY_PATH
+        | OpenTreeFlags::AT_RECURSIVE;
+    let tree = open_tree(open(path)?, "", flags).map_err(explain)?;
+    if !writable {
+        make_read_only(&tree)?;
+    }
+    Ok(tree)
+}
+
+fn attach(tree: &OwnedFd, point: &OwnedFd) -> Result<()> {
+    let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    move_mount(tree, "", point, "", flags).map_err(explain)
+}
+
+#[expect(unsafe_code, reason = "`mount_setattr` has no safe wrapper")]
+fn make_read_only(tree: &OwnedFd) -> Result<()> {
+    let change = libc::mount_attr { attr_set: libc::MOUNT_ATTR_RDONLY, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    let (flags, size) = (libc::AT_EMPTY_PATH | libc::AT_RECURSIVE, size_of_val(&change));
+    // SAFETY: the kernel only reads the path and `size` bytes of `change`, and both outlive the call.
+    let status = unsafe {
+        libc::syscall(libc::SYS_mount_setattr, tree.as_raw_fd(), c"".as_ptr(), flags, &raw const change, size)
+    };
+    if status == 0 {
+        return Ok(());
+    }
+    Err(explain(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::INVAL)))
+}
+
+fn explain(error: Errno) -> anyhow::Error {
+    match error {
+        Errno::NOSYS => anyhow::anyhow!("this kernel cannot make mounts read-only: `run` needs Linux 5.19 or later"),
+        _ => error.into(),
+    }
 }
 
 /// A person may be deciding approvals on another terminal. The guest's own stays available as `/dev/console`.

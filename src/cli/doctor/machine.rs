@@ -9,7 +9,7 @@ use crate::server::{Certificate, PortKind};
 pub(super) fn namespaces() -> Finding {
     let build = || {
         let folder = tempfile::tempdir()?;
-        Guest::isolated(MountPolicy { hide: Vec::new(), expose: Vec::new() }, folder.path(), vec![443]).map(drop)
+        Guest::isolated(MountPolicy::default(), &folder.path().canonicalize()?, vec![443]).map(drop)
     };
     let check = Check("namespaces", None);
     match build() {
@@ -29,7 +29,7 @@ fn namespace_hint() -> &'static str {
     } else if is_set("kernel/apparmor_restrict_unprivileged_userns", "1") {
         "Give `keyhatch` an AppArmor profile that allows `userns`."
     } else {
-        "In a container or off Linux, use `keyhatch serve` and put guests on a network of their own."
+        "In a container, off Linux or without Landlock, use `keyhatch serve` and put guests on a network of their own."
     }
 }
 

@@ -18,11 +18,13 @@ use super::context::{Context, author, find_workspace, with_stored};
 use super::token::{MintArgs, TokenArgs};
 use crate::admin::{guest_env, guest_prompt};
 use crate::catalog::Snapshot;
-use crate::config::StateDir;
+use crate::config::{StateDir, resolve_path};
 use crate::model::notation::Span;
 use crate::model::text::visible;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
-use crate::sandbox::{Environment, Guest, GuestFiles, MountPolicy, SignalForwarder, clean_environment, hidden_paths};
+use crate::sandbox::{
+    Environment, Guest, GuestFiles, Layout, NamedPaths, Project, SignalForwarder, clean_environment, hidden_paths,
+};
 use crate::secret::Secret;
 use crate::server::EmbeddedGateway;
 
@@ -38,14 +40,17 @@ pub struct Args {
     /// Hide one more file or folder from the command
     #[arg(long, value_name = "PATH")]
     hide: Vec<PathBuf>,
-    /// Show a file or folder that would be hidden
+    /// Let the command read a file or folder that would be hidden
     #[arg(long, value_name = "PATH")]
     expose: Vec<PathBuf>,
+    /// Let the command read and write a file or folder
+    #[arg(long, value_name = "PATH")]
+    write: Vec<PathBuf>,
     /// Pass a variable that looks like a secret
     #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
     env: Vec<String>,
     /// Only set the variables. The command can then reach the network, and every secret, as you can
-    #[arg(long, conflicts_with_all = ["hide", "expose"])]
+    #[arg(long, conflicts_with_all = ["hide", "expose", "write"])]
     no_isolation: bool,
     #[arg(last = true, required = true, value_name = "CMD")]
     words: Vec<OsString>,
@@ -76,21 +81,30 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
 
     signals.defer();
     let guest_files = GuestFiles::new()?;
-    let guest = if args.no_isolation {
-        Guest::without_isolation()
+    let layout = if args.no_isolation {
+        None
     } else {
         // These files are not secret, and the guest's own programs may need them.
         let egress = &snapshot.config.egress;
         sources.retain(|path| !egress.extra_roots.contains(path) && egress.hosts_file.as_ref() != Some(path));
-        let mounts =
-            mount_policy(hidden_paths(&snapshot.config, sources), args.hide, args.expose, &state, &guest_files)?;
+        let folder = config_path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let with_kept = |flags: Vec<PathBuf>, kept: &[String]| -> Vec<PathBuf> {
+            flags.into_iter().chain(kept.iter().map(|path| resolve_path(folder, Path::new(path)))).collect()
+        };
+        let (expose, write) = (with_kept(args.expose, &kept.expose), with_kept(args.write, &kept.write));
+        let project = Project::open(NamedPaths { hide: args.hide, expose, write }, &state)?;
+        Some(Layout::new(&project, &hidden_paths(&snapshot.config, sources), config_path.as_deref(), &guest_files)?)
+    };
+    let guest = if let Some(layout) = &layout {
         let ports: IndexSet<u16> =
             [443, 80].into_iter().chain(workspace.hosts().filter_map(|host| host.port())).collect();
-        Guest::isolated(mounts, guest_files.folder(), ports.into_iter().collect()).map_err(|why| {
+        Guest::isolated(layout.policy(), guest_files.folder(), ports.into_iter().collect()).map_err(|why| {
             anyhow::anyhow!(
                 "cannot isolate the command: {why:#}\nhint: --no-isolation runs it with only the variables set."
             )
         })
+    } else {
+        Guest::without_isolation()
     };
     // Check for a signal first: one sent to the whole process group may be why creating the sandbox failed.
     if let Some(status) = signals.exit_status() {
@@ -117,6 +131,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let mut own =
         guest_env(workspace, &claims, &token, &format!("http://{}", guest.guest_port.local_addr()?), Some(&bundle));
     own.extend(guest_prompt(workspace, &claims).map(|prompt| ("NH_PROMPT".into(), prompt)));
+    layout.iter().for_each(|layout| layout.adjust_env(&mut env));
     guest_files.extend_env(&mut env);
     withheld.retain(|name| !own.contains_key(name));
     if !withheld.is_empty() {
@@ -134,31 +149,6 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         eprintln!("keyhatch: warning: ./keyhatch.yaml appeared during this run. Read it before the next run uses it.");
     }
     Ok(status?.into())
-}
-
-fn mount_policy(
-    defaults: Vec<PathBuf>,
-    hide: Vec<PathBuf>,
-    expose: Vec<PathBuf>,
-    state: &StateDir,
-    guest_files: &GuestFiles,
-) -> Result<MountPolicy> {
-    let real = |paths: Vec<PathBuf>| {
-        let find = |path: &PathBuf| path.canonicalize().with_context(|| format!("cannot find {}", path.display()));
-        paths.iter().map(find).collect::<Result<Vec<_>>>()
-    };
-    let (mut hide, mut expose, state) = (real(hide)?, real(expose)?, state.path().canonicalize()?);
-    let is_state = |path: &PathBuf| path.starts_with(&state);
-    ensure!(
-        !expose.iter().any(is_state),
-        "the state folder cannot be exposed: with it, the command could approve its own writes"
-    );
-    hide.extend(defaults.iter().filter_map(|path| path.canonicalize().ok()).filter(|path| !path.starts_with("/dev")));
-    hide.retain(|path| !expose.contains(path));
-    hide.sort();
-    hide.dedup();
-    expose.extend([guest_files.folder(), &guest_files.nh].map(Path::to_path_buf));
-    Ok(MountPolicy { hide, expose })
 }
 
 fn print_approval_hint(workspace: &Workspace, claims: &Claims) {

@@ -9,7 +9,7 @@ fn github_needs_no_configuration_file() {
     assert_contains(&dir.keyhatch(&["run", "--with", "github", "--", "true"]).stderr, "set GITHUB_TOKEN");
     dir.env.insert("GITHUB_TOKEN".into(), SECRET.into());
     let output = dir
-        .keyhatch(&words("nh call github get_user; echo \" $GITHUB_TOKEN $GH_TOKEN\"; ls ~/.local/state/keyhatch"))
+        .keyhatch(&words("nh call github get_user; echo \" $GITHUB_TOKEN $GH_TOKEN\"; ls -A ~/.local/state; true"))
         .ok();
     assert_eq!(output.stdout, "{\"login\":\"acme-bot\",\"id\":1} keyhatch-stand-in keyhatch-stand-in\n");
     assert_contains(&dir.keyhatch(&words("touch keyhatch.yaml")).ok().stderr, "keyhatch.yaml appeared");

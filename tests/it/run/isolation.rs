@@ -62,6 +62,8 @@ fn no_variable_holds_a_secret() {
 #[ignore = "needs util-linux"]
 fn secret_files_and_sockets_are_out_of_sight_and_stay_so() {
     let mut setup = fixture().with_built_ins();
+    // These stay hidden even from a guest that is given the whole home.
+    setup.dir.env.insert("HOME".into(), setup.dir.path("").display().to_string());
     setup.config["credentials"]["filed"] = json!({"connector": "github", "fields": {"token": {"file": "token"}}});
     let files = [
         "token",
@@ -81,15 +83,16 @@ fn secret_files_and_sockets_are_out_of_sight_and_stay_so() {
     agent.set_nonblocking(true).unwrap();
     let script = format!(
         "look() {{ cat {} keyhatch.yaml api.json state/* /proc/1/root$PWD/token .ssh/known_hosts work .netrc; }}
-        export -f look; look; umount token state; look; unshare -Um --keep-caps bash -c 'umount token state; look'
+        export -f look; look; umount token state; look; unshare -Um --propagation unchanged --keep-caps bash -c 'umount token state; look'
         curl -s --max-time 1 --unix-socket agent.sock --noproxy '*' http://localhost/; echo written > work",
         files.join(" ")
     );
-    let output = run(&setup, "--with api --hide mine --expose .ssh/known_hosts --expose .netrc", &script).ok();
+    let output =
+        run(&setup, "--with api --write . --hide mine --expose .ssh/known_hosts --expose .netrc", &script).ok();
     assert_eq!(output.stdout, "<.ssh/known_hosts><work><.netrc>".repeat(3));
     assert!(agent.accept().is_err());
     assert_eq!(setup.dir.read("work"), "written\n");
-    assert_contains(&run(&setup, "--with api --expose state", "true").stderr, "cannot be exposed");
+    assert_contains(&run(&setup, "--with api --write . --expose state", "true").stderr, "cannot be exposed");
 }
 
 #[test]

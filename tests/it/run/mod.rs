@@ -3,12 +3,14 @@
 mod approvals;
 mod ceilings;
 mod clients;
+mod files;
 mod flags;
 mod git;
 mod isolation;
 mod lives;
 mod main_job;
 mod sharing;
+mod user;
 mod variables;
 
 use std::process::Command;

@@ -38,11 +38,15 @@ pub fn search_path() -> String {
     std::env::var("PATH").unwrap()
 }
 
+fn build_folder() -> PathBuf {
+    PathBuf::from(env!("CARGO_TARGET_TMPDIR")).parent().unwrap().into()
+}
+
 /// A file that `make test-all` put into the build folder.
 #[track_caller]
 pub fn built(relative: &str) -> PathBuf {
     assert_tools_allowed(relative);
-    let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).parent().unwrap().join(relative);
+    let path = build_folder().join(relative);
     assert!(path.exists(), "{} is missing: run `make test-all`", path.display());
     path
 }

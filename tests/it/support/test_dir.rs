@@ -14,6 +14,8 @@ pub const ADMIN_TOKEN: &str = "an-admin-token-of-32-bytes-or-more";
 
 pub struct TestDir {
     folder: tempfile::TempDir,
+    /// Apart from `folder`, which is the project of a `keyhatch run`.
+    home: tempfile::TempDir,
     pub env: BTreeMap<String, String>,
     /// A command prefix for every `keyhatch` that is started.
     pub wrapper: Vec<String>,
@@ -31,18 +33,22 @@ pub struct Process(pub Child);
 
 impl TestDir {
     pub fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        let [folder, home] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        // A sandbox shows the folders on `PATH`, wherever the checkout and the build are.
+        let (scripts, tools) = (super::repository().join("tests/it/scripts"), super::build_folder().join("tools"));
+        let search_path = format!("{}:{}:{}", super::search_path(), scripts.display(), tools.display());
         let env = [
-            ("HOME", folder.path().to_str().unwrap()),
+            ("HOME", home.path().to_str().unwrap()),
             ("NH_TOKEN_SECRET", SIGNING_KEY),
             ("KEYHATCH_ADMIN_TOKEN", ADMIN_TOKEN),
-            ("PATH", &super::search_path()),
+            ("PATH", &search_path),
         ];
-        Self { env: env.map(|(name, value)| (name.into(), value.into())).into(), wrapper: Vec::new(), folder }
+        Self { env: env.map(|(name, value)| (name.into(), value.into())).into(), wrapper: Vec::new(), folder, home }
     }
 
+    /// A `name` that starts with `~/` is in the home.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        name.strip_prefix("~/").map_or_else(|| self.folder.path().join(name), |name| self.home.path().join(name))
     }
 
     /// Replaces the file at once, so that a running gateway never sees half of it.

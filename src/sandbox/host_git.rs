@@ -1,0 +1,101 @@
+//! Runs the user's git outside the sandbox, in such a way that no repository can make it run anything else.
+
+use std::ffi::{OsStr, OsString};
+use std::io::Read;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use super::paths::{MAX_FILE_BYTES, is_under, open_regular, resolve};
+
+/// git would wait for ever on a pipe that a guest has left in place of one of its files.
+const TIMEOUT: Duration = Duration::from_secs(10);
+const KEPT_VARIABLES: [&str; 5] =
+    ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
+
+/// A key, such as `remote.origin.url`, and its value.
+pub(super) type Setting = (String, String);
+
+/// Each method returns `None` if git fails or is not installed.
+pub(super) struct Git(Option<PathBuf>);
+
+impl Git {
+    /// Takes the first git on `PATH` that nothing in `untrusted` leads to.
+    pub fn find(untrusted: &[PathBuf]) -> Self {
+        let folders = std::env::var_os("PATH").unwrap_or_default();
+        let folders = std::env::split_paths(&folders).filter(|folder| folder.is_absolute());
+        let mut programs = folders.filter_map(|folder| resolve(&folder.join("git")).ok());
+        let program = programs.find(|found| {
+            let mut passed = found.links.iter().map(|(link, _)| link).chain([&found.path]);
+            found.path.is_file() && !passed.any(|path| is_under(path, untrusted))
+        });
+        Self(program.map(|program| program.path))
+    }
+
+    /// The settings in one file, without those that it includes.
+    pub fn read_settings(&self, file: &Path) -> Option<Vec<Setting>> {
+        let args = ["config", "--file", "-", "--no-includes", "--null", "--list"];
+        let listed = String::from_utf8(self.run(Path::new("/"), &args, open_regular(file)?.into())?).ok()?;
+        Some(listed.split_terminator('\0').map(parse_setting).collect())
+    }
+
+    /// The settings that apply in `folder`, each after its scope, such as `global`.
+    pub fn settings_in(&self, folder: &Path) -> Option<Vec<(String, Setting)>> {
+        let listed = self.run(folder, &["config", "--show-scope", "--null", "--list"], Stdio::null())?;
+        let listed = String::from_utf8_lossy(&listed);
+        let mut parts = listed.split_terminator('\0');
+        Some(std::iter::from_fn(|| Some((parts.next()?.into(), parse_setting(parts.next()?)))).collect())
+    }
+
+    /// The content of `file` in the index of the repository that it is in.
+    pub fn staged(&self, file: &Path) -> Option<Vec<u8>> {
+        let mut object = OsString::from(":./");
+        object.push(file.file_name()?);
+        self.run(file.parent()?, &[OsStr::new("cat-file"), OsStr::new("blob"), &object], Stdio::null())
+    }
+
+    fn run(&self, folder: &Path, args: &[impl AsRef<OsStr>], input: Stdio) -> Option<Vec<u8>> {
+        let mut command = Command::new(self.0.as_ref()?);
+        command.args(["--no-pager", "-c", "core.fsmonitor="]).args(args).current_dir(folder).env_clear();
+        command.envs(KEPT_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        // A partial clone fetches a missing object, with whatever program its settings name.
+        command.envs([("PATH", "/usr/bin:/bin"), ("GIT_ALLOW_PROTOCOL", ""), ("GIT_NO_LAZY_FETCH", "1")]);
+        // Ctrl-C is for the guest.
+        command.process_group(0);
+        let mut child = command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+        let (stdout, (send, receive)) = (child.stdout.take()?, std::sync::mpsc::channel());
+        std::thread::spawn(move || {
+            let mut output = Vec::new();
+            let read = stdout.take(MAX_FILE_BYTES).read_to_end(&mut output);
+            send.send(read.is_ok_and(|length| (length as u64) < MAX_FILE_BYTES).then_some(output)).ok();
+        });
+        let output = receive.recv_timeout(TIMEOUT).ok().flatten();
+        if output.is_none() {
+            child.kill().ok();
+        }
+        child.wait().ok()?.success().then_some(output?)
+    }
+}
+
+fn parse_setting(entry: &str) -> Setting {
+    let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+    (key.into(), value.into())
+}
+
+/// Splits a key into its section, its subsection and its name.
+pub(super) fn split_key(key: &str) -> (&str, Option<&str>, &str) {
+    let (section, rest) = key.split_once('.').unwrap_or((key, ""));
+    rest.rsplit_once('.').map_or((section, None, rest), |(subsection, name)| (section, Some(subsection), name))
+}
+
+/// Writes settings in the syntax of git's files.
+pub(super) fn format_settings<'a>(settings: impl IntoIterator<Item = &'a Setting>) -> String {
+    let quote = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
+    let format = |(key, value): &Setting| {
+        let (section, subsection, name) = split_key(key);
+        let subsection = subsection.map(|subsection| format!(" {}", quote(subsection))).unwrap_or_default();
+        format!("[{section}{subsection}]\n\t{name} = {}\n", quote(value))
+    };
+    settings.into_iter().map(format).collect()
+}

@@ -1,0 +1,115 @@
+//! File operations for folders that a guest has written, in which any name may be a link or a pipe.
+
+use std::fs::{self, File, FileType, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::model::text::visible;
+
+/// The kernel's limit.
+const MAX_LINKS: usize = 40;
+pub(super) const MAX_FILE_BYTES: u64 = 4 << 20;
+
+pub(super) struct Resolved {
+    /// Absolute and free of links. It need not exist.
+    pub path: PathBuf,
+    /// Each link that was followed, and its text.
+    pub links: Vec<(PathBuf, PathBuf)>,
+}
+
+/// As `canonicalize`, but tells which links it followed.
+pub(super) fn resolve(path: &Path) -> io::Result<Resolved> {
+    let mut resolved = Resolved { path: PathBuf::new(), links: Vec::new() };
+    follow(&std::path::absolute(path)?, &mut resolved)?;
+    Ok(resolved)
+}
+
+fn follow(path: &Path, resolved: &mut Resolved) -> io::Result<()> {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(resolved.path.pop()),
+            _ => {
+                resolved.path.push(component);
+                let Ok(target) = resolved.path.read_link() else { continue };
+                if resolved.links.len() == MAX_LINKS {
+                    return Err(io::Error::from_raw_os_error(libc::ELOOP));
+                }
+                resolved.links.push((resolved.path.clone(), target.clone()));
+                resolved.path.pop();
+                follow(&target, resolved)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn is_under(path: &Path, folders: &[PathBuf]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
+}
+
+pub(super) fn shown(path: &Path) -> String {
+    visible(&path.to_string_lossy())
+}
+
+/// Opens a regular file, but no link or pipe in its place.
+pub(super) fn open_regular(path: &Path) -> Option<File> {
+    let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path).ok()?;
+    file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_FILE_BYTES).then_some(file)
+}
+
+pub(super) fn read_regular(path: &Path) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open_regular(path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+/// Replaces whatever has that name at once, and does not write through a link.
+pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().ok_or(ErrorKind::InvalidInput)?)?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// Fails if the name is taken, even by a link.
+pub(super) fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    File::create_new(path)?.write_all(bytes)
+}
+
+/// Calls `visit` for everything under `root`, and enters the folders for which it returns `true`. It follows no link.
+/// A folder that cannot be listed does not stop the walk, but makes it fail at the end.
+pub(super) fn walk(root: &Path, mut visit: impl FnMut(&Path, FileType) -> bool) -> Result<()> {
+    let (mut folders, mut outcome) = (vec![root.to_path_buf()], Ok(()));
+    while let Some(folder) = folders.pop() {
+        let mut list = || {
+            // A guest could otherwise keep a folder from being searched. Another user's is none of its work.
+            let (own, about) = (rustix::process::geteuid().as_raw(), folder.symlink_metadata()?);
+            if about.uid() == own && about.is_dir() && about.mode() & 0o500 != 0o500 {
+                fs::set_permissions(&folder, Permissions::from_mode(about.mode() | 0o500))?;
+            }
+            for entry in fs::read_dir(&folder)? {
+                let entry = entry?;
+                let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
+                if visit(&path, kind) && kind.is_dir() {
+                    folders.push(path);
+                }
+            }
+            io::Result::Ok(())
+        };
+        match list() {
+            Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => {
+                outcome = Err(error).with_context(|| format!("cannot search {}", shown(&folder)));
+            }
+            _ => {}
+        }
+    }
+    outcome
+}
+
+/// Package managers fill and empty these, so nothing in them can be a mount point.
+pub(super) fn holds_packages(path: &Path) -> bool {
+    path.ends_with("node_modules") || path.ends_with("site-packages")
+}
