@@ -27,7 +27,9 @@ pub(super) struct Context {
 
 impl Context {
     pub fn config_path(&self) -> Option<PathBuf> {
-        self.config.clone().or_else(|| Some("keyhatch.yaml".into()).filter(|path: &PathBuf| path.exists()))
+        // A folder of that name is the placeholder of a `run`.
+        let is_there = |path: &PathBuf| path.exists() && !path.is_dir();
+        self.config.clone().or_else(|| Some("keyhatch.yaml".into()).filter(is_there))
     }
 
     pub fn load_files(&self) -> Result<Snapshot, Diagnostics> {

@@ -13,6 +13,8 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
+use super::signals::FORWARDED_SIGNALS;
+
 /// The user and group ids map to themselves, so files keep their owners.
 #[expect(unsafe_code, reason = "the kernel's one way into new namespaces")]
 pub(super) fn enter_namespaces() -> Result<()> {
@@ -61,7 +63,14 @@ fn seccomp_filter() -> Result<BpfProgram> {
     let when = |argument, value: u64| {
         SeccompRule::new(vec![SeccompCondition::new(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, value)?])
     };
+    // `run` is in the guest's process group, and has to outlive it. It handles these, or they end no process.
+    let stops = [0, libc::SIGCONT, libc::SIGSTOP, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU, libc::SIGWINCH];
+    let mut kills_group = vec![SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, 0)?];
+    for signal in FORWARDED_SIGNALS.into_iter().chain(stops) {
+        kills_group.push(SeccompCondition::new(1, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, signal as u64)?);
+    }
     let rules = [
+        (libc::SYS_kill, vec![SeccompRule::new(kills_group)?]),
         // These inject terminal input, which the user's shell would read later.
         (libc::SYS_ioctl, vec![when(1, libc::TIOCSTI as _)?, when(1, libc::TIOCLINUX as _)?]),
         // A vsock connects a virtual machine to its host, and io_uring could open one too.

@@ -18,6 +18,7 @@ const KEPT_VARIABLES: [&str; 5] =
 pub(super) type Setting = (String, String);
 
 /// Each method returns `None` if git fails or is not installed.
+#[derive(Clone)]
 pub(super) struct Git(Option<PathBuf>);
 
 impl Git {
@@ -53,6 +54,18 @@ impl Git {
         let mut object = OsString::from(":./");
         object.push(file.file_name()?);
         self.run(file.parent()?, &[OsStr::new("cat-file"), OsStr::new("blob"), &object], Stdio::null())
+    }
+
+    /// Gives `key` these values in `file`, or removes it if there are none.
+    pub fn set(&self, file: &Path, key: &str, values: &[String]) -> Option<()> {
+        let change = |action: &str, value: Option<&String>| {
+            let start = [OsStr::new("config"), OsStr::new("--file"), file.as_os_str(), OsStr::new(action)];
+            let args: Vec<&OsStr> = start.into_iter().chain([OsStr::new(key)]).chain(value.map(OsStr::new)).collect();
+            self.run(Path::new("/"), &args, Stdio::null()).map(drop)
+        };
+        let Some((first, rest)) = values.split_first() else { return change("--unset-all", None) };
+        change("--replace-all", Some(first))?;
+        rest.iter().try_for_each(|value| change("--add", Some(value)))
     }
 
     fn run(&self, folder: &Path, args: &[impl AsRef<OsStr>], input: Stdio) -> Option<Vec<u8>> {

@@ -34,13 +34,14 @@ enum Rule {
 /// The mount at the nearest ancestor of a path decides. With none, the host's file is there, read-only.
 pub struct Layout {
     mounts: BTreeMap<PathBuf, Mount>,
+    pinned: Vec<PathBuf>,
     home: PathBuf,
 }
 
 impl Layout {
     /// `secrets` are hidden unless the user has named them. `config` is the configuration file, which is one of them.
     pub fn new(project: &Project, secrets: &[PathBuf], config: Option<&Path>, files: &GuestFiles) -> Result<Self> {
-        let mut layout = Self { mounts: BTreeMap::new(), home: project.home.clone() };
+        let mut layout = Self { mounts: BTreeMap::new(), pinned: Vec::new(), home: project.home.clone() };
         for (folders, mount) in [(&TEMPORARY_FOLDERS[..], Mount::Temporary), (&HOME_FOLDERS[..], Mount::Empty)] {
             let real = folders.iter().filter_map(|folder| Path::new(folder).canonicalize().ok());
             layout.mounts.extend(real.map(|folder| (folder, mount.clone())));
@@ -92,8 +93,9 @@ impl Layout {
     }
 
     pub fn policy(&self) -> MountPolicy {
-        // Were a folder above a mount renamed, the next run would not find what it has to hide.
+        // Were a folder above a mount renamed, the guest could make its name anew, and the next run would not hide it.
         let above = self.mounts.keys().flat_map(|path| path.ancestors().skip(1));
+        let above = above.chain(self.pinned.iter().flat_map(|path| path.ancestors()));
         let mut pins: Vec<&Path> =
             above.filter(|folder| folder.parent().is_some_and(|parent| self.is_writable(parent))).collect();
         pins.sort();
@@ -123,6 +125,15 @@ impl Layout {
 
     pub(super) fn bind(&mut self, path: &Path, source: &Path, writable: bool) {
         self.mounts.insert(path.into(), Mount::Bind { source: source.into(), writable });
+    }
+
+    /// Keeps `path` from being renamed, replaced or removed.
+    pub(super) fn pin(&mut self, path: &Path) {
+        self.pinned.push(path.into());
+    }
+
+    pub(super) fn hidden(&self) -> impl Iterator<Item = &PathBuf> {
+        self.mounts.iter().filter(|(_, mount)| matches!(mount, Mount::Empty)).map(|(path, _)| path)
     }
 
     pub(super) fn make_read_only(&mut self, path: &Path) {

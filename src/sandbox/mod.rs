@@ -1,15 +1,20 @@
 //! The sandbox of `keyhatch run`, in which a command can change only its project, and reach only the gateway.
 
+mod autorun;
 #[cfg(target_os = "linux")]
 mod channel;
 #[cfg(target_os = "linux")]
 mod confine;
+mod disarm;
 mod env_files;
+mod git_config;
+mod guard;
 mod guest;
 mod guest_files;
 mod host_git;
 #[cfg(target_os = "linux")]
 mod init;
+mod journal;
 #[cfg(target_os = "linux")]
 mod launcher;
 mod layout;
@@ -28,6 +33,7 @@ mod variables;
 #[cfg(target_os = "linux")]
 mod write_rules;
 
+pub use self::guard::ProjectGuard;
 pub use self::guest::{Guest, MountPolicy};
 pub use self::guest_files::GuestFiles;
 #[cfg(target_os = "linux")]

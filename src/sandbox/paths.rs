@@ -1,7 +1,9 @@
 //! File operations for folders that a guest has written, in which any name may be a link or a pipe.
 
+use std::ffi::OsStr;
 use std::fs::{self, File, FileType, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
@@ -65,6 +67,45 @@ pub(super) fn read_regular(path: &Path) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
     open_regular(path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     Some(bytes)
+}
+
+/// As `read_regular`, but not a file with a second name, through which it could be changed later.
+pub(super) fn read_unshared(path: &Path) -> Option<Vec<u8>> {
+    read_regular(path).filter(|_| path.symlink_metadata().is_ok_and(|about| about.nlink() == 1))
+}
+
+/// A folder that was reached through no link. The guest of another run cannot put one in its place.
+pub(super) struct OpenFolder(OwnedFd);
+
+impl OpenFolder {
+    #[cfg(target_os = "linux")]
+    pub fn new(path: &Path) -> io::Result<Self> {
+        use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        Ok(Self(openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?))
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn new(_: &Path) -> io::Result<Self> {
+        Err(ErrorKind::Unsupported.into())
+    }
+
+    /// The folder that `path` is in, and its name there.
+    pub fn around(path: &Path) -> io::Result<(Self, &OsStr)> {
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::InvalidInput)?;
+        Ok((Self::new(folder)?, name))
+    }
+
+    /// The result is valid only while `self` lives.
+    pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
+        Path::new(&format!("/proc/self/fd/{}", self.0.as_raw_fd())).join(name)
+    }
+
+    pub fn make_writable(&self) {
+        let folder = self.join("");
+        folder.metadata().and_then(|it| fs::set_permissions(&folder, Permissions::from_mode(it.mode() | 0o700))).ok();
+    }
 }
 
 /// Replaces whatever has that name at once, and does not write through a link.

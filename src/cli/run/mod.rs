@@ -23,7 +23,8 @@ use crate::model::notation::Span;
 use crate::model::text::visible;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
 use crate::sandbox::{
-    Environment, Guest, GuestFiles, Layout, NamedPaths, Project, SignalForwarder, clean_environment, hidden_paths,
+    Environment, Guest, GuestFiles, Layout, NamedPaths, Project, ProjectGuard, SignalForwarder, clean_environment,
+    hidden_paths,
 };
 use crate::secret::Secret;
 use crate::server::EmbeddedGateway;
@@ -81,8 +82,8 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
 
     signals.defer();
     let guest_files = GuestFiles::new()?;
-    let layout = if args.no_isolation {
-        None
+    let (layout, guard) = if args.no_isolation {
+        (None, None)
     } else {
         // These files are not secret, and the guest's own programs may need them.
         let egress = &snapshot.config.egress;
@@ -93,7 +94,10 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         };
         let (expose, write) = (with_kept(args.expose, &kept.expose), with_kept(args.write, &kept.write));
         let project = Project::open(NamedPaths { hide: args.hide, expose, write }, &state)?;
-        Some(Layout::new(&project, &hidden_paths(&snapshot.config, sources), config_path.as_deref(), &guest_files)?)
+        let secrets = hidden_paths(&snapshot.config, sources);
+        let mut layout = Layout::new(&project, &secrets, config_path.as_deref(), &guest_files)?;
+        let guard = ProjectGuard::start(&project, &mut layout)?;
+        (Some(layout), Some(guard))
     };
     let guest = if let Some(layout) = &layout {
         let ports: IndexSet<u16> =
@@ -141,6 +145,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     print_approval_hint(workspace, &claims);
 
     let status = guest.run(args.words, env.into_iter().collect(), signals);
+    drop(guard);
     let registry = embedded.stop()?;
     registry.record_run(&author(), &id, true)?;
     registry.expire_approvals_of_run(&id)?;

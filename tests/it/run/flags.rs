@@ -12,7 +12,6 @@ fn github_needs_no_configuration_file() {
         .keyhatch(&words("nh call github get_user; echo \" $GITHUB_TOKEN $GH_TOKEN\"; ls -A ~/.local/state; true"))
         .ok();
     assert_eq!(output.stdout, "{\"login\":\"acme-bot\",\"id\":1} keyhatch-stand-in keyhatch-stand-in\n");
-    assert_contains(&dir.keyhatch(&words("touch keyhatch.yaml")).ok().stderr, "keyhatch.yaml appeared");
 }
 
 #[test]

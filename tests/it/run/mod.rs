@@ -1,6 +1,7 @@
 //! `keyhatch run`, and real clients inside it.
 
 mod approvals;
+mod autorun;
 mod ceilings;
 mod clients;
 mod files;
@@ -9,6 +10,7 @@ mod git;
 mod isolation;
 mod lives;
 mod main_job;
+mod repositories;
 mod sharing;
 mod user;
 mod variables;

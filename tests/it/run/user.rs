@@ -60,6 +60,21 @@ impl User {
         Output::of(&mut self.run_command(before, flags, guest), "")
     }
 
+    /// Starts a run that does `first`, waits for a file `NAME.go` in the project, and does `then`.
+    pub fn start(&self, name: &str, first: &str, then: &str) -> Process {
+        let guest = format!("{first}\necho waiting; until [ -e {name}.go ]; do sleep 0.02; done\n{then}");
+        let running = self.dir.spawn(self.run_command("", "", &guest).env("TMPDIR", self.dir.path("")), name);
+        eventually("the guest", || self.dir.read(name).find("waiting\n"));
+        running
+    }
+
+    /// Returns all that the run printed.
+    pub fn finish(&self, name: &str, mut running: Process) -> String {
+        self.shell(&format!("touch {name}.go")).ok();
+        running.0.wait().unwrap();
+        self.dir.read(name)
+    }
+
     pub fn run(&self, flags: &str, guest: &str) -> Output {
         self.run_after("", flags, guest)
     }

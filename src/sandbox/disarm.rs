@@ -1,0 +1,201 @@
+//! Once a guest has ended, renames what it made that could run outside the sandbox, and tells the user.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::autorun::{Found, is_inert};
+use super::git_config;
+use super::host_git::{Git, Setting, format_settings};
+use super::journal::{FileId, Journal, Run};
+use super::paths::{self, OpenFolder, read_regular, read_unshared, resolve, shown};
+use super::project::read_pointer;
+use crate::model::text::{shorten, visible};
+
+const SUFFIX: &str = ".disarmed";
+const MAX_LIST_BYTES: usize = 2000;
+
+/// `store` holds the private homes. After a kill, the user may have worked in the project since.
+pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) {
+    let journal = &run.journal;
+    let (mut found, mut problems) = (Found::default(), Vec::new());
+    let roots: Vec<PathBuf> = journal.roots.iter().map(PathBuf::from).collect();
+    let exempt: Vec<PathBuf> = journal.exempt.iter().map(PathBuf::from).collect();
+    for root in &roots {
+        problems.extend(found.search(root, &exempt).err().map(|error| format!("{error:#}")));
+    }
+    let (intact, replaced): (Vec<_>, Vec<_>) =
+        journal.guarded.iter().partition(|(path, id)| FileId::of(Path::new(path)) == Some(*id));
+    let mut trusted: BTreeSet<&Path> = intact.iter().map(|(path, _)| Path::new(path)).collect();
+    // A mount ends when its file is replaced from outside. That file is the user's, but the guest could then write it.
+    let replaced = replaced.iter().map(|(path, _)| path);
+    let replaced = replaced.filter(|path| was_killed || !journal.placeholders.contains(path)).map(Path::new);
+    let replaced: Vec<&Path> = replaced.filter(|path| found.named.contains(*path)).collect();
+    trusted.extend(&replaced);
+
+    let mut pass = Pass { journal, git, found: &found, trusted, exempt: &exempt, renamed: Vec::new(), problems };
+    let mut dropped = Vec::new();
+    for (index, (git_dir, before)) in journal.repositories.iter().enumerate() {
+        let (git_dir, copy) = (Path::new(git_dir), run.settings_folder(index).join("config"));
+        if pass.is_trusted(&git_dir.join("config"))
+            && read_regular(&copy) != read_regular(&git_config::real_file(git_dir))
+        {
+            let after = git.read_settings(&copy);
+            dropped.extend(after.iter().flat_map(|after| git_config::carry_back(git, git_dir, before, after, &found)));
+        }
+    }
+    // The deepest come first, so that no rename moves what is still to be checked.
+    let all: BTreeSet<&PathBuf> =
+        [&found.git_dirs, &found.git_files, &found.links, &found.named].into_iter().flatten().collect();
+    for path in all.into_iter().rev() {
+        if found.git_dirs.contains(path) {
+            pass.check_git_dir(path);
+        }
+        let is_armed = (found.named.contains(path) && !is_inert(path))
+            || (found.git_files.contains(path) && !is_inert(path) && !pass.names_known_repository(path))
+            || (found.links.contains(path) && pass.is_harmful_link(path, store));
+        if is_armed {
+            pass.set_aside(path);
+        }
+    }
+
+    let list = |paths: &[&Path]| -> Vec<String> {
+        let project = journal.project.as_ref().filter(|_| !was_killed);
+        paths.iter().map(|path| shown(project.and_then(|it| path.strip_prefix(it).ok()).unwrap_or(path))).collect()
+    };
+    let renamed = list(&Vec::from_iter(pass.renamed.iter().map(PathBuf::as_path)));
+    let run = if was_killed { "a run that was killed" } else { "the command" };
+    report(
+        &format!("renamed what {run} left that could run outside the sandbox; read it before you restore it"),
+        &renamed,
+    );
+    report("git settings that were not kept", &Vec::from_iter(dropped.iter().map(|key| visible(key))));
+    report("warning: replaced from outside, and so writable for the rest of the run", &list(&replaced));
+    report("warning: check these yourself before you use the project", &pass.problems);
+}
+
+/// The terminal may be gone, and the clean-up must go on.
+fn report(what: &str, items: &[String]) {
+    if !items.is_empty() {
+        writeln!(io::stderr(), "keyhatch: {what}: {}", shorten(&items.join(", "), MAX_LIST_BYTES)).ok();
+    }
+}
+
+struct Pass<'a> {
+    journal: &'a Journal,
+    git: &'a Git,
+    found: &'a Found,
+    /// These and all under them are the user's.
+    trusted: BTreeSet<&'a Path>,
+    exempt: &'a [PathBuf],
+    renamed: Vec<PathBuf>,
+    problems: Vec<String>,
+}
+
+impl Pass<'_> {
+    fn is_trusted(&self, path: &Path) -> bool {
+        self.exempt.iter().any(|exempt| exempt == path) || path.ancestors().any(|path| self.trusted.contains(path))
+    }
+
+    fn check_git_dir(&mut self, git_dir: &Path) {
+        let [hooks, common, rebase] = ["hooks", "commondir", "rebase-merge"].map(|name| git_dir.join(name));
+        let is_sample = |entry: io::Result<fs::DirEntry>| {
+            entry.is_ok_and(|entry| entry.path().extension().is_some_and(|extension| extension == "sample"))
+        };
+        if !is_inert(&hooks) && !hooks.read_dir().is_ok_and(|mut entries| entries.all(is_sample)) {
+            self.set_aside(&hooks);
+        }
+        if !is_inert(&common) && !self.names_known_repository(&common) {
+            self.set_aside(&common);
+        }
+        // `git rebase --continue` runs the `exec` lines of this list.
+        let steps = rebase.join("git-rebase-todo");
+        let is_exec = |line: &str| matches!(line.split_whitespace().next(), Some("exec" | "x"));
+        if steps.symlink_metadata().is_ok_and(|about| about.ctime() >= self.journal.started)
+            && read_regular(&steps).is_none_or(|text| String::from_utf8_lossy(&text).lines().any(is_exec))
+        {
+            self.set_aside(&steps);
+        }
+        if !self.is_trusted(&git_dir.join("config")) {
+            self.check_settings(git_dir, &git_config::real_file(git_dir));
+        }
+        self.check_settings(git_dir, &git_dir.join("config.worktree"));
+    }
+
+    /// Leaves only the settings that are harmless, or that were there at the start.
+    fn check_settings(&mut self, git_dir: &Path, file: &Path) {
+        if self.is_trusted(file) || is_inert(file) {
+            return;
+        }
+        let before = self.journal.repositories.iter().find(|(known, _)| Path::new(known) == git_dir);
+        // The project's `origin` is where the user's own pushes go.
+        let is_project = self.journal.project.as_ref().is_some_and(|root| Path::new(root).join(".git") == git_dir);
+        let is_kept = |setting: &&Setting| {
+            before.is_some_and(|(_, before)| before.contains(setting))
+                || (git_config::suits_new_repository(setting, git_dir, self.found)
+                    && !(is_project && setting.0.starts_with("remote.origin.")))
+        };
+        let settings = self.git.read_settings(file);
+        let kept: Vec<&Setting> = settings.iter().flatten().filter(is_kept).collect();
+        let is_clean = settings.as_ref().is_some_and(|all| all.len() == kept.len()) && read_unshared(file).is_some();
+        if !is_clean && self.set_aside(file) {
+            let text = format_settings(kept);
+            OpenFolder::around(file).and_then(|(folder, name)| paths::create(&folder.join(name), text.as_bytes())).ok();
+        }
+    }
+
+    /// Whether `file` leads straight to a repository that is checked here.
+    fn names_known_repository(&self, file: &Path) -> bool {
+        let target = file.parent().and_then(|folder| read_pointer(file, folder));
+        let is_known = target.is_some_and(|it| it.links.is_empty() && self.found.git_dirs.contains(&it.path));
+        is_known && read_unshared(file).is_some()
+    }
+
+    /// git writes through a link in its folder, and nothing in a private home is checked.
+    fn is_harmful_link(&self, link: &Path, store: &Path) -> bool {
+        if let Some(git_dir) = self.found.git_dir_of(link) {
+            return !(link == git_dir.join("config") && git_config::is_moved(git_dir));
+        }
+        // These lead elsewhere for each process.
+        let varies = |link: &Path| link.starts_with("/proc") && (link.ends_with("cwd") || link.ends_with("root"));
+        resolve(link).is_ok_and(|it| it.path.starts_with(store) || it.links.iter().any(|(link, _)| varies(link)))
+    }
+
+    /// Returns whether it was renamed.
+    fn set_aside(&mut self, path: &Path) -> bool {
+        if self.is_trusted(path) {
+            return false;
+        }
+        match rename(path) {
+            Ok(name) => self.renamed.push(path.with_file_name(name)),
+            Err(error) if error.kind() == ErrorKind::NotFound => return false,
+            Err(error) => {
+                self.problems.push(format!("{} ({error})", shown(path)));
+                return false;
+            }
+        }
+        true
+    }
+}
+
+fn rename(path: &Path) -> io::Result<OsString> {
+    let (folder, name) = OpenFolder::around(path)?;
+    folder.make_writable();
+    // The name may be as long as a name can be.
+    let stem = shorten(&name.to_string_lossy(), 200).into_owned();
+    let mut new = format!("{stem}{SUFFIX}");
+    if folder.join(&new).symlink_metadata().is_ok() {
+        new = format!("{stem}.{:08x}{SUFFIX}", rand::random::<u32>());
+    }
+    if let Ok(target) = folder.join(name).read_link() {
+        // A link could still be followed under its new name, so only its text is kept.
+        fs::remove_file(folder.join(name))?;
+        paths::create(&folder.join(&new), target.as_os_str().as_encoded_bytes()).ok();
+    } else {
+        fs::rename(folder.join(name), folder.join(&new))?;
+    }
+    Ok(new.into())
+}

@@ -1,0 +1,224 @@
+//! Makes what could run outside the sandbox read-only before a guest starts, and cleans up when it has ended.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::autorun::{Found, RESERVED_NAMES, is_in_dot_git, is_inert, placeholder_text};
+use super::disarm::disarm;
+use super::host_git::{Git, Setting, split_key};
+use super::journal::{FileId, Run, Runs};
+use super::layout::Layout;
+use super::paths::{self, OpenFolder, is_under, read_regular, resolve};
+use super::project::{Project, is_shared, read_pointer};
+use super::{git_config, private_home};
+
+/// git's own limit is 10.
+const MAX_INCLUDE_DEPTH: usize = 10;
+
+/// Drop this once no process of the guest is left.
+pub struct ProjectGuard {
+    run: Run,
+    store: PathBuf,
+    git: Git,
+}
+
+impl ProjectGuard {
+    pub fn start(project: &Project, layout: &mut Layout) -> Result<Self> {
+        let runs = Runs::lock(&project.store)?;
+        runs.killed().iter().for_each(|run| clean_up(&runs, run, &project.store, &project.git, true));
+        let mut guard = Self { run: runs.begin()?, store: project.store.clone(), git: project.git.clone() };
+        let prepared = guard.prepare(&runs, project, layout);
+        // Dropping the guard takes this lock again.
+        drop(runs);
+        prepared.context("cannot guard the project").map(|()| guard)
+    }
+
+    fn prepare(&mut self, runs: &Runs, project: &Project, layout: &mut Layout) -> Result<()> {
+        let writable = project.root.iter().chain(&project.repository).chain(&project.named.write);
+        let roots =
+            writable.filter(|root| root.is_dir() && !is_shared(root, &project.home) && layout.is_writable(root));
+        let (roots, hidden): (Vec<PathBuf>, _) =
+            (roots.cloned().collect(), Vec::from_iter(layout.hidden().filter(|path| path.is_dir()).cloned()));
+        let mut found = Found::default();
+        roots.iter().try_for_each(|root| found.search(root, &hidden))?;
+        let plan = Plan::new(project, &roots, &found, layout);
+
+        let journal = &mut self.run.journal;
+        journal.placeholders = plan.missing.iter().map(|(path, _)| path.into()).collect();
+        journal.repositories = plan.copied.iter().map(|(path, settings)| (path.into(), settings.clone())).collect();
+        // Another run's placeholder is this one's mount point too, so the last to end removes it.
+        let shared = runs.others(&self.run).into_iter().flat_map(|other| other.placeholders);
+        self.run.journal.placeholders.extend(shared.filter(|path| plan.read_only.contains(Path::new(path))));
+        self.run.save()?;
+
+        for (path, text) in &plan.missing {
+            // If this fails, whatever the guest makes there is disarmed at its end.
+            make_placeholder(path, *text).ok();
+        }
+        let (mut read_only, mut pinned) = (plan.read_only, plan.pinned);
+        for (index, (git_dir, _)) in plan.copied.iter().enumerate() {
+            let (own, config) = (self.run.settings_folder(index), git_dir.join("config"));
+            if git_config::move_aside(git_dir).is_ok() {
+                fs::create_dir(&own)?;
+                fs::write(own.join("config"), read_regular(&git_config::real_file(git_dir)).unwrap_or_default())?;
+                layout.bind(&git_dir.join(git_config::FOLDER), &own, true);
+                pinned.insert(config);
+            } else {
+                read_only.insert(config);
+            }
+        }
+        let journal = &mut self.run.journal;
+        for path in read_only.iter().chain(&pinned) {
+            let Some(id) = FileId::of(path) else { continue };
+            if pinned.contains(path) {
+                layout.pin(path)
+            } else {
+                layout.make_read_only(path)
+            }
+            journal.guarded.push((path.into(), id));
+        }
+        private_home::write_excludes(
+            project,
+            journal.placeholders.iter().map(Path::new).chain(layout.hidden().map(PathBuf::as_path)),
+        );
+
+        journal.project = project.root.as_ref().map(OsString::from);
+        journal.started = jiff::Timestamp::now().as_second();
+        journal.exempt = hidden.iter().chain(&project.named.write).map(OsString::from).collect();
+        journal.roots = roots.iter().map(OsString::from).collect();
+        self.run.save()
+    }
+}
+
+impl Drop for ProjectGuard {
+    fn drop(&mut self) {
+        match Runs::lock(&self.store) {
+            Ok(runs) => clean_up(&runs, &self.run, &self.store, &self.git, false),
+            Err(error) => eprintln!("keyhatch: warning: the project is unchecked until the next run: {error:#}"),
+        }
+    }
+}
+
+fn clean_up(runs: &Runs, run: &Run, store: &Path, git: &Git, was_killed: bool) {
+    disarm(run, store, git, was_killed);
+    let others = runs.others(run);
+    for (git_dir, _) in &run.journal.repositories {
+        if !others.iter().flat_map(|other| &other.repositories).any(|(used, _)| used == git_dir) {
+            git_config::move_back(Path::new(git_dir)).ok();
+        }
+    }
+    let unused = run.journal.placeholders.iter().filter(|path| !others.iter().any(|it| it.placeholders.contains(path)));
+    for (folder, name) in unused.filter_map(|path| OpenFolder::around(Path::new(path)).ok()) {
+        let path = folder.join(name);
+        // The user may have filled it from outside.
+        if is_inert(&path) {
+            fs::remove_dir(&path).or_else(|_| fs::remove_file(&path)).ok();
+        }
+    }
+    run.end();
+}
+
+fn make_placeholder(path: &Path, text: Option<&str>) -> std::io::Result<()> {
+    let (folder, name) = OpenFolder::around(path)?;
+    match text {
+        Some(text) => paths::create(&folder.join(name), text.as_bytes()),
+        None => fs::create_dir(folder.join(name)),
+    }
+}
+
+/// What to guard, decided before anything is changed.
+struct Plan {
+    read_only: BTreeSet<PathBuf>,
+    /// Links, which cannot be mounted read-only.
+    pinned: BTreeSet<PathBuf>,
+    /// Those of `read_only` that need a placeholder, with its text if it is a file.
+    missing: Vec<(PathBuf, Option<&'static str>)>,
+    /// The repositories of whose settings the guest gets a copy.
+    copied: Vec<(PathBuf, Vec<Setting>)>,
+}
+
+impl Plan {
+    fn new(project: &Project, roots: &[PathBuf], found: &Found, layout: &Layout) -> Self {
+        let (git, is_named) = (&project.git, |path: &PathBuf| project.named.write.contains(path));
+        let reserved = project.root.iter().flat_map(|root| RESERVED_NAMES.split_whitespace().map(|it| root.join(it)));
+        let mut wanted: Vec<PathBuf> = reserved.chain(found.named.iter().cloned()).collect();
+        wanted.extend(std::env::current_exe().into_iter().chain(crate::config::nh_path()));
+        let (mut included, mut copied, mut pinned) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for link in &found.links {
+            if link.ends_with(".git") || found.git_dir_of(link).is_some() {
+                pinned.insert(link.clone());
+            }
+            if found.git_dir_of(link).is_some_and(|git_dir| link.starts_with(git_dir.join("hooks"))) {
+                wanted.push(link.clone());
+            }
+        }
+        wanted.extend(found.git_files.iter().filter(|file| !file.is_symlink()).cloned());
+
+        let dot_gits = found.git_files.iter().chain(&found.git_dirs).filter(|path| path.ends_with(".git"));
+        let mut has_work_tree_settings = false;
+        for work_tree in dot_gits.filter_map(|path| path.parent()) {
+            for (_, (key, value)) in git.settings_in(work_tree).unwrap_or_default() {
+                has_work_tree_settings |= key == "extensions.worktreeconfig";
+                if key == "core.hookspath" || (key == "core.fsmonitor" && work_tree.join(&value).is_file()) {
+                    let hooks = crate::config::resolve_path(work_tree, Path::new(&value));
+                    let entries = hooks.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+                    wanted.extend(entries.filter(|hook| hook.is_symlink()).chain([hooks.clone()]));
+                }
+            }
+        }
+        for git_dir in &found.git_dirs {
+            let [config, common, own] = ["config", "commondir", "config.worktree"].map(|name| git_dir.join(name));
+            wanted.extend((has_work_tree_settings || own.exists()).then_some(own));
+            if !is_inert(&common) {
+                // `git worktree prune` would take a work tree that the guest cannot see for one that is gone.
+                let is_seen =
+                    read_pointer(&git_dir.join("gitdir"), git_dir).is_some_and(|it| is_under(&it.path, roots));
+                wanted.push(if is_seen { common } else { git_dir.clone() });
+                continue;
+            }
+            wanted.push(git_dir.join("hooks"));
+            let settings = git.read_settings(&git_config::real_file(git_dir));
+            find_includes(git, git_dir, settings.as_deref().unwrap_or_default(), MAX_INCLUDE_DEPTH, &mut included);
+            // A bare repository may be a test's fixture, which git tracks.
+            let is_in_use = is_in_dot_git(git_dir) || project.repository.as_ref() == Some(git_dir);
+            wanted.extend(is_in_use.then_some(common));
+            match settings.filter(|_| is_in_use && !is_named(&config) && layout.is_writable(&config)) {
+                Some(settings) => copied.push((git_dir.clone(), settings)),
+                None => wanted.push(config),
+            }
+        }
+
+        let (mut read_only, mut missing) = (BTreeSet::new(), Vec::new());
+        for path in wanted.iter().chain(&included) {
+            let Ok(real) = resolve(path) else { continue };
+            if is_named(&real.path) || roots.contains(&real.path) {
+                continue;
+            }
+            let is_in_reach = |path: &Path| is_under(path, roots) || layout.is_writable(path);
+            pinned.extend(real.links.into_iter().map(|(link, _)| link).filter(|link| is_in_reach(link)));
+            let first_missing = real.path.ancestors().take_while(|path| path.symlink_metadata().is_err()).last();
+            let held = first_missing.unwrap_or(&real.path);
+            if is_in_reach(held) && read_only.insert(held.to_path_buf()) && first_missing.is_some() {
+                let is_file = held == real.path && (included.contains(path) || path.ends_with("config"));
+                missing.push((held.to_path_buf(), placeholder_text(held).or(is_file.then_some(""))));
+            }
+        }
+        Self { read_only, pinned, missing, copied }
+    }
+}
+
+/// Adds the files that `settings`, which are from a file in `folder`, include under any condition.
+fn find_includes(git: &Git, folder: &Path, settings: &[Setting], depth: usize, files: &mut Vec<PathBuf>) {
+    for (key, value) in settings {
+        let file = crate::config::resolve_path(folder, Path::new(value));
+        if matches!(split_key(key), ("include" | "includeif", _, "path")) && depth > 0 && !files.contains(&file) {
+            files.push(file.clone());
+            let settings = file.canonicalize().ok().and_then(|file| git.read_settings(&file)).unwrap_or_default();
+            find_includes(git, file.parent().unwrap_or(folder), &settings, depth - 1, files);
+        }
+    }
+}
