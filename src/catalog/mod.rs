@@ -27,7 +27,7 @@ pub use self::registry::{Generation, Registry, SYNC_INTERVAL};
 pub use self::run::RUN_PREFIX;
 pub use self::snapshot::Snapshot;
 pub use self::tokens::MintError;
-use crate::config::{Config, ConfigFile, Diagnostic, Diagnostics, StateDir, read_pinned_secret};
+use crate::config::{Config, ConfigFile, Diagnostic, Diagnostics, StateDir, read_secret};
 use crate::model::credential::SecretRef;
 use crate::model::problem::{KeyPath, Problems};
 use crate::policy::Authority;
@@ -35,9 +35,9 @@ use crate::store::{Definition, Location, Store};
 
 pub fn locate_store(config: &Config) -> anyhow::Result<Location> {
     match &config.database {
-        Some(url) => read_pinned_secret(url, &config.pins)
-            .and_then(|url| Location::of_server(&url))
-            .context("cannot use `database`"),
+        Some(url) => {
+            read_secret(url, &config.pins).and_then(|url| Location::of_server(&url)).context("cannot use `database`")
+        }
         None => Ok(Location::File(StateDir::locate(config)?.database())),
     }
 }

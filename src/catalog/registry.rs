@@ -103,7 +103,7 @@ impl Registry {
         if let Some(ca) = self.ca.get() {
             return Ok(ca.clone());
         }
-        let ca = Ca::load(self.current().snapshot.config.ca.as_ref(), store, &self.master)?;
+        let ca = Ca::load(&self.current().snapshot.config, store, &self.master)?;
         Ok(self.ca.get_or_init(|| ca.into()).clone())
     }
 

@@ -57,13 +57,16 @@ impl Report {
     /// Checking sends no key and runs no program, so it needs no trust.
     fn add_config(&mut self, file: ConfigFile) -> Result<()> {
         let snapshot = match Snapshot::load(&file.clone().for_inspection(), &mut Vec::new()) {
-            Ok(files) if files.config.database.as_ref().is_some_and(|url| read_secret(url).is_err()) => {
+            Ok(files)
+                if files.config.database.as_ref().is_some_and(|url| read_secret(url, &files.config.pins).is_err()) =>
+            {
                 self.warnings
                     .push("`database` is not set here, so references to stored credentials were not checked".into());
                 files
             }
             Ok(files) if names_a_store(&files.config) && file.check_trust(&files.config).is_err() => {
-                let warning = "until `keyhatch trust`, references to stored credentials are not checked";
+                let warning = "until `keyhatch trust`, references to stored credentials are not checked; \
+                    `keyhatch --config FILE check` checks them";
                 self.warnings.push(warning.into());
                 files
             }

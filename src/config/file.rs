@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -140,7 +141,7 @@ impl Default for Limits {
             max_connections: None,
             max_buffered_bytes: Size(256 << 20),
             max_total_buffered_bytes: Size(512 << 20),
-            free_calls: Rate { calls: 50_000, window: std::time::Duration::from_secs(3600) },
+            free_calls: Rate { calls: 50_000, window: Duration::from_secs(3600) },
             max_tunnels: 1024,
             shutdown_grace: Span::seconds(25),
             credential_command_timeout: Span::seconds(60),
@@ -171,11 +172,19 @@ pub struct EgressSettings {
     /// An HTTP proxy that every connection goes through.
     pub parent_proxy: Option<ParentProxy>,
     pub timeouts: Timeouts,
+    /// The hosts that the flags of `run` let resolve to private addresses. They get no credential over plain HTTP.
+    #[serde(skip)]
+    pub private_by_flag: Vec<HostPattern>,
 }
 
 impl EgressSettings {
     pub fn is_private_allowed(&self, origin: &Origin) -> bool {
         self.allow_private.iter().any(|pattern| pattern.matches_host(origin))
+    }
+
+    /// For the address guard alone.
+    pub fn may_resolve_to_private(&self, origin: &Origin) -> bool {
+        self.is_private_allowed(origin) || self.private_by_flag.iter().any(|pattern| pattern.matches_host(origin))
     }
 }
 
@@ -188,16 +197,36 @@ pub struct Timeouts {
     pub connect: Span,
     /// The time allowed to send a request.
     pub send: Span,
-    /// The time allowed from the end of a request to its response headers.
-    pub answer: Span,
-    /// The time allowed between two chunks of a response.
-    pub idle: Span,
+    /// The time allowed from the end of a request to its response headers. Default: 180s, or a connector's longer
+    /// `timeout`.
+    answer: Option<Span>,
+    /// The time allowed between two chunks of a response. Default: 300s, or a connector's longer `timeout`.
+    idle: Option<Span>,
 }
 
 impl Default for Timeouts {
     fn default() -> Self {
         let seconds = Span::seconds;
-        Self { dns: seconds(5), connect: seconds(10), send: seconds(120), answer: seconds(180), idle: seconds(300) }
+        Self { dns: seconds(5), connect: seconds(10), send: seconds(120), answer: None, idle: None }
+    }
+}
+
+/// A connector's `timeout` lengthens only a default: what the operator has set holds.
+impl Timeouts {
+    pub fn answer(&self, of_connector: Duration) -> Duration {
+        self.answer.map_or(of_connector.max(Duration::from_secs(180)), |set| set.0)
+    }
+
+    pub fn idle(&self, of_connector: Duration) -> Duration {
+        self.idle.map_or(of_connector.max(Duration::from_secs(300)), |set| set.0)
+    }
+}
+
+/// Resolves a path that is written in the configuration file, which is in `folder`.
+pub fn resolve_path(folder: &Path, path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
     }
 }
 
@@ -220,22 +249,18 @@ impl Config {
         let Some(mut config) = document.deserialize_valid_parts::<Self>() else {
             return Err(Diagnostics(document.diagnose(problems)));
         };
-        config.resolve_paths(path.and_then(Path::parent).unwrap_or(Path::new("")));
+        config.resolve_paths(file.folder());
         file.admit(&mut config, pins).map_err(|error| Diagnostics(vec![error]))?;
         config.check(&mut problems);
         Ok((config, document, problems))
     }
 
     fn resolve_paths(&mut self, folder: &Path) {
-        let resolve = |folder: &Path, path: &Path| match (path.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => folder.join(path),
-        };
         for source in self.credentials.values_mut().flat_map(|spec| spec.fields.values_mut()) {
             if let SecretRef::Command(words) = source
                 && let Some(program) = words.first_mut().filter(|program| program.contains('/'))
             {
-                *program = resolve(&real_path(folder), Path::new(program.as_str())).display().to_string();
+                *program = resolve_path(&real_path(folder), Path::new(program.as_str())).display().to_string();
             }
         }
         let secret_files =
@@ -247,7 +272,7 @@ impl Config {
         let secret_files = secret_files.chain(self.ca.iter_mut().flat_map(|ca| [&mut ca.cert, &mut ca.key]));
         let secret_files = secret_files.chain(self.tls.paths_mut());
         for path in self.state_dir.iter_mut().chain(&mut self.connectors).chain(egress).chain(secret_files) {
-            *path = resolve(folder, path);
+            *path = resolve_path(folder, path);
         }
     }
 
@@ -321,5 +346,21 @@ impl Config {
         } else {
             format!("{scheme}://{guest}")
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_connector_s_timeout_lengthens_only_the_defaults() {
+        let waits = |timeouts: Timeouts, seconds| {
+            [Timeouts::answer, Timeouts::idle].map(|wait| wait(&timeouts, Duration::from_secs(seconds)).as_secs())
+        };
+        let set = Timeouts { answer: Some(Span::seconds(1)), idle: Some(Span::seconds(2)), ..Timeouts::default() };
+        assert_eq!(waits(Timeouts::default(), 0), [180, 300]);
+        assert_eq!(waits(Timeouts::default(), 600), [600, 600]);
+        assert_eq!(waits(set, 600), [1, 2]);
     }
 }

@@ -2,6 +2,7 @@
 
 mod document;
 mod file;
+mod guest_folders;
 mod network;
 mod pins;
 mod programs;
@@ -13,13 +14,12 @@ mod trust;
 mod user_folders;
 
 pub use self::document::{Diagnostic, Diagnostics, Document, schema_of};
-pub use self::file::{Config, CredentialSpec, EgressSettings, Limits, Timeouts};
+pub use self::file::{Config, CredentialSpec, EgressSettings, Limits, Timeouts, resolve_path};
+pub use self::guest_folders::{guest_folders, remember_guest_folders, remember_project};
 pub use self::network::{CaFiles, CertFiles, ParentEndpoint};
 pub use self::pins::{Pins, real_path};
-pub use self::programs::{outside_command, remember_project};
+pub use self::programs::outside_command;
 pub use self::services::{ApprovalSettings, Hook, Integrations, NangoSettings};
-pub use self::state::{
-    MAX_SECRET_BYTES, StateDir, StateInUseError, env_secret, nh_path, read_pinned_secret, read_secret,
-};
-pub use self::trust::{CONFIG_FILE_NAME, ConfigFile};
-pub use self::user_folders::create_user_folders;
+pub use self::state::{MAX_SECRET_BYTES, StateDir, StateInUseError, env_secret, nh_path, read_secret};
+pub use self::trust::ConfigFile;
+pub use self::user_folders::{CONFIG_FILE_NAME, create_user_paths, user_data_folder};

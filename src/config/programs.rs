@@ -1,17 +1,16 @@
 //! Finds the programs that Keyhatch runs outside a sandbox. None may come from a folder that a guest could write.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
-use sha2::{Digest, Sha256};
+use anyhow::{Result, bail};
 
-use super::{real_path, user_folders};
-use crate::model::text::{hex, quote, visible};
+use super::guest_folders::{guest_folders, project};
+use crate::model::text::{quote, visible};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// The kernel's own limits.
@@ -42,6 +41,7 @@ pub fn outside_command(program: &str) -> Result<Command> {
         }
     };
     let variables = std::env::vars_os().filter_map(|(name, value)| Some((name, guests.remove_from(&value)?)));
+    let variables = variables.filter(|(_, value)| !guests.is_named_in(value));
     let search_path = guests.remove_from(&std::env::join_paths(folders)?).filter(|path| !path.is_empty());
     let mut command = Command::new(found);
     command
@@ -52,30 +52,12 @@ pub fn outside_command(program: &str) -> Result<Command> {
     Ok(command)
 }
 
-/// Notes that a guest may write in this project, whose `.venv/bin` may still be on `PATH` in another folder.
-pub fn remember_project() -> Result<()> {
-    let (Some(project), Some(list)) = (project(), list_folder()) else { return Ok(()) };
-    // A user with no writable home can keep no list.
-    if user_folders::create_private(&list).is_err() {
-        return Ok(());
-    }
-    for (link, folder) in remembered() {
-        if folder.try_exists().is_ok_and(|exists| !exists) {
-            std::fs::remove_file(link).ok();
-        }
-    }
-    match std::os::unix::fs::symlink(&project, list.join(hex(&Sha256::digest(project.as_os_str().as_bytes())))) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
-        linked => linked.with_context(|| format!("cannot write to {}", list.display())),
-    }
-}
-
-/// The real paths of this project, and of each in which a guest has run.
+/// The real paths of this project, and of all that a guest could write.
 struct GuestFolders(Vec<PathBuf>);
 
 impl GuestFolders {
     fn load() -> Self {
-        Self(project().into_iter().chain(remembered().into_iter().map(|(_, folder)| folder)).collect())
+        Self(project().into_iter().chain(guest_folders()).collect())
     }
 
     /// The guest's folder that a program or its interpreter comes from, if any.
@@ -102,24 +84,19 @@ impl GuestFolders {
         let kept: Vec<_> = std::env::split_paths(value).filter(is_safe).collect();
         if kept.is_empty() { None } else { std::env::join_paths(kept).ok() }
     }
-}
 
-/// The outermost git work tree around the working folder, or else that folder. The home folder and those above it are
-/// not projects, since they hold the user's own programs.
-fn project() -> Option<PathBuf> {
-    let (here, home) = (std::env::current_dir().ok()?, real_path(&std::env::home_dir().unwrap_or_else(|| "/".into())));
-    let folders: Vec<_> = here.ancestors().filter(|folder| !home.starts_with(folder)).collect();
-    folders.iter().rfind(|folder| folder.join(".git").exists()).or(folders.first()).map(|folder| folder.to_path_buf())
-}
-
-fn list_folder() -> Option<PathBuf> {
-    Some(user_folders::state()?.join("guest-folders"))
-}
-
-/// Each link in the list, and the folder that it names.
-fn remembered() -> Vec<(PathBuf, PathBuf)> {
-    let entries = list_folder().and_then(|list| std::fs::read_dir(list).ok()).into_iter().flatten().flatten();
-    entries.filter_map(|entry| Some((entry.path(), entry.path().read_link().ok()?))).collect()
+    /// Whether a guest's folder is anywhere in a value, as in `--require /project/hook.js` or `-r/project/hook`.
+    fn is_named_in(&self, value: &OsStr) -> bool {
+        let value = value.to_string_lossy();
+        let continues_name = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+        let is_spelled = |folder: &PathBuf| {
+            value.split(&*folder.to_string_lossy()).skip(1).any(|rest| !rest.starts_with(continues_name))
+        };
+        // A path may also get there through a link.
+        let words = value.split(|c: char| c.is_whitespace() || "\"',:;=".contains(c));
+        let mut paths = words.filter_map(|word| word.get(word.find('/')?..));
+        self.0.iter().any(is_spelled) || paths.any(|path| self.behind(Path::new(path), MAX_LINKS).is_some())
+    }
 }
 
 fn interpreter(script: &Path) -> Option<PathBuf> {

@@ -133,7 +133,7 @@ impl StateDir {
             ensure!(!self.is_replica, "{name} is not set, and with `database` every process needs the same one");
             self.generate(&path).with_context(|| format!("cannot write {}", path.display()))?;
         }
-        read_secret(&SecretRef::File(path))
+        read_secret(&SecretRef::File(path), &Pins::default())
     }
 
     /// Writes the key atomically. If two processes race, one key wins.
@@ -150,15 +150,11 @@ impl StateDir {
 
 /// Returns `None` if the variable is unset or empty.
 pub fn env_secret(name: &str) -> Option<Secret> {
-    read_secret(&SecretRef::Env(name.into())).ok()
+    read_secret(&SecretRef::Env(name.into()), &Pins::default()).ok()
 }
 
-pub fn read_secret(reference: &SecretRef) -> Result<Secret> {
-    read_pinned_secret(reference, &Pins::default())
-}
-
-/// For a secret of the configuration that is to be sent somewhere.
-pub fn read_pinned_secret(reference: &SecretRef, pins: &Pins) -> Result<Secret> {
+/// `pins` are those of the configuration that names the secret.
+pub fn read_secret(reference: &SecretRef, pins: &Pins) -> Result<Secret> {
     let mut text = Zeroizing::new(String::new());
     let place = match reference {
         SecretRef::Value(value) => return Ok(Secret::new(value)),

@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
 use super::pins::{Pins, real_path};
+use super::user_folders::{CONFIG_FILE_NAME, user_file};
 use super::{Config, Diagnostic, Diagnostics, user_folders};
 use crate::model::problem::KeyPath;
 use crate::model::text::{hex, shell_quote};
 
-pub const CONFIG_FILE_NAME: &str = "keyhatch.yaml";
 const UNTRUSTED: &str = "untrusted";
 
 /// The only way to name a configuration to load, so that no command can miss the check.
@@ -37,7 +37,8 @@ enum TrustRule {
 impl ConfigFile {
     /// The file that the user `named`, or else the one in the working folder, or else their own.
     pub fn locate(named: Option<PathBuf>) -> Self {
-        if named.is_none() && Path::new(CONFIG_FILE_NAME).exists() {
+        // A folder of that name is the placeholder of a `run`.
+        if named.is_none() && Path::new(CONFIG_FILE_NAME).metadata().is_ok_and(|found| !found.is_dir()) {
             return Self::found(CONFIG_FILE_NAME.into());
         }
         let path = named.or_else(|| user_file().filter(|path| path.exists()));
@@ -61,6 +62,11 @@ impl ConfigFile {
 
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
+    }
+
+    /// The paths in the file are relative to this.
+    pub fn folder(&self) -> &Path {
+        self.path().and_then(Path::parent).unwrap_or(Path::new(""))
     }
 
     /// The whole path by which trust knows the file.
@@ -144,10 +150,6 @@ impl ConfigFile {
     fn relaxed(self, rule: TrustRule) -> Self {
         if self.needs_trust() { Self { rule, ..self } } else { self }
     }
-}
-
-fn user_file() -> Option<PathBuf> {
-    Some(user_folders::config()?.join(CONFIG_FILE_NAME))
 }
 
 /// A link to a trusted file is another file, since its paths are relative to the link's folder.

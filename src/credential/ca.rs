@@ -14,7 +14,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, UnixTime};
 use rustls::{RootCertStore, ServerConfig};
 
-use crate::config::{CaFiles, read_secret};
+use crate::config::{CaFiles, Config, read_secret};
 use crate::egress::pem_bundle;
 use crate::model::credential::SecretRef;
 use crate::secret::Secret;
@@ -35,10 +35,10 @@ pub struct Ca {
 }
 
 impl Ca {
-    /// Loads the operator's CA from `files`, or else the one in the store, which is generated on first use.
-    pub fn load(files: Option<&CaFiles>, store: &Store, master: &MasterKey) -> Result<Self> {
-        if let Some(CaFiles { cert, key }) = files {
-            let read = |path: &std::path::Path| read_secret(&SecretRef::File(path.into()));
+    /// Loads the operator's CA from its files, or else the one in the store, which is generated on first use.
+    pub fn load(config: &Config, store: &Store, master: &MasterKey) -> Result<Self> {
+        if let Some(CaFiles { cert, key }) = &config.ca {
+            let read = |path: &std::path::Path| read_secret(&SecretRef::File(path.into()), &config.pins);
             let ca = Self::from_pem(read(cert)?.expose(), read(key)?.expose());
             let ca = ca.with_context(|| format!("cannot sign with {} and {}", cert.display(), key.display()))?;
             ca.defect().inspect(|defect| tracing::warn!("{defect}"));

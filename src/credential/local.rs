@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::CredentialError;
 use super::values::FieldValues;
-use crate::config::{Pins, read_pinned_secret};
+use crate::config::{Pins, read_secret};
 use crate::model::credential::{CredentialSource, SecretRef};
 use crate::policy::Account;
 use crate::secret::Secret;
@@ -17,7 +17,7 @@ pub(super) fn read_local(account: &Account, pins: &Pins) -> Result<FieldValues, 
         fields.iter().filter(|(_, reference)| !matches!(reference, SecretRef::Vault(_) | SecretRef::Command(_)));
     local
         .map(|(key, reference)| {
-            let value = read_pinned_secret(reference, pins);
+            let value = read_secret(reference, pins);
             Ok((key.clone(), value.map_err(|error| CredentialError::refused(format!("{error:#}")))?))
         })
         .collect()

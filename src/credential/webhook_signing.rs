@@ -6,12 +6,12 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use http::header::CONTENT_TYPE;
 use ring::hmac;
 
-use crate::config::{Hook, read_secret};
+use crate::config::{Hook, Pins, read_secret};
 use crate::policy::Permit;
 
 /// `id` must stay the same when a message is retried. Blocking: it may read the hook's secret from a file.
-pub fn signed_post(hook: &Hook, id: &str, body: String) -> Result<Permit> {
-    let secret = read_secret(&hook.secret)?;
+pub fn signed_post(hook: &Hook, pins: &Pins, id: &str, body: String) -> Result<Permit> {
+    let secret = read_secret(&hook.secret, pins)?;
     let key = match secret.expose().strip_prefix("whsec_") {
         Some(encoded) => {
             BASE64.decode(encoded).ok().context("a secret that starts with `whsec_` must continue in base64")?

@@ -110,7 +110,7 @@ impl GuestPort {
         };
         let head = tokio::select! { biased; read = head_reader::read(session) => read?, () = shutdown_deadline => return None };
         let generation = self.gateway.registry.current();
-        session.write_timeout = generation.snapshot.config.egress.timeouts.idle.0;
+        session.write_timeout = generation.snapshot.config.egress.timeouts.idle(Duration::ZERO);
         if let Err(refusal) = head {
             return Box::pin(self.refuse_and_close(session, refusal)).await;
         }

@@ -120,7 +120,7 @@ impl Dialer {
         to_service: bool,
         expired: Option<Arc<UpstreamRoute>>,
     ) -> Result<Arc<UpstreamRoute>, Refusal> {
-        let private_allowed = to_service || self.settings.is_private_allowed(origin);
+        let private_allowed = to_service || self.settings.may_resolve_to_private(origin);
         let diverted = self.connect_to.iter().find(|(from, _)| from.admits(origin)).and_then(|(_, to)| to.exact());
         let (host, port) = diverted.unwrap_or((&origin.host, origin.port));
         let own_addresses = self.vetted_addresses(origin, (host, port), private_allowed);

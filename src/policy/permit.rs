@@ -209,7 +209,7 @@ impl Permit {
     }
 
     /// The connector's `timeout`, or zero.
-    pub fn min_timeout(&self) -> Duration {
+    pub fn connector_timeout(&self) -> Duration {
         self.grant.as_ref().map(|grant| grant.connector.timeout).unwrap_or_default()
     }
 

@@ -1,28 +1,47 @@
-//! The sandbox of `keyhatch run`, in which a command's only network is the gateway.
+//! The sandbox of `keyhatch run`, in which a command can change only its project, and reach only the gateway.
 
+mod autorun;
 #[cfg(target_os = "linux")]
 mod channel;
 #[cfg(target_os = "linux")]
 mod confine;
+mod disarm;
+mod env_files;
+mod git_config;
+mod guard;
 mod guest;
 mod guest_files;
+mod host_git;
 #[cfg(target_os = "linux")]
 mod init;
+mod journal;
 #[cfg(target_os = "linux")]
 mod launcher;
+mod layout;
 #[cfg(target_os = "linux")]
 mod mounts;
 #[cfg(target_os = "linux")]
 mod network;
+mod paths;
+mod private_home;
 mod process;
+mod project;
 mod secrets;
 mod signals;
 #[cfg(target_os = "linux")]
 mod system_files;
+mod toolchains;
+mod variables;
+#[cfg(target_os = "linux")]
+mod write_rules;
 
+pub use self::guard::ProjectGuard;
 pub use self::guest::{Guest, MountPolicy};
 pub use self::guest_files::GuestFiles;
 #[cfg(target_os = "linux")]
 pub use self::init::run_as_stage;
-pub use self::secrets::{clean_environment, hidden_paths};
+pub use self::layout::Layout;
+pub use self::project::{NamedPaths, Project};
+pub use self::secrets::hidden_paths;
 pub use self::signals::SignalForwarder;
+pub use self::variables::{Environment, clean_environment};

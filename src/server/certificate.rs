@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::ParsedCertificate;
 use rustls::{Error, ServerConfig};
 
-use crate::config::{CertFiles, Config, read_secret};
+use crate::config::{CertFiles, Config, Pins, read_secret};
 use crate::credential::Validity;
 use crate::model::credential::SecretRef;
 use crate::secret::Secret;
@@ -57,7 +57,7 @@ pub struct Certificate {
 impl Certificate {
     /// `None` if the port speaks plain HTTP.
     pub fn load(port: PortKind, config: &Config) -> Result<Option<Self>> {
-        let loaded = port.files(config).map(|files| Self::read(files, port.url(config)));
+        let loaded = port.files(config).map(|files| Self::read(files, &config.pins, port.url(config)));
         loaded.transpose().with_context(|| format!("`tls.{}` cannot be used", port.name()))
     }
 
@@ -67,29 +67,30 @@ impl Certificate {
     }
 
     #[expect(deprecated, reason = "ring is the one provider in the build")]
-    fn read(files: &CertFiles, url: Option<(&str, url::Url)>) -> Result<Self> {
+    fn read(files: &CertFiles, pins: &Pins, url: Option<(&str, url::Url)>) -> Result<Self> {
         let (cert, key) = (files.cert.display(), files.key.display());
         let chain: Result<Vec<_>, _> =
-            CertificateDer::pem_slice_iter(read_pem(&files.cert)?.expose().as_bytes()).collect();
+            CertificateDer::pem_slice_iter(read_pem(&files.cert, pins)?.expose().as_bytes()).collect();
         let chain = chain.map_err(|_| anyhow!("{cert} is damaged or cut short"))?;
         let own = chain.first().with_context(|| format!("{cert} holds no PEM certificate"))?;
         let validity = Validity::from_der(own).with_context(|| format!("{cert} is damaged or cut short"))?;
         let mismatch = url.and_then(|url| url_mismatch(own, url));
 
-        let mut server = match ServerConfig::builder().with_no_client_auth().with_single_cert(chain, read_key(files)?) {
-            Ok(server) => server,
-            Err(Error::InconsistentKeys(_)) => bail!("{key} is not the key of the first certificate in {cert}"),
-            Err(Error::InvalidCertificate(why)) => bail!("{cert} is not a usable X.509 v3 certificate: {why}"),
-            Err(_) => bail!("{key} is not a key for RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519"),
-        };
+        let mut server =
+            match ServerConfig::builder().with_no_client_auth().with_single_cert(chain, read_key(files, pins)?) {
+                Ok(server) => server,
+                Err(Error::InconsistentKeys(_)) => bail!("{key} is not the key of the first certificate in {cert}"),
+                Err(Error::InvalidCertificate(why)) => bail!("{cert} is not a usable X.509 v3 certificate: {why}"),
+                Err(_) => bail!("{key} is not a key for RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519"),
+            };
         // No HTTP/2: a tunnel takes over its whole connection.
         server.alpn_protocols = vec![b"http/1.1".into(), b"http/1.0".into()];
         Ok(Self { server: server.into(), validity, mismatch })
     }
 }
 
-fn read_pem(path: &Path) -> Result<Secret> {
-    read_secret(&SecretRef::File(path.into())).map_err(|error| match error.downcast_ref::<std::io::Error>() {
+fn read_pem(path: &Path, pins: &Pins) -> Result<Secret> {
+    read_secret(&SecretRef::File(path.into()), pins).map_err(|error| match error.downcast_ref::<std::io::Error>() {
         Some(cause) if cause.kind() == std::io::ErrorKind::InvalidData => {
             anyhow!("{} is not PEM text; `openssl` converts DER and PKCS #12", path.display())
         }
@@ -97,8 +98,8 @@ fn read_pem(path: &Path) -> Result<Secret> {
     })
 }
 
-fn read_key(files: &CertFiles) -> Result<PrivateKeyDer<'static>> {
-    let (text, path) = (read_pem(&files.key)?, files.key.display());
+fn read_key(files: &CertFiles, pins: &Pins) -> Result<PrivateKeyDer<'static>> {
+    let (text, path) = (read_pem(&files.key, pins)?, files.key.display());
     let is_encrypted = ["BEGIN ENCRYPTED", "4,ENCRYPTED"].iter().any(|mark| text.expose().contains(mark));
     ensure!(!is_encrypted, "{path} has a passphrase; `openssl pkey` writes a copy without one");
     // Discard the parser's error, which could quote the key.

@@ -148,22 +148,15 @@ fn plain_http_is_only_for_a_host_in_allow_private() {
 }
 
 #[test]
-fn a_slow_connector_outlasts_the_gateway_s_timeouts() {
+fn the_operator_s_timeout_holds_for_a_slow_connector() {
     let mut setup = Setup::new();
-    setup.config["egress"]["timeouts"] = json!({"answer": "20ms", "idle": "20ms"});
+    setup.config["egress"]["timeouts"] = json!({"answer": "50ms"});
     setup.connector["timeout"] = "10m".into();
     setup.upstream.respond(|_| {
-        let ((reply, body), pause) = (Reply::stream(), Duration::from_millis(150));
-        std::thread::sleep(pause);
-        std::thread::spawn(move || {
-            for piece in ["first\n", "last\n"] {
-                std::thread::sleep(pause);
-                body.send(piece);
-            }
-        });
-        reply
+        std::thread::sleep(Duration::from_secs(2));
+        Reply::new(200, "")
     });
-    assert_eq!(setup.start().ping().ok().body, "first\nlast\n");
+    assert_eq!(setup.start().ping().status, 504);
 }
 
 #[test]

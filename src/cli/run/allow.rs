@@ -24,11 +24,16 @@ impl AllowArgs {
 
     /// Whoever types `localhost` or an address knows where it leads. Any other name leads where its DNS server says.
     pub fn open_private(&self, egress: &mut EgressSettings) {
-        let is_fixed = |host: &&HostPattern| is_loopback(host.name()) || literal_address(host.name()).is_some();
+        let is_fixed = |host: &&HostPattern| is_address_or_loopback(host.name());
         for host in self.allow.iter().flat_map(HostOrList::hosts).filter(is_fixed).chain(&self.allow_private) {
-            // In `allow_private`, no port would mean every port.
+            // In this list, no port would mean every port.
             let ports = host.port().map_or(vec![443, 80], |port| vec![port]);
-            egress.allow_private.extend(ports.into_iter().map(|port| host.with_port(port)));
+            egress.private_by_flag.extend(ports.into_iter().map(|port| host.with_port(port)));
         }
     }
+}
+
+/// Whether `--allow` opens this host even at a private address.
+pub(super) fn is_address_or_loopback(host: &str) -> bool {
+    is_loopback(host) || literal_address(host).is_some()
 }

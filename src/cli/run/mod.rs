@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use self::grants::GrantArgs;
@@ -21,11 +21,15 @@ use super::context::{Context, author, find_workspace, with_stored};
 use super::token::{MintArgs, TokenArgs};
 use crate::admin::{guest_env, guest_prompt, isolated_guest_env};
 use crate::catalog::Snapshot;
-use crate::config::{StateDir, create_user_folders, remember_project};
+use crate::config::{StateDir, remember_project, resolve_path};
 use crate::model::notation::Span;
+use crate::model::text::visible;
 use crate::model::workspace::Mode;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
-use crate::sandbox::{Guest, GuestFiles, MountPolicy, SignalForwarder, clean_environment, hidden_paths};
+use crate::sandbox::{
+    Environment, Guest, GuestFiles, Layout, NamedPaths, Project, ProjectGuard, SignalForwarder, clean_environment,
+    hidden_paths,
+};
 use crate::secret::Secret;
 use crate::server::EmbeddedGateway;
 
@@ -41,11 +45,17 @@ pub struct Args {
     /// Hide one more file or folder from the command
     #[arg(long, value_name = "PATH")]
     hide: Vec<PathBuf>,
-    /// Show a file or folder that would be hidden
+    /// Let the command read a file or folder that would be hidden
     #[arg(long, value_name = "PATH")]
     expose: Vec<PathBuf>,
+    /// Let the command read and write a file or folder
+    #[arg(long, value_name = "PATH")]
+    write: Vec<PathBuf>,
+    /// Pass a variable that looks like a secret
+    #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
+    env: Vec<String>,
     /// Only set the variables. The command can then reach the network, and every secret, as you can
-    #[arg(long, conflicts_with_all = ["hide", "expose"])]
+    #[arg(long, conflicts_with_all = ["hide", "expose", "write"])]
     no_isolation: bool,
     #[arg(last = true, required = true, value_name = "CMD")]
     words: Vec<OsString>,
@@ -54,7 +64,8 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let mut signals = SignalForwarder::install()?;
     let mut sources = Vec::new();
-    let mut files = Snapshot::load(&context.config_file()?, &mut sources)?;
+    let config_file = context.config_file()?;
+    let mut files = Snapshot::load(&config_file, &mut sources)?;
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
     // The sandbox has a guest port of its own.
     (config.tls, config.public_url) = Default::default();
@@ -70,26 +81,41 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let claims = MintArgs { workspace: id.clone(), token }.claims(&snapshot)?;
     let claims =
         claims.context("this workspace has no active grant and no `allow`, so the command could reach nothing")?;
+    let kept = if workspace.in_file { workspace.spec.sandbox.clone() } else { Default::default() };
+    let passed = [args.env, kept.env].concat();
+    // The entry is not shown, since its value may be a secret.
+    ensure!(!passed.iter().any(|name| name.contains('=')), "`env` takes a variable's name: export its value first");
 
-    remember_project()?;
     signals.defer();
     let guest_files = GuestFiles::new()?;
-    let guest = if args.no_isolation {
-        Guest::without_isolation()
+    let (layout, guard) = if args.no_isolation {
+        remember_project()?;
+        (None, None)
     } else {
         // These files are not secret, and the guest's own programs may need them.
         let egress = &snapshot.config.egress;
         sources.retain(|path| !egress.extra_roots.contains(path) && egress.hosts_file.as_ref() != Some(path));
-        sources.extend(create_user_folders());
-        let mounts =
-            mount_policy(hidden_paths(&snapshot.config, sources), args.hide, args.expose, &state, &guest_files)?;
+        let folder = config_file.folder();
+        let with_kept = |flags: Vec<PathBuf>, kept: &[String]| -> Vec<PathBuf> {
+            flags.into_iter().chain(kept.iter().map(|path| resolve_path(folder, Path::new(path)))).collect()
+        };
+        let (expose, write) = (with_kept(args.expose, &kept.expose), with_kept(args.write, &kept.write));
+        let project = Project::open(NamedPaths { hide: args.hide, expose, write }, &state)?;
+        let secrets = hidden_paths(&snapshot.config, sources);
+        let mut layout = Layout::new(&project, &secrets, config_file.path(), &guest_files)?;
+        let guard = ProjectGuard::start(&project, &mut layout)?;
+        (Some(layout), Some(guard))
+    };
+    let guest = if let Some(layout) = &layout {
         let ports: IndexSet<u16> =
             [443, 80].into_iter().chain(workspace.hosts().filter_map(|host| host.port())).collect();
-        Guest::isolated(mounts, guest_files.folder(), ports.into_iter().collect()).map_err(|why| {
+        Guest::isolated(layout.policy(), guest_files.folder(), ports.into_iter().collect()).map_err(|why| {
             anyhow::anyhow!(
                 "cannot isolate the command: {why:#}\nhint: --no-isolation runs it with only the variables set."
             )
         })
+    } else {
+        Guest::without_isolation()
     };
     // Check for a signal first: one sent to the whole process group may be why creating the sandbox failed.
     if let Some(status) = signals.exit_status() {
@@ -112,14 +138,14 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
             return Ok(ended?.into());
         }
     }
+    let Environment { variables: mut env, mut withheld } =
+        clean_environment(&embedded.gateway.registry.current(), workspace, &passed)?;
     embedded.gateway.registry.close_withdrawn_for_run(&author(), &id, embedded.gateway.approvals.started_alone())?;
     embedded.gateway.registry.record_run(&author(), &id, false)?;
     embedded.listen(&guest.guest_port, None)?;
     guest.transparent_listeners.iter().try_for_each(|listener| embedded.listen(listener, Some(caller.clone())))?;
     guest.name_server.iter().try_for_each(|socket| embedded.serve_dns(socket, caller.clone()))?;
 
-    let mut env: IndexMap<_, _> =
-        clean_environment(&embedded.gateway.registry.current(), workspace)?.into_iter().collect();
     let bundle =
         guest_files.write_ca_bundle(&embedded.gateway.registry.current().access.egress, &embedded.gateway.ca.pem)?;
     let mut own =
@@ -128,41 +154,22 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     if !args.no_isolation {
         own.extend(isolated_guest_env(workspace));
     }
+    layout.iter().for_each(|layout| layout.adjust_env(&mut env));
     guest_files.extend_env(&mut env);
+    withheld.retain(|name| !own.contains_key(name));
+    if !withheld.is_empty() {
+        eprintln!("keyhatch: withheld as likely secrets: {}; --env NAME passes one", visible(&withheld.join(" ")));
+    }
     env.extend(own.into_iter().map(|(name, value)| (name.into(), value.into())));
     print_approval_hint(workspace, &claims);
 
     let status = guest.run(args.words, env.into_iter().collect(), signals);
+    drop(guard);
     let registry = embedded.stop()?;
     registry.record_run(&author(), &id, true)?;
     registry.expire_approvals_of_run(&id)?;
     eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::build(store, workspace, &claims, started))?);
     Ok(status?.into())
-}
-
-fn mount_policy(
-    defaults: Vec<PathBuf>,
-    hide: Vec<PathBuf>,
-    expose: Vec<PathBuf>,
-    state: &StateDir,
-    guest_files: &GuestFiles,
-) -> Result<MountPolicy> {
-    let real = |paths: Vec<PathBuf>| {
-        let find = |path: &PathBuf| path.canonicalize().with_context(|| format!("cannot find {}", path.display()));
-        paths.iter().map(find).collect::<Result<Vec<_>>>()
-    };
-    let (mut hide, mut expose, state) = (real(hide)?, real(expose)?, state.path().canonicalize()?);
-    let is_state = |path: &PathBuf| path.starts_with(&state);
-    ensure!(
-        !expose.iter().any(is_state),
-        "the state folder cannot be exposed: with it, the command could approve its own writes"
-    );
-    hide.extend(defaults.iter().filter_map(|path| path.canonicalize().ok()).filter(|path| !path.starts_with("/dev")));
-    hide.retain(|path| !expose.contains(path));
-    hide.sort();
-    hide.dedup();
-    expose.extend([guest_files.folder(), &guest_files.nh].map(Path::to_path_buf));
-    Ok(MountPolicy { hide, expose })
 }
 
 fn print_approval_hint(workspace: &Workspace, claims: &Claims) {

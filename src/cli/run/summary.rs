@@ -5,6 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::allow::is_address_or_loopback;
 use crate::catalog::RUN_PREFIX;
 use crate::cli::output::pluralize;
 use crate::model::host::Origin;
@@ -26,14 +27,19 @@ pub(super) fn build(store: &Store, workspace: &Workspace, claims: &Claims, start
         ..Default::default()
     };
     let (mut outcomes, mut flags, mut writes) = (IndexMap::<String, u64>::new(), IndexSet::new(), 0);
-    let mut met_other_protocol = false;
+    let (mut met_other_protocol, mut addresses) = (false, IndexSet::new());
     store.each_call(&filter, None, None, |_, record| {
         let record = crate::model::stored_json::record(record);
         let outcome = record["outcome"].as_str().unwrap_or_default();
         *outcomes.entry(outcome.into()).or_default() += record["count"].as_u64().unwrap_or(1);
         writes += u64::from(record["mutating"] == true && outcome == "ok");
         met_other_protocol |= record["method"] == "CONNECT" && outcome == "bad_request";
-        if flags.len() < MAX_SUGGESTED_FLAGS {
+        // A guest chose the host, and a pasted flag could open a service of this machine, such as Docker's.
+        if let Some(origin) = refused_host(&record).filter(|origin| is_address_or_loopback(&origin.host)) {
+            if addresses.len() < MAX_SUGGESTED_FLAGS {
+                addresses.insert(origin.authority());
+            }
+        } else if flags.len() < MAX_SUGGESTED_FLAGS {
             flags.extend(suggested_flags(&record, workspace).unwrap_or_default());
         }
         Ok(())
@@ -47,10 +53,19 @@ pub(super) fn build(store: &Store, workspace: &Workspace, claims: &Claims, start
     if met_other_protocol {
         line += "; only HTTP and TLS pass, so SSH and the like were refused";
     }
+    if !addresses.is_empty() {
+        line += &format!("; refused, and perhaps on your machine or network: {}", Vec::from_iter(addresses).join(", "));
+    }
     if !flags.is_empty() {
         line += &format!("; to allow what was refused: {}", Vec::from_iter(flags).join(" "));
     }
     Ok(visible(&line))
+}
+
+/// The host of a call that was refused because nothing allows that host.
+fn refused_host(record: &Value) -> Option<Origin> {
+    let is_refused = record["outcome"] == "host_not_allowed" && record["grant"].is_null();
+    Origin::of_authority(true, record["host"].as_str().filter(|_| is_refused)?)
 }
 
 /// Returns the flags that would have allowed this call.
@@ -63,11 +78,10 @@ fn suggested_flags(record: &Value, workspace: &Workspace) -> Option<Vec<String>>
     };
     let is_from_flags = workspace.id.starts_with(RUN_PREFIX);
     Some(match text("outcome")? {
-        "host_not_allowed" if text("grant").is_none() => {
-            let host = text("host")?;
-            let origin = Origin::of_authority(true, host);
-            let is_new = |origin: &Origin| !workspace.spec.allow.iter().any(|entry| entry.admits(origin));
-            let list = origin.filter(is_new).as_ref().and_then(HostOrList::list_for);
+        "host_not_allowed" => {
+            let (host, origin) = (text("host")?, refused_host(record)?);
+            let is_new = !workspace.spec.allow.iter().any(|entry| entry.admits(&origin));
+            let list = HostOrList::list_for(&origin).filter(|_| is_new);
             vec![flag("allow", list.map_or(host.into(), |list| list.to_string()))]
         }
         "read_only" => vec!["--mode live".into()],

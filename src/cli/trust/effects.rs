@@ -4,17 +4,18 @@ use std::fmt::Debug;
 use std::path::Path;
 
 use crate::catalog::{Snapshot, is_built_in};
-use crate::config::{Config, EgressSettings, real_path};
+use crate::config::{Config, EgressSettings, real_path, resolve_path};
 use crate::connector::{Auth, AuthScheme, Connector};
 use crate::model::credential::{CredentialSource, SecretRef};
 use crate::model::host::{self, HostPattern};
-use crate::model::workspace::{GrantSpec, Tools, WorkspaceSpec};
+use crate::model::workspace::{GrantSpec, SandboxSpec, Tools, WorkspaceSpec};
 use crate::policy::{Account, Workspace};
 
-/// Each item follows "This file would". Those that move keys come last, nearest to the question.
-pub fn describe(snapshot: &Snapshot) -> Vec<String> {
+/// Each item follows "This file would". Those that move keys come last, nearest to the question. The file is in
+/// `folder`.
+pub fn describe(snapshot: &Snapshot, folder: &Path) -> Vec<String> {
     let authority = &snapshot.authority;
-    let mut effects: Vec<_> = authority.workspaces.values().flat_map(|one| workspace(one)).collect();
+    let mut effects: Vec<_> = authority.workspaces.values().flat_map(|one| workspace(one, folder)).collect();
     effects.extend(settings(&snapshot.config));
     effects.extend(authority.accounts.values().map(|one| credential(one)));
     let declared = snapshot.connectors_in_files.iter().filter_map(|id| authority.connectors.get(id));
@@ -70,11 +71,19 @@ fn secret(reference: &SecretRef) -> String {
     }
 }
 
-fn workspace(workspace: &Workspace) -> Vec<String> {
+fn workspace(workspace: &Workspace, folder: &Path) -> Vec<String> {
     // Every key of the spec is named, so that a new one cannot be left out.
-    let Workspace { id, spec: WorkspaceSpec { actor: _, goal: _, allow, connectors }, .. } = workspace;
+    let Workspace { id, spec: WorkspaceSpec { actor: _, goal: _, allow, connectors, sandbox }, .. } = workspace;
     let reach = (!allow.is_empty()).then(|| format!("reach {}", join(allow)));
-    connectors.iter().map(grant).chain(reach).map(|power| format!("let the workspace `{id}` {power}")).collect()
+    let SandboxSpec { env, expose, write } = sandbox;
+    let paths = |paths: &[String]| join(paths.iter().map(|path| real(&resolve_path(folder, Path::new(path)))));
+    let widened = [
+        (!env.is_empty()).then(|| format!("see {}", join(env.iter().map(|name| format!("${name}"))))),
+        (!expose.is_empty()).then(|| format!("read {}", paths(expose))),
+        (!write.is_empty()).then(|| format!("read and write {}", paths(write))),
+    ];
+    let powers = connectors.iter().map(grant).chain(reach).chain(widened.into_iter().flatten());
+    powers.map(|power| format!("let the workspace `{id}` {power}")).collect()
 }
 
 fn grant(grant: &GrantSpec) -> String {
@@ -148,8 +157,16 @@ fn settings(config: &Config) -> Vec<String> {
 }
 
 fn egress(settings: &EgressSettings) -> Vec<String> {
-    let EgressSettings { allow_private, connect_to, extra_roots, nameservers, hosts_file, parent_proxy, timeouts: _ } =
-        settings;
+    let EgressSettings {
+        allow_private,
+        connect_to,
+        extra_roots,
+        nameservers,
+        hosts_file,
+        parent_proxy,
+        timeouts: _,
+        private_by_flag: _,
+    } = settings;
     // A proxy's URL may hold a password.
     let proxy = parent_proxy.as_ref().and_then(|proxy| proxy.parse()).map(|proxy| proxy.origin);
     let effects = [

@@ -63,7 +63,7 @@ pub(super) fn offer(file: &ConfigFile) -> Result<()> {
 
 fn inspect(file: &ConfigFile) -> Result<(Snapshot, Vec<String>)> {
     let snapshot = Snapshot::load(&file.clone().for_inspection(), &mut Vec::new())?;
-    let effects = effects::describe(&snapshot);
+    let effects = effects::describe(&snapshot, file.folder());
     Ok((snapshot, effects))
 }
 

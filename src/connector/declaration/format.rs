@@ -57,7 +57,7 @@ pub struct Declaration {
     pub scope_includes: IndexMap<String, Vec<String>>,
     /// A ceiling for each command, counted apart from the command's own. A grant may name another.
     pub max_calls: Option<u64>,
-    /// How long the API may take to answer, or pause in a response. It applies where `egress.timeouts` are shorter.
+    /// How long the API may take to answer, or pause in a response. It lengthens the defaults of `egress.timeouts`.
     pub timeout: Option<Span>,
     /// Uses of the tools that a grant must list by name among its `tools`: `"*"` leaves them out.
     #[serde(default)]

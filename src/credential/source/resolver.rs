@@ -25,8 +25,8 @@ pub(super) async fn fetch(access: &CredentialLoader, account: &Account) -> Resul
     let hook = access.config.credential_resolver.clone();
     let hook = hook.ok_or_else(|| CredentialError::refused(format!("the configuration has no {SERVICE_NAME}")))?;
     let body = json!({"credential": account.reference, "connector": account.connector.id, "actor": account.actor});
-    let id = format!("msg_{:032x}", rand::random::<u128>());
-    let signed = tokio::task::spawn_blocking(move || signed_post(&hook, &id, body.to_string())).await;
+    let (config, id) = (access.config.clone(), format!("msg_{:032x}", rand::random::<u128>()));
+    let signed = tokio::task::spawn_blocking(move || signed_post(&hook, &config.pins, &id, body.to_string())).await;
     let permit = signed
         .map_err(|_| CredentialError::unreachable("the gateway is stopping"))?
         .map_err(|error| CredentialError::refused(format!("cannot sign for {SERVICE_NAME}: {error:#}")))?;

@@ -5,7 +5,7 @@ use http::{HeaderValue, Method};
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use crate::config::read_secret;
+use crate::config::{Pins, read_secret};
 use crate::credential::CredentialError;
 use crate::egress::FetchedResponse;
 use crate::model::credential::SecretRef;
@@ -63,8 +63,8 @@ pub(super) fn env_var(name: &str) -> Option<String> {
 
 /// A header's value: `prefix`, and then the variable called `name`.
 pub(super) fn header_from_env(prefix: &str, name: &str) -> Result<HeaderValue, CredentialError> {
-    let secret =
-        read_secret(&SecretRef::Env(name.into())).map_err(|error| CredentialError::refused(error.to_string()))?;
+    let secret = read_secret(&SecretRef::Env(name.into()), &Pins::default())
+        .map_err(|error| CredentialError::refused(error.to_string()))?;
     let mut value = HeaderValue::from_str(Secret::new(format!("{prefix}{}", secret.expose())).expose())
         .map_err(|_| CredentialError::refused(format!("{name} holds a line break or another control character")))?;
     value.set_sensitive(true);

@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::catalog::Registry;
-use crate::config::Timeouts;
+use crate::catalog::{Registry, Snapshot};
 use crate::model::approval::{
     Approval, ApprovalState, Attempt, BY_GATEWAY, HeldRequest, Run, UNREADABLE, sealing_context,
 };
@@ -63,11 +62,7 @@ impl Transactions {
 
     /// Blocks. An unfinished approval counts as abandoned once it has taken longer than any live gateway could.
     pub fn recover_abandoned(&self) -> Result<()> {
-        let generation = self.registry.current();
-        let Timeouts { dns, connect, send, answer, .. } = generation.snapshot.config.egress.timeouts;
-        let grants = generation.snapshot.authority.workspaces.values().flat_map(|workspace| workspace.grants.values());
-        let answer = grants.map(|grant| grant.connector.timeout).fold(answer.0, Ord::max);
-        let send_timeout = CLAIM_TIMEOUT + dns.0 + connect.0 + send.0 + answer;
+        let send_timeout = longest_send(&self.registry.current().snapshot);
         let stage = |approval: &Approval| (approval.id.clone(), approval.state == ApprovalState::Executed);
         let mut since = self.unfinished.lock().unwrap_or_else(PoisonError::into_inner);
         let stages = self.registry.db.blocking(unfinished)?.into_iter().map(|approval| stage(&approval));
@@ -315,4 +310,24 @@ fn applies_to(approval: &Approval, command: &str, now: Timestamp) -> bool {
 fn store_down(error: anyhow::Error) -> Refusal {
     tracing::error!(%error, "the write gate cannot use the store");
     Refusal::store_down()
+}
+
+/// Every connector counts, since another `run` may have grants that this process does not know.
+fn longest_send(snapshot: &Snapshot) -> Duration {
+    let timeouts = snapshot.config.egress.timeouts;
+    let slowest = snapshot.authority.connectors.values().map(|connector| connector.timeout).max();
+    CLAIM_TIMEOUT + timeouts.dns.0 + timeouts.connect.0 + timeouts.send.0 + timeouts.answer(slowest.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::ConfigFile;
+
+    #[test]
+    fn an_approval_may_take_as_long_as_a_connector_that_is_not_granted_here() {
+        let snapshot = Snapshot::load(&ConfigFile::locate(Some("/dev/null".into())), &mut Vec::new()).unwrap();
+        assert!(snapshot.authority.workspaces.is_empty());
+        assert!(longest_send(&snapshot) > Duration::from_secs(600));
+    }
 }

@@ -35,8 +35,8 @@ async fn deliver(generation: &Generation, event: &QueuedTask) -> Result<()> {
         tracing::error!(event = event.id, "a damaged event was dropped");
         return Ok(());
     }
-    let (id, body) = (event.id.clone(), event.body.clone());
-    let permit = tokio::task::spawn_blocking(move || signed_post(&hook, &id, body)).await??;
+    let (config, id, body) = (generation.snapshot.config.clone(), event.id.clone(), event.body.clone());
+    let permit = tokio::task::spawn_blocking(move || signed_post(&hook, &config.pins, &id, body)).await??;
     let status = generation.access.egress.fetch(&permit).await?.status;
     ensure!(status.is_success(), "it answered {status}");
     Ok(())

@@ -35,6 +35,32 @@ fn a_name_with_a_private_address_needs_its_own_flag() {
 }
 
 #[test]
+fn a_flag_is_no_leave_to_send_a_credential_without_tls() {
+    let mut setup = fixture();
+    let plain = Upstream::start(&setup.ca, Protocol::Plain);
+    let host = plain.address.to_string();
+    setup.move_to("http", &host);
+    for flag in ["--allow", "--allow-private"] {
+        let output = run(&setup, &format!("--with api {flag} {host}"), "nh call api ping");
+        assert_contains(&(output.stdout + &output.stderr), "Use `https://`");
+    }
+    plain.assert_untouched();
+}
+
+#[test]
+fn the_summary_offers_no_flag_for_a_local_host() {
+    let setup = fixture();
+    let local = Upstream::start(&setup.ca, Protocol::Plain);
+    let hosts = ["localhost", "app.localhost", "127.0.0.1"].map(|name| format!("{name}:{}", local.address.port()));
+    let script = format!("for host in {} other.test; do curl -s --noproxy '' http://$host/; done", hosts.join(" "));
+    let summary = run(&setup, "--with api", &script).ok().stderr;
+    let (named, flags) = summary.split_once("to allow what was refused: ").unwrap();
+    assert_contains(named, &format!("on your machine or network: {}", hosts.join(", ")));
+    assert!(flags.starts_with("--allow other.test") && flags.matches("--allow").count() == 1, "{flags}");
+    local.assert_untouched();
+}
+
+#[test]
 fn the_guest_s_own_servers_are_not_asked_of_the_gateway() {
     // Nothing listens there in the sandbox, so a direct connection fails with 7. The gateway would answer 403.
     let script =

@@ -1,8 +1,10 @@
 //! `keyhatch run`, and real clients inside it.
 
 mod approvals;
+mod autorun;
 mod ceilings;
 mod clients;
+mod files;
 mod flags;
 mod git;
 mod host_lists;
@@ -11,9 +13,13 @@ mod keys;
 mod lives;
 mod local_servers;
 mod main_job;
+mod own_paths;
+mod repositories;
 mod sharing;
 mod ssh;
 mod system_files;
+mod user;
+mod variables;
 
 use std::process::Command;
 

@@ -14,6 +14,8 @@ pub const ADMIN_TOKEN: &str = "an-admin-token-of-32-bytes-or-more";
 
 pub struct TestDir {
     folder: tempfile::TempDir,
+    /// Apart from `folder`, which is the project of a `keyhatch run`.
+    home: tempfile::TempDir,
     pub env: BTreeMap<String, String>,
     /// A command prefix for every `keyhatch` that is started.
     pub wrapper: Vec<String>,
@@ -33,30 +35,28 @@ pub struct Process(pub Child);
 
 impl TestDir {
     pub fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        let [folder, home] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        // A sandbox shows the folders on `PATH`, wherever the checkout and the build are.
+        let (scripts, tools) = (super::repository().join("tests/it/scripts"), super::build_folder().join("tools"));
+        let search_path = format!("{}:{}:{}", super::search_path(), scripts.display(), tools.display());
         let env = [
-            ("HOME", folder.path().to_str().unwrap()),
+            ("HOME", home.path().to_str().unwrap()),
             ("NH_TOKEN_SECRET", SIGNING_KEY),
             ("KEYHATCH_ADMIN_TOKEN", ADMIN_TOKEN),
-            ("PATH", &super::search_path()),
+            ("PATH", &search_path),
         ];
         Self {
             env: env.map(|(name, value)| (name.into(), value.into())).into(),
             wrapper: Vec::new(),
             names_config: true,
             folder,
+            home,
         }
     }
 
-    /// A folder that is its own `HOME`.
-    pub fn new_home() -> Self {
-        let mut dir = Self::new();
-        dir.env.insert("HOME".into(), dir.folder.path().to_str().unwrap().into());
-        dir
-    }
-
+    /// A `name` that starts with `~/` is in the home.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        name.strip_prefix("~/").map_or_else(|| self.folder.path().join(name), |name| self.home.path().join(name))
     }
 
     /// Replaces the file at once, so that a running gateway never sees half of it.
@@ -88,7 +88,7 @@ impl TestDir {
     pub fn command(&self, program: impl AsRef<OsStr>, args: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(args).env_clear().current_dir(self.folder.path());
-        if self.names_config && self.path("keyhatch.yaml").exists() {
+        if self.names_config && self.path("keyhatch.yaml").is_file() {
             command.env("KEYHATCH_CONFIG", "keyhatch.yaml");
         }
         command.envs(&self.env);
