@@ -115,3 +115,21 @@ fn url_mismatch(certificate: &CertificateDer<'_>, (key, url): (&str, url::Url)) 
     rustls::client::verify_server_name(&parsed, &name).err()?;
     Some(format!("the certificate does not name {host}, the host in `{key}`"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::ConfigFile;
+
+    #[test]
+    fn a_file_that_becomes_a_link_after_the_check_of_trust_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let [file, cert, other] = ["keyhatch.yaml", "cert", "other"].map(|name| folder.path().join(name));
+        std::fs::write(&file, "tls: { admin: { cert: cert, key: key } }").unwrap();
+        std::fs::write(&other, "another file").unwrap();
+        let (config, ..) = Config::read(&ConfigFile::found(file).for_inspection()).unwrap();
+        std::os::unix::fs::symlink(other, cert).unwrap();
+        let error = Certificate::load(PortKind::Admin, &config).err().unwrap();
+        assert!(format!("{error:#}").contains("it changed"), "{error:#}");
+    }
+}

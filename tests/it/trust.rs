@@ -177,7 +177,6 @@ fn a_file_that_changes_between_the_check_and_its_use_is_refused() {
         ("token", "credential verify", json!({"credentials": in_file})),
         ("token", "credential verify", json!({"credentials": resolved, "credential_resolver": hook})),
         ("token", "ca", json!({"ca": files})),
-        ("token", "doctor", json!({"tls": {"admin": files}})),
     ] {
         let mut setup = found();
         setup.config.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
