@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::paths::{holds_packages, read_unshared, walk};
+use super::paths::{holds_packages, read_unshared, resolve, walk, within};
 
 /// At the top of the project, each of these is held by a placeholder while it does not exist.
 pub(super) const RESERVED_NAMES: &str =
@@ -13,6 +13,9 @@ pub(super) const RESERVED_NAMES: &str =
     opencode.jsonc";
 const OTHER_NAMES: &str = ".aider.conf.yml .dir-locals.el .exrc .husky .kiro .lefthook.yml .mise.toml .nvim.lua
     .pre-commit-config.yaml .windsurf lefthook-local.yml lefthook.yml mise.local.toml mise.toml";
+/// The folders that git keeps in a repository. No work tree is in one of these.
+const GIT_FOLDERS: &str = "branches hooks info lfs logs modules objects rebase-apply rebase-merge refs reftable remotes
+    rr-cache sequencer worktrees";
 
 /// A placeholder is an empty folder, which git does not list, unless a program would fail on one.
 const PLACEHOLDER_FILES: [(&str, &str); 5] = [
@@ -33,11 +36,29 @@ pub(super) struct Found {
     /// Each `.git` that is a file or a link.
     pub git_files: BTreeSet<PathBuf>,
     pub links: BTreeSet<PathBuf>,
+    /// Names and links in packages and repositories. They count only if a link from elsewhere leads to them.
+    tucked_away: BTreeSet<PathBuf>,
 }
 
 impl Found {
-    /// Adds what is under `root`, but not in `skipped`.
-    pub fn search(&mut self, root: &Path, skipped: &[PathBuf]) -> Result<()> {
+    /// Adds what is under `roots`, but not in `skipped`. A failure does not stop the search.
+    pub fn search(&mut self, roots: &[PathBuf], skipped: &[PathBuf]) -> Result<()> {
+        let outcomes: Vec<_> = roots.iter().map(|root| self.search_one(root, skipped)).collect();
+        let mut links: Vec<PathBuf> = self.links.difference(&self.tucked_away).cloned().collect();
+        let mut entered = BTreeSet::new();
+        while let Some(link) = links.pop() {
+            let Some(target) = resolve(&link).ok().map(|it| it.path).filter(|it| entered.insert(it.clone())) else {
+                continue;
+            };
+            for path in within(&self.tucked_away, &target).filter(|path| !is_tucked_away(path, &target)) {
+                links.extend(self.links.get(path).cloned());
+                self.named.extend(has_autorun_name(path).then(|| path.clone()));
+            }
+        }
+        outcomes.into_iter().collect()
+    }
+
+    fn search_one(&mut self, root: &Path, skipped: &[PathBuf]) -> Result<()> {
         if root.ends_with(".git") {
             self.git_dirs.insert(root.into());
         }
@@ -52,10 +73,10 @@ impl Found {
                 if kind.is_dir() { &mut self.git_dirs } else { &mut self.git_files }.insert(path.into());
             } else if name == "head" && has("HEAD") && (has("commondir") || (has("objects") && has("refs"))) {
                 self.git_dirs.extend(path.parent().map(Path::to_path_buf));
-            } else if is_autorun_name(&name) {
-                // Packages often ship their authors' editor settings, and a branch may have any name.
-                let mut folders = path.ancestors().take_while(|folder| *folder != root);
-                if !folders.any(holds_packages) && !is_in_dot_git(path) {
+            } else if kind.is_symlink() || has_autorun_name(path) {
+                if root.ends_with(".git") || is_tucked_away(path, root) {
+                    self.tucked_away.insert(path.into());
+                } else if has_autorun_name(path) {
                     self.named.insert(path.into());
                 }
             }
@@ -63,13 +84,34 @@ impl Found {
         })
     }
 
-    /// The nearest repository folder that `path` is in.
+    /// The nearest repository folder that `path` is in, unless it is in a work tree inside that folder.
     pub fn git_dir_of<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        path.ancestors().skip(1).find(|folder| self.git_dirs.contains(*folder))
+        let git_dir = path.ancestors().skip(1).find(|folder| self.git_dirs.contains(*folder))?;
+        let is_in_work_tree = self.work_trees_of(path).any(|tree| tree != git_dir && tree.starts_with(git_dir));
+        (is_gits_own(git_dir, path) || !is_in_work_tree).then_some(git_dir)
+    }
+
+    /// The folders above `path` that have a `.git`.
+    pub fn work_trees_of<'a>(&self, path: &'a Path) -> impl Iterator<Item = &'a Path> {
+        path.ancestors().skip(1).filter(move |folder| {
+            let dot_git = folder.join(".git");
+            self.git_files.contains(&dot_git) || self.git_dirs.contains(&dot_git)
+        })
     }
 }
 
-fn is_autorun_name(name: &str) -> bool {
+pub(super) fn is_gits_own(git_dir: &Path, path: &Path) -> bool {
+    GIT_FOLDERS.split_whitespace().any(|name| path.starts_with(git_dir.join(name)))
+}
+
+/// Packages often ship their authors' editor settings, and a branch may have any name.
+fn is_tucked_away(path: &Path, root: &Path) -> bool {
+    let mut folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(root) && *folder != root);
+    folders.any(|folder| holds_packages(folder) || folder.ends_with(".git"))
+}
+
+fn has_autorun_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let mut names = RESERVED_NAMES.split_ascii_whitespace().chain(OTHER_NAMES.split_ascii_whitespace());
     name.ends_with(".code-workspace") || names.any(|known| known == name)
 }

@@ -17,6 +17,8 @@ use crate::model::text::{shorten, visible};
 
 const SUFFIX: &str = ".disarmed";
 const MAX_LIST_BYTES: usize = 2000;
+/// Links may lead in a circle.
+const MAX_COMPARED_FILES: usize = 5000;
 
 /// `store` holds the private homes. After a kill, the user may have worked in the project since.
 pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) {
@@ -24,15 +26,14 @@ pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) {
     let (mut found, mut problems) = (Found::default(), Vec::new());
     let roots: Vec<PathBuf> = journal.roots.iter().map(PathBuf::from).collect();
     let exempt: Vec<PathBuf> = journal.exempt.iter().map(PathBuf::from).collect();
-    for root in &roots {
-        problems.extend(found.search(root, &exempt).err().map(|error| format!("{error:#}")));
-    }
+    problems.extend(found.search(&roots, &exempt).err().map(|error| format!("{error:#}")));
     let (intact, replaced): (Vec<_>, Vec<_>) =
         journal.guarded.iter().partition(|(path, id)| FileId::of(Path::new(path)) == Some(*id));
     let mut trusted: BTreeSet<&Path> = intact.iter().map(|(path, _)| Path::new(path)).collect();
+    let originals = trusted.clone();
     // A mount ends when its file is replaced from outside. That file is the user's, but the guest could then write it.
     let replaced = replaced.iter().map(|(path, _)| path);
-    let replaced = replaced.filter(|path| was_killed || !journal.placeholders.contains(path)).map(Path::new);
+    let replaced = replaced.filter(|path| !journal.placeholders.contains(path)).map(Path::new);
     let replaced: Vec<&Path> = replaced.filter(|path| found.named.contains(*path)).collect();
     trusted.extend(&replaced);
 
@@ -47,6 +48,15 @@ pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) {
             dropped.extend(after.iter().flat_map(|after| git_config::carry_back(git, git_dir, before, after, &found)));
         }
     }
+    // A new work tree has the project's own files. Were those renamed, `git commit -a` would delete them.
+    let is_checked_out = |path: &Path| {
+        let names = found.work_trees_of(path).filter_map(|tree| path.strip_prefix(tree).ok());
+        let mut same = names.flat_map(|name| roots.iter().map(move |root| root.join(name)));
+        same.any(|original| {
+            let mut files_left = MAX_COMPARED_FILES;
+            original != path && originals.contains(&*original) && is_copy(path, &original, &mut files_left)
+        })
+    };
     // The deepest come first, so that no rename moves what is still to be checked.
     let all: BTreeSet<&PathBuf> =
         [&found.git_dirs, &found.git_files, &found.links, &found.named].into_iter().flatten().collect();
@@ -54,13 +64,15 @@ pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) {
         if found.git_dirs.contains(path) {
             pass.check_git_dir(path);
         }
-        let is_armed = (found.named.contains(path) && !is_inert(path))
+        let is_armed = (found.named.contains(path) && !is_inert(path) && !is_checked_out(path))
             || (found.git_files.contains(path) && !is_inert(path) && !pass.names_known_repository(path))
             || (found.links.contains(path) && pass.is_harmful_link(path, store));
         if is_armed {
             pass.set_aside(path);
         }
     }
+
+    pass.problems.extend(git.check().err().map(|error| error.to_string()));
 
     let list = |paths: &[&Path]| -> Vec<String> {
         let project = journal.project.as_ref().filter(|_| !was_killed);
@@ -75,6 +87,21 @@ pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) {
     report("git settings that were not kept", &Vec::from_iter(dropped.iter().map(|key| visible(key))));
     report("warning: replaced from outside, and so writable for the rest of the run", &list(&replaced));
     report("warning: check these yourself before you use the project", &pass.problems);
+}
+
+/// Whether all that is in `path`, or that its links lead to, is the same in `original`.
+fn is_copy(path: &Path, original: &Path, files_left: &mut usize) -> bool {
+    let Some(left) = files_left.checked_sub(1) else { return false };
+    *files_left = left;
+    if let Ok(text) = path.read_link() {
+        let (Ok(own), Ok(other)) = (resolve(path), resolve(original)) else { return false };
+        original.read_link().is_ok_and(|other| other == text)
+            && (own.path == other.path || !own.path.exists() || is_copy(&own.path, &other.path, files_left))
+    } else if let Ok(mut entries) = path.read_dir() {
+        entries.all(|entry| entry.is_ok_and(|it| is_copy(&it.path(), &original.join(it.file_name()), files_left)))
+    } else {
+        read_unshared(path).is_some_and(|bytes| read_regular(original) == Some(bytes))
+    }
 }
 
 /// The terminal may be gone, and the clean-up must go on.
@@ -108,7 +135,9 @@ impl Pass<'_> {
         if !is_inert(&hooks) && !hooks.read_dir().is_ok_and(|mut entries| entries.all(is_sample)) {
             self.set_aside(&hooks);
         }
-        if !is_inert(&common) && !self.names_known_repository(&common) {
+        // A repository that had settings of its own keeps to them.
+        let is_main = self.journal.repositories.iter().any(|(known, _)| Path::new(known) == git_dir);
+        if !is_inert(&common) && (is_main || !self.names_known_repository(&common)) {
             self.set_aside(&common);
         }
         // `git rebase --continue` runs the `exec` lines of this list.
@@ -131,10 +160,11 @@ impl Pass<'_> {
             return;
         }
         let before = self.journal.repositories.iter().find(|(known, _)| Path::new(known) == git_dir);
+        let before: BTreeSet<&Setting> = before.into_iter().flat_map(|(_, settings)| settings).collect();
         // The project's `origin` is where the user's own pushes go.
         let is_project = self.journal.project.as_ref().is_some_and(|root| Path::new(root).join(".git") == git_dir);
         let is_kept = |setting: &&Setting| {
-            before.is_some_and(|(_, before)| before.contains(setting))
+            before.contains(*setting)
                 || (git_config::suits_new_repository(setting, git_dir, self.found)
                     && !(is_project && setting.0.starts_with("remote.origin.")))
         };

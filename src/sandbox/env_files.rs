@@ -21,6 +21,7 @@ pub(super) fn untracked(project: &Project) -> Result<Vec<PathBuf>> {
         }
         name != ".git" && !holds_packages(path)
     })?;
+    paths::limit_guarded(&files)?;
 
     // A guest can put any name in the index. So a file that was hidden stays so until its content is there too.
     let note = project.folder.join("env-files");
@@ -29,6 +30,7 @@ pub(super) fn untracked(project: &Project) -> Result<Vec<PathBuf>> {
     files.retain(|file| {
         project.git.staged(file).is_none_or(|staged| was_hidden(file) && read_regular(file) != Some(staged))
     });
+    project.git.check()?;
     paths::replace(&note, &Vec::from_iter(files.iter().map(|file| file.as_os_str().as_bytes())).join(&0))?;
     Ok(files)
 }

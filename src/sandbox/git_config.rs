@@ -3,7 +3,7 @@
 //! git replaces `config` by renaming, which a mount on that file would refuse inside, and lose if it were done outside.
 //! But git follows a link first. So during a run `config` is a link into a folder, and the guest gets another folder.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use super::project::read_pointer;
 pub(super) const FOLDER: &str = "keyhatch";
 const MOVED_CONFIG: &str = "keyhatch/config";
 /// Each one that is carried back starts a program.
-const MAX_NEW_SETTINGS: usize = 500;
+const MAX_CHANGED_SETTINGS: usize = 500;
 
 /// What `git init` and `git clone` write, and an identity.
 const NEW_REPOSITORY_KEYS: &str = "core.bare core.filemode core.ignorecase core.logallrefupdates core.precomposeunicode
@@ -69,14 +69,13 @@ pub(super) fn carry_back(
     after: &[Setting],
     found: &Found,
 ) -> Vec<String> {
-    if after.len() > before.len() + MAX_NEW_SETTINGS {
-        return vec![format!("all, since more than {MAX_NEW_SETTINGS} were added")];
+    let (before, after) = (by_key(before), by_key(after));
+    let values = |key: &str| after.get(key).map(Vec::as_slice).unwrap_or_default();
+    let keys: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+    let changed: Vec<&String> = keys.into_iter().filter(|key| before.get(*key) != after.get(*key)).collect();
+    if changed.iter().map(|key| values(key).len().max(1)).sum::<usize>() > MAX_CHANGED_SETTINGS {
+        return vec![format!("all, since more than {MAX_CHANGED_SETTINGS} were changed")];
     }
-    let values = |settings: &[Setting], key: &str| -> Vec<String> {
-        settings.iter().filter(|(own, _)| own == key).map(|(_, value)| value.clone()).collect()
-    };
-    let keys: BTreeSet<&String> = before.iter().chain(after).map(|(key, _)| key).collect();
-    let changed: Vec<&String> = keys.into_iter().filter(|key| values(before, key) != values(after, key)).collect();
     if changed.is_empty() {
         return Vec::new();
     }
@@ -84,15 +83,13 @@ pub(super) fn carry_back(
     let file = real_file(git_dir);
     let Some(mut current) = git.read_settings(&file) else { return changed.into_iter().cloned().collect() };
     current.extend(git.settings_in(git_dir).into_iter().flatten().map(|(_, setting)| setting));
-    let exists = |section: &str, name: &str| {
-        current
-            .iter()
-            .any(|(key, _)| matches!(split_key(key), (own, Some(named), _) if (own, named) == (section, name)))
-    };
-    let is_harmless = |key: &str| values(after, key).iter().all(|value| is_harmless(key, value, git_dir, found));
+    let sections: BTreeSet<_> =
+        current.iter().map(|(key, _)| split_key(key)).map(|(own, name, _)| (own, name)).collect();
+    let exists = |section: &str, name: &str| sections.contains(&(section, Some(name)));
+    let is_harmless = |key: &str| values(key).iter().all(|value| is_harmless(key, value, git_dir, found));
     let is_added = |section: &str, name: &str| {
         let url = format!("{section}.{name}.url");
-        name != "origin" && !exists(section, name) && !values(after, &url).is_empty() && is_harmless(&url)
+        name != "origin" && !exists(section, name) && !values(&url).is_empty() && is_harmless(&url)
     };
     let is_remote = |name: &String| name == "." || exists("remote", name) || is_added("remote", name);
 
@@ -100,13 +97,21 @@ pub(super) fn carry_back(
         let is_allowed = match split_key(key) {
             (section @ ("remote" | "submodule"), Some(name), _) => is_added(section, name),
             ("branch", Some(name), "remote" | "merge") => {
-                values(after, &format!("branch.{name}.remote")).iter().all(is_remote)
+                values(&format!("branch.{name}.remote")).iter().all(is_remote)
             }
             _ => false,
         };
-        is_allowed && is_harmless(key) && git.set(&file, key, &values(after, key)).is_some()
+        is_allowed && is_harmless(key) && git.set(&file, key, values(key)).is_some()
     };
     changed.into_iter().filter(|key| !apply(key)).cloned().collect()
+}
+
+fn by_key(settings: &[Setting]) -> BTreeMap<String, Vec<String>> {
+    let mut values = BTreeMap::<_, Vec<_>>::new();
+    for (key, value) in settings {
+        values.entry(key.clone()).or_default().push(value.clone());
+    }
+    values
 }
 
 /// Whether a repository that the guest made may keep this setting.

@@ -5,16 +5,16 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::autorun::{Found, RESERVED_NAMES, is_in_dot_git, is_inert, placeholder_text};
 use super::disarm::disarm;
 use super::host_git::{Git, Setting, split_key};
 use super::journal::{FileId, Run, Runs};
 use super::layout::Layout;
-use super::paths::{self, OpenFolder, is_under, read_regular, resolve};
+use super::paths::{self, MAX_GUARDED, OpenFolder, is_under, limit_guarded, read_regular, resolve, shown, within};
 use super::project::{Project, is_shared, read_pointer};
-use super::{git_config, private_home};
+use super::{excludes, git_config, private_home};
 
 /// git's own limit is 10.
 const MAX_INCLUDE_DEPTH: usize = 10;
@@ -30,7 +30,7 @@ impl ProjectGuard {
     pub fn start(project: &Project, layout: &mut Layout) -> Result<Self> {
         let runs = Runs::lock(&project.store)?;
         runs.killed().iter().for_each(|run| clean_up(&runs, run, &project.store, &project.git, true));
-        let mut guard = Self { run: runs.begin()?, store: project.store.clone(), git: project.git.clone() };
+        let mut guard = Self { run: runs.begin()?, store: project.store.clone(), git: project.git.renewed() };
         let prepared = guard.prepare(&runs, project, layout);
         // Dropping the guard takes this lock again.
         drop(runs);
@@ -44,8 +44,8 @@ impl ProjectGuard {
         let (roots, hidden): (Vec<PathBuf>, _) =
             (roots.cloned().collect(), Vec::from_iter(layout.hidden().filter(|path| path.is_dir()).cloned()));
         let mut found = Found::default();
-        roots.iter().try_for_each(|root| found.search(root, &hidden))?;
-        let plan = Plan::new(project, &roots, &found, layout);
+        found.search(&roots, &hidden)?;
+        let plan = Plan::new(project, &roots, &found, layout)?;
 
         let journal = &mut self.run.journal;
         journal.placeholders = plan.missing.iter().map(|(path, _)| path.into()).collect();
@@ -53,8 +53,19 @@ impl ProjectGuard {
         // Another run's placeholder is this one's mount point too, so the last to end removes it.
         let shared = runs.others(&self.run).into_iter().flat_map(|other| other.placeholders);
         self.run.journal.placeholders.extend(shared.filter(|path| plan.read_only.contains(Path::new(path))));
+        let git_dir = project.git_dir();
+        self.run.journal.excluded_in = git_dir.as_ref().map(OsString::from);
         self.run.save()?;
 
+        if let Some((root, git_dir)) = project.root.as_ref().zip(git_dir) {
+            // git does not list an empty folder, but `git add -A` outside would take a file.
+            let is_file =
+                |path: &&Path| path.is_file() || plan.missing.iter().any(|it| it.0 == *path && it.1.is_some());
+            let placeholders = self.run.journal.placeholders.iter().map(Path::new);
+            let files = placeholders.filter(is_file).filter(|path| found.git_dir_of(path).is_none());
+            // If this fails, a placeholder that gets staged is kept.
+            excludes::set_block(&git_dir, &self.run.name(), &excludes::patterns(root, files)).ok();
+        }
         for (path, text) in &plan.missing {
             // If this fails, whatever the guest makes there is disarmed at its end.
             make_placeholder(path, *text).ok();
@@ -84,7 +95,8 @@ impl ProjectGuard {
         private_home::write_excludes(
             project,
             journal.placeholders.iter().map(Path::new).chain(layout.hidden().map(PathBuf::as_path)),
-        );
+        )?;
+        project.git.check()?;
 
         journal.project = project.root.as_ref().map(OsString::from);
         journal.started = jiff::Timestamp::now().as_second();
@@ -104,7 +116,7 @@ impl Drop for ProjectGuard {
 }
 
 fn clean_up(runs: &Runs, run: &Run, store: &Path, git: &Git, was_killed: bool) {
-    disarm(run, store, git, was_killed);
+    disarm(run, store, &git.renewed(), was_killed);
     let others = runs.others(run);
     for (git_dir, _) in &run.journal.repositories {
         if !others.iter().flat_map(|other| &other.repositories).any(|(used, _)| used == git_dir) {
@@ -112,12 +124,22 @@ fn clean_up(runs: &Runs, run: &Run, store: &Path, git: &Git, was_killed: bool) {
         }
     }
     let unused = run.journal.placeholders.iter().filter(|path| !others.iter().any(|it| it.placeholders.contains(path)));
-    for (folder, name) in unused.filter_map(|path| OpenFolder::around(Path::new(path)).ok()) {
-        let path = folder.join(name);
-        // The user may have filled it from outside.
-        if is_inert(&path) {
-            fs::remove_dir(&path).or_else(|_| fs::remove_file(&path)).ok();
+    let git = git.renewed();
+    // To remove a file that git has would be a change to the project.
+    let may_be_staged =
+        |path: &Path| read_regular(path).is_some_and(|text| git.staged(path) == Some(text) || git.check().is_err());
+    // The user may have filled it from outside.
+    for path in unused.map(Path::new).filter(|path| is_inert(path)) {
+        let is_gits = path.ends_with("commondir") || path.ends_with("config.worktree");
+        if (is_gits || !may_be_staged(path))
+            && let Ok((folder, name)) = OpenFolder::around(path)
+            && is_inert(&folder.join(name))
+        {
+            fs::remove_dir(folder.join(name)).or_else(|_| fs::remove_file(folder.join(name))).ok();
         }
+    }
+    if let Some(git_dir) = &run.journal.excluded_in {
+        excludes::set_block(Path::new(git_dir), &run.name(), "").ok();
     }
     run.end();
 }
@@ -142,7 +164,9 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(project: &Project, roots: &[PathBuf], found: &Found, layout: &Layout) -> Self {
+    fn new(project: &Project, roots: &[PathBuf], found: &Found, layout: &Layout) -> Result<Self> {
+        limit_guarded(found.named.iter().chain(&found.git_dirs).chain(&found.git_files))?;
+        found.git_dirs.iter().chain(&found.git_files).try_for_each(|path| project.git.require_for(path))?;
         let (git, is_named) = (&project.git, |path: &PathBuf| project.named.write.contains(path));
         let reserved = project.root.iter().flat_map(|root| RESERVED_NAMES.split_whitespace().map(|it| root.join(it)));
         let mut wanted: Vec<PathBuf> = reserved.chain(found.named.iter().cloned()).collect();
@@ -151,9 +175,6 @@ impl Plan {
         for link in &found.links {
             if link.ends_with(".git") || found.git_dir_of(link).is_some() {
                 pinned.insert(link.clone());
-            }
-            if found.git_dir_of(link).is_some_and(|git_dir| link.starts_with(git_dir.join("hooks"))) {
-                wanted.push(link.clone());
             }
         }
         wanted.extend(found.git_files.iter().filter(|file| !file.is_symlink()).cloned());
@@ -175,8 +196,8 @@ impl Plan {
             wanted.extend((has_work_tree_settings || own.exists()).then_some(own));
             if !is_inert(&common) {
                 // `git worktree prune` would take a work tree that the guest cannot see for one that is gone.
-                let is_seen =
-                    read_pointer(&git_dir.join("gitdir"), git_dir).is_some_and(|it| is_under(&it.path, roots));
+                let is_seen = read_pointer(&git_dir.join("gitdir"), git_dir)
+                    .is_some_and(|it| is_under(&it.path, roots) && layout.is_writable(&it.path));
                 wanted.push(if is_seen { common } else { git_dir.clone() });
                 continue;
             }
@@ -185,7 +206,20 @@ impl Plan {
             find_includes(git, git_dir, settings.as_deref().unwrap_or_default(), MAX_INCLUDE_DEPTH, &mut included);
             // A bare repository may be a test's fixture, which git tracks.
             let is_in_use = is_in_dot_git(git_dir) || project.repository.as_ref() == Some(git_dir);
-            wanted.extend(is_in_use.then_some(common));
+            // With a `commondir`, git cannot write a reftable. Without one, the guest could make its own.
+            let is_reftable = settings.iter().flatten().any(|it| it.0 == "extensions.refstorage" && it.1 == "reftable");
+            if is_in_use && is_reftable && !is_named(git_dir) {
+                ensure!(
+                    project.git_dir().as_ref() != Some(git_dir),
+                    "{0} uses reftable, so the command could change what your git runs until the run ends. Choose one:\n  \
+                     git refs migrate --ref-format=files    convert the repository\n  \
+                     --write {0}    accept that, and keep your own git and editor out of it meanwhile",
+                    shown(git_dir)
+                );
+                wanted.push(git_dir.clone());
+                continue;
+            }
+            wanted.extend((is_in_use && !is_reftable).then_some(common));
             match settings.filter(|_| is_in_use && !is_named(&config) && layout.is_writable(&config)) {
                 Some(settings) => copied.push((git_dir.clone(), settings)),
                 None => wanted.push(config),
@@ -193,8 +227,11 @@ impl Plan {
         }
 
         let (mut read_only, mut missing) = (BTreeSet::new(), Vec::new());
-        for path in wanted.iter().chain(&included) {
-            let Ok(real) = resolve(path) else { continue };
+        git.check()?;
+        limit_guarded(&included)?;
+        wanted.extend(included.iter().cloned());
+        while let Some(path) = wanted.pop() {
+            let Ok(real) = resolve(&path) else { continue };
             if is_named(&real.path) || roots.contains(&real.path) {
                 continue;
             }
@@ -202,12 +239,23 @@ impl Plan {
             pinned.extend(real.links.into_iter().map(|(link, _)| link).filter(|link| is_in_reach(link)));
             let first_missing = real.path.ancestors().take_while(|path| path.symlink_metadata().is_err()).last();
             let held = first_missing.unwrap_or(&real.path);
-            if is_in_reach(held) && read_only.insert(held.to_path_buf()) && first_missing.is_some() {
-                let is_file = held == real.path && (included.contains(path) || path.ends_with("config"));
+            if !is_in_reach(held) || !read_only.insert(held.to_path_buf()) {
+                continue;
+            }
+            if first_missing.is_some() {
+                let is_file = held == real.path && (included.contains(&path) || path.ends_with("config"));
                 missing.push((held.to_path_buf(), placeholder_text(held).or(is_file.then_some(""))));
             }
+            // What a link in a read-only folder leads to is as good as in that folder.
+            let leaves = |link: &&PathBuf| {
+                resolve(link).is_ok_and(|it| {
+                    it.links.iter().map(|(link, _)| link).chain([&it.path]).any(|path| !path.starts_with(held))
+                })
+            };
+            wanted.extend(within(&found.links, held).filter(leaves).cloned());
         }
-        Self { read_only, pinned, missing, copied }
+        limit_guarded(read_only.iter().chain(&pinned))?;
+        Ok(Self { read_only, pinned, missing, copied })
     }
 }
 
@@ -215,7 +263,8 @@ impl Plan {
 fn find_includes(git: &Git, folder: &Path, settings: &[Setting], depth: usize, files: &mut Vec<PathBuf>) {
     for (key, value) in settings {
         let file = crate::config::resolve_path(folder, Path::new(value));
-        if matches!(split_key(key), ("include" | "includeif", _, "path")) && depth > 0 && !files.contains(&file) {
+        let has_room = depth > 0 && files.len() <= MAX_GUARDED;
+        if matches!(split_key(key), ("include" | "includeif", _, "path")) && has_room && !files.contains(&file) {
             files.push(file.clone());
             let settings = file.canonicalize().ok().and_then(|file| git.read_settings(&file)).unwrap_or_default();
             find_includes(git, file.parent().unwrap_or(folder), &settings, depth - 1, files);

@@ -1,16 +1,21 @@
 //! Runs the user's git outside the sandbox, in such a way that no repository can make it run anything else.
 
+use std::cell::{Cell, OnceCell};
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::paths::{MAX_FILE_BYTES, is_under, open_regular, resolve};
+use anyhow::{Result, bail, ensure};
 
-/// git would wait for ever on a pipe that a guest has left in place of one of its files.
-const TIMEOUT: Duration = Duration::from_secs(10);
+use super::paths::{MAX_FILE_BYTES, is_under, open_regular, resolve, shown};
+
+/// For all calls together. git would wait for ever on a pipe that a guest has left in place of one of its files.
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+/// The least that a call gets, so that none is killed while it holds a lock.
+const MIN_TIMEOUT: Duration = Duration::from_secs(1);
 const KEPT_VARIABLES: [&str; 5] =
     ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
 
@@ -18,8 +23,12 @@ const KEPT_VARIABLES: [&str; 5] =
 pub(super) type Setting = (String, String);
 
 /// Each method returns `None` if git fails or is not installed.
-#[derive(Clone)]
-pub(super) struct Git(Option<PathBuf>);
+pub(super) struct Git {
+    program: Option<PathBuf>,
+    time_left: Cell<Duration>,
+    /// The first path about which git took too long, or said too much.
+    unanswered: OnceCell<PathBuf>,
+}
 
 impl Git {
     /// Takes the first git on `PATH` that nothing in `untrusted` leads to.
@@ -31,19 +40,46 @@ impl Git {
             let mut passed = found.links.iter().map(|(link, _)| link).chain([&found.path]);
             found.path.is_file() && !passed.any(|path| is_under(path, untrusted))
         });
-        Self(program.map(|program| program.path))
+        Self::new(program.map(|program| program.path))
+    }
+
+    fn new(program: Option<PathBuf>) -> Self {
+        Self { program, time_left: Cell::new(TIME_LIMIT), unanswered: OnceCell::new() }
+    }
+
+    /// The same git, with a time limit of its own.
+    pub fn renewed(&self) -> Self {
+        Self::new(self.program.clone())
+    }
+
+    pub fn require_for(&self, repository: &Path) -> Result<()> {
+        ensure!(
+            self.program.is_some(),
+            "guarding {} takes a git on PATH that no guest can change\n\
+             hint: install git outside every project, and name no folder above it in --write.",
+            shown(repository)
+        );
+        Ok(())
+    }
+
+    /// Fails if some `None` meant only that git was cut short.
+    pub fn check(&self) -> Result<()> {
+        if let Some(path) = self.unanswered.get() {
+            bail!("git took too long, or said too much, about {}: look there for a pipe or a huge file", shown(path));
+        }
+        Ok(())
     }
 
     /// The settings in one file, without those that it includes.
     pub fn read_settings(&self, file: &Path) -> Option<Vec<Setting>> {
         let args = ["config", "--file", "-", "--no-includes", "--null", "--list"];
-        let listed = String::from_utf8(self.run(Path::new("/"), &args, open_regular(file)?.into())?).ok()?;
+        let listed = String::from_utf8(self.run(file, Path::new("/"), &args, open_regular(file)?.into())?).ok()?;
         Some(listed.split_terminator('\0').map(parse_setting).collect())
     }
 
     /// The settings that apply in `folder`, each after its scope, such as `global`.
     pub fn settings_in(&self, folder: &Path) -> Option<Vec<(String, Setting)>> {
-        let listed = self.run(folder, &["config", "--show-scope", "--null", "--list"], Stdio::null())?;
+        let listed = self.run(folder, folder, &["config", "--show-scope", "--null", "--list"], Stdio::null())?;
         let listed = String::from_utf8_lossy(&listed);
         let mut parts = listed.split_terminator('\0');
         Some(std::iter::from_fn(|| Some((parts.next()?.into(), parse_setting(parts.next()?)))).collect())
@@ -53,7 +89,7 @@ impl Git {
     pub fn staged(&self, file: &Path) -> Option<Vec<u8>> {
         let mut object = OsString::from(":./");
         object.push(file.file_name()?);
-        self.run(file.parent()?, &[OsStr::new("cat-file"), OsStr::new("blob"), &object], Stdio::null())
+        self.run(file, file.parent()?, &[OsStr::new("cat-file"), OsStr::new("blob"), &object], Stdio::null())
     }
 
     /// Gives `key` these values in `file`, or removes it if there are none.
@@ -61,15 +97,20 @@ impl Git {
         let change = |action: &str, value: Option<&String>| {
             let start = [OsStr::new("config"), OsStr::new("--file"), file.as_os_str(), OsStr::new(action)];
             let args: Vec<&OsStr> = start.into_iter().chain([OsStr::new(key)]).chain(value.map(OsStr::new)).collect();
-            self.run(Path::new("/"), &args, Stdio::null()).map(drop)
+            self.run(file, Path::new("/"), &args, Stdio::null()).map(drop)
         };
         let Some((first, rest)) = values.split_first() else { return change("--unset-all", None) };
         change("--replace-all", Some(first))?;
         rest.iter().try_for_each(|value| change("--add", Some(value)))
     }
 
-    fn run(&self, folder: &Path, args: &[impl AsRef<OsStr>], input: Stdio) -> Option<Vec<u8>> {
-        let mut command = Command::new(self.0.as_ref()?);
+    fn run(&self, subject: &Path, folder: &Path, args: &[impl AsRef<OsStr>], input: Stdio) -> Option<Vec<u8>> {
+        let (started, time_left) = (Instant::now(), self.time_left.get());
+        if time_left.is_zero() {
+            self.unanswered.get_or_init(|| subject.into());
+            return None;
+        }
+        let mut command = Command::new(self.program.as_ref()?);
         command.args(["--no-pager", "-c", "core.fsmonitor="]).args(args).current_dir(folder).env_clear();
         command.envs(KEPT_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         // A partial clone fetches a missing object, with whatever program its settings name.
@@ -83,8 +124,10 @@ impl Git {
             let read = stdout.take(MAX_FILE_BYTES).read_to_end(&mut output);
             send.send(read.is_ok_and(|length| (length as u64) < MAX_FILE_BYTES).then_some(output)).ok();
         });
-        let output = receive.recv_timeout(TIMEOUT).ok().flatten();
+        let output = receive.recv_timeout(time_left.max(MIN_TIMEOUT)).ok().flatten();
+        self.time_left.set(time_left.saturating_sub(started.elapsed()));
         if output.is_none() {
+            self.unanswered.get_or_init(|| subject.into());
             child.kill().ok();
         }
         child.wait().ok()?.success().then_some(output?)
@@ -111,4 +154,20 @@ pub(super) fn format_settings<'a>(settings: impl IntoIterator<Item = &'a Setting
         format!("[{section}{subsection}]\n\t{name} = {}\n", quote(value))
     };
     settings.into_iter().map(format).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_calls_share_one_time_limit() {
+        let (folder, git) = (tempfile::tempdir().unwrap(), Git::find(&[]));
+        let prepare = "git init -q; rm .git/HEAD; mkfifo .git/HEAD";
+        assert!(Command::new("sh").args(["-c", prepare]).current_dir(&folder).status().unwrap().success());
+        git.time_left.set(Duration::from_millis(1));
+        assert!(git.settings_in(folder.path()).is_none() && git.settings_in(Path::new("/")).is_none());
+        assert!(git.check().unwrap_err().to_string().contains(&shown(folder.path())));
+        assert!(git.renewed().settings_in(Path::new("/")).is_some());
+    }
 }

@@ -27,6 +27,8 @@ pub(super) struct Journal {
     /// What the guest cannot change, for as long as it is the same file.
     pub guarded: Vec<(OsString, FileId)>,
     pub placeholders: Vec<OsString>,
+    /// The repository whose `info/exclude` lists the placeholders.
+    pub excluded_in: Option<OsString>,
     /// The repositories of whose settings the guest has a copy, with those settings at the start.
     pub repositories: Vec<(OsString, Vec<Setting>)>,
 }
@@ -89,6 +91,10 @@ impl Runs {
 }
 
 impl Run {
+    pub fn name(&self) -> String {
+        self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
     pub fn save(&self) -> Result<()> {
         Ok(paths::replace(&self.folder.join("journal.json"), &serde_json::to_vec(&self.journal)?)?)
     }

@@ -68,6 +68,7 @@ impl Layout {
         let staged = config.and_then(|file| file.canonicalize().ok()).filter(is_staged);
         let secrets = secrets.iter().filter_map(|path| path.canonicalize().ok());
         let secrets = secrets.chain(env_files::untracked(project)?).chain([project.store.clone()]);
+        let secrets = secrets.chain(project.other_work_trees()?);
         let is_hidden = |path: &PathBuf| {
             let is_named = project.named.expose.contains(path) || project.named.write.contains(path);
             !is_named && !path.starts_with("/dev") && staged.as_ref() != Some(path)
@@ -106,7 +107,7 @@ impl Layout {
         }
     }
 
-    /// Removes the variables that would send a program to a folder which it cannot write.
+    /// Keeps variables from sending a program to a folder which it cannot write.
     pub fn adjust_env(&self, env: &mut IndexMap<OsString, OsString>) {
         let is_among = |names: &str, name: &OsStr| names.split_whitespace().any(|listed| name == listed);
         env.retain(|name, value| {
@@ -117,6 +118,8 @@ impl Layout {
                 !is_among(HOST_PATH_VARIABLES, name) || self.is_writable(&path()) || value.as_os_str() == "/dev/null"
             }
         });
+        // husky would fail `npm install`, since it rewrites its hooks then.
+        env.insert("HUSKY".into(), "0".into());
         if env.get(OsStr::new("HOME")).and_then(|home| Path::new(home).canonicalize().ok()).as_ref() != Some(&self.home)
         {
             env.insert("HOME".into(), self.home.clone().into());

@@ -7,6 +7,7 @@ mod channel;
 mod confine;
 mod disarm;
 mod env_files;
+mod excludes;
 mod git_config;
 mod guard;
 mod guest;

@@ -1,5 +1,6 @@
 //! File operations for folders that a guest has written, in which any name may be a link or a pipe.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::{self, File, FileType, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -7,13 +8,15 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::model::text::visible;
 
 /// The kernel's limit.
 const MAX_LINKS: usize = 40;
 pub(super) const MAX_FILE_BYTES: u64 = 4 << 20;
+/// Each costs a mount, and may start a program.
+pub(super) const MAX_GUARDED: usize = 2000;
 
 pub(super) struct Resolved {
     /// Absolute and free of links. It need not exist.
@@ -51,6 +54,18 @@ fn follow(path: &Path, resolved: &mut Resolved) -> io::Result<()> {
 
 pub(super) fn is_under(path: &Path, folders: &[PathBuf]) -> bool {
     folders.iter().any(|folder| path.starts_with(folder))
+}
+
+/// Those of `paths` that are `folder` or under it.
+pub(super) fn within<'a>(paths: &'a BTreeSet<PathBuf>, folder: &'a Path) -> impl Iterator<Item = &'a PathBuf> {
+    paths.range(folder.to_path_buf()..).take_while(move |path| path.starts_with(folder))
+}
+
+pub(super) fn limit_guarded<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    if let Some(path) = paths.into_iter().nth(MAX_GUARDED) {
+        bail!("more than {MAX_GUARDED} files would have to be hidden or made read-only, such as {}", shown(path));
+    }
+    Ok(())
 }
 
 pub(super) fn shown(path: &Path) -> String {

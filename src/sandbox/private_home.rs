@@ -1,10 +1,14 @@
-//! Gives git in the private home the user's identity and LFS filter, and has it ignore what is mounted in the project.
+//! Gives git in the private home the user's identity and LFS filter, and has it ignore what the user's git does.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
+
+use super::excludes;
 use super::host_git::{Setting, format_settings};
-use super::paths;
+use super::paths::{self, is_under, read_regular, resolve, shown};
 use super::project::Project;
+use crate::config::resolve_path;
 
 const COPIED_SETTINGS: &str = "user.name user.email author.name author.email committer.name committer.email
     init.defaultbranch filter.lfs.clean filter.lfs.smudge filter.lfs.process filter.lfs.required";
@@ -26,8 +30,26 @@ pub(super) fn write_git_settings(project: &Project) {
 }
 
 /// Otherwise `git add -A` would commit placeholders and hidden files, and `git clean` and `git stash -u` would fail on them.
-pub(super) fn write_excludes<'a>(project: &Project, mounted: impl Iterator<Item = &'a Path>) {
-    let names = mounted.filter_map(|path| path.strip_prefix(project.root.as_ref()?).ok());
-    let lines: Vec<String> = names.map(|name| format!("/{}\n", name.display())).collect();
-    paths::replace(&project.private_home().join(EXCLUDES_FILE), lines.concat().as_bytes()).ok();
+pub(super) fn write_excludes<'a>(project: &Project, mounted: impl Iterator<Item = &'a Path>) -> Result<()> {
+    let own = project.root.as_ref().map(|root| excludes::patterns(root, mounted)).unwrap_or_default();
+    let text = [users_excludes(project)?, own.into_bytes()].join(&b'\n');
+    paths::replace(&project.private_home().join(EXCLUDES_FILE), &text).ok();
+    Ok(())
+}
+
+/// Without these, `git add -A` would commit the user's ignored files, and `git clean` would delete them.
+fn users_excludes(project: &Project) -> Result<Vec<u8>> {
+    let folder = project.root.as_deref().unwrap_or(Path::new("/"));
+    let settings = project.git.settings_in(folder).unwrap_or_default();
+    let named = settings
+        .iter()
+        .rfind(|(scope, (key, _))| matches!(&**scope, "global" | "system") && key == "core.excludesfile");
+    let usual = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let usual = usual.unwrap_or_else(|| project.home.join(".config")).join("git/ignore");
+    let file = named.map_or(usual, |(_, (_, value))| resolve_path(folder, Path::new(value)));
+    let Some(real) = resolve(&file).ok().filter(|real| real.path.is_file()) else { return Ok(Vec::new()) };
+    let is_trusted = !real.links.iter().any(|(link, _)| is_under(link, &project.untrusted));
+    read_regular(&real.path).filter(|_| is_trusted).with_context(|| {
+        format!("git's ignore file {} is unreadable, or behind a link that a guest could have made", shown(&file))
+    })
 }

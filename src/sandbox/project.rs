@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
 
+use super::autorun::is_gits_own;
 use super::host_git::Git;
 use super::paths::{self, Resolved, is_under, read_regular, resolve, shown};
 use crate::config::StateDir;
@@ -102,8 +103,33 @@ impl Project {
         }
         links.extend(home_links);
         let git = Git::find(&untrusted);
+        root.iter().filter(|root| root.join(".git").exists()).try_for_each(|root| git.require_for(root))?;
         let repository = root.as_deref().and_then(|root| linked_repository(root, &git));
         Ok(Self { root, repository, named, links, home, store, folder, untrusted, git })
+    }
+
+    /// The folder that holds the settings and objects of the project's repository, if it has one.
+    pub(super) fn git_dir(&self) -> Option<PathBuf> {
+        let own = || {
+            let root = self.root.as_ref()?;
+            let named = read_pointer(&root.join(".git"), root).map_or_else(|| root.join(".git"), |it| it.path);
+            Some(named).filter(|folder| folder.starts_with(root) && folder.is_dir())
+        };
+        self.repository.clone().or_else(own)
+    }
+
+    /// A bare repository often has its work trees inside it. The others are no part of this project.
+    pub(super) fn other_work_trees(&self) -> Result<Vec<PathBuf>> {
+        let (Some(repository), mut others) = (&self.repository, Vec::new()) else { return Ok(Vec::new()) };
+        paths::walk(repository, |path, kind| {
+            if !kind.is_dir() || is_gits_own(repository, path) || self.root.as_deref() == Some(path) {
+                return false;
+            }
+            let is_work_tree = path.join(".git").symlink_metadata().is_ok();
+            others.extend(is_work_tree.then(|| path.to_path_buf()));
+            !is_work_tree
+        })?;
+        paths::limit_guarded(&others).map(|()| others)
     }
 
     pub(super) fn private_home(&self) -> PathBuf {

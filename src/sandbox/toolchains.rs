@@ -26,7 +26,7 @@ const MANAGERS: [(&str, &str, &str); 15] = [
     ("volta", "VOLTA_HOME", ".volta"),
 ];
 /// What the programs in a `bin` folder look for beside it.
-const BESIDE_BIN: &str = "conf include lib lib64 libexec pkg pyvenv.cfg share";
+const BESIDE_BIN: &str = "conf include lib lib64 libexec pyvenv.cfg share";
 /// These hold thousands of links, none of them into a home.
 const SYSTEM_FOLDERS: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 
@@ -61,6 +61,8 @@ pub(super) fn find(project: &Project) -> Vec<Resolved> {
         // `~/.local/share` holds the data of every program, logins included.
         let beside = if prefix.ends_with(".local") { "lib" } else { BESIDE_BIN };
         needed.extend(beside.split_whitespace().chain(["bin"]).map(|name| prefix.join(name)));
+        // Go's own `pkg` holds its compiler. The one beside `~/go/bin` holds downloads, private ones included.
+        needed.extend(prefix.join("pkg/tool").is_dir().then(|| prefix.join("pkg")));
     }
     needed.sort();
     needed.dedup();

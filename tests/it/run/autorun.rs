@@ -72,3 +72,59 @@ fn a_run_that_ends_leaves_anothers_guards_and_the_users_own_files() {
     assert_eq!(planted(&user), "");
     assert_eq!(user.shell("rm *.go; ls -A; cat .vscode/*").stdout, ".git\n.vscode\nmine\n");
 }
+
+#[test]
+fn the_users_git_skips_placeholders_and_one_that_it_has_is_kept() {
+    let user = User::new(&format!("{REPOSITORY}; printf '*.go' >.git/info/exclude"));
+    let (first, second) = (user.start("first", "", ""), user.start("second", "", ""));
+    user.finish("first", first);
+    let commit = "set -e; git add -A; git add -f opencode.json; git commit -qm Mine; git ls-files";
+    assert_eq!(user.shell(commit).ok().stdout, "opencode.json\n");
+    user.finish("second", second);
+    assert_eq!(user.shell("git status --short; cat .git/info/exclude").ok().stdout, "*.go");
+}
+
+#[test]
+fn one_made_where_a_placeholder_was_removed_is_renamed_after_a_kill() {
+    let user = User::new(REPOSITORY);
+    let running = user.start("killed", "", "echo planted >.envrc; echo written; read <>/dev/ptmx");
+    user.shell("rmdir .envrc; touch killed.go").ok();
+    eventually("the guest", || user.dir.read("killed").find("written\n"));
+    drop(running);
+    user.run("", "true").ok();
+    assert_eq!(planted(&user), "./.envrc.disarmed\n");
+}
+
+#[test]
+fn what_a_link_in_a_guarded_folder_leads_to_is_guarded() {
+    let user = User::new(
+        "mkdir .claude config more; echo mine | tee config/claude.json deep; ln -s ../deep more/link
+        ln -s ../config/claude.json .claude/settings.json; ln -s ../more ../missing .claude",
+    );
+    user.run("", &format!("files='config/claude.json deep missing'; {PLANT}")).ok();
+    assert_eq!(planted(&user), "");
+}
+
+#[test]
+fn packages_keep_theirs_unless_a_link_brings_them_into_the_project() {
+    let user = User::new(REPOSITORY);
+    let script =
+        "set -e; for folder in node_modules/{a,b,kept} .git/c; do mkdir $folder -p; echo x >$folder/.envrc; done
+        ln -s node_modules/a web; ln -s ../b node_modules/a/inner; ln -s .git/c api; ln -s kept node_modules/alias";
+    user.run("", script).ok();
+    assert_eq!(user.shell("find . -name .envrc").ok().stdout, "./node_modules/kept/.envrc\n");
+}
+
+#[test]
+fn a_new_work_tree_keeps_the_files_that_are_as_in_the_project() {
+    let user = User::new(&format!(
+        "mkdir .vscode api; echo mine | tee .vscode/tasks.json api/mise.toml env; ln -s env .envrc; {REPOSITORY}
+        touch .vscode/untracked"
+    ));
+    let script = "set -e; git worktree add -q trees/same; git worktree add -q trees/changed; cd trees/changed
+        echo planted | tee .vscode/new api/mise.toml env";
+    user.run("", script).ok();
+    assert_eq!(user.shell("git -C trees/same status --short").ok().stdout, "");
+    let deleted = user.shell("git -C trees/changed ls-files --deleted").ok().stdout;
+    assert_eq!(deleted, ".envrc\n.vscode/tasks.json\napi/mise.toml\n");
+}

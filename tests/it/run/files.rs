@@ -57,7 +57,7 @@ fn the_toolchains_on_the_path_work_and_their_logins_stay_hidden() {
         tool .pyenv/shims/python .pyenv/versions/3/name
         tool .nvm/versions/node/v1/bin/node .nvm/versions/node/v1/lib/name
         tool .local/bin/uv .local/share/uv/python/3/name
-        tool apps/go-1/bin/go apps/go-1/pkg/name; ln -s go-1 apps/go
+        tool apps/go-1/bin/go apps/go-1/pkg/tool/name; ln -s go-1 apps/go
         tool apps/lint/bin/lint apps/lint/lib/name; ln -s ~/apps/lint/bin/lint .local/bin
         echo marker | tee .cargo/credentials.toml .cargo/config.toml .local/share/login apps/notes"#,
     );
@@ -155,4 +155,35 @@ fn without_landlock_it_refuses_and_says_why() {
     });
     assert_eq!((refused[0].code, &*refused[0].stdout), (1, ""));
     assert_contains(&refused[0].stderr, "with Landlock turned on");
+}
+
+#[test]
+fn go_gets_a_module_cache_of_its_own_and_husky_is_off() {
+    let user = User::new("mkdir -p ~/go/bin ~/go/pkg/mod; echo marker >~/go/pkg/mod/private");
+    let script = "cat ~/go/pkg/mod/private; echo $HUSKY; mkdir -p ~/go/pkg/mod/new";
+    assert_eq!(user.run_after("PATH=~/go/bin:$PATH", "", script).ok().stdout, "0\n");
+}
+
+#[test]
+fn what_the_user_ignores_everywhere_is_neither_committed_nor_cleaned() {
+    for ignore in [
+        "mkdir -p ~/.config/git; printf notes >~/.config/git/ignore",
+        "printf 'notes\\r\\n' >~/real; ln -s real ~/ignored; git config --global core.excludesFile '~/ignored'",
+    ] {
+        let user = User::new(&format!("{REPOSITORY}; {ignore}; echo mine >notes"));
+        let script = "set -e; git clean -fdq; git add -A; git ls-files; cat notes";
+        assert_eq!(user.run_after("unset XDG_CONFIG_HOME", "", script).ok().stdout, "mine\n");
+    }
+}
+
+#[test]
+fn too_many_files_to_guard_are_refused_by_name() {
+    for (prepare, name) in
+        [("touch .env.{0..2000}", "web/.env."), ("touch {0..2000}.code-workspace", ".code-workspace")]
+    {
+        let output = User::new(prepare).run("", "echo started");
+        assert_eq!((output.code, &*output.stdout), (1, ""));
+        assert_contains(&output.stderr, "more than 2000 files");
+        assert_contains(&output.stderr, name);
+    }
 }

@@ -116,3 +116,53 @@ fn a_repository_made_of_the_project_gets_no_origin() {
     user.run("", "git init -q; git remote add origin https://other.test/a; git remote add b https://git.test/b").ok();
     assert_eq!(user.shell("git remote").ok().stdout, "b\n");
 }
+
+#[test]
+fn a_reftable_repository_is_refused_or_read_only_unless_it_is_named() {
+    let user = User::new("true");
+    // git has had this format since 2.45.
+    if user.shell("git init -q --ref-format=reftable -b main").code != 0 {
+        return;
+    }
+    user.shell(&format!("{REPOSITORY}; git init -q --ref-format=reftable inner")).ok();
+    let refused = user.run("", "echo started");
+    assert_eq!((refused.code, &*refused.stdout), (1, ""));
+    assert_contains(&refused.stderr, "uses reftable");
+    let script = format!("git commit -q --allow-empty -m Work; {ARM}; arm .git; touch inner/.git/commondir");
+    assert_contains(&user.run("--write .git", &script).stderr, "inner/.git/commondir': Read-only");
+    assert_eq!(user.shell("git log -1 --format=%s").ok().stdout, "Work\n");
+    assert_nothing_runs(&user, ". inner");
+}
+
+#[test]
+fn work_trees_inside_a_bare_repository_keep_their_links_and_stay_apart() {
+    let user = User::new(&format!(
+        "{REPOSITORY}; git clone -q --bare . ../p.git; cd ../p.git; git worktree add -q main; git worktree add -q topic/b
+        echo marker >topic/b/own; ln -s own main/old"
+    ));
+    let script = "cat ../topic/b/own; echo guest >../topic/b/own; set -e; rm old; ln -s a link; git add -A
+        git commit -qm Link; git worktree prune || true; git worktree add -q ../new
+        touch ../info/.git; ln -s ~/ran ../info/refs";
+    assert_eq!(user.run_after("cd ../p.git/main", "", script).ok().stdout, "");
+    let check = "cd ../p.git; readlink main/link new/link info/refs; cat topic/b/own; git -C topic/b status --short";
+    assert_eq!(user.shell(check).ok().stdout, "a\na\nmarker\n?? own\n");
+}
+
+#[test]
+fn without_a_git_to_trust_it_refuses() {
+    for prepare in [REPOSITORY, "git init -q inner"] {
+        let output = User::new(prepare).run("--write /", "echo started");
+        assert_eq!((output.code, &*output.stdout), (1, ""));
+        assert_contains(&output.stderr, "a git on PATH that no guest can change");
+    }
+}
+
+#[test]
+fn many_settings_do_not_hold_up_the_end() {
+    let user =
+        User::new(&format!(r#"{REPOSITORY}; printf '[branch "%s"]\nmerge = refs/a\n' {{1..50000}} >>.git/config"#));
+    user.run("", "git remote add fork https://git.test/a").ok();
+    assert_eq!(user.shell("git remote").stdout, "fork\n");
+    let said = user.run("", "sed -i --follow-symlinks s,refs/a,refs/b, .git/config").ok().stderr;
+    assert_contains(&said, "more than 500 were changed");
+}
