@@ -212,7 +212,7 @@ impl Plan {
                 ensure!(
                     project.git_dir().as_ref() != Some(git_dir),
                     "{0} uses reftable, so the command could change what your git runs until the run ends. Choose one:\n  \
-                     git refs migrate --ref-format=files    convert the repository\n  \
+                     git refs migrate --ref-format=files    convert the repository, with git 2.48 or later\n  \
                      --write {0}    accept that, and keep your own git and editor out of it meanwhile",
                     shown(git_dir)
                 );
