@@ -11,7 +11,7 @@ use super::autorun::{Found, is_inert};
 use super::git_config;
 use super::host_git::{Git, Setting, format_settings};
 use super::journal::{FileId, Journal, Run};
-use super::paths::{self, OpenFolder, read_regular, read_unshared, resolve, shown};
+use super::paths::{self, OpenFolder, is_under, read_regular, read_unshared, resolve, shown};
 use super::project::read_pointer;
 use crate::model::text::{shorten, visible};
 
@@ -31,6 +31,8 @@ pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) {
         journal.guarded.iter().partition(|(path, id)| FileId::of(Path::new(path)) == Some(*id));
     let mut trusted: BTreeSet<&Path> = intact.iter().map(|(path, _)| Path::new(path)).collect();
     let originals = trusted.clone();
+    let hooks = hooks_of_new_work_trees(journal, &found, &originals, &roots);
+    found.named.extend(hooks);
     // A mount ends when its file is replaced from outside. That file is the user's, but the guest could then write it.
     let replaced = replaced.iter().map(|(path, _)| path);
     let replaced = replaced.filter(|path| !journal.placeholders.contains(path)).map(Path::new);
@@ -87,6 +89,24 @@ pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) {
     report("git settings that were not kept", &Vec::from_iter(dropped.iter().map(|key| visible(key))));
     report("warning: replaced from outside, and so writable for the rest of the run", &list(&replaced));
     report("warning: check these yourself before you use the project", &pass.problems);
+}
+
+/// git looks for a relative `core.hooksPath` in each work tree, and so also in one that the guest has added.
+fn hooks_of_new_work_trees(
+    journal: &Journal,
+    found: &Found,
+    guarded: &BTreeSet<&Path>,
+    roots: &[PathBuf],
+) -> Vec<PathBuf> {
+    let is_new =
+        |dot_git: &&PathBuf| !guarded.contains(dot_git.as_path()) && !guarded.contains(&*dot_git.join("hooks"));
+    let dot_gits = found.git_files.iter().chain(&found.git_dirs).filter(|path| path.ends_with(".git")).filter(is_new);
+    let mut hooks = Vec::new();
+    for tree in dot_gits.filter_map(|dot_git| dot_git.parent()) {
+        let real = journal.relative_hooks.iter().filter_map(|name| Some(resolve(&tree.join(name)).ok()?.path));
+        hooks.extend(real.filter(|path| is_under(path, roots) && !tree.starts_with(path)));
+    }
+    hooks
 }
 
 /// Whether all that is in `path`, or that its links lead to, is the same in `original`.

@@ -50,6 +50,7 @@ impl ProjectGuard {
         let journal = &mut self.run.journal;
         journal.placeholders = plan.missing.iter().map(|(path, _)| path.into()).collect();
         journal.repositories = plan.copied.iter().map(|(path, settings)| (path.into(), settings.clone())).collect();
+        journal.relative_hooks = plan.relative_hooks.iter().cloned().collect();
         // Another run's placeholder is this one's mount point too, so the last to end removes it.
         let shared = runs.others(&self.run).into_iter().flat_map(|other| other.placeholders);
         self.run.journal.placeholders.extend(shared.filter(|path| plan.read_only.contains(Path::new(path))));
@@ -161,6 +162,7 @@ struct Plan {
     missing: Vec<(PathBuf, Option<&'static str>)>,
     /// The repositories of whose settings the guest gets a copy.
     copied: Vec<(PathBuf, Vec<Setting>)>,
+    relative_hooks: BTreeSet<String>,
 }
 
 impl Plan {
@@ -180,7 +182,7 @@ impl Plan {
         wanted.extend(found.git_files.iter().filter(|file| !file.is_symlink()).cloned());
 
         let dot_gits = found.git_files.iter().chain(&found.git_dirs).filter(|path| path.ends_with(".git"));
-        let mut has_work_tree_settings = false;
+        let (mut has_work_tree_settings, mut relative_hooks) = (false, BTreeSet::new());
         for work_tree in dot_gits.filter_map(|path| path.parent()) {
             for (_, (key, value)) in git.settings_in(work_tree).unwrap_or_default() {
                 has_work_tree_settings |= key == "extensions.worktreeconfig";
@@ -188,6 +190,7 @@ impl Plan {
                     let hooks = crate::config::resolve_path(work_tree, Path::new(&value));
                     let entries = hooks.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
                     wanted.extend(entries.filter(|hook| hook.is_symlink()).chain([hooks.clone()]));
+                    relative_hooks.extend((!value.starts_with(['/', '~'])).then_some(value));
                 }
             }
         }
@@ -255,7 +258,7 @@ impl Plan {
             wanted.extend(within(&found.links, held).filter(leaves).cloned());
         }
         limit_guarded(read_only.iter().chain(&pinned))?;
-        Ok(Self { read_only, pinned, missing, copied })
+        Ok(Self { read_only, pinned, missing, copied, relative_hooks })
     }
 }
 

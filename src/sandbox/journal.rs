@@ -31,6 +31,8 @@ pub(super) struct Journal {
     pub excluded_in: Option<OsString>,
     /// The repositories of whose settings the guest has a copy, with those settings at the start.
     pub repositories: Vec<(OsString, Vec<Setting>)>,
+    /// Each relative `core.hooksPath` or `core.fsmonitor` that was set at the start.
+    pub relative_hooks: Vec<String>,
 }
 
 /// An inode's number is soon used again, so its time of birth counts too, where there is one.

@@ -128,3 +128,15 @@ fn a_new_work_tree_keeps_the_files_that_are_as_in_the_project() {
     let deleted = user.shell("git -C trees/changed ls-files --deleted").ok().stdout;
     assert_eq!(deleted, ".envrc\n.vscode/tasks.json\napi/mise.toml\n");
 }
+
+#[test]
+fn a_new_work_tree_brings_no_hook_under_the_project_s_hooks_path() {
+    let user = User::new(&format!(
+        "mkdir -p tools/hooks; echo mine >tools/hooks/pre-push; {REPOSITORY}; git config core.hooksPath tools/hooks"
+    ));
+    let script = "set -e; git worktree add -q trees/same; git worktree add -q trees/changed
+        echo planted >trees/changed/tools/hooks/pre-commit";
+    user.run("", script).ok();
+    assert_eq!(planted(&user), "./trees/changed/tools/hooks.disarmed/pre-commit\n");
+    assert_eq!(user.shell("cat tools/hooks/pre-push trees/same/tools/hooks/pre-push").ok().stdout, "mine\nmine\n");
+}
