@@ -21,8 +21,9 @@ use crate::policy::{Permit, Purpose};
 use crate::protocol::{Error, ErrorKind, Http1Stream, ReusableTimer};
 use crate::wire::Code;
 
-/// How many times a request is sent again after the server has said that it did not process it.
-const MAX_UNPROCESSED_RETRIES: usize = 3;
+/// How many times a request is sent again after the server has said that it did not process it. A server that
+/// takes fewer requests on a connection than are waiting can turn the same one away several times in a row.
+const MAX_UNPROCESSED_RETRIES: usize = 10;
 /// The combined size of pingora's read buffer and ours.
 const READ_BUFFERS_BYTES: usize = 128 * 1024;
 const TYPICAL_FRAME_BYTES: usize = 16 * 1024;
