@@ -50,7 +50,9 @@ pub fn host_not_allowed(origin: &Origin) -> Refusal {
         Code::HostNotAllowed,
         format!("{} is neither a granted connector's host nor an allowed one{over}", quote(&origin.authority())),
         match is_loopback(&origin.host) {
-            true => "If the server is your own, connect to it with no proxy. Only the user can allow one outside.",
+            true => {
+                "If the server is in your sandbox, connect to it with no proxy. Only the user can allow one outside, and then only by the name that they gave."
+            }
             false => "Do not look for another way there. Only the user can allow a host.",
         },
     )

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::autorun::{Found, RESERVED_NAMES, is_in_dot_git, is_inert, placeholder_text};
 use super::disarm::disarm;
+use super::guest_files::GuestFiles;
 use super::host_git::{Git, Setting, split_key};
 use super::journal::{FileId, Run, Runs};
 use super::layout::Layout;
@@ -27,10 +28,11 @@ pub struct ProjectGuard {
 }
 
 impl ProjectGuard {
-    pub fn start(project: &Project, layout: &mut Layout) -> Result<Self> {
+    pub fn start(project: &Project, layout: &mut Layout, files: &GuestFiles) -> Result<Self> {
         let runs = Runs::lock(&project.store)?;
         runs.killed().iter().for_each(|run| clean_up(&runs, run, &project.store, &project.git, true));
         let mut guard = Self { run: runs.begin()?, store: project.store.clone(), git: project.git.renewed() };
+        guard.run.journal.guest_files = Some(files.folder().into());
         let prepared = guard.prepare(&runs, project, layout);
         // Dropping the guard takes this lock again.
         drop(runs);
@@ -141,6 +143,9 @@ fn clean_up(runs: &Runs, run: &Run, store: &Path, git: &Git, was_killed: bool) {
     }
     if let Some(git_dir) = &run.journal.excluded_in {
         excludes::set_block(Path::new(git_dir), &run.name(), "").ok();
+    }
+    if let Some(folder) = run.journal.guest_files.as_ref().filter(|_| was_killed) {
+        fs::remove_dir_all(folder).ok();
     }
     run.end();
 }

@@ -27,6 +27,8 @@ pub(super) struct Journal {
     /// What the guest cannot change, for as long as it is the same file.
     pub guarded: Vec<(OsString, FileId)>,
     pub placeholders: Vec<OsString>,
+    /// The temporary folder of the guest's files, which a killed run leaves behind.
+    pub guest_files: Option<OsString>,
     /// The repository whose `info/exclude` lists the placeholders.
     pub excluded_in: Option<OsString>,
     /// The repositories of whose settings the guest has a copy, with those settings at the start.

@@ -103,7 +103,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         let project = Project::open(NamedPaths { hide: args.hide, expose, write }, &state)?;
         let secrets = hidden_paths(&snapshot.config, sources);
         let mut layout = Layout::new(&project, &secrets, config_file.path(), &guest_files)?;
-        let guard = ProjectGuard::start(&project, &mut layout)?;
+        let guard = ProjectGuard::start(&project, &mut layout, &guest_files)?;
         (Some(layout), Some(guard))
     };
     let guest = if let Some(layout) = &layout {

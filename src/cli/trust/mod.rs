@@ -27,7 +27,12 @@ pub struct Args {
 }
 
 pub fn run(Args { file, yes, revoke }: Args, as_json: bool) -> Result<()> {
-    let file = ConfigFile::found(if file.is_dir() { file.join(CONFIG_FILE_NAME) } else { file });
+    let path = if file.is_dir() && !file.ends_with(CONFIG_FILE_NAME) { file.join(CONFIG_FILE_NAME) } else { file };
+    ensure!(
+        !path.is_dir(),
+        "{CONFIG_FILE_NAME} is a folder: `run` keeps one there while it lasts, if the project has no such file"
+    );
+    let file = ConfigFile::found(path);
     let name = file.full_name();
     let report = |is_trusted: bool, effects: &[String], text: &str| {
         if as_json {

@@ -28,6 +28,16 @@ fn they_cannot_be_made_even_by_a_run_that_is_killed() {
 }
 
 #[test]
+fn the_next_run_removes_the_temporary_folder_of_one_that_was_killed() {
+    let user = User::new("true");
+    drop(user.start("killed", "dirname $APT_CONFIG >folder", ""));
+    let is_there = || user.shell("test -d $(cat folder) && echo yes").stdout == "yes\n";
+    assert!(is_there());
+    user.run("", "true").ok();
+    assert!(!is_there());
+}
+
+#[test]
 fn those_that_exist_cannot_be_changed_unless_they_are_named() {
     let user = User::new(
         "mkdir -p .vscode api/.claude shared; echo mine | tee .vscode/tasks.json api/.envrc shared/env; ln -s shared/env .envrc",
@@ -112,7 +122,7 @@ fn packages_keep_theirs_unless_a_link_brings_them_into_the_project() {
         "set -e; for folder in node_modules/{a,b,kept} .git/c; do mkdir $folder -p; echo x >$folder/.envrc; done
         ln -s node_modules/a web; ln -s ../b node_modules/a/inner; ln -s .git/c api; ln -s kept node_modules/alias";
     user.run("", script).ok();
-    assert_eq!(user.shell("find . -name .envrc").ok().stdout, "./node_modules/kept/.envrc\n");
+    assert_eq!(user.shell("grep -rlx --include=.envrc x .").ok().stdout, "./node_modules/kept/.envrc\n");
 }
 
 #[test]
