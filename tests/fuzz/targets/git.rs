@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     if tool.name == "git_push" {
         let refs = refs_updated(&request.body).expect("git would not read this push");
         assert_eq!(args.get("ref").unwrap_or(&json!([])), &json!(refs));
-        assert_eq!(tool.only_prepares(&args), refs.is_empty());
+        assert_eq!(tool.is_push_preflight(&args), refs.is_empty());
         // What a person approves must be all that says which refs change.
         assert_eq!(refs_updated(tool.dialect.approved_bytes(&request).unwrap()), Some(refs));
     }

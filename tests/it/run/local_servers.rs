@@ -15,7 +15,7 @@ fn an_allowed_local_port_needs_no_setting_and_opens_no_other() {
             curl -s --noproxy '' http://{host}:{other_port}/"
         );
         let output = run(&setup, &format!("--allow {host}:{port}"), &script).ok();
-        assert_contains(&output.stdout, "If the server is your own, connect to it with no proxy");
+        assert_contains(&output.stdout, "If the server is in your sandbox, connect to it with no proxy");
     }
     assert_eq!(allowed.requests().len(), 4);
     other.assert_untouched();
