@@ -15,7 +15,7 @@ use rustix::net::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::guest::MountPolicy;
+use super::mount_policy::MountPolicy;
 
 /// The kernel's limit on file descriptors in one message.
 const MAX_DESCRIPTORS: usize = 253;

@@ -5,33 +5,10 @@ use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 
 use anyhow::Result;
 use rustix::process::Pid;
-use serde::{Deserialize, Serialize};
 
+use super::mount_policy::MountPolicy;
 use super::process::{build_command, exit_code, report_spawn_error, send_signal};
 use super::signals::SignalForwarder;
-
-/// How the guest's file system differs from a read-only view of the host's. Paths are absolute, and have no links.
-#[derive(Default, Serialize, Deserialize)]
-pub struct MountPolicy {
-    /// Outermost first.
-    pub(super) mounts: Vec<(OsString, Mount)>,
-    /// What cannot be renamed or removed, though its folder is writable.
-    pub(super) pins: Vec<OsString>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Mount {
-    /// A small folder in memory, or a read-only file, in place of what is there.
-    Empty,
-    /// A folder in memory for temporary files.
-    Temporary,
-    Bind {
-        source: OsString,
-        writable: bool,
-    },
-    /// A copy of a link whose folder is hidden.
-    Link(OsString),
-}
 
 /// The environment in which the command will run, with the sockets that the gateway must serve there.
 pub struct Guest {

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 
-use super::guest::{Mount, MountPolicy};
 use super::guest_files::GuestFiles;
+use super::mount_policy::{Mount, MountPolicy};
 use super::paths::{read_regular, resolve, shown};
 use super::project::{HOME_FOLDERS, Project, TEMPORARY_FOLDERS};
 use super::{env_files, private_home, toolchains};

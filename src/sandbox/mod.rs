@@ -19,6 +19,7 @@ mod journal;
 #[cfg(target_os = "linux")]
 mod launcher;
 mod layout;
+mod mount_policy;
 #[cfg(target_os = "linux")]
 mod mounts;
 #[cfg(target_os = "linux")]
@@ -37,7 +38,7 @@ mod variables;
 mod write_rules;
 
 pub use self::guard::ProjectGuard;
-pub use self::guest::{Guest, MountPolicy};
+pub use self::guest::Guest;
 pub use self::guest_files::GuestFiles;
 #[cfg(target_os = "linux")]
 pub use self::init::run_as_stage;

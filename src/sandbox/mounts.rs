@@ -14,7 +14,7 @@ use rustix::mount::{
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::channel::SandboxPlan;
-use super::guest::{Mount, MountPolicy};
+use super::mount_policy::{Mount, MountPolicy};
 use super::paths::shown;
 
 /// Opens a name itself, even if it is a link.

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use landlock::{ABI, AccessFs, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr};
 
-use super::guest::{Mount, MountPolicy};
+use super::mount_policy::{Mount, MountPolicy};
 
 /// The sandbox has a `/proc` and a `/dev/pts` of its own.
 const ALWAYS_WRITABLE: &str =
