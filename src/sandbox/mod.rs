@@ -43,6 +43,7 @@ pub use self::guest_files::GuestFiles;
 #[cfg(target_os = "linux")]
 pub use self::init::run_as_stage;
 pub use self::layout::Layout;
+pub use self::mount_policy::MountPolicy;
 pub use self::project::{NamedPaths, Project};
 pub use self::secrets::hidden_paths;
 pub use self::signals::SignalForwarder;

@@ -42,7 +42,7 @@ fn a_write_that_the_server_did_not_process_is_sent_again_a_few_times() {
         let once = format!("{fault} once");
         write(&world, &once).ok();
         assert_contains(&write(&world, fault).refused(502, "upstream_failed"), "did not process");
-        assert_eq!(faulty.received(), [&once, &once, fault, fault, fault, fault]);
+        assert_eq!(faulty.received(), [&[&*once; 2][..], &[fault; 11]].concat());
     }
 }
 
