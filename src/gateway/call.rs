@@ -147,7 +147,10 @@ impl Gateway {
         give_up: &mut GiveUp<'_>,
     ) -> Result<(CheckedCall, Verdict), Refusal> {
         let mut listed = Ok(());
-        if let (true, CallRequest::Named(intent)) = (context.generation.snapshot.has_mcp, &request) {
+        if let (true, CallRequest::Named(intent)) = (context.generation.snapshot.has_mcp, &request)
+            && let Some(workspace) = context.authority().workspaces.get(&context.claims().ws)
+            && workspace.grants.get(&intent.grant).is_some_and(|grant| grant.connector.mcp.is_some())
+        {
             listed = Box::pin(self.mcp.discover(context, Some(&intent.grant))).await;
         }
         let give_up = unless_console(context.door, give_up);
