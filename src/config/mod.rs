@@ -18,8 +18,8 @@ pub use self::file::{Config, CredentialSpec, EgressSettings, Limits, Timeouts, r
 pub use self::guest_folders::{guest_folders, remember_guest_folders, remember_project};
 pub use self::network::{CaFiles, CertFiles, ParentEndpoint};
 pub use self::pins::{Pins, real_path};
-pub use self::programs::outside_command;
+pub use self::programs::{DEFAULT_PATH, outside_command};
 pub use self::services::{ApprovalSettings, Hook, Integrations, NangoSettings};
 pub use self::state::{MAX_SECRET_BYTES, StateDir, StateInUseError, env_secret, nh_path, read_secret};
 pub use self::trust::ConfigFile;
-pub use self::user_folders::{CONFIG_FILE_NAME, create_user_paths, user_data_folder};
+pub use self::user_folders::{CONFIG_FILE_NAME, create_private, create_user_paths, user_data_folder};

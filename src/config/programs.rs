@@ -12,7 +12,8 @@ use anyhow::{Result, bail};
 use super::guest_folders::{guest_folders, project};
 use crate::model::text::{quote, visible};
 
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+/// Where programs are looked for when `PATH` is not set.
+pub const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// The kernel's own limits.
 const MAX_LINKS: u8 = 40;
 const MAX_SHEBANG_BYTES: u64 = 256;

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
-use crate::config::nh_path;
+use crate::config::{DEFAULT_PATH, nh_path};
 use crate::egress::{Egress, pem_bundle};
 
 pub(super) const CA_BUNDLE: &str = "ca-bundle.pem";
@@ -50,7 +50,7 @@ impl GuestFiles {
     pub fn extend_env(&self, env: &mut IndexMap<OsString, OsString>) {
         let trust = format!("-Djavax.net.ssl.trustStore={}", self.folder().join("ca-bundle.jks").display());
         env.entry("APT_CONFIG".into()).or_insert(self.folder().join("apt.conf").into());
-        env.entry("PATH".into()).or_insert("/usr/local/bin:/usr/bin:/bin".into());
+        env.entry("PATH".into()).or_insert(DEFAULT_PATH.into());
         for (name, own, separator) in
             [("PATH", self.folder().join("bin").into(), ":"), ("JAVA_TOOL_OPTIONS", trust.into(), " ")]
         {

@@ -1,9 +1,7 @@
 //! Finds the project of a run, its private home, and the other paths that the user named.
 
 use std::ffi::OsStr;
-use std::fs::DirBuilder;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,7 +10,9 @@ use sha2::{Digest, Sha256};
 use super::autorun::is_gits_own;
 use super::host_git::Git;
 use super::paths::{self, Resolved, is_under, read_regular, resolve, shown};
-use crate::config::{StateDir, create_user_paths, guest_folders, remember_guest_folders, user_data_folder};
+use crate::config::{
+    StateDir, create_private, create_user_paths, guest_folders, remember_guest_folders, user_data_folder,
+};
 use crate::model::text::hex;
 
 pub(super) const TEMPORARY_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
@@ -92,7 +92,7 @@ impl Project {
         );
         let key = Sha256::digest(root.as_ref().unwrap_or(&working).as_os_str().as_bytes());
         let folder = store.join("projects").join(hex(&key[..16]));
-        DirBuilder::new().recursive(true).mode(0o700).create(folder.join("home"))?;
+        create_private(&folder.join("home"))?;
         if let Some(root) = &root {
             paths::replace(&folder.join("path"), root.as_os_str().as_bytes())?;
         }
@@ -156,7 +156,7 @@ fn find_all(paths: &[PathBuf], links: &mut Vec<(PathBuf, PathBuf)>) -> Result<Ve
 
 /// The user's data folder is the same whatever a configuration says. The state folder serves a user who has none.
 fn open_store(state: &StateDir) -> Result<PathBuf> {
-    let create = |folder: &PathBuf| DirBuilder::new().recursive(true).mode(0o700).create(folder).is_ok();
+    let create = |folder: &PathBuf| create_private(folder).is_ok();
     let store = user_data_folder().into_iter().chain([state.path().join("sandbox")]).find(create);
     Ok(store.context("cannot create a folder for the private home")?.canonicalize()?)
 }
