@@ -28,6 +28,8 @@ download_hosts: [
   ]
 # A renamed repository redirects to its id.
 id_paths: [{ prefix: /repositories, stands_for: /repos/*/*, name: /full_name }]
+targets:
+  repository: { value: "{owner}/{repo}", ignore_case: true, pattern: '^[\w-]+/[\w.-]+$' }
 headers: { Accept: application/vnd.github+json, X-GitHub-Api-Version: "2022-11-28" }
 auth:
   type: bearer
@@ -75,6 +77,7 @@ tools:
     description: Get the connected user. Fails with an app's installation token.
     <<: *read
     url: https://api.github.com/user
+    targets: none
     example: { login: acme-bot, id: 1 }
 
   - name: list_org_repositories
@@ -364,6 +367,7 @@ tools:
 
   - name: create_issue
     description: Open an issue.
+    routine: true
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/issues
     input:
@@ -414,6 +418,7 @@ tools:
 
   - name: create_issue_comment
     description: Comment on an issue, or on a pull request by giving its number as `issue_number`.
+    routine: true
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}/comments
     input:

@@ -15,6 +15,8 @@ auth:
   verify: { method: GET, url: "https://slack.com/api/auth.test" }
 # Slack reports failures with status 200.
 error_when: { pointer: /ok, equals: false }
+targets:
+  channel: { value: "{channel}", pattern: '^[A-Z][A-Z0-9]+$' }
 
 tools:
   - name: list_channels
@@ -112,6 +114,7 @@ tools:
     method: POST
     kind: send
     scopes: ["chat:write"]
+    routine: true
     url: https://slack.com/api/chat.postMessage
     # For a preview Slack fetches the link, which would carry whatever the guest wrote in it to any host.
     body: { content_type: &json "application/json; charset=utf-8", fields: { unfurl_links: false, unfurl_media: false } }
@@ -139,6 +142,7 @@ tools:
     method: POST
     kind: write
     scopes: ["reactions:write"]
+    routine: true
     url: https://slack.com/api/reactions.add
     body: { content_type: *json }
     input:

@@ -13,6 +13,8 @@ auth:
   type: oauth2
   token_url: https://oauth2.googleapis.com/token
   client_auth: body
+targets:
+  spreadsheet: { value: "{spreadsheet_id}", pattern: '^[A-Za-z0-9_-]+$' }
 scope_includes:
   https://www.googleapis.com/auth/spreadsheets: [https://www.googleapis.com/auth/spreadsheets.readonly]
   https://www.googleapis.com/auth/drive.readonly: [https://www.googleapis.com/auth/spreadsheets.readonly]
@@ -106,6 +108,7 @@ tools:
     method: POST
     kind: write
     scopes: [https://www.googleapis.com/auth/spreadsheets]
+    routine: true
     url: https://sheets.googleapis.com/v4/spreadsheets/{spreadsheet_id}/values/{range}:append
     # Without INSERT_ROWS, cells below the table can be overwritten.
     query: { valueInputOption: RAW, insertDataOption: INSERT_ROWS }
@@ -131,6 +134,7 @@ tools:
     example: { updated_range: "Leads!A3:B3", updated_cells: 2 }
 
   - name: update_cell
+    routine: true
     description: Set one cell. Text is stored as it is, never as a formula. An empty string empties the cell.
     method: PUT
     kind: write

@@ -118,7 +118,14 @@ pub fn guest_prompt(workspace: &Workspace, claims: &Claims) -> Option<String> {
         "Other programs, such as git, curl and SDKs, work as usual within the same grants.".into(),
         "If a call is refused, follow its hint.".into(),
     ];
-    if policy::callable_tools(workspace, claims).any(|callable| callable.needs_approval(claims.mode())) {
+    if let Some(targets) = claims.targets.as_ref().filter(|targets| !targets.is_empty()) {
+        let targets = targets.join(", ");
+        sentences
+            .push(format!("Your task's targets: {targets}. On those connectors, anything else waits for a person."));
+    }
+    let may_wait =
+        |callable: policy::CallableTool<'_>| callable.tool.kind.is_mutating() && callable.may_need_approval(claims);
+    if policy::callable_tools(workspace, claims).any(may_wait) {
         sentences.push("Some writes need a person's approval; `nh list` marks them.".into());
     }
     sentences.extend(claims.mode().note().map(String::from));

@@ -31,6 +31,7 @@ impl Snapshot {
                 "Stop, and do not retry.",
             ));
         }
+        claims.check_targets(&self.authority)?;
         let workspace = self.authority.workspaces.get(&claims.ws);
         workspace.map_or(Ok(()), |workspace| claims.check_incarnation(workspace, self.config.limits.max_ttl.0))
     }

@@ -13,6 +13,7 @@ use crate::gateway::Workers;
 use crate::model::host::Origin;
 use crate::model::json::parse_strict;
 use crate::model::notation::{Method, Notation};
+use crate::model::refusal::Refusal;
 use crate::model::request::Request;
 use crate::model::text::visible;
 use crate::model::workspace::Mode;
@@ -26,6 +27,9 @@ pub struct Args {
     workspace: String,
     #[arg(long)]
     mode: Option<Mode>,
+    /// A target of the token; give the flag again for more. `.` is this folder's `origin`
+    #[arg(long = "target", value_name = "CONNECTOR:VALUE")]
+    targets: Vec<String>,
     /// A raw HTTP request, in place of a connector and a tool
     #[arg(long, value_name = "\"METHOD URL\"", conflicts_with = "connector")]
     request: Option<String>,
@@ -60,10 +64,13 @@ struct RequestView {
     body: Option<String>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     let snapshot = context.load()?;
-    let ws = find_workspace(&snapshot, &args.workspace)?.id.clone();
-    let caller = Caller { claims: Claims { ws, mode: args.mode, ..Claims::default() }, signature: None };
+    let workspace = find_workspace(&snapshot, &args.workspace)?;
+    super::targets::resolve(&mut args.targets, workspace.grants.values().map(|grant| &*grant.connector))?;
+    args.targets.iter().try_for_each(|entry| workspace.check_target(entry)).map_err(anyhow::Error::msg)?;
+    let claims = Claims { ws: workspace.id.clone(), mode: args.mode, targets: Some(args.targets), ..Claims::default() };
+    let caller = Caller { claims, signature: None };
     let decision = match args.request {
         Some(line) => decide_raw_request(&snapshot.authority, &caller, &line, args.body.unwrap_or_default())?,
         None => {
@@ -76,22 +83,22 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         }
     };
     let request = match (&decision.verdict, &decision.grant) {
-        (Ok(verdict), Some(grant)) => Some(masked_request(grant, verdict.request())?),
+        (Ok(verdict), Some(grant)) if !matches!(verdict, Verdict::PublicRead(_)) => {
+            Some(masked_request(grant, verdict.request())?)
+        }
         (verdict, _) => verdict.as_ref().ok().map(|verdict| verdict.request().clone()),
     };
     let (status, outcome, reason) = match &decision.verdict {
-        Ok(_) if decision.grant.is_none() => (0, "allowed", "its host is in `allow`, and it goes with no credential"),
-        Ok(Verdict::Send(permit)) if permit.is_mutating() => (0, "allowed", "it writes, and its grant is autonomous"),
-        Ok(Verdict::Send(_)) => (0, "allowed", "it is granted, and only reads"),
-        Ok(Verdict::Mock(_)) => (0, "allowed", "it is granted; in mock mode its example is the response"),
-        Ok(Verdict::Hold(_)) => (4, "needs_approval", "it writes, and its grant is not autonomous"),
-        Err(refusal) => (3, "refused", refusal.message.as_str()),
+        Ok(_) if decision.grant.is_none() => {
+            (0, "allowed", "its host is in `allow`, and it goes with no credential".into())
+        }
+        verdict => describe(verdict, &decision),
     };
     let refusal = decision.verdict.as_ref().err();
     let explanation = Explanation {
         decision: outcome,
         code: refusal.map(|refusal| refusal.code.as_str()),
-        reason: [reason.into()].into_iter().chain(opt_ins_used(&decision)).collect::<Vec<_>>().join("; "),
+        reason: [reason].into_iter().chain(opt_ins_used(&decision)).collect::<Vec<_>>().join("; "),
         tool: decision
             .grant
             .as_ref()
@@ -102,6 +109,31 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     };
     if context.json { output::json(&explanation) } else { print(&explanation) }?;
     Ok(ExitCode::from(status))
+}
+
+/// The exit status, the decision in a word, and its reason.
+fn describe(verdict: &Result<Verdict, Refusal>, decision: &Decision) -> (u8, &'static str, String) {
+    let terms = decision.grant.as_ref().zip(decision.tool.as_ref()).and_then(|(grant, tool)| grant.terms(&tool.name));
+    let allowed = |reason: &str| (0, "allowed", reason.into());
+    match verdict {
+        Ok(Verdict::Send(permit)) if !permit.is_mutating() => allowed("it is granted, and only reads"),
+        Ok(Verdict::Send(_)) if terms.is_some_and(|terms| !terms.autonomous.is_full()) => {
+            allowed("it is a routine write within the command's targets")
+        }
+        Ok(Verdict::Send(_)) => allowed("it writes, and its grant is autonomous"),
+        Ok(Verdict::Mock(_)) => allowed("it is granted; in mock mode its example is the response"),
+        Ok(Verdict::PublicRead(read)) => {
+            let (_, outcome, reason) = describe(&read.otherwise, decision);
+            let otherwise = format!("After a 401 or 404: {}, since {reason}", outcome.replace('_', " "));
+            allowed(&format!("its host is in `allow`, so it goes with no credential. {otherwise}"))
+        }
+        Ok(Verdict::LookUp(undecided)) => {
+            let urls = Vec::from_iter(undecided.lookups().iter().map(|lookup| lookup.permit.request().url()));
+            (4, "needs_lookup", format!("the decision depends on the upstream's answer at {}", urls.join(" and ")))
+        }
+        Ok(Verdict::Hold(held)) => (4, "needs_approval", held.reason().map(ToString::to_string).unwrap_or_default()),
+        Err(refusal) => (3, "refused", refusal.message.clone()),
+    }
 }
 
 /// Describes the opt-ins that the call uses, since they let a tool do more than its kind implies.

@@ -15,6 +15,7 @@ mod output;
 mod run;
 mod schema;
 mod store;
+mod targets;
 mod token;
 mod trust;
 mod workspace;

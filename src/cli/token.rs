@@ -49,6 +49,9 @@ pub struct TokenArgs {
     /// Narrow the token to these tools
     #[arg(long, value_delimiter = ',', value_name = "CONNECTOR.TOOL,…")]
     tools: Option<Vec<String>>,
+    /// What the command is to work on: any other call of that connector waits. `.` is this folder's `origin`
+    #[arg(long = "target", value_name = "CONNECTOR:VALUE", num_args = 1..)]
+    pub targets: Vec<String>,
     /// A label for the records
     #[arg(long)]
     session: Option<String>,
@@ -57,9 +60,12 @@ pub struct TokenArgs {
 impl MintArgs {
     /// Returns `None` for a workspace with no active grant and no `allow`.
     pub fn claims(self, snapshot: &Snapshot) -> Result<Option<Claims>> {
-        let Self { workspace, token: TokenArgs { command, ttl, mode, max_calls, tools, session } } = self;
-        let spec = CommandSpec { workspace, id: command, ttl, mode, max_calls, tools, session };
-        let workspace = find_workspace(snapshot, &spec.workspace)?;
+        let Self { workspace, token: TokenArgs { command, ttl, mode, max_calls, tools, mut targets, session } } = self;
+        let workspace = find_workspace(snapshot, &workspace)?;
+        super::targets::resolve(&mut targets, workspace.grants.values().map(|grant| &*grant.connector))?;
+        let targets = Some(targets).filter(|targets| !targets.is_empty());
+        let spec =
+            CommandSpec { workspace: workspace.id.clone(), id: command, ttl, mode, max_calls, tools, targets, session };
         snapshot.claims(workspace, spec).map_err(|error| match error {
             MintError::Revoked => {
                 anyhow!("a command of this id has been revoked. Choose another, or leave --command out")

@@ -41,7 +41,9 @@ impl Dialect {
     /// the ref updates: git packs the same commits differently on each attempt, but their ids determine the effect.
     pub fn approved_bytes<'a>(&self, request: &'a Request) -> Option<&'a [u8]> {
         match self {
-            Self::Git(GitService::Push) => PushCommands::parse(&request.body).ok().map(|push| push.raw),
+            Self::Git(GitService::Push) if request.method == http::Method::POST => {
+                PushCommands::parse(&request.body).ok().map(|push| push.raw)
+            }
             _ => request.body_stream.is_none().then_some(&request.body),
         }
     }

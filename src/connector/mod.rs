@@ -19,6 +19,8 @@ mod pack;
 mod param;
 mod query_style;
 mod reserved;
+mod routine;
+mod targets;
 mod template;
 mod tool;
 mod tool_index;
@@ -39,6 +41,8 @@ pub use self::dialect::Dialect;
 pub use self::input_schema::{ToolArgs, describe_type};
 pub use self::matching::{BodyNeed, PushCommands, ToolMatch, forbid_thin_packs, identify_call};
 pub use self::pack::{PackError, check_pack};
+pub use self::routine::{Expectation, RoutineCheck};
+pub use self::targets::{Target, TargetKind};
 pub use self::template::Template;
 pub use self::tool::Tool;
 pub use self::tool_index::ToolIndex;
@@ -69,6 +73,7 @@ pub struct Connector {
     /// Lengthens the default wait for a response, and for each piece of it.
     pub timeout: Duration,
     pub opt_ins: IndexMap<String, OptIn>,
+    pub targets: Vec<TargetKind>,
     pub tools: ToolIndex,
 }
 

@@ -7,10 +7,11 @@ use http::{HeaderMap, HeaderName, Method};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::declaration::{BodyDetail, Kind, Place};
+use super::declaration::{BodyDetail, Kind, Place, ToolTargets};
 use super::input_schema::InputSchema;
 use super::matching::PathPattern;
 use super::param::Param;
+use super::routine::Routine;
 use super::url::UrlTemplate;
 use super::{Dialect, ToolArgs};
 use crate::model::host::Origin;
@@ -27,6 +28,9 @@ pub struct Tool {
     pub description: String,
     pub method: Method,
     pub kind: Kind,
+    pub(super) targets: ToolTargets,
+    /// `None` if no call of it is routine.
+    pub routine: Option<Routine>,
     pub scopes: Vec<String>,
     pub example: Option<Value>,
     /// The URL as it is written in the declaration.

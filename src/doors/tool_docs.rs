@@ -12,7 +12,7 @@ use crate::model::host;
 use crate::model::refusal::Refusal;
 use crate::model::text::{quote, shell_quote};
 use crate::model::workspace::{Mode, Where};
-use crate::policy::{self, Authority, CallableTool, Claims, Intent, Power, PowerType};
+use crate::policy::{self, Authority, CallableTool, Claims, Grant, Intent, Power, PowerType};
 
 /// The maximum number of tools that are listed individually. Beyond it, they are summarised.
 pub(super) const MAX_LISTED_TOOLS: usize = 100;
@@ -114,7 +114,7 @@ impl<'a> ToolDocs<'a> {
         let Self { authority, claims, client } = *self;
         if let Some(tool) = tool {
             return policy::find_tool(authority, claims, connector, tool)
-                .map(|callable| tool_page(callable, claims.mode(), client));
+                .map(|callable| tool_page(callable, claims, client));
         }
         let mut tools = self.tools();
         tools.retain(|callable| callable.grant.id() == connector);
@@ -145,7 +145,7 @@ impl<'a> ToolDocs<'a> {
 
     fn with_other_permissions(&self, mut page: Value, only: Option<&str>) -> Value {
         let line = |row: &Power| {
-            let needs_approval = row.mutating && !row.autonomous && self.claims.mode() == Mode::Live;
+            let needs_approval = row.mutating && !row.autonomous.is_full() && self.claims.mode() == Mode::Live;
             let (grant, tag) = (row.grant.as_deref().unwrap_or_default(), " [writes need approval]");
             match (&row.allow, row.extent()) {
                 (Some(entry), _) => format!("{entry}, with no credential"),
@@ -170,7 +170,7 @@ impl<'a> ToolDocs<'a> {
         sizes.sort_unstable();
         let is_summarised =
             |size: usize| sizes.iter().take_while(|other| **other <= size).sum::<usize>() > MAX_LISTED_TOOLS;
-        let (mode, mut lines, mut connectors) = (self.claims.mode(), Vec::new(), Vec::new());
+        let (claims, mut lines, mut connectors) = (self.claims, Vec::new(), Vec::new());
         for tools in by_grant(tools) {
             let grant = tools[0].grant;
             lines.push(format!("{}: {}", grant.id(), first_line(&grant.connector.description)).trim_end().to_string());
@@ -180,12 +180,13 @@ impl<'a> ToolDocs<'a> {
             if tools.iter().any(|tool| !tool.terms.limits.is_empty() && tool.terms.limits == grant.spec.limits) {
                 lines.push(format!("  only where {}", describe_limits(&grant.spec.limits)));
             }
+            lines.extend(describe_targets(claims, grant).map(|targets| format!("  {targets}")));
             if is_summarised(tools.len()) {
                 lines.push(summarise_tools(tools));
             } else {
-                lines.extend(tools.iter().map(|callable| tool_line(callable, mode)));
+                lines.extend(tools.iter().map(|callable| tool_line(callable, claims)));
             }
-            let tools: Vec<Value> = tools.iter().map(|callable| tool_summary(callable, mode)).collect();
+            let tools: Vec<Value> = tools.iter().map(|callable| tool_summary(callable, claims)).collect();
             connectors.push(json!({"id": grant.id(), "description": grant.connector.description, "tools": tools}));
         }
         let (find, read) = match self.client {
@@ -193,7 +194,7 @@ impl<'a> ToolDocs<'a> {
             DocsClient::Mcp => ("`search` with a `query`", "`docs`"),
         };
         lines.extend(footer.or_else(|| tools.is_empty().then(|| "This token may call no tool.".into())));
-        lines.extend(mode.note().map(String::from));
+        lines.extend(claims.mode().note().map(String::from));
         lines.extend((tools.len() > MAX_LISTED_TOOLS).then(|| format!("Find a tool: {find}")));
         lines.extend((!tools.is_empty()).then(|| format!("Parameters and an example: {read}")));
         json!({"text": lines.join("\n") + "\n", "connectors": connectors})
@@ -204,7 +205,7 @@ fn by_grant<'t, 'a>(tools: &'t [CallableTool<'a>]) -> impl Iterator<Item = &'t [
     tools.chunk_by(|a, b| a.grant.id() == b.grant.id())
 }
 
-fn tool_line(callable @ CallableTool { grant, tool, terms }: &CallableTool<'_>, mode: Mode) -> String {
+fn tool_line(callable @ CallableTool { grant, tool, terms }: &CallableTool<'_>, claims: &Claims) -> String {
     let mut arguments: Vec<&str> =
         tool.params.keys().map(String::as_str).filter(|name| tool.is_required(name)).collect();
     arguments.extend((arguments.len() < tool.params.len()).then_some("…"));
@@ -214,7 +215,7 @@ fn tool_line(callable @ CallableTool { grant, tool, terms }: &CallableTool<'_>, 
         own => format!(" (instead only where {own})"),
     };
     let (name, about) = (&tool.name, first_line(&tool.description));
-    format!("  {name}({}){} {about}{own_limits}", arguments.join(", "), tool_tags(callable, mode)).trim_end().into()
+    format!("  {name}({}){} {about}{own_limits}", arguments.join(", "), tool_tags(callable, claims)).trim_end().into()
 }
 
 /// Groups tools by the first word of their names, which is usually their subject and so a good search term.
@@ -230,9 +231,9 @@ fn summarise_tools(tools: &[CallableTool<'_>]) -> String {
     format!("  {} tools, of which {writes} write. Their names begin with: {}", tools.len(), shown.join(", "))
 }
 
-fn tool_page(callable: CallableTool<'_>, mode: Mode, reader: DocsClient) -> Value {
+fn tool_page(callable: CallableTool<'_>, claims: &Claims, reader: DocsClient) -> Value {
     let CallableTool { grant, tool, terms } = callable;
-    let mut lines = vec![format!("{} {}{}", grant.id(), tool.name, tool_tags(&callable, mode))];
+    let mut lines = vec![format!("{} {}{}", grant.id(), tool.name, tool_tags(&callable, claims))];
     lines.extend((!tool.description.is_empty()).then(|| tool.description.clone()));
     lines.push(if tool.params.is_empty() { "No arguments." } else { "Arguments:" }.into());
     for (name, schema) in tool.input.properties() {
@@ -256,7 +257,7 @@ fn tool_page(callable: CallableTool<'_>, mode: Mode, reader: DocsClient) -> Valu
         }
         None => format!("Example:\n  nh call {} {} {}", grant.id(), tool.name, shell_quote(&example.to_string())),
     });
-    let mut page = tool_summary(&callable, mode);
+    let mut page = tool_summary(&callable, claims);
     page["input"] = tool.input.schema.clone();
     page["paging"] = json!(tool.paging);
     page["example"] = example;
@@ -283,27 +284,36 @@ fn example_args(CallableTool { grant, tool, terms }: CallableTool<'_>) -> serde_
     args
 }
 
-fn tool_summary(callable: &CallableTool<'_>, mode: Mode) -> Value {
+fn tool_summary(callable: &CallableTool<'_>, claims: &Claims) -> Value {
     let CallableTool { tool, terms, .. } = callable;
     json!({
         "name": tool.name,
         "description": tool.description,
         "kind": tool.kind,
         "mutating": tool.kind.is_mutating(),
-        "needs_approval": callable.needs_approval(mode),
+        "needs_approval": callable.needs_approval(claims),
         "where": terms.limits,
     })
 }
 
-fn tool_tags(callable: &CallableTool<'_>, mode: Mode) -> String {
+fn tool_tags(callable: &CallableTool<'_>, claims: &Claims) -> String {
     let client =
         callable.tool.dialect.required_client().map(|client| format!(" [by {client} only]")).unwrap_or_default();
     client
         + &match callable.tool.kind {
-            kind if callable.needs_approval(mode) => format!(" [{}, needs approval]", kind.as_str()),
+            kind if callable.needs_approval(claims) => format!(" [{}, needs approval]", kind.as_str()),
+            kind if kind.is_mutating() && !callable.terms.autonomous.is_full() && claims.mode() == Mode::Live => {
+                format!(" [{}, may need approval]", kind.as_str())
+            }
             kind if kind.is_mutating() => format!(" [{}]", kind.as_str()),
             _ => String::new(),
         }
+}
+
+pub(super) fn describe_targets(claims: &Claims, grant: &Grant) -> Option<String> {
+    let targets = Vec::from_iter(claims.targets_for(grant));
+    (!targets.is_empty())
+        .then(|| format!("Targets: {}. A call on anything else waits for a person.", targets.join(", ")))
 }
 
 pub(super) fn describe_limits(limits: &Where) -> String {

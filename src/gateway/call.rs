@@ -46,37 +46,43 @@ impl Gateway {
             }
 
             // 2. Decide.
-            let (checked, verdict) = self.prepare_and_decide(&mut context, request, &mut call, &mut give_up).await?;
+            let (checked, mut verdict) =
+                self.prepare_and_decide(&mut context, request, &mut call, &mut give_up).await?;
 
-            // 3. Gate.
-            let (checked, clearance) = match verdict {
-                Verdict::Send(permit) => (checked, Clearance::Granted(permit)),
-                Verdict::Hold(held) => {
-                    let approved = self.wait_for_approval(&mut context, checked, held, &mut call, give_up.as_mut());
-                    Box::pin(approved).await.map(|(checked, write)| (checked, Clearance::Approved(write)))?
-                }
-                Verdict::Mock(_) => {
-                    self.limiter.spend_free_call(&context)?;
-                    return Ok((mock_response(&checked.tool), Outcome::Mock, checked.basis));
-                }
+            // 3. Gate. Some verdicts first need an answer from the upstream.
+            let (checked, clearance) = loop {
+                verdict = match verdict {
+                    Verdict::Send(permit) => break (checked, Clearance::Granted(permit)),
+                    Verdict::Hold(held) => {
+                        let approved = self.wait_for_approval(&mut context, checked, held, &mut call, give_up.as_mut());
+                        break Box::pin(approved)
+                            .await
+                            .map(|(checked, write)| (checked, Clearance::Approved(write)))?;
+                    }
+                    Verdict::LookUp(undecided) => Box::pin(self.look_up(&context, &checked, *undecided, &call)).await?,
+                    Verdict::PublicRead(read) => {
+                        let selection = Selection::of(&checked)?;
+                        if let Some(sent) = Box::pin(self.send_public_read(&context, &read.permit, &mut call)).await? {
+                            let finished = self.finish(&context, sent, selection, is_raw, &mut call, &mut give_up);
+                            let (response, outcome) = Box::pin(finished).await?;
+                            return Ok((response, outcome, AuthorizationBasis { granted: None, ..checked.basis }));
+                        }
+                        read.otherwise?
+                    }
+                    Verdict::Mock(_) => {
+                        self.limiter.spend_free_call(&context)?;
+                        return Ok((mock_response(&checked.tool), Outcome::Mock, checked.basis));
+                    }
+                };
             };
             let selection = Selection::of(&checked)?;
             yield_to_other_calls(&self.recorder).await;
 
             // 4. Meter, 5. Record, 6. Egress.
-            let (mut response, outcome) = self.send(&context, &checked, clearance, &mut call).await?;
+            let sent = self.send(&context, &checked, clearance, &mut call).await?;
 
-            // 7. Scrub. The body does that as it is read, so `select` and the guest see only scrubbed bytes.
-            if let (Some(selection), Outcome::Ok) = (selection, outcome) {
-                // The expression may be slow, so the record must not wait for it.
-                call.open();
-                let give_up = unless_console(context.door, &mut give_up);
-                Box::pin(selection.apply(&self.workers, &context.claims().ws, &mut response, give_up)).await?;
-            }
-            // The guest's own client follows redirects, and a download host lets it through only for a known URL.
-            if is_raw {
-                self.downloads.remember(&context, &response.headers).await;
-            }
+            // 7. Scrub.
+            let (response, outcome) = self.finish(&context, sent, selection, is_raw, &mut call, &mut give_up).await?;
             Ok((response, outcome, checked.basis))
         };
         let reply = match steps.await {
@@ -136,6 +142,29 @@ impl Gateway {
             sent = Box::pin(self.approvals.conclude(claim, &call.record.id, sent)).await;
         }
         sent.map_err(|error| error.refusal)
+    }
+
+    /// Step 7. The body scrubs itself as it is read, so `select` and the guest see only scrubbed bytes.
+    async fn finish(
+        &self,
+        context: &CallContext,
+        (mut response, outcome): (UpstreamResponse, Outcome),
+        selection: Option<Box<Selection>>,
+        is_raw: bool,
+        call: &mut OpenCall,
+        give_up: &mut GiveUp<'_>,
+    ) -> Result<(UpstreamResponse, Outcome), Refusal> {
+        if let (Some(selection), Outcome::Ok) = (selection, outcome) {
+            // The expression may be slow, so the record must not wait for it.
+            call.open();
+            let give_up = unless_console(context.door, give_up);
+            Box::pin(selection.apply(&self.workers, &context.claims().ws, &mut response, give_up)).await?;
+        }
+        // The guest's own client follows redirects, and a download host lets it through only for a known URL.
+        if is_raw {
+            self.downloads.remember(context, &response.headers).await;
+        }
+        Ok((response, outcome))
     }
 
     /// Policy does no I/O, so an MCP server's tools are listed, and a tool's `shape` is run, before it decides.

@@ -114,7 +114,7 @@ impl Gateway {
             }
             decided => decided?,
         };
-        if checked.tool.dialect.is_push() {
+        if checked.tool.dialect.is_push() && held.is_mutating() {
             self.approvals.check_push(context, held.request(), upload).await?;
             // A copy, because the push must stay with the generation that decided it.
             self.tokens.check_not_revoked(&mut context.clone()).await?;
@@ -131,7 +131,15 @@ impl Gateway {
     ) -> Result<(CheckedCall, HeldPermit), Refusal> {
         let never = std::future::pending();
         let (request, _shaped_memory) = self.workers.shape(context.authority(), &context.caller, request, never).await;
-        let (checked, verdict) = self.decide(context, request, call)?;
+        let (checked, mut verdict) = self.decide(context, request, call)?;
+        let verdict = loop {
+            verdict = match verdict {
+                Verdict::LookUp(undecided) => self.look_up(context, &checked, *undecided, call).await?,
+                // It has been tried with no credential already.
+                Verdict::PublicRead(read) => read.otherwise?,
+                decided => break decided,
+            };
+        };
         let is_same = self.approvals.is_for(&approval.id, context, &checked, verdict.request()).await?;
         match (verdict, is_same) {
             (Verdict::Hold(held), true) => Ok((checked, held)),

@@ -10,6 +10,7 @@ mod expressions;
 mod heartbeat;
 mod held_write;
 mod limits;
+mod lookups;
 mod mcp;
 mod passthrough;
 mod record_fields;

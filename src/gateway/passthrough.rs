@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use http::Method;
+use http::{Method, StatusCode};
 use tokio::net::TcpStream;
 
-use super::record_fields::describe_request;
+use super::record_fields::{describe_request, record_for};
 use super::upstream::outcome_of_status;
 use super::{CallContext, Gateway, Refused, TunnelSlot};
 use crate::audit::OpenCall;
 use crate::egress::UpstreamResponse;
 use crate::model::host::Origin;
-use crate::model::record::{Door, Outcome};
+use crate::model::record::{Door, Outcome, Record};
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;
 use crate::policy::{self, AuthorizationBasis, Caller, ConnectDecision, Permit, RawRequest, RequestClass};
@@ -37,6 +37,28 @@ impl Gateway {
         let response = context.generation.access.egress.send(&permit, None).await.map_err(|error| error.refusal)?;
         let outcome = outcome_of_status(response.status, &permit);
         Ok((response, outcome, AuthorizationBasis { origin: raw.request.origin.clone(), granted: None }))
+    }
+
+    /// Returns `None` if the upstream wants a credential. The attempt is then on record, and `call` is a new one.
+    pub(super) async fn send_public_read(
+        &self,
+        context: &CallContext,
+        permit: &Permit,
+        call: &mut OpenCall,
+    ) -> Result<Option<(UpstreamResponse, Outcome)>, Refusal> {
+        let described = Record::clone(&call.record);
+        call.record.credential = None;
+        self.admit_anonymous(context, permit, call).await?;
+        let response = context.generation.access.egress.send(permit, None).await.map_err(|error| error.refusal)?;
+        let outcome = outcome_of_status(response.status, permit);
+        if ![StatusCode::UNAUTHORIZED, StatusCode::NOT_FOUND].contains(&response.status) {
+            return Ok(Some((response, outcome)));
+        }
+        call.record.status = Some(response.status.as_u16());
+        let Record { id, time, .. } = *record_for(context);
+        let next = self.recorder.begin(Record { id, time, ..described }.into()).await;
+        std::mem::replace(call, next).close(outcome);
+        Ok(None)
     }
 
     /// Records only a refusal. A tunnel gets its record when it is dialled, and an intercepted one gets one for each

@@ -2,6 +2,7 @@
 
 pub mod activity;
 pub mod approval;
+pub mod autonomy;
 pub mod credential;
 pub mod footprint;
 pub mod git_packet;

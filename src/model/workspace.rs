@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::autonomy::Autonomy;
 use super::host::{HostPattern, Origin};
 use super::host_list::{HostList, HostOrList};
 use super::notation::{Method, Rate, Scalar};
@@ -122,9 +123,9 @@ pub struct GrantSpec {
     /// The credential's reference, or `null` for a grant that is not connected yet.
     #[serde(default, deserialize_with = "deserialize_present", skip_serializing_if = "Option::is_none")]
     pub credential: Option<Option<String>>,
-    /// Whether writes are sent without a person's approval.
+    /// Whether writes are sent without a person's approval. `targets`: routine ones within the token's targets.
     #[serde(default)]
-    pub autonomous: bool,
+    pub autonomous: Autonomy,
     /// Limits on arguments. `*` matches any text, and a list gives alternatives.
     #[serde(default, rename = "where", skip_serializing_if = "IndexMap::is_empty")]
     pub limits: Where,
@@ -150,7 +151,7 @@ impl GrantSpec {
             connector: connector.into(),
             id: None,
             credential: Some(None),
-            autonomous: false,
+            autonomous: Autonomy::No,
             limits: Where::new(),
             tools: Tools::Listed(Vec::new()),
             rate: None,
@@ -166,6 +167,11 @@ impl GrantSpec {
 
     pub fn id(&self) -> &str {
         self.id.as_deref().unwrap_or(&self.connector)
+    }
+
+    /// Whether a target that starts with `name` is for this grant.
+    pub fn is_called(&self, name: &str) -> bool {
+        name == self.connector || name == self.id()
     }
 }
 
@@ -212,7 +218,7 @@ pub enum ToolGrant {
         name: String,
         /// Overrides the grant's setting for this tool.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        autonomous: Option<bool>,
+        autonomous: Option<Autonomy>,
         /// Overrides the grant's setting for this tool.
         #[serde(default, rename = "where", skip_serializing_if = "Option::is_none")]
         limits: Option<Where>,
@@ -226,7 +232,7 @@ impl ToolGrant {
     }
 
     /// The tool's overrides of the grant's `autonomous` and `where`.
-    pub fn overrides(&self) -> (Option<bool>, Option<&Where>) {
+    pub fn overrides(&self) -> (Option<Autonomy>, Option<&Where>) {
         match self {
             Self::Name(_) => (None, None),
             Self::Detailed { autonomous, limits, .. } => (*autonomous, limits.as_ref()),

@@ -12,15 +12,27 @@ use crate::wire::Code;
 
 /// For a request whose [`super::RequestClass`] is anonymous.
 pub fn decide_anonymous(authority: &Authority, caller: &Caller, raw: &RawRequest) -> Result<Permit, Refusal> {
-    let mut request = raw.request.clone();
+    let request = raw.request.clone();
     let workspace = authority.workspaces.get(&caller.claims.ws).ok_or_else(|| host_not_allowed(&request.origin))?;
     let is_listed = || workspace.spec.allow.iter().filter_map(Allow::list).any(|list| list.admits(&request));
     let mutating = request.is_upgrade() || !is_get_or_head(&request.method) && !is_listed();
     if mutating || !raw.was_redirected {
         check_method(workspace, caller.claims.mode(), &request, mutating)?;
     }
+    permit_without_credential(authority, caller, workspace, request, mutating)
+}
+
+/// The request's host and method must have been allowed.
+pub(super) fn permit_without_credential(
+    authority: &Authority,
+    caller: &Caller,
+    workspace: &Workspace,
+    mut request: Request,
+    mutating: bool,
+) -> Result<Permit, Refusal> {
     // What a guest sends to a connector's host is a placeholder credential, which would only be refused there.
-    for grant in workspace.grants.values().filter(|grant| any_admits(grant.hosts(), &raw.request.origin)) {
+    let origin = request.origin.clone();
+    for grant in workspace.grants.values().filter(|grant| any_admits(grant.hosts(), &origin)) {
         request.drop_credentials(grant.auth());
     }
     refuse_own_token(caller, &request)?;

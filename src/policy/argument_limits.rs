@@ -18,6 +18,22 @@ impl Grant {
         let granted = self.connector.tools.values().filter_map(|tool| Some((tool, self.terms(&tool.name)?)));
         granted.filter(|(tool, terms)| check_tool(self, &terms.limits, tool).is_ok())
     }
+
+    /// Whether the limit `allowed` on `argument` lets `value` through.
+    pub fn allows_value(&self, argument: &str, allowed: &Alternatives, value: &Value) -> bool {
+        let fits = |pattern: &str, text: &str| match self.connector.ignores_case_of(argument) {
+            true => matches(&pattern.to_ascii_lowercase(), &text.to_ascii_lowercase()),
+            false => matches(pattern, text),
+        };
+        let one = |value| {
+            scalar_text(value).is_some_and(|text| allowed.patterns().iter().any(|pattern| fits(&pattern.0, &text)))
+        };
+        match value {
+            // Refuse an empty list, since many APIs read it as "all".
+            Value::Array(items) => !items.is_empty() && items.iter().all(one),
+            value => one(value),
+        }
+    }
 }
 
 /// Refuses a tool that lacks an argument which `limits` names, because the limit could never be checked.
@@ -27,6 +43,10 @@ pub(super) fn check_tool(grant: &Grant, limits: &Where, tool: &Tool) -> Result<(
         return Err(Refusal::new(Code::Constraint, message, "Do not retry. Ask the operator to correct the `where`."));
     }
     let Some(argument) = limits.keys().find(|argument| !tool.params.contains_key(*argument)) else { return Ok(()) };
+    let is_about_targets = || limits.keys().all(|argument| grant.connector.target_with(argument).is_some());
+    if tool.needs_no_target() && !tool.kind.is_mutating() && is_about_targets() {
+        return Ok(());
+    }
     let name = &tool.name;
     let (why, hint) = match tool.dialect {
         Dialect::Graphql(_) if grant.credential_enforces(limits) => return Ok(()),
@@ -52,30 +72,18 @@ pub(super) fn unsatisfiable_argument(limits: &Where) -> Option<&String> {
 }
 
 /// The tool must have passed [`check_tool`].
-pub(super) fn check_args(limits: &Where, tool: &Tool, args: &ToolArgs) -> Result<(), Refusal> {
+pub(super) fn check_args(grant: &Grant, limits: &Where, tool: &Tool, args: &ToolArgs) -> Result<(), Refusal> {
     let applies =
         |argument: &str| tool.params.contains_key(argument) && !(argument == "ref" && tool.is_push_preflight(args));
-    match limits
-        .iter()
-        .find(|(argument, allowed)| applies(argument) && !allows_value(allowed, &args[argument.as_str()]))
-    {
+    match limits.iter().find(|(argument, allowed)| {
+        applies(argument) && !grant.allows_value(argument, allowed, &args[argument.as_str()])
+    }) {
         None => Ok(()),
         Some((argument, allowed)) => Err(Refusal::new(
             Code::Constraint,
             format!("this grant limits `{argument}` to {allowed}"),
             format!("Call again with `{argument}` set to such a value, or ask the operator to widen the grant."),
         )),
-    }
-}
-
-pub fn allows_value(allowed: &Alternatives, value: &Value) -> bool {
-    let one = |value| {
-        scalar_text(value).is_some_and(|text| allowed.patterns().iter().any(|pattern| matches(&pattern.0, &text)))
-    };
-    match value {
-        // Refuse an empty list, since many APIs read it as "all".
-        Value::Array(items) => !items.is_empty() && items.iter().all(one),
-        value => one(value),
     }
 }
 

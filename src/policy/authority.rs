@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::Claims;
 use crate::connector::{Auth, Connector};
+use crate::model::autonomy::Autonomy;
 use crate::model::credential::CredentialSource;
 use crate::model::host::{HostPattern, Origin, any_admits};
 use crate::model::incarnation::Incarnation;
@@ -93,7 +94,7 @@ pub enum AccountBinding {
 /// The conditions on which a tool is granted.
 #[derive(Clone, Debug)]
 pub struct Terms {
-    pub autonomous: bool,
+    pub autonomous: Autonomy,
     pub limits: Where,
 }
 

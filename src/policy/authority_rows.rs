@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::authority_snapshot::{AuthoritySnapshot, GrantSnapshot, Protocol, ToolSnapshot};
 use crate::connector::Kind;
+use crate::model::autonomy::Autonomy;
 use crate::model::host::HostPattern;
 use crate::model::notation::Rate;
 use crate::model::route::{Route, is_get_or_head};
@@ -27,7 +28,8 @@ pub struct Power {
     /// For a route, the most destructive kind that its method allows.
     pub kind: Option<Kind>,
     pub mutating: bool,
-    pub autonomous: bool,
+    /// `targets` if only its routine calls within a token's targets go without approval.
+    pub autonomous: Autonomy,
     #[serde(rename = "where")]
     pub limits: Where,
     pub credential: Option<String>,
@@ -124,7 +126,7 @@ impl GrantSnapshot {
             kind: Some(kind),
             mutating: kind.is_mutating(),
             // If the history does not say, assume autonomous: a view must never show less than was allowed.
-            autonomous: self.routes_autonomous.unwrap_or(is_unknown),
+            autonomous: self.routes_autonomous.unwrap_or(is_unknown).into(),
             picks_url: true,
             note: is_unknown.then_some("the history does not say whether it needed approval"),
             ..self.row(PowerType::Route)
@@ -155,7 +157,12 @@ impl Power {
             return Self { power_type, allow, hosts, note, picks_url: true, active: true, ..Self::default() };
         }
         let mutating = entry.methods().is_none_or(|methods| methods.iter().any(|method| !is_get_or_head(&method.0)));
-        Self { power_type, allow, mutating, autonomous: mutating, active: true, ..Self::default() }
+        Self { power_type, allow, mutating, autonomous: mutating.into(), active: true, ..Self::default() }
+    }
+
+    /// Whether it can change something without a person's approval.
+    pub fn writes_unseen(&self) -> bool {
+        self.mutating && self.autonomous.is_any()
     }
 
     /// A label such as `get_issue` or `route GET /repos/**`. Empty for an entry of `allow`.
@@ -173,8 +180,11 @@ impl Power {
             PowerType::Allow | PowerType::Download => "no credential",
             PowerType::OptIn => "opt-in",
             _ if !self.mutating => "reads",
-            _ if !self.autonomous => "writes with approval",
-            _ => "writes",
+            _ => match self.autonomous {
+                Autonomy::No => "writes with approval",
+                Autonomy::Targets => "writes within targets",
+                Autonomy::Yes => "writes",
+            },
         }
     }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Grant, Terms, Workspace};
 use crate::connector::{Dialect, Kind};
+use crate::model::autonomy::Autonomy;
 use crate::model::host::HostPattern;
 use crate::model::notation::Rate;
 use crate::model::route::Route;
@@ -54,7 +55,7 @@ pub struct GrantSnapshot {
 pub struct ToolSnapshot {
     pub tool: String,
     pub kind: Kind,
-    pub autonomous: bool,
+    pub autonomous: Autonomy,
     #[serde(rename = "where")]
     pub limits: Where,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -81,6 +82,7 @@ impl Grant {
     /// Expands `"*"` to tool names, since the tools that it covers change with the connector.
     pub fn snapshot(&self) -> GrantSnapshot {
         let tools = self.usable_tools().map(|(tool, terms)| ToolSnapshot {
+            autonomous: self.connector.autonomy_of(tool, terms.autonomous),
             protocol: match tool.dialect {
                 Dialect::Plain => None,
                 Dialect::Git(_) => Some(Protocol::Git),
@@ -101,7 +103,7 @@ impl Grant {
             rate: self.spec.rate,
             max_calls: self.max_calls(),
             routes: self.routes().into(),
-            routes_autonomous: self.routes().first().map(|_| self.route_terms().autonomous),
+            routes_autonomous: self.routes().first().map(|_| self.route_terms().autonomous.is_full()),
             opt_ins: self.connector.opt_ins.keys().filter(|name| self.has_opt_in(name)).cloned().collect(),
             tools: tools.collect(),
             undiscovered: self.undiscovered_tools(),

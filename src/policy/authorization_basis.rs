@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Authority, Claims, Grant, Terms, decide_connect};
 use crate::connector::Tool;
+use crate::model::autonomy::Autonomy;
 use crate::model::host::{Origin, any_admits};
 use crate::model::refusal::Refusal;
 use crate::wire::Code;
@@ -23,8 +24,7 @@ impl AuthorizationBasis {
         else {
             return false;
         };
-        let keeps_autonomy =
-            |was_autonomous: bool, is_autonomous: bool| is_autonomous || !was_autonomous || !tool.kind.is_mutating();
+        let keeps_autonomy = |before: Autonomy, after: Autonomy| after >= before || !tool.kind.is_mutating();
         let is_granted = match then.connector.tools.get(&tool.name).and(then.terms(&tool.name)) {
             Some(old_terms) => now.terms(&tool.name).is_some_and(|terms| {
                 keeps_autonomy(old_terms.autonomous, terms.autonomous) && is_no_narrower(terms, old_terms)

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{
-    Authority, Caller, Claims, Grant, HeldPermit, HostAccess, Permit, Purpose, Terms, Workspace, argument_limits,
+    Authority, Caller, Claims, Grant, HeldPermit, HostAccess, Permit, PublicRead, Purpose, Reach, Terms, Undecided,
+    Workspace, argument_limits, lookups,
 };
 use crate::connector::{Tool, ToolArgs};
 use crate::model::host;
@@ -40,8 +41,11 @@ pub struct Decision {
 #[derive(Debug)]
 pub enum Verdict {
     Send(Permit),
-    /// A write that needs a person's approval.
+    /// A call that needs a person's approval.
     Hold(HeldPermit),
+    /// The decision needs facts from the upstream.
+    LookUp(Box<Undecided>),
+    PublicRead(Box<PublicRead>),
     Mock(Request),
 }
 
@@ -50,6 +54,8 @@ impl Verdict {
         match self {
             Self::Send(permit) => permit.request(),
             Self::Hold(held) => held.request(),
+            Self::LookUp(undecided) => undecided.request(),
+            Self::PublicRead(read) => read.permit.request(),
             Self::Mock(request) => request,
         }
     }
@@ -63,18 +69,8 @@ pub struct CallableTool<'a> {
     pub terms: &'a Terms,
 }
 
-impl CallableTool<'_> {
-    pub fn needs_approval(&self, mode: Mode) -> bool {
-        self.tool.kind.is_mutating() && !self.terms.autonomous && mode != Mode::Mock
-    }
-}
-
-/// Refuses a shaped tool, which needs [`super::CallRequest::Shaped`].
-pub fn decide(authority: &Authority, caller: &Caller, intent: Intent) -> Decision {
-    decide_shaped(authority, caller, intent, None)
-}
-
-pub(super) fn decide_shaped(
+/// Refuses a shaped tool unless its `shape` has run.
+pub(super) fn decide_named(
     authority: &Authority,
     caller: &Caller,
     intent: Intent,
@@ -99,14 +95,19 @@ pub(super) fn authorize(
     shaped: Option<ShapeResult>,
 ) -> (Option<ToolArgs>, Result<Verdict, Refusal>) {
     let mut checked = false;
-    let verdict = found.and_then(|callable @ CallableTool { tool, terms, .. }| {
+    let verdict = found.and_then(|callable @ CallableTool { grant, tool, terms }| {
         refuse_own_token(caller, &args)?;
         if let Some(client) = tool.dialect.required_client().filter(|_| raw.is_none()) {
             let message = format!("`{}` cannot be called by name", tool.name);
             return Err(Refusal::new(Code::InvalidArgs, message, format!("Use {client}. It needs no credential.")));
         }
-        // A raw request is sent without defaults, so check `where` before they are filled in.
-        let as_sent = raw.as_ref().map(|_| argument_limits::check_args(&terms.limits, tool, &args));
+        let claims = &caller.claims;
+        let check_limits = |args: &ToolArgs| {
+            argument_limits::check_args(grant, &terms.limits, tool, args)?;
+            Ok::<_, Refusal>(callable.may_need_approval(claims).then(|| callable.reach(args)))
+        };
+        // A raw request is sent without defaults, so check it before they are filled in.
+        let as_sent = raw.as_ref().map(|_| check_limits(&args));
         tool.validate_args(&mut args).map_err(|errors| invalid_args(callable, &errors))?;
         checked = true;
         let values = match &shaped {
@@ -118,7 +119,7 @@ pub(super) fn authorize(
             Some(Err(JqError::Refused(refusal))) => return Err(refusal.clone()),
             None => return Err(Refusal::new(Code::Unavailable, "the tool's `shape` has not run", "Try again.")),
         };
-        let types = raw.as_ref().map(|raw| tool.part_types(raw, !terms.limits.is_empty())).unwrap_or_default();
+        let types = raw.as_ref().map(|raw| tool.part_types(raw, callable.is_limited(claims))).unwrap_or_default();
         let compiled =
             tool.compile(values, callable.grant.auth(), &types).map_err(|errors| invalid_args(callable, &errors))?;
         if raw.is_none()
@@ -127,16 +128,9 @@ pub(super) fn authorize(
             let error = format!("arguments: these make the URL of another tool, `{}`", other.name);
             return Err(invalid_args(callable, &[error]));
         }
-        as_sent.unwrap_or_else(|| argument_limits::check_args(&terms.limits, tool, &args))?;
-        check_opt_ins(&caller.claims, callable.grant, &args)?;
-        build_verdict(
-            authority,
-            callable,
-            &caller.claims,
-            tool.kind.is_mutating() && !tool.is_push_preflight(&args),
-            compiled,
-            raw,
-        )
+        let reach = as_sent.unwrap_or_else(|| check_limits(&args))?;
+        check_opt_ins(claims, grant, &args)?;
+        build_verdict(authority, callable, claims, (&args, reach), compiled, raw)
     });
     (checked.then_some(args), verdict)
 }
@@ -254,23 +248,24 @@ pub(super) fn check_opt_ins(claims: &Claims, grant: &Grant, args: &ToolArgs) -> 
     }
 }
 
+/// `reach` is `None` if no call of this tool can need approval.
 fn build_verdict(
     authority: &Authority,
     callable: CallableTool<'_>,
     claims: &Claims,
-    mutating: bool,
+    (args, reach): (&ToolArgs, Option<Reach>),
     compiled: Request,
     raw: Option<Request>,
 ) -> Result<Verdict, Refusal> {
-    let (CallableTool { grant, tool, terms }, mode) = (callable, claims.mode());
-    let is_held = mutating && callable.needs_approval(mode);
+    let CallableTool { grant, tool, .. } = callable;
+    let mutating = tool.kind.is_mutating() && !tool.is_push_preflight(args);
     let (request, purpose) = match raw {
         None => (compiled, Purpose::Compiled),
         Some(mut raw) => {
-            if is_held {
+            if reach.as_ref().is_some_and(|reach| callable.may_hold(claims, mutating, reach)) {
                 raw.drop_tracing();
             }
-            let forwarded = tool.forward(raw, compiled, !terms.limits.is_empty());
+            let forwarded = tool.forward(raw, compiled, callable.is_limited(claims));
             (forwarded.map_err(|error| invalid_args(callable, &[error]))?, Purpose::Relayed)
         }
     };
@@ -285,10 +280,10 @@ fn build_verdict(
             format!("The grant's hosts: {}.", host::list(&grant.spec.hosts)),
         ));
     }
-    Ok(match mode {
-        Mode::Mock => Verdict::Mock(permit.request().clone()),
-        _ if is_held => Verdict::Hold(permit.into()),
-        _ => Verdict::Send(permit),
+    Ok(match reach {
+        _ if claims.mode() == Mode::Mock => Verdict::Mock(permit.request().clone()),
+        Some(reach) => lookups::decide_or_look_up(callable, claims, args, permit, reach),
+        None => Verdict::Send(permit),
     })
 }
 

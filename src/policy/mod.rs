@@ -9,32 +9,38 @@ mod authority_snapshot;
 mod authorization_basis;
 mod decide;
 mod incarnation;
+mod lookups;
 mod own_token;
 mod pattern_check;
 mod permit;
+mod public_read;
 mod raw_request;
 mod recheck;
 mod redirect;
 mod repository_scope;
 mod shaping;
+mod targets;
 mod token;
 mod token_request;
 
 pub use self::allow::{ConnectDecision, decide_connect, host_not_allowed};
 pub use self::anonymous::decide_anonymous;
-pub use self::argument_limits::{allows_value, unescape_pattern};
+pub use self::argument_limits::unescape_pattern;
 pub use self::authority::{Account, AccountBinding, Authority, Grant, Terms, Workspace};
 pub use self::authority_rows::{Power, PowerType};
 pub use self::authority_snapshot::AuthoritySnapshot;
 pub use self::authorization_basis::AuthorizationBasis;
 pub use self::decide::{
-    CallableTool, Decision, Intent, ShapeResult, Verdict, callable_tools, decide, find_tool, no_tools_refusal,
+    CallableTool, Decision, Intent, ShapeResult, Verdict, callable_tools, find_tool, no_tools_refusal,
 };
+pub use self::lookups::{Lookup, Undecided};
 pub use self::permit::{HeldPermit, HostAccess, McpPermit, Permit, Purpose, Tenant};
+pub use self::public_read::PublicRead;
 pub use self::raw_request::{CallRequest, Destination, RawRequest, RequestClass, classify_request, match_head};
 pub use self::recheck::{account_version, recheck, recheck_grant};
 pub use self::redirect::{Redirect, decide_redirect};
 pub use self::shaping::{is_shaped, shape_job};
+pub use self::targets::{HoldReason, Reach};
 pub use self::token::{Caller, Claims, TokenKeys};
 pub use self::token_request::CommandSpec;
 

@@ -41,7 +41,8 @@ impl Grant {
     fn check_entry(&mut self, entry: &ToolGrant, at: &KeyPath, problems: &mut Problems) {
         let (name, (autonomous, limits)) = (entry.name(), entry.overrides());
         if self.connector.opt_ins.contains_key(name) {
-            if autonomous == Some(false) || limits.is_some_and(|limits| !limits.is_empty()) {
+            if autonomous.is_some_and(|autonomy| !autonomy.is_full()) || limits.is_some_and(|limits| !limits.is_empty())
+            {
                 let message = format!("{} is an opt-in, which has no terms of its own", quote(name));
                 problems.add(at.clone(), message, "Write its name alone, and put the terms on the tools.");
                 self.tools.shift_remove(name);

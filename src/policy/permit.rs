@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method};
 use indexmap::IndexSet;
 
-use super::{Account, Authority, Grant};
+use super::{Account, Authority, Grant, HoldReason, Reach};
 use crate::connector::mcp::ServerSettings;
 use crate::connector::{GithubApp, Oauth2, VerifyRequest};
 use crate::model::approval::{Approval, ApprovalState};
@@ -47,28 +47,44 @@ pub enum Purpose {
     Service,
 }
 
-/// The permit of a write that has passed every check, and still needs a person's approval.
+/// The permit of a call that has passed every check, and still needs a person's approval.
 #[derive(Debug)]
-pub struct HeldPermit(Permit);
+pub struct HeldPermit {
+    permit: Permit,
+    why: Option<Box<(HoldReason, Reach)>>,
+}
 
 impl HeldPermit {
+    pub(super) fn new(permit: Permit, reason: HoldReason, reach: Reach) -> Self {
+        Self { permit, why: Some((reason, reach).into()) }
+    }
+
     pub fn request(&self) -> &Request {
-        &self.0.request
+        &self.permit.request
     }
 
     pub fn is_relayed(&self) -> bool {
-        self.0.purpose == Purpose::Relayed
+        self.permit.purpose == Purpose::Relayed
+    }
+
+    pub fn is_mutating(&self) -> bool {
+        self.permit.mutating
+    }
+
+    /// `None` if the call has an approval to use up, but would no longer need one.
+    pub fn reason(&self) -> Option<&HoldReason> {
+        self.why.as_ref().map(|why| &why.0)
     }
 
     /// Returns the permit only if the approval has been marked as used.
     pub fn release(self, approval: &Approval) -> Option<Permit> {
-        (approval.state == ApprovalState::Executed).then_some(self.0)
+        (approval.state == ApprovalState::Executed).then_some(self.permit)
     }
 }
 
 impl From<Permit> for HeldPermit {
     fn from(permit: Permit) -> Self {
-        Self(permit)
+        Self { permit, why: None }
     }
 }
 
@@ -139,6 +155,12 @@ impl Permit {
             |tenant: Tenant| Tenant { account: tenant.account.filter(|_| carries_credential), ..tenant };
         let (grant, tenant) = (self.grant.clone(), self.tenant.clone().map(without_account));
         Self { request, mutating: false, grant, purpose: self.purpose, tenant, carries_credential }
+    }
+
+    /// For a read that the decision on this call needs. It follows no redirect.
+    pub(super) fn for_lookup(&self, request: Request) -> Option<Self> {
+        let has_access = self.host_access(&request.origin) == HostAccess::WithCredential;
+        has_access.then(|| Self { purpose: Purpose::Relayed, ..self.with_request(request, false) })
     }
 
     pub fn for_verify(verify: &VerifyRequest) -> Self {

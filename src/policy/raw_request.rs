@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::allow::{host_not_allowed, is_allowed};
-use super::decide::{authorize, check_tool, decide_shaped, not_granted};
+use super::decide::{authorize, check_tool, decide_named, not_granted};
 use super::own_token::{overwrite_own_token, refuse_own_token};
 use super::{Authority, CallableTool, Caller, Claims, Decision, Grant, Intent, ShapeResult, Terms, Verdict, Workspace};
-use super::{callable_tools, decide, find_tool, no_tools_refusal};
-use crate::connector::{AuthScheme, BodyNeed, ToolMatch, identify_call};
+use super::{callable_tools, find_tool, no_tools_refusal, public_read};
+use crate::connector::{AuthScheme, BodyNeed, Dialect, ToolMatch, identify_call};
 use crate::model::host::{Origin, any_admits};
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;
@@ -49,11 +49,19 @@ impl From<Intent> for CallRequest {
 
 impl CallRequest {
     pub fn decide(self, authority: &Authority, caller: &Caller) -> Decision {
-        match self {
-            Self::Named(intent) => decide(authority, caller, intent),
-            Self::Shaped(intent, shaped) => decide_shaped(authority, caller, intent, Some(*shaped)),
-            Self::Raw(raw) => decide_raw(authority, caller, *raw),
-        }
+        let (decision, raw) = match self {
+            Self::Named(intent) => (decide_named(authority, caller, intent, None), None),
+            Self::Shaped(intent, shaped) => (decide_named(authority, caller, intent, Some(*shaped)), None),
+            Self::Raw(raw) => {
+                let workspace = authority.workspaces.get(&caller.claims.ws);
+                if !workspace.is_some_and(|workspace| is_allowed(workspace, &raw.request.origin)) {
+                    return decide_raw(authority, caller, *raw);
+                }
+                let request = raw.request.clone();
+                (decide_raw(authority, caller, *raw), Some(request))
+            }
+        };
+        public_read::offer(authority, caller, decision, raw)
     }
 }
 
@@ -112,8 +120,15 @@ pub(super) fn body_need(authority: &Authority, claims: &Claims, raw: &RawRequest
         let signs_body = matches!(&grant.auth().scheme, AuthScheme::AwsSigv4(scope) if scope.service != "s3");
         let needs = fits.iter().map(|ToolMatch { tool, .. }| {
             let terms = terms.as_ref().or(grant.terms(&tool.name));
-            let is_held = terms.is_some_and(|terms| CallableTool { grant, tool, terms }.needs_approval(claims.mode()));
-            if signs_body || is_held && tool.dialect.required_client().is_none() {
+            let is_kept = terms.map(|terms| CallableTool { grant, tool, terms }).is_some_and(|callable| {
+                match tool.dialect {
+                    // A fetch outside the limits may be held, or sent twice.
+                    Dialect::Git(_) => !tool.dialect.is_push() && callable.is_limited(claims),
+                    Dialect::WebSocket => false,
+                    _ => callable.may_need_approval(claims),
+                }
+            });
+            if signs_body || is_kept {
                 BodyNeed::Whole
             } else {
                 tool.body_need(request, terms.map(|terms| &terms.limits))
@@ -247,7 +262,9 @@ fn decide_candidate(
     let found = found.and_then(|callable| refuse_own_token(caller, &request).map(|()| callable));
     let (args, verdict) = authorize(authority, caller, found, args, Some(request), None);
     let verdict = verdict.and_then(|verdict| match &verdict {
-        Verdict::Hold(held) if tool.dialect.approved_bytes(held.request()).is_none() => Err(too_large("approved")),
+        Verdict::Hold(_) | Verdict::LookUp(_) if tool.dialect.approved_bytes(verdict.request()).is_none() => {
+            Err(too_large("approved"))
+        }
         _ => Ok(verdict),
     });
     Decision { grant: Some(grant.clone()), tool: Some(tool.clone()), args, verdict }

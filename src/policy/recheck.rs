@@ -58,7 +58,7 @@ pub fn recheck(authority: &Authority, approval: &Approval, held: &HeldRequest) -
     let needed = fields.into_iter().filter(|(name, _)| needs_all || terms.limits.contains_key(name));
     let parse = |(name, raw): (String, &RawValue)| Some((name, serde_json::from_str::<Value>(raw.get()).ok()?));
     let args = Value::Object(needed.map(parse).collect::<Option<_>>().ok_or_else(unreadable)?);
-    argument_limits::check_args(&terms.limits, tool, &args)?;
+    argument_limits::check_args(grant, &terms.limits, tool, &args)?;
     check_opt_ins(&claims, grant, &args)
 }
 

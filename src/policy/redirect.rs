@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::decide::not_granted;
 use super::raw_request::decide_for_grant;
-use super::{Authority, Caller, Decision, Grant, HostAccess, Permit, Verdict};
+use super::{Authority, Caller, Claims, Decision, Grant, HostAccess, Permit, Verdict};
 use crate::connector::{IdPath, Tool};
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;
@@ -12,6 +12,7 @@ use crate::model::text::{quote, shorten};
 use crate::wire::Code;
 
 pub struct Redirect<'a> {
+    pub claims: &'a Claims,
     pub grant: &'a Arc<Grant>,
     /// The tool that the guest called.
     pub tool: &'a Arc<Tool>,
@@ -21,10 +22,11 @@ pub struct Redirect<'a> {
 }
 
 impl Redirect<'_> {
-    /// If the redirect names a resource by id and a `where` needs its name, returns a permit to look the name up.
+    /// If the redirect names a resource by id and a `where` or targets need its name, returns a permit to look the name up.
     pub fn name_lookup(&self) -> Option<(Permit, &IdPath)> {
         let (id_path, resource, _) = self.grant.connector.match_id_path(&self.to.path)?;
-        let is_needed = is_limited(self.grant) && self.from.host_access(&self.to.origin) == HostAccess::WithCredential;
+        let is_needed =
+            is_limited(self.grant, self.claims) && self.from.host_access(&self.to.origin) == HostAccess::WithCredential;
         let mut request =
             Request { path: resource.into(), ..Request::to_origin(http::Method::GET, self.to.origin.clone()) };
         request.headers = self.grant.connector.headers.clone();
@@ -34,9 +36,9 @@ impl Redirect<'_> {
     /// Rewrites a path by id into the path by name that the connector's tools declare.
     fn declared_path(&self, name: Option<&str>) -> Option<String> {
         let (id_path, _, rest) = self.grant.connector.match_id_path(&self.to.path)?;
-        // Without a `where`, the name cannot affect the decision, so the original request's is used.
+        // Without limits, the name cannot affect the decision, so the original request's is used.
         Some(
-            id_path.path_for_name(if is_limited(self.grant) {
+            id_path.path_for_name(if is_limited(self.grant, self.claims) {
                 name?
             } else {
                 id_path.name_in_path(&self.from.request().path)?
@@ -48,7 +50,7 @@ impl Redirect<'_> {
 /// `name` is what [`Redirect::name_lookup`] found.
 pub fn decide_redirect(authority: &Authority, caller: &Caller, redirect: Redirect<'_>, name: Option<&str>) -> Decision {
     let path = redirect.declared_path(name).unwrap_or_else(|| redirect.to.path.clone());
-    let Redirect { grant, tool, from, to } = redirect;
+    let Redirect { grant, tool, from, to, .. } = redirect;
     let follow = |request| Ok(Verdict::Send(from.redirected(request)));
     if from.host_access(&to.origin) == HostAccess::WithoutCredential {
         return Decision { grant: Some(grant.clone()), tool: None, args: None, verdict: follow(to) };
@@ -64,13 +66,16 @@ pub fn decide_redirect(authority: &Authority, caller: &Caller, redirect: Redirec
         }
         Err(refusal) if is_undeclared(&refusal) && covers_every_read(grant, caller, &declared) => follow(to),
         Err(refusal) => Err(not_followed(&declared, &refusal.message)),
+        Ok(Verdict::Hold(held)) if !held.is_mutating() => {
+            Err(not_followed(&declared, &held.reason().map(ToString::to_string).unwrap_or_default()))
+        }
         Ok(_) => Err(not_followed(&declared, "that is a write")),
     };
     decision
 }
 
-fn is_limited(grant: &Grant) -> bool {
-    grant.tools.values().chain(&grant.all_tools).any(|terms| !terms.limits.is_empty())
+fn is_limited(grant: &Grant, claims: &Claims) -> bool {
+    claims.has_targets_for(grant) || grant.tools.values().chain(&grant.all_tools).any(|terms| !terms.limits.is_empty())
 }
 
 /// Whether an undeclared read is safe to follow, because it cannot be an alias of a call that is refused or held.
@@ -78,7 +83,7 @@ fn covers_every_read(grant: &Grant, caller: &Caller, request: &Request) -> bool 
     let (connector, fits) = (&grant.connector, grant.connector.match_url(request));
     let mut similar = fits.iter().map(|fit| fit.tool).chain(connector.lenient_match(request));
     grant.all_tools.is_some()
-        && !is_limited(grant)
+        && !is_limited(grant, &caller.claims)
         && caller.claims.allows_tool(grant.id(), "*")
         && similar.all(|tool| !tool.kind.is_mutating())
 }

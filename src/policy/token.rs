@@ -45,6 +45,9 @@ pub struct Claims {
     /// Entries are `connector.tool` or `connector.*`. They can only narrow what the workspace grants.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<String>>,
+    /// Entries are `connector:value`. A call of that connector which acts on anything else waits for a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub targets: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
 }

@@ -21,13 +21,15 @@ pub struct CommandSpec {
     pub mode: Option<Mode>,
     pub max_calls: Option<u64>,
     pub tools: Option<Vec<String>>,
+    /// What the command is to work on, each as `CONNECTOR:VALUE`.
+    pub targets: Option<Vec<String>>,
     pub session: Option<String>,
 }
 
 impl CommandSpec {
     /// Returns `None` if the workspace has no active grant and no allowed host.
     pub fn claims(self, workspace: &Workspace, now: Timestamp, max_ttl: Span) -> Result<Option<Claims>, String> {
-        let Self { id, ttl, mode, max_calls, tools, session, .. } = self;
+        let Self { id, ttl, mode, max_calls, tools, targets, session, .. } = self;
         if !workspace.has_any_access(mode.unwrap_or_default()) {
             return Ok(None);
         }
@@ -38,9 +40,21 @@ impl CommandSpec {
         for entry in tools.iter().flatten() {
             check_tool(entry, workspace)?;
         }
+        for entry in targets.iter().flatten() {
+            workspace.check_target(entry)?;
+        }
         let (cmd, exp) = (id.unwrap_or_else(|| new_id("cmd")), now.as_duration().as_secs_f64() + ttl.as_secs_f64());
-        let claims =
-            Claims { ws: workspace.id.clone(), cmd, exp, mode, max_calls, tools, session, ..Claims::default() };
+        let claims = Claims {
+            ws: workspace.id.clone(),
+            cmd,
+            exp,
+            mode,
+            max_calls,
+            tools,
+            targets,
+            session,
+            ..Claims::default()
+        };
         claims.check_labels().map(|()| Some(claims.issued_for(workspace, now)))
     }
 }

@@ -84,7 +84,7 @@ async fn append_rows(
     rows.extend(page.items.into_iter().filter(|row| match fields.text("access") {
         "reads" => row.kind.is_some() && !row.mutating,
         "mutating" => row.mutating,
-        "autonomous" => row.mutating && row.autonomous,
+        "autonomous" => row.writes_unseen(),
         _ => true,
     }));
     Ok(page.next)
@@ -100,7 +100,7 @@ fn csv_cells(row: &Power) -> [String; 12] {
         row.operation(),
         row.kind_name().into(),
         row.mutating.to_string(),
-        (row.mutating && row.autonomous).to_string(),
+        if row.mutating { row.autonomous.as_str() } else { "false" }.into(),
         row.limits.iter().map(|(argument, values)| format!("{argument}: {values}")).collect::<Vec<_>>().join("; "),
         text(&row.credential),
         row.active.to_string(),

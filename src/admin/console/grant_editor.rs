@@ -14,6 +14,7 @@ use super::request_context::RequestContext;
 use super::text;
 use crate::admin::{AdminError, Result};
 use crate::connector::{Kind, Tool};
+use crate::model::autonomy::Autonomy;
 use crate::model::problem::KeyPath;
 use crate::model::workspace::{ToolGrant, Where};
 
@@ -39,14 +40,14 @@ struct UndeclaredEntry {
     is_opt_in: bool,
     granted: bool,
     /// This and `limits` are the entry's own terms, not the grant's.
-    autonomous: bool,
+    autonomous: Autonomy,
     limits: Where,
 }
 
 struct ToolRow<'a> {
     tool: &'a Tool,
     granted: bool,
-    autonomous: bool,
+    autonomous: Autonomy,
     has_own_terms: bool,
     /// Whether the tool is granted but unusable, because a limit names an argument that it does not have.
     ruled_out: bool,
@@ -58,7 +59,7 @@ struct ToolRow<'a> {
 struct ToolPanel<'a> {
     subject: &'a GrantContext,
     tool: &'a Tool,
-    autonomous: Option<bool>,
+    autonomous: Option<Autonomy>,
     limits: Option<Where>,
 }
 
@@ -73,7 +74,10 @@ pub(super) async fn show(context: RequestContext) -> Result<Response> {
         ToolRow {
             tool,
             granted: entry.is_some(),
-            autonomous: entry.is_some() && tool.kind.is_mutating() && autonomous.unwrap_or(subject.spec.autonomous),
+            autonomous: match entry.is_some() && tool.kind.is_mutating() {
+                true => subject.connector.autonomy_of(tool, autonomous.unwrap_or(subject.spec.autonomous)),
+                false => Autonomy::No,
+            },
             has_own_terms: autonomous.is_some() || limits.is_some(),
             ruled_out: entry.is_some() && !usable.contains(&tool.name),
         }
@@ -110,7 +114,7 @@ fn undeclared_entries(
             description: description.into(),
             is_opt_in: opt_in.is_some(),
             granted: entries.contains_key(name),
-            autonomous: autonomous == Some(true),
+            autonomous: autonomous.unwrap_or_default(),
             limits: limits.cloned().unwrap_or_default(),
         }
     };
@@ -170,7 +174,7 @@ impl ToolPanel<'_> {
         self.limits.as_ref().unwrap_or(&self.subject.spec.limits)
     }
 
-    fn is_autonomous(&self) -> bool {
-        self.autonomous.unwrap_or(self.subject.spec.autonomous)
+    fn effective_autonomy(&self) -> Autonomy {
+        self.subject.connector.autonomy_of(self.tool, self.autonomous.unwrap_or(self.subject.spec.autonomous))
     }
 }

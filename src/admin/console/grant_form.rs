@@ -8,6 +8,7 @@ use super::grant_context::GrantContext;
 use super::request_context::FormFields;
 use crate::admin::{AdminError, Result};
 use crate::config::Document;
+use crate::model::autonomy::Autonomy;
 use crate::model::notation::Scalar;
 use crate::model::text::quote;
 use crate::model::workspace::{Alternatives, GrantSpec, ToolGrant, Tools, Where};
@@ -24,7 +25,7 @@ pub(super) fn parse(fields: &FormFields, subject: &GrantContext) -> Result<Grant
         }
         // These fields are in the form only once the tool's details have been opened.
         if fields.has(&format!("opened.{name}")) {
-            autonomous = fields.text(&format!("autonomous.{name}")).parse().ok();
+            autonomous = Autonomy::named(fields.text(&format!("autonomous.{name}")));
             own_limits =
                 fields.has(&format!("own.{name}")).then(|| parse_limits(fields, name, old_limits)).transpose()?;
         }
@@ -34,7 +35,11 @@ pub(super) fn parse(fields: &FormFields, subject: &GrantContext) -> Result<Grant
         });
     }
     let tools = preserve_wildcard(subject, listed);
-    let (autonomous, limits) = (fields.has("autonomous"), parse_limits(fields, "", Some(&old.limits))?);
+    let autonomous = match (fields.has("autonomous"), fields.has("within_targets")) {
+        (false, true) => Autonomy::Targets,
+        (is_autonomous, _) => is_autonomous.into(),
+    };
+    let limits = parse_limits(fields, "", Some(&old.limits))?;
 
     // The other fields use the configuration file's notations, so its parser reads them and reports the errors.
     let mut spec = json!(GrantSpec { tools, autonomous, limits, ..old.clone() });
@@ -99,7 +104,7 @@ pub(super) fn patterns_as_lines(allowed: &Alternatives) -> String {
     allowed.patterns().iter().map(|pattern| pattern.0.as_str()).collect::<Vec<_>>().join("\n")
 }
 
-pub(super) fn own_terms(entry: Option<&ToolGrant>) -> (Option<bool>, Option<&Where>) {
+pub(super) fn own_terms(entry: Option<&ToolGrant>) -> (Option<Autonomy>, Option<&Where>) {
     entry.map(ToolGrant::overrides).unwrap_or_default()
 }
 

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use crate::model::autonomy::Autonomy;
 use crate::model::workspace::Where;
 use crate::policy::{Grant, Power, PowerType};
 
@@ -42,12 +43,12 @@ impl GrantSummary {
             name: grant.connector.name.clone(),
             reads: count(|row| row.kind.is_some() && !row.mutating),
             writes: count(|row| row.mutating),
-            autonomous: count(|row| row.mutating && row.autonomous),
+            autonomous: count(Power::writes_unseen),
             opt_ins: count(|row| row.power_type == PowerType::OptIn),
             others: rows.iter().filter(|row| row.power_type != PowerType::Tool).map(Power::operation).collect(),
             groups: Vec::new(),
         };
-        rows.sort_by_key(|row| (!(row.mutating && row.autonomous), row.kind.is_some(), !row.mutating));
+        rows.sort_by_key(|row| (!row.writes_unseen(), row.kind.is_some(), !row.mutating));
         let mut groups = IndexMap::new();
         for row in rows.into_iter().chain(downloads) {
             let (heading, operation) = (heading(&row), row.operation());
@@ -80,7 +81,10 @@ fn heading(row: &Power) -> &'static str {
         PowerType::Download => DOWNLOADS_HEADING,
         PowerType::OptIn => "Use an opt-in",
         _ if !row.mutating => "Read",
-        _ if !row.autonomous => "Write with approval",
-        _ => "Write without approval",
+        _ => match row.autonomous {
+            Autonomy::No => "Write with approval",
+            Autonomy::Targets => "Write without approval, within a command's targets",
+            Autonomy::Yes => "Write without approval",
+        },
     }
 }

@@ -164,8 +164,8 @@ fn widened_grant(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggest
             let writes =
                 declared.and_then(|connector| connector.tools.get(name)).is_none_or(|tool| tool.kind.is_mutating());
             if !listed.iter().any(|entry| [name, "*"].contains(&entry.name())) {
-                listed.push(match writes && grant.autonomous {
-                    true => ToolGrant::Detailed { name: name.clone(), autonomous: Some(false), limits: None },
+                listed.push(match writes && grant.autonomous.is_any() {
+                    true => ToolGrant::Detailed { name: name.clone(), autonomous: Some(false.into()), limits: None },
                     false => ToolGrant::Name(name.clone()),
                 });
             }

@@ -10,6 +10,7 @@ use super::credentials;
 use crate::catalog::{RUN_PREFIX, Snapshot};
 use crate::cli::context::{find, find_workspace, with_stored};
 use crate::connector::Connector;
+use crate::model::autonomy::Autonomy;
 use crate::model::notation::Scalar;
 use crate::model::problem::Problems;
 use crate::model::text::quote;
@@ -36,7 +37,7 @@ pub struct GrantArgs {
 
 impl GrantArgs {
     /// Adds or widens the workspace in `files`, and returns its id. `files` must not include stored definitions.
-    pub fn apply(mut self, files: &mut Snapshot, mode: Mode) -> Result<String> {
+    pub fn apply(mut self, files: &mut Snapshot, mode: Mode, targets: &mut [String]) -> Result<String> {
         let mut allow = self.allow.entries();
         if let Some(id) = self.workspace {
             if !allow.is_empty() {
@@ -71,6 +72,13 @@ impl GrantArgs {
             let hosts = account.filter(|_| connector.takes_hosts_from_grant()).map(|account| account.hosts.clone());
             let grant = self.grant(id, connector, &mut unused)?;
             grants.push(GrantSpec { credential: Some(credential), hosts: hosts.unwrap_or_default(), ..grant });
+        }
+        let connectors = grants.iter().filter_map(|grant| known.authority.connectors.get(&grant.connector));
+        crate::cli::targets::resolve(targets, connectors.map(|connector| &**connector))?;
+        for name in targets.iter().filter_map(|target| Some(target.split_once(':')?.0)) {
+            for grant in grants.iter_mut().filter(|grant| grant.is_called(name)) {
+                grant.autonomous = grant.autonomous.max(Autonomy::Targets);
+            }
         }
         if let Some(limit) = unused.first() {
             bail!(
@@ -133,14 +141,14 @@ impl GrantArgs {
         names.extend(named(&self.with).into_iter().chain(autonomous.clone()).flatten());
         names.extend(limits.keys().flatten().map(|tool| tool.to_string()));
         let terms = |name: String| ToolGrant::Detailed {
-            autonomous: autonomous.contains(&Some(name.clone())).then_some(true),
+            autonomous: autonomous.contains(&Some(name.clone())).then_some(Autonomy::Yes),
             limits: limits.get(&Some(&*name)).map(|own| common.clone().into_iter().chain(own.clone()).collect()),
             name,
         };
         Ok(GrantSpec {
             id: (id != connector.id).then(|| id.into()),
             tools: Tools::Listed(names.into_iter().map(terms).collect()),
-            autonomous: autonomous.contains(&None),
+            autonomous: autonomous.contains(&None).into(),
             limits: common,
             ..GrantSpec::unconnected(&connector.id)
         })

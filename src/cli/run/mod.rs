@@ -75,7 +75,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         (token.ttl, config.limits.max_ttl) = (Some(UNLIMITED_TTL), UNLIMITED_TTL);
     }
     let state = StateDir::open(config)?;
-    let id = args.grants.apply(&mut files, token.mode.unwrap_or_default())?;
+    let id = args.grants.apply(&mut files, token.mode.unwrap_or_default(), &mut token.targets)?;
     let snapshot = with_stored(files.clone())?;
     let workspace = find_workspace(&snapshot, &id)?;
     let claims = MintArgs { workspace: id.clone(), token }.claims(&snapshot)?;
@@ -174,7 +174,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
 
 fn print_approval_hint(workspace: &Workspace, claims: &Claims) {
     if std::io::stderr().is_terminal()
-        && policy::callable_tools(workspace, claims).any(|tool| tool.needs_approval(claims.mode()))
+        && policy::callable_tools(workspace, claims).any(|tool| tool.may_need_approval(claims))
     {
         eprintln!("keyhatch: writes wait for you in another terminal: keyhatch approval list --follow");
     }

@@ -27,7 +27,7 @@ pub(super) fn build(store: &Store, workspace: &Workspace, claims: &Claims, start
         ..Default::default()
     };
     let (mut outcomes, mut flags, mut writes) = (IndexMap::<String, u64>::new(), IndexSet::new(), 0);
-    let (mut met_other_protocol, mut addresses) = (false, IndexSet::new());
+    let (mut met_other_protocol, mut addresses, mut replacing_where) = (false, IndexSet::new(), IndexSet::new());
     store.each_call(&filter, None, None, |_, record| {
         let record = crate::model::stored_json::record(record);
         let outcome = record["outcome"].as_str().unwrap_or_default();
@@ -39,8 +39,10 @@ pub(super) fn build(store: &Store, workspace: &Workspace, claims: &Claims, start
             if addresses.len() < MAX_SUGGESTED_FLAGS {
                 addresses.insert(origin.authority());
             }
+        } else if let Some(targets) = targets_in_place_of_where(&record, workspace) {
+            replacing_where.extend(targets.into_iter().take(MAX_SUGGESTED_FLAGS.saturating_sub(replacing_where.len())));
         } else if flags.len() < MAX_SUGGESTED_FLAGS {
-            flags.extend(suggested_flags(&record, workspace).unwrap_or_default());
+            flags.extend(suggested_flags(&record, workspace, claims).unwrap_or_default());
         }
         Ok(())
     })?;
@@ -59,6 +61,10 @@ pub(super) fn build(store: &Store, workspace: &Workspace, claims: &Claims, start
     if !flags.is_empty() {
         line += &format!("; to allow what was refused: {}", Vec::from_iter(flags).join(" "));
     }
+    if !replacing_where.is_empty() {
+        let targets = Vec::from_iter(replacing_where).join(" ");
+        line += &format!("; to allow just what was refused too, use targets in place of --where: {targets}");
+    }
     Ok(visible(&line))
 }
 
@@ -68,14 +74,32 @@ fn refused_host(record: &Value) -> Option<Origin> {
     Origin::of_authority(true, record["host"].as_str().filter(|_| is_refused)?)
 }
 
+/// A guest chose the value, so it is quoted to stay one shell word.
+fn flag(name: &str, value: String) -> String {
+    let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || "._-:=/@".contains(c));
+    format!("--{name} {}", if is_plain { value } else { shell_quote(&value) })
+}
+
+/// For a call that a `where` on part of a target refused. One more value for each part would allow every pairing.
+fn targets_in_place_of_where(record: &Value, workspace: &Workspace) -> Option<Vec<String>> {
+    let is_refused = record["outcome"] == "constraint" && workspace.id.starts_with(RUN_PREFIX);
+    let grant = workspace.grants.get(record["grant"].as_str().filter(|_| is_refused)?)?;
+    let (limits, resource) = (&grant.terms(record["tool"].as_str()?)?.limits, &record["resource"]);
+    let mut missed = limits.iter().filter(|(key, allowed)| !grant.allows_value(key, allowed, &resource[*key]));
+    let kind =
+        missed.find_map(|(key, _)| grant.connector.target_with(key).filter(|kind| kind.arguments().count() > 1))?;
+    let literals = limits.iter().filter_map(|(key, allowed)| match allowed.patterns() {
+        [only] if !only.0.contains('*') => Some((key.clone(), only.0.clone())),
+        _ => None,
+    });
+    let (allowed, refused) = (kind.values(&literals.collect()).unwrap_or_default(), kind.values(resource)?);
+    let target = |value| flag("target", format!("{}:{value}", grant.id()));
+    Some(allowed.into_iter().chain(refused).map(target).collect())
+}
+
 /// Returns the flags that would have allowed this call.
-fn suggested_flags(record: &Value, workspace: &Workspace) -> Option<Vec<String>> {
+fn suggested_flags(record: &Value, workspace: &Workspace, claims: &Claims) -> Option<Vec<String>> {
     let text = |key: &str| record[key].as_str();
-    // A guest chose the value, so quote it to keep it one shell word.
-    let flag = |name: &str, value: String| {
-        let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || "._-:=/@".contains(c));
-        format!("--{name} {}", if is_plain { value } else { shell_quote(&value) })
-    };
     let is_from_flags = workspace.id.starts_with(RUN_PREFIX);
     Some(match text("outcome")? {
         "host_not_allowed" => {
@@ -87,8 +111,18 @@ fn suggested_flags(record: &Value, workspace: &Workspace) -> Option<Vec<String>>
         "read_only" => vec!["--mode live".into()],
         "call_ceiling" => vec!["--max-calls N".into()],
         "token_expired" => vec!["--ttl TIME".into()],
-        "approval_pending" if is_from_flags => {
-            vec![flag("autonomous", format!("{}.{}", text("grant")?, text("tool")?))]
+        "approval_pending" => {
+            let grant = workspace.grants.get(text("grant")?)?;
+            let tool = grant.connector.tools.get(text("tool")?)?;
+            let mut outside = Vec::new();
+            if claims.has_targets_for(grant) {
+                outside = grant.connector.targets_of(tool, &record["resource"])?;
+                outside.retain(|target| !claims.targets_for(grant).any(|named| target.is(named)));
+            }
+            if outside.is_empty() && is_from_flags && tool.kind.is_mutating() {
+                return Some(vec![flag("autonomous", format!("{}.{}", grant.id(), tool.name))]);
+            }
+            outside.into_iter().map(|target| flag("target", format!("{}:{}", grant.id(), target.value))).collect()
         }
         "constraint" if is_from_flags => {
             let (grant, tool) = (workspace.grants.get(text("grant")?)?, text("tool")?);
@@ -97,8 +131,7 @@ fn suggested_flags(record: &Value, workspace: &Workspace) -> Option<Vec<String>>
                 let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter();
                 let prefix =
                     if grant.spec.limits.get(key) == Some(allowed) { String::new() } else { format!("{tool}.") };
-                let refused =
-                    values.filter(|value| !crate::policy::allows_value(allowed, value)).filter_map(scalar_text);
+                let refused = values.filter(|value| !grant.allows_value(key, allowed, value)).filter_map(scalar_text);
                 // A guest chose the value, and as a pattern it could allow more than this call.
                 let refused = refused.filter(|value| !value.contains('*') && !value.starts_with('!'));
                 refused.map(move |value| flag("where", format!("{prefix}{key}={value}")))

@@ -88,10 +88,10 @@ fn workspace(workspace: &Workspace, folder: &Path) -> Vec<String> {
 
 fn grant(grant: &GrantSpec) -> String {
     let (tools, is_autonomous) = match &grant.tools {
-        Tools::All(_) => (vec!["*"], grant.autonomous),
+        Tools::All(_) => (vec!["*"], grant.autonomous.is_any()),
         Tools::Listed(listed) => (
             listed.iter().map(|tool| tool.name()).collect(),
-            grant.autonomous || listed.iter().any(|tool| tool.overrides().0 == Some(true)),
+            grant.autonomous.is_any() || listed.iter().any(|tool| tool.overrides().0.is_some_and(|own| own.is_any())),
         ),
     };
     let tools = tools.into_iter().map(|name| if name == "*" { "every tool".into() } else { name.to_string() });

@@ -8,7 +8,7 @@ use super::build_tool::constant_headers;
 use super::checks::{NAME_HINT, parse_url_within_hosts};
 use super::context::ToolBuildContext;
 use super::format::{Declaration, Protocol};
-use super::{opt_in, schema_lint};
+use super::{opt_in, routine, schema_lint, targets};
 use crate::connector::{Auth, Connector, Tool, mcp};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{is_valid_id, quote};
@@ -32,10 +32,10 @@ impl Connector {
             headers: &headers,
         };
         let mut tools = IndexMap::new();
-        let mut names = std::collections::HashSet::new();
+        let mut places = std::collections::HashMap::new();
         for (index, tool) in declared.tools.into_iter().enumerate() {
             let at = root.name("tools").index(index);
-            if !names.insert(tool.name.clone()) {
+            if places.insert(tool.name.clone(), at.clone()).is_some() {
                 problems.add(
                     at.name("name"),
                     format!("the tool {} is declared twice", quote(&tool.name)),
@@ -44,6 +44,9 @@ impl Connector {
             }
             tool.input.iter().for_each(|schema| schema_lint::lint(schema, &at.name("input"), problems));
             tools.extend(Tool::build(tool, &context, &at, problems).map(|tool| (tool.name.clone(), Arc::new(tool))));
+        }
+        for (tool, at) in tools.values().filter_map(|tool| Some((tool, places.get(&tool.name)?))) {
+            routine::check_references(tool, &tools, &at.name("routine"), problems);
         }
         Self {
             name: declared.name.unwrap_or_else(|| declared.id.clone()),
@@ -62,6 +65,7 @@ impl Connector {
             max_calls: declared.max_calls,
             timeout: declared.timeout.map(|span| span.0).unwrap_or_default(),
             opt_ins: opt_in::build(declared.opt_in, |name| tools.contains_key(name), problems),
+            targets: targets::build(declared.targets, tools.values().map(|tool| &**tool), problems),
             tools: tools.into(),
         }
     }

@@ -13,6 +13,7 @@ use super::{build_params, paging, shaping};
 use crate::connector::input_schema::{InputSchema, required_first};
 use crate::connector::matching::PathPattern;
 use crate::connector::param::{Param, default_place};
+use crate::connector::routine::Routine;
 use crate::connector::tool::{fold_case, is_multi_segment};
 use crate::connector::{Auth, Dialect, Tool};
 use crate::model::problem::{KeyPath, Problems};
@@ -61,6 +62,12 @@ impl Tool {
         build_params::check_collisions(&params, &query, body.as_ref(), context.auth, at, problems);
 
         let method = declared.method.0;
+        let kind = declared.kind.unwrap_or(match method {
+            Method::GET | Method::HEAD => Kind::Read,
+            Method::DELETE => Kind::Delete,
+            _ => Kind::Write,
+        });
+        let routine = declared.routine.and_then(|routine| Routine::build(routine, kind, &at.name("routine"), problems));
         let input = input?;
         let takes_body = params.values().any(|param| param.place == Place::Body)
             || input.allows_undeclared() && default_place(&method) == Place::Body;
@@ -85,11 +92,9 @@ impl Tool {
             basic_user: declared.basic_user,
             name: declared.name,
             description: declared.description.trim().into(),
-            kind: declared.kind.unwrap_or(match method {
-                Method::GET | Method::HEAD => Kind::Read,
-                Method::DELETE => Kind::Delete,
-                _ => Kind::Write,
-            }),
+            kind,
+            targets: declared.targets,
+            routine,
             method,
             scopes: declared.scopes,
             example: declared.example,

@@ -14,6 +14,7 @@ impl Connector {
             "kind": if self.mcp.is_some() { "mcp" } else { "http" },
             "hosts": self.hosts,
             "download_hosts": self.download_hosts,
+            "targets": self.targets.iter().map(|kind| (kind.name.clone(), kind.written.clone())).collect::<Value>(),
             "auth": {"type": self.auth.declared.kind, "fields": self.auth.fields()},
             "tools": self.tools.values().map(|tool| tool.to_json()).collect::<Vec<_>>(),
         })
@@ -29,6 +30,7 @@ impl Tool {
             "url": self.url,
             "kind": self.kind,
             "mutating": self.kind.is_mutating(),
+            "routine": self.routine.is_some(),
             "scopes": self.scopes,
             "input": self.input.schema,
             "params": self.params,

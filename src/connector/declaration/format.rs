@@ -7,6 +7,8 @@ use serde_json::{Map, Value};
 
 use super::constants::Constants;
 use super::id_path::IdPath;
+use super::routine::RoutineDecl;
+use super::targets::{TargetDecl, ToolTargets};
 use crate::connector::AuthDecl;
 use crate::model::host::HostPattern;
 use crate::model::notation::{Method, Span};
@@ -31,6 +33,12 @@ pub struct Declaration {
     /// With `kind: mcp`, the kind of each tool by name. Default: `write`.
     #[serde(default)]
     pub tool_kinds: IndexMap<String, Kind>,
+    /// With `kind: mcp`, the `targets` of each tool by name.
+    #[serde(default)]
+    pub tool_targets: IndexMap<String, ToolTargets>,
+    /// With `kind: mcp`, the `routine` of each tool by name. It can have no `checks`.
+    #[serde(default)]
+    pub tool_routine: IndexMap<String, RoutineDecl>,
     /// With `kind: mcp`, trust the server's annotations on which of its other tools are read-only.
     #[serde(default)]
     pub trust_annotations: bool,
@@ -62,6 +70,9 @@ pub struct Declaration {
     /// Uses of the tools that a grant must list by name among its `tools`: `"*"` leaves them out.
     #[serde(default)]
     pub opt_in: IndexMap<String, OptInDecl>,
+    /// The kinds of thing that a token's `targets` can name, such as a repository.
+    #[serde(default)]
+    pub targets: IndexMap<String, TargetDecl>,
     #[serde(default)]
     pub tools: Vec<ToolDecl>,
 }
@@ -136,6 +147,11 @@ pub struct ToolDecl {
     pub body: Option<BodyDecl>,
     /// Default: `read` for GET and HEAD, `delete` for DELETE, else `write`.
     pub kind: Option<Kind>,
+    /// What it acts on. Default: `arguments`.
+    #[serde(default)]
+    pub targets: ToolTargets,
+    /// Whether this write needs no approval within a token's targets, under `autonomous: targets`.
+    pub routine: Option<RoutineDecl>,
     /// The OAuth scopes that it needs.
     #[serde(default)]
     pub scopes: Vec<String>,

@@ -12,13 +12,17 @@ mod format;
 mod id_path;
 mod opt_in;
 mod paging;
+mod routine;
 mod schema_lint;
 mod shaping;
+mod targets;
 
 pub(super) use self::checks::{NAME_HINT, parse_url_within_hosts};
 pub(super) use self::constants::{Constants, constant_header};
 pub(super) use self::context::ToolBuildContext;
-pub(super) use self::format::{BodyDetail, BodyType, Encoding, GitService, Graphql, Place, Protocol, Style};
+pub(super) use self::format::{BodyDetail, BodyType, Encoding, GitService, Graphql, Place, Protocol, Style, ToolDecl};
 pub use self::format::{Declaration, ErrorWhen, Kind};
 pub use self::id_path::IdPath;
 pub use self::opt_in::OptIn;
+pub(super) use self::routine::RoutineDecl;
+pub(super) use self::targets::ToolTargets;

@@ -98,7 +98,7 @@ impl Tool {
     }
 
     /// The argument that is the whole body, if the body is forwarded unparsed and the schema does not constrain it.
-    pub(super) fn opaque_argument(&self) -> Option<&str> {
+    pub(in crate::connector) fn opaque_argument(&self) -> Option<&str> {
         let from =
             self.body.as_ref().filter(|body| matches!(body.kind, BodyType::Raw | BodyType::Auto))?.from.as_ref()?;
         let notes = ["type", "description", "title", "examples", "example", "format", "contentEncoding"];

@@ -211,6 +211,7 @@ impl ToolMatch<'static> {
             ["GET", "POST"].map(|method| {
                 let mut declared = json!({
                     "name": "route",
+                    "targets": "unknown",
                     "method": method,
                     "input": {"properties": {"url": {}}},
                     "params": {"url": "url"},

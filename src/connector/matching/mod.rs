@@ -9,6 +9,7 @@ mod method_override;
 mod multipart;
 mod parse_params;
 mod path_pattern;
+mod remote;
 mod resolve_id_path;
 
 pub use self::find_tool::{BodyNeed, ToolMatch, identify_call};

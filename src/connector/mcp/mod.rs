@@ -15,7 +15,7 @@ pub use self::pins::{Offer, Offers, Pins};
 use self::schema_sanitizer::SchemaBudget;
 pub use self::server::ServerSettings;
 use self::server::is_tool_name;
-use super::declaration::ToolBuildContext;
+use super::declaration::{Kind, ToolBuildContext, ToolDecl};
 use super::{Connector, Tool};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::shorten;
@@ -58,7 +58,11 @@ impl Connector {
             "kind": server.kind_of(name, offer),
             "example": {"content": []},
         });
-        let declared = serde_json::from_value(declared).map_err(|error| error.to_string())?;
+        let mut declared: ToolDecl = serde_json::from_value(declared).map_err(|error| error.to_string())?;
+        declared.targets = server.targets.get(name).cloned().unwrap_or_default();
+        // The server's annotations may have made it a read or a delete.
+        let can_be_routine = matches!(declared.kind, Some(Kind::Write | Kind::Send));
+        declared.routine = server.routine.get(name).filter(|_| can_be_routine).cloned();
         let shared = ToolBuildContext {
             hosts: &self.hosts,
             hosts_from_grant: false,

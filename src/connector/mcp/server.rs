@@ -5,7 +5,8 @@ use http::{HeaderMap, HeaderValue, Method};
 use indexmap::IndexMap;
 
 use super::pins::Offer;
-use crate::connector::declaration::{Declaration, Kind, Protocol};
+use crate::connector::declaration::{Declaration, Kind, Protocol, RoutineDecl, ToolTargets};
+use crate::connector::routine::Routine;
 use crate::connector::url::UrlTemplate;
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::request::Request;
@@ -18,6 +19,8 @@ pub struct ServerSettings {
     pub endpoint: Request,
     trust_annotations: bool,
     pub kinds: IndexMap<String, Kind>,
+    pub(super) targets: IndexMap<String, ToolTargets>,
+    pub(super) routine: IndexMap<String, RoutineDecl>,
 }
 
 impl ServerSettings {
@@ -27,27 +30,47 @@ impl ServerSettings {
         problems: &mut Problems,
     ) -> Option<Self> {
         let at = |name| KeyPath::default().name(name);
+        let by_name = [
+            ("tool_kinds", Vec::from_iter(declared.tool_kinds.keys())),
+            ("tool_targets", Vec::from_iter(declared.tool_targets.keys())),
+            ("tool_routine", Vec::from_iter(declared.tool_routine.keys())),
+        ];
         if declared.kind != Protocol::Mcp {
-            let keys =
-                [("trust_annotations", declared.trust_annotations), ("tool_kinds", !declared.tool_kinds.is_empty())];
-            for (key, _) in keys.into_iter().filter(|(_, is_set)| *is_set) {
-                problems.add(at(key), format!("`{key}` needs `kind: mcp`"), "Remove it. A declared tool has a `kind`.");
+            let keys = by_name.iter().filter(|(_, names)| !names.is_empty()).map(|(key, _)| *key);
+            for key in declared.trust_annotations.then_some("trust_annotations").into_iter().chain(keys) {
+                problems.add(at(key), format!("`{key}` needs `kind: mcp`"), "Remove it, and say this on each tool.");
             }
             return None;
         }
         if declared.error_when.is_some() {
             problems.add(at("error_when"), "an MCP server reports errors with `isError`", "Remove `error_when`.");
         }
-        for name in declared.tool_kinds.keys().filter(|name| !is_tool_name(name)) {
-            let message = format!("{} is not a valid tool name", quote(name));
-            problems.add(at("tool_kinds").name(name), message, "Name each tool in full.");
+        for (key, names) in by_name {
+            for name in names.into_iter().filter(|name| !is_tool_name(name)) {
+                let message = format!("{} is not a valid tool name", quote(name));
+                problems.add(at(key).name(name), message, "Name each tool in full.");
+            }
+        }
+        for (name, routine) in &declared.tool_routine {
+            let (at, kind) = (at("tool_routine").name(name), declared.tool_kinds.get(name).copied());
+            let built = Routine::build(routine.clone(), kind.unwrap_or(Kind::Write), &at, problems);
+            if built.is_some_and(|routine| !routine.checks.is_empty()) {
+                problems.add(at.name("checks"), "a check cannot call an MCP server's tool", "Remove `checks`.");
+            }
         }
         let url = declared.server_url.clone()?;
         let mut endpoint = UrlTemplate::parse(&url).ok()?.into_request(Method::POST)?;
         endpoint.headers = headers.clone();
         endpoint.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         endpoint.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        Some(Self { url, endpoint, trust_annotations: declared.trust_annotations, kinds: declared.tool_kinds.clone() })
+        Some(Self {
+            url,
+            endpoint,
+            trust_annotations: declared.trust_annotations,
+            kinds: declared.tool_kinds.clone(),
+            targets: declared.tool_targets.clone(),
+            routine: declared.tool_routine.clone(),
+        })
     }
 
     pub(super) fn kind_of(&self, name: &str, offer: &Offer) -> Kind {

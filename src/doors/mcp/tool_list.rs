@@ -6,10 +6,9 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use crate::connector::{Kind, Tool};
-use crate::doors::tool_docs::{MAX_LISTED_TOOLS, describe_limits};
+use crate::doors::tool_docs::{MAX_LISTED_TOOLS, describe_limits, describe_targets};
 use crate::model::host;
-use crate::model::workspace::Mode;
-use crate::policy::CallableTool;
+use crate::policy::{CallableTool, Claims};
 
 /// Separates the grant's id from the tool's name.
 pub(super) const NAME_SEPARATOR: &str = "__";
@@ -17,18 +16,18 @@ pub(super) const NAME_SEPARATOR: &str = "__";
 const MAX_LIST_BYTES: usize = 100 * 1024;
 const MAX_NAME_BYTES: usize = 128;
 
-pub(super) fn build_tool_list(tools: &[CallableTool<'_>], mode: Mode) -> Vec<Value> {
-    direct_tools(tools, mode).unwrap_or_else(|| meta_tools(tools))
+pub(super) fn build_tool_list(tools: &[CallableTool<'_>], claims: &Claims) -> Vec<Value> {
+    direct_tools(tools, claims).unwrap_or_else(|| meta_tools(tools))
 }
 
 /// Returns `None` if the list would be too large, or a name is too long or not unique.
-fn direct_tools(tools: &[CallableTool<'_>], mode: Mode) -> Option<Vec<Value>> {
+fn direct_tools(tools: &[CallableTool<'_>], claims: &Claims) -> Option<Vec<Value>> {
     let (mut names, mut length) = (HashSet::new(), 0);
     let entries = tools.iter().map(|callable @ CallableTool { grant, tool, .. }| {
         let name = format!("{}{NAME_SEPARATOR}{}", grant.id(), tool.name);
         let entry = json!({
             "name": name,
-            "description": description(callable, mode),
+            "description": description(callable, claims),
             "inputSchema": input_schema(tool),
             "annotations": annotations([tool.kind].into_iter()),
         });
@@ -81,11 +80,12 @@ fn annotations(mut kinds: impl Iterator<Item = Kind> + Clone) -> Value {
     json!({"readOnlyHint": reads_only, "destructiveHint": kinds.any(|kind| matches!(kind, Kind::Write | Kind::Delete))})
 }
 
-fn description(callable @ CallableTool { grant, tool, terms }: &CallableTool<'_>, mode: Mode) -> String {
+fn description(callable @ CallableTool { grant, tool, terms }: &CallableTool<'_>, claims: &Claims) -> String {
     let mut lines = vec![tool.description.clone()];
     lines.extend((!grant.spec.hosts.is_empty()).then(|| format!("Hosts: {}.", host::list(&grant.spec.hosts))));
     lines.extend((!terms.limits.is_empty()).then(|| format!("Only where {}.", describe_limits(&terms.limits))));
-    lines.extend(callable.needs_approval(mode).then(|| "Each call needs a person's approval.".into()));
+    lines.extend(describe_targets(claims, grant));
+    lines.extend(callable.needs_approval(claims).then(|| "Each call needs a person's approval.".into()));
     lines.join("\n").trim_start().into()
 }
 

@@ -18,7 +18,7 @@ impl McpHandler<'_> {
         self.gateway.mcp.discover(&mut context, None).await.ok();
         let Ok(()) = self.gateway.tokens.recheck(&mut context) else { return Vec::new() };
         let (authority, claims) = (context.authority(), context.claims());
-        build_tool_list(&ToolDocs { authority, claims, client: DocsClient::Mcp }.tools(), claims.mode())
+        build_tool_list(&ToolDocs { authority, claims, client: DocsClient::Mcp }.tools(), claims)
     }
 
     /// Every failure is a result, which the client shows to its model. `None` means that the guest is gone.

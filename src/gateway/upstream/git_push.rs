@@ -12,6 +12,7 @@ use crate::model::git_packet::PushReport;
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;
+use crate::policy::{CallableTool, Claims};
 use crate::wire::Code;
 
 const REPORT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -53,15 +54,16 @@ pub async fn read_report(
     Ok((response, outcome))
 }
 
-/// Whether `response` is the list of refs with which git starts a push that will need approval.
+/// Whether `response` is the list of refs with which git starts a push that may need approval.
 pub fn starts_held_push(
+    claims: &Claims,
     CheckedCall { grant, tool, .. }: &CheckedCall,
     request: &Request,
     response: &UpstreamResponse,
 ) -> bool {
     tool.dialect.is_push()
         && (&request.method, response.status) == (&Method::GET, StatusCode::OK)
-        && grant.terms(&tool.name).is_some_and(|terms| !terms.autonomous)
+        && grant.terms(&tool.name).is_some_and(|terms| CallableTool { grant, tool, terms }.may_need_approval(claims))
 }
 
 /// A thin pack has deltas against objects that only the upstream has, so its contents cannot be checked.

@@ -72,7 +72,7 @@ impl Upstream<'_> {
 
         let after_sending = |refusal| SendError { refusal, sent: true };
         let outcome = outcome::read_outcome(&mut response, checked, permit).await.map_err(after_sending)?;
-        if git_push::starts_held_push(checked, permit.request(), &response) {
+        if git_push::starts_held_push(context.claims(), checked, permit.request(), &response) {
             Box::pin(git_push::ask_for_whole_pack(&mut response)).await.map_err(after_sending)?;
         }
         Ok((response, outcome))

@@ -60,7 +60,8 @@ impl RedirectChain<'_> {
         let (CheckedCall { grant, tool, .. }, snapshot) = (self.checked, &self.context.generation.snapshot);
         let (max_redirects, mut last) = (snapshot.config.limits.max_redirects, None);
         for _ in 0..max_redirects {
-            let redirect = Redirect { grant, tool, from: last.as_ref().unwrap_or(first), to };
+            let redirect =
+                Redirect { claims: self.context.claims(), grant, tool, from: last.as_ref().unwrap_or(first), to };
             let name = self.look_up_name(&redirect, credential).await?;
             let mut hop = self.begin(&redirect.to).await;
             let decision =

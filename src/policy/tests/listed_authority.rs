@@ -81,18 +81,19 @@ fn row_allows_anonymous(row: &Power, request: &Request) -> bool {
         None => true,
     };
     row.allow.as_ref().is_some_and(|entry| entry.admits(&request.origin) && takes_method(entry))
-        && (row.mutating && row.autonomous || is_get_or_head(&request.method) && !request.is_upgrade())
+        && (row.writes_unseen() || is_get_or_head(&request.method) && !request.is_upgrade())
 }
 
 /// Judges by the row alone, as a person would, without looking at the grant.
 fn row_allows(row: &Power, decision: &Decision) -> bool {
     let (tool, args) = (decision.tool.as_ref().unwrap(), decision.args.as_ref().unwrap());
     let (verdict, request) = decision.verdict.as_ref().map(|verdict| (verdict, verdict.request())).unwrap();
+    let grant = decision.grant.as_ref().unwrap();
     row.active
         && row.tool.as_ref() == Some(&tool.name)
         && names_host(row, &request.origin)
         && row.route.as_ref().is_none_or(|route| route.admits(&request.method, &request.path))
-        && row.limits.iter().all(|(argument, allowed)| allows_value(allowed, &args[argument]))
+        && row.limits.iter().all(|(argument, allowed)| grant.allows_value(argument, allowed, &args[argument]))
         && match verdict {
             Verdict::Send(permit) if permit.is_mutating() => row.access() == "writes",
             Verdict::Hold(_) => row.access() == "writes with approval",

@@ -126,6 +126,8 @@ impl Fixture {
         match verdict {
             Ok(Verdict::Send(_)) => "send",
             Ok(Verdict::Hold(_)) => "hold",
+            Ok(Verdict::LookUp(_)) => "lookup",
+            Ok(Verdict::PublicRead(_)) => "public",
             Ok(Verdict::Mock(_)) => "mock",
             Err(refusal) => refusal.code.as_str(),
         }

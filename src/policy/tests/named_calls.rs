@@ -44,7 +44,7 @@ fn mode_terms_and_account_decide_what_becomes_of_a_call() {
         let scene = Fixture::with_grant(&format!("connector: api, {grant}")).with_claims(&format!("mode: {mode}"));
         assert_eq!([scene.outcome(READ), scene.outcome(WRITE)], [read, write], "{grant} {mode}");
         let claims = &scene.caller.claims;
-        let held = callable_tools(scene.workspace(), claims).filter(|tool| tool.needs_approval(claims.mode()));
+        let held = callable_tools(scene.workspace(), claims).filter(|tool| tool.needs_approval(claims));
         let held: Vec<&str> = held.map(|held| held.tool.name.as_str()).collect();
         assert_eq!((held.contains(&"read"), held.contains(&"write")), (false, write == "hold"), "{grant} {mode}");
     }
