@@ -36,6 +36,7 @@ impl Snapshot {
         }
 
         self.apply_incarnations(definitions)?;
+        self.authority.command_rules.add(definitions.iter().filter_map(Definition::to_command_rule).collect());
         let mut rebuilt = BTreeSet::new();
         for definition in of_kind(WORKSPACE) {
             if self.is_file_workspace(&definition.id) {

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::credential::SecretRef;
+use crate::model::host::HostPattern;
 use crate::model::notation::{Size, Span};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::request::Request;
@@ -20,6 +21,8 @@ pub struct ApprovalSettings {
     pub max_pending: u32,
     /// The maximum total size of one workspace's held requests.
     pub max_bytes: Size,
+    /// Hosts that nobody is asked about: unless they are allowed, they are refused at once.
+    pub never_ask: Vec<HostPattern>,
     /// The endpoint that receives each `approval.*` event.
     pub webhook: Option<Hook>,
 }
@@ -31,6 +34,7 @@ impl Default for ApprovalSettings {
             ttl: Span::seconds(24 * 3600),
             max_pending: 100,
             max_bytes: Size(64 << 20),
+            never_ask: Vec::new(),
             webhook: None,
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod activity;
 pub mod approval;
+pub mod command_rule;
 pub mod credential;
 pub mod footprint;
 pub mod git_packet;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::Claims;
+use super::command_rules::CommandRules;
 use crate::connector::{Auth, Connector};
 use crate::model::credential::CredentialSource;
 use crate::model::host::{HostPattern, Origin, any_admits};
@@ -18,6 +19,7 @@ pub struct Authority {
     pub connectors: IndexMap<String, Arc<Connector>>,
     pub accounts: IndexMap<String, Arc<Account>>,
     pub workspaces: IndexMap<String, Arc<Workspace>>,
+    pub command_rules: CommandRules,
 }
 
 /// A credential without its secrets.

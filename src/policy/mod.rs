@@ -7,6 +7,7 @@ mod authority;
 mod authority_rows;
 mod authority_snapshot;
 mod authorization_basis;
+mod command_rules;
 mod decide;
 mod incarnation;
 mod own_token;

@@ -106,11 +106,12 @@ impl Store {
         self.query_all(sql, params![id], |row| row.get(0))
     }
 
-    /// Deletes the commands, revocations and redirects that no token valid after `cutoff` can need.
+    /// Deletes the commands, revocations, rules and redirects that no token valid after `cutoff` can need.
     pub fn delete_expired_commands(&self, cutoff: Timestamp) -> Result<()> {
         let cutoff = cutoff.as_second();
         self.execute("DELETE FROM commands WHERE expires < ?1", params![cutoff])?;
         self.delete_expired_download_redirects()?;
+        self.delete_expired_command_rules()?;
         // Only a revocation's spec is a number, and PostgreSQL may test conditions in any order.
         self.execute(
             "DELETE FROM definitions WHERE kind = ?1 AND CASE WHEN kind = ?1 THEN CAST(spec AS BIGINT) END < ?2",

@@ -5,6 +5,7 @@ mod approval_row;
 mod approvals;
 mod calls;
 mod ceilings;
+mod command_rules;
 mod console_sessions;
 mod copy;
 mod credential_health;

@@ -1,0 +1,47 @@
+//! The command rules in force.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Authority, Claims, Workspace};
+use crate::model::command_rule::CommandRule;
+
+/// By command id. Snapshots share it until a rule is added.
+#[derive(Clone, Debug, Default)]
+pub struct CommandRules(Arc<BTreeMap<String, Vec<CommandRule>>>);
+
+impl CommandRules {
+    /// A rule replaces any with the same command and subject. Expired ones are dropped.
+    pub fn add(&mut self, rules: Vec<CommandRule>) {
+        if rules.is_empty() {
+            return;
+        }
+        let commands = Arc::make_mut(&mut self.0);
+        for rule in rules {
+            let known = commands.entry(rule.key.command.clone()).or_default();
+            known.retain(|old| old.key != rule.key || old.subject != rule.subject);
+            known.push(rule);
+        }
+        commands.retain(|_, known| {
+            known.retain(|rule| !rule.has_expired());
+            !known.is_empty()
+        });
+    }
+
+    /// The rules of all the workspace's commands.
+    pub fn of_workspace<'a>(&'a self, workspace: &'a Workspace) -> impl Iterator<Item = &'a CommandRule> {
+        self.0.values().flatten().filter(move |rule| holds_in(rule, workspace))
+    }
+}
+
+impl Authority {
+    /// The rules of the token's command.
+    pub fn rules_for<'a>(&'a self, claims: &'a Claims) -> impl Iterator<Item = &'a CommandRule> {
+        let known = self.command_rules.0.get(&claims.cmd).into_iter().flatten();
+        known.filter(move |rule| self.workspaces.get(&claims.ws).is_some_and(|workspace| holds_in(rule, workspace)))
+    }
+}
+
+fn holds_in(rule: &CommandRule, workspace: &Workspace) -> bool {
+    rule.key.is_in(&workspace.id, &workspace.incarnation) && !rule.has_expired()
+}
