@@ -20,6 +20,7 @@ mod param;
 mod query_style;
 mod reserved;
 mod routine;
+mod summary;
 mod targets;
 mod template;
 mod tool;

@@ -12,6 +12,7 @@ use super::input_schema::InputSchema;
 use super::matching::PathPattern;
 use super::param::Param;
 use super::routine::Routine;
+use super::summary::Summary;
 use super::url::UrlTemplate;
 use super::{Dialect, ToolArgs};
 use crate::model::host::Origin;
@@ -26,6 +27,7 @@ const MAX_RECORDED_VALUE_BYTES: usize = 256;
 pub struct Tool {
     pub name: String,
     pub description: String,
+    pub summary: Option<Summary>,
     pub method: Method,
     pub kind: Kind,
     pub(super) targets: ToolTargets,

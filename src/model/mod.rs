@@ -2,7 +2,11 @@
 
 pub mod activity;
 pub mod approval;
+<<<<<<< HEAD
 pub mod autonomy;
+=======
+pub mod command_rule;
+>>>>>>> 2aafe88
 pub mod credential;
 pub mod footprint;
 pub mod git_packet;
@@ -13,6 +17,7 @@ pub mod jq;
 pub mod json;
 pub mod notation;
 pub mod path;
+pub mod phrase;
 pub mod problem;
 pub mod record;
 pub mod refusal;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::Claims;
+use super::command_rules::CommandRules;
 use crate::connector::{Auth, Connector};
 use crate::model::autonomy::Autonomy;
 use crate::model::credential::CredentialSource;
@@ -19,6 +20,7 @@ pub struct Authority {
     pub connectors: IndexMap<String, Arc<Connector>>,
     pub accounts: IndexMap<String, Arc<Account>>,
     pub workspaces: IndexMap<String, Arc<Workspace>>,
+    pub command_rules: CommandRules,
 }
 
 /// A credential without its secrets.

@@ -9,7 +9,7 @@ use super::checks::{NAME_HINT, parse_url_within_hosts};
 use super::constants::{Constants, constant_header, refuse_placeholder};
 use super::context::ToolBuildContext;
 use super::format::{BodyDecl, BodyDetail, BodyType, Kind, Place, ToolDecl};
-use super::{build_params, paging, shaping};
+use super::{build_params, paging, shaping, summary};
 use crate::connector::input_schema::{InputSchema, required_first};
 use crate::connector::matching::PathPattern;
 use crate::connector::param::{Param, default_place};
@@ -92,6 +92,7 @@ impl Tool {
             basic_user: declared.basic_user,
             name: declared.name,
             description: declared.description.trim().into(),
+            summary: declared.summary.and_then(|declared| summary::build(declared, &at.name("summary"), problems)),
             kind,
             targets: declared.targets,
             routine,

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::constants::Constants;
 use super::id_path::IdPath;
 use super::routine::RoutineDecl;
+use super::summary::SummaryDecl;
 use super::targets::{TargetDecl, ToolTargets};
 use crate::connector::AuthDecl;
 use crate::model::host::HostPattern;
@@ -122,6 +123,8 @@ pub struct ToolDecl {
     pub name: String,
     #[serde(default)]
     pub description: String,
+    /// What a call does, in one line, for the person who approves it. Default: the tool's name and its targets.
+    pub summary: Option<SummaryDecl>,
     pub method: Method,
     /// `{argument}` may stand in the path. Left out only where an argument is `in: url`.
     pub url: Option<String>,

@@ -15,6 +15,7 @@ mod paging;
 mod routine;
 mod schema_lint;
 mod shaping;
+mod summary;
 mod targets;
 
 pub(super) use self::checks::{NAME_HINT, parse_url_within_hosts};
