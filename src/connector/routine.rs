@@ -47,7 +47,11 @@ impl RoutineCheck {
 }
 
 /// The arguments for a lookup by `read`: those in `declared`, filled in from `args`, and copies of its other required ones.
-pub(super) fn lookup_arguments(declared: &IndexMap<String, Template>, read: &Tool, args: &ToolArgs) -> Option<ToolArgs> {
+pub(super) fn lookup_arguments(
+    declared: &IndexMap<String, Template>,
+    read: &Tool,
+    args: &ToolArgs,
+) -> Option<ToolArgs> {
     let fill = |template: &Template| template.fill(|name| scalar_text(args.get(name)?));
     let copied = copied_arguments(declared, read).map(|name| Some((name.to_string(), args.get(name)?.clone())));
     let filled = declared.iter().map(|(name, template)| Some((name.clone(), fill(template)?.into())));

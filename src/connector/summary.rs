@@ -46,7 +46,9 @@ impl Summary {
                 TemplatePart::Text(words) => Some(phrase.words(words)),
                 TemplatePart::Placeholder(name) => match &*value_of(name)? {
                     Value::Array(items) if items.is_empty() => None,
-                    Value::Array(items) => Some(phrase.values(&items.iter().map(scalar_text).collect::<Option<Vec<_>>>()?)),
+                    Value::Array(items) => {
+                        Some(phrase.values(&items.iter().map(scalar_text).collect::<Option<Vec<_>>>()?))
+                    }
                     one => Some(phrase.value(&scalar_text(one)?)),
                 },
             })

@@ -2,11 +2,8 @@
 
 pub mod activity;
 pub mod approval;
-<<<<<<< HEAD
 pub mod autonomy;
-=======
 pub mod command_rule;
->>>>>>> 2aafe88
 pub mod credential;
 pub mod footprint;
 pub mod git_packet;

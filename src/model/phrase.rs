@@ -64,7 +64,9 @@ impl Phrase {
 /// Keeps a value on one line, and turns whatever looks like a double quote into a single one.
 fn inside_quotes(c: char) -> char {
     match c {
-        '"' | '“'..='‟' | '″' | '‴' | '‶' | '‷' | 'ʺ' | '˝' | 'ˮ' | '˶' | '״' | '❝' | '❞' | '〃' | '＂' => '\'',
+        '"' | '“'..='‟' | '″' | '‴' | '‶' | '‷' | 'ʺ' | '˝' | 'ˮ' | '˶' | '״' | '❝' | '❞' | '〃' | '＂' => {
+            '\''
+        }
         '\u{301d}'..='\u{301f}' | '\u{1f676}'..='\u{1f678}' => '\'',
         '\n' | '\t' => ' ',
         other => other,
