@@ -14,6 +14,7 @@ pub mod json;
 pub mod notation;
 pub mod path;
 pub mod problem;
+pub mod push;
 pub mod record;
 pub mod refusal;
 pub mod request;
