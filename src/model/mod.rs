@@ -16,6 +16,7 @@ pub mod notation;
 pub mod path;
 pub mod phrase;
 pub mod problem;
+pub mod push;
 pub mod record;
 pub mod refusal;
 pub mod request;
