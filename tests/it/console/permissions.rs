@@ -194,3 +194,23 @@ fn the_editor_refuses_an_exclusion_and_explains_a_stored_one() {
     let words = Client::admin(&world).get(GRANT).ok().words();
     assert!(words.contains("list what is allowed") && words.contains("Do nothing yet"), "{words}");
 }
+
+#[test]
+fn autonomy_within_targets_is_shown_and_survives_a_save() {
+    let mut setup = Setup::new();
+    setup.connector["targets"] = json!({"project": {"value": "{project}"}});
+    setup.connector["tools"][1]["routine"] = true.into();
+    let world = with_team(setup, json!([]));
+    let grant = json!({"connector": "api", "credential": "key", "tools": ["create_ticket"], "autonomous": "targets"});
+    api(&world, "PUT /api/workspaces/team/grants/api", grant);
+    let admin = Client::admin(&world);
+    assert_contains(
+        &admin.get("/authority?workspace=team&access=autonomous").ok().words(),
+        "Autonomous within targets",
+    );
+    dialogs(&world).iter().for_each(|words| assert_contains(words, "Write without approval, within a command"));
+    assert_contains(&admin.get(GRANT).ok().body, r#"aria-describedby="routine" checked"#);
+    admin.change(&world, GRANT, &[("tool", "create_ticket"), ("within_targets", "on"), ("rate", "5/min")]).taken();
+    let saved = team_grant(&world);
+    assert_eq!([&saved["autonomous"], &saved["rate"]], ["targets", "5/min"]);
+}

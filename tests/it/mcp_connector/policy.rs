@@ -235,3 +235,21 @@ fn the_keys_for_servers_are_refused_elsewhere() {
     assert_eq!(output.code, 1);
     assert_contains(&(output.stdout + &output.stderr), "`trust_annotations` needs `kind: mcp`");
 }
+
+#[test]
+fn targets_hold_for_a_servers_tools() {
+    let (mut setup, server) = fixture();
+    server.state().tools.push(tool("purge"));
+    setup.connector["targets"] = json!({"space": {"value": "{space}"}});
+    setup.connector["tool_routine"] = json!({"pages.create": true});
+    setup.grant()["autonomous"] = "targets".into();
+    let mut world = setup.start();
+    world.token = World::token(json!({"targets": ["api:eng"]}));
+    for (tool, space) in [("search", "hr"), ("pages.create", "hr"), ("purge", "eng")] {
+        assert_eq!(world.call(tool, json!({"space": space})).header("keyhatch-error"), Some("approval_pending"));
+    }
+    assert_eq!(server.heard("tools/call").len(), 0);
+    search(&world).ok();
+    create(&world).ok();
+    assert_eq!(server.heard("tools/call").len(), 2);
+}

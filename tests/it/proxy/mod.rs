@@ -15,6 +15,7 @@ mod multipart;
 mod parent;
 mod pushes;
 mod streaming;
+mod targets;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;

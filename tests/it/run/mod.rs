@@ -18,6 +18,7 @@ mod repositories;
 mod sharing;
 mod ssh;
 mod system_files;
+mod targets;
 mod user;
 mod variables;
 
