@@ -18,6 +18,7 @@ pub mod record;
 pub mod refusal;
 pub mod request;
 pub mod route;
+pub mod scope;
 pub mod stored_json;
 pub mod suggestion;
 pub mod text;
