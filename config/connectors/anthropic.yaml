@@ -133,6 +133,7 @@ tools:
     example: { input_tokens: 8 }
 
   - name: create_message_batch
+    summary: Start a batch of model calls
     description: Start a batch of messages. It is a write, since one call can cost as much as thousands.
     method: POST
     url: https://api.anthropic.com/v1/messages/batches

@@ -191,6 +191,7 @@ tools:
     example: { object: list, data: [{ object: embedding, index: 0, embedding: [0.1, 0.2] }] }
 
   - name: create_batch
+    summary: Start a batch of calls to {endpoint}, from the file {input_file_id}
     description: Start a batch of the requests in an uploaded file. The gateway cannot see those, so it needs every opt-in.
     method: POST
     url: https://api.openai.com/v1/batches

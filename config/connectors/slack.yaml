@@ -20,6 +20,7 @@ targets:
 
 tools:
   - name: list_channels
+    summary: List the channels
     description: List channels, with the ids that the other tools take.
     method: GET
     kind: list
@@ -41,6 +42,7 @@ tools:
     example: { ok: true, channels: [{ id: C0123456789, name: general }], response_metadata: &end { next_cursor: "" } }
 
   - name: list_messages
+    summary: Read the messages of {channel}
     description: List a channel's messages, newest first, without the replies in their threads.
     method: GET
     kind: list
@@ -67,6 +69,7 @@ tools:
       response_metadata: *end
 
   - name: list_replies
+    summary: Read the thread {ts} in {channel}
     description: List a thread's messages, oldest first.
     method: GET
     kind: list
@@ -88,6 +91,7 @@ tools:
     example: *messages
 
   - name: list_users
+    summary: List all people and bots
     description: List the workspace's people and bots.
     method: GET
     kind: list
@@ -98,6 +102,7 @@ tools:
     example: { ok: true, members: [&a_user { id: U0123456789, name: ada }], response_metadata: *end }
 
   - name: get_user
+    summary: Read the profile of {user}
     description: Get the name and profile behind a user's id.
     method: GET
     kind: read
@@ -110,6 +115,7 @@ tools:
     example: { ok: true, user: *a_user }
 
   - name: post_message
+    summary: Post a message to {channel}[, in the thread {thread_ts}]
     description: Post a message to a channel, or with `thread_ts` to a thread. Links get no preview.
     method: POST
     kind: send
@@ -128,6 +134,7 @@ tools:
     example: &posted { ok: true, channel: C0123456789, ts: "1700000000.000200" }
 
   - name: delete_message
+    summary: Delete the message {ts} in {channel}
     description: Delete a message that the connected account posted.
     method: POST
     kind: delete
@@ -138,6 +145,7 @@ tools:
     example: *posted
 
   - name: add_reaction
+    summary: React with {name} to the message {ts} in {channel}
     description: React to a message with an emoji.
     method: POST
     kind: write

@@ -25,6 +25,7 @@ scope_includes:
 
 tools:
   - name: read_range
+    summary: Read {range} of the spreadsheet {spreadsheet_id}
     description: >-
       Read a range as a list of rows, each cell as the sheet shows it. Empty cells at the end of a row, and empty rows
       at the end of the range, are left out.
@@ -51,6 +52,7 @@ tools:
     example: { range: "Leads!A1:C20", values: [[Name, Email], [Ada, ada@acme.example]] }
 
   - name: list_rows
+    summary: Read the tab {sheet} of the spreadsheet {spreadsheet_id}
     description: >-
       List a tab's rows as objects keyed by its first row. `rows[i]` is row `first_row + i` of the tab. Call again with
       `offset` set to `next_offset` until that is null. A repeated header gets its column's letter, as in `Name_D`, and
@@ -104,6 +106,7 @@ tools:
     example: { columns: [Name, Email], first_row: 2, rows: [{ Name: Ada, Email: ada@acme.example }], next_offset: null }
 
   - name: append_row
+    summary: Add a row to the tab {sheet} of the spreadsheet {spreadsheet_id}
     description: Add one row below a tab's table. Text is stored as it is, never as a formula.
     method: POST
     kind: write
@@ -134,6 +137,7 @@ tools:
     example: { updated_range: "Leads!A3:B3", updated_cells: 2 }
 
   - name: update_cell
+    summary: Set {cell} in the tab {sheet} of the spreadsheet {spreadsheet_id} to {value}
     routine: true
     description: Set one cell. Text is stored as it is, never as a formula. An empty string empties the cell.
     method: PUT

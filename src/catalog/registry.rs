@@ -18,6 +18,7 @@ use crate::config::StateDir;
 use crate::credential::{Ca, CredentialLoader, Keyring};
 use crate::egress::Egress;
 use crate::model::approval::{Approval, ApprovalState};
+use crate::model::command_rule::CommandRule;
 use crate::model::refusal::Refusal;
 use crate::policy::Claims;
 use crate::store::{CREDENTIAL, Db, Definition, Location, MasterKey, Store, WORKSPACE};
@@ -249,6 +250,20 @@ impl Registry {
             open.try_for_each(|approval| store.settle_approval(&Approval { state: ApprovalState::Expired, ..approval }))
         };
         if id.starts_with(RUN_PREFIX) { self.db.blocking(|store| store.transact(expire)) } else { Ok(()) }
+    }
+
+    /// Call it when a command has ended, since a later one may have the same id.
+    pub fn end_command_rules(&self, claims: &Claims) -> Result<()> {
+        let end = |store: &Store| {
+            self.catch_up(store)?;
+            self.current().snapshot.authority.rules_for(claims).try_for_each(|rule| {
+                store.save_definition(&Definition::of_command_rule(&CommandRule {
+                    expires_at: Timestamp::now(),
+                    ..rule.clone()
+                }))
+            })
+        };
+        self.db.blocking(|store| store.transact(end))
     }
 
     pub fn prune_revocations(&self, cutoff: Timestamp) {

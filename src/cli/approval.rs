@@ -1,4 +1,4 @@
-//! `keyhatch approval`: lists, approves and denies held writes.
+//! `keyhatch approval`: lists, approves and denies held calls.
 
 use std::collections::HashSet;
 use std::io::{IsTerminal, Write};
@@ -6,17 +6,18 @@ use std::io::{IsTerminal, Write};
 use anyhow::{Result, bail};
 use tokio::sync::mpsc;
 
+use super::approval_text::{self, Detail};
 use super::context::{Context, author};
-use super::{audit, output};
+use super::output;
 use crate::admin::{Admin, ApprovalView, Decision, Paging};
 use crate::catalog::SYNC_INTERVAL;
-use crate::model::approval::{ApprovalState, Attempt, UNREADABLE};
+use crate::model::approval::{ApprovalState, Attempt};
 use crate::model::text::visible;
 use crate::store::ApprovalFilter;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Show the writes that wait, with their exact arguments and what their command read before
+    /// Describe the calls that wait: what each does, why it waits, and what its command read before
     List {
         #[arg(long, default_value = "pending")]
         state: ApprovalState,
@@ -29,15 +30,20 @@ pub enum Command {
         #[arg(long, conflicts_with_all = ["state", "all"])]
         follow: bool,
     },
-    /// Let a held write through, once
+    /// Describe one call in full, with its exact request
+    Show { id: String },
+    /// Let a held call through, once
     Approve {
         #[command(flatten)]
         decision: DecisionArgs,
         /// Have the running gateway send it now, for a guest that is no longer waiting
         #[arg(long)]
         run: bool,
+        /// Also allow its tool on its target for the rest of its command. Only for a read or a routine write
+        #[arg(long)]
+        for_command: bool,
     },
-    /// Refuse a held write. The guest is told the reason
+    /// Refuse a held call. The guest is told the reason
     Deny(DecisionArgs),
 }
 
@@ -52,22 +58,33 @@ pub struct DecisionArgs {
 }
 
 pub fn run(context: &Context, command: Command) -> Result<()> {
-    let (DecisionArgs { id, by, reason }, approve, run) = match command {
+    let (DecisionArgs { id, by, reason }, approve, run, for_command) = match command {
         Command::List { workspace, follow: true, .. } => {
             return context.with_admin(async |admin| follow(context, admin, workspace).await);
         }
         Command::List { state, all, workspace, .. } => return list(context, (!all).then_some(state), workspace),
-        Command::Approve { decision, run } => (decision, true, run),
-        Command::Deny(decision) => (decision, false, false),
+        Command::Show { id } => {
+            let view = context.with_admin(async |admin| Ok(admin.approval(&id).await?))?;
+            return Ok(if context.json { output::json(&view) } else { approval_text::show(&view, Detail::Full) }?);
+        }
+        Command::Approve { decision, run, for_command } => (decision, true, run, for_command),
+        Command::Deny(decision) => (decision, false, false, false),
     };
-    let view = context.apply_change(async |admin| {
-        Ok(admin.decide_approval(&author(), &id, approve, Decision { by, reason, run }).await?)
+    let (view, is_unsent) = context.apply_change(async |admin| {
+        let view = admin.decide_approval(&author(), &id, approve, Decision { by, reason, run, for_command }).await?;
+        let is_unsent = approve && (!run || view.approval.read_only) && admin.is_left_unused(&id).await?;
+        Ok((view, is_unsent))
     })?;
+    let run = run && !view.approval.read_only;
     let result = view.approval.result.as_ref();
     if context.json {
         output::json(&view)?;
     } else {
         output::line(decision_line(&view))?;
+    }
+    if is_unsent {
+        let send = format!(" To send it now: keyhatch approval approve {id} --run");
+        eprintln!("{}{}", unsent_note(&view), if view.can_run { send.as_str() } else { "" });
     }
     match result {
         _ if run && matches!(view.approval.state, ApprovalState::Denied | ApprovalState::Expired) => {
@@ -101,7 +118,7 @@ async fn follow(context: &Context, admin: &Admin, workspace: Option<String>) -> 
     let on_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     let mut keyboard = (on_terminal && !context.json).then(Prompter::listen);
     if keyboard.is_some() {
-        output::line("Waiting for writes that need approval. Ctrl-C ends this.")?;
+        output::line("Waiting for calls that need approval. Ctrl-C ends this.")?;
     }
     let (mut changed, mut shown) = (admin.registry.approvals_version.subscribe(), HashSet::<String>::new());
     loop {
@@ -133,27 +150,74 @@ async fn follow(context: &Context, admin: &Admin, workspace: Option<String>) -> 
 }
 
 async fn ask(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView) -> Result<()> {
-    let (id, tool) = (&view.approval.id, format!("{}.{}", view.approval.grant, view.approval.tool));
+    let id = &view.approval.id;
     output::line("")?;
     show(view)?;
-    let question = format!("Allow {}? [y]es, [r]un it now, [n]o, [s]kip: ", visible(&tool));
-    let (approve, decision) = loop {
-        match keyboard.ask_discarding_typeahead(&question).await?.to_lowercase().as_str() {
-            "y" | "yes" => break (true, Decision::default()),
-            "r" | "run" => break (true, Decision { run: true, ..Decision::default() }),
+    let Some((approve, decision)) = read_answer(admin, keyboard, view).await? else { return Ok(()) };
+    let may_be_left = approve && !decision.run;
+    if !decide(admin, id, approve, decision).await? || !may_be_left || !admin.is_left_unused(id).await? {
+        return Ok(());
+    }
+    output::line(unsent_note(view))?;
+    if view.can_run {
+        let answer = keyboard.ask_discarding_typeahead("Send it now? [y]es, [n]o: ").await?;
+        if matches!(answer.to_lowercase().as_str(), "y" | "yes") {
+            decide(admin, id, true, Decision { run: true, ..Decision::default() }).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns whether to approve, and how. `None` skips it.
+async fn read_answer(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView) -> Result<Option<(bool, Decision)>> {
+    let (approval, for_command) = (&view.approval, view.description.for_command.as_ref());
+    let offered = [
+        (!view.unreadable, "[y]es once"),
+        (for_command.is_some(), "for this [c]ommand"),
+        (view.can_run && !view.guest_waiting, "[r]un it now"),
+        (true, "[n]o, [d]etails, [s]kip"),
+    ];
+    let offered = Vec::from_iter(offered.into_iter().filter_map(|(is_offered, answer)| is_offered.then_some(answer)));
+    let question = format!("Allow {}.{}? {}: ", visible(&approval.grant), visible(&approval.tool), offered.join(", "));
+    loop {
+        // A long description has pushed the first line off the screen.
+        approval_text::print(&view.description.title)?;
+        if !view.guest_waiting {
+            output::line("  The guest has stopped waiting.")?;
+        }
+        if let Some(calls) = for_command {
+            approval_text::print(&format!("  `c` also allows {calls}, until this command ends."))?;
+        }
+        let yes = match keyboard.ask_discarding_typeahead(&question).await?.to_lowercase().as_str() {
+            "y" | "yes" => Decision::default(),
+            "c" | "command" if for_command.is_some() => Decision { for_command: true, ..Decision::default() },
+            "r" | "run" if view.can_run => Decision { run: true, ..Decision::default() },
             "n" | "no" => {
                 let reason = keyboard.ask("Reason, for the agent (optional): ").await?;
-                break (false, Decision { reason: Some(reason).filter(|why| !why.is_empty()), ..Decision::default() });
+                return Ok(Some((
+                    false,
+                    Decision { reason: Some(reason).filter(|why| !why.is_empty()), ..Decision::default() },
+                )));
             }
-            "s" | "skip" => return Ok(()),
-            _ => {}
-        }
-    };
-    // Somebody else may have decided meanwhile, which is no reason to stop following.
-    Ok(match admin.decide_approval(&author(), id, approve, decision).await {
-        Ok(view) => output::line(decision_line(&view)),
-        Err(error) => output::line(format!("{id}: {}", visible(&error.message))),
-    }?)
+            "d" | "details" => {
+                approval_text::show(&admin.approval(&approval.id).await?, Detail::Full)?;
+                continue;
+            }
+            "s" | "skip" => return Ok(None),
+            _ => continue,
+        };
+        return Ok(Some((true, yes)));
+    }
+}
+
+/// Returns whether the decision took effect. Somebody else may have decided meanwhile, which is no reason to stop following.
+async fn decide(admin: &Admin, id: &str, approve: bool, decision: Decision) -> Result<bool> {
+    let decided = admin.decide_approval(&author(), id, approve, decision).await;
+    output::line(match &decided {
+        Ok(view) => decision_line(view),
+        Err(error) => format!("{id}: {}", visible(&error.message)),
+    })?;
+    Ok(decided.is_ok())
 }
 
 /// Reads standard input continuously, so that lines typed before a question can be told from its answer.
@@ -184,35 +248,17 @@ impl Prompter {
 
 fn decision_line(ApprovalView { approval, .. }: &ApprovalView) -> String {
     let outcome = approval.result.as_ref().map(|result| format!(", {}", result.outcome)).unwrap_or_default();
+    let scope = if approval.for_command { " for the rest of the command" } else { "" };
+    let outcome = if approval.state == ApprovalState::Approved { format!("{scope}{outcome}") } else { outcome };
     format!("{}: {}{outcome}", approval.id, approval.state.as_str())
 }
 
-/// The guest chose much of this text, so control characters are escaped.
 fn show(view: &ApprovalView) -> Result<()> {
-    Ok(describe(view).iter().try_for_each(|line| output::line(visible(line)))?)
+    Ok(approval_text::show(view, Detail::Usual).and_then(|()| output::line(""))?)
 }
 
-fn describe(view: &ApprovalView) -> Vec<String> {
-    let approval = &view.approval;
-    let mut lines = vec![
-        format!("{}  {}  {}.{}", approval.id, approval.state.as_str(), approval.grant, approval.tool),
-        format!(
-            "  workspace {}, actor {}, command {}",
-            approval.workspace,
-            output::or_dash(&approval.actor),
-            approval.command
-        ),
-        format!("  asked {:.0}, expires {:.0}", approval.created_at, approval.expires_at),
-    ];
-    lines.extend(approval.decided_by.iter().map(|by| {
-        format!("  decided by {by}{}", approval.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default())
-    }));
-    lines.extend(view.method.iter().zip(&view.url).map(|(method, url)| format!("  request: {method} {url}")));
-    lines.extend(view.headers.iter().map(|(name, value)| format!("    {name}: {value}")));
-    lines.extend(view.args.iter().map(|args| format!("  arguments: {args}")));
-    lines.extend(view.encoded_body.iter().map(|body| format!("  encoded body, in base64: {body}")));
-    lines.extend(view.unreadable.then(|| format!("  It can only be denied: {UNREADABLE}.")));
-    lines.push(format!("  read before: {}", view.read_before_count));
-    lines.extend(view.read_before.iter().map(|call| format!("    {}", audit::summary(&call.0))));
-    lines
+/// What becomes of an approved call whose guest has stopped waiting.
+fn unsent_note(view: &ApprovalView) -> String {
+    let asker = if view.approval.read_only || view.approval.for_command { "this command" } else { "the guest" };
+    format!("The guest has stopped waiting, so nothing was sent. It goes through if {asker} sends it again.")
 }

@@ -1,6 +1,7 @@
 //! The `keyhatch` command line. Each subcommand has a module of its own.
 
 mod approval;
+mod approval_text;
 mod audit;
 mod authority;
 mod ca;
@@ -70,7 +71,7 @@ enum Command {
     /// Work with workspaces
     #[command(subcommand)]
     Workspace(workspace::Command),
-    /// Decide the writes that wait for a person
+    /// Decide the calls that wait for a person
     #[command(subcommand)]
     Approval(approval::Command),
     /// Show all that each workspace may do, now or at an earlier time

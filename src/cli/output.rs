@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+pub use crate::model::text::pluralize;
 use crate::model::text::visible;
 
 pub fn line(text: impl Display) -> io::Result<()> {
@@ -33,8 +34,4 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
 
 pub fn or_dash(value: &Option<String>) -> String {
     value.as_deref().unwrap_or("-").into()
-}
-
-pub fn pluralize(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

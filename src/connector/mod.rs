@@ -18,6 +18,7 @@ pub mod openapi;
 mod pack;
 mod param;
 mod query_style;
+mod read_series;
 mod reserved;
 mod routine;
 mod summary;
@@ -82,6 +83,10 @@ impl Connector {
     /// Whether grants and credentials name the hosts, as for an API that nobody has declared.
     pub fn takes_hosts_from_grant(&self) -> bool {
         self.hosts.is_empty()
+    }
+
+    pub fn serves_models(&self) -> bool {
+        self.category.as_deref() == Some("models")
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::routine::lookup_arguments;
 use super::template::TemplatePart;
 use super::{Template, Tool, ToolArgs};
-use crate::model::json::scalar_text;
+use crate::model::json::{pointer_below, scalar_text};
 use crate::model::phrase::Phrase;
 
 #[derive(Debug)]
@@ -56,5 +56,38 @@ impl Summary {
         self.sections.iter().try_fold(Phrase::default(), |line, section| {
             Some(line.then(fill(section).or_else(|| section.is_optional.then(Phrase::default))?))
         })
+    }
+}
+
+impl Tool {
+    /// JSON Pointers to the arguments that are declared to hold base64.
+    pub fn base64_arguments(&self, args: &ToolArgs) -> Vec<String> {
+        let whole_body = self.body.iter().filter(|body| body.encoding.is_some()).filter_map(|body| body.from.as_ref());
+        let parts = self.params.iter().filter(|(_, param)| param.format.encoding.is_some()).map(|(name, _)| name);
+        let mut found = Vec::from_iter(whole_body.chain(parts).map(|name| pointer_below("", name)));
+        find_base64(&self.input.schema, args, String::new(), &mut found);
+        found
+    }
+}
+
+/// It goes only as deep as the declared schema does.
+fn find_base64(schema: &Value, value: &Value, pointer: String, found: &mut Vec<String>) {
+    const MAX_FOUND: usize = 500;
+    match value {
+        _ if found.len() >= MAX_FOUND => {}
+        Value::String(_) if schema["contentEncoding"] == "base64" => found.push(pointer),
+        Value::Array(items) if schema["items"].is_object() => {
+            for (index, item) in items.iter().enumerate() {
+                find_base64(&schema["items"], item, format!("{pointer}/{index}"), found);
+            }
+        }
+        Value::Object(fields) => {
+            for (name, schema) in schema["properties"].as_object().into_iter().flatten() {
+                if let Some(field) = fields.get(name) {
+                    find_base64(schema, field, pointer_below(&pointer, name), found);
+                }
+            }
+        }
+        _ => {}
     }
 }

@@ -34,6 +34,11 @@ impl Target {
     pub fn is(&self, named: &str) -> bool {
         if self.ignore_case { self.value.eq_ignore_ascii_case(named) } else { self.value == named }
     }
+
+    /// The same for every spelling of this target.
+    pub fn folded(&self) -> String {
+        if self.ignore_case { self.value.to_ascii_lowercase() } else { self.value.clone() }
+    }
 }
 
 impl Connector {

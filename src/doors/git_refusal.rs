@@ -13,7 +13,6 @@ use crate::wire::Code;
 const DATA_BAND: u8 = 1;
 const MESSAGE_BAND: u8 = 2;
 const MAX_PACKET_BYTES: usize = 65_000;
-const PENDING_HINT: &str = "Tell the user. Once it is approved, run the very same `git push` again.";
 
 pub(super) fn is_git_client(session: &GuestSession) -> bool {
     session.header(USER_AGENT).starts_with(b"git/")
@@ -28,7 +27,9 @@ pub(super) async fn refusal(
 ) -> Option<NextAction> {
     let (status, headers): (_, HeaderMap) = respond::refusal_head(door, &refused)?;
     let (code, message) = (refused.refusal.code.as_str(), &refused.refusal.message);
-    let hint = if refused.refusal.code == Code::ApprovalPending { PENDING_HINT } else { &refused.refusal.hint };
+    let command = if PushCommands::parse(body).is_ok() { "`git push`" } else { "git command" };
+    let pending = format!("Tell the user. Once it is approved, run the very same {command} again.");
+    let hint = if refused.refusal.code == Code::ApprovalPending { &pending } else { &refused.refusal.hint };
     let text = format!("keyhatch: {code}: {}\nhint: {}\n", visible(message), visible(hint));
     let has_sideband =
         |push: &PushCommands<'_>| ["side-band-64k", "report-status"].iter().all(|c| push.capabilities.contains(c));

@@ -50,14 +50,15 @@ impl Gateway {
                 self.prepare_and_decide(&mut context, request, &mut call, &mut give_up).await?;
 
             // 3. Gate. Some verdicts first need an answer from the upstream.
+            let mut approved_read = None;
             let (checked, clearance) = loop {
                 verdict = match verdict {
                     Verdict::Send(permit) => break (checked, Clearance::Granted(permit)),
                     Verdict::Hold(held) => {
-                        let approved = self.wait_for_approval(&mut context, checked, held, &mut call, give_up.as_mut());
-                        break Box::pin(approved)
-                            .await
-                            .map(|(checked, write)| (checked, Clearance::Approved(write)))?;
+                        let passed = self.pass_gate(&mut context, checked, held, &mut call, give_up.as_mut());
+                        let (checked, clearance, read) = Box::pin(passed).await?;
+                        approved_read = read;
+                        break (checked, clearance);
                     }
                     Verdict::LookUp(undecided) => Box::pin(self.look_up(&context, &checked, *undecided, &call)).await?,
                     Verdict::PublicRead(read) => {
@@ -83,6 +84,9 @@ impl Gateway {
 
             // 7. Scrub.
             let (response, outcome) = self.finish(&context, sent, selection, is_raw, &mut call, &mut give_up).await?;
+            if let Some(read) = approved_read {
+                Box::pin(self.approvals.remember_read(*read, &response.headers)).await;
+            }
             Ok((response, outcome, checked.basis))
         };
         let reply = match steps.await {
@@ -121,6 +125,7 @@ impl Gateway {
             };
 
             // 5. Record.
+            record_fields::describe_consent(&mut call.record, &permit);
             if permit.is_mutating() {
                 call.open_durably().await?;
             } else {

@@ -1,13 +1,14 @@
-//! The gate step: a held write waits for a person, and is then decided again.
+//! A held call waits for a person, and is then decided again.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde_json::Value;
 use tokio_util::task::TaskTracker;
 
-use super::approvals::{ApprovedWrite, PushUpload, held_request};
+use super::approvals::{ApprovedWrite, PushUpload, held_request, reason_for_guest};
 use super::call::Clearance;
 use super::checked_call::CheckedCall;
 use super::{CallContext, Gateway, GiveUp, Refused, Reply};
@@ -32,6 +33,7 @@ impl Gateway {
         context: &mut CallContext,
         checked: CheckedCall,
         held: HeldPermit,
+        looked_up: Value,
         call: &mut OpenCall,
         give_up: GiveUp<'_>,
     ) -> Result<(CheckedCall, Box<ApprovedWrite>), Refusal> {
@@ -41,7 +43,10 @@ impl Gateway {
             // The approver must see everything that the command has read.
             self.recorder.flush().await
         };
-        let approval = self.approvals.ask_and_wait(context, &checked, &held, call, before_asking, give_up).await?;
+        let details = held_request::details(context, &checked, &held, looked_up);
+        let (approval, waiter) =
+            self.approvals.ask_and_wait(context, &checked, (&held, details), call, before_asking, give_up).await?;
+        let why = reason_for_guest(&checked, &held);
         let raw = held.is_relayed().then(|| held.request().clone());
         let request = held_request::to_call_request(&approval, checked.args, raw);
         context.refresh(&self.registry);
@@ -55,18 +60,19 @@ impl Gateway {
             {
                 return Err(refusal);
             }
-            return Err(self.approvals.refusal_for_guest(&approval, context.claims()).await);
+            return Err(self.approvals.refusal_for_guest(&approval, context.claims(), why.as_deref()).await);
         }
         context.claims().check_time(Timestamp::now(), context.config().limits.max_ttl.0)?;
         let (mut rechecked, held) = self.recheck_approved(context, request, &approval, call).await?;
         // The first reservation still covers the arguments.
         rechecked.memory.absorb(checked.memory);
-        Ok((rechecked, ApprovedWrite { id: approval.id, held, by_gateway: false }.into()))
+        Ok((rechecked, ApprovedWrite { id: approval.id, held, by_gateway: false, waiter }.into()))
     }
 
     /// Expires old approvals, and starts to send the writes that were approved with `run`.
     pub async fn process_approvals(self: &Arc<Self>, tasks: &TaskTracker) -> Result<()> {
         self.approvals.expire().await?;
+        self.approvals.sync_waiters().await?;
         for approval in self.registry.db.run(|store| store.approvals_to_run()).await? {
             // A gateway with other files would find that the write is not granted, and close the approval.
             let is_known = self.registry.current().snapshot.authority.workspaces.contains_key(&approval.workspace);
@@ -87,7 +93,8 @@ impl Gateway {
         let steps = async {
             let request = held_request::from_stored(&approval, &stored)?;
             let (checked, held) = self.recheck_approved(&mut context, request, &approval, &mut call).await?;
-            let clearance = Clearance::Approved(ApprovedWrite { id: id.clone(), held, by_gateway: true }.into());
+            let clearance =
+                Clearance::Approved(ApprovedWrite { id: id.clone(), held, by_gateway: true, waiter: None }.into());
             self.send(&context, &checked, clearance, &mut call).await.map(|sent| (sent, checked.basis))
         };
         match steps.await {
@@ -145,7 +152,7 @@ impl Gateway {
             (Verdict::Hold(held), true) => Ok((checked, held)),
             (Verdict::Send(permit), true) => Ok((checked, permit.into())),
             _ => {
-                let message = "the connector or the account has changed since this write was held, so it was not sent";
+                let message = "the connector or the account has changed since this call was held, so it was not sent";
                 Err(Refusal::new(Code::ApprovalDenied, message, "Call again to ask for a new approval."))
             }
         }

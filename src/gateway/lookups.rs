@@ -10,11 +10,12 @@ use super::record_fields::{describe_request, record_for};
 use super::upstream::outcome_of_status;
 use super::{CallContext, Gateway};
 use crate::audit::OpenCall;
+use crate::connector::Tool;
 use crate::credential::{Injection, ToolAuthenticator};
 use crate::egress::{Authenticator, UpstreamResponse};
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
-use crate::policy::{Lookup, Undecided, Verdict};
+use crate::policy::{Permit, Undecided, Verdict};
 
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
 
@@ -30,17 +31,28 @@ impl Gateway {
         self.limiter.check_ceiling(context, &checked.grant).await?;
         let mut responses = Vec::new();
         for lookup in undecided.lookups() {
-            self.limiter.spend_free_call(context)?;
-            let mut own = self.recorder.begin(record_for(context)).await;
-            let (record, about) = (&mut own.record, &call.record);
-            (record.connector, record.grant) = (about.connector.clone(), about.grant.clone());
-            (record.credential, record.tool) = (about.credential.clone(), Some(lookup.tool.name.clone()));
-            record.resource.insert("lookup_for".into(), about.id.clone().into());
-            describe_request(record, &context.caller, lookup.permit.request());
-            let response = self.send_lookup(context, checked, lookup, &mut own).await;
-            responses.push(response.inspect_err(|refusal| own.record.outcome = Outcome::Failed(refusal.code))?);
+            responses.push(self.look_up_json(context, checked, &lookup.tool, &lookup.permit, call).await?);
         }
         undecided.decide(context.claims(), &responses)
+    }
+
+    pub(super) async fn look_up_json(
+        &self,
+        context: &CallContext,
+        checked: &CheckedCall,
+        tool: &Tool,
+        permit: &Permit,
+        call: &OpenCall,
+    ) -> Result<Value, Refusal> {
+        self.limiter.spend_free_call(context)?;
+        let mut own = self.recorder.begin(record_for(context)).await;
+        let (record, about) = (&mut own.record, &call.record);
+        (record.connector, record.grant) = (about.connector.clone(), about.grant.clone());
+        (record.credential, record.tool) = (about.credential.clone(), Some(tool.name.clone()));
+        record.resource.insert("lookup_for".into(), about.id.clone().into());
+        describe_request(record, &context.caller, permit.request());
+        let response = self.send_lookup(context, checked, tool, permit, &mut own).await;
+        response.inspect_err(|refusal| own.record.outcome = Outcome::Failed(refusal.code))
     }
 
     /// Returns `null` unless the response is a 200 with JSON.
@@ -48,7 +60,8 @@ impl Gateway {
         &self,
         context: &CallContext,
         checked: &CheckedCall,
-        Lookup { tool, permit, .. }: &Lookup,
+        tool: &Tool,
+        permit: &Permit,
         call: &mut OpenCall,
     ) -> Result<Value, Refusal> {
         let access = &context.generation.access;

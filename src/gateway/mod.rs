@@ -7,6 +7,7 @@ mod checked_call;
 mod context;
 mod download_redirects;
 mod expressions;
+mod gate;
 mod heartbeat;
 mod held_write;
 mod limits;

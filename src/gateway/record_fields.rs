@@ -5,7 +5,7 @@ use crate::catalog::Snapshot;
 use crate::model::record::{Door, Record};
 use crate::model::request::Request;
 use crate::model::text::shorten;
-use crate::policy::{CallRequest, Caller, Claims, Decision, Intent, Verdict};
+use crate::policy::{CallRequest, Caller, Claims, Decision, Intent, Permit, Verdict};
 
 const MAX_PATH_BYTES: usize = 1024;
 
@@ -44,12 +44,20 @@ pub(super) fn describe_decision(record: &mut Record, caller: &Caller, decision: 
         record.method.get_or_insert_with(|| tool.method.as_str().into());
         record.mutating = match &decision.verdict {
             Ok(Verdict::Send(permit)) => permit.is_mutating(),
+            Ok(Verdict::Hold(held)) => held.is_mutating(),
             _ => tool.kind.is_mutating(),
         };
         record.resource = decision.args.as_ref().map(|args| tool.audited_args(args)).unwrap_or_default();
     }
     if let Ok(request) = decision.verdict.as_ref().map(Verdict::request) {
         describe_request(record, caller, request);
+    }
+}
+
+/// Says whose answer let the request through, if it needed one.
+pub(super) fn describe_consent(record: &mut Record, permit: &Permit) {
+    if let Some(consent) = permit.consent() {
+        (record.approval, record.decided_by) = (Some(consent.approval.clone()), consent.decided_by.clone());
     }
 }
 

@@ -1,4 +1,6 @@
-//! Approvals: a person's decision on one exact write.
+//! Approvals: a person's decision on one exact call.
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -6,13 +8,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::command_rule::RuleOffer;
+use super::phrase::Phrase;
+use super::push::PushSummary;
+use super::scope::HeldScope;
 use super::stored_json::{MAX_DEPTH, depth};
 
 /// The `decided_by` of an approval that the gateway closed by itself.
 pub const BY_GATEWAY: &str = "keyhatch";
 pub const UNREADABLE: &str = "what was stored of it cannot be read";
+/// If a gateway dies, its guests count as waiting for at most this much longer.
+pub const WAITING_LEASE: Duration = Duration::from_secs(5);
 
-/// A request to approve one write. It includes only the arguments in `resource`. The rest are encrypted separately, and
+/// A request to approve one call. It includes only the arguments in `resource`. The rest are encrypted separately, and
 /// erased once the approval is settled.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Approval {
@@ -49,6 +57,14 @@ pub struct Approval {
     /// Whether its row in the store is corrupt. If so, the lost fields are empty and it cannot be approved.
     #[serde(default)]
     pub damaged: bool,
+    /// Whether the call only reads. Its approval then serves only its own command, and `run` does nothing.
+    #[serde(default)]
+    pub read_only: bool,
+    /// Whether the answer was for the rest of the command. It then serves no other command.
+    #[serde(default)]
+    pub for_command: bool,
+    /// An earlier approval of the same call, which expired unused.
+    pub replaces: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
@@ -95,7 +111,11 @@ pub struct Attempt {
 }
 
 impl Approval {
-    /// Whether it can still lead to a write.
+    pub fn noun(&self) -> &'static str {
+        if self.read_only { "read" } else { "write" }
+    }
+
+    /// Whether it can still lead to a call.
     pub fn is_open(&self, now: Timestamp) -> bool {
         matches!(self.state, ApprovalState::Pending | ApprovalState::Approved) && now < self.expires_at
     }
@@ -113,7 +133,7 @@ impl Approval {
     }
 }
 
-/// The request that is stored, encrypted, while a write waits for approval.
+/// The request that is stored, encrypted, while a call waits for approval.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct HeldRequest {
     pub door: String,
@@ -129,9 +149,34 @@ pub struct HeldRequest {
     /// Set if the guest sent a raw HTTP request instead of naming a tool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub own: Option<HeldRawRequest>,
+    #[serde(default)]
+    pub details: HeldDetails,
+    #[serde(default)]
+    pub scope: HeldScope,
+    #[serde(default)]
+    pub push: Option<PushSummary>,
+}
+
+/// What the gateway knew of a call when it held it. The process that shows it may not know the connector or the workspace.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HeldDetails {
+    pub title: Option<Phrase>,
+    /// A clause that follows "because".
+    pub why: Option<Phrase>,
+    /// JSON Pointers to the arguments that hold base64.
+    pub base64: Vec<String>,
+    /// A GraphQL mutation's own arguments, with its variables resolved.
+    pub input: Option<Box<RawValue>>,
+    pub offer: Option<RuleOffer>,
 }
 
 impl HeldRequest {
+    /// Whether the gateway has all of it, and so could send it without the guest.
+    pub fn is_whole(&self) -> bool {
+        self.own.as_ref().is_none_or(|own| own.body.is_some())
+    }
+
     pub fn is_too_deep(&self) -> bool {
         depth(self.args.get()) > MAX_DEPTH
     }

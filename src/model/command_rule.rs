@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::host_list::HostOrList;
 use super::incarnation::Incarnation;
+use super::phrase::Phrase;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommandRule {
@@ -22,6 +23,30 @@ pub struct CommandRule {
 pub enum Subject {
     /// As an entry of `allow`.
     Host(HostOrList),
+    Tool(ToolRule),
+}
+
+/// One tool on some targets. It covers reads, and writes only if they are routine.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolRule {
+    pub connector: String,
+    pub grant: String,
+    /// The version of the grant's credential.
+    pub account: Option<String>,
+    pub tool: String,
+    pub mutating: bool,
+    pub targets: Vec<String>,
+    /// The approval that it was the answer to.
+    pub approval: String,
+}
+
+/// The rule that a person could give in answer to a held call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RuleOffer {
+    pub key: CommandKey,
+    pub rule: ToolRule,
+    /// When the token that asked expires.
+    pub until: Timestamp,
 }
 
 /// One command in one incarnation of a workspace. The gateway that serves the command makes it, since the process in
@@ -47,6 +72,31 @@ impl CommandKey {
 
     pub fn is_in(&self, workspace: &str, incarnation: &Incarnation) -> bool {
         self.workspace == workspace && self.incarnation == incarnation.number() && self.owner == incarnation.owner.actor
+    }
+}
+
+impl Subject {
+    pub fn tool(&self) -> Option<&ToolRule> {
+        if let Self::Tool(rule) = self { Some(rule) } else { None }
+    }
+}
+
+impl ToolRule {
+    /// Such as "routine calls of github.create_issue on acme/web".
+    pub fn in_words(&self) -> Phrase {
+        let calls = if self.mutating { "routine calls" } else { "reads" };
+        let by = if self.mutating { "of" } else { "by" };
+        Phrase::new(&format!("{calls} {by} {}.{} on ", self.grant, self.tool)).values(&self.targets)
+    }
+}
+
+impl RuleOffer {
+    /// Whether this rule would let the call that has the offer `other` through.
+    pub fn covers(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.rule, &other.rule);
+        self.key == other.key
+            && ToolRule { targets: own.targets.clone(), ..theirs.clone() } == *own
+            && theirs.targets.iter().all(|target| own.targets.contains(target))
     }
 }
 

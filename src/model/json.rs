@@ -47,6 +47,11 @@ pub fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
     }
 }
 
+/// The JSON Pointer to the member `name` of the object at `pointer`.
+pub fn pointer_below(pointer: &str, name: &str) -> String {
+    format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"))
+}
+
 #[derive(Clone, Copy)]
 struct StrictVisitor<'a>(&'a Cell<usize>);
 

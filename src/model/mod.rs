@@ -7,6 +7,7 @@ pub mod command_rule;
 pub mod credential;
 pub mod footprint;
 pub mod git_packet;
+pub mod hidden_text;
 pub mod host;
 pub mod host_list;
 pub mod incarnation;

@@ -5,9 +5,11 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::hidden_text::spell_out_hidden;
 use super::text::shorten;
 
 const MAX_VALUE_BYTES: usize = 120;
+const MAX_LISTED: usize = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -36,7 +38,7 @@ impl Phrase {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./#@:+=!".contains(c);
         let text = match !value.is_empty() && value.chars().all(is_plain) {
             true => value.into(),
-            false => format!("“{}”", value.chars().map(inside_quotes).collect::<String>()),
+            false => format!("“{}”", spell_out_hidden(&value).chars().map(inside_quotes).collect::<String>()),
         };
         self.0.push(PhrasePart { text, is_value: true });
         self
@@ -44,7 +46,6 @@ impl Phrase {
 
     /// The first few, with commas between them, and how many more there are.
     pub fn values<V: AsRef<str>>(self, values: &[V]) -> Self {
-        const MAX_LISTED: usize = 5;
         let listed = values.iter().take(MAX_LISTED).enumerate();
         let phrase = listed.fold(self, |phrase, (index, value)| {
             phrase.words(if index == 0 { "" } else { ", " }).value(value.as_ref())
@@ -53,6 +54,11 @@ impl Phrase {
             0 => phrase,
             more => phrase.words(&format!(" and {more} more")),
         }
+    }
+
+    /// Whether [`Self::values`] leaves nothing out.
+    pub fn shows_all_of(values: &[String]) -> bool {
+        values.len() <= MAX_LISTED && values.iter().all(|value| value.len() <= MAX_VALUE_BYTES)
     }
 
     pub fn then(mut self, next: Self) -> Self {

@@ -8,6 +8,7 @@ mod authority_rows;
 mod authority_snapshot;
 mod authorization_basis;
 mod command_rules;
+mod consent;
 mod decide;
 mod incarnation;
 mod lookups;
@@ -20,6 +21,7 @@ mod recheck;
 mod redirect;
 mod repository_scope;
 mod shaping;
+mod summary_lookup;
 mod targets;
 mod token;
 mod token_request;
@@ -31,6 +33,7 @@ pub use self::authority::{Account, AccountBinding, Authority, Grant, Terms, Work
 pub use self::authority_rows::{Power, PowerType};
 pub use self::authority_snapshot::AuthoritySnapshot;
 pub use self::authorization_basis::AuthorizationBasis;
+pub use self::consent::Consent;
 pub use self::decide::{
     CallableTool, Decision, Intent, ShapeResult, Verdict, callable_tools, find_tool, no_tools_refusal,
 };

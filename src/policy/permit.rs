@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method};
 use indexmap::IndexSet;
 
-use super::{Account, Authority, Grant, HoldReason, Reach};
+use super::{Account, Authority, Consent, Grant, HoldReason, Reach};
 use crate::connector::mcp::ServerSettings;
 use crate::connector::{GithubApp, Oauth2, VerifyRequest};
 use crate::model::approval::{Approval, ApprovalState};
@@ -24,6 +24,7 @@ pub struct Permit {
     tenant: Option<Tenant>,
     /// False once a redirect has left the credential's hosts: no later one brings the credential back.
     carries_credential: bool,
+    consent: Option<Arc<Consent>>,
 }
 
 /// Whom a request is for. Only requests of the same tenant share a connection.
@@ -76,9 +77,22 @@ impl HeldPermit {
         self.why.as_ref().map(|why| &why.0)
     }
 
+    pub(super) fn reach(&self) -> Option<&Reach> {
+        self.why.as_ref().map(|why| &why.1)
+    }
+
+    pub(super) fn for_lookup(&self, request: Request) -> Option<Permit> {
+        self.permit.for_lookup(request)
+    }
+
+    pub(super) fn into_permit(self, consent: Arc<Consent>) -> Permit {
+        Permit { consent: Some(consent), ..self.permit }
+    }
+
     /// Returns the permit only if the approval has been marked as used.
     pub fn release(self, approval: &Approval) -> Option<Permit> {
-        (approval.state == ApprovalState::Executed).then_some(self.permit)
+        let consent = self.consent(&approval.id, approval.decided_by.as_ref());
+        (approval.state == ApprovalState::Executed).then(|| self.into_permit(consent))
     }
 }
 
@@ -139,12 +153,28 @@ impl Permit {
         purpose: Purpose,
     ) -> Self {
         let tenant = Tenant { workspace: Some(workspace.into()), account: grant.account().map(|own| own.version) };
-        Self { request, mutating, grant: Some(grant), purpose, tenant: Some(tenant), carries_credential: true }
+        Self {
+            request,
+            mutating,
+            grant: Some(grant),
+            purpose,
+            tenant: Some(tenant),
+            carries_credential: true,
+            consent: None,
+        }
     }
 
     pub(super) fn anonymous(workspace: &str, request: Request, mutating: bool) -> Self {
         let tenant = Some(Tenant { workspace: Some(workspace.into()), account: None });
-        Self { request, mutating, grant: None, purpose: Purpose::Anonymous, tenant, carries_credential: false }
+        Self {
+            request,
+            mutating,
+            grant: None,
+            purpose: Purpose::Anonymous,
+            tenant,
+            carries_credential: false,
+            consent: None,
+        }
     }
 
     /// For a redirect that has been decided.
@@ -154,7 +184,15 @@ impl Permit {
         let without_account =
             |tenant: Tenant| Tenant { account: tenant.account.filter(|_| carries_credential), ..tenant };
         let (grant, tenant) = (self.grant.clone(), self.tenant.clone().map(without_account));
-        Self { request, mutating: false, grant, purpose: self.purpose, tenant, carries_credential }
+        Self {
+            request,
+            mutating: false,
+            grant,
+            purpose: self.purpose,
+            tenant,
+            carries_credential,
+            consent: self.consent.clone(),
+        }
     }
 
     /// For a read that the decision on this call needs. It follows no redirect.
@@ -202,11 +240,12 @@ impl Permit {
             purpose: Purpose::Compiled,
             tenant: None,
             carries_credential: true,
+            consent: None,
         }
     }
 
     fn with_request(&self, request: Request, mutating: bool) -> Self {
-        Self { request, mutating, grant: self.grant.clone(), tenant: self.tenant.clone(), ..*self }
+        Self { request, mutating, grant: self.grant.clone(), tenant: self.tenant.clone(), consent: None, ..*self }
     }
 
     /// The gateway's own request is followed within its origin. A guest's needs [`super::decide_redirect`].
@@ -220,6 +259,11 @@ impl Permit {
 
     pub fn carries_credential(&self) -> bool {
         self.carries_credential
+    }
+
+    /// Set if the call needed a person's answer.
+    pub fn consent(&self) -> Option<&Arc<Consent>> {
+        self.consent.as_ref()
     }
 
     pub fn purpose(&self) -> Purpose {

@@ -59,7 +59,14 @@ pub fn decide_redirect(authority: &Authority, caller: &Caller, redirect: Redirec
     let fit = grant.connector.match_redirect(tool, &declared);
     let mut decision = decide_for_grant(authority, caller, (grant, fit), declared.clone());
     let is_undeclared = |refusal: &Refusal| decision.tool.is_none() || refusal.code == Code::InvalidArgs;
-    decision.verdict = match decision.verdict {
+    let is_same_tool = decision.tool.as_ref().is_some_and(|found| found.name == tool.name);
+    let verdict = decision.verdict.map(|verdict| match (verdict, from.consent()) {
+        (Verdict::Hold(held), Some(consent)) if consent.covers_redirect(&held, is_same_tool) => {
+            Verdict::Send(held.into_permit(consent.clone()))
+        }
+        (verdict, _) => verdict,
+    });
+    decision.verdict = match verdict {
         Ok(Verdict::Send(permit)) if !permit.is_mutating() => {
             let checked = permit.request().clone();
             follow(if declared.path == to.path { checked } else { Request { path: to.path, ..checked } })

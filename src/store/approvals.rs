@@ -147,6 +147,11 @@ impl Store {
             "UPDATE approvals SET state = ?1, to_run = ?2, body = ?3 WHERE id = ?4",
             params![approval.state.as_str(), to_run, body, &approval.id],
         )?;
+        self.announce_approvals()
+    }
+
+    /// Wakes every process that watches the approvals.
+    pub fn announce_approvals(&self) -> Result<()> {
         self.execute("UPDATE versions SET approvals = approvals + 1", &[])
     }
 

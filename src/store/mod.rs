@@ -1,6 +1,7 @@
 //! Persistent state, in SQLite or PostgreSQL.
 
 mod activity;
+mod approval_leases;
 mod approval_row;
 mod approvals;
 mod calls;
@@ -44,7 +45,7 @@ pub use self::definitions::{CREDENTIAL, Definition, INCARNATION, PINS, REVOCATIO
 use self::engine::{DEFAULT_QUERY_TIMEOUT, Engine, EngineError, Transaction, pending_migrations};
 pub use self::entries::{ChainHead, LogEntry, SHARED_CHAIN};
 use self::postgres::{Postgres, PostgresSettings};
-pub use self::prior_reads::PriorReads;
+pub use self::prior_reads::{PriorRead, PriorReads, ReadCounts};
 pub use self::sealing::MasterKey;
 use self::sqlite::Sqlite;
 pub use self::sqlite::wait_longer_for_locks;

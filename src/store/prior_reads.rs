@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, VecDeque};
 
 use anyhow::Result;
+use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,22 +15,45 @@ use crate::model::approval::Approval;
 use crate::model::record::Outcome;
 use crate::model::stored_json;
 
+/// Reads of any further place are counted under one name.
+const MAX_PLACES: usize = 100;
+const OTHER_PLACES: &str = "other places";
+const MAX_TOOLS_OF_PLACE: usize = 20;
+
+/// The number of reads by place and then by tool. The place that was read last comes last.
+pub type ReadCounts = IndexMap<String, IndexMap<String, u32>>;
+
 #[derive(Default)]
 pub struct PriorReads {
     /// The records of the most recent reads, oldest first.
     pub last: Vec<Value>,
     pub count: u32,
+    pub places: ReadCounts,
 }
 
-#[derive(Deserialize)]
-struct RecordOutcome<'a> {
+/// The parts of a record that say whether and what it read.
+#[derive(Default, Deserialize)]
+pub struct PriorRead {
     mutating: bool,
-    outcome: &'a str,
+    outcome: String,
+    method: Option<String>,
+    pub connector: Option<String>,
+    pub grant: Option<String>,
+    pub tool: Option<String>,
+    pub host: Option<String>,
+    #[serde(default)]
+    pub resource: Value,
 }
 
 impl Store {
     /// Returns one result per approval, with at most `limit` records. Each command's calls are scanned once.
-    pub fn reads_before(&self, approvals: &[&Approval], limit: usize) -> Result<Vec<PriorReads>> {
+    /// `place_of` says where a read went, or leaves it out.
+    pub fn reads_before(
+        &self,
+        approvals: &[&Approval],
+        limit: usize,
+        place_of: impl Fn(&PriorRead) -> Option<String>,
+    ) -> Result<Vec<PriorReads>> {
         let mut by_command = HashMap::<_, Vec<_>>::new();
         for (index, Approval { workspace, command, created_at, .. }) in approvals.iter().enumerate() {
             // An earlier incarnation of the workspace may have used the same command id.
@@ -50,8 +74,11 @@ impl Store {
                 while let Some((_, index)) = asks.next_if(|(asked, _)| *asked <= time) {
                     found[index] = window.reads();
                 }
-                if is_read(row.get(1)?, body) {
+                if let Some(read) = as_read(row.get(1)?, body)
+                    && let Some(place) = place_of(&read)
+                {
                     window.push(body, limit);
+                    window.count_at(place, read.tool.or(read.method).unwrap_or_else(|| "unknown".into()));
                 }
                 Ok(())
             })?;
@@ -61,10 +88,11 @@ impl Store {
     }
 }
 
-/// Whether the entry is a read that may have reached an upstream. A corrupt record counts as one.
-fn is_read(kind: &str, body: &str) -> bool {
-    let Ok(RecordOutcome { mutating, outcome }) = serde_json::from_str(body) else { return true };
-    !mutating && (kind == "open" || [Outcome::Ok, Outcome::UpstreamError].map(Outcome::as_str).contains(&outcome))
+/// Returns the entry if it is a read that may have reached an upstream. A corrupt record counts as one.
+fn as_read(kind: &str, body: &str) -> Option<PriorRead> {
+    let Ok(read) = serde_json::from_str::<PriorRead>(body) else { return Some(PriorRead::default()) };
+    let has_response = [Outcome::Ok, Outcome::UpstreamError].map(Outcome::as_str).contains(&read.outcome.as_str());
+    (!read.mutating && (kind == "open" || has_response)).then_some(read)
 }
 
 /// A sliding window of reads. Each is parsed only when an approval first includes it.
@@ -72,9 +100,20 @@ fn is_read(kind: &str, body: &str) -> bool {
 struct RecentReads {
     records: VecDeque<(String, OnceCell<Value>)>,
     count: u32,
+    places: ReadCounts,
 }
 
 impl RecentReads {
+    fn count_at(&mut self, place: String, tool: String) {
+        let has_room = self.places.len() < MAX_PLACES || self.places.contains_key(&place);
+        let place = if has_room && !place.is_empty() { place } else { OTHER_PLACES.into() };
+        let mut tools = self.places.shift_remove(&place).unwrap_or_default();
+        let has_room = tools.len() < MAX_TOOLS_OF_PLACE || tools.contains_key(&tool);
+        let count = tools.entry(if has_room { tool } else { "others".into() }).or_default();
+        *count = count.saturating_add(1);
+        self.places.insert(place, tools);
+    }
+
     fn push(&mut self, body: &str, limit: usize) {
         self.count = self.count.saturating_add(1);
         self.records.push_back((body.into(), OnceCell::new()));
@@ -85,6 +124,6 @@ impl RecentReads {
 
     fn reads(&self) -> PriorReads {
         let last = self.records.iter().map(|(body, parsed)| parsed.get_or_init(|| stored_json::record(body)).clone());
-        PriorReads { last: last.collect(), count: self.count }
+        PriorReads { last: last.collect(), count: self.count, places: self.places.clone() }
     }
 }

@@ -153,12 +153,11 @@ fn approvals(api: &mut ApiBuilder) -> anyhow::Result<()> {
     api.add(list, |admin, request: WithQuery<_>| async move { admin.approvals(request.query, request.paging).await })?;
     let get = route("GET /api/approvals/{id}", "get_approval", "One approval").also_allow(Approver);
     api.add(get, |admin, request: ApiRequest| async move { admin.approval(&request.id).await })?;
-    let approve =
-        route("POST /api/approvals/{id}/approve", "approve", "Let a held write through, once").also_allow(Approver);
+    let approve = route("POST /api/approvals/{id}/approve", "approve", "Let a held call through").also_allow(Approver);
     api.add(approve, |admin, request: WithBody<_>| async move {
         admin.decide_approval(&request.author, &request.id, true, request.body).await
     })?;
-    let deny = route("POST /api/approvals/{id}/deny", "deny", "Refuse a held write").also_allow(Approver);
+    let deny = route("POST /api/approvals/{id}/deny", "deny", "Refuse a held call").also_allow(Approver);
     api.add(deny, |admin, request: WithBody<_>| async move {
         admin.decide_approval(&request.author, &request.id, false, request.body).await
     })

@@ -1,26 +1,22 @@
-//! The inbox of writes that wait for a person.
+//! The inbox of calls that wait for a person.
 
 use askama::Template;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::activity::CallRow;
 use super::page::{Layout, redirect_with_notice, render};
 use super::request_context::RequestContext;
 use super::{test_run, text};
-use crate::admin::{AdminError, ApprovalView, Decision, Paging, Result};
+use crate::admin::{AdminError, ApprovalView, Decision, Field, FieldKind, Paging, Result};
 use crate::model::approval::{Approval, ApprovalState};
-use crate::model::stored_json;
 use crate::store::ApprovalFilter;
 
 const MAX_PENDING_SHOWN: usize = 50;
 const MAX_DECIDED_SHOWN: usize = 20;
 /// Longer arguments are shown, and so can be approved, only on the approval's own page.
 const MAX_INBOX_ARGUMENT_BYTES: usize = 16 << 10;
-/// Indenting deeper JSON could make it a hundred times as long.
-const MAX_INDENTED_DEPTH: usize = 12;
 
 #[derive(Template)]
 #[template(path = "approvals.html")]
@@ -40,23 +36,11 @@ struct ApprovalPage<'a> {
 }
 
 struct ApprovalCard {
-    approval: Approval,
+    view: ApprovalView,
     connector_name: String,
-    /// Method and URL.
-    target: Option<String>,
-    arguments: Vec<ArgumentRow>,
     is_too_long: bool,
-    has_hidden: bool,
-    is_unreadable: bool,
-    reads: Vec<CallRow>,
-    read_count: u32,
-}
-
-struct ArgumentRow {
-    name: String,
-    /// The value's type, shown so that the string `7` can be told from the number.
-    kind: &'static str,
-    value: String,
+    /// The parts of the exact request, each with its heading. Empty unless it was asked for.
+    exact: Vec<(&'static str, String)>,
 }
 
 pub(super) async fn inbox(context: RequestContext) -> Result<Response> {
@@ -71,7 +55,9 @@ pub(super) async fn inbox(context: RequestContext) -> Result<Response> {
 
 pub(super) async fn show(context: RequestContext) -> Result<Response> {
     let view = context.admin.approval(&context.path_params[0]).await?;
-    render(ApprovalPage { layout: &context.layout, card: ApprovalCard::new(&context, view, usize::MAX) })
+    let exact = if context.fields.text("exact").is_empty() { Vec::new() } else { view.exact_parts() };
+    let card = ApprovalCard { exact, ..ApprovalCard::new(&context, view, usize::MAX) };
+    render(ApprovalPage { layout: &context.layout, card })
 }
 
 /// Open pages poll this every few seconds, for the pending count and the inbox's version.
@@ -81,81 +67,87 @@ pub(super) async fn poll_status(context: RequestContext) -> Result<Response> {
 }
 
 pub(super) async fn decide(context: RequestContext) -> Result<Response> {
-    let (approve, run, notice) = match context.fields.text("decision") {
-        "approve" => (true, false, "approved"),
-        "send" => (true, true, "sent"),
-        "deny" => (false, false, "denied"),
-        _ => return Err(AdminError::invalid("`decision` must be `approve`, `send` or `deny`")),
-    };
-    let decision = Decision { by: None, reason: context.fields.non_empty("reason"), run };
-    let approval =
-        context.admin.decide_approval(&context.author, &context.path_params[0], approve, decision).await?.approval;
-    if run && approval.result.is_none_or(|result| result.outcome != "ok") {
-        // The write did not succeed, or has not finished. The approval's own page shows the outcome.
-        return redirect_with_notice(&format!("/approvals/{}", approval.id), "");
+    let answer = context.fields.text("decision");
+    if !["approve", "send", "command", "deny"].contains(&answer) {
+        return Err(AdminError::invalid("`decision` must be `approve`, `send`, `command` or `deny`"));
     }
+    let reason = context.fields.non_empty("reason");
+    let decision = Decision { by: None, reason, run: answer == "send", for_command: answer == "command" };
+    let view =
+        context.admin.decide_approval(&context.author, &context.path_params[0], answer != "deny", decision).await?;
+    let notice = match answer {
+        "deny" => "denied",
+        // The write did not succeed, or has not finished. The approval's own page shows the outcome.
+        "send" if view.approval.result.as_ref().is_none_or(|result| result.outcome != "ok") => {
+            return redirect_with_notice(&format!("/approvals/{}", view.approval.id), "");
+        }
+        "send" => "sent",
+        _ if !view.guest_waiting => "approved-unsent",
+        "command" => "approved-for-command",
+        _ => "approved",
+    };
     redirect_with_notice("/approvals", notice)
 }
 
 impl ApprovalCard {
     fn new(context: &RequestContext, view: ApprovalView, max_bytes: usize) -> Self {
-        let given = view.args.iter().filter_map(Value::as_object).flatten();
-        let mut arguments: Vec<_> = given.map(|(name, value)| ArgumentRow::new(name, value)).collect();
-        arguments.extend(view.headers.into_iter().map(|(name, value)| ArgumentRow { name, kind: "header", value }));
-        let body = view.encoded_body.map(|value| ArgumentRow { name: "encoded body".into(), kind: "base64", value });
-        arguments.extend(body);
-        let is_too_long =
-            arguments.iter().map(|argument| argument.name.len() + argument.value.len()).sum::<usize>() > max_bytes;
-        if is_too_long {
-            arguments.clear();
-        }
-        let (approval, generation) = (view.approval, context.admin.registry.current());
-        let connector = generation.snapshot.authority.connectors.get(&approval.connector);
-        Self {
-            is_unreadable: view.unreadable,
-            connector_name: connector.map_or(&approval.connector, |connector| &connector.name).clone(),
-            target: view.method.zip(view.url).filter(|_| !is_too_long).map(|(method, url)| format!("{method} {url}")),
-            has_hidden: arguments.iter().any(|ArgumentRow { name, value, .. }| {
-                name.contains(text::is_invisible) || value.contains(text::is_invisible)
-            }),
-            reads: view.read_before.iter().map(CallRow::new).collect(),
-            read_count: view.read_before_count,
-            approval,
-            arguments,
-            is_too_long,
-        }
+        let bytes: usize = view.description.content.iter().map(|field| field.name.len() + field.value.len()).sum();
+        let generation = context.admin.registry.current();
+        let connector = generation.snapshot.authority.connectors.get(&view.approval.connector);
+        let connector_name = connector.map_or(&view.approval.connector, |connector| &connector.name).clone();
+        Self { view, connector_name, is_too_long: bytes > max_bytes, exact: Vec::new() }
+    }
+
+    fn request_line(&self) -> Option<String> {
+        let (method, url) = self.view.method.as_ref().zip(self.view.url.as_ref()).filter(|_| !self.is_too_long)?;
+        Some(format!("{method} {url}"))
     }
 
     fn is_pending(&self) -> bool {
-        self.approval.is(ApprovalState::Pending, Timestamp::now())
+        self.view.approval.is(ApprovalState::Pending, Timestamp::now())
     }
 
     fn is_unsent(&self) -> bool {
-        self.approval.is(ApprovalState::Approved, Timestamp::now())
-            && self.approval.run.is_none()
-            && !self.is_unreadable
+        self.view.approval.is(ApprovalState::Approved, Timestamp::now())
+            && self.view.approval.run.is_none()
+            && !self.view.unreadable
     }
 
     /// No guest will retry a test run, so approving one must also send it.
     fn is_test_run(&self) -> bool {
-        self.approval.session.as_deref() == Some(test_run::TEST_RUN_SESSION)
+        self.view.approval.session.as_deref() == Some(test_run::TEST_RUN_SESSION)
+    }
+
+    fn prefers_sending(&self) -> bool {
+        self.view.can_run && (self.is_test_run() || !self.view.guest_waiting)
+    }
+
+    fn command_offer(&self) -> Option<&str> {
+        self.view.description.for_command.as_deref().filter(|_| !self.is_test_run())
     }
 }
 
-impl ArgumentRow {
-    fn new(name: &str, value: &Value) -> Self {
-        let kind = match value {
-            Value::String(text) if text.is_empty() => "empty text",
-            Value::String(_) => "text",
-            Value::Number(_) => "number",
-            Value::Array(_) => "list",
-            Value::Object(_) => "object",
-            Value::Bool(_) | Value::Null => "JSON",
-        };
-        let json = || match value.to_string() {
-            text if stored_json::depth(&text) > MAX_INDENTED_DEPTH => text,
-            _ => format!("{value:#}"),
-        };
-        Self { name: name.into(), kind, value: value.as_str().map_or_else(json, String::from) }
+/// Shown so that the string `7` can be told from the number.
+fn kind_label(field: &Field) -> &'static str {
+    match field.kind {
+        FieldKind::Text if field.value.is_empty() && field.note.is_none() => "empty text",
+        FieldKind::Text => "text",
+        FieldKind::Number => "number",
+        FieldKind::Json => "JSON",
+        FieldKind::Header => "header",
+        FieldKind::Diff => "",
     }
+}
+
+fn is_wide(field: &Field) -> bool {
+    field.value.contains('\n')
+}
+
+/// Each line, with its CSS class.
+fn diff_lines(field: &Field) -> impl Iterator<Item = (&'static str, &str)> {
+    field.value.split_inclusive('\n').map(|line| match line.bytes().next() {
+        Some(b'+') => ("added", line),
+        Some(b'-') => ("removed", line),
+        _ => ("", line),
+    })
 }

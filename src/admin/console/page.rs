@@ -42,6 +42,8 @@ const NOTICES: [(&str, &str); 14] = [
     ("checked", "Checked again."),
     ("attached", "Connection changed."),
     ("approved", "Approved. It goes through once, when the agent sends it."),
+    ("approved-unsent", "Approved, but the agent has stopped waiting. Nothing is sent until it asks again."),
+    ("approved-for-command", "Approved, for the rest of the command."),
     ("sent", "Approved and sent."),
     ("denied", "Denied."),
 ];

@@ -6,8 +6,8 @@ use askama::filters::{Escaper, Html};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::model::hidden_text;
 use crate::model::json::scalar_text;
-use crate::model::text::is_invisible_glyph;
 
 /// Escapes for HTML, and spells out the characters that a reader would not see.
 #[derive(Clone, Copy)]
@@ -31,24 +31,11 @@ pub(super) struct TextSegment<'a> {
     pub hidden: String,
 }
 
-pub(super) fn split_hidden(mut text: &str) -> impl Iterator<Item = TextSegment<'_>> {
-    std::iter::from_fn(move || {
-        let (plain, rest) =
-            Some(text).filter(|text| !text.is_empty())?.split_at(text.find(is_invisible).unwrap_or(text.len()));
-        let hidden;
-        (hidden, text) = rest.split_at(rest.find(|c| !is_invisible(c)).unwrap_or(rest.len()));
+pub(super) fn split_hidden(text: &str) -> impl Iterator<Item = TextSegment<'_>> {
+    hidden_text::split_hidden(text).map(|(plain, hidden)| {
         let codes: Vec<_> = hidden.chars().map(|c| format!("U+{:04X}", u32::from(c))).collect();
-        Some(TextSegment { plain, hidden: codes.join(" ") })
+        TextSegment { plain, hidden: codes.join(" ") }
     })
-}
-
-pub(super) fn is_invisible(c: char) -> bool {
-    match c {
-        '\n' | '\t' | ' '..='~' => false,
-        _ if is_invisible_glyph(c) => true,
-        // Test it after a letter, because `escape_debug` escapes a combining accent at the start of a string.
-        _ => String::from_iter(['a', c]).escape_debug().count() > 2,
-    }
 }
 
 /// Splits a message at backticks. Each part comes with whether it was inside them.
@@ -112,17 +99,5 @@ pub(super) fn duration(milliseconds: f64) -> String {
         ..9.95 => format!("{milliseconds:.1} ms"),
         ..999.5 => format!("{milliseconds:.0} ms"),
         _ => format!("{:.1} s", milliseconds / 1000.0),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_invisible;
-
-    #[test]
-    fn invisible_characters_are_detected_and_ordinary_text_is_not() {
-        let hidden = "\0\r\u{1b}\u{7f}\u{a0}\u{ad}\u{61c}\u{200b}\u{200d}\u{202e}\u{2028}\u{2066}\u{3164}\u{fe0f}\u{feff}\u{e0041}";
-        assert_eq!(hidden.chars().find(|c| !is_invisible(*c)), None);
-        assert_eq!("Zoë e\u{301} \"\\' नमस्ते สวัสดี שלום 你好 🙂\n\t".chars().find(|c| is_invisible(*c)), None);
     }
 }

@@ -1,6 +1,7 @@
 //! `keyhatch run`: runs a command in a sandbox, with an embedded gateway as its only network.
 
 mod allow;
+mod bell;
 mod credentials;
 mod grants;
 mod logins;
@@ -162,12 +163,14 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     }
     env.extend(own.into_iter().map(|(name, value)| (name.into(), value.into())));
     print_approval_hint(workspace, &claims);
+    bell::start(&embedded.gateway);
 
     let status = guest.run(args.words, env.into_iter().collect(), signals);
     drop(guard);
     let registry = embedded.stop()?;
     registry.record_run(&author(), &id, true)?;
     registry.expire_approvals_of_run(&id)?;
+    registry.end_command_rules(&claims)?;
     eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::build(store, workspace, &claims, started))?);
     Ok(status?.into())
 }
@@ -176,6 +179,6 @@ fn print_approval_hint(workspace: &Workspace, claims: &Claims) {
     if std::io::stderr().is_terminal()
         && policy::callable_tools(workspace, claims).any(|tool| tool.may_need_approval(claims))
     {
-        eprintln!("keyhatch: writes wait for you in another terminal: keyhatch approval list --follow");
+        eprintln!("keyhatch: approvals wait for you in another terminal: keyhatch approval list --follow");
     }
 }

@@ -26,6 +26,7 @@ pub struct Declaration {
     pub name: Option<String>,
     #[serde(default)]
     pub description: String,
+    /// With `models`, its calls are left out of what an approver is told that a command has read.
     pub category: Option<String>,
     #[serde(default)]
     pub kind: Protocol,

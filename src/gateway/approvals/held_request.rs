@@ -1,29 +1,55 @@
-//! Converts a held write to its stored form, and back to a call request once it is approved.
+//! Converts a held call to its stored form, and back to a call request once it is approved.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use serde_json::Value;
+use serde_json::value::to_raw_value;
 
+use super::title::{Facts, title};
 use crate::connector::ToolArgs;
 use crate::gateway::checked_call::CheckedCall;
+use crate::gateway::context::CallContext;
 use crate::gateway::record_fields::describe_request;
-use crate::model::approval::{Approval, HeldRawRequest, HeldRequest, UNREADABLE};
+use crate::model::approval::{Approval, HeldDetails, HeldRawRequest, HeldRequest, UNREADABLE};
+use crate::model::phrase::Phrase;
 use crate::model::record::{Door, Record};
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;
 use crate::model::stored_json::MAX_DEPTH;
-use crate::policy::{CallRequest, Caller, Claims, HeldPermit, Intent, RawRequest, account_version};
+use crate::policy::{CallRequest, Caller, Claims, HeldPermit, HoldReason, Intent, RawRequest, account_version};
 use crate::wire::Code;
 
-/// Refuses a write that could not be read back exactly, since a person must see what will be sent.
+/// `looked_up` is the response to the lookup of the tool's `summary`, or `null`.
+pub fn details(context: &CallContext, checked: &CheckedCall, held: &HeldPermit, looked_up: Value) -> HeldDetails {
+    let CheckedCall { grant, tool, args, .. } = checked;
+    let input: Option<Value> = None;
+    let facts = Facts { input: input.as_ref(), nodes: &Default::default(), push: None, looked_up: &looked_up };
+    let why = held.reason().map(|reason| match reason {
+        HoldReason::OutsideTargets(value) => {
+            Phrase::default().value(value).words(" is not one of the command's targets")
+        }
+        other => Phrase::new(&other.to_string()),
+    });
+    HeldDetails {
+        title: Some(title(checked, held, &facts)),
+        why,
+        base64: tool.base64_arguments(args),
+        input: input.as_ref().and_then(|input| to_raw_value(input).ok()),
+        offer: held.rule_offer(context.authority(), context.claims(), grant, tool),
+    }
+}
+
+/// Refuses a call that could not be read back exactly, since a person must see what will be sent.
 pub fn to_stored(
     door: Door,
     claims: &Claims,
     checked: &CheckedCall,
     held: &HeldPermit,
+    details: HeldDetails,
 ) -> Result<HeldRequest, Refusal> {
     let request = held.request();
     let cannot_show = |why: String| {
-        let message = format!("this write needs approval, and cannot be shown to a person: {why}");
+        let message = format!("this call needs approval, and cannot be shown to a person: {why}");
         Refusal::new(Code::InvalidArgs, message, "Send it in a plainer form.")
     };
     let header = |(name, value): (&http::HeaderName, &http::HeaderValue)| match str::from_utf8(value.as_bytes()) {
@@ -38,10 +64,13 @@ pub fn to_stored(
         door: door.as_str().into(),
         claims: serde_json::json!(claims),
         account: account_version(&checked.grant),
-        args: serde_json::value::to_raw_value(&checked.args).map_err(|error| cannot_show(error.to_string()))?,
+        args: to_raw_value(&checked.args).map_err(|error| cannot_show(error.to_string()))?,
         method: request.method.to_string(),
         url: request.url(),
         own: own.transpose()?,
+        details,
+        scope: Default::default(),
+        push: None,
     };
     if stored.parse_args().as_ref() != Some(&checked.args) {
         return Err(cannot_show(format!(

@@ -1,10 +1,13 @@
-//! Approvals: asking a person about a write, waiting for the decision, and using it exactly once.
+//! Approvals: asking a person about a call, waiting for the decision, and using it exactly once.
 
+mod continuations;
 pub(super) mod held_request;
 mod push_check;
 mod refusals;
 mod temp_file;
+mod title;
 mod transactions;
+mod waiters;
 mod webhook;
 
 use std::sync::Arc;
@@ -13,9 +16,13 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use ring::hmac;
+use tokio::sync::watch;
 
+pub(super) use self::continuations::ApprovedRead;
 pub(super) use self::push_check::PushUpload;
+pub(super) use self::refusals::reason_for_guest;
 use self::transactions::Transactions;
+use self::waiters::{Waiter, Waiters};
 use super::checked_call::CheckedCall;
 use super::context::{CallContext, GiveUp};
 use super::reply::Refused;
@@ -24,7 +31,7 @@ use super::workspace_locks::WorkspaceLocks;
 use crate::audit::OpenCall;
 use crate::catalog::Registry;
 use crate::egress::{SendError, UpstreamResponse};
-use crate::model::approval::{Approval, ApprovalState, Attempt, HeldRequest};
+use crate::model::approval::{Approval, ApprovalState, Attempt, HeldDetails, HeldRequest};
 use crate::model::footprint::{footprint, text_length};
 use crate::model::git_packet::PushReport;
 use crate::model::new_id;
@@ -39,14 +46,19 @@ pub struct Approvals {
     /// A digest outlives its request, and without a key a short request could be guessed from it.
     digest_key: hmac::Key,
     locks: WorkspaceLocks,
+    waiters: Arc<Waiters>,
+    /// The grant and tool of the last call that this gateway asked about.
+    pub last_asked: watch::Sender<String>,
 }
 
-/// A write that a person has approved, and that policy has allowed again.
+/// A call that a person has approved, and that policy has allowed again.
 pub(super) struct ApprovedWrite {
     pub id: String,
     pub held: HeldPermit,
     /// Whether the gateway sends it in the place of a guest that has gone.
     pub by_gateway: bool,
+    /// The guest counts as waiting until the approval has been used.
+    pub waiter: Option<Waiter>,
 }
 
 /// An approval that one call has used up, and must pass to [`Approvals::conclude`].
@@ -64,32 +76,39 @@ impl Approvals {
             transactions,
             digest_key: hmac::Key::new(hmac::HMAC_SHA256, &key),
             locks: Default::default(),
+            waiters: Waiters::new(),
+            last_asked: watch::Sender::default(),
         })
     }
 
-    /// Stores the write, unless the same one already has an approval. Returns the approval once it is decided, the wait
+    /// Stores the call, unless the same one already has an approval. Returns the approval once it is decided, the wait
     /// is over, or `give_up` completes.
     pub(super) async fn ask_and_wait(
         &self,
         context: &CallContext,
         checked: &CheckedCall,
-        held: &HeldPermit,
+        (held, details): (&HeldPermit, HeldDetails),
         call: &mut OpenCall,
         before_asking: impl Future<Output = Result<(), Refusal>>,
         mut give_up: GiveUp<'_>,
-    ) -> Result<Approval, Refusal> {
+    ) -> Result<(Approval, Option<Waiter>), Refusal> {
         let (settings, claims) = (&context.config().approvals, context.claims());
         // The arguments are copied, and then they and the body are serialised and sealed.
         let text = text_length(&checked.args) + if held.is_relayed() { held.request().body.len() * 2 } else { 0 };
+        let text = text + details.input.as_ref().map_or(0, |input| input.get().len());
         let copies = checked.memory.another(footprint(&checked.args) + 2 * text)?;
-        let stored = held_request::to_stored(context.door, claims, checked, held)?;
+        let stored = held_request::to_stored(context.door, claims, checked, held, details)?;
         let lock = self.locks.lock(&claims.ws).await;
         before_asking.await?;
-        let new = new_approval(call, claims, checked, settings.ttl.0);
+        let new = Approval { read_only: !held.is_mutating(), ..new_approval(call, claims, checked, settings.ttl.0) };
+        let (new_id, waiters) = (new.id.clone(), (!settings.wait.0.is_zero()).then(|| self.waiters.clone()));
         let mut changed = self.registry.approvals_version.subscribe();
         let digest = self.digest(context, checked, held.request());
-        let mut approval = self.transactions.find_or_add(digest, new, stored).await?;
+        let (mut approval, waiter) = self.transactions.find_or_add(digest, new, stored, waiters).await?;
         drop((lock, copies));
+        if approval.id == new_id {
+            self.last_asked.send_replace(format!("{}.{}", approval.grant, approval.tool));
+        }
         call.record.approval = Some(approval.id.clone());
 
         let mut timeout = std::pin::pin!(tokio::time::sleep(settings.wait.0));
@@ -105,7 +124,17 @@ impl Approvals {
             }
         }
         call.record.decided_by.clone_from(&approval.decided_by);
-        Ok(approval)
+        Ok((approval, waiter))
+    }
+
+    /// Whether an approval applies to exactly this request.
+    pub(super) async fn has_been_asked(
+        &self,
+        context: &CallContext,
+        checked: &CheckedCall,
+        request: &Request,
+    ) -> Result<bool, Refusal> {
+        self.transactions.has_applicable(self.digest(context, checked, request), context.claims().cmd.clone()).await
     }
 
     /// Whether the approval `id` was given for exactly this request.
@@ -134,14 +163,15 @@ impl Approvals {
     /// Uses the approval up. Of any calls that race for it, only one gets the permit.
     pub(super) async fn claim(
         &self,
-        ApprovedWrite { id, held, by_gateway }: ApprovedWrite,
+        ApprovedWrite { id, held, by_gateway, waiter }: ApprovedWrite,
         claims: &Claims,
     ) -> Result<(Permit, ClaimedApproval), Refusal> {
         let (approval, won) = self.transactions.claim(&id, by_gateway).await?;
+        drop(waiter);
         match held.release(&approval).filter(|_| won) {
             Some(permit) => Ok((permit, ClaimedApproval { id, by_gateway })),
-            None if by_gateway => Err(refusals::not_usable(&approval)),
-            None => Err(self.refusal_for_guest(&approval, claims).await),
+            None if by_gateway => Err(refusals::not_usable(&approval, None)),
+            None => Err(self.refusal_for_guest(&approval, claims, None).await),
         }
     }
 
@@ -184,12 +214,12 @@ impl Approvals {
         self.transactions.withdraw(id, attempt, refusal.message.clone()).await;
     }
 
-    /// Says why the approval does not let the write through, and notes that the guest has been told.
-    pub(super) async fn refusal_for_guest(&self, approval: &Approval, claims: &Claims) -> Refusal {
+    /// Says why the approval does not let the call through, and notes that the guest has been told.
+    pub(super) async fn refusal_for_guest(&self, approval: &Approval, claims: &Claims, why: Option<&str>) -> Refusal {
         if approval.told.is_none() && matches!(approval.state, ApprovalState::Denied | ApprovalState::Executed) {
             self.transactions.mark_told(&approval.id, &claims.cmd).await;
         }
-        refusals::not_usable(approval)
+        refusals::not_usable(approval, why)
     }
 
     /// Takes on a write that was approved with `run`, unless another gateway or its guest already has.
@@ -210,6 +240,10 @@ impl Approvals {
         self.transactions.expire().await
     }
 
+    pub(super) async fn sync_waiters(&self) -> Result<()> {
+        self.waiters.sync(&self.registry.db).await
+    }
+
     /// Blocks.
     pub fn recover_abandoned(&self) -> Result<()> {
         self.transactions.recover_abandoned()
@@ -228,11 +262,12 @@ impl Approvals {
         self.locks.remove_unused();
     }
 
-    /// Equal only for the same write, by the same workspace, actor and session, on the same account.
+    /// Equal only for the same request, by the same workspace, actor and session, on the same account. For a read, the
+    /// command must be the same too: another one has other targets, and may have read other text.
     fn digest(
         &self,
         context: &CallContext,
-        CheckedCall { grant, tool, .. }: &CheckedCall,
+        CheckedCall { grant, tool, args, .. }: &CheckedCall,
         request: &Request,
     ) -> Vec<u8> {
         let body = tool.dialect.approved_bytes(request).unwrap_or(&request.body);
@@ -252,7 +287,9 @@ impl Approvals {
         ];
         let account = grant.account().map_or(&[][..], |account| &account.version);
         let mut digest = hmac::Context::with_key(&self.digest_key);
-        for part in texts.map(str::as_bytes).into_iter().chain([account, body]).chain(headers.into_iter().flatten()) {
+        let is_read = !tool.kind.is_mutating() || tool.is_push_preflight(args);
+        let texts = ["", context.claims().cmd.as_str()].into_iter().filter(|_| is_read).chain(texts);
+        for part in texts.map(str::as_bytes).chain([account, body]).chain(headers.into_iter().flatten()) {
             digest.update(&(part.len() as u64).to_be_bytes());
             digest.update(part);
         }

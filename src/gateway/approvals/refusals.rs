@@ -1,17 +1,31 @@
-//! What a guest is told when an approval does not let its write through.
+//! What a guest is told when an approval does not let its call through.
 
 use jiff::Timestamp;
 
+use crate::gateway::checked_call::CheckedCall;
 use crate::model::approval::{Approval, ApprovalState, UNREADABLE};
 use crate::model::refusal::Refusal;
+use crate::policy::{HeldPermit, HoldReason};
 use crate::wire::Code;
 
-pub(super) fn not_usable(approval: &Approval) -> Refusal {
+/// Why the call waits, with nothing that only a lookup revealed: not even whether an id stands for anything.
+pub fn reason_for_guest(CheckedCall { grant, tool, args, .. }: &CheckedCall, held: &HeldPermit) -> Option<String> {
+    let is_its_own =
+        |value: &str| grant.connector.targets_of(tool, args).iter().flatten().any(|target| target.is(value));
+    Some(match held.reason()? {
+        HoldReason::OutsideTargets(value) if !is_its_own(value) => HoldReason::UnknownTarget.to_string(),
+        reason => reason.to_string(),
+    })
+}
+
+/// `why` is from [`reason_for_guest`].
+pub(super) fn not_usable(approval: &Approval, why: Option<&str>) -> Refusal {
+    let call = approval.noun();
     let refusal = match approval.state {
         ApprovalState::Denied if approval.withdrawn || approval.damaged => Refusal::new(
             Code::ApprovalDenied,
             format!(
-                "this write's approval was closed, and it was not sent: {}",
+                "this {call}'s approval was closed, and it was not sent: {}",
                 approval.reason.as_deref().unwrap_or(UNREADABLE)
             ),
             "Ask the user before you call again.",
@@ -19,7 +33,7 @@ pub(super) fn not_usable(approval: &Approval) -> Refusal {
         ApprovalState::Denied => Refusal::new(
             Code::ApprovalDenied,
             format!(
-                "a person denied this write{}",
+                "a person denied this {call}{}",
                 approval.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
             ),
             "Do not send it again, or try to get the same done another way. Follow the reason, or ask the user.",
@@ -27,21 +41,31 @@ pub(super) fn not_usable(approval: &Approval) -> Refusal {
         ApprovalState::Executed => Refusal::new(
             Code::ApprovalDenied,
             format!(
-                "this write was approved, and another call has already sent it{}",
+                "this {call} was approved, and another call has already sent it{}",
                 approval.result.as_ref().map(|result| format!(" (outcome: {})", result.outcome)).unwrap_or_default()
             ),
-            "Do not send it again. Check the result with a read.",
+            match approval.read_only {
+                true => "Use that call's response, or call again to ask for a new approval.",
+                false => "Do not send it again. Check the result with a read.",
+            },
         ),
-        _ if approval.is_open(Timestamp::now()) => Refusal::new(
-            Code::ApprovalPending,
-            format!("this write waits for a person's approval ({}), and has not been sent", approval.id),
-            "Tell the user. Once it is approved, the very same call goes through; `nh call --wait 10m` waits for that.",
-        ),
+        _ if approval.is_open(Timestamp::now()) => pending(approval, why),
         _ => Refusal::new(
             Code::ApprovalDenied,
-            "the approval expired, and the write was not sent",
+            format!("the approval expired, and the {call} was not sent"),
             "Ask the user before you call again.",
         ),
     };
     Refusal { approval_id: Some(approval.id.clone()), ..refusal }
+}
+
+fn pending(approval: &Approval, why: Option<&str>) -> Refusal {
+    let mut message =
+        format!("this {} waits for a person's approval ({}), and has not been sent", approval.noun(), approval.id);
+    message.extend(why.map(|why| format!(": {why}")));
+    message.extend(approval.replaces.as_ref().map(|id| format!(". Its earlier approval ({id}) expired unused")));
+    let unneeded = if approval.read_only { " If your task does not need it, go on without it." } else { "" };
+    let hint =
+        "Tell the user. Once it is approved, the very same call goes through; `nh call --wait 10m` waits for that.";
+    Refusal::new(Code::ApprovalPending, message, format!("{hint}{unneeded}"))
 }

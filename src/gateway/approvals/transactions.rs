@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use jiff::Timestamp;
 
+use super::waiters::{Waiter, Waiters};
 use crate::catalog::{Registry, Snapshot};
 use crate::model::approval::{
     Approval, ApprovalState, Attempt, BY_GATEWAY, HeldRequest, Run, UNREADABLE, sealing_context,
@@ -85,8 +86,20 @@ impl Transactions {
     }
 
     /// Returns the approval that applies to this digest. If there is none, stores `new` with its request.
-    pub async fn find_or_add(&self, digest: Vec<u8>, new: Approval, held: HeldRequest) -> Result<Approval, Refusal> {
+    /// `waiters` is set if the guest is going to wait.
+    pub async fn find_or_add(
+        &self,
+        digest: Vec<u8>,
+        mut new: Approval,
+        held: HeldRequest,
+        waiters: Option<Arc<Waiters>>,
+    ) -> Result<(Approval, Option<Waiter>), Refusal> {
         let registry = self.registry.clone();
+        let with_waiter = move |store: &Store, approval: Approval| {
+            let waiters = waiters.as_ref().filter(|_| approval.is_open(Timestamp::now()));
+            let waiter = waiters.map(|waiters| waiters.add(store, &approval.id)).transpose()?;
+            anyhow::Ok(Ok((approval, waiter)))
+        };
         let asked = self.transact(move |store| {
             // The authority may have been withdrawn since the call was decided, when there was nothing yet to close.
             if let Err(refusal) = registry.check_hold(store, &new, &held)? {
@@ -100,29 +113,61 @@ impl Transactions {
                     store.withdraw_approval(&mut last, BY_GATEWAY, UNREADABLE)?;
                 }
                 if applies_to(&last, &new.command, new.created_at) {
-                    return Ok(Ok(last));
+                    return with_waiter(store, last);
                 }
+                new.replaces = (last.state_at(new.created_at) == ApprovalState::Expired).then_some(last.id);
             }
             let sealed = registry.master.seal(&sealing_context(&new.id), &serde_json::to_vec(&held)?)?;
             let (limits, (count, bytes)) =
                 (&registry.current().snapshot.config.approvals, store.held_usage(&new.workspace)?);
             if sealed.len() > limits.max_bytes.0 {
-                let message =
-                    format!("this write is too large to be held for approval ({} bytes at most)", limits.max_bytes);
+                let message = format!(
+                    "this {} is too large to be held for approval ({} bytes at most)",
+                    new.noun(),
+                    limits.max_bytes
+                );
                 return Ok(Err(Refusal::new(Code::TooLarge, message, "Send less in one call.")));
             }
             if count >= limits.max_pending || bytes as usize + sealed.len() > limits.max_bytes.0 {
-                let hint = "Do not ask for more writes until the user has decided those that wait.";
+                let hint = "Do not ask for more until the user has decided those that wait.";
                 return Ok(Err(Refusal::new(
                     Code::RateLimited,
-                    "too many of this workspace's writes are waiting for approval",
+                    "too many of this workspace's calls are waiting for approval",
                     hint,
                 )));
             }
             store.add_approval(&new, &digest, &sealed)?;
-            Ok(Ok(new))
+            with_waiter(store, new)
         });
         asked.await?
+    }
+
+    pub async fn has_applicable(&self, digest: Vec<u8>, command: String) -> Result<bool, Refusal> {
+        let last = self.run(move |store| store.approval_by_digest(&digest)).await?;
+        Ok(last.is_some_and(|last| applies_to(&last, &command, Timestamp::now())))
+    }
+
+    /// The used approval that either key leads to. This uses `link_key` up.
+    pub async fn continued_by(
+        &self,
+        link_key: Option<String>,
+        series_key: Option<String>,
+    ) -> Result<Option<Approval>, Refusal> {
+        let found = self.transact(move |store| {
+            let find = |key: &Option<String>| key.as_ref().map_or(Ok(None), |key| store.continuation(key));
+            let id = find(&link_key)?.or(find(&series_key)?);
+            link_key.iter().try_for_each(|key| store.delete_continuation(key))?;
+            id.map_or(Ok(None), |id| store.approval(&id))
+        });
+        let is_good = |approval: &Approval| {
+            approval.is(ApprovalState::Executed, Timestamp::now()) && !approval.withdrawn && !approval.damaged
+        };
+        Ok(found.await?.filter(is_good))
+    }
+
+    /// If this fails, a person is asked again.
+    pub async fn add_continuations(&self, id: String, keys: Vec<String>, length: Duration) {
+        self.transact(move |store| store.add_continuations(&id, &keys, length)).await.ok();
     }
 
     /// Returns the approval as of `version` or later, unless it is still pending. One query serves all waiting calls.
@@ -302,7 +347,7 @@ fn recover(store: &Store, approval: Approval) -> Result<()> {
 /// so a person can be asked again later but is not pestered. A write that the gateway sent is reported to one retry.
 fn applies_to(approval: &Approval, command: &str, now: Timestamp) -> bool {
     let denied_to_it = approval.command == command || approval.told.as_ref().is_none_or(|told| told == command);
-    approval.is_open(now)
+    approval.is_open(now) && (!approval.for_command || approval.command == command)
         || approval.is(ApprovalState::Denied, now) && denied_to_it && !approval.withdrawn && !approval.damaged
         || approval.is(ApprovalState::Executed, now) && approval.run == Some(Run::Sent) && approval.told.is_none()
 }

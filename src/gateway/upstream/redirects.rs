@@ -11,7 +11,7 @@ use crate::audit::{OpenCall, Recorder};
 use crate::egress::{Authenticator, SendError, SendOutcome, UpstreamBody, UpstreamResponse, too_many_redirects};
 use crate::gateway::checked_call::CheckedCall;
 use crate::gateway::context::CallContext;
-use crate::gateway::record_fields::{describe_decision, describe_request, record_for};
+use crate::gateway::record_fields::{describe_consent, describe_decision, describe_request, record_for};
 use crate::gateway::tokens::Tokens;
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
@@ -116,6 +116,7 @@ impl RedirectChain<'_> {
             self.tokens.check_still_granted(self.context, &self.checked.basis)?;
             let account = self.checked.grant.account().filter(|_| permit.carries_credential());
             hop.record.credential = account.map(|account| account.reference.clone());
+            describe_consent(&mut hop.record, &permit);
             hop.admit(None);
             hop.spool()?;
             let sent = self.context.generation.access.egress.send_once(&permit, credential).await;

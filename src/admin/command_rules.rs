@@ -1,0 +1,48 @@
+//! The answer that allows one tool on some targets for the rest of a command.
+
+use jiff::Timestamp;
+
+use super::{AdminError, Result};
+use crate::catalog::Snapshot;
+use crate::model::approval::{Approval, ApprovalState};
+use crate::model::command_rule::{CommandRule, RuleOffer, Subject, ToolRule};
+use crate::store::{Definition, MasterKey, Store};
+
+/// `approval` has just been approved, and `offer` is its request's. This also approves the command's other pending calls
+/// that the rule covers. Call it inside the transaction.
+pub(super) fn give_rule(
+    store: &Store,
+    snapshot: &Snapshot,
+    master: &MasterKey,
+    approval: &Approval,
+    offer: Option<RuleOffer>,
+) -> Result<Definition> {
+    let now = Timestamp::now();
+    let Some(offer) = offer.filter(|offer| now < offer.until) else {
+        return Err(AdminError::conflict(
+            "this can only be approved once: it is a write that is not routine, its target is unknown, or its command has ended",
+            "Nothing was changed. Approve it without `for_command`, or deny it.",
+        ));
+    };
+    for other in store.open_approvals(&approval.workspace, Some(&approval.command))? {
+        if other.id == approval.id || !other.is(ApprovalState::Pending, now) {
+            continue;
+        }
+        let theirs = store.unseal_held_request(master, &other)?.and_then(|held| held.details.offer);
+        if theirs.is_some_and(|theirs| offer.covers(&theirs)) {
+            let Approval { state, decided_by, decided_at, for_command, .. } = approval.clone();
+            let other = Approval { state, decided_by, decided_at, for_command, ..other };
+            store.save_approval(&other)?;
+            store.queue_approval_event(&other)?;
+        }
+    }
+    store.delete_expired_command_rules()?;
+    Ok(Definition::of_command_rule(&CommandRule {
+        key: offer.key,
+        subject: Subject::Tool(ToolRule { approval: approval.id.clone(), ..offer.rule }),
+        is_allowed: true,
+        decided_by: approval.decided_by.clone().unwrap_or_default(),
+        reason: approval.reason.clone(),
+        expires_at: now.checked_add(snapshot.config.approvals.ttl.0).unwrap_or(now).min(offer.until),
+    }))
+}

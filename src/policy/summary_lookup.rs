@@ -1,0 +1,21 @@
+//! The read that a tool's `summary` declares.
+
+use std::sync::Arc;
+
+use super::{Grant, HeldPermit, Permit};
+use crate::connector::{Tool, ToolArgs};
+
+impl HeldPermit {
+    /// The read's tool and its permit. `None` if `tool` declares none, or `args` lack a value that it needs.
+    pub fn summary_lookup(&self, grant: &Grant, tool: &Tool, args: &ToolArgs) -> Option<(Arc<Tool>, Permit)> {
+        let declared = tool.summary.as_ref()?.lookup.as_ref()?;
+        let read = grant.connector.tools.get(&declared.tool)?;
+        let mut args = declared.for_call(read, args)?;
+        read.validate_args(&mut args).ok()?;
+        let request = read.compile(&args, grant.auth(), &Default::default()).ok()?;
+        if grant.connector.shadowing_tool(read, &request).is_some() {
+            return None;
+        }
+        Some((read.clone(), self.for_lookup(request)?))
+    }
+}
