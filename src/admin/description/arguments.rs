@@ -42,7 +42,7 @@ impl Description {
         }
 
         let Some(own) = &held.own else { return };
-        if held.push.is_none() && args.get("updates").is_none() {
+        if held.push.is_none() {
             let body = own.body.as_ref().and_then(|body| BASE64.decode(body).ok()).unwrap_or_default();
             let is_encoded = own.headers.iter().any(|(name, _)| name == "content-encoding");
             // Bytes that are not text are lost from an argument, unless it is in base64.

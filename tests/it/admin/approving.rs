@@ -7,7 +7,7 @@ use super::*;
 const HOSTILE: &str = "Fine\u{1b}[2J\u{9b}\r\u{202e}exe\u{3164}.txt";
 
 fn assert_harmless(text: &str) {
-    assert_contains(text, r"Fine\u001b[2J\u{9b}\r\u{202e}exe\u{3164}.txt");
+    assert_contains(text, r"Fine\u{1b}[2J\u{9b}\r\u{202e}exe\u{3164}.txt");
     assert!(!text.contains(['\u{1b}', '\u{9b}', '\u{202e}', '\u{3164}']), "{text:?}");
 }
 
@@ -21,7 +21,7 @@ fn the_commands_list_approve_and_deny() {
     let approval = |args: &[&str]| world.dir.keyhatch(&[&["approval"], args].concat());
     let shown = approval(&["list"]).ok().stdout;
     assert_harmless(&shown);
-    for part in [&first, "actor user_17, command cmd_1", r#""title":"One""#, "GET api.test/projects/public/tickets/7"] {
+    for part in [&first, "actor user_17, command cmd_1", "title: One", "api project=public: get_ticket"] {
         assert_contains(&shown, part);
     }
 

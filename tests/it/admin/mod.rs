@@ -5,8 +5,11 @@ mod approving;
 mod commands;
 mod credentials;
 mod damaged;
+mod descriptions;
+mod for_command;
 mod fuzz;
 mod gate;
+mod held_reads;
 mod history;
 mod lives;
 mod many_approvals;
@@ -15,6 +18,7 @@ mod pending_writes;
 mod preconditions;
 mod replacing;
 mod sealing;
+mod waiting_guests;
 mod webhook;
 mod withdrawn;
 mod workspaces;
@@ -30,6 +34,35 @@ fn gated() -> Setup {
     let mut setup = Setup::new();
     setup.grant()["autonomous"] = json!(false);
     setup
+}
+
+/// Projects are targets, and a ticket is routine unless its title starts with `URGENT`.
+pub fn with_targets() -> Setup {
+    let mut setup = Setup::new();
+    setup.connector["targets"] = json!({"project": {"value": "{project}", "ignore_case": true}});
+    setup.connector["tools"][1]["routine"] =
+        json!({"when": {"properties": {"title": {"not": {"pattern": "^URGENT"}}}}});
+    setup.grant()["autonomous"] = "targets".into();
+    setup
+}
+
+pub fn start_with_targets(setup: Setup) -> World {
+    let mut world = setup.start();
+    world.token = token_for("cmd_1");
+    world
+}
+
+/// Its one target is the project `web`.
+fn token_for(command: &str) -> String {
+    World::token(json!({"cmd": command, "targets": ["api:web"]}))
+}
+
+pub fn read_ticket(world: &World, token: &str, project: &str) -> TestResponse {
+    world.gateway.call(token, "api", "get_ticket", json!({"project": project, "id": 7}))
+}
+
+fn sent(world: &World) -> Vec<String> {
+    world.upstream.requests().iter().map(|seen| format!("{} {}", seen.method, seen.target)).collect()
 }
 
 /// The approval that a held call was told to wait for.

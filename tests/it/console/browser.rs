@@ -181,3 +181,19 @@ fn a_hosts_user_connects_through_a_link_though_popups_are_blocked() {
     drive(&world, "link.mjs", &page);
     assert_eq!(api(&world, "GET /api/workspaces/sales-agent", Value::Null)["readiness"], "connected");
 }
+
+#[test]
+#[ignore = "needs Chromium and Node"]
+fn a_description_and_its_answers_fit_a_narrow_screen() {
+    use crate::admin::{read_ticket, start_with_targets, with_targets};
+    let world = start_with_targets(with_targets());
+    let project = "a_project_with_a_long_name_that_has_no_place_to_break_".repeat(2);
+    read_ticket(&world, &world.token, "web").ok();
+    world.call(
+        "create_ticket",
+        json!({"project": "web", "title": "URGENT: sign-in fails 👩🏽\u{200d}💻\n\n1. Open it\u{200b}"}),
+    );
+    read_ticket(&world, &world.token, &project).refused(403, "approval_pending");
+    drive(&world, "description.mjs", &world.upstream);
+    (0..2).for_each(|_| drop(read_ticket(&world, &world.token, &project).ok()));
+}

@@ -1,6 +1,7 @@
 //! The console, in Chromium and over plain HTTP.
 
 mod activity;
+mod answers;
 mod browser;
 mod client;
 mod connecting;
