@@ -35,7 +35,10 @@ impl Admin {
                     Some(Moment(time)) => recorded_authority_at(store, &id, time)?,
                     None => now.get(&id).map(|workspace| workspace.authority_snapshot()),
                 };
-                let numbered = powers.into_iter().flat_map(|powers| powers.rows(&id)).zip(1..);
+                let current = now.get(&id).filter(|_| query.at.is_none());
+                let of_commands = current.map(|workspace| generation.snapshot.authority.command_host_rows(workspace));
+                let own = powers.into_iter().flat_map(|powers| powers.rows(&id));
+                let numbered = own.chain(of_commands.unwrap_or_default()).zip(1..);
                 let wanted =
                     numbered.skip(if id == first { skipped.parse().unwrap_or(0) } else { 0 }).filter(|(row, _)| {
                         matches_filter(&query.actor, row.actor.as_deref())

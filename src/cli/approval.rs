@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use tokio::sync::mpsc;
 
 use super::context::{Context, author};
-use super::{audit, output};
+use super::{audit, host_question, output};
 use crate::admin::{Admin, ApprovalView, Decision, Paging};
 use crate::catalog::SYNC_INTERVAL;
 use crate::model::approval::{ApprovalState, Attempt, UNREADABLE};
@@ -25,11 +25,11 @@ pub enum Command {
         all: bool,
         #[arg(long)]
         workspace: Option<String>,
-        /// Keep showing them as they come. On a terminal, ask about each
+        /// Keep showing them as they come, and hosts that are not allowed too. On a terminal, ask about each
         #[arg(long, conflicts_with_all = ["state", "all"])]
         follow: bool,
     },
-    /// Let a held write through, once
+    /// Let a held write through, once, or allow a host for the command that asked
     Approve {
         #[command(flatten)]
         decision: DecisionArgs,
@@ -37,7 +37,7 @@ pub enum Command {
         #[arg(long)]
         run: bool,
     },
-    /// Refuse a held write. The guest is told the reason
+    /// Refuse a held write or a host. The guest is told the reason
     Deny(DecisionArgs),
 }
 
@@ -54,12 +54,23 @@ pub struct DecisionArgs {
 pub fn run(context: &Context, command: Command) -> Result<()> {
     let (DecisionArgs { id, by, reason }, approve, run) = match command {
         Command::List { workspace, follow: true, .. } => {
-            return context.with_admin(async |admin| follow(context, admin, workspace).await);
+            return context.with_admin(async |admin| {
+                let following = follow(context, admin, workspace.clone());
+                // A program that reads the JSON expects only writes, and would answer no question.
+                if context.json {
+                    following.await
+                } else {
+                    host_question::while_present(admin, workspace, following).await
+                }
+            });
         }
         Command::List { state, all, workspace, .. } => return list(context, (!all).then_some(state), workspace),
         Command::Approve { decision, run } => (decision, true, run),
         Command::Deny(decision) => (decision, false, false),
     };
+    if host_question::is_question(&id) {
+        return host_question::decide(context, &id, approve, by, reason);
+    }
     let view = context.apply_change(async |admin| {
         Ok(admin.decide_approval(&author(), &id, approve, Decision { by, reason, run }).await?)
     })?;
@@ -85,6 +96,9 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
 
 fn list(context: &Context, state: Option<ApprovalState>, workspace: Option<String>) -> Result<()> {
     let all = context.with_admin(async |admin| {
+        if !context.json && state.is_none_or(|state| state == ApprovalState::Pending) {
+            host_question::list(admin, workspace.clone()).await?;
+        }
         let (mut all, mut next) = (Vec::new(), Some(String::new()));
         while let Some(after) = next {
             let filter = ApprovalFilter { state, workspace: workspace.clone(), ..ApprovalFilter::default() };
@@ -104,7 +118,11 @@ async fn follow(context: &Context, admin: &Admin, workspace: Option<String>) -> 
         output::line("Waiting for writes that need approval. Ctrl-C ends this.")?;
     }
     let (mut changed, mut shown) = (admin.registry.approvals_version.subscribe(), HashSet::<String>::new());
+    let mut shown_hosts = HashSet::new();
     loop {
+        if !context.json {
+            host_question::show_new(admin, &workspace, &mut shown_hosts, &mut keyboard).await?;
+        }
         let pending = admin.pending_approvals(workspace.clone()).await?;
         shown.retain(|id| pending.binary_search(id).is_ok());
         // Fetch a page at a time, since the approvals of a page share one query for their commands' earlier reads.
@@ -157,7 +175,7 @@ async fn ask(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView) -> Res
 }
 
 /// Reads standard input continuously, so that lines typed before a question can be told from its answer.
-struct Prompter(mpsc::UnboundedReceiver<String>);
+pub(super) struct Prompter(mpsc::UnboundedReceiver<String>);
 
 impl Prompter {
     fn listen() -> Self {
@@ -169,15 +187,15 @@ impl Prompter {
     }
 
     /// Discards earlier input first, so that a stray `y` cannot approve a write that nobody has seen.
-    async fn ask_discarding_typeahead(&mut self, question: &str) -> Result<String> {
+    pub(super) async fn ask_discarding_typeahead(&mut self, question: &str) -> Result<String> {
         while self.0.try_recv().is_ok() {}
         self.ask(question).await
     }
 
-    async fn ask(&mut self, question: &str) -> Result<String> {
+    pub(super) async fn ask(&mut self, question: &str) -> Result<String> {
         write!(std::io::stdout(), "{question}")?;
         std::io::stdout().flush()?;
-        let Some(line) = self.0.recv().await else { bail!("the input has ended, and this write was not decided") };
+        let Some(line) = self.0.recv().await else { bail!("the input has ended, and this was not decided") };
         Ok(line.trim().into())
     }
 }

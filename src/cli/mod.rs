@@ -11,6 +11,7 @@ mod credential;
 mod doctor;
 mod explain;
 mod guest;
+mod host_question;
 mod output;
 mod run;
 mod schema;

@@ -12,6 +12,7 @@ use crate::model::host::HostPattern;
 use crate::model::host_list::HostOrList;
 use crate::model::notation::{Address, Method, Moment, Notation, Rate, Size, Span};
 use crate::model::problem::KeyPath;
+use crate::model::published_port::PublishedPort;
 use crate::model::route::Route;
 use crate::model::text::{nearest, quote, suggest};
 
@@ -216,6 +217,7 @@ fn check_notation(format: &str, text: &str) -> Option<(String, &'static str)> {
         HostPattern::FORMAT => check::<HostPattern>(text),
         HostOrList::FORMAT => check::<HostOrList>(text),
         Route::FORMAT => check::<Route>(text),
+        PublishedPort::FORMAT => check::<PublishedPort>(text),
         _ => None,
     }
 }

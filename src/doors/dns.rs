@@ -1,5 +1,5 @@
 //! A sandbox's DNS server. A host that the guest may reach resolves to the gateway, and any other gets NXDOMAIN.
-//! No query is forwarded.
+//! So does one that a person could be asked about: the question comes when the guest connects. No query is forwarded.
 
 use std::collections::HashSet;
 use std::net::Ipv4Addr;
@@ -11,6 +11,7 @@ use tokio::net::UdpSocket;
 
 use crate::gateway::Gateway;
 use crate::model::host::{Origin, canonical_host};
+use crate::model::record::Door;
 use crate::policy::{self, Caller};
 
 const TTL_SECONDS: u32 = 5;
@@ -25,16 +26,14 @@ pub async fn serve_dns(gateway: Arc<Gateway>, socket: UdpSocket, caller: Arc<Cal
         (response.metadata.recursion_desired, response.metadata.recursion_available) = (true, true);
         response.add_query(query.clone());
 
-        let (host, generation) =
-            (canonical_host(&query.name.to_ascii()).unwrap_or_default(), gateway.registry.current());
-        let workspace = generation.snapshot.workspace_of(&caller.claims);
-        if !workspace.is_some_and(|workspace| workspace.hosts().any(|pattern| pattern.admits_name(&host))) {
+        let host = canonical_host(&query.name.to_ascii()).unwrap_or_default();
+        let origin = Origin { tls: true, host: host.as_str().into(), port: 443 };
+        if !has_address(&gateway, &caller, &origin).await {
             response.metadata.response_code = ResponseCode::NXDomain;
             // A name with no dot is a local host name and not an attempt to get out, so it is not recorded.
             let should_record =
                 host.contains('.') && query.query_type == RecordType::A && recorded.len() < MAX_RECORDED_NAMES;
             if should_record && recorded.insert(host.clone()) {
-                let origin = Origin { tls: true, host: host.into(), port: 443 };
                 gateway.refuse_connect(&caller, &origin, policy::host_not_allowed(&origin)).await;
             }
         } else if query.query_type == RecordType::A {
@@ -46,4 +45,11 @@ pub async fn serve_dns(gateway: Arc<Gateway>, socket: UdpSocket, caller: Arc<Cal
         }
         socket.send_to(&response.to_vec().unwrap_or_default(), from).await.ok();
     }
+}
+
+async fn has_address(gateway: &Gateway, caller: &Arc<Caller>, origin: &Origin) -> bool {
+    let context = gateway.context_for(Door::Proxy, caller.clone());
+    let Some(workspace) = context.generation.snapshot.workspace_of(&caller.claims) else { return false };
+    let is_named = workspace.hosts().any(|pattern| pattern.admits_name(&origin.host));
+    is_named || gateway.may_allow_host(&context, origin).await
 }

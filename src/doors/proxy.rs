@@ -1,5 +1,6 @@
 //! The proxy door: `CONNECT`, absolute URLs, and the requests inside an intercepted tunnel.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use http::header::{CONNECTION, HOST, PROXY_AUTHORIZATION};
@@ -9,7 +10,7 @@ use http::{HeaderMap, Method, StatusCode};
 use super::authorization::basic_credentials;
 use super::relay::Relay;
 use super::tunnel_state::{InterceptedTunnel, Tunnel, misdirected};
-use super::{GuestSession, NextAction, Shutdown, respond};
+use super::{GuestSession, NextAction, Shutdown, respond, wait_for_eof_or_shutdown};
 use crate::catalog::Generation;
 use crate::gateway::{CallContext, Gateway, Refused};
 use crate::model::host::Origin;
@@ -42,7 +43,7 @@ pub(super) async fn serve(
     if inside.is_none() && session.head.headers.get(PROXY_AUTHORIZATION).is_none() {
         return challenge(session).await;
     }
-    match accept(gateway, generation, inside, session).await {
+    match accept(gateway, generation, inside, session, shutdown).await {
         Ok(Accepted::Tunnel(tunnel)) => Some(NextAction::Tunnel(tunnel)),
         Ok(Accepted::Request(context, request)) => {
             let grant = session.head.headers.get(GRANT_HEADER).map(|id| String::from_utf8_lossy(id.as_bytes()).into());
@@ -65,8 +66,9 @@ async fn accept(
     generation: Arc<Generation>,
     inside: Option<&InterceptedTunnel>,
     session: &mut GuestSession,
+    shutdown: &Shutdown,
 ) -> Result<Accepted, Refused> {
-    let context = match inside {
+    let mut context = match inside {
         Some(InterceptedTunnel { tunnel, .. }) => {
             gateway.revalidate(CallContext { door: Door::Proxy, caller: tunnel.caller.clone(), generation }).await
         }
@@ -78,7 +80,8 @@ async fn accept(
     }?;
     match parse_request(inside, session) {
         Ok(request) if request.method == Method::CONNECT => {
-            gateway.decide_connect(&context, &request.origin).await?;
+            let give_up = pin!(wait_for_eof_or_shutdown(session, shutdown));
+            gateway.decide_connect(&mut context, &request.origin, give_up).await?;
             let (_slot, Origin { host, port, .. }) = (gateway.take_tunnel_slot(&context).await?, request.origin);
             Ok(Accepted::Tunnel(Tunnel { caller: context.caller, host: Some(host), port, _slot }))
         }

@@ -1,5 +1,6 @@
 //! Serving a tunnel: reads the TLS ClientHello, if any, and then passes the bytes through or intercepts the requests.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
@@ -13,7 +14,7 @@ use super::request_head::HEAD_TIMEOUT;
 use super::revocable_stream::RevocableStream;
 use super::socket::{AcceptedSocket, GuestSocket, tcp_stream};
 use super::tunnel_state::{InterceptedTunnel, Tunnel, misdirected};
-use super::{GuestPort, Shutdown, other_protocol};
+use super::{GuestPort, Shutdown, other_protocol, wait_for_shutdown};
 use crate::gateway::{CallContext, Gateway};
 use crate::model::host::{Origin, canonical_host, literal_address};
 use crate::model::record::Door;
@@ -50,8 +51,10 @@ impl Tunnel {
             let host = self.host.clone().or(named.clone()).or_else(dialled)?;
             let origin = Origin { tls: true, host: host.clone(), port: self.port };
             is_misdirected = named.as_ref().is_some_and(|named| *named != host);
-            let context = gateway.context_for(Door::Proxy, self.caller.clone());
-            if let ConnectDecision::Tunnel(permit) = gateway.decide_connect(&context, &origin).await.ok()? {
+            let mut context = gateway.context_for(Door::Proxy, self.caller.clone());
+            let decision =
+                gateway.decide_connect(&mut context, &origin, pin!(wait_for_shutdown(shutdown))).await.ok()?;
+            if let ConnectDecision::Tunnel(permit) = decision {
                 // Without SNI, a server that hosts several names would pick one itself, perhaps not the allowed one.
                 is_misdirected |= named.is_none() && literal_address(&host).is_none();
                 if !is_misdirected {

@@ -40,7 +40,7 @@ impl Gateway {
         let steps = async {
             // A request to a host in `allow` has no grant, and so takes fewer steps.
             if let CallRequest::Raw(raw) = &mut request
-                && self.is_anonymous(&mut context, raw).await
+                && self.is_anonymous(&mut context, raw, &mut call, give_up.as_mut()).await?
             {
                 return self.send_anonymous(&context, raw, &mut call).await;
             }

@@ -9,6 +9,7 @@ mod download_redirects;
 mod expressions;
 mod heartbeat;
 mod held_write;
+mod host_questions;
 mod limits;
 mod mcp;
 mod passthrough;
@@ -31,6 +32,7 @@ use self::download_redirects::DownloadRedirects;
 pub use self::expressions::{Workers, run_as_worker};
 use self::heartbeat::Heartbeat;
 pub use self::heartbeat::{Fingerprints, HEARTBEAT_INTERVAL};
+use self::host_questions::HostQuestions;
 use self::limits::Limiter;
 pub use self::limits::{RENEW_COUNTS_INTERVAL, RETURN_UNUSED_INTERVAL, Reservation, TunnelSlot, request_memory};
 pub use self::mcp::McpSession;
@@ -50,6 +52,7 @@ pub struct Gateway {
     pub tokens: Tokens,
     pub limiter: Limiter,
     pub approvals: Approvals,
+    pub host_questions: HostQuestions,
     pub mcp: McpSessions,
     pub workers: Workers,
     pub ca: Arc<Ca>,
@@ -71,6 +74,7 @@ impl Gateway {
         Ok(Self {
             heartbeat: Heartbeat::new(registry.db.clone(), Fingerprints::of(&keys, &ca)),
             tokens: Tokens::new(keys, registry.clone(), recorder.clone()),
+            host_questions: HostQuestions::new(registry.clone()),
             mcp: McpSessions::new(registry.clone()),
             downloads: DownloadRedirects::new(registry.db.clone()),
             workers: Workers::default(),

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use http::Method;
 use tokio::net::TcpStream;
 
-use super::record_fields::describe_request;
+use super::record_fields::{describe_host_rule, describe_request};
 use super::upstream::outcome_of_status;
-use super::{CallContext, Gateway, Refused, TunnelSlot};
+use super::{CallContext, Gateway, GiveUp, Refused, TunnelSlot};
 use crate::audit::OpenCall;
 use crate::egress::UpstreamResponse;
 use crate::model::host::Origin;
@@ -17,11 +17,22 @@ use crate::model::request::Request;
 use crate::policy::{self, AuthorizationBasis, Caller, ConnectDecision, Permit, RawRequest, RequestClass};
 
 impl Gateway {
-    /// Also sets `raw.was_redirected`, which policy needs for this decision.
-    pub(super) async fn is_anonymous(&self, context: &mut CallContext, raw: &mut RawRequest) -> bool {
+    /// May wait for a person to allow the host. Also sets `raw.was_redirected`, which policy needs for this decision.
+    pub(super) async fn is_anonymous(
+        &self,
+        context: &mut CallContext,
+        raw: &mut RawRequest,
+        call: &mut OpenCall,
+        give_up: GiveUp<'_>,
+    ) -> Result<bool, Refusal> {
+        if raw.grant.is_none() {
+            let asked = self.ask_about_host(context, &raw.request.origin, give_up).await;
+            describe_host_rule(&mut call.record, context, &raw.request.origin);
+            asked.inspect_err(|_| describe_request(&mut call.record, &context.caller, &raw.request))?;
+        }
         raw.was_redirected = raw.grant.is_none() && self.downloads.contains(context, &raw.request).await;
         context.refresh(&self.registry);
-        policy::classify_request(context.authority(), context.claims(), raw) == RequestClass::Anonymous
+        Ok(policy::classify_request(context.authority(), context.claims(), raw) == RequestClass::Anonymous)
     }
 
     pub(super) async fn send_anonymous(
@@ -40,9 +51,15 @@ impl Gateway {
     }
 
     /// Records only a refusal. A tunnel gets its record when it is dialled, and an intercepted one gets one for each
-    /// request.
-    pub async fn decide_connect(&self, context: &CallContext, origin: &Origin) -> Result<ConnectDecision, Refused> {
+    /// request. May wait for a person to allow the host.
+    pub async fn decide_connect(
+        &self,
+        context: &mut CallContext,
+        origin: &Origin,
+        give_up: GiveUp<'_>,
+    ) -> Result<ConnectDecision, Refused> {
         let checked = async {
+            self.ask_about_host(context, origin, give_up).await?;
             let decision = policy::decide_connect(context.authority(), context.claims(), origin)?;
             if let ConnectDecision::Tunnel(permit) = &decision {
                 self.limiter.check_free_call(context)?;
@@ -64,7 +81,9 @@ impl Gateway {
     }
 
     pub async fn refuse_connect(&self, caller: &Arc<Caller>, origin: &Origin, refusal: Refusal) -> Refused {
-        let mut call = self.begin(&mut self.context_for(Door::Proxy, caller.clone())).await;
+        let mut context = self.context_for(Door::Proxy, caller.clone());
+        let mut call = self.begin(&mut context).await;
+        describe_host_rule(&mut call.record, &context, origin);
         describe_request(&mut call.record, caller, &Request::to_origin(Method::CONNECT, origin.clone()));
         Refused::close(call, refusal)
     }
@@ -77,6 +96,7 @@ impl Gateway {
     ) -> Result<(TcpStream, OpenCall), Refused> {
         let mut call = self.begin(&mut context).await;
         describe_request(&mut call.record, &context.caller, permit.request());
+        describe_host_rule(&mut call.record, &context, &permit.request().origin);
         let opened = async {
             self.admit_anonymous(&context, permit, &mut call).await?;
             context.generation.access.egress.tunnel(permit).await

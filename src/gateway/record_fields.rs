@@ -2,10 +2,11 @@
 
 use super::context::CallContext;
 use crate::catalog::Snapshot;
+use crate::model::host::Origin;
 use crate::model::record::{Door, Record};
 use crate::model::request::Request;
 use crate::model::text::shorten;
-use crate::policy::{CallRequest, Caller, Claims, Decision, Intent, Verdict};
+use crate::policy::{self, CallRequest, Caller, Claims, Decision, Intent, Verdict};
 
 const MAX_PATH_BYTES: usize = 1024;
 
@@ -58,6 +59,12 @@ pub(super) fn describe_request(record: &mut Record, caller: &Caller, request: &R
     record.method.get_or_insert_with(|| request.method.as_str().into());
     record.host = Some(request.origin.authority());
     record.path = Some(&*request.path).filter(has_no_token).map(|path| shorten(path, MAX_PATH_BYTES).into());
+}
+
+/// Names the person who allowed or denied `origin` for this command, if anybody did.
+pub(super) fn describe_host_rule(record: &mut Record, context: &CallContext, origin: &Origin) {
+    let rule = policy::host_rule(context.authority(), context.claims(), origin);
+    record.decided_by = rule.map(|rule| rule.decided_by.clone());
 }
 
 /// Names the tool of a call to a connector that the workspace has no grant for. Suggestions are made from such records.

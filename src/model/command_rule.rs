@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::host_list::HostOrList;
 use super::incarnation::Incarnation;
+use super::workspace::Allow;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommandRule {
@@ -20,8 +20,7 @@ pub struct CommandRule {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
-    /// As an entry of `allow`.
-    Host(HostOrList),
+    Host(Allow),
 }
 
 /// One command in one incarnation of a workspace. The gateway that serves the command makes it, since the process in
@@ -47,6 +46,14 @@ impl CommandKey {
 
     pub fn is_in(&self, workspace: &str, incarnation: &Incarnation) -> bool {
         self.workspace == workspace && self.incarnation == incarnation.number() && self.owner == incarnation.owner.actor
+    }
+}
+
+impl Subject {
+    pub fn host(&self) -> Option<&Allow> {
+        match self {
+            Self::Host(entry) => Some(entry),
+        }
     }
 }
 

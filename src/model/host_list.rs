@@ -48,6 +48,10 @@ impl HostOrList {
         LISTS.iter().find(|(_, list)| covers(list)).map(|(name, list)| Self::List(name, list))
     }
 
+    pub fn lists() -> impl Iterator<Item = Self> {
+        LISTS.iter().map(|(name, list)| Self::List(name, list))
+    }
+
     pub fn hosts(&self) -> impl Iterator<Item = &HostPattern> {
         let (host, list) = match self {
             Self::Host(host) => (Some(host), None),

@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::host::{HostPattern, Origin};
 use super::host_list::{HostList, HostOrList};
 use super::notation::{Method, Rate, Scalar};
+use super::published_port::PublishedPort;
 use super::request::Request;
 use super::route::{Route, method_covers};
 
@@ -40,6 +41,8 @@ pub struct SandboxSpec {
     pub expose: Vec<String>,
     /// Files and folders that the command may read and write.
     pub write: Vec<String>,
+    /// Ports of the sandbox that the user's browser may reach.
+    pub publish: Vec<PublishedPort>,
 }
 
 impl SandboxSpec {

@@ -2,7 +2,8 @@
 
 use http::Method;
 
-use super::{Authority, Claims, Permit, Workspace};
+use super::host_rules::host_rules;
+use super::{Authority, Claims, Permit};
 use crate::model::host::{Origin, any_admits, is_loopback};
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;
@@ -20,7 +21,7 @@ pub enum ConnectDecision {
 pub fn decide_connect(authority: &Authority, claims: &Claims, origin: &Origin) -> Result<ConnectDecision, Refusal> {
     let workspace = authority.workspaces.get(&claims.ws).ok_or_else(|| host_not_allowed(origin))?;
     let is_granted = workspace.grants.values().any(|grant| any_admits(grant.hosts(), origin));
-    if !is_granted && claims.mode() == Mode::Live && allow_entries(workspace, origin).any(Allow::is_unlimited) {
+    if !is_granted && claims.mode() == Mode::Live && allow_entries(authority, claims, origin).any(Allow::is_unlimited) {
         return Ok(ConnectDecision::Tunnel(
             Permit::anonymous(
                 &authority.incarnation_key(&claims.ws),
@@ -30,18 +31,25 @@ pub fn decide_connect(authority: &Authority, claims: &Claims, origin: &Origin) -
             .into(),
         ));
     }
-    if is_granted || is_allowed(workspace, origin) || workspace.is_download_host(origin) {
+    if is_granted || is_allowed(authority, claims, origin) || workspace.is_download_host(origin) {
         return Ok(ConnectDecision::Intercept);
     }
     Err(host_not_allowed(origin))
 }
 
-pub(super) fn is_allowed(workspace: &Workspace, origin: &Origin) -> bool {
-    allow_entries(workspace, origin).next().is_some()
+pub(super) fn is_allowed(authority: &Authority, claims: &Claims, origin: &Origin) -> bool {
+    allow_entries(authority, claims, origin).next().is_some()
 }
 
-pub(super) fn allow_entries<'a>(workspace: &'a Workspace, origin: &Origin) -> impl Iterator<Item = &'a Allow> {
-    workspace.spec.allow.iter().filter(move |entry| entry.admits(origin))
+/// The entries for `origin`: the workspace's own, and those that a person has added for this command.
+pub(super) fn allow_entries<'a>(
+    authority: &'a Authority,
+    claims: &'a Claims,
+    origin: &'a Origin,
+) -> impl Iterator<Item = &'a Allow> {
+    let own = authority.workspaces.get(&claims.ws).into_iter().flat_map(|workspace| &workspace.spec.allow);
+    let added = host_rules(authority, claims, origin).filter(|(rule, _)| rule.is_allowed).map(|(_, entry)| entry);
+    own.filter(move |entry| entry.admits(origin)).chain(added)
 }
 
 pub fn host_not_allowed(origin: &Origin) -> Refusal {

@@ -2,7 +2,7 @@
 
 use super::allow::{allow_entries, host_not_allowed, is_allowed};
 use super::own_token::refuse_own_token;
-use super::{Authority, Caller, Permit, RawRequest, Workspace};
+use super::{Authority, Caller, Claims, Permit, RawRequest};
 use crate::model::host::any_admits;
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;
@@ -14,10 +14,11 @@ use crate::wire::Code;
 pub fn decide_anonymous(authority: &Authority, caller: &Caller, raw: &RawRequest) -> Result<Permit, Refusal> {
     let mut request = raw.request.clone();
     let workspace = authority.workspaces.get(&caller.claims.ws).ok_or_else(|| host_not_allowed(&request.origin))?;
-    let is_listed = || workspace.spec.allow.iter().filter_map(Allow::list).any(|list| list.admits(&request));
+    let lists = || allow_entries(authority, &caller.claims, &raw.request.origin).filter_map(Allow::list);
+    let is_listed = || lists().any(|list| list.admits(&request));
     let mutating = request.is_upgrade() || !is_get_or_head(&request.method) && !is_listed();
     if mutating || !raw.was_redirected {
-        check_method(workspace, caller.claims.mode(), &request, mutating)?;
+        check_method(authority, &caller.claims, &request, mutating)?;
     }
     // What a guest sends to a connector's host is a placeholder credential, which would only be refused there.
     for grant in workspace.grants.values().filter(|grant| any_admits(grant.hosts(), &raw.request.origin)) {
@@ -28,22 +29,23 @@ pub fn decide_anonymous(authority: &Authority, caller: &Caller, raw: &RawRequest
     Ok(Permit::anonymous(&authority.incarnation_key(&caller.claims.ws), request, mutating))
 }
 
-fn check_method(workspace: &Workspace, mode: Mode, request: &Request, mutating: bool) -> Result<(), Refusal> {
+fn check_method(authority: &Authority, claims: &Claims, request: &Request, mutating: bool) -> Result<(), Refusal> {
     let Request { origin, method, .. } = request;
     let what = if request.is_upgrade() { "a WebSocket".into() } else { method.to_string() };
-    if !is_allowed(workspace, origin) {
+    let entries = || allow_entries(authority, claims, origin);
+    if !is_allowed(authority, claims, origin) {
         Err(host_not_allowed(origin))
-    } else if mutating && mode != Mode::Live {
+    } else if mutating && claims.mode() != Mode::Live {
         let message = format!("{what} could write, and this command may only GET and HEAD");
         Err(Refusal::new(Code::ReadOnly, message, "Do not retry. Report what you would have changed."))
-    } else if workspace.spec.allow.iter().any(|entry| entry.admits_request(request)) {
+    } else if entries().any(|entry| entry.admits_request(request)) {
         Ok(())
     } else {
-        let methods = allow_entries(workspace, origin).filter_map(Allow::methods).flatten().map(ToString::to_string);
-        let routes = workspace.spec.allow.iter().filter_map(Allow::list).flat_map(|list| list.routes(origin));
+        let methods = entries().filter_map(Allow::methods).flatten().map(ToString::to_string);
+        let routes = entries().filter_map(Allow::list).flat_map(|list| list.routes(origin));
         let allowed = Vec::from_iter(methods.chain(routes.map(ToString::to_string))).join(", ");
         let hint = format!("Allowed there: {allowed}. Only the user can allow more.");
-        let has_routes = allow_entries(workspace, origin).any(|entry| entry.list().is_some());
+        let has_routes = entries().any(|entry| entry.list().is_some());
         let place = if has_routes { " at this path" } else { "" };
         Err(Refusal::new(
             Code::HostNotAllowed,

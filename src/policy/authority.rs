@@ -62,6 +62,11 @@ impl Workspace {
         granted.chain(self.spec.allow.iter().flat_map(Allow::hosts))
     }
 
+    /// Every port of those hosts, perhaps more than once.
+    pub fn ports(&self) -> impl Iterator<Item = u16> {
+        [443, 80].into_iter().chain(self.hosts().filter_map(HostPattern::port))
+    }
+
     pub fn is_download_host(&self, origin: &Origin) -> bool {
         self.grants.values().any(|grant| any_admits(&grant.connector.download_hosts, origin))
     }

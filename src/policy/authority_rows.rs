@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::authority_snapshot::{AuthoritySnapshot, GrantSnapshot, Protocol, ToolSnapshot};
+use super::{Authority, Workspace};
 use crate::connector::Kind;
 use crate::model::host::HostPattern;
 use crate::model::notation::Rate;
@@ -37,6 +38,9 @@ pub struct Power {
     pub rate: Option<Rate>,
     pub max_calls: Option<u64>,
     pub allow: Option<Allow>,
+    /// Set if a person allowed it for this command alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// Anything that it allows which is not obvious from its name.
     pub note: Option<&'static str>,
     /// Whether the agent picks the URL, so that only `hosts` says where it goes.
@@ -64,6 +68,22 @@ impl AuthoritySnapshot {
     pub fn rows(&self, workspace: &str) -> Vec<Power> {
         let rows = self.grants.iter().flat_map(GrantSnapshot::rows).chain(self.allow.iter().map(Power::from_allow));
         rows.map(|row| Power { workspace: workspace.into(), actor: self.actor.clone(), ..row }).collect()
+    }
+}
+
+impl Authority {
+    /// The hosts that a person has allowed for one of the workspace's commands.
+    pub fn command_host_rows(&self, workspace: &Workspace) -> Vec<Power> {
+        let allowed = self.command_rules.of_workspace(workspace).filter(|rule| rule.is_allowed);
+        let rows = allowed.filter_map(|rule| {
+            Some(Power {
+                workspace: workspace.id.clone(),
+                actor: workspace.spec.actor.clone(),
+                command: Some(rule.key.command.clone()),
+                ..Power::from_allow(rule.subject.host()?)
+            })
+        });
+        rows.collect()
     }
 }
 
@@ -190,7 +210,12 @@ impl Power {
     /// Describes its scope apart from `where`: its hosts, if the agent picks the URL, and its note.
     pub fn extent(&self) -> Option<String> {
         let hosts = self.picks_url.then(|| format!("on {}", self.hosts.join(", ")));
-        hosts.into_iter().chain(self.note.map(String::from)).reduce(|hosts, note| format!("{hosts}; {note}"))
+        let command = self.command.as_ref().map(|command| format!("only for command {command}"));
+        hosts
+            .into_iter()
+            .chain(self.note.map(String::from))
+            .chain(command)
+            .reduce(|hosts, note| format!("{hosts}; {note}"))
     }
 }
 

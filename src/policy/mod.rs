@@ -9,6 +9,7 @@ mod authority_snapshot;
 mod authorization_basis;
 mod command_rules;
 mod decide;
+mod host_rules;
 mod incarnation;
 mod own_token;
 mod pattern_check;
@@ -31,6 +32,7 @@ pub use self::authorization_basis::AuthorizationBasis;
 pub use self::decide::{
     CallableTool, Decision, Intent, ShapeResult, Verdict, callable_tools, decide, find_tool, no_tools_refusal,
 };
+pub use self::host_rules::{check_host_not_denied, effects_of_allowing, host_rule, host_to_ask_about};
 pub use self::permit::{HeldPermit, HostAccess, McpPermit, Permit, Purpose, Tenant};
 pub use self::raw_request::{CallRequest, Destination, RawRequest, RequestClass, classify_request, match_head};
 pub use self::recheck::{account_version, recheck, recheck_grant};

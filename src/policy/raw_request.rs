@@ -101,7 +101,7 @@ pub fn match_head(
 
 pub fn classify_request(authority: &Authority, claims: &Claims, raw: &RawRequest) -> RequestClass {
     let Some(workspace) = authority.workspaces.get(&claims.ws) else { return RequestClass::Anonymous };
-    let may_pass = raw.grant.is_none() && (raw.was_redirected || is_allowed(workspace, &raw.request.origin));
+    let may_pass = raw.grant.is_none() && (raw.was_redirected || is_allowed(authority, claims, &raw.request.origin));
     if may_pass && find_candidates(workspace, raw).is_empty() { RequestClass::Anonymous } else { RequestClass::Granted }
 }
 

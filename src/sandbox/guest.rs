@@ -8,6 +8,7 @@ use rustix::process::Pid;
 
 use super::mount_policy::MountPolicy;
 use super::process::{build_command, exit_code, report_spawn_error, send_signal};
+use super::publish::OpenSocket;
 use super::signals::SignalForwarder;
 
 /// The environment in which the command will run, with the sockets that the gateway must serve there.
@@ -16,6 +17,7 @@ pub struct Guest {
     pub name_server: Option<UdpSocket>,
     /// Listeners for programs that connect to a host directly, without using the proxy.
     pub transparent_listeners: Vec<TcpListener>,
+    pub open_socket: Option<OpenSocket>,
     #[cfg(target_os = "linux")]
     sandbox: Option<super::launcher::Sandbox>,
 }
@@ -26,6 +28,7 @@ impl Guest {
             guest_port: TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
             name_server: None,
             transparent_listeners: Vec::new(),
+            open_socket: None,
             #[cfg(target_os = "linux")]
             sandbox: None,
         })
@@ -42,6 +45,7 @@ impl Guest {
         Ok(Self {
             guest_port: sockets.next().context("the sandbox gave no socket")?.into(),
             name_server: sockets.next().map(Into::into),
+            open_socket: sockets.next().map(|requests| super::network::socket_opener(requests.into())),
             transparent_listeners: sockets.map(Into::into).collect(),
             sandbox: Some(sandbox),
         })

@@ -10,6 +10,7 @@ use rustls::pki_types::pem::PemObject;
 
 use crate::config::{DEFAULT_PATH, nh_path};
 use crate::egress::{Egress, pem_bundle};
+use crate::model::text::shell_quote;
 
 pub(super) const CA_BUNDLE: &str = "ca-bundle.pem";
 
@@ -44,6 +45,18 @@ impl GuestFiles {
         std::fs::write(self.folder().join("ca-bundle.jks"), java_key_store(&roots))?;
         std::fs::write(self.folder().join("apt.conf"), format!("Acquire::https::CaInfo \"{}\";\n", bundle.display()))?;
         Ok(bundle.to_str().context("the temporary folder's path is not UTF-8")?.into())
+    }
+
+    /// With no sandbox, `/etc/profile` cannot be covered, and may replace `PATH`. `bash -lc` reads `BASH_ENV` after it.
+    pub fn keep_nh_in_login_shells(&self, env: &mut IndexMap<OsString, OsString>) -> Result<()> {
+        let (file, bin) = (self.folder().join("bash_env"), shell_quote(&self.folder().join("bin").to_string_lossy()));
+        let mut script = format!("case :$PATH: in *:{bin}:*) ;; *) PATH={bin}:$PATH ;; esac\n");
+        if let Some(users) = env.insert("BASH_ENV".into(), file.clone().into()) {
+            // bash expands this variable's value as if it were in double quotes.
+            let users = users.to_string_lossy().replace('"', "\\\"");
+            script += &format!("[ ! -r \"{users}\" ] || . \"{users}\"\n");
+        }
+        Ok(std::fs::write(file, script)?)
     }
 
     /// Prepends the folder of `nh` to `PATH`, and the trust store to `JAVA_TOOL_OPTIONS`. Tells apt of the bundle.

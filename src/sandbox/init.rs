@@ -56,11 +56,12 @@ fn second_stage(channel: &UnixStream) -> Result<u8> {
     let mut early = signal_hook::iterator::Signals::new(FORWARDED_SIGNALS)?;
     super::system_files::cover(plan.folder.as_ref())?;
     mounts::set_up(&plan)?;
-    let sockets = network::open(&plan.ports).context("cannot set its network up")?;
+    let (sockets, socket_requests) = network::open(&plan.ports).context("cannot set its network up")?;
     confine::drop_privileges().context("cannot confine it")?;
     write_rules::enforce(&plan.policy)?;
     channel::send(channel, &Ok::<(), String>(()), &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
     drop(sockets);
+    std::thread::spawn(move || network::serve_sockets(&socket_requests));
 
     let (StartCommand { command, env }, mut stdin) = channel::receive(channel)?;
     let guest = match build_command(&command, env).stdin(stdin.pop().context("no standard input came")?).spawn() {

@@ -28,6 +28,7 @@ mod paths;
 mod private_home;
 mod process;
 mod project;
+mod publish;
 mod secrets;
 mod signals;
 #[cfg(target_os = "linux")]
@@ -45,6 +46,7 @@ pub use self::init::run_as_stage;
 pub use self::layout::Layout;
 pub use self::mount_policy::MountPolicy;
 pub use self::project::{NamedPaths, Project};
+pub use self::publish::Publication;
 pub use self::secrets::hidden_paths;
 pub use self::signals::SignalForwarder;
-pub use self::variables::{Environment, clean_environment};
+pub use self::variables::{Environment, add_variables, clean_environment};

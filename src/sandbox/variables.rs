@@ -100,12 +100,29 @@ pub fn clean_environment(generation: &Generation, workspace: &Workspace, passed:
             environment.variables.insert(key, value);
         }
     }
-    // git fails if one of the settings that it counts is missing.
-    if environment.withheld.iter().any(|name| name.starts_with("GIT_CONFIG_")) {
-        environment.variables.retain(|name, _| name != "GIT_CONFIG_COUNT");
-    }
     environment.withheld.sort();
     Ok(environment)
+}
+
+/// Adds the guest's `own` variables to the user's. git's numbered settings are joined, with the user's first.
+pub fn add_variables(variables: &mut IndexMap<OsString, OsString>, own: IndexMap<String, String>) {
+    let mut own: IndexMap<OsString, OsString> =
+        own.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+    let settings = [take_git_settings(variables), take_git_settings(&mut own)].concat();
+    variables.extend(own);
+    for (index, (key, value)) in settings.into_iter().enumerate() {
+        variables.insert("GIT_CONFIG_COUNT".into(), (index + 1).to_string().into());
+        variables.insert(format!("GIT_CONFIG_KEY_{index}").into(), key);
+        variables.insert(format!("GIT_CONFIG_VALUE_{index}").into(), value);
+    }
+}
+
+/// Leaves out a setting of which a part was withheld, since git fails if one that it counts is missing.
+fn take_git_settings(variables: &mut IndexMap<OsString, OsString>) -> Vec<(OsString, OsString)> {
+    let mut take = |name: String| variables.shift_remove(&OsString::from(name));
+    let count = take("GIT_CONFIG_COUNT".into()).and_then(|count| count.to_str()?.trim().parse::<u16>().ok());
+    let setting = |index| take(format!("GIT_CONFIG_KEY_{index}")).zip(take(format!("GIT_CONFIG_VALUE_{index}")));
+    (0..count.unwrap_or(0)).filter_map(setting).collect()
 }
 
 fn finder(mut secrets: Vec<Secret>) -> Result<Scrubber> {

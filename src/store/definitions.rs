@@ -112,6 +112,7 @@ impl Store {
         self.execute("DELETE FROM commands WHERE expires < ?1", params![cutoff])?;
         self.delete_expired_download_redirects()?;
         self.delete_expired_command_rules()?;
+        self.delete_expired_host_questions()?;
         // Only a revocation's spec is a number, and PostgreSQL may test conditions in any order.
         self.execute(
             "DELETE FROM definitions WHERE kind = ?1 AND CASE WHEN kind = ?1 THEN CAST(spec AS BIGINT) END < ?2",

@@ -124,9 +124,10 @@ impl Store {
         })
     }
 
-    /// Denies the approvals and drops the suggestions that were made before `time`.
+    /// Denies the approvals and drops the questions and suggestions that were made before `time`.
     fn close_items_before(&self, workspace: &str, time: Timestamp) -> Result<()> {
         self.close_approvals_if(workspace, |approval| approval.created_at < time)?;
+        self.close_host_questions(|question| question.key.workspace == workspace && question.created_at < time)?;
         self.execute(
             "DELETE FROM suggestions WHERE workspace = ?1 AND id <= ?2",
             params![workspace, last_id_at("sug", time)],

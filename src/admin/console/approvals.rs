@@ -12,6 +12,7 @@ use super::request_context::RequestContext;
 use super::{test_run, text};
 use crate::admin::{AdminError, ApprovalView, Decision, Paging, Result};
 use crate::model::approval::{Approval, ApprovalState};
+use crate::model::host_question::HostQuestion;
 use crate::model::stored_json;
 use crate::store::ApprovalFilter;
 
@@ -27,6 +28,7 @@ const MAX_INDENTED_DEPTH: usize = 12;
 struct InboxPage<'a> {
     layout: &'a Layout,
     version: i64,
+    questions: Vec<HostQuestion>,
     cards: Vec<ApprovalCard>,
     has_more: bool,
     decided: Vec<Approval>,
@@ -66,7 +68,8 @@ pub(super) async fn inbox(context: RequestContext) -> Result<Response> {
     let decided = context.admin.registry.reader.run(|store| store.decided_approvals(MAX_DECIDED_SHOWN)).await?;
     let cards =
         page.items.into_iter().map(|view| ApprovalCard::new(&context, view, MAX_INBOX_ARGUMENT_BYTES)).collect();
-    render(InboxPage { layout: &context.layout, version, cards, has_more: page.next.is_some(), decided })
+    let questions = context.admin.host_questions(None).await?;
+    render(InboxPage { layout: &context.layout, version, questions, cards, has_more: page.next.is_some(), decided })
 }
 
 pub(super) async fn show(context: RequestContext) -> Result<Response> {

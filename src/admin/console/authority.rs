@@ -92,6 +92,7 @@ async fn append_rows(
 
 fn csv_cells(row: &Power) -> [String; 12] {
     let text = |value: &Option<String>| value.clone().unwrap_or_default();
+    let limits = row.limits.iter().map(|(argument, values)| format!("{argument}: {values}"));
     [
         row.workspace.clone(),
         text(&row.actor),
@@ -101,7 +102,7 @@ fn csv_cells(row: &Power) -> [String; 12] {
         row.kind_name().into(),
         row.mutating.to_string(),
         (row.mutating && row.autonomous).to_string(),
-        row.limits.iter().map(|(argument, values)| format!("{argument}: {values}")).collect::<Vec<_>>().join("; "),
+        Vec::from_iter(limits.chain(row.command.iter().map(|command| format!("command: {command}")))).join("; "),
         text(&row.credential),
         row.active.to_string(),
         row.allow.as_ref().map_or_else(|| row.hosts.join(" "), ToString::to_string),

@@ -9,6 +9,7 @@ mod grant_context;
 mod grant_editor;
 mod grant_form;
 mod grant_summary;
+mod host_questions;
 mod login;
 mod page;
 mod request_context;
@@ -31,6 +32,7 @@ use axum::routing::{self, MethodFilter, MethodRouter};
 
 use self::request_context::RequestContext;
 use self::request_context::RouteAccess::{self, Admin as Admins, AdminOrLink, Anyone, Approver};
+pub use self::session::COOKIE_NAME;
 use self::session::ConsoleSessions;
 use self::state::Console;
 use self::throttle::Throttle;
@@ -66,6 +68,8 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         .route("/suggestions/{id}", post(c, Admins, workspaces::decide_suggestion))
         .route("/approvals", get(c, Approver, approvals::inbox))
         .route("/approvals/{id}", get(c, Approver, approvals::show).merge(post(c, Approver, approvals::decide)))
+        .route("/following", post(c, Approver, host_questions::follow))
+        .route("/host-questions/{id}", post(c, Approver, host_questions::answer))
         .route("/pulse", get(c, Approver, approvals::poll_status))
         .route("/authority", get(c, Admins, authority::table))
         .route("/authority.csv", get(c, Admins, authority::export))

@@ -29,7 +29,8 @@ static ASSETS_VERSION: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// A URL selects one of these by name, and so cannot put its own text on a page.
-const NOTICES: [(&str, &str); 14] = [
+const NOTICES: &[(&str, &str)] = &[
+    ("host_allowed", "Allowed for the rest of this command."),
     ("created", "Workspace created."),
     ("saved", "Saved. It applies from the next call."),
     ("goal", "Goal saved."),

@@ -111,6 +111,7 @@ impl RequestContext {
                 return Err(AdminError::new(403, "forbidden", "the approver token is not allowed on this page", hint));
             }
             self.layout.pending = self.admin.registry.db.run(|store| store.count_pending_approvals()).await?;
+            self.layout.pending += self.admin.host_questions(None).await?.len() as u32;
         }
         if head.method == Method::POST {
             let max_bytes = if access == RouteAccess::Anyone { 16 << 10 } else { MAX_BODY_BYTES };

@@ -15,7 +15,7 @@ use crate::admin::keys::{AdminKeys, KeyRole};
 use crate::audit::Author;
 use crate::store::{Db, Store};
 
-pub(super) const COOKIE_NAME: &str = "keyhatch_session";
+pub const COOKIE_NAME: &str = "keyhatch_session";
 pub(super) const SESSION_LIFETIME: Duration = Duration::from_secs(12 * 3600);
 /// A browser may send several cookies with the same name, set for other paths or a parent domain.
 const MAX_COOKIES: usize = 4;

@@ -3,7 +3,9 @@
 mod allow;
 mod credentials;
 mod grants;
+mod host_notice;
 mod logins;
+mod publish;
 mod summary;
 
 use std::ffi::OsString;
@@ -17,6 +19,7 @@ use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use self::grants::GrantArgs;
+use self::publish::PublishArgs;
 use super::context::{Context, author, find_workspace, with_stored};
 use super::token::{MintArgs, TokenArgs};
 use crate::admin::{guest_env, guest_prompt, isolated_guest_env};
@@ -27,8 +30,8 @@ use crate::model::text::visible;
 use crate::model::workspace::Mode;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
 use crate::sandbox::{
-    Environment, Guest, GuestFiles, Layout, NamedPaths, Project, ProjectGuard, SignalForwarder, clean_environment,
-    hidden_paths,
+    Environment, Guest, GuestFiles, Layout, NamedPaths, Project, ProjectGuard, SignalForwarder, add_variables,
+    clean_environment, hidden_paths,
 };
 use crate::secret::Secret;
 use crate::server::EmbeddedGateway;
@@ -54,6 +57,8 @@ pub struct Args {
     /// Pass a variable that looks like a secret
     #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
     env: Vec<String>,
+    #[command(flatten)]
+    publish: PublishArgs,
     /// Only set the variables. The command can then reach the network, and every secret, as you can
     #[arg(long, conflicts_with_all = ["hide", "expose", "write"])]
     no_isolation: bool,
@@ -86,6 +91,9 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     // The entry is not shown, since its value may be a secret.
     ensure!(!passed.iter().any(|name| name.contains('=')), "`env` takes a variable's name: export its value first");
 
+    let publications =
+        if args.no_isolation { Vec::new() } else { args.publish.bind(kept.publish, workspace, &snapshot.config)? };
+
     signals.defer();
     let guest_files = GuestFiles::new()?;
     let (layout, guard) = if args.no_isolation {
@@ -107,8 +115,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         (Some(layout), Some(guard))
     };
     let guest = if let Some(layout) = &layout {
-        let ports: IndexSet<u16> =
-            [443, 80].into_iter().chain(workspace.hosts().filter_map(|host| host.port())).collect();
+        let ports: IndexSet<u16> = workspace.ports().collect();
         Guest::isolated(layout.policy(), guest_files.folder(), ports.into_iter().collect()).map_err(|why| {
             anyhow::anyhow!(
                 "cannot isolate the command: {why:#}\nhint: --no-isolation runs it with only the variables set."
@@ -142,6 +149,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         clean_environment(&embedded.gateway.registry.current(), workspace, &passed)?;
     embedded.gateway.registry.close_withdrawn_for_run(&author(), &id, embedded.gateway.approvals.started_alone())?;
     embedded.gateway.registry.record_run(&author(), &id, false)?;
+    host_notice::start(&embedded.gateway);
     embedded.listen(&guest.guest_port, None)?;
     guest.transparent_listeners.iter().try_for_each(|listener| embedded.listen(listener, Some(caller.clone())))?;
     guest.name_server.iter().try_for_each(|socket| embedded.serve_dns(socket, caller.clone()))?;
@@ -151,16 +159,19 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let mut own =
         guest_env(workspace, &claims, &token, &format!("http://{}", guest.guest_port.local_addr()?), Some(&bundle));
     own.extend(guest_prompt(workspace, &claims).map(|prompt| ("NH_PROMPT".into(), prompt)));
-    if !args.no_isolation {
+    if args.no_isolation {
+        guest_files.keep_nh_in_login_shells(&mut env)?;
+    } else {
         own.extend(isolated_guest_env(workspace));
     }
     layout.iter().for_each(|layout| layout.adjust_env(&mut env));
     guest_files.extend_env(&mut env);
-    withheld.retain(|name| !own.contains_key(name));
+    withheld.retain(|name| !own.contains_key(name) || name.starts_with("GIT_CONFIG_"));
     if !withheld.is_empty() {
         eprintln!("keyhatch: withheld as likely secrets: {}; --env NAME passes one", visible(&withheld.join(" ")));
     }
-    env.extend(own.into_iter().map(|(name, value)| (name.into(), value.into())));
+    add_variables(&mut env, own);
+    publish::serve(publications, &guest, &embedded)?;
     print_approval_hint(workspace, &claims);
 
     let status = guest.run(args.words, env.into_iter().collect(), signals);
@@ -168,6 +179,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let registry = embedded.stop()?;
     registry.record_run(&author(), &id, true)?;
     registry.expire_approvals_of_run(&id)?;
+    host_notice::close_questions(&registry, &claims)?;
     eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::build(store, workspace, &claims, started))?);
     Ok(status?.into())
 }

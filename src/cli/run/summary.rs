@@ -78,7 +78,8 @@ fn suggested_flags(record: &Value, workspace: &Workspace) -> Option<Vec<String>>
     };
     let is_from_flags = workspace.id.starts_with(RUN_PREFIX);
     Some(match text("outcome")? {
-        "host_not_allowed" => {
+        // A person has already said no to a host that has `decided_by`.
+        "host_not_allowed" if record["decided_by"].is_null() => {
             let (host, origin) = (text("host")?, refused_host(record)?);
             let is_new = !workspace.spec.allow.iter().any(|entry| entry.admits(&origin));
             let list = HostOrList::list_for(&origin).filter(|_| is_new);

@@ -75,12 +75,13 @@ fn workspace(workspace: &Workspace, folder: &Path) -> Vec<String> {
     // Every key of the spec is named, so that a new one cannot be left out.
     let Workspace { id, spec: WorkspaceSpec { actor: _, goal: _, allow, connectors, sandbox }, .. } = workspace;
     let reach = (!allow.is_empty()).then(|| format!("reach {}", join(allow)));
-    let SandboxSpec { env, expose, write } = sandbox;
+    let SandboxSpec { env, expose, write, publish } = sandbox;
     let paths = |paths: &[String]| join(paths.iter().map(|path| real(&resolve_path(folder, Path::new(path)))));
     let widened = [
         (!env.is_empty()).then(|| format!("see {}", join(env.iter().map(|name| format!("${name}"))))),
         (!expose.is_empty()).then(|| format!("read {}", paths(expose))),
         (!write.is_empty()).then(|| format!("read and write {}", paths(write))),
+        (!publish.is_empty()).then(|| format!("serve pages to your browser on port {}", join(publish))),
     ];
     let powers = connectors.iter().map(grant).chain(reach).chain(widened.into_iter().flatten());
     powers.map(|power| format!("let the workspace `{id}` {power}")).collect()

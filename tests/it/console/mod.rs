@@ -8,6 +8,7 @@ mod damaged;
 mod escaping;
 mod granting;
 mod guards;
+mod host_questions;
 mod lives;
 mod permissions;
 mod replacing;

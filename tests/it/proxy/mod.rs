@@ -9,6 +9,7 @@ mod every_door;
 mod framing;
 mod graphql;
 mod graphql_errors;
+mod host_questions;
 mod hosted_tools;
 mod matching;
 mod multipart;

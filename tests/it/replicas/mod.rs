@@ -5,6 +5,7 @@ mod chaos;
 mod connection;
 mod counting;
 mod downloads;
+mod host_questions;
 mod keys;
 mod lives;
 mod migrate;

@@ -30,6 +30,26 @@ fn every_spelling_of_a_remote_is_rewritten_to_https() {
 }
 
 #[test]
+fn the_users_own_git_settings_are_kept_beside_the_rewrites() {
+    let mut setup = fixture();
+    let input = json!({"properties": {"repo": {"type": "string"}}, "required": ["repo"]});
+    setup.add_tool(
+        json!({"name": "fetch", "method": "POST", "url": "https://api.test/{repo}", "git": "fetch", "input": input}),
+    );
+    for (index, (key, value)) in
+        [("http.extraHeader", "Authorization: Bearer mine"), ("user.name", "Ada")].iter().enumerate()
+    {
+        setup.dir.env.insert("GIT_CONFIG_COUNT".into(), (index + 1).to_string());
+        setup.dir.env.insert(format!("GIT_CONFIG_KEY_{index}"), key.to_string());
+        setup.dir.env.insert(format!("GIT_CONFIG_VALUE_{index}"), value.to_string());
+    }
+    let script = "git config user.name && git ls-remote --get-url git@api.test:web && ! git config http.extraHeader";
+    let output = run(&setup, "--with api", script).ok();
+    assert_eq!(output.stdout, "Ada\nhttps://api.test/web\n");
+    assert_contains(&output.stderr, "withheld as likely secrets: GIT_CONFIG_VALUE_0");
+}
+
+#[test]
 #[ignore = "needs ssh"]
 fn ssh_prints_why_an_allowed_port_does_not_work() {
     let output = run(&fixture(), "--allow other.test:22", "ssh -F /dev/null -o BatchMode=yes git@other.test");

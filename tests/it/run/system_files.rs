@@ -12,6 +12,16 @@ fn a_login_shell_keeps_nh() {
 }
 
 #[test]
+fn with_no_isolation_a_login_shell_keeps_nh_and_the_users_own_bash_env() {
+    let mut setup = fixture();
+    setup.dir.write("~/.bash_profile", "PATH=/usr/bin:/bin");
+    setup.dir.write("~/my env", "greeting=hello");
+    setup.dir.env.insert("BASH_ENV".into(), "$HOME/my env".into());
+    run(&setup, "--with api --no-isolation", "bash -lc 'nh call api ping && test $greeting = hello'").ok();
+    assert_eq!(setup.upstream.requests().len(), 1);
+}
+
+#[test]
 fn a_program_that_reads_only_the_system_s_roots_trusts_the_ca() {
     let setup = fixture();
     run(&setup, "--with api", "unset CURL_CA_BUNDLE SSL_CERT_FILE; curl -sSf https://api.test/ping").ok();

@@ -1,4 +1,5 @@
 mod dns;
+mod follower;
 mod gateway;
 mod gitea;
 mod nango;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use self::dns::Dns;
+pub use self::follower::Follower;
 pub use self::gateway::{Gateway, TestResponse, http};
 pub use self::gitea::Gitea;
 pub use self::nango::FakeNango;

@@ -207,6 +207,16 @@ if (here.searchParams.has("done")) {
 // The back-forward cache would restore a submitted form in its busy state.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
+// While an inbox says that it is open, gateways ask about hosts that are not allowed.
+const following = document.getElementById("following");
+(async () => {
+  while (following) {
+    const body = new URLSearchParams(new FormData(following));
+    await fetch(following.action, { method: "POST", body }).catch(() => {});
+    await sleep(STATUS_POLL_MS);
+  }
+})();
+
 const count = document.getElementById("pending");
 (async () => {
   while (count) {

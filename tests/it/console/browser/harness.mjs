@@ -26,7 +26,7 @@ export async function browse(steps, options = {}) {
       "--disable-sync",
       "--no-first-run",
       "--no-proxy-server",
-      `--host-resolver-rules=MAP connect.test ${scene.connect}, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1`,
+      `--host-resolver-rules=MAP connect.test ${scene.connect}, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *localhost`,
     ],
   });
   try {
