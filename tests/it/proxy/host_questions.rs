@@ -35,7 +35,7 @@ fn a_host_waits_with_no_look_up_and_is_allowed_for_that_command_alone() {
     assert_contains(&refusal(&world, &host), "neither a granted connector's host nor an allowed one");
     assert_eq!(open_questions(&world), 0);
 
-    let mut follower = Follower::start(&world.dir, &[]);
+    let follower = Follower::start(&world.dir, &[]);
     scope(|scope| {
         let requests = scope.spawn(|| race(4, |_| connect(&world, &host).1.status));
         follower.question(&host);
@@ -45,7 +45,6 @@ fn a_host_waits_with_no_look_up_and_is_allowed_for_that_command_alone() {
         assert_eq!(requests.join().unwrap(), [200; 4]);
     });
     assert_contains(&follower.screen(), "`allow_private` covers it");
-    follower.process.0.kill().unwrap();
     curl(&world, &[&url]).ok();
     assert_eq!((world.upstream.requests().len(), world.upstream.last().header("authorization")), (1, None));
 
@@ -55,8 +54,13 @@ fn a_host_waits_with_no_look_up_and_is_allowed_for_that_command_alone() {
     assert_contains(&world.dir.keyhatch(&["authority"]).ok().stdout, "only for command cmd_1");
 
     world.token = World::token(json!({"cmd": "cmd_2"}));
-    // The follower's lease may still hold, and the wait then ends with it.
-    assert_contains(&refusal(&world, &host), "neither a granted connector's host nor an allowed one");
+    scope(|scope| {
+        let request = scope.spawn(|| refusal(&world, &host));
+        eventually("another command's question", || follower.screen().find("command cmd_2"));
+        // This kills it. A wait that ran out instead would say that a person has been asked.
+        drop(follower);
+        assert_contains(&request.join().unwrap(), "neither a granted connector's host nor an allowed one");
+    });
     assert_eq!(world.upstream.requests().len(), 1);
 }
 

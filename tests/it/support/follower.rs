@@ -7,7 +7,7 @@ use rusqlite::{Connection, OpenFlags};
 use super::{Process, TestDir, eventually};
 
 pub struct Follower {
-    pub process: Process,
+    _process: Process,
     log: PathBuf,
 }
 
@@ -17,7 +17,7 @@ impl Follower {
         let command = &mut dir.keyhatch_command(&[&["approval", "list", "--follow"], flags].concat());
         let process = dir.spawn(command, "follower.log");
         Self::wait_until_present(dir);
-        Self { process, log: dir.path("follower.log") }
+        Self { _process: process, log: dir.path("follower.log") }
     }
 
     pub fn wait_until_present(dir: &TestDir) {
