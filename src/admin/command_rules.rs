@@ -1,12 +1,44 @@
 //! The answer that allows one tool on some targets for the rest of a command.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{AdminError, Result};
-use crate::catalog::Snapshot;
+use crate::catalog::{RUN_PREFIX, Snapshot};
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::command_rule::{CommandRule, RuleOffer, Subject, ToolRule};
 use crate::store::{Definition, MasterKey, Store};
+
+/// One tool that a person has allowed on some targets, for the rest of a command.
+#[derive(Serialize, JsonSchema)]
+pub struct AllowedTool {
+    /// Such as `routine calls of github.create_issue on acme/web`.
+    pub description: String,
+    pub grant: String,
+    pub tool: String,
+    pub targets: Vec<String>,
+    pub approval: String,
+    pub decided_by: String,
+    #[schemars(with = "String")]
+    pub expires_at: Timestamp,
+}
+
+pub(super) fn allowed_tools(snapshot: &Snapshot, workspace: &str, command: &str) -> Vec<AllowedTool> {
+    let holds = |rule: &&CommandRule| match snapshot.authority.workspaces.get(workspace) {
+        _ if snapshot.is_revoked(workspace, command) => false,
+        Some(known) => rule.key.is_in(workspace, &known.incarnation),
+        // Only the run itself knows its temporary workspace.
+        None => workspace.starts_with(RUN_PREFIX),
+    };
+    let allowed = snapshot.authority.command_rules.of_command(workspace, command).filter(holds).filter_map(|given| {
+        let (rule, decided_by) = (given.subject.tool()?, given.decided_by.clone());
+        let ToolRule { grant, tool, targets, approval, .. } = rule.clone();
+        let description = rule.in_words().to_string();
+        Some(AllowedTool { description, grant, tool, targets, approval, decided_by, expires_at: given.expires_at })
+    });
+    allowed.collect()
+}
 
 /// `approval` has just been approved, and `offer` is its request's. This also approves the command's other pending calls
 /// that the rule covers. Call it inside the transaction.

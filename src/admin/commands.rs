@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::command_rules::{AllowedTool, allowed_tools};
 use super::pagination::{Page, Paging};
 use super::{Admin, AdminError, Result, guest_env, guest_prompt};
 use crate::audit::{Author, Change};
@@ -37,6 +38,8 @@ pub struct CommandView {
     revoked: bool,
     /// Whether any of its writes left the gateway, or may have.
     mutated: bool,
+    /// What a person has allowed for the rest of this command.
+    allowed: Vec<AllowedTool>,
     /// The first thousand, oldest first.
     calls: Vec<CallRecord>,
     /// If there are more calls, pass this as `after` to `/api/calls`.
@@ -98,6 +101,7 @@ impl Admin {
         Ok(CommandView {
             revoked: self.registry.current().snapshot.is_revoked(&workspace, &id),
             mutated: sent > 0,
+            allowed: allowed_tools(&self.registry.current().snapshot, &workspace, &id),
             id,
             workspace,
             calls,

@@ -12,6 +12,7 @@ mod credential;
 mod doctor;
 mod explain;
 mod guest;
+mod host_question;
 mod output;
 mod run;
 mod schema;

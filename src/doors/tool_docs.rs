@@ -155,7 +155,10 @@ impl<'a> ToolDocs<'a> {
                 _ => format!("{grant}: the opt-in {}", row.operation()),
             }
         };
-        let lines: Vec<String> = self.other_permissions(only).iter().map(line).collect();
+        let mut lines: Vec<String> = self.other_permissions(only).iter().map(line).collect();
+        let rules = self.authority.rules_for(self.claims).filter_map(|rule| rule.subject.tool());
+        let rules = rules.filter(|rule| only.is_none_or(|only| only == rule.grant));
+        lines.extend(rules.map(|rule| format!("{}, with no approval, in this command", rule.in_words_for_guest())));
         if !lines.is_empty() {
             let text = page["text"].as_str().unwrap_or_default();
             page["text"] = format!("{text}Also allowed:\n  {}\n", lines.join("\n  ")).into();

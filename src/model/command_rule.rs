@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::host_list::HostOrList;
 use super::incarnation::Incarnation;
 use super::phrase::Phrase;
+use super::workspace::Allow;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommandRule {
@@ -21,8 +21,7 @@ pub struct CommandRule {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
-    /// As an entry of `allow`.
-    Host(HostOrList),
+    Host(Allow),
     Tool(ToolRule),
 }
 
@@ -76,6 +75,10 @@ impl CommandKey {
 }
 
 impl Subject {
+    pub fn host(&self) -> Option<&Allow> {
+        if let Self::Host(entry) = self { Some(entry) } else { None }
+    }
+
     pub fn tool(&self) -> Option<&ToolRule> {
         if let Self::Tool(rule) = self { Some(rule) } else { None }
     }
@@ -84,9 +87,16 @@ impl Subject {
 impl ToolRule {
     /// Such as "routine calls of github.create_issue on acme/web".
     pub fn in_words(&self) -> Phrase {
-        let calls = if self.mutating { "routine calls" } else { "reads" };
-        let by = if self.mutating { "of" } else { "by" };
-        Phrase::new(&format!("{calls} {by} {}.{} on ", self.grant, self.tool)).values(&self.targets)
+        Phrase::new(&self.calls()).words(" on ").values(&self.targets)
+    }
+
+    /// It names no target, since one may be known only from a lookup.
+    pub fn in_words_for_guest(&self) -> String {
+        format!("{} on a target that a person has approved", self.calls())
+    }
+
+    fn calls(&self) -> String {
+        format!("{} {}.{}", if self.mutating { "routine calls of" } else { "reads by" }, self.grant, self.tool)
     }
 }
 

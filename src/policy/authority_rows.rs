@@ -5,8 +5,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::authority_snapshot::{AuthoritySnapshot, GrantSnapshot, Protocol, ToolSnapshot};
+use super::{Authority, Workspace, account_version};
 use crate::connector::Kind;
 use crate::model::autonomy::Autonomy;
+use crate::model::command_rule::{Subject, ToolRule};
 use crate::model::host::HostPattern;
 use crate::model::notation::Rate;
 use crate::model::route::{Route, is_get_or_head};
@@ -39,6 +41,12 @@ pub struct Power {
     pub rate: Option<Rate>,
     pub max_calls: Option<u64>,
     pub allow: Option<Allow>,
+    /// Set if a person allowed it for this command alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// With `command`: the targets on which its reads or routine writes need no approval.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<String>,
     /// Anything that it allows which is not obvious from its name.
     pub note: Option<&'static str>,
     /// Whether the agent picks the URL, so that only `hosts` says where it goes.
@@ -66,6 +74,22 @@ impl AuthoritySnapshot {
     pub fn rows(&self, workspace: &str) -> Vec<Power> {
         let rows = self.grants.iter().flat_map(GrantSnapshot::rows).chain(self.allow.iter().map(Power::from_allow));
         rows.map(|row| Power { workspace: workspace.into(), actor: self.actor.clone(), ..row }).collect()
+    }
+}
+
+impl Authority {
+    /// What a person has allowed for one of the workspace's commands.
+    pub fn command_rows(&self, workspace: &Workspace) -> Vec<Power> {
+        let allowed = self.command_rules.of_workspace(workspace).filter(|rule| rule.is_allowed);
+        let rows = allowed.filter_map(|rule| {
+            let row = match &rule.subject {
+                Subject::Host(entry) => Power::from_allow(entry),
+                Subject::Tool(allowed) => Power::from_tool_rule(allowed, workspace)?,
+            };
+            let (actor, command) = (workspace.spec.actor.clone(), Some(rule.key.command.clone()));
+            Some(Power { workspace: workspace.id.clone(), actor, command, ..row })
+        });
+        rows.collect()
     }
 }
 
@@ -160,6 +184,15 @@ impl Power {
         Self { power_type, allow, mutating, autonomous: mutating.into(), active: true, ..Self::default() }
     }
 
+    /// `None` if the grant no longer has the tool or the account.
+    fn from_tool_rule(rule: &ToolRule, workspace: &Workspace) -> Option<Self> {
+        workspace.grants.get(&rule.grant).filter(|grant| account_version(grant) == rule.account)?;
+        let grant = workspace.authority_snapshot().grants.into_iter().find(|grant| grant.grant == rule.grant)?;
+        let row = grant.tool_row(grant.tools.iter().find(|tool| tool.tool == rule.tool)?);
+        let autonomous = if rule.mutating { Autonomy::Targets } else { Autonomy::No };
+        Some(Self { mutating: rule.mutating, autonomous, targets: rule.targets.clone(), note: None, ..row })
+    }
+
     /// Whether it can change something without a person's approval.
     pub fn writes_unseen(&self) -> bool {
         self.mutating && self.autonomous.is_any()
@@ -200,7 +233,14 @@ impl Power {
     /// Describes its scope apart from `where`: its hosts, if the agent picks the URL, and its note.
     pub fn extent(&self) -> Option<String> {
         let hosts = self.picks_url.then(|| format!("on {}", self.hosts.join(", ")));
-        hosts.into_iter().chain(self.note.map(String::from)).reduce(|hosts, note| format!("{hosts}; {note}"))
+        let targets = (!self.targets.is_empty()).then(|| format!("on {}, with no approval; ", self.targets.join(", ")));
+        let command =
+            self.command.as_ref().map(|command| format!("{}only for command {command}", targets.unwrap_or_default()));
+        hosts
+            .into_iter()
+            .chain(self.note.map(String::from))
+            .chain(command)
+            .reduce(|hosts, note| format!("{hosts}; {note}"))
     }
 }
 

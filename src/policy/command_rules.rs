@@ -28,6 +28,19 @@ impl CommandRules {
         });
     }
 
+    /// The rules of one command, in any incarnation of its workspace.
+    pub fn of_command<'a>(
+        &'a self,
+        workspace: &'a str,
+        command: &str,
+    ) -> impl Iterator<Item = &'a CommandRule> + use<'a> {
+        self.0
+            .get(command)
+            .into_iter()
+            .flatten()
+            .filter(move |rule| rule.key.workspace == workspace && !rule.has_expired())
+    }
+
     /// The rules of all the workspace's commands.
     pub fn of_workspace<'a>(&'a self, workspace: &'a Workspace) -> impl Iterator<Item = &'a CommandRule> {
         self.0.values().flatten().filter(move |rule| holds_in(rule, workspace))

@@ -10,6 +10,7 @@ mod authorization_basis;
 mod command_rules;
 mod consent;
 mod decide;
+mod host_rules;
 mod incarnation;
 mod lookups;
 mod own_token;
@@ -37,6 +38,7 @@ pub use self::consent::Consent;
 pub use self::decide::{
     CallableTool, Decision, Intent, ShapeResult, Verdict, callable_tools, find_tool, no_tools_refusal,
 };
+pub use self::host_rules::{check_host_not_denied, effects_of_allowing, host_rule, host_to_ask_about};
 pub use self::lookups::{Lookup, Undecided};
 pub use self::permit::{HeldPermit, HostAccess, McpPermit, Permit, Purpose, Tenant};
 pub use self::public_read::PublicRead;

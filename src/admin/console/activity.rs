@@ -9,6 +9,7 @@ use super::page::{Layout, render};
 use super::request_context::{FormFields, RequestContext};
 use super::text::{self, display_value};
 use crate::admin::activity::Activity;
+use crate::admin::command_rules::{AllowedTool, allowed_tools};
 use crate::admin::commands::CallRecord;
 use crate::admin::{Paging, Result};
 use crate::model::activity::{OutcomeClass, Period};
@@ -33,6 +34,7 @@ struct ActivityPage<'a> {
 struct CommandPage<'a> {
     layout: &'a Layout,
     tally: CommandTally,
+    allowed: Vec<AllowedTool>,
     calls: Vec<CallRow>,
     next: Option<String>,
 }
@@ -76,10 +78,12 @@ pub(super) async fn command(context: RequestContext) -> Result<Response> {
     context.admin.catch_up_tallies().await?;
     let page =
         context.admin.calls(filter, Paging { after: context.fields.text("after").into(), ..Paging::default() }).await?;
+    let allowed = allowed_tools(&context.admin.registry.current().snapshot, &workspace, &id);
     let tally = context.admin.registry.reader.run(move |store| store.command_tally(workspace, id)).await?;
     render(CommandPage {
         layout: &context.layout,
         tally,
+        allowed,
         calls: page.items.iter().map(CallRow::new).collect(),
         next: page.next,
     })

@@ -11,6 +11,7 @@ use super::request_context::RequestContext;
 use super::{test_run, text};
 use crate::admin::{AdminError, ApprovalView, Decision, Field, FieldKind, Paging, Result};
 use crate::model::approval::{Approval, ApprovalState};
+use crate::model::host_question::HostQuestion;
 use crate::store::ApprovalFilter;
 
 const MAX_PENDING_SHOWN: usize = 50;
@@ -23,6 +24,7 @@ const MAX_INBOX_ARGUMENT_BYTES: usize = 16 << 10;
 struct InboxPage<'a> {
     layout: &'a Layout,
     version: i64,
+    questions: Vec<HostQuestion>,
     cards: Vec<ApprovalCard>,
     has_more: bool,
     decided: Vec<Approval>,
@@ -50,7 +52,8 @@ pub(super) async fn inbox(context: RequestContext) -> Result<Response> {
     let decided = context.admin.registry.reader.run(|store| store.decided_approvals(MAX_DECIDED_SHOWN)).await?;
     let cards =
         page.items.into_iter().map(|view| ApprovalCard::new(&context, view, MAX_INBOX_ARGUMENT_BYTES)).collect();
-    render(InboxPage { layout: &context.layout, version, cards, has_more: page.next.is_some(), decided })
+    let questions = context.admin.host_questions(None).await?;
+    render(InboxPage { layout: &context.layout, version, questions, cards, has_more: page.next.is_some(), decided })
 }
 
 pub(super) async fn show(context: RequestContext) -> Result<Response> {

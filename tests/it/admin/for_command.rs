@@ -73,7 +73,7 @@ fn it_shows_as_authority_until_its_command_or_its_workspaces_life_ends() {
     }
     assert_eq!(rows(&world), ["cmd_1", "cmd_2"]);
     assert_contains(&world.dir.keyhatch(&["authority"]).ok().stdout, "on hr, with no approval; only for command cmd_1");
-    assert_contains(&world.nh(&["list"]).ok().stdout, "reads by api.get_ticket on hr");
+    assert_contains(&world.nh(&["list"]).ok().stdout, "reads by api.get_ticket on a target that");
 
     world.gateway.api("DELETE /api/commands/cmd_1", Value::Null).ok();
     assert_eq!(rows(&world), ["cmd_2"]);
