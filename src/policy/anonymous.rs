@@ -2,7 +2,7 @@
 
 use super::allow::{allow_entries, host_not_allowed, is_allowed};
 use super::own_token::refuse_own_token;
-use super::{Authority, Caller, Claims, Permit, RawRequest};
+use super::{Authority, Caller, Claims, Permit, RawRequest, Workspace};
 use crate::model::host::any_admits;
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;

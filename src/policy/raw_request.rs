@@ -53,8 +53,7 @@ impl CallRequest {
             Self::Named(intent) => (decide_named(authority, caller, intent, None), None),
             Self::Shaped(intent, shaped) => (decide_named(authority, caller, intent, Some(*shaped)), None),
             Self::Raw(raw) => {
-                let workspace = authority.workspaces.get(&caller.claims.ws);
-                if !workspace.is_some_and(|workspace| is_allowed(workspace, &raw.request.origin)) {
+                if !is_allowed(authority, &caller.claims, &raw.request.origin) {
                     return decide_raw(authority, caller, *raw);
                 }
                 let request = raw.request.clone();
