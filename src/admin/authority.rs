@@ -36,9 +36,14 @@ impl Admin {
                     None => now.get(&id).map(|workspace| workspace.authority_snapshot()),
                 };
                 let current = now.get(&id).filter(|_| query.at.is_none());
-                let of_commands = current.map(|workspace| generation.snapshot.authority.command_host_rows(workspace));
+                let of_commands = current
+                    .into_iter()
+                    .flat_map(|workspace| generation.snapshot.authority.command_host_rows(workspace))
+                    .filter(|row| {
+                        row.command.as_ref().is_none_or(|command| !generation.snapshot.is_revoked(&id, command))
+                    });
                 let own = powers.into_iter().flat_map(|powers| powers.rows(&id));
-                let numbered = own.chain(of_commands.unwrap_or_default()).zip(1..);
+                let numbered = own.chain(of_commands).zip(1..);
                 let wanted =
                     numbered.skip(if id == first { skipped.parse().unwrap_or(0) } else { 0 }).filter(|(row, _)| {
                         matches_filter(&query.actor, row.actor.as_deref())

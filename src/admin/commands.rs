@@ -116,6 +116,7 @@ impl Admin {
                     approval.reason = Some("the command that asked for it was revoked".into());
                     store.settle_approval(&approval)?;
                 }
+                store.close_host_questions_of(&workspace, &id)?;
                 let revocation = snapshot.revocation(&workspace, &id);
                 change.workspaces.push(workspace);
                 Ok((vec![revocation], ()))

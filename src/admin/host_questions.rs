@@ -22,11 +22,7 @@ impl Admin {
     /// The open questions, oldest first.
     pub async fn host_questions(&self, workspace: Option<String>) -> Result<Vec<HostQuestion>> {
         let mut open = self.registry.db.run(Store::open_host_questions).await?;
-        let generation = self.registry.current();
-        open.retain(|HostQuestion { key, .. }| {
-            matches_filter(&workspace, Some(&key.workspace))
-                && !generation.snapshot.is_revoked(&key.workspace, &key.command)
-        });
+        open.retain(|question| matches_filter(&workspace, Some(&question.key.workspace)));
         Ok(open)
     }
 

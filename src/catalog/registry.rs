@@ -18,6 +18,7 @@ use crate::config::StateDir;
 use crate::credential::{Ca, CredentialLoader, Keyring};
 use crate::egress::Egress;
 use crate::model::approval::{Approval, ApprovalState};
+use crate::model::command_rule::CommandRule;
 use crate::model::refusal::Refusal;
 use crate::policy::Claims;
 use crate::store::{CREDENTIAL, Db, Definition, Location, MasterKey, Store, WORKSPACE};
@@ -251,6 +252,20 @@ impl Registry {
         if id.starts_with(RUN_PREFIX) { self.db.blocking(|store| store.transact(expire)) } else { Ok(()) }
     }
 
+    /// Call it when a command has ended, since a later one may have the same id.
+    pub fn end_command_rules(&self, claims: &Claims) -> Result<()> {
+        let end = |store: &Store| {
+            self.catch_up(store)?;
+            self.current().snapshot.authority.rules_for(claims).try_for_each(|rule| {
+                store.save_definition(&Definition::of_command_rule(&CommandRule {
+                    expires_at: Timestamp::now(),
+                    ..rule.clone()
+                }))
+            })
+        };
+        self.db.blocking(|store| store.transact(end))
+    }
+
     pub fn prune_revocations(&self, cutoff: Timestamp) {
         self.current().snapshot.revocations.remove_before(cutoff);
     }
@@ -271,7 +286,8 @@ impl Registry {
 
     pub(super) fn catch_up(&self, store: &Store) -> Result<()> {
         let (began, versions, generation) = (self.created_at.elapsed(), store.versions()?, self.current());
-        if versions.authority != generation.snapshot.version {
+        let has_expired_rules = generation.snapshot.authority.command_rules.any_expired(Timestamp::now());
+        if versions.authority != generation.snapshot.version || has_expired_rules {
             let mut snapshot = generation.snapshot.clone();
             let definitions = snapshot.add_stored(store)?;
             if definitions.iter().any(|definition| definition.kind == CREDENTIAL) {

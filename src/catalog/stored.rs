@@ -6,6 +6,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
+use jiff::Timestamp;
 
 use super::accounts::{self, StoredCredential};
 use super::{Snapshot, workspaces};
@@ -36,7 +37,8 @@ impl Snapshot {
         }
 
         self.apply_incarnations(definitions)?;
-        self.authority.command_rules.add(definitions.iter().filter_map(Definition::to_command_rule).collect());
+        let rules = definitions.iter().filter_map(Definition::to_command_rule).collect();
+        self.authority.command_rules.update(rules, Timestamp::now());
         let mut rebuilt = BTreeSet::new();
         for definition in of_kind(WORKSPACE) {
             if self.is_file_workspace(&definition.id) {

@@ -1,5 +1,5 @@
-//! A sandbox's DNS server. A host that the guest may reach resolves to the gateway, and any other gets NXDOMAIN.
-//! So does one that a person could be asked about: the question comes when the guest connects. No query is forwarded.
+//! A sandbox's DNS server. A host resolves to the gateway if the guest may reach it, or if a person could be asked
+//! about it when the guest connects. Any other gets NXDOMAIN. No query is forwarded.
 
 use std::collections::HashSet;
 use std::net::Ipv4Addr;

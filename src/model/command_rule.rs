@@ -56,9 +56,3 @@ impl Subject {
         }
     }
 }
-
-impl CommandRule {
-    pub fn has_expired(&self) -> bool {
-        self.expires_at <= Timestamp::now()
-    }
-}

@@ -1,19 +1,21 @@
-//! The command rules in force.
+//! The command rules in force. The registry drops a rule when it expires, so a decision reads no clock.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::{Authority, Claims, Workspace};
 use crate::model::command_rule::CommandRule;
 
-/// By command id. Snapshots share it until a rule is added.
+/// By command id. Snapshots share it until a rule is added or expires.
 #[derive(Clone, Debug, Default)]
 pub struct CommandRules(Arc<BTreeMap<String, Vec<CommandRule>>>);
 
 impl CommandRules {
     /// A rule replaces any with the same command and subject. Expired ones are dropped.
-    pub fn add(&mut self, rules: Vec<CommandRule>) {
-        if rules.is_empty() {
+    pub fn update(&mut self, rules: Vec<CommandRule>, now: Timestamp) {
+        if rules.is_empty() && !self.any_expired(now) {
             return;
         }
         let commands = Arc::make_mut(&mut self.0);
@@ -23,9 +25,13 @@ impl CommandRules {
             known.push(rule);
         }
         commands.retain(|_, known| {
-            known.retain(|rule| !rule.has_expired());
+            known.retain(|rule| rule.expires_at > now);
             !known.is_empty()
         });
+    }
+
+    pub fn any_expired(&self, now: Timestamp) -> bool {
+        self.0.values().flatten().any(|rule| rule.expires_at <= now)
     }
 
     /// The rules of all the workspace's commands.
@@ -43,5 +49,5 @@ impl Authority {
 }
 
 fn holds_in(rule: &CommandRule, workspace: &Workspace) -> bool {
-    rule.key.is_in(&workspace.id, &workspace.incarnation) && !rule.has_expired()
+    rule.key.is_in(&workspace.id, &workspace.incarnation)
 }

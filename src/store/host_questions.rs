@@ -70,6 +70,11 @@ impl Store {
         Ok(closed)
     }
 
+    pub fn close_host_questions_of(&self, workspace: &str, command: &str) -> Result<()> {
+        self.close_host_questions(|HostQuestion { key, .. }| key.workspace == workspace && key.command == command)
+            .map(drop)
+    }
+
     pub(super) fn delete_expired_host_questions(&self) -> Result<()> {
         self.execute("DELETE FROM chores WHERE kind = ?1 AND due <= ?2", params![QUESTION_TASK, now_ms()])
     }

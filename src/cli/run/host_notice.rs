@@ -26,12 +26,5 @@ pub(super) fn start(gateway: &Gateway) {
 
 /// Nothing waits for an answer once the run has ended.
 pub(super) fn close_questions(registry: &Registry, claims: &Claims) -> Result<()> {
-    let closed = registry.db.blocking(|store| {
-        store.transact(|store| {
-            store.close_host_questions(|question| {
-                question.key.workspace == claims.ws && question.key.command == claims.cmd
-            })
-        })
-    });
-    closed.map(drop)
+    registry.db.blocking(|store| store.transact(|store| store.close_host_questions_of(&claims.ws, &claims.cmd)))
 }

@@ -180,6 +180,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     registry.record_run(&author(), &id, true)?;
     registry.expire_approvals_of_run(&id)?;
     host_notice::close_questions(&registry, &claims)?;
+    registry.end_command_rules(&claims)?;
     eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::build(store, workspace, &claims, started))?);
     Ok(status?.into())
 }

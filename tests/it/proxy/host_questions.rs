@@ -117,10 +117,29 @@ fn an_answer_ends_with_the_life_of_its_workspace_and_opens_no_other() {
 }
 
 #[test]
-fn a_wait_ends_when_its_command_is_revoked() {
+fn an_answer_expires() {
+    let mut setup = waiting("0s");
+    setup.config["approvals"]["ttl"] = "3s".into();
+    let world = setup.start();
+    let follower = Follower::start(&world.dir, &[]);
+    refusal(&world, "other.test:443");
+    follower.answer(&world.dir, "approve", "other.test");
+    curl(&world, &[OTHER]).ok();
+    eventually("the end of the answer", || (connect(&world, "other.test:443").1.status == 403).then_some(()));
+    assert_eq!((world.upstream.requests().len(), open_questions(&world)), (1, 1));
+}
+
+#[test]
+fn a_revocation_ends_the_waits_questions_and_answers_of_its_command() {
     let world = waiting("60s").start();
     let follower = Follower::start(&world.dir, &[]);
     world.ping().ok();
+    scope(|scope| {
+        scope.spawn(|| connect(&world, "files.test:443"));
+        follower.answer(&world.dir, "approve", "files.test");
+    });
+    let authority = || world.dir.keyhatch(&["authority"]).ok().stdout;
+    assert_contains(&authority(), "only for command cmd_1");
     scope(|scope| {
         let request = scope.spawn(|| connect(&world, "other.test:443").1);
         follower.question("other.test");
@@ -128,6 +147,9 @@ fn a_wait_ends_when_its_command_is_revoked() {
         assert_eq!(request.join().unwrap().header("keyhatch-error"), Some("token_revoked"));
     });
     assert_eq!((open_questions(&world), world.upstream.requests().len()), (0, 1));
+    let late = world.dir.keyhatch(&["approval", "approve", &follower.question("other.test")]);
+    assert_contains(&late.stderr, "is not open");
+    assert!(!authority().contains("cmd_1"));
 }
 
 #[test]

@@ -26,3 +26,27 @@ fn a_program_that_ignores_the_proxy_waits_for_the_answer_too() {
     assert!(!log.contains("--allow files.test"), "{log}");
     assert_eq!(setup.dir.keyhatch(&["approval", "list"]).ok().stdout, "");
 }
+
+#[test]
+fn an_answer_ends_with_its_run() {
+    let mut setup = fixture();
+    setup.config["approvals"]["wait"] = "60s".into();
+    setup.config["workspaces"] = json!({"web": {"allow": ["api.test"]}});
+    let follower = Follower::start(setup.save(), &[]);
+    let flags = "--workspace web --command nightly";
+    for host in ["other.test", "files.test"] {
+        let mut command = run_command(&setup, flags, &format!("curl -sf https://{host}/"));
+        let mut running = setup.dir.spawn(&mut command, "run.log");
+        follower.answer(&setup.dir, "approve", host);
+        assert!(running.0.wait().unwrap().success(), "{}", setup.dir.read("run.log"));
+    }
+    setup.config["approvals"]["wait"] = "0s".into();
+    assert!(!setup.dir.keyhatch(&["authority"]).ok().stdout.contains("nightly"));
+    run(&setup, flags, "! curl -sf https://other.test/").ok();
+    assert_eq!(setup.upstream.requests().len(), 2);
+
+    // The second answer has not deleted the row from which a slow gateway learns that the first has ended.
+    let store = rusqlite::Connection::open(setup.dir.path("state/keyhatch.db")).unwrap();
+    let sql = "SELECT count(*) FROM definitions WHERE kind = 'command_rule'";
+    assert_eq!(store.query_row(sql, [], |row| row.get(0)), Ok(2));
+}
