@@ -36,11 +36,12 @@ impl Admin {
                     None => now.get(&id).map(|workspace| workspace.authority_snapshot()),
                 };
                 let current = now.get(&id).filter(|_| query.at.is_none());
-                let of_commands = current.map(|workspace| generation.snapshot.authority.command_rows(workspace));
-                let mut of_commands = of_commands.unwrap_or_default();
-                of_commands.retain(|row| {
-                    !row.command.as_ref().is_some_and(|command| generation.snapshot.is_revoked(&id, command))
-                });
+                let of_commands = current
+                    .into_iter()
+                    .flat_map(|workspace| generation.snapshot.authority.command_rows(workspace))
+                    .filter(|row| {
+                        row.command.as_ref().is_none_or(|command| !generation.snapshot.is_revoked(&id, command))
+                    });
                 let own = powers.into_iter().flat_map(|powers| powers.rows(&id));
                 let numbered = own.chain(of_commands).zip(1..);
                 let wanted =

@@ -286,7 +286,8 @@ impl Registry {
 
     pub(super) fn catch_up(&self, store: &Store) -> Result<()> {
         let (began, versions, generation) = (self.created_at.elapsed(), store.versions()?, self.current());
-        if versions.authority != generation.snapshot.version {
+        let has_expired_rules = generation.snapshot.authority.command_rules.any_expired(Timestamp::now());
+        if versions.authority != generation.snapshot.version || has_expired_rules {
             let mut snapshot = generation.snapshot.clone();
             let definitions = snapshot.add_stored(store)?;
             if definitions.iter().any(|definition| definition.kind == CREDENTIAL) {

@@ -109,9 +109,3 @@ impl RuleOffer {
             && theirs.targets.iter().all(|target| own.targets.contains(target))
     }
 }
-
-impl CommandRule {
-    pub fn has_expired(&self) -> bool {
-        self.expires_at <= Timestamp::now()
-    }
-}
