@@ -839,6 +839,7 @@ tools:
     description: Push to a repository with git, which can also overwrite and delete branches and tags.
     <<: *git
     git: push
+    routine: { protected_paths: [.github/workflows] }
 
   # GraphQL, as gh uses it. A mutation that is not listed is refused.
 

@@ -12,6 +12,10 @@ category: development
 # The only place that the credential goes. A server at a private address also needs `egress.allow_private`.
 hosts: [gitea.example]
 
+# What `--target gitea:acme/web` names.
+targets:
+  repository: { value: "{owner}/{repo}", ignore_case: true }
+
 auth:
   type: header
   # What a credential holds. A `secret` field is scrubbed from every answer.
@@ -106,3 +110,5 @@ tools:
     description: Push to a repository with git.
     <<: *git
     git: push
+    # A push that adds to a branch other than the default one is routine, unless it changes these.
+    routine: { protected_paths: [.gitea/workflows, .github/workflows] }

@@ -13,6 +13,7 @@ use super::{Admin, AdminError, Result};
 use crate::audit::{Author, Change};
 use crate::catalog::SYNC_INTERVAL;
 use crate::model::approval::{Approval, ApprovalState, HeldRequest, Run, UNREADABLE};
+use crate::model::push::PushSummary;
 use crate::store::{ApprovalFilter, MasterKey, PriorReads, Store};
 
 const MAX_READS_SHOWN: usize = 100;
@@ -36,6 +37,8 @@ pub struct ApprovalView {
     pub headers: Vec<(String, String)>,
     /// The body in base64, where it has a `Content-Encoding` and so cannot be read into `args`.
     pub encoded_body: Option<String>,
+    /// What a git push would change.
+    pub push: Option<PushSummary>,
     /// Whether the approval is open but its stored request cannot be read. It can then be denied, but not approved.
     pub unreadable: bool,
     /// The last hundred reads that the command made before it asked.
@@ -173,9 +176,10 @@ impl Admin {
 
 impl ApprovalView {
     /// Leaves `read_before` empty; `add_reads` fills it in.
-    fn new(mut approval: Approval, held: Option<HeldRequest>) -> Self {
+    fn new(mut approval: Approval, mut held: Option<HeldRequest>) -> Self {
         let now = Timestamp::now();
         approval.state = approval.state_at(now);
+        let push = held.as_mut().and_then(|held| held.push.take());
         let shown = held.and_then(|held| Some((Some(held.parse_args()?), Some(held.method), Some(held.url), held.own)));
         let (args, method, url, own) = shown.unwrap_or_default();
         let (headers, body) = own.map(|own| (own.headers, own.body)).unwrap_or_default();
@@ -187,6 +191,7 @@ impl ApprovalView {
             method,
             url,
             headers,
+            push,
             read_before: Vec::new(),
             read_before_count: 0,
         }
@@ -211,7 +216,8 @@ fn add_reads(store: &Store, views: &mut [ApprovalView]) -> anyhow::Result<()> {
 fn estimate_memory(held: &HeldRequest) -> usize {
     let args = held.args.get().as_bytes();
     let body = held.own.as_ref().and_then(|own| own.body.as_ref()).map_or(0, String::len);
-    args.len() + body + memchr::memchr3_iter(b',', b'[', b'{', args).count() * BYTES_PER_VALUE
+    let push = held.push.as_ref().map_or(0, |push| serde_json::to_vec(push).map_or(0, |text| text.len()));
+    args.len() + body + push + memchr::memchr3_iter(b',', b'[', b'{', args).count() * BYTES_PER_VALUE
 }
 
 fn already_decided(approval: &Approval) -> AdminError {

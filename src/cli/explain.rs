@@ -131,6 +131,7 @@ fn describe(verdict: &Result<Verdict, Refusal>, decision: &Decision) -> (u8, &'s
             let urls = Vec::from_iter(undecided.lookups().iter().map(|lookup| lookup.permit.request().url()));
             (4, "needs_lookup", format!("the decision depends on the upstream's answer at {}", urls.join(" and ")))
         }
+        Ok(Verdict::ReadPush(_)) => (4, "needs_lookup", "the decision depends on what the push holds".into()),
         Ok(Verdict::Hold(held)) => (4, "needs_approval", held.reason().map(ToString::to_string).unwrap_or_default()),
         Err(refusal) => (3, "refused", refusal.message.clone()),
     }

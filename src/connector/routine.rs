@@ -4,13 +4,14 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use super::validation::CompiledSchema;
-use super::{Template, Tool, ToolArgs};
+use super::{ProtectedPaths, Template, Tool, ToolArgs};
 use crate::model::json::scalar_text;
 
 #[derive(Debug)]
 pub struct Routine {
     pub(super) when: Option<CompiledSchema>,
     pub checks: Vec<RoutineCheck>,
+    pub protected_paths: ProtectedPaths,
 }
 
 /// A read whose response must have, or must not have, a value from the write's arguments.

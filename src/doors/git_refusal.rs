@@ -6,6 +6,7 @@ use http::{HeaderMap, StatusCode};
 use super::{GuestSession, NextAction, respond};
 use crate::connector::PushCommands;
 use crate::gateway::Refused;
+use crate::model::git_packet::pkt_line;
 use crate::model::record::Door;
 use crate::model::text::visible;
 use crate::wire::Code;
@@ -44,10 +45,6 @@ pub(super) async fn refusal(
             .concat();
     session.drain(session.write_timeout).await?;
     respond::with_body(session, StatusCode::OK, headers, "application/x-git-receive-pack-result", response.into()).await
-}
-
-fn pkt_line(bytes: &[u8]) -> Vec<u8> {
-    [format!("{:04x}", bytes.len() + 4).as_bytes(), bytes].concat()
 }
 
 fn sideband_packets(band: u8, bytes: &[u8]) -> Vec<u8> {

@@ -60,6 +60,7 @@ impl Gateway {
                             .map(|(checked, write)| (checked, Clearance::Approved(write)))?;
                     }
                     Verdict::LookUp(undecided) => Box::pin(self.look_up(&context, &checked, *undecided, &call)).await?,
+                    Verdict::ReadPush(push) => Box::pin(self.read_push(&context, &checked, *push, &call)).await?,
                     Verdict::PublicRead(read) => {
                         let selection = Selection::of(&checked)?;
                         if let Some(sent) = Box::pin(self.send_public_read(&context, &read.permit, &mut call)).await? {

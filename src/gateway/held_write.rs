@@ -7,7 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use tokio_util::task::TaskTracker;
 
-use super::approvals::{ApprovedWrite, PushUpload, held_request};
+use super::approvals::{ApprovedWrite, held_request};
 use super::call::Clearance;
 use super::checked_call::CheckedCall;
 use super::{CallContext, Gateway, GiveUp, Refused, Reply};
@@ -100,26 +100,18 @@ impl Gateway {
     async fn recheck_approved(
         &self,
         context: &mut CallContext,
-        mut request: CallRequest,
+        request: CallRequest,
         approval: &Approval,
         call: &mut OpenCall,
     ) -> Result<(CheckedCall, HeldPermit), Refusal> {
         self.mcp.discover(context, Some(&approval.grant)).await?;
         self.tokens.check_not_revoked(context).await?;
-        let upload = PushUpload::intercept(&mut request);
-        let (checked, held) = match self.decide_again(context, request, approval, call).await {
-            Err(refusal) if CODES_THAT_END_APPROVAL.contains(&refusal.code) => {
-                self.approvals.withdraw(&approval.id, &call.record.id, &refusal).await;
-                return Err(refusal);
-            }
-            decided => decided?,
-        };
-        if checked.tool.dialect.is_push() && held.is_mutating() {
-            self.approvals.check_push(context, held.request(), upload).await?;
-            // A copy, because the push must stay with the generation that decided it.
-            self.tokens.check_not_revoked(&mut context.clone()).await?;
+        let decided = self.decide_again(context, request, approval, call).await;
+        if let Some(refusal) = decided.as_ref().err().filter(|refusal| CODES_THAT_END_APPROVAL.contains(&refusal.code))
+        {
+            self.approvals.withdraw(&approval.id, &call.record.id, refusal).await;
         }
-        Ok((checked, held))
+        decided
     }
 
     async fn decide_again(
@@ -135,6 +127,7 @@ impl Gateway {
         let verdict = loop {
             verdict = match verdict {
                 Verdict::LookUp(undecided) => self.look_up(context, &checked, *undecided, call).await?,
+                Verdict::ReadPush(push) => Verdict::Hold(self.recheck_push(*push).await?),
                 // It has been tried with no credential already.
                 Verdict::PublicRead(read) => read.otherwise?,
                 decided => break decided,

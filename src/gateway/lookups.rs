@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::StatusCode;
 use serde_json::Value;
 
 use super::checked_call::CheckedCall;
+use super::limits::buffering;
 use super::record_fields::{describe_request, record_for};
 use super::upstream::outcome_of_status;
 use super::{CallContext, Gateway};
 use crate::audit::OpenCall;
+use crate::connector::Tool;
 use crate::credential::{Injection, ToolAuthenticator};
 use crate::egress::{Authenticator, UpstreamResponse};
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
-use crate::policy::{Lookup, Undecided, Verdict};
+use crate::policy::{Lookup, Permit, Undecided, Verdict};
 
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
 
@@ -29,28 +32,42 @@ impl Gateway {
         // Nothing is asked about a call that could not be sent.
         self.limiter.check_ceiling(context, &checked.grant).await?;
         let mut responses = Vec::new();
-        for lookup in undecided.lookups() {
-            self.limiter.spend_free_call(context)?;
-            let mut own = self.recorder.begin(record_for(context)).await;
-            let (record, about) = (&mut own.record, &call.record);
-            (record.connector, record.grant) = (about.connector.clone(), about.grant.clone());
-            (record.credential, record.tool) = (about.credential.clone(), Some(lookup.tool.name.clone()));
-            record.resource.insert("lookup_for".into(), about.id.clone().into());
-            describe_request(record, &context.caller, lookup.permit.request());
-            let response = self.send_lookup(context, checked, lookup, &mut own).await;
-            responses.push(response.inspect_err(|refusal| own.record.outcome = Outcome::Failed(refusal.code))?);
+        for Lookup { tool, permit, .. } in undecided.lookups() {
+            let (status, body) = self.send_lookup(context, checked, (tool, permit), call, MAX_RESPONSE_BYTES).await?;
+            let body = body.filter(|_| status == StatusCode::OK);
+            responses.push(body.and_then(|body| serde_json::from_slice::<Value>(&body).ok()).unwrap_or_default());
         }
         undecided.decide(context.claims(), &responses)
     }
 
-    /// Returns `null` unless the response is a 200 with JSON.
-    async fn send_lookup(
+    /// Makes and records one lookup for `call`. The body is `None` if it has more than `max_bytes`.
+    pub(super) async fn send_lookup(
         &self,
         context: &CallContext,
         checked: &CheckedCall,
-        Lookup { tool, permit, .. }: &Lookup,
+        (tool, permit): (&Tool, &Permit),
+        call: &OpenCall,
+        max_bytes: usize,
+    ) -> Result<(StatusCode, Option<Bytes>), Refusal> {
+        self.limiter.spend_free_call(context)?;
+        let mut own = self.recorder.begin(record_for(context)).await;
+        let (record, about) = (&mut own.record, &call.record);
+        (record.connector, record.grant) = (about.connector.clone(), about.grant.clone());
+        (record.credential, record.tool) = (about.credential.clone(), Some(tool.name.clone()));
+        record.resource.insert("lookup_for".into(), about.id.clone().into());
+        describe_request(record, &context.caller, permit.request());
+        let response = self.exchange_lookup(context, checked, (tool, permit), &mut own, max_bytes).await;
+        response.inspect_err(|refusal| own.record.outcome = Outcome::Failed(refusal.code))
+    }
+
+    async fn exchange_lookup(
+        &self,
+        context: &CallContext,
+        checked: &CheckedCall,
+        (tool, permit): (&Tool, &Permit),
         call: &mut OpenCall,
-    ) -> Result<Value, Refusal> {
+        max_bytes: usize,
+    ) -> Result<(StatusCode, Option<Bytes>), Refusal> {
         let access = &context.generation.access;
         let credential = access.for_grant(&checked.grant).await.map_err(Refusal::from)?;
         self.tokens.check_still_granted(context, &checked.basis)?;
@@ -63,7 +80,6 @@ impl Gateway {
         let sent = access.send_with(credential.as_ref(), true, send).await;
         let (UpstreamResponse { status, mut body, .. }, _) = sent.map_err(|error| error.refusal)?;
         (call.record.status, call.record.outcome) = (Some(status.as_u16()), outcome_of_status(status, permit));
-        let whole = body.read_ahead(MAX_RESPONSE_BYTES).await?.filter(|_| status == StatusCode::OK);
-        Ok(whole.and_then(|whole| serde_json::from_slice(whole).ok()).unwrap_or_default())
+        Ok((status, buffering::read_body(&mut body, max_bytes, &checked.memory.another(0)?).await?))
     }
 }

@@ -13,6 +13,7 @@ mod limits;
 mod lookups;
 mod mcp;
 mod passthrough;
+mod push;
 mod record_fields;
 mod reply;
 mod select;
@@ -38,6 +39,7 @@ pub use self::mcp::McpSession;
 use self::mcp::McpSessions;
 pub use self::reply::{Refused, Reply};
 use self::tokens::Tokens;
+use self::workspace_locks::WorkspaceLocks;
 use crate::audit::{Metrics, Recorder};
 use crate::catalog::{Generation, Registry};
 use crate::credential::Ca;
@@ -58,6 +60,7 @@ pub struct Gateway {
     pub metrics: Arc<Metrics>,
     pub heartbeat: Heartbeat,
     downloads: DownloadRedirects,
+    push_locks: WorkspaceLocks,
 }
 
 impl Gateway {
@@ -75,6 +78,7 @@ impl Gateway {
             mcp: McpSessions::new(registry.clone()),
             downloads: DownloadRedirects::new(registry.db.clone()),
             workers: Workers::default(),
+            push_locks: WorkspaceLocks::default(),
             registry,
             limiter,
             approvals,
@@ -145,6 +149,7 @@ impl Gateway {
         let cutoff = Timestamp::now().checked_sub(longest_use)?;
         self.approvals.remove_unused_locks();
         self.workers.remove_unused_locks();
+        self.push_locks.remove_unused();
         self.registry.prune_revocations(cutoff);
         self.registry
             .reader

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::push::PushSummary;
 use super::stored_json::{MAX_DEPTH, depth};
 
 /// The `decided_by` of an approval that the gateway closed by itself.
@@ -129,6 +130,9 @@ pub struct HeldRequest {
     /// Set if the guest sent a raw HTTP request instead of naming a tool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub own: Option<HeldRawRequest>,
+    /// What it would change, if it is a git push.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub push: Option<PushSummary>,
 }
 
 impl HeldRequest {

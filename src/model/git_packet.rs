@@ -72,3 +72,7 @@ pub fn next_packet<'a>(rest: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     *rest = &rest[after..];
     Some(packet)
 }
+
+pub fn pkt_line(bytes: &[u8]) -> Vec<u8> {
+    [format!("{:04x}", bytes.len() + 4).as_bytes(), bytes].concat()
+}

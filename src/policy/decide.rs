@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     Authority, Caller, Claims, Grant, HeldPermit, HostAccess, Permit, PublicRead, Purpose, Reach, Terms, Undecided,
-    Workspace, argument_limits, lookups,
+    UnreadPush, Workspace, argument_limits, lookups,
 };
 use crate::connector::{Tool, ToolArgs};
 use crate::model::host;
@@ -45,6 +45,8 @@ pub enum Verdict {
     Hold(HeldPermit),
     /// The decision needs facts from the upstream.
     LookUp(Box<Undecided>),
+    /// A git push, whose pack must be read first.
+    ReadPush(Box<UnreadPush>),
     PublicRead(Box<PublicRead>),
     Mock(Request),
 }
@@ -55,6 +57,7 @@ impl Verdict {
             Self::Send(permit) => permit.request(),
             Self::Hold(held) => held.request(),
             Self::LookUp(undecided) => undecided.request(),
+            Self::ReadPush(push) => push.request(),
             Self::PublicRead(read) => read.permit.request(),
             Self::Mock(request) => request,
         }
@@ -282,6 +285,9 @@ fn build_verdict(
     }
     Ok(match reach {
         _ if claims.mode() == Mode::Mock => Verdict::Mock(permit.request().clone()),
+        Some(reach) if mutating && tool.dialect.is_push() => {
+            Verdict::ReadPush(UnreadPush::new(callable, args, permit, reach).into())
+        }
         Some(reach) => lookups::decide_or_look_up(callable, claims, args, permit, reach),
         None => Verdict::Send(permit),
     })

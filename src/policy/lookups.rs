@@ -59,7 +59,7 @@ fn lookup_for(check: &RoutineCheck, grant: &Grant, args: &ToolArgs, call: &Permi
     Some(Lookup { permit: call.for_lookup(request)?, tool, expectation })
 }
 
-fn send_or_hold(callable: CallableTool<'_>, claims: &Claims, permit: Permit, reach: Reach) -> Verdict {
+pub(super) fn send_or_hold(callable: CallableTool<'_>, claims: &Claims, permit: Permit, reach: Reach) -> Verdict {
     match callable.hold_reason(claims, permit.is_mutating(), &reach) {
         Some(reason) => Verdict::Hold(HeldPermit::new(permit, reason, reach)),
         None => Verdict::Send(permit),

@@ -14,6 +14,7 @@ mod own_token;
 mod pattern_check;
 mod permit;
 mod public_read;
+mod push;
 mod raw_request;
 mod recheck;
 mod redirect;
@@ -36,6 +37,7 @@ pub use self::decide::{
 pub use self::lookups::{Lookup, Undecided};
 pub use self::permit::{HeldPermit, HostAccess, McpPermit, Permit, Purpose, Tenant};
 pub use self::public_read::PublicRead;
+pub use self::push::{PushLookups, UnreadPush};
 pub use self::raw_request::{CallRequest, Destination, RawRequest, RequestClass, classify_request, match_head};
 pub use self::recheck::{account_version, recheck, recheck_grant};
 pub use self::redirect::{Redirect, decide_redirect};

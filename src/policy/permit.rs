@@ -12,7 +12,8 @@ use crate::connector::mcp::ServerSettings;
 use crate::connector::{GithubApp, Oauth2, VerifyRequest};
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::host::{Origin, any_admits};
-use crate::model::request::Request;
+use crate::model::push::PushSummary;
+use crate::model::request::{BodyStream, Request};
 
 #[derive(Debug)]
 pub struct Permit {
@@ -52,11 +53,20 @@ pub enum Purpose {
 pub struct HeldPermit {
     permit: Permit,
     why: Option<Box<(HoldReason, Reach)>>,
+    push: Option<Box<PushSummary>>,
 }
 
 impl HeldPermit {
     pub(super) fn new(permit: Permit, reason: HoldReason, reach: Reach) -> Self {
-        Self { permit, why: Some((reason, reach).into()) }
+        Self { permit, why: Some((reason, reach).into()), push: None }
+    }
+
+    pub fn with_push_summary(self, summary: PushSummary) -> Self {
+        Self { push: Some(summary.into()), ..self }
+    }
+
+    pub fn push_summary(&self) -> Option<&PushSummary> {
+        self.push.as_deref()
     }
 
     pub fn request(&self) -> &Request {
@@ -84,7 +94,7 @@ impl HeldPermit {
 
 impl From<Permit> for HeldPermit {
     fn from(permit: Permit) -> Self {
-        Self { permit, why: None }
+        Self { permit, why: None, push: None }
     }
 }
 
@@ -161,6 +171,10 @@ impl Permit {
     pub(super) fn for_lookup(&self, request: Request) -> Option<Self> {
         let has_access = self.host_access(&request.origin) == HostAccess::WithCredential;
         has_access.then(|| Self { purpose: Purpose::Relayed, ..self.with_request(request, false) })
+    }
+
+    pub(super) fn replace_body_stream(&mut self, stream: BodyStream) {
+        self.request.body_stream = Some(stream);
     }
 
     pub fn for_verify(verify: &VerifyRequest) -> Self {

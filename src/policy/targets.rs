@@ -103,7 +103,7 @@ impl CallableTool<'_> {
         !self.terms.limits.is_empty() || claims.has_targets_for(self.grant)
     }
 
-    /// `is_routine` goes by the arguments alone here: the tool's checks have yet to hold.
+    /// `is_routine` goes by the arguments alone here: the tool's checks have yet to hold, and a push to be read.
     pub(super) fn reach(&self, args: &ToolArgs) -> Reach {
         let Self { grant, tool, .. } = self;
         Reach {

@@ -46,6 +46,7 @@ impl Connector {
             tools.extend(Tool::build(tool, &context, &at, problems).map(|tool| (tool.name.clone(), Arc::new(tool))));
         }
         for (tool, at) in tools.values().filter_map(|tool| Some((tool, places.get(&tool.name)?))) {
+            tool.routine.iter().for_each(|own| own.check_keys(tool.dialect.is_push(), &at.name("routine"), problems));
             routine::check_references(tool, &tools, &at.name("routine"), problems);
         }
         Self {

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::format::Kind;
 use crate::connector::routine::{Routine, RoutineCheck};
 use crate::connector::validation::CompiledSchema;
-use crate::connector::{Dialect, Template, Tool};
+use crate::connector::{Dialect, ProtectedPaths, Template, Tool};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{quote, shorten, suggest};
 
@@ -28,6 +28,8 @@ pub struct RoutineDetail {
     pub when: Option<Map<String, Value>>,
     /// Reads that the gateway makes first. All of them must hold.
     pub checks: Vec<CheckDecl>,
+    /// For a git push: files and folders, from the repository's root, that no pushed commit may change.
+    pub protected_paths: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -53,7 +55,7 @@ impl Routine {
         at: &KeyPath,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let RoutineDetail { when, checks } = match declared {
+        let RoutineDetail { when, checks, protected_paths } = match declared {
             RoutineDecl::Always(is_routine) => is_routine.then(RoutineDetail::default)?,
             RoutineDecl::Conditional(detail) => detail,
         };
@@ -70,7 +72,15 @@ impl Routine {
             let hint = "Write `{ tool: get_repository, at: /default_branch, is_not: \"{branch}\" }`, say.";
             build_check(check).map_err(|error| problems.add(at.name("checks").index(index), error, hint)).ok()
         });
-        Some(Self { checks: checks.collect::<Option<_>>()?, when: when.ok()? })
+        let checks = checks.collect::<Option<_>>();
+        let protected_paths = ProtectedPaths::parse(&protected_paths).map_err(|error| {
+            problems.add(
+                at.name("protected_paths"),
+                error,
+                "Write a path with no pattern, such as `.github/workflows`.",
+            )
+        });
+        Some(Self { checks: checks?, when: when.ok()?, protected_paths: protected_paths.ok()? })
     }
 }
 
@@ -86,6 +96,19 @@ fn build_check(CheckDecl { tool, args, at, is, is_not }: CheckDecl) -> Result<Ro
     let args = args.into_iter().map(|(name, text)| Ok((name, Template::parse(&text)?)));
     let args = args.collect::<Result<_, String>>()?;
     Ok(RoutineCheck { tool, args, pointer: at, value: Template::parse(&value)?, must_equal })
+}
+
+impl Routine {
+    /// A key that does not apply would be ignored, and so make more calls routine than it says.
+    pub(in crate::connector) fn check_keys(&self, is_push: bool, at: &KeyPath, problems: &mut Problems) {
+        if is_push && !self.checks.is_empty() {
+            problems.add(at.name("checks"), "a push is judged by its commits, and takes no checks", "Remove `checks`.");
+        }
+        if !is_push && !self.protected_paths.is_empty() {
+            let hint = "Use `when` to limit another tool's paths.";
+            problems.add(at.name("protected_paths"), "only a tool with `git: push` has protected paths", hint);
+        }
+    }
 }
 
 /// A check that names an unknown tool or argument could never hold.

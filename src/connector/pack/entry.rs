@@ -3,10 +3,10 @@
 use std::io::{BufRead, Read, Seek};
 
 use flate2::bufread::ZlibDecoder;
-use ring::digest;
+use gix_hash::ObjectId;
+use gix_object::Kind;
 
 use super::error::{PackError, Result};
-use super::object::{ObjectId, ObjectKind};
 
 #[derive(Clone, Copy)]
 pub(super) struct PackEntry {
@@ -18,7 +18,7 @@ pub(super) struct PackEntry {
 
 #[derive(Clone, Copy)]
 pub(super) enum EntryContent {
-    Whole(ObjectKind),
+    Whole(Kind),
     Delta(DeltaBase),
 }
 
@@ -40,20 +40,20 @@ pub(super) fn read_pack_header(pack: &mut impl Read) -> Result<usize> {
 
 impl PackEntry {
     /// Leaves `pack` at the entry's data.
-    pub fn read(pack: &mut (impl Read + Seek), hash: &digest::Algorithm) -> Result<Self> {
+    pub fn read(pack: &mut (impl Read + Seek), hash: gix_hash::Kind) -> Result<Self> {
         let (offset, first) = (pack.stream_position()?, read_byte(pack)?);
         let high_bits = if first & 0x80 == 0 { 0 } else { read_size(pack)? };
         let content = match first >> 4 & 7 {
-            1 => EntryContent::Whole(ObjectKind::Commit),
-            2 => EntryContent::Whole(ObjectKind::Tree),
-            3 => EntryContent::Whole(ObjectKind::Blob),
-            4 => EntryContent::Whole(ObjectKind::Tag),
+            1 => EntryContent::Whole(Kind::Commit),
+            2 => EntryContent::Whole(Kind::Tree),
+            3 => EntryContent::Whole(Kind::Blob),
+            4 => EntryContent::Whole(Kind::Tag),
             6 => EntryContent::Delta(DeltaBase::Offset(
                 offset.checked_sub(read_distance(pack)?).ok_or(PackError::Malformed)?,
             )),
             7 => {
-                let mut id = ObjectId::default();
-                pack.read_exact(&mut id[..hash.output_len()])?;
+                let mut id = hash.null();
+                pack.read_exact(id.as_mut_slice())?;
                 EntryContent::Delta(DeltaBase::Id(id))
             }
             _ => return Err(PackError::Malformed),

@@ -1,119 +1,111 @@
 //! Git's objects: their ids, and the other objects that each references.
 
-use ring::digest;
+use std::collections::HashSet;
+
+use gix_hash::{Hasher, ObjectId};
+use gix_object::commit::ref_iter::Token;
+use gix_object::tree::{EntryKind, EntryRef};
+use gix_object::{CommitRefIter, Kind, TagRefIter, TreeRefIter};
 
 use super::error::{PackError, Result};
 
 /// Trees, commits and tags are read whole. Blobs are only hashed.
 const MAX_PARSED_BYTES: u64 = 32 << 20;
+pub(super) const ANY_KIND: u8 = u8::MAX;
 
-/// A SHA-1 id is padded with zeros.
-pub(super) type ObjectId = [u8; digest::SHA256_OUTPUT_LEN];
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum ObjectKind {
-    Commit,
-    Tree,
-    Blob,
-    Tag,
-}
-
-impl ObjectKind {
-    pub const ANY: u8 = u8::MAX;
-
-    pub fn bit(self) -> u8 {
-        1 << self as u8
-    }
+pub(super) fn kind_bit(kind: Kind) -> u8 {
+    1 << kind as u8
 }
 
 /// An object that is being read and hashed.
 pub(super) struct ObjectHasher {
-    pub kind: ObjectKind,
-    hash: digest::Context,
+    pub kind: Kind,
+    hasher: Hasher,
     content: Vec<u8>,
     remaining: u64,
 }
 
 impl ObjectHasher {
-    pub fn new(kind: ObjectKind, size: u64, hash: &'static digest::Algorithm) -> Result<Self> {
-        if kind != ObjectKind::Blob && size > MAX_PARSED_BYTES {
+    pub fn new(kind: Kind, size: u64, hash: gix_hash::Kind) -> Result<Self> {
+        if kind != Kind::Blob && size > MAX_PARSED_BYTES {
             return Err(PackError::TooLarge("one of its trees, commits or tags has more than 32 MiB"));
         }
-        let name = match kind {
-            ObjectKind::Commit => "commit",
-            ObjectKind::Tree => "tree",
-            ObjectKind::Blob => "blob",
-            ObjectKind::Tag => "tag",
-        };
-        let mut hash = digest::Context::new(hash);
-        hash.update(format!("{name} {size}\0").as_bytes());
-        Ok(Self { kind, hash, content: Vec::new(), remaining: size })
+        let mut hasher = gix_hash::hasher(hash);
+        hasher.update(&gix_object::encode::loose_header(kind, size));
+        Ok(Self { kind, hasher, content: Vec::new(), remaining: size })
     }
 
     pub fn extend(&mut self, chunk: &[u8]) -> Result<()> {
         self.remaining = self.remaining.checked_sub(chunk.len() as u64).ok_or(PackError::Malformed)?;
-        self.hash.update(chunk);
-        if self.kind != ObjectKind::Blob {
+        self.hasher.update(chunk);
+        if self.kind != Kind::Blob {
             self.content.extend_from_slice(chunk);
         }
         Ok(())
     }
 
-    /// A blob's content is not kept.
-    pub fn finish(self) -> (ObjectId, Vec<u8>) {
-        (to_id(self.hash.finish().as_ref()), self.content)
+    /// A blob's content is not kept. Fails for an object that was made to collide under SHA-1.
+    pub fn finish(self) -> Result<(ObjectId, Vec<u8>)> {
+        Ok((self.hasher.try_finalize().map_err(|_| PackError::Malformed)?, self.content))
     }
 }
 
 /// Visits each object that git would follow from this one, with the bits of the kinds that it may have.
 pub(super) fn each_reference(
-    kind: ObjectKind,
+    kind: Kind,
     content: &[u8],
-    hash: &digest::Algorithm,
+    hash: gix_hash::Kind,
     mut visit: impl FnMut(ObjectId, u8) -> Result<()>,
 ) -> Result<()> {
-    let mut lines = content.split(|byte| *byte == b'\n');
-    let id_in = |text: Option<&[u8]>| text.and_then(|text| parse_id(text, hash)).ok_or(PackError::Malformed);
     match kind {
-        ObjectKind::Blob => Ok(()),
-        ObjectKind::Tag => visit(id_in(lines.next().and_then(|line| line.strip_prefix(b"object ")))?, ObjectKind::ANY),
-        ObjectKind::Commit => {
-            visit(id_in(lines.next().and_then(|line| line.strip_prefix(b"tree ")))?, ObjectKind::Tree.bit())?;
-            // A `parent` line anywhere else is only text.
-            let mut parents = lines.map_while(|line| line.strip_prefix(b"parent "));
-            parents.try_for_each(|parent| visit(id_in(Some(parent))?, ObjectKind::Commit.bit()))
+        Kind::Blob => Ok(()),
+        Kind::Tag => {
+            visit(TagRefIter::from_bytes(content, hash).target_id().map_err(|_| PackError::Malformed)?, ANY_KIND)
         }
-        ObjectKind::Tree => {
-            let mut rest = content;
-            while !rest.is_empty() {
-                let (mode, id) = next_tree_entry(&mut rest, hash).ok_or(PackError::Malformed)?;
-                match mode & 0o170_000 {
-                    0o040_000 => visit(id, ObjectKind::Tree.bit())?,
-                    0o100_000 | 0o120_000 => visit(id, ObjectKind::Blob.bit())?,
-                    // A submodule's commit belongs to another repository.
-                    _ => {}
-                }
+        Kind::Commit => {
+            let (tree, mut parents) = commit_links(content, hash).ok_or(PackError::Malformed)?;
+            visit(tree, kind_bit(Kind::Tree))?;
+            parents.try_for_each(|parent| visit(parent, kind_bit(Kind::Commit)))
+        }
+        Kind::Tree => TreeRefIter::from_bytes(content, hash).try_for_each(|entry| {
+            let entry = entry.map_err(|_| PackError::Malformed)?;
+            match entry.mode.kind() {
+                EntryKind::Tree => visit(entry.oid.to_owned(), kind_bit(Kind::Tree)),
+                // A submodule's commit belongs to another repository.
+                EntryKind::Commit => Ok(()),
+                _ => visit(entry.oid.to_owned(), kind_bit(Kind::Blob)),
             }
-            Ok(())
-        }
+        }),
     }
 }
 
-/// An entry is a mode in octal, a space, a name, a NUL and an id.
-fn next_tree_entry(rest: &mut &[u8], hash: &digest::Algorithm) -> Option<(u32, ObjectId)> {
-    let text = rest.split_off(..=memchr::memchr(0, rest)?)?;
-    let mode = str::from_utf8(&text[..memchr::memchr(b' ', text)?]).ok()?;
-    Some((u32::from_str_radix(mode, 8).ok()?, to_id(rest.split_off(..hash.output_len())?)))
+/// A commit's tree and parents. A `parent` line anywhere but after the tree is only text.
+pub fn commit_links(content: &[u8], hash: gix_hash::Kind) -> Option<(ObjectId, impl Iterator<Item = ObjectId>)> {
+    let mut tokens = CommitRefIter::from_bytes(content, hash);
+    let tree = tokens.tree_id().ok()?;
+    let parents = tokens.map_while(|token| match token {
+        Ok(Token::Parent { id }) => Some(id),
+        _ => None,
+    });
+    Some((tree, parents))
 }
 
-pub(super) fn parse_id(digits: &[u8], hash: &digest::Algorithm) -> Option<ObjectId> {
-    let (mut id, value) = (ObjectId::default(), |digit: u8| char::from(digit).to_digit(16));
-    for (byte, [high, low]) in id.iter_mut().zip(digits.as_chunks::<2>().0) {
-        *byte = (value(*high)? << 4 | value(*low)?) as u8;
-    }
-    (digits.len() == 2 * hash.output_len()).then_some(id)
-}
-
-fn to_id(bytes: &[u8]) -> ObjectId {
-    std::array::from_fn(|index| bytes.get(index).copied().unwrap_or_default())
+/// Whether git could have written this tree. Programs disagree on which files any other tree holds.
+pub fn is_regular_tree(content: &[u8], hash: gix_hash::Kind) -> bool {
+    // Early versions of git wrote 100664.
+    const MODES: [u16; 6] = [0o040_000, 0o100_644, 0o100_664, 0o100_755, 0o120_000, 0o160_000];
+    let (mut names, mut previous) = (HashSet::new(), None::<EntryRef<'_>>);
+    TreeRefIter::from_bytes(content, hash).all(|entry| {
+        let Ok(entry) = entry else { return false };
+        let name: &[u8] = entry.filename;
+        let is_in_order = previous.replace(entry).is_none_or(|before| {
+            gix_object::tree::name_order(before.filename, before.mode.is_tree(), name, entry.mode.is_tree()).is_lt()
+        });
+        is_in_order
+            && MODES.contains(&entry.mode.value())
+            && !matches!(name, b"" | b"." | b"..")
+            && !name.contains(&b'/')
+            && !name.eq_ignore_ascii_case(b".git")
+            && names.insert(name)
+    })
 }

@@ -5,8 +5,11 @@ use std::io::{Cursor, Write};
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use rand::{RngExt, SeedableRng};
+use ring::digest;
 
+use super::check::MAX_OBJECTS;
 use super::*;
+use crate::model::text::hex;
 
 const COMMIT: u8 = 1;
 const TREE: u8 = 2;
@@ -55,10 +58,13 @@ fn pack(count: usize, entries: &[u8]) -> Vec<u8> {
     [&start[..], &sha1(&start)].concat()
 }
 
+fn open(tip: &str, pack: &[u8], should_stop: bool) -> Result<Pack> {
+    let (tip, file) = (ObjectId::from_hex(tip.as_bytes()).unwrap(), Box::new(Cursor::new(pack.to_vec())));
+    Pack::check(file, tip.kind(), Some(&[tip]), Cursor::new(Vec::new()), &|| should_stop)
+}
+
 fn check(tip: &str, pack: &[u8], should_stop: bool) -> Result<()> {
-    let mut push = PushCommands::default();
-    push.updates.push(["refs/heads/a", "", tip]);
-    check_pack(&push, Cursor::new(pack), Cursor::new(Vec::new()), &|| should_stop)
+    open(tip, pack, should_stop).map(drop)
 }
 
 /// A commit whose tree has the blob `base` and the object `named` with `mode`, and whose pack ends with `more`.
@@ -120,6 +126,37 @@ fn limits_hold_before_the_work_is_done() {
     let (tip, good) = commit_pack("100644", &[1; 20], &[]);
     assert!(matches!(check(&tip, &pack(MAX_OBJECTS + 1, b""), false), Err(PackError::TooLarge(_))));
     assert!(matches!(check(&tip, &good, true), Err(PackError::Stopped)));
+}
+
+#[test]
+fn an_object_is_read_back_within_a_size_and_a_budget() {
+    let blob = id("blob", b"based");
+    let (tip, pack) = commit_pack("100644", &blob, &[delta(5, APPEND)]);
+    let (mut pack, blob) = (open(&tip, &pack, false).unwrap(), ObjectId::from_bytes_or_panic(&blob));
+    assert_eq!(pack.read(&blob, 5, &mut 100_000).unwrap(), Some(b"based".into()));
+    assert_eq!(pack.read(&blob, 4, &mut 100_000).unwrap(), None);
+    assert!(matches!(pack.read(&blob, 5, &mut 100), Err(PackError::TooLarge(_))));
+}
+
+#[test]
+fn only_a_tree_that_git_could_write_is_regular() {
+    let is_regular = |entries: &[&str]| {
+        let tree = Vec::from_iter(entries.iter().map(|entry| [entry.as_bytes(), &[0], &[1; 20]].concat()));
+        is_regular_tree(&tree.concat(), gix_hash::Kind::Sha1)
+    };
+    assert!(is_regular(&["100644 a.b", "40000 a", "040000 b", "120000 c", "160000 d"]));
+    for entries in [
+        &["100644 b", "100644 a"][..],
+        &["40000 a", "40000 a"],
+        &["100644 a", "100644 a.b", "40000 a"],
+        &["100644 a/b"],
+        &["40000 .."],
+        &["40000 .GIT"],
+        &["100644 "],
+        &["40755 a"],
+    ] {
+        assert!(!is_regular(entries), "{entries:?}");
+    }
 }
 
 #[test]

@@ -1,9 +1,7 @@
 //! Approvals: asking a person about a write, waiting for the decision, and using it exactly once.
 
 pub(super) mod held_request;
-mod push_check;
 mod refusals;
-mod temp_file;
 mod transactions;
 mod webhook;
 
@@ -14,7 +12,6 @@ use anyhow::Result;
 use jiff::Timestamp;
 use ring::hmac;
 
-pub(super) use self::push_check::PushUpload;
 use self::transactions::Transactions;
 use super::checked_call::CheckedCall;
 use super::context::{CallContext, GiveUp};
@@ -117,18 +114,6 @@ impl Approvals {
         request: &Request,
     ) -> Result<bool, Refusal> {
         self.transactions.has_digest(id, self.digest(context, checked, request)).await
-    }
-
-    pub(super) async fn check_push(
-        &self,
-        context: &CallContext,
-        request: &Request,
-        upload: Option<PushUpload>,
-    ) -> Result<(), Refusal> {
-        // One push at a time, which bounds a workspace's share of the disk and of the processors.
-        let lock = self.locks.lock(&format!("{}/push", context.claims().ws)).await;
-        let (folder, timeout) = (self.registry.state.path().into(), context.config().egress.timeouts.send.0);
-        push_check::check_push(request, upload, folder, timeout, lock).await
     }
 
     /// Uses the approval up. Of any calls that race for it, only one gets the permit.

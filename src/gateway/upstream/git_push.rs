@@ -54,7 +54,7 @@ pub async fn read_report(
     Ok((response, outcome))
 }
 
-/// Whether `response` is the list of refs with which git starts a push that may need approval.
+/// Whether `response` is the list of refs with which git starts a push that will be read.
 pub fn starts_held_push(
     claims: &Claims,
     CheckedCall { grant, tool, .. }: &CheckedCall,

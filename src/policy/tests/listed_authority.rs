@@ -96,7 +96,7 @@ fn row_allows(row: &Power, decision: &Decision) -> bool {
         && row.limits.iter().all(|(argument, allowed)| grant.allows_value(argument, allowed, &args[argument]))
         && match verdict {
             Verdict::Send(permit) if permit.is_mutating() => row.access() == "writes",
-            Verdict::Hold(_) => row.access() == "writes with approval",
+            Verdict::Hold(_) | Verdict::ReadPush(_) => row.access() == "writes with approval",
             _ => true,
         }
 }

@@ -127,6 +127,7 @@ impl Fixture {
             Ok(Verdict::Send(_)) => "send",
             Ok(Verdict::Hold(_)) => "hold",
             Ok(Verdict::LookUp(_)) => "lookup",
+            Ok(Verdict::ReadPush(_)) => "read push",
             Ok(Verdict::PublicRead(_)) => "public",
             Ok(Verdict::Mock(_)) => "mock",
             Err(refusal) => refusal.code.as_str(),

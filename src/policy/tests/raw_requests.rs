@@ -44,7 +44,7 @@ fn a_push_is_limited_by_its_refs_and_its_first_request_by_the_rest() {
     Fixture::with_grant("connector: api, tools: [push], where: {repo: web, ref: 'refs/heads/agent/*'}").expect(&[
         (&start("web"), "send"),
         (&start("other"), "constraint"),
-        (&push("web", "refs/heads/agent/a"), "hold"),
+        (&push("web", "refs/heads/agent/a"), "read push"),
         (&push("web", "refs/heads/main"), "constraint"),
         (&push("other", "refs/heads/agent/a"), "constraint"),
     ]);

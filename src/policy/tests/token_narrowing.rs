@@ -35,7 +35,7 @@ fn cases() -> Vec<String> {
 fn permissiveness(outcome: &str) -> u8 {
     match outcome {
         "send" => 3,
-        "hold" => 2,
+        "hold" | "read push" => 2,
         "anonymous" => 1,
         _ => 0,
     }

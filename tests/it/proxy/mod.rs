@@ -14,6 +14,7 @@ mod matching;
 mod multipart;
 mod parent;
 mod pushes;
+mod routine_pushes;
 mod streaming;
 mod targets;
 

@@ -38,6 +38,11 @@ impl Repository {
         curl(&self.world, &["--data-binary", "@body", URL])
     }
 
+    /// What the upstream got, but for the gateway's lookups.
+    fn delivered(&self) -> Vec<ReceivedRequest> {
+        self.world.upstream.requests().into_iter().filter(|seen| !seen.target.contains("upload-pack")).collect()
+    }
+
     fn approve(&self, held: TestResponse, run: bool) -> Value {
         held.refused(403, "approval_pending");
         let id = held.json()["error"]["approval_id"].as_str().unwrap().to_string();
@@ -57,28 +62,29 @@ fn an_approved_push_delivers_nothing_that_its_commits_do_not_lead_to() {
         let other_commit = "(echo HEAD; git commit-tree -m Other HEAD^{tree}) | git pack-objects -q --revs --stdout";
         for (pack, said) in [
             (WITH_STRAY, &*repository.shell("cat stray")),
-            (other_commit, "no approved commit leads to"),
+            (other_commit, "no pushed commit leads to"),
             (&*format!("{WHOLE}; echo private"), "belong to no object"),
             (&*format!("{WHOLE}; {WITH_STRAY}"), "belong to no object"),
             ("printf 'HEAD\\n^HEAD~\\n' | git pack-objects -q --revs --thin --stdout", "--no-thin"),
         ] {
             assert_contains(&repository.push(pack).refused(400, "bad_request"), said);
         }
-        repository.world.upstream.assert_untouched();
+        assert!(repository.delivered().is_empty());
 
         repository.push(&format!("{WHOLE} --delta-base-offset")).ok();
-        let seen = repository.world.upstream.requests();
+        let seen = repository.delivered();
         assert!(seen.len() == 1 && seen[0].body == std::fs::read(repository.world.dir.path("body")).unwrap());
     }
 }
 
 #[test]
-fn the_gateway_checks_a_pack_that_it_sends_in_the_guests_place() {
-    let repository = Repository::new("sha1", 100);
-    let approval = repository.approve(repository.push(WITH_STRAY), true);
-    assert_eq!(json!([approval["state"], approval["result"]["outcome"]]), json!(["approved", "bad_request"]));
-    repository.world.upstream.assert_untouched();
-    repository.push(WHOLE).ok();
+fn a_stray_object_is_refused_before_anyone_is_asked() {
+    for size in [100, 2 << 20] {
+        let repository = Repository::new("sha1", size);
+        assert_contains(&repository.push(WITH_STRAY).refused(400, "bad_request"), &repository.shell("cat stray"));
+        assert_eq!(repository.world.dir.keyhatch(&["approval", "list", "--all", "--json"]).ok().json(), json!([]));
+        repository.world.upstream.assert_untouched();
+    }
 }
 
 #[test]
@@ -169,7 +175,9 @@ fn an_approval_s_result_is_the_report_s_whoever_sends_the_push() {
                     .map(String::from)
             });
             assert_eq!(result, *outcome, "{run}");
-            assert_eq!(repository.world.records(2)[1]["outcome"], *outcome, "{run}");
+            // Each push of the guest's has one lookup, which this upstream cannot answer.
+            let records = repository.world.records(if run { 3 } else { 4 });
+            assert_eq!(records.iter().rfind(|call| call["mutating"] == true).unwrap()["outcome"], *outcome, "{run}");
         }
     }
 }

@@ -120,3 +120,30 @@ fn a_push_takes_one_approval_that_names_its_refs_and_commits() {
     assert!(running.0.wait().unwrap().success(), "{}", setup.dir.read("run.log"));
     assert_eq!((refs(&gitea).len(), approvals(&setup)), (1, 3));
 }
+
+#[test]
+#[ignore = "needs Gitea"]
+fn under_a_target_only_a_routine_push_reaches_gitea_unseen() {
+    let (setup, gitea) = with_gitea();
+    let flags = "--with gitea --target gitea:acme/web";
+    let script = format!(
+        "{AS_AGENT}; {CLONE}; git push -q origin HEAD:refs/heads/work
+        echo more >>README.md; git commit -qam More; git push -q origin HEAD:work; git rev-parse HEAD"
+    );
+    let head = run(&setup, flags, &script).ok().stdout;
+    let before = refs(&gitea);
+    assert_eq!(before[1], ("refs/heads/work".into(), head.trim().into()));
+
+    let workflow = "mkdir -p .gitea/workflows; echo a >.gitea/workflows/a.yml; git add .; git commit -qm CI";
+    for command in
+        ["git push origin HEAD:main", "git push origin +HEAD~:work", &format!("{workflow}; git push origin HEAD:work")]
+    {
+        assert_contains(&run(&setup, flags, &format!("{AS_AGENT}; cd web; {command}")).stderr, "approval_pending");
+    }
+    assert_eq!(refs(&gitea), before);
+    let shown = setup.dir.keyhatch(&["approval", "list", "--all", "--json"]).ok().stdout;
+    for part in ["is the default branch", "it forces", "changes the protected path", "# web\\n"] {
+        assert_contains(&shown, part);
+    }
+    assert!(!shown.contains("not read in full"), "{shown}");
+}

@@ -1,5 +1,6 @@
 mod dns;
 mod gateway;
+mod git_backend;
 mod gitea;
 mod nango;
 mod port;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use self::dns::Dns;
 pub use self::gateway::{Gateway, TestResponse, http};
+pub use self::git_backend::git_backend;
 pub use self::gitea::Gitea;
 pub use self::nango::FakeNango;
 pub use self::port::free_port;
