@@ -17,6 +17,7 @@ use super::{Admin, AdminError, Result};
 use crate::audit::{Author, Change};
 use crate::catalog::SYNC_INTERVAL;
 use crate::model::approval::{Approval, ApprovalState, HeldRequest, Run, UNREADABLE, WAITING_LEASE};
+use crate::model::push::PushSummary;
 use crate::policy::Authority;
 use crate::store::{ApprovalFilter, PriorReads, Store};
 
@@ -48,6 +49,8 @@ pub struct ApprovalView {
     pub encoded_body: Option<String>,
     /// The exact body in base64, if the guest sent a raw request and the gateway has all of it. `null` in a list.
     pub body: Option<String>,
+    /// What a git push would change.
+    pub push: Option<PushSummary>,
     /// Whether the approval is open but its stored request cannot be read. It can then be denied, but not approved.
     pub unreadable: bool,
     /// The last hundred reads that the command made before it asked, without model calls and the gateway's lookups.
@@ -235,9 +238,10 @@ impl ApprovalView {
         let now = Timestamp::now();
         approval.state = approval.state_at(now);
         let args = held.as_ref().and_then(HeldRequest::parse_args);
-        let held = held.filter(|_| args.is_some());
+        let mut held = held.filter(|_| args.is_some());
         let description = Description::new(&approval, held.as_ref().zip(args.as_ref()));
         let can_run = approval.is_open(now) && !approval.read_only && held.as_ref().is_some_and(HeldRequest::is_whole);
+        let push = held.as_mut().and_then(|held| held.push.take());
         let (method, url, own) = held.map(|held| (Some(held.method), Some(held.url), held.own)).unwrap_or_default();
         let (headers, body) = own.map(|own| (own.headers, own.body)).unwrap_or_default();
         let is_encoded = headers.iter().any(|(name, _)| name == "content-encoding");
@@ -253,6 +257,7 @@ impl ApprovalView {
             method,
             url,
             headers,
+            push,
             read_before: Vec::new(),
             read_before_count: 0,
         }
@@ -286,9 +291,9 @@ fn add_context(store: &Store, authority: &Authority, views: &mut [ApprovalView])
 fn estimate_memory(held: &HeldRequest) -> usize {
     let args = held.args.get().as_bytes();
     let body = held.own.as_ref().and_then(|own| own.body.as_ref()).map_or(0, String::len);
-    let push = held.push.iter().flat_map(|push| &push.refs).map(|summary| summary.diff.len()).sum::<usize>();
-    // The description repeats the arguments.
-    2 * args.len() + body + push + memchr::memchr3_iter(b',', b'[', b'{', args).count() * BYTES_PER_VALUE
+    let push = held.push.as_ref().map_or(0, |push| serde_json::to_vec(push).map_or(0, |text| text.len()));
+    // The description repeats the arguments and the push.
+    2 * (args.len() + push) + body + memchr::memchr3_iter(b',', b'[', b'{', args).count() * BYTES_PER_VALUE
 }
 
 fn already_decided(approval: &Approval) -> AdminError {

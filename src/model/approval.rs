@@ -153,7 +153,8 @@ pub struct HeldRequest {
     pub details: HeldDetails,
     #[serde(default)]
     pub scope: HeldScope,
-    #[serde(default)]
+    /// What it would change, if it is a git push.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub push: Option<PushSummary>,
 }
 

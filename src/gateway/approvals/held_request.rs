@@ -23,7 +23,8 @@ use crate::wire::Code;
 pub fn details(context: &CallContext, checked: &CheckedCall, held: &HeldPermit, looked_up: Value) -> HeldDetails {
     let CheckedCall { grant, tool, args, .. } = checked;
     let input: Option<Value> = None;
-    let facts = Facts { input: input.as_ref(), nodes: &Default::default(), push: None, looked_up: &looked_up };
+    let facts =
+        Facts { input: input.as_ref(), nodes: &Default::default(), push: held.push_summary(), looked_up: &looked_up };
     let why = held.reason().map(|reason| match reason {
         HoldReason::OutsideTargets(value) => {
             Phrase::default().value(value).words(" is not one of the command's targets")
@@ -70,7 +71,7 @@ pub fn to_stored(
         own: own.transpose()?,
         details,
         scope: Default::default(),
-        push: None,
+        push: held.push_summary().cloned(),
     };
     if stored.parse_args().as_ref() != Some(&checked.args) {
         return Err(cannot_show(format!(

@@ -2,9 +2,7 @@
 
 mod continuations;
 pub(super) mod held_request;
-mod push_check;
 mod refusals;
-mod temp_file;
 mod title;
 mod transactions;
 mod waiters;
@@ -19,7 +17,6 @@ use ring::hmac;
 use tokio::sync::watch;
 
 pub(super) use self::continuations::ApprovedRead;
-pub(super) use self::push_check::PushUpload;
 pub(super) use self::refusals::reason_for_guest;
 use self::transactions::Transactions;
 use self::waiters::{Waiter, Waiters};
@@ -146,18 +143,6 @@ impl Approvals {
         request: &Request,
     ) -> Result<bool, Refusal> {
         self.transactions.has_digest(id, self.digest(context, checked, request)).await
-    }
-
-    pub(super) async fn check_push(
-        &self,
-        context: &CallContext,
-        request: &Request,
-        upload: Option<PushUpload>,
-    ) -> Result<(), Refusal> {
-        // One push at a time, which bounds a workspace's share of the disk and of the processors.
-        let lock = self.locks.lock(&format!("{}/push", context.claims().ws)).await;
-        let (folder, timeout) = (self.registry.state.path().into(), context.config().egress.timeouts.send.0);
-        push_check::check_push(request, upload, folder, timeout, lock).await
     }
 
     /// Uses the approval up. Of any calls that race for it, only one gets the permit.

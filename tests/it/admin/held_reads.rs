@@ -1,7 +1,5 @@
 //! Reads outside a token's targets: one answer covers one whole read, by one command.
 
-use std::io::Write;
-
 use super::*;
 
 const TICKET: &str = "/projects/payroll/tickets/7";
@@ -103,24 +101,6 @@ fn one_answer_covers_redirects_and_links_that_keep_to_its_target() {
     assert_eq!(sent(&world).len(), 6);
 }
 
-/// Serves the repository `payroll.git` by git's own programs.
-fn serve_git(world: &World) {
-    let folder = world.dir.path("payroll.git");
-    world.upstream.respond(move |seen| {
-        let service = if seen.target.contains("upload-pack") { "upload-pack" } else { "receive-pack" };
-        let (is_start, protocol) = (seen.method == "GET", seen.header("git-protocol").unwrap_or_default());
-        let mut git = std::process::Command::new("git");
-        git.args([service, "--stateless-rpc"]).args(is_start.then_some("--advertise-refs")).arg(&folder);
-        let mut git = git.env("GIT_PROTOCOL", protocol).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        git.stdin.take().unwrap().write_all(&seen.body).unwrap();
-        let line = format!("# service=git-{service}\n");
-        let start = if is_start { format!("{:04x}{line}0000", line.len() + 4) } else { String::new() };
-        let kind = format!("application/x-git-{service}-{}", if is_start { "advertisement" } else { "result" });
-        Reply::new(200, [start.into_bytes(), git.wait_with_output().unwrap().stdout].concat())
-            .header("content-type", &kind)
-    });
-}
-
 #[test]
 fn one_answer_covers_a_whole_clone_or_the_start_of_a_push() {
     let mut setup = with_targets();
@@ -141,7 +121,8 @@ fn one_answer_covers_a_whole_clone_or_the_start_of_a_push() {
         world.token
     ))
     .ok();
-    serve_git(&world);
+    let root = world.dir.path("");
+    world.upstream.respond(move |seen| git_backend(&root, seen));
     let approve_next = |title: &str| {
         let id = first_pending(&world);
         assert_eq!(get(&world, &format!("approvals/{id}"))["description"]["title"], title);
@@ -164,7 +145,22 @@ fn one_answer_covers_a_whole_clone_or_the_start_of_a_push() {
     approve_next("List the branches and tags of payroll, to start a push");
     assert_contains(&push().stderr, "this write waits");
     assert_eq!(shell("git -C payroll.git branch --list new").ok().stdout, "");
-    approve(&world, &first_pending(&world));
+    let shown = world.dir.keyhatch(&["approval", "list"]).ok().stdout;
+    for part in [" Two (A <a@api.test>)", "changed +1 -0     file", "  │   +more\n"] {
+        assert_contains(&shown, part);
+    }
+    approve_next("Push 1 commit to the new branch new of payroll");
     push().ok();
     assert_contains(&shell("git -C payroll.git branch --list new").ok().stdout, "new");
+
+    for (script, title) in [
+        (
+            "commit -q --amend -m Three; git push -f origin HEAD:new",
+            "FORCE push 1 commit over the branch new of payroll",
+        ),
+        ("push origin :new", "DELETE the branch new of payroll"),
+    ] {
+        assert_contains(&shell(&format!("cd work; git {script}")).stderr, "this write waits");
+        approve_next(title);
+    }
 }
