@@ -4,7 +4,7 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::Value;
 
-use super::approvals::ApprovedWrite;
+use super::approvals::ApprovedCall;
 use super::batching::yield_to_other_calls;
 use super::checked_call::CheckedCall;
 use super::limits::buffering;
@@ -23,7 +23,7 @@ use crate::wire::Code;
 #[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
 pub(super) enum Clearance {
     Granted(Permit),
-    Approved(Box<ApprovedWrite>),
+    Approved(Box<ApprovedCall>),
 }
 
 impl Gateway {

@@ -9,7 +9,7 @@ mod download_redirects;
 mod expressions;
 mod gate;
 mod heartbeat;
-mod held_write;
+mod held_call;
 mod host_questions;
 mod limits;
 mod lookups;

@@ -49,7 +49,7 @@ pub struct Approvals {
 }
 
 /// A call that a person has approved, and that policy has allowed again.
-pub(super) struct ApprovedWrite {
+pub(super) struct ApprovedCall {
     pub id: String,
     pub held: HeldPermit,
     /// Whether the gateway sends it in the place of a guest that has gone.
@@ -148,7 +148,7 @@ impl Approvals {
     /// Uses the approval up. Of any calls that race for it, only one gets the permit.
     pub(super) async fn claim(
         &self,
-        ApprovedWrite { id, held, by_gateway, waiter }: ApprovedWrite,
+        ApprovedCall { id, held, by_gateway, waiter }: ApprovedCall,
         claims: &Claims,
     ) -> Result<(Permit, ClaimedApproval), Refusal> {
         let (approval, won) = self.transactions.claim(&id, by_gateway).await?;

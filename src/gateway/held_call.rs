@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio_util::task::TaskTracker;
 
-use super::approvals::{ApprovedWrite, held_request, reason_for_guest};
+use super::approvals::{ApprovedCall, held_request, reason_for_guest};
 use super::call::Clearance;
 use super::checked_call::CheckedCall;
 use super::{CallContext, Gateway, GiveUp, Refused, Reply};
@@ -36,7 +36,7 @@ impl Gateway {
         looked_up: Value,
         call: &mut OpenCall,
         give_up: GiveUp<'_>,
-    ) -> Result<(CheckedCall, Box<ApprovedWrite>), Refusal> {
+    ) -> Result<(CheckedCall, Box<ApprovedCall>), Refusal> {
         let before_asking = async {
             // Nobody is asked about a write that could not be sent.
             self.limiter.check_ceiling(context, &checked.grant).await?;
@@ -66,7 +66,7 @@ impl Gateway {
         let (mut rechecked, held) = self.recheck_approved(context, request, &approval, call).await?;
         // The first reservation still covers the arguments.
         rechecked.memory.absorb(checked.memory);
-        Ok((rechecked, ApprovedWrite { id: approval.id, held, by_gateway: false, waiter }.into()))
+        Ok((rechecked, ApprovedCall { id: approval.id, held, by_gateway: false, waiter }.into()))
     }
 
     /// Expires old approvals, and starts to send the writes that were approved with `run`.
@@ -94,7 +94,7 @@ impl Gateway {
             let request = held_request::from_stored(&approval, &stored)?;
             let (checked, held) = self.recheck_approved(&mut context, request, &approval, &mut call).await?;
             let clearance =
-                Clearance::Approved(ApprovedWrite { id: id.clone(), held, by_gateway: true, waiter: None }.into());
+                Clearance::Approved(ApprovedCall { id: id.clone(), held, by_gateway: true, waiter: None }.into());
             self.send(&context, &checked, clearance, &mut call).await.map(|sent| (sent, checked.basis))
         };
         match steps.await {
