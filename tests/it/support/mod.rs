@@ -1,6 +1,7 @@
 mod dns;
 mod gateway;
 mod gitea;
+mod github;
 mod nango;
 mod port;
 mod postgres;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 pub use self::dns::Dns;
 pub use self::gateway::{Gateway, TestResponse, http};
 pub use self::gitea::Gitea;
+pub use self::github::{FakeGithub, GITHUB_TOKEN, GithubRequest};
 pub use self::nango::FakeNango;
 pub use self::port::free_port;
 use self::postgres::assert_tools_allowed;

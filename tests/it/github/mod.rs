@@ -1,0 +1,3 @@
+//! The built-in `github` connector.
+
+mod description;
