@@ -3,6 +3,7 @@
 mod authorization;
 mod base_url;
 mod body;
+mod client_refusal;
 mod copy;
 mod dns;
 mod git_refusal;

@@ -57,7 +57,7 @@ async fn challenge(session: &mut GuestSession) -> Option<NextAction> {
     let hint = "Use the proxy URL in HTTPS_PROXY as it was given: its password is the call token.";
     let refusal = Refusal::new(Code::TokenInvalid, "the proxy needs the call token", hint);
     let (status, headers): (StatusCode, HeaderMap) = respond::error_head(Door::Proxy, &refusal)?;
-    respond::json(session, status, headers, &refusal.into_body()).await
+    respond::error(session, status, headers, refusal).await
 }
 
 async fn accept(

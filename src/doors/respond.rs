@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONNECTION, CONTENT_TYPE, PROXY_AUTHENTICATE, RETRY_AFTER, UPGRADE, WWW_AUTHENTICATE};
+use http::header::{CONNECTION, CONTENT_TYPE, PROXY_AUTHENTICATE, RETRY_AFTER, UPGRADE, USER_AGENT, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use serde::Serialize;
 
 use super::request_head::head_memory_bytes;
 use super::upload::BodyForwarder;
-use super::{GuestSession, NextAction};
+use super::{GuestSession, NextAction, client_refusal};
 use crate::gateway::{Gateway, Refused, Reply, request_memory};
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
@@ -26,7 +26,18 @@ const BASIC_CHALLENGE: HeaderValue = HeaderValue::from_static("Basic realm=\"key
 
 pub(super) async fn refusal(session: &mut GuestSession, door: Door, refused: Refused) -> Option<NextAction> {
     let (status, headers) = refusal_head(door, &refused)?;
-    Box::pin(json(session, status, headers, &refused.refusal.into_body())).await
+    Box::pin(error(session, status, headers, refused.refusal)).await
+}
+
+pub(super) async fn error(
+    session: &mut GuestSession,
+    status: StatusCode,
+    headers: HeaderMap,
+    refusal: Refusal,
+) -> Option<NextAction> {
+    session.reason_phrase = Some(client_refusal::reason_phrase(status, &refusal));
+    let body = client_refusal::body(refusal, session.header(USER_AGENT));
+    json(session, status, headers, &body).await
 }
 
 pub(super) fn refusal_head(door: Door, Refused { call_id, refusal }: &Refused) -> Option<(StatusCode, HeaderMap)> {

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::header::{AsHeaderName, CONTENT_LENGTH, EXPECT, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderValue, StatusCode, Version};
 use pingora_core::protocols::http::{v1, v2};
+use pingora_http::ResponseHeader;
 use tokio::io::AsyncWriteExt;
 
 use super::request_head::RequestHead;
@@ -29,6 +30,8 @@ pub(super) struct GuestSession {
     pub channel: GuestChannel,
     /// Memory held by a large request head, here and in pingora, that has not been charged to a workspace yet.
     pub uncharged_head_bytes: usize,
+    /// In place of the usual text after the status of an HTTP/1.1 response. Printable ASCII only.
+    pub reason_phrase: Option<String>,
     progress: ResponseProgress,
     /// Whether the response uses chunked encoding.
     is_chunked: bool,
@@ -63,6 +66,7 @@ impl GuestSession {
             progress: ResponseProgress::NotStarted,
             is_chunked: false,
             uncharged_head_bytes: 0,
+            reason_phrase: None,
         }
     }
 
@@ -143,7 +147,10 @@ impl GuestSession {
         self.is_chunked = headers.contains_key(TRANSFER_ENCODING);
         let (mut head, ()) = http::Response::new(()).into_parts();
         (head.status, head.headers) = (status, headers);
-        let head = Box::new(head.into());
+        let mut head: Box<ResponseHeader> = Box::new(head.into());
+        if let Some(phrase) = self.reason_phrase.take() {
+            head.set_reason_phrase(Some(&phrase)).ok()?;
+        }
         match &mut self.channel {
             GuestChannel::Http1 { session, .. } => {
                 self.progress = if has_body { ResponseProgress::HeadSent } else { ResponseProgress::BodylessHeadSent };

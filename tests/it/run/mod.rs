@@ -14,6 +14,7 @@ mod lives;
 mod local_servers;
 mod main_job;
 mod own_paths;
+mod refusals;
 mod repositories;
 mod sharing;
 mod ssh;
