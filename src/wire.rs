@@ -51,6 +51,9 @@ pub struct ToolPaging {
     pub argument: String,
     pub is_number: bool,
     pub next: NextPage,
+    /// More arguments to take from the link to the next page.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<String>,
     /// A JSON Pointer to a page's list.
     pub items: String,
 }

@@ -1,4 +1,7 @@
-# GitHub: its REST API, its GraphQL API and git. tests/it/github.rs checks every REST tool against GitHub's OpenAPI description.
+# GitHub: its REST API, its GraphQL API, its downloads and git.
+#
+# tests/it/github/description.rs checks every REST tool against GitHub's OpenAPI description, and prints the line for
+# each parameter that one lacks.
 #
 # Scopes are those of classic tokens. `repo` is the narrowest that reaches private repositories; on public ones reads
 # need none and most writes only `public_repo`. Changing a file under .github/workflows also needs `workflow`.
@@ -8,13 +11,15 @@ schema: 1
 id: github
 name: GitHub
 description: >-
-  Repositories, files, issues, pull requests, search and Actions on github.com. Lists come in pages: raise `page` until
-  one is short.
+  Repositories, files, issues, pull requests, releases, search and Actions on github.com. Lists come in pages: raise
+  `page` until one is short.
 category: development
-hosts: [api.github.com, github.com]
-# Where job logs are kept. The storage accounts are named one by one: anyone can own a name under blob.core.windows.net.
+hosts: [api.github.com, github.com, uploads.github.com, codeload.github.com, raw.githubusercontent.com]
+# Where logs, artifacts, release assets and LFS objects are kept. The storage accounts are named one by one: anyone can
+# own a name under blob.core.windows.net.
 download_hosts: [
-    "*.actions.githubusercontent.com",
+    "*.actions.githubusercontent.com", release-assets.githubusercontent.com, objects.githubusercontent.com,
+    github-cloud.githubusercontent.com, github-cloud.s3.amazonaws.com, lfs.github.com,
     productionresultssa0.blob.core.windows.net, productionresultssa1.blob.core.windows.net,
     productionresultssa2.blob.core.windows.net, productionresultssa3.blob.core.windows.net,
     productionresultssa4.blob.core.windows.net, productionresultssa5.blob.core.windows.net,
@@ -25,8 +30,68 @@ download_hosts: [
     productionresultssa14.blob.core.windows.net, productionresultssa15.blob.core.windows.net,
     productionresultssa16.blob.core.windows.net, productionresultssa17.blob.core.windows.net,
     productionresultssa18.blob.core.windows.net, productionresultssa19.blob.core.windows.net,
+    productionresultssa30.blob.core.windows.net, productionresultssa31.blob.core.windows.net,
+    productionresultssa32.blob.core.windows.net, productionresultssa33.blob.core.windows.net,
+    productionresultssa34.blob.core.windows.net, productionresultssa35.blob.core.windows.net,
+    productionresultssa36.blob.core.windows.net, productionresultssa37.blob.core.windows.net,
+    productionresultssa38.blob.core.windows.net, productionresultssa39.blob.core.windows.net,
+    productionresultssa40.blob.core.windows.net, productionresultssa41.blob.core.windows.net,
+    productionresultssa42.blob.core.windows.net, productionresultssa43.blob.core.windows.net,
+    productionresultssa44.blob.core.windows.net, productionresultssa45.blob.core.windows.net,
+    productionresultssa46.blob.core.windows.net, productionresultssa47.blob.core.windows.net,
+    productionresultssa48.blob.core.windows.net, productionresultssa49.blob.core.windows.net,
+    productionresultssa100.blob.core.windows.net, productionresultssa101.blob.core.windows.net,
+    productionresultssa102.blob.core.windows.net, productionresultssa103.blob.core.windows.net,
+    productionresultssa104.blob.core.windows.net, productionresultssa105.blob.core.windows.net,
+    productionresultssa106.blob.core.windows.net, productionresultssa107.blob.core.windows.net,
+    productionresultssa108.blob.core.windows.net, productionresultssa109.blob.core.windows.net,
+    productionresultssa110.blob.core.windows.net, productionresultssa111.blob.core.windows.net,
+    productionresultssa112.blob.core.windows.net, productionresultssa113.blob.core.windows.net,
+    productionresultssa114.blob.core.windows.net, productionresultssa115.blob.core.windows.net,
+    productionresultssa116.blob.core.windows.net, productionresultssa117.blob.core.windows.net,
+    productionresultssa118.blob.core.windows.net, productionresultssa119.blob.core.windows.net,
+    productionresultssa120.blob.core.windows.net, productionresultssa121.blob.core.windows.net,
+    productionresultssa122.blob.core.windows.net, productionresultssa123.blob.core.windows.net,
+    productionresultssa124.blob.core.windows.net, productionresultssa125.blob.core.windows.net,
+    productionresultssa126.blob.core.windows.net, productionresultssa127.blob.core.windows.net,
+    productionresultssa128.blob.core.windows.net, productionresultssa129.blob.core.windows.net,
+    productionresultssa130.blob.core.windows.net, productionresultssa131.blob.core.windows.net,
+    productionresultssa132.blob.core.windows.net, productionresultssa133.blob.core.windows.net,
+    productionresultssa134.blob.core.windows.net, productionresultssa135.blob.core.windows.net,
+    productionresultssa136.blob.core.windows.net, productionresultssa137.blob.core.windows.net,
+    productionresultssa138.blob.core.windows.net, productionresultssa139.blob.core.windows.net,
+    productionresultssa140.blob.core.windows.net, productionresultssa141.blob.core.windows.net,
+    productionresultssa142.blob.core.windows.net, productionresultssa143.blob.core.windows.net,
+    productionresultssa144.blob.core.windows.net, productionresultssa145.blob.core.windows.net,
+    productionresultssa146.blob.core.windows.net, productionresultssa147.blob.core.windows.net,
+    productionresultssa148.blob.core.windows.net, productionresultssa149.blob.core.windows.net,
+    productionresultssa150.blob.core.windows.net, productionresultssa151.blob.core.windows.net,
+    productionresultssa152.blob.core.windows.net, productionresultssa153.blob.core.windows.net,
+    productionresultssa154.blob.core.windows.net, productionresultssa155.blob.core.windows.net,
+    productionresultssa156.blob.core.windows.net, productionresultssa157.blob.core.windows.net,
+    productionresultssa158.blob.core.windows.net, productionresultssa159.blob.core.windows.net,
+    productionresultssa160.blob.core.windows.net, productionresultssa161.blob.core.windows.net,
+    productionresultssa162.blob.core.windows.net, productionresultssa163.blob.core.windows.net,
+    productionresultssa164.blob.core.windows.net, productionresultssa165.blob.core.windows.net,
+    productionresultssa166.blob.core.windows.net, productionresultssa167.blob.core.windows.net,
+    productionresultssa168.blob.core.windows.net, productionresultssa169.blob.core.windows.net,
+    productionresultssa170.blob.core.windows.net, productionresultssa171.blob.core.windows.net,
+    productionresultssa172.blob.core.windows.net, productionresultssa173.blob.core.windows.net,
+    productionresultssa174.blob.core.windows.net, productionresultssa175.blob.core.windows.net,
+    productionresultssa176.blob.core.windows.net, productionresultssa177.blob.core.windows.net,
+    productionresultssa178.blob.core.windows.net, productionresultssa179.blob.core.windows.net,
+    productionresultssa180.blob.core.windows.net, productionresultssa181.blob.core.windows.net,
+    productionresultssa182.blob.core.windows.net, productionresultssa183.blob.core.windows.net,
+    productionresultssa184.blob.core.windows.net, productionresultssa185.blob.core.windows.net,
+    productionresultssa186.blob.core.windows.net, productionresultssa187.blob.core.windows.net,
+    productionresultssa188.blob.core.windows.net, productionresultssa189.blob.core.windows.net,
+    productionresultssa190.blob.core.windows.net, productionresultssa191.blob.core.windows.net,
+    productionresultssa192.blob.core.windows.net, productionresultssa193.blob.core.windows.net,
+    productionresultssa194.blob.core.windows.net, productionresultssa195.blob.core.windows.net,
+    productionresultssa196.blob.core.windows.net, productionresultssa197.blob.core.windows.net,
+    productionresultssa198.blob.core.windows.net, productionresultssa199.blob.core.windows.net,
   ]
-# A renamed repository redirects to its id.
+# A renamed repository redirects to its id, and the link to a next page names the id too.
 id_paths: [{ prefix: /repositories, stands_for: /repos/*/*, name: /full_name }]
 targets:
   repository: { value: "{owner}/{repo}", ignore_case: true, pattern: '^[\w-]+/[\w.-]+$' }
@@ -44,7 +109,7 @@ tools:
     description: Get a repository's details, such as its default branch and visibility.
     <<: &read { method: GET, kind: read, scopes: [repo] }
     url: https://api.github.com/repos/{owner}/{repo}
-    input:
+    input: &repo_only
       type: object
       properties: &repo
         owner: &account { type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9_-]*$', examples: [acme] }
@@ -71,6 +136,10 @@ tools:
         visibility: { type: string, enum: [all, public, private] }
         sort: &repo_sort { type: string, enum: [created, updated, pushed, full_name] }
         direction: &direction { type: string, enum: [asc, desc] }
+        affiliation: { type: string, description: "Such as `owner,collaborator,organization_member`." }
+        type: { type: string, enum: [all, owner, public, private, member] }
+        since: &since { type: string, description: "Only those changed since a time such as 2025-01-31T09:00:00Z." }
+        before: &time { type: string, description: "A time such as 2025-01-31T09:00:00Z." }
     example: [*a_repo]
 
   - name: get_user
@@ -79,6 +148,20 @@ tools:
     url: https://api.github.com/user
     targets: none
     example: { login: acme-bot, id: 1 }
+
+  - name: get_rate_limit
+    description: Get how many calls the account has left.
+    <<: *read
+    url: https://api.github.com/rate_limit
+    targets: none
+    example: { rate: { limit: 5000, remaining: 4999 } }
+
+  - name: get_api_root
+    description: Get the API's index of URLs. `gh auth status` reads the token's scopes from its headers.
+    <<: *read
+    url: https://api.github.com/
+    targets: none
+    example: { current_user_url: "https://api.github.com/user" }
 
   - name: list_org_repositories
     description: List an organization's repositories.
@@ -97,24 +180,12 @@ tools:
     params: { org: { audit: true } }
     example: [*a_repo]
 
-  - name: list_releases
-    description: List a repository's releases with their notes. A tag that has no release is left out.
-    <<: *list
-    paging: *by_link
-    url: https://api.github.com/repos/{owner}/{repo}/releases
-    input: &repo_page
-      type: object
-      properties: { <<: [*repo, *paging] }
-      required: [owner, repo]
-    params: *repo_ids
-    example: [{ id: 3, tag_name: v1.2.0, draft: false, prerelease: false, body: Fixes the login form. }]
-
   # Contents
 
   - name: get_content
     description: >-
       Get a folder's entries, or a file's blob `sha` and base64 content (up to 1 MB). To read a file use get_raw_file;
-      for the top folder use get_tree.
+      for the top folder use list_top_folder.
     <<: *read
     url: https://api.github.com/repos/{owner}/{repo}/contents/{path}
     input: &content
@@ -145,6 +216,22 @@ tools:
     params: *content_ids
     example: "hello\n"
 
+  - name: list_top_folder
+    description: List the entries of a repository's top folder.
+    <<: *list
+    url: https://api.github.com/repos/{owner}/{repo}/contents
+    input: &repo_at { type: object, properties: { <<: *repo, ref: *start }, required: [owner, repo] }
+    params: &commit_ids { <<: *repo_ids, ref: { audit: true } }
+    example: [{ type: file, path: README.md, sha: *blob }]
+
+  - name: get_readme
+    description: Get a repository's README, with its content in base64.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/readme
+    input: *repo_at
+    params: *commit_ids
+    example: { path: README.md, encoding: base64, content: aGVsbG8K }
+
   - name: get_tree
     description: List the top folder of a branch, tag or commit, or all its paths. `truncated` marks a partial answer.
     <<: *list
@@ -153,13 +240,13 @@ tools:
       type: object
       properties:
         <<: *repo
-        tree_sha:
+        tree_sha: &revision
           type: string
           description: A branch, a tag, or the SHA of a commit or tree.
           pattern: '^[^./][^/]*(/[^./][^/]*)*$'
           examples: [main]
         # GitHub takes any value for yes, even `false`.
-        recursive: { type: string, enum: ["1"], description: Give it to include subfolders. }
+        recursive: { type: string, enum: ["1", "true"], description: Give it to include subfolders. }
       required: [owner, repo, tree_sha]
     params: { <<: *repo_ids, tree_sha: *segments }
     example: { truncated: false, tree: [{ path: README.md, type: blob, sha: *blob, size: 6 }] }
@@ -175,11 +262,30 @@ tools:
         <<: *repo
         path: *path
         message: &message { type: string, description: The commit message., examples: [Update the docs] }
-        content: { type: string, description: Encoded as base64., examples: [aGVsbG8K] }
+        content: { type: string, description: Encoded as base64., contentEncoding: base64, examples: [aGVsbG8K] }
         sha: &blob_sha { type: string, description: The file's blob SHA from get_content., examples: [*blob] }
         branch: &branch { type: string, description: An existing branch. The default branch if omitted. }
+        author: &person
+          type: object
+          properties: { name: { type: string }, email: { type: string }, date: *time }
+          required: [name, email]
+        committer: *person
       required: [owner, repo, path, message, content]
     params: &file_ids { <<: *repo_ids, path: *segments, branch: { audit: true } }
+    routine:
+      when:
+        required: [branch]
+        properties:
+          # GitHub may take `heads/main` or `HEAD` for the default branch.
+          branch: { not: { pattern: '^(refs|heads|tags)/|^HEAD$' } }
+          path:
+            # No escapes or backslashes, and only ASCII in a path that could be another spelling of `.github`.
+            pattern: '^([A-Za-z0-9_][^%\\]*|[ -$&-\[\]-~]+)$'
+            not: { pattern: '^ *\.[gG][iI][tT][hH][uU][bB][. /]*($|[wW][oO][rR][kK][fF][lL][oO][wW][sS])' }
+      checks:
+        - { tool: get_repository, at: /default_branch, is_not: "{branch}" }
+        # The name is a branch's own: not a tag's, nor the default branch's before it was renamed.
+        - { tool: get_ref, args: { ref: "heads/{branch}" }, at: /ref, is: "refs/heads/{branch}" }
     example:
       content: { path: docs/intro.md, sha: *blob }
       commit: { sha: &commit c4f1a9d07be2835d6a1f0c9e47b8d2a35f6e701b }
@@ -190,10 +296,77 @@ tools:
     url: https://api.github.com/repos/{owner}/{repo}/contents/{path}
     input:
       type: object
-      properties: { <<: *repo, path: *path, message: *message, sha: *blob_sha, branch: *branch }
+      properties:
+        <<: *repo
+        path: *path
+        message: *message
+        sha: *blob_sha
+        branch: *branch
+        author: &named { type: object, properties: { name: { type: string }, email: { type: string } } }
+        committer: *named
       required: [owner, repo, path, message, sha]
     params: *file_ids
     example: { commit: { sha: *commit } }
+
+  # Downloads. Those on github.com itself work only for public repositories.
+
+  - name: download_tarball
+    description: Get a branch, tag or commit as a .tar.gz file. It needs download_from_codeload too.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/tarball/{ref}
+    input: &archive { type: object, properties: { <<: *repo, ref: *revision }, required: [owner, repo, ref] }
+    params: &ref_ids { <<: *repo_ids, ref: *segments }
+    example: &some_bytes "(the file's bytes)"
+
+  - name: download_zipball
+    description: Get a branch, tag or commit as a .zip file. It needs download_from_codeload too.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/zipball/{ref}
+    input: *archive
+    params: *ref_ids
+    example: *some_bytes
+
+  - name: download_from_codeload
+    description: Get an archive from the host that the other archive tools redirect to.
+    <<: &download { <<: *read, headers: { Accept: "*/*" }, params: { <<: *repo_ids, path: *segments } }
+    url: https://codeload.github.com/{owner}/{repo}/{path}
+    input: &download_path
+      type: object
+      properties:
+        <<: *repo
+        path: { <<: *path, description: The rest of the URL., examples: [tar.gz/main] }
+      required: [owner, repo, path]
+      # A link may have a token for that one file, or a parameter that gets past a cache.
+      additionalProperties: { type: string }
+    example: *some_bytes
+
+  - name: download_raw_file
+    description: Get a file from raw.githubusercontent.com. `path` is `REF/FILE`.
+    <<: *download
+    url: https://raw.githubusercontent.com/{owner}/{repo}/{path}
+    input: *download_path
+    example: *some_bytes
+
+  - name: download_public_file
+    description: Get a file by its link on github.com. `path` is `REF/FILE`. It needs download_raw_file too.
+    <<: *download
+    url: https://github.com/{owner}/{repo}/raw/{path}
+    input: *download_path
+    example: *some_bytes
+
+  - name: download_public_archive
+    description: Get an archive by its link on github.com. `path` is `REF.zip`, say. It needs download_from_codeload too.
+    <<: *download
+    url: https://github.com/{owner}/{repo}/archive/{path}
+    input: *download_path
+    example: *some_bytes
+
+  - name: download_public_asset
+    description: Get a release's file by its link on github.com. `path` is `TAG/NAME`.
+    <<: *download
+    url: https://github.com/{owner}/{repo}/releases/download/{path}
+    input: *download_path
+    example: *some_bytes
 
   # Branches, tags and commits
 
@@ -202,7 +375,12 @@ tools:
     <<: *list
     paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/branches
-    input: *repo_page
+    input:
+      type: object
+      properties:
+        <<: [*repo, *paging]
+        protected: { type: boolean }
+      required: [owner, repo]
     params: *repo_ids
     example: [{ name: main, protected: true, commit: { sha: *commit } }]
 
@@ -211,7 +389,7 @@ tools:
     <<: *list
     paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/tags
-    input: *repo_page
+    input: &repo_page { type: object, properties: { <<: [*repo, *paging] }, required: [owner, repo] }
     params: *repo_ids
     example: [{ name: v1.2.0, commit: { sha: *commit } }]
 
@@ -229,7 +407,7 @@ tools:
           pattern: '^(heads|tags)(/[^./][^/]*)+$'
           examples: [heads/fix-login]
       required: [owner, repo, ref]
-    params: &ref_ids { <<: *repo_ids, ref: *segments }
+    params: *ref_ids
     example: &a_ref { ref: refs/heads/fix-login, object: { type: commit, sha: *commit } }
 
   - name: create_ref
@@ -248,6 +426,13 @@ tools:
         sha: { type: string, description: The commit's full SHA., examples: [*commit] }
       required: [owner, repo, ref, sha]
     params: { <<: *repo_ids, ref: { audit: true }, sha: { audit: true } }
+    # Only a branch at the default branch's tip. Any other commit, a fork's too, could bring other workflow files.
+    routine:
+      when:
+        properties:
+          ref: { pattern: '^refs/heads/', not: { pattern: '^refs/heads/((refs|heads|tags)/|HEAD$)' } }
+          sha: { pattern: '^[0-9a-f]{40}$' }
+      checks: [{ tool: compare_commits, args: { basehead: "HEAD...{sha}" }, at: /status, is: identical }]
     example: *a_ref
 
   - name: delete_ref
@@ -270,7 +455,8 @@ tools:
         sha: *start
         path: { type: string, description: Only commits that touch this file or folder. }
         author: { type: string, description: A login or an email address. }
-        since: &time { type: string, description: "A time such as 2025-01-31T09:00:00Z." }
+        committer: { type: string, description: A login or an email address. }
+        since: *time
         until: *time
       required: [owner, repo]
     params: { <<: *repo_ids, sha: { audit: true }, path: { audit: true } }
@@ -285,13 +471,13 @@ tools:
       properties:
         <<: [*repo, *paging]
         # No slash: `main/status` and `main/comments` are other endpoints.
-        ref:
+        ref: &commit_name
           type: string
           description: A commit SHA, branch or tag. For a name with a slash, get its SHA from get_ref.
           pattern: '^[^./][^/]*$'
           examples: [main]
       required: [owner, repo, ref]
-    params: &commit_ids { <<: *repo_ids, ref: { audit: true } }
+    params: *commit_ids
     example:
       sha: *commit
       commit: { message: Fix the login form }
@@ -320,16 +506,47 @@ tools:
     <<: *list
     paging: { <<: *by_link, items: /check_runs }
     url: https://api.github.com/repos/{owner}/{repo}/commits/{ref}/check-runs
-    input: *commit_page
+    input:
+      type: object
+      properties:
+        <<: [*repo, *paging]
+        ref: *commit_name
+        check_name: { type: string }
+        status: { type: string, enum: [queued, in_progress, completed] }
+        filter: &attempts { type: string, enum: [latest, all], description: "`latest` if omitted." }
+        app_id: { type: integer }
+      required: [owner, repo, ref]
     params: *commit_ids
     example: { total_count: 1, check_runs: [{ id: 7001, name: test, status: completed, conclusion: failure }] }
+
+  - name: list_check_annotations
+    description: List the errors and warnings of one check, with their files and lines.
+    <<: *list
+    paging: *by_link
+    url: https://api.github.com/repos/{owner}/{repo}/check-runs/{check_run_id}/annotations
+    input:
+      type: object
+      properties:
+        <<: [*repo, *paging]
+        check_run_id: { type: integer, minimum: 1, description: "A check's or a job's id.", examples: [7001] }
+      required: [owner, repo, check_run_id]
+    params: { <<: *repo_ids, check_run_id: { audit: true } }
+    example: [{ path: src/login.js, start_line: 1, annotation_level: failure, message: 1 test failed }]
+
+  - name: get_commit_status
+    description: Get the statuses that outside services have set on a commit. For Actions use list_check_runs.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/commits/{ref}/status
+    input: *commit_page
+    params: *commit_ids
+    example: { state: success, statuses: [{ context: coverage, state: success }] }
 
   # Issues
 
   - name: list_issues
     description: List a repository's issues. Pull requests are mixed in; they have a `pull_request` key.
     <<: *list
-    paging: *by_link
+    paging: { <<: *by_link, also: [after] }
     url: https://api.github.com/repos/{owner}/{repo}/issues
     input:
       type: object
@@ -340,9 +557,15 @@ tools:
         assignee: { type: string, description: "A login, `none`, or `*` for anyone." }
         creator: { type: string, description: A login. }
         milestone: { type: string, description: "A milestone's number, `none`, or `*` for any." }
-        since: &since { type: string, description: "Only those changed since a time such as 2025-01-31T09:00:00Z." }
+        since: *since
         sort: { type: string, enum: [created, updated, comments] }
         direction: *direction
+        mentioned: { type: string, description: A login. }
+        type: { type: string, description: "An issue type's name, `none`, or `*` for any." }
+        issue_field_values: { type: string, description: "Only issues with these `FIELD:VALUE,FIELD:VALUE`." }
+        # GitHub's description lacks these two, but its links have them, and it refuses a high `page` without them.
+        after: &cursor { type: string, description: A cursor from the `Link` header. }
+        before: *cursor
       required: [owner, repo]
     params: { <<: *repo_ids, labels: { explode: false } }
     example:
@@ -367,20 +590,33 @@ tools:
 
   - name: create_issue
     description: Open an issue.
-    routine: true
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/issues
     input:
       type: object
       properties:
-        <<: *repo
         title: { type: string, minLength: 1, examples: [Login fails] }
         body: &markdown { type: string, description: Markdown. }
-        labels: &names { type: array, items: { type: string } }
-        assignees: &logins { type: array, items: { type: string }, description: Logins. }
-        milestone: &milestone { type: integer, minimum: 1, description: The milestone's number. }
+        <<: &issue_fields
+          <<: *repo
+          labels: &names { type: array, items: { type: string } }
+          assignees: &logins { type: array, items: { type: string }, description: Logins. }
+          assignee: { type: [string, "null"], description: A login. }
+          milestone: { type: [integer, string, "null"], minimum: 1, description: The milestone's number. }
+          type: { type: [string, "null"], description: An issue type's name. }
+          issue_field_values:
+            type: array
+            items:
+              type: object
+              properties:
+                field_id: { type: integer }
+                value: { type: [string, number, array], items: { type: string } }
+              required: [field_id, value]
+        parent_issue_id: &issue_id { type: integer, minimum: 1, description: "An issue's `id`, not its number." }
       required: [owner, repo, title]
     params: *repo_ids
+    other_targets: { parent_issue_id: {} }
+    routine: true
     example: *an_issue
 
   - name: update_issue
@@ -391,17 +627,17 @@ tools:
     input:
       type: object
       properties:
-        <<: *repo
+        <<: *issue_fields
         issue_number: *issue_number
         title: { type: string, minLength: 1 }
         body: *markdown
         state: &state { type: string, enum: [open, closed] }
-        state_reason: { type: string, enum: [completed, not_planned, reopened], description: Goes with `state`. }
-        labels: *names
-        assignees: *logins
-        milestone: *milestone
+        state_reason: { type: string, enum: [completed, not_planned, duplicate, reopened] }
+        duplicate_issue_id: *issue_id
       required: [owner, repo, issue_number]
     params: *issue_ids
+    other_targets: { duplicate_issue_id: {} }
+    routine: true
     example: *an_issue
 
   - name: list_issue_comments
@@ -418,7 +654,6 @@ tools:
 
   - name: create_issue_comment
     description: Comment on an issue, or on a pull request by giving its number as `issue_number`.
-    routine: true
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}/comments
     input:
@@ -429,7 +664,89 @@ tools:
         body: &comment { type: string, minLength: 1, description: Markdown., examples: [Thanks for the report.] }
       required: [owner, repo, issue_number, body]
     params: *issue_ids
+    routine: true
     example: *a_comment
+
+  - name: get_issue_comment
+    description: Get one comment on an issue, or in a pull request's conversation.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/issues/comments/{comment_id}
+    input: &one_comment
+      type: object
+      properties: { <<: *repo, comment_id: &comment_id { type: integer, minimum: 1, examples: [1001] } }
+      required: [owner, repo, comment_id]
+    params: &comment_ids { <<: *repo_ids, comment_id: { audit: true } }
+    example: *a_comment
+
+  - name: update_issue_comment
+    description: Replace the text of a comment on an issue, or in a pull request's conversation.
+    <<: &patch { <<: *write, method: PATCH }
+    url: https://api.github.com/repos/{owner}/{repo}/issues/comments/{comment_id}
+    input: &comment_edit
+      type: object
+      properties: { <<: *repo, comment_id: *comment_id, body: *comment }
+      required: [owner, repo, comment_id, body]
+    params: *comment_ids
+    routine: true
+    example: *a_comment
+
+  - name: delete_issue_comment
+    description: Delete a comment on an issue, or in a pull request's conversation.
+    <<: *delete
+    url: https://api.github.com/repos/{owner}/{repo}/issues/comments/{comment_id}
+    input: *one_comment
+    params: *comment_ids
+    example: {}
+
+  # Not the timeline, which quotes the issues of other repositories that mention this one.
+  - name: list_issue_events
+    description: List when an issue or pull request was labelled, assigned, closed and so on.
+    <<: *list
+    paging: *by_link
+    url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}/events
+    input:
+      type: object
+      properties: { <<: [*repo, *paging], issue_number: *issue_number }
+      required: [owner, repo, issue_number]
+    params: *issue_ids
+    example: [{ event: labeled, actor: *octocat }]
+
+  - name: add_assignees
+    description: Assign people to an issue or pull request, keeping those it has.
+    <<: *post
+    url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}/assignees
+    input: &assignees
+      type: object
+      properties: { <<: *repo, issue_number: *issue_number, assignees: { <<: *logins, examples: [[octocat]] } }
+      required: [owner, repo, issue_number, assignees]
+    params: *issue_ids
+    routine: true
+    example: *an_issue
+
+  - name: remove_assignees
+    description: Take people off an issue or pull request.
+    <<: &remove { <<: *write, method: DELETE }
+    url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}/assignees
+    input: *assignees
+    params: *issue_ids
+    routine: true
+    example: *an_issue
+
+  - name: list_milestones
+    description: List a repository's milestones.
+    <<: *list
+    paging: *by_link
+    url: https://api.github.com/repos/{owner}/{repo}/milestones
+    input:
+      type: object
+      properties:
+        <<: [*repo, *paging]
+        state: *state_filter
+        sort: { type: string, enum: [due_on, completeness] }
+        direction: *direction
+      required: [owner, repo]
+    params: *repo_ids
+    example: [{ number: 1, title: v2, state: open }]
 
   - name: list_labels
     description: List the labels that a repository defines.
@@ -452,25 +769,62 @@ tools:
         labels: { type: array, items: { type: string }, minItems: 1, examples: [[bug]] }
       required: [owner, repo, issue_number, labels]
     params: *issue_ids
+    routine: true
     example: *some_labels
 
   - name: remove_label
     description: Take one label off an issue or pull request. Answers with those that remain.
-    <<: *write
-    method: DELETE
+    <<: *remove
     url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}/labels/{name}
     input:
       type: object
       properties:
         <<: *repo
         issue_number: *issue_number
-        name:
+        name: &label
           type: string
           pattern: '^([^./]|\.[^./]|\.\.[^/])[^/]*(/([^./]|\.[^./]|\.\.[^/])[^/]*)*$'
           examples: [question]
       required: [owner, repo, issue_number, name]
     params: { <<: *repo_ids, issue_number: { audit: true }, name: { audit: true } }
+    routine: true
     example: *some_labels
+
+  - name: create_label
+    description: Define a label.
+    <<: *post
+    url: https://api.github.com/repos/{owner}/{repo}/labels
+    input:
+      type: object
+      properties:
+        <<: &label_fields
+          <<: *repo
+          name: *label
+          color: { type: string, description: "Six hexadecimal digits, without `#`." }
+          description: { type: string }
+      required: [owner, repo, name]
+    params: &label_ids { <<: *repo_ids, name: { audit: true } }
+    routine: true
+    example: &a_label { name: question, color: d876e3 }
+
+  - name: update_label
+    description: Change a label's definition, on every issue that has it.
+    <<: *patch
+    url: https://api.github.com/repos/{owner}/{repo}/labels/{name}
+    input:
+      type: object
+      properties: { <<: *label_fields, new_name: { type: string }, archived: { type: boolean } }
+      required: [owner, repo, name]
+    params: *label_ids
+    example: *a_label
+
+  - name: delete_label
+    description: Delete a label, and so take it off every issue.
+    <<: *delete
+    url: https://api.github.com/repos/{owner}/{repo}/labels/{name}
+    input: { type: object, properties: { <<: *repo, name: *label }, required: [owner, repo, name] }
+    params: *label_ids
+    example: {}
 
   # Pull requests
 
@@ -532,6 +886,15 @@ tools:
     params: *pull_ids
     example: *some_files
 
+  - name: list_pull_request_commits
+    description: List a pull request's commits, up to 250.
+    <<: *list
+    paging: *by_link
+    url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/commits
+    input: *pull_page
+    params: *pull_ids
+    example: [*a_commit]
+
   - name: create_pull_request
     description: Open a pull request from a branch that is already on GitHub.
     <<: *post
@@ -548,8 +911,13 @@ tools:
         base: &base { type: string, description: The branch to merge into., examples: [main] }
         body: *markdown
         draft: { type: boolean }
+        head_repo: { type: string, description: "The fork's `OWNER/NAME`, if it has this repository's owner." }
+        maintainer_can_modify: { type: boolean }
+        issue: { type: integer, minimum: 1, description: The number of an issue to turn into this pull request. }
       required: [owner, repo, title, head, base]
     params: { <<: *repo_ids, head: { audit: true }, base: { audit: true } }
+    other_targets: { head: { before: ":", unless: "{owner}" }, head_repo: { unless: "{owner}/{repo}" } }
+    routine: true
     example: *a_pull
 
   - name: update_pull_request
@@ -566,8 +934,36 @@ tools:
         body: *markdown
         state: *state
         base: *base
+        maintainer_can_modify: { type: boolean }
       required: [owner, repo, pull_number]
     params: { <<: *repo_ids, pull_number: { audit: true }, base: { audit: true } }
+    # A pull request that is set to merge by itself would go into the new base.
+    routine: { when: { properties: { base: false } } }
+    example: *a_pull
+
+  - name: request_reviewers
+    description: Ask people or teams to review a pull request.
+    <<: *post
+    url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/requested_reviewers
+    input: &reviewers
+      type: object
+      properties:
+        <<: *repo
+        pull_number: *pull_number
+        reviewers: { <<: *logins, default: [], examples: [[octocat]] }
+        team_reviewers: *names
+      required: [owner, repo, pull_number, reviewers]
+    params: *pull_ids
+    routine: true
+    example: *a_pull
+
+  - name: remove_reviewers
+    description: Withdraw requests for a review.
+    <<: *remove
+    url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/requested_reviewers
+    input: *reviewers
+    params: *pull_ids
+    routine: true
     example: *a_pull
 
   - name: list_reviews
@@ -597,16 +993,19 @@ tools:
           items:
             type: object
             properties:
-              path: { type: string }
-              body: *markdown
-              line: { type: integer, minimum: 1, description: A line number in the file; the diff must show it. }
-              side: &side { type: string, enum: [LEFT, RIGHT], description: "LEFT is the old file, RIGHT the new." }
-              start_line: { type: integer, minimum: 1, description: Starts a range that ends at `line`. }
-              start_side: *side
-            required: [path, body, line]
+              <<: &diff_comment
+                path: { type: string, examples: [src/login.js] }
+                body: *comment
+                line: { type: integer, minimum: 1, description: A line number in the file; the diff must show it. }
+                side: &side { type: string, enum: [LEFT, RIGHT], description: "LEFT is the old file, RIGHT the new." }
+                start_line: { type: integer, minimum: 1, description: Starts a range that ends at `line`. }
+                start_side: *side
+              position: { type: integer, minimum: 1, description: "In place of `line`, a count of the diff's lines." }
+            required: [path, body]
             additionalProperties: false
-      required: [owner, repo, pull_number, event, body]
+      required: [owner, repo, pull_number, event]
     params: { <<: *repo_ids, pull_number: { audit: true }, event: { audit: true } }
+    routine: { when: { properties: { event: { enum: [COMMENT, REQUEST_CHANGES] } }, required: [event] } }
     example: *a_review
 
   - name: list_review_comments
@@ -614,9 +1013,43 @@ tools:
     <<: *list
     paging: *by_link
     url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/comments
-    input: *pull_page
+    input:
+      type: object
+      properties:
+        <<: [*repo, *paging]
+        pull_number: *pull_number
+        since: *since
+        sort: { type: string, enum: [created, updated] }
+        direction: *direction
+      required: [owner, repo, pull_number]
     params: *pull_ids
-    example: [{ id: 3001, path: src/login.js, line: 1, body: This needs a test., user: *octocat }]
+    example: [&a_review_comment { id: 3001, path: src/login.js, line: 1, body: This needs a test., user: *octocat }]
+
+  - name: create_review_comment
+    description: Start a thread on a line or file of a pull request's diff.
+    <<: *post
+    url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/comments
+    input:
+      type: object
+      properties:
+        <<: [*repo, *diff_comment]
+        pull_number: *pull_number
+        commit_id: { type: string, description: "The pull request's `head.sha`.", examples: [*commit] }
+        subject_type: { type: string, enum: [line, file] }
+        in_reply_to: { type: integer, minimum: 1, description: Reply in the thread of this comment instead. }
+      required: [owner, repo, pull_number, body, commit_id, path]
+    params: *pull_ids
+    routine: true
+    example: *a_review_comment
+
+  - name: update_review_comment
+    description: Replace the text of a comment on a pull request's diff.
+    <<: *patch
+    url: https://api.github.com/repos/{owner}/{repo}/pulls/comments/{comment_id}
+    input: *comment_edit
+    params: *comment_ids
+    routine: true
+    example: *a_review_comment
 
   - name: reply_to_review_comment
     description: Reply in a thread on a pull request's diff.
@@ -631,6 +1064,7 @@ tools:
         body: *comment
       required: [owner, repo, pull_number, comment_id, body]
     params: { <<: *repo_ids, pull_number: { audit: true }, comment_id: { audit: true } }
+    routine: true
     example: { id: 3002, in_reply_to_id: 3001, body: Thanks for the report., user: *octocat }
 
   - name: merge_pull_request
@@ -651,6 +1085,133 @@ tools:
     params: { <<: *repo_ids, pull_number: { audit: true }, sha: { audit: true } }
     example: { merged: true, sha: *commit }
 
+  # Releases
+
+  - name: list_releases
+    description: List a repository's releases with their notes. A tag that has no release is left out.
+    <<: *list
+    paging: *by_link
+    url: https://api.github.com/repos/{owner}/{repo}/releases
+    input: *repo_page
+    params: *repo_ids
+    example: [&a_release { id: 3, tag_name: v1.2.0, draft: false, prerelease: false, body: Fixes the login form. }]
+
+  - name: get_release
+    description: Get a release with its notes and the list of its files.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/releases/{release_id}
+    input: &release
+      type: object
+      properties: { <<: *repo, release_id: &release_id { type: integer, minimum: 1, examples: [3] } }
+      required: [owner, repo, release_id]
+    params: &release_ids { <<: *repo_ids, release_id: { audit: true } }
+    example: *a_release
+
+  - name: get_latest_release
+    description: Get the newest release that is neither a draft nor a prerelease.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/releases/latest
+    input: *repo_only
+    params: *repo_ids
+    example: *a_release
+
+  - name: get_release_by_tag
+    description: Get the published release of a tag.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/releases/tags/{tag}
+    input:
+      type: object
+      properties: { <<: *repo, tag: &tag { <<: *revision, description: A tag's name., examples: [v1.2.0] } }
+      required: [owner, repo, tag]
+    params: { <<: *repo_ids, tag: *segments }
+    example: *a_release
+
+  - name: create_release
+    description: Publish or draft a release. Publishing creates its tag, if there is none.
+    <<: *post
+    url: https://api.github.com/repos/{owner}/{repo}/releases
+    input:
+      type: object
+      properties:
+        <<: &release_fields
+          <<: *repo
+          tag_name: *tag
+          target_commitish: { type: string, description: A branch or SHA for a new tag. Else the default branch. }
+          name: { type: string }
+          body: *markdown
+          draft: { type: boolean }
+          prerelease: { type: boolean }
+          make_latest: { type: string, enum: ["true", "false", legacy] }
+          discussion_category_name: { type: string }
+        generate_release_notes: { type: boolean }
+      required: [owner, repo, tag_name]
+    params: { <<: *repo_ids, tag_name: { audit: true } }
+    example: *a_release
+
+  - name: update_release
+    description: Edit or publish a release. What is omitted stays.
+    <<: *patch
+    url: https://api.github.com/repos/{owner}/{repo}/releases/{release_id}
+    input:
+      type: object
+      properties: { <<: *release_fields, release_id: *release_id }
+      required: [owner, repo, release_id]
+    params: *release_ids
+    example: *a_release
+
+  - name: delete_release
+    description: Delete a release and its files. Its tag stays.
+    <<: *delete
+    url: https://api.github.com/repos/{owner}/{repo}/releases/{release_id}
+    input: *release
+    params: *release_ids
+    example: {}
+
+  - name: get_release_asset
+    description: Get the name, size and state of a release's file.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/releases/assets/{asset_id}
+    input: &asset
+      type: object
+      properties: { <<: *repo, asset_id: { type: integer, minimum: 1, examples: [4001] } }
+      required: [owner, repo, asset_id]
+    params: &asset_ids { <<: *repo_ids, asset_id: { audit: true } }
+    example: &an_asset { id: 4001, name: notes.txt, size: 6, state: uploaded }
+
+  - name: download_release_asset
+    description: Get a release's file itself.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/releases/assets/{asset_id}
+    headers: { Accept: application/octet-stream }
+    input: *asset
+    params: *asset_ids
+    example: *some_bytes
+
+  - name: upload_release_asset
+    description: Add a file to a release.
+    <<: *post
+    url: https://uploads.github.com/repos/{owner}/{repo}/releases/{release_id}/assets
+    input:
+      type: object
+      properties:
+        <<: *repo
+        release_id: *release_id
+        name: { type: string, examples: [notes.txt] }
+        label: { type: string, description: What is shown in place of the name. }
+        content: { type: string, description: Encoded as base64., contentEncoding: base64, examples: [aGVsbG8K] }
+      required: [owner, repo, release_id, name, content]
+    params: { <<: *release_ids, name: { in: query, audit: true }, label: query }
+    body: { type: raw, from: content, encoding: base64, content_type: application/octet-stream }
+    example: *an_asset
+
+  - name: delete_release_asset
+    description: Delete a release's file.
+    <<: *delete
+    url: https://api.github.com/repos/{owner}/{repo}/releases/assets/{asset_id}
+    input: *asset
+    params: *asset_ids
+    example: {}
+
   # Search. These take no `owner` or `repo`: they see everything that the credential sees.
 
   - name: search_issues
@@ -666,8 +1227,16 @@ tools:
           type: string
           description: Words and qualifiers such as `repo:`, `label:` and `author:`. Include `is:issue` or `is:pr`.
           examples: ["login repo:acme/web is:issue is:open"]
-        sort: { type: string, enum: [created, updated, comments, reactions], description: Best match if omitted. }
+        sort:
+          type: string
+          description: Best match if omitted.
+          enum: [
+              created, updated, comments, interactions, reactions, reactions-+1, reactions--1, reactions-smile,
+              reactions-thinking_face, reactions-heart, reactions-tada,
+            ]
         order: *direction
+        advanced_search: { type: string, description: "`true` allows `AND`, `OR` and brackets." }
+        search_type: { type: string, enum: [semantic, hybrid], description: By the words themselves if omitted. }
       required: [q]
     example: { total_count: 1, incomplete_results: false, items: [*an_issue] }
 
@@ -687,6 +1256,24 @@ tools:
       required: [q]
     example: { total_count: 1, incomplete_results: false, items: [{ path: src/login.js, sha: *blob }] }
 
+  - name: search_commits
+    description: Find commits by their message, on default branches only.
+    <<: *list
+    paging: { <<: *by_link, items: /items }
+    url: https://api.github.com/search/commits
+    input:
+      type: object
+      properties:
+        <<: *paging
+        q:
+          type: string
+          description: Words and qualifiers such as `repo:` and `author:`.
+          examples: ["login repo:acme/web"]
+        sort: { type: string, enum: [author-date, committer-date], description: Best match if omitted. }
+        order: *direction
+      required: [q]
+    example: { total_count: 1, incomplete_results: false, items: [*a_commit] }
+
   - name: search_repositories
     description: Search repositories by name, description and topic.
     <<: *list
@@ -700,12 +1287,12 @@ tools:
           type: string
           description: Words and qualifiers such as `org:`, `language:` and `topic:`.
           examples: ["web org:acme"]
-        sort: { type: string, enum: [stars, forks, updated], description: Best match if omitted. }
+        sort: { type: string, enum: [stars, forks, help-wanted-issues, updated], description: Best match if omitted. }
         order: *direction
       required: [q]
     example: { total_count: 1, incomplete_results: false, items: [*a_repo] }
 
-  # Actions
+  # Actions. No write is routine: a run has the repository's secrets, and an old one may deploy old code.
 
   - name: list_workflows
     description: List a repository's workflows and their files.
@@ -714,7 +1301,24 @@ tools:
     url: https://api.github.com/repos/{owner}/{repo}/actions/workflows
     input: *repo_page
     params: *repo_ids
-    example: { total_count: 1, workflows: [{ id: 5001, name: CI, path: .github/workflows/ci.yml, state: active }] }
+    example: { total_count: 1, workflows: [&a_workflow { id: 5001, name: CI, path: .github/workflows/ci.yml }] }
+
+  - name: get_workflow
+    description: Get a workflow's name, file and state.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/actions/workflows/{workflow_id}
+    input: &workflow
+      type: object
+      properties:
+        <<: *repo
+        workflow_id: &workflow_id
+          type: string
+          description: The workflow's file name, or its id as a string.
+          pattern: '^([0-9]+|[^/]+\.ya?ml)$'
+          examples: [ci.yml]
+      required: [owner, repo, workflow_id]
+    params: &workflow_ids { <<: *repo_ids, workflow_id: { audit: true } }
+    example: *a_workflow
 
   - name: list_workflow_runs
     description: List the runs of all of a repository's workflows, newest first.
@@ -723,7 +1327,7 @@ tools:
     url: https://api.github.com/repos/{owner}/{repo}/actions/runs
     input:
       type: object
-      properties:
+      properties: &run_filters
         <<: [*repo, *paging]
         branch: { type: string }
         head_sha: { type: string, description: A commit's full SHA. }
@@ -731,20 +1335,41 @@ tools:
         actor: { type: string, description: The login that started the run. }
         status:
           type: string
-          enum: [queued, in_progress, waiting, completed, success, failure, cancelled, timed_out, action_required]
+          enum: [
+              requested, queued, pending, waiting, in_progress, completed, success, failure, cancelled, timed_out,
+              action_required, neutral, skipped, stale,
+            ]
+        created: { type: string, description: "A date or a range, such as `>=2025-01-31`." }
+        check_suite_id: { type: integer }
+        exclude_pull_requests: &no_pulls { type: boolean, description: Leave out each run's list of pull requests. }
       required: [owner, repo]
     params: *repo_ids
-    example:
+    example: &some_runs
       total_count: 1
       workflow_runs: [&a_run { id: 6001, name: CI, head_sha: *commit, status: completed, conclusion: failure }]
+
+  - name: list_runs_of_workflow
+    description: List the runs of one workflow, newest first.
+    <<: *list
+    paging: { <<: *by_link, items: /workflow_runs }
+    url: https://api.github.com/repos/{owner}/{repo}/actions/workflows/{workflow_id}/runs
+    input:
+      type: object
+      properties: { <<: *run_filters, workflow_id: *workflow_id }
+      required: [owner, repo, workflow_id]
+    params: *workflow_ids
+    example: *some_runs
 
   - name: get_workflow_run
     description: Get a run's `status` and, once that is `completed`, its `conclusion`.
     <<: *read
     url: https://api.github.com/repos/{owner}/{repo}/actions/runs/{run_id}
-    input: &run
+    input:
       type: object
-      properties: { <<: *repo, run_id: &run_id { type: integer, minimum: 1, examples: [6001] } }
+      properties:
+        <<: *repo
+        run_id: &run_id { type: integer, minimum: 1, examples: [6001] }
+        exclude_pull_requests: *no_pulls
       required: [owner, repo, run_id]
     params: &run_ids { <<: *repo_ids, run_id: { audit: true } }
     example: *a_run
@@ -756,23 +1381,106 @@ tools:
     url: https://api.github.com/repos/{owner}/{repo}/actions/runs/{run_id}/jobs
     input:
       type: object
-      properties: { <<: [*repo, *paging], run_id: *run_id }
+      properties: { <<: [*repo, *paging], run_id: *run_id, filter: *attempts }
       required: [owner, repo, run_id]
     params: *run_ids
-    example: { total_count: 1, jobs: [{ id: 7001, run_id: 6001, name: test, status: completed, conclusion: failure }] }
+    example: &some_jobs
+      total_count: 1
+      jobs: [&a_job { id: 7001, run_id: 6001, name: test, status: completed, conclusion: failure }]
 
   - name: get_job_logs
     description: Get a finished job's log as plain text. It can be very long, so save it to a file and search that.
     <<: *read
     url: https://api.github.com/repos/{owner}/{repo}/actions/jobs/{job_id}/logs
+    input: &job
+      type: object
+      properties:
+        <<: *repo
+        job_id: &job_id { type: integer, minimum: 1, description: From list_workflow_jobs., examples: [7001] }
+      required: [owner, repo, job_id]
+    params: &job_ids { <<: *repo_ids, job_id: { audit: true } }
+    example: "2025-01-31T09:00:00.0000000Z 1 test failed\n"
+
+  - name: get_job
+    description: Get one job, with how each step ended.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/actions/jobs/{job_id}
+    input: *job
+    params: *job_ids
+    example: *a_job
+
+  - name: download_run_logs
+    description: Get the logs of all of a finished run's jobs, as a .zip file.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/actions/runs/{run_id}/logs
+    input: &run { type: object, properties: { <<: *repo, run_id: *run_id }, required: [owner, repo, run_id] }
+    params: *run_ids
+    example: *some_bytes
+
+  - name: get_run_attempt
+    description: Get one attempt of a run that was run again.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/actions/runs/{run_id}/attempts/{attempt_number}
+    input:
+      type: object
+      properties:
+        <<: &attempt { <<: *repo, run_id: *run_id, attempt_number: { type: integer, minimum: 1, examples: [1] } }
+        exclude_pull_requests: *no_pulls
+      required: [owner, repo, run_id, attempt_number]
+    params: *run_ids
+    example: *a_run
+
+  - name: list_attempt_jobs
+    description: List the jobs of one attempt of a run.
+    <<: *list
+    paging: { <<: *by_link, items: /jobs }
+    url: https://api.github.com/repos/{owner}/{repo}/actions/runs/{run_id}/attempts/{attempt_number}/jobs
+    input: { type: object, properties: { <<: [*attempt, *paging] }, required: [owner, repo, run_id, attempt_number] }
+    params: *run_ids
+    example: *some_jobs
+
+  - name: download_attempt_logs
+    description: Get the logs of one attempt of a run, as a .zip file.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/actions/runs/{run_id}/attempts/{attempt_number}/logs
+    input: { type: object, properties: *attempt, required: [owner, repo, run_id, attempt_number] }
+    params: *run_ids
+    example: *some_bytes
+
+  - name: list_artifacts
+    description: List the artifacts of all of a repository's runs.
+    <<: *list
+    paging: { <<: *by_link, items: /artifacts }
+    url: https://api.github.com/repos/{owner}/{repo}/actions/artifacts
+    input: { type: object, properties: { <<: [*repo, *paging], name: { type: string } }, required: [owner, repo] }
+    params: *repo_ids
+    example: &some_artifacts { total_count: 1, artifacts: [{ id: 8001, name: report, expired: false }] }
+
+  - name: list_run_artifacts
+    description: List the artifacts of one run.
+    <<: *list
+    paging: { <<: *by_link, items: /artifacts }
+    url: https://api.github.com/repos/{owner}/{repo}/actions/runs/{run_id}/artifacts
+    input:
+      type: object
+      properties: { <<: [*repo, *paging], run_id: *run_id, name: { type: string }, direction: *direction }
+      required: [owner, repo, run_id]
+    params: *run_ids
+    example: *some_artifacts
+
+  - name: download_artifact
+    description: Get an artifact as a .zip file.
+    <<: *read
+    url: https://api.github.com/repos/{owner}/{repo}/actions/artifacts/{artifact_id}/{archive_format}
     input:
       type: object
       properties:
         <<: *repo
-        job_id: { type: integer, minimum: 1, description: From list_workflow_jobs., examples: [7001] }
-      required: [owner, repo, job_id]
-    params: { <<: *repo_ids, job_id: { audit: true } }
-    example: "2025-01-31T09:00:00.0000000Z 1 test failed\n"
+        artifact_id: { type: integer, minimum: 1, examples: [8001] }
+        archive_format: { type: string, enum: [zip], examples: [zip] }
+      required: [owner, repo, artifact_id, archive_format]
+    params: { <<: *repo_ids, artifact_id: { audit: true } }
+    example: *some_bytes
 
   - name: dispatch_workflow
     description: Start a workflow that has a `workflow_dispatch` trigger.
@@ -782,11 +1490,7 @@ tools:
       type: object
       properties:
         <<: *repo
-        workflow_id:
-          type: string
-          description: The workflow's file name, or its id as a string.
-          pattern: '^([0-9]+|[^/]+\.ya?ml)$'
-          examples: [ci.yml]
+        workflow_id: *workflow_id
         ref: { type: string, description: The branch or tag to run on., examples: [main] }
         inputs:
           type: object
@@ -798,11 +1502,31 @@ tools:
     params: { <<: *repo_ids, workflow_id: { audit: true }, ref: { audit: true } }
     example: { workflow_run_id: 6001 }
 
+  - name: enable_workflow
+    description: Let a workflow run again.
+    <<: &put { <<: *write, method: PUT }
+    url: https://api.github.com/repos/{owner}/{repo}/actions/workflows/{workflow_id}/enable
+    input: *workflow
+    params: *workflow_ids
+    example: {}
+
+  - name: disable_workflow
+    description: Stop a workflow from running, whatever triggers it.
+    <<: *put
+    url: https://api.github.com/repos/{owner}/{repo}/actions/workflows/{workflow_id}/disable
+    input: *workflow
+    params: *workflow_ids
+    example: {}
+
   - name: rerun_workflow_run
     description: Run every job of a finished run again, on the same commit.
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/actions/runs/{run_id}/rerun
-    input: *run
+    input: &rerun
+      type: object
+      properties: { <<: *repo, run_id: *run_id, enable_debug_logging: { type: boolean } }
+      required: [owner, repo, run_id]
+    body: { optional: true }
     params: *run_ids
     example: {}
 
@@ -810,8 +1534,25 @@ tools:
     description: Run only a finished run's failed jobs again, and the jobs that need them.
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/actions/runs/{run_id}/rerun-failed-jobs
-    input: *run
+    input: *rerun
+    body: { optional: true }
     params: *run_ids
+    example: {}
+
+  - name: rerun_job
+    description: Run one job of a finished run again, and the jobs that need it.
+    <<: *post
+    url: https://api.github.com/repos/{owner}/{repo}/actions/jobs/{job_id}/rerun
+    input:
+      type: object
+      properties:
+        <<: *repo
+        job_id: *job_id
+        enable_debug_logging: { type: boolean }
+        enable_debugger: { type: boolean }
+      required: [owner, repo, job_id]
+    body: { optional: true }
+    params: *job_ids
     example: {}
 
   - name: cancel_workflow_run
@@ -821,6 +1562,55 @@ tools:
     input: *run
     params: *run_ids
     example: {}
+
+  # Git LFS, as `git lfs` uses it. A stored object changes no branch, so an upload is routine: the push is judged.
+
+  - name: lfs_download
+    description: Get links to download Git LFS objects from.
+    <<: &lfs
+      method: POST
+      url: https://github.com/{owner}/{repo}.git/info/lfs/objects/batch
+      basic_user: x-access-token
+      headers: { Accept: application/vnd.git-lfs+json }
+      input:
+        type: object
+        properties:
+          <<: *repo
+          objects:
+            type: array
+            items: { type: object, properties: { oid: { type: string }, size: { type: integer } } }
+            maxItems: 1000
+          ref: &lfs_ref { type: [object, "null"], properties: { name: { type: string } } }
+          transfers: *names
+          hash_algo: { type: string }
+        required: [owner, repo, objects]
+      params: *repo_ids
+      scopes: [repo]
+      example: { objects: [] }
+    kind: read
+    body: { fields: { operation: download }, content_type: &lfs_type application/vnd.git-lfs+json }
+    links: [{ method: GET, at: /objects/*/actions/download/href }]
+
+  - name: lfs_upload
+    description: Get links to upload Git LFS objects to.
+    <<: *lfs
+    body: { fields: { operation: upload }, content_type: *lfs_type }
+    links:
+      - { method: PUT, at: /objects/*/actions/upload/href }
+      - { method: POST, at: /objects/*/actions/verify/href }
+    routine: true
+
+  - name: lfs_list_locks
+    description: List the files that are locked in Git LFS, as a push does first.
+    <<: *lfs
+    url: https://github.com/{owner}/{repo}.git/info/lfs/locks/verify
+    kind: list
+    input:
+      type: object
+      properties: { <<: *repo, ref: *lfs_ref, cursor: { type: string }, limit: { type: integer } }
+      required: [owner, repo]
+    body: { content_type: *lfs_type }
+    example: { ours: [], theirs: [] }
 
   # Git
 

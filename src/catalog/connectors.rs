@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::config::{Config, Diagnostic, Document, Pins};
+use crate::config::{Config, Diagnostic, Document, Pins, parse_without_lines};
 use crate::connector::{Connector, Declaration};
 use crate::model::problem::{KeyPath, Problems};
 
@@ -73,7 +73,20 @@ pub fn check_file(path: &Path, diagnostics: &mut Vec<Diagnostic>) -> Vec<String>
         .collect()
 }
 
+/// The checks that a file gets are left to the tests, and made here only to report a failure.
 fn compile_built_in(id: &str, text: &str) -> (Option<(String, Arc<Connector>)>, Vec<Diagnostic>) {
+    let mut problems = Problems::default();
+    match parse_built_in(text).map(|declared| Connector::build_built_in(declared, &mut problems)) {
+        Some(connector) if problems.0.is_empty() => (Some((id.into(), connector.into())), Vec::new()),
+        _ => check_built_in(id, text),
+    }
+}
+
+fn parse_built_in(text: &str) -> Option<Declaration> {
+    serde_json::from_value(parse_without_lines(text)?).ok()
+}
+
+fn check_built_in(id: &str, text: &str) -> (Option<(String, Arc<Connector>)>, Vec<Diagnostic>) {
     let mut diagnostics = Vec::new();
     (compile(Document::parse(&format!("(built-in {id})"), text), &mut HashMap::new(), &mut diagnostics), diagnostics)
 }
@@ -94,4 +107,19 @@ fn compile(
     }
     diagnostics.extend(document.diagnose(problems));
     connector.map(|connector| (connector.id.clone(), connector.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_built_in_passes_the_checks_of_a_file_and_means_the_same_without_them() {
+        for (id, text) in BUILT_IN {
+            let (connector, diagnostics) = check_built_in(id, text);
+            assert!(diagnostics.is_empty() && connector.unwrap().0 == id, "{diagnostics:?}");
+            let checked = Document::parse(id, text).unwrap().deserialize_valid_parts::<Declaration>();
+            assert!(format!("{:?}", parse_built_in(text)) == format!("{checked:?}"), "{id}");
+        }
+    }
 }

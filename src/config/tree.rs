@@ -28,22 +28,30 @@ pub(super) enum NodeData {
     Map(IndexMap<String, DocumentNode>),
 }
 
+fn options() -> serde_saphyr::Options {
+    serde_saphyr::options! {
+        // `no` and `on` are often meant as names, not booleans.
+        strict_booleans: true,
+        with_snippet: false,
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
+        budget: serde_saphyr::budget! {
+            max_nodes: MAX_NODES,
+            max_events: 2 * MAX_NODES,
+            max_merge_keys: 100_000,
+            // It is normal for every tool to use one anchor. The limit on replayed events stops alias bombs.
+            enforce_alias_anchor_ratio: false,
+        },
+    }
+}
+
+/// For a text that is known to be valid: keeping each value's line takes longer than parsing it.
+pub fn parse_without_lines(source: &str) -> Option<Value> {
+    serde_saphyr::from_str_with_options(source, options()).ok()
+}
+
 impl DocumentNode {
     pub fn parse(source: &str) -> Result<Self, Box<serde_saphyr::Error>> {
-        let options = serde_saphyr::options! {
-            // `no` and `on` are often meant as names, not booleans.
-            strict_booleans: true,
-            with_snippet: false,
-            non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
-            budget: serde_saphyr::budget! {
-                max_nodes: MAX_NODES,
-                max_events: 2 * MAX_NODES,
-                max_merge_keys: 100_000,
-                // It is normal for every tool to use one anchor. The limit on replayed events stops alias bombs.
-                enforce_alias_anchor_ratio: false,
-            },
-        };
-        let root: Spanned<RawNode> = serde_saphyr::from_str_with_options(source, options)?;
+        let root: Spanned<RawNode> = serde_saphyr::from_str_with_options(source, options())?;
         Ok(Self::from_raw(root, 0, source))
     }
 

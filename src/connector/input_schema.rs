@@ -1,5 +1,7 @@
 //! A tool's `input`: the JSON Schema of its arguments, and a short description of a schema's type.
 
+use std::sync::OnceLock;
+
 use serde_json::{Map, Value};
 
 use super::validation::CompiledSchema;
@@ -12,18 +14,26 @@ pub type ToolArgs = Value;
 #[derive(Debug)]
 pub struct InputSchema {
     pub schema: Value,
-    pub(super) validator: CompiledSchema,
+    validator: OnceLock<Option<CompiledSchema>>,
 }
 
 impl InputSchema {
-    pub(super) fn build(mut schema: Map<String, Value>, at: &KeyPath, problems: &mut Problems) -> Option<Self> {
+    pub(super) fn build(
+        mut schema: Map<String, Value>,
+        is_built_in: bool,
+        at: &KeyPath,
+        problems: &mut Problems,
+    ) -> Option<Self> {
         if schema.entry("type").or_insert("object".into()) != "object" {
             problems.add(at.name("type"), "a tool's arguments must be an object", "Write `type: object`.");
             return None;
         }
         let schema = Value::Object(schema);
+        if is_built_in {
+            return Some(Self { schema, validator: OnceLock::new() });
+        }
         let input = match CompiledSchema::build(&schema) {
-            Ok(validator) => Self { schema, validator },
+            Ok(validator) => Self { schema, validator: Some(validator).into() },
             Err(error) => {
                 let (problem, hint) = match error.instance_path().as_str().ends_with("/type") {
                     true => (
@@ -47,6 +57,11 @@ impl InputSchema {
             }
         }
         Some(input)
+    }
+
+    /// `None` only if a built-in connector's schema is invalid.
+    pub(super) fn validator(&self) -> Option<&CompiledSchema> {
+        self.validator.get_or_init(|| CompiledSchema::build(&self.schema).ok()).as_ref()
     }
 
     pub fn properties(&self) -> impl Iterator<Item = (&String, &Value)> {

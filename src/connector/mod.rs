@@ -15,6 +15,7 @@ mod input_schema;
 mod matching;
 pub mod mcp;
 pub mod openapi;
+mod other_targets;
 mod pack;
 mod param;
 mod query_style;

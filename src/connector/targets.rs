@@ -48,6 +48,7 @@ impl Connector {
             is_told |= kind.find.is_none() && !values.is_empty();
             targets.extend(values.into_iter().map(|value| Target { value, ignore_case: kind.ignore_case }));
         }
+        is_told &= self.arguments_with_other_targets(tool, args).next().is_none();
         (is_told && targets.len() <= MAX_TARGETS).then_some(targets)
     }
 

@@ -7,9 +7,10 @@ use http::{HeaderMap, HeaderName, Method};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::declaration::{BodyDetail, Kind, Place, ToolTargets};
+use super::declaration::{BodyDetail, Kind, Link, Place, ToolTargets};
 use super::input_schema::InputSchema;
 use super::matching::PathPattern;
+use super::other_targets::OtherTarget;
 use super::param::Param;
 use super::routine::Routine;
 use super::url::UrlTemplate;
@@ -58,6 +59,8 @@ pub struct Tool {
     pub(super) mcp: Option<super::mcp::CallTemplate>,
     pub select: Option<Expression>,
     pub paging: Option<crate::wire::ToolPaging>,
+    pub links: Vec<Link>,
+    pub(super) other_targets: Vec<OtherTarget>,
 }
 
 /// A tool's `shape`: named jq expressions that compute, from the arguments, the values that go into the request.

@@ -79,7 +79,10 @@ impl Gateway {
             yield_to_other_calls(&self.recorder).await;
 
             // 4. Meter, 5. Record, 6. Egress.
-            let sent = self.send(&context, &checked, clearance, &mut call).await?;
+            let mut sent = self.send(&context, &checked, clearance, &mut call).await?;
+            if is_raw && sent.1 == Outcome::Ok && !checked.tool.links.is_empty() {
+                Box::pin(self.downloads.remember_links(&context, &checked.tool, &mut sent.0.body)).await?;
+            }
 
             // 7. Scrub.
             let (response, outcome) = self.finish(&context, sent, selection, is_raw, &mut call, &mut give_up).await?;

@@ -1,18 +1,27 @@
-//! The URLs on `download_hosts` that a command was recently redirected to, and that its own client may follow.
+//! The URLs on `download_hosts` that a command was recently redirected or linked to, and that its own client may follow.
 
 use std::time::Duration;
 
 use http::header::LOCATION;
 use http::{HeaderMap, Method};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::sync::Mutex;
 
 use super::context::CallContext;
+use super::limits::{buffering, request_memory};
+use crate::connector::Tool;
+use crate::egress::UpstreamBody;
+use crate::model::footprint::max_footprint;
+use crate::model::refusal::Refusal;
 use crate::model::request::Request;
 use crate::store::{Db, Store};
 
 const LIFETIME: Duration = Duration::from_secs(600);
 const MAX_CACHED: u64 = 100_000;
+/// Of one response.
+const MAX_LINKS: usize = 2000;
+const MAX_LINKING_BODY_BYTES: usize = 4 << 20;
 
 type UrlDigest = [u8; 32];
 
@@ -32,11 +41,35 @@ impl DownloadRedirects {
 
     /// Call it before a response with these `headers` reaches the guest, whose next request may go to any replica.
     pub async fn remember(&self, context: &CallContext, headers: &HeaderMap) {
-        let location = headers.get(LOCATION).and_then(|value| value.to_str().ok()?.parse().ok());
-        let next = location.and_then(|url| Request::to_url(Method::GET, &url).ok());
-        let Some(key) = next.and_then(|next| digest(context, &next)) else { return };
-        self.cached.insert(key, ());
-        Box::pin(self.in_shared_store(move |store| store.add_download_redirect(&key, LIFETIME))).await;
+        let location = headers.get(LOCATION).and_then(|value| value.to_str().ok());
+        if let Some(key) = location.and_then(|url| digest_of_url(context, &Method::GET, url)) {
+            Box::pin(self.add(vec![key])).await;
+        }
+    }
+
+    /// As [`Self::remember`], for the `links` of `tool` in the body of its response.
+    pub async fn remember_links(
+        &self,
+        context: &CallContext,
+        tool: &Tool,
+        body: &mut UpstreamBody,
+    ) -> Result<(), Refusal> {
+        let Some(whole) = buffering::read_ahead(body, MAX_LINKING_BODY_BYTES, true).await? else { return Ok(()) };
+        let _parsed = request_memory::reserve(max_footprint(&whole))?;
+        let response: Value = serde_json::from_slice(&whole).unwrap_or_default();
+        let mut keys = Vec::new();
+        for link in &tool.links {
+            let urls = link.urls_in(&response).into_iter().take(MAX_LINKS - keys.len());
+            keys.extend(urls.filter_map(|url| digest_of_url(context, &link.method.0, url)));
+        }
+        self.add(keys).await;
+        Ok(())
+    }
+
+    async fn add(&self, keys: Vec<UrlDigest>) {
+        keys.iter().for_each(|key| self.cached.insert(*key, ()));
+        self.in_shared_store(move |store| keys.iter().try_for_each(|key| store.add_download_redirect(key, LIFETIME)))
+            .await;
     }
 
     pub async fn contains(&self, context: &CallContext, request: &Request) -> bool {
@@ -59,6 +92,10 @@ impl DownloadRedirects {
     }
 }
 
+fn digest_of_url(context: &CallContext, method: &Method, url: &str) -> Option<UrlDigest> {
+    digest(context, &Request::to_url(method.clone(), &url.parse().ok()?).ok()?)
+}
+
 /// Returns `None` unless the request is to one of the workspace's download hosts that `allow` does not open anyway.
 fn digest(context: &CallContext, request: &Request) -> Option<UrlDigest> {
     let workspace = context.generation.snapshot.workspace_of(context.claims())?;
@@ -66,6 +103,7 @@ fn digest(context: &CallContext, request: &Request) -> Option<UrlDigest> {
     if is_open || !workspace.is_download_host(&request.origin) {
         return None;
     }
-    let parts = serde_json::json!([context.workspace_key(), context.claims().cmd, request.url()]);
+    let method = if request.method == Method::HEAD { "GET" } else { request.method.as_str() };
+    let parts = serde_json::json!([context.workspace_key(), context.claims().cmd, method, request.url()]);
     Some(Sha256::digest(parts.to_string()).into())
 }

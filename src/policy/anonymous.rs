@@ -16,7 +16,7 @@ pub fn decide_anonymous(authority: &Authority, caller: &Caller, raw: &RawRequest
     let workspace = authority.workspaces.get(&caller.claims.ws).ok_or_else(|| host_not_allowed(&request.origin))?;
     let is_listed = || workspace.spec.allow.iter().filter_map(Allow::list).any(|list| list.admits(&request));
     let mutating = request.is_upgrade() || !is_get_or_head(&request.method) && !is_listed();
-    if mutating || !raw.was_redirected {
+    if !raw.was_redirected || request.is_upgrade() || mutating && caller.claims.mode() != Mode::Live {
         check_method(workspace, caller.claims.mode(), &request, mutating)?;
     }
     permit_without_credential(authority, caller, workspace, request, mutating)

@@ -78,13 +78,26 @@ pub(super) fn check_args(grant: &Grant, limits: &Where, tool: &Tool, args: &Tool
     match limits.iter().find(|(argument, allowed)| {
         applies(argument) && !grant.allows_value(argument, allowed, &args[argument.as_str()])
     }) {
-        None => Ok(()),
+        None => check_other_targets(grant, limits, tool, args),
         Some((argument, allowed)) => Err(Refusal::new(
             Code::Constraint,
             format!("this grant limits `{argument}` to {allowed}"),
             format!("Call again with `{argument}` set to such a value, or ask the operator to widen the grant."),
         )),
     }
+}
+
+/// A limit on a target's arguments would not hold for a second target, unless that argument has a limit of its own.
+fn check_other_targets(grant: &Grant, limits: &Where, tool: &Tool, args: &ToolArgs) -> Result<(), Refusal> {
+    let mut others = grant.connector.arguments_with_other_targets(tool, args);
+    let unlimited = others.find(|argument| !limits.contains_key(*argument));
+    let kind = || limits.keys().find_map(|limited| grant.connector.target_with(limited));
+    let Some((argument, kind)) = unlimited.and_then(|argument| Some((argument, &kind()?.name))) else { return Ok(()) };
+    Err(Refusal::new(
+        Code::Constraint,
+        format!("this grant limits the {kind}, and `{argument}` can name another"),
+        format!("Call again without that, or ask the operator for a `where` on `{argument}`."),
+    ))
 }
 
 /// `*` matches any text, except a value with a `.` or `..` segment, which could traverse a path.

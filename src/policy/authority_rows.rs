@@ -81,13 +81,13 @@ impl GrantSnapshot {
         let routes = self.routes.iter().map(|route| self.route_row(route));
         let opt_ins = self.opt_ins.iter().map(|name| Power { tool: Some(name.clone()), ..self.row(PowerType::OptIn) });
         let mut rows: Vec<_> = tools.chain(undiscovered).chain(routes).chain(opt_ins).collect();
-        // A download host is reachable only by a redirect from a granted call, so it needs at least one other row.
+        // A download host is reachable only from a granted call's response, so it needs at least one other row.
         if self.active && !rows.is_empty() && !self.download_hosts.is_empty() {
             rows.push(Power {
                 credential: None,
                 hosts: host_names(&self.download_hosts),
                 picks_url: true,
-                note: Some("only where a response redirects"),
+                note: Some("only where a response redirects or links"),
                 ..self.row(PowerType::Download)
             });
         }

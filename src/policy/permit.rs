@@ -13,6 +13,7 @@ use crate::connector::{GithubApp, Oauth2, VerifyRequest};
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::host::{Origin, any_admits};
 use crate::model::request::Request;
+use crate::model::workspace::Allow;
 
 #[derive(Debug)]
 pub struct Permit {
@@ -176,9 +177,13 @@ impl Permit {
         Self::internal(Request { path, headers, body, ..app.api().clone() })
     }
 
-    /// One for each host that some workspace names exactly, so that `doctor` can resolve it.
+    /// One for each host that some workspace names exactly, so that `doctor` can resolve it. Download hosts are left
+    /// out: a service may list many that it never uses.
     pub fn for_host_lookups(authority: &Authority) -> Vec<Self> {
-        let patterns = authority.workspaces.values().flat_map(|workspace| workspace.hosts());
+        let patterns = authority.workspaces.values().flat_map(|workspace| {
+            let granted = workspace.grants.values().flat_map(|grant| grant.hosts());
+            granted.chain(workspace.spec.allow.iter().flat_map(Allow::hosts))
+        });
         let hosts: IndexSet<_> = patterns.filter_map(|pattern| pattern.exact()).collect();
         let origins = hosts.into_iter().map(|(host, port)| Origin { tls: true, host: host.into(), port });
         origins

@@ -19,7 +19,7 @@ pub struct RawRequest {
     pub request: Request,
     /// The grant that the guest named, if it named one.
     pub grant: Option<String>,
-    /// Whether a granted call's response redirected this command to exactly this URL, on one of `download_hosts`.
+    /// Whether a granted call's redirect or `links` sent this command to this very method and URL on `download_hosts`.
     pub was_redirected: bool,
 }
 

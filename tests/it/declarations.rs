@@ -45,6 +45,24 @@ tools:
 "#;
 
 #[test]
+fn links_other_targets_and_paging_are_checked() {
+    let dir = TestDir::new();
+    let keys = "    links: [{ method: PUT, at: url }]
+    other_targets: { fork: { unless: '{id}' } }
+    paging: { argument: id, next: /next, also: [id] }\n";
+    dir.write("bad.yaml", format!("{GOOD}{keys}"));
+    let found = errors(&dir, &["bad.yaml"]).join("\n");
+    for error in [
+        "links[0].at: this is not a JSON Pointer",
+        "links[0].method: a tool that reads cannot lead to a write",
+        "other_targets.fork: `fork` is not in `input.properties`",
+        "paging.also[0]: a link cannot give `id`",
+    ] {
+        assert_contains(&found, error);
+    }
+}
+
+#[test]
 fn every_error_is_reported_at_once_with_line_key_and_hint() {
     let dir = TestDir::new();
     dir.write(

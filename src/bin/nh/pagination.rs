@@ -98,6 +98,10 @@ impl Pages {
                 return Err(incomplete_error("there are more pages than --max-pages allows".into()));
             }
             args.insert(argument.clone(), next);
+            let link = next_link(response.headers()).unwrap_or_default();
+            for name in &paging.also {
+                args.extend(link_header::query_value(&link, name).map(|value| (name.clone().into(), value.into())));
+            }
             let text = Val::obj(args.clone()).to_string();
             request.args = Some(RawValue::from_string(text).map_err(|error| incomplete_error(error.to_string()))?);
         }
@@ -124,9 +128,7 @@ impl Pages {
 fn next_value(page: &mut Val, headers: &HeaderMap, paging: &ToolPaging) -> Result<Option<Val>, ExitError> {
     let text = match &paging.next {
         NextPage::Link(parameter) => {
-            let links: Vec<_> =
-                headers.get_all("link").iter().map(|link| String::from_utf8_lossy(link.as_bytes())).collect();
-            let Some(url) = links.iter().find_map(|link| link_header::next_url(link)) else { return Ok(None) };
+            let Some(url) = &next_link(headers) else { return Ok(None) };
             let lacking =
                 || incomplete_error(format!("the link to the next page has no `{parameter}`: {}", excerpt(url, 500)));
             link_header::query_value(url, parameter).filter(|value| !value.is_empty()).ok_or_else(lacking)?
@@ -142,6 +144,11 @@ fn next_value(page: &mut Val, headers: &HeaderMap, paging: &ToolPaging) -> Resul
     };
     let number = paging.is_number.then(|| json::parse(text.as_bytes()).ok()).flatten();
     Ok((!text.is_empty()).then(|| number.filter(|value| matches!(value, Val::Num(_))).unwrap_or(text.into())))
+}
+
+fn next_link(headers: &HeaderMap) -> Option<String> {
+    let mut links = headers.get_all("link").iter().map(|link| String::from_utf8_lossy(link.as_bytes()));
+    links.find_map(|link| link_header::next_url(&link).map(String::from))
 }
 
 fn fetch_paging(gateway: &GatewayClient, call: &GatewayRequest) -> Result<ToolPaging, ExitError> {

@@ -26,8 +26,9 @@ impl Tool {
                 format!("{}: unknown argument ({})", quote(name), hint.trim_end_matches('.'))
             })
             .collect();
-        if !input.validator.is_valid(args).map_err(too_costly)? {
-            let found = input.validator.errors(args);
+        let validator = input.validator().ok_or_else(|| vec!["this tool's schema is invalid".to_string()])?;
+        if !validator.is_valid(args).map_err(too_costly)? {
+            let found = validator.errors(args);
             errors.extend(found.iter().filter_map(|error| input.explain(error)).take(MAX_ERRORS));
             if errors.is_empty() {
                 errors.push("arguments: they do not fit the schema; send less in one call to learn where".into());

@@ -16,6 +16,15 @@ use crate::model::text::{is_valid_id, quote};
 impl Connector {
     /// The result is valid only if nothing was added to `problems`.
     pub fn build(declared: Declaration, problems: &mut Problems) -> Self {
+        Self::build_as(declared, false, problems)
+    }
+
+    /// For a declaration that is known to be valid. Its tools' schemas are not checked, nor compiled until they are used.
+    pub fn build_built_in(declared: Declaration, problems: &mut Problems) -> Self {
+        Self::build_as(declared, true, problems)
+    }
+
+    fn build_as(declared: Declaration, is_built_in: bool, problems: &mut Problems) -> Self {
         let root = KeyPath::default();
         check_top_level(&declared, problems);
         let mut auth = Auth::build(&declared.auth, &declared.hosts, &root.name("auth"), problems);
@@ -30,6 +39,7 @@ impl Connector {
             hosts_from_grant: declared.hosts_from_grant,
             auth: &auth,
             headers: &headers,
+            is_built_in,
         };
         let mut tools = IndexMap::new();
         let mut places = std::collections::HashMap::new();
@@ -42,7 +52,9 @@ impl Connector {
                     "Remove or rename one.",
                 );
             }
-            tool.input.iter().for_each(|schema| schema_lint::lint(schema, &at.name("input"), problems));
+            if let Some(schema) = tool.input.as_ref().filter(|_| !is_built_in) {
+                schema_lint::lint(schema, &at.name("input"), problems);
+            }
             tools.extend(Tool::build(tool, &context, &at, problems).map(|tool| (tool.name.clone(), Arc::new(tool))));
         }
         for (tool, at) in tools.values().filter_map(|tool| Some((tool, places.get(&tool.name)?))) {

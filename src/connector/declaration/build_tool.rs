@@ -9,7 +9,7 @@ use super::checks::{NAME_HINT, parse_url_within_hosts};
 use super::constants::{Constants, constant_header, refuse_placeholder};
 use super::context::ToolBuildContext;
 use super::format::{BodyDecl, BodyDetail, BodyType, Kind, Place, ToolDecl};
-use super::{build_params, paging, shaping};
+use super::{build_params, other_targets, paging, shaping};
 use crate::connector::input_schema::{InputSchema, required_first};
 use crate::connector::matching::PathPattern;
 use crate::connector::param::{Param, default_place};
@@ -48,7 +48,7 @@ impl Tool {
         let params =
             build_params::resolve(&declared, &schema, url_template.as_ref(), body.as_ref(), context, at, problems);
         build_params::allow_a_name_for_each_file(&params, &mut schema);
-        let input = InputSchema::build(schema, &at.name("input"), problems);
+        let input = InputSchema::build(schema, context.is_built_in, &at.name("input"), problems);
 
         let mut query = url_template.as_ref().map(|url_template| url_template.query.clone()).unwrap_or_default();
         for (name, value) in &declared.query {
@@ -68,6 +68,10 @@ impl Tool {
             _ => Kind::Write,
         });
         let routine = declared.routine.and_then(|routine| Routine::build(routine, kind, &at.name("routine"), problems));
+        for (index, link) in declared.links.iter().enumerate() {
+            link.check(kind, &at.name("links").index(index), problems);
+        }
+        let other_targets = other_targets::build(declared.other_targets, &params, &at.name("other_targets"), problems);
         let input = input?;
         let takes_body = params.values().any(|param| param.place == Place::Body)
             || input.allows_undeclared() && default_place(&method) == Place::Body;
@@ -87,6 +91,8 @@ impl Tool {
                 .and_then(|url_template| PathPattern::new(&url_template.path, |slot| is_multi_segment(&params, slot))),
             lenient_pattern: OnceLock::new(),
             paging: None,
+            links: declared.links,
+            other_targets,
             own_headers,
             dialect,
             basic_user: declared.basic_user,

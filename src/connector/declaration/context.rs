@@ -11,4 +11,6 @@ pub(in crate::connector) struct ToolBuildContext<'a> {
     pub hosts_from_grant: bool,
     pub auth: &'a Auth,
     pub headers: &'a HeaderMap,
+    /// The tests have checked this declaration, so its schemas can be compiled when they are first used.
+    pub is_built_in: bool,
 }

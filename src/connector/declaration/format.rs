@@ -7,6 +7,8 @@ use serde_json::{Map, Value};
 
 use super::constants::Constants;
 use super::id_path::IdPath;
+use super::links::Link;
+use super::other_targets::OtherTargetDecl;
 use super::routine::RoutineDecl;
 use super::targets::{TargetDecl, ToolTargets};
 use crate::connector::AuthDecl;
@@ -48,10 +50,10 @@ pub struct Declaration {
     /// In place of `hosts`: each grant and credential names its own.
     #[serde(default)]
     pub hosts_from_grant: bool,
-    /// Redirects may also lead here, with no credential.
+    /// Redirects and a tool's `links` may also lead here, with no credential.
     #[serde(default)]
     pub download_hosts: Vec<HostPattern>,
-    /// Paths by id that a redirect may lead to, and the declared paths that they stand for.
+    /// Paths by id that a redirect or a `Link` header may lead to, and the declared paths that they stand for.
     #[serde(default)]
     pub id_paths: Vec<IdPath>,
     #[serde(default)]
@@ -135,6 +137,12 @@ pub struct ToolDecl {
     pub select: Option<String>,
     /// How `nh call --all` gets from one page to the next.
     pub paging: Option<PagingDecl>,
+    /// URLs in its response, on `download_hosts`, that the guest's own client may then request.
+    #[serde(default)]
+    pub links: Vec<Link>,
+    /// Arguments that can name a second target. A call in which one does is within no target, and no `where` on one.
+    #[serde(default)]
+    pub other_targets: IndexMap<String, OtherTargetDecl>,
     /// Where arguments go. Default: the path by name, then the query for GET and HEAD, else the body.
     #[serde(default)]
     pub params: IndexMap<String, ParamDecl>,
@@ -175,6 +183,9 @@ pub struct PagingDecl {
     pub argument: String,
     /// Where its next value is: `link` for the `Link` header's `next` URL, or a JSON Pointer into the response.
     pub next: String,
+    /// With `next: link`, more query arguments to take from that URL, if it has them.
+    #[serde(default)]
+    pub also: Vec<String>,
     /// A JSON Pointer to the page's list. Default: the whole response.
     #[serde(default)]
     pub items: String,

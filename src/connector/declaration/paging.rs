@@ -7,7 +7,7 @@ use crate::model::text::{quote, suggest};
 use crate::wire::{NextPage, ToolPaging};
 
 pub(super) fn build(declared: PagingDecl, tool: &Tool, at: &KeyPath, problems: &mut Problems) -> Option<ToolPaging> {
-    let PagingDecl { argument, next, items } = declared;
+    let PagingDecl { argument, next, also, items } = declared;
     if tool.kind.is_mutating() {
         problems.add(at.clone(), "a write would be sent once for each page", "Write `kind: list`, if it only reads.");
     }
@@ -19,6 +19,13 @@ pub(super) fn build(declared: PagingDecl, tool: &Tool, at: &KeyPath, problems: &
         problems.add(at.name("argument"), format!("{} is not in `input.properties`", quote(&argument)), hint);
         return None;
     };
+    for (index, name) in also.iter().enumerate() {
+        let is_in_query = tool.params.get(name).is_some_and(|param| param.place == Place::Query && param.name == *name);
+        if next != "link" || !is_in_query || tool.input.property(name).is_none_or(|own| own["type"] != "string") {
+            let hint = "Write `next: link`, and name a string that goes to the query under its own name.";
+            problems.add(at.name("also").index(index), format!("a link cannot give {}", quote(name)), hint);
+        }
+    }
     let next = match next.as_str() {
         "link" if param.place == Place::Query => NextPage::Link(param.name.clone()),
         "link" => {
@@ -33,5 +40,5 @@ pub(super) fn build(declared: PagingDecl, tool: &Tool, at: &KeyPath, problems: &
         }
     };
     let is_number = describe_type(schema).split(" | ").any(|kind| matches!(kind, "integer" | "number"));
-    Some(ToolPaging { argument, is_number, next, items })
+    Some(ToolPaging { argument, is_number, next, also, items })
 }

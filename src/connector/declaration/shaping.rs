@@ -23,6 +23,7 @@ impl Tool {
         let format = take(&mut declared.shape);
         let names: Map<_, _> = format.keys().map(|name| (name.clone(), json!({}))).collect();
         let schema = declared.input.replace(Map::from_iter([("properties".into(), names.into())]));
+        let other_targets = take(&mut declared.other_targets);
         let mut tool_problems = Problems::default();
         let tool = Self::build(declared, context, at, &mut tool_problems);
         for problem in tool_problems.0 {
@@ -34,7 +35,8 @@ impl Tool {
             Some((name, expression))
         };
         let values = format.into_iter().filter_map(compiled).collect();
-        let input = InputSchema::build(required_first(schema.unwrap_or_default()), &at.name("input"), problems)?;
+        let schema = required_first(schema.unwrap_or_default());
+        let input = InputSchema::build(schema, context.is_built_in, &at.name("input"), problems)?;
 
         let mut tool = tool?;
         for (name, param) in &tool.params {
@@ -53,6 +55,8 @@ impl Tool {
         });
         let arguments = arguments.collect();
         tool.shaping = Some(Shaping { values, params: replace(&mut tool.params, arguments) });
+        tool.other_targets =
+            super::other_targets::build(other_targets, &tool.params, &at.name("other_targets"), problems);
         tool.input = input;
         Some(tool)
     }

@@ -222,8 +222,13 @@ impl ToolMatch<'static> {
                 }
                 let (at, problems) = (KeyPath::default(), &mut Problems::default());
                 let auth = Auth::build(&AuthDecl::default(), &[], &at, problems);
-                let context =
-                    ToolBuildContext { hosts: &[], hosts_from_grant: true, auth: &auth, headers: &Default::default() };
+                let context = ToolBuildContext {
+                    hosts: &[],
+                    hosts_from_grant: true,
+                    auth: &auth,
+                    headers: &Default::default(),
+                    is_built_in: false,
+                };
                 Tool::build(serde_json::from_value(declared).ok()?, &context, &at, problems).map(Arc::new)
             })
         });

@@ -1,8 +1,11 @@
 //! Translates a path that names a resource by id into the path that the tools declare.
 
+use http::HeaderMap;
+use http::header::LINK;
 use serde_json::Value;
 
 use crate::connector::{Connector, IdPath, has_dot_segment};
+use crate::model::request::Request;
 
 impl IdPath {
     /// The declared path of the resource `name`.
@@ -26,6 +29,25 @@ impl IdPath {
 }
 
 impl Connector {
+    /// Rewrites each `Link` by id to another page of `request` as a link by name, which a tool matches.
+    pub fn link_pages_by_name(&self, request: &Request, headers: &mut HeaderMap) {
+        if self.id_paths.is_empty() || !headers.contains_key(LINK) {
+            return;
+        }
+        let origin = request.origin.to_string();
+        let by_name = |link: &str| {
+            let (path, query) = link.strip_prefix(&origin)?.split_once('?')?;
+            let (id_path, _, rest) = self.match_id_path(path)?;
+            let named = id_path.path_for_name(id_path.name_in_path(&request.path)?)? + rest;
+            (named == request.path).then(|| format!("{origin}{named}?{query}"))
+        };
+        for (_, value) in headers.iter_mut().filter(|(name, _)| **name == LINK) {
+            let Ok(text) = value.to_str() else { continue };
+            let links: Vec<String> = text.split('<').map(|link| by_name(link).unwrap_or_else(|| link.into())).collect();
+            *value = links.join("<").try_into().unwrap_or_else(|_| value.clone());
+        }
+    }
+
     /// Returns the entry of `id_paths` that `path` matches, the path up to the end of the id, and the remainder.
     pub fn match_id_path<'a>(&self, path: &'a str) -> Option<(&IdPath, &'a str, &'a str)> {
         self.id_paths.iter().find_map(|declared| {

@@ -68,6 +68,7 @@ impl Connector {
             hosts_from_grant: false,
             auth: &self.auth,
             headers: &server.endpoint.headers,
+            is_built_in: false,
         };
         let mut problems = Problems::default();
         let built =

@@ -70,6 +70,7 @@ impl Upstream<'_> {
         };
         let (mut response, _) = context.generation.access.send_with(credential, permit.is_repeatable(), send).await?;
 
+        checked.grant.connector.link_pages_by_name(permit.request(), &mut response.headers);
         let after_sending = |refusal| SendError { refusal, sent: true };
         let outcome = outcome::read_outcome(&mut response, checked, permit).await.map_err(after_sending)?;
         if git_push::starts_held_push(context.claims(), checked, permit.request(), &response) {

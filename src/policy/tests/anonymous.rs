@@ -52,12 +52,15 @@ fn methods_and_mode_limit_an_allowed_host() {
 }
 
 #[test]
-fn a_download_host_is_open_only_to_the_fetch_that_was_sent_there() {
+fn a_download_host_is_open_only_to_the_request_that_was_sent_there() {
     Fixture::new(WORKSPACE).expect(&[
         ("GET files.example/ | redirected: yes", "anonymous"),
         ("GET files.example/", "host_not_allowed"),
-        ("POST files.example/ | redirected: yes", "host_not_allowed"),
+        ("PUT files.example/ | redirected: yes", "anonymous"),
+        ("PUT files.example/", "host_not_allowed"),
     ]);
+    let read_only = Fixture::new(WORKSPACE).with_claims("mode: read_only");
+    read_only.expect(&[("PUT files.example/ | redirected: yes", "host_not_allowed")]);
 }
 
 #[test]

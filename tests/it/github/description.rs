@@ -9,7 +9,9 @@ use url::Url;
 
 use crate::support::{self, TestDir};
 
-const ORIGIN: &str = "https://api.github.com";
+const ORIGINS: [&str; 2] = ["https://api.github.com", "https://uploads.github.com"];
+/// GitHub sends these in its links, but its description leaves them out.
+const UNDESCRIBED: [(&str, &str); 2] = [("list_issues", "after"), ("list_issues", "before")];
 
 static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| {
     let path = support::tool("node/node_modules/@octokit/openapi/generated/api.github.com.json");
@@ -46,7 +48,7 @@ fn inlined(value: &Value) -> Value {
 
 /// The forms that a schema allows: those under `oneOf` or `anyOf`, or else itself.
 fn forms(schema: &Value) -> Vec<&Value> {
-    match schema.get("oneOf").or(schema.get("anyOf")) {
+    match schema.get("oneOf").or(schema.get("anyOf")).filter(|_| schema["properties"].is_null()) {
         Some(list) => items(list).iter().collect(),
         None => vec![schema],
     }
@@ -54,6 +56,13 @@ fn forms(schema: &Value) -> Vec<&Value> {
 
 /// Whether GitHub's schema takes what ours lets through, going by types, enums and properties at every depth.
 fn fits(ours: &Value, theirs: &Value) -> bool {
+    if let Some(types) = ours["type"].as_array() {
+        return types.iter().all(|kind| {
+            let mut one = ours.clone();
+            one["type"] = kind.clone();
+            if kind == "null" { theirs["nullable"] == true } else { fits(&one, theirs) }
+        });
+    }
     forms(theirs).into_iter().any(|theirs| {
         let in_enum = theirs["enum"].is_null()
             || (ours["enum"].is_array() && items(&ours["enum"]).iter().all(|v| items(&theirs["enum"]).contains(v)));
@@ -85,19 +94,22 @@ struct Operation {
     /// Null if the operation takes no body.
     body: Value,
     body_required: bool,
+    takes_file: bool,
 }
 
 impl Operation {
     fn of(tool: &Value) -> Self {
         let (method, path) = (text(&tool["method"]), template(tool));
-        let path_item = &DESCRIPTION["paths"][path];
+        // The description has no entry of its own for the top folder, whose `path` is empty.
+        let is_top_folder = path.ends_with("/contents");
+        let path_item = &DESCRIPTION["paths"][format!("{path}{}", if is_top_folder { "/{path}" } else { "" })];
         let operation = &path_item[method.to_lowercase()];
         assert!(operation.is_object(), "{}: GitHub has no {method} {path}", tool["name"]);
 
         let mut slots = Vec::new();
         for parameter in items(&path_item["parameters"]).iter().chain(items(&operation["parameters"])) {
             let parameter = inlined(parameter);
-            if parameter["deprecated"] != true {
+            if parameter["deprecated"] != true && !(is_top_folder && parameter["name"] == "path") {
                 slots.push(Slot {
                     place: text(&parameter["in"]).to_owned(),
                     name: text(&parameter["name"]).to_owned(),
@@ -120,7 +132,8 @@ impl Operation {
             }
         }
         let (deprecated, body_required) = (operation["deprecated"] == true, request_body["required"] == true);
-        Self { deprecated, slots, body, body_required }
+        let takes_file = request_body["content"]["application/octet-stream"].is_object();
+        Self { deprecated, slots, body, body_required, takes_file }
     }
 
     fn slot(&self, place: &str, name: &str) -> Option<&Slot> {
@@ -138,13 +151,14 @@ fn tools(dir: &TestDir) -> Vec<Value> {
     let output = dir.keyhatch(&["connector", "show", "github", "--json"]);
     assert_eq!(output.code, 0, "{}", output.stderr);
     let mut tools = items(&output.json()["tools"]).to_vec();
-    tools.retain(|tool| !["git_", "graphql_"].iter().any(|start| text(&tool["name"]).starts_with(start)));
-    assert!(tools.len() >= 30, "only {} tools", tools.len());
+    let is_rest = |url: &str| ORIGINS.iter().any(|origin| url.starts_with(origin)) && !url.ends_with("/graphql");
+    tools.retain(|tool| is_rest(text(&tool["url"])));
+    assert!(tools.len() >= 90, "only {} tools", tools.len());
     tools
 }
 
 fn template(tool: &Value) -> &str {
-    text(&tool["url"]).strip_prefix(ORIGIN).unwrap_or_else(|| panic!("{} is not at {ORIGIN}", tool["url"]))
+    ORIGINS.iter().find_map(|origin| text(&tool["url"]).strip_prefix(origin)).unwrap()
 }
 
 /// The request that a call compiles to. Nothing is sent.
@@ -193,6 +207,9 @@ fn every_argument_is_one_that_github_takes() {
         for (argument, ours) in entries(&tool["input"]["properties"]) {
             let param = &tool["params"][argument];
             let place = text(&param["in"]);
+            if UNDESCRIBED.contains(&(name, argument.as_str())) || place == "body" && operation.takes_file {
+                continue;
+            }
             let Some(slot) = operation.slot(place, text(&param["name"])) else {
                 panic!("{name}: GitHub takes no {argument} in the {place}, or has deprecated it");
             };
@@ -202,6 +219,37 @@ fn every_argument_is_one_that_github_takes() {
             assert!(fits(ours, &slot.schema), "{name}: {argument} is {ours}, but GitHub takes {}", slot.schema);
         }
     }
+}
+
+/// A client's request with an undeclared parameter is refused. The failure has the lines to add to github.yaml.
+#[test]
+#[ignore = "needs GitHub's API description"]
+fn no_tool_lacks_a_parameter_or_a_value_that_github_takes() {
+    let mut missing = Vec::new();
+    for tool in tools(&dir()) {
+        for Slot { place, name, schema, .. } in Operation::of(&tool).slots {
+            let argument = entries(&tool["params"]).find(|(_, param)| param["in"] == place && param["name"] == name);
+            let ours = argument.map(|(argument, _)| &tool["input"]["properties"][argument]);
+            // The description lists `side` among the values of `start_side`, where it means the other parameter.
+            let mut values = items(&schema["enum"]).iter().filter(|value| !value.is_null() && *value != "side");
+            if !ours.is_some_and(|ours| values.all(|value| items(&ours["enum"]).contains(value))) {
+                missing.push(format!("{}, in the {place}:\n        {name}: {}", tool["name"], without_notes(&schema)));
+            }
+        }
+    }
+    assert!(missing.is_empty(), "add to `input.properties` of\n{}", missing.join("\n"));
+}
+
+/// The parts of a schema of GitHub's that a tool's needs.
+fn without_notes(schema: &Value) -> Value {
+    let kept = entries(schema).filter_map(|(key, value)| match key.as_str() {
+        "type" | "enum" | "required" => Some((key, value.clone())),
+        "items" => Some((key, without_notes(value))),
+        "oneOf" => Some((key, items(value).iter().map(without_notes).collect())),
+        "properties" => Some((key, entries(value).map(|(name, own)| (name, without_notes(own))).collect())),
+        _ => None,
+    });
+    kept.collect()
 }
 
 #[test]
@@ -241,6 +289,7 @@ fn examples_compile_to_requests_that_github_describes() {
         let query: BTreeMap<String, String> = url.query_pairs().into_owned().collect();
         let body: Value = match request["body"].as_str() {
             None | Some("") => Value::Null,
+            Some(_) if operation.takes_file => Value::Null,
             Some(body) => serde_json::from_str(body).expect("the compiled body is JSON"),
         };
 
@@ -252,11 +301,12 @@ fn examples_compile_to_requests_that_github_describes() {
                 "path" => path = path.replace(&format!("{{{key}}}"), &plain(value)),
                 "query" => assert_eq!(query.get(key), Some(&plain(value)), "{name}: {argument}"),
                 "header" => assert_eq!(header(&request, key), Some(plain(value).as_str()), "{name}: {argument}"),
+                _ if operation.takes_file => assert_eq!(request["body"], "hello\n", "{name}"),
                 _ => assert_eq!(&body[key], value, "{name}: {argument}"),
             }
         }
         assert_eq!(request["method"], tool["method"], "{name}");
-        assert_eq!(url.origin().ascii_serialization(), ORIGIN, "{name}");
+        assert!(text(&tool["url"]).starts_with(&url.origin().ascii_serialization()), "{name}");
         assert_eq!(percent_decode_str(url.path()).decode_utf8_lossy(), path, "{name}");
         assert_eq!(url.path().matches('/').count(), path.matches('/').count(), "{name}: a slash was encoded");
         assert_eq!(header(&request, "x-github-api-version"), Some("2022-11-28"), "{name}");

@@ -56,7 +56,7 @@ fn guest(world: &World, program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> 
 }
 
 /// The last answer that curl got, which is the one to its `CONNECT` if that failed.
-fn curl(world: &World, args: &[&str]) -> TestResponse {
+pub fn curl(world: &World, args: &[&str]) -> TestResponse {
     let heads = tempfile::NamedTempFile::new().unwrap();
     let usual = ["--silent", "--show-error", "--globoff", "--path-as-is", "--max-time", "80", "--dump-header"];
     let output = Output::of(guest(world, "curl", &usual).arg(heads.path()).args(args), "");

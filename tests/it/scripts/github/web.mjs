@@ -125,7 +125,8 @@ export function serveWeb(request) {
     if (rest === "info/lfs/locks/verify") return { headers: LFS_TYPE, body: { ours: [], theirs: [] } };
     return batch ? lfsBatch(repo, batch) : serveGit(repo, rest, request);
   }
-  if (!repo) return notFound();
+  // The site's own pages ignore a token.
+  if (!repo || repo.isPrivate) return notFound();
   const [, ref, format] = rest.match(/^archive\/(.+)\.(zip|tar\.gz)$/) ?? [];
   if (format) return archiveRedirect(repo, format, ref);
   if (rest.startsWith("raw/"))
