@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod approval;
 pub mod autonomy;
+pub mod command_rule;
 pub mod credential;
 pub mod footprint;
 pub mod git_packet;
@@ -13,6 +14,7 @@ pub mod jq;
 pub mod json;
 pub mod notation;
 pub mod path;
+pub mod phrase;
 pub mod problem;
 pub mod record;
 pub mod refusal;

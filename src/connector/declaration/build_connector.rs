@@ -8,7 +8,7 @@ use super::build_tool::constant_headers;
 use super::checks::{NAME_HINT, parse_url_within_hosts};
 use super::context::ToolBuildContext;
 use super::format::{Declaration, Protocol};
-use super::{opt_in, routine, schema_lint, targets};
+use super::{opt_in, routine, schema_lint, summary, targets};
 use crate::connector::{Auth, Connector, Tool, mcp};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{is_valid_id, quote};
@@ -47,6 +47,7 @@ impl Connector {
         }
         for (tool, at) in tools.values().filter_map(|tool| Some((tool, places.get(&tool.name)?))) {
             routine::check_references(tool, &tools, &at.name("routine"), problems);
+            summary::check_references(tool, &tools, &at.name("summary"), problems);
         }
         Self {
             name: declared.name.unwrap_or_else(|| declared.id.clone()),
