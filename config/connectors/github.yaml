@@ -658,6 +658,7 @@ tools:
     <<: *list
     paging: { <<: *by_link, items: /items }
     url: https://api.github.com/search/issues
+    targets: { search: q }
     input:
       type: object
       properties:
@@ -676,6 +677,7 @@ tools:
     <<: *list
     paging: { <<: *by_link, items: /items }
     url: https://api.github.com/search/code
+    targets: { search: q }
     input:
       type: object
       properties:
@@ -692,6 +694,7 @@ tools:
     <<: *list
     paging: { <<: *by_link, items: /items }
     url: https://api.github.com/search/repositories
+    targets: { search: q }
     input:
       type: object
       properties:
@@ -840,90 +843,584 @@ tools:
     <<: *git
     git: push
 
-  # GraphQL, as gh uses it. A mutation that is not listed is refused.
+  # GraphQL, as gh uses it. A mutation that is not listed is refused. `routine.when` and `summary` see its arguments.
 
   - name: graphql_query
-    description: Run a GraphQL query. It can read all that the account can.
+    description: Run a GraphQL query.
     <<: &graphql { method: POST, url: "https://api.github.com/graphql", scopes: [repo] }
     graphql: query
     example: { data: {} }
 
   - name: graphql_create_issue
     description: Open an issue, by GraphQL.
+    summary: "Open the issue {input.title} in {input.repositoryId}"
     <<: *graphql
     graphql: { mutation: createIssue }
+    routine: true
 
   - name: graphql_update_issue
     description: Change an issue's title, body or state, by GraphQL.
+    summary: "Edit {input.id}[, {input.id.title}]"
     <<: *graphql
     graphql: { mutation: updateIssue }
+    routine: true
 
   - name: graphql_close_issue
     description: Close an issue, by GraphQL.
+    summary: "Close {input.issueId}[, {input.issueId.title}]"
     <<: *graphql
     graphql: { mutation: closeIssue }
+    routine: true
 
   - name: graphql_reopen_issue
     description: Reopen an issue, by GraphQL.
+    summary: "Reopen {input.issueId}[, {input.issueId.title}]"
     <<: *graphql
     graphql: { mutation: reopenIssue }
+    routine: true
+
+  - name: graphql_delete_issue
+    description: Delete an issue, by GraphQL.
+    summary: "Delete {input.issueId}[, {input.issueId.title}]"
+    <<: *graphql
+    graphql: { mutation: deleteIssue }
+    kind: delete
+
+  - name: graphql_transfer_issue
+    description: Move an issue to another repository, by GraphQL.
+    summary: "Move {input.issueId} to {input.repositoryId}"
+    <<: *graphql
+    graphql: { mutation: transferIssue }
+
+  - name: graphql_pin_issue
+    description: Pin an issue, by GraphQL.
+    summary: "Pin {input.issueId}[, {input.issueId.title}]"
+    <<: *graphql
+    graphql: { mutation: pinIssue }
+
+  - name: graphql_unpin_issue
+    description: Unpin an issue, by GraphQL.
+    summary: "Unpin {input.issueId}[, {input.issueId.title}]"
+    <<: *graphql
+    graphql: { mutation: unpinIssue }
+
+  - name: graphql_lock_lockable
+    description: Lock a conversation, by GraphQL.
+    summary: "Lock {input.lockableId}[, {input.lockableId.title}]"
+    <<: *graphql
+    graphql: { mutation: lockLockable }
+
+  - name: graphql_unlock_lockable
+    description: Unlock a conversation, by GraphQL.
+    summary: "Unlock {input.lockableId}[, {input.lockableId.title}]"
+    <<: *graphql
+    graphql: { mutation: unlockLockable }
+
+  - name: graphql_update_issue_issue_type
+    description: Set an issue's type, by GraphQL.
+    summary: "Set the type of {input.issueId}[, {input.issueId.title}]"
+    <<: *graphql
+    graphql: { mutation: updateIssueIssueType }
+    routine: true
+
+  - name: graphql_add_sub_issue
+    description: Make one issue a part of another, by GraphQL.
+    summary: "Make {input.subIssueId} a part of {input.issueId}"
+    <<: *graphql
+    graphql: { mutation: addSubIssue }
+    routine: true
+
+  - name: graphql_remove_sub_issue
+    description: Take a sub-issue from its parent, by GraphQL.
+    summary: "Take {input.subIssueId} out of {input.issueId}"
+    <<: *graphql
+    graphql: { mutation: removeSubIssue }
+    routine: true
+
+  - name: graphql_add_blocked_by
+    description: Mark an issue as blocked by another, by GraphQL.
+    summary: "Mark {input.issueId} as blocked by {input.blockingIssueId}"
+    <<: *graphql
+    graphql: { mutation: addBlockedBy }
+    routine: true
+
+  - name: graphql_remove_blocked_by
+    description: Mark an issue as no longer blocked by another, by GraphQL.
+    summary: "Mark {input.issueId} as not blocked by {input.blockingIssueId}"
+    <<: *graphql
+    graphql: { mutation: removeBlockedBy }
+    routine: true
+
+  - name: graphql_create_linked_branch
+    description: Create a branch for an issue, by GraphQL.
+    summary: "Create a branch[ {input.name}] for {input.issueId}"
+    <<: *graphql
+    graphql: { mutation: createLinkedBranch }
 
   - name: graphql_add_comment
     description: Comment on an issue or a pull request, by GraphQL.
+    summary: "Comment on {input.subjectId}[, {input.subjectId.title}]"
     <<: *graphql
     graphql: { mutation: addComment }
+    routine: true
+
+  - name: graphql_update_issue_comment
+    description: Edit a comment, by GraphQL.
+    summary: "Edit the comment {input.id}"
+    <<: *graphql
+    graphql: { mutation: updateIssueComment }
+    routine: true
+
+  - name: graphql_delete_issue_comment
+    description: Delete a comment, by GraphQL.
+    summary: "Delete the comment {input.id}"
+    <<: *graphql
+    graphql: { mutation: deleteIssueComment }
+    kind: delete
+
+  - name: graphql_add_reaction
+    description: React with an emoji, by GraphQL.
+    summary: "React to {input.subjectId} with {input.content}"
+    <<: *graphql
+    graphql: { mutation: addReaction }
+    routine: true
 
   - name: graphql_add_labels_to_labelable
     description: Label an issue or a pull request, by GraphQL.
+    summary: "Label {input.labelableId}[ with {input.labelIds}]"
     <<: *graphql
     graphql: { mutation: addLabelsToLabelable }
+    routine: true
 
   - name: graphql_remove_labels_from_labelable
     description: Take labels off an issue or a pull request, by GraphQL.
+    summary: "Take labels off {input.labelableId}[, {input.labelableId.title}]"
     <<: *graphql
     graphql: { mutation: removeLabelsFromLabelable }
+    routine: true
 
   - name: graphql_replace_actors_for_assignable
     description: Set who an issue or a pull request is assigned to, by GraphQL.
+    summary: "Set the assignees of {input.assignableId}[ to {input.actorLogins}]"
     <<: *graphql
     graphql: { mutation: replaceActorsForAssignable }
+    routine: true
 
   - name: graphql_create_pull_request
     description: Open a pull request, by GraphQL.
+    summary: "Open the pull request {input.title} in {input.repositoryId}, from {input.headRefName} into {input.baseRefName}"
     <<: *graphql
     graphql: { mutation: createPullRequest }
+    # With `owner:branch`, the commits of a fork would become readable here.
+    routine: { when: { properties: { input: { properties: { headRefName: { type: string, pattern: "^[^:]*$" } } } } } }
 
   - name: graphql_update_pull_request
     description: Change a pull request's title, body, base or state, by GraphQL.
+    summary: "Edit {input.pullRequestId}[, {input.pullRequestId.title}]"
     <<: *graphql
     graphql: { mutation: updatePullRequest }
+    # A new base changes what a merge would do.
+    routine: { when: { properties: { input: { properties: { baseRefName: { type: "null" } } } } } }
 
   - name: graphql_close_pull_request
     description: Close a pull request, by GraphQL.
+    summary: "Close {input.pullRequestId}[, {input.pullRequestId.title}]"
     <<: *graphql
     graphql: { mutation: closePullRequest }
+    routine: true
 
   - name: graphql_reopen_pull_request
     description: Reopen a pull request, by GraphQL.
+    summary: "Reopen {input.pullRequestId}[, {input.pullRequestId.title}]"
     <<: *graphql
     graphql: { mutation: reopenPullRequest }
+    routine: true
 
   - name: graphql_mark_pull_request_ready_for_review
     description: Take a pull request out of draft, by GraphQL.
+    summary: "Mark {input.pullRequestId} as ready for review"
     <<: *graphql
     graphql: { mutation: markPullRequestReadyForReview }
+    routine: true
+
+  - name: graphql_convert_pull_request_to_draft
+    description: Make a pull request a draft, by GraphQL.
+    summary: "Make {input.pullRequestId} a draft"
+    <<: *graphql
+    graphql: { mutation: convertPullRequestToDraft }
+    routine: true
 
   - name: graphql_request_reviews
     description: Ask for reviews of a pull request, by GraphQL.
+    summary: "Ask for reviews of {input.pullRequestId}[, {input.pullRequestId.title}]"
     <<: *graphql
     graphql: { mutation: requestReviews }
+    routine: true
+
+  - name: graphql_request_reviews_by_login
+    description: Ask users or teams by name for reviews of a pull request, by GraphQL.
+    summary: "Ask[ {input.userLogins}] for reviews of {input.pullRequestId}[, {input.pullRequestId.title}]"
+    <<: *graphql
+    graphql: { mutation: requestReviewsByLogin }
+    routine: true
 
   - name: graphql_add_pull_request_review
     description: Review a pull request, by GraphQL.
+    summary: "Review {input.pullRequestId}[, {input.pullRequestId.title}][: {input.event}]"
     <<: *graphql
     graphql: { mutation: addPullRequestReview }
+    routine: &unless_it_approves
+      when: { properties: { input: { type: object, properties: { event: { enum: [COMMENT, REQUEST_CHANGES, null] } } } } }
+
+  - name: graphql_submit_pull_request_review
+    description: Submit a pending review, by GraphQL.
+    summary: "Submit a review[ of {input.pullRequestId}][ at {input.pullRequestReviewId}]: {input.event}"
+    <<: *graphql
+    graphql: { mutation: submitPullRequestReview }
+    routine: *unless_it_approves
+
+  - name: graphql_add_pull_request_review_thread
+    description: Comment on lines of a pull request, by GraphQL.
+    summary: "Comment on[ {input.path} in] {input.pullRequestId}"
+    <<: *graphql
+    graphql: { mutation: addPullRequestReviewThread }
+    routine: true
+
+  - name: graphql_add_pull_request_review_thread_reply
+    description: Reply in a review thread, by GraphQL.
+    summary: "Reply to the thread {input.pullRequestReviewThreadId}"
+    <<: *graphql
+    graphql: { mutation: addPullRequestReviewThreadReply }
+    routine: true
+
+  - name: graphql_update_pull_request_review_comment
+    description: Edit a comment in a review thread, by GraphQL.
+    summary: "Edit the comment {input.pullRequestReviewCommentId}"
+    <<: *graphql
+    graphql: { mutation: updatePullRequestReviewComment }
+    routine: true
+
+  - name: graphql_resolve_review_thread
+    description: Mark a review thread as resolved, by GraphQL.
+    summary: "Resolve the thread {input.threadId}"
+    <<: *graphql
+    graphql: { mutation: resolveReviewThread }
+    routine: true
+
+  - name: graphql_unresolve_review_thread
+    description: Mark a review thread as not resolved, by GraphQL.
+    summary: "Reopen the thread {input.threadId}"
+    <<: *graphql
+    graphql: { mutation: unresolveReviewThread }
+    routine: true
+
+  - name: graphql_update_pull_request_branch
+    description: Bring a pull request's branch up to date with its base, by GraphQL.
+    summary: "Update the branch[ {input.pullRequestId.headRefName}] of {input.pullRequestId}[ by {input.updateMethod}]"
+    <<: *graphql
+    graphql: { mutation: updatePullRequestBranch }
 
   - name: graphql_merge_pull_request
     description: Merge a pull request, by GraphQL.
+    summary: "Merge {input.pullRequestId}[, {input.pullRequestId.title}, into {input.pullRequestId.baseRefName}]"
     <<: *graphql
     graphql: { mutation: mergePullRequest }
+
+  - name: graphql_enable_pull_request_auto_merge
+    description: Merge a pull request, or queue it, once its checks pass, by GraphQL.
+    summary: "Auto-merge {input.pullRequestId}[, {input.pullRequestId.title}, into {input.pullRequestId.baseRefName}]"
+    <<: *graphql
+    graphql: { mutation: enablePullRequestAutoMerge }
+
+  - name: graphql_disable_pull_request_auto_merge
+    description: Turn a pull request's auto-merge off, by GraphQL.
+    summary: "Turn auto-merge off for {input.pullRequestId}[, {input.pullRequestId.title}]"
+    <<: *graphql
+    graphql: { mutation: disablePullRequestAutoMerge }
+
+  - name: graphql_enqueue_pull_request
+    description: Add a pull request to the merge queue, by GraphQL.
+    summary: "Queue the merge of {input.pullRequestId}[, {input.pullRequestId.title}, into {input.pullRequestId.baseRefName}]"
+    <<: *graphql
+    graphql: { mutation: enqueuePullRequest }
+
+  - name: graphql_revert_pull_request
+    description: Create a branch and a pull request that undo a merged one, by GraphQL.
+    summary: "Revert {input.pullRequestId}[, {input.pullRequestId.title}]"
+    <<: *graphql
+    graphql: { mutation: revertPullRequest }
+
+search:
+  qualifier: repo
+  value: "{owner}/{repo}"
+  wider: [org, user, owner]
+  groups_when: { advanced_search: ["true"], type: [ISSUE_ADVANCED] }
+
+# What GraphQL may use under a `where` or targets. tests/it/github/field_list.rs checks it against GitHub's schema.
+#
+# Before you add a field, ask whether it can give something of another repository, and whether an agent can make it do so
+# by a routine write. That is why rendered HTML, timelines, and URLs with a token in them are left out.
+graphql:
+  entries:
+    repository: { type: Repository, target: { owner: owner, repo: name } }
+    node: { type: Node, ids: id }
+    nodes: { type: Node, ids: ids }
+    search: { type: SearchResultItemConnection, search: query, only: { type: [ISSUE, ISSUE_ADVANCED] } }
+
+  views:
+    within:
+      Repository: >-
+        allowUpdateBranch archivedAt assignableUsers:UserConnection autoMergeAllowed codeOfConduct:CodeOfConduct
+        contactLinks:RepositoryContactLink createdAt databaseId defaultBranchRef:Ref deleteBranchOnMerge description
+        diskUsage forkCount forkingAllowed fundingLinks:FundingLink hasDiscussionsEnabled hasIssuesEnabled
+        hasProjectsEnabled hasWikiEnabled homepageUrl isArchived isBlankIssuesEnabled isEmpty isFork isInOrganization
+        isMirror isPrivate isSecurityPolicyEnabled isTemplate isUserConfigurationRepository issue:Issue
+        issueOrPullRequest:IssueOrPullRequest issueTemplates:IssueTemplate issueTypes:IssueTypeConnection
+        issues:IssueConnection label:Label labels:LabelConnection languages:LanguageConnection latestRelease:Release
+        licenseInfo:License mentionableUsers:UserConnection mergeCommitAllowed milestone:Milestone
+        milestones:MilestoneConnection mirrorUrl object:GitObject openGraphImageUrl parent:Repository@upstream
+        primaryLanguage:Language projectsV2:ProjectV2Connection@linked pullRequest:PullRequest
+        pullRequestTemplates:PullRequestTemplate pullRequests:PullRequestConnection pushedAt rebaseMergeAllowed ref:Ref
+        refs:RefConnection release:Release releases:ReleaseConnection repositoryTopics:RepositoryTopicConnection
+        securityPolicyUrl squashMergeAllowed sshUrl stargazerCount suggestedActors:ActorConnection
+        templateRepository:Repository@outside updatedAt usesCustomOpenGraphImage viewerCanAdminister
+        viewerDefaultCommitEmail viewerDefaultMergeMethod viewerHasStarred viewerPermission viewerPossibleCommitEmails
+        viewerSubscription visibility watchers:UserConnection
+      CodeOfConduct License: key name url
+      License: nickname spdxId
+      RepositoryContactLink: about name url
+      FundingLink: platform url
+      IssueTemplate: about body name title
+      PullRequestTemplate: body filename
+      Language Topic: name
+      LanguageEdge: size
+      RepositoryTopic: topic:Topic
+      Label IssueType: color description id name
+      Label: createdAt isDefault updatedAt url
+      Milestone: closed description dueOn id number state title url
+      Release: >-
+        author:User createdAt databaseId description id immutable isDraft isLatest isPrerelease name publishedAt
+        tagName url
+      SearchResultItemConnection: issueCount
+
+      Issue PullRequest IssueComment PullRequestReview PullRequestReviewComment Comment: >-
+        author:Actor authorAssociation body createdAt id includesCreatedEdit lastEditedAt updatedAt viewerDidAuthor
+      Issue PullRequest IssueComment PullRequestReview PullRequestReviewComment: >-
+        databaseId fullDatabaseId reactionGroups:ReactionGroup repository:Repository url
+      Issue PullRequest Assignable: assignedActors:AssigneeConnection assignees:UserConnection
+      Issue PullRequest Labelable: labels:LabelConnection
+      Issue PullRequest Lockable: activeLockReason locked
+      Issue PullRequest: >-
+        closed closedAt comments:IssueCommentConnection milestone:Milestone participants:UserConnection
+        projectCards:ProjectCardConnection@linked projectItems:ProjectV2ItemConnection@linked state
+        suggestedActors:AssigneeConnection title
+      Issue: >-
+        blockedBy:IssueConnection@linked blocking:IssueConnection@linked
+        closedByPullRequestsReferences:PullRequestConnection@outside isPinned issueType:IssueType
+        linkedBranches:LinkedBranchConnection@outside parent:Issue@linked stateReason subIssues:IssueConnection@linked
+        subIssuesSummary:SubIssuesSummary
+      SubIssuesSummary: completed percentCompleted total
+      IssueComment PullRequestReview PullRequestReviewComment: isMinimized minimizedReason
+      ReactionGroup: content users:ReactingUserConnection viewerHasReacted
+      ReactingUserConnection: nodes:User
+      ReactingUserEdge: node:User
+      Reaction: content id
+
+      PullRequest: >-
+        additions autoMergeRequest:AutoMergeRequest baseRef:Ref baseRefName baseRefOid baseRepository:Repository
+        changedFiles closingIssuesReferences:IssueConnection@outside commits:PullRequestCommitConnection deletions
+        files:PullRequestChangedFileConnection headRef:Ref@outside headRefName headRefOid
+        headRepository:Repository@outside headRepositoryOwner:RepositoryOwner isCrossRepository isDraft isInMergeQueue
+        isMergeQueueEnabled latestOpinionatedReviews:PullRequestReviewConnection
+        latestReviews:PullRequestReviewConnection maintainerCanModify mergeCommit:Commit
+        mergeQueueEntry:MergeQueueEntry mergeStateStatus mergeable merged mergedAt mergedBy:Actor
+        potentialMergeCommit:Commit reviewDecision reviewRequests:ReviewRequestConnection
+        reviewThreads:PullRequestReviewThreadConnection reviews:PullRequestReviewConnection
+        statusCheckRollup:StatusCheckRollup suggestedReviewerActors:SuggestedReviewerActorConnection viewerMergeBodyText
+        viewerMergeHeadlineText
+      AutoMergeRequest: authorEmail commitBody commitHeadline enabledAt enabledBy:Actor mergeMethod
+      MergeQueueEntry: enqueuedAt id position state
+      PullRequestChangedFile: additions changeType deletions path
+      PullRequestCommit: commit:Commit
+      ReviewRequest: asCodeOwner requestedReviewer:RequestedReviewer
+      SuggestedReviewerActor: isAuthor isCommenter reviewer:Actor
+      PullRequestReview PullRequestReviewComment: commit:Commit pullRequest:PullRequest state
+      PullRequestReview PullRequestReviewThread: comments:PullRequestReviewCommentConnection
+      PullRequestReview: submittedAt
+      PullRequestReviewComment PullRequestReviewThread: line originalLine originalStartLine path startLine subjectType
+      PullRequestReviewComment: >-
+        diffHunk originalCommit:Commit originalPosition outdated position pullRequestReview:PullRequestReview
+        replyTo:PullRequestReviewComment
+      PullRequestReviewThread: >-
+        diffSide id isCollapsed isOutdated isResolved pullRequest:PullRequest resolvedBy:User startDiffSide
+        viewerCanReply viewerCanResolve viewerCanUnresolve
+
+      # `compare` takes the branch of any fork.
+      Ref: branchProtectionRule:BranchProtectionRule compare:Comparison@outside prefix target:GitObject
+      BranchProtectionRule: requiredApprovingReviewCount requiresStrictStatusChecks
+      GitObject Commit Tree Blob Tag: abbreviatedOid id oid
+      Commit: >-
+        additions author:GitActor authoredDate authors:GitActorConnection committedDate committer:GitActor deletions
+        history:CommitHistoryConnection message messageBody messageHeadline parents:CommitConnection
+        statusCheckRollup:StatusCheckRollup tree:Tree url
+      CommitHistoryConnection: edges:CommitEdge nodes:Commit
+      GitActor: date email name user:User
+      Tree: entries:TreeEntry
+      TreeEntry: mode name object:GitObject path type
+      Blob: byteSize isBinary isTruncated text
+      Tag: message name target:GitObject
+      StatusCheckRollup: contexts:StatusCheckRollupContextConnection state
+      StatusCheckRollupContextConnection: >-
+        checkRunCount checkRunCountsByState:CheckRunStateCount statusContextCount
+        statusContextCountsByState:StatusContextStateCount
+      CheckRunStateCount StatusContextStateCount: count state
+      StatusContext: context createdAt description isRequired state targetUrl
+      CheckRun: >-
+        checkSuite:CheckSuite completedAt conclusion databaseId detailsUrl id isRequired name startedAt status summary
+        title
+      CheckSuite: conclusion status workflowRun:WorkflowRun
+      WorkflowRun: databaseId event url workflow:Workflow
+      Workflow: name
+
+      Mutation: >-
+        createIssue:CreateIssuePayload updateIssue:UpdateIssuePayload closeIssue:CloseIssuePayload
+        reopenIssue:ReopenIssuePayload deleteIssue:DeleteIssuePayload transferIssue:TransferIssuePayload
+        pinIssue:PinIssuePayload unpinIssue:UnpinIssuePayload lockLockable:LockLockablePayload
+        unlockLockable:UnlockLockablePayload updateIssueIssueType:UpdateIssueIssueTypePayload
+        addSubIssue:AddSubIssuePayload removeSubIssue:RemoveSubIssuePayload addBlockedBy:AddBlockedByPayload
+        removeBlockedBy:RemoveBlockedByPayload createLinkedBranch:CreateLinkedBranchPayload addComment:AddCommentPayload
+        updateIssueComment:UpdateIssueCommentPayload deleteIssueComment:DeleteIssueCommentPayload
+        addReaction:AddReactionPayload addLabelsToLabelable:AddLabelsToLabelablePayload
+        removeLabelsFromLabelable:RemoveLabelsFromLabelablePayload
+        replaceActorsForAssignable:ReplaceActorsForAssignablePayload createPullRequest:CreatePullRequestPayload
+        updatePullRequest:UpdatePullRequestPayload closePullRequest:ClosePullRequestPayload
+        reopenPullRequest:ReopenPullRequestPayload markPullRequestReadyForReview:MarkPullRequestReadyForReviewPayload
+        convertPullRequestToDraft:ConvertPullRequestToDraftPayload requestReviews:RequestReviewsPayload
+        requestReviewsByLogin:RequestReviewsByLoginPayload addPullRequestReview:AddPullRequestReviewPayload
+        submitPullRequestReview:SubmitPullRequestReviewPayload
+        addPullRequestReviewThread:AddPullRequestReviewThreadPayload
+        addPullRequestReviewThreadReply:AddPullRequestReviewThreadReplyPayload
+        updatePullRequestReviewComment:UpdatePullRequestReviewCommentPayload
+        resolveReviewThread:ResolveReviewThreadPayload unresolveReviewThread:UnresolveReviewThreadPayload
+        updatePullRequestBranch:UpdatePullRequestBranchPayload mergePullRequest:MergePullRequestPayload
+        enablePullRequestAutoMerge:EnablePullRequestAutoMergePayload
+        disablePullRequestAutoMerge:DisablePullRequestAutoMergePayload enqueuePullRequest:EnqueuePullRequestPayload
+        revertPullRequest:RevertPullRequestPayload
+      CreateIssuePayload UpdateIssuePayload CloseIssuePayload ReopenIssuePayload TransferIssuePayload: issue:Issue
+      PinIssuePayload UnpinIssuePayload UpdateIssueIssueTypePayload CreateLinkedBranchPayload: issue:Issue
+      AddSubIssuePayload RemoveSubIssuePayload: issue:Issue subIssue:Issue
+      AddBlockedByPayload RemoveBlockedByPayload: blockingIssue:Issue issue:Issue
+      DeleteIssuePayload: repository:Repository
+      LockLockablePayload: lockedRecord:Lockable
+      UnlockLockablePayload: unlockedRecord:Lockable
+      CreateLinkedBranchPayload: linkedBranch:LinkedBranch
+      AddCommentPayload: commentEdge:IssueCommentEdge subject:Node
+      UpdateIssueCommentPayload: issueComment:IssueComment
+      AddReactionPayload: reaction:Reaction
+      AddLabelsToLabelablePayload RemoveLabelsFromLabelablePayload: labelable:Labelable
+      ReplaceActorsForAssignablePayload: assignable:Assignable
+      CreatePullRequestPayload UpdatePullRequestPayload ClosePullRequestPayload: pullRequest:PullRequest
+      ReopenPullRequestPayload MarkPullRequestReadyForReviewPayload: pullRequest:PullRequest
+      ConvertPullRequestToDraftPayload RequestReviewsPayload RequestReviewsByLoginPayload: pullRequest:PullRequest
+      UpdatePullRequestBranchPayload MergePullRequestPayload RevertPullRequestPayload: pullRequest:PullRequest
+      EnablePullRequestAutoMergePayload DisablePullRequestAutoMergePayload: pullRequest:PullRequest
+      EnqueuePullRequestPayload: mergeQueueEntry:MergeQueueEntry
+      RevertPullRequestPayload: revertPullRequest:PullRequest
+      AddPullRequestReviewPayload SubmitPullRequestReviewPayload: pullRequestReview:PullRequestReview
+      AddPullRequestReviewThreadPayload: thread:PullRequestReviewThread
+      ResolveReviewThreadPayload UnresolveReviewThreadPayload: thread:PullRequestReviewThread
+      AddPullRequestReviewThreadReplyPayload: comment:PullRequestReviewComment
+      UpdatePullRequestReviewCommentPayload: pullRequestReviewComment:PullRequestReviewComment
+
+    # Names and numbers. An agent can link any issue here, by writing "Closes other/repo#1", so titles are not among them.
+    outside:
+      Query: organization:Organization rateLimit:RateLimit user:User viewer:User
+      RateLimit: cost limit nodeCount remaining resetAt used
+      Node: id
+      Actor RepositoryOwner User Organization Bot Mannequin: login url
+      RepositoryOwner User Organization Bot Mannequin Team: id
+      User Organization Team: databaseId name
+      Organization: team:Team
+      Team: combinedSlug organization:Organization slug
+      Repository: id name nameWithOwner owner:RepositoryOwner url
+      Issue PullRequest: id number repository:Repository url
+      LinkedBranch: id ref:Ref
+      Ref: id name repository:Repository
+      Comparison: aheadBy behindBy status
+
+    # The repository that this one is a fork of, as far as gh asks about it before most commands.
+    upstream:
+      Repository: >-
+        databaseId defaultBranchRef:Ref@outside description hasIssuesEnabled hasWikiEnabled isPrivate sshUrl
+        viewerPermission
+
+    # What gh shows of an issue's relatives and projects. To make such a link takes the ids of both ends.
+    linked:
+      Issue: state title
+      ProjectCard: column:ProjectColumn project:Project
+      Project ProjectColumn: name
+      ProjectV2Item: fieldValueByName:ProjectV2ItemFieldValue id project:ProjectV2
+      ProjectV2ItemFieldSingleSelectValue: name optionId
+      ProjectV2: closed id number resourcePath title url
+
+  inputs:
+    createIssue.input: body issueTemplate parentIssueId:ID repositoryId:ID title
+    updateIssue.input: body id:ID state title
+    createIssue.input updateIssue.input updatePullRequest.input: >-
+      assigneeIds:ID@outside labelIds:ID milestoneId:ID projectIds:ID
+    createIssue.input updateIssue.input updateIssueIssueType.input: issueTypeId:ID@outside
+    closeIssue.input: duplicateIssueId:ID issueId:ID stateReason
+    reopenIssue.input deleteIssue.input pinIssue.input unpinIssue.input updateIssueIssueType.input: issueId:ID
+    transferIssue.input: createLabelsIfMissing issueId:ID repositoryId:ID
+    lockLockable.input unlockLockable.input: lockableId:ID
+    lockLockable.input: lockReason
+    addSubIssue.input removeSubIssue.input: issueId:ID subIssueId:ID
+    addSubIssue.input: replaceParent
+    addBlockedBy.input removeBlockedBy.input: blockingIssueId:ID issueId:ID
+    createLinkedBranch.input: issueId:ID name oid repositoryId:ID
+    addComment.input: body subjectId:ID
+    updateIssueComment.input: body id:ID
+    deleteIssueComment.input: id:ID
+    addReaction.input: content subjectId:ID
+    addLabelsToLabelable.input removeLabelsFromLabelable.input: labelIds:ID labelableId:ID
+    replaceActorsForAssignable.input: actorIds:ID@outside actorLogins assignableId:ID
+    createPullRequest.input: >-
+      baseRefName body draft headRefName headRepositoryId:ID maintainerCanModify repositoryId:ID title
+    updatePullRequest.input: baseRefName body maintainerCanModify pullRequestId:ID state title
+    closePullRequest.input reopenPullRequest.input disablePullRequestAutoMerge.input: pullRequestId:ID
+    markPullRequestReadyForReview.input convertPullRequestToDraft.input: pullRequestId:ID
+    requestReviews.input: botIds:ID@outside pullRequestId:ID teamIds:ID@outside union userIds:ID@outside
+    requestReviewsByLogin.input: botLogins pullRequestId:ID teamSlugs union userLogins
+    addPullRequestReview.input: body commitOID event pullRequestId:ID
+    addPullRequestReview.input.comments: body path position
+    addPullRequestReview.input.threads addPullRequestReviewThread.input: body line path side startLine startSide
+    addPullRequestReviewThread.input: pullRequestId:ID pullRequestReviewId:ID subjectType
+    submitPullRequestReview.input: body event pullRequestId:ID pullRequestReviewId:ID
+    addPullRequestReviewThreadReply.input: body pullRequestReviewId:ID pullRequestReviewThreadId:ID
+    updatePullRequestReviewComment.input: body pullRequestReviewCommentId:ID
+    resolveReviewThread.input unresolveReviewThread.input: threadId:ID
+    updatePullRequestBranch.input: expectedHeadOid pullRequestId:ID updateMethod
+    mergePullRequest.input enablePullRequestAutoMerge.input: >-
+      authorEmail commitBody commitHeadline expectedHeadOid mergeMethod pullRequestId:ID
+    enqueuePullRequest.input: expectedHeadOid jump pullRequestId:ID
+    revertPullRequest.input: body draft pullRequestId:ID title
+
+  lookup: nodes
+  nodes:
+    Repository: { target: { owner: owner.login, repo: name }, name: "{nameWithOwner}" }
+    Issue:
+      target: &its_repository { owner: repository.owner.login, repo: repository.name }
+      name: &by_number "{repository.nameWithOwner}#{number}"
+      facts: [title]
+    PullRequest: { target: *its_repository, name: *by_number, facts: [title, baseRefName, headRefName] }
+    IssueComment: &a_comment_node { target: *its_repository, name: "{url}", facts: [author.login, body] }
+    PullRequestReview: *a_comment_node
+    PullRequestReviewComment: *a_comment_node
+    PullRequestReviewThread:
+      target: *its_repository
+      name: "{repository.nameWithOwner}#{pullRequest.number}:{path}"
+    Label: { target: *its_repository, name: "{name}", facts: [repository.nameWithOwner] }
+    Milestone: { target: *its_repository, name: "{title}", facts: [repository.nameWithOwner] }
+    User: { name: "@{login}" }
+    Bot: { name: "@{login}" }
+    Team: { name: "@{combinedSlug}" }

@@ -120,7 +120,7 @@ fn build_terms(
     problems: &mut Problems,
 ) -> (Option<Terms>, IndexMap<String, Terms>) {
     let defaults = Terms { autonomous: grant.autonomous, limits: grant.limits.clone() };
-    check_limits(&grant.limits, connector.tools.values(), &at.name("where"), problems);
+    check_limits(&grant.limits, connector, connector.tools.values(), &at.name("where"), problems);
     if !grant.routes.is_empty() && !grant.limits.is_empty() {
         let message = "a route has no arguments to show that a `where` holds";
         problems.add(at.name("routes"), message, "Remove `routes`, or move the `where` to the tools that it is for.");
@@ -140,7 +140,7 @@ fn build_terms(
             problems.add(at.clone(), format!("`{}` has no tool {}", connector.id, quote(name)), hint);
         }
         if let Some(limits) = limits {
-            check_limits(limits, declared.into_iter(), &at.name("where"), problems);
+            check_limits(limits, connector, declared.into_iter(), &at.name("where"), problems);
         }
         let terms = Terms {
             autonomous: autonomous.unwrap_or(defaults.autonomous),
@@ -156,12 +156,13 @@ fn build_terms(
 /// A limit on an argument that no tool has would refuse every call.
 fn check_limits<'a>(
     limits: &Where,
+    connector: &Connector,
     tools: impl Iterator<Item = &'a Arc<Tool>> + Clone,
     at: &KeyPath,
     problems: &mut Problems,
 ) {
     for (argument, allowed) in limits {
-        if tools.clone().next().is_some() && !tools.clone().any(|tool| tool.params.contains_key(argument)) {
+        if tools.clone().next().is_some() && !tools.clone().any(|tool| connector.can_limit(tool, argument)) {
             let known: indexmap::IndexSet<&str> =
                 tools.clone().flat_map(|tool| tool.params.keys().map(String::as_str)).collect();
             problems.add(

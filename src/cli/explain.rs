@@ -18,7 +18,7 @@ use crate::model::request::Request;
 use crate::model::text::visible;
 use crate::model::workspace::Mode;
 use crate::policy::{
-    self, Authority, CallRequest, Caller, Claims, Decision, Intent, RawRequest, RequestClass, Verdict,
+    self, Authority, CallRequest, Caller, Claims, Decision, HoldReason, Intent, RawRequest, RequestClass, Verdict,
 };
 
 #[derive(clap::Args)]
@@ -128,10 +128,17 @@ fn describe(verdict: &Result<Verdict, Refusal>, decision: &Decision) -> (u8, &'s
             allowed(&format!("its host is in `allow`, so it goes with no credential. {otherwise}"))
         }
         Ok(Verdict::LookUp(undecided)) => {
+            if let Some(reason) = undecided.waits_anyway() {
+                return (4, "needs_approval", reason.to_string());
+            }
             let urls = Vec::from_iter(undecided.lookups().iter().map(|lookup| lookup.permit.request().url()));
             (4, "needs_lookup", format!("the decision depends on the upstream's answer at {}", urls.join(" and ")))
         }
-        Ok(Verdict::Hold(held)) => (4, "needs_approval", held.reason().map(ToString::to_string).unwrap_or_default()),
+        Ok(Verdict::Hold(held)) => {
+            let problem = held.scope().problem.clone().filter(|_| held.reason() == Some(&HoldReason::UnknownTarget));
+            let reasons = Vec::from_iter(held.reason().map(ToString::to_string).into_iter().chain(problem));
+            (4, "needs_approval", reasons.join(": "))
+        }
         Err(refusal) => (3, "refused", refusal.message.clone()),
     }
 }

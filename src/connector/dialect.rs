@@ -1,8 +1,7 @@
 //! The protocol that a tool speaks over HTTP. Method and URL alone do not identify a git, GraphQL or WebSocket tool.
 
 use super::declaration::{GitService, Graphql};
-use super::matching::graphql;
-use super::{PushCommands, ToolArgs};
+use super::{PushCommands, ToolArgs, graphql};
 use crate::model::request::Request;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +15,10 @@ pub enum Dialect {
 impl Dialect {
     pub fn is_push(&self) -> bool {
         *self == Self::Git(GitService::Push)
+    }
+
+    pub fn is_graphql_query(&self) -> bool {
+        *self == Self::Graphql(Graphql::Query)
     }
 
     /// The client that a guest must use, if `nh call` cannot speak this protocol.

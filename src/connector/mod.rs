@@ -4,13 +4,15 @@
 //! - `auth`: auth schemes.
 //! - `compile`: from a tool and its arguments to a request.
 //! - `matching`: from a guest's raw request back to a tool and its arguments.
+//! - `graphql`: reading a GraphQL document, and judging it by a list of fields.
 //!
-//! The files on this level hold the types that those four share.
+//! The files on this level hold the types that those share.
 
 mod auth;
 mod compile;
 mod declaration;
 mod dialect;
+mod graphql;
 mod input_schema;
 mod matching;
 pub mod mcp;
@@ -20,6 +22,8 @@ mod param;
 mod query_style;
 mod reserved;
 mod routine;
+mod scope;
+mod search;
 mod summary;
 mod targets;
 mod template;
@@ -39,10 +43,13 @@ pub use self::auth::{
 };
 pub use self::declaration::{Declaration, ErrorWhen, IdPath, Kind, OptIn};
 pub use self::dialect::Dialect;
+pub use self::graphql::{FieldList, ResolvedNode};
 pub use self::input_schema::{ToolArgs, describe_type};
 pub use self::matching::{BodyNeed, PushCommands, ToolMatch, forbid_thin_packs, identify_call};
 pub use self::pack::{PackError, check_pack};
 pub use self::routine::{Expectation, RoutineCheck};
+pub use self::scope::{IdKind, Scope};
+pub use self::search::SearchSyntax;
 pub use self::targets::{Target, TargetKind};
 pub use self::template::Template;
 pub use self::tool::Tool;
@@ -75,6 +82,8 @@ pub struct Connector {
     pub timeout: Duration,
     pub opt_ins: IndexMap<String, OptIn>,
     pub targets: Vec<TargetKind>,
+    pub graphql: Option<Arc<FieldList>>,
+    pub search: Option<Arc<SearchSyntax>>,
     pub tools: ToolIndex,
 }
 

@@ -37,10 +37,13 @@ impl Target {
 }
 
 impl Connector {
-    /// `None` if they cannot be told. Empty only for a tool that needs none.
+    /// `None` if `args` alone do not tell them. Empty only for a call that needs none.
     pub fn targets_of(&self, tool: &Tool, args: &ToolArgs) -> Option<Vec<Target>> {
         if tool.targets == ToolTargets::None {
             return Some(Vec::new());
+        }
+        if let Some(scope) = self.scope_of(tool, args) {
+            return self.targets_in(scope.known_resources()?);
         }
         let (mut targets, mut is_told) = (Vec::new(), false);
         for kind in self.targets.iter().filter(|_| self.can_tell_targets(tool)) {
@@ -51,12 +54,13 @@ impl Connector {
         (is_told && targets.len() <= MAX_TARGETS).then_some(targets)
     }
 
-    /// Whether [`Self::targets_of`] has an answer for some call of `tool`.
+    /// Whether the targets of some call of `tool` can be told, if need be by a lookup.
     pub fn can_tell_targets(&self, tool: &Tool) -> bool {
         let applies = |kind: &TargetKind| kind.arguments().all(|name| tool.params.contains_key(name));
         match tool.targets {
             ToolTargets::None => true,
-            ToolTargets::Unknown => false,
+            _ if self.has_scope(tool) => true,
+            ToolTargets::Unknown | ToolTargets::Search(_) => false,
             // A body that is passed on unread could hold any value.
             ToolTargets::Arguments => {
                 matches!(tool.dialect, Dialect::Plain | Dialect::Git(_))

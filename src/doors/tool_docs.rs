@@ -244,6 +244,9 @@ fn tool_page(callable: CallableTool<'_>, claims: &Claims, reader: DocsClient) ->
         let about = schema["description"].as_str().map(|about| format!(". {}", about.trim())).unwrap_or_default();
         lines.push(format!("  {name}: {}{notes}{about}", describe_type(schema)));
     }
+    if grant.connector.has_scope(tool) && terms.limits.keys().any(|name| !tool.params.contains_key(name)) {
+        lines.push(format!("All that it reaches must lie where {}.", describe_limits(&terms.limits)));
+    }
     if tool.paging.is_some() && reader == DocsClient::Nh {
         lines.push(
             "The response is one page. Add --all for every page, and --select 'JQ' to keep only what you need.".into(),
@@ -271,7 +274,7 @@ fn example_args(CallableTool { grant, tool, terms }: CallableTool<'_>) -> serde_
     if let (Some(argument), Some(pattern)) = (tool.url_argument(), grant.spec.hosts.first()) {
         args.insert(argument.into(), format!("https://{}/PATH", pattern.to_string().replace('*', "api")).into());
     }
-    for (name, allowed) in &terms.limits {
+    for (name, allowed) in terms.limits.iter().filter(|(name, _)| tool.params.contains_key(*name)) {
         let Some(pattern) = allowed.patterns().first() else { continue };
         let text = policy::unescape_pattern(&pattern.0).replace('*', "1");
         let value = match tool.input.property(name).map(describe_type).unwrap_or_default().as_str() {

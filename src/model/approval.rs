@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::scope::HeldScope;
 use super::stored_json::{MAX_DEPTH, depth};
 
 /// The `decided_by` of an approval that the gateway closed by itself.
@@ -129,6 +130,8 @@ pub struct HeldRequest {
     /// Set if the guest sent a raw HTTP request instead of naming a tool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub own: Option<HeldRawRequest>,
+    #[serde(default, skip_serializing_if = "HeldScope::is_empty")]
+    pub scope: HeldScope,
 }
 
 impl HeldRequest {

@@ -15,6 +15,12 @@ pub struct HeldScope {
     pub problem: Option<String>,
 }
 
+impl HeldScope {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 /// What a node id stands for, in the upstream's words.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Node {

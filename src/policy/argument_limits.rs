@@ -42,7 +42,7 @@ pub(super) fn check_tool(grant: &Grant, limits: &Where, tool: &Tool) -> Result<(
         let message = format!("this grant's limit on `{argument}` is invalid, and so allows no value");
         return Err(Refusal::new(Code::Constraint, message, "Do not retry. Ask the operator to correct the `where`."));
     }
-    let Some(argument) = limits.keys().find(|argument| !tool.params.contains_key(*argument)) else { return Ok(()) };
+    let Some(argument) = limits.keys().find(|name| !grant.connector.can_limit(tool, name)) else { return Ok(()) };
     let is_about_targets = || limits.keys().all(|argument| grant.connector.target_with(argument).is_some());
     if tool.needs_no_target() && !tool.kind.is_mutating() && is_about_targets() {
         return Ok(());

@@ -94,7 +94,7 @@ impl GrantSnapshot {
         rows
     }
 
-    fn tool_row(&self, ToolSnapshot { tool, kind, autonomous, limits, protocol }: &ToolSnapshot) -> Power {
+    fn tool_row(&self, ToolSnapshot { tool, kind, autonomous, limits, protocol, confined }: &ToolSnapshot) -> Power {
         Power {
             tool: Some(tool.clone()),
             protocol: *protocol,
@@ -105,6 +105,8 @@ impl GrantSnapshot {
             picks_url: self.hosts_from_grant,
             note: match (protocol, kind.is_mutating()) {
                 (Some(Protocol::Git), true) => Some("a push, which can also force or delete a ref"),
+                (Some(Protocol::Graphql), _) if *confined => Some("only the GraphQL fields that its connector lists"),
+                (None, _) if *confined => Some("only a search that its own qualifiers confine"),
                 (Some(Protocol::Graphql), false) => Some("any GraphQL query that the credential may make"),
                 (Some(Protocol::Websocket), _) => Some("a WebSocket, whose messages are not checked"),
                 _ => None,

@@ -60,6 +60,9 @@ pub struct ToolSnapshot {
     pub limits: Where,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub protocol: Option<Protocol>,
+    /// Whether its `where` applies to what a GraphQL document or a search names.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub confined: bool,
 }
 
 /// The protocol of a tool that stands for more than one HTTP operation.
@@ -89,6 +92,7 @@ impl Grant {
                 Dialect::Graphql(_) => Some(Protocol::Graphql),
                 Dialect::WebSocket => Some(Protocol::Websocket),
             },
+            confined: self.limits_scope(tool, terms),
             ..ToolSnapshot::new(&tool.name, tool.kind, terms)
         });
         GrantSnapshot {
@@ -124,6 +128,7 @@ impl Grant {
 
 impl ToolSnapshot {
     fn new(name: &str, kind: Kind, terms: &Terms) -> Self {
-        Self { tool: name.into(), kind, autonomous: terms.autonomous, limits: terms.limits.clone(), protocol: None }
+        let Terms { autonomous, limits } = terms.clone();
+        Self { tool: name.into(), kind, autonomous, limits, protocol: None, confined: false }
     }
 }

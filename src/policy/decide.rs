@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::{
     Authority, Caller, Claims, Grant, HeldPermit, HostAccess, Permit, PublicRead, Purpose, Reach, Terms, Undecided,
-    Workspace, argument_limits, lookups,
+    Workspace, argument_limits, lookups, scope,
 };
-use crate::connector::{Tool, ToolArgs};
+use crate::connector::{Scope, Tool, ToolArgs};
 use crate::model::host;
 use crate::model::jq::JqError;
 use crate::model::refusal::Refusal;
@@ -104,7 +104,12 @@ pub(super) fn authorize(
         let claims = &caller.claims;
         let check_limits = |args: &ToolArgs| {
             argument_limits::check_args(grant, &terms.limits, tool, args)?;
-            Ok::<_, Refusal>(callable.may_need_approval(claims).then(|| callable.reach(args)))
+            let scope = callable.check_scope(claims, args)?;
+            let reach = callable.may_need_approval(claims).then(|| match &scope {
+                Some(scope) => callable.reach_of(scope, scope.known_resources()),
+                None => callable.reach(args),
+            });
+            Ok::<_, Refusal>((reach, scope))
         };
         // A raw request is sent without defaults, so check it before they are filled in.
         let as_sent = raw.as_ref().map(|_| check_limits(&args));
@@ -128,9 +133,9 @@ pub(super) fn authorize(
             let error = format!("arguments: these make the URL of another tool, `{}`", other.name);
             return Err(invalid_args(callable, &[error]));
         }
-        let reach = as_sent.unwrap_or_else(|| check_limits(&args))?;
+        let (reach, scope) = as_sent.unwrap_or_else(|| check_limits(&args))?;
         check_opt_ins(claims, grant, &args)?;
-        build_verdict(authority, callable, claims, (&args, reach), compiled, raw)
+        build_verdict(authority, callable, claims, (&args, reach, scope), compiled, raw)
     });
     (checked.then_some(args), verdict)
 }
@@ -253,7 +258,7 @@ fn build_verdict(
     authority: &Authority,
     callable: CallableTool<'_>,
     claims: &Claims,
-    (args, reach): (&ToolArgs, Option<Reach>),
+    (args, reach, scope): (&ToolArgs, Option<Reach>, Option<Scope>),
     compiled: Request,
     raw: Option<Request>,
 ) -> Result<Verdict, Refusal> {
@@ -279,6 +284,9 @@ fn build_verdict(
             message,
             format!("The grant's hosts: {}.", host::list(&grant.spec.hosts)),
         ));
+    }
+    if let Some(scope) = scope.filter(|_| claims.mode() != Mode::Mock) {
+        return scope::decide_or_look_up(callable, claims, permit, scope);
     }
     Ok(match reach {
         _ if claims.mode() == Mode::Mock => Verdict::Mock(permit.request().clone()),

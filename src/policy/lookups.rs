@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{CallableTool, Claims, Grant, HeldPermit, Permit, Reach, Terms, Verdict};
+use super::scope::PendingScope;
+use super::{CallableTool, Claims, Grant, HeldPermit, HoldReason, Permit, Reach, Terms, Verdict};
 use crate::connector::{Expectation, RoutineCheck, Tool, ToolArgs};
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;
@@ -18,6 +19,8 @@ pub struct Undecided {
     permit: Permit,
     reach: Reach,
     lookups: Vec<Lookup>,
+    /// Set if the one lookup resolves the call's node ids.
+    scope: Option<PendingScope>,
 }
 
 /// A read that the gateway makes with the call's credential. The guest never sees its response.
@@ -25,7 +28,14 @@ pub struct Undecided {
 pub struct Lookup {
     pub tool: Arc<Tool>,
     pub permit: Permit,
-    expectation: Expectation,
+    /// Set for one of a routine write's checks.
+    expectation: Option<Expectation>,
+}
+
+impl Lookup {
+    pub(super) fn new(tool: Arc<Tool>, permit: Permit) -> Self {
+        Self { tool, permit, expectation: None }
+    }
 }
 
 /// For a call that may need approval. `reach` comes from its arguments.
@@ -45,7 +55,7 @@ pub(super) fn decide_or_look_up(
         return send_or_hold(callable, claims, permit, reach);
     };
     let (grant, tool, terms) = (grant.clone(), tool.clone(), terms.clone());
-    Verdict::LookUp(Undecided { grant, tool, terms, permit, reach, lookups }.into())
+    Verdict::LookUp(Undecided { grant, tool, terms, permit, reach, lookups, scope: None }.into())
 }
 
 fn lookup_for(check: &RoutineCheck, grant: &Grant, args: &ToolArgs, call: &Permit) -> Option<Lookup> {
@@ -56,10 +66,10 @@ fn lookup_for(check: &RoutineCheck, grant: &Grant, args: &ToolArgs, call: &Permi
     if grant.connector.shadowing_tool(&tool, &request).is_some() {
         return None;
     }
-    Some(Lookup { permit: call.for_lookup(request)?, tool, expectation })
+    Some(Lookup { permit: call.for_lookup(request)?, tool, expectation: Some(expectation) })
 }
 
-fn send_or_hold(callable: CallableTool<'_>, claims: &Claims, permit: Permit, reach: Reach) -> Verdict {
+pub(super) fn send_or_hold(callable: CallableTool<'_>, claims: &Claims, permit: Permit, reach: Reach) -> Verdict {
     match callable.hold_reason(claims, permit.is_mutating(), &reach) {
         Some(reason) => Verdict::Hold(HeldPermit::new(permit, reason, reach)),
         None => Verdict::Send(permit),
@@ -67,6 +77,22 @@ fn send_or_hold(callable: CallableTool<'_>, claims: &Claims, permit: Permit, rea
 }
 
 impl Undecided {
+    pub(super) fn for_nodes(
+        CallableTool { grant, tool, terms }: CallableTool<'_>,
+        permit: Permit,
+        reach: Reach,
+        lookup: Lookup,
+        scope: PendingScope,
+    ) -> Self {
+        let (grant, tool, terms) = (grant.clone(), tool.clone(), terms.clone());
+        Self { grant, tool, terms, permit, reach, lookups: vec![lookup], scope: Some(scope) }
+    }
+
+    /// Why the call will wait for a person, if no response can change that.
+    pub fn waits_anyway(&self) -> Option<&HoldReason> {
+        self.scope.as_ref()?.waits_anyway.as_ref()
+    }
+
     pub fn request(&self) -> &Request {
         self.permit.request()
     }
@@ -77,9 +103,15 @@ impl Undecided {
 
     /// `responses` has the JSON that each lookup got, or `null` if it failed.
     pub fn decide(self, claims: &Claims, responses: &[Value]) -> Result<Verdict, Refusal> {
-        let Self { grant, tool, terms, permit, mut reach, lookups } = self;
-        reach.is_routine &= lookups.len() == responses.len()
-            && lookups.iter().zip(responses).all(|(lookup, response)| lookup.expectation.is_met_by(response));
-        Ok(send_or_hold(CallableTool { grant: &grant, tool: &tool, terms: &terms }, claims, permit, reach))
+        let Self { grant, tool, terms, permit, mut reach, lookups, scope } = self;
+        let callable = CallableTool { grant: &grant, tool: &tool, terms: &terms };
+        if let Some(scope) = scope {
+            return scope.decide(callable, claims, (permit, reach), responses.first());
+        }
+        let is_met = |(lookup, response): (&Lookup, &Value)| {
+            lookup.expectation.as_ref().is_some_and(|expectation| expectation.is_met_by(response))
+        };
+        reach.is_routine &= lookups.len() == responses.len() && lookups.iter().zip(responses).all(is_met);
+        Ok(send_or_hold(callable, claims, permit, reach))
     }
 }

@@ -19,6 +19,7 @@ mod raw_request;
 mod recheck;
 mod redirect;
 mod repository_scope;
+mod scope;
 mod shaping;
 mod targets;
 mod token;

@@ -13,6 +13,7 @@ use crate::connector::{GithubApp, Oauth2, VerifyRequest};
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::host::{Origin, any_admits};
 use crate::model::request::Request;
+use crate::model::scope::HeldScope;
 
 #[derive(Debug)]
 pub struct Permit {
@@ -52,11 +53,21 @@ pub enum Purpose {
 pub struct HeldPermit {
     permit: Permit,
     why: Option<Box<(HoldReason, Reach)>>,
+    scope: Box<HeldScope>,
 }
 
 impl HeldPermit {
     pub(super) fn new(permit: Permit, reason: HoldReason, reach: Reach) -> Self {
-        Self { permit, why: Some((reason, reach).into()) }
+        Self { why: Some((reason, reach).into()), ..permit.into() }
+    }
+
+    pub(super) fn with_scope(self, scope: HeldScope) -> Self {
+        Self { scope: scope.into(), ..self }
+    }
+
+    /// Empty unless the call is a GraphQL call or a search.
+    pub fn scope(&self) -> &HeldScope {
+        &self.scope
     }
 
     pub fn request(&self) -> &Request {
@@ -84,7 +95,7 @@ impl HeldPermit {
 
 impl From<Permit> for HeldPermit {
     fn from(permit: Permit) -> Self {
-        Self { permit, why: None }
+        Self { permit, why: None, scope: Box::default() }
     }
 }
 

@@ -51,7 +51,8 @@ pub fn recheck(authority: &Authority, approval: &Approval, held: &HeldRequest) -
     if is_routed {
         return Ok(());
     }
-    let CallableTool { tool, terms, .. } = find_tool(authority, &claims, &approval.grant, &approval.tool)?;
+    let callable @ CallableTool { tool, terms, .. } = find_tool(authority, &claims, &approval.grant, &approval.tool)?;
+    callable.recheck_scope(&held.scope)?;
     // Parse only the arguments that a rule here looks at, since the others may be large.
     let needs_all = !grant.connector.opt_ins.is_empty() || tool.dialect.required_client().is_some();
     let fields = stored_json::fields(held.args.get()).ok_or_else(unreadable)?;

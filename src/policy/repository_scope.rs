@@ -15,8 +15,8 @@ impl Grant {
         let (argument, mut names) = (self.repository_argument()?, BTreeSet::new());
         for tool in self.connector.tools.values() {
             let Some(terms) = self.terms(&tool.name) else { continue };
-            // A tool that lacks a limited argument is either refused or relies on this scope, so it adds nothing.
-            if terms.limits.keys().any(|limited| !tool.params.contains_key(limited)) {
+            // A tool whose limit cannot be checked is either refused or relies on this scope, so it adds nothing.
+            if terms.limits.keys().any(|limited| !self.connector.can_limit(tool, limited)) {
                 continue;
             }
             for pattern in terms.limits.get(argument)?.patterns() {

@@ -126,7 +126,7 @@ impl GrantArgs {
             let (tool, key) = by_tool.map_or((None, key), |(tool, key)| (Some(tool), key));
             // Until a server's tools are known, any argument may be one of theirs.
             let is_unknown = connector.needs_discovery();
-            if tool.is_some() || is_unknown || connector.tools.values().any(|tool| tool.params.contains_key(key)) {
+            if tool.is_some() || is_unknown || connector.tools.values().any(|tool| connector.can_limit(tool, key)) {
                 let allowed = limits.entry(tool).or_default().entry(key.into()).or_insert(Alternatives::Any(vec![]));
                 *allowed = Alternatives::Any([allowed.patterns(), &[Scalar(value.into())]].concat());
                 unused.swap_remove(entry);

@@ -8,7 +8,7 @@ use super::build_tool::constant_headers;
 use super::checks::{NAME_HINT, parse_url_within_hosts};
 use super::context::ToolBuildContext;
 use super::format::{Declaration, Protocol};
-use super::{opt_in, routine, schema_lint, summary, targets};
+use super::{graphql, opt_in, routine, schema_lint, search, summary, targets};
 use crate::connector::{Auth, Connector, Tool, mcp};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{is_valid_id, quote};
@@ -46,9 +46,16 @@ impl Connector {
             tools.extend(Tool::build(tool, &context, &at, problems).map(|tool| (tool.name.clone(), Arc::new(tool))));
         }
         for (tool, at) in tools.values().filter_map(|tool| Some((tool, places.get(&tool.name)?))) {
+            search::check_tool(tool, declared.search.is_some(), &at.name("targets"), problems);
             routine::check_references(tool, &tools, &at.name("routine"), problems);
             summary::check_references(tool, &tools, &at.name("summary"), problems);
         }
+        let graphql = declared.graphql.map(|list| graphql::build(list, declared.search.is_some(), problems));
+        let search = declared.search.and_then(|syntax| search::build(syntax, problems));
+        let in_graphql = graphql.iter().flat_map(|list| list.target_arguments()).map(|name| ("graphql", name));
+        let in_search = search.iter().flat_map(|syntax| syntax.value.placeholders()).map(|name| ("search", name));
+        let in_text = Vec::from_iter(in_graphql.chain(in_search));
+        let targets = targets::build(declared.targets, tools.values().map(|tool| &**tool), &in_text, problems);
         Self {
             name: declared.name.unwrap_or_else(|| declared.id.clone()),
             id: declared.id,
@@ -66,7 +73,9 @@ impl Connector {
             max_calls: declared.max_calls,
             timeout: declared.timeout.map(|span| span.0).unwrap_or_default(),
             opt_ins: opt_in::build(declared.opt_in, |name| tools.contains_key(name), problems),
-            targets: targets::build(declared.targets, tools.values().map(|tool| &**tool), problems),
+            targets,
+            graphql: graphql.map(Arc::new),
+            search: search.map(Arc::new),
             tools: tools.into(),
         }
     }

@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::constants::Constants;
+use super::graphql::GraphqlDecl;
 use super::id_path::IdPath;
 use super::routine::RoutineDecl;
+use super::search::SearchDecl;
 use super::summary::SummaryDecl;
 use super::targets::{TargetDecl, ToolTargets};
 use crate::connector::AuthDecl;
@@ -74,6 +76,10 @@ pub struct Declaration {
     /// The kinds of thing that a token's `targets` can name, such as a repository.
     #[serde(default)]
     pub targets: IndexMap<String, TargetDecl>,
+    /// How a search is confined to targets.
+    pub search: Option<SearchDecl>,
+    /// The GraphQL fields that may be used under a `where` or targets.
+    pub graphql: Option<GraphqlDecl>,
     #[serde(default)]
     pub tools: Vec<ToolDecl>,
 }

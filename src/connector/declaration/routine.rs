@@ -97,6 +97,9 @@ pub(super) fn check_references(
 ) {
     for (index, check) in tool.routine.iter().flat_map(|routine| &routine.checks).enumerate() {
         let at = at.name("checks").index(index);
+        if matches!(tool.dialect, Dialect::Graphql(_)) {
+            problems.add(at.clone(), "a mutation can have no `checks`", "Use `when`, which sees its input.");
+        }
         check_lookup(tool, (&check.tool, &check.args), tools, &at, problems);
         check.value.placeholders().for_each(|name| check_argument(tool, name, &at, problems));
     }

@@ -37,14 +37,19 @@ pub enum ToolTargets {
     None,
     /// It can reach more than its arguments name.
     Unknown,
+    /// Those that the search in this argument is confined to.
+    Search(String),
 }
 
+/// `in_text` has the arguments that a search or a GraphQL document can give, each after the key that declares it.
 pub(super) fn build<'a>(
     declared: IndexMap<String, TargetDecl>,
     tools: impl Iterator<Item = &'a Tool> + Clone,
+    in_text: &[(&str, &'a str)],
     problems: &mut Problems,
 ) -> Vec<TargetKind> {
-    let arguments = || tools.clone().flat_map(|tool| tool.params.keys().map(String::as_str));
+    let of_tools = || tools.clone().flat_map(|tool| tool.params.keys().map(String::as_str));
+    let arguments = || of_tools().chain(in_text.iter().map(|(_, argument)| *argument));
     let mut built = Vec::new();
     for (name, declared) in declared {
         let at = KeyPath::default().name("targets").name(&name);
@@ -62,6 +67,11 @@ pub(super) fn build<'a>(
             problems.add(at.name("value"), message, suggest(slot, arguments()));
         }
         built.push(kind);
+    }
+    let known = || built.iter().flat_map(TargetKind::arguments);
+    if let Some((key, name)) = in_text.iter().find(|(_, name)| !known().any(|known| known == *name)) {
+        let message = format!("{} is not an argument of any of `targets`", quote(name));
+        problems.add(KeyPath::default().name(key), message, suggest(name, known()));
     }
     built
 }

@@ -6,11 +6,10 @@ use http::header::ACCEPT;
 use serde_json::json;
 
 use super::extract_args::MatchError;
-use super::graphql;
 use super::path_pattern::{PathCaptures, PathPattern};
 use crate::connector::declaration::{GitService, Graphql, ToolBuildContext};
 use crate::connector::tool::is_multi_segment;
-use crate::connector::{Auth, AuthDecl, Connector, Dialect, Tool, ToolArgs};
+use crate::connector::{Auth, AuthDecl, Connector, Dialect, Tool, ToolArgs, graphql};
 use crate::model::json::parse_strict;
 use crate::model::path::{lenient_segments, segments};
 use crate::model::problem::{KeyPath, Problems};

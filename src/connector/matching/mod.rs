@@ -4,7 +4,6 @@ mod extract_args;
 mod find_tool;
 mod forward;
 mod git;
-pub(super) mod graphql;
 mod method_override;
 mod multipart;
 mod parse_params;

@@ -42,6 +42,7 @@ pub fn to_stored(
         method: request.method.to_string(),
         url: request.url(),
         own: own.transpose()?,
+        scope: held.scope().clone(),
     };
     if stored.parse_args().as_ref() != Some(&checked.args) {
         return Err(cannot_show(format!(

@@ -1,3 +1,4 @@
 //! The built-in `github` connector.
 
 mod description;
+mod field_list;

@@ -170,3 +170,23 @@ fn a_graphql_query_passes_a_where_only_with_a_token_that_is_narrowed_to_it() {
     query(&world).ok();
     assert_eq!(mints(&world)[0], json!({"repositories": ["web"]}));
 }
+
+#[test]
+#[ignore = "needs GitHub's API description"]
+fn a_narrowed_token_covers_a_graphql_tools_own_where_and_lifts_no_target() {
+    let own = json!({"name": "graphql_query", "where": {"repo": "docs"}});
+    let mut world = with_app(json!({"tools": ["*", own], "where": {"repo": "web"}})).start();
+    let query = |world: &World, name: &str| {
+        let query = format!(r#"{{ repository(owner: "acme", name: "{name}") {{ id }} }}"#);
+        world.gateway.call(&world.token, "github", "graphql_query", json!({"query": query}))
+    };
+    query(&world, "web").refused(403, "constraint");
+    world.upstream.assert_untouched();
+    query(&world, "docs").ok();
+    assert_eq!(mints(&world)[0], json!({"repositories": ["docs", "web"]}));
+
+    world = with_app(json!({"tools": "*", "where": {"repo": ["web", "docs"]}})).start();
+    world.token = World::token(json!({"targets": ["github:acme/web"]}));
+    assert_eq!(query(&world, "docs").header("keyhatch-error"), Some("approval_pending"));
+    world.upstream.assert_untouched();
+}

@@ -9,6 +9,7 @@ mod every_door;
 mod framing;
 mod graphql;
 mod graphql_errors;
+mod graphql_limits;
 mod hosted_tools;
 mod matching;
 mod multipart;

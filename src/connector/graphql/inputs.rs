@@ -1,0 +1,53 @@
+//! Finds the node ids in a mutation's input. A field that the list does not know could hold one, and so does not pass.
+
+use serde_json::Value;
+
+use super::{FieldList, InputKind};
+use crate::connector::{IdKind, Scope};
+use crate::model::text::quote;
+
+const MAX_IDENTIFIER_BYTES: usize = 256;
+
+impl FieldList {
+    /// Goes on after a problem, so that a person who is asked about the call still sees its ids named.
+    pub(super) fn add_input(&self, scope: &mut Scope, path: &str, input: &Value) {
+        let fields = match input {
+            Value::Null => return,
+            Value::Array(items) => return items.iter().for_each(|item| self.add_input(scope, path, item)),
+            Value::Object(fields) => fields,
+            _ => return scope.note(Err(format!("the input {} is not an object", quote(path)))),
+        };
+        for (name, value) in fields.iter().filter(|(name, value)| !value.is_null() && *name != "clientMutationId") {
+            let inner = format!("{path}.{name}");
+            let result = match self.inputs.get(path).and_then(|listed| listed.get(name)) {
+                Some(InputKind::Id(kind)) => add_ids(scope, value, *kind),
+                Some(InputKind::Plain) if !holds_object(value) => Ok(()),
+                _ if self.inputs.contains_key(&inner) => {
+                    self.add_input(scope, &inner, value);
+                    Ok(())
+                }
+                _ => Err(format!("the input {} is not on the connector's list", quote(&inner))),
+            };
+            scope.note(result);
+        }
+    }
+}
+
+/// GraphQL takes one value in place of a list, so either is read.
+pub(super) fn add_ids(scope: &mut Scope, value: &Value, kind: IdKind) -> Result<(), String> {
+    match value {
+        Value::Null => Ok(()),
+        Value::Array(items) => items.iter().try_for_each(|item| add_ids(scope, item, kind)),
+        _ => scope.add_id(identifier(value).ok_or("a node id is not a plain string")?, kind),
+    }
+}
+
+/// An id or a name, unless it has characters that parsers may unescape or trim in different ways.
+pub(super) fn identifier(value: &Value) -> Option<&str> {
+    let is_plain = |text: &&str| text.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    value.as_str().filter(|text| (1..=MAX_IDENTIFIER_BYTES).contains(&text.len())).filter(is_plain)
+}
+
+fn holds_object(value: &Value) -> bool {
+    value.is_object() || value.as_array().is_some_and(|items| items.iter().any(holds_object))
+}

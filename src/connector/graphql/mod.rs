@@ -1,0 +1,17 @@
+//! GraphQL: which tool a document is a call of, and what it reaches by its connector's list of fields.
+
+mod document;
+mod fields;
+mod inputs;
+mod nodes;
+mod selections;
+mod variables;
+
+pub(super) use self::document::classify;
+pub use self::fields::FieldList;
+pub(super) use self::fields::{Entry, EntryKind, FieldType, InputKind, View};
+pub(super) use self::nodes::NodeType;
+pub use self::nodes::ResolvedNode;
+
+#[cfg(test)]
+mod tests;
