@@ -41,17 +41,28 @@ impl Routine {
 impl RoutineCheck {
     /// The arguments for `read`, and what its response must show. `None` if the write lacks one that they need.
     pub fn for_call(&self, read: &Tool, args: &ToolArgs) -> Option<(ToolArgs, Expectation)> {
-        let fill = |template: &Template| template.fill(|name| scalar_text(args.get(name)?));
-        let copied = self.copied_arguments(read).map(|name| Some((name.to_string(), args.get(name)?.clone())));
-        let filled = self.args.iter().map(|(name, template)| Some((name.clone(), fill(template)?.into())));
-        let read_args: Map<_, _> = copied.chain(filled).collect::<Option<_>>()?;
-        let (pointer, value) = (self.pointer.clone(), fill(&self.value)?);
-        Some((read_args.into(), Expectation { pointer, value, must_equal: self.must_equal }))
+        let (pointer, value) = (self.pointer.clone(), self.value.fill(|name| scalar_text(args.get(name)?))?);
+        Some((lookup_arguments(&self.args, read, args)?, Expectation { pointer, value, must_equal: self.must_equal }))
     }
+}
 
-    pub(super) fn copied_arguments<'a>(&'a self, read: &'a Tool) -> impl Iterator<Item = &'a str> {
-        read.params.keys().map(String::as_str).filter(|name| read.is_required(name) && !self.args.contains_key(*name))
-    }
+/// The arguments for a lookup by `read`: those in `declared`, filled in from `args`, and copies of its other required ones.
+pub(super) fn lookup_arguments(
+    declared: &IndexMap<String, Template>,
+    read: &Tool,
+    args: &ToolArgs,
+) -> Option<ToolArgs> {
+    let fill = |template: &Template| template.fill(|name| scalar_text(args.get(name)?));
+    let copied = copied_arguments(declared, read).map(|name| Some((name.to_string(), args.get(name)?.clone())));
+    let filled = declared.iter().map(|(name, template)| Some((name.clone(), fill(template)?.into())));
+    copied.chain(filled).collect::<Option<Map<_, _>>>().map(Value::Object)
+}
+
+pub(super) fn copied_arguments<'a>(
+    declared: &'a IndexMap<String, Template>,
+    read: &'a Tool,
+) -> impl Iterator<Item = &'a str> {
+    read.params.keys().map(String::as_str).filter(|name| read.is_required(name) && !declared.contains_key(*name))
 }
 
 impl Expectation {

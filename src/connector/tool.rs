@@ -13,6 +13,7 @@ use super::matching::PathPattern;
 use super::other_targets::OtherTarget;
 use super::param::Param;
 use super::routine::Routine;
+use super::summary::Summary;
 use super::url::UrlTemplate;
 use super::{Dialect, ToolArgs};
 use crate::model::host::Origin;
@@ -27,6 +28,7 @@ const MAX_RECORDED_VALUE_BYTES: usize = 256;
 pub struct Tool {
     pub name: String,
     pub description: String,
+    pub summary: Option<Summary>,
     pub method: Method,
     pub kind: Kind,
     pub(super) targets: ToolTargets,

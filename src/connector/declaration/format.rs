@@ -6,10 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::constants::Constants;
+use super::graphql::GraphqlDecl;
 use super::id_path::IdPath;
 use super::links::Link;
 use super::other_targets::OtherTargetDecl;
 use super::routine::RoutineDecl;
+use super::search::SearchDecl;
+use super::summary::SummaryDecl;
 use super::targets::{TargetDecl, ToolTargets};
 use crate::connector::AuthDecl;
 use crate::model::host::HostPattern;
@@ -75,6 +78,10 @@ pub struct Declaration {
     /// The kinds of thing that a token's `targets` can name, such as a repository.
     #[serde(default)]
     pub targets: IndexMap<String, TargetDecl>,
+    /// How a search is confined to targets.
+    pub search: Option<SearchDecl>,
+    /// The GraphQL fields that may be used under a `where` or targets.
+    pub graphql: Option<GraphqlDecl>,
     #[serde(default)]
     pub tools: Vec<ToolDecl>,
 }
@@ -124,6 +131,8 @@ pub struct ToolDecl {
     pub name: String,
     #[serde(default)]
     pub description: String,
+    /// What a call does, in one line, for the person who approves it. Default: the tool's name and its targets.
+    pub summary: Option<SummaryDecl>,
     pub method: Method,
     /// `{argument}` may stand in the path. Left out only where an argument is `in: url`.
     pub url: Option<String>,

@@ -9,6 +9,7 @@ mod checks;
 mod constants;
 mod context;
 mod format;
+mod graphql;
 mod id_path;
 mod links;
 mod opt_in;
@@ -16,7 +17,9 @@ mod other_targets;
 mod paging;
 mod routine;
 mod schema_lint;
+mod search;
 mod shaping;
+mod summary;
 mod targets;
 
 pub(super) use self::checks::{NAME_HINT, parse_url_within_hosts};

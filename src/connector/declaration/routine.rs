@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::format::Kind;
-use crate::connector::routine::{Routine, RoutineCheck};
+use crate::connector::routine::{Routine, RoutineCheck, copied_arguments};
 use crate::connector::validation::CompiledSchema;
 use crate::connector::{Dialect, Template, Tool};
 use crate::model::problem::{KeyPath, Problems};
@@ -97,22 +97,38 @@ pub(super) fn check_references(
 ) {
     for (index, check) in tool.routine.iter().flat_map(|routine| &routine.checks).enumerate() {
         let at = at.name("checks").index(index);
-        let is_plain_read = |read: &&Arc<Tool>| {
-            !read.kind.is_mutating() && read.method == "GET" && read.dialect == Dialect::Plain && !read.is_shaped()
-        };
-        let Some(read) = tools.get(&check.tool).filter(is_plain_read) else {
-            let reads = tools.values().filter(is_plain_read).map(|read| read.name.as_str());
-            let message = format!("{} is not a tool that reads by GET, with no `shape`", quote(&check.tool));
-            problems.add(at.name("tool"), message, suggest(&check.tool, reads));
-            continue;
-        };
-        let used = check.args.values().chain([&check.value]).flat_map(Template::placeholders);
-        let used = used.chain(check.copied_arguments(read)).map(|name| (tool, name));
-        for (owner, name) in used.chain(check.args.keys().map(|name| (&**read, name.as_str()))) {
-            if !owner.params.contains_key(name) {
-                let message = format!("`{}` has no argument {}", owner.name, quote(name));
-                problems.add(at.clone(), message, suggest(name, owner.params.keys().map(String::as_str)));
-            }
+        if matches!(tool.dialect, Dialect::Graphql(_)) {
+            problems.add(at.clone(), "a mutation can have no `checks`", "Use `when`, which sees its input.");
         }
+        check_lookup(tool, (&check.tool, &check.args), tools, &at, problems);
+        check.value.placeholders().for_each(|name| check_argument(tool, name, &at, problems));
+    }
+}
+
+/// Checks that the tool `read` can be called with `args`, filled in from a call of `tool`.
+pub(super) fn check_lookup(
+    tool: &Tool,
+    (read, args): (&str, &IndexMap<String, Template>),
+    tools: &IndexMap<String, Arc<Tool>>,
+    at: &KeyPath,
+    problems: &mut Problems,
+) {
+    let is_plain_read = |read: &&Arc<Tool>| {
+        !read.kind.is_mutating() && read.method == "GET" && read.dialect == Dialect::Plain && !read.is_shaped()
+    };
+    let Some(read) = tools.get(read).filter(is_plain_read) else {
+        let reads = tools.values().filter(is_plain_read).map(|read| read.name.as_str());
+        let message = format!("{} is not a tool that reads by GET, with no `shape`", quote(read));
+        return problems.add(at.name("tool"), message, suggest(read, reads));
+    };
+    let used = args.values().flat_map(Template::placeholders).chain(copied_arguments(args, read));
+    used.for_each(|name| check_argument(tool, name, at, problems));
+    args.keys().for_each(|name| check_argument(read, name, at, problems));
+}
+
+fn check_argument(tool: &Tool, name: &str, at: &KeyPath, problems: &mut Problems) {
+    if !tool.params.contains_key(name) {
+        let message = format!("`{}` has no argument {}", tool.name, quote(name));
+        problems.add(at.clone(), message, suggest(name, tool.params.keys().map(String::as_str)));
     }
 }

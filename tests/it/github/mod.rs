@@ -2,6 +2,7 @@
 
 mod description;
 mod everyday;
+mod field_list;
 mod links;
 mod routine;
 
