@@ -1,10 +1,11 @@
 //! Counts the changed lines of files, and writes their unified diff within a bound.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use gix_object::Kind;
 use gix_object::tree::EntryKind;
-use imara_diff::{Algorithm, BasicLineDiffPrinter, Diff, InternedInput, UnifiedDiffConfig};
+use imara_diff::{Algorithm, Diff, InternedInput, Token};
 use indexmap::IndexSet;
 
 use super::Result;
@@ -19,6 +20,7 @@ const MAX_FILE_LINES: usize = 50_000;
 const MAX_FILE_DIFF_BYTES: usize = 64 << 10;
 const MAX_DIFF_BYTES: usize = 256 << 10;
 const MAX_PATH_BYTES: usize = 500;
+const CONTEXT_LINES: u32 = 3;
 
 /// One for all the refs of a push, since they share a bound.
 #[derive(Default)]
@@ -84,9 +86,7 @@ impl DiffWriter {
                 let mut lines = Diff::compute(Algorithm::Myers, &input);
                 lines.postprocess_lines(&input);
                 (summary.added, summary.removed) = (lines.count_additions(), lines.count_removals());
-                let printer = BasicLineDiffPrinter(&input.interner);
-                let hunks = lines.unified_diff(&printer, UnifiedDiffConfig::default(), &input);
-                self.append(diff, &summary.path, &format!("{}{hunks}", header(&summary.path, sides)));
+                self.append(diff, &summary.path, &(header(&summary.path, sides) + &hunks(&lines, &input)));
             }
         }
         summary
@@ -133,5 +133,35 @@ fn header(path: &str, [before, after]: [Option<File>; 2]) -> String {
         _ => String::new(),
     };
     let name = |prefix: &str, file: Option<File>| file.map_or("/dev/null".into(), |_| format!("{prefix}/{path}"));
-    format!("diff --git a/{path} b/{path}\n{modes}--- {}\n+++ {}\n", name("a", before), name("b", after))
+    let is_same = before.zip(after).is_some_and(|(old, new)| old.id == new.id);
+    let names = if is_same { String::new() } else { format!("--- {}\n+++ {}\n", name("a", before), name("b", after)) };
+    format!("diff --git a/{path} b/{path}\n{modes}{names}")
+}
+
+/// The printer of imara-diff 0.2 gives wrong line numbers for a change near the start of a file.
+fn hunks(diff: &Diff, input: &InternedInput<&str>) -> String {
+    let lines = |sign: char, tokens: &[Token], range: Range<u32>| {
+        let line = |token: &Token| match input.interner[*token] {
+            line if line.ends_with('\n') => format!("{sign}{line}"),
+            line => format!("{sign}{line}\n\\ No newline at end of file\n"),
+        };
+        tokens[range.start as usize..range.end as usize].iter().map(line).collect::<String>()
+    };
+    let span = |start: u32, end: u32| format!("{},{}", start + u32::from(end > start), end - start);
+    let (changes, mut text) = (Vec::from_iter(diff.hunks()), String::new());
+    for group in changes.chunk_by(|one, next| next.before.start - one.before.end <= 2 * CONTEXT_LINES) {
+        let (first, last) = (&group[0], &group[group.len() - 1]);
+        let above = first.before.start.min(CONTEXT_LINES);
+        let below = (input.before.len() as u32 - last.before.end).min(CONTEXT_LINES);
+        let (mut next, end) = (first.before.start - above, last.before.end + below);
+        text += &format!("@@ -{} +{} @@\n", span(next, end), span(first.after.start - above, last.after.end + below));
+        for change in group {
+            text += &lines(' ', &input.before, next..change.before.start);
+            text += &lines('-', &input.before, change.before.clone());
+            text += &lines('+', &input.after, change.after.clone());
+            next = change.before.end;
+        }
+        text += &lines(' ', &input.before, next..end);
+    }
+    text
 }

@@ -44,8 +44,10 @@ impl Remote {
         setup.upstream.respond(move |request| git_backend(&root, request));
         let mut remote = Self { world: setup.start() };
         remote.world.token = World::token(json!({"targets": ["api:web"]}));
+        // The version is what a guest's variables ask for.
         remote.shell(&format!(
-            "git init -q --bare -b main {init_flags} server/web.git; git init -q -b main {init_flags} colleague
+            "git config --global http.version HTTP/1.1
+            git init -q --bare -b main {init_flags} server/web.git; git init -q -b main {init_flags} colleague
             git -C colleague remote add origin ~/server/web.git; cd server/web.git
             git config uploadpack.allowFilter {can_filter}; git config receive.advertisePushOptions true"
         ));
@@ -303,6 +305,21 @@ fn an_approver_sees_commits_files_and_diff_and_the_guest_sees_nothing_that_was_f
     eventually("a record of each lookup", || {
         (sent > 0 && remote.world.records_now().iter().filter(is_lookup).count() == sent).then_some(())
     });
+}
+
+#[test]
+fn git_can_apply_the_diff_that_is_shown() {
+    let remote = Remote::new();
+    let prepare = r"seq 60 >lines; printf end >bare; save a One; git push -q origin HEAD:refs/heads/work
+        sed -i '1d; 5s/$/a/; 12s/$/b/; 20s/$/c/; 40a more' lines; printf last >>lines; echo >>bare; chmod +x text
+        git rm -q other; save new/file Two";
+    let summary = remote.assert_waits(prepare, "origin HEAD:refs/tags/v1", "is not a branch");
+    remote.world.dir.write("shown.diff", summary["refs"][0]["diff"].as_str().unwrap());
+    let hunks =
+        |command: &str| remote.shell(&format!("{command} | grep -o '^@@ -[0-9]*,[1-9][0-9]* +[0-9]*,[1-9][0-9]* '"));
+    assert_contains(&hunks("cat ../shown.diff"), &hunks("git diff HEAD~ -- lines"));
+    let applied = remote.shell("git reset -q --hard HEAD~; git apply --index ../shown.diff; git write-tree");
+    assert_eq!(applied, remote.shell("git rev-parse ORIG_HEAD^{tree}"));
 }
 
 #[test]

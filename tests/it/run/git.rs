@@ -124,7 +124,7 @@ fn a_push_takes_one_approval_that_names_its_refs_and_commits() {
 #[test]
 #[ignore = "needs Gitea"]
 fn under_a_target_only_a_routine_push_reaches_gitea_unseen() {
-    let (setup, gitea) = with_gitea();
+    let (mut setup, gitea) = with_gitea();
     let flags = "--with gitea --target gitea:acme/web";
     let script = format!(
         "{AS_AGENT}; {CLONE}; git push -q origin HEAD:refs/heads/work
@@ -135,15 +135,22 @@ fn under_a_target_only_a_routine_push_reaches_gitea_unseen() {
     assert_eq!(before[1], ("refs/heads/work".into(), head.trim().into()));
 
     let workflow = "mkdir -p .gitea/workflows; echo a >.gitea/workflows/a.yml; git add .; git commit -qm CI";
-    for command in
-        ["git push origin HEAD:main", "git push origin +HEAD~:work", &format!("{workflow}; git push origin HEAD:work")]
-    {
-        assert_contains(&run(&setup, flags, &format!("{AS_AGENT}; cd web; {command}")).stderr, "approval_pending");
+    setup.config["approvals"]["wait"] = "60s".into();
+    setup.save();
+    for (command, reason) in [
+        ("git push origin HEAD:main", "is the default branch"),
+        ("git push origin +HEAD~:work", "it forces"),
+        (&format!("{workflow}; git push origin HEAD:work"), "changes the protected path"),
+    ] {
+        let script = format!("{AS_AGENT}; cd web; {command}");
+        let mut running = setup.dir.spawn(&mut run_command(&setup, flags, &script), "run.log");
+        let approval = next_approval(&setup);
+        let summary = &approval["push"];
+        assert_contains(&summary["not_routine"].to_string(), reason);
+        assert_contains(summary["refs"][0]["diff"].as_str().unwrap(), "\n+++ b/");
+        assert_eq!(summary["left_out"], json!([]));
+        decide(&setup, "deny", &approval);
+        assert!(!running.0.wait().unwrap().success());
     }
     assert_eq!(refs(&gitea), before);
-    let shown = setup.dir.keyhatch(&["approval", "list", "--all", "--json"]).ok().stdout;
-    for part in ["is the default branch", "it forces", "changes the protected path", "# web\\n"] {
-        assert_contains(&shown, part);
-    }
-    assert!(!shown.contains("not read in full"), "{shown}");
 }
