@@ -47,7 +47,7 @@ impl DiffWriter {
         }
         // The size of a deleted file is unknown, so those come last. A failure shows as each file's note.
         for files in [modified, deleted] {
-            objects.fetch_missing(files.iter().map(|file| file.id), Filter::Nothing).ok();
+            objects.fetch_missing(files.iter().map(|file| file.id), Filter::Everything).ok();
         }
         let mut diff = String::new();
         let files = changes.iter().map(|(path, sides)| self.describe_file(objects, path, **sides, &mut diff)).collect();

@@ -71,7 +71,7 @@ impl Objects {
         if kind == Kind::Tree && id.is_empty_tree() {
             return Ok(Vec::new());
         }
-        self.fetch_missing([id], Filter::Trees)?;
+        self.fetch_missing([id], if kind == Kind::Tree { Filter::Subtrees } else { Filter::Trees })?;
         self.read_at_most(id, kind, MAX_OBJECT_BYTES)?.ok_or_else(|| format!("the {kind} {id} has more than 4 MiB"))
     }
 

@@ -38,13 +38,15 @@ impl Tool {
     }
 }
 
-/// Which objects a fetch should leave out. A server that cannot filter sends them all.
+/// Which objects a fetch asks for. A server that cannot filter sends more.
 #[derive(Clone, Copy)]
 pub(super) enum Filter {
     CommitsOnly,
     /// The trees of each wanted commit, and none of its history.
     Trees,
-    Nothing,
+    /// For a tree that is wanted by itself.
+    Subtrees,
+    Everything,
 }
 
 pub(super) struct Capabilities {
@@ -103,7 +105,8 @@ impl Capabilities {
         let (filter, is_shallow) = match filter {
             Filter::CommitsOnly => (Some("filter tree:0"), false),
             Filter::Trees => (Some("filter blob:none"), true),
-            Filter::Nothing => (None, false),
+            Filter::Subtrees => (Some("filter blob:none"), false),
+            Filter::Everything => (None, false),
         };
         let filter = filter.filter(|_| has(&self.fetch, "filter"));
         let depth = (is_shallow && has(&self.fetch, "shallow")).then_some("deepen 1");
