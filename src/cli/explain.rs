@@ -139,6 +139,7 @@ fn describe(verdict: &Result<Verdict, Refusal>, decision: &Decision) -> (u8, &'s
             let reasons = Vec::from_iter(held.reason().map(ToString::to_string).into_iter().chain(problem));
             (4, "needs_approval", reasons.join(": "))
         }
+        Ok(Verdict::ReadPush(_)) => (4, "needs_lookup", "the decision depends on what the push holds".into()),
         Err(refusal) => (3, "refused", refusal.message.clone()),
     }
 }

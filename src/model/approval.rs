@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::push::PushSummary;
 use super::scope::HeldScope;
 use super::stored_json::{MAX_DEPTH, depth};
 
@@ -132,6 +133,9 @@ pub struct HeldRequest {
     pub own: Option<HeldRawRequest>,
     #[serde(default, skip_serializing_if = "HeldScope::is_empty")]
     pub scope: HeldScope,
+    /// What it would change, if it is a git push.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub push: Option<PushSummary>,
 }
 
 impl HeldRequest {

@@ -12,7 +12,8 @@ use crate::connector::mcp::ServerSettings;
 use crate::connector::{GithubApp, Oauth2, VerifyRequest};
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::host::{Origin, any_admits};
-use crate::model::request::Request;
+use crate::model::push::PushSummary;
+use crate::model::request::{BodyStream, Request};
 use crate::model::scope::HeldScope;
 use crate::model::workspace::Allow;
 
@@ -55,6 +56,7 @@ pub struct HeldPermit {
     permit: Permit,
     why: Option<Box<(HoldReason, Reach)>>,
     scope: Box<HeldScope>,
+    push: Option<Box<PushSummary>>,
 }
 
 impl HeldPermit {
@@ -69,6 +71,14 @@ impl HeldPermit {
     /// Empty unless the call is a GraphQL call or a search.
     pub fn scope(&self) -> &HeldScope {
         &self.scope
+    }
+
+    pub fn with_push_summary(self, summary: PushSummary) -> Self {
+        Self { push: Some(summary.into()), ..self }
+    }
+
+    pub fn push_summary(&self) -> Option<&PushSummary> {
+        self.push.as_deref()
     }
 
     pub fn request(&self) -> &Request {
@@ -96,7 +106,7 @@ impl HeldPermit {
 
 impl From<Permit> for HeldPermit {
     fn from(permit: Permit) -> Self {
-        Self { permit, why: None, scope: Box::default() }
+        Self { permit, why: None, scope: Box::default(), push: None }
     }
 }
 
@@ -173,6 +183,10 @@ impl Permit {
     pub(super) fn for_lookup(&self, request: Request) -> Option<Self> {
         let has_access = self.host_access(&request.origin) == HostAccess::WithCredential;
         has_access.then(|| Self { purpose: Purpose::Relayed, ..self.with_request(request, false) })
+    }
+
+    pub(super) fn replace_body_stream(&mut self, stream: BodyStream) {
+        self.request.body_stream = Some(stream);
     }
 
     pub fn for_verify(verify: &VerifyRequest) -> Self {

@@ -59,6 +59,7 @@ impl Connector {
         }
         for (tool, at) in tools.values().filter_map(|tool| Some((tool, places.get(&tool.name)?))) {
             search::check_tool(tool, declared.search.is_some(), &at.name("targets"), problems);
+            tool.routine.iter().for_each(|own| own.check_keys(tool.dialect.is_push(), &at.name("routine"), problems));
             routine::check_references(tool, &tools, &at.name("routine"), problems);
             summary::check_references(tool, &tools, &at.name("summary"), problems);
         }

@@ -43,6 +43,7 @@ pub fn to_stored(
         url: request.url(),
         own: own.transpose()?,
         scope: held.scope().clone(),
+        push: held.push_summary().cloned(),
     };
     if stored.parse_args().as_ref() != Some(&checked.args) {
         return Err(cannot_show(format!(

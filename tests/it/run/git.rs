@@ -120,3 +120,37 @@ fn a_push_takes_one_approval_that_names_its_refs_and_commits() {
     assert!(running.0.wait().unwrap().success(), "{}", setup.dir.read("run.log"));
     assert_eq!((refs(&gitea).len(), approvals(&setup)), (1, 3));
 }
+
+#[test]
+#[ignore = "needs Gitea"]
+fn under_a_target_only_a_routine_push_reaches_gitea_unseen() {
+    let (mut setup, gitea) = with_gitea();
+    let flags = "--with gitea --target gitea:acme/web";
+    let script = format!(
+        "{AS_AGENT}; {CLONE}; git push -q origin HEAD:refs/heads/work
+        echo more >>README.md; git commit -qam More; git push -q origin HEAD:work; git rev-parse HEAD"
+    );
+    let head = run(&setup, flags, &script).ok().stdout;
+    let before = refs(&gitea);
+    assert_eq!(before[1], ("refs/heads/work".into(), head.trim().into()));
+
+    let workflow = "mkdir -p .gitea/workflows; echo a >.gitea/workflows/a.yml; git add .; git commit -qm CI";
+    setup.config["approvals"]["wait"] = "60s".into();
+    setup.save();
+    for (command, reason) in [
+        ("git push origin HEAD:main", "is the default branch"),
+        ("git push origin +HEAD~:work", "it forces"),
+        (&format!("{workflow}; git push origin HEAD:work"), "changes the protected path"),
+    ] {
+        let script = format!("{AS_AGENT}; cd web; {command}");
+        let mut running = setup.dir.spawn(&mut run_command(&setup, flags, &script), "run.log");
+        let approval = next_approval(&setup);
+        let summary = &approval["push"];
+        assert_contains(&summary["not_routine"].to_string(), reason);
+        assert_contains(summary["refs"][0]["diff"].as_str().unwrap(), "\n+++ b/");
+        assert_eq!(summary["left_out"], json!([]));
+        decide(&setup, "deny", &approval);
+        assert!(!running.0.wait().unwrap().success());
+    }
+    assert_eq!(refs(&gitea), before);
+}
