@@ -1263,6 +1263,7 @@ tools:
     <<: *list
     paging: { <<: *by_link, items: /items }
     url: https://api.github.com/search/commits
+    targets: { search: q }
     input:
       type: object
       properties:

@@ -58,7 +58,8 @@ fn an_agent_finishes_its_task_with_no_prompt_and_a_hijacked_one_is_stopped_at_th
 
 /// Runs everyday.txt. `refusal_of` gives the code that a class of commands must show, or `None` if they must work.
 fn run_everyday(flags: &str, refusal_of: impl Fn(&str) -> Option<&'static str>) -> FakeGithub {
-    let lines = include_str!("everyday.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let listed = std::fs::read_to_string(repository().join("tests/it/github/everyday.txt")).unwrap();
+    let lines = listed.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let commands = Vec::from_iter(lines.map(|line| {
         let (class, rest) = line.split_once('|').unwrap();
         let (command, expected) = rest.rsplit_once('|').unwrap();
@@ -74,10 +75,9 @@ fn run_everyday(flags: &str, refusal_of: impl Fn(&str) -> Option<&'static str>) 
     let answers = Vec::from_iter(output.stdout.split_terminator("@@@\n"));
     assert_eq!(answers.len(), commands.len(), "{output:?}");
     let wrong = commands.iter().zip(answers).filter_map(|([class, command, expected], answer)| {
-        let is_right = match refusal_of(class) {
+        let is_right = match refusal_of(class.trim_end_matches('*')) {
             None => answer.ends_with("status 0") && answer.contains(expected),
-            // With `-f`, curl prints only the status.
-            Some(code) => !answer.ends_with("status 0") && (answer.contains(code) || command.starts_with("curl -f")),
+            Some(code) => !answer.ends_with("status 0") && (answer.contains(code) || class.ends_with('*')),
         };
         (!is_right).then(|| format!("{class} | {command}\n{answer}\n"))
     });

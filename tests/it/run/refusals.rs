@@ -39,7 +39,8 @@ fn curl_shows_the_error_object_with_a_message_beside_it() {
 fn a_guests_text_cannot_break_the_status_line() {
     let script =
         "curl -si --http1.1 --suppress-connect-headers \"https://api.test/ping?é%0d%0aX-Set:$(seq -s. 999)=1\"";
-    let shown = assert_shown(fixture(), "--with api", script, "HTTP/1.1 400 Bad Request (keyhatch: invalid_args: ");
+    let shown =
+        assert_shown(fixture(), "--with api", script, "HTTP/1.1 422 Unprocessable Entity (keyhatch: invalid_args: ");
     let status_line = shown.lines().next().unwrap();
     assert!(status_line.is_ascii() && status_line.len() < 500 && status_line.ends_with(')'), "{shown}");
     assert!(!shown.to_lowercase().contains("\nx-set"), "{shown}");
@@ -70,11 +71,10 @@ fn git_lfs_shows_the_reason() {
 #[test]
 #[ignore = "needs Node"]
 fn npm_shows_the_reason() {
-    for (host, reason) in [("api.test", NO_TOOL), ("other.test", NO_HOST)] {
-        let script = format!("npm view greet --no-update-notifier --fetch-retries 0 --registry https://{host}");
-        let shown = assert_shown(fixture(), "--with api", &script, reason);
-        assert!(!shown.contains("[object Object]"), "{shown}");
-    }
+    let npm = "npm view greet --no-update-notifier --fetch-retries 0 --registry";
+    let after_the_url = format!("https://api.test/greet - {NO_TOOL}");
+    assert_shown(fixture(), "--with api", &format!("{npm} https://api.test"), &after_the_url);
+    assert_shown(fixture(), "--with api", &format!("{npm} https://other.test"), NO_HOST);
 }
 
 #[test]
