@@ -151,7 +151,7 @@ pub struct HeldRequest {
     pub own: Option<HeldRawRequest>,
     #[serde(default)]
     pub details: HeldDetails,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "HeldScope::is_empty")]
     pub scope: HeldScope,
     /// What it would change, if it is a git push.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -17,7 +17,7 @@ pub fn decide_anonymous(authority: &Authority, caller: &Caller, raw: &RawRequest
     let lists = || allow_entries(authority, &caller.claims, &raw.request.origin).filter_map(Allow::list);
     let is_listed = || lists().any(|list| list.admits(&request));
     let mutating = request.is_upgrade() || !is_get_or_head(&request.method) && !is_listed();
-    if mutating || !raw.was_redirected {
+    if !raw.was_redirected || request.is_upgrade() || mutating && caller.claims.mode() != Mode::Live {
         check_method(authority, &caller.claims, &request, mutating)?;
     }
     permit_without_credential(authority, caller, workspace, request, mutating)

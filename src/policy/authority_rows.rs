@@ -105,20 +105,20 @@ impl GrantSnapshot {
         let routes = self.routes.iter().map(|route| self.route_row(route));
         let opt_ins = self.opt_ins.iter().map(|name| Power { tool: Some(name.clone()), ..self.row(PowerType::OptIn) });
         let mut rows: Vec<_> = tools.chain(undiscovered).chain(routes).chain(opt_ins).collect();
-        // A download host is reachable only by a redirect from a granted call, so it needs at least one other row.
+        // A download host is reachable only from a granted call's response, so it needs at least one other row.
         if self.active && !rows.is_empty() && !self.download_hosts.is_empty() {
             rows.push(Power {
                 credential: None,
                 hosts: host_names(&self.download_hosts),
                 picks_url: true,
-                note: Some("only where a response redirects"),
+                note: Some("only where a response redirects or links"),
                 ..self.row(PowerType::Download)
             });
         }
         rows
     }
 
-    fn tool_row(&self, ToolSnapshot { tool, kind, autonomous, limits, protocol }: &ToolSnapshot) -> Power {
+    fn tool_row(&self, ToolSnapshot { tool, kind, autonomous, limits, protocol, confined }: &ToolSnapshot) -> Power {
         Power {
             tool: Some(tool.clone()),
             protocol: *protocol,
@@ -129,6 +129,8 @@ impl GrantSnapshot {
             picks_url: self.hosts_from_grant,
             note: match (protocol, kind.is_mutating()) {
                 (Some(Protocol::Git), true) => Some("a push, which can also force or delete a ref"),
+                (Some(Protocol::Graphql), _) if *confined => Some("only the GraphQL fields that its connector lists"),
+                (None, _) if *confined => Some("only a search that its own qualifiers confine"),
                 (Some(Protocol::Graphql), false) => Some("any GraphQL query that the credential may make"),
                 (Some(Protocol::Websocket), _) => Some("a WebSocket, whose messages are not checked"),
                 _ => None,

@@ -22,6 +22,7 @@ mod raw_request;
 mod recheck;
 mod redirect;
 mod repository_scope;
+mod scope;
 mod shaping;
 mod summary_lookup;
 mod targets;

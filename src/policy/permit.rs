@@ -14,6 +14,8 @@ use crate::model::approval::{Approval, ApprovalState};
 use crate::model::host::{Origin, any_admits};
 use crate::model::push::PushSummary;
 use crate::model::request::{BodyStream, Request};
+use crate::model::scope::HeldScope;
+use crate::model::workspace::Allow;
 
 #[derive(Debug)]
 pub struct Permit {
@@ -54,12 +56,22 @@ pub enum Purpose {
 pub struct HeldPermit {
     permit: Permit,
     why: Option<Box<(HoldReason, Reach)>>,
+    scope: Box<HeldScope>,
     push: Option<Box<PushSummary>>,
 }
 
 impl HeldPermit {
     pub(super) fn new(permit: Permit, reason: HoldReason, reach: Reach) -> Self {
-        Self { permit, why: Some((reason, reach).into()), push: None }
+        Self { why: Some((reason, reach).into()), ..permit.into() }
+    }
+
+    pub(super) fn with_scope(self, scope: HeldScope) -> Self {
+        Self { scope: scope.into(), ..self }
+    }
+
+    /// Empty unless the call is a GraphQL call or a search.
+    pub fn scope(&self) -> &HeldScope {
+        &self.scope
     }
 
     pub fn with_push_summary(self, summary: PushSummary) -> Self {
@@ -108,7 +120,7 @@ impl HeldPermit {
 
 impl From<Permit> for HeldPermit {
     fn from(permit: Permit) -> Self {
-        Self { permit, why: None, push: None }
+        Self { permit, why: None, scope: Box::default(), push: None }
     }
 }
 
@@ -228,9 +240,13 @@ impl Permit {
         Self::internal(Request { path, headers, body, ..app.api().clone() })
     }
 
-    /// One for each host that some workspace names exactly, so that `doctor` can resolve it.
+    /// One for each host that some workspace names exactly, so that `doctor` can resolve it. Download hosts are left
+    /// out: a service may list many that it never uses.
     pub fn for_host_lookups(authority: &Authority) -> Vec<Self> {
-        let patterns = authority.workspaces.values().flat_map(|workspace| workspace.hosts());
+        let patterns = authority.workspaces.values().flat_map(|workspace| {
+            let granted = workspace.grants.values().flat_map(|grant| grant.hosts());
+            granted.chain(workspace.spec.allow.iter().flat_map(Allow::hosts))
+        });
         let hosts: IndexSet<_> = patterns.filter_map(|pattern| pattern.exact()).collect();
         let origins = hosts.into_iter().map(|(host, port)| Origin { tls: true, host: host.into(), port });
         origins

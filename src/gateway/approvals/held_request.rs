@@ -22,9 +22,10 @@ use crate::wire::Code;
 /// `looked_up` is the response to the lookup of the tool's `summary`, or `null`.
 pub fn details(context: &CallContext, checked: &CheckedCall, held: &HeldPermit, looked_up: Value) -> HeldDetails {
     let CheckedCall { grant, tool, args, .. } = checked;
-    let input: Option<Value> = None;
+    let scope = tool.kind.is_mutating().then(|| grant.connector.scope_of(tool, args)).flatten();
+    let input = scope.and_then(|scope| scope.input);
     let facts =
-        Facts { input: input.as_ref(), nodes: &Default::default(), push: held.push_summary(), looked_up: &looked_up };
+        Facts { input: input.as_ref(), nodes: &held.scope().nodes, push: held.push_summary(), looked_up: &looked_up };
     let why = held.reason().map(|reason| match reason {
         HoldReason::OutsideTargets(value) => {
             Phrase::default().value(value).words(" is not one of the command's targets")
@@ -70,7 +71,7 @@ pub fn to_stored(
         url: request.url(),
         own: own.transpose()?,
         details,
-        scope: Default::default(),
+        scope: held.scope().clone(),
         push: held.push_summary().cloned(),
     };
     if stored.parse_args().as_ref() != Some(&checked.args) {

@@ -12,10 +12,11 @@ use crate::wire::Code;
 pub fn reason_for_guest(CheckedCall { grant, tool, args, .. }: &CheckedCall, held: &HeldPermit) -> Option<String> {
     let is_its_own =
         |value: &str| grant.connector.targets_of(tool, args).iter().flatten().any(|target| target.is(value));
-    Some(match held.reason()? {
+    let reason = match held.reason()? {
         HoldReason::OutsideTargets(value) if !is_its_own(value) => HoldReason::UnknownTarget.to_string(),
         reason => reason.to_string(),
-    })
+    };
+    Some(held.scope().problem.iter().fold(reason, |reason, problem| format!("{reason} ({problem})")))
 }
 
 /// `why` is from [`reason_for_guest`].

@@ -16,6 +16,7 @@ mod local_servers;
 mod main_job;
 mod own_paths;
 mod publish;
+mod refusals;
 mod repositories;
 mod sharing;
 mod ssh;
