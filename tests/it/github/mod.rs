@@ -1,5 +1,6 @@
 //! The built-in `github` connector.
 
+mod approvals;
 mod description;
 mod everyday;
 mod field_list;
