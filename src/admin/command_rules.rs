@@ -56,25 +56,25 @@ pub(super) fn give_rule(
             "Nothing was changed. Approve it without `for_command`, or deny it.",
         ));
     };
-    for other in store.open_approvals(&approval.workspace, Some(&approval.command))? {
-        if other.id == approval.id || !other.is(ApprovalState::Pending, now) {
-            continue;
-        }
-        let theirs = store.unseal_held_request(master, &other)?.and_then(|held| held.details.offer);
-        if theirs.is_some_and(|theirs| offer.covers(&theirs)) {
-            let Approval { state, decided_by, decided_at, for_command, .. } = approval.clone();
-            let other = Approval { state, decided_by, decided_at, for_command, ..other };
-            store.save_approval(&other)?;
-            store.queue_approval_event(&other)?;
-        }
-    }
-    store.delete_expired_command_rules()?;
-    Ok(Definition::of_command_rule(&CommandRule {
+    let rule = CommandRule {
         key: offer.key,
         subject: Subject::Tool(ToolRule { approval: approval.id.clone(), ..offer.rule }),
         is_allowed: true,
         decided_by: approval.decided_by.clone().unwrap_or_default(),
         reason: approval.reason.clone(),
         expires_at: now.checked_add(snapshot.config.approvals.ttl.0).unwrap_or(now).min(offer.until),
-    }))
+    };
+    for mut other in store.open_approvals(&approval.workspace, Some(&approval.command))? {
+        if other.id == approval.id || !other.is(ApprovalState::Pending, now) {
+            continue;
+        }
+        let theirs = store.unseal_held_request(master, &other)?.and_then(|held| held.details.offer);
+        if theirs.is_some_and(|theirs| rule.covers(&theirs)) {
+            other.approve_by(&rule);
+            store.save_approval(&other)?;
+            store.queue_approval_event(&other)?;
+        }
+    }
+    store.delete_expired_command_rules()?;
+    Ok(Definition::of_command_rule(&rule))
 }

@@ -31,11 +31,14 @@ impl Tool {
             Dialect::Graphql(Graphql::Query) => {
                 let uses = variable_uses(args["query"].as_str()?)?;
                 let mut has_cursor = false;
-                shared_args["variables"].as_object_mut()?.retain(|name, value| {
+                // A client may send no variables at all for the first page.
+                let mut variables = args["variables"].as_object().cloned().unwrap_or_default();
+                variables.retain(|name, value| {
                     let used_as = uses.get(name).copied().unwrap_or(VariableUse::Other);
                     has_cursor |= used_as == VariableUse::Cursor && !value.is_null();
                     used_as == VariableUse::Other
                 });
+                shared_args.as_object_mut()?.insert("variables".into(), variables.into());
                 has_cursor
             }
             _ => {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::command_rule::RuleOffer;
+use super::command_rule::{CommandRule, RuleOffer};
 use super::phrase::Phrase;
 use super::push::PushSummary;
 use super::scope::HeldScope;
@@ -113,6 +113,12 @@ pub struct Attempt {
 impl Approval {
     pub fn noun(&self) -> &'static str {
         if self.read_only { "read" } else { "write" }
+    }
+
+    /// Call it for a pending call that `rule` covers.
+    pub fn approve_by(&mut self, rule: &CommandRule) {
+        (self.state, self.for_command) = (ApprovalState::Approved, true);
+        (self.decided_by, self.decided_at) = (Some(rule.decided_by.clone()), Some(Timestamp::now()));
     }
 
     /// Whether it can still lead to a call.

@@ -34,6 +34,7 @@ pub struct ToolRule {
     pub account: Option<String>,
     pub tool: String,
     pub mutating: bool,
+    /// In lower case, where the connector ignores case.
     pub targets: Vec<String>,
     /// The approval that it was the answer to.
     pub approval: String,
@@ -100,12 +101,14 @@ impl ToolRule {
     }
 }
 
-impl RuleOffer {
-    /// Whether this rule would let the call that has the offer `other` through.
-    pub fn covers(&self, other: &Self) -> bool {
-        let (own, theirs) = (&self.rule, &other.rule);
-        self.key == other.key
-            && ToolRule { targets: own.targets.clone(), ..theirs.clone() } == *own
-            && theirs.targets.iter().all(|target| own.targets.contains(target))
+impl CommandRule {
+    /// Whether it allows all that `offer` would, and so covers the call that it was made for.
+    pub fn covers(&self, RuleOffer { key, rule: wanted, .. }: &RuleOffer) -> bool {
+        let Some(own) = self.subject.tool().filter(|_| self.is_allowed && self.key == *key) else { return false };
+        (&own.connector, &own.grant, &own.account, &own.tool)
+            == (&wanted.connector, &wanted.grant, &wanted.account, &wanted.tool)
+            // One tool stands for both a push and the read of refs that starts it.
+            && (own.mutating || !wanted.mutating)
+            && wanted.targets.iter().all(|target| own.targets.contains(target))
     }
 }

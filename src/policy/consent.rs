@@ -26,7 +26,7 @@ impl HeldPermit {
 
     /// The rule that a person could give in answer to this call. `approval` is left empty.
     pub fn rule_offer(&self, authority: &Authority, claims: &Claims, grant: &Grant, tool: &Tool) -> Option<RuleOffer> {
-        let targets = Vec::from_iter(self.targets_for_rule()?.iter().map(|target| target.value.clone()));
+        let targets = Vec::from_iter(self.targets_for_rule()?.iter().map(Target::folded));
         let workspace = authority.workspaces.get(&claims.ws).filter(|_| Phrase::shows_all_of(&targets))?;
         let rule = ToolRule {
             connector: grant.connector.id.clone(),
@@ -49,16 +49,9 @@ impl HeldPermit {
         grant: &Grant,
         tool: &Tool,
     ) -> Option<RuleConsent> {
-        let (targets, account) = (self.targets_for_rule()?, account_version(grant));
-        authority.rules_for(claims).filter(|rule| rule.is_allowed).find_map(|given| {
-            let rule = given.subject.tool()?;
-            let is_covered = (&*rule.connector, &*rule.grant, &*rule.tool) == (&grant.connector.id, grant.id(), &tool.name)
-                && rule.account == account
-                // One tool stands for both a push and the read of refs that starts it.
-                && (rule.mutating || !self.is_mutating())
-                && targets.iter().all(|target| rule.targets.iter().any(|allowed| target.is(allowed)));
-            is_covered.then(|| RuleConsent(self.consent(&rule.approval, Some(&given.decided_by))))
-        })
+        let offer = self.rule_offer(authority, claims, grant, tool)?;
+        let given = authority.rules_for(claims).find(|rule| rule.covers(&offer))?;
+        Some(RuleConsent(self.consent(&given.subject.tool()?.approval, Some(&given.decided_by))))
     }
 
     pub fn release_by_rule(self, RuleConsent(consent): RuleConsent) -> Permit {

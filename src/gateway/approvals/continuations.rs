@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Approvals;
+use crate::connector::Target;
 use crate::gateway::checked_call::CheckedCall;
 use crate::gateway::context::CallContext;
 use crate::model::approval::Approval;
@@ -49,7 +50,7 @@ impl Approvals {
         held: &HeldPermit,
     ) -> HeldRead {
         let (claims, request) = (context.claims(), held.request());
-        let targets = held.targets().map(|targets| Vec::from_iter(targets.iter().map(|target| target.folded())));
+        let targets = held.targets().map(|targets| Vec::from_iter(targets.iter().map(Target::folded)));
         let reach = targets.map_or_else(|| json!(tool.name), |targets| json!(targets));
         let scope =
             json!([context.workspace_key(), claims.cmd, claims.session, grant.id(), account_version(grant), reach]);

@@ -103,7 +103,7 @@ impl Approvals {
         let digest = self.digest(context, checked, held.request());
         let (mut approval, waiter) = self.transactions.find_or_add(digest, new, stored, waiters).await?;
         drop((lock, copies));
-        if approval.id == new_id {
+        if approval.id == new_id && approval.state == ApprovalState::Pending {
             self.last_asked.send_replace(format!("{}.{}", approval.grant, approval.tool));
         }
         call.record.approval = Some(approval.id.clone());

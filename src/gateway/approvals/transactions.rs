@@ -13,6 +13,7 @@ use crate::catalog::{Registry, Snapshot};
 use crate::model::approval::{
     Approval, ApprovalState, Attempt, BY_GATEWAY, HeldRequest, Run, UNREADABLE, sealing_context,
 };
+use crate::model::command_rule::CommandRule;
 use crate::model::refusal::Refusal;
 use crate::policy::Claims;
 use crate::store::Store;
@@ -105,7 +106,8 @@ impl Transactions {
             if let Err(refusal) = registry.check_hold(store, &new, &held)? {
                 return Ok(Err(refusal));
             }
-            if let Err(refusal) = registry.recheck_token(store, &serde_json::from_value(held.claims.clone())?)? {
+            let claims = serde_json::from_value(held.claims.clone())?;
+            if let Err(refusal) = registry.recheck_token(store, &claims)? {
                 return Ok(Err(refusal));
             }
             if let Some(mut last) = store.approval_by_digest(&digest)? {
@@ -135,6 +137,12 @@ impl Transactions {
                     "too many of this workspace's calls are waiting for approval",
                     hint,
                 )));
+            }
+            // A rule that covers it may have been given since the call was decided.
+            let authority = &registry.current().snapshot.authority;
+            let covers = |rule: &&CommandRule| held.details.offer.as_ref().is_some_and(|offer| rule.covers(offer));
+            if let Some(rule) = authority.rules_for(&claims).find(covers) {
+                new.approve_by(rule);
             }
             store.add_approval(&new, &digest, &sealed)?;
             with_waiter(store, new)

@@ -69,9 +69,13 @@ fn one_answer_covers_the_pages_of_a_graphql_query() {
         query(text, variables).ok();
     }
     query(paged, json!({"name": "payroll", "end": "abc"})).ok();
+    let all = "query($end: String) { projects(after: $end) { id } }";
+    approve(&world, &pending(query(all, Value::Null)));
+    query(all, Value::Null).ok();
+    query(all, json!({"end": "abc"})).ok();
     pending(query(paged, json!({"name": "hr", "end": "abc"})));
     pending(query(reused, json!({"end": "hr"})));
-    assert_eq!(sent(&world).len(), 3);
+    assert_eq!(sent(&world).len(), 5);
 }
 
 #[test]
