@@ -186,6 +186,7 @@ tools:
     description: >-
       Get a folder's entries, or a file's blob `sha` and base64 content (up to 1 MB). To read a file use get_raw_file;
       for the top folder use list_top_folder.
+    summary: "Read {path} of {owner}/{repo}[ at {ref}]"
     <<: *read
     url: https://api.github.com/repos/{owner}/{repo}/contents/{path}
     input: &content
@@ -209,6 +210,7 @@ tools:
 
   - name: get_raw_file
     description: Read a file (up to 100 MB). The answer is the file itself, not JSON.
+    summary: "Read {path} of {owner}/{repo}[ at {ref}]"
     <<: *read
     url: https://api.github.com/repos/{owner}/{repo}/contents/{path}
     headers: { Accept: application/vnd.github.raw+json }
@@ -253,6 +255,7 @@ tools:
 
   - name: create_or_update_file
     description: Commit one file's whole content. Replacing a file needs its present `sha`.
+    summary: "Commit {path} to {owner}/{repo}[, on {branch}]"
     <<: &write { kind: write, scopes: [repo] }
     method: PUT
     url: https://api.github.com/repos/{owner}/{repo}/contents/{path}
@@ -292,6 +295,7 @@ tools:
 
   - name: delete_file
     description: Commit the removal of one file.
+    summary: "Delete {path} from {owner}/{repo}[, on {branch}]"
     <<: &delete { method: DELETE, kind: delete, scopes: [repo] }
     url: https://api.github.com/repos/{owner}/{repo}/contents/{path}
     input:
@@ -342,6 +346,7 @@ tools:
 
   - name: download_raw_file
     description: Get a file from raw.githubusercontent.com. `path` is `REF/FILE`.
+    summary: "Read {path} of {owner}/{repo}"
     <<: *download
     url: https://raw.githubusercontent.com/{owner}/{repo}/{path}
     input: *download_path
@@ -355,7 +360,7 @@ tools:
     example: *some_bytes
 
   - name: download_public_archive
-    description: Get an archive by its link on github.com. `path` is `REF.zip`, say. It needs download_from_codeload too.
+    description: Get an archive by its link on github.com, such as `REF.zip`. It needs download_from_codeload too.
     <<: *download
     url: https://github.com/{owner}/{repo}/archive/{path}
     input: *download_path
@@ -412,6 +417,7 @@ tools:
 
   - name: create_ref
     description: Create a branch or a lightweight tag at a commit. get_ref gives the SHA of a branch to start from.
+    summary: "Create {ref} in {owner}/{repo}, at {sha}"
     <<: &post { method: POST, kind: write, scopes: [repo] }
     url: https://api.github.com/repos/{owner}/{repo}/git/refs
     input:
@@ -437,6 +443,7 @@ tools:
 
   - name: delete_ref
     description: Delete a branch or tag.
+    summary: "Delete {ref} of {owner}/{repo}"
     <<: *delete
     url: https://api.github.com/repos/{owner}/{repo}/git/refs/{ref}
     input: *ref
@@ -579,6 +586,7 @@ tools:
 
   - name: get_issue
     description: Get an issue's title, text, state, labels and assignees. For its comments use list_issue_comments.
+    summary: "Read {owner}/{repo}#{issue_number}"
     <<: *read
     url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}
     input:
@@ -590,6 +598,7 @@ tools:
 
   - name: create_issue
     description: Open an issue.
+    summary: "Open an issue in {owner}/{repo}: {title}"
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/issues
     input:
@@ -621,6 +630,9 @@ tools:
 
   - name: update_issue
     description: Edit, close or reopen an issue. `labels` and `assignees` replace the whole list; what is omitted stays.
+    summary:
+      text: "Edit {owner}/{repo}#{issue_number}[, {/title}][, making it {state}]"
+      lookup: { tool: get_issue }
     <<: *write
     method: PATCH
     url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}
@@ -654,6 +666,9 @@ tools:
 
   - name: create_issue_comment
     description: Comment on an issue, or on a pull request by giving its number as `issue_number`.
+    summary:
+      text: "Comment on {owner}/{repo}#{issue_number}[, {/title}]"
+      lookup: { tool: get_issue }
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}/comments
     input:
@@ -680,6 +695,9 @@ tools:
 
   - name: update_issue_comment
     description: Replace the text of a comment on an issue, or in a pull request's conversation.
+    summary:
+      text: "Edit comment {comment_id} in {owner}/{repo}[, by {/user/login}]"
+      lookup: { tool: get_issue_comment }
     <<: &patch { <<: *write, method: PATCH }
     url: https://api.github.com/repos/{owner}/{repo}/issues/comments/{comment_id}
     input: &comment_edit
@@ -692,6 +710,9 @@ tools:
 
   - name: delete_issue_comment
     description: Delete a comment on an issue, or in a pull request's conversation.
+    summary:
+      text: "Delete comment {comment_id} in {owner}/{repo}[, by {/user/login}]"
+      lookup: { tool: get_issue_comment }
     <<: *delete
     url: https://api.github.com/repos/{owner}/{repo}/issues/comments/{comment_id}
     input: *one_comment
@@ -713,6 +734,7 @@ tools:
 
   - name: add_assignees
     description: Assign people to an issue or pull request, keeping those it has.
+    summary: "Assign {owner}/{repo}#{issue_number} to {assignees}"
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}/assignees
     input: &assignees
@@ -725,6 +747,7 @@ tools:
 
   - name: remove_assignees
     description: Take people off an issue or pull request.
+    summary: "Unassign {assignees} from {owner}/{repo}#{issue_number}"
     <<: &remove { <<: *write, method: DELETE }
     url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}/assignees
     input: *assignees
@@ -759,6 +782,7 @@ tools:
 
   - name: add_labels
     description: Put labels on an issue or pull request, keeping those it has.
+    summary: "Label {owner}/{repo}#{issue_number} with {labels}"
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}/labels
     input:
@@ -774,6 +798,7 @@ tools:
 
   - name: remove_label
     description: Take one label off an issue or pull request. Answers with those that remain.
+    summary: "Take the label {name} off {owner}/{repo}#{issue_number}"
     <<: *remove
     url: https://api.github.com/repos/{owner}/{repo}/issues/{issue_number}/labels/{name}
     input:
@@ -792,6 +817,7 @@ tools:
 
   - name: create_label
     description: Define a label.
+    summary: "Create the label {name} in {owner}/{repo}"
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/labels
     input:
@@ -809,6 +835,7 @@ tools:
 
   - name: update_label
     description: Change a label's definition, on every issue that has it.
+    summary: "Change the label {name} of {owner}/{repo}[, renaming it {new_name}]"
     <<: *patch
     url: https://api.github.com/repos/{owner}/{repo}/labels/{name}
     input:
@@ -820,6 +847,7 @@ tools:
 
   - name: delete_label
     description: Delete a label, and so take it off every issue.
+    summary: "Delete the label {name} of {owner}/{repo}"
     <<: *delete
     url: https://api.github.com/repos/{owner}/{repo}/labels/{name}
     input: { type: object, properties: { <<: *repo, name: *label }, required: [owner, repo, name] }
@@ -856,6 +884,7 @@ tools:
 
   - name: get_pull_request
     description: Get a pull request's text, branches and state. `mergeable` is null until GitHub has worked it out.
+    summary: "Read {owner}/{repo}#{pull_number}"
     <<: *read
     url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}
     input: &pull
@@ -897,6 +926,7 @@ tools:
 
   - name: create_pull_request
     description: Open a pull request from a branch that is already on GitHub.
+    summary: "Open a pull request in {owner}/{repo}, from {head}[ of {head_repo}] into {base}: {title}"
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/pulls
     input:
@@ -922,6 +952,9 @@ tools:
 
   - name: update_pull_request
     description: Edit, retarget, close or reopen a pull request. What is omitted stays.
+    summary:
+      text: "Edit {owner}/{repo}#{pull_number}[, {/title}][, making it {state}][, with the new base {base}]"
+      lookup: { tool: get_pull_request }
     <<: *write
     method: PATCH
     url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}
@@ -943,6 +976,7 @@ tools:
 
   - name: request_reviewers
     description: Ask people or teams to review a pull request.
+    summary: "Request a review of {owner}/{repo}#{pull_number}[ from {reviewers}]"
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/requested_reviewers
     input: &reviewers
@@ -959,6 +993,7 @@ tools:
 
   - name: remove_reviewers
     description: Withdraw requests for a review.
+    summary: "Withdraw the request for a review of {owner}/{repo}#{pull_number}[ from {reviewers}]"
     <<: *remove
     url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/requested_reviewers
     input: *reviewers
@@ -977,6 +1012,9 @@ tools:
 
   - name: create_review
     description: Submit a review of a pull request, optionally with comments on lines of its diff.
+    summary:
+      text: "Review {owner}/{repo}#{pull_number}[, {/title}]: {event}"
+      lookup: { tool: get_pull_request }
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/reviews
     input:
@@ -1027,6 +1065,7 @@ tools:
 
   - name: create_review_comment
     description: Start a thread on a line or file of a pull request's diff.
+    summary: "Comment on {path} in {owner}/{repo}#{pull_number}"
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/comments
     input:
@@ -1044,6 +1083,7 @@ tools:
 
   - name: update_review_comment
     description: Replace the text of a comment on a pull request's diff.
+    summary: "Edit review comment {comment_id} in {owner}/{repo}"
     <<: *patch
     url: https://api.github.com/repos/{owner}/{repo}/pulls/comments/{comment_id}
     input: *comment_edit
@@ -1053,6 +1093,7 @@ tools:
 
   - name: reply_to_review_comment
     description: Reply in a thread on a pull request's diff.
+    summary: "Reply to a review comment on {owner}/{repo}#{pull_number}"
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/comments/{comment_id}/replies
     input:
@@ -1069,6 +1110,9 @@ tools:
 
   - name: merge_pull_request
     description: Merge a pull request into its base branch now.
+    summary:
+      text: "Merge {owner}/{repo}#{pull_number}[, {/title}, into {/base/ref}]"
+      lookup: { tool: get_pull_request }
     <<: *write
     method: PUT
     url: https://api.github.com/repos/{owner}/{repo}/pulls/{pull_number}/merge
@@ -1128,6 +1172,7 @@ tools:
 
   - name: create_release
     description: Publish or draft a release. Publishing creates its tag, if there is none.
+    summary: "Create the release {tag_name} of {owner}/{repo}[, at {target_commitish}]"
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/releases
     input:
@@ -1150,6 +1195,9 @@ tools:
 
   - name: update_release
     description: Edit or publish a release. What is omitted stays.
+    summary:
+      text: "Edit the release[ {/tag_name}] of {owner}/{repo}"
+      lookup: { tool: get_release }
     <<: *patch
     url: https://api.github.com/repos/{owner}/{repo}/releases/{release_id}
     input:
@@ -1161,6 +1209,9 @@ tools:
 
   - name: delete_release
     description: Delete a release and its files. Its tag stays.
+    summary:
+      text: "Delete the release[ {/tag_name}] of {owner}/{repo}"
+      lookup: { tool: get_release }
     <<: *delete
     url: https://api.github.com/repos/{owner}/{repo}/releases/{release_id}
     input: *release
@@ -1189,6 +1240,9 @@ tools:
 
   - name: upload_release_asset
     description: Add a file to a release.
+    summary:
+      text: "Add {name} to the release[ {/tag_name}] of {owner}/{repo}"
+      lookup: { tool: get_release }
     <<: *post
     url: https://uploads.github.com/repos/{owner}/{repo}/releases/{release_id}/assets
     input:
@@ -1206,6 +1260,9 @@ tools:
 
   - name: delete_release_asset
     description: Delete a release's file.
+    summary:
+      text: "Delete the release file[ {/name}] of {owner}/{repo}"
+      lookup: { tool: get_release_asset }
     <<: *delete
     url: https://api.github.com/repos/{owner}/{repo}/releases/assets/{asset_id}
     input: *asset
@@ -1216,6 +1273,7 @@ tools:
 
   - name: search_issues
     description: Search issues or pull requests across repositories.
+    summary: "Search issues for {q}"
     <<: *list
     paging: { <<: *by_link, items: /items }
     url: https://api.github.com/search/issues
@@ -1243,6 +1301,7 @@ tools:
 
   - name: search_code
     description: Find files by their content, on default branches only. Answers with paths, not the matching lines.
+    summary: "Search code for {q}"
     <<: *list
     paging: { <<: *by_link, items: /items }
     url: https://api.github.com/search/code
@@ -1260,6 +1319,7 @@ tools:
 
   - name: search_commits
     description: Find commits by their message, on default branches only.
+    summary: "Search commits for {q}"
     <<: *list
     paging: { <<: *by_link, items: /items }
     url: https://api.github.com/search/commits
@@ -1279,6 +1339,7 @@ tools:
 
   - name: search_repositories
     description: Search repositories by name, description and topic.
+    summary: "Search repositories for {q}"
     <<: *list
     paging: { <<: *by_link, items: /items }
     url: https://api.github.com/search/repositories
@@ -1488,6 +1549,9 @@ tools:
 
   - name: dispatch_workflow
     description: Start a workflow that has a `workflow_dispatch` trigger.
+    summary:
+      text: "Run the workflow {workflow_id}[, {/path},] of {owner}/{repo} on {ref}"
+      lookup: { tool: get_workflow }
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/actions/workflows/{workflow_id}/dispatches
     input:
@@ -1508,6 +1572,9 @@ tools:
 
   - name: enable_workflow
     description: Let a workflow run again.
+    summary:
+      text: "Enable the workflow {workflow_id}[, {/path},] of {owner}/{repo}"
+      lookup: { tool: get_workflow }
     <<: &put { <<: *write, method: PUT }
     url: https://api.github.com/repos/{owner}/{repo}/actions/workflows/{workflow_id}/enable
     input: *workflow
@@ -1516,6 +1583,9 @@ tools:
 
   - name: disable_workflow
     description: Stop a workflow from running, whatever triggers it.
+    summary:
+      text: "Disable the workflow {workflow_id}[, {/path},] of {owner}/{repo}"
+      lookup: { tool: get_workflow }
     <<: *put
     url: https://api.github.com/repos/{owner}/{repo}/actions/workflows/{workflow_id}/disable
     input: *workflow
@@ -1524,6 +1594,9 @@ tools:
 
   - name: rerun_workflow_run
     description: Run every job of a finished run again, on the same commit.
+    summary:
+      text: "Repeat run {run_id} of {owner}/{repo}[, {/name} on {/head_branch}]"
+      lookup: { tool: get_workflow_run }
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/actions/runs/{run_id}/rerun
     input: &rerun
@@ -1536,6 +1609,9 @@ tools:
 
   - name: rerun_failed_jobs
     description: Run only a finished run's failed jobs again, and the jobs that need them.
+    summary:
+      text: "Repeat the failed jobs of run {run_id} of {owner}/{repo}[, {/name} on {/head_branch}]"
+      lookup: { tool: get_workflow_run }
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/actions/runs/{run_id}/rerun-failed-jobs
     input: *rerun
@@ -1545,6 +1621,9 @@ tools:
 
   - name: rerun_job
     description: Run one job of a finished run again, and the jobs that need it.
+    summary:
+      text: "Repeat job {job_id} of {owner}/{repo}[, {/name}]"
+      lookup: { tool: get_job }
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/actions/jobs/{job_id}/rerun
     input:
@@ -1561,6 +1640,9 @@ tools:
 
   - name: cancel_workflow_run
     description: Ask a queued or running run to stop. get_workflow_run shows when it has.
+    summary:
+      text: "Cancel run {run_id} of {owner}/{repo}[, {/name} on {/head_branch}]"
+      lookup: { tool: get_workflow_run }
     <<: *post
     url: https://api.github.com/repos/{owner}/{repo}/actions/runs/{run_id}/cancel
     input: *run
@@ -1571,6 +1653,7 @@ tools:
 
   - name: lfs_download
     description: Get links to download Git LFS objects from.
+    summary: "Download Git LFS objects of {owner}/{repo}"
     <<: &lfs
       method: POST
       url: https://github.com/{owner}/{repo}.git/info/lfs/objects/batch
@@ -1597,6 +1680,7 @@ tools:
 
   - name: lfs_upload
     description: Get links to upload Git LFS objects to.
+    summary: "Upload Git LFS objects to {owner}/{repo}"
     <<: *lfs
     body: { fields: { operation: upload }, content_type: *lfs_type }
     links:
