@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::network::{CaFiles, ParentProxy, TlsSettings};
-use super::{ApprovalSettings, ConfigFile, Diagnostics, Document, Hook, NangoSettings, Pins, real_path};
+use super::{ApprovalSettings, Hook, NangoSettings, Pins, real_path};
 use crate::connector::AuthDecl;
 use crate::model::credential::{NangoRef, SecretRef};
 use crate::model::host::{HostPattern, Origin};
@@ -231,31 +231,7 @@ pub fn resolve_path(folder: &Path, path: &Path) -> PathBuf {
 }
 
 impl Config {
-    /// Loads the settings without the connectors.
-    pub fn load(file: &ConfigFile) -> Result<Self, Diagnostics> {
-        let (config, document, problems) = Self::read(file)?;
-        let diagnostics = document.diagnose(problems);
-        if diagnostics.is_empty() { Ok(config) } else { Err(Diagnostics(diagnostics)) }
-    }
-
-    /// Reads the parts that match the schema, for a caller that adds its own checks before reporting errors.
-    /// Every configuration is read here, so this is where its trust is checked.
-    pub fn read(file: &ConfigFile) -> Result<(Self, Document, Problems), Diagnostics> {
-        let (path, pins) = (file.path(), file.pin());
-        let read = |path: &Path| Document::read_from(path, pins.open(path));
-        let document = path.map_or_else(|| Document::parse("(defaults)", ""), read);
-        let mut document = document.map_err(|error| Diagnostics(vec![error]))?;
-        let mut problems = Problems::default();
-        let Some(mut config) = document.deserialize_valid_parts::<Self>() else {
-            return Err(Diagnostics(document.diagnose(problems)));
-        };
-        config.resolve_paths(file.folder());
-        file.admit(&mut config, pins).map_err(|error| Diagnostics(vec![error]))?;
-        config.check(&mut problems);
-        Ok((config, document, problems))
-    }
-
-    fn resolve_paths(&mut self, folder: &Path) {
+    pub(super) fn resolve_paths(&mut self, folder: &Path) {
         for source in self.credentials.values_mut().flat_map(|spec| spec.fields.values_mut()) {
             if let SecretRef::Command(words) = source
                 && let Some(program) = words.first_mut().filter(|program| program.contains('/'))
@@ -277,7 +253,7 @@ impl Config {
     }
 
     /// Checks the settings. Credentials and workspaces are checked against the connectors, later.
-    fn check(&self, problems: &mut Problems) {
+    pub(super) fn check(&self, problems: &mut Problems) {
         let at = |name| KeyPath::default().name(name);
         if self.schema.is_some_and(|version| version != 1) {
             problems.add(at("schema"), "this schema is not known to this version", "Write `schema: 1`.");
@@ -333,6 +309,12 @@ impl Config {
     pub fn secret_references(&self) -> impl Iterator<Item = &SecretRef> {
         let fields = self.credentials.values().flat_map(|spec| spec.fields.values());
         fields.chain(self.hooks().map(|hook| &hook.secret)).chain(&self.database)
+    }
+
+    /// The paths of secrets, keys and certificates, and the state folder.
+    pub fn key_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        let keys = self.ca.iter().flat_map(|ca| [&ca.cert, &ca.key]).chain(self.tls.paths());
+        self.secret_references().filter_map(SecretRef::path).chain(keys).chain(&self.state_dir)
     }
 
     /// The URL at which guests reach the guest port, with no trailing slash.

@@ -8,15 +8,42 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
-use super::{real_path, user_folders};
+use super::links::{Resolved, real_path, resolve};
+use super::user_folders;
 use crate::model::text::hex;
 
 /// Those of this process's guest, which count even if the list cannot be kept.
 static OF_THIS_RUN: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
 /// Real paths. One may be a single file.
-pub fn guest_folders() -> Vec<PathBuf> {
-    listed().into_iter().map(|(_, folder)| folder).chain(OF_THIS_RUN.get().into_iter().flatten().cloned()).collect()
+#[derive(Default)]
+pub struct GuestFolders(pub(super) Vec<PathBuf>);
+
+impl GuestFolders {
+    /// Those in the list, those of this run, and `more`.
+    pub fn load(more: impl IntoIterator<Item = PathBuf>) -> Self {
+        let of_this_run = OF_THIS_RUN.get().into_iter().flatten().cloned();
+        Self(more.into_iter().chain(listed().into_iter().map(|(_, folder)| folder)).chain(of_this_run).collect())
+    }
+
+    /// The folder that holds `path`, which is a real path.
+    pub fn holding(&self, path: &Path) -> Option<&PathBuf> {
+        self.0.iter().find(|folder| path.starts_with(folder))
+    }
+
+    /// Whether a guest could have made one of the links that lead to `found`.
+    pub fn has_link_to(&self, found: &Resolved) -> bool {
+        found.links.iter().any(|(link, _)| self.holding(link).is_some())
+    }
+
+    /// The guest's folder that `path` leads through, if any. A link there could be pointed anywhere, so it is not
+    /// enough that the path ends outside.
+    pub fn behind(&self, path: &Path) -> Option<PathBuf> {
+        // Links that lead in a circle may be a guest's.
+        let Ok(found) = resolve(path) else { return Some(path.into()) };
+        let mut passed = found.links.iter().map(|(link, _)| link).chain(&found.left).chain([&found.path]);
+        passed.find_map(|path| self.holding(path)).cloned()
+    }
 }
 
 /// Call this once, before the guest starts. A project's `.venv/bin` may still be on `PATH` later, in another folder.

@@ -3,6 +3,7 @@
 mod document;
 mod file;
 mod guest_folders;
+mod links;
 mod network;
 mod pins;
 mod programs;
@@ -15,10 +16,11 @@ mod user_folders;
 
 pub use self::document::{Diagnostic, Diagnostics, Document, schema_of};
 pub use self::file::{Config, CredentialSpec, EgressSettings, Limits, Timeouts, resolve_path};
-pub use self::guest_folders::{guest_folders, remember_guest_folders, remember_project};
+pub use self::guest_folders::{GuestFolders, remember_guest_folders, remember_project};
+pub use self::links::{Resolved, real_path, resolve};
 pub use self::network::{CaFiles, CertFiles, ParentEndpoint};
-pub use self::pins::{Pins, real_path};
-pub use self::programs::{DEFAULT_PATH, outside_command};
+pub use self::pins::Pins;
+pub use self::programs::{DEFAULT_PATH, is_program, outside_command};
 pub use self::services::{ApprovalSettings, Hook, Integrations, NangoSettings};
 pub use self::state::{MAX_SECRET_BYTES, StateDir, StateInUseError, env_secret, nh_path, read_secret};
 pub use self::trust::ConfigFile;

@@ -10,9 +10,8 @@ use std::path::{Path, PathBuf};
 use secrecy::zeroize::Zeroizing;
 use sha2::{Digest, Sha256};
 
-use super::Config;
 use super::document::MAX_FILE_BYTES;
-use crate::model::credential::SecretRef;
+use super::links::real_path;
 use crate::model::text::hex;
 
 /// With no pins, files are read as they are. A pin of `None` means that the path could not be read.
@@ -64,42 +63,23 @@ impl Pins {
         self.contents.insert(path.into(), digest);
     }
 
-    /// Pins every path that `config` names.
-    pub(super) fn add_files_of(&mut self, config: &Config) {
-        for path in &config.connectors {
-            let files = list_connector_files(path).ok();
-            self.hash(b'd', &[]);
-            files.iter().flatten().for_each(|file| self.add_content(file));
-            self.listings.insert(path.clone(), files);
-        }
-        // The database's URL is a secret, but it also says whose workspaces apply.
-        let database = config.database.iter().filter_map(SecretRef::path);
-        for path in config.egress.extra_roots.iter().chain(&config.egress.hosts_file).chain(database) {
-            self.add_content(path);
-        }
-        let secrets = config.secret_references().filter_map(SecretRef::path);
-        let keys = config.ca.iter().flat_map(|ca| [&ca.cert, &ca.key]).chain(config.tls.paths());
-        for path in secrets.chain(keys).chain(&config.state_dir) {
-            let real = real_path(path);
-            self.hash(b'l', real.as_os_str().as_encoded_bytes());
-            self.locations.insert(path.clone(), real);
-        }
+    pub(super) fn add_connectors(&mut self, path: &Path) {
+        let files = list_connector_files(path).ok();
+        self.hash(b'd', &[]);
+        files.iter().flatten().for_each(|file| self.add_content(file));
+        self.listings.insert(path.into(), files);
+    }
+
+    pub(super) fn add_location(&mut self, path: &Path) {
+        let real = real_path(path);
+        self.hash(b'l', real.as_os_str().as_encoded_bytes());
+        self.locations.insert(path.into(), real);
     }
 
     fn hash(&mut self, kind: u8, bytes: &[u8]) {
         self.hasher.update([kind]);
         self.hasher.update(sha256(bytes));
     }
-}
-
-/// Resolves the links in `path`, whose last parts need not exist yet.
-pub fn real_path(path: &Path) -> PathBuf {
-    let path = std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.into());
-    let resolve = |start: &Path| {
-        let (real, rest) = (start.canonicalize().ok()?, path.strip_prefix(start).ok()?);
-        Some(real.components().chain(rest.components()).collect::<PathBuf>())
-    };
-    path.ancestors().find_map(resolve).unwrap_or_else(|| path.clone())
 }
 
 /// A pipe or a terminal could block, and would not give the same bytes twice.

@@ -9,41 +9,22 @@ use std::process::Command;
 
 use anyhow::{Result, bail};
 
-use super::guest_folders::{guest_folders, project};
+use super::guest_folders::{GuestFolders, project};
 use crate::model::text::{quote, visible};
 
 /// Where programs are looked for when `PATH` is not set.
 pub const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-/// The kernel's own limits.
-const MAX_LINKS: u8 = 40;
+/// The kernel's own limit.
 const MAX_SHEBANG_BYTES: u64 = 256;
 
 /// Prepares `program` to run outside the sandbox. It may start programs and load code of its own, so nothing in its
 /// variables or its working folder leads into a guest's folder either.
 pub fn outside_command(program: &str) -> Result<Command> {
-    let guests = GuestFolders::load();
-    let search_path = std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
-    let folders: Vec<_> = std::env::split_paths(&search_path).filter(|folder| folder.is_absolute()).collect();
-    let mut candidates: Vec<_> = if program.contains('/') {
-        vec![std::path::absolute(program)?]
-    } else {
-        folders.iter().map(|folder| folder.join(program)).collect()
-    };
-    candidates
-        .retain(|path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0));
-    let Some(found) = candidates.iter().find(|path| guests.behind_program(path).is_none()) else {
-        match candidates.first().and_then(|path| guests.behind_program(path)) {
-            Some(folder) => bail!(
-                "{} is not run, since it comes from {}, where a guest could have written it; install it elsewhere",
-                quote(program),
-                visible(&folder.display().to_string())
-            ),
-            None => bail!("cannot find the program {}", quote(program)),
-        }
-    };
+    let guests = GuestFolders::load(project());
+    let found = guests.find_program(program)?;
     let variables = std::env::vars_os().filter_map(|(name, value)| Some((name, guests.remove_from(&value)?)));
     let variables = variables.filter(|(_, value)| !guests.is_named_in(value));
-    let search_path = guests.remove_from(&std::env::join_paths(folders)?).filter(|path| !path.is_empty());
+    let search_path = guests.remove_from(&std::env::join_paths(search_folders())?).filter(|path| !path.is_empty());
     let mut command = Command::new(found);
     command
         .current_dir("/")
@@ -53,35 +34,37 @@ pub fn outside_command(program: &str) -> Result<Command> {
     Ok(command)
 }
 
-/// The real paths of this project, and of all that a guest could write.
-struct GuestFolders(Vec<PathBuf>);
+fn search_folders() -> Vec<PathBuf> {
+    let search_path = std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
+    std::env::split_paths(&search_path).filter(|folder| folder.is_absolute()).collect()
+}
 
 impl GuestFolders {
-    fn load() -> Self {
-        Self(project().into_iter().chain(guest_folders()).collect())
-    }
-
-    /// The guest's folder that a program or its interpreter comes from, if any.
-    fn behind_program(&self, program: &Path) -> Option<&PathBuf> {
-        self.behind(program, MAX_LINKS).or_else(|| self.behind(&interpreter(program)?, MAX_LINKS))
-    }
-
-    /// The guest's folder that `path` leads through, if any. A link there could be pointed at any program, so it is not
-    /// enough that the path ends outside.
-    fn behind(&self, path: &Path, links_left: u8) -> Option<&PathBuf> {
-        let steps: Vec<_> = path.ancestors().collect();
-        steps.into_iter().rev().find_map(|step| {
-            let real = step.canonicalize().ok()?;
-            self.0.iter().find(|folder| real.starts_with(folder)).or_else(|| {
-                let target = step.read_link().ok()?;
-                self.behind(&step.parent()?.canonicalize().ok()?.join(target), links_left.checked_sub(1)?)
-            })
-        })
+    /// The first `program` on `PATH` that no guest could have replaced, nor its interpreter.
+    pub fn find_program(&self, program: &str) -> Result<PathBuf> {
+        let mut candidates: Vec<_> = if program.contains('/') {
+            vec![std::path::absolute(program)?]
+        } else {
+            search_folders().iter().map(|folder| folder.join(program)).collect()
+        };
+        candidates.retain(|path| is_program(path));
+        let behind = |path: &PathBuf| self.behind(path).or_else(|| self.behind(&interpreter(path)?));
+        if let Some(found) = candidates.iter().find(|path| behind(path).is_none()) {
+            return Ok(found.clone());
+        }
+        match candidates.first().and_then(behind) {
+            Some(folder) => bail!(
+                "{} is not run, since it comes from {}, where a guest could have written it; install it elsewhere",
+                quote(program),
+                visible(&folder.display().to_string())
+            ),
+            None => bail!("cannot find the program {}", quote(program)),
+        }
     }
 
     /// Removes the paths in guests' folders from a value such as `PYTHONPATH`'s. Returns `None` if it had no others.
     fn remove_from(&self, value: &OsStr) -> Option<OsString> {
-        let is_safe = |part: &PathBuf| !part.is_absolute() || self.behind(part, MAX_LINKS).is_none();
+        let is_safe = |part: &PathBuf| !part.is_absolute() || self.behind(part).is_none();
         let kept: Vec<_> = std::env::split_paths(value).filter(is_safe).collect();
         if kept.is_empty() { None } else { std::env::join_paths(kept).ok() }
     }
@@ -96,8 +79,12 @@ impl GuestFolders {
         // A path may also get there through a link.
         let words = value.split(|c: char| c.is_whitespace() || "\"',:;=".contains(c));
         let mut paths = words.filter_map(|word| word.get(word.find('/')?..));
-        self.0.iter().any(is_spelled) || paths.any(|path| self.behind(Path::new(path), MAX_LINKS).is_some())
+        self.0.iter().any(is_spelled) || paths.any(|path| self.behind(Path::new(path)).is_some())
     }
+}
+
+pub fn is_program(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 fn interpreter(script: &Path) -> Option<PathBuf> {

@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
-use super::pins::{Pins, real_path};
+use super::links::real_path;
+use super::pins::Pins;
 use super::user_folders::{CONFIG_FILE_NAME, user_file};
-use super::{Config, Diagnostic, Diagnostics, user_folders};
-use crate::model::problem::KeyPath;
+use super::{Config, Diagnostic, Diagnostics, Document, user_folders};
+use crate::model::credential::SecretRef;
+use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{hex, shell_quote};
 
 const UNTRUSTED: &str = "untrusted";
@@ -41,8 +43,12 @@ impl ConfigFile {
         if named.is_none() && Path::new(CONFIG_FILE_NAME).metadata().is_ok_and(|found| !found.is_dir()) {
             return Self::found(CONFIG_FILE_NAME.into());
         }
-        let path = named.or_else(|| user_file().filter(|path| path.exists()));
-        Self { path, rule: TrustRule::Implied }
+        named.map_or_else(Self::own, |path| Self { path: Some(path), rule: TrustRule::Implied })
+    }
+
+    /// The file in the user's own folder, if there is one.
+    pub fn own() -> Self {
+        Self { path: user_file().filter(|path| path.exists()), rule: TrustRule::Implied }
     }
 
     pub fn found(path: PathBuf) -> Self {
@@ -128,7 +134,7 @@ impl ConfigFile {
     }
 
     /// The pins through which to read the file itself.
-    pub(super) fn pin(&self) -> Pins {
+    fn pin(&self) -> Pins {
         let mut pins = Pins::default();
         if let Some(path) = self.path().filter(|_| self.needs_trust()) {
             pins.add_content(path);
@@ -137,18 +143,50 @@ impl ConfigFile {
     }
 
     /// Pins the files that `config` names, and refuses it if it lacks the trust that it needs.
-    pub(super) fn admit(&self, config: &mut Config, mut pins: Pins) -> Result<(), Diagnostic> {
+    fn admit(&self, config: &mut Config, mut pins: Pins) -> Result<(), Diagnostic> {
         let runs_programs = config.secret_references().any(|source| source.command().is_some());
         if self.rule == TrustRule::Implied || self.rule == TrustRule::RequiredForCommands && !runs_programs {
             return Ok(());
         }
-        pins.add_files_of(config);
+        config.connectors.iter().for_each(|path| pins.add_connectors(path));
+        // The database's URL is a secret, but it also says whose workspaces apply.
+        let database = config.database.iter().filter_map(SecretRef::path);
+        for path in config.egress.extra_roots.iter().chain(&config.egress.hosts_file).chain(database) {
+            pins.add_content(path);
+        }
+        config.key_paths().for_each(|path| pins.add_location(path));
         config.pins = pins;
         if self.rule == TrustRule::Inspect { Ok(()) } else { self.check_trust(config) }
     }
 
     fn relaxed(self, rule: TrustRule) -> Self {
         if self.needs_trust() { Self { rule, ..self } } else { self }
+    }
+}
+
+impl Config {
+    /// Loads the settings without the connectors.
+    pub fn load(file: &ConfigFile) -> Result<Self, Diagnostics> {
+        let (config, document, problems) = Self::read(file)?;
+        let diagnostics = document.diagnose(problems);
+        if diagnostics.is_empty() { Ok(config) } else { Err(Diagnostics(diagnostics)) }
+    }
+
+    /// Reads the parts that match the schema, for a caller that adds its own checks before reporting errors.
+    /// Every configuration is read here, so this is where its trust is checked.
+    pub fn read(file: &ConfigFile) -> Result<(Self, Document, Problems), Diagnostics> {
+        let (path, pins) = (file.path(), file.pin());
+        let read = |path: &Path| Document::read_from(path, pins.open(path));
+        let document = path.map_or_else(|| Document::parse("(defaults)", ""), read);
+        let mut document = document.map_err(|error| Diagnostics(vec![error]))?;
+        let mut problems = Problems::default();
+        let Some(mut config) = document.deserialize_valid_parts::<Self>() else {
+            return Err(Diagnostics(document.diagnose(problems)));
+        };
+        config.resolve_paths(file.folder());
+        file.admit(&mut config, pins).map_err(|error| Diagnostics(vec![error]))?;
+        config.check(&mut problems);
+        Ok((config, document, problems))
     }
 }
 

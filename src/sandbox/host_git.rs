@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 
-use super::paths::{MAX_FILE_BYTES, is_under, open_regular, resolve, shown};
+use super::paths::{MAX_FILE_BYTES, open_regular, shown};
+use crate::config::GuestFolders;
 
 /// For all calls together. git would wait for ever on a pipe that a guest has left in place of one of its files.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
@@ -31,16 +32,8 @@ pub(super) struct Git {
 }
 
 impl Git {
-    /// Takes the first git on `PATH` that nothing in `untrusted` leads to.
-    pub fn find(untrusted: &[PathBuf]) -> Self {
-        let folders = std::env::var_os("PATH").unwrap_or_default();
-        let folders = std::env::split_paths(&folders).filter(|folder| folder.is_absolute());
-        let mut programs = folders.filter_map(|folder| resolve(&folder.join("git")).ok());
-        let program = programs.find(|found| {
-            let mut passed = found.links.iter().map(|(link, _)| link).chain([&found.path]);
-            found.path.is_file() && !passed.any(|path| is_under(path, untrusted))
-        });
-        Self::new(program.map(|program| program.path))
+    pub fn find(untrusted: &GuestFolders) -> Self {
+        Self::new(untrusted.find_program("git").ok())
     }
 
     fn new(program: Option<PathBuf>) -> Self {
@@ -162,7 +155,7 @@ mod tests {
 
     #[test]
     fn all_calls_share_one_time_limit() {
-        let (folder, git) = (tempfile::tempdir().unwrap(), Git::find(&[]));
+        let (folder, git) = (tempfile::tempdir().unwrap(), Git::find(&GuestFolders::default()));
         let prepare = "git init -q; rm .git/HEAD; mkfifo .git/HEAD";
         assert!(Command::new("sh").args(["-c", prepare]).current_dir(&folder).status().unwrap().success());
         git.time_left.set(Duration::from_millis(1));

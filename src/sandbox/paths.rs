@@ -6,51 +6,16 @@ use std::fs::{self, File, FileType, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+pub(super) use crate::config::{Resolved, resolve};
 use crate::model::text::visible;
 
-/// The kernel's limit.
-const MAX_LINKS: usize = 40;
 pub(super) const MAX_FILE_BYTES: u64 = 4 << 20;
 /// Each costs a mount, and may start a program.
 pub(super) const MAX_GUARDED: usize = 2000;
-
-pub(super) struct Resolved {
-    /// Absolute and free of links. It need not exist.
-    pub path: PathBuf,
-    /// Each link that was followed, and its text.
-    pub links: Vec<(PathBuf, PathBuf)>,
-}
-
-/// As `canonicalize`, but tells which links it followed.
-pub(super) fn resolve(path: &Path) -> io::Result<Resolved> {
-    let mut resolved = Resolved { path: PathBuf::new(), links: Vec::new() };
-    follow(&std::path::absolute(path)?, &mut resolved)?;
-    Ok(resolved)
-}
-
-fn follow(path: &Path, resolved: &mut Resolved) -> io::Result<()> {
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => drop(resolved.path.pop()),
-            _ => {
-                resolved.path.push(component);
-                let Ok(target) = resolved.path.read_link() else { continue };
-                if resolved.links.len() == MAX_LINKS {
-                    return Err(io::Error::from_raw_os_error(libc::ELOOP));
-                }
-                resolved.links.push((resolved.path.clone(), target.clone()));
-                resolved.path.pop();
-                follow(&target, resolved)?;
-            }
-        }
-    }
-    Ok(())
-}
 
 pub(super) fn is_under(path: &Path, folders: &[PathBuf]) -> bool {
     folders.iter().any(|folder| path.starts_with(folder))

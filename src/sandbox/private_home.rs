@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::excludes;
 use super::host_git::{Setting, format_settings};
-use super::paths::{self, is_under, read_regular, resolve, shown};
+use super::paths::{self, read_regular, resolve, shown};
 use super::project::Project;
 use crate::config::resolve_path;
 
@@ -48,7 +48,7 @@ fn users_excludes(project: &Project) -> Result<Vec<u8>> {
     let usual = usual.unwrap_or_else(|| project.home.join(".config")).join("git/ignore");
     let file = named.map_or(usual, |(_, (_, value))| resolve_path(folder, Path::new(value)));
     let Some(real) = resolve(&file).ok().filter(|real| real.path.is_file()) else { return Ok(Vec::new()) };
-    let is_trusted = !real.links.iter().any(|(link, _)| is_under(link, &project.untrusted));
+    let is_trusted = !project.untrusted.has_link_to(&real);
     read_regular(&real.path).filter(|_| is_trusted).with_context(|| {
         format!("git's ignore file {} is unreadable, or behind a link that a guest could have made", shown(&file))
     })

@@ -9,9 +9,9 @@ use sha2::{Digest, Sha256};
 
 use super::autorun::is_gits_own;
 use super::host_git::Git;
-use super::paths::{self, Resolved, is_under, read_regular, resolve, shown};
+use super::paths::{self, Resolved, read_regular, resolve, shown};
 use crate::config::{
-    StateDir, create_private, create_user_paths, guest_folders, remember_guest_folders, user_data_folder,
+    GuestFolders, StateDir, create_private, create_user_paths, remember_guest_folders, user_data_folder,
 };
 use crate::model::text::hex;
 
@@ -45,7 +45,7 @@ pub struct Project {
     /// The paths whose content Keyhatch trusts. They stay hidden, whatever else is named.
     pub(super) own: Vec<Resolved>,
     /// What this guest, or that of another project, may write.
-    pub(super) untrusted: Vec<PathBuf>,
+    pub(super) untrusted: GuestFolders,
     pub(super) git: Git,
 }
 
@@ -54,9 +54,9 @@ impl Project {
         ensure!(cfg!(target_os = "linux"), "isolation needs Linux\nhint: --no-isolation only sets the variables.");
         let working = std::env::current_dir().context("cannot find the working folder")?;
         let home = std::env::home_dir().and_then(|home| resolve(&home).ok());
-        let Resolved { path: home, links: home_links } = home
+        let (home, home_links) = home
             .filter(|home| home.path.is_dir() && home.path.parent().is_some())
-            .unwrap_or(Resolved { path: SPARE_HOME.into(), links: Vec::new() });
+            .map_or_else(|| (SPARE_HOME.into(), Vec::new()), |home| (home.path, home.links));
         let mut links = Vec::new();
         let mut named = NamedPaths {
             hide: find_all(&named.hide, &mut Vec::new())?,
@@ -98,8 +98,8 @@ impl Project {
         }
 
         let writable: Vec<PathBuf> = root.iter().chain(&named.write).chain([&store]).cloned().collect();
-        let untrusted = [guest_folders(), writable.clone()].concat();
-        if let Some((link, _)) = links.iter().find(|(link, _)| is_under(link, &untrusted)) {
+        let untrusted = GuestFolders::load(writable.clone());
+        if let Some((link, _)) = links.iter().find(|(link, _)| untrusted.holding(link).is_some()) {
             bail!("{} is a link that a guest could have made: name the path that it should lead to", shown(link));
         }
         links.extend(home_links);

@@ -1,11 +1,11 @@
 //! Finds the programs that `PATH` leads to, and the files that they need.
 
 use std::env;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::paths::{Resolved, is_under, resolve};
+use super::paths::{Resolved, resolve};
 use super::project::{Project, is_shared};
+use crate::config::is_program;
 
 /// A program, the variable that may move its folder, and that folder's place in the home. None of them holds a login.
 const MANAGERS: [(&str, &str, &str); 15] = [
@@ -34,7 +34,7 @@ const SYSTEM_FOLDERS: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 pub(super) fn find(project: &Project) -> Vec<Resolved> {
     let trusted = |path: &Path| {
         let found = resolve(path).ok().filter(|found| found.path.exists() && !is_shared(&found.path, &project.home))?;
-        (!found.links.iter().any(|(link, _)| is_under(link, &project.untrusted))).then_some(found)
+        (!project.untrusted.has_link_to(&found)).then_some(found)
     };
     let search_path = env::var_os("PATH").unwrap_or_default();
     let folders = env::split_paths(&search_path).filter(|folder| folder.is_absolute());
@@ -43,7 +43,6 @@ pub(super) fn find(project: &Project) -> Vec<Resolved> {
     let own = folders.iter().filter(|folder| !SYSTEM_FOLDERS.iter().any(|system| folder.path == Path::new(system)));
     let entries = own.filter_map(|folder| folder.path.read_dir().ok()).flatten().flatten();
     let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-    let is_program = |path: &Path| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
     let programs: Vec<Resolved> =
         links.filter_map(|link| trusted(&link.path())).filter(|found| is_program(&found.path)).collect();
 
