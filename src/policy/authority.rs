@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::Claims;
 use super::command_rules::CommandRules;
 use crate::connector::{Auth, Connector};
+use crate::model::autonomy::Autonomy;
 use crate::model::credential::CredentialSource;
 use crate::model::host::{HostPattern, Origin, any_admits};
 use crate::model::incarnation::Incarnation;
@@ -95,7 +96,7 @@ pub enum AccountBinding {
 /// The conditions on which a tool is granted.
 #[derive(Clone, Debug)]
 pub struct Terms {
-    pub autonomous: bool,
+    pub autonomous: Autonomy,
     pub limits: Where,
 }
 
