@@ -69,6 +69,7 @@ test-installs:
 schemas:
 	cargo run --locked -q -- schema connector > config/schemas/connector.json
 	cargo run --locked -q -- schema config > config/schemas/config.json
+	cargo run --locked -q -- schema agent > config/schemas/agent.json
 
 # A Nango of your own, beside the gateway of deploy/compose.yaml.
 nango-up:

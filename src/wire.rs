@@ -117,6 +117,7 @@ codes! {
     InvalidArgs "invalid_args" 422,
     NotConnected "not_connected" 424,
     CredentialFailed "credential_failed" 424,
+    HttpOnly "http_only" 426,
     RateLimited "rate_limited" 429,
     UpstreamFailed "upstream_failed" 502,
     TooManyRedirects "too_many_redirects" 502,

@@ -20,11 +20,13 @@ opt_in:
       gateway cannot see. Any field, block type or beta that the connector does not know may do so too.
     # A tool can be defined in many places, so every object at any depth is held to the same known names and types.
     unless:
-      $ref: "#/$defs/known"
+      if: { required: [domain], maxProperties: 1 } # a call of `check_domain`
+      else: { $ref: "#/$defs/known" }
       properties:
         # A beta's name ends in a date, so a bare word turns nothing on.
         betas:
-          pattern: "^[ ,]*(([a-z]+|(advanced-tool-use|advisor-tool|afk-mode|auto-mode-classifier|cache-diagnosis|claude-code|compact|\
+          pattern: "^[ ,]*(([a-z]+|(advanced-tool-use|advisor-tool|afk-mode|auto-mode-classifier|cache-diagnosis|compact|\
+            claude-code(-side-query)?|cyber-verification-status|dangerous-tool-use-classifier-tool-calls|\
             computer-use|context-(1m|hint|management)|dangerous-tool-use|dev-full-thinking|effort|extended-cache-ttl|\
             fallback-credit|fast-mode|files-api|fine-grained-tool-streaming|inline-tools|interleaved-thinking|\
             max-tokens-3-5-sonnet|message-(batches|threads)|mid-conversation-(output-config|system|system-clear-at|tool-changes)|\
@@ -39,7 +41,7 @@ opt_in:
             # Data for the model or the agent, which may hold anything. `carriers` says where each may stand.
             <<: &data
               { classifier_context: true, input: true, input_examples: true, input_schema: true, parsed_output: true,
-                schema: true, state_changes: true, tabs: true }
+                ownership_metadata: true, schema: true, state_changes: true, tabs: true }
             type:
               type: [string, "null"]
               # Tools that the agent runs or that only search its tools; blocks; sources and citations; settings.
@@ -70,6 +72,13 @@ opt_in:
             input: { properties: { type: { enum: [tool_use, server_tool_use, mcp_tool_use] } }, required: [type] }
             input_examples: &tool { properties: { type: { pattern: "^custom$|_[0-9]+$" } }, required: [name] }
             input_schema: *tool
+            ownership_metadata:
+              allOf: [*tool]
+              properties:
+                ownership_metadata:
+                  type: object
+                  propertyNames: { enum: [owner, server_url, verified] }
+                  additionalProperties: { type: [string, boolean, "null"] }
             parsed_output: { properties: { type: { const: text } }, required: [type] }
             schema: { properties: { type: { const: json_schema } }, required: [type] }
             state_changes: &browser { properties: { type: { const: browser_state } }, required: [type] }
@@ -161,3 +170,23 @@ tools:
     url: https://api.anthropic.com/v1/models/{model}
     input: { type: object, properties: { model: *model, beta: { type: boolean } }, required: [model] }
     example: { id: a-model, type: model }
+
+  # What Claude Code asks for. Its telemetry, on the same host, has no tool and so is refused.
+  - name: get_managed_settings
+    description: Get the settings that the account's organisation sets for Claude Code.
+    method: GET
+    url: https://api.anthropic.com/api/claude_code/settings
+    example: { settings: {} }
+
+  - name: get_policy_limits
+    description: Get the features of Claude Code that the account's organisation restricts.
+    method: GET
+    url: https://api.anthropic.com/api/claude_code/policy_limits
+    example: { restrictions: {} }
+
+  - name: check_domain
+    description: Ask whether Claude Code may fetch from a domain. This fetches nothing, and allows no host.
+    method: GET
+    url: https://api.anthropic.com/api/web/domain_info
+    input: { type: object, properties: { domain: { type: string } }, required: [domain] }
+    example: { domain: example.com, can_fetch: true }

@@ -4,7 +4,7 @@ id: openai
 name: OpenAI
 description: OpenAI's language and embedding models.
 category: models
-hosts: [api.openai.com]
+hosts: [api.openai.com, chatgpt.com]
 max_calls: 10000
 timeout: 10m # as long as the SDKs wait
 auth:
@@ -25,6 +25,7 @@ opt_in:
         # A stored prompt, or a batch's file, holds what the gateway never sees.
         prompt: { type: "null" }
         input_file_id: false
+        commands: false # a call of `search_web`
         # A request cannot pass for an item or a tool.
         type: false
         name: false
@@ -147,6 +148,22 @@ tools:
       status: completed
       output: [{ type: message, role: assistant, content: [{ type: output_text, text: Hello. }] }]
 
+  - name: get_response
+    description: Get a response that was stored, or that runs in the background.
+    method: GET
+    url: https://api.openai.com/v1/responses/{id}
+    input:
+      type: object
+      properties:
+        id: { type: string }
+        stream: { type: boolean }
+        starting_after: { type: integer }
+        include_obfuscation: { type: boolean }
+        include: { type: array, items: { type: string } }
+      required: [id]
+    params: { include: { in: query, name: "include[]" } }
+    example: { id: resp_1, object: response, status: completed, output: [] }
+
   - name: compact_response
     description: Shorten a conversation.
     <<: *model_call
@@ -160,6 +177,17 @@ tools:
     url: https://api.openai.com/v1/responses/input_tokens
     input: { type: object, properties: *response, additionalProperties: true }
     example: { object: response.input_tokens, input_tokens: 8 }
+
+  - name: search_web
+    description: Have OpenAI search or open web pages, as Codex does. It always needs `hosted_tools`.
+    <<: *model_call
+    url: https://api.openai.com/v1/alpha/search
+    input: &search
+      type: object
+      properties: { model: *model, commands: { type: object }, betas: *betas }
+      required: [commands]
+      additionalProperties: true
+    example: { output: "" }
 
   - name: create_chat_completion
     description: Get a model's next message in a chat.
@@ -215,3 +243,52 @@ tools:
     url: https://api.openai.com/v1/models/{model}
     input: { type: object, properties: { model: *model }, required: [model] }
     example: { id: a-model, object: model }
+
+  # A ChatGPT subscription has its own host. Nothing here reaches the account's chats, apps or cloud tasks.
+  - name: chatgpt_create_response
+    description: Get a model's response, with a ChatGPT login.
+    <<: *model_call
+    url: https://chatgpt.com/backend-api/codex/responses
+    input: { type: object, properties: *response, required: [model], additionalProperties: true }
+    example: { id: resp_1, object: response, status: completed, output: [] }
+
+  - name: chatgpt_compact_response
+    description: Shorten a conversation, with a ChatGPT login.
+    <<: *model_call
+    url: https://chatgpt.com/backend-api/codex/responses/compact
+    input: { type: object, properties: *response, required: [model], additionalProperties: true }
+    example: { id: resp_1, object: response.compaction, output: [] }
+
+  - name: chatgpt_search_web
+    description: Have OpenAI search or open web pages, with a ChatGPT login. It always needs `hosted_tools`.
+    <<: *model_call
+    url: https://chatgpt.com/backend-api/codex/alpha/search
+    input: *search
+    example: { output: "" }
+
+  - name: chatgpt_list_models
+    description: List the models that Codex can use.
+    method: GET
+    kind: list
+    url: https://chatgpt.com/backend-api/codex/models
+    input: { type: object, properties: { client_version: { type: string } } }
+    example: { models: [] }
+
+  - name: chatgpt_list_accounts
+    description: List a ChatGPT login's workspaces, and where each is served.
+    method: GET
+    kind: list
+    url: https://chatgpt.com/backend-api/wham/accounts/check
+    example: { accounts: [] }
+
+  - name: chatgpt_get_managed_settings
+    description: Get the settings that a ChatGPT workspace sets for Codex.
+    method: GET
+    url: https://chatgpt.com/backend-api/wham/config/bundle
+    example: {}
+
+  - name: chatgpt_get_usage
+    description: Get how much of a ChatGPT plan's limits has been used.
+    method: GET
+    url: https://chatgpt.com/backend-api/wham/usage
+    example: { plan_type: plus }

@@ -267,7 +267,7 @@ fn build_view(store: &Store, snapshot: &Snapshot, reference: &str) -> Result<Cre
         (None, None) => return Err(AdminError::not_found("credential", reference)),
     };
     let (source, nango) = match account.map(|account| &account.source) {
-        Some(CredentialSource::Fields(_)) => ("config", None),
+        Some(CredentialSource::Fields(_) | CredentialSource::Login(_)) => ("config", None),
         Some(CredentialSource::Resolver) => ("resolver", None),
         Some(CredentialSource::Nango(connection)) => ("nango", Some(connection.clone())),
         Some(CredentialSource::Stored { .. }) | None => ("stored", None),

@@ -69,6 +69,7 @@ impl Snapshot {
             revocations: Arc::default(),
             version: 0,
             extra_allow: None,
+            extra_grant: None,
         };
         let (mut references, mut dangling) = (Problems::default(), Vec::new());
         for (reference, spec) in &config.credentials {

@@ -2,8 +2,9 @@
 
 use super::{Snapshot, accounts};
 use crate::config::CredentialSpec;
+use crate::model::credential::{CredentialSource, LoginFile};
 use crate::model::problem::{KeyPath, Problems};
-use crate::model::workspace::{Allow, WorkspaceSpec};
+use crate::model::workspace::{Allow, GrantSpec, WorkspaceSpec};
 
 /// The id prefix of a run's temporary workspace, which no other process knows.
 pub const RUN_PREFIX: &str = "run:";
@@ -14,13 +15,20 @@ impl Snapshot {
         self.authority.accounts.extend(account.map(|account| (reference.into(), account.into())));
     }
 
+    /// Has a credential that was just added take its one field from `login`.
+    pub fn read_from_login(&mut self, reference: &str, login: LoginFile) -> Option<()> {
+        let account = std::sync::Arc::get_mut(self.authority.accounts.get_mut(reference)?)?;
+        account.source = CredentialSource::Login(login);
+        Some(())
+    }
+
     pub fn add_workspace(&mut self, id: &str, spec: WorkspaceSpec) {
         self.set_workspace(id, spec, true);
     }
 
-    /// Adds `allow` to the workspace's own list, and keeps it there when the workspace changes.
-    pub fn extend_allow(&mut self, id: &str, allow: Vec<Allow>) {
-        self.extra_allow = Some((id.into(), allow));
+    /// Adds `allow` and `grant` to the workspace's own, and keeps them there when the workspace changes.
+    pub fn extend_workspace(&mut self, id: &str, allow: Vec<Allow>, grant: Option<GrantSpec>) {
+        (self.extra_allow, self.extra_grant) = (Some((id.into(), allow)), grant);
         if let Some(workspace) = self.authority.workspaces.get(id).cloned() {
             self.set_workspace(id, workspace.spec.clone(), workspace.in_file);
         }
@@ -30,9 +38,11 @@ impl Snapshot {
     pub(super) fn before_run(&self, id: &str) -> Self {
         let mut snapshot = self.clone();
         let added = snapshot.extra_allow.take().map(|(_, allow)| allow).unwrap_or_default();
+        let added_grant = snapshot.extra_grant.take();
         if let Some(workspace) = snapshot.authority.workspaces.swap_remove(id).filter(|_| !id.starts_with(RUN_PREFIX)) {
             let mut spec = workspace.spec.clone();
             spec.allow.retain(|entry| !added.contains(entry));
+            spec.connectors.retain(|grant| added_grant.as_ref() != Some(grant));
             snapshot.set_workspace(id, spec, workspace.in_file);
         }
         snapshot

@@ -9,7 +9,7 @@ use super::discovery_key::{DiscoveredTools, DiscoveryKey};
 use super::revocations::Revocations;
 use crate::config::{Config, Diagnostic};
 use crate::model::incarnation::Incarnation;
-use crate::model::workspace::Allow;
+use crate::model::workspace::{Allow, GrantSpec};
 use crate::policy::Authority;
 use crate::store::Definition;
 
@@ -35,6 +35,8 @@ pub struct Snapshot {
     pub(super) version: i64,
     /// A workspace id, and the extra hosts that only this process allows it.
     pub(super) extra_allow: Option<(String, Vec<Allow>)>,
+    /// A grant that only this process adds to that workspace.
+    pub(super) extra_grant: Option<GrantSpec>,
 }
 
 impl Snapshot {

@@ -92,6 +92,10 @@ impl Snapshot {
         if let Some((_, added)) = self.extra_allow.as_ref().filter(|(widened, _)| widened == id) {
             spec.allow.retain(|entry| !added.contains(entry));
             spec.allow.extend(added.iter().cloned());
+            if let Some(grant) = &self.extra_grant {
+                spec.connectors.retain(|own| own.id() != grant.id());
+                spec.connectors.push(grant.clone());
+            }
         }
         let mut errors = Problems::default();
         let built = workspaces::build(id, spec, in_file, self, &KeyPath::default(), &mut errors, &mut Vec::new());

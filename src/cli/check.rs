@@ -1,4 +1,4 @@
-//! `keyhatch check`: validates connector files or the configuration.
+//! `keyhatch check`: validates connector files, agents' profiles or the configuration.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -9,14 +9,14 @@ use serde_json::json;
 use super::context::{Context, with_stored};
 use super::output;
 use crate::catalog::{self, Snapshot, locate_store};
-use crate::config::{Config, ConfigFile, Diagnostics, Document, read_secret};
+use crate::config::{AgentProfile, Config, ConfigFile, Diagnostics, Document, read_secret};
 use crate::credential::local_source_error;
 use crate::model::text::visible;
 use crate::server::{Certificate, PortKind};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Connector files, or folders of them
+    /// Connector files or folders of them, agents' profiles, or configuration files
     files: Vec<PathBuf>,
 }
 
@@ -33,11 +33,16 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         report.add_config(context.locate_config())?;
     }
     for path in &args.files {
-        if Document::read(path).is_ok_and(|document| !["id", "hosts", "tools"].iter().any(|key| document.has_key(key)))
-        {
-            report.add_config(ConfigFile::found(path.clone()))?;
-        } else {
-            report.checked.extend(catalog::check_file(path, &mut report.errors.0));
+        let has_any = |document: &Document, keys: &[&str]| keys.iter().any(|key| document.has_key(key));
+        match Document::read(path) {
+            Ok(document) if has_any(&document, &["program", "models"]) => match AgentProfile::check(document) {
+                Ok(profile) => report.checked.push(visible(&profile.program)),
+                Err(errors) => report.errors.0.extend(errors.0),
+            },
+            Ok(document) if !has_any(&document, &["id", "hosts", "tools"]) => {
+                report.add_config(ConfigFile::found(path.clone()))?
+            }
+            _ => report.checked.extend(catalog::check_file(path, &mut report.errors.0)),
         }
     }
     let Report { checked, errors, warnings } = report;

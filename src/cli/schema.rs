@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::output;
-use crate::config::{Config, schema_of};
+use crate::config::{AgentProfile, Config, schema_of};
 use crate::connector::Declaration;
 
 #[derive(clap::Args)]
@@ -15,11 +15,13 @@ pub struct Args {
 enum FileFormat {
     Connector,
     Config,
+    Agent,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     Ok(output::json(&match args.format {
         FileFormat::Connector => schema_of::<Declaration>(),
         FileFormat::Config => schema_of::<Config>(),
+        FileFormat::Agent => schema_of::<AgentProfile>(),
     })?)
 }

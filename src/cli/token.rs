@@ -48,7 +48,7 @@ pub struct TokenArgs {
     max_calls: Option<u64>,
     /// Narrow the token to these tools
     #[arg(long, value_delimiter = ',', value_name = "CONNECTOR.TOOL,…")]
-    tools: Option<Vec<String>>,
+    pub tools: Option<Vec<String>>,
     /// What the command is to work on: any other call of that connector waits. `.` is this folder's `origin`
     #[arg(long = "target", value_name = "CONNECTOR:VALUE", num_args = 1..)]
     pub targets: Vec<String>,

@@ -34,7 +34,7 @@ pub fn outside_command(program: &str) -> Result<Command> {
     Ok(command)
 }
 
-fn search_folders() -> Vec<PathBuf> {
+pub fn search_folders() -> Vec<PathBuf> {
     let search_path = std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
     std::env::split_paths(&search_path).filter(|folder| folder.is_absolute()).collect()
 }

@@ -11,7 +11,7 @@ pub(super) fn user_file() -> Option<PathBuf> {
     Some(config()?.join(CONFIG_FILE_NAME))
 }
 
-fn config() -> Option<PathBuf> {
+pub(super) fn config() -> Option<PathBuf> {
     Some(etcetera::choose_base_strategy().ok()?.config_dir().join("keyhatch"))
 }
 

@@ -8,7 +8,7 @@ use crate::wire::Code;
 #[derive(Clone, Debug)]
 pub struct CredentialError {
     pub kind: CredentialErrorKind,
-    /// Shown to the operator, never to a guest. It contains no secret, and no provider text other than an error code.
+    /// Shown to the operator, and to a guest only for `NeedsLogin`. It contains no secret, and no provider text other than an error code.
     pub reason: String,
 }
 
@@ -16,6 +16,8 @@ pub struct CredentialError {
 pub enum CredentialErrorKind {
     /// A permanent failure, which a person must fix.
     Refused,
+    /// The user of a run must log in again, and reads that in the agent's output.
+    NeedsLogin,
     /// Rate limited, with the time to wait if the provider gave one.
     Throttled(Option<Duration>),
     /// A transient failure, so a retry may succeed.
@@ -55,6 +57,9 @@ impl From<CredentialError> for Refusal {
         let hint = match error.kind {
             CredentialErrorKind::Refused => {
                 "Nothing was sent. Tell the user that the account needs attention; the gateway's log has the cause."
+            }
+            CredentialErrorKind::NeedsLogin => {
+                return Self::new(Code::CredentialFailed, error.reason, "Nothing was sent. Tell the user.");
             }
             _ => "Nothing was sent. Try again in a minute.",
         };

@@ -21,7 +21,7 @@ pub use self::ca::Ca;
 pub use self::error::{CredentialError, CredentialErrorKind};
 pub use self::injection::{Injection, ToolAuthenticator, masked_request};
 pub use self::keyring::{CredentialLoader, Keyring};
-pub use self::source::{Nango, check_vault_reference, local_source_error};
+pub use self::source::{Nango, SavedLogin, check_vault_reference, local_source_error};
 pub use self::validity::Validity;
 pub use self::verify::Verified;
 pub use self::webhook_signing::signed_post;

@@ -118,11 +118,19 @@ impl CredentialLoader {
                 Ok(injection)
             }
             Err(error) => {
-                tracing::warn!(credential = account.reference, error = error.reason, "this credential cannot be used");
+                if error.kind != CredentialErrorKind::NeedsLogin || history.failed.is_none() {
+                    tracing::warn!(
+                        credential = account.reference,
+                        error = error.reason,
+                        "this credential cannot be used"
+                    );
+                }
                 let doubled = history.failed.as_ref().map_or(INITIAL_BACKOFF, |(_, wait, _)| *wait * 2);
                 let asked =
                     if let CredentialErrorKind::Throttled(Some(wait)) = error.kind { wait } else { Duration::ZERO };
-                let wait = doubled.max(asked).min(MAX_BACKOFF);
+                // Reading a login costs nothing, and its user is waiting.
+                let is_login = error.kind == CredentialErrorKind::NeedsLogin;
+                let wait = if is_login { Duration::ZERO } else { doubled.max(asked).min(MAX_BACKOFF) };
                 history.failed = Some((error.clone(), wait, Instant::now() + wait));
                 if error.kind == CredentialErrorKind::Refused {
                     let reason = error.reason.clone();

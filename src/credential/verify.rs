@@ -38,7 +38,7 @@ impl Verified {
 impl From<CredentialError> for Verified {
     fn from(CredentialError { kind, reason }: CredentialError) -> Self {
         match kind {
-            CredentialErrorKind::Refused => Self::Refused(reason),
+            CredentialErrorKind::Refused | CredentialErrorKind::NeedsLogin => Self::Refused(reason),
             CredentialErrorKind::Throttled(_) => Self::Throttled(reason),
             CredentialErrorKind::Unreachable => Self::CouldNotCheck(reason),
         }

@@ -4,6 +4,7 @@ mod authorization;
 mod base_url;
 mod body;
 mod copy;
+mod decompress;
 mod dns;
 mod git_refusal;
 mod guest_port;

@@ -3,6 +3,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
+use super::decompress::decompress;
 use super::upload::{BODY_PREFIX_BYTES, BodyForwarder, UPLOAD_WINDOW_BYTES};
 use super::{
     GuestSession, NextAction, Shutdown, body, git_refusal, respond, wait_for_eof_or_shutdown, wait_for_shutdown,
@@ -95,6 +96,9 @@ impl Relay<'_> {
                 (body.start, is_whole) = body::read_prefix(session, limit, max_pause).await?;
                 (raw.request.body, search_rest) =
                     (body.start.clone(), max_pause.is_some() && body.start.len() <= limit);
+            }
+            if is_whole && raw.needs_decompression(context.authority(), context.claims()) {
+                Box::pin(decompress(&mut raw.request, max_bytes)).await?;
             }
             let max = UPLOAD_BUFFER_BYTES + if search_rest { BODY_PREFIX_BYTES } else { 0 };
             let buffered = if is_whole { 0 } else { length.map_or(max, |length| length.min(max as u64) as usize) };

@@ -2,14 +2,12 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::pin::Pin;
 use std::sync::Arc;
 
-use async_compression::tokio::bufread::{BrotliDecoder, GzipDecoder, ZlibDecoder, ZstdDecoder};
 use bytes::{Bytes, BytesMut};
 use http::header::{CONNECTION, CONTENT_ENCODING, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::AsyncReadExt;
 use tokio::sync::watch;
 use tokio_util::io::StreamReader;
 
@@ -21,13 +19,11 @@ use crate::model::git_packet::PushReport;
 use crate::model::refusal::Refusal;
 use crate::model::request::is_hop_by_hop;
 use crate::policy::{Permit, Purpose};
-use crate::protocol::header_tokens;
+use crate::protocol::{Decoder, content_decoder, header_tokens};
 use crate::wire::Code;
 
 /// A response is decompressed this much at a time, which bounds memory whatever the compression ratio.
 const DECODED_PIECE_BYTES: usize = 64 * 1024;
-/// The largest window that a brotli or zstd stream may ask for.
-const LARGE_WINDOW_BYTES: usize = 16 << 20;
 
 pub struct UpstreamResponse {
     pub status: StatusCode,
@@ -59,7 +55,7 @@ pub enum AfterBody {
 enum ContentDecoder {
     Plain(RawBody),
     /// A decompressor, and an estimate of the memory that it and its input may buffer.
-    Decoded(Pin<Box<dyn AsyncRead + Send>>, usize),
+    Decoded(Decoder, usize),
 }
 
 impl UpstreamResponse {
@@ -220,26 +216,12 @@ impl ContentDecoder {
             return Err(unreadable());
         }
         let Some(encoding) = encoding else { return Ok(Self::Plain(raw)) };
-        let has_large_window = [&b"br"[..], b"zstd"].iter().any(|name| encoding.eq_ignore_ascii_case(name));
-        let backlog = raw.backlog_bytes() + if has_large_window { LARGE_WINDOW_BYTES } else { DECODED_PIECE_BYTES };
+        let backlog = raw.backlog_bytes();
         let reader = StreamReader::new(futures_util::stream::try_unfold(raw, |mut raw| async {
             raw.next().await.map(|piece| piece.map(|piece| (piece, raw))).map_err(io::Error::other)
         }));
-        macro_rules! all_members {
-            ($decoder:expr) => {{
-                let mut decoder = $decoder;
-                decoder.multiple_members(true);
-                Box::pin(decoder)
-            }};
-        }
-        let decoder: Pin<Box<dyn AsyncRead + Send>> = match &encoding.to_ascii_lowercase()[..] {
-            b"gzip" | b"x-gzip" => all_members!(GzipDecoder::new(reader)),
-            b"zstd" => all_members!(ZstdDecoder::new_for_http(reader)),
-            b"deflate" => Box::pin(ZlibDecoder::new(reader)),
-            b"br" => Box::pin(BrotliDecoder::new(reader)),
-            _ => return Err(unreadable()),
-        };
-        Ok(Self::Decoded(decoder, backlog))
+        let (decoder, window) = content_decoder(encoding, reader).ok_or_else(unreadable)?;
+        Ok(Self::Decoded(decoder, backlog + window))
     }
 
     /// Returns the next piece, and whether it is the last.

@@ -17,6 +17,19 @@ pub enum CredentialSource {
     /// The operator's `credential_resolver` endpoint.
     Resolver,
     Nango(NangoRef),
+    /// An agent's own login, for one run.
+    Login(LoginFile),
+}
+
+/// A JSON file in which another program keeps its login.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LoginFile {
+    pub path: PathBuf,
+    /// JSON Pointers into the file.
+    pub token: String,
+    pub expires_at: Option<String>,
+    /// What the user does to renew it.
+    pub log_in: String,
 }
 
 /// A connection stored in Nango.

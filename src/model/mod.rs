@@ -2,8 +2,8 @@
 
 pub mod activity;
 pub mod approval;
-pub mod command_rule;
 pub mod autonomy;
+pub mod command_rule;
 pub mod credential;
 pub mod footprint;
 pub mod git_packet;

@@ -26,9 +26,19 @@ pub struct RawRequest {
 impl RawRequest {
     /// Whether any tool that this could be a call of takes a form or a multipart body.
     pub fn may_be_read_as_form(&self, authority: &Authority, claims: &Claims) -> bool {
+        self.fits(authority, claims).iter().any(|fit| fit.tool.takes_form())
+    }
+
+    /// Whether the body is compressed, and is for a tool that parses it. Any other body is passed on as it is.
+    pub fn needs_decompression(&self, authority: &Authority, claims: &Claims) -> bool {
+        self.request.headers.contains_key(http::header::CONTENT_ENCODING)
+            && self.fits(authority, claims).iter().any(|fit| fit.tool.parses_body())
+    }
+
+    fn fits<'a>(&self, authority: &'a Authority, claims: &Claims) -> Vec<ToolMatch<'a>> {
         let candidates =
             authority.workspaces.get(&claims.ws).into_iter().flat_map(|found| find_candidates(found, self));
-        candidates.flat_map(|candidate| candidate.fits).any(|fit| fit.tool.takes_form())
+        candidates.flat_map(|candidate| candidate.fits).collect()
     }
 }
 
@@ -281,6 +291,10 @@ fn refuse_unmatched(authority: &Authority, workspace: &Workspace, claims: &Claim
         );
     };
     let asked = format!("{} {}{}", request.method, request.origin, shorten(&request.path, 200));
+    if request.is_upgrade() && grants.clone().any(|grant| grant.connector.takes_post_at(request)) {
+        let message = format!("{} cannot be a WebSocket, whose messages are not checked", quote(&asked));
+        return refused(Some(first), Refusal::new(Code::HttpOnly, message, "Send it as a POST."));
+    }
     let lookalike = grants.clone().find_map(|grant| grant.connector.lenient_match(request));
     let near = callable_tools(workspace, claims)
         .filter(|near| grants.clone().any(|grant| Arc::ptr_eq(grant, near.grant)))

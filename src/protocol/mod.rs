@@ -3,6 +3,7 @@
 
 mod adapter;
 mod body;
+mod content_encoding;
 mod error;
 mod headers;
 mod line_limits;
@@ -12,6 +13,7 @@ mod timer;
 
 pub use self::adapter::StreamAdapter;
 pub use self::body::BodyReader;
+pub use self::content_encoding::{Decoder, content_decoder};
 pub use self::error::{Error, ErrorKind};
 pub use self::headers::{content_length, had_content_length, has_body, header_tokens, keeps_alive};
 pub use self::line_limits::LineLimits;

@@ -162,7 +162,7 @@ impl Layout {
     }
 
     /// Whether the guest can read the host's file at `path`.
-    fn shows(&self, path: &Path) -> bool {
+    pub(super) fn shows(&self, path: &Path) -> bool {
         self.nearest(path).is_none_or(|(at, mount)| matches!(mount, Mount::Bind { source, .. } if at == source))
     }
 

@@ -1,5 +1,6 @@
 //! The sandbox of `keyhatch run`, in which a command can change only its project, and reach only the gateway.
 
+mod agent_files;
 mod autorun;
 #[cfg(target_os = "linux")]
 mod channel;
@@ -37,6 +38,7 @@ mod variables;
 #[cfg(target_os = "linux")]
 mod write_rules;
 
+pub use self::agent_files::{add_to_read_only_folder, merge_into_home};
 pub use self::guard::ProjectGuard;
 pub use self::guest::Guest;
 pub use self::guest_files::GuestFiles;

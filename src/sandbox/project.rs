@@ -26,9 +26,11 @@ pub struct NamedPaths {
     pub hide: Vec<PathBuf>,
     pub expose: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
+    /// The files of an agent's program. Those that exist are shown, as a toolchain is.
+    pub installed: Vec<PathBuf>,
 }
 
-/// Every path here is absolute and free of links.
+/// Every path here is absolute and free of links, except those of `named.installed`.
 pub struct Project {
     /// The enclosing git work tree, or else the working folder. `None` in a folder such as the home.
     pub(super) root: Option<PathBuf>,
@@ -62,6 +64,7 @@ impl Project {
             hide: find_all(&named.hide, &mut Vec::new())?,
             expose: find_all(&named.expose, &mut links)?,
             write: find_all(&named.write, &mut links)?,
+            installed: named.installed,
         };
 
         let mut enclosing = working.ancestors().take_while(|folder| !is_shared(folder, &home)).peekable();
@@ -132,6 +135,11 @@ impl Project {
             !is_work_tree
         })?;
         paths::limit_guarded(&others).map(|()| others)
+    }
+
+    /// The project's folder, or with no project the working folder.
+    pub fn top(&self) -> std::io::Result<PathBuf> {
+        self.root.clone().map_or_else(std::env::current_dir, Ok)
     }
 
     pub(super) fn private_home(&self) -> PathBuf {

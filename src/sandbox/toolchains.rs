@@ -46,7 +46,7 @@ pub(super) fn find(project: &Project) -> Vec<Resolved> {
     let programs: Vec<Resolved> =
         links.filter_map(|link| trusted(&link.path())).filter(|found| is_program(&found.path)).collect();
 
-    let mut needed = Vec::new();
+    let mut needed = project.named.installed.clone();
     let reached = || folders.iter().chain(&programs).map(|found| found.path.as_path());
     for (program, variable, usual) in MANAGERS {
         let own = env::var_os(variable).map_or_else(|| project.home.join(usual), PathBuf::from);

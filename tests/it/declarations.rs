@@ -271,6 +271,7 @@ fn the_published_schemas_are_current_and_accept_the_shipped_files() {
     let formats = [
         ("connector", &["connectors/github.yaml", "connectors/http.yaml", "examples/gitea.yaml"][..]),
         ("config", &["keyhatch.example.yaml"]),
+        ("agent", &["agents/claude.yaml", "agents/codex.yaml", "agents/opencode.yaml"]),
     ];
     for (format, files) in formats {
         let published = read(&format!("schemas/{format}.json"));

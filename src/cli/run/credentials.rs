@@ -61,7 +61,7 @@ pub fn choose(
     }
 }
 
-/// Runs the workspace's `command` sources before the guest starts, so that any prompt comes first, and so that their
+/// Loads the workspace's `command` sources and logins before the guest starts, so that any prompt comes first, and so that their
 /// secrets can be kept out of its variables. Returns the status to exit with if a signal comes meanwhile.
 pub async fn load_commands(
     generation: &Generation,
@@ -70,7 +70,7 @@ pub async fn load_commands(
 ) -> Result<Option<u8>> {
     let loading = async {
         for grant in workspace.grants.values() {
-            let Some(account) = grant.account().filter(|account| has_command(account)) else { continue };
+            let Some(account) = grant.account().filter(|account| is_loaded_first(account)) else { continue };
             // A configured credential that fails is logged, and stops only its own calls.
             if let Err(error) = generation.access.for_grant(grant).await
                 && account.reference.starts_with(LOGIN_PREFIX)
@@ -94,8 +94,11 @@ pub async fn load_commands(
     }
 }
 
-fn has_command(account: &Account) -> bool {
-    matches!(&account.source, CredentialSource::Fields(fields) if fields.values().any(|one| one.command().is_some()))
+fn is_loaded_first(account: &Account) -> bool {
+    match &account.source {
+        CredentialSource::Fields(fields) => fields.values().any(|one| one.command().is_some()),
+        source => matches!(source, CredentialSource::Login(_)),
+    }
 }
 
 fn how_to_supply(connector: &Connector) -> String {

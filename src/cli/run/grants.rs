@@ -33,6 +33,9 @@ pub struct GrantArgs {
     autonomous: Vec<String>,
     #[command(flatten)]
     pub allow: AllowArgs,
+    /// The grant that an agent's profile adds.
+    #[arg(skip)]
+    pub model: Option<GrantSpec>,
 }
 
 impl GrantArgs {
@@ -46,12 +49,12 @@ impl GrantArgs {
                 let own = &find_workspace(&known, &id)?.spec.allow;
                 allow.retain(|entry| !own.contains(entry));
             }
-            files.extend_allow(&id, allow);
+            files.extend_workspace(&id, allow, self.model);
             return Ok(id);
         }
         ensure!(
-            !self.with.is_empty() || !allow.is_empty(),
-            "say what the command may reach: --with, --allow or --workspace"
+            !self.with.is_empty() || !allow.is_empty() || self.model.is_some(),
+            "say what the command may reach: --agent, --with, --allow or --workspace"
         );
         let (known, mut problems) = (with_stored(files.clone())?, Problems::default());
         let named = self.take_credential_names(&known)?;
@@ -86,6 +89,7 @@ impl GrantArgs {
                 quote(limit)
             );
         }
+        grants.extend(self.model.clone());
         let mut accounts = grants.iter().filter_map(|grant| known.authority.accounts.get(grant.reference()?));
         let actor = accounts.find_map(|account| account.actor.clone()).or_else(|| std::env::var("USER").ok());
         let (id, spec) = (
@@ -100,15 +104,37 @@ impl GrantArgs {
         Ok(id)
     }
 
+    /// The id and connector of each grant that the flags make. `--with CONNECTOR.NAME` alone is not counted.
+    pub fn whole_grants(&self, known: &Snapshot) -> Result<Vec<(String, String)>> {
+        if let Some(id) = &self.workspace {
+            let grants = &find_workspace(known, id)?.spec.connectors;
+            return Ok(grants.iter().map(|grant| (grant.id().into(), grant.connector.clone())).collect());
+        }
+        let whole = self.with.iter().filter_map(|entry| match named_account(entry, &known.authority) {
+            Some(account) => Some((grant_id(account), account.connector.id.clone())),
+            None => (!entry.contains('.')).then(|| (entry.clone(), entry.clone())),
+        });
+        Ok(whole.collect())
+    }
+
+    pub fn names(&self, connector: &str) -> bool {
+        self.with.iter().any(|entry| split_entry(entry).0 == connector)
+    }
+
+    /// Removes the entries of `--with` for `connector`, and returns each `NAME` of `CONNECTOR.NAME`.
+    pub fn take_additions(&mut self, connector: &str) -> Vec<String> {
+        let taken = self.with.extract_if(.., |entry| split_entry(entry).0 == connector);
+        taken.filter_map(|entry| split_entry(&entry).1.map(String::from)).collect()
+    }
+
     /// Replaces each credential's name in the flags with the id of its grant, which may not have a name's `.`, `:` or
     /// `@`. Returns the credentials by that id. A connector's id always means the connector.
     fn take_credential_names(&mut self, known: &Snapshot) -> Result<IndexMap<String, Arc<Account>>> {
-        let Authority { connectors, accounts, .. } = &known.authority;
+        let connectors = &known.authority.connectors;
         let mut named = IndexMap::new();
         for entry in self.with.iter_mut().chain(&mut self.autonomous) {
-            let look_up = |name: &str| accounts.get(name).filter(|_| !connectors.contains_key(name));
-            let Some(account) = look_up(entry).or_else(|| look_up(entry.rsplit_once('.')?.0)) else { continue };
-            let (reference, id) = (&account.reference, account.reference.replace(['.', ':', '@'], "_"));
+            let Some(account) = named_account(entry, &known.authority) else { continue };
+            let (reference, id) = (&account.reference, grant_id(account));
             let is_own = named.insert(id.clone(), account.clone()).is_none_or(|other| other.reference == *reference);
             ensure!(is_own && !connectors.contains_key(&id), "two grants would be called `{id}`; use --workspace");
             entry.replace_range(..reference.len(), &id);
@@ -153,6 +179,16 @@ impl GrantArgs {
             ..GrantSpec::unconnected(&connector.id)
         })
     }
+}
+
+/// The credential that an entry of `--with` or `--autonomous` names, if any.
+fn named_account<'a>(entry: &str, authority: &'a Authority) -> Option<&'a Arc<Account>> {
+    let look_up = |name: &str| authority.accounts.get(name).filter(|_| !authority.connectors.contains_key(name));
+    look_up(entry).or_else(|| look_up(entry.rsplit_once('.')?.0))
+}
+
+fn grant_id(account: &Account) -> String {
+    account.reference.replace(['.', ':', '@'], "_")
 }
 
 fn split_entry(entry: &str) -> (&str, Option<&str>) {

@@ -1,5 +1,6 @@
 //! `keyhatch run`: runs a command in a sandbox, with an embedded gateway as its only network.
 
+mod agent;
 mod allow;
 mod credentials;
 mod grants;
@@ -16,12 +17,13 @@ use anyhow::{Context as _, Result, ensure};
 use indexmap::IndexSet;
 use jiff::Timestamp;
 
+use self::agent::Agent;
 use self::grants::GrantArgs;
 use super::context::{Context, author, find_workspace, with_stored};
 use super::token::{MintArgs, TokenArgs};
 use crate::admin::{guest_env, guest_prompt, isolated_guest_env};
 use crate::catalog::Snapshot;
-use crate::config::{StateDir, remember_project, resolve_path};
+use crate::config::{AgentProfile, StateDir, remember_project, resolve_path};
 use crate::model::notation::Span;
 use crate::model::text::visible;
 use crate::model::workspace::Mode;
@@ -38,6 +40,9 @@ const UNLIMITED_TTL: Span = Span::seconds(5 * 365 * 86_400);
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Run this agent with its model: claude, codex, opencode, or a profile of yours. What follows `--` is its arguments
+    #[arg(long, value_name = "NAME|FILE", conflicts_with = "no_isolation")]
+    agent: Option<String>,
     #[command(flatten)]
     grants: GrantArgs,
     #[command(flatten)]
@@ -57,16 +62,18 @@ pub struct Args {
     /// Only set the variables. The command can then reach the network, and every secret, as you can
     #[arg(long, conflicts_with_all = ["hide", "expose", "write"])]
     no_isolation: bool,
-    #[arg(last = true, required = true, value_name = "CMD")]
+    #[arg(last = true, required_unless_present = "agent", value_name = "CMD")]
     words: Vec<OsString>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     let mut signals = SignalForwarder::install()?;
     let mut sources = Vec::new();
     let config_file = context.config_file()?;
     let mut files = Snapshot::load(&config_file, &mut sources)?;
+    let profile = args.agent.as_deref().map(AgentProfile::load).transpose()?;
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
+    config.approvals.never_ask.extend(profile.iter().flat_map(|profile| profile.quiet_hosts.clone()));
     // The sandbox has a guest port of its own.
     (config.tls, config.public_url) = Default::default();
     args.grants.allow.open_private(&mut config.egress);
@@ -75,9 +82,11 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         (token.ttl, config.limits.max_ttl) = (Some(UNLIMITED_TTL), UNLIMITED_TTL);
     }
     let state = StateDir::open(config)?;
+    let agent = profile.map(|profile| Agent::find(profile, &mut args.grants, &mut files, &mut token)).transpose()?;
     let id = args.grants.apply(&mut files, token.mode.unwrap_or_default(), &mut token.targets)?;
     let snapshot = with_stored(files.clone())?;
     let workspace = find_workspace(&snapshot, &id)?;
+    agent.iter().try_for_each(|agent| agent.check_grant(workspace, token.mode.unwrap_or_default()))?;
     let claims = MintArgs { workspace: id.clone(), token }.claims(&snapshot)?;
     let claims =
         claims.context("this workspace has no active grant and no `allow`, so the command could reach nothing")?;
@@ -88,9 +97,9 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
 
     signals.defer();
     let guest_files = GuestFiles::new()?;
-    let (layout, guard) = if args.no_isolation {
+    let (project, layout, guard) = if args.no_isolation {
         remember_project()?;
-        (None, None)
+        (None, None, None)
     } else {
         // These files are not secret, and the guest's own programs may need them.
         let egress = &snapshot.config.egress;
@@ -100,11 +109,14 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
             flags.into_iter().chain(kept.iter().map(|path| resolve_path(folder, Path::new(path)))).collect()
         };
         let (expose, write) = (with_kept(args.expose, &kept.expose), with_kept(args.write, &kept.write));
-        let project = Project::open(NamedPaths { hide: args.hide, expose, write }, &state)?;
+        let installed = agent.iter().flat_map(Agent::installed_paths).collect();
+        let project = Project::open(NamedPaths { hide: args.hide, expose, write, installed }, &state)?;
         let secrets = hidden_paths(&snapshot.config, sources);
+        let secrets = [secrets, agent::login_files(agent.as_ref())].concat();
         let mut layout = Layout::new(&project, &secrets, config_file.path(), &guest_files)?;
         let guard = ProjectGuard::start(&project, &mut layout, &guest_files)?;
-        (Some(layout), Some(guard))
+        agent.iter().try_for_each(|agent| agent.add_project_files(&project, &mut layout, &guest_files))?;
+        (Some(project), Some(layout), Some(guard))
     };
     let guest = if let Some(layout) = &layout {
         let ports: IndexSet<u16> =
@@ -156,19 +168,27 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     }
     layout.iter().for_each(|layout| layout.adjust_env(&mut env));
     guest_files.extend_env(&mut env);
-    withheld.retain(|name| !own.contains_key(name));
+    withheld.retain(|name| !own.contains_key(name) && !agent.as_ref().is_some_and(|agent| agent.sets(name)));
     if !withheld.is_empty() {
         eprintln!("keyhatch: withheld as likely secrets: {}; --env NAME passes one", visible(&withheld.join(" ")));
     }
     env.extend(own.into_iter().map(|(name, value)| (name.into(), value.into())));
+    let words = match agent.zip(project) {
+        Some((agent, project)) => agent.prepare(&project, &guest_files, &mut env, args.words)?,
+        None => args.words,
+    };
     print_approval_hint(workspace, &claims);
 
-    let status = guest.run(args.words, env.into_iter().collect(), signals);
+    let status = guest.run(words, env.into_iter().collect(), signals);
     drop(guard);
     let registry = embedded.stop()?;
     registry.record_run(&author(), &id, true)?;
     registry.expire_approvals_of_run(&id)?;
-    eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::build(store, workspace, &claims, started))?);
+    let quiet = &snapshot.config.approvals.never_ask;
+    eprintln!(
+        "keyhatch: {}",
+        registry.reader.blocking(|store| summary::build(store, workspace, &claims, started, quiet))?
+    );
     Ok(status?.into())
 }
 

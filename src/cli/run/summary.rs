@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::allow::is_address_or_loopback;
 use crate::catalog::RUN_PREFIX;
 use crate::cli::output::pluralize;
-use crate::model::host::Origin;
+use crate::model::host::{HostPattern, Origin};
 use crate::model::host_list::HostOrList;
 use crate::model::json::scalar_text;
 use crate::model::notation::Moment;
@@ -19,7 +19,14 @@ use crate::store::{CallFilter, Store};
 const MAX_SUGGESTED_FLAGS: usize = 8;
 
 /// Skips records from before `started`: they belong to another run, perhaps by an earlier owner of the workspace.
-pub(super) fn build(store: &Store, workspace: &Workspace, claims: &Claims, started: Timestamp) -> Result<String> {
+/// The `quiet` hosts are counted, but not named.
+pub(super) fn build(
+    store: &Store,
+    workspace: &Workspace,
+    claims: &Claims,
+    started: Timestamp,
+    quiet: &[HostPattern],
+) -> Result<String> {
     let filter = CallFilter {
         command: Some(claims.cmd.clone()),
         workspace: Some(claims.ws.clone()),
@@ -34,6 +41,9 @@ pub(super) fn build(store: &Store, workspace: &Workspace, claims: &Claims, start
         *outcomes.entry(outcome.into()).or_default() += record["count"].as_u64().unwrap_or(1);
         writes += u64::from(record["mutating"] == true && outcome == "ok");
         met_other_protocol |= record["method"] == "CONNECT" && outcome == "bad_request";
+        if refused_host(&record).is_some_and(|origin| quiet.iter().any(|host| host.matches_host(&origin))) {
+            return Ok(());
+        }
         // A guest chose the host, and a pasted flag could open a service of this machine, such as Docker's.
         if let Some(origin) = refused_host(&record).filter(|origin| is_address_or_loopback(&origin.host)) {
             if addresses.len() < MAX_SUGGESTED_FLAGS {

@@ -40,6 +40,7 @@ fn credential(account: &Account) -> String {
         CredentialSource::Fields(fields) if fields.is_empty() => "no key".into(),
         CredentialSource::Fields(fields) => join(fields.values().map(secret)),
         CredentialSource::Stored { .. } => "a stored key".into(),
+        CredentialSource::Login(login) => format!("the login in {}", login.path.display()),
         CredentialSource::Resolver => "a key from `credential_resolver`".into(),
         CredentialSource::Nango(nango) => format!("the key of the Nango connection `{}`", nango.connection),
     };

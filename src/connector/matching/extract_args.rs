@@ -106,6 +106,11 @@ impl Tool {
         schema.keys().all(|key| notes.contains(&key.as_str())).then_some(from)
     }
 
+    pub fn parses_body(&self) -> bool {
+        let takes_json = self.body.as_ref().is_some_and(|body| body.kind == BodyType::Json);
+        !matches!(self.dialect, Dialect::Git(_)) && (takes_json || self.takes_form())
+    }
+
     pub fn takes_form(&self) -> bool {
         self.body.as_ref().is_some_and(|body| matches!(body.kind, BodyType::Form | BodyType::Multipart))
     }

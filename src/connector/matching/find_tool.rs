@@ -63,6 +63,12 @@ impl Connector {
         fits
     }
 
+    /// Whether a tool takes a POST to the URL of `request`.
+    pub fn takes_post_at(&self, request: &Request) -> bool {
+        let post = Request::to_origin(http::Method::POST, request.origin.clone());
+        self.match_url(&Request { path: request.path.clone(), ..post }).iter().any(|fit| fit.tool.pattern.is_some())
+    }
+
     /// Matches the redirect `request` to the same `tool` again, allowing for an added or removed trailing slash.
     pub fn match_redirect<'a>(&self, tool: &'a Arc<Tool>, request: &Request) -> Option<ToolMatch<'a>> {
         let is_plain = !tool.is_shaped()

@@ -2,12 +2,14 @@
 
 mod command;
 mod fetched_fields;
+mod login_file;
 mod nango;
 mod resolver;
 mod service;
 mod vault;
 
 use self::fetched_fields::FetchedFields;
+pub use self::login_file::SavedLogin;
 pub use self::nango::Nango;
 pub use self::vault::check_vault_reference;
 use super::local::{decrypt_fields, read_local};
@@ -33,6 +35,7 @@ pub(super) async fn fetch(
             values: decrypt_fields(&access.keyring.master, context, sealed)?,
             ..FetchedFields::default()
         },
+        CredentialSource::Login(login) => login_file::fetch(login, account.fields.first().map_or("", String::as_str))?,
         CredentialSource::Resolver => resolver::fetch(access, account).await?,
         CredentialSource::Nango(connection) => Nango::new(access)?.fetch(account, connection, force).await?,
     };

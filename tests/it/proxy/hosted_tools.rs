@@ -6,7 +6,7 @@ const URL: &str = "https://a.example/";
 
 fn start(id: &str) -> World {
     let (mut setup, host) = (Setup::new().with_built_ins(), format!("api.{id}.com"));
-    setup.stand_in_for(&[&host]);
+    setup.stand_in_for(&[&host, "chatgpt.com"]);
     setup.config["credentials"]["key"]["connector"] = id.into();
     *setup.grant() = json!({"connector": id, "credential": "key", "tools": "*", "autonomous": true});
     setup.start()
@@ -70,7 +70,9 @@ fn a_hosted_tool_or_an_unknown_carrier_anywhere_in_a_message_needs_the_opt_in() 
         json!({"new_field": {"a": 1}}),
         json!({"new_field": URL}),
         json!({"new_field": "web_fetch"}),
+        json!({"tools": [{"name": "a", "ownership_metadata": {"owner": {"tools": [fetch]}}}]}),
         json!({"may_browse": true}),
+        json!({"domain": "a.example"}),
         json!({"agent_id": "agent_1"}),
         json!({"input": {"tools": [fetch]}}),
         json!({"type": "tool_use", "input": {"tools": [fetch]}}),
@@ -162,6 +164,26 @@ fn no_door_route_or_beta_gets_round_the_opt_ins() {
     world.upstream.assert_untouched();
 }
 
+#[test]
+fn neither_a_socket_nor_compression_nor_the_subscription_s_host_gets_round_the_opt_ins() {
+    let world = start("openai");
+    let hosted = json!({"model": "m", "tools": [{"type": "web_search"}]}).to_string();
+    let packed = format!("@{}", world.dir.write("packed", zstd::encode_all(hosted.as_bytes(), 1).unwrap()).display());
+    for url in ["https://api.openai.com/v1/responses", "https://chatgpt.com/backend-api/codex/responses"] {
+        curl(&world, &["--http1.1", "-H", "Connection: Upgrade", "-H", "Upgrade: websocket", url])
+            .refused(426, "http_only");
+        assert_contains(&post(&world, url, &hosted).refused(403, "not_granted"), "hosted_tools");
+        let compressed = curl(&world, &["-H", "Content-Encoding: zstd", "--json", &packed, url]);
+        assert_contains(&compressed.refused(403, "not_granted"), "hosted_tools");
+    }
+    for url in ["https://api.openai.com/v1/alpha/search", "https://chatgpt.com/backend-api/codex/alpha/search"] {
+        assert_contains(&post(&world, url, r#"{"commands": {}}"#).refused(403, "not_granted"), "hosted_tools");
+        assert_ne!(post(&world, url, r#"{"model": "m", "input": "a"}"#).status, 200);
+    }
+    curl(&world, &["https://chatgpt.com/backend-api/conversations"]).refused(403, "not_granted");
+    world.upstream.assert_untouched();
+}
+
 /// The shapes are those that Claude Code, Codex and opencode send.
 #[test]
 fn what_agents_send_and_the_tools_that_they_run_need_no_opt_in() {
@@ -188,6 +210,7 @@ fn what_agents_send_and_the_tools_that_they_run_need_no_opt_in() {
             {"type": "computer_toolset_20260801", "configs": {"type": {"enabled": true}}},
             {"type": "browser_toolset_20260801", "configs": {"javascript_exec": {"enabled": false}}},
             {"type": "wait_20261101", "name": "wait"},
+            {"name": "mcp__a__search", "ownership_metadata": {"verified": false, "owner": "mcp"}},
         ],
         "metadata": {"user_id": "{\"device_id\":\"1\"}"},
         "thinking": {"type": "adaptive", "display": "omitted", "block_binding": {"prefix_mismatch_behavior": "drop_block"}},
@@ -201,6 +224,7 @@ fn what_agents_send_and_the_tools_that_they_run_need_no_opt_in() {
     let betas = "anthropic-beta: claude-code-20250219,interleaved-thinking-2025-05-14,context-management-2025-06-27,\
         prompt-caching-scope-2026-01-05,per-turn-control-2026-07-01,mid-conversation-tool-changes-2026-07-01,\
         thinking-token-count-2026-05-13,advanced-tool-use-2025-11-20,effort-2025-11-24,cache-diagnosis-2026-04-07,\
+        cyber-verification-status-2026-10-26,claude-code-side-query-2026-09-29,\
         thinking-binding-controls-2026-08-01,oauth-2025-04-20, inline-tools-2026-09-15,structured-outputs-2025-11-13";
     let world = start("anthropic");
     curl(&world, &["-H", betas, "--json", &message.to_string(), "https://api.anthropic.com/v1/messages?beta=true"])
@@ -237,6 +261,8 @@ fn what_agents_send_and_the_tools_that_they_run_need_no_opt_in() {
     });
     let world = start("openai");
     curl(&world, &["https://api.openai.com/v1/models?client_version=0.177.3"]).ok();
+    curl(&world, &["https://api.openai.com/v1/responses/resp_1?include[]=reasoning.encrypted_content&stream=true"])
+        .ok();
     post(&world, "https://api.openai.com/v1/responses", &response).ok();
     assert_eq!(world.upstream.last().text(), response.to_string());
 

@@ -57,7 +57,7 @@ fn a_where_holds_for_the_arguments_as_they_are_sent() {
     }
     post(&world, "https://api.test/projects/payroll/tickets?project=web", r#"{"title":"a"}"#)
         .refused(422, "invalid_args");
-    curl(&world, &["-H", "Content-Encoding: gzip", "--json", r#"{"title":"a"}"#, TICKETS]).refused(422, "invalid_args");
+    curl(&world, &["-H", "Content-Encoding: gzip", "--json", r#"{"title":"a"}"#, TICKETS]).refused(400, "bad_request");
     curl(&world, &["-X", "GET", "--json", r#"{"project":"payroll"}"#, TICKET]).refused(422, "invalid_args");
     world.upstream.assert_untouched();
 

@@ -4,6 +4,7 @@ mod allow;
 mod approvals;
 mod base_url;
 mod ca;
+mod compressed;
 mod connect;
 mod every_door;
 mod framing;

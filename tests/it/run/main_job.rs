@@ -72,21 +72,23 @@ fn with_git_server() -> Setup {
     Output::of(&mut setup.dir.command("bash", &["-ec", create]), "").ok();
 
     let served = setup.dir.path("served");
-    setup.upstream.respond(move |seen| {
-        let service = seen.target.rsplit_once("git-").unwrap().1;
-        let mut git = Command::new("git");
-        git.env_clear().env("PATH", search_path()).args([service, "--stateless-rpc"]);
-        let (kind, preamble) = if seen.method == "GET" {
-            git.arg("--advertise-refs");
-            let line = format!("# service=git-{service}\n");
-            ("advertisement", format!("{:04x}{line}0000", line.len() + 4))
-        } else {
-            ("result", String::new())
-        };
-        let mut git = git.arg(&served).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        git.stdin.take().unwrap().write_all(&seen.body).unwrap();
-        let body = [preamble.into_bytes(), git.wait_with_output().unwrap().stdout].concat();
-        Reply::new(200, body).header("content-type", &format!("application/x-git-{service}-{kind}"))
-    });
+    setup.upstream.respond(move |seen| serve_git(seen, &served));
     setup
+}
+
+pub(super) fn serve_git(seen: &ReceivedRequest, served: &std::path::Path) -> Reply {
+    let service = seen.target.rsplit_once("git-").unwrap().1;
+    let mut git = Command::new("git");
+    git.env_clear().env("PATH", search_path()).args([service, "--stateless-rpc"]);
+    let (kind, preamble) = if seen.method == "GET" {
+        git.arg("--advertise-refs");
+        let line = format!("# service=git-{service}\n");
+        ("advertisement", format!("{:04x}{line}0000", line.len() + 4))
+    } else {
+        ("result", String::new())
+    };
+    let mut git = git.arg(served).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    git.stdin.take().unwrap().write_all(&seen.body).unwrap();
+    let body = [preamble.into_bytes(), git.wait_with_output().unwrap().stdout].concat();
+    Reply::new(200, body).header("content-type", &format!("application/x-git-{service}-{kind}"))
 }

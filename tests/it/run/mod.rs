@@ -1,5 +1,6 @@
 //! `keyhatch run`, and real clients inside it.
 
+mod agents;
 mod approvals;
 mod autorun;
 mod ceilings;
