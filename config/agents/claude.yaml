@@ -26,12 +26,7 @@ models:
       # Otherwise it asks whether to use the key.
       .claude.json: { customApiKeyResponses: { approved: [keyhatch-stand-in], rejected: [] } }
 
-args:
-  - --mcp-config
-  - mcpServers:
-      keyhatch: { type: http, url: "{{mcp_url}}", headers: { Authorization: "Bearer ${NH_CALL_TOKEN}" } }
-  - --append-system-prompt
-  - "{{prompt}}"
+args: [--append-system-prompt, "{{prompt}}"]
 env:
   CLAUDE_CONFIG_DIR: null
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 1
@@ -41,6 +36,9 @@ files:
   .claude.json:
     hasCompletedOnboarding: true
     projects: { "{{project}}": { hasTrustDialogAccepted: true } }
+    # With --mcp-config it would not start where an employer manages the MCP servers.
+    mcpServers:
+      keyhatch: { type: http, url: "${NH_MCP_URL}", headers: { Authorization: "Bearer ${NH_CALL_TOKEN}" } }
 quiet_hosts:
   - downloads.claude.ai
   - platform.claude.com

@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 pub use self::format::{AgentLogin, AgentProfile, ModelAccess};
 pub use self::placeholders::{PLACEHOLDERS, Placeholders};
 use super::guest_folders::project;
-use super::{Diagnostics, Document, GuestFolders, resolve_path, user_folders};
+use super::{Diagnostics, Document, GuestFolders, real_path, resolve_path, user_folders};
 use crate::model::problem::Problems;
 use crate::model::text::{quote, visible};
 
@@ -34,7 +34,9 @@ impl AgentProfile {
             EXTENSIONS.iter().filter_map(own).find(|path| path.exists())
         };
         if let Some(path) = path {
-            let is_in_project = GuestFolders::load(project()).behind(&path).is_some();
+            // No guest can write Keyhatch's own folder, even under `--write ~`.
+            let is_own = user_folders::config().is_some_and(|own| real_path(&path).starts_with(real_path(&own)));
+            let is_in_project = !is_own && GuestFolders::load(project()).behind(&path).is_some();
             return Ok(Self::build(Document::read(&path)?, is_in_project)?);
         }
         let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == name) else {

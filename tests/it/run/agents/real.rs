@@ -7,11 +7,11 @@ use super::*;
 const GITHUB_KEY: &str = "made-up-github-key-93b1e7d04c6a";
 const GITHUB: &str =
     "--with github --tools github.git_fetch,github.git_push,github.create_pull_request --autonomous github";
-/// Also saves all that the agent's commands can see of a key.
 const WORK: &str = "git clone -q https://github.com/acme/web.git clone && cd clone && echo 42 >answer && sh test.sh \
-    && git commit -qam Mend && git push -q origin HEAD:refs/heads/mend; \
-    { env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline ~/.claude.json ~/.claude/.cred* ~/.codex/auth.json \
-    ~/.local/share/opencode/auth.json; } >../seen 2>&1; true";
+    && git commit -qam Mend && git push -q origin HEAD:refs/heads/mend";
+/// The repository's test also saves all that it can see of a key.
+const TEST: &str = "{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline ~/.claude.json ~/.claude/.credentials.json \
+    ~/.codex/auth.json ~/.local/share/opencode/auth.json; } >../seen 2>&1; grep -q 42 answer";
 
 fn pull_request() -> Value {
     json!({"owner": "acme", "repo": "web", "title": "Mend", "head": "mend", "base": "main"})
@@ -61,7 +61,8 @@ impl Laptop {
     /// Serves a model that takes `steps`, and a repository whose test fails.
     fn serve(&mut self, steps: Vec<Step>) {
         self.set("GITHUB_TOKEN", GITHUB_KEY);
-        let create = "git init -q -b main seed; cd seed; echo 41 >answer; echo 'grep -q 42 answer' >test.sh; git add .
+        self.servers.dir.write("seed/test.sh", TEST);
+        let create = "git init -q -b main seed; cd seed; echo 41 >answer; git add .
             git -c user.name=A -c user.email=a@api.test commit -qm One; git clone -q --bare . ../served";
         Output::of(&mut self.servers.dir.command("bash", &["-ec", create]), "").ok();
         let served = self.servers.dir.path("served");
@@ -90,7 +91,7 @@ impl Laptop {
 
     fn start(&self, flags: &str, args: &str) -> Output {
         let output = self.user.shell(&format!("exec timeout 120 keyhatch run {flags} -- {args}")).ok();
-        assert_contains(&output.stdout, LAST_WORDS);
+        assert!(output.stdout.contains(LAST_WORDS), "{output:?}");
         assert!(!output.stderr.contains("to allow what was refused"), "{}", output.stderr);
         output
     }
@@ -201,9 +202,16 @@ fn codex_opens_a_pull_request_with_a_key_and_resumes() {
     laptop.start(&format!("--agent codex {GITHUB}"), "exec 'Mend the test'");
     laptop.assert_did_the_work("api.openai.com", ("authorization", &format!("Bearer {KEY}")));
 
-    laptop.start("--agent codex", "exec resume --last --model gpt-5.5 'And now?'");
+    laptop.start("--agent codex", "exec resume --last 'And now?'");
     let resumed = laptop.model_calls("api.openai.com").pop().unwrap();
     assert!(resumed.text().contains("Mend the test") && resumed.text().contains("And now?"));
+
+    // With this model, Codex would offer OpenAI's own web search.
+    laptop.servers.upstream.respond(|seen| match &*seen.method {
+        "POST" => model::answer(seen, &[]),
+        _ => Reply::json(200, json!({"models": []})),
+    });
+    laptop.start("--agent codex", "exec --model gpt-5.5 Hello");
 }
 
 #[test]
