@@ -19,14 +19,15 @@ pub struct Resolved {
 /// As `canonicalize`, but the last parts of `path` need not exist yet.
 pub fn resolve(path: &Path) -> io::Result<Resolved> {
     let mut resolved = Resolved::default();
-    follow(&std::path::absolute(Path::new(".").join(path))?, &mut resolved)?;
+    follow(&std::path::absolute(path)?, &mut resolved)?;
     Ok(resolved)
 }
 
 /// A name for `path` that is the same in every process, which one in `/proc` is not.
 pub fn real_path(path: &Path) -> PathBuf {
-    let real = resolve(path).ok().map(|found| found.path).filter(|real| !real.starts_with("/proc"));
-    real.or_else(|| std::path::absolute(path).ok()).unwrap_or_else(|| path.into())
+    let path = Path::new(".").join(path);
+    let real = resolve(&path).ok().map(|found| found.path).filter(|real| !real.starts_with("/proc"));
+    real.or_else(|| std::path::absolute(&path).ok()).unwrap_or(path)
 }
 
 fn follow(path: &Path, resolved: &mut Resolved) -> io::Result<()> {

@@ -18,13 +18,14 @@ const GIT_FOLDERS: &str = "branches hooks info lfs logs modules objects rebase-a
     rr-cache sequencer worktrees";
 
 /// A placeholder is an empty folder, which git does not list, unless a program would fail on one.
-const PLACEHOLDER_FILES: [(&str, &str); 5] = [
+const PLACEHOLDER_FILES: [(&str, &str); 6] = [
     (".mcp.json", "{\"mcpServers\":{}}\n"),
     ("opencode.json", "{}\n"),
     ("opencode.jsonc", "{}\n"),
     // This file says where a repository's settings and hooks are.
     ("commondir", "./\n"),
     ("config.worktree", ""),
+    ("info/sparse-checkout", "/*\n"),
 ];
 
 #[derive(Default)]
@@ -41,9 +42,9 @@ pub(super) struct Found {
 }
 
 impl Found {
-    /// Adds what is under `roots`, but not in `skipped`. A failure does not stop the search.
-    pub fn search(&mut self, roots: &[PathBuf], skipped: &[PathBuf]) -> Result<()> {
-        let outcomes: Vec<_> = roots.iter().map(|root| self.search_one(root, skipped)).collect();
+    /// Adds what is under `roots`, but not in `skipped`. A failure does not stop the search. `visit` sees each path.
+    pub fn search(&mut self, roots: &[PathBuf], skipped: &[PathBuf], mut visit: impl FnMut(&Path)) -> Result<()> {
+        let outcomes: Vec<_> = roots.iter().map(|root| self.search_one(root, skipped, &mut visit)).collect();
         let mut links: Vec<PathBuf> = self.links.difference(&self.tucked_away).cloned().collect();
         let mut entered = BTreeSet::new();
         while let Some(link) = links.pop() {
@@ -58,11 +59,12 @@ impl Found {
         outcomes.into_iter().collect()
     }
 
-    fn search_one(&mut self, root: &Path, skipped: &[PathBuf]) -> Result<()> {
+    fn search_one(&mut self, root: &Path, skipped: &[PathBuf], visit: &mut impl FnMut(&Path)) -> Result<()> {
         if root.ends_with(".git") {
             self.git_dirs.insert(root.into());
         }
         walk(root, |path, kind| {
+            visit(path);
             // Some file systems ignore case.
             let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
             let has = |name: &str| path.with_file_name(name).symlink_metadata().is_ok();
@@ -91,6 +93,14 @@ impl Found {
         (is_gits_own(git_dir, path) || !is_in_work_tree).then_some(git_dir)
     }
 
+    /// Whether `path` is a repository, or a part of one that is checked by what git would make of it.
+    pub fn is_part_of_git(&self, path: &Path) -> bool {
+        let is_checked = ["commondir", "config", "config.worktree", "hooks"].iter().any(|name| path.ends_with(name));
+        self.git_dirs.contains(path)
+            || path.ends_with(".git")
+            || (is_checked && path.parent().is_some_and(|folder| self.git_dirs.contains(folder)))
+    }
+
     /// The folders above `path` that have a `.git`.
     pub fn work_trees_of<'a>(&self, path: &'a Path) -> impl Iterator<Item = &'a Path> {
         path.ancestors().skip(1).filter(move |folder| {
@@ -105,7 +115,7 @@ pub(super) fn is_gits_own(git_dir: &Path, path: &Path) -> bool {
 }
 
 /// Packages often ship their authors' editor settings, and a branch may have any name.
-fn is_tucked_away(path: &Path, root: &Path) -> bool {
+pub(super) fn is_tucked_away(path: &Path, root: &Path) -> bool {
     let mut folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(root) && *folder != root);
     folders.any(|folder| holds_packages(folder) || folder.ends_with(".git"))
 }
@@ -118,6 +128,13 @@ fn has_autorun_name(path: &Path) -> bool {
 
 pub(super) fn is_in_dot_git(path: &Path) -> bool {
     path.iter().any(|name| name == ".git")
+}
+
+pub(super) fn has_only_samples(hooks: &Path) -> bool {
+    let is_sample = |entry: std::io::Result<std::fs::DirEntry>| {
+        entry.is_ok_and(|entry| entry.path().extension().is_some_and(|extension| extension == "sample"))
+    };
+    is_inert(hooks) || hooks.read_dir().is_ok_and(|mut entries| entries.all(is_sample))
 }
 
 /// `None` if the placeholder for `path` is a folder.

@@ -7,38 +7,42 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::autorun::{Found, is_inert};
-use super::git_config;
+use anyhow::Result;
+
+use super::autorun::{Found, has_only_samples, is_inert};
+use super::contents::{digest, is_copy};
 use super::host_git::{Git, Setting, format_settings};
-use super::journal::{FileId, Journal, Run};
+use super::journal::{FileId, Journal, Run, Runs};
 use super::paths::{self, OpenFolder, is_under, read_regular, read_unshared, resolve, shown};
 use super::project::read_pointer;
+use super::{git_config, skipped};
 use crate::model::text::{shorten, visible};
 
 const SUFFIX: &str = ".disarmed";
 const MAX_LIST_BYTES: usize = 2000;
-/// Links may lead in a circle.
-const MAX_COMPARED_FILES: usize = 5000;
 
 /// `store` holds the private homes. After a kill, the user may have worked in the project since.
-pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) {
+/// Returns the lock that it has taken.
+pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) -> Result<Runs> {
     let journal = &run.journal;
     let (mut found, mut problems) = (Found::default(), Vec::new());
     let roots: Vec<PathBuf> = journal.roots.iter().map(PathBuf::from).collect();
-    let exempt: Vec<PathBuf> = journal.exempt.iter().map(PathBuf::from).collect();
-    problems.extend(found.search(&roots, &exempt).err().map(|error| format!("{error:#}")));
-    let (intact, replaced): (Vec<_>, Vec<_>) =
-        journal.guarded.iter().partition(|(path, id)| FileId::of(Path::new(path)) == Some(*id));
-    let mut trusted: BTreeSet<&Path> = intact.iter().map(|(path, _)| Path::new(path)).collect();
+    let intact = journal.guarded.iter().filter(|(path, id)| FileId::of(Path::new(path)) == Some(*id));
+    let mut trusted: BTreeSet<&Path> = intact.map(|(path, _)| Path::new(path)).collect();
+    // A mount ends when its file is replaced from outside. Nothing tells what the user wrote then from what the guest did.
+    let open = journal.contents.iter().map(|(path, before)| (Path::new(path), before));
+    let (same, changed): (Vec<_>, Vec<_>) = open
+        .filter(|(path, _)| !trusted.contains(path))
+        .partition(|(path, before)| before.is_some() && digest(path) == **before);
+    let changed: Vec<PathBuf> = changed.into_iter().map(|(path, _)| path.into()).collect();
+    trusted.extend(same.into_iter().map(|(path, _)| path));
+    let exempt: Vec<PathBuf> = journal.exempt.iter().map(PathBuf::from).filter(|it| !changed.contains(it)).collect();
+    problems.extend(found.search(&roots, &exempt, |_| ()).err().map(|error| format!("{error:#}")));
     let originals = trusted.clone();
     let hooks = hooks_of_new_work_trees(journal, &found, &originals, &roots);
-    found.named.extend(hooks);
-    // A mount ends when its file is replaced from outside. That file is the user's, but the guest could then write it.
-    let replaced = replaced.iter().map(|(path, _)| path);
-    let replaced = replaced.filter(|path| !journal.placeholders.contains(path)).map(Path::new);
-    let replaced: Vec<&Path> = replaced.filter(|path| found.named.contains(*path)).collect();
-    trusted.extend(&replaced);
+    found.named.extend(hooks.into_iter().chain(changed));
 
+    let runs = Runs::lock(store)?;
     let mut pass = Pass { journal, git, found: &found, trusted, exempt: &exempt, renamed: Vec::new(), problems };
     let mut dropped = Vec::new();
     for (index, (git_dir, before)) in journal.repositories.iter().enumerate() {
@@ -50,14 +54,11 @@ pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) {
             dropped.extend(after.iter().flat_map(|after| git_config::carry_back(git, git_dir, before, after, &found)));
         }
     }
-    // A new work tree has the project's own files. Were those renamed, `git commit -a` would delete them.
+    // A new work tree has the project's own files.
     let is_checked_out = |path: &Path| {
         let names = found.work_trees_of(path).filter_map(|tree| path.strip_prefix(tree).ok());
         let mut same = names.flat_map(|name| roots.iter().map(move |root| root.join(name)));
-        same.any(|original| {
-            let mut files_left = MAX_COMPARED_FILES;
-            original != path && originals.contains(&*original) && is_copy(path, &original, &mut files_left)
-        })
+        same.any(|original| original != path && originals.contains(&*original) && is_copy(path, &original))
     };
     // The deepest come first, so that no rename moves what is still to be checked.
     let all: BTreeSet<&PathBuf> =
@@ -74,21 +75,31 @@ pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) {
         }
     }
 
-    pass.problems.extend(git.check().err().map(|error| error.to_string()));
+    let (disarmed, renamed): (Vec<PathBuf>, Vec<PathBuf>) = pass.renamed.into_iter().unzip();
+    let in_use: Vec<_> = runs.others(run).into_iter().flat_map(|it| it.work_trees).map(|tree| tree.root).collect();
+    let outcome = skipped::end(run, &found, &disarmed, &in_use, &git.renewed(), store);
+    pass.problems.extend(git.check().err().map(|error| error.to_string()).into_iter().chain(outcome.problems));
 
-    let list = |paths: &[&Path]| -> Vec<String> {
+    let list = |paths: &[PathBuf]| -> Vec<String> {
         let project = journal.project.as_ref().filter(|_| !was_killed);
         paths.iter().map(|path| shown(project.and_then(|it| path.strip_prefix(it).ok()).unwrap_or(path))).collect()
     };
-    let renamed = list(&Vec::from_iter(pass.renamed.iter().map(PathBuf::as_path)));
+    let was_guarded = |path: &PathBuf| journal.guarded.iter().any(|(guarded, _)| guarded == path);
+    let replaced: Vec<PathBuf> = disarmed.into_iter().filter(was_guarded).collect();
     let run = if was_killed { "a run that was killed" } else { "the command" };
+    report("replaced from outside, after which the command could have written them too", &list(&replaced));
     report(
         &format!("renamed what {run} left that could run outside the sandbox; read it before you restore it"),
-        &renamed,
+        &list(&renamed),
+    );
+    report(
+        "git has these, but skips them, since they could run outside the sandbox; read `git show :./FILE`, then run \
+         `git update-index --no-skip-worktree FILE && git restore FILE`",
+        &list(&outcome.skipped),
     );
     report("git settings that were not kept", &Vec::from_iter(dropped.iter().map(|key| visible(key))));
-    report("warning: replaced from outside, and so writable for the rest of the run", &list(&replaced));
     report("warning: check these yourself before you use the project", &pass.problems);
+    Ok(runs)
 }
 
 /// git looks for a relative `core.hooksPath` in each work tree, and so also in one that the guest has added.
@@ -109,21 +120,6 @@ fn hooks_of_new_work_trees(
     hooks
 }
 
-/// Whether all that is in `path`, or that its links lead to, is the same in `original`.
-fn is_copy(path: &Path, original: &Path, files_left: &mut usize) -> bool {
-    let Some(left) = files_left.checked_sub(1) else { return false };
-    *files_left = left;
-    if let Ok(text) = path.read_link() {
-        let (Ok(own), Ok(other)) = (resolve(path), resolve(original)) else { return false };
-        original.read_link().is_ok_and(|other| other == text)
-            && (own.path == other.path || !own.path.exists() || is_copy(&own.path, &other.path, files_left))
-    } else if let Ok(mut entries) = path.read_dir() {
-        entries.all(|entry| entry.is_ok_and(|it| is_copy(&it.path(), &original.join(it.file_name()), files_left)))
-    } else {
-        read_unshared(path).is_some_and(|bytes| read_regular(original) == Some(bytes))
-    }
-}
-
 /// The terminal may be gone, and the clean-up must go on.
 fn report(what: &str, items: &[String]) {
     if !items.is_empty() {
@@ -138,7 +134,8 @@ struct Pass<'a> {
     /// These and all under them are the user's.
     trusted: BTreeSet<&'a Path>,
     exempt: &'a [PathBuf],
-    renamed: Vec<PathBuf>,
+    /// Each old name and its new one.
+    renamed: Vec<(PathBuf, PathBuf)>,
     problems: Vec<String>,
 }
 
@@ -149,10 +146,7 @@ impl Pass<'_> {
 
     fn check_git_dir(&mut self, git_dir: &Path) {
         let [hooks, common, rebase] = ["hooks", "commondir", "rebase-merge"].map(|name| git_dir.join(name));
-        let is_sample = |entry: io::Result<fs::DirEntry>| {
-            entry.is_ok_and(|entry| entry.path().extension().is_some_and(|extension| extension == "sample"))
-        };
-        if !is_inert(&hooks) && !hooks.read_dir().is_ok_and(|mut entries| entries.all(is_sample)) {
+        if !has_only_samples(&hooks) {
             self.set_aside(&hooks);
         }
         // A repository that had settings of its own keeps to them.
@@ -207,7 +201,8 @@ impl Pass<'_> {
     /// git writes through a link in its folder, and nothing in a private home is checked.
     fn is_harmful_link(&self, link: &Path, store: &Path) -> bool {
         if let Some(git_dir) = self.found.git_dir_of(link) {
-            return !(link == git_dir.join("config") && git_config::is_moved(git_dir));
+            // Another run may have ended since the search, and put `config` back.
+            return link.is_symlink() && !(link == git_dir.join("config") && git_config::is_moved(git_dir));
         }
         // These lead elsewhere for each process.
         let varies = |link: &Path| link.starts_with("/proc") && (link.ends_with("cwd") || link.ends_with("root"));
@@ -220,7 +215,7 @@ impl Pass<'_> {
             return false;
         }
         match rename(path) {
-            Ok(name) => self.renamed.push(path.with_file_name(name)),
+            Ok(name) => self.renamed.push((path.into(), path.with_file_name(name))),
             Err(error) if error.kind() == ErrorKind::NotFound => return false,
             Err(error) => {
                 self.problems.push(format!("{} ({error})", shown(path)));

@@ -10,9 +10,16 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Lines that match these paths under `root`, and no others.
 pub(super) fn patterns<'a>(root: &Path, paths: impl Iterator<Item = &'a Path>) -> String {
-    let names = paths.filter_map(|path| path.strip_prefix(root).ok()?.to_str()).filter(|name| !name.contains('\n'));
-    let escape = |name: &str| "\\*?[ ".chars().fold(name.to_string(), |name, c| name.replace(c, &format!("\\{c}")));
-    names.map(|name| ["/", &escape(name), "\n"].concat()).collect()
+    paths.filter_map(|path| pattern(path.strip_prefix(root).ok()?)).collect()
+}
+
+/// The line that matches one name in a work tree.
+pub(super) fn pattern(name: &Path) -> Option<String> {
+    name.to_str().filter(|name| !name.contains('\n')).map(|name| ["/", &escape(name), "\n"].concat())
+}
+
+pub(super) fn escape(name: &str) -> String {
+    "\\*?[ ".chars().fold(name.to_string(), |name, c| name.replace(c, &format!("\\{c}")))
 }
 
 /// Each run has a block of its own. Empty `patterns` remove it. The rest of the file stays as it is.

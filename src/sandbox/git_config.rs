@@ -19,10 +19,10 @@ const MOVED_CONFIG: &str = "keyhatch/config";
 const MAX_CHANGED_SETTINGS: usize = 500;
 
 /// What `git init` and `git clone` write, and an identity.
-const NEW_REPOSITORY_KEYS: &str = "core.bare core.filemode core.ignorecase core.logallrefupdates core.precomposeunicode
-    core.repositoryformatversion core.sparsecheckout core.sparsecheckoutcone core.symlinks extensions.objectformat
-    extensions.refstorage extensions.relativeworktrees extensions.worktreeconfig lfs.repositoryformatversion
-    user.email user.name";
+const NEW_REPOSITORY_KEYS: &str = "advice.detachedhead core.bare core.filemode core.ignorecase core.logallrefupdates
+    core.precomposeunicode core.repositoryformatversion core.sparsecheckout core.sparsecheckoutcone core.symlinks
+    extensions.objectformat extensions.refstorage extensions.relativeworktrees extensions.worktreeconfig
+    lfs.repositoryformatversion user.email user.name";
 
 pub(super) fn is_moved(git_dir: &Path) -> bool {
     git_dir.join("config").read_link().is_ok_and(|target| target == Path::new(MOVED_CONFIG))

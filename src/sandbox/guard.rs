@@ -1,24 +1,23 @@
 //! Makes what could run outside the sandbox read-only before a guest starts, and cleans up when it has ended.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use super::autorun::{Found, RESERVED_NAMES, is_in_dot_git, is_inert, placeholder_text};
+use super::autorun::{Found, is_inert};
+use super::contents::digest;
 use super::disarm::disarm;
+use super::guard_plan::Plan;
 use super::guest_files::GuestFiles;
-use super::host_git::{Git, Setting, split_key};
+use super::host_git::{Git, format_settings, split_key};
 use super::journal::{FileId, Run, Runs};
 use super::layout::Layout;
-use super::paths::{self, MAX_GUARDED, OpenFolder, is_under, limit_guarded, read_regular, resolve, shown, within};
-use super::project::{Project, is_shared, read_pointer};
-use super::{excludes, git_config, private_home};
-
-/// git's own limit is 10.
-const MAX_INCLUDE_DEPTH: usize = 10;
+use super::paths::{self, OpenFolder, is_under, read_regular, shown};
+use super::project::{Project, is_shared};
+use super::secrets::ConfigPaths;
+use super::{build_output, env_files, excludes, git_config, private_home, skipped};
 
 /// Drop this once no process of the guest is left.
 pub struct ProjectGuard {
@@ -28,27 +27,35 @@ pub struct ProjectGuard {
 }
 
 impl ProjectGuard {
-    pub fn start(project: &Project, layout: &mut Layout, files: &GuestFiles) -> Result<Self> {
+    pub fn start(project: &Project, layout: &mut Layout, files: &GuestFiles, config: &ConfigPaths) -> Result<Self> {
         let runs = Runs::lock(&project.store)?;
-        runs.killed().iter().for_each(|run| clean_up(&runs, run, &project.store, &project.git, true));
-        let mut guard = Self { run: runs.begin()?, store: project.store.clone(), git: project.git.renewed() };
-        guard.run.journal.guest_files = Some(files.folder().into());
-        let prepared = guard.prepare(&runs, project, layout);
-        // Dropping the guard takes this lock again.
+        let (killed, run) = (runs.killed(), runs.begin()?);
         drop(runs);
-        prepared.context("cannot guard the project").map(|()| guard)
+        let mut guard = Self { run, store: project.store.clone(), git: project.git.renewed() };
+        guard.run.journal.guest_files = Some(files.folder().into());
+        killed.into_iter().try_for_each(|run| clean_up(&run, &project.store, &project.git, true))?;
+        guard.prepare(project, layout, files, config).context("cannot guard the project")?;
+        hint_at_hidden_remotes(project, layout);
+        Ok(guard)
     }
 
-    fn prepare(&mut self, runs: &Runs, project: &Project, layout: &mut Layout) -> Result<()> {
+    fn prepare(
+        &mut self,
+        project: &Project,
+        layout: &mut Layout,
+        files: &GuestFiles,
+        config: &ConfigPaths,
+    ) -> Result<()> {
         let writable = project.root.iter().chain(&project.repository).chain(&project.named.write);
         let roots =
             writable.filter(|root| root.is_dir() && !is_shared(root, &project.home) && layout.is_writable(root));
         let (roots, hidden): (Vec<PathBuf>, _) =
             (roots.cloned().collect(), Vec::from_iter(layout.hidden().filter(|path| path.is_dir()).cloned()));
-        let mut found = Found::default();
-        found.search(&roots, &hidden)?;
-        let plan = Plan::new(project, &roots, &found, layout)?;
+        let mut found = search(project, layout, &roots, &hidden)?;
+        let released = project.root.as_ref().map(|root| build_output::release(&mut found, root, &project.git));
 
+        let runs = Runs::lock(&self.store)?;
+        let plan = Plan::new(project, &roots, &found, layout, config)?;
         let journal = &mut self.run.journal;
         journal.placeholders = plan.missing.iter().map(|(path, _)| path.into()).collect();
         journal.repositories = plan.copied.iter().map(|(path, settings)| (path.into(), settings.clone())).collect();
@@ -95,12 +102,27 @@ impl ProjectGuard {
             }
             journal.guarded.push((path.into(), id));
         }
-        private_home::write_excludes(
-            project,
-            journal.placeholders.iter().map(Path::new).chain(layout.hidden().map(PathBuf::as_path)),
-        )?;
+        let is_exposed = |path: &&PathBuf| {
+            !found.is_part_of_git(path) && path.parent().is_some_and(|folder| layout.is_writable(folder))
+        };
+        // A hidden folder may hold the database, whose locks this process would lose by opening it.
+        let digest = |path: &Path| (layout.shows(path) || !path.is_dir()).then(|| digest(path)).flatten();
+        let contents = read_only.iter().chain(&pinned).filter(is_exposed).map(|path| (path.clone(), digest(path)));
+        let released = released.into_iter().flatten().filter(|(path, _)| !project.named.write.contains(path));
+        journal.contents = contents.chain(released).map(|(path, digest)| (path.into(), digest)).collect();
+
+        private_home::write_git_settings(project);
+        let users_excludes = &private_home::users_excludes(project)?;
+        let mounted = journal.placeholders.iter().map(Path::new).chain(layout.hidden().map(PathBuf::as_path));
+        private_home::write_excludes(project, users_excludes, mounted);
+        let (git, store) = (&project.git, &self.store);
+        let start = skipped::Start { found: &found, git, store, files: files.folder(), users_excludes };
+        let mut settings = Vec::from_iter(private_home::setting_over_users(project, layout));
+        settings.extend(start.apply(&mut self.run, layout));
+        fs::write(&layout.git_settings, format_settings(&settings))?;
         project.git.check()?;
 
+        let journal = &mut self.run.journal;
         journal.project = project.root.as_ref().map(OsString::from);
         journal.started = jiff::Timestamp::now().as_second();
         journal.exempt = hidden.iter().chain(&project.named.write).map(OsString::from).collect();
@@ -111,15 +133,41 @@ impl ProjectGuard {
 
 impl Drop for ProjectGuard {
     fn drop(&mut self) {
-        match Runs::lock(&self.store) {
-            Ok(runs) => clean_up(&runs, &self.run, &self.store, &self.git, false),
-            Err(error) => eprintln!("keyhatch: warning: the project is unchecked until the next run: {error:#}"),
+        if let Err(error) = clean_up(&self.run, &self.store, &self.git, false) {
+            eprintln!("keyhatch: warning: the project is unchecked until the next run: {error:#}");
         }
     }
 }
 
-fn clean_up(runs: &Runs, run: &Run, store: &Path, git: &Git, was_killed: bool) {
-    disarm(run, store, &git.renewed(), was_killed);
+/// Searches the project once, for what runs commands and for `.env` files, which it hides.
+fn search(project: &Project, layout: &mut Layout, roots: &[PathBuf], hidden: &[PathBuf]) -> Result<Found> {
+    let (mut found, mut named) = (Found::default(), Vec::new());
+    let mut visit = |path: &Path| named.extend(env_files::is_named_so(path).then(|| path.to_path_buf()));
+    found.search(roots, hidden, &mut visit)?;
+    // The search passes over a hidden folder, of which the user may have exposed a part.
+    let in_project = project.named.expose.iter().filter(|path| is_under(path, project.root.as_slice()));
+    let exposed: Vec<PathBuf> = in_project.filter(|path| path.is_dir() && is_under(path, hidden)).cloned().collect();
+    Found::default().search(&exposed, &[], &mut visit)?;
+    let files = env_files::untracked(project, &named)?;
+    files.iter().filter(|file| !project.named.shows(file)).for_each(|file| layout.hide(file));
+    Ok(found)
+}
+
+/// git would say only that the folder is no repository.
+fn hint_at_hidden_remotes(project: &Project, layout: &Layout) {
+    let Some(root) = &project.root else { return };
+    for (_, (key, url)) in project.git.settings_in(root).unwrap_or_default() {
+        let ("remote", Some(name), "url" | "pushurl") = split_key(&key) else { continue };
+        let folder = crate::config::resolve_path(root, Path::new(url.strip_prefix("file://").unwrap_or(&url)));
+        if let Some(folder) = folder.canonicalize().ok().filter(|folder| !layout.shows(folder)) {
+            let (name, folder) = (shown(Path::new(name)), shown(&folder));
+            eprintln!("keyhatch: the remote {name} is hidden: --expose {folder} lets git fetch, and --write push");
+        }
+    }
+}
+
+fn clean_up(run: &Run, store: &Path, git: &Git, was_killed: bool) -> Result<()> {
+    let runs = disarm(run, store, &git.renewed(), was_killed)?;
     let others = runs.others(run);
     for (git_dir, _) in &run.journal.repositories {
         if !others.iter().flat_map(|other| &other.repositories).any(|(used, _)| used == git_dir) {
@@ -133,7 +181,7 @@ fn clean_up(runs: &Runs, run: &Run, store: &Path, git: &Git, was_killed: bool) {
         |path: &Path| read_regular(path).is_some_and(|text| git.staged(path) == Some(text) || git.check().is_err());
     // The user may have filled it from outside.
     for path in unused.map(Path::new).filter(|path| is_inert(path)) {
-        let is_gits = path.ends_with("commondir") || path.ends_with("config.worktree");
+        let is_gits = ["commondir", "config.worktree", "info/sparse-checkout"].iter().any(|name| path.ends_with(name));
         if (is_gits || !may_be_staged(path))
             && let Ok((folder, name)) = OpenFolder::around(path)
             && is_inert(&folder.join(name))
@@ -148,6 +196,7 @@ fn clean_up(runs: &Runs, run: &Run, store: &Path, git: &Git, was_killed: bool) {
         fs::remove_dir_all(folder).ok();
     }
     run.end();
+    Ok(())
 }
 
 fn make_placeholder(path: &Path, text: Option<&str>) -> std::io::Result<()> {
@@ -155,127 +204,5 @@ fn make_placeholder(path: &Path, text: Option<&str>) -> std::io::Result<()> {
     match text {
         Some(text) => paths::create(&folder.join(name), text.as_bytes()),
         None => fs::create_dir(folder.join(name)),
-    }
-}
-
-/// What to guard, decided before anything is changed.
-struct Plan {
-    read_only: BTreeSet<PathBuf>,
-    /// Links, which cannot be mounted read-only.
-    pinned: BTreeSet<PathBuf>,
-    /// Those of `read_only` that need a placeholder, with its text if it is a file.
-    missing: Vec<(PathBuf, Option<&'static str>)>,
-    /// The repositories of whose settings the guest gets a copy.
-    copied: Vec<(PathBuf, Vec<Setting>)>,
-    relative_hooks: BTreeSet<String>,
-}
-
-impl Plan {
-    fn new(project: &Project, roots: &[PathBuf], found: &Found, layout: &Layout) -> Result<Self> {
-        limit_guarded(found.named.iter().chain(&found.git_dirs).chain(&found.git_files))?;
-        found.git_dirs.iter().chain(&found.git_files).try_for_each(|path| project.git.require_for(path))?;
-        let (git, is_named) = (&project.git, |path: &PathBuf| project.named.write.contains(path));
-        let reserved = project.root.iter().flat_map(|root| RESERVED_NAMES.split_whitespace().map(|it| root.join(it)));
-        let mut wanted: Vec<PathBuf> = reserved.chain(found.named.iter().cloned()).collect();
-        wanted.extend(std::env::current_exe().into_iter().chain(crate::config::nh_path()));
-        let (mut included, mut copied, mut pinned) = (Vec::new(), Vec::new(), BTreeSet::new());
-        for link in &found.links {
-            if link.ends_with(".git") || found.git_dir_of(link).is_some() {
-                pinned.insert(link.clone());
-            }
-        }
-        wanted.extend(found.git_files.iter().filter(|file| !file.is_symlink()).cloned());
-
-        let dot_gits = found.git_files.iter().chain(&found.git_dirs).filter(|path| path.ends_with(".git"));
-        let (mut has_work_tree_settings, mut relative_hooks) = (false, BTreeSet::new());
-        for work_tree in dot_gits.filter_map(|path| path.parent()) {
-            for (_, (key, value)) in git.settings_in(work_tree).unwrap_or_default() {
-                has_work_tree_settings |= key == "extensions.worktreeconfig";
-                if key == "core.hookspath" || (key == "core.fsmonitor" && work_tree.join(&value).is_file()) {
-                    let hooks = crate::config::resolve_path(work_tree, Path::new(&value));
-                    let entries = hooks.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-                    wanted.extend(entries.filter(|hook| hook.is_symlink()).chain([hooks.clone()]));
-                    relative_hooks.extend((!value.starts_with(['/', '~'])).then_some(value));
-                }
-            }
-        }
-        for git_dir in &found.git_dirs {
-            let [config, common, own] = ["config", "commondir", "config.worktree"].map(|name| git_dir.join(name));
-            wanted.extend((has_work_tree_settings || own.exists()).then_some(own));
-            if !is_inert(&common) {
-                // `git worktree prune` would take a work tree that the guest cannot see for one that is gone.
-                let is_seen = read_pointer(&git_dir.join("gitdir"), git_dir)
-                    .is_some_and(|it| is_under(&it.path, roots) && layout.is_writable(&it.path));
-                wanted.push(if is_seen { common } else { git_dir.clone() });
-                continue;
-            }
-            wanted.push(git_dir.join("hooks"));
-            let settings = git.read_settings(&git_config::real_file(git_dir));
-            find_includes(git, git_dir, settings.as_deref().unwrap_or_default(), MAX_INCLUDE_DEPTH, &mut included);
-            // A bare repository may be a test's fixture, which git tracks.
-            let is_in_use = is_in_dot_git(git_dir) || project.repository.as_ref() == Some(git_dir);
-            // With a `commondir`, git cannot write a reftable. Without one, the guest could make its own.
-            let is_reftable = settings.iter().flatten().any(|it| it.0 == "extensions.refstorage" && it.1 == "reftable");
-            if is_in_use && is_reftable && !is_named(git_dir) {
-                ensure!(
-                    project.git_dir().as_ref() != Some(git_dir),
-                    "{0} uses reftable, so the command could change what your git runs until the run ends. Choose one:\n  \
-                     git refs migrate --ref-format=files    convert the repository, with git 2.48 or later\n  \
-                     --write {0}    accept that, and keep your own git and editor out of it meanwhile",
-                    shown(git_dir)
-                );
-                wanted.push(git_dir.clone());
-                continue;
-            }
-            wanted.extend((is_in_use && !is_reftable).then_some(common));
-            match settings.filter(|_| is_in_use && !is_named(&config) && layout.is_writable(&config)) {
-                Some(settings) => copied.push((git_dir.clone(), settings)),
-                None => wanted.push(config),
-            }
-        }
-
-        let (mut read_only, mut missing) = (BTreeSet::new(), Vec::new());
-        git.check()?;
-        limit_guarded(&included)?;
-        wanted.extend(included.iter().cloned());
-        while let Some(path) = wanted.pop() {
-            let Ok(real) = resolve(&path) else { continue };
-            if is_named(&real.path) || roots.contains(&real.path) {
-                continue;
-            }
-            let is_in_reach = |path: &Path| is_under(path, roots) || layout.is_writable(path);
-            pinned.extend(real.links.into_iter().map(|(link, _)| link).filter(|link| is_in_reach(link)));
-            let first_missing = real.path.ancestors().take_while(|path| path.symlink_metadata().is_err()).last();
-            let held = first_missing.unwrap_or(&real.path);
-            if !is_in_reach(held) || !read_only.insert(held.to_path_buf()) {
-                continue;
-            }
-            if first_missing.is_some() {
-                let is_file = held == real.path && (included.contains(&path) || path.ends_with("config"));
-                missing.push((held.to_path_buf(), placeholder_text(held).or(is_file.then_some(""))));
-            }
-            // What a link in a read-only folder leads to is as good as in that folder.
-            let leaves = |link: &&PathBuf| {
-                resolve(link).is_ok_and(|it| {
-                    it.links.iter().map(|(link, _)| link).chain([&it.path]).any(|path| !path.starts_with(held))
-                })
-            };
-            wanted.extend(within(&found.links, held).filter(leaves).cloned());
-        }
-        limit_guarded(read_only.iter().chain(&pinned))?;
-        Ok(Self { read_only, pinned, missing, copied, relative_hooks })
-    }
-}
-
-/// Adds the files that `settings`, which are from a file in `folder`, include under any condition.
-fn find_includes(git: &Git, folder: &Path, settings: &[Setting], depth: usize, files: &mut Vec<PathBuf>) {
-    for (key, value) in settings {
-        let file = crate::config::resolve_path(folder, Path::new(value));
-        let has_room = depth > 0 && files.len() <= MAX_GUARDED;
-        if matches!(split_key(key), ("include" | "includeif", _, "path")) && has_room && !files.contains(&file) {
-            files.push(file.clone());
-            let settings = file.canonicalize().ok().and_then(|file| git.read_settings(&file)).unwrap_or_default();
-            find_includes(git, file.parent().unwrap_or(folder), &settings, depth - 1, files);
-        }
     }
 }

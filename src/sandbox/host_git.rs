@@ -1,7 +1,9 @@
 //! Runs the user's git outside the sandbox, in such a way that no repository can make it run anything else.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -10,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 
-use super::paths::{MAX_FILE_BYTES, open_regular, shown};
+use super::paths::{MAX_FILE_BYTES, MAX_INDEX_BYTES, open_regular, shown};
 use crate::config::GuestFolders;
 
 /// For all calls together. git would wait for ever on a pipe that a guest has left in place of one of its files.
@@ -22,6 +24,8 @@ const KEPT_VARIABLES: [&str; 5] =
 
 /// A key, such as `remote.origin.url`, and its value.
 pub(super) type Setting = (String, String);
+/// A setting after its scope, such as `global`.
+type Scoped = (String, Setting);
 
 /// Each method returns `None` if git fails or is not installed.
 pub(super) struct Git {
@@ -29,6 +33,7 @@ pub(super) struct Git {
     time_left: Cell<Duration>,
     /// The first path about which git took too long, or said too much.
     unanswered: OnceCell<PathBuf>,
+    settings: RefCell<HashMap<PathBuf, Option<Vec<Scoped>>>>,
 }
 
 impl Git {
@@ -37,10 +42,10 @@ impl Git {
     }
 
     fn new(program: Option<PathBuf>) -> Self {
-        Self { program, time_left: Cell::new(TIME_LIMIT), unanswered: OnceCell::new() }
+        Self { program, time_left: Cell::new(TIME_LIMIT), unanswered: OnceCell::new(), settings: RefCell::default() }
     }
 
-    /// The same git, with a time limit of its own.
+    /// The same git, with a time limit of its own, and nothing remembered.
     pub fn renewed(&self) -> Self {
         Self::new(self.program.clone())
     }
@@ -70,12 +75,33 @@ impl Git {
         Some(listed.split_terminator('\0').map(parse_setting).collect())
     }
 
-    /// The settings that apply in `folder`, each after its scope, such as `global`.
-    pub fn settings_in(&self, folder: &Path) -> Option<Vec<(String, Setting)>> {
-        let listed = self.run(folder, folder, &["config", "--show-scope", "--null", "--list"], Stdio::null())?;
-        let listed = String::from_utf8_lossy(&listed);
-        let mut parts = listed.split_terminator('\0');
-        Some(std::iter::from_fn(|| Some((parts.next()?.into(), parse_setting(parts.next()?)))).collect())
+    /// The settings that apply in `folder`. git is asked once.
+    pub fn settings_in(&self, folder: &Path) -> Option<Vec<Scoped>> {
+        let ask = || {
+            let listed = self.run(folder, folder, &["config", "--show-scope", "--null", "--list"], Stdio::null())?;
+            let listed = String::from_utf8_lossy(&listed);
+            let mut parts = listed.split_terminator('\0');
+            Some(std::iter::from_fn(|| Some((parts.next()?.into(), parse_setting(parts.next()?)))).collect())
+        };
+        self.settings.borrow_mut().entry(folder.into()).or_insert_with(ask).clone()
+    }
+
+    /// The scope and the value that `key` has in `folder`.
+    pub fn setting(&self, folder: &Path, key: &str) -> Option<(String, String)> {
+        self.settings_in(folder)?.into_iter().rfind(|(_, it)| it.0 == key).map(|(scope, (_, value))| (scope, value))
+    }
+
+    /// Whether the repository names an ignore file, which then takes the place of the user's.
+    pub fn has_own_excludes(&self, tree: &Path) -> bool {
+        self.setting(tree, "core.excludesfile").is_some_and(|(scope, _)| !matches!(&*scope, "global" | "system"))
+    }
+
+    /// Whether the repository around `path` ignores it, and tracks nothing in it.
+    pub fn ignores(&self, path: &Path) -> bool {
+        path.parent().zip(path.file_name()).is_some_and(|(folder, name)| {
+            let args = [OsStr::new("check-ignore"), OsStr::new("--quiet"), OsStr::new("--"), name];
+            self.run(path, folder, &args, Stdio::null()).is_some()
+        })
     }
 
     /// The content of `file` in the index of the repository that it is in.
@@ -97,25 +123,41 @@ impl Git {
         rest.iter().try_for_each(|value| change("--add", Some(value)))
     }
 
+    /// Runs in `repository`, which is Keyhatch's own, with none of the user's settings.
+    pub fn run_apart(&self, subject: &Path, repository: &Path, args: &[&str], input: File) -> Option<Vec<u8>> {
+        let mut command = self.command(repository, args)?;
+        command.env("GIT_DIR", repository).env("GIT_CONFIG_NOSYSTEM", "1").stdin(input);
+        self.output(subject, command, MAX_INDEX_BYTES)
+    }
+
     fn run(&self, subject: &Path, folder: &Path, args: &[impl AsRef<OsStr>], input: Stdio) -> Option<Vec<u8>> {
+        let mut command = self.command(folder, args)?;
+        command.envs(KEPT_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)))).stdin(input);
+        self.output(subject, command, MAX_FILE_BYTES)
+    }
+
+    fn command(&self, folder: &Path, args: &[impl AsRef<OsStr>]) -> Option<Command> {
+        let mut command = Command::new(self.program.as_ref()?);
+        command.args(["--no-pager", "-c", "core.fsmonitor="]).args(args).current_dir(folder).env_clear();
+        // A partial clone fetches a missing object, with whatever program its settings name.
+        command.envs([("PATH", "/usr/bin:/bin"), ("GIT_ALLOW_PROTOCOL", ""), ("GIT_NO_LAZY_FETCH", "1")]);
+        // Ctrl-C is for the guest.
+        command.process_group(0);
+        Some(command)
+    }
+
+    fn output(&self, subject: &Path, mut command: Command, max_bytes: u64) -> Option<Vec<u8>> {
         let (started, time_left) = (Instant::now(), self.time_left.get());
         if time_left.is_zero() {
             self.unanswered.get_or_init(|| subject.into());
             return None;
         }
-        let mut command = Command::new(self.program.as_ref()?);
-        command.args(["--no-pager", "-c", "core.fsmonitor="]).args(args).current_dir(folder).env_clear();
-        command.envs(KEPT_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        // A partial clone fetches a missing object, with whatever program its settings name.
-        command.envs([("PATH", "/usr/bin:/bin"), ("GIT_ALLOW_PROTOCOL", ""), ("GIT_NO_LAZY_FETCH", "1")]);
-        // Ctrl-C is for the guest.
-        command.process_group(0);
-        let mut child = command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
         let (stdout, (send, receive)) = (child.stdout.take()?, std::sync::mpsc::channel());
         std::thread::spawn(move || {
             let mut output = Vec::new();
-            let read = stdout.take(MAX_FILE_BYTES).read_to_end(&mut output);
-            send.send(read.is_ok_and(|length| (length as u64) < MAX_FILE_BYTES).then_some(output)).ok();
+            let read = stdout.take(max_bytes).read_to_end(&mut output);
+            send.send(read.is_ok_and(|length| (length as u64) < max_bytes).then_some(output)).ok();
         });
         let output = receive.recv_timeout(time_left.max(MIN_TIMEOUT)).ok().flatten();
         self.time_left.set(time_left.saturating_sub(started.elapsed()));
@@ -130,6 +172,10 @@ impl Git {
 fn parse_setting(entry: &str) -> Setting {
     let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
     (key.into(), value.into())
+}
+
+pub(super) fn is_true(value: &str) -> bool {
+    !["", "0", "false", "no", "off"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
 /// Splits a key into its section, its subsection and its name.

@@ -16,7 +16,7 @@ use rustix::process::{Pid, WaitOptions, wait};
 use super::channel::{self, SandboxPlan, StartCommand};
 use super::process::{build_command, exit_code, report_spawn_error, send_signal};
 use super::signals::FORWARDED_SIGNALS;
-use super::{confine, mounts, network, write_rules};
+use super::{confine, mounts, network, remount, write_rules};
 
 pub(super) const FIRST_STAGE: &str = "keyhatch-sandbox";
 const SECOND_STAGE: &str = "keyhatch-init";
@@ -57,6 +57,7 @@ fn second_stage(channel: &UnixStream) -> Result<u8> {
     super::system_files::cover(plan.folder.as_ref())?;
     mounts::set_up(&plan)?;
     let sockets = network::open(&plan.ports).context("cannot set its network up")?;
+    remount::start(&plan).context("cannot watch its mounts")?;
     confine::drop_privileges().context("cannot confine it")?;
     write_rules::enforce(&plan.policy)?;
     channel::send(channel, &Ok::<(), String>(()), &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;

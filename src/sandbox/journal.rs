@@ -26,6 +26,8 @@ pub(super) struct Journal {
     pub exempt: Vec<OsString>,
     /// What the guest cannot change, for as long as it is the same file.
     pub guarded: Vec<(OsString, FileId)>,
+    /// What the guest can change, or could once it was replaced from outside, with its digest at the start.
+    pub contents: Vec<(OsString, Option<String>)>,
     pub placeholders: Vec<OsString>,
     /// The temporary folder of the guest's files, which a killed run leaves behind.
     pub guest_files: Option<OsString>,
@@ -35,6 +37,17 @@ pub(super) struct Journal {
     pub repositories: Vec<(OsString, Vec<Setting>)>,
     /// Each relative `core.hooksPath` or `core.fsmonitor` that was set at the start.
     pub relative_hooks: Vec<String>,
+    pub work_trees: Vec<WorkTree>,
+}
+
+/// A work tree in which git skips some files during the run.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct WorkTree {
+    pub root: OsString,
+    pub git_dir: OsString,
+    /// The names in it that the guest cannot change.
+    pub fixed: Vec<OsString>,
+    pub skipped_by_user: Vec<OsString>,
 }
 
 /// An inode's number is soon used again, so its time of birth counts too, where there is one.
@@ -56,6 +69,7 @@ pub(super) struct Run {
 }
 
 /// The runs of one user take turns with this to start and to end, since they may share a repository.
+/// Nothing is searched while it is held, since that takes as long as the project is large.
 pub(super) struct Runs {
     folder: PathBuf,
     _lock: File,
@@ -97,6 +111,10 @@ impl Runs {
 impl Run {
     pub fn name(&self) -> String {
         self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     pub fn save(&self) -> Result<()> {

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 
+use super::autorun::is_in_dot_git;
 use super::guest_files::GuestFiles;
 use super::mount_policy::{Mount, MountPolicy};
 use super::paths::{read_regular, resolve, shown};
 use super::project::{HOME_FOLDERS, Project, TEMPORARY_FOLDERS};
-use super::{env_files, private_home, toolchains};
+use super::toolchains;
 
 /// Each names a folder that programs write. Without it, they use one in the home or the project.
 const FOLDER_VARIABLES: &str = "CARGO_HOME CARGO_TARGET_DIR GOCACHE GOMODCACHE GOPATH GRADLE_USER_HOME NPM_CONFIG_CACHE
@@ -36,18 +37,20 @@ pub struct Layout {
     mounts: BTreeMap<PathBuf, Mount>,
     pinned: Vec<PathBuf>,
     home: PathBuf,
+    /// A file of settings that the guest's git reads last.
+    pub(super) git_settings: PathBuf,
 }
 
 impl Layout {
     /// `secrets` are hidden unless the user has named them. `config` is the configuration file, which is one of them.
     pub fn new(project: &Project, secrets: &[PathBuf], config: Option<&Path>, files: &GuestFiles) -> Result<Self> {
-        let mut layout = Self { mounts: BTreeMap::new(), pinned: Vec::new(), home: project.home.clone() };
+        let (home, git_settings) = (project.home.clone(), files.folder().join("gitconfig"));
+        let mut layout = Self { mounts: BTreeMap::new(), pinned: Vec::new(), home, git_settings };
         for (folders, mount) in [(&TEMPORARY_FOLDERS[..], Mount::Temporary), (&HOME_FOLDERS[..], Mount::Empty)] {
             let real = folders.iter().filter_map(|folder| Path::new(folder).canonicalize().ok());
             layout.mounts.extend(real.map(|folder| (folder, mount.clone())));
         }
         layout.bind(&project.home, &project.private_home(), true);
-        private_home::write_git_settings(project);
 
         let mut rules = Vec::new();
         let mut links = project.links.clone();
@@ -60,19 +63,16 @@ impl Layout {
         rules.extend(own.filter(|path| path.exists()).map(|path| (path, Rule::Toolchain)));
         rules.extend(project.root.iter().chain(&project.repository).map(|path| (path.clone(), Rule::Project)));
 
-        // If git has the configuration, hiding it would protect nothing, and `git commit -a` would empty it.
+        // If git has the configuration, hiding it would protect nothing.
         let is_staged = |file: &PathBuf| {
             project.root.as_ref().is_some_and(|root| file.starts_with(root))
                 && project.git.staged(file).is_some_and(|staged| read_regular(file) == Some(staged))
         };
         let staged = config.and_then(|file| file.canonicalize().ok()).filter(is_staged);
         let secrets = secrets.iter().filter_map(|path| path.canonicalize().ok());
-        let secrets = secrets.chain(env_files::untracked(project)?);
         let secrets = secrets.chain(project.other_work_trees()?);
-        let is_hidden = |path: &PathBuf| {
-            let is_named = project.named.expose.contains(path) || project.named.write.contains(path);
-            !is_named && !path.starts_with("/dev") && staged.as_ref() != Some(path)
-        };
+        let is_hidden =
+            |path: &PathBuf| !project.named.shows(path) && !path.starts_with("/dev") && staged.as_ref() != Some(path);
         rules.extend(secrets.filter(is_hidden).map(|path| (path, Rule::Secret)));
         let own = project.own.iter().filter(|own| own.path.exists());
         rules.extend(own.map(|own| (own.path.clone(), Rule::Secret)));
@@ -87,7 +87,7 @@ impl Layout {
                 (Rule::Link(target), false) => drop(layout.mounts.insert(path, Mount::Link(target.into()))),
                 (Rule::Toolchain | Rule::Expose, false) => layout.bind(&path, &path, false),
                 (Rule::Project | Rule::Write, _) => layout.bind(&path, &path, true),
-                (Rule::Secret | Rule::Hide, true) => drop(layout.mounts.insert(path, Mount::Empty)),
+                (Rule::Secret | Rule::Hide, _) => layout.hide(&path),
                 _ => {}
             }
         }
@@ -112,7 +112,16 @@ impl Layout {
             above.filter(|folder| folder.parent().is_some_and(|parent| self.is_writable(parent))).collect();
         pins.sort();
         pins.dedup();
+        let watched = self.mounts.iter().filter_map(|(path, mount)| match (mount, path.parent()?) {
+            (Mount::Empty, folder) if self.shows(folder) => Some((path.into(), true)),
+            (Mount::Bind { source, writable: false }, folder) if path == source && self.is_writable(folder) => {
+                Some((path.into(), false))
+            }
+            _ => None,
+        });
+        let links = self.pinned.iter().filter(|link| self.is_writable(link) && !is_in_dot_git(link));
         MountPolicy {
+            watched: watched.chain(links.map(|link| (link.into(), false))).collect(),
             mounts: self.mounts.iter().map(|(path, mount)| (path.into(), mount.clone())).collect(),
             pins: pins.into_iter().map(OsString::from).collect(),
         }
@@ -129,6 +138,10 @@ impl Layout {
                 !is_among(HOST_PATH_VARIABLES, name) || self.is_writable(&path()) || value.as_os_str() == "/dev/null"
             }
         });
+        // This is how `git -c` passes its settings on.
+        let include = format!("'include.path={}'", self.git_settings.to_string_lossy().replace('\'', r"'\''"));
+        let parameters = env.entry("GIT_CONFIG_PARAMETERS".into()).or_default();
+        parameters.push(if parameters.is_empty() { include } else { format!(" {include}") });
         // husky would fail `npm install`, since it rewrites its hooks then.
         env.insert("HUSKY".into(), "0".into());
         if env.get(OsStr::new("HOME")).and_then(|home| Path::new(home).canonicalize().ok()).as_ref() != Some(&self.home)
@@ -144,6 +157,18 @@ impl Layout {
     /// Keeps `path` from being renamed, replaced or removed.
     pub(super) fn pin(&mut self, path: &Path) {
         self.pinned.push(path.into());
+    }
+
+    pub(super) fn hide(&mut self, path: &Path) {
+        if self.shows(path) {
+            self.mounts.insert(path.into(), Mount::Empty);
+        }
+    }
+
+    /// Each path at which it changes whether the guest can replace the host's files, with `true` where it cannot.
+    pub(super) fn rules(&self) -> BTreeMap<PathBuf, bool> {
+        let mounted = self.mounts.keys().map(|path| (path.clone(), !self.is_writable(path)));
+        mounted.chain(self.pinned.iter().map(|link| (link.clone(), true))).collect()
     }
 
     pub(super) fn hidden(&self) -> impl Iterator<Item = &PathBuf> {
@@ -162,7 +187,7 @@ impl Layout {
     }
 
     /// Whether the guest can read the host's file at `path`.
-    fn shows(&self, path: &Path) -> bool {
+    pub(super) fn shows(&self, path: &Path) -> bool {
         self.nearest(path).is_none_or(|(at, mount)| matches!(mount, Mount::Bind { source, .. } if at == source))
     }
 

@@ -1,15 +1,19 @@
 //! The sandbox of `keyhatch run`, in which a command can change only its project, and reach only the gateway.
 
 mod autorun;
+mod build_output;
 #[cfg(target_os = "linux")]
 mod channel;
 #[cfg(target_os = "linux")]
 mod confine;
+mod contents;
 mod disarm;
 mod env_files;
 mod excludes;
 mod git_config;
+mod git_index;
 mod guard;
+mod guard_plan;
 mod guest;
 mod guest_files;
 mod host_git;
@@ -28,8 +32,11 @@ mod paths;
 mod private_home;
 mod process;
 mod project;
+#[cfg(target_os = "linux")]
+mod remount;
 mod secrets;
 mod signals;
+mod skipped;
 #[cfg(target_os = "linux")]
 mod system_files;
 mod toolchains;
@@ -45,6 +52,6 @@ pub use self::init::run_as_stage;
 pub use self::layout::Layout;
 pub use self::mount_policy::MountPolicy;
 pub use self::project::{NamedPaths, Project};
-pub use self::secrets::hidden_paths;
+pub use self::secrets::{ConfigPaths, hidden_paths};
 pub use self::signals::SignalForwarder;
 pub use self::variables::{Environment, clean_environment};

@@ -11,6 +11,8 @@ pub struct MountPolicy {
     pub(super) mounts: Vec<(OsString, Mount)>,
     /// What cannot be renamed or removed, though its folder is writable.
     pub(super) pins: Vec<OsString>,
+    /// What is mounted again if it is replaced from outside, and whether it is hidden or only read-only.
+    pub(super) watched: Vec<(OsString, bool)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
@@ -40,7 +40,7 @@ pub(super) fn set_up(plan: &SandboxPlan) -> Result<()> {
     // Every source is open at once, since one mount may cover the source of the next.
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
-    let empty_file = Path::new(&plan.folder).join("empty");
+    let empty_file = empty_file(plan);
     std::fs::write(&empty_file, "")?;
     apply(&plan.policy, &empty_file)?;
     setrlimit(Resource::Nofile, limit)?;
@@ -53,6 +53,19 @@ pub(super) fn set_up(plan: &SandboxPlan) -> Result<()> {
     // Enter the working folder again, since the old handle would still reach the hidden files.
     std::env::set_current_dir(&working_dir)
         .with_context(|| format!("the working folder {} is hidden", working_dir.display()))
+}
+
+pub(super) fn empty_file(plan: &SandboxPlan) -> PathBuf {
+    Path::new(&plan.folder).join("empty")
+}
+
+/// Makes whatever is now at `path` read-only, or hides it if there is an `empty_file` to do that with.
+pub(super) fn cover_again(path: &Path, empty_file: Option<&Path>) -> Result<()> {
+    let point = open(path)?;
+    match empty_file {
+        Some(_) if is_folder(&point)? => mount_memory(&point, &Mount::Empty),
+        source => attach(&copy_tree(source.unwrap_or(path), false)?, &point),
+    }
 }
 
 fn apply(policy: &MountPolicy, empty_file: &Path) -> Result<()> {
@@ -94,8 +107,7 @@ fn apply(policy: &MountPolicy, empty_file: &Path) -> Result<()> {
 
 fn mount_one(path: &Path, kind: &Mount, tree: Option<OwnedFd>) -> Result<()> {
     if let Some(tree) = tree {
-        let is_folder = FileType::from_raw_mode(rustix::fs::fstat(&tree)?.st_mode) == FileType::Directory;
-        return attach(&tree, &make_mount_point(path, is_folder)?);
+        return attach(&tree, &make_mount_point(path, is_folder(&tree)?)?);
     }
     if let (Mount::Link(target), Some(parent), Some(name)) = (kind, path.parent(), path.file_name()) {
         let parent = make_mount_point(parent, true)?;
@@ -104,8 +116,15 @@ fn mount_one(path: &Path, kind: &Mount, tree: Option<OwnedFd>) -> Result<()> {
         rustix::fs::symlinkat(target, &parent, name).ok();
         return Ok(());
     }
+    mount_memory(&make_mount_point(path, true)?, kind)
+}
+
+fn is_folder(handle: &OwnedFd) -> Result<bool> {
+    Ok(FileType::from_raw_mode(rustix::fs::fstat(handle)?.st_mode) == FileType::Directory)
+}
+
+fn mount_memory(point: &OwnedFd, kind: &Mount) -> Result<()> {
     let options = if matches!(kind, Mount::Temporary) { c"mode=1777" } else { c"mode=0700,size=64m" };
-    let point = make_mount_point(path, true)?;
     Ok(mount("tmpfs", format!("/proc/self/fd/{}", point.as_raw_fd()), "tmpfs", PLAIN, Some(options))?)
 }
 

@@ -14,6 +14,8 @@ pub(super) use crate::config::{Resolved, resolve};
 use crate::model::text::visible;
 
 pub(super) const MAX_FILE_BYTES: u64 = 4 << 20;
+/// Enough for two million files.
+pub(super) const MAX_INDEX_BYTES: u64 = 256 << 20;
 /// Each costs a mount, and may start a program.
 pub(super) const MAX_GUARDED: usize = 2000;
 
@@ -39,8 +41,13 @@ pub(super) fn shown(path: &Path) -> String {
 
 /// Opens a regular file, but no link or pipe in its place.
 pub(super) fn open_regular(path: &Path) -> Option<File> {
-    let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path).ok()?;
-    file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_FILE_BYTES).then_some(file)
+    open_up_to(path, MAX_FILE_BYTES).ok()
+}
+
+pub(super) fn open_up_to(path: &Path, max_bytes: u64) -> io::Result<File> {
+    let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
+    let about = file.metadata()?;
+    if about.is_file() && about.len() <= max_bytes { Ok(file) } else { Err(ErrorKind::InvalidData.into()) }
 }
 
 pub(super) fn read_regular(path: &Path) -> Option<Vec<u8>> {
@@ -132,5 +139,9 @@ pub(super) fn walk(root: &Path, mut visit: impl FnMut(&Path, FileType) -> bool) 
 
 /// Package managers fill and empty these, so nothing in them can be a mount point.
 pub(super) fn holds_packages(path: &Path) -> bool {
-    path.ends_with("node_modules") || path.ends_with("site-packages")
+    let has = |name: &str| path.join(name).symlink_metadata().is_ok();
+    // cargo refuses a vendored crate in which any file has changed.
+    let is_crate =
+        || path.parent().is_some_and(|it| it.ends_with("vendor")) && has(".cargo-checksum.json") && !has(".git");
+    path.ends_with("node_modules") || path.ends_with("site-packages") || is_crate()
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::excludes;
 use super::host_git::{Setting, format_settings};
+use super::layout::Layout;
 use super::paths::{self, read_regular, resolve, shown};
 use super::project::Project;
 use crate::config::resolve_path;
@@ -24,21 +25,30 @@ pub(super) fn write_git_settings(project: &Project) {
     };
     let settings = project.git.settings_in(folder).unwrap_or_default();
     let mut settings: Vec<Setting> = settings.into_iter().filter(is_copied).map(|(_, setting)| setting).collect();
-    settings.push(("core.excludesfile".into(), format!("~/{EXCLUDES_FILE}")));
+    settings.push(excludes_setting());
     paths::replace(&home.join(SETTINGS_FILE), format_settings(&settings).as_bytes()).ok();
     paths::create(&home.join(".gitconfig"), format!("[include]\n\tpath = {SETTINGS_FILE}\n").as_bytes()).ok();
 }
 
+/// What the guest's git lacks if it reads the user's own `.gitconfig`, which names a hidden ignore file or none.
+pub(super) fn setting_over_users(project: &Project, layout: &Layout) -> Option<Setting> {
+    let reads_users = project.home.join(".gitconfig").canonicalize().is_ok_and(|file| layout.shows(&file));
+    let has_own = project.root.as_ref().is_some_and(|root| project.git.has_own_excludes(root));
+    (reads_users && !has_own).then(excludes_setting)
+}
+
+fn excludes_setting() -> Setting {
+    ("core.excludesfile".into(), format!("~/{EXCLUDES_FILE}"))
+}
+
 /// Otherwise `git add -A` would commit placeholders and hidden files, and `git clean` and `git stash -u` would fail on them.
-pub(super) fn write_excludes<'a>(project: &Project, mounted: impl Iterator<Item = &'a Path>) -> Result<()> {
+pub(super) fn write_excludes<'a>(project: &Project, users: &[u8], mounted: impl Iterator<Item = &'a Path>) {
     let own = project.root.as_ref().map(|root| excludes::patterns(root, mounted)).unwrap_or_default();
-    let text = [users_excludes(project)?, own.into_bytes()].join(&b'\n');
-    paths::replace(&project.private_home().join(EXCLUDES_FILE), &text).ok();
-    Ok(())
+    paths::replace(&project.private_home().join(EXCLUDES_FILE), &[users, own.as_bytes()].join(&b'\n')).ok();
 }
 
 /// Without these, `git add -A` would commit the user's ignored files, and `git clean` would delete them.
-fn users_excludes(project: &Project) -> Result<Vec<u8>> {
+pub(super) fn users_excludes(project: &Project) -> Result<Vec<u8>> {
     let folder = project.root.as_deref().unwrap_or(Path::new("/"));
     let settings = project.git.settings_in(folder).unwrap_or_default();
     let named = settings

@@ -28,6 +28,12 @@ pub struct NamedPaths {
     pub write: Vec<PathBuf>,
 }
 
+impl NamedPaths {
+    pub(super) fn shows(&self, path: &PathBuf) -> bool {
+        self.expose.contains(path) || self.write.contains(path)
+    }
+}
+
 /// Every path here is absolute and free of links.
 pub struct Project {
     /// The enclosing git work tree, or else the working folder. `None` in a folder such as the home.

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
-use crate::config::{Config, StateDir};
+use crate::config::{Config, ConfigFile, StateDir};
 use crate::model::credential::SecretRef;
 
 const HOME_SECRET_PATHS: &str = ".aws .azure .boto .cache/git/credential .cache/huggingface/token .cargo/credentials
@@ -21,14 +21,48 @@ const PATH_VARIABLES: &str = "AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE AWS_WE
     CLOUDSDK_CONFIG DOCKER_CONFIG GH_CONFIG_DIR GNUPGHOME GOOGLE_APPLICATION_CREDENTIALS KUBECONFIG NETRC
     NPM_CONFIG_USERCONFIG PIP_CONFIG_FILE SSH_AUTH_SOCK XDG_RUNTIME_DIR";
 
-/// Returns the paths that hold a secret or give a way out of the sandbox. `sources` are the configuration's files.
-pub fn hidden_paths(config: &Config, sources: Vec<PathBuf>) -> Vec<PathBuf> {
-    let mut paths = sources;
-    paths.extend(config.secret_references().filter_map(SecretRef::path).cloned());
-    paths.extend(config.ca.iter().map(|ca| ca.key.clone()));
-    paths.extend(
-        [config, &Config::default()].map(StateDir::locate).into_iter().flatten().map(|state| state.path().into()),
-    );
+/// What the configuration in use loads, and what the user's own does, which a later command may use.
+#[derive(Default)]
+pub struct ConfigPaths {
+    hidden: Vec<PathBuf>,
+    /// These are no secret, and the guest's own programs may need them.
+    readable: Vec<PathBuf>,
+}
+
+impl ConfigPaths {
+    /// `config` was loaded from `file`.
+    pub fn find(file: &ConfigFile, config: &Config) -> Self {
+        let (mut paths, own) = (Self::default(), ConfigFile::own());
+        paths.add(file, config);
+        paths.add(&own, &Config::read(&own).map(|(config, ..)| config).unwrap_or_default());
+        paths
+    }
+
+    fn add(&mut self, file: &ConfigFile, config: &Config) {
+        self.hidden.extend(file.path().map(PathBuf::from));
+        for path in &config.connectors {
+            self.hidden.extend([path.clone()].into_iter().chain(config.pins.connector_files(path).unwrap_or_default()));
+        }
+        let certificate = config.ca.as_ref().map(|ca| &ca.cert);
+        let keys = config.key_paths().filter(|path| Some(*path) != certificate);
+        // One file may hold both the certificate and its key.
+        self.hidden.extend(keys.chain(config.ca.iter().map(|ca| &ca.key)).cloned());
+        let egress = config.egress.extra_roots.iter().chain(&config.egress.hosts_file);
+        self.readable.extend(egress.chain(certificate).cloned());
+        // A program may be given a script to run.
+        let words = config.secret_references().filter_map(SecretRef::command).flatten().map(PathBuf::from);
+        self.readable.extend(words.filter(|path| path.is_absolute() && path.is_file()));
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &PathBuf> {
+        self.hidden.iter().chain(&self.readable)
+    }
+}
+
+/// Returns the paths that hold a secret or give a way out of the sandbox.
+pub fn hidden_paths(config: &ConfigPaths) -> Vec<PathBuf> {
+    let mut paths = config.hidden.clone();
+    paths.extend(StateDir::locate(&Config::default()).into_iter().map(|state| state.path().into()));
     let (home, words) = (env::home_dir(), str::split_whitespace);
     paths.extend(home.iter().flat_map(|home| words(HOME_SECRET_PATHS).map(|name| home.join(name))));
     let config_homes =

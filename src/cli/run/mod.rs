@@ -27,8 +27,8 @@ use crate::model::text::visible;
 use crate::model::workspace::Mode;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
 use crate::sandbox::{
-    Environment, Guest, GuestFiles, Layout, NamedPaths, Project, ProjectGuard, SignalForwarder, clean_environment,
-    hidden_paths,
+    ConfigPaths, Environment, Guest, GuestFiles, Layout, NamedPaths, Project, ProjectGuard, SignalForwarder,
+    clean_environment, hidden_paths,
 };
 use crate::secret::Secret;
 use crate::server::EmbeddedGateway;
@@ -63,9 +63,8 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let mut signals = SignalForwarder::install()?;
-    let mut sources = Vec::new();
     let config_file = context.config_file()?;
-    let mut files = Snapshot::load(&config_file, &mut sources)?;
+    let mut files = Snapshot::load(&config_file, &mut Vec::new())?;
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
     // The sandbox has a guest port of its own.
     (config.tls, config.public_url) = Default::default();
@@ -92,18 +91,16 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         remember_project()?;
         (None, None)
     } else {
-        // These files are not secret, and the guest's own programs may need them.
-        let egress = &snapshot.config.egress;
-        sources.retain(|path| !egress.extra_roots.contains(path) && egress.hosts_file.as_ref() != Some(path));
         let folder = config_file.folder();
         let with_kept = |flags: Vec<PathBuf>, kept: &[String]| -> Vec<PathBuf> {
             flags.into_iter().chain(kept.iter().map(|path| resolve_path(folder, Path::new(path)))).collect()
         };
         let (expose, write) = (with_kept(args.expose, &kept.expose), with_kept(args.write, &kept.write));
         let project = Project::open(NamedPaths { hide: args.hide, expose, write }, &state)?;
-        let secrets = hidden_paths(&snapshot.config, sources);
+        let config_paths = ConfigPaths::find(&config_file, &snapshot.config);
+        let secrets = hidden_paths(&config_paths);
         let mut layout = Layout::new(&project, &secrets, config_file.path(), &guest_files)?;
-        let guard = ProjectGuard::start(&project, &mut layout, &guest_files)?;
+        let guard = ProjectGuard::start(&project, &mut layout, &guest_files, &config_paths)?;
         (Some(layout), Some(guard))
     };
     let guest = if let Some(layout) = &layout {

@@ -135,8 +135,8 @@ fn a_new_work_tree_keeps_the_files_that_are_as_in_the_project() {
         echo planted | tee .vscode/new api/mise.toml env";
     user.run("", script).ok();
     assert_eq!(user.shell("git -C trees/same status --short").ok().stdout, "");
-    let deleted = user.shell("git -C trees/changed ls-files --deleted").ok().stdout;
-    assert_eq!(deleted, ".envrc\n.vscode/tasks.json\napi/mise.toml\n");
+    let gone = user.shell("cd trees/changed; git ls-files --deleted; ls -d .*.disarmed */*.disarmed").ok().stdout;
+    assert_eq!(gone, ".envrc.disarmed\n.vscode.disarmed\napi/mise.toml.disarmed\n");
 }
 
 #[test]

@@ -187,3 +187,33 @@ fn too_many_files_to_guard_are_refused_by_name() {
         assert_contains(&output.stderr, name);
     }
 }
+
+#[test]
+fn an_exposed_gitconfig_keeps_the_ignore_file() {
+    let user = User::new(&format!(
+        "{REPOSITORY}; echo notes >~/ignored; git config --global core.excludesFile '~/ignored'; touch notes .env"
+    ));
+    let script = "set -e; git status --short; git init -q ~/new; cd ~/new; touch notes; git status --short";
+    assert_eq!(user.run("--expose ~/.gitconfig", script).ok().stdout, "");
+}
+
+#[test]
+fn a_remote_in_a_hidden_folder_is_named() {
+    let user = User::new(&format!("{REPOSITORY}; git clone -q --bare . ../backup; git remote add backup ../backup"));
+    let hint = format!("the remote backup is hidden: --expose {} ", user.dir.path("~/code/backup").display());
+    assert_contains(&user.run("", "git fetch backup").stderr, &hint);
+    assert_eq!(user.run("--expose ../backup", "git fetch -q backup").ok().stderr, "keyhatch: 0 calls\n");
+}
+
+#[test]
+fn a_run_searches_its_project_without_the_lock_that_others_need() {
+    let user = User::new("true");
+    let running = user.start("run", "mkdir closed; chmod 0 closed", "");
+    let lock = std::fs::File::open(user.dir.path("~/.local/share/keyhatch/runs.lock")).unwrap();
+    lock.lock().unwrap();
+    user.shell("touch run.go").ok();
+    // The search opens a folder that the guest has closed.
+    eventually("the search", || (user.shell("ls closed").code == 0).then_some(()));
+    drop(lock);
+    user.finish("run", running);
+}

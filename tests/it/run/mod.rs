@@ -14,10 +14,12 @@ mod lives;
 mod local_servers;
 mod main_job;
 mod own_paths;
+mod replaced;
 mod repositories;
 mod sharing;
 mod ssh;
 mod system_files;
+mod tracked;
 mod user;
 mod variables;
 

@@ -1,6 +1,6 @@
 //! The user's own configuration and records of trust, which no guest may read or write.
 
-use super::user::User;
+use super::user::{REPOSITORY, User};
 use super::*;
 
 const OWN_FILE: &str = "~/.config/keyhatch/keyhatch.yaml";
@@ -39,4 +39,30 @@ fn the_users_file_is_hidden_where_its_link_leads() {
     let script = "cat dot/own.yaml; mv dot old; mkdir -p dot; echo guest >dot/own.yaml; true";
     assert_eq!(user.run("", script).ok().stdout, "");
     assert_eq!(user.dir.read(OWN_FILE), "# mine\n");
+}
+
+#[test]
+fn what_the_users_file_loads_from_a_project_is_guarded_whichever_file_is_in_use() {
+    let own = "connectors: [~/code/web/connectors]
+egress: {hosts_file: ~/code/web/link}
+credentials:
+  a: {connector: github, fields: {token: {file: ~/code/web/missing}}}
+  b: {connector: github, fields: {token: {command: [sh, $PWD/key.sh]}}}";
+    let user = User::new(&format!(
+        "mkdir -p ~/.config/keyhatch connectors; echo \"{own}\" >own.yaml; ln -s $PWD/own.yaml {OWN_FILE}
+        cp {} linked.yaml; ln -s ../linked.yaml connectors; echo '# mine' | tee hosts key.sh code; ln -s hosts link
+        {REPOSITORY}",
+        "$(dirname $KEYHATCH_CONFIG)/stubs/github.*"
+    ));
+    let script = "for file in own.yaml connectors/new.yaml linked.yaml hosts link key.sh missing; do
+        rm -rf $file; echo planted >$file; done 2>/dev/null
+        echo more >>code; git commit -qam Work; git add -A; git commit -qm More; git diff --name-only @{1}";
+    for (before, commits) in [("", "2\n"), ("unset KEYHATCH_CONFIG", "3\n")] {
+        assert_contains(
+            &user.run_after(before, "", script).ok().stdout,
+            "nothing to commit, working tree clean\ncode\n",
+        );
+        let check = "grep -Rls planted .; git status --short; git rev-list --count @";
+        assert_eq!(user.shell(check).ok().stdout, commits);
+    }
 }
