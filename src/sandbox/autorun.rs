@@ -25,7 +25,7 @@ const PLACEHOLDER_FILES: [(&str, &str); 6] = [
     // This file says where a repository's settings and hooks are.
     ("commondir", "./\n"),
     ("config.worktree", ""),
-    ("info/sparse-checkout", "/*\n"),
+    ("sparse-checkout", "/*\n"),
 ];
 
 #[derive(Default)]
@@ -124,6 +124,10 @@ fn has_autorun_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let mut names = RESERVED_NAMES.split_ascii_whitespace().chain(OTHER_NAMES.split_ascii_whitespace());
     name.ends_with(".code-workspace") || names.any(|known| known == name)
+}
+
+pub(super) fn is_reserved(path: &Path, root: &Path) -> bool {
+    path.parent() == Some(root) && RESERVED_NAMES.split_whitespace().any(|name| path.ends_with(name))
 }
 
 pub(super) fn is_in_dot_git(path: &Path) -> bool {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::autorun::{Found, is_inert};
+use super::autorun::{Found, is_inert, is_reserved};
 use super::contents::digest;
 use super::disarm::disarm;
 use super::guard_plan::Plan;
@@ -174,14 +174,25 @@ fn clean_up(run: &Run, store: &Path, git: &Git, was_killed: bool) -> Result<()> 
             git_config::move_back(Path::new(git_dir)).ok();
         }
     }
-    let unused = run.journal.placeholders.iter().filter(|path| !others.iter().any(|it| it.placeholders.contains(path)));
+    // The sandbox has put a folder in place of each reserved name that was removed from outside.
+    let is_refilled = |(path, id): &&(OsString, FileId)| {
+        let (path, root) = (Path::new(path), run.journal.project.as_ref().map(Path::new));
+        root.is_some_and(|root| is_reserved(path, root)) && path.is_dir() && FileId::of(path) != Some(*id)
+    };
+    let refilled = run.journal.guarded.iter().filter(is_refilled).map(|(path, _)| path);
+    let unused = run
+        .journal
+        .placeholders
+        .iter()
+        .chain(refilled)
+        .filter(|path| !others.iter().any(|it| it.placeholders.contains(path)));
     let git = git.renewed();
     // To remove a file that git has would be a change to the project.
     let may_be_staged =
         |path: &Path| read_regular(path).is_some_and(|text| git.staged(path) == Some(text) || git.check().is_err());
     // The user may have filled it from outside.
     for path in unused.map(Path::new).filter(|path| is_inert(path)) {
-        let is_gits = ["commondir", "config.worktree", "info/sparse-checkout"].iter().any(|name| path.ends_with(name));
+        let is_gits = ["commondir", "config.worktree", "sparse-checkout"].iter().any(|name| path.ends_with(name));
         if (is_gits || !may_be_staged(path))
             && let Ok((folder, name)) = OpenFolder::around(path)
             && is_inert(&folder.join(name))

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 
-use super::autorun::is_in_dot_git;
+use super::autorun::{is_in_dot_git, is_reserved};
 use super::guest_files::GuestFiles;
-use super::mount_policy::{Mount, MountPolicy};
+use super::mount_policy::{Cover, Mount, MountPolicy};
 use super::paths::{read_regular, resolve, shown};
 use super::project::{HOME_FOLDERS, Project, TEMPORARY_FOLDERS};
 use super::toolchains;
@@ -37,6 +37,7 @@ pub struct Layout {
     mounts: BTreeMap<PathBuf, Mount>,
     pinned: Vec<PathBuf>,
     home: PathBuf,
+    root: Option<PathBuf>,
     /// A file of settings that the guest's git reads last.
     pub(super) git_settings: PathBuf,
 }
@@ -45,7 +46,8 @@ impl Layout {
     /// `secrets` are hidden unless the user has named them. `config` is the configuration file, which is one of them.
     pub fn new(project: &Project, secrets: &[PathBuf], config: Option<&Path>, files: &GuestFiles) -> Result<Self> {
         let (home, git_settings) = (project.home.clone(), files.folder().join("gitconfig"));
-        let mut layout = Self { mounts: BTreeMap::new(), pinned: Vec::new(), home, git_settings };
+        let mut layout =
+            Self { mounts: BTreeMap::new(), pinned: Vec::new(), home, root: project.root.clone(), git_settings };
         for (folders, mount) in [(&TEMPORARY_FOLDERS[..], Mount::Temporary), (&HOME_FOLDERS[..], Mount::Empty)] {
             let real = folders.iter().filter_map(|folder| Path::new(folder).canonicalize().ok());
             layout.mounts.extend(real.map(|folder| (folder, mount.clone())));
@@ -112,16 +114,20 @@ impl Layout {
             above.filter(|folder| folder.parent().is_some_and(|parent| self.is_writable(parent))).collect();
         pins.sort();
         pins.dedup();
+        let read_only = |path: &PathBuf| {
+            let is_reserved = self.root.as_ref().is_some_and(|root| is_reserved(path, root));
+            (OsString::from(path), if is_reserved { Cover::Reserved } else { Cover::ReadOnly })
+        };
         let watched = self.mounts.iter().filter_map(|(path, mount)| match (mount, path.parent()?) {
-            (Mount::Empty, folder) if self.shows(folder) => Some((path.into(), true)),
+            (Mount::Empty, folder) if self.shows(folder) => Some((path.into(), Cover::Hidden)),
             (Mount::Bind { source, writable: false }, folder) if path == source && self.is_writable(folder) => {
-                Some((path.into(), false))
+                Some(read_only(path))
             }
             _ => None,
         });
         let links = self.pinned.iter().filter(|link| self.is_writable(link) && !is_in_dot_git(link));
         MountPolicy {
-            watched: watched.chain(links.map(|link| (link.into(), false))).collect(),
+            watched: watched.chain(links.map(read_only)).collect(),
             mounts: self.mounts.iter().map(|(path, mount)| (path.into(), mount.clone())).collect(),
             pins: pins.into_iter().map(OsString::from).collect(),
         }

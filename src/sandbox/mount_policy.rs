@@ -11,8 +11,16 @@ pub struct MountPolicy {
     pub(super) mounts: Vec<(OsString, Mount)>,
     /// What cannot be renamed or removed, though its folder is writable.
     pub(super) pins: Vec<OsString>,
-    /// What is mounted again if it is replaced from outside, and whether it is hidden or only read-only.
-    pub(super) watched: Vec<(OsString, bool)>,
+    /// What is mounted again if it is replaced from outside.
+    pub(super) watched: Vec<(OsString, Cover)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Cover {
+    Hidden,
+    ReadOnly,
+    /// Read-only, and held by an empty folder if it is removed.
+    Reserved,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -97,9 +97,8 @@ fn the_users_git_skips_placeholders_and_one_that_it_has_is_kept() {
 #[test]
 fn one_made_where_a_placeholder_was_removed_is_renamed_after_a_kill() {
     let user = User::new(REPOSITORY);
-    let running = user.start("killed", "", "echo planted >.envrc; echo written; read <>/dev/ptmx");
-    user.shell("rmdir .envrc; touch killed.go").ok();
-    eventually("the guest", || user.dir.read("killed").find("written\n"));
+    let running = user.start("killed", "echo planted >new", "");
+    user.shell("rmdir .envrc; mv -T new .envrc").ok();
     drop(running);
     user.run("", "true").ok();
     assert_eq!(planted(&user), "./.envrc.disarmed\n");

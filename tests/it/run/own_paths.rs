@@ -50,9 +50,9 @@ credentials:
   b: {connector: github, fields: {token: {command: [sh, $PWD/key.sh]}}}";
     let user = User::new(&format!(
         "mkdir -p ~/.config/keyhatch connectors; echo \"{own}\" >own.yaml; ln -s $PWD/own.yaml {OWN_FILE}
-        cp {} linked.yaml; ln -s ../linked.yaml connectors; echo '# mine' | tee hosts key.sh code; ln -s hosts link
-        {REPOSITORY}",
-        "$(dirname $KEYHATCH_CONFIG)/stubs/github.*"
+        cp $(ls $(dirname $KEYHATCH_CONFIG)/stubs/* | grep -v github | head -1) linked.yaml
+        ln -s ../linked.yaml connectors; echo '# mine' | tee hosts key.sh code; ln -s hosts link
+        {REPOSITORY}"
     ));
     let script = "for file in own.yaml connectors/new.yaml linked.yaml hosts link key.sh missing; do
         rm -rf $file; echo planted >$file; done 2>/dev/null

@@ -23,6 +23,18 @@ fn they_are_guarded_and_hidden_again_even_if_the_run_is_killed() {
 }
 
 #[test]
+fn a_reserved_name_that_is_removed_is_held_again() {
+    let user = User::new(&format!("echo mine >.envrc; {REPOSITORY}"));
+    let then =
+        "for name in .envrc .claude; do for _ in {1..500}; do [ -d $name -a ! -w $name ] || sleep 0.02; done; done
+        rmdir .envrc .claude; echo planted | tee .envrc .claude/settings.json >/dev/null";
+    let running = user.start("run", "", then);
+    user.shell("git clean -fdq; rm .envrc").ok();
+    user.finish("run", running);
+    assert_eq!(user.shell("ls -A; git status --short").stdout, ".git\nrun.go\n D .envrc\n?? run.go\n");
+}
+
+#[test]
 fn what_the_guest_may_have_written_is_disarmed() {
     let user = User::new(&format!("echo mine | tee .envrc mise.toml env code; ln -s env .exrc; {REPOSITORY}"));
     // The guest has the new files open before they take the place of the old.

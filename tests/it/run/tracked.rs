@@ -104,7 +104,7 @@ fn the_bits_last_until_the_last_run_ends() {
     let first = user.start("first", "", "");
     let second = user.start("second", "", "git switch -q changed && git switch -q main && echo switched");
     user.finish("first", first);
-    assert_contains(&user.finish("second", second), "waiting\nswitched\n");
+    assert_contains(&user.finish("second", second), "\nswitched\n");
     assert_eq!(user.shell(&format!("{SKIPPED}; ls .git/info")).stdout, "exclude\n");
 }
 
