@@ -94,7 +94,7 @@ pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) -> Re
     );
     report(
         "git has these, but skips them, since they could run outside the sandbox; read `git show :./FILE`, then run \
-         `git update-index --no-skip-worktree FILE && git restore FILE`",
+         `git update-index --no-skip-worktree FILE && git restore -p FILE`",
         &list(&outcome.skipped),
     );
     report("git settings that were not kept", &Vec::from_iter(dropped.iter().map(|key| visible(key))));

@@ -116,14 +116,16 @@ impl Start<'_> {
             // Where it is not tracked, `add -A`, `clean` and `stash -u` would fail on it.
             ignored.push_str(if is_fixed { &line } else { "" });
         }
-        // git would clear a bit that no pattern explains.
+        // git would clear a bit that no pattern explains. But it deletes a file that a pattern leaves out, edited or not,
+        // when it gets to a branch that has it from one that does not. So with such a file there is no sparse checkout.
+        let has_file = others.iter().any(|name| tree.join(name).symlink_metadata().is_ok());
         patterns.extend(others.iter().filter_map(|name| Some(format!("!{}", excludes::pattern(name)?))));
         let own = ("core.excludesfile".to_string(), folder.join("ignore").to_string_lossy().into_owned());
         let own = format_settings((!self.git.has_own_excludes(tree)).then_some(&own));
         fs::create_dir(folder)?;
         fs::write(folder.join("patterns"), patterns)?;
         fs::write(folder.join("ignore"), [self.users_excludes, ignored.as_bytes()].concat())?;
-        fs::write(folder.join("config"), own + SPARSE_SETTINGS)
+        fs::write(folder.join("config"), own + if has_file { "" } else { SPARSE_SETTINGS })
     }
 }
 

@@ -50,7 +50,8 @@ fn another_branchs_files_neither_run_nor_are_lost_even_after_a_kill() {
         assert_eq!(user.shell(commit).ok().stdout, "code\n");
 
         // As the message says.
-        let accept = "git show :./.envrc; git update-index --no-skip-worktree .envrc && git restore .envrc; cat .envrc";
+        let accept = "git show :./.envrc; git update-index --no-skip-worktree .envrc &&
+            echo y | git restore -p .envrc >/dev/null; cat .envrc";
         assert_eq!(user.shell(accept).ok().stdout, "other\nother\n");
         user.shell("mv api/.vscode.disarmed api/.vscode").ok();
         user.run("", "true").ok();
@@ -91,11 +92,21 @@ fn nested_repositories_of_either_hash_get_the_same() {
 #[test]
 fn the_users_own_bits_and_what_is_named_stay_as_they_are() {
     let user = user_with_branches();
-    user.shell("git update-index --skip-worktree code .envrc; echo local >code").ok();
+    user.shell("git update-index --skip-worktree .envrc").ok();
     let script =
         "set -e; git switch -q changed; git switch -q main; echo guest >.vscode/tasks.json; git status --short";
     assert_eq!(user.run("--write .vscode", script).ok().stdout, " M .vscode/tasks.json\n");
-    assert_eq!(user.shell(&format!("cat code; {SKIPPED}")).stdout, "local\nS .envrc\nS code\n");
+    assert_eq!(user.shell(SKIPPED).stdout, "S .envrc\n");
+}
+
+#[test]
+fn an_edit_that_the_user_has_git_skip_is_neither_deleted_nor_committed() {
+    let user = user_with_branches();
+    let prepare = "git switch -qc without; git rm -q code; git commit -qm Without; git switch -q main
+        git update-index --skip-worktree code; echo local >code";
+    user.shell(prepare).ok();
+    user.run("", "git switch -q without; git switch -q main; git commit -qa --allow-empty -m Work").ok();
+    assert_eq!(user.shell(&format!("cat code; git show @:code; {SKIPPED}")).stdout, "local\nmine\nS code\n");
 }
 
 #[test]
