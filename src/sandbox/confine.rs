@@ -58,7 +58,7 @@ pub(super) fn drop_privileges() -> Result<()> {
     Ok(seccompiler::apply_filter(&seccomp_filter()?)?)
 }
 
-/// Blocks the system calls that could reach outside the sandbox in spite of the namespaces.
+/// Blocks the system calls that could reach outside the sandbox in spite of the namespaces, or hinder its first process.
 fn seccomp_filter() -> Result<BpfProgram> {
     let when = |argument, value: u64| {
         SeccompRule::new(vec![SeccompCondition::new(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, value)?])
@@ -69,7 +69,11 @@ fn seccomp_filter() -> Result<BpfProgram> {
     for signal in FORWARDED_SIGNALS.into_iter().chain(stops) {
         kills_group.push(SeccompCondition::new(1, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, signal as u64)?);
     }
+    // The first process has the guest's user id. With no descriptors left, it could not mount a replaced file again.
+    let is_set = |argument, size| SeccompCondition::new(argument, size, SeccompCmpOp::Ne, 0);
+    let limits_another = vec![is_set(0, SeccompCmpArgLen::Dword)?, is_set(2, SeccompCmpArgLen::Qword)?];
     let rules = [
+        (libc::SYS_prlimit64, vec![SeccompRule::new(limits_another)?]),
         (libc::SYS_kill, vec![SeccompRule::new(kills_group)?]),
         // These inject terminal input, which the user's shell would read later.
         (libc::SYS_ioctl, vec![when(1, libc::TIOCSTI as _)?, when(1, libc::TIOCLINUX as _)?]),

@@ -13,7 +13,7 @@ fn they_are_guarded_and_hidden_again_even_if_the_run_is_killed() {
             for _ in {1..500}; do [ -w $file ] && sleep 0.02; done; done
         { for file in .envrc mise.toml .vscode/tasks.json; do rm -f $file; echo planted >$file; done; } 2>/dev/null
         cat .env; echo tried; read <>/dev/ptmx";
-    let running = user.start("killed", "", try_them);
+    let running = user.start("killed", "prlimit --pid 1 --nofile=0; ulimit -n 99 || exit", try_them);
     let save = "save .envrc new; save mise.toml new; save .env marker; rmdir .vscode; mkdir .vscode; touch killed.go";
     user.shell(&format!("set -e; {SAVE}; {save}")).ok();
     eventually("the guest", || user.dir.read("killed").find("tried\n"));
