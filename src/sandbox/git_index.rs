@@ -74,14 +74,25 @@ impl<'a> Index<'a> {
     }
 
     pub fn set_skipped(&self, names: &[&Path], is_skipped: bool) -> io::Result<()> {
+        let flag = if is_skipped { "--skip-worktree" } else { "--no-skip-worktree" };
+        self.change(&["update-index", flag, "-z", "--stdin"], names)
+    }
+
+    /// Notes the present times of those of these files that are unchanged.
+    pub fn refresh(&self, names: &[&Path]) -> io::Result<()> {
+        let tree = self.work_tree.to_str().ok_or(ErrorKind::InvalidInput)?;
+        let add = ["--work-tree", tree, "--literal-pathspecs", "add", "--refresh"];
+        self.change(&[&add[..], &["--pathspec-from-file=-", "--pathspec-file-nul"]].concat(), names)
+    }
+
+    fn change(&self, args: &[&str], names: &[&Path]) -> io::Result<()> {
         if names.is_empty() {
             return Ok(());
         }
-        let flag = if is_skipped { "--skip-worktree" } else { "--no-skip-worktree" };
         let names = Vec::from_iter(names.iter().map(|name| name.as_os_str().as_bytes())).join(&0);
         for _ in 0..LOCK_ATTEMPTS {
             let old = self.copy()?;
-            self.run(&["update-index", flag, "-z", "--stdin"], &names)?;
+            self.run(args, &names)?;
             match self.replace(&old, &fs::read(self.scratch.path().join("index"))?) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => std::thread::sleep(LOCK_PAUSE),
                 replaced => return replaced,

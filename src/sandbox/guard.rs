@@ -12,7 +12,7 @@ use super::disarm::disarm;
 use super::guard_plan::Plan;
 use super::guest_files::GuestFiles;
 use super::host_git::{Git, format_settings, split_key};
-use super::journal::{FileId, Run, Runs};
+use super::journal::{FileId, Journal, Run, Runs};
 use super::layout::Layout;
 use super::paths::{self, OpenFolder, is_under, read_regular, shown};
 use super::project::{Project, is_shared};
@@ -111,6 +111,9 @@ impl ProjectGuard {
         let released = released.into_iter().flatten().filter(|(path, _)| !project.named.write.contains(path));
         journal.contents = contents.chain(released).map(|(path, digest)| (path.into(), digest)).collect();
 
+        link_files(&self.run, &runs.others(&self.run), layout);
+
+        let journal = &self.run.journal;
         private_home::write_git_settings(project);
         let users_excludes = &private_home::users_excludes(project)?;
         let mounted = journal.placeholders.iter().map(Path::new).chain(layout.hidden().map(PathBuf::as_path));
@@ -151,6 +154,22 @@ fn search(project: &Project, layout: &mut Layout, roots: &[PathBuf], hidden: &[P
     let files = env_files::untracked(project, &named)?;
     files.iter().filter(|file| !project.named.shows(file)).for_each(|file| layout.hide(file));
     Ok(found)
+}
+
+/// Gives each guarded or hidden file a second name. Editors such as vim then save it in place, which keeps its mount.
+fn link_files(run: &Run, others: &[Journal], layout: &Layout) {
+    let guarded = run.journal.contents.iter().map(|(path, _)| path).filter(|it| !run.journal.placeholders.contains(it));
+    // Another run would disarm a new file for having a second name.
+    let is_new_to = |other: &Journal, path: &Path| {
+        other.roots.iter().any(|root| path.starts_with(root)) && !other.guarded.iter().any(|(known, _)| known == path)
+    };
+    let guarded = guarded.map(Path::new).filter(|path| !others.iter().any(|other| is_new_to(other, path)));
+    let hidden = layout.hidden().filter(|path| path.parent().is_some_and(|folder| layout.is_writable(folder)));
+    for (number, path) in guarded.chain(hidden.map(PathBuf::as_path)).enumerate() {
+        // This fails for a folder, which needs none, and across file systems. A save then counts as a replacement.
+        let link = run.folder().join(format!("file-{number}"));
+        OpenFolder::around(path).and_then(|(folder, name)| fs::hard_link(folder.join(name), link)).ok();
+    }
 }
 
 /// git would say only that the folder is no repository.

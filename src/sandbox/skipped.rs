@@ -98,7 +98,10 @@ impl Start<'_> {
         let mut note: Note = old().filter_map(|it| Some((it.name.clone(), earlier.get(&it.name)?.clone()))).collect();
         note.extend(new.iter().map(|entry| (entry.name.clone(), Some(entry.object.clone()))));
         write_note(self.store, tree, &note)?;
-        index.set_skipped(&Vec::from_iter(new.iter().map(|entry| &*entry.name)), true)?;
+        let names = Vec::from_iter(new.iter().map(|entry| &*entry.name));
+        // A hard link has changed a file's ctime. Once that file is skipped, the user's git would take this for an edit.
+        index.refresh(&Vec::from_iter(names.iter().copied().filter(|name| rules.contains_key(name)))).ok();
+        index.set_skipped(&names, true)?;
 
         // The user's git reads no patterns, since it has no sparse checkout.
         fs::create_dir(OpenFolder::new(git_dir)?.join("info")).ok();

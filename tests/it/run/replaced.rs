@@ -3,7 +3,7 @@
 use super::user::{REPOSITORY, User};
 use super::*;
 
-/// Defines `save FILE TEXT`, which saves as many editors do.
+/// Defines `save FILE TEXT`, which saves by renaming.
 const SAVE: &str = "save() { echo $2 >saved; mv saved $1; }";
 
 #[test]
@@ -20,6 +20,41 @@ fn they_are_guarded_and_hidden_again_even_if_the_run_is_killed() {
     drop(running);
     assert!(!user.dir.read("killed").contains("marker"));
     assert_eq!(user.shell("grep -rl planted .; cat .envrc mise.toml").stdout, "new\nnew\n");
+}
+
+#[test]
+fn an_editor_that_keeps_hard_links_saves_in_place() {
+    let user = User::new(&format!("echo mine >.envrc; {REPOSITORY}; echo mine >.env"));
+    let running = user.start("run", "", "cat .envrc .env");
+    // As vim does by default.
+    let edit = "for file in .envrc .env; do
+        if [ $(stat -c %h $file) -gt 1 ]; then echo new >$file; else save $file new; fi; done";
+    user.shell(&format!("{SAVE}; {edit}")).ok();
+    assert_contains(&user.finish("run", running), "waiting\nnew\nkeyhatch: 0 calls\n");
+    let check = "cat .envrc .env; stat -c %h .envrc .env; git status --short -uno";
+    assert_eq!(user.shell(check).stdout, "new\nnew\n1\n1\n M .envrc\n");
+}
+
+#[test]
+fn a_hard_link_is_no_edit_to_the_users_git() {
+    let user = User::new(&format!(
+        "echo mine >.envrc; {REPOSITORY}; git switch -qc changed; echo other >.envrc; git commit -qam Changed
+        git switch -q main; touch -d 2001-01-01 .envrc"
+    ));
+    // git compares whole seconds, so the old time stands in for the link's ctime.
+    let running = user.start("run", "", "");
+    user.shell("git switch -q changed").ok();
+    user.finish("run", running);
+}
+
+#[test]
+fn a_second_run_does_not_get_a_new_work_trees_files_disarmed() {
+    let user = User::new(&format!("echo mine >.envrc; {REPOSITORY}"));
+    let first = user.start("first", "git worktree add -q tree", "");
+    let second = user.start("second", "", "");
+    user.finish("first", first);
+    user.finish("second", second);
+    assert_eq!(user.shell("cat .envrc tree/.envrc").stdout, "mine\nmine\n");
 }
 
 #[test]
