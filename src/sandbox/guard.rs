@@ -17,7 +17,7 @@ use super::layout::Layout;
 use super::paths::{self, OpenFolder, is_under, read_regular, shown};
 use super::project::{Project, is_shared};
 use super::secrets::ConfigPaths;
-use super::{build_output, env_files, excludes, git_config, private_home, skipped};
+use super::{env_files, excludes, git_config, private_home, skipped};
 
 /// Drop this once no process of the guest is left.
 pub struct ProjectGuard {
@@ -51,8 +51,7 @@ impl ProjectGuard {
             writable.filter(|root| root.is_dir() && !is_shared(root, &project.home) && layout.is_writable(root));
         let (roots, hidden): (Vec<PathBuf>, _) =
             (roots.cloned().collect(), Vec::from_iter(layout.hidden().filter(|path| path.is_dir()).cloned()));
-        let mut found = search(project, layout, &roots, &hidden)?;
-        let released = project.root.as_ref().map(|root| build_output::release(&mut found, root, &project.git));
+        let found = search(project, layout, &roots, &hidden)?;
 
         let runs = Runs::lock(&self.store)?;
         let plan = Plan::new(project, &roots, &found, layout, config)?;
@@ -107,9 +106,8 @@ impl ProjectGuard {
         };
         // A hidden folder may hold the database, whose locks this process would lose by opening it.
         let digest = |path: &Path| (layout.shows(path) || !path.is_dir()).then(|| digest(path)).flatten();
-        let contents = read_only.iter().chain(&pinned).filter(is_exposed).map(|path| (path.clone(), digest(path)));
-        let released = released.into_iter().flatten().filter(|(path, _)| !project.named.write.contains(path));
-        journal.contents = contents.chain(released).map(|(path, digest)| (path.into(), digest)).collect();
+        let exposed = read_only.iter().chain(&pinned).filter(is_exposed);
+        journal.contents = exposed.map(|path| (path.into(), digest(path))).collect();
 
         link_files(&self.run, &runs.others(&self.run), layout);
 

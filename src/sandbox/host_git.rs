@@ -96,14 +96,6 @@ impl Git {
         self.setting(tree, "core.excludesfile").is_some_and(|(scope, _)| !matches!(&*scope, "global" | "system"))
     }
 
-    /// Whether the repository around `path` ignores it, and tracks nothing in it.
-    pub fn ignores(&self, path: &Path) -> bool {
-        path.parent().zip(path.file_name()).is_some_and(|(folder, name)| {
-            let args = [OsStr::new("check-ignore"), OsStr::new("--quiet"), OsStr::new("--"), name];
-            self.run(path, folder, &args, Stdio::null()).is_some()
-        })
-    }
-
     /// The content of `file` in the index of the repository that it is in.
     pub fn staged(&self, file: &Path) -> Option<Vec<u8>> {
         let mut object = OsString::from(":./");

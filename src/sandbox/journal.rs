@@ -26,7 +26,7 @@ pub(super) struct Journal {
     pub exempt: Vec<OsString>,
     /// What the guest cannot change, for as long as it is the same file.
     pub guarded: Vec<(OsString, FileId)>,
-    /// What the guest can change, or could once it was replaced from outside, with its digest at the start.
+    /// What the guest could change once it was replaced from outside, with its digest at the start.
     pub contents: Vec<(OsString, Option<String>)>,
     pub placeholders: Vec<OsString>,
     /// The temporary folder of the guest's files, which a killed run leaves behind.

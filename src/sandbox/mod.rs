@@ -1,7 +1,6 @@
 //! The sandbox of `keyhatch run`, in which a command can change only its project, and reach only the gateway.
 
 mod autorun;
-mod build_output;
 #[cfg(target_os = "linux")]
 mod channel;
 #[cfg(target_os = "linux")]

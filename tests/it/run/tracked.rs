@@ -142,18 +142,13 @@ fn a_vendored_crate_is_left_whole() {
 }
 
 #[test]
-fn build_output_can_be_removed_and_is_checked_at_the_end() {
+fn those_in_ignored_build_output_are_guarded_too() {
     let user = User::new(&format!(
-        "printf 'build\\nout\\nown\\n' >.gitignore; {REPOSITORY}
-        for folder in build own dist; do git clone -q . $folder/library; mkdir $folder/{{,library/}}.vscode
-            echo mine | tee $folder/{{,library/}}.vscode/tasks.json; done
-        git init -q out; echo mine >out/.git/hooks/pre-push"
+        "echo build >.gitignore; {REPOSITORY}; git clone -q . build/library; mkdir build/.vscode
+        echo mine >build/.vscode/tasks.json"
     ));
-    let plant = "for file in */.vscode/tasks.json */library/.git/hooks/pre-commit out/.git/hooks/pre-push; do
-        echo planted >$file; done; echo planted >build/library/.git/hooks/pre-commit";
-    user.run("", plant).ok();
-    let planted = user.shell("grep -rl planted . | sort; cat build/library/.vscode/*").stdout;
-    assert_eq!(planted, "./build/.vscode.disarmed/tasks.json\n./build/library/.git/hooks.disarmed/pre-commit\nmine\n");
-    user.run("", "rm -rf build").ok();
-    assert!(!user.dir.path("~/code/web/build").exists());
+    let plant = "for file in build/.vscode/tasks.json build/library/.git/hooks/pre-commit; do echo planted >$file; done
+        git -C build/library config core.fsmonitor planted";
+    drop(user.start("killed", plant, ""));
+    assert_eq!(user.shell("grep -Rl planted .").stdout, "");
 }
