@@ -29,8 +29,8 @@ use crate::model::text::visible;
 use crate::model::workspace::Mode;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
 use crate::sandbox::{
-    Environment, Guest, GuestFiles, Layout, NamedPaths, Project, ProjectGuard, SignalForwarder, clean_environment,
-    hidden_paths,
+    ConfigPaths, Environment, Guest, GuestFiles, Layout, NamedPaths, Project, ProjectGuard, SignalForwarder,
+    clean_environment, hidden_paths,
 };
 use crate::secret::Secret;
 use crate::server::EmbeddedGateway;
@@ -68,9 +68,8 @@ pub struct Args {
 
 pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     let mut signals = SignalForwarder::install()?;
-    let mut sources = Vec::new();
     let config_file = context.config_file()?;
-    let mut files = Snapshot::load(&config_file, &mut sources)?;
+    let mut files = Snapshot::load(&config_file, &mut Vec::new())?;
     let profile = args.agent.as_deref().map(AgentProfile::load).transpose()?;
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
     config.approvals.never_ask.extend(profile.iter().flat_map(|profile| profile.quiet_hosts.clone()));
@@ -101,9 +100,6 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
         remember_project()?;
         (None, None, None)
     } else {
-        // These files are not secret, and the guest's own programs may need them.
-        let egress = &snapshot.config.egress;
-        sources.retain(|path| !egress.extra_roots.contains(path) && egress.hosts_file.as_ref() != Some(path));
         let folder = config_file.folder();
         let with_kept = |flags: Vec<PathBuf>, kept: &[String]| -> Vec<PathBuf> {
             flags.into_iter().chain(kept.iter().map(|path| resolve_path(folder, Path::new(path)))).collect()
@@ -111,10 +107,10 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
         let (expose, write) = (with_kept(args.expose, &kept.expose), with_kept(args.write, &kept.write));
         let installed = agent.iter().flat_map(Agent::installed_paths).collect();
         let project = Project::open(NamedPaths { hide: args.hide, expose, write, installed }, &state)?;
-        let secrets = hidden_paths(&snapshot.config, sources);
-        let secrets = [secrets, agent::login_files(agent.as_ref())].concat();
+        let config_paths = ConfigPaths::find(&config_file, &snapshot.config);
+        let secrets = [hidden_paths(&config_paths), agent::login_files(agent.as_ref())].concat();
         let mut layout = Layout::new(&project, &secrets, config_file.path(), &guest_files)?;
-        let guard = ProjectGuard::start(&project, &mut layout, &guest_files)?;
+        let guard = ProjectGuard::start(&project, &mut layout, &guest_files, &config_paths)?;
         agent.iter().try_for_each(|agent| agent.add_project_files(&project, &mut layout, &guest_files))?;
         (Some(project), Some(layout), Some(guard))
     };

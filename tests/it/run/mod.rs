@@ -15,11 +15,13 @@ mod lives;
 mod local_servers;
 mod main_job;
 mod own_paths;
+mod replaced;
 mod repositories;
 mod sharing;
 mod ssh;
 mod system_files;
 mod targets;
+mod tracked;
 mod user;
 mod variables;
 
