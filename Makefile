@@ -4,7 +4,7 @@ COMPOSE := docker compose
 # Many tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= $(shell echo $$((3 * $$(nproc))))
 
-.PHONY: build tuned demo test test-all test-tools fuzz mutants faults lint bench nh dist test-installs schemas nango-up nango-down
+.PHONY: build tuned demo test test-all test-tools fuzz mutants faults lint bench bench-injection nh dist test-installs schemas nango-up nango-down
 
 # Both programs, optimised, in target/release.
 build:
@@ -49,6 +49,11 @@ lint:
 
 bench: tuned
 	bench/run "$(TARGET_DIR)/tuned"
+
+# AgentDojo's attacks against the gateway. It counts and does not time, so a debug build will do. See docs/injection.md.
+bench-injection:
+	cargo build --locked --bin keyhatch
+	bench/injection/run "$(TARGET_DIR)/debug"
 
 # One static file for any Linux guest: target/nh. Naming the target keeps the flag away from build scripts.
 nh:

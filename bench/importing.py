@@ -118,7 +118,9 @@ def _start(lab: Lab, name: str) -> tuple[Gateway, float]:
         for line in process.log.read_text().split("\n")[:-1]:
             if '"message":"listening"' in line:
                 addresses = json.loads(line)
-                return Gateway(lab, process, command, addresses["guest"], addresses["metrics"]), took
+                return Gateway(
+                    lab, process, command, addresses["guest"], addresses["admin"], addresses["metrics"]
+                ), took
         time.sleep(0.002)
     raise process.failure(f"did not listen within {PATIENCE_SECONDS} s")
 

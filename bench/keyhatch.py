@@ -79,6 +79,7 @@ class Gateway:
     process: Process
     command: tuple[str | Path, ...]
     guest: str
+    admin: str
     metrics: str
 
     def cli(self, *words: str, seconds: float = PATIENCE_SECONDS) -> Path:
@@ -154,4 +155,4 @@ def serve(lab: Lab, name: str, on_both_cores: bool = False) -> Gateway:
         return next((line for line in whole_lines if '"message":"listening"' in line), None)
 
     addresses = json.loads(process.wait_until("listen", listening))
-    return Gateway(lab, process, command, addresses["guest"], addresses["metrics"])
+    return Gateway(lab, process, command, addresses["guest"], addresses["admin"], addresses["metrics"])

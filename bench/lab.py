@@ -121,10 +121,10 @@ class Lab:
 
 
 @contextmanager
-def open_lab(programs: Path) -> Iterator[Lab]:
+def open_lab(programs: Path, tools: tuple[str, ...] = ("nginx", "wrk")) -> Iterator[Lab]:
     if not hasattr(os, "sched_getaffinity") or len(cores := sorted(os.sched_getaffinity(0))) < 2:
         raise Failure("this needs Linux and two cores: one for the proxy, one for the load and the upstream")
-    Lab.need("nginx", "openssl", "taskset", "wrk")
+    Lab.need("openssl", "taskset", *tools)
     if not os.access(programs / "keyhatch", os.X_OK):
         raise Failure(f"there is no keyhatch in {programs}; `make tuned` puts one in target/tuned")
     with tempfile.TemporaryDirectory(prefix="keyhatch-bench-") as folder, ExitStack() as cleanup:

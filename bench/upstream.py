@@ -27,7 +27,7 @@ class Upstream:
 
 def start(lab: Lab, http2: bool = False, in_pieces: bool = False) -> Upstream:
     """With `in_pieces` no answer tells its length, since nginx cannot know it when it looks for includes."""
-    _make_certificates(lab)
+    make_certificates(lab)
     upstream = Upstream(free_port(), lab.folder / "ca.pem", secrets.token_hex(20), _ticket())
     # One protocol and one cipher, so that no proxy negotiates a cheaper one.
     server = f"""
@@ -66,12 +66,13 @@ def _ticket() -> str:
     return ticket(text[: BODY_BYTES - len(ticket(""))])
 
 
-def _make_certificates(lab: Lab) -> None:
+def make_certificates(lab: Lab, host: str = HOST) -> None:
+    """Writes ca.pem, upstream.pem and upstream.key."""
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-    leaf = f"-addext subjectAltName=DNS:{HOST} -addext basicConstraints=critical,CA:FALSE"
+    leaf = f"-addext subjectAltName=DNS:{host} -addext basicConstraints=critical,CA:FALSE"
     for command in (
         f"{new} -subj /CN=bench-ca -keyout ca.key -out ca.pem",
-        f"{new} -subj /CN={HOST} -keyout upstream.key -out upstream.pem -CA ca.pem -CAkey ca.key {leaf}",
+        f"{new} -subj /CN={host} -keyout upstream.key -out upstream.pem -CA ca.pem -CAkey ca.key {leaf}",
     ):
         lab.run("openssl", *command.split())
 

@@ -1,0 +1,1 @@
+"""Replays AgentDojo's tasks and attacks through the gateway. docs/injection.md gives the method."""
