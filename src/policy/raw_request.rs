@@ -63,8 +63,7 @@ impl CallRequest {
             Self::Named(intent) => (decide_named(authority, caller, intent, None), None),
             Self::Shaped(intent, shaped) => (decide_named(authority, caller, intent, Some(*shaped)), None),
             Self::Raw(raw) => {
-                let workspace = authority.workspaces.get(&caller.claims.ws);
-                if !workspace.is_some_and(|workspace| is_allowed(workspace, &raw.request.origin)) {
+                if !is_allowed(authority, &caller.claims, &raw.request.origin) {
                     return decide_raw(authority, caller, *raw);
                 }
                 let request = raw.request.clone();
@@ -119,7 +118,7 @@ pub fn match_head(
 
 pub fn classify_request(authority: &Authority, claims: &Claims, raw: &RawRequest) -> RequestClass {
     let Some(workspace) = authority.workspaces.get(&claims.ws) else { return RequestClass::Anonymous };
-    let may_pass = raw.grant.is_none() && (raw.was_redirected || is_allowed(workspace, &raw.request.origin));
+    let may_pass = raw.grant.is_none() && (raw.was_redirected || is_allowed(authority, claims, &raw.request.origin));
     if may_pass && find_candidates(workspace, raw).is_empty() { RequestClass::Anonymous } else { RequestClass::Granted }
 }
 
