@@ -5,6 +5,7 @@ mod base_url;
 mod body;
 mod client_refusal;
 mod copy;
+mod decompress;
 mod dns;
 mod git_refusal;
 mod guest_port;

@@ -1,5 +1,6 @@
 //! `keyhatch run`, and real clients inside it.
 
+mod agents;
 mod approvals;
 mod autorun;
 mod ceilings;
@@ -17,11 +18,13 @@ mod main_job;
 mod own_paths;
 mod publish;
 mod refusals;
+mod replaced;
 mod repositories;
 mod sharing;
 mod ssh;
 mod system_files;
 mod targets;
+mod tracked;
 mod user;
 mod variables;
 
