@@ -13,8 +13,8 @@ const MAX_COMPARED_FILES: usize = 5000;
 /// Each start reads this many for each guarded folder.
 const MAX_HASHED_FILES: usize = 200;
 
-/// Of the names and bytes in `path`, and of its links' text. `None` if it is large, or could change under another name.
-pub(super) fn digest(path: &Path) -> Option<String> {
+/// Of the names and bytes in `path`, and of its links' text. `None` if it is large, or if `read` refuses a file.
+pub(super) fn digest(path: &Path, read: fn(&Path) -> Option<Vec<u8>>) -> Option<String> {
     let (mut hasher, mut left, mut files_left) = (Sha256::new(), vec![path.to_path_buf()], MAX_HASHED_FILES);
     while let Some(path) = left.pop() {
         let (kind, content) = if let Ok(text) = path.read_link() {
@@ -27,7 +27,7 @@ pub(super) fn digest(path: &Path) -> Option<String> {
             left.extend(entries);
             (b'd', Vec::new())
         } else {
-            (b'f', read_unshared(&path)?)
+            (b'f', read(&path)?)
         };
         hasher.update([kind]);
         hasher.update(Sha256::digest(path.as_os_str().as_bytes()));

@@ -33,7 +33,7 @@ pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) -> Re
     let open = journal.contents.iter().map(|(path, before)| (Path::new(path), before));
     let (same, changed): (Vec<_>, Vec<_>) = open
         .filter(|(path, _)| !trusted.contains(path))
-        .partition(|(path, before)| before.is_some() && digest(path) == **before);
+        .partition(|(path, before)| before.is_some() && digest(path, read_unshared) == **before);
     let changed: Vec<PathBuf> = changed.into_iter().map(|(path, _)| path.into()).collect();
     trusted.extend(same.into_iter().map(|(path, _)| path));
     let exempt: Vec<PathBuf> = journal.exempt.iter().map(PathBuf::from).filter(|it| !changed.contains(it)).collect();

@@ -105,7 +105,7 @@ impl ProjectGuard {
             !found.is_part_of_git(path) && path.parent().is_some_and(|folder| layout.is_writable(folder))
         };
         // A hidden folder may hold the database, whose locks this process would lose by opening it.
-        let digest = |path: &Path| (layout.shows(path) || !path.is_dir()).then(|| digest(path)).flatten();
+        let digest = |path: &Path| (layout.shows(path) || !path.is_dir()).then(|| digest(path, read_regular)).flatten();
         let exposed = read_only.iter().chain(&pinned).filter(is_exposed);
         journal.contents = exposed.map(|path| (path.into(), digest(path))).collect();
 
@@ -159,7 +159,8 @@ fn link_files(run: &Run, others: &[Journal], layout: &Layout) {
     let guarded = run.journal.contents.iter().map(|(path, _)| path).filter(|it| !run.journal.placeholders.contains(it));
     // Another run would disarm a new file for having a second name.
     let is_new_to = |other: &Journal, path: &Path| {
-        other.roots.iter().any(|root| path.starts_with(root)) && !other.guarded.iter().any(|(known, _)| known == path)
+        let is_known = other.guarded.iter().any(|(known, id)| known == path && FileId::of(path) == Some(*id));
+        !is_known && other.roots.iter().any(|root| path.starts_with(root))
     };
     let guarded = guarded.map(Path::new).filter(|path| !others.iter().any(|other| is_new_to(other, path)));
     let hidden = layout.hidden().filter(|path| path.parent().is_some_and(|folder| layout.is_writable(folder)));

@@ -48,12 +48,15 @@ fn a_hard_link_is_no_edit_to_the_users_git() {
 }
 
 #[test]
-fn a_second_run_does_not_get_a_new_work_trees_files_disarmed() {
+fn one_runs_hard_links_make_no_other_disarm_a_file() {
     let user = User::new(&format!("echo mine >.envrc; {REPOSITORY}"));
     let first = user.start("first", "git worktree add -q tree", "");
     let second = user.start("second", "", "");
-    user.finish("first", first);
-    user.finish("second", second);
+    user.shell(&format!("{SAVE}; save .envrc mine")).ok();
+    let third = user.start("third", "", "");
+    for (name, running) in [("first", first), ("second", second), ("third", third)] {
+        user.finish(name, running);
+    }
     assert_eq!(user.shell("cat .envrc tree/.envrc").stdout, "mine\nmine\n");
 }
 
