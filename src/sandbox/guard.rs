@@ -18,6 +18,7 @@ use super::paths::{self, OpenFolder, is_under, read_regular, shown};
 use super::project::{Project, is_shared};
 use super::secrets::ConfigPaths;
 use super::{env_files, excludes, git_config, private_home, skipped};
+use crate::config::{CONFIG_FILE_NAME, real_path};
 
 /// Drop this once no process of the guest is left.
 pub struct ProjectGuard {
@@ -109,7 +110,7 @@ impl ProjectGuard {
         let exposed = read_only.iter().chain(&pinned).filter(is_exposed);
         journal.contents = exposed.map(|path| (path.into(), digest(path))).collect();
 
-        link_files(&self.run, &runs.others(&self.run), layout);
+        link_files(&self.run, &runs.others(&self.run), layout, config);
 
         let journal = &self.run.journal;
         private_home::write_git_settings(project);
@@ -155,7 +156,7 @@ fn search(project: &Project, layout: &mut Layout, roots: &[PathBuf], hidden: &[P
 }
 
 /// Gives each guarded or hidden file a second name. Editors such as vim then save it in place, which keeps its mount.
-fn link_files(run: &Run, others: &[Journal], layout: &Layout) {
+fn link_files(run: &Run, others: &[Journal], layout: &Layout, config: &ConfigPaths) {
     let guarded = run.journal.contents.iter().map(|(path, _)| path).filter(|it| !run.journal.placeholders.contains(it));
     // Another run would disarm a new file for having a second name.
     let is_new_to = |other: &Journal, path: &Path| {
@@ -164,7 +165,10 @@ fn link_files(run: &Run, others: &[Journal], layout: &Layout) {
     };
     let guarded = guarded.map(Path::new).filter(|path| !others.iter().any(|other| is_new_to(other, path)));
     let hidden = layout.hidden().filter(|path| path.parent().is_some_and(|folder| layout.is_writable(folder)));
-    for (number, path) in guarded.chain(hidden.map(PathBuf::as_path)).enumerate() {
+    // A link changes the file's ctime, at which a running `serve` would reload.
+    let loaded = Vec::from_iter(config.all().map(|path| real_path(path)));
+    let is_loaded = |path: &Path| path.ends_with(CONFIG_FILE_NAME) || is_under(path, &loaded);
+    for (number, path) in guarded.chain(hidden.map(PathBuf::as_path)).filter(|path| !is_loaded(path)).enumerate() {
         // This fails for a folder, which needs none, and across file systems. A save then counts as a replacement.
         let link = run.folder().join(format!("file-{number}"));
         OpenFolder::around(path).and_then(|(folder, name)| fs::hard_link(folder.join(name), link)).ok();
