@@ -6,6 +6,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
+use jiff::Timestamp;
 
 use super::accounts::{self, StoredCredential};
 use super::{Snapshot, workspaces};
@@ -36,6 +37,8 @@ impl Snapshot {
         }
 
         self.apply_incarnations(definitions)?;
+        let rules = definitions.iter().filter_map(Definition::to_command_rule).collect();
+        self.authority.command_rules.update(rules, Timestamp::now());
         let mut rebuilt = BTreeSet::new();
         for definition in of_kind(WORKSPACE) {
             if self.is_file_workspace(&definition.id) {
@@ -91,6 +94,10 @@ impl Snapshot {
         if let Some((_, added)) = self.extra_allow.as_ref().filter(|(widened, _)| widened == id) {
             spec.allow.retain(|entry| !added.contains(entry));
             spec.allow.extend(added.iter().cloned());
+            if let Some(grant) = &self.extra_grant {
+                spec.connectors.retain(|own| own.id() != grant.id());
+                spec.connectors.push(grant.clone());
+            }
         }
         let mut errors = Problems::default();
         let built = workspaces::build(id, spec, in_file, self, &KeyPath::default(), &mut errors, &mut Vec::new());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::Claims;
+use super::command_rules::CommandRules;
 use crate::connector::{Auth, Connector};
 use crate::model::autonomy::Autonomy;
 use crate::model::credential::CredentialSource;
@@ -19,6 +20,7 @@ pub struct Authority {
     pub connectors: IndexMap<String, Arc<Connector>>,
     pub accounts: IndexMap<String, Arc<Account>>,
     pub workspaces: IndexMap<String, Arc<Workspace>>,
+    pub command_rules: CommandRules,
 }
 
 /// A credential without its secrets.
@@ -59,6 +61,11 @@ impl Workspace {
         let granted =
             self.grants.values().flat_map(|grant| grant.hosts().iter().chain(&grant.connector.download_hosts));
         granted.chain(self.spec.allow.iter().flat_map(Allow::hosts))
+    }
+
+    /// Every port of those hosts, perhaps more than once.
+    pub fn ports(&self) -> impl Iterator<Item = u16> {
+        [443, 80].into_iter().chain(self.hosts().filter_map(HostPattern::port))
     }
 
     pub fn is_download_host(&self, origin: &Origin) -> bool {

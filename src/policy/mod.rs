@@ -7,7 +7,9 @@ mod authority;
 mod authority_rows;
 mod authority_snapshot;
 mod authorization_basis;
+mod command_rules;
 mod decide;
+mod host_rules;
 mod incarnation;
 mod lookups;
 mod own_token;
@@ -34,6 +36,7 @@ pub use self::authorization_basis::AuthorizationBasis;
 pub use self::decide::{
     CallableTool, Decision, Intent, ShapeResult, Verdict, callable_tools, find_tool, no_tools_refusal,
 };
+pub use self::host_rules::{check_host_not_denied, effects_of_allowing, host_rule, host_to_ask_about};
 pub use self::lookups::{Lookup, Undecided};
 pub use self::permit::{HeldPermit, HostAccess, McpPermit, Permit, Purpose, Tenant};
 pub use self::public_read::PublicRead;

@@ -9,9 +9,9 @@ use sha2::{Digest, Sha256};
 
 use super::autorun::is_gits_own;
 use super::host_git::Git;
-use super::paths::{self, Resolved, is_under, read_regular, resolve, shown};
+use super::paths::{self, Resolved, read_regular, resolve, shown};
 use crate::config::{
-    StateDir, create_private, create_user_paths, guest_folders, remember_guest_folders, user_data_folder,
+    GuestFolders, StateDir, create_private, create_user_paths, remember_guest_folders, user_data_folder,
 };
 use crate::model::text::hex;
 
@@ -26,9 +26,17 @@ pub struct NamedPaths {
     pub hide: Vec<PathBuf>,
     pub expose: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
+    /// The files of an agent's program. Those that exist are shown, as a toolchain is.
+    pub installed: Vec<PathBuf>,
 }
 
-/// Every path here is absolute and free of links.
+impl NamedPaths {
+    pub(super) fn shows(&self, path: &PathBuf) -> bool {
+        self.expose.contains(path) || self.write.contains(path)
+    }
+}
+
+/// Every path here is absolute and free of links, except those of `named.installed`.
 pub struct Project {
     /// The enclosing git work tree, or else the working folder. `None` in a folder such as the home.
     pub(super) root: Option<PathBuf>,
@@ -45,7 +53,7 @@ pub struct Project {
     /// The paths whose content Keyhatch trusts. They stay hidden, whatever else is named.
     pub(super) own: Vec<Resolved>,
     /// What this guest, or that of another project, may write.
-    pub(super) untrusted: Vec<PathBuf>,
+    pub(super) untrusted: GuestFolders,
     pub(super) git: Git,
 }
 
@@ -54,14 +62,15 @@ impl Project {
         ensure!(cfg!(target_os = "linux"), "isolation needs Linux\nhint: --no-isolation only sets the variables.");
         let working = std::env::current_dir().context("cannot find the working folder")?;
         let home = std::env::home_dir().and_then(|home| resolve(&home).ok());
-        let Resolved { path: home, links: home_links } = home
+        let (home, home_links) = home
             .filter(|home| home.path.is_dir() && home.path.parent().is_some())
-            .unwrap_or(Resolved { path: SPARE_HOME.into(), links: Vec::new() });
+            .map_or_else(|| (SPARE_HOME.into(), Vec::new()), |home| (home.path, home.links));
         let mut links = Vec::new();
         let mut named = NamedPaths {
             hide: find_all(&named.hide, &mut Vec::new())?,
             expose: find_all(&named.expose, &mut links)?,
             write: find_all(&named.write, &mut links)?,
+            installed: named.installed,
         };
 
         let mut enclosing = working.ancestors().take_while(|folder| !is_shared(folder, &home)).peekable();
@@ -98,8 +107,8 @@ impl Project {
         }
 
         let writable: Vec<PathBuf> = root.iter().chain(&named.write).chain([&store]).cloned().collect();
-        let untrusted = [guest_folders(), writable.clone()].concat();
-        if let Some((link, _)) = links.iter().find(|(link, _)| is_under(link, &untrusted)) {
+        let untrusted = GuestFolders::load(writable.clone());
+        if let Some((link, _)) = links.iter().find(|(link, _)| untrusted.holding(link).is_some()) {
             bail!("{} is a link that a guest could have made: name the path that it should lead to", shown(link));
         }
         links.extend(home_links);
@@ -132,6 +141,11 @@ impl Project {
             !is_work_tree
         })?;
         paths::limit_guarded(&others).map(|()| others)
+    }
+
+    /// The project's folder, or with no project the working folder.
+    pub fn top(&self) -> std::io::Result<PathBuf> {
+        self.root.clone().map_or_else(std::env::current_dir, Ok)
     }
 
     pub(super) fn private_home(&self) -> PathBuf {

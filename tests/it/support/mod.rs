@@ -1,4 +1,5 @@
 mod dns;
+mod follower;
 mod gateway;
 mod git_backend;
 mod gitea;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use self::dns::Dns;
+pub use self::follower::Follower;
 pub use self::gateway::{Gateway, TestResponse, http};
 pub use self::git_backend::git_backend;
 pub use self::gitea::Gitea;
