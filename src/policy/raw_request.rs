@@ -26,9 +26,19 @@ pub struct RawRequest {
 impl RawRequest {
     /// Whether any tool that this could be a call of takes a form or a multipart body.
     pub fn may_be_read_as_form(&self, authority: &Authority, claims: &Claims) -> bool {
+        self.fits(authority, claims).iter().any(|fit| fit.tool.takes_form())
+    }
+
+    /// Whether the body is compressed, and is for a tool that parses it. Any other body is passed on as it is.
+    pub fn needs_decompression(&self, authority: &Authority, claims: &Claims) -> bool {
+        self.request.headers.contains_key(http::header::CONTENT_ENCODING)
+            && self.fits(authority, claims).iter().any(|fit| fit.tool.parses_body())
+    }
+
+    fn fits<'a>(&self, authority: &'a Authority, claims: &Claims) -> Vec<ToolMatch<'a>> {
         let candidates =
             authority.workspaces.get(&claims.ws).into_iter().flat_map(|found| find_candidates(found, self));
-        candidates.flat_map(|candidate| candidate.fits).any(|fit| fit.tool.takes_form())
+        candidates.flat_map(|candidate| candidate.fits).collect()
     }
 }
 
@@ -53,8 +63,7 @@ impl CallRequest {
             Self::Named(intent) => (decide_named(authority, caller, intent, None), None),
             Self::Shaped(intent, shaped) => (decide_named(authority, caller, intent, Some(*shaped)), None),
             Self::Raw(raw) => {
-                let workspace = authority.workspaces.get(&caller.claims.ws);
-                if !workspace.is_some_and(|workspace| is_allowed(workspace, &raw.request.origin)) {
+                if !is_allowed(authority, &caller.claims, &raw.request.origin) {
                     return decide_raw(authority, caller, *raw);
                 }
                 let request = raw.request.clone();
@@ -109,7 +118,7 @@ pub fn match_head(
 
 pub fn classify_request(authority: &Authority, claims: &Claims, raw: &RawRequest) -> RequestClass {
     let Some(workspace) = authority.workspaces.get(&claims.ws) else { return RequestClass::Anonymous };
-    let may_pass = raw.grant.is_none() && (raw.was_redirected || is_allowed(workspace, &raw.request.origin));
+    let may_pass = raw.grant.is_none() && (raw.was_redirected || is_allowed(authority, claims, &raw.request.origin));
     if may_pass && find_candidates(workspace, raw).is_empty() { RequestClass::Anonymous } else { RequestClass::Granted }
 }
 
@@ -281,6 +290,10 @@ fn refuse_unmatched(authority: &Authority, workspace: &Workspace, claims: &Claim
         );
     };
     let asked = format!("{} {}{}", request.method, request.origin, shorten(&request.path, 200));
+    if request.is_upgrade() && grants.clone().any(|grant| grant.connector.takes_post_at(request)) {
+        let message = format!("{} cannot be a WebSocket, whose messages are not checked", quote(&asked));
+        return refused(Some(first), Refusal::new(Code::HttpOnly, message, "Send it as a POST."));
+    }
     let lookalike = grants.clone().find_map(|grant| grant.connector.lenient_match(request));
     let near = callable_tools(workspace, claims)
         .filter(|near| grants.clone().any(|grant| Arc::ptr_eq(grant, near.grant)))

@@ -1,9 +1,12 @@
 //! `keyhatch run`: runs a command in a sandbox, with an embedded gateway as its only network.
 
+mod agent;
 mod allow;
 mod credentials;
 mod grants;
+mod host_notice;
 mod logins;
+mod publish;
 mod summary;
 
 use std::ffi::OsString;
@@ -16,19 +19,21 @@ use anyhow::{Context as _, Result, ensure};
 use indexmap::IndexSet;
 use jiff::Timestamp;
 
+use self::agent::Agent;
 use self::grants::GrantArgs;
+use self::publish::PublishArgs;
 use super::context::{Context, author, find_workspace, with_stored};
 use super::token::{MintArgs, TokenArgs};
 use crate::admin::{guest_env, guest_prompt, isolated_guest_env};
 use crate::catalog::Snapshot;
-use crate::config::{StateDir, remember_project, resolve_path};
+use crate::config::{AgentProfile, StateDir, remember_project, resolve_path};
 use crate::model::notation::Span;
 use crate::model::text::visible;
 use crate::model::workspace::Mode;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
 use crate::sandbox::{
-    Environment, Guest, GuestFiles, Layout, NamedPaths, Project, ProjectGuard, SignalForwarder, clean_environment,
-    hidden_paths,
+    ConfigPaths, Environment, Guest, GuestFiles, Layout, NamedPaths, Project, ProjectGuard, SignalForwarder,
+    add_variables, clean_environment, hidden_paths,
 };
 use crate::secret::Secret;
 use crate::server::EmbeddedGateway;
@@ -38,6 +43,9 @@ const UNLIMITED_TTL: Span = Span::seconds(5 * 365 * 86_400);
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Run this agent with its model: claude, codex, opencode, or a profile of yours. What follows `--` is its arguments
+    #[arg(long, value_name = "NAME|FILE", conflicts_with = "no_isolation")]
+    agent: Option<String>,
     #[command(flatten)]
     grants: GrantArgs,
     #[command(flatten)]
@@ -54,19 +62,22 @@ pub struct Args {
     /// Pass a variable that looks like a secret
     #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
     env: Vec<String>,
+    #[command(flatten)]
+    publish: PublishArgs,
     /// Only set the variables. The command can then reach the network, and every secret, as you can
     #[arg(long, conflicts_with_all = ["hide", "expose", "write"])]
     no_isolation: bool,
-    #[arg(last = true, required = true, value_name = "CMD")]
+    #[arg(last = true, required_unless_present = "agent", value_name = "CMD")]
     words: Vec<OsString>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     let mut signals = SignalForwarder::install()?;
-    let mut sources = Vec::new();
     let config_file = context.config_file()?;
-    let mut files = Snapshot::load(&config_file, &mut sources)?;
+    let mut files = Snapshot::load(&config_file, &mut Vec::new())?;
+    let profile = args.agent.as_deref().map(AgentProfile::load).transpose()?;
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
+    config.approvals.never_ask.extend(profile.iter().flat_map(|profile| profile.quiet_hosts.clone()));
     // The sandbox has a guest port of its own.
     (config.tls, config.public_url) = Default::default();
     args.grants.allow.open_private(&mut config.egress);
@@ -75,9 +86,11 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         (token.ttl, config.limits.max_ttl) = (Some(UNLIMITED_TTL), UNLIMITED_TTL);
     }
     let state = StateDir::open(config)?;
+    let agent = profile.map(|profile| Agent::find(profile, &mut args.grants, &mut files, &mut token)).transpose()?;
     let id = args.grants.apply(&mut files, token.mode.unwrap_or_default(), &mut token.targets)?;
     let snapshot = with_stored(files.clone())?;
     let workspace = find_workspace(&snapshot, &id)?;
+    agent.iter().try_for_each(|agent| agent.check_grant(workspace, token.mode.unwrap_or_default()))?;
     let claims = MintArgs { workspace: id.clone(), token }.claims(&snapshot)?;
     let claims =
         claims.context("this workspace has no active grant and no `allow`, so the command could reach nothing")?;
@@ -86,29 +99,31 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     // The entry is not shown, since its value may be a secret.
     ensure!(!passed.iter().any(|name| name.contains('=')), "`env` takes a variable's name: export its value first");
 
+    let publications =
+        if args.no_isolation { Vec::new() } else { args.publish.bind(kept.publish, workspace, &snapshot.config)? };
+
     signals.defer();
     let guest_files = GuestFiles::new()?;
-    let (layout, guard) = if args.no_isolation {
+    let (project, layout, guard) = if args.no_isolation {
         remember_project()?;
-        (None, None)
+        (None, None, None)
     } else {
-        // These files are not secret, and the guest's own programs may need them.
-        let egress = &snapshot.config.egress;
-        sources.retain(|path| !egress.extra_roots.contains(path) && egress.hosts_file.as_ref() != Some(path));
         let folder = config_file.folder();
         let with_kept = |flags: Vec<PathBuf>, kept: &[String]| -> Vec<PathBuf> {
             flags.into_iter().chain(kept.iter().map(|path| resolve_path(folder, Path::new(path)))).collect()
         };
         let (expose, write) = (with_kept(args.expose, &kept.expose), with_kept(args.write, &kept.write));
-        let project = Project::open(NamedPaths { hide: args.hide, expose, write }, &state)?;
-        let secrets = hidden_paths(&snapshot.config, sources);
+        let installed = agent.iter().flat_map(Agent::installed_paths).collect();
+        let project = Project::open(NamedPaths { hide: args.hide, expose, write, installed }, &state)?;
+        let config_paths = ConfigPaths::find(&config_file, &snapshot.config);
+        let secrets = [hidden_paths(&config_paths), agent::login_files(agent.as_ref())].concat();
         let mut layout = Layout::new(&project, &secrets, config_file.path(), &guest_files)?;
-        let guard = ProjectGuard::start(&project, &mut layout, &guest_files)?;
-        (Some(layout), Some(guard))
+        let guard = ProjectGuard::start(&project, &mut layout, &guest_files, &config_paths)?;
+        agent.iter().try_for_each(|agent| agent.add_project_files(&project, &mut layout, &guest_files))?;
+        (Some(project), Some(layout), Some(guard))
     };
     let guest = if let Some(layout) = &layout {
-        let ports: IndexSet<u16> =
-            [443, 80].into_iter().chain(workspace.hosts().filter_map(|host| host.port())).collect();
+        let ports: IndexSet<u16> = workspace.ports().collect();
         Guest::isolated(layout.policy(), guest_files.folder(), ports.into_iter().collect()).map_err(|why| {
             anyhow::anyhow!(
                 "cannot isolate the command: {why:#}\nhint: --no-isolation runs it with only the variables set."
@@ -142,6 +157,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         clean_environment(&embedded.gateway.registry.current(), workspace, &passed)?;
     embedded.gateway.registry.close_withdrawn_for_run(&author(), &id, embedded.gateway.approvals.started_alone())?;
     embedded.gateway.registry.record_run(&author(), &id, false)?;
+    host_notice::start(&embedded.gateway);
     embedded.listen(&guest.guest_port, None)?;
     guest.transparent_listeners.iter().try_for_each(|listener| embedded.listen(listener, Some(caller.clone())))?;
     guest.name_server.iter().try_for_each(|socket| embedded.serve_dns(socket, caller.clone()))?;
@@ -151,24 +167,36 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let mut own =
         guest_env(workspace, &claims, &token, &format!("http://{}", guest.guest_port.local_addr()?), Some(&bundle));
     own.extend(guest_prompt(workspace, &claims).map(|prompt| ("NH_PROMPT".into(), prompt)));
-    if !args.no_isolation {
+    if args.no_isolation {
+        guest_files.keep_nh_in_login_shells(&mut env)?;
+    } else {
         own.extend(isolated_guest_env(workspace));
     }
     layout.iter().for_each(|layout| layout.adjust_env(&mut env));
     guest_files.extend_env(&mut env);
-    withheld.retain(|name| !own.contains_key(name));
+    let is_replaced = |name: &str| own.contains_key(name) && !name.starts_with("GIT_CONFIG_");
+    withheld.retain(|name| !is_replaced(name) && !agent.as_ref().is_some_and(|agent| agent.sets(name)));
     if !withheld.is_empty() {
         eprintln!("keyhatch: withheld as likely secrets: {}; --env NAME passes one", visible(&withheld.join(" ")));
     }
-    env.extend(own.into_iter().map(|(name, value)| (name.into(), value.into())));
+    add_variables(&mut env, own);
+    let words = match agent.zip(project) {
+        Some((agent, project)) => agent.prepare(&project, &guest_files, &mut env, args.words)?,
+        None => args.words,
+    };
+    publish::serve(publications, &guest, &embedded)?;
     print_approval_hint(workspace, &claims);
 
-    let status = guest.run(args.words, env.into_iter().collect(), signals);
+    let status = guest.run(words, env.into_iter().collect(), signals);
     drop(guard);
     let registry = embedded.stop()?;
     registry.record_run(&author(), &id, true)?;
     registry.expire_approvals_of_run(&id)?;
-    eprintln!("keyhatch: {}", registry.reader.blocking(|store| summary::build(store, workspace, &claims, started))?);
+    host_notice::close_questions(&registry, &claims)?;
+    registry.end_command_rules(&claims)?;
+    let quiet = &snapshot.config.approvals.never_ask;
+    let summary = registry.reader.blocking(|store| summary::build(store, workspace, &claims, started, quiet))?;
+    eprintln!("keyhatch: {summary}");
     Ok(status?.into())
 }
 

@@ -97,9 +97,8 @@ fn the_users_git_skips_placeholders_and_one_that_it_has_is_kept() {
 #[test]
 fn one_made_where_a_placeholder_was_removed_is_renamed_after_a_kill() {
     let user = User::new(REPOSITORY);
-    let running = user.start("killed", "", "echo planted >.envrc; echo written; read <>/dev/ptmx");
-    user.shell("rmdir .envrc; touch killed.go").ok();
-    eventually("the guest", || user.dir.read("killed").find("written\n"));
+    let running = user.start("killed", "echo planted >new", "");
+    user.shell("rmdir .envrc; mv -T new .envrc").ok();
     drop(running);
     user.run("", "true").ok();
     assert_eq!(planted(&user), "./.envrc.disarmed\n");
@@ -135,8 +134,8 @@ fn a_new_work_tree_keeps_the_files_that_are_as_in_the_project() {
         echo planted | tee .vscode/new api/mise.toml env";
     user.run("", script).ok();
     assert_eq!(user.shell("git -C trees/same status --short").ok().stdout, "");
-    let deleted = user.shell("git -C trees/changed ls-files --deleted").ok().stdout;
-    assert_eq!(deleted, ".envrc\n.vscode/tasks.json\napi/mise.toml\n");
+    let gone = user.shell("cd trees/changed; git ls-files --deleted; ls -d .*.disarmed */*.disarmed").ok().stdout;
+    assert_eq!(gone, ".envrc.disarmed\n.vscode.disarmed\napi/mise.toml.disarmed\n");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `keyhatch run`, and real clients inside it.
 
+mod agents;
 mod approvals;
 mod autorun;
 mod ceilings;
@@ -8,17 +9,21 @@ mod files;
 mod flags;
 mod git;
 mod host_lists;
+mod host_questions;
 mod isolation;
 mod keys;
 mod lives;
 mod local_servers;
 mod main_job;
 mod own_paths;
+mod publish;
+mod replaced;
 mod repositories;
 mod sharing;
 mod ssh;
 mod system_files;
 mod targets;
+mod tracked;
 mod user;
 mod variables;
 
