@@ -1011,8 +1011,7 @@ tools:
     summary: "Open the pull request {input.title} in {input.repositoryId}, from {input.headRefName} into {input.baseRefName}"
     <<: *graphql
     graphql: { mutation: createPullRequest }
-    # With `owner:branch`, the commits of a fork would become readable here.
-    routine: { when: { properties: { input: { properties: { headRefName: { type: string, pattern: "^[^:]*$" } } } } } }
+    routine: true
 
   - name: graphql_update_pull_request
     description: Change a pull request's title, body, base or state, by GraphQL.
@@ -1404,6 +1403,9 @@ graphql:
       authorEmail commitBody commitHeadline expectedHeadOid mergeMethod pullRequestId:ID
     enqueuePullRequest.input: expectedHeadOid jump pullRequestId:ID
     revertPullRequest.input: body draft pullRequestId:ID title
+
+  # With `owner:branch`, the commits of a fork would become readable here. A backslash could spell the colon.
+  forbidden: { createPullRequest.input.headRefName: ':\' }
 
   lookup: nodes
   nodes:

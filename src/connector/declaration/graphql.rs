@@ -25,6 +25,8 @@ pub struct GraphqlDecl {
     /// For one or more paths such as `createIssue.input`, the fields that may be given: `name`, `name:ID` for a node id
     /// that must lie within the targets, or `name:ID@outside` for a harmless one.
     pub inputs: IndexMap<String, String>,
+    /// By the path of a listed input, the characters with which it would name another target.
+    pub forbidden: IndexMap<String, String>,
     /// The entry that takes a list of ids. The gateway resolves ids with it.
     pub lookup: Option<String>,
     /// For each type that an id may have, what the lookup asks of it.
@@ -61,7 +63,7 @@ pub struct NodeDecl {
 }
 
 pub(super) fn build(declared: GraphqlDecl, has_search: bool, problems: &mut Problems) -> FieldList {
-    let GraphqlDecl { entries, views, inputs, lookup, nodes } = declared;
+    let GraphqlDecl { entries, views, inputs, forbidden, lookup, nodes } = declared;
     let at = KeyPath::default().name("graphql");
     let names: IndexSet<&str> = BUILT_IN_VIEWS.into_iter().chain(views.keys().map(String::as_str)).collect();
     let build_view = |(index, name): (usize, &&str)| -> View {
@@ -90,7 +92,14 @@ pub(super) fn build(declared: GraphqlDecl, has_search: bool, problems: &mut Prob
         }
     });
     let inputs = build_table(&inputs, parse_input_kind, &at.name("inputs"), problems);
-    FieldList { views: built_views, entries, inputs, lookup, nodes }
+    for path in forbidden.keys() {
+        let kind = path.rsplit_once('.').and_then(|(owner, field)| inputs.get(owner)?.get(field));
+        if kind != Some(&InputKind::Plain) {
+            let message = format!("{} is not a plain field of `inputs`", quote(path));
+            problems.add(at.name("forbidden").name(path), message, "Write its whole path, as in `open.input.branch`.");
+        }
+    }
+    FieldList { views: built_views, entries, inputs, forbidden, lookup, nodes }
 }
 
 /// Each key of `lines` is one or more names, and its value is their fields. `parse` reads what follows a field's colon.

@@ -26,6 +26,8 @@ pub struct FieldList {
     pub(in crate::connector) entries: IndexMap<String, Entry>,
     /// The fields of each mutation's input, by a path such as `createIssue.input`.
     pub(in crate::connector) inputs: HashMap<String, HashMap<String, InputKind>>,
+    /// By the path of an input, the characters with which it would name another target.
+    pub(in crate::connector) forbidden: IndexMap<String, String>,
     /// The field of `Query` that takes a list of ids, and the name of that argument.
     pub(in crate::connector) lookup: Option<(String, String)>,
     pub(in crate::connector) nodes: IndexMap<String, NodeType>,

@@ -21,7 +21,7 @@ impl FieldList {
             let inner = format!("{path}.{name}");
             let result = match self.inputs.get(path).and_then(|listed| listed.get(name)) {
                 Some(InputKind::Id(kind)) => add_ids(scope, value, *kind),
-                Some(InputKind::Plain) if !holds_object(value) => Ok(()),
+                Some(InputKind::Plain) if !holds_object(value) => self.check_characters(&inner, value),
                 _ if self.inputs.contains_key(&inner) => {
                     self.add_input(scope, &inner, value);
                     Ok(())
@@ -29,6 +29,15 @@ impl FieldList {
                 _ => Err(format!("the input {} is not on the connector's list", quote(&inner))),
             };
             scope.note(result);
+        }
+    }
+
+    fn check_characters(&self, path: &str, value: &Value) -> Result<(), String> {
+        match self.forbidden.get(path) {
+            Some(forbidden) if value.as_str().is_none_or(|text| text.contains(|c: char| forbidden.contains(c))) => Err(
+                format!("the input `{path}` may name another target, unless it is a text with none of `{forbidden}`"),
+            ),
+            _ => Ok(()),
         }
     }
 }

@@ -243,6 +243,7 @@ fn a_mistake_in_a_list_is_reported() {
         ("views: { within: { Team: 'parent:Team@outsid' } }", "no view `outsid`"),
         ("views: { within: { Team: 'parent:Team@outside', Team User: 'parent:Team' } }", "listed in two ways"),
         ("inputs: { open.input: 'teamId:Id' }", "`Id` is not `ID`"),
+        ("forbidden: { open.input.branch: ':' }", "not a plain field"),
         ("lookup: team", "not an entry with `ids`"),
         ("nodes: { Team: { name: '{a b}' } }", "not a GraphQL name"),
         ("nodes: { Team: { name: '{name}', target: { tem: key } } }", "`tem` is not an argument"),

@@ -3,6 +3,8 @@
 use super::*;
 
 const URL: &str = "https://api.github.com/graphql";
+const FROM_A_FORK: &str =
+    r#"mutation { createPullRequest(input: { repositoryId: "web", headRefName: "other:main" }) { __typename } }"#;
 const WEB: &str = r#"repository(owner: "Acme", name: "web")"#;
 const COMMENT: &str =
     "mutation($input: AddCommentInput!) { addComment(input: $input) { commentEdge { node { url } } } }";
@@ -110,6 +112,7 @@ fn every_node_id_is_resolved_by_the_upstream_and_must_lie_within_the_limits() {
             comment(&world, "payroll"),
             comment(&world, "unknown"),
             comment(&world, "ada"),
+            send(&world, FROM_A_FORK, Value::Null),
             update(r#"pullRequestId: "web", labelIds: ["web", "payroll"]"#),
             update(r#"pullRequestId: "web", unlistedId: "payroll""#),
             read(r#"["web", "payroll"]"#),
@@ -160,7 +163,6 @@ fn a_merge_a_delete_or_an_approving_review_is_never_routine() {
         review(r#"($i: I = { pullRequestId: "web", event: APPROVE })"#, "$i", none()),
         mutate("", "submitPullRequestReview", r#"{ pullRequestId: "web", event: APPROVE }"#, none()),
         mutate("", "updatePullRequest", r#"{ pullRequestId: "web", baseRefName: "main" }"#, none()),
-        mutate("", "createPullRequest", r#"{ repositoryId: "web", headRefName: "other:main" }"#, none()),
         mutate("", "deleteIssueComment", r#"{ id: "web" }"#, none()),
         mutate("", "createLinkedBranch", r#"{ issueId: "web" }"#, none()),
     ] {
