@@ -9,7 +9,7 @@ max_calls: 100000
 models:
   - connector: openai
     login:
-      hosts: &hosts [api.openai.com, chatgpt.com]
+      hosts: [chatgpt.com]
       file: &file [$CODEX_HOME/auth.json, ~/.codex/auth.json]
       token: /tokens/access_token
       # Codex finds its workspace, and that workspace's managed settings, by these.
@@ -30,7 +30,7 @@ models:
     files: &key
       .codex/auth.json: { auth_mode: apikey, OPENAI_API_KEY: keyhatch-stand-in, tokens: null, last_refresh: null }
   - connector: openai
-    login: { hosts: *hosts, env: CODEX_API_KEY, file: *file, token: /OPENAI_API_KEY, log_in: *log_in }
+    login: { hosts: [api.openai.com], env: CODEX_API_KEY, file: *file, token: /OPENAI_API_KEY, log_in: *log_in }
     files: *key
 
 args:
@@ -50,5 +50,5 @@ args:
   - --config=analytics.enabled=false
   - --config=check_for_update_on_startup=false
 env: { CODEX_HOME: null, CODEX_API_KEY: null }
-# It asks the last for announcements at each start.
+# It asks the last for announcements at each start, even with `tui.show_tooltips` off.
 quiet_hosts: [ab.chatgpt.com, auth.openai.com, raw.githubusercontent.com]

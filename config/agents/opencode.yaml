@@ -8,7 +8,7 @@ max_calls: 100000
 models:
   - connector: openai
     login:
-      hosts: &openai [api.openai.com, chatgpt.com]
+      hosts: [chatgpt.com]
       file: &file [$XDG_DATA_HOME/opencode/auth.json, ~/.local/share/opencode/auth.json]
       token: /openai/access
       expires_at: /openai/expires
@@ -29,7 +29,7 @@ models:
     login: { hosts: [api.anthropic.com], file: *file, token: /anthropic/key, log_in: *log_in }
     files: &only_anthropic { .config/opencode/opencode.json: { enabled_providers: [anthropic] } }
   - connector: openai
-    login: { hosts: *openai, file: *file, token: /openai/key, log_in: *log_in }
+    login: { hosts: [api.openai.com], file: *file, token: /openai/key, log_in: *log_in }
     files: *only_openai
   - { connector: anthropic, files: *only_anthropic }
   - { connector: openai, files: *only_openai }

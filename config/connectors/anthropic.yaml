@@ -17,7 +17,7 @@ opt_in:
   hosted_tools:
     description: >-
       It lets Anthropic's servers search and fetch the web, call MCP servers and run code for the agent, which the
-      gateway cannot see. Any field, block type or beta that the connector does not know may do so too.
+      gateway cannot see. Any field or block type that the connector does not know may do so too.
     # A tool can be defined in many places, so every object at any depth is held to the same known names and types.
     unless:
       if: { required: [domain], maxProperties: 1 } # a call of `check_domain`
@@ -93,9 +93,12 @@ opt_in:
           then: { properties: { name: { pattern: "^tool_search_tool_" } } }
         # A new setting passes if it has no room for a tool or an address.
         plain: { maxItems: 0, maxProperties: 0, pattern: "^[A-Za-z0-9_-]*$", not: { $ref: "#/$defs/way_out" } }
-        way_out:
+        way_out: &way_out
           type: string
           pattern: "_id$|brows|connector|container|exec|fetch|host|internet|mcp|network|plugin|remote|sandbox|search|server_tool|skill|url|web"
+    # Clients gain these every week, and work without them.
+    drop_items: [betas]
+    drop_fields: { not: { anyOf: [{ pattern: *names }, *way_out] } }
   remote_urls:
     description: It lets Anthropic's servers fetch an image or a document from a URL that the agent chose.
     unless:

@@ -4,7 +4,8 @@ id: openai
 name: OpenAI
 description: OpenAI's language and embedding models.
 category: models
-hosts: [api.openai.com, chatgpt.com]
+hosts: [api.openai.com]
+login_hosts: [chatgpt.com]
 max_calls: 10000
 timeout: 10m # as long as the SDKs wait
 auth:
@@ -16,7 +17,7 @@ opt_in:
   hosted_tools:
     description: >-
       It lets OpenAI's servers search the web, call MCP servers and run code for the agent, which the gateway cannot see.
-      Any field, item type or beta that the connector does not know may do so too.
+      Any field or item type that the connector does not know may do so too.
     # A tool can be defined in many places, so every object at any depth is held to the same known names and types.
     unless:
       $ref: "#/$defs/known"
@@ -105,9 +106,12 @@ opt_in:
                 logit_bias: { properties: { logit_bias: *flat } }
         # A new setting passes if it has no room for a tool or an address.
         plain: { maxItems: 0, maxProperties: 0, pattern: "^[A-Za-z0-9_-]*$", not: { $ref: "#/$defs/way_out" } }
-        way_out:
+        way_out: &way_out
           type: string
           pattern: "_id$|brows|connector|container|exec|fetch|host|internet|mcp|network|plugin|remote|sandbox|search|server_tool|skill|url|web"
+    # Clients gain these every week, and work without them.
+    drop_items: [betas]
+    drop_fields: { not: { anyOf: [{ pattern: *names }, *way_out, { enum: [prompt, type, role] }] } }
   remote_urls:
     description: It lets OpenAI's servers fetch an image, a sound or a file from a URL that the agent chose.
     unless:

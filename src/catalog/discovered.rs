@@ -57,7 +57,10 @@ impl Snapshot {
         connector: &Arc<Connector>,
         account: Option<&Arc<Account>>,
     ) -> Arc<Connector> {
-        let Some(key) = DiscoveryKey::of(connector, account) else { return connector.clone() };
+        let Some(key) = DiscoveryKey::of(connector, account) else {
+            // An agent's login has only a part of its connector.
+            return account.map_or(connector, |account| &account.connector).clone();
+        };
         match self.discovered.get(&key) {
             Some(found) => found.connector.clone(),
             None => Connector { tools: ToolIndex::default(), ..Connector::clone(connector) }.into(),

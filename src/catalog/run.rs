@@ -2,6 +2,7 @@
 
 use super::{Snapshot, accounts};
 use crate::config::CredentialSpec;
+use crate::connector::Connector;
 use crate::model::credential::{CredentialSource, LoginFile};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::workspace::{Allow, GrantSpec, WorkspaceSpec};
@@ -15,11 +16,19 @@ impl Snapshot {
         self.authority.accounts.extend(account.map(|account| (reference.into(), account.into())));
     }
 
-    /// Has a credential that was just added take its one field from `login`.
-    pub fn read_from_login(&mut self, reference: &str, login: LoginFile) -> Option<()> {
-        let account = std::sync::Arc::get_mut(self.authority.accounts.get_mut(reference)?)?;
-        account.source = CredentialSource::Login(login);
-        Some(())
+    /// Adds an agent's login, which goes only to the hosts of `connector`. With `file`, its one field is read from there.
+    pub fn add_login(
+        &mut self,
+        reference: &str,
+        spec: &CredentialSpec,
+        (connector, file): (&Connector, Option<LoginFile>),
+        problems: &mut Problems,
+    ) {
+        if let Some(mut account) = accounts::build(reference, spec, None, self, &KeyPath::default(), problems) {
+            (account.hosts, account.connector) = (connector.hosts.clone(), connector.clone().into());
+            account.source = file.map_or(account.source, CredentialSource::Login);
+            self.authority.accounts.insert(reference.into(), account.into());
+        }
     }
 
     pub fn add_workspace(&mut self, id: &str, spec: WorkspaceSpec) {

@@ -47,7 +47,7 @@ pub use self::template::Template;
 pub use self::tool::Tool;
 pub use self::tool_index::ToolIndex;
 pub use self::url::has_dot_segment;
-use crate::model::host::HostPattern;
+use crate::model::host::{HostPattern, any_admits};
 
 /// A checked declaration, with its schemas and templates compiled.
 #[derive(Clone, Debug)]
@@ -58,6 +58,9 @@ pub struct Connector {
     pub category: Option<String>,
     /// Empty with `hosts_from_grant`, where each grant names its own hosts.
     pub hosts: Vec<HostPattern>,
+    /// These hosts, and their tools, are used only by way of `for_login`.
+    pub login_hosts: Vec<HostPattern>,
+    pub login_tools: IndexMap<String, Arc<Tool>>,
     pub download_hosts: Vec<HostPattern>,
     pub id_paths: Vec<IdPath>,
     /// Constant headers that every tool sends.
@@ -81,6 +84,16 @@ impl Connector {
     /// Whether grants and credentials name the hosts, as for an API that nobody has declared.
     pub fn takes_hosts_from_grant(&self) -> bool {
         self.hosts.is_empty()
+    }
+
+    /// The part of this connector that is on the hosts of an agent's login, if any is.
+    pub fn for_login(&self, own_hosts: &[HostPattern]) -> Option<Self> {
+        let hosts = self.hosts.iter().chain(&self.login_hosts).filter(|host| own_hosts.contains(host));
+        let hosts: Vec<HostPattern> = hosts.cloned().collect();
+        let mut tools = IndexMap::clone(&self.tools);
+        tools.extend(self.login_tools.clone());
+        tools.retain(|_, tool| tool.origin().is_some_and(|origin| any_admits(&hosts, origin)));
+        (!tools.is_empty()).then(|| Self { hosts, tools: tools.into(), ..self.clone() })
     }
 }
 

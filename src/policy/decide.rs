@@ -8,7 +8,7 @@ use super::{
     Authority, Caller, Claims, Grant, HeldPermit, HostAccess, Permit, PublicRead, Purpose, Reach, Terms, Undecided,
     Workspace, argument_limits, lookups,
 };
-use crate::connector::{Tool, ToolArgs};
+use crate::connector::{OptIn, Tool, ToolArgs};
 use crate::model::host;
 use crate::model::jq::JqError;
 use crate::model::refusal::Refusal;
@@ -91,7 +91,7 @@ pub(super) fn authorize(
     caller: &Caller,
     found: Result<CallableTool<'_>, Refusal>,
     mut args: ToolArgs,
-    raw: Option<Request>,
+    mut raw: Option<Request>,
     shaped: Option<ShapeResult>,
 ) -> (Option<ToolArgs>, Result<Verdict, Refusal>) {
     let mut checked = false;
@@ -102,6 +102,9 @@ pub(super) fn authorize(
             return Err(Refusal::new(Code::InvalidArgs, message, format!("Use {client}. It needs no credential.")));
         }
         let claims = &caller.claims;
+        for (_, opt_in) in missing_opt_ins(claims, grant) {
+            opt_in.drop_unwanted(tool, &mut args, raw.as_mut());
+        }
         let check_limits = |args: &ToolArgs| {
             argument_limits::check_args(grant, &terms.limits, tool, args)?;
             Ok::<_, Refusal>(callable.may_need_approval(claims).then(|| callable.reach(args)))
@@ -231,9 +234,13 @@ fn check_connected(claims: &Claims, grant: &Grant) -> Result<(), Refusal> {
     ))
 }
 
+fn missing_opt_ins<'a>(claims: &'a Claims, grant: &'a Grant) -> impl Iterator<Item = (&'a String, &'a OptIn)> {
+    let is_granted = move |name: &str| grant.has_opt_in(name) && claims.allows_tool(grant.id(), name);
+    grant.connector.opt_ins.iter().filter(move |(name, _)| !is_granted(name))
+}
+
 pub(super) fn check_opt_ins(claims: &Claims, grant: &Grant, args: &ToolArgs) -> Result<(), Refusal> {
-    let is_granted = |name: &str| grant.has_opt_in(name) && claims.allows_tool(grant.id(), name);
-    match grant.connector.opt_ins.iter().find(|(name, opt_in)| !is_granted(name) && opt_in.is_needed_for(args)) {
+    match missing_opt_ins(claims, grant).find(|(_, opt_in)| opt_in.is_needed_for(args)) {
         None => Ok(()),
         Some((name, opt_in)) => Err(Refusal::new(
             Code::NotGranted,

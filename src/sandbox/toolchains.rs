@@ -47,6 +47,11 @@ pub(super) fn find(project: &Project) -> Vec<Resolved> {
         links.filter_map(|link| trusted(&link.path())).filter(|found| is_program(&found.path)).collect();
 
     let mut needed = project.named.installed.clone();
+    for found in project.named.installed.iter().filter_map(|path| trusted(path)) {
+        // An npm package's native code is in a package beside it.
+        let packages = found.path.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+        needed.extend(packages.map(Path::to_path_buf));
+    }
     let reached = || folders.iter().chain(&programs).map(|found| found.path.as_path());
     for (program, variable, usual) in MANAGERS {
         let own = env::var_os(variable).map_or_else(|| project.home.join(usual), PathBuf::from);

@@ -19,7 +19,7 @@ use crate::store::{CallFilter, Store};
 const MAX_SUGGESTED_FLAGS: usize = 8;
 
 /// Skips records from before `started`: they belong to another run, perhaps by an earlier owner of the workspace.
-/// The `quiet` hosts are counted, but not named.
+/// The `quiet` hosts are named, since a real fetch may have met one, but no flag is advised for them.
 pub(super) fn build(
     store: &Store,
     workspace: &Workspace,
@@ -35,13 +35,17 @@ pub(super) fn build(
     };
     let (mut outcomes, mut flags, mut writes) = (IndexMap::<String, u64>::new(), IndexSet::new(), 0);
     let (mut met_other_protocol, mut addresses, mut replacing_where) = (false, IndexSet::new(), IndexSet::new());
+    let mut unasked = IndexSet::new();
     store.each_call(&filter, None, None, |_, record| {
         let record = crate::model::stored_json::record(record);
         let outcome = record["outcome"].as_str().unwrap_or_default();
         *outcomes.entry(outcome.into()).or_default() += record["count"].as_u64().unwrap_or(1);
         writes += u64::from(record["mutating"] == true && outcome == "ok");
         met_other_protocol |= record["method"] == "CONNECT" && outcome == "bad_request";
-        if refused_host(&record).is_some_and(|origin| quiet.iter().any(|host| host.matches_host(&origin))) {
+        if let Some(origin) = refused_host(&record).filter(|it| quiet.iter().any(|host| host.matches_host(it))) {
+            if unasked.len() < MAX_SUGGESTED_FLAGS {
+                unasked.insert(origin.authority());
+            }
             return Ok(());
         }
         // A guest chose the host, and a pasted flag could open a service of this machine, such as Docker's.
@@ -64,6 +68,9 @@ pub(super) fn build(
     }
     if met_other_protocol {
         line += "; only HTTP and TLS pass, so SSH and the like were refused";
+    }
+    if !unasked.is_empty() {
+        line += &format!("; refused without asking: {}", Vec::from_iter(unasked).join(", "));
     }
     if !addresses.is_empty() {
         line += &format!("; refused, and perhaps on your machine or network: {}", Vec::from_iter(addresses).join(", "));

@@ -50,7 +50,7 @@ pub(super) fn refuse_reading_outside(profile: &AgentProfile, problems: &mut Prob
     for at in paths.chain(logins.map(|(index, _)| top.name("models").index(index).name("login"))) {
         problems.add(
             at,
-            "this key reads outside the sandbox, and the file is in a project, where a guest could have written it",
+            "this key reads outside the sandbox, and the file is where a clone or a guest could have written it",
             "Read the file, copy it to ~/.config/keyhatch/agents/NAME.yaml, and use `--agent NAME`.",
         );
     }

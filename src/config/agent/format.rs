@@ -66,7 +66,7 @@ pub struct ModelAccess {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AgentLogin {
-    /// The login is used only if the connector has no hosts but these.
+    /// The only hosts that the login goes to. Of the connector's tools, only those on them are granted.
     pub hosts: Vec<HostPattern>,
     /// A variable that holds the token. It comes before `file`.
     pub env: Option<String>,

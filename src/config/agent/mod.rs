@@ -28,7 +28,8 @@ impl AgentProfile {
         let own_folder = user_folders::config().map(|folder| folder.join("agents"));
         let own = |extension: &&str| Some(own_folder.as_ref()?.join(format!("{name}.{extension}")));
         let has_extension = Path::new(name).extension().is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known));
-        let path = if name.contains('/') || has_extension {
+        let is_path = name.contains('/') || has_extension;
+        let path = if is_path {
             Some(PathBuf::from(name))
         } else {
             EXTENSIONS.iter().filter_map(own).find(|path| path.exists())
@@ -36,8 +37,9 @@ impl AgentProfile {
         if let Some(path) = path {
             // No guest can write Keyhatch's own folder, even under `--write ~`.
             let is_own = user_folders::config().is_some_and(|own| real_path(&path).starts_with(real_path(&own)));
-            let is_in_project = !is_own && GuestFolders::load(project()).behind(&path).is_some();
-            return Ok(Self::build(Document::read(&path)?, is_in_project)?);
+            // Any other folder may be a clone, even one in which no guest has run.
+            let is_untrusted = !is_own && (is_path || GuestFolders::load(project()).behind(&path).is_some());
+            return Ok(Self::build(Document::read(&path)?, is_untrusted)?);
         }
         let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == name) else {
             bail!(
@@ -67,11 +69,11 @@ impl AgentProfile {
         profiles.flat_map(|profile| profile.login_files()).collect()
     }
 
-    fn build(mut document: Document, is_in_project: bool) -> Result<Self, Diagnostics> {
+    fn build(mut document: Document, is_untrusted: bool) -> Result<Self, Diagnostics> {
         let (profile, mut problems) = (document.deserialize_valid_parts::<Self>(), Problems::default());
         if let Some(profile) = &profile {
             check::check(profile, &mut problems);
-            if is_in_project {
+            if is_untrusted {
                 check::refuse_reading_outside(profile, &mut problems);
             }
         }

@@ -10,6 +10,7 @@ use super::context::ToolBuildContext;
 use super::format::{Declaration, Protocol};
 use super::{opt_in, routine, schema_lint, targets};
 use crate::connector::{Auth, Connector, Tool, mcp};
+use crate::model::host::any_admits;
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{is_valid_id, quote};
 
@@ -25,8 +26,9 @@ impl Connector {
         }
 
         let mcp = mcp::ServerSettings::build(&declared, &headers, problems).map(Arc::new);
+        let all_hosts = [&declared.hosts[..], &declared.login_hosts[..]].concat();
         let context = ToolBuildContext {
-            hosts: &declared.hosts,
+            hosts: &all_hosts,
             hosts_from_grant: declared.hosts_from_grant,
             auth: &auth,
             headers: &headers,
@@ -48,12 +50,19 @@ impl Connector {
         for (tool, at) in tools.values().filter_map(|tool| Some((tool, places.get(&tool.name)?))) {
             routine::check_references(tool, &tools, &at.name("routine"), problems);
         }
+        let opt_ins = opt_in::build(declared.opt_in, &tools, problems);
+        let targets = targets::build(declared.targets, tools.values().map(|tool| &**tool), problems);
+        let is_elsewhere = |tool: &Tool| tool.origin().is_some_and(|origin| !any_admits(&declared.hosts, origin));
+        let (login_tools, tools): (IndexMap<_, _>, IndexMap<_, _>) =
+            tools.into_iter().partition(|(_, tool)| !declared.login_hosts.is_empty() && is_elsewhere(tool));
         Self {
             name: declared.name.unwrap_or_else(|| declared.id.clone()),
             id: declared.id,
             description: declared.description.trim().into(),
             category: declared.category,
             hosts: declared.hosts,
+            login_hosts: declared.login_hosts,
+            login_tools,
             download_hosts: declared.download_hosts,
             id_paths: declared.id_paths,
             headers,
@@ -64,8 +73,8 @@ impl Connector {
             withheld_tools: Vec::new(),
             max_calls: declared.max_calls,
             timeout: declared.timeout.map(|span| span.0).unwrap_or_default(),
-            opt_ins: opt_in::build(declared.opt_in, |name| tools.contains_key(name), problems),
-            targets: targets::build(declared.targets, tools.values().map(|tool| &**tool), problems),
+            opt_ins,
+            targets,
             tools: tools.into(),
         }
     }
@@ -82,6 +91,9 @@ fn check_top_level(declared: &Declaration, problems: &mut Problems) {
     }
     if !is_valid_id(&declared.id, "") {
         problems.add(at("id"), format!("{} is not a valid id", quote(&declared.id)), NAME_HINT);
+    }
+    if declared.hosts_from_grant && !declared.login_hosts.is_empty() {
+        problems.add(at("login_hosts"), "this cannot be combined with `hosts_from_grant`", "Remove one of the two.");
     }
     match (declared.hosts.is_empty(), declared.hosts_from_grant) {
         (true, false) => {

@@ -45,6 +45,9 @@ pub struct Declaration {
     /// The only hosts that the credential goes to. No port means 443.
     #[serde(default)]
     pub hosts: Vec<HostPattern>,
+    /// More hosts, for an agent's own login alone. With any other credential, the tools on them do not exist.
+    #[serde(default)]
+    pub login_hosts: Vec<HostPattern>,
     /// In place of `hosts`: each grant and credential names its own.
     #[serde(default)]
     pub hosts_from_grant: bool,
@@ -83,6 +86,12 @@ pub struct OptInDecl {
     pub description: String,
     /// A JSON Schema. A call whose arguments fail it needs this opt-in.
     pub unless: Map<String, Value>,
+    /// Arguments that are lists in a header, separated by commas. An item that would need this opt-in is dropped.
+    #[serde(default)]
+    pub drop_items: Vec<String>,
+    /// A JSON Schema for a name. An undeclared field of that name, at the top of a JSON body, is dropped if it would
+    /// need this opt-in.
+    pub drop_fields: Option<Map<String, Value>>,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]

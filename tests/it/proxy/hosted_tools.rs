@@ -6,7 +6,7 @@ const URL: &str = "https://a.example/";
 
 fn start(id: &str) -> World {
     let (mut setup, host) = (Setup::new().with_built_ins(), format!("api.{id}.com"));
-    setup.stand_in_for(&[&host, "chatgpt.com"]);
+    setup.stand_in_for(&[&host]);
     setup.config["credentials"]["key"]["connector"] = id.into();
     *setup.grant() = json!({"connector": id, "credential": "key", "tools": "*", "autonomous": true});
     setup.start()
@@ -67,14 +67,12 @@ fn a_hosted_tool_or_an_unknown_carrier_anywhere_in_a_message_needs_the_opt_in() 
         json!({"tools": ["web_fetch"]}),
         json!({"mcp_servers": [{"type": "url", "url": URL}]}),
         json!({"container": "container_1"}),
-        json!({"new_field": {"a": 1}}),
-        json!({"new_field": URL}),
-        json!({"new_field": "web_fetch"}),
+        json!({"thinking": {"new_field": {"a": 1}}}),
+        json!({"thinking": {"new_field": URL}}),
+        json!({"thinking": {"new_field": "web_fetch"}}),
         json!({"tools": [{"name": "a", "ownership_metadata": {"owner": {"tools": [fetch]}}}]}),
         json!({"may_browse": true}),
-        json!({"domain": "a.example"}),
         json!({"agent_id": "agent_1"}),
-        json!({"input": {"tools": [fetch]}}),
         json!({"type": "tool_use", "input": {"tools": [fetch]}}),
         json!({"name": "a", "input_schema": {"tools": [fetch]}}),
         json!({"safeguards": {"tools": [fetch]}}),
@@ -98,16 +96,14 @@ fn a_hosted_tool_or_an_unknown_carrier_anywhere_in_a_response_s_input_needs_the_
         json!({"tools": [{"name": "untyped"}]}),
         json!({"model": "gpt-search"}),
         json!({"prompt": {"id": "pmpt_1"}}),
-        json!({"multi_agent": {"enabled": true}}),
         json!({"skills": ["pdf"]}),
-        json!({"new_field": URL}),
+        json!({"reasoning": {"new_field": URL}}),
         json!({"web_access": true}),
-        json!({"action": {"tools": [mcp]}}),
+        json!({"reasoning": {"action": {"tools": [mcp]}}}),
         json!({"type": "shell_call", "action": {"tools": [mcp]}}),
         json!({"name": "a", "parameters": {"tools": [mcp]}}),
-        json!({"metadata": {"tools": [mcp]}}),
+        json!({"reasoning": {"metadata": {"tools": [mcp]}}}),
         json!({"input": [{"type": "message", "arguments": {"tools": [mcp]}}]}),
-        json!({"betas": "responses_multi_agent=v1"}),
     ];
     assert_needs("openai", "hosted_tools", &OPENAI_TOOLS, &cases);
 }
@@ -130,6 +126,42 @@ fn a_url_at_any_depth_needs_its_opt_in() {
 }
 
 #[test]
+fn an_unknown_beta_or_field_is_dropped_unless_the_opt_in_is_granted() {
+    for (id, path, tool, known) in [
+        ("anthropic", "messages", "create_message", "effort-2025-11-24"),
+        ("openai", "responses", "create_response", "responses=v1"),
+    ] {
+        let (mut world, header, url) = (start(id), format!("{id}-beta"), format!("https://api.{id}.com/v1/{path}"));
+        let plain = request(&json!({"new_setting": "high"}));
+        let mut more = json!({"new_setting": "high", "domain": "a.example", "action": {"tools": [{"type": "mcp"}]}});
+        more["multi_agent"] = json!({"enabled": true});
+        let send = |world: &World, betas: &str, url: &str| {
+            curl(world, &["-H", &format!("{header}: {betas}"), "--json", &request(&more).to_string(), url])
+        };
+        let received = |world: &World| {
+            let seen = world.upstream.last();
+            (seen.header(&header).map(String::from), serde_json::from_slice::<Value>(&seen.body).unwrap())
+        };
+        let mixed = format!("mcp-client-2025-11-20, {known},responses_multi_agent=v1,effort-2025-11-24-and-more");
+        assert_ne!(send(&world, known, &format!("{url}?domain=a.example")).status, 200);
+        world.upstream.assert_untouched();
+        send(&world, &mixed, &url).ok();
+        assert_eq!(received(&world), (Some(known.into()), plain.clone()));
+        send(&world, "new-thing-2027-01-01", &url).ok();
+        assert_eq!(received(&world), (None, plain.clone()));
+        let mut args = request(&more);
+        args["betas"] = mixed.clone().into();
+        world.gateway.call(&world.token, id, tool, args).ok();
+        assert_eq!(received(&world), (Some(known.into()), plain));
+
+        world.grant()["tools"] = json!(["*", "hosted_tools"]);
+        world.reload();
+        send(&world, &mixed, &url).ok();
+        assert_eq!(received(&world), (Some(mixed), request(&more)));
+    }
+}
+
+#[test]
 fn no_door_route_or_beta_gets_round_the_opt_ins() {
     let mut world = start("anthropic");
     world.grant()["routes"] = json!(["* /**"]);
@@ -145,9 +177,8 @@ fn no_door_route_or_beta_gets_round_the_opt_ins() {
     curl(&world, &["--noproxy", "*", "-H", &format!("x-api-key: {key}"), "--json", &body.to_string(), &base])
         .refused(403, "not_granted");
     assert_contains(&world.mcp_call("anthropic__create_message", body).to_string(), "hosted_tools");
-    for betas in ["new-thing-2027-01-01", "effort-2025-11-24, mcp-client-2025-11-20", "effort-2025-11-24-and-more"] {
-        curl(&world, &["-H", &format!("anthropic-beta: {betas}"), "--json", &plain, url]).refused(403, "not_granted");
-    }
+    let too_many = format!("anthropic-beta: {}mcp-client-2025-11-20", "a,".repeat(100));
+    curl(&world, &["-H", &too_many, "--json", &plain, url]).refused(403, "not_granted");
     world.upstream.assert_untouched();
 
     let mut world = start("openai");
@@ -165,22 +196,17 @@ fn no_door_route_or_beta_gets_round_the_opt_ins() {
 }
 
 #[test]
-fn neither_a_socket_nor_compression_nor_the_subscription_s_host_gets_round_the_opt_ins() {
+fn neither_a_socket_nor_compression_gets_round_the_opt_ins() {
     let world = start("openai");
     let hosted = json!({"model": "m", "tools": [{"type": "web_search"}]}).to_string();
     let packed = format!("@{}", world.dir.write("packed", zstd::encode_all(hosted.as_bytes(), 1).unwrap()).display());
-    for url in ["https://api.openai.com/v1/responses", "https://chatgpt.com/backend-api/codex/responses"] {
-        curl(&world, &["--http1.1", "-H", "Connection: Upgrade", "-H", "Upgrade: websocket", url])
-            .refused(426, "http_only");
-        assert_contains(&post(&world, url, &hosted).refused(403, "not_granted"), "hosted_tools");
-        let compressed = curl(&world, &["-H", "Content-Encoding: zstd", "--json", &packed, url]);
-        assert_contains(&compressed.refused(403, "not_granted"), "hosted_tools");
-    }
-    for url in ["https://api.openai.com/v1/alpha/search", "https://chatgpt.com/backend-api/codex/alpha/search"] {
-        assert_contains(&post(&world, url, r#"{"commands": {}}"#).refused(403, "not_granted"), "hosted_tools");
-        assert_ne!(post(&world, url, r#"{"model": "m", "input": "a"}"#).status, 200);
-    }
-    curl(&world, &["https://chatgpt.com/backend-api/conversations"]).refused(403, "not_granted");
+    let (url, search) = ("https://api.openai.com/v1/responses", "https://api.openai.com/v1/alpha/search");
+    curl(&world, &["--http1.1", "-H", "Connection: Upgrade", "-H", "Upgrade: websocket", url])
+        .refused(426, "http_only");
+    let compressed = curl(&world, &["-H", "Content-Encoding: zstd", "--json", &packed, url]);
+    assert_contains(&compressed.refused(403, "not_granted"), "hosted_tools");
+    assert_contains(&post(&world, search, r#"{"commands": {}}"#).refused(403, "not_granted"), "hosted_tools");
+    assert_ne!(post(&world, search, r#"{"model": "m", "input": "a"}"#).status, 200);
     world.upstream.assert_untouched();
 }
 

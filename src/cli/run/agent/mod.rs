@@ -13,9 +13,7 @@ use self::model::Model;
 use super::grants::GrantArgs;
 use crate::catalog::Snapshot;
 use crate::cli::token::TokenArgs;
-use crate::config::{
-    AgentProfile, ModelAccess, PLACEHOLDERS, Placeholders, host_paths, is_program, real_path, search_folders,
-};
+use crate::config::{AgentProfile, ModelAccess, PLACEHOLDERS, Placeholders, host_paths, is_program, search_folders};
 use crate::model::text::{quote, visible};
 use crate::model::workspace::Mode;
 use crate::policy::Workspace;
@@ -71,10 +69,7 @@ impl Agent {
 
     /// What the sandbox must show for the program to start.
     pub fn installed_paths(&self) -> Vec<PathBuf> {
-        // An npm package's native code is in a package beside it.
-        let real = real_path(&self.program);
-        let packages = real.ancestors().filter(|folder| folder.ends_with("node_modules")).last().map(Path::to_path_buf);
-        host_paths(&self.profile.expose).into_iter().chain(packages).chain([self.program.clone()]).collect()
+        host_paths(&self.profile.expose).into_iter().chain([self.program.clone()]).collect()
     }
 
     /// Call this once the project's files are guarded.

@@ -1,6 +1,6 @@
 //! Chooses how an agent reaches its model: by a grant that the user made, by the agent's own login, or by a key.
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
 use crate::catalog::Snapshot;
@@ -51,8 +51,10 @@ pub fn choose(profile: &AgentProfile, grants: &mut GrantArgs, files: &mut Snapsh
     let mut ways = IndexSet::new();
     for (index, access, connector) in candidates {
         let mut problems = Problems::default();
+        let part = access.login.as_ref().and_then(|login| part_for(connector, login));
+        let connector = part.as_ref().unwrap_or(connector);
         let (credential, shown) = match &access.login {
-            Some(login) if mode == Mode::Mock || !may_receive(connector, login) => continue,
+            Some(_) if mode == Mode::Mock || part.is_none() => continue,
             Some(login) => {
                 let reference = format!("{CREDENTIAL_PREFIX}{}", connector.id);
                 let Some(shown) = add_login(&reference, login, connector, files, &mut problems)? else {
@@ -87,10 +89,8 @@ pub fn choose(profile: &AgentProfile, grants: &mut GrantArgs, files: &mut Snapsh
 }
 
 /// A file may replace a built-in connector with one for another server, which must not get this login.
-fn may_receive(connector: &Connector, login: &AgentLogin) -> bool {
-    !connector.takes_hosts_from_grant()
-        && connector.hosts.iter().all(|host| login.hosts.contains(host))
-        && matches!(connector.auth.scheme, AuthScheme::Templates)
+fn part_for(connector: &Connector, login: &AgentLogin) -> Option<Connector> {
+    connector.for_login(&login.hosts).filter(|_| matches!(connector.auth.scheme, AuthScheme::Templates))
 }
 
 /// Adds the credential if the user has logged in, and then returns the values that the guest may see.
@@ -113,7 +113,7 @@ fn add_login(
         resolver: false,
     };
     if let Some(name) = login.env.as_ref().filter(|name| env_secret(name).is_some()) {
-        files.add_credential(reference, &spec(SecretRef::Env(name.clone())), problems);
+        files.add_login(reference, &spec(SecretRef::Env(name.clone())), (connector, None), problems);
         return Ok(Some(login.shown.keys().map(|name| (name.clone(), String::new())).collect()));
     }
     let Some((path, token)) = host_paths(&login.file).into_iter().next().zip(login.token.clone()) else {
@@ -124,7 +124,6 @@ fn add_login(
     let hint = format!("hint: --with {} uses an API key instead", connector.id);
     let saved = SavedLogin::read(&file).map_err(|error| anyhow!("{}\n{hint}", error.reason))?;
     let Some(saved) = saved else { return Ok(None) };
-    files.add_credential(reference, &spec(SecretRef::File(file.path.clone())), problems);
-    files.read_from_login(reference, file).context("the login does not fit the connector's auth scheme")?;
+    files.add_login(reference, &spec(SecretRef::File(file.path.clone())), (connector, Some(file)), problems);
     Ok(Some(login.shown.iter().map(|(name, pointer)| (name.clone(), saved.shown(pointer))).collect()))
 }

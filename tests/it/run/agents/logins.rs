@@ -28,6 +28,37 @@ fn a_login_is_added_on_the_way_out_and_no_guest_can_read_it() {
 }
 
 #[test]
+fn a_key_and_a_subscription_each_reach_only_their_own_host() {
+    let script = "curl -s https://api.openai.com/v1/models; curl -s https://chatgpt.com/backend-api/wham/usage
+        nh call openai list_models; nh call openai chatgpt_get_usage; true";
+    let mut laptop = Laptop::with_fake("codex");
+    let hosts_reached = |laptop: &Laptop, flags: &str| {
+        let before = laptop.servers.upstream.requests().len();
+        laptop.run(flags, script).ok();
+        Vec::from_iter(laptop.servers.upstream.requests().iter().skip(before).map(|seen| seen.host.clone()))
+    };
+    laptop.save(CODEX_LOGIN, json!({"OPENAI_API_KEY": KEY}));
+    assert_eq!(hosts_reached(&laptop, "--agent codex"), ["api.openai.com"; 2]);
+    laptop.save(CODEX_LOGIN, codex_login(now() + 3600));
+    laptop.set("OPENAI_API_KEY", KEY);
+    assert_eq!(hosts_reached(&laptop, "--agent codex"), ["chatgpt.com"; 2]);
+    assert_eq!(hosts_reached(&laptop, "--agent codex --with openai"), ["api.openai.com"; 2]);
+}
+
+#[test]
+fn a_subscription_needs_the_same_opt_ins_and_reaches_no_chats() {
+    let laptop = Laptop::with_fake("codex");
+    laptop.save(CODEX_LOGIN, codex_login(now() + 3600));
+    let script = r#"api=https://chatgpt.com/backend-api; curl -s $api/conversations
+        curl -s --json '{"model": "m", "tools": [{"type": "web_search"}]}' $api/codex/responses
+        curl -s --json '{"commands": {}}' $api/codex/alpha/search"#;
+    assert_contains(&laptop.run("--agent codex", script).ok().stderr, "3 not_granted");
+    laptop.servers.upstream.assert_untouched();
+    laptop.run("--agent codex --with openai.hosted_tools", script).ok();
+    assert_eq!(laptop.requests_to("chatgpt.com").len(), 2);
+}
+
+#[test]
 fn a_login_is_read_again_after_a_401_and_never_refreshed() {
     let laptop = Laptop::with_fake("claude");
     laptop.save(CLAUDE_LOGIN, claude_login("the-first-token", now() + 3600));

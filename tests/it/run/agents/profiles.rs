@@ -32,7 +32,8 @@ fn a_users_profile_grants_the_model_and_sets_the_agent_up() {
     let project = laptop.user.dir.path("~/code/web").canonicalize().unwrap();
     assert_contains(&output.stdout, &format!("/mcp\"}} {} unset keyhatch-stand-in", project.display()));
     assert_contains(&output.stderr, "not_granted");
-    assert_contains(&output.stderr, "to allow what was refused: --allow forgotten.test\n");
+    let end = "refused without asking: telemetry.test; to allow what was refused: --allow forgotten.test\n";
+    assert_contains(&output.stderr, end);
     assert_contains(&laptop.user.shell("keyhatch audit list").ok().stdout, "telemetry.test");
     let sent = laptop.servers.upstream.requests();
     assert_eq!((sent.len(), sent[0].header("authorization")), (1, Some(&*format!("Bearer {KEY}"))));
@@ -76,6 +77,17 @@ fn the_private_home_keeps_what_the_agent_saved_and_no_link_in_it_is_followed() {
 }
 
 #[test]
+fn a_link_that_a_guest_left_on_the_path_shows_nothing_outside() {
+    let laptop = with_profile(PROFILE);
+    laptop.save("~/private/node_modules/a/tool", "#!/bin/sh\ncat ~/private/node_modules/a/secret\n");
+    laptop.save("~/private/node_modules/a/secret", "the user's own");
+    laptop.user.shell("chmod +x ~/private/node_modules/a/tool").ok();
+    laptop.run("--agent acme", "mkdir tools; ln -s ~/private/node_modules/a/tool tools/acme").ok();
+    let output = laptop.user.shell("PATH=$PWD/tools:$PATH keyhatch run --agent acme");
+    assert!(output.stdout.is_empty() && output.stderr.contains("tools/acme"), "{output:?}");
+}
+
+#[test]
 fn a_file_is_added_to_a_read_only_folder_for_the_agent_alone() {
     let laptop = with_profile(&format!("{PROFILE}project_files: {{ .opencode/added: new }}"));
     laptop.save("~/code/web/.opencode/agents/own.md", "old");
@@ -105,7 +117,8 @@ fn a_profile_in_a_project_is_used_only_by_its_path_and_reads_nothing_outside() {
         (PROFILE.replace("openai", "github"), "grants only a connector with `category: models`"),
     ] {
         laptop.save("~/code/web/cloned.yaml", profile);
-        for name in ["./cloned.yaml", "linked"] {
+        laptop.user.shell("mkdir -p ~/other-clone; cp cloned.yaml ~/other-clone").ok();
+        for name in ["./cloned.yaml", "linked", "~/other-clone/cloned.yaml"] {
             let output = laptop.run(&format!("--agent {name}"), "echo started");
             assert_contains(&output.stderr, refusal);
             assert_eq!(output.stdout, "");

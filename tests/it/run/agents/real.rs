@@ -154,6 +154,8 @@ fn claude_code_opens_a_pull_request_with_a_key_and_resumes() {
     let mut laptop = Laptop::with_claude();
     laptop.set("ANTHROPIC_API_KEY", KEY);
     laptop.set("CLAUDE_CODE_GZIP_REQUEST_BODIES", "1");
+    laptop.set("ANTHROPIC_BETAS", "next-weeks-feature-2099-01-01");
+    laptop.set("CLAUDE_CODE_EXTRA_BODY", r#"{"next_weeks_field": {"mode": "on"}}"#);
     laptop.serve(claude_steps());
     let flags = format!("--agent claude {GITHUB} --allow @npm");
     laptop.start(&flags, "-p 'Mend the test' --allowedTools Bash mcp__keyhatch");
@@ -161,6 +163,9 @@ fn claude_code_opens_a_pull_request_with_a_key_and_resumes() {
 
     laptop.start(&flags, "--continue -p 'And now?'");
     let resumed = laptop.model_calls("api.anthropic.com").pop().unwrap();
+    let betas = resumed.header("anthropic-beta").unwrap();
+    assert!(betas.contains("claude-code-") && !betas.contains("next-weeks"), "{betas}");
+    assert!(!resumed.text().contains("next_weeks_field"));
     assert!(resumed.text().contains("Mend the test") && resumed.text().contains("And now?"));
 }
 
