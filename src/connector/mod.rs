@@ -41,8 +41,8 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 pub use self::auth::{
-    ACCESS_TOKEN, Auth, AuthDecl, AuthScheme, AwsSigv4, ClientAuth, FieldType, GithubApp, GrantType, Oauth2,
-    VerifyRequest,
+    ACCESS_TOKEN, Auth, AuthDecl, AuthScheme, AwsSigv4, ClientAuth, ConsentDecl, FIRST_TOKEN, FieldType, GithubApp,
+    GrantType, Oauth2, VerifyRequest,
 };
 pub use self::declaration::{Declaration, ErrorWhen, IdPath, Kind, OptIn};
 pub use self::dialect::Dialect;

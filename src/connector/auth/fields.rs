@@ -72,14 +72,14 @@ pub(super) fn check(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems) 
     }
 }
 
-fn secret(key: &str) -> Field {
+pub(super) fn secret(key: &str) -> Field {
     Field { key: key.into(), label: None, kind: FieldType::Secret, required: true, env: None, also_env: Vec::new() }
 }
 
-fn text(key: &str) -> Field {
+pub(super) fn text(key: &str) -> Field {
     Field { kind: FieldType::Text, ..secret(key) }
 }
 
-fn optional(field: Field) -> Field {
+pub(super) fn optional(field: Field) -> Field {
     Field { required: false, ..field }
 }

@@ -42,6 +42,9 @@ pub struct AuthDecl {
     /// For `oauth2` with `jwt_bearer`: the assertion's `aud`. Default: `token_url`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub audience: Option<String>,
+    /// For `oauth2`: the resource indicator (RFC 8707) to ask for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
     /// For `github_app`. Default: `https://api.github.com`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api_url: Option<String>,
@@ -56,6 +59,39 @@ pub struct AuthDecl {
     pub region: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verify: Option<VerifyDecl>,
+    /// Lets people sign in by OAuth, in place of giving the fields. Only for a connector.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub consent: Option<ConsentDecl>,
+}
+
+/// Where people sign in. With no URLs, those of an MCP server are discovered.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConsentDecl {
+    /// The provider's consent page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub authorize_url: Option<String>,
+    /// Default: that of `auth`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_url: Option<String>,
+    /// The device authorization endpoint, for `keyhatch connect --device`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device_url: Option<String>,
+    /// More query parameters for the consent page.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub params: Constants,
+    /// Scopes to ask for beside those of the granted tools.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scopes: Vec<String>,
+    /// Default: a space.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope_separator: Option<String>,
+    /// Where the client's secret goes. Default: as in `auth`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_auth: Option<ClientAuth>,
+    /// The values of `text` fields, for an account that signs in.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub fields: Constants,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,5 +1,6 @@
 //! Auth schemes: which fields a credential has, and the headers and query parameters that they go into.
 
+mod consent;
 mod fields;
 mod format;
 mod scheme;
@@ -8,8 +9,9 @@ mod scopes;
 use http::HeaderName;
 use http::header::AUTHORIZATION;
 
+pub use self::consent::FIRST_TOKEN;
 pub use self::fields::ACCESS_TOKEN;
-pub use self::format::{AuthDecl, ClientAuth, FieldType, GrantType};
+pub use self::format::{AuthDecl, ClientAuth, ConsentDecl, FieldType, GrantType};
 use self::format::{AuthType, Field, VerifyDecl};
 pub use self::scheme::{AuthScheme, AwsSigv4, GithubApp, Oauth2};
 use super::Template;
@@ -51,6 +53,7 @@ impl Auth {
             declared.fields = fields::defaults(&declared);
         }
         fields::check(&declared, at, problems);
+        consent::check(&declared, at, problems);
 
         let mints = matches!(declared.kind, AuthType::Oauth2 | AuthType::GithubApp);
         let slots: Vec<&str> =
@@ -116,6 +119,10 @@ impl Auth {
 
     pub fn fields(&self) -> &[Field] {
         &self.declared.fields
+    }
+
+    pub fn consent(&self) -> Option<&ConsentDecl> {
+        self.declared.consent.as_ref()
     }
 
     pub fn needs_credential(&self) -> bool {

@@ -26,6 +26,7 @@ pub struct Oauth2 {
     pub scopes: Vec<String>,
     pub client_auth: ClientAuth,
     pub audience: String,
+    pub resource: Option<String>,
 }
 
 #[derive(Debug)]
@@ -96,6 +97,7 @@ impl Oauth2 {
             scopes: declared.scopes.iter().flat_map(|scopes| scopes.split_whitespace()).map(String::from).collect(),
             client_auth: declared.client_auth.unwrap_or_default(),
             audience: declared.audience.as_ref().unwrap_or(url).trim().into(),
+            resource: declared.resource.clone(),
         })
     }
 }
@@ -151,6 +153,7 @@ fn check_scheme_keys(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems)
         ("scopes", !declared.scopes.is_empty()),
         ("client_auth", declared.client_auth.is_some()),
         ("audience", declared.audience.is_some()),
+        ("resource", declared.resource.is_some()),
     ];
     only_for(AuthType::Oauth2, "oauth2", &oauth2);
     let github_app = [("api_url", api_url.is_some()), ("repo_argument", repo_argument.is_some())];
@@ -159,7 +162,7 @@ fn check_scheme_keys(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems)
 }
 
 /// Builds an empty POST to a token endpoint. Its host need not be in `hosts`, because that would open it to guests.
-fn token_request(url: &str, at: KeyPath, problems: &mut Problems) -> Option<Request> {
+pub(super) fn token_request(url: &str, at: KeyPath, problems: &mut Problems) -> Option<Request> {
     const HINT: &str = "Write a whole, constant URL that starts with `https://`.";
     if url.contains(['{', '}']) {
         problems.add(at, "this URL takes no placeholder", HINT);

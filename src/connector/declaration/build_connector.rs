@@ -126,6 +126,16 @@ fn check_top_level(declared: &Declaration, problems: &mut Problems) {
         }
         _ => {}
     }
+    match &declared.auth.consent {
+        Some(_) if declared.hosts_from_grant => {
+            problems.add(at("auth").name("consent"), "this cannot be combined with `hosts_from_grant`", "Remove it.")
+        }
+        Some(consent) if consent.is_discovered() && declared.kind != Protocol::Mcp => {
+            let message = "only an MCP server's endpoints can be discovered";
+            problems.add(at("auth").name("consent"), message, "Add `authorize_url` and `token_url`.")
+        }
+        _ => {}
+    }
     for (index, id_path) in declared.id_paths.iter().enumerate() {
         id_path.check(&at("id_paths").index(index), problems);
     }

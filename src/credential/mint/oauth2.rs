@@ -65,6 +65,7 @@ fn token_request(client: &Oauth2, values: &FieldValues, form: &[(&str, &str)]) -
     let mut headers = HeaderMap::new();
     let mut body = form_urlencoded::Serializer::new(String::new());
     body.extend_pairs(form.iter().filter(|(_, value)| !value.is_empty()));
+    body.extend_pairs(client.resource.iter().map(|resource| ("resource", resource)));
     match (value(values, "client_id"), value(values, "client_secret"), client.client_auth) {
         (Some(id), Some(secret), ClientAuth::Basic) => {
             let encoded = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
