@@ -101,6 +101,11 @@ auth:
   fields: [{ key: token, label: Access token, type: secret, required: true, env: GITHUB_TOKEN, also_env: [GH_TOKEN] }]
   # Not /user, which refuses the tokens of app installations and of Actions.
   verify: { method: GET, url: "https://api.github.com/rate_limit", refused: [401] }
+  consent:
+    authorize_url: https://github.com/login/oauth/authorize
+    token_url: https://github.com/login/oauth/access_token
+    device_url: https://github.com/login/device/code
+    client_auth: body
 
 tools:
   # Repositories

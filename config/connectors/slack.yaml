@@ -13,6 +13,11 @@ auth:
   type: bearer
   fields: [{ key: token, label: Bot or user token, type: secret, required: true, env: SLACK_BOT_TOKEN }]
   verify: { method: GET, url: "https://slack.com/api/auth.test" }
+  # This installs the app, and gives its bot token.
+  consent:
+    authorize_url: https://slack.com/oauth/v2/authorize
+    token_url: https://slack.com/api/oauth.v2.access
+    scope_separator: ","
 # Slack reports failures with status 200.
 error_when: { pointer: /ok, equals: false }
 targets:

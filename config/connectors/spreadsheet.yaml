@@ -13,6 +13,10 @@ auth:
   type: oauth2
   token_url: https://oauth2.googleapis.com/token
   client_auth: body
+  consent:
+    authorize_url: https://accounts.google.com/o/oauth2/v2/auth
+    # Google gives a refresh token only with the first of these, and a second time only with both.
+    params: { access_type: offline, prompt: consent }
 targets:
   spreadsheet: { value: "{spreadsheet_id}", pattern: '^[A-Za-z0-9_-]+$' }
 scope_includes:

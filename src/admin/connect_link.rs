@@ -19,12 +19,15 @@ use crate::policy::Workspace;
 
 const DEFAULT_TTL: Span = Span::seconds(15 * 60);
 const MAX_TTL: Span = Span::seconds(24 * 3600);
+const MAX_RETURN_URL_BYTES: usize = 2048;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConnectLinkBody {
     /// Default: 15m. At most 24h.
     pub ttl: Option<Span>,
+    /// Where the user goes once their accounts are connected. Nothing is added to it.
+    pub return_url: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -49,12 +52,13 @@ impl Admin {
         if ttl.is_zero() || ttl > MAX_TTL.0 {
             return Err(AdminError::invalid(format!("`ttl` must be above zero, and at most {MAX_TTL}")));
         }
+        let return_claim = body.return_url.as_deref().map(return_claim).transpose()?.unwrap_or_default();
         let (key, config) = (self.link_key().await?, self.registry.current().snapshot.config.clone());
         let expires_at = Timestamp::now().checked_add(ttl).map_err(anyhow::Error::from)?;
         let minting =
             self.registry.change(Change::new(author, "connect.link", &workspace), move |_, snapshot, change| {
                 let opened = require_editable(snapshot, &workspace, &condition)?;
-                let claims = format!("{}.{}", BASE64URL.encode(&workspace), expires_at.as_millisecond());
+                let claims = format!("{}.{}{return_claim}", BASE64URL.encode(&workspace), expires_at.as_millisecond());
                 let tag = BASE64URL.encode(hmac::sign(&key, &signing_input(&claims, opened)));
                 change.workspaces.push(workspace);
                 Ok::<_, AdminError>((vec![], format!("{claims}.{tag}")))
@@ -73,7 +77,7 @@ impl Admin {
         let key = self.link_key().await?;
         let follow = || {
             let (claims, tag) = token.rsplit_once('.')?;
-            let (id, expiry) = claims.split_once('.')?;
+            let (id, expiry) = claims.split('.').next().zip(claims.split('.').nth(1))?;
             let workspace = self.find_workspace(str::from_utf8(&BASE64URL.decode(id).ok()?).ok()?).ok()?;
             hmac::verify(&key, &signing_input(claims, &workspace), &BASE64URL.decode(tag).ok()?).ok()?;
             (Timestamp::now().as_millisecond() < expiry.parse().ok()?).then_some(workspace)
@@ -88,6 +92,22 @@ impl Admin {
         let key = self.registry.db.run(move |store| store.get_or_create_key("connect_links", &master)).await?;
         Ok(hmac::Key::new(hmac::HMAC_SHA256, &key))
     }
+}
+
+/// The return URL is one of the signed claims, so the link's holder cannot change it.
+fn return_claim(text: &str) -> Result<String> {
+    let is_valid =
+        |url: &url::Url| matches!(url.scheme(), "http" | "https") && url.as_str().len() <= MAX_RETURN_URL_BYTES;
+    let url = text.parse().ok().filter(is_valid).ok_or_else(|| {
+        AdminError::invalid(format!("`return_url` must be an HTTP URL of at most {MAX_RETURN_URL_BYTES} bytes"))
+    })?;
+    Ok(format!(".{}", BASE64URL.encode(url.as_str())))
+}
+
+/// Call it only with a token that has been verified.
+pub(super) fn return_url_of(token: &str) -> Option<String> {
+    let (claims, _) = token.rsplit_once('.')?;
+    String::from_utf8(BASE64URL.decode(claims.split('.').nth(2)?).ok()?).ok()
 }
 
 /// The signature also covers the incarnation, so that a link becomes invalid when its workspace changes owner.

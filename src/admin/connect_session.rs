@@ -6,15 +6,15 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::connecting::ConnectTarget;
 use super::pagination::{Page, Paging, matches_filter};
 use super::readiness::{self, GrantStatus};
-use super::workspaces::{require_editable, workspace_definition};
+use super::workspaces::require_editable;
 use super::{Admin, AdminError, CredentialBody, Precondition, Result};
-use crate::audit::{Author, Change};
+use crate::audit::Author;
 use crate::credential::{CredentialError, CredentialErrorKind, Nango};
 use crate::model::credential::{CredentialSource, NangoRef};
 use crate::model::new_id;
-use crate::policy::Workspace;
 use crate::store::{CONNECT_TASK, QueuedTask};
 
 /// The Nango tag that holds the session id. The id is random, so only the link's recipient can create a connection
@@ -170,21 +170,14 @@ impl Admin {
     /// Stores the connection as a credential and attaches it to the grant. Returns an error only if a retry may help.
     async fn bind_connection(&self, pending: PendingSession, connection: NangoRef) -> anyhow::Result<()> {
         let PendingSession { workspace, actor, began, grant, connector, by, .. } = pending;
-        let (admin, reference) = (self.clone(), new_id("nango"));
-        let change = Change::new(&Author { via: "connect", by }, "grant.connect", &format!("{workspace}/{grant}"));
-        let binding = self.registry.change(change, move |_, snapshot, change| {
-            let Workspace { spec, incarnation, .. } = require_editable(snapshot, &workspace, &Precondition::default())?;
-            // The account belongs to the actor who started the session, so it must not go to a later owner.
-            let (is_same_incarnation, mut spec) = (spec.actor == actor && incarnation.began == began, spec.clone());
-            let unchanged = spec
-                .connectors
-                .iter_mut()
-                .find(|now| now.id() == grant && now.connector == connector && is_same_incarnation);
-            unchanged.ok_or_else(|| AdminError::not_found("grant", &grant))?.credential = Some(Some(reference.clone()));
-            let body = CredentialBody { connector, actor, nango: Some(connection), ..CredentialBody::default() };
-            let (credential, account) = admin.prepare_credential(snapshot, &reference, body)?;
-            Ok::<_, AdminError>((vec![credential, workspace_definition(&workspace, &spec, change)?], account))
-        });
+        let (nango, author) = (Some(connection), Author { via: "connect", by });
+        let body = CredentialBody { connector: connector.clone(), actor: actor.clone(), nango, ..Default::default() };
+        let target = ConnectTarget { workspace, actor, began, grant, connector };
+        let binding = async {
+            let (credential, account) =
+                self.prepare_credential(&self.registry.current().snapshot, &new_id("nango"), body)?;
+            self.bind_account(&author, target, credential, account.clone(), None).await.map(|_| account)
+        };
         match binding.await {
             Ok(account) => drop(self.registry.current().access.check(&account).await),
             Err(error) if error.status == 503 => return Err(error.into()),

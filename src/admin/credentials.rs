@@ -17,7 +17,7 @@ use crate::catalog::{Snapshot, StoredCredential};
 use crate::config::CredentialSpec;
 use crate::connector::AuthDecl;
 use crate::credential::Verified;
-use crate::model::credential::{CredentialSource, NangoRef};
+use crate::model::credential::{CredentialSource, NangoRef, SignIn};
 use crate::model::host::HostPattern;
 use crate::model::new_id;
 use crate::policy::Account;
@@ -44,6 +44,9 @@ pub struct CredentialBody {
     pub nango: Option<NangoRef>,
     #[serde(default)]
     pub resolver: bool,
+    /// Never from a request, which could then have the operator's client secret sent with a token of its own.
+    #[serde(skip)]
+    pub sign_in: Option<SignIn>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -54,7 +57,7 @@ pub struct CredentialView {
     pub connector: Option<String>,
     pub actor: Option<String>,
     pub hosts: Vec<HostPattern>,
-    /// `stored`, `config`, `resolver` or `nango`.
+    /// `stored`, `oauth`, `config`, `resolver` or `nango`.
     pub source: &'static str,
     /// The keys of its fields.
     pub fields: Vec<String>,
@@ -112,18 +115,6 @@ impl Admin {
         body: CredentialBody,
         condition: Precondition,
     ) -> Result<CredentialView> {
-        self.put_credential_replacing(author, reference.clone(), body, condition, Some(reference)).await
-    }
-
-    /// `replaced` is the credential that will no longer be used, which need not have the same reference.
-    pub(super) async fn put_credential_replacing(
-        &self,
-        author: &Author,
-        reference: String,
-        body: CredentialBody,
-        condition: Precondition,
-        replaced: Option<String>,
-    ) -> Result<CredentialView> {
         let generation = self.registry.current();
         let (definition, account) = self.prepare_credential(&generation.snapshot, &reference, body)?;
         // Test the precondition before verifying too, because verifying may use up a refresh token.
@@ -134,11 +125,7 @@ impl Admin {
             self.registry.change(Change::new(author, "credential.put", &reference), move |store, snapshot, _| {
                 refuse_if_in_file(snapshot, &new.reference)?;
                 check_condition(snapshot, &new.reference, &condition)?;
-                let old = replaced.and_then(|reference| snapshot.authority.accounts.get(&reference));
-                admin.check_replacement(store, old, &new, &result)?;
-                store.delete_outdated_health(&new.reference, &new.version)?;
-                let unchecked = result.is_inconclusive().then(|| result.to_string());
-                store.update_health(&new.reference, &new.version, |health| health.failed_check = unchecked)?;
+                admin.accept_checked(store, snapshot.authority.accounts.get(&new.reference), &new, &result)?;
                 Ok::<_, AdminError>((vec![definition], ()))
             });
         if let Err(error) = saving.await {
@@ -146,6 +133,20 @@ impl Admin {
             return Err(error);
         }
         Ok(CredentialView { verify: Some(verified), ..self.credential(reference).await? })
+    }
+
+    /// Call it in the transaction that stores `new` in place of `old`. It saves the result of the check.
+    pub(super) fn accept_checked(
+        &self,
+        store: &Store,
+        old: Option<&Arc<Account>>,
+        new: &Account,
+        verified: &Verified,
+    ) -> Result<()> {
+        self.check_replacement(store, old, new, verified)?;
+        store.delete_outdated_health(&new.reference, &new.version)?;
+        let unchecked = verified.is_inconclusive().then(|| verified.to_string());
+        Ok(store.update_health(&new.reference, &new.version, |health| health.failed_check = unchecked)?)
     }
 
     /// Whether `new`, whose check gave `verified`, may be stored and take the place of `old`.
@@ -180,13 +181,18 @@ impl Admin {
         let generation = self.registry.current();
         let stored = generation.snapshot.authority.accounts.get(&account.reference);
         let kept = stored.map(|stored| stored.version).unwrap_or_default();
-        self.registry.db.run(move |store| store.delete_outdated_health(&account.reference, &kept)).await.ok();
+        let has_own_tokens = stored.is_none() && account.source.sign_in().is_some();
+        let discard = move |store: &Store| {
+            store.delete_outdated_health(&account.reference, &kept)?;
+            if has_own_tokens { store.delete_credential_tokens(&account.reference) } else { Ok(()) }
+        };
+        self.registry.db.run(discard).await.ok();
         generation.access.keyring.evict_removed(&generation.snapshot.authority);
     }
 
     fn has_same_secrets(&self, a: &Account, b: &Account) -> bool {
         let open = |account: &Account| match &account.source {
-            CredentialSource::Stored { context, sealed } => self.registry.master.open(context, sealed).ok(),
+            CredentialSource::Stored { context, sealed, .. } => self.registry.master.open(context, sealed).ok(),
             _ => None,
         };
         a.source == b.source || open(a).is_some_and(|fields| Some(fields) == open(b))
@@ -223,14 +229,15 @@ impl Admin {
         body: CredentialBody,
     ) -> Result<(Definition, Arc<Account>)> {
         refuse_if_in_file(snapshot, reference)?;
-        let CredentialBody { connector, actor, hosts, auth, fields, nango, resolver } = body;
+        let CredentialBody { connector, actor, hosts, auth, fields, nango, resolver, sign_in } = body;
         let fields: IndexMap<_, _> =
             fields.into_iter().map(|(key, value)| (key, Secret::trimmed(&Zeroizing::new(value)))).collect();
         if fields.values().any(|value| !(1..=MAX_FIELD_BYTES).contains(&value.expose().len())) {
             return Err(AdminError::invalid(format!("each field must have 1 to {MAX_FIELD_BYTES} bytes")));
         }
         let spec = CredentialSpec { connector, actor, hosts, auth, fields: IndexMap::new(), nango, resolver };
-        let stored = StoredCredential { spec, fields: fields.keys().cloned().collect(), revision: new_id("rev") };
+        let stored =
+            StoredCredential { spec, fields: fields.keys().cloned().collect(), revision: new_id("rev"), sign_in };
         let mut definition = Definition::new(CREDENTIAL, reference, Some(serde_json::json!(stored).to_string()));
         let plain: IndexMap<_, _> = fields.iter().map(|(key, value)| (key, value.expose())).collect();
         let plain = Zeroizing::new(serde_json::to_vec(&plain).map_err(anyhow::Error::from)?);
@@ -270,6 +277,7 @@ fn build_view(store: &Store, snapshot: &Snapshot, reference: &str) -> Result<Cre
         Some(CredentialSource::Fields(_) | CredentialSource::Login(_)) => ("config", None),
         Some(CredentialSource::Resolver) => ("resolver", None),
         Some(CredentialSource::Nango(connection)) => ("nango", Some(connection.clone())),
+        Some(CredentialSource::Stored { sign_in: Some(_), .. }) => ("oauth", None),
         Some(CredentialSource::Stored { .. }) | None => ("stored", None),
     };
     Ok(CredentialView {

@@ -9,6 +9,7 @@ mod command_rules;
 mod commands;
 mod connect_link;
 mod connect_session;
+mod connecting;
 mod console;
 mod credentials;
 mod description;
@@ -22,6 +23,7 @@ mod precondition;
 mod readiness;
 mod retention;
 mod service;
+mod sign_in;
 mod suggestions;
 mod workspaces;
 
@@ -41,6 +43,7 @@ use self::keys::AdminKeys;
 pub use self::pagination::Paging;
 pub use self::precondition::Precondition;
 pub use self::service::Admin;
+pub use self::sign_in::callback_path;
 use crate::config::StateDir;
 use crate::gateway::Gateway;
 

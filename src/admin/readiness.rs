@@ -80,9 +80,13 @@ pub(super) fn of_grant(store: &Store, workspace: &Workspace, index: usize, spec:
         }
         AccountBinding::Broken(why) => (Status::from_error(Some(why.clone())), None),
     };
+    let wanted = match grant.account().filter(|account| account.source.sign_in().is_some()) {
+        Some(account) => store.health(&account.reference, &account.version)?.wanted_scopes,
+        None => Vec::new(),
+    };
     Ok(GrantStatus {
         status: if error.is_some() { Status::from_error(error) } else { status },
-        scopes: compare_scopes(grant, held),
+        scopes: compare_scopes(grant, held, &wanted),
     })
 }
 
@@ -96,14 +100,18 @@ pub(super) fn of_workspace<'a>(grants: impl Iterator<Item = (&'a str, &'a Status
     }
 }
 
-fn compare_scopes(grant: &Grant, held: Option<Vec<String>>) -> Scopes {
-    let asked: BTreeSet<&String> = grant.usable_tools().flat_map(|(tool, _)| &tool.scopes).collect();
+/// `wanted` are the scopes that an MCP server has asked for.
+fn compare_scopes(grant: &Grant, held: Option<Vec<String>>, wanted: &[String]) -> Scopes {
+    let asked: BTreeSet<&String> = grant.usable_tools().flat_map(|(tool, _)| &tool.scopes).chain(wanted).collect();
     let needed = grant.connector.minimal_scopes(asked.iter().copied());
     let missing = |held: &Vec<String>| {
         let within = grant.connector.expand_scopes(held);
         needed.iter().filter(|scope| !within.contains(scope)).cloned().collect()
     };
-    let useful = grant.connector.expand_scopes(&needed);
-    let excess = |held: &Vec<String>| held.iter().filter(|has| !useful.contains(has)).cloned().collect();
+    let consent = grant.connector.auth.consent();
+    let useful = grant.connector.expand_scopes(needed.iter().chain(consent.iter().flat_map(|own| &own.scopes)));
+    // A server that names its own scopes does not say which tools need them.
+    let is_excess = |has: &&String| !useful.contains(has) && !consent.is_some_and(|own| own.is_discovered());
+    let excess = |held: &Vec<String>| held.iter().filter(is_excess).cloned().collect();
     Scopes { missing: held.as_ref().map(missing), excess: held.as_ref().map(excess), held, needed }
 }

@@ -7,9 +7,9 @@ use sha2::{Digest, Sha256};
 
 use super::Snapshot;
 use crate::config::CredentialSpec;
-use crate::connector::{Auth, Connector, FieldType};
+use crate::connector::{Auth, AuthDecl, Connector, FieldType};
 use crate::credential::{Nango, check_vault_reference};
-use crate::model::credential::{CredentialSource, SecretRef};
+use crate::model::credential::{CredentialSource, SecretRef, SignIn};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{is_valid_id, quote, suggest};
 use crate::policy::{Account, Authority};
@@ -23,6 +23,8 @@ pub struct StoredCredential {
     pub fields: Vec<String>,
     /// Changes on every save, so that nothing cached for an earlier secret is reused.
     pub revision: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sign_in: Option<SignIn>,
 }
 
 pub(super) fn build(
@@ -45,6 +47,7 @@ pub(super) fn build(
             Arc::new(auth)
         },
     );
+    check_sign_in(spec, stored.is_some_and(|(stored, _)| stored.sign_in.is_some()), connector, at, problems);
     let fields = stored.map_or_else(|| spec.fields.keys().cloned().collect(), |(stored, _)| stored.fields.clone());
     let source = match (&spec.nango, spec.resolver, fields.is_empty()) {
         (Some(connection), false, true) => {
@@ -66,7 +69,8 @@ pub(super) fn build(
         (None, false, _) => {
             check_fields(&fields, spec, &auth, &at.name("fields"), problems);
             match stored {
-                Some((_, definition)) => CredentialSource::Stored {
+                Some((stored, definition)) => CredentialSource::Stored {
+                    sign_in: stored.sign_in.clone(),
                     context: definition.sealing_context(),
                     sealed: definition.sealed.clone().unwrap_or_default(),
                 },
@@ -78,8 +82,9 @@ pub(super) fn build(
             return None;
         }
     };
-    let mut definition =
-        serde_json::json!([reference, spec, auth.declared, stored.map(|(stored, _)| &stored.revision)]);
+    // Where other accounts sign in has no bearing on this one.
+    let declared = AuthDecl { consent: None, ..auth.declared.clone() };
+    let mut definition = serde_json::json!([reference, spec, declared, stored.map(|(stored, _)| &stored.revision)]);
     // A token that was fetched under one integration must not outlive a change to another.
     if let CredentialSource::Nango(connection) = &source {
         definition[1]["nango"] = serde_json::json!(connection);
@@ -94,6 +99,23 @@ pub(super) fn build(
         fields,
         version: Sha256::digest(definition.to_string()).into(),
     })
+}
+
+/// An account that signed in keeps the endpoints that it had then, and works only while they are its connector's.
+fn check_sign_in(spec: &CredentialSpec, signed_in: bool, connector: &Connector, at: &KeyPath, problems: &mut Problems) {
+    let Some(own) = &spec.auth else { return };
+    if own.consent.is_some() {
+        problems.add(at.name("auth").name("consent"), "only a connector takes `consent`", "Remove it.");
+    }
+    let is_unchanged = match (connector.auth.declared.consent_token_url(), &connector.mcp, &own.resource) {
+        (Some(declared), ..) => own.token_url.as_deref() == Some(declared),
+        (None, Some(server), Some(resource)) => server.is_within(resource),
+        _ => false,
+    };
+    if signed_in && !is_unchanged {
+        let message = format!("`{}` no longer has the endpoints at which this account signed in", connector.id);
+        problems.add(at.clone(), message, "Connect it again.");
+    }
 }
 
 fn check_fields(given: &[String], spec: &CredentialSpec, auth: &Auth, at: &KeyPath, problems: &mut Problems) {

@@ -5,6 +5,7 @@ mod connectors;
 mod discovered;
 mod discovery_key;
 mod incarnations;
+mod oauth_clients;
 mod registry;
 mod revocations;
 mod run;
@@ -55,6 +56,9 @@ impl Snapshot {
         sources.extend(config.tls.paths().cloned());
         let mut diagnostics = Vec::new();
         let (connectors, connectors_in_files) = connectors::load(&config, sources, &mut problems, &mut diagnostics);
+        for (id, client) in &mut config.oauth_clients {
+            oauth_clients::bind(id, client, connectors.get(id).map(|connector| &**connector), &mut problems);
+        }
         let specs = std::mem::take(&mut config.workspaces);
         let (config, authority) = (Arc::new(config), Authority { connectors, ..Authority::default() });
         let mut snapshot = Self {

@@ -82,7 +82,9 @@ fn resolve_credential(
 ) -> AccountBinding {
     let reference = match &grant.credential {
         Some(Some(reference)) => reference,
-        _ if connector.auth.fields().is_empty() => return AccountBinding::NoneNeeded,
+        _ if connector.auth.fields().is_empty() && connector.auth.consent().is_none() => {
+            return AccountBinding::NoneNeeded;
+        }
         None if !connector.auth.needs_credential() => return AccountBinding::NoneNeeded,
         _ => return AccountBinding::NotConnected,
     };

@@ -117,7 +117,7 @@ async fn add(context: &Context, admin: &Admin, args: AddArgs) -> Result<()> {
     let fields =
         if nango.is_some() || resolver { IndexMap::new() } else { read_fields(own.as_ref().unwrap_or(&declared))? };
     let nango = nango.map(|connection| NangoRef { connection, integration });
-    let body = CredentialBody { connector, actor, hosts, auth, fields, nango, resolver };
+    let body = CredentialBody { connector, actor, hosts, auth, fields, nango, resolver, ..CredentialBody::default() };
     let view = admin.put_credential(&author(), reference, body, Precondition::default()).await?;
     match &view.verify {
         Some(verified) if !context.json => output::line(format!("{}: stored; {verified}", view.reference))?,

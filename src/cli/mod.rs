@@ -6,6 +6,7 @@ mod audit;
 mod authority;
 mod ca;
 mod check;
+mod connect;
 mod connector;
 mod context;
 mod credential;
@@ -66,6 +67,8 @@ enum Command {
     /// Show the catalogue
     #[command(subcommand)]
     Connector(connector::Command),
+    /// Sign in to a connector's account by OAuth, and store the credential
+    Connect(connect::Args),
     /// Work with credentials
     #[command(subcommand)]
     Credential(credential::Command),
@@ -140,6 +143,7 @@ fn run(context: &Context, command: Command) -> Result<ExitCode> {
         Command::Token(command) => token::run(context, command)?,
         Command::Guest(command) => guest::run(context, command)?,
         Command::Connector(command) => connector::run(context, command)?,
+        Command::Connect(args) => connect::run(context, args)?,
         Command::Workspace(command) => workspace::run(context, command)?,
         Command::Approval(command) => approval::run(context, command)?,
         Command::Authority(args) => authority::run(context, args)?,

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::network::{CaFiles, ParentProxy, TlsSettings};
-use super::{ApprovalSettings, Hook, NangoSettings, Pins, real_path};
+use super::{ApprovalSettings, Hook, NangoSettings, OauthClient, Pins, real_path};
 use crate::connector::AuthDecl;
 use crate::model::credential::{NangoRef, SecretRef};
 use crate::model::host::{HostPattern, Origin};
@@ -42,6 +42,8 @@ pub struct Config {
     /// Connector files in YAML or JSON, or folders of them. One with the id of a built-in connector replaces it.
     pub connectors: Vec<PathBuf>,
     pub credentials: IndexMap<String, CredentialSpec>,
+    /// By connector: the OAuth client with which people sign in.
+    pub oauth_clients: IndexMap<String, OauthClient>,
     pub workspaces: IndexMap<String, WorkspaceSpec>,
     pub limits: Limits,
     pub approvals: ApprovalSettings,
@@ -244,6 +246,8 @@ impl Config {
         let hooks = self.approvals.webhook.iter_mut().chain(&mut self.credential_resolver);
         let secret_files = secret_files.chain(hooks.filter_map(|hook| hook.secret.path_mut()));
         let secret_files = secret_files.chain(self.database.iter_mut().filter_map(SecretRef::path_mut));
+        let clients = self.oauth_clients.values_mut().filter_map(|client| client.client_secret.as_mut()?.path_mut());
+        let secret_files = secret_files.chain(clients);
         let egress = self.egress.extra_roots.iter_mut().chain(&mut self.egress.hosts_file);
         let secret_files = secret_files.chain(self.ca.iter_mut().flat_map(|ca| [&mut ca.cert, &mut ca.key]));
         let secret_files = secret_files.chain(self.tls.paths_mut());
@@ -306,9 +310,15 @@ impl Config {
         self.approvals.webhook.iter().chain(&self.credential_resolver)
     }
 
+    /// The secrets of the hooks and the OAuth clients.
+    pub fn own_secrets(&self) -> impl Iterator<Item = &SecretRef> {
+        let clients = self.oauth_clients.values().filter_map(|client| client.client_secret.as_ref());
+        self.hooks().map(|hook| &hook.secret).chain(clients)
+    }
+
     pub fn secret_references(&self) -> impl Iterator<Item = &SecretRef> {
         let fields = self.credentials.values().flat_map(|spec| spec.fields.values());
-        fields.chain(self.hooks().map(|hook| &hook.secret)).chain(&self.database)
+        fields.chain(self.own_secrets()).chain(&self.database)
     }
 
     /// The paths of secrets, keys and certificates, and the state folder.

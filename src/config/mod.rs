@@ -6,6 +6,7 @@ mod file;
 mod guest_folders;
 mod links;
 mod network;
+mod oauth_client;
 mod pins;
 mod programs;
 mod schema_check;
@@ -21,6 +22,7 @@ pub use self::file::{Config, CredentialSpec, EgressSettings, Limits, Timeouts, r
 pub use self::guest_folders::{GuestFolders, remember_guest_folders, remember_project};
 pub use self::links::{Resolved, real_path, resolve};
 pub use self::network::{CaFiles, CertFiles, ParentEndpoint};
+pub use self::oauth_client::OauthClient;
 pub use self::pins::Pins;
 pub use self::programs::{DEFAULT_PATH, is_program, outside_command, search_folders};
 pub use self::services::{ApprovalSettings, Hook, Integrations, NangoSettings};

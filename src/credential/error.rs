@@ -45,6 +45,14 @@ impl CredentialError {
     }
 }
 
+impl std::fmt::Display for CredentialError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&crate::model::text::visible(&self.reason))
+    }
+}
+
+impl std::error::Error for CredentialError {}
+
 /// Converts an egress error from one of the gateway's own requests.
 impl From<Refusal> for CredentialError {
     fn from(refusal: Refusal) -> Self {

@@ -98,7 +98,7 @@ impl Keyring {
     /// Those of an account's secrets that can be read without a network request.
     pub fn local_secrets(&self, account: &Account) -> Vec<Secret> {
         let mut values = match &account.source {
-            CredentialSource::Stored { context, sealed } => {
+            CredentialSource::Stored { context, sealed, .. } => {
                 decrypt_fields(&self.master, context, sealed).unwrap_or_default()
             }
             _ => self.local_values(account).unwrap_or_default(),

@@ -111,6 +111,7 @@ impl CredentialLoader {
                     *health = CredentialHealth {
                         unresolved: None,
                         scopes,
+                        wanted_scopes: std::mem::take(&mut health.wanted_scopes),
                         failed_check: health.failed_check.take().filter(|_| has_verify),
                     }
                 };

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,12 +14,30 @@ pub enum CredentialSource {
     Stored {
         context: String,
         sealed: Vec<u8>,
+        sign_in: Option<SignIn>,
     },
     /// The operator's `credential_resolver` endpoint.
     Resolver,
     Nango(NangoRef),
     /// An agent's own login, for one run.
     Login(LoginFile),
+}
+
+impl CredentialSource {
+    pub fn sign_in(&self) -> Option<&SignIn> {
+        if let Self::Stored { sign_in, .. } = self { sign_in.as_ref() } else { None }
+    }
+}
+
+/// What is known of a stored account that came from an OAuth sign-in. No request can supply it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SignIn {
+    /// Whether the client is the one in `oauth_clients`, rather than one that was registered for this account.
+    pub has_configured_client: bool,
+    pub scopes: Option<Vec<String>>,
+    /// These two are of the access token that the sign-in gave.
+    pub renew_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
 }
 
 /// A JSON file in which another program keeps its login.

@@ -235,6 +235,11 @@ impl Permit {
         Self::internal(Request { headers, body, ..client.endpoint().clone() })
     }
 
+    /// For a step of an OAuth sign-in. An MCP server can choose its URL, so `clippy.toml` limits who may call this.
+    pub fn for_sign_in(request: Request) -> Self {
+        Self::internal(request)
+    }
+
     pub fn for_github_app_token(app: &GithubApp, installation: u64, headers: HeaderMap, body: Bytes) -> Self {
         let path = format!("{}/app/installations/{installation}/access_tokens", app.api().path.trim_end_matches('/'));
         Self::internal(Request { path, headers, body, ..app.api().clone() })

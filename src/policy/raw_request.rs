@@ -249,6 +249,8 @@ fn decide_candidate(
         let message = "an upload whose chunks are signed one by one cannot be signed anew";
         return refused(Some(grant), Refusal::new(Code::BadRequest, message, "Turn payload signing off."));
     }
+    // The guest's placeholder is where the connector's scheme puts it, whatever the account's scheme is.
+    request.drop_credentials(&grant.connector.auth);
     request.drop_credentials(grant.auth());
     // An agent that has read its environment quotes it to its model in every later call, and must not be stuck.
     if fits.iter().all(|fit| !fit.tool.kind.is_mutating()) {

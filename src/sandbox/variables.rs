@@ -67,7 +67,7 @@ pub fn clean_environment(generation: &Generation, workspace: &Workspace, passed:
     let (config, authority) = (&generation.snapshot.config, &generation.snapshot.authority);
     let mut own_names: HashSet<&str> = GATEWAY_SECRET_VARIABLES.split_whitespace().collect();
     let mut own: Vec<_> = own_names.iter().filter_map(|name| env_secret(name)).collect();
-    own.extend(config.hooks().filter_map(|hook| read_secret(&hook.secret, &config.pins).ok()));
+    own.extend(config.own_secrets().filter_map(|secret| read_secret(secret, &config.pins).ok()));
     let granted = workspace.grants.values().filter_map(|grant| grant.account());
     let in_files = authority.accounts.values().filter(|account| config.credentials.contains_key(&account.reference));
     own.extend(granted.chain(in_files).flat_map(|account| generation.access.keyring.local_secrets(account)));

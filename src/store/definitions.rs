@@ -77,9 +77,14 @@ impl Store {
         )?;
         if kind == CREDENTIAL && spec.is_none() {
             self.execute("DELETE FROM credential_health WHERE reference = ?1", params![id])?;
-            self.execute("DELETE FROM keys WHERE instr(name, ?1) = 1", params![format!("credential/{id}/")])?;
+            self.delete_credential_tokens(id)?;
         }
         Ok(())
+    }
+
+    /// Deletes the tokens that the gateway has obtained for a credential.
+    pub fn delete_credential_tokens(&self, reference: &str) -> Result<()> {
+        self.execute("DELETE FROM keys WHERE instr(name, ?1) = 1", params![format!("credential/{reference}/")])
     }
 
     pub fn add_command(&self, id: &str, workspace: &str, expires: i64) -> Result<()> {
@@ -111,6 +116,7 @@ impl Store {
         let cutoff = cutoff.as_second();
         self.execute("DELETE FROM commands WHERE expires < ?1", params![cutoff])?;
         self.delete_expired_download_redirects()?;
+        self.delete_expired_oauth_states()?;
         self.delete_expired_command_rules()?;
         self.delete_expired_host_questions()?;
         // Only a revocation's spec is a number, and PostgreSQL may test conditions in any order.

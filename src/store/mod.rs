@@ -16,6 +16,7 @@ mod engine;
 mod entries;
 mod host_questions;
 mod incarnations;
+mod oauth_states;
 mod pagination;
 mod postgres;
 mod prior_reads;

@@ -35,6 +35,7 @@ mod responses;
 mod retention;
 mod run;
 mod serve;
+mod sign_in;
 mod signals;
 mod support;
 mod tls;

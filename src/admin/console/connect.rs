@@ -11,26 +11,26 @@ use super::grant_summary::GrantSummary;
 use super::page::{Layout, redirect_with_notice, render};
 use super::request_context::RequestContext;
 use super::text;
+use crate::admin::connect_link::return_url_of;
 use crate::admin::connect_session::SessionBody;
+use crate::admin::connecting::ConnectTarget;
 use crate::admin::credentials::{CredentialQuery, CredentialView};
 use crate::admin::readiness::GrantStatus;
-use crate::admin::{AdminError, CredentialBody, Paging, Precondition, Result};
-use crate::connector::FieldType;
+use crate::admin::{AdminError, CredentialBody, Paging, Result};
+use crate::connector::{Connector, FieldType};
 use crate::credential::{Nango, Verified};
 use crate::model::host;
-use crate::model::new_id;
 use crate::model::text::hex;
 use crate::model::workspace::GrantSpec;
 use crate::policy::Grant;
-
-/// The prefix of the reference of each credential that was entered in the console.
-const CONSOLE_CREDENTIAL_PREFIX: &str = "console";
 
 struct ConnectTile {
     grant: Arc<Grant>,
     status: GrantStatus,
     summary: GrantSummary,
+    by_oauth: bool,
     by_nango: bool,
+    by_key: bool,
     /// A digest of the grant's account and readiness. `console.js` polls it to detect a finished connection.
     state: String,
 }
@@ -62,14 +62,15 @@ struct ConnectPage {
     csrf: String,
     tiles: Vec<ConnectTile>,
     tile_context: TileContext,
+    return_url: Option<String>,
 }
 
 #[derive(Template)]
 #[template(path = "connect_session.html")]
-struct SessionStartedPage {
-    layout: Layout,
-    link: String,
-    name: String,
+pub(super) struct SessionStartedPage {
+    pub layout: Layout,
+    pub link: String,
+    pub name: String,
 }
 
 pub(super) async fn connection_tab(context: RequestContext) -> Result<Response> {
@@ -112,13 +113,14 @@ pub(super) async fn connect_page(context: RequestContext) -> Result<Response> {
         layout: Layout { notice: context.layout.notice, ..Layout::default() },
         csrf: context.layout.csrf().into(),
         tiles: tiles.collect(),
+        return_url: context.link_workspace.as_ref().and_then(|_| return_url_of(context.fields.text("link"))),
         tile_context,
     })
 }
 
 /// Responds with the URL of Nango's hosted page, which `console.js` opens in a popup.
 pub(super) async fn start_session(context: RequestContext) -> Result<Response> {
-    let subject = grant_from_form(&context).await?;
+    let (subject, _) = grant_from_form(&context).await?;
     let body = SessionBody { workspace: subject.workspace.clone(), connector: subject.spec.id().into() };
     let link = context
         .admin
@@ -134,13 +136,13 @@ pub(super) async fn start_session(context: RequestContext) -> Result<Response> {
     render(SessionStartedPage { layout: Layout::default(), link, name: subject.connector.name.clone() })
 }
 
-/// Always creates a new credential, so that one that other workspaces share is never overwritten from here.
 pub(super) async fn save_key(context: RequestContext) -> Result<Response> {
-    let (subject, reference) = (grant_from_form(&context).await?, new_id(CONSOLE_CREDENTIAL_PREFIX));
+    let (subject, target) = grant_from_form(&context).await?;
+    if !takes_key(&context, &subject.connector) {
+        return Err(AdminError::invalid("this account is not connected with a key"));
+    }
     let typed = |key: &String| Some((key.clone(), context.fields.non_empty(&format!("field.{key}"))?));
     let body = CredentialBody {
-        connector: subject.connector.id.clone(),
-        actor: subject.actor.clone(),
         hosts: subject.spec.hosts.clone(),
         fields: subject.connector.auth.fields().iter().filter_map(|field| typed(&field.key)).collect(),
         ..CredentialBody::default()
@@ -148,25 +150,25 @@ pub(super) async fn save_key(context: RequestContext) -> Result<Response> {
     if body.fields.is_empty() {
         return Err(AdminError::invalid("no field is filled in"));
     }
-    let replaced = subject.saved()?.0.account().map(|account| account.reference.clone());
-    let saved = context
-        .admin
-        .put_credential_replacing(&context.author, reference.clone(), body, Precondition::absent(), replaced)
-        .await
-        .map_err(|error| redact_error(&context, error))?;
-    let bound = set_grant_credential(&context, &subject, Some(Some(reference.clone())), subject.etag.clone()).await;
-    let left_over = if bound.is_ok() { subject.spec.reference() } else { Some(&*reference) };
-    if let Some(left_over) =
-        left_over.filter(|old| old.starts_with(&format!("{CONSOLE_CREDENTIAL_PREFIX}_")) && !is_in_use(&context, old))
-    {
-        context.admin.delete_credential(&context.author, left_over.into(), Precondition::default()).await.ok();
-    }
-    bound.map_err(|error| redact_error(&context, error))?;
-    let back = match context.fields.text("from") {
+    let connected = context.admin.connect_account(&context.author, target, body).await;
+    let verified = connected.map_err(|error| redact_error(&context, error))?;
+    redirect_with_notice(
+        &page_to_return_to(&context, &subject),
+        if verified == Verified::Ok { "verified" } else { "unverified" },
+    )
+}
+
+/// A link's holder is never asked for a client secret or a refresh token.
+fn takes_key(context: &RequestContext, connector: &Connector) -> bool {
+    let is_for_operator = connector.auth.declared.takes_client_secrets();
+    !connector.auth.fields().is_empty() && (context.link_workspace.is_none() || !is_for_operator)
+}
+
+pub(super) fn page_to_return_to(context: &RequestContext, subject: &GrantContext) -> String {
+    match context.fields.text("from") {
         "grant" if context.link_workspace.is_none() => format!("{}/connect", subject.url_path()),
-        _ => format!("/connect?{}", workspace_query(&context)),
-    };
-    redirect_with_notice(&back, if saved.verify == Some(Verified::Ok) { "verified" } else { "unverified" })
+        _ => format!("/connect?{}", workspace_query(context)),
+    }
 }
 
 /// Attaches a stored credential to the grant, or detaches the current one.
@@ -177,7 +179,8 @@ pub(super) async fn attach(context: RequestContext) -> Result<Response> {
         .fields
         .non_empty("credential")
         .map_or(unconnected_credential(&subject.connector), |reference| Some(Some(reference)));
-    set_grant_credential(&context, &subject, credential, context.fields.text("etag").into()).await?;
+    let (id, spec) = (subject.spec.id().into(), GrantSpec { credential, ..subject.spec.clone() });
+    context.admin.put_grant(&context.author, subject.workspace.clone(), id, spec, context.etag_precondition()).await?;
     redirect_with_notice(&format!("{}/connect", subject.url_path()), "attached")
 }
 
@@ -188,16 +191,6 @@ pub(super) async fn verify(context: RequestContext) -> Result<Response> {
         &format!("{}/connect", subject.url_path()),
         if checked.verify == Some(Verified::Ok) { "verified" } else { "checked" },
     )
-}
-
-async fn set_grant_credential(
-    context: &RequestContext,
-    subject: &GrantContext,
-    credential: Option<Option<String>>,
-    etag: String,
-) -> Result<()> {
-    let (spec, unchanged) = (GrantSpec { credential, ..subject.spec.clone() }, Precondition::unchanged(&etag));
-    context.admin.put_grant(&context.author, subject.workspace.clone(), subject.spec.id().into(), spec, unchanged).await
 }
 
 /// A link decides the workspace, whatever else the request says.
@@ -222,26 +215,22 @@ fn workspace_query(context: &RequestContext) -> String {
     context.fields.to_query_string(if context.link_workspace.is_some() { &["link"] } else { &["workspace"] })
 }
 
-async fn grant_from_form(context: &RequestContext) -> Result<GrantContext> {
+pub(super) async fn grant_from_form(context: &RequestContext) -> Result<(GrantContext, ConnectTarget)> {
     if let Some(workspace) = &context.link_workspace {
         context.console.connects_by_link.count_attempt((workspace.id.clone(), workspace.incarnation.number()))?;
     }
-    let subject = GrantContext::load(context, &requested_workspace(context)?, context.fields.text("grant")).await?;
+    let workspace = context.admin.find_workspace(&requested_workspace(context)?)?;
+    let subject = GrantContext::load(context, &workspace.id, context.fields.text("grant")).await?;
     revalidate_link(context).await?;
-    subject.saved()?;
-    if subject.read_only { Err(AdminError::defined_in_file("workspace", &subject.workspace)) } else { Ok(subject) }
-}
-
-fn is_in_use(context: &RequestContext, reference: &str) -> bool {
-    let workspaces = &context.admin.registry.current().snapshot.authority.workspaces;
-    workspaces
-        .values()
-        .flat_map(|workspace| &workspace.spec.connectors)
-        .any(|grant| grant.reference() == Some(reference))
+    let target = ConnectTarget::new(&workspace, &subject.saved()?.0);
+    if subject.read_only {
+        return Err(AdminError::defined_in_file("workspace", &subject.workspace));
+    }
+    Ok((subject, target))
 }
 
 /// Shows a link's holder only the errors that they can fix. Others are logged and replaced with a generic message.
-fn redact_error(context: &RequestContext, error: AdminError) -> AdminError {
+pub(super) fn redact_error(context: &RequestContext, error: AdminError) -> AdminError {
     if context.link_workspace.is_none() || error.status == 422 {
         return error;
     }
@@ -262,8 +251,12 @@ impl ConnectTile {
             && connector.auth.needs_credential()
             && Nango::new(&generation.access).is_ok()
             && Nango::integration_for(&generation.snapshot.config, &grant).is_some();
+        // The operator's own client comes before Nango, and Nango before a client that would have to be registered.
+        let has_client = generation.snapshot.config.oauth_clients.contains_key(&connector.id);
+        let by_oauth = connector.auth.consent().is_some_and(|own| has_client || own.is_discovered() && !by_nango);
+        let by_key = takes_key(context, connector);
         let digest = Sha256::digest(format!("{:?} {}", grant.spec.reference(), status.status.css_class()));
-        Self { state: hex(&digest[..6]), grant, status, summary, by_nango }
+        Self { state: hex(&digest[..6]), grant, status, summary, by_oauth, by_nango, by_key }
     }
 
     fn hosts(&self) -> String {

@@ -15,6 +15,7 @@ mod page;
 mod request_context;
 mod security;
 mod session;
+mod sign_in;
 mod state;
 mod test_form;
 mod test_run;
@@ -77,6 +78,8 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         .route("/activity/command", get(c, Admins, activity::command))
         .route("/connect", get(c, AdminOrLink, connect::connect_page))
         .route("/connect/session", post(c, AdminOrLink, connect::start_session))
+        .route("/connect/oauth", post(c, AdminOrLink, sign_in::start))
+        .route(&super::callback_path("{connector}"), get(c, Anyone, sign_in::callback))
         .route("/connect/key", post(c, AdminOrLink, connect::save_key))
         .route("/assets/{name}", routing::get(page::asset))
         .route_layer(from_fn_with_state(c.clone(), security::security_middleware)))

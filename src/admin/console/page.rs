@@ -40,6 +40,7 @@ const NOTICES: &[(&str, &str)] = &[
     ("dismissed", "Suggestion dismissed."),
     ("verified", "The provider accepted the credential."),
     ("unverified", "Saved, but the provider has not confirmed the credential."),
+    ("signed_in", "The account is connected."),
     ("checked", "Checked again."),
     ("attached", "Connection changed."),
     ("approved", "Approved. It goes through once, when the agent sends it."),

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::{ConnectInfo, FromRequestParts, RawPathParams, Request};
 use axum::response::{IntoResponse, Redirect, Response};
-use http::Method;
 use http::request::Parts;
+use http::{HeaderMap, Method};
 use subtle::ConstantTimeEq;
 use url::form_urlencoded;
 
@@ -39,6 +39,7 @@ pub(super) struct RequestContext {
     pub path_params: [String; 3],
     /// The query parameters, followed by the fields of the form body.
     pub fields: FormFields,
+    pub headers: HeaderMap,
     pub origin: String,
     pub peer: IpAddr,
     /// If the request came with a connect link, the one workspace that the link gives access to.
@@ -82,6 +83,7 @@ impl RequestContext {
                 .extensions
                 .get::<ConnectInfo<SocketAddr>>()
                 .map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip()),
+            headers: std::mem::take(&mut head.headers),
             link_workspace: None,
             console,
             fields,
@@ -94,9 +96,8 @@ impl RequestContext {
 
     async fn check_access(&mut self, access: RouteAccess, by_link: bool, head: Parts, body: Body) -> Result<()> {
         if by_link {
-            let workspace = self.admin.verify_link(self.fields.text("link")).await?;
-            self.author.by = workspace.spec.actor.clone().unwrap_or_else(|| workspace.id.clone());
-            self.link_workspace = Some(workspace);
+            let token = self.fields.text("link").to_string();
+            self.authorize_link(&token).await?;
         } else if access != RouteAccess::Anyone {
             if self.layout.session.is_none() {
                 return Err(AdminError::new(
@@ -127,6 +128,14 @@ impl RequestContext {
                 ));
             }
         }
+        Ok(())
+    }
+
+    /// Makes this a request of the link's holder.
+    pub async fn authorize_link(&mut self, token: &str) -> Result<()> {
+        let workspace = self.admin.verify_link(token).await?;
+        self.author.by = workspace.spec.actor.clone().unwrap_or_else(|| workspace.id.clone());
+        self.link_workspace = Some(workspace);
         Ok(())
     }
 

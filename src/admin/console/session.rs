@@ -33,6 +33,11 @@ impl ConsoleSession {
     }
 }
 
+pub(super) fn cookie_values<'a>(headers: &'a HeaderMap, name: &'a str) -> impl Iterator<Item = &'a [u8]> + Send {
+    let cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
+    cookies.filter_map(move |cookie| cookie.trim_ascii().strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+}
+
 pub(super) struct ConsoleSessions {
     db: Db,
     keys: Arc<AdminKeys>,
@@ -48,10 +53,7 @@ impl ConsoleSessions {
     }
 
     pub async fn find(&self, headers: &HeaderMap) -> Result<Option<Arc<ConsoleSession>>> {
-        let cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-        let ours =
-            cookies.filter_map(|cookie| cookie.trim_ascii().strip_prefix(COOKIE_NAME.as_bytes())?.strip_prefix(b"="));
-        for value in ours.take(MAX_COOKIES) {
+        for value in cookie_values(headers, COOKIE_NAME).take(MAX_COOKIES) {
             for key in [KeyRole::Admin, KeyRole::Approver] {
                 let Some(digest) = self.keys.keyed_digest(key, value) else { continue };
                 if let Some(by) = self.db.run(move |store| store.console_session(&digest)).await? {

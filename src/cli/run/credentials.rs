@@ -50,7 +50,8 @@ pub fn choose(
             "`{id}` has no hosts of its own: store a credential with `keyhatch credential add NAME --connector {id} \
              --host HOST`, and use --with NAME"
         ),
-        _ if !needs_hosts && (is_complete || mode == Mode::Mock) => Ok(None),
+        [] if is_complete => Ok(None),
+        _ if !needs_hosts && (is_complete && connector.auth.consent().is_none() || mode == Mode::Mock) => Ok(None),
         [] => {
             let Some(Login { field, command, .. }) = Login::of(connector) else { bail!(how_to_supply(connector)) };
             outside_command(command.first().map_or("", String::as_str))
@@ -108,6 +109,10 @@ fn how_to_supply(connector: &Connector) -> String {
     let ways = [
         variables.map(|names| format!("set {}", names.join(" and "))),
         Login::of(connector).map(|login| format!("run `{}`", login.log_in)),
+        // Where a key will do, a sign-in that first needs a registered client is not worth suggesting.
+        (connector.auth.consent())
+            .filter(|consent| consent.is_discovered() || connector.auth.declared.takes_client_secrets())
+            .map(|_| format!("run `keyhatch connect {}`", connector.id)),
         Some("use `keyhatch credential add`".into()),
     ];
     format!("`{}` needs a credential: {}", connector.id, Vec::from_iter(ways.into_iter().flatten()).join(", or "))

@@ -74,7 +74,10 @@ impl GrantArgs {
             let account = credential.as_ref().and_then(|reference| known.authority.accounts.get(reference));
             let hosts = account.filter(|_| connector.takes_hosts_from_grant()).map(|account| account.hosts.clone());
             let grant = self.grant(id, connector, &mut unused)?;
-            grants.push(GrantSpec { credential: Some(credential), hosts: hosts.unwrap_or_default(), ..grant });
+            // `null` would wait for a sign-in, which a server that is open to all never offers.
+            let may_be_open = connector.auth.consent().is_some() && !connector.auth.needs_credential();
+            let credential = Some(credential).filter(|chosen| chosen.is_some() || !may_be_open);
+            grants.push(GrantSpec { credential, hosts: hosts.unwrap_or_default(), ..grant });
         }
         let connectors = grants.iter().filter_map(|grant| known.authority.connectors.get(&grant.connector));
         crate::cli::targets::resolve(targets, connectors.map(|connector| &**connector))?;

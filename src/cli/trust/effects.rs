@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::path::Path;
 
 use crate::catalog::{Snapshot, is_built_in};
-use crate::config::{Config, EgressSettings, real_path, resolve_path};
+use crate::config::{Config, EgressSettings, OauthClient, real_path, resolve_path};
 use crate::connector::{Auth, AuthScheme, Connector};
 use crate::model::credential::{CredentialSource, SecretRef};
 use crate::model::host::{self, HostPattern};
@@ -18,6 +18,7 @@ pub fn describe(snapshot: &Snapshot, folder: &Path) -> Vec<String> {
     let mut effects: Vec<_> = authority.workspaces.values().flat_map(|one| workspace(one, folder)).collect();
     effects.extend(settings(&snapshot.config));
     effects.extend(authority.accounts.values().map(|one| credential(one)));
+    effects.extend(snapshot.config.oauth_clients.iter().map(|(id, client)| oauth_client(id, client)));
     let declared = snapshot.connectors_in_files.iter().filter_map(|id| authority.connectors.get(id));
     effects.extend(declared.map(|one| connector(one)));
     effects
@@ -33,6 +34,12 @@ fn connector(connector: &Connector) -> String {
         text += &format!("; download from {}", host::list(&connector.download_hosts));
     }
     text
+}
+
+fn oauth_client(connector: &str, OauthClient { client_id, client_secret, token_url }: &OauthClient) -> String {
+    let sent = client_secret.as_ref().zip(token_url.as_ref());
+    let sent = sent.map(|(source, url)| format!(", and send {} to {url}", secret(source))).unwrap_or_default();
+    format!("sign in to `{connector}` as the OAuth client {client_id}{sent}")
 }
 
 fn credential(account: &Account) -> String {
@@ -59,7 +66,8 @@ fn destinations(hosts: &[HostPattern], auth: &Auth) -> String {
         AuthScheme::Templates | AuthScheme::Basic { .. } | AuthScheme::AwsSigv4(_) => None,
     };
     let hosts = if hosts.is_empty() { "the hosts that they name".into() } else { host::list(hosts) };
-    join([hosts].into_iter().chain(endpoint.map(|request| request.origin.to_string())))
+    let sign_in = auth.consent().and_then(|consent| consent.token_url.clone());
+    join([hosts].into_iter().chain(endpoint.map(|request| request.origin.to_string())).chain(sign_in))
 }
 
 fn secret(reference: &SecretRef) -> String {
@@ -111,6 +119,7 @@ fn settings(config: &Config) -> Vec<String> {
         schema: _,
         connectors: _,
         credentials: _,
+        oauth_clients: _,
         workspaces: _,
         pins: _,
         listen,

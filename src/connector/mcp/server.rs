@@ -74,6 +74,15 @@ impl ServerSettings {
         })
     }
 
+    /// Whether `resource` is the server's URL or a parent of it, so that a token for it is meant for this server.
+    pub fn is_within(&self, resource: &str) -> bool {
+        let named = resource.parse().ok().and_then(|url| Request::to_url(Method::POST, &url).ok());
+        named.is_some_and(|named| {
+            let rest = self.endpoint.path.strip_prefix(named.path.trim_end_matches('/'));
+            named.origin == self.endpoint.origin && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        })
+    }
+
     pub(super) fn kind_of(&self, name: &str, offer: &Offer) -> Kind {
         match self.kinds.get(name) {
             Some(kind) => *kind,

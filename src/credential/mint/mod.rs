@@ -14,6 +14,8 @@ use futures_util::future::Either;
 pub(super) use self::jwt::key_material;
 use self::shared_token::SharedToken;
 pub(super) use self::token::MintedToken;
+pub(super) use self::token_response::{MAX_SCOPES, TokenResponse, is_scope};
+use super::sign_in::first_token;
 use super::values::FieldValues;
 use super::{CredentialError, CredentialLoader};
 use crate::connector::AuthScheme;
@@ -33,8 +35,14 @@ pub(super) async fn mint(
         AuthScheme::GithubApp(app) => Either::Right(github_app::mint(access, app, values, narrowing)),
         AuthScheme::Templates | AuthScheme::Basic { .. } | AuthScheme::AwsSigv4(_) => return Ok(None),
     };
-    let keyring = &access.keyring;
-    if keyring.db.is_shared {
+    let (keyring, sign_in) = (&access.keyring, account.source.sign_in());
+    let first = sign_in.filter(|_| refused.is_none()).and_then(|sign_in| first_token(sign_in, values));
+    let minting = match first {
+        Some(first) => Either::Left(std::future::ready(Ok(first))),
+        None => Either::Right(minting),
+    };
+    // Several runs on one machine use a signed-in account at once, and its refresh token usually works only once.
+    if keyring.db.is_shared || sign_in.is_some() {
         return SharedToken::new(keyring, account, values, narrowing)
             .get_or_mint(keyring, refused, minting)
             .await

@@ -31,7 +31,8 @@ pub(super) async fn mint(
     let scope = client.scopes.join(" ");
     let exchange = async |form: &[(&str, &str)]| {
         let response = access.egress.fetch(&token_request(client, values, form)?).await?;
-        TokenResponse::parse(client, &response)
+        let fields = TokenResponse::read(&response);
+        fields.check(&client.endpoint().origin, &response).map(|()| fields)
     };
     let response = match client.grant {
         GrantType::RefreshToken => {

@@ -1,4 +1,4 @@
-//! Shares minted tokens between replicas: one mints under a lock, and the others read it, encrypted, from the store.
+//! Shares minted tokens between processes: one mints under a lock, and the others read it, encrypted, from the store.
 
 use std::time::{Duration, Instant};
 
@@ -77,7 +77,7 @@ impl SharedToken {
                 Ok(TokenLookup::LockAcquired) => break,
                 Ok(TokenLookup::LockedByOther) if began.elapsed() < MAX_WAIT => tokio::time::sleep(POLL_INTERVAL).await,
                 Ok(TokenLookup::LockedByOther) => {
-                    return Err(CredentialError::unreachable("another replica is still renewing its token"));
+                    return Err(CredentialError::unreachable("another process is still renewing its token"));
                 }
                 Err(error) => {
                     return Err(CredentialError::unreachable(format!("cannot read its token from the store: {error}")));

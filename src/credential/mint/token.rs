@@ -21,7 +21,7 @@ pub(in crate::credential) struct MintedToken {
 
 impl MintedToken {
     /// Validates a token that `server` returned. `seconds` is the lifetime that it stated.
-    pub(super) fn new(server: &str, token: Option<&str>, seconds: Option<i64>) -> Result<Self, CredentialError> {
+    pub fn new(server: &str, token: Option<&str>, seconds: Option<i64>) -> Result<Self, CredentialError> {
         let token = token
             .filter(|token| (1..=MAX_TOKEN_BYTES).contains(&token.len()))
             .filter(|token| token.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic()))

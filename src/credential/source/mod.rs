@@ -8,11 +8,12 @@ mod resolver;
 mod service;
 mod vault;
 
-use self::fetched_fields::FetchedFields;
+pub(super) use self::fetched_fields::FetchedFields;
 pub use self::login_file::SavedLogin;
 pub use self::nango::Nango;
 pub use self::vault::check_vault_reference;
 use super::local::{decrypt_fields, read_local};
+use super::sign_in::fetch_signed_in;
 use super::{CredentialError, CredentialLoader};
 use crate::config::Pins;
 use crate::connector::{Auth, AuthScheme};
@@ -31,10 +32,13 @@ pub(super) async fn fetch(
                 (access.keyring.local_values(account)?, access.config.limits.credential_command_timeout);
             vault::fetch(access, fields, command::fetch(fields, timeout, local).await?).await?
         }
-        CredentialSource::Stored { context, sealed } => FetchedFields {
-            values: decrypt_fields(&access.keyring.master, context, sealed)?,
-            ..FetchedFields::default()
-        },
+        CredentialSource::Stored { context, sealed, sign_in } => {
+            let values = decrypt_fields(&access.keyring.master, context, sealed)?;
+            match sign_in {
+                Some(sign_in) => fetch_signed_in(&access.config, account, sign_in, values)?,
+                None => FetchedFields { values, ..FetchedFields::default() },
+            }
+        }
         CredentialSource::Login(login) => login_file::fetch(login, account.fields.first().map_or("", String::as_str))?,
         CredentialSource::Resolver => resolver::fetch(access, account).await?,
         CredentialSource::Nango(connection) => Nango::new(access)?.fetch(account, connection, force).await?,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, Method};
+use http::{HeaderMap, HeaderName, Method, StatusCode};
 
 use super::errors::failed;
 use crate::catalog::{DiscoveryKey, Registry};
@@ -14,6 +14,7 @@ use crate::egress::{Authenticator, Scrubber, UpstreamResponse};
 use crate::gateway::limits::Reservation;
 use crate::model::refusal::Refusal;
 use crate::policy::{Account, McpPermit};
+use crate::wire::Code;
 
 pub(super) const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 
@@ -75,7 +76,20 @@ impl McpEndpoint {
         };
         let was_sent = exchange.sent.swap(true, Ordering::Relaxed);
         match access.send_with(credential, !permit.is_mutating(), send).await {
-            Ok((response, injection)) => Ok((response, injection.map(|injection| injection.scrubber().clone()))),
+            Ok((response, injection)) => {
+                match (response.status, &self.account) {
+                    (StatusCode::FORBIDDEN, Some(account)) => {
+                        access.note_wanted_scopes(account, &response.headers).await
+                    }
+                    (StatusCode::UNAUTHORIZED, None) if connector.is_some_and(|own| own.auth.consent().is_some()) => {
+                        let hint =
+                            format!("Ask the user to sign in, as with `keyhatch connect {}`.", self.key.connector());
+                        return Err(Refusal::new(Code::CredentialFailed, "the MCP server needs an account", hint));
+                    }
+                    _ => {}
+                }
+                Ok((response, injection.map(|injection| injection.scrubber().clone())))
+            }
             Err(error) => {
                 exchange.sent.store(was_sent || error.sent, Ordering::Relaxed);
                 Err(error.refusal)

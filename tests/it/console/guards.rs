@@ -17,7 +17,7 @@ const ADMIN_PAGES: [&str; 12] = [
     "/connect?workspace=team",
 ];
 
-const ADMIN_FORMS: [&str; 12] = [
+const ADMIN_FORMS: [&str; 13] = [
     "/workspaces",
     "/workspaces/team",
     "/workspaces/team/delete",
@@ -30,6 +30,7 @@ const ADMIN_FORMS: [&str; 12] = [
     "/suggestions/sug_1",
     "/connect/session?workspace=team",
     "/connect/key?workspace=team",
+    "/connect/oauth?workspace=team",
 ];
 
 /// Sends every admin's form, filled in so that it would be accepted, and asserts that none did anything.

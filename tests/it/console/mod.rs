@@ -3,7 +3,7 @@
 mod activity;
 mod answers;
 mod browser;
-mod client;
+pub mod client;
 mod connecting;
 mod damaged;
 mod escaping;

@@ -58,6 +58,8 @@ on("submit", "form[method=post]", async (form, event) => {
   if (!response?.ok) {
     popup?.close();
     showFormError(form, event.submitter, page?.getElementById("problem"));
+  } else if ("leave" in form.dataset) {
+    location.assign(page.getElementById("hosted").href);
   } else if ("popup" in form.dataset) {
     form.closest("dialog").close();
     await connect(form.closest(".tile"), popup, page.getElementById("hosted").href);

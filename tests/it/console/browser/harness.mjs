@@ -58,7 +58,8 @@ export async function browse(steps, options = {}) {
 function watch(page) {
   page.on("pageerror", (error) => troubles.push(error.stack));
   page.on("console", (line) => /Content.Security.Policy/i.test(line.text()) && troubles.push(line.text()));
-  page.on("request", (request) => request.url().startsWith(scene.console) || troubles.push(request.url()));
+  const isExpected = (url) => url.startsWith(scene.console) || url.startsWith(scene.provider ?? scene.console);
+  page.on("request", (request) => isExpected(request.url()) || troubles.push(request.url()));
   page.on("response", async (response) => {
     const body = await response.text().catch(() => "");
     if (scene.secrets.some((secret) => body.includes(secret))) troubles.push(`a secret in ${response.url()}`);

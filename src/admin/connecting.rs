@@ -1,0 +1,111 @@
+//! Gives a grant an account that a person has just connected, whether by a key, an OAuth sign-in or Nango.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::workspaces::{require_editable, workspace_definition};
+use super::{Admin, AdminError, CredentialBody, Precondition, Result};
+use crate::audit::{Author, Change};
+use crate::catalog::Snapshot;
+use crate::credential::Verified;
+use crate::model::new_id;
+use crate::model::workspace::WorkspaceSpec;
+use crate::policy::{Account, Grant, Workspace};
+use crate::store::Definition;
+
+/// The prefix of the reference of each credential that was connected in the console or at a link.
+const CONSOLE_CREDENTIAL_PREFIX: &str = "console";
+
+/// The grant that a person set out to connect, in the incarnation that its workspace then had.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct ConnectTarget {
+    pub workspace: String,
+    pub actor: Option<String>,
+    pub began: Option<Timestamp>,
+    pub grant: String,
+    pub connector: String,
+}
+
+impl ConnectTarget {
+    pub fn new(workspace: &Workspace, grant: &Grant) -> Self {
+        Self {
+            workspace: workspace.id.clone(),
+            actor: workspace.spec.actor.clone(),
+            began: workspace.incarnation.began,
+            grant: grant.id().into(),
+            connector: grant.connector.id.clone(),
+        }
+    }
+
+    /// Returns the workspace's definition and the grant's index in it, if both are still the ones that were meant.
+    pub fn locate<'a>(&self, snapshot: &'a Snapshot) -> Result<(&'a WorkspaceSpec, usize)> {
+        let Workspace { spec, incarnation, .. } =
+            require_editable(snapshot, &self.workspace, &Precondition::default())?;
+        // The account belongs to the actor who began to connect it, so it must not go to a later owner.
+        let is_same_incarnation = spec.actor == self.actor && incarnation.began == self.began;
+        let index = spec.connectors.iter().position(|now| now.id() == self.grant && now.connector == self.connector);
+        let index = index.filter(|_| is_same_incarnation).ok_or_else(|| AdminError::not_found("grant", &self.grant))?;
+        Ok((spec, index))
+    }
+}
+
+impl Admin {
+    /// Checks `body`, and binds it as a new credential, so that one that other workspaces share is never overwritten.
+    pub(super) async fn connect_account(
+        &self,
+        author: &Author,
+        target: ConnectTarget,
+        body: CredentialBody,
+    ) -> Result<Verified> {
+        let (generation, reference) = (self.registry.current(), new_id(CONSOLE_CREDENTIAL_PREFIX));
+        let body = CredentialBody { connector: target.connector.clone(), actor: target.actor.clone(), ..body };
+        let (definition, account) = self.prepare_credential(&generation.snapshot, &reference, body)?;
+        let verified = generation.access.check(&account).await;
+        match self.bind_account(author, target, definition, account.clone(), Some(verified.clone())).await {
+            Ok(replaced) => {
+                if let Some(replaced) = replaced.filter(|old| self.is_left_over(old)) {
+                    self.delete_credential(author, replaced, Precondition::default()).await.ok();
+                }
+                Ok(verified)
+            }
+            Err(error) => {
+                self.discard_unsaved(account).await;
+                Err(error)
+            }
+        }
+    }
+
+    /// The one place where an account becomes connected. Stores the credential and attaches it in one change, and
+    /// returns the reference that the grant had. `verified` is `None` if the account has yet to be checked.
+    pub(super) async fn bind_account(
+        &self,
+        author: &Author,
+        target: ConnectTarget,
+        credential: Definition,
+        account: Arc<Account>,
+        verified: Option<Verified>,
+    ) -> Result<Option<String>> {
+        let admin = self.clone();
+        let change = Change::new(author, "grant.connect", &format!("{}/{}", target.workspace, target.grant));
+        let binding = self.registry.change(change, move |store, snapshot, change| {
+            let (spec, index) = target.locate(snapshot)?;
+            let mut spec = spec.clone();
+            let replaced = spec.connectors[index].credential.replace(Some(account.reference.clone())).flatten();
+            if let Some(verified) = &verified {
+                let old = replaced.as_ref().and_then(|reference| snapshot.authority.accounts.get(reference));
+                admin.accept_checked(store, old, &account, verified)?;
+            }
+            Ok::<_, AdminError>((vec![credential, workspace_definition(&target.workspace, &spec, change)?], replaced))
+        });
+        binding.await
+    }
+
+    fn is_left_over(&self, reference: &str) -> bool {
+        let workspaces = &self.registry.current().snapshot.authority.workspaces;
+        let mut grants = workspaces.values().flat_map(|workspace| &workspace.spec.connectors);
+        reference.starts_with(&format!("{CONSOLE_CREDENTIAL_PREFIX}_"))
+            && grants.all(|grant| grant.reference() != Some(reference))
+    }
+}
