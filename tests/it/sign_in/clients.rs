@@ -51,7 +51,7 @@ fn an_account_stops_when_its_client_or_its_endpoint_is_another() {
 
     world.config["oauth_clients"]["api"]["client_id"] = "another".into();
     world.reload();
-    team_pings(&world).refused(502, "credential_failed");
+    team_pings(&world).refused(424, "credential_failed");
 
     world.config["oauth_clients"]["api"]["client_id"] = "ours".into();
     world.connector["auth"]["consent"]["token_url"] = "https://files.test/token".into();
@@ -129,7 +129,6 @@ fn mistakes_in_a_client_or_in_consent_are_explained() {
 }
 
 #[test]
-#[ignore = "needs user namespaces"]
 fn a_guest_gets_neither_the_secret_s_file_nor_its_value() {
     let mut setup = with_provider(3600);
     setup.dir.env.insert("HARMLESS".into(), CLIENT_SECRET.into());

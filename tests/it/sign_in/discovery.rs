@@ -47,8 +47,8 @@ fn metadata_that_is_not_the_server_s_own_or_is_unsafe_ends_the_sign_in() {
         (json!({"authorization_endpoint": "javascript:alert(1)"}), "is not an HTTP URL"),
         (json!({"authorization_endpoint": "http://files.test/authorize"}), "plain HTTP"),
         (json!({"named_in_challenge": "file:///keyhatch.yaml"}), "is not an HTTP URL"),
-        (json!({"authorization_servers": ["https://files.test"]}), "address_blocked"),
-        (json!({"registration_endpoint": "https://files.test/register"}), "address_blocked"),
+        (json!({"authorization_servers": ["https://files.test"]}), "private_address"),
+        (json!({"registration_endpoint": "https://files.test/register"}), "private_address"),
         (json!({"registration_endpoint": null}), "has no OAuth client"),
     ] {
         with_server(&mut setup, changes.clone());
@@ -93,7 +93,7 @@ fn scopes_that_the_server_misses_are_shown_and_asked_for_next_time_and_its_token
     user.get(&answer(&page, "code=the-code&iss=https://other.test")).taken();
     assert_eq!(token_requests(&world.upstream)[0]["resource"], "https://api.test/team");
 
-    team_pings(&world).refused(502, "credential_failed");
+    team_pings(&world).refused(424, "credential_failed");
     assert_eq!(team_grant(&world)["scopes"]["missing"], json!(["write"]));
     assert_contains(&user.page(&format!("/connect?{link}")), "has not allowed all that is needed");
     assert_eq!(query_of(&begin(&mut user, &link, "api"))["scope"], "read write");

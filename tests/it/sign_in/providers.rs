@@ -79,7 +79,7 @@ fn a_signed_in_token_takes_the_place_of_a_key_in_a_header_of_its_own() {
     setup.connector["auth"]["headers"] = json!({"X-Ticket-Pass": "{token}", "X-Version": "2"});
     let world = with_team(setup);
     connect_team(&world).taken();
-    let request = http().get(format!("http://{}/c/api/ping", world.gateway.guest)).header("x-ticket-pass", "unused");
+    let request = http().get(format!("http://{}/to/api/ping", world.gateway.guest)).header("x-ticket-pass", "unused");
     let token = World::token(json!({"ws": "team"}));
     TestResponse::from(request.header("authorization", format!("Bearer {token}")).call().unwrap()).ok();
     let seen = world.upstream.last();

@@ -79,7 +79,7 @@ fn a_customer_declines_then_consents_in_chromium_and_is_back_at_the_host() {
 }
 
 #[test]
-#[ignore = "needs Node and user namespaces"]
+#[ignore = "needs Node"]
 fn runs_that_start_together_never_use_a_refresh_token_twice() {
     let mut setup = with_provider(0);
     let (_provider, origin) = start_provider(&mut setup, "4");
@@ -109,7 +109,7 @@ fn a_device_code_signs_in() {
 }
 
 #[test]
-#[ignore = "needs Node and user namespaces"]
+#[ignore = "needs Node"]
 fn an_mcp_server_needs_only_its_url() {
     let mut setup = Setup::new();
     let (_provider, origin) = start_provider(&mut setup, "2");
@@ -150,7 +150,7 @@ fn any_replica_takes_the_redirect_and_only_one_does() {
 const UNSUPPORTED: [&str; 2] = ["auth/client-credentials-basic", "auth/client-credentials-jwt"];
 
 #[test]
-#[ignore = "needs Node, Python, util-linux and user namespaces"]
+#[ignore = "needs Node, Python and util-linux"]
 fn the_client_authorization_scenarios_of_the_mcp_conformance_suite_pass() {
     let (setup, suite) = (Setup::new(), tool("node/node_modules/@modelcontextprotocol/conformance/dist/index.js"));
     let listed = Output::of(setup.dir.command("node", &[]).arg(&suite).args(["list", "--client"]), "").ok().stdout;

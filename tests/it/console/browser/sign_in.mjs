@@ -5,7 +5,8 @@ await browse(async (page) => {
   const returnUrl = `${scene.provider}/host?from=settings`;
   const referrers = [];
   page.on("request", (request) => request.url().startsWith(scene.provider) && referrers.push(request.headers().referer));
-  await page.goto((await api("POST /api/workspaces/team/connect-link", { return_url: returnUrl })).url);
+  const link = new URL((await api("POST /api/workspaces/team/connect-link", { return_url: returnUrl })).url);
+  await page.goto(link.pathname + link.search);
 
   await press(page, "Connect");
   await inspect(page, "sign-in");
