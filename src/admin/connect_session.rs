@@ -80,7 +80,7 @@ impl Admin {
         require_editable(&generation.snapshot, &workspace.id, &Precondition::default())?;
         let grant =
             workspace.grants.get(&body.connector).ok_or_else(|| AdminError::not_found("grant", &body.connector))?;
-        if grant.connector.takes_hosts_from_grant() || !grant.connector.auth.needs_credential() {
+        if !generation.snapshot.has_provider_accounts(&grant.connector.id) {
             return Err(AdminError::conflict(
                 "this connector has no accounts at a provider to connect",
                 "Store a credential instead.",

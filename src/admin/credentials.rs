@@ -17,7 +17,7 @@ use crate::catalog::{Snapshot, StoredCredential};
 use crate::config::CredentialSpec;
 use crate::connector::AuthDecl;
 use crate::credential::Verified;
-use crate::model::credential::{CredentialSource, NangoRef};
+use crate::model::credential::{CredentialSource, NangoRef, SecretRef};
 use crate::model::host::HostPattern;
 use crate::model::new_id;
 use crate::policy::Account;
@@ -26,7 +26,7 @@ use crate::store::{CREDENTIAL, Definition, Store};
 
 const MAX_FIELD_BYTES: usize = 64 * 1024;
 
-/// Give exactly one of `fields`, `nango` and `resolver`.
+/// Give exactly one of `fields`, `nango` and `resolver`. The last two may come with the field that stands in a host.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CredentialBody {
@@ -44,6 +44,9 @@ pub struct CredentialBody {
     pub nango: Option<NangoRef>,
     #[serde(default)]
     pub resolver: bool,
+    /// The host in `fields` is the operator's choice, not a customer's, so `egress.allow_private` applies to it.
+    #[serde(default)]
+    pub trust_host: bool,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -223,14 +226,25 @@ impl Admin {
         body: CredentialBody,
     ) -> Result<(Definition, Arc<Account>)> {
         refuse_if_in_file(snapshot, reference)?;
-        let CredentialBody { connector, actor, hosts, auth, fields, nango, resolver } = body;
+        let CredentialBody { connector, actor, hosts, auth, fields, nango, resolver, trust_host } = body;
         let fields: IndexMap<_, _> =
             fields.into_iter().map(|(key, value)| (key, Secret::trimmed(&Zeroizing::new(value)))).collect();
         if fields.values().any(|value| !(1..=MAX_FIELD_BYTES).contains(&value.expose().len())) {
             return Err(AdminError::invalid(format!("each field must have 1 to {MAX_FIELD_BYTES} bytes")));
         }
-        let spec = CredentialSpec { connector, actor, hosts, auth, fields: IndexMap::new(), nango, resolver };
-        let stored = StoredCredential { spec, fields: fields.keys().cloned().collect(), revision: new_id("rev") };
+        // A default is stored too, so that a later one does not move the secret.
+        let host_field = snapshot.authority.connectors.get(&connector).and_then(|found| found.host_field.as_ref());
+        let host = host_field.and_then(|field| {
+            let given = fields.get(field.key()).map(|text| text.expose().to_string());
+            Some((field.key().to_string(), SecretRef::Value(given.or(field.value.as_ref().map(ToString::to_string))?)))
+        });
+        let stored = StoredCredential {
+            connector_binding: snapshot.connector_binding(&connector).map(String::from),
+            spec: CredentialSpec { connector, actor, hosts, auth, fields: host.into_iter().collect(), nango, resolver },
+            fields: fields.keys().cloned().collect(),
+            revision: new_id("rev"),
+            trust_host: trust_host && host_field.is_some(),
+        };
         let mut definition = Definition::new(CREDENTIAL, reference, Some(serde_json::json!(stored).to_string()));
         let plain: IndexMap<_, _> = fields.iter().map(|(key, value)| (key, value.expose())).collect();
         let plain = Zeroizing::new(serde_json::to_vec(&plain).map_err(anyhow::Error::from)?);

@@ -55,8 +55,14 @@ pub fn guest_env(
     bundle.filter(|_| public_url.starts_with("https:")).inspect(|bundle| set(&["GIT_PROXY_SSL_CAINFO"], bundle));
 
     let active = || workspace.grants.values().filter(|grant| grant.is_active(claims.mode()));
-    let fields = active().flat_map(|grant| grant.connector.auth.fields()).filter(|field| field.required);
-    fields.flat_map(|field| field.env_vars()).for_each(|name| set(&[name], PLACEHOLDER_KEY));
+    for connector in active().map(|grant| &grant.connector) {
+        for field in connector.auth.fields() {
+            // A client has to be told the real host.
+            let host = connector.host_value(&field.key).map(ToString::to_string);
+            let Some(value) = host.as_deref().or(field.required.then_some(PLACEHOLDER_KEY)) else { continue };
+            field.guest_env_vars().for_each(|name| set(&[name], value));
+        }
+    }
 
     let git_tools =
         active().flat_map(|grant| grant.usable_tools()).filter(|(tool, _)| matches!(tool.dialect, Dialect::Git(_)));

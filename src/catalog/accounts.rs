@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Snapshot;
+use super::{Snapshot, account_host};
 use crate::config::CredentialSpec;
 use crate::connector::{Auth, Connector, FieldType};
 use crate::credential::{Nango, check_vault_reference};
 use crate::model::credential::{CredentialSource, SecretRef};
 use crate::model::problem::{KeyPath, Problems};
-use crate::model::text::{is_valid_id, quote, suggest};
+use crate::model::text::{is_valid_id, nearest, quote, suggest};
 use crate::policy::{Account, Authority};
 use crate::store::Definition;
 
@@ -23,30 +23,44 @@ pub struct StoredCredential {
     pub fields: Vec<String>,
     /// Changes on every save, so that nothing cached for an earlier secret is reused.
     pub revision: String,
+    /// Whether the operator chose the value of its connector's host field.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub trust_host: bool,
+    /// For a stored connector: its `binding` when this was saved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connector_binding: Option<String>,
 }
 
 pub(super) fn build(
     reference: &str,
     spec: &CredentialSpec,
     stored: Option<(&StoredCredential, &Definition)>,
-    Snapshot { authority, config, .. }: &Snapshot,
+    snapshot @ Snapshot { authority, config, .. }: &Snapshot,
     at: &KeyPath,
     problems: &mut Problems,
 ) -> Option<Account> {
     check_id(reference, at, problems);
-    let connector = find_connector(&spec.connector, authority, at, problems)?;
+    let connector = find_connector(&spec.connector, authority, stored.is_none(), at, problems)?;
+    if snapshot.connector_binding(&connector.id) != stored.and_then(|(stored, _)| stored.connector_binding.as_deref()) {
+        let message = format!("it was saved for other hosts or auth than `{}` has now", connector.id);
+        problems.add(at.name("connector"), message, "Connect it again.");
+        return None;
+    }
+    let connector = &account_host::bind(connector, spec, stored.map(|(stored, _)| stored), at, problems);
+    let host_key = connector.host_field.as_ref().map(|field| field.key());
     check_hosts(connector, spec.hosts.is_empty(), at, problems);
     let hosts = if connector.takes_hosts_from_grant() { &spec.hosts } else { &connector.hosts };
     let auth = spec.auth.as_ref().map_or_else(
         || connector.auth.clone(),
         |declared| {
-            let mut auth = Auth::build(declared, hosts, &at.name("auth"), problems);
+            let mut auth = connector.build_auth(declared, hosts, &at.name("auth"), problems);
             auth.verify = auth.verify.or_else(|| connector.auth.verify.clone());
             Arc::new(auth)
         },
     );
-    let fields = stored.map_or_else(|| spec.fields.keys().cloned().collect(), |(stored, _)| stored.fields.clone());
-    let source = match (&spec.nango, spec.resolver, fields.is_empty()) {
+    let fields: Vec<String> =
+        stored.map_or_else(|| spec.fields.keys().cloned().collect(), |(stored, _)| stored.fields.clone());
+    let source = match (&spec.nango, spec.resolver, fields.iter().all(|key| Some(key.as_str()) == host_key)) {
         (Some(connection), false, true) => {
             let completed = Nango::with_integration(config, &connector.id, connection).map_err(|error| {
                 problems.add(at.name("nango"), error, "Add `integration`, with one of those in `nango.integrations`.")
@@ -64,7 +78,9 @@ pub(super) fn build(
             CredentialSource::Resolver
         }
         (None, false, _) => {
-            check_fields(&fields, spec, &auth, &at.name("fields"), problems);
+            // A missing host has been reported.
+            let given = Vec::from_iter(fields.iter().cloned().chain(host_key.map(String::from)));
+            check_fields(&given, spec, &auth, &at.name("fields"), problems);
             match stored {
                 Some((_, definition)) => CredentialSource::Stored {
                     context: definition.sealing_context(),
@@ -83,6 +99,10 @@ pub(super) fn build(
     // A token that was fetched under one integration must not outlive a change to another.
     if let CredentialSource::Nango(connection) = &source {
         definition[1]["nango"] = serde_json::json!(connection);
+    }
+    // The host may come from a variable.
+    if let Some(value) = host_key.and_then(|key| connector.host_value(key)) {
+        definition[1]["host"] = value.to_string().into();
     }
     Some(Account {
         reference: reference.into(),
@@ -139,12 +159,17 @@ pub(super) fn check_id(id: &str, at: &KeyPath, problems: &mut Problems) {
 pub(super) fn find_connector<'a>(
     id: &str,
     authority: &'a Authority,
+    in_file: bool,
     at: &KeyPath,
     problems: &mut Problems,
 ) -> Option<&'a Arc<Connector>> {
     let connector = authority.connectors.get(id);
     if connector.is_none() {
-        let hint = suggest(id, authority.connectors.keys().map(String::as_str));
+        let known = || authority.connectors.keys().map(String::as_str);
+        let mut hint = suggest(id, known());
+        if in_file && nearest(id, known()).is_none() {
+            hint += " The configuration cannot name a stored connector.";
+        }
         problems.add(at.name("connector"), format!("there is no connector {}", quote(id)), hint);
     }
     connector

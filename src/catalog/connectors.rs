@@ -10,7 +10,7 @@ use crate::config::{Config, Diagnostic, Document, Pins, parse_without_lines};
 use crate::connector::{Connector, Declaration};
 use crate::model::problem::{KeyPath, Problems};
 
-const BUILT_IN: [(&str, &str); 6] = [
+pub(super) const BUILT_IN: [(&str, &str); 6] = [
     ("anthropic", include_str!("../../config/connectors/anthropic.yaml")),
     ("github", include_str!("../../config/connectors/github.yaml")),
     ("http", include_str!("../../config/connectors/http.yaml")),
@@ -98,8 +98,11 @@ fn compile(
 ) -> Option<(String, Arc<Connector>)> {
     let mut document = document.map_err(|error| diagnostics.push(error)).ok()?;
     let mut problems = Problems::default();
-    let connector =
-        document.deserialize_valid_parts::<Declaration>().map(|declared| Connector::build(declared, &mut problems));
+    let declared = match document.deserialize_valid_parts::<Declaration>() {
+        Some(Declaration { extends: Some(_), .. }) => super::extending::resolve(&document.to_json(), &mut problems),
+        declared => declared,
+    };
+    let connector = declared.map(|declared| Connector::build(declared, &mut problems));
     if let Some(earlier) =
         connector.as_ref().and_then(|connector| files_by_id.insert(connector.id.clone(), document.name().into()))
     {

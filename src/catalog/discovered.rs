@@ -23,11 +23,29 @@ impl Snapshot {
         Pins::from_first_listing(offered, &Vec::from_iter(others.map(|(_, known)| &known.pins)))
     }
 
+    /// The definitions that forget the tools which were discovered for the connector `id`.
+    pub fn pin_removals(&self, id: &str) -> Result<Vec<Definition>> {
+        let own = self.discovered.keys().filter(|key| key.connector() == id);
+        own.map(|key| Ok(Definition::new(PINS, &serde_json::to_string(key)?, None))).collect()
+    }
+
+    /// Builds the discovered tools of `connectors` again, from their new declarations.
+    pub(super) fn reapply_pins(&mut self, connectors: &HashSet<&str>) -> Result<BTreeSet<String>> {
+        let own = self.discovered.iter().filter(|(key, _)| connectors.contains(key.connector()));
+        let definitions = own.map(|(key, found)| key.definition(&found.pins)).collect::<Result<Vec<_>>>()?;
+        self.discovered.retain(|key, _| !connectors.contains(key.connector()));
+        self.apply_pins(&definitions)
+    }
+
     /// Returns the ids of the workspaces that were rebuilt.
     pub(super) fn apply_pins(&mut self, definitions: &[Definition]) -> Result<BTreeSet<String>> {
         let mut changed = HashSet::new();
         for Definition { id, spec, .. } in definitions.iter().filter(|definition| definition.kind == PINS) {
             let key: DiscoveryKey = serde_json::from_str(id)?;
+            if spec.is_none() && self.discovered.shift_remove(&key).is_some() {
+                changed.insert(key);
+                continue;
+            }
             let declared = self.authority.connectors.get(key.connector());
             let is_its_server = |found: &&Arc<Connector>| found.mcp.as_ref().is_some_and(|mcp| mcp.url == key.url());
             let (Some(declared), Some(spec)) = (declared.filter(is_its_server), spec) else { continue };
@@ -61,7 +79,9 @@ impl Snapshot {
             // An agent's login has only a part of its connector.
             return account.map_or(connector, |account| &account.connector).clone();
         };
+        let connector = account.map_or(connector, |account| &account.connector);
         match self.discovered.get(&key) {
+            Some(found) if connector.host_field.is_some() => connector.with_tools_of(&found.connector).into(),
             Some(found) => found.connector.clone(),
             None => Connector { tools: ToolIndex::default(), ..Connector::clone(connector) }.into(),
         }

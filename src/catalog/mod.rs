@@ -1,15 +1,18 @@
 //! Merges the built-in connectors, the operator's files and the stored definitions into one immutable snapshot.
 
+mod account_host;
 mod accounts;
 mod connectors;
 mod discovered;
 mod discovery_key;
+mod extending;
 mod incarnations;
 mod registry;
 mod revocations;
 mod run;
 mod snapshot;
 mod stored;
+mod stored_connectors;
 mod tokens;
 mod withdrawal;
 mod workspaces;
@@ -26,6 +29,7 @@ pub use self::discovery_key::DiscoveryKey;
 pub use self::registry::{Generation, Registry, SYNC_INTERVAL};
 pub use self::run::RUN_PREFIX;
 pub use self::snapshot::Snapshot;
+pub use self::stored_connectors::ConnectorSpec;
 pub use self::tokens::MintError;
 use crate::config::{Config, ConfigFile, Diagnostic, Diagnostics, StateDir, read_secret};
 use crate::model::credential::SecretRef;
@@ -63,6 +67,8 @@ impl Snapshot {
             discovered: IndexMap::new(),
             authority,
             connectors_in_files,
+            stored_connectors: IndexMap::new(),
+            dependent_credentials: Default::default(),
             unusable_credentials: IndexMap::new(),
             external_references: Vec::new(),
             incarnations: Arc::default(),

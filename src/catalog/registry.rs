@@ -21,7 +21,7 @@ use crate::model::approval::{Approval, ApprovalState};
 use crate::model::command_rule::CommandRule;
 use crate::model::refusal::Refusal;
 use crate::policy::Claims;
-use crate::store::{CREDENTIAL, Db, Definition, Location, MasterKey, Store, WORKSPACE};
+use crate::store::{CONNECTOR, CREDENTIAL, Db, Definition, Location, MasterKey, Store, WORKSPACE};
 use crate::wire::Code;
 
 /// How often a gateway looks for changes that another process made.
@@ -290,7 +290,7 @@ impl Registry {
         if versions.authority != generation.snapshot.version || has_expired_rules {
             let mut snapshot = generation.snapshot.clone();
             let definitions = snapshot.add_stored(store)?;
-            if definitions.iter().any(|definition| definition.kind == CREDENTIAL) {
+            if definitions.iter().any(|definition| [CONNECTOR, CREDENTIAL].contains(&definition.kind.as_str())) {
                 generation.access.keyring.evict_removed(&snapshot.authority);
             }
             self.current.store(Generation { snapshot, access: generation.access.clone() }.into());

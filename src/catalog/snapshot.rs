@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 
 use super::discovery_key::{DiscoveredTools, DiscoveryKey};
 use super::revocations::Revocations;
+use super::stored_connectors::StoredConnector;
 use crate::config::{Config, Diagnostic};
 use crate::model::incarnation::Incarnation;
 use crate::model::workspace::{Allow, GrantSpec};
@@ -20,6 +21,10 @@ pub struct Snapshot {
     pub authority: Authority,
     /// The ids of the connectors that the configuration's files declare.
     pub connectors_in_files: Vec<String>,
+    /// Every stored connector, whether or not it is in force.
+    pub stored_connectors: IndexMap<String, Arc<StoredConnector>>,
+    /// The stored credentials that a stored connector could change, by reference, each with its connector's id.
+    pub(super) dependent_credentials: HashMap<String, Arc<(String, Definition)>>,
     /// Stored credentials that no longer fit their connector, and why.
     pub unusable_credentials: IndexMap<String, String>,
     /// Whether any connector is an MCP server.
@@ -40,6 +45,13 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Whether a broker can connect an account of this connector: it needs one, and its hosts are known without it.
+    pub fn has_provider_accounts(&self, connector: &str) -> bool {
+        self.authority.connectors.get(connector).is_some_and(|connector| {
+            !connector.takes_hosts_from_grant() && !connector.lacks_host() && connector.auth.needs_credential()
+        })
+    }
+
     /// A revocation holds until a later incarnation is stored, so a process with different files obeys it too.
     pub fn is_revoked(&self, workspace: &str, command: &str) -> bool {
         let incarnation = self.revocations.last_incarnation(workspace, command);

@@ -4,6 +4,7 @@
 //! its readiness, and do not block other workspaces' calls.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -19,14 +20,18 @@ impl Snapshot {
     /// Returns the ids of the workspaces that were rebuilt.
     pub fn apply(&mut self, definitions: &[Definition]) -> Result<BTreeSet<String>> {
         let of_kind = |kind: &'static str| definitions.iter().filter(move |definition| definition.kind == kind);
+        let connectors = self.apply_connectors(definitions);
+        let dependents = self.dependent_credentials.values().take_while(|_| !connectors.is_empty());
+        let dependents = Vec::from_iter(dependents.filter(|dependent| connectors.contains(&*dependent.0)).cloned());
         let mut references = HashSet::new();
-        for definition in of_kind(CREDENTIAL) {
+        for definition in dependents.iter().map(|dependent| &dependent.1).chain(of_kind(CREDENTIAL)) {
             if self.config.credentials.contains_key(&definition.id) {
                 continue;
             }
             references.insert(definition.id.as_str());
             self.authority.accounts.swap_remove(&definition.id);
             self.unusable_credentials.swap_remove(&definition.id);
+            self.track_dependency(definition);
             match definition.spec.as_ref().map(|_| self.build_account(definition)).transpose()? {
                 Some(Ok(account)) => drop(self.authority.accounts.insert(definition.id.clone(), account.into())),
                 Some(Err(problems)) => {
@@ -39,7 +44,9 @@ impl Snapshot {
         self.apply_incarnations(definitions)?;
         let rules = definitions.iter().filter_map(Definition::to_command_rule).collect();
         self.authority.command_rules.update(rules, Timestamp::now());
+        // Before any workspace is built from the tools of a connector's earlier declaration.
         let mut rebuilt = BTreeSet::new();
+        let with_new_pins = self.reapply_pins(&connectors)?;
         for definition in of_kind(WORKSPACE) {
             if self.is_file_workspace(&definition.id) {
                 continue;
@@ -51,16 +58,27 @@ impl Snapshot {
             }
         }
         let uses_one = |spec: &WorkspaceSpec| {
-            spec.connectors.iter().any(|grant| grant.reference().is_some_and(|r| references.contains(r)))
+            spec.connectors.iter().any(|grant| {
+                connectors.contains(&*grant.connector) || grant.reference().is_some_and(|r| references.contains(r))
+            })
         };
-        let users =
-            self.authority.workspaces.values().filter(|workspace| !references.is_empty() && uses_one(&workspace.spec));
+        let has_changes = !references.is_empty() || !connectors.is_empty();
+        let users = self.authority.workspaces.values().filter(|workspace| has_changes && uses_one(&workspace.spec));
         for workspace in users.filter(|workspace| !rebuilt.contains(&workspace.id)).cloned().collect::<Vec<_>>() {
             self.set_workspace(&workspace.id, workspace.spec.clone(), workspace.in_file);
             rebuilt.insert(workspace.id.clone());
         }
-        rebuilt.extend(self.apply_pins(definitions)?);
+        rebuilt.extend(with_new_pins.into_iter().chain(self.apply_pins(definitions)?));
         Ok(rebuilt)
+    }
+
+    /// Keeps a credential's definition if it has to be built again when a stored connector changes.
+    fn track_dependency(&mut self, definition: &Definition) {
+        let stored = definition.spec.as_deref().and_then(|spec| serde_json::from_str::<StoredCredential>(spec).ok());
+        match stored.map(|stored| stored.spec.connector).filter(|id| !self.is_fixed_connector(id)) {
+            Some(id) => self.dependent_credentials.insert(definition.id.clone(), Arc::new((id, definition.clone()))),
+            None => self.dependent_credentials.remove(&definition.id),
+        };
     }
 
     pub fn is_file_workspace(&self, id: &str) -> bool {

@@ -34,7 +34,7 @@ pub(super) fn build(
     let mut grants = IndexMap::new();
     for (index, grant) in spec.connectors.iter().enumerate() {
         let at = at.name("connectors").index(index);
-        let Some(connector) = find_connector(&grant.connector, authority, &at, problems) else { continue };
+        let Some(connector) = find_connector(&grant.connector, authority, in_file, &at, problems) else { continue };
         if !is_valid_id(grant.id(), "") {
             problems.add(
                 at.name("id"),

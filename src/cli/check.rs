@@ -89,6 +89,8 @@ impl Report {
                 Err(error) => Some(format!("{error:#}")),
             }
         }));
+        let left_out = snapshot.stored_connectors.iter().filter_map(|(id, stored)| Some((id, stored.error.as_ref()?)));
+        self.warnings.extend(left_out.map(|(id, error)| format!("the stored connector `{id}` is left out: {error}")));
         let authority = snapshot.authority;
         // An unreadable secret is only a warning, so that a pipeline can check the files without holding the secrets.
         let unreadable = authority

@@ -1,6 +1,7 @@
-//! `keyhatch connector`: lists, shows and imports connectors.
+//! `keyhatch connector`: lists, shows, stores and imports connectors.
 
 mod accept;
+mod add;
 
 use std::path::PathBuf;
 
@@ -8,6 +9,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::context::{Context, find};
 use super::output;
+use crate::admin::Precondition;
 use crate::config::Document;
 use crate::connector::openapi;
 use crate::model::host;
@@ -15,10 +17,14 @@ use crate::model::text::visible;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List the built-in and configured connectors
+    /// List the built-in, configured and stored connectors
     List,
     /// Show one connector and its tools
     Show { id: String },
+    /// Store a connector, or replace a stored one. A change to its hosts or auth disconnects its credentials
+    Add(add::Args),
+    /// Remove a stored connector, and disconnect its credentials
+    Remove { id: String },
     /// Show the tools that an MCP server has added or changed, and accept them
     Accept(accept::Args),
     /// Print a connector made from a Swagger 2.0 or OpenAPI 3 description
@@ -47,6 +53,10 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
     match command {
         Command::List => list(context),
         Command::Show { id } => show(context, &id),
+        Command::Add(args) => add::run(context, args),
+        Command::Remove { id } => context.apply_change(async |admin| {
+            Ok(admin.delete_connector(&super::context::author(), id, Precondition::default()).await?)
+        }),
         Command::Accept(args) => accept::run(context, args),
         Command::ImportOpenapi(args) => import(context, args),
     }

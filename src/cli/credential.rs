@@ -117,7 +117,7 @@ async fn add(context: &Context, admin: &Admin, args: AddArgs) -> Result<()> {
     let fields =
         if nango.is_some() || resolver { IndexMap::new() } else { read_fields(own.as_ref().unwrap_or(&declared))? };
     let nango = nango.map(|connection| NangoRef { connection, integration });
-    let body = CredentialBody { connector, actor, hosts, auth, fields, nango, resolver };
+    let body = CredentialBody { connector, actor, hosts, auth, fields, nango, resolver, trust_host: true };
     let view = admin.put_credential(&author(), reference, body, Precondition::default()).await?;
     match &view.verify {
         Some(verified) if !context.json => output::line(format!("{}: stored; {verified}", view.reference))?,
@@ -133,7 +133,10 @@ fn read_fields(auth: &Auth) -> Result<IndexMap<String, String>> {
             let prompt = format!(
                 "{}{}: ",
                 field.label.as_ref().unwrap_or(&field.key),
-                if field.required { "" } else { " (optional)" }
+                match &field.default {
+                    Some(default) => format!(" [{default}]"),
+                    None => if field.required { "" } else { " (optional)" }.to_string(),
+                }
             );
             let mut value = String::new();
             if field.kind == FieldType::Secret {
@@ -149,10 +152,11 @@ fn read_fields(auth: &Auth) -> Result<IndexMap<String, String>> {
     let text = std::io::read_to_string(std::io::stdin().take(MAX_INPUT_BYTES)).context("cannot read standard input")?;
     let text = text.trim_start_matches('\u{feff}').trim();
     let keys: Vec<&str> = auth.fields().iter().map(|field| field.key.as_str()).collect();
-    match keys[..] {
+    let without_default = Vec::from_iter(auth.fields().iter().filter(|field| field.default.is_none()));
+    match without_default[..] {
         _ if text.is_empty() => {}
         _ if text.starts_with('{') => fields = Document::parse("standard input", text)?.into_typed()?,
-        [only] => drop(fields.insert(only.into(), text.into())),
+        [only] => drop(fields.insert(only.key.clone(), text.into())),
         _ => bail!("this credential has several fields, so give a JSON object with the keys {}", keys.join(", ")),
     }
     Ok(fields)

@@ -120,6 +120,10 @@ impl Document {
         &self.name
     }
 
+    pub fn to_json(&self) -> Value {
+        self.root.to_json()
+    }
+
     pub fn has_key(&self, key: &str) -> bool {
         matches!(&self.root.data, NodeData::Map(fields) if fields.contains_key(key))
     }

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::tree::{DocumentNode, NodeData};
 use crate::model::host::HostPattern;
 use crate::model::host_list::HostOrList;
+use crate::model::host_template::HostTemplate;
 use crate::model::notation::{Address, Method, Moment, Notation, Rate, Size, Span};
 use crate::model::problem::KeyPath;
 use crate::model::published_port::PublishedPort;
@@ -215,6 +216,7 @@ fn check_notation(format: &str, text: &str) -> Option<(String, &'static str)> {
         Address::FORMAT => check::<Address>(text),
         Method::FORMAT => check::<Method>(text),
         HostPattern::FORMAT => check::<HostPattern>(text),
+        HostTemplate::FORMAT => check::<HostTemplate>(text),
         HostOrList::FORMAT => check::<HostOrList>(text),
         Route::FORMAT => check::<Route>(text),
         PublishedPort::FORMAT => check::<PublishedPort>(text),

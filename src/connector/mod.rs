@@ -13,6 +13,7 @@ mod compile;
 mod declaration;
 mod dialect;
 mod graphql;
+mod host_field;
 mod input_schema;
 mod matching;
 pub mod mcp;
@@ -47,6 +48,7 @@ pub use self::auth::{
 pub use self::declaration::{Declaration, ErrorWhen, IdPath, Kind, OptIn};
 pub use self::dialect::Dialect;
 pub use self::graphql::{FieldList, ResolvedNode};
+pub use self::host_field::HostField;
 pub use self::input_schema::{ToolArgs, describe_type};
 pub use self::matching::{BodyNeed, PushCommands, ToolMatch, forbid_thin_packs, identify_call};
 pub use self::pack::{Pack, PackError, PackFile};
@@ -70,6 +72,8 @@ pub struct Connector {
     pub category: Option<String>,
     /// Empty with `hosts_from_grant`, where each grant names its own hosts.
     pub hosts: Vec<HostPattern>,
+    /// Set if a credential's field stands in `hosts`.
+    pub host_field: Option<HostField>,
     /// These hosts, and their tools, are used only by way of `for_login`.
     pub login_hosts: Vec<HostPattern>,
     pub login_tools: IndexMap<String, Arc<Tool>>,

@@ -1,7 +1,7 @@
 //! One typed operation of a connector.
 
 use std::collections::HashSet;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use http::{HeaderMap, HeaderName, Method};
 use indexmap::IndexMap;
@@ -17,6 +17,7 @@ use super::summary::Summary;
 use super::url::UrlTemplate;
 use super::{Dialect, ToolArgs};
 use crate::model::host::Origin;
+use crate::model::host_template::HostValue;
 use crate::model::jq::{Expression, JqJob, JqTask};
 use crate::model::json::scalar_text;
 use crate::model::request::QueryString;
@@ -24,8 +25,17 @@ use crate::model::text::shorten;
 
 const MAX_RECORDED_VALUE_BYTES: usize = 256;
 
+/// A tool at one host. The accounts of a connector with a host field have one each, and share its definition.
 #[derive(Debug)]
 pub struct Tool {
+    /// The declared URL, with the host's field filled in.
+    pub url: Option<String>,
+    origin: Option<Origin>,
+    definition: Arc<ToolDefinition>,
+}
+
+#[derive(Debug)]
+pub struct ToolDefinition {
     pub name: String,
     pub description: String,
     pub summary: Option<Summary>,
@@ -37,7 +47,7 @@ pub struct Tool {
     pub scopes: Vec<String>,
     pub example: Option<Value>,
     /// The URL as it is written in the declaration.
-    pub url: Option<String>,
+    pub(super) declared_url: Option<String>,
     pub dialect: Dialect,
     pub basic_user: Option<String>,
     pub input: InputSchema,
@@ -73,9 +83,32 @@ pub(super) struct Shaping {
     pub params: IndexMap<String, Param>,
 }
 
+impl From<ToolDefinition> for Tool {
+    fn from(definition: ToolDefinition) -> Self {
+        let origin = definition.url_template.as_ref().map(|template| template.origin.clone());
+        Self { url: definition.declared_url.clone(), origin, definition: definition.into() }
+    }
+}
+
+impl std::ops::Deref for Tool {
+    type Target = ToolDefinition;
+
+    fn deref(&self) -> &ToolDefinition {
+        &self.definition
+    }
+}
+
 impl Tool {
     pub fn origin(&self) -> Option<&Origin> {
-        self.url_template.as_ref().map(|target| &target.origin)
+        self.origin.as_ref()
+    }
+
+    pub(super) fn with_host(&self, value: &HostValue) -> Self {
+        Self {
+            url: self.declared_url.as_ref().map(|url| value.fill_url(url)),
+            origin: self.url_template.as_ref().map(|template| template.origin.fill(value)),
+            definition: self.definition.clone(),
+        }
     }
 
     /// The argument that is the whole URL, if there is one.

@@ -10,6 +10,7 @@ use url::Url;
 use super::query_style::{flatten, refuse_delimiter};
 use super::template::{Template, TemplatePart};
 use crate::model::host::Origin;
+use crate::model::host_template::HostTemplate;
 use crate::model::json::scalar_text;
 use crate::model::request::encode;
 use crate::model::request::{QueryString, Request};
@@ -28,25 +29,27 @@ impl UrlTemplate {
         Some(Request { path, query: self.query, ..Request::to_origin(method, self.origin) })
     }
 
-    /// The error is a message and a hint.
+    /// The host may hold a credential's field, which the caller must check. The error is a message and a hint.
     pub fn parse(text: &str) -> Result<Self, (String, &'static str)> {
         const FULL_URL_HINT: &str = "Write a whole URL, such as `https://api.example/things/{id}`.";
         let (base, query) = text.trim().split_once('?').unwrap_or((text.trim(), ""));
         let after_scheme = base.find("://").ok_or(("the URL has no scheme".into(), FULL_URL_HINT))? + 3;
         let (origin, path) =
             base.split_at(base[after_scheme..].find('/').map_or(base.len(), |slash| after_scheme + slash));
-        if origin.contains(['{', '}']) || query.contains(['{', '}']) {
+        let with_field = origin.contains('{').then(|| HostTemplate::parse_origin(origin)).flatten();
+        if origin.contains(['{', '}']) && with_field.is_none() || query.contains(['{', '}']) {
             return Err((
-                "a placeholder is allowed only in the path".into(),
-                "Keep the host constant, and put query arguments in `params`, such as `params: {page: query}`.",
+                "an argument is allowed only in the path".into(),
+                "Put query arguments in `params`, such as `params: {page: query}`. An `https://` host can hold a field.",
             ));
         }
+        let origin = if with_field.is_some() { "https://host.invalid" } else { origin };
         if text.contains('#') || has_dot_segment(path) {
             return Err(("the URL has a fragment or a dot segment".into(), FULL_URL_HINT));
         }
         let url = Url::parse(&format!("{origin}/?{query}"))
             .map_err(|error| (format!("the URL is malformed: {error}"), FULL_URL_HINT))?;
-        let origin = Origin::of(&url).map_err(|message| (message, FULL_URL_HINT))?;
+        let origin = with_field.map_or_else(|| Origin::of(&url), Ok).map_err(|message| (message, FULL_URL_HINT))?;
         let mut path =
             Template::parse(if path.is_empty() { "/" } else { path }).map_err(|message| (message, FULL_URL_HINT))?;
         for piece in &mut path.0 {

@@ -177,8 +177,8 @@ impl<'a> ToolDocs<'a> {
         for tools in by_grant(tools) {
             let grant = tools[0].grant;
             lines.push(format!("{}: {}", grant.id(), first_line(&grant.connector.description)).trim_end().to_string());
-            if !grant.spec.hosts.is_empty() {
-                lines.push(format!("  hosts: {}", host::list(&grant.spec.hosts)));
+            if !grant.spec.hosts.is_empty() || grant.connector.host_field.is_some() {
+                lines.push(format!("  hosts: {}", host::list(grant.hosts())));
             }
             if tools.iter().any(|tool| !tool.terms.limits.is_empty() && tool.terms.limits == grant.spec.limits) {
                 lines.push(format!("  only where {}", describe_limits(&grant.spec.limits)));

@@ -16,7 +16,7 @@ use crate::config::{Config, EgressSettings, ParentEndpoint, Timeouts};
 use crate::model::host::{HostPattern, Origin, literal_address};
 use crate::model::notation::Notation;
 use crate::model::refusal::Refusal;
-use crate::policy::Purpose;
+use crate::policy::{Permit, Purpose};
 use crate::wire::Code;
 
 const MAX_CACHED_ROUTES: u64 = 10_000;
@@ -26,9 +26,19 @@ pub(super) struct Dialer {
     connect_to: Vec<(HostPattern, HostPattern)>,
     resolver: Resolver,
     guard: AddressGuard,
-    /// The key's flag marks one of the operator's services. Those may be private, so no guest's call may use the entry.
-    routes: Cache<(Origin, bool), Arc<UpstreamRoute>>,
+    routes: Cache<(Origin, PrivateAccess), Arc<UpstreamRoute>>,
     connectors: Arc<PingoraConnectors>,
+}
+
+/// Whether a request may go to a private address. A route that was checked for one kind is not used for another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum PrivateAccess {
+    /// For one of the operator's services.
+    Always,
+    /// If the host is in `allow_private`.
+    IfListed,
+    /// For a host that a customer may have chosen.
+    Never,
 }
 
 /// An origin's checked addresses.
@@ -59,15 +69,23 @@ impl Dialer {
     }
 
     /// Resolves and checks the origin's addresses, and dials nothing.
-    pub async fn route(&self, origin: &Origin, purpose: Purpose) -> Result<Arc<UpstreamRoute>, Refusal> {
-        let to_service = purpose == Purpose::Service;
-        if !origin.tls && !to_service && purpose != Purpose::Anonymous && !self.settings.is_private_allowed(origin) {
+    pub async fn route(&self, origin: &Origin, permit: &Permit) -> Result<Arc<UpstreamRoute>, Refusal> {
+        let access = match permit.purpose() {
+            _ if permit.is_public_only() => PrivateAccess::Never,
+            Purpose::Service => PrivateAccess::Always,
+            _ => PrivateAccess::IfListed,
+        };
+        let may_be_plain = || {
+            matches!(permit.purpose(), Purpose::Service | Purpose::Anonymous)
+                || access == PrivateAccess::IfListed && self.settings.is_private_allowed(origin)
+        };
+        if !origin.tls && !may_be_plain() {
             let message = format!("{origin} would be called without TLS");
             return Err(Refusal::new(Code::HostNotAllowed, message, "Use `https://`."));
         }
-        match self.routes.get(&(origin.clone(), to_service)) {
+        match self.routes.get(&(origin.clone(), access)) {
             Some(route) if route.valid_until > Instant::now() => Ok(route),
-            expired => Box::pin(self.resolve_route(origin, to_service, expired)).await,
+            expired => Box::pin(self.resolve_route(origin, access, expired)).await,
         }
     }
 
@@ -75,10 +93,10 @@ impl Dialer {
     pub async fn connect<T, Opened: Future<Output = Result<T, ConnectError>>>(
         &self,
         origin: &Origin,
-        purpose: Purpose,
+        permit: &Permit,
         open: impl Fn(Arc<Endpoint>) -> Opened,
     ) -> Result<T, Refusal> {
-        let route = self.route(origin, purpose).await?;
+        let route = self.route(origin, permit).await?;
         let (first, started) = (route.last_good.load(Ordering::Relaxed), Instant::now());
         let mut last_error = None;
         for index in (first..route.endpoints.len()).chain(0..first) {
@@ -117,13 +135,12 @@ impl Dialer {
     async fn resolve_route(
         &self,
         origin: &Origin,
-        to_service: bool,
+        access: PrivateAccess,
         expired: Option<Arc<UpstreamRoute>>,
     ) -> Result<Arc<UpstreamRoute>, Refusal> {
-        let private_allowed = to_service || self.settings.may_resolve_to_private(origin);
         let diverted = self.connect_to.iter().find(|(from, _)| from.admits(origin)).and_then(|(_, to)| to.exact());
         let (host, port) = diverted.unwrap_or((&origin.host, origin.port));
-        let own_addresses = self.vetted_addresses(origin, (host, port), private_allowed);
+        let own_addresses = self.vetted_addresses(origin, (host, port), access);
         let (dial_paths, valid_until): (Vec<_>, _) =
             match self.settings.parent_proxy.as_ref().and_then(|p| p.for_origin(origin)) {
                 None => {
@@ -131,7 +148,10 @@ impl Dialer {
                     (addresses.into_iter().map(DialPath::direct).collect(), until)
                 }
                 Some(ParentEndpoint { url, origin: parent, resolves }) => {
-                    let (hops, until) = self.vetted_addresses(&parent, (&parent.host, parent.port), true).await?;
+                    let (hops, until) =
+                        self.vetted_addresses(&parent, (&parent.host, parent.port), PrivateAccess::Always).await?;
+                    // The proxy may reach private addresses, so it never resolves a customer's host.
+                    let resolves = resolves && access != PrivateAccess::Never;
                     let (targets, until) = if resolves && literal_address(host).is_none() {
                         (vec![format!("{host}:{port}")], until)
                     } else {
@@ -160,7 +180,7 @@ impl Dialer {
             valid_until,
             last_good: 0.into(),
         });
-        self.routes.insert((origin.clone(), to_service), route.clone());
+        self.routes.insert((origin.clone(), access), route.clone());
         Ok(route)
     }
 
@@ -169,8 +189,10 @@ impl Dialer {
         &self,
         origin: &Origin,
         (host, port): (&str, u16),
-        private_allowed: bool,
+        access: PrivateAccess,
     ) -> Result<(Vec<VettedAddr>, Instant), Refusal> {
+        let private_allowed = access == PrivateAccess::Always
+            || access == PrivateAccess::IfListed && self.settings.may_resolve_to_private(origin);
         let resolved = tokio::time::timeout(self.settings.timeouts.dns.0, self.resolver.resolve(host, private_allowed))
             .await
             .map_err(|_| not_sent(Code::UpstreamTimeout, format!("looking up {} timed out", origin.host)))?
@@ -186,13 +208,17 @@ impl Dialer {
                 true => {
                     "Do not retry. Link-local and metadata addresses, and the gateway's own ports, cannot be opened."
                 }
+                false if access == PrivateAccess::Never => {
+                    "Do not retry. If the host is the operator's own, they can store its credential with `trust_host`."
+                }
                 false => {
                     "Do not retry. If intended, the operator can add the host to `egress.allow_private`, or to `run --allow-private`."
                 }
             };
+            let why = if access == PrivateAccess::Never { ", as a customer's host must be" } else { "" };
             return Err(Refusal::new(
                 Code::PrivateAddress,
-                format!("{} is at an address that is not public", origin.host),
+                format!("{} is at an address that is not public{why}", origin.host),
                 hint,
             ));
         };

@@ -72,7 +72,7 @@ pub(super) async fn run(dialer: &Dialer, permit: &Permit, request: &Request) -> 
     loop {
         let acquire =
             |endpoint: Arc<Endpoint>| PooledConnection::acquire(endpoint.peer(tenant, http2, request.is_upgrade()));
-        let connected = dialer.connect(&request.origin, purpose, acquire).await;
+        let connected = dialer.connect(&request.origin, permit, acquire).await;
         let mut connection = connected.map_err(|refusal| SendError { refusal, sent })?;
         let head = connection.build_head(request, purpose).ok_or_else(|| {
             let message = "the request's URL is malformed or too long";

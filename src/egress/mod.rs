@@ -100,12 +100,12 @@ impl Egress {
 
     /// Checks that the permit's origin resolves to addresses that may be dialled.
     pub async fn check_addresses(&self, permit: &Permit) -> Result<(), Refusal> {
-        self.dialer.route(&permit.request().origin, permit.purpose()).await.map(drop)
+        self.dialer.route(&permit.request().origin, permit).await.map(drop)
     }
 
     /// Opens a plain TCP connection to the permit's origin.
     pub async fn tunnel(&self, permit: &Permit) -> Result<TcpStream, Refusal> {
-        self.dialer.connect(&permit.request().origin, permit.purpose(), endpoint::Endpoint::open_tcp).await
+        self.dialer.connect(&permit.request().origin, permit, endpoint::Endpoint::open_tcp).await
     }
 
     /// Like [`Self::send_once`], but follows redirects. It is meant for the gateway's own requests.

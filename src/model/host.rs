@@ -80,9 +80,9 @@ pub fn is_loopback(host: &str) -> bool {
 /// `host`, `host:port` or `*.suffix`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HostPattern {
-    name: String,
-    subdomains: bool,
-    port: Option<u16>,
+    pub(super) name: String,
+    pub(super) subdomains: bool,
+    pub(super) port: Option<u16>,
 }
 
 impl HostPattern {
@@ -101,9 +101,9 @@ impl HostPattern {
         self.matches_host(origin) && (self.port.is_some() || matches!(origin.port, 443 | 80))
     }
 
-    /// The single host and port that this matches, unless it has a `*`.
+    /// The single host and port that this matches, unless it has a `*` or a field.
     pub fn exact(&self) -> Option<(&str, u16)> {
-        (!self.subdomains).then_some((&self.name, self.port.unwrap_or(443)))
+        (!self.subdomains && !self.name.contains('{')).then_some((&self.name, self.port.unwrap_or(443)))
     }
 
     pub fn port(&self) -> Option<u16> {

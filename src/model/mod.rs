@@ -11,6 +11,7 @@ pub mod hidden_text;
 pub mod host;
 pub mod host_list;
 pub mod host_question;
+pub mod host_template;
 pub mod incarnation;
 pub mod jq;
 pub mod json;

@@ -20,7 +20,12 @@ pub fn decide_anonymous(authority: &Authority, caller: &Caller, raw: &RawRequest
     if !raw.was_redirected || request.is_upgrade() || mutating && caller.claims.mode() != Mode::Live {
         check_method(authority, &caller.claims, &request, mutating)?;
     }
-    permit_without_credential(authority, caller, workspace, request, mutating)
+    // A host that a customer entered must not lead to a private one by a redirect or a link.
+    let is_led_by_customer = raw.was_redirected
+        && workspace.grants.values().any(|grant| {
+            grant.connector.is_untrusted() && any_admits(&grant.connector.download_hosts, &request.origin)
+        });
+    Ok(permit_without_credential(authority, caller, workspace, request, mutating)?.public_only_if(is_led_by_customer))
 }
 
 /// The request's host and method must have been allowed.

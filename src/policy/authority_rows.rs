@@ -9,7 +9,7 @@ use super::{Authority, Workspace, account_version};
 use crate::connector::Kind;
 use crate::model::autonomy::Autonomy;
 use crate::model::command_rule::{Subject, ToolRule};
-use crate::model::host::HostPattern;
+use crate::model::host_template::HostTemplate;
 use crate::model::notation::Rate;
 use crate::model::route::{Route, is_get_or_head};
 use crate::model::workspace::{Allow, Where};
@@ -52,6 +52,9 @@ pub struct Power {
     /// Whether the agent picks the URL, so that only `hosts` says where it goes.
     #[serde(skip)]
     pub picks_url: bool,
+    /// Whether its credential picks the host, so that its connector's name does not say where it goes.
+    #[serde(skip)]
+    pub has_host_field: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
@@ -167,6 +170,7 @@ impl GrantSnapshot {
             credential: self.credential.clone(),
             active: self.active,
             hosts: host_names(&self.hosts),
+            has_host_field: self.has_host_field,
             rate: self.rate,
             max_calls: self.max_calls,
             ..Power::default()
@@ -232,9 +236,9 @@ impl Power {
         }
     }
 
-    /// Describes its scope apart from `where`: its hosts, if the agent picks the URL, and its note.
+    /// Describes its scope apart from `where`: its hosts, if the agent or the credential picks them, and its note.
     pub fn extent(&self) -> Option<String> {
-        let hosts = self.picks_url.then(|| format!("on {}", self.hosts.join(", ")));
+        let hosts = (self.picks_url || self.has_host_field).then(|| format!("on {}", self.hosts.join(", ")));
         let targets = (!self.targets.is_empty()).then(|| format!("on {}, with no approval; ", self.targets.join(", ")));
         let command =
             self.command.as_ref().map(|command| format!("{}only for command {command}", targets.unwrap_or_default()));
@@ -246,6 +250,6 @@ impl Power {
     }
 }
 
-fn host_names(hosts: &[HostPattern]) -> Vec<String> {
+fn host_names(hosts: &[HostTemplate]) -> Vec<String> {
     hosts.iter().map(ToString::to_string).collect()
 }

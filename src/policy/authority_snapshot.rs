@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Grant, Terms, Workspace};
 use crate::connector::{Dialect, Kind};
 use crate::model::autonomy::Autonomy;
-use crate::model::host::HostPattern;
+use crate::model::host_template::HostTemplate;
 use crate::model::notation::Rate;
 use crate::model::route::Route;
 use crate::model::text::hex;
@@ -30,12 +30,15 @@ pub struct GrantSnapshot {
     pub credential_version: Option<String>,
     /// Whether it has an account or needs none.
     pub active: bool,
-    pub hosts: Vec<HostPattern>,
+    pub hosts: Vec<HostTemplate>,
+    /// Whether its credential says what `hosts` are.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_host_field: bool,
     /// Whether its tools take any URL on `hosts`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hosts_from_grant: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub download_hosts: Vec<HostPattern>,
+    pub download_hosts: Vec<HostTemplate>,
     pub rate: Option<Rate>,
     pub max_calls: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -101,9 +104,10 @@ impl Grant {
             credential: self.spec.credential.clone().flatten(),
             credential_version: self.account().map(|account| hex(&account.version[..6])),
             active: self.is_active(Mode::Live),
-            hosts: self.hosts().into(),
+            hosts: self.hosts().iter().cloned().map(HostTemplate).collect(),
+            has_host_field: self.connector.host_field.is_some(),
             hosts_from_grant: self.connector.takes_hosts_from_grant(),
-            download_hosts: self.connector.download_hosts.clone(),
+            download_hosts: self.connector.download_hosts.iter().cloned().map(HostTemplate).collect(),
             rate: self.spec.rate,
             max_calls: self.max_calls(),
             routes: self.routes().into(),

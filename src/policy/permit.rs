@@ -27,6 +27,8 @@ pub struct Permit {
     tenant: Option<Tenant>,
     /// False once a redirect has left the credential's hosts: no later one brings the credential back.
     carries_credential: bool,
+    /// A customer may have chosen the host, so `allow_private` does not apply.
+    public_only: bool,
     consent: Option<Arc<Consent>>,
 }
 
@@ -138,7 +140,8 @@ impl McpPermit {
     /// For a handshake or a listing.
     pub fn for_session(server: &ServerSettings, account: Option<&Account>) -> Self {
         let tenant = account.map(|account| Tenant { workspace: None, account: Some(account.version) });
-        Self(Permit { tenant, ..Permit::internal(server.endpoint.clone()) })
+        let public_only = account.is_some_and(|account| account.connector.is_untrusted());
+        Self(Permit { tenant, public_only, ..Permit::internal(server.endpoint.clone()) })
     }
 
     pub fn is_mutating(&self) -> bool {
@@ -178,6 +181,7 @@ impl Permit {
         Self {
             request,
             mutating,
+            public_only: grant.connector.is_untrusted(),
             grant: Some(grant),
             purpose,
             tenant: Some(tenant),
@@ -195,8 +199,13 @@ impl Permit {
             purpose: Purpose::Anonymous,
             tenant,
             carries_credential: false,
+            public_only: false,
             consent: None,
         }
+    }
+
+    pub(super) fn public_only_if(self, is_untrusted: bool) -> Self {
+        Self { public_only: self.public_only || is_untrusted, ..self }
     }
 
     /// For a redirect that has been decided.
@@ -213,6 +222,7 @@ impl Permit {
             purpose: self.purpose,
             tenant,
             carries_credential,
+            public_only: self.public_only,
             consent: self.consent.clone(),
         }
     }
@@ -228,23 +238,24 @@ impl Permit {
     }
 
     pub fn for_verify(verify: &VerifyRequest) -> Self {
-        Self::internal(verify.request().clone())
+        Self::internal(verify.request().clone()).public_only_if(verify.public_only)
     }
 
     pub fn for_oauth2_token(client: &Oauth2, headers: HeaderMap, body: Bytes) -> Self {
-        Self::internal(Request { headers, body, ..client.endpoint().clone() })
+        Self::internal(Request { headers, body, ..client.endpoint().clone() }).public_only_if(client.public_only)
     }
 
     pub fn for_github_app_token(app: &GithubApp, installation: u64, headers: HeaderMap, body: Bytes) -> Self {
         let path = format!("{}/app/installations/{installation}/access_tokens", app.api().path.trim_end_matches('/'));
-        Self::internal(Request { path, headers, body, ..app.api().clone() })
+        Self::internal(Request { path, headers, body, ..app.api().clone() }).public_only_if(app.public_only)
     }
 
     /// One for each host that some workspace names exactly, so that `doctor` can resolve it. Download hosts are left
-    /// out: a service may list many that it never uses.
+    /// out: a service may list many that it never uses. So are those that customers entered.
     pub fn for_host_lookups(authority: &Authority) -> Vec<Self> {
         let patterns = authority.workspaces.values().flat_map(|workspace| {
-            let granted = workspace.grants.values().flat_map(|grant| grant.hosts());
+            let grants = workspace.grants.values().filter(|grant| !grant.connector.is_untrusted());
+            let granted = grants.flat_map(|grant| grant.hosts());
             granted.chain(workspace.spec.allow.iter().flat_map(Allow::hosts))
         });
         let hosts: IndexSet<_> = patterns.filter_map(|pattern| pattern.exact()).collect();
@@ -270,6 +281,7 @@ impl Permit {
             purpose: Purpose::Compiled,
             tenant: None,
             carries_credential: true,
+            public_only: false,
             consent: None,
         }
     }
@@ -289,6 +301,10 @@ impl Permit {
 
     pub fn carries_credential(&self) -> bool {
         self.carries_credential
+    }
+
+    pub fn is_public_only(&self) -> bool {
+        self.public_only
     }
 
     /// Set if the call needed a person's answer.

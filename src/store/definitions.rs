@@ -1,4 +1,4 @@
-//! Stored workspaces, credentials and revocations, and the version counters that processes poll for changes.
+//! Stored connectors, workspaces, credentials and revocations, and the version counters that processes poll for changes.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use super::Store;
 use super::value::params;
 
+pub const CONNECTOR: &str = "connector";
 pub const WORKSPACE: &str = "workspace";
 pub const CREDENTIAL: &str = "credential";
 /// The id is a JSON array of workspace, command and incarnation number. The spec is the revocation's Unix time.
@@ -55,6 +56,11 @@ impl Store {
         let mut reached = version;
         let found = self.query_all(sql, params![version], |row| {
             reached = row.get(4)?;
+            if row.get::<&str>(0)? == CONNECTOR {
+                // An empty spec reads as a damaged connector, which is left out.
+                let spec = row.get(2).unwrap_or_else(|_| Some(String::new()));
+                return Ok(Definition::new(CONNECTOR, row.get(1).unwrap_or_default(), spec));
+            }
             Ok(Definition { kind: row.get(0)?, id: row.get(1)?, spec: row.get(2)?, sealed: row.get(3)? })
         })?;
         Ok((found, reached))

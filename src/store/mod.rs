@@ -42,7 +42,7 @@ pub use self::activity::{ActivityFilter, CallTally, CommandTally, ToolTally};
 pub use self::approvals::ApprovalFilter;
 pub use self::calls::CallFilter;
 pub use self::credential_health::CredentialHealth;
-pub use self::definitions::{CREDENTIAL, Definition, INCARNATION, PINS, REVOCATION, WORKSPACE};
+pub use self::definitions::{CONNECTOR, CREDENTIAL, Definition, INCARNATION, PINS, REVOCATION, WORKSPACE};
 use self::engine::{DEFAULT_QUERY_TIMEOUT, Engine, EngineError, Transaction, pending_migrations};
 pub use self::entries::{ChainHead, LogEntry, SHARED_CHAIN};
 pub use self::host_questions::Followed;

@@ -18,6 +18,7 @@ mod faults;
 mod gitea;
 mod github;
 mod grants;
+mod host_fields;
 mod http_connector;
 mod mcp_connector;
 mod mcp_door;

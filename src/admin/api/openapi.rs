@@ -61,7 +61,7 @@ impl OpenApiBuilder {
         if route.conditional {
             parameters.push(header(
                 "If-Match",
-                "The credential's or workspace's `etag`. If it has changed, the response is 412.",
+                "The connector's, credential's or workspace's `etag`. If it has changed, the response is 412.",
             ));
             parameters.push(header("If-None-Match", "`*`: only create, never replace."));
         }

@@ -27,7 +27,26 @@ struct ByWorkspace {
 }
 
 pub(super) fn add_all(api: &mut ApiBuilder) -> anyhow::Result<()> {
-    [connectors, credentials, workspaces, commands, approvals, suggestions, history].iter().try_for_each(|add| add(api))
+    [connectors, credentials, workspaces, commands, approvals, suggestions, history]
+        .iter()
+        .try_for_each(|add| add(api))?;
+    // Last, since of two schemas with one name the later is renamed, and a declaration has many.
+    stored_connectors(api)
+}
+
+fn stored_connectors(api: &mut ApiBuilder) -> anyhow::Result<()> {
+    let get = route("GET /api/connectors/{id}", "get_connector", "One connector, with its declaration if it is stored");
+    api.add(get, |admin, request: ApiRequest| async move { admin.connector(&request.id) })?;
+    let summary = "Store a connector. A change to its hosts or auth disconnects its credentials";
+    let put = route("PUT /api/connectors/{id}", "put_connector", summary).conditional();
+    api.add(put, |admin, request: WithBody<_>| async move {
+        admin.put_connector(&request.author, request.id, request.body, request.condition).await
+    })?;
+    let summary = "Remove a stored connector, and disconnect its credentials";
+    let delete = route("DELETE /api/connectors/{id}", "delete_connector", summary).conditional();
+    api.add(delete, |admin, request: ApiRequest| async move {
+        admin.delete_connector(&request.author, request.id, request.condition).await
+    })
 }
 
 fn connectors(api: &mut ApiBuilder) -> anyhow::Result<()> {

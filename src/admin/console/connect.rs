@@ -143,6 +143,7 @@ pub(super) async fn save_key(context: RequestContext) -> Result<Response> {
         actor: subject.actor.clone(),
         hosts: subject.spec.hosts.clone(),
         fields: subject.connector.auth.fields().iter().filter_map(|field| typed(&field.key)).collect(),
+        trust_host: context.link_workspace.is_none(),
         ..CredentialBody::default()
     };
     if body.fields.is_empty() {
@@ -258,8 +259,7 @@ impl ConnectTile {
     fn new(context: &RequestContext, grant: Arc<Grant>, status: GrantStatus) -> Self {
         let (generation, summary, connector) =
             (context.admin.registry.current(), GrantSummary::of(&grant), &grant.connector);
-        let by_nango = !connector.takes_hosts_from_grant()
-            && connector.auth.needs_credential()
+        let by_nango = generation.snapshot.has_provider_accounts(&connector.id)
             && Nango::new(&generation.access).is_ok()
             && Nango::integration_for(&generation.snapshot.config, &grant).is_some();
         let digest = Sha256::digest(format!("{:?} {}", grant.spec.reference(), status.status.css_class()));

@@ -76,7 +76,13 @@ impl GrantArgs {
             let grant = self.grant(id, connector, &mut unused)?;
             grants.push(GrantSpec { credential: Some(credential), hosts: hosts.unwrap_or_default(), ..grant });
         }
-        let connectors = grants.iter().filter_map(|grant| known.authority.connectors.get(&grant.connector));
+        // An account's own connector has its host.
+        let connectors = grants.iter().filter_map(|grant| {
+            let find_in =
+                |reference| files.authority.accounts.get(reference).or(known.authority.accounts.get(reference));
+            let own = grant.reference().and_then(find_in).map(|account| &account.connector);
+            own.or_else(|| known.authority.connectors.get(&grant.connector))
+        });
         crate::cli::targets::resolve(targets, connectors.map(|connector| &**connector))?;
         for name in targets.iter().filter_map(|target| Some(target.split_once(':')?.0)) {
             for grant in grants.iter_mut().filter(|grant| grant.is_called(name)) {

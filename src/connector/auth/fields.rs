@@ -19,6 +19,18 @@ pub(super) fn defaults(declared: &AuthDecl) -> Vec<Field> {
     }
 }
 
+impl AuthDecl {
+    /// For a connector that the operator's files do not declare. It must not pick which of the user's variables are sent.
+    pub fn read_no_variables(&mut self) {
+        if self.fields.is_empty() {
+            self.fields = defaults(self);
+        }
+        for field in &mut self.fields {
+            field.guest_only_env.extend(field.env.take().into_iter().chain(field.also_env.drain(..)));
+        }
+    }
+}
+
 /// The fields that the scheme reads by a fixed name, rather than through a template.
 fn builtin_fields(declared: &AuthDecl) -> Vec<Field> {
     match (declared.kind, declared.grant.unwrap_or_default()) {
@@ -45,7 +57,7 @@ pub(super) fn check(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems) 
     }
     let mints = matches!(declared.kind, AuthType::Oauth2 | AuthType::GithubApp);
     for (index, field) in declared.fields.iter().enumerate() {
-        if let Some(name) = field.env_vars().find(|name| !is_valid_id(name, "")) {
+        if let Some(name) = field.guest_env_vars().find(|name| !is_valid_id(name, "")) {
             problems.add(at.index(index), format!("{} is not a valid variable name", quote(name)), NAME_HINT);
         }
         let at = at.index(index).name("key");
@@ -73,7 +85,8 @@ pub(super) fn check(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems) 
 }
 
 pub(super) fn secret(key: &str) -> Field {
-    Field { key: key.into(), label: None, kind: FieldType::Secret, required: true, env: None, also_env: Vec::new() }
+    let (label, default, env, also_env, guest_only_env) = Default::default();
+    Field { key: key.into(), label, kind: FieldType::Secret, required: true, default, env, also_env, guest_only_env }
 }
 
 pub(super) fn text(key: &str) -> Field {

@@ -134,16 +134,28 @@ pub struct Field {
     pub kind: FieldType,
     #[serde(default = "yes")]
     pub required: bool,
+    /// For a field that stands in `hosts`: its value in a credential that gives none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default: Option<String>,
     /// The variable in which tools usually look for this value.
     pub env: Option<String>,
     /// Other such variables.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub also_env: Vec<String>,
+    /// Variables that are set in a guest, and never read.
+    #[serde(skip)]
+    pub(super) guest_only_env: Vec<String>,
 }
 
 impl Field {
+    /// The variables from which the gateway may read this value.
     pub fn env_vars(&self) -> impl Iterator<Item = &String> {
         self.env.iter().chain(&self.also_env)
+    }
+
+    /// The variables in which a guest's programs look for it.
+    pub fn guest_env_vars(&self) -> impl Iterator<Item = &String> {
+        self.env_vars().chain(&self.guest_only_env)
     }
 }
 

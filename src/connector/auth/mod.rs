@@ -11,8 +11,9 @@ use http::header::AUTHORIZATION;
 
 pub use self::consent::FIRST_TOKEN;
 pub use self::fields::ACCESS_TOKEN;
+pub(super) use self::format::Field;
 pub use self::format::{AuthDecl, ClientAuth, ConsentDecl, FieldType, GrantType};
-use self::format::{AuthType, Field, VerifyDecl};
+use self::format::{AuthType, VerifyDecl};
 pub use self::scheme::{AuthScheme, AwsSigv4, GithubApp, Oauth2};
 use super::Template;
 use super::declaration::{constant_header, parse_url_within_hosts};
@@ -37,6 +38,7 @@ pub struct VerifyRequest {
     pub(super) request: Request,
     /// The statuses that mean a bad credential.
     pub refused_statuses: Vec<u16>,
+    pub public_only: bool,
 }
 
 impl VerifyRequest {
@@ -109,12 +111,22 @@ impl Auth {
             }
             _ => {}
         }
-        let scheme = AuthScheme::build(&declared, template, at, problems);
+        let scheme = AuthScheme::build(&declared, hosts, template, at, problems);
         let verify = declared
             .verify
             .as_ref()
             .and_then(|verify| VerifyRequest::build(verify, hosts, &at.name("verify"), problems));
         Self { declared, scheme, headers, query, verify }
+    }
+
+    /// Keeps the requests that check this credential, or mint its token, from private addresses.
+    pub(super) fn restrict_to_public_addresses(&mut self) {
+        self.verify.iter_mut().for_each(|verify| verify.public_only = true);
+        match &mut self.scheme {
+            AuthScheme::Oauth2(client) => client.public_only = true,
+            AuthScheme::GithubApp(app) => app.public_only = true,
+            AuthScheme::Templates | AuthScheme::Basic { .. } | AuthScheme::AwsSigv4(_) => {}
+        }
     }
 
     pub fn fields(&self) -> &[Field] {
@@ -156,7 +168,7 @@ impl VerifyRequest {
             );
             return None;
         };
-        Some(Self { request, refused_statuses: declared.refused.clone().unwrap_or(vec![401, 403]) })
+        Some(Self { request, refused_statuses: declared.refused.clone().unwrap_or(vec![401, 403]), public_only: false })
     }
 }
 

@@ -4,7 +4,9 @@ use http::Method;
 
 use super::format::{AuthDecl, AuthType, ClientAuth, GrantType};
 use crate::connector::Template;
+use crate::connector::declaration::parse_url_within_hosts;
 use crate::connector::url::UrlTemplate;
+use crate::model::host::HostPattern;
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::request::Request;
 use crate::model::text::{is_valid_id, quote};
@@ -22,6 +24,7 @@ pub enum AuthScheme {
 pub struct Oauth2 {
     /// Private, so that only a declaration can give a permit its URL.
     endpoint: Request,
+    pub public_only: bool,
     pub grant: GrantType,
     pub scopes: Vec<String>,
     pub client_auth: ClientAuth,
@@ -32,6 +35,7 @@ pub struct Oauth2 {
 #[derive(Debug)]
 pub struct GithubApp {
     api: Request,
+    pub public_only: bool,
     pub repo_argument: String,
 }
 
@@ -59,6 +63,7 @@ impl AuthScheme {
     /// The result is valid only if nothing was added to `problems`.
     pub(super) fn build(
         declared: &AuthDecl,
+        hosts: &[HostPattern],
         template: impl Fn(&str, KeyPath, &mut Problems) -> Template,
         at: &KeyPath,
         problems: &mut Problems,
@@ -70,8 +75,8 @@ impl AuthScheme {
                 username: template(declared.username.as_deref().unwrap_or("{username}"), at.name("username"), problems),
                 password: template(declared.password.as_deref().unwrap_or("{password}"), at.name("password"), problems),
             }),
-            AuthType::Oauth2 => Oauth2::build(declared, at, problems).map(Self::Oauth2),
-            AuthType::GithubApp => GithubApp::build(declared, at, problems).map(Self::GithubApp),
+            AuthType::Oauth2 => Oauth2::build(declared, hosts, at, problems).map(Self::Oauth2),
+            AuthType::GithubApp => GithubApp::build(declared, hosts, at, problems).map(Self::GithubApp),
             AuthType::AwsSigv4 => Some(Self::AwsSigv4(AwsSigv4 {
                 service: signing_name(&declared.service, "service", "s3", at, problems),
                 region: signing_name(&declared.region, "region", "us-east-1", at, problems),
@@ -82,7 +87,7 @@ impl AuthScheme {
 }
 
 impl Oauth2 {
-    fn build(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems) -> Option<Self> {
+    fn build(declared: &AuthDecl, hosts: &[HostPattern], at: &KeyPath, problems: &mut Problems) -> Option<Self> {
         let grant = declared.grant.unwrap_or_default();
         if declared.audience.is_some() && grant != GrantType::JwtBearer {
             problems.add(at.name("audience"), "only `grant: jwt_bearer` takes `audience`", "Remove it.");
@@ -92,7 +97,8 @@ impl Oauth2 {
             return None;
         };
         Some(Self {
-            endpoint: token_request(url, at.name("token_url"), problems)?,
+            endpoint: mint_request(url, hosts, at.name("token_url"), problems)?,
+            public_only: false,
             grant,
             scopes: declared.scopes.iter().flat_map(|scopes| scopes.split_whitespace()).map(String::from).collect(),
             client_auth: declared.client_auth.unwrap_or_default(),
@@ -103,10 +109,10 @@ impl Oauth2 {
 }
 
 impl GithubApp {
-    fn build(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems) -> Option<Self> {
+    fn build(declared: &AuthDecl, hosts: &[HostPattern], at: &KeyPath, problems: &mut Problems) -> Option<Self> {
         let repo_argument = declared.repo_argument.as_deref().unwrap_or("repo").trim().into();
         let url = declared.api_url.as_deref().unwrap_or("https://api.github.com");
-        Some(Self { api: token_request(url, at.name("api_url"), problems)?, repo_argument })
+        Some(Self { api: mint_request(url, hosts, at.name("api_url"), problems)?, public_only: false, repo_argument })
     }
 }
 
@@ -159,6 +165,15 @@ fn check_scheme_keys(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems)
     let github_app = [("api_url", api_url.is_some()), ("repo_argument", repo_argument.is_some())];
     only_for(AuthType::GithubApp, "github_app", &github_app);
     only_for(AuthType::AwsSigv4, "aws_sigv4", &[("service", service.is_some()), ("region", region.is_some())]);
+}
+
+/// Like [`token_request`], but the URL may also be on one of `hosts` that holds a field.
+fn mint_request(url: &str, hosts: &[HostPattern], at: KeyPath, problems: &mut Problems) -> Option<Request> {
+    let request = UrlTemplate::parse(url).ok().and_then(|parsed| parsed.into_request(Method::POST));
+    match request.filter(|request| request.origin.field().is_some()) {
+        Some(request) => parse_url_within_hosts(url, hosts, at, problems).map(|_| request),
+        None => token_request(url, at, problems),
+    }
 }
 
 /// Builds an empty POST to a token endpoint. Its host need not be in `hosts`, because that would open it to guests.

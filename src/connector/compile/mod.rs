@@ -119,7 +119,7 @@ impl Tool {
         }
         Some(Request {
             method: self.method.clone(),
-            origin: target.origin.clone(),
+            origin: self.origin()?.clone(),
             path,
             query: self.query.clone(),
             headers: self.headers.clone(),

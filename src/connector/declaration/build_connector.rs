@@ -9,8 +9,10 @@ use super::checks::{NAME_HINT, parse_url_within_hosts};
 use super::context::ToolBuildContext;
 use super::format::{Declaration, Protocol};
 use super::{graphql, opt_in, routine, schema_lint, search, summary, targets};
-use crate::connector::{Auth, Connector, Tool, mcp};
+use crate::connector::tool::ToolDefinition;
+use crate::connector::{Auth, Connector, HostField, Tool, mcp};
 use crate::model::host::any_admits;
+use crate::model::host_template::HostTemplate;
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{is_valid_id, quote};
 
@@ -28,14 +30,15 @@ impl Connector {
     fn build_as(declared: Declaration, is_built_in: bool, problems: &mut Problems) -> Self {
         let root = KeyPath::default();
         check_top_level(&declared, problems);
-        let mut auth = Auth::build(&declared.auth, &declared.hosts, &root.name("auth"), problems);
+        let (hosts, host_field) = (HostTemplate::patterns(&declared.hosts), HostField::build(&declared, problems));
+        let mut auth = Auth::build(&declared.auth, &hosts, &root.name("auth"), problems);
         let headers = constant_headers(&declared.headers, &auth, &root.name("headers"), problems);
         if let Some(verify) = &mut auth.verify {
             verify.request.headers = headers.clone();
         }
 
         let mcp = mcp::ServerSettings::build(&declared, &headers, problems).map(Arc::new);
-        let all_hosts = [&declared.hosts[..], &declared.login_hosts[..]].concat();
+        let all_hosts = [&hosts[..], &declared.login_hosts[..]].concat();
         let context = ToolBuildContext {
             hosts: &all_hosts,
             hosts_from_grant: declared.hosts_from_grant,
@@ -57,7 +60,8 @@ impl Connector {
             if let Some(schema) = tool.input.as_ref().filter(|_| !is_built_in) {
                 schema_lint::lint(schema, &at.name("input"), problems);
             }
-            tools.extend(Tool::build(tool, &context, &at, problems).map(|tool| (tool.name.clone(), Arc::new(tool))));
+            let Some(tool) = ToolDefinition::build(tool, &context, &at, problems) else { continue };
+            tools.insert(tool.name.clone(), Arc::new(Tool::from(tool)));
         }
         for (tool, at) in tools.values().filter_map(|tool| Some((tool, places.get(&tool.name)?))) {
             search::check_tool(tool, declared.search.is_some(), &at.name("targets"), problems);
@@ -72,18 +76,19 @@ impl Connector {
         let in_text = Vec::from_iter(in_graphql.chain(in_search));
         let targets = targets::build(declared.targets, tools.values().map(|tool| &**tool), &in_text, problems);
         let opt_ins = opt_in::build(declared.opt_in, &tools, problems);
-        let is_elsewhere = |tool: &Tool| tool.origin().is_some_and(|origin| !any_admits(&declared.hosts, origin));
+        let is_elsewhere = |tool: &Tool| tool.origin().is_some_and(|origin| !any_admits(&hosts, origin));
         let (login_tools, tools): (IndexMap<_, _>, IndexMap<_, _>) =
             tools.into_iter().partition(|(_, tool)| !declared.login_hosts.is_empty() && is_elsewhere(tool));
-        Self {
+        let connector = Self {
             name: declared.name.unwrap_or_else(|| declared.id.clone()),
             id: declared.id,
             description: declared.description.trim().into(),
             category: declared.category,
-            hosts: declared.hosts,
+            hosts,
+            host_field,
             login_hosts: declared.login_hosts,
             login_tools,
-            download_hosts: declared.download_hosts,
+            download_hosts: HostTemplate::patterns(&declared.download_hosts),
             id_paths: declared.id_paths,
             headers,
             auth: Arc::new(auth),
@@ -98,6 +103,10 @@ impl Connector {
             graphql: graphql.map(Arc::new),
             search: search.map(Arc::new),
             tools: tools.into(),
+        };
+        match connector.host_field.as_ref().and_then(HostField::default_value) {
+            Some(default) => connector.with_host(default, false),
+            None => connector,
         }
     }
 }
@@ -144,7 +153,7 @@ fn check_top_level(declared: &Declaration, problems: &mut Problems) {
     }
     match (&declared.kind, &declared.server_url) {
         (Protocol::Mcp, Some(url)) => {
-            let url = parse_url_within_hosts(url, &declared.hosts, at("server_url"), problems);
+            let url = parse_url_within_hosts(url, &HostTemplate::patterns(&declared.hosts), at("server_url"), problems);
             if url.is_some_and(|url| url.path.placeholders().next().is_some()) {
                 problems.add(at("server_url"), "`server_url` takes no placeholder", "Write a constant URL.");
             }

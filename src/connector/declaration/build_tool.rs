@@ -14,12 +14,12 @@ use crate::connector::input_schema::{InputSchema, required_first};
 use crate::connector::matching::PathPattern;
 use crate::connector::param::{Param, default_place};
 use crate::connector::routine::Routine;
-use crate::connector::tool::{fold_case, is_multi_segment};
-use crate::connector::{Auth, Dialect, Tool};
+use crate::connector::tool::{ToolDefinition, fold_case, is_multi_segment};
+use crate::connector::{Auth, Dialect};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{is_valid_id, quote};
 
-impl Tool {
+impl ToolDefinition {
     pub(in crate::connector) fn build(
         mut declared: ToolDecl,
         context: &ToolBuildContext<'_>,
@@ -105,7 +105,7 @@ impl Tool {
             method,
             scopes: declared.scopes,
             example: declared.example,
-            url: declared.url,
+            declared_url: declared.url,
             input,
             params,
             url_template,

@@ -13,6 +13,7 @@ impl Connector {
             "category": self.category,
             "kind": if self.mcp.is_some() { "mcp" } else { "http" },
             "hosts": self.hosts,
+            "host_field": self.host_field.as_ref().map(|field| field.key()),
             "download_hosts": self.download_hosts,
             "targets": self.targets.iter().map(|kind| (kind.name.clone(), kind.written.clone())).collect::<Value>(),
             "auth": {"type": self.auth.declared.kind, "fields": self.auth.fields()},

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::constants::Constants;
+use super::extends::Extends;
 use super::graphql::GraphqlDecl;
 use super::id_path::IdPath;
 use super::links::Link;
@@ -16,6 +17,7 @@ use super::summary::SummaryDecl;
 use super::targets::{TargetDecl, ToolTargets};
 use crate::connector::AuthDecl;
 use crate::model::host::HostPattern;
+use crate::model::host_template::HostTemplate;
 use crate::model::notation::{Method, Span};
 
 /// Hosts, an auth scheme and typed tools.
@@ -32,6 +34,8 @@ pub struct Declaration {
     pub description: String,
     /// With `models`, its calls are left out of what an approver is told that a command has read.
     pub category: Option<String>,
+    /// Takes a built-in connector's tools, and each other key that this one lacks except its name, hosts and `auth`.
+    pub extends: Option<Extends>,
     #[serde(default)]
     pub kind: Protocol,
     /// With `kind: mcp`, the server's endpoint.
@@ -48,9 +52,9 @@ pub struct Declaration {
     /// With `kind: mcp`, trust the server's annotations on which of its other tools are read-only.
     #[serde(default)]
     pub trust_annotations: bool,
-    /// The only hosts that the credential goes to. No port means 443.
+    /// The only hosts that the credential goes to. No port means 443. `{key}` stands for a field of the credential.
     #[serde(default)]
-    pub hosts: Vec<HostPattern>,
+    pub hosts: Vec<HostTemplate>,
     /// More hosts, for an agent's own login alone. With any other credential, the tools on them do not exist.
     #[serde(default)]
     pub login_hosts: Vec<HostPattern>,
@@ -59,7 +63,7 @@ pub struct Declaration {
     pub hosts_from_grant: bool,
     /// Redirects and a tool's `links` may also lead here, with no credential.
     #[serde(default)]
-    pub download_hosts: Vec<HostPattern>,
+    pub download_hosts: Vec<HostTemplate>,
     /// Paths by id that a redirect or a `Link` header may lead to, and the declared paths that they stand for.
     #[serde(default)]
     pub id_paths: Vec<IdPath>,

@@ -8,6 +8,7 @@ mod catalog_json;
 mod checks;
 mod constants;
 mod context;
+mod extends;
 mod format;
 mod graphql;
 mod id_path;

@@ -1,12 +1,18 @@
 //! Checks a tool's `paging`. `nh` does the paging, so the gateway sees each page as an ordinary call.
 
 use super::format::{PagingDecl, Place};
-use crate::connector::{Tool, describe_type};
+use crate::connector::describe_type;
+use crate::connector::tool::ToolDefinition;
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{quote, suggest};
 use crate::wire::{NextPage, ToolPaging};
 
-pub(super) fn build(declared: PagingDecl, tool: &Tool, at: &KeyPath, problems: &mut Problems) -> Option<ToolPaging> {
+pub(super) fn build(
+    declared: PagingDecl,
+    tool: &ToolDefinition,
+    at: &KeyPath,
+    problems: &mut Problems,
+) -> Option<ToolPaging> {
     let PagingDecl { argument, next, also, items } = declared;
     if tool.kind.is_mutating() {
         problems.add(at.clone(), "a write would be sent once for each page", "Write `kind: list`, if it only reads.");

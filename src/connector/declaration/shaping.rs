@@ -8,11 +8,11 @@ use super::context::ToolBuildContext;
 use super::format::{Place, ToolDecl};
 use crate::connector::input_schema::{InputSchema, required_first};
 use crate::connector::param::Param;
-use crate::connector::tool::{Shaping, Tool};
+use crate::connector::tool::{Shaping, ToolDefinition};
 use crate::model::jq::Expression;
 use crate::model::problem::{KeyPath, Problems};
 
-impl Tool {
+impl ToolDefinition {
     /// Builds the tool as if the shaped values were its arguments, and then swaps in the schema of the real arguments.
     pub(super) fn build_shaped(
         mut declared: ToolDecl,

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::extract_args::MatchError;
 use super::path_pattern::{PathCaptures, PathPattern};
 use crate::connector::declaration::{GitService, Graphql, ToolBuildContext};
-use crate::connector::tool::is_multi_segment;
+use crate::connector::tool::{ToolDefinition, is_multi_segment};
 use crate::connector::{Auth, AuthDecl, Connector, Dialect, Tool, ToolArgs, graphql};
 use crate::model::json::parse_strict;
 use crate::model::path::{lenient_segments, segments};
@@ -234,7 +234,8 @@ impl ToolMatch<'static> {
                     headers: &Default::default(),
                     is_built_in: false,
                 };
-                Tool::build(serde_json::from_value(declared).ok()?, &context, &at, problems).map(Arc::new)
+                let built = ToolDefinition::build(serde_json::from_value(declared).ok()?, &context, &at, problems);
+                built.map(|tool| Arc::new(Tool::from(tool)))
             })
         });
         Some(Self { tool: TOOLS[usize::from(!is_get_or_head(&request.method))].as_ref()?, path: Vec::new() })

@@ -16,6 +16,7 @@ use self::schema_sanitizer::SchemaBudget;
 pub use self::server::ServerSettings;
 use self::server::is_tool_name;
 use super::declaration::{Kind, ToolBuildContext, ToolDecl};
+use super::tool::ToolDefinition;
 use super::{Connector, Tool};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::shorten;
@@ -38,7 +39,15 @@ impl Connector {
             }
         }
         let withheld_tools = pins.withheld().map(|(name, _)| name.clone()).collect();
-        (Self { tools: tools.into(), withheld_tools, ..self.clone() }, left_out)
+        (self.with_tools_of(&Self { tools: tools.into(), withheld_tools, ..self.clone() }), left_out)
+    }
+
+    /// Returns this connector with the tools that were discovered for `other`, moved to its own host.
+    pub fn with_tools_of(&self, other: &Self) -> Self {
+        let value = self.host_field.as_ref().and_then(|field| field.value.as_ref());
+        let moved = |tool: &Arc<Tool>| value.map_or_else(|| tool.clone(), |value| tool.with_host(value).into());
+        let tools: IndexMap<_, _> = other.tools.iter().map(|(name, tool)| (name.clone(), moved(tool))).collect();
+        Self { tools: tools.into(), withheld_tools: other.withheld_tools.clone(), ..self.clone() }
     }
 
     fn discovered_tool(&self, name: &str, offer: &Offer, budget: &mut SchemaBudget) -> Result<Tool, String> {
@@ -64,17 +73,17 @@ impl Connector {
         let can_be_routine = matches!(declared.kind, Some(Kind::Write | Kind::Send));
         declared.routine = server.routine.get(name).filter(|_| can_be_routine).cloned();
         let shared = ToolBuildContext {
-            hosts: &self.hosts,
+            hosts: self.host_field.as_ref().map_or(&self.hosts[..], |field| field.declared_hosts()),
             hosts_from_grant: false,
             auth: &self.auth,
             headers: &server.endpoint.headers,
             is_built_in: false,
         };
         let mut problems = Problems::default();
-        let built =
-            Tool::build(declared, &shared, &KeyPath::default(), &mut problems).filter(|_| problems.0.is_empty());
+        let built = ToolDefinition::build(declared, &shared, &KeyPath::default(), &mut problems)
+            .filter(|_| problems.0.is_empty());
         let tool = built.ok_or_else(|| problems.0.first().map(|first| first.message.clone()).unwrap_or_default())?;
         // The tool has no pattern, so that a raw request never matches it.
-        Ok(Tool { name: name.into(), pattern: None, mcp: Some(call), ..tool })
+        Ok(ToolDefinition { name: name.into(), pattern: None, mcp: Some(call), ..tool }.into())
     }
 }

@@ -8,12 +8,14 @@ use super::pins::Offer;
 use crate::connector::declaration::{Declaration, Kind, Protocol, RoutineDecl, ToolTargets};
 use crate::connector::routine::Routine;
 use crate::connector::url::UrlTemplate;
+use crate::model::host_template::HostValue;
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::request::Request;
 use crate::model::text::{is_valid_id, quote};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ServerSettings {
+    /// As it is declared, so it may hold a host field.
     pub url: String,
     /// A `POST` to the server, complete except for its body.
     pub endpoint: Request,
@@ -72,6 +74,14 @@ impl ServerSettings {
             targets: declared.tool_targets.clone(),
             routine: declared.tool_routine.clone(),
         })
+    }
+
+    pub(in crate::connector) fn with_host(&self, value: &HostValue) -> Self {
+        let mut moved = self.clone();
+        if let Ok(declared) = UrlTemplate::parse(&self.url) {
+            moved.endpoint.origin = declared.origin.fill(value);
+        }
+        moved
     }
 
     pub(super) fn kind_of(&self, name: &str, offer: &Offer) -> Kind {

@@ -18,6 +18,7 @@ use crate::config::Pins;
 use crate::connector::{Auth, AuthScheme};
 use crate::model::credential::{CredentialSource, SecretRef};
 use crate::policy::Account;
+use crate::secret::Secret;
 
 /// `force` asks a broker for a new token, even if it thinks that the old one is good.
 pub(super) async fn fetch(
@@ -25,7 +26,7 @@ pub(super) async fn fetch(
     account: &Account,
     force: bool,
 ) -> Result<FetchedFields, CredentialError> {
-    let found = match &account.source {
+    let mut found = match &account.source {
         CredentialSource::Fields(fields) => {
             let (local, timeout) =
                 (access.keyring.local_values(account)?, access.config.limits.credential_command_timeout);
@@ -39,6 +40,7 @@ pub(super) async fn fetch(
         CredentialSource::Resolver => resolver::fetch(access, account).await?,
         CredentialSource::Nango(connection) => Nango::new(access)?.fetch(account, connection, force).await?,
     };
+    confirm_host(account, &mut found)?;
     // A broker's token replaces only the fields that are used for minting. Fields that are sent are still required.
     let needed = account.auth.fields().iter().filter(|field| field.required);
     let mut needed = needed.filter(|field| found.token.is_none() || is_sent(&account.auth, &field.key));
@@ -46,6 +48,20 @@ pub(super) async fn fetch(
         Some(field) => Err(CredentialError::refused(format!("its source gave no value for the field `{}`", field.key))),
         None => Ok(found),
     }
+}
+
+/// Secrets go only to the host that their source names. It may name none only if the operator chose the host.
+fn confirm_host(account: &Account, found: &mut FetchedFields) -> Result<(), CredentialError> {
+    let Some(field) = &account.connector.host_field else { return Ok(()) };
+    let is_confirmed = match found.values.get(field.key()) {
+        Some(given) => field.parse(given.expose()) == field.value,
+        None => !field.is_untrusted,
+    };
+    let value = field.value.as_ref().filter(|_| is_confirmed).ok_or_else(|| {
+        CredentialError::refused(format!("its source does not give the same `{}` as the credential", field.key()))
+    })?;
+    found.values.insert(field.key().into(), Secret::new(value.to_string()));
+    Ok(())
 }
 
 fn is_sent(auth: &Auth, key: &str) -> bool {

@@ -49,7 +49,8 @@ impl McpSession {
         let endpoint = McpEndpoint {
             registry: registry.clone(),
             key: DiscoveryKey::of(connector, account)?,
-            server: connector.mcp.clone()?,
+            // An account's own connector has its host.
+            server: account.map_or(connector, |account| &account.connector).mcp.clone()?,
             account: account.cloned(),
             tools_may_have_changed: false.into(),
         };

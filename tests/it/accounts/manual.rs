@@ -9,7 +9,9 @@ fn examples(page: &str) -> Vec<String> {
 
 #[test]
 fn the_manuals_configurations_and_connectors_pass_check() {
-    for page in ["hosting/credentials.md", "connectors/built-in.md", "connectors/shaping.md"] {
+    for page in
+        ["hosting/credentials.md", "connectors/built-in.md", "connectors/host-fields.md", "connectors/shaping.md"]
+    {
         assert!(!examples(page).is_empty(), "{page}");
         for example in examples(page) {
             let dir = TestDir::new();

@@ -3,6 +3,7 @@
 mod api;
 mod approving;
 mod commands;
+mod connectors;
 mod credentials;
 mod damaged;
 mod descriptions;
@@ -27,6 +28,7 @@ use std::process::{ChildStdin, Stdio};
 
 use serde_json::{Value, json};
 
+pub use self::connectors::wiki;
 use crate::support::*;
 
 /// The default setup, in which writes need approval.

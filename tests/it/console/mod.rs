@@ -9,6 +9,7 @@ mod damaged;
 mod escaping;
 mod granting;
 mod guards;
+mod host_fields;
 mod host_questions;
 mod lives;
 mod permissions;

@@ -7,6 +7,7 @@ mod pins;
 mod policy;
 mod real;
 mod sessions;
+mod stored;
 
 use serde_json::{Value, json};
 

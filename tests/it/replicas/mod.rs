@@ -3,6 +3,7 @@
 mod approvals;
 mod chaos;
 mod connection;
+mod connectors;
 mod counting;
 mod downloads;
 mod host_questions;

@@ -13,6 +13,9 @@ def before_call(context, case, kwargs):
         body.pop("auth", None)
         if "connector" in body:
             body["connector"] = "api"
+    if case.path == "/api/connectors/{id}":
+        # Discovery dials a stored MCP server.
+        body.pop("server_url", None)
     if zlib.crc32(repr((case.path_parameters, case.body, case.query)).encode()) % 2:
         return
     for key, known in [("connector", "api"), ("workspace", "team"), ("credential", "key"), ("actor", "user_17")]:

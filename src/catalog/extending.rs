@@ -1,0 +1,28 @@
+//! Completes a declaration with the built-in connector that it `extends`.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::connectors::BUILT_IN;
+use crate::config::parse_without_lines;
+use crate::connector::Declaration;
+use crate::model::problem::{KeyPath, Problems};
+use crate::model::text::{quote, suggest};
+
+/// `own` need not extend anything. Returns `None` only after reporting a problem.
+pub(super) fn resolve(own: &Value, problems: &mut Problems) -> Option<Declaration> {
+    let parse = |value: &Value, problems: &mut Problems| {
+        let report = |error: serde_json::Error| problems.add(KeyPath::default(), error.to_string(), "Correct it.");
+        Declaration::deserialize(value).map_err(report).ok()
+    };
+    let declared = parse(own, problems)?;
+    let Some(extends) = &declared.extends else { return Some(declared) };
+    let base = BUILT_IN.iter().find(|(id, _)| *id == extends.connector).and_then(|(_, text)| parse_without_lines(text));
+    let (Value::Object(own), Some(Value::Object(base))) = (own, base) else {
+        let message = format!("there is no built-in connector {}", quote(&extends.connector));
+        let hint = suggest(&extends.connector, BUILT_IN.iter().map(|(id, _)| *id));
+        problems.add(KeyPath::default().name("extends").name("connector"), message, hint);
+        return None;
+    };
+    parse(&extends.merge(own.clone(), base), problems)
+}
