@@ -1,6 +1,7 @@
 //! Merges the built-in connectors, the operator's files and the stored definitions into one immutable snapshot.
 
 mod accounts;
+mod built_in;
 mod connectors;
 mod discovered;
 mod discovery_key;
@@ -21,7 +22,8 @@ use anyhow::Context;
 use indexmap::IndexMap;
 
 pub use self::accounts::StoredCredential;
-pub use self::connectors::{check_file, is_built_in};
+pub use self::built_in::is_built_in;
+pub use self::connectors::check_file;
 pub use self::discovery_key::DiscoveryKey;
 pub use self::registry::{Generation, Registry, SYNC_INTERVAL};
 pub use self::run::RUN_PREFIX;
@@ -59,7 +61,7 @@ impl Snapshot {
         let (config, authority) = (Arc::new(config), Authority { connectors, ..Authority::default() });
         let mut snapshot = Self {
             config: config.clone(),
-            has_mcp: authority.connectors.values().any(|connector| connector.mcp.is_some()),
+            has_mcp: authority.connectors.has_mcp(),
             discovered: IndexMap::new(),
             authority,
             connectors_in_files,

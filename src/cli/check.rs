@@ -106,7 +106,7 @@ impl Report {
             self.warnings.extend(problems.chain(doubts).map(|warning| format!("workspace `{id}`: {warning}")));
         }
         let counts = [
-            ("connector", authority.connectors.len()),
+            ("connector", authority.connectors.keys().len()),
             ("credential", authority.accounts.len()),
             ("workspace", authority.workspaces.len()),
         ];

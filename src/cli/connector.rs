@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::context::{Context, find};
+use super::context::{Context, find_connector};
 use super::output;
 use crate::config::Document;
 use crate::connector::openapi;
@@ -64,7 +64,7 @@ fn list(context: &Context) -> Result<()> {
 
 fn show(context: &Context, id: &str) -> Result<()> {
     let connectors = context.load()?.authority.connectors;
-    let connector = find("connector", id, &connectors)?;
+    let connector = find_connector(id, &connectors)?;
     if context.json {
         return Ok(output::json(&connector.to_json())?);
     }

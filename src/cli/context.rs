@@ -10,6 +10,7 @@ use crate::admin::Admin;
 use crate::audit::Author;
 use crate::catalog::{Registry, SYNC_INTERVAL, Snapshot, locate_store};
 use crate::config::{Config, ConfigFile, StateDir};
+use crate::connector::{Catalogue, Connector};
 use crate::model::notation::Notation;
 use crate::model::text::{quote, suggest};
 use crate::policy::Workspace;
@@ -88,10 +89,16 @@ pub(super) fn author() -> Author {
     Author { via: "cli", by: std::env::var("USER").unwrap_or_else(|_| "cli".into()) }
 }
 
-pub(super) fn find<'a, T>(what: &str, id: &str, known: &'a indexmap::IndexMap<String, T>) -> Result<&'a T> {
-    known
-        .get(id)
-        .with_context(|| format!("there is no {what} {}. {}", quote(id), suggest(id, known.keys().map(String::as_str))))
+fn find<'a, T>(what: &str, id: &str, known: &'a indexmap::IndexMap<String, T>) -> Result<&'a T> {
+    known.get(id).with_context(|| not_found(what, id, known.keys()))
+}
+
+pub(super) fn find_connector<'a>(id: &str, known: &'a Catalogue) -> Result<&'a Arc<Connector>> {
+    known.get(id).with_context(|| not_found("connector", id, known.keys()))
+}
+
+fn not_found<'a>(what: &str, id: &str, known: impl Iterator<Item = &'a String>) -> String {
+    format!("there is no {what} {}. {}", quote(id), suggest(id, known.map(String::as_str)))
 }
 
 pub(super) fn find_workspace<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Arc<Workspace>> {

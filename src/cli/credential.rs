@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::context::{Context, author, find, parse_flag};
+use super::context::{Context, author, find_connector, parse_flag};
 use super::output;
 use crate::admin::{Admin, CredentialBody, Paging, Precondition};
 use crate::audit::{ChainKey, Change};
@@ -111,7 +111,7 @@ async fn add(context: &Context, admin: &Admin, args: AddArgs) -> Result<()> {
     let AddArgs { reference, connector, actor, hosts, auth, nango, integration, resolver } = args;
     let auth: Option<AuthDecl> =
         auth.map(|text| anyhow::Ok(Document::parse("--auth", &text)?.into_typed()?)).transpose()?;
-    let declared = find("connector", &connector, &admin.registry.current().snapshot.authority.connectors)?.auth.clone();
+    let declared = find_connector(&connector, &admin.registry.current().snapshot.authority.connectors)?.auth.clone();
     // Problems in `auth` are reported later, when the credential is saved.
     let own = auth.as_ref().map(|auth| Auth::build(auth, &hosts, &KeyPath::default(), &mut Problems::default()));
     let fields =

@@ -9,6 +9,7 @@
 //! The files on this level hold the types that those share.
 
 mod auth;
+mod catalogue;
 mod compile;
 mod declaration;
 mod dialect;
@@ -44,6 +45,7 @@ pub use self::auth::{
     ACCESS_TOKEN, Auth, AuthDecl, AuthScheme, AwsSigv4, ClientAuth, FieldType, GithubApp, GrantType, Oauth2,
     VerifyRequest,
 };
+pub use self::catalogue::{BuiltIn, Catalogue};
 pub use self::declaration::{Declaration, ErrorWhen, IdPath, Kind, OptIn};
 pub use self::dialect::Dialect;
 pub use self::graphql::{FieldList, ResolvedNode};

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::Claims;
 use super::command_rules::CommandRules;
-use crate::connector::{Auth, Connector};
+use crate::connector::{Auth, Catalogue, Connector};
 use crate::model::autonomy::Autonomy;
 use crate::model::credential::CredentialSource;
 use crate::model::host::{HostPattern, Origin, any_admits};
@@ -17,7 +17,7 @@ use crate::model::workspace::{Allow, GrantSpec, Mode, Where, WorkspaceSpec};
 
 #[derive(Clone, Debug, Default)]
 pub struct Authority {
-    pub connectors: IndexMap<String, Arc<Connector>>,
+    pub connectors: Catalogue,
     pub accounts: IndexMap<String, Arc<Account>>,
     pub workspaces: IndexMap<String, Arc<Workspace>>,
     pub command_rules: CommandRules,

@@ -10,7 +10,6 @@ use indexmap::IndexMap;
 
 use crate::catalog::Generation;
 use crate::config::{env_secret, read_secret};
-use crate::connector::FieldType;
 use crate::egress::Scrubber;
 use crate::model::credential::SecretRef;
 use crate::model::text::quote;
@@ -74,9 +73,7 @@ pub fn clean_environment(generation: &Generation, workspace: &Workspace, passed:
     own_names.extend(config.secret_references().filter_map(SecretRef::variable));
 
     // The usual variables of every connector, whether or not it is granted.
-    let fields = authority.connectors.values().flat_map(|connector| connector.auth.fields());
-    let secret_fields = fields.filter(|field| field.kind == FieldType::Secret);
-    let usual_names: HashSet<&str> = secret_fields.flat_map(|field| field.env_vars()).map(String::as_str).collect();
+    let usual_names: HashSet<&str> = authority.connectors.secret_variables().collect();
     let (own, usual) = (finder(own)?, finder(usual_names.iter().filter_map(|name| env_secret(name)).collect())?);
     let proxies: HashSet<&str> = OTHER_PROXY_VARIABLES.split_whitespace().collect();
 

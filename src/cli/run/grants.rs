@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::allow::AllowArgs;
 use super::credentials;
 use crate::catalog::{RUN_PREFIX, Snapshot};
-use crate::cli::context::{find, find_workspace, with_stored};
+use crate::cli::context::{find_connector, find_workspace, with_stored};
 use crate::connector::Connector;
 use crate::model::autonomy::Autonomy;
 use crate::model::notation::Scalar;
@@ -67,7 +67,7 @@ impl GrantArgs {
             let (connector, credential) = match named.get(id) {
                 Some(account) => (&account.connector, Some(account.reference.clone())),
                 None => {
-                    let connector = find("connector", id, &known.authority.connectors)?;
+                    let connector = find_connector(id, &known.authority.connectors)?;
                     (connector, credentials::choose(connector, &known, files, mode, &mut problems)?)
                 }
             };

@@ -368,8 +368,8 @@ fn store_down(error: anyhow::Error) -> Refusal {
 /// Every connector counts, since another `run` may have grants that this process does not know.
 fn longest_send(snapshot: &Snapshot) -> Duration {
     let timeouts = snapshot.config.egress.timeouts;
-    let slowest = snapshot.authority.connectors.values().map(|connector| connector.timeout).max();
-    CLAIM_TIMEOUT + timeouts.dns.0 + timeouts.connect.0 + timeouts.send.0 + timeouts.answer(slowest.unwrap_or_default())
+    let slowest = snapshot.authority.connectors.longest_timeout();
+    CLAIM_TIMEOUT + timeouts.dns.0 + timeouts.connect.0 + timeouts.send.0 + timeouts.answer(slowest)
 }
 
 #[cfg(test)]

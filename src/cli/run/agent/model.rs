@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
 use crate::catalog::Snapshot;
-use crate::cli::context::{find, with_stored};
+use crate::cli::context::{find_connector, with_stored};
 use crate::cli::run::credentials;
 use crate::cli::run::grants::GrantArgs;
 use crate::config::{AgentLogin, AgentProfile, CredentialSpec, ModelAccess, env_secret, host_paths};
@@ -32,7 +32,7 @@ pub fn choose(profile: &AgentProfile, grants: &mut GrantArgs, files: &mut Snapsh
     let known = with_stored(files.clone())?;
     let mut candidates: Vec<(usize, &ModelAccess, &Connector)> = Vec::new();
     for (index, access) in profile.models.iter().enumerate() {
-        let connector = find("connector", &access.connector, &known.authority.connectors)?;
+        let connector = find_connector(&access.connector, &known.authority.connectors)?;
         candidates.push((index, access, &**connector));
     }
     let granted = grants.whole_grants(&known)?;
