@@ -13,12 +13,27 @@ auth:
   type: bearer
   fields: [{ key: token, label: Bot or user token, type: secret, required: true, env: SLACK_BOT_TOKEN }]
   verify: { method: GET, url: "https://slack.com/api/auth.test" }
+  consent:
+    authorize_url: https://slack.com/oauth/v2/authorize
+    token_url: https://slack.com/api/oauth.v2.access
+    scope_separator: ","
+# Slack's SDKs POST every method, and may repeat their key in the form.
+any_encoding: { drop: [token] }
 # Slack reports failures with status 200.
 error_when: { pointer: /ok, equals: false }
 targets:
   channel: { value: "{channel}", pattern: '^[A-Z][A-Z0-9]+$' }
 
 tools:
+  - name: get_identity
+    summary: Read who the connected account is
+    description: Get the connected bot or user, and its workspace.
+    method: GET
+    kind: read
+    targets: none
+    url: https://slack.com/api/auth.test
+    example: { ok: true, team: Acme, team_id: T0123456789, user: agent, user_id: U0123456780 }
+
   - name: list_channels
     summary: List the channels
     description: List channels, with the ids that the other tools take.
@@ -38,6 +53,7 @@ tools:
           description: Public channels if omitted.
           items: { type: string, enum: [public_channel, private_channel, mpim, im] }
         exclude_archived: { type: boolean }
+        team_id: &team { type: string, description: "The workspace, for an app that a whole organization installed." }
     params: { types: { in: query, explode: false } }
     example: { ok: true, channels: [{ id: C0123456789, name: general }], response_metadata: &end { next_cursor: "" } }
 
@@ -62,6 +78,7 @@ tools:
           audit: true
         oldest: &time { type: string, description: "Seconds since 1970, or a message's `ts`." }
         latest: *time
+        inclusive: &inclusive { type: boolean, description: Also the messages at exactly `oldest` and `latest`. }
       required: [channel]
     example: &messages
       ok: true
@@ -87,8 +104,41 @@ tools:
           pattern: '^[0-9]+\.[0-9]+$'
           examples: ["1700000000.000100"]
           audit: true
+        oldest: *time
+        latest: *time
+        inclusive: *inclusive
       required: [channel, ts]
     example: *messages
+
+  - name: get_channel
+    summary: Read the details of {channel}
+    description: Get a channel's name, topic and purpose.
+    method: GET
+    kind: read
+    scopes: ["channels:read"]
+    url: https://slack.com/api/conversations.info
+    input: { type: object, properties: { channel: *channel, include_num_members: { type: boolean } }, required: [channel] }
+    example: { ok: true, channel: { id: C0123456789, name: general } }
+
+  - name: list_members
+    summary: List the members of {channel}
+    description: List the ids of a channel's members.
+    method: GET
+    kind: list
+    scopes: ["channels:read"]
+    url: https://slack.com/api/conversations.members
+    paging: { <<: *by_cursor, items: /members }
+    input: { type: object, properties: { <<: *paging, channel: *channel }, required: [channel] }
+    example: { ok: true, members: [U0123456789], response_metadata: *end }
+
+  - name: get_permalink
+    summary: Get a link to the message {message_ts} in {channel}
+    description: Get the URL of a message.
+    method: GET
+    kind: read
+    url: https://slack.com/api/chat.getPermalink
+    input: { type: object, properties: { channel: *channel, message_ts: *ts }, required: [channel, message_ts] }
+    example: { ok: true, permalink: "https://acme.slack.com/archives/C0123456789/p1700000000000100" }
 
   - name: list_users
     summary: List all people and bots
@@ -98,7 +148,7 @@ tools:
     scopes: ["users:read"]
     url: https://slack.com/api/users.list
     paging: { <<: *by_cursor, items: /members }
-    input: { type: object, properties: *paging }
+    input: { type: object, properties: { <<: *paging, team_id: *team } }
     example: { ok: true, members: [&a_user { id: U0123456789, name: ada }], response_metadata: *end }
 
   - name: get_user
@@ -112,6 +162,16 @@ tools:
       type: object
       properties: { user: { type: string, pattern: '^[A-Z][A-Z0-9]+$', examples: [U0123456789], audit: true } }
       required: [user]
+    example: { ok: true, user: *a_user }
+
+  - name: find_user
+    summary: Find the person with the address {email}
+    description: Get the person who has an email address.
+    method: GET
+    kind: read
+    scopes: ["users:read", "users:read.email"]
+    url: https://slack.com/api/users.lookupByEmail
+    input: { type: object, properties: { email: { type: string, examples: [ada@acme.example] } }, required: [email] }
     example: { ok: true, user: *a_user }
 
   - name: post_message
@@ -128,10 +188,38 @@ tools:
       type: object
       properties:
         channel: *channel
-        text: { type: string, description: In Slack's `mrkdwn`., minLength: 1, maxLength: 40000 }
+        text: &text { type: string, description: In Slack's `mrkdwn`., minLength: 1, maxLength: 40000 }
+        blocks: &blocks
+          type: array
+          description: A Block Kit layout, with no image or video by URL. `text` is then what a notification shows.
+          items: { $ref: "#/$defs/fetches_nothing" }
         thread_ts: *ts
+        reply_broadcast: { type: boolean, description: Show a reply in the channel too. }
+        mrkdwn: { type: boolean }
       required: [channel, text]
+      $defs: &defs
+        # Slack fetches `image_url`, `video_url` and the like. A plain `url` is a link that someone must click.
+        fetches_nothing:
+          propertyNames: { not: { pattern: '_[Uu][Rr][Ll]$' } }
+          additionalProperties: { $ref: "#/$defs/fetches_nothing" }
+          items: { $ref: "#/$defs/fetches_nothing" }
     example: &posted { ok: true, channel: C0123456789, ts: "1700000000.000200" }
+
+  # Not routine: this method has no way to turn previews off.
+  - name: update_message
+    summary: Rewrite the message {ts} in {channel}
+    description: Replace the text of a message that the connected account posted.
+    method: POST
+    kind: write
+    scopes: ["chat:write"]
+    url: https://slack.com/api/chat.update
+    body: { content_type: *json }
+    input:
+      type: object
+      properties: { channel: *channel, ts: *ts, text: *text, blocks: *blocks }
+      required: [channel, ts, text]
+      $defs: *defs
+    example: *posted
 
   - name: delete_message
     summary: Delete the message {ts} in {channel}
@@ -153,12 +241,25 @@ tools:
     routine: true
     url: https://slack.com/api/reactions.add
     body: { content_type: *json }
-    input:
+    input: &reaction
       type: object
       properties:
         channel: *channel
         ts: *ts
         name: { type: string, description: "The emoji's name, without colons.", examples: [thumbsup] }
       required: [channel, ts, name]
+    params: { ts: { name: timestamp } }
+    example: { ok: true }
+
+  - name: remove_reaction
+    summary: Take back the reaction {name} to the message {ts} in {channel}
+    description: Take back one of the connected account's own reactions.
+    method: POST
+    kind: write
+    scopes: ["reactions:write"]
+    routine: true
+    url: https://slack.com/api/reactions.remove
+    body: { content_type: *json }
+    input: *reaction
     params: { ts: { name: timestamp } }
     example: { ok: true }

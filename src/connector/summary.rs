@@ -65,26 +65,32 @@ impl Tool {
         let whole_body = self.body.iter().filter(|body| body.encoding.is_some()).filter_map(|body| body.from.as_ref());
         let parts = self.params.iter().filter(|(_, param)| param.format.encoding.is_some()).map(|(name, _)| name);
         let mut found = Vec::from_iter(whole_body.chain(parts).map(|name| pointer_below("", name)));
-        find_base64(&self.input.schema, args, String::new(), &mut found);
+        find_encoded("base64", &self.input.schema, args, String::new(), &mut found);
+        found
+    }
+
+    pub fn base64url_arguments(&self, args: &ToolArgs) -> Vec<String> {
+        let mut found = Vec::new();
+        find_encoded("base64url", &self.input.schema, args, String::new(), &mut found);
         found
     }
 }
 
 /// It goes only as deep as the declared schema does.
-fn find_base64(schema: &Value, value: &Value, pointer: String, found: &mut Vec<String>) {
+fn find_encoded(encoding: &str, schema: &Value, value: &Value, pointer: String, found: &mut Vec<String>) {
     const MAX_FOUND: usize = 500;
     match value {
         _ if found.len() >= MAX_FOUND => {}
-        Value::String(_) if schema["contentEncoding"] == "base64" => found.push(pointer),
+        Value::String(_) if schema["contentEncoding"] == encoding => found.push(pointer),
         Value::Array(items) if schema["items"].is_object() => {
             for (index, item) in items.iter().enumerate() {
-                find_base64(&schema["items"], item, format!("{pointer}/{index}"), found);
+                find_encoded(encoding, &schema["items"], item, format!("{pointer}/{index}"), found);
             }
         }
         Value::Object(fields) => {
             for (name, schema) in schema["properties"].as_object().into_iter().flatten() {
                 if let Some(field) = fields.get(name) {
-                    find_base64(schema, field, pointer_below(&pointer, name), found);
+                    find_encoded(encoding, schema, field, pointer_below(&pointer, name), found);
                 }
             }
         }

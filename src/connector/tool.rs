@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderName, Method};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::declaration::{BodyDetail, Kind, Link, Place, ToolTargets};
+use super::declaration::{AnyEncoding, BodyDetail, Kind, Link, Place, ToolTargets};
 use super::input_schema::InputSchema;
 use super::matching::PathPattern;
 use super::other_targets::OtherTarget;
@@ -57,6 +57,7 @@ pub struct Tool {
     /// The case-folded names of declared arguments and constants. Keys that a guest chooses must not shadow them.
     pub(super) declared_names: HashSet<String>,
     pub(super) shaping: Option<Shaping>,
+    pub(super) any_encoding: Option<AnyEncoding>,
     /// Set for a tool that was discovered from an MCP server.
     pub(super) mcp: Option<super::mcp::CallTemplate>,
     pub select: Option<Expression>,

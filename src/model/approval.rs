@@ -173,6 +173,9 @@ pub struct HeldDetails {
     pub why: Option<Phrase>,
     /// JSON Pointers to the arguments that hold base64.
     pub base64: Vec<String>,
+    /// The same for base64 in the alphabet for URLs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub base64url: Vec<String>,
     /// A GraphQL mutation's own arguments, with its variables resolved.
     pub input: Option<Box<RawValue>>,
     pub offer: Option<RuleOffer>,

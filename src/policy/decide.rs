@@ -117,8 +117,8 @@ pub(super) fn authorize(
             });
             Ok::<_, Refusal>((reach, scope))
         };
-        // A raw request is sent without defaults, so check it before they are filled in.
-        let as_sent = raw.as_ref().map(|_| check_limits(&args));
+        // A raw request that is forwarded has no defaults, so check it before they are filled in.
+        let as_sent = (raw.is_some() && !tool.takes_any_encoding()).then(|| check_limits(&args));
         tool.validate_args(&mut args).map_err(|errors| invalid_args(callable, &errors))?;
         checked = true;
         let values = match &shaped {
@@ -133,7 +133,7 @@ pub(super) fn authorize(
         let types = raw.as_ref().map(|raw| tool.part_types(raw, callable.is_limited(claims))).unwrap_or_default();
         let compiled =
             tool.compile(values, callable.grant.auth(), &types).map_err(|errors| invalid_args(callable, &errors))?;
-        if raw.is_none()
+        if (raw.is_none() || tool.takes_any_encoding())
             && let Some(other) = callable.grant.connector.shadowing_tool(tool, &compiled)
         {
             let error = format!("arguments: these make the URL of another tool, `{}`", other.name);

@@ -268,7 +268,11 @@ fn decide_candidate(
         Some(route) => check_tool(claims, route).map(|()| route),
         None => find_tool(authority, claims, grant.id(), &tool.name),
     };
-    let found = found.and_then(|callable| refuse_own_token(caller, &request).map(|()| callable));
+    let found = found.and_then(|callable| match tool.takes_any_encoding() {
+        // Only its arguments are sent, and `authorize` looks in those.
+        true => Ok(callable),
+        false => refuse_own_token(caller, &request).map(|()| callable),
+    });
     let (args, verdict) = authorize(authority, caller, found, args, Some(request), None);
     let verdict = verdict.and_then(|verdict| match &verdict {
         Verdict::Hold(_) | Verdict::LookUp(_) if tool.dialect.approved_bytes(verdict.request()).is_none() => {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
+use base64::engine::general_purpose::{STANDARD as BASE64, URL_SAFE_NO_PAD_INDIFFERENT as BASE64URL};
 use serde_json::Value;
 
 use super::{Description, Field, FieldKind};
@@ -78,8 +78,11 @@ impl Layout<'_> {
                 }
                 return;
             }
+            Value::String(text) if pointer.as_ref().is_some_and(|at| self.held.details.base64url.contains(at)) => {
+                self.decoded(path, text, &BASE64URL)
+            }
             Value::String(text) if pointer.is_some_and(|pointer| self.held.details.base64.contains(&pointer)) => {
-                self.decoded(path, text)
+                self.decoded(path, text, &BASE64)
             }
             Value::String(text) => Field { note: self.node_name(text), ..Field::new(path, FieldKind::Text, text) },
             Value::Number(number) => Field::new(path, FieldKind::Number, number.as_str()),
@@ -97,9 +100,9 @@ impl Layout<'_> {
             })
     }
 
-    fn decoded(&mut self, path: String, text: &str) -> Field {
+    fn decoded(&mut self, path: String, text: &str, alphabet: &impl Engine) -> Field {
         // Many encoders wrap their lines.
-        let Ok(bytes) = BASE64.decode(text.replace(['\r', '\n'], "")) else {
+        let Ok(bytes) = alphabet.decode(text.replace(['\r', '\n'], "")) else {
             return Field::new(path, FieldKind::Text, text).with_note("not valid base64");
         };
         let size = pluralize(bytes.len() as u64, "byte");

@@ -57,7 +57,9 @@ impl Connector {
             if let Some(schema) = tool.input.as_ref().filter(|_| !is_built_in) {
                 schema_lint::lint(schema, &at.name("input"), problems);
             }
-            tools.extend(Tool::build(tool, &context, &at, problems).map(|tool| (tool.name.clone(), Arc::new(tool))));
+            let Some(mut tool) = Tool::build(tool, &context, &at, problems) else { continue };
+            tool.any_encoding = declared.any_encoding.clone().filter(|_| tool.has_only_fields());
+            tools.insert(tool.name.clone(), Arc::new(tool));
         }
         for (tool, at) in tools.values().filter_map(|tool| Some((tool, places.get(&tool.name)?))) {
             search::check_tool(tool, declared.search.is_some(), &at.name("targets"), problems);

@@ -84,6 +84,7 @@ impl Tool {
         Some(Self {
             declared_names: constants.chain(arguments).map(|name| fold_case(&name)).collect(),
             shaping: None,
+            any_encoding: None,
             mcp: None,
             select: shaping::build_select(declared.select.as_deref(), at, problems),
             pattern: url_template

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::any_encoding::AnyEncoding;
 use super::constants::Constants;
 use super::graphql::GraphqlDecl;
 use super::id_path::IdPath;
@@ -69,6 +70,8 @@ pub struct Declaration {
     #[serde(default)]
     pub headers: Constants,
     pub error_when: Option<ErrorWhen>,
+    /// The API takes a tool's arguments by GET or POST, in the query, a form or a JSON body alike.
+    pub any_encoding: Option<AnyEncoding>,
     /// For each broad OAuth scope, the narrower ones that it includes.
     #[serde(default)]
     pub scope_includes: IndexMap<String, Vec<String>>,

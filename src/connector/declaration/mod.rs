@@ -1,5 +1,6 @@
 //! The connector file as people write it, its checks, and building a `Connector` from it.
 
+mod any_encoding;
 mod build_connector;
 mod build_dialect;
 mod build_params;
@@ -22,6 +23,7 @@ mod shaping;
 mod summary;
 mod targets;
 
+pub(super) use self::any_encoding::AnyEncoding;
 pub(super) use self::checks::{NAME_HINT, parse_url_within_hosts};
 pub(super) use self::constants::{Constants, constant_header};
 pub(super) use self::context::ToolBuildContext;

@@ -51,6 +51,9 @@ impl Tool {
                 args.insert(argument.clone(), self.read_text(argument, param, &text)?);
             }
         }
+        if let Some(settings) = &self.any_encoding {
+            return self.read_any_encoding(settings, request, &mut args).map(|()| args);
+        }
         match self.dialect {
             Dialect::Git(GitService::Push) if request.method == http::Method::POST => {
                 refuse_content_encoding(request)?;
@@ -112,7 +115,8 @@ impl Tool {
     }
 
     pub fn takes_form(&self) -> bool {
-        self.body.as_ref().is_some_and(|body| matches!(body.kind, BodyType::Form | BodyType::Multipart))
+        self.takes_any_encoding()
+            || self.body.as_ref().is_some_and(|body| matches!(body.kind, BodyType::Form | BodyType::Multipart))
     }
 
     fn read_body(&self, request: &Request, args: &mut JsonObject) -> Result<(), MatchError> {

@@ -48,7 +48,7 @@ impl Connector {
                 _ if tool.is_shaped() || tool.select.is_some() => None,
                 (dialect, _) if upgrades != (*dialect == Dialect::WebSocket) => None,
                 (Dialect::Git(service), Some(pattern)) => pattern.captures(&service.repository(request, &segments)?),
-                _ if !method_covers(&tool.method, &request.method) => None,
+                _ if !tool.takes_method(&request.method) => None,
                 (_, Some(pattern)) => pattern.captures(&segments),
                 (_, None) => tool.url_argument().map(|_| Vec::new()),
             }?;
@@ -114,7 +114,7 @@ impl Connector {
             match tool.dialect {
                 Dialect::Git(_) => GitService::is_git_path(&whole),
                 Dialect::Graphql(_) => fits(),
-                _ => method_covers(&tool.method, &request.method) && fits(),
+                _ => (tool.takes_any_encoding() || tool.takes_method(&request.method)) && fits(),
             }
         })
     }
@@ -172,6 +172,13 @@ fn keep_best<T, Rank: Ord>(items: &mut Vec<T>, rank: impl Fn(&T) -> Rank) {
 }
 
 impl Tool {
+    fn takes_method(&self, method: &http::Method) -> bool {
+        match self.takes_any_encoding() {
+            true => method == http::Method::GET || method == http::Method::POST,
+            false => method_covers(&self.method, method),
+        }
+    }
+
     fn lenient_pattern(&self) -> Option<&PathPattern> {
         let build = || {
             PathPattern::lenient(&self.url_template.as_ref()?.path, |slot| {

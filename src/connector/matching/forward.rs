@@ -99,6 +99,9 @@ impl Tool {
     /// Prepares the guest's `request` for sending. `compiled` is compiled from the same arguments, and supplies the
     /// declared headers. Under a `where` (`is_limited`), undeclared headers are dropped: they could bypass the limit.
     pub fn forward(&self, mut request: Request, compiled: Request, is_limited: bool) -> Result<Request, String> {
+        if self.takes_any_encoding() {
+            return Ok(compiled);
+        }
         let body = self.body.as_ref().filter(|_| !matches!(self.dialect, Dialect::Git(_))).map(|body| body.kind);
         if body.is_none() {
             request.reject_get_body()?;

@@ -1,5 +1,6 @@
 //! Matches a guest's raw request to a tool, and extracts the tool's arguments from it: the inverse of `compile`.
 
+mod any_encoding;
 mod extract_args;
 mod find_tool;
 mod forward;

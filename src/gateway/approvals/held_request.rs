@@ -36,6 +36,7 @@ pub fn details(context: &CallContext, checked: &CheckedCall, held: &HeldPermit, 
         title: Some(title(checked, held, &facts)),
         why,
         base64: tool.base64_arguments(args),
+        base64url: tool.base64url_arguments(args),
         input: input.as_ref().and_then(|input| to_raw_value(input).ok()),
         offer: held.rule_offer(context.authority(), context.claims(), grant, tool),
     }
