@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::connectors::BUILT_IN;
+use super::built_in::BUILT_IN;
 use crate::config::parse_without_lines;
 use crate::connector::Declaration;
 use crate::model::problem::{KeyPath, Problems};
@@ -17,10 +17,11 @@ pub(super) fn resolve(own: &Value, problems: &mut Problems) -> Option<Declaratio
     };
     let declared = parse(own, problems)?;
     let Some(extends) = &declared.extends else { return Some(declared) };
-    let base = BUILT_IN.iter().find(|(id, _)| *id == extends.connector).and_then(|(_, text)| parse_without_lines(text));
+    let base =
+        BUILT_IN.iter().find(|each| each.id == extends.connector).and_then(|base| parse_without_lines(base.text));
     let (Value::Object(own), Some(Value::Object(base))) = (own, base) else {
         let message = format!("there is no built-in connector {}", quote(&extends.connector));
-        let hint = suggest(&extends.connector, BUILT_IN.iter().map(|(id, _)| *id));
+        let hint = suggest(&extends.connector, BUILT_IN.iter().map(|each| each.id));
         problems.add(KeyPath::default().name("extends").name("connector"), message, hint);
         return None;
     };

@@ -73,7 +73,7 @@ impl Snapshot {
             let is_fixed = self.is_fixed_connector(id);
             self.stored_connectors.swap_remove(id);
             if !is_fixed {
-                self.authority.connectors.shift_remove(id);
+                self.authority.connectors.remove(id);
                 changed.insert(id.as_str());
             }
             let Some(text) = spec else { continue };
@@ -83,7 +83,7 @@ impl Snapshot {
                 true => spec.compile(id, Connector::build_built_in).map_err(|problems| problems.to_string()),
                 false => Err("its row in the store is damaged".into()),
             };
-            let error = compiled.map(|connector| self.authority.connectors.insert(id.clone(), connector.into())).err();
+            let error = compiled.map(|connector| self.authority.connectors.insert(connector)).err();
             if let Some(error) = &error {
                 tracing::warn!(connector = id, error, "a stored connector was left out");
             }
@@ -91,8 +91,7 @@ impl Snapshot {
             self.stored_connectors.insert(id.clone(), Arc::new(StoredConnector { spec, error, binding }));
         }
         if !changed.is_empty() {
-            self.authority.connectors.sort_keys();
-            self.has_mcp = self.authority.connectors.values().any(|connector| connector.mcp.is_some());
+            self.has_mcp = self.authority.connectors.has_mcp();
         }
         changed
     }

@@ -60,7 +60,8 @@ impl Connector {
             if let Some(schema) = tool.input.as_ref().filter(|_| !is_built_in) {
                 schema_lint::lint(schema, &at.name("input"), problems);
             }
-            let Some(tool) = ToolDefinition::build(tool, &context, &at, problems) else { continue };
+            let Some(mut tool) = ToolDefinition::build(tool, &context, &at, problems) else { continue };
+            tool.any_encoding = declared.any_encoding.clone().filter(|_| tool.has_only_fields());
             tools.insert(tool.name.clone(), Arc::new(Tool::from(tool)));
         }
         for (tool, at) in tools.values().filter_map(|tool| Some((tool, places.get(&tool.name)?))) {
