@@ -8,6 +8,9 @@ use crate::model::text::{is_valid_id, quote};
 /// The placeholder in a template for the token that the gateway minted.
 pub const ACCESS_TOKEN: &str = "access_token";
 
+/// How the names of variables that hold a key end.
+const KEY_SUFFIXES: [&str; 5] = ["_TOKEN", "_KEY", "_KEY_ID", "_SECRET", "_PASSWORD"];
+
 pub(super) fn defaults(declared: &AuthDecl) -> Vec<Field> {
     match declared.kind {
         AuthType::None => vec![],
@@ -20,13 +23,15 @@ pub(super) fn defaults(declared: &AuthDecl) -> Vec<Field> {
 }
 
 impl AuthDecl {
-    /// For a connector that the operator's files do not declare. It must not pick which of the user's variables are sent.
+    /// For a connector that the operator's files do not declare. It must not pick which of the user's variables are
+    /// sent, nor set one such as `PAGER` in a command that has no sandbox.
     pub fn read_no_variables(&mut self) {
         if self.fields.is_empty() {
             self.fields = defaults(self);
         }
         for field in &mut self.fields {
-            field.guest_only_env.extend(field.env.take().into_iter().chain(field.also_env.drain(..)));
+            let names = field.env.take().into_iter().chain(field.also_env.drain(..));
+            field.guest_only_env.extend(names.filter(|name| KEY_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))));
         }
     }
 }

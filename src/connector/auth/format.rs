@@ -144,7 +144,7 @@ pub struct Field {
     pub also_env: Vec<String>,
     /// Variables that are set in a guest, and never read.
     #[serde(skip)]
-    pub(super) guest_only_env: Vec<String>,
+    pub guest_only_env: Vec<String>,
 }
 
 impl Field {

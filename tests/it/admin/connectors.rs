@@ -148,7 +148,7 @@ fn a_stored_connector_reads_no_variable_or_file() {
     world.upstream.assert_untouched();
 
     connect(&world);
-    assert_contains(&run("curl -fsS https://api.test/ping; echo $API_KEY").ok().stdout, "keyhatch-stand-in");
+    assert_contains(&run("curl -fsS https://api.test/ping; echo $API_KEY $EDITOR").ok().stdout, "keyhatch-stand-in vi");
     assert_eq!(received(&world.upstream), ["api.test/ping theirs"]);
 
     // The configuration's keys are out of its reach too.
