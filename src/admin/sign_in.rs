@@ -41,6 +41,7 @@ pub(super) fn sign_in_failed(error: CredentialError) -> AdminError {
 
 impl From<SignedIn> for CredentialBody {
     fn from(SignedIn { auth, fields, sign_in }: SignedIn) -> Self {
-        Self { auth: Some(auth), fields, sign_in: Some(sign_in), ..Self::default() }
+        // A host among the fields is the one that the connector declares for its sign-in.
+        Self { auth: Some(auth), fields, sign_in: Some(sign_in), trust_host: true, ..Self::default() }
     }
 }

@@ -1,9 +1,12 @@
 //! Merges the built-in connectors, the operator's files and the stored definitions into one immutable snapshot.
 
+mod account_host;
 mod accounts;
+mod built_in;
 mod connectors;
 mod discovered;
 mod discovery_key;
+mod extending;
 mod incarnations;
 mod oauth_clients;
 mod registry;
@@ -11,6 +14,7 @@ mod revocations;
 mod run;
 mod snapshot;
 mod stored;
+mod stored_connectors;
 mod tokens;
 mod withdrawal;
 mod workspaces;
@@ -22,11 +26,13 @@ use anyhow::Context;
 use indexmap::IndexMap;
 
 pub use self::accounts::StoredCredential;
-pub use self::connectors::{check_file, is_built_in};
+pub use self::built_in::is_built_in;
+pub use self::connectors::check_file;
 pub use self::discovery_key::DiscoveryKey;
 pub use self::registry::{Generation, Registry, SYNC_INTERVAL};
 pub use self::run::RUN_PREFIX;
 pub use self::snapshot::Snapshot;
+pub use self::stored_connectors::ConnectorSpec;
 pub use self::tokens::MintError;
 use crate::config::{Config, ConfigFile, Diagnostic, Diagnostics, StateDir, read_secret};
 use crate::model::credential::SecretRef;
@@ -63,10 +69,12 @@ impl Snapshot {
         let (config, authority) = (Arc::new(config), Authority { connectors, ..Authority::default() });
         let mut snapshot = Self {
             config: config.clone(),
-            has_mcp: authority.connectors.values().any(|connector| connector.mcp.is_some()),
+            has_mcp: authority.connectors.has_mcp(),
             discovered: IndexMap::new(),
             authority,
             connectors_in_files,
+            stored_connectors: IndexMap::new(),
+            dependent_credentials: Default::default(),
             unusable_credentials: IndexMap::new(),
             external_references: Vec::new(),
             incarnations: Arc::default(),

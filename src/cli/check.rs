@@ -89,6 +89,8 @@ impl Report {
                 Err(error) => Some(format!("{error:#}")),
             }
         }));
+        let left_out = snapshot.stored_connectors.iter().filter_map(|(id, stored)| Some((id, stored.error.as_ref()?)));
+        self.warnings.extend(left_out.map(|(id, error)| format!("the stored connector `{id}` is left out: {error}")));
         let authority = snapshot.authority;
         // An unreadable secret is only a warning, so that a pipeline can check the files without holding the secrets.
         let unreadable = authority
@@ -106,7 +108,7 @@ impl Report {
             self.warnings.extend(problems.chain(doubts).map(|warning| format!("workspace `{id}`: {warning}")));
         }
         let counts = [
-            ("connector", authority.connectors.len()),
+            ("connector", authority.connectors.keys().len()),
             ("credential", authority.accounts.len()),
             ("workspace", authority.workspaces.len()),
         ];

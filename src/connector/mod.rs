@@ -9,10 +9,12 @@
 //! The files on this level hold the types that those share.
 
 mod auth;
+mod catalogue;
 mod compile;
 mod declaration;
 mod dialect;
 mod graphql;
+mod host_field;
 mod input_schema;
 mod matching;
 pub mod mcp;
@@ -44,9 +46,11 @@ pub use self::auth::{
     ACCESS_TOKEN, Auth, AuthDecl, AuthScheme, AwsSigv4, ClientAuth, ConsentDecl, FIRST_TOKEN, FieldType, GithubApp,
     GrantType, Oauth2, VerifyRequest,
 };
+pub use self::catalogue::{BuiltIn, Catalogue};
 pub use self::declaration::{Declaration, ErrorWhen, IdPath, Kind, OptIn};
 pub use self::dialect::Dialect;
 pub use self::graphql::{FieldList, ResolvedNode};
+pub use self::host_field::HostField;
 pub use self::input_schema::{ToolArgs, describe_type};
 pub use self::matching::{BodyNeed, PushCommands, ToolMatch, forbid_thin_packs, identify_call};
 pub use self::pack::{Pack, PackError, PackFile};
@@ -70,6 +74,8 @@ pub struct Connector {
     pub category: Option<String>,
     /// Empty with `hosts_from_grant`, where each grant names its own hosts.
     pub hosts: Vec<HostPattern>,
+    /// Set if a credential's field stands in `hosts`.
+    pub host_field: Option<HostField>,
     /// These hosts, and their tools, are used only by way of `for_login`.
     pub login_hosts: Vec<HostPattern>,
     pub login_tools: IndexMap<String, Arc<Tool>>,

@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::allow::AllowArgs;
 use super::credentials;
 use crate::catalog::{RUN_PREFIX, Snapshot};
-use crate::cli::context::{find, find_workspace, with_stored};
+use crate::cli::context::{find_connector, find_workspace, with_stored};
 use crate::connector::Connector;
 use crate::model::autonomy::Autonomy;
 use crate::model::notation::Scalar;
@@ -67,7 +67,7 @@ impl GrantArgs {
             let (connector, credential) = match named.get(id) {
                 Some(account) => (&account.connector, Some(account.reference.clone())),
                 None => {
-                    let connector = find("connector", id, &known.authority.connectors)?;
+                    let connector = find_connector(id, &known.authority.connectors)?;
                     (connector, credentials::choose(connector, &known, files, mode, &mut problems)?)
                 }
             };
@@ -79,7 +79,13 @@ impl GrantArgs {
             let credential = Some(credential).filter(|chosen| chosen.is_some() || !may_be_open);
             grants.push(GrantSpec { credential, hosts: hosts.unwrap_or_default(), ..grant });
         }
-        let connectors = grants.iter().filter_map(|grant| known.authority.connectors.get(&grant.connector));
+        // An account's own connector has its host.
+        let connectors = grants.iter().filter_map(|grant| {
+            let find_in =
+                |reference| files.authority.accounts.get(reference).or(known.authority.accounts.get(reference));
+            let own = grant.reference().and_then(find_in).map(|account| &account.connector);
+            own.or_else(|| known.authority.connectors.get(&grant.connector))
+        });
         crate::cli::targets::resolve(targets, connectors.map(|connector| &**connector))?;
         for name in targets.iter().filter_map(|target| Some(target.split_once(':')?.0)) {
             for grant in grants.iter_mut().filter(|grant| grant.is_called(name)) {

@@ -8,6 +8,9 @@ use crate::model::text::{is_valid_id, quote};
 /// The placeholder in a template for the token that the gateway minted.
 pub const ACCESS_TOKEN: &str = "access_token";
 
+/// How the names of variables that hold a key end.
+const KEY_SUFFIXES: [&str; 5] = ["_TOKEN", "_KEY", "_KEY_ID", "_SECRET", "_PASSWORD"];
+
 pub(super) fn defaults(declared: &AuthDecl) -> Vec<Field> {
     match declared.kind {
         AuthType::None => vec![],
@@ -16,6 +19,20 @@ pub(super) fn defaults(declared: &AuthDecl) -> Vec<Field> {
         }
         AuthType::Bearer | AuthType::Header | AuthType::Query | AuthType::Basic => vec![secret("token")],
         AuthType::Oauth2 | AuthType::GithubApp | AuthType::AwsSigv4 => builtin_fields(declared),
+    }
+}
+
+impl AuthDecl {
+    /// For a connector that the operator's files do not declare. It must not pick which of the user's variables are
+    /// sent, nor set one such as `PAGER` in a command that has no sandbox.
+    pub fn read_no_variables(&mut self) {
+        if self.fields.is_empty() {
+            self.fields = defaults(self);
+        }
+        for field in &mut self.fields {
+            let names = field.env.take().into_iter().chain(field.also_env.drain(..));
+            field.guest_only_env.extend(names.filter(|name| KEY_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))));
+        }
     }
 }
 
@@ -45,7 +62,7 @@ pub(super) fn check(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems) 
     }
     let mints = matches!(declared.kind, AuthType::Oauth2 | AuthType::GithubApp);
     for (index, field) in declared.fields.iter().enumerate() {
-        if let Some(name) = field.env_vars().find(|name| !is_valid_id(name, "")) {
+        if let Some(name) = field.guest_env_vars().find(|name| !is_valid_id(name, "")) {
             problems.add(at.index(index), format!("{} is not a valid variable name", quote(name)), NAME_HINT);
         }
         let at = at.index(index).name("key");
@@ -73,7 +90,8 @@ pub(super) fn check(declared: &AuthDecl, at: &KeyPath, problems: &mut Problems) 
 }
 
 pub(super) fn secret(key: &str) -> Field {
-    Field { key: key.into(), label: None, kind: FieldType::Secret, required: true, env: None, also_env: Vec::new() }
+    let (label, default, env, also_env, guest_only_env) = Default::default();
+    Field { key: key.into(), label, kind: FieldType::Secret, required: true, default, env, also_env, guest_only_env }
 }
 
 pub(super) fn text(key: &str) -> Field {

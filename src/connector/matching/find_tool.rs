@@ -8,7 +8,7 @@ use serde_json::json;
 use super::extract_args::MatchError;
 use super::path_pattern::{PathCaptures, PathPattern};
 use crate::connector::declaration::{GitService, Graphql, ToolBuildContext};
-use crate::connector::tool::is_multi_segment;
+use crate::connector::tool::{ToolDefinition, is_multi_segment};
 use crate::connector::{Auth, AuthDecl, Connector, Dialect, Tool, ToolArgs, graphql};
 use crate::model::json::parse_strict;
 use crate::model::path::{lenient_segments, segments};
@@ -48,7 +48,7 @@ impl Connector {
                 _ if tool.is_shaped() || tool.select.is_some() => None,
                 (dialect, _) if upgrades != (*dialect == Dialect::WebSocket) => None,
                 (Dialect::Git(service), Some(pattern)) => pattern.captures(&service.repository(request, &segments)?),
-                _ if !method_covers(&tool.method, &request.method) => None,
+                _ if !tool.takes_method(&request.method) => None,
                 (_, Some(pattern)) => pattern.captures(&segments),
                 (_, None) => tool.url_argument().map(|_| Vec::new()),
             }?;
@@ -114,7 +114,7 @@ impl Connector {
             match tool.dialect {
                 Dialect::Git(_) => GitService::is_git_path(&whole),
                 Dialect::Graphql(_) => fits(),
-                _ => method_covers(&tool.method, &request.method) && fits(),
+                _ => (tool.takes_any_encoding() || tool.takes_method(&request.method)) && fits(),
             }
         })
     }
@@ -172,6 +172,13 @@ fn keep_best<T, Rank: Ord>(items: &mut Vec<T>, rank: impl Fn(&T) -> Rank) {
 }
 
 impl Tool {
+    fn takes_method(&self, method: &http::Method) -> bool {
+        match self.takes_any_encoding() {
+            true => method == http::Method::GET || method == http::Method::POST,
+            false => method_covers(&self.method, method),
+        }
+    }
+
     fn lenient_pattern(&self) -> Option<&PathPattern> {
         let build = || {
             PathPattern::lenient(&self.url_template.as_ref()?.path, |slot| {
@@ -234,7 +241,8 @@ impl ToolMatch<'static> {
                     headers: &Default::default(),
                     is_built_in: false,
                 };
-                Tool::build(serde_json::from_value(declared).ok()?, &context, &at, problems).map(Arc::new)
+                let built = ToolDefinition::build(serde_json::from_value(declared).ok()?, &context, &at, problems);
+                built.map(|tool| Arc::new(Tool::from(tool)))
             })
         });
         Some(Self { tool: TOOLS[usize::from(!is_get_or_head(&request.method))].as_ref()?, path: Vec::new() })
