@@ -128,6 +128,14 @@ impl Admin {
             .await
     }
 
+    pub async fn call(&self, id: String) -> Result<CallRecord> {
+        self.flush_records().await?;
+        let wanted = id.clone();
+        let record = self.registry.reader.run(move |store| store.call(&wanted)).await?;
+        let record = record.ok_or_else(|| AdminError::not_found("call", &id))?;
+        Ok(CallRecord(crate::model::stored_json::record(&record)))
+    }
+
     pub async fn calls(&self, filter: CallFilter, paging: Paging) -> Result<Page<CallRecord>> {
         let cursor =
             || paging.after.split_once('.').and_then(|(time, seq)| Some((time.parse().ok()?, seq.parse().ok()?)));

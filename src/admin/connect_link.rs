@@ -1,6 +1,5 @@
 //! Links to `/connect`, with which a host's own user connects one workspace's accounts and sees nothing else.
 
-use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use base64::Engine;
@@ -11,14 +10,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::links::{invalid_link, link_expiry};
 use super::workspaces::require_editable;
 use super::{Admin, AdminError, Precondition, Result};
 use crate::audit::{Author, Change};
 use crate::model::notation::Span;
 use crate::policy::Workspace;
-
-const DEFAULT_TTL: Span = Span::seconds(15 * 60);
-const MAX_TTL: Span = Span::seconds(24 * 3600);
+use crate::store::LinkPurpose;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -29,6 +27,8 @@ pub struct ConnectLinkBody {
 
 #[derive(Serialize, JsonSchema)]
 pub struct ConnectLink {
+    /// For revoking it.
+    pub id: String,
     /// Whoever has it can connect this workspace's accounts, so give it to that user alone.
     pub url: String,
     #[schemars(with = "String")]
@@ -45,31 +45,24 @@ impl Admin {
         condition: Precondition,
         origin: Option<String>,
     ) -> Result<ConnectLink> {
-        let ttl = body.ttl.unwrap_or(DEFAULT_TTL).0;
-        if ttl.is_zero() || ttl > MAX_TTL.0 {
-            return Err(AdminError::invalid(format!("`ttl` must be above zero, and at most {MAX_TTL}")));
-        }
-        let (key, config) = (self.link_key().await?, self.registry.current().snapshot.config.clone());
-        let expires_at = Timestamp::now().checked_add(ttl).map_err(anyhow::Error::from)?;
+        let (expires_at, key) = (link_expiry(body.ttl)?, self.link_key().await?);
         let minting =
-            self.registry.change(Change::new(author, "connect.link", &workspace), move |_, snapshot, change| {
+            self.registry.change(Change::new(author, "connect.link", &workspace), move |store, snapshot, change| {
                 let opened = require_editable(snapshot, &workspace, &condition)?;
                 let claims = format!("{}.{}", BASE64URL.encode(&workspace), expires_at.as_millisecond());
                 let tag = BASE64URL.encode(hmac::sign(&key, &signing_input(&claims, opened)));
+                let token = format!("{claims}.{tag}");
+                let id = store.add_link(LinkPurpose::Connect, &token, &workspace, expires_at)?;
                 change.workspaces.push(workspace);
-                Ok::<_, AdminError>((vec![], format!("{claims}.{tag}")))
+                Ok::<_, AdminError>((vec![], (id, token)))
             });
-        let listening = match config.listen.admin.0 {
-            any if any.ip().is_unspecified() => SocketAddr::new(Ipv4Addr::LOCALHOST.into(), any.port()),
-            one => one,
-        };
-        let named = config.admin_url().map(|url| url.origin().ascii_serialization());
-        let origin = named.or(origin).unwrap_or_else(|| format!("{}://{listening}", config.tls.admin_scheme()));
-        Ok(ConnectLink { url: format!("{origin}/connect?link={}", minting.await?), expires_at })
+        let (id, token) = minting.await?;
+        Ok(ConnectLink { id, url: format!("{}/connect?link={token}", self.link_origin(origin)), expires_at })
     }
 
     /// Verifies a link's token, and returns the workspace that it gives access to.
     pub(super) async fn verify_link(&self, token: &str) -> Result<Arc<Workspace>> {
+        self.linked_workspace(LinkPurpose::Connect, token).await?;
         let key = self.link_key().await?;
         let follow = || {
             let (claims, tag) = token.rsplit_once('.')?;
@@ -78,9 +71,7 @@ impl Admin {
             hmac::verify(&key, &signing_input(claims, &workspace), &BASE64URL.decode(tag).ok()?).ok()?;
             (Timestamp::now().as_millisecond() < expiry.parse().ok()?).then_some(workspace)
         };
-        follow().ok_or_else(|| {
-            AdminError::new(403, "link_invalid", "this link has expired or is not valid", "Ask for a new one.")
-        })
+        follow().ok_or_else(invalid_link)
     }
 
     async fn link_key(&self) -> Result<hmac::Key> {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::pagination::{Page, Paging, matches_filter};
-use super::readiness::{self, GrantStatus};
+use super::readiness::{self, GrantStatus, Readiness, Status};
 use super::workspaces::{require_editable, workspace_definition};
 use super::{Admin, AdminError, CredentialBody, Precondition, Result};
 use crate::audit::{Author, Change};
@@ -15,7 +15,7 @@ use crate::credential::{CredentialError, CredentialErrorKind, Nango};
 use crate::model::credential::{CredentialSource, NangoRef};
 use crate::model::new_id;
 use crate::policy::Workspace;
-use crate::store::{CONNECT_TASK, QueuedTask};
+use crate::store::{CONNECT_TASK, QueuedTask, Store};
 
 /// The Nango tag that holds the session id. The id is random, so only the link's recipient can create a connection
 /// with it.
@@ -66,7 +66,7 @@ pub struct Connection {
     status: GrantStatus,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConnectionQuery {
     workspace: Option<String>,
@@ -106,10 +106,15 @@ impl Admin {
             by: author.by.clone(),
             expires_at: session.expires_at,
         };
-        self.registry
-            .db
-            .run(move |store| store.enqueue_task(CONNECT_TASK, &id, &serde_json::to_string(&pending)?))
-            .await?;
+        let incarnation = workspace.incarnation.clone();
+        let enqueue = move |store: &Store| {
+            // Its actor may have been erased while Nango was answering.
+            if !store.is_current_incarnation(&pending.workspace, &incarnation)? {
+                return Err(AdminError::conflict("this workspace has just changed hands", "Nothing was changed."));
+            }
+            Ok(store.enqueue_task(CONNECT_TASK, &id, &serde_json::json!(pending).to_string())?)
+        };
+        self.registry.db.run(move |store| Ok(store.transact(enqueue))).await??;
         Ok(ConnectSession {
             token: session.token.expose().into(),
             connect_link: session.link.expose().into(),
@@ -196,8 +201,28 @@ impl Admin {
         Ok(())
     }
 
-    /// Lists the connection status of each grant.
+    /// Lists the connection status of each grant. Nango is asked whether it still has those that are its own.
     pub async fn connections(&self, query: ConnectionQuery, paging: Paging) -> Result<Page<Connection>> {
+        let is_at_nango =
+            |item: &Connection| item.nango.is_some() && item.status.status.readiness == Readiness::Connected;
+        let (known, generation) =
+            (self.known_connections(query.clone(), paging.clone()).await?, self.registry.current());
+        let references =
+            known.items.iter().filter(|item| is_at_nango(item)).filter_map(|item| item.credential.as_ref());
+        let accounts: Vec<_> =
+            references.filter_map(|reference| generation.snapshot.authority.accounts.get(reference).cloned()).collect();
+        if accounts.is_empty() {
+            return Ok(known);
+        }
+        let failure = self.check_nango_connections(&accounts).await.err();
+        let mut page = self.known_connections(query, paging).await?;
+        for item in page.items.iter_mut().filter(|item| failure.is_some() && is_at_nango(item)) {
+            item.status.status = Status::from_error(failure.as_ref().map(|error| error.reason.clone()));
+        }
+        Ok(page)
+    }
+
+    async fn known_connections(&self, query: ConnectionQuery, paging: Paging) -> Result<Page<Connection>> {
         let generation = self.registry.current();
         let listed = self.registry.reader.run(move |store| {
             let workspaces = generation

@@ -131,8 +131,13 @@ impl Admin {
         let verified = generation.access.check(&account).await;
         let (admin, result, new) = (self.clone(), verified.clone(), account.clone());
         let saving =
-            self.registry.change(Change::new(author, "credential.put", &reference), move |store, snapshot, _| {
+            self.registry.change(Change::new(author, "credential.put", &reference), move |store, snapshot, change| {
                 refuse_if_in_file(snapshot, &new.reference)?;
+                // The holder of a link may have been erased while the credential was being checked.
+                let mut actors = snapshot.authority.workspaces.values().map(|workspace| &workspace.spec.actor);
+                if change.via == "link" && !actors.any(|actor| *actor == new.actor) {
+                    return Err(super::links::invalid_link());
+                }
                 check_condition(snapshot, &new.reference, &condition)?;
                 let old = replaced.and_then(|reference| snapshot.authority.accounts.get(&reference));
                 admin.check_replacement(store, old, &new, &result)?;

@@ -1,10 +1,13 @@
 //! Administrative operations for hosts and operators. The HTTP API, the console and the CLI all call these functions.
 
 mod activity;
+mod actors;
 mod api;
 mod approvals;
 mod authority;
 mod body;
+mod broker_check;
+mod command_list;
 mod command_rules;
 mod commands;
 mod connect_link;
@@ -17,6 +20,7 @@ mod error;
 mod guest;
 mod host_questions;
 mod keys;
+mod links;
 mod pagination;
 mod precondition;
 mod readiness;

@@ -237,7 +237,7 @@ fn reject_problems(problems: Problems) -> Result<()> {
 }
 
 /// The digest covers the incarnation, so that an ETag read under one owner never matches under the next.
-fn etag(Workspace { spec, incarnation, .. }: &Workspace) -> String {
+pub(super) fn etag(Workspace { spec, incarnation, .. }: &Workspace) -> String {
     let began = incarnation.began.map(|began| began.to_string()).unwrap_or_default();
     precondition::etag(&Sha256::digest(serde_json::json!(spec).to_string() + &began))
 }

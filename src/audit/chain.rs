@@ -14,6 +14,9 @@ use crate::store::{ChainHead, LogEntry, MasterKey, Store};
 
 const MAX_REPORTED_ERRORS: usize = 100;
 
+/// Random bytes that an entry's MAC covers. Once erasure has deleted them, the MAC cannot confirm a guess at the entry.
+pub(super) type Salt = [u8; 16];
+
 #[derive(Clone)]
 pub struct ChainKey(hmac::Key);
 
@@ -23,9 +26,34 @@ impl ChainKey {
     }
 
     pub(super) fn entry_mac(&self, previous: &[u8], entry: LogEntry<'_>) -> hmac::Tag {
-        let LogEntry { chain, position, kind, id, time, workspace, command, actor, body } = entry;
+        match entry.salt {
+            Some(salt) => self.sign_entry(b'F', previous, entry, salt),
+            None => self.sign_entry(b'E', previous, entry, &[]),
+        }
+    }
+
+    /// Vouches that `entry` is what erasure left of the entry that has this MAC.
+    pub(super) fn erasure_seal(&self, previous: &[u8], entry: LogEntry<'_>, mac: &[u8]) -> hmac::Tag {
+        self.sign_entry(b'X', previous, entry, mac)
+    }
+
+    /// Whether a gateway wrote or erased `entry` after the one whose MAC is `previous`.
+    pub fn is_authentic(&self, previous: &[u8], entry: LogEntry<'_>, mac: &[u8]) -> bool {
+        match entry.seal {
+            Some(seal) => entry.salt.is_none() && self.erasure_seal(previous, entry, mac).as_ref() == seal,
+            None => self.entry_mac(previous, entry).as_ref() == mac,
+        }
+    }
+
+    /// `purpose` is a letter that no other use of the key starts with.
+    pub(super) fn digest(&self, purpose: &[u8; 1], text: &str) -> hmac::Tag {
+        hmac::sign(&self.0, &[purpose, text.as_bytes()].concat())
+    }
+
+    fn sign_entry(&self, purpose: u8, previous: &[u8], entry: LogEntry<'_>, suffix: &[u8]) -> hmac::Tag {
+        let LogEntry { chain, position, kind, id, time, workspace, command, actor, body, .. } = entry;
         let mut covered = Vec::with_capacity(body.len() + 256);
-        covered.push(b'E');
+        covered.push(purpose);
         covered.extend_from_slice(previous);
         for number in [chain, position, time] {
             covered.extend_from_slice(&number.to_be_bytes());
@@ -34,6 +62,7 @@ impl ChainKey {
             covered.extend_from_slice(&text.map_or(u32::MAX, |text| text.len() as u32).to_be_bytes());
             covered.extend_from_slice(text.unwrap_or_default().as_bytes());
         }
+        covered.extend_from_slice(suffix);
         hmac::sign(&self.0, &covered)
     }
 
@@ -50,11 +79,11 @@ impl ChainKey {
         if entry.position != length + 1 {
             return Some(format!("chain {}: entry {} follows entry {length}", entry.chain, entry.position));
         }
-        (self.entry_mac(head, entry).as_ref() != mac)
+        (!self.is_authentic(head, entry, mac))
             .then(|| format!("chain {}: entry {} was changed", entry.chain, entry.position))
     }
 
-    pub(super) fn seal(&self, id: i64, length: i64, head: Vec<u8>) -> ChainHead {
+    pub fn seal(&self, id: i64, length: i64, head: Vec<u8>) -> ChainHead {
         self.seal_as(b"H", id, length, head)
     }
 
@@ -109,6 +138,8 @@ pub struct Verification {
     pub entries: u64,
     /// The number of entries deleted for being older than `records.retain`.
     pub pruned: i64,
+    /// How many of `entries` have had their personal parts erased.
+    pub erased: u64,
     pub heads: Vec<String>,
     pub faults: Vec<String>,
 }
@@ -119,7 +150,7 @@ pub fn verify(store: &Store, key: &ChainKey, expected: Vec<Checkpoint>) -> Resul
 
 fn verify_snapshot(store: &Store, key: &ChainKey, mut expected: Vec<Checkpoint>) -> Result<Verification> {
     let mut reached = BTreeMap::<i64, (i64, Vec<u8>)>::new();
-    let (mut entries, mut pruned, mut errors) = (0, 0, Vec::new());
+    let (mut entries, mut pruned, mut erased, mut errors) = (0, 0, 0, Vec::new());
     for start in store.chain_starts()? {
         errors.extend(key.start_error(&start));
         expected.retain(|logged| logged.chain != start.id || logged.length > start.length);
@@ -133,6 +164,7 @@ fn verify_snapshot(store: &Store, key: &ChainKey, mut expected: Vec<Checkpoint>)
         expected.retain(|logged| (logged.chain, logged.length, &logged.head[..]) != (entry.chain, entry.position, mac));
         (*length, *head) = (entry.position, mac.into());
         entries += 1;
+        erased += u64::from(entry.seal.is_some());
     })?;
 
     let (heads, mut previous) = (store.chain_heads()?, 0);
@@ -151,5 +183,5 @@ fn verify_snapshot(store: &Store, key: &ChainKey, mut expected: Vec<Checkpoint>)
     let heads = heads.into_iter().filter(|stored| stored.length > 0);
     let heads =
         heads.map(|stored| Checkpoint { chain: stored.id, length: stored.length, head: stored.head }.to_string());
-    Ok(Verification { entries, pruned, heads: heads.collect(), faults: errors })
+    Ok(Verification { entries, pruned, erased, heads: heads.collect(), faults: errors })
 }

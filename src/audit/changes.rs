@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::chain::Salt;
 use super::{ChainKey, Checkpoint};
 use crate::model::new_id;
 use crate::store::{LogEntry, SHARED_CHAIN, Store};
@@ -32,6 +33,12 @@ pub struct Change {
     pub target: String,
     /// The workspaces that the change affected.
     pub workspaces: Vec<String>,
+    /// Whether what it said of an erased actor has been removed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub erased: bool,
+    /// The actor of the credential that it stores or removes, so that erasure finds it.
+    #[serde(skip)]
+    pub actor: Option<String>,
 }
 
 impl Change {
@@ -45,6 +52,8 @@ impl Change {
             action: action.into(),
             target: target.into(),
             workspaces: vec![],
+            erased: false,
+            actor: None,
         }
     }
 
@@ -62,6 +71,7 @@ impl Change {
         for (kind, workspace, body) in [("change", None, json!(self))].into_iter().chain(states) {
             length += 1;
             let (time, workspace, body) = (self.time.as_microsecond(), workspace.as_deref(), &body.to_string());
+            let salt: Salt = rand::random();
             let entry = LogEntry {
                 chain: SHARED_CHAIN,
                 position: length,
@@ -70,8 +80,10 @@ impl Change {
                 time,
                 workspace,
                 command: None,
-                actor: None,
+                actor: self.actor.as_deref().filter(|_| workspace.is_none()),
                 body,
+                salt: Some(&salt),
+                seal: None,
             };
             head = key.entry_mac(&head, entry).as_ref().into();
             store.add_entries([(entry, &head[..])])?;

@@ -2,6 +2,7 @@
 
 mod chain;
 mod changes;
+mod erasure;
 mod flood;
 mod metrics;
 mod pending_entry;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::chain::Salt;
 use crate::model::record::{Charge, Door, Outcome, Record};
 use crate::store::{LogEntry, TallyColumns, TallyFields};
 
@@ -31,6 +32,7 @@ pub(super) struct PendingEntry {
     outcome: Outcome,
     duration_ms: Option<f64>,
     count: i64,
+    salt: Salt,
     text: String,
     /// Body, id, workspace, command and actor.
     columns: [TextRange; 5],
@@ -55,8 +57,8 @@ impl PendingEntry {
         let counted =
             [&record.connector, &record.grant, &record.tool, &record.approval].map(|part| keep(part.as_ref()));
         let &Record { time, door, mutating, outcome, duration_ms, count, .. } = record;
-        let (time, count) = (time.as_microsecond(), count as i64);
-        Self { kind, ceiling_delta, time, door, mutating, outcome, duration_ms, count, text, columns, counted }
+        let (time, count, salt) = (time.as_microsecond(), count as i64, rand::random());
+        Self { kind, ceiling_delta, time, door, mutating, outcome, duration_ms, count, salt, text, columns, counted }
     }
 
     pub fn body(&self) -> &str {
@@ -66,7 +68,8 @@ impl PendingEntry {
     pub fn entry(&self, chain: i64, position: i64) -> LogEntry<'_> {
         let [body, id, workspace, command, actor] = self.columns.each_ref().map(|part| self.text(part));
         let (id, body) = (id.unwrap_or_default(), body.unwrap_or_default());
-        LogEntry { chain, position, kind: self.kind.as_str(), id, time: self.time, workspace, command, actor, body }
+        let (kind, time, salt) = (self.kind.as_str(), self.time, Some(&self.salt[..]));
+        LogEntry { chain, position, kind, id, time, workspace, command, actor, body, salt, seal: None }
     }
 
     /// Returns the same tally inputs that reading the stored entry would.

@@ -11,6 +11,8 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::chain::Salt;
+use super::erasure::Appender;
 use super::pending_entry::{CeilingDelta, EntryKind};
 use super::{ChainKey, spool};
 use crate::store::{ChainHead, LogEntry, Store};
@@ -75,7 +77,7 @@ fn add_missing(
 ) -> Result<Option<ChainHead>> {
     let mut missing = Vec::new();
     for call in calls {
-        missing.extend(call.missing(store)?);
+        missing.extend(call.missing(store, key)?);
     }
     if missing.is_empty() {
         return Ok(chain);
@@ -84,15 +86,15 @@ fn add_missing(
         Some(chain) => chain,
         None => ChainHead { id: store.next_chain_id()?, ..ChainHead::default() },
     };
-    let mut entries = Vec::new();
+    let (previous, mut entries) = (head.clone(), Vec::new());
     for (kind, note) in &missing {
         length += 1;
         let entry = note.entry(id, length, *kind);
         head = key.entry_mac(&head, entry).as_ref().into();
-        entries.push((entry, head.clone()));
+        entries.push((entry, head.clone(), note.ceiling_delta.as_ref()));
     }
-    store.add_entries(entries.iter().map(|(entry, mac)| (*entry, &mac[..])))?;
-    store.count_calls(missing.iter().filter_map(|(_, note)| note.ceiling_delta.as_ref()))?;
+    let entries = entries.iter().map(|(entry, mac, delta)| (*entry, &mac[..], *delta));
+    Appender::default().append(store, key, &previous, entries)?;
     let chain = key.seal(id, length, head);
     store.save_head(&chain).map(|()| Some(chain))
 }
@@ -113,11 +115,12 @@ impl SpooledCall {
         }
     }
 
-    fn missing(&self, store: &Store) -> Result<Vec<(EntryKind, &SpooledEntry)>> {
+    fn missing(&self, store: &Store, key: &ChainKey) -> Result<Vec<(EntryKind, &SpooledEntry)>> {
         let Some(SpooledEntry { columns, .. }) = self.opening.as_ref().or(self.ending.as_ref()) else {
             return Ok(vec![]);
         };
-        let stored = store.entry_kinds(&columns.id, columns.time.as_microsecond())?;
+        let mut stored = store.entry_kinds(&columns.id, columns.time.as_microsecond())?;
+        stored.extend(store.entry_kinds(&key.erased_id(&columns.id), columns.time.as_microsecond())?);
         if stored.iter().any(|kind| kind != EntryKind::Open.as_str()) {
             return Ok(vec![]);
         }
@@ -135,6 +138,7 @@ struct SpooledEntry {
     ceiling_delta: Option<CeilingDelta>,
     columns: Columns,
     body: String,
+    salt: Salt,
 }
 
 #[derive(Deserialize)]
@@ -150,13 +154,15 @@ struct Columns {
 impl SpooledEntry {
     fn parse((header, body): (&str, &str)) -> Option<Self> {
         let (kind, ceiling_delta) = serde_json::from_str(header).ok()?;
-        Some(Self { kind, ceiling_delta, columns: serde_json::from_str(body).ok()?, body: body.trim_end().into() })
+        let columns = serde_json::from_str(body).ok()?;
+        Some(Self { kind, ceiling_delta, columns, body: body.trim_end().into(), salt: rand::random() })
     }
 
     fn entry(&self, chain: i64, position: i64, kind: EntryKind) -> LogEntry<'_> {
         let Columns { id, time, workspace, command, actor, .. } = &self.columns;
         let [workspace, command, actor] = [workspace, command, actor].map(Option::as_deref);
         let (kind, time) = (kind.as_str(), time.as_microsecond());
-        LogEntry { chain, position, kind, id, time, workspace, command, actor, body: &self.body }
+        let (body, salt) = (&self.body, Some(&self.salt[..]));
+        LogEntry { chain, position, kind, id, time, workspace, command, actor, body, salt, seal: None }
     }
 }

@@ -20,6 +20,7 @@ const RESERVED_BYTES: usize = 256 << 10;
 const LENGTH_BYTES: usize = 4;
 const FRAME_HEADER_BYTES: usize = LENGTH_BYTES + 32;
 const END_MARKER: [u8; LENGTH_BYTES] = [0; LENGTH_BYTES];
+static ZEROS: [u8; 64 << 10] = [0; 64 << 10];
 
 pub(super) struct Spool {
     file: File,
@@ -67,8 +68,11 @@ impl Spool {
     }
 
     pub fn clear(&mut self) {
-        // If this fails, a replay finds that the store has these records already.
-        self.file.write_all_at(&END_MARKER, 0).ok();
+        // Overwrite every frame, so that none outlasts its actor's erasure. If this fails, a replay finds that the store
+        // has these records already.
+        for offset in (0..self.length).step_by(ZEROS.len()) {
+            self.file.write_all_at(&ZEROS[..ZEROS.len().min((self.length - offset) as usize)], offset).ok();
+        }
         self.length = 0;
     }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use ring::hmac::Tag;
 
+use super::erasure::Appender;
 use super::pending_entry::{EntryKind, PendingEntry};
 use super::queue::{CommitGroup, Queue};
 use super::{ChainKey, Checkpoint, Metrics};
@@ -21,6 +22,9 @@ pub(super) struct Writer {
     chain: ChainHead,
     /// Entries that are chained but not yet committed. They are kept through an outage.
     batch: Vec<(PendingEntry, Tag)>,
+    /// The MAC that the batch follows.
+    committed_head: Vec<u8>,
+    appender: Appender,
     pub tally_buffer: TallyBuffer,
     logged: (i64, Instant),
 }
@@ -33,8 +37,8 @@ impl Writer {
             store.save_head(&chain).map(|()| chain)
         })?;
         metrics.store_up.set(1);
-        let (batch, tally_buffer) = Default::default();
-        Ok(Self { store, key, queue, metrics, chain, batch, tally_buffer, logged: (0, Instant::now()) })
+        let ((batch, committed_head, appender, tally_buffer), logged) = (Default::default(), (0, Instant::now()));
+        Ok(Self { store, key, queue, metrics, chain, batch, committed_head, appender, tally_buffer, logged })
     }
 
     pub fn run(mut self) {
@@ -70,34 +74,41 @@ impl Writer {
         self.batch.push((note, mac));
     }
 
-    /// Returns the `seq` before the first new entry.
-    fn write_batch(&self, store: &Store, was_up: bool) -> anyhow::Result<i64> {
-        let ChainHead { id, length, head, .. } = &self.chain;
-        // A commit that reported an error may have succeeded.
-        let stored = if was_up { 0 } else { store.chain_head(*id)?.map_or(0, |stored| stored.length) };
-        let batch = self.batch.iter().zip(length - self.batch.len() as i64 + 1..);
-        let batch = batch.filter(|(_, position)| *position > stored);
-        let entries = batch.clone().map(|((note, mac), position)| (note.entry(*id, position), mac.as_ref()));
-        let seq = store.add_entries(entries)?;
-        store.count_calls(batch.filter_map(|((note, _), _)| note.ceiling_delta.as_ref()))?;
-        store.save_head(&self.key.seal(*id, *length, head.clone())).map(|()| seq)
+    /// Returns what [`Appender::append`] does.
+    fn write_batch(&mut self, was_up: bool) -> anyhow::Result<Option<i64>> {
+        let Self { store, key, batch, committed_head, appender, chain: ChainHead { id, length, head, .. }, .. } = self;
+        let (id, length) = (*id, *length);
+        store.transact(|store| {
+            // A commit that reported an error may have succeeded.
+            let stored = if was_up { None } else { store.chain_head(id)? };
+            let (stored, previous) = stored.as_ref().map_or((0, &committed_head[..]), |at| (at.length, &at.head[..]));
+            let entries =
+                batch.iter().zip(length - batch.len() as i64 + 1..).filter(|(_, position)| *position > stored);
+            let entries = entries
+                .map(|((note, mac), position)| (note.entry(id, position), mac.as_ref(), note.ceiling_delta.as_ref()));
+            let seq = appender.append(store, key, previous, entries)?;
+            store.save_head(&key.seal(id, length, head.clone())).map(|()| seq)
+        })
     }
 
     fn commit(&mut self, was_up: bool) -> bool {
         if self.batch.is_empty() {
             return true;
         }
-        let written = self.store.transact(|store| self.write_batch(store, was_up));
+        let written = self.write_batch(was_up);
         match &written {
             // Replicas' entries interleave, so each range would be too short to be worth its own tally transaction.
             Ok(_) if was_up && self.store.is_shared() => {}
-            Ok(seq) if was_up => self.tally_buffer.add(*seq, self.batch.iter().map(|(note, _)| note.counted())),
+            // Entries that were erased are tallied from the log, where they name nobody.
+            Ok(None) if was_up => {}
+            Ok(Some(seq)) if was_up => self.tally_buffer.add(*seq, self.batch.iter().map(|(note, _)| note.counted())),
             Ok(_) => tracing::info!("the store is back"),
             Err(error) if was_up => tracing::error!(%error, "the store is down, so calls are refused"),
             Err(_) => {}
         }
         if written.is_ok() {
             self.batch.clear();
+            self.committed_head.clone_from(&self.chain.head);
         }
         self.metrics.store_up.set(written.is_ok().into());
         written.is_ok()

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::Snapshot;
 use super::registry::STALE_AFTER;
+use crate::audit::ChainKey;
 use crate::model::incarnation::{Incarnation, IncarnationEnd};
 use crate::store::{Definition, INCARNATION, Store};
 
@@ -24,10 +25,11 @@ impl Snapshot {
     }
 
     /// Called when a gateway loads its files. Returns how long to wait, as [`Self::record_incarnations`] does.
-    pub(super) fn record_all_incarnations(&self, store: &Store) -> Result<Duration> {
+    pub(super) fn record_all_incarnations(&self, store: &Store, key: &ChainKey) -> Result<Duration> {
         store.save_max_ttl(self.config.limits.max_ttl.0)?;
         self.record_incarnations(
             store,
+            key,
             BTreeSet::from_iter(self.incarnations.keys().chain(self.authority.workspaces.keys())),
         )
     }
@@ -37,10 +39,12 @@ impl Snapshot {
     pub(super) fn record_stored_incarnations<'a>(
         &self,
         store: &Store,
+        key: &ChainKey,
         ids: impl Iterator<Item = &'a String>,
     ) -> Result<Duration> {
         self.record_incarnations(
             store,
+            key,
             ids.filter(|id| {
                 self.incarnations.get(*id).is_none_or(|incarnation| incarnation.has_ended || !incarnation.owner.in_file)
             }),
@@ -50,11 +54,19 @@ impl Snapshot {
     /// Call it inside a transaction, with all stored definitions applied. Returns how long to wait before reporting the
     /// change as done. After that wait, an `iat` in whole seconds is later than the end of the previous incarnation,
     /// and no replica still treats that incarnation as current.
-    fn record_incarnations<'a>(&self, store: &Store, ids: impl IntoIterator<Item = &'a String>) -> Result<Duration> {
+    fn record_incarnations<'a>(
+        &self,
+        store: &Store,
+        key: &ChainKey,
+        ids: impl IntoIterator<Item = &'a String>,
+    ) -> Result<Duration> {
         let (end, mut wait) = (store.incarnation_end_now()?, Duration::ZERO);
         for id in ids {
             let owner = self.authority.workspaces.get(id).map(|workspace| workspace.incarnation.owner.clone());
             let last = self.incarnations.get(id);
+            // An id that was erased goes on from its last incarnation, so that the tokens of that one stay dead.
+            let erased = if last.is_none() { store.erased_incarnation(&key.tombstone(id, None))? } else { None };
+            let last = last.or(erased.as_ref());
             let Some(incarnation) = Incarnation::next(last, owner, end).filter(|incarnation| Some(incarnation) != last)
             else {
                 continue;

@@ -4,6 +4,7 @@ mod accounts;
 mod connectors;
 mod discovered;
 mod discovery_key;
+mod erasure;
 mod incarnations;
 mod registry;
 mod revocations;
@@ -23,7 +24,7 @@ use indexmap::IndexMap;
 pub use self::accounts::StoredCredential;
 pub use self::connectors::{check_file, is_built_in};
 pub use self::discovery_key::DiscoveryKey;
-pub use self::registry::{Generation, Registry, SYNC_INTERVAL};
+pub use self::registry::{Generation, Registry, STALE_AFTER, SYNC_INTERVAL};
 pub use self::run::RUN_PREFIX;
 pub use self::snapshot::Snapshot;
 pub use self::tokens::MintError;
@@ -31,7 +32,7 @@ use crate::config::{Config, ConfigFile, Diagnostic, Diagnostics, StateDir, read_
 use crate::model::credential::SecretRef;
 use crate::model::problem::{KeyPath, Problems};
 use crate::policy::Authority;
-use crate::store::{Definition, Location, Store};
+use crate::store::{Definition, ERASURE, Location, Store};
 
 pub fn locate_store(config: &Config) -> anyhow::Result<Location> {
     match &config.database {
@@ -98,8 +99,11 @@ impl Snapshot {
     /// Applies the definitions stored since the last call, and returns them.
     pub fn add_stored(&mut self, store: &Store) -> anyhow::Result<Vec<Definition>> {
         let version = store.versions()?.authority;
-        let (definitions, reached) = store.definitions_after(self.version)?;
+        let (mut definitions, reached) = store.definitions_after(self.version)?;
         self.apply(&definitions)?;
+        if self.version > 0 && definitions.iter().any(|definition| definition.kind == ERASURE) {
+            definitions.extend(self.drop_erased(store)?);
+        }
         self.revocations.add(&definitions)?;
         self.version = reached.max(version);
         Ok(definitions)

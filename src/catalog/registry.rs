@@ -26,7 +26,7 @@ use crate::wire::Code;
 
 /// How often a gateway looks for changes that another process made.
 pub const SYNC_INTERVAL: Duration = Duration::from_millis(100);
-pub(super) const STALE_AFTER: Duration = Duration::from_secs(1);
+pub const STALE_AFTER: Duration = Duration::from_secs(1);
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A snapshot and the means to load its credentials. A call keeps the generation that it was decided against.
@@ -157,7 +157,13 @@ impl Registry {
                 let mut next = generation.snapshot.clone();
                 let rebuilt = next.apply(&definitions)?;
                 let workspaces = definitions.iter().filter(|definition| definition.kind == WORKSPACE);
-                let wait = next.record_stored_incarnations(store, workspaces.map(|definition| &definition.id))?;
+                let ids = workspaces.map(|definition| &definition.id);
+                let wait = next.record_stored_incarnations(store, &registry.chain_key, ids)?;
+                if change.action.starts_with("credential.") {
+                    let [after, before] = [&next, &generation.snapshot].map(|at| &at.authority.accounts);
+                    let account = after.get(&change.target).or(before.get(&change.target));
+                    change.actor = account.and_then(|account| account.actor.clone());
+                }
                 if !rebuilt.is_empty() {
                     registry.close_withdrawn(store, &next, &change.by, |id| rebuilt.contains(id))?;
                 }
@@ -281,7 +287,7 @@ impl Registry {
             let change = Change::new(&Author { via: "file", by: source.into() }, "config.load", source);
             change.record(store, &self.chain_key, changed)?;
         }
-        snapshot.record_all_incarnations(store)
+        snapshot.record_all_incarnations(store, &self.chain_key)
     }
 
     pub(super) fn catch_up(&self, store: &Store) -> Result<()> {

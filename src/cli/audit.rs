@@ -40,6 +40,10 @@ pub struct FilterArgs {
     workspace: Option<String>,
     #[arg(long)]
     actor: Option<String>,
+    #[arg(long)]
+    session: Option<String>,
+    #[arg(long)]
+    tool: Option<String>,
     /// From this time: 2026-12-25T09:00:00Z, a local date or time, or an age such as 2h
     #[arg(long, value_parser = parse_flag::<Moment>, value_name = "TIME")]
     since: Option<Moment>,
@@ -49,8 +53,8 @@ pub struct FilterArgs {
 }
 
 impl From<FilterArgs> for CallFilter {
-    fn from(FilterArgs { command, workspace, actor, since, until }: FilterArgs) -> Self {
-        Self { command, workspace, actor, since, until, ..Self::default() }
+    fn from(FilterArgs { command, workspace, actor, session, tool, since, until }: FilterArgs) -> Self {
+        Self { command, workspace, actor, session, tool, since, until, ..Self::default() }
     }
 }
 
@@ -102,7 +106,11 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
                     } else {
                         String::new()
                     };
-                    output::line(format!("ok: {} entries are as they were written{pruned}", found.entries))?;
+                    let erased = match found.erased {
+                        0 => String::new(),
+                        count => format!(", but for the personal parts of {count}, which were erased"),
+                    };
+                    output::line(format!("ok: {} entries are as they were written{erased}{pruned}", found.entries))?;
                 }
                 (false, false) => output::line(found.faults.join("\n"))?,
             }
@@ -122,5 +130,6 @@ pub fn summary(record: &Value) -> String {
     words.extend(record["host"].as_str().map(|host| format!("{} {host}{path}", text("method"))));
     words.extend(record["duration_ms"].as_f64().map(|milliseconds| format!("{milliseconds:.1}ms")));
     words.extend(record["count"].as_u64().filter(|count| *count > 1).map(|count| format!("x{count}")));
+    words.extend((record["erased"] == true).then(|| "(erased)".into()));
     visible(&words.join("  "))
 }

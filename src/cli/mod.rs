@@ -1,5 +1,6 @@
 //! The `keyhatch` command line. Each subcommand has a module of its own.
 
+mod actor;
 mod approval;
 mod approval_text;
 mod audit;
@@ -72,6 +73,9 @@ enum Command {
     /// Work with workspaces
     #[command(subcommand)]
     Workspace(workspace::Command),
+    /// Export or erase all that is held about an actor
+    #[command(subcommand)]
+    Actor(actor::Command),
     /// Decide the calls that wait for a person
     #[command(subcommand)]
     Approval(approval::Command),
@@ -141,6 +145,7 @@ fn run(context: &Context, command: Command) -> Result<ExitCode> {
         Command::Guest(command) => guest::run(context, command)?,
         Command::Connector(command) => connector::run(context, command)?,
         Command::Workspace(command) => workspace::run(context, command)?,
+        Command::Actor(command) => actor::run(context, command)?,
         Command::Approval(command) => approval::run(context, command)?,
         Command::Authority(args) => authority::run(context, args)?,
         Command::Store(command) => store::run(context, command)?,

@@ -19,7 +19,7 @@ use super::socket::{AcceptedSocket, GuestSocket};
 use super::tunnel_state::{InterceptedTunnel, Tunnel};
 use super::upload::UPLOAD_WINDOW_BYTES;
 use super::{NextAction, Shutdown, head_reader, respond, wait_for_shutdown};
-use crate::gateway::{Gateway, request_memory};
+use crate::gateway::{Gateway, Trace, request_memory};
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
 use crate::protocol::{BodyReader, Http1Stream, ReusableTimer, StreamAdapter};
@@ -115,7 +115,9 @@ impl GuestPort {
             return Box::pin(self.refuse_and_close(session, refusal)).await;
         }
         session.keep_alive &= !*self.shutdown.borrow();
-        let next = route(&self.gateway, generation, self.intercepted.as_ref(), session, &self.shutdown).await?;
+        let trace = Trace::of(&session.head.headers);
+        let next = trace.scope(route(&self.gateway, generation, self.intercepted.as_ref(), session, &self.shutdown));
+        let next = next.await?;
         if !matches!(next, NextAction::Tunnel(_)) {
             session.write(Bytes::new(), true).await?;
         }

@@ -20,6 +20,7 @@ mod record_fields;
 mod reply;
 mod select;
 mod tokens;
+mod trace;
 mod upstream;
 mod workspace_locks;
 
@@ -37,11 +38,14 @@ use self::heartbeat::Heartbeat;
 pub use self::heartbeat::{Fingerprints, HEARTBEAT_INTERVAL};
 use self::host_questions::HostQuestions;
 use self::limits::Limiter;
-pub use self::limits::{RENEW_COUNTS_INTERVAL, RETURN_UNUSED_INTERVAL, Reservation, TunnelSlot, request_memory};
+pub use self::limits::{
+    RENEW_COUNTS_INTERVAL, RETURN_UNUSED_INTERVAL, Reservation, TunnelSlot, erase_from_files, request_memory,
+};
 pub use self::mcp::McpSession;
 use self::mcp::McpSessions;
 pub use self::reply::{Refused, Reply};
 use self::tokens::Tokens;
+pub use self::trace::Trace;
 use self::workspace_locks::WorkspaceLocks;
 use crate::audit::{Metrics, Recorder};
 use crate::catalog::{Generation, Registry};

@@ -17,6 +17,7 @@ pub(super) fn new_record(snapshot: &Snapshot, door: Door, claims: Option<&Claims
         record.workspace = Some(claims.ws.clone());
         record.command = Some(claims.cmd.clone());
         record.session = claims.session.clone();
+        record.traceparent = super::trace::current();
     }
     record
 }

@@ -38,6 +38,12 @@ pub struct Record {
     pub duration_ms: Option<f64>,
     /// The number of calls that this record represents. It is more than one only in a flood of refusals.
     pub count: u64,
+    /// The W3C `traceparent` header of the guest's request, if it sent a valid one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
+    /// Whether its actor has been erased. Nothing in it then says whose it was, or what it acted on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub erased: bool,
 }
 
 impl Record {

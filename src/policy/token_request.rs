@@ -18,6 +18,9 @@ pub struct CommandSpec {
     pub id: Option<String>,
     /// Default: 15m.
     pub ttl: Option<Span>,
+    /// `discard` is another name for `read_only`. Default: `live`.
+    #[serde(default)]
+    #[schemars(schema_with = "mode_schema")]
     pub mode: Option<Mode>,
     pub max_calls: Option<u64>,
     pub tools: Option<Vec<String>>,
@@ -57,6 +60,12 @@ impl CommandSpec {
         };
         claims.check_labels().map(|()| Some(claims.issued_for(workspace, now)))
     }
+}
+
+/// The derived schema of `Mode` lacks its alias.
+fn mode_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let names = schemars::json_schema!({"type": "string", "enum": ["live", "read_only", "discard", "mock"]});
+    schemars::json_schema!({"anyOf": [names, {"type": "null"}]})
 }
 
 /// Rejects an unknown entry of `tools`, since a typo would produce a token that silently lacks the tool.

@@ -35,6 +35,11 @@ impl Store {
         Ok(self.query_optional(sql, params![id, digest], |_| Ok(()))?.is_some())
     }
 
+    /// Returns the approval only if it belongs to the latest incarnation of `workspace`.
+    pub fn approval_in(&self, workspace: &str, id: &str) -> Result<Option<Approval>> {
+        Ok(self.select_approvals("WHERE id = ?1 AND workspace = ?2", params![id, workspace])?.pop())
+    }
+
     /// An approval past its expiry counts as expired, even if no gateway was running to settle it.
     pub fn approvals(&self, filter: &ApprovalFilter, after: &str, limit: usize) -> Result<Vec<Approval>> {
         let ApprovalFilter { state, workspace, actor, command } = filter;

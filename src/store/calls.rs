@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use super::Store;
 use super::value::{Conditions, params};
 use crate::model::notation::Moment;
+use crate::model::time_of_id;
 
 #[derive(Debug, Default, serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -13,11 +14,23 @@ pub struct CallFilter {
     pub command: Option<String>,
     pub workspace: Option<String>,
     pub actor: Option<String>,
+    pub session: Option<String>,
     pub connector: Option<String>,
+    pub tool: Option<String>,
     pub outcome: Option<String>,
     pub mutating: Option<bool>,
     pub since: Option<Moment>,
     pub until: Option<Moment>,
+    /// Default: `oldest`.
+    pub order: Option<Order>,
+}
+
+/// Which come first.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    Oldest,
+    Newest,
 }
 
 /// A call's position in a listing: its time, and the `seq` of its first entry.
@@ -28,6 +41,8 @@ pub(super) const FROM_CALLS: &str =
     "FROM entries e LEFT JOIN entries c ON e.kind = 'open' AND c.kind = 'close' AND c.id = e.id
     WHERE e.kind IN ('call', 'open')";
 pub(super) const CALL_BODY: &str = "coalesce(c.body, e.body)";
+/// How far a call's time may be from the time in its id.
+const ID_TIME_MARGIN_MICROSECONDS: i64 = 1_000_000;
 
 impl CallFilter {
     /// Builds the conditions on the entry `e` and on the record in the SQL expression `body`.
@@ -42,13 +57,23 @@ impl CallFilter {
             .and("e.time >= ?", time(self.since))
             .and("e.time < ?", time(self.until))
             .and(&format!("{body} ->> 'connector' = ?"), self.connector.as_ref())
+            .and(&format!("{body} ->> 'tool' = ?"), self.tool.as_ref())
+            .and(&format!("{body} ->> 'session' = ?"), self.session.as_ref())
             .and(&format!("{body} ->> 'outcome' = ?"), self.outcome.as_ref())
             .and(&format!("({mutating}) = (CAST(? AS BIGINT) = 1)"), self.mutating)
     }
 }
 
 impl Store {
-    /// Visits each call's record after `after`, as JSON, oldest first.
+    /// Returns a call's record, as JSON. It is found by the time in its id, since ids have no index.
+    pub fn call(&self, id: &str) -> Result<Option<String>> {
+        let Some(time) = time_of_id(id).map(|time| time.as_microsecond()) else { return Ok(None) };
+        let sql = format!("SELECT {CALL_BODY} {FROM_CALLS} AND e.id = ?1 AND e.time > ?2 AND e.time < ?3");
+        let (since, until) = (time - ID_TIME_MARGIN_MICROSECONDS, time + ID_TIME_MARGIN_MICROSECONDS);
+        self.query_optional(&sql, params![id, since, until], |row| Ok(row.get(0).unwrap_or_default()))
+    }
+
+    /// Visits each call's record after `after`, as JSON, in the filter's order.
     pub fn each_call(
         &self,
         filter: &CallFilter,
@@ -56,10 +81,13 @@ impl Store {
         limit: Option<usize>,
         mut visit: impl FnMut(CallCursor, &str) -> Result<()>,
     ) -> Result<()> {
-        let (mut wanted, (time, seq)) = (filter.conditions(CALL_BODY), after.unwrap_or((i64::MIN, 0)));
+        let (first, beyond, order) =
+            if filter.order == Some(Order::Newest) { (i64::MAX, '<', "DESC") } else { (i64::MIN, '>', "ASC") };
+        let (mut wanted, (time, seq)) = (filter.conditions(CALL_BODY), after.unwrap_or((first, 0)));
         let (time, seq, limit) = (wanted.param(time), wanted.param(seq), wanted.param(limit.unwrap_or(usize::MAX)));
         let sql = format!(
-            "SELECT e.time, e.seq, {CALL_BODY} {FROM_CALLS}{} AND (e.time, e.seq) > ({time}, {seq}) ORDER BY e.time, e.seq LIMIT {limit}",
+            "SELECT e.time, e.seq, {CALL_BODY} {FROM_CALLS}{} AND (e.time, e.seq) {beyond} ({time}, {seq})
+             ORDER BY e.time {order}, e.seq {order} LIMIT {limit}",
             wanted.sql
         );
         self.0.query(&sql, &wanted.params, &mut |row| visit((row.get(0)?, row.get(1)?), row.get(2).unwrap_or_default()))
@@ -126,7 +154,8 @@ impl Store {
     /// The body of each workspace's last `authority` entry.
     pub fn last_authorities(&self) -> Result<Vec<(String, serde_json::Value)>> {
         let sql = "SELECT workspace, body FROM entries
-                   WHERE seq IN (SELECT max(seq) FROM entries WHERE kind = 'authority' GROUP BY workspace)";
+                   WHERE seq IN (SELECT max(seq) FROM entries WHERE kind = 'authority' GROUP BY workspace)
+                   AND workspace NOTNULL";
         // A corrupt entry becomes null, which differs from any authority, so the authority is recorded again.
         self.query_all(sql, &[], |row| {
             Ok((row.get(0)?, serde_json::from_str(row.get(1).unwrap_or_default()).unwrap_or_default()))
@@ -136,7 +165,7 @@ impl Store {
     /// Every workspace that has ever had an `authority` entry, by name.
     pub fn recorded_workspaces(&self) -> Result<Vec<String>> {
         self.query_all(
-            "SELECT DISTINCT workspace FROM entries WHERE kind = 'authority' ORDER BY workspace",
+            "SELECT DISTINCT workspace FROM entries WHERE kind = 'authority' AND workspace NOTNULL ORDER BY workspace",
             &[],
             |row| row.get(0),
         )

@@ -45,7 +45,7 @@ impl Store {
         let before = self.health(reference, version)?;
         let mut after = before.clone();
         change(&mut after);
-        if after != before {
+        if after != before && !self.is_erased_credential(version)? {
             self.execute(
                 "INSERT INTO credential_health VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (reference, version) DO UPDATE SET
                  unresolved = excluded.unresolved, failed_check = excluded.failed_check, scopes = excluded.scopes",

@@ -1,5 +1,7 @@
 //! Stored workspaces, credentials and revocations, and the version counters that processes poll for changes.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -15,6 +17,8 @@ pub const REVOCATION: &str = "revocation";
 pub const PINS: &str = "pins";
 /// The latest incarnation of a workspace id, whether the config file or the store defines the workspace.
 pub const INCARNATION: &str = "life";
+/// The kind and id of one definition, which each erasure saves again to say that rows have been deleted.
+pub const ERASURE: &str = "erasure";
 
 #[derive(Clone, Debug)]
 pub struct Definition {
@@ -60,6 +64,12 @@ impl Store {
         Ok((found, reached))
     }
 
+    /// The ids of one kind's definitions, without those that were removed.
+    pub fn definition_ids(&self, kind: &str) -> Result<HashSet<String>> {
+        let sql = "SELECT id FROM definitions WHERE kind = ?1 AND spec NOTNULL";
+        Ok(self.query_all(sql, params![kind], |row| row.get(0))?.into_iter().collect())
+    }
+
     /// Returns the spec of one definition, if it has one.
     pub(super) fn definition_spec<T: DeserializeOwned>(&self, kind: &str, id: &str) -> Result<Option<T>> {
         let sql = "SELECT spec FROM definitions WHERE kind = ?1 AND id = ?2 AND spec NOTNULL";
@@ -75,11 +85,12 @@ impl Store {
              ON CONFLICT (kind, id) DO UPDATE SET version = excluded.version, spec = excluded.spec, sealed = excluded.sealed",
             params![kind, id, spec.as_ref(), sealed.as_ref()],
         )?;
-        if kind == CREDENTIAL && spec.is_none() {
-            self.execute("DELETE FROM credential_health WHERE reference = ?1", params![id])?;
-            self.execute("DELETE FROM keys WHERE instr(name, ?1) = 1", params![format!("credential/{id}/")])?;
-        }
-        Ok(())
+        if kind == CREDENTIAL && spec.is_none() { self.delete_credential_state(id) } else { Ok(()) }
+    }
+
+    pub(super) fn delete_credential_state(&self, reference: &str) -> Result<()> {
+        self.execute("DELETE FROM credential_health WHERE reference = ?1", params![reference])?;
+        self.execute("DELETE FROM keys WHERE instr(name, ?1) = 1", params![format!("credential/{reference}/")])
     }
 
     pub fn add_command(&self, id: &str, workspace: &str, expires: i64) -> Result<()> {
@@ -113,6 +124,8 @@ impl Store {
         self.delete_expired_download_redirects()?;
         self.delete_expired_command_rules()?;
         self.delete_expired_host_questions()?;
+        self.delete_expired_links()?;
+        self.delete_expired_tombstones()?;
         // Only a revocation's spec is a number, and PostgreSQL may test conditions in any order.
         self.execute(
             "DELETE FROM definitions WHERE kind = ?1 AND CASE WHEN kind = ?1 THEN CAST(spec AS BIGINT) END < ?2",

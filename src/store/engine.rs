@@ -47,6 +47,9 @@ pub(super) trait Engine: Send {
     /// Erases the old copies of sealed values that the engine still holds, as far as it can.
     fn purge_old_pages(&self) -> Result<()>;
 
+    /// Removes every deleted row from the engine's own files, as far as it can. It may hold writers up.
+    fn vacuum(&self) -> Result<()>;
+
     /// Oldest first. Never edit a released migration: add another.
     fn migrations(&self) -> &'static [Migration];
 

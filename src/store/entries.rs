@@ -4,11 +4,14 @@ use anyhow::Result;
 
 use super::Store;
 use super::value::{SqlRow, SqlValue, params};
+use crate::model::stored_json;
+use crate::wire::Code;
 
 /// The chain of authority changes. Every process writes to it, and it is never pruned.
 pub const SHARED_CHAIN: i64 = 0;
 
-const COLUMNS: &str = "chain, position, kind, id, time, workspace, command, actor, body, mac, seq";
+pub(super) const COLUMNS: &str =
+    "chain, position, kind, id, time, workspace, command, actor, body, mac, seq, salt, seal";
 
 #[derive(Clone, Copy, Debug)]
 pub struct LogEntry<'a> {
@@ -24,6 +27,18 @@ pub struct LogEntry<'a> {
     pub actor: Option<&'a str>,
     /// JSON.
     pub body: &'a str,
+    /// `None` once the entry is erased, and before format 6.
+    pub salt: Option<&'a [u8]>,
+    /// Set once the entry is erased, unless it did not verify then.
+    pub seal: Option<&'a [u8]>,
+}
+
+impl LogEntry<'_> {
+    /// Whether it is a call whose token was not shown to be of the workspace's present incarnation.
+    pub fn is_refused_token(&self) -> bool {
+        let has_outcome = |code: Code| stored_json::record(self.body)["outcome"] == code.as_str();
+        self.actor.is_none() && [Code::TokenRevoked, Code::TokenInvalid].into_iter().any(has_outcome)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -75,13 +90,14 @@ impl Store {
 
     /// Appends entries with their MACs. Returns the `seq` before the first of them.
     pub fn add_entries<'a>(&self, entries: impl IntoIterator<Item = (LogEntry<'a>, &'a [u8])>) -> Result<i64> {
-        const WIDTH: usize = 11;
+        const WIDTH: usize = 13;
         let last = self.last_seq()?;
         let entries = entries.into_iter().zip(last + 1..);
         let mut values = Vec::<SqlValue>::with_capacity(WIDTH * entries.size_hint().0);
-        for ((LogEntry { chain, position, kind, id, time, workspace, command, actor, body }, mac), seq) in entries {
-            values
-                .extend_from_slice(params![chain, position, kind, id, time, workspace, command, actor, body, mac, seq]);
+        for ((entry, mac), seq) in entries {
+            let LogEntry { chain, position, kind, id, time, workspace, command, actor, body, salt, seal } = entry;
+            values.extend_from_slice(params![chain, position, kind, id, time, workspace, command, actor, body]);
+            values.extend_from_slice(params![mac, seq, salt, seal]);
         }
         self.0.insert(&format!("entries ({COLUMNS})"), "", WIDTH, &values).map(|()| last)
     }
@@ -127,7 +143,7 @@ impl Store {
     }
 }
 
-fn read_entry(row: SqlRow<'_>) -> Result<LogEntry<'_>> {
+pub(super) fn read_entry(row: SqlRow<'_>) -> Result<LogEntry<'_>> {
     Ok(LogEntry {
         chain: row.get(0)?,
         position: row.get(1)?,
@@ -137,7 +153,10 @@ fn read_entry(row: SqlRow<'_>) -> Result<LogEntry<'_>> {
         workspace: row.get(5)?,
         command: row.get(6)?,
         actor: row.get(7)?,
-        body: row.get(8)?,
+        // A body that is not text then fails to verify, and stops no scan.
+        body: row.get(8).unwrap_or_default(),
+        salt: row.get(11)?,
+        seal: row.get(12)?,
     })
 }
 

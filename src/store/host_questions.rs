@@ -31,6 +31,10 @@ impl Store {
         self.acquire_lease(&name, FOLLOWER_LEASE_PREFIX, FOLLOWER_LEASE).map(drop)
     }
 
+    pub(super) fn delete_follower(&self, workspace: &str) -> Result<()> {
+        self.release_lease(&format!("{FOLLOWER_LEASE_PREFIX}{workspace}"), FOLLOWER_LEASE_PREFIX)
+    }
+
     pub fn followed(&self) -> Result<Followed> {
         let sql = "SELECT name FROM turns WHERE holder = ?1 AND until > ?2";
         let names: Vec<String> = self.query_all(sql, params![FOLLOWER_LEASE_PREFIX, now_ms()], |row| row.get(0))?;

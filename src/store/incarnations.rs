@@ -36,9 +36,11 @@ impl Store {
 
     /// Whether this incarnation is the current one. Call it in the transaction that stores something for it.
     pub fn is_current_incarnation(&self, workspace: &str, incarnation: &Incarnation) -> Result<bool> {
-        Ok(self
-            .incarnation(workspace)?
-            .is_none_or(|recorded| !recorded.has_ended && recorded.number() == incarnation.number()))
+        Ok(match self.incarnation(workspace)? {
+            Some(recorded) => !recorded.has_ended && recorded.number() == incarnation.number(),
+            // One that was recorded has been erased since.
+            None => incarnation.number.is_none(),
+        })
     }
 
     /// When the latest incarnation of `workspace` began, if it had a predecessor and had begun by `time`.
@@ -124,8 +126,9 @@ impl Store {
         })
     }
 
-    /// Denies the approvals and drops the questions and suggestions that were made before `time`.
+    /// Denies the approvals and drops the questions and suggestions that were made before `time`, and every link.
     fn close_items_before(&self, workspace: &str, time: Timestamp) -> Result<()> {
+        self.delete_links(workspace, None)?;
         self.close_approvals_if(workspace, |approval| approval.created_at < time)?;
         self.close_host_questions(|question| question.key.workspace == workspace && question.created_at < time)?;
         self.execute(

@@ -80,6 +80,10 @@ impl Store {
         self.0.purge_old_pages()
     }
 
+    pub fn vacuum(&self) -> Result<()> {
+        self.0.vacuum()
+    }
+
     /// Loads a secret that the gateway obtained itself, such as a rotated refresh token.
     pub fn load_secret(&self, name: &str, master: &MasterKey) -> Result<Option<Secret>> {
         self.unseal(name, master)?.map(|bytes| Ok(Secret::new(str::from_utf8(&bytes)?))).transpose()
@@ -89,6 +93,19 @@ impl Store {
     pub fn save_secret(&self, name: &str, secret: &Secret, master: &MasterKey) -> Result<()> {
         let sealed = master.seal(&format!("key/{name}"), secret.expose().as_bytes())?;
         self.0.insert("keys", "ON CONFLICT (name) DO UPDATE SET sealed = excluded.sealed", 2, params![name, &sealed])
+    }
+
+    /// As [`Self::save_secret`], unless the credential of this version was erased while the secret was being fetched.
+    pub fn save_credential_secret(
+        &self,
+        version: &[u8],
+        name: &str,
+        secret: &Secret,
+        master: &MasterKey,
+    ) -> Result<()> {
+        self.transact(|store| {
+            if store.is_erased_credential(version)? { Ok(()) } else { store.save_secret(name, secret, master) }
+        })
     }
 
     /// Returns the key `name`, creating it at first use. It is sealed under the master key, so that can be rotated.

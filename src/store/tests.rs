@@ -85,8 +85,8 @@ fn add(store: &Store, kind: &str, id: &str, time: i64, fields: Value) {
     });
     record.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     let [workspace, command, actor] = ["workspace", "command", "actor"].map(|key| record[key].as_str());
-    let entry =
-        LogEntry { chain: 1, position: 0, kind, id, time, workspace, command, actor, body: &record.to_string() };
+    let (body, salt, seal) = (&record.to_string(), None, None);
+    let entry = LogEntry { chain: 1, position: 0, kind, id, time, workspace, command, actor, body, salt, seal };
     store.transact(|store| store.add_entries([(entry, &b"mac"[..])])).unwrap();
 }
 

@@ -53,19 +53,35 @@ impl ApiBuilder {
     where
         Query: DeserializeOwned + JsonSchema + Send + 'static,
         Body: DeserializeOwned + JsonSchema + Send + 'static,
-        Output: Serialize + JsonSchema,
+        Output: Serialize + JsonSchema + 'static,
         Fut: Future<Output = Result<Output>> + Send + 'static,
+    {
+        self.add_raw::<Query, Body, Output, _>(route, move |admin, request| {
+            let output = handler(admin, request);
+            async move { output.await.map(|output| respond(route.status, json!(output))) }
+        })
+    }
+
+    /// Registers a route whose handler makes the response itself. Its body must be an `Output`.
+    pub fn add_raw<Query, Body, Output, Fut>(
+        &mut self,
+        route: RouteSpec,
+        handler: impl Fn(Admin, ApiRequest<Query, Body>) -> Fut + Copy + Send + Sync + 'static,
+    ) -> anyhow::Result<()>
+    where
+        Query: DeserializeOwned + JsonSchema + Send + 'static,
+        Body: DeserializeOwned + JsonSchema + Send + 'static,
+        Output: JsonSchema,
+        Fut: Future<Output = Result<Response>> + Send + 'static,
     {
         let (method, path) = route.method_and_path.split_once(' ').unwrap_or_default();
         self.description.add::<Query, Body, Output>(method, path, route);
         let (admin, keys) = (self.admin.clone(), self.keys.clone());
-        let serve = async move |request: Request| {
+        let serve = move |request: Request| async move {
             let author = keys.authenticate(request.headers(), route.extra_role)?;
             let request = ApiRequest::read(author, request, route).await?;
             // The handler runs in its own task, so that a client disconnect cannot cancel it halfway through a change.
-            let output =
-                crate::task::run(async move { handler(admin, request).await.map(|output| json!(output)) }).await;
-            Ok::<_, AdminError>(respond(route.status, output??))
+            Ok::<_, AdminError>(crate::task::run(handler(admin, request)).await??)
         };
         let methods = self.paths.remove(path).unwrap_or_default();
         self.paths.insert(path, methods.on(MethodFilter::try_from(method.parse::<Method>()?)?, serve));

@@ -5,6 +5,7 @@ mod openapi;
 mod request;
 mod route_spec;
 mod routes;
+mod streaming;
 
 use std::sync::Arc;
 

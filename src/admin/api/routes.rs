@@ -6,7 +6,9 @@ use serde::Deserialize;
 use super::builder::ApiBuilder;
 use super::request::{ApiRequest, Nothing};
 use super::route_spec::route;
+use super::streaming::stream_json;
 use crate::admin::AdminError;
+use crate::admin::actors::ActorExport;
 use crate::admin::keys::KeyRole::{Approver, Suggester};
 use crate::admin::pagination::matches_filter;
 use crate::model::workspace::{GrantSpec, WorkspaceSpec};
@@ -26,8 +28,16 @@ struct ByWorkspace {
     workspace: Option<String>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct EraseQuery {
+    /// Whether to rewrite the database's files, which holds calls up on SQLite. Default: true.
+    vacuum: Option<bool>,
+}
+
 pub(super) fn add_all(api: &mut ApiBuilder) -> anyhow::Result<()> {
-    [connectors, credentials, workspaces, commands, approvals, suggestions, history].iter().try_for_each(|add| add(api))
+    let subjects = [connectors, credentials, workspaces, links, commands, approvals, suggestions, history, actors];
+    subjects.iter().try_for_each(|add| add(api))
 }
 
 fn connectors(api: &mut ApiBuilder) -> anyhow::Result<()> {
@@ -135,7 +145,39 @@ fn workspaces(api: &mut ApiBuilder) -> anyhow::Result<()> {
     })
 }
 
+fn links(api: &mut ApiBuilder) -> anyhow::Result<()> {
+    let summary = "A short-lived link at which its user decides its approvals";
+    let mint = route("POST /api/workspaces/{id}/approval-link", "mint_approval_link", summary);
+    api.add(mint.status_created().conditional(), |admin, request: WithBody<_>| async move {
+        admin.create_approval_link(&request.author, request.id, request.body, request.condition).await
+    })?;
+    let all = route("DELETE /api/workspaces/{id}/links", "revoke_links", "Revoke all its connect and approval links");
+    api.add(
+        all,
+        |admin, request: ApiRequest| async move { admin.revoke_links(&request.author, request.id, None).await },
+    )?;
+    let one = route("DELETE /api/workspaces/{id}/links/{link}", "revoke_link", "Revoke one link");
+    api.add(one, |admin, request: ApiRequest| async move {
+        admin.revoke_links(&request.author, request.id, Some(request.inner_id)).await
+    })
+}
+
+fn actors(api: &mut ApiBuilder) -> anyhow::Result<()> {
+    let export = route("GET /api/actors/{actor}/export", "export_actor", "All that is held about an actor");
+    api.add_raw::<Nothing, Nothing, ActorExport, _>(export, |admin, request| async move {
+        admin.export_actor(request.id).await.map(|export| stream_json(move |out| export.write(out)))
+    })?;
+    let erase = route("DELETE /api/actors/{actor}", "erase_actor", "Erase an actor. It cannot be undone");
+    api.add(erase, |admin, request: WithQuery<EraseQuery>| async move {
+        admin.erase_actor(&request.author, request.id, request.query.vacuum.unwrap_or(true)).await
+    })
+}
+
 fn commands(api: &mut ApiBuilder) -> anyhow::Result<()> {
+    let list = route("GET /api/commands", "list_commands", "Commands, the most recently active first").paged();
+    api.add(list, |admin, request: WithQuery<ByWorkspace>| async move {
+        admin.commands(request.query.workspace, request.paging).await
+    })?;
     let start =
         route("POST /api/commands", "start_command", "Mint a call token; 204 if the workspace has nothing attached")
             .status_created();
@@ -188,8 +230,10 @@ fn suggestions(api: &mut ApiBuilder) -> anyhow::Result<()> {
 }
 
 fn history(api: &mut ApiBuilder) -> anyhow::Result<()> {
-    let calls = route("GET /api/calls", "list_calls", "Records of calls, oldest first").paged();
+    let calls = route("GET /api/calls", "list_calls", "Records of calls").paged();
     api.add(calls, |admin, request: WithQuery<_>| async move { admin.calls(request.query, request.paging).await })?;
+    let call = route("GET /api/calls/{id}", "get_call", "The record of one call");
+    api.add(call, |admin, request: ApiRequest| async move { admin.call(request.id).await })?;
     let authority =
         route("GET /api/authority", "list_authority", "Each workspace, connector, tool and credential, now or then")
             .paged();

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::page::{Layout, redirect_with_notice, render};
 use super::request_context::RequestContext;
 use super::{test_run, text};
+use crate::admin::links::invalid_link;
 use crate::admin::{AdminError, ApprovalView, Decision, Field, FieldKind, Paging, Result};
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::host_question::HostQuestion;
@@ -28,6 +29,14 @@ struct InboxPage<'a> {
     cards: Vec<ApprovalCard>,
     has_more: bool,
     decided: Vec<Approval>,
+}
+
+#[derive(Template)]
+#[template(path = "approve.html")]
+struct LinkInboxPage<'a> {
+    layout: &'a Layout,
+    cards: Vec<ApprovalCard>,
+    has_more: bool,
 }
 
 #[derive(Template)]
@@ -56,6 +65,19 @@ pub(super) async fn inbox(context: RequestContext) -> Result<Response> {
     render(InboxPage { layout: &context.layout, version, questions, cards, has_more: page.next.is_some(), decided })
 }
 
+/// One workspace's waiting calls, for the holder of its link. Questions about hosts are the operator's.
+pub(super) async fn inbox_by_link(context: RequestContext) -> Result<Response> {
+    let workspace = context.link_workspace.as_ref().ok_or_else(invalid_link)?;
+    let (state, id) = (Some(ApprovalState::Pending), Some(workspace.id.clone()));
+    let pending = ApprovalFilter { state, workspace: id, ..ApprovalFilter::default() };
+    let page = context.admin.approvals(pending, Paging { limit: MAX_PENDING_SHOWN, ..Paging::default() }).await?;
+    context.recheck_approval_link().await?;
+    // A `run` with other files may have this id for another actor.
+    let own = page.items.into_iter().filter(|view| view.approval.actor == workspace.spec.actor);
+    let cards = own.map(|view| ApprovalCard::new(&context, view, MAX_INBOX_ARGUMENT_BYTES)).collect();
+    render(LinkInboxPage { layout: &context.layout, cards, has_more: page.next.is_some() })
+}
+
 pub(super) async fn show(context: RequestContext) -> Result<Response> {
     let view = context.admin.approval(&context.path_params[0]).await?;
     let exact = if context.fields.text("exact").is_empty() { Vec::new() } else { view.exact_parts() };
@@ -82,18 +104,23 @@ pub(super) async fn decide(context: RequestContext) -> Result<Response> {
         "deny" => "denied",
         // The write did not succeed, or has not finished. The approval's own page shows the outcome.
         "send" if view.approval.result.as_ref().is_none_or(|result| result.outcome != "ok") => {
-            return redirect_with_notice(&format!("/approvals/{}", view.approval.id), "");
+            return redirect_with_notice(&context.layout.approvals_url(&view.approval.id), "");
         }
         "send" => "sent",
         _ if !view.guest_waiting => "approved-unsent",
         "command" => "approved-for-command",
         _ => "approved",
     };
-    redirect_with_notice("/approvals", notice)
+    redirect_with_notice(&context.layout.approvals_url(""), notice)
 }
 
 impl ApprovalCard {
-    fn new(context: &RequestContext, view: ApprovalView, max_bytes: usize) -> Self {
+    fn new(context: &RequestContext, mut view: ApprovalView, max_bytes: usize) -> Self {
+        if context.layout.is_by_link() {
+            // These are for the operator.
+            view.approval.credential = None;
+            view.approval.result.iter_mut().for_each(|result| result.message = None);
+        }
         let bytes: usize = view.description.content.iter().map(|field| field.name.len() + field.value.len()).sum();
         let generation = context.admin.registry.current();
         let connector = generation.snapshot.authority.connectors.get(&view.approval.connector);

@@ -31,7 +31,7 @@ use axum::response::Response;
 use axum::routing::{self, MethodFilter, MethodRouter};
 
 use self::request_context::RequestContext;
-use self::request_context::RouteAccess::{self, Admin as Admins, AdminOrLink, Anyone, Approver};
+use self::request_context::RouteAccess::{self, Admin as Admins, AdminOrLink, Anyone, ApprovalLink, Approver};
 pub use self::session::COOKIE_NAME;
 use self::session::ConsoleSessions;
 use self::state::Console;
@@ -48,6 +48,7 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         keys,
         failed_sign_ins: Throttle::per_minute(10),
         connects_by_link: Throttle::per_minute(10),
+        requests_by_approval_link: Throttle::per_minute(300),
     });
     let of_grant = |rest: &str| format!("/workspaces/{{id}}/grants/{{grant}}{rest}");
     Ok(Router::new()
@@ -59,6 +60,7 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         .route("/workspaces/{id}/delete", post(c, Admins, workspaces::delete))
         .route("/workspaces/{id}/catalogue", get(c, Admins, workspaces::catalogue))
         .route("/workspaces/{id}/link", post(c, Admins, workspaces::mint_link))
+        .route("/workspaces/{id}/revoke-links", post(c, Admins, workspaces::revoke_links))
         .route(&of_grant(""), get(c, Admins, grant_editor::show).merge(post(c, Admins, grant_editor::save)))
         .route(&of_grant("/tools/{tool}"), get(c, Admins, grant_editor::tool_panel))
         .route(&of_grant("/revoke"), post(c, Admins, grant_editor::revoke))
@@ -68,6 +70,8 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         .route("/suggestions/{id}", post(c, Admins, workspaces::decide_suggestion))
         .route("/approvals", get(c, Approver, approvals::inbox))
         .route("/approvals/{id}", get(c, Approver, approvals::show).merge(post(c, Approver, approvals::decide)))
+        .route("/approve", get(c, ApprovalLink, approvals::inbox_by_link))
+        .route("/approve/{id}", get(c, ApprovalLink, approvals::show).merge(post(c, ApprovalLink, approvals::decide)))
         .route("/following", post(c, Approver, host_questions::follow))
         .route("/host-questions/{id}", post(c, Approver, host_questions::answer))
         .route("/pulse", get(c, Approver, approvals::poll_status))

@@ -36,6 +36,7 @@ const NOTICES: &[(&str, &str)] = &[
     ("goal", "Goal saved."),
     ("deleted", "Workspace deleted."),
     ("revoked", "Grant revoked."),
+    ("links-revoked", "Every connect link and approval link of this workspace is revoked."),
     ("accepted", "Suggestion accepted."),
     ("dismissed", "Suggestion dismissed."),
     ("verified", "The provider accepted the credential."),
@@ -58,12 +59,27 @@ pub(super) struct Layout {
     pub notice: Option<&'static str>,
     /// The number of pending approvals.
     pub pending: u32,
+    /// The token of the approval link that the page was opened with, once it is known to be valid.
+    pub approval_link: Option<String>,
 }
 
 impl Layout {
     pub fn new(session: Option<Arc<ConsoleSession>>, path: &str, done: &str) -> Self {
         let notice = NOTICES.iter().find(|(name, _)| *name == done).map(|(_, notice)| *notice);
-        Self { session, section: path.split('/').nth(1).unwrap_or_default().into(), notice, pending: 0 }
+        Self { session, section: path.split('/').nth(1).unwrap_or_default().into(), notice, ..Self::default() }
+    }
+
+    pub fn is_by_link(&self) -> bool {
+        self.approval_link.is_some()
+    }
+
+    /// The address of an approval's page, or of the inbox if `id` is empty.
+    pub fn approvals_url(&self, id: &str) -> String {
+        let slash = if id.is_empty() { "" } else { "/" };
+        match &self.approval_link {
+            Some(token) => format!("/approve{slash}{id}?link={token}"),
+            None => format!("/approvals{slash}{id}"),
+        }
     }
 
     pub fn is_admin(&self) -> bool {

@@ -19,6 +19,7 @@ use crate::admin::body::{MAX_BODY_BYTES, read_body};
 use crate::admin::{Admin, AdminError, Precondition, Result};
 use crate::audit::Author;
 use crate::policy::Workspace;
+use crate::store::LinkPurpose;
 
 /// Who may open a route.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +29,8 @@ pub(super) enum RouteAccess {
     Approver,
     Admin,
     AdminOrLink,
+    /// Only the holder of an approval link. A path parameter is an approval's id.
+    ApprovalLink,
 }
 
 pub(super) struct RequestContext {
@@ -41,7 +44,7 @@ pub(super) struct RequestContext {
     pub fields: FormFields,
     pub origin: String,
     pub peer: IpAddr,
-    /// If the request came with a connect link, the one workspace that the link gives access to.
+    /// If the request came with a link, the one workspace that the link gives access to.
     pub link_workspace: Option<Arc<Workspace>>,
 }
 
@@ -57,7 +60,7 @@ impl RequestContext {
         let (mut head, body) = request.into_parts();
         let mut fields = FormFields::default();
         fields.add(head.uri.query().unwrap_or_default().as_bytes());
-        let by_link = access == RouteAccess::AdminOrLink && fields.has("link");
+        let by_link = access == RouteAccess::ApprovalLink || access == RouteAccess::AdminOrLink && fields.has("link");
         let needs_session = access != RouteAccess::Anyone && !by_link;
         let session = if needs_session { console.sessions.find(&head.headers).await } else { Ok(None) };
         let session = session.map_err(|error| page::error_page(Layout::default(), error))?;
@@ -94,7 +97,10 @@ impl RequestContext {
 
     async fn check_access(&mut self, access: RouteAccess, by_link: bool, head: Parts, body: Body) -> Result<()> {
         if by_link {
-            let workspace = self.admin.verify_link(self.fields.text("link")).await?;
+            let workspace = match access {
+                RouteAccess::ApprovalLink => self.follow_approval_link().await?,
+                _ => self.admin.verify_link(self.fields.text("link")).await?,
+            };
             self.author.by = workspace.spec.actor.clone().unwrap_or_else(|| workspace.id.clone());
             self.link_workspace = Some(workspace);
         } else if access != RouteAccess::Anyone {
@@ -114,7 +120,8 @@ impl RequestContext {
             self.layout.pending += self.admin.host_questions(None).await?.len() as u32;
         }
         if head.method == Method::POST {
-            let max_bytes = if access == RouteAccess::Anyone { 16 << 10 } else { MAX_BODY_BYTES };
+            let is_small = matches!(access, RouteAccess::Anyone | RouteAccess::ApprovalLink);
+            let max_bytes = if is_small { 16 << 10 } else { MAX_BODY_BYTES };
             self.fields.add(&read_body(body, max_bytes).await?);
             // Only sessions need a CSRF token: unlike a cookie, a link is never sent automatically by the browser.
             let presented = self.fields.text("csrf").as_bytes();
@@ -127,7 +134,25 @@ impl RequestContext {
                 ));
             }
         }
+        if let (RouteAccess::ApprovalLink, Some(workspace)) = (access, self.link_workspace.clone())
+            && !self.path_params[0].is_empty()
+        {
+            self.admin.check_approval_is_in(workspace, &self.path_params[0]).await?;
+            self.recheck_approval_link().await?;
+        }
         Ok(())
+    }
+
+    async fn follow_approval_link(&mut self) -> Result<Arc<Workspace>> {
+        let workspace = self.recheck_approval_link().await?;
+        self.console.requests_by_approval_link.count_attempt((workspace.id.clone(), workspace.incarnation.number()))?;
+        self.layout.approval_link = Some(self.fields.text("link").into());
+        Ok(workspace)
+    }
+
+    /// Call it after reading approvals. The link may have been revoked, or its workspace have changed hands, meanwhile.
+    pub async fn recheck_approval_link(&self) -> Result<Arc<Workspace>> {
+        self.admin.linked_workspace(LinkPurpose::Approve, self.fields.text("link")).await
     }
 
     /// The precondition that the workspace has not changed since the form was rendered.

@@ -17,4 +17,5 @@ pub(super) struct Console {
     pub failed_sign_ins: Throttle<IpAddr>,
     /// Keyed by workspace id and incarnation number.
     pub connects_by_link: Throttle<(String, u64)>,
+    pub requests_by_approval_link: Throttle<(String, u64)>,
 }

@@ -98,6 +98,11 @@ pub(super) async fn mint_link(context: RequestContext) -> Result<Response> {
     .await
 }
 
+pub(super) async fn revoke_links(context: RequestContext) -> Result<Response> {
+    context.admin.revoke_links(&context.author, context.path_params[0].clone(), None).await?;
+    redirect_with_notice(&format!("/workspaces/{}", context.path_params[0]), "links-revoked")
+}
+
 async fn render_workspace(context: &RequestContext, link: Option<ConnectLink>) -> Result<Response> {
     let (workspace, compiled) = (
         context.admin.workspace(&context.path_params[0]).await?,

@@ -70,7 +70,12 @@ impl GatewayClient {
 
     fn post(&self, request: &GatewayRequest) -> Result<Response<Body>, ExitError> {
         let body = serde_json::to_vec(request).map_err(|error| ExitError(ExitStatus::Usage, error.to_string()))?;
-        let post = self.agent.post(&self.url).header("authorization", format!("Bearer {}", self.token));
+        let mut post = self.agent.post(&self.url).header("authorization", format!("Bearer {}", self.token));
+        // A malformed one must not fail the call.
+        let is_plain = |trace: &String| trace.len() < 100 && trace.bytes().all(|byte| byte.is_ascii_graphic());
+        if let Some(trace) = std::env::var("TRACEPARENT").ok().filter(is_plain) {
+            post = post.header("traceparent", trace);
+        }
         post.content_type("application/json").send(&body[..]).map_err(|error| {
             ExitError(ExitStatus::Unreachable, format!("cannot reach the gateway at {}: {error}", self.url))
         })

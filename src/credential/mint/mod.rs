@@ -29,7 +29,7 @@ pub(super) async fn mint(
     refused: Option<Secret>,
 ) -> Result<Option<MintedToken>, CredentialError> {
     let minting = match &account.auth.scheme {
-        AuthScheme::Oauth2(client) => Either::Left(oauth2::mint(access, &account.reference, client, values)),
+        AuthScheme::Oauth2(client) => Either::Left(oauth2::mint(access, account, client, values)),
         AuthScheme::GithubApp(app) => Either::Right(github_app::mint(access, app, values, narrowing)),
         AuthScheme::Templates | AuthScheme::Basic { .. } | AuthScheme::AwsSigv4(_) => return Ok(None),
     };

@@ -15,7 +15,7 @@ use super::token_response::TokenResponse;
 use crate::connector::{ClientAuth, GrantType, Oauth2};
 use crate::credential::values::{FieldValues, required, value};
 use crate::credential::{CredentialError, CredentialLoader};
-use crate::policy::Permit;
+use crate::policy::{Account, Permit};
 use crate::secret::Secret;
 
 /// Allows for clock skew, since a provider rejects an assertion that is issued in the future.
@@ -24,7 +24,7 @@ const ASSERTION_LIFETIME_SECONDS: i64 = 3600;
 
 pub(super) async fn mint(
     access: &CredentialLoader,
-    reference: &str,
+    account: &Account,
     client: &Oauth2,
     values: &FieldValues,
 ) -> Result<MintedToken, CredentialError> {
@@ -35,7 +35,7 @@ pub(super) async fn mint(
     };
     let response = match client.grant {
         GrantType::RefreshToken => {
-            let token = RefreshToken::lock(&access.keyring, reference, required(values, "refresh_token")?).await?;
+            let token = RefreshToken::lock(&access.keyring, account, required(values, "refresh_token")?).await?;
             let form = [("grant_type", "refresh_token"), ("refresh_token", token.expose()), ("scope", &scope)];
             let response = exchange(&form).await?;
             // Save the new refresh token before validating the rest of the response, since the old one is now invalid.

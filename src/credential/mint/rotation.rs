@@ -9,7 +9,9 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::credential::{CredentialError, Keyring};
 use crate::model::text::hex;
+use crate::policy::Account;
 use crate::secret::Secret;
+use crate::store::Store;
 
 const SAVE_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -30,14 +32,16 @@ pub(super) struct RefreshToken {
 struct TokenLocation {
     keyring: Arc<Keyring>,
     name: String,
+    /// The version of the credential.
+    version: [u8; 32],
 }
 
 impl RefreshToken {
-    pub async fn lock(keyring: &Arc<Keyring>, reference: &str, configured: &str) -> Result<Self, CredentialError> {
+    pub async fn lock(keyring: &Arc<Keyring>, account: &Account, configured: &str) -> Result<Self, CredentialError> {
         // Named after the configured token, so that configuring another starts afresh.
         let digest = hex(&Sha256::digest(configured)[..8]);
-        let location =
-            TokenLocation { keyring: keyring.clone(), name: format!("credential/{reference}/refresh/{digest}") };
+        let name = format!("credential/{}/refresh/{digest}", account.reference);
+        let location = TokenLocation { keyring: keyring.clone(), name, version: account.version };
         let lock = LOCKS.entry(location.name.clone()).or_default().clone();
         let mut guard = lock.lock_owned().await;
         location.save(&mut guard).await?;
@@ -72,8 +76,9 @@ impl TokenLocation {
 
     async fn save(&self, unstored: &mut UnsavedToken) -> Result<(), CredentialError> {
         let Some(token) = unstored.clone() else { return Ok(()) };
-        let (name, master) = (self.name.clone(), self.keyring.master.clone());
-        self.keyring.db.run(move |store| store.save_secret(&name, &token, &master)).await.map_err(|error| {
+        let (name, version, master) = (self.name.clone(), self.version, self.keyring.master.clone());
+        let save = move |store: &Store| store.save_credential_secret(&version, &name, &token, &master);
+        self.keyring.db.run(save).await.map_err(|error| {
             CredentialError::unreachable(format!(
                 "cannot store its new refresh token, which a restart would lose: {error}"
             ))

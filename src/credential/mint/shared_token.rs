@@ -35,6 +35,8 @@ struct StoredToken {
 pub(super) struct SharedToken {
     name: String,
     source: String,
+    /// The version of the credential.
+    version: [u8; 32],
     /// The lock's name. There is one for each credential, because all its narrowed tokens share one refresh token.
     lock_name: String,
     holder: String,
@@ -56,6 +58,7 @@ impl SharedToken {
         Self {
             name: format!("{lock_name}/{}", digest(narrowing.iter().map(String::as_bytes))),
             source: digest(fields.into_iter().flatten().chain([&account.version[..]])),
+            version: account.version,
             holder: crate::model::new_id("turn"),
             master: keyring.master.clone(),
             lock_name,
@@ -118,12 +121,16 @@ impl SharedToken {
     }
 
     fn save_and_unlock(self, store: &Store, minted: Option<MintedToken>) -> anyhow::Result<()> {
+        if store.is_erased_credential(&self.version)? {
+            return store.release_lease(&self.lock_name, &self.holder);
+        }
         let Some(MintedToken { token, renew_at, scopes }) = minted else {
             return store.acquire_lease(&self.lock_name, &self.holder, LOCK_TTL_AFTER_FAILURE).map(drop);
         };
         let renew_at = Timestamp::now().checked_add(renew_at.saturating_duration_since(Instant::now()))?;
         let kept = StoredToken { source: self.source, token: token.expose().into(), renew_at, scopes };
-        store.save_secret(&self.name, &Secret::new(serde_json::to_string(&kept)?), &self.master)?;
+        let kept = Secret::new(serde_json::to_string(&kept)?);
+        store.save_credential_secret(&self.version, &self.name, &kept, &self.master)?;
         store.release_lease(&self.lock_name, &self.holder)
     }
 }

@@ -12,6 +12,7 @@ mod tunnels;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -33,7 +34,7 @@ use crate::audit::OpenCall;
 use crate::catalog::Registry;
 use crate::model::refusal::Refusal;
 use crate::policy::{Claims, Grant};
-use crate::store::Store;
+use crate::store::{Holdings, Store};
 
 pub struct Limiter {
     registry: Arc<Registry>,
@@ -50,6 +51,13 @@ pub struct Limiter {
 pub(super) enum Admission {
     Ceiling,
     FreeCalls,
+}
+
+/// Blocks. Removes an erased actor from the limiter's files in a state folder. No gateway need be running.
+pub fn erase_from_files(folder: &Path, holdings: &Holdings) -> std::io::Result<()> {
+    // This deletes the markers of killed runs.
+    run::live_commands(folder)?;
+    meter::erase_counts(folder, holdings)
 }
 
 impl Limiter {

@@ -71,6 +71,9 @@ impl McpSession {
         let author = Author { via: "discovery", by: key.credential().unwrap_or(key.connector()).into() };
         let (change, own) = (Change::new(&author, "tools.discover", key.connector()), key.clone());
         let pin = move |_: &_, snapshot: &Snapshot, _: &mut _| {
+            // Its actor may have been erased while the server was answering.
+            let is_known = own.credential().is_none_or(|reference| snapshot.authority.accounts.contains_key(reference));
+            anyhow::ensure!(is_known, "the credential has been removed");
             let pins = snapshot.pins_for_listing(&own, offered);
             Ok::<_, anyhow::Error>((vec![own.definition(&pins)?], pins.withheld().count()))
         };

@@ -2,6 +2,7 @@
 
 mod convert;
 mod settings;
+mod tls;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -34,6 +35,7 @@ const BEGIN_SNAPSHOT: &str =
 const MIGRATIONS: &[Migration] = &[
     Migration { version: 1, sql: include_str!("format_4.sql") },
     Migration { version: 2, sql: concat!(include_str!("format_5_lives.sql"), include_str!("format_5_sessions.sql")) },
+    Migration { version: 3, sql: include_str!("format_6_customers.sql") },
 ];
 
 /// Drives the sockets on a dedicated thread, since the store's callers block their own runtime.
@@ -81,7 +83,9 @@ impl Postgres {
         {
             return Err(EngineError(why.clone()).into());
         }
-        let connected = block_on_with_timeout(self.timeout.min(DEFAULT_QUERY_TIMEOUT), self.server.connect());
+        let connecting = async { Ok(self.server.connect().await) };
+        let connected = block_on_with_timeout(self.timeout.min(DEFAULT_QUERY_TIMEOUT), connecting)
+            .and_then(|connected| connected.map_err(|why| EngineError(why).into()));
         *self.last_connect_error.borrow_mut() =
             connected.as_ref().err().map(|error| (Instant::now(), error.to_string()));
         connected.map(|(client, io_task)| PostgresConnection { client, io_task, statements: HashMap::new() })
@@ -153,6 +157,11 @@ impl Engine for Postgres {
 
     fn purge_old_pages(&self) -> Result<()> {
         self.execute_batch("VACUUM FULL keys, definitions, held")
+    }
+
+    fn vacuum(&self) -> Result<()> {
+        // The planner's statistics hold samples of rows.
+        self.execute_batch("VACUUM (ANALYZE, SKIP_LOCKED)")
     }
 
     fn migrations(&self) -> &'static [Migration] {

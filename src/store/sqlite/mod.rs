@@ -5,7 +5,7 @@ mod busy;
 use std::cell::Cell;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use rusqlite::types::ValueRef;
@@ -18,6 +18,9 @@ use crate::job_control::StopGuard;
 
 const INSERT_SIZES: [usize; 3] = [128, 32, 1];
 const STATEMENT_CACHE_CAPACITY: usize = 64;
+/// One attempt to empty the log waits this long for readers, and holds writers up meanwhile.
+const CHECKPOINT_WAIT: Duration = Duration::from_millis(200);
+const CHECKPOINT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Formats 1 to 3 were never released, so no migration starts from them.
 const OLDEST_FORMAT: usize = 4;
@@ -25,6 +28,7 @@ const OLDEST_FORMAT: usize = 4;
 const MIGRATIONS: &[Migration] = &[
     Migration { version: OLDEST_FORMAT, sql: include_str!("format_4.sql") },
     Migration { version: 5, sql: concat!(include_str!("format_5_lives.sql"), include_str!("format_5_sessions.sql")) },
+    Migration { version: 6, sql: include_str!("format_6_customers.sql") },
 ];
 
 pub(super) struct Sqlite {
@@ -147,6 +151,28 @@ impl Engine for Sqlite {
         let truncated = self.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
         self.connection.busy_timeout(Duration::ZERO)?;
         truncated
+    }
+
+    fn vacuum(&self) -> Result<()> {
+        // The copy goes beside the database, which is private, and may be the only place that can be written.
+        if let Some(folder) = self.connection.path().and_then(|path| Path::new(path).parent()?.to_str()) {
+            self.connection.pragma_update(None, "temp_store_directory", folder)?;
+        }
+        // `secure_delete` misses the copies that a page keeps of rows that have moved to another.
+        self.execute_batch("VACUUM")?;
+        let began = Instant::now();
+        loop {
+            self.connection.busy_timeout(CHECKPOINT_WAIT)?;
+            let is_busy = self.write(|connection| {
+                connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))
+            });
+            self.connection.busy_timeout(Duration::ZERO)?;
+            if !is_busy? {
+                return Ok(());
+            }
+            ensure!(began.elapsed() < CHECKPOINT_TIMEOUT, "a long read keeps SQLite's log from being emptied");
+            std::thread::sleep(CHECKPOINT_WAIT);
+        }
     }
 
     fn migrations(&self) -> &'static [Migration] {

@@ -171,7 +171,9 @@ function markSettled(card, message) {
 }
 
 async function refreshInbox(inbox) {
-  const { page } = await load(location.pathname);
+  const { response, page } = await load(location.href);
+  // An approval link has expired, or has been revoked.
+  if (response.status === 403) return location.reload();
   const fresh = page.getElementById("inbox");
   for (const card of all(".approval:not(.settled)", inbox)) {
     if (!page.getElementById(card.id) && !card.querySelector("[aria-busy]")) markSettled(card);
@@ -218,10 +220,12 @@ const following = document.getElementById("following");
 })();
 
 const count = document.getElementById("pending");
+// An approval link opens no page but its own, so that is loaded again.
+const linkedInbox = document.querySelector("#inbox[data-by-link]");
 (async () => {
-  while (count) {
+  while (count || linkedInbox) {
     await sleep(STATUS_POLL_MS);
-    const isOffline = await pollStatus(count).then(
+    const isOffline = await (count ? pollStatus(count) : refreshInbox(linkedInbox)).then(
       () => false,
       () => true,
     );

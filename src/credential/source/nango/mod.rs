@@ -107,6 +107,41 @@ impl<'a> Nango<'a> {
         Ok(tagged.collect())
     }
 
+    /// Returns those of `wanted` that Nango does not list, or lists as unable to authenticate.
+    pub async fn missing_connections(&self, mut wanted: Vec<NangoRef>) -> Result<Vec<NangoRef>, CredentialError> {
+        const PAGE_SIZE: usize = 500;
+        const MAX_PAGES: usize = 20;
+        #[derive(Deserialize)]
+        struct ConnectionList {
+            connections: Vec<ListedConnection>,
+        }
+        #[derive(Deserialize)]
+        struct ListedConnection {
+            connection_id: String,
+            provider_config_key: String,
+            errors: Option<Vec<serde_json::Value>>,
+        }
+        for page in 0..MAX_PAGES {
+            let mut request = self.host.request(Method::GET, &["connections"])?;
+            if let (0, [only]) = (page, &wanted[..]) {
+                request.query.push("connectionId", &only.connection);
+            }
+            request.query.push("limit", &PAGE_SIZE.to_string());
+            request.query.push("page", &page.to_string());
+            let ConnectionList { connections } = self.send(request).await?;
+            for listed in connections.iter().filter(|item| item.errors.iter().flatten().all(|e| e["type"] != "auth")) {
+                wanted.retain(|own| {
+                    own.connection != listed.connection_id
+                        || Self::integration_of(own).is_ok_and(|key| key != listed.provider_config_key)
+                });
+            }
+            if wanted.is_empty() || connections.len() < PAGE_SIZE {
+                break;
+            }
+        }
+        Ok(wanted)
+    }
+
     pub(super) async fn fetch(
         &self,
         account: &Account,

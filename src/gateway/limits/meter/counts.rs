@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ceiling::Ceiling;
 use crate::model::record::{CeilingKey, Charge};
+use crate::store::Holdings;
 
 const MAX_WINDOW_SECONDS: i64 = 86_400;
 
@@ -35,6 +36,8 @@ pub(super) enum CountEvent {
     Recent(RateKey, VecDeque<i64>),
     /// Drops the counts that were to be kept only until before this second.
     Forget(i64),
+    /// Drops an erased actor's counts.
+    Erase(Vec<CeilingKey>, Vec<RateKey>),
 }
 
 /// Times are in microseconds.
@@ -84,8 +87,23 @@ impl Counts {
                 self.ceilings.retain(|_, count| count.keep_until >= *second);
                 self.recent.retain(|_, times| times.back().is_some_and(|last| *last >= oldest));
             }
+            CountEvent::Erase(ceilings, rates) => {
+                for key in ceilings {
+                    self.ceilings.remove(key);
+                }
+                for key in rates {
+                    self.recent.remove(key);
+                }
+            }
         }
         CountResult::Admitted
+    }
+
+    /// Returns the event that drops the counts of an erased actor.
+    pub fn erasure(&self, holdings: &Holdings) -> CountEvent {
+        let ceilings = self.ceilings.keys().filter(|key| holdings.has_count(&key.workspace, Some(&key.command)));
+        let rates = self.recent.keys().filter(|(workspace, _)| holdings.has_count(workspace, None));
+        CountEvent::Erase(ceilings.cloned().collect(), rates.cloned().collect())
     }
 
     /// Returns events that rebuild these counts from nothing.

@@ -13,9 +13,17 @@ use super::log::CountsLog;
 use crate::model::record::{CeilingKey, Charge};
 use crate::model::refusal::Refusal;
 use crate::policy::Grant;
-use crate::store::Store;
+use crate::store::{Holdings, Store};
 
 pub struct LocalMeter(Mutex<CountsLog>);
+
+/// Takes an erased actor's counts out of the folder's file, and out of every process that reads it.
+pub fn erase_counts(folder: &Path, holdings: &Holdings) -> std::io::Result<()> {
+    let mut log = CountsLog::open(folder)?;
+    let erasure = log.catch_up()?.erasure(holdings);
+    log.submit(&erasure)?;
+    log.replace_file()
+}
 
 impl LocalMeter {
     /// The file is not synced, and is in no backup. The store's counts, which are, make up for what it lacks.
@@ -60,7 +68,11 @@ impl LocalMeter {
 
     /// If this fails, the command has one call fewer.
     pub fn refund(&self, key: &CeilingKey) {
-        self.log().submit(&CountEvent::GiveBack(key.clone())).ok();
+        let mut log = self.log();
+        // The count of an erased actor is gone, and its key must not be written again.
+        if log.catch_up().is_ok_and(|counts| counts.used(key) > 0) {
+            log.submit(&CountEvent::GiveBack(key.clone())).ok();
+        }
     }
 
     pub(super) fn renew(&self, commands: &HashSet<CommandKey>, until: Timestamp) -> std::io::Result<()> {

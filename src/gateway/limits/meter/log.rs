@@ -21,6 +21,8 @@ const SNAPSHOT_PREFIX: &str = "counts-next-";
 const MIN_LINES_TO_COMPACT: usize = 8192;
 /// A further attempt is needed only when the file has just been replaced.
 const MAX_ATTEMPTS: usize = 8;
+/// A snapshot is void if any call is counted while it is being written.
+const MAX_ATTEMPTS_TO_REPLACE: usize = 1000;
 
 pub(super) struct CountsLog {
     folder: PathBuf,
@@ -85,6 +87,20 @@ impl CountsLog {
             }
         }
         Err(replaced_too_often())
+    }
+
+    /// Replaces the file with one that holds only the present counts.
+    pub fn replace_file(&mut self) -> io::Result<()> {
+        // Holding the old file open keeps its inode number from being used again.
+        let old = self.file.try_clone()?;
+        for _ in 0..MAX_ATTEMPTS_TO_REPLACE {
+            self.catch_up()?;
+            if self.file.metadata()?.ino() != old.metadata()?.ino() {
+                return Ok(());
+            }
+            self.compact()?;
+        }
+        Err(io::Error::other("the file of counts keeps changing"))
     }
 
     /// After a failure this tries the file again, since no call may come to do that.

@@ -15,6 +15,7 @@ use jiff::Timestamp;
 pub(super) use self::ceiling::CommandKey;
 use self::ceiling::ceiling_of;
 use self::local::LocalMeter;
+pub(super) use self::local::erase_counts;
 pub use self::shared::RETURN_UNUSED_INTERVAL;
 use self::shared::SharedMeter;
 use crate::catalog::Registry;
