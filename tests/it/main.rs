@@ -9,6 +9,7 @@ mod compiler;
 mod connections;
 mod console;
 mod credentials;
+mod customers;
 mod declarations;
 mod deploy;
 mod doctor;

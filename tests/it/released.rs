@@ -144,6 +144,36 @@ fn the_postgres_database_of_every_release_opens_whole() {
 }
 
 #[test]
+fn an_actor_is_erased_from_the_state_folder_of_every_release() {
+    assert_erasable("sqlite", || None);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_actor_is_erased_from_the_postgres_database_of_every_release() {
+    assert_erasable("postgres", || Some(Postgres::start()));
+}
+
+fn assert_erasable(engine: &str, start_database: fn() -> Option<Postgres>) {
+    for folder in std::fs::read_dir(repository().join("tests/states")).unwrap() {
+        let database = start_database();
+        let mut setup = restore(&folder.unwrap().path().join(engine), database.as_ref());
+        (setup.config["workspaces"], setup.config["credentials"]) = (json!({}), json!({}));
+        let world = setup.start();
+        let export = world.gateway.api("GET /api/actors/user_17/export", Value::Null).ok().json();
+        let (call, before) = (export["calls"][0]["id"].as_str().unwrap(), world.records_now());
+        let report = world.gateway.api("DELETE /api/actors/user_17", Value::Null).ok().json();
+        assert_eq!(json!([report["calls"], report["approvals"], report["unverified"]]), json!([1, 1, 0]));
+        // Such an entry has no salt but its id.
+        let markers = ["user_17", "acme", "/projects/web", call];
+        assert_eq!(crate::customers::places_with(&world.dir, database.as_ref(), &markers), [""; 0]);
+        assert_contains(&world.dir.keyhatch(&["audit", "verify"]).ok().stdout, "which were erased");
+        assert_eq!(world.records_now()[..3], before[..3]);
+        world.ping_with(&team_token("kept")).ok();
+    }
+}
+
+#[test]
 fn a_workspace_that_changed_hands_under_format_4_is_known_to_have() {
     assert_change_of_owner_is_known("sqlite", None);
 }

@@ -164,6 +164,33 @@ fn readiness_shows_scopes_that_are_missing_or_in_excess_and_a_connection_that_is
 }
 
 #[test]
+fn a_connection_that_is_gone_is_not_listed_as_connected_though_its_token_is_cached() {
+    let (setup, nango, _sheets) = with_sheets_at_nango();
+    let world = setup.start();
+    let ids = ["first", "second"].map(|name| {
+        let id = nango.add_connection("sheets-read", FakeNango::oauth2(TOKEN, READ_SCOPE));
+        let credential = json!({"connector": "spreadsheet", "nango": {"connection": id, "integration": "sheets-read"}});
+        world.gateway.api(&format!("PUT /api/credentials/{name}"), credential).ok();
+        let grant = json!({"connector": "spreadsheet", "credential": name, "tools": ["list_rows"]});
+        world.gateway.api(&format!("PUT /api/workspaces/{name}"), json!({"connectors": [grant]})).ok();
+        id
+    });
+    // Also gives the number of requests that Nango got for it.
+    let listed = || {
+        let before = nango.upstream.requests().len();
+        let items = world.gateway.api("GET /api/connectors/connections", Value::Null).ok().json()["items"].take();
+        json!([items[0]["readiness"], items[1]["readiness"], nango.upstream.requests().len() - before])
+    };
+    assert_eq!(listed(), json!(["connected", "connected", 1]));
+    nango.remove_connection(&ids[0]);
+    assert_eq!([listed(), listed()], [json!(["error", "connected", 2]), json!(["error", "connected", 1])]);
+    nango.upstream.respond(|_| Reply::new(503, ""));
+    assert_eq!(listed()[1], "error");
+    nango.upstream.respond(nango.handler());
+    assert_eq!(listed()[1], "connected");
+}
+
+#[test]
 fn a_credential_saved_during_an_outage_is_connected_once_it_resolves() {
     let (setup, nango, _sheets) = with_sheets_at_nango();
     let world = setup.start();

@@ -184,6 +184,15 @@ fn a_hosts_user_connects_through_a_link_though_popups_are_blocked() {
 
 #[test]
 #[ignore = "needs Chromium and Node"]
+fn a_hosts_user_approves_through_a_link_until_it_is_revoked() {
+    let (world, page) = busy();
+    drive(&world, "approve.mjs", &page);
+    let written: Vec<_> = world.upstream.requests().into_iter().filter(|seen| seen.method == "POST").collect();
+    assert_eq!(Vec::from_iter(written.iter().map(ReceivedRequest::text)), [r#"{"title":"Checkout fails for guests"}"#]);
+}
+
+#[test]
+#[ignore = "needs Chromium and Node"]
 fn a_description_and_its_answers_fit_a_narrow_screen() {
     use crate::admin::{read_ticket, start_with_targets, with_targets};
     let world = start_with_targets(with_targets());

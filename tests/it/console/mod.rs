@@ -2,6 +2,7 @@
 
 mod activity;
 mod answers;
+mod approval_link;
 mod browser;
 mod client;
 mod connecting;
