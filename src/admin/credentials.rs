@@ -125,8 +125,13 @@ impl Admin {
         let verified = generation.access.check(&account).await;
         let (admin, result, new) = (self.clone(), verified.clone(), account.clone());
         let saving =
-            self.registry.change(Change::new(author, "credential.put", &reference), move |store, snapshot, _| {
+            self.registry.change(Change::new(author, "credential.put", &reference), move |store, snapshot, change| {
                 refuse_if_in_file(snapshot, &new.reference)?;
+                // The holder of a link may have been erased while the credential was being checked.
+                let mut actors = snapshot.authority.workspaces.values().map(|workspace| &workspace.spec.actor);
+                if change.via == "link" && !actors.any(|actor| *actor == new.actor) {
+                    return Err(super::links::invalid_link());
+                }
                 check_condition(snapshot, &new.reference, &condition)?;
                 admin.accept_checked(store, snapshot.authority.accounts.get(&new.reference), &new, &result)?;
                 Ok::<_, AdminError>((vec![definition], ()))
@@ -187,7 +192,7 @@ impl Admin {
         let has_own_tokens = stored.is_none() && account.source.sign_in().is_some();
         let discard = move |store: &Store| {
             store.delete_outdated_health(&account.reference, &kept)?;
-            if has_own_tokens { store.delete_credential_tokens(&account.reference) } else { Ok(()) }
+            if has_own_tokens { store.delete_credential_state(&account.reference) } else { Ok(()) }
         };
         self.registry.db.run(discard).await.ok();
         generation.access.keyring.evict_removed(&generation.snapshot.authority);

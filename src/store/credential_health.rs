@@ -47,7 +47,7 @@ impl Store {
         let before = self.health(reference, version)?;
         let mut after = before.clone();
         change(&mut after);
-        if after != before {
+        if after != before && !self.is_erased_credential(version)? {
             let (scopes, wanted) = (after.scopes.map(|scopes| scopes.join(" ")), after.wanted_scopes.join(" "));
             self.execute(
                 "INSERT INTO credential_health (reference, version, unresolved, failed_check, scopes, wanted_scopes)

@@ -8,8 +8,9 @@ use super::value::params;
 use super::{Store, from_now_ms, now_ms};
 
 impl Store {
-    pub fn add_oauth_state(&self, digest: &[u8], sealed: &[u8], lifetime: Duration) -> Result<()> {
-        self.execute("INSERT INTO oauth_states VALUES (?1, ?2, ?3)", params![digest, sealed, from_now_ms(lifetime)])
+    pub fn add_oauth_state(&self, digest: &[u8], actor: Option<&str>, sealed: &[u8], lifetime: Duration) -> Result<()> {
+        let sql = "INSERT INTO oauth_states VALUES (?1, ?2, ?3, ?4)";
+        self.execute(sql, params![digest, actor, sealed, from_now_ms(lifetime)])
     }
 
     /// Removes a state and returns it. Of several callers, only one gets it.

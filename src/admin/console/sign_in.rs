@@ -74,7 +74,15 @@ pub(super) async fn start(context: RequestContext) -> Result<Response> {
     let pending = PendingSignIn { flow, target, caller, back: page_to_return_to(&context, &subject) };
     let plain = Zeroizing::new(serde_json::to_vec(&pending).map_err(anyhow::Error::from)?);
     let sealed = context.admin.registry.master.seal(&sealing_context(&digest), &plain)?;
-    context.admin.registry.db.run(move |store| store.add_oauth_state(&digest, &sealed, STATE_LIFETIME)).await?;
+    let (registry, target) = (&context.admin.registry, pending.target);
+    let actor = target.actor.clone();
+    registry.db.run(move |store| store.add_oauth_state(&digest, actor.as_deref(), &sealed, STATE_LIFETIME)).await?;
+    // Discovery takes time, in which the actor may have been erased.
+    registry.sync().await?;
+    if let Err(error) = target.locate(&registry.current().snapshot).map(drop) {
+        registry.db.run(move |store| store.take_oauth_state(&digest)).await?;
+        return Err(redact_error(&context, error));
+    }
 
     let secure = if context.origin.starts_with("https:") { "; Secure" } else { "" };
     let (value, max_age) = (BASE64URL.encode(browser), STATE_LIFETIME.as_secs());
@@ -122,15 +130,18 @@ async fn take_pending(context: &RequestContext) -> Result<PendingSignIn> {
 /// The link or session that began the sign-in must still be valid.
 async fn authorize(context: &mut RequestContext, caller: &Caller) -> Result<()> {
     match caller {
-        Caller::Link(token) => context.authorize_link(token).await,
+        Caller::Link(token) => {
+            let workspace = context.admin.verify_link(token).await?;
+            context.act_as_link_holder(workspace);
+        }
         Caller::Session(csrf) => {
             let session = context.console.sessions.find(&context.headers).await?;
             let ended =
                 || AdminError::new(401, "token_invalid", "your session has ended", "Sign in, and connect again.");
             context.author = session.filter(|session| session.csrf == *csrf).ok_or_else(ended)?.author.clone();
-            Ok(())
         }
     }
+    Ok(())
 }
 
 async fn connect(context: &RequestContext, PendingSignIn { flow, target, .. }: &PendingSignIn) -> Result<Verified> {

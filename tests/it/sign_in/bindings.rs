@@ -68,6 +68,20 @@ fn a_state_expires() {
 }
 
 #[test]
+fn erasing_an_actor_leaves_no_sign_in_and_no_token() {
+    let world = with_provider(3600).start();
+    put_team(&world, "user_4");
+    connect_team(&world).taken();
+    begin(&mut Client::stranger(&world), &link(&world, Value::Null), "api");
+    let database = rusqlite::Connection::open(world.dir.path("state/keyhatch.db")).unwrap();
+    let count = |rows| database.query_row(&format!("SELECT count(*) FROM {rows}"), [], |row| row.get(0)).unwrap();
+    let counts = || -> [i64; 2] { ["oauth_states", "keys WHERE name LIKE 'credential/%'"].map(count) };
+    assert_eq!(counts(), [1, 1]);
+    api(&world, "DELETE /api/actors/user_4", Value::Null);
+    assert_eq!(counts(), [0, 0]);
+}
+
+#[test]
 fn a_sign_in_ends_with_its_link_session_grant_or_connector() {
     let mut world = with_team(with_provider(3600));
     let start = |browser: &mut Client, query: &str| answer(&begin(browser, query, "api"), "code=the-code");
@@ -77,6 +91,10 @@ fn a_sign_in_ends_with_its_link_session_grant_or_connector() {
     put_team(&world, "user_4");
     user.get(&by_link).problem(403, "has expired or is not valid");
     admin.get(&by_admin).problem(404, "There is no grant");
+
+    let back = start(&mut user, &link(&world, Value::Null));
+    api(&world, "DELETE /api/workspaces/team/links", Value::Null);
+    user.get(&back).problem(403, "has expired or is not valid");
 
     let back = start(&mut admin, "workspace=team");
     admin.post("/logout", &[]).taken();

@@ -9,6 +9,10 @@ fn with_server(setup: &mut Setup, changes: Value) {
         "auth": {"type": "none", "consent": {}},
     });
     (setup.config["credentials"], setup.config["workspaces"]) = (json!({}), json!({}));
+    setup.upstream.respond(servers(changes));
+}
+
+fn servers(changes: Value) -> impl Fn(&ReceivedRequest) -> Reply + Send + Sync {
     let mut metadata = json!({
         "resource": "https://api.test/team", "authorization_servers": ["https://other.test"],
         "issuer": "https://other.test", "code_challenge_methods_supported": ["S256"],
@@ -17,7 +21,7 @@ fn with_server(setup: &mut Setup, changes: Value) {
         "named_in_challenge": "https://api.test/.well-known/resource",
     });
     metadata.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    setup.upstream.respond(move |seen| match (seen.target.as_str(), seen.header("authorization")) {
+    move |seen| match (seen.target.as_str(), seen.header("authorization")) {
         ("/team/mcp", None) => {
             let challenge = format!("Bearer scope=\"read\", resource_metadata={}", metadata["named_in_challenge"]);
             Reply::new(401, "").header("www-authenticate", &challenge)
@@ -28,7 +32,7 @@ fn with_server(setup: &mut Setup, changes: Value) {
         ("/register", _) => Reply::json(201, json!({"client_id": "registered"})),
         ("/token", _) => Reply::json(200, json!({"access_token": "the-access-token"})),
         _ => Reply::json(200, metadata.clone()),
-    });
+    }
 }
 
 fn posts_beyond_the_server(setup: &Setup) -> usize {
@@ -102,4 +106,22 @@ fn scopes_that_the_server_misses_are_shown_and_asked_for_next_time_and_its_token
     world.reload();
     assert!(team_pings(&world).status >= 400);
     assert!(world.upstream.requests().iter().all(|seen| seen.target != "/another/mcp"));
+}
+
+#[test]
+fn an_actor_who_is_erased_during_discovery_leaves_no_sign_in() {
+    let mut setup = Setup::new();
+    with_server(&mut setup, json!({}));
+    let world = with_team(setup);
+    let (respond, erase) = (servers(json!({})), format!("http://{}/api/actors/user_17", world.gateway.admin));
+    world.upstream.respond(move |seen| {
+        if seen.target == "/register" {
+            http().delete(&erase).header("authorization", format!("Bearer {ADMIN_TOKEN}")).call().unwrap();
+        }
+        respond(seen)
+    });
+    let path = format!("/connect/oauth?{}", link(&world, Value::Null));
+    assert_eq!(Client::stranger(&world).post(&path, &[("grant", "api")]).status, 404);
+    let database = rusqlite::Connection::open(world.dir.path("state/keyhatch.db")).unwrap();
+    assert_eq!(database.query_row("SELECT count(*) FROM oauth_states", [], |row| row.get(0)), Ok(0i64));
 }

@@ -73,6 +73,15 @@ fn google_is_asked_for_offline_access_and_a_token_without_it_runs_out() {
 }
 
 #[test]
+fn gitlab_signs_in_at_the_host_that_its_connector_fixes() {
+    let setup = standing_in_for("gitlab", &["gitlab.com"]);
+    setup.upstream.respond(|_| Reply::json(200, json!({"access_token": "made-up", "refresh_token": "made-up-too"})));
+    connect_by_cli(setup.save(), &["gitlab"], |page| drop(answer_cli(page, "code=the-code"))).unwrap();
+    let check = setup.upstream.last();
+    assert_eq!((check.host.as_str(), check.header("authorization")), ("gitlab.com", Some("Bearer made-up")));
+}
+
+#[test]
 fn a_signed_in_token_takes_the_place_of_a_key_in_a_header_of_its_own() {
     let mut setup = with_provider(3600);
     setup.connector["auth"]["type"] = "header".into();
