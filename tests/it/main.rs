@@ -4,6 +4,7 @@
 
 mod accounts;
 mod admin;
+mod catalogue;
 mod cli;
 mod compiler;
 mod connections;

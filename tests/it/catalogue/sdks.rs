@@ -1,0 +1,110 @@
+//! The services' own client libraries, under `keyhatch run`.
+
+use std::collections::BTreeSet;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+
+use super::*;
+
+/// Runs a script that calls every tool of `id` but those `left_out`, which only a call by name can reach.
+fn drive(id: &str, script: &str, left_out: &[&str]) -> Setup {
+    let mut setup = service(id);
+    let modules = tool("node/node_modules");
+    setup.dir.env.insert("NODE_PATH".into(), modules.display().to_string());
+    let (python, path) = (tool("venv/bin/python"), repository().join("tests/it/scripts/catalogue").join(script));
+    let program = if script.ends_with(".py") { python.to_str().unwrap() } else { "node" };
+    let flags = ["run", "--with", id, "--autonomous", id, "--max-calls", "200", "--"];
+    setup.save().keyhatch(&[&flags[..], &[program, path.to_str().unwrap(), id]].concat()).ok();
+
+    let (records, declared) = (setup.dir.keyhatch(&["audit", "list", "--json"]).ok().json_lines(), declaration(id));
+    assert!(records.iter().all(|record| record["outcome"] == "ok"), "{records:#?}");
+    let called = BTreeSet::from_iter(records.iter().map(|record| text(&record["tool"])));
+    let names = items(&declared["tools"]).iter().map(|tool| text(&tool["name"]));
+    assert_eq!(Vec::from_iter(names.filter(|name| !called.contains(name))), left_out);
+
+    let authorization = match id {
+        "jira" => format!("Basic {}", BASE64.encode(format!("ada@acme.test:{KEY}"))),
+        "linear" => KEY.into(),
+        _ => format!("Bearer {KEY}"),
+    };
+    assert_eq!(received(&setup).len(), records.len());
+    for seen in received(&setup) {
+        assert_eq!((seen.header("authorization"), seen.header("private-token")), (Some(&*authorization), None));
+    }
+    setup
+}
+
+fn request_to(setup: &Setup, method: &str, start: &str) -> ReceivedRequest {
+    received(setup).into_iter().find(|seen| seen.method == method && seen.target.starts_with(start)).unwrap()
+}
+
+#[test]
+#[ignore = "needs Slack's SDKs"]
+fn both_of_slacks_sdks_call_every_tool() {
+    for script in ["slack_calls.py", "node_calls.cjs"] {
+        let setup = drive("slack", script, &[]);
+        let posted: Value = request_to(&setup, "POST", "/api/chat.postMessage").text().parse().unwrap();
+        let blocks = json!([{"type": "divider"}]);
+        let expected = json!({
+            "channel": "C1", "text": "a & b", "blocks": blocks, "mrkdwn": true, "unfurl_links": false, "unfurl_media": false,
+        });
+        assert_eq!(posted, expected, "{script}");
+        let listed = request_to(&setup, "GET", "/api/conversations.list").target;
+        assert!(listed.contains("exclude_archived=true") && listed.contains("types=public_channel,im"), "{listed}");
+        assert!(!format!("{:?}", received(&setup)).contains("xoxb-own"), "{script}");
+    }
+}
+
+#[test]
+#[ignore = "needs Google's Python client"]
+fn googles_client_calls_every_tool() {
+    drive("gmail", "google_calls.py", &["send_message", "create_draft"]);
+    drive("google_calendar", "google_calls.py", &[]);
+    let setup = drive("google_drive", "google_calls.py", &[]);
+    let written = request_to(&setup, "PATCH", "/upload/");
+    assert_eq!((written.header("content-type"), written.text()), (Some("text/markdown"), "# Plan"));
+    assert!(request_to(&setup, "POST", "/upload/").header("content-type").unwrap().starts_with("multipart/related;"));
+}
+
+#[test]
+#[ignore = "needs Stripe's SDK"]
+fn stripes_sdk_calls_every_tool() {
+    let refund = request_to(&drive("stripe", "stripe_calls.py", &[]), "POST", "/v1/refunds");
+    assert_eq!(refund.text(), "charge=ch_1&amount=500&metadata[team]=support");
+    assert_eq!(refund.header("idempotency-key"), Some("refund-1"));
+    assert!(refund.header("stripe-version").is_some());
+}
+
+#[test]
+#[ignore = "needs Notion's SDK"]
+fn notions_sdk_calls_every_tool_in_its_own_version() {
+    let setup = drive("notion", "node_calls.cjs", &[]);
+    assert!(received(&setup).iter().all(|seen| seen.header("notion-version") == Some("2025-09-03")));
+}
+
+#[test]
+#[ignore = "needs Linear's SDK"]
+fn linears_sdk_calls_every_graphql_tool() {
+    let declared = declaration("linear");
+    let fixed = items(&declared["tools"]).iter().filter(|tool| tool["graphql"].is_null());
+    drive("linear", "node_calls.cjs", &Vec::from_iter(fixed.map(|tool| text(&tool["name"]))));
+}
+
+#[test]
+#[ignore = "needs Sentry's SDK"]
+fn sentrys_sdk_calls_every_tool() {
+    drive("sentry", "node_calls.cjs", &[]);
+}
+
+#[test]
+#[ignore = "needs python-gitlab"]
+fn python_gitlab_calls_every_tool_of_the_api() {
+    drive("gitlab", "gitlab_calls.py", &["git_fetch", "git_push"]);
+}
+
+#[test]
+#[ignore = "needs the Python package jira"]
+fn the_jira_package_calls_every_tool() {
+    drive("jira", "jira_calls.py", &["list_issues"]);
+}
