@@ -57,8 +57,11 @@ fn compile(
 ) -> Option<(String, Arc<Connector>)> {
     let mut document = document.map_err(|error| diagnostics.push(error)).ok()?;
     let mut problems = Problems::default();
-    let connector =
-        document.deserialize_valid_parts::<Declaration>().map(|declared| Connector::build(declared, &mut problems));
+    let declared = match document.deserialize_valid_parts::<Declaration>() {
+        Some(Declaration { extends: Some(_), .. }) => super::extending::resolve(&document.to_json(), &mut problems),
+        declared => declared,
+    };
+    let connector = declared.map(|declared| Connector::build(declared, &mut problems));
     if let Some(earlier) =
         connector.as_ref().and_then(|connector| files_by_id.insert(connector.id.clone(), document.name().into()))
     {

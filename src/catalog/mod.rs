@@ -1,16 +1,19 @@
 //! Merges the built-in connectors, the operator's files and the stored definitions into one immutable snapshot.
 
+mod account_host;
 mod accounts;
 mod built_in;
 mod connectors;
 mod discovered;
 mod discovery_key;
+mod extending;
 mod incarnations;
 mod registry;
 mod revocations;
 mod run;
 mod snapshot;
 mod stored;
+mod stored_connectors;
 mod tokens;
 mod withdrawal;
 mod workspaces;
@@ -28,6 +31,7 @@ pub use self::discovery_key::DiscoveryKey;
 pub use self::registry::{Generation, Registry, SYNC_INTERVAL};
 pub use self::run::RUN_PREFIX;
 pub use self::snapshot::Snapshot;
+pub use self::stored_connectors::ConnectorSpec;
 pub use self::tokens::MintError;
 use crate::config::{Config, ConfigFile, Diagnostic, Diagnostics, StateDir, read_secret};
 use crate::model::credential::SecretRef;
@@ -65,6 +69,8 @@ impl Snapshot {
             discovered: IndexMap::new(),
             authority,
             connectors_in_files,
+            stored_connectors: IndexMap::new(),
+            dependent_credentials: Default::default(),
             unusable_credentials: IndexMap::new(),
             external_references: Vec::new(),
             incarnations: Arc::default(),

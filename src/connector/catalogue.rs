@@ -48,6 +48,14 @@ impl Catalogue {
         }
     }
 
+    pub fn insert(&mut self, connector: Connector) {
+        self.0.insert_sorted(connector.id.clone(), Entry::Compiled(connector.into()));
+    }
+
+    pub fn remove(&mut self, id: &str) {
+        self.0.shift_remove(id);
+    }
+
     pub fn contains_key(&self, id: &str) -> bool {
         self.0.contains_key(id)
     }

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::format::BodyType;
-use crate::connector::{Dialect, Tool};
+use crate::connector::Dialect;
+use crate::connector::tool::ToolDefinition;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -14,7 +15,7 @@ pub struct AnyEncoding {
     pub drop: Vec<String>,
 }
 
-impl Tool {
+impl ToolDefinition {
     /// Whether its request is a GET or POST of named fields, and so can be written in each encoding.
     pub(super) fn has_only_fields(&self) -> bool {
         [Method::GET, Method::POST].contains(&self.method)
