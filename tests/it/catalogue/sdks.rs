@@ -108,3 +108,22 @@ fn python_gitlab_calls_every_tool_of_the_api() {
 fn the_jira_package_calls_every_tool() {
     drive("jira", "jira_calls.py", &["list_issues"]);
 }
+
+#[test]
+fn git_reaches_a_gitlab_project_in_a_subgroup_that_origin_names() {
+    let setup = service("gitlab");
+    let git = |args: &[&str]| Output::of(&mut setup.dir.command("git", args), "").ok();
+    git(&["init", "--quiet"]);
+    git(&["remote", "add", "origin", "git@gitlab.com:acme/apps/web.git"]);
+    setup.upstream.respond(|_| {
+        let refs = format!("001e# service=git-upload-pack\n0000003e{} refs/heads/main\0\n0000", "a".repeat(40));
+        Reply::new(200, refs).header("content-type", "application/x-git-upload-pack-advertisement")
+    });
+    let script = "git ls-remote origin && ! git ls-remote https://gitlab.com/acme/apps/web/other.git";
+    let output = setup.save().keyhatch(&["run", "--with", "gitlab", "--target", ".", "--", "bash", "-c", script]).ok();
+    assert_contains(&output.stderr, "the target is gitlab:acme/apps/web");
+    assert_contains(&output.stdout, "refs/heads/main");
+    let [seen] = &received(&setup)[..] else { panic!("{:?}", received(&setup)) };
+    assert_eq!(seen.target, "/acme/apps/web.git/info/refs?service=git-upload-pack");
+    assert_eq!(seen.header("authorization"), Some(&*format!("Basic {}", BASE64.encode(format!("oauth2:{KEY}")))));
+}
