@@ -9,7 +9,7 @@ on_both_engines!(
 );
 
 /// A new table goes in one of these lists. If it can name a customer, `use_everything` must put something in it.
-const TABLES_OF_CUSTOMERS: [&str; 16] = [
+const TABLES_OF_CUSTOMERS: [&str; 15] = [
     "approvals",
     "call_tallies",
     "ceilings",
@@ -22,18 +22,19 @@ const TABLES_OF_CUSTOMERS: [&str; 16] = [
     "held",
     "keys",
     "links",
-    "oauth_states",
     "rated_calls",
     "suggestions",
     "tool_tallies",
 ];
 /// These hold numbers, digests, leases of a few seconds, and what is the operator's.
-const OTHER_TABLES: [&str; 10] = [
+const OTHER_TABLES: [&str; 11] = [
     "chain_starts",
     "chains",
     "console_sessions",
     "download_redirects",
     "keyhatch_format",
+    // `sign_in::bindings` erases one of these.
+    "oauth_states",
     "replicas",
     "tallied",
     "tombstones",
