@@ -4,7 +4,10 @@ import { api, browse, follow, inspect, press, scene, see } from "./harness.mjs";
 await browse(async (page) => {
   const returnUrl = `${scene.provider}/host?from=settings`;
   const referrers = [];
-  page.on("request", (request) => request.url().startsWith(scene.provider) && referrers.push(request.headers().referer));
+  page.on(
+    "request",
+    (request) => request.url().startsWith(scene.provider) && referrers.push(request.headers().referer),
+  );
   const link = new URL((await api("POST /api/workspaces/team/connect-link", { return_url: returnUrl })).url);
   await page.goto(link.pathname + link.search);
 
@@ -23,5 +26,8 @@ await browse(async (page) => {
   await press(page, "Allow");
   await see(page, "Back at the host");
   assert.equal(page.url(), returnUrl);
-  assert(referrers.every((referrer) => !referrer?.startsWith(scene.console)), "the link and the code stay secret");
+  assert(
+    referrers.every((referrer) => !referrer?.startsWith(scene.console)),
+    "the link and the code stay secret",
+  );
 });
