@@ -46,12 +46,12 @@ use anyhow::{Context, Result};
 
 pub use self::activity::{ActivityFilter, CallTally, CommandTally, ToolTally};
 pub use self::approvals::ApprovalFilter;
-pub use self::calls::{CallFilter, Order};
+pub use self::calls::CallFilter;
 pub use self::credential_health::CredentialHealth;
 pub use self::definitions::{CREDENTIAL, Definition, ERASURE, INCARNATION, PINS, REVOCATION, WORKSPACE};
 use self::engine::{DEFAULT_QUERY_TIMEOUT, Engine, EngineError, Transaction, pending_migrations};
 pub use self::entries::{ChainHead, LogEntry, SHARED_CHAIN};
-pub use self::holdings::{Holdings, Tenure};
+pub use self::holdings::Holdings;
 pub use self::host_questions::Followed;
 pub use self::links::LinkPurpose;
 use self::postgres::{Postgres, PostgresSettings};

@@ -46,6 +46,7 @@ impl TlsParameters {
             ensure!(!is_required, "there is no root certificate; name a PEM file of them in `sslrootcert`");
             return Ok(None);
         }
+        #[expect(deprecated, reason = "ring is the one provider in the build")]
         let (roots, provider) = (Arc::new(roots), Arc::new(rustls::crypto::ring::default_provider()));
         let whole = WebPkiServerVerifier::builder_with_provider(roots.clone(), provider.clone()).build()?;
         // Anyone can get a certificate from the system's roots, so with those the name is always checked.

@@ -106,7 +106,7 @@ fn every_list_can_be_walked_a_page_at_a_time() {
     for name in ["team-b", "team", "team.c"] {
         put(&world, &format!("credentials/{name}"), credential("secret-value"));
         put(&world, &format!("workspaces/{name}"), workspace(name, json!("*")));
-        pending(file_ticket(&world, &world.token, name));
+        pending(file_ticket(&world, &World::token(json!({"cmd": name})), name));
         world
             .gateway
             .api("POST /api/suggestions", json!({"workspace": name, "connector": "api", "tools": ["ping"]}))

@@ -114,7 +114,7 @@ impl Product {
         let token = self.start_command(who, workspace, "command");
         self.read(&token, who).ok();
         self.file(&token, &format!("{who}-web")).ok();
-        self.file(&token, "elsewhere").refused(403, "not_granted");
+        self.file(&token, "elsewhere").refused(403, "constraint");
         let held = |project: &str| {
             let response = self.file(&token, &format!("{who}-{project}"));
             response.refused(403, "approval_pending");
