@@ -76,6 +76,8 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     let mut signals = SignalForwarder::install()?;
     let config_file = context.config_file()?;
     let mut files = Snapshot::load(&config_file, &mut Vec::new())?;
+    // Before any setting is cleared below: the keys that it names must still be hidden.
+    let config_paths = ConfigPaths::find(&config_file, &files.config);
     let profile = args.agent.as_deref().map(AgentProfile::load).transpose()?;
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
     config.approvals.never_ask.extend(profile.iter().flat_map(|profile| profile.quiet_hosts.clone()));
@@ -116,7 +118,6 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
         let (expose, write) = (with_kept(args.expose, &kept.expose), with_kept(args.write, &kept.write));
         let installed = agent.iter().flat_map(Agent::installed_paths).collect();
         let project = Project::open(NamedPaths { hide: args.hide, expose, write, installed }, &state)?;
-        let config_paths = ConfigPaths::find(&config_file, &snapshot.config);
         let secrets = [hidden_paths(&config_paths), agent::login_files(agent.as_ref())].concat();
         let mut layout = Layout::new(&project, &secrets, config_file.path(), &guest_files)?;
         let guard = ProjectGuard::start(&project, &mut layout, &guest_files, &config_paths)?;
