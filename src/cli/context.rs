@@ -89,7 +89,7 @@ pub(super) fn author() -> Author {
     Author { via: "cli", by: std::env::var("USER").unwrap_or_else(|_| "cli".into()) }
 }
 
-fn find<'a, T>(what: &str, id: &str, known: &'a indexmap::IndexMap<String, T>) -> Result<&'a T> {
+pub(super) fn find<'a, T>(what: &str, id: &str, known: &'a indexmap::IndexMap<String, T>) -> Result<&'a T> {
     known.get(id).with_context(|| not_found(what, id, known.keys()))
 }
 

@@ -8,7 +8,7 @@ use std::process::Stdio;
 use anyhow::{Result, ensure};
 
 use self::loopback::Loopback;
-use super::context::{Context, author, find};
+use super::context::{Context, author, find, find_connector};
 use super::output;
 use crate::admin::{Admin, CredentialBody, Precondition, callback_path};
 use crate::config::outside_command;
@@ -43,7 +43,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
 async fn connect(context: &Context, admin: &Admin, args: Args) -> Result<()> {
     let generation = admin.registry.current();
     let (snapshot, id) = (&generation.snapshot, &args.connector);
-    let connector = find("connector", id, &snapshot.authority.connectors)?;
+    let connector = find_connector(id, &snapshot.authority.connectors)?;
     ensure!(connector.auth.consent().is_some(), "`{id}` declares no OAuth sign-in; use `keyhatch credential add`");
     let reference = args.reference.unwrap_or_else(|| format!("{id}_oauth"));
     let replaced = snapshot.authority.accounts.get(&reference).cloned();
@@ -68,8 +68,11 @@ async fn connect(context: &Context, admin: &Admin, args: Args) -> Result<()> {
     let body = CredentialBody { connector: id.clone(), actor, ..signed_in.into() };
     let view = admin.put_credential(&author(), reference, body, Precondition::default()).await?;
     match &view.verify {
-        Some(verified) if !context.json => output::line(format!("{}: stored; {verified}", view.reference))?,
-        _ => output::json(&view)?,
+        _ if context.json => output::json(&view)?,
+        Some(verified) if verified.is_inconclusive() => {
+            output::line(format!("{}: signed in; {verified}", view.reference))?
+        }
+        _ => output::line(format!("{}: signed in", view.reference))?,
     }
     Ok(())
 }

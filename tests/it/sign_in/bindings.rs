@@ -202,7 +202,7 @@ fn the_command_line_takes_only_its_own_redirect() {
         assert_eq!(answer_cli(&page.replace("callback%2Fapi", "callback%2Fother"), "code=mixed-up").status, 404);
         answer_cli(page, "code=the-code").ok();
     });
-    assert_contains(&said.unwrap(), "api_oauth: stored; ok");
+    assert_contains(&said.unwrap(), "api_oauth: signed in\n");
     let codes: Vec<_> = token_requests(&setup.upstream).iter().map(|sent| sent["code"].clone()).collect();
     assert_eq!(codes, ["the-code"]);
     for (args, error) in [

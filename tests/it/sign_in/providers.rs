@@ -29,7 +29,7 @@ fn github_reports_a_pending_device_code_with_200_and_its_token_never_expires() {
         _ => Reply::json(200, json!({})),
     });
     let said = connect_by_cli(setup.save(), &["github", "--device", "--tools", "get_issue"], |_| ()).unwrap();
-    assert!(said.contains("WDJB-MJHT") && said.contains("stored; ok") && !said.contains("the-device-code"), "{said}");
+    assert!(said.contains("WDJB-MJHT") && said.contains("signed in\n") && !said.contains("the-device-code"), "{said}");
     assert_eq!(params(setup.upstream.requests()[0].text())["scope"], "repo");
     setup.dir.keyhatch(&["credential", "verify", "github_oauth"]).ok();
     let last = setup.upstream.last();

@@ -105,7 +105,7 @@ fn a_device_code_signs_in() {
         let code = between(&setup.dir.read("connect.log"), "enter the code ", "\n");
         consent_at(&origin, &format!("{page}?user_code={code}"));
     });
-    assert_contains(&said.unwrap(), "api_oauth: stored; ok");
+    assert_contains(&said.unwrap(), "api_oauth: signed in\n");
 }
 
 #[test]
