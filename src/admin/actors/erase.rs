@@ -214,7 +214,7 @@ impl Job {
             store.replace_entry(&entry).map(drop)
         };
         in_batches(store, &mentions.changes, |store, mention| {
-            rewrite(store, &mention.place, &|entry| erase_change(key, entry, mention, &holdings.actor))
+            rewrite(store, &mention.place, &|entry| erase_change(key, entry, mention))
         })?;
         in_batches(store, &mentions.states, |store, (place, _)| {
             rewrite(store, place, &|entry| erase_authority(key, entry, holdings))
@@ -234,7 +234,7 @@ fn in_batches<T>(
     Ok(())
 }
 
-fn erase_change(key: &ChainKey, entry: &mut StoredEntry, mention: &ChangeMention, actor: &str) {
+fn erase_change(key: &ChainKey, entry: &mut StoredEntry, mention: &ChangeMention) {
     let Ok(mut change) = serde_json::from_str::<Change>(&entry.body) else { return entry.body = "{}".into() };
     change.workspaces.retain(|id| !mention.workspaces.contains(id));
     if mention.is_whole {
@@ -245,7 +245,7 @@ fn erase_change(key: &ChainKey, entry: &mut StoredEntry, mention: &ChangeMention
         let others = change.target.split(',').filter(|id| !mention.workspaces.contains(*id));
         change.target = others.collect::<Vec<_>>().join(",");
     }
-    if mention.is_whole || change.by == actor {
+    if mention.is_by_actor {
         change.by.clear();
     }
     entry.body = json!(Change { erased: true, ..change }).to_string();

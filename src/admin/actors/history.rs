@@ -68,6 +68,8 @@ pub(super) struct ChangeMention {
     pub place: Place,
     /// Whether the change concerns the actor alone. Otherwise only its `workspaces` are the actor's.
     pub is_whole: bool,
+    /// Whether its author may be the actor, or one of their people.
+    pub is_by_actor: bool,
     pub workspaces: HashSet<String>,
 }
 
@@ -156,10 +158,13 @@ impl History {
             let involves = |id: &&String| {
                 after.get(*id) == Some(&Owner::Actor) || before.get(*id).is_some_and(|last| last.0 == Owner::Actor)
             };
-            let is_by_actor = change.as_ref().is_some_and(|change| change.by == self.actor);
-            if is_whole || !workspaces.is_empty() || is_by_actor && affected.iter().any(involves) {
+            // Whoever handed one workspace over may have been at either owner.
+            let may_be_by_actor =
+                |change: &Change| change.by == self.actor || change.action == "workspace.put" && affected.len() == 1;
+            let is_by_actor = is_whole || change.as_ref().is_some_and(may_be_by_actor) && affected.iter().any(involves);
+            if is_by_actor || !workspaces.is_empty() {
                 let workspaces = workspaces.clone();
-                mentions.changes.push(ChangeMention { place: place.clone(), is_whole, workspaces });
+                mentions.changes.push(ChangeMention { place: place.clone(), is_whole, is_by_actor, workspaces });
             }
             for State { place, workspace, owner, .. } in states {
                 if *owner == Owner::Actor || workspaces.contains(workspace) {

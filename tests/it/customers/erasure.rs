@@ -138,10 +138,14 @@ fn a_workspace_that_changed_hands_loses_only_the_erased_owners_lives(database: O
     product.erase(ALICE);
 
     product.assert_gone(ALICE);
-    assert_eq!(product.export(BOB)["calls"], bob["calls"]);
-    for part in ["workspaces", "credentials", "approvals", "suggestions", "changes", "authority", "other"] {
-        assert_eq!(product.export(BOB)[part], bob[part], "{part}");
+    let mut left = product.export(BOB);
+    // The two handovers now read as the end of one of Bob's lives, and the start of the next.
+    for (part, added) in [("changes", 2), ("authority", 1)] {
+        let items = left[part].as_array_mut().unwrap();
+        assert_eq!(items.len(), bob[part].as_array().unwrap().len() + added);
+        items.retain(|item| bob[part].as_array().unwrap().contains(item));
     }
+    assert_eq!(left, bob);
     assert_eq!(product.items("commands?workspace=desk"), bobs_commands);
     assert_eq!(product.items(&format!("authority?at={in_bobs_time}"))[0]["actor"], actor(BOB));
     assert_eq!(product.items(&format!("authority?at={in_alices_time}")), [Value::Null; 0]);

@@ -89,7 +89,9 @@ impl Product {
             "rate": "1000/min", "where": {"project": [format!("{who}*")]},
         });
         let workspace = json!({"actor": actor(who), "goal": format!("Help {who}."), "connectors": [grant]});
-        self.api(&format!("PUT /api/workspaces/{id}"), workspace);
+        let (key, by) = (format!("Bearer {ADMIN_TOKEN}"), format!("{who}-colleague"));
+        let headers = [("authorization", &*key), ("keyhatch-by", &*by)];
+        self.world.gateway.api_with(&format!("PUT /api/workspaces/{id}"), &headers, workspace).ok();
     }
 
     fn start_command(&self, who: &str, workspace: &str, name: &str) -> String {
