@@ -60,12 +60,22 @@ tools:
           search: &text { type: string }
           order_by: *text
           sort: &direction { type: string, enum: [asc, desc] }
-        # Python clients write `True`.
-        membership: &flag { enum: [true, false, "True", "False"] }
+        # In a query it is text, and Python clients write `True`.
+        membership: &flag { enum: [true, false, "true", "false", "True", "False"] }
         owned: *flag
         archived: *flag
         simple: *flag
-    example: [&a_project { id: 42, path_with_namespace: acme/web, default_branch: main }]
+    example:
+      - &a_project
+        id: 42
+        path_with_namespace: acme/web
+        path: web
+        namespace: { path: acme, full_path: acme }
+        default_branch: main
+        http_url_to_repo: https://gitlab.com/acme/web.git
+        web_url: https://gitlab.com/acme/web
+        issues_enabled: true
+        merge_requests_enabled: true
 
   - name: get_project
     summary: Read the project {project}
@@ -99,7 +109,7 @@ tools:
     description: List a project's labels.
     <<: *list
     url: "https://{host}/api/v4/projects/{project}/labels"
-    input: &searchable { type: object, properties: { <<: *paging, project: *project, search: *text }, required: [project] }
+    input: { type: object, properties: { <<: *paging, project: *project, search: *text, with_counts: *flag }, required: [project] }
     example: [{ id: 1, name: bug }]
 
   - name: search_project
@@ -170,7 +180,7 @@ tools:
     description: List a project's branches.
     <<: *list
     url: "https://{host}/api/v4/projects/{project}/repository/branches"
-    input: *searchable
+    input: { type: object, properties: { <<: *paging, project: *project, search: *text }, required: [project] }
     example: [&a_branch { name: main, default: true, commit: &a_commit { id: *sha, title: Update the docs } }]
 
   - name: create_branch
@@ -275,7 +285,7 @@ tools:
           <<: *ordered
           project: *project
           state: { type: string, enum: [opened, closed, merged, locked, all] }
-          labels: &labels { type: string, description: "Names, separated by commas." }
+          labels: { type: string, description: "Names, separated by commas." }
           milestone: *text
           in: { type: string, description: "Where `search` looks: `title`, `description` or both." }
           author_id: &id { type: integer }
@@ -285,7 +295,12 @@ tools:
           created_after: *time
         assignee_username: *text
       required: [project]
-    example: [&an_issue { id: 700, iid: 7, project_id: 42, title: Broken link, state: opened }]
+    example:
+      - &an_issue
+        <<: &an_item { iid: 7, project_id: 42, state: opened, author: *a_user, created_at: &a_time "2027-01-31T09:00:00Z" }
+        id: 700
+        issue_type: issue
+        title: Broken link
 
   - name: get_issue
     summary: Read {project}#{iid}
@@ -312,7 +327,7 @@ tools:
           project: *project
           title: { type: string, examples: [Broken link] }
           description: { type: [string, "null"] }
-          labels: *labels
+          labels: &labels { type: [array, string], description: "Names, in a list or separated by commas.", items: *text }
           assignee_ids: &ids { type: array, items: *id }
           milestone_id: *id
         due_date: { type: string, description: Such as 2027-01-31. }
@@ -346,7 +361,7 @@ tools:
     <<: *list
     url: "https://{host}/api/v4/projects/{project}/issues/{iid}/notes"
     input: &notes { type: object, properties: { <<: [*numbered, *paging], sort: *direction, order_by: *text }, required: [project, iid] }
-    example: [&a_note { id: 900, body: Fixed., author: *a_user }]
+    example: [&a_note { id: 900, body: Fixed., author: *a_user, created_at: *a_time }]
 
   - name: create_issue_comment
     summary: { text: "Comment on {project}#{iid}[, {/title}]", lookup: *issue_title }
@@ -376,7 +391,14 @@ tools:
       required: [project]
     example:
       - &a_merge_request
-        { id: 800, iid: 7, project_id: 42, title: Mend the link, state: opened, source_branch: fix-link, target_branch: main, sha: *sha }
+        <<: *an_item
+        id: 800
+        title: Mend the link
+        source_branch: fix-link
+        target_branch: main
+        sha: *sha
+        references: { full: acme/web!7 }
+        user: { can_merge: true }
 
   - name: get_merge_request
     summary: Read {project}!{iid}
@@ -397,13 +419,37 @@ tools:
     input: &pages_of_one { type: object, properties: { <<: [*numbered, *paging] }, required: [project, iid] }
     example: *diffs
 
+  - name: list_merge_request_versions
+    summary: List the versions of {project}!{iid}
+    description: List a merge request's versions, one for each push, newest first.
+    <<: *list
+    url: "https://{host}/api/v4/projects/{project}/merge_requests/{iid}/versions"
+    input: *pages_of_one
+    example: [&a_version { id: 110, head_commit_sha: *sha }]
+
+  - name: get_merge_request_version
+    summary: Read the changes of {project}!{iid}
+    description: Get the commits and diffs of one version of a merge request.
+    <<: *read
+    url: "https://{host}/api/v4/projects/{project}/merge_requests/{iid}/versions/{version}"
+    input: { type: object, properties: { <<: *numbered, version: *id, unidiff: *flag }, required: [project, iid, version] }
+    example: { <<: *a_version, diffs: *diffs }
+
   - name: get_merge_request_approvals
     summary: See who has approved {project}!{iid}
     description: Get who has approved a merge request.
     <<: *read
     url: "https://{host}/api/v4/projects/{project}/merge_requests/{iid}/approvals"
     input: *one
-    example: &approvals { approved_by: [{ user: *a_user }] }
+    example: &approvals { iid: 7, approved_by: [{ user: *a_user }] }
+
+  - name: get_merge_request_approval_rules
+    summary: See whose approval {project}!{iid} needs
+    description: Get a merge request's approval rules, and which of them are met.
+    <<: *read
+    url: "https://{host}/api/v4/projects/{project}/merge_requests/{iid}/approval_state"
+    input: *one
+    example: { rules: [{ id: 1, name: Reviewers, approvals_required: 1, approved: true }] }
 
   - name: create_merge_request
     summary: Propose {title}, to merge {source_branch} into {target_branch} of {project}
@@ -459,7 +505,7 @@ tools:
     description: List a merge request's threads, with the lines that they are about.
     <<: *list
     url: "https://{host}/api/v4/projects/{project}/merge_requests/{iid}/discussions"
-    input: *pages_of_one
+    input: *notes
     example: [&a_thread { id: *sha, notes: [*a_note] }]
 
   - name: create_merge_request_thread
@@ -530,7 +576,7 @@ tools:
       type: object
       properties: { <<: *paging, project: *project, ref: *ref, sha: *text, status: *text, order_by: *text, sort: *direction }
       required: [project]
-    example: [&a_pipeline { id: 300, ref: main, sha: *sha, status: failed }]
+    example: [&a_pipeline { id: 300, ref: main, sha: *sha, status: failed, user: *a_user, created_at: *a_time }]
 
   - name: get_pipeline
     summary: Read the pipeline {pipeline} of {project}
@@ -551,12 +597,20 @@ tools:
     input: { type: object, properties: { <<: [*pipeline, *paging], scope: *text, include_retried: *flag }, required: [project, pipeline] }
     example: [&a_job { id: 301, name: test, stage: test, status: failed }]
 
+  - name: get_job
+    summary: Read the job {job} of {project}
+    description: Get a job and its status.
+    <<: *read
+    url: "https://{host}/api/v4/projects/{project}/jobs/{job}"
+    input: &one_job { type: object, properties: { project: *project, job: *recorded_id }, required: [project, job] }
+    example: *a_job
+
   - name: get_job_log
     summary: Read the log of the job {job} of {project}
     description: Read a job's log, as text.
     <<: *read
     url: "https://{host}/api/v4/projects/{project}/jobs/{job}/trace"
-    input: &one_job { type: object, properties: { project: *project, job: *recorded_id }, required: [project, job] }
+    input: *one_job
     example: "1 test failed\n"
 
   - name: retry_job

@@ -29,7 +29,10 @@ tools:
     scopes: ["read:jira-user"]
     targets: none
     url: "https://{site}.atlassian.net/rest/api/2/myself"
-    example: &a_user { accountId: 5b10a2844c20165700ede21g, displayName: Ada }
+    example: &a_user
+      self: https://acme.atlassian.net/rest/api/2/user?accountId=5b10a2844c20165700ede21g
+      accountId: 5b10a2844c20165700ede21g
+      displayName: Ada
 
   - name: get_server_info
     summary: Read the site's version
@@ -61,6 +64,8 @@ tools:
           startAt: { type: integer, description: How many to skip., minimum: 0 }
           maxResults: &limit { type: integer, minimum: 1 }
         query: { type: string, examples: [ada] }
+        includeActive: &ignored { type: string, description: Client libraries add this. }
+        includeInactive: *ignored
       required: [query]
     example: [*a_user]
 

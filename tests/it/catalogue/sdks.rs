@@ -127,3 +127,21 @@ fn git_reaches_a_gitlab_project_in_a_subgroup_that_origin_names() {
     assert_eq!(seen.target, "/acme/apps/web.git/info/refs?service=git-upload-pack");
     assert_eq!(seen.header("authorization"), Some(&*format!("Basic {}", BASE64.encode(format!("oauth2:{KEY}")))));
 }
+
+#[test]
+#[ignore = "needs glab"]
+fn glabs_everyday_commands_work_within_a_target() {
+    const SCRIPT: &str = "set -e; export GLAB_CHECK_UPDATE=false GLAB_SEND_TELEMETRY=false GLAB_NO_PROMPT=1
+        git init --quiet . && git remote add origin https://gitlab.com/acme/web.git
+        for command in 'issue list' 'issue view 7 --comments' 'issue create -t a -d b -y' 'issue note 7 -m a' \
+            'issue close 7' 'label list' 'mr list' 'mr view 7 --comments' 'mr diff 7' 'mr note 7 -m a' \
+            'mr create -s a -b main -t a -d b -y' 'mr approve 7' 'mr merge 7 -y' 'ci list' 'ci get -p 300' 'ci trace 301'
+        do $0 $command -R acme/web; done";
+    let (setup, glab) = (service("gitlab"), tool("conda/bin/glab"));
+    let flags = "run --with gitlab --autonomous gitlab --target gitlab:acme/web -- bash -c".split(' ');
+    let script = format!("cd $(mktemp -d); {SCRIPT}");
+    setup.save().keyhatch(&Vec::from_iter(flags.chain([&*script, glab.to_str().unwrap()]))).ok();
+    let records = setup.dir.keyhatch(&["audit", "list", "--json"]).ok().json_lines();
+    assert!(records.iter().all(|record| record["outcome"] == "ok"), "{records:#?}");
+    assert_eq!(received(&setup).iter().filter(|seen| seen.method != "GET").count(), 7);
+}
