@@ -25,7 +25,10 @@ fn with_field(host: &str, field: Value) -> Setup {
     let mut setup = Setup::new();
     setup.move_to("https", host);
     setup.connector["auth"]["fields"] = json!([field, {"key": "token", "env": "API_KEY"}]);
-    setup.config["egress"]["connect_to"]["*.wild.test:443"] = setup.upstream.address.to_string().into();
+    for site in ["acme", "beta", "theirs"] {
+        setup.config["egress"]["connect_to"][format!("{site}.wild.test:443")] =
+            setup.upstream.address.to_string().into();
+    }
     setup.config["egress"]["allow_private"].as_array_mut().unwrap().push("*.wild.test".into());
     setup
 }
