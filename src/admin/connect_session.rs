@@ -20,6 +20,9 @@ use crate::store::{CONNECT_TASK, QueuedTask, Store};
 /// The Nango tag that holds the session id. The id is random, so only the link's recipient can create a connection
 /// with it.
 const SESSION_TAG: &str = "keyhatch_session";
+/// These two only tell an operator whose a connection is. Nothing is bound by them.
+const WORKSPACE_TAG: &str = "keyhatch_workspace";
+const ACTOR_TAG: &str = "end_user_id";
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(Deserialize, JsonSchema)]
@@ -95,7 +98,9 @@ impl Admin {
             )
         })?;
         let id = new_id("con");
-        let session = Nango::new(&generation.access)?.create_session(&integration, &[(SESSION_TAG, &id)]).await?;
+        let mut tags = vec![(SESSION_TAG, id.as_str()), (WORKSPACE_TAG, workspace.id.as_str())];
+        tags.extend(workspace.spec.actor.as_deref().map(|actor| (ACTOR_TAG, actor)));
+        let session = Nango::new(&generation.access)?.create_session(&integration, &tags).await?;
         let pending = PendingSession {
             workspace: body.workspace,
             actor: workspace.spec.actor.clone(),

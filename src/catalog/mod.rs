@@ -4,6 +4,7 @@ mod account_host;
 mod accounts;
 mod built_in;
 mod connectors;
+mod credential_events;
 mod discovered;
 mod discovery_key;
 mod erasure;

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::{RUN_PREFIX, Snapshot, locate_store};
+use super::{RUN_PREFIX, Snapshot, credential_events, locate_store};
 use crate::audit::{Author, ChainKey, Change};
 use crate::config::StateDir;
 use crate::credential::{Ca, CredentialLoader, Keyring};
@@ -164,6 +164,7 @@ impl Registry {
                     let account = after.get(&change.target).or(before.get(&change.target));
                     change.actor = account.and_then(|account| account.actor.clone());
                 }
+                credential_events::report_stored(store, &definitions, &generation.snapshot, &next)?;
                 if !rebuilt.is_empty() {
                     registry.close_withdrawn(store, &next, &change.by, |id| rebuilt.contains(id))?;
                 }

@@ -49,6 +49,8 @@ pub struct Config {
     pub approvals: ApprovalSettings,
     /// The endpoint that supplies secrets for credentials with `resolver: true`.
     pub credential_resolver: Option<Hook>,
+    /// The endpoint that receives each `credential.*` event.
+    pub credential_webhook: Option<Hook>,
     pub nango: NangoSettings,
     pub egress: EgressSettings,
     /// The CA that signs certificates for intercepted hosts. Default: one generated at first use.
@@ -243,7 +245,8 @@ impl Config {
         }
         let secret_files =
             self.credentials.values_mut().flat_map(|spec| spec.fields.values_mut()).filter_map(SecretRef::path_mut);
-        let hooks = self.approvals.webhook.iter_mut().chain(&mut self.credential_resolver);
+        let hooks =
+            self.approvals.webhook.iter_mut().chain(&mut self.credential_resolver).chain(&mut self.credential_webhook);
         let secret_files = secret_files.chain(hooks.filter_map(|hook| hook.secret.path_mut()));
         let secret_files = secret_files.chain(self.database.iter_mut().filter_map(SecretRef::path_mut));
         let clients = self.oauth_clients.values_mut().filter_map(|client| client.client_secret.as_mut()?.path_mut());
@@ -286,6 +289,7 @@ impl Config {
         let hooks = [
             (&self.approvals.webhook, at("approvals").name("webhook")),
             (&self.credential_resolver, at("credential_resolver")),
+            (&self.credential_webhook, at("credential_webhook")),
         ];
         for (hook, at) in hooks {
             hook.iter().for_each(|hook| hook.check(&at, problems));
@@ -307,7 +311,7 @@ impl Config {
     }
 
     pub fn hooks(&self) -> impl Iterator<Item = &Hook> {
-        self.approvals.webhook.iter().chain(&self.credential_resolver)
+        self.approvals.webhook.iter().chain(&self.credential_resolver).chain(&self.credential_webhook)
     }
 
     /// The secrets of the hooks and the OAuth clients.

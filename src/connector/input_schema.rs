@@ -14,6 +14,8 @@ pub type ToolArgs = Value;
 #[derive(Debug)]
 pub struct InputSchema {
     pub schema: Value,
+    /// For a discovered tool whose references `schema` inlines: the same with its `$defs`, to list and never to check.
+    pub with_refs: Option<Value>,
     validator: OnceLock<Option<CompiledSchema>>,
 }
 
@@ -30,10 +32,10 @@ impl InputSchema {
         }
         let schema = Value::Object(schema);
         if is_built_in {
-            return Some(Self { schema, validator: OnceLock::new() });
+            return Some(Self { schema, with_refs: None, validator: OnceLock::new() });
         }
         let input = match CompiledSchema::build(&schema) {
-            Ok(validator) => Self { schema, validator: Some(validator).into() },
+            Ok(validator) => Self { schema, with_refs: None, validator: Some(validator).into() },
             Err(error) => {
                 let (problem, hint) = match error.instance_path().as_str().ends_with("/type") {
                     true => (

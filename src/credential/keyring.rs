@@ -12,6 +12,7 @@ use super::CredentialError;
 use super::injection::Injection;
 use super::local::{decrypt_fields, read_local};
 use super::mint::MintedToken;
+use super::recheck::RecheckState;
 use super::values::{FieldValues, values_equal};
 use crate::config::{Config, Pins};
 use crate::connector::FieldType;
@@ -45,6 +46,7 @@ pub(super) struct CacheSlot {
     cached: ArcSwapOption<CachedCredential>,
     /// Locked during a refresh, so that only one runs at a time.
     pub refresh_state: Mutex<RefreshState>,
+    pub recheck: RecheckState,
 }
 
 pub(super) struct CachedCredential {

@@ -12,7 +12,7 @@ use crate::policy::Account;
 use crate::store::CredentialHealth;
 
 /// A guest can provoke a 401 at will, and must not exhaust a broker's rate limit by forcing refreshes.
-const MIN_FORCED_REFRESH_INTERVAL: Duration = Duration::from_secs(30);
+pub(super) const MIN_FORCED_REFRESH_INTERVAL: Duration = Duration::from_secs(30);
 const INITIAL_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
@@ -47,10 +47,14 @@ impl CredentialLoader {
 
     /// Resolves the account afresh, runs its `verify`, and saves the result for the readiness report.
     pub async fn check(&self, account: &Arc<Account>) -> Verified {
-        let verified = match self.load(account, Vec::new(), LoadReason::ManualCheck).await {
-            Ok(credential) => verify(&self.egress, account, &*credential).await,
-            Err(error) => return error.into(),
-        };
+        match self.load(account, Vec::new(), LoadReason::ManualCheck).await {
+            Ok(credential) => self.verify_loaded(account, &credential).await,
+            Err(error) => error.into(),
+        }
+    }
+
+    pub(super) async fn verify_loaded(&self, account: &Account, credential: &Injection) -> Verified {
+        let verified = verify(&self.egress, account, credential).await;
         match verified.clone() {
             Verified::Refused(why) => {
                 self.keyring.update_health(account, |health| health.failed_check = Some(why)).await

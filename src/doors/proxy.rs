@@ -70,7 +70,7 @@ async fn accept(
 ) -> Result<Accepted, Refused> {
     let mut context = match inside {
         Some(InterceptedTunnel { tunnel, .. }) => {
-            gateway.revalidate(CallContext { door: Door::Proxy, caller: tunnel.caller.clone(), generation }).await
+            gateway.revalidate(CallContext::new(Door::Proxy, tunnel.caller.clone(), generation)).await
         }
         None => {
             let given = String::from_utf8_lossy(session.header(PROXY_AUTHORIZATION)).into_owned();

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::pin::Pin;
 use std::sync::Arc;
 
+use super::mcp::ProgressSender;
 use crate::catalog::{Generation, Registry};
 use crate::config::Config;
 use crate::model::record::Door;
@@ -18,9 +19,15 @@ pub struct CallContext {
     pub caller: Arc<Caller>,
     /// Loaded once, when the request's head arrives. Only [`Self::refresh`] replaces it.
     pub generation: Arc<Generation>,
+    /// Set by a door that can pass on an MCP server's progress.
+    pub progress: Option<ProgressSender>,
 }
 
 impl CallContext {
+    pub fn new(door: Door, caller: Arc<Caller>, generation: Arc<Generation>) -> Self {
+        Self { door, caller, generation, progress: None }
+    }
+
     pub fn claims(&self) -> &Claims {
         &self.caller.claims
     }

@@ -22,6 +22,7 @@ mod select;
 mod tokens;
 mod trace;
 mod upstream;
+mod webhooks;
 mod workspace_locks;
 
 use std::sync::Arc;
@@ -41,11 +42,12 @@ use self::limits::Limiter;
 pub use self::limits::{
     RENEW_COUNTS_INTERVAL, RETURN_UNUSED_INTERVAL, Reservation, TunnelSlot, erase_from_files, request_memory,
 };
-pub use self::mcp::McpSession;
 use self::mcp::McpSessions;
+pub use self::mcp::{McpSession, Progress, ProgressSender};
 pub use self::reply::{Refused, Reply};
 use self::tokens::Tokens;
 pub use self::trace::Trace;
+pub use self::webhooks::{Webhook, deliver_due_events};
 use self::workspace_locks::WorkspaceLocks;
 use crate::audit::{Metrics, Recorder};
 use crate::catalog::{Generation, Registry};
@@ -121,7 +123,7 @@ impl Gateway {
         token: &str,
     ) -> Result<CallContext, Refused> {
         match self.tokens.verify(token) {
-            Ok(caller) => self.revalidate(CallContext { door, caller, generation }).await,
+            Ok(caller) => self.revalidate(CallContext::new(door, caller, generation)).await,
             Err(refusal) => Err(self.refuse(door, None, refusal).await),
         }
     }
@@ -148,7 +150,7 @@ impl Gateway {
 
     /// For a call that comes through no guest's connection, and whose caller is already trusted.
     pub fn context_for(&self, door: Door, caller: Arc<Caller>) -> CallContext {
-        CallContext { door, caller, generation: self.registry.current() }
+        CallContext::new(door, caller, self.registry.current())
     }
 
     /// Blocks. Frees the state of commands that have been idle for so long that none of their tokens can be valid.

@@ -11,11 +11,14 @@ use tokio_util::task::TaskTracker;
 use crate::admin::Admin;
 use crate::audit;
 use crate::catalog::SYNC_INTERVAL;
-use crate::gateway::{Gateway, HEARTBEAT_INTERVAL, RENEW_COUNTS_INTERVAL, RETURN_UNUSED_INTERVAL};
+use crate::gateway::{
+    Gateway, HEARTBEAT_INTERVAL, RENEW_COUNTS_INTERVAL, RETURN_UNUSED_INTERVAL, Webhook, deliver_due_events,
+};
 
 const QUEUE_POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// At most 60 requests a minute, which leaves most of Nango's rate limit for token requests.
 const CONNECT_POLL_INTERVAL: Duration = Duration::from_secs(1);
+const HEALTH_POLL_INTERVAL: Duration = Duration::from_secs(1);
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(1);
 const TALLY_INTERVAL: Duration = Duration::from_secs(5);
 const RECOVERY_INTERVAL: Duration = Duration::from_secs(2);
@@ -55,15 +58,19 @@ pub(super) fn start_essential(gateway: &Arc<Gateway>, calls: &TaskTracker, stopp
     }
 }
 
-pub(super) fn start_webhook(gateway: &Arc<Gateway>) {
-    spawn_periodic("deliver events", QUEUE_POLL_INTERVAL, gateway, |gateway| async move {
-        gateway.approvals.deliver_events().await
+pub(super) fn start_webhook(gateway: &Arc<Gateway>, webhook: Webhook) {
+    spawn_periodic("deliver events", QUEUE_POLL_INTERVAL, gateway, move |gateway| async move {
+        deliver_due_events(&gateway.registry, webhook).await
     });
 }
 
 pub(super) fn start_all(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &watch::Receiver<bool>) {
     start_essential(gateway, calls, stopping);
-    start_webhook(gateway);
+    start_webhook(gateway, Webhook::Approvals);
+    start_webhook(gateway, Webhook::Credentials);
+    spawn_periodic("report credentials' health", HEALTH_POLL_INTERVAL, gateway, |gateway| async move {
+        gateway.registry.report_health_changes().await
+    });
     spawn_periodic(
         "recover approvals",
         RECOVERY_INTERVAL,

@@ -14,7 +14,7 @@ use super::{
 use crate::catalog::{Registry, Snapshot};
 use crate::config::StateDir;
 use crate::doors;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, Webhook};
 use crate::policy::{Caller, Claims, TokenKeys};
 
 pub struct EmbeddedGateway {
@@ -47,7 +47,7 @@ impl EmbeddedGateway {
         background_tasks::start_essential(&gateway, &connections, &stop.subscribe());
         // Without a webhook, the delivery task would drop events that another gateway should deliver.
         if gateway.registry.current().snapshot.config.approvals.webhook.is_some() {
-            background_tasks::start_webhook(&gateway);
+            background_tasks::start_webhook(&gateway, Webhook::Approvals);
         }
         Ok(Self { _keys_in_use: keys_in_use, runtime, gateway, connections, stop })
     }

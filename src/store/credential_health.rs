@@ -17,7 +17,32 @@ pub struct CredentialHealth {
     pub wanted_scopes: Vec<String>,
 }
 
+/// The health of one version of a credential, beside what its last event said.
+pub struct UnreportedHealth {
+    pub reference: String,
+    pub version: Vec<u8>,
+    pub unresolved: Option<String>,
+    pub failed_check: Option<String>,
+    pub reported_failure: bool,
+}
+
 impl Store {
+    /// The rows that may differ from their last event. It cannot tell a refused check from an inconclusive one.
+    pub fn unreported_health(&self) -> Result<Vec<UnreportedHealth>> {
+        let sql = "SELECT reference, version, unresolved, failed_check, reported_failure FROM credential_health
+                   WHERE (unresolved NOTNULL OR failed_check NOTNULL) = (reported_failure = 0)";
+        self.query_all(sql, &[], |row| {
+            let (reference, version, unresolved, failed_check) = (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?);
+            let reported_failure = row.get::<i64>(4)? != 0;
+            Ok(UnreportedHealth { reference, version, unresolved, failed_check, reported_failure })
+        })
+    }
+
+    pub fn set_reported_failure(&self, reference: &str, version: &[u8], has_failed: bool) -> Result<()> {
+        let sql = "UPDATE credential_health SET reported_failure = ?3 WHERE reference = ?1 AND version = ?2";
+        self.execute(sql, params![reference, version, i64::from(has_failed)])
+    }
+
     pub fn health(&self, reference: &str, version: &[u8]) -> Result<CredentialHealth> {
         let sql = "SELECT unresolved, failed_check, scopes, wanted_scopes FROM credential_health
                    WHERE reference = ?1 AND version = ?2";

@@ -62,7 +62,7 @@ use self::sqlite::Sqlite;
 pub use self::sqlite::wait_longer_for_locks;
 pub use self::stored_entries::StoredEntry;
 pub use self::tally_batch::{TallyBuffer, TallyColumns, TallyFields};
-pub use self::task_queue::{CONNECT_TASK, QueuedTask, WEBHOOK_TASK};
+pub use self::task_queue::{CONNECT_TASK, CREDENTIAL_WEBHOOK_TASK, QueuedTask, WEBHOOK_TASK};
 use self::value::{SqlRow, SqlValue};
 use crate::secret::Secret;
 

@@ -9,6 +9,7 @@ use super::value::params;
 use super::{Store, from_now_ms, now_ms};
 
 pub const WEBHOOK_TASK: &str = "webhook";
+pub const CREDENTIAL_WEBHOOK_TASK: &str = "credential_webhook";
 pub const CONNECT_TASK: &str = "connect";
 
 /// How long a replica's claim on a task lasts before another replica may try it.

@@ -133,6 +133,7 @@ fn settings(config: &Config) -> Vec<String> {
         limits,
         approvals,
         credential_resolver,
+        credential_webhook,
         nango,
         egress: network,
         ca,
@@ -161,6 +162,8 @@ fn settings(config: &Config) -> Vec<String> {
         ca.as_ref().map(|ca| format!("have guests trust the CA in {}", real(&ca.cert))),
         (approvals.webhook.as_ref())
             .map(|hook| format!("send held writes to {}, signed with {}", hook.url, secret(&hook.secret))),
+        (credential_webhook.as_ref())
+            .map(|hook| format!("tell {} about your accounts, signed with {}", hook.url, secret(&hook.secret))),
         (credential_resolver.as_ref())
             .map(|hook| format!("ask {} for keys, signing with {}", hook.url, secret(&hook.secret))),
     ];

@@ -31,9 +31,9 @@ impl Connector {
 
     /// Returns this connector with the tools that `pins` accepts, and the reason for each that had to be left out.
     pub fn with_pins(&self, pins: &Pins) -> (Self, IndexMap<String, String>) {
-        let (mut tools, mut left_out, mut budget) = (IndexMap::new(), IndexMap::new(), SchemaBudget::default());
+        let (mut tools, mut left_out, mut budgets) = (IndexMap::new(), IndexMap::new(), Default::default());
         for (name, offer) in pins.active() {
-            match self.discovered_tool(name, offer, &mut budget) {
+            match self.discovered_tool(name, offer, &mut budgets) {
                 Ok(tool) => drop(tools.insert(name.clone(), Arc::new(tool))),
                 Err(why) => drop(left_out.insert(name.clone(), why)),
             }
@@ -50,12 +50,13 @@ impl Connector {
         Self { tools: tools.into(), withheld_tools: other.withheld_tools.clone(), ..self.clone() }
     }
 
-    fn discovered_tool(&self, name: &str, offer: &Offer, budget: &mut SchemaBudget) -> Result<Tool, String> {
+    /// Each of a schema's two forms has its own budget.
+    fn discovered_tool(&self, name: &str, offer: &Offer, budgets: &mut [SchemaBudget; 2]) -> Result<Tool, String> {
         let server = self.mcp.as_ref().ok_or("the connector is not an MCP server")?;
         if !is_tool_name(name) {
             return Err("its name is not 1 to 128 letters, digits and `_-.`".into());
         }
-        let input = schema_sanitizer::sanitize(&offer.input, budget)?;
+        let input = schema_sanitizer::sanitize(&offer.input, &mut budgets[0])?;
         let call = CallTemplate::from_schema(&input)?;
         // A declared tool's name cannot contain a dot, so build with a placeholder and set the real name afterwards.
         let declared = json!({
@@ -82,7 +83,9 @@ impl Connector {
         let mut problems = Problems::default();
         let built = ToolDefinition::build(declared, &shared, &KeyPath::default(), &mut problems)
             .filter(|_| problems.0.is_empty());
-        let tool = built.ok_or_else(|| problems.0.first().map(|first| first.message.clone()).unwrap_or_default())?;
+        let mut tool =
+            built.ok_or_else(|| problems.0.first().map(|first| first.message.clone()).unwrap_or_default())?;
+        tool.input.with_refs = schema_sanitizer::keeping_refs(&offer.input, &tool.input.schema, &mut budgets[1]);
         // The tool has no pattern, so that a raw request never matches it.
         Ok(ToolDefinition { name: name.into(), pattern: None, mcp: Some(call), ..tool }.into())
     }

@@ -1,13 +1,14 @@
 //! Rewrites an MCP server's untrusted JSON Schema into one that is cheap to check and safe to show.
 //!
 //! References are inlined. What is costly to check (a reference to itself, a pattern that needs backtracking,
-//! `unevaluated…`) is left for the server.
+//! `unevaluated…`) is left for the server. A second form, which is only listed, keeps the references to definitions.
 
+use indexmap::IndexSet;
 use jsonschema::PatternOptions;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
-use crate::model::text::{is_hidden, quote};
+use crate::model::text::{is_hidden, is_valid_id, quote};
 
 const MAX_SUBSCHEMAS: usize = 5_000;
 const MAX_ARGUMENTS: usize = 500;
@@ -17,7 +18,9 @@ const MAX_NAME_BYTES: usize = 256;
 const MAX_PATTERN_BYTES: usize = 1024;
 const MAX_COMPILED_PATTERN_BYTES: usize = 128 * 1024;
 
-const DRAFTS: [&str; 4] = ["draft-04/schema", "draft-06/schema", "draft-07/schema", "draft/2019-09/schema"];
+const DRAFTS: [&str; 5] =
+    ["draft-04/schema", "draft-06/schema", "draft-07/schema", "draft/2019-09/schema", "draft/2020-12/schema"];
+const DEFINITION_KEYWORDS: [&str; 2] = ["$defs", "definitions"];
 const CHOICE_KEYWORDS: [&str; 8] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "contains"];
 const SUBSCHEMA_KEYWORDS: [&str; 5] =
     ["items", "prefixItems", "additionalItems", "additionalProperties", "propertyNames"];
@@ -40,7 +43,7 @@ impl Default for SchemaBudget {
 }
 
 pub(super) fn sanitize(root: &Value, budget: &mut SchemaBudget) -> Result<Value, String> {
-    let mut walk = Sanitizer { root, budget, parts: 0, ref_stack: vec![root], loosened: 0 };
+    let mut walk = Sanitizer { root, budget, parts: 0, ref_stack: vec![root], loosened: 0, kept: None };
     let Value::Object(mut schema) = walk.schema(root, Nesting::default())? else {
         return Err("its schema is not an object".into());
     };
@@ -61,6 +64,29 @@ pub(super) fn sanitize(root: &Value, budget: &mut SchemaBudget) -> Result<Value,
         }
     }
     Ok(schema.into())
+}
+
+/// Returns `root` with the definitions that it uses, or `None` if it uses none. `inlined` is its sanitized form.
+pub(super) fn keeping_refs(root: &Value, inlined: &Value, budget: &mut SchemaBudget) -> Option<Value> {
+    DEFINITION_KEYWORDS.iter().find(|keyword| root[**keyword].is_object())?;
+    let mut walk =
+        Sanitizer { root, budget, parts: 0, ref_stack: vec![root], loosened: 0, kept: Some(IndexSet::new()) };
+    let mut schema = walk.schema(root, Nesting::default()).ok()?;
+    // A definition may refer to further ones, which join the end of the set.
+    let mut done = 0;
+    while let Some(&(keyword, name)) = walk.kept.as_ref()?.get_index(done) {
+        let definition = walk.schema(&root[keyword][name], Nesting { depth: 1, ..Nesting::default() }).ok()?;
+        schema.as_object_mut()?.entry(keyword).or_insert(json!({}))[name] = definition;
+        done += 1;
+    }
+    let keywords = schema.as_object_mut().filter(|_| done > 0)?;
+    keywords
+        .extend(["$schema", "type"].into_iter().filter_map(|key| Some((key.to_string(), inlined.get(key)?.clone()))));
+    let properties = keywords.entry("properties").or_insert(json!({})).as_object_mut()?;
+    for name in inlined["properties"].as_object()?.keys() {
+        properties.entry(name.as_str()).or_insert(json!({}));
+    }
+    Some(schema)
 }
 
 /// Returns the arguments that `required` or a branch names. Each must be in `properties`, or it is refused as unknown.
@@ -98,6 +124,8 @@ struct Sanitizer<'a> {
     ref_stack: Vec<&'a Value>,
     /// How many checks have been left to the server.
     loosened: usize,
+    /// The keyword and name of each definition to which a reference was kept. `None` if all are inlined.
+    kept: Option<IndexSet<(&'a str, &'a str)>>,
 }
 
 impl<'a> Sanitizer<'a> {
@@ -113,6 +141,10 @@ impl<'a> Sanitizer<'a> {
             other => return self.check_literal(other, place.depth).map(|()| other.clone()),
         };
         let mut sanitized = match keywords.get("$ref").and_then(Value::as_str) {
+            // Clients look for the arguments at the top, so a reference there is always inlined.
+            Some(reference) if !self.is_at_top(schema) && self.keep_ref(reference)? => {
+                Map::from_iter([("$ref".to_string(), Value::from(reference))])
+            }
             Some(reference) => self.inline_ref(reference, place)?,
             None => Map::new(),
         };
@@ -165,6 +197,20 @@ impl<'a> Sanitizer<'a> {
             }
             _ => self.check_literal(value, place.depth).map(|()| value.clone())?,
         }))
+    }
+
+    fn is_at_top(&self, schema: &Value) -> bool {
+        std::ptr::eq(self.root, schema)
+    }
+
+    /// Whether `reference` stays as it is. If so, its definition is noted.
+    fn keep_ref(&mut self, reference: &'a str) -> Result<bool, String> {
+        let target = reference.strip_prefix("#/").and_then(|path| path.split_once('/')).filter(|(keyword, name)| {
+            DEFINITION_KEYWORDS.contains(keyword) && is_valid_id(name, ".") && self.root[*keyword].get(*name).is_some()
+        });
+        let (Some(kept), Some(target)) = (&mut self.kept, target) else { return Ok(false) };
+        kept.insert(target);
+        self.spend(reference.len()).map(|()| true)
     }
 
     fn inline_ref(&mut self, reference: &str, place: Nesting) -> Result<Map<String, Value>, String> {

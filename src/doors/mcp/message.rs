@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
 
+use crate::model::refusal::Refusal;
 use crate::model::text::{quote, shorten};
 
 pub(super) const STATELESS_VERSIONS: [&str; 1] = ["2026-07-28"];
@@ -23,6 +24,7 @@ const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 const METHOD_NOT_FOUND: i32 = -32601;
 const INVALID_PARAMS: i32 = -32602;
+const INTERNAL_ERROR: i32 = -32603;
 const HEADER_MISMATCH: i32 = -32020;
 const UNSUPPORTED_VERSION: i32 = -32022;
 
@@ -41,7 +43,7 @@ pub(super) enum PostBody {
 }
 
 pub(super) struct RpcRequest {
-    id: Value,
+    pub id: Value,
     pub family: VersionFamily,
     pub method: String,
     /// An object, or null.
@@ -150,6 +152,10 @@ impl RpcRequest {
 impl RpcError {
     fn new(id: &Value, code: i32, message: String) -> Self {
         Self { id: id.clone(), code, status: StatusCode::BAD_REQUEST, message, requested_version: None }
+    }
+
+    pub fn internal(id: &Value, refusal: &Refusal) -> Self {
+        Self::new(id, INTERNAL_ERROR, format!("{}\nhint: {}", refusal.message, refusal.hint))
     }
 
     pub fn into_response(self) -> Value {

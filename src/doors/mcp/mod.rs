@@ -1,5 +1,6 @@
 //! `/mcp`: a token's tools as an MCP server, over Streamable HTTP. It keeps no state between requests.
 
+mod event_stream;
 mod message;
 mod result;
 mod tool_list;
@@ -13,17 +14,19 @@ use bytes::Bytes;
 use http::header::{ALLOW, ORIGIN};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use self::event_stream::EventStream;
 use self::message::{PostBody, RpcError, RpcRequest, VersionFamily};
 use super::{GuestSession, NextAction, Shutdown, authorization, body, respond, wait_for_eof_or_shutdown};
 use crate::catalog::Generation;
-use crate::gateway::{CallContext, Gateway, Refused, request_memory};
+use crate::gateway::{CallContext, Gateway, ProgressSender, Refused, request_memory};
 use crate::model::footprint::{footprint, max_footprint, text_length};
 use crate::model::json::parse_strict;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
-use crate::policy::{Caller, Intent};
+use crate::policy::{self, Caller, Intent};
 use crate::wire::Code;
 
 /// Clients commonly time out after a minute, and the model would then never learn that the write awaits approval.
@@ -41,6 +44,8 @@ struct McpHandler<'a> {
     session: &'a mut GuestSession,
     shutdown: &'a Shutdown,
     approval_deadline: Instant,
+    /// Set if the client asked for progress. A batch gets none.
+    stream: Option<EventStream>,
 }
 
 pub(super) async fn serve(
@@ -59,7 +64,12 @@ pub(super) async fn serve(
         return respond::with_body(session, StatusCode::METHOD_NOT_ALLOWED, allowed, "text/plain", Bytes::new()).await;
     }
     let post = read_post(&context, session).await.and_then(|post| gateway.tokens.recheck(&mut context).map(|()| post));
+    let stream = match &post {
+        Ok(PostBody::One(Ok(Some(request)))) => EventStream::for_request(request, &session.head.headers),
+        _ => None,
+    };
     let mut handler = McpHandler {
+        stream,
         gateway,
         caller: context.caller.clone(),
         context: Some(context),
@@ -75,8 +85,13 @@ pub(super) async fn serve(
         Ok(handled) => Ok(handled),
         Err(refusal) => Err(handler.refuse(refusal).await),
     };
+    let stream = handler.stream.take().filter(|stream| stream.has_started);
     // The guest may read slowly, and must not keep a replaced generation's connections open.
     drop(handler);
+    if let Some(stream) = stream {
+        let response = handled.map(|(_, response)| response.unwrap_or_default());
+        return stream.finish(session, response.map_err(|refused| refused.refusal)).await;
+    }
     let (status, response) = match handled {
         Ok(handled) => handled,
         Err(refused) => return respond::refusal(session, Door::Mcp, refused).await,
@@ -184,19 +199,51 @@ impl McpHandler<'_> {
         self.context.take().unwrap_or_else(|| self.gateway.context_for(Door::Mcp, self.caller.clone()))
     }
 
-    /// Makes the call through the gateway, and buffers its response.
+    /// Makes the call through the gateway, relays its progress, and buffers its response.
     async fn send(
         &mut self,
-        context: CallContext,
+        mut context: CallContext,
         intent: Intent,
     ) -> Option<Result<result::BufferedResponse, Refused>> {
-        let Self { gateway, session, shutdown, approval_deadline, .. } = self;
-        let reply = {
-            let give_up = pin!(async {
-                tokio::time::timeout_at(*approval_deadline, wait_for_eof_or_shutdown(session, shutdown)).await.ok();
-            });
-            gateway.call(context, intent, give_up).await
+        let Self { gateway, caller, session, shutdown, approval_deadline, stream, .. } = self;
+        let (gateway, grant, tool) = (*gateway, intent.grant.clone(), intent.tool.clone());
+        let is_still_granted = || {
+            let mut now = gateway.context_for(Door::Mcp, caller.clone());
+            gateway.tokens.recheck(&mut now).is_ok()
+                && policy::find_tool(now.authority(), now.claims(), &grant, &tool).is_ok()
         };
+        let (sender, mut updates) = ProgressSender::channel();
+        context.progress = stream.is_some().then_some(sender);
+        let (has_left, has_ended) = (Notify::new(), Notify::new());
+        let call = async {
+            let give_up = pin!(async {
+                tokio::time::timeout_at(*approval_deadline, has_left.notified()).await.ok();
+            });
+            let reply = gateway.call(context, intent, give_up).await;
+            has_ended.notify_one();
+            reply
+        };
+        // This alone uses the session while the call runs. If a write fails, the call still runs to its end.
+        let relay = async {
+            let mut is_there = true;
+            loop {
+                tokio::select! {
+                    biased;
+                    Some(update) = updates.recv() => {
+                        if let Some(stream) = stream.as_mut().filter(|_| is_still_granted()) {
+                            stream.write_progress(session, update).await?;
+                        }
+                    }
+                    () = has_ended.notified() => return Some(()),
+                    () = wait_for_eof_or_shutdown(session, shutdown), if is_there => {
+                        is_there = false;
+                        has_left.notify_one();
+                    }
+                }
+            }
+        };
+        let (reply, relayed) = tokio::join!(call, relay);
+        relayed?;
         match reply {
             Ok(reply) => tokio::select! {
                 biased;

@@ -91,7 +91,7 @@ fn description(callable @ CallableTool { grant, tool, terms }: &CallableTool<'_>
 
 /// The declared schema, with the gateway's implicit rules made explicit.
 fn input_schema(tool: &Tool) -> Value {
-    let mut schema = tool.input.schema.clone();
+    let mut schema = tool.input.with_refs.as_ref().unwrap_or(&tool.input.schema).clone();
     let Value::Object(keywords) = &mut schema else { return schema };
     let declared = keywords.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
     let names = tool.input.properties().map(|(name, _)| name.as_str()).filter(|name| tool.is_required(name));
@@ -105,8 +105,9 @@ fn input_schema(tool: &Tool) -> Value {
 }
 
 fn normalise_properties(schema: &mut Value) {
-    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
-    for property in properties.into_iter().flat_map(Map::values_mut) {
+    let keywords = schema.as_object_mut().into_iter().flatten();
+    let named = keywords.filter(|(keyword, _)| matches!(keyword.as_str(), "properties" | "$defs" | "definitions"));
+    for property in named.filter_map(|(_, schemas)| schemas.as_object_mut()).flat_map(Map::values_mut) {
         match property {
             // Clients of the handshake versions reject the whole list if one property has a boolean schema.
             Value::Bool(admits) => *property = if *admits { json!({}) } else { json!({"not": {}}) },

@@ -6,7 +6,6 @@ mod refusals;
 mod title;
 mod transactions;
 mod waiters;
-mod webhook;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -232,10 +231,6 @@ impl Approvals {
     /// Blocks.
     pub fn recover_abandoned(&self) -> Result<()> {
         self.transactions.recover_abandoned()
-    }
-
-    pub async fn deliver_events(&self) -> Result<()> {
-        webhook::deliver_due_events(&self.registry).await
     }
 
     /// Whether the store had no other gateway when this one started.

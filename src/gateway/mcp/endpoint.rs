@@ -7,6 +7,7 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, Method, StatusCode};
 
 use super::errors::failed;
+use super::progress::ProgressSender;
 use crate::catalog::{DiscoveryKey, Registry};
 use crate::connector::mcp;
 use crate::credential::{ActiveCredential, Injection};
@@ -36,13 +37,14 @@ pub(super) struct McpExchange {
     pub sent: AtomicBool,
     /// For the response, which is read in another task than the guest's.
     pub memory: Reservation,
+    pub progress: Option<ProgressSender>,
 }
 
 impl McpEndpoint {
     /// For a handshake, a listing or the end of a session, which belongs to no one call.
     pub fn session_exchange(&self) -> McpExchange {
         let permit = McpPermit::for_session(&self.server, self.account.as_deref());
-        McpExchange { permit, credential: None, sent: false.into(), memory: Reservation::default() }
+        McpExchange { permit, credential: None, sent: false.into(), memory: Reservation::default(), progress: None }
     }
 
     /// Returns the response, and the scrubber that it goes through.

@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod errors;
+mod progress;
 mod response_reader;
 mod session;
 mod transport;
@@ -15,6 +16,7 @@ use futures_util::future::{BoxFuture, Shared, join_all};
 use tokio::time::Instant;
 
 use self::errors::failed;
+pub use self::progress::{Progress, ProgressSender};
 pub use self::session::McpSession;
 use super::context::CallContext;
 use crate::catalog::{DiscoveryKey, Registry};
@@ -134,7 +136,8 @@ impl McpSessions {
         credential: Option<ActiveCredential>,
     ) -> Result<(UpstreamResponse, Outcome), SendError> {
         let cached = self.session(context.authority(), &context.claims().ws, grant);
-        cached.ok_or_else(|| failed("the connector has no server to call"))?.session.call(permit, credential).await
+        let cached = cached.ok_or_else(|| failed("the connector has no server to call"))?;
+        cached.session.call(permit, credential, context.progress.clone()).await
     }
 
     fn session(&self, authority: &Authority, workspace: &str, grant: &Grant) -> Option<Arc<CachedSession>> {

@@ -96,6 +96,7 @@ async fn read_event_stream(
     exchange: &McpExchange,
 ) -> Result<Value, Refusal> {
     let (mut server_requests, mut last_event, mut retry_delay) = (0, None, DEFAULT_RETRY_DELAY);
+    let mut progress = exchange.progress.clone();
     for _ in 0..=MAX_RESUMPTIONS {
         let mut events = events(body, exchange.memory.another(0)?);
         while let Some(event) = events.next().await.transpose()? {
@@ -111,6 +112,12 @@ async fn read_event_stream(
             match (message["method"].as_str(), message.get("id")) {
                 (Some("notifications/tools/list_changed"), _) => {
                     endpoint.tools_may_have_changed.store(true, Ordering::Relaxed)
+                }
+                // This stream belongs to one request, so its token need not be compared.
+                (Some("notifications/progress"), None) => {
+                    if let Some(progress) = &mut progress {
+                        progress.send(&message["params"]);
+                    }
                 }
                 (Some(_), Some(_)) if server_requests == MAX_SERVER_REQUESTS => {
                     return Err(failed("the MCP server keeps asking the gateway questions"));

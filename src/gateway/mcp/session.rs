@@ -15,6 +15,7 @@ use tokio::sync::Mutex;
 
 use super::endpoint::{McpEndpoint, McpExchange};
 use super::errors::{failed, timed_out};
+use super::progress::ProgressSender;
 use super::response_reader::McpResponse;
 use super::transport::{McpTransport, PendingRequest};
 use crate::audit::{Author, Change};
@@ -96,6 +97,7 @@ impl McpSession {
         &self,
         permit: &Permit,
         credential: Option<ActiveCredential>,
+        progress: Option<ProgressSender>,
     ) -> Result<(UpstreamResponse, Outcome), SendError> {
         let request = permit.request();
         let copies = request_memory::reserve(max_footprint(&request.body))?;
@@ -104,7 +106,7 @@ impl McpSession {
         copies.resize(2 * footprint(&message) + request.body.len())?;
         let permit = McpPermit::for_call(permit).ok_or_else(|| failed("the connector has no server to call"))?;
         let memory = request_memory::reservation();
-        let pending = PendingRequest::new(McpExchange { permit, credential, sent: false.into(), memory });
+        let pending = PendingRequest::new(McpExchange { permit, credential, sent: false.into(), memory, progress });
         let response = self.request("tools/call", message["params"].take(), &pending).await;
         let counted = |(result, outcome): (UpstreamResponse, Outcome)| {
             request_memory::charge(result.body.length().unwrap_or_default() as usize).map(|()| (result, outcome))

@@ -9,6 +9,8 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::StatusCode;
+
 pub(super) use self::outcome::outcome_of_status;
 use self::redirects::RedirectChain;
 use super::checked_call::CheckedCall;
@@ -47,13 +49,20 @@ impl Upstream<'_> {
                 None => self.send_http(permit, credential.as_ref(), &call_id).await,
             }
         });
-        match tokio::time::timeout(OPEN_READS_AFTER, &mut exchange).await {
+        let (response, outcome) = match tokio::time::timeout(OPEN_READS_AFTER, &mut exchange).await {
             Ok(result) => result,
             Err(_) => {
                 call.open();
                 exchange.await
             }
+        }?;
+        // Some APIs reject a credential with a 200, and an error in the body.
+        let was_rejected = response.status == StatusCode::UNAUTHORIZED
+            || response.status.is_success() && outcome == Outcome::UpstreamError;
+        if let Some(account) = self.checked.grant.account().filter(|_| was_rejected || outcome == Outcome::Ok) {
+            self.context.generation.access.recheck_after_call(account, was_rejected);
         }
+        Ok((response, outcome))
     }
 
     async fn send_http(

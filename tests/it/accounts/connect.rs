@@ -220,3 +220,27 @@ fn revoking_stops_calls_and_deletes_nothing_at_nango() {
     let changes: Vec<_> = nango.upstream.requests().into_iter().filter(|seen| seen.method != "GET").collect();
     assert_eq!(changes.iter().map(|seen| &seen.target).collect::<Vec<_>>(), ["/connect/sessions"]);
 }
+
+#[test]
+fn a_session_is_tagged_with_its_workspace_and_actor_and_its_end_is_an_event() {
+    let (mut setup, nango, _sheets) = with_sheets_at_nango();
+    let host = crate::admin::with_credential_webhook(&mut setup);
+    let world = setup.start();
+    grant_sheets(&world, json!(["list_rows"]));
+    connect(&world, &nango, TOKEN, READ_SCOPE);
+    let last_tags = || {
+        let asked = nango.upstream.requests().into_iter().rfind(|seen| seen.method == "POST").unwrap();
+        asked.text().parse::<Value>().unwrap()["tags"].take()
+    };
+    assert_eq!([&last_tags()["keyhatch_workspace"], &last_tags()["end_user_id"]], ["acme", "user_17"]);
+    let event = crate::admin::credential_events(&host, 1).remove(0);
+    assert_eq!(event["data"]["grants"], json!([{"workspace": "acme", "grant": "spreadsheet"}]));
+
+    // Nango refuses a session with a value that is empty or has over 255 characters.
+    for actor in [Value::Null, "a".repeat(256).into()] {
+        let grant = json!({"connector": "spreadsheet", "credential": null, "tools": ["list_rows"]});
+        world.gateway.api("PUT /api/workspaces/acme", json!({"actor": actor, "connectors": [grant]})).ok();
+        start_session(&world).ok();
+        assert_eq!(last_tags().as_object().unwrap().len(), 2);
+    }
+}

@@ -231,3 +231,28 @@ fn a_token_does_not_outlive_a_change_of_its_integration() {
     world.ping().refused(424, "credential_failed");
     assert_eq!(world.upstream.requests().len(), 1);
 }
+
+#[test]
+fn a_github_app_with_oauth_acts_as_its_installation_and_never_as_its_user() {
+    let app = |expires_at: &str| json!({"type": "APP", "access_token": TOKEN, "expires_at": expires_at, "raw": {}});
+    let both = |app: Value| json!({"type": "CUSTOM", "app": app, "user": FakeNango::oauth2(FRESH, ""), "raw": {}});
+    let (valid, expired) = (app("2999-01-01T00:00:00.000Z"), app("2020-01-01T00:00:00.000Z"));
+    for credentials in [valid.clone(), both(valid)] {
+        let (setup, _nango, _) = with_nango(credentials);
+        let world = setup.start();
+        world.ping().ok();
+        assert_eq!(bearers(&world.upstream), [TOKEN]);
+    }
+    for (credentials, reason) in [(both(expired), "has expired"), (both(Value::Null), "cannot send")] {
+        let (setup, _nango, _) = with_nango(credentials);
+        assert_contains(&verify(&setup), reason);
+        setup.upstream.assert_untouched();
+    }
+
+    // Until an owner approves the installation, Nango holds only the token of the user who asked for it.
+    let (setup, nango, _) = with_nango(json!({}));
+    let pending = json!({"credentials": FakeNango::oauth2(FRESH, ""), "connection_config": {"pending": true}});
+    nango.upstream.respond(move |_| Reply::json(200, pending.clone()));
+    assert_contains(&verify(&setup), "waits for an owner's approval");
+    setup.upstream.assert_untouched();
+}

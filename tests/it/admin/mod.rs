@@ -4,6 +4,7 @@ mod api;
 mod approving;
 mod commands;
 mod connectors;
+mod credential_events;
 mod credentials;
 mod damaged;
 mod descriptions;
@@ -29,6 +30,7 @@ use std::process::{ChildStdin, Stdio};
 use serde_json::{Value, json};
 
 pub use self::connectors::wiki;
+pub use self::credential_events::{credential_events, with_credential_webhook};
 use crate::support::*;
 
 /// The default setup, in which writes need approval.

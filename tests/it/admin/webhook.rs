@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::*;
 
-const HOOK_SECRET: &str = "whsec_YS13ZWJob29rLXNlY3JldC1vZi0zMi1ieXRlcyEhISE=";
+pub(super) const HOOK_SECRET: &str = "whsec_YS13ZWJob29rLXNlY3JldC1vZi0zMi1ieXRlcyEhISE=";
 
 fn with_webhook() -> (Setup, Upstream) {
     let mut setup = gated();
@@ -15,12 +15,12 @@ fn with_webhook() -> (Setup, Upstream) {
     (setup, host)
 }
 
-fn heard(host: &Upstream, count: usize) -> Vec<ReceivedRequest> {
+pub(super) fn heard(host: &Upstream, count: usize) -> Vec<ReceivedRequest> {
     eventually("the events", || Some(host.requests()).filter(|seen| seen.len() >= count))
 }
 
 /// The event, if the reference library accepts its signature.
-fn verify(dir: &TestDir, secret: &str, message: &ReceivedRequest) -> Output {
+pub(super) fn verify(dir: &TestDir, secret: &str, message: &ReceivedRequest) -> Output {
     let script = "import json, sys, standardwebhooks as s
 print(json.dumps(s.Webhook(sys.argv[1]).verify(sys.stdin.read(), json.loads(sys.argv[2]))))";
     let headers: Value = message.headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap())).collect();

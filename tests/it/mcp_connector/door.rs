@@ -28,3 +28,38 @@ fn discovered_tools_are_listed_and_their_results_pass_as_they_are() {
     assert_eq!((&failed["content"], &failed["isError"]), (&image, &json!(true)));
     assert_eq!(failed["structuredContent"]["key"], "*".repeat(SECRET.len()));
 }
+
+#[test]
+fn a_listed_schema_keeps_the_definitions_that_it_uses_and_they_are_sanitized() {
+    let (setup, server) = fixture();
+    let page = |title: Value| {
+        let children = json!({"type": "array", "items": {"$ref": "#/$defs/page"}});
+        json!({"type": "object", "properties": {"title": title, "children": children, "id": {"$ref": "#/$defs/id"}}})
+    };
+    let schema = |definitions: Value| {
+        json!({
+            "$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object", "$defs": definitions,
+            "properties": {"page": {"$ref": "#/$defs/page"}}, "required": ["page"], "additionalProperties": false,
+        })
+    };
+    server.state().tools[0]["inputSchema"] = schema(json!({
+        "page": page(json!({"type": "string", "description": "A\u{202e} title.", "audit": true})),
+        "id": {"type": "integer", "x-mcp-header": "Id"},
+        "unused": {"$ref": "https://other.test/schema.json"},
+    }));
+    let arguments = json!({"type": "object", "properties": {"id": {"$ref": "#/definitions/id"}}});
+    server.state().tools[1]["inputSchema"] =
+        json!({"$ref": "#/definitions/arguments", "definitions": {"arguments": arguments, "id": {"type": "integer"}}});
+    let world = setup.start();
+
+    let tools = world.mcp("tools/list", json!({}))["tools"].take();
+    let shown = page(json!({"type": "string", "description": r"A\u{202e} title."}));
+    assert_eq!(tools[0]["inputSchema"], schema(json!({"page": shown, "id": {"type": "integer"}})));
+    let second = &tools[1]["inputSchema"];
+    assert_eq!(second["properties"], arguments["properties"]);
+    assert_eq!(second["definitions"], json!({"id": {"type": "integer"}}));
+
+    assert_eq!(world.mcp_call("api__search", json!({"page": {"id": "one"}}))["isError"], true);
+    assert_eq!(world.mcp_call("api__search", json!({"page": {"id": 1, "children": [{}]}}))["isError"], false);
+    assert_eq!(server.state().ran.len(), 1);
+}

@@ -1,10 +1,12 @@
 //! Remote MCP servers as connectors.
 
+mod conformance;
 mod door;
 mod fake_server;
 mod hostile;
 mod pins;
 mod policy;
+mod progress;
 mod real;
 mod sessions;
 mod stored;

@@ -5,6 +5,7 @@ mod chaos;
 mod connection;
 mod connectors;
 mod counting;
+mod credential_events;
 mod downloads;
 mod host_questions;
 mod keys;

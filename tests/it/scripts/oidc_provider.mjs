@@ -27,7 +27,7 @@ const provider = new Provider(origin, {
       client_secret: secret,
       // A native client's loopback redirect may have any port.
       application_type: "native",
-      redirect_uris: ["http://127.0.0.1/connect/callback/api"],
+      redirect_uris: ["api", "stripe"].map((connector) => `http://127.0.0.1/connect/callback/${connector}`),
       grant_types: ["authorization_code", "refresh_token", "urn:ietf:params:oauth:grant-type:device_code"],
     },
   ],

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod clients;
+mod customer_story;
 mod discovery;
 mod providers;
 mod real;

@@ -4,7 +4,7 @@ use super::*;
 use crate::replicas::use_database;
 
 /// Starts `oidc_provider.mjs`, with the connector's API and an MCP server beside it, and returns its origin.
-fn start_provider(setup: &mut Setup, token_seconds: &str) -> (Process, String) {
+pub(super) fn start_provider(setup: &mut Setup, token_seconds: &str) -> (Process, String) {
     let mut node = setup.dir.command("node", &[]);
     node.arg(repository().join("tests/it/scripts/oidc_provider.mjs")).arg(tool("node/node_modules"));
     let process = setup.dir.spawn(node.args([CLIENT_SECRET, token_seconds]), "provider.log");

@@ -18,6 +18,14 @@ const EXPIRY_MARGIN: Duration = Duration::from_secs(30);
 #[derive(Deserialize)]
 pub(super) struct NangoConnection {
     credentials: Credentials,
+    connection_config: Option<ConnectionConfig>,
+}
+
+#[derive(Deserialize)]
+struct ConnectionConfig {
+    /// `true` while an app's installation waits for approval.
+    #[serde(default)]
+    pending: Value,
 }
 
 #[derive(Deserialize)]
@@ -34,11 +42,20 @@ struct Credentials {
     /// The provider's own token response.
     #[serde(default)]
     raw: Value,
+    /// Of type `CUSTOM`: an app installation's token, beside that of the user who installed it.
+    app: Option<Box<Credentials>>,
 }
 
 impl NangoConnection {
     pub fn into_fields(self, auth: &Auth, cache_ttl: Duration) -> Result<FetchedFields, CredentialError> {
-        let held = self.credentials;
+        let mut held = self.credentials;
+        // An app's connection always acts as the installation, and never as the user, whose token comes first.
+        if let Some(app) = held.app.take().filter(|_| held.kind.as_deref() == Some("CUSTOM")) {
+            held = *app;
+        }
+        if held.kind.as_deref() == Some("OAUTH2") && self.connection_config.is_some_and(|own| own.pending == true) {
+            return Err(CredentialError::refused("the app's installation waits for an owner's approval"));
+        }
         let (values, token) = match held.kind.as_deref() {
             Some("OAUTH2" | "APP") => token_fields(auth, held.access_token)?,
             Some("OAUTH2_CC" | "JWT" | "TWO_STEP") => token_fields(auth, held.token)?,

@@ -25,6 +25,8 @@ use crate::policy::Account;
 use crate::secret::Secret;
 
 const CLOUD_URL: &str = "https://api.nango.dev";
+/// In UTF-16 code units.
+const MAX_TAG_LENGTH: usize = 255;
 
 pub struct Nango<'a> {
     access: &'a CredentialLoader,
@@ -47,7 +49,8 @@ impl<'a> Nango<'a> {
         Ok(Self { access, host, authorization })
     }
 
-    /// Nango copies `tags` to the connection that the session makes.
+    /// Nango copies `tags` to the connection that the session makes. One whose value it would refuse is left out, since
+    /// a shortened id could be someone else's.
     pub async fn create_session(
         &self,
         integration: &str,
@@ -65,7 +68,8 @@ impl<'a> Nango<'a> {
         }
         // The Connect page calls Nango Cloud unless it is told otherwise.
         let for_browsers = ServiceUrl::from_env("NANGO_PUBLIC_SERVER_URL", Some(self.host.as_str()))?;
-        let tags: HashMap<_, _> = tags.iter().copied().collect();
+        let fits = |value: &str| (1..=MAX_TAG_LENGTH).contains(&value.encode_utf16().count());
+        let tags: HashMap<_, _> = tags.iter().copied().filter(|(_, value)| fits(value)).collect();
         let mut request = self.host.request(Method::POST, &["connect", "sessions"])?;
         request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         request.body = json!({"tags": tags, "allowed_integrations": [integration]}).to_string().into();

@@ -1,4 +1,4 @@
-//! Delivers `approval.*` events to the host's webhook, with retries.
+//! Delivers queued events to the host's webhooks, with retries.
 
 use std::time::Duration;
 
@@ -6,15 +6,38 @@ use anyhow::{Result, ensure};
 use serde::de::IgnoredAny;
 
 use crate::catalog::{Generation, Registry};
+use crate::config::{Config, Hook};
 use crate::credential::signed_post;
-use crate::store::{QueuedTask, WEBHOOK_TASK};
+use crate::store::{CREDENTIAL_WEBHOOK_TASK, QueuedTask, WEBHOOK_TASK};
 
 /// These add up to a little over a day.
 const RETRY_DELAYS_SECONDS: [u64; 10] = [1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 8 * 3600, 12 * 3600];
 
-pub(super) async fn deliver_due_events(registry: &Registry) -> Result<()> {
-    while let Some(event) = registry.db.run(|store| store.claim_due_task(WEBHOOK_TASK)).await? {
-        let retry_in = deliver(&registry.current(), &event).await.err().and_then(|error| {
+#[derive(Clone, Copy)]
+pub enum Webhook {
+    Approvals,
+    Credentials,
+}
+
+impl Webhook {
+    fn task_kind(self) -> &'static str {
+        match self {
+            Self::Approvals => WEBHOOK_TASK,
+            Self::Credentials => CREDENTIAL_WEBHOOK_TASK,
+        }
+    }
+
+    fn hook(self, config: &Config) -> Option<Hook> {
+        match self {
+            Self::Approvals => config.approvals.webhook.clone(),
+            Self::Credentials => config.credential_webhook.clone(),
+        }
+    }
+}
+
+pub async fn deliver_due_events(registry: &Registry, webhook: Webhook) -> Result<()> {
+    while let Some(event) = registry.db.run(move |store| store.claim_due_task(webhook.task_kind())).await? {
+        let retry_in = deliver(&registry.current(), webhook, &event).await.err().and_then(|error| {
             let delay = RETRY_DELAYS_SECONDS.get(event.tries as usize);
             tracing::warn!(
                 event = event.id,
@@ -29,8 +52,8 @@ pub(super) async fn deliver_due_events(registry: &Registry) -> Result<()> {
     Ok(())
 }
 
-async fn deliver(generation: &Generation, event: &QueuedTask) -> Result<()> {
-    let Some(hook) = generation.snapshot.config.approvals.webhook.clone() else { return Ok(()) };
+async fn deliver(generation: &Generation, webhook: Webhook, event: &QueuedTask) -> Result<()> {
+    let Some(hook) = webhook.hook(&generation.snapshot.config) else { return Ok(()) };
     if serde_json::from_str::<IgnoredAny>(&event.body).is_err() {
         tracing::error!(event = event.id, "a damaged event was dropped");
         return Ok(());
