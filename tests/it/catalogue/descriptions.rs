@@ -2,6 +2,15 @@
 
 use super::*;
 
+/// These are in Sentry's OpenAPI description of August 2026, which no package has.
+const NEWER_THAN_SENTRYS_PACKAGE: [(&str, &str); 5] = [
+    ("get_issue", "environment"),
+    ("list_issue_events", "cursor"),
+    ("list_releases", "cursor"),
+    ("query_events", "cursor"),
+    ("update_issue", "priority"),
+];
+
 fn run_script(script: &str, id: &str, input: &Value) -> Value {
     let dir = TestDir::new();
     let path = repository().join("tests/it/scripts/catalogue").join(script);
@@ -25,7 +34,8 @@ fn compare(id: &str, script: &str) {
         let params = tool["params"].as_object().unwrap().values();
         for param in params.filter(|param| ["query", "body"].contains(&text(&param["in"]))) {
             let (place, field) = (text(&param["in"]), text(&param["name"]).split('.').next().unwrap());
-            if own["body"]["from"] != field && !items(&operation[place]).contains(&field.into()) {
+            let is_newer = id == "sentry" && NEWER_THAN_SENTRYS_PACKAGE.contains(&(name, field));
+            if own["body"]["from"] != field && !is_newer && !items(&operation[place]).contains(&field.into()) {
                 problems.push(format!("{name}: no `{field}` in the {place}"));
             }
         }

@@ -130,7 +130,7 @@ fn git_reaches_a_gitlab_project_in_a_subgroup_that_origin_names() {
 
 #[test]
 #[ignore = "needs glab"]
-fn glabs_everyday_commands_work_within_a_target() {
+fn glabs_everyday_commands_work() {
     const SCRIPT: &str = "set -e; export GLAB_CHECK_UPDATE=false GLAB_SEND_TELEMETRY=false GLAB_NO_PROMPT=1
         git init --quiet . && git remote add origin https://gitlab.com/acme/web.git
         for command in 'issue list' 'issue view 7 --comments' 'issue create -t a -d b -y' 'issue note 7 -m a' \
@@ -138,7 +138,7 @@ fn glabs_everyday_commands_work_within_a_target() {
             'mr create -s a -b main -t a -d b -y' 'mr approve 7' 'mr merge 7 -y' 'ci list' 'ci get -p 300' 'ci trace 301'
         do $0 $command -R acme/web; done";
     let (setup, glab) = (service("gitlab"), tool("conda/bin/glab"));
-    let flags = "run --with gitlab --autonomous gitlab --target gitlab:acme/web -- bash -c".split(' ');
+    let flags = "run --with gitlab --autonomous gitlab -- bash -c".split(' ');
     let script = format!("cd $(mktemp -d); {SCRIPT}");
     setup.save().keyhatch(&Vec::from_iter(flags.chain([&*script, glab.to_str().unwrap()]))).ok();
     let records = setup.dir.keyhatch(&["audit", "list", "--json"]).ok().json_lines();
