@@ -1,6 +1,5 @@
 //! Links to `/connect`, with which a host's own user connects one workspace's accounts and sees nothing else.
 
-use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use base64::Engine;
@@ -11,24 +10,29 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::links::{invalid_link, link_expiry};
 use super::workspaces::require_editable;
 use super::{Admin, AdminError, Precondition, Result};
 use crate::audit::{Author, Change};
 use crate::model::notation::Span;
 use crate::policy::Workspace;
+use crate::store::LinkPurpose;
 
-const DEFAULT_TTL: Span = Span::seconds(15 * 60);
-const MAX_TTL: Span = Span::seconds(24 * 3600);
+const MAX_RETURN_URL_BYTES: usize = 2048;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConnectLinkBody {
     /// Default: 15m. At most 24h.
     pub ttl: Option<Span>,
+    /// Where the user goes once their accounts are connected. Nothing is added to it.
+    pub return_url: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct ConnectLink {
+    /// For revoking it.
+    pub id: String,
     /// Whoever has it can connect this workspace's accounts, so give it to that user alone.
     pub url: String,
     #[schemars(with = "String")]
@@ -45,42 +49,34 @@ impl Admin {
         condition: Precondition,
         origin: Option<String>,
     ) -> Result<ConnectLink> {
-        let ttl = body.ttl.unwrap_or(DEFAULT_TTL).0;
-        if ttl.is_zero() || ttl > MAX_TTL.0 {
-            return Err(AdminError::invalid(format!("`ttl` must be above zero, and at most {MAX_TTL}")));
-        }
-        let (key, config) = (self.link_key().await?, self.registry.current().snapshot.config.clone());
-        let expires_at = Timestamp::now().checked_add(ttl).map_err(anyhow::Error::from)?;
+        let return_claim = body.return_url.as_deref().map(return_claim).transpose()?.unwrap_or_default();
+        let (expires_at, key) = (link_expiry(body.ttl)?, self.link_key().await?);
         let minting =
-            self.registry.change(Change::new(author, "connect.link", &workspace), move |_, snapshot, change| {
+            self.registry.change(Change::new(author, "connect.link", &workspace), move |store, snapshot, change| {
                 let opened = require_editable(snapshot, &workspace, &condition)?;
-                let claims = format!("{}.{}", BASE64URL.encode(&workspace), expires_at.as_millisecond());
+                let claims = format!("{}.{}{return_claim}", BASE64URL.encode(&workspace), expires_at.as_millisecond());
                 let tag = BASE64URL.encode(hmac::sign(&key, &signing_input(&claims, opened)));
+                let token = format!("{claims}.{tag}");
+                let id = store.add_link(LinkPurpose::Connect, &token, &workspace, expires_at)?;
                 change.workspaces.push(workspace);
-                Ok::<_, AdminError>((vec![], format!("{claims}.{tag}")))
+                Ok::<_, AdminError>((vec![], (id, token)))
             });
-        let listening = match config.listen.admin.0 {
-            any if any.ip().is_unspecified() => SocketAddr::new(Ipv4Addr::LOCALHOST.into(), any.port()),
-            one => one,
-        };
-        let named = config.admin_url().map(|url| url.origin().ascii_serialization());
-        let origin = named.or(origin).unwrap_or_else(|| format!("{}://{listening}", config.tls.admin_scheme()));
-        Ok(ConnectLink { url: format!("{origin}/connect?link={}", minting.await?), expires_at })
+        let (id, token) = minting.await?;
+        Ok(ConnectLink { id, url: format!("{}/connect?link={token}", self.link_origin(origin)), expires_at })
     }
 
     /// Verifies a link's token, and returns the workspace that it gives access to.
     pub(super) async fn verify_link(&self, token: &str) -> Result<Arc<Workspace>> {
+        self.linked_workspace(LinkPurpose::Connect, token).await?;
         let key = self.link_key().await?;
         let follow = || {
             let (claims, tag) = token.rsplit_once('.')?;
-            let (id, expiry) = claims.split_once('.')?;
+            let (id, expiry) = claims.split('.').next().zip(claims.split('.').nth(1))?;
             let workspace = self.find_workspace(str::from_utf8(&BASE64URL.decode(id).ok()?).ok()?).ok()?;
             hmac::verify(&key, &signing_input(claims, &workspace), &BASE64URL.decode(tag).ok()?).ok()?;
             (Timestamp::now().as_millisecond() < expiry.parse().ok()?).then_some(workspace)
         };
-        follow().ok_or_else(|| {
-            AdminError::new(403, "link_invalid", "this link has expired or is not valid", "Ask for a new one.")
-        })
+        follow().ok_or_else(invalid_link)
     }
 
     async fn link_key(&self) -> Result<hmac::Key> {
@@ -88,6 +84,22 @@ impl Admin {
         let key = self.registry.db.run(move |store| store.get_or_create_key("connect_links", &master)).await?;
         Ok(hmac::Key::new(hmac::HMAC_SHA256, &key))
     }
+}
+
+/// The return URL is one of the signed claims, so the link's holder cannot change it.
+fn return_claim(text: &str) -> Result<String> {
+    let is_valid =
+        |url: &url::Url| matches!(url.scheme(), "http" | "https") && url.as_str().len() <= MAX_RETURN_URL_BYTES;
+    let url = text.parse().ok().filter(is_valid).ok_or_else(|| {
+        AdminError::invalid(format!("`return_url` must be an HTTP URL of at most {MAX_RETURN_URL_BYTES} bytes"))
+    })?;
+    Ok(format!(".{}", BASE64URL.encode(url.as_str())))
+}
+
+/// Call it only with a token that has been verified.
+pub(super) fn return_url_of(token: &str) -> Option<String> {
+    let (claims, _) = token.rsplit_once('.')?;
+    String::from_utf8(BASE64URL.decode(claims.split('.').nth(2)?).ok()?).ok()
 }
 
 /// The signature also covers the incarnation, so that a link becomes invalid when its workspace changes owner.

@@ -1,14 +1,18 @@
 //! Administrative operations for hosts and operators. The HTTP API, the console and the CLI all call these functions.
 
 mod activity;
+mod actors;
 mod api;
 mod approvals;
 mod authority;
 mod body;
+mod broker_check;
+mod command_list;
 mod command_rules;
 mod commands;
 mod connect_link;
 mod connect_session;
+mod connecting;
 mod connectors;
 mod console;
 mod credentials;
@@ -18,11 +22,13 @@ mod error;
 mod guest;
 mod host_questions;
 mod keys;
+mod links;
 mod pagination;
 mod precondition;
 mod readiness;
 mod retention;
 mod service;
+mod sign_in;
 mod suggestions;
 mod workspaces;
 
@@ -43,6 +49,7 @@ use self::keys::AdminKeys;
 pub use self::pagination::Paging;
 pub use self::precondition::Precondition;
 pub use self::service::Admin;
+pub use self::sign_in::callback_path;
 use crate::config::StateDir;
 use crate::gateway::Gateway;
 

@@ -6,8 +6,10 @@ mod built_in;
 mod connectors;
 mod discovered;
 mod discovery_key;
+mod erasure;
 mod extending;
 mod incarnations;
+mod oauth_clients;
 mod registry;
 mod revocations;
 mod run;
@@ -28,7 +30,7 @@ pub use self::accounts::StoredCredential;
 pub use self::built_in::is_built_in;
 pub use self::connectors::check_file;
 pub use self::discovery_key::DiscoveryKey;
-pub use self::registry::{Generation, Registry, SYNC_INTERVAL};
+pub use self::registry::{Generation, Registry, STALE_AFTER, SYNC_INTERVAL};
 pub use self::run::RUN_PREFIX;
 pub use self::snapshot::Snapshot;
 pub use self::stored_connectors::ConnectorSpec;
@@ -37,7 +39,7 @@ use crate::config::{Config, ConfigFile, Diagnostic, Diagnostics, StateDir, read_
 use crate::model::credential::SecretRef;
 use crate::model::problem::{KeyPath, Problems};
 use crate::policy::Authority;
-use crate::store::{Definition, Location, Store};
+use crate::store::{Definition, ERASURE, Location, Store};
 
 pub fn locate_store(config: &Config) -> anyhow::Result<Location> {
     match &config.database {
@@ -61,6 +63,9 @@ impl Snapshot {
         sources.extend(config.tls.paths().cloned());
         let mut diagnostics = Vec::new();
         let (connectors, connectors_in_files) = connectors::load(&config, sources, &mut problems, &mut diagnostics);
+        for (id, client) in &mut config.oauth_clients {
+            oauth_clients::bind(id, client, connectors.get(id).map(|connector| &**connector), &mut problems);
+        }
         let specs = std::mem::take(&mut config.workspaces);
         let (config, authority) = (Arc::new(config), Authority { connectors, ..Authority::default() });
         let mut snapshot = Self {
@@ -106,8 +111,11 @@ impl Snapshot {
     /// Applies the definitions stored since the last call, and returns them.
     pub fn add_stored(&mut self, store: &Store) -> anyhow::Result<Vec<Definition>> {
         let version = store.versions()?.authority;
-        let (definitions, reached) = store.definitions_after(self.version)?;
+        let (mut definitions, reached) = store.definitions_after(self.version)?;
         self.apply(&definitions)?;
+        if self.version > 0 && definitions.iter().any(|definition| definition.kind == ERASURE) {
+            definitions.extend(self.drop_erased(store)?);
+        }
         self.revocations.add(&definitions)?;
         self.version = reached.max(version);
         Ok(definitions)

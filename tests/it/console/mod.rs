@@ -2,8 +2,9 @@
 
 mod activity;
 mod answers;
+mod approval_link;
 mod browser;
-mod client;
+pub mod client;
 mod connecting;
 mod damaged;
 mod escaping;

@@ -58,6 +58,8 @@ on("submit", "form[method=post]", async (form, event) => {
   if (!response?.ok) {
     popup?.close();
     showFormError(form, event.submitter, page?.getElementById("problem"));
+  } else if ("leave" in form.dataset) {
+    location.assign(page.getElementById("hosted").href);
   } else if ("popup" in form.dataset) {
     form.closest("dialog").close();
     await connect(form.closest(".tile"), popup, page.getElementById("hosted").href);
@@ -171,7 +173,9 @@ function markSettled(card, message) {
 }
 
 async function refreshInbox(inbox) {
-  const { page } = await load(location.pathname);
+  const { response, page } = await load(location.href);
+  // An approval link has expired, or has been revoked.
+  if (response.status === 403) return location.reload();
   const fresh = page.getElementById("inbox");
   for (const card of all(".approval:not(.settled)", inbox)) {
     if (!page.getElementById(card.id) && !card.querySelector("[aria-busy]")) markSettled(card);
@@ -218,10 +222,12 @@ const following = document.getElementById("following");
 })();
 
 const count = document.getElementById("pending");
+// An approval link opens no page but its own, so that is loaded again.
+const linkedInbox = document.querySelector("#inbox[data-by-link]");
 (async () => {
-  while (count) {
+  while (count || linkedInbox) {
     await sleep(STATUS_POLL_MS);
-    const isOffline = await pollStatus(count).then(
+    const isOffline = await (count ? pollStatus(count) : refreshInbox(linkedInbox)).then(
       () => false,
       () => true,
     );
