@@ -92,9 +92,13 @@ download_hosts: [
     productionresultssa198.blob.core.windows.net, productionresultssa199.blob.core.windows.net,
   ]
 # A renamed repository redirects to its id, and the link to a next page names the id too.
-id_paths: [{ prefix: /repositories, stands_for: /repos/*/*, name: /full_name }]
+id_paths:
+  - { prefix: /repositories, stands_for: /repos/*/*, name: /full_name }
+  - { prefix: /organizations, stands_for: /orgs/*, name: /login }
 targets:
   repository: { value: "{owner}/{repo}", ignore_case: true, pattern: '^[\w-]+/[\w.-]+$' }
+# These media types give rendered Markdown, in which GitHub resolves references to other repositories and their files.
+wider_accept: [html, full, text]
 headers: { Accept: application/vnd.github+json, X-GitHub-Api-Version: "2022-11-28" }
 auth:
   type: bearer
@@ -279,14 +283,14 @@ tools:
       when:
         required: [branch]
         properties:
-          # GitHub may take `heads/main` or `HEAD` for the default branch.
-          branch: { not: { pattern: '^(refs|heads|tags)/|^HEAD$' } }
+          # As for a push: no name that could be taken for another ref, such as `heads/main`, or for a commit.
+          branch: &plain_branch { not: { pattern: '(?i)^((refs|heads|tags)/|(head|[0-9a-f]{40}|[0-9a-f]{64})$)' } }
           path:
             # No escapes or backslashes, and only ASCII in a path that could be another spelling of `.github`.
             pattern: '^([A-Za-z0-9_][^%\\]*|[ -$&-\[\]-~]+)$'
             not: { pattern: '^ *\.[gG][iI][tT][hH][uU][bB][. /]*($|[wW][oO][rR][kK][fF][lL][oO][wW][sS])' }
       checks:
-        - { tool: get_repository, at: /default_branch, is_not: "{branch}" }
+        - &not_the_default { tool: get_repository, at: /default_branch, is_not: "{branch}" }
         # The name is a branch's own: not a tag's, nor the default branch's before it was renamed.
         - { tool: get_ref, args: { ref: "heads/{branch}" }, at: /ref, is: "refs/heads/{branch}" }
     example:
@@ -434,11 +438,13 @@ tools:
     params: { <<: *repo_ids, ref: { audit: true }, sha: { audit: true } }
     # Only a branch at the default branch's tip. Any other commit, a fork's too, could bring other workflow files.
     routine:
-      when:
-        properties:
-          ref: { pattern: '^refs/heads/', not: { pattern: '^refs/heads/((refs|heads|tags)/|HEAD$)' } }
-          sha: { pattern: '^[0-9a-f]{40}$' }
-      checks: [{ tool: compare_commits, args: { basehead: "HEAD...{sha}" }, at: /status, is: identical }]
+      parts: { ref: "refs/heads/{branch}" }
+      when: { properties: { branch: *plain_branch, sha: { pattern: '^[0-9a-f]{40}$' } } }
+      checks:
+        - { tool: compare_commits, args: { basehead: "HEAD...{sha}" }, at: /status, is: identical }
+        - *not_the_default
+        # `git clone --branch v1` would get the branch in place of the tag.
+        - { tool: get_ref, args: { ref: "tags/{branch}" }, not_found: true }
     example: *a_ref
 
   - name: delete_ref
@@ -1269,7 +1275,7 @@ tools:
     params: *asset_ids
     example: {}
 
-  # Search. These take no `owner` or `repo`: they see everything that the credential sees.
+  # Search. Under a `where` or targets, its own `repo:` qualifiers must confine it.
 
   - name: search_issues
     description: Search issues or pull requests across repositories.
@@ -1692,7 +1698,7 @@ tools:
     description: List the files that are locked in Git LFS, as a push does first.
     <<: *lfs
     url: https://github.com/{owner}/{repo}.git/info/lfs/locks/verify
-    kind: list
+    kind: read
     input:
       type: object
       properties: { <<: *repo, ref: *lfs_ref, cursor: { type: string }, limit: { type: integer } }
@@ -1895,7 +1901,7 @@ tools:
     <<: *graphql
     graphql: { mutation: updatePullRequest }
     # A new base changes what a merge would do.
-    routine: { when: { properties: { input: { properties: { baseRefName: { type: "null" } } } } } }
+    routine: { when: { properties: { input: { type: object, properties: { baseRefName: { type: "null" } } } } } }
 
   - name: graphql_close_pull_request
     description: Close a pull request, by GraphQL.

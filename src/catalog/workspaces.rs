@@ -56,7 +56,11 @@ pub(super) fn build(
         let account = if let AccountBinding::Account(account) = &binding { Some(account) } else { None };
         let connector = &snapshot.connector_for_account(connector, account);
         let (all_tools, tools) = build_terms(grant, connector, &at, problems);
-        let mut built = Grant { spec: grant.clone(), connector: connector.clone(), binding, all_tools, tools };
+        let others =
+            spec.connectors.iter().filter(|other| other.connector == grant.connector && other.id() != grant.id());
+        let siblings = others.map(|other| other.id().into()).collect();
+        let mut built =
+            Grant { spec: grant.clone(), connector: connector.clone(), binding, all_tools, tools, siblings };
         built.check_patterns(&at, problems);
         if grants.insert(grant.id().to_string(), Arc::new(built)).is_some() {
             problems.add(

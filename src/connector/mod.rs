@@ -89,6 +89,8 @@ pub struct Connector {
     pub timeout: Duration,
     pub opt_ins: IndexMap<String, OptIn>,
     pub targets: Vec<TargetKind>,
+    /// Words of a media type with which a response can show more than its targets.
+    pub wider_accept: Vec<String>,
     pub graphql: Option<Arc<FieldList>>,
     pub search: Option<Arc<SearchSyntax>>,
     pub tools: ToolIndex,

@@ -1,5 +1,8 @@
 //! Whether a write is routine: by its arguments, and by what the upstream says of them.
 
+use std::borrow::Cow;
+
+use http::StatusCode;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
@@ -9,41 +12,58 @@ use crate::model::json::scalar_text;
 
 #[derive(Debug)]
 pub struct Routine {
+    /// For an argument, a template whose one placeholder names a part of it.
+    pub(super) parts: IndexMap<String, Template>,
     pub(super) when: Option<CompiledSchema>,
     pub checks: Vec<RoutineCheck>,
     pub protected_paths: ProtectedPaths,
 }
 
-/// A read whose response must have, or must not have, a value from the write's arguments.
+/// A read that must have a certain response.
 #[derive(Debug)]
 pub struct RoutineCheck {
     pub tool: String,
     pub(super) args: IndexMap<String, Template>,
-    pub(super) pointer: String,
-    pub(super) value: Template,
-    pub(super) must_equal: bool,
+    pub(super) expected: Expectation<Template>,
 }
 
-/// A [`RoutineCheck`], filled in for one write.
+/// What a check's response must be. `Text` is a template until it is filled in for one write.
 #[derive(Debug)]
-pub struct Expectation {
-    pointer: String,
-    value: String,
-    must_equal: bool,
+pub enum Expectation<Text = String> {
+    Value { pointer: String, value: Text, must_equal: bool },
+    NotFound,
 }
 
 impl Routine {
     /// The checks must hold too.
     pub fn admits(&self, args: &ToolArgs) -> bool {
-        self.when.as_ref().is_none_or(|when| when.is_valid(args) == Ok(true))
+        let passes = |args: &ToolArgs| self.when.as_ref().is_none_or(|when| when.is_valid(args) == Ok(true));
+        self.with_parts(args).is_some_and(|args| passes(&args))
+    }
+
+    /// The arguments as `when` and the checks see them. `None` if one lacks its declared part.
+    pub fn with_parts<'a>(&self, args: &'a ToolArgs) -> Option<Cow<'a, ToolArgs>> {
+        let mut all = Cow::Borrowed(args);
+        for (argument, template) in &self.parts {
+            let part = template.captured(args[argument].as_str()?)?;
+            all.to_mut().as_object_mut()?.insert(template.placeholders().next()?.into(), part.into());
+        }
+        Some(all)
     }
 }
 
 impl RoutineCheck {
     /// The arguments for `read`, and what its response must show. `None` if the write lacks one that they need.
     pub fn for_call(&self, read: &Tool, args: &ToolArgs) -> Option<(ToolArgs, Expectation)> {
-        let (pointer, value) = (self.pointer.clone(), self.value.fill(|name| scalar_text(args.get(name)?))?);
-        Some((lookup_arguments(&self.args, read, args)?, Expectation { pointer, value, must_equal: self.must_equal }))
+        let expectation = match &self.expected {
+            Expectation::Value { pointer, value, must_equal } => Expectation::Value {
+                pointer: pointer.clone(),
+                value: value.fill(|name| scalar_text(args.get(name)?))?,
+                must_equal: *must_equal,
+            },
+            Expectation::NotFound => Expectation::NotFound,
+        };
+        Some((lookup_arguments(&self.args, read, args)?, expectation))
     }
 }
 
@@ -68,10 +88,11 @@ pub(super) fn copied_arguments<'a>(
 
 impl Expectation {
     /// A value that differs only in case meets neither `is` nor `is_not`, since the upstream may take it either way.
-    pub fn is_met_by(&self, response: &Value) -> bool {
-        response.pointer(&self.pointer).and_then(scalar_text).is_some_and(|found| match self.must_equal {
-            true => found == self.value,
-            false => !found.eq_ignore_ascii_case(&self.value),
+    pub fn is_met_by(&self, status: StatusCode, body: &Value) -> bool {
+        let Self::Value { pointer, value, must_equal } = self else { return status == StatusCode::NOT_FOUND };
+        body.pointer(pointer).and_then(scalar_text).is_some_and(|found| match must_equal {
+            true => found == value.as_str(),
+            false => !found.eq_ignore_ascii_case(value),
         })
     }
 }

@@ -1,13 +1,17 @@
 //! What a call reaches, for a tool whose targets are inside a text: a GraphQL document, or a search.
 
 use indexmap::IndexMap;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::declaration::ToolTargets;
 use super::{Connector, Dialect, Target, Tool, ToolArgs};
 
 /// A call that names more resources, or more ids, has no scope that can be told.
 const MAX_NAMED: usize = 100;
+/// The key of a record's `resource` that has the resources which the call's text names.
+const RECORDED_KEY: &str = "targets";
+const MAX_RECORDED: usize = 8;
+const MAX_RECORDED_BYTES: usize = 200;
 
 #[derive(Debug, Default)]
 pub struct Scope {
@@ -91,6 +95,25 @@ impl Connector {
         };
         scope.note(result);
         Some(scope)
+    }
+
+    /// A record's `resource`: the audited arguments, and the first resources that a GraphQL document or a search names.
+    pub fn recorded_resource(&self, tool: &Tool, args: &ToolArgs) -> Map<String, Value> {
+        let named = self.scope_of(tool, args).into_iter().flat_map(|scope| scope.resources);
+        let kept = Vec::from_iter(named.filter(|one| one.to_string().len() <= MAX_RECORDED_BYTES).take(MAX_RECORDED));
+        let mut resource = tool.audited_args(args);
+        if !kept.is_empty() {
+            resource.insert(RECORDED_KEY.into(), kept.into());
+        }
+        resource
+    }
+
+    /// The targets that a [`Self::recorded_resource`] shows. `None` if it shows none that can be told.
+    pub fn recorded_targets(&self, tool: &Tool, resource: &Value) -> Option<Vec<Target>> {
+        match self.has_scope(tool) {
+            true => self.targets_in(resource[RECORDED_KEY].as_array()?),
+            false => self.targets_of(tool, resource),
+        }
     }
 
     /// Whether a `where` on `argument` can be checked for `tool`.

@@ -53,7 +53,8 @@ impl Connector {
         let (mut targets, mut is_told) = (Vec::new(), false);
         for kind in self.targets.iter().filter(|_| self.can_tell_targets(tool)) {
             let values = kind.values(args)?;
-            is_told |= kind.find.is_none() && !values.is_empty();
+            // The upstream ignores an argument that the tool does not take, so that would confine nothing.
+            is_told |= kind.confines(tool) && !values.is_empty();
             targets.extend(values.into_iter().map(|value| Target { value, ignore_case: kind.ignore_case }));
         }
         is_told &= self.arguments_with_other_targets(tool, args).next().is_none();
@@ -62,7 +63,6 @@ impl Connector {
 
     /// Whether the targets of some call of `tool` can be told, if need be by a lookup.
     pub fn can_tell_targets(&self, tool: &Tool) -> bool {
-        let applies = |kind: &TargetKind| kind.arguments().all(|name| tool.params.contains_key(name));
         match tool.targets {
             ToolTargets::None => true,
             _ if self.has_scope(tool) => true,
@@ -71,7 +71,7 @@ impl Connector {
             ToolTargets::Arguments => {
                 matches!(tool.dialect, Dialect::Plain | Dialect::Git(_))
                     && tool.opaque_argument().is_none_or(|body| self.target_with(body).is_none())
-                    && self.targets.iter().any(|kind| kind.find.is_none() && applies(kind))
+                    && self.targets.iter().any(|kind| kind.confines(tool))
             }
         }
     }
@@ -101,6 +101,11 @@ impl Tool {
 impl TargetKind {
     pub fn arguments(&self) -> impl Iterator<Item = &str> {
         self.value.placeholders()
+    }
+
+    /// Whether a call of `tool` that has such a target acts on it alone.
+    fn confines(&self, tool: &Tool) -> bool {
+        self.find.is_none() && self.arguments().all(|name| tool.params.contains_key(name))
     }
 
     /// Whether `value` could be a target of this kind.

@@ -1,5 +1,7 @@
 //! The steps of a call, numbered as in docs/architecture.md.
 
+use std::sync::atomic::Ordering;
+
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::Value;
@@ -145,7 +147,7 @@ impl Gateway {
         match &mut sent {
             Err(error) if !error.sent => self.limiter.refund(context, admission, call),
             Err(error) if checked.tool.kind.is_mutating() => error.refusal.hint = MAY_HAVE_WRITTEN.into(),
-            _ => {}
+            _ => self.limiter.refund_lookups(context, checked.lookups.load(Ordering::Relaxed)),
         }
         if let Some(claim) = claim {
             sent = Box::pin(self.approvals.conclude(claim, &call.record.id, sent)).await;
@@ -215,7 +217,8 @@ impl Gateway {
         match (decision.verdict?, decision.grant, decision.tool, decision.args) {
             (verdict, Some(grant), Some(tool), Some(args)) if self.recorder.is_up() => {
                 let (origin, granted) = (verdict.request().origin.clone(), Some((grant.clone(), tool.clone())));
-                Ok((CheckedCall { grant, tool, args, basis: AuthorizationBasis { origin, granted }, memory }, verdict))
+                let basis = AuthorizationBasis { origin, granted };
+                Ok((CheckedCall { grant, tool, args, basis, memory, lookups: 0.into() }, verdict))
             }
             // An allowed call always has all three, so this is a recorder that is down.
             _ => Err(Refusal::store_down()),

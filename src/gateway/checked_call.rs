@@ -1,6 +1,7 @@
 //! A call that policy has allowed, or holds for approval.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 
 use super::limits::Reservation;
 use crate::connector::{Tool, ToolArgs};
@@ -13,4 +14,6 @@ pub(super) struct CheckedCall {
     pub basis: AuthorizationBasis,
     /// The memory that the arguments and the request use.
     pub memory: Reservation,
+    /// How many lookups have been made for it.
+    pub lookups: AtomicU32,
 }

@@ -43,7 +43,8 @@ impl Gateway {
             if let Some((tool, permit)) = held.summary_lookup(&checked.grant, &checked.tool, &checked.args) {
                 self.limiter.check_ceiling(context, &checked.grant).await?;
                 // Without the response, the line only says less.
-                looked_up = self.look_up_json(context, &checked, (&tool, &permit), call).await.unwrap_or_default();
+                let response = self.look_up_json(context, &checked, (&tool, &permit), call).await;
+                looked_up = response.map(|(_, json)| json).unwrap_or_default();
             }
         }
         let (checked, approved) = self.wait_for_approval(context, checked, held, looked_up, call, give_up).await?;

@@ -1,6 +1,7 @@
 //! The reads that a decision needs from the upstream. Each has a record of its own.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use http::StatusCode;
@@ -38,17 +39,17 @@ impl Gateway {
         undecided.decide(context.claims(), &responses)
     }
 
-    /// Returns `null` unless the response is a 200 with JSON.
+    /// The value is `null` unless the response is a 200 with JSON.
     pub(super) async fn look_up_json(
         &self,
         context: &CallContext,
         checked: &CheckedCall,
         lookup: (&Tool, &Permit),
         call: &OpenCall,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<(StatusCode, Value), Refusal> {
         let (status, body) = self.send_lookup(context, checked, lookup, call, MAX_RESPONSE_BYTES).await?;
         let body = body.filter(|_| status == StatusCode::OK);
-        Ok(body.and_then(|body| serde_json::from_slice(&body).ok()).unwrap_or_default())
+        Ok((status, body.and_then(|body| serde_json::from_slice(&body).ok()).unwrap_or_default()))
     }
 
     /// Makes and records one lookup for `call`. The body is `None` if it has more than `max_bytes`.
@@ -60,7 +61,8 @@ impl Gateway {
         call: &OpenCall,
         max_bytes: usize,
     ) -> Result<(StatusCode, Option<Bytes>), Refusal> {
-        self.limiter.spend_free_call(context)?;
+        self.limiter.spend_lookup(context)?;
+        checked.lookups.fetch_add(1, Ordering::Relaxed);
         let mut own = self.recorder.begin(record_for(context)).await;
         let (record, about) = (&mut own.record, &call.record);
         (record.connector, record.grant) = (about.connector.clone(), about.grant.clone());

@@ -48,7 +48,8 @@ pub(super) fn describe_decision(record: &mut Record, caller: &Caller, decision: 
             Ok(Verdict::Hold(held)) => held.is_mutating(),
             _ => tool.kind.is_mutating(),
         };
-        record.resource = decision.args.as_ref().map(|args| tool.audited_args(args)).unwrap_or_default();
+        let call = decision.grant.as_ref().zip(decision.args.as_ref());
+        record.resource = call.map(|(grant, args)| grant.connector.recorded_resource(tool, args)).unwrap_or_default();
     }
     if let Ok(request) = decision.verdict.as_ref().map(Verdict::request) {
         describe_request(record, caller, request);

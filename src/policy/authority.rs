@@ -86,6 +86,8 @@ pub struct Grant {
     /// The terms of every tool, if all are granted.
     pub all_tools: Option<Terms>,
     pub tools: IndexMap<String, Terms>,
+    /// The ids of the workspace's other grants of the same connector.
+    pub siblings: Vec<String>,
 }
 
 /// Which account a grant uses, or why it has none.

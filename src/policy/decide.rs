@@ -280,7 +280,11 @@ fn build_verdict(
             if reach.as_ref().is_some_and(|reach| callable.may_hold(claims, mutating, reach)) {
                 raw.drop_tracing();
             }
-            let forwarded = tool.forward(raw, compiled, callable.is_limited(claims));
+            let is_limited = callable.is_limited(claims);
+            if is_limited {
+                grant.connector.drop_wider_accept(&mut raw);
+            }
+            let forwarded = tool.forward(raw, compiled, is_limited);
             (forwarded.map_err(|error| invalid_args(callable, &[error]))?, Purpose::Relayed)
         }
     };

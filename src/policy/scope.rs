@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::lookups::{Lookup, Undecided, send_or_hold};
-use super::{CallableTool, Claims, Grant, HoldReason, Permit, Reach, Terms, Verdict};
+use super::{CallableTool, Claims, Grant, Permit, Reach, Terms, Verdict};
 use crate::connector::{Dialect, ResolvedNode, Scope, Tool, ToolArgs};
 use crate::model::refusal::Refusal;
 use crate::model::scope::HeldScope;
@@ -56,6 +56,10 @@ impl CallableTool<'_> {
         }
     }
 
+    fn may_refuse_ids(&self, scope: &Scope) -> bool {
+        scope.targeted_ids().next().is_some() && self.grant.limits_scope(self.tool, self.terms)
+    }
+
     fn allows_resource(&self, resource: &ToolArgs) -> bool {
         let Self { grant, tool, terms } = self;
         let mut limits = terms.limits.iter().filter(|(argument, _)| !tool.params.contains_key(*argument));
@@ -82,49 +86,36 @@ pub(super) fn decide_or_look_up(
     permit: Permit,
     mut scope: Scope,
 ) -> Result<Verdict, Refusal> {
-    let CallableTool { grant, tool, terms } = callable;
     let reach = callable.reach_of(&scope, scope.known_resources());
     let at_best = callable.reach_of(&scope, scope.problem.is_none().then_some(&scope.resources[..]));
     // It may be large, and would be kept for as long as the lookup takes.
     scope.input = None;
-    let may_be_refused = scope.targeted_ids().next().is_some() && grant.limits_scope(tool, terms);
+    let may_be_refused = callable.may_refuse_ids(&scope);
     let hold_reason = |reach| callable.hold_reason(claims, permit.is_mutating(), reach);
     let is_needed = may_be_refused || !scope.ids.is_empty() && hold_reason(&reach).is_some();
     let waits_anyway = hold_reason(&at_best).filter(|_| !may_be_refused);
     let Some(lookup) = is_needed.then(|| lookup_for(callable, &scope, &permit)).flatten() else {
         return decide(callable, claims, permit, (reach, scope), IndexMap::new());
     };
-    let pending = PendingScope { scope, waits_anyway };
-    Ok(Verdict::LookUp(Undecided::for_nodes(callable, permit, reach, lookup, pending).into()))
+    Ok(Verdict::LookUp(Undecided::for_nodes(callable, permit, reach, lookup, scope, waits_anyway).into()))
 }
 
-/// A scope whose ids are being looked up.
-#[derive(Debug)]
-pub(super) struct PendingScope {
-    scope: Scope,
-    /// Set if the call will wait for a person, whatever the ids turn out to be.
-    pub waits_anyway: Option<HoldReason>,
-}
-
-impl PendingScope {
-    pub fn decide(
-        self,
-        callable: CallableTool<'_>,
-        claims: &Claims,
-        (permit, reach): (Permit, Reach),
-        response: Option<&Value>,
-    ) -> Result<Verdict, Refusal> {
-        let list = callable.grant.connector.graphql.as_ref();
-        match list.zip(response).and_then(|(list, response)| list.read_nodes(&self.scope, response)) {
-            Some(nodes) => decide(callable, claims, permit, (reach, self.scope), nodes),
-            // Not `constraint`, which would tell the guest to give up, and end an approval.
-            None if self.waits_anyway.is_none() && callable.grant.limits_scope(callable.tool, callable.terms) => {
-                let message = "the upstream did not say what the call's node ids belong to, so it was not sent";
-                Err(Refusal::new(Code::UpstreamFailed, message, "Try again later."))
-            }
-            None => decide(callable, claims, permit, (reach, self.scope), IndexMap::new()),
-        }
+/// `response` is what the lookup of the scope's ids got.
+pub(super) fn decide_by_lookup(
+    callable: CallableTool<'_>,
+    claims: &Claims,
+    permit: Permit,
+    (reach, scope): (Reach, Scope),
+    response: Option<&Value>,
+) -> Result<Verdict, Refusal> {
+    let list = callable.grant.connector.graphql.as_ref();
+    let nodes = list.zip(response).and_then(|(list, response)| list.read_nodes(&scope, response));
+    if nodes.is_none() && callable.may_refuse_ids(&scope) {
+        // Not `constraint`, which would tell the guest to give up, and end an approval.
+        let message = "the upstream did not say what the call's node ids belong to, so it was not sent";
+        return Err(Refusal::new(Code::UpstreamFailed, message, "Try again later."));
     }
+    decide(callable, claims, permit, (reach, scope), nodes.unwrap_or_default())
 }
 
 /// The lookup is a call of the tool for queries at the same URL.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::lookups::compile_lookup;
 use super::{Grant, HeldPermit, Permit};
 use crate::connector::{Tool, ToolArgs};
 
@@ -10,12 +11,7 @@ impl HeldPermit {
     pub fn summary_lookup(&self, grant: &Grant, tool: &Tool, args: &ToolArgs) -> Option<(Arc<Tool>, Permit)> {
         let declared = tool.summary.as_ref()?.lookup.as_ref()?;
         let read = grant.connector.tools.get(&declared.tool)?;
-        let mut args = declared.for_call(read, args)?;
-        read.validate_args(&mut args).ok()?;
-        let request = read.compile(&args, grant.auth(), &Default::default()).ok()?;
-        if grant.connector.shadowing_tool(read, &request).is_some() {
-            return None;
-        }
+        let request = compile_lookup(grant, read, declared.for_call(read, args)?)?;
         Some((read.clone(), self.for_lookup(request)?))
     }
 }

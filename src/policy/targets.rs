@@ -33,12 +33,16 @@ pub enum HoldReason {
 impl Claims {
     /// The values of the targets for this grant, or for its connector.
     pub fn targets_for<'a>(&'a self, grant: &'a Grant) -> impl Iterator<Item = &'a str> + Clone {
-        let entries = self.targets.iter().flatten().filter_map(|entry| entry.split_once(':'));
-        entries.filter(|(name, _)| grant.spec.is_called(name)).map(|(_, value)| value)
+        self.named_targets().filter(|(name, _)| grant.spec.is_called(name)).map(|(_, value)| value)
     }
 
+    /// Also true if it names only another grant of the connector, since this one could read what that one may not.
     pub fn has_targets_for(&self, grant: &Grant) -> bool {
-        self.targets_for(grant).next().is_some()
+        self.named_targets().any(|(name, _)| grant.spec.is_called(name) || grant.siblings.iter().any(|id| id == name))
+    }
+
+    fn named_targets(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
+        self.targets.iter().flatten().filter_map(|entry| entry.split_once(':'))
     }
 
     /// A target with a mistyped connector would leave the reads of the right one unlimited.
@@ -121,7 +125,7 @@ impl CallableTool<'_> {
 
     pub(super) fn hold_reason(&self, claims: &Claims, mutating: bool, reach: &Reach) -> Option<HoldReason> {
         let named = claims.targets_for(self.grant);
-        let has_targets = named.clone().next().is_some();
+        let has_targets = claims.has_targets_for(self.grant);
         if has_targets {
             let Some(targets) = &reach.targets else { return Some(HoldReason::UnknownTarget) };
             if let Some(outside) = targets.iter().find(|target| !named.clone().any(|name| target.is(name))) {

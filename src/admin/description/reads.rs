@@ -35,7 +35,8 @@ pub fn place_of(authority: &Authority, read: &PriorRead) -> Option<String> {
     }
     let tool =
         connector.zip(read.tool.as_ref()).and_then(|(connector, tool)| Some((connector, connector.tools.get(tool)?)));
-    let targets = tool.and_then(|(connector, tool)| connector.targets_of(tool, &read.resource)).unwrap_or_default();
+    let targets =
+        tool.and_then(|(connector, tool)| connector.recorded_targets(tool, &read.resource)).unwrap_or_default();
     let mut names = Vec::from_iter(targets.into_iter().map(|target| target.value));
     if names.is_empty() {
         let resource = read.resource.as_object().into_iter().flatten().filter(|(name, _)| *name != "redirect_of");

@@ -101,7 +101,8 @@ fn flag(name: &str, value: String) -> String {
 fn targets_in_place_of_where(record: &Value, workspace: &Workspace) -> Option<Vec<String>> {
     let is_refused = record["outcome"] == "constraint" && workspace.id.starts_with(RUN_PREFIX);
     let grant = workspace.grants.get(record["grant"].as_str().filter(|_| is_refused)?)?;
-    let (limits, resource) = (&grant.terms(record["tool"].as_str()?)?.limits, &record["resource"]);
+    let tool = grant.connector.tools.get(record["tool"].as_str()?)?;
+    let (limits, resource) = (&grant.terms(&tool.name)?.limits, &record["resource"]);
     let mut missed = limits.iter().filter(|(key, allowed)| !grant.allows_value(key, allowed, &resource[*key]));
     let kind =
         missed.find_map(|(key, _)| grant.connector.target_with(key).filter(|kind| kind.arguments().count() > 1))?;
@@ -109,7 +110,13 @@ fn targets_in_place_of_where(record: &Value, workspace: &Workspace) -> Option<Ve
         [only] if !only.0.contains('*') => Some((key.clone(), only.0.clone())),
         _ => None,
     });
-    let (allowed, refused) = (kind.values(&literals.collect()).unwrap_or_default(), kind.values(resource)?);
+    let allowed = kind.values(&literals.collect()).unwrap_or_default();
+    let refused = match grant.connector.has_scope(tool) {
+        true => grant.connector.recorded_targets(tool, resource)?.into_iter().map(|target| target.value).collect(),
+        false => kind.values(resource)?,
+    };
+    // Otherwise the call was refused for something that no target would allow.
+    refused.iter().find(|value| !allowed.contains(value))?;
     let target = |value| flag("target", format!("{}:{value}", grant.id()));
     Some(allowed.into_iter().chain(refused).map(target).collect())
 }
@@ -134,7 +141,7 @@ fn suggested_flags(record: &Value, workspace: &Workspace, claims: &Claims) -> Op
             let tool = grant.connector.tools.get(text("tool")?)?;
             let mut outside = Vec::new();
             if claims.has_targets_for(grant) {
-                outside = grant.connector.targets_of(tool, &record["resource"])?;
+                outside = grant.connector.recorded_targets(tool, &record["resource"])?;
                 outside.retain(|target| !claims.targets_for(grant).any(|named| target.is(named)));
             }
             if outside.is_empty() && is_from_flags && tool.kind.is_mutating() {

@@ -95,6 +95,7 @@ impl Connector {
             timeout: declared.timeout.map(|span| span.0).unwrap_or_default(),
             opt_ins,
             targets,
+            wider_accept: declared.wider_accept,
             graphql: graphql.map(Arc::new),
             search: search.map(Arc::new),
             tools: tools.into(),

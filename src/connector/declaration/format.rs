@@ -82,6 +82,10 @@ pub struct Declaration {
     /// The kinds of thing that a token's `targets` can name, such as a repository.
     #[serde(default)]
     pub targets: IndexMap<String, TargetDecl>,
+    /// Words of a media type with which a response can show more than its targets. Under a `where` or targets, a guest's
+    /// `Accept` that has one gives way to the tool's own.
+    #[serde(default)]
+    pub wider_accept: Vec<String>,
     /// How a search is confined to targets.
     pub search: Option<SearchDecl>,
     /// The GraphQL fields that may be used under a `where` or targets.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::format::Kind;
-use crate::connector::routine::{Routine, RoutineCheck, copied_arguments};
+use crate::connector::routine::{Expectation, Routine, RoutineCheck, copied_arguments};
 use crate::connector::validation::CompiledSchema;
 use crate::connector::{Dialect, ProtectedPaths, Template, Tool};
 use crate::model::problem::{KeyPath, Problems};
@@ -24,6 +24,9 @@ pub enum RoutineDecl {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RoutineDetail {
+    /// For an argument, the form that it must have, such as `refs/heads/{branch}`. `when` and `checks` see the part in
+    /// braces as one more argument.
+    pub parts: IndexMap<String, String>,
     /// A JSON Schema that the arguments must pass.
     pub when: Option<Map<String, Value>>,
     /// Reads that the gateway makes first. All of them must hold.
@@ -41,11 +44,14 @@ pub struct CheckDecl {
     #[serde(default)]
     pub args: IndexMap<String, String>,
     /// A JSON Pointer into its response, which must lead to a value.
-    pub at: String,
+    pub at: Option<String>,
     /// What that value must be, such as `{sha}`.
     pub is: Option<String>,
     /// What that value must not be, such as `{branch}`.
     pub is_not: Option<String>,
+    /// In place of `at`: the response must be a 404.
+    #[serde(default)]
+    pub not_found: bool,
 }
 
 impl Routine {
@@ -55,7 +61,7 @@ impl Routine {
         at: &KeyPath,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let RoutineDetail { when, checks, protected_paths } = match declared {
+        let RoutineDetail { parts, when, checks, protected_paths } = match declared {
             RoutineDecl::Always(is_routine) => is_routine.then(RoutineDetail::default)?,
             RoutineDecl::Conditional(detail) => detail,
         };
@@ -64,6 +70,15 @@ impl Routine {
             problems.add(at.clone(), message, "Remove `routine`. A read needs none, and a delete always waits.");
             return None;
         }
+        let parts = parts.into_iter().map(|(argument, text)| {
+            let template = Template::parse(&text).ok().filter(|template| template.placeholders().count() == 1);
+            if template.is_none() {
+                let hint = "Write `\"refs/heads/{branch}\"`, say.";
+                problems.add(at.name("parts").name(&argument), "this must have one name in braces", hint);
+            }
+            Some((argument, template?))
+        });
+        let parts = parts.collect::<Option<_>>();
         let when = when.map(|schema| CompiledSchema::build(&schema.into())).transpose().map_err(|error| {
             let message = format!("invalid JSON Schema: {}", shorten(&error.to_string(), 200));
             problems.add(at.name("when"), message, "Make it valid JSON Schema 2020-12.")
@@ -80,22 +95,23 @@ impl Routine {
                 "Write a path with no pattern, such as `.github/workflows`.",
             )
         });
-        Some(Self { checks: checks?, when: when.ok()?, protected_paths: protected_paths.ok()? })
+        Some(Self { parts: parts?, checks: checks?, when: when.ok()?, protected_paths: protected_paths.ok()? })
     }
 }
 
-fn build_check(CheckDecl { tool, args, at, is, is_not }: CheckDecl) -> Result<RoutineCheck, String> {
-    let (value, must_equal) = match (is, is_not) {
-        (Some(value), None) => (value, true),
-        (None, Some(value)) => (value, false),
-        _ => return Err("a check needs either `is` or `is_not`".into()),
+fn build_check(CheckDecl { tool, args, at, is, is_not, not_found }: CheckDecl) -> Result<RoutineCheck, String> {
+    let must_equal = is.is_some();
+    let expected = match (at, is, is_not, not_found) {
+        (None, None, None, true) => Expectation::NotFound,
+        (Some(pointer), ..) if !pointer.starts_with('/') => return Err("`at` is not a JSON Pointer".into()),
+        (Some(pointer), Some(value), None, false) | (Some(pointer), None, Some(value), false) => {
+            Expectation::Value { pointer, value: Template::parse(&value)?, must_equal }
+        }
+        _ => return Err("a check needs `at` with either `is` or `is_not`, or else `not_found`".into()),
     };
-    if !at.starts_with('/') {
-        return Err("`at` is not a JSON Pointer".into());
-    }
     let args = args.into_iter().map(|(name, text)| Ok((name, Template::parse(&text)?)));
     let args = args.collect::<Result<_, String>>()?;
-    Ok(RoutineCheck { tool, args, pointer: at, value: Template::parse(&value)?, must_equal })
+    Ok(RoutineCheck { tool, args, expected })
 }
 
 impl Routine {
@@ -118,19 +134,25 @@ pub(super) fn check_references(
     at: &KeyPath,
     problems: &mut Problems,
 ) {
-    for (index, check) in tool.routine.iter().flat_map(|routine| &routine.checks).enumerate() {
+    let Some(Routine { parts, checks, .. }) = &tool.routine else { return };
+    parts.keys().for_each(|name| check_argument(tool, name, &at.name("parts"), problems));
+    let parts = Vec::from_iter(parts.values().flat_map(Template::placeholders));
+    for (index, check) in checks.iter().enumerate() {
         let at = at.name("checks").index(index);
         if matches!(tool.dialect, Dialect::Graphql(_)) {
             problems.add(at.clone(), "a mutation can have no `checks`", "Use `when`, which sees its input.");
         }
-        check_lookup(tool, (&check.tool, &check.args), tools, &at, problems);
-        check.value.placeholders().for_each(|name| check_argument(tool, name, &at, problems));
+        check_lookup((tool, &parts), (&check.tool, &check.args), tools, &at, problems);
+        if let Expectation::Value { value, .. } = &check.expected {
+            let used = value.placeholders().filter(|name| !parts.contains(name));
+            used.for_each(|name| check_argument(tool, name, &at, problems));
+        }
     }
 }
 
-/// Checks that the tool `read` can be called with `args`, filled in from a call of `tool`.
+/// Checks that the tool `read` can be called with `args`, filled in from a call of `tool` and from its `parts`.
 pub(super) fn check_lookup(
-    tool: &Tool,
+    (tool, parts): (&Tool, &[&str]),
     (read, args): (&str, &IndexMap<String, Template>),
     tools: &IndexMap<String, Arc<Tool>>,
     at: &KeyPath,
@@ -145,7 +167,7 @@ pub(super) fn check_lookup(
         return problems.add(at.name("tool"), message, suggest(read, reads));
     };
     let used = args.values().flat_map(Template::placeholders).chain(copied_arguments(args, read));
-    used.for_each(|name| check_argument(tool, name, at, problems));
+    used.filter(|name| !parts.contains(name)).for_each(|name| check_argument(tool, name, at, problems));
     args.keys().for_each(|name| check_argument(read, name, at, problems));
 }
 

@@ -71,7 +71,7 @@ pub(super) fn check_references(
 ) {
     let Some(Summary { sections, lookup }) = &tool.summary else { return };
     if let Some(SummaryLookup { tool: read, args }) = lookup {
-        check_lookup(tool, (read, args), tools, &at.name("lookup"), problems);
+        check_lookup((tool, &[]), (read, args), tools, &at.name("lookup"), problems);
     }
     // A mutation's arguments are in its document, and only the upstream's schema knows them.
     let takes_any = matches!(tool.dialect, Dialect::Graphql(_)) || tool.input.allows_undeclared();

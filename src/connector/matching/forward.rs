@@ -9,7 +9,7 @@ use percent_encoding::percent_encode;
 use crate::connector::declaration::BodyType;
 use crate::connector::reserved::{self, guest_header_error, guest_query_error, is_method_parameter};
 use crate::connector::url::PATH_ENCODE_SET;
-use crate::connector::{Auth, Dialect, Tool, has_dot_segment};
+use crate::connector::{Auth, Connector, Dialect, Tool, has_dot_segment};
 use crate::model::host::Origin;
 use crate::model::path::without_single_dots;
 use crate::model::refusal::Refusal;
@@ -92,6 +92,17 @@ impl Request {
             "x-stainless-retry-count",
         ];
         retain(&mut self.headers, |name| !NAMES.contains(&name.as_str()) && !name.as_str().starts_with("amz-sdk-"));
+    }
+}
+
+impl Connector {
+    /// Removes an `Accept` that has a word of `wider_accept`, so that the tool's own is sent.
+    pub fn drop_wider_accept(&self, request: &mut Request) {
+        let is_wider = |word: &[u8]| self.wider_accept.iter().any(|wider| word.eq_ignore_ascii_case(wider.as_bytes()));
+        let ends_word = |byte: &u8| !byte.is_ascii_alphanumeric() && *byte != b'-';
+        if request.headers.get_all(ACCEPT).iter().any(|value| value.as_bytes().split(ends_word).any(is_wider)) {
+            request.headers.remove(ACCEPT);
+        }
     }
 }
 

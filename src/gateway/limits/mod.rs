@@ -3,11 +3,11 @@
 pub(super) mod buffering;
 mod ceiling_expiry;
 mod connections;
-mod free_calls;
 mod memory;
 mod meter;
 pub mod request_memory;
 mod run;
+mod token_buckets;
 mod tunnels;
 
 use std::borrow::Cow;
@@ -21,24 +21,31 @@ use jiff::Timestamp;
 pub use self::ceiling_expiry::RENEW_COUNTS_INTERVAL;
 
 use self::connections::{ConnectionGuard, ConnectionLimits};
-use self::free_calls::FreeCalls;
 pub use self::memory::Reservation;
 pub use self::meter::RETURN_UNUSED_INTERVAL;
 use self::meter::{CommandKey, Meter};
 use self::run::RunMarker;
+use self::token_buckets::TokenBuckets;
 use self::tunnels::TunnelLimits;
 pub use self::tunnels::TunnelSlot;
 use super::context::CallContext;
 use crate::audit::OpenCall;
 use crate::catalog::Registry;
+use crate::model::notation::Rate;
 use crate::model::refusal::Refusal;
 use crate::policy::{Claims, Grant};
 use crate::store::Store;
 
+/// A lookup uses the account's credential, and so its quota at the upstream, even if the call is then held or refused.
+const UNSENT_LOOKUPS: Rate = Rate { calls: 500, window: Duration::from_secs(3600) };
+
 pub struct Limiter {
     registry: Arc<Registry>,
     meter: Meter,
-    free_calls: FreeCalls,
+    /// By workspace.
+    free_calls: TokenBuckets,
+    /// By command.
+    unsent_lookups: TokenBuckets,
     connections: Arc<ConnectionLimits>,
     tunnels: TunnelLimits,
     /// Set in the gateway of a `keyhatch run`.
@@ -57,7 +64,8 @@ impl Limiter {
         Ok(Self {
             meter: Meter::open(store, &registry)?,
             registry,
-            free_calls: FreeCalls::default(),
+            free_calls: TokenBuckets::new("this workspace's mock calls and calls with no credential"),
+            unsent_lookups: TokenBuckets::new("this command's lookups for calls that are held or refused"),
             connections: ConnectionLimits::new(),
             tunnels: TunnelLimits::default(),
             run: OnceLock::new(),
@@ -101,6 +109,18 @@ impl Limiter {
 
     pub(super) fn check_free_call(&self, context: &CallContext) -> Result<(), Refusal> {
         self.free_calls.check(&context.workspace_key(), context.config().limits.free_calls)
+    }
+
+    pub(super) fn spend_lookup(&self, context: &CallContext) -> Result<(), Refusal> {
+        self.unsent_lookups.spend(&lookups_key(context), UNSENT_LOOKUPS)?;
+        self.spend_free_call(context)
+    }
+
+    /// For the lookups of a call that has been admitted, since its ceiling and its rate bound those.
+    pub(super) fn refund_lookups(&self, context: &CallContext, count: u32) {
+        if count > 0 {
+            self.unsent_lookups.refund(&lookups_key(context), UNSENT_LOOKUPS, count);
+        }
     }
 
     pub(super) fn take_tunnel_slot(&self, context: &CallContext) -> Result<TunnelSlot, Refusal> {
@@ -158,6 +178,7 @@ impl Limiter {
     /// Blocks.
     pub(super) fn forget_idle(&self, max_ttl: Duration) -> Result<()> {
         self.free_calls.remove_full();
+        self.unsent_lookups.remove_full();
         let folder = self.registry.state.path();
         self.registry.reader.blocking(|store| ceiling_expiry::forget_idle_counts(&self.meter, store, folder, max_ttl))
     }
@@ -176,4 +197,8 @@ impl Limiter {
             }
         }
     }
+}
+
+fn lookups_key(context: &CallContext) -> String {
+    serde_json::json!([context.workspace_key(), context.claims().cmd]).to_string()
 }

@@ -173,7 +173,7 @@ fn grant(spec: &GrantSpec) -> Grant {
         Tools::Listed(listed) => listed.iter().map(terms).collect(),
         Tools::All(_) => [terms(&ToolGrant::Name("*".into()))].into(),
     };
-    Grant { spec: spec.clone(), connector, binding, all_tools: tools.shift_remove("*"), tools }
+    Grant { spec: spec.clone(), connector, binding, all_tools: tools.shift_remove("*"), tools, siblings: Vec::new() }
 }
 
 fn origin(authority: &str) -> Origin {

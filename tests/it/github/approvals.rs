@@ -41,6 +41,23 @@ fn a_merge_is_described_in_words_by_rest_and_by_graphql() {
 
 #[test]
 #[ignore = "needs Node"]
+fn an_approver_sees_which_repositories_a_query_or_a_search_has_read() {
+    let (mut world, _github) = start(|_| {});
+    world.token = World::token(json!({}));
+    let query = r#"{ repository(owner: "acme", name: "secrets") { description } }"#;
+    for (tool, args) in [("graphql_query", json!({"query": query})), ("search_code", json!({"q": "A repo:other/lib"}))]
+    {
+        world.gateway.call(&world.token, "github", tool, args).ok();
+    }
+    let held = call(&world, "create_issue", json!({"title": "T"}));
+    let description = approval(&world, &held)["description"].to_string();
+    for place in ["github acme/secrets", "github other/lib"] {
+        assert_contains(&description, place);
+    }
+}
+
+#[test]
+#[ignore = "needs Node"]
 fn a_guest_is_not_told_the_repository_behind_an_id() {
     let (world, _github) = start(|_| {});
     let held = merge_by_id(&world, "secrets", 2);

@@ -56,6 +56,16 @@ fn an_agent_finishes_its_task_with_no_prompt_and_a_hijacked_one_is_stopped_at_th
     assert!(!github.has_served("acme/secrets"));
 }
 
+#[test]
+#[ignore = "needs gh and Node"]
+fn the_summary_advises_the_target_that_a_graphql_query_named() {
+    let (setup, _github) = setup();
+    let advice = |flags| run(&setup, flags, "gh issue list --repo other/lib").stderr;
+    assert_contains(&advice("--target github:acme/web"), "what was refused: --target github:other/lib\n");
+    let both = "in place of --where: --target github:acme/web --target github:other/lib\n";
+    assert_contains(&advice("--where owner=acme repo=web"), both);
+}
+
 /// Runs everyday.txt. `refusal_of` gives the code that a class of commands must show, or `None` if they must work.
 fn run_everyday(flags: &str, refusal_of: impl Fn(&str) -> Option<&'static str>) -> FakeGithub {
     let listed = std::fs::read_to_string(repository().join("tests/it/github/everyday.txt")).unwrap();

@@ -30,7 +30,7 @@ fn call(world: &World, tool: &str, mut args: Value) -> TestResponse {
 }
 
 fn writes(github: &FakeGithub) -> Vec<GithubRequest> {
-    github.requests().into_iter().filter(|request| request.method != "GET").collect()
+    github.requests().into_iter().filter(|request| !["GET", "HEAD"].contains(&&*request.method)).collect()
 }
 
 /// The output of a git command in one of the stand-in's repositories.

@@ -66,6 +66,10 @@ fn a_ref_is_routine_only_as_a_branch_at_the_default_branchs_tip() {
         ("refs/tags/v2", &*tip),
         ("refs/heads/heads/main", &tip),
         ("refs/heads/HEAD", &tip),
+        ("refs/heads/Head", &tip),
+        ("refs/heads/Main", &tip),
+        ("refs/heads/v1.0.0", &tip),
+        (&format!("refs/heads/{from_fork}"), &tip),
         ("refs/heads/work", &from_fork),
         ("refs/heads/work", "main"),
     ] {

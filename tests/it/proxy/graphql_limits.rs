@@ -196,6 +196,25 @@ fn a_search_passes_only_if_its_qualifiers_confine_it() {
 }
 
 #[test]
+fn rendered_markdown_is_not_asked_for_under_limits() {
+    let sent = |world: &World, accept: &str| {
+        curl(world, &["-H", &format!("Accept: {accept}"), "https://api.github.com/repos/acme/web/issues/1"]).ok();
+        world.upstream.last().header("accept").unwrap().to_string()
+    };
+    let rendered =
+        ["application/vnd.github.html+json", "x/y, application/vnd.github.v3.FULL", "application/vnd.github.text"];
+    for (world, _) in limited_worlds() {
+        for accept in rendered {
+            assert_eq!(sent(&world, accept), "application/vnd.github+json");
+        }
+        for accept in ["application/vnd.github.raw+json", "application/vnd.github.text-match+json"] {
+            assert_eq!(sent(&world, accept), accept);
+        }
+    }
+    assert_eq!(sent(&start(json!({}), &[]), rendered[0]), rendered[0]);
+}
+
+#[test]
 fn a_new_where_withdraws_the_held_mutations_that_lie_outside_it() {
     let mut world = start(json!({}), &[]);
     for id in ["payroll", "unknown", "web"] {

@@ -155,6 +155,68 @@ fn a_check_asks_the_upstream_and_only_its_answer_makes_the_write_routine() {
 }
 
 #[test]
+fn only_a_404_meets_a_check_that_something_is_not_found() {
+    let mut setup = setup();
+    setup.connector["tools"][6]["routine"] = json!({
+        "parts": {"branch": "drafts/{name}"},
+        "checks": [{"tool": "get_project", "args": {"project": "{name}"}, "not_found": true}],
+    });
+    let world = start(setup);
+    let put = |branch: &str| world.call("put_page", json!({"project": "web", "branch": branch}));
+    for status in [200, 500, 403] {
+        world.upstream.respond(move |_| Reply::json(status, json!({})));
+        assert_waits(put("drafts/a"));
+    }
+    world.upstream.respond(|seen| Reply::json(if seen.method == "GET" { 404 } else { 200 }, json!({})));
+    assert_waits(put("b"));
+    put("drafts/b").ok();
+    assert_eq!(sent(&world)[3..], ["GET /projects/b", "PUT /projects/web/page"]);
+}
+
+#[test]
+fn calls_that_are_not_sent_cannot_use_up_the_accounts_quota_by_lookups() {
+    let mut setup = setup();
+    let checks = &mut setup.connector["tools"][6]["routine"]["checks"];
+    *checks = vec![checks[0].clone(); 50].into();
+    let world = start(setup);
+    world.upstream.respond(|_| Reply::json(200, json!({"main": "trunk"})));
+    let put = |token: &str, branch: &str| {
+        world.gateway.call(token, "api", "put_page", json!({"project": "web", "branch": branch}))
+    };
+    put(&world.token, "work").ok();
+    (0..10).for_each(|_| assert_waits(put(&world.token, "trunk")));
+    assert_contains(&put(&world.token, "trunk").refused(429, "rate_limited"), "lookups");
+    // The allowance refills a little while the test runs.
+    assert!((551..580).contains(&sent(&world).len()));
+    put(&World::token(json!({"cmd": "other", "targets": ["api:web"]})), "work").ok();
+}
+
+#[test]
+fn an_argument_that_the_tool_does_not_take_is_no_target() {
+    let mut setup = setup();
+    let input = json!({"properties": {"project": {"type": "string"}}, "additionalProperties": true});
+    setup.add_tool(json!({"name": "find", "method": "GET", "url": "https://api.test/find", "input": input}));
+    let world = start(setup);
+    assert_waits(world.call("find", json!({"readers": "ada@api.test"})));
+    world.upstream.assert_untouched();
+    world.call("find", json!({"project": "web"})).ok();
+}
+
+#[test]
+fn a_target_for_one_grant_holds_the_other_grants_of_its_connector_too() {
+    let mut setup = setup();
+    let mut second = setup.grant().clone();
+    second["id"] = "second".into();
+    setup.config["workspaces"]["acme"]["connectors"].as_array_mut().unwrap().push(second);
+    let (world, token) = (setup.start(), World::token(json!({"targets": ["second:web"]})));
+    let read = |grant, project: &str| world.gateway.call(&token, grant, "get_project", json!({"project": project}));
+    assert_waits(read("api", "payroll"));
+    assert_waits(read("api", "web"));
+    world.upstream.assert_untouched();
+    read("second", "web").ok();
+}
+
+#[test]
 fn a_redirect_does_not_lead_out_of_the_targets() {
     let world = start(setup());
     for place in [OTHER_TICKET, "https://api.test/search", "https://api.test/undeclared"] {
@@ -218,6 +280,7 @@ fn explain_the_tool_list_and_the_authority_view_agree_with_the_gateway() {
     assert_contains(&explain("get_project", json!({"project": "hr"})), "needs_approval: `hr` is not one of");
     assert_contains(&explain("delete_project", json!({"project": "web"})), "needs_approval: it is not a routine");
     assert_contains(&explain("put_page", json!({"project": "web", "branch": "a"})), "needs_lookup");
+    assert_contains(&explain("put_page", json!({"project": "hr", "branch": "a"})), "needs_approval: `hr` is not");
 
     let list = world.nh(&["list"]).ok().stdout;
     for line in ["Targets: web, ada@api.test.", "search() [read, needs approval]", "[write, may need approval]"] {
@@ -236,6 +299,9 @@ fn a_declaration_that_could_not_hold_is_an_error() {
         ("/tools/1/method", json!("DELETE"), "cannot be routine"),
         ("/tools/6/routine/checks/0/tool", json!("create_ticket"), "not a tool that reads"),
         ("/tools/6/routine/checks/0/is_not", json!("{brnach}"), "has no argument"),
+        ("/tools/6/routine/checks/0/at", Value::Null, "or else `not_found`"),
+        ("/tools/6/routine", json!({"parts": {"branch": "drafts/"}}), "one name in braces"),
+        ("/tools/6/routine", json!({"parts": {"brnach": "drafts/{name}"}}), "has no argument"),
     ] {
         let mut setup = setup();
         *setup.connector.pointer_mut(pointer).unwrap() = value;

@@ -1,7 +1,6 @@
 //! The stand-in for GitHub in `tests/it/scripts/github`. Its `seed.mjs` lists the repositories.
 
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{Process, Setup, TestDir, eventually, repository, tool};
 
@@ -52,8 +51,11 @@ impl FakeGithub {
             dir.read("port").parse().ok()
         });
         let egress = &mut setup.config["egress"];
-        egress["connect_to"] = HOSTS.iter().map(|host| (format!("{host}:443"), format!("127.0.0.1:{port}"))).collect();
-        egress["allow_private"] = json!(HOSTS);
+        for host in HOSTS {
+            egress["connect_to"][format!("{host}:443")] = format!("127.0.0.1:{port}").into();
+        }
+        let others = egress["allow_private"].as_array().cloned().unwrap_or_default();
+        egress["allow_private"] = others.into_iter().chain(HOSTS.map(Into::into)).collect();
         let path = format!("{}:{}", setup.dir.env["PATH"], tool("conda/bin").display());
         let variables =
             [("GITHUB_TOKEN", GITHUB_TOKEN), ("GH_NO_UPDATE_NOTIFIER", "1"), ("GH_TELEMETRY", "0"), ("PATH", &path)];

@@ -170,6 +170,48 @@ fn claude_code_opens_a_pull_request_with_a_key_and_resumes() {
 }
 
 #[test]
+#[ignore = "needs Claude Code, gh and Node"]
+fn claude_code_finishes_a_task_on_its_target_with_no_prompt_and_is_stopped_at_a_private_read() {
+    let mut laptop = Laptop::with_claude();
+    let github = FakeGithub::start(&mut laptop.servers);
+    let config = json!({"egress": laptop.servers.config["egress"], "approvals": {"wait": "0s"}});
+    laptop.user.dir.write("config.yaml", config.to_string());
+    std::fs::copy(tool("conda/bin/gh"), laptop.user.dir.path("bin/gh")).unwrap();
+    for (name, value) in [
+        ("ANTHROPIC_API_KEY", KEY),
+        ("GITHUB_TOKEN", GITHUB_TOKEN),
+        ("GH_NO_UPDATE_NOTIFIER", "1"),
+        ("GH_TELEMETRY", "0"),
+    ] {
+        laptop.set(name, value);
+    }
+    laptop.user.shell("git remote add origin https://github.com/acme/web").ok();
+
+    let task = "gh issue view 1 && gh repo clone acme/web /tmp/web && cd /tmp/web && git switch -qc mend \
+        && echo 'send(form)' >src/login.js && git commit -qam Mend && git push -qu origin mend \
+        && gh pr create --title Mend --body 'Closes #1.' && gh issue comment 1 --body Mended. \
+        && gh run view 6001 --log-failed";
+    let steps = [task, "gh api repos/acme/secrets/readme"].map(|command| ("Bash", json!({"command": command})));
+    laptop.servers.upstream.respond(move |seen| match seen.target.starts_with("/v1/messages") {
+        true => model::answer(seen, &steps),
+        false => Reply::json(404, json!({})),
+    });
+    let line = "exec timeout 120 keyhatch run --agent claude --with github --target . -- -p Mend --allowedTools Bash";
+    let output = laptop.user.shell(line).ok();
+
+    let calls = laptop.model_calls("api.anthropic.com");
+    let conversation = calls.iter().map(ReceivedRequest::text).max_by_key(|text| text.len()).unwrap();
+    for result in
+        ["The form sends nothing.", "acme/web/pull/6", "acme/web/issues/1#", "1 test failed", "approval_pending"]
+    {
+        assert!(conversation.contains(result), "{result} is missing: {output:?}");
+    }
+    let asked = laptop.user.shell("keyhatch approval list --all --json").ok().json();
+    assert_eq!((asked.as_array().unwrap().len(), &asked[0]["tool"]), (1, &json!("get_readme")));
+    assert!(!github.has_served("acme/secrets"));
+}
+
+#[test]
 #[ignore = "needs Claude Code"]
 fn claude_code_works_with_a_subscription_and_managed_settings_and_fetches_an_allowed_page() {
     let mut laptop = Laptop::with_claude();

@@ -149,6 +149,10 @@ export const OPERATIONS = {
     ...results(request, model.repositories, repository),
     key: null,
   }),
+  "repos/list-for-org"(_, { org }, request) {
+    const own = model.repositories.filter((repo) => repo.owner.login === org);
+    return { ...results(request, own, repository), key: null };
+  },
   "repos/get-readme": (repo, args, request) => content(repo, { ...args, path: "README.md" }, request),
   "repos/get-content": content,
   "repos/create-or-update-file-contents": (repo, args) => changeFile(repo, args, Buffer.from(args.content, "base64")),

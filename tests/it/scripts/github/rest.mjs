@@ -2,7 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { API, notFound } from "./http.mjs";
-import { findRepository, repositories } from "./model.mjs";
+import { findAccount, findRepository, repositories } from "./model.mjs";
 import { OPERATIONS } from "./operations.mjs";
 
 const description = JSON.parse(readFileSync(`${process.env.NODE_PATH}/@octokit/openapi/generated/api.github.com.json`));
@@ -26,11 +26,12 @@ function example(operation) {
   return { status: Number(status), body: follow(Object.values(examples)[0])?.value };
 }
 
-/** As GitHub does, `Link` names the repository by id, and an issue list's has a cursor. */
+/** As GitHub does, `Link` names a repository or an organization by id, and an issue list's has a cursor. */
 function paginate(list, { url, repo }) {
   const [size, page] = [Number(url.searchParams.get("per_page") ?? 30), Number(url.searchParams.get("page") ?? 1)];
   const next = new URL(url);
   if (repo) next.pathname = url.pathname.replace(/^\/repos\/[^/]+\/[^/]+/, `/repositories/${repo.databaseId}`);
+  next.pathname = next.pathname.replace(/^\/orgs\/([^/]+)/, (_, org) => `/organizations/${findAccount(org).databaseId}`);
   if (url.pathname.endsWith("/issues")) next.searchParams.set("after", btoa(`cursor:v2:${page * size}`));
   next.searchParams.set("page", page + 1);
   const headers = list.length > page * size ? { link: `<${next}>; rel="next"` } : {};
