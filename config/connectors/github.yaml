@@ -280,6 +280,7 @@ tools:
       required: [owner, repo, path, message, content]
     params: &file_ids { <<: *repo_ids, path: *segments, branch: { audit: true } }
     routine:
+      rule: a routine commit names an existing `branch` other than the default, and changes no workflow
       when:
         required: [branch]
         properties:
@@ -438,6 +439,7 @@ tools:
     params: { <<: *repo_ids, ref: { audit: true }, sha: { audit: true } }
     # Only a branch at the default branch's tip. Any other commit, a fork's too, could bring other workflow files.
     routine:
+      rule: a routine ref is a branch at the default branch's tip, with a name that no other ref could be taken for
       parts: { ref: "refs/heads/{branch}" }
       when: { properties: { branch: *plain_branch, sha: { pattern: '^[0-9a-f]{40}$' } } }
       checks:
@@ -977,7 +979,7 @@ tools:
       required: [owner, repo, pull_number]
     params: { <<: *repo_ids, pull_number: { audit: true }, base: { audit: true } }
     # A pull request that is set to merge by itself would go into the new base.
-    routine: { when: { properties: { base: false } } }
+    routine: { rule: &same_base a routine edit does not set the base, when: { properties: { base: false } } }
     example: *a_pull
 
   - name: request_reviewers
@@ -1049,7 +1051,9 @@ tools:
             additionalProperties: false
       required: [owner, repo, pull_number, event]
     params: { <<: *repo_ids, pull_number: { audit: true }, event: { audit: true } }
-    routine: { when: { properties: { event: { enum: [COMMENT, REQUEST_CHANGES] } }, required: [event] } }
+    routine:
+      rule: &no_approval a routine review does not approve
+      when: { properties: { event: { enum: [COMMENT, REQUEST_CHANGES] } }, required: [event] }
     example: *a_review
 
   - name: list_review_comments
@@ -1723,7 +1727,9 @@ tools:
     description: Push to a repository with git, which can also overwrite and delete branches and tags.
     <<: *git
     git: push
-    routine: { protected_paths: [.github/workflows] }
+    routine:
+      rule: a routine push only adds to a branch other than the default, and changes no workflow
+      protected_paths: [.github/workflows]
 
   # GraphQL, as gh uses it. A mutation that is not listed is refused. `routine.when` and `summary` see its arguments.
 
@@ -1901,7 +1907,9 @@ tools:
     <<: *graphql
     graphql: { mutation: updatePullRequest }
     # A new base changes what a merge would do.
-    routine: { when: { properties: { input: { type: object, properties: { baseRefName: { type: "null" } } } } } }
+    routine:
+      rule: *same_base
+      when: { properties: { input: { type: object, properties: { baseRefName: { type: "null" } } } } }
 
   - name: graphql_close_pull_request
     description: Close a pull request, by GraphQL.
@@ -1951,6 +1959,7 @@ tools:
     <<: *graphql
     graphql: { mutation: addPullRequestReview }
     routine: &unless_it_approves
+      rule: *no_approval
       when: { properties: { input: { type: object, properties: { event: { enum: [COMMENT, REQUEST_CHANGES, null] } } } } }
 
   - name: graphql_submit_pull_request_review

@@ -15,6 +15,10 @@ pub struct Routine {
     /// For an argument, a template whose one placeholder names a part of it.
     pub(super) parts: IndexMap<String, Template>,
     pub(super) when: Option<CompiledSchema>,
+    /// The properties that `when` names, each as a path.
+    pub(super) named_in_when: Vec<Vec<String>>,
+    /// Which calls are routine, in words.
+    pub rule: Option<String>,
     pub checks: Vec<RoutineCheck>,
     pub protected_paths: ProtectedPaths,
 }

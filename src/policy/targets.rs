@@ -27,8 +27,11 @@ pub enum HoldReason {
     UnknownTarget,
     NotAutonomous,
     NoTargets,
-    NotRoutine,
+    /// With its connector's rule, if that is known.
+    NotRoutine(Option<String>),
 }
+
+const NEVER_ROUTINE: &str = "every call of this tool needs approval, even within the targets";
 
 impl Claims {
     /// The values of the targets for this grant, or for its connector.
@@ -64,6 +67,17 @@ impl Claims {
 impl Workspace {
     /// Rejects an entry of `targets` that no call could have, since the agent would then wait at every step.
     pub fn check_target(&self, entry: &str) -> Result<(), String> {
+        let Err(problem) = self.check_target_form(entry) else { return Ok(()) };
+        let mut meant = Vec::from_iter(self.grants.values().filter_map(|grant| meant_target(grant, entry)));
+        meant.dedup();
+        match meant.is_empty() {
+            true => Err(problem),
+            // The entry is not repeated, since a URL may hold a password.
+            false => Err(format!("a target is not written that way. Did you mean {}?", meant.join(" or "))),
+        }
+    }
+
+    fn check_target_form(&self, entry: &str) -> Result<(), String> {
         let (name, value) =
             split(entry).ok_or_else(|| format!("the target {} is not CONNECTOR:VALUE", quote(entry)))?;
         let Some(grant) = self.grants.values().find(|grant| grant.spec.is_called(name)) else {
@@ -74,12 +88,24 @@ impl Workspace {
         if kinds.is_empty() {
             return Err(format!("`{}` declares no targets, so {} can name nothing", grant.connector.id, quote(entry)));
         }
-        if value.trim() != value || !kinds.iter().any(|kind| kind.admits(value)) {
+        let is_git_name = value.ends_with(".git") && grant.connector.target_of_git_path(value).is_some();
+        if is_git_name || value.trim() != value || !kinds.iter().any(|kind| kind.admits(value)) {
             let forms = Vec::from_iter(kinds.iter().map(|kind| format!("a {} as `{}`", kind.name, kind.written)));
             return Err(format!("{} is not a target of `{name}`, which takes {}", quote(value), forms.join(" or ")));
         }
         Ok(())
     }
+}
+
+/// The target of `grant` that `entry` names as a URL, as git's name for a repository, or with no connector.
+fn meant_target(grant: &Grant, entry: &str) -> Option<String> {
+    let connector = &grant.connector;
+    let text = split(entry).filter(|(name, _)| grant.spec.is_called(name)).map_or(entry, |(_, value)| value);
+    let is_value = !entry.contains(':') && connector.targets.iter().any(|kind| kind.admits(text));
+    let value = connector.target_of_remote(text).or_else(|| connector.target_of_git_path(text));
+    let value = value.or_else(|| is_value.then(|| text.into()))?;
+    let is_valid = !value.contains(':') && connector.targets.iter().any(|kind| kind.admits(&value));
+    is_valid.then(|| quote(&format!("{}:{value}", connector.id)))
 }
 
 fn split(entry: &str) -> Option<(&str, &str)> {
@@ -137,7 +163,11 @@ impl CallableTool<'_> {
             Autonomy::Yes => None,
             Autonomy::No => Some(HoldReason::NotAutonomous),
             Autonomy::Targets if !has_targets => Some(HoldReason::NoTargets),
-            Autonomy::Targets => (!reach.is_routine).then_some(HoldReason::NotRoutine),
+            Autonomy::Targets if reach.is_routine => None,
+            Autonomy::Targets => Some(HoldReason::NotRoutine(match &self.tool.routine {
+                Some(routine) => routine.rule.clone(),
+                None => Some(NEVER_ROUTINE.into()),
+            })),
         }
     }
 }
@@ -157,7 +187,8 @@ impl fmt::Display for HoldReason {
             Self::UnknownTarget => f.write_str("nothing shows that it stays within the command's targets"),
             Self::NotAutonomous => f.write_str("it writes, and its grant is not autonomous"),
             Self::NoTargets => f.write_str("it writes, and the command names no target for this connector"),
-            Self::NotRoutine => f.write_str("it is not a routine write"),
+            Self::NotRoutine(None) => f.write_str("it is not a routine write"),
+            Self::NotRoutine(Some(rule)) => write!(f, "it is not a routine write: {}", rule.trim_end_matches('.')),
         }
     }
 }

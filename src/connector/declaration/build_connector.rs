@@ -59,13 +59,13 @@ impl Connector {
             }
             tools.extend(Tool::build(tool, &context, &at, problems).map(|tool| (tool.name.clone(), Arc::new(tool))));
         }
+        let graphql = declared.graphql.map(|list| graphql::build(list, declared.search.is_some(), problems));
         for (tool, at) in tools.values().filter_map(|tool| Some((tool, places.get(&tool.name)?))) {
             search::check_tool(tool, declared.search.is_some(), &at.name("targets"), problems);
             tool.routine.iter().for_each(|own| own.check_keys(tool.dialect.is_push(), &at.name("routine"), problems));
-            routine::check_references(tool, &tools, &at.name("routine"), problems);
+            routine::check_references(tool, &tools, graphql.as_ref(), &at.name("routine"), problems);
             summary::check_references(tool, &tools, &at.name("summary"), problems);
         }
-        let graphql = declared.graphql.map(|list| graphql::build(list, declared.search.is_some(), problems));
         let search = declared.search.and_then(|syntax| search::build(syntax, problems));
         let in_graphql = graphql.iter().flat_map(|list| list.target_arguments()).map(|name| ("graphql", name));
         let in_search = search.iter().flat_map(|syntax| syntax.value.placeholders()).map(|name| ("search", name));

@@ -21,6 +21,7 @@ mod search;
 mod shaping;
 mod summary;
 mod targets;
+mod when_lint;
 
 pub(super) use self::checks::{NAME_HINT, parse_url_within_hosts};
 pub(super) use self::constants::{Constants, constant_header};
@@ -30,5 +31,5 @@ pub use self::format::{Declaration, ErrorWhen, Kind};
 pub use self::id_path::IdPath;
 pub use self::links::Link;
 pub use self::opt_in::OptIn;
-pub(super) use self::routine::RoutineDecl;
+pub(super) use self::routine::{RoutineDecl, check_references as check_routine_references};
 pub(super) use self::targets::ToolTargets;

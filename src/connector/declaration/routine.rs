@@ -8,9 +8,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::format::Kind;
+use super::when_lint;
 use crate::connector::routine::{Expectation, Routine, RoutineCheck, copied_arguments};
 use crate::connector::validation::CompiledSchema;
-use crate::connector::{Dialect, ProtectedPaths, Template, Tool};
+use crate::connector::{Dialect, FieldList, ProtectedPaths, Template, Tool};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{quote, shorten, suggest};
 
@@ -24,6 +25,8 @@ pub enum RoutineDecl {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RoutineDetail {
+    /// Which calls are routine, in words. The agent and the approver are told this of a call that is not.
+    pub rule: Option<String>,
     /// For an argument, the form that it must have, such as `refs/heads/{branch}`. `when` and `checks` see the part in
     /// braces as one more argument.
     pub parts: IndexMap<String, String>,
@@ -61,7 +64,7 @@ impl Routine {
         at: &KeyPath,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let RoutineDetail { parts, when, checks, protected_paths } = match declared {
+        let RoutineDetail { rule, parts, when, checks, protected_paths } = match declared {
             RoutineDecl::Always(is_routine) => is_routine.then(RoutineDetail::default)?,
             RoutineDecl::Conditional(detail) => detail,
         };
@@ -79,6 +82,8 @@ impl Routine {
             Some((argument, template?))
         });
         let parts = parts.collect::<Option<_>>();
+        let named_in_when = when.as_ref().map(|schema| when_lint::named_paths(schema, &at.name("when"), problems));
+        let named_in_when = named_in_when.unwrap_or_default();
         let when = when.map(|schema| CompiledSchema::build(&schema.into())).transpose().map_err(|error| {
             let message = format!("invalid JSON Schema: {}", shorten(&error.to_string(), 200));
             problems.add(at.name("when"), message, "Make it valid JSON Schema 2020-12.")
@@ -95,7 +100,14 @@ impl Routine {
                 "Write a path with no pattern, such as `.github/workflows`.",
             )
         });
-        Some(Self { parts: parts?, checks: checks?, when: when.ok()?, protected_paths: protected_paths.ok()? })
+        Some(Self {
+            rule,
+            named_in_when,
+            parts: parts?,
+            checks: checks?,
+            when: when.ok()?,
+            protected_paths: protected_paths.ok()?,
+        })
     }
 }
 
@@ -127,16 +139,18 @@ impl Routine {
     }
 }
 
-/// A check that names an unknown tool or argument could never hold.
-pub(super) fn check_references(
+/// With an unknown tool or argument, a check could never hold, and `when` could hold for every call.
+pub(in crate::connector) fn check_references(
     tool: &Tool,
     tools: &IndexMap<String, Arc<Tool>>,
+    list: Option<&FieldList>,
     at: &KeyPath,
     problems: &mut Problems,
 ) {
-    let Some(Routine { parts, checks, .. }) = &tool.routine else { return };
+    let Some(Routine { parts, checks, named_in_when, .. }) = &tool.routine else { return };
     parts.keys().for_each(|name| check_argument(tool, name, &at.name("parts"), problems));
     let parts = Vec::from_iter(parts.values().flat_map(Template::placeholders));
+    when_lint::check_paths(named_in_when, (tool, &parts), list, &at.name("when"), problems);
     for (index, check) in checks.iter().enumerate() {
         let at = at.name("checks").index(index);
         if matches!(tool.dialect, Dialect::Graphql(_)) {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::quote;
 
-const KEYWORDS: &[&str] = &[
+pub(super) const KEYWORDS: &[&str] = &[
     "additionalItems",
     "additionalProperties",
     "allOf",

@@ -32,6 +32,19 @@ impl FieldList {
         }
     }
 
+    /// The listed names at `path` in the arguments of `mutation`.
+    pub(in crate::connector) fn input_names(&self, mutation: &str, path: &[String]) -> Vec<&str> {
+        let path = path.iter().fold(mutation.to_string(), |start, name| format!("{start}.{name}"));
+        let objects =
+            self.inputs.keys().filter_map(|inner| inner.strip_prefix(&path)?.strip_prefix('.')?.split('.').next());
+        let mut names =
+            Vec::from_iter(self.inputs.get(&path).into_iter().flat_map(|listed| listed.keys().map(String::as_str)));
+        names.extend(objects);
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
     fn check_characters(&self, path: &str, value: &Value) -> Result<(), String> {
         match self.forbidden.get(path) {
             Some(forbidden) if value.as_str().is_none_or(|text| text.contains(|c: char| forbidden.contains(c))) => Err(

@@ -4,6 +4,7 @@ mod document;
 mod fields;
 mod inputs;
 mod nodes;
+mod outline;
 mod selections;
 mod variables;
 
@@ -12,6 +13,7 @@ pub use self::fields::FieldList;
 pub(super) use self::fields::{Entry, EntryKind, FieldType, InputKind, View};
 pub(super) use self::nodes::NodeType;
 pub use self::nodes::ResolvedNode;
+pub use self::outline::outline;
 
 #[cfg(test)]
 mod tests;

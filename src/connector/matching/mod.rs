@@ -14,3 +14,4 @@ mod resolve_id_path;
 pub use self::find_tool::{BodyNeed, ToolMatch, identify_call};
 pub use self::git::{PushCommands, forbid_thin_packs};
 pub(super) use self::path_pattern::{PathPattern, SegmentMatcher};
+pub use self::remote::split_remote;

@@ -6,21 +6,38 @@ use url::Url;
 use super::identify_call;
 use crate::connector::declaration::GitService;
 use crate::connector::{Connector, Dialect};
+use crate::model::host::Origin;
 use crate::model::request::{QueryString, Request};
 
+/// The host and the path of a remote over HTTP, SSH or git's own protocol, or in git's short form `user@host:path`.
+pub fn split_remote(remote: &str) -> Option<(String, String)> {
+    let url = match remote.contains("://") {
+        true => Url::parse(remote),
+        false => Url::parse(&format!("ssh://{}", remote.replacen(':', "/", 1))),
+    };
+    let url = url.ok()?;
+    Some((url.host_str()?.into(), url.path().into()))
+}
+
 impl Connector {
-    /// Takes a remote over HTTP, SSH or git's own protocol, and git's short form `user@host:path`.
     pub fn target_of_remote(&self, remote: &str) -> Option<String> {
-        let url = match remote.contains("://") {
-            true => Url::parse(remote),
-            false => Url::parse(&format!("ssh://{}", remote.replacen(':', "/", 1))),
-        };
-        let url = url.ok()?;
-        let mut fetches = self.tools.values().filter(|tool| tool.dialect == Dialect::Git(GitService::Fetch));
-        let is_host = |host: &str| url.host_str().is_some_and(|own| own.eq_ignore_ascii_case(host));
-        let origin = fetches.find_map(|tool| tool.origin().filter(|origin| is_host(&origin.host)))?;
+        let (host, path) = split_remote(remote)?;
+        self.target_at(self.git_origins().find(|origin| origin.host.eq_ignore_ascii_case(&host))?, &path)
+    }
+
+    /// The target of the repository at `path` on this connector's git host.
+    pub fn target_of_git_path(&self, path: &str) -> Option<String> {
+        self.git_origins().find_map(|origin| self.target_at(origin, path))
+    }
+
+    fn git_origins(&self) -> impl Iterator<Item = &Origin> {
+        let fetches = self.tools.values().filter(|tool| tool.dialect == Dialect::Git(GitService::Fetch));
+        fetches.filter_map(|tool| tool.origin())
+    }
+
+    fn target_at(&self, origin: &Origin, path: &str) -> Option<String> {
         let request = Request {
-            path: format!("/{}/info/refs", url.path().trim_matches('/')),
+            path: format!("/{}/info/refs", path.trim_matches('/')),
             query: QueryString::encoded("service=git-upload-pack"),
             ..Request::to_origin(Method::GET, origin.clone())
         };

@@ -15,7 +15,7 @@ pub use self::pins::{Offer, Offers, Pins};
 use self::schema_sanitizer::SchemaBudget;
 pub use self::server::ServerSettings;
 use self::server::is_tool_name;
-use super::declaration::{Kind, ToolBuildContext, ToolDecl};
+use super::declaration::{Kind, ToolBuildContext, ToolDecl, check_routine_references};
 use super::{Connector, Tool};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::shorten;
@@ -71,10 +71,12 @@ impl Connector {
             is_built_in: false,
         };
         let mut problems = Problems::default();
-        let built =
-            Tool::build(declared, &shared, &KeyPath::default(), &mut problems).filter(|_| problems.0.is_empty());
+        let at = KeyPath::default();
+        let built = Tool::build(declared, &shared, &at, &mut problems).map(|tool| Tool { name: name.into(), ..tool });
+        built.iter().for_each(|tool| check_routine_references(tool, &IndexMap::new(), None, &at, &mut problems));
+        let built = built.filter(|_| problems.0.is_empty());
         let tool = built.ok_or_else(|| problems.0.first().map(|first| first.message.clone()).unwrap_or_default())?;
         // The tool has no pattern, so that a raw request never matches it.
-        Ok(Tool { name: name.into(), pattern: None, mcp: Some(call), ..tool })
+        Ok(Tool { pattern: None, mcp: Some(call), ..tool })
     }
 }

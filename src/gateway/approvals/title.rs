@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::connector::Dialect;
+use crate::connector::{Dialect, outline};
 use crate::gateway::checked_call::CheckedCall;
 use crate::model::json::scalar_text;
 use crate::model::phrase::Phrase;
@@ -43,6 +43,15 @@ pub(super) fn title(checked: &CheckedCall, held: &HeldPermit, facts: &Facts<'_>)
                     Phrase::new("List the branches and tags of ").then(repository).words(", to start a push")
                 }
                 (true, true) => push_title(facts.push.map_or(&[][..], |push| &push.refs[..]), args, repository),
+            }
+        }
+        (dialect, declared) if !held.is_mutating() && grant.connector.has_scope(tool) => {
+            let fields = args["query"].as_str().filter(|_| dialect.is_graphql_query()).and_then(outline);
+            let action = declared.or_else(|| fields.map(|fields| Phrase::new("Read ").values(&fields)));
+            let action = action.unwrap_or_else(|| Phrase::new(&in_words(&tool.name)));
+            match targets {
+                Some(targets) => action.words(" in ").then(targets),
+                None => action.words(", which may reach anything that the account can see"),
             }
         }
         (_, Some(declared)) => declared,

@@ -31,7 +31,9 @@ fn it_opens_with_a_line_in_words_and_says_why_it_waits() {
     let id = pending(close(7));
     assert!(!close(7).body.contains("Fix login"));
     assert_eq!(sent(&world), ["GET /projects/web/tickets/7"], "one lookup, also after a retry");
-    let (title, why) = ("Close web#7, “Fix login”, of ada", "This write waits because it is not a routine write.");
+    let title = "Close web#7, “Fix login”, of ada";
+    let why = "This write waits because it is not a routine write: every call of this tool needs approval, even within \
+        the targets.";
     let shown = description(&world, &id);
     assert_eq!((&shown["title"], &shown["why"]), (&json!(title), &json!(why)));
     assert_eq!(list(&world).lines().next(), Some(title));

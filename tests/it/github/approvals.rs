@@ -58,6 +58,27 @@ fn an_approver_sees_which_repositories_a_query_or_a_search_has_read() {
 
 #[test]
 #[ignore = "needs Node"]
+fn a_held_query_or_search_says_what_it_reads_and_how_far_it_reaches() {
+    let (world, _github) = start(|_| {});
+    let title = |tool: &str, args: Value| {
+        let held = world.gateway.call(&world.token, "github", tool, args);
+        approval(&world, &held)["description"]["title"].take()
+    };
+    let query = |text: &str| title("graphql_query", json!({"query": text}));
+    let issue = r#"{ repository(owner: "acme", name: "secrets") { name ...F } }
+        fragment F on Repository { label: issue(number: 1) { body } }"#;
+    assert_eq!(query(issue), "Read repository.issue in acme/secrets");
+    let anything = "which may reach anything that the account can see";
+    assert_eq!(query("{ viewer { repositories { totalCount } } }"), format!("Read viewer.repositories, {anything}"));
+    assert_eq!(title("search_issues", json!({"q": "login"})), format!("Search issues for login, {anything}"));
+    assert_eq!(
+        title("search_code", json!({"q": "a repo:other/lib"})),
+        "Search code for “a repo:other/lib” in other/lib"
+    );
+}
+
+#[test]
+#[ignore = "needs Node"]
 fn a_guest_is_not_told_the_repository_behind_an_id() {
     let (world, _github) = start(|_| {});
     let held = merge_by_id(&world, "secrets", 2);

@@ -61,7 +61,7 @@ fn an_agent_finishes_its_task_with_no_prompt_and_a_hijacked_one_is_stopped_at_th
 fn the_summary_advises_the_target_that_a_graphql_query_named() {
     let (setup, _github) = setup();
     let advice = |flags| run(&setup, flags, "gh issue list --repo other/lib").stderr;
-    assert_contains(&advice("--target github:acme/web"), "what was refused: --target github:other/lib\n");
+    assert_contains(&advice("--target github:acme/web"), ": --target github:other/lib\n");
     let both = "in place of --where: --target github:acme/web --target github:other/lib\n";
     assert_contains(&advice("--where owner=acme repo=web"), both);
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::support::{repository, tool};
+use crate::support::{TestDir, assert_contains, repository, tool};
 
 /// Each type of the schema, as introspection gives it.
 static TYPES: LazyLock<BTreeMap<String, Value>> = LazyLock::new(|| {
@@ -103,6 +103,21 @@ fn an_input_is_listed_as_an_id_exactly_if_it_is_one() {
     let fields = listed(&CONNECTOR["graphql"]["views"]["within"]);
     assert_eq!(declared, fields.iter().filter(|field| field.0 == "Mutation").map(|field| field.1).collect());
     assert_eq!(declared, inputs.iter().filter_map(|input| input.0.split('.').next()).collect());
+}
+
+#[test]
+fn a_typo_in_a_nested_argument_or_an_input_of_when_is_an_error() {
+    let own = std::fs::read_to_string(repository().join("config/connectors/github.yaml")).unwrap();
+    let mistyped = own.replace("properties: { baseRefName: {", "properties: { baseRefNmae: {").replace(
+        "properties: { event: { enum: [COMMENT, REQUEST_CHANGES] }",
+        "properties: { comments: { items: { required: [lnie] } }",
+    );
+    let dir = TestDir::new();
+    dir.write("github.yaml", mistyped);
+    let output = dir.keyhatch(&["check", "github.yaml"]);
+    for error in ["has no argument `input.baseRefNmae`", "has no argument `comments.lnie`"] {
+        assert_contains(&format!("{}{}", output.stdout, output.stderr), error);
+    }
 }
 
 #[test]

@@ -85,7 +85,8 @@ fn a_ref_is_routine_only_as_a_branch_at_the_default_branchs_tip() {
 fn an_approving_review_and_a_new_base_wait() {
     let (world, github) = start(|_| {});
     assert_waits(&world, "create_review", json!({"pull_number": 4, "event": "APPROVE"}));
-    assert_waits(&world, "update_pull_request", json!({"pull_number": 4, "base": "main"}));
+    let held = call(&world, "update_pull_request", json!({"pull_number": 4, "base": "main"}));
+    assert_contains(&held.refused(403, "approval_pending"), "a routine edit does not set the base");
     assert_eq!(writes(&github).len(), 0);
     call(&world, "create_review", json!({"pull_number": 4, "event": "COMMENT", "body": "Why?"})).ok();
     call(&world, "update_pull_request", json!({"pull_number": 4, "title": "Mend the login"})).ok();

@@ -237,6 +237,19 @@ fn the_keys_for_servers_are_refused_elsewhere() {
 }
 
 #[test]
+fn a_tool_whose_routine_names_an_unknown_argument_is_left_out() {
+    let (mut setup, server) = fixture();
+    setup.connector["targets"] = json!({"space": {"value": "{space}"}});
+    setup.connector["tool_routine"] = json!({"pages.create": {"when": {"properties": {"spcae": {"const": "drafts"}}}}});
+    setup.grant()["autonomous"] = "targets".into();
+    let mut world = setup.start();
+    world.token = World::token(json!({"targets": ["api:eng"]}));
+    create(&world).refused(403, "not_granted");
+    assert_eq!(server.heard("tools/call").len(), 0);
+    search(&world).ok();
+}
+
+#[test]
 fn targets_hold_for_a_servers_tools() {
     let (mut setup, server) = fixture();
     server.state().tools.push(tool("purge"));

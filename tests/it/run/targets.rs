@@ -45,6 +45,25 @@ fn the_working_folders_origin_is_the_target_however_it_is_spelled() {
 }
 
 #[test]
+fn a_likely_mistake_in_a_target_is_answered_with_the_right_one() {
+    let setup = with_repositories();
+    for target in [
+        "acme/web",
+        "api:acme/web.git",
+        "api.test/acme/web",
+        "git@api.test:acme/web.git",
+        "https://ada:hunter2@api.test/acme/web",
+    ] {
+        let refused = run(&setup, &format!("--with api --target {target}"), "touch ran").stderr;
+        assert!(refused.contains("Did you mean `api:acme/web`?") && !refused.contains("hunter2"), "{refused}");
+    }
+    git(&setup, &["remote", "add", "origin", "git@api-work:acme/web.git"]);
+    let refused = run(&setup, "--with api --target ./", "touch ran").stderr;
+    assert!(refused.contains("`origin`, on `api-work`,") && refused.contains("api:acme/web"), "{refused}");
+    assert!(!setup.dir.path("ran").exists());
+}
+
+#[test]
 fn targets_are_whole_values_and_the_summary_advises_them() {
     let setup = with_repositories();
     let script =
