@@ -31,7 +31,10 @@ function paginate(list, { url, repo }) {
   const [size, page] = [Number(url.searchParams.get("per_page") ?? 30), Number(url.searchParams.get("page") ?? 1)];
   const next = new URL(url);
   if (repo) next.pathname = url.pathname.replace(/^\/repos\/[^/]+\/[^/]+/, `/repositories/${repo.databaseId}`);
-  next.pathname = next.pathname.replace(/^\/orgs\/([^/]+)/, (_, org) => `/organizations/${findAccount(org).databaseId}`);
+  next.pathname = next.pathname.replace(
+    /^\/orgs\/([^/]+)/,
+    (_, org) => `/organizations/${findAccount(org).databaseId}`,
+  );
   if (url.pathname.endsWith("/issues")) next.searchParams.set("after", btoa(`cursor:v2:${page * size}`));
   next.searchParams.set("page", page + 1);
   const headers = list.length > page * size ? { link: `<${next}>; rel="next"` } : {};
