@@ -27,6 +27,7 @@ models:
       .claude.json: { customApiKeyResponses: { approved: [keyhatch-stand-in], rejected: [] } }
 
 args: [--append-system-prompt, "{{prompt}}"]
+resume: [--continue]
 env:
   CLAUDE_CONFIG_DIR: null
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 1
@@ -39,6 +40,7 @@ files:
     # With --mcp-config it would not start where an employer manages the MCP servers.
     mcpServers:
       keyhatch: { type: http, url: "${NH_MCP_URL}", headers: { Authorization: "Bearer ${NH_CALL_TOKEN}" } }
+project_folders: [.claude/worktrees] # for --worktree
 quiet_hosts:
   - downloads.claude.ai
   - platform.claude.com

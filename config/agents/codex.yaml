@@ -47,8 +47,11 @@ args:
   - --config=features.apps=false
   - --config=features.image_generation=false
   - --config=features.plugins=false
+  # With a key too, it would ask chatgpt.com for its list of models, and a key never goes there.
+  - --config=features.api_key_model_discovery=false
   - --config=analytics.enabled=false
   - --config=check_for_update_on_startup=false
+resume: [resume, --last]
 env: { CODEX_HOME: null, CODEX_API_KEY: null }
 # It asks the last for announcements at each start, even with `tui.show_tooltips` off.
 quiet_hosts: [ab.chatgpt.com, auth.openai.com, raw.githubusercontent.com]

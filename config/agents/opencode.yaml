@@ -34,6 +34,7 @@ models:
   - { connector: anthropic, files: *only_anthropic }
   - { connector: openai, files: *only_openai }
 
+resume: [--continue]
 env:
   OPENCODE_DISABLE_AUTOUPDATE: 1
   OPENCODE_CONFIG_CONTENT:

@@ -1,12 +1,12 @@
 //! Finds and compiles connector declarations.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::config::{Config, Diagnostic, Document, Pins, parse_without_lines};
+use crate::config::{Config, Diagnostic, Document, parse_without_lines};
 use crate::connector::{Connector, Declaration};
 use crate::model::problem::{KeyPath, Problems};
 
@@ -62,15 +62,10 @@ pub(super) fn load(
     (connectors, in_files)
 }
 
-/// Checks a connector file, or each file in a folder, without a configuration. Returns the connectors' ids.
-pub fn check_file(path: &Path, diagnostics: &mut Vec<Diagnostic>) -> Vec<String> {
+/// Checks connector files that belong together, without a configuration.
+pub fn check_files(files: &[PathBuf], diagnostics: &mut Vec<Diagnostic>) -> IndexMap<String, Arc<Connector>> {
     let mut files_by_id = HashMap::new();
-    let files = Pins::default().connector_files(path).unwrap_or_else(|_| vec![path.into()]);
-    files
-        .iter()
-        .filter_map(|path| compile(Document::read(path), &mut files_by_id, diagnostics))
-        .map(|(id, _)| id)
-        .collect()
+    files.iter().filter_map(|path| compile(Document::read(path), &mut files_by_id, diagnostics)).collect()
 }
 
 /// The checks that a file gets are left to the tests, and made here only to report a failure.

@@ -21,7 +21,7 @@ use anyhow::Context;
 use indexmap::IndexMap;
 
 pub use self::accounts::StoredCredential;
-pub use self::connectors::{check_file, is_built_in};
+pub use self::connectors::{check_files, is_built_in};
 pub use self::discovery_key::DiscoveryKey;
 pub use self::registry::{Generation, Registry, SYNC_INTERVAL};
 pub use self::run::RUN_PREFIX;

@@ -253,15 +253,15 @@ impl Registry {
     }
 
     /// Call it when a command has ended, since a later one may have the same id.
-    pub fn end_command_rules(&self, claims: &Claims) -> Result<()> {
+    pub fn end_command_rules(&self, claims: &Claims) -> Result<Vec<CommandRule>> {
         let end = |store: &Store| {
             self.catch_up(store)?;
-            self.current().snapshot.authority.rules_for(claims).try_for_each(|rule| {
-                store.save_definition(&Definition::of_command_rule(&CommandRule {
-                    expires_at: Timestamp::now(),
-                    ..rule.clone()
-                }))
-            })
+            let rules = Vec::from_iter(self.current().snapshot.authority.rules_for(claims).cloned());
+            for rule in &rules {
+                let ended = CommandRule { expires_at: Timestamp::now(), ..rule.clone() };
+                store.save_definition(&Definition::of_command_rule(&ended))?;
+            }
+            Ok(rules)
         };
         self.db.blocking(|store| store.transact(end))
     }

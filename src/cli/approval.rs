@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 use std::io::{IsTerminal, Write};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
+use rustix::termios::{QueueSelector, tcflush};
 use tokio::sync::mpsc;
 
 use super::approval_text::{self, Detail};
@@ -14,6 +16,10 @@ use crate::catalog::SYNC_INTERVAL;
 use crate::model::approval::{ApprovalState, Attempt};
 use crate::model::text::visible;
 use crate::store::ApprovalFilter;
+
+const OPEN_POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// A person may be about to answer a question that is withdrawn, and that answer must not go to the next.
+const PAUSE_AFTER_WITHDRAWAL: Duration = Duration::from_secs(3);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -171,7 +177,10 @@ async fn ask(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView) -> Res
     let id = &view.approval.id;
     output::line("")?;
     show(view)?;
-    let Some((approve, decision)) = read_answer(admin, keyboard, view).await? else { return Ok(()) };
+    let workspace = Some(view.approval.workspace.clone());
+    let is_closed = async || admin.pending_approvals(workspace.clone()).await.is_ok_and(|open| !open.contains(id));
+    let answer = unless_closed(id, is_closed, read_answer(admin, keyboard, view)).await?;
+    let Some((approve, decision)) = answer else { return Ok(()) };
     let may_be_left = approve && !decision.run;
     if !decide(admin, id, approve, decision).await? || !may_be_left || !admin.is_left_unused(id).await? {
         return Ok(());
@@ -184,6 +193,25 @@ async fn ask(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView) -> Res
         }
     }
     Ok(())
+}
+
+/// Withdraws a question that has been answered elsewhere, or has ended, so that it does not hold up those behind it.
+pub(super) async fn unless_closed<Answer>(
+    id: &str,
+    is_closed: impl AsyncFn() -> bool,
+    asking: impl Future<Output = Result<Option<Answer>>>,
+) -> Result<Option<Answer>> {
+    let closing = async {
+        while !is_closed().await {
+            tokio::time::sleep(OPEN_POLL_INTERVAL).await;
+        }
+    };
+    tokio::select! { biased; answer = asking => return answer, () = closing => {} }
+    output::line(format!("\n{id} no longer waits: it has ended, or was answered elsewhere."))?;
+    tokio::time::sleep(PAUSE_AFTER_WITHDRAWAL).await;
+    // The terminal still has a line that was begun.
+    tcflush(std::io::stdin(), QueueSelector::IFlush).ok();
+    Ok(None)
 }
 
 /// Returns whether to approve, and how. `None` skips it.

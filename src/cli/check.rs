@@ -9,14 +9,14 @@ use serde_json::json;
 use super::context::{Context, with_stored};
 use super::output;
 use crate::catalog::{self, Snapshot, locate_store};
-use crate::config::{AgentProfile, Config, ConfigFile, Diagnostics, Document, read_secret};
+use crate::config::{AgentProfile, Config, ConfigFile, Diagnostics, Document, Pins, read_secret};
 use crate::credential::local_source_error;
 use crate::model::text::visible;
 use crate::server::{Certificate, PortKind};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Connector files or folders of them, agents' profiles, or configuration files
+    /// Connector files, agents' profiles, folders of those, or configuration files
     files: Vec<PathBuf>,
 }
 
@@ -32,17 +32,39 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     if args.files.is_empty() {
         report.add_config(context.locate_config())?;
     }
+    let has_any = |document: &Document, keys: &[&str]| keys.iter().any(|key| document.has_key(key));
+    let (mut profiles, mut connectors) = (Vec::new(), Vec::new());
     for path in &args.files {
-        let has_any = |document: &Document, keys: &[&str]| keys.iter().any(|key| document.has_key(key));
-        match Document::read(path) {
-            Ok(document) if has_any(&document, &["program", "models"]) => match AgentProfile::check(document) {
-                Ok(profile) => report.checked.push(visible(&profile.program)),
-                Err(errors) => report.errors.0.extend(errors.0),
-            },
-            Ok(document) if !has_any(&document, &["id", "hosts", "tools"]) => {
-                report.add_config(ConfigFile::found(path.clone()))?
+        let mut declarations = Vec::new();
+        for file in Pins::default().connector_files(path).unwrap_or_else(|_| vec![path.clone()]) {
+            match Document::read(&file) {
+                Ok(document) if has_any(&document, &["program", "models"]) => profiles.push(document),
+                Ok(document) if file == *path && !has_any(&document, &["id", "hosts", "tools"]) => {
+                    if document.is_empty() {
+                        report.warnings.push(format!("{} is empty, and was taken for a configuration", file.display()));
+                    }
+                    report.add_config(ConfigFile::found(file))?
+                }
+                _ => declarations.push(file),
             }
-            _ => report.checked.extend(catalog::check_file(path, &mut report.errors.0)),
+        }
+        let checked = catalog::check_files(&declarations, &mut report.errors.0);
+        report.checked.extend(checked.keys().cloned());
+        connectors.extend(checked);
+    }
+    if !profiles.is_empty() {
+        // A profile may name a connector of the configuration, or one that is checked with it.
+        match Snapshot::load(&context.locate_config().for_inspection(), &mut Vec::new()) {
+            Ok(files) => {
+                let connectors = files.authority.connectors.into_iter().chain(connectors).collect();
+                for document in profiles {
+                    match AgentProfile::check(document, &connectors) {
+                        Ok(profile) => report.checked.push(visible(&profile.program)),
+                        Err(errors) => report.errors.0.extend(errors.0),
+                    }
+                }
+            }
+            Err(errors) => report.errors.0.extend(errors.0),
         }
     }
     let Report { checked, errors, warnings } = report;

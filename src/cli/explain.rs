@@ -162,7 +162,7 @@ fn decide_raw_request(authority: &Authority, caller: &Caller, line: &str, body: 
     };
     let (method, origin, target) =
         parts().context("--request takes a method and a URL, such as \"GET https://api.example/me\"")?;
-    let unattached = |verdict| Decision { grant: None, tool: None, args: None, verdict };
+    let unattached = |verdict| Decision { grant: None, tool: None, args: None, dropped: Vec::new(), verdict };
     let raw = match Request::from_guest(&method, origin, target.as_bytes(), &Default::default()) {
         Ok(request) => {
             RawRequest { request: Request { body: body.into(), ..request }, grant: None, was_redirected: false }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::approval::Prompter;
+use super::approval::{Prompter, unless_closed};
 use super::context::{Context, author};
 use super::output;
 use crate::admin::Admin;
@@ -75,23 +75,31 @@ pub(super) async fn show_new(
 async fn ask(admin: &Admin, keyboard: &mut Prompter, question: &HostQuestion) -> Result<()> {
     output::line("")?;
     show(question)?;
-    let prompt = format!("Allow {} for this command? [y]es, [n]o, [s]kip: ", visible(&question.name()));
-    let (is_allowed, reason) = loop {
-        match keyboard.ask_discarding_typeahead(&prompt).await?.to_lowercase().as_str() {
-            "y" | "yes" => break (true, None),
-            "n" | "no" => {
-                let reason = keyboard.ask("Reason, for the agent (optional): ").await?;
-                break (false, Some(reason).filter(|why| !why.is_empty()));
-            }
-            "s" | "skip" => return Ok(()),
-            _ => {}
-        }
-    };
+    let is_closed =
+        async || admin.host_questions(None).await.is_ok_and(|open| open.iter().all(|it| it.id != question.id));
+    let answer = unless_closed(&question.id, is_closed, read_answer(keyboard, question)).await?;
+    let Some((is_allowed, reason)) = answer else { return Ok(()) };
     // Somebody else may have answered meanwhile, which is no reason to stop following.
     Ok(match admin.answer_host_question(&author(), &question.id, is_allowed, reason).await {
         Ok(question) => output::line(answer_line(&question, is_allowed)),
         Err(error) => output::line(visible(&error.message)),
     }?)
+}
+
+/// Returns whether to allow it, and why not. `None` skips it.
+async fn read_answer(keyboard: &mut Prompter, question: &HostQuestion) -> Result<Option<(bool, Option<String>)>> {
+    let prompt = format!("Allow {} for this command? [y]es, [n]o, [s]kip: ", visible(&question.name()));
+    loop {
+        match keyboard.ask_discarding_typeahead(&prompt).await?.to_lowercase().as_str() {
+            "y" | "yes" => return Ok(Some((true, None))),
+            "n" | "no" => {
+                let reason = keyboard.ask("Reason, for the agent (optional): ").await?;
+                return Ok(Some((false, Some(reason).filter(|why| !why.is_empty()))));
+            }
+            "s" | "skip" => return Ok(None),
+            _ => {}
+        }
+    }
 }
 
 fn answer_line(question: &HostQuestion, is_allowed: bool) -> String {

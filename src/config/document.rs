@@ -96,8 +96,12 @@ impl Document {
     pub fn parse(name: &str, text: &str) -> Result<Self, Diagnostic> {
         let mut root = DocumentNode::parse(text.trim_start_matches('\u{feff}')).map_err(|error| {
             let hint = "Indent with spaces, name each key once, and quote a value that starts with `*`, `{` or `@`, or holds `: `.";
+            let hint = match text.lines().position(|line| line.contains('\u{a0}')) {
+                Some(index) => format!("Line {} has a no-break space, which YAML does not take for a space. {hint}", index + 1),
+                None => hint.into(),
+            };
             let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            Diagnostic::new(name, error.location().map_or(1, |at| at.line()), &KeyPath::default(), message, hint.into())
+            Diagnostic::new(name, error.location().map_or(1, |at| at.line()), &KeyPath::default(), message, hint)
         })?;
         if matches!(root.data, NodeData::Null) {
             root.data = NodeData::Map(IndexMap::new());
@@ -118,6 +122,10 @@ impl Document {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub fn is_empty(&self) -> bool {
+        matches!(&self.root.data, NodeData::Map(fields) if fields.is_empty())
     }
 
     pub fn has_key(&self, key: &str) -> bool {

@@ -99,12 +99,10 @@ impl<'a> SchemaChecker<'a> {
                 );
             }
             None => {
-                return self.report(
-                    line,
-                    at,
-                    format!("{} is not a value of this key", quote(text)),
-                    suggest(text, options),
-                );
+                let takes_switch = choices.iter().any(|choice| choice["type"] == "boolean");
+                let switches = ["true", "false"].into_iter().filter(|_| takes_switch);
+                let hint = suggest(text, switches.chain(options));
+                return self.report(line, at, format!("{} is not a value of this key", quote(text)), hint);
             }
         }
         true

@@ -2,12 +2,12 @@
 //!
 //! Nothing here allows anything. An answer is a command rule, which policy reads when it then decides the request.
 
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 
 use super::{CallContext, Gateway, GiveUp};
 use crate::catalog::{Registry, Snapshot};
@@ -34,7 +34,7 @@ pub struct HostQuestions {
     /// With the time at which it was read. Requests queue here, so that a flood of them shares a few queries.
     followed: Mutex<Option<(Instant, Followed)>>,
     add_lock: Mutex<()>,
-    subscriber: OnceLock<mpsc::Sender<HostQuestion>>,
+    last_asked: watch::Sender<String>,
 }
 
 impl Gateway {
@@ -96,15 +96,8 @@ impl Gateway {
 }
 
 impl HostQuestions {
-    pub(super) fn new(registry: Arc<Registry>) -> Self {
-        Self { registry, followed: Mutex::default(), add_lock: Mutex::default(), subscriber: OnceLock::new() }
-    }
-
-    /// Yields each question that this gateway raises. Only the first subscriber gets any.
-    pub fn subscribe(&self) -> mpsc::Receiver<HostQuestion> {
-        let (sender, receiver) = mpsc::channel();
-        self.subscriber.set(sender).ok();
-        receiver
+    pub(super) fn new(registry: Arc<Registry>, last_asked: watch::Sender<String>) -> Self {
+        Self { registry, followed: Mutex::default(), add_lock: Mutex::default(), last_asked }
     }
 
     /// Uses what was read up to `max_age` before the call. If the store cannot say, nobody follows.
@@ -141,7 +134,7 @@ impl HostQuestions {
         });
         match found.await {
             Ok(Lookup::New(question)) => {
-                self.subscriber.get().inspect(|subscriber| drop(subscriber.send(question.clone())));
+                self.last_asked.send_replace(question.host.clone());
                 Ok(Some(question))
             }
             Ok(Lookup::Open(question)) => Ok(Some(question)),

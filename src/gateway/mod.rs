@@ -79,7 +79,7 @@ impl Gateway {
         Ok(Self {
             heartbeat: Heartbeat::new(registry.db.clone(), Fingerprints::of(&keys, &ca)),
             tokens: Tokens::new(keys, registry.clone(), recorder.clone()),
-            host_questions: HostQuestions::new(registry.clone()),
+            host_questions: HostQuestions::new(registry.clone(), approvals.last_asked.clone()),
             mcp: McpSessions::new(registry.clone()),
             downloads: DownloadRedirects::new(registry.db.clone()),
             workers: Workers::default(),

@@ -1,14 +1,18 @@
 //! Filling in a call's record. Names come only from declarations, because a guest could type anything in their place.
 
+use serde_json::Value;
+
 use super::context::CallContext;
 use crate::catalog::Snapshot;
 use crate::model::host::Origin;
-use crate::model::record::{Door, Record};
+use crate::model::record::{DROPPED_WITHOUT, Door, Record};
 use crate::model::request::Request;
 use crate::model::text::shorten;
 use crate::policy::{self, CallRequest, Caller, Claims, Decision, Intent, Permit, Verdict};
 
 const MAX_PATH_BYTES: usize = 1024;
+const MAX_DROPPED_NAMES: usize = 8;
+const MAX_DROPPED_NAME_BYTES: usize = 64;
 
 pub(super) fn new_record(snapshot: &Snapshot, door: Door, claims: Option<&Claims>) -> Box<Record> {
     let mut record = Box::new(Record::new(door));
@@ -48,11 +52,26 @@ pub(super) fn describe_decision(record: &mut Record, caller: &Caller, decision: 
             Ok(Verdict::Hold(held)) => held.is_mutating(),
             _ => tool.kind.is_mutating(),
         };
+        // A call that was held is decided again as it was stored, when nothing is left to drop.
+        let dropped = dropped_names(decision).or_else(|| record.resource.shift_remove(DROPPED_WITHOUT));
         record.resource = decision.args.as_ref().map(|args| tool.audited_args(args)).unwrap_or_default();
+        record.resource.extend(dropped.map(|names| (DROPPED_WITHOUT.to_string(), names)));
     }
     if let Ok(request) = decision.verdict.as_ref().map(Verdict::request) {
         describe_request(record, caller, request);
     }
+}
+
+/// These names are the guest's own, so each is cut to one short word.
+fn dropped_names(decision: &Decision) -> Option<Value> {
+    decision.dropped.first().filter(|_| decision.verdict.is_ok())?;
+    let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"._-=…".contains(c);
+    let each = decision.dropped.iter().map(|(opt_in, names)| {
+        let words = names.iter().take(MAX_DROPPED_NAMES);
+        let words = words.map(|name| shorten(name, MAX_DROPPED_NAME_BYTES).replace(is_odd, "?"));
+        (opt_in.clone(), Value::from_iter(words.chain((names.len() > MAX_DROPPED_NAMES).then(|| "…".to_string()))))
+    });
+    Some(Value::Object(each.collect()))
 }
 
 /// Says whose answer let the request through, if it needed one.

@@ -7,6 +7,9 @@ use serde_json::{Map, Value};
 use super::new_id_at;
 use crate::wire::Code;
 
+/// The key in a record's `resource` that has, for each opt-in, the names of what was dropped for the lack of it.
+pub const DROPPED_WITHOUT: &str = "dropped_without";
+
 /// The audit record of one call. It never holds a secret, a token or a body.
 #[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Record {

@@ -76,6 +76,12 @@ pub fn shell_quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
+/// As `shell_quote`, but a word that needs no quotes gets none.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-:=/@".contains(c));
+    if is_plain { text.into() } else { shell_quote(text) }
+}
+
 /// The known name that `typed` most likely stands for.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = shorten(typed, MAX_QUOTE_BYTES).to_lowercase();

@@ -28,6 +28,9 @@ pub struct Intent {
 /// The result of running a tool's `shape` expression: see [`super::shape_job`].
 pub type ShapeResult = Result<Value, JqError>;
 
+/// Each opt-in that is not granted, with the items and fields that were dropped for the lack of it.
+pub type Dropped = Vec<(String, Vec<String>)>;
+
 #[derive(Debug)]
 pub struct Decision {
     /// The grant and the tool, if they could be identified. They go into the call's record.
@@ -35,6 +38,7 @@ pub struct Decision {
     pub tool: Option<Arc<Tool>>,
     /// Set once the arguments have passed the schema. Defaults are filled in.
     pub args: Option<ToolArgs>,
+    pub dropped: Dropped,
     pub verdict: Result<Verdict, Refusal>,
 }
 
@@ -83,8 +87,8 @@ pub(super) fn decide_named(
     let found = find_tool(authority, &caller.claims, &grant, &tool);
     let grant = authority.workspaces.get(&caller.claims.ws).and_then(|workspace| workspace.grants.get(&grant));
     let tool = grant.and_then(|grant| grant.connector.tools.get(&tool));
-    let (args, verdict) = authorize(authority, caller, found, args, None, shaped);
-    Decision { grant: grant.cloned(), tool: tool.cloned(), args, verdict }
+    let (args, dropped, verdict) = authorize(authority, caller, found, args, None, shaped);
+    Decision { grant: grant.cloned(), tool: tool.cloned(), args, dropped, verdict }
 }
 
 /// Runs the checks that all doors share. `raw` is the raw request, if `args` were parsed from one.
@@ -96,8 +100,8 @@ pub(super) fn authorize(
     mut args: ToolArgs,
     mut raw: Option<Request>,
     shaped: Option<ShapeResult>,
-) -> (Option<ToolArgs>, Result<Verdict, Refusal>) {
-    let mut checked = false;
+) -> (Option<ToolArgs>, Dropped, Result<Verdict, Refusal>) {
+    let (mut checked, mut dropped) = (false, Dropped::new());
     let verdict = found.and_then(|callable @ CallableTool { grant, tool, terms }| {
         refuse_own_token(caller, &args)?;
         if let Some(client) = tool.dialect.required_client().filter(|_| raw.is_none()) {
@@ -105,8 +109,9 @@ pub(super) fn authorize(
             return Err(Refusal::new(Code::InvalidArgs, message, format!("Use {client}. It needs no credential.")));
         }
         let claims = &caller.claims;
-        for (_, opt_in) in missing_opt_ins(claims, grant) {
-            opt_in.drop_unwanted(tool, &mut args, raw.as_mut());
+        for (name, opt_in) in missing_opt_ins(claims, grant) {
+            let names = opt_in.drop_unwanted(tool, &mut args, raw.as_mut());
+            dropped.extend((!names.is_empty()).then(|| (name.clone(), names)));
         }
         let check_limits = |args: &ToolArgs| {
             argument_limits::check_args(grant, &terms.limits, tool, args)?;
@@ -143,7 +148,7 @@ pub(super) fn authorize(
         check_opt_ins(claims, grant, &args)?;
         build_verdict(authority, callable, claims, (&args, reach, scope), compiled, raw)
     });
-    (checked.then_some(args), verdict)
+    (checked.then_some(args), dropped, verdict)
 }
 
 /// Every tool that passes the checks which need no arguments.

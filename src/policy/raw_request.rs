@@ -269,14 +269,14 @@ fn decide_candidate(
         None => find_tool(authority, claims, grant.id(), &tool.name),
     };
     let found = found.and_then(|callable| refuse_own_token(caller, &request).map(|()| callable));
-    let (args, verdict) = authorize(authority, caller, found, args, Some(request), None);
+    let (args, dropped, verdict) = authorize(authority, caller, found, args, Some(request), None);
     let verdict = verdict.and_then(|verdict| match &verdict {
         Verdict::Hold(_) | Verdict::LookUp(_) if tool.dialect.approved_bytes(verdict.request()).is_none() => {
             Err(too_large("approved"))
         }
         _ => Ok(verdict),
     });
-    Decision { grant: Some(grant.clone()), tool: Some(tool.clone()), args, verdict }
+    Decision { grant: Some(grant.clone()), tool: Some(tool.clone()), args, dropped, verdict }
 }
 
 /// Refuses a request that matches no grant, and names the granted tool that is nearest to it.
@@ -311,7 +311,7 @@ fn refuse_unmatched(authority: &Authority, workspace: &Workspace, claims: &Claim
 }
 
 fn refused(grant: Option<&Arc<Grant>>, refusal: Refusal) -> Decision {
-    Decision { grant: grant.cloned(), tool: None, args: None, verdict: Err(refusal) }
+    Decision { grant: grant.cloned(), tool: None, args: None, dropped: Vec::new(), verdict: Err(refusal) }
 }
 
 fn too_large(to_be: &str) -> Refusal {

@@ -53,7 +53,13 @@ pub fn decide_redirect(authority: &Authority, caller: &Caller, redirect: Redirec
     let Redirect { grant, tool, from, to, .. } = redirect;
     let follow = |request| Ok(Verdict::Send(from.redirected(request)));
     if from.host_access(&to.origin) == HostAccess::WithoutCredential {
-        return Decision { grant: Some(grant.clone()), tool: None, args: None, verdict: follow(to) };
+        return Decision {
+            grant: Some(grant.clone()),
+            tool: None,
+            args: None,
+            dropped: Vec::new(),
+            verdict: follow(to),
+        };
     }
     let declared = Request { path, ..to.clone() };
     let fit = grant.connector.match_redirect(tool, &declared);

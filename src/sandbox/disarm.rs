@@ -15,11 +15,12 @@ use super::host_git::{Git, Setting, format_settings};
 use super::journal::{FileId, Journal, Run, Runs};
 use super::paths::{self, OpenFolder, is_under, read_regular, read_unshared, resolve, shown};
 use super::project::read_pointer;
-use super::{git_config, skipped};
+use super::{git_config, git_secrets, skipped, work_trees};
 use crate::model::text::{shorten, visible};
 
 const SUFFIX: &str = ".disarmed";
 const MAX_LIST_BYTES: usize = 2000;
+const MAX_NOTES: usize = 10;
 
 /// `store` holds the private homes. After a kill, the user may have worked in the project since.
 /// Returns the lock that it has taken.
@@ -50,7 +51,7 @@ pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) -> Re
         if pass.is_trusted(&git_dir.join("config"))
             && read_regular(&copy) != read_regular(&git_config::real_file(git_dir))
         {
-            let after = git.read_settings(&copy);
+            let (before, after) = (&git_secrets::for_guest(before, &mut BTreeSet::new()), git.read_settings(&copy));
             dropped.extend(after.iter().flat_map(|after| git_config::carry_back(git, git_dir, before, after, &found)));
         }
     }
@@ -76,7 +77,9 @@ pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) -> Re
     }
 
     let (disarmed, renamed): (Vec<PathBuf>, Vec<PathBuf>) = pass.renamed.into_iter().unzip();
-    let in_use: Vec<_> = runs.others(run).into_iter().flat_map(|it| it.work_trees).map(|tree| tree.root).collect();
+    let others = runs.others(run);
+    let pruned = work_trees::prune_private(journal, &found, &others);
+    let in_use: Vec<_> = others.into_iter().flat_map(|it| it.work_trees).map(|tree| tree.root).collect();
     let outcome = skipped::end(run, &found, &disarmed, &in_use, &git.renewed(), store);
     pass.problems.extend(git.check().err().map(|error| error.to_string()).into_iter().chain(outcome.problems));
 
@@ -92,11 +95,9 @@ pub(super) fn disarm(run: &Run, store: &Path, git: &Git, was_killed: bool) -> Re
         &format!("renamed what {run} left that could run outside the sandbox; read it before you restore it"),
         &list(&renamed),
     );
-    report(
-        "git has these, but skips them, since they could run outside the sandbox; read `git show :./FILE`, then run \
-         `git update-index --no-skip-worktree FILE && git restore -p FILE`",
-        &list(&outcome.skipped),
-    );
+    for note in [&outcome.advice, &pruned].into_iter().flat_map(|notes| notes.iter().take(MAX_NOTES)) {
+        writeln!(io::stderr(), "keyhatch: {note}").ok();
+    }
     report("git settings that were not kept", &Vec::from_iter(dropped.iter().map(|key| visible(key))));
     report("warning: check these yourself before you use the project", &pass.problems);
     Ok(runs)
@@ -121,7 +122,7 @@ fn hooks_of_new_work_trees(
 }
 
 /// The terminal may be gone, and the clean-up must go on.
-fn report(what: &str, items: &[String]) {
+pub(super) fn report(what: &str, items: &[String]) {
     if !items.is_empty() {
         writeln!(io::stderr(), "keyhatch: {what}: {}", shorten(&items.join(", "), MAX_LIST_BYTES)).ok();
     }
@@ -131,7 +132,7 @@ struct Pass<'a> {
     journal: &'a Journal,
     git: &'a Git,
     found: &'a Found,
-    /// These and all under them are the user's.
+    /// These and all under them are the user's, down to any folder that the guest could write.
     trusted: BTreeSet<&'a Path>,
     exempt: &'a [PathBuf],
     /// Each old name and its new one.
@@ -141,7 +142,9 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     fn is_trusted(&self, path: &Path) -> bool {
-        self.exempt.iter().any(|exempt| exempt == path) || path.ancestors().any(|path| self.trusted.contains(path))
+        let is_writable = |path: &Path| self.journal.roots.iter().chain(&self.journal.open).any(|it| it == path);
+        self.exempt.iter().any(|exempt| exempt == path)
+            || path.ancestors().take_while(|path| !is_writable(path)).any(|path| self.trusted.contains(path))
     }
 
     fn check_git_dir(&mut self, git_dir: &Path) {

@@ -1,14 +1,15 @@
 //! Makes what could run outside the sandbox read-only before a guest starts, and cleans up when it has ended.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::autorun::{Found, is_inert, is_reserved};
+use super::autorun::{Found, is_inert, is_reserved, placeholder_text};
 use super::contents::digest;
-use super::disarm::disarm;
+use super::disarm::{disarm, report};
 use super::guard_plan::Plan;
 use super::guest_files::GuestFiles;
 use super::host_git::{Git, format_settings, split_key};
@@ -17,8 +18,9 @@ use super::layout::Layout;
 use super::paths::{self, OpenFolder, is_under, read_regular, shown};
 use super::project::{Project, is_shared};
 use super::secrets::ConfigPaths;
-use super::{env_files, excludes, git_config, private_home, skipped};
+use super::{env_files, excludes, git_config, git_secrets, private_home, skipped};
 use crate::config::{CONFIG_FILE_NAME, real_path};
+use crate::model::text::visible;
 
 /// Drop this once no process of the guest is left.
 pub struct ProjectGuard {
@@ -62,7 +64,8 @@ impl ProjectGuard {
         journal.relative_hooks = plan.relative_hooks.iter().cloned().collect();
         // Another run's placeholder is this one's mount point too, so the last to end removes it.
         let shared = runs.others(&self.run).into_iter().flat_map(|other| other.placeholders);
-        self.run.journal.placeholders.extend(shared.filter(|path| plan.read_only.contains(Path::new(path))));
+        let is_mounted = |path: &OsString| plan.read_only.iter().chain(&plan.open).any(|it| it == path);
+        self.run.journal.placeholders.extend(shared.filter(is_mounted));
         let git_dir = project.git_dir();
         self.run.journal.excluded_in = git_dir.as_ref().map(OsString::from);
         self.run.save()?;
@@ -80,18 +83,33 @@ impl ProjectGuard {
             // If this fails, whatever the guest makes there is disarmed at its end.
             make_placeholder(path, *text).ok();
         }
+        for folder in plan.open.iter().filter(|folder| OpenFolder::new(folder).is_ok()) {
+            layout.bind(folder, folder, true);
+            self.run.journal.open.push(folder.into());
+        }
         let (mut read_only, mut pinned) = (plan.read_only, plan.pinned);
-        for (index, (git_dir, _)) in plan.copied.iter().enumerate() {
+        let mut withheld = BTreeSet::new();
+        for (index, (git_dir, settings)) in plan.copied.iter().enumerate() {
             let (own, config) = (self.run.settings_folder(index), git_dir.join("config"));
             if git_config::move_aside(git_dir).is_ok() {
                 fs::create_dir(&own)?;
-                fs::write(own.join("config"), read_regular(&git_config::real_file(git_dir)).unwrap_or_default())?;
+                let copy = git_secrets::copy_for_guest(&git_config::real_file(git_dir), settings, &mut withheld);
+                fs::write(own.join("config"), copy)?;
                 layout.bind(&git_dir.join(git_config::FOLDER), &own, true);
                 pinned.insert(config);
             } else {
                 read_only.insert(config);
             }
         }
+        // Settings of which the guest gets no copy are hidden whole.
+        let own = found.git_dirs.iter().flat_map(|it| [git_config::real_file(it), it.join("config.worktree")]);
+        for file in own.chain(plan.included).filter_map(|file| file.canonicalize().ok()) {
+            if layout.shows(&file) && !project.named.shows(&file) && git_secrets::has_secret(&project.git, &file) {
+                layout.hide(&file);
+                withheld.insert(file.to_string_lossy().into());
+            }
+        }
+        report("git settings withheld as likely secrets", &Vec::from_iter(withheld.iter().map(|key| visible(key))));
         let journal = &mut self.run.journal;
         for path in read_only.iter().chain(&pinned) {
             let Some(id) = FileId::of(path) else { continue };
@@ -123,8 +141,12 @@ impl ProjectGuard {
         settings.extend(start.apply(&mut self.run, layout));
         fs::write(&layout.git_settings, format_settings(&settings))?;
         project.git.check()?;
+        if let Some(root) = &project.root {
+            show_placeholders_as_links(&self.run.journal, root, layout, files)?;
+        }
 
         let journal = &mut self.run.journal;
+        journal.homes = Some((project.home.clone().into(), project.private_home().into()));
         journal.project = project.root.as_ref().map(OsString::from);
         journal.started = jiff::Timestamp::now().as_second();
         journal.exempt = hidden.iter().chain(&project.named.write).map(OsString::from).collect();
@@ -150,9 +172,26 @@ fn search(project: &Project, layout: &mut Layout, roots: &[PathBuf], hidden: &[P
     let in_project = project.named.expose.iter().filter(|path| is_under(path, project.root.as_slice()));
     let exposed: Vec<PathBuf> = in_project.filter(|path| path.is_dir() && is_under(path, hidden)).cloned().collect();
     Found::default().search(&exposed, &[], &mut visit)?;
-    let files = env_files::untracked(project, &named)?;
-    files.iter().filter(|file| !project.named.shows(file)).for_each(|file| layout.hide(file));
+    let mut files = BTreeSet::from_iter(env_files::untracked(project, &named)?);
+    files.retain(|file| !project.named.shows(file) && layout.shows(file));
+    files.iter().for_each(|file| layout.hide(file));
+    let working = std::env::current_dir()?;
+    let names = Vec::from_iter(files.iter().map(|file| shown(file.strip_prefix(&working).unwrap_or(file))));
+    report("hidden as likely secrets, so they read as empty; --expose FILE shows one", &names);
     Ok(found)
+}
+
+/// `npm pack` takes every regular file, whatever git ignores, but no link. So the guest sees a link to the same text.
+fn show_placeholders_as_links(journal: &Journal, root: &Path, layout: &mut Layout, files: &GuestFiles) -> Result<()> {
+    let reserved = journal.placeholders.iter().map(Path::new).filter(|path| is_reserved(path, root));
+    for (number, path) in reserved.filter(|path| path.is_file() && is_inert(path)).enumerate() {
+        let Some(text) = placeholder_text(path).filter(|_| layout.shows(path)) else { continue };
+        let [file, link] = ["placeholder", "link"].map(|kind| files.folder().join(format!("{kind}-{number}")));
+        fs::write(&file, text)?;
+        std::os::unix::fs::symlink(&file, &link)?;
+        layout.bind(path, &link, false);
+    }
+    Ok(())
 }
 
 /// Gives each guarded or hidden file a second name. Editors such as vim then save it in place, which keeps its mount.
@@ -212,8 +251,8 @@ fn clean_up(run: &Run, store: &Path, git: &Git, was_killed: bool) -> Result<()> 
     // To remove a file that git has would be a change to the project.
     let may_be_staged =
         |path: &Path| read_regular(path).is_some_and(|text| git.staged(path) == Some(text) || git.check().is_err());
-    // The user may have filled it from outside.
-    for path in unused.map(Path::new).filter(|path| is_inert(path)) {
+    // The deepest come first, since one may be in another. The user may have filled one from outside.
+    for path in BTreeSet::from_iter(unused.map(Path::new)).into_iter().rev().filter(|path| is_inert(path)) {
         let is_gits = ["commondir", "config.worktree", "sparse-checkout"].iter().any(|name| path.ends_with(name));
         if (is_gits || !may_be_staged(path))
             && let Ok((folder, name)) = OpenFolder::around(path)

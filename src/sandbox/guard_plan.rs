@@ -20,10 +20,14 @@ pub(super) struct Plan {
     pub read_only: BTreeSet<PathBuf>,
     /// Links, which cannot be mounted read-only.
     pub pinned: BTreeSet<PathBuf>,
-    /// Those of `read_only` that need a placeholder, with its text if it is a file.
+    /// Folders that stay writable in one of `read_only`. They are guarded as the rest of the project is.
+    pub open: Vec<PathBuf>,
+    /// Those of `read_only` and `open` that need a placeholder, with its text if it is a file.
     pub missing: Vec<(PathBuf, Option<&'static str>)>,
     /// The repositories of whose settings the guest gets a copy.
     pub copied: Vec<(PathBuf, Vec<Setting>)>,
+    /// The files that repositories' settings include.
+    pub included: Vec<PathBuf>,
     pub relative_hooks: BTreeSet<String>,
 }
 
@@ -102,6 +106,9 @@ impl Plan {
         git.check()?;
         limit_guarded(&included)?;
         wanted.extend(included.iter().cloned());
+        let open = project.root.iter().flat_map(|root| project.named.open.iter().map(|name| root.join(name)));
+        let has_no_link = |folder: &Path| resolve(folder).is_ok_and(|it| it.links.is_empty());
+        let mut open: Vec<PathBuf> = open.filter(|folder| layout.is_writable(folder) && has_no_link(folder)).collect();
         while let Some(path) = wanted.pop() {
             let Ok(real) = resolve(&path) else { continue };
             if is_named(&real.path) || roots.contains(&real.path) {
@@ -113,6 +120,8 @@ impl Plan {
             pinned.extend(real.links.into_iter().map(|(link, _)| link).filter(|link| is_in_reach(link)));
             let first_missing = real.path.ancestors().take_while(|path| path.symlink_metadata().is_err()).last();
             let held = first_missing.unwrap_or(&real.path);
+            // Such a folder stays closed if that is all that guards `path`.
+            open.retain(|folder| !(real.path.starts_with(folder) && folder.starts_with(held)));
             if !is_in_reach(held) || !read_only.insert(held.to_path_buf()) {
                 continue;
             }
@@ -121,15 +130,18 @@ impl Plan {
                 missing.push((held.to_path_buf(), placeholder_text(held).or(is_file.then_some(""))));
             }
             // What a link in a read-only folder leads to is as good as in that folder.
-            let leaves = |link: &&PathBuf| {
-                resolve(link).is_ok_and(|it| {
-                    it.links.iter().map(|(link, _)| link).chain([&it.path]).any(|path| !path.starts_with(held))
-                })
+            let is_covered = |path: &PathBuf| {
+                path.starts_with(held) && !open.iter().any(|it| it.parent() == Some(held) && path.starts_with(it))
             };
-            wanted.extend(within(&found.links, held).filter(leaves).cloned());
+            let leaves = |link: &&PathBuf| {
+                resolve(link).is_ok_and(|it| !it.links.iter().map(|(link, _)| link).chain([&it.path]).all(is_covered))
+            };
+            wanted.extend(within(&found.links, held).filter(|link| is_covered(link)).filter(leaves).cloned());
         }
+        open.retain(|folder| folder.parent().is_some_and(|above| read_only.contains(above)));
+        missing.extend(open.iter().filter(|folder| !folder.exists()).map(|folder| (folder.clone(), None)));
         limit_guarded(read_only.iter().chain(&pinned))?;
-        Ok(Self { read_only, pinned, missing, copied, relative_hooks })
+        Ok(Self { read_only, pinned, open, missing, copied, included, relative_hooks })
     }
 }
 

@@ -22,6 +22,10 @@ pub(super) struct Journal {
     pub started: i64,
     /// The folders to search when the guest has ended. Empty until it may start.
     pub roots: Vec<OsString>,
+    /// The folders that the guest can write, though the folder above is guarded.
+    pub open: Vec<OsString>,
+    /// The user's home, and the private one that the guest has in its place.
+    pub homes: Option<(OsString, OsString)>,
     /// Hidden folders, and what the user named in `--write`.
     pub exempt: Vec<OsString>,
     /// What the guest cannot change, for as long as it is the same file.

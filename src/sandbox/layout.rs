@@ -114,15 +114,14 @@ impl Layout {
             above.filter(|folder| folder.parent().is_some_and(|parent| self.is_writable(parent))).collect();
         pins.sort();
         pins.dedup();
-        let read_only = |path: &PathBuf| {
-            let is_reserved = self.root.as_ref().is_some_and(|root| is_reserved(path, root));
-            (OsString::from(path), if is_reserved { Cover::Reserved } else { Cover::ReadOnly })
-        };
+        let is_reserved = |path: &Path| self.root.as_ref().is_some_and(|root| is_reserved(path, root));
+        let read_only =
+            |path: &PathBuf| (OsString::from(path), if is_reserved(path) { Cover::Reserved } else { Cover::ReadOnly });
         let watched = self.mounts.iter().filter_map(|(path, mount)| match (mount, path.parent()?) {
             (Mount::Empty, folder) if self.shows(folder) => Some((path.into(), Cover::Hidden)),
-            // A folder with another source is a copy that has an agent's file.
+            // With another source, a folder is a copy that has an agent's file, and a reserved name a placeholder.
             (Mount::Bind { source, writable: false }, folder)
-                if (path == source || path.is_dir()) && self.is_writable(folder) =>
+                if (path == source || path.is_dir() || is_reserved(path)) && self.is_writable(folder) =>
             {
                 Some(read_only(path))
             }

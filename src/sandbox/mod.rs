@@ -12,6 +12,7 @@ mod env_files;
 mod excludes;
 mod git_config;
 mod git_index;
+mod git_secrets;
 mod guard;
 mod guard_plan;
 mod guest;
@@ -42,6 +43,7 @@ mod skipped;
 mod system_files;
 mod toolchains;
 mod variables;
+mod work_trees;
 #[cfg(target_os = "linux")]
 mod write_rules;
 

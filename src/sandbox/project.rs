@@ -28,6 +28,8 @@ pub struct NamedPaths {
     pub write: Vec<PathBuf>,
     /// The files of an agent's program. Those that exist are shown, as a toolchain is.
     pub installed: Vec<PathBuf>,
+    /// The folders, each `FOLDER/NAME` in the project, that an agent must write though `FOLDER` is guarded.
+    pub open: Vec<PathBuf>,
 }
 
 impl NamedPaths {
@@ -36,7 +38,7 @@ impl NamedPaths {
     }
 }
 
-/// Every path here is absolute and free of links, except those of `named.installed`.
+/// Every path here is absolute and free of links, except those of `named.installed` and `named.open`.
 pub struct Project {
     /// The enclosing git work tree, or else the working folder. `None` in a folder such as the home.
     pub(super) root: Option<PathBuf>,
@@ -71,6 +73,7 @@ impl Project {
             expose: find_all(&named.expose, &mut links)?,
             write: find_all(&named.write, &mut links)?,
             installed: named.installed,
+            open: named.open,
         };
 
         let mut enclosing = working.ancestors().take_while(|folder| !is_shared(folder, &home)).peekable();

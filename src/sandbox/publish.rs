@@ -74,17 +74,21 @@ impl Publication {
         Ok(Self { name, port, listeners })
     }
 
-    /// Call it in a runtime. Returns a line that tells the user where to go.
-    pub fn serve(self, open_socket: OpenSocket) -> Result<String> {
-        let (name, PublishedPort { outside, inside }) = (self.name, self.port);
-        let site = Arc::new(Site { name: name.clone(), inside, open_socket });
+    /// Tells the user where to go.
+    pub fn describe(&self) -> String {
+        format!("port {} is at http://{}:{}/", self.port.inside, self.name, self.port.outside)
+    }
+
+    /// Call it in a runtime.
+    pub fn serve(self, open_socket: OpenSocket) -> Result<()> {
+        let site = Arc::new(Site { name: self.name, inside: self.port.inside, open_socket });
         let router = Router::new().fallback(respond).with_state(site);
         for listener in self.listeners {
             listener.set_nonblocking(true)?;
             let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|socket| drop(socket.set_nodelay(true)));
             tokio::spawn(axum::serve(listener, router.clone()).into_future());
         }
-        Ok(format!("port {inside} is at http://{name}:{outside}/"))
+        Ok(())
     }
 }
 

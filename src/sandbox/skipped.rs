@@ -21,8 +21,9 @@ use super::journal::{Run, WorkTree};
 use super::layout::Layout;
 use super::paths::{self, MAX_GUARDED, OpenFolder, open_regular, shown};
 use super::project::read_pointer;
-use crate::model::text::hex;
+use crate::model::text::{hex, shell_word, visible};
 
+const MAX_NAMED_FILES: usize = 50;
 const PATTERNS_FILE: &str = "info/sparse-checkout";
 const SPARSE_SETTINGS: &str = "[core]\nsparseCheckout = true\nsparseCheckoutCone = false\n\
     [index]\nsparse = false\n[sparse]\nexpectFilesOutsideOfPatterns = true\n";
@@ -134,8 +135,8 @@ impl Start<'_> {
 
 #[derive(Default)]
 pub(super) struct Outcome {
-    /// The files that are not what git has, and that it goes on skipping.
-    pub skipped: Vec<PathBuf>,
+    /// What to do about the files that are not what git has, and that it goes on skipping, for each work tree.
+    pub advice: Vec<String>,
     pub problems: Vec<String>,
 }
 
@@ -159,11 +160,29 @@ pub(super) fn end(
     for (root, (tree, disarmed)) in trees.iter().filter(|(_, (tree, _))| Path::new(&tree.git_dir).is_dir()) {
         let index = Index::open(git, root, Path::new(&tree.git_dir), run.folder());
         match index.and_then(|index| settle(&index, tree, disarmed, in_use.contains(&tree.root), store)) {
-            Ok(names) => outcome.skipped.extend(names.iter().map(|name| root.join(name))),
+            Ok(names) => outcome.advice.extend((!names.is_empty()).then(|| advice(root, &names))),
             Err(error) => outcome.problems.push(format!("which files git skips in {} ({error})", shown(root))),
         }
     }
     outcome
+}
+
+/// A guest chose the names, so each is quoted to stay one shell word.
+fn advice(root: &Path, names: &[PathBuf]) -> String {
+    let word = |path: &Path| visible(&shell_word(&path.to_string_lossy()));
+    let is_here = std::env::current_dir().is_ok_and(|working| working == root);
+    let git = if is_here { "git".into() } else { format!("git -C {}", word(root)) };
+    let files = Vec::from_iter(names.iter().take(MAX_NAMED_FILES).map(|name| word(name))).join(" ");
+    let rest = if names.len() > MAX_NAMED_FILES { "\nThe next run names the rest." } else { "" };
+    format!(
+        "git has another version of these files, which could run outside the sandbox and so was not checked out. git \
+         skips them, and `git switch` may fail, until you run\n  \
+         {git} update-index --no-skip-worktree -- {files}\n\
+         and then, to go back to your branch with your own files,\n  \
+         {git} switch --merge BRANCH\n\
+         or, to stay, and to read and accept git's version,\n  \
+         {git} restore -p -- {files}{rest}"
+    )
 }
 
 fn settle(

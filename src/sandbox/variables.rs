@@ -130,7 +130,7 @@ fn finder(mut secrets: Vec<Secret>) -> Result<Scrubber> {
     Ok(Scrubber::new(&secrets)?)
 }
 
-fn looks_secret(name: &str, value: &str) -> bool {
+pub(super) fn looks_secret(name: &str, value: &str) -> bool {
     let is_switch = ["", "0", "1", "true", "false", "yes", "no", "on", "off"].contains(&&*value.to_lowercase());
     let is_path = value.starts_with('/') && Path::new(value).exists();
     !is_switch && !is_path && (is_secret_name(&name.to_uppercase()) || is_secret_value(value))
@@ -147,7 +147,7 @@ fn is_secret_name(name: &str) -> bool {
         || (!is_harmless && name.split(|c: char| !c.is_ascii_alphanumeric()).any(is_secret))
 }
 
-fn is_secret_value(value: &str) -> bool {
+pub(super) fn is_secret_value(value: &str) -> bool {
     let is_token = |word: &str| {
         let mut rests = TOKEN_PREFIXES.split_whitespace().filter_map(|prefix| word.strip_prefix(prefix));
         rests.any(|rest| rest.len() >= MIN_TOKEN_BYTES && rest.contains(|c: char| matches!(c, '0'..='9' | 'A'..='Z')))

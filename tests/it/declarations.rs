@@ -219,6 +219,19 @@ fn a_file_as_people_save_it_means_the_same_as_a_clean_one() {
 }
 
 #[test]
+fn a_wrong_switch_an_empty_file_and_a_no_break_space_are_explained() {
+    let dir = TestDir::new();
+    for (text, said) in [
+        ("workspaces: {a: {connectors: [{connector: github, autonomous: yes}]}}", "Known: true, false, targets."),
+        ("# nothing\n", "a.yaml is empty"),
+        ("schema: 1\nid:\u{a0}desk\nhosts: [api.test]\n", "Line 2 has a no-break space"),
+    ] {
+        dir.write("a.yaml", text);
+        assert_contains(&dir.keyhatch(&["check", "a.yaml"]).stderr, said);
+    }
+}
+
+#[test]
 fn unreadable_files_name_the_cause() {
     let dir = TestDir::new();
     let bomb: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}, *a{0}]\n", n - 1)).collect();

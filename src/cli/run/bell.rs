@@ -1,4 +1,4 @@
-//! Rings the run's own terminal, and asks it for a desktop notification, when a call starts to wait.
+//! Rings the run's own terminal, and asks it for a desktop notification, when a call or a host starts to wait.
 //!
 //! Neither prints anything or moves the cursor, so a full-screen agent's display stays as it is.
 
@@ -18,15 +18,15 @@ pub(super) fn start(gateway: &Gateway) {
     let mut asked = gateway.approvals.last_asked.subscribe();
     std::thread::spawn(move || {
         while futures_executor::block_on(asked.changed()).is_ok() {
-            let tool = asked.borrow_and_update().clone();
-            ring(&tool);
+            let what = asked.borrow_and_update().clone();
+            ring(&what);
             std::thread::sleep(MIN_INTERVAL);
         }
     });
 }
 
 /// `what` is the name of a tool or a host.
-pub(super) fn ring(what: &str) {
+fn ring(what: &str) {
     let what = what.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-:".contains(c), "?");
     let text = format!("{what} waits for your approval");
     let term = std::env::var("TERM").unwrap_or_default();

@@ -5,7 +5,6 @@ mod allow;
 mod bell;
 mod credentials;
 mod grants;
-mod host_notice;
 mod logins;
 mod publish;
 mod summary;
@@ -78,7 +77,7 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     let mut files = Snapshot::load(&config_file, &mut Vec::new())?;
     // Before any setting is cleared below: the keys that it names must still be hidden.
     let config_paths = ConfigPaths::find(&config_file, &files.config);
-    let profile = args.agent.as_deref().map(AgentProfile::load).transpose()?;
+    let profile = args.agent.map(|name| AgentProfile::load(&name, &files.authority.connectors)).transpose()?;
     let config = Arc::get_mut(&mut files.config).context("the configuration is in use")?;
     config.approvals.never_ask.extend(profile.iter().flat_map(|profile| profile.quiet_hosts.clone()));
     // The sandbox has a guest port of its own.
@@ -117,7 +116,8 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
         };
         let (expose, write) = (with_kept(args.expose, &kept.expose), with_kept(args.write, &kept.write));
         let installed = agent.iter().flat_map(Agent::installed_paths).collect();
-        let project = Project::open(NamedPaths { hide: args.hide, expose, write, installed }, &state)?;
+        let open = agent.iter().flat_map(Agent::project_folders).collect();
+        let project = Project::open(NamedPaths { hide: args.hide, expose, write, installed, open }, &state)?;
         let secrets = [hidden_paths(&config_paths), agent::login_files(agent.as_ref())].concat();
         let mut layout = Layout::new(&project, &secrets, config_file.path(), &guest_files)?;
         let guard = ProjectGuard::start(&project, &mut layout, &guest_files, &config_paths)?;
@@ -159,7 +159,6 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
         clean_environment(&embedded.gateway.registry.current(), workspace, &passed)?;
     embedded.gateway.registry.close_withdrawn_for_run(&author(), &id, embedded.gateway.approvals.started_alone())?;
     embedded.gateway.registry.record_run(&author(), &id, false)?;
-    host_notice::start(&embedded.gateway);
     embedded.listen(&guest.guest_port, None)?;
     guest.transparent_listeners.iter().try_for_each(|listener| embedded.listen(listener, Some(caller.clone())))?;
     guest.name_server.iter().try_for_each(|socket| embedded.serve_dns(socket, caller.clone()))?;
@@ -168,7 +167,13 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
         guest_files.write_ca_bundle(&embedded.gateway.registry.current().access.egress, &embedded.gateway.ca.pem)?;
     let mut own =
         guest_env(workspace, &claims, &token, &format!("http://{}", guest.guest_port.local_addr()?), Some(&bundle));
-    own.extend(guest_prompt(workspace, &claims).map(|prompt| ("NH_PROMPT".into(), prompt)));
+    let sentences = [
+        guest_prompt(workspace, &claims),
+        agent.as_ref().map(|_| agent::PROMPT.into()),
+        publish::prompt(&publications),
+    ];
+    let prompt = Vec::from_iter(sentences.into_iter().flatten()).join(" ");
+    own.extend((!prompt.is_empty()).then(|| ("NH_PROMPT".into(), prompt)));
     if args.no_isolation {
         guest_files.keep_nh_in_login_shells(&mut env)?;
     } else {
@@ -182,7 +187,7 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
         eprintln!("keyhatch: withheld as likely secrets: {}; --env NAME passes one", visible(&withheld.join(" ")));
     }
     add_variables(&mut env, own);
-    let words = match agent.zip(project) {
+    let words = match agent.as_ref().zip(project) {
         Some((agent, project)) => agent.prepare(&project, &guest_files, &mut env, args.words)?,
         None => args.words,
     };
@@ -195,12 +200,17 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     let registry = embedded.stop()?;
     registry.record_run(&author(), &id, true)?;
     registry.expire_approvals_of_run(&id)?;
-    registry.end_command_rules(&claims)?;
-    host_notice::close_questions(&registry, &claims)?;
+    let answers = registry.end_command_rules(&claims)?;
+    registry.db.blocking(|store| store.transact(|store| store.close_host_questions_of(&claims.ws, &claims.cmd)))?;
     let quiet = &snapshot.config.approvals.never_ask;
-    let summary = registry.reader.blocking(|store| summary::build(store, workspace, &claims, started, quiet))?;
+    let summary =
+        registry.reader.blocking(|store| summary::build(store, workspace, &claims, started, quiet, &answers))?;
     eprintln!("keyhatch: {summary}");
-    Ok(status?.into())
+    let status = status?;
+    if let Some(command) = agent.and_then(|agent| agent.resume_command()).filter(|_| std::io::stderr().is_terminal()) {
+        eprintln!("keyhatch: to resume: {command}");
+    }
+    Ok(status.into())
 }
 
 fn print_approval_hint(workspace: &Workspace, claims: &Claims) {

@@ -19,12 +19,22 @@ pub struct PublishArgs {
 
 impl PublishArgs {
     /// A flag replaces what the workspace keeps for the same port of the sandbox.
-    pub fn bind(self, kept: Vec<PublishedPort>, workspace: &Workspace, config: &Config) -> Result<Vec<Publication>> {
+    pub fn bind(
+        self,
+        mut kept: Vec<PublishedPort>,
+        workspace: &Workspace,
+        config: &Config,
+    ) -> Result<Vec<Publication>> {
+        kept.retain(|kept| self.publish.iter().all(|named| named.inside != kept.inside));
         let mut ports = Vec::<PublishedPort>::new();
         for port @ PublishedPort { outside, inside } in self.publish.into_iter().chain(kept) {
-            if ports.iter().any(|known| known.inside == inside) {
+            if ports.contains(&port) {
                 continue;
             }
+            ensure!(
+                outside == 0 || ports.iter().all(|known| known.outside != outside),
+                "cannot publish port {outside} twice\nhint: --publish 0:{inside} picks a free one."
+            );
             // At the console's address, a page of the guest's could ask the user for the admin token.
             ensure!(
                 outside == 0 || config.listen.addresses().iter().all(|own| own.port() != outside),
@@ -40,10 +50,21 @@ impl PublishArgs {
     }
 }
 
+/// A sentence for `NH_PROMPT`.
+pub(super) fn prompt(publications: &[Publication]) -> Option<String> {
+    publications.first()?;
+    let each = Vec::from_iter(publications.iter().map(Publication::describe)).join(" and ");
+    Some(format!(
+        "In the user's browser, your {each} once you serve it. Give them that URL; you yourself use localhost."
+    ))
+}
+
 pub(super) fn serve(publications: Vec<Publication>, guest: &Guest, embedded: &EmbeddedGateway) -> Result<()> {
     let Some(open_socket) = &guest.open_socket else { return Ok(()) };
     for publication in publications {
-        eprintln!("keyhatch: {}", embedded.block_on(async { publication.serve(open_socket.clone()) })?);
+        let line = publication.describe();
+        embedded.block_on(async { publication.serve(open_socket.clone()) })?;
+        eprintln!("keyhatch: {line}");
     }
     Ok(())
 }

@@ -3,29 +3,36 @@
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::allow::is_address_or_loopback;
 use crate::catalog::RUN_PREFIX;
 use crate::cli::output::pluralize;
+use crate::model::approval::ApprovalState;
+use crate::model::command_rule::CommandRule;
 use crate::model::host::{HostPattern, Origin};
 use crate::model::host_list::HostOrList;
 use crate::model::json::scalar_text;
 use crate::model::notation::Moment;
-use crate::model::text::{shell_quote, visible};
+use crate::model::record::DROPPED_WITHOUT;
+use crate::model::text::{shell_word, visible};
+use crate::model::workspace::Allow;
 use crate::policy::{Claims, Workspace};
-use crate::store::{CallFilter, Store};
+use crate::store::{ApprovalFilter, CallFilter, Store};
 
 const MAX_SUGGESTED_FLAGS: usize = 8;
+const MAX_DENIALS: usize = 10_000;
 
 /// Skips records from before `started`: they belong to another run, perhaps by an earlier owner of the workspace.
-/// The `quiet` hosts are named, since a real fetch may have met one, but no flag is advised for them.
+/// The `quiet` hosts are named, since a real fetch may have met one, but they are not counted, and no flag is advised.
+/// `answers` are those that a person gave for this command.
 pub(super) fn build(
     store: &Store,
     workspace: &Workspace,
     claims: &Claims,
     started: Timestamp,
     quiet: &[HostPattern],
+    answers: &[CommandRule],
 ) -> Result<String> {
     let filter = CallFilter {
         command: Some(claims.cmd.clone()),
@@ -35,19 +42,28 @@ pub(super) fn build(
     };
     let (mut outcomes, mut flags, mut writes) = (IndexMap::<String, u64>::new(), IndexSet::new(), 0);
     let (mut met_other_protocol, mut addresses, mut replacing_where) = (false, IndexSet::new(), IndexSet::new());
-    let mut unasked = IndexSet::new();
+    let (mut unasked, mut dropped) = (IndexSet::new(), Dropped::new());
+    let (mut web_sockets, mut posted_to) = (IndexMap::<String, u64>::new(), IndexSet::new());
+    let denied = denied_flags(store, workspace, claims)?;
     store.each_call(&filter, None, None, |_, record| {
         let record = crate::model::stored_json::record(record);
         let outcome = record["outcome"].as_str().unwrap_or_default();
-        *outcomes.entry(outcome.into()).or_default() += record["count"].as_u64().unwrap_or(1);
-        writes += u64::from(record["mutating"] == true && outcome == "ok");
-        met_other_protocol |= record["method"] == "CONNECT" && outcome == "bad_request";
+        let (count, grant) = (record["count"].as_u64().unwrap_or(1), record["grant"].as_str().unwrap_or_default());
         if let Some(origin) = refused_host(&record).filter(|it| quiet.iter().any(|host| host.matches_host(it))) {
             if unasked.len() < MAX_SUGGESTED_FLAGS {
                 unasked.insert(origin.authority());
             }
             return Ok(());
         }
+        if outcome == "http_only" {
+            *web_sockets.entry(grant.into()).or_default() += count;
+            return Ok(());
+        }
+        *outcomes.entry(outcome.into()).or_default() += count;
+        writes += u64::from(record["mutating"] == true && outcome == "ok");
+        met_other_protocol |= record["method"] == "CONNECT" && outcome == "bad_request";
+        posted_to.extend((record["method"] == "POST").then(|| grant.to_string()));
+        add_dropped(&record, workspace, &mut dropped);
         // A guest chose the host, and a pasted flag could open a service of this machine, such as Docker's.
         if let Some(origin) = refused_host(&record).filter(|origin| is_address_or_loopback(&origin.host)) {
             if addresses.len() < MAX_SUGGESTED_FLAGS {
@@ -56,10 +72,21 @@ pub(super) fn build(
         } else if let Some(targets) = targets_in_place_of_where(&record, workspace) {
             replacing_where.extend(targets.into_iter().take(MAX_SUGGESTED_FLAGS.saturating_sub(replacing_where.len())));
         } else if flags.len() < MAX_SUGGESTED_FLAGS {
-            flags.extend(suggested_flags(&record, workspace, claims).unwrap_or_default());
+            let suggested = suggested_flags(&record, workspace, claims).unwrap_or_default();
+            flags.extend(suggested.into_iter().filter(|flag| !denied.contains(flag)));
         }
         Ok(())
     })?;
+    // A client that went on with a POST, as the 426 told it to, has not failed.
+    for (_, count) in web_sockets.into_iter().filter(|(grant, _)| !posted_to.contains(grant)) {
+        *outcomes.entry("http_only".into()).or_default() += count;
+    }
+    let allowed = answers.iter().filter(|rule| rule.is_allowed).filter_map(|rule| match rule.subject.host()? {
+        Allow::Host(named) => Some(flag("allow", named.to_string())),
+        Allow::Limited { .. } => None,
+    });
+    let allowed: Vec<String> = allowed.collect();
+    flags.retain(|flag| !allowed.contains(flag));
     let mut line = pluralize(outcomes.values().sum(), "call");
     if !outcomes.is_empty() {
         let each: Vec<String> = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
@@ -76,13 +103,60 @@ pub(super) fn build(
         line += &format!("; refused, and perhaps on your machine or network: {}", Vec::from_iter(addresses).join(", "));
     }
     if !flags.is_empty() {
-        line += &format!("; to allow what was refused: {}", Vec::from_iter(flags).join(" "));
+        let has_target = flags.iter().any(|flag| flag.starts_with("--target "));
+        let note = if has_target { " (a target allows its routine writes too)" } else { "" };
+        line += &format!("; to allow what was refused{note}: {}", Vec::from_iter(flags).join(" "));
     }
     if !replacing_where.is_empty() {
         let targets = Vec::from_iter(replacing_where).join(" ");
         line += &format!("; to allow just what was refused too, use targets in place of --where: {targets}");
     }
+    if !allowed.is_empty() {
+        line += &format!("; to allow next time what you allowed: {}", allowed.join(" "));
+    }
+    for (remedy, names) in dropped {
+        line += &format!("; dropped from requests: {} (to send them: {remedy})", Vec::from_iter(names).join(", "));
+    }
     Ok(visible(&line))
+}
+
+/// The names of what opt-ins have dropped, by what would have sent it.
+type Dropped = IndexMap<String, IndexSet<String>>;
+
+fn add_dropped(record: &Value, workspace: &Workspace, dropped: &mut Dropped) -> Option<()> {
+    let each = record["resource"][DROPPED_WITHOUT].as_object()?;
+    let grant = workspace.grants.get(record["grant"].as_str()?)?;
+    // `--with` takes a connector's id, or else the name of the credential.
+    let with =
+        if grant.id() == grant.connector.id { grant.id() } else { record["credential"].as_str().unwrap_or_default() };
+    for (opt_in, names) in each.iter().filter(|(opt_in, _)| grant.connector.opt_ins.contains_key(*opt_in)) {
+        let remedy = if workspace.id.starts_with(RUN_PREFIX) {
+            flag("with", format!("{with}.{opt_in}"))
+        } else {
+            format!("grant {}.{opt_in} in the workspace", grant.id())
+        };
+        let known = dropped.entry(remedy).or_default();
+        for name in names.as_array()?.iter().filter_map(Value::as_str) {
+            let has_room = known.len() < MAX_SUGGESTED_FLAGS || known.contains(name);
+            known.insert(if has_room { name } else { "…" }.into());
+        }
+    }
+    Some(())
+}
+
+/// The flags that would let through what a person has denied.
+fn denied_flags(store: &Store, workspace: &Workspace, claims: &Claims) -> Result<IndexSet<String>> {
+    let filter = ApprovalFilter {
+        state: Some(ApprovalState::Denied),
+        workspace: Some(claims.ws.clone()),
+        command: Some(claims.cmd.clone()),
+        ..Default::default()
+    };
+    let flags = store.approvals(&filter, "", MAX_DENIALS)?.into_iter().filter_map(|it| {
+        let held = json!({"outcome": "approval_pending", "grant": it.grant, "tool": it.tool, "resource": it.resource});
+        suggested_flags(&held, workspace, claims)
+    });
+    Ok(flags.flatten().collect())
 }
 
 /// The host of a call that was refused because nothing allows that host.
@@ -93,8 +167,7 @@ fn refused_host(record: &Value) -> Option<Origin> {
 
 /// A guest chose the value, so it is quoted to stay one shell word.
 fn flag(name: &str, value: String) -> String {
-    let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || "._-:=/@".contains(c));
-    format!("--{name} {}", if is_plain { value } else { shell_quote(&value) })
+    format!("--{name} {}", shell_word(&value))
 }
 
 /// For a call that a `where` on part of a target refused. One more value for each part would allow every pairing.
@@ -132,14 +205,13 @@ fn suggested_flags(record: &Value, workspace: &Workspace, claims: &Claims) -> Op
         "approval_pending" => {
             let grant = workspace.grants.get(text("grant")?)?;
             let tool = grant.connector.tools.get(text("tool")?)?;
-            let mut outside = Vec::new();
-            if claims.has_targets_for(grant) {
-                outside = grant.connector.targets_of(tool, &record["resource"])?;
-                outside.retain(|target| !claims.targets_for(grant).any(|named| target.is(named)));
+            // Within a target, only a write that is not routine waits, and `--autonomous` would let all of those through.
+            if !claims.has_targets_for(grant) {
+                let is_write = is_from_flags && tool.kind.is_mutating();
+                return is_write.then(|| vec![flag("autonomous", format!("{}.{}", grant.id(), tool.name))]);
             }
-            if outside.is_empty() && is_from_flags && tool.kind.is_mutating() {
-                return Some(vec![flag("autonomous", format!("{}.{}", grant.id(), tool.name))]);
-            }
+            let mut outside = grant.connector.targets_of(tool, &record["resource"])?;
+            outside.retain(|target| !claims.targets_for(grant).any(|named| target.is(named)));
             outside.into_iter().map(|target| flag("target", format!("{}:{}", grant.id(), target.value))).collect()
         }
         "constraint" if is_from_flags => {

@@ -5,12 +5,12 @@ use std::path::{Component, Path};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::{AgentLogin, AgentProfile, PLACEHOLDERS, Placeholders};
+use super::{AgentLogin, AgentProfile, Connectors, PLACEHOLDERS, Placeholders};
 use crate::connector::Auth;
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{is_valid_id, quote, suggest};
 
-pub(super) fn check(profile: &AgentProfile, problems: &mut Problems) {
+pub(super) fn check(profile: &AgentProfile, connectors: &Connectors, problems: &mut Problems) {
     let top = KeyPath::default();
     if profile.schema != 1 {
         problems.add(top.name("schema"), "this program does not know that version", "Write `schema: 1`.");
@@ -23,8 +23,11 @@ pub(super) fn check(profile: &AgentProfile, problems: &mut Problems) {
     }
     check_host_paths(&profile.search, &top.name("search"), problems);
     check_host_paths(&profile.expose, &top.name("expose"), problems);
-    for name in profile.project_files.keys().filter(|name| depth(name) != Some(2)) {
-        problems.add(top.name("project_files").name(name), "this is not `FOLDER/NAME`", "Write a path of two names.");
+    let files = profile.project_files.keys().map(|name| (top.name("project_files").name(name), name));
+    let folders = profile.project_folders.iter().enumerate();
+    let folders = folders.map(|(index, name)| (top.name("project_folders").index(index), name));
+    for (at, _) in files.chain(folders).filter(|(_, name)| depth(name) != Some(2)) {
+        problems.add(at, "this is not `FOLDER/NAME`", "Write a path of two names.");
     }
     let common = blank(PLACEHOLDERS.into_iter());
     for (index, value) in profile.args.iter().enumerate() {
@@ -33,6 +36,12 @@ pub(super) fn check(profile: &AgentProfile, problems: &mut Problems) {
     check_settings(&profile.env, &profile.files, &common, &top, problems);
     for (index, model) in profile.models.iter().enumerate() {
         let at = top.name("models").index(index);
+        // A profile could otherwise grant any of the user's accounts.
+        if !connectors.get(&model.connector).is_some_and(|connector| connector.serves_models()) {
+            let known = connectors.values().filter(|it| it.serves_models()).map(|it| it.id.as_str());
+            let message = "a profile grants only a connector with `category: models`";
+            problems.add(at.name("connector"), message, suggest(&model.connector, known));
+        }
         let shown = model.login.iter().flat_map(|login| login.shown.keys().map(String::as_str));
         check_settings(&model.env, &model.files, &blank(PLACEHOLDERS.into_iter().chain(shown)), &at, problems);
         if let Some(login) = &model.login {
@@ -41,16 +50,17 @@ pub(super) fn check(profile: &AgentProfile, problems: &mut Problems) {
     }
 }
 
-/// These keys have Keyhatch read the user's files and variables.
-pub(super) fn refuse_reading_outside(profile: &AgentProfile, problems: &mut Problems) {
+/// These keys have Keyhatch read the user's files and variables, or leave a folder unguarded.
+pub(super) fn refuse_widening(profile: &AgentProfile, problems: &mut Problems) {
     let top = KeyPath::default();
-    let paths = [("search", &profile.search), ("expose", &profile.expose)];
+    let paths =
+        [("search", &profile.search), ("expose", &profile.expose), ("project_folders", &profile.project_folders)];
     let paths = paths.into_iter().filter(|(_, paths)| !paths.is_empty()).map(|(key, _)| top.name(key));
     let logins = profile.models.iter().enumerate().filter(|(_, model)| model.login.is_some());
     for at in paths.chain(logins.map(|(index, _)| top.name("models").index(index).name("login"))) {
         problems.add(
             at,
-            "this key reads outside the sandbox, and the file is where a clone or a guest could have written it",
+            "this key widens the sandbox, and the file is where a clone or a guest could have written it",
             "Read the file, copy it to ~/.config/keyhatch/agents/NAME.yaml, and use `--agent NAME`.",
         );
     }

@@ -33,6 +33,9 @@ pub struct AgentProfile {
     /// The arguments that come before the user's. A mapping is passed as JSON.
     #[serde(default)]
     pub args: Vec<Value>,
+    /// The arguments that resume its last conversation. `run` shows them at its end, on a terminal.
+    #[serde(default)]
+    pub resume: Vec<String>,
     /// Variables. A mapping is passed as JSON, and `null` or an empty value removes one.
     #[serde(default)]
     pub env: IndexMap<String, Value>,
@@ -43,6 +46,10 @@ pub struct AgentProfile {
     /// text. Only the agent sees them.
     #[serde(default)]
     pub project_files: IndexMap<String, String>,
+    /// Folders that the agent must write in a read-only folder of the project, as `FOLDER/NAME`. Name none from which
+    /// a program takes settings or commands.
+    #[serde(default)]
+    pub project_folders: Vec<String>,
     /// Hosts for telemetry and updates. They are refused and recorded, but nobody is asked or advised to allow them.
     #[serde(default)]
     pub quiet_hosts: Vec<HostPattern>,

@@ -5,13 +5,16 @@ mod format;
 mod placeholders;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use indexmap::IndexMap;
 
 pub use self::format::{AgentLogin, AgentProfile, ModelAccess};
 pub use self::placeholders::{PLACEHOLDERS, Placeholders};
 use super::guest_folders::project;
 use super::{Diagnostics, Document, GuestFolders, real_path, resolve_path, user_folders};
+use crate::connector::Connector;
 use crate::model::problem::Problems;
 use crate::model::text::{quote, visible};
 
@@ -22,9 +25,11 @@ const BUILT_IN: [(&str, &str); 3] = [
 ];
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
+type Connectors = IndexMap<String, Arc<Connector>>;
+
 impl AgentProfile {
     /// `name` is a file's path, or else the name of one of the user's profiles or of a built-in one.
-    pub fn load(name: &str) -> Result<Self> {
+    pub fn load(name: &str, connectors: &Connectors) -> Result<Self> {
         let own_folder = user_folders::config().map(|folder| folder.join("agents"));
         let own = |extension: &&str| Some(own_folder.as_ref()?.join(format!("{name}.{extension}")));
         let has_extension = Path::new(name).extension().is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known));
@@ -39,7 +44,7 @@ impl AgentProfile {
             let is_own = user_folders::config().is_some_and(|own| real_path(&path).starts_with(real_path(&own)));
             // Any other folder may be a clone, even one in which no guest has run.
             let is_untrusted = !is_own && (is_path || GuestFolders::load(project()).behind(&path).is_some());
-            return Ok(Self::build(Document::read(&path)?, is_untrusted)?);
+            return Ok(Self::build(Document::read(&path)?, connectors, is_untrusted)?);
         }
         let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == name) else {
             bail!(
@@ -49,12 +54,12 @@ impl AgentProfile {
                 visible(&own_folder.unwrap_or_default().to_string_lossy())
             );
         };
-        Ok(Self::build(Document::parse(&format!("(built-in {name})"), text)?, false)?)
+        Ok(Self::build(Document::parse(&format!("(built-in {name})"), text)?, connectors, false)?)
     }
 
-    /// Checks the format alone, wherever the file is.
-    pub fn check(document: Document) -> Result<Self, Diagnostics> {
-        Self::build(document, false)
+    /// Checks it as one of the user's own, wherever the file is.
+    pub fn check(document: Document, connectors: &Connectors) -> Result<Self, Diagnostics> {
+        Self::build(document, connectors, false)
     }
 
     /// Every place where this agent may keep a login.
@@ -69,12 +74,12 @@ impl AgentProfile {
         profiles.flat_map(|profile| profile.login_files()).collect()
     }
 
-    fn build(mut document: Document, is_untrusted: bool) -> Result<Self, Diagnostics> {
+    fn build(mut document: Document, connectors: &Connectors, is_untrusted: bool) -> Result<Self, Diagnostics> {
         let (profile, mut problems) = (document.deserialize_valid_parts::<Self>(), Problems::default());
         if let Some(profile) = &profile {
-            check::check(profile, &mut problems);
+            check::check(profile, connectors, &mut problems);
             if is_untrusted {
-                check::refuse_reading_outside(profile, &mut problems);
+                check::refuse_widening(profile, &mut problems);
             }
         }
         let errors = document.diagnose(problems);

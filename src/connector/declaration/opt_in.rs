@@ -32,12 +32,16 @@ impl OptIn {
     }
 
     /// Removes what the declaration would rather drop than refuse, from `args` and from the `raw` request that has them.
-    pub fn drop_unwanted(&self, tool: &Tool, args: &mut ToolArgs, mut raw: Option<&mut Request>) {
-        let Some(args) = args.as_object_mut() else { return };
+    /// Returns the items, and the names of the fields.
+    pub fn drop_unwanted(&self, tool: &Tool, args: &mut ToolArgs, mut raw: Option<&mut Request>) -> Vec<String> {
+        let mut dropped = Vec::new();
+        // A `shape` has already made the request's values from all of the arguments.
+        let Some(args) = args.as_object_mut().filter(|_| !tool.is_shaped()) else { return dropped };
         for name in &self.drop_items {
-            self.drop_items_of(name, tool, args, raw.as_deref_mut());
+            dropped.extend(self.drop_items_of(name, tool, args, raw.as_deref_mut()).unwrap_or_default());
         }
-        self.drop_fields_of(tool, args, raw);
+        dropped.extend(self.drop_fields_of(tool, args, raw).unwrap_or_default());
+        dropped
     }
 
     fn drop_items_of(
@@ -46,25 +50,31 @@ impl OptIn {
         tool: &Tool,
         args: &mut Map<String, Value>,
         raw: Option<&mut Request>,
-    ) -> Option<()> {
+    ) -> Option<Vec<String>> {
         let (header, list) = (header_of(tool, name)?, args.get(name)?.as_str()?);
         let is_harmless = |item: &&str| !self.is_needed_for(&json!({ name: item }));
         if is_harmless(&list) || list.split(',').count() > MAX_CHECKED_ALONE {
             return None;
         }
-        let kept = Vec::from_iter(list.split(',').map(str::trim).filter(is_harmless)).join(",");
+        let (kept, dropped): (Vec<&str>, Vec<&str>) = list.split(',').map(str::trim).partition(is_harmless);
+        let (kept, dropped) = (kept.join(","), Vec::from_iter(dropped.into_iter().map(String::from)));
         let value = HeaderValue::from_str(&kept).ok()?;
         if kept.is_empty() {
             args.shift_remove(name);
-            raw?.headers.remove(header);
+            raw.and_then(|raw| raw.headers.remove(header));
         } else {
             args.insert(name.into(), kept.into());
-            raw?.headers.insert(header, value);
+            raw.and_then(|raw| raw.headers.insert(header, value));
         }
-        Some(())
+        Some(dropped)
     }
 
-    fn drop_fields_of(&self, tool: &Tool, args: &mut Map<String, Value>, raw: Option<&mut Request>) -> Option<()> {
+    fn drop_fields_of(
+        &self,
+        tool: &Tool,
+        args: &mut Map<String, Value>,
+        raw: Option<&mut Request>,
+    ) -> Option<Vec<String>> {
         let names = self.drop_fields.as_ref().filter(|_| args.len() <= MAX_CHECKED_ALONE)?;
         tool.body.as_ref().filter(|body| body.kind == BodyType::Json && body.from.is_none())?;
         let unwanted = args.iter().filter(|(name, value)| {
@@ -72,7 +82,8 @@ impl OptIn {
                 && names.is_valid(&name.as_str().into()) == Ok(true)
                 && self.is_needed_for(&json!({ name.as_str(): value }))
         });
-        let unwanted: Vec<String> = unwanted.map(|(name, _)| name.clone()).collect();
+        let mut unwanted: Vec<String> = unwanted.map(|(name, _)| name.clone()).collect();
+        unwanted.sort();
         unwanted.first()?;
         if let Some(raw) = raw {
             // The other values keep their bytes.
@@ -81,7 +92,7 @@ impl OptIn {
             raw.body = serde_json::to_vec(&fields).ok()?.into();
         }
         args.retain(|name, _| !unwanted.contains(name));
-        Some(())
+        Some(unwanted)
     }
 
     /// A sentence to append to a message, which points at the first value in `args` that needs this opt-in.

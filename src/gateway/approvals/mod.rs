@@ -44,7 +44,7 @@ pub struct Approvals {
     digest_key: hmac::Key,
     locks: WorkspaceLocks,
     waiters: Arc<Waiters>,
-    /// The grant and tool of the last call that this gateway asked about.
+    /// What this gateway last asked about: a call's grant and tool, or a host.
     pub last_asked: watch::Sender<String>,
 }
 

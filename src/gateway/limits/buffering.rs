@@ -28,7 +28,10 @@ pub fn decide(request: CallRequest, authority: &Authority, caller: &Caller) -> (
             let parsed = if is_json { max_footprint(body) } else { max_embedded_footprint(body) };
             let bound = parsed + max_embedded_footprint(query.as_bytes()) + body.len();
             if let Err(refusal) = memory.grow_by_at_most(bound) {
-                return (Decision { grant: None, tool: None, args: None, verdict: Err(refusal) }, memory);
+                return (
+                    Decision { grant: None, tool: None, args: None, dropped: Vec::new(), verdict: Err(refusal) },
+                    memory,
+                );
             }
         }
     }

@@ -133,7 +133,7 @@ fn an_unknown_beta_or_field_is_dropped_unless_the_opt_in_is_granted() {
     ] {
         let (mut world, header, url) = (start(id), format!("{id}-beta"), format!("https://api.{id}.com/v1/{path}"));
         let plain = request(&json!({"new_setting": "high"}));
-        let mut more = json!({"new_setting": "high", "domain": "a.example", "action": {"tools": [{"type": "mcp"}]}});
+        let mut more = json!({"new_setting": "high", "region": "a.example", "action": {"tools": [{"type": "mcp"}]}});
         more["multi_agent"] = json!({"enabled": true});
         let send = |world: &World, betas: &str, url: &str| {
             curl(world, &["-H", &format!("{header}: {betas}"), "--json", &request(&more).to_string(), url])
@@ -143,7 +143,7 @@ fn an_unknown_beta_or_field_is_dropped_unless_the_opt_in_is_granted() {
             (seen.header(&header).map(String::from), serde_json::from_slice::<Value>(&seen.body).unwrap())
         };
         let mixed = format!("mcp-client-2025-11-20, {known},responses_multi_agent=v1,effort-2025-11-24-and-more");
-        assert_ne!(send(&world, known, &format!("{url}?domain=a.example")).status, 200);
+        assert_ne!(send(&world, known, &format!("{url}?region=a.example")).status, 200);
         world.upstream.assert_untouched();
         send(&world, &mixed, &url).ok();
         assert_eq!(received(&world), (Some(known.into()), plain.clone()));
@@ -159,6 +159,20 @@ fn an_unknown_beta_or_field_is_dropped_unless_the_opt_in_is_granted() {
         send(&world, &mixed, &url).ok();
         assert_eq!(received(&world), (Some(mixed), request(&more)));
     }
+}
+
+#[test]
+fn a_shaped_call_is_refused_where_another_would_have_a_field_dropped() {
+    let mut setup = Setup::new();
+    let unless = json!({"properties": {"callback": false}});
+    setup.connector["opt_in"] = json!({"callbacks": {"description": "It calls.", "unless": unless, "drop_fields": {}}});
+    setup.add_tool(json!({
+        "name": "find", "method": "POST", "kind": "read", "url": "https://api.test/find",
+        "input": {"additionalProperties": true}, "shape": {"notify": ".callback"},
+    }));
+    let world = setup.start();
+    world.call("find", json!({"callback": URL})).refused(403, "not_granted");
+    world.upstream.assert_untouched();
 }
 
 #[test]

@@ -95,6 +95,21 @@ fn the_users_git_skips_placeholders_and_one_that_it_has_is_kept() {
 }
 
 #[test]
+#[ignore = "needs Node"]
+fn npm_packs_no_placeholder() {
+    let user = User::new(r#"echo '{"name": "web", "version": "1.0.0"}' >package.json"#);
+    let script = "npm pack --no-update-notifier >/dev/null && tar tf web-1.0.0.tgz && cat opencode.json";
+    assert_eq!(user.run("", script).ok().stdout, "package/package.json\n{}\n");
+}
+
+#[test]
+fn a_named_folder_in_a_guarded_one_is_searched_too() {
+    let user = User::new("mkdir -p .claude/notes");
+    user.run("--write .claude/notes", "echo planted | tee .claude/notes/{a,.envrc}").ok();
+    assert_eq!(planted(&user), "./.claude/notes/.envrc.disarmed\n./.claude/notes/a\n");
+}
+
+#[test]
 fn one_made_where_a_placeholder_was_removed_is_renamed_after_a_kill() {
     let user = User::new(REPOSITORY);
     let running = user.start("killed", "echo planted >new", "");

@@ -22,9 +22,62 @@ fn a_program_that_ignores_the_proxy_waits_for_the_answer_too() {
     let targets = Vec::from_iter(setup.upstream.requests().into_iter().map(|seen| seen.target));
     assert_eq!(targets, ["/direct", "/proxied"]);
     let log = setup.dir.read("run.log");
-    assert_contains(&log, "other.test is not allowed, and waits for your answer");
+    assert_contains(&log, "; to allow next time what you allowed: --allow other.test\n");
     assert!(!log.contains("--allow files.test"), "{log}");
     assert_eq!(setup.dir.keyhatch(&["approval", "list"]).ok().stdout, "");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_question_rings_the_runs_terminal_and_prints_nothing_there() {
+    let setup = fixture();
+    let _follower = Follower::start(setup.save(), &[]);
+    let script = "printf '<'; curl -s https://other.test/ >/dev/null; read -s; echo '>'";
+    let mut run = on_terminal(&setup, &[("\x07", "\n")], &["run", "--with", "api", "--", "bash", "-c", script]);
+    assert_contains(
+        &Output::of(&mut run, "").ok().stdout,
+        "<\x1b]9;Keyhatch: other.test waits for your approval\x1b\\\x07>",
+    );
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_question_whose_run_has_ended_holds_up_no_other_and_takes_no_answer_to_the_next() {
+    let mut setup = fixture();
+    setup.config["approvals"]["wait"] = "60s".into();
+    setup.save();
+    let spawn = "import pty, sys; pty.spawn(sys.argv[1:])";
+    let mut python =
+        setup.dir.command("python3", &["-c", spawn, env!("CARGO_BIN_EXE_keyhatch"), "approval", "list", "--follow"]);
+    python.stdout(std::fs::File::create(setup.dir.path("screen")).unwrap());
+    let mut terminal = Process(python.stdin(std::process::Stdio::piped()).spawn().unwrap());
+    let mut keyboard = terminal.0.stdin.take().unwrap();
+    let mut press = |keys: &str| std::io::Write::write_all(&mut keyboard, keys.as_bytes()).unwrap();
+    let see = |text: &str, times| {
+        eventually(text, || (setup.dir.read("screen").matches(text).count() >= times).then_some(()))
+    };
+    Follower::wait_until_present(&setup.dir);
+
+    let write = r#"nh call api create_ticket '{"project": "web", "title": "A"}'"#;
+    for (number, call, prompt) in
+        [(1, "curl -s https://files.test/", "Allow files.test"), (2, write, "Allow api.create")]
+    {
+        let script = format!("{call} & until [ -e done-{number} ]; do sleep 0.05; done");
+        let mut running = setup.dir.spawn(&mut run_command(&setup, "--with api", &script), "run.log");
+        see(prompt, 1);
+        press("y");
+        setup.dir.write(&format!("done-{number}"), "");
+        assert!(running.0.wait().unwrap().success());
+        see("no longer waits", number);
+    }
+    let mut running =
+        setup.dir.spawn(&mut run_command(&setup, "--with api", "curl -sf https://other.test/"), "run.log");
+    see("Allow other.test", 1);
+    press("\n");
+    see("Allow other.test", 2);
+    setup.upstream.assert_untouched();
+    press("y\n");
+    assert!(running.0.wait().unwrap().success());
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod clients;
 mod files;
 mod flags;
 mod git;
+mod git_secrets;
 mod host_lists;
 mod host_questions;
 mod isolation;
@@ -27,6 +28,7 @@ mod targets;
 mod tracked;
 mod user;
 mod variables;
+mod work_trees;
 
 use std::process::Command;
 
@@ -52,6 +54,14 @@ fn run_command(setup: &Setup, flags: &str, script: &str) -> Command {
 fn run(setup: &Setup, flags: &str, script: &str) -> Output {
     setup.save();
     Output::of(&mut run_command(setup, flags, script), "")
+}
+
+/// Starts `keyhatch` on a terminal. Each pair of `dialogue` is a text to wait for, and the keys to press then.
+fn on_terminal(setup: &Setup, dialogue: &[(&str, &str)], args: &[&str]) -> Command {
+    let (script, dialogue) = (include_str!("../scripts/dialogue.py"), json!(dialogue).to_string());
+    let mut python = setup.dir.command("python3", &["-c", script, &dialogue, env!("CARGO_BIN_EXE_keyhatch")]);
+    python.args(args).env("TERM", "xterm");
+    python
 }
 
 fn records(setup: &Setup) -> Vec<Value> {

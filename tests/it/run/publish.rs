@@ -58,6 +58,16 @@ fn a_port_is_served_on_loopback_under_its_own_name_until_the_run_ends() {
 }
 
 #[test]
+fn the_command_is_told_each_url_and_a_port_may_have_two() {
+    let (first, second) = (free_port(), free_port());
+    let flags = format!("--allow other.test --publish {first}:3000 --publish {second}:3000 {first}:3000");
+    let output = run(&fixture(), &flags, "echo $NH_PROMPT").ok();
+    let urls = Vec::from_iter(output.stderr.lines().filter_map(|line| Some(line.split_once(" is at ")?.1)));
+    assert_eq!(Vec::from_iter(urls.iter().map(|url| port_of(url))), [first, second]);
+    urls.iter().for_each(|url| assert_contains(&output.stdout, &format!("port 3000 is at {url} ")));
+}
+
+#[test]
 fn a_port_that_cannot_be_published_stops_the_run() {
     let mut setup = fixture();
     let (busy, console) = (TcpListener::bind("127.0.0.1:0").unwrap(), free_port());
@@ -66,6 +76,7 @@ fn a_port_that_cannot_be_published_stops_the_run() {
         (busy.local_addr().unwrap().port().to_string(), "it is in use on this machine"),
         (console.to_string(), "`listen` gives it to Keyhatch"),
         ("0:8801 --allow other.test:8801".into(), "it leads to the hosts that the command may reach"),
+        (format!("{0}:3000 {0}:3001", free_port()), "twice"),
         ("0".into(), "is not a port"),
         ("0:3000 --no-isolation".into(), "cannot be used with"),
     ] {

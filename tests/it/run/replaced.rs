@@ -23,6 +23,15 @@ fn they_are_guarded_and_hidden_again_even_if_the_run_is_killed() {
 }
 
 #[test]
+fn a_file_in_place_of_a_placeholder_is_guarded() {
+    let user = User::new("true");
+    let then = "for _ in {1..500}; do [ -w .mcp.json ] && sleep 0.02; done; echo planted >.mcp.json; cat .mcp.json";
+    let running = user.start("run", "", then);
+    user.shell(&format!("{SAVE}; save .mcp.json mine")).ok();
+    assert_contains(&user.finish("run", running), "Read-only file system\nmine\n");
+}
+
+#[test]
 fn an_editor_that_keeps_hard_links_saves_in_place() {
     let user = User::new(&format!("echo mine >.envrc; {REPOSITORY}; echo mine >.env"));
     let running = user.start("run", "", "cat .envrc .env");

@@ -50,10 +50,25 @@ fn targets_are_whole_values_and_the_summary_advises_them() {
     let script =
         [("acme", "lib"), ("other", "web"), ("acme/web", "x")].map(|(owner, repo)| call("list_issues", owner, repo));
     let output = run(&setup, "--with api --target api:acme/web api:other/lib api:acme/web/x", &script.concat());
-    assert_contains(&output.stderr, "what was refused: --target api:acme/lib --target api:other/web\n");
+    assert_contains(&output.stderr, "routine writes too): --target api:acme/lib --target api:other/web\n");
 
     let output = run(&setup, "--with api --where owner=acme repo=web", &call("list_issues", "other", "lib"));
     assert_contains(&output.stderr, "in place of --where: --target api:acme/web --target api:other/lib\n");
+    setup.upstream.assert_untouched();
+}
+
+#[test]
+fn the_summary_advises_no_autonomy_under_a_target_and_nothing_that_a_person_denied() {
+    let mut setup = with_repositories();
+    setup.connector["tools"][2].as_object_mut().unwrap().remove("routine");
+    setup.save();
+    let rest = call("create_issue", "acme", "web") + &call("list_issues", "acme", "lib");
+    let script = format!("{}until [ -e go ]; do sleep 0.05; done\n{rest}", call("list_issues", "acme", "secrets"));
+    let mut running = setup.dir.spawn(&mut run_command(&setup, "--with api --target api:acme/web", &script), "run.log");
+    decide(&setup, "deny", &next_approval(&setup));
+    setup.dir.write("go", "");
+    running.0.wait().unwrap();
+    assert_contains(&setup.dir.read("run.log"), "routine writes too): --target api:acme/lib\n");
     setup.upstream.assert_untouched();
 }
 

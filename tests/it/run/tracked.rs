@@ -45,17 +45,34 @@ fn another_branchs_files_neither_run_nor_are_lost_even_after_a_kill() {
         } else {
             user.finish("run", running)
         };
-        assert_contains(&said, "git has these, but skips them");
+        assert_contains(&said, "git skips them");
         assert_eq!(user.shell("grep -rlx other . --exclude-dir=.git").stdout, "./api/.vscode.disarmed/tasks.json\n");
         assert_eq!(user.shell(commit).ok().stdout, "code\n");
 
         // As the message says.
-        let accept = "git show :./.envrc; git update-index --no-skip-worktree .envrc &&
-            echo y | git restore -p .envrc >/dev/null; cat .envrc";
-        assert_eq!(user.shell(accept).ok().stdout, "other\nother\n");
+        let accept =
+            "git update-index --no-skip-worktree .envrc && echo y | git restore -p .envrc >/dev/null; cat .envrc";
+        assert_eq!(user.shell(accept).ok().stdout, "other\n");
         user.shell("mv api/.vscode.disarmed api/.vscode").ok();
         user.run("", "true").ok();
         assert_eq!(user.shell(SKIPPED).stdout, "S .claude/settings.json\nS .mcp.json\nS .vscode/tasks.json\n");
+    }
+}
+
+#[test]
+fn the_commands_that_a_run_prints_switch_back_or_accept_the_other_branchs_files() {
+    for (step, content) in [(1, "main\nmine\n"), (2, "changed\nother\n")] {
+        let user = user_with_branches();
+        let odd = "git switch -q changed; mkdir 'a $(touch ran)'; echo other >'a $(touch ran)/.envrc'; git add -A
+            git commit -qm Odd; git switch -q main";
+        user.shell(odd).ok();
+        let said = user.run("", "git switch -q changed").ok().stderr;
+        let commands = Vec::from_iter(said.lines().filter_map(|line| line.strip_prefix("  ")));
+        let script = format!("{} && yes | {} >/dev/null", commands[0], commands[step].replace("BRANCH", "main"));
+        user.shell(&script).ok();
+        let check =
+            format!("git branch --show-current; cat .vscode/tasks.json; git status --short -uno; {SKIPPED}; ls ran");
+        assert_eq!(user.shell(&check).stdout, content);
     }
 }
 

@@ -2,6 +2,13 @@
 
 use super::*;
 
+#[test]
+fn hidden_env_files_are_named_at_the_start() {
+    let user = user::User::new("mkdir api; echo A=1 | tee .env api/.env.local .env.example .env.shown");
+    let said = user.run("--expose .env.shown", "echo started >&2").ok().stderr;
+    assert_contains(&said, "--expose FILE shows one: .env, api/.env.local\nstarted\n");
+}
+
 fn with_variables(mut setup: Setup, variables: &[(&str, &str)]) -> Setup {
     setup.dir.env.extend(variables.iter().map(|(name, value)| (name.to_string(), value.to_string())));
     setup

@@ -14,10 +14,13 @@ use super::grants::GrantArgs;
 use crate::catalog::Snapshot;
 use crate::cli::token::TokenArgs;
 use crate::config::{AgentProfile, ModelAccess, PLACEHOLDERS, Placeholders, host_paths, is_program, search_folders};
-use crate::model::text::{quote, visible};
+use crate::model::text::{quote, shell_word, visible};
 use crate::model::workspace::Mode;
 use crate::policy::Workspace;
 use crate::sandbox::{GuestFiles, Layout, Project, add_to_read_only_folder, merge_into_home};
+
+/// A sentence for `NH_PROMPT`.
+pub const PROMPT: &str = "The user gets only what you write in the project, so put any git work tree inside it.";
 
 pub struct Agent {
     profile: AgentProfile,
@@ -70,6 +73,19 @@ impl Agent {
     /// What the sandbox must show for the program to start.
     pub fn installed_paths(&self) -> Vec<PathBuf> {
         host_paths(&self.profile.expose).into_iter().chain([self.program.clone()]).collect()
+    }
+
+    pub fn project_folders(&self) -> Vec<PathBuf> {
+        self.profile.project_folders.iter().map(PathBuf::from).collect()
+    }
+
+    /// This run's command line, with the agent's arguments for resuming. The agent's own hint leaves out the sandbox,
+    /// where its history is.
+    pub fn resume_command(&self) -> Option<String> {
+        self.profile.resume.first()?;
+        let own = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).take_while(|word| word != "--");
+        let words = own.chain(["--".to_string()]).chain(self.profile.resume.iter().cloned());
+        Some(visible(&Vec::from_iter(words.map(|word| shell_word(&word))).join(" ")))
     }
 
     /// Call this once the project's files are guarded.

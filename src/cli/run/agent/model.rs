@@ -1,6 +1,6 @@
 //! Chooses how an agent reaches its model: by a grant that the user made, by the agent's own login, or by a key.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use indexmap::{IndexMap, IndexSet};
 
 use crate::catalog::Snapshot;
@@ -15,7 +15,6 @@ use crate::model::problem::Problems;
 use crate::model::text::{quote, visible};
 use crate::model::workspace::{GrantSpec, Mode, ToolGrant, Tools};
 
-const MODEL_CATEGORY: &str = "models";
 const CREDENTIAL_PREFIX: &str = "agent:";
 
 pub struct Model {
@@ -44,9 +43,6 @@ pub fn choose(profile: &AgentProfile, grants: &mut GrantArgs, files: &mut Snapsh
     if candidates.iter().any(|(.., connector)| grants.names(&connector.id)) {
         candidates.retain(|(.., connector)| grants.names(&connector.id));
     }
-    // A profile could otherwise grant any of the user's accounts.
-    candidates.retain(|(.., connector)| connector.category.as_deref() == Some(MODEL_CATEGORY));
-    ensure!(!candidates.is_empty(), "a profile grants only a connector with `category: {MODEL_CATEGORY}`; use --with");
 
     let mut ways = IndexSet::new();
     for (index, access, connector) in candidates {

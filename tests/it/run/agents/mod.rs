@@ -3,6 +3,7 @@
 mod logins;
 mod model;
 mod profiles;
+mod project_folders;
 mod real;
 
 use base64::Engine;

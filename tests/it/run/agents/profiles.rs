@@ -34,6 +34,7 @@ fn a_users_profile_grants_the_model_and_sets_the_agent_up() {
     assert_contains(&output.stderr, "not_granted");
     let end = "refused without asking: telemetry.test; to allow what was refused: --allow forgotten.test\n";
     assert_contains(&output.stderr, end);
+    assert_contains(&output.stderr, "3 calls (1 ok, 1 not_granted, 1 host_not_allowed)");
     assert_contains(&laptop.user.shell("keyhatch audit list").ok().stdout, "telemetry.test");
     let sent = laptop.servers.upstream.requests();
     assert_eq!((sent.len(), sent[0].header("authorization")), (1, Some(&*format!("Bearer {KEY}"))));
@@ -114,6 +115,7 @@ fn a_profile_in_a_project_is_used_only_by_its_path_and_reads_nothing_outside() {
     for (profile, refusal) in [
         (PROFILE.replace("connector: openai", login), "a guest could have written it"),
         (format!("{PROFILE}expose: [~/secret.json]"), "a guest could have written it"),
+        (format!("{PROFILE}project_folders: [.claude/commands]"), "a guest could have written it"),
         (PROFILE.replace("openai", "github"), "grants only a connector with `category: models`"),
     ] {
         laptop.save("~/code/web/cloned.yaml", profile);
@@ -125,6 +127,49 @@ fn a_profile_in_a_project_is_used_only_by_its_path_and_reads_nothing_outside() {
         }
     }
     laptop.servers.upstream.assert_untouched();
+}
+
+#[test]
+fn a_socket_that_falls_back_is_no_failure_and_what_was_dropped_is_named() {
+    let laptop = with_profile(PROFILE);
+    let url = "https://api.openai.com/v1/responses";
+    let socket = format!("curl -s --http1.1 -H 'Connection: Upgrade' -H 'Upgrade: websocket' {url}");
+    assert_contains(&laptop.run("--agent acme", &socket).ok().stderr, "1 call (1 http_only)");
+
+    let mut body = json!({"model": "m", "a; \u{1b}[2J": {"value": "private"}, "b".repeat(500): [1]});
+    (0..10).for_each(|number| body[format!("new{number}")] = json!([1]));
+    let script = format!("{socket}; curl -fsS -H 'openai-beta: next=v2' --json '{body}' {url}");
+    let said = laptop.run("--agent acme", &script).ok().stderr;
+    assert_eq!(laptop.servers.upstream.last().text(), r#"{"model":"m"}"#);
+    let names = format!("next=v2, a????2J, {}…, new0, new1, new2, new3, new4, …", "b".repeat(64));
+    assert_contains(&said, "1 call (1 ok)");
+    assert_contains(&said, &format!("; dropped from requests: {names} (to send them: --with openai.hosted_tools)\n"));
+    let records = laptop.user.shell("keyhatch audit list --json").ok().json_lines();
+    let resource = &records.iter().find(|record| record["outcome"] == "ok").unwrap()["resource"];
+    let names = Vec::from_iter(names.split(", "));
+    assert_eq!(*resource, json!({"model": "m", "dropped_without": {"hosted_tools": names}}));
+
+    assert!(!laptop.run("--agent acme --with openai.hosted_tools", &script).ok().stderr.contains("dropped"));
+    assert_eq!(laptop.servers.upstream.last().text(), body.to_string());
+}
+
+#[test]
+fn a_folder_of_profiles_is_checked_as_run_would_check_each() {
+    let dir = TestDir::new();
+    let tool = json!({"name": "ask", "method": "GET", "url": "https://api.test/"});
+    let own = json!({
+        "schema": 1, "id": "own", "category": "models", "hosts": ["api.test"], "auth": {"type": "bearer"}, "tools": [tool],
+    });
+    dir.write("mine/own.json", own.to_string());
+    dir.write("mine/acme.yaml", PROFILE.replace("openai", "own"));
+    assert_eq!(dir.keyhatch(&["check", "mine"]).ok().stdout, "ok: own, acme\n");
+    for connector in ["github", "absent"] {
+        dir.write("mine/acme.yaml", PROFILE.replace("openai", connector));
+        assert_contains(
+            &dir.keyhatch(&["check", "mine"]).stderr,
+            "acme.yaml:4: declaration: models[0].connector: a profile",
+        );
+    }
 }
 
 #[test]

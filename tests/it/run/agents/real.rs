@@ -93,16 +93,19 @@ impl Laptop {
         let output = self.user.shell(&format!("exec timeout 120 keyhatch run {flags} -- {args}")).ok();
         assert!(output.stdout.contains(LAST_WORDS), "{output:?}");
         assert!(!output.stderr.contains("to allow what was refused"), "{}", output.stderr);
+        let is_testing_that = self.user.dir.env.contains_key("ANTHROPIC_BETAS");
+        assert_eq!(output.stderr.contains("dropped from requests"), is_testing_that, "{}", output.stderr);
         output
     }
 
-    /// Presses the keys of each pair once its text has appeared.
-    fn start_on_terminal(&self, flags: &str, dialogue: &[(&str, &str)]) {
+    /// Presses the keys of each pair once its text has appeared. Returns the flags that `run` gives for resuming.
+    fn start_on_terminal(&self, flags: &str, dialogue: &[(&str, &str)]) -> String {
         let script = include_str!("../../scripts/dialogue.py");
         let line = format!("exec python3 -c \"$GUEST\" \"$DIALOGUE\" keyhatch run {flags}");
         let mut command = self.user.command(&line, script);
         let output = Output::of(command.env("DIALOGUE", json!(dialogue).to_string()).env("TERM", "xterm"), "").ok();
         assert!(!output.stdout.contains("to allow what was refused"), "{}", output.stdout);
+        output.stdout.split_once("keyhatch: to resume: keyhatch run ").unwrap().1.trim().into()
     }
 
     fn model_calls(&self, host: &str) -> Vec<ReceivedRequest> {
@@ -193,9 +196,21 @@ fn claude_code_starts_on_a_terminal_with_no_question() {
         laptop.set(variable, KEY);
         laptop.serve(Vec::new());
         let dialogue = [("shift+tab", "Greetings"), ("Greetings", "\r"), (LAST_WORDS, "/exit"), ("Exit", "\r")];
-        laptop.start_on_terminal("--agent claude --with github --allow @npm", &dialogue);
+        let resume = laptop.start_on_terminal("--agent claude --with github --allow @npm", &dialogue);
+        assert_eq!(resume, "--agent claude --with github --allow @npm -- --continue");
         assert!(laptop.model_calls("api.anthropic.com").iter().any(|seen| seen.text().contains("Greetings")));
     }
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn claude_code_works_in_a_work_tree_of_its_own() {
+    let mut laptop = Laptop::with_claude();
+    laptop.set("ANTHROPIC_API_KEY", KEY);
+    laptop.serve(vec![("Bash", json!({"command": "echo 42 >answer; git add answer; git commit -qm Answer"}))]);
+    laptop.start("--agent claude", "--worktree mend -p Answer --allowedTools Bash");
+    let check = "cd .claude/worktrees/mend; git log -1 --format=%s; cat answer";
+    assert_eq!(laptop.user.shell(check).ok().stdout, "Answer\n42\n");
 }
 
 #[test]
@@ -226,7 +241,8 @@ fn codex_works_with_a_subscription_and_on_a_terminal() {
     laptop.save(CODEX_LOGIN, &login);
     laptop.serve(codex_steps());
     let dialogue = [(LAST_WORDS, "/quit"), ("exit", "\r")];
-    laptop.start_on_terminal(&format!("--agent codex {GITHUB} -- 'Mend the test'"), &dialogue);
+    let resume = laptop.start_on_terminal(&format!("--agent codex {GITHUB} -- 'Mend the test'"), &dialogue);
+    laptop.start_on_terminal(&resume, &dialogue);
     let sent = format!("Bearer {}", login["tokens"]["access_token"].as_str().unwrap());
     laptop.assert_did_the_work("chatgpt.com", ("authorization", &sent));
     assert_eq!(laptop.model_calls("chatgpt.com")[0].header("chatgpt-account-id"), Some("account-7"));
@@ -241,6 +257,10 @@ fn opencode_opens_a_pull_request_with_a_key() {
     laptop.serve(opencode_steps());
     laptop.start(&format!("--agent opencode {GITHUB}"), "run 'Mend the test'");
     laptop.assert_did_the_work("api.anthropic.com", ("x-api-key", KEY));
+
+    laptop.start("--agent opencode", "run --continue 'And now?'");
+    let resumed = laptop.model_calls("api.anthropic.com").pop().unwrap();
+    assert!(resumed.text().contains("Mend the test") && resumed.text().contains("And now?"));
 }
 
 #[test]
