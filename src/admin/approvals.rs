@@ -263,9 +263,10 @@ impl ApprovalView {
         }
     }
 
-    /// The arguments and the body as they were given, each with a heading.
+    /// The arguments and the body as they were given, each with a heading. A push's pack is left out: it is compressed,
+    /// and would bury the diff.
     pub fn exact_parts(&self) -> Vec<(&'static str, String)> {
-        let body = self.body.iter().filter(|body| !body.is_empty()).map(|body| {
+        let body = self.body.iter().filter(|body| !body.is_empty() && self.push.is_none()).map(|body| {
             match BASE64.decode(body).ok().and_then(|bytes| String::from_utf8(bytes).ok()) {
                 Some(text) => ("Exact body", text),
                 None => ("Exact body, in base64", body.clone()),

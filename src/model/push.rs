@@ -25,6 +25,8 @@ pub struct RefSummary {
     pub new: String,
     pub change: RefChange,
     pub is_default_branch: bool,
+    /// The text of the annotated tag that it points to, and of any that this one does.
+    pub tags: Vec<String>,
     /// The commits that it adds, newest first.
     pub commits: Vec<CommitSummary>,
     /// How many it adds, which may be more than `commits` lists.
@@ -57,7 +59,11 @@ pub struct CommitSummary {
     pub id: String,
     /// `Name <address>`, as the commit claims.
     pub author: String,
+    /// Set if that is somebody else.
+    pub committer: Option<String>,
     pub subject: String,
+    /// The rest of the message.
+    pub body: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -35,7 +35,8 @@ fn fields(summary: &RefSummary) -> Vec<Field> {
         RefChange::Delete => format!("DELETE, now at {old}"),
     };
     let mut fields = vec![Field::new("ref", FieldKind::Text, &summary.name).with_note(change)];
-    let commits = Vec::from_iter(summary.commits.iter().map(commit_line));
+    fields.extend(summary.tags.iter().map(|tag| Field::new("tag", FieldKind::Text, tag)));
+    let commits = Vec::from_iter(summary.commits.iter().map(commit_lines));
     let files = Vec::from_iter(summary.files.iter().map(file_line));
     for (noun, lines, count) in [("commit", commits, summary.commit_count), ("file", files, summary.file_count)] {
         let total = pluralize(count as u64, noun);
@@ -51,8 +52,11 @@ fn fields(summary: &RefSummary) -> Vec<Field> {
     fields
 }
 
-fn commit_line(CommitSummary { id, author, subject }: &CommitSummary) -> String {
-    format!("{} {} ({})", short(id), one_line(subject), one_line(author))
+/// The body is indented, so that no line of it can pass for a commit.
+fn commit_lines(CommitSummary { id, author, committer, subject, body }: &CommitSummary) -> String {
+    let committer = committer.as_ref().map(|committer| format!(", committed by {committer}")).unwrap_or_default();
+    let first = format!("{} {subject} ({author}{committer})", short(id));
+    body.lines().fold(first, |text, line| text + "\n    " + line)
 }
 
 /// The path comes last, so that it cannot pass for the rest of the line.
@@ -69,11 +73,7 @@ fn file_line(file: &FileSummary) -> String {
         FileContent::Submodule => "submodule".into(),
         FileContent::NotRead => "NOT READ".into(),
     };
-    format!("{change:7} {content:9} {}", one_line(&file.path))
-}
-
-fn one_line(text: &str) -> String {
-    text.replace('\n', r"\n")
+    format!("{change:7} {content:9} {}", file.path.replace('\n', r"\n"))
 }
 
 fn short(id: &str) -> &str {

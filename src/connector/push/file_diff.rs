@@ -37,7 +37,8 @@ impl DiffWriter {
     ) -> (Vec<FileSummary>, String) {
         let (mut modified, mut deleted) = (Vec::new(), Vec::new());
         for (_, sides) in changes {
-            let [before, after] = sides.map(|side| side.filter(|file| file.kind != EntryKind::Commit));
+            let is_blob = |file: &File| !matches!(file.kind, EntryKind::Commit | EntryKind::Tree);
+            let [before, after] = sides.map(|side| side.filter(is_blob));
             match after {
                 None => deleted.extend(before),
                 // The earlier version of a binary or large file would not be shown.
@@ -75,8 +76,14 @@ impl DiffWriter {
         });
         match texts {
             Err(why) => drop(self.left_out.insert(format!("the contents of {}: {why}", quote(&summary.path)))),
-            Ok(None) => summary.content = FileContent::Binary,
+            Ok(None) => {
+                summary.content = FileContent::Binary;
+                self.left_out.extend(after.map(|_| format!("the contents of {}: it is binary", quote(&summary.path))));
+            }
             Ok(Some((old, new))) => {
+                if new.contains(char::REPLACEMENT_CHARACTER) {
+                    self.left_out.insert(format!("any bytes of {} that are not UTF-8", quote(&summary.path)));
+                }
                 summary.content = match after.or(before).map(|file| file.kind) {
                     Some(EntryKind::Link) => FileContent::Symlink,
                     Some(EntryKind::Commit) => FileContent::Submodule,
@@ -105,6 +112,7 @@ impl DiffWriter {
 
 /// Empty if there is no file, and `None` if it is binary.
 fn text_of(objects: &mut Objects, file: Option<File>) -> Result<Option<String>> {
+    let file = file.filter(|file| file.kind != EntryKind::Tree);
     let Some(File { kind, id }) = file else { return Ok(Some(String::new())) };
     if kind == EntryKind::Commit {
         return Ok(Some(format!("Subproject commit {id}\n")));

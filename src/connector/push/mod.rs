@@ -2,6 +2,7 @@
 
 mod file_diff;
 mod history;
+mod messages;
 mod objects;
 mod protected;
 mod protocol;
@@ -59,7 +60,7 @@ pub struct UpdateFacts {
     new: ObjectId,
     pub change: RefChange,
     pub is_default_branch: bool,
-    /// Whether it is a symbolic ref, or a new branch with a tag's name.
+    /// Whether it is a symbolic ref, or a new branch with the name of a tag or, in another case, of a branch.
     pub is_alias: bool,
     /// A commit that it adds, and that is neither in the pack nor on a branch or tag.
     pub foreign_commit: Option<ObjectId>,
@@ -68,6 +69,8 @@ pub struct UpdateFacts {
     pub protected_symlink: Option<String>,
     /// What `new` leads to, if that is a commit.
     tip: Option<ObjectId>,
+    /// The pushed tags on the way there.
+    tags: Vec<ObjectId>,
     /// The commits that it adds to the repository's branches and tags, if they are known.
     added: Option<IndexSet<ObjectId>>,
 }
@@ -103,7 +106,7 @@ impl PushReader {
             updates.truncate(MAX_UPDATES);
         }
         for update in updates.iter_mut().filter(|update| update.change != RefChange::Delete) {
-            update.tip = self.peel(update.new).map_err(|why| unread.insert(why)).ok();
+            update.tip = self.peel(update.new, &mut update.tags).map_err(|why| unread.insert(why)).ok();
         }
         match self.read_upstream(&mut updates) {
             Ok((refs, tips)) => {
@@ -185,13 +188,14 @@ impl PushReader {
     }
 
     /// Follows the tags in the pack. An id that the pack does not hold is taken for a commit's, until it is read.
-    fn peel(&mut self, mut id: ObjectId) -> Result<ObjectId> {
+    fn peel(&mut self, mut id: ObjectId, tags: &mut Vec<ObjectId>) -> Result<ObjectId> {
         let objects = &mut self.history.objects;
         for _ in 0..MAX_NESTED_TAGS {
             match objects.pushed.kind_of(&id) {
                 None | Some(Kind::Commit) => return Ok(id),
                 Some(Kind::Tree | Kind::Blob) => break,
                 Some(Kind::Tag) => {
+                    tags.push(id);
                     let tag = objects.read(id, Kind::Tag)?;
                     let target = TagRefIter::from_bytes(&tag, objects.hash).target_id();
                     id = target.map_err(|_| format!("the tag {id} is malformed"))?;
@@ -221,6 +225,7 @@ impl UpdateFacts {
             protected_change: None,
             protected_symlink: None,
             tip: None,
+            tags: Vec::new(),
             added: None,
         })
     }
@@ -233,16 +238,28 @@ impl UpdateFacts {
     fn compare_name(&mut self, refs: &UpstreamRefs) {
         // A host makes the first branch of a repository its default.
         let is_first = self.branch().is_some() && !refs.by_name.keys().any(|name| name.starts_with("refs/heads/"));
-        let is_default = |default: &String| default.to_lowercase() == self.name.to_lowercase();
+        let is_default = |default: &String| is_same_ignoring_case(default, &self.name);
         self.is_default_branch = is_first || refs.default_branch.as_ref().is_some_and(is_default);
-        let has_tags_name = |branch: &str| refs.by_name.contains_key(&format!("refs/tags/{branch}"));
+        // A host whose file system ignores case would write the new branch over the other.
+        let is_taken = |branch: &str| {
+            let mut names = refs.by_name.keys().filter_map(|name| short_name(name));
+            names.any(|name| is_same_ignoring_case(name, branch))
+        };
         self.is_alias = match refs.by_name.get(&self.name) {
             Some(found) => found.is_symbolic,
-            None => self.branch().is_some_and(has_tags_name),
+            None => self.branch().is_some_and(is_taken),
         };
     }
 }
 
 fn is_branch_or_tag(name: &str) -> bool {
-    name.starts_with("refs/heads/") || name.starts_with("refs/tags/")
+    short_name(name).is_some()
+}
+
+fn short_name(name: &str) -> Option<&str> {
+    name.strip_prefix("refs/heads/").or_else(|| name.strip_prefix("refs/tags/"))
+}
+
+fn is_same_ignoring_case(one: &str, other: &str) -> bool {
+    one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
 }

@@ -1,21 +1,20 @@
 //! Sums up a push for the approver, within bounds, and says what that leaves out.
 
 use gix_hash::ObjectId;
-use gix_object::{CommitRefIter, Kind};
 use indexmap::IndexSet;
 
 use super::file_diff::DiffWriter;
+use super::messages::MessageReader;
 use super::objects::Objects;
 use super::trees::{self, Changes};
 use super::{PushFacts, PushReader, Result, UpdateFacts};
-use crate::model::push::{CommitSummary, PushSummary, RefChange, RefSummary};
-use crate::model::text::{quote, shorten};
+use crate::model::push::{PushSummary, RefChange, RefSummary};
+use crate::model::text::quote;
 
 /// These bound a whole push, whatever its number of refs.
 const MAX_COMMITS: usize = 200;
 const MAX_FILES: usize = 500;
 const MAX_NOTES: usize = 50;
-const MAX_LINE_BYTES: usize = 300;
 const MAX_PATHS_IN_NOTE: usize = 10;
 
 struct Summarizer<'a> {
@@ -23,6 +22,7 @@ struct Summarizer<'a> {
     commits_left: usize,
     files_left: usize,
     diffs: DiffWriter,
+    messages: MessageReader,
     left_out: IndexSet<String>,
 }
 
@@ -30,9 +30,11 @@ impl PushReader {
     /// Leaves `not_routine` empty, since that is for policy to say.
     pub fn summarize(&mut self, facts: &PushFacts) -> PushSummary {
         let left_out = facts.unread.iter().map(|why| format!("the push was not read in full: {why}")).collect();
-        let (commits_left, files_left, diffs) = (MAX_COMMITS, MAX_FILES, DiffWriter::default());
-        let mut summarizer = Summarizer { reader: self, commits_left, files_left, diffs, left_out };
+        let (commits_left, files_left) = (MAX_COMMITS, MAX_FILES);
+        let (diffs, messages) = (DiffWriter::default(), MessageReader::default());
+        let mut summarizer = Summarizer { reader: self, commits_left, files_left, diffs, messages, left_out };
         let refs = facts.updates.iter().map(|update| summarizer.summarize(update)).collect();
+        summarizer.left_out.extend(summarizer.messages.left_out());
         let mut left_out = Vec::from_iter(summarizer.left_out.into_iter().chain(summarizer.diffs.left_out));
         if left_out.len() > MAX_NOTES {
             let more = left_out.split_off(MAX_NOTES).len();
@@ -60,6 +62,9 @@ impl Summarizer<'_> {
 
     fn fill(&mut self, summary: &mut RefSummary, update: &UpdateFacts, tip: ObjectId) -> Result<()> {
         let history = &mut self.reader.history;
+        for id in &update.tags {
+            summary.tags.push(self.messages.tag(&mut history.objects, *id)?);
+        }
         let is_moved = matches!(update.change, RefChange::FastForward | RefChange::Force);
         let old = Some(update.old).filter(|_| is_moved && !summary.is_tag());
         let known = match old {
@@ -76,7 +81,7 @@ impl Summarizer<'_> {
         let objects = &mut history.objects;
         summary.commit_count = commits.len();
         for id in commits.iter().take(self.commits_left) {
-            summary.commits.push(describe_commit(objects, *id)?);
+            summary.commits.push(self.messages.commit(objects, *id)?);
             self.commits_left -= 1;
         }
         if let more @ 1.. = summary.commit_count - summary.commits.len() {
@@ -107,16 +112,6 @@ impl Summarizer<'_> {
         }
         Ok(())
     }
-}
-
-fn describe_commit(objects: &mut Objects, id: ObjectId) -> Result<CommitSummary> {
-    let content = objects.read(id, Kind::Commit)?;
-    let tokens = || CommitRefIter::from_bytes(&content, objects.hash);
-    let author = tokens().author().map(|author| format!("{} <{}>", author.name, author.email)).unwrap_or_default();
-    let message = tokens().message().map(|message| message.to_string()).unwrap_or_default();
-    let subject = message.trim_start().lines().next().unwrap_or_default();
-    let line = |text: &str| shorten(text, MAX_LINE_BYTES).into_owned();
-    Ok(CommitSummary { id: id.to_string(), author: line(&author), subject: line(subject) })
 }
 
 /// The nearest commit outside `commits` on the line of first parents.

@@ -16,7 +16,7 @@ const MAX_FILES: usize = 10_000;
 /// For a tree and all that lie above it.
 const MAX_OPEN_BYTES: usize = 8 << 20;
 
-/// A file, a symlink or a submodule.
+/// A file, a symlink, a submodule or an empty folder.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct File {
     pub kind: EntryKind,
@@ -65,18 +65,23 @@ impl Comparison<'_> {
             }
         }
         for ((name, is_tree), sides) in entries.into_iter().filter(|(_, [before, after])| before != after) {
-            let path = if folder.is_empty() { name } else { [folder, b"/", &name].concat() };
+            let mut path = if folder.is_empty() { name } else { [folder, b"/", &name].concat() };
             if path.len() > MAX_PATH_BYTES {
                 return Err("one of its paths has more than 4,096 bytes".into());
             } else if !(self.is_wanted)(&path) {
                 continue;
             } else if is_tree {
                 self.compare(&path, sides.map(|side| side.map(|tree| tree.id)), depth + 1, open)?;
-            } else if self.changes.len() < MAX_FILES {
-                self.changes.insert(path, sides);
-            } else {
+                // The name of a new folder with no files would otherwise be sent unseen.
+                if !matches!(sides, [None, Some(tree)] if tree.id.is_empty_tree()) {
+                    continue;
+                }
+                path.push(b'/');
+            }
+            if self.changes.len() == MAX_FILES {
                 return Err("it involves more than 10,000 files".into());
             }
+            self.changes.insert(path, sides);
         }
         Ok(())
     }

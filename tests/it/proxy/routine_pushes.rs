@@ -156,6 +156,7 @@ fn only_adding_to_an_ordinary_branch_is_routine() {
         ("-o repo.private=false origin HEAD:work", "push options", "fast_forward"),
         ("origin HEAD:refs/heads/trunk", "another ref", "fast_forward"),
         ("origin HEAD:refs/heads/v0", "another ref", "create"),
+        ("origin HEAD:refs/heads/WORK", "another ref", "create"),
         ("origin HEAD:refs/heads/refs/heads/main", "another ref", "create"),
     ] {
         assert_eq!(remote.assert_waits("", push, reason)["refs"][0]["change"], change, "{push}");
@@ -225,6 +226,11 @@ fn a_commit_that_only_a_pull_request_brought_is_not_routine() {
     let summary = remote.assert_waits("save a Ours", TO_WORK, "from a fork");
     assert_eq!(summary["refs"][0]["commit_count"], 3);
     assert_contains(summary["refs"][0]["diff"].as_str().unwrap(), "+Theirs");
+    // Git follows a parent whose id is in capitals.
+    let capitals = r"who='A <a@api.test> 1 +0000'; ids=$(git rev-parse origin/main^{tree} origin/main; git rev-parse HEAD~ | tr a-f A-F)
+        printf 'tree %s\nparent %s\nparent %s\nauthor %s\ncommitter %s\n\nMerge\n' $ids ";
+    let capitals = format!(r#"{capitals} "$who" "$who" | git hash-object -t commit -w --literally --stdin >../merge"#);
+    remote.assert_waits(&capitals, "origin $(cat ../merge):refs/heads/new", "from a fork");
     // Now the pack holds those commits, and the server has them too.
     let hide = "git -C ~/server/web.git config receive.hideRefs refs/pull";
     remote.assert_waits(hide, "origin HEAD:refs/heads/new", "changes the protected path");
@@ -280,7 +286,8 @@ fn an_approver_sees_commits_files_and_diff_and_the_guest_sees_nothing_that_was_f
         ln -s text link; git add -A; git commit -qm 'Tidy up' -m Details";
     let summary = remote.assert_waits(prepare, "origin main", "default branch");
     let (shown, base) = (&summary["refs"][0], remote.shell("git rev-parse origin/main"));
-    let head = json!({"id": remote.shell("git rev-parse HEAD"), "author": "Ada <ada@api.test>", "subject": "Tidy up"});
+    let head = json!({"id": remote.shell("git rev-parse HEAD"), "author": "Ada <ada@api.test>", "committer": null,
+        "subject": "Tidy up", "body": "Details"});
     assert_eq!(json!([shown["commits"][0], shown["commit_count"], shown["base"]]), json!([head, 2, base]));
     let row = |file: &Value| json!([file["path"], file["change"], file["content"], file["added"], file["removed"]]);
     let files = json!([
@@ -295,6 +302,7 @@ fn an_approver_sees_commits_files_and_diff_and_the_guest_sees_nothing_that_was_f
     assert_contains(diff, "--- a/text\n+++ b/text\n@@ -2,7 +2,7 @@\n 2\n 3\n 4\n-5\n+five\n 6\n");
     assert!(diff.len() < 70_000 && diff.contains("-Fourth"));
     assert_contains(&summary["left_out"].to_string(), "lines of the diff of `long`");
+    assert_contains(&summary["left_out"].to_string(), "`image`: it is binary");
     assert_contains(&summary["left_out"].to_string(), "earlier commits also send versions of `key`");
 
     let said = remote.run("git push origin main").stderr;
@@ -305,6 +313,55 @@ fn an_approver_sees_commits_files_and_diff_and_the_guest_sees_nothing_that_was_f
     eventually("a record of each lookup", || {
         (sent > 0 && remote.world.records_now().iter().filter(is_lookup).count() == sent).then_some(())
     });
+}
+
+#[test]
+fn all_that_a_push_sends_is_shown_or_said_to_be_left_out() {
+    let remote = Remote::new();
+    let shown = |prepare: &str, push: &str| {
+        let approval = remote.held(&format!("{FROM_MAIN}; {prepare}"), push);
+        let full = remote.world.dir.keyhatch(&["approval", "show", approval["id"].as_str().unwrap()]).ok().stdout;
+        assert!(full.contains("exact arguments") && !full.contains("exact body"), "{full}");
+        full
+    };
+    let commit = "git commit -q --allow-empty -m One";
+    let rewrite = |edit: &str| {
+        format!(
+            "{commit}; git checkout -q $(git cat-file commit HEAD | sed '{edit}' | git hash-object -t commit -w --literally --stdin)"
+        )
+    };
+    let empty_folder = r"tree=$( (git ls-tree HEAD; printf '040000 tree %s\tprivate\n' $(git mktree </dev/null)) | git mktree)
+        git checkout -q $(git commit-tree -m One -p HEAD $tree)";
+    for (prepare, said, is_whole) in [
+        (&*format!("{commit} -m private"), "(Ada <ada@api.test>)\n  │       private\n", true),
+        (&*format!("GIT_COMMITTER_NAME=private {commit}"), "committed by private <ada@api.test>", true),
+        (&*rewrite("s/^author .*/author private/"), "One (private, committed by", true),
+        (empty_folder, " private/", true),
+        (&*rewrite("/^committer/a note private"), "12 bytes of its commits and tags", false),
+        (&*format!("{commit} -m $(printf %09000d 0)"), "808 bytes of its commits and tags", false),
+        (r"printf '\377' >latin; save a One", "any bytes of `latin` that are not UTF-8", false),
+    ] {
+        let full = shown(prepare, "origin HEAD:main");
+        assert!(full.contains(said) && full.contains("not shown here") != is_whole, "{prepare}: {full}");
+    }
+    assert_contains(&shown("git tag -am private v1", "origin v1"), "  │   private\n");
+}
+
+#[test]
+fn an_answer_for_the_command_covers_only_routine_pushes() {
+    let mut remote = Remote::new();
+    remote.world.grant()["autonomous"] = false.into();
+    remote.world.reload();
+    let id = remote.held("save a One", TO_WORK)["id"].take();
+    let approve = format!("POST /api/approvals/{}/approve", id.as_str().unwrap());
+    remote.world.gateway.api(&approve, json!({"for_command": true})).ok();
+    remote.assert_routine("", "work");
+    remote.assert_routine("save a Two", "work");
+    for (prepare, push) in
+        [("", "origin HEAD:main"), ("", "origin +HEAD~:work"), ("", "origin :work"), ("save $CI/ci.yml Three", TO_WORK)]
+    {
+        assert_eq!(remote.held(prepare, push)["description"]["for_command"], Value::Null, "{push}");
+    }
 }
 
 #[test]
