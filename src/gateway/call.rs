@@ -51,9 +51,19 @@ impl Gateway {
 
             // 3. Gate. Some verdicts first need an answer from the upstream.
             let mut approved_read = None;
+            let needs_lookups = matches!(verdict, Verdict::LookUp(_) | Verdict::ReadPush(_));
             let (checked, clearance) = loop {
                 verdict = match verdict {
-                    Verdict::Send(permit) => break (checked, Clearance::Granted(permit)),
+                    Verdict::Send(permit) => {
+                        // The same write may have been held before, when a lookup failed.
+                        let may_have_been_held = needs_lookups && permit.is_mutating();
+                        if !may_have_been_held
+                            || Box::pin(self.approvals.supersede(&context, &checked, permit.request())).await?
+                        {
+                            break (checked, Clearance::Granted(permit));
+                        }
+                        Verdict::Hold(permit.into())
+                    }
                     Verdict::Hold(held) => {
                         let passed = self.pass_gate(&mut context, checked, held, &mut call, give_up.as_mut());
                         let (checked, clearance, read) = Box::pin(passed).await?;

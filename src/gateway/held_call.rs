@@ -134,7 +134,7 @@ impl Gateway {
         let verdict = loop {
             verdict = match verdict {
                 Verdict::LookUp(undecided) => self.look_up(context, &checked, *undecided, call).await?,
-                Verdict::ReadPush(push) => Verdict::Hold(self.recheck_push(*push).await?),
+                Verdict::ReadPush(push) => Verdict::Hold(self.recheck_push(&context.claims().ws, *push).await?),
                 // It has been tried with no credential already.
                 Verdict::PublicRead(read) => read.otherwise?,
                 decided => break decided,

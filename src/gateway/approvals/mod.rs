@@ -134,6 +134,17 @@ impl Approvals {
         self.transactions.has_applicable(self.digest(context, checked, request), context.claims().cmd.clone()).await
     }
 
+    /// For a write that needs no approval now. Closes its command's pending approval of it, which a person could otherwise
+    /// send as well. Returns false if they have answered already: the write must then go by that answer.
+    pub(super) async fn supersede(
+        &self,
+        context: &CallContext,
+        checked: &CheckedCall,
+        request: &Request,
+    ) -> Result<bool, Refusal> {
+        self.transactions.supersede(self.digest(context, checked, request), context.claims().cmd.clone()).await
+    }
+
     /// Whether the approval `id` was given for exactly this request.
     pub(super) async fn is_for(
         &self,

@@ -23,6 +23,7 @@ use crate::wire::Code;
 /// comes too early is harmless.
 const CLAIM_TIMEOUT: Duration = Duration::from_secs(10);
 const COMMAND_REVOKED: &str = "the command that asked for it was revoked";
+const SUPERSEDED: &str = "the same write was made again, and then needed no approval";
 
 pub(super) struct Transactions {
     registry: Arc<Registry>,
@@ -153,6 +154,27 @@ impl Transactions {
     pub async fn has_applicable(&self, digest: Vec<u8>, command: String) -> Result<bool, Refusal> {
         let last = self.run(move |store| store.approval_by_digest(&digest)).await?;
         Ok(last.is_some_and(|last| applies_to(&last, &command, Timestamp::now())))
+    }
+
+    /// Returns false if a person's answer to the command applies to this digest.
+    pub async fn supersede(&self, digest: Vec<u8>, command: String) -> Result<bool, Refusal> {
+        let find = move |store: &Store| {
+            let is_own = |last: &Approval| last.command == command && applies_to(last, &command, Timestamp::now());
+            anyhow::Ok(store.approval_by_digest(&digest)?.filter(is_own))
+        };
+        let superseded = self.run(move |store| {
+            // Check first without the write lock, since there is seldom one.
+            if find(store)?.is_none() {
+                return Ok(true);
+            }
+            store.transact(|store| match find(store)? {
+                Some(mut last) if last.state == ApprovalState::Pending => {
+                    store.withdraw_approval(&mut last, BY_GATEWAY, SUPERSEDED).map(|()| true)
+                }
+                answered => Ok(answered.is_none()),
+            })
+        });
+        superseded.await
     }
 
     /// The used approval that either key leads to. This uses `link_key` up.
@@ -361,7 +383,7 @@ fn applies_to(approval: &Approval, command: &str, now: Timestamp) -> bool {
 }
 
 fn store_down(error: anyhow::Error) -> Refusal {
-    tracing::error!(%error, "the write gate cannot use the store");
+    tracing::error!(%error, "the gate cannot use the store");
     Refusal::store_down()
 }
 

@@ -67,14 +67,16 @@ impl Gateway {
     }
 
     /// A streamed pack was checked by the call that waited. One from the store may be older than that check.
-    pub(super) async fn recheck_push(&self, push: UnreadPush) -> Result<HeldPermit, Refusal> {
+    pub(super) async fn recheck_push(&self, workspace: &str, push: UnreadPush) -> Result<HeldPermit, Refusal> {
         let request = push.request();
         if request.body_stream.is_none() {
+            let _lock = self.push_locks.lock(workspace).await;
             self.check_pack(request.body.clone(), Box::new(Cursor::new(pack_start(&request.body)?))).await?;
         }
         Ok(push.into_approved())
     }
 
+    /// Call it with the workspace's lock, so that one guest cannot take all of [`CHECKS`].
     async fn check_pack(&self, body: Bytes, file: Box<dyn PackFile>) -> Result<CheckedPush, Refusal> {
         let (permit, scratch) = (CHECKS.acquire().await, TempFile::new(&self.push_folder()));
         let caller = Arc::new(());

@@ -39,6 +39,34 @@ fn an_approver_is_told_that_the_guest_has_stopped_waiting() {
 }
 
 #[test]
+fn a_write_that_was_held_when_its_lookup_failed_is_sent_once() {
+    let mut setup = with_targets();
+    let input = json!({"properties": {"project": {"type": "string"}}});
+    setup.add_tool(
+        json!({"name": "get_project", "method": "GET", "url": "https://api.test/projects/{project}", "input": input}),
+    );
+    setup.connector["tools"][1]["routine"] = json!({"checks": [{"tool": "get_project", "at": "/state", "is": "open"}]});
+    let world = start_with_targets(setup);
+    let file = |title: &str| file_ticket(&world, &world.token, title);
+    world.upstream.respond(|_| Reply::new(503, ""));
+    let [ran, approved, denied, unanswered] =
+        ["Ran", "Approved", "Denied", "Unanswered"].map(|title| pending(file(title)));
+    world.upstream.respond(|_| Reply::json(200, json!({"state": "open"})));
+
+    let run = |id: &str| decide(&world, id, "approve", json!({"run": true}));
+    run(&ran).ok();
+    assert_contains(&file("Ran").refused(403, "approval_denied"), "already sent");
+    decide(&world, &denied, "deny", json!({})).ok();
+    file("Denied").refused(403, "approval_denied");
+    approve(&world, &approved);
+    for (title, id) in [("Approved", approved), ("Unanswered", unanswered)] {
+        file(title).ok();
+        run(&id).refused(409, "conflict");
+    }
+    assert_eq!(writes(&world), 3);
+}
+
+#[test]
 fn a_guest_that_returns_after_an_expiry_is_told() {
     let mut setup = gated();
     setup.config["approvals"]["ttl"] = "1s".into();
