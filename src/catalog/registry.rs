@@ -252,10 +252,16 @@ impl Registry {
         if id.starts_with(RUN_PREFIX) { self.db.blocking(|store| store.transact(expire)) } else { Ok(()) }
     }
 
-    /// Call it when a command has ended, since a later one may have the same id.
+    /// Ends the answers that were for the rest of a command. Call it when a run starts and when it ends, since another may
+    /// have the same id.
     pub fn end_command_rules(&self, claims: &Claims) -> Result<()> {
         let end = |store: &Store| {
             self.catch_up(store)?;
+            for approval in store.open_approvals(&claims.ws, Some(&claims.cmd))? {
+                if approval.for_command && approval.run.is_none() {
+                    store.settle_approval(&Approval { state: ApprovalState::Expired, ..approval })?;
+                }
+            }
             self.current().snapshot.authority.rules_for(claims).try_for_each(|rule| {
                 store.save_definition(&Definition::of_command_rule(&CommandRule {
                     expires_at: Timestamp::now(),
@@ -263,7 +269,7 @@ impl Registry {
                 }))
             })
         };
-        self.db.blocking(|store| store.transact(end))
+        self.db.blocking(|store| store.transact(end).and_then(|()| self.catch_up(store)))
     }
 
     pub fn prune_revocations(&self, cutoff: Timestamp) {

@@ -115,8 +115,9 @@ impl Approval {
         if self.read_only { "read" } else { "write" }
     }
 
-    /// Call it for a pending call that `rule` covers.
+    /// Call it for a pending call that `rule` covers. Nobody has seen this call, so it must not outlive the rule.
     pub fn approve_by(&mut self, rule: &CommandRule) {
+        self.expires_at = self.expires_at.min(rule.expires_at);
         (self.state, self.for_command) = (ApprovalState::Approved, true);
         (self.decided_by, self.decided_at) = (Some(rule.decided_by.clone()), Some(Timestamp::now()));
     }

@@ -144,8 +144,8 @@ impl Store {
     pub fn save_approval(&self, approval: &Approval) -> Result<()> {
         let (to_run, body) = (approval.run == Some(Run::Asked), serde_json::to_string(approval)?);
         self.execute(
-            "UPDATE approvals SET state = ?1, to_run = ?2, body = ?3 WHERE id = ?4",
-            params![approval.state.as_str(), to_run, body, &approval.id],
+            "UPDATE approvals SET state = ?1, to_run = ?2, body = ?3, expires = ?4 WHERE id = ?5",
+            params![approval.state.as_str(), to_run, body, approval.expires_at.as_millisecond(), &approval.id],
         )?;
         self.announce_approvals()
     }

@@ -157,6 +157,8 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     let Environment { variables: mut env, mut withheld } =
         clean_environment(&embedded.gateway.registry.current(), workspace, &passed)?;
     embedded.gateway.registry.close_withdrawn_for_run(&author(), &id, embedded.gateway.approvals.started_alone())?;
+    // An earlier run may have been killed, or answered after its end.
+    embedded.gateway.registry.end_command_rules(&claims)?;
     embedded.gateway.registry.record_run(&author(), &id, false)?;
     host_notice::start(&embedded.gateway);
     embedded.listen(&guest.guest_port, None)?;

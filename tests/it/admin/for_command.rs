@@ -88,6 +88,32 @@ fn it_shows_as_authority_until_its_command_or_its_workspaces_life_ends() {
 }
 
 #[test]
+fn a_call_that_it_approved_ends_with_the_token_that_asked() {
+    let world = start_with_targets(with_targets());
+    let expiry = now() + 100;
+    let token = World::token(json!({"cmd": "cmd_1", "targets": ["api:web"], "exp": expiry}));
+    let [id, sibling] = ["One", "Two"].map(|title| pending(file(&world, &token, "hr", title)));
+    allow(&world, &id).ok();
+    let sibling = get(&world, &format!("approvals/{sibling}"));
+    let expires_at: jiff::Timestamp = sibling["expires_at"].as_str().unwrap().parse().unwrap();
+    assert_eq!(json!([sibling["state"], expires_at.as_second()]), json!(["approved", expiry]));
+}
+
+#[test]
+fn given_after_a_run_has_ended_it_does_not_serve_the_next() {
+    let world = with_targets().start();
+    let run = |title: &str| {
+        let args = json!({"project": "hr", "title": title}).to_string();
+        let words = ["run", "--workspace", "acme", "--command", "same", "--target", "api:web", "--"];
+        world.dir.keyhatch(&[&words[..], &["nh", "call", "api", "create_ticket", &args]].concat()).code
+    };
+    assert_eq!(["One", "Two"].map(run), [4, 4]);
+    allow(&world, &first_pending(&world)).ok();
+    assert_eq!(["Three", "Two"].map(run), [4, 4]);
+    world.upstream.assert_untouched();
+}
+
+#[test]
 fn it_ends_with_a_run_though_the_next_has_the_same_command_id() {
     let mut setup = with_targets();
     setup.config["approvals"]["wait"] = "60s".into();
