@@ -11,7 +11,7 @@ use super::context::{Context, author};
 use super::{host_question, output};
 use crate::admin::{Admin, ApprovalView, Decision, Paging};
 use crate::catalog::SYNC_INTERVAL;
-use crate::model::approval::{ApprovalState, Attempt};
+use crate::model::approval::{Approval, ApprovalState, Attempt};
 use crate::model::text::visible;
 use crate::store::ApprovalFilter;
 
@@ -86,8 +86,6 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
         let is_unsent = approve && (!run || view.approval.read_only) && admin.is_left_unused(&id).await?;
         Ok((view, is_unsent))
     })?;
-    let run = run && !view.approval.read_only;
-    let result = view.approval.result.as_ref();
     if context.json {
         output::json(&view)?;
     } else {
@@ -97,16 +95,20 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
         let send = format!(" To send it now: keyhatch approval approve {id} --run");
         eprintln!("{}{}", unsent_note(&view), if view.can_run { send.as_str() } else { "" });
     }
-    match result {
-        _ if run && matches!(view.approval.state, ApprovalState::Denied | ApprovalState::Expired) => {
-            let why = view.approval.reason.as_deref().filter(|_| view.approval.withdrawn).unwrap_or("it expired");
+    if run { check_sent(&view.approval) } else { Ok(()) }
+}
+
+/// For an approval that was given with `run`.
+fn check_sent(approval: &Approval) -> Result<()> {
+    match &approval.result {
+        _ if approval.read_only => Ok(()),
+        _ if matches!(approval.state, ApprovalState::Denied | ApprovalState::Expired) => {
+            let why = approval.reason.as_deref().filter(|_| approval.withdrawn).unwrap_or("it expired");
             bail!("it was closed before it was sent: {}", visible(why))
         }
-        None if run => bail!("it is approved, but no gateway has finished sending it yet"),
-        Some(Attempt { message: Some(why), .. }) if run => bail!("it is approved, but was not sent: {}", visible(why)),
-        Some(result) if run && result.outcome != "ok" => {
-            bail!("it is approved, but sending it ended in {}", result.outcome)
-        }
+        None => bail!("it is approved, but no gateway has finished sending it yet"),
+        Some(Attempt { message: Some(why), .. }) => bail!("it is approved, but was not sent: {}", visible(why)),
+        Some(result) if result.outcome != "ok" => bail!("it is approved, but sending it ended in {}", result.outcome),
         _ => Ok(()),
     }
 }
@@ -230,9 +232,13 @@ async fn read_answer(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView
 
 /// Returns whether the decision took effect. Somebody else may have decided meanwhile, which is no reason to stop following.
 async fn decide(admin: &Admin, id: &str, approve: bool, decision: Decision) -> Result<bool> {
+    let run = decision.run;
     let decided = admin.decide_approval(&author(), id, approve, decision).await;
     output::line(match &decided {
-        Ok(view) => decision_line(view),
+        Ok(view) => match check_sent(&view.approval) {
+            Err(why) if run => format!("{id}: {why}"),
+            _ => decision_line(view),
+        },
         Err(error) => format!("{id}: {}", visible(&error.message)),
     })?;
     Ok(decided.is_ok())

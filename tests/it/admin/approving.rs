@@ -83,12 +83,19 @@ fn follow_on_a_terminal_asks_about_each_approval() {
     let approved = pending(world.write());
     answer(&mut keys, "Y");
     see(&format!("{approved}: approved"), 1);
+    see("Send it now?", 1);
+    writeln!(keys, "n").unwrap();
     world.upstream.assert_untouched();
     world.write().ok();
     let run = pending(file_ticket(&world, &world.token, "Run"));
     answer(&mut keys, "r");
     see(&format!("{run}: executed, ok"), 1);
     assert_eq!((writes(&world), first_pending(&world)), (2, skipped));
+
+    world.upstream.respond(|_| Reply::new(500, ""));
+    let failed = pending(file_ticket(&world, &world.token, "Fails"));
+    answer(&mut keys, "r");
+    see(&format!("{failed}: it is approved, but sending it ended in upstream_error"), 1);
 }
 
 #[test]
