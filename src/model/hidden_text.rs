@@ -54,7 +54,7 @@ pub fn spell_out_hidden(text: &str) -> String {
 
 fn is_invisible(c: char) -> bool {
     match c {
-        '\n' | '\t' | ' '..='~' | '\u{a0}' | '\u{202f}' => false,
+        '\n' | '\t' | ' '..='~' | '\u{a0}' | '\u{2007}' | '\u{202f}' | '\u{3000}' => false,
         _ if is_invisible_glyph(c) => true,
         // Test it after a letter, because `escape_debug` escapes a combining accent at the start of a string.
         _ => String::from_iter(['a', c]).escape_debug().count() > 2,

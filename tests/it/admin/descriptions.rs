@@ -122,7 +122,7 @@ fn the_exact_body_of_a_guests_own_request_is_one_step_away() {
 fn only_smuggled_text_raises_the_alarm() {
     let world = gated().start();
     let warnings = |title| description(&world, &pending(file_ticket(&world, &world.token, title)))["warnings"].take();
-    let ordinary = "Done ❤\u{fe0f} 👩🏽\u{200d}💻 🇸🇪 10\u{a0}km";
+    let ordinary = "Done ❤\u{fe0f} 👩🏽\u{200d}💻 🇸🇪 10\u{a0}km 1\u{2007}000\u{3000}円";
     assert_eq!([warnings(ordinary), warnings("a\r\nb")], [json!([]), json!([])]);
     assert_contains(&list(&world), ordinary);
     for smuggled in ["🙂\u{e0168}\u{e0169}", "🏴\u{e0068}\u{e0069}\u{e007f}", "a\u{200d}\u{200c}b", "a\rb"] {
