@@ -45,7 +45,7 @@ pub struct Power {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
     /// With `command`: the targets on which its reads or routine writes need no approval.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,
     /// Anything that it allows which is not obvious from its name.
     pub note: Option<&'static str>,

@@ -44,7 +44,7 @@ await browse(async (page) => {
   await tick("update_cell").check();
   await Promise.all([page.waitForEvent("load"), press(page, "Undo changes")]);
   assert(!(await tick("update_cell").isChecked()));
-  assert(!(await page.getByRole("switch", { name: "Autonomous" }).isChecked()));
+  assert(!(await page.getByRole("switch", { name: "Autonomous", exact: true }).isChecked()));
   await tick("append_row").check();
   await page.getByLabel("What append_row allows").click();
   await see(page, "A person approves each call.");
