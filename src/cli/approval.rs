@@ -12,6 +12,7 @@ use super::{host_question, output};
 use crate::admin::{Admin, ApprovalView, Decision, Paging};
 use crate::catalog::SYNC_INTERVAL;
 use crate::model::approval::{Approval, ApprovalState, Attempt};
+use crate::model::phrase::Phrase;
 use crate::model::text::visible;
 use crate::store::ApprovalFilter;
 
@@ -107,6 +108,9 @@ fn check_sent(approval: &Approval) -> Result<()> {
             bail!("it was closed before it was sent: {}", visible(why))
         }
         None => bail!("it is approved, but no gateway has finished sending it yet"),
+        Some(Attempt { message: Some(why), .. }) if approval.state == ApprovalState::Executed => {
+            bail!("it was sent, but the upstream rejected it: {}", Phrase::default().value(why))
+        }
         Some(Attempt { message: Some(why), .. }) => bail!("it is approved, but was not sent: {}", visible(why)),
         Some(result) if result.outcome != "ok" => bail!("it is approved, but sending it ended in {}", result.outcome),
         _ => Ok(()),
@@ -200,8 +204,7 @@ async fn read_answer(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView
     let offered = Vec::from_iter(offered.into_iter().filter_map(|(is_offered, answer)| is_offered.then_some(answer)));
     let question = format!("Allow {}.{}? {}: ", visible(&approval.grant), visible(&approval.tool), offered.join(", "));
     loop {
-        // A long description has pushed the first line off the screen.
-        approval_text::print(&view.description.title)?;
+        approval_text::repeat_heading(view)?;
         if !view.guest_waiting {
             output::line("  The guest has stopped waiting.")?;
         }
@@ -224,7 +227,11 @@ async fn read_answer(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView
                 continue;
             }
             "s" | "skip" => return Ok(None),
-            _ => continue,
+            "" => continue,
+            _ => {
+                output::line("That answer is not offered for this call.")?;
+                continue;
+            }
         };
         return Ok(Some((true, yes)));
     }

@@ -7,7 +7,8 @@ use std::io;
 
 use super::output;
 use crate::admin::{ApprovalView, Field, FieldKind};
-use crate::model::approval::UNREADABLE;
+use crate::catalog::RUN_PREFIX;
+use crate::model::approval::{Attempt, UNREADABLE};
 use crate::model::hidden_text::spell_out_hidden;
 use crate::model::text::{pluralize, visible};
 
@@ -15,6 +16,7 @@ const BAR: &str = "  │ ";
 const WRAPPED: &str = "  │     ";
 const MAX_LINES_OF_VALUE: usize = 200;
 const MAX_READ_PLACES: usize = 8;
+const MAX_REPEATED_DETAILS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
@@ -31,6 +33,12 @@ pub fn show(view: &ApprovalView, detail: Detail) -> io::Result<()> {
         lines.extend(exact_request(view));
     }
     lines.iter().try_for_each(|line| print(line))
+}
+
+/// For just above a question, since a long description has pushed its first lines off the screen.
+pub fn repeat_heading(ApprovalView { description, .. }: &ApprovalView) -> io::Result<()> {
+    print(&description.title)?;
+    description.why_details.iter().take(MAX_REPEATED_DETAILS).try_for_each(|detail| print(&format!("{BAR}{detail}")))
 }
 
 /// Prints one line, with hidden characters and line breaks written as escapes.
@@ -57,17 +65,22 @@ fn wrap(line: &str, columns: usize) -> String {
 
 fn heading(ApprovalView { approval, description, unreadable, .. }: &ApprovalView) -> Vec<String> {
     let actor = output::or_dash(&approval.actor);
+    let sooner = if approval.workspace.starts_with(RUN_PREFIX) { " or when its run ends" } else { "" };
     let mut lines = vec![
         description.title.clone(),
         format!("  {}  {}  {}.{}", approval.id, approval.state.as_str(), approval.grant, approval.tool),
         format!("  workspace {}, actor {actor}, command {}", approval.workspace, approval.command),
-        format!("  asked {:.0}, expires {:.0}", approval.created_at, approval.expires_at),
+        format!("  asked {:.0}, expires {:.0}{sooner}", approval.created_at, approval.expires_at),
     ];
     lines.extend(approval.decided_by.iter().map(|by| {
         let scope = if approval.for_command { ", for the rest of the command" } else { "" };
         let reason = approval.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
         format!("  decided by {by}{scope}{reason}")
     }));
+    if let Some(Attempt { outcome, status, message, .. }) = &approval.result {
+        lines.push(format!("  result: {outcome}{}", status.map(|status| format!(" ({status})")).unwrap_or_default()));
+        lines.extend(message.iter().map(|message| format!("{BAR}{message}")));
+    }
     lines.extend(unreadable.then(|| format!("  It can only be denied: {UNREADABLE}.")));
     lines.extend(description.why.iter().map(|why| format!("  {why}")));
     lines.extend(description.why_details.iter().map(|detail| format!("{BAR}{detail}")));

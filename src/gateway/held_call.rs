@@ -46,7 +46,7 @@ impl Gateway {
         let details = held_request::details(context, &checked, &held, looked_up);
         let (approval, waiter) =
             self.approvals.ask_and_wait(context, &checked, (&held, details), call, before_asking, give_up).await?;
-        let why = reason_for_guest(&checked, &held);
+        let why = reason_for_guest(context, &checked, &held);
         let raw = held.is_relayed().then(|| held.request().clone());
         let request = held_request::to_call_request(&approval, checked.args, raw);
         context.refresh(&self.registry);

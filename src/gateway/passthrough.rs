@@ -67,6 +67,8 @@ impl Gateway {
         }
         call.record.status = Some(response.status.as_u16());
         let Record { id, time, .. } = *record_for(context);
+        // The guest never sees this response.
+        call.record.resource.insert("lookup_for".into(), id.clone().into());
         let next = self.recorder.begin(Record { id, time, ..described }.into()).await;
         std::mem::replace(call, next).close(outcome);
         Ok(None)

@@ -1,8 +1,12 @@
 //! Git's pkt-line framing, and the report in which a server says whether it accepted a push.
 
+use super::text::shorten;
+
 pub const MAX_PACKET_BYTES: usize = 65_520;
 const DATA_BAND: u8 = 1;
+const MESSAGE_BAND: u8 = 2;
 const ERROR_BAND: u8 = 3;
+const MAX_CAUSE_BYTES: usize = 300;
 
 /// Parses a server's response to a push as it streams, to learn whether the whole push was accepted.
 #[derive(Default)]
@@ -12,6 +16,8 @@ pub struct PushReport {
     /// Buffers an incomplete packet of the report, when the report is nested in a side band.
     inner: Vec<u8>,
     is_accepted: Option<bool>,
+    /// The first error that the server named.
+    cause: Option<String>,
 }
 
 impl PushReport {
@@ -19,27 +25,48 @@ impl PushReport {
         self.is_accepted == Some(false)
     }
 
+    /// The server's words for why it rejected the push.
+    pub fn cause(&self) -> Option<String> {
+        self.cause.clone().filter(|_| self.is_rejection())
+    }
+
     pub fn is_decided(&self) -> bool {
         self.is_accepted.is_some()
     }
 
     pub fn read(&mut self, piece: &[u8]) {
-        let Self { outer, inner, is_accepted } = self;
+        let Self { outer, inner, is_accepted, cause } = self;
         if is_accepted.is_none() {
             *is_accepted = find_in_packets(outer, piece, |packet| match packet {
-                Some([DATA_BAND, data @ ..]) => find_in_packets(inner, data, parse_report_line),
-                Some([ERROR_BAND, ..]) => Some(false),
-                line => parse_report_line(line),
+                Some([DATA_BAND, data @ ..]) => find_in_packets(inner, data, |line| parse_report_line(line, cause)),
+                // It comes before the report, which may say no more than "failed to update ref".
+                Some([MESSAGE_BAND, text @ ..]) if text.starts_with(b"error: ") => {
+                    note_cause(cause, text);
+                    None
+                }
+                Some([ERROR_BAND, text @ ..]) => {
+                    note_cause(cause, text);
+                    Some(false)
+                }
+                line => parse_report_line(line, cause),
             });
         }
     }
 }
 
 /// Whether the push was accepted, if this line of the report decides that. A flush ends the report.
-fn parse_report_line(line: Option<&[u8]>) -> Option<bool> {
+fn parse_report_line(line: Option<&[u8]>, cause: &mut Option<String>) -> Option<bool> {
     let Some(line) = line.map(<[u8]>::trim_ascii_end) else { return Some(true) };
     let is_failure = ["ng ", "unpack ", "ERR "].iter().any(|start| line.starts_with(start.as_bytes()));
-    (is_failure && line != b"unpack ok").then_some(false)
+    if !is_failure || line == b"unpack ok" {
+        return None;
+    }
+    note_cause(cause, line.strip_prefix(b"ng ").unwrap_or(line));
+    Some(false)
+}
+
+fn note_cause(cause: &mut Option<String>, text: &[u8]) {
+    cause.get_or_insert_with(|| shorten(String::from_utf8_lossy(text).trim(), MAX_CAUSE_BYTES).into_owned());
 }
 
 /// Calls `verdict` on each packet that `piece` completes, and keeps the rest in `pending`. Data that does not parse as

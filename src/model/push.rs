@@ -31,6 +31,9 @@ pub struct RefSummary {
     pub commits: Vec<CommitSummary>,
     /// How many it adds, which may be more than `commits` lists.
     pub commit_count: usize,
+    /// The newest commits that a forced branch loses, without their bodies.
+    pub lost: Vec<CommitSummary>,
+    pub lost_count: usize,
     /// The commit that `files` and `diff` compare with. There is none for a history that is new from its root.
     pub base: Option<String>,
     pub files: Vec<FileSummary>,

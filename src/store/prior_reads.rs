@@ -36,7 +36,7 @@ pub struct PriorReads {
 pub struct PriorRead {
     mutating: bool,
     outcome: String,
-    method: Option<String>,
+    pub method: Option<String>,
     pub connector: Option<String>,
     pub grant: Option<String>,
     pub tool: Option<String>,
@@ -47,12 +47,12 @@ pub struct PriorRead {
 
 impl Store {
     /// Returns one result per approval, with at most `limit` records. Each command's calls are scanned once.
-    /// `place_of` says where a read went, or leaves it out.
+    /// `place_of` says where a read went and by which tool, or leaves it out.
     pub fn reads_before(
         &self,
         approvals: &[&Approval],
         limit: usize,
-        place_of: impl Fn(&PriorRead) -> Option<String>,
+        place_of: impl Fn(&PriorRead) -> Option<(String, String)>,
     ) -> Result<Vec<PriorReads>> {
         let mut by_command = HashMap::<_, Vec<_>>::new();
         for (index, Approval { workspace, command, created_at, .. }) in approvals.iter().enumerate() {
@@ -75,10 +75,10 @@ impl Store {
                     found[index] = window.reads();
                 }
                 if let Some(read) = as_read(row.get(1)?, body)
-                    && let Some(place) = place_of(&read)
+                    && let Some((place, tool)) = place_of(&read)
                 {
                     window.push(body, limit);
-                    window.count_at(place, read.tool.or(read.method).unwrap_or_else(|| "unknown".into()));
+                    window.count_at(place, tool);
                 }
                 Ok(())
             })?;

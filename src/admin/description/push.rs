@@ -38,7 +38,12 @@ fn fields(summary: &RefSummary) -> Vec<Field> {
     fields.extend(summary.tags.iter().map(|tag| Field::new("tag", FieldKind::Text, tag)));
     let commits = Vec::from_iter(summary.commits.iter().map(commit_lines));
     let files = Vec::from_iter(summary.files.iter().map(file_line));
-    for (noun, lines, count) in [("commit", commits, summary.commit_count), ("file", files, summary.file_count)] {
+    let lost = Vec::from_iter(summary.lost.iter().map(commit_lines));
+    for (noun, lines, count) in [
+        ("lost commit", lost, summary.lost_count),
+        ("commit", commits, summary.commit_count),
+        ("file", files, summary.file_count),
+    ] {
         let total = pluralize(count as u64, noun);
         let note = if lines.len() < count { format!("{} of {total}", lines.len()) } else { count.to_string() };
         fields.extend(

@@ -27,8 +27,8 @@ impl ReadPlace {
     }
 }
 
-/// `None` for a read that brought the guest no outside text: a call to its model, or the gateway's own lookup.
-pub fn place_of(authority: &Authority, read: &PriorRead) -> Option<String> {
+/// The place and the tool. `None` for a read that brought the guest no outside text: a call to its model, or the gateway's own lookup.
+pub fn place_of(authority: &Authority, read: &PriorRead) -> Option<(String, String)> {
     let connector = read.connector.as_ref().and_then(|id| authority.connectors.get(id));
     if read.resource.get("lookup_for").is_some() || connector.is_some_and(|connector| connector.serves_models()) {
         return None;
@@ -45,7 +45,11 @@ pub fn place_of(authority: &Authority, read: &PriorRead) -> Option<String> {
         names.extend(read.host.clone());
     }
     let grant = read.grant.as_ref().map(|grant| format!("{grant} ")).unwrap_or_default();
-    Some(Phrase::new(&grant).values(&names).to_string())
+    let name = match tool {
+        Some((_, tool)) if tool.dialect.is_push() => "list of refs",
+        _ => read.tool.as_deref().or(read.method.as_deref()).unwrap_or("unknown"),
+    };
+    Some((Phrase::new(&grant).values(&names).to_string(), name.into()))
 }
 
 pub fn sum_up(counts: ReadCounts) -> Vec<ReadPlace> {

@@ -8,7 +8,7 @@ use super::messages::MessageReader;
 use super::objects::Objects;
 use super::trees::{self, Changes};
 use super::{PushFacts, PushReader, Result, UpdateFacts};
-use crate::model::push::{PushSummary, RefChange, RefSummary};
+use crate::model::push::{CommitSummary, PushSummary, RefChange, RefSummary};
 use crate::model::text::quote;
 
 /// These bound a whole push, whatever its number of refs.
@@ -16,6 +16,7 @@ const MAX_COMMITS: usize = 200;
 const MAX_FILES: usize = 500;
 const MAX_NOTES: usize = 50;
 const MAX_PATHS_IN_NOTE: usize = 10;
+const MAX_LOST_COMMITS: usize = 10;
 
 struct Summarizer<'a> {
     reader: &'a mut PushReader,
@@ -78,6 +79,8 @@ impl Summarizer<'_> {
                 history.pushed_range(&[tip])?.commits
             }
         };
+        let forced = old.filter(|_| update.change == RefChange::Force);
+        let lost = forced.and_then(|old| history.range(&[old], &[tip]).ok()).unwrap_or_default().commits;
         let objects = &mut history.objects;
         summary.commit_count = commits.len();
         for id in commits.iter().take(self.commits_left) {
@@ -86,6 +89,10 @@ impl Summarizer<'_> {
         }
         if let more @ 1.. = summary.commit_count - summary.commits.len() {
             self.left_out.insert(format!("{more} older commits of {}", quote(&update.name)));
+        }
+        summary.lost_count = lost.len();
+        for id in lost.iter().take(MAX_LOST_COMMITS) {
+            summary.lost.push(CommitSummary { body: String::new(), ..self.messages.commit(objects, *id)? });
         }
 
         let base = if old.is_some() { old } else { fork_point(objects, tip, &commits)? };
@@ -103,7 +110,7 @@ impl Summarizer<'_> {
         }
 
         let added = commits.iter().filter(|id| update.added.as_ref().is_none_or(|added| added.contains(*id)));
-        let paths = overwritten_paths(objects, added.copied(), &changes)?;
+        let paths = overwritten_paths(objects, added.copied(), (tip, &changes))?;
         if !paths.is_empty() {
             let named = Vec::from_iter(paths.iter().take(MAX_PATHS_IN_NOTE).map(String::as_str)).join(", ");
             let more = if paths.len() > MAX_PATHS_IN_NOTE { " and more" } else { "" };
@@ -127,7 +134,7 @@ fn fork_point(objects: &mut Objects, tip: ObjectId, commits: &IndexSet<ObjectId>
 fn overwritten_paths(
     objects: &mut Objects,
     commits: impl Iterator<Item = ObjectId>,
-    shown: &Changes,
+    (tip, shown): (ObjectId, &Changes),
 ) -> Result<IndexSet<String>> {
     let mut paths = IndexSet::new();
     for id in commits {
@@ -138,6 +145,11 @@ fn overwritten_paths(
             own.retain(|path, _| changes.contains_key(path));
         }
         own.retain(|path, [_, made]| made.is_some() && shown.get(path).is_none_or(|[_, last]| last != made));
+        // A file that the diff lacks may be the same at both its ends, as after an amended message.
+        if own.keys().any(|path| !shown.contains_key(path)) {
+            let later = trees::changes(objects, [Some(id), Some(tip)], &|_| true)?;
+            own.retain(|path, _| later.contains_key(path));
+        }
         paths.extend(own.keys().map(|path| quote(&String::from_utf8_lossy(path))));
         if paths.len() > MAX_PATHS_IN_NOTE {
             break;

@@ -178,8 +178,9 @@ impl Approvals {
         call_id: &str,
         mut sent: Result<(UpstreamResponse, Outcome), SendError>,
     ) -> Result<(UpstreamResponse, Outcome), SendError> {
+        let mut scrubbed = PushReport::default();
         if by_gateway && let Ok(responded) = sent {
-            sent = git_push::read_report(responded).await;
+            sent = git_push::read_report(responded, &mut scrubbed).await;
         }
         let (outcome, status, was_sent, report) = match &sent {
             Ok((response, outcome)) => {
@@ -187,7 +188,8 @@ impl Approvals {
             }
             Err(error) => (Outcome::Failed(error.refusal.code), None, error.sent, None),
         };
-        let mut attempt = Attempt { call: call_id.into(), outcome: outcome.as_str().into(), status, message: None };
+        let message = scrubbed.cause();
+        let mut attempt = Attempt { call: call_id.into(), outcome: outcome.as_str().into(), status, message };
         let Some(mut report) = report else {
             self.transactions.conclude(&id, attempt, was_sent).await;
             return sent;

@@ -2,14 +2,28 @@
 
 use jiff::Timestamp;
 
+use crate::connector::Dialect;
 use crate::gateway::checked_call::CheckedCall;
+use crate::gateway::context::CallContext;
 use crate::model::approval::{Approval, ApprovalState, UNREADABLE};
 use crate::model::refusal::Refusal;
-use crate::policy::{HeldPermit, HoldReason};
+use crate::policy::{HeldPermit, HoldReason, find_tool};
 use crate::wire::Code;
 
+const MAX_PUSH_REASONS: usize = 3;
+
 /// Why the call waits, with nothing that only a lookup revealed: not even whether an id stands for anything.
-pub fn reason_for_guest(CheckedCall { grant, tool, args, .. }: &CheckedCall, held: &HeldPermit) -> Option<String> {
+pub fn reason_for_guest(context: &CallContext, checked: &CheckedCall, held: &HeldPermit) -> Option<String> {
+    if let Some(push) = held.push_summary()
+        && !push.not_routine.is_empty()
+        && held.reason().is_some_and(|reason| !reason.is_outside_targets())
+        && context.claims().has_targets_for(&checked.grant)
+        && may_fetch(context, checked)
+    {
+        let reasons = &push.not_routine[..push.not_routine.len().min(MAX_PUSH_REASONS)];
+        return Some(format!("it is not a routine push: {}", reasons.join("; ")));
+    }
+    let CheckedCall { grant, tool, args, .. } = checked;
     let is_its_own =
         |value: &str| grant.connector.targets_of(tool, args).iter().flatten().any(|target| target.is(value));
     let reason = match held.reason()? {
@@ -17,6 +31,16 @@ pub fn reason_for_guest(CheckedCall { grant, tool, args, .. }: &CheckedCall, hel
         reason => reason.to_string(),
     };
     Some(held.scope().problem.iter().fold(reason, |reason, problem| format!("{reason} ({problem})")))
+}
+
+/// Whether the guest could itself fetch what the gateway did, to read its push.
+fn may_fetch(context: &CallContext, CheckedCall { grant, tool, .. }: &CheckedCall) -> bool {
+    let limits = grant.terms(&tool.name).map(|terms| &terms.limits);
+    let tools = grant.connector.tools.values();
+    tools
+        .filter(|other| matches!(other.dialect, Dialect::Git(_)) && !other.dialect.is_push() && other.url == tool.url)
+        .filter_map(|fetch| find_tool(context.authority(), context.claims(), grant.id(), &fetch.name).ok())
+        .any(|fetch| fetch.terms.limits.is_empty() || Some(&fetch.terms.limits) == limits)
 }
 
 /// `why` is from [`reason_for_guest`].

@@ -37,11 +37,18 @@ pub fn pending_report(body: &UpstreamBody) -> Option<watch::Receiver<PushReport>
 }
 
 /// Reads the response to a push to its end, when no guest will. Any other response is left as it is.
+///
+/// `scrubbed` is given the scrubbed bytes. The body's own report has seen the secrets, so its text is never shown.
 pub async fn read_report(
     (mut response, outcome): (UpstreamResponse, Outcome),
+    scrubbed: &mut PushReport,
 ) -> Result<(UpstreamResponse, Outcome), SendError> {
     let read = async {
-        while response.body.push_report.is_some() && response.body.next().await?.is_some() {}
+        while response.body.push_report.is_some()
+            && let Some(piece) = response.body.next().await?
+        {
+            scrubbed.read(&piece);
+        }
         Ok::<_, Refusal>(())
     };
     let timed_out = |_| {

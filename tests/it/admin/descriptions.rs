@@ -131,6 +131,18 @@ fn only_smuggled_text_raises_the_alarm() {
 }
 
 #[test]
+fn a_try_with_no_credential_that_read_nothing_is_not_an_earlier_read() {
+    let mut setup = with_targets();
+    setup.config["workspaces"]["acme"]["allow"] = json!(["api.test"]);
+    let world = start_with_targets(setup);
+    world.upstream.respond(|seen| Reply::new(if seen.target.contains("payroll") { 401 } else { 200 }, "{}"));
+    read_ticket(&world, &world.token, "open").ok();
+    let id = pending(read_ticket(&world, &world.token, "payroll"));
+    assert_eq!(sent(&world).len(), 2);
+    assert_eq!(description(&world, &id)["read_before"], json!([{"place": "api open", "tools": {"get_ticket": 1}}]));
+}
+
+#[test]
 fn earlier_reads_are_summed_up_without_model_calls_and_lookups() {
     let mut setup = with_close_tool();
     let tool = json!({"name": "complete", "method": "POST", "kind": "read", "url": "https://other.test/complete"});

@@ -145,7 +145,7 @@ fn database(world: &World) -> rusqlite::Connection {
 }
 
 /// Runs `keyhatch` on a terminal and gives its keyboard. Its screen is the file `screen`, and its name is in `tty`.
-fn on_terminal(world: &World, args: &[&str]) -> (Process, ChildStdin) {
+pub fn on_terminal(world: &World, args: &[&str]) -> (Process, ChildStdin) {
     let spawn = r#"import pty, sys; pty.spawn(["sh", "-c", 'tty >tty; exec "$@"', "sh", *sys.argv[1:]])"#;
     let script = ["-c", spawn, env!("CARGO_BIN_EXE_keyhatch")];
     let mut command = world.dir.command(tool("venv/bin/python"), &script);

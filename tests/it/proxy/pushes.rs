@@ -183,6 +183,14 @@ fn an_approval_s_result_is_the_report_s_whoever_sends_the_push() {
 }
 
 #[test]
+fn the_cause_of_a_rejected_push_holds_no_secret() {
+    let repository = Repository::new("sha1", 0);
+    respond_with(&repository.world, &(packet(&format!("ng refs/heads/work bad key {SECRET}\n")) + "0000"), true);
+    let approval = repository.approve(repository.push(WHOLE), true);
+    assert_eq!(approval["result"]["message"], format!("refs/heads/work bad key {}", "*".repeat(SECRET.len())));
+}
+
+#[test]
 fn progress_and_keep_alive_packets_reach_git_before_the_report() {
     let repository = autonomous();
     let world = &repository.world;

@@ -306,13 +306,62 @@ fn an_approver_sees_commits_files_and_diff_and_the_guest_sees_nothing_that_was_f
     assert_contains(&summary["left_out"].to_string(), "earlier commits also send versions of `key`");
 
     let said = remote.run("git push origin main").stderr;
-    assert!(said.contains("approval_pending") && !said.contains("Fourth") && !said.contains("default"), "{said}");
+    assert!(said.contains("approval_pending") && !said.contains("Fourth"), "{said}");
     let is_lookup = |record: &&Value| record["resource"]["lookup_for"].is_string();
     let is_own = |sent: &&ReceivedRequest| sent.header("user-agent") == Some("git/keyhatch");
     let sent = remote.world.upstream.requests().iter().filter(is_own).count();
     eventually("a record of each lookup", || {
         (sent > 0 && remote.world.records_now().iter().filter(is_lookup).count() == sent).then_some(())
     });
+}
+
+#[test]
+fn only_a_guest_that_could_fetch_is_told_why_its_push_is_not_routine() {
+    let mut remote = Remote::new();
+    remote.shell("save $CI/ci.yml Changed");
+    let said = |remote: &Remote| remote.run(&format!("git push {TO_WORK}")).stderr;
+    assert_contains(&said(&remote), "changes the protected path `.github/workflows/ci.yml`");
+    remote.world.grant()["tools"] = json!(["push"]);
+    remote.world.reload();
+    let said = said(&remote);
+    assert!(said.contains("approval_pending") && !said.contains("ci.yml"), "{said}");
+}
+
+#[test]
+fn a_forced_push_names_the_commits_that_are_lost() {
+    let remote = Remote::new();
+    remote.assert_routine("save a One", "work");
+    let shown = remote.held("git commit -q --amend -m Reworded", "origin +HEAD:work")["description"].take();
+    let lost = shown["content"].as_array().unwrap().iter().find(|field| field["name"] == "lost commits").unwrap();
+    assert_eq!(
+        lost["value"],
+        remote.shell("git log -1 --abbrev=12 --format='%h One (Ada <ada@api.test>)' origin/work")
+    );
+    assert_eq!(json!([shown["left_out"], shown["read_before"][0]["tools"]["list of refs"]]), json!([[], 2]));
+}
+
+#[test]
+fn an_approver_who_sends_a_push_too_late_is_told_why_it_failed() {
+    let remote = Remote::new();
+    let approval = remote.held("save a One", "origin HEAD:main");
+    let id = approval["id"].as_str().unwrap();
+    remote.shell("upstream 'save b Moved; git push -q origin main'");
+    let said = remote.world.dir.keyhatch(&["approval", "approve", id, "--run"]).stderr;
+    assert!(said.contains("the upstream rejected it") && said.contains("refs/heads/main"), "{said}");
+    let shown = remote.world.dir.keyhatch(&["approval", "show", id]).ok().stdout;
+    assert!(shown.contains("result: upstream_error (200)\n  │ ") && shown.contains("refs/heads/main"), "{shown}");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_reason_for_a_push_stands_just_above_the_question() {
+    let remote = Remote::new();
+    remote.held("save $CI/ci.yml Changed", TO_WORK);
+    let (_terminal, mut keys) = crate::admin::on_terminal(&remote.world, &["approval", "list", "--follow"]);
+    let see = |text: &str| eventually(text, || remote.world.dir.read("screen").contains(text).then_some(()));
+    see("`.github/workflows/ci.yml`\r\n  The guest has stopped waiting.\r\nAllow api.push?");
+    std::io::Write::write_all(&mut keys, b"c\n").unwrap();
+    see("That answer is not offered");
 }
 
 #[test]
