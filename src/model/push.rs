@@ -25,10 +25,15 @@ pub struct RefSummary {
     pub new: String,
     pub change: RefChange,
     pub is_default_branch: bool,
+    /// The text of the annotated tag that it points to, and of any that this one does.
+    pub tags: Vec<String>,
     /// The commits that it adds, newest first.
     pub commits: Vec<CommitSummary>,
     /// How many it adds, which may be more than `commits` lists.
     pub commit_count: usize,
+    /// The newest commits that a forced branch loses, without their bodies.
+    pub lost: Vec<CommitSummary>,
+    pub lost_count: usize,
     /// The commit that `files` and `diff` compare with. There is none for a history that is new from its root.
     pub base: Option<String>,
     pub files: Vec<FileSummary>,
@@ -57,7 +62,11 @@ pub struct CommitSummary {
     pub id: String,
     /// `Name <address>`, as the commit claims.
     pub author: String,
+    /// Set if that is somebody else.
+    pub committer: Option<String>,
     pub subject: String,
+    /// The rest of the message.
+    pub body: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
