@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 use std::io::{IsTerminal, Write};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
+use rustix::termios::{QueueSelector, tcflush};
 use tokio::sync::mpsc;
 
 use super::approval_text::{self, Detail};
@@ -11,9 +13,14 @@ use super::context::{Context, author};
 use super::{host_question, output};
 use crate::admin::{Admin, ApprovalView, Decision, Paging};
 use crate::catalog::SYNC_INTERVAL;
-use crate::model::approval::{ApprovalState, Attempt};
+use crate::model::approval::{Approval, ApprovalState, Attempt};
+use crate::model::phrase::Phrase;
 use crate::model::text::visible;
 use crate::store::ApprovalFilter;
+
+const OPEN_POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// A person may be about to answer a question that is withdrawn, and that answer must not go to the next.
+const PAUSE_AFTER_WITHDRAWAL: Duration = Duration::from_secs(3);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -86,8 +93,6 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
         let is_unsent = approve && (!run || view.approval.read_only) && admin.is_left_unused(&id).await?;
         Ok((view, is_unsent))
     })?;
-    let run = run && !view.approval.read_only;
-    let result = view.approval.result.as_ref();
     if context.json {
         output::json(&view)?;
     } else {
@@ -97,16 +102,23 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
         let send = format!(" To send it now: keyhatch approval approve {id} --run");
         eprintln!("{}{}", unsent_note(&view), if view.can_run { send.as_str() } else { "" });
     }
-    match result {
-        _ if run && matches!(view.approval.state, ApprovalState::Denied | ApprovalState::Expired) => {
-            let why = view.approval.reason.as_deref().filter(|_| view.approval.withdrawn).unwrap_or("it expired");
+    if run { check_sent(&view.approval) } else { Ok(()) }
+}
+
+/// For an approval that was given with `run`.
+fn check_sent(approval: &Approval) -> Result<()> {
+    match &approval.result {
+        _ if approval.read_only => Ok(()),
+        _ if matches!(approval.state, ApprovalState::Denied | ApprovalState::Expired) => {
+            let why = approval.reason.as_deref().filter(|_| approval.withdrawn).unwrap_or("it expired");
             bail!("it was closed before it was sent: {}", visible(why))
         }
-        None if run => bail!("it is approved, but no gateway has finished sending it yet"),
-        Some(Attempt { message: Some(why), .. }) if run => bail!("it is approved, but was not sent: {}", visible(why)),
-        Some(result) if run && result.outcome != "ok" => {
-            bail!("it is approved, but sending it ended in {}", result.outcome)
+        None => bail!("it is approved, but no gateway has finished sending it yet"),
+        Some(Attempt { message: Some(why), .. }) if approval.state == ApprovalState::Executed => {
+            bail!("it was sent, but the upstream rejected it: {}", Phrase::default().value(why))
         }
+        Some(Attempt { message: Some(why), .. }) => bail!("it is approved, but was not sent: {}", visible(why)),
+        Some(result) if result.outcome != "ok" => bail!("it is approved, but sending it ended in {}", result.outcome),
         _ => Ok(()),
     }
 }
@@ -171,7 +183,10 @@ async fn ask(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView) -> Res
     let id = &view.approval.id;
     output::line("")?;
     show(view)?;
-    let Some((approve, decision)) = read_answer(admin, keyboard, view).await? else { return Ok(()) };
+    let workspace = Some(view.approval.workspace.clone());
+    let is_closed = async || admin.pending_approvals(workspace.clone()).await.is_ok_and(|open| !open.contains(id));
+    let answer = unless_closed(id, is_closed, read_answer(admin, keyboard, view)).await?;
+    let Some((approve, decision)) = answer else { return Ok(()) };
     let may_be_left = approve && !decision.run;
     if !decide(admin, id, approve, decision).await? || !may_be_left || !admin.is_left_unused(id).await? {
         return Ok(());
@@ -186,6 +201,25 @@ async fn ask(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView) -> Res
     Ok(())
 }
 
+/// Withdraws a question that has been answered elsewhere, or has ended, so that it does not hold up those behind it.
+pub(super) async fn unless_closed<Answer>(
+    id: &str,
+    is_closed: impl AsyncFn() -> bool,
+    asking: impl Future<Output = Result<Option<Answer>>>,
+) -> Result<Option<Answer>> {
+    let closing = async {
+        while !is_closed().await {
+            tokio::time::sleep(OPEN_POLL_INTERVAL).await;
+        }
+    };
+    tokio::select! { biased; answer = asking => return answer, () = closing => {} }
+    output::line(format!("\n{id} no longer waits: it has ended, or was answered elsewhere."))?;
+    tokio::time::sleep(PAUSE_AFTER_WITHDRAWAL).await;
+    // The terminal still has a line that was begun.
+    tcflush(std::io::stdin(), QueueSelector::IFlush).ok();
+    Ok(None)
+}
+
 /// Returns whether to approve, and how. `None` skips it.
 async fn read_answer(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView) -> Result<Option<(bool, Decision)>> {
     let (approval, for_command) = (&view.approval, view.description.for_command.as_ref());
@@ -198,8 +232,7 @@ async fn read_answer(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView
     let offered = Vec::from_iter(offered.into_iter().filter_map(|(is_offered, answer)| is_offered.then_some(answer)));
     let question = format!("Allow {}.{}? {}: ", visible(&approval.grant), visible(&approval.tool), offered.join(", "));
     loop {
-        // A long description has pushed the first line off the screen.
-        approval_text::print(&view.description.title)?;
+        approval_text::repeat_heading(view)?;
         if !view.guest_waiting {
             output::line("  The guest has stopped waiting.")?;
         }
@@ -222,7 +255,11 @@ async fn read_answer(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView
                 continue;
             }
             "s" | "skip" => return Ok(None),
-            _ => continue,
+            "" => continue,
+            _ => {
+                output::line("That answer is not offered for this call.")?;
+                continue;
+            }
         };
         return Ok(Some((true, yes)));
     }
@@ -230,9 +267,13 @@ async fn read_answer(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView
 
 /// Returns whether the decision took effect. Somebody else may have decided meanwhile, which is no reason to stop following.
 async fn decide(admin: &Admin, id: &str, approve: bool, decision: Decision) -> Result<bool> {
+    let run = decision.run;
     let decided = admin.decide_approval(&author(), id, approve, decision).await;
     output::line(match &decided {
-        Ok(view) => decision_line(view),
+        Ok(view) => match check_sent(&view.approval) {
+            Err(why) if run => format!("{id}: {why}"),
+            _ => decision_line(view),
+        },
         Err(error) => format!("{id}: {}", visible(&error.message)),
     })?;
     Ok(decided.is_ok())
