@@ -92,9 +92,13 @@ download_hosts: [
     productionresultssa198.blob.core.windows.net, productionresultssa199.blob.core.windows.net,
   ]
 # A renamed repository redirects to its id, and the link to a next page names the id too.
-id_paths: [{ prefix: /repositories, stands_for: /repos/*/*, name: /full_name }]
+id_paths:
+  - { prefix: /repositories, stands_for: /repos/*/*, name: /full_name }
+  - { prefix: /organizations, stands_for: /orgs/*, name: /login }
 targets:
   repository: { value: "{owner}/{repo}", ignore_case: true, pattern: '^[\w-]+/[\w.-]+$' }
+# These media types give rendered Markdown, in which GitHub resolves references to other repositories and their files.
+wider_accept: [html, full, text]
 headers: { Accept: application/vnd.github+json, X-GitHub-Api-Version: "2022-11-28" }
 auth:
   type: bearer
@@ -281,17 +285,18 @@ tools:
       required: [owner, repo, path, message, content]
     params: &file_ids { <<: *repo_ids, path: *segments, branch: { audit: true } }
     routine:
+      rule: a routine commit names an existing `branch` other than the default, and changes no workflow
       when:
         required: [branch]
         properties:
-          # GitHub may take `heads/main` or `HEAD` for the default branch.
-          branch: { not: { pattern: '^(refs|heads|tags)/|^HEAD$' } }
+          # As for a push: no name that could be taken for another ref, such as `heads/main`, or for a commit.
+          branch: &plain_branch { not: { pattern: '(?i)^((refs|heads|tags)/|(head|[0-9a-f]{40}|[0-9a-f]{64})$)' } }
           path:
             # No escapes or backslashes, and only ASCII in a path that could be another spelling of `.github`.
             pattern: '^([A-Za-z0-9_][^%\\]*|[ -$&-\[\]-~]+)$'
             not: { pattern: '^ *\.[gG][iI][tT][hH][uU][bB][. /]*($|[wW][oO][rR][kK][fF][lL][oO][wW][sS])' }
       checks:
-        - { tool: get_repository, at: /default_branch, is_not: "{branch}" }
+        - &not_the_default { tool: get_repository, at: /default_branch, is_not: "{branch}" }
         # The name is a branch's own: not a tag's, nor the default branch's before it was renamed.
         - { tool: get_ref, args: { ref: "heads/{branch}" }, at: /ref, is: "refs/heads/{branch}" }
     example:
@@ -439,11 +444,14 @@ tools:
     params: { <<: *repo_ids, ref: { audit: true }, sha: { audit: true } }
     # Only a branch at the default branch's tip. Any other commit, a fork's too, could bring other workflow files.
     routine:
-      when:
-        properties:
-          ref: { pattern: '^refs/heads/', not: { pattern: '^refs/heads/((refs|heads|tags)/|HEAD$)' } }
-          sha: { pattern: '^[0-9a-f]{40}$' }
-      checks: [{ tool: compare_commits, args: { basehead: "HEAD...{sha}" }, at: /status, is: identical }]
+      rule: a routine ref is a branch at the default branch's tip, with a name that no other ref could be taken for
+      parts: { ref: "refs/heads/{branch}" }
+      when: { properties: { branch: *plain_branch, sha: { pattern: '^[0-9a-f]{40}$' } } }
+      checks:
+        - { tool: compare_commits, args: { basehead: "HEAD...{sha}" }, at: /status, is: identical }
+        - *not_the_default
+        # `git clone --branch v1` would get the branch in place of the tag.
+        - { tool: get_ref, args: { ref: "tags/{branch}" }, not_found: true }
     example: *a_ref
 
   - name: delete_ref
@@ -976,7 +984,7 @@ tools:
       required: [owner, repo, pull_number]
     params: { <<: *repo_ids, pull_number: { audit: true }, base: { audit: true } }
     # A pull request that is set to merge by itself would go into the new base.
-    routine: { when: { properties: { base: false } } }
+    routine: { rule: &same_base a routine edit does not set the base, when: { properties: { base: false } } }
     example: *a_pull
 
   - name: request_reviewers
@@ -1048,7 +1056,9 @@ tools:
             additionalProperties: false
       required: [owner, repo, pull_number, event]
     params: { <<: *repo_ids, pull_number: { audit: true }, event: { audit: true } }
-    routine: { when: { properties: { event: { enum: [COMMENT, REQUEST_CHANGES] } }, required: [event] } }
+    routine:
+      rule: &no_approval a routine review does not approve
+      when: { properties: { event: { enum: [COMMENT, REQUEST_CHANGES] } }, required: [event] }
     example: *a_review
 
   - name: list_review_comments
@@ -1274,7 +1284,7 @@ tools:
     params: *asset_ids
     example: {}
 
-  # Search. These take no `owner` or `repo`: they see everything that the credential sees.
+  # Search. Under a `where` or targets, its own `repo:` qualifiers must confine it.
 
   - name: search_issues
     description: Search issues or pull requests across repositories.
@@ -1697,7 +1707,7 @@ tools:
     description: List the files that are locked in Git LFS, as a push does first.
     <<: *lfs
     url: https://github.com/{owner}/{repo}.git/info/lfs/locks/verify
-    kind: list
+    kind: read
     input:
       type: object
       properties: { <<: *repo, ref: *lfs_ref, cursor: { type: string }, limit: { type: integer } }
@@ -1722,7 +1732,9 @@ tools:
     description: Push to a repository with git, which can also overwrite and delete branches and tags.
     <<: *git
     git: push
-    routine: { protected_paths: [.github/workflows] }
+    routine:
+      rule: a routine push only adds to a branch other than the default, and changes no workflow
+      protected_paths: [.github/workflows]
 
   # GraphQL, as gh uses it. A mutation that is not listed is refused. `routine.when` and `summary` see its arguments.
 
@@ -1900,7 +1912,9 @@ tools:
     <<: *graphql
     graphql: { mutation: updatePullRequest }
     # A new base changes what a merge would do.
-    routine: { when: { properties: { input: { properties: { baseRefName: { type: "null" } } } } } }
+    routine:
+      rule: *same_base
+      when: { properties: { input: { type: object, properties: { baseRefName: { type: "null" } } } } }
 
   - name: graphql_close_pull_request
     description: Close a pull request, by GraphQL.
@@ -1950,6 +1964,7 @@ tools:
     <<: *graphql
     graphql: { mutation: addPullRequestReview }
     routine: &unless_it_approves
+      rule: *no_approval
       when: { properties: { input: { type: object, properties: { event: { enum: [COMMENT, REQUEST_CHANGES, null] } } } } }
 
   - name: graphql_submit_pull_request_review

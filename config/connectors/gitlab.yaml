@@ -193,7 +193,10 @@ tools:
       properties: { project: *project, branch: &branch { type: string, examples: [fix-link], audit: true }, ref: *ref }
       required: [project, branch, ref]
     # A fork's commit can be reached by its SHA, and a branch at it would run that commit's pipeline.
-    routine: { checks: [{ tool: get_project, at: /default_branch, is: "{ref}" }] }
+    routine:
+      rule: a routine branch starts at the default branch, and has a name that no other ref could be taken for
+      when: { properties: { branch: &plain_name { pattern: '^[\w./-]+$', not: { pattern: '^(refs|heads|tags)/|^HEAD$|^[0-9a-fA-F]{7,}$' } } } }
+      checks: [{ tool: get_project, at: /default_branch, is: "{ref}" }]
     example: { <<: *a_branch, name: fix-link, default: false }
 
   - name: list_commits
@@ -258,10 +261,11 @@ tools:
           examples: [[{ action: update, file_path: docs/intro.md, content: "hello\n" }]]
       required: [project, branch, commit_message, actions]
     routine:
+      rule: a routine commit is not on the default branch, and changes no file or folder at the top whose name starts with a dot
       when:
         properties:
           # GitLab may take `heads/main` or `HEAD` for the default branch.
-          branch: { pattern: '^[\w./-]+$', not: { pattern: '^(refs|heads|tags)/|^HEAD$' } }
+          branch: *plain_name
           actions:
             items:
               properties:
@@ -335,7 +339,8 @@ tools:
       required: [project, title]
     # A reader's browser fetches an image from anywhere.
     routine: &no_images
-      when: { properties: { description: &no_image { not: { type: string, pattern: '!\[|[Ss][Rr][Cc]\w*\s*=' } }, body: *no_image } }
+      rule: &no_image_rule a routine text has no image
+      when: { properties: { description: &no_image { not: { type: string, pattern: '!\[|[Ss][Rr][Cc]\w*\s*=' } } } }
     example: *an_issue
 
   - name: update_issue
@@ -352,7 +357,9 @@ tools:
           - *numbered
           - &changes { add_labels: *labels, remove_labels: *labels, state_event: { type: string, enum: [close, reopen] } }
       required: [project, iid]
-    routine: { when: { properties: { description: *no_image, confidential: { const: true } } } }
+    routine:
+      rule: a routine edit adds no image, and does not make a confidential issue public
+      when: { properties: { description: *no_image, confidential: { const: true } } }
     example: *an_issue
 
   - name: list_issue_comments
@@ -374,7 +381,8 @@ tools:
       properties: { <<: *numbered, body: &body { type: string, examples: [Fixed.] }, internal: { type: boolean } }
       required: [project, iid, body]
     routine:
-      <<: *no_images
+      rule: a routine comment has no image, and is not on a Service Desk ticket
+      when: &plain_body { properties: { body: *no_image } }
       checks: [{ tool: get_issue, at: /author/username, is_not: support-bot }]
     example: *a_note
 
@@ -481,7 +489,9 @@ tools:
     method: PUT
     url: "https://{host}/api/v4/projects/{project}/merge_requests/{iid}"
     input: { type: object, properties: { <<: [*merge_request_fields, *numbered, *changes] }, required: [project, iid] }
-    routine: { when: { properties: { description: *no_image, target_branch: false } } }
+    routine:
+      rule: a routine edit adds no image, and does not set the target branch
+      when: { properties: { description: *no_image, target_branch: false } }
     example: *a_merge_request
 
   - name: list_merge_request_comments
@@ -495,7 +505,7 @@ tools:
   - name: create_merge_request_comment
     summary: &commenting { text: "Comment on {project}!{iid}[, {/title}]", lookup: *merge_request_title }
     description: Comment on a merge request as a whole.
-    <<: &comment { <<: *write, kind: send, routine: *no_images }
+    <<: &comment { <<: *write, kind: send, routine: { rule: *no_image_rule, when: *plain_body } }
     url: "https://{host}/api/v4/projects/{project}/merge_requests/{iid}/notes"
     input: *note
     example: *a_note

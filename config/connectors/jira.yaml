@@ -199,6 +199,7 @@ tools:
       project: { at: fields.project.key }
     other_targets: { parent: {} }
     routine:
+      rule: a routine issue has no image, and is not in a service project
       # A reader's browser fetches an image, which is written `!URL!`.
       when: { properties: { description: &no_image { not: { type: string, pattern: '![^!\n]*//' } } } }
       # A service project emails what happens to customers, whom the call does not name.
@@ -248,14 +249,14 @@ tools:
           examples: [{ labels: [{ add: triaged }] }]
       required: [project, number]
     routine: &on_own_issue
+      rule: a routine change sets only standard fields and no image, on an issue that has not moved and is not in a service project
       when:
         properties:
-          body: *no_image
           fields:
             propertyNames: { enum: [summary, description, priority, labels, assignee, duedate, components, fixVersions, resolution] }
             properties: { description: *no_image }
           update: { propertyNames: { enum: [labels, components, fixVersions] } }
-      checks:
+      checks: &still_here
         # The old key of an issue that has moved leads into its new project.
         - { <<: &its_project { tool: get_issue, args: { fields: project } }, at: /fields/project/key, is: "{project}" }
         - { <<: *its_project, at: /fields/project/projectTypeKey, is_not: service_desk }
@@ -313,7 +314,10 @@ tools:
     kind: send
     url: "https://{site}.atlassian.net/rest/api/2/issue/{project}-{number}/comment"
     input: { type: object, properties: { <<: *issue, body: { type: string, examples: [Fixed.] } }, required: [project, number, body] }
-    routine: *on_own_issue
+    routine:
+      rule: a routine comment has no image, and is on an issue that has not moved and is not in a service project
+      when: { properties: { body: *no_image } }
+      checks: *still_here
     example: *a_comment
 
   - name: log_work

@@ -28,7 +28,7 @@ use indexmap::IndexMap;
 
 pub use self::accounts::StoredCredential;
 pub use self::built_in::is_built_in;
-pub use self::connectors::check_file;
+pub use self::connectors::check_files;
 pub use self::discovery_key::DiscoveryKey;
 pub use self::registry::{Generation, Registry, STALE_AFTER, SYNC_INTERVAL};
 pub use self::run::RUN_PREFIX;

@@ -258,18 +258,24 @@ impl Registry {
         if id.starts_with(RUN_PREFIX) { self.db.blocking(|store| store.transact(expire)) } else { Ok(()) }
     }
 
-    /// Call it when a command has ended, since a later one may have the same id.
-    pub fn end_command_rules(&self, claims: &Claims) -> Result<()> {
+    /// Ends the answers that were for the rest of a command, and returns them. Call it when a run starts and when it ends,
+    /// since another may have the same id.
+    pub fn end_command_rules(&self, claims: &Claims) -> Result<Vec<CommandRule>> {
         let end = |store: &Store| {
             self.catch_up(store)?;
-            self.current().snapshot.authority.rules_for(claims).try_for_each(|rule| {
-                store.save_definition(&Definition::of_command_rule(&CommandRule {
-                    expires_at: Timestamp::now(),
-                    ..rule.clone()
-                }))
-            })
+            for approval in store.open_approvals(&claims.ws, Some(&claims.cmd))? {
+                if approval.for_command && approval.run.is_none() {
+                    store.settle_approval(&Approval { state: ApprovalState::Expired, ..approval })?;
+                }
+            }
+            let rules = Vec::from_iter(self.current().snapshot.authority.rules_for(claims).cloned());
+            for rule in &rules {
+                let ended = CommandRule { expires_at: Timestamp::now(), ..rule.clone() };
+                store.save_definition(&Definition::of_command_rule(&ended))?;
+            }
+            Ok(rules)
         };
-        self.db.blocking(|store| store.transact(end))
+        self.db.blocking(|store| store.transact(end).and_then(|rules| self.catch_up(store).map(|()| rules)))
     }
 
     pub fn prune_revocations(&self, cutoff: Timestamp) {

@@ -1,5 +1,7 @@
 //! The steps of a call, numbered as in docs/architecture.md.
 
+use std::sync::atomic::Ordering;
+
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::Value;
@@ -51,9 +53,19 @@ impl Gateway {
 
             // 3. Gate. Some verdicts first need an answer from the upstream.
             let mut approved_read = None;
+            let needs_lookups = matches!(verdict, Verdict::LookUp(_) | Verdict::ReadPush(_));
             let (checked, clearance) = loop {
                 verdict = match verdict {
-                    Verdict::Send(permit) => break (checked, Clearance::Granted(permit)),
+                    Verdict::Send(permit) => {
+                        // The same write may have been held before, when a lookup failed.
+                        let may_have_been_held = needs_lookups && permit.is_mutating();
+                        if !may_have_been_held
+                            || Box::pin(self.approvals.supersede(&context, &checked, permit.request())).await?
+                        {
+                            break (checked, Clearance::Granted(permit));
+                        }
+                        Verdict::Hold(permit.into())
+                    }
                     Verdict::Hold(held) => {
                         let passed = self.pass_gate(&mut context, checked, held, &mut call, give_up.as_mut());
                         let (checked, clearance, read) = Box::pin(passed).await?;
@@ -145,7 +157,7 @@ impl Gateway {
         match &mut sent {
             Err(error) if !error.sent => self.limiter.refund(context, admission, call),
             Err(error) if checked.tool.kind.is_mutating() => error.refusal.hint = MAY_HAVE_WRITTEN.into(),
-            _ => {}
+            _ => self.limiter.refund_lookups(context, checked.lookups.load(Ordering::Relaxed)),
         }
         if let Some(claim) = claim {
             sent = Box::pin(self.approvals.conclude(claim, &call.record.id, sent)).await;
@@ -215,7 +227,8 @@ impl Gateway {
         match (decision.verdict?, decision.grant, decision.tool, decision.args) {
             (verdict, Some(grant), Some(tool), Some(args)) if self.recorder.is_up() => {
                 let (origin, granted) = (verdict.request().origin.clone(), Some((grant.clone(), tool.clone())));
-                Ok((CheckedCall { grant, tool, args, basis: AuthorizationBasis { origin, granted }, memory }, verdict))
+                let basis = AuthorizationBasis { origin, granted };
+                Ok((CheckedCall { grant, tool, args, basis, memory, lookups: 0.into() }, verdict))
             }
             // An allowed call always has all three, so this is a recorder that is down.
             _ => Err(Refusal::store_down()),

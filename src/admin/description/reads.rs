@@ -27,15 +27,16 @@ impl ReadPlace {
     }
 }
 
-/// `None` for a read that brought the guest no outside text: a call to its model, or the gateway's own lookup.
-pub fn place_of(authority: &Authority, read: &PriorRead) -> Option<String> {
+/// The place and the tool. `None` for a read that brought the guest no outside text: a call to its model, or the gateway's own lookup.
+pub fn place_of(authority: &Authority, read: &PriorRead) -> Option<(String, String)> {
     let connector = read.connector.as_ref().and_then(|id| authority.connectors.get(id));
     if read.resource.get("lookup_for").is_some() || connector.is_some_and(|connector| connector.serves_models()) {
         return None;
     }
     let tool =
         connector.zip(read.tool.as_ref()).and_then(|(connector, tool)| Some((connector, connector.tools.get(tool)?)));
-    let targets = tool.and_then(|(connector, tool)| connector.targets_of(tool, &read.resource)).unwrap_or_default();
+    let targets =
+        tool.and_then(|(connector, tool)| connector.recorded_targets(tool, &read.resource)).unwrap_or_default();
     let mut names = Vec::from_iter(targets.into_iter().map(|target| target.value));
     if names.is_empty() {
         let resource = read.resource.as_object().into_iter().flatten().filter(|(name, _)| *name != "redirect_of");
@@ -45,7 +46,11 @@ pub fn place_of(authority: &Authority, read: &PriorRead) -> Option<String> {
         names.extend(read.host.clone());
     }
     let grant = read.grant.as_ref().map(|grant| format!("{grant} ")).unwrap_or_default();
-    Some(Phrase::new(&grant).values(&names).to_string())
+    let name = match tool {
+        Some((_, tool)) if tool.dialect.is_push() => "list of refs",
+        _ => read.tool.as_deref().or(read.method.as_deref()).unwrap_or("unknown"),
+    };
+    Some((Phrase::new(&grant).values(&names).to_string(), name.into()))
 }
 
 pub fn sum_up(counts: ReadCounts) -> Vec<ReadPlace> {

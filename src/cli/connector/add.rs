@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 
 use crate::admin::{ConnectorBody, Precondition};
-use crate::catalog::check_file;
+use crate::catalog::check_files;
 use crate::cli::context::{Context, author};
 use crate::cli::output;
 use crate::config::{Diagnostics, Document};
@@ -47,7 +47,7 @@ pub fn run(context: &Context, Args { source, mcp }: Args) -> Result<()> {
 /// Checks the file first, so that errors have their lines.
 fn read(path: &Path) -> Result<ConnectorBody> {
     let (document, mut errors) = (Document::read(path)?, Diagnostics::default());
-    check_file(path, &mut errors.0);
+    check_files(&[path.into()], &mut errors.0);
     ensure!(errors.0.is_empty(), errors);
     Ok(document.into_typed()?)
 }

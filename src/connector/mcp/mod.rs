@@ -15,7 +15,7 @@ pub use self::pins::{Offer, Offers, Pins};
 use self::schema_sanitizer::SchemaBudget;
 pub use self::server::ServerSettings;
 use self::server::is_tool_name;
-use super::declaration::{Kind, ToolBuildContext, ToolDecl};
+use super::declaration::{Kind, ToolBuildContext, ToolDecl, check_routine_references};
 use super::tool::ToolDefinition;
 use super::{Connector, Tool};
 use crate::model::problem::{KeyPath, Problems};
@@ -80,10 +80,13 @@ impl Connector {
             is_built_in: false,
         };
         let mut problems = Problems::default();
-        let built = ToolDefinition::build(declared, &shared, &KeyPath::default(), &mut problems)
-            .filter(|_| problems.0.is_empty());
-        let tool = built.ok_or_else(|| problems.0.first().map(|first| first.message.clone()).unwrap_or_default())?;
+        let at = KeyPath::default();
+        let built = ToolDefinition::build(declared, &shared, &at, &mut problems);
         // The tool has no pattern, so that a raw request never matches it.
-        Ok(ToolDefinition { name: name.into(), pattern: None, mcp: Some(call), ..tool }.into())
+        let built =
+            built.map(|tool| Tool::from(ToolDefinition { name: name.into(), pattern: None, mcp: Some(call), ..tool }));
+        built.iter().for_each(|tool| check_routine_references(tool, &IndexMap::new(), None, &at, &mut problems));
+        let built = built.filter(|_| problems.0.is_empty());
+        built.ok_or_else(|| problems.0.first().map(|first| first.message.clone()).unwrap_or_default())
     }
 }

@@ -44,7 +44,7 @@ pub struct Approvals {
     digest_key: hmac::Key,
     locks: WorkspaceLocks,
     waiters: Arc<Waiters>,
-    /// The grant and tool of the last call that this gateway asked about.
+    /// What this gateway last asked about: a call's grant and tool, or a host.
     pub last_asked: watch::Sender<String>,
 }
 
@@ -134,6 +134,17 @@ impl Approvals {
         self.transactions.has_applicable(self.digest(context, checked, request), context.claims().cmd.clone()).await
     }
 
+    /// For a write that needs no approval now. Closes its command's pending approval of it, which a person could otherwise
+    /// send as well. Returns false if they have answered already: the write must then go by that answer.
+    pub(super) async fn supersede(
+        &self,
+        context: &CallContext,
+        checked: &CheckedCall,
+        request: &Request,
+    ) -> Result<bool, Refusal> {
+        self.transactions.supersede(self.digest(context, checked, request), context.claims().cmd.clone()).await
+    }
+
     /// Whether the approval `id` was given for exactly this request.
     pub(super) async fn is_for(
         &self,
@@ -167,8 +178,9 @@ impl Approvals {
         call_id: &str,
         mut sent: Result<(UpstreamResponse, Outcome), SendError>,
     ) -> Result<(UpstreamResponse, Outcome), SendError> {
+        let mut scrubbed = PushReport::default();
         if by_gateway && let Ok(responded) = sent {
-            sent = git_push::read_report(responded).await;
+            sent = git_push::read_report(responded, &mut scrubbed).await;
         }
         let (outcome, status, was_sent, report) = match &sent {
             Ok((response, outcome)) => {
@@ -176,7 +188,8 @@ impl Approvals {
             }
             Err(error) => (Outcome::Failed(error.refusal.code), None, error.sent, None),
         };
-        let mut attempt = Attempt { call: call_id.into(), outcome: outcome.as_str().into(), status, message: None };
+        let message = scrubbed.cause();
+        let mut attempt = Attempt { call: call_id.into(), outcome: outcome.as_str().into(), status, message };
         let Some(mut report) = report else {
             self.transactions.conclude(&id, attempt, was_sent).await;
             return sent;
