@@ -187,7 +187,9 @@ tools:
       required: [fileId]
     params: { <<: *in_query, addParents: query, removeParents: query }
     other_targets: { addParents: {}, removeParents: {} }
-    routine: { when: { properties: { trashed: false, addParents: false, removeParents: false } } }
+    routine:
+      rule: a routine change neither moves nor trashes the file
+      when: { properties: { trashed: false, addParents: false, removeParents: false } }
     example: *a_file
 
   - name: copy_file
@@ -226,7 +228,7 @@ tools:
       scopes: [https://www.googleapis.com/auth/drive]
       params: { fields: query, alt: query }
       # Google emails a comment to any address that it mentions.
-      routine: { when: { properties: { content: { not: { pattern: "[@＠]" } } } } }
+      routine: { rule: a routine comment mentions no address, when: { properties: { content: { not: { pattern: "[@＠]" } } } } }
     input:
       type: object
       properties: &comment_fields

@@ -170,16 +170,15 @@ tools:
       parent_type: { at: parent.type }
     # Only text and plain values. Notion fetches images, embeds and bookmarks, a relation also changes the page that it
     # names, and a mention notifies someone.
-    routine: &plain
+    routine:
+      rule: &plain_rule routine content is only text and plain values, with no link, image, mention or relation
       when:
         properties:
           markdown: { not: { pattern: '<|!\[|//' } }
-          children: { $ref: "#/$defs/plain" }
-          rich_text: { $ref: "#/$defs/plain" }
-          icon: { $ref: "#/$defs/plain" }
-          properties: { additionalProperties: { $ref: "#/$defs/plain" } }
-          in_trash: false
-        $defs:
+          children: &plain { $ref: "#/$defs/plain" }
+          icon: *plain
+          properties: &plain_values { additionalProperties: *plain }
+        $defs: &plain_defs
           plain:
             propertyNames:
               enum: [
@@ -202,7 +201,9 @@ tools:
       type: object
       properties: { <<: *common, page_id: *id, properties: *properties, icon: { type: [object, "null"] }, in_trash: { type: boolean } }
       required: [page_id]
-    routine: *plain
+    routine:
+      rule: a routine change sets only text and plain values, and does not trash the page
+      when: { properties: { icon: *plain, properties: *plain_values, in_trash: false }, $defs: *plain_defs }
     example: *a_page
 
   - name: append_blocks
@@ -214,7 +215,7 @@ tools:
       type: object
       properties: { <<: *common, page_id: *id, children: *children, position: { type: object } }
       required: [page_id, children]
-    routine: *plain
+    routine: { rule: *plain_rule, when: { properties: { children: *plain }, $defs: *plain_defs } }
     example: *blocks
 
   # Not routine, and an edit may hold no `<`: one edit can complete a tag or an image that another began.
@@ -288,5 +289,5 @@ tools:
         rich_text: { type: array, items: { type: object }, examples: [[{ text: { content: Looks good. } }]] }
       required: [page_id, rich_text]
     params: { <<: *params, page_id: { at: parent.page_id }, parent_type: { at: parent.type } }
-    routine: *plain
+    routine: { rule: *plain_rule, when: { properties: { rich_text: *plain }, $defs: *plain_defs } }
     example: *a_comment

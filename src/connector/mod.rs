@@ -49,10 +49,10 @@ pub use self::auth::{
 pub use self::catalogue::{BuiltIn, Catalogue};
 pub use self::declaration::{Declaration, ErrorWhen, IdPath, Kind, OptIn};
 pub use self::dialect::Dialect;
-pub use self::graphql::{FieldList, ResolvedNode};
+pub use self::graphql::{FieldList, ResolvedNode, outline};
 pub use self::host_field::HostField;
 pub use self::input_schema::{ToolArgs, describe_type};
-pub use self::matching::{BodyNeed, PushCommands, ToolMatch, forbid_thin_packs, identify_call};
+pub use self::matching::{BodyNeed, PushCommands, ToolMatch, forbid_thin_packs, identify_call, split_remote};
 pub use self::pack::{Pack, PackError, PackFile};
 pub use self::push::{CheckedPush, ProtectedPaths, PushFacts, PushIo, ScratchFile, UpdateFacts};
 pub use self::routine::{Expectation, RoutineCheck};
@@ -95,6 +95,8 @@ pub struct Connector {
     pub timeout: Duration,
     pub opt_ins: IndexMap<String, OptIn>,
     pub targets: Vec<TargetKind>,
+    /// Words of a media type with which a response can show more than its targets.
+    pub wider_accept: Vec<String>,
     pub graphql: Option<Arc<FieldList>>,
     pub search: Option<Arc<SearchSyntax>>,
     pub tools: ToolIndex,

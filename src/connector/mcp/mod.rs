@@ -15,7 +15,7 @@ pub use self::pins::{Offer, Offers, Pins};
 use self::schema_sanitizer::SchemaBudget;
 pub use self::server::ServerSettings;
 use self::server::is_tool_name;
-use super::declaration::{Kind, ToolBuildContext, ToolDecl};
+use super::declaration::{Kind, ToolBuildContext, ToolDecl, check_routine_references};
 use super::tool::ToolDefinition;
 use super::{Connector, Tool};
 use crate::model::problem::{KeyPath, Problems};
@@ -81,12 +81,16 @@ impl Connector {
             is_built_in: false,
         };
         let mut problems = Problems::default();
-        let built = ToolDefinition::build(declared, &shared, &KeyPath::default(), &mut problems)
-            .filter(|_| problems.0.is_empty());
-        let mut tool =
-            built.ok_or_else(|| problems.0.first().map(|first| first.message.clone()).unwrap_or_default())?;
-        tool.input.with_refs = schema_sanitizer::keeping_refs(&offer.input, &tool.input.schema, &mut budgets[1]);
+        let at = KeyPath::default();
+        let mut built = ToolDefinition::build(declared, &shared, &at, &mut problems);
+        if let Some(tool) = &mut built {
+            tool.input.with_refs = schema_sanitizer::keeping_refs(&offer.input, &tool.input.schema, &mut budgets[1]);
+        }
         // The tool has no pattern, so that a raw request never matches it.
-        Ok(ToolDefinition { name: name.into(), pattern: None, mcp: Some(call), ..tool }.into())
+        let built =
+            built.map(|tool| Tool::from(ToolDefinition { name: name.into(), pattern: None, mcp: Some(call), ..tool }));
+        built.iter().for_each(|tool| check_routine_references(tool, &IndexMap::new(), None, &at, &mut problems));
+        let built = built.filter(|_| problems.0.is_empty());
+        built.ok_or_else(|| problems.0.first().map(|first| first.message.clone()).unwrap_or_default())
     }
 }

@@ -31,7 +31,9 @@ fn it_opens_with_a_line_in_words_and_says_why_it_waits() {
     let id = pending(close(7));
     assert!(!close(7).body.contains("Fix login"));
     assert_eq!(sent(&world), ["GET /projects/web/tickets/7"], "one lookup, also after a retry");
-    let (title, why) = ("Close web#7, “Fix login”, of ada", "This write waits because it is not a routine write.");
+    let title = "Close web#7, “Fix login”, of ada";
+    let why = "This write waits because it is not a routine write: every call of this tool needs approval, even within \
+        the targets.";
     let shown = description(&world, &id);
     assert_eq!((&shown["title"], &shown["why"]), (&json!(title), &json!(why)));
     assert_eq!(list(&world).lines().next(), Some(title));
@@ -122,12 +124,24 @@ fn the_exact_body_of_a_guests_own_request_is_one_step_away() {
 fn only_smuggled_text_raises_the_alarm() {
     let world = gated().start();
     let warnings = |title| description(&world, &pending(file_ticket(&world, &world.token, title)))["warnings"].take();
-    let ordinary = "Done ❤\u{fe0f} 👩🏽\u{200d}💻 🇸🇪 10\u{a0}km";
+    let ordinary = "Done ❤\u{fe0f} 👩🏽\u{200d}💻 🇸🇪 10\u{a0}km 1\u{2007}000\u{3000}円";
     assert_eq!([warnings(ordinary), warnings("a\r\nb")], [json!([]), json!([])]);
     assert_contains(&list(&world), ordinary);
     for smuggled in ["🙂\u{e0168}\u{e0169}", "🏴\u{e0068}\u{e0069}\u{e007f}", "a\u{200d}\u{200c}b", "a\rb"] {
         assert_contains(warnings(smuggled)[0].as_str().unwrap(), "hidden");
     }
+}
+
+#[test]
+fn a_try_with_no_credential_that_read_nothing_is_not_an_earlier_read() {
+    let mut setup = with_targets();
+    setup.config["workspaces"]["acme"]["allow"] = json!(["api.test"]);
+    let world = start_with_targets(setup);
+    world.upstream.respond(|seen| Reply::new(if seen.target.contains("payroll") { 401 } else { 200 }, "{}"));
+    read_ticket(&world, &world.token, "open").ok();
+    let id = pending(read_ticket(&world, &world.token, "payroll"));
+    assert_eq!(sent(&world).len(), 2);
+    assert_eq!(description(&world, &id)["read_before"], json!([{"place": "api open", "tools": {"get_ticket": 1}}]));
 }
 
 #[test]
