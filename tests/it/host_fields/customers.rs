@@ -146,11 +146,11 @@ fn a_download_under_a_customer_s_credential_opens_no_private_address() {
     setup.upstream.respond(|_| Reply::redirect(302, "https://files.test/export"));
     let mut world = setup.start();
     world.token = token_of("theirs");
-    let fields = json!({"site": "acme", "token": "t"});
+    let fields = json!({"site": "acme", "token": "theirs"});
     // Only a trusted host can be on loopback, so the redirect comes before the credential becomes a customer's.
     store(&world, "theirs", json!({"fields": fields, "trust_host": true}));
     assert_eq!(curl(&world, &["https://acme.wild.test/ping"]).status, 302);
     put(&world, json!({"connector": "api", "fields": fields})).ok();
     curl(&world, &["https://files.test/export"]).refused(403, "private_address");
-    assert_eq!(received(&world.upstream), ["acme.wild.test/ping t"]);
+    assert_eq!(received(&world.upstream), ["acme.wild.test/ping theirs"]);
 }
