@@ -32,10 +32,10 @@ pub struct ImportArgs {
     /// The connector's id
     #[arg(long)]
     id: String,
-    /// Take the operations with this tag. May be repeated [default: every operation]
+    /// Take the operations with this tag, in which `*` stands for any text. May be repeated [default: every operation]
     #[arg(long = "tag", value_name = "TAG")]
     tags: Vec<String>,
-    /// Take the operation with this id or tool name. May be repeated
+    /// Take the operations with this id or tool name, in which `*` stands for any text. May be repeated
     #[arg(long = "operation", value_name = "ID")]
     operations: Vec<String>,
     /// Send every call here, in place of the description's servers

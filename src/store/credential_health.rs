@@ -11,6 +11,8 @@ pub struct CredentialHealth {
     pub unresolved: Option<String>,
     /// Why its last `verify` was refused.
     pub failed_check: Option<String>,
+    /// Whether its provider has ever accepted it in a check.
+    pub has_passed_check: bool,
     /// The connection's scopes, if its provider reported them.
     pub scopes: Option<Vec<String>>,
 }

@@ -36,7 +36,7 @@ pub(super) fn resolve(
         );
     }
 
-    let mut params = IndexMap::new();
+    let (mut params, url_at) = (IndexMap::new(), at.name("url"));
     for (argument, property) in properties {
         let at = at.name("params").name(argument);
         let detail = match tool.params.get(argument) {
@@ -54,7 +54,11 @@ pub(super) fn resolve(
                 default_place(&tool.method.0)
             },
         );
-        if place == Place::Path && target.is_some() && !slots.contains(&name.as_str()) {
+        let foreign = tool.url.as_deref().and_then(|url| foreign_placeholder(url, &name));
+        if let Some(written) = foreign.filter(|_| !slots.contains(&name.as_str())) {
+            let message = format!("{} is no placeholder, and would be sent as it is", quote(&written));
+            problems.add(url_at.clone(), message, format!("Write {}.", quote(&format!("{{{name}}}"))));
+        } else if place == Place::Path && target.is_some() && !slots.contains(&name.as_str()) {
             problems.add(
                 at.clone(),
                 format!("the URL has no placeholder for {}", quote(&name)),
@@ -111,6 +115,14 @@ pub(super) fn resolve(
         problems.add(at.name("url"), "a tool needs `url`", "Add it, such as `url: https://api.example/things/{id}`.");
     }
     params
+}
+
+/// Finds `:name` or `<name>`, as web frameworks write a placeholder, at the start of a segment of `url`.
+fn foreign_placeholder(url: &str, name: &str) -> Option<String> {
+    let marked = url.split('?').next()?.split('/').filter(|segment| segment.starts_with([':', '<']));
+    marked
+        .map(|segment| segment.split('.').next().unwrap_or(segment))
+        .find_map(|written| (written[1..].trim_end_matches('>') == name).then(|| written.to_string()))
 }
 
 impl ParamFormat {

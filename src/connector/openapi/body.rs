@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use super::body_format::{
-    BodyFormat, FORM, MULTIPART, RequestBody, base64_schema, essence, format_of, with_description,
+    BodyFormat, FORM, MULTIPART, RequestBody, base64_schema, choose, essence, format_of, with_description,
 };
 use super::merged_schema::{MergedSchema, ObjectFields};
 use super::parameters::Parameter;
@@ -43,9 +43,12 @@ pub(super) fn add<'a>(draft: &mut ToolBuilder<'_, 'a>, parameters: &[Parameter<'
             declared,
         }
     });
-    let Some(body) = bodies.min_by_key(|body| (body.format, body.media_type != "application/json")) else {
-        return Ok(());
-    };
+    let Some(mut body) = choose(description, bodies.collect()) else { return Ok(()) };
+    if body.format == BodyFormat::Bytes && body.describes_json_instead() {
+        let what = format!("a body of the type {}", quote(body.media_type));
+        draft.note_left_out(&what, "its schema has named fields, so they are sent as JSON");
+        (body.format, body.media_type) = (BodyFormat::Json, "application/json");
+    }
     if body.format < BodyFormat::Text {
         return add_structured(draft, body);
     }

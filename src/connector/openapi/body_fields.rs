@@ -76,6 +76,10 @@ pub(super) fn add<'a>(
             draft.note_left_out(&format!("the field {}", quote(name)), "it would change the method");
             continue;
         }
+        if draft.security.is_credential_field(name, field.first("description")) {
+            draft.note_left_out(&format!("the field {}", quote(name)), parameters::CARRIES_CREDENTIAL);
+            continue;
+        }
         let (schema, detail) = match body.format {
             BodyFormat::Json => (draft.schemas.argument(field, &Value::Null), Map::new()),
             _ => form_field(draft, body, name, field, &listed).map_err(|why| format!("{}: {why}", quote(name)))?,

@@ -35,6 +35,12 @@ impl<'a> ApiDescription<'a> {
         Ok(Self { root, is_swagger, work_done: Cell::new(0) })
     }
 
+    /// The first server's URL or host, as it is written.
+    pub fn first_server(&self) -> &'a str {
+        let server = self.root["host"].as_str().or(self.root["servers"][0]["url"].as_str());
+        server.filter(|server| self.spend_on_text(server)).unwrap_or_default()
+    }
+
     /// Returns what one `$ref` points to.
     pub fn ref_target(&self, reference: &str) -> Result<&'a Value, String> {
         self.spend_on_text(reference);

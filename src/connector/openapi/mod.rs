@@ -1,5 +1,6 @@
 //! Converts a Swagger 2.0 or OpenAPI 3 description into a connector declaration.
 
+mod aws;
 mod body;
 mod body_fields;
 mod body_format;
@@ -8,12 +9,16 @@ mod keywords;
 mod merged_schema;
 mod names;
 mod note;
+mod oauth;
 mod operation;
 mod parameters;
+mod path;
 mod sanitize;
 mod schemas;
+mod scopes;
 mod security;
 mod servers;
+mod side_effects;
 mod tool;
 mod tool_builder;
 mod yaml;
@@ -24,6 +29,7 @@ use serde_json::{Value, json};
 use self::description::ApiDescription;
 pub use self::note::ImportNote;
 use self::operation::Operation;
+use self::scopes::Scopes;
 use self::security::Security;
 use self::servers::Servers;
 pub use self::yaml::to_yaml;
@@ -60,13 +66,15 @@ pub fn import(document: &Value, options: &ImportOptions) -> Result<Import, Strin
     }
     let description = ApiDescription::new(document)?;
     let mut notes = IndexSet::new();
-    let operations = select_operations(operation::list(&description, &mut notes)?, options)?;
+    let all = operation::list(&description, &mut notes)?;
+    let operations = select_operations(all.clone(), options)?;
     let servers = Servers::new(&description, options.server.as_deref(), &operations)?;
     let security = Security::choose(&description, &operations, &servers, &mut notes);
+    let scopes = Scopes::new(&description, &all, &security);
 
     let (mut tools, mut values) = (Vec::new(), 0);
     for operation in &operations {
-        let tool = tool::build(&description, operation, &servers, &security);
+        let tool = tool::build(&description, operation, &servers, &security, &scopes);
         description.check_work_limit()?;
         match tool.map(|tool| (count_and_depth(&tool.declared), tool)) {
             Ok(((count, depth), tool)) if depth <= MAX_JSON_DEPTH => {
@@ -85,6 +93,14 @@ pub fn import(document: &Value, options: &ImportOptions) -> Result<Import, Strin
         let mut declaration = declaration_header(document, &options.id);
         declaration["hosts"] = tools.iter().map(|(_, tool)| &*tool.host).collect::<IndexSet<_>>().into_iter().collect();
         declaration["auth"] = security.declared.clone();
+        let lists = tools.iter().filter_map(|(_, tool)| tool.declared["scopes"].as_array());
+        let used: IndexSet<&str> = lists.flatten().filter_map(Value::as_str).collect();
+        if security.declared["grant"] == "client_credentials" {
+            declaration["auth"]["scopes"] = used.iter().copied().collect();
+        }
+        if let Some(includes) = Some(scopes.includes(&used)).filter(|includes| !includes.is_empty()) {
+            declaration["scope_includes"] = includes.into();
+        }
         declaration["tools"] = tools.iter().map(|(_, tool)| tool.declared.clone()).collect();
         declaration
     };

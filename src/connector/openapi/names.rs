@@ -1,4 +1,4 @@
-//! Helpers for generating names: conversion to snake case, and numbering of duplicates.
+//! Helpers for names: their words, conversion to snake case, and numbering of duplicates.
 
 /// ASCII words joined by `_`: `getHTTPStatus` and `get/http-status` both give `get_http_status`.
 pub(super) fn snake_case(text: &str) -> String {
@@ -16,6 +16,16 @@ pub(super) fn snake_case(text: &str) -> String {
         }
     }
     name
+}
+
+/// The words of a name, in lower case.
+pub(super) fn words(text: &str) -> Vec<String> {
+    snake_case(text).split_terminator('_').map(String::from).collect()
+}
+
+/// Whether `word` is in a list of words that are separated by spaces.
+pub(super) fn is_in(list: &str, word: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 /// Returns the first of `wanted`, `wanted_2`, `wanted_3` and so on that is not taken.

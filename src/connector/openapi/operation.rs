@@ -9,11 +9,13 @@ use sha2::{Digest, Sha256};
 use super::description::ApiDescription;
 use super::names::snake_case;
 use super::note::ImportNote;
+use crate::model::path::glob_matches;
 use crate::model::text::{hex, quote, shorten};
 
 const METHODS: [&str; 8] = ["get", "head", "post", "put", "patch", "delete", "options", "trace"];
 const MAX_TOOL_NAME_BYTES: usize = 128;
 
+#[derive(Clone)]
 pub(super) struct Operation<'a> {
     /// The tool's name.
     pub name: String,
@@ -60,16 +62,16 @@ impl<'a> Operation<'a> {
         self.object["operationId"].as_str()
     }
 
-    pub fn has_name(&self, name: &str) -> bool {
-        self.name == name || self.id() == Some(name)
+    pub fn has_name(&self, pattern: &str) -> bool {
+        glob_matches(pattern, &self.name) || self.id().is_some_and(|id| glob_matches(pattern, id))
     }
 
     pub fn tags(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.object["tags"].as_array().into_iter().flatten().filter_map(Value::as_str)
     }
 
-    pub fn has_tag(&self, wanted: &str) -> bool {
-        self.tags().any(|tag| tag.to_lowercase() == wanted.to_lowercase())
+    pub fn has_tag(&self, pattern: &str) -> bool {
+        self.tags().any(|tag| glob_matches(&pattern.to_lowercase(), &tag.to_lowercase()))
     }
 
     pub fn label(&self) -> String {

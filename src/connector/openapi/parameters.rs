@@ -1,14 +1,13 @@
 //! Converts path, query and header parameters into tool arguments.
 
 use http::HeaderName;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value, json};
 
 use super::body_format;
 use super::description::ApiDescription;
 use super::merged_schema::MergedSchema;
 use super::operation::Operation;
-use super::security::Security;
 use super::tool_builder::{NewArgument, ToolBuilder};
 use crate::connector::reserved::{guest_header_error, guest_query_error, is_range};
 use crate::model::text::{is_hidden, quote};
@@ -44,15 +43,16 @@ pub(super) fn list<'a>(
 pub(super) fn add<'a>(
     draft: &mut ToolBuilder<'_, 'a>,
     parameters: &[Parameter<'a>],
-    security: &Security<'a>,
+    multi_segment: &IndexSet<String>,
 ) -> Result<(), String> {
     let in_path = parameters.iter().filter(|parameter| parameter.place == "path");
     let mut in_path: IndexMap<_, _> = in_path.map(|parameter| (parameter.name, parameter)).collect();
     for name in &draft.path_placeholders.clone() {
-        let argument = match in_path.swap_remove(name.as_str()) {
+        let mut argument = match in_path.swap_remove(name.as_str()) {
             Some(parameter) => argument(draft, parameter, "path")?,
             None => NewArgument { place: "path", name, schema: json!({}), required: true, detail: Map::new() },
         };
+        argument.detail.extend(multi_segment.contains(name).then(|| ("segments".into(), true.into())));
         draft.add_argument(argument);
     }
     for name in in_path.keys() {
@@ -61,7 +61,7 @@ pub(super) fn add<'a>(
     for parameter @ &Parameter { place, name, declared } in parameters {
         let placed = match place {
             "path" | "body" | "formData" => continue,
-            _ if security.is_credential_parameter(draft.description, place, name) => Err("it carries a credential"),
+            _ if draft.security.is_credential_parameter(draft.description, parameter) => Err(CARRIES_CREDENTIAL),
             "query" => guest_query_error(name).map_or(Ok("query"), Err),
             "header" => header_error(name).map_or(Ok("header"), Err),
             "cookie" if declared["required"] == true => {
@@ -81,6 +81,7 @@ pub(super) fn add<'a>(
     Ok(())
 }
 
+pub(super) const CARRIES_CREDENTIAL: &str = "it carries a credential";
 const NO_COOKIES: &str = "a guest's cookies never travel with a credential";
 
 fn header_error(name: &str) -> Option<&'static str> {

@@ -24,6 +24,8 @@ pub(super) struct Servers {
     default_base: Result<BaseUrl, String>,
     /// Whether `--server` was given. If so, the credential must go to no other server.
     is_overridden: bool,
+    /// What `default_base` is without `--server`.
+    declared_base: Option<BaseUrl>,
 }
 
 impl Servers {
@@ -33,11 +35,12 @@ impl Servers {
         operations: &[Operation<'_>],
     ) -> Result<Self, String> {
         let root = description.root;
+        let declared =
+            if description.is_swagger { swagger_base(root) } else { pick_server(description, &root["servers"], None) };
         let default_value =
             match given.map(|url| BaseUrl::parse(url.trim()).map_err(|why| format!("`--server`: {why}"))) {
                 Some(given) => Ok(given?.or_path(&declared_base_path(description))),
-                None if description.is_swagger => swagger_base(root),
-                None => pick_server(description, &root["servers"], None),
+                None => declared.clone(),
             };
         match default_value {
             Err(why)
@@ -46,8 +49,16 @@ impl Servers {
             {
                 Err(format!("{why}. Name the server, as in `--server https://api.example`."))
             }
-            default_value => Ok(Self { default_base: default_value, is_overridden: given.is_some() }),
+            default_base => Ok(Self { default_base, is_overridden: given.is_some(), declared_base: declared.ok() }),
         }
+    }
+
+    pub fn default_host(&self) -> Option<&str> {
+        Some(&self.default_base.as_ref().ok()?.origin.host)
+    }
+
+    pub fn declared_host(&self) -> Option<&str> {
+        Some(&self.declared_base.as_ref()?.origin.host)
     }
 
     pub fn base(&self, description: &ApiDescription<'_>, operation: &Operation<'_>) -> Result<BaseUrl, String> {

@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 use super::description::ApiDescription;
 use super::note::ImportNote;
 use super::operation::Operation;
+use super::path::PathTemplate;
+use super::scopes::{self, Scopes};
 use super::security::Security;
 use super::servers::Servers;
 use super::tool_builder::{ToolBuilder, remove_empty_fields};
-use super::{body, parameters, sanitize};
-use crate::connector::Template;
+use super::{body, parameters, sanitize, side_effects};
 
 /// Validating a declaration takes time that is quadratic in a tool's number of arguments.
 const MAX_ARGUMENTS: usize = 1000;
@@ -25,6 +26,7 @@ pub(super) fn build<'a>(
     operation: &Operation<'a>,
     servers: &Servers,
     security: &Security<'a>,
+    scopes: &Scopes<'a>,
 ) -> Result<ImportedTool, String> {
     if operation.method == "TRACE" {
         return Err("TRACE would echo the credential".into());
@@ -37,15 +39,13 @@ pub(super) fn build<'a>(
         return Err("its path does not start with `/`".into());
     }
     let base = servers.base(description, operation)?;
-    // Descriptions use a fragment only to list the same path twice, so drop it.
-    let path = operation.path.split('#').next().unwrap_or_default();
-    let url = format!("{}{}{path}", base.origin, base.path);
+    let parameters = parameters::list(description, operation)?;
+    let path = PathTemplate::new(description, operation.path, &parameters)?;
+    let url = format!("{}{}{}", base.origin, base.path, path.text);
     description.spend_on_text(&url);
 
-    let mut draft =
-        ToolBuilder::new(description, operation, Template::parse(path)?.placeholders().map(String::from).collect());
-    let parameters = parameters::list(description, operation)?;
-    parameters::add(&mut draft, &parameters, security)?;
+    let mut draft = ToolBuilder::new(description, operation, security, path.placeholders);
+    parameters::add(&mut draft, &parameters, &path.multi_segment)?;
     body::add(&mut draft, &parameters)?;
     if draft.properties.len() > MAX_ARGUMENTS {
         return Err(format!("it has more than {MAX_ARGUMENTS} arguments"));
@@ -67,17 +67,29 @@ pub(super) fn build<'a>(
         draft.notes.push(ImportNote::Remark(text));
     }
 
+    let alternatives = security.scope_alternatives(description, operation);
+    let is_get = matches!(operation.method.as_str(), "GET" | "HEAD");
+    let needs_write_scope = !alternatives.is_empty()
+        && alternatives.iter().all(|one| !one.is_empty() && one.iter().all(|scope| scopes::is_for_writes(scope)));
+    let is_writing_get = is_get && side_effects::changes_something(operation, needs_write_scope);
+    if is_writing_get {
+        let text = format!("{} seems to change something, so it has `kind: write`", operation.label());
+        draft.notes.push(ImportNote::Remark(text));
+    }
+    let scopes = scopes.narrowest(alternatives, operation, is_get && !is_writing_get, &mut draft.notes);
+
     let about = Some(tool_description(operation)).filter(|about| description.spend_on_text(about));
     let mut declared = json!({
         "name": operation.name,
         "description": about,
         "method": operation.method,
+        "kind": is_writing_get.then_some("write"),
         "url": url,
         "input": draft.take_input_schema(),
         "params": draft.params,
         "headers": accept_header(description, operation),
         "body": draft.body,
-        "scopes": security.scopes(description, operation),
+        "scopes": Vec::from_iter(scopes),
     });
     remove_empty_fields(&mut declared);
     Ok(ImportedTool { declared, host: base.origin.pattern().to_string(), notes: draft.notes })

@@ -7,6 +7,7 @@ use super::description::ApiDescription;
 use super::note::ImportNote;
 use super::operation::Operation;
 use super::schemas::SchemaConverter;
+use super::security::Security;
 use super::{names, sanitize};
 use crate::model::text::is_hidden;
 
@@ -14,6 +15,7 @@ use crate::model::text::is_hidden;
 pub(super) struct ToolBuilder<'d, 'a> {
     pub description: &'d ApiDescription<'a>,
     pub operation: &'d Operation<'a>,
+    pub security: &'d Security<'a>,
     pub schemas: SchemaConverter<'d, 'a>,
     /// The placeholders in the path.
     pub path_placeholders: IndexSet<String>,
@@ -41,11 +43,13 @@ impl<'d, 'a> ToolBuilder<'d, 'a> {
     pub fn new(
         description: &'d ApiDescription<'a>,
         operation: &'d Operation<'a>,
+        security: &'d Security<'a>,
         path_placeholders: IndexSet<String>,
     ) -> Self {
         Self {
             description,
             operation,
+            security,
             schemas: SchemaConverter::new(description),
             path_placeholders,
             rules: Map::new(),
