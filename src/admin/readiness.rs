@@ -25,6 +25,7 @@ pub enum Readiness {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Status {
     pub readiness: Readiness,
+    /// Beside `connected`, it says that nothing has checked the credential.
     pub reason: Option<String>,
 }
 
@@ -62,7 +63,12 @@ impl std::fmt::Display for Status {
 /// An account's status, and its scopes if they are known.
 pub(super) fn of_account(store: &Store, account: &Account) -> Result<(Status, Option<Vec<String>>)> {
     let health = store.health(&account.reference, &account.version)?;
-    Ok((Status::from_error(local_source_error(account).or(health.unresolved).or(health.failed_check)), health.scopes))
+    let mut status = Status::from_error(local_source_error(account).or(health.unresolved).or(health.failed_check));
+    if status.readiness == Readiness::Connected && !health.has_passed_check {
+        let why = if account.auth.verify.is_some() { " yet" } else { ", since its connector declares no `verify`" };
+        status.reason = Some(format!("not checked{why}"));
+    }
+    Ok((status, health.scopes))
 }
 
 /// The status of the grant at `index` in the workspace's definition.
@@ -92,7 +98,7 @@ pub(super) fn of_grant(store: &Store, workspace: &Workspace, index: usize, spec:
 
 /// A workspace has the status of its worst grant.
 pub(super) fn of_workspace<'a>(grants: impl Iterator<Item = (&'a str, &'a Status)>) -> Status {
-    match grants.max_by_key(|(_, status)| status.readiness) {
+    match grants.max_by_key(|(_, status)| (status.readiness, status.reason.is_some())) {
         Some((id, worst)) => {
             Status { readiness: worst.readiness, reason: worst.reason.as_ref().map(|why| format!("{id}: {why}")) }
         }

@@ -172,7 +172,9 @@ fn check_limits<'a>(
                 format!("there is no argument {} to limit", quote(argument)),
                 suggest(argument, known),
             );
-        } else if allowed.patterns().is_empty() {
+        } else if let Some((message, hint)) = allowed.rule().and_then(|rule| rule.error()) {
+            problems.add(at.name(argument), message, hint);
+        } else if allowed.allows_nothing() {
             problems.add(at.name(argument), "an empty list allows nothing", "List the allowed values.");
         }
     }

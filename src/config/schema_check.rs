@@ -71,6 +71,10 @@ impl<'a> SchemaChecker<'a> {
                         "Change the value.",
                     )
             }
+            NodeData::Number(text) if schema["type"] == "number" => {
+                text.parse::<serde_json::Number>().is_ok()
+                    || self.report(line, at, "expected a number in decimal digits", "Change the value.")
+            }
             NodeData::List(items) => {
                 items.retain_mut(|item| self.conform(item, &schema["items"], &at.index(item.position)));
                 true
@@ -148,7 +152,9 @@ impl<'a> SchemaChecker<'a> {
             // A key with no value usually had all its entries commented out, so treat it as absent.
             let is_blank = matches!(field.data, NodeData::Null)
                 && !self.choices(inner).iter().any(|choice| type_matches(&NodeData::Null, choice));
-            if is_blank && properties.get(&name).is_some() && name != "where" {
+            // A limit that vanished in this way would allow more.
+            let is_limit = name == "where" || properties.get("not").is_some();
+            if is_blank && properties.get(&name).is_some() && !is_limit {
                 continue;
             }
             if self.conform(&mut field, inner, &key) {

@@ -48,7 +48,7 @@ pub use self::declaration::{Declaration, ErrorWhen, IdPath, Kind, OptIn};
 pub use self::dialect::Dialect;
 pub use self::graphql::{FieldList, ResolvedNode};
 pub use self::input_schema::{ToolArgs, describe_type};
-pub use self::matching::{BodyNeed, PushCommands, ToolMatch, forbid_thin_packs, identify_call};
+pub use self::matching::{ArgumentPath, BodyNeed, PushCommands, ToolMatch, forbid_thin_packs, identify_call};
 pub use self::pack::{Pack, PackError, PackFile};
 pub use self::push::{CheckedPush, ProtectedPaths, PushFacts, PushIo, ScratchFile, UpdateFacts};
 pub use self::routine::{Expectation, RoutineCheck};

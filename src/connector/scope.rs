@@ -95,7 +95,7 @@ impl Connector {
 
     /// Whether a `where` on `argument` can be checked for `tool`.
     pub fn can_limit(&self, tool: &Tool, argument: &str) -> bool {
-        tool.params.contains_key(argument) || self.has_scope(tool) && self.target_with(argument).is_some()
+        self.argument_path(tool, argument).is_some() || self.has_scope(tool) && self.target_with(argument).is_some()
     }
 
     /// `None` if one of `resources` is not a whole target.

@@ -55,7 +55,11 @@ impl CredentialLoader {
             Verified::Refused(why) => {
                 self.keyring.update_health(account, |health| health.failed_check = Some(why)).await
             }
-            Verified::Ok => self.keyring.update_health(account, |health| health.failed_check = None).await,
+            Verified::Ok => {
+                let pass =
+                    |health: &mut CredentialHealth| (health.failed_check, health.has_passed_check) = (None, true);
+                self.keyring.update_health(account, pass).await
+            }
             _ => {}
         }
         verified
@@ -106,10 +110,11 @@ impl CredentialLoader {
                 history.failed = None;
                 let injection = cache_until_expiry(&slot, ready);
                 // With no `verify`, getting the credential is the whole check.
-                let has_verify = account.auth.verify.is_some();
+                let (has_verify, is_minted) = (account.auth.verify.is_some(), history.minted.is_some());
                 let mark_resolved = move |health: &mut CredentialHealth| {
                     *health = CredentialHealth {
                         unresolved: None,
+                        has_passed_check: health.has_passed_check || is_minted,
                         scopes,
                         wanted_scopes: std::mem::take(&mut health.wanted_scopes),
                         failed_check: health.failed_check.take().filter(|_| has_verify),

@@ -247,6 +247,9 @@ fn tool_page(callable: CallableTool<'_>, claims: &Claims, reader: DocsClient) ->
         let about = schema["description"].as_str().map(|about| format!(". {}", about.trim())).unwrap_or_default();
         lines.push(format!("  {name}: {}{notes}{about}", describe_type(schema)));
     }
+    let nested = terms.limits.iter().filter(|(key, _)| !tool.params.contains_key(*key));
+    let nested = nested.filter(|(key, _)| grant.connector.argument_path(tool, key).is_some());
+    lines.extend(nested.map(|(key, allowed)| format!("  {key} must be {allowed}")));
     if grant.connector.has_scope(tool) && terms.limits.keys().any(|name| !tool.params.contains_key(name)) {
         lines.push(format!("All that it reaches must lie where {}.", describe_limits(&terms.limits)));
     }
@@ -277,15 +280,28 @@ fn example_args(CallableTool { grant, tool, terms }: CallableTool<'_>) -> serde_
     if let (Some(argument), Some(pattern)) = (tool.url_argument(), grant.spec.hosts.first()) {
         args.insert(argument.into(), format!("https://{}/PATH", pattern.to_string().replace('*', "api")).into());
     }
-    for (name, allowed) in terms.limits.iter().filter(|(name, _)| tool.params.contains_key(*name)) {
-        let Some(pattern) = allowed.patterns().first() else { continue };
-        let text = policy::unescape_pattern(&pattern.0).replace('*', "1");
-        let value = match tool.input.property(name).map(describe_type).unwrap_or_default().as_str() {
-            "integer" | "number" | "boolean" => text.parse().unwrap_or(text.into()),
-            kind if kind.starts_with("array") => json!([text]),
+    for (key, allowed) in &terms.limits {
+        let Some(path) = grant.connector.argument_path(tool, key) else { continue };
+        let bound = allowed.rule().and_then(|rule| rule.min.as_ref().or(rule.max.as_ref()));
+        let mut place = args.entry(path.argument).or_insert(Value::Null);
+        for key in &path.keys {
+            if !place.is_object() {
+                *place = json!({});
+            }
+            place = &mut place[*key];
+        }
+        let text = match (allowed.patterns().first(), bound) {
+            (Some(pattern), _) => policy::unescape_pattern(&pattern.0).replace('*', "1"),
+            (None, Some(bound)) => bound.to_string(),
+            (None, None) if grant.allows_value(key, allowed, place) => continue,
+            (None, None) => "1".into(),
+        };
+        let is_typed = ["integer", "number", "boolean"].iter().any(|kind| path.is_declared_as(kind));
+        *place = match text.parse::<Value>() {
+            Ok(parsed) if !path.is_declared_as("string") && (is_typed || bound.is_some()) => parsed,
+            _ if path.is_declared_as("array") && !path.is_declared_as("string") => json!([text]),
             _ => text.into(),
         };
-        args.insert(name.clone(), value);
     }
     args
 }

@@ -220,12 +220,14 @@ impl Gateway {
     ) -> Result<(CheckedCall, Verdict), Refusal> {
         self.tokens.check_latest(context)?;
         record_fields::describe_call_request(&mut call.record, context, &request);
+        let is_raw = matches!(request, CallRequest::Raw(_));
         let (decision, memory) = buffering::decide(request, context.authority(), &context.caller);
         record_fields::describe_decision(&mut call.record, &context.caller, &decision);
         match (decision.verdict?, decision.grant, decision.tool, decision.args) {
             (verdict, Some(grant), Some(tool), Some(args)) if self.recorder.is_up() => {
                 let (origin, granted) = (verdict.request().origin.clone(), Some((grant.clone(), tool.clone())));
-                Ok((CheckedCall { grant, tool, args, basis: AuthorizationBasis { origin, granted }, memory }, verdict))
+                let basis = AuthorizationBasis { origin, granted };
+                Ok((CheckedCall { grant, tool, args, is_raw, basis, memory }, verdict))
             }
             // An allowed call always has all three, so this is a recorder that is down.
             _ => Err(Refusal::store_down()),

@@ -10,6 +10,8 @@ pub(super) struct CheckedCall {
     pub grant: Arc<Grant>,
     pub tool: Arc<Tool>,
     pub args: ToolArgs,
+    /// Whether the guest sent a request of its own, rather than naming the tool.
+    pub is_raw: bool,
     pub basis: AuthorizationBasis,
     /// The memory that the arguments and the request use.
     pub memory: Reservation,

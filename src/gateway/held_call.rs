@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio_util::task::TaskTracker;
 
-use super::approvals::{ApprovedCall, held_request, reason_for_guest};
+use super::approvals::{ApprovedCall, Asked, held_request, reason_for_guest};
 use super::call::Clearance;
 use super::checked_call::CheckedCall;
 use super::{CallContext, Gateway, GiveUp, Refused, Reply};
@@ -44,10 +44,13 @@ impl Gateway {
             self.recorder.flush().await
         };
         let details = held_request::details(context, &checked, &held, looked_up);
-        let (approval, waiter) =
+        let Asked { approval, waiter, stored_headers } =
             self.approvals.ask_and_wait(context, &checked, (&held, details), call, before_asking, give_up).await?;
         let why = reason_for_guest(&checked, &held);
-        let raw = held.is_relayed().then(|| held.request().clone());
+        let raw = held.is_relayed().then(|| match stored_headers {
+            Some(headers) => held_request::with_stored_headers(held.request(), headers),
+            None => held.request().clone(),
+        });
         let request = held_request::to_call_request(&approval, checked.args, raw);
         context.refresh(&self.registry);
 
@@ -129,6 +132,8 @@ impl Gateway {
         call: &mut OpenCall,
     ) -> Result<(CheckedCall, HeldPermit), Refusal> {
         let never = std::future::pending();
+        let approved_headers =
+            if let CallRequest::Raw(raw) = &request { Some(raw.request.headers.clone()) } else { None };
         let (request, _shaped_memory) = self.workers.shape(context.authority(), &context.caller, request, never).await;
         let (checked, mut verdict) = self.decide(context, request, call)?;
         let verdict = loop {
@@ -140,7 +145,9 @@ impl Gateway {
                 decided => break decided,
             };
         };
-        let is_same = self.approvals.is_for(&approval.id, context, &checked, verdict.request()).await?;
+        // A new `where` drops undeclared headers, and one of them may be why the person agreed.
+        let is_same = approved_headers.is_none_or(|headers| headers == verdict.request().headers)
+            && self.approvals.is_for(&approval.id, context, &checked, verdict.request()).await?;
         match (verdict, is_same) {
             (Verdict::Hold(held), true) => Ok((checked, held)),
             (Verdict::Send(permit), true) => Ok((checked, permit.into())),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use http::{HeaderMap, HeaderName};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -183,6 +184,15 @@ impl HeldRequest {
     /// Whether the gateway has all of it, and so could send it without the guest.
     pub fn is_whole(&self) -> bool {
         self.own.as_ref().is_none_or(|own| own.body.is_some())
+    }
+
+    /// The headers of a raw request. `None` for a call by name, or if they cannot be read.
+    pub fn headers(&self) -> Option<HeaderMap> {
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.own.as_ref()?.headers {
+            headers.try_append(HeaderName::try_from(name).ok()?, value.try_into().ok()?).ok()?;
+        }
+        Some(headers)
     }
 
     pub fn is_too_deep(&self) -> bool {

@@ -28,6 +28,7 @@ pub mod scope;
 pub mod stored_json;
 pub mod suggestion;
 pub mod text;
+pub mod value_rule;
 pub mod workspace;
 
 use std::fmt::Write;

@@ -11,6 +11,7 @@ use super::notation::{Method, Rate, Scalar};
 use super::published_port::PublishedPort;
 use super::request::Request;
 use super::route::{Route, method_covers};
+use super::value_rule::{self, Patterns, ValueRule};
 
 /// An actor, its grants, and the hosts that it may reach with no credential.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -129,7 +130,8 @@ pub struct GrantSpec {
     /// Whether writes are sent without a person's approval. `targets`: routine ones within the token's targets.
     #[serde(default)]
     pub autonomous: Autonomy,
-    /// Limits on arguments. `*` matches any text, and a list gives alternatives.
+    /// Limits on arguments, or on their fields as in `metadata.team`: a pattern in which `*` matches any text, a list
+    /// of patterns, or bounds and exceptions.
     #[serde(default, rename = "where", skip_serializing_if = "IndexMap::is_empty")]
     pub limits: Where,
     /// The granted tools, or `"*"` for every declared tool.
@@ -250,20 +252,62 @@ pub type Where = IndexMap<String, Alternatives>;
 pub enum Alternatives {
     One(Scalar),
     Any(Vec<Scalar>),
+    Rule(ValueRule),
 }
 
 impl Alternatives {
+    /// The patterns of which a value must match one, unless [`Self::has_no_patterns`].
     pub fn patterns(&self) -> &[Scalar] {
         match self {
             Self::One(pattern) => std::slice::from_ref(pattern),
             Self::Any(patterns) => patterns,
+            Self::Rule(rule) => rule.is.as_ref().map_or(&[], Patterns::as_slice),
+        }
+    }
+
+    /// Whether it has only bounds or exceptions, and so does not list what it allows.
+    pub fn has_no_patterns(&self) -> bool {
+        self.rule().is_some_and(|rule| rule.is.is_none())
+    }
+
+    pub fn exceptions(&self) -> &[Scalar] {
+        self.rule().and_then(|rule| rule.not.as_ref()).map_or(&[], Patterns::as_slice)
+    }
+
+    pub fn rule(&self) -> Option<&ValueRule> {
+        if let Self::Rule(rule) = self { Some(rule) } else { None }
+    }
+
+    pub fn allows_nothing(&self) -> bool {
+        self.rule().map_or(self.patterns().is_empty(), |rule| rule.error().is_some())
+    }
+
+    /// Whether it plainly allows every value that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        let is_subset = |some: &[Scalar], all: &[Scalar]| some.iter().all(|one| all.contains(one));
+        !self.allows_nothing()
+            && (self.has_no_patterns() || !other.has_no_patterns() && is_subset(other.patterns(), self.patterns()))
+            && is_subset(self.exceptions(), other.exceptions())
+            && self.rule().is_none_or(|rule| rule.bounds_cover(other.rule().unwrap_or(&ValueRule::default())))
+    }
+}
+
+/// Gives the shortest form.
+impl From<ValueRule> for Alternatives {
+    fn from(rule: ValueRule) -> Self {
+        match rule {
+            ValueRule { is: Some(Patterns::One(only)), not: None, min: None, max: None } => Self::One(only),
+            ValueRule { is, not: None, min: None, max: None } => {
+                Self::Any(is.iter().flat_map(Patterns::as_slice).cloned().collect())
+            }
+            rule => Self::Rule(rule),
         }
     }
 }
 
 impl std::fmt::Display for Alternatives {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.patterns().iter().map(|pattern| pattern.0.as_str()).collect::<Vec<_>>().join(" | "))
+        f.write_str(&self.rule().map_or_else(|| value_rule::join(self.patterns()), ValueRule::to_string))
     }
 }
 

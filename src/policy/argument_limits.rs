@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::{Grant, Terms};
-use crate::connector::{Dialect, Tool, ToolArgs, has_dot_segment};
+use crate::connector::{ArgumentPath, Dialect, Tool, ToolArgs, has_dot_segment};
 use crate::model::json::scalar_text;
+use crate::model::notation::Scalar;
 use crate::model::path::glob_matches;
 use crate::model::refusal::Refusal;
+use crate::model::text::is_hidden;
+use crate::model::value_rule::decimal;
 use crate::model::workspace::{Alternatives, Where};
 use crate::wire::Code;
 
@@ -25,15 +29,53 @@ impl Grant {
             true => matches(&pattern.to_ascii_lowercase(), &text.to_ascii_lowercase()),
             false => matches(pattern, text),
         };
-        let one = |value| {
-            scalar_text(value).is_some_and(|text| allowed.patterns().iter().any(|pattern| fits(&pattern.0, &text)))
+        let bounds = allowed.rule().filter(|rule| rule.has_bounds());
+        let one = |value: &Value| {
+            scalar_text(value).is_some_and(|text| {
+                (allowed.has_no_patterns() || allowed.patterns().iter().any(|pattern| fits(&pattern.0, &text)))
+                    && bounds.is_none_or(|rule| value.is_number() && rule.is_within_bounds(&text))
+                    && (allowed.exceptions().is_empty() || is_clear_of(allowed.exceptions(), value, &text))
+            })
         };
         match value {
-            // Refuse an empty list, since many APIs read it as "all".
-            Value::Array(items) => !items.is_empty() && items.iter().all(one),
+            _ if allowed.allows_nothing() => false,
+            // Refuse an empty list, since many APIs read it as "all". Items within bounds could add up to any sum.
+            Value::Array(items) => !items.is_empty() && bounds.is_none() && items.iter().all(one),
             value => one(value),
         }
     }
+
+    fn allows_at(&self, key: &str, allowed: &Alternatives, path: &ArgumentPath<'_>, args: &ToolArgs) -> bool {
+        if allowed.rule().is_none() && key == path.argument {
+            return self.allows_value(key, allowed, &args[key]);
+        }
+        let name = if path.keys.is_empty() { path.argument } else { key };
+        match path.value(args) {
+            None => false,
+            Some(Value::Array(_)) if !path.is_declared_as("array") => false,
+            Some(Value::String(text)) if path.is_sent_as_text() && decimal(text).is_some() => {
+                text.parse().is_ok_and(|number| self.allows_value(name, allowed, &Value::Number(number)))
+            }
+            Some(value) => self.allows_value(name, allowed, value),
+        }
+    }
+}
+
+/// Whether no upstream is likely to read `text`, which spells `value`, as one of `exceptions`, or as no value at all.
+fn is_clear_of(exceptions: &[Scalar], value: &Value, text: &str) -> bool {
+    let fold = |text: &str| text.to_uppercase().to_lowercase();
+    let spellings = [fold(text), fold(percent_decode_str(text).decode_utf8_lossy().trim())];
+    let is_excepted = |Scalar(pattern): &Scalar| {
+        let glob = fold(unescape_pattern(pattern));
+        spellings.iter().any(|spelling| glob_matches(&glob, spelling))
+            || pattern.parse::<f64>().is_ok_and(|number| text.parse() == Ok(number))
+    };
+    let is_plain = !text.is_empty()
+        && text.trim() == text
+        && !text.contains(|c| c != '\n' && is_hidden(c))
+        && !has_dot_segment(text)
+        && (!value.is_number() || decimal(text).is_some());
+    is_plain && !exceptions.iter().any(is_excepted)
 }
 
 /// Refuses a tool that lacks an argument which `limits` names, because the limit could never be checked.
@@ -68,16 +110,17 @@ pub(super) fn check_tool(grant: &Grant, limits: &Where, tool: &Tool) -> Result<(
 
 /// The first argument whose limit allows no value.
 pub(super) fn unsatisfiable_argument(limits: &Where) -> Option<&String> {
-    limits.iter().find(|(_, allowed)| allowed.patterns().is_empty()).map(|(argument, _)| argument)
+    limits.iter().find(|(_, allowed)| allowed.allows_nothing()).map(|(argument, _)| argument)
 }
 
 /// The tool must have passed [`check_tool`].
 pub(super) fn check_args(grant: &Grant, limits: &Where, tool: &Tool, args: &ToolArgs) -> Result<(), Refusal> {
-    let applies =
-        |argument: &str| tool.params.contains_key(argument) && !(argument == "ref" && tool.is_push_preflight(args));
-    match limits.iter().find(|(argument, allowed)| {
-        applies(argument) && !grant.allows_value(argument, allowed, &args[argument.as_str()])
-    }) {
+    let is_broken = |(key, allowed): &(&String, &Alternatives)| {
+        let path =
+            grant.connector.argument_path(tool, key).filter(|_| !(*key == "ref" && tool.is_push_preflight(args)));
+        path.is_some_and(|path| !grant.allows_at(key, allowed, &path, args))
+    };
+    match limits.iter().find(is_broken) {
         None => check_other_targets(grant, limits, tool, args),
         Some((argument, allowed)) => Err(Refusal::new(
             Code::Constraint,

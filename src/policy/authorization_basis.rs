@@ -48,9 +48,5 @@ impl AuthorizationBasis {
 }
 
 fn is_no_narrower(now: &Terms, then: &Terms) -> bool {
-    now.limits.iter().all(|(argument, allowed)| {
-        then.limits
-            .get(argument)
-            .is_some_and(|before| before.patterns().iter().all(|one| allowed.patterns().contains(one)))
-    })
+    now.limits.iter().all(|(argument, allowed)| then.limits.get(argument).is_some_and(|before| allowed.covers(before)))
 }

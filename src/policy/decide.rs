@@ -276,10 +276,7 @@ fn build_verdict(
     let mutating = tool.kind.is_mutating() && !tool.is_push_preflight(args);
     let (request, purpose) = match raw {
         None => (compiled, Purpose::Compiled),
-        Some(mut raw) => {
-            if reach.as_ref().is_some_and(|reach| callable.may_hold(claims, mutating, reach)) {
-                raw.drop_tracing();
-            }
+        Some(raw) => {
             let forwarded = tool.forward(raw, compiled, callable.is_limited(claims));
             (forwarded.map_err(|error| invalid_args(callable, &[error]))?, Purpose::Relayed)
         }

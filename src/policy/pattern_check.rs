@@ -1,4 +1,4 @@
-//! Checks a grant's patterns as it is loaded: none may be an exclusion, and each must be able to match.
+//! Checks a grant's patterns as it is loaded: only `not` may exclude, and each must be able to match.
 
 use super::Grant;
 use super::argument_limits::{matches, unescape_pattern};
@@ -9,6 +9,7 @@ use crate::model::text::{is_hidden, is_valid_id, quote};
 use crate::model::workspace::{Alternatives, ToolGrant, Tools, Where};
 
 const NO_EXCLUSIONS: &str = "Nothing can be excluded: list what is allowed instead.";
+const EXCLUDE_BY_NOT: &str = "Write `{not: VALUE}` or `--where 'KEY!=VALUE'`, or list what is allowed instead.";
 /// Prefixes that mean negation in other programs, besides `!`.
 const NEGATIONS: [&str; 8] = ["-", "^", "~", "<>", "not ", "not:", "not(", "except "];
 
@@ -30,7 +31,9 @@ impl Grant {
     /// Warnings for patterns that can match literally, but were probably meant in another syntax.
     pub fn pattern_warnings(&self) -> impl Iterator<Item = String> {
         let limits = self.all_tools.iter().chain(self.tools.values()).flat_map(|terms| &terms.limits);
-        let patterns = limits.flat_map(|(argument, allowed)| allowed.patterns().iter().map(move |one| (argument, one)));
+        let patterns = limits.flat_map(|(argument, allowed)| {
+            allowed.patterns().iter().chain(allowed.exceptions()).map(move |one| (argument, one))
+        });
         let warnings = patterns.filter_map(|(argument, pattern)| {
             let hint = foreign_syntax_hint(&pattern.0)?;
             Some(format!("the pattern {} of {} is taken literally. {hint}", quote(&pattern.0), quote(argument)))
@@ -73,13 +76,27 @@ impl Grant {
                 if is_exclusion(pattern, allowed, argument, &tools) {
                     let message = format!("{} does not exclude anything: each pattern only allows", quote(pattern));
                     let literal = " For a value that does start with `!`, write `\\!`.";
-                    let hint = [NO_EXCLUSIONS, if pattern.starts_with('!') { literal } else { "" }].concat();
+                    let hint = [EXCLUDE_BY_NOT, if pattern.starts_with('!') { literal } else { "" }].concat();
                     problems.add(at.clone(), message, hint);
                     self.deny_all_values(argument, allowed);
                 } else if let Err(reason) = can_match(unescape_pattern(pattern), argument, &tools) {
                     let message = format!("{} can never match {}: {reason}", quote(pattern), quote(argument));
                     problems.add(at.clone(), message, fix_hint(pattern, argument, &tools));
                 }
+            }
+            // An exception that can never match would let through what it was meant to refuse.
+            for pattern in allowed.exceptions().iter().map(|pattern| pattern.0.as_str()) {
+                if let Err((reason, hint)) = check_exception(pattern, argument, &tools) {
+                    problems.add(at.clone(), format!("{} would exclude nothing: {reason}", quote(pattern)), hint);
+                    self.deny_all_values(argument, allowed);
+                }
+            }
+            let is_bounded = allowed.rule().is_some_and(|rule| rule.has_bounds());
+            let takes_no_number =
+                |tool: &&Tool| connector.argument_path(tool, argument).is_some_and(|path| !path.can_be_number());
+            if is_bounded && !tools.is_empty() && tools.iter().all(takes_no_number) {
+                let message = format!("{} is never a number, so it is within no bounds", quote(argument));
+                problems.add(at.clone(), message, "List the allowed values instead.");
             }
         }
     }
@@ -113,6 +130,18 @@ fn is_exclusion(pattern: &str, allowed: &Alternatives, argument: &str, tools: &[
     let covers = |other: &Scalar| matches(&other.0, pattern) && !looks_negated(&other.0);
     pattern.trim_start().strip_prefix('!').is_some_and(|rest| !is_required(rest))
         || looks_negated(pattern) && allowed.patterns().iter().any(covers)
+}
+
+/// The error is a reason and a hint.
+fn check_exception(pattern: &str, argument: &str, tools: &[&Tool]) -> Result<(), (String, String)> {
+    if pattern.trim_start().starts_with('!') {
+        let hint = "Leave it out. For a value that does start with `!`, write `\\!`.";
+        return Err(("`not` needs no `!`".into(), hint.into()));
+    }
+    if let Some(hint) = foreign_syntax_hint(pattern).filter(|hint| *hint != WILDCARD_HINT) {
+        return Err(("it is taken literally".into(), hint.into()));
+    }
+    can_match(unescape_pattern(pattern), argument, tools).map_err(|reason| (reason, fix_hint(pattern, argument, tools)))
 }
 
 fn looks_negated(pattern: &str) -> bool {

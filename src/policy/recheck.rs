@@ -56,7 +56,8 @@ pub fn recheck(authority: &Authority, approval: &Approval, held: &HeldRequest) -
     // Parse only the arguments that a rule here looks at, since the others may be large.
     let needs_all = !grant.connector.opt_ins.is_empty() || tool.dialect.required_client().is_some();
     let fields = stored_json::fields(held.args.get()).ok_or_else(unreadable)?;
-    let needed = fields.into_iter().filter(|(name, _)| needs_all || terms.limits.contains_key(name));
+    let limited = Vec::from_iter(terms.limits.keys().filter_map(|key| grant.connector.argument_path(tool, key)));
+    let needed = fields.into_iter().filter(|(name, _)| needs_all || limited.iter().any(|path| path.argument == name));
     let parse = |(name, raw): (String, &RawValue)| Some((name, serde_json::from_str::<Value>(raw.get()).ok()?));
     let args = Value::Object(needed.map(parse).collect::<Option<_>>().ok_or_else(unreadable)?);
     argument_limits::check_args(grant, &terms.limits, tool, &args)?;

@@ -19,7 +19,7 @@ impl Grant {
             if terms.limits.keys().any(|limited| !self.connector.can_limit(tool, limited)) {
                 continue;
             }
-            for pattern in terms.limits.get(argument)?.patterns() {
+            for pattern in terms.limits.get(argument).filter(|allowed| !allowed.has_no_patterns())?.patterns() {
                 if pattern.0.contains('*') {
                     return None;
                 }
@@ -37,7 +37,8 @@ impl Grant {
             let mut allowed = limits.get(argument).into_iter().flat_map(|allowed| allowed.patterns());
             allowed.any(|pattern| pattern.0.rsplit('/').next() == Some(name))
         };
-        limits.keys().all(|limited| limited == argument || limited == "owner") && minted.iter().all(is_allowed)
+        limits.iter().all(|(limited, allowed)| (limited == argument || limited == "owner") && allowed.rule().is_none())
+            && minted.iter().all(is_allowed)
     }
 
     fn repository_argument(&self) -> Option<&str> {

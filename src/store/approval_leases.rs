@@ -24,7 +24,7 @@ impl Store {
         Ok(self.query_optional(sql, params![&format!("waiting/{id}"), now_ms()], |_| Ok(()))?.is_some())
     }
 
-    /// For `length`, a request with one of these keys continues the read that the approval `id` let through.
+    /// For `length`, a request with one of these keys continues the call that the approval `id` let through.
     pub fn add_continuations(&self, id: &str, keys: &[String], length: Duration) -> Result<()> {
         self.delete_expired_leases()?;
         keys.iter().try_for_each(|key| {

@@ -21,12 +21,13 @@ pub struct CredentialHealth {
 
 impl Store {
     pub fn health(&self, reference: &str, version: &[u8]) -> Result<CredentialHealth> {
-        let sql = "SELECT unresolved, failed_check, scopes, wanted_scopes FROM credential_health
+        let sql = "SELECT unresolved, failed_check, scopes, wanted_scopes, passed_check FROM credential_health
                    WHERE reference = ?1 AND version = ?2";
         let words = |text: &str| -> Vec<String> { text.split_whitespace().map(String::from).collect() };
         let health = self.query_optional(sql, params![reference, version], |row| {
             let (scopes, wanted_scopes) = (row.get::<Option<&str>>(2)?.map(words), words(row.get::<&str>(3)?));
-            Ok(CredentialHealth { unresolved: row.get(0)?, failed_check: row.get(1)?, scopes, wanted_scopes })
+            let (unresolved, failed_check, has_passed_check) = (row.get(0)?, row.get(1)?, row.get::<i64>(4)? != 0);
+            Ok(CredentialHealth { unresolved, failed_check, has_passed_check, scopes, wanted_scopes })
         })?;
         Ok(health.unwrap_or_default())
     }
@@ -52,11 +53,20 @@ impl Store {
         if after != before {
             let (scopes, wanted) = (after.scopes.map(|scopes| scopes.join(" ")), after.wanted_scopes.join(" "));
             self.execute(
-                "INSERT INTO credential_health (reference, version, unresolved, failed_check, scopes, wanted_scopes)
-                 VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (reference, version) DO UPDATE SET
+                "INSERT INTO credential_health
+                 (reference, version, unresolved, failed_check, scopes, wanted_scopes, passed_check)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (reference, version) DO UPDATE SET
                  unresolved = excluded.unresolved, failed_check = excluded.failed_check, scopes = excluded.scopes,
-                 wanted_scopes = excluded.wanted_scopes",
-                params![reference, version, after.unresolved, after.failed_check, scopes, wanted],
+                 wanted_scopes = excluded.wanted_scopes, passed_check = excluded.passed_check",
+                params![
+                    reference,
+                    version,
+                    after.unresolved,
+                    after.failed_check,
+                    scopes,
+                    wanted,
+                    after.has_passed_check
+                ],
             )?;
         }
         Ok(())

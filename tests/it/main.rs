@@ -42,3 +42,4 @@ mod tls;
 mod tokens;
 mod trust;
 mod where_patterns;
+mod where_rules;

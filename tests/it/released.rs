@@ -93,8 +93,12 @@ fn restore(folder: &Path, database: Option<&Postgres>) -> Setup {
 
 fn assert_opens_whole(folder: &Path, database: Option<&Postgres>) {
     let setup = restore(folder, database);
-    let (then, now): (Value, Value) =
+    let (mut then, now): (Value, Value) =
         (serde_json::from_slice(&unpack(folder, "shown.json")).unwrap(), shown(setup.save()));
+    // Earlier formats kept no record of a check that passed, so `reason` now says that there is none.
+    for credential in then["credential list"][0].as_array_mut().unwrap() {
+        credential.as_object_mut().unwrap().retain(|key, value| key != "reason" || !value.is_null());
+    }
     assert_eq!(then["audit list"].as_array().unwrap().len(), 4);
     assert!(is_within(&then, &now), "{} showed {then:#}, and now {now:#}", folder.display());
 
@@ -187,4 +191,22 @@ fn assert_change_of_owner_is_known(engine: &str, database: Option<Postgres>) {
     assert_eq!(open["items"], json!([]));
     world.upstream.assert_untouched();
     world.ping_with(&dated("kept", now())).ok();
+}
+
+/// Format 5 matched a raw request on every header but a few. This state holds an approved POST with `X-Notify: none`.
+#[test]
+fn a_raw_request_that_format_5_held_is_sent_by_its_retry() {
+    let folder = repository().join("tests/states/format-5/sqlite");
+    let setup = restore(&folder, None);
+    setup.dir.write("state/keyhatch.db", unpack(&folder, "raw-approval.db"));
+    let world = setup.start();
+    let retry = |title: &str| {
+        let body = json!({"title": title}).to_string();
+        crate::proxy::curl(&world, &["-H", "X-Request-Id: 2", "--json", &body, "https://api.test/projects/web/tickets"])
+    };
+    retry("other").refused(403, "approval_pending");
+    retry("held").ok();
+    retry("held").refused(403, "approval_pending");
+    let seen = world.upstream.requests();
+    assert_eq!((seen.len(), seen[0].header("x-notify"), seen[0].header("x-request-id")), (1, Some("none"), None));
 }

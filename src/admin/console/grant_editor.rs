@@ -7,7 +7,7 @@ use axum::response::Response;
 use indexmap::{IndexMap, IndexSet};
 
 use super::grant_context::GrantContext;
-use super::grant_form::{self, patterns_as_lines};
+use super::grant_form::{self, LimitFields};
 use super::grant_summary::GrantSummary;
 use super::page::{Layout, redirect_with_notice, render};
 use super::request_context::RequestContext;

@@ -1,8 +1,6 @@
 //! Parses the grant editor's form into a `GrantSpec`. A field that the form lacks keeps its value.
 
-use std::collections::HashSet;
-
-use serde_json::{Value, json};
+use serde_json::{Number, Value, json};
 
 use super::grant_context::GrantContext;
 use super::request_context::FormFields;
@@ -11,6 +9,7 @@ use crate::config::Document;
 use crate::model::autonomy::Autonomy;
 use crate::model::notation::Scalar;
 use crate::model::text::quote;
+use crate::model::value_rule::{Patterns, ValueRule};
 use crate::model::workspace::{Alternatives, GrantSpec, ToolGrant, Tools, Where};
 
 pub(super) fn parse(fields: &FormFields, subject: &GrantContext) -> Result<GrantSpec> {
@@ -75,33 +74,76 @@ fn preserve_wildcard(subject: &GrantContext, checked: Vec<ToolGrant>) -> Tools {
 
 /// The limits of `tool`, or the grant's own if that is empty.
 fn parse_limits(fields: &FormFields, tool: &str, old: Option<&Where>) -> Result<Where> {
-    let (mut limits, mut seen) = (Where::new(), HashSet::new());
-    for (argument, text) in fields.all(&format!("limit.{tool}")).iter().zip(fields.all(&format!("values.{tool}"))) {
-        let argument = argument.trim();
-        let values = text.lines().map(str::trim).filter(|line| !line.is_empty()).map(|line| Scalar(line.into()));
-        let allowed = match <[Scalar; 1]>::try_from(values.collect::<Vec<_>>()) {
-            Ok([only]) => Alternatives::One(only),
-            Err(none) if none.is_empty() && argument.is_empty() => continue,
-            Err(several) => Alternatives::Any(several),
+    let column = |name: &str| fields.all(&format!("{name}.{tool}"));
+    let (mut limits, arguments) = (Where::new(), column("limit"));
+    for (index, argument) in arguments.iter().map(|argument| argument.trim()).enumerate() {
+        let old = old.and_then(|old| old.get(argument));
+        let before = old.map(LimitFields::of).unwrap_or_default();
+        let field = |name: &str, before: &String| {
+            Some(column(name)).filter(|all| all.len() == arguments.len()).map_or(before, |all| &all[index]).clone()
         };
+        let now = LimitFields {
+            values: field("values", &before.values),
+            except: field("not", &before.except),
+            min: field("min", &before.min),
+            max: field("max", &before.max),
+        };
+        // Keep unedited patterns as stored: parsing would alter one that is empty or has spaces around it.
+        let patterns = |text: &str, before: &str, stored: Option<&[Scalar]>| {
+            let lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).map(|line| Scalar(line.into()));
+            Patterns::of(stored.filter(|_| text == before).map_or_else(|| lines.collect(), Vec::from))
+        };
+        let bound = |text: &str| {
+            let invalid = |_| AdminError::invalid(format!("the bound {} is not a number", quote(text)));
+            Some(text.trim()).filter(|text| !text.is_empty()).map(|text| text.parse().map_err(invalid)).transpose()
+        };
+        let rule = ValueRule {
+            is: patterns(&now.values, &before.values, old.map(Alternatives::patterns)),
+            not: patterns(&now.except, &before.except, old.map(Alternatives::exceptions)),
+            min: bound(&now.min)?,
+            max: bound(&now.max)?,
+        };
+        if argument.is_empty() && rule == ValueRule::default() {
+            continue;
+        }
         if argument.is_empty() {
             return Err(AdminError::invalid("a limit has values, but names no argument"));
         }
-        if !seen.insert(argument) {
+        let allowed = old.filter(|_| now == before).cloned().unwrap_or_else(|| rule.into());
+        if limits.insert(argument.into(), allowed).is_some() {
             return Err(AdminError::invalid(format!(
                 "{} is limited twice: put all its values in one limit",
                 quote(argument)
             )));
         }
-        // Keep an unedited limit as stored: parsing would alter a value that is empty or has spaces around it.
-        let untouched = old.and_then(|old| old.get(argument)).filter(|old| patterns_as_lines(old) == *text);
-        limits.insert(argument.into(), untouched.cloned().unwrap_or(allowed));
     }
     Ok(limits)
 }
 
-pub(super) fn patterns_as_lines(allowed: &Alternatives) -> String {
-    allowed.patterns().iter().map(|pattern| pattern.0.as_str()).collect::<Vec<_>>().join("\n")
+/// One limit, as the texts of the form's fields.
+#[derive(Default, PartialEq)]
+pub(super) struct LimitFields {
+    pub values: String,
+    pub except: String,
+    pub min: String,
+    pub max: String,
+}
+
+impl LimitFields {
+    pub fn of(allowed: &Alternatives) -> Self {
+        let lines = |patterns: &[Scalar]| Vec::from_iter(patterns.iter().map(|pattern| pattern.0.as_str())).join("\n");
+        let bound = |bound: Option<&Number>| bound.map(Number::to_string).unwrap_or_default();
+        Self {
+            values: lines(allowed.patterns()),
+            except: lines(allowed.exceptions()),
+            min: bound(allowed.rule().and_then(|rule| rule.min.as_ref())),
+            max: bound(allowed.rule().and_then(|rule| rule.max.as_ref())),
+        }
+    }
+
+    pub fn has_bounds_or_exceptions(&self) -> bool {
+        [&self.except, &self.min, &self.max].iter().any(|text| !text.is_empty())
+    }
 }
 
 pub(super) fn own_terms(entry: Option<&ToolGrant>) -> (Option<Autonomy>, Option<&Where>) {

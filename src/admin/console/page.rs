@@ -90,6 +90,10 @@ impl Status {
         }
     }
 
+    pub(super) fn is_unchecked(&self) -> bool {
+        self.readiness == Readiness::Connected && self.reason.is_some()
+    }
+
     pub(super) fn label(&self) -> &'static str {
         match self.readiness {
             Readiness::Connected => "Connected",

@@ -150,8 +150,8 @@ fn widened_grant(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggest
         find_target_grant(spec, suggestion)?.unwrap_or_else(|| GrantSpec::unconnected(&suggestion.connector));
     let declared = snapshot.authority.connectors.get(&suggestion.connector);
     let shows_limits = |name: &&String| {
-        let tool = declared.and_then(|connector| connector.tools.get(*name));
-        tool.is_none_or(|tool| grant.limits.keys().all(|argument| tool.params.contains_key(argument)))
+        let tool = declared.and_then(|connector| Some((connector, connector.tools.get(*name)?)));
+        tool.is_none_or(|(connector, tool)| grant.limits.keys().all(|key| connector.argument_path(tool, key).is_some()))
     };
     // Skip tools that a limit rules out: if granted, they would silently become usable when the limit is removed.
     let usable: Vec<_> = suggestion.tools.iter().filter(shows_limits).collect();

@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
 use super::allow::AllowArgs;
 use super::credentials;
+use super::where_flag::FlagLimits;
 use crate::catalog::{RUN_PREFIX, Snapshot};
 use crate::cli::context::{find, find_workspace, with_stored};
 use crate::connector::Connector;
 use crate::model::autonomy::Autonomy;
-use crate::model::notation::Scalar;
 use crate::model::problem::Problems;
 use crate::model::text::quote;
-use crate::model::workspace::{Alternatives, GrantSpec, Mode, ToolGrant, Tools, Where, WorkspaceSpec};
+use crate::model::workspace::{GrantSpec, Mode, ToolGrant, Tools, WorkspaceSpec};
 use crate::policy::{Account, Authority};
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub struct GrantArgs {
     /// Grant every tool of a connector, with its usual key or with the credential that you name. CONNECTOR.NAME adds an opt-in
     #[arg(long, value_name = "CONNECTOR|CREDENTIAL", num_args = 1.., value_delimiter = ',')]
     with: Vec<String>,
-    /// Limit an argument; the same KEY again gives an alternative. TOOL.KEY limits one tool
+    /// Limit an argument; the same KEY again gives an alternative. Also KEY!=VALUE, KEY>=N and KEY<=N. TOOL.KEY limits one tool
     #[arg(long = "where", value_name = "KEY=VALUE", num_args = 1.., requires = "with")]
     limits: Vec<String>,
     /// Let these writes go without approval
@@ -147,38 +147,25 @@ impl GrantArgs {
 
     /// Builds the grant `id` of `connector`, and removes the `--where` limits that it applies from `unused`.
     fn grant(&self, id: &str, connector: &Connector, unused: &mut IndexSet<&String>) -> Result<GrantSpec> {
-        let mut limits: IndexMap<Option<&str>, Where> = IndexMap::new();
-        for entry in &self.limits {
-            let (key, value) =
-                entry.split_once('=').with_context(|| format!("--where {} is not KEY=VALUE", quote(entry)))?;
-            let by_tool = key.split_once('.').filter(|(tool, _)| connector.tools.contains_key(*tool));
-            let (tool, key) = by_tool.map_or((None, key), |(tool, key)| (Some(tool), key));
-            // Until a server's tools are known, any argument may be one of theirs.
-            let is_unknown = connector.needs_discovery();
-            if tool.is_some() || is_unknown || connector.tools.values().any(|tool| connector.can_limit(tool, key)) {
-                let allowed = limits.entry(tool).or_default().entry(key.into()).or_insert(Alternatives::Any(vec![]));
-                *allowed = Alternatives::Any([allowed.patterns(), &[Scalar(value.into())]].concat());
-                unused.swap_remove(entry);
-            }
-        }
+        let limits = FlagLimits::parse(&self.limits, connector, unused)?;
         let named = |entries: &[String]| -> Vec<Option<String>> {
             let own = entries.iter().map(|entry| split_entry(entry)).filter(|(grant, _)| *grant == id);
             own.map(|(_, name)| name.map(String::from)).collect()
         };
-        let (common, autonomous) = (limits.get(&None).cloned().unwrap_or_default(), named(&self.autonomous));
+        let autonomous = named(&self.autonomous);
         let mut names: IndexSet<String> = ["*".to_string()].into();
         names.extend(named(&self.with).into_iter().chain(autonomous.clone()).flatten());
-        names.extend(limits.keys().flatten().map(|tool| tool.to_string()));
+        names.extend(limits.tools().map(String::from));
         let terms = |name: String| ToolGrant::Detailed {
             autonomous: autonomous.contains(&Some(name.clone())).then_some(Autonomy::Yes),
-            limits: limits.get(&Some(&*name)).map(|own| common.clone().into_iter().chain(own.clone()).collect()),
+            limits: limits.tools().find(|tool| *tool == name).and_then(|tool| limits.of(Some(tool))),
             name,
         };
         Ok(GrantSpec {
             id: (id != connector.id).then(|| id.into()),
             tools: Tools::Listed(names.into_iter().map(terms).collect()),
             autonomous: autonomous.contains(&None).into(),
-            limits: common,
+            limits: limits.of(None).unwrap_or_default(),
             ..GrantSpec::unconnected(&connector.id)
         })
     }

@@ -9,6 +9,7 @@ mod host_notice;
 mod logins;
 mod publish;
 mod summary;
+mod where_flag;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;

@@ -102,7 +102,8 @@ fn targets_in_place_of_where(record: &Value, workspace: &Workspace) -> Option<Ve
     let is_refused = record["outcome"] == "constraint" && workspace.id.starts_with(RUN_PREFIX);
     let grant = workspace.grants.get(record["grant"].as_str().filter(|_| is_refused)?)?;
     let (limits, resource) = (&grant.terms(record["tool"].as_str()?)?.limits, &record["resource"]);
-    let mut missed = limits.iter().filter(|(key, allowed)| !grant.allows_value(key, allowed, &resource[*key]));
+    let lists = limits.iter().filter(|(_, allowed)| allowed.rule().is_none());
+    let mut missed = lists.filter(|(key, allowed)| !grant.allows_value(key, allowed, &resource[*key]));
     let kind =
         missed.find_map(|(key, _)| grant.connector.target_with(key).filter(|kind| kind.arguments().count() > 1))?;
     let literals = limits.iter().filter_map(|(key, allowed)| match allowed.patterns() {
@@ -144,7 +145,9 @@ fn suggested_flags(record: &Value, workspace: &Workspace, claims: &Claims) -> Op
         }
         "constraint" if is_from_flags => {
             let (grant, tool) = (workspace.grants.get(text("grant")?)?, text("tool")?);
-            let missed = grant.terms(tool)?.limits.iter().flat_map(|(key, allowed)| {
+            // One more alternative would not lift a bound or an exception.
+            let lists = grant.terms(tool)?.limits.iter().filter(|(_, allowed)| allowed.rule().is_none());
+            let missed = lists.flat_map(|(key, allowed)| {
                 let value = &record["resource"][key];
                 let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter();
                 let prefix =

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE, TE, UPGRADE};
+use http::header::{ACCEPT, CONNECTION, CONTENT_ENCODING, CONTENT_TYPE, TE, UPGRADE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use percent_encoding::percent_encode;
 
@@ -78,24 +78,16 @@ impl Request {
         retain(&mut self.headers, |name| !is_credential(name));
         self.query.retain(|name, _| guest_query_error(name).is_none() && !auth.fills_query(reserved::base_name(name)));
     }
-
-    /// Removes headers that differ on each attempt. With them, no retry would equal the request that was approved.
-    pub fn drop_tracing(&mut self) {
-        const NAMES: [&str; 8] = [
-            "baggage",
-            "date",
-            "idempotency-key",
-            "sentry-trace",
-            "traceparent",
-            "tracestate",
-            "x-request-id",
-            "x-stainless-retry-count",
-        ];
-        retain(&mut self.headers, |name| !NAMES.contains(&name.as_str()) && !name.as_str().starts_with("amz-sdk-"));
-    }
 }
 
 impl Tool {
+    /// Whether the header is one of the tool's constants or arguments, or says how to read the body.
+    pub fn declares_header(&self, name: &HeaderName) -> bool {
+        [CONTENT_TYPE, CONTENT_ENCODING].contains(name)
+            || self.headers.contains_key(name)
+            || self.params.values().any(|param| param.format.header.as_ref() == Some(name))
+    }
+
     /// Prepares the guest's `request` for sending. `compiled` is compiled from the same arguments, and supplies the
     /// declared headers. Under a `where` (`is_limited`), undeclared headers are dropped: they could bypass the limit.
     pub fn forward(&self, mut request: Request, compiled: Request, is_limited: bool) -> Result<Request, String> {

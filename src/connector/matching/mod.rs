@@ -4,6 +4,7 @@ mod extract_args;
 mod find_tool;
 mod forward;
 mod git;
+mod limited_value;
 mod method_override;
 mod multipart;
 mod parse_params;
@@ -13,4 +14,5 @@ mod resolve_id_path;
 
 pub use self::find_tool::{BodyNeed, ToolMatch, identify_call};
 pub use self::git::{PushCommands, forbid_thin_packs};
+pub use self::limited_value::ArgumentPath;
 pub(super) use self::path_pattern::{PathPattern, SegmentMatcher};

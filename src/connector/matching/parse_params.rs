@@ -57,7 +57,7 @@ impl<'a> Subschema<'a> {
         Self { part: self.branches().into_iter().find_map(pick).unwrap_or(&Value::Null), ..self }
     }
 
-    fn field(self, name: &str) -> Self {
+    pub fn field(self, name: &str) -> Self {
         self.inner(|part| part["properties"].get(name).or(part.get("additionalProperties").filter(|s| s.is_object())))
     }
 

@@ -2,6 +2,8 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use http::HeaderMap;
+use http::header::SEC_WEBSOCKET_KEY;
 use serde_json::Value;
 use serde_json::value::to_raw_value;
 
@@ -82,6 +84,15 @@ pub fn to_stored(
     Ok(stored)
 }
 
+/// The request that was approved, given a `retry` that has its method, URL and body.
+pub fn with_stored_headers(retry: &Request, mut headers: HeaderMap) -> Request {
+    // The client checks the handshake against its own nonce.
+    if let Some(nonce) = retry.headers.get(SEC_WEBSOCKET_KEY).filter(|_| retry.is_upgrade()) {
+        headers.insert(SEC_WEBSOCKET_KEY, nonce.clone());
+    }
+    Request { headers, ..retry.clone() }
+}
+
 /// `raw` is the guest's own request, if it sent one.
 pub fn to_call_request(approval: &Approval, args: ToolArgs, raw: Option<Request>) -> CallRequest {
     let grant = approval.grant.clone();
@@ -93,11 +104,8 @@ pub fn to_call_request(approval: &Approval, args: ToolArgs, raw: Option<Request>
 
 pub fn from_stored(approval: &Approval, held: &HeldRequest) -> Result<CallRequest, Refusal> {
     let rebuild = |own: &HeldRawRequest| {
-        let mut request = Request::from_held(held)?;
-        for (name, value) in &own.headers {
-            request.headers.append(http::HeaderName::try_from(name).ok()?, value.try_into().ok()?);
-        }
-        Some(Request { body: BASE64.decode(own.body.as_ref()?).ok()?.into(), ..request })
+        let body = BASE64.decode(own.body.as_ref()?).ok()?.into();
+        Some(Request { headers: held.headers()?, body, ..Request::from_held(held)? })
     };
     let needs_guest = || {
         let message = "only the guest has the rest of this request, so it must push or connect again";

@@ -1,6 +1,7 @@
 //! Approvals: asking a person about a call, waiting for the decision, and using it exactly once.
 
 mod continuations;
+mod digest;
 pub(super) mod held_request;
 mod refusals;
 mod title;
@@ -12,11 +13,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use http::HeaderMap;
 use jiff::Timestamp;
 use ring::hmac;
 use tokio::sync::watch;
 
 pub(super) use self::continuations::ApprovedRead;
+use self::digest::CallDigest;
 pub(super) use self::refusals::reason_for_guest;
 use self::transactions::Transactions;
 use self::waiters::{Waiter, Waiters};
@@ -46,6 +49,14 @@ pub struct Approvals {
     waiters: Arc<Waiters>,
     /// The grant and tool of the last call that this gateway asked about.
     pub last_asked: watch::Sender<String>,
+}
+
+/// The approval that a held call goes by.
+pub(super) struct Asked {
+    pub approval: Approval,
+    pub waiter: Option<Waiter>,
+    /// The headers that the approver is shown, if an earlier raw request asked. They replace the call's own.
+    pub stored_headers: Option<HeaderMap>,
 }
 
 /// A call that a person has approved, and that policy has allowed again.
@@ -88,7 +99,7 @@ impl Approvals {
         call: &mut OpenCall,
         before_asking: impl Future<Output = Result<(), Refusal>>,
         mut give_up: GiveUp<'_>,
-    ) -> Result<(Approval, Option<Waiter>), Refusal> {
+    ) -> Result<Asked, Refusal> {
         let (settings, claims) = (&context.config().approvals, context.claims());
         // The arguments are copied, and then they and the body are serialised and sealed.
         let text = text_length(&checked.args) + if held.is_relayed() { held.request().body.len() * 2 } else { 0 };
@@ -101,7 +112,9 @@ impl Approvals {
         let (new_id, waiters) = (new.id.clone(), (!settings.wait.0.is_zero()).then(|| self.waiters.clone()));
         let mut changed = self.registry.approvals_version.subscribe();
         let digest = self.digest(context, checked, held.request());
-        let (mut approval, waiter) = self.transactions.find_or_add(digest, new, stored, waiters).await?;
+        let attempt_key = digest.attempt_key();
+        let Asked { mut approval, waiter, stored_headers } =
+            self.transactions.find_or_add(digest, new, stored, waiters).await?;
         drop((lock, copies));
         if approval.id == new_id && approval.state == ApprovalState::Pending {
             self.last_asked.send_replace(format!("{}.{}", approval.grant, approval.tool));
@@ -121,10 +134,13 @@ impl Approvals {
             }
         }
         call.record.decided_by.clone_from(&approval.decided_by);
-        Ok((approval, waiter))
+        if let Some(key) = attempt_key.filter(|_| approval.is(ApprovalState::Approved, Timestamp::now())) {
+            self.transactions.add_continuations(approval.id.clone(), vec![key], settings.ttl.0).await;
+        }
+        Ok(Asked { approval, waiter, stored_headers })
     }
 
-    /// Whether an approval applies to exactly this request.
+    /// Whether an approval applies to this request.
     pub(super) async fn has_been_asked(
         &self,
         context: &CallContext,
@@ -145,7 +161,7 @@ impl Approvals {
         self.transactions.supersede(self.digest(context, checked, request), context.claims().cmd.clone()).await
     }
 
-    /// Whether the approval `id` was given for exactly this request.
+    /// Whether the approval `id` was given for this request, which must have the stored headers.
     pub(super) async fn is_for(
         &self,
         id: &str,
@@ -258,38 +274,8 @@ impl Approvals {
         self.locks.remove_unused();
     }
 
-    /// Equal only for the same request, by the same workspace, actor and session, on the same account. For a read, the
-    /// command must be the same too: another one has other targets, and may have read other text.
-    fn digest(
-        &self,
-        context: &CallContext,
-        CheckedCall { grant, tool, args, .. }: &CheckedCall,
-        request: &Request,
-    ) -> Vec<u8> {
-        let body = tool.dialect.approved_bytes(request).unwrap_or(&request.body);
-        let mut headers: Vec<_> =
-            request.headers.iter().map(|(name, value)| [name.as_str().as_bytes(), value.as_bytes()]).collect();
-        headers.sort();
-        let (url, workspace_key) = (request.url(), context.workspace_key());
-        let workspace = context.authority().workspaces.get(&context.claims().ws);
-        let texts = [
-            &*workspace_key,
-            workspace.and_then(|workspace| workspace.spec.actor.as_deref()).unwrap_or_default(),
-            context.claims().session.as_deref().unwrap_or_default(),
-            grant.id(),
-            &tool.name,
-            request.method.as_str(),
-            &url,
-        ];
-        let account = grant.account().map_or(&[][..], |account| &account.version);
-        let mut digest = hmac::Context::with_key(&self.digest_key);
-        let is_read = !tool.kind.is_mutating() || tool.is_push_preflight(args);
-        let texts = ["", context.claims().cmd.as_str()].into_iter().filter(|_| is_read).chain(texts);
-        for part in texts.map(str::as_bytes).chain([account, body]).chain(headers.into_iter().flatten()) {
-            digest.update(&(part.len() as u64).to_be_bytes());
-            digest.update(part);
-        }
-        digest.sign().as_ref().into()
+    fn digest(&self, context: &CallContext, checked: &CheckedCall, request: &Request) -> CallDigest {
+        CallDigest::new(&self.digest_key, context, checked, request)
     }
 }
 

@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::waiters::{Waiter, Waiters};
+use super::Asked;
+use super::digest::CallDigest;
+use super::waiters::Waiters;
 use crate::catalog::{Registry, Snapshot};
 use crate::model::approval::{
     Approval, ApprovalState, Attempt, BY_GATEWAY, HeldRequest, Run, UNREADABLE, sealing_context,
@@ -31,6 +33,7 @@ pub(super) struct Transactions {
     _lock: File,
     /// Whether the store had no other gateway when this one started. It is always false among replicas.
     pub started_alone: bool,
+    started: Timestamp,
     /// When each approval was first seen unfinished, by its id and whether it has been claimed.
     unfinished: Mutex<HashMap<(String, bool), Instant>>,
     /// Calls wait for the store here, as tasks. Waiting on the connection itself would block a thread for each.
@@ -56,6 +59,7 @@ impl Transactions {
         Ok(Self {
             _lock: lock,
             started_alone,
+            started: Timestamp::now(),
             unfinished: Mutex::default(),
             queue: Arc::default(),
             pending: Default::default(),
@@ -91,16 +95,16 @@ impl Transactions {
     /// `waiters` is set if the guest is going to wait.
     pub async fn find_or_add(
         &self,
-        digest: Vec<u8>,
+        digest: CallDigest,
         mut new: Approval,
         held: HeldRequest,
         waiters: Option<Arc<Waiters>>,
-    ) -> Result<(Approval, Option<Waiter>), Refusal> {
-        let registry = self.registry.clone();
-        let with_waiter = move |store: &Store, approval: Approval| {
+    ) -> Result<Asked, Refusal> {
+        let (registry, started) = (self.registry.clone(), self.started);
+        let with_waiter = move |store: &Store, approval: Approval, stored: Option<HeldRequest>| {
             let waiters = waiters.as_ref().filter(|_| approval.is_open(Timestamp::now()));
             let waiter = waiters.map(|waiters| waiters.add(store, &approval.id)).transpose()?;
-            anyhow::Ok(Ok((approval, waiter)))
+            anyhow::Ok(Ok(Asked { approval, waiter, stored_headers: stored.and_then(|stored| stored.headers()) }))
         };
         let asked = self.transact(move |store| {
             // The authority may have been withdrawn since the call was decided, when there was nothing yet to close.
@@ -111,12 +115,18 @@ impl Transactions {
             if let Err(refusal) = registry.recheck_token(store, &claims)? {
                 return Ok(Err(refusal));
             }
-            if let Some(mut last) = store.approval_by_digest(&digest)? {
-                if last.is_open(new.created_at) && store.unseal_held_request(&registry.master, &last)?.is_none() {
+            if let Some(used) = digest.find_used(store)? {
+                return with_waiter(store, used, None);
+            }
+            if let Some(mut last) = digest.find_latest(store, &registry, started)? {
+                let is_open = last.is_open(new.created_at);
+                let stored = if is_open { store.unseal_held_request(&registry.master, &last)? } else { None };
+                let stored = stored.filter(|stored| stored.own.is_none() || stored.headers().is_some());
+                if is_open && stored.is_none() {
                     store.withdraw_approval(&mut last, BY_GATEWAY, UNREADABLE)?;
                 }
                 if applies_to(&last, &new.command, new.created_at) {
-                    return with_waiter(store, last);
+                    return with_waiter(store, last, stored);
                 }
                 new.replaces = (last.state_at(new.created_at) == ApprovalState::Expired).then_some(last.id);
             }
@@ -145,22 +155,28 @@ impl Transactions {
             if let Some(rule) = authority.rules_for(&claims).find(covers) {
                 new.approve_by(rule);
             }
-            store.add_approval(&new, &digest, &sealed)?;
-            with_waiter(store, new)
+            store.add_approval(&new, &digest.bytes(), &sealed)?;
+            with_waiter(store, new, None)
         });
         asked.await?
     }
 
-    pub async fn has_applicable(&self, digest: Vec<u8>, command: String) -> Result<bool, Refusal> {
-        let last = self.run(move |store| store.approval_by_digest(&digest)).await?;
-        Ok(last.is_some_and(|last| applies_to(&last, &command, Timestamp::now())))
+    pub async fn has_applicable(&self, digest: CallDigest, command: String) -> Result<bool, Refusal> {
+        let (registry, started) = (self.registry.clone(), self.started);
+        self.run(move |store| {
+            let last = digest.find_latest(store, &registry, started)?;
+            Ok(last.is_some_and(|last| applies_to(&last, &command, Timestamp::now()))
+                || digest.find_used(store)?.is_some())
+        })
+        .await
     }
 
     /// Returns false if a person's answer to the command applies to this digest.
-    pub async fn supersede(&self, digest: Vec<u8>, command: String) -> Result<bool, Refusal> {
+    pub async fn supersede(&self, digest: CallDigest, command: String) -> Result<bool, Refusal> {
+        let (registry, started) = (self.registry.clone(), self.started);
         let find = move |store: &Store| {
             let is_own = |last: &Approval| last.command == command && applies_to(last, &command, Timestamp::now());
-            anyhow::Ok(store.approval_by_digest(&digest)?.filter(is_own))
+            anyhow::Ok(digest.find_used(store)?.or(digest.find_latest(store, &registry, started)?.filter(is_own)))
         };
         let superseded = self.run(move |store| {
             // Check first without the write lock, since there is seldom one.
@@ -214,9 +230,12 @@ impl Transactions {
         self.run(move |store| store.approval(&id)).await?.map(Some).ok_or_else(Refusal::store_down)
     }
 
-    pub async fn has_digest(&self, id: &str, digest: Vec<u8>) -> Result<bool, Refusal> {
+    pub async fn has_digest(&self, id: &str, digest: CallDigest) -> Result<bool, Refusal> {
         let id = id.to_string();
-        self.run(move |store| store.approval_has_digest(&id, &digest)).await
+        self.run(move |store| {
+            Ok(store.approval_has_digest(&id, &digest.bytes())? || store.approval_has_digest(&id, &digest.exact())?)
+        })
+        .await
     }
 
     pub async fn withdraw(&self, id: &str, attempt: Attempt, reason: String) {

@@ -51,10 +51,10 @@ fn a_push_is_limited_by_its_refs_and_its_first_request_by_the_rest() {
 }
 
 #[test]
-fn headers_are_dropped_where_they_could_undo_a_limit_or_an_approval() {
+fn headers_are_dropped_where_they_could_undo_a_limit() {
     for (keys, kept) in [
         ("autonomous: true", vec!["sudo", "x-request-id"]),
-        ("autonomous: false", vec!["sudo"]),
+        ("autonomous: false", vec!["sudo", "x-request-id"]),
         ("autonomous: true, where: {repo: web}", vec![]),
     ] {
         let scene = Fixture::with_grant(&format!("connector: api, tools: '*', {keys}"));

@@ -34,7 +34,7 @@ const BEGIN_SNAPSHOT: &str =
 const MIGRATIONS: &[Migration] = &[
     Migration { version: 1, sql: include_str!("format_4.sql") },
     Migration { version: 2, sql: concat!(include_str!("format_5_lives.sql"), include_str!("format_5_sessions.sql")) },
-    Migration { version: 3, sql: include_str!("format_6_oauth.sql") },
+    Migration { version: 3, sql: concat!(include_str!("format_6_oauth.sql"), include_str!("format_6_checks.sql")) },
 ];
 
 /// Drives the sockets on a dedicated thread, since the store's callers block their own runtime.

@@ -25,7 +25,7 @@ const OLDEST_FORMAT: usize = 4;
 const MIGRATIONS: &[Migration] = &[
     Migration { version: OLDEST_FORMAT, sql: include_str!("format_4.sql") },
     Migration { version: 5, sql: concat!(include_str!("format_5_lives.sql"), include_str!("format_5_sessions.sql")) },
-    Migration { version: 6, sql: include_str!("format_6_oauth.sql") },
+    Migration { version: 6, sql: concat!(include_str!("format_6_oauth.sql"), include_str!("format_6_checks.sql")) },
 ];
 
 pub(super) struct Sqlite {

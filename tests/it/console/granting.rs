@@ -150,3 +150,57 @@ fn the_table_of_authority_is_filtered_and_paged() {
     ];
     assert_eq!(queries.map(count), [1005, 2, 501, 1, 0, 0]);
 }
+
+#[test]
+fn bounds_and_exceptions_are_shown_edited_and_never_lost() {
+    let world = with_team(Setup::new(), json!(["get_ticket"]));
+    let client = Client::admin(&world);
+    let row = |argument, values, min, max, not| {
+        [("limit.", argument), ("values.", values), ("min.", min), ("max.", max), ("not.", not)]
+    };
+    let save = |rows: &[[(&str, &str); 5]]| {
+        client.change(&world, GRANT, &[&[("tool", "get_ticket")][..], &rows.concat()].concat())
+    };
+    save(&[row("id", "", "1", " 50 ", ""), row("project", "docs-*", "", "", "docs-a\r\ndocs-b")]).taken();
+    let mut limits = json!({"id": {"min": 1, "max": 50}, "project": {"is": "docs-*", "not": ["docs-a", "docs-b"]}});
+    assert_eq!(team_grant(&world)["where"], limits);
+    let editor = client.page(GRANT);
+    for part in [r#"name="min." value="1""#, r#"name="max." value="50""#, "docs-b</textarea>"] {
+        assert_contains(&editor, part);
+    }
+    assert_contains(&client.page("/authority"), "a whole number from 1 to 50");
+
+    // A page from before these fields existed lacks them.
+    let old = [("tool", "get_ticket"), ("limit.", "id"), ("values.", ""), ("limit.", "project"), ("values.", "d*")];
+    client.change(&world, GRANT, &old).taken();
+    limits["project"]["is"] = json!("d*");
+    save(&[row("id", "", "", "fifty", "")]).problem(422, "is not a number");
+    assert_eq!(team_grant(&world)["where"], limits);
+    for (project, id) in [("docs-a", 7), ("docs-c", 51)] {
+        team_calls(&world, "get_ticket", json!({"project": project, "id": id})).refused(403, "constraint");
+    }
+    world.upstream.assert_untouched();
+    save(&[row("id", "7", "", "", "")]).taken();
+    assert_eq!(team_grant(&world)["where"], json!({"id": "7"}));
+}
+
+#[test]
+fn a_credential_that_nothing_has_checked_says_so() {
+    let mut world = with_team(Setup::new(), json!(["ping"]));
+    let shown = |world: &World| {
+        let page = Client::admin(world).page("/workspaces/team");
+        let listed = world.dir.keyhatch(&["credential", "list"]).ok().stdout;
+        let grant = team_grant(world);
+        assert_eq!(grant["readiness"], "connected");
+        assert_eq!([page.contains("Not checked"), listed.contains("not checked")], [grant["reason"].is_string(); 2]);
+        grant["reason"].clone()
+    };
+    assert_eq!(shown(&world), "not checked yet");
+    api(&world, "POST /api/credentials/key/verify", Value::Null);
+    assert_eq!(shown(&world), Value::Null);
+
+    world.connector["auth"] = json!({"type": "header", "headers": {"X-Key": "{token}"}});
+    world.reload();
+    api(&world, "POST /api/credentials/key/verify", Value::Null);
+    assert_contains(shown(&world).as_str().unwrap(), "declares no `verify`");
+}

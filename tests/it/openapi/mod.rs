@@ -2,6 +2,7 @@
 
 mod bodies;
 mod command;
+mod dialects;
 mod odd_input;
 mod parameters;
 mod prism;

@@ -11,7 +11,7 @@ fn api_key(place: &str, name: &str) -> Value {
 }
 
 /// Each field's value is its name and `-value`.
-fn with_fields(names: &[&str]) -> Setup {
+pub fn with_fields(names: &[&str]) -> Setup {
     let mut setup = Setup::new();
     let fields = names.iter().map(|name| (*name, json!({"file": setup.dir.write(name, format!("{name}-value"))})));
     setup.config["credentials"]["key"]["fields"] = fields.collect();

@@ -17,6 +17,7 @@ mod matching;
 mod multipart;
 mod parent;
 mod pushes;
+mod retries;
 mod routine_pushes;
 mod streaming;
 mod targets;
