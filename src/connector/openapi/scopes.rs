@@ -54,7 +54,8 @@ impl<'a> Scopes<'a> {
         is_read: bool,
         notes: &mut Vec<ImportNote>,
     ) -> IndexSet<&'a str> {
-        let own: HashSet<String> = operation.id().into_iter().chain([operation.path]).flat_map(words).collect();
+        let literals = operation.path.split('/').filter(|segment| !segment.starts_with('{'));
+        let own: HashSet<String> = operation.id().into_iter().chain(literals).flat_map(words).collect();
         let breadth = |scopes: &IndexSet<&str>| scopes.iter().map(|scope| self.breadth(scope)).sum::<usize>();
         let count = |scopes: &IndexSet<&str>, test: &dyn Fn(&str) -> bool| {
             scopes.iter().flat_map(|scope| scope_words(scope)).filter(|word| test(word)).count()

@@ -31,7 +31,7 @@ pub(super) fn changes_something(operation: &Operation<'_>, needs_write_scope: bo
     let segment = segment.and_then(|segment| segment.rsplit('}').next()).unwrap_or_default();
     let by_segment = verdict(segment, id.is_empty() && !operation.path.ends_with('}'));
     // An id that was made from the method and the path starts with `get`, whatever the operation does.
-    by_segment == Some(true)
+    by_segment == Some(true) && words(id).first().is_some_and(|word| word == "get")
         || verdict(id.split("UsingGET").next().unwrap_or(id), true).or(by_segment).unwrap_or_else(|| {
             let about = ["summary", "description"].iter().find_map(|key| operation.object[key].as_str());
             let first = about.and_then(|text| text.split_whitespace().next()).unwrap_or_default().to_lowercase();
@@ -43,6 +43,16 @@ pub(super) fn changes_something(operation: &Operation<'_>, needs_write_scope: bo
 fn verdict(name: &str, trusts_nouns: bool) -> Option<bool> {
     let all = words(name);
     let position = |list: &str| all.iter().position(|word| is_in(list, word));
+    // In `sendAs.list` and `RestorePoints_List`, the parts before the last only name the resource.
+    let separators: &[char] = if name.contains(char::is_uppercase) { &['.', '/', '_'] } else { &['.', '/'] };
+    let ends_in_verb = |resource: &str| words(resource).last().is_some_and(|word| is_in(CHANGE_VERBS, word));
+    let parts = name.rsplit_once(separators).filter(|(resource, _)| !ends_in_verb(resource));
+    let action = parts.map(|(_, action)| words(action)).unwrap_or_default();
+    if action.first().is_some_and(|word| is_in(READ_VERBS, word))
+        && !action.iter().any(|word| is_in(CHANGE_VERBS, word))
+    {
+        return Some(false);
+    }
     match (position(CHANGE_VERBS), position(READ_VERBS)) {
         // `deleteList` and `getOrCreate` change something. `getDeleteStatus` and `Restore_Get` do not.
         (Some(change), Some(read)) if change < read => Some(all[read] == "list" || all[read] == "search"),

@@ -64,6 +64,7 @@ fn a_minted_credential_is_narrowed_only_where_every_repository_is_named() {
     for (keys, names) in [
         ("connector: app, tools: '*', where: {repo: [web, acme/docs]}", Some("docs web")),
         ("connector: app, tools: [read], where: {repo: 'web*'}", None),
+        ("connector: app, tools: [{name: read, where: {repo: {not: docs}}}, '*'], where: {repo: web}", None),
         ("connector: app, tools: [read, {name: me, where: {}}], where: {repo: web}", None),
         ("connector: app, tools: [me], where: {repo: web}", None),
         ("connector: app, tools: '*'", None),
@@ -81,12 +82,31 @@ fn a_minted_credential_is_narrowed_only_where_every_repository_is_named() {
 }
 
 #[test]
+fn a_limit_covers_another_only_if_it_allows_as_much() {
+    let covers = |wide: &str, narrow: &str| {
+        let limit = |text: &str| serde_json::from_str::<crate::model::workspace::Alternatives>(text).unwrap();
+        limit(wide).covers(&limit(narrow))
+    };
+    for (wide, narrow) in [
+        (r#"{"max":9}"#, r#"{"min":1,"max":5}"#),
+        (r#"{"max":5.0}"#, r#"{"max":5}"#),
+        (r#"{"not":"a"}"#, r#"{"not":["a","b"]}"#),
+        (r#"{"not":"a"}"#, r#"{"is":"*","not":"a"}"#),
+        (r#"["a","b"]"#, r#"{"is":"a","max":5}"#),
+    ] {
+        assert!(covers(wide, wide) && covers(wide, narrow) && !covers(narrow, wide), "{wide} {narrow}");
+    }
+}
+
+#[test]
 fn graphql_passes_a_where_only_if_the_credential_keeps_it() {
     for (keys, outcome) in [
         ("tools: '*', where: {repo: web}", "send"),
         ("tools: '*', where: {owner: acme, repo: [web, docs]}", "send"),
         ("tools: '*', where: {repo: web, ref: main}", "constraint"),
         ("tools: '*', where: {repo: 'web*'}", "constraint"),
+        ("tools: '*', where: {repo: {is: [web, docs], not: docs}}", "constraint"),
+        ("tools: '*', where: {owner: {not: acme}, repo: web}", "constraint"),
         ("tools: [query, {name: read, where: {repo: [web, docs]}}], where: {repo: web}", "constraint"),
     ] {
         assert_eq!(

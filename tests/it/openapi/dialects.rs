@@ -19,7 +19,7 @@ fn mail() -> Value {
             "get": operation("mail.labels.list", &["mail.modify", "mail.labels", "mail.readonly"]),
             "post": operation("mail.labels.create", &["mail.modify", "mail.labels"]),
         },
-        "/messages": {"get": operation("mail.messages.list", &["mail.modify", "mail.addons.current", "mail.readonly"])},
+        "/messages/{addonsCurrent}": {"get": operation("mail.messages.list", &["mail.modify", "mail.addons.current", "mail.readonly"])},
         "/threads": {"get": operation("mail.threads.list", &["mail.modify", "mail.readonly"])},
     }));
     let flow = json!({"authorizationUrl": "https://other.test/auth", "tokenUrl": "https://other.test/token"});
@@ -167,8 +167,15 @@ fn a_star_in_a_tag_or_an_operation_stands_for_any_text() {
 #[test]
 fn a_get_whose_name_says_that_it_changes_something_is_a_write() {
     let writes =
-        ["auth_revoke", "views_open", "workflows_updateStep", "deleteList", "getOrCreateUser", "logoutUsingGET"];
-    let reads = ["auth_test", "getDeleteStatus", "merge_requests_list", "Restore_Get", "files_info", "deleted_items"];
+        ["auth_revoke", "views_open", "workflows_updateStep", "Delete_List", "getOrCreateUser", "logoutUsingGET"];
+    let reads = [
+        "auth_test",
+        "getDeleteStatus",
+        "merge_requests_list",
+        "RestorePoints_List",
+        "mail.sendAs.list",
+        "deleted_items",
+    ];
     let named = writes.iter().chain(&reads).enumerate().map(|(number, id)| (format!("/{number}"), *id));
     let others = [
         ("/a/{id}/delete", "getAIdDelete"),

@@ -51,13 +51,15 @@ await browse(async (page) => {
   await press(page.locator(".setting"), "Add a limit");
   await page.keyboard.type("sheet");
   await page.getByLabel("Allowed values").fill("Leads");
+  await page.getByText("Bounds and exceptions").click();
+  await page.getByLabel("Except, one a line").fill("Salaries");
   await inspect(page, "grant");
   await press(page, "Save grant");
   await see(page, "It applies from the next call.");
   const { tools, where, readiness } = await grant();
   assert.deepEqual(
     [tools.sort(), where, readiness],
-    [["append_row", "list_rows", "read_range"], { sheet: "Leads" }, "granted"],
+    [["append_row", "list_rows", "read_range"], { sheet: { is: "Leads", not: "Salaries" } }, "granted"],
   );
   await see(page, "Ruled out by a limit");
 
