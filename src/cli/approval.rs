@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 use std::io::{IsTerminal, Write};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
+use rustix::termios::{QueueSelector, tcflush};
 use tokio::sync::mpsc;
 
 use super::approval_text::{self, Detail};
@@ -12,8 +14,13 @@ use super::{host_question, output};
 use crate::admin::{Admin, ApprovalView, Decision, Paging};
 use crate::catalog::SYNC_INTERVAL;
 use crate::model::approval::{Approval, ApprovalState, Attempt};
+use crate::model::phrase::Phrase;
 use crate::model::text::visible;
 use crate::store::ApprovalFilter;
+
+const OPEN_POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// A person may be about to answer a question that is withdrawn, and that answer must not go to the next.
+const PAUSE_AFTER_WITHDRAWAL: Duration = Duration::from_secs(3);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -107,6 +114,9 @@ fn check_sent(approval: &Approval) -> Result<()> {
             bail!("it was closed before it was sent: {}", visible(why))
         }
         None => bail!("it is approved, but no gateway has finished sending it yet"),
+        Some(Attempt { message: Some(why), .. }) if approval.state == ApprovalState::Executed => {
+            bail!("it was sent, but the upstream rejected it: {}", Phrase::default().value(why))
+        }
         Some(Attempt { message: Some(why), .. }) => bail!("it is approved, but was not sent: {}", visible(why)),
         Some(result) if result.outcome != "ok" => bail!("it is approved, but sending it ended in {}", result.outcome),
         _ => Ok(()),
@@ -173,7 +183,10 @@ async fn ask(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView) -> Res
     let id = &view.approval.id;
     output::line("")?;
     show(view)?;
-    let Some((approve, decision)) = read_answer(admin, keyboard, view).await? else { return Ok(()) };
+    let workspace = Some(view.approval.workspace.clone());
+    let is_closed = async || admin.pending_approvals(workspace.clone()).await.is_ok_and(|open| !open.contains(id));
+    let answer = unless_closed(id, is_closed, read_answer(admin, keyboard, view)).await?;
+    let Some((approve, decision)) = answer else { return Ok(()) };
     let may_be_left = approve && !decision.run;
     if !decide(admin, id, approve, decision).await? || !may_be_left || !admin.is_left_unused(id).await? {
         return Ok(());
@@ -188,6 +201,25 @@ async fn ask(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView) -> Res
     Ok(())
 }
 
+/// Withdraws a question that has been answered elsewhere, or has ended, so that it does not hold up those behind it.
+pub(super) async fn unless_closed<Answer>(
+    id: &str,
+    is_closed: impl AsyncFn() -> bool,
+    asking: impl Future<Output = Result<Option<Answer>>>,
+) -> Result<Option<Answer>> {
+    let closing = async {
+        while !is_closed().await {
+            tokio::time::sleep(OPEN_POLL_INTERVAL).await;
+        }
+    };
+    tokio::select! { biased; answer = asking => return answer, () = closing => {} }
+    output::line(format!("\n{id} no longer waits: it has ended, or was answered elsewhere."))?;
+    tokio::time::sleep(PAUSE_AFTER_WITHDRAWAL).await;
+    // The terminal still has a line that was begun.
+    tcflush(std::io::stdin(), QueueSelector::IFlush).ok();
+    Ok(None)
+}
+
 /// Returns whether to approve, and how. `None` skips it.
 async fn read_answer(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView) -> Result<Option<(bool, Decision)>> {
     let (approval, for_command) = (&view.approval, view.description.for_command.as_ref());
@@ -200,8 +232,7 @@ async fn read_answer(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView
     let offered = Vec::from_iter(offered.into_iter().filter_map(|(is_offered, answer)| is_offered.then_some(answer)));
     let question = format!("Allow {}.{}? {}: ", visible(&approval.grant), visible(&approval.tool), offered.join(", "));
     loop {
-        // A long description has pushed the first line off the screen.
-        approval_text::print(&view.description.title)?;
+        approval_text::repeat_heading(view)?;
         if !view.guest_waiting {
             output::line("  The guest has stopped waiting.")?;
         }
@@ -224,7 +255,11 @@ async fn read_answer(admin: &Admin, keyboard: &mut Prompter, view: &ApprovalView
                 continue;
             }
             "s" | "skip" => return Ok(None),
-            _ => continue,
+            "" => continue,
+            _ => {
+                output::line("That answer is not offered for this call.")?;
+                continue;
+            }
         };
         return Ok(Some((true, yes)));
     }

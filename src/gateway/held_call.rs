@@ -46,7 +46,7 @@ impl Gateway {
         let details = held_request::details(context, &checked, &held, looked_up);
         let Asked { approval, waiter, stored_headers } =
             self.approvals.ask_and_wait(context, &checked, (&held, details), call, before_asking, give_up).await?;
-        let why = reason_for_guest(&checked, &held);
+        let why = reason_for_guest(context, &checked, &held);
         let raw = held.is_relayed().then(|| match stored_headers {
             Some(headers) => held_request::with_stored_headers(held.request(), headers),
             None => held.request().clone(),
