@@ -146,4 +146,13 @@ fn a_websocket_needs_its_tool_is_a_write_and_is_scrubbed() {
     world.token = World::token(json!({"mode": "read_only"}));
     assert_contains(&talk(&world, "/chat").stderr, "HTTP 403");
     assert_eq!(world.dir.read("server.log").matches("opened").count(), 1);
+
+    // Each handshake has a nonce of its own, which the client checks.
+    (world.token, world.grant()["autonomous"]) = (World::token(json!({})), json!(false));
+    world.reload();
+    assert_contains(&talk(&world, "/chat").stderr, "HTTP 403");
+    let held = world.dir.keyhatch(&["approval", "list", "--json"]).ok().json();
+    world.gateway.api(&format!("POST /api/approvals/{}/approve", held[0]["id"].as_str().unwrap()), json!({})).ok();
+    assert_eq!(talk(&world, "/chat").ok().json()["echoed"], true);
+    assert_eq!(world.dir.read("server.log").matches("opened").count(), 2);
 }
