@@ -282,9 +282,6 @@ fn build_verdict(
     let (request, purpose) = match raw {
         None => (compiled, Purpose::Compiled),
         Some(mut raw) => {
-            if reach.as_ref().is_some_and(|reach| callable.may_hold(claims, mutating, reach)) {
-                raw.drop_tracing();
-            }
             let is_limited = callable.is_limited(claims);
             if is_limited {
                 grant.connector.drop_wider_accept(&mut raw);

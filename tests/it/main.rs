@@ -45,3 +45,4 @@ mod tls;
 mod tokens;
 mod trust;
 mod where_patterns;
+mod where_rules;

@@ -8,6 +8,7 @@ mod grants;
 mod logins;
 mod publish;
 mod summary;
+mod where_flag;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
