@@ -43,6 +43,9 @@ credentials:
 # Your own vault, for credentials with `resolver: true`.
 # credential_resolver: { url: "https://app.example/keyhatch/resolve", secret: { env: HOOK_SECRET } }
 
+# Tells your product when an account is connected or stops working.
+# credential_webhook: { url: "https://app.example/keyhatch/accounts", secret: { env: HOOK_SECRET } }
+
 # The apps that you registered with providers, so that users can sign in at a connect link.
 # oauth_clients:
 #   github: { client_id: Ov23liExample, client_secret: { env: GITHUB_CLIENT_SECRET } }

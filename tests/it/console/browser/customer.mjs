@@ -6,7 +6,10 @@ import { api, browse, press, scene, see } from "./harness.mjs";
 
 const [actor, workspace] = ["alicemark", "alicemark-desk"];
 const tools = ["get_charge", { name: "create_refund", where: { amount: { max: 5000 } } }];
-await api(`PUT /api/workspaces/${workspace}`, { actor, connectors: [{ connector: "stripe", credential: null, tools }] });
+await api(`PUT /api/workspaces/${workspace}`, {
+  actor,
+  connectors: [{ connector: "stripe", credential: null, tools }],
+});
 
 /** Runs Stripe's SDK as the command's guest. It asks for its refund again until that no longer waits. */
 function startAgent({ token, ca_pem }) {
