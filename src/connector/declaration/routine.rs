@@ -19,7 +19,7 @@ use crate::model::text::{quote, shorten, suggest};
 #[serde(untagged)]
 pub enum RoutineDecl {
     Always(bool),
-    Conditional(RoutineDetail),
+    Conditional(Box<RoutineDetail>),
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -66,7 +66,7 @@ impl Routine {
     ) -> Option<Self> {
         let RoutineDetail { rule, parts, when, checks, protected_paths } = match declared {
             RoutineDecl::Always(is_routine) => is_routine.then(RoutineDetail::default)?,
-            RoutineDecl::Conditional(detail) => detail,
+            RoutineDecl::Conditional(detail) => *detail,
         };
         if !matches!(kind, Kind::Write | Kind::Send) {
             let message = format!("a tool of the kind `{}` cannot be routine", kind.as_str());
