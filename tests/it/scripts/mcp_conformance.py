@@ -1,6 +1,6 @@
 """Runs one client scenario of the MCP conformance suite, with `keyhatch` as the client.
 
-`mcp_conformance.py SCENARIO SUITE` starts the suite in a new network namespace. The suite then starts this script with
+In a new network namespace, `mcp_conformance.py SCENARIO NODE SUITE` starts the suite. That then starts this script with
 its server's URL, and the script does what a user would: it adds the connector, signs in and calls a tool.
 """
 
@@ -21,10 +21,10 @@ KEYHATCH = os.environ["KEYHATCH"]
 METADATA_DOCUMENT = "https://conformance-test.local/client-metadata.json"
 
 
-def start_suite(scenario: str, suite: str) -> None:
+def start_suite(scenario: str, node: str, suite: str) -> None:
     fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
     client = f"{sys.executable} {__file__}"
-    os.execvp("node", ["node", suite, "client", "--scenario", scenario, "--command", client, "--timeout", "120000"])
+    os.execv(node, [node, suite, "client", "--scenario", scenario, "--command", client, "--timeout", "120000"])
 
 
 def configure(folder: Path, clients: dict[str, object]) -> None:
@@ -72,7 +72,7 @@ def act_as_user(url: str, home: Path) -> None:
     sys.exit(status)
 
 
-if len(sys.argv) == 3:
+if len(sys.argv) == 4:
     start_suite(*sys.argv[1:])
 else:
     with tempfile.TemporaryDirectory() as folder:

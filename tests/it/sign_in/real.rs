@@ -146,23 +146,30 @@ fn any_replica_takes_the_redirect_and_only_one_does() {
     assert_eq!(seen.json()["account"], "ada");
 }
 
-/// Both use the client credentials grant, an optional extension that discovery does not support.
-const UNSUPPORTED: [&str; 2] = ["auth/client-credentials-basic", "auth/client-credentials-jwt"];
+/// These test optional extensions, in which nobody consents at the server.
+const UNSUPPORTED: [&str; 3] =
+    ["auth/client-credentials-basic", "auth/client-credentials-jwt", "auth/cross-app-access-complete-flow"];
 
 #[test]
 #[ignore = "needs Node, Python and util-linux"]
 fn the_client_authorization_scenarios_of_the_mcp_conformance_suite_pass() {
     let (setup, suite) = (Setup::new(), tool("node/node_modules/@modelcontextprotocol/conformance/dist/index.js"));
-    let listed = Output::of(setup.dir.command("node", &[]).arg(&suite).args(["list", "--client"]), "").ok().stdout;
+    // The suite needs Node 22.
+    let node = tool("conda/bin/node");
+    let listed = Output::of(setup.dir.command(&node, &[]).arg(&suite).args(["list", "--client"]), "").ok().stdout;
     let names = listed.split_whitespace().filter(|name| name.starts_with("auth/") && !UNSUPPORTED.contains(name));
     let names: Vec<_> = names.collect();
-    assert_eq!(names.len(), 17, "docs/connectors/mcp-servers.md gives this count");
+    assert_eq!(names.len(), 19, "docs/connectors/mcp-servers.md gives this count");
     race(3, |first| {
         for name in names.iter().skip(first).step_by(3) {
             // The suite's servers listen on every address, so they get a network of their own.
             let mut command = setup.dir.command("unshare", &["--map-root-user", "--net"]);
             command.arg(tool("venv/bin/python")).arg(repository().join("tests/it/scripts/mcp_conformance.py"));
-            command.arg(name).arg(&suite).env("KEYHATCH", env!("CARGO_BIN_EXE_keyhatch")).env("KEYHATCH_LOG", "warn");
+            command
+                .arg(name)
+                .args([&node, &suite])
+                .env("KEYHATCH", env!("CARGO_BIN_EXE_keyhatch"))
+                .env("KEYHATCH_LOG", "warn");
             let ran = Output::of(command.env("STUBS", setup.dir.path("stubs")), "").ok();
             assert_contains(&ran.stderr, "0 failed, 0 warnings");
         }
