@@ -175,7 +175,9 @@ tools:
       required: [calendarId, start, end]
     params: &event_params { <<: *in_query, sendUpdates: query, conferenceDataVersion: query }
     other_targets: { attendees: {} }
-    routine: { when: { properties: { attendees: false, conferenceData: false, visibility: { enum: [default, private] } } } }
+    routine:
+      rule: a routine event has no guests and no conference, and is not public
+      when: { properties: { attendees: false, conferenceData: false, visibility: { enum: [default, private] } } }
     example: *an_event
 
   # Not routine: the event's guests see the change, and the arguments do not name them.

@@ -29,7 +29,10 @@ tools:
     scopes: ["read:jira-user"]
     targets: none
     url: "https://{site}.atlassian.net/rest/api/2/myself"
-    example: &a_user { accountId: 5b10a2844c20165700ede21g, displayName: Ada }
+    example: &a_user
+      self: https://acme.atlassian.net/rest/api/2/user?accountId=5b10a2844c20165700ede21g
+      accountId: 5b10a2844c20165700ede21g
+      displayName: Ada
 
   - name: get_server_info
     summary: Read the site's version
@@ -61,6 +64,8 @@ tools:
           startAt: { type: integer, description: How many to skip., minimum: 0 }
           maxResults: &limit { type: integer, minimum: 1 }
         query: { type: string, examples: [ada] }
+        includeActive: &ignored { type: string, description: Client libraries add this. }
+        includeInactive: *ignored
       required: [query]
     example: [*a_user]
 
@@ -194,6 +199,7 @@ tools:
       project: { at: fields.project.key }
     other_targets: { parent: {} }
     routine:
+      rule: a routine issue has no image, and is not in a service project
       # A reader's browser fetches an image, which is written `!URL!`.
       when: { properties: { description: &no_image { not: { type: string, pattern: '![^!\n]*//' } } } }
       # A service project emails what happens to customers, whom the call does not name.
@@ -243,14 +249,14 @@ tools:
           examples: [{ labels: [{ add: triaged }] }]
       required: [project, number]
     routine: &on_own_issue
+      rule: a routine change sets only standard fields and no image, on an issue that has not moved and is not in a service project
       when:
         properties:
-          body: *no_image
           fields:
             propertyNames: { enum: [summary, description, priority, labels, assignee, duedate, components, fixVersions, resolution] }
             properties: { description: *no_image }
           update: { propertyNames: { enum: [labels, components, fixVersions] } }
-      checks:
+      checks: &still_here
         # The old key of an issue that has moved leads into its new project.
         - { <<: &its_project { tool: get_issue, args: { fields: project } }, at: /fields/project/key, is: "{project}" }
         - { <<: *its_project, at: /fields/project/projectTypeKey, is_not: service_desk }
@@ -308,7 +314,10 @@ tools:
     kind: send
     url: "https://{site}.atlassian.net/rest/api/2/issue/{project}-{number}/comment"
     input: { type: object, properties: { <<: *issue, body: { type: string, examples: [Fixed.] } }, required: [project, number, body] }
-    routine: *on_own_issue
+    routine:
+      rule: a routine comment has no image, and is on an issue that has not moved and is not in a service project
+      when: { properties: { body: *no_image } }
+      checks: *still_here
     example: *a_comment
 
   - name: log_work

@@ -105,7 +105,7 @@ pub struct Attempt {
     pub call: String,
     pub outcome: String,
     pub status: Option<u16>,
-    /// Why the gateway did not send the request on the guest's behalf, if it is still approved.
+    /// Why the gateway did not send the request on the guest's behalf, or why the upstream rejected a push that it sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
@@ -115,8 +115,9 @@ impl Approval {
         if self.read_only { "read" } else { "write" }
     }
 
-    /// Call it for a pending call that `rule` covers.
+    /// Call it for a pending call that `rule` covers. Nobody has seen this call, so it must not outlive the rule.
     pub fn approve_by(&mut self, rule: &CommandRule) {
+        self.expires_at = self.expires_at.min(rule.expires_at);
         (self.state, self.for_command) = (ApprovalState::Approved, true);
         (self.decided_by, self.decided_at) = (Some(rule.decided_by.clone()), Some(Timestamp::now()));
     }

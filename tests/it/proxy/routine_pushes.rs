@@ -156,6 +156,7 @@ fn only_adding_to_an_ordinary_branch_is_routine() {
         ("-o repo.private=false origin HEAD:work", "push options", "fast_forward"),
         ("origin HEAD:refs/heads/trunk", "another ref", "fast_forward"),
         ("origin HEAD:refs/heads/v0", "another ref", "create"),
+        ("origin HEAD:refs/heads/WORK", "another ref", "create"),
         ("origin HEAD:refs/heads/refs/heads/main", "another ref", "create"),
     ] {
         assert_eq!(remote.assert_waits("", push, reason)["refs"][0]["change"], change, "{push}");
@@ -225,6 +226,11 @@ fn a_commit_that_only_a_pull_request_brought_is_not_routine() {
     let summary = remote.assert_waits("save a Ours", TO_WORK, "from a fork");
     assert_eq!(summary["refs"][0]["commit_count"], 3);
     assert_contains(summary["refs"][0]["diff"].as_str().unwrap(), "+Theirs");
+    // Git follows a parent whose id is in capitals.
+    let capitals = r"who='A <a@api.test> 1 +0000'; ids=$(git rev-parse origin/main^{tree} origin/main; git rev-parse HEAD~ | tr a-f A-F)
+        printf 'tree %s\nparent %s\nparent %s\nauthor %s\ncommitter %s\n\nMerge\n' $ids ";
+    let capitals = format!(r#"{capitals} "$who" "$who" | git hash-object -t commit -w --literally --stdin >../merge"#);
+    remote.assert_waits(&capitals, "origin $(cat ../merge):refs/heads/new", "from a fork");
     // Now the pack holds those commits, and the server has them too.
     let hide = "git -C ~/server/web.git config receive.hideRefs refs/pull";
     remote.assert_waits(hide, "origin HEAD:refs/heads/new", "changes the protected path");
@@ -280,7 +286,8 @@ fn an_approver_sees_commits_files_and_diff_and_the_guest_sees_nothing_that_was_f
         ln -s text link; git add -A; git commit -qm 'Tidy up' -m Details";
     let summary = remote.assert_waits(prepare, "origin main", "default branch");
     let (shown, base) = (&summary["refs"][0], remote.shell("git rev-parse origin/main"));
-    let head = json!({"id": remote.shell("git rev-parse HEAD"), "author": "Ada <ada@api.test>", "subject": "Tidy up"});
+    let head = json!({"id": remote.shell("git rev-parse HEAD"), "author": "Ada <ada@api.test>", "committer": null,
+        "subject": "Tidy up", "body": "Details"});
     assert_eq!(json!([shown["commits"][0], shown["commit_count"], shown["base"]]), json!([head, 2, base]));
     let row = |file: &Value| json!([file["path"], file["change"], file["content"], file["added"], file["removed"]]);
     let files = json!([
@@ -295,16 +302,115 @@ fn an_approver_sees_commits_files_and_diff_and_the_guest_sees_nothing_that_was_f
     assert_contains(diff, "--- a/text\n+++ b/text\n@@ -2,7 +2,7 @@\n 2\n 3\n 4\n-5\n+five\n 6\n");
     assert!(diff.len() < 70_000 && diff.contains("-Fourth"));
     assert_contains(&summary["left_out"].to_string(), "lines of the diff of `long`");
+    assert_contains(&summary["left_out"].to_string(), "`image`: it is binary");
     assert_contains(&summary["left_out"].to_string(), "earlier commits also send versions of `key`");
 
     let said = remote.run("git push origin main").stderr;
-    assert!(said.contains("approval_pending") && !said.contains("Fourth") && !said.contains("default"), "{said}");
+    assert!(said.contains("approval_pending") && !said.contains("Fourth"), "{said}");
     let is_lookup = |record: &&Value| record["resource"]["lookup_for"].is_string();
     let is_own = |sent: &&ReceivedRequest| sent.header("user-agent") == Some("git/keyhatch");
     let sent = remote.world.upstream.requests().iter().filter(is_own).count();
     eventually("a record of each lookup", || {
         (sent > 0 && remote.world.records_now().iter().filter(is_lookup).count() == sent).then_some(())
     });
+}
+
+#[test]
+fn only_a_guest_that_could_fetch_is_told_why_its_push_is_not_routine() {
+    let mut remote = Remote::new();
+    remote.shell("save $CI/ci.yml Changed");
+    let said = |remote: &Remote| remote.run(&format!("git push {TO_WORK}")).stderr;
+    assert_contains(&said(&remote), "changes the protected path `.github/workflows/ci.yml`");
+    remote.world.grant()["tools"] = json!(["push"]);
+    remote.world.reload();
+    let said = said(&remote);
+    assert!(said.contains("approval_pending") && !said.contains("ci.yml"), "{said}");
+}
+
+#[test]
+fn a_forced_push_names_the_commits_that_are_lost() {
+    let remote = Remote::new();
+    remote.assert_routine("save a One", "work");
+    let shown = remote.held("git commit -q --amend -m Reworded", "origin +HEAD:work")["description"].take();
+    let lost = shown["content"].as_array().unwrap().iter().find(|field| field["name"] == "lost commits").unwrap();
+    assert_eq!(
+        lost["value"],
+        remote.shell("git log -1 --abbrev=12 --format='%h One (Ada <ada@api.test>)' origin/work")
+    );
+    assert_eq!(json!([shown["left_out"], shown["read_before"][0]["tools"]["list of refs"]]), json!([[], 2]));
+}
+
+#[test]
+fn an_approver_who_sends_a_push_too_late_is_told_why_it_failed() {
+    let remote = Remote::new();
+    let approval = remote.held("save a One", "origin HEAD:main");
+    let id = approval["id"].as_str().unwrap();
+    remote.shell("upstream 'save b Moved; git push -q origin main'");
+    let said = remote.world.dir.keyhatch(&["approval", "approve", id, "--run"]).stderr;
+    assert!(said.contains("the upstream rejected it") && said.contains("refs/heads/main"), "{said}");
+    let shown = remote.world.dir.keyhatch(&["approval", "show", id]).ok().stdout;
+    assert!(shown.contains("result: upstream_error (200)\n  │ ") && shown.contains("refs/heads/main"), "{shown}");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_reason_for_a_push_stands_just_above_the_question() {
+    let remote = Remote::new();
+    remote.held("save $CI/ci.yml Changed", TO_WORK);
+    let (_terminal, mut keys) = crate::admin::on_terminal(&remote.world, &["approval", "list", "--follow"]);
+    let see = |text: &str| eventually(text, || remote.world.dir.read("screen").contains(text).then_some(()));
+    see("`.github/workflows/ci.yml`\r\n  The guest has stopped waiting.\r\nAllow api.push?");
+    std::io::Write::write_all(&mut keys, b"c\n").unwrap();
+    see("That answer is not offered");
+}
+
+#[test]
+fn all_that_a_push_sends_is_shown_or_said_to_be_left_out() {
+    let remote = Remote::new();
+    let shown = |prepare: &str, push: &str| {
+        let approval = remote.held(&format!("{FROM_MAIN}; {prepare}"), push);
+        let full = remote.world.dir.keyhatch(&["approval", "show", approval["id"].as_str().unwrap()]).ok().stdout;
+        assert!(full.contains("exact arguments") && !full.contains("exact body"), "{full}");
+        full
+    };
+    let commit = "git commit -q --allow-empty -m One";
+    let rewrite = |edit: &str| {
+        format!(
+            "{commit}; git checkout -q $(git cat-file commit HEAD | sed '{edit}' | git hash-object -t commit -w --literally --stdin)"
+        )
+    };
+    let empty_folder = r"tree=$( (git ls-tree HEAD; printf '040000 tree %s\tprivate\n' $(git mktree </dev/null)) | git mktree)
+        git checkout -q $(git commit-tree -m One -p HEAD $tree)";
+    for (prepare, said, is_whole) in [
+        (&*format!("{commit} -m private"), "(Ada <ada@api.test>)\n  │       private\n", true),
+        (&*format!("GIT_COMMITTER_NAME=private {commit}"), "committed by private <ada@api.test>", true),
+        (&*rewrite("s/^author .*/author private/"), "One (private, committed by", true),
+        (empty_folder, " private/", true),
+        (&*rewrite("/^committer/a note private"), "12 bytes of its commits and tags", false),
+        (&*format!("{commit} -m $(printf %09000d 0)"), "808 bytes of its commits and tags", false),
+        (r"printf '\377' >latin; save a One", "any bytes of `latin` that are not UTF-8", false),
+    ] {
+        let full = shown(prepare, "origin HEAD:main");
+        assert!(full.contains(said) && full.contains("not shown here") != is_whole, "{prepare}: {full}");
+    }
+    assert_contains(&shown("git tag -am private v1", "origin v1"), "  │   private\n");
+}
+
+#[test]
+fn an_answer_for_the_command_covers_only_routine_pushes() {
+    let mut remote = Remote::new();
+    remote.world.grant()["autonomous"] = false.into();
+    remote.world.reload();
+    let id = remote.held("save a One", TO_WORK)["id"].take();
+    let approve = format!("POST /api/approvals/{}/approve", id.as_str().unwrap());
+    remote.world.gateway.api(&approve, json!({"for_command": true})).ok();
+    remote.assert_routine("", "work");
+    remote.assert_routine("save a Two", "work");
+    for (prepare, push) in
+        [("", "origin HEAD:main"), ("", "origin +HEAD~:work"), ("", "origin :work"), ("save $CI/ci.yml Three", TO_WORK)]
+    {
+        assert_eq!(remote.held(prepare, push)["description"]["for_command"], Value::Null, "{push}");
+    }
 }
 
 #[test]
