@@ -185,6 +185,7 @@ tools:
       params: *in_query
       # Gmail later deletes what has `TRASH` or `SPAM`.
       routine:
+        rule: a routine change adds neither `TRASH` nor `SPAM`, nor a category
         when:
           properties: { addLabelIds: { items: { pattern: '^(INBOX|UNREAD|STARRED|IMPORTANT|Label_[0-9]+)$' } } }
     example: *ids

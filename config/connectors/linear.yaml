@@ -178,7 +178,8 @@ tools:
     other_targets: &others { parent: {}, project_id: {} }
     # Linear fetches the images in Markdown.
     routine: &no_images
-      when: { properties: { description: &text_alone { not: { pattern: '!\[|[Ss][Rr][Cc]\s*=' } }, body: *text_alone } }
+      rule: &no_image a routine text has no image
+      when: { properties: { description: &text_alone { not: { pattern: '!\[|[Ss][Rr][Cc]\s*=' } } } }
     example: { data: { issueCreate: &changed { success: true, issue: *an_issue } } }
 
   - name: update_issue
@@ -214,7 +215,7 @@ tools:
       properties: { issue: *issue, body: { type: string, description: In Markdown., examples: [Fixed.] } }
       required: [issue, body]
     params: { issue: { at: variables.input.issueId }, body: { at: variables.input.body } }
-    routine: *no_images
+    routine: { rule: *no_image, when: { properties: { body: *text_alone } } }
     example: { data: { commentCreate: &commented { success: true, comment: { id: *an_id } } } }
 
   # A mutation that is not listed is refused. `summary` sees its arguments.

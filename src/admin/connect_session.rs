@@ -6,16 +6,16 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::connecting::ConnectTarget;
 use super::pagination::{Page, Paging, matches_filter};
-use super::readiness::{self, GrantStatus};
-use super::workspaces::{require_editable, workspace_definition};
+use super::readiness::{self, GrantStatus, Readiness, Status};
+use super::workspaces::require_editable;
 use super::{Admin, AdminError, CredentialBody, Precondition, Result};
-use crate::audit::{Author, Change};
+use crate::audit::Author;
 use crate::credential::{CredentialError, CredentialErrorKind, Nango};
 use crate::model::credential::{CredentialSource, NangoRef};
 use crate::model::new_id;
-use crate::policy::Workspace;
-use crate::store::{CONNECT_TASK, QueuedTask};
+use crate::store::{CONNECT_TASK, QueuedTask, Store};
 
 /// The Nango tag that holds the session id. The id is random, so only the link's recipient can create a connection
 /// with it.
@@ -66,7 +66,7 @@ pub struct Connection {
     status: GrantStatus,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConnectionQuery {
     workspace: Option<String>,
@@ -106,10 +106,15 @@ impl Admin {
             by: author.by.clone(),
             expires_at: session.expires_at,
         };
-        self.registry
-            .db
-            .run(move |store| store.enqueue_task(CONNECT_TASK, &id, &serde_json::to_string(&pending)?))
-            .await?;
+        let incarnation = workspace.incarnation.clone();
+        let enqueue = move |store: &Store| {
+            // Its actor may have been erased while Nango was answering.
+            if !store.is_current_incarnation(&pending.workspace, &incarnation)? {
+                return Err(AdminError::conflict("this workspace has just changed hands", "Nothing was changed."));
+            }
+            Ok(store.enqueue_task(CONNECT_TASK, &id, &serde_json::json!(pending).to_string())?)
+        };
+        self.registry.db.run(move |store| Ok(store.transact(enqueue))).await??;
         Ok(ConnectSession {
             token: session.token.expose().into(),
             connect_link: session.link.expose().into(),
@@ -170,21 +175,14 @@ impl Admin {
     /// Stores the connection as a credential and attaches it to the grant. Returns an error only if a retry may help.
     async fn bind_connection(&self, pending: PendingSession, connection: NangoRef) -> anyhow::Result<()> {
         let PendingSession { workspace, actor, began, grant, connector, by, .. } = pending;
-        let (admin, reference) = (self.clone(), new_id("nango"));
-        let change = Change::new(&Author { via: "connect", by }, "grant.connect", &format!("{workspace}/{grant}"));
-        let binding = self.registry.change(change, move |_, snapshot, change| {
-            let Workspace { spec, incarnation, .. } = require_editable(snapshot, &workspace, &Precondition::default())?;
-            // The account belongs to the actor who started the session, so it must not go to a later owner.
-            let (is_same_incarnation, mut spec) = (spec.actor == actor && incarnation.began == began, spec.clone());
-            let unchanged = spec
-                .connectors
-                .iter_mut()
-                .find(|now| now.id() == grant && now.connector == connector && is_same_incarnation);
-            unchanged.ok_or_else(|| AdminError::not_found("grant", &grant))?.credential = Some(Some(reference.clone()));
-            let body = CredentialBody { connector, actor, nango: Some(connection), ..CredentialBody::default() };
-            let (credential, account) = admin.prepare_credential(snapshot, &reference, body)?;
-            Ok::<_, AdminError>((vec![credential, workspace_definition(&workspace, &spec, change)?], account))
-        });
+        let (nango, author) = (Some(connection), Author { via: "connect", by });
+        let body = CredentialBody { connector: connector.clone(), actor: actor.clone(), nango, ..Default::default() };
+        let target = ConnectTarget { workspace, actor, began, grant, connector };
+        let binding = async {
+            let (credential, account) =
+                self.prepare_credential(&self.registry.current().snapshot, &new_id("nango"), body)?;
+            self.bind_account(&author, target, credential, account.clone(), None).await.map(|_| account)
+        };
         match binding.await {
             Ok(account) => drop(self.registry.current().access.check(&account).await),
             Err(error) if error.status == 503 => return Err(error.into()),
@@ -196,8 +194,28 @@ impl Admin {
         Ok(())
     }
 
-    /// Lists the connection status of each grant.
+    /// Lists the connection status of each grant. Nango is asked whether it still has those that are its own.
     pub async fn connections(&self, query: ConnectionQuery, paging: Paging) -> Result<Page<Connection>> {
+        let is_at_nango =
+            |item: &Connection| item.nango.is_some() && item.status.status.readiness == Readiness::Connected;
+        let (known, generation) =
+            (self.known_connections(query.clone(), paging.clone()).await?, self.registry.current());
+        let references =
+            known.items.iter().filter(|item| is_at_nango(item)).filter_map(|item| item.credential.as_ref());
+        let accounts: Vec<_> =
+            references.filter_map(|reference| generation.snapshot.authority.accounts.get(reference).cloned()).collect();
+        if accounts.is_empty() {
+            return Ok(known);
+        }
+        let failure = self.check_nango_connections(&accounts).await.err();
+        let mut page = self.known_connections(query, paging).await?;
+        for item in page.items.iter_mut().filter(|item| failure.is_some() && is_at_nango(item)) {
+            item.status.status = Status::from_error(failure.as_ref().map(|error| error.reason.clone()));
+        }
+        Ok(page)
+    }
+
+    async fn known_connections(&self, query: ConnectionQuery, paging: Paging) -> Result<Page<Connection>> {
         let generation = self.registry.current();
         let listed = self.registry.reader.run(move |store| {
             let workspaces = generation

@@ -26,7 +26,7 @@ use crate::wire::Code;
 
 /// How often a gateway looks for changes that another process made.
 pub const SYNC_INTERVAL: Duration = Duration::from_millis(100);
-pub(super) const STALE_AFTER: Duration = Duration::from_secs(1);
+pub const STALE_AFTER: Duration = Duration::from_secs(1);
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A snapshot and the means to load its credentials. A call keeps the generation that it was decided against.
@@ -157,7 +157,13 @@ impl Registry {
                 let mut next = generation.snapshot.clone();
                 let rebuilt = next.apply(&definitions)?;
                 let workspaces = definitions.iter().filter(|definition| definition.kind == WORKSPACE);
-                let wait = next.record_stored_incarnations(store, workspaces.map(|definition| &definition.id))?;
+                let ids = workspaces.map(|definition| &definition.id);
+                let wait = next.record_stored_incarnations(store, &registry.chain_key, ids)?;
+                if change.action.starts_with("credential.") {
+                    let [after, before] = [&next, &generation.snapshot].map(|at| &at.authority.accounts);
+                    let account = after.get(&change.target).or(before.get(&change.target));
+                    change.actor = account.and_then(|account| account.actor.clone());
+                }
                 if !rebuilt.is_empty() {
                     registry.close_withdrawn(store, &next, &change.by, |id| rebuilt.contains(id))?;
                 }
@@ -252,18 +258,24 @@ impl Registry {
         if id.starts_with(RUN_PREFIX) { self.db.blocking(|store| store.transact(expire)) } else { Ok(()) }
     }
 
-    /// Call it when a command has ended, since a later one may have the same id.
-    pub fn end_command_rules(&self, claims: &Claims) -> Result<()> {
+    /// Ends the answers that were for the rest of a command, and returns them. Call it when a run starts and when it ends,
+    /// since another may have the same id.
+    pub fn end_command_rules(&self, claims: &Claims) -> Result<Vec<CommandRule>> {
         let end = |store: &Store| {
             self.catch_up(store)?;
-            self.current().snapshot.authority.rules_for(claims).try_for_each(|rule| {
-                store.save_definition(&Definition::of_command_rule(&CommandRule {
-                    expires_at: Timestamp::now(),
-                    ..rule.clone()
-                }))
-            })
+            for approval in store.open_approvals(&claims.ws, Some(&claims.cmd))? {
+                if approval.for_command && approval.run.is_none() {
+                    store.settle_approval(&Approval { state: ApprovalState::Expired, ..approval })?;
+                }
+            }
+            let rules = Vec::from_iter(self.current().snapshot.authority.rules_for(claims).cloned());
+            for rule in &rules {
+                let ended = CommandRule { expires_at: Timestamp::now(), ..rule.clone() };
+                store.save_definition(&Definition::of_command_rule(&ended))?;
+            }
+            Ok(rules)
         };
-        self.db.blocking(|store| store.transact(end))
+        self.db.blocking(|store| store.transact(end).and_then(|rules| self.catch_up(store).map(|()| rules)))
     }
 
     pub fn prune_revocations(&self, cutoff: Timestamp) {
@@ -281,7 +293,7 @@ impl Registry {
             let change = Change::new(&Author { via: "file", by: source.into() }, "config.load", source);
             change.record(store, &self.chain_key, changed)?;
         }
-        snapshot.record_all_incarnations(store)
+        snapshot.record_all_incarnations(store, &self.chain_key)
     }
 
     pub(super) fn catch_up(&self, store: &Store) -> Result<()> {

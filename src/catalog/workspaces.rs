@@ -56,7 +56,11 @@ pub(super) fn build(
         let account = if let AccountBinding::Account(account) = &binding { Some(account) } else { None };
         let connector = &snapshot.connector_for_account(connector, account);
         let (all_tools, tools) = build_terms(grant, connector, &at, problems);
-        let mut built = Grant { spec: grant.clone(), connector: connector.clone(), binding, all_tools, tools };
+        let others =
+            spec.connectors.iter().filter(|other| other.connector == grant.connector && other.id() != grant.id());
+        let siblings = others.map(|other| other.id().into()).collect();
+        let mut built =
+            Grant { spec: grant.clone(), connector: connector.clone(), binding, all_tools, tools, siblings };
         built.check_patterns(&at, problems);
         if grants.insert(grant.id().to_string(), Arc::new(built)).is_some() {
             problems.add(
@@ -82,7 +86,9 @@ fn resolve_credential(
 ) -> AccountBinding {
     let reference = match &grant.credential {
         Some(Some(reference)) => reference,
-        _ if connector.auth.fields().is_empty() => return AccountBinding::NoneNeeded,
+        _ if connector.auth.fields().is_empty() && connector.auth.consent().is_none() => {
+            return AccountBinding::NoneNeeded;
+        }
         None if !connector.auth.needs_credential() => return AccountBinding::NoneNeeded,
         _ => return AccountBinding::NotConnected,
     };

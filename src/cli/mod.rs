@@ -1,11 +1,13 @@
 //! The `keyhatch` command line. Each subcommand has a module of its own.
 
+mod actor;
 mod approval;
 mod approval_text;
 mod audit;
 mod authority;
 mod ca;
 mod check;
+mod connect;
 mod connector;
 mod context;
 mod credential;
@@ -66,12 +68,17 @@ enum Command {
     /// Show the catalogue
     #[command(subcommand)]
     Connector(connector::Command),
+    /// Sign in to a connector's account by OAuth, and store the credential
+    Connect(connect::Args),
     /// Work with credentials
     #[command(subcommand)]
     Credential(credential::Command),
     /// Work with workspaces
     #[command(subcommand)]
     Workspace(workspace::Command),
+    /// Export or erase all that is held about an actor
+    #[command(subcommand)]
+    Actor(actor::Command),
     /// Decide the calls that wait for a person
     #[command(subcommand)]
     Approval(approval::Command),
@@ -140,7 +147,9 @@ fn run(context: &Context, command: Command) -> Result<ExitCode> {
         Command::Token(command) => token::run(context, command)?,
         Command::Guest(command) => guest::run(context, command)?,
         Command::Connector(command) => connector::run(context, command)?,
+        Command::Connect(args) => connect::run(context, args)?,
         Command::Workspace(command) => workspace::run(context, command)?,
+        Command::Actor(command) => actor::run(context, command)?,
         Command::Approval(command) => approval::run(context, command)?,
         Command::Authority(args) => authority::run(context, args)?,
         Command::Store(command) => store::run(context, command)?,

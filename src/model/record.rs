@@ -7,6 +7,9 @@ use serde_json::{Map, Value};
 use super::new_id_at;
 use crate::wire::Code;
 
+/// The key in a record's `resource` that has, for each opt-in, the names of what was dropped for the lack of it.
+pub const DROPPED_WITHOUT: &str = "dropped_without";
+
 /// The audit record of one call. It never holds a secret, a token or a body.
 #[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Record {
@@ -38,6 +41,12 @@ pub struct Record {
     pub duration_ms: Option<f64>,
     /// The number of calls that this record represents. It is more than one only in a flood of refusals.
     pub count: u64,
+    /// The W3C `traceparent` header of the guest's request, if it sent a valid one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
+    /// Whether its actor has been erased. Nothing in it then says whose it was, or what it acted on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub erased: bool,
 }
 
 impl Record {

@@ -249,6 +249,8 @@ fn decide_candidate(
         let message = "an upload whose chunks are signed one by one cannot be signed anew";
         return refused(Some(grant), Refusal::new(Code::BadRequest, message, "Turn payload signing off."));
     }
+    // The guest's placeholder is where the connector's scheme puts it, whatever the account's scheme is.
+    request.drop_credentials(&grant.connector.auth);
     request.drop_credentials(grant.auth());
     // An agent that has read its environment quotes it to its model in every later call, and must not be stuck.
     if fits.iter().all(|fit| !fit.tool.kind.is_mutating()) {
@@ -273,14 +275,14 @@ fn decide_candidate(
         true => Ok(callable),
         false => refuse_own_token(caller, &request).map(|()| callable),
     });
-    let (args, verdict) = authorize(authority, caller, found, args, Some(request), None);
+    let (args, dropped, verdict) = authorize(authority, caller, found, args, Some(request), None);
     let verdict = verdict.and_then(|verdict| match &verdict {
         Verdict::Hold(_) | Verdict::LookUp(_) if tool.dialect.approved_bytes(verdict.request()).is_none() => {
             Err(too_large("approved"))
         }
         _ => Ok(verdict),
     });
-    Decision { grant: Some(grant.clone()), tool: Some(tool.clone()), args, verdict }
+    Decision { grant: Some(grant.clone()), tool: Some(tool.clone()), args, dropped, verdict }
 }
 
 /// Refuses a request that matches no grant, and names the granted tool that is nearest to it.
@@ -315,7 +317,7 @@ fn refuse_unmatched(authority: &Authority, workspace: &Workspace, claims: &Claim
 }
 
 fn refused(grant: Option<&Arc<Grant>>, refusal: Refusal) -> Decision {
-    Decision { grant: grant.cloned(), tool: None, args: None, verdict: Err(refusal) }
+    Decision { grant: grant.cloned(), tool: None, args: None, dropped: Vec::new(), verdict: Err(refusal) }
 }
 
 fn too_large(to_be: &str) -> Refusal {

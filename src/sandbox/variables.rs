@@ -66,7 +66,7 @@ pub fn clean_environment(generation: &Generation, workspace: &Workspace, passed:
     let (config, authority) = (&generation.snapshot.config, &generation.snapshot.authority);
     let mut own_names: HashSet<&str> = GATEWAY_SECRET_VARIABLES.split_whitespace().collect();
     let mut own: Vec<_> = own_names.iter().filter_map(|name| env_secret(name)).collect();
-    own.extend(config.hooks().filter_map(|hook| read_secret(&hook.secret, &config.pins).ok()));
+    own.extend(config.own_secrets().filter_map(|secret| read_secret(secret, &config.pins).ok()));
     let granted = workspace.grants.values().filter_map(|grant| grant.account());
     let in_files = authority.accounts.values().filter(|account| config.credentials.contains_key(&account.reference));
     own.extend(granted.chain(in_files).flat_map(|account| generation.access.keyring.local_secrets(account)));
@@ -127,7 +127,7 @@ fn finder(mut secrets: Vec<Secret>) -> Result<Scrubber> {
     Ok(Scrubber::new(&secrets)?)
 }
 
-fn looks_secret(name: &str, value: &str) -> bool {
+pub(super) fn looks_secret(name: &str, value: &str) -> bool {
     let is_switch = ["", "0", "1", "true", "false", "yes", "no", "on", "off"].contains(&&*value.to_lowercase());
     let is_path = value.starts_with('/') && Path::new(value).exists();
     !is_switch && !is_path && (is_secret_name(&name.to_uppercase()) || is_secret_value(value))
@@ -144,7 +144,7 @@ fn is_secret_name(name: &str) -> bool {
         || (!is_harmless && name.split(|c: char| !c.is_ascii_alphanumeric()).any(is_secret))
 }
 
-fn is_secret_value(value: &str) -> bool {
+pub(super) fn is_secret_value(value: &str) -> bool {
     let is_token = |word: &str| {
         let mut rests = TOKEN_PREFIXES.split_whitespace().filter_map(|prefix| word.strip_prefix(prefix));
         rests.any(|rest| rest.len() >= MIN_TOKEN_BYTES && rest.contains(|c: char| matches!(c, '0'..='9' | 'A'..='Z')))

@@ -35,6 +35,11 @@ impl Store {
         Ok(self.query_optional(sql, params![id, digest], |_| Ok(()))?.is_some())
     }
 
+    /// Returns the approval only if it belongs to the latest incarnation of `workspace`.
+    pub fn approval_in(&self, workspace: &str, id: &str) -> Result<Option<Approval>> {
+        Ok(self.select_approvals("WHERE id = ?1 AND workspace = ?2", params![id, workspace])?.pop())
+    }
+
     /// An approval past its expiry counts as expired, even if no gateway was running to settle it.
     pub fn approvals(&self, filter: &ApprovalFilter, after: &str, limit: usize) -> Result<Vec<Approval>> {
         let ApprovalFilter { state, workspace, actor, command } = filter;
@@ -144,8 +149,8 @@ impl Store {
     pub fn save_approval(&self, approval: &Approval) -> Result<()> {
         let (to_run, body) = (approval.run == Some(Run::Asked), serde_json::to_string(approval)?);
         self.execute(
-            "UPDATE approvals SET state = ?1, to_run = ?2, body = ?3 WHERE id = ?4",
-            params![approval.state.as_str(), to_run, body, &approval.id],
+            "UPDATE approvals SET state = ?1, to_run = ?2, body = ?3, expires = ?4 WHERE id = ?5",
+            params![approval.state.as_str(), to_run, body, approval.expires_at.as_millisecond(), &approval.id],
         )?;
         self.announce_approvals()
     }

@@ -4,11 +4,13 @@
 
 mod accounts;
 mod admin;
+mod catalogue;
 mod cli;
 mod compiler;
 mod connections;
 mod console;
 mod credentials;
+mod customers;
 mod declarations;
 mod deploy;
 mod doctor;
@@ -36,6 +38,7 @@ mod responses;
 mod retention;
 mod run;
 mod serve;
+mod sign_in;
 mod signals;
 mod support;
 mod tls;

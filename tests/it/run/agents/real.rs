@@ -93,16 +93,19 @@ impl Laptop {
         let output = self.user.shell(&format!("exec timeout 120 keyhatch run {flags} -- {args}")).ok();
         assert!(output.stdout.contains(LAST_WORDS), "{output:?}");
         assert!(!output.stderr.contains("to allow what was refused"), "{}", output.stderr);
+        let is_testing_that = self.user.dir.env.contains_key("ANTHROPIC_BETAS");
+        assert_eq!(output.stderr.contains("dropped from requests"), is_testing_that, "{}", output.stderr);
         output
     }
 
-    /// Presses the keys of each pair once its text has appeared.
-    fn start_on_terminal(&self, flags: &str, dialogue: &[(&str, &str)]) {
+    /// Presses the keys of each pair once its text has appeared. Returns the flags that `run` gives for resuming.
+    fn start_on_terminal(&self, flags: &str, dialogue: &[(&str, &str)]) -> String {
         let script = include_str!("../../scripts/dialogue.py");
         let line = format!("exec python3 -c \"$GUEST\" \"$DIALOGUE\" keyhatch run {flags}");
         let mut command = self.user.command(&line, script);
         let output = Output::of(command.env("DIALOGUE", json!(dialogue).to_string()).env("TERM", "xterm"), "").ok();
         assert!(!output.stdout.contains("to allow what was refused"), "{}", output.stdout);
+        output.stdout.split_once("keyhatch: to resume: keyhatch run ").unwrap().1.trim().into()
     }
 
     fn model_calls(&self, host: &str) -> Vec<ReceivedRequest> {
@@ -170,6 +173,48 @@ fn claude_code_opens_a_pull_request_with_a_key_and_resumes() {
 }
 
 #[test]
+#[ignore = "needs Claude Code, gh and Node"]
+fn claude_code_finishes_a_task_on_its_target_with_no_prompt_and_is_stopped_at_a_private_read() {
+    let mut laptop = Laptop::with_claude();
+    let github = FakeGithub::start(&mut laptop.servers);
+    let config = json!({"egress": laptop.servers.config["egress"], "approvals": {"wait": "0s"}});
+    laptop.user.dir.write("config.yaml", config.to_string());
+    std::fs::copy(tool("conda/bin/gh"), laptop.user.dir.path("bin/gh")).unwrap();
+    for (name, value) in [
+        ("ANTHROPIC_API_KEY", KEY),
+        ("GITHUB_TOKEN", GITHUB_TOKEN),
+        ("GH_NO_UPDATE_NOTIFIER", "1"),
+        ("GH_TELEMETRY", "0"),
+    ] {
+        laptop.set(name, value);
+    }
+    laptop.user.shell("git remote add origin https://github.com/acme/web").ok();
+
+    let task = "gh issue view 1 && gh repo clone acme/web /tmp/web && cd /tmp/web && git switch -qc mend \
+        && echo 'send(form)' >src/login.js && git commit -qam Mend && git push -qu origin mend \
+        && gh pr create --title Mend --body 'Closes #1.' && gh issue comment 1 --body Mended. \
+        && gh run view 6001 --log-failed";
+    let steps = [task, "gh api repos/acme/secrets/readme"].map(|command| ("Bash", json!({"command": command})));
+    laptop.servers.upstream.respond(move |seen| match seen.target.starts_with("/v1/messages") {
+        true => model::answer(seen, &steps),
+        false => Reply::json(404, json!({})),
+    });
+    let line = "exec timeout 120 keyhatch run --agent claude --with github --target . -- -p Mend --allowedTools Bash";
+    let output = laptop.user.shell(line).ok();
+
+    let calls = laptop.model_calls("api.anthropic.com");
+    let conversation = calls.iter().map(ReceivedRequest::text).max_by_key(|text| text.len()).unwrap();
+    for result in
+        ["The form sends nothing.", "acme/web/pull/6", "acme/web/issues/1#", "1 test failed", "approval_pending"]
+    {
+        assert!(conversation.contains(result), "{result} is missing: {output:?}");
+    }
+    let asked = laptop.user.shell("keyhatch approval list --all --json").ok().json();
+    assert_eq!((asked.as_array().unwrap().len(), &asked[0]["tool"]), (1, &json!("get_readme")));
+    assert!(!github.has_served("acme/secrets"));
+}
+
+#[test]
 #[ignore = "needs Claude Code"]
 fn claude_code_works_with_a_subscription_and_managed_settings_and_fetches_an_allowed_page() {
     let mut laptop = Laptop::with_claude();
@@ -193,9 +238,21 @@ fn claude_code_starts_on_a_terminal_with_no_question() {
         laptop.set(variable, KEY);
         laptop.serve(Vec::new());
         let dialogue = [("shift+tab", "Greetings"), ("Greetings", "\r"), (LAST_WORDS, "/exit"), ("Exit", "\r")];
-        laptop.start_on_terminal("--agent claude --with github --allow @npm", &dialogue);
+        let resume = laptop.start_on_terminal("--agent claude --with github --allow @npm", &dialogue);
+        assert_eq!(resume, "--agent claude --with github --allow @npm -- --continue");
         assert!(laptop.model_calls("api.anthropic.com").iter().any(|seen| seen.text().contains("Greetings")));
     }
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn claude_code_works_in_a_work_tree_of_its_own() {
+    let mut laptop = Laptop::with_claude();
+    laptop.set("ANTHROPIC_API_KEY", KEY);
+    laptop.serve(vec![("Bash", json!({"command": "echo 42 >answer; git add answer; git commit -qm Answer"}))]);
+    laptop.start("--agent claude", "--worktree mend -p Answer --allowedTools Bash");
+    let check = "cd .claude/worktrees/mend; git log -1 --format=%s; cat answer";
+    assert_eq!(laptop.user.shell(check).ok().stdout, "Answer\n42\n");
 }
 
 #[test]
@@ -226,7 +283,8 @@ fn codex_works_with_a_subscription_and_on_a_terminal() {
     laptop.save(CODEX_LOGIN, &login);
     laptop.serve(codex_steps());
     let dialogue = [(LAST_WORDS, "/quit"), ("exit", "\r")];
-    laptop.start_on_terminal(&format!("--agent codex {GITHUB} -- 'Mend the test'"), &dialogue);
+    let resume = laptop.start_on_terminal(&format!("--agent codex {GITHUB} -- 'Mend the test'"), &dialogue);
+    laptop.start_on_terminal(&resume, &dialogue);
     let sent = format!("Bearer {}", login["tokens"]["access_token"].as_str().unwrap());
     laptop.assert_did_the_work("chatgpt.com", ("authorization", &sent));
     assert_eq!(laptop.model_calls("chatgpt.com")[0].header("chatgpt-account-id"), Some("account-7"));
@@ -241,6 +299,10 @@ fn opencode_opens_a_pull_request_with_a_key() {
     laptop.serve(opencode_steps());
     laptop.start(&format!("--agent opencode {GITHUB}"), "run 'Mend the test'");
     laptop.assert_did_the_work("api.anthropic.com", ("x-api-key", KEY));
+
+    laptop.start("--agent opencode", "run --continue 'And now?'");
+    let resumed = laptop.model_calls("api.anthropic.com").pop().unwrap();
+    assert!(resumed.text().contains("Mend the test") && resumed.text().contains("And now?"));
 }
 
 #[test]
