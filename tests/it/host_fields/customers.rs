@@ -154,3 +154,19 @@ fn a_download_under_a_customer_s_credential_opens_no_private_address() {
     curl(&world, &["https://files.test/export"]).refused(403, "private_address");
     assert_eq!(received(&world.upstream), ["acme.wild.test/ping theirs"]);
 }
+
+#[test]
+fn naming_the_operator_s_client_brings_no_secret_to_another_host() {
+    let mut setup = with_whole_names();
+    setup.connector["auth"]["consent"] =
+        json!({"authorize_url": "https://api.test/authorize", "token_url": "https://api.test/token"});
+    setup.dir.env.insert("CLIENT_SECRET".into(), "the-operator-s-secret".into());
+    setup.config["oauth_clients"] = json!({"api": {"client_id": "ours", "client_secret": {"env": "CLIENT_SECRET"}}});
+    setup.upstream.respond(|_| Reply::json(200, json!({"access_token": "m1nted", "token_type": "Bearer"})));
+    let world = setup.start();
+    let auth = json!({"type": "oauth2", "token_url": "https://{host}/token", "client_auth": "body"});
+    let fields = json!({"host": "other.test", "client_id": "ours", "refresh_token": "theirs"});
+    store(&world, "theirs", json!({"auth": auth, "fields": fields, "trust_host": true}));
+    assert_eq!(received(&world.upstream), ["other.test/token -", "other.test/me m1nted"]);
+    assert_eq!(world.upstream.requests()[0].text(), "grant_type=refresh_token&refresh_token=theirs&client_id=ours");
+}
