@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::connecting::ConnectTarget;
+use super::connecting::{ConnectTarget, require_link};
 use super::pagination::{Page, Paging, matches_filter};
 use super::readiness::{self, GrantStatus, Readiness, Status};
 use super::workspaces::require_editable;
@@ -46,13 +46,10 @@ pub struct ConnectSession {
 /// The stored form of a connect session that the user has not finished yet. It holds no secret.
 #[derive(Serialize, Deserialize)]
 struct PendingSession {
-    workspace: String,
-    actor: Option<String>,
-    /// When the workspace's incarnation began.
-    #[serde(default)]
-    began: Option<Timestamp>,
-    grant: String,
-    connector: String,
+    #[serde(flatten)]
+    target: ConnectTarget,
+    /// The id of the connect link at which it was started.
+    link: Option<String>,
     integration: String,
     by: String,
     expires_at: Timestamp,
@@ -77,8 +74,14 @@ pub struct ConnectionQuery {
 }
 
 impl Admin {
-    /// Starts a Nango Connect session. The grant does not change until the user finishes it.
-    pub async fn start_connect_session(&self, author: &Author, body: SessionBody) -> Result<ConnectSession> {
+    /// Starts a Nango Connect session. The grant does not change until the user finishes it. `link` is the token
+    /// of the link at which it is asked for.
+    pub async fn start_connect_session(
+        &self,
+        author: &Author,
+        link: Option<String>,
+        body: SessionBody,
+    ) -> Result<ConnectSession> {
         let (generation, workspace) = (self.registry.current(), self.find_workspace(&body.workspace)?);
         require_editable(&generation.snapshot, &workspace.id, &Precondition::default())?;
         let grant =
@@ -101,12 +104,10 @@ impl Admin {
         let mut tags = vec![(SESSION_TAG, id.as_str()), (WORKSPACE_TAG, workspace.id.as_str())];
         tags.extend(workspace.spec.actor.as_deref().map(|actor| (ACTOR_TAG, actor)));
         let session = Nango::new(&generation.access)?.create_session(&integration, &tags).await?;
-        let pending = PendingSession {
-            workspace: body.workspace,
-            actor: workspace.spec.actor.clone(),
-            began: workspace.incarnation.began,
-            grant: body.connector,
-            connector: grant.connector.id.clone(),
+        let mut pending = PendingSession {
+            // The host may start a session first, and choose the tools afterwards.
+            target: ConnectTarget { terms: None, ..ConnectTarget::new(&generation.snapshot, &workspace, grant) },
+            link: None,
             integration,
             by: author.by.clone(),
             expires_at: session.expires_at,
@@ -114,9 +115,10 @@ impl Admin {
         let incarnation = workspace.incarnation.clone();
         let enqueue = move |store: &Store| {
             // Its actor may have been erased while Nango was answering.
-            if !store.is_current_incarnation(&pending.workspace, &incarnation)? {
+            if !store.is_current_incarnation(&pending.target.workspace, &incarnation)? {
                 return Err(AdminError::conflict("this workspace has just changed hands", "Nothing was changed."));
             }
+            pending.link = require_link(store, link.as_deref())?;
             Ok(store.enqueue_task(CONNECT_TASK, &id, &serde_json::json!(pending).to_string())?)
         };
         self.registry.db.run(move |store| Ok(store.transact(enqueue))).await??;
@@ -147,7 +149,7 @@ impl Admin {
             if connection.integration.as_ref() == Some(&pending.integration)
                 && self.may_replace(&pending, connection).await?
             {
-                self.bind_connection(pending, connection.clone()).await?;
+                self.bind_connection(session.clone(), pending, connection.clone()).await?;
                 self.registry.db.run(move |store| store.finish_attempt(&session, None)).await?;
             }
         }
@@ -163,9 +165,10 @@ impl Admin {
     /// A grant keeps the account that it has until the new one passes its check. Until then the session stays open.
     async fn may_replace(&self, pending: &PendingSession, connection: &NangoRef) -> anyhow::Result<bool> {
         let generation = self.registry.current();
-        let workspace = generation.snapshot.authority.workspaces.get(&pending.workspace);
-        let old = workspace.and_then(|workspace| workspace.grants.get(&pending.grant)?.account().cloned());
-        let (connector, nango) = (pending.connector.clone(), Some(connection.clone()));
+        let Ok((spec, index)) = pending.target.locate(&generation.snapshot) else { return Ok(true) };
+        let accounts = &generation.snapshot.authority.accounts;
+        let old = spec.connectors[index].reference().and_then(|reference| accounts.get(reference).cloned());
+        let (connector, nango) = (pending.target.connector.clone(), Some(connection.clone()));
         let body = CredentialBody { connector, nango, ..CredentialBody::default() };
         // If the credential cannot be prepared, `bind_connection` reports the error.
         let (Some(old), Ok((_, new))) = (old, self.prepare_credential(&generation.snapshot, &new_id("nango"), body))
@@ -178,15 +181,19 @@ impl Admin {
     }
 
     /// Stores the connection as a credential and attaches it to the grant. Returns an error only if a retry may help.
-    async fn bind_connection(&self, pending: PendingSession, connection: NangoRef) -> anyhow::Result<()> {
-        let PendingSession { workspace, actor, began, grant, connector, by, .. } = pending;
-        let (nango, author) = (Some(connection), Author { via: "connect", by });
-        let body = CredentialBody { connector: connector.clone(), actor: actor.clone(), nango, ..Default::default() };
-        let target = ConnectTarget { workspace, actor, began, grant, connector };
+    async fn bind_connection(&self, id: String, pending: PendingSession, connection: NangoRef) -> anyhow::Result<()> {
+        let (target, nango, author) = (pending.target, Some(connection), Author { via: "connect", by: pending.by });
+        let (connector, actor) = (target.connector.clone(), target.actor.clone());
+        let body = CredentialBody { connector, actor, nango, ..Default::default() };
+        // Ending the session in the same change means that neither a revocation nor another replica can come between.
+        let end_session = move |store: &Store| match store.take_task(&id)? {
+            true => Ok(()),
+            false => Err(AdminError::not_found("session", &id)),
+        };
         let binding = async {
             let (credential, account) =
                 self.prepare_credential(&self.registry.current().snapshot, &new_id("nango"), body)?;
-            self.bind_account(&author, target, credential, account.clone(), None).await.map(|_| account)
+            self.bind_account(&author, target, credential, account.clone(), None, end_session).await.map(|_| account)
         };
         match binding.await {
             Ok(account) => drop(self.registry.current().access.check(&account).await),
@@ -257,6 +264,17 @@ impl Admin {
         });
         Ok(listed.await?)
     }
+}
+
+/// Ends the sessions that were started at the workspace's link `id`, or at any of its links.
+pub(super) fn end_sessions_of_links(store: &Store, workspace: &str, id: Option<&str>) -> anyhow::Result<()> {
+    for (session, body) in store.open_connect_sessions()? {
+        let Ok(PendingSession { target, link: Some(link), .. }) = serde_json::from_str(&body) else { continue };
+        if target.workspace == workspace && id.is_none_or(|id| id == link) {
+            store.take_task(&session)?;
+        }
+    }
+    Ok(())
 }
 
 impl From<CredentialError> for AdminError {

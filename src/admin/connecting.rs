@@ -4,16 +4,20 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
+use super::links::invalid_link;
 use super::workspaces::{require_editable, workspace_definition};
 use super::{Admin, AdminError, CredentialBody, Precondition, Result};
 use crate::audit::{Author, Change};
 use crate::catalog::Snapshot;
 use crate::credential::Verified;
 use crate::model::new_id;
-use crate::model::workspace::WorkspaceSpec;
+use crate::model::text::hex;
+use crate::model::workspace::{GrantSpec, WorkspaceSpec};
 use crate::policy::{Account, Grant, Workspace};
-use crate::store::Definition;
+use crate::store::{Definition, LinkPurpose, Store};
 
 /// The prefix of the reference of each credential that was connected in the console or at a link.
 const CONSOLE_CREDENTIAL_PREFIX: &str = "console";
@@ -26,16 +30,22 @@ pub(super) struct ConnectTarget {
     pub began: Option<Timestamp>,
     pub grant: String,
     pub connector: String,
+    /// Set for a stored connector, whose hosts and auth can change at any time.
+    pub connector_binding: Option<String>,
+    /// From [`terms_digest`]. With none, the grant may be edited meanwhile.
+    pub terms: Option<String>,
 }
 
 impl ConnectTarget {
-    pub fn new(workspace: &Workspace, grant: &Grant) -> Self {
+    pub fn new(snapshot: &Snapshot, workspace: &Workspace, grant: &Grant) -> Self {
         Self {
             workspace: workspace.id.clone(),
             actor: workspace.spec.actor.clone(),
             began: workspace.incarnation.began,
             grant: grant.id().into(),
             connector: grant.connector.id.clone(),
+            connector_binding: snapshot.connector_binding(&grant.connector.id).map(String::from),
+            terms: Some(terms_digest(snapshot, &grant.spec)),
         }
     }
 
@@ -47,23 +57,49 @@ impl ConnectTarget {
         let is_same_incarnation = spec.actor == self.actor && incarnation.began == self.began;
         let index = spec.connectors.iter().position(|now| now.id() == self.grant && now.connector == self.connector);
         let index = index.filter(|_| is_same_incarnation).ok_or_else(|| AdminError::not_found("grant", &self.grant))?;
+        if snapshot.connector_binding(&self.connector) != self.connector_binding.as_deref()
+            || self.terms.as_ref().is_some_and(|shown| *shown != terms_digest(snapshot, &spec.connectors[index]))
+        {
+            return Err(terms_changed());
+        }
         Ok((spec, index))
     }
 }
 
+/// Covers what a person agrees to by connecting an account: what the agent may do, and where the key goes.
+pub(super) fn terms_digest(snapshot: &Snapshot, grant: &GrantSpec) -> String {
+    let terms = json!([GrantSpec { credential: None, ..grant.clone() }, snapshot.connector_binding(&grant.connector)]);
+    hex(&Sha256::digest(terms.to_string()))
+}
+
+pub(super) fn terms_changed() -> AdminError {
+    AdminError::conflict("the grant or its connector has changed since it was shown", "Reload, and connect again.")
+}
+
+/// Returns the id of the connect link `token`, if one is given. Call it in the transaction that acts for the link.
+pub(super) fn require_link(store: &Store, token: Option<&str>) -> Result<Option<String>> {
+    token.map(|token| store.link_id(LinkPurpose::Connect, token)?.ok_or_else(invalid_link)).transpose()
+}
+
 impl Admin {
     /// Checks `body`, and binds it as a new credential, so that one that other workspaces share is never overwritten.
+    /// `link` is the token of the link at which this was asked for.
     pub(super) async fn connect_account(
         &self,
         author: &Author,
+        link: Option<String>,
         target: ConnectTarget,
         body: CredentialBody,
     ) -> Result<Verified> {
         let (generation, reference) = (self.registry.current(), new_id(CONSOLE_CREDENTIAL_PREFIX));
+        // Before the check, which sends the key to the hosts that the connector has now.
+        target.locate(&generation.snapshot)?;
         let body = CredentialBody { connector: target.connector.clone(), actor: target.actor.clone(), ..body };
         let (definition, account) = self.prepare_credential(&generation.snapshot, &reference, body)?;
         let verified = generation.access.check(&account).await;
-        match self.bind_account(author, target, definition, account.clone(), Some(verified.clone())).await {
+        let check_caller = move |store: &Store| require_link(store, link.as_deref()).map(drop);
+        match self.bind_account(author, target, definition, account.clone(), Some(verified.clone()), check_caller).await
+        {
             Ok(replaced) => {
                 if let Some(replaced) = replaced.filter(|old| self.is_left_over(old)) {
                     self.delete_credential(author, replaced, Precondition::default()).await.ok();
@@ -79,6 +115,7 @@ impl Admin {
 
     /// The one place where an account becomes connected. Stores the credential and attaches it in one change, and
     /// returns the reference that the grant had. `verified` is `None` if the account has yet to be checked.
+    /// `check_caller` runs in that change, and fails if whoever asked has lost the right to.
     pub(super) async fn bind_account(
         &self,
         author: &Author,
@@ -86,11 +123,13 @@ impl Admin {
         credential: Definition,
         account: Arc<Account>,
         verified: Option<Verified>,
+        check_caller: impl FnOnce(&Store) -> Result<()> + Send + 'static,
     ) -> Result<Option<String>> {
         let admin = self.clone();
         let change = Change::new(author, "grant.connect", &format!("{}/{}", target.workspace, target.grant));
         let binding = self.registry.change(change, move |store, snapshot, change| {
             let (spec, index) = target.locate(snapshot)?;
+            check_caller(store)?;
             let mut spec = spec.clone();
             let replaced = spec.connectors[index].credential.replace(Some(account.reference.clone())).flatten();
             if let Some(verified) = &verified {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::connect_session::end_sessions_of_links;
 use super::workspaces::etag;
 use super::{Admin, AdminError, Precondition, Result};
 use crate::audit::{Author, Change};
@@ -70,6 +71,7 @@ impl Admin {
                     let hint = "It has expired or been revoked, or is another workspace's.".into();
                     return Err(AdminError { hint, ..AdminError::not_found("link", id) });
                 }
+                end_sessions_of_links(store, &workspace, id.as_deref())?;
                 change.workspaces.push(workspace);
                 Ok((vec![], ()))
             });

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Snapshot, account_host};
 use crate::config::CredentialSpec;
-use crate::connector::{Auth, AuthDecl, Connector, FieldType};
+use crate::connector::{Auth, AuthDecl, AuthScheme, Connector, FieldType};
 use crate::credential::{Nango, check_vault_reference};
 use crate::model::credential::{CredentialSource, SecretRef, SignIn};
 use crate::model::problem::{KeyPath, Problems};
@@ -52,15 +52,22 @@ pub(super) fn build(
     let host_key = connector.host_field.as_ref().map(|field| field.key());
     check_hosts(connector, spec.hosts.is_empty(), at, problems);
     let hosts = if connector.takes_hosts_from_grant() { &spec.hosts } else { &connector.hosts };
+    let signed_in = stored.is_some_and(|(stored, _)| stored.sign_in.is_some());
     let auth = spec.auth.as_ref().map_or_else(
         || connector.auth.clone(),
         |declared| {
             let mut auth = connector.build_auth(declared, hosts, &at.name("auth"), problems);
+            if let AuthScheme::Oauth2(client) = &auth.scheme
+                && signed_in
+                && config.egress.must_be_public(&client.endpoint().origin, connector.discovery_origin())
+            {
+                auth.restrict_to_public_addresses();
+            }
             auth.verify = auth.verify.or_else(|| connector.auth.verify.clone());
             Arc::new(auth)
         },
     );
-    check_sign_in(spec, stored.is_some_and(|(stored, _)| stored.sign_in.is_some()), connector, at, problems);
+    check_sign_in(spec, signed_in, connector, at, problems);
     let fields: Vec<String> =
         stored.map_or_else(|| spec.fields.keys().cloned().collect(), |(stored, _)| stored.fields.clone());
     let source = match (&spec.nango, spec.resolver, fields.iter().all(|key| Some(key.as_str()) == host_key)) {

@@ -1,4 +1,4 @@
-//! Validates `oauth_clients`, and binds each client to its token endpoint.
+//! Validates `oauth_clients`, and binds each client to its endpoints.
 
 use crate::config::OauthClient;
 use crate::connector::Connector;
@@ -20,6 +20,8 @@ pub(super) fn bind(id: &str, client: &mut OauthClient, connector: Option<&Connec
     if connector.is_some_and(|connector| connector.auth.consent().is_none()) {
         return problems.add(at, format!("`{id}` has no OAuth sign-in"), "Add `auth.consent` to the connector.");
     }
+    let declared_device_url = connector.and_then(|connector| connector.auth.consent()?.device_url.clone());
+    client.device_url = client.device_url.take().or(declared_device_url);
     match (connector.and_then(|connector| connector.auth.declared.consent_token_url()), &client.token_url) {
         (Some(declared), None) => client.token_url = Some(declared.into()),
         (Some(declared), Some(_)) if !client.is_for(declared) => {

@@ -186,6 +186,11 @@ impl EgressSettings {
         self.allow_private.iter().any(|pattern| pattern.matches_host(origin))
     }
 
+    /// Whether `origin` must have a public address, because the MCP server at `named_by` chose it and has one itself.
+    pub fn must_be_public(&self, origin: &Origin, named_by: Option<&Origin>) -> bool {
+        named_by.is_some_and(|server| server != origin && !self.may_resolve_to_private(server))
+    }
+
     /// For the address guard alone.
     pub fn may_resolve_to_private(&self, origin: &Origin) -> bool {
         self.is_private_allowed(origin) || self.private_by_flag.iter().any(|pattern| pattern.matches_host(origin))

@@ -14,12 +14,22 @@ pub struct OauthClient {
     pub client_secret: Option<SecretRef>,
     /// The one token endpoint that gets the secret. Default: the one that a built-in connector or a connector file declares.
     pub token_url: Option<String>,
+    /// The same for the device authorization endpoint, which only `keyhatch connect --device` uses.
+    pub device_url: Option<String>,
 }
 
 impl OauthClient {
     pub fn is_for(&self, token_url: &str) -> bool {
-        match &self.token_url {
-            Some(own) => url::Url::parse(own).is_ok_and(|own| Ok(own) == token_url.parse()),
+        self.admits(self.token_url.as_deref(), token_url)
+    }
+
+    pub fn is_for_device(&self, device_url: &str) -> bool {
+        self.admits(self.device_url.as_deref(), device_url)
+    }
+
+    fn admits(&self, own: Option<&str>, url: &str) -> bool {
+        match own {
+            Some(own) => url::Url::parse(own).is_ok_and(|own| Ok(own) == url.parse()),
             None => self.client_secret.is_none(),
         }
     }

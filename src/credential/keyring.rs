@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use arc_swap::{ArcSwap, ArcSwapOption};
 use dashmap::DashMap;
 use tokio::sync::Mutex;
+use tokio_util::task::TaskTracker;
 
 use super::CredentialError;
 use super::injection::Injection;
@@ -39,6 +40,8 @@ pub struct Keyring {
     /// Files and variables are read when the configuration is, never during a call.
     local: ArcSwap<HashMap<AccountVersion, Result<FieldValues, CredentialError>>>,
     slots: DashMap<(AccountVersion, Vec<String>), Arc<CacheSlot>>,
+    /// The exchanges of a refresh token that are under way.
+    pub(super) refreshes: TaskTracker,
 }
 
 #[derive(Default)]
@@ -67,7 +70,13 @@ pub(super) struct RefreshState {
 
 impl Keyring {
     pub fn new(db: Db, master: MasterKey) -> Self {
-        Self { db, master, local: ArcSwap::default(), slots: DashMap::new() }
+        Self { db, master, local: ArcSwap::default(), slots: DashMap::new(), refreshes: TaskTracker::new() }
+    }
+
+    /// Call it before the process ends. A provider may already have replaced the refresh token that it was sent.
+    pub async fn finish_refreshes(&self) {
+        self.refreshes.close();
+        self.refreshes.wait().await;
     }
 
     /// Reads files and variables again, and evicts the cached credentials whose values have changed.

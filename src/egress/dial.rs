@@ -37,7 +37,7 @@ enum PrivateAccess {
     Always,
     /// If the host is in `allow_private`.
     IfListed,
-    /// For a host that a customer may have chosen.
+    /// For a host that a customer or an MCP server may have chosen.
     Never,
 }
 
@@ -150,7 +150,7 @@ impl Dialer {
                 Some(ParentEndpoint { url, origin: parent, resolves }) => {
                     let (hops, until) =
                         self.vetted_addresses(&parent, (&parent.host, parent.port), PrivateAccess::Always).await?;
-                    // The proxy may reach private addresses, so it never resolves a customer's host.
+                    // The proxy may reach private addresses, so it never resolves such a host.
                     let resolves = resolves && access != PrivateAccess::Never;
                     let (targets, until) = if resolves && literal_address(host).is_none() {
                         (vec![format!("{host}:{port}")], until)
@@ -209,13 +209,14 @@ impl Dialer {
                     "Do not retry. Link-local and metadata addresses, and the gateway's own ports, cannot be opened."
                 }
                 false if access == PrivateAccess::Never => {
-                    "Do not retry. If the host is the operator's own, they can store its credential with `trust_host`."
+                    "Do not retry. If the host is the operator's own, they can store its credential with `trust_host`, \
+                     or add the MCP server that names it to `egress.allow_private`."
                 }
                 false => {
                     "Do not retry. If intended, the operator can add the host to `egress.allow_private`, or to `run --allow-private`."
                 }
             };
-            let why = if access == PrivateAccess::Never { ", as a customer's host must be" } else { "" };
+            let why = if access == PrivateAccess::Never { ", and the operator did not choose it" } else { "" };
             return Err(Refusal::new(
                 Code::PrivateAddress,
                 format!("{} is at an address that is not public{why}", origin.host),

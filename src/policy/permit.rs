@@ -27,7 +27,7 @@ pub struct Permit {
     tenant: Option<Tenant>,
     /// False once a redirect has left the credential's hosts: no later one brings the credential back.
     carries_credential: bool,
-    /// A customer may have chosen the host, so `allow_private` does not apply.
+    /// A customer or an MCP server may have chosen the host, so `allow_private` does not apply.
     public_only: bool,
     consent: Option<Arc<Consent>>,
 }
@@ -246,8 +246,8 @@ impl Permit {
     }
 
     /// For a step of an OAuth sign-in. An MCP server can choose its URL, so `clippy.toml` limits who may call this.
-    pub fn for_sign_in(request: Request) -> Self {
-        Self::internal(request)
+    pub fn for_sign_in(request: Request, public_only: bool) -> Self {
+        Self::internal(request).public_only_if(public_only)
     }
 
     pub fn for_github_app_token(app: &GithubApp, installation: u64, headers: HeaderMap, body: Bytes) -> Self {

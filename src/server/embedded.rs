@@ -78,9 +78,14 @@ impl EmbeddedGateway {
     /// The guest has exited, so calls in flight get only a short grace period.
     pub fn stop(self) -> Result<Arc<Registry>> {
         const GRACE: Duration = Duration::from_secs(2);
+        const REFRESH_GRACE: Duration = Duration::from_secs(15);
         self.stop.send_replace(true);
         self.connections.close();
-        self.runtime.block_on(async { tokio::time::timeout(GRACE, self.connections.wait()).await.ok() });
+        let keyring = self.gateway.registry.current().access.keyring.clone();
+        self.runtime.block_on(async {
+            tokio::time::timeout(GRACE, self.connections.wait()).await.ok();
+            tokio::time::timeout(REFRESH_GRACE, keyring.finish_refreshes()).await.ok();
+        });
         self.runtime.shutdown_timeout(GRACE);
         ensure!(self.gateway.stop(), UNSTORED_RECORDS_MESSAGE);
         Ok(self.gateway.registry.clone())

@@ -117,8 +117,13 @@ async fn serve_until_stopped(
     tracing::info!(calls = gateway.metrics.in_flight.get(), "stopping");
     stop.send_replace(true);
     connections.close();
+    let keyring = gateway.registry.current().access.keyring.clone();
+    let drained = async {
+        connections.wait().await;
+        keyring.finish_refreshes().await;
+    };
     tokio::select! {
-        _ = tokio::time::timeout(gateway.registry.current().snapshot.config.limits.shutdown_grace.0, connections.wait()) => {}
+        _ = tokio::time::timeout(gateway.registry.current().snapshot.config.limits.shutdown_grace.0, drained) => {}
         () = stop_signals.recv() => {}
     }
     Ok(())

@@ -35,6 +35,12 @@ impl Store {
         self.query_optional(sql, params![&purpose.digest(token), now_ms()], |row| row.get(0))
     }
 
+    /// Returns `None` for a link that is unknown, revoked or expired.
+    pub fn link_id(&self, purpose: LinkPurpose, token: &str) -> Result<Option<String>> {
+        let sql = "SELECT id FROM links WHERE digest = ?1 AND expires > ?2";
+        self.query_optional(sql, params![&purpose.digest(token), now_ms()], |row| row.get(0))
+    }
+
     /// Deletes one of the workspace's links, or all of them. Returns how many there were.
     pub fn delete_links(&self, workspace: &str, id: Option<&str>) -> Result<usize> {
         let wanted = Conditions::default().and("workspace = ?", workspace).and("id = ?", id);

@@ -53,8 +53,13 @@ impl Store {
         match again_in {
             Some(wait) => self
                 .execute("UPDATE chores SET due = ?1, tries = tries + 1 WHERE id = ?2", params![from_now_ms(wait), id]),
-            None => self.execute("DELETE FROM chores WHERE id = ?1", params![id]),
+            None => self.take_task(id).map(drop),
         }
+    }
+
+    /// Deletes a task, and returns whether it was still there.
+    pub fn take_task(&self, id: &str) -> Result<bool> {
+        Ok(self.0.execute("DELETE FROM chores WHERE id = ?1", params![id])? == 1)
     }
 
     /// Returns the task body of each unfinished Connect session, by id.

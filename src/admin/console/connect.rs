@@ -13,7 +13,7 @@ use super::request_context::RequestContext;
 use super::text;
 use crate::admin::connect_link::return_url_of;
 use crate::admin::connect_session::SessionBody;
-use crate::admin::connecting::ConnectTarget;
+use crate::admin::connecting::{ConnectTarget, terms_changed, terms_digest};
 use crate::admin::credentials::{CredentialQuery, CredentialView};
 use crate::admin::readiness::GrantStatus;
 use crate::admin::{AdminError, CredentialBody, Paging, Result};
@@ -33,6 +33,8 @@ struct ConnectTile {
     by_key: bool,
     /// A digest of the grant's account and readiness. `console.js` polls it to detect a finished connection.
     state: String,
+    /// Its forms send this back, so that nobody connects an account to more than they were shown.
+    terms: String,
 }
 
 /// What every tile on a page shares.
@@ -113,7 +115,7 @@ pub(super) async fn connect_page(context: RequestContext) -> Result<Response> {
         layout: Layout { notice: context.layout.notice, ..Layout::default() },
         csrf: context.layout.csrf().into(),
         tiles: tiles.collect(),
-        return_url: context.link_workspace.as_ref().and_then(|_| return_url_of(context.fields.text("link"))),
+        return_url: link_of(&context).and_then(|token| return_url_of(&token)),
         tile_context,
     })
 }
@@ -124,7 +126,7 @@ pub(super) async fn start_session(context: RequestContext) -> Result<Response> {
     let body = SessionBody { workspace: subject.workspace.clone(), connector: subject.spec.id().into() };
     let link = context
         .admin
-        .start_connect_session(&context.author, body)
+        .start_connect_session(&context.author, link_of(&context), body)
         .await
         .map_err(|error| redact_error(&context, error))?
         .connect_link;
@@ -151,7 +153,7 @@ pub(super) async fn save_key(context: RequestContext) -> Result<Response> {
     if body.fields.is_empty() {
         return Err(AdminError::invalid("no field is filled in"));
     }
-    let connected = context.admin.connect_account(&context.author, target, body).await;
+    let connected = context.admin.connect_account(&context.author, link_of(&context), target, body).await;
     let verified = connected.map_err(|error| redact_error(&context, error))?;
     redirect_with_notice(
         &page_to_return_to(&context, &subject),
@@ -212,6 +214,11 @@ async fn revalidate_link(context: &RequestContext) -> Result<()> {
     }
 }
 
+/// The token of the link by which the request was authorized.
+pub(super) fn link_of(context: &RequestContext) -> Option<String> {
+    context.link_workspace.as_ref().map(|_| context.fields.text("link").into())
+}
+
 fn workspace_query(context: &RequestContext) -> String {
     context.fields.to_query_string(if context.link_workspace.is_some() { &["link"] } else { &["workspace"] })
 }
@@ -223,9 +230,12 @@ pub(super) async fn grant_from_form(context: &RequestContext) -> Result<(GrantCo
     let workspace = context.admin.find_workspace(&requested_workspace(context)?)?;
     let subject = GrantContext::load(context, &workspace.id, context.fields.text("grant")).await?;
     revalidate_link(context).await?;
-    let target = ConnectTarget::new(&workspace, &subject.saved()?.0);
+    let target = ConnectTarget::new(&context.admin.registry.current().snapshot, &workspace, &subject.saved()?.0);
     if subject.read_only {
         return Err(AdminError::defined_in_file("workspace", &subject.workspace));
+    }
+    if context.fields.non_empty("terms").is_some_and(|shown| Some(shown) != target.terms) {
+        return Err(terms_changed());
     }
     Ok((subject, target))
 }
@@ -256,7 +266,8 @@ impl ConnectTile {
         let by_oauth = connector.auth.consent().is_some_and(|own| has_client || own.is_discovered() && !by_nango);
         let by_key = takes_key(context, connector);
         let digest = Sha256::digest(format!("{:?} {}", grant.spec.reference(), status.status.css_class()));
-        Self { state: hex(&digest[..6]), grant, status, summary, by_oauth, by_nango, by_key }
+        let terms = terms_digest(&generation.snapshot, &grant.spec);
+        Self { state: hex(&digest[..6]), terms, grant, status, summary, by_oauth, by_nango, by_key }
     }
 
     fn hosts(&self) -> String {

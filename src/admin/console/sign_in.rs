@@ -12,7 +12,7 @@ use secrecy::zeroize::Zeroizing;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::connect::{SessionStartedPage, grant_from_form, page_to_return_to, redact_error};
+use super::connect::{SessionStartedPage, grant_from_form, link_of, page_to_return_to, redact_error};
 use super::page::{Layout, redirect_with_notice, render};
 use super::request_context::RequestContext;
 use super::session::cookie_values;
@@ -67,10 +67,7 @@ pub(super) async fn start(context: RequestContext) -> Result<Response> {
     // A browser keeps its id, so that it can have several sign-ins open.
     let browser = browser_id(&context).unwrap_or_else(rand::random);
     let digest = state_digest(&browser, flow.state());
-    let caller = match &context.link_workspace {
-        Some(_) => Caller::Link(context.fields.text("link").into()),
-        None => Caller::Session(context.layout.csrf().into()),
-    };
+    let caller = link_of(&context).map_or_else(|| Caller::Session(context.layout.csrf().into()), Caller::Link);
     let pending = PendingSignIn { flow, target, caller, back: page_to_return_to(&context, &subject) };
     let plain = Zeroizing::new(serde_json::to_vec(&pending).map_err(anyhow::Error::from)?);
     let sealed = context.admin.registry.master.seal(&sealing_context(&digest), &plain)?;
@@ -94,8 +91,9 @@ pub(super) async fn start(context: RequestContext) -> Result<Response> {
 pub(super) async fn callback(mut context: RequestContext) -> Result<Response> {
     let pending = take_pending(&context).await?;
     authorize(&mut context, &pending.caller).await?;
-    let return_url = if let Caller::Link(token) = &pending.caller { return_url_of(token) } else { None };
-    let verified = match connect(&context, &pending).await {
+    let link = if let Caller::Link(token) = &pending.caller { Some(token.clone()) } else { None };
+    let return_url = link.as_deref().and_then(return_url_of);
+    let verified = match connect(&context, link, &pending).await {
         Ok(verified) => verified,
         Err(error) => {
             let error = redact_error(&context, error);
@@ -105,8 +103,10 @@ pub(super) async fn callback(mut context: RequestContext) -> Result<Response> {
         }
     };
     let workspace = context.admin.find_workspace(&pending.target.workspace)?;
-    let is_all_connected = context.admin.workspace_view(workspace).await?.status.readiness == Readiness::Connected;
-    match return_url.filter(|_| is_all_connected) {
+    let view = context.admin.workspace_view(workspace).await?;
+    // Some providers let a person untick scopes. The page says so, and the host would not.
+    let has_all_scopes = view.connectors.iter().all(|grant| grant.status.scopes.missing.iter().all(Vec::is_empty));
+    match return_url.filter(|_| view.status.readiness == Readiness::Connected && has_all_scopes) {
         Some(url) => Ok(Redirect::to(&url).into_response()),
         None => {
             redirect_with_notice(&pending.back, if verified.is_inconclusive() { "unverified" } else { "signed_in" })
@@ -144,7 +144,11 @@ async fn authorize(context: &mut RequestContext, caller: &Caller) -> Result<()> 
     Ok(())
 }
 
-async fn connect(context: &RequestContext, PendingSignIn { flow, target, .. }: &PendingSignIn) -> Result<Verified> {
+async fn connect(
+    context: &RequestContext,
+    link: Option<String>,
+    PendingSignIn { flow, target, .. }: &PendingSignIn,
+) -> Result<Verified> {
     if context.path_params[0] != target.connector {
         return Err(AdminError::invalid("the answer is from another provider than the one that was asked"));
     }
@@ -156,7 +160,10 @@ async fn connect(context: &RequestContext, PendingSignIn { flow, target, .. }: &
     let connector = generation.snapshot.authority.connectors.get(&target.connector);
     let connector = connector.ok_or_else(|| AdminError::not_found("connector", &target.connector))?;
     let signed_in = flow.redeem(&generation.access, connector, |name| context.fields.non_empty(name)).await;
-    context.admin.connect_account(&context.author, target.clone(), signed_in.map_err(sign_in_failed)?.into()).await
+    context
+        .admin
+        .connect_account(&context.author, link, target.clone(), signed_in.map_err(sign_in_failed)?.into())
+        .await
 }
 
 fn browser_id(context: &RequestContext) -> Option<[u8; BROWSER_ID_BYTES]> {

@@ -36,9 +36,11 @@ fn connector(connector: &Connector) -> String {
     text
 }
 
-fn oauth_client(connector: &str, OauthClient { client_id, client_secret, token_url }: &OauthClient) -> String {
-    let sent = client_secret.as_ref().zip(token_url.as_ref());
-    let sent = sent.map(|(source, url)| format!(", and send {} to {url}", secret(source))).unwrap_or_default();
+fn oauth_client(connector: &str, client: &OauthClient) -> String {
+    let OauthClient { client_id, client_secret, token_url, device_url } = client;
+    let urls = join(token_url.iter().chain(device_url).cloned());
+    let sent = client_secret.as_ref().map(|source| format!(", and send {} to {urls}", secret(source)));
+    let sent = sent.unwrap_or_default();
     format!("sign in to `{connector}` as the OAuth client {client_id}{sent}")
 }
 

@@ -5,8 +5,9 @@ use http::header::AUTHORIZATION;
 use super::fields::{optional, secret, text};
 use super::format::{AuthDecl, AuthType, ClientAuth, ConsentDecl, Field, FieldType};
 use super::scheme::token_request;
-use crate::connector::Template;
 use crate::connector::declaration::Constants;
+use crate::connector::{Connector, Template};
+use crate::model::host::Origin;
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{quote, suggest};
 
@@ -29,6 +30,14 @@ impl ConsentDecl {
     /// Whether the endpoints come from an MCP server's metadata.
     pub fn is_discovered(&self) -> bool {
         self.authorize_url.is_none()
+    }
+}
+
+impl Connector {
+    /// The MCP server's origin, if its metadata says where people sign in.
+    pub fn discovery_origin(&self) -> Option<&Origin> {
+        self.auth.consent().filter(|consent| consent.is_discovered())?;
+        Some(&self.mcp.as_ref()?.endpoint.origin)
     }
 }
 

@@ -120,7 +120,7 @@ impl Auth {
     }
 
     /// Keeps the requests that check this credential, or mint its token, from private addresses.
-    pub(super) fn restrict_to_public_addresses(&mut self) {
+    pub fn restrict_to_public_addresses(&mut self) {
         self.verify.iter_mut().for_each(|verify| verify.public_only = true);
         match &mut self.scheme {
             AuthScheme::Oauth2(client) => client.public_only = true,

@@ -18,7 +18,7 @@ pub(super) use self::token_response::{MAX_SCOPES, TokenResponse, is_scope};
 use super::sign_in::first_token;
 use super::values::FieldValues;
 use super::{CredentialError, CredentialLoader};
-use crate::connector::AuthScheme;
+use crate::connector::{AuthScheme, GrantType};
 use crate::policy::Account;
 use crate::secret::Secret;
 
@@ -36,6 +36,9 @@ pub(super) async fn mint(
         AuthScheme::Templates | AuthScheme::Basic { .. } | AuthScheme::AwsSigv4(_) => return Ok(None),
     };
     let (keyring, sign_in) = (&access.keyring, account.source.sign_in());
+    let may_rotate =
+        matches!(&account.auth.scheme, AuthScheme::Oauth2(own) if matches!(own.grant, GrantType::RefreshToken));
+    let _under_way = may_rotate.then(|| keyring.refreshes.token());
     let first = sign_in.filter(|_| refused.is_none()).and_then(|sign_in| first_token(sign_in, values));
     let minting = match first {
         Some(first) => Either::Left(std::future::ready(Ok(first))),

@@ -135,7 +135,9 @@ impl Discovery<'_> {
             self.check_url(&url)?;
             let mut request = request_to(Method::GET, &url)?;
             request.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
-            match self.access.egress.fetch(&Permit::for_sign_in(request)).await {
+            let public_only =
+                self.access.config.egress.must_be_public(&request.origin, Some(&self.mcp.endpoint.origin));
+            match self.access.egress.fetch(&Permit::for_sign_in(request, public_only)).await {
                 Ok(response) => match parse_json(&response) {
                     None => {}
                     found => return Ok(found),

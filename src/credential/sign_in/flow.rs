@@ -80,8 +80,16 @@ impl SignInFlow {
             }
             mcp => (declared_server(declared, consent), declared.resource.clone().or(mcp.map(|mcp| mcp.url.clone()))),
         };
-        if redirect_uri.is_none() && server.device_authorization_endpoint.is_none() {
-            return Err(refused(id, "has no sign-in by device code"));
+        if redirect_uri.is_none() {
+            let url = server.device_authorization_endpoint.as_deref();
+            let url = url.ok_or_else(|| refused(id, "has no sign-in by device code"))?;
+            // The client authenticates there too.
+            if access.config.oauth_clients.get(id).is_some_and(|own| !own.is_for_device(url)) {
+                return Err(refused(
+                    id,
+                    &format!("gives device codes at {url}, which is not its client's `device_url`"),
+                ));
+            }
         }
         let scopes = connector.minimal_scopes(&scopes);
         let scope = scopes.join(consent.scope_separator.as_deref().unwrap_or(" "));
@@ -90,7 +98,10 @@ impl SignInFlow {
                 let placement = consent.client_auth.or(declared.client_auth).or(server.secret_placement());
                 (ClientIdentity::Configured { id: own.client_id.clone() }, placement.unwrap_or_default())
             }
-            (None, Some(url)) => register(&access.egress, &server, url, redirect_uri.as_deref(), &scope).await?,
+            (None, Some(url)) => {
+                let http = EndpointClient::new(access, connector, url)?;
+                register(&http, &server, redirect_uri.as_deref(), &scope).await?
+            }
             (None, None) => {
                 let (urls, token_url) =
                     (redirect_uri.map(|uri| format!("redirect URI {uri}; ")), server.token_endpoint);
@@ -162,7 +173,7 @@ impl SignInFlow {
             CredentialError::refused(format!("the provider gave no consent{}", error.unwrap_or_default()))
         })?;
         let client = self.oauth_client(access)?.set_token_uri(self.token_url()?).set_redirect_uri(self.redirect_url()?);
-        let http = EndpointClient::new(&access.egress, &self.server.token_endpoint)?;
+        let http = EndpointClient::new(access, connector, &self.server.token_endpoint)?;
         let mut request = client
             .exchange_code(AuthorizationCode::new(code))
             .set_pkce_verifier(PkceCodeVerifier::new(self.verifier.clone()));
@@ -181,7 +192,7 @@ impl SignInFlow {
         show: impl FnOnce(&str, &str),
     ) -> Result<SignedIn> {
         let device_url = self.server.device_authorization_endpoint.clone().unwrap_or_default();
-        let http = EndpointClient::new(&access.egress, &device_url)?;
+        let http = EndpointClient::new(access, connector, &device_url)?;
         let client = self
             .oauth_client(access)?
             .set_token_uri(self.token_url()?)
@@ -194,7 +205,7 @@ impl SignInFlow {
             request.request_async(&http).await.map_err(|error| http.explain(error))?;
         show(device.verification_uri().url().as_str(), device.user_code().secret());
 
-        let http = EndpointClient::new(&access.egress, &self.server.token_endpoint)?;
+        let http = EndpointClient::new(access, connector, &self.server.token_endpoint)?;
         let mut request = client.exchange_device_access_token(&device);
         if let Some((name, value)) = self.resource_param() {
             request = request.add_extra_param(name, value);

@@ -4,14 +4,16 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use http::{Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use oauth2::{AsyncHttpClient, ErrorResponseType, HttpRequest, HttpResponse, RequestTokenError, StandardErrorResponse};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use crate::connector::Connector;
 use crate::credential::mint::TokenResponse;
-use crate::credential::{CredentialError, CredentialErrorKind};
+use crate::credential::{CredentialError, CredentialErrorKind, CredentialLoader};
 use crate::egress::{Egress, FetchedResponse};
+use crate::model::host::Origin;
 use crate::model::request::Request;
 use crate::model::text::quote;
 use crate::policy::Permit;
@@ -22,18 +24,29 @@ const MAX_DOCUMENT_BYTES: usize = 64 * 1024;
 pub(super) struct EndpointClient {
     egress: Arc<Egress>,
     endpoint: Request,
+    public_only: bool,
 }
 
 impl EndpointClient {
-    pub fn new(egress: &Arc<Egress>, url: &str) -> Result<Self, CredentialError> {
-        Ok(Self { egress: egress.clone(), endpoint: request_to(Method::POST, url)? })
+    pub fn new(access: &CredentialLoader, connector: &Connector, url: &str) -> Result<Self, CredentialError> {
+        let endpoint = request_to(Method::POST, url)?;
+        let public_only = access.config.egress.must_be_public(&endpoint.origin, connector.discovery_origin());
+        Ok(Self { egress: access.egress.clone(), endpoint, public_only })
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.endpoint.origin
+    }
+
+    pub async fn send(&self, headers: HeaderMap, body: Vec<u8>) -> Result<FetchedResponse, CredentialError> {
+        let request = Request { headers, body: body.into(), ..self.endpoint.clone() };
+        Ok(self.egress.fetch(&Permit::for_sign_in(request, self.public_only)).await?)
     }
 
     /// The crate reads only responses that follow the RFCs, and many do not, so each is rewritten as one that does.
     async fn post(&self, request: HttpRequest) -> Result<HttpResponse, CredentialError> {
         let (head, body) = request.into_parts();
-        let permit = Permit::for_sign_in(Request { headers: head.headers, body: body.into(), ..self.endpoint.clone() });
-        let response = self.egress.fetch(&permit).await?;
+        let response = self.send(head.headers, body).await?;
         let fields = TokenResponse::read(&response);
         let (status, body) = match (fields.text("error"), fields.check(&self.endpoint.origin, &response)) {
             (_, Ok(())) => (StatusCode::OK, fields.to_standard_json()),

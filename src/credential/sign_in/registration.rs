@@ -1,17 +1,15 @@
 //! Dynamic client registration (RFC 7591).
 
 use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderValue, Method};
+use http::{HeaderMap, HeaderValue};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::client::ClientIdentity;
 use super::discovery::{ServerMetadata, lists};
-use super::http_client::{parse_json, request_to};
+use super::http_client::{EndpointClient, parse_json};
 use crate::connector::ClientAuth;
 use crate::credential::CredentialError;
-use crate::egress::Egress;
-use crate::policy::Permit;
 
 #[derive(Deserialize)]
 struct Registration {
@@ -22,9 +20,8 @@ struct Registration {
 
 /// Registers a client for one sign-in. With no `redirect_uri`, it is one for the device flow.
 pub(super) async fn register(
-    egress: &Egress,
+    endpoint: &EndpointClient,
     server: &ServerMetadata,
-    url: &str,
     redirect_uri: Option<&str>,
     scope: &str,
 ) -> Result<(ClientIdentity, ClientAuth), CredentialError> {
@@ -46,13 +43,10 @@ pub(super) async fn register(
     if !scope.is_empty() {
         body["scope"] = scope.into();
     }
-    let mut request = request_to(Method::POST, url)?;
-    request.headers.extend([ACCEPT, CONTENT_TYPE].map(|name| (name, HeaderValue::from_static("application/json"))));
-    request.body = body.to_string().into();
-    let origin = request.origin.to_string();
-    let response = egress.fetch(&Permit::for_sign_in(request)).await?;
+    let headers = [ACCEPT, CONTENT_TYPE].map(|name| (name, HeaderValue::from_static("application/json")));
+    let response = endpoint.send(HeaderMap::from_iter(headers), body.to_string().into()).await?;
     let Some(Registration { client_id, client_secret, token_endpoint_auth_method }) = parse_json(&response) else {
-        let mut failure = CredentialError::from_response(&origin, &response);
+        let mut failure = CredentialError::from_response(&endpoint.origin().to_string(), &response);
         failure.reason += ", and registered no client; register one yourself, and add it to `oauth_clients`";
         return Err(failure);
     };

@@ -15,7 +15,7 @@ mod host_questions;
 mod hosted_tools;
 mod matching;
 mod multipart;
-mod parent;
+pub mod parent;
 mod pushes;
 mod retries;
 mod routine_pushes;

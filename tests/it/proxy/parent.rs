@@ -4,7 +4,7 @@ use std::sync::mpsc;
 use super::*;
 
 /// A proxy that takes every `CONNECT` to the upstream, and tells what it was asked.
-fn through_parent(setup: &mut Setup, settings: impl Fn(String) -> Value) -> mpsc::Receiver<String> {
+pub fn through_parent(setup: &mut Setup, settings: impl Fn(String) -> Value) -> mpsc::Receiver<String> {
     let (listener, upstream) = (TcpListener::bind("127.0.0.1:0").unwrap(), setup.upstream.address);
     setup.config["egress"]["parent_proxy"] =
         settings(format!("http://staff:p%40ss@{}", listener.local_addr().unwrap()));

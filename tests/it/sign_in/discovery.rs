@@ -125,3 +125,52 @@ fn an_actor_who_is_erased_during_discovery_leaves_no_sign_in() {
     let database = rusqlite::Connection::open(world.dir.path("state/keyhatch.db")).unwrap();
     assert_eq!(database.query_row("SELECT count(*) FROM oauth_states", [], |row| row.get(0)), Ok(0i64));
 }
+
+#[test]
+fn the_operator_s_secret_goes_to_no_device_endpoint_but_its_own() {
+    let mut setup = Setup::new();
+    with_server(&mut setup, json!({"device_authorization_endpoint": "https://other.test/theirs"}));
+    for (device_url, is_sent) in
+        [(None, false), (Some("https://other.test/device"), false), (Some("https://other.test/theirs"), true)]
+    {
+        setup.config["oauth_clients"] = json!({"api": {
+            "client_id": "a", "client_secret": {"env": "API_KEY"},
+            "token_url": "https://other.test/token", "device_url": device_url,
+        }});
+        let said = connect_by_cli(setup.save(), &["api", "--device"], |_| ()).unwrap_err();
+        assert_eq!(said.contains("is not its client's `device_url`"), !is_sent, "{said}");
+        assert_eq!(posts_beyond_the_server(&setup), usize::from(is_sent));
+    }
+}
+
+#[test]
+fn a_parent_proxy_never_resolves_a_host_that_a_public_server_names() {
+    let mut setup = Setup::new();
+    (setup.config["egress"]["allow_private"], setup.config["egress"]["connect_to"]) = (json!([]), json!({}));
+    setup.dns.set("other.test", &["127.0.0.1"], 60);
+    let asked = crate::proxy::parent::through_parent(&mut setup, |url| json!({"url": url, "resolves": true}));
+    // First its metadata is on the other host, and then only its endpoints are.
+    for changes in [json!({}), json!({"authorization_servers": ["https://api.test"], "issuer": "https://api.test"})] {
+        with_server(&mut setup, changes.clone());
+        let said = connect_by_cli(setup.save(), &["api"], |_| panic!("{changes}"));
+        assert_contains(&said.unwrap_err(), "is at an address that is not public");
+    }
+    assert_eq!(asked.try_iter().collect::<Vec<_>>(), ["api.test:443"; 5]);
+}
+
+#[test]
+fn a_public_server_s_token_endpoint_is_held_to_public_addresses_at_each_refresh() {
+    let mut setup = Setup::new();
+    with_server(&mut setup, json!({}));
+    let respond = servers(json!({}));
+    setup.upstream.respond(move |seen| match seen.target.as_str() {
+        "/token" => Reply::json(200, json!({"access_token": "brief", "refresh_token": "lasting", "expires_in": 1})),
+        _ => respond(seen),
+    });
+    connect_by_cli(setup.save(), &["api"], |page| drop(answer_cli(page, "code=a&iss=https://other.test"))).unwrap();
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    let before = token_requests(&setup.upstream).len();
+    setup.config["egress"]["allow_private"] = json!(["other.test"]);
+    assert_contains(&setup.save().keyhatch(&["credential", "verify", "api_oauth"]).stdout, "not public");
+    assert_eq!(token_requests(&setup.upstream).len(), before);
+}

@@ -4,6 +4,7 @@ mod bindings;
 mod clients;
 mod customer_story;
 mod discovery;
+mod meanwhile;
 mod providers;
 mod real;
 
