@@ -125,13 +125,8 @@ impl Admin {
         let verified = generation.access.check(&account).await;
         let (admin, result, new) = (self.clone(), verified.clone(), account.clone());
         let saving =
-            self.registry.change(Change::new(author, "credential.put", &reference), move |store, snapshot, change| {
+            self.registry.change(Change::new(author, "credential.put", &reference), move |store, snapshot, _| {
                 refuse_if_in_file(snapshot, &new.reference)?;
-                // The holder of a link may have been erased while the credential was being checked.
-                let mut actors = snapshot.authority.workspaces.values().map(|workspace| &workspace.spec.actor);
-                if change.via == "link" && !actors.any(|actor| *actor == new.actor) {
-                    return Err(super::links::invalid_link());
-                }
                 check_condition(snapshot, &new.reference, &condition)?;
                 admin.accept_checked(store, snapshot.authority.accounts.get(&new.reference), &new, &result)?;
                 Ok::<_, AdminError>((vec![definition], ()))
