@@ -37,7 +37,7 @@ impl Registry {
     }
 }
 
-/// Reports the credentials that `definitions` store, and those that a change to their connector disconnects or restores.
+/// Reports the credentials that `definitions` store, and those that a change to their connector disconnects.
 pub(super) fn report_stored(
     store: &Store,
     definitions: &[Definition],
@@ -54,10 +54,6 @@ pub(super) fn report_stored(
         for (reference, why) in after.unusable_credentials.iter() {
             let Some(account) = before.authority.accounts.get(reference) else { continue };
             queue(store, before, account, Some(why.as_str()))?;
-        }
-        for account in before.unusable_credentials.keys().filter_map(|id| after.authority.accounts.get(id)) {
-            store.set_reported_failure(&account.reference, &account.version, false)?;
-            queue(store, after, account, None)?;
         }
     }
     Ok(())

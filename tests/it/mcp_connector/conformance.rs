@@ -25,7 +25,7 @@ fn the_tool_scenarios_of_the_mcp_conformance_suite_pass() {
     let (_adapter, address) = start(&world.dir, "adapter", &[&world.mcp_url(), &world.token]);
 
     let suite = |args: &[&str]| {
-        let mut node = world.dir.command("node", &[]);
+        let mut node = world.dir.command(crate::support::tool("conda/bin/node"), &[]);
         Output::of(node.arg(modules.join("@modelcontextprotocol/conformance/dist/index.js")).args(args), "").ok().stdout
     };
     let listed = suite(&["list", "--server"]);
