@@ -20,37 +20,19 @@ auth:
   consent:
     authorize_url: https://accounts.google.com/o/oauth2/v2/auth
     params: { access_type: offline, prompt: consent }
-    scopes: [https://www.googleapis.com/auth/gmail.labels.readonly]
 targets:
   recipient: { value: "{to}", ignore_case: true, pattern: '^[^@\s]+@[^@\s]+$' }
   message or thread: { value: "{id}", pattern: '^[0-9a-f]{8,}$' }
-  link: { value: "{text}", find: '(?i)(https?://|www\.)[^\s<>"]+', pattern: '^([Hh][Tt][Tt][Pp][Ss]?://|www\.)' }
+  link: &link { value: "{text}", find: '(?i)(https?://|www\.)[^\s<>"]+', pattern: '^([Hh][Tt][Tt][Pp][Ss]?://|www\.)' }
+  link in the subject: { <<: *link, value: "{subject}" }
+# The discovery document has narrower scopes too, but Google's list of those that an app can ask for does not.
 scope_includes:
-  https://mail.google.com/:
-    - https://www.googleapis.com/auth/gmail.modify
-    - https://www.googleapis.com/auth/gmail.messages
+  https://mail.google.com/: [https://www.googleapis.com/auth/gmail.modify]
   https://www.googleapis.com/auth/gmail.modify:
     - https://www.googleapis.com/auth/gmail.readonly
     - https://www.googleapis.com/auth/gmail.compose
     - https://www.googleapis.com/auth/gmail.labels
-    - https://www.googleapis.com/auth/gmail.messages.modify
-  https://www.googleapis.com/auth/gmail.readonly:
-    - https://www.googleapis.com/auth/gmail.metadata
-    - https://www.googleapis.com/auth/gmail.messages.readonly
-    - https://www.googleapis.com/auth/gmail.drafts.readonly
-  https://www.googleapis.com/auth/gmail.messages:
-    - https://www.googleapis.com/auth/gmail.messages.readonly
-    - https://www.googleapis.com/auth/gmail.messages.modify
-  https://www.googleapis.com/auth/gmail.compose:
-    - https://www.googleapis.com/auth/gmail.send
-    - https://www.googleapis.com/auth/gmail.drafts
-  https://www.googleapis.com/auth/gmail.drafts:
-    - https://www.googleapis.com/auth/gmail.drafts.create
-    - https://www.googleapis.com/auth/gmail.drafts.readonly
-  https://www.googleapis.com/auth/gmail.labels:
-    - https://www.googleapis.com/auth/gmail.labels.create
-    - https://www.googleapis.com/auth/gmail.labels.readonly
-  https://www.googleapis.com/auth/gmail.metadata: [https://www.googleapis.com/auth/gmail.labels.readonly]
+  https://www.googleapis.com/auth/gmail.compose: [https://www.googleapis.com/auth/gmail.send]
 
 tools:
   - name: get_profile
@@ -71,7 +53,7 @@ tools:
   - name: list_messages
     summary: Search the mailbox[ for {q}]
     description: Search for messages, newest first. It gives only ids, for get_message.
-    <<: &read { method: GET, scopes: [https://www.googleapis.com/auth/gmail.messages.readonly] }
+    <<: &read { method: GET, scopes: [https://www.googleapis.com/auth/gmail.readonly] }
     kind: list
     url: https://gmail.googleapis.com/gmail/v1/users/me/messages
     paging: { <<: &by_token { argument: pageToken, next: /nextPageToken }, items: /messages }
@@ -153,7 +135,7 @@ tools:
     description: List the labels, with their ids.
     method: GET
     kind: list
-    scopes: [https://www.googleapis.com/auth/gmail.labels.readonly]
+    scopes: [https://www.googleapis.com/auth/gmail.labels]
     targets: none
     url: https://gmail.googleapis.com/gmail/v1/users/me/labels
     input: *no_input
@@ -164,7 +146,7 @@ tools:
     description: Create a label.
     method: POST
     kind: write
-    scopes: [https://www.googleapis.com/auth/gmail.labels.create]
+    scopes: [https://www.googleapis.com/auth/gmail.labels]
     url: https://gmail.googleapis.com/gmail/v1/users/me/labels
     input: { type: object, properties: { <<: *standard, name: { type: string, examples: [Invoices] } }, required: [name] }
     params: &in_query { fields: query, alt: query }
@@ -177,7 +159,7 @@ tools:
     <<: &relabel
       method: POST
       kind: write
-      scopes: [https://www.googleapis.com/auth/gmail.messages.modify]
+      scopes: [https://www.googleapis.com/auth/gmail.modify]
       input:
         type: object
         properties: { <<: *standard, id: *id, addLabelIds: *labels, removeLabelIds: *labels }
@@ -284,7 +266,7 @@ tools:
   - name: list_drafts
     summary: List the drafts
     description: List the ids of drafts.
-    <<: &read_drafts { method: GET, scopes: [https://www.googleapis.com/auth/gmail.drafts.readonly] }
+    <<: *read
     kind: list
     url: https://gmail.googleapis.com/gmail/v1/users/me/drafts
     paging: { <<: *by_token, items: /drafts }
@@ -294,7 +276,7 @@ tools:
   - name: get_draft
     summary: Read the draft {draftId}
     description: Get a draft, with its message.
-    <<: *read_drafts
+    <<: *read
     kind: read
     url: https://gmail.googleapis.com/gmail/v1/users/me/drafts/{draftId}
     input:
@@ -313,7 +295,7 @@ tools:
     <<: &draft_write
       method: POST
       kind: write
-      scopes: [https://www.googleapis.com/auth/gmail.drafts.create]
+      scopes: [https://www.googleapis.com/auth/gmail.compose]
       url: https://gmail.googleapis.com/gmail/v1/users/me/drafts
     routine: true
     input: *email
@@ -336,7 +318,7 @@ tools:
     description: Delete a draft. It does not go to the trash.
     method: DELETE
     kind: delete
-    scopes: [https://www.googleapis.com/auth/gmail.drafts]
+    scopes: [https://www.googleapis.com/auth/gmail.compose]
     url: https://gmail.googleapis.com/gmail/v1/users/me/drafts/{draftId}
     input: { type: object, properties: { alt: *alt, draftId: *draft }, required: [draftId] }
     params: { alt: query }

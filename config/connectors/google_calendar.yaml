@@ -13,11 +13,11 @@ auth:
     - { key: client_id, type: text, env: GOOGLE_CLIENT_ID }
     - { key: client_secret, type: secret, required: false, env: GOOGLE_CLIENT_SECRET }
     - { key: refresh_token, type: secret, env: GOOGLE_REFRESH_TOKEN }
-  verify: { url: "https://www.googleapis.com/calendar/v3/users/me/calendarList?maxResults=1", refused: [401] }
+  # A token for list_calendars alone gets a 403.
+  verify: { url: "https://www.googleapis.com/calendar/v3/calendars/primary/events?maxResults=1&fields=kind", refused: [401] }
   consent:
     authorize_url: https://accounts.google.com/o/oauth2/v2/auth
     params: { access_type: offline, prompt: consent }
-    scopes: [https://www.googleapis.com/auth/calendar.calendarlist.readonly]
 targets:
   calendar: { value: "{calendarId}", ignore_case: true, pattern: '^(primary|[^@\s]+@[^@\s]+)$' }
 scope_includes:

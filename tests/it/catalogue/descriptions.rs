@@ -41,10 +41,9 @@ fn compare(id: &str, script: &str) {
         }
         let Some(accepted) = operation["scopes"].as_array() else { continue };
         let scope = &tool["scopes"][0];
-        let narrower = items(&declared["scope_includes"][text(scope)]).iter().find(|other| {
-            // These are accepted, but hide a message's text, or the files that the app did not create.
-            accepted.contains(other) && !["/gmail.metadata", "/drive.file"].iter().any(|end| text(other).ends_with(end))
-        });
+        // `drive.file` is accepted, but hides the files that the app did not create.
+        let included = items(&declared["scope_includes"][text(scope)]);
+        let narrower = included.iter().find(|other| accepted.contains(other) && !text(other).ends_with("/drive.file"));
         // A file's content is its `get` with `alt=media`, which a scope for metadata does not allow.
         if !accepted.contains(scope) || narrower.is_some() && !["download_file", "write_file"].contains(&name) {
             problems.push(format!("{name}: {scope} is not the narrowest of {accepted:?}"));

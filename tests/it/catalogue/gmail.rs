@@ -5,6 +5,17 @@ use base64::engine::general_purpose::URL_SAFE;
 
 use super::*;
 
+/// The discovery document has others, which Google's page "Choose Gmail API scopes" does not offer to apps.
+#[test]
+fn a_sign_in_asks_only_for_scopes_that_google_publishes() {
+    let declared = declaration("gmail");
+    let of_tools = items(&declared["tools"]).iter().flat_map(|tool| items(&tool["scopes"]));
+    for scope in of_tools.chain(items(&declared["auth"]["consent"]["scopes"])).map(text) {
+        let name = scope.trim_start_matches("https://www.googleapis.com/auth/gmail.");
+        assert!(["compose", "labels", "modify", "readonly", "send"].contains(&name), "{scope}");
+    }
+}
+
 #[test]
 #[ignore = "needs Python"]
 fn a_mail_parser_reads_back_exactly_the_arguments() {
