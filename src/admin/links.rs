@@ -50,7 +50,12 @@ impl Admin {
         let minting = self.registry.change(change, move |store, snapshot, change| {
             let found = snapshot.authority.workspaces.get(&workspace);
             condition.check("workspace", &workspace, found.map(|found| etag(found)).as_deref())?;
-            found.ok_or_else(|| AdminError::not_found("workspace", &workspace))?;
+            let found = found.ok_or_else(|| AdminError::not_found("workspace", &workspace))?;
+            // The link would open the approvals of an actor that only a gateway with other files knows.
+            if !store.is_current_incarnation(&workspace, &found.incarnation)? {
+                let hint = "Ask a gateway that has loaded the latest configuration.";
+                return Err(AdminError::conflict("this workspace has changed hands", hint));
+            }
             let id = store.add_link(LinkPurpose::Approve, &token, &workspace, expires_at)?;
             change.workspaces.push(workspace);
             Ok::<_, AdminError>((vec![], id))

@@ -98,6 +98,18 @@ fn a_link_opens_no_other_workspace_no_earlier_life_and_no_other_page() {
     assert!(!world.dir.read_all("state").contains(link.strip_prefix("link=").unwrap()));
 }
 
+#[test]
+fn a_gateway_with_an_older_file_makes_no_link_to_the_new_actors_approvals() {
+    let world = Setup::new().start();
+    let mut newer = world.config.clone();
+    newer["workspaces"]["acme"]["actor"] = json!("user_18");
+    world.dir.write("newer.yaml", newer.to_string());
+    let other = world.dir.spawn(&mut world.dir.keyhatch_command(&["--config", "newer.yaml", "serve"]), "other.log");
+    let other = Gateway::once_listening(&world.dir, other, "other.log");
+    let line = "POST /api/workspaces/acme/approval-link";
+    assert_eq!([&world.gateway, &other].map(|gateway| gateway.api(line, json!({})).status == 409), [true, false]);
+}
+
 /// Links are made and revoked at the world's gateway, and used at `other`.
 fn assert_revocable(world: &World, other: &Gateway) {
     let user = Client { address: other.admin.clone(), ..Client::stranger(world) };
