@@ -9,16 +9,19 @@ const READ_NOUNS: &str = "read query view check count info status history detail
 
 const CHANGE_VERBS: &str = "
     abort accept acknowledge activate add append apply approve assign associate attach authorize cancel clear create
-    deactivate deauthorize decline delete deregister destroy detach disable disassociate disconnect dismiss enable
-    erase execute expire flush initiate insert invalidate kick kill logoff logout modify promote provision publish
-    purge reboot regenerate register reject reload remove rename renew resend reset restart restore resume revoke
-    rotate save send shutdown signout submit subscribe suspend terminate toggle unarchive unassign unblock unfollow
-    uninstall unlink unlock unpublish unregister unsubscribe upsert wipe";
+    deactivate deauthorize decline decrement delete deregister destroy detach disable disassociate disconnect dismiss
+    downvote enable erase execute expire flush generate increment initiate insert invalidate invoke kick kill logoff
+    logout modify promote provision publish purge reboot redeem regenerate register reject reload remove rename renew
+    reopen replace resend reset restart restore resume revoke rotate save send shutdown signout submit subscribe suspend
+    terminate toggle truncate unarchive unassign unban unblock undelete unfollow uninstall unlink unlock unmute unpin
+    unpublish unregister unset unshare unstar unsubscribe upsert upvote wipe withdraw";
 /// These may also be nouns or adjectives, as in `merge_requests_list`.
 const CHANGE_NOUNS: &str = "
-    archive ban block buy change close confirm connect copy deploy edit exchange follow import install invite join
-    leave lock login mark merge move mute open pause pay purchase push put refresh refund request retry rollback run
-    set share start stop sync transfer trigger update upgrade upload write";
+    archive ban block buy change claim close confirm connect copy deploy drop edit exchange follow import install invite
+    join launch leave lock login mark merge move mute open pause pay purchase push put refresh refund request retry
+    rollback run set share start stop sync transfer trigger update upgrade upload vote write";
+/// Of those, the ones that are verbs at the start of a name such as `updateList`.
+const LEADING_VERBS: &str = "close copy edit mark move set update";
 
 /// `needs_write_scope` is whether its scopes are all for writing.
 pub(super) fn changes_something(operation: &Operation<'_>, needs_write_scope: bool) -> bool {
@@ -43,6 +46,15 @@ pub(super) fn changes_something(operation: &Operation<'_>, needs_write_scope: bo
 fn verdict(name: &str, trusts_nouns: bool) -> Option<bool> {
     let all = words(name);
     let position = |list: &str| all.iter().position(|word| is_in(list, word));
+    // `resetAndGet` and `findAndUpdate` do two things.
+    let is_joined = |at: usize| all.get(at).is_some_and(|word| is_in("and or", word));
+    let is_action = |at: usize| at == 0 && (1..all.len()).any(is_joined) || at > 0 && is_joined(at - 1);
+    let changes = |word: &str| is_in(CHANGE_VERBS, word) || is_in(CHANGE_NOUNS, word);
+    if all.iter().enumerate().any(|(at, word)| changes(word) && is_action(at))
+        || trusts_nouns && all.first().is_some_and(|word| is_in(LEADING_VERBS, word)) && !name.contains(['.', '/', '_'])
+    {
+        return Some(true);
+    }
     // In `sendAs.list` and `RestorePoints_List`, the parts before the last only name the resource.
     let separators: &[char] = if name.contains(char::is_uppercase) { &['.', '/', '_'] } else { &['.', '/'] };
     let ends_in_verb = |resource: &str| words(resource).last().is_some_and(|word| is_in(CHANGE_VERBS, word));
@@ -54,11 +66,10 @@ fn verdict(name: &str, trusts_nouns: bool) -> Option<bool> {
         return Some(false);
     }
     match (position(CHANGE_VERBS), position(READ_VERBS)) {
-        // `deleteList` and `getOrCreate` change something. `getDeleteStatus` and `Restore_Get` do not.
+        // `deleteList` changes something. `getDeleteStatus` and `Restore_Get` do not.
         (Some(change), Some(read)) if change < read => Some(all[read] == "list" || all[read] == "search"),
-        (Some(change), Some(_)) => Some(is_in("or and", &all[change - 1])),
         (Some(_), None) => Some(true),
-        (None, Some(_)) => Some(false),
+        (_, Some(_)) => Some(false),
         (None, None) => {
             // A verb starts or ends the name, or starts its last part, as in `workflows_updateStep`.
             let last_part = words(name.rsplit(['.', '_', '/', ':']).next().unwrap_or(name));

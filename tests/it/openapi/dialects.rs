@@ -166,8 +166,18 @@ fn a_star_in_a_tag_or_an_operation_stands_for_any_text() {
 
 #[test]
 fn a_get_whose_name_says_that_it_changes_something_is_a_write() {
-    let writes =
-        ["auth_revoke", "views_open", "workflows_updateStep", "Delete_List", "getOrCreateUser", "logoutUsingGET"];
+    let writes = [
+        "auth_revoke",
+        "views_open",
+        "workflows_updateStep",
+        "Delete_List",
+        "getOrCreateUser",
+        "logoutUsingGET",
+        "resetAndGetCounter",
+        "users.findAndUpdate",
+        "updateList",
+        "generateToken",
+    ];
     let reads = [
         "auth_test",
         "getDeleteStatus",
@@ -186,7 +196,7 @@ fn a_get_whose_name_says_that_it_changes_something_is_a_write() {
     let description = openapi(paths.map(|(path, id)| (path, json!({"get": {"operationId": id}}))).collect());
     let tools = declaration(&description, &[])["tools"].take();
     let kinds = Vec::from_iter(tools.as_array().unwrap().iter().map(|tool| tool["kind"] == "write"));
-    assert_eq!(kinds, [&[true; 6][..], &[false; 6], &[true, true, false]].concat());
+    assert_eq!(kinds, [&[true; 10][..], &[false; 6], &[true, true, false]].concat());
 
     let (world, said) = start(Setup::new(), description, &[]);
     assert_contains(&said, "auth_revoke (GET /0) seems to change something");
