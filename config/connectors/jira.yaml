@@ -218,6 +218,8 @@ tools:
         fields:
           type: object
           required: [project]
+          # Beside an `id`, Jira ignores the `key` that a `where` has checked.
+          properties: { project: { type: object, maxProperties: 1 } }
           # A request must be a call of only one of the two tools.
           not:
             propertyNames:
@@ -270,7 +272,11 @@ tools:
     <<: *write
     method: PUT
     url: "https://{site}.atlassian.net/rest/api/2/issue/{id}"
-    input: { type: object, properties: { id: *id, fields: { type: object }, update: { type: object } }, required: [id] }
+    input:
+      type: object
+      # An edit cannot move an issue, so a `project` in it would only satisfy a `where`.
+      properties: { id: *id, fields: { type: object, propertyNames: { not: { const: project } } }, update: { type: object } }
+      required: [id]
     example: {}
 
   - name: list_transitions

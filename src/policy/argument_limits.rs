@@ -64,18 +64,34 @@ impl Grant {
 /// Whether no upstream is likely to read `text`, which spells `value`, as one of `exceptions`, or as no value at all.
 fn is_clear_of(exceptions: &[Scalar], value: &Value, text: &str) -> bool {
     let fold = |text: &str| text.to_uppercase().to_lowercase();
-    let spellings = [fold(text), fold(percent_decode_str(text).decode_utf8_lossy().trim())];
-    let is_excepted = |Scalar(pattern): &Scalar| {
-        let glob = fold(unescape_pattern(pattern));
-        spellings.iter().any(|spelling| glob_matches(&glob, spelling))
-            || pattern.parse::<f64>().is_ok_and(|number| text.parse() == Ok(number))
-    };
+    let globs = Vec::from_iter(exceptions.iter().map(|Scalar(pattern)| fold(unescape_pattern(pattern))));
+    let (whole, decoded) = (fold(text), fold(&percent_decode_str(text).decode_utf8_lossy()));
+    // One string may hold a list, or a name with its `<address>`.
+    let parts = decoded.split([',', ';', '\n', '<', '>']).map(str::trim).filter(|part| !part.is_empty());
+    let mut readings = [whole.as_str(), decoded.trim()].into_iter().chain(parts);
     let is_plain = !text.is_empty()
         && text.trim() == text
         && !text.contains(|c| c != '\n' && is_hidden(c))
         && !has_dot_segment(text)
         && (!value.is_number() || decimal(text).is_some());
-    is_plain && !exceptions.iter().any(is_excepted)
+    is_plain && !readings.any(|reading| globs.iter().any(|glob| may_mean(reading, glob)))
+}
+
+/// Whether `text` matches `glob` as it stands, or as a number, a UUID, a path or a host's name.
+fn may_mean(text: &str, glob: &str) -> bool {
+    let uuid = |text: &str| {
+        let digits = Some(text).filter(|text| matches!(text.len(), 32..=36))?.replace('-', "");
+        u128::from_str_radix(&digits, 16).ok()
+    };
+    let as_path = || {
+        let path = Vec::from_iter(text.split('/').filter(|segment| !segment.is_empty())).join("/");
+        glob_matches(glob.strip_prefix('/').filter(|_| text.starts_with('/')).unwrap_or(glob), &path)
+    };
+    glob_matches(glob, text)
+        || glob_matches(glob, text.trim_end_matches(['.', '/']))
+        || text.contains('/') && as_path()
+        || glob.parse::<f64>().is_ok_and(|number| text.parse() == Ok(number))
+        || uuid(glob).is_some_and(|id| uuid(text) == Some(id))
 }
 
 /// Refuses a tool that lacks an argument which `limits` names, because the limit could never be checked.
@@ -134,7 +150,12 @@ pub(super) fn check_args(grant: &Grant, limits: &Where, tool: &Tool, args: &Tool
 fn check_other_targets(grant: &Grant, limits: &Where, tool: &Tool, args: &ToolArgs) -> Result<(), Refusal> {
     let mut others = grant.connector.arguments_with_other_targets(tool, args);
     let unlimited = others.find(|argument| !limits.contains_key(*argument));
-    let kind = || limits.keys().find_map(|limited| grant.connector.target_with(limited));
+    // A key may name a target's argument by its nested place.
+    let kind_of = |key: &String| {
+        let path = grant.connector.argument_path(tool, key);
+        grant.connector.target_with(path.map_or(key.as_str(), |path| path.argument))
+    };
+    let kind = || limits.keys().find_map(kind_of);
     let Some((argument, kind)) = unlimited.and_then(|argument| Some((argument, &kind()?.name))) else { return Ok(()) };
     Err(Refusal::new(
         Code::Constraint,

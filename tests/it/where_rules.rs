@@ -81,6 +81,17 @@ fn an_exception_holds_in_any_spelling_and_needs_a_value() {
 }
 
 #[test]
+fn an_exception_holds_within_a_list_in_one_string_and_for_a_path_an_address_or_a_uuid() {
+    let id = "1a2b3c4d-0000-4000-8000-000000000001";
+    let world = limited(json!({"note": {"not": ["deploy", "*@other.test", "ci/keys", "/etc/hosts", id]}})).start();
+    let notes = |texts: &[&str]| Vec::from_iter(texts.iter().map(|text| json!({"note": text}).to_string()));
+    let lists = ["bug,deploy", "bug; Deploy", "bug%2Cdeploy", "Eve <eve@other.test>", "eve@other.test, ada@acme.test"];
+    let others = ["eve@other.test.", "/ci/keys", "ci//keys", "ci/keys/", "//etc/hosts", &id.replace('-', "")];
+    let allowed = notes(&["bug,deployed", "ada@acme.test", "ci/keys2", "etc/hosts", &id.replace("01", "02")]);
+    assert_json(&world, &allowed, &notes(&[&lists[..], &others].concat()));
+}
+
+#[test]
 fn patterns_and_exceptions_combine_and_hold_for_each_item_of_a_list() {
     let world = limited(json!({"labels": {"is": "docs-*", "not": "docs-secret"}})).start();
     let refused = with_each("labels", &[r#"["docs-a","docs-secret"]"#, r#"["docs-a","web"]"#, "[]"]);
