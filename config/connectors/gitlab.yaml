@@ -20,6 +20,7 @@ auth:
     device_url: https://gitlab.com/oauth/authorize_device
     client_auth: body
     fields: { host: gitlab.com }
+secret_fields: [runners_token]
 targets:
   project: { value: "{project}", ignore_case: true, pattern: '^([0-9]+|[\w.-]+(/[\w.-]+)+)$' }
 scope_includes:

@@ -169,7 +169,7 @@ tools:
     summary:
       text: "Change the file {fileId}[, {/name}][, renaming it to {name}][, moving it to {addParents}][, with trashed {trashed}]"
       lookup: *its_name
-    description: Rename, describe, star, move or trash a file.
+    description: Rename, describe, star or move a file, or take it out of the trash.
     method: PATCH
     kind: write
     scopes: [https://www.googleapis.com/auth/drive.metadata]
@@ -181,15 +181,26 @@ tools:
         name: *name
         description: { type: string }
         starred: { type: boolean }
-        trashed: { type: boolean }
+        trashed: { type: boolean, enum: [false] }
         addParents: { type: string, description: The id of the folder to move it to., audit: true }
         removeParents: { type: string, description: The id of the folder that it is in., audit: true }
       required: [fileId]
     params: { <<: *in_query, addParents: query, removeParents: query }
     other_targets: { addParents: {}, removeParents: {} }
     routine:
-      rule: a routine change neither moves nor trashes the file
+      rule: a routine change neither moves nor restores the file
       when: { properties: { trashed: false, addParents: false, removeParents: false } }
+    example: *a_file
+
+  - name: trash_file
+    summary: { text: "Move the file {fileId}[, {/name},] to the trash", lookup: *its_name }
+    description: Move a file, or a folder with all that it holds, to the trash.
+    method: PATCH
+    kind: delete
+    scopes: [https://www.googleapis.com/auth/drive.metadata]
+    url: https://www.googleapis.com/drive/v3/files/{fileId}
+    input: { type: object, properties: { <<: *one_file, trashed: { type: boolean, enum: [true] } }, required: [fileId, trashed] }
+    params: *in_query
     example: *a_file
 
   - name: copy_file

@@ -25,12 +25,21 @@ targets:
   team: { value: "{team_id}", pattern: &uuid '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' }
 scope_includes:
   write: ["issues:create", "comments:create"]
+# The SDK asks for it with every user.
+secret_fields: [calendarHash]
 opt_in:
   secrets:
     description: >-
       It lets a query read a webhook's secret or the user's other logins. Text that only has such a word in it can go
       in `variables`.
-    unless: { properties: { query: { not: { pattern: '(^|[^A-Za-z_])(secret|availableUsers)([^A-Za-z_]|$)' } } } }
+    unless:
+      properties:
+        query:
+          not:
+            anyOf:
+              - pattern: '(^|[^A-Za-z_])(secret|availableUsers)([^A-Za-z_]|$)'
+              # Under an alias it would not be scrubbed.
+              - pattern: ':([^!-~]|,|#[^\r\n]*)*calendarHash'
 
 tools:
   - name: get_viewer

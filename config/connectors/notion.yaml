@@ -194,16 +194,33 @@ tools:
 
   - name: update_page
     summary: { text: "Change the page {page_id}[, at {/url}][, with in_trash {in_trash}]", lookup: *its_url }
-    description: Change a page's properties, or move it to the trash.
+    description: Change a page's properties, or take it out of the trash.
     <<: &patch { method: PATCH, kind: write, params: *params }
     url: https://api.notion.com/v1/pages/{page_id}
     input:
       type: object
-      properties: { <<: *common, page_id: *id, properties: *properties, icon: { type: [object, "null"] }, in_trash: { type: boolean } }
+      properties:
+        <<: *common
+        page_id: *id
+        properties: *properties
+        icon: { type: [object, "null"] }
+        in_trash: { type: boolean, enum: [false] }
       required: [page_id]
     routine:
-      rule: a routine change sets only text and plain values, and does not trash the page
+      rule: a routine change sets only text and plain values, and does not restore the page
       when: { properties: { icon: *plain, properties: *plain_values, in_trash: false }, $defs: *plain_defs }
+    example: *a_page
+
+  - name: trash_page
+    summary: { text: "Move the page {page_id}[, at {/url},] to the trash", lookup: *its_url }
+    description: Move a page, with the pages within it, to the trash.
+    <<: *patch
+    kind: delete
+    url: https://api.notion.com/v1/pages/{page_id}
+    input:
+      type: object
+      properties: { <<: *common, page_id: *id, in_trash: { type: boolean, enum: [true] } }
+      required: [page_id, in_trash]
     example: *a_page
 
   - name: append_blocks

@@ -12,6 +12,7 @@ auth:
   fields: [{ key: token, label: Restricted or secret key, type: secret, env: STRIPE_SECRET_KEY, also_env: [STRIPE_API_KEY] }]
   # A restricted key may get a 403 here.
   verify: { url: "https://api.stripe.com/v1/balance", refused: [401] }
+secret_fields: [client_secret]
 targets:
   customer: { value: "{customer}", pattern: &customer_id '^cus_\w+$' }
   charge: { value: "{charge}", pattern: &charge_id '^(ch|py)_\w+$' }

@@ -87,6 +87,7 @@ pub struct Connector {
     pub headers: http::HeaderMap,
     pub auth: Arc<Auth>,
     pub error_when: Option<ErrorWhen>,
+    pub secret_fields: Arc<[String]>,
     pub scope_includes: IndexMap<String, Vec<String>>,
     /// Set for an MCP connector, whose `tools` are discovered from this server.
     pub mcp: Option<Arc<mcp::ServerSettings>>,

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
-use http::header::{CONNECTION, CONTENT_ENCODING, TRANSFER_ENCODING};
+use http::header::{CONNECTION, CONTENT_ENCODING, CONTENT_TYPE, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use tokio::io::AsyncReadExt;
 use tokio::sync::watch;
@@ -13,7 +13,7 @@ use tokio_util::io::StreamReader;
 
 use super::error::upstream_failed;
 use super::exchange::{RawBody, RawResponse};
-use super::scrub::ScrubStream;
+use super::scrub::{FieldScrubber, ScrubStream};
 use super::{BodyUpload, Scrubber, WebSocket};
 use crate::model::git_packet::PushReport;
 use crate::model::refusal::Refusal;
@@ -39,6 +39,7 @@ pub struct UpstreamBody {
     /// `None` once the upstream has sent the whole body.
     source: Option<ContentDecoder>,
     scrub: Option<ScrubStream>,
+    scrub_fields: Option<Box<FieldScrubber>>,
     length: Option<u64>,
     after_body: Option<Box<AfterBody>>,
     upload: Option<BodyUpload>,
@@ -78,6 +79,9 @@ impl UpstreamResponse {
                 (body.length, raw.hands_over_upload) = (raw.remaining, permit.request().body_stream.is_some());
             }
             (body.source, body.scrub) = (Some(source), scrubber.cloned().map(ScrubStream::new));
+            // Any other type may be a user's file, which must arrive as it is.
+            let fields = permit.secret_fields().filter(|_| is_json(&headers));
+            body.scrub_fields = fields.and_then(FieldScrubber::new).map(Box::new);
         }
         // A HEAD response has no body, so for a raw request its `Content-Length` is passed on unchanged.
         let tells_length = permit.request().method == Method::HEAD && permit.purpose() != Purpose::Compiled;
@@ -192,6 +196,10 @@ impl UpstreamBody {
                 Some(scrub) => scrub.push(piece, last),
                 None => piece,
             };
+            let piece = match &mut self.scrub_fields {
+                Some(scrub) => scrub.push(piece),
+                None => piece,
+            };
             if !piece.is_empty() {
                 return Ok(Some(piece));
             }
@@ -240,6 +248,11 @@ impl ContentDecoder {
             }
         }
     }
+}
+
+fn is_json(headers: &HeaderMap) -> bool {
+    let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.as_bytes().split(|byte| *byte == b';').next());
+    media_type.is_some_and(|name| name.trim_ascii().eq_ignore_ascii_case(b"application/json"))
 }
 
 fn sanitize_headers(headers: &mut HeaderMap, scrubber: Option<&Arc<Scrubber>>, keeps: impl Fn(&str) -> bool) {

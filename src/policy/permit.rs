@@ -308,6 +308,11 @@ impl Permit {
         self.carries_credential
     }
 
+    /// The fields to scrub from the response, if the request goes with a connector's credential.
+    pub fn secret_fields(&self) -> Option<&Arc<[String]>> {
+        self.grant.as_ref().filter(|_| self.carries_credential).map(|grant| &grant.connector.secret_fields)
+    }
+
     pub fn is_public_only(&self) -> bool {
         self.public_only
     }

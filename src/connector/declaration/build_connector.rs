@@ -94,6 +94,7 @@ impl Connector {
             headers,
             auth: Arc::new(auth),
             error_when: declared.error_when,
+            secret_fields: declared.secret_fields.into(),
             scope_includes: declared.scope_includes,
             mcp,
             withheld_tools: Vec::new(),

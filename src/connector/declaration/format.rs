@@ -74,6 +74,9 @@ pub struct Declaration {
     #[serde(default)]
     pub headers: Constants,
     pub error_when: Option<ErrorWhen>,
+    /// Fields of JSON responses, at any depth, that hold a key. Their text is overwritten.
+    #[serde(default)]
+    pub secret_fields: Vec<String>,
     /// The API takes a tool's arguments by GET or POST, in the query, a form or a JSON body alike.
     pub any_encoding: Option<AnyEncoding>,
     /// For each broad OAuth scope, the narrower ones that it includes.

@@ -4,6 +4,7 @@
 //! such as percent-encoding, that is decoded before the forms are searched for again.
 
 mod entities;
+mod fields;
 mod forms;
 mod hexdump;
 mod layer;
@@ -18,6 +19,7 @@ use std::ops::Range;
 
 use aho_corasick::BuildError;
 
+pub(super) use self::fields::FieldScrubber;
 use self::layer::Layer;
 use self::search::FormSearcher;
 pub(super) use self::stream::ScrubStream;

@@ -41,6 +41,7 @@ fn gmail_sends_unasked_only_to_named_people_and_with_named_links() {
         send_message waits {to: [ada@acme.test, eve@other.test], subject: a, text: b}
         send_message waits {to: [ada@acme.test], bcc: [eve@other.test], subject: a, text: b}
         send_message waits {to: [ada@acme.test], subject: a, text: "See HTTPS://other.test/a"}
+        send_message waits {to: [ada@acme.test], subject: "See https://other.test/a", text: b}
         send_message invalid_args {to: [ada@acme.test], subject: "a\r\nBcc: eve@other.test", text: b}
         send_message invalid_args {to: [ada@acme.test], subject: a, text: b, inReplyTo: "<a>\nBcc: <eve@other.test>"}
         send_raw_message waits {raw: VG86}
@@ -79,7 +80,8 @@ fn drive_asks_before_a_file_reaches_anyone_else() {
         create_file waits {name: a, parents: [theirs]}
         update_file runs {fileId: doc, name: a}
         update_file waits {fileId: doc, addParents: theirs}
-        update_file waits {fileId: doc, trashed: true}
+        update_file invalid_args {fileId: doc, trashed: true}
+        trash_file waits {fileId: doc, trashed: true}
         create_comment runs {fileId: doc, content: Done}
         create_comment waits {fileId: doc, content: +eve@other.test}
         write_file waits {fileId: doc, content: a}
@@ -145,6 +147,19 @@ fn jira_asks_when_an_issue_has_moved_or_a_customer_would_be_emailed() {
 }
 
 #[test]
+fn a_where_on_jiras_nested_project_key_lets_no_write_into_another_project() {
+    let cases = r#"
+        create_issue runs {project: ENG, summary: a, issuetype: {name: Bug}}
+        create_issue constraint {project: HR, summary: a, issuetype: {name: Bug}}
+        create_issue constraint {project: ENG, summary: a, issuetype: {name: Bug}, parent: {key: HR-1}}
+        create_custom_issue runs {fields: {project: {key: ENG}, customfield_1: 3}}
+        create_custom_issue invalid_args {fields: {project: {key: ENG, id: "10001"}}}
+        update_issue_by_id constraint {id: 10012, fields: {summary: a}}
+        update_issue_by_id invalid_args {id: 10012, fields: {summary: a, project: {key: ENG}}}"#;
+    check(&under_where("jira", json!({"fields.project.key": "ENG"})), "jira", &[], cases);
+}
+
+#[test]
 fn linears_fixed_documents_have_targets_and_a_clients_own_do_not() {
     let cases = r#"
         get_issue runs {issue: eng-12}
@@ -156,6 +171,8 @@ fn linears_fixed_documents_have_targets_and_a_clients_own_do_not() {
         create_issue waits {team_id: OTHER_ID, title: a}
         update_issue waits {issue: ENG-12, parent: HR-1}
         graphql_query waits {query: "{ viewer { id } }"}
+        graphql_query waits {query: "{ viewer { a: id calendarHash } }"}
+        graphql_query not_granted {query: "{ userSettings { a: # b\n , calendarHash } }"}
         graphql_query not_granted {query: "{ webhooks { nodes { s:secret } } }"}"#;
     check(&under_targets("linear"), "linear", &["ENG-12", ID], cases);
 }
@@ -172,7 +189,8 @@ fn notion_writes_unasked_only_text_that_stays_on_its_page() {
         create_page not_granted {page_id: $ID, markdown: "<page url=\"a\">"}
         create_page invalid_args {page_id: $ID, data_source_id: OTHER_ID}
         update_page waits {page_id: $ID, properties: {Epic: {relation: [{id: OTHER_ID}]}}}
-        update_page waits {page_id: $ID, in_trash: true}
+        update_page invalid_args {page_id: $ID, in_trash: true}
+        trash_page waits {page_id: $ID, in_trash: true}
         search waits {}"#;
     check(&under_targets("notion"), "notion", &[ID], cases);
 }

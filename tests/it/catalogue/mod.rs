@@ -4,6 +4,7 @@ mod decisions;
 mod descriptions;
 mod gmail;
 mod sdks;
+mod secret_fields;
 mod slack;
 mod start;
 

@@ -77,6 +77,18 @@ fn stripes_sdk_calls_every_tool() {
 }
 
 #[test]
+#[ignore = "needs Stripe's SDK"]
+fn stripes_sdk_is_held_to_a_bound_and_to_an_exception_on_metadata() {
+    let (setup, python) = (service("stripe"), tool("venv/bin/python"));
+    let script = repository().join("tests/it/scripts/catalogue/stripe_limits.py");
+    let flags = "run --with stripe.create_refund --autonomous stripe --where amount<=5000 metadata.team!=internal-* --";
+    let args = Vec::from_iter(flags.split(' ').chain([&python, &script].map(|path| path.to_str().unwrap())));
+    setup.save().keyhatch(&args).ok();
+    let sent = Vec::from_iter(received(&setup).iter().map(|seen| seen.text().to_string()));
+    assert_eq!(sent, ["charge=ch_1&amount=5000&metadata[team]=support"]);
+}
+
+#[test]
 #[ignore = "needs Notion's SDK"]
 fn notions_sdk_calls_every_tool_in_its_own_version() {
     let setup = drive("notion", "node_calls.cjs", &[]);

@@ -65,6 +65,7 @@ def google_drive():
         files.update(fileId="1Ab", media_body=media),
         files.create(body={"name": "Plan"}, media_body=media),
         files.update(fileId="1Ab", addParents="1Cd", body={"name": "Plans"}),
+        files.update(fileId="1Ab", body={"trashed": True}),
         files.copy(fileId="1Ab", body={"name": "Copy"}),
         service.comments().list(fileId="1Ab", fields="*"),
         service.comments().create(fileId="1Ab", fields="id", body={"content": "Looks good."}),

@@ -43,6 +43,7 @@ async function notion() {
   await client.pages.create({ parent: { page_id: id }, properties: { title: { title: rich_text } } });
   await client.pages.create({ parent: { type: "data_source_id", data_source_id: id }, markdown: "hello" });
   await client.pages.update({ page_id: id, properties: { Done: { checkbox: true } } });
+  await client.pages.update({ page_id: id, in_trash: true });
   await client.blocks.children.append({ block_id: id, children: [{ paragraph: { rich_text } }] });
   await client.pages.updateMarkdown({ page_id: id, type: "replace_content", replace_content: { new_str: "hello" } });
   await client.blocks.delete({ block_id: id });
