@@ -1,6 +1,7 @@
 //! The operator's client, and where its secret goes.
 
 use super::*;
+use crate::admin::credential_events::{credential_events, with_credential_webhook};
 
 fn secret_was_sent(world: &World) -> usize {
     world.upstream.requests().iter().filter(|seen| format!("{seen:?}").contains(CLIENT_SECRET)).count()
@@ -135,4 +136,22 @@ fn a_guest_gets_neither_the_secret_s_file_nor_its_value() {
     let script = "cat client-secret; env; echo ran";
     let ran = setup.save().keyhatch(&["run", "--workspace", "acme", "--", "sh", "-c", script]).ok();
     assert!(ran.stdout.ends_with("ran\n") && !ran.stdout.contains(CLIENT_SECRET), "{}", ran.stdout);
+}
+
+#[test]
+fn the_host_hears_of_a_sign_in_and_of_its_consent_being_withdrawn() {
+    let mut setup = with_provider(3600);
+    let host = with_credential_webhook(&mut setup);
+    let world = with_team(setup);
+    connect_team(&world).taken();
+    world.upstream.respond(|seen| match seen.target.as_str() {
+        "/token" => Reply::json(400, json!({"error": "invalid_grant", "error_description": "refresh-token-1"})),
+        _ => Reply::new(401, ""),
+    });
+    assert!(team_pings(&world).status >= 400);
+    let events = credential_events(&host, 2);
+    assert_eq!([&events[0]["type"], &events[1]["type"]], ["credential.connected", "credential.failed"]);
+    assert_eq!(events[0]["data"]["grants"], json!([{"workspace": "team", "grant": "api"}]));
+    assert_contains(events[1]["data"]["reason"].as_str().unwrap(), "needs new consent");
+    assert!(host.requests().iter().all(|seen| !seen.text().contains("-token-1")));
 }
