@@ -1,7 +1,7 @@
 //! The operator's client, and where its secret goes.
 
 use super::*;
-use crate::admin::credential_events::{credential_events, with_credential_webhook};
+use crate::admin::{credential_events, with_credential_webhook};
 
 fn secret_was_sent(world: &World) -> usize {
     world.upstream.requests().iter().filter(|seen| format!("{seen:?}").contains(CLIENT_SECRET)).count()
