@@ -81,7 +81,7 @@ impl ApiBuilder {
             let author = keys.authenticate(request.headers(), route.extra_role)?;
             let request = ApiRequest::read(author, request, route).await?;
             // The handler runs in its own task, so that a client disconnect cannot cancel it halfway through a change.
-            Ok::<_, AdminError>(crate::task::run(handler(admin, request)).await??)
+            crate::task::run(handler(admin, request)).await?
         };
         let methods = self.paths.remove(path).unwrap_or_default();
         self.paths.insert(path, methods.on(MethodFilter::try_from(method.parse::<Method>()?)?, serve));

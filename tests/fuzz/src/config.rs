@@ -4,6 +4,7 @@
 mod document;
 #[path = "../../../src/config/schema_check.rs"]
 mod schema_check;
+#[allow(dead_code)]
 #[path = "../../../src/config/tree.rs"]
 mod tree;
 

@@ -36,7 +36,7 @@ await browse(async (page) => {
   await use(page.locator(".account [type=checkbox]"), "Space");
   await use(page.locator(".account [data-add]"));
   await keyboard.type("id");
-  await tabTo(page.locator(".account textarea"));
+  await tabTo(page.locator(".account textarea[name^=values]"));
   await keyboard.type("a-*\nb");
   await use(page.locator(".savebar .primary"));
   await see(page, "It applies from the next call.");
