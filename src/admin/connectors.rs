@@ -57,6 +57,16 @@ impl Admin {
         build_view(&self.registry.current().snapshot, id).ok_or_else(|| AdminError::not_found("connector", id))
     }
 
+    /// The credentials that storing `body` would disconnect.
+    pub fn credentials_at_stake(&self, id: &str, ConnectorBody(declaration): &ConnectorBody) -> Vec<String> {
+        let generation = self.registry.current();
+        let new = ConnectorSpec { declaration: declaration.clone(), revision: String::new() };
+        match generation.snapshot.stored_connectors.get(id) {
+            Some(old) if old.spec.destination() != new.destination() => credentials_of(&generation.snapshot, id),
+            _ => Vec::new(),
+        }
+    }
+
     /// Checks the connector as a file is checked, then stores it.
     pub async fn put_connector(
         &self,

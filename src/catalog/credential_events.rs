@@ -79,6 +79,8 @@ fn queue(store: &Store, snapshot: &Snapshot, account: &Account, failure: Option<
             workspace.spec.connectors.iter().filter(|grant| grant.reference() == Some(account.reference.as_str()));
         grants.extend(own.map(|grant| json!({"workspace": workspace.id, "grant": grant.id()})));
     }
+    // A credential is stored even if its check gave no verdict, and the host must not take it for a working one.
+    let unchecked = store.health(&account.reference, &account.version)?.failed_check;
     let event = json!({
         "type": if failure.is_some() { "credential.failed" } else { "credential.connected" },
         "timestamp": Timestamp::now(),
@@ -87,7 +89,7 @@ fn queue(store: &Store, snapshot: &Snapshot, account: &Account, failure: Option<
             "connector": account.connector.id,
             "actor": account.actor,
             "grants": grants,
-            "reason": failure,
+            "reason": failure.or(unchecked.as_deref()),
         },
     });
     store.enqueue_task(CREDENTIAL_WEBHOOK_TASK, &new_id("msg"), &event.to_string())

@@ -65,7 +65,7 @@ impl Snapshot {
         let mut diagnostics = Vec::new();
         let (connectors, connectors_in_files) = connectors::load(&config, sources, &mut problems, &mut diagnostics);
         for (id, client) in &mut config.oauth_clients {
-            oauth_clients::bind(id, client, connectors.get(id).map(|connector| &**connector), &mut problems);
+            oauth_clients::bind(id, client, &connectors, &mut problems);
         }
         let specs = std::mem::take(&mut config.workspaces);
         let (config, authority) = (Arc::new(config), Authority { connectors, ..Authority::default() });

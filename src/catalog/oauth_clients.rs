@@ -1,14 +1,15 @@
 //! Validates `oauth_clients`, and binds each client to its endpoints.
 
 use crate::config::OauthClient;
-use crate::connector::Connector;
+use crate::connector::Catalogue;
 use crate::model::credential::SecretRef;
 use crate::model::problem::{KeyPath, Problems};
-use crate::model::text::quote;
+use crate::model::text::{nearest, quote};
 
-/// `connector` is the built-in or configured one of this id. The admin API can change a stored connector, and an MCP
+/// `connectors` are the built-in and configured ones. The admin API can change a stored connector, and an MCP
 /// server its metadata, so neither may decide where the secret goes.
-pub(super) fn bind(id: &str, client: &mut OauthClient, connector: Option<&Connector>, problems: &mut Problems) {
+pub(super) fn bind(id: &str, client: &mut OauthClient, connectors: &Catalogue, problems: &mut Problems) {
+    let connector = connectors.get(id);
     let at = KeyPath::default().name("oauth_clients").name(id);
     if client.client_id.trim().is_empty() {
         problems.add(at.name("client_id"), "this is empty", "Write the id that the provider gave you.");
@@ -18,7 +19,11 @@ pub(super) fn bind(id: &str, client: &mut OauthClient, connector: Option<&Connec
         problems.add(at.name("client_secret"), "this secret must be in a variable or a file", hint);
     }
     if connector.is_some_and(|connector| connector.auth.consent().is_none()) {
-        return problems.add(at, format!("`{id}` has no OAuth sign-in"), "Add `auth.consent` to the connector.");
+        return problems.add(
+            at,
+            format!("`{id}` has no OAuth sign-in"),
+            "Remove this, and connect it by a key or Nango. A connector of your own can declare `auth.consent`.",
+        );
     }
     let declared_device_url = connector.and_then(|connector| connector.auth.consent()?.device_url.clone());
     client.device_url = client.device_url.take().or(declared_device_url);
@@ -33,7 +38,10 @@ pub(super) fn bind(id: &str, client: &mut OauthClient, connector: Option<&Connec
         (None, None) if client.client_secret.is_some() => problems.add(
             at,
             format!("no file declares a token endpoint for {}, so the secret could go anywhere", quote(id)),
-            "Check the connector's id. For a stored connector or an MCP server, add `token_url`.",
+            match nearest(id, connectors.keys().map(String::as_str)).filter(|_| connector.is_none()) {
+                Some(near) => format!("Did you mean `{near}`? For a stored connector, add `token_url`."),
+                None => "For a stored connector or an MCP server, add `token_url`.".to_string(),
+            },
         ),
         _ => {}
     }

@@ -101,7 +101,10 @@ impl HostField {
     pub fn hint(&self) -> String {
         match self.templates.first.ends_with_field() {
             true => "Give a host name with no path, such as `code.example.com`.".into(),
-            false => format!("Give the part of `{}` that is in braces: letters, digits and `-`.", self.templates.first),
+            false => {
+                let example = self.templates.first.fill(&HostValue { name: "acme".into(), port: None });
+                format!("Give the site's address, such as `{example}`, or only its name, `acme`.")
+            }
         }
     }
 

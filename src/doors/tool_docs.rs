@@ -106,7 +106,12 @@ impl<'a> ToolDocs<'a> {
     /// Names the MCP servers whose tools are unknown. Otherwise a server that is down would look as if not granted.
     fn unlisted_servers_note(&self) -> Option<String> {
         let grants = self.authority.workspaces.get(&self.claims.ws)?.grants.values();
-        let ids: Vec<_> = grants.filter(|grant| grant.awaits_tools_for(self.claims)).map(|grant| grant.id()).collect();
+        let ids = Vec::from_iter(grants.filter(|grant| grant.awaits_tools_for(self.claims)).map(|grant| {
+            match grant.account().is_none() && grant.connector.auth.consent().is_some() {
+                true => format!("{} (the user may need to run `keyhatch connect {}`)", grant.id(), grant.connector.id),
+                false => grant.id().to_string(),
+            }
+        }));
         (!ids.is_empty()).then(|| format!("No tools for now: {}. The docs of each say why.", ids.join(", ")))
     }
 

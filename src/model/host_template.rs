@@ -106,7 +106,8 @@ impl HostValue {
             return Some(Self { name, port });
         }
         let (before, after) = template.name.split_once(&format!("{{{}}}", template.field()?))?;
-        let label = text.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)).unwrap_or(text);
+        let authority = text.split(['/', '?', '#']).next()?;
+        let label = authority.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)).unwrap_or(text);
         let host = format!("{before}{label}{after}");
         let is_label = label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
             && label.trim_matches('-') == label
@@ -147,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_label_cannot_leave_its_place() {
-        for value in ["Acme", " acme\n", "acme.wiki.example", "https://ACME.wiki.example/"] {
+        for value in ["Acme", " acme\n", "acme.wiki.example", "https://ACME.wiki.example/", "acme.wiki.example/a?b"] {
             assert_eq!(filled("{site}.wiki.example", value).as_deref(), Some("acme.wiki.example"), "{value}");
         }
         assert_eq!(filled("api.{region}.example:8443", "123").as_deref(), Some("api.123.example:8443"));

@@ -17,7 +17,7 @@ use crate::admin::connecting::{ConnectTarget, terms_changed, terms_digest};
 use crate::admin::credentials::{CredentialQuery, CredentialView};
 use crate::admin::readiness::GrantStatus;
 use crate::admin::{AdminError, CredentialBody, Paging, Result};
-use crate::connector::{Connector, FieldType};
+use crate::connector::{AuthScheme, Connector, FieldType};
 use crate::credential::{Nango, Verified};
 use crate::model::host;
 use crate::model::text::hex;
@@ -271,6 +271,17 @@ impl ConnectTile {
     }
 
     fn hosts(&self) -> String {
-        host::list(self.grant.hosts())
+        // A field that has no value yet reads as `your-site.example`.
+        host::list(self.grant.hosts()).replace('{', "your-").replace('}', "")
+    }
+
+    /// What a sign-in asks for, or a key needs. A password has no scopes.
+    fn scopes(&self) -> Vec<String> {
+        let connector = &self.grant.connector;
+        if !self.by_oauth && !self.by_nango && matches!(connector.auth.scheme, AuthScheme::Basic { .. }) {
+            return Vec::new();
+        }
+        let always = connector.auth.consent().filter(|_| self.by_oauth).into_iter().flat_map(|own| &own.scopes);
+        connector.minimal_scopes(self.status.scopes.needed.iter().chain(always))
     }
 }

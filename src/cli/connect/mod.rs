@@ -60,7 +60,14 @@ async fn connect(context: &Context, admin: &Admin, args: Args) -> Result<()> {
         flow.by_device_code(&generation.access, connector, show).await?
     } else {
         let loopback = Loopback::bind(args.port.unwrap_or_default()).await?;
-        let flow = admin.begin_sign_in(connector, scopes, replaced, Some(&loopback.origin)).await?;
+        let flow = admin.begin_sign_in(connector, scopes, replaced, Some(&loopback.origin)).await;
+        // A port that was picked at random is not one to register.
+        let flow = flow.map_err(|mut error| {
+            if args.port.is_none() {
+                error.message = error.message.replace(&loopback.origin, "http://127.0.0.1");
+            }
+            error
+        })?;
         open_browser(&flow.authorize_url()?);
         let query = loopback.wait_for_redirect(&callback_path(id), flow.state()).await?;
         flow.redeem(&generation.access, connector, |name| query.get(name).cloned()).await?

@@ -21,16 +21,26 @@ pub struct Args {
     /// The endpoint of a remote MCP server
     #[arg(long, value_name = "URL")]
     mcp: Option<String>,
+    /// Store it even if that disconnects credentials, which cannot be undone
+    #[arg(long)]
+    replace: bool,
 }
 
-pub fn run(context: &Context, Args { source, mcp }: Args) -> Result<()> {
+pub fn run(context: &Context, Args { source, mcp, replace }: Args) -> Result<()> {
+    ensure!(!source.contains("://"), "for a remote MCP server, use `keyhatch connector add ID --mcp URL`");
     let body = match mcp {
         Some(url) => for_mcp_server(&source, &url)?,
         None => read(Path::new(&source))?,
     };
     let id = body.0["id"].as_str().unwrap_or_default().to_string();
-    let view = context
-        .apply_change(async |admin| Ok(admin.put_connector(&author(), id, body, Precondition::default()).await?))?;
+    let view = context.apply_change(async |admin| {
+        let lost = admin.credentials_at_stake(&id, &body).join(", ");
+        ensure!(
+            replace || lost.is_empty(),
+            "this changes the hosts or auth of `{id}`; to disconnect {lost}, add --replace"
+        );
+        Ok(admin.put_connector(&author(), id, body, Precondition::default()).await?)
+    })?;
     if context.json {
         return Ok(output::json(&view)?);
     }

@@ -58,6 +58,7 @@ struct Discovery<'a> {
 
 pub(super) async fn discover(access: &CredentialLoader, mcp: &ServerSettings) -> Result<Discovered, CredentialError> {
     let discovery = Discovery { access, mcp };
+    discovery.check_url(&mcp.url)?;
     let (status, challenge) = discovery.probe().await?;
     let (origin, path) = (&mcp.endpoint.origin, mcp.endpoint.path.trim_end_matches('/'));
     let well_known = [path, ""].map(|path| format!("{origin}/.well-known/oauth-protected-resource{path}"));
@@ -161,7 +162,7 @@ fn check_url(settings: &EgressSettings, server: &Origin, url: &str) -> Result<Ur
         return Err(refused("which is in `allow_private` while the server is not"));
     }
     if !origin.tls && !settings.is_private_allowed(&origin) {
-        return Err(refused("which is plain HTTP and not in `allow_private`"));
+        return Err(refused("which is plain HTTP and not in `egress.allow_private`"));
     }
     url.parse().map_err(|_| refused("which is not a URL"))
 }

@@ -197,6 +197,10 @@ fn connector_add_reports_errors_by_line_and_names_what_it_disconnects() {
     world.gateway.api("GET /api/connectors/wiki", Value::Null).refused(404, "not_found");
     add(&wiki("api.test").to_string()).ok();
     connect(&world);
-    assert_contains(&add(&wiki("other.test").to_string()).ok().stdout, "Connect these again: theirs");
+    assert_contains(&add(&wiki("other.test").to_string()).stderr, "to disconnect theirs, add --replace");
+    call(&world, "ping").ok();
+    assert_contains(&world.dir.keyhatch(&["connector", "add", "https://api.test/mcp"]).stderr, "ID --mcp URL");
+    let replaced = world.dir.keyhatch(&["connector", "add", "wiki.yaml", "--replace"]).ok();
+    assert_contains(&replaced.stdout, "Connect these again: theirs");
     call(&world, "ping").refused(424, "not_connected");
 }

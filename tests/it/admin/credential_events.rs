@@ -90,7 +90,10 @@ fn neither_a_refused_replacement_nor_an_outage_is_a_failure() {
     world.upstream.respond(|_| Reply::new(503, ""));
     world.gateway.api("POST /api/credentials/stored/verify", Value::Null).ok();
     put(&world, "credentials/unchecked", credential("another-secret"));
-    assert!(credential_events(&host, 2).iter().all(|event| event["type"] == "credential.connected"));
+    let events = credential_events(&host, 2);
+    assert!(events.iter().all(|event| event["type"] == "credential.connected"));
+    assert_eq!(events[0]["data"]["reason"], Value::Null);
+    assert_contains(events[1]["data"]["reason"].as_str().unwrap(), "503");
 }
 
 #[test]

@@ -110,6 +110,7 @@ fn mistakes_in_a_client_or_in_consent_are_explained() {
         ("api", json!({"client_id": "a", "client_secret": {"value": "b"}}), "must be in a variable or a file"),
         ("api", json!({"client_id": "a", "token_url": "https://files.test/"}), "gets its tokens at"),
         ("apy", json!({"client_id": "a", "client_secret": secret}), "the secret could go anywhere"),
+        ("gihub", json!({"client_id": "a", "client_secret": secret}), "Did you mean `github`?"),
         ("http", json!({"client_id": "a"}), "has no OAuth sign-in"),
     ] {
         setup.config["oauth_clients"] = json!({id: client});

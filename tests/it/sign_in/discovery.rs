@@ -53,7 +53,7 @@ fn metadata_that_is_not_the_server_s_own_or_is_unsafe_ends_the_sign_in() {
         (json!({"named_in_challenge": "file:///keyhatch.yaml"}), "is not an HTTP URL"),
         (json!({"authorization_servers": ["https://files.test"]}), "private_address"),
         (json!({"registration_endpoint": "https://files.test/register"}), "private_address"),
-        (json!({"registration_endpoint": null}), "has no OAuth client"),
+        (json!({"registration_endpoint": null}), "redirect URI http://127.0.0.1/connect/callback/api;"),
     ] {
         with_server(&mut setup, changes.clone());
         assert_contains(&connect_by_cli(setup.save(), &["api"], |_| panic!("{changes}")).unwrap_err(), error);
