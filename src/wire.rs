@@ -91,6 +91,8 @@ macro_rules! codes {
         pub enum Code { $($variant,)* }
 
         impl Code {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
             pub const fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }

@@ -198,8 +198,16 @@ tools:
 
   - name: create_refund
     summary:
-      text: "Refund[ {amount}, in the currency's smallest unit, of][ the charge {charge}][ the payment {payment_intent}][, which was {/amount} {/currency}]"
-      lookup: { tool: get_charge }
+      text: "Refund[ {amount} of][ the charge {charge}][ the payment {payment_intent}][, which was {/amount}][, for the account {stripe_account}]"
+      lookup:
+        - { tool: get_charge, args: &its_account { stripe_account: "{stripe_account}" } }
+        - { tool: get_payment_intent, args: *its_account }
+        - { tool: get_charge }
+        - { tool: get_payment_intent }
+      money:
+        amounts: [amount, /amount]
+        currency: /currency
+        decimals: { aud: 2, brl: 2, cad: 2, chf: 2, czk: 2, dkk: 2, eur: 2, gbp: 2, hkd: 2, inr: 2, jpy: 0, krw: 0, mxn: 2, nok: 2, nzd: 2, pln: 2, sek: 2, sgd: 2, usd: 2 }
     description: Give back some or all of a payment. Name either its `charge` or its `payment_intent`.
     <<: *write
     url: https://api.stripe.com/v1/refunds

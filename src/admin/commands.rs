@@ -13,7 +13,7 @@ use crate::audit::{Author, Change};
 use crate::catalog::MintError;
 use crate::model::approval::ApprovalState;
 use crate::model::notation::Moment;
-use crate::model::record::Record;
+use crate::model::record::{Outcome, Record};
 use crate::policy::CommandSpec;
 use crate::store::CallFilter;
 
@@ -137,6 +137,10 @@ impl Admin {
     }
 
     pub async fn calls(&self, filter: CallFilter, paging: Paging) -> Result<Page<CallRecord>> {
+        if filter.outcome.as_deref().is_some_and(|wanted| Outcome::names().all(|name| name != wanted)) {
+            let hint = format!("Known: {}.", Vec::from_iter(Outcome::names()).join(", "));
+            return Err(AdminError { hint, ..AdminError::bad_request("no call has this `outcome`") });
+        }
         let cursor =
             || paging.after.split_once('.').and_then(|(time, seq)| Some((time.parse().ok()?, seq.parse().ok()?)));
         let after = (!paging.after.is_empty())

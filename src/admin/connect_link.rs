@@ -86,8 +86,8 @@ impl Admin {
     }
 }
 
-/// The return URL is one of the signed claims, so the link's holder cannot change it.
-fn return_claim(text: &str) -> Result<String> {
+/// The return URL is a part of the token, so the link's holder cannot change it.
+pub(super) fn return_claim(text: &str) -> Result<String> {
     let is_valid =
         |url: &url::Url| matches!(url.scheme(), "http" | "https") && url.as_str().len() <= MAX_RETURN_URL_BYTES;
     let url = text.parse().ok().filter(is_valid).ok_or_else(|| {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::pagination::{Page, Paging};
 use super::workspaces::etag;
 use super::{Admin, AdminError, Precondition, Result};
 use crate::audit::{Author, Change};
@@ -24,6 +25,18 @@ const MAX_TTL: Span = Span::seconds(24 * 3600);
 pub struct ApprovalLinkBody {
     /// Default: 15m. At most 24h.
     pub ttl: Option<Span>,
+    /// Where the page's "Done" button leads. Nothing is added to it.
+    pub return_url: Option<String>,
+}
+
+/// It lacks the URL, which is not stored.
+#[derive(Serialize, JsonSchema)]
+pub struct LinkView {
+    pub id: String,
+    /// `connect` or `approval`.
+    pub purpose: String,
+    #[schemars(with = "String")]
+    pub expires_at: Timestamp,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -44,7 +57,9 @@ impl Admin {
         body: ApprovalLinkBody,
         condition: Precondition,
     ) -> Result<ApprovalLink> {
-        let (expires_at, token) = (link_expiry(body.ttl)?, BASE64URL.encode(rand::random::<[u8; 32]>()));
+        let return_claim = body.return_url.as_deref().map(super::connect_link::return_claim).transpose()?;
+        let token = BASE64URL.encode(rand::random::<[u8; 32]>()) + &return_claim.unwrap_or_default();
+        let expires_at = link_expiry(body.ttl)?;
         let url = format!("{}/approve?link={token}", self.link_origin(None));
         let change = Change::new(author, "approval.link", &workspace);
         let minting = self.registry.change(change, move |store, snapshot, change| {
@@ -61,6 +76,13 @@ impl Admin {
             Ok::<_, AdminError>((vec![], id))
         });
         Ok(ApprovalLink { id: minting.await?, url, expires_at })
+    }
+
+    pub async fn links(&self, workspace: String, paging: Paging) -> Result<Page<LinkView>> {
+        self.find_workspace(&workspace)?;
+        let links = self.registry.db.run(move |store| store.links_of(&workspace)).await?.into_iter();
+        Ok(paging
+            .page_by_name(links.map(|(id, purpose, expires_at)| (id.clone(), LinkView { id, purpose, expires_at }))))
     }
 
     /// Revokes one of the workspace's links, or all of them.
@@ -123,6 +145,11 @@ pub(super) fn link_expiry(ttl: Option<Span>) -> Result<Timestamp> {
         return Err(AdminError::invalid(format!("`ttl` must be above zero, and at most {MAX_TTL}")));
     }
     Ok(Timestamp::now().checked_add(ttl).map_err(anyhow::Error::from)?)
+}
+
+/// Call it only with an approval link's token that has been verified.
+pub(super) fn approval_return_url(token: &str) -> Option<String> {
+    String::from_utf8(BASE64URL.decode(token.split_once('.')?.1).ok()?).ok()
 }
 
 pub(super) fn invalid_link() -> AdminError {

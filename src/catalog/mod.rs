@@ -81,6 +81,7 @@ impl Snapshot {
             external_references: Vec::new(),
             incarnations: Arc::default(),
             revocations: Arc::default(),
+            tombstones: Arc::default(),
             version: 0,
             extra_allow: None,
             extra_grant: None,
@@ -114,8 +115,11 @@ impl Snapshot {
         let version = store.versions()?.authority;
         let (mut definitions, reached) = store.definitions_after(self.version)?;
         self.apply(&definitions)?;
-        if self.version > 0 && definitions.iter().any(|definition| definition.kind == ERASURE) {
-            definitions.extend(self.drop_erased(store)?);
+        if definitions.iter().any(|definition| definition.kind == ERASURE) {
+            self.tombstones = Arc::new(store.tombstones_after(0)?.into_iter().map(|one| one.digest).collect());
+            if self.version > 0 {
+                definitions.extend(self.drop_erased(store)?);
+            }
         }
         self.revocations.add(&definitions)?;
         self.version = reached.max(version);

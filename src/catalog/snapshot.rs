@@ -1,6 +1,6 @@
 //! The snapshot of configuration, connectors, credentials and workspaces that calls are decided against.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -36,6 +36,8 @@ pub struct Snapshot {
     pub(super) incarnations: Arc<HashMap<String, Incarnation>>,
     /// Shared with the snapshots that this one was cloned from, so that a change need not copy them.
     pub(super) revocations: Arc<Revocations>,
+    /// The digests of what was erased lately.
+    pub(super) tombstones: Arc<BTreeSet<Vec<u8>>>,
     /// The version of the last stored definition applied.
     pub(super) version: i64,
     /// A workspace id, and the extra hosts that only this process allows it.

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::Snapshot;
+use crate::audit::ChainKey;
 use crate::model::refusal::Refusal;
 use crate::policy::{Claims, CommandSpec, Workspace};
 use crate::wire::Code;
@@ -34,6 +35,18 @@ impl Snapshot {
         claims.check_targets(&self.authority)?;
         let workspace = self.authority.workspaces.get(&claims.ws);
         workspace.map_or(Ok(()), |workspace| claims.check_incarnation(workspace, self.config.limits.max_ttl.0))
+    }
+
+    /// Refuses a token of a workspace that was erased with its actor. It is dead anyway, but should be told to stop.
+    pub fn check_not_erased(&self, key: &ChainKey, Claims { ws, .. }: &Claims) -> Result<(), Refusal> {
+        if !self.authority.workspaces.contains_key(ws) && self.tombstones.contains(&key.tombstone(ws, None)) {
+            return Err(Refusal::new(
+                Code::TokenRevoked,
+                "this token's workspace has ended",
+                "Stop, and do not retry.",
+            ));
+        }
+        Ok(())
     }
 
     /// Returns the token's workspace, unless it was removed or is in another incarnation.

@@ -142,6 +142,8 @@ impl<'a> SchemaChecker<'a> {
                         "this key cannot be combined with the one before it",
                         "Keep one of them.",
                     );
+                } else if name.len() == 3 && name.bytes().all(|byte| byte.is_ascii_digit()) {
+                    self.report(field.line, &key, "a comma splits a number in two", "Write it as in 5000.");
                 } else {
                     self.report(field.line, &key, format!("unknown key {}", quote(&name)), suggest(&name, known()));
                     invalid.extend(nearest(&name, known()).map(String::from));

@@ -18,6 +18,7 @@ mod host_field;
 mod input_schema;
 mod matching;
 pub mod mcp;
+mod money;
 pub mod openapi;
 mod other_targets;
 mod pack;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::money::Money;
 use super::routine::lookup_arguments;
 use super::template::TemplatePart;
 use super::{Template, Tool, ToolArgs};
@@ -14,7 +15,9 @@ use crate::model::phrase::Phrase;
 #[derive(Debug)]
 pub struct Summary {
     pub(super) sections: Vec<Section>,
-    pub lookup: Option<SummaryLookup>,
+    /// The first for which a call has the arguments is made.
+    pub lookups: Vec<SummaryLookup>,
+    pub(super) money: Option<Money>,
 }
 
 #[derive(Debug)]
@@ -41,18 +44,27 @@ impl SummaryLookup {
 impl Summary {
     /// `value_of` takes what stands in braces. `None` if a value is missing outside square brackets.
     pub fn fill<'a>(&self, value_of: impl Fn(&str) -> Option<Cow<'a, Value>>) -> Option<Phrase> {
-        let fill = |section: &Section| {
-            section.text.0.iter().try_fold(Phrase::default(), |phrase, part| match part {
-                TemplatePart::Text(words) => Some(phrase.words(words)),
-                TemplatePart::Placeholder(name) => match &*value_of(name)? {
-                    Value::Array(items) if items.is_empty() => None,
-                    Value::Array(items) => {
-                        Some(phrase.values(&items.iter().map(scalar_text).collect::<Option<Vec<_>>>()?))
-                    }
-                    one => Some(phrase.value(&scalar_text(one)?)),
-                },
-            })
-        };
+        let fill =
+            |section: &Section| {
+                section.text.0.iter().try_fold(Phrase::default(), |phrase, part| match part {
+                    TemplatePart::Text(words) => Some(phrase.words(words)),
+                    TemplatePart::Placeholder(name) => match &*value_of(name)? {
+                        Value::Array(items) if items.is_empty() => None,
+                        Value::Array(items) => {
+                            Some(phrase.values(&items.iter().map(scalar_text).collect::<Option<Vec<_>>>()?))
+                        }
+                        one => match self.money.as_ref().filter(|money| money.amounts.iter().any(|own| own == name)) {
+                            Some(money) => {
+                                let currency = value_of(&money.currency);
+                                Some(phrase.then(
+                                    money.in_words(&scalar_text(one)?, currency.as_deref().and_then(Value::as_str)),
+                                ))
+                            }
+                            None => Some(phrase.value(&scalar_text(one)?)),
+                        },
+                    },
+                })
+            };
         self.sections.iter().try_fold(Phrase::default(), |line, section| {
             Some(line.then(fill(section).or_else(|| section.is_optional.then(Phrase::default))?))
         })

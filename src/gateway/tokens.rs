@@ -58,6 +58,7 @@ impl Tokens {
     /// Call it after a wait. Moves `context` to the latest generation, and refuses a token that is revoked there.
     pub fn recheck(&self, context: &mut CallContext) -> Result<(), Refusal> {
         context.refresh(&self.registry);
+        context.generation.snapshot.check_not_erased(&self.registry.chain_key, context.claims())?;
         context.generation.snapshot.check_token(context.claims())
     }
 

@@ -178,6 +178,9 @@ pub struct HeldDetails {
     /// The same for base64 in the alphabet for URLs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub base64url: Vec<String>,
+    /// The arguments that are sent as headers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub header_arguments: Vec<String>,
     /// A GraphQL mutation's own arguments, with its variables resolved.
     pub input: Option<Box<RawValue>>,
     pub offer: Option<RuleOffer>,

@@ -98,6 +98,11 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        let failures = Code::ALL.iter().copied().map(Self::Failed);
+        [Self::Ok, Self::UpstreamError, Self::Mock, Self::Unknown].into_iter().chain(failures).map(Self::as_str)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Ok => "ok",

@@ -38,7 +38,15 @@ impl Grant {
             let hint = foreign_syntax_hint(&pattern.0)?;
             Some(format!("the pattern {} of {} is taken literally. {hint}", quote(&pattern.0), quote(argument)))
         });
-        indexmap::IndexSet::<_>::from_iter(warnings).into_iter()
+        let limits = self.all_tools.iter().chain(self.tools.values()).flat_map(|terms| &terms.limits);
+        let rules = limits.filter_map(|(_, allowed)| allowed.rule());
+        let bounds = rules.flat_map(|rule| [&rule.min, &rule.max]).flatten();
+        let grouped = bounds.filter_map(|bound| {
+            let (_, fraction) = bound.as_str().split_once('.')?;
+            (fraction.len() == 3 && fraction.ends_with("00"))
+                .then(|| format!("the bound {bound} has a decimal point. Write thousands without one, as in 5000."))
+        });
+        indexmap::IndexSet::<_>::from_iter(warnings.chain(grouped)).into_iter()
     }
 
     fn check_entry(&mut self, entry: &ToolGrant, at: &KeyPath, problems: &mut Problems) {
@@ -174,7 +182,7 @@ fn fix_hint(pattern: &str, argument: &str, tools: &[&Tool]) -> String {
     } else if let Some((_, name)) = pattern.rsplit_once('/').filter(|(_, name)| works(name)) {
         format!("Write {} alone, and limit what comes before it by its own argument.", quote(name))
     } else {
-        "Write a value that the argument takes: `keyhatch connector show` gives its schema.".into()
+        "Write a value that the argument takes: `keyhatch connector show ID --json` gives its schema.".into()
     }
 }
 
@@ -183,7 +191,10 @@ const WILDCARD_HINT: &str = "Only `*` is special. It stands for any text, and a 
 
 /// The hint for a pattern that looks like a list, a shell's glob or a regular expression, or has stray spaces.
 fn foreign_syntax_hint(pattern: &str) -> Option<&'static str> {
-    if pattern.trim() != pattern || pattern.contains(is_hidden) {
+    let compared = pattern.strip_prefix(['<', '>']).map(|rest| rest.trim_start_matches(['=', ' ', '-']));
+    if compared.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()) && rest.parse::<f64>().is_ok()) {
+        Some("For a bound, write `{\"max\": 5000}` or `{\"min\": 1}`, or `--where 'KEY<=5000'`.")
+    } else if pattern.trim() != pattern || pattern.contains(is_hidden) {
         Some("Remove the spaces or hidden characters.")
     } else if pattern.contains([',', '|']) {
         Some(LIST_HINT)

@@ -185,7 +185,7 @@ impl fmt::Display for HoldReason {
                 write!(f, "{} is not one of the command's targets", quote(&shorten(value, 200)))
             }
             Self::UnknownTarget => f.write_str("nothing shows that it stays within the command's targets"),
-            Self::NotAutonomous => f.write_str("it writes, and its grant is not autonomous"),
+            Self::NotAutonomous => f.write_str("the agent may not make this change without asking"),
             Self::NoTargets => f.write_str("it writes, and the command names no target for this connector"),
             Self::NotRoutine(None) => f.write_str("it is not a routine write"),
             Self::NotRoutine(Some(rule)) => write!(f, "it is not a routine write: {}", rule.trim_end_matches('.')),

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use super::Store;
 use super::value::{Conditions, params};
 use crate::model::notation::Moment;
+use crate::model::record::Outcome;
 use crate::model::time_of_id;
 
 #[derive(Debug, Default, serde::Deserialize, schemars::JsonSchema)]
@@ -17,12 +18,19 @@ pub struct CallFilter {
     pub session: Option<String>,
     pub connector: Option<String>,
     pub tool: Option<String>,
+    #[serde(default)]
+    #[schemars(schema_with = "outcome_schema")]
     pub outcome: Option<String>,
     pub mutating: Option<bool>,
     pub since: Option<Moment>,
     pub until: Option<Moment>,
     /// Default: `oldest`.
     pub order: Option<Order>,
+}
+
+fn outcome_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let names = Vec::from_iter(Outcome::names());
+    schemars::json_schema!({"type": "string", "enum": names})
 }
 
 /// Which come first.

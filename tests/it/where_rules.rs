@@ -164,6 +164,21 @@ fn an_argument_at_a_nested_place_can_be_limited_by_that_place() {
 }
 
 #[test]
+fn a_bound_in_another_notation_gets_a_hint() {
+    let setup = limited(json!({}));
+    for (limit, said) in
+        [("'<=5000'", "\"max\": 5000"), ("{max: 5,000}", "a comma splits"), ("{max: 5.000}", "thousands")]
+    {
+        let grant = format!("{{connector: api, tools: [json], where: {{amount: {limit}}}}}");
+        let file = setup
+            .save()
+            .write("other.yaml", format!("connectors: [api.json]\nworkspaces: {{t: {{connectors: [{grant}]}}}}"));
+        let output = setup.dir.keyhatch(&["check", file.to_str().unwrap()]);
+        assert_contains(&format!("{}{}", output.stdout, output.stderr), said);
+    }
+}
+
+#[test]
 fn a_limit_that_would_not_do_what_it_says_is_refused() {
     let mut world = limited(json!({})).start();
     for (limits, said) in [

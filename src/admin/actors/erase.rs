@@ -206,7 +206,7 @@ impl Job {
     /// Each entry is read again under the write lock, since another erasure may have taken its own part out of it.
     fn erase_history(&mut self, store: &Store, key: &ChainKey) -> anyhow::Result<()> {
         let Self { holdings, mentions, is_history_intact, report, .. } = self;
-        report.changes = mentions.changes.len();
+        report.changes = mentions.changes.iter().filter(|mention| mention.is_whole).count();
         let mut rewrite = |store: &Store, place: &Place, edit: &dyn Fn(&mut StoredEntry)| {
             let Some(mut entry) = store.stored_entry(place.seq, &place.previous)? else { return anyhow::Ok(()) };
             key.erase(&mut entry, *is_history_intact, edit);

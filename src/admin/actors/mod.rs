@@ -23,6 +23,7 @@ pub struct Erasure {
     pub credentials: usize,
     pub approvals: usize,
     pub calls: usize,
+    /// Those that concern the actor alone, as in an export.
     pub changes: usize,
     /// Entries that did not verify. They were erased too, and `audit verify` goes on reporting them.
     pub unverified: usize,

@@ -168,6 +168,8 @@ fn links(api: &mut ApiBuilder) -> anyhow::Result<()> {
     api.add(mint.status_created().conditional(), |admin, request: WithBody<_>| async move {
         admin.create_approval_link(&request.author, request.id, request.body, request.condition).await
     })?;
+    let list = route("GET /api/workspaces/{id}/links", "list_links", "Its links that still work").paged();
+    api.add(list, |admin, request: ApiRequest| async move { admin.links(request.id, request.paging).await })?;
     let all = route("DELETE /api/workspaces/{id}/links", "revoke_links", "Revoke all its connect and approval links");
     api.add(
         all,

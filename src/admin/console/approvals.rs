@@ -9,7 +9,7 @@ use serde_json::json;
 use super::page::{Layout, redirect_with_notice, render};
 use super::request_context::RequestContext;
 use super::{test_run, text};
-use crate::admin::links::invalid_link;
+use crate::admin::links::{approval_return_url, invalid_link};
 use crate::admin::{AdminError, ApprovalView, Decision, Field, FieldKind, Paging, Result};
 use crate::model::approval::{Approval, ApprovalState};
 use crate::model::host_question::HostQuestion;
@@ -37,6 +37,7 @@ struct LinkInboxPage<'a> {
     layout: &'a Layout,
     cards: Vec<ApprovalCard>,
     has_more: bool,
+    return_url: Option<String>,
 }
 
 #[derive(Template)]
@@ -75,7 +76,8 @@ pub(super) async fn inbox_by_link(context: RequestContext) -> Result<Response> {
     // A `run` with other files may have this id for another actor.
     let own = page.items.into_iter().filter(|view| view.approval.actor == workspace.spec.actor);
     let cards = own.map(|view| ApprovalCard::new(&context, view, MAX_INBOX_ARGUMENT_BYTES)).collect();
-    render(LinkInboxPage { layout: &context.layout, cards, has_more: page.next.is_some() })
+    let return_url = approval_return_url(context.fields.text("link"));
+    render(LinkInboxPage { layout: &context.layout, cards, has_more: page.next.is_some(), return_url })
 }
 
 pub(super) async fn show(context: RequestContext) -> Result<Response> {
@@ -128,6 +130,11 @@ impl ApprovalCard {
         Self { view, connector_name, is_too_long: bytes > max_bytes, exact: Vec::new() }
     }
 
+    /// The fields that are shown at once, or those that are folded away.
+    fn fields(&self, is_folded: bool) -> Vec<&Field> {
+        self.view.description.content.iter().filter(|field| is_everyday_header(field) == is_folded).collect()
+    }
+
     fn request_line(&self) -> Option<String> {
         let (method, url) = self.view.method.as_ref().zip(self.view.url.as_ref()).filter(|_| !self.is_too_long)?;
         Some(format!("{method} {url}"))
@@ -167,6 +174,13 @@ fn kind_label(field: &Field) -> &'static str {
         FieldKind::Header => "header",
         FieldKind::Diff => "",
     }
+}
+
+/// Any other header could change what the request does, so it stays in sight.
+fn is_everyday_header(Field { name, kind, .. }: &Field) -> bool {
+    *kind == FieldKind::Header
+        && (["accept", "content-type", "idempotency-key"].contains(&name.as_str())
+            || ["user-agent", "-version", "-telemetry"].iter().any(|end| name.ends_with(end)))
 }
 
 fn is_wide(field: &Field) -> bool {

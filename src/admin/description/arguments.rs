@@ -31,7 +31,9 @@ impl Description {
         }
         let in_input: HashSet<&Value> =
             input.iter().flat_map(members).flat_map(|(_, value)| with_members(value)).collect();
-        for (name, value) in members(args).filter(|(name, _)| !shown.contains(&name.as_str())) {
+        // A raw request's headers are listed below.
+        let is_header = |name: &String| held.own.is_some() && held.details.header_arguments.contains(name);
+        for (name, value) in members(args).filter(|(name, _)| !shown.contains(&name.as_str()) && !is_header(name)) {
             if name == "variables" && input.is_some() {
                 for (name, value) in members(value).filter(|(_, value)| !in_input.contains(value)) {
                     layout.add(format!("variables.{}", step(name)), None, value);

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::routine::check_lookup;
+use crate::connector::money::Money;
 use crate::connector::summary::{Section, Summary, SummaryLookup};
 use crate::connector::{Dialect, Template, Tool};
 use crate::model::problem::{KeyPath, Problems};
@@ -16,7 +17,7 @@ use crate::model::text::{quote, suggest};
 #[serde(untagged)]
 pub enum SummaryDecl {
     Text(String),
-    Detailed(SummaryDetail),
+    Detailed(Box<SummaryDetail>),
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -25,8 +26,16 @@ pub struct SummaryDetail {
     /// `{argument}` stands for an argument, and `{/pointer}` for a value in the lookup's response. A part in square
     /// brackets is left out if one of its values is missing.
     pub text: String,
-    /// A read that the gateway makes when the call is held.
-    pub lookup: Option<SummaryLookupDecl>,
+    /// A read that the gateway makes when the call is held. Of a list, the first for which the call has the arguments.
+    pub lookup: Option<SummaryLookups>,
+    pub money: Option<Money>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum SummaryLookups {
+    One(SummaryLookupDecl),
+    FirstOf(Vec<SummaryLookupDecl>),
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -45,9 +54,9 @@ pub(super) fn build(declared: SummaryDecl, at: &KeyPath, problems: &mut Problems
 }
 
 fn parse(declared: SummaryDecl) -> Result<Summary, String> {
-    let SummaryDetail { text, lookup } = match declared {
-        SummaryDecl::Text(text) => SummaryDetail { text, lookup: None },
-        SummaryDecl::Detailed(detail) => detail,
+    let SummaryDetail { text, lookup, money } = match declared {
+        SummaryDecl::Text(text) => SummaryDetail { text, lookup: None, money: None },
+        SummaryDecl::Detailed(detail) => *detail,
     };
     let brackets: String = text.matches(['[', ']']).collect();
     if text.trim().is_empty() || !brackets.replace("[]", "").is_empty() {
@@ -55,11 +64,20 @@ fn parse(declared: SummaryDecl) -> Result<Summary, String> {
     }
     let sections = text.trim().split(['[', ']']).zip([false, true].into_iter().cycle());
     let sections = sections.map(|(text, is_optional)| Ok(Section { text: Template::parse(text)?, is_optional }));
-    let lookup = lookup.map(|SummaryLookupDecl { tool, args }| {
+    let lookups = match lookup {
+        Some(SummaryLookups::One(only)) => vec![only],
+        Some(SummaryLookups::FirstOf(all)) => all,
+        None => Vec::new(),
+    };
+    let lookups = lookups.into_iter().map(|SummaryLookupDecl { tool, args }| {
         let args = args.into_iter().map(|(name, text)| Ok((name, Template::parse(&text)?)));
         Ok::<_, String>(SummaryLookup { tool, args: args.collect::<Result<_, String>>()? })
     });
-    Ok(Summary { sections: sections.collect::<Result<_, String>>()?, lookup: lookup.transpose()? })
+    Ok(Summary {
+        sections: sections.collect::<Result<_, String>>()?,
+        lookups: lookups.collect::<Result<_, _>>()?,
+        money,
+    })
 }
 
 /// A placeholder that could never have a value would silently give the default line.
@@ -69,16 +87,17 @@ pub(super) fn check_references(
     at: &KeyPath,
     problems: &mut Problems,
 ) {
-    let Some(Summary { sections, lookup }) = &tool.summary else { return };
-    if let Some(SummaryLookup { tool: read, args }) = lookup {
+    let Some(Summary { sections, lookups, money }) = &tool.summary else { return };
+    for SummaryLookup { tool: read, args } in lookups {
         check_lookup((tool, &[]), (read, args), tools, &at.name("lookup"), problems);
     }
     // A mutation's arguments are in its document, and only the upstream's schema knows them.
     let takes_any = matches!(tool.dialect, Dialect::Graphql(_)) || tool.input.allows_undeclared();
-    for name in sections.iter().flat_map(|section| section.text.placeholders()) {
+    let of_money = money.iter().flat_map(|money| money.amounts.iter().chain([&money.currency])).map(String::as_str);
+    for name in sections.iter().flat_map(|section| section.text.placeholders()).chain(of_money) {
         let argument = name.split('.').next().unwrap_or(name);
         if name.starts_with('/') {
-            if lookup.is_none() {
+            if lookups.is_empty() {
                 let hint = "Write `summary: { text: …, lookup: { tool: … } }`.";
                 problems.add(at.clone(), format!("{} needs a `lookup`", quote(name)), hint);
             }

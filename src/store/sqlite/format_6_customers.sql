@@ -8,7 +8,8 @@ CREATE TABLE links (
     id        TEXT PRIMARY KEY,
     workspace TEXT NOT NULL,
     digest    BLOB NOT NULL,    -- of its purpose and its token
-    expires   INTEGER NOT NULL  -- milliseconds since 1970
+    expires   INTEGER NOT NULL, -- milliseconds since 1970
+    purpose   TEXT NOT NULL
 ) STRICT;
 CREATE INDEX links_by_digest ON links (digest);
 

@@ -208,6 +208,28 @@ fn sentry_resolves_a_named_issue_and_never_publishes_one() {
 }
 
 #[test]
+fn a_customer_sees_a_refund_in_its_currency_and_each_header_once() {
+    let world = granted("stripe", json!({})).start();
+    let link = world.gateway.api("POST /api/workspaces/acme/approval-link", json!({})).json()["url"].take();
+    let inbox = format!("GET /approve?{}", text(&link).split_once('?').unwrap().1);
+    for (form, currency, line) in [
+        ("charge=ch_1&amount=5", "usd", "Refund 0.05 USD of the charge ch_1, which was 50.00 USD"),
+        ("payment_intent=pi_1&amount=500", "jpy", "Refund 500 JPY of the payment pi_1, which was 5000 JPY"),
+        ("charge=ch_1&amount=500", "kwd", "Refund 500 (in the smallest unit of kwd) of the charge ch_1"),
+    ] {
+        world.upstream.respond(move |_| Reply::json(200, json!({"amount": 5000, "currency": currency})));
+        let key = format!("Idempotency-Key: key-{currency}");
+        let args = ["-d", form, "-H", &key, "-H", "Stripe-Account: acct_2", "https://api.stripe.com/v1/refunds"];
+        crate::proxy::curl(&world, &args).refused(403, WAITS);
+        assert_eq!(world.upstream.last().header("stripe-account"), Some("acct_2"));
+        assert_contains(&world.dir.keyhatch(&["approval", "list"]).ok().stdout, line);
+    }
+    let page = world.gateway.api_with(&inbox, &[], Value::Null).ok().body;
+    let (shown, folded) = page.split_once("</details>").unwrap().0.split_once("<details").unwrap();
+    assert!(shown.contains("stripe-account") && !shown.contains("key-") && folded.contains("key-usd"), "{page}");
+}
+
+#[test]
 fn no_write_to_stripe_is_routine_and_a_where_holds_for_a_refunds_form() {
     assert!(items(&declaration("stripe")["tools"]).iter().all(|tool| tool["routine"].is_null()));
     let world = under_targets("stripe");
@@ -217,8 +239,6 @@ fn no_write_to_stripe_is_routine_and_a_where_holds_for_a_refunds_form() {
         list_charges waits {customer: cus_1, stripe_account: acct_2}
         create_refund waits {charge: ch_1, amount: 500}";
     check(&world, "stripe", &["cus_1", "ch_1"], cases);
-    let line = "Refund 500, in the currency's smallest unit, of the charge ch_1, which was 5000 usd";
-    assert_contains(&world.dir.keyhatch(&["approval", "list"]).ok().stdout, line);
 
     let world = under_where("stripe", json!({"amount": "500"}));
     let refund = |form: &str| crate::proxy::curl(&world, &["-d", form, "https://api.stripe.com/v1/refunds"]);

@@ -99,10 +99,22 @@ fn a_link_opens_no_other_workspace_no_earlier_life_and_no_other_page() {
 }
 
 #[test]
+fn a_links_page_leads_back_only_to_the_address_that_the_host_gave() {
+    let world = with_team(Setup::new(), json!("*"));
+    let (_, link) = mint(&world, "team", "approval", json!({"return_url": "https://app.test/a"}));
+    let user = Client::stranger(&world);
+    assert_contains(&user.page(&format!("/approve?{link}")), "href=\"https://app.test/a\"");
+    // The same link, with `https://b.test`.
+    user.get(&format!("/approve?{}.aHR0cHM6Ly9iLnRlc3Q", link.split_once('.').unwrap().0)).problem(403, INVALID);
+    let script = json!({"return_url": "javascript:alert(1)"});
+    world.gateway.api("POST /api/workspaces/team/approval-link", script).refused(422, "invalid_args");
+}
+
+#[test]
 fn a_gateway_with_an_older_file_makes_no_link_to_the_new_actors_approvals() {
     let world = Setup::new().start();
     let mut newer = world.config.clone();
-    newer["workspaces"]["acme"]["actor"] = json!("user_18");
+    newer["workspaces"]["acme"] = json!({"actor": "user_18"});
     world.dir.write("newer.yaml", newer.to_string());
     let other = world.dir.spawn(&mut world.dir.keyhatch_command(&["--config", "newer.yaml", "serve"]), "other.log");
     let other = Gateway::once_listening(&world.dir, other, "other.log");
@@ -135,6 +147,12 @@ fn assert_revocable(world: &World, other: &Gateway) {
     user.post(&format!("/connect/key?{}", connect.1), &[("grant", "api"), ("field.token", "x")]).problem(403, INVALID);
     assert_eq!([status("connect", &connect), status("approve", &approve)], [403, 403]);
     assert_eq!([status("connect", &kept), status("approve", &other_approve)], [200, 200]);
+
+    let listed = api(world, "GET /api/workspaces/team/links", Value::Null)["items"].take();
+    let listed = Value::from_iter(
+        listed.as_array().unwrap().iter().map(|link| (link["id"].as_str().unwrap(), link["purpose"].clone())),
+    );
+    assert_eq!(listed, json!({&kept.0: "connect", &other_approve.0: "approval"}));
 
     api(world, "DELETE /api/workspaces/team/links", Value::Null);
     assert_eq!(

@@ -65,6 +65,7 @@ fn an_erasure_leaves_no_byte_of_the_actor_and_all_of_another(database: Option<Po
     product.assert_gone(ALICE);
     let counts = ["workspaces", "credentials", "approvals", "calls", "unverified"].map(|key| &report[key]);
     assert_eq!(json!(counts), json!([1, 2, 3, alice["calls"].as_array().unwrap().len(), 0]));
+    assert_eq!(report["changes"], alice["changes"].as_array().unwrap().len());
     assert_eq!(product.export(BOB), bob);
     assert!(product.export(ALICE).as_object().unwrap().values().all(|part| part.as_array().is_none_or(Vec::is_empty)));
 
@@ -101,7 +102,7 @@ fn the_tokens_of_an_erased_actor_stay_dead_and_record_nothing_of_them(database: 
         product.world.upstream.requests().iter().filter(|seen| seen.target.contains("/tickets")).count()
     };
 
-    tokens.iter().for_each(|token| drop(product.read(token, ALICE).refused(403, "not_granted")));
+    tokens.iter().for_each(|token| drop(product.read(token, ALICE).refused(401, "token_revoked")));
     assert_eq!(product.items("calls").len(), 6);
     product.get("commands");
     eventually("the spools to be cleared", || product.places_of(ALICE).is_empty().then_some(()));

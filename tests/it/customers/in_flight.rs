@@ -123,7 +123,7 @@ fn a_replica_that_slept_or_was_dead_through_an_erasure_obeys_it() {
     let sent = product.world.upstream.requests().len();
     asleep.process.signal(Signal::CONT);
     eventually("the replica to wake", || (read(&asleep).status != 503).then_some(()));
-    read(&asleep).refused(403, "not_granted");
+    read(&asleep).refused(401, "token_revoked");
     assert_eq!(asleep.api("GET /api/credentials", Value::Null).ok().json()["items"], json!([]));
     let _back = Gateway::start(&dir);
     assert_eq!(product.items("calls?tool=get_ticket&outcome=ok").len(), 3);

@@ -62,6 +62,13 @@ fn commands_are_listed_and_calls_are_found_by_id_tool_and_session_in_either_orde
 }
 
 #[test]
+fn an_outcome_that_no_call_can_have_is_refused_with_the_known_ones() {
+    let response = Setup::new().start().gateway.api("GET /api/calls?outcome=refused", Value::Null);
+    assert_eq!(response.status, 400);
+    assert_contains(&response.body, "not_granted");
+}
+
+#[test]
 fn a_command_that_is_started_as_discard_cannot_write() {
     let world = Setup::new().start();
     let start = |mode: &str| world.gateway.api("POST /api/commands", json!({"workspace": "acme", "mode": mode}));

@@ -55,7 +55,7 @@ fn a_customer_consents_approves_a_refund_that_is_sent_once_and_is_exported_and_e
 
     let before = stripe.requests().len();
     let old_token = seen["command"]["token"].as_str().unwrap();
-    world.gateway.call(old_token, "stripe", "get_charge", json!({"charge": "ch_1"})).refused(403, "not_granted");
+    world.gateway.call(old_token, "stripe", "get_charge", json!({"charge": "ch_1"})).refused(401, "token_revoked");
     assert_eq!(stripe.requests().len(), before);
     eventually("the spools to be cleared", || places_with(&world.dir, None, &["alicemark"]).is_empty().then_some(()));
     assert_contains(&world.dir.keyhatch(&["audit", "verify"]).ok().stdout, "which were erased");

@@ -37,7 +37,7 @@ await browse(async (page) => {
   const command = await api("POST /api/commands", { workspace });
   const agent = startAgent(command);
   await open("approval");
-  await see(page, "Refund 1200");
+  await see(page, "Refund 12.00 USD");
   const heldCalls = async () => (await api("GET /api/calls?tool=create_refund")).items.length;
   while ((await heldCalls()) < 2 && agent.child.exitCode === null) await page.waitForTimeout(100);
   await press(page, "Approve");
