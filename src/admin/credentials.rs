@@ -127,6 +127,8 @@ impl Admin {
         let saving =
             self.registry.change(Change::new(author, "credential.put", &reference), move |store, snapshot, _| {
                 refuse_if_in_file(snapshot, &new.reference)?;
+                // Its stored connector may have changed during the check, or during a sign-in.
+                snapshot.build_account(&definition)??;
                 check_condition(snapshot, &new.reference, &condition)?;
                 admin.accept_checked(store, snapshot.authority.accounts.get(&new.reference), &new, &result)?;
                 Ok::<_, AdminError>((vec![definition], ()))
