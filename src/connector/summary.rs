@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use http::HeaderMap;
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -79,6 +80,15 @@ impl Tool {
         let mut found = Vec::from_iter(whole_body.chain(parts).map(|name| pointer_below("", name)));
         find_encoded("base64", &self.input.schema, args, String::new(), &mut found);
         found
+    }
+
+    /// The arguments that are among `headers`, exactly as they were given.
+    pub fn header_arguments(&self, args: &ToolArgs, headers: &HeaderMap) -> Vec<String> {
+        let sent = self.params.iter().filter(|(name, param)| {
+            let sent = param.format.header.as_ref().and_then(|header| headers.get(header));
+            sent.zip(args[name.as_str()].as_str()).is_some_and(|(sent, text)| sent.as_bytes() == text.as_bytes())
+        });
+        sent.map(|(name, _)| name.clone()).collect()
     }
 
     pub fn base64url_arguments(&self, args: &ToolArgs) -> Vec<String> {

@@ -34,12 +34,8 @@ pub fn details(context: &CallContext, checked: &CheckedCall, held: &HeldPermit, 
         }
         other => Phrase::new(&other.to_string()),
     });
-    let headers = tool.params.iter().filter(|(name, param)| {
-        let sent = param.format.header.as_ref().and_then(|header| held.request().headers.get(header));
-        sent.is_some_and(|sent| args[name.as_str()].as_str().is_some_and(|text| sent == text))
-    });
     HeldDetails {
-        header_arguments: headers.map(|(name, _)| name.clone()).collect(),
+        header_arguments: tool.header_arguments(args, &held.request().headers),
         title: Some(title(checked, held, &facts)),
         why,
         base64: tool.base64_arguments(args),

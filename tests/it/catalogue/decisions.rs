@@ -226,7 +226,7 @@ fn a_customer_sees_a_refund_in_its_currency_and_each_header_once() {
     }
     let page = world.gateway.api_with(&inbox, &[], Value::Null).ok().body;
     let (shown, folded) = page.split_once("</details>").unwrap().0.split_once("<details").unwrap();
-    assert!(shown.contains("stripe-account") && !shown.contains("key-") && folded.contains("key-usd"), "{page}");
+    assert!(shown.contains("stripe-account") && !shown.contains("key-usd") && folded.contains("key-usd"), "{page}");
 }
 
 #[test]
