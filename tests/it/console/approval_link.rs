@@ -111,8 +111,11 @@ fn a_links_page_leads_back_only_to_the_address_that_the_host_gave() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_gateway_with_an_older_file_makes_no_link_to_the_new_actors_approvals() {
-    let world = Setup::new().start();
+    let (mut setup, database) = (Setup::new(), Postgres::start());
+    use_database(&mut setup, &database);
+    let world = setup.start();
     let mut newer = world.config.clone();
     newer["workspaces"]["acme"] = json!({"actor": "user_18"});
     world.dir.write("newer.yaml", newer.to_string());
