@@ -107,6 +107,7 @@ fn every_list_can_be_walked_a_page_at_a_time() {
         put(&world, &format!("credentials/{name}"), credential("secret-value"));
         put(&world, &format!("workspaces/{name}"), workspace(name, json!("*")));
         pending(file_ticket(&world, &World::token(json!({"cmd": name})), name));
+        world.gateway.api("POST /api/workspaces/acme/approval-link", json!({})).ok();
         world
             .gateway
             .api("POST /api/suggestions", json!({"workspace": name, "connector": "api", "tools": ["ping"]}))
@@ -121,7 +122,8 @@ fn every_list_can_be_walked_a_page_at_a_time() {
     let lists: Vec<&str> = lists.map(|(path, _)| &path["/api/".len()..]).collect();
     assert!(lists.len() >= 9, "{lists:?}");
     for list in lists {
-        let whole = get(&world, list);
+        let list = list.replace("{id}", "acme");
+        let whole = get(&world, &list);
         assert!(whole["items"].as_array().unwrap().len() > 2 && whole["next"].is_null(), "{list}");
         let (mut walked, mut after) = (Vec::new(), Some(String::new()));
         while let Some(cursor) = after {
