@@ -1,7 +1,7 @@
 //! Of `egress`, only the scrubber.
 
 // The gateway's other uses of it are not here.
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 #[path = "../../../src/egress/scrub/mod.rs"]
 mod scrub;
 
