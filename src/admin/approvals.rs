@@ -18,6 +18,7 @@ use crate::audit::{Author, Change};
 use crate::catalog::SYNC_INTERVAL;
 use crate::model::approval::{Approval, ApprovalState, HeldRequest, Run, UNREADABLE, WAITING_LEASE};
 use crate::model::push::PushSummary;
+use crate::model::receipt::{Receipt, ResponseExcerpt};
 use crate::policy::Authority;
 use crate::store::{ApprovalFilter, PriorReads, Store};
 
@@ -49,6 +50,8 @@ pub struct ApprovalView {
     pub encoded_body: Option<String>,
     /// The exact body in base64, if the guest sent a raw request and the gateway has all of it. `null` in a list.
     pub body: Option<String>,
+    /// What the upstream answered to a write, until a day after `expires_at`. `null` in a list, and for a push.
+    pub response: Option<ResponseExcerpt>,
     /// What a git push would change.
     pub push: Option<PushSummary>,
     /// Whether the approval is open but its stored request cannot be read. It can then be denied, but not approved.
@@ -84,7 +87,8 @@ impl Admin {
                 }
                 let held = store.unseal_held_request(&master, &approval)?;
                 bytes += held.as_ref().map_or(0, estimate_memory);
-                views.push(ApprovalView::new(approval, held, false));
+                let receipt = Receipt { response: None, ..store.receipt(&master, &approval.id)? };
+                views.push(ApprovalView::new(approval, held, false).with_receipt(receipt));
             }
             add_context(store, &generation.snapshot.authority, &mut views)?;
             let next = views.last().filter(|_| views.len() < count).map(|view| view.approval.id.clone());
@@ -106,7 +110,7 @@ impl Admin {
             store.snapshot(|store| {
                 let Some(approval) = store.approval(&wanted)? else { return Ok(None) };
                 let held = store.unseal_held_request(&master, &approval)?;
-                let mut view = ApprovalView::new(approval, held, true);
+                let mut view = ApprovalView::new(approval, held, true).with_receipt(store.receipt(&master, &wanted)?);
                 add_context(store, &generation.snapshot.authority, std::slice::from_mut(&mut view)).map(|()| Some(view))
             })
         });
@@ -203,7 +207,10 @@ impl Admin {
             return Ok(ApprovalView { approval, description, ..before });
         }
         let ApprovalView { read_before, read_before_count, description, .. } = before;
-        let mut settled = ApprovalView { read_before, read_before_count, ..ApprovalView::new(approval, None, false) };
+        let (master, id) = (self.registry.master.clone(), id.to_string());
+        let receipt = self.registry.reader.run(move |store| store.receipt(&master, &id)).await.unwrap_or_default();
+        let settled = ApprovalView::new(approval, None, false).with_receipt(receipt);
+        let mut settled = ApprovalView { read_before, read_before_count, ..settled };
         settled.description.read_before = description.read_before;
         Ok(settled)
     }
@@ -258,9 +265,17 @@ impl ApprovalView {
             url,
             headers,
             push,
+            response: None,
             read_before: Vec::new(),
             read_before_count: 0,
         }
+    }
+
+    fn with_receipt(mut self, Receipt { title, response }: Receipt) -> Self {
+        if let Some(title) = title {
+            (self.description.title, self.description.title_parts) = (title.to_string(), title);
+        }
+        Self { response, ..self }
     }
 
     /// The arguments and the body as they were given, each with a heading. A push's pack is left out: it is compressed,

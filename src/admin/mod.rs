@@ -23,6 +23,7 @@ mod guest;
 mod host_questions;
 mod keys;
 mod links;
+mod obstacles;
 mod pagination;
 mod precondition;
 mod readiness;

@@ -63,6 +63,7 @@ impl Recorder {
             spooled: None,
             opened: false,
             admitted: false,
+            was_sent: false,
             ceiling: None,
             unrecorded_delta: 0,
         }
@@ -94,6 +95,8 @@ pub struct OpenCall {
     spooled: Option<SpoolPin>,
     opened: bool,
     admitted: bool,
+    /// Whether an upstream may have seen the request.
+    pub was_sent: bool,
     ceiling: Option<Arc<Charge>>,
     /// The change to the ceiling's count that no entry includes yet.
     unrecorded_delta: i64,
@@ -152,6 +155,9 @@ impl Drop for OpenCall {
     fn drop(&mut self) {
         let duration = self.started.elapsed();
         self.record.duration_ms = Some(duration.as_micros() as f64 / 1000.0);
+        if self.was_sent && self.record.mutating {
+            self.record.outcome = self.record.outcome.for_sent_write();
+        }
         self.recorder.metrics.in_flight.dec();
         self.recorder.metrics.observe(&self.record, duration);
         if self.opened {

@@ -114,6 +114,10 @@ fn check_sent(approval: &Approval) -> Result<()> {
             bail!("it was closed before it was sent: {}", visible(why))
         }
         None => bail!("it is approved, but no gateway has finished sending it yet"),
+        Some(Attempt { status: None, message, .. }) if approval.state == ApprovalState::Executed => {
+            let why = visible(message.as_deref().unwrap_or("no response came"));
+            bail!("it was sent, and its outcome is unknown: {why}. Check before you send it again")
+        }
         Some(Attempt { message: Some(why), .. }) if approval.state == ApprovalState::Executed => {
             bail!("it was sent, but the upstream rejected it: {}", Phrase::default().value(why))
         }

@@ -31,6 +31,10 @@ pub fn show(view: &ApprovalView, detail: Detail) -> io::Result<()> {
     lines.extend(reads(view, detail));
     if detail == Detail::Full {
         lines.extend(exact_request(view));
+        if let Some(response) = &view.response {
+            lines.push(format!("  response{}:", if response.is_truncated { " (truncated)" } else { "" }));
+            lines.extend(response.body.lines().map(|line| format!("{BAR}{line}")));
+        }
     }
     lines.iter().try_for_each(|line| print(line))
 }

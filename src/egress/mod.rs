@@ -1,6 +1,7 @@
 //! Outbound connections. Every request goes through [`Egress::send_once`], and every tunnel through [`Egress::tunnel`].
 
 mod authenticator;
+mod body_copy;
 mod dial;
 mod dial_path;
 mod endpoint;
@@ -28,6 +29,7 @@ use rustls::pki_types::CertificateDer;
 use tokio::net::TcpStream;
 
 pub use self::authenticator::Authenticator;
+pub use self::body_copy::BodyCopy;
 use self::dial::Dialer;
 pub use self::error::{SendError, too_many_redirects};
 pub use self::fd_limit::fd_limit_share;

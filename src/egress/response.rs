@@ -11,6 +11,7 @@ use tokio::io::AsyncReadExt;
 use tokio::sync::watch;
 use tokio_util::io::StreamReader;
 
+use super::body_copy::{self, BodyCopier, BodyCopy};
 use super::error::upstream_failed;
 use super::exchange::{RawBody, RawResponse};
 use super::scrub::{FieldScrubber, ScrubStream};
@@ -43,6 +44,7 @@ pub struct UpstreamBody {
     length: Option<u64>,
     after_body: Option<Box<AfterBody>>,
     upload: Option<BodyUpload>,
+    copier: Option<BodyCopier>,
     /// For a git push, the parser of its status report. It is given each piece as that arrives.
     pub push_report: Option<watch::Sender<PushReport>>,
 }
@@ -127,6 +129,14 @@ impl UpstreamBody {
         self.ready.make_contiguous().concat()
     }
 
+    /// Copies the start of what [`Self::next`] has yet to return.
+    pub fn copy_start(&mut self) -> BodyCopy {
+        let (copier, copy) = body_copy::channel();
+        let copier = self.ready.iter().try_fold(copier, |copier, piece| copier.push(piece, false));
+        self.copier = copier.and_then(|copier| copier.push(&[], self.source.is_none()));
+        copy
+    }
+
     /// Scrubs bytes that were derived from this body. Call it only once the whole body has arrived.
     pub fn scrub_derived(&mut self, made: Bytes) -> Bytes {
         match &mut self.scrub {
@@ -200,6 +210,7 @@ impl UpstreamBody {
                 Some(scrub) => scrub.push(piece),
                 None => piece,
             };
+            self.copier = self.copier.take().and_then(|copier| copier.push(&piece, last));
             if !piece.is_empty() {
                 return Ok(Some(piece));
             }

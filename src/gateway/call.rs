@@ -153,6 +153,7 @@ impl Gateway {
             upstream.send(&self.mcp, &permit, credential, call).await
         };
         let mut sent: Result<_, SendError> = steps.await;
+        call.was_sent = sent.as_ref().err().is_none_or(|error| error.sent);
 
         match &mut sent {
             Err(error) if !error.sent => self.limiter.refund(context, admission, call),

@@ -47,6 +47,7 @@ pub use self::mcp::{McpSession, Progress, ProgressSender};
 pub use self::reply::{Refused, Reply};
 use self::tokens::Tokens;
 pub use self::trace::Trace;
+pub use self::upstream::MAY_HAVE_WRITTEN;
 pub use self::webhooks::{Webhook, deliver_due_events};
 use self::workspace_locks::WorkspaceLocks;
 use crate::audit::{Metrics, Recorder};

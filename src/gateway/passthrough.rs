@@ -45,7 +45,9 @@ impl Gateway {
         self.tokens.check_latest(context)?;
         let permit = policy::decide_anonymous(context.authority(), &context.caller, raw)?;
         self.admit_anonymous(context, &permit, call).await?;
-        let response = context.generation.access.egress.send(&permit, None).await.map_err(|error| error.refusal)?;
+        let sent = context.generation.access.egress.send(&permit, None).await;
+        call.was_sent = sent.as_ref().err().is_none_or(|error| error.sent);
+        let response = sent.map_err(|error| error.refusal)?;
         let outcome = outcome_of_status(response.status, &permit);
         Ok((response, outcome, AuthorizationBasis { origin: raw.request.origin.clone(), granted: None }))
     }

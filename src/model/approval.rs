@@ -106,7 +106,7 @@ pub struct Attempt {
     pub call: String,
     pub outcome: String,
     pub status: Option<u16>,
-    /// Why the gateway did not send the request on the guest's behalf, or why the upstream rejected a push that it sent.
+    /// Why the request was not sent or got no response, or why the upstream rejected a push that the gateway sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }

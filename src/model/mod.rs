@@ -21,6 +21,7 @@ pub mod phrase;
 pub mod problem;
 pub mod published_port;
 pub mod push;
+pub mod receipt;
 pub mod record;
 pub mod refusal;
 pub mod request;

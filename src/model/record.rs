@@ -91,13 +91,18 @@ pub enum Outcome {
     Ok,
     UpstreamError,
     Mock,
-    /// The call began, but its result was not recorded.
+    /// The call began, but its result was not recorded. Or it is a write that was sent, and got no usable response.
     #[default]
     Unknown,
     Failed(Code),
 }
 
 impl Outcome {
+    /// A write that may have reached its upstream has not failed just because the connection did.
+    pub fn for_sent_write(self) -> Self {
+        if matches!(self, Self::Failed(Code::UpstreamFailed | Code::UpstreamTimeout)) { Self::Unknown } else { self }
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Ok => "ok",

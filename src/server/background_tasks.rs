@@ -41,6 +41,9 @@ pub(super) fn start_essential(gateway: &Arc<Gateway>, calls: &TaskTracker, stopp
         let (calls, stopping) = (calls.clone(), *stopping.borrow());
         async move { if stopping { Ok(()) } else { gateway.process_approvals(&calls).await } }
     });
+    spawn_periodic("erase old receipts", PRUNE_INTERVAL, gateway, |gateway| async move {
+        gateway.registry.db.run(|store| store.erase_old_receipts()).await
+    });
     if gateway.registry.db.is_shared {
         spawn_periodic("send a heartbeat", HEARTBEAT_INTERVAL, gateway, blocking(|gateway| gateway.heartbeat.send()));
         spawn_periodic(

@@ -85,9 +85,22 @@ impl Store {
         self.query_one("SELECT count(*) FROM approvals WHERE state = 'pending'", &[], |row| row.get(0))
     }
 
-    /// Newest first.
-    pub fn decided_approvals(&self, limit: usize) -> Result<Vec<Approval>> {
-        self.select_approvals("WHERE state != 'pending' ORDER BY id DESC LIMIT ?1", params![limit])
+    /// The last to be decided comes first. `before` is the id at which the previous page ended.
+    pub fn decided_approvals(
+        &self,
+        workspace: Option<&str>,
+        before: Option<&str>,
+        limit: usize,
+        passes: impl Fn(&Approval) -> bool,
+    ) -> Result<Vec<Approval>> {
+        let conditions = Conditions::default()
+            .and("a.workspace = ?", workspace)
+            .and("(a.decided, a.id) < (SELECT b.decided, b.id FROM approvals b WHERE b.id = ?)", before);
+        let sql = format!(
+            "SELECT {COLUMNS} FROM approvals a WHERE a.state != 'pending'{} ORDER BY a.decided DESC, a.id DESC",
+            conditions.sql
+        );
+        self.query_page(&sql, conditions, limit, |row| approval_row::read(row).filter(&passes))
     }
 
     pub fn approvals_to_run(&self) -> Result<Vec<Approval>> {
@@ -148,9 +161,11 @@ impl Store {
 
     pub fn save_approval(&self, approval: &Approval) -> Result<()> {
         let (to_run, body) = (approval.run == Some(Run::Asked), serde_json::to_string(approval)?);
+        let expires = approval.expires_at.as_millisecond();
+        let decided = approval.decided_at.map_or(expires.min(now_ms()), Timestamp::as_millisecond);
         self.execute(
-            "UPDATE approvals SET state = ?1, to_run = ?2, body = ?3, expires = ?4 WHERE id = ?5",
-            params![approval.state.as_str(), to_run, body, approval.expires_at.as_millisecond(), &approval.id],
+            "UPDATE approvals SET state = ?1, to_run = ?2, body = ?3, expires = ?4, decided = ?5 WHERE id = ?6",
+            params![approval.state.as_str(), to_run, body, expires, decided, &approval.id],
         )?;
         self.announce_approvals()
     }

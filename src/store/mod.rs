@@ -25,6 +25,7 @@ mod pagination;
 mod postgres;
 mod prior_reads;
 mod rates;
+mod receipts;
 mod replicas;
 mod sealing;
 mod sqlite;

@@ -47,6 +47,7 @@ impl Store {
             ("keys", "name", "'key/' || name"),
             ("definitions", "id", "kind || '/' || id || '/' || spec"),
             ("held", "id", "'held/' || id"),
+            ("approvals", "id", "'receipt/' || id"),
         ];
         let mut count = 0;
         for (table, key, context) in tables {
@@ -58,8 +59,8 @@ impl Store {
                 let reseal = |row: SqlRow| new.seal(&context, &old.open(&context, row.get(0)?)?);
                 let select = format!("SELECT sealed FROM {table} WHERE {this_row}");
                 let resealed = match self.query_one(&select, params![&id, &context], |row| Ok(reseal(row)))? {
-                    // `keys` has already proved `old` correct. A corrupt request can only be denied, under either key.
-                    Err(_) if table == "held" => continue,
+                    // `keys` has already proved `old` correct. A corrupt request or receipt is lost under either key.
+                    Err(_) if ["held", "approvals"].contains(&table) => continue,
                     resealed => resealed?,
                 };
                 count += self.0.execute(

@@ -359,9 +359,10 @@ fn approvals_are_found_by_state_and_settled(location: &Location) {
         store.approvals_to_run(),
         store.approvals_unsettled(),
         store.approvals_overdue(Timestamp::now()),
-        store.decided_approvals(9),
+        store.decided_approvals(None, None, 9, |_| true),
+        store.decided_approvals(Some("acme"), Some("d"), 9, |_| true),
     ];
-    assert_eq!(lists.map(ids), ["c", "c", "b", "dc"]);
+    assert_eq!(lists.map(ids), ["c", "c", "b", "dc", "c"]);
     assert_eq!((store.held_usage("acme").unwrap(), store.held_usage("nobody").unwrap()), ((3, 15), (0, 0)));
     assert_eq!((store.count_pending_approvals().unwrap(), store.versions().unwrap().approvals), (2, 6));
     assert_eq!((store.held_request("d").unwrap(), store.approval("d").unwrap().unwrap().state), (None, Denied));

@@ -16,6 +16,7 @@ use crate::admin::workspaces::{WorkspaceQuery, WorkspaceView};
 use crate::admin::{Admin, Paging, Result};
 use crate::audit::Change;
 use crate::model::approval::Approval;
+use crate::model::receipt::{Receipt, ResponseExcerpt};
 use crate::model::stored_json;
 use crate::model::suggestion::Suggestion;
 use crate::store::{ApprovalFilter, CREDENTIAL, Db, Definition, Holdings, MasterKey, Store, WORKSPACE};
@@ -48,6 +49,9 @@ struct ExportedApproval {
     approval: Approval,
     /// The request, until the approval is settled.
     request: Option<Value>,
+    /// This and `response` are kept until a day after `expires_at`.
+    title: Option<String>,
+    response: Option<ResponseExcerpt>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -167,7 +171,9 @@ fn approvals(store: &Store, master: &MasterKey, actor: &str) -> anyhow::Result<V
         let request = store.unseal_held_request(master, &approval)?.map(|held| {
             json!({"method": held.method, "url": held.url, "args": held.parse_args(), "raw": held.own, "push": held.push})
         });
-        Ok(ExportedApproval { approval: Approval { state: approval.state_at(Timestamp::now()), ..approval }, request })
+        let Receipt { title, response } = store.receipt(master, &approval.id)?;
+        let approval = Approval { state: approval.state_at(Timestamp::now()), ..approval };
+        Ok(ExportedApproval { approval, request, title: title.map(|title| title.to_string()), response })
     };
     store.approvals(&filter, "", usize::MAX)?.into_iter().map(export).collect()
 }

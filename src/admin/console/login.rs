@@ -41,7 +41,12 @@ pub(super) async fn sign_in(context: RequestContext) -> Result<Response> {
     };
     attempt.refund();
     let by = context.fields.non_empty("name").map_or(key.name().into(), |name| shorten(&name, 256).into());
-    let next = Some(context.fields.text("next")).filter(|next| is_local_path(next)).unwrap_or("/");
+    let next = Some(context.fields.text("next")).filter(|next| is_local_path(next));
+    let next = match key {
+        KeyRole::Admin => next.unwrap_or("/"),
+        // Any other page would refuse an approver, as if the sign-in had failed.
+        _ => next.filter(|next| next.split(['/', '?']).nth(1) == Some("approvals")).unwrap_or("/approvals"),
+    };
     Ok(redirect_with_cookie(&context, &context.console.sessions.start(key, by).await?, SESSION_LIFETIME, next))
 }
 

@@ -1,10 +1,13 @@
 //! The web console's router. Pages are rendered on the server, and call the same functions as the API.
 
 mod activity;
+mod approval_card;
+mod approval_outcome;
 mod approvals;
 mod authority;
 mod chart;
 mod connect;
+mod decided;
 mod grant_context;
 mod grant_editor;
 mod grant_form;

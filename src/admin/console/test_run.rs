@@ -6,7 +6,6 @@ use std::sync::Arc;
 use askama::Template;
 use axum::response::Response;
 use jiff::Timestamp;
-use serde_json::Value;
 
 use super::grant_context::GrantContext;
 use super::page::{Layout, render};
@@ -17,7 +16,7 @@ use crate::admin::readiness::Readiness;
 use crate::admin::{AdminError, Result};
 use crate::connector::Tool;
 use crate::credential::masked_request;
-use crate::gateway::Reply;
+use crate::gateway::{MAY_HAVE_WRITTEN, Reply};
 use crate::model::new_id;
 use crate::model::record::Door;
 use crate::model::refusal::Refusal;
@@ -141,6 +140,12 @@ impl TestRunPage<'_> {
     }
 }
 
+impl TestRun {
+    fn may_have_written(&self) -> bool {
+        self.result.as_ref().is_err_and(|refusal| refusal.hint == MAY_HAVE_WRITTEN)
+    }
+}
+
 fn is_connected(subject: &GrantContext) -> Result<bool> {
     Ok(subject.saved()?.1.status.readiness == Readiness::Connected)
 }
@@ -164,9 +169,6 @@ async fn read_response(mut reply: Reply) -> Result<TestResponse, Refusal> {
     }
     let is_truncated = body.len() > MAX_SHOWN_BYTES;
     body.truncate(MAX_SHOWN_BYTES);
-    let body = match serde_json::from_slice::<Value>(&body) {
-        Ok(json) => format!("{json:#}"),
-        Err(_) => String::from_utf8_lossy(&body).replace("\r\n", "\n"),
-    };
+    let body = text::readable_body(&String::from_utf8_lossy(&body));
     Ok(TestResponse { status: reply.status.as_u16(), outcome: reply.outcome.as_str(), body, is_truncated })
 }

@@ -60,6 +60,11 @@ pub(super) fn display_value(value: &Value) -> String {
     if value.is_null() { String::new() } else { scalar_text(value).map_or_else(|| value.to_string(), Into::into) }
 }
 
+/// Indents a response's body if it is JSON.
+pub(super) fn readable_body(body: &str) -> String {
+    serde_json::from_str::<Value>(body).map_or_else(|_| body.replace("\r\n", "\n"), |json| format!("{json:#}"))
+}
+
 pub(super) fn initial(name: &str) -> String {
     name.chars().find(|c| c.is_alphanumeric()).unwrap_or('?').to_uppercase().collect()
 }
@@ -69,7 +74,7 @@ pub(super) fn tint(name: &str) -> usize {
     name.bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % 1009) % 6
 }
 
-/// Formats a relative time, such as `5 min ago` or `in 2 h`.
+/// Formats a relative time, such as `5 min ago` or `in 2 h`. `console.js` keeps it current, in the same words.
 pub(super) fn relative_time(time: &Timestamp) -> String {
     let seconds = time.duration_since(Timestamp::now()).as_secs();
     let amount = match seconds.abs() {

@@ -62,9 +62,7 @@ pub enum FieldKind {
 impl Description {
     /// `held` is the stored request, with its parsed arguments. Leaves `read_before` empty.
     pub(super) fn new(approval: &Approval, held: Option<(&HeldRequest, &Value)>) -> Self {
-        let title = held.and_then(|(held, _)| held.details.title.clone());
-        let title =
-            title.unwrap_or_else(|| Phrase::new("Call ").value(&format!("{}.{}", approval.grant, approval.tool)));
+        let title = title_of(approval, held.and_then(|(held, _)| held.details.title.clone()));
         let mut description = Self { title: title.to_string(), title_parts: title, ..Self::default() };
         let Some((held, args)) = held else { return description };
 
@@ -83,6 +81,11 @@ impl Description {
         }
         description
     }
+}
+
+/// `stored` is from the held request or the receipt, if either is still there.
+pub(super) fn title_of(approval: &Approval, stored: Option<Phrase>) -> Phrase {
+    stored.unwrap_or_else(|| Phrase::new("Call ").value(&format!("{}.{}", approval.grant, approval.tool)))
 }
 
 impl Field {

@@ -29,15 +29,19 @@ use super::upstream::git_push;
 use super::workspace_locks::WorkspaceLocks;
 use crate::audit::OpenCall;
 use crate::catalog::Registry;
-use crate::egress::{SendError, UpstreamResponse};
+use crate::egress::{BodyCopy, SendError, UpstreamBody, UpstreamResponse};
 use crate::model::approval::{Approval, ApprovalState, Attempt, HeldDetails, HeldRequest};
 use crate::model::footprint::{footprint, text_length};
 use crate::model::git_packet::PushReport;
 use crate::model::new_id;
+use crate::model::receipt::MAX_EXCERPT_BYTES;
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;
 use crate::policy::{Claims, HeldPermit, Permit};
+
+/// How long the gateway reads a response for the approver, when there is no guest to read it.
+const EXCERPT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Approvals {
     registry: Arc<Registry>,
@@ -72,6 +76,7 @@ pub(super) struct ApprovedCall {
 pub(super) struct ClaimedApproval {
     id: String,
     by_gateway: bool,
+    is_write: bool,
 }
 
 impl Approvals {
@@ -180,7 +185,7 @@ impl Approvals {
         let (approval, won) = self.transactions.claim(&id, by_gateway).await?;
         drop(waiter);
         match held.release(&approval).filter(|_| won) {
-            Some(permit) => Ok((permit, ClaimedApproval { id, by_gateway })),
+            Some(permit) => Ok((permit, ClaimedApproval { id, by_gateway, is_write: !approval.read_only })),
             None if by_gateway => Err(refusals::not_usable(&approval, None)),
             None => Err(self.refusal_for_guest(&approval, claims, None).await),
         }
@@ -189,7 +194,7 @@ impl Approvals {
     /// Stores the result of the write in its approval, and returns that result.
     pub(super) async fn conclude(
         &self,
-        ClaimedApproval { id, by_gateway }: ClaimedApproval,
+        ClaimedApproval { id, by_gateway, is_write }: ClaimedApproval,
         call_id: &str,
         mut sent: Result<(UpstreamResponse, Outcome), SendError>,
     ) -> Result<(UpstreamResponse, Outcome), SendError> {
@@ -197,16 +202,29 @@ impl Approvals {
         if by_gateway && let Ok(responded) = sent {
             sent = git_push::read_report(responded, &mut scrubbed).await;
         }
+        let mut copy = match &mut sent {
+            Ok((response, _)) if is_write => copy_response(&mut response.body, by_gateway).await,
+            _ => None,
+        };
+        let excerpt = copy.take_if(|copy| by_gateway || copy.has_ended()).map(|copy| copy.excerpt());
+        if let Some(mut copy) = copy {
+            let (transactions, id) = (self.transactions.clone(), id.clone());
+            tokio::spawn(async move {
+                copy.wait_for_end().await;
+                transactions.save_response(id, copy.excerpt()).await;
+            });
+        }
         let (outcome, status, was_sent, report) = match &sent {
             Ok((response, outcome)) => {
                 (*outcome, Some(response.status.as_u16()), true, git_push::pending_report(&response.body))
             }
             Err(error) => (Outcome::Failed(error.refusal.code), None, error.sent, None),
         };
-        let message = scrubbed.cause();
+        let outcome = if is_write && was_sent { outcome.for_sent_write() } else { outcome };
+        let message = scrubbed.cause().or_else(|| sent.as_ref().err().map(|error| error.refusal.message.clone()));
         let mut attempt = Attempt { call: call_id.into(), outcome: outcome.as_str().into(), status, message };
         let Some(mut report) = report else {
-            self.transactions.conclude(&id, attempt, was_sent).await;
+            self.transactions.conclude(&id, attempt, was_sent, excerpt).await;
             return sent;
         };
         // A push's outcome is known only once the guest has read its report, or the response has ended without one.
@@ -215,7 +233,7 @@ impl Approvals {
             if report.wait_for(PushReport::is_decided).await.is_ok_and(|report| report.is_rejection()) {
                 attempt.outcome = Outcome::UpstreamError.as_str().into();
             }
-            transactions.conclude(&id, attempt, true).await;
+            transactions.conclude(&id, attempt, true, None).await;
         });
         sent
     }
@@ -274,6 +292,19 @@ impl Approvals {
     fn digest(&self, context: &CallContext, checked: &CheckedCall, request: &Request) -> CallDigest {
         CallDigest::new(&self.digest_key, context, checked, request)
     }
+}
+
+/// `None` for a push, whose response is a report for git.
+async fn copy_response(body: &mut UpstreamBody, by_gateway: bool) -> Option<BodyCopy> {
+    if body.push_report.is_some() {
+        return None;
+    }
+    let copy = body.copy_start();
+    if by_gateway {
+        // The status has settled the outcome. A body that breaks off or stalls only leaves the copy incomplete.
+        tokio::time::timeout(EXCERPT_TIMEOUT, body.read_ahead(MAX_EXCERPT_BYTES)).await.ok();
+    }
+    Some(copy)
 }
 
 fn new_approval(call: &OpenCall, claims: &Claims, checked: &CheckedCall, ttl: Duration) -> Approval {

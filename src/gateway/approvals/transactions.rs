@@ -16,6 +16,7 @@ use crate::model::approval::{
     Approval, ApprovalState, Attempt, BY_GATEWAY, HeldRequest, Run, UNREADABLE, sealing_context,
 };
 use crate::model::command_rule::CommandRule;
+use crate::model::receipt::{Receipt, ResponseExcerpt};
 use crate::model::refusal::Refusal;
 use crate::policy::Claims;
 use crate::store::Store;
@@ -156,6 +157,8 @@ impl Transactions {
                 new.approve_by(rule);
             }
             store.add_approval(&new, &digest.bytes(), &sealed)?;
+            let receipt = Receipt { title: held.details.title.clone(), response: None };
+            store.save_receipt(&registry.master, &new.id, &receipt)?;
             with_waiter(store, new, None)
         });
         asked.await?
@@ -264,9 +267,12 @@ impl Transactions {
     }
 
     /// Call it after a claim. If nothing left the gateway, the approval can be used again, unless its authority has ended.
-    pub async fn conclude(&self, id: &str, attempt: Attempt, sent: bool) {
+    pub async fn conclude(&self, id: &str, attempt: Attempt, sent: bool, response: Option<ResponseExcerpt>) {
         let registry = self.registry.clone();
         let concluded = self.update(id, move |store, approval| {
+            if let Some(response) = response {
+                store.save_response(&registry.master, &approval.id, response)?;
+            }
             approval.result = Some(attempt);
             if sent || approval.damaged {
                 approval.withdrawn = false;
@@ -282,6 +288,13 @@ impl Transactions {
             store.save_approval(approval)
         });
         concluded.await.ok();
+    }
+
+    /// For a response that was still arriving when its approval was concluded.
+    pub async fn save_response(&self, id: String, response: ResponseExcerpt) {
+        let master = self.registry.master.clone();
+        let save = move |store: &Store| store.save_response(&master, &id, response).and_then(|()| store.announce_approvals());
+        self.transact(save).await.ok();
     }
 
     /// Notes that `command` has been told how the approval ended.

@@ -172,6 +172,12 @@ impl Limiter {
         Ok(())
     }
 
+    /// Blocks. Always false among replicas, since the run may be on another machine.
+    pub fn has_run_ended(&self, command: &str) -> Result<bool> {
+        let is_live = |key: &CommandKey| key.command == command;
+        Ok(!self.registry.db.is_shared && !run::live_commands(self.registry.state.path())?.iter().any(is_live))
+    }
+
     /// The gateway of a run serves only that run's command.
     pub(super) fn serves(&self, workspace: &str, command: &str) -> bool {
         self.run.get().is_none_or(|run| run.workspace == workspace && run.key.command == command)

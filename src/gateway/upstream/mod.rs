@@ -23,7 +23,7 @@ use crate::egress::{Authenticator, SendError, UpstreamResponse};
 use crate::model::record::Outcome;
 use crate::policy::Permit;
 
-pub(super) const MAY_HAVE_WRITTEN: &str = "The write may have happened. Check with a read before you send it again.";
+pub const MAY_HAVE_WRITTEN: &str = "The write may have happened. Check with a read before you send it again.";
 /// A read that ends sooner than this gets no opening entry, and so needs only one.
 const OPEN_READS_AFTER: Duration = Duration::from_millis(40);
 

@@ -32,6 +32,7 @@ const MIGRATIONS: &[Migration] = &[
         version: 6,
         sql: concat!(
             include_str!("format_6_customers.sql"),
+            include_str!("format_6_inbox.sql"),
             include_str!("format_6_oauth.sql"),
             include_str!("format_6_checks.sql"),
             include_str!("format_6_events.sql")

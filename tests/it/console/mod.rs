@@ -13,6 +13,7 @@ mod guards;
 mod host_fields;
 mod host_questions;
 mod lives;
+mod outcomes;
 mod permissions;
 mod replacing;
 mod sessions;

@@ -22,7 +22,7 @@ fn assert_each_is_survived(protocol: Protocol, faults: &[&str], (status, code): 
     }
     assert_eq!(faulty.received(), sent);
     for (record, title) in world.records(sent.len()).iter().zip(sent) {
-        assert_eq!(record["outcome"], if title == "healthy" { "ok" } else { code });
+        assert_eq!(record["outcome"], if title == "healthy" { "ok" } else { "unknown" });
     }
 }
 

@@ -69,7 +69,7 @@ fn an_answer_that_never_ends_is_cut_and_one_that_breaks_off_is_an_error() {
     world.upstream.respond_raw("HTTP/1.1 201 Created\r\nTransfer-Encoding: chunked\r\n\r\n4\r\n[1,\n\r\n");
     let result = world.mcp_call("api__create_ticket", json!({"project": "web", "title": "T"}));
     assert_contains(&refused(&result, "upstream_failed"), "do not send it again");
-    assert_eq!(world.records(1)[0]["outcome"], "upstream_failed");
+    assert_eq!(world.records(1)[0]["outcome"], "unknown");
 }
 
 #[test]

@@ -1,6 +1,8 @@
 // The server renders complete pages. This script submits forms in the background, and refreshes parts of a page.
 
 const STATUS_POLL_MS = 2000;
+// An account can stop working, or a guest stop waiting, with no change to any approval.
+const MAX_STALE_MS = 10_000;
 const CONNECT_POLL_MS = 1000;
 const CONNECT_TIMEOUT_MS = 30 * 60 * 1000;
 
@@ -20,10 +22,13 @@ async function load(address, options) {
   return { response, page: new DOMParser().parseFromString(await response.text(), "text/html") };
 }
 
+// A part whose `data-live` has a value is replaced only when that changes, so that it keeps what is typed or unfolded.
 function replaceLiveParts(page) {
   for (const part of all("[data-live]")) {
     const fresh = page.getElementById(part.id);
-    if (fresh && !part.contains(document.activeElement)) part.replaceWith(fresh);
+    if (!fresh || part.querySelector("[aria-busy]")) continue;
+    const key = part.dataset.live;
+    if (key ? key !== fresh.dataset.live : !part.contains(document.activeElement)) part.replaceWith(fresh);
   }
 }
 
@@ -47,8 +52,10 @@ on("submit", "form[method=post]", async (form, event) => {
   // Consent to a live test run covers only one run.
   for (const box of all("[data-consent]", form)) box.checked = false;
   const { response, page } = await load(form.action, { method: "POST", body }).catch(() => ({}));
-  if (response?.ok && form.closest("#inbox") && page.getElementById("inbox")) {
-    return markSettled(form.closest(".approval"), page.querySelector(".toast")?.textContent).focus();
+  if (response?.ok && form.closest("#inbox") && page.querySelector("#inbox, .approval")) {
+    form.ariaBusy = null;
+    const card = form.closest(".approval");
+    return markSettled(card, page.getElementById(`${card.id}-outcome`) ?? page.querySelector(".toast")).focus();
   }
   if (response?.ok && response.redirected) {
     leaving = true;
@@ -166,36 +173,71 @@ on("keydown", "[data-filter]", (_, event) => event.key === "Enter" && event.prev
 // The inbox
 
 // Cards are never moved or taken away, so that a tap cannot land on another request's button.
-function markSettled(card, message) {
+function markSettled(card, outcome) {
   const note = card.querySelector(".gone");
   card.classList.add("settled");
-  return Object.assign(note, { hidden: false, textContent: message ?? note.textContent });
+  // Until its outcome is final, the card asks for it with each refresh.
+  card.toggleAttribute("data-unfinished", outcome?.hasAttribute("data-unfinished") ?? false);
+  if (outcome && outcome.textContent !== note.textContent) note.replaceChildren(...outcome.childNodes);
+  return Object.assign(note, { hidden: false });
 }
 
-async function refreshInbox(inbox) {
-  const { response, page } = await load(location.href);
-  // An approval link has expired, or has been revoked.
-  if (response.status === 403) return location.reload();
-  const fresh = page.getElementById("inbox");
-  for (const card of all(".approval:not(.settled)", inbox)) {
-    if (!page.getElementById(card.id) && !card.querySelector("[aria-busy]")) markSettled(card);
+async function refreshApprovals(follower) {
+  const address = new URL(follower.dataset.follow || location.href, location.href);
+  const cards = all("#inbox > .approval[data-unfinished]");
+  for (const card of cards) address.searchParams.append("shown", card.id);
+  const { response, page } = await load(address);
+  // The link or the session has ended, or the approval was erased.
+  if (response.redirected || [403, 404].includes(response.status)) return location.reload();
+  if (!response.ok) throw new Error(`status ${response.status}`);
+  for (const card of cards.filter((card) => card.matches("[data-unfinished]:not(:has([aria-busy]))"))) {
+    const outcome = page.getElementById(`${card.id}-outcome`);
+    if (outcome || !page.getElementById(card.id)) markSettled(card, outcome);
   }
-  inbox.append(...all(".approval", fresh).filter((card) => !document.getElementById(card.id)));
-  inbox.dataset.version = fresh.dataset.version;
+  follower.append(...all("#inbox > .approval", page).filter((card) => !document.getElementById(card.id)));
   replaceLiveParts(page);
 }
 
+let refreshed = { at: 0 };
+
+// An approval link opens no page but its own, so it has no `count`, and its page is loaded each time.
 async function pollStatus(count) {
+  const follower = document.querySelector("[data-follow]");
+  if (!count) return refreshApprovals(follower);
   const response = await fetch("/pulse");
   const inbox = document.getElementById("inbox");
   // A redirect means that the session has ended. Reload, so that a stale inbox is not mistaken for an empty one.
-  if (response.redirected) return inbox && location.reload();
+  if (response.redirected) return follower && !follower.dataset.follow && location.reload();
   const { version, pending } = await response.json();
   Object.assign(count, { textContent: pending, hidden: pending === 0 });
-  if (!inbox) return;
-  document.title = document.title.replace(/^(\(\d+\) )?/, pending ? `(${pending}) ` : "");
-  if (inbox.dataset.version !== String(version)) await refreshInbox(inbox);
+  if (inbox) document.title = document.title.replace(/^(\(\d+\) )?/, pending ? `(${pending}) ` : "");
+  if (follower && (version !== refreshed.version || Date.now() - refreshed.at > MAX_STALE_MS)) {
+    await refreshApprovals(follower);
+    refreshed = { version, at: Date.now() };
+  }
 }
+
+// Times
+
+// The browser's clock may be wrong, so times are told by the gateway's.
+const clockOffset = Date.parse(document.body.dataset.now) - performance.timeOrigin;
+
+// The same words as `relative_time` in text.rs.
+function relativeTime(time) {
+  const seconds = Math.trunc((Date.parse(time) - Date.now() - clockOffset) / 1000);
+  const size = Math.abs(seconds);
+  if (size < 60) return seconds > 0 ? "in under a minute" : "just now";
+  const [length, unit] = size < 3600 ? [60, "min"] : size < 172_800 ? [3600, "h"] : [86_400, "days"];
+  const amount = `${Math.floor(size / length)} ${unit}`;
+  return seconds > 0 ? `in ${amount}` : `${amount} ago`;
+}
+
+setInterval(() => {
+  for (const time of all("time[data-relative]")) {
+    const text = relativeTime(time.dateTime);
+    if (time.textContent !== text) time.textContent = text;
+  }
+}, STATUS_POLL_MS);
 
 // On load
 
@@ -222,12 +264,10 @@ const following = document.getElementById("following");
 })();
 
 const count = document.getElementById("pending");
-// An approval link opens no page but its own, so that is loaded again.
-const linkedInbox = document.querySelector("#inbox[data-by-link]");
 (async () => {
-  while (count || linkedInbox) {
+  while (count || document.querySelector("[data-follow]")) {
     await sleep(STATUS_POLL_MS);
-    const isOffline = await (count ? pollStatus(count) : refreshInbox(linkedInbox)).then(
+    const isOffline = await pollStatus(count).then(
       () => false,
       () => true,
     );
