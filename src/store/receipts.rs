@@ -27,7 +27,8 @@ impl Store {
     /// Makes its own transaction, and only if there is something to erase.
     pub fn erase_old_receipts(&self) -> Result<()> {
         const OLD: &str = "WHERE sealed NOTNULL AND expires <= ?1";
-        let any = self.query_optional(&format!("SELECT id FROM approvals {OLD} LIMIT 1"), params![cutoff()], |_| Ok(()));
+        let any =
+            self.query_optional(&format!("SELECT id FROM approvals {OLD} LIMIT 1"), params![cutoff()], |_| Ok(()));
         if any?.is_none() {
             return Ok(());
         }

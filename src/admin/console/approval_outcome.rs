@@ -40,7 +40,8 @@ impl ApprovalOutcome {
                 ("ok", "connected", "Sent", "Approved and sent.".into())
             }
             (ApprovalState::Executed, _, Some(status)) => {
-                let sentence = format!("Approved and sent, but the service reported an error (status {status}).{cause}");
+                let sentence =
+                    format!("Approved and sent, but the service reported an error (status {status}).{cause}");
                 ("failed", "error", "Sent, and failed", sentence)
             }
             (ApprovalState::Executed, Some(_), None) if approval.read_only => {

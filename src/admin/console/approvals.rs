@@ -3,32 +3,29 @@
 use askama::Template;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
-use jiff::Timestamp;
 use serde_json::json;
 
+use super::approval_card::{ApprovalCard, diff_lines, is_wide, kind_label};
+use super::decided::Decided;
 use super::page::{Layout, redirect_with_notice, render};
 use super::request_context::RequestContext;
-use super::{test_run, text};
+use super::text;
 use crate::admin::links::invalid_link;
-use crate::admin::{AdminError, ApprovalView, Decision, Field, FieldKind, Paging, Result};
-use crate::model::approval::{Approval, ApprovalState};
+use crate::admin::{AdminError, Decision, FieldKind, Paging, Result};
+use crate::model::approval::ApprovalState;
 use crate::model::host_question::HostQuestion;
 use crate::store::ApprovalFilter;
 
 const MAX_PENDING_SHOWN: usize = 50;
-const MAX_DECIDED_SHOWN: usize = 20;
-/// Longer arguments are shown, and so can be approved, only on the approval's own page.
-const MAX_INBOX_ARGUMENT_BYTES: usize = 16 << 10;
 
 #[derive(Template)]
 #[template(path = "approvals.html")]
 struct InboxPage<'a> {
     layout: &'a Layout,
-    version: i64,
     questions: Vec<HostQuestion>,
     cards: Vec<ApprovalCard>,
     has_more: bool,
-    decided: Vec<Approval>,
+    decided: Decided,
 }
 
 #[derive(Template)]
@@ -36,6 +33,7 @@ struct InboxPage<'a> {
 struct LinkInboxPage<'a> {
     layout: &'a Layout,
     cards: Vec<ApprovalCard>,
+    decided: Decided,
     has_more: bool,
 }
 
@@ -46,23 +44,12 @@ struct ApprovalPage<'a> {
     card: ApprovalCard,
 }
 
-struct ApprovalCard {
-    view: ApprovalView,
-    connector_name: String,
-    is_too_long: bool,
-    /// The parts of the exact request, each with its heading. Empty unless it was asked for.
-    exact: Vec<(&'static str, String)>,
-}
-
 pub(super) async fn inbox(context: RequestContext) -> Result<Response> {
-    let version = *context.admin.registry.approvals_version.borrow();
     let pending = ApprovalFilter { state: Some(ApprovalState::Pending), ..ApprovalFilter::default() };
     let page = context.admin.approvals(pending, Paging { limit: MAX_PENDING_SHOWN, ..Paging::default() }).await?;
-    let decided = context.admin.registry.reader.run(|store| store.decided_approvals(MAX_DECIDED_SHOWN)).await?;
-    let cards =
-        page.items.into_iter().map(|view| ApprovalCard::new(&context, view, MAX_INBOX_ARGUMENT_BYTES)).collect();
+    let (cards, decided) = (ApprovalCard::for_inbox(&context, page.items).await?, Decided::load(&context).await?);
     let questions = context.admin.host_questions(None).await?;
-    render(InboxPage { layout: &context.layout, version, questions, cards, has_more: page.next.is_some(), decided })
+    render(InboxPage { layout: &context.layout, questions, cards, has_more: page.next.is_some(), decided })
 }
 
 /// One workspace's waiting calls, for the holder of its link. Questions about hosts are the operator's.
@@ -71,17 +58,19 @@ pub(super) async fn inbox_by_link(context: RequestContext) -> Result<Response> {
     let (state, id) = (Some(ApprovalState::Pending), Some(workspace.id.clone()));
     let pending = ApprovalFilter { state, workspace: id, ..ApprovalFilter::default() };
     let page = context.admin.approvals(pending, Paging { limit: MAX_PENDING_SHOWN, ..Paging::default() }).await?;
+    let decided = Decided::load(&context).await?;
     context.recheck_approval_link().await?;
     // A `run` with other files may have this id for another actor.
     let own = page.items.into_iter().filter(|view| view.approval.actor == workspace.spec.actor);
-    let cards = own.map(|view| ApprovalCard::new(&context, view, MAX_INBOX_ARGUMENT_BYTES)).collect();
-    render(LinkInboxPage { layout: &context.layout, cards, has_more: page.next.is_some() })
+    let cards = ApprovalCard::for_inbox(&context, own.collect()).await?;
+    render(LinkInboxPage { layout: &context.layout, cards, decided, has_more: page.next.is_some() })
 }
 
 pub(super) async fn show(context: RequestContext) -> Result<Response> {
-    let view = context.admin.approval(&context.path_params[0]).await?;
-    let exact = if context.fields.text("exact").is_empty() { Vec::new() } else { view.exact_parts() };
-    let card = ApprovalCard { exact, ..ApprovalCard::new(&context, view, usize::MAX) };
+    let mut card = ApprovalCard::load(&context, &context.path_params[0]).await?;
+    if !context.fields.text("exact").is_empty() {
+        card.exact = card.view.exact_parts();
+    }
     render(ApprovalPage { layout: &context.layout, card })
 }
 
@@ -96,88 +85,23 @@ pub(super) async fn decide(context: RequestContext) -> Result<Response> {
     if !["approve", "send", "command", "deny"].contains(&answer) {
         return Err(AdminError::invalid("`decision` must be `approve`, `send`, `command` or `deny`"));
     }
+    if answer != "deny"
+        && let Some(obstacle) = ApprovalCard::load(&context, &context.path_params[0]).await?.obstacle
+    {
+        return Err(AdminError::conflict(format!("this cannot be sent now: {obstacle}"), "Nothing was changed."));
+    }
     let reason = context.fields.non_empty("reason");
     let decision = Decision { by: None, reason, run: answer == "send", for_command: answer == "command" };
     let view =
         context.admin.decide_approval(&context.author, &context.path_params[0], answer != "deny", decision).await?;
     let notice = match answer {
         "deny" => "denied",
-        // The write did not succeed, or has not finished. The approval's own page shows the outcome.
-        "send" if view.approval.result.as_ref().is_none_or(|result| result.outcome != "ok") => {
-            return redirect_with_notice(&context.layout.approvals_url(&view.approval.id), "");
-        }
+        // The write did not succeed, or has not finished. The page says which.
+        "send" if view.approval.result.as_ref().is_none_or(|result| result.outcome != "ok") => "",
         "send" => "sent",
         _ if !view.guest_waiting => "approved-unsent",
         "command" => "approved-for-command",
         _ => "approved",
     };
-    redirect_with_notice(&context.layout.approvals_url(""), notice)
-}
-
-impl ApprovalCard {
-    fn new(context: &RequestContext, mut view: ApprovalView, max_bytes: usize) -> Self {
-        if context.layout.is_by_link() {
-            // These are for the operator.
-            view.approval.credential = None;
-            view.approval.result.iter_mut().for_each(|result| result.message = None);
-        }
-        let bytes: usize = view.description.content.iter().map(|field| field.name.len() + field.value.len()).sum();
-        let generation = context.admin.registry.current();
-        let connector = generation.snapshot.authority.connectors.get(&view.approval.connector);
-        let connector_name = connector.map_or(&view.approval.connector, |connector| &connector.name).clone();
-        Self { view, connector_name, is_too_long: bytes > max_bytes, exact: Vec::new() }
-    }
-
-    fn request_line(&self) -> Option<String> {
-        let (method, url) = self.view.method.as_ref().zip(self.view.url.as_ref()).filter(|_| !self.is_too_long)?;
-        Some(format!("{method} {url}"))
-    }
-
-    fn is_pending(&self) -> bool {
-        self.view.approval.is(ApprovalState::Pending, Timestamp::now())
-    }
-
-    fn is_unsent(&self) -> bool {
-        self.view.approval.is(ApprovalState::Approved, Timestamp::now())
-            && self.view.approval.run.is_none()
-            && !self.view.unreadable
-    }
-
-    /// No guest will retry a test run, so approving one must also send it.
-    fn is_test_run(&self) -> bool {
-        self.view.approval.session.as_deref() == Some(test_run::TEST_RUN_SESSION)
-    }
-
-    fn prefers_sending(&self) -> bool {
-        self.view.can_run && (self.is_test_run() || !self.view.guest_waiting)
-    }
-
-    fn command_offer(&self) -> Option<&str> {
-        self.view.description.for_command.as_deref().filter(|_| !self.is_test_run())
-    }
-}
-
-/// Shown so that the string `7` can be told from the number.
-fn kind_label(field: &Field) -> &'static str {
-    match field.kind {
-        FieldKind::Text if field.value.is_empty() && field.note.is_none() => "empty text",
-        FieldKind::Text => "text",
-        FieldKind::Number => "number",
-        FieldKind::Json => "JSON",
-        FieldKind::Header => "header",
-        FieldKind::Diff => "",
-    }
-}
-
-fn is_wide(field: &Field) -> bool {
-    field.value.contains('\n')
-}
-
-/// Each line, with its CSS class.
-fn diff_lines(field: &Field) -> impl Iterator<Item = (&'static str, &str)> {
-    field.value.split_inclusive('\n').map(|line| match line.bytes().next() {
-        Some(b'+') => ("added", line),
-        Some(b'-') => ("removed", line),
-        _ => ("", line),
-    })
+    redirect_with_notice(&context.layout.approvals_url(&view.approval.id), notice)
 }

@@ -293,7 +293,8 @@ impl Transactions {
     /// For a response that was still arriving when its approval was concluded.
     pub async fn save_response(&self, id: String, response: ResponseExcerpt) {
         let master = self.registry.master.clone();
-        let save = move |store: &Store| store.save_response(&master, &id, response).and_then(|()| store.announce_approvals());
+        let save =
+            move |store: &Store| store.save_response(&master, &id, response).and_then(|()| store.announce_approvals());
         self.transact(save).await.ok();
     }
 

@@ -13,7 +13,7 @@ fn a_damaged_approval_is_shown_as_such_and_can_only_be_denied() {
     let client = Client::admin(&world);
     let inbox = client.page("/approvals");
     assert_contains(&inbox, "Still readable");
-    assert_eq!([r#"value="approve""#, "cannot be read"].map(|text| inbox.matches(text).count()), [1, 2]);
+    assert_eq!([r#"value="approve""#, "cannot be read"].map(|text| inbox.matches(text).count()), [1, 3]);
     for id in [torn, unsealed] {
         client.post(&format!("/approvals/{id}"), &[("decision", "send")]).problem(409, "cannot be shown");
         client.post(&format!("/approvals/{id}"), &[("decision", "deny")]).taken();

@@ -81,7 +81,10 @@ fn a_guests_text_is_escaped_in_each_place() {
     }
     client.post(&approval, &[("decision", "deny"), ("reason", &hostile("reason"))]).taken();
     assert_escaped(&client.page(&approval), &["reason", "resource"]);
-    assert_escaped(&between(&client.page("/approvals"), "Decided lately", "</main>"), &["person"]);
+    assert_escaped(
+        &between(&client.page("/approvals"), "Decided lately", "</main>"),
+        &["person", "reason", "resource"],
+    );
     let activity = client.page("/activity");
     assert_escaped(&activity, &["command", "workspace"]);
     let command = between(&activity, "/activity/command?workspace=team&amp;id=", "\"");

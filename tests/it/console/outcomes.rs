@@ -26,7 +26,9 @@ fn the_inbox_and_a_link_say_what_came_of_each_write() {
     setup.config["workspaces"] = json!({});
     setup.upstream.respond(|seen| match seen.target.split('/').nth(2) {
         Some("dropped") => Reply::hang_up(),
-        Some("rejected") => Reply::new(422, format!("<b>No such project</b> for {}", seen.header("authorization").unwrap())),
+        Some("rejected") => {
+            Reply::new(422, format!("<b>No such project</b> for {}", seen.header("authorization").unwrap()))
+        }
         _ => Reply::json(201, json!({"ticket": "T-7"})),
     });
     let world = setup.start();
@@ -51,7 +53,8 @@ fn a_write_whose_connection_drops_is_unknown_and_one_that_never_left_has_failed(
     assert_eq!(send(&world, &id)["result"]["outcome"], "unknown");
     world.write().refused(502, "upstream_failed");
     world.ping().refused(502, "upstream_failed");
-    let form = [("tool", "create_ticket"), ("arg.project", "a"), ("arg.title", "b"), ("mode", "live"), ("consent", "on")];
+    let form =
+        [("tool", "create_ticket"), ("arg.project", "a"), ("arg.title", "b"), ("mode", "live"), ("consent", "on")];
     let run = Client::admin(&world).post("/workspaces/acme/grants/api/test", &form).ok().words();
     assert!(run.contains("Sent, outcome unknown") && run.contains("may have happened"), "{run}");
 
@@ -59,7 +62,10 @@ fn a_write_whose_connection_drops_is_unknown_and_one_that_never_left_has_failed(
     world.reload();
     world.write().refused(502, "upstream_failed");
     let outcomes = Value::from_iter(world.records(6).iter().map(|record| record["outcome"].clone()));
-    assert_eq!(outcomes, json!(["approval_pending", "unknown", "unknown", "upstream_failed", "unknown", "upstream_failed"]));
+    assert_eq!(
+        outcomes,
+        json!(["approval_pending", "unknown", "unknown", "upstream_failed", "unknown", "upstream_failed"])
+    );
     assert_eq!(world.upstream.requests().iter().filter(|seen| seen.method == "POST").count(), 3);
 }
 
@@ -98,7 +104,8 @@ fn a_response_that_streams_to_its_guest_is_not_held_up_for_the_approver() {
         drop(rest);
         assert_eq!(guest.join().unwrap().ok().body, "first\nlast\n");
     });
-    let response = eventually("its response", || Some(approval(&world, &id)["response"].take()).filter(Value::is_object));
+    let response =
+        eventually("its response", || Some(approval(&world, &id)["response"].take()).filter(Value::is_object));
     assert_eq!(response, json!({"body": "first\nlast\n", "is_truncated": false}));
 }
 

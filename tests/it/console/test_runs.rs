@@ -83,7 +83,7 @@ fn the_inbox_says_when_a_writes_connection_has_changed() {
     let (client, id) = (Client::admin(&world), held_write(&world, "7"));
     client.change(&world, "/workspaces/team/grants/api/connect", &[]).taken();
     let page = client.get(&format!("/approvals/{id}")).ok().words();
-    assert!(page.contains("Denied") && page.contains("credential has changed"), "{page}");
+    assert!(page.contains("Withdrawn") && page.contains("credential has changed"), "{page}");
 }
 
 #[test]

@@ -220,7 +220,7 @@ async function pollStatus(count) {
 // Times
 
 // The browser's clock may be wrong, so times are told by the gateway's.
-const clockOffset = Date.parse(document.body.dataset.now) - performance.timeOrigin;
+const clockOffset = Date.parse(document.body.dataset.now) - (Date.now() - performance.now());
 
 // The same words as `relative_time` in text.rs.
 function relativeTime(time) {

@@ -27,7 +27,7 @@ await browse(
     const { error } = await call("create_ticket", { project: "web", title: "A duplicate" });
     await card("A duplicate").waitFor();
     await api(`POST /api/approvals/${error.approval_id}/deny`);
-    await see(card("A duplicate"), "This no longer waits");
+    await see(card("A duplicate"), "Denied.");
     assert(await page.evaluate("window.sameDocument"));
     await inspect(page, "inbox");
 
