@@ -103,6 +103,11 @@ impl Outcome {
         if matches!(self, Self::Failed(Code::UpstreamFailed | Code::UpstreamTimeout)) { Self::Unknown } else { self }
     }
 
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        let failures = Code::ALL.iter().copied().map(Self::Failed);
+        [Self::Ok, Self::UpstreamError, Self::Mock, Self::Unknown].into_iter().chain(failures).map(Self::as_str)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Ok => "ok",

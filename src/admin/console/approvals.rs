@@ -10,7 +10,7 @@ use super::decided::Decided;
 use super::page::{Layout, redirect_with_notice, render};
 use super::request_context::RequestContext;
 use super::text;
-use crate::admin::links::invalid_link;
+use crate::admin::links::{approval_return_url, invalid_link};
 use crate::admin::{AdminError, Decision, FieldKind, Paging, Result};
 use crate::model::approval::ApprovalState;
 use crate::model::host_question::HostQuestion;
@@ -35,6 +35,7 @@ struct LinkInboxPage<'a> {
     cards: Vec<ApprovalCard>,
     decided: Decided,
     has_more: bool,
+    return_url: Option<String>,
 }
 
 #[derive(Template)]
@@ -63,7 +64,8 @@ pub(super) async fn inbox_by_link(context: RequestContext) -> Result<Response> {
     // A `run` with other files may have this id for another actor.
     let own = page.items.into_iter().filter(|view| view.approval.actor == workspace.spec.actor);
     let cards = ApprovalCard::for_inbox(&context, own.collect()).await?;
-    render(LinkInboxPage { layout: &context.layout, cards, decided, has_more: page.next.is_some() })
+    let return_url = approval_return_url(context.fields.text("link"));
+    render(LinkInboxPage { layout: &context.layout, cards, decided, has_more: page.next.is_some(), return_url })
 }
 
 pub(super) async fn show(context: RequestContext) -> Result<Response> {
