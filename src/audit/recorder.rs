@@ -155,11 +155,12 @@ impl Drop for OpenCall {
     fn drop(&mut self) {
         let duration = self.started.elapsed();
         self.record.duration_ms = Some(duration.as_micros() as f64 / 1000.0);
+        self.recorder.metrics.in_flight.dec();
+        self.recorder.metrics.observe(&self.record, duration);
+        // The metric keeps the error code, which alerts go by.
         if self.was_sent && self.record.mutating {
             self.record.outcome = self.record.outcome.for_sent_write();
         }
-        self.recorder.metrics.in_flight.dec();
-        self.recorder.metrics.observe(&self.record, duration);
         if self.opened {
             self.write(EntryKind::Close);
         } else if self.admitted || self.spooled.is_some() || !matches!(self.record.outcome, Outcome::Failed(_)) {
