@@ -13,7 +13,7 @@ auth:
     - { key: host, type: text, label: GitLab host, default: gitlab.com, env: GITLAB_HOST }
     - { key: token, type: secret, label: Access token, env: GITLAB_TOKEN, also_env: [GITLAB_PRIVATE_TOKEN] }
   # A token for git alone gets a 403.
-  verify: { url: "https://{host}/api/v4/user", refused: [401] }
+  verify: { url: "https://{host}/api/v4/user", refused: [401], account: [/username] }
   consent:
     authorize_url: https://gitlab.com/oauth/authorize
     token_url: https://gitlab.com/oauth/token

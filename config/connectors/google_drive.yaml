@@ -13,7 +13,7 @@ auth:
     - { key: client_id, type: text, env: GOOGLE_CLIENT_ID }
     - { key: client_secret, type: secret, required: false, env: GOOGLE_CLIENT_SECRET }
     - { key: refresh_token, type: secret, env: GOOGLE_REFRESH_TOKEN }
-  verify: { url: "https://www.googleapis.com/drive/v3/about?fields=user" }
+  verify: { url: "https://www.googleapis.com/drive/v3/about?fields=user", account: [/user/emailAddress] }
   consent:
     authorize_url: https://accounts.google.com/o/oauth2/v2/auth
     params: { access_type: offline, prompt: consent }

@@ -17,7 +17,7 @@ auth:
     - { key: site, type: text, label: Site (the name before .atlassian.net), env: JIRA_SITE }
     - { key: email, type: text, label: Email address, env: JIRA_EMAIL }
     - { key: token, type: secret, label: API token, env: JIRA_API_TOKEN }
-  verify: { url: "https://{site}.atlassian.net/rest/api/2/myself" }
+  verify: { url: "https://{site}.atlassian.net/rest/api/2/myself", account: [/displayName, /emailAddress] }
 targets:
   project: { value: "{project}", ignore_case: true, pattern: &project_key '^[A-Za-z][A-Za-z0-9_]*$' }
 

@@ -10,7 +10,7 @@ headers: { Notion-Version: "2026-03-11" }
 auth:
   type: bearer
   fields: [{ key: token, label: Integration token, type: secret, env: NOTION_TOKEN, also_env: [NOTION_API_KEY] }]
-  verify: { url: "https://api.notion.com/v1/users/me" }
+  verify: { url: "https://api.notion.com/v1/users/me", account: [/name, /bot/workspace_name] }
 targets:
   page: { value: "{page_id}", ignore_case: true, pattern: &id_pattern '^[0-9A-Fa-f]{8}(-?[0-9A-Fa-f]{4}){3}-?[0-9A-Fa-f]{12}$' }
   block: { value: "{block_id}", ignore_case: true, pattern: *id_pattern }

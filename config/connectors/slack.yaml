@@ -12,7 +12,7 @@ hosts: [slack.com]
 auth:
   type: bearer
   fields: [{ key: token, label: Bot or user token, type: secret, required: true, env: SLACK_BOT_TOKEN }]
-  verify: { method: GET, url: "https://slack.com/api/auth.test" }
+  verify: { method: GET, url: "https://slack.com/api/auth.test", account: [/user, /team] }
   # This installs the app, and gives its bot token.
   consent:
     authorize_url: https://slack.com/oauth/v2/authorize

@@ -19,6 +19,7 @@ use crate::policy::Workspace;
 use crate::store::LinkPurpose;
 
 const MAX_RETURN_URL_BYTES: usize = 2048;
+const MAX_ASKER_CHARS: usize = 100;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -27,6 +28,8 @@ pub struct ConnectLinkBody {
     pub ttl: Option<Span>,
     /// Where the user goes once their accounts are connected. Nothing is added to it.
     pub return_url: Option<String>,
+    /// Who the page says is asking, such as your product's name. Default: the host of `return_url`, or else the link's.
+    pub asked_by: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -50,11 +53,16 @@ impl Admin {
         origin: Option<String>,
     ) -> Result<ConnectLink> {
         let return_claim = body.return_url.as_deref().map(return_claim).transpose()?.unwrap_or_default();
+        let asker_claim = body.asked_by.as_deref().map(asker_claim).transpose()?.unwrap_or_default();
         let (expires_at, key) = (link_expiry(body.ttl)?, self.link_key().await?);
         let minting =
             self.registry.change(Change::new(author, "connect.link", &workspace), move |store, snapshot, change| {
                 let opened = require_editable(snapshot, &workspace, &condition)?;
-                let claims = format!("{}.{}{return_claim}", BASE64URL.encode(&workspace), expires_at.as_millisecond());
+                let claims = format!(
+                    "{}.{}.{return_claim}.{asker_claim}",
+                    BASE64URL.encode(&workspace),
+                    expires_at.as_millisecond()
+                );
                 let tag = BASE64URL.encode(hmac::sign(&key, &signing_input(&claims, opened)));
                 let token = format!("{claims}.{tag}");
                 let id = store.add_link(LinkPurpose::Connect, &token, &workspace, expires_at)?;
@@ -93,13 +101,30 @@ fn return_claim(text: &str) -> Result<String> {
     let url = text.parse().ok().filter(is_valid).ok_or_else(|| {
         AdminError::invalid(format!("`return_url` must be an HTTP URL of at most {MAX_RETURN_URL_BYTES} bytes"))
     })?;
-    Ok(format!(".{}", BASE64URL.encode(url.as_str())))
+    Ok(BASE64URL.encode(url.as_str()))
+}
+
+fn asker_claim(name: &str) -> Result<String> {
+    if !(1..=MAX_ASKER_CHARS).contains(&name.trim().chars().count()) {
+        return Err(AdminError::invalid(format!("`asked_by` must have 1 to {MAX_ASKER_CHARS} characters")));
+    }
+    Ok(BASE64URL.encode(name.trim()))
 }
 
 /// Call it only with a token that has been verified.
 pub(super) fn return_url_of(token: &str) -> Option<String> {
+    optional_claim(token, 2)
+}
+
+/// Call it only with a token that has been verified.
+pub(super) fn asker_of(token: &str) -> Option<String> {
+    optional_claim(token, 3).or_else(|| Some(url::Url::parse(&return_url_of(token)?).ok()?.host_str()?.into()))
+}
+
+fn optional_claim(token: &str, index: usize) -> Option<String> {
     let (claims, _) = token.rsplit_once('.')?;
-    String::from_utf8(BASE64URL.decode(claims.split('.').nth(2)?).ok()?).ok()
+    let claim = claims.split('.').nth(index).filter(|claim| !claim.is_empty())?;
+    String::from_utf8(BASE64URL.decode(claim).ok()?).ok()
 }
 
 /// The signature also covers the incarnation, so that a link becomes invalid when its workspace changes owner.

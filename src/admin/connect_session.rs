@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::connecting::{ConnectTarget, require_link};
+use super::connecting::{ConnectTarget, NANGO_CREDENTIAL_PREFIX, require_link};
 use super::pagination::{Page, Paging, matches_filter};
-use super::readiness::{self, GrantStatus, Readiness, Status};
+use super::readiness::{self, GrantStatus, Readiness};
 use super::workspaces::require_editable;
 use super::{Admin, AdminError, CredentialBody, Precondition, Result};
 use crate::audit::Author;
@@ -75,11 +75,12 @@ pub struct ConnectionQuery {
 
 impl Admin {
     /// Starts a Nango Connect session. The grant does not change until the user finishes it. `link` is the token
-    /// of the link at which it is asked for.
+    /// of the link at which it is asked for, and `terms` are those that the user was shown.
     pub async fn start_connect_session(
         &self,
         author: &Author,
         link: Option<String>,
+        terms: Option<String>,
         body: SessionBody,
     ) -> Result<ConnectSession> {
         let (generation, workspace) = (self.registry.current(), self.find_workspace(&body.workspace)?);
@@ -105,8 +106,8 @@ impl Admin {
         tags.extend(workspace.spec.actor.as_deref().map(|actor| (ACTOR_TAG, actor)));
         let session = Nango::new(&generation.access)?.create_session(&integration, &tags).await?;
         let mut pending = PendingSession {
-            // The host may start a session first, and choose the tools afterwards.
-            target: ConnectTarget { terms: None, ..ConnectTarget::new(&generation.snapshot, &workspace, grant) },
+            // A host gives no terms: it may start a session first, and choose the tools afterwards.
+            target: ConnectTarget { terms, ..ConnectTarget::new(&generation.snapshot, &workspace, grant) },
             link: None,
             integration,
             by: author.by.clone(),
@@ -147,9 +148,8 @@ impl Admin {
             let Some(pending) = open.remove(session) else { continue };
             let (pending, session): (PendingSession, _) = (serde_json::from_str(&pending)?, session.clone());
             if connection.integration.as_ref() == Some(&pending.integration)
-                && self.may_replace(&pending, connection).await?
+                && self.bind_connection(session.clone(), pending, connection.clone()).await?
             {
-                self.bind_connection(session.clone(), pending, connection.clone()).await?;
                 self.registry.db.run(move |store| store.finish_attempt(&session, None)).await?;
             }
         }
@@ -162,48 +162,53 @@ impl Admin {
         found.map(drop).map_err(|error| anyhow::anyhow!(error.reason))
     }
 
-    /// A grant keeps the account that it has until the new one passes its check. Until then the session stays open.
-    async fn may_replace(&self, pending: &PendingSession, connection: &NangoRef) -> anyhow::Result<bool> {
-        let generation = self.registry.current();
-        let Ok((spec, index)) = pending.target.locate(&generation.snapshot) else { return Ok(true) };
-        let accounts = &generation.snapshot.authority.accounts;
-        let old = spec.connectors[index].reference().and_then(|reference| accounts.get(reference).cloned());
-        let (connector, nango) = (pending.target.connector.clone(), Some(connection.clone()));
-        let body = CredentialBody { connector, nango, ..CredentialBody::default() };
-        // If the credential cannot be prepared, `bind_connection` reports the error.
-        let (Some(old), Ok((_, new))) = (old, self.prepare_credential(&generation.snapshot, &new_id("nango"), body))
-        else {
-            return Ok(true);
-        };
-        let (admin, verified) = (self.clone(), generation.access.check(&new).await);
-        self.discard_unsaved(new.clone()).await;
-        self.registry.db.run(move |store| Ok(admin.check_replacement(store, Some(&old), &new, &verified).is_ok())).await
-    }
-
-    /// Stores the connection as a credential and attaches it to the grant. Returns an error only if a retry may help.
-    async fn bind_connection(&self, id: String, pending: PendingSession, connection: NangoRef) -> anyhow::Result<()> {
-        let (target, nango, author) = (pending.target, Some(connection), Author { via: "connect", by: pending.by });
-        let (connector, actor) = (target.connector.clone(), target.actor.clone());
-        let body = CredentialBody { connector, actor, nango, ..Default::default() };
+    /// Checks the connection, stores it as a credential and attaches it to the grant. Returns whether the session is
+    /// over, and an error only if a retry may help.
+    async fn bind_connection(&self, id: String, pending: PendingSession, connection: NangoRef) -> anyhow::Result<bool> {
+        let (target, author) = (pending.target, Author { via: "connect", by: pending.by });
+        let body = target.own(CredentialBody { nango: Some(connection), ..Default::default() });
         // Ending the session in the same change means that neither a revocation nor another replica can come between.
         let end_session = move |store: &Store| match store.take_task(&id)? {
             true => Ok(()),
             false => Err(AdminError::not_found("session", &id)),
         };
         let binding = async {
+            let generation = self.registry.current();
+            let (spec, index) = target.locate(&generation.snapshot)?;
+            let accounts = &generation.snapshot.authority.accounts;
+            let old = spec.connectors[index].reference().and_then(|reference| accounts.get(reference).cloned());
             let (credential, account) =
-                self.prepare_credential(&self.registry.current().snapshot, &new_id("nango"), body)?;
-            self.bind_account(&author, target, credential, account.clone(), None, end_session).await.map(|_| account)
+                self.prepare_credential(&generation.snapshot, &new_id(NANGO_CREDENTIAL_PREFIX), body)?;
+            let (admin, new, verified) = (self.clone(), account.clone(), generation.access.check(&account).await);
+            // A grant keeps the account that it has until the new one passes. One with none takes even a refused
+            // account, since nothing else would tell the user, who has left Nango's page.
+            let may_bind = move |store: &Store| {
+                Ok(old.is_none() || admin.check_replacement(store, old.as_ref(), &new, &verified).is_ok())
+            };
+            let bound = match self.registry.db.run(may_bind).await? {
+                true => self
+                    .bind_account(&author, target, credential, account.clone(), None, end_session)
+                    .await
+                    .map(|_| true),
+                false => Ok(false),
+            };
+            if !matches!(bound, Ok(true)) {
+                self.discard_unsaved(account).await;
+            }
+            bound
         };
-        match binding.await {
-            Ok(account) => drop(self.registry.current().access.check(&account).await),
-            Err(error) if error.status == 503 => return Err(error.into()),
-            Err(error) => tracing::warn!(
-                error = error.message,
-                "an account was connected for a grant that has changed, and is left unbound"
-            ),
+        let result: Result<bool> = binding.await;
+        match result {
+            Err(error) if error.status == 503 => Err(error.into()),
+            Err(error) => {
+                tracing::warn!(
+                    error = error.message,
+                    "an account was connected for a grant that has changed, and is left unbound"
+                );
+                Ok(true)
+            }
+            Ok(is_bound) => Ok(is_bound),
         }
-        Ok(())
     }
 
     /// Lists the connection status of each grant. Nango is asked whether it still has those that are its own.
@@ -221,8 +226,13 @@ impl Admin {
         }
         let failure = self.check_nango_connections(&accounts).await.err();
         let mut page = self.known_connections(query, paging).await?;
-        for item in page.items.iter_mut().filter(|item| failure.is_some() && is_at_nango(item)) {
-            item.status.status = Status::from_error(failure.as_ref().map(|error| error.reason.clone()));
+        if let Some(error) = failure {
+            // That Nango refuses to list its connections says nothing about any of them.
+            let error = CredentialError::unreachable(error.reason);
+            page.items
+                .iter_mut()
+                .filter(|item| is_at_nango(item))
+                .for_each(|item| item.status.status.note_failure(&error));
         }
         Ok(page)
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use secrecy::zeroize::Zeroizing;
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,7 @@ use crate::catalog::{Snapshot, StoredCredential};
 use crate::config::CredentialSpec;
 use crate::connector::AuthDecl;
 use crate::credential::Verified;
-use crate::model::credential::{CredentialSource, NangoRef, SecretRef, SignIn};
+use crate::model::credential::{CredentialSource, NangoRef, OwningWorkspace, SecretRef, SignIn};
 use crate::model::host::HostPattern;
 use crate::model::new_id;
 use crate::policy::Account;
@@ -50,6 +51,8 @@ pub struct CredentialBody {
     /// Never from a request, which could then have the operator's client secret sent with a token of its own.
     #[serde(skip)]
     pub sign_in: Option<SignIn>,
+    #[serde(skip)]
+    pub workspace: Option<OwningWorkspace>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -59,6 +62,13 @@ pub struct CredentialView {
     /// `null` if the credential no longer fits any connector.
     pub connector: Option<String>,
     pub actor: Option<String>,
+    /// The workspace with no actor in which it was connected. No other may use it.
+    pub workspace: Option<String>,
+    /// What its provider calls the account, if its connector's `verify` reads that.
+    pub name: Option<String>,
+    /// `null` for one in the configuration file.
+    #[schemars(with = "Option<String>")]
+    pub saved_at: Option<Timestamp>,
     pub hosts: Vec<HostPattern>,
     /// `stored`, `oauth`, `config`, `resolver` or `nango`.
     pub source: &'static str,
@@ -150,8 +160,7 @@ impl Admin {
     ) -> Result<()> {
         self.check_replacement(store, old, new, verified)?;
         store.delete_outdated_health(&new.reference, &new.version)?;
-        let unchecked = verified.is_inconclusive().then(|| verified.to_string());
-        Ok(store.update_health(&new.reference, &new.version, |health| health.failed_check = unchecked)?)
+        Ok(store.update_health(&new.reference, &new.version, |health| health.check_outage = verified.outage())?)
     }
 
     /// Whether `new`, whose check gave `verified`, may be stored and take the place of `old`.
@@ -169,8 +178,9 @@ impl Admin {
         let Some(old) = old.filter(|old| verified.is_inconclusive() && !self.has_same_secrets(old, new)) else {
             return Ok(());
         };
+        // A guest can provoke a rejected call, so that does not count.
         let health = store.health(&old.reference, &old.version)?;
-        if health.unresolved.is_some() || health.failed_check.is_some_and(|note| Verified::is_refusal_note(&note)) {
+        if health.unresolved.is_some() || health.failed_check.is_some() {
             return Ok(());
         }
         Err(AdminError::new(
@@ -234,7 +244,8 @@ impl Admin {
         body: CredentialBody,
     ) -> Result<(Definition, Arc<Account>)> {
         refuse_if_in_file(snapshot, reference)?;
-        let CredentialBody { connector, actor, hosts, auth, fields, nango, resolver, trust_host, sign_in } = body;
+        let CredentialBody { connector, actor, hosts, auth, fields, nango, resolver, trust_host, sign_in, workspace } =
+            body;
         let fields: IndexMap<_, _> =
             fields.into_iter().map(|(key, value)| (key, Secret::trimmed(&Zeroizing::new(value)))).collect();
         if fields.values().any(|value| !(1..=MAX_FIELD_BYTES).contains(&value.expose().len())) {
@@ -253,6 +264,7 @@ impl Admin {
             revision: new_id("rev"),
             trust_host: trust_host && host_field.is_some(),
             sign_in,
+            workspace,
         };
         let mut definition = Definition::new(CREDENTIAL, reference, Some(serde_json::json!(stored).to_string()));
         let plain: IndexMap<_, _> = fields.iter().map(|(key, value)| (key, value.expose())).collect();
@@ -284,9 +296,9 @@ fn check_condition(snapshot: &Snapshot, reference: &str, condition: &Preconditio
 
 fn build_view(store: &Store, snapshot: &Snapshot, reference: &str) -> Result<CredentialView> {
     let account = snapshot.authority.accounts.get(reference);
-    let (status, scopes) = match (account, snapshot.unusable_credentials.get(reference)) {
+    let (status, health) = match (account, snapshot.unusable_credentials.get(reference)) {
         (Some(account), _) => readiness::of_account(store, account)?,
-        (None, Some(why)) => (Status::from_error(Some(why.clone())), None),
+        (None, Some(why)) => (Status::from_error(Some(why.clone())), Default::default()),
         (None, None) => return Err(AdminError::not_found("credential", reference)),
     };
     let (source, nango) = match account.map(|account| &account.source) {
@@ -300,6 +312,9 @@ fn build_view(store: &Store, snapshot: &Snapshot, reference: &str) -> Result<Cre
         reference: reference.into(),
         connector: account.map(|account| account.connector.id.clone()),
         actor: account.and_then(|account| account.actor.clone()),
+        workspace: account.and_then(|account| Some(account.workspace.as_ref()?.id.clone())),
+        name: health.account_name,
+        saved_at: account.and_then(|account| account.saved_at),
         hosts: account.map(|account| account.hosts.clone()).unwrap_or_default(),
         fields: account.map(|account| account.fields.clone()).unwrap_or_default(),
         read_only: snapshot.config.credentials.contains_key(reference),
@@ -308,6 +323,6 @@ fn build_view(store: &Store, snapshot: &Snapshot, reference: &str) -> Result<Cre
         source,
         nango,
         status,
-        scopes,
+        scopes: health.scopes,
     })
 }

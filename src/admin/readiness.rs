@@ -6,17 +6,19 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::credential::local_source_error;
+use crate::credential::{CredentialError, Verified, local_source_error};
 use crate::model::problem::KeyPath;
 use crate::model::workspace::GrantSpec;
 use crate::policy::{Account, AccountBinding, Grant, Workspace};
-use crate::store::Store;
+use crate::store::{CredentialHealth, Store};
 
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Readiness {
     Connected,
+    /// The account's source or provider gave no verdict when last asked. The gateway keeps asking.
+    CouldNotCheck,
     /// The grant has no account.
     Granted,
     Error,
@@ -25,8 +27,11 @@ pub enum Readiness {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Status {
     pub readiness: Readiness,
-    /// Beside `connected`, it says that nothing has checked the credential.
+    /// Beside `connected`, it says that nothing has checked the credential, or that calls carry none.
     pub reason: Option<String>,
+    /// Whether calls go without a key, although the connector takes one.
+    #[serde(skip)]
+    pub is_keyless: bool,
 }
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -48,27 +53,55 @@ pub struct GrantStatus {
 }
 
 impl Status {
+    fn new(readiness: Readiness, reason: impl Into<String>) -> Self {
+        Self { readiness, reason: Some(reason.into()), is_keyless: false }
+    }
+
     pub(super) fn from_error(reason: Option<String>) -> Self {
-        Self { readiness: if reason.is_some() { Readiness::Error } else { Readiness::Connected }, reason }
+        let readiness = if reason.is_some() { Readiness::Error } else { Readiness::Connected };
+        Self { readiness, reason, is_keyless: false }
+    }
+
+    /// Takes in a failure that has just been seen, unless something worse is known.
+    pub(super) fn note_failure(&mut self, error: &CredentialError) {
+        let is_outage = Verified::from(error.clone()).is_inconclusive();
+        let readiness = if is_outage { Readiness::CouldNotCheck } else { Readiness::Error };
+        if readiness >= self.readiness {
+            *self = Self::new(readiness, &error.reason);
+        }
     }
 }
 
 impl std::fmt::Display for Status {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}", format!("{:?}", self.readiness).to_lowercase())?;
+        f.write_str(match self.readiness {
+            Readiness::Connected => "connected",
+            Readiness::CouldNotCheck => "could not check",
+            Readiness::Granted => "granted",
+            Readiness::Error => "error",
+        })?;
         self.reason.as_ref().map_or(Ok(()), |reason| write!(f, ": {reason}"))
     }
 }
 
-/// An account's status, and its scopes if they are known.
-pub(super) fn of_account(store: &Store, account: &Account) -> Result<(Status, Option<Vec<String>>)> {
+pub(super) fn of_account(store: &Store, account: &Account) -> Result<(Status, CredentialHealth)> {
     let health = store.health(&account.reference, &account.version)?;
-    let mut status = Status::from_error(local_source_error(account).or(health.unresolved).or(health.failed_check));
-    if status.readiness == Readiness::Connected && !health.has_passed_check {
+    Ok((of_health(account, &health), health))
+}
+
+/// A refusal stands until the credential is accepted again, whatever outage follows it.
+fn of_health(account: &Account, health: &CredentialHealth) -> Status {
+    let refusal = health.unresolved.as_ref().or(health.failed_check.as_ref()).or(health.rejected_call.as_ref());
+    if let Some(why) = local_source_error(account).or(refusal.cloned()) {
+        Status::new(Readiness::Error, why)
+    } else if let Some(why) = health.source_outage.as_ref().or(health.check_outage.as_ref()) {
+        Status::new(Readiness::CouldNotCheck, why)
+    } else if health.has_passed_check {
+        Status::from_error(None)
+    } else {
         let why = if account.auth.verify.is_some() { " yet" } else { ", since its connector declares no `verify`" };
-        status.reason = Some(format!("not checked{why}"));
+        Status::new(Readiness::Connected, format!("not checked{why}"))
     }
-    Ok((status, health.scopes))
 }
 
 /// The status of the grant at `index` in the workspace's definition.
@@ -78,18 +111,22 @@ pub(super) fn of_grant(store: &Store, workspace: &Workspace, index: usize, spec:
     let Some(grant) = workspace.grants.get(spec.id()) else {
         return Ok(GrantStatus { status: Status::from_error(error), scopes: Scopes::default() });
     };
-    let (status, held) = match &grant.binding {
-        AccountBinding::Account(account) => of_account(store, account)?,
-        AccountBinding::NoneNeeded => (Status::from_error(None), None),
-        AccountBinding::NotConnected => {
-            (Status { readiness: Readiness::Granted, reason: Some("no account is connected".into()) }, None)
+    let health = grant.account().map(|account| store.health(&account.reference, &account.version));
+    let health = health.transpose()?.unwrap_or_default();
+    let status = match &grant.binding {
+        AccountBinding::Account(account) => match account.first_foreign_host(spec) {
+            Some(host) => Status::new(Readiness::Error, format!("its account is not for {host}")),
+            None => of_health(account, &health),
+        },
+        AccountBinding::NoneNeeded if grant.connector.auth.takes_account() => {
+            Status { is_keyless: true, ..Status::new(Readiness::Connected, "it has no account, so calls carry no key") }
         }
-        AccountBinding::Broken(why) => (Status::from_error(Some(why.clone())), None),
+        AccountBinding::NoneNeeded => Status::from_error(None),
+        AccountBinding::NotConnected => Status::new(Readiness::Granted, "no account is connected"),
+        AccountBinding::Broken(why) => Status::new(Readiness::Error, why),
     };
-    let wanted = match grant.account().filter(|account| account.source.sign_in().is_some()) {
-        Some(account) => store.health(&account.reference, &account.version)?.wanted_scopes,
-        None => Vec::new(),
-    };
+    let has_signed_in = grant.account().is_some_and(|account| account.source.sign_in().is_some());
+    let (held, wanted) = (health.scopes, if has_signed_in { health.wanted_scopes } else { Vec::new() });
     Ok(GrantStatus {
         status: if error.is_some() { Status::from_error(error) } else { status },
         scopes: compare_scopes(grant, held, &wanted),
@@ -98,11 +135,9 @@ pub(super) fn of_grant(store: &Store, workspace: &Workspace, index: usize, spec:
 
 /// A workspace has the status of its worst grant.
 pub(super) fn of_workspace<'a>(grants: impl Iterator<Item = (&'a str, &'a Status)>) -> Status {
-    match grants.max_by_key(|(_, status)| (status.readiness, status.reason.is_some())) {
-        Some((id, worst)) => {
-            Status { readiness: worst.readiness, reason: worst.reason.as_ref().map(|why| format!("{id}: {why}")) }
-        }
-        None => Status { readiness: Readiness::Granted, reason: Some("it has no grants".into()) },
+    match grants.max_by_key(|(_, status)| (status.readiness, status.reason.is_some(), !status.is_keyless)) {
+        Some((id, worst)) => Status { reason: worst.reason.as_ref().map(|why| format!("{id}: {why}")), ..*worst },
+        None => Status::new(Readiness::Granted, "it has no grants"),
     }
 }
 

@@ -78,7 +78,7 @@ impl Admin {
         let mut view = self.workspace_view(workspace.clone()).await?;
         for (id, error) in errors.into_iter().flatten() {
             let failing = view.connectors.iter_mut().filter(|grant| grant.spec.id() == id);
-            failing.for_each(|grant| grant.status.status = Status::from_error(Some(error.reason.clone())));
+            failing.for_each(|grant| grant.status.status.note_failure(&error));
         }
         view.status = overall_status(&view.connectors);
         Ok(view)

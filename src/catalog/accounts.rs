@@ -9,9 +9,10 @@ use super::{Snapshot, account_host};
 use crate::config::CredentialSpec;
 use crate::connector::{Auth, AuthDecl, AuthScheme, Connector, FieldType};
 use crate::credential::{Nango, check_vault_reference};
-use crate::model::credential::{CredentialSource, SecretRef, SignIn};
+use crate::model::credential::{CredentialSource, OwningWorkspace, SecretRef, SignIn};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{is_valid_id, nearest, quote, suggest};
+use crate::model::time_of_id;
 use crate::policy::{Account, Authority};
 use crate::store::Definition;
 
@@ -31,6 +32,8 @@ pub struct StoredCredential {
     pub connector_binding: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sign_in: Option<SignIn>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<OwningWorkspace>,
 }
 
 pub(super) fn build(
@@ -105,8 +108,9 @@ pub(super) fn build(
             return None;
         }
     };
-    // Where other accounts sign in has no bearing on this one.
-    let declared = AuthDecl { consent: None, ..auth.declared.clone() };
+    // Where other accounts sign in has no bearing on this one, and nor has where its name is read.
+    let mut declared = AuthDecl { consent: None, ..auth.declared.clone() };
+    declared.verify.iter_mut().for_each(|verify| verify.account.clear());
     let mut definition = serde_json::json!([reference, spec, declared, stored.map(|(stored, _)| &stored.revision)]);
     // A token that was fetched under one integration must not outlive a change to another.
     if let CredentialSource::Nango(connection) = &source {
@@ -120,6 +124,8 @@ pub(super) fn build(
         reference: reference.into(),
         connector: connector.clone(),
         actor: spec.actor.clone(),
+        workspace: stored.and_then(|(stored, _)| stored.workspace.clone()),
+        saved_at: stored.and_then(|(stored, _)| time_of_id(&stored.revision)),
         hosts: hosts.clone(),
         auth,
         source,

@@ -7,7 +7,6 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Registry, Snapshot};
-use crate::credential::Verified;
 use crate::model::new_id;
 use crate::policy::Account;
 use crate::store::{CONNECTOR, CREDENTIAL, CREDENTIAL_WEBHOOK_TASK, Definition, Store};
@@ -65,7 +64,7 @@ fn health_changes(store: &Store, snapshot: &Snapshot) -> Result<Vec<(Arc<Account
     let changes = store.unreported_health()?.into_iter().filter_map(|row| {
         let account =
             snapshot.authority.accounts.get(&row.reference).filter(|own| own.version[..] == row.version[..])?;
-        let failure = row.unresolved.or(row.failed_check.filter(|note| Verified::is_refusal_note(note)));
+        let failure = row.unresolved.or(row.failed_check);
         (failure.is_some() != row.reported_failure).then(|| (account.clone(), failure))
     });
     Ok(changes.collect())

@@ -12,7 +12,7 @@ use crate::model::incarnation::{Incarnation, WorkspaceOwner};
 use crate::model::problem::{KeyPath, Problem, Problems};
 use crate::model::text::{is_valid_id, nearest, quote, suggest};
 use crate::model::workspace::{GrantSpec, Tools, Where, WorkspaceSpec};
-use crate::policy::{AccountBinding, Grant, Terms, Workspace};
+use crate::policy::{Account, AccountBinding, Grant, Terms, Workspace};
 
 /// A reference to an unknown credential goes to `dangling`, since the store may have it now or later.
 pub(super) fn build(
@@ -31,6 +31,8 @@ pub(super) fn build(
         let hint = "Define this workspace in the configuration file, or give `keyhatch run` the flags.";
         problems.add(at.name("sandbox"), "a stored workspace cannot widen the sandbox", hint);
     }
+    let incarnation =
+        Incarnation::effective(snapshot.incarnations.get(id), WorkspaceOwner::new(spec.actor.as_deref(), in_file));
     let mut grants = IndexMap::new();
     for (index, grant) in spec.connectors.iter().enumerate() {
         let at = at.name("connectors").index(index);
@@ -47,7 +49,7 @@ pub(super) fn build(
         let binding = resolve_credential(
             grant,
             connector,
-            spec.actor.as_deref(),
+            |account| account.is_open_to(id, &incarnation, spec.actor.as_deref()),
             snapshot,
             &at.name("credential"),
             problems,
@@ -70,15 +72,13 @@ pub(super) fn build(
             );
         }
     }
-    let incarnation =
-        Incarnation::effective(snapshot.incarnations.get(id), WorkspaceOwner::new(spec.actor.as_deref(), in_file));
     Workspace { id: id.into(), incarnation, spec, grants, in_file, problems: Vec::new() }
 }
 
 fn resolve_credential(
     grant: &GrantSpec,
     connector: &Connector,
-    actor: Option<&str>,
+    may_use: impl Fn(&Account) -> bool,
     Snapshot { authority, config, unusable_credentials, .. }: &Snapshot,
     at: &KeyPath,
     problems: &mut Problems,
@@ -86,9 +86,7 @@ fn resolve_credential(
 ) -> AccountBinding {
     let reference = match &grant.credential {
         Some(Some(reference)) => reference,
-        _ if connector.auth.fields().is_empty() && connector.auth.consent().is_none() => {
-            return AccountBinding::NoneNeeded;
-        }
+        _ if !connector.auth.takes_account() => return AccountBinding::NoneNeeded,
         None if !connector.auth.needs_credential() => return AccountBinding::NoneNeeded,
         _ => return AccountBinding::NotConnected,
     };
@@ -110,10 +108,14 @@ fn resolve_credential(
             format!("`{reference}` is a credential of `{}`", account.connector.id),
             format!("Name one of `{}`.", connector.id),
         ),
-        Some(account) if account.actor.as_deref().is_some_and(|owner| Some(owner) != actor) => {
+        Some(account) if may_use(account) => return AccountBinding::Account(account.clone()),
+        Some(account) if account.actor.is_some() => {
             (format!("`{reference}` belongs to another actor"), "Name a credential of this workspace's actor.".into())
         }
-        Some(account) => return AccountBinding::Account(account.clone()),
+        Some(_) => (
+            format!("`{reference}` belongs to another workspace, or to this one before it changed hands"),
+            "Detach it, and connect an account here.".into(),
+        ),
     };
     problems.add(at.clone(), &message, hint);
     AccountBinding::Broken(message)

@@ -117,8 +117,18 @@ async fn add(context: &Context, admin: &Admin, args: AddArgs) -> Result<()> {
     let fields =
         if nango.is_some() || resolver { IndexMap::new() } else { read_fields(own.as_ref().unwrap_or(&declared))? };
     let nango = nango.map(|connection| NangoRef { connection, integration });
-    let body =
-        CredentialBody { connector, actor, hosts, auth, fields, nango, resolver, trust_host: true, sign_in: None };
+    let body = CredentialBody {
+        connector,
+        actor,
+        hosts,
+        auth,
+        fields,
+        nango,
+        resolver,
+        trust_host: true,
+        sign_in: None,
+        workspace: None,
+    };
     let view = admin.put_credential(&author(), reference, body, Precondition::default()).await?;
     match &view.verify {
         Some(verified) if !context.json => output::line(format!("{}: stored; {verified}", view.reference))?,

@@ -13,6 +13,7 @@ use super::CredentialError;
 use super::injection::Injection;
 use super::local::{decrypt_fields, read_local};
 use super::mint::MintedToken;
+use super::outages::RetrySchedule;
 use super::recheck::RecheckState;
 use super::values::{FieldValues, values_equal};
 use crate::config::{Config, Pins};
@@ -42,6 +43,7 @@ pub struct Keyring {
     slots: DashMap<(AccountVersion, Vec<String>), Arc<CacheSlot>>,
     /// The exchanges of a refresh token that are under way.
     pub(super) refreshes: TaskTracker,
+    pub(super) retries: RetrySchedule,
 }
 
 #[derive(Default)]
@@ -70,7 +72,14 @@ pub(super) struct RefreshState {
 
 impl Keyring {
     pub fn new(db: Db, master: MasterKey) -> Self {
-        Self { db, master, local: ArcSwap::default(), slots: DashMap::new(), refreshes: TaskTracker::new() }
+        Self {
+            db,
+            master,
+            local: ArcSwap::default(),
+            slots: DashMap::new(),
+            refreshes: TaskTracker::new(),
+            retries: RetrySchedule::default(),
+        }
     }
 
     /// Call it before the process ends. A provider may already have replaced the refresh token that it was sent.

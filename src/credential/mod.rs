@@ -8,6 +8,7 @@ mod injection;
 mod keyring;
 mod local;
 mod mint;
+mod outages;
 mod recheck;
 mod refresh;
 mod sign_in;

@@ -1,57 +1,92 @@
-//! Checks a credential again when calls suggest that it has been revoked or restored. A revoked key still resolves, so
-//! nothing else would notice.
+//! Keeps a credential's health up to date from how calls with it end. A revoked key still resolves, so nothing else
+//! would notice.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
+use jiff::Timestamp;
+
 use super::keyring::CredentialLoader;
 use super::refresh::MIN_FORCED_REFRESH_INTERVAL;
+use crate::model::credential::CredentialSource;
 use crate::policy::Account;
+
+/// How often a successful call looks for a failure that another process has stored.
+const SUCCESS_INTERVAL_SECONDS: i64 = 30;
 
 #[derive(Default)]
 pub(super) struct RecheckState {
     /// When a rejected call last led to a check.
     rejected_at: Mutex<Option<Instant>>,
-    /// Whether a call has succeeded since then.
-    has_succeeded: AtomicBool,
+    /// The Unix time until which successful calls leave the store alone.
+    quiet_until: AtomicI64,
+}
+
+impl RecheckState {
+    pub fn note_next_success(&self) {
+        self.quiet_until.store(0, Ordering::Relaxed);
+    }
+
+    fn is_check_due(&self) -> bool {
+        let mut last = self.rejected_at.lock().unwrap_or_else(PoisonError::into_inner);
+        last.take_if(|at| at.elapsed() >= MIN_FORCED_REFRESH_INTERVAL);
+        let is_due = last.is_none();
+        last.get_or_insert_with(Instant::now);
+        is_due
+    }
+
+    fn is_success_due(&self) -> bool {
+        let now = Timestamp::now().as_second();
+        let postpone = |until: i64| (until <= now).then_some(now + SUCCESS_INTERVAL_SECONDS);
+        self.quiet_until.fetch_update(Ordering::Relaxed, Ordering::Relaxed, postpone).is_ok()
+    }
 }
 
 impl CredentialLoader {
-    /// A guest can provoke a rejection at will, so only the connector's `verify` decides, and at a bounded rate.
-    pub fn recheck_after_call(&self, account: &Arc<Account>, was_rejected: bool) {
-        if self.config.credential_webhook.is_none() || account.auth.verify.is_none() {
-            return;
-        }
-        let slot = self.keyring.slot(account, &[]);
-        let is_due = if was_rejected {
-            let mut last = slot.recheck.rejected_at.lock().unwrap_or_else(PoisonError::into_inner);
-            last.take_if(|at| at.elapsed() >= MIN_FORCED_REFRESH_INTERVAL);
-            let is_due = last.is_none();
-            last.get_or_insert_with(Instant::now);
-            is_due
-        } else {
-            !slot.recheck.has_succeeded.swap(true, Ordering::Relaxed)
-        };
-        if !is_due {
+    /// A guest can provoke a rejection at will, so the connector's `verify` decides if it has one, at a bounded rate.
+    pub fn note_rejected_call(&self, account: &Arc<Account>) {
+        let (slot, has_verify) = (self.keyring.slot(account, &[]), account.auth.verify.is_some());
+        if matches!(account.source, CredentialSource::Login(_)) || has_verify && !slot.recheck.is_check_due() {
             return;
         }
         let (access, account) = (self.clone(), account.clone());
         tokio::spawn(async move {
-            if (was_rejected || access.has_failed_check(&account).await)
-                && let Ok(credential) = access.load_uncached(&account, &[]).await
-            {
-                access.verify_loaded(&account, &credential).await;
+            if has_verify {
+                access.verify_cached(&account).await;
+            } else {
+                let why = "the last call with it was answered 401 Unauthorized";
+                access.keyring.update_health(&account, |health| health.rejected_call = Some(why.into())).await;
             }
-            if was_rejected {
-                slot.recheck.has_succeeded.store(false, Ordering::Relaxed);
+            slot.recheck.note_next_success();
+        });
+    }
+
+    pub fn note_successful_call(&self, account: &Arc<Account>) {
+        if !self.keyring.slot(account, &[]).recheck.is_success_due() {
+            return;
+        }
+        let (access, account) = (self.clone(), account.clone());
+        tokio::spawn(async move {
+            let (reference, version) = (account.reference.clone(), account.version);
+            let Ok(health) = access.keyring.db.run(move |store| store.health(&reference, &version)).await else {
+                return;
+            };
+            // The call may have needed no credential, so only `verify` undoes its own refusal.
+            if health.failed_check.is_some() {
+                access.verify_cached(&account).await;
+            } else if health.rejected_call.is_some() || health.check_outage.is_some() {
+                let keyring = &access.keyring;
+                keyring
+                    .update_health(&account, |health| (health.rejected_call, health.check_outage) = (None, None))
+                    .await;
             }
         });
     }
 
-    async fn has_failed_check(&self, account: &Account) -> bool {
-        let (reference, version) = (account.reference.clone(), account.version);
-        let health = self.keyring.db.run(move |store| store.health(&reference, &version)).await;
-        health.is_ok_and(|health| health.failed_check.is_some())
+    async fn verify_cached(&self, account: &Arc<Account>) {
+        if let Ok(credential) = self.load_uncached(account, &[]).await {
+            self.verify_loaded(account, &credential).await;
+        }
     }
 }

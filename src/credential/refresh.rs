@@ -17,12 +17,14 @@ const INITIAL_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
 /// Why a slot is being filled.
-enum LoadReason {
+pub(super) enum LoadReason {
     CacheMiss,
     /// The upstream rejected this credential with a 401.
     Rejected(Arc<Injection>),
     /// A person asked for a check, so the cached value and the back-off are ignored.
     ManualCheck,
+    /// An outage may be over, so the cached value is ignored.
+    Retry,
 }
 
 impl CredentialLoader {
@@ -47,25 +49,33 @@ impl CredentialLoader {
 
     /// Resolves the account afresh, runs its `verify`, and saves the result for the readiness report.
     pub async fn check(&self, account: &Arc<Account>) -> Verified {
-        match self.load(account, Vec::new(), LoadReason::ManualCheck).await {
-            Ok(credential) => self.verify_loaded(account, &credential).await,
-            Err(error) => error.into(),
-        }
+        self.load_and_verify(account, LoadReason::ManualCheck).await
+    }
+
+    pub(super) async fn load_and_verify(&self, account: &Arc<Account>, reason: LoadReason) -> Verified {
+        let credential = match self.load(account, Vec::new(), reason).await {
+            Ok(credential) => credential,
+            Err(error) => return error.into(),
+        };
+        let verified = self.verify_loaded(account, &credential).await;
+        self.keyring.slot(account, &[]).recheck.note_next_success();
+        verified
     }
 
     pub(super) async fn verify_loaded(&self, account: &Account, credential: &Injection) -> Verified {
-        let verified = verify(&self.egress, account, credential).await;
-        match verified.clone() {
-            Verified::Refused(why) => {
-                self.keyring.update_health(account, |health| health.failed_check = Some(why)).await
+        let (verified, name) = verify(&self.egress, account, credential).await;
+        let result = verified.clone();
+        let save = move |health: &mut CredentialHealth| {
+            health.check_outage = result.outage();
+            match result {
+                Verified::Refused(why) => health.failed_check = Some(why),
+                Verified::Ok => {
+                    (health.failed_check, health.has_passed_check, health.account_name) = (None, true, name)
+                }
+                _ => {}
             }
-            Verified::Ok => {
-                let pass =
-                    |health: &mut CredentialHealth| (health.failed_check, health.has_passed_check) = (None, true);
-                self.keyring.update_health(account, pass).await
-            }
-            _ => {}
-        }
+        };
+        self.keyring.update_health(account, save).await;
         verified
     }
 
@@ -98,7 +108,7 @@ impl CredentialLoader {
             _ => false,
         };
         if !matches!(need, LoadReason::ManualCheck) {
-            if let Some(current) = current.filter(|_| !force) {
+            if let Some(current) = current.filter(|_| !force && !matches!(need, LoadReason::Retry)) {
                 return Ok(current);
             }
             if let Some((error, ..)) = history.failed.as_ref().filter(|(.., until)| *until > now) {
@@ -116,12 +126,10 @@ impl CredentialLoader {
                 // With no `verify`, getting the credential is the whole check.
                 let (has_verify, is_minted) = (account.auth.verify.is_some(), history.minted.is_some());
                 let mark_resolved = move |health: &mut CredentialHealth| {
-                    *health = CredentialHealth {
-                        unresolved: None,
-                        has_passed_check: health.has_passed_check || is_minted,
-                        scopes,
-                        wanted_scopes: std::mem::take(&mut health.wanted_scopes),
-                        failed_check: health.failed_check.take().filter(|_| has_verify),
+                    (health.unresolved, health.source_outage, health.scopes) = (None, None, scopes);
+                    health.has_passed_check |= is_minted;
+                    if !has_verify {
+                        (health.failed_check, health.check_outage) = (None, None);
                     }
                 };
                 self.keyring.update_health(account, mark_resolved).await;
@@ -142,9 +150,13 @@ impl CredentialLoader {
                 let is_login = error.kind == CredentialErrorKind::NeedsLogin;
                 let wait = if is_login { Duration::ZERO } else { doubled.max(asked).min(MAX_BACKOFF) };
                 history.failed = Some((error.clone(), wait, Instant::now() + wait));
-                if error.kind == CredentialErrorKind::Refused {
-                    let reason = error.reason.clone();
-                    self.keyring.update_health(account, |health| health.unresolved = Some(reason)).await;
+                if !is_login {
+                    let (is_refused, reason) = (error.kind == CredentialErrorKind::Refused, Some(error.reason.clone()));
+                    let save = move |health: &mut CredentialHealth| match is_refused {
+                        true => (health.unresolved, health.source_outage, health.check_outage) = (reason, None, None),
+                        false => health.source_outage = reason,
+                    };
+                    self.keyring.update_health(account, save).await;
                 }
                 Err(error)
             }

@@ -1,14 +1,21 @@
 //! Checks whether a credential works, by sending its connector's `verify` request.
 
+use std::time::Duration;
+
 use http::HeaderMap;
 use http::header::RETRY_AFTER;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{CredentialError, CredentialErrorKind};
+use crate::connector::VerifyRequest;
 use crate::egress::{Authenticator, Egress};
 use crate::policy::{Account, Permit};
 
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
+/// A person is waiting, and a connector's own timeout may be minutes.
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_NAME_CHARS: usize = 120;
 
 #[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 #[serde(tag = "result", content = "reason", rename_all = "snake_case")]
@@ -27,11 +34,9 @@ impl Verified {
         matches!(self, Self::Throttled(_) | Self::CouldNotCheck(_))
     }
 
-    /// Whether a stored `failed_check` is the reason for a refusal, rather than the text of an inconclusive result.
-    pub fn is_refusal_note(note: &str) -> bool {
-        [Self::Throttled, Self::CouldNotCheck]
-            .iter()
-            .all(|result| !note.starts_with(&result(String::new()).to_string()))
+    /// Why there was no verdict, if there was none.
+    pub fn outage(&self) -> Option<String> {
+        if let Self::Throttled(why) | Self::CouldNotCheck(why) = self { Some(why.clone()) } else { None }
     }
 }
 
@@ -57,26 +62,54 @@ impl std::fmt::Display for Verified {
     }
 }
 
-pub(super) async fn verify(egress: &Egress, account: &Account, credential: &dyn Authenticator) -> Verified {
-    let Some(declared) = &account.auth.verify else { return Verified::Undeclared };
-    let mut response = match egress.send(&Permit::for_verify(declared), Some(credential)).await {
-        Ok(response) => response,
-        Err(failure) => return Verified::CouldNotCheck(failure.refusal.to_string()),
-    };
+/// Also returns the account's name, if the check passes and its response has one.
+pub(super) async fn verify(
+    egress: &Egress,
+    account: &Account,
+    credential: &dyn Authenticator,
+) -> (Verified, Option<String>) {
+    let Some(declared) = &account.auth.verify else { return (Verified::Undeclared, None) };
+    match tokio::time::timeout(TIMEOUT, send(egress, account, declared, credential)).await {
+        Ok(Ok(name)) => (Verified::Ok, name),
+        Ok(Err(failure)) => (failure, None),
+        Err(_) => {
+            let why = format!("{} did not answer within {} s", declared.request().origin, TIMEOUT.as_secs());
+            (Verified::CouldNotCheck(why), None)
+        }
+    }
+}
+
+async fn send(
+    egress: &Egress,
+    account: &Account,
+    declared: &VerifyRequest,
+    credential: &dyn Authenticator,
+) -> Result<Option<String>, Verified> {
+    let sent = egress.send(&Permit::for_verify(declared), Some(credential)).await;
+    let mut response = sent.map_err(|failure| Verified::CouldNotCheck(failure.refusal.to_string()))?;
     let summary = format!("{} answered {}", declared.request().origin, response.status);
     match response.status.as_u16() {
-        429 => Verified::Throttled(summary),
-        403 if is_rate_limited(&response.headers) => Verified::Throttled(summary),
-        status if declared.refused_statuses.contains(&status) => Verified::Refused(summary),
+        429 => Err(Verified::Throttled(summary)),
+        403 if is_rate_limited(&response.headers) => Err(Verified::Throttled(summary)),
+        status if declared.refused_statuses.contains(&status) => Err(Verified::Refused(summary)),
         200..300 => match (&account.connector.error_when, response.body.read_ahead(MAX_RESPONSE_BYTES).await) {
-            (_, Err(refusal)) => Verified::CouldNotCheck(refusal.to_string()),
+            (_, Err(refusal)) => Err(Verified::CouldNotCheck(refusal.to_string())),
             (Some(rule), Ok(Some(body))) if rule.matches(body) => {
-                Verified::Refused(format!("{summary}, with an error in the body"))
+                Err(Verified::Refused(format!("{summary}, with an error in the body")))
             }
-            _ => Verified::Ok,
+            (_, Ok(body)) => Ok(body.and_then(|body| account_name(body, &declared.account_pointers))),
         },
-        _ => Verified::CouldNotCheck(summary),
+        _ => Err(Verified::CouldNotCheck(summary)),
     }
+}
+
+/// `body` has been scrubbed, like every response.
+fn account_name(body: &[u8], pointers: &[String]) -> Option<String> {
+    pointers.first()?;
+    let body: Value = serde_json::from_slice(body).ok()?;
+    let parts = Vec::from_iter(pointers.iter().filter_map(|pointer| body.pointer(pointer)?.as_str()));
+    let name: String = parts.join(", ").chars().filter(|c| !c.is_control()).take(MAX_NAME_CHARS).collect();
+    (!name.trim().is_empty()).then_some(name)
 }
 
 /// Some providers throttle with the status that otherwise means a bad credential.

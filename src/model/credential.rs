@@ -29,6 +29,13 @@ impl CredentialSource {
     }
 }
 
+/// One incarnation of a workspace with no actor, as the owner of an account that was connected in it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OwningWorkspace {
+    pub id: String,
+    pub incarnation: u64,
+}
+
 /// What is known of a stored account that came from an OAuth sign-in. No request can supply it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SignIn {

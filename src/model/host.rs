@@ -119,6 +119,16 @@ impl HostPattern {
         Self { port: Some(port), ..self.clone() }
     }
 
+    /// Whether some origin matches both patterns.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let covers = |wide: &Self, narrow: &Self| match (wide.subdomains, narrow.subdomains) {
+            (false, true) => false,
+            (true, true) if wide.name == narrow.name => true,
+            _ => wide.admits_name(&narrow.name),
+        };
+        self.port.unwrap_or(443) == other.port.unwrap_or(443) && (covers(self, other) || covers(other, self))
+    }
+
     /// `host` must be canonical.
     pub fn admits_name(&self, host: &str) -> bool {
         if self.subdomains {

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use jiff::Timestamp;
 
 use super::Claims;
 use super::command_rules::CommandRules;
 use crate::connector::{Auth, Catalogue, Connector};
 use crate::model::autonomy::Autonomy;
-use crate::model::credential::CredentialSource;
+use crate::model::credential::{CredentialSource, OwningWorkspace};
 use crate::model::host::{HostPattern, Origin, any_admits};
 use crate::model::incarnation::Incarnation;
 use crate::model::problem::Problem;
@@ -29,6 +30,9 @@ pub struct Account {
     pub reference: String,
     pub connector: Arc<Connector>,
     pub actor: Option<String>,
+    pub workspace: Option<OwningWorkspace>,
+    /// `None` if the configuration file defines it.
+    pub saved_at: Option<Timestamp>,
     /// The hosts that it may be sent to: the connector's, or its own if the connector declares none.
     pub hosts: Vec<HostPattern>,
     pub auth: Arc<Auth>,
@@ -37,6 +41,19 @@ pub struct Account {
     pub fields: Vec<String>,
     /// A digest of the fields above, so that secrets resolved for one definition are never used for another.
     pub version: [u8; 32],
+}
+
+impl Account {
+    /// Whether its owner, if it has one, lets this incarnation of a workspace use it.
+    pub fn is_open_to(&self, workspace: &str, incarnation: &Incarnation, actor: Option<&str>) -> bool {
+        self.actor.as_deref().is_none_or(|owner| Some(owner) == actor)
+            && self.workspace.as_ref().is_none_or(|own| own.id == workspace && own.incarnation == incarnation.number())
+    }
+
+    /// The first of a grant's own hosts that this account may not be sent to.
+    pub fn first_foreign_host<'a>(&self, grant: &'a GrantSpec) -> Option<&'a HostPattern> {
+        grant.hosts.iter().find(|host| !self.hosts.iter().any(|own| own.overlaps(host)))
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -19,6 +19,7 @@ const QUEUE_POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// At most 60 requests a minute, which leaves most of Nango's rate limit for token requests.
 const CONNECT_POLL_INTERVAL: Duration = Duration::from_secs(1);
 const HEALTH_POLL_INTERVAL: Duration = Duration::from_secs(1);
+const OUTAGE_RETRY_INTERVAL: Duration = Duration::from_secs(2);
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(1);
 const TALLY_INTERVAL: Duration = Duration::from_secs(5);
 const RECOVERY_INTERVAL: Duration = Duration::from_secs(2);
@@ -70,6 +71,10 @@ pub(super) fn start_all(gateway: &Arc<Gateway>, calls: &TaskTracker, stopping: &
     start_webhook(gateway, Webhook::Credentials);
     spawn_periodic("report credentials' health", HEALTH_POLL_INTERVAL, gateway, |gateway| async move {
         gateway.registry.report_health_changes().await
+    });
+    spawn_periodic("check credentials after an outage", OUTAGE_RETRY_INTERVAL, gateway, |gateway| async move {
+        let generation = gateway.registry.current();
+        generation.access.retry_outages(&generation.snapshot.authority).await
     });
     spawn_periodic(
         "recover approvals",

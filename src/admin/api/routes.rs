@@ -85,7 +85,7 @@ fn connectors(api: &mut ApiBuilder) -> anyhow::Result<()> {
     let connect = route("POST /api/connectors/session", "start_session", "Start a Nango Connect session for a grant")
         .status_created();
     api.add(connect, |admin, request: WithBody<_>| async move {
-        admin.start_connect_session(&request.author, None, request.body).await
+        admin.start_connect_session(&request.author, None, None, request.body).await
     })?;
     let status = route("GET /api/connectors/connections", "list_connections", "Each grant's connection").paged();
     api.add(

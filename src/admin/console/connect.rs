@@ -6,32 +6,34 @@ use askama::Template;
 use axum::response::Response;
 use sha2::{Digest, Sha256};
 
+use super::accounts::check_notice;
 use super::grant_context::{GrantContext, unconnected_credential};
 use super::grant_summary::GrantSummary;
 use super::page::{Layout, redirect_with_notice, render};
 use super::request_context::RequestContext;
 use super::text;
-use crate::admin::connect_link::return_url_of;
+use crate::admin::connect_link::{asker_of, return_url_of};
 use crate::admin::connect_session::SessionBody;
-use crate::admin::connecting::{ConnectTarget, terms_changed, terms_digest};
-use crate::admin::credentials::{CredentialQuery, CredentialView};
+use crate::admin::connecting::{ConnectTarget, GRANT_CHANGED, has_unknown_owner, terms_changed, terms_digest};
+use crate::admin::credentials::CredentialView;
 use crate::admin::readiness::GrantStatus;
-use crate::admin::{AdminError, CredentialBody, Paging, Result};
+use crate::admin::{AdminError, CredentialBody, Result};
 use crate::connector::{Connector, FieldType};
 use crate::credential::{Nango, Verified};
 use crate::model::host;
 use crate::model::text::hex;
 use crate::model::workspace::GrantSpec;
-use crate::policy::Grant;
+use crate::policy::{Grant, Workspace};
 
 struct ConnectTile {
     grant: Arc<Grant>,
     status: GrantStatus,
+    account: Option<CredentialView>,
     summary: GrantSummary,
     by_oauth: bool,
     by_nango: bool,
     by_key: bool,
-    /// A digest of the grant's account and readiness. `console.js` polls it to detect a finished connection.
+    /// A digest of the grant's account. `console.js` polls it to detect a finished connection.
     state: String,
     /// Its forms send this back, so that nobody connects an account to more than they were shown.
     terms: String,
@@ -44,6 +46,8 @@ struct TileContext {
     read_only: bool,
     /// A link's holder is not shown credential references, or errors that are meant for the operator.
     by_link: bool,
+    asker: String,
+    workspace: Arc<Workspace>,
 }
 
 #[derive(Template)]
@@ -53,7 +57,6 @@ struct ConnectionTab<'a> {
     subject: &'a GrantContext,
     tile: ConnectTile,
     tile_context: TileContext,
-    account: Option<CredentialView>,
     others: Vec<String>,
 }
 
@@ -79,54 +82,74 @@ pub(super) async fn connection_tab(context: RequestContext) -> Result<Response> 
     let subject = &GrantContext::from_path(&context).await?;
     let (grant, status) =
         (subject.saved()?.0.clone(), context.admin.grant(&subject.workspace, subject.spec.id()).await?.status);
-    let query = CredentialQuery { connector: Some(subject.connector.id.clone()), ..CredentialQuery::default() };
-    let usable = context.admin.credentials(query, Paging::all()).await?.items.into_iter();
-    let usable = usable.filter(|credential| credential.actor.is_none() || credential.actor == subject.actor);
-    let (mut own, others): (Vec<_>, Vec<_>) =
-        usable.partition(|credential| Some(&*credential.reference) == subject.spec.reference());
+    let (workspace, generation) = (context.admin.find_workspace(&subject.workspace)?, context.admin.registry.current());
+    let others = generation.snapshot.authority.accounts.values().filter(|account| {
+        account.connector.id == subject.connector.id
+            && Some(&*account.reference) != subject.spec.reference()
+            && account.is_open_to(&workspace.id, &workspace.incarnation, subject.actor.as_deref())
+            && account.first_foreign_host(&subject.spec).is_none()
+            && !has_unknown_owner(account)
+    });
+    let mut others = Vec::from_iter(others.map(|account| account.reference.clone()));
+    others.sort();
+    let tile = ConnectTile::load(&context, grant, status).await?;
     render(ConnectionTab {
         layout: &context.layout,
         subject,
-        tile: ConnectTile::new(&context, grant, status),
+        tile,
         tile_context: TileContext {
             query: format!("workspace={}&from=grant", subject.workspace),
             read_only: subject.read_only,
             by_link: false,
+            asker: asker(&context),
+            workspace,
         },
-        account: own.pop(),
-        others: others.into_iter().map(|credential| credential.reference).collect(),
+        others,
     })
 }
 
 pub(super) async fn connect_page(context: RequestContext) -> Result<Response> {
     let id = requested_workspace(&context)?;
     let (view, compiled) = (context.admin.workspace(&id).await?, context.admin.find_workspace(&id)?);
+    let mut tiles = Vec::new();
+    for each in view.connectors {
+        if let Some(grant) = compiled.grants.get(each.spec.id()) {
+            tiles.push(ConnectTile::load(&context, grant.clone(), each.status).await?);
+        }
+    }
     revalidate_link(&context).await?;
-    let tiles = view
-        .connectors
-        .into_iter()
-        .filter_map(|each| Some(ConnectTile::new(&context, compiled.grants.get(each.spec.id())?.clone(), each.status)));
     let tile_context = TileContext {
         query: workspace_query(&context),
         read_only: view.read_only,
         by_link: context.link_workspace.is_some(),
+        asker: asker(&context),
+        workspace: compiled,
     };
     render(ConnectPage {
         layout: Layout { notice: context.layout.notice, ..Layout::default() },
         csrf: context.layout.csrf().into(),
-        tiles: tiles.collect(),
+        tiles,
         return_url: link_of(&context).and_then(|token| return_url_of(&token)),
         tile_context,
     })
 }
 
+fn asker(context: &RequestContext) -> String {
+    match link_of(context) {
+        Some(token) => asker_of(&token).unwrap_or_else(|| {
+            format!("The operator of {}", context.origin.split_once("://").map_or("this gateway", |(_, host)| host))
+        }),
+        None => context.author.by.clone(),
+    }
+}
+
 /// Responds with the URL of Nango's hosted page, which `console.js` opens in a popup.
 pub(super) async fn start_session(context: RequestContext) -> Result<Response> {
-    let (subject, _) = grant_from_form(&context).await?;
+    let (subject, target) = grant_from_form(&context).await?;
     let body = SessionBody { workspace: subject.workspace.clone(), connector: subject.spec.id().into() };
     let link = context
         .admin
-        .start_connect_session(&context.author, link_of(&context), body)
+        .start_connect_session(&context.author, link_of(&context), target.terms, body)
         .await
         .map_err(|error| redact_error(&context, error))?
         .connect_link;
@@ -153,11 +176,16 @@ pub(super) async fn save_key(context: RequestContext) -> Result<Response> {
     if body.fields.is_empty() {
         return Err(AdminError::invalid("no field is filled in"));
     }
-    let connected = context.admin.connect_account(&context.author, link_of(&context), target, body).await;
+    let (link, abandoned) = (link_of(&context), context.abandoned.clone());
+    let connected = context.admin.connect_account(&context.author, link, target, body, abandoned).await;
     let verified = connected.map_err(|error| redact_error(&context, error))?;
     redirect_with_notice(
         &page_to_return_to(&context, &subject),
-        if verified == Verified::Ok { "verified" } else { "unverified" },
+        match verified {
+            Verified::Ok => "verified",
+            Verified::Undeclared => "stored",
+            _ => "unverified",
+        },
     )
 }
 
@@ -174,14 +202,15 @@ pub(super) fn page_to_return_to(context: &RequestContext, subject: &GrantContext
     }
 }
 
-/// Attaches a stored credential to the grant, or detaches the current one.
+/// Attaches a stored credential to the grant, or detaches the current one. Calling with no key is a choice of its own.
 pub(super) async fn attach(context: RequestContext) -> Result<Response> {
     let subject = GrantContext::from_path(&context).await?;
     subject.saved()?;
-    let credential = context
-        .fields
-        .non_empty("credential")
-        .map_or(unconnected_credential(&subject.connector), |reference| Some(Some(reference)));
+    let credential = match context.fields.non_empty("credential") {
+        Some(reference) => Some(Some(reference)),
+        None if context.fields.has("keyless") => None,
+        None => unconnected_credential(&subject.connector),
+    };
     let (id, spec) = (subject.spec.id().into(), GrantSpec { credential, ..subject.spec.clone() });
     context.admin.put_grant(&context.author, subject.workspace.clone(), id, spec, context.etag_precondition()).await?;
     redirect_with_notice(&format!("{}/connect", subject.url_path()), "attached")
@@ -190,10 +219,7 @@ pub(super) async fn attach(context: RequestContext) -> Result<Response> {
 pub(super) async fn verify(context: RequestContext) -> Result<Response> {
     let subject = GrantContext::from_path(&context).await?;
     let checked = context.admin.verify_credential(subject.spec.reference().unwrap_or_default().into()).await?;
-    redirect_with_notice(
-        &format!("{}/connect", subject.url_path()),
-        if checked.verify == Some(Verified::Ok) { "verified" } else { "checked" },
-    )
+    redirect_with_notice(&format!("{}/connect", subject.url_path()), check_notice(&checked))
 }
 
 /// A link decides the workspace, whatever else the request says.
@@ -242,7 +268,7 @@ pub(super) async fn grant_from_form(context: &RequestContext) -> Result<(GrantCo
 
 /// Shows a link's holder only the errors that they can fix. Others are logged and replaced with a generic message.
 pub(super) fn redact_error(context: &RequestContext, error: AdminError) -> AdminError {
-    if context.link_workspace.is_none() || error.status == 422 {
+    if context.link_workspace.is_none() || error.status == 422 || error.code == GRANT_CHANGED {
         return error;
     }
     tracing::warn!(error = error.message, "an account could not be connected through a link");
@@ -255,9 +281,15 @@ pub(super) fn redact_error(context: &RequestContext, error: AdminError) -> Admin
 }
 
 impl ConnectTile {
-    fn new(context: &RequestContext, grant: Arc<Grant>, status: GrantStatus) -> Self {
-        let (generation, summary, connector) =
+    async fn load(context: &RequestContext, grant: Arc<Grant>, status: GrantStatus) -> Result<Self> {
+        let account = match grant.account() {
+            Some(account) => Some(context.admin.credential(account.reference.clone()).await?),
+            None => None,
+        };
+        let (generation, mut summary, connector) =
             (context.admin.registry.current(), GrantSummary::of(&grant), &grant.connector);
+        // A person agrees to all of it, so none of it is folded away.
+        summary.groups.iter_mut().for_each(|group| group.operations.append(&mut group.collapsed));
         let by_nango = generation.snapshot.has_provider_accounts(&connector.id)
             && Nango::new(&generation.access).is_ok()
             && Nango::integration_for(&generation.snapshot.config, &grant).is_some();
@@ -265,9 +297,9 @@ impl ConnectTile {
         let has_client = generation.snapshot.config.oauth_clients.contains_key(&connector.id);
         let by_oauth = connector.auth.consent().is_some_and(|own| has_client || own.is_discovered() && !by_nango);
         let by_key = takes_key(context, connector);
-        let digest = Sha256::digest(format!("{:?} {}", grant.spec.reference(), status.status.css_class()));
+        let digest = Sha256::digest(grant.spec.reference().unwrap_or_default());
         let terms = terms_digest(&generation.snapshot, &grant.spec);
-        Self { state: hex(&digest[..6]), terms, grant, status, summary, by_oauth, by_nango, by_key }
+        Ok(Self { state: hex(&digest[..6]), terms, grant, status, account, summary, by_oauth, by_nango, by_key })
     }
 
     fn hosts(&self) -> String {

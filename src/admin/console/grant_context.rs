@@ -75,8 +75,7 @@ impl GrantContext {
     }
 }
 
-/// The `credential` of a grant with no account: `null`, which leaves the grant inactive, or omitted, which makes it
-/// active, if the connector needs no account.
+/// The `credential` of a grant with no account: `null`, which leaves it inactive, unless there is none to connect.
 pub(super) fn unconnected_credential(connector: &Connector) -> Option<Option<String>> {
-    (connector.auth.needs_credential() || connector.auth.consent().is_some()).then_some(None)
+    connector.auth.takes_account().then_some(None)
 }

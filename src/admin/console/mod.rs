@@ -1,5 +1,6 @@
 //! The web console's router. Pages are rendered on the server, and call the same functions as the API.
 
+mod accounts;
 mod activity;
 mod approvals;
 mod authority;
@@ -68,6 +69,9 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         .route(&of_grant("/connect"), get(c, Admins, connect::connection_tab).merge(post(c, Admins, connect::attach)))
         .route(&of_grant("/verify"), post(c, Admins, connect::verify))
         .route(&of_grant("/test"), get(c, Admins, test_run::show).merge(post(c, Admins, test_run::run)))
+        .route("/accounts", get(c, Admins, accounts::list))
+        .route("/accounts/remove", post(c, Admins, accounts::remove))
+        .route("/accounts/verify", post(c, Admins, accounts::verify))
         .route("/suggestions/{id}", post(c, Admins, workspaces::decide_suggestion))
         .route("/approvals", get(c, Approver, approvals::inbox))
         .route("/approvals/{id}", get(c, Approver, approvals::show).merge(post(c, Approver, approvals::decide)))
@@ -118,6 +122,7 @@ fn on<Fut: Future<Output = Result<Response>> + Send + 'static>(
             Err(rejection) => return *rejection,
         };
         let layout = context.layout.clone();
+        let _abandon_on_drop = context.abandoned.clone().drop_guard();
         // The handler runs in its own task, so that a browser disconnect cannot cancel it halfway through a change.
         let result = crate::task::run(handler(context)).await.unwrap_or_else(|panic| Err(panic.into()));
         result.unwrap_or_else(|error| page::error_page(layout, error))

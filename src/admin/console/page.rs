@@ -40,15 +40,23 @@ const NOTICES: &[(&str, &str)] = &[
     ("accepted", "Suggestion accepted."),
     ("dismissed", "Suggestion dismissed."),
     ("verified", "The provider accepted the credential."),
-    ("unverified", "Saved, but the provider has not confirmed the credential."),
+    ("stored", "Saved. This connector has no way to check it."),
+    ("account-removed", "Account removed."),
     ("signed_in", "The account is connected."),
-    ("checked", "Checked again."),
     ("attached", "Connection changed."),
     ("approved", "Approved. It goes through once, when the agent sends it."),
     ("approved-unsent", "Approved, but the agent has stopped waiting. Nothing is sent until it asks again."),
     ("approved-for-command", "Approved, for the rest of the command."),
     ("sent", "Approved and sent."),
     ("denied", "Denied."),
+];
+
+/// Notices that something did not work, which get no tick.
+const WARNINGS: &[(&str, &str)] = &[
+    ("unverified", "Saved, but it could not be checked yet."),
+    ("check-refused", "The check failed: the credential was refused."),
+    ("check-inconclusive", "It could not be checked. The gateway will keep trying."),
+    ("check-undeclared", "The credential can be read, but this connector has no way to check it."),
 ];
 
 /// The data for the layout around a page's content (`base.html`). Without a session, it has no navigation.
@@ -66,7 +74,7 @@ pub(super) struct Layout {
 
 impl Layout {
     pub fn new(session: Option<Arc<ConsoleSession>>, path: &str, done: &str) -> Self {
-        let notice = NOTICES.iter().find(|(name, _)| *name == done).map(|(_, notice)| *notice);
+        let notice = NOTICES.iter().chain(WARNINGS).find(|(name, _)| *name == done).map(|(_, notice)| *notice);
         Self { session, section: path.split('/').nth(1).unwrap_or_default().into(), notice, ..Self::default() }
     }
 
@@ -81,6 +89,15 @@ impl Layout {
             Some(token) => format!("/approve{slash}{id}?link={token}"),
             None => format!("/approvals{slash}{id}"),
         }
+    }
+
+    pub fn has_warning(&self) -> bool {
+        WARNINGS.iter().any(|(_, warning)| Some(*warning) == self.notice)
+    }
+
+    /// The name that the person gave when signing in.
+    pub fn person(&self) -> &str {
+        self.session.as_ref().map_or("", |session| &session.author.by)
     }
 
     pub fn is_admin(&self) -> bool {
@@ -100,19 +117,23 @@ impl Status {
     /// The name of the status's icon and CSS class.
     pub(super) fn css_class(&self) -> &'static str {
         match self.readiness {
+            Readiness::Connected if self.is_keyless => "keyless",
             Readiness::Connected => "connected",
+            Readiness::CouldNotCheck => "unsure",
             Readiness::Granted => "granted",
             Readiness::Error => "error",
         }
     }
 
     pub(super) fn is_unchecked(&self) -> bool {
-        self.readiness == Readiness::Connected && self.reason.is_some()
+        self.readiness == Readiness::Connected && self.reason.is_some() && !self.is_keyless
     }
 
     pub(super) fn label(&self) -> &'static str {
         match self.readiness {
+            Readiness::Connected if self.is_keyless => "Calls with no key",
             Readiness::Connected => "Connected",
+            Readiness::CouldNotCheck => "Could not check",
             Readiness::Granted => "Granted, not connected",
             Readiness::Error => "Error",
         }

@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use http::request::Parts;
 use http::{HeaderMap, Method};
 use subtle::ConstantTimeEq;
+use tokio_util::sync::CancellationToken;
 use url::form_urlencoded;
 
 use super::page::{self, Layout};
@@ -47,6 +48,8 @@ pub(super) struct RequestContext {
     pub peer: IpAddr,
     /// If the request came with a link, the one workspace that the link gives access to.
     pub link_workspace: Option<Arc<Workspace>>,
+    /// Set once the browser no longer waits for the response.
+    pub abandoned: CancellationToken,
 }
 
 #[derive(Default)]
@@ -88,6 +91,7 @@ impl RequestContext {
                 .map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip()),
             headers: std::mem::take(&mut head.headers),
             link_workspace: None,
+            abandoned: CancellationToken::new(),
             console,
             fields,
         };

@@ -11,6 +11,7 @@ use http::header::SET_COOKIE;
 use secrecy::zeroize::Zeroizing;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
 
 use super::connect::{SessionStartedPage, grant_from_form, link_of, page_to_return_to, redact_error};
 use super::page::{Layout, redirect_with_notice, render};
@@ -160,10 +161,9 @@ async fn connect(
     let connector = generation.snapshot.authority.connectors.get(&target.connector);
     let connector = connector.ok_or_else(|| AdminError::not_found("connector", &target.connector))?;
     let signed_in = flow.redeem(&generation.access, connector, |name| context.fields.non_empty(name)).await;
-    context
-        .admin
-        .connect_account(&context.author, link, target.clone(), signed_in.map_err(sign_in_failed)?.into())
-        .await
+    let body = signed_in.map_err(sign_in_failed)?.into();
+    // The person has consented at the provider, so closing the tab takes nothing back.
+    context.admin.connect_account(&context.author, link, target.clone(), body, CancellationToken::new()).await
 }
 
 fn browser_id(context: &RequestContext) -> Option<[u8; BROWSER_ID_BYTES]> {

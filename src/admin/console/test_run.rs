@@ -13,7 +13,6 @@ use super::page::{Layout, render};
 use super::request_context::RequestContext;
 use super::test_form::{self, ArgumentInput};
 use super::text;
-use crate::admin::readiness::Readiness;
 use crate::admin::{AdminError, Result};
 use crate::connector::Tool;
 use crate::credential::masked_request;
@@ -142,7 +141,7 @@ impl TestRunPage<'_> {
 }
 
 fn is_connected(subject: &GrantContext) -> Result<bool> {
-    Ok(subject.saved()?.1.status.readiness == Readiness::Connected)
+    Ok(subject.saved()?.0.is_active(Mode::Live))
 }
 
 fn format_request(grant: &Grant, request: &Request) -> Option<String> {

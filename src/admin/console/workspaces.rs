@@ -86,14 +86,10 @@ pub(super) async fn show(context: RequestContext) -> Result<Response> {
 
 pub(super) async fn mint_link(context: RequestContext) -> Result<Response> {
     let (id, origin) = (context.path_params[0].clone(), Some(context.origin.clone()));
+    let body = ConnectLinkBody { asked_by: context.fields.non_empty("asked_by"), ..ConnectLinkBody::default() };
     render_workspace(
         &context,
-        Some(
-            context
-                .admin
-                .create_connect_link(&context.author, id, ConnectLinkBody::default(), Precondition::default(), origin)
-                .await?,
-        ),
+        Some(context.admin.create_connect_link(&context.author, id, body, Precondition::default(), origin).await?),
     )
     .await
 }

@@ -182,4 +182,7 @@ pub struct VerifyDecl {
     pub url: String,
     /// The statuses that mean a bad credential. Default: 401 and 403.
     pub refused: Option<Vec<u16>>,
+    /// JSON Pointers to the values in the response that name the account, such as `/username`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub account: Vec<String>,
 }

@@ -38,6 +38,8 @@ pub struct VerifyRequest {
     pub(super) request: Request,
     /// The statuses that mean a bad credential.
     pub refused_statuses: Vec<u16>,
+    /// JSON Pointers to the values in the response that name the account.
+    pub account_pointers: Vec<String>,
     pub public_only: bool,
 }
 
@@ -137,6 +139,11 @@ impl Auth {
         self.declared.consent.as_ref()
     }
 
+    /// Whether there is any account to connect, even if calls can do without.
+    pub fn takes_account(&self) -> bool {
+        !self.fields().is_empty() || self.consent().is_some()
+    }
+
     pub fn needs_credential(&self) -> bool {
         self.fields().iter().any(|field| field.required)
     }
@@ -168,7 +175,15 @@ impl VerifyRequest {
             );
             return None;
         };
-        Some(Self { request, refused_statuses: declared.refused.clone().unwrap_or(vec![401, 403]), public_only: false })
+        if declared.account.iter().any(|pointer| !pointer.starts_with('/')) {
+            problems.add(at.name("account"), "a JSON Pointer starts with `/`", "Write one such as `/username`.");
+        }
+        Some(Self {
+            request,
+            account_pointers: declared.account.clone(),
+            refused_statuses: declared.refused.clone().unwrap_or(vec![401, 403]),
+            public_only: false,
+        })
     }
 }
 

@@ -56,11 +56,17 @@ impl Upstream<'_> {
                 exchange.await
             }
         }?;
-        // Some APIs reject a credential with a 200, and an error in the body.
-        let was_rejected = response.status == StatusCode::UNAUTHORIZED
-            || response.status.is_success() && outcome == Outcome::UpstreamError;
-        if let Some(account) = self.checked.grant.account().filter(|_| was_rejected || outcome == Outcome::Ok) {
-            self.context.generation.access.recheck_after_call(account, was_rejected);
+        if let Some(account) = self.checked.grant.account() {
+            // Some APIs reject a credential with a 200, and an error in the body. Only `verify` can tell that from others.
+            let may_be_rejection = response.status.is_success()
+                && outcome == Outcome::UpstreamError
+                && account.connector.error_when.is_some()
+                && account.auth.verify.is_some();
+            if response.status == StatusCode::UNAUTHORIZED || may_be_rejection {
+                self.context.generation.access.note_rejected_call(account);
+            } else if outcome == Outcome::Ok {
+                self.context.generation.access.note_successful_call(account);
+            }
         }
         Ok((response, outcome))
     }

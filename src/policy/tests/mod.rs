@@ -149,6 +149,8 @@ fn grant(spec: &GrantSpec) -> Grant {
         reference: spec.reference().unwrap_or("usual").into(),
         connector: connector.clone(),
         actor: None,
+        workspace: None,
+        saved_at: None,
         hosts: if connector.takes_hosts_from_grant() {
             vec![origin("open.example").pattern()]
         } else {

@@ -34,6 +34,7 @@ const MIGRATIONS: &[Migration] = &[
             include_str!("format_6_customers.sql"),
             include_str!("format_6_oauth.sql"),
             include_str!("format_6_checks.sql"),
+            include_str!("format_6_readiness.sql"),
             include_str!("format_6_events.sql")
         ),
     },

@@ -78,7 +78,7 @@ fn abandoned_sessions_do_not_delay_a_finished_one() {
     let before = nango.upstream.requests().len();
     let fetched_at = || nango.upstream.requests().iter().position(|seen| seen.target.contains(&id));
     assert!(eventually("the binding", fetched_at) <= before + 1);
-    assert_eq!(sheets_grant(&world)["readiness"], "connected");
+    eventually("the grant", || (sheets_grant(&world)["readiness"] == "connected").then_some(()));
 }
 
 #[test]
@@ -185,7 +185,7 @@ fn a_connection_that_is_gone_is_not_listed_as_connected_though_its_token_is_cach
     nango.remove_connection(&ids[0]);
     assert_eq!([listed(), listed()], [json!(["error", "connected", 2]), json!(["error", "connected", 1])]);
     nango.upstream.respond(|_| Reply::new(503, ""));
-    assert_eq!(listed()[1], "error");
+    assert_eq!(listed()[1], "could_not_check");
     nango.upstream.respond(nango.handler());
     assert_eq!(listed()[1], "connected");
 }
@@ -197,7 +197,7 @@ fn a_credential_saved_during_an_outage_is_connected_once_it_resolves() {
     let id = nango.add_connection("sheets-read", FakeNango::oauth2(TOKEN, READ_SCOPE));
     nango.upstream.respond(|_| Reply::new(500, ""));
     let credential = json!({"connector": "spreadsheet", "nango": {"connection": id, "integration": "sheets-read"}});
-    assert_eq!(world.gateway.api("PUT /api/credentials/sheet", credential).ok().json()["readiness"], "error");
+    assert_eq!(world.gateway.api("PUT /api/credentials/sheet", credential).ok().json()["readiness"], "could_not_check");
     let grant = json!({"connector": "spreadsheet", "credential": "sheet", "tools": "*"});
     world.gateway.api("PUT /api/workspaces/acme", json!({"connectors": [grant]})).ok();
     nango.upstream.respond(nango.handler());

@@ -57,7 +57,7 @@ fn throttled_and_could_not_check_are_told_from_refused() {
     for (reply, result) in cases {
         world.upstream.respond(move |_| reply());
         let saved = put(&world, "credentials/stored", credential(STORED));
-        assert_eq!(json!([saved["verify"]["result"], saved["readiness"]]), json!([result, "error"]));
+        assert_eq!(json!([saved["verify"]["result"], saved["readiness"]]), json!([result, "could_not_check"]));
     }
     for (status, result, readiness) in [(200, "ok", "connected"), (401, "refused", "error")] {
         world.upstream.respond(move |_| Reply::new(status, ""));

@@ -9,7 +9,7 @@ use crate::accounts::with_sheets_at_nango;
 const ACCESS_TOKEN: &str = "ya29.the-users-own-access-token";
 
 /// `connect` is what the browser reaches as Nango's hosted page. It can look up no other name.
-fn drive(world: &World, script: &str, connect: &Upstream) {
+pub(super) fn drive(world: &World, script: &str, connect: &Upstream) {
     let fixture = json!({
         "console": format!("http://{}", world.gateway.admin), "guest": world.gateway.url(), "connect": connect.address,
         "adminToken": ADMIN_TOKEN, "approverToken": APPROVER, "sheetId": SHEET_ID, "key": SECRET,
@@ -24,7 +24,7 @@ fn drive(world: &World, script: &str, connect: &Upstream) {
 }
 
 /// Nango's hosted page, with the provider's consent screen folded into it.
-fn connect_page(setup: &Setup, nango: Arc<FakeNango>) -> Upstream {
+pub(super) fn connect_page(setup: &Setup, nango: Arc<FakeNango>) -> Upstream {
     let page = Upstream::start_as(&setup.ca, Protocol::Http1, &["connect.test"]);
     page.respond(move |seen| {
         let query = seen.target.split_once('?').unwrap_or_default().1;

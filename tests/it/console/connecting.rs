@@ -108,7 +108,7 @@ fn a_link_opens_one_workspaces_connections_and_nothing_else() {
     let (user, link) = (Client::stranger(&world), link(&world, "team", Value::Null));
 
     let page = user.page(&format!("/connect?workspace=other&{link}"));
-    assert!(page.contains("tile-api") && page.contains("no longer works"));
+    assert!(page.contains("tile-api") && page.contains("does not work"));
     assert!(["theirs", "private", "/workspaces", "<nav"].iter().all(|text| !page.contains(text)), "{page}");
     for path in ["/workspaces/team", "/approvals", "/activity", "/authority.csv", "/pulse"] {
         assert!(user.get(&format!("{path}?{link}")).taken().starts_with("/login"));

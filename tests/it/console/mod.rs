@@ -14,6 +14,7 @@ mod host_fields;
 mod host_questions;
 mod lives;
 mod permissions;
+mod readiness;
 mod replacing;
 mod sessions;
 mod suggestions;

@@ -43,10 +43,11 @@ on("submit", "form[method=post]", async (form, event) => {
   form.querySelector(".problem")?.remove();
   const body = new URLSearchParams(new FormData(form, event.submitter));
   // Browsers allow a popup only in direct response to a click, so it opens before its URL is known.
-  const popup = "popup" in form.dataset ? window.open("", "_blank", "popup,width=520,height=720") : null;
+  const popup = "popup" in form.dataset ? openPopup() : null;
   // Consent to a live test run covers only one run.
   for (const box of all("[data-consent]", form)) box.checked = false;
-  const { response, page } = await load(form.action, { method: "POST", body }).catch(() => ({}));
+  const signal = abortOnClose(form.closest(".tile dialog"));
+  const { response, page } = await load(form.action, { method: "POST", body, signal }).catch(() => ({}));
   if (response?.ok && form.closest("#inbox") && page.getElementById("inbox")) {
     return markSettled(form.closest(".approval"), page.querySelector(".toast")?.textContent).focus();
   }
@@ -55,7 +56,15 @@ on("submit", "form[method=post]", async (form, event) => {
     return location.assign(response.url);
   }
   form.ariaBusy = null;
-  if (!response?.ok) {
+  if (signal?.aborted) {
+    popup?.close();
+    form.reset();
+    // The gateway may have finished just before it was told.
+    await refreshTile(form.closest(".tile"));
+  } else if (signal && response?.status === 409) {
+    popup?.close();
+    await askAgain(form, page.getElementById("problem"));
+  } else if (!response?.ok) {
     popup?.close();
     showFormError(form, event.submitter, page?.getElementById("problem"));
   } else if ("leave" in form.dataset) {
@@ -80,29 +89,57 @@ on("focus", "[data-select]", (input) => input.select());
 
 const attempts = new WeakMap();
 
+// Only an opener can close a popup, but a popup can navigate a top-level opener. So a hidden frame opens it.
+function openPopup() {
+  const frame = document.body.appendChild(Object.assign(document.createElement("iframe"), { hidden: true }));
+  return frame.contentWindow.open("", "_blank", "popup,width=520,height=720");
+}
+
+// The gateway stores no key for a request that has been dropped.
+function abortOnClose(dialog) {
+  if (!dialog) return;
+  const controller = new AbortController();
+  dialog.addEventListener("close", () => controller.abort(), { once: true });
+  return controller.signal;
+}
+
+// Returns the tile that takes the place of `tile`, if its account or its terms have changed.
+async function refreshTile(tile) {
+  const { response, page } = await load(location.href).catch(() => ({}));
+  if (response?.status === 403) return location.reload();
+  const fresh = page?.getElementById(tile.id);
+  if (!fresh || (fresh.dataset.state === tile.dataset.state && fresh.dataset.terms === tile.dataset.terms)) return;
+  tile.replaceWith(fresh);
+  fresh.focus();
+  replaceLiveParts(page);
+  return fresh;
+}
+
+async function askAgain(form, problem) {
+  const fresh = await refreshTile(form.closest(".tile"));
+  const again = all("form", fresh ?? form.parentElement).find((each) => each.action === form.action);
+  if (!again) return;
+  for (const field of all("[name^='field.']", again)) field.value = form.elements[field.name]?.value ?? "";
+  if (fresh) again.closest("dialog").showModal();
+  again.closest("details")?.setAttribute("open", "");
+  showFormError(again, again.querySelector(".actions > :last-child"), problem);
+}
+
 async function connect(tile, popup, link) {
   const show = (phase) => {
     for (const note of all("[data-phase]", tile)) note.hidden = note.dataset.phase !== phase;
   };
   for (const anchor of all("[data-phase] a", tile)) anchor.href = link;
-  if (popup && !popup.closed) {
-    popup.opener = null;
-    popup.location = link;
-  }
+  if (popup && !popup.closed) popup.location = link;
   attempts.set(tile, link);
   // A provider's page can detach from its opener and then appear closed, so polling continues either way.
   for (const began = Date.now(); attempts.get(tile) === link && Date.now() - began < CONNECT_TIMEOUT_MS; ) {
     show(popup ? (popup.closed ? "closed" : "open") : "blocked");
     await sleep(CONNECT_POLL_MS + (Date.now() - began) / 100);
-    const { response, page } = await load(location.href).catch(() => ({}));
-    if (response?.status === 403) return location.reload();
-    const fresh = page?.getElementById(tile.id);
-    if (fresh && fresh.dataset.state !== tile.dataset.state) {
-      tile.replaceWith(fresh);
-      fresh.focus();
-      replaceLiveParts(page);
-      return popup?.close();
-    }
+    const fresh = await refreshTile(tile);
+    if (!fresh) continue;
+    fresh.querySelector("[data-phase=changed]").hidden = fresh.dataset.state !== tile.dataset.state;
+    return popup?.close();
   }
 }
 

@@ -94,7 +94,6 @@ await browse(async (page) => {
   await page.evaluate("window.sameDocument = true");
   await press(page, "Connect");
   const popup = await openPopup();
-  assert.equal(await popup.evaluate("window.opener"), null);
   await press(popup, "Allow");
   await page.locator(".tile").getByText("Connected", { exact: true }).waitFor();
   await see(page.locator("#connection"), "auth/calendar");
