@@ -17,8 +17,8 @@ use crate::model::text::hex;
 use crate::store::{LogEntry, Store, StoredEntry};
 
 /// All else in a record is erased, so a new field is erased unless it is added here.
-const KEPT_FIELDS: [&str; 9] =
-    ["time", "door", "connector", "tool", "method", "mutating", "outcome", "status", "count"];
+const KEPT_FIELDS: [&str; 10] =
+    ["time", "door", "connector", "tool", "method", "mutating", "outcome", "status", "count", "poll"];
 /// The hex digits at the end of an id.
 const RANDOM_DIGITS: usize = 16;
 

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use crate::model::record::{Door, Outcome, Record};
 
-/// In each window, this many of a workspace's refusals get their own entries.
+/// In each window, this many of a workspace's refusals get their own entries. Its polls have as many again, so that
+/// they cannot take the place of refusals.
 const MAX_INDIVIDUAL_REFUSALS: u32 = 200;
 const WINDOW: Duration = Duration::from_secs(60);
 /// How long a count accumulates before it is written.
@@ -14,10 +15,14 @@ const COUNT_FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub(super) struct RefusalAggregator {
     window_start: Option<Instant>,
-    seen: HashMap<Option<String>, u32>,
+    /// By workspace, and by whether they are polls.
+    seen: HashMap<(Option<String>, bool), u32>,
     count_start: Option<Instant>,
-    counts: HashMap<(Option<String>, Option<String>, Door, Outcome), RefusalCount>,
+    counts: HashMap<CountKey, RefusalCount>,
 }
+
+/// Workspace, command, door, outcome, and whether they are polls.
+type CountKey = (Option<String>, Option<String>, Door, Outcome, bool);
 
 pub(super) struct RefusalCount {
     pub record: Record,
@@ -31,17 +36,28 @@ impl RefusalAggregator {
         if self.window_start.is_none_or(|start| is_store_up && now - start >= WINDOW) {
             (self.window_start, self.seen) = (Some(now), HashMap::new());
         }
-        let seen = self.seen.entry(refusal.workspace.clone()).or_default();
+        let seen = self.seen.entry((refusal.workspace.clone(), refusal.poll)).or_default();
         *seen = seen.saturating_add(1);
         *seen <= MAX_INDIVIDUAL_REFUSALS
     }
 
     pub fn count(&mut self, refusal: Record, now: Instant) -> &mut RefusalCount {
-        let Record { id, time, workspace, command, actor, session, door, outcome, .. } = refusal;
+        let Record { id, time, workspace, command, actor, session, door, outcome, poll, .. } = refusal;
         self.count_start.get_or_insert(now);
-        let counted = self.counts.entry((workspace.clone(), command.clone(), door, outcome));
+        let counted = self.counts.entry((workspace.clone(), command.clone(), door, outcome, poll));
         let count = counted.or_insert_with(|| RefusalCount {
-            record: Record { id, time, workspace, command, actor, session, outcome, count: 0, ..Record::new(door) },
+            record: Record {
+                id,
+                time,
+                workspace,
+                command,
+                actor,
+                session,
+                outcome,
+                poll,
+                count: 0,
+                ..Record::new(door)
+            },
             offset: None,
         });
         count.record.count += 1;

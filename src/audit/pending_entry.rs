@@ -32,6 +32,7 @@ pub(super) struct PendingEntry {
     outcome: Outcome,
     duration_ms: Option<f64>,
     count: i64,
+    poll: bool,
     salt: Salt,
     text: String,
     /// Body, id, workspace, command and actor.
@@ -56,9 +57,23 @@ impl PendingEntry {
         let columns = [body, keep(Some(&record.id)), workspace, command, actor];
         let counted =
             [&record.connector, &record.grant, &record.tool, &record.approval].map(|part| keep(part.as_ref()));
-        let &Record { time, door, mutating, outcome, duration_ms, count, .. } = record;
+        let &Record { time, door, mutating, outcome, duration_ms, count, poll, .. } = record;
         let (time, count, salt) = (time.as_microsecond(), count as i64, rand::random());
-        Self { kind, ceiling_delta, time, door, mutating, outcome, duration_ms, count, salt, text, columns, counted }
+        Self {
+            kind,
+            ceiling_delta,
+            time,
+            door,
+            mutating,
+            outcome,
+            duration_ms,
+            count,
+            poll,
+            salt,
+            text,
+            columns,
+            counted,
+        }
     }
 
     pub fn body(&self) -> &str {
@@ -74,13 +89,13 @@ impl PendingEntry {
 
     /// Returns the same tally inputs that reading the stored entry would.
     pub fn counted(&self) -> (TallyColumns<'_>, TallyFields<'_>) {
-        let &Self { time, mutating, duration_ms, count, .. } = self;
+        let &Self { time, mutating, duration_ms, count, poll, .. } = self;
         let [_, _, workspace, command, _] = self.columns.each_ref().map(|part| self.text(part).unwrap_or_default());
         let [connector, grant, tool, approval] = self.counted.each_ref().map(|part| self.text(part));
         let (door, outcome, tool) = (self.door.as_str(), self.outcome.as_str(), tool.map(Into::into));
         (
             TallyColumns { kind: self.kind.as_str(), time, workspace, command },
-            TallyFields { door, connector, grant, tool, mutating, approval, outcome, duration_ms, count },
+            TallyFields { door, connector, grant, tool, mutating, approval, outcome, duration_ms, count, poll },
         )
     }
 
@@ -122,6 +137,7 @@ mod tests {
             outcome: Outcome::UpstreamError,
             duration_ms: Some(1.25),
             count: 3,
+            poll: true,
             ..Record::new(Door::Console)
         };
         for record in [record, Record::new(Door::Shim)] {

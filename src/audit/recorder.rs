@@ -135,6 +135,10 @@ impl OpenCall {
         self.record.outcome = outcome;
     }
 
+    pub fn fail(mut self, refusal: &Refusal) {
+        self.record.fail(refusal);
+    }
+
     fn ceiling_delta(&self) -> Option<CeilingDelta> {
         self.ceiling
             .as_ref()

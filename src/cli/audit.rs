@@ -131,5 +131,7 @@ pub fn summary(record: &Value) -> String {
     words.extend(record["duration_ms"].as_f64().map(|milliseconds| format!("{milliseconds:.1}ms")));
     words.extend(record["count"].as_u64().filter(|count| *count > 1).map(|count| format!("x{count}")));
     words.extend((record["erased"] == true).then(|| "(erased)".into()));
+    words.extend((record["poll"] == true).then(|| "(poll)".into()));
+    words.extend(record["reason"].as_str().map(String::from));
     visible(&words.join("  "))
 }

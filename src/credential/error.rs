@@ -67,7 +67,8 @@ impl From<CredentialError> for Refusal {
                 "Nothing was sent. Tell the user that the account needs attention; the gateway's log has the cause."
             }
             CredentialErrorKind::NeedsLogin => {
-                return Self::new(Code::CredentialFailed, error.reason, "Nothing was sent. Tell the user.");
+                return Self::new(Code::CredentialFailed, error.reason, "Nothing was sent. Tell the user.")
+                    .recorded_whole();
             }
             _ => "Nothing was sent. Try again in a minute.",
         };

@@ -61,5 +61,5 @@ async fn decode(encoding: &[u8], compressed: Bytes, limit: usize) -> Result<Byte
 
 fn unsupported() -> Refusal {
     let hint = "Send it uncompressed, or with one of gzip, deflate, br and zstd.";
-    Refusal::new(Code::BadRequest, "the request's `Content-Encoding` is not supported", hint)
+    Refusal::new(Code::BadRequest, "the request's `Content-Encoding` is not supported", hint).recorded_whole()
 }

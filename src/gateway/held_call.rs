@@ -63,7 +63,10 @@ impl Gateway {
             {
                 return Err(refusal);
             }
-            return Err(self.approvals.refusal_for_guest(&approval, context.claims(), why.as_deref()).await);
+            let refusal = self.approvals.refusal_for_guest(&approval, context.claims(), why.as_deref()).await;
+            call.record.poll = refusal.code == Code::ApprovalPending
+                && self.approvals.polls.note(&approval, &context.claims().cmd, call.record.time);
+            return Err(refusal);
         }
         context.claims().check_time(Timestamp::now(), context.config().limits.max_ttl.0)?;
         let (mut rechecked, held) = self.recheck_approved(context, request, &approval, call).await?;

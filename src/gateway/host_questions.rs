@@ -197,4 +197,5 @@ fn unanswered(origin: &Origin) -> Refusal {
         format!("{} is not allowed. A person has been asked, and has not answered yet", quote(&origin.authority())),
         "Tell the user. Once they allow it, the same request goes through.",
     )
+    .recorded_whole()
 }

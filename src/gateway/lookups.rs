@@ -16,7 +16,6 @@ use crate::audit::OpenCall;
 use crate::connector::Tool;
 use crate::credential::{Injection, ToolAuthenticator};
 use crate::egress::{Authenticator, UpstreamResponse};
-use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
 use crate::policy::{Lookup, Permit, Undecided, Verdict};
 
@@ -70,7 +69,7 @@ impl Gateway {
         record.resource.insert("lookup_for".into(), about.id.clone().into());
         describe_request(record, &context.caller, permit.request());
         let response = self.exchange_lookup(context, checked, (tool, permit), &mut own, max_bytes).await;
-        response.inspect_err(|refusal| own.record.outcome = Outcome::Failed(refusal.code))
+        response.inspect_err(|refusal| own.record.fail(refusal))
     }
 
     async fn exchange_lookup(

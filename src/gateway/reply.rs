@@ -51,7 +51,10 @@ impl Reply {
             (self.outcome, call.record.outcome) = (Outcome::UpstreamError, Outcome::UpstreamError);
         }
         if let Some(call) = self.call.take_if(|_| piece.is_err() || self.body.is_fully_received()) {
-            call.close(piece.as_ref().err().map_or(self.outcome, |refusal| Outcome::Failed(refusal.code)));
+            match &piece {
+                Ok(_) => call.close(self.outcome),
+                Err(refusal) => call.fail(refusal),
+            }
         }
         piece
     }
@@ -59,7 +62,7 @@ impl Reply {
     /// Records that the gateway cut the response short.
     pub fn abort(&mut self, refusal: &Refusal) {
         if let Some(call) = self.call.take() {
-            call.close(Outcome::Failed(refusal.code));
+            call.fail(refusal);
         }
     }
 
@@ -95,7 +98,7 @@ pub struct Refused {
 impl Refused {
     pub(super) fn close(call: OpenCall, refusal: Refusal) -> Self {
         let call_id = call.record.id.clone();
-        call.close(Outcome::Failed(refusal.code));
+        call.fail(&refusal);
         Self { call_id, refusal }
     }
 }

@@ -60,9 +60,9 @@ impl Selection {
         let Self { tool, mut job } = self;
         let (status, memory) = (response.status, request_memory::reservation());
         let failed = |why: &str| {
-            let message = format!("the upstream answered {status}, but `{}` cannot use the response: {why}", tool.name);
+            let reason = format!("the upstream answered {status}, but `{}` cannot use the response", tool.name);
             let hint = "Ask for less, or tell the user. The same call will fail again.";
-            Refusal::new(Code::UpstreamFailed, message, hint)
+            Refusal::new(Code::UpstreamFailed, format!("{reason}: {why}"), hint).recorded_as(reason)
         };
         let body = read_body(&mut response.body, MAX_RESPONSE_BYTES, &memory).await?;
         job.input = body.ok_or_else(|| failed(&format!("it is longer than {} MiB", MAX_RESPONSE_BYTES >> 20)))?;

@@ -15,14 +15,25 @@ impl OutcomeClass {
     pub const ALL: [Self; 6] = [Self::Ok, Self::Mock, Self::Held, Self::Refused, Self::Failed, Self::Unknown];
 
     pub fn of(outcome: &str) -> Self {
-        match outcome {
-            "ok" => Self::Ok,
-            "mock" => Self::Mock,
-            "approval_pending" => Self::Held,
-            "unknown" => Self::Unknown,
-            "upstream_error" | "upstream_failed" | "upstream_timeout" | "too_many_redirects" | "unavailable"
-            | "credential_failed" => Self::Failed,
-            _ => Self::Refused,
+        Self::ALL.into_iter().find(|class| class.outcomes().contains(&outcome)).unwrap_or(Self::Refused)
+    }
+
+    /// Empty for `Refused`, which has every outcome that no other class has.
+    pub fn outcomes(self) -> &'static [&'static str] {
+        match self {
+            Self::Ok => &["ok"],
+            Self::Mock => &["mock"],
+            Self::Held => &["approval_pending"],
+            Self::Unknown => &["unknown"],
+            Self::Failed => &[
+                "upstream_error",
+                "upstream_failed",
+                "upstream_timeout",
+                "too_many_redirects",
+                "unavailable",
+                "credential_failed",
+            ],
+            Self::Refused => &[],
         }
     }
 
@@ -63,6 +74,12 @@ impl Period {
     /// Counted in steps since 1970.
     pub fn first_bar(self, now: jiff::Timestamp) -> i64 {
         now.as_second() / self.step - self.bars + 1
+    }
+
+    /// When a bar starts, and when the next one does.
+    pub fn span(self, bar: i64) -> Option<(jiff::Timestamp, jiff::Timestamp)> {
+        let start = |bar: i64| jiff::Timestamp::from_second(bar.checked_mul(self.step)?).ok();
+        Some((start(bar)?, start(bar + 1)?))
     }
 }
 

@@ -92,8 +92,16 @@ impl Notation for Moment {
         "Write a time such as `2026-12-25T09:00:00Z`, a local date or time, or an age such as `2h`.";
 
     fn parse(text: &str) -> Result<Self, String> {
-        let local = || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok()?.timestamp());
-        let ago = || Timestamp::now().checked_sub(Span::parse(text).ok()?.0).ok();
+        Self::parse_in(text, TimeZone::system())
+    }
+}
+
+impl Moment {
+    /// Reads a date or time with no offset as one in `zone`.
+    pub fn parse_in(text: &str, zone: TimeZone) -> Result<Self, String> {
+        let local = || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(zone).ok()?.timestamp());
+        let age = if text.eq_ignore_ascii_case("yesterday") { "24h" } else { text };
+        let ago = || Timestamp::now().checked_sub(Span::parse(age).ok()?.0).ok();
         text.parse().ok().or_else(local).or_else(ago).map(Self).ok_or_else(|| format!("{} is not a time", quote(text)))
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::new_id_at;
+use super::refusal::Refusal;
 use crate::wire::Code;
 
 /// The key in a record's `resource` that has, for each opt-in, the names of what was dropped for the lack of it.
@@ -37,6 +38,12 @@ pub struct Record {
     pub decided_by: Option<String>,
     #[schemars(with = "String")]
     pub outcome: Outcome,
+    /// Why the gateway refused the call, or could not complete it. It quotes nothing of the arguments or the response.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Whether it repeats a call of the same command, which still waits for approval.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub poll: bool,
     pub status: Option<u16>,
     pub duration_ms: Option<f64>,
     /// The number of calls that this record represents. It is more than one only in a flood of refusals.
@@ -53,6 +60,10 @@ impl Record {
     pub fn new(door: Door) -> Self {
         let time = Timestamp::now();
         Self { id: new_id_at("call", time), time, door, count: 1, ..Self::default() }
+    }
+
+    pub fn fail(&mut self, refusal: &Refusal) {
+        (self.outcome, self.reason) = (Outcome::Failed(refusal.code), Some(refusal.recorded_reason()));
     }
 }
 

@@ -3,22 +3,42 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::text::{shorten, without_quotes};
 use crate::wire::{Code, ErrorBody, ErrorDetail};
 
-/// Every field is shown to the guest.
+const MAX_REASON_BYTES: usize = 512;
+
+/// Every field but `recorded` is shown to the guest.
 #[derive(Clone, Debug)]
 pub struct Refusal {
     pub code: Code,
+    /// Text from a guest or an upstream must be in backticks, or else be left out of the record with `recorded_as`.
     pub message: String,
     /// What a model should do next.
     pub hint: String,
     pub retry_after: Option<Duration>,
     pub approval_id: Option<String>,
+    /// What the call's record says. By default, that is the message without anything that it quotes.
+    pub recorded: Option<Box<str>>,
 }
 
 impl Refusal {
     pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into(), retry_after: None, approval_id: None }
+        Self { code, message: message.into(), hint: hint.into(), retry_after: None, approval_id: None, recorded: None }
+    }
+
+    pub fn recorded_as(self, reason: impl Into<Box<str>>) -> Self {
+        Self { recorded: Some(reason.into()), ..self }
+    }
+
+    /// For a message that quotes only the configuration, or what the record has anyway.
+    pub fn recorded_whole(self) -> Self {
+        Self { recorded: Some(self.message.as_str().into()), ..self }
+    }
+
+    pub fn recorded_reason(&self) -> String {
+        let reason = self.recorded.as_deref().map_or_else(|| without_quotes(&self.message), String::from);
+        shorten(&reason, MAX_REASON_BYTES).into()
     }
 
     pub fn store_down() -> Self {

@@ -9,6 +9,14 @@ pub fn quote(text: &str) -> String {
     format!("`{}`", visible(&shorten(text, MAX_QUOTE_BYTES)))
 }
 
+/// Leaves out everything from the first backtick to the last, since quoted text may itself contain backticks.
+pub fn without_quotes(message: &str) -> String {
+    match message.split_once('`') {
+        Some((before, rest)) => format!("{before}`…`{}", rest.rsplit_once('`').map_or("", |(_, after)| after)),
+        None => message.into(),
+    }
+}
+
 pub fn shorten(text: &str, max_bytes: usize) -> Cow<'_, str> {
     if text.len() <= max_bytes {
         return text.into();

@@ -63,5 +63,5 @@ pub fn host_not_allowed(origin: &Origin) -> Refusal {
             }
             false => "Do not look for another way there. Only the user can allow a host.",
         },
-    )
+    ).recorded_whole()
 }

@@ -68,6 +68,7 @@ fn check_method(authority: &Authority, claims: &Claims, request: &Request, mutat
             Code::HostNotAllowed,
             format!("{what} is not allowed on `{}`{place}", origin.authority()),
             hint,
-        ))
+        )
+        .recorded_whole())
     }
 }

@@ -98,7 +98,8 @@ fn may_mean(text: &str, glob: &str) -> bool {
 pub(super) fn check_tool(grant: &Grant, limits: &Where, tool: &Tool) -> Result<(), Refusal> {
     if let Some(argument) = unsatisfiable_argument(limits) {
         let message = format!("this grant's limit on `{argument}` is invalid, and so allows no value");
-        return Err(Refusal::new(Code::Constraint, message, "Do not retry. Ask the operator to correct the `where`."));
+        return Err(Refusal::new(Code::Constraint, message, "Do not retry. Ask the operator to correct the `where`.")
+            .recorded_whole());
     }
     let Some(argument) = limits.keys().find(|name| !grant.connector.can_limit(tool, name)) else { return Ok(()) };
     let is_about_targets = || limits.keys().all(|argument| grant.connector.target_with(argument).is_some());
@@ -121,7 +122,7 @@ pub(super) fn check_tool(grant: &Grant, limits: &Where, tool: &Tool) -> Result<(
         ),
     };
     let message = format!("this grant limits `{argument}`, and {why} show that the limit holds");
-    Err(Refusal::new(Code::Constraint, message, hint))
+    Err(Refusal::new(Code::Constraint, message, hint).recorded_whole())
 }
 
 /// The first argument whose limit allows no value.
@@ -142,7 +143,8 @@ pub(super) fn check_args(grant: &Grant, limits: &Where, tool: &Tool, args: &Tool
             Code::Constraint,
             format!("this grant limits `{argument}` to {allowed}"),
             format!("Call again with `{argument}` set to such a value, or ask the operator to widen the grant."),
-        )),
+        )
+        .recorded_whole()),
     }
 }
 
@@ -161,7 +163,8 @@ fn check_other_targets(grant: &Grant, limits: &Where, tool: &Tool, args: &ToolAr
         Code::Constraint,
         format!("this grant limits the {kind}, and `{argument}` can name another"),
         format!("Call again without that, or ask the operator for a `where` on `{argument}`."),
-    ))
+    )
+    .recorded_whole())
 }
 
 /// `*` matches any text, except a value with a `.` or `..` segment, which could traverse a path.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     Authority, Caller, Claims, Grant, HeldPermit, HostAccess, Permit, PublicRead, Purpose, Reach, Terms, Undecided,
-    UnreadPush, Workspace, argument_limits, lookups, scope,
+    UnreadPush, Workspace, argument_errors, argument_limits, lookups, scope,
 };
 use crate::connector::{OptIn, Scope, Tool, ToolArgs};
 use crate::model::host;
@@ -106,7 +106,8 @@ pub(super) fn authorize(
         refuse_own_token(caller, &args)?;
         if let Some(client) = tool.dialect.required_client().filter(|_| raw.is_none()) {
             let message = format!("`{}` cannot be called by name", tool.name);
-            return Err(Refusal::new(Code::InvalidArgs, message, format!("Use {client}. It needs no credential.")));
+            return Err(Refusal::new(Code::InvalidArgs, message, format!("Use {client}. It needs no credential."))
+                .recorded_whole());
         }
         let claims = &caller.claims;
         for (name, opt_in) in missing_opt_ins(claims, grant) {
@@ -130,10 +131,15 @@ pub(super) fn authorize(
             _ if !tool.is_shaped() => &args,
             Some(Ok(values)) => values,
             Some(Err(JqError::Evaluation(message))) => {
-                return Err(invalid_args(callable, &[format!("arguments: {message}")]));
+                return Err(invalid_args(callable, &[format!("arguments: {message}")])
+                    .recorded_as("the tool's `shape` rejected the arguments"));
             }
             Some(Err(JqError::Refused(refusal))) => return Err(refusal.clone()),
-            None => return Err(Refusal::new(Code::Unavailable, "the tool's `shape` has not run", "Try again.")),
+            None => {
+                return Err(
+                    Refusal::new(Code::Unavailable, "the tool's `shape` has not run", "Try again.").recorded_whole()
+                );
+            }
         };
         let types = raw.as_ref().map(|raw| tool.part_types(raw, callable.is_limited(claims))).unwrap_or_default();
         let compiled =
@@ -142,7 +148,7 @@ pub(super) fn authorize(
             && let Some(other) = callable.grant.connector.shadowing_tool(tool, &compiled)
         {
             let error = format!("arguments: these make the URL of another tool, `{}`", other.name);
-            return Err(invalid_args(callable, &[error]));
+            return Err(invalid_args(callable, &[error]).recorded_whole());
         }
         let (reach, scope) = as_sent.unwrap_or_else(|| check_limits(&args))?;
         check_opt_ins(claims, grant, &args)?;
@@ -173,10 +179,12 @@ pub fn find_tool<'a>(
         .ok_or_else(|| not_granted("this token's workspace has no grants", None))?;
     let names = || callable_tools(workspace, claims).map(|callable| (callable.grant.id(), callable.tool.name.as_str()));
     let Some(found) = workspace.grants.get(grant) else {
-        return Err(not_granted(
-            format!("no connector {} is granted", quote(grant)),
-            nearest(grant, names().map(|(id, _)| id)),
-        ));
+        let near = nearest(grant, names().map(|(id, _)| id));
+        let refusal = not_granted(format!("no connector {} is granted", quote(grant)), near);
+        return Err(match authority.connectors.contains_key(grant) {
+            true => refusal.recorded_whole(),
+            false => refusal.recorded_as("no connector of the name that was called is granted"),
+        });
     };
     let Some(declared) = found.connector.tools.get(tool) else {
         let is_granted = found.terms(tool).is_some() && claims.allows_tool(grant, tool);
@@ -185,18 +193,25 @@ pub fn find_tool<'a>(
                 Code::NotGranted,
                 format!("{} is new or has changed on the server, and is withheld", quote(tool)),
                 format!("Ask the user to review it with `keyhatch connector accept {}`.", found.connector.id),
-            ));
+            )
+            .recorded_whole());
         }
         if is_granted && found.connector.needs_discovery() {
             check_connected(claims, found)?;
             let hint = format!("Ask the user to run `keyhatch connector accept {}`.", found.connector.id);
-            return Err(Refusal::new(Code::NotGranted, format!("no tool of `{grant}` is known yet"), hint));
+            return Err(
+                Refusal::new(Code::NotGranted, format!("no tool of `{grant}` is known yet"), hint).recorded_whole()
+            );
         }
         let near = nearest(tool, names().filter(|(id, _)| *id == grant).map(|(_, name)| name));
-        return Err(not_granted(format!("`{grant}` has no tool {}", quote(tool)), near));
+        return Err(not_granted(format!("`{grant}` has no tool {}", quote(tool)), near)
+            .recorded_as(format!("`{grant}` has no tool of the name that was called")));
     };
-    let callable = granted(claims, found, declared)
-        .ok_or_else(|| not_granted(format!("`{grant}.{tool}` is not granted"), None))?;
+    let callable = granted(claims, found, declared).ok_or_else(|| {
+        let message = format!("`{grant}.{tool}` is not granted");
+        let why = if found.terms(tool).is_some() { " to this command: its token's `tools` leave it out" } else { "" };
+        not_granted(&message, None).recorded_as(format!("{message}{why}"))
+    })?;
     check_tool(claims, callable)?;
     Ok(callable)
 }
@@ -230,7 +245,8 @@ pub(super) fn check_tool(
             Code::ReadOnly,
             format!("`{}` writes, and this command is read-only", tool.name),
             "Do not retry. Report what you would have changed.",
-        ));
+        )
+        .recorded_whole());
     }
     check_connected(claims, grant)?;
     argument_limits::check_tool(grant, &terms.limits, tool)
@@ -244,7 +260,8 @@ fn check_connected(claims: &Claims, grant: &Grant) -> Result<(), Refusal> {
         Code::NotConnected,
         format!("`{}` is granted, but no account is connected", grant.id()),
         "Ask the user to connect an account. Do not ask for a key.",
-    ))
+    )
+    .recorded_whole())
 }
 
 fn missing_opt_ins<'a>(claims: &'a Claims, grant: &'a Grant) -> impl Iterator<Item = (&'a String, &'a OptIn)> {
@@ -255,16 +272,13 @@ fn missing_opt_ins<'a>(claims: &'a Claims, grant: &'a Grant) -> impl Iterator<It
 pub(super) fn check_opt_ins(claims: &Claims, grant: &Grant, args: &ToolArgs) -> Result<(), Refusal> {
     match missing_opt_ins(claims, grant).find(|(_, opt_in)| opt_in.is_needed_for(args)) {
         None => Ok(()),
-        Some((name, opt_in)) => Err(Refusal::new(
-            Code::NotGranted,
-            format!(
-                "this call needs `{}.{name}`, which is not granted. {}{}",
-                grant.id(),
-                opt_in.description,
-                opt_in.cause_hint(args)
-            ),
-            format!("Call again without that. Only the user can add `{name}` to the grant's `tools`."),
-        )),
+        Some((name, opt_in)) => {
+            let reason =
+                format!("this call needs `{}.{name}`, which is not granted. {}", grant.id(), opt_in.description);
+            let hint = format!("Call again without that. Only the user can add `{name}` to the grant's `tools`.");
+            Err(Refusal::new(Code::NotGranted, format!("{reason}{}", opt_in.cause_hint(args)), hint)
+                .recorded_as(reason))
+        }
     }
 }
 
@@ -299,7 +313,8 @@ fn build_verdict(
             Code::HostNotAllowed,
             message,
             format!("The grant's hosts: {}.", host::list(&grant.spec.hosts)),
-        ));
+        )
+        .recorded_whole());
     }
     if let Some(scope) = scope.filter(|_| claims.mode() != Mode::Mock) {
         return scope::decide_or_look_up(callable, claims, permit, scope);
@@ -332,6 +347,7 @@ fn refuse_own_token(caller: &Caller, args: &ToolArgs) -> Result<(), Refusal> {
 
 fn invalid_args(CallableTool { grant, tool, .. }: CallableTool<'_>, errors: &[String]) -> Refusal {
     Refusal::new(Code::InvalidArgs, errors.join("\n"), format!("See `nh docs {} {}`.", grant.id(), tool.name))
+        .recorded_as(argument_errors::for_record(tool, errors))
 }
 
 pub(super) fn not_granted(message: impl Into<String>, near: Option<&str>) -> Refusal {

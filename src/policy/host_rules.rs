@@ -68,7 +68,8 @@ pub fn check_host_not_denied(authority: &Authority, claims: &Claims, origin: &Or
         Code::HostNotAllowed,
         format!("a person denied this command {}{reason}", quote(&origin.authority())),
         "Do not look for another way there. Follow the reason, or ask the user.",
-    ))
+    )
+    .recorded_whole())
 }
 
 /// This command's answers that cover `origin`, each with its entry.

@@ -56,6 +56,7 @@ fn wrong_incarnation() -> Refusal {
         "this token is not for the workspace's present owner: its id has been used again, or its `actor` has changed",
         "Stop, and do not retry. Only a token that is minted after that change, with a later `iat`, is accepted.",
     )
+    .recorded_whole()
 }
 
 fn unknown_incarnation() -> Refusal {
@@ -64,4 +65,5 @@ fn unknown_incarnation() -> Refusal {
         "this workspace has changed hands, and the token has no usable `iat` to show that it was minted since",
         "Do not retry. The host must add `iat`, the time of minting in seconds since 1970, to the token's claims.",
     )
+    .recorded_whole()
 }

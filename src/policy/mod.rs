@@ -2,6 +2,7 @@
 
 mod allow;
 mod anonymous;
+mod argument_errors;
 mod argument_limits;
 mod authority;
 mod authority_rows;

@@ -161,7 +161,8 @@ pub(super) fn resolve_base_origin(
     let named = grant.spec.hosts.iter().filter_map(|host| host.exact());
     let named = named.map(|(host, port)| Origin { tls: true, host: host.into(), port });
     let mut origins = grant.connector.tools.origins().cloned().chain(named).peekable();
-    let first = origins.next().ok_or_else(|| not_granted(format!("`{id}` has no host to stand for"), None))?;
+    let first =
+        origins.next().ok_or_else(|| not_granted(format!("`{id}` has no host to stand for"), None).recorded_whole())?;
     if origins.peek().is_some() {
         for origin in [first.clone()].into_iter().chain(origins) {
             request.origin = origin;
@@ -265,7 +266,8 @@ fn decide_candidate(
     };
     let found = match terms.as_ref().map(|terms| CallableTool { grant, tool, terms }) {
         Some(_) if !claims.allows_tool(grant.id(), "*") => {
-            Err(not_granted(format!("this token's `tools` leave out the routes of `{}`", grant.id()), None))
+            Err(not_granted(format!("this token's `tools` leave out the routes of `{}`", grant.id()), None)
+                .recorded_whole())
         }
         Some(route) => check_tool(claims, route).map(|()| route),
         None => find_tool(authority, claims, grant.id(), &tool.name),
@@ -298,7 +300,11 @@ fn refuse_unmatched(authority: &Authority, workspace: &Workspace, claims: &Claim
     let asked = format!("{} {}{}", request.method, request.origin, shorten(&request.path, 200));
     if request.is_upgrade() && grants.clone().any(|grant| grant.connector.takes_post_at(request)) {
         let message = format!("{} cannot be a WebSocket, whose messages are not checked", quote(&asked));
-        return refused(Some(first), Refusal::new(Code::HttpOnly, message, "Send it as a POST."));
+        return refused(
+            Some(first),
+            Refusal::new(Code::HttpOnly, message, "Send it as a POST.")
+                .recorded_as("this request cannot be a WebSocket, whose messages are not checked"),
+        );
     }
     let lookalike = grants.clone().find_map(|grant| grant.connector.lenient_match(request));
     let near = callable_tools(workspace, claims)
@@ -309,7 +315,8 @@ fn refuse_unmatched(authority: &Authority, workspace: &Workspace, claims: &Claim
             Some(((is_lookalike, tool.similarity(request)), format!("`{}.{}`: {line}", grant.id(), tool.name)))
         })
         .reduce(|best, next| if next.0 > best.0 { next } else { best });
-    let mut refusal = not_granted(format!("no granted tool describes {}", quote(&asked)), None);
+    let mut refusal = not_granted(format!("no granted tool describes {}", quote(&asked)), None)
+        .recorded_as("no granted tool describes this request");
     if let Some((_, near)) = near {
         refusal.hint = format!("The nearest is {near}. {}", refusal.hint);
     }

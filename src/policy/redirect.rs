@@ -8,7 +8,7 @@ use super::{Authority, Caller, Claims, Decision, Grant, HostAccess, Permit, Verd
 use crate::connector::{IdPath, Tool};
 use crate::model::refusal::Refusal;
 use crate::model::request::Request;
-use crate::model::text::{quote, shorten};
+use crate::model::text::{quote, shorten, without_quotes};
 use crate::wire::Code;
 
 pub struct Redirect<'a> {
@@ -78,7 +78,8 @@ pub fn decide_redirect(authority: &Authority, caller: &Caller, redirect: Redirec
             follow(if declared.path == to.path { checked } else { Request { path: to.path, ..checked } })
         }
         Err(refusal) if is_undeclared(&refusal) && covers_every_read(grant, caller, &declared) => follow(to),
-        Err(refusal) => Err(not_followed(&declared, &refusal.message)),
+        Err(refusal) => Err(not_followed(&declared, &refusal.message)
+            .recorded_as(format!("{NOT_FOLLOWED}: {}", refusal.recorded_reason()))),
         Ok(Verdict::Hold(held)) if !held.is_mutating() => {
             Err(not_followed(&declared, &held.reason().map(ToString::to_string).unwrap_or_default()))
         }
@@ -101,7 +102,10 @@ fn covers_every_read(grant: &Grant, caller: &Caller, request: &Request) -> bool 
         && similar.all(|tool| !tool.kind.is_mutating())
 }
 
+const NOT_FOLLOWED: &str = "the upstream's redirect was not followed";
+
 fn not_followed(request: &Request, why: &str) -> Refusal {
     let target = quote(&format!("{}{}", request.origin, shorten(&request.path, 200)));
     not_granted(format!("the upstream redirected to {target}, which was not followed: {why}"), None)
+        .recorded_as(format!("{NOT_FOLLOWED}: {}", without_quotes(why)))
 }

@@ -8,7 +8,7 @@ use super::{CallableTool, Claims, Grant, Permit, Reach, Terms, Verdict};
 use crate::connector::{Dialect, ResolvedNode, Scope, Tool, ToolArgs};
 use crate::model::refusal::Refusal;
 use crate::model::scope::HeldScope;
-use crate::model::text::quote;
+use crate::model::text::{quote, without_quotes};
 use crate::wire::Code;
 
 impl Grant {
@@ -74,8 +74,9 @@ impl CallableTool<'_> {
 
     fn outside_limits(&self, why: &str) -> Refusal {
         let limits = Vec::from_iter(self.terms.limits.iter().map(|(name, allowed)| format!("`{name}` to {allowed}")));
-        let message = format!("this grant limits {}, and {why}", limits.join(" and "));
-        Refusal::new(Code::Constraint, message, "Change that and call again, or ask the operator to widen the grant.")
+        let message = |why: &str| format!("this grant limits {}, and {why}", limits.join(" and "));
+        let hint = "Change that and call again, or ask the operator to widen the grant.";
+        Refusal::new(Code::Constraint, message(why), hint).recorded_as(message(&without_quotes(why)))
     }
 }
 

@@ -186,7 +186,9 @@ fn sign(key: &Hmac<Sha256>, text: &str) -> String {
 
 fn decode<T: DeserializeOwned>(part: &str) -> Result<T, Refusal> {
     let bytes = BASE64URL.decode(part).map_err(|_| invalid("it is not a JWT"))?;
-    serde_json::from_slice(&bytes).map_err(|error| invalid(&error.to_string()))
+    serde_json::from_slice(&bytes).map_err(|error| {
+        invalid(&error.to_string()).recorded_as("the call token is not valid: its header or claims are malformed")
+    })
 }
 
 fn whole_seconds<S: serde::Serializer>(seconds: &f64, serializer: S) -> Result<S::Ok, S::Error> {
@@ -211,4 +213,5 @@ fn invalid(why: &str) -> Refusal {
         format!("the call token is not valid: {why}"),
         "Send NH_CALL_TOKEN as it was given, as `Authorization: Bearer TOKEN`. Only the host can make another.",
     )
+    .recorded_whole()
 }

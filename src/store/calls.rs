@@ -5,6 +5,7 @@ use jiff::Timestamp;
 
 use super::Store;
 use super::value::{Conditions, params};
+use crate::model::activity::OutcomeClass;
 use crate::model::notation::Moment;
 use crate::model::time_of_id;
 
@@ -23,6 +24,13 @@ pub struct CallFilter {
     pub until: Option<Moment>,
     /// Default: `oldest`.
     pub order: Option<Order>,
+    #[serde(skip)]
+    pub ending: Option<OutcomeClass>,
+    #[serde(skip)]
+    pub without_polls: bool,
+    /// Only the calls that had no valid token.
+    #[serde(skip)]
+    pub without_token: bool,
 }
 
 /// Which come first.
@@ -50,17 +58,34 @@ impl CallFilter {
         let time = |value: Option<Moment>| value.map(|time| time.0.as_microsecond());
         // SQLite reads JSON's `true` as 1.
         let mutating = format!("CAST({body} ->> 'mutating' AS TEXT) IN ('true', '1')");
-        Conditions::default()
+        let mut wanted = Conditions::default()
             .and("e.command = ?", self.command.as_ref())
             .and("e.workspace = ?", self.workspace.as_ref())
             .and("e.actor = ?", self.actor.as_ref())
             .and("e.time >= ?", time(self.since))
             .and("e.time < ?", time(self.until))
-            .and(&format!("{body} ->> 'connector' = ?"), self.connector.as_ref())
+            .and(&format!("coalesce({body} ->> 'connector', '') = ?"), self.connector.as_ref())
             .and(&format!("{body} ->> 'tool' = ?"), self.tool.as_ref())
             .and(&format!("{body} ->> 'session' = ?"), self.session.as_ref())
             .and(&format!("{body} ->> 'outcome' = ?"), self.outcome.as_ref())
-            .and(&format!("({mutating}) = (CAST(? AS BIGINT) = 1)"), self.mutating)
+            .and(&format!("({mutating}) = (CAST(? AS BIGINT) = 1)"), self.mutating);
+        if let Some(ending) = self.ending {
+            let is_rest = ending == OutcomeClass::Refused;
+            let classes = OutcomeClass::ALL.into_iter().filter(|class| is_rest || *class == ending);
+            let list =
+                Vec::from_iter(classes.flat_map(OutcomeClass::outcomes).map(|name| wanted.param(*name))).join(", ");
+            wanted.sql += &format!(" AND {body} ->> 'outcome' {} ({list})", if is_rest { "NOT IN" } else { "IN" });
+        }
+        if self.without_polls {
+            // Only a record that mentions the key is parsed, so that a damaged one does not fail a command's listing.
+            wanted.sql += &format!(
+                " AND CASE WHEN CAST({body} AS TEXT) LIKE '%\"poll\":%' THEN ({body} ->> 'poll') IS NULL ELSE TRUE END"
+            );
+        }
+        if self.without_token {
+            wanted.sql += &format!(" AND e.command IS NULL AND ({body} ->> 'erased') IS NULL");
+        }
+        wanted
     }
 }
 

@@ -47,7 +47,7 @@ use anyhow::{Context, Result};
 
 pub use self::activity::{ActivityFilter, CallTally, CommandTally, ToolTally};
 pub use self::approvals::ApprovalFilter;
-pub use self::calls::CallFilter;
+pub use self::calls::{CallFilter, Order};
 pub use self::credential_health::CredentialHealth;
 pub use self::definitions::{CONNECTOR, CREDENTIAL, Definition, ERASURE, INCARNATION, PINS, REVOCATION, WORKSPACE};
 use self::engine::{DEFAULT_QUERY_TIMEOUT, Engine, EngineError, Transaction, pending_migrations};

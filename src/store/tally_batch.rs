@@ -27,6 +27,8 @@ pub struct TallyFields<'a> {
     pub outcome: &'a str,
     pub duration_ms: Option<f64>,
     pub count: i64,
+    #[serde(default)]
+    pub poll: bool,
 }
 
 /// The columns of a log entry that tallies use.
@@ -67,7 +69,10 @@ impl TallyBatch {
             "close" => self.count(seq, place, record, OutcomeClass::Unknown, -record.count),
             _ => {}
         }
-        self.count(seq, place, record, OutcomeClass::of(record.outcome), record.count);
+        // The call that a poll repeats has been counted.
+        if !record.poll {
+            self.count(seq, place, record, OutcomeClass::of(record.outcome), record.count);
+        }
         self.record_tool_use(place, record);
     }
 

@@ -30,6 +30,7 @@ mod nh_select;
 mod openapi;
 mod paging;
 mod proxy;
+mod reasons;
 mod records;
 mod redirects;
 mod released;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, MethodRouter, get};
+use axum::routing::{MethodFilter, MethodRouter, any, get};
 use axum::{Json, Router};
 use http::header::{CACHE_CONTROL, ETAG, WWW_AUTHENTICATE};
 use http::{HeaderValue, Method, StatusCode};
@@ -35,9 +35,11 @@ impl ApiBuilder {
     pub fn finish(self) -> Router {
         let description = Json(self.description.finish());
         let router = self.paths.into_iter().fold(Router::new(), |router, (path, methods)| router.route(path, methods));
+        let no_route = async || AdminError::new(404, "not_found", "there is no such route", "See /api/openapi.json.");
+        // Any address outside `/api/` is the console's.
         router
             .route("/api/openapi.json", get(description))
-            .fallback(async || AdminError::new(404, "not_found", "there is no such route", "See /api/openapi.json."))
+            .route("/api/{*rest}", any(no_route))
             .method_not_allowed_fallback(async || AdminError {
                 status: 405,
                 ..AdminError::bad_request("this route has no such method")

@@ -1,9 +1,10 @@
-//! The activity pages: charts, the list of commands, and one command's calls.
+//! The activity pages: charts, the list of commands, and the calls behind them.
 
 use askama::Template;
 use axum::response::Response;
 use serde_json::Value;
 
+use super::activity_query::{ActivityQuery, NO_CONNECTOR};
 use super::chart::Charts;
 use super::page::{Layout, render};
 use super::request_context::{FormFields, RequestContext};
@@ -13,16 +14,14 @@ use crate::admin::command_rules::{AllowedTool, allowed_tools};
 use crate::admin::commands::CallRecord;
 use crate::admin::{Paging, Result};
 use crate::model::activity::{OutcomeClass, Period};
-use crate::store::{ActivityFilter, CallFilter, CommandTally};
-
-const FILTERS: [&str; 4] = ["workspace", "connector", "ending", "command"];
+use crate::store::{CallFilter, CommandTally, Order};
 
 #[derive(Template)]
 #[template(path = "activity.html")]
 struct ActivityPage<'a> {
     layout: &'a Layout,
     fields: &'a FormFields,
-    filters: String,
+    query: ActivityQuery,
     connectors: Vec<String>,
     period: Period,
     charts: Charts,
@@ -30,10 +29,14 @@ struct ActivityPage<'a> {
 }
 
 #[derive(Template)]
-#[template(path = "command.html")]
-struct CommandPage<'a> {
+#[template(path = "calls.html")]
+struct CallsPage<'a> {
     layout: &'a Layout,
-    tally: CommandTally,
+    fields: &'a FormFields,
+    query: ActivityQuery,
+    connectors: Vec<String>,
+    /// Set on the page of one command.
+    command: Option<CommandTally>,
     allowed: Vec<AllowedTool>,
     calls: Vec<CallRow>,
     next: Option<String>,
@@ -42,12 +45,15 @@ struct CommandPage<'a> {
 /// A call record, formatted for display.
 pub(super) struct CallRow {
     pub time: String,
+    pub workspace: String,
+    pub command: String,
     /// Grant and tool.
     pub operation: String,
     pub target: String,
     pub resource: Vec<(String, String)>,
     pub mutating: bool,
     pub outcome: String,
+    pub reason: String,
     pub ending: OutcomeClass,
     pub duration: String,
     pub approval: String,
@@ -56,37 +62,94 @@ pub(super) struct CallRow {
 }
 
 pub(super) async fn overview(context: RequestContext) -> Result<Response> {
-    let fields = &context.fields;
-    let [workspace, connector, command] = ["workspace", "connector", "command"].map(|name| fields.non_empty(name));
-    let filter = ActivityFilter { workspace, connector, command, ending: OutcomeClass::named(fields.text("ending")) };
-    let period = Period::ALL.into_iter().find(|period| period.name == fields.text("period")).unwrap_or(Period::DAY);
-    let activity = context.admin.activity(filter, period, fields.text("before").parse().ok()).await?;
+    let (fields, query) = (&context.fields, ActivityQuery::read(&context.fields));
+    let period = query.period.unwrap_or(Period::DAY);
+    let query = query.in_period(&period);
+    let activity = context.admin.activity(query.filter.clone(), period, fields.text("before").parse().ok()).await?;
     render(ActivityPage {
         layout: &context.layout,
-        filters: fields.to_query_string(&FILTERS),
-        connectors: context.admin.registry.current().snapshot.authority.connectors.keys().cloned().collect(),
-        charts: Charts::new(&activity.calls, period, activity.as_of),
+        connectors: connector_choices(&context),
+        charts: Charts::new(&activity.calls, &query, period, activity.as_of),
         fields,
+        query,
         period,
         activity,
     })
 }
 
+/// The calls behind a bar or a figure, newest first.
+pub(super) async fn calls(context: RequestContext) -> Result<Response> {
+    let query = ActivityQuery::read(&context.fields);
+    let filter = CallFilter { order: Some(Order::Newest), ..query.call_filter() };
+    render(CallsPage::load(&context, query, filter).await?)
+}
+
 pub(super) async fn command(context: RequestContext) -> Result<Response> {
     let [workspace, id] = ["workspace", "id"].map(|name| context.fields.text(name).to_string());
-    let filter = CallFilter { workspace: Some(workspace.clone()), command: Some(id.clone()), ..CallFilter::default() };
+    let mut query = ActivityQuery::read(&context.fields);
+    (query.filter.workspace, query.filter.command) = (None, None);
+    let filter = match id.is_empty() {
+        true => CallFilter { without_token: true, order: Some(Order::Newest), ..query.call_filter() },
+        false => CallFilter { workspace: Some(workspace.clone()), command: Some(id.clone()), ..query.call_filter() },
+    };
     context.admin.catch_up_tallies().await?;
-    let page =
-        context.admin.calls(filter, Paging { after: context.fields.text("after").into(), ..Paging::default() }).await?;
+    let page = CallsPage::load(&context, query, filter).await?;
     let allowed = allowed_tools(&context.admin.registry.current().snapshot, &workspace, &id);
     let tally = context.admin.registry.reader.run(move |store| store.command_tally(workspace, id)).await?;
-    render(CommandPage {
-        layout: &context.layout,
-        tally,
-        allowed,
-        calls: page.items.iter().map(CallRow::new).collect(),
-        next: page.next,
-    })
+    render(CallsPage { command: Some(tally), allowed, ..page })
+}
+
+/// Includes the chosen connector even if it has been removed, or the form would drop that filter.
+fn connector_choices(context: &RequestContext) -> Vec<String> {
+    let mut ids: Vec<String> = context.admin.registry.current().snapshot.authority.connectors.keys().cloned().collect();
+    let removed = context.fields.non_empty("connector").filter(|id| id != NO_CONNECTOR && !ids.contains(id));
+    ids.extend(removed);
+    ids
+}
+
+impl<'a> CallsPage<'a> {
+    async fn load(context: &'a RequestContext, query: ActivityQuery, filter: CallFilter) -> Result<Self> {
+        let paging = Paging { after: context.fields.text("after").into(), ..Paging::default() };
+        let page = context.admin.calls(filter, paging).await?;
+        Ok(Self {
+            layout: &context.layout,
+            fields: &context.fields,
+            query,
+            connectors: connector_choices(context),
+            command: None,
+            allowed: Vec::new(),
+            calls: page.items.iter().map(CallRow::new).collect(),
+            next: page.next,
+        })
+    }
+
+    /// The address of this page under other filters.
+    fn url(&self, query: &ActivityQuery) -> String {
+        match &self.command {
+            Some(tally) => query.command_url(&tally.workspace, &tally.command),
+            None => query.calls_url(),
+        }
+    }
+
+    fn url_in(&self, period: &Period) -> String {
+        self.url(&self.query.in_period(period))
+    }
+
+    fn url_at_any_time(&self) -> String {
+        self.url(&self.query.at_any_time())
+    }
+
+    fn unfiltered_url(&self) -> String {
+        self.url(&ActivityQuery::default())
+    }
+
+    fn heading(&self) -> &str {
+        match &self.command {
+            Some(tally) if tally.command.is_empty() => "Calls with no valid token",
+            Some(tally) => &tally.command,
+            None => "Calls",
+        }
+    }
 }
 
 impl CallRow {
@@ -109,9 +172,14 @@ impl CallRow {
             ("Status", "status"),
             ("Decided by", "decided_by"),
         ];
-        let flood = Some(("Stands for", text::pluralize(&record["count"], "refusal"))).filter(|_| record["count"] != 1);
+        let count = record["count"].as_u64().filter(|count| *count > 1);
+        let flood = count
+            .map(|count| ("Stands for", format!("{}, too many to record singly", text::pluralize(&count, "call"))));
         Self {
             time: display_value(&record["time"]),
+            workspace: display_value(&record["workspace"]),
+            command: display_value(&record["command"]),
+            reason: display_value(&record["reason"]),
             operation: joined(&[if record["grant"].is_null() { "connector" } else { "grant" }, "tool"], "."),
             target: format!("{} {}", display_value(&record["method"]), joined(&["host", "path"], "")).trim().into(),
             resource: record["resource"]
@@ -130,7 +198,12 @@ impl CallRow {
                 .filter(|(_, value)| !value.is_empty())
                 .chain(flood)
                 .collect(),
-            outcome,
+            outcome: [outcome]
+                .into_iter()
+                .chain((record["poll"] == true).then(|| "(poll)".into()))
+                .chain(count.map(|count| format!("×{}", text::with_commas(&count))))
+                .collect::<Vec<String>>()
+                .join(" "),
         }
     }
 }

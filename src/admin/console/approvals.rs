@@ -87,6 +87,9 @@ pub(super) async fn show(context: RequestContext) -> Result<Response> {
 
 /// Open pages poll this every few seconds, for the pending count and the inbox's version.
 pub(super) async fn poll_status(context: RequestContext) -> Result<Response> {
+    if context.headers.get(http::header::ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/html")) {
+        return Ok(axum::response::Redirect::to("/approvals").into_response());
+    }
     let version = *context.admin.registry.approvals_version.borrow();
     Ok(Json(json!({"version": version, "pending": context.layout.pending})).into_response())
 }

@@ -2,16 +2,23 @@
 
 use askama::Template;
 use axum::response::{IntoResponse, Response};
+use http::StatusCode;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use url::form_urlencoded;
 
 use super::page::{Layout, render};
 use super::request_context::{FormFields, RequestContext};
 use super::text;
 use crate::admin::{AdminError, AuthorityQuery, Paging, Result};
-use crate::model::notation::{Moment, Notation};
+use crate::model::notation::Moment;
+use crate::model::text::quote;
 use crate::policy::{Power, PowerType};
 
-const FILTERS: [&str; 5] = ["workspace", "actor", "connector", "access", "at"];
+const FILTERS: [&str; 4] = ["workspace", "actor", "connector", "access"];
+const AS_OF_HINT: &str =
+    "Write a date such as `2026-12-25`, a time such as `2026-12-25 09:00`, or an age such as `7d`.";
 const ROWS_PER_PAGE: usize = 200;
 const COLUMNS: [&str; 12] = [
     "workspace",
@@ -33,31 +40,52 @@ const COLUMNS: [&str; 12] = [
 struct AuthorityPage<'a> {
     layout: &'a Layout,
     fields: &'a FormFields,
+    /// As a query string. It has the instant in place of what was typed, so that the CSV and later pages use the same.
     filters: String,
+    at: Option<Timestamp>,
+    /// Why "As of" cannot be used.
+    error: Option<AdminError>,
     connectors: Vec<String>,
     rows: Vec<Power>,
     next: Option<String>,
 }
 
 pub(super) async fn table(context: RequestContext) -> Result<Response> {
-    let (mut rows, mut next) = (Vec::new(), Some(context.fields.text("after").to_string()));
+    let (at, error) = as_of(&context.fields).map_or_else(|error| (None, Some(error)), |at| (at, None));
+    let (mut rows, mut next) = (Vec::new(), error.is_none().then(|| context.fields.text("after").to_string()));
     while let Some(after) = next.take_if(|_| rows.len() < ROWS_PER_PAGE) {
-        next = append_rows(&context, Paging { limit: ROWS_PER_PAGE, after }, &mut rows).await?;
+        next = append_rows(&context, at, Paging { limit: ROWS_PER_PAGE, after }, &mut rows).await?;
     }
     let connectors = context.admin.registry.current().snapshot.authority.connectors.keys().cloned().collect();
-    render(AuthorityPage {
+    let filters = form_urlencoded::Serializer::for_suffix(context.fields.to_query_string(&FILTERS), 0)
+        .extend_pairs(at.map(|at| ("at", at.to_string())))
+        .finish();
+    let status = if error.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
+    let page = render(AuthorityPage {
         layout: &context.layout,
         fields: &context.fields,
-        filters: context.fields.to_query_string(&FILTERS),
+        filters,
+        at,
+        error,
         connectors,
         rows,
         next,
-    })
+    });
+    Ok((status, page?).into_response())
+}
+
+/// The instant that `at` names. A time with no offset is in the browser's `zone`, or else in UTC.
+fn as_of(fields: &FormFields) -> Result<Option<Timestamp>> {
+    let Some(text) = fields.non_empty("at") else { return Ok(None) };
+    let invalid = |message: String| AdminError::new(400, "bad_request", message, AS_OF_HINT);
+    let zone = TimeZone::get(fields.text("zone")).unwrap_or(TimeZone::UTC);
+    let Moment(at) = Moment::parse_in(&text, zone).map_err(invalid)?;
+    if at > Timestamp::now() { Err(invalid(format!("{} is in the future", quote(&text)))) } else { Ok(Some(at)) }
 }
 
 pub(super) async fn export(context: RequestContext) -> Result<Response> {
-    let mut rows = Vec::new();
-    append_rows(&context, Paging::all(), &mut rows).await?;
+    let (mut rows, at) = (Vec::new(), as_of(&context.fields)?);
+    append_rows(&context, at, Paging::all(), &mut rows).await?;
     let write = move || {
         // Without the byte order mark, Excel does not read the file as UTF-8.
         let mut file =
@@ -66,21 +94,21 @@ pub(super) async fn export(context: RequestContext) -> Result<Response> {
         rows.iter().try_for_each(|row| file.write_record(csv_cells(row).map(escape_for_spreadsheet)))?;
         anyhow::Ok(file.into_inner()?)
     };
-    let headers =
-        [(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, "attachment; filename=\"authority.csv\"")];
+    let when = at.map(|at| at.strftime("-%Y%m%dT%H%M%SZ").to_string()).unwrap_or_default();
+    let disposition = format!("attachment; filename=\"authority{when}.csv\"");
+    let headers = [(CONTENT_TYPE, "text/csv; charset=utf-8".to_string()), (CONTENT_DISPOSITION, disposition)];
     Ok((headers, tokio::task::spawn_blocking(write).await.map_err(anyhow::Error::from)??).into_response())
 }
 
 /// Appends one page of filtered rows, and returns the cursor of the next page.
 async fn append_rows(
     RequestContext { admin, fields, .. }: &RequestContext,
+    at: Option<Timestamp>,
     paging: Paging,
     rows: &mut Vec<Power>,
 ) -> Result<Option<String>> {
-    let at = fields.non_empty("at").map(|text| Moment::parse(&text)).transpose();
-    let at = at.map_err(|error| AdminError::new(400, "bad_request", error, Moment::HINT))?;
     let [workspace, actor, connector] = ["workspace", "actor", "connector"].map(|name| fields.non_empty(name));
-    let page = admin.authority(AuthorityQuery { workspace, actor, connector, at }, paging).await?;
+    let page = admin.authority(AuthorityQuery { workspace, actor, connector, at: at.map(Moment) }, paging).await?;
     rows.extend(page.items.into_iter().filter(|row| match fields.text("access") {
         "reads" => row.kind.is_some() && !row.mutating,
         "mutating" => row.mutating,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use super::activity_query::ActivityQuery;
 use super::text::{duration, with_commas};
 use crate::model::activity::{LatencyBucket, OutcomeClass, Period};
 use crate::store::CallTally;
@@ -31,6 +32,8 @@ pub(super) struct Chart {
 pub(super) struct Column {
     pub x: usize,
     pub tooltip: String,
+    /// `None` if the column is empty.
+    pub calls_url: Option<String>,
     /// Colour, y and height.
     pub segments: Vec<(usize, String, String)>,
 }
@@ -51,7 +54,7 @@ pub(super) struct CallStats {
 }
 
 impl Charts {
-    pub fn new(tallies: &[CallTally], period: Period, now: Timestamp) -> Self {
+    pub fn new(tallies: &[CallTally], query: &ActivityQuery, period: Period, now: Timestamp) -> Self {
         let (mut all, mut by_connector) = (CallStats::default(), BTreeMap::new());
         for tally in tallies {
             let (total, bars) = by_connector
@@ -72,26 +75,31 @@ impl Charts {
         };
         let plot = Plot {
             series: series.collect(),
+            first_bar: period.first_bar(now),
             starts: (period.first_bar(now)..).take(period.bars as usize).map(start).collect(),
         };
-        let charts =
-            [plot.stacked("Calls", |sum| sum.calls), plot.stacked("Refusals", |sum| sum.refused), plot.latency(&all)];
+        let charts = [
+            plot.stacked("Calls", query, |sum| sum.calls),
+            plot.stacked("Refusals", &query.of_ending(OutcomeClass::Refused), |sum| sum.refused),
+            plot.latency(query, &all),
+        ];
         Self { charts, series: plot.series }
     }
 }
 
 struct Plot {
     series: Vec<Series>,
+    first_bar: i64,
     starts: Vec<String>,
 }
 
 impl Plot {
-    fn stacked(&self, title: &'static str, count: fn(&CallStats) -> i64) -> Chart {
+    fn stacked(&self, title: &'static str, query: &ActivityQuery, count: fn(&CallStats) -> i64) -> Chart {
         let totals: Vec<i64> =
             (0..self.starts.len()).map(|bar| self.series.iter().map(|each| count(&each.bars[bar])).sum()).collect();
         let top = round_up(totals.iter().max().map_or(1.0, |max| (*max as f64).max(1.0)));
         let mut columns =
-            self.columns(|sum| Some(count(sum)).filter(|calls| *calls > 0).map(|calls| with_commas(&calls)));
+            self.columns(query, |sum| Some(count(sum)).filter(|calls| *calls > 0).map(|calls| with_commas(&calls)));
         for (bar, column) in columns.iter_mut().enumerate() {
             let mut y = 100.0;
             for each in self.series.iter().filter(|each| count(&each.bars[bar]) > 0) {
@@ -109,7 +117,7 @@ impl Plot {
         }
     }
 
-    fn latency(&self, all: &CallStats) -> Chart {
+    fn latency(&self, query: &ActivityQuery, all: &CallStats) -> Chart {
         let slowest =
             self.series.iter().flat_map(|each| &each.bars).filter_map(|sum| sum.percentile(95)).fold(1.0, f64::max);
         let top = round_up(slowest);
@@ -130,15 +138,17 @@ impl Plot {
             (each.colour, path)
         };
         let (columns, lines) =
-            (self.columns(|sum| sum.percentile(95).map(duration)), self.series.iter().rev().map(line).collect());
+            (self.columns(query, |sum| sum.percentile(95).map(duration)), self.series.iter().rev().map(line).collect());
         Chart { title: "Latency, 95th percentile", headline: all.latency(95), top: duration(top), columns, lines }
     }
 
-    fn columns(&self, figure: impl Fn(&CallStats) -> Option<String>) -> Vec<Column> {
+    fn columns(&self, query: &ActivityQuery, figure: impl Fn(&CallStats) -> Option<String>) -> Vec<Column> {
         let column = |(bar, start): (usize, &String)| {
             let figures =
                 self.series.iter().filter_map(|each| Some(format!("\n{}: {}", each.name(), figure(&each.bars[bar])?)));
-            Column { x: bar * 10, tooltip: start.clone() + &figures.collect::<String>(), segments: vec![] }
+            let figures: String = figures.collect();
+            let calls_url = (!figures.is_empty()).then(|| query.in_bar(self.first_bar + bar as i64).calls_url());
+            Column { x: bar * 10, tooltip: start.clone() + &figures, calls_url, segments: vec![] }
         };
         self.starts.iter().enumerate().map(column).collect()
     }

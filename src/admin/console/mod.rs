@@ -1,10 +1,12 @@
 //! The web console's router. Pages are rendered on the server, and call the same functions as the API.
 
 mod activity;
+mod activity_query;
 mod approvals;
 mod authority;
 mod chart;
 mod connect;
+mod fallback;
 mod grant_context;
 mod grant_editor;
 mod grant_form;
@@ -27,6 +29,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::Request;
+use axum::http::HeaderMap;
 use axum::middleware::from_fn_with_state;
 use axum::response::Response;
 use axum::routing::{self, MethodFilter, MethodRouter};
@@ -52,6 +55,7 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         requests_by_approval_link: Throttle::per_minute(300),
     });
     let of_grant = |rest: &str| format!("/workspaces/{{id}}/grants/{{grant}}{rest}");
+    let (for_missing, for_method) = (c.clone(), c.clone());
     Ok(Router::new()
         .route("/", get(c, Approver, login::home))
         .route("/login", get(c, Anyone, login::sign_in_page).merge(post(c, Anyone, login::sign_in)))
@@ -79,6 +83,7 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         .route("/authority", get(c, Admins, authority::table))
         .route("/authority.csv", get(c, Admins, authority::export))
         .route("/activity", get(c, Admins, activity::overview))
+        .route("/activity/calls", get(c, Admins, activity::calls))
         .route("/activity/command", get(c, Admins, activity::command))
         .route("/connect", get(c, AdminOrLink, connect::connect_page))
         .route("/connect/session", post(c, AdminOrLink, connect::start_session))
@@ -86,7 +91,9 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         .route(&super::callback_path("{connector}"), get(c, Anyone, sign_in::callback))
         .route("/connect/key", post(c, AdminOrLink, connect::save_key))
         .route("/assets/{name}", routing::get(page::asset))
-        .route_layer(from_fn_with_state(c.clone(), security::security_middleware)))
+        .fallback(move |headers: HeaderMap| fallback::no_such_page(for_missing, headers))
+        .method_not_allowed_fallback(move |headers: HeaderMap| fallback::wrong_method(for_method, headers))
+        .layer(from_fn_with_state(c.clone(), security::security_middleware)))
 }
 
 fn get<Fut: Future<Output = Result<Response>> + Send + 'static>(

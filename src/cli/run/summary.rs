@@ -38,6 +38,7 @@ pub(super) fn build(
         command: Some(claims.cmd.clone()),
         workspace: Some(claims.ws.clone()),
         since: Some(Moment(started)),
+        without_polls: true,
         ..Default::default()
     };
     let (mut outcomes, mut flags, mut writes) = (IndexMap::<String, u64>::new(), IndexSet::new(), 0);

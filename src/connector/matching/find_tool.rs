@@ -146,7 +146,8 @@ pub fn identify_call<'a>(
             Err(MatchError::Invalid(error)) => refusal = Some(invalid(&error)),
             Err(MatchError::ConstantMismatch(name)) => {
                 let message = format!("`{}` has a fixed {}, and this request differs", tool.name, quote(&name));
-                refusal.get_or_insert(not_granted(message));
+                let reason = format!("`{}` has a fixed value, and this request differs", tool.name);
+                refusal.get_or_insert(not_granted(message).recorded_as(reason));
             }
         }
     }
@@ -158,7 +159,8 @@ pub fn identify_call<'a>(
             Code::BadRequest,
             format!("this request could be a call of `{}` or of `{}`", first.name, second.name),
             "Use `nh call`, which names the tool.",
-        )),
+        )
+        .recorded_whole()),
         _ => calls.into_iter().next().ok_or_else(|| refusal.unwrap_or_else(|| not_granted("no tool matches".into()))),
     }
 }

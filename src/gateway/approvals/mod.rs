@@ -3,6 +3,7 @@
 mod continuations;
 mod digest;
 pub(super) mod held_request;
+mod polls;
 mod refusals;
 mod title;
 mod transactions;
@@ -19,6 +20,7 @@ use tokio::sync::watch;
 
 pub(super) use self::continuations::ApprovedRead;
 use self::digest::CallDigest;
+use self::polls::Polls;
 pub(super) use self::refusals::reason_for_guest;
 use self::transactions::Transactions;
 use self::waiters::{Waiter, Waiters};
@@ -46,6 +48,7 @@ pub struct Approvals {
     digest_key: hmac::Key,
     locks: WorkspaceLocks,
     waiters: Arc<Waiters>,
+    pub(super) polls: Polls,
     /// What this gateway last asked about: a call's grant and tool, or a host.
     pub last_asked: watch::Sender<String>,
 }
@@ -84,6 +87,7 @@ impl Approvals {
             digest_key: hmac::Key::new(hmac::HMAC_SHA256, &key),
             locks: Default::default(),
             waiters: Waiters::new(),
+            polls: Polls::default(),
             last_asked: watch::Sender::default(),
         })
     }

@@ -130,6 +130,7 @@ impl RedirectChain<'_> {
             Ok((SendOutcome::Redirect(status, _), _)) => (Some(status.as_u16()), Outcome::Ok),
             Err(refusal) => (None, Outcome::Failed(refusal.code)),
         };
+        hop.record.reason = sent.as_ref().err().map(Refusal::recorded_reason);
         sent
     }
 }

@@ -182,6 +182,8 @@ fn a_faulty_request_is_told_what_is_wrong() {
     let world = Setup::new().start();
     for (line, status, code, said) in [
         ("GET /api/nothing", 404, "not_found", "openapi.json"),
+        ("PUT /api/workspaces/acme/nothing", 404, "not_found", "openapi.json"),
+        ("GET /api/workspaces/", 404, "not_found", "openapi.json"),
         ("PATCH /api/workspaces/acme", 405, "bad_request", "no such method"),
         ("GET /api/calls?worksapce=acme", 400, "bad_request", "Did you mean `workspace`?"),
         ("GET /api/calls?limit=0", 400, "bad_request", "from 1 to 1000"),

@@ -70,6 +70,42 @@ fn filters_and_periods_narrow_the_charts_and_the_list() {
 }
 
 #[test]
+fn each_figure_and_row_leads_to_the_calls_that_it_counts() {
+    let world = Setup::new().start();
+    let refused = |tool: &str| json!({"tool": tool, "outcome": "constraint"});
+    let records = [
+        (40 * 86_400, json!({"tool": "ancient", "command": "old"})),
+        (3 * 86_400, refused("earlier")),
+        (0, refused("lately")),
+        (0, json!({"tool": "broken", "outcome": "upstream_error"})),
+        (0, json!({"tool": "nameless", "connector": null, "outcome": "not_granted"})),
+        (0, json!({"tool": "stranger", "workspace": null, "command": null, "outcome": "token_invalid"})),
+    ];
+    plant(&world, records.into_iter());
+    let client = Client::admin(&world);
+    let tools = |address: &str| {
+        let page = client.get(address).ok().words();
+        let all = ["ancient", "earlier", "lately", "broken", "nameless", "stranger"];
+        Vec::from_iter(all.into_iter().filter(|tool| page.contains(tool))).join(" ")
+    };
+    let bar = (now() - 3 * 86_400) / 86_400;
+    for (query, expected) in [
+        ("calls?period=7d&ending=refused&workspace=acme", "earlier lately nameless"),
+        ("calls?period=24h&ending=failed", "broken"),
+        ("calls?connector=-", "nameless"),
+        (format!("calls?period=30d&bar={bar}").as_str(), "earlier"),
+        (format!("calls?period=1h&bar={}&ending=failed", i64::MAX).as_str(), "broken"),
+        ("command?workspace=acme&id=cmd_1&period=24h&connector=api&ending=refused", "lately"),
+        ("command?workspace=&id=", "stranger"),
+    ] {
+        assert_eq!(tools(&format!("/activity/{query}")), expected, "{query}");
+    }
+    words(&client, "");
+    let row = between(&client.page("/activity?command=old"), "href=\"/activity/command", "\"").replace("&#38;", "&");
+    assert_eq!(tools(&format!("/activity/command{row}")), "ancient", "a command that is older than the period");
+}
+
+#[test]
 fn each_command_is_on_one_page_and_the_log_is_not_read_for_it() {
     let world = Setup::new().start();
     let call = |number: usize| {

@@ -137,6 +137,13 @@ fn every_page_is_accessible_in_light_and_dark_and_on_a_phone() {
 
 #[test]
 #[ignore = "needs Chromium and Node"]
+fn a_chart_leads_to_a_reason_and_as_of_names_its_instant() {
+    let (world, page) = busy();
+    drive(&world, "activity.mjs", &page);
+}
+
+#[test]
+#[ignore = "needs Chromium and Node"]
 fn a_connector_with_a_thousand_tools_is_granted_by_keyboard_alone() {
     let (world, page) = busy();
     let before = world.upstream.requests().len();

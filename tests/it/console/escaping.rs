@@ -139,6 +139,7 @@ fn a_hosts_text_and_an_addresses_are_escaped_in_each_place() {
         ("/authority?at=@", &["typed"]),
         ("/activity?workspace=@&command=@&period=@", &["typed"]),
         ("/activity/command?workspace=@&id=@", &["typed"]),
+        ("/activity/calls?workspace=@&connector=@&bar=@", &["typed"]),
         ("/login?next=@", &["typed"]),
     ] {
         assert_escaped(&client.get(&path.replace('@', &typed)).body, places);

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const ADMIN_PAGES: [&str; 12] = [
+const ADMIN_PAGES: [&str; 13] = [
     "/workspaces",
     "/workspaces/team",
     "/workspaces/team/catalogue",
@@ -13,6 +13,7 @@ const ADMIN_PAGES: [&str; 12] = [
     "/authority",
     "/authority.csv",
     "/activity",
+    "/activity/calls",
     "/activity/command?workspace=team&id=cmd_1",
     "/connect?workspace=team",
 ];

@@ -203,6 +203,8 @@ countChecked();
 for (const time of all("time[data-local]")) {
   time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
 }
+// A typed time is read in the zone that times are shown in.
+for (const input of all("input[name=zone]")) input.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const here = new URL(location.href);
 if (here.searchParams.has("done")) {
   here.searchParams.delete("done");

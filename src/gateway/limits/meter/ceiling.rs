@@ -46,6 +46,7 @@ pub(super) fn ceiling_reached((charge, ceiling): &Ceiling) -> Refusal {
     let on = charge.key.grant.as_ref().map(|id| format!(" on `{id}`")).unwrap_or_default();
     let hint = "Do not retry. Finish with what you have, and tell the user what is left.";
     Refusal::new(Code::CallCeiling, format!("this command has used all of its {ceiling} calls{on}"), hint)
+        .recorded_whole()
 }
 
 pub(super) fn rate_limited(grant: &Grant, rate: Rate, wait: Duration) -> Refusal {
@@ -53,6 +54,6 @@ pub(super) fn rate_limited(grant: &Grant, rate: Rate, wait: Duration) -> Refusal
     let hint = format!("Wait {} s, then try again.", wait.as_secs());
     Refusal {
         retry_after: Some(wait),
-        ..Refusal::new(Code::RateLimited, format!("`{}` is limited to {rate}", grant.id()), hint)
+        ..Refusal::new(Code::RateLimited, format!("`{}` is limited to {rate}", grant.id()), hint).recorded_whole()
     }
 }
