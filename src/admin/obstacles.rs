@@ -30,6 +30,8 @@ pub(super) fn find(gateway: &Gateway, store: &Store, approval: &Approval) -> Res
     let generation = gateway.registry.current();
     let grant = recheck_grant(&generation.snapshot.authority, approval).ok();
     let Some(account) = grant.and_then(|grant| grant.account()) else { return Ok(None) };
-    let status = readiness::of_account(store, account)?.0;
-    Ok((status.readiness == Readiness::Error).then_some(Obstacle::Account(status.reason)))
+    let (status, health) = readiness::of_account(store, account)?;
+    // A guest can provoke a 401, and only a call that succeeds clears it.
+    let is_broken = status.readiness == Readiness::Error && health.rejected_call.is_none();
+    Ok(is_broken.then_some(Obstacle::Account(status.reason)))
 }

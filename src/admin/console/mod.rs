@@ -1,6 +1,8 @@
 //! The web console's router. Pages are rendered on the server, and call the same functions as the API.
 
+mod accounts;
 mod activity;
+mod activity_query;
 mod approval_card;
 mod approval_outcome;
 mod approvals;
@@ -8,6 +10,7 @@ mod authority;
 mod chart;
 mod connect;
 mod decided;
+mod fallback;
 mod grant_context;
 mod grant_editor;
 mod grant_form;
@@ -30,6 +33,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::Request;
+use axum::http::HeaderMap;
 use axum::middleware::from_fn_with_state;
 use axum::response::Response;
 use axum::routing::{self, MethodFilter, MethodRouter};
@@ -55,6 +59,7 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         requests_by_approval_link: Throttle::per_minute(300),
     });
     let of_grant = |rest: &str| format!("/workspaces/{{id}}/grants/{{grant}}{rest}");
+    let (for_missing, for_method) = (c.clone(), c.clone());
     Ok(Router::new()
         .route("/", get(c, Approver, login::home))
         .route("/login", get(c, Anyone, login::sign_in_page).merge(post(c, Anyone, login::sign_in)))
@@ -71,6 +76,9 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         .route(&of_grant("/connect"), get(c, Admins, connect::connection_tab).merge(post(c, Admins, connect::attach)))
         .route(&of_grant("/verify"), post(c, Admins, connect::verify))
         .route(&of_grant("/test"), get(c, Admins, test_run::show).merge(post(c, Admins, test_run::run)))
+        .route("/accounts", get(c, Admins, accounts::list))
+        .route("/accounts/remove", post(c, Admins, accounts::remove))
+        .route("/accounts/verify", post(c, Admins, accounts::verify))
         .route("/suggestions/{id}", post(c, Admins, workspaces::decide_suggestion))
         .route("/approvals", get(c, Approver, approvals::inbox))
         .route("/approvals/{id}", get(c, Approver, approvals::show).merge(post(c, Approver, approvals::decide)))
@@ -82,6 +90,7 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         .route("/authority", get(c, Admins, authority::table))
         .route("/authority.csv", get(c, Admins, authority::export))
         .route("/activity", get(c, Admins, activity::overview))
+        .route("/activity/calls", get(c, Admins, activity::calls))
         .route("/activity/command", get(c, Admins, activity::command))
         .route("/connect", get(c, AdminOrLink, connect::connect_page))
         .route("/connect/session", post(c, AdminOrLink, connect::start_session))
@@ -89,7 +98,9 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         .route(&super::callback_path("{connector}"), get(c, Anyone, sign_in::callback))
         .route("/connect/key", post(c, AdminOrLink, connect::save_key))
         .route("/assets/{name}", routing::get(page::asset))
-        .route_layer(from_fn_with_state(c.clone(), security::security_middleware)))
+        .fallback(move |headers: HeaderMap| fallback::no_such_page(for_missing, headers))
+        .method_not_allowed_fallback(move |headers: HeaderMap| fallback::wrong_method(for_method, headers))
+        .layer(from_fn_with_state(c.clone(), security::security_middleware)))
 }
 
 fn get<Fut: Future<Output = Result<Response>> + Send + 'static>(
@@ -121,6 +132,7 @@ fn on<Fut: Future<Output = Result<Response>> + Send + 'static>(
             Err(rejection) => return *rejection,
         };
         let layout = context.layout.clone();
+        let _abandon_on_drop = context.abandoned.clone().drop_guard();
         // The handler runs in its own task, so that a browser disconnect cannot cancel it halfway through a change.
         let result = crate::task::run(handler(context)).await.unwrap_or_else(|panic| Err(panic.into()));
         result.unwrap_or_else(|error| page::error_page(layout, error))

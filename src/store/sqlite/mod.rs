@@ -35,6 +35,7 @@ const MIGRATIONS: &[Migration] = &[
             include_str!("format_6_inbox.sql"),
             include_str!("format_6_oauth.sql"),
             include_str!("format_6_checks.sql"),
+            include_str!("format_6_readiness.sql"),
             include_str!("format_6_events.sql")
         ),
     },

@@ -24,7 +24,7 @@ pub(super) fn drive(world: &World, script: &str, connect: &Upstream) {
 }
 
 /// Nango's hosted page, with the provider's consent screen folded into it.
-fn connect_page(setup: &Setup, nango: Arc<FakeNango>) -> Upstream {
+pub(super) fn connect_page(setup: &Setup, nango: Arc<FakeNango>) -> Upstream {
     let page = Upstream::start_as(&setup.ca, Protocol::Http1, &["connect.test"]);
     page.respond(move |seen| {
         let query = seen.target.split_once('?').unwrap_or_default().1;
@@ -133,6 +133,13 @@ fn busy() -> (World, Upstream) {
 fn every_page_is_accessible_in_light_and_dark_and_on_a_phone() {
     let (world, page) = busy();
     drive(&world, "tour.mjs", &page);
+}
+
+#[test]
+#[ignore = "needs Chromium and Node"]
+fn a_chart_leads_to_a_reason_and_as_of_names_its_instant() {
+    let (world, page) = busy();
+    drive(&world, "activity.mjs", &page);
 }
 
 #[test]

@@ -15,6 +15,7 @@ mod host_questions;
 mod lives;
 mod outcomes;
 mod permissions;
+mod readiness;
 mod replacing;
 mod sessions;
 mod suggestions;
