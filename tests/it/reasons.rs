@@ -21,9 +21,9 @@ fn a_record_keeps_the_reason_and_nothing_that_it_quotes_from_a_guest() {
     setup.grant()["tools"] = json!(["*", {"name": "create_ticket", "where": {"title": "Bug: *"}}]);
     let mut world = setup.start();
     let (narrow, forged) = (World::token(json!({"tools": ["api.label"]})), format!("x` {PRIVATE} `y"));
-    let raw = |target: &str| {
-        let request = http().get(format!("http://{}/to/api{target}", world.gateway.guest));
-        TestResponse::from(request.header("authorization", format!("Bearer {}", world.token)).call().unwrap())
+    let post = |body: Value| {
+        let request = http().post(world.gateway.url()).header("authorization", format!("Bearer {}", world.token));
+        TestResponse::from(request.send(body.to_string()).unwrap())
     };
     let ticket = json!({"project": "web", "title": PRIVATE});
     let cases = [
@@ -36,10 +36,7 @@ fn a_record_keeps_the_reason_and_nothing_that_it_quotes_from_a_guest() {
         (world.call("label", json!({"label": {PRIVATE: 1}})), "`label`: not valid"),
         (world.call("label", json!({format!("label`: expected {PRIVATE}"): 1})), "`label`: not valid"),
         (world.call("shaped", json!({"text": format!("expected {PRIVATE}")})), "`shape` rejected the arguments"),
-        (
-            raw(&format!("/ping?{}=1", forged.replace(' ', "+").replace('`', "%60"))),
-            "`…`: this tool takes no such name",
-        ),
+        (post(json!({forged: 1})), "the request has an unknown key `…`"),
         (world.ping_with(PRIVATE), "the call token is not valid: it is not a JWT"),
     ];
     let records = world.records(cases.len());

@@ -55,8 +55,8 @@ fn filters_and_periods_narrow_the_charts_and_the_list() {
     let client = Client::admin(&world);
     for (query, has, lacks) in [
         ("", "Calls 101 ", "Refusals 500"),
-        ("", "Latency, 95th percentile 2.1 s", "No connector"),
-        ("", "api 91 0 0 9.7 ms 9.7 ms slack 10 0 0 2.1 s 2.1 s", "No connector"),
+        ("", "Latency, 95th percentile 2.1 s", "No connector:"),
+        ("", "api 91 0 0 9.7 ms 9.7 ms slack 10 0 0 2.1 s 2.1 s", "No connector:"),
         ("period=30d", "Calls 601 ", "Calls 602"),
         ("period=7d&workspace=team", "Refusals 500", "cmd_1"),
         ("connector=slack", "slow acme slack 10 ok", "cmd_1"),
@@ -103,6 +103,22 @@ fn each_figure_and_row_leads_to_the_calls_that_it_counts() {
     words(&client, "");
     let row = between(&client.page("/activity?command=old"), "href=\"/activity/command", "\"").replace("&#38;", "&");
     assert_eq!(tools(&format!("/activity/command{row}")), "ancient", "a command that is older than the period");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn calls_are_filtered_in_postgresql_too() {
+    let (mut setup, database) = (Setup::new(), Postgres::start());
+    crate::replicas::use_database(&mut setup, &database);
+    let world = with_team(setup, json!(["create_ticket"]));
+    (0..3).for_each(|_| drop(held_write(&world, "x")));
+    team_calls(&world, "ping", json!({})).refused(403, "not_granted");
+    world.ping_with("no token");
+    let client = Client::admin(&world);
+    let count = |query: &str| client.page(&format!("/activity/{query}")).matches("<summary>").count();
+    let queries =
+        ["calls?ending=held", "calls?polls=on", "calls?ending=refused&period=1h", "calls?connector=-", "command?id="];
+    assert_eq!(queries.map(count), [1, 5, 2, 1, 1]);
 }
 
 #[test]

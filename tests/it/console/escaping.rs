@@ -84,7 +84,7 @@ fn a_guests_text_is_escaped_in_each_place() {
     assert_escaped(&between(&client.page("/approvals"), "Decided lately", "</main>"), &["person"]);
     let activity = client.page("/activity");
     assert_escaped(&activity, &["command", "workspace"]);
-    let command = between(&activity, "/activity/command?workspace=team&amp;id=", "\"");
+    let command = between(&activity, "/activity/command?workspace=team&#38;id=", "&");
     assert_escaped(
         &client.page(&format!("/activity/command?workspace=team&id={command}")),
         &["command", "session", "read", "resource"],
