@@ -56,6 +56,17 @@ impl AdminError {
         Self::new(409, "read_only", message, "Change it in the file.")
     }
 
+    /// Rewrites each error of a `declaration`, given its key, message and hint, as a message and a hint with no key.
+    pub(super) fn reword(self, reword: impl Fn(&str, &str, &str) -> (String, String)) -> Self {
+        if self.errors.is_empty() {
+            return self;
+        }
+        Self::declaration(self.errors.iter().map(|error| {
+            let (message, hint) = reword(&error.key, &error.message, &error.hint);
+            KeyFault { key: String::new(), message, hint }
+        }))
+    }
+
     fn declaration(errors: impl Iterator<Item = KeyFault>) -> Self {
         const MAX_ERRORS: usize = 100;
         let errors: Vec<_> = errors.take(MAX_ERRORS).collect();

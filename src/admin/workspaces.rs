@@ -14,7 +14,7 @@ use crate::audit::{Author, Change};
 use crate::catalog::Snapshot;
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::workspace::{Allow, GrantSpec, WorkspaceSpec};
-use crate::policy::Workspace;
+use crate::policy::{Grant, Workspace};
 use crate::store::{Definition, Store, WORKSPACE};
 
 /// The keys that a response adds to a definition. A request body may contain them, so that a GET can be PUT back.
@@ -102,7 +102,7 @@ impl Admin {
                 let several = specs.len() > 1;
                 let define = |(id, spec): (String, WorkspaceSpec)| {
                     find_editable(snapshot, &id, &condition)?;
-                    let mut problems = snapshot.check_workspace(&id, &spec);
+                    let mut problems = problems_of_change(snapshot, &snapshot.draft_workspace(&id, spec.clone()));
                     for problem in problems.0.iter_mut().filter(|_| several) {
                         problem.key.0.splice(..0, KeyPath::default().name("workspaces").name(&id).0);
                     }
@@ -194,15 +194,41 @@ pub(super) fn set_grant(
     spec: &mut WorkspaceSpec,
     grant: GrantSpec,
 ) -> Result<()> {
-    let alone = WorkspaceSpec { connectors: vec![grant.clone()], ..spec.clone() };
-    let mut problems = snapshot.check_workspace(workspace, &alone);
-    problems.0.iter_mut().for_each(|problem| problem.key = KeyPath(problem.key.0.iter().skip(2).cloned().collect()));
-    reject_problems(problems)?;
+    draft_grant(snapshot, workspace, spec, &grant)?;
     match spec.connectors.iter_mut().find(|other| other.id() == grant.id()) {
         Some(place) => *place = grant,
         None => spec.connectors.push(grant),
     }
     Ok(())
+}
+
+/// Validates `grant`, and builds it as it would be in the workspace that `spec` defines.
+pub(super) fn draft_grant(
+    snapshot: &Snapshot,
+    workspace: &str,
+    spec: &WorkspaceSpec,
+    grant: &GrantSpec,
+) -> Result<Arc<Grant>> {
+    let alone = WorkspaceSpec { connectors: vec![grant.clone()], sandbox: Default::default(), ..spec.clone() };
+    let draft = snapshot.draft_workspace(workspace, alone);
+    let mut problems = problems_of_change(snapshot, &draft);
+    problems.0.iter_mut().for_each(|problem| problem.key = KeyPath(problem.key.0.iter().skip(2).cloned().collect()));
+    reject_problems(problems)?;
+    draft.grants.get(grant.id()).cloned().ok_or_else(|| AdminError::not_found("connector", &grant.connector))
+}
+
+/// A grant may keep a credential that has been deleted. It stays inactive, and must not block other changes.
+fn problems_of_change(snapshot: &Snapshot, draft: &Workspace) -> Problems {
+    let current = snapshot.authority.workspaces.get(&draft.id).filter(|current| current.spec.actor == draft.spec.actor);
+    let mut problems = draft.problems.clone();
+    for (index, grant) in draft.spec.connectors.iter().enumerate() {
+        let old = current.and_then(|current| current.grants.get(grant.id()));
+        if old.is_some_and(|old| old.spec.connector == grant.connector && old.spec.reference() == grant.reference()) {
+            let key = KeyPath::default().name("connectors").index(index).name("credential");
+            problems.retain(|problem| problem.key != key);
+        }
+    }
+    Problems(problems)
 }
 
 pub(super) fn workspace_definition(id: &str, spec: &WorkspaceSpec, change: &mut Change) -> Result<Definition> {

@@ -102,10 +102,15 @@ impl Snapshot {
 
     /// Validates a workspace that is about to be stored.
     pub fn check_workspace(&self, id: &str, spec: &WorkspaceSpec) -> Problems {
+        Problems(self.draft_workspace(id, spec.clone()).problems)
+    }
+
+    /// Builds a workspace as it would be if it were stored, without putting it in force.
+    pub fn draft_workspace(&self, id: &str, spec: WorkspaceSpec) -> crate::policy::Workspace {
         let (mut problems, mut dangling) = (Problems::default(), Vec::new());
-        workspaces::build(id, spec.clone(), false, self, &KeyPath::default(), &mut problems, &mut dangling);
+        let built = workspaces::build(id, spec, false, self, &KeyPath::default(), &mut problems, &mut dangling);
         problems.0.extend(dangling.into_iter().map(|(_, problem)| problem));
-        problems
+        crate::policy::Workspace { problems: problems.0, ..built }
     }
 
     pub(super) fn set_workspace(&mut self, id: &str, mut spec: WorkspaceSpec, in_file: bool) {

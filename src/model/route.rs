@@ -20,6 +20,18 @@ impl Route {
         self.method.as_ref()
     }
 
+    /// Whether it admits every request that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        let is_open = |route: &Self| route.segments.last().is_some_and(|last| last == "**");
+        let fixed = |route: &Self| route.segments.len() - usize::from(is_open(route));
+        let lengths_agree =
+            if is_open(self) { fixed(other) >= fixed(self) } else { !is_open(other) && fixed(other) == fixed(self) };
+        let mut pairs = self.segments.iter().take(fixed(self)).zip(&other.segments);
+        self.method.as_ref().is_none_or(|own| other.method.as_ref().is_some_and(|asked| method_covers(own, asked)))
+            && lengths_agree
+            && pairs.all(|(own, other)| glob_matches(own, other) && own.is_empty() == other.is_empty())
+    }
+
     pub fn admits(&self, method: &http::Method, path: &str) -> bool {
         let given = segments(path);
         let (wanted, lengths_agree) = match self.segments.split_last() {

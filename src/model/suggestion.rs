@@ -45,6 +45,13 @@ pub enum SuggestionSource {
     Unused,
 }
 
+impl Suggestion {
+    /// The name of its grant, or the name that a new one would get.
+    pub fn grant_name(&self) -> &str {
+        self.grant.as_deref().unwrap_or(&self.connector)
+    }
+}
+
 impl SuggestionState {
     pub fn as_str(self) -> &'static str {
         match self {

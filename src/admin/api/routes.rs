@@ -238,11 +238,11 @@ fn suggestions(api: &mut ApiBuilder) -> anyhow::Result<()> {
         "Grant the suggested tools, or remove unused ones",
     );
     api.add(accept, |admin, request: ApiRequest| async move {
-        admin.decide_suggestion(&request.author, &request.id, true).await
+        admin.decide_suggestion(&request.author, &request.id, true, Default::default()).await
     })?;
     let dismiss = route("POST /api/suggestions/{id}/dismiss", "dismiss_suggestion", "Dismiss a suggestion");
     api.add(dismiss, |admin, request: ApiRequest| async move {
-        admin.decide_suggestion(&request.author, &request.id, false).await
+        admin.decide_suggestion(&request.author, &request.id, false, Default::default()).await
     })
 }
 

@@ -64,6 +64,10 @@ impl GrantContext {
         self.saved.as_ref().ok_or_else(|| AdminError::not_found("grant", self.spec.id()))
     }
 
+    pub fn saved_grant(&self) -> Option<&Grant> {
+        self.saved.as_ref().map(|(grant, _)| &**grant)
+    }
+
     pub fn url_path(&self) -> String {
         format!("/workspaces/{}/grants/{}", self.workspace, self.spec.id())
     }

@@ -1,22 +1,28 @@
 //! The grant editor: which tools are granted, and on what terms. Nothing here calls a provider.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use askama::Template;
 use axum::response::Response;
 use indexmap::{IndexMap, IndexSet};
+use sha2::{Digest, Sha256};
 
 use super::grant_context::GrantContext;
 use super::grant_form::{self, LimitFields};
 use super::grant_summary::GrantSummary;
+use super::grant_widening::{self, Widenings};
 use super::page::{Layout, redirect_with_notice, render};
 use super::request_context::RequestContext;
-use super::text;
+use super::{field_errors, text};
+use crate::admin::workspaces::draft_grant;
 use crate::admin::{AdminError, Result};
 use crate::connector::{Kind, Tool};
 use crate::model::autonomy::Autonomy;
-use crate::model::problem::KeyPath;
-use crate::model::workspace::{ToolGrant, Where};
+use crate::model::problem::{KeyPath, Problem, Problems};
+use crate::model::text::hex;
+use crate::model::workspace::{GrantSpec, ToolGrant, Where};
+use crate::policy::Grant;
 
 #[derive(Template)]
 #[template(path = "grant.html")]
@@ -28,6 +34,9 @@ struct EditorPage<'a> {
     extras: Vec<UndeclaredEntry>,
     arguments: BTreeSet<&'a String>,
     has_star: bool,
+    /// The terms that `"*"` has of its own.
+    star_autonomous: Autonomy,
+    star_limits: Where,
     summary: Option<GrantSummary>,
     /// What is wrong with the stored grant, if anything.
     error: Option<String>,
@@ -44,10 +53,31 @@ struct UndeclaredEntry {
     limits: Where,
 }
 
+/// The parts of the editor that follow the unsaved form. `console.js` puts each in place of the one with its id.
+#[derive(Template)]
+#[template(path = "grant_preview.html")]
+struct Preview<'a> {
+    rows: Vec<ToolRow<'a>>,
+    /// The tools whose panels have been opened.
+    opened: Vec<ToolRow<'a>>,
+    summary: GrantSummary,
+}
+
+/// Asks before a save that allows more.
+#[derive(Template)]
+#[template(path = "grant_review.html")]
+struct Review {
+    widenings: Widenings,
+    digest: String,
+}
+
+#[derive(Clone)]
 struct ToolRow<'a> {
     tool: &'a Tool,
     granted: bool,
+    /// This and `limits` are what holds if it is granted, whether they are its own or the grant's.
     autonomous: Autonomy,
+    limits: Where,
     has_own_terms: bool,
     /// Whether the tool is granted but unusable, because a limit names an argument that it does not have.
     ruled_out: bool,
@@ -59,42 +89,68 @@ struct ToolRow<'a> {
 struct ToolPanel<'a> {
     subject: &'a GrantContext,
     tool: &'a Tool,
+    row: ToolRow<'a>,
     autonomous: Option<Autonomy>,
-    limits: Option<Where>,
+    has_own_limits: bool,
 }
 
 pub(super) async fn show(context: RequestContext) -> Result<Response> {
     let subject = &GrantContext::from_path(&context).await?;
-    let (entries, tools) = (subject.entries(), subject.connector.tools.values());
-    let usable: BTreeSet<_> =
-        subject.saved.iter().flat_map(|(grant, _)| grant.usable_tools()).map(|(tool, _)| &tool.name).collect();
-    let rows = tools.clone().map(|tool| {
-        let entry = entries.get(&tool.name);
+    let rows = tool_rows(subject, subject.saved_grant());
+    let (mut writes, mut reads): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.tool.kind.is_mutating());
+    // Granted tools come first, because a connector may have a thousand others.
+    [&mut reads, &mut writes].into_iter().for_each(|rows| rows.sort_by_key(|row| !row.granted));
+    let star = grant_form::wildcard(&subject.spec);
+    let (star_autonomous, star_limits) = grant_form::own_terms(star.as_ref());
+    render(EditorPage {
+        layout: &context.layout,
+        subject,
+        reads,
+        writes,
+        extras: undeclared_entries(subject, &subject.entries()),
+        arguments: subject.connector.tools.values().flat_map(|tool| tool.params.keys()).collect(),
+        has_star: star.is_some(),
+        star_autonomous: star_autonomous.unwrap_or_default(),
+        star_limits: star_limits.cloned().unwrap_or_default(),
+        summary: subject.saved_grant().map(GrantSummary::of),
+        error: stored_error(&context, subject)?,
+    })
+}
+
+fn stored_error(context: &RequestContext, subject: &GrantContext) -> Result<Option<String>> {
+    let workspace = context.admin.find_workspace(&subject.workspace)?;
+    let index = workspace.spec.connectors.iter().position(|grant| grant.id() == subject.spec.id());
+    let at = index.map(|index| KeyPath::default().name("connectors").index(index));
+    let found = at.and_then(|at| workspace.problems.iter().find(|problem| problem.key.is_within(&at)));
+    Ok(found.map(|problem| {
+        let problem = Problem { key: KeyPath(problem.key.0.iter().skip(2).cloned().collect()), ..problem.clone() };
+        let error = field_errors::in_grant(Problems(vec![problem]).into(), &subject.spec);
+        format!("{} {}", text::sentence(&error.message), error.hint)
+    }))
+}
+
+/// A row for each declared tool, as `grant` has it. That is the saved grant, a draft, or `None` for a new one.
+fn tool_rows<'a>(subject: &'a GrantContext, grant: Option<&Grant>) -> Vec<ToolRow<'a>> {
+    let (connector, spec) = (&subject.connector, grant.map_or(&subject.spec, |grant| &grant.spec));
+    let entries = spec.tools.expand_wildcard(connector.tools.keys());
+    let entries: IndexMap<_, _> = entries.iter().map(|entry| (entry.name(), entry)).collect();
+    let usable: BTreeSet<_> = grant.iter().flat_map(|grant| grant.usable_tools()).map(|(tool, _)| &tool.name).collect();
+    let rows = connector.tools.values().map(|tool| {
+        let entry = entries.get(tool.name.as_str()).copied();
         let (autonomous, limits) = grant_form::own_terms(entry);
         ToolRow {
             tool,
             granted: entry.is_some(),
-            autonomous: match entry.is_some() && tool.kind.is_mutating() {
-                true => subject.connector.autonomy_of(tool, autonomous.unwrap_or(subject.spec.autonomous)),
+            autonomous: match tool.kind.is_mutating() {
+                true => connector.autonomy_of(tool, autonomous.unwrap_or(spec.autonomous)),
                 false => Autonomy::No,
             },
+            limits: limits.unwrap_or(&spec.limits).clone(),
             has_own_terms: autonomous.is_some() || limits.is_some(),
             ruled_out: entry.is_some() && !usable.contains(&tool.name),
         }
     });
-    let (mut writes, mut reads): (Vec<_>, Vec<_>) = rows.partition(|row| row.tool.kind.is_mutating());
-    // Granted tools come first, because a connector may have a thousand others.
-    [&mut reads, &mut writes].into_iter().for_each(|rows| rows.sort_by_key(|row| !row.granted));
-    let (arguments, has_star) =
-        (tools.flat_map(|tool| tool.params.keys()).collect(), grant_form::has_wildcard(&subject.spec));
-    let (extras, summary) =
-        (undeclared_entries(subject, &entries), subject.saved.as_ref().map(|(grant, _)| GrantSummary::of(grant)));
-    let workspace = context.admin.find_workspace(&subject.workspace)?;
-    let index = workspace.spec.connectors.iter().position(|grant| grant.id() == subject.spec.id());
-    let at = index.map(|index| KeyPath::default().name("connectors").index(index));
-    let error = at.and_then(|at| workspace.problems.iter().find(|error| error.key.is_within(&at)));
-    let error = error.map(|error| format!("{} {}", text::sentence(&error.message), error.hint));
-    render(EditorPage { layout: &context.layout, subject, reads, writes, extras, arguments, has_star, summary, error })
+    rows.collect()
 }
 
 fn undeclared_entries(
@@ -123,17 +179,51 @@ fn undeclared_entries(
 
 pub(super) async fn tool_panel(context: RequestContext) -> Result<Response> {
     let (subject, name) = (&GrantContext::from_path(&context).await?, &context.path_params[2]);
-    let (tool, entries) =
-        (subject.connector.tools.get(name).ok_or_else(|| AdminError::not_found("tool", name))?, subject.entries());
+    let row = tool_rows(subject, subject.saved_grant()).into_iter().find(|row| row.tool.name == *name);
+    let (row, entries) = (row.ok_or_else(|| AdminError::not_found("operation", name))?, subject.entries());
     let (autonomous, limits) = grant_form::own_terms(entries.get(name));
-    render(ToolPanel { subject, tool, autonomous, limits: limits.cloned() })
+    render(ToolPanel { subject, tool: row.tool, row, autonomous, has_own_limits: limits.is_some() })
+}
+
+pub(super) async fn preview(context: RequestContext) -> Result<Response> {
+    let subject = &GrantContext::from_path(&context).await?;
+    let draft = draft(&context, subject, &parse_form(&context, subject)?)?;
+    let rows = tool_rows(subject, Some(&*draft));
+    let opened = rows.iter().filter(|row| context.fields.has(&format!("opened.{}", row.tool.name))).cloned().collect();
+    render(Preview { rows, opened, summary: GrantSummary::of(&draft) })
 }
 
 pub(super) async fn save(context: RequestContext) -> Result<Response> {
     let subject = GrantContext::from_path(&context).await?;
-    let (spec, id) = (grant_form::parse(&context.fields, &subject)?, subject.spec.id().into());
-    context.admin.put_grant(&context.author, subject.workspace.clone(), id, spec, context.etag_precondition()).await?;
+    if subject.read_only {
+        return Err(AdminError::defined_in_file("workspace", &subject.workspace));
+    }
+    let spec = parse_form(&context, &subject)?;
+    if subject.saved.is_some() && spec == subject.spec {
+        return redirect_with_notice(&subject.url_path(), "unchanged");
+    }
+    let draft = draft(&context, &subject, &spec)?;
+    let widenings = grant_widening::between(subject.saved_grant(), &draft);
+    // The Save button sends an empty `reviewed`, and the review's own button a digest of what it showed.
+    let digest = hex(&Sha256::digest(format!("{widenings:?}"))[..12]);
+    if !widenings.is_empty() && context.fields.has("reviewed") && context.fields.text("reviewed") != digest {
+        return render(Review { widenings, digest });
+    }
+    let (workspace, id) = (subject.workspace.clone(), subject.spec.id().into());
+    context.admin.put_grant(&context.author, workspace, id, spec, context.etag_precondition()).await?;
     redirect_with_notice(&subject.url_path(), "saved")
+}
+
+/// The form holds only part of a grant, so it means nothing against a later version than the one that it shows.
+fn parse_form(context: &RequestContext, subject: &GrantContext) -> Result<GrantSpec> {
+    context.etag_precondition().check("workspace", &subject.workspace, Some(subject.etag.as_str()))?;
+    grant_form::parse(&context.fields, subject)
+}
+
+fn draft(context: &RequestContext, subject: &GrantContext, spec: &GrantSpec) -> Result<Arc<Grant>> {
+    let (workspace, generation) = (context.admin.find_workspace(&subject.workspace)?, context.admin.registry.current());
+    draft_grant(&generation.snapshot, &workspace.id, &workspace.spec, spec)
+        .map_err(|error| field_errors::in_grant(error, spec))
 }
 
 pub(super) async fn revoke(context: RequestContext) -> Result<Response> {
@@ -168,13 +258,5 @@ impl ToolPanel<'_> {
             ),
             Kind::Delete => format!("delete data in {name}, perhaps for good"),
         }
-    }
-
-    fn effective_limits(&self) -> &Where {
-        self.limits.as_ref().unwrap_or(&self.subject.spec.limits)
-    }
-
-    fn effective_autonomy(&self) -> Autonomy {
-        self.subject.connector.autonomy_of(self.tool, self.autonomous.unwrap_or(self.subject.spec.autonomous))
     }
 }

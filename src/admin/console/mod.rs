@@ -5,10 +5,12 @@ mod approvals;
 mod authority;
 mod chart;
 mod connect;
+mod field_errors;
 mod grant_context;
 mod grant_editor;
 mod grant_form;
 mod grant_summary;
+mod grant_widening;
 mod host_questions;
 mod login;
 mod page;
@@ -17,10 +19,12 @@ mod security;
 mod session;
 mod sign_in;
 mod state;
+mod suggestion_card;
 mod test_form;
 mod test_run;
 pub mod text;
 mod throttle;
+mod workspace_form;
 mod workspaces;
 
 use std::sync::Arc;
@@ -57,13 +61,14 @@ pub(super) fn router(gateway: &Arc<Gateway>, keys: Arc<AdminKeys>) -> anyhow::Re
         .route("/login", get(c, Anyone, login::sign_in_page).merge(post(c, Anyone, login::sign_in)))
         .route("/logout", post(c, Approver, login::sign_out))
         .route("/workspaces", get(c, Admins, workspaces::list).merge(post(c, Admins, workspaces::create)))
-        .route("/workspaces/{id}", get(c, Admins, workspaces::show).merge(post(c, Admins, workspaces::set_goal)))
+        .route("/workspaces/{id}", get(c, Admins, workspaces::show).merge(post(c, Admins, workspaces::edit)))
         .route("/workspaces/{id}/delete", post(c, Admins, workspaces::delete))
         .route("/workspaces/{id}/catalogue", get(c, Admins, workspaces::catalogue))
         .route("/workspaces/{id}/link", post(c, Admins, workspaces::mint_link))
         .route("/workspaces/{id}/revoke-links", post(c, Admins, workspaces::revoke_links))
         .route(&of_grant(""), get(c, Admins, grant_editor::show).merge(post(c, Admins, grant_editor::save)))
         .route(&of_grant("/tools/{tool}"), get(c, Admins, grant_editor::tool_panel))
+        .route(&of_grant("/preview"), post(c, Admins, grant_editor::preview))
         .route(&of_grant("/revoke"), post(c, Admins, grant_editor::revoke))
         .route(&of_grant("/connect"), get(c, Admins, connect::connection_tab).merge(post(c, Admins, connect::attach)))
         .route(&of_grant("/verify"), post(c, Admins, connect::verify))

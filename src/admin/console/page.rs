@@ -33,7 +33,8 @@ const NOTICES: &[(&str, &str)] = &[
     ("host_allowed", "Allowed for the rest of this command."),
     ("created", "Workspace created."),
     ("saved", "Saved. It applies from the next call."),
-    ("goal", "Goal saved."),
+    ("unchanged", "There was nothing to save."),
+    ("edited", "Workspace saved."),
     ("deleted", "Workspace deleted."),
     ("revoked", "Grant revoked."),
     ("links-revoked", "Every connect link and approval link of this workspace is revoked."),
@@ -140,7 +141,8 @@ pub(super) fn redirect_with_notice(address: &str, notice: &str) -> Result<Respon
 }
 
 /// `console.js` copies the message from this page into the submitted form, so that the user's input is not lost.
-pub(super) fn error_page(layout: Layout, mut error: AdminError) -> Response {
+pub(super) fn error_page(layout: Layout, error: AdminError) -> Response {
+    let mut error = super::field_errors::in_any_form(error);
     // These two hints are written for API clients, so replace them with hints for a browser.
     match error.code {
         "precondition_failed" if error.hint == STALE_READ_HINT => {

@@ -110,7 +110,7 @@ impl RequestContext {
                     401,
                     "token_invalid",
                     "your session has ended",
-                    "Reload the page, and sign in.",
+                    "Send the form again to sign in. What you have typed stays.",
                 ));
             }
             if access != RouteAccess::Approver && !self.layout.is_admin() {

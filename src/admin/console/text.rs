@@ -60,6 +60,11 @@ pub(super) fn display_value(value: &Value) -> String {
     if value.is_null() { String::new() } else { scalar_text(value).map_or_else(|| value.to_string(), Into::into) }
 }
 
+/// What comes back from a text area that was filled with `text` and not edited.
+pub(super) fn as_submitted(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', "\u{fffd}")
+}
+
 pub(super) fn initial(name: &str) -> String {
     name.chars().find(|c| c.is_alphanumeric()).unwrap_or('?').to_uppercase().collect()
 }

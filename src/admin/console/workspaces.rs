@@ -1,20 +1,19 @@
 //! The pages for workspaces, their suggestions, and the connector catalogue.
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::response::Response;
 
 use super::grant_summary::GrantSummary;
 use super::page::{Layout, redirect_with_notice, render};
 use super::request_context::RequestContext;
-use super::text;
+use super::suggestion_card::SuggestionCard;
+use super::{field_errors, text, workspace_form};
 use crate::admin::connect_link::{ConnectLink, ConnectLinkBody};
 use crate::admin::suggestions::SuggestionQuery;
 use crate::admin::workspaces::{GrantView, WorkspaceView};
 use crate::admin::{AdminError, Paging, Precondition, Result};
-use crate::connector::{Connector, Tool};
-use crate::model::suggestion::{Suggestion, SuggestionSource, SuggestionState};
+use crate::connector::Connector;
+use crate::model::suggestion::SuggestionState;
 use crate::model::workspace::{Allow, WorkspaceSpec};
 
 const WORKSPACES_PER_PAGE: usize = 50;
@@ -36,13 +35,8 @@ struct WorkspacePage<'a> {
     grants: Vec<(&'a GrantView, GrantSummary)>,
     offers: Vec<SuggestionCard>,
     allow: Vec<String>,
+    allow_lines: String,
     link: Option<ConnectLink>,
-}
-
-struct SuggestionCard {
-    suggestion: Suggestion,
-    connector_name: String,
-    tools: Vec<Arc<Tool>>,
 }
 
 #[derive(Template)]
@@ -111,15 +105,7 @@ async fn render_workspace(context: &RequestContext, link: Option<ConnectLink>) -
     let open = SuggestionQuery { workspace: Some(workspace.id.clone()), state: Some(SuggestionState::Open) };
     let (suggestions, generation) =
         (context.admin.suggestions(open, Paging::all()).await?.items, context.admin.registry.current());
-    let offer = |suggestion: Suggestion| {
-        let connector = generation.snapshot.authority.connectors.get(&suggestion.connector);
-        let tools = suggestion.tools.iter().filter_map(|name| connector?.tools.get(name).cloned()).collect();
-        SuggestionCard {
-            connector_name: connector.map_or(&suggestion.connector, |found| &found.name).clone(),
-            tools,
-            suggestion,
-        }
-    };
+    let offer = |suggestion| SuggestionCard::new(&generation.snapshot, &compiled, suggestion);
     let mut offers: Vec<_> = suggestions.into_iter().map(offer).collect();
     offers.sort_by_key(|offer| (offer.removes(), offer.is_mutating()));
     let summary = |view: &GrantView| match compiled.grants.get(view.spec.id()) {
@@ -128,17 +114,19 @@ async fn render_workspace(context: &RequestContext, link: Option<ConnectLink>) -
     };
     let grants = workspace.connectors.iter().map(|view| (view, summary(view))).collect();
     let allow = workspace.allow.iter().map(Allow::to_string).collect();
-    render(WorkspacePage { layout: &context.layout, workspace: &workspace, grants, offers, allow, link })
+    let allow_lines = Vec::from_iter(workspace.allow.iter().map(workspace_form::allow_line)).join("\n");
+    render(WorkspacePage { layout: &context.layout, workspace: &workspace, grants, offers, allow, allow_lines, link })
 }
 
-pub(super) async fn set_goal(context: RequestContext) -> Result<Response> {
+pub(super) async fn edit(context: RequestContext) -> Result<Response> {
     let workspace = context.admin.find_workspace(&context.path_params[0])?;
-    let spec = WorkspaceSpec { goal: context.fields.non_empty("goal"), ..workspace.spec.clone() };
+    let spec = workspace_form::parse(&context.fields, &workspace.spec)?;
     context
         .admin
         .put_workspaces(&context.author, vec![(workspace.id.clone(), spec)], context.etag_precondition())
-        .await?;
-    redirect_with_notice(&format!("/workspaces/{}", workspace.id), "goal")
+        .await
+        .map_err(|error| field_errors::in_workspace(error, &workspace.spec))?;
+    redirect_with_notice(&format!("/workspaces/{}", workspace.id), "edited")
 }
 
 pub(super) async fn delete(context: RequestContext) -> Result<Response> {
@@ -155,7 +143,9 @@ pub(super) async fn decide_suggestion(context: RequestContext) -> Result<Respons
         "dismiss" => (false, "dismissed"),
         _ => return Err(AdminError::invalid("`decision` must be `accept` or `dismiss`")),
     };
-    let suggestion = context.admin.decide_suggestion(&context.author, &context.path_params[0], accept).await?;
+    // The card says what accepting does to the workspace as it was shown.
+    let shown = if context.fields.has("etag") { context.etag_precondition() } else { Precondition::default() };
+    let suggestion = context.admin.decide_suggestion(&context.author, &context.path_params[0], accept, shown).await?;
     redirect_with_notice(&format!("/workspaces/{}", suggestion.workspace), notice)
 }
 
@@ -170,28 +160,4 @@ pub(super) async fn catalogue(context: RequestContext) -> Result<Response> {
         generation.snapshot.authority.connectors.values().map(|each| (&**each, free_id(&each.id))).collect();
     connectors.sort_by_key(|(connector, _)| (connector.takes_hosts_from_grant(), connector.name.to_lowercase()));
     render(CataloguePage { layout: &context.layout, workspace: &workspace.id, connectors })
-}
-
-impl SuggestionCard {
-    fn removes(&self) -> bool {
-        self.suggestion.source == SuggestionSource::Unused
-    }
-
-    fn is_mutating(&self) -> bool {
-        self.tools.iter().any(|tool| tool.kind.is_mutating()) || !self.undeclared().is_empty()
-    }
-
-    /// Suggested tools that the connector now lacks. Accepting grants them too, as an MCP server may list them again.
-    fn undeclared(&self) -> Vec<&String> {
-        self.suggestion.tools.iter().filter(|name| self.tools.iter().all(|tool| tool.name != **name)).collect()
-    }
-
-    fn origin(&self) -> String {
-        match self.suggestion.source {
-            SuggestionSource::Goal => "From the goal".into(),
-            SuggestionSource::Refusal => "From a refused call".into(),
-            SuggestionSource::Unused => "Unused".into(),
-            SuggestionSource::Api => format!("From {}, through the API", self.suggestion.suggested_by),
-        }
-    }
 }

@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::Plan;
 use super::goal_matching::{GoalMatch, KeywordIndex};
 use crate::admin::authority::recorded_authority_at;
 use crate::admin::pagination::matches_filter;
 use crate::admin::{Admin, Result};
+use crate::catalog::Snapshot;
 use crate::model::new_id;
 use crate::model::suggestion::{Suggestion, SuggestionSource, SuggestionState};
 use crate::model::workspace::Mode;
-use crate::policy::{Authority, Grant, Workspace};
+use crate::policy::{Grant, Workspace};
 use crate::store::{Store, ToolTally};
 
 /// Refusals within this many days produce a suggestion, and so does a tool that has been unused for this long.
@@ -23,7 +25,7 @@ const WORKSPACES_PER_BATCH: usize = 100;
 
 struct Deriver<'a> {
     store: &'a Store,
-    authority: &'a Authority,
+    snapshot: &'a Snapshot,
     catalogue: KeywordIndex<'a>,
     cutoff: Timestamp,
     /// Whether every call has been counted. If not, a tool may only appear to be unused.
@@ -38,7 +40,7 @@ impl Admin {
             let authority = &generation.snapshot.authority;
             let cutoff = Timestamp::now().checked_sub(SignedDuration::from_hours(24 * LOOKBACK_DAYS))?;
             let catalogue = KeywordIndex::new(authority.connectors.values());
-            let deriver = Deriver { store, authority, catalogue, cutoff, counted };
+            let deriver = Deriver { store, snapshot: &generation.snapshot, catalogue, cutoff, counted };
             let workspaces: Vec<_> =
                 authority.workspaces.values().filter(|each| matches_filter(&only, Some(&each.id))).collect();
             for some in workspaces.chunks(WORKSPACES_PER_BATCH) {
@@ -84,14 +86,22 @@ impl Deriver<'_> {
             [self.for_goal(workspace), self.for_refusals(workspace, &tallies), self.for_unused(workspace, &tallies)?]
                 .concat();
         // Do not suggest a tool again once its suggestion has been accepted or dismissed.
+        let key = |one: &Suggestion, tool: &String| {
+            (one.source, one.connector.clone(), one.grant_name().to_string(), tool.clone())
+        };
         let already_decided: HashSet<_> =
-            decided.iter().flat_map(|one| one.tools.iter().map(|tool| (one.source, &one.connector, tool))).collect();
+            decided.iter().flat_map(|one| one.tools.iter().map(move |tool| key(one, tool))).collect();
         let mut refusals = 0;
         wanted.retain_mut(|one| {
-            one.tools.retain(|tool| !already_decided.contains(&(one.source, &one.connector, tool)));
-            let is_refusal = one.source == SuggestionSource::Refusal && !one.tools.is_empty();
-            refusals += usize::from(is_refusal);
-            !(one.tools.is_empty() || is_refusal && refusals > MAX_FROM_REFUSALS)
+            let is_refusal = one.source == SuggestionSource::Refusal;
+            one.tools = one.tools.iter().filter(|tool| !already_decided.contains(&key(one, tool))).cloned().collect();
+            if one.tools.is_empty() || is_refusal && refusals == MAX_FROM_REFUSALS {
+                return false;
+            }
+            // Offer only what accepting would do.
+            one.tools = Plan::of(self.snapshot, workspace, one).map(|plan| plan.tools).unwrap_or_default();
+            refusals += usize::from(is_refusal && !one.tools.is_empty());
+            !one.tools.is_empty()
         });
         let is_among = |one: &Suggestion, others: &[Suggestion]| {
             others.iter().any(|other| {
@@ -140,8 +150,13 @@ impl Deriver<'_> {
     fn for_refusals(&self, workspace: &Workspace, tallies: &[ToolTally]) -> Vec<Suggestion> {
         let suggest = |tally: &ToolTally| {
             let grant = workspace.grants.get(&tally.grant);
-            let unattached =
-                || self.authority.connectors.get(&tally.grant).filter(|connector| !connector.takes_hosts_from_grant());
+            let unattached = || {
+                self.snapshot
+                    .authority
+                    .connectors
+                    .get(&tally.grant)
+                    .filter(|connector| !connector.takes_hosts_from_grant())
+            };
             let connector = grant.map(|grant| &grant.connector).or_else(unattached)?;
             let tool = connector.tools.get(&tally.tool)?;
             // A token can be narrower than its grant, and then there is nothing to grant.
@@ -150,7 +165,8 @@ impl Deriver<'_> {
             };
             let is_granted = workspace.grants.values().filter(covers).any(|grant| grant.terms(&tool.name).is_some());
             let reason = "The agent called this and was refused. That it asked does not mean that it should have it.";
-            let grant = grant.map(|grant| grant.id());
+            // The agent calls a grant by its name, so widening another grant of the connector would not help it.
+            let grant = Some(tally.grant.as_str());
             let suggestion = new_suggestion(
                 SuggestionSource::Refusal,
                 workspace,

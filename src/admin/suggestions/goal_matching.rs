@@ -14,17 +14,21 @@ const MAX_WRITES: usize = 3;
 const MAX_GOAL_WORDS: usize = 200;
 
 /// Synonyms: words that people use in goals, and the related words that connectors and tools use.
-const SYNONYMS: [(&str, &str); 9] = [
+const SYNONYMS: [(&str, &str); 10] = [
     ("lead prospect expense budget inventory ledger roster signup survey tally sheet excel csv", "spreadsheet row"),
     ("lead prospect customer crm sales", "contact deal"),
     ("bug triage backlog defect ticket issue", "issue ticket"),
     ("pr", "pull review"),
     ("code codebase repo source", "repository commit"),
+    ("clone checkout", "fetch git_fetch"),
     ("ci build pipeline flaky deploy", "actions workflow job"),
     ("notify announce alert remind chat standup", "message channel"),
     ("meeting appointment schedule", "calendar event"),
     ("inbox mail email", "email mail"),
 ];
+
+/// Names of products, and the words that are looked for in their place.
+const ALIASES: [(&str, &str); 2] = [("chatgpt gpt", "openai completion response"), ("claude", "anthropic")];
 
 /// Words that are too common, in goals or in catalogues, to be useful for matching.
 const STOP_WORDS: &str = "a about add after agent all an and any api are as at be by call can check come create data day delete do \
@@ -54,8 +58,8 @@ impl<'a> KeywordIndex<'a> {
     pub fn new(connectors: impl Iterator<Item = &'a Arc<Connector>>) -> Self {
         let stems = |text: &str| words(text).iter().map(|word| stem(word)).collect::<HashSet<_>>();
         let entry = |connector: &'a Arc<Connector>| {
-            let tools: Vec<_> =
-                connector.tools.values().map(|tool| (&**tool, stems(&split_camel_case(&tool.name)))).collect();
+            let words_of = |name: &str| &stems(&split_camel_case(name)) | &HashSet::from([stem(name)]);
+            let tools: Vec<_> = connector.tools.values().map(|tool| (&**tool, words_of(&tool.name))).collect();
             let name = stems(&format!("{} {}", connector.id, connector.name));
             let about = &stems(&connector.description) | &name;
             IndexedConnector { connector, name, about, tools }
@@ -104,8 +108,9 @@ fn search_terms(goal: &str) -> IndexMap<String, String> {
     for word in words(goal).into_iter().take(MAX_GOAL_WORDS) {
         let stemmed = stem(&word);
         if !is_in(STOP_WORDS, &stemmed) {
-            let related = SYNONYMS.iter().filter(|(work, _)| is_in(work, &stemmed));
-            for term in related.flat_map(|(_, things)| things.split(' ').map(stem)).chain([stemmed.clone()]) {
+            let related = SYNONYMS.iter().chain(&ALIASES).filter(|(work, _)| is_in(work, &stemmed));
+            let own = ALIASES.iter().all(|(names, _)| !is_in(names, &stemmed)).then(|| stemmed.clone());
+            for term in related.flat_map(|(_, things)| things.split(' ').map(stem)).chain(own) {
                 terms.entry(term).or_insert_with(|| word.clone());
             }
         }

@@ -2,21 +2,21 @@
 
 mod derived;
 mod goal_matching;
+mod plan;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::pagination::{Page, Paging, matches_filter};
+pub(super) use self::plan::Plan;
+use super::pagination::{Page, Paging};
 use super::precondition::STALE_READ_HINT;
 use super::workspaces::{require_editable, set_grant, workspace_definition};
 use super::{Admin, AdminError, Precondition, Result};
 use crate::audit::{Author, Change};
-use crate::catalog::Snapshot;
 use crate::model::new_id;
 use crate::model::suggestion::{Suggestion, SuggestionSource, SuggestionState};
 use crate::model::text::{quote, suggest};
-use crate::model::workspace::{GrantSpec, ToolGrant, Tools, WorkspaceSpec};
 use crate::store::Store;
 
 const MAX_OPEN_SUGGESTIONS: usize = 100;
@@ -111,7 +111,14 @@ impl Admin {
         Ok(listed.await?)
     }
 
-    pub async fn decide_suggestion(&self, author: &Author, id: &str, accept: bool) -> Result<Suggestion> {
+    /// `condition` is about the workspace, and applies only to accepting.
+    pub async fn decide_suggestion(
+        &self,
+        author: &Author,
+        id: &str,
+        accept: bool,
+        condition: Precondition,
+    ) -> Result<Suggestion> {
         let change = Change::new(author, if accept { "suggestion.accept" } else { "suggestion.dismiss" }, id);
         self.registry
             .change(change, move |store, snapshot, change| {
@@ -126,12 +133,9 @@ impl Admin {
                 }
                 let mut definitions = Vec::new();
                 if accept {
-                    let mut spec =
-                        require_editable(snapshot, &suggestion.workspace, &Precondition::default())?.spec.clone();
-                    let grant = match suggestion.source {
-                        SuggestionSource::Unused => narrowed_grant(snapshot, &spec, &suggestion)?,
-                        _ => widened_grant(snapshot, &spec, &suggestion)?,
-                    };
+                    let workspace = require_editable(snapshot, &suggestion.workspace, &condition)?;
+                    let grant = Plan::of(snapshot, workspace, &suggestion)?.grant.spec.clone();
+                    let mut spec = workspace.spec.clone();
                     set_grant(snapshot, &suggestion.workspace, &mut spec, grant)?;
                     definitions.push(workspace_definition(&suggestion.workspace, &spec, change)?);
                 }
@@ -141,63 +145,5 @@ impl Admin {
                 Ok((definitions, suggestion))
             })
             .await
-    }
-}
-
-/// The grant with the suggested tools. Accepting connects no account, and makes no write autonomous.
-fn widened_grant(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<GrantSpec> {
-    let mut grant =
-        find_target_grant(spec, suggestion)?.unwrap_or_else(|| GrantSpec::unconnected(&suggestion.connector));
-    let declared = snapshot.authority.connectors.get(&suggestion.connector);
-    let shows_limits = |name: &&String| {
-        let tool = declared.and_then(|connector| Some((connector, connector.tools.get(*name)?)));
-        tool.is_none_or(|(connector, tool)| grant.limits.keys().all(|key| connector.argument_path(tool, key).is_some()))
-    };
-    // Skip tools that a limit rules out: if granted, they would silently become usable when the limit is removed.
-    let usable: Vec<_> = suggestion.tools.iter().filter(shows_limits).collect();
-    if usable.is_empty() {
-        let hint = "Dismiss it, or give the operation terms of its own in the grant.";
-        return Err(AdminError::conflict("the grant limits an argument that the suggested tools do not have", hint));
-    }
-    if let Tools::Listed(listed) = &mut grant.tools {
-        for name in usable {
-            let writes =
-                declared.and_then(|connector| connector.tools.get(name)).is_none_or(|tool| tool.kind.is_mutating());
-            if !listed.iter().any(|entry| [name, "*"].contains(&entry.name())) {
-                listed.push(match writes && grant.autonomous.is_any() {
-                    true => ToolGrant::Detailed { name: name.clone(), autonomous: Some(false.into()), limits: None },
-                    false => ToolGrant::Name(name.clone()),
-                });
-            }
-        }
-    }
-    Ok(grant)
-}
-
-/// The grant without the suggested tools.
-fn narrowed_grant(snapshot: &Snapshot, spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<GrantSpec> {
-    let mut grant =
-        find_target_grant(spec, suggestion)?.ok_or_else(|| AdminError::not_found("grant", &suggestion.connector))?;
-    let declared = snapshot.authority.connectors.get(&suggestion.connector);
-    let mut listed = grant.tools.expand_wildcard(declared.into_iter().flat_map(|connector| connector.tools.keys()));
-    listed.retain(|entry| !suggestion.tools.iter().any(|name| name == entry.name()));
-    grant.tools = Tools::Listed(listed);
-    Ok(grant)
-}
-
-fn find_target_grant(spec: &WorkspaceSpec, suggestion: &Suggestion) -> Result<Option<GrantSpec>> {
-    let mut grants = spec
-        .connectors
-        .iter()
-        .filter(|grant| grant.connector == suggestion.connector && matches_filter(&suggestion.grant, Some(grant.id())));
-    let name_is_taken = spec.connectors.iter().any(|grant| grant.id() == suggestion.connector);
-    match (grants.next(), grants.next()) {
-        (Some(only), None) => Ok(Some(only.clone())),
-        (None, _) if !name_is_taken => Ok(None),
-        (None, _) => Err(AdminError::conflict("another grant has this connector's name", "Add the grant yourself.")),
-        _ => Err(AdminError::conflict(
-            "the workspace has several grants of this connector",
-            "Change the right one yourself.",
-        )),
     }
 }

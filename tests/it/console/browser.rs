@@ -148,6 +148,26 @@ fn a_connector_with_a_thousand_tools_is_granted_by_keyboard_alone() {
 
 #[test]
 #[ignore = "needs Chromium and Node"]
+fn editing_a_grant_loses_nothing_and_shows_what_will_be_saved() {
+    let mut setup = Setup::new();
+    let wiki = json!({
+        "schema": 1, "id": "wiki", "kind": "mcp", "hosts": ["other.test"], "server_url": "https://other.test/mcp",
+        "auth": {"type": "bearer"},
+    });
+    setup.dir.write("wiki.json", wiki.to_string());
+    setup.config["connectors"] = json!(["api.json", "wiki.json"]);
+    (setup.config["credentials"], setup.config["workspaces"]) = (json!({}), json!({}));
+    setup.connector["id"] = json!("tracker");
+    setup.connector["opt_in"] = json!({"loud": {"description": "It notifies everyone.", "unless": {"properties": {"title": {"not": {"const": "all"}}}}}});
+    setup.connector["targets"] = json!({"project": {"value": "{project}"}});
+    setup.connector["tools"][1]["routine"] = true.into();
+    let world = setup.start();
+    drive(&world, "editing.mjs", &world.upstream);
+    assert!(world.upstream.requests().iter().all(|seen| seen.target == "/me"), "only accounts are checked");
+}
+
+#[test]
+#[ignore = "needs Chromium and Node"]
 fn routes_and_opt_ins_are_shown_and_edited() {
     let (world, page) = busy();
     let github = json!({

@@ -74,6 +74,41 @@ fn what_the_form_does_not_show_is_kept() {
 }
 
 #[test]
+fn a_review_confirms_only_what_it_showed_and_a_preview_saves_nothing() {
+    let world = with_team(Setup::new(), json!(["ping"]));
+    let (client, before) = (Client::admin(&world), team_grant(&world));
+    let write = ("tool", "create_ticket");
+    let preview = client.change(&world, &format!("{GRANT}/preview"), &[write, ("autonomous", "on")]);
+    assert_contains(&preview.ok().words(), "Write without approval create_ticket");
+    let review = client.change(&world, GRANT, &[write, ("reviewed", "")]).ok().body;
+    let digest = between(&review, r#"name="reviewed" value=""#, "\"");
+    let again = client.change(&world, GRANT, &[write, ("autonomous", "on"), ("reviewed", &digest)]);
+    assert_contains(&again.ok().words(), "New writes without approval, with any arguments: create_ticket");
+    assert_eq!(team_grant(&world), before);
+    client.change(&world, GRANT, &[write, ("reviewed", &digest)]).taken();
+    held_write(&world, "granted, and still gated");
+    world.upstream.assert_untouched();
+}
+
+#[test]
+fn a_route_is_reviewed_unless_an_earlier_one_covers_it() {
+    let world = with_team(Setup::new(), json!([]));
+    let client = Client::admin(&world);
+    for (old, new, is_wider) in [
+        ("* /a/**", "GET /a/b/**", false),
+        ("GET /a/*", "HEAD /a/b*", false),
+        ("GET /a/**", "* /a/b", true),
+        ("GET /a/*", "GET /a/**", true),
+        ("GET /a/*/**", "GET /a/**", true),
+        ("GET /a/b*", "GET /a/*", true),
+    ] {
+        client.change(&world, GRANT, &[("routes", old)]).taken();
+        let status = client.change(&world, GRANT, &[("routes", new), ("reviewed", "")]).status;
+        assert_eq!(status, if is_wider { 200 } else { 303 }, "{old} to {new}");
+    }
+}
+
+#[test]
 fn a_bad_or_stale_form_is_explained_and_changes_nothing() {
     let world = with_team(Setup::new(), json!(["get_ticket"]));
     let (client, before) = (Client::admin(&world), team_grant(&world));
@@ -83,7 +118,7 @@ fn a_bad_or_stale_form_is_explained_and_changes_nothing() {
         (&[("limit.", ""), ("values.", "web")], "names no argument"),
         (&[("limit.", "id"), ("values.", "1"), ("limit.", "id"), ("values.", "2")], "is limited twice"),
         (&[("rate", "fast")], "fast"),
-        (&[("max_calls", "-1")], "ax_calls"),
+        (&[("max_calls", "-1")], "Calls per command"),
         (&[("tool", "launch")], "has no tool"),
     ] {
         client.change(&world, GRANT, form).problem(422, message);

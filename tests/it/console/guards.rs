@@ -17,12 +17,13 @@ const ADMIN_PAGES: [&str; 12] = [
     "/connect?workspace=team",
 ];
 
-const ADMIN_FORMS: [&str; 13] = [
+const ADMIN_FORMS: [&str; 14] = [
     "/workspaces",
     "/workspaces/team",
     "/workspaces/team/delete",
     "/workspaces/team/link",
     "/workspaces/team/grants/api",
+    "/workspaces/team/grants/api/preview",
     "/workspaces/team/grants/api/revoke",
     "/workspaces/team/grants/api/connect",
     "/workspaces/team/grants/api/verify",

@@ -1,6 +1,7 @@
 // The server renders complete pages. This script submits forms in the background, and refreshes parts of a page.
 
 const STATUS_POLL_MS = 2000;
+const PREVIEW_DELAY_MS = 200;
 const CONNECT_POLL_MS = 1000;
 const CONNECT_TIMEOUT_MS = 30 * 60 * 1000;
 
@@ -27,6 +28,54 @@ function replaceLiveParts(page) {
   }
 }
 
+// Signing in again without leaving the page, so that nothing typed is lost
+
+const csrfOf = (page) => page?.querySelector("[name=csrf]")?.value;
+
+// Resolves to the new session's CSRF token, or to nothing if the dialog is closed.
+function askToSignIn(form) {
+  const dialog = Object.assign(document.createElement("dialog"), { ariaLabel: "Sign in again" });
+  const title = Object.assign(document.createElement("h2"), { textContent: "Your session has ended" });
+  form.prepend(title, Object.assign(document.createElement("p"), { textContent: "Sign in to go on where you were." }));
+  form.removeAttribute("method");
+  form.removeAttribute("class");
+  dialog.append(form);
+  document.body.append(dialog);
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    form.querySelector(".problem")?.remove();
+    const body = new URLSearchParams(new FormData(form));
+    const { page } = await load("/login", { method: "POST", body }).catch(() => ({}));
+    if (csrfOf(page)) dialog.close(csrfOf(page));
+    else showFormError(form, event.submitter, page?.getElementById("problem"));
+  });
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue);
+    });
+  });
+}
+
+// Another tab may have signed in already.
+async function renewSession() {
+  const { page } = await load("/");
+  const csrf = csrfOf(page) ?? (await askToSignIn(page.querySelector("form")));
+  for (const input of csrf ? all("[name=csrf]") : []) input.value = csrf;
+  return csrf;
+}
+
+// A form of an ended session is refused before it has any effect, so it can be sent again.
+async function post(address, body) {
+  const result = await load(address, { method: "POST", body });
+  if (![401, 403].includes(result.response.status) || !body.get("csrf")) return result;
+  const csrf = await renewSession();
+  if (!csrf || csrf === body.get("csrf")) return result;
+  body.set("csrf", csrf);
+  return load(address, { method: "POST", body });
+}
+
 // Forms
 
 function showFormError(form, button, message) {
@@ -46,7 +95,7 @@ on("submit", "form[method=post]", async (form, event) => {
   const popup = "popup" in form.dataset ? window.open("", "_blank", "popup,width=520,height=720") : null;
   // Consent to a live test run covers only one run.
   for (const box of all("[data-consent]", form)) box.checked = false;
-  const { response, page } = await load(form.action, { method: "POST", body }).catch(() => ({}));
+  const { response, page } = await post(form.action, body).catch(() => ({}));
   if (response?.ok && form.closest("#inbox") && page.getElementById("inbox")) {
     return markSettled(form.closest(".approval"), page.querySelector(".toast")?.textContent).focus();
   }
@@ -71,7 +120,7 @@ on("submit", "form[method=post]", async (form, event) => {
 });
 
 // Ignore the second click of a double click, which could hit the next approval or suggestion.
-on("click", "[name=decision]", (_, event) => event.detail > 1 && event.preventDefault());
+on("click", "[name=decision], [name=reviewed]", (_, event) => event.detail > 1 && event.preventDefault());
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
 on("click", "[data-close]", (button) => button.closest("dialog").close());
 on("focus", "[data-select]", (input) => input.select());
@@ -110,6 +159,7 @@ async function connect(tile, popup, link) {
 
 const editor = document.querySelector("[data-editor]");
 let isEdited = false;
+let previews = 0;
 let leaving = false;
 
 function countChecked() {
@@ -123,10 +173,45 @@ function noteEdit() {
   const status = editor.querySelector("[data-unsaved]");
   status.textContent = status.dataset.unsaved;
   isEdited = true;
+  Object.assign(document.getElementById("review"), { hidden: true }).replaceChildren();
   countChecked();
+  showPreview();
 }
 
-on("input", "[data-editor] [name]", noteEdit);
+// The gateway works out what the unsaved form would allow. Only the answer to the last edit is shown.
+async function showPreview() {
+  const number = ++previews;
+  await sleep(PREVIEW_DELAY_MS);
+  if (number !== previews) return;
+  const body = new URLSearchParams(new FormData(editor));
+  const { response, page } = await load(`${editor.action}/preview`, { method: "POST", body }).catch(() => ({}));
+  if (number !== previews) return;
+  for (const part of all("[data-follows]")) part.replaceChildren(...(page?.getElementById(part.id)?.childNodes ?? []));
+  if (response?.ok) return;
+  const note = Object.assign(document.createElement("div"), { className: "note warn" });
+  note.append(page?.getElementById("problem") ?? "The gateway did not say what this would allow.");
+  document.getElementById("allowed").append(note);
+}
+
+// An operation's own limits replace the grant's, so they begin as a copy of those now in the form.
+function copyGrantLimits(box) {
+  const [limits, tool] = [box.closest(".account").querySelector(".limits"), box.closest("[data-load]").dataset.load];
+  for (const row of all(".limit", limits)) row.remove();
+  for (const row of all("#grant-limits .limit")) {
+    const copy = row.cloneNode(true);
+    for (const field of all("[name]", copy)) field.name += tool;
+    copy.querySelector("[list]").setAttribute("list", `arguments${tool}`);
+    limits.querySelector("template").before(copy);
+  }
+}
+
+on("input", "[data-editor] [name]", (field) => {
+  const [every, declared] = [editor.querySelector(".every input"), all("[data-items] [name=tool]")];
+  if (field === every && every.checked) for (const box of declared) box.checked = true;
+  if (declared.includes(field) && !field.checked) every.checked = false;
+  if ("inherits" in field.dataset && field.checked) copyGrantLimits(field);
+  noteEdit();
+});
 on("click", "[data-remove]", (button) => {
   button.closest(".limits").querySelector("[data-add]").focus();
   button.closest(".limit").remove();
@@ -147,10 +232,18 @@ addEventListener("beforeunload", (event) => isEdited && !leaving && event.preven
 on("toggle", "details[data-load]", async (details) => {
   if (!details.open || details.ariaBusy || details.querySelector(".account")) return;
   details.ariaBusy = "true";
-  const address = `${editor.dataset.base}${details.dataset.load}?connector=${editor.elements.connector.value}`;
-  const { page } = await load(address).catch(() => ({}));
-  const account = page?.querySelector(".account") ?? "This could not be loaded. Reload the page.";
+  const address = `${editor.action}/tools/${details.dataset.load}?connector=${editor.elements.connector.value}`;
+  const loadPanel = async () => {
+    const result = await load(address);
+    return result.response.redirected && (await renewSession()) ? load(address) : result;
+  };
+  const { page } = await loadPanel().catch(() => ({}));
+  const account = page?.querySelector(".account") ?? "This could not be loaded. Close it, and open it again.";
   details.replaceChildren(details.firstElementChild, account);
+  if (isEdited) {
+    details.querySelector("[data-follows]")?.replaceChildren();
+    showPreview();
+  }
   details.ariaBusy = null;
 });
 

@@ -115,7 +115,7 @@ export async function api(line, body) {
   const headers = { authorization: `Bearer ${scene.adminToken}` };
   const response = await fetch(scene.console + path, { method, headers, body: JSON.stringify(body) });
   assert(response.ok, `${line}: ${response.status}`);
-  return response.json();
+  return response.status === 204 ? undefined : response.json();
 }
 
 /** A new command in `workspace`, as a function that calls the tracker's tools. */

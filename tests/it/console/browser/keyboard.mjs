@@ -39,5 +39,6 @@ await browse(async (page) => {
   await tabTo(page.locator(".account textarea"));
   await keyboard.type("a-*\nb");
   await use(page.locator(".savebar .primary"));
+  await use(page.getByRole("button", { name: "Allow this and save" }));
   await see(page, "It applies from the next call.");
 });

@@ -22,6 +22,7 @@ await browse(async (page) => {
   await page.goto("/workspaces/builder/grants/github");
   await page.getByLabel("Routes").fill("GET /repos/acme/**\n");
   await press(page, "Save grant");
+  await see(page, "It applies from the next call.");
   await see(page, "route GET /repos/acme/**");
   await inspect(page, "powers-routes");
 
@@ -29,6 +30,8 @@ await browse(async (page) => {
   await page.getByRole("checkbox", { name: "hosted_tools" }).uncheck();
   await page.getByRole("checkbox", { name: "remote_urls" }).check();
   await press(page, "Save grant");
+  await press(page, "Allow this and save");
+  await see(page, "It applies from the next call.");
   await see(page.locator(".power"), "remote_urls");
   await inspect(page, "powers-opt-ins");
 });

@@ -55,6 +55,7 @@ await browse(async (page) => {
   await page.getByLabel("Except, one a line").fill("Salaries");
   await inspect(page, "grant");
   await press(page, "Save grant");
+  await press(page, "Allow this and save");
   await see(page, "It applies from the next call.");
   const { tools, where, readiness } = await grant();
   assert.deepEqual(
