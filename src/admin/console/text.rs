@@ -38,6 +38,11 @@ pub(super) fn split_hidden(text: &str) -> impl Iterator<Item = TextSegment<'_>> 
     })
 }
 
+/// What comes back from a text area that was filled with `text` and not edited.
+pub(super) fn as_submitted(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', "\u{fffd}")
+}
+
 /// Splits a message at backticks. Each part comes with whether it was inside them.
 pub(super) fn code_spans(message: &str) -> impl Iterator<Item = (&str, bool)> {
     message.split('`').zip([false, true].into_iter().cycle())
@@ -58,11 +63,6 @@ pub(super) fn first_sentence(text: &str) -> &str {
 /// Formats a string as it is, `null` as nothing, and anything else as JSON.
 pub(super) fn display_value(value: &Value) -> String {
     if value.is_null() { String::new() } else { scalar_text(value).map_or_else(|| value.to_string(), Into::into) }
-}
-
-/// What comes back from a text area that was filled with `text` and not edited.
-pub(super) fn as_submitted(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', "\u{fffd}")
 }
 
 pub(super) fn initial(name: &str) -> String {
