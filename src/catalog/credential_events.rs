@@ -47,7 +47,12 @@ pub(super) fn report_stored(
         return Ok(());
     }
     for definition in definitions.iter().filter(|definition| definition.kind == CREDENTIAL) {
-        after.authority.accounts.get(&definition.id).map_or(Ok(()), |account| queue(store, after, account, None))?;
+        let Some(account) = after.authority.accounts.get(&definition.id) else { continue };
+        // An account from a broker may be stored although it was refused.
+        let health = store.health(&account.reference, &account.version)?;
+        let failure = health.unresolved.or(health.failed_check);
+        store.set_reported_failure(&account.reference, &account.version, failure.is_some())?;
+        queue(store, after, account, failure.as_deref())?;
     }
     if definitions.iter().any(|definition| definition.kind == CONNECTOR) {
         for (reference, why) in after.unusable_credentials.iter() {
@@ -78,6 +83,9 @@ fn queue(store: &Store, snapshot: &Snapshot, account: &Account, failure: Option<
             workspace.spec.connectors.iter().filter(|grant| grant.reference() == Some(account.reference.as_str()));
         grants.extend(own.map(|grant| json!({"workspace": workspace.id, "grant": grant.id()})));
     }
+    // A credential is stored even if its check gave no verdict, and the host must not take it for a working one.
+    let health = store.health(&account.reference, &account.version)?;
+    let unchecked = health.source_outage.or(health.check_outage);
     let event = json!({
         "type": if failure.is_some() { "credential.failed" } else { "credential.connected" },
         "timestamp": Timestamp::now(),
@@ -86,7 +94,7 @@ fn queue(store: &Store, snapshot: &Snapshot, account: &Account, failure: Option<
             "connector": account.connector.id,
             "actor": account.actor,
             "grants": grants,
-            "reason": failure,
+            "reason": failure.or(unchecked.as_deref()),
         },
     });
     store.enqueue_task(CREDENTIAL_WEBHOOK_TASK, &new_id("msg"), &event.to_string())

@@ -7,6 +7,7 @@ use super::Store;
 use super::value::{Conditions, params};
 use crate::model::activity::OutcomeClass;
 use crate::model::notation::Moment;
+use crate::model::record::Outcome;
 use crate::model::time_of_id;
 
 #[derive(Debug, Default, serde::Deserialize, schemars::JsonSchema)]
@@ -18,6 +19,8 @@ pub struct CallFilter {
     pub session: Option<String>,
     pub connector: Option<String>,
     pub tool: Option<String>,
+    #[serde(default)]
+    #[schemars(schema_with = "outcome_schema")]
     pub outcome: Option<String>,
     pub mutating: Option<bool>,
     pub since: Option<Moment>,
@@ -31,6 +34,11 @@ pub struct CallFilter {
     /// Only the calls that had no valid token.
     #[serde(skip)]
     pub without_token: bool,
+}
+
+fn outcome_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let names = Vec::from_iter(Outcome::names());
+    schemars::json_schema!({"type": "string", "enum": names})
 }
 
 /// Which come first.

@@ -35,6 +35,7 @@ pub fn details(context: &CallContext, checked: &CheckedCall, held: &HeldPermit, 
         other => Phrase::new(&other.to_string()),
     });
     HeldDetails {
+        header_arguments: tool.header_arguments(args, &held.request().headers),
         title: Some(title(checked, held, &facts)),
         why,
         base64: tool.base64_arguments(args),

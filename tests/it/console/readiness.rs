@@ -69,6 +69,7 @@ fn a_nango_account_that_its_provider_refuses_is_never_connected() {
     let nango = FakeNango::start(&setup.ca, &["api"]);
     nango.configure(&mut setup.dir);
     setup.config["nango"] = json!({"integrations": {"api": "api"}});
+    let host = crate::admin::with_credential_webhook(&mut setup);
     let (verdict, pending) = Reply::stream();
     let verdict = Mutex::new(Some(verdict));
     setup.connector["error_when"] = json!({"pointer": "/ok", "equals": false});
@@ -84,6 +85,7 @@ fn a_nango_account_that_its_provider_refuses_is_never_connected() {
     let outcome =
         eventually("the verdict", || Some(readiness(&world, "workspaces/team")).filter(|now| now != "granted"));
     assert_eq!(outcome, "error");
+    assert_eq!(crate::admin::credential_events(&host, 1)[0]["type"], "credential.failed");
 }
 
 #[test]
