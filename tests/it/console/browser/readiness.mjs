@@ -73,6 +73,7 @@ await browse(async (page) => {
     await press(tile, "Connect");
     for (const text of ["Acme Support", "user_17", "acme", "At most 30/", "At most 200 calls"]) await see(dialog, text);
     assert.equal(await dialog.locator(".power details").count(), 0, "some operations are folded away");
+    assert.equal(await dialog.evaluate((open) => open.scrollTop), 0, "the dialog opens past who asks");
     await look("terms");
   });
 
