@@ -47,7 +47,12 @@ pub(super) fn report_stored(
         return Ok(());
     }
     for definition in definitions.iter().filter(|definition| definition.kind == CREDENTIAL) {
-        after.authority.accounts.get(&definition.id).map_or(Ok(()), |account| queue(store, after, account, None))?;
+        let Some(account) = after.authority.accounts.get(&definition.id) else { continue };
+        // An account from a broker may be stored although it was refused.
+        let health = store.health(&account.reference, &account.version)?;
+        let failure = health.unresolved.or(health.failed_check);
+        store.set_reported_failure(&account.reference, &account.version, failure.is_some())?;
+        queue(store, after, account, failure.as_deref())?;
     }
     if definitions.iter().any(|definition| definition.kind == CONNECTOR) {
         for (reference, why) in after.unusable_credentials.iter() {
@@ -79,7 +84,8 @@ fn queue(store: &Store, snapshot: &Snapshot, account: &Account, failure: Option<
         grants.extend(own.map(|grant| json!({"workspace": workspace.id, "grant": grant.id()})));
     }
     // A credential is stored even if its check gave no verdict, and the host must not take it for a working one.
-    let unchecked = store.health(&account.reference, &account.version)?.failed_check;
+    let health = store.health(&account.reference, &account.version)?;
+    let unchecked = health.source_outage.or(health.check_outage);
     let event = json!({
         "type": if failure.is_some() { "credential.failed" } else { "credential.connected" },
         "timestamp": Timestamp::now(),

@@ -38,6 +38,11 @@ pub(super) fn split_hidden(text: &str) -> impl Iterator<Item = TextSegment<'_>> 
     })
 }
 
+/// What comes back from a text area that was filled with `text` and not edited.
+pub(super) fn as_submitted(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', "\u{fffd}")
+}
+
 /// Splits a message at backticks. Each part comes with whether it was inside them.
 pub(super) fn code_spans(message: &str) -> impl Iterator<Item = (&str, bool)> {
     message.split('`').zip([false, true].into_iter().cycle())
