@@ -138,7 +138,7 @@ fn assert_revocable(world: &World, other: &Gateway) {
     let head =
         format!("POST /approve/{id}?{} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}", approve.1, form.len());
     write!(slow, "{head}\r\n\r\n").unwrap();
-    user.page(&format!("/approve?{}", approve.1));
+    user.page(&format!("/approve?{}&before={id}", approve.1));
 
     let revoke = |workspace: &str, id: &str| {
         world.gateway.api(&format!("DELETE /api/workspaces/{workspace}/links/{id}"), Value::Null)
