@@ -24,7 +24,7 @@ pub(super) struct SuggestionCard {
 impl SuggestionCard {
     pub fn new(snapshot: &Snapshot, workspace: &Workspace, suggestion: Suggestion) -> Self {
         let (effect, plan) = match Plan::of(snapshot, workspace, &suggestion) {
-            Ok(plan) if plan.tools.is_empty() => (format!("The grant `{}` is so already.", plan.grant.id()), None),
+            Ok(plan) if plan.tools.is_empty() => (format!("It would change nothing in `{}`.", plan.grant.id()), None),
             Ok(plan) => (effect(&plan, &suggestion), Some(plan)),
             Err(error) => {
                 let why = field_errors::in_any_form(error).message;

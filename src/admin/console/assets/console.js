@@ -44,6 +44,11 @@ function askToSignIn(form) {
   form.prepend(title, Object.assign(document.createElement("p"), { textContent: "Sign in to go on where you were." }));
   form.removeAttribute("method");
   form.removeAttribute("class");
+  const cancel = Object.assign(document.createElement("button"), { type: "button", className: "button" });
+  cancel.append("Cancel");
+  cancel.dataset.close = "";
+  form.querySelector(".actions").prepend(cancel);
+  form.querySelector(".wide").classList.remove("wide");
   dialog.append(form);
   document.body.append(dialog);
   form.addEventListener("submit", async (event) => {

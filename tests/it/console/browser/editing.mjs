@@ -97,13 +97,18 @@ await browse(async (page) => {
     await limits.getByLabel("Allowed values").fill("docs");
     await panel.getByLabel("limits of its own").check();
     assert.equal(await panel.getByLabel("Allowed values").inputValue(), "docs");
-    await see(panel.locator(".pair"), "docs");
+    const bounds = panel.getByText("Bounds and exceptions");
+    assert((await bounds.boundingBox()).width > 100, "an operation's bounds are drawn as its arrow");
+    await bounds.click();
+    await panel.getByLabel("Except").fill("docs-hr");
+    await see(panel.locator(".pair"), "docs except docs-hr");
     await press(page, "Save grant");
     await see(review, "Writes no longer wait for a person: create_issue");
     assert.equal((await grant("github")).autonomous, false, "it was saved before it was confirmed");
     await look("editing-review");
     await submit("Allow this and save");
-    assert.deepEqual((await grant("github")).tools, ["get_issue", { name: "create_issue", where: { repo: "docs" } }]);
+    const own = { name: "create_issue", where: { repo: { is: "docs", not: "docs-hr" } } };
+    assert.deepEqual((await grant("github")).tools, ["get_issue", own]);
   });
 
   await check("a save says each way in which it widens, and only those", async () => {
@@ -250,6 +255,9 @@ await browse(async (page) => {
     await page.context().clearCookies();
     await press(page, "Save grant");
     const dialog = page.getByRole("dialog", { name: "Sign in again" });
+    await press(dialog, "Cancel");
+    await see(alert, "What you have typed stays.");
+    await press(page, "Save grant");
     await dialog.getByLabel("token").fill("wrong");
     await press(dialog, "Sign in");
     await see(dialog, "neither the admin token");

@@ -1,5 +1,7 @@
 // Grants drawn from a seed, in every notation that the format has and with text that forms tend to alter.
 
+import { createHash } from "node:crypto";
+
 const PATTERNS = [
   "web",
   "docs-*",
@@ -19,11 +21,8 @@ const BOUNDS = [{ min: 1 }, { max: 5000 }, { min: -5, max: 49.99 }, { is: ["1", 
 const ARGUMENTS = { get_ticket: ["project", "id"], create_ticket: ["project", "title"], ping: [] };
 
 export function randomGrant(seed) {
-  let state = seed * 2654435761;
-  const below = (count) => {
-    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-    return Math.floor((state / 2 ** 32) * count);
-  };
+  let draws = 0;
+  const below = (count) => createHash("sha256").update(`${seed} ${draws++}`).digest().readUInt32BE() % count;
   const pick = (list) => list[below(list.length)];
   const maybe = (value) => pick([value, undefined]);
   const some = (list) => {
