@@ -32,6 +32,6 @@ pub(super) fn find(gateway: &Gateway, store: &Store, approval: &Approval) -> Res
     let Some(account) = grant.and_then(|grant| grant.account()) else { return Ok(None) };
     let (status, health) = readiness::of_account(store, account)?;
     // A guest can provoke a 401, and only a call that succeeds clears it.
-    let is_broken = status.readiness == Readiness::Error && health.rejected_call.is_none();
+    let is_broken = status.readiness == Readiness::Error && status.reason != health.rejected_call;
     Ok(is_broken.then_some(Obstacle::Account(status.reason)))
 }

@@ -161,7 +161,7 @@ impl Gateway {
             _ => self.limiter.refund_lookups(context, checked.lookups.load(Ordering::Relaxed)),
         }
         if let Some(claim) = claim {
-            sent = Box::pin(self.approvals.conclude(claim, &call.record.id, sent)).await;
+            sent = Box::pin(self.approvals.conclude(claim, &call.record.id, checked.tool.select.is_some(), sent)).await;
         }
         sent.map_err(|error| error.refusal)
     }
@@ -181,6 +181,7 @@ impl Gateway {
             call.open();
             let give_up = unless_console(context.door, give_up);
             Box::pin(selection.apply(&self.workers, &context.claims().ws, &mut response, give_up)).await?;
+            Box::pin(self.approvals.save_selected(call, &mut response.body)).await;
         }
         // The guest's own client follows redirects, and a download host lets it through only for a known URL.
         if is_raw {

@@ -11,11 +11,12 @@ use tokio_util::task::TaskTracker;
 use super::approvals::{ApprovedCall, Asked, held_request, reason_for_guest};
 use super::call::Clearance;
 use super::checked_call::CheckedCall;
+use super::select::Selection;
 use super::{CallContext, Gateway, GiveUp, Refused, Reply};
 use crate::audit::OpenCall;
 use crate::catalog::SYNC_INTERVAL;
 use crate::model::approval::{Approval, ApprovalState};
-use crate::model::record::Door;
+use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
 use crate::policy::{CallRequest, Caller, HeldPermit, Verdict};
 use crate::wire::Code;
@@ -23,6 +24,8 @@ use crate::wire::Code;
 /// A guest that is still waiting, on any replica, learns of an approval within this time. It should get the response,
 /// so the gateway waits this long before it sends the write itself.
 const GUEST_HEAD_START: Duration = SYNC_INTERVAL.saturating_mul(4);
+/// How long the gateway spends on a `select` that no guest waits for.
+const SELECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// These refusals mean that an approved write is no longer allowed, or no longer the same.
 const CODES_THAT_END_APPROVAL: [Code; 5] =
     [Code::NotGranted, Code::NotConnected, Code::Constraint, Code::HostNotAllowed, Code::ApprovalDenied];
@@ -101,7 +104,17 @@ impl Gateway {
             let (checked, held) = self.recheck_approved(&mut context, request, &approval, &mut call).await?;
             let clearance =
                 Clearance::Approved(ApprovedCall { id: id.clone(), held, by_gateway: true, waiter: None }.into());
-            self.send(&context, &checked, clearance, &mut call).await.map(|sent| (sent, checked.basis))
+            let selection = Selection::of(&checked)?;
+            let (mut response, outcome) = self.send(&context, &checked, clearance, &mut call).await?;
+            if let (Some(selection), Outcome::Ok) = (selection, outcome) {
+                // The status has settled the outcome. Only the approver would miss a response that cannot be selected.
+                let selected =
+                    selection.apply(&self.workers, &context.claims().ws, &mut response, std::future::pending());
+                if tokio::time::timeout(SELECT_TIMEOUT, Box::pin(selected)).await.is_ok_and(|result| result.is_ok()) {
+                    self.approvals.save_selected(&call, &mut response.body).await;
+                }
+            }
+            Ok::<_, Refusal>(((response, outcome), checked.basis))
         };
         match steps.await {
             Ok(((response, outcome), basis)) => drop(Reply::new(call, response, outcome, basis)),

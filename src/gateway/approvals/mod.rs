@@ -195,11 +195,13 @@ impl Approvals {
         }
     }
 
-    /// Stores the result of the write in its approval, and returns that result.
+    /// Stores the result of the write in its approval, and returns that result. With `has_select`, a successful response
+    /// is left for [`Self::save_selected`], since a customer must not be shown what the tool keeps from their agent.
     pub(super) async fn conclude(
         &self,
         ClaimedApproval { id, by_gateway, is_write }: ClaimedApproval,
         call_id: &str,
+        has_select: bool,
         mut sent: Result<(UpstreamResponse, Outcome), SendError>,
     ) -> Result<(UpstreamResponse, Outcome), SendError> {
         let mut scrubbed = PushReport::default();
@@ -207,6 +209,7 @@ impl Approvals {
             sent = git_push::read_report(responded, &mut scrubbed).await;
         }
         let mut copy = match &mut sent {
+            Ok((_, Outcome::Ok)) if has_select => None,
             Ok((response, _)) if is_write => copy_response(&mut response.body, by_gateway).await,
             _ => None,
         };
@@ -225,7 +228,8 @@ impl Approvals {
             Err(error) => (Outcome::Failed(error.refusal.code), None, error.sent, None),
         };
         let outcome = if is_write && was_sent { outcome.for_sent_write() } else { outcome };
-        let message = scrubbed.cause().or_else(|| sent.as_ref().err().map(|error| error.refusal.message.clone()));
+        // An approval is stored in the clear, and an upstream's error can repeat the arguments.
+        let message = scrubbed.cause().or_else(|| sent.as_ref().err().map(|error| error.refusal.recorded_reason()));
         let mut attempt = Attempt { call: call_id.into(), outcome: outcome.as_str().into(), status, message };
         let Some(mut report) = report else {
             self.transactions.conclude(&id, attempt, was_sent, excerpt).await;
@@ -240,6 +244,14 @@ impl Approvals {
             transactions.conclude(&id, attempt, true, None).await;
         });
         sent
+    }
+
+    /// Keeps what a tool's `select` made of the response, if `call` is an approved write.
+    pub(super) async fn save_selected(&self, call: &OpenCall, selected: &mut UpstreamBody) {
+        if let Some(id) = call.record.approval.clone().filter(|_| call.record.mutating) {
+            let excerpt = selected.copy_start().excerpt();
+            self.transactions.save_response(id, excerpt).await;
+        }
     }
 
     /// Closes an approval whose write is no longer allowed, or no longer the same.

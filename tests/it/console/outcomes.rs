@@ -91,6 +91,36 @@ fn a_kept_response_is_scrubbed_bounded_encrypted_and_erased_in_time() {
 }
 
 #[test]
+fn an_approver_sees_no_more_of_a_response_than_its_tool_selects() {
+    let mut setup = Setup::new();
+    setup.add_tool(json!({"name": "invite", "method": "POST", "url": "https://api.test/invites", "select": "{id}"}));
+    setup.upstream.respond(|_| Reply::json(201, json!({"id": 7, "members": ["another customer"]})));
+    let world = with_team(setup, json!("*"));
+    for run in [false, true] {
+        let id = team_calls(&world, "invite", json!({})).json()["error"]["approval_id"].take();
+        let id = id.as_str().unwrap();
+        api(&world, &format!("POST /api/approvals/{id}/approve"), json!({"run": run}));
+        if !run {
+            assert_eq!(team_calls(&world, "invite", json!({})).ok().json(), json!({"id": 7}));
+        }
+        let kept =
+            eventually("its response", || Some(approval(&world, id)["response"].take()).filter(Value::is_object));
+        assert_eq!(serde_json::from_str::<Value>(kept["body"].as_str().unwrap()).unwrap(), json!({"id": 7}));
+        assert_eq!(kept["is_truncated"], false);
+    }
+    assert_eq!(world.upstream.requests().iter().filter(|seen| seen.method == "POST").count(), 2);
+}
+
+#[test]
+fn an_approval_keeps_nothing_that_a_failure_quotes() {
+    let world = with_team(Setup::new(), json!("*"));
+    world.upstream.respond(|_| Reply::redirect(303, "https://pr1vate.test/"));
+    let sent = send(&world, &held_write(&world, "Redirected"));
+    assert_contains(sent["result"]["message"].as_str().unwrap_or_else(|| panic!("{sent}")), "redirected to `…`");
+    assert!(!sent.to_string().contains("pr1vate"), "{sent}");
+}
+
+#[test]
 fn a_response_that_streams_to_its_guest_is_not_held_up_for_the_approver() {
     let world = with_team(Setup::new(), json!("*"));
     let id = held_write(&world, "Streamed");
@@ -116,6 +146,10 @@ fn a_stale_form_approves_nothing_that_cannot_be_sent() {
     setup.config["credentials"]["key"]["fields"]["token"] = json!({"file": "api.key"});
     let world = with_team(setup, json!("*"));
     let (client, id) = (Client::admin(&world), held_write(&world, "Waits"));
+    // A 401 is no obstacle, and must not hide one.
+    api(&world, "POST /api/credentials/key/verify", Value::Null);
+    let rejected = database(&world).execute("UPDATE credential_health SET rejected_call = '401'", []);
+    assert_eq!(rejected.unwrap(), 1);
     std::fs::remove_file(world.dir.path("api.key")).unwrap();
     for decision in ["approve", "send"] {
         client.post(&format!("/approvals/{id}"), &[("decision", decision)]).problem(409, "its account does not work");
