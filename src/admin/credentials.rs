@@ -125,10 +125,13 @@ impl Admin {
         &self,
         author: &Author,
         reference: String,
-        body: CredentialBody,
+        mut body: CredentialBody,
         condition: Precondition,
     ) -> Result<CredentialView> {
         let generation = self.registry.current();
+        // No request can name the workspace that owns an account, so a new key must not open it to every other.
+        let old = generation.snapshot.authority.accounts.get(&reference).filter(|_| body.actor.is_none());
+        body.workspace = old.and_then(|old| old.workspace.clone());
         let (definition, account) = self.prepare_credential(&generation.snapshot, &reference, body)?;
         // Test the precondition before verifying too, because verifying may use up a refresh token.
         check_condition(&generation.snapshot, &reference, &condition)?;

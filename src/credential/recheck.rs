@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
@@ -14,10 +14,12 @@ use crate::policy::Account;
 
 /// How often a successful call looks for a failure that another process has stored.
 const SUCCESS_INTERVAL_SECONDS: i64 = 30;
+/// How often a rejection is stored with no `verify`. A guest could otherwise make each of its calls a write to the store.
+const MIN_REJECTION_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct RecheckState {
-    /// When a rejected call last led to a check.
+    /// When a rejected call was last acted on.
     rejected_at: Mutex<Option<Instant>>,
     /// The Unix time until which successful calls leave the store alone.
     quiet_until: AtomicI64,
@@ -28,9 +30,9 @@ impl RecheckState {
         self.quiet_until.store(0, Ordering::Relaxed);
     }
 
-    fn is_check_due(&self) -> bool {
+    fn is_rejection_due(&self, interval: Duration) -> bool {
         let mut last = self.rejected_at.lock().unwrap_or_else(PoisonError::into_inner);
-        last.take_if(|at| at.elapsed() >= MIN_FORCED_REFRESH_INTERVAL);
+        last.take_if(|at| at.elapsed() >= interval);
         let is_due = last.is_none();
         last.get_or_insert_with(Instant::now);
         is_due
@@ -47,7 +49,8 @@ impl CredentialLoader {
     /// A guest can provoke a rejection at will, so the connector's `verify` decides if it has one, at a bounded rate.
     pub fn note_rejected_call(&self, account: &Arc<Account>) {
         let (slot, has_verify) = (self.keyring.slot(account, &[]), account.auth.verify.is_some());
-        if matches!(account.source, CredentialSource::Login(_)) || has_verify && !slot.recheck.is_check_due() {
+        let interval = if has_verify { MIN_FORCED_REFRESH_INTERVAL } else { MIN_REJECTION_INTERVAL };
+        if matches!(account.source, CredentialSource::Login(_)) || !slot.recheck.is_rejection_due(interval) {
             return;
         }
         let (access, account) = (self.clone(), account.clone());

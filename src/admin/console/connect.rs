@@ -23,7 +23,7 @@ use crate::credential::{Nango, Verified};
 use crate::model::host;
 use crate::model::text::hex;
 use crate::model::workspace::GrantSpec;
-use crate::policy::{Grant, Workspace};
+use crate::policy::{Account, Grant, Workspace};
 
 struct ConnectTile {
     grant: Arc<Grant>,
@@ -282,7 +282,9 @@ pub(super) fn redact_error(context: &RequestContext, error: AdminError) -> Admin
 
 impl ConnectTile {
     async fn load(context: &RequestContext, grant: Arc<Grant>, status: GrantStatus) -> Result<Self> {
-        let account = match grant.account() {
+        // An account with no owner is the operator's, and its name is not for a link's holder.
+        let has_owner = |account: &Account| account.actor.is_some() || account.workspace.is_some();
+        let account = match grant.account().filter(|account| context.link_workspace.is_none() || has_owner(account)) {
             Some(account) => Some(context.admin.credential(account.reference.clone()).await?),
             None => None,
         };

@@ -56,11 +56,49 @@ fn an_account_connected_with_no_actor_serves_only_that_life_of_its_workspace() {
     let (taken, checks) = (workspace(&team_grant(&world)["credential"]), world.upstream.requests().len());
     api(&world, "PUT /api/workspaces/team", taken.clone());
 
+    // A new key under the same name has the same owner.
+    let reference = taken["connectors"][0]["credential"].as_str().unwrap();
+    let renewed = json!({"connector": "api", "fields": {"token": "the-customers-next-key"}});
+    assert_eq!(api(&world, &format!("PUT /api/credentials/{reference}"), renewed)["workspace"], "team");
+
     let refused = world.gateway.api("PUT /api/workspaces/other", taken.clone()).refused(422, "declaration");
     assert_contains(&refused, "belongs to another workspace");
     api(&world, "DELETE /api/workspaces/team", Value::Null);
     world.gateway.api("PUT /api/workspaces/team", taken).refused(422, "declaration");
-    assert_eq!(world.upstream.requests().len(), checks);
+    assert_eq!(world.upstream.requests().len(), checks + 1, "only the new key's check");
+}
+
+#[test]
+fn a_link_does_not_name_the_operators_shared_account() {
+    let mut setup = Setup::new();
+    setup.connector["auth"]["verify"]["account"] = json!(["/login"]);
+    setup.upstream.respond(|_| Reply::json(200, json!({"login": "ops@example.com"})));
+    let world = setup.start();
+    api(&world, "PUT /api/credentials/shared", json!({"connector": "api", "fields": {"token": "the-operators-key"}}));
+    let grant = json!({"connector": "api", "credential": "shared", "tools": ["ping"]});
+    api(&world, "PUT /api/workspaces/team", json!({"actor": "user_17", "connectors": [grant]}));
+    assert_contains(&Client::admin(&world).page("/workspaces/team/grants/api/connect"), "ops@example.com");
+    let page = Client::stranger(&world).page(&format!("/connect?{}", link(&world, "team", Value::Null)));
+    assert!(page.contains("Connected") && !page.contains("ops@example.com"), "{page}");
+}
+
+#[test]
+fn rejected_calls_reach_the_store_at_a_bounded_rate() {
+    let mut setup = Setup::new();
+    setup.connector["auth"] = json!({"type": "bearer"});
+    setup.upstream.respond(|seen| Reply::new(if seen.target == "/ping" { 200 } else { 401 }, ""));
+    let world = setup.start();
+    let count_writes = "CREATE TABLE writes (n); CREATE TRIGGER counted AFTER UPDATE ON credential_health
+                        BEGIN INSERT INTO writes VALUES (1); END";
+    world.ping().ok();
+    database(&world).execute_batch(count_writes).unwrap();
+    let began = std::time::Instant::now();
+    for _ in 0..60 {
+        assert_eq!(world.call("get_ticket", json!({"id": 1})).status, 401);
+        world.ping().ok();
+    }
+    let writes: i64 = database(&world).query_row("SELECT count(*) FROM writes", [], |row| row.get(0)).unwrap();
+    assert!((1..=2 * began.elapsed().as_secs() as i64 + 4).contains(&writes), "{writes} writes");
 }
 
 #[test]
