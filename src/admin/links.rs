@@ -59,7 +59,8 @@ impl Admin {
         condition: Precondition,
     ) -> Result<ApprovalLink> {
         let return_claim = body.return_url.as_deref().map(super::connect_link::return_claim).transpose()?;
-        let token = BASE64URL.encode(rand::random::<[u8; 32]>()) + &return_claim.unwrap_or_default();
+        let suffix = return_claim.map(|claim| format!(".{claim}")).unwrap_or_default();
+        let token = BASE64URL.encode(rand::random::<[u8; 32]>()) + &suffix;
         let expires_at = link_expiry(body.ttl)?;
         let url = format!("{}/approve?link={token}", self.link_origin(None));
         let change = Change::new(author, "approval.link", &workspace);
