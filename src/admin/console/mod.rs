@@ -3,10 +3,13 @@
 mod accounts;
 mod activity;
 mod activity_query;
+mod approval_card;
+mod approval_outcome;
 mod approvals;
 mod authority;
 mod chart;
 mod connect;
+mod decided;
 mod fallback;
 mod field_errors;
 mod grant_context;
