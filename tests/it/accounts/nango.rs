@@ -98,7 +98,9 @@ fn a_token_is_kept_no_longer_than_cache_ttl_or_its_own_life() {
 #[test]
 fn a_401_forces_one_refresh_and_only_a_read_is_sent_again() {
     for (reads, status, sent) in [(true, 200, vec![TOKEN, FRESH]), (false, 401, vec![TOKEN])] {
-        let (setup, nango, id) = with_nango(FakeNango::oauth2(TOKEN, "read"));
+        let (mut setup, nango, id) = with_nango(FakeNango::oauth2(TOKEN, "read"));
+        // The check that follows a 401 would be counted too.
+        setup.connector["auth"] = json!({"type": "bearer"});
         nango.refresh_to(&id, FakeNango::oauth2(FRESH, "read"));
         let world = setup.start();
         let is_fresh = |seen: &ReceivedRequest| seen.header("authorization").unwrap().ends_with(FRESH);

@@ -18,7 +18,8 @@ fn ok_false_is_an_error_to_the_guest_the_record_and_the_check() {
     let world = setup.start();
     let output = world.nh(&["call", "slack", "list_channels", r#"{"types": ["public_channel", "im"]}"#]);
     assert_eq!((output.code, &output.json()["error"]), (1, &json!("invalid_auth")));
-    assert_eq!(slack.last().target, "/api/conversations.list?types=public_channel,im&limit=100");
+    let call = slack.requests().into_iter().find(|seen| seen.target != "/api/auth.test").unwrap();
+    assert_eq!(call.target, "/api/conversations.list?types=public_channel,im&limit=100");
     assert_eq!(world.records(1)[0]["outcome"], "upstream_error");
 }
 

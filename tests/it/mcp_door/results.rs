@@ -49,7 +49,7 @@ fn the_upstream_s_errors_and_the_headers_that_matter_are_told() {
 
     world.token = World::token(json!({"mode": "mock"}));
     assert_contains(&text(&world.mcp_call("api__get_ticket", ticket())), "{\"id\":7}\nMock mode");
-    assert_eq!(world.upstream.requests().len(), 5);
+    assert_eq!(world.upstream.requests().iter().filter(|seen| seen.target != "/me").count(), 5);
 }
 
 #[test]
