@@ -25,7 +25,7 @@ await browse(async (page) => {
     await inspect(page, name);
   }
   await press(page, "Make a connect link");
-  await page.getByLabel("Link").waitFor();
+  await page.getByLabel(/^Link expires/).waitFor();
   await press(page.getByRole("listitem").filter({ hasText: "Tracker" }).first(), "Revoke");
   await see(page, "A connection stays at Nango");
   await inspect(page, "revoke");
