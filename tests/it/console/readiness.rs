@@ -86,6 +86,7 @@ fn a_link_does_not_name_the_operators_shared_account() {
 fn rejected_calls_reach_the_store_at_a_bounded_rate() {
     let mut setup = Setup::new();
     setup.connector["auth"] = json!({"type": "bearer"});
+    setup.add_tool(json!({"name": "locked", "method": "GET", "url": "https://api.test/locked"}));
     setup.upstream.respond(|seen| Reply::new(if seen.target == "/ping" { 200 } else { 401 }, ""));
     let world = setup.start();
     let count_writes = "CREATE TABLE writes (n); CREATE TRIGGER counted AFTER UPDATE ON credential_health
@@ -94,7 +95,7 @@ fn rejected_calls_reach_the_store_at_a_bounded_rate() {
     database(&world).execute_batch(count_writes).unwrap();
     let began = std::time::Instant::now();
     for _ in 0..60 {
-        assert_eq!(world.call("get_ticket", json!({"id": 1})).status, 401);
+        assert_eq!(world.call("locked", json!({})).status, 401);
         world.ping().ok();
     }
     let writes: i64 = database(&world).query_row("SELECT count(*) FROM writes", [], |row| row.get(0)).unwrap();
