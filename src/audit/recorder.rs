@@ -63,6 +63,7 @@ impl Recorder {
             spooled: None,
             opened: false,
             admitted: false,
+            was_sent: false,
             ceiling: None,
             unrecorded_delta: 0,
         }
@@ -94,6 +95,8 @@ pub struct OpenCall {
     spooled: Option<SpoolPin>,
     opened: bool,
     admitted: bool,
+    /// Whether an upstream may have seen the request.
+    pub was_sent: bool,
     ceiling: Option<Arc<Charge>>,
     /// The change to the ceiling's count that no entry includes yet.
     unrecorded_delta: i64,
@@ -135,6 +138,10 @@ impl OpenCall {
         self.record.outcome = outcome;
     }
 
+    pub fn fail(mut self, refusal: &Refusal) {
+        self.record.fail(refusal);
+    }
+
     fn ceiling_delta(&self) -> Option<CeilingDelta> {
         self.ceiling
             .as_ref()
@@ -154,6 +161,10 @@ impl Drop for OpenCall {
         self.record.duration_ms = Some(duration.as_micros() as f64 / 1000.0);
         self.recorder.metrics.in_flight.dec();
         self.recorder.metrics.observe(&self.record, duration);
+        // The metric keeps the error code, which alerts go by.
+        if self.was_sent && self.record.mutating {
+            self.record.outcome = self.record.outcome.for_sent_write();
+        }
         if self.opened {
             self.write(EntryKind::Close);
         } else if self.admitted || self.spooled.is_some() || !matches!(self.record.outcome, Outcome::Failed(_)) {

@@ -85,7 +85,7 @@ fn connectors(api: &mut ApiBuilder) -> anyhow::Result<()> {
     let connect = route("POST /api/connectors/session", "start_session", "Start a Nango Connect session for a grant")
         .status_created();
     api.add(connect, |admin, request: WithBody<_>| async move {
-        admin.start_connect_session(&request.author, None, request.body).await
+        admin.start_connect_session(&request.author, None, None, request.body).await
     })?;
     let status = route("GET /api/connectors/connections", "list_connections", "Each grant's connection").paged();
     api.add(
@@ -240,11 +240,11 @@ fn suggestions(api: &mut ApiBuilder) -> anyhow::Result<()> {
         "Grant the suggested tools, or remove unused ones",
     );
     api.add(accept, |admin, request: ApiRequest| async move {
-        admin.decide_suggestion(&request.author, &request.id, true).await
+        admin.decide_suggestion(&request.author, &request.id, true, Default::default()).await
     })?;
     let dismiss = route("POST /api/suggestions/{id}/dismiss", "dismiss_suggestion", "Dismiss a suggestion");
     api.add(dismiss, |admin, request: ApiRequest| async move {
-        admin.decide_suggestion(&request.author, &request.id, false).await
+        admin.decide_suggestion(&request.author, &request.id, false, Default::default()).await
     })
 }
 

@@ -38,6 +38,11 @@ pub(super) fn split_hidden(text: &str) -> impl Iterator<Item = TextSegment<'_>> 
     })
 }
 
+/// What comes back from a text area that was filled with `text` and not edited.
+pub(super) fn as_submitted(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', "\u{fffd}")
+}
+
 /// Splits a message at backticks. Each part comes with whether it was inside them.
 pub(super) fn code_spans(message: &str) -> impl Iterator<Item = (&str, bool)> {
     message.split('`').zip([false, true].into_iter().cycle())
@@ -60,6 +65,11 @@ pub(super) fn display_value(value: &Value) -> String {
     if value.is_null() { String::new() } else { scalar_text(value).map_or_else(|| value.to_string(), Into::into) }
 }
 
+/// Indents a response's body if it is JSON.
+pub(super) fn readable_body(body: &str) -> String {
+    serde_json::from_str::<Value>(body).map_or_else(|_| body.replace("\r\n", "\n"), |json| format!("{json:#}"))
+}
+
 pub(super) fn initial(name: &str) -> String {
     name.chars().find(|c| c.is_alphanumeric()).unwrap_or('?').to_uppercase().collect()
 }
@@ -69,7 +79,7 @@ pub(super) fn tint(name: &str) -> usize {
     name.bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % 1009) % 6
 }
 
-/// Formats a relative time, such as `5 min ago` or `in 2 h`.
+/// Formats a relative time, such as `5 min ago` or `in 2 h`. `console.js` keeps it current, in the same words.
 pub(super) fn relative_time(time: &Timestamp) -> String {
     let seconds = time.duration_since(Timestamp::now()).as_secs();
     let amount = match seconds.abs() {

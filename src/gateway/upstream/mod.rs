@@ -23,7 +23,7 @@ use crate::egress::{Authenticator, SendError, UpstreamResponse};
 use crate::model::record::Outcome;
 use crate::policy::Permit;
 
-pub(super) const MAY_HAVE_WRITTEN: &str = "The write may have happened. Check with a read before you send it again.";
+pub const MAY_HAVE_WRITTEN: &str = "The write may have happened. Check with a read before you send it again.";
 /// A read that ends sooner than this gets no opening entry, and so needs only one.
 const OPEN_READS_AFTER: Duration = Duration::from_millis(40);
 
@@ -56,11 +56,17 @@ impl Upstream<'_> {
                 exchange.await
             }
         }?;
-        // Some APIs reject a credential with a 200, and an error in the body.
-        let was_rejected = response.status == StatusCode::UNAUTHORIZED
-            || response.status.is_success() && outcome == Outcome::UpstreamError;
-        if let Some(account) = self.checked.grant.account().filter(|_| was_rejected || outcome == Outcome::Ok) {
-            self.context.generation.access.recheck_after_call(account, was_rejected);
+        if let Some(account) = self.checked.grant.account() {
+            // Some APIs reject a credential with a 200, and an error in the body. Only `verify` can tell that from others.
+            let may_be_rejection = response.status.is_success()
+                && outcome == Outcome::UpstreamError
+                && account.connector.error_when.is_some()
+                && account.auth.verify.is_some();
+            if response.status == StatusCode::UNAUTHORIZED || may_be_rejection {
+                self.context.generation.access.note_rejected_call(account);
+            } else if outcome == Outcome::Ok {
+                self.context.generation.access.note_successful_call(account);
+            }
         }
         Ok((response, outcome))
     }

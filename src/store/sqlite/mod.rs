@@ -32,8 +32,10 @@ const MIGRATIONS: &[Migration] = &[
         version: 6,
         sql: concat!(
             include_str!("format_6_customers.sql"),
+            include_str!("format_6_inbox.sql"),
             include_str!("format_6_oauth.sql"),
             include_str!("format_6_checks.sql"),
+            include_str!("format_6_readiness.sql"),
             include_str!("format_6_events.sql")
         ),
     },

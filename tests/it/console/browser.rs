@@ -9,7 +9,7 @@ use crate::accounts::with_sheets_at_nango;
 const ACCESS_TOKEN: &str = "ya29.the-users-own-access-token";
 
 /// `connect` is what the browser reaches as Nango's hosted page. It can look up no other name.
-fn drive(world: &World, script: &str, connect: &Upstream) {
+pub(super) fn drive(world: &World, script: &str, connect: &Upstream) {
     let fixture = json!({
         "console": format!("http://{}", world.gateway.admin), "guest": world.gateway.url(), "connect": connect.address,
         "adminToken": ADMIN_TOKEN, "approverToken": APPROVER, "sheetId": SHEET_ID, "key": SECRET,
@@ -24,7 +24,7 @@ fn drive(world: &World, script: &str, connect: &Upstream) {
 }
 
 /// Nango's hosted page, with the provider's consent screen folded into it.
-fn connect_page(setup: &Setup, nango: Arc<FakeNango>) -> Upstream {
+pub(super) fn connect_page(setup: &Setup, nango: Arc<FakeNango>) -> Upstream {
     let page = Upstream::start_as(&setup.ca, Protocol::Http1, &["connect.test"]);
     page.respond(move |seen| {
         let query = seen.target.split_once('?').unwrap_or_default().1;
@@ -137,6 +137,13 @@ fn every_page_is_accessible_in_light_and_dark_and_on_a_phone() {
 
 #[test]
 #[ignore = "needs Chromium and Node"]
+fn a_chart_leads_to_a_reason_and_as_of_names_its_instant() {
+    let (world, page) = busy();
+    drive(&world, "activity.mjs", &page);
+}
+
+#[test]
+#[ignore = "needs Chromium and Node"]
 fn a_connector_with_a_thousand_tools_is_granted_by_keyboard_alone() {
     let (world, page) = busy();
     let before = world.upstream.requests().len();
@@ -144,6 +151,26 @@ fn a_connector_with_a_thousand_tools_is_granted_by_keyboard_alone() {
     let grant = api(&world, "GET /api/workspaces/release-notes/grants/big", Value::Null);
     assert_eq!(grant["tools"], json!(["get_widget_996", {"name": "update_widget_998", "where": {"id": ["a-*", "b"]}}]));
     assert_eq!((&grant["autonomous"], world.upstream.requests().len()), (&json!(false), before));
+}
+
+#[test]
+#[ignore = "needs Chromium and Node"]
+fn editing_a_grant_loses_nothing_and_shows_what_will_be_saved() {
+    let mut setup = Setup::new();
+    let wiki = json!({
+        "schema": 1, "id": "wiki", "kind": "mcp", "hosts": ["other.test"], "server_url": "https://other.test/mcp",
+        "auth": {"type": "bearer"},
+    });
+    setup.dir.write("wiki.json", wiki.to_string());
+    setup.config["connectors"] = json!(["api.json", "wiki.json"]);
+    (setup.config["credentials"], setup.config["workspaces"]) = (json!({}), json!({}));
+    setup.connector["id"] = json!("tracker");
+    setup.connector["opt_in"] = json!({"loud": {"description": "It notifies everyone.", "unless": {"properties": {"title": {"not": {"const": "all"}}}}}});
+    setup.connector["targets"] = json!({"project": {"value": "{project}"}});
+    setup.connector["tools"][1]["routine"] = true.into();
+    let world = setup.start();
+    drive(&world, "editing.mjs", &world.upstream);
+    assert!(world.upstream.requests().iter().all(|seen| seen.target == "/me"), "only accounts are checked");
 }
 
 #[test]

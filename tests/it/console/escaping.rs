@@ -81,10 +81,13 @@ fn a_guests_text_is_escaped_in_each_place() {
     }
     client.post(&approval, &[("decision", "deny"), ("reason", &hostile("reason"))]).taken();
     assert_escaped(&client.page(&approval), &["reason", "resource"]);
-    assert_escaped(&between(&client.page("/approvals"), "Decided lately", "</main>"), &["person"]);
+    assert_escaped(
+        &between(&client.page("/approvals"), "Decided lately", "</main>"),
+        &["person", "reason", "resource"],
+    );
     let activity = client.page("/activity");
     assert_escaped(&activity, &["command", "workspace"]);
-    let command = between(&activity, "/activity/command?workspace=team&amp;id=", "\"");
+    let command = between(&activity, "/activity/command?workspace=team&#38;id=", "&");
     assert_escaped(
         &client.page(&format!("/activity/command?workspace=team&id={command}")),
         &["command", "session", "read", "resource"],
@@ -139,6 +142,7 @@ fn a_hosts_text_and_an_addresses_are_escaped_in_each_place() {
         ("/authority?at=@", &["typed"]),
         ("/activity?workspace=@&command=@&period=@", &["typed"]),
         ("/activity/command?workspace=@&id=@", &["typed"]),
+        ("/activity/calls?workspace=@&connector=@&bar=@", &["typed"]),
         ("/login?next=@", &["typed"]),
     ] {
         assert_escaped(&client.get(&path.replace('@', &typed)).body, places);

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const ADMIN_PAGES: [&str; 12] = [
+const ADMIN_PAGES: [&str; 13] = [
     "/workspaces",
     "/workspaces/team",
     "/workspaces/team/catalogue",
@@ -13,16 +13,18 @@ const ADMIN_PAGES: [&str; 12] = [
     "/authority",
     "/authority.csv",
     "/activity",
+    "/activity/calls",
     "/activity/command?workspace=team&id=cmd_1",
     "/connect?workspace=team",
 ];
 
-const ADMIN_FORMS: [&str; 13] = [
+const ADMIN_FORMS: [&str; 14] = [
     "/workspaces",
     "/workspaces/team",
     "/workspaces/team/delete",
     "/workspaces/team/link",
     "/workspaces/team/grants/api",
+    "/workspaces/team/grants/api/preview",
     "/workspaces/team/grants/api/revoke",
     "/workspaces/team/grants/api/connect",
     "/workspaces/team/grants/api/verify",

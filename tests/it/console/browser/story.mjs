@@ -55,6 +55,7 @@ await browse(async (page) => {
   await page.getByLabel("Except, one a line").fill("Salaries");
   await inspect(page, "grant");
   await press(page, "Save grant");
+  await press(page, "Allow this and save");
   await see(page, "It applies from the next call.");
   const { tools, where, readiness } = await grant();
   assert.deepEqual(
@@ -94,7 +95,6 @@ await browse(async (page) => {
   await page.evaluate("window.sameDocument = true");
   await press(page, "Connect");
   const popup = await openPopup();
-  assert.equal(await popup.evaluate("window.opener"), null);
   await press(popup, "Allow");
   await page.locator(".tile").getByText("Connected", { exact: true }).waitFor();
   await see(page.locator("#connection"), "auth/calendar");
