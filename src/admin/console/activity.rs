@@ -179,7 +179,12 @@ impl CallRow {
             time: display_value(&record["time"]),
             workspace: display_value(&record["workspace"]),
             command: display_value(&record["command"]),
-            reason: display_value(&record["reason"]),
+            reason: match (&record["reason"], record["status"].as_u64()) {
+                (Value::Null, Some(status @ 400..)) if outcome == "upstream_error" => {
+                    format!("the upstream answered {status}")
+                }
+                (reason, _) => display_value(reason),
+            },
             operation: joined(&[if record["grant"].is_null() { "connector" } else { "grant" }, "tool"], "."),
             target: format!("{} {}", display_value(&record["method"]), joined(&["host", "path"], "")).trim().into(),
             resource: record["resource"]

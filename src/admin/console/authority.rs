@@ -118,10 +118,17 @@ async fn append_rows(
     Ok(page.next)
 }
 
+/// These hold for the row's whole grant.
+fn call_limits(row: &Power) -> Vec<String> {
+    let ceiling = row.max_calls.map(|calls| format!("{} a command", text::pluralize(&calls, "call")));
+    let limits = row.rate.map(|rate| rate.to_string()).into_iter().chain(ceiling);
+    limits.map(|limit| format!("at most {limit} for the grant")).collect()
+}
+
 fn csv_cells(row: &Power) -> [String; 12] {
     let text = |value: &Option<String>| value.clone().unwrap_or_default();
     let limits = row.limits.iter().map(|(argument, values)| format!("{argument}: {values}"));
-    let limits = limits.chain(row.targets.iter().map(|target| format!("target: {target}")));
+    let limits = limits.chain(row.targets.iter().map(|target| format!("target: {target}"))).chain(call_limits(row));
     [
         row.workspace.clone(),
         text(&row.actor),

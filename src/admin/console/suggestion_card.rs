@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{field_errors, text};
 use crate::admin::suggestions::Plan;
 use crate::catalog::Snapshot;
-use crate::connector::Tool;
+use crate::connector::{Kind, Tool};
 use crate::model::suggestion::{Suggestion, SuggestionSource};
 use crate::policy::{AccountBinding, Workspace};
 
@@ -49,6 +49,10 @@ impl SuggestionCard {
 
     pub fn is_mutating(&self) -> bool {
         self.tools.iter().any(|tool| tool.kind.is_mutating()) || !self.undeclared.is_empty()
+    }
+
+    pub fn deletes(&self) -> bool {
+        self.tools.iter().any(|tool| tool.kind == Kind::Delete)
     }
 
     pub fn origin(&self) -> String {

@@ -52,7 +52,10 @@ pub(super) fn code_spans(message: &str) -> impl Iterator<Item = (&str, bool)> {
 pub(super) fn sentence(message: &str) -> String {
     let mut letters = message.chars();
     let stop = if message.is_empty() || message.ends_with(['.', '?', '…']) { "" } else { "." };
-    letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).chain(stop.chars()).collect()
+    // A URL or an error code keeps its case.
+    let is_word = !message.split(' ').next().unwrap_or_default().contains(['/', '_']);
+    let first = letters.next().map(|first| if is_word { first.to_ascii_uppercase() } else { first });
+    first.into_iter().chain(letters).chain(stop.chars()).collect()
 }
 
 /// Returns a description's first sentence. The rest is usually advice to a model.

@@ -43,6 +43,28 @@ fn calls_are_grouped_by_command_and_counted_once() {
 }
 
 #[test]
+fn pages_name_a_failures_status_a_rate_a_delete_and_an_empty_past() {
+    let mut setup = Setup::new();
+    setup.grant()["rate"] = json!("10/s");
+    setup.connector["tools"][0]["kind"] = json!("delete");
+    let deleting = setup.connector["tools"][0]["name"].clone();
+    setup.upstream.respond(|_| Reply::new(500, ""));
+    let world = with_team(setup, json!([]));
+    api(&world, "POST /api/suggestions", json!({"workspace": "team", "connector": "api", "tools": [deleting]}));
+    world.ping();
+    let client = Client::admin(&world);
+    for (page, words) in [
+        ("/authority", "at most 10/s for the grant"),
+        ("/authority?workspace=&at=400d", "Nothing was granted at that time"),
+        ("/workspaces/team", "Let it delete in"),
+        ("/activity/calls", "The upstream answered 500."),
+    ] {
+        eventually(words, || client.get(page).ok().words().contains(words).then_some(()));
+    }
+    assert_contains(&client.page("/authority.csv"), "at most 10/s for the grant");
+}
+
+#[test]
 fn filters_and_periods_narrow_the_charts_and_the_list() {
     let world = Setup::new().start();
     let slow = (0..10).map(|_| (0, json!({"connector": "slack", "command": "slow", "duration_ms": 2000.0})));
