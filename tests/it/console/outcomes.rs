@@ -162,7 +162,8 @@ fn a_stale_form_approves_nothing_that_cannot_be_sent() {
     let inbox = client.page("/approvals");
     assert!(inbox.contains("the run that asked has ended") && !inbox.contains(r#"value="approve""#), "{inbox}");
     client.post(&format!("/approvals/{id}"), &[("decision", "deny")]).taken();
-    world.upstream.assert_untouched();
+    // The gateway may have checked the key meanwhile.
+    assert!(world.upstream.requests().iter().all(|seen| seen.target == "/me"));
 }
 
 #[test]
