@@ -98,6 +98,22 @@ await browse(async (page) => {
     });
   }
 
+  const withTools = (tools) => ({ connectors: [{ connector: "tracker", credential: "key", tools }] });
+  for (const [what, method, body] of [
+    ["tool", "PUT", withTools(["get_ticket"])],
+    ["workspace", "DELETE"],
+  ]) {
+    await check(`an open inbox takes Approve away when the ${what} goes`, async () => {
+      await api("PUT /api/workspaces/brief", withTools("*"));
+      const id = await ask("brief", what);
+      await page.goto("/approvals");
+      assert.notEqual(await approveButtons(card(id)).count(), 0);
+      await api(`${method} /api/workspaces/brief`, body);
+      await see(card(id), "Withdrawn, and not sent");
+      assert.equal(await approveButtons(card(id)).count(), 0);
+    });
+  }
+
   await check("an approval's own page follows its state, at a link too", async () => {
     const id = await ask("many", "followed");
     await page.goto(manyLink.replace("?", `/${id}?`));

@@ -32,7 +32,7 @@ await browse(async (page) => {
   await press(page, "Revoke grant");
   await see(page, "Grant revoked.");
   await follow(page, "Approvals");
-  await follow(page, "tracker.create_ticket");
+  await page.getByRole("row").filter({ hasText: "tracker.create_ticket" }).getByRole("link").first().click();
   await see(page, "A write to Tracker");
   await inspect(page, "approval");
   await press(page, "Sign out");
