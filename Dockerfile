@@ -6,7 +6,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /src
 COPY . .
-RUN make tuned nh
+RUN make tuned nh notices
 
 FROM debian:bookworm-slim
 RUN useradd --uid 10001 --user-group --no-log-init --home-dir /var/lib/keyhatch --shell /usr/sbin/nologin keyhatch \
@@ -15,7 +15,7 @@ COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 # nh is static, so that a sandbox's image can copy it out of this one.
 COPY --from=build /src/target/tuned/keyhatch /src/target/nh /usr/local/bin/
 COPY deploy/keyhatch.yaml /etc/keyhatch/
-COPY LICENSE /usr/share/doc/keyhatch/
+COPY --from=build /src/LICENSE /src/target/THIRD-PARTY-NOTICES /usr/share/doc/keyhatch/
 ENV KEYHATCH_CONFIG=/etc/keyhatch/keyhatch.yaml
 # Numeric, so that Kubernetes can tell that it is not root.
 USER 10001:10001

@@ -4,7 +4,7 @@ COMPOSE := docker compose
 # Many tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= $(shell echo $$((3 * $$(nproc))))
 
-.PHONY: build tuned demo test test-all test-tools fuzz mutants faults lint bench bench-injection nh dist test-installs schemas nango-up nango-down
+.PHONY: build tuned demo test test-all test-tools fuzz mutants faults lint bench bench-injection nh notices dist test-installs schemas nango-up nango-down
 
 # Both programs, optimised, in target/release.
 build:
@@ -24,7 +24,7 @@ test:
 		-- --test-threads $(TEST_THREADS)
 
 # Those, and then the tests that need real servers, clients and a browser, which are marked `#[ignore]`.
-test-all: test-tools test nh
+test-all: test-tools test nh notices
 	cargo test --locked --lib --test it -- --ignored
 
 test-tools:
@@ -60,9 +60,15 @@ nh:
 	RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --profile guest --no-default-features --bin nh --target $(HOST)
 	cp "$(TARGET_DIR)/$(HOST)/guest/nh" "$(TARGET_DIR)/nh"
 
+# The licences of what is linked into the programs, for the tarball and the image.
+notices:
+	mkdir -p "$(TARGET_DIR)"
+	deploy/notices.py $(HOST) >"$(TARGET_DIR)/THIRD-PARTY-NOTICES"
+
 # A tarball in target/dist. KEYHATCH=PATH and NH=PATH pack programs that are built already.
-dist: $(if $(KEYHATCH),,tuned) $(if $(NH),,nh)
-	deploy/dist "$(or $(KEYHATCH),$(TARGET_DIR)/tuned/keyhatch)" "$(or $(NH),$(TARGET_DIR)/nh)" $(HOST) "$(TARGET_DIR)/dist"
+dist: $(if $(KEYHATCH),,tuned) $(if $(NH),,nh) notices
+	deploy/dist "$(or $(KEYHATCH),$(TARGET_DIR)/tuned/keyhatch)" "$(or $(NH),$(TARGET_DIR)/nh)" \
+		"$(TARGET_DIR)/THIRD-PARTY-NOTICES" $(HOST) "$(TARGET_DIR)/dist"
 
 # Two full builds, and the second needs CMake. INSTALL_FLAGS=--debug makes them shorter.
 test-installs:
