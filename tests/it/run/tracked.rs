@@ -155,7 +155,7 @@ fn a_vendored_crate_is_left_whole() {
         touch {vendor/crate,src}/.cargo-checksum.json {vendor/crate,vendor/other,src}/.vscode/tasks.json";
     user.run("", vendor).ok();
     user.run("", vendor).ok();
-    assert_eq!(user.shell("find vendor src -name .vscode").stdout, "vendor/crate/.vscode\n");
+    assert_eq!(user.shell("ls -d vendor/*/.vscode src/.vscode").stdout, "vendor/crate/.vscode\n");
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn a_file_is_added_to_a_read_only_folder_for_the_agent_alone() {
     let script = "cat .opencode/added .opencode/agents/own.md; touch .opencode/a || touch .opencode/agents/a";
     let output = laptop.run("--agent acme", script);
     assert_eq!((&*output.stdout, output.code), ("newold", 1), "{output:?}");
-    assert_eq!(laptop.user.shell("find .opencode -type f").stdout, ".opencode/agents/own.md\n");
+    assert_eq!(laptop.user.shell("grep -rc '' .opencode").stdout, ".opencode/agents/own.md:1\n");
 }
 
 #[test]
