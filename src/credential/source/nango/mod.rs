@@ -43,6 +43,20 @@ pub struct NangoSession {
     pub expires_at: Timestamp,
 }
 
+/// The response to `GET /connections`.
+#[derive(Deserialize)]
+struct ConnectionList {
+    connections: Vec<ListedConnection>,
+}
+
+#[derive(Deserialize)]
+struct ListedConnection {
+    connection_id: String,
+    provider_config_key: String,
+    tags: Option<HashMap<String, serde_json::Value>>,
+    errors: Option<Vec<serde_json::Value>>,
+}
+
 impl<'a> Nango<'a> {
     pub fn new(access: &'a CredentialLoader) -> Result<Self, CredentialError> {
         let (host, authorization) = settings()?;
@@ -88,16 +102,6 @@ impl<'a> Nango<'a> {
         key: &str,
         value: Option<&str>,
     ) -> Result<Vec<(String, NangoRef)>, CredentialError> {
-        #[derive(Deserialize)]
-        struct ConnectionList {
-            connections: Vec<ListedConnection>,
-        }
-        #[derive(Deserialize)]
-        struct ListedConnection {
-            connection_id: String,
-            provider_config_key: String,
-            tags: Option<HashMap<String, serde_json::Value>>,
-        }
         let mut request = self.host.request(Method::GET, &["connections"])?;
         if let Some(value) = value {
             request.query.push(&format!("tags[{key}]"), value);
@@ -115,16 +119,6 @@ impl<'a> Nango<'a> {
     pub async fn missing_connections(&self, mut wanted: Vec<NangoRef>) -> Result<Vec<NangoRef>, CredentialError> {
         const PAGE_SIZE: usize = 500;
         const MAX_PAGES: usize = 20;
-        #[derive(Deserialize)]
-        struct ConnectionList {
-            connections: Vec<ListedConnection>,
-        }
-        #[derive(Deserialize)]
-        struct ListedConnection {
-            connection_id: String,
-            provider_config_key: String,
-            errors: Option<Vec<serde_json::Value>>,
-        }
         for page in 0..MAX_PAGES {
             let mut request = self.host.request(Method::GET, &["connections"])?;
             if let (0, [only]) = (page, &wanted[..]) {
