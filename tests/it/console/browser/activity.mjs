@@ -41,7 +41,8 @@ await browse(
     await go(() => bar.click());
     check((await rows()) === refusals, `a bar of ${refusals} refusals leads to ${await rows()} calls`);
     await shows("This grant limits project to", "a bar leads to the reason");
-    await page.locator("summary", { hasText: "payroll" }).click();
+    // A lone call is unfolded already, and early in a bar there is no other.
+    if (refusals > 1) await page.locator("summary", { hasText: "payroll" }).click();
     await look("calls");
 
     const carried = await go(() => page.locator("details[open]").getByRole("link").first().click());
@@ -57,6 +58,9 @@ await browse(
     await go(() => press(page, "Filter"));
     check((await rows()) === 7, "polls are shown on request");
 
+    // The hour moves on every two minutes, which must not happen between the figure and its list.
+    const untilNextBar = 120_000 - (Date.now() % 120_000);
+    if (untilNextBar < 15_000) await page.waitForTimeout(untilNextBar);
     await page.goto("/activity?period=1h");
     const figure = page
       .getByRole("row", { name: /^tracker/ })
