@@ -1,5 +1,7 @@
 //! Listing each workspace's permissions, now or at a past time, and the history of changes to them.
 
+use std::ops::Bound;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -25,12 +27,16 @@ impl Admin {
         let generation = self.registry.current();
         let listed = self.registry.reader.run(move |store| {
             let now = &generation.snapshot.authority.workspaces;
-            let mut ids = if query.at.is_some() { store.recorded_workspaces()? } else { now.keys().cloned().collect() };
             let (first, skipped) = paging.after.rsplit_once('/').unwrap_or_default();
-            ids.retain(|id| id.as_str() >= first && matches_filter(&query.workspace, Some(id)));
-            ids.sort_unstable();
+            let ids: Box<dyn Iterator<Item = String> + '_> = match (&query.workspace, query.at) {
+                (Some(id), _) => Box::new(std::iter::once(id.clone())),
+                (None, Some(_)) => Box::new(store.recorded_workspaces()?.into_iter()),
+                (None, None) => {
+                    Box::new(now.range::<str, _>((Bound::Included(first), Bound::Unbounded)).map(|(id, _)| id.clone()))
+                }
+            };
             let mut rows = Vec::new();
-            for id in ids {
+            for id in ids.filter(|id| id.as_str() >= first) {
                 let powers = match query.at {
                     Some(Moment(time)) => recorded_authority_at(store, &id, time)?,
                     None => now.get(&id).map(|workspace| workspace.authority_snapshot()),

@@ -99,15 +99,13 @@ impl Admin {
     pub async fn credentials(&self, query: CredentialQuery, paging: Paging) -> Result<Page<CredentialView>> {
         let generation = self.registry.current();
         let Snapshot { authority, unusable_credentials, .. } = &generation.snapshot;
-        let usable = authority
-            .accounts
-            .iter()
-            .map(|(reference, account)| (reference, Some(&*account.connector.id), account.actor.as_deref()));
-        let all = usable.chain(unusable_credentials.keys().map(|reference| (reference, None, None)));
-        let wanted = all.filter(|(_, connector, actor)| {
-            matches_filter(&query.connector, *connector) && matches_filter(&query.actor, *actor)
+        let usable = paging.rest_of(&authority.accounts).filter(|account| {
+            matches_filter(&query.connector, Some(&account.connector.id))
+                && matches_filter(&query.actor, account.actor.as_deref())
         });
-        let page = paging.page_by_name(wanted.map(|(reference, ..)| (reference.clone(), reference.clone())));
+        let unusable = unusable_credentials.keys().filter(|_| query.connector.is_none() && query.actor.is_none());
+        let wanted = usable.take(paging.fetch_limit()).map(|account| &account.reference).chain(unusable);
+        let page = paging.page_by_name(wanted.map(|reference| (reference.clone(), reference.clone())));
         self.registry
             .reader
             .run(move |store| Ok(page.try_map(|reference| build_view(store, &generation.snapshot, &reference))))

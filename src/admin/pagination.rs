@@ -1,7 +1,11 @@
 //! Cursor-based pagination of lists.
 
+use std::ops::Bound;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::policy::SharedMap;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -34,6 +38,11 @@ impl Paging {
     /// One more than the page size: the extra item shows whether there is another page.
     pub(super) fn fetch_limit(&self) -> usize {
         self.limit + 1
+    }
+
+    /// The values whose ids come after the previous page, in order.
+    pub(super) fn rest_of<'a, T>(&'a self, all: &'a SharedMap<T>) -> impl Iterator<Item = &'a T> {
+        all.range::<str, _>((Bound::Excluded(self.after.as_str()), Bound::Unbounded)).map(|(_, value)| value)
     }
 
     /// Builds a page from `(cursor, item)` pairs that are already sorted and start after `self.after`.

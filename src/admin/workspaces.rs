@@ -57,13 +57,13 @@ pub struct WorkspaceQuery {
 impl Admin {
     pub async fn workspaces(&self, query: WorkspaceQuery, paging: Paging) -> Result<Page<WorkspaceView>> {
         let generation = self.registry.current();
-        let wanted = generation.snapshot.authority.workspaces.values().filter(|workspace| {
+        let wanted = paging.rest_of(&generation.snapshot.authority.workspaces).filter(|workspace| {
             let has_connector =
                 |connector: &String| workspace.spec.connectors.iter().any(|grant| grant.connector == *connector);
             matches_filter(&query.actor, workspace.spec.actor.as_deref())
                 && query.connector.as_ref().is_none_or(has_connector)
         });
-        let page = paging.page_by_name(wanted.map(|workspace| (workspace.id.clone(), workspace.clone())));
+        let page = paging.page_from_sorted(wanted.map(|workspace| (workspace.id.clone(), workspace.clone())));
         Ok(self.registry.reader.run(move |store| page.try_map(|workspace| build_view(store, &workspace))).await?)
     }
 

@@ -31,9 +31,12 @@ impl Snapshot {
 
     /// Builds the discovered tools of `connectors` again, from their new declarations.
     pub(super) fn reapply_pins(&mut self, connectors: &HashSet<&str>) -> Result<BTreeSet<String>> {
+        if connectors.is_empty() {
+            return Ok(BTreeSet::new());
+        }
         let own = self.discovered.iter().filter(|(key, _)| connectors.contains(key.connector()));
         let definitions = own.map(|(key, found)| key.definition(&found.pins)).collect::<Result<Vec<_>>>()?;
-        self.discovered.retain(|key, _| !connectors.contains(key.connector()));
+        Arc::make_mut(&mut self.discovered).retain(|key, _| !connectors.contains(key.connector()));
         self.apply_pins(&definitions)
     }
 
@@ -42,7 +45,7 @@ impl Snapshot {
         let mut changed = HashSet::new();
         for Definition { id, spec, .. } in definitions.iter().filter(|definition| definition.kind == PINS) {
             let key: DiscoveryKey = serde_json::from_str(id)?;
-            if spec.is_none() && self.discovered.shift_remove(&key).is_some() {
+            if spec.is_none() && Arc::make_mut(&mut self.discovered).shift_remove(&key).is_some() {
                 changed.insert(key);
                 continue;
             }
@@ -51,7 +54,8 @@ impl Snapshot {
             let (Some(declared), Some(spec)) = (declared.filter(is_its_server), spec) else { continue };
             let pins = serde_json::from_str(spec)?;
             let (connector, left_out) = declared.with_pins(&pins);
-            self.discovered.insert(key.clone(), DiscoveredTools { pins, connector: connector.into(), left_out }.into());
+            let found = DiscoveredTools { pins, connector: connector.into(), left_out };
+            Arc::make_mut(&mut self.discovered).insert(key.clone(), found.into());
             changed.insert(key);
         }
         if changed.is_empty() {

@@ -19,9 +19,11 @@ impl Snapshot {
     /// Returns the removals that it applied.
     pub(super) fn drop_erased(&mut self, store: &Store) -> Result<Vec<Definition>> {
         let (lives, pins) = (store.definition_ids(INCARNATION)?, store.definition_ids(PINS)?);
-        Arc::make_mut(&mut self.incarnations).retain(|id, _| lives.contains(id));
+        for id in self.incarnations.clone().keys().filter(|id| !lives.contains(*id)) {
+            self.incarnations.remove_mut(id);
+        }
         let is_stored = |key: &DiscoveryKey| pins.contains(&serde_json::json!(key).to_string());
-        self.discovered.retain(|key, _| is_stored(key));
+        Arc::make_mut(&mut self.discovered).retain(|key, _| is_stored(key));
 
         let (workspaces, credentials) = (store.definition_ids(WORKSPACE)?, store.definition_ids(CREDENTIAL)?);
         // A run's own credentials are in neither the files nor the store, and have no actor.

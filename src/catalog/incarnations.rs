@@ -19,7 +19,7 @@ impl Snapshot {
             if let Some(workspace) = self.authority.workspaces.get_mut(id).map(Arc::make_mut) {
                 workspace.incarnation = Incarnation::effective(Some(&incarnation), workspace.incarnation.owner.clone());
             }
-            Arc::make_mut(&mut self.incarnations).insert(id.clone(), incarnation);
+            self.incarnations.insert_mut(id.clone(), incarnation);
         }
         Ok(())
     }

@@ -72,14 +72,14 @@ impl Snapshot {
         let mut snapshot = Self {
             config: config.clone(),
             has_mcp: authority.connectors.has_mcp(),
-            discovered: IndexMap::new(),
+            discovered: Arc::default(),
             authority,
             connectors_in_files,
             stored_connectors: IndexMap::new(),
             dependent_credentials: Default::default(),
             unusable_credentials: IndexMap::new(),
             external_references: Vec::new(),
-            incarnations: Arc::default(),
+            incarnations: Default::default(),
             revocations: Arc::default(),
             tombstones: Arc::default(),
             version: 0,
@@ -89,13 +89,14 @@ impl Snapshot {
         let (mut references, mut dangling) = (Problems::default(), Vec::new());
         for (reference, spec) in &config.credentials {
             let at = KeyPath::default().name("credentials").name(reference);
-            let account = accounts::build(reference, spec, None, &snapshot, &at, &mut references);
-            snapshot.authority.accounts.extend(account.map(|account| (reference.clone(), account.into())));
+            if let Some(account) = accounts::build(reference, spec, None, &snapshot, &at, &mut references) {
+                snapshot.authority.accounts.insert_mut(reference.clone(), account.into());
+            }
         }
         for (id, spec) in specs {
             let at = KeyPath::default().name("workspaces").name(&id);
             let workspace = workspaces::build(&id, spec, true, &snapshot, &at, &mut references, &mut dangling);
-            snapshot.authority.workspaces.insert(id, workspace.into());
+            snapshot.authority.workspaces.insert_mut(id, workspace.into());
         }
         for (reference, problem) in dangling {
             snapshot

@@ -12,8 +12,9 @@ pub const RUN_PREFIX: &str = "run:";
 
 impl Snapshot {
     pub fn add_credential(&mut self, reference: &str, spec: &CredentialSpec, problems: &mut Problems) {
-        let account = accounts::build(reference, spec, None, self, &KeyPath::default(), problems);
-        self.authority.accounts.extend(account.map(|account| (reference.into(), account.into())));
+        if let Some(account) = accounts::build(reference, spec, None, self, &KeyPath::default(), problems) {
+            self.authority.accounts.insert_mut(reference.into(), account.into());
+        }
     }
 
     /// Adds an agent's login, which goes only to the hosts of `connector`. With `file`, its one field is read from there.
@@ -27,7 +28,7 @@ impl Snapshot {
         if let Some(mut account) = accounts::build(reference, spec, None, self, &KeyPath::default(), problems) {
             (account.hosts, account.connector) = (connector.hosts.clone(), connector.clone().into());
             account.source = file.map_or(account.source, CredentialSource::Login);
-            self.authority.accounts.insert(reference.into(), account.into());
+            self.authority.accounts.insert_mut(reference.into(), account.into());
         }
     }
 
@@ -48,7 +49,8 @@ impl Snapshot {
         let mut snapshot = self.clone();
         let added = snapshot.extra_allow.take().map(|(_, allow)| allow).unwrap_or_default();
         let added_grant = snapshot.extra_grant.take();
-        if let Some(workspace) = snapshot.authority.workspaces.swap_remove(id).filter(|_| !id.starts_with(RUN_PREFIX)) {
+        snapshot.authority.workspaces.remove_mut(id);
+        if let Some(workspace) = self.authority.workspaces.get(id).filter(|_| !id.starts_with(RUN_PREFIX)) {
             let mut spec = workspace.spec.clone();
             spec.allow.retain(|entry| !added.contains(entry));
             spec.connectors.retain(|grant| added_grant.as_ref() != Some(grant));

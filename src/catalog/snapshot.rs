@@ -1,6 +1,6 @@
 //! The snapshot of configuration, connectors, credentials and workspaces that calls are decided against.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -11,10 +11,11 @@ use super::stored_connectors::StoredConnector;
 use crate::config::{Config, Diagnostic};
 use crate::model::incarnation::Incarnation;
 use crate::model::workspace::{Allow, GrantSpec};
-use crate::policy::Authority;
+use crate::policy::{Authority, SharedMap};
 use crate::store::Definition;
 
-/// Everything that a call is decided against. It holds no secret.
+/// Everything that a call is decided against. It holds no secret. Each change clones it, so what grows with the number
+/// of customers is shared between clones.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub config: Arc<Config>,
@@ -24,16 +25,16 @@ pub struct Snapshot {
     /// Every stored connector, whether or not it is in force.
     pub stored_connectors: IndexMap<String, Arc<StoredConnector>>,
     /// The stored credentials that a stored connector could change, by reference, each with its connector's id.
-    pub(super) dependent_credentials: HashMap<String, Arc<(String, Definition)>>,
+    pub(super) dependent_credentials: SharedMap<Arc<(String, Definition)>>,
     /// Stored credentials that no longer fit their connector, and why.
     pub unusable_credentials: IndexMap<String, String>,
     /// Whether any connector is an MCP server.
     pub has_mcp: bool,
-    pub discovered: IndexMap<DiscoveryKey, Arc<DiscoveredTools>>,
+    pub discovered: Arc<IndexMap<DiscoveryKey, Arc<DiscoveredTools>>>,
     /// References in the config file to credentials that it does not define, and that must therefore be stored.
     pub(super) external_references: Vec<(String, Diagnostic)>,
     /// The stored incarnations, by workspace id.
-    pub(super) incarnations: Arc<HashMap<String, Incarnation>>,
+    pub(super) incarnations: SharedMap<Incarnation>,
     /// Shared with the snapshots that this one was cloned from, so that a change need not copy them.
     pub(super) revocations: Arc<Revocations>,
     /// The digests of what was erased lately.

@@ -29,11 +29,11 @@ impl Snapshot {
                 continue;
             }
             references.insert(definition.id.as_str());
-            self.authority.accounts.swap_remove(&definition.id);
+            self.authority.accounts.remove_mut(&definition.id);
             self.unusable_credentials.swap_remove(&definition.id);
             self.track_dependency(definition);
             match definition.spec.as_ref().map(|_| self.build_account(definition)).transpose()? {
-                Some(Ok(account)) => drop(self.authority.accounts.insert(definition.id.clone(), account.into())),
+                Some(Ok(account)) => self.authority.accounts.insert_mut(definition.id.clone(), account.into()),
                 Some(Err(problems)) => {
                     drop(self.unusable_credentials.insert(definition.id.clone(), problems.to_string()))
                 }
@@ -54,7 +54,7 @@ impl Snapshot {
             rebuilt.insert(definition.id.clone());
             match &definition.spec {
                 Some(spec) => self.set_workspace(&definition.id, serde_json::from_str(spec)?, false),
-                None => drop(self.authority.workspaces.swap_remove(&definition.id)),
+                None => _ = self.authority.workspaces.remove_mut(&definition.id),
             }
         }
         let uses_one = |spec: &WorkspaceSpec| {
@@ -63,7 +63,8 @@ impl Snapshot {
             })
         };
         let has_changes = !references.is_empty() || !connectors.is_empty();
-        let users = self.authority.workspaces.values().filter(|workspace| has_changes && uses_one(&workspace.spec));
+        let users = self.authority.workspaces.values().take_while(|_| has_changes);
+        let users = users.filter(|workspace| uses_one(&workspace.spec));
         for workspace in users.filter(|workspace| !rebuilt.contains(&workspace.id)).cloned().collect::<Vec<_>>() {
             self.set_workspace(&workspace.id, workspace.spec.clone(), workspace.in_file);
             rebuilt.insert(workspace.id.clone());
@@ -76,9 +77,11 @@ impl Snapshot {
     fn track_dependency(&mut self, definition: &Definition) {
         let stored = definition.spec.as_deref().and_then(|spec| serde_json::from_str::<StoredCredential>(spec).ok());
         match stored.map(|stored| stored.spec.connector).filter(|id| !self.is_fixed_connector(id)) {
-            Some(id) => self.dependent_credentials.insert(definition.id.clone(), Arc::new((id, definition.clone()))),
-            None => self.dependent_credentials.remove(&definition.id),
-        };
+            Some(id) => {
+                self.dependent_credentials.insert_mut(definition.id.clone(), Arc::new((id, definition.clone())))
+            }
+            None => _ = self.dependent_credentials.remove_mut(&definition.id),
+        }
     }
 
     pub fn is_file_workspace(&self, id: &str) -> bool {
@@ -124,6 +127,8 @@ impl Snapshot {
         }
         let mut errors = Problems::default();
         let built = workspaces::build(id, spec, in_file, self, &KeyPath::default(), &mut errors, &mut Vec::new());
-        self.authority.workspaces.insert(id.into(), crate::policy::Workspace { problems: errors.0, ..built }.into());
+        self.authority
+            .workspaces
+            .insert_mut(id.into(), crate::policy::Workspace { problems: errors.0, ..built }.into());
     }
 }

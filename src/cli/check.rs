@@ -133,8 +133,8 @@ impl Report {
         }
         let counts = [
             ("connector", authority.connectors.keys().len()),
-            ("credential", authority.accounts.len()),
-            ("workspace", authority.workspaces.len()),
+            ("credential", authority.accounts.size()),
+            ("workspace", authority.workspaces.size()),
         ];
         self.checked.extend(counts.map(|(noun, count)| output::pluralize(count as u64, noun)));
         Ok(())

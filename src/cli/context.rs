@@ -102,7 +102,8 @@ fn not_found<'a>(what: &str, id: &str, known: impl Iterator<Item = &'a String>) 
 }
 
 pub(super) fn find_workspace<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Arc<Workspace>> {
-    find("workspace", id, &snapshot.authority.workspaces)
+    let known = &snapshot.authority.workspaces;
+    known.get(id).with_context(|| not_found("workspace", id, known.keys()))
 }
 
 /// Parses a flag's value with the same syntax as the configuration file.

@@ -16,11 +16,14 @@ use crate::model::problem::Problem;
 use crate::model::route::Route;
 use crate::model::workspace::{Allow, GrantSpec, Mode, Where, WorkspaceSpec};
 
+/// A map in the order of its ids. Its clones share their entries, so a change to a snapshot does not copy them all.
+pub type SharedMap<T> = rpds::RedBlackTreeMapSync<String, T>;
+
 #[derive(Clone, Debug, Default)]
 pub struct Authority {
     pub connectors: Catalogue,
-    pub accounts: IndexMap<String, Arc<Account>>,
-    pub workspaces: IndexMap<String, Arc<Workspace>>,
+    pub accounts: SharedMap<Arc<Account>>,
+    pub workspaces: SharedMap<Arc<Workspace>>,
     pub command_rules: CommandRules,
 }
 

@@ -8,9 +8,12 @@ use jiff::Timestamp;
 use super::{Authority, Claims, Workspace};
 use crate::model::command_rule::CommandRule;
 
-/// By command id. Snapshots share it until a rule is added or expires.
 #[derive(Clone, Debug, Default)]
-pub struct CommandRules(Arc<BTreeMap<String, Vec<CommandRule>>>);
+pub struct CommandRules {
+    /// Snapshots share it until a rule is added or expires.
+    by_command: Arc<BTreeMap<String, Vec<CommandRule>>>,
+    first_expiry: Option<Timestamp>,
+}
 
 impl CommandRules {
     /// A rule replaces any with the same command and subject. Expired ones are dropped.
@@ -18,7 +21,7 @@ impl CommandRules {
         if rules.is_empty() && !self.any_expired(now) {
             return;
         }
-        let commands = Arc::make_mut(&mut self.0);
+        let commands = Arc::make_mut(&mut self.by_command);
         for rule in rules {
             let known = commands.entry(rule.key.command.clone()).or_default();
             known.retain(|old| old.key != rule.key || old.subject != rule.subject);
@@ -28,10 +31,11 @@ impl CommandRules {
             known.retain(|rule| rule.expires_at > now);
             !known.is_empty()
         });
+        self.first_expiry = commands.values().flatten().map(|rule| rule.expires_at).min();
     }
 
     pub fn any_expired(&self, now: Timestamp) -> bool {
-        self.0.values().flatten().any(|rule| rule.expires_at <= now)
+        self.first_expiry.is_some_and(|expiry| expiry <= now)
     }
 
     /// The rules of one command, in any incarnation of its workspace.
@@ -40,19 +44,19 @@ impl CommandRules {
         workspace: &'a str,
         command: &str,
     ) -> impl Iterator<Item = &'a CommandRule> + use<'a> {
-        self.0.get(command).into_iter().flatten().filter(move |rule| rule.key.workspace == workspace)
+        self.by_command.get(command).into_iter().flatten().filter(move |rule| rule.key.workspace == workspace)
     }
 
     /// The rules of all the workspace's commands.
     pub fn of_workspace<'a>(&'a self, workspace: &'a Workspace) -> impl Iterator<Item = &'a CommandRule> {
-        self.0.values().flatten().filter(move |rule| holds_in(rule, workspace))
+        self.by_command.values().flatten().filter(move |rule| holds_in(rule, workspace))
     }
 }
 
 impl Authority {
     /// The rules of the token's command.
     pub fn rules_for<'a>(&'a self, claims: &'a Claims) -> impl Iterator<Item = &'a CommandRule> {
-        let known = self.command_rules.0.get(&claims.cmd).into_iter().flatten();
+        let known = self.command_rules.by_command.get(&claims.cmd).into_iter().flatten();
         known.filter(move |rule| self.workspaces.get(&claims.ws).is_some_and(|workspace| holds_in(rule, workspace)))
     }
 }

@@ -33,7 +33,7 @@ mod token_request;
 pub use self::allow::{ConnectDecision, decide_connect, host_not_allowed};
 pub use self::anonymous::decide_anonymous;
 pub use self::argument_limits::unescape_pattern;
-pub use self::authority::{Account, AccountBinding, Authority, Grant, Terms, Workspace};
+pub use self::authority::{Account, AccountBinding, Authority, Grant, SharedMap, Terms, Workspace};
 pub use self::authority_rows::{Power, PowerType};
 pub use self::authority_snapshot::AuthoritySnapshot;
 pub use self::authorization_basis::AuthorizationBasis;

@@ -2,6 +2,7 @@
 
 use askama::Template;
 use axum::response::Response;
+use indexmap::IndexMap;
 
 use super::page::{Layout, redirect_with_notice, render};
 use super::request_context::RequestContext;
@@ -45,14 +46,16 @@ pub(super) async fn list(context: RequestContext) -> Result<Response> {
     });
     let paging = Paging { limit: ACCOUNTS_PER_PAGE, after: context.fields.text("after").into() };
     let page = paging.page_by_name(found.map(|reference| (reference.clone(), reference.clone())));
-    let mut rows = Vec::new();
-    for reference in page.items {
-        let mut users = Vec::new();
-        for workspace in authority.workspaces.values() {
-            for grant in workspace.spec.connectors.iter().filter(|grant| grant.reference() == Some(&*reference)) {
+    let mut listed: IndexMap<_, _> = page.items.into_iter().map(|reference| (reference, Vec::new())).collect();
+    for workspace in authority.workspaces.values() {
+        for grant in &workspace.spec.connectors {
+            if let Some(users) = grant.reference().and_then(|reference| listed.get_mut(reference)) {
                 users.push((workspace.id.clone(), grant.id().to_string()));
             }
         }
+    }
+    let mut rows = Vec::new();
+    for (reference, mut users) in listed {
         let user_count = users.len();
         users.sort();
         users.truncate(MAX_USERS_SHOWN);

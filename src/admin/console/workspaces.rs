@@ -51,14 +51,15 @@ struct CataloguePage<'a> {
 pub(super) async fn list(context: RequestContext) -> Result<Response> {
     let (find, generation) = (context.fields.text("find"), context.admin.registry.current());
     let wanted = find.trim().to_lowercase();
-    let found = generation.snapshot.authority.workspaces.values().filter(|each| {
+    let paging = Paging { limit: WORKSPACES_PER_PAGE, after: context.fields.text("after").into() };
+    let found = paging.rest_of(&generation.snapshot.authority.workspaces).filter(|each| {
         [Some(&each.id), each.spec.actor.as_ref()]
             .into_iter()
             .flatten()
             .any(|text| text.to_lowercase().contains(&wanted))
     });
-    let paging = Paging { limit: WORKSPACES_PER_PAGE, after: context.fields.text("after").into() };
-    let (page, mut workspaces) = (paging.page_by_name(found.map(|each| (each.id.clone(), each.clone()))), Vec::new());
+    let (page, mut workspaces) =
+        (paging.page_from_sorted(found.map(|each| (each.id.clone(), each.clone()))), Vec::new());
     for workspace in page.items {
         workspaces.push(context.admin.workspace_view(workspace).await?);
     }

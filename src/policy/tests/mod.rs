@@ -71,7 +71,10 @@ impl Fixture {
         };
         let claims = Claims { ws: "w".into(), cmd: "c".into(), ..Claims::default() };
         Self {
-            authority: Authority { workspaces: [("w".into(), workspace.into())].into(), ..Authority::default() },
+            authority: Authority {
+                workspaces: [("w".into(), workspace.into())].into_iter().collect(),
+                ..Authority::default()
+            },
             caller: Caller { claims, signature: Some(Secret::new(SIGNATURE)) },
         }
     }
@@ -87,7 +90,7 @@ impl Fixture {
     }
 
     fn workspace(&self) -> &Workspace {
-        &self.authority.workspaces[0]
+        &self.authority.workspaces["w"]
     }
 
     fn grant(&self) -> &Grant {

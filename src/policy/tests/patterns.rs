@@ -10,7 +10,7 @@ use crate::model::problem::KeyPath;
 /// Loads the grant as a stored one is loaded, and returns the fixture and the problems found.
 fn load_grant(keys: &str) -> (Fixture, String) {
     let (mut scene, mut problems) = (Fixture::with_grant(keys), Problems::default());
-    let workspace = Arc::get_mut(&mut scene.authority.workspaces[0]).unwrap();
+    let workspace = scene.authority.workspaces.get_mut("w").and_then(Arc::get_mut).unwrap();
     Arc::get_mut(&mut workspace.grants[0]).unwrap().check_patterns(&KeyPath::default(), &mut problems);
     (scene, problems.0.iter().map(|problem| format!("{}. {}", problem.message, problem.hint)).collect())
 }
