@@ -1,42 +1,36 @@
 //! The connectors in `config/connectors`, which are part of the program.
 
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use crate::config::parse_without_lines;
 use crate::connector::{BuiltIn, Connector, Declaration};
 use crate::model::problem::Problems;
 
-/// Takes the id, the variables of its secret fields, and its `timeout` in seconds. A test holds them to the file.
 macro_rules! built_in {
-    ($id:literal, $variables:expr, $timeout:literal) => {{
-        const TEXT: &str = include_str!(concat!("../../config/connectors/", $id, ".yaml"));
-        BuiltIn {
-            id: $id,
-            text: TEXT,
-            secret_variables: &$variables,
-            timeout: Duration::from_secs($timeout),
-            connector: LazyLock::new(|| compile($id, TEXT)),
-        }
-    }};
+    ($($id:literal),* $(,)?) => {
+        [$({
+            const TEXT: &str = include_str!(concat!("../../config/connectors/", $id, ".yaml"));
+            BuiltIn { id: $id, text: TEXT, connector: LazyLock::new(|| compile($id, TEXT)) }
+        }),*]
+    };
 }
 
-pub(super) static BUILT_IN: [BuiltIn; 15] = [
-    built_in!("anthropic", ["ANTHROPIC_API_KEY"], 600),
-    built_in!("github", ["GITHUB_TOKEN", "GH_TOKEN"], 0),
-    built_in!("gitlab", ["GITLAB_TOKEN", "GITLAB_PRIVATE_TOKEN"], 0),
-    built_in!("gmail", ["GOOGLE_CLIENT_SECRET", "GOOGLE_REFRESH_TOKEN"], 0),
-    built_in!("google_calendar", ["GOOGLE_CLIENT_SECRET", "GOOGLE_REFRESH_TOKEN"], 0),
-    built_in!("google_drive", ["GOOGLE_CLIENT_SECRET", "GOOGLE_REFRESH_TOKEN"], 0),
-    built_in!("http", [], 0),
-    built_in!("jira", ["JIRA_API_TOKEN"], 0),
-    built_in!("linear", ["LINEAR_API_KEY"], 0),
-    built_in!("notion", ["NOTION_TOKEN", "NOTION_API_KEY"], 0),
-    built_in!("openai", ["OPENAI_API_KEY"], 600),
-    built_in!("sentry", ["SENTRY_AUTH_TOKEN"], 0),
-    built_in!("slack", ["SLACK_BOT_TOKEN"], 0),
-    built_in!("spreadsheet", [], 0),
-    built_in!("stripe", ["STRIPE_SECRET_KEY", "STRIPE_API_KEY"], 0),
+pub(super) static BUILT_IN: [BuiltIn; 15] = built_in![
+    "anthropic",
+    "github",
+    "gitlab",
+    "gmail",
+    "google_calendar",
+    "google_drive",
+    "http",
+    "jira",
+    "linear",
+    "notion",
+    "openai",
+    "sentry",
+    "slack",
+    "spreadsheet",
+    "stripe",
 ];
 
 pub fn is_built_in(id: &str) -> bool {
@@ -74,10 +68,10 @@ mod tests {
 
     #[test]
     fn what_is_known_without_compiling_is_what_the_file_says() {
-        for BuiltIn { id, secret_variables, timeout, connector, .. } in &BUILT_IN {
+        for built_in @ BuiltIn { id, connector, .. } in &BUILT_IN {
             let connector = connector.as_ref().unwrap();
-            assert_eq!((&*connector.id, connector.timeout), (*id, *timeout));
-            assert_eq!(connector.secret_variables(), *secret_variables, "{id}");
+            assert_eq!((&*connector.id, connector.timeout), (*id, built_in.timeout()));
+            assert_eq!(connector.secret_variables(), built_in.secret_variables(), "{id}");
             assert!(connector.mcp.is_none(), "{id}");
         }
     }
