@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import calls
+import growth
 import idle
 import importing
 import latency
@@ -29,6 +30,8 @@ PARTS: dict[str, Callable[[Lab, upstream.Upstream, int, int], None]] = {
     "programs": programs.benchmark,
     "idle": idle.benchmark,
     "scale": workloads.scale,
+    "changes": growth.changes,
+    "lists": growth.lists,
 }
 
 
