@@ -125,6 +125,6 @@ def _multiply_records(database: Path) -> None:
                 SELECT chain, n, kind, id, time - {RECORDS} + n, 'w' || (n / 100 % {WORKSPACES}),
                     printf('cmd_0%026x', n / 100), actor, body, mac
                 FROM copies CROSS JOIN model;
-            UPDATE tallied SET seq = (SELECT max(seq) FROM entries);
+            UPDATE tallied SET seq = (SELECT max(seq) FROM entries), spanned = (SELECT max(seq) FROM entries);
         """)
     os.sync()

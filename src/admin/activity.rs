@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{Admin, Result};
 use crate::model::activity::Period;
-use crate::store::{ActivityFilter, CallTally, CommandTally};
+use crate::store::{ActivityFilter, CallTally, CommandTally, Store};
 
 /// How long a request waits for the tallies to catch up with the audit log.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_millis(300);
@@ -38,7 +38,13 @@ impl Admin {
     }
 
     pub async fn tally_all(&self) -> anyhow::Result<()> {
-        self.tally_with_timeout(Duration::MAX).await.map(drop)
+        loop {
+            self.tally_with_timeout(Duration::MAX).await?;
+            if !self.registry.reader.run(Store::add_missing_spans).await? {
+                return Ok(());
+            }
+            tokio::time::sleep(BATCH_PAUSE).await;
+        }
     }
 
     /// Counts new log entries for a short time, and returns how many are still uncounted.

@@ -37,8 +37,8 @@ pub(super) struct PendingEntry {
     text: String,
     /// Body, id, workspace, command and actor.
     columns: [TextRange; 5],
-    /// Connector, grant, tool and approval.
-    counted: [TextRange; 4],
+    /// Connector, grant, tool, approval and session.
+    counted: [TextRange; 5],
 }
 
 type TextRange = Option<Range<u32>>;
@@ -55,8 +55,8 @@ impl PendingEntry {
         let [workspace, command, actor] =
             [&record.workspace, &record.command, &record.actor].map(|part| keep(part.as_ref()));
         let columns = [body, keep(Some(&record.id)), workspace, command, actor];
-        let counted =
-            [&record.connector, &record.grant, &record.tool, &record.approval].map(|part| keep(part.as_ref()));
+        let counted = [&record.connector, &record.grant, &record.tool, &record.approval, &record.session]
+            .map(|part| keep(part.as_ref()));
         let &Record { time, door, mutating, outcome, duration_ms, count, poll, .. } = record;
         let (time, count, salt) = (time.as_microsecond(), count as i64, rand::random());
         Self {
@@ -90,12 +90,26 @@ impl PendingEntry {
     /// Returns the same tally inputs that reading the stored entry would.
     pub fn counted(&self) -> (TallyColumns<'_>, TallyFields<'_>) {
         let &Self { time, mutating, duration_ms, count, poll, .. } = self;
-        let [_, _, workspace, command, _] = self.columns.each_ref().map(|part| self.text(part).unwrap_or_default());
-        let [connector, grant, tool, approval] = self.counted.each_ref().map(|part| self.text(part));
-        let (door, outcome, tool) = (self.door.as_str(), self.outcome.as_str(), tool.map(Into::into));
+        let [_, id, workspace, command, actor] =
+            self.columns.each_ref().map(|part| self.text(part).unwrap_or_default());
+        let [connector, grant, tool, approval, session] = self.counted.each_ref().map(|part| self.text(part));
+        let (door, outcome) = (self.door.as_str(), self.outcome.as_str());
+        let (tool, session) = (tool.map(Into::into), session.map(Into::into));
         (
-            TallyColumns { kind: self.kind.as_str(), time, workspace, command },
-            TallyFields { door, connector, grant, tool, mutating, approval, outcome, duration_ms, count, poll },
+            TallyColumns { kind: self.kind.as_str(), id, time, workspace, command, actor },
+            TallyFields {
+                door,
+                connector,
+                grant,
+                tool,
+                session,
+                mutating,
+                approval,
+                outcome,
+                duration_ms,
+                count,
+                poll,
+            },
         )
     }
 
@@ -133,6 +147,7 @@ mod tests {
             grant: text("grant"),
             tool: text("a \"tool\""),
             approval: text("approval"),
+            session: text("a \"session\""),
             mutating: true,
             outcome: Outcome::UpstreamError,
             duration_ms: Some(1.25),

@@ -1,5 +1,7 @@
 //! Queries on the log: calls, changes and past authority.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use jiff::Timestamp;
 
@@ -61,17 +63,23 @@ pub(super) const CALL_BODY: &str = "coalesce(c.body, e.body)";
 const ID_TIME_MARGIN_MICROSECONDS: i64 = 1_000_000;
 
 impl CallFilter {
-    /// Builds the conditions on the entry `e` and on the record in the SQL expression `body`.
-    fn conditions(&self, body: &str) -> Conditions<'_> {
+    /// In microseconds since 1970.
+    fn times(&self) -> Range<i64> {
         let time = |value: Option<Moment>| value.map(|time| time.0.as_microsecond());
+        time(self.since).unwrap_or(i64::MIN)..time(self.until).unwrap_or(i64::MAX)
+    }
+
+    /// Builds the conditions on the entry `e` and on the record in the SQL expression `body`. `times` takes the place
+    /// of `since` and `until`.
+    fn conditions(&self, body: &str, times: Range<i64>) -> Conditions<'_> {
         // SQLite reads JSON's `true` as 1.
         let mutating = format!("CAST({body} ->> 'mutating' AS TEXT) IN ('true', '1')");
         let mut wanted = Conditions::default()
             .and("e.command = ?", self.command.as_ref())
             .and("e.workspace = ?", self.workspace.as_ref())
             .and("e.actor = ?", self.actor.as_ref())
-            .and("e.time >= ?", time(self.since))
-            .and("e.time < ?", time(self.until))
+            .and("e.time >= ?", (times.start > i64::MIN).then_some(times.start))
+            .and("e.time < ?", (times.end < i64::MAX).then_some(times.end))
             .and(&format!("coalesce({body} ->> 'connector', '') = ?"), self.connector.as_ref())
             .and(&format!("{body} ->> 'tool' = ?"), self.tool.as_ref())
             .and(&format!("{body} ->> 'session' = ?"), self.session.as_ref())
@@ -106,7 +114,8 @@ impl Store {
         self.query_optional(&sql, params![id, since, until], |row| Ok(row.get(0).unwrap_or_default()))
     }
 
-    /// Visits each call's record after `after`, as JSON, in the filter's order.
+    /// Visits each call's record after `after`, as JSON, in the filter's order. Without a `limit` it reads the log
+    /// alone, so what an auditor lists depends on nothing that the chain does not cover.
     pub fn each_call(
         &self,
         filter: &CallFilter,
@@ -114,21 +123,38 @@ impl Store {
         limit: Option<usize>,
         mut visit: impl FnMut(CallCursor, &str) -> Result<()>,
     ) -> Result<()> {
-        let (first, beyond, order) =
-            if filter.order == Some(Order::Newest) { (i64::MAX, '<', "DESC") } else { (i64::MIN, '>', "ASC") };
-        let (mut wanted, (time, seq)) = (filter.conditions(CALL_BODY), after.unwrap_or((first, 0)));
-        let (time, seq, limit) = (wanted.param(time), wanted.param(seq), wanted.param(limit.unwrap_or(usize::MAX)));
-        let sql = format!(
-            "SELECT e.time, e.seq, {CALL_BODY} {FROM_CALLS}{} AND (e.time, e.seq) {beyond} ({time}, {seq})
-             ORDER BY e.time {order}, e.seq {order} LIMIT {limit}",
-            wanted.sql
-        );
-        self.0.query(&sql, &wanted.params, &mut |row| visit((row.get(0)?, row.get(1)?), row.get(2).unwrap_or_default()))
+        let (is_newest, mut times, mut left) =
+            (filter.order == Some(Order::Newest), filter.times(), limit.unwrap_or(usize::MAX));
+        match after {
+            Some((time, _)) if is_newest => times.end = times.end.min(time.saturating_add(1)),
+            Some((time, _)) => times.start = times.start.max(time),
+            None => {}
+        }
+        let (beyond, order) = if is_newest { ('<', "DESC") } else { ('>', "ASC") };
+        let mut scan = |times: Range<i64>| -> Result<bool> {
+            let mut wanted = filter.conditions(CALL_BODY, times);
+            if let Some((time, seq)) = after {
+                let (time, seq) = (wanted.param(time), wanted.param(seq));
+                // `+` keeps the planner to the bounds of `times`, which are as close or closer.
+                wanted.sql += &format!(" AND (+e.time, e.seq) {beyond} ({time}, {seq})");
+            }
+            let limit = wanted.param(left);
+            let sql = format!(
+                "SELECT e.time, e.seq, {CALL_BODY} {FROM_CALLS}{} ORDER BY e.time {order}, e.seq {order} LIMIT {limit}",
+                wanted.sql
+            );
+            self.0.query(&sql, &wanted.params, &mut |row| {
+                left = left.saturating_sub(1);
+                visit((row.get(0)?, row.get(1)?), row.get(2).unwrap_or_default())
+            })?;
+            Ok(left > 0)
+        };
+        if limit.is_some() { self.each_span(filter, times, scan) } else { scan(times).map(drop) }
     }
 
     /// Returns the last `limit` calls that may have reached an upstream, oldest first, and the total number.
     pub fn calls_sent(&self, filter: &CallFilter, limit: usize) -> Result<(Vec<serde_json::Value>, u32)> {
-        let Conditions { sql, params } = filter.conditions(CALL_BODY);
+        let Conditions { sql, params } = filter.conditions(CALL_BODY, filter.times());
         // A write's opening entry is stored just before it is sent, so a write without one was never sent.
         let sent =
             format!("{FROM_CALLS}{sql} AND (e.kind = 'open' OR e.body ->> 'outcome' IN ('ok', 'upstream_error'))");
@@ -147,7 +173,7 @@ impl Store {
         mut visit: impl FnMut(&str) -> Result<()>,
     ) -> Result<()> {
         let last = self.last_seq()?;
-        let wanted = filter.conditions("e.body").and("e.seq > ?", *after).and("e.seq <= ?", last);
+        let wanted = filter.conditions("e.body", filter.times()).and("e.seq > ?", *after).and("e.seq <= ?", last);
         let sql = format!(
             "SELECT e.body, e.seq FROM entries e {} WHERE e.kind IN ('call', 'close'){} ORDER BY e.seq",
             self.planner_hint("NOT INDEXED"),
@@ -169,10 +195,20 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<T>> {
         let wanted = Conditions::default()
-            .and("seq > coalesce((SELECT seq FROM entries WHERE kind = 'change' AND id = ?), 0)", after)
+            .and("seq > ?", if after.is_empty() { None } else { self.seq_of_change(after)? })
             .and("instr(body ->> 'workspaces', ?) > 0", workspace.map(|id| serde_json::json!(id).to_string()));
         let sql = format!("SELECT body FROM entries WHERE kind = 'change'{} ORDER BY seq", wanted.sql);
         self.query_page(&sql, wanted, limit, super::value::parse_json_row)
+    }
+
+    /// Ids have no index. A change is recorded soon after the time in its id, unless it had to wait for the lock.
+    fn seq_of_change(&self, id: &str) -> Result<Option<i64>> {
+        let sql = "SELECT coalesce(
+                       (SELECT seq FROM entries WHERE kind = 'change' AND id = ?1 AND time >= ?2 AND time < ?3 LIMIT 1),
+                       (SELECT seq FROM entries WHERE kind = 'change' AND id = ?1)
+                   )";
+        let time = time_of_id(id).unwrap_or_default().as_microsecond();
+        self.query_one(sql, params![id, time, time + ID_TIME_MARGIN_MICROSECONDS], |row| row.get(0))
     }
 
     /// The body of a workspace's last `authority` entry up to `time`.

@@ -132,6 +132,7 @@ impl Store {
         let sql = "DELETE FROM entries WHERE seq > (SELECT pruned FROM tallied) AND seq <= ?1 AND chain != ?2";
         self.execute(sql, params![seq, SHARED_CHAIN])?;
         self.execute("DELETE FROM command_tallies WHERE seq <= ?1", params![seq])?;
+        self.execute("DELETE FROM call_spans WHERE seq <= ?1", params![seq])?;
         self.execute("UPDATE tallied SET pruned = ?1", params![seq])?;
         starts.iter().try_for_each(|start| self.save_chain_marker("chain_starts", start))
     }

@@ -4,6 +4,7 @@ mod activity;
 mod approval_leases;
 mod approval_row;
 mod approvals;
+mod call_spans;
 mod calls;
 mod ceilings;
 mod command_list;

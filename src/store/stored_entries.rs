@@ -85,9 +85,10 @@ impl Store {
         })
     }
 
-    /// Returns whether the entry was still there. Call it inside a transaction.
+    /// Stores an entry's erased form, and returns whether the entry was still there. Call it inside a transaction.
     pub fn replace_entry(&self, entry: &StoredEntry) -> Result<bool> {
         let LogEntry { id, workspace, command, actor, body, salt, seal, .. } = entry.entry();
+        self.erase_span(entry.seq)?;
         let sql =
             "UPDATE entries SET id = ?1, workspace = ?2, command = ?3, actor = ?4, body = ?5, salt = ?6, seal = ?7
                    WHERE seq = ?8 AND mac = ?9";

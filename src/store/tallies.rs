@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Store;
-use super::tally_batch::{CommandSum, MAX_BATCH_ROWS, TallyBatch, TallyBuffer, TallyColumns};
+use super::tally_batch::{CommandSum, MAX_BATCH_ROWS, TallyBatch, TallyBuffer, TallyColumns, TallyFields};
 use super::value::params;
 use crate::model::activity::Period;
 
@@ -24,9 +24,20 @@ impl Store {
                 store.save_calls(&sums)?;
                 store.save_commands(&sums)?;
                 store.save_tools(&sums)?;
+                store.save_spans(&sums)?;
             }
             Ok((last - sums.to).max(0))
         })
+    }
+
+    /// Adds the next batch of spans for entries that were tallied before format 7. Returns whether there were any.
+    pub fn add_missing_spans(&self) -> Result<bool> {
+        let (tallied, from) = (self.last_tallied_seq()?, self.last_spanned_seq()?);
+        if from >= tallied {
+            return Ok(false);
+        }
+        let sums = self.sum_entries(from, tallied.min(from + MAX_BATCH_ROWS as i64))?;
+        self.transact(|store| store.save_spans(&sums)).map(|()| true)
     }
 
     fn last_tallied_seq(&self) -> Result<i64> {
@@ -35,17 +46,19 @@ impl Store {
 
     fn sum_entries(&self, from: i64, to: i64) -> Result<TallyBatch> {
         let sql = format!(
-            "SELECT seq, time, workspace, command, kind, body FROM entries {}
+            "SELECT seq, time, workspace, command, kind, body, id, actor FROM entries {}
              WHERE seq > ?1 AND seq <= ?2 AND kind IN ('call', 'open', 'close') ORDER BY seq",
             self.planner_hint("NOT INDEXED")
         );
         let mut sums = TallyBatch { from, to, ..TallyBatch::default() };
         self.0.query(&sql, params![from, to], &mut |row| {
-            let text = |column| row.get::<Option<&str>>(column).map(Option::unwrap_or_default);
-            let place = TallyColumns { kind: text(4)?, time: row.get(1)?, workspace: text(2)?, command: text(3)? };
-            // Skip a tampered entry: `audit verify` reports it.
-            if let Ok(record) = serde_json::from_str(text(5)?) {
-                sums.add(row.get(0)?, &place, &record);
+            let [workspace, command, kind, body, id, actor] =
+                [2, 3, 4, 5, 6, 7].map(|column| row.get::<&str>(column).unwrap_or_default());
+            let (seq, place) = (row.get(0)?, TallyColumns { kind, id, time: row.get(1)?, workspace, command, actor });
+            match serde_json::from_str(body) {
+                Ok(record) => sums.add(seq, &place, &record),
+                // A tampered entry is not counted, but is listed by its columns. `audit verify` reports it.
+                Err(_) => sums.add_to_span(seq, &place, &TallyFields::default()),
             }
             Ok(())
         })?;

@@ -13,15 +13,19 @@ use crate::model::activity::{LatencyBucket, OutcomeClass, Period};
 /// Keeps the write lock brief.
 pub(super) const MAX_BATCH_ROWS: usize = 2000;
 const MAX_BUFFERED_RANGES: usize = 8;
+/// A span lies within one slot, of about two seconds. Stored spans depend on this.
+pub(super) const SLOT_BITS: u32 = 21;
 
 /// The fields of a record that tallies use.
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize)]
 pub struct TallyFields<'a> {
     pub door: &'a str,
     pub connector: Option<&'a str>,
     pub grant: Option<&'a str>,
     #[serde(borrow)]
     pub tool: Option<Cow<'a, str>>,
+    #[serde(borrow)]
+    pub session: Option<Cow<'a, str>>,
     pub mutating: bool,
     pub approval: Option<&'a str>,
     pub outcome: &'a str,
@@ -34,9 +38,11 @@ pub struct TallyFields<'a> {
 /// The columns of a log entry that tallies use.
 pub struct TallyColumns<'a> {
     pub kind: &'a str,
+    pub id: &'a str,
     pub time: i64,
     pub workspace: &'a str,
     pub command: &'a str,
+    pub actor: &'a str,
 }
 
 #[derive(Default)]
@@ -45,6 +51,13 @@ pub(super) struct CommandSum {
     pub writes: i64,
     pub time: i64,
     pub seq: i64,
+}
+
+#[derive(Default)]
+pub(super) struct Span {
+    pub seq: i64,
+    pub first_time: i64,
+    pub last_time: i64,
 }
 
 type TallyRows<const NAMES: usize, Extra, Sum> = IndexMap<([String; NAMES], Extra), Sum>;
@@ -59,10 +72,15 @@ pub(super) struct TallyBatch {
     pub commands: TallyRows<3, OutcomeClass, CommandSum>,
     /// The times of the last use and the last refusal.
     pub tools: TallyRows<3, (), (i64, i64)>,
+    /// By the names of `call_spans`, one more that keeps rows apart, the slot, and whether the calls write.
+    pub spans: TallyRows<7, (i64, bool), Span>,
+    /// The time and id of each call that was closed here, and whose opening entry's span may be stored.
+    pub closed_later: Vec<(i64, String)>,
 }
 
 impl TallyBatch {
     pub fn add(&mut self, seq: i64, place: &TallyColumns, record: &TallyFields) {
+        self.add_to_span(seq, place, record);
         // An opened call counts as unknown until its closing entry reverses that.
         match place.kind {
             "open" => return self.count(seq, place, record, OutcomeClass::Unknown, record.count),
@@ -74,6 +92,27 @@ impl TallyBatch {
             self.count(seq, place, record, OutcomeClass::of(record.outcome), record.count);
         }
         self.record_tool_use(place, record);
+    }
+
+    pub fn add_to_span(&mut self, seq: i64, place: &TallyColumns, record: &TallyFields) {
+        let &TallyColumns { kind, id, time, workspace, command, actor } = place;
+        let [session, connector, tool] =
+            [record.session.as_deref(), record.connector, record.tool.as_deref()].map(Option::unwrap_or_default);
+        let names = |outcome, apart| [workspace, actor, session, connector, tool, outcome, apart];
+        let rest = (time >> SLOT_BITS, record.mutating);
+        if kind == "close" && self.spans.swap_remove(&BorrowedKey(names("unknown", id), rest)).is_none() {
+            self.closed_later.push((time, id.into()));
+        }
+        let apart = match (kind, actor) {
+            // Its span goes when it is closed, or a search for unknown outcomes would read every write.
+            ("open", _) => id,
+            // Such a call is erased by its command.
+            (_, "") => command,
+            _ => "",
+        };
+        let span = row_or_default(&mut self.spans, names(record.outcome, apart), rest);
+        let (first_time, last_time) = if span.seq == 0 { (time, time) } else { (span.first_time, span.last_time) };
+        *span = Span { seq, first_time: first_time.min(time), last_time: last_time.max(time) };
     }
 
     fn count(&mut self, seq: i64, place: &TallyColumns, record: &TallyFields, ending: OutcomeClass, calls: i64) {
@@ -108,7 +147,17 @@ impl TallyBatch {
     }
 
     fn has_room(&self) -> bool {
-        self.calls.len().max(self.commands.len()).max(self.tools.len()) < MAX_BATCH_ROWS
+        let spans = self.spans.len() + self.closed_later.len();
+        self.calls.len().max(self.commands.len()).max(self.tools.len()).max(spans) < MAX_BATCH_ROWS
+    }
+}
+
+#[derive(Hash)]
+struct BorrowedKey<'a, const NAMES: usize, Extra>([&'a str; NAMES], Extra);
+
+impl<const NAMES: usize, Extra: Eq> Equivalent<([String; NAMES], Extra)> for BorrowedKey<'_, NAMES, Extra> {
+    fn equivalent(&self, (names, rest): &([String; NAMES], Extra)) -> bool {
+        self.1 == *rest && self.0 == *names
     }
 }
 
@@ -118,16 +167,10 @@ fn row_or_default<'a, const NAMES: usize, Extra: Copy + Eq + Hash, Sum: Default>
     names: [&str; NAMES],
     rest: Extra,
 ) -> &'a mut Sum {
-    #[derive(Hash)]
-    struct BorrowedKey<'a, const NAMES: usize, Extra>([&'a str; NAMES], Extra);
-
-    impl<const NAMES: usize, Extra: Eq> Equivalent<([String; NAMES], Extra)> for BorrowedKey<'_, NAMES, Extra> {
-        fn equivalent(&self, (names, rest): &([String; NAMES], Extra)) -> bool {
-            self.1 == *rest && self.0 == *names
-        }
-    }
-
-    match rows.get_index_of(&BorrowedKey(names, rest)) {
+    let key = BorrowedKey(names, rest);
+    // Similar calls come in runs, and comparing is quicker than hashing.
+    let newest = rows.last().filter(|(known, _)| key.equivalent(*known)).map(|_| rows.len() - 1);
+    match newest.or_else(|| rows.get_index_of(&key)) {
         Some(index) => &mut rows[index],
         None => rows.entry((names.map(String::from), rest)).or_default(),
     }

@@ -7,10 +7,12 @@ mod port;
 #[allow(dead_code)]
 #[path = "../../tests/it/support/postgres.rs"]
 mod server;
+mod spans;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use self::spans::*;
 use super::*;
 use crate::model::activity::{OutcomeClass, Period};
 use crate::model::approval::{Approval, ApprovalState, Run};
@@ -40,6 +42,8 @@ macro_rules! on_both_engines {
 on_both_engines!(
     a_transaction_is_all_or_nothing_and_shuts_others_out,
     calls_are_found_by_each_filter,
+    pages_that_use_spans_hold_what_a_scan_finds,
+    a_page_reads_only_the_spans_that_can_match,
     any_text_comes_back_as_it_went_in,
     changes_and_authority_are_found,
     tallies_add_up_and_outlast_pruning,
@@ -238,7 +242,7 @@ fn presummed_entries_count_once_and_the_rest_are_read(location: &Location) {
         let seq = store.last_seq().unwrap();
         add(&store, "call", "a", now, json!({}));
         let body = r#"{"door": "shim", "mutating": false, "outcome": "ok", "count": 100}"#;
-        let place = TallyColumns { kind: "call", time: now, workspace: "acme", command: "cmd" };
+        let place = TallyColumns { kind: "call", id: "a", time: now, workspace: "acme", command: "cmd", actor: "" };
         presummed.add(seq, is_presummed.then(|| (place, serde_json::from_str(body).unwrap())).into_iter());
     };
     let total = |presummed| {

@@ -46,6 +46,7 @@ const MIGRATIONS: &[Migration] = &[
             include_str!("format_6_events.sql")
         ),
     },
+    Migration { version: 4, sql: concat!(include_str!("format_7_spans.sql"), include_str!("../format_7_indexes.sql")) },
 ];
 
 /// Drives the sockets on a dedicated thread, since the store's callers block their own runtime.

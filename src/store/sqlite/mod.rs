@@ -39,6 +39,7 @@ const MIGRATIONS: &[Migration] = &[
             include_str!("format_6_events.sql")
         ),
     },
+    Migration { version: 7, sql: concat!(include_str!("format_7_spans.sql"), include_str!("../format_7_indexes.sql")) },
 ];
 
 pub(super) struct Sqlite {

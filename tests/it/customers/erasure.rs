@@ -9,8 +9,9 @@ on_both_engines!(
 );
 
 /// A new table goes in one of these lists. If it can name a customer, `use_everything` must put something in it.
-const TABLES_OF_CUSTOMERS: [&str; 15] = [
+const TABLES_OF_CUSTOMERS: [&str; 16] = [
     "approvals",
+    "call_spans",
     "call_tallies",
     "ceilings",
     "chores",
