@@ -1,5 +1,7 @@
-//! The gateway's layers that open nothing themselves, taken in as they are, and what the fuzz targets share.
+//! The gateway's lowest layers, taken in as they are, and what the fuzz targets share. `mutants` builds on them too.
 
+#[path = "../../../src/config/mod.rs"]
+pub mod config;
 #[path = "../../../src/connector/mod.rs"]
 pub mod connector;
 #[path = "../../../src/model/mod.rs"]
@@ -11,7 +13,7 @@ pub mod secret;
 #[path = "../../../src/wire.rs"]
 pub mod wire;
 
-pub mod config;
 pub mod egress;
 pub mod mutate;
 pub mod oracle;
+pub mod search;

@@ -13,11 +13,21 @@ use crate::model::text::is_hidden;
 /// As `keyhatch check` does it.
 pub fn check(text: &str) -> Result<Connector, Vec<Diagnostic>> {
     let (mut document, mut problems) = (Document::parse("input", text).map_err(|fault| [fault])?, Problems::default());
-    let connector = document.deserialize_valid_parts::<Declaration>().map(|declared| Connector::build(declared, &mut problems));
+    let connector =
+        document.deserialize_valid_parts::<Declaration>().map(|declared| Connector::build(declared, &mut problems));
     let is_sound = problems.0.is_empty();
     let faults = document.diagnose(problems);
     assert!(!faults.is_empty() || is_sound && connector.is_some(), "a fault went unreported");
     connector.filter(|_| faults.is_empty()).ok_or(faults)
+}
+
+/// Each fault must point into `text`, and be safe on a terminal.
+pub fn assert_well_reported(faults: &[Diagnostic], text: &str) {
+    assert!(!faults.is_empty());
+    for fault in faults {
+        assert!(fault.line as usize <= text.split(['\n', '\r']).count() + 1, "{fault}");
+        assert_safe_to_print(&fault.to_string());
+    }
 }
 
 /// A guest's request, from `METHOD TARGET`, header lines, an empty line and the body. Lines end in `\n`.

@@ -2,10 +2,10 @@
 #![no_main]
 
 use http::{HeaderMap, Method};
-use keyhatch_fuzz::model::request::Request;
 use keyhatch_fuzz::model::host::{HostPattern, Origin, literal_address};
 use keyhatch_fuzz::model::notation::Notation;
 use keyhatch_fuzz::model::path::{glob_matches, normalize_escapes};
+use keyhatch_fuzz::model::request::Request;
 use keyhatch_fuzz::model::route::Route;
 use keyhatch_fuzz::oracle::{assert_one_reading, decoded_segments};
 use url::{Host, Url};

@@ -4,7 +4,7 @@
 use keyhatch_fuzz::connector::identify_call;
 use keyhatch_fuzz::model::host::any_admits;
 use keyhatch_fuzz::mutate;
-use keyhatch_fuzz::oracle::{assert_one_reading, assert_safe_to_print, check};
+use keyhatch_fuzz::oracle::{assert_one_reading, assert_well_reported, check};
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
     mutate::document(data, size, max_size, seed)
@@ -13,13 +13,7 @@ libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, see
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let connector = match check(text) {
         Ok(connector) => connector,
-        Err(faults) => {
-            for fault in faults {
-                assert!(fault.line as usize <= text.split(['\n', '\r']).count() + 1, "{fault}");
-                assert_safe_to_print(&fault.to_string());
-            }
-            return;
-        }
+        Err(faults) => return assert_well_reported(&faults, text),
     };
     connector.to_json();
     for tool in connector.tools.values() {
