@@ -39,9 +39,9 @@ fn across_kills_no_write_lacks_a_record_or_is_sent_twice_and_the_store_opens() {
     setup.config["workspaces"]["neighbour"]["connectors"][0]["autonomous"] = json!(false);
     setup.config["approvals"]["max_pending"] = json!(1000);
     // A slow answer makes it likely that a kill falls between a write and its outcome.
-    setup.upstream.respond(|_| {
+    setup.upstream.respond(|seen| {
         pause(rand::random_range(0..10));
-        Reply::json(200, json!({}))
+        marked_reply(seen)
     });
     let began = Instant::now();
     let mut world = setup.start();
@@ -57,11 +57,12 @@ fn across_kills_no_write_lacks_a_record_or_is_sent_twice_and_the_store_opens() {
             Ok(response) if response.status == 200 => confirmed.lock().unwrap().push(name),
             _ => pause(5),
         };
-        let workers: [&(dyn Fn(usize) + Sync); 5] = [
+        let workers: [&(dyn Fn(usize) + Sync); 6] = [
             &|step| write(&usual, format!("usual-{step}")),
             &|step| write(&usual.reconnected(), format!("usual-{step}")),
             &|step| write(&capped, format!("capped-{step}")),
             &|_| drop(usual.read().map(|_| pause(2))),
+            &|_| drop(gated.read().map(|_| pause(2))),
             &|step| approving.lock().unwrap().advance(&gated, &admin, step).unwrap_or(()),
         ];
         under_load(&workers, || {
@@ -88,6 +89,7 @@ fn across_kills_no_write_lacks_a_record_or_is_sent_twice_and_the_store_opens() {
     world.gateway.stop();
 
     let (records, received) = (assert_writes_add_up(&world), writes_received(&world.upstream));
+    assert_shared_and_kept_apart(&world.upstream.requests(), 2);
     assert!(confirmed.lock().unwrap().iter().all(|name| received.contains_key(name)));
     let count = |kind: &str| received.keys().filter(|name| name.starts_with(kind)).count();
     assert!(count("capped") <= ceiling, "{} writes passed a ceiling of {ceiling}", count("capped"));

@@ -60,9 +60,9 @@ fn wait_until_ready(world: &World) {
 fn on_a_full_disk_nothing_is_sent_and_with_room_again_calls_go_on_and_no_record_is_lost() {
     let (mut world, disk) = start_on_a_small_disk();
     for round in 0..sized(2, 10) {
-        let client = Client::new(&world.gateway, json!({}));
-        let write = |step| drop(client.write(&format!("racing-{step}")).unwrap());
-        under_load(&[&write, &write], || {
+        let [client, neighbour] = both_clients(&world.gateway);
+        let write = |client: &Client, step: usize| drop(client.write(&format!("racing-{step}")).unwrap());
+        under_load(&[&|step| write(&client, step), &|step| write(&neighbour, step)], || {
             pause(50);
             disk.fill();
             write_until_refused(&world, &format!("round{round}"));
@@ -77,13 +77,18 @@ fn on_a_full_disk_nothing_is_sent_and_with_room_again_calls_go_on_and_no_record_
         assert!(!world.records_now().is_empty(), "the records can still be read");
         disk.free();
         wait_until_ready(&world);
-        client.write(&format!("after-{round}")).unwrap().ok();
+        // The two names go to different hosts.
+        for number in 0..2 {
+            client.write(&format!("after-{round}-{number}")).unwrap().ok();
+            neighbour.write(&format!("theirs-{round}-{number}")).unwrap().ok();
+        }
     }
     let metrics = world.gateway.probe("/metrics").body;
     let counted = metrics.lines().filter(|line| line.starts_with("keyhatch_calls_total"));
     let calls: u64 = counted.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum();
     world.gateway.stop();
     let records = assert_writes_add_up(&world);
+    assert_shared_and_kept_apart(&world.upstream.requests(), 2);
     assert_eq!(records.iter().map(|record| record["count"].as_u64().unwrap()).sum::<u64>(), calls);
 }
 

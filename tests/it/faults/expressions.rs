@@ -32,9 +32,7 @@ fn with_expressions(expressions: &[&str]) -> World {
         selecting["select"] = format!("$args.n | {code}").into();
         [shaping, selecting].into_iter().for_each(|tool| setup.add_tool(tool));
     }
-    let world = setup.start();
-    world.upstream.respond(|_| Reply::json(200, json!({})));
-    world
+    setup.start()
 }
 
 /// The folders in `/proc` of the gateway's living children.
@@ -77,7 +75,7 @@ fn shaped_requests(world: &World) -> Vec<String> {
 #[test]
 fn a_shape_that_runs_away_fails_alone_and_sends_nothing() {
     let world = with_expressions(&RUNAWAYS.map(|(code, _)| code));
-    while_a_neighbour_works(&world.gateway, "runaway expressions", || {
+    while_a_neighbour_works(&world, "runaway expressions", || {
         for (index, (_, cause)) in RUNAWAYS.into_iter().enumerate() {
             let tool = format!("shape{index}");
             assert_contains(&call_runaway(&world, &tool).0.refused(422, "invalid_args"), cause);

@@ -4,6 +4,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
+use http::{HeaderMap, HeaderName, Version};
+use loona_hpack::Decoder;
 use rustls::{ServerConnection, StreamOwned};
 
 use super::*;
@@ -22,8 +24,7 @@ pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 type Tls = BufReader<StreamOwned<ServerConnection, TcpStream>>;
 
 pub struct FaultyUpstream {
-    /// Each request's title, or `read` if it has no body.
-    received: Arc<Mutex<Vec<String>>>,
+    received: Arc<Mutex<Vec<ReceivedRequest>>>,
 }
 
 impl FaultyUpstream {
@@ -31,47 +32,77 @@ impl FaultyUpstream {
     pub fn start(setup: &mut Setup, protocol: Protocol) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         setup.config["egress"]["connect_to"]["other.test:443"] = listener.local_addr().unwrap().to_string().into();
-        setup.connector["hosts"] = json!(["api.test", "other.test"]);
-        setup.add_tool(json!({"name": "faulty_read", "method": "GET", "url": "https://other.test/"}));
+        setup.connector["hosts"].as_array_mut().unwrap().push("other.test".into());
+        let url = "https://other.test/";
+        setup.add_tool(with_mark(json!({"name": "faulty_read", "method": "GET", "url": url})));
         let input = json!({"properties": {"title": {"type": "string"}}});
-        setup.add_tool(json!({"name": "faulty_write", "method": "POST", "url": "https://other.test/", "input": input}));
+        setup.add_tool(with_mark(json!({"name": "faulty_write", "method": "POST", "url": url, "input": input})));
         let tls = setup.ca.server(&["other.test"], if protocol == Protocol::Http2 { "h2" } else { "http/1.1" });
         let faulty = Self { received: Arc::default() };
         let received = Arc::downgrade(&faulty.received);
         std::thread::spawn(move || {
-            while let (Ok((socket, _)), Some(received)) = (listener.accept(), received.upgrade()) {
+            for (connection, socket) in listener.incoming().enumerate() {
+                let (Ok(socket), Some(received)) = (socket, received.upgrade()) else { return };
                 socket.set_nodelay(true).unwrap();
                 let stream = BufReader::new(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), socket));
-                std::thread::spawn(move || serve(stream, protocol, &received).ok());
+                std::thread::spawn(move || serve(stream, protocol, connection, &received).ok());
             }
         });
         faulty
     }
 
-    pub fn received(&self) -> Vec<String> {
+    pub fn requests(&self) -> Vec<ReceivedRequest> {
         self.received.lock().unwrap().clone()
     }
+
+    /// The title of each request but the neighbour's.
+    pub fn received(&self) -> Vec<String> {
+        let is_neighbour = |mark: &str| mark.contains("neighbour");
+        self.requests()
+            .iter()
+            .filter(|seen| !seen.header(MARK_HEADER).is_some_and(is_neighbour))
+            .map(title_of)
+            .collect()
+    }
+}
+
+/// `read` if it has no body.
+fn title_of(seen: &ReceivedRequest) -> String {
+    serde_json::from_slice(&seen.body).map_or("read".into(), |body: Value| body["title"].as_str().unwrap().into())
 }
 
 pub fn frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
     [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
 }
 
-fn serve(mut tls: Tls, protocol: Protocol, received: &Mutex<Vec<String>>) -> io::Result<()> {
+fn serve(
+    mut tls: Tls,
+    protocol: Protocol,
+    connection: usize,
+    received: &Mutex<Vec<ReceivedRequest>>,
+) -> io::Result<()> {
     if protocol == Protocol::Http2 {
         tls.read_exact(&mut [0; PREFACE.len()])?;
         send(&mut tls, &frame(SETTINGS, 0, 0, &[]))?;
     }
+    let mut decoder = Decoder::new();
     loop {
-        let (stream, body) =
-            if protocol == Protocol::Http2 { read_http2(&mut tls)? } else { (0, read_http1(&mut tls)?) };
-        let title = serde_json::from_slice(&body).map_or("read".into(), |body: Value| body["title"].clone());
-        let title = title.as_str().unwrap();
-        let is_over = title.ends_with(" once") && received.lock().unwrap().iter().any(|earlier| earlier == title);
-        received.lock().unwrap().push(title.into());
+        let (version, (stream, headers, body)) = match protocol {
+            Protocol::Http2 => (Version::HTTP_2, read_http2(&mut tls, &mut decoder)?),
+            _ => (Version::HTTP_11, read_http1(&mut tls)?),
+        };
+        let (method, host, target) =
+            (if body.is_empty() { "GET" } else { "POST" }.into(), "other.test".into(), "/".into());
+        let seen = ReceivedRequest { method, host, target, version, headers, body: body.into(), connection };
+        let (title, answer) = (title_of(&seen), marked_answer(&seen));
+        let is_over = title.ends_with(" once") && received.lock().unwrap().iter().any(|it| title_of(it) == title);
+        received.lock().unwrap().push(seen);
         let healthy = match protocol {
-            Protocol::Http2 => frame(HEADERS, END_HEADERS | END_STREAM, stream, &[STATUS_200]),
-            _ => b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n".into(),
+            Protocol::Http2 => {
+                [frame(HEADERS, END_HEADERS, stream, &[STATUS_200]), frame(DATA, END_STREAM, stream, answer.as_bytes())]
+                    .concat()
+            }
+            _ => format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{answer}", answer.len()).into(),
         };
         let response = match title.split(' ').next().unwrap() {
             _ if is_over => healthy,
@@ -106,21 +137,26 @@ fn send(tls: &mut Tls, bytes: &[u8]) -> io::Result<()> {
     tls.get_mut().write_all(bytes).and_then(|()| tls.get_mut().flush())
 }
 
-fn read_http1(tls: &mut Tls) -> io::Result<Vec<u8>> {
-    let mut length = 0;
+/// A request's stream, which is 0 in HTTP/1.1, its headers, and its body.
+type Request = (u32, HeaderMap, Vec<u8>);
+
+fn read_http1(tls: &mut Tls) -> io::Result<Request> {
+    let mut headers = HeaderMap::new();
     loop {
-        let line = tls.lines().next().ok_or(io::ErrorKind::UnexpectedEof)??.to_lowercase();
-        length = line.strip_prefix("content-length: ").map_or(length, |length| length.parse().unwrap());
-        if line.is_empty() {
+        let line = tls.lines().next().ok_or(io::ErrorKind::UnexpectedEof)??;
+        if let Some((name, value)) = line.split_once(": ") {
+            headers.append(HeaderName::try_from(name).unwrap(), value.parse().unwrap());
+        } else if line.is_empty() {
+            let length = headers.get("content-length").map_or(0, |length| length.to_str().unwrap().parse().unwrap());
             let mut body = vec![0; length];
-            return tls.read_exact(&mut body).map(|()| body);
+            return tls.read_exact(&mut body).map(|()| (0, headers, body));
         }
     }
 }
 
 /// One request at a time, which is how the tests send them.
-fn read_http2(tls: &mut Tls) -> io::Result<(u32, Vec<u8>)> {
-    let mut body = Vec::new();
+fn read_http2(tls: &mut Tls, decoder: &mut Decoder<'_>) -> io::Result<Request> {
+    let (mut headers, mut body) = (HeaderMap::new(), Vec::new());
     loop {
         let mut head = [0; 9];
         tls.read_exact(&mut head)?;
@@ -129,11 +165,17 @@ fn read_http2(tls: &mut Tls) -> io::Result<(u32, Vec<u8>)> {
         let (kind, flags, stream) = (head[3], head[4], u32::from_be_bytes(head[5..].try_into().unwrap()));
         match kind {
             SETTINGS if flags != ACK => send(tls, &frame(SETTINGS, ACK, 0, &[]))?,
+            HEADERS => {
+                let fields = decoder.decode(&payload).unwrap().into_iter().filter(|(name, _)| !name.starts_with(b":"));
+                headers.extend(
+                    fields.map(|(name, value)| (HeaderName::try_from(name).unwrap(), value.try_into().unwrap())),
+                );
+            }
             DATA => body.extend(payload),
             _ => {}
         }
         if [DATA, HEADERS].contains(&kind) && flags & END_STREAM != 0 {
-            return Ok((stream, body));
+            return Ok((stream, headers, body));
         }
     }
 }

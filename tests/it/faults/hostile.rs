@@ -49,7 +49,7 @@ fn idle_connections_and_slow_heads_make_way_for_others() {
     let mut kept = dial(&world);
     exchange(&mut kept, &list_request(&World::token(json!({"ws": "neighbour"})))).ok();
     let starts = ["", "POST /connector HTTP/1.1\nX-Slow: ", "GET /nh HTTP/1.1\nHost: x\n\n"];
-    let sockets = while_a_neighbour_works(&world.gateway, &format!("{count} idle or slow connections"), || {
+    let sockets = while_a_neighbour_works(&world, &format!("{count} idle or slow connections"), || {
         let mut sockets = Vec::new();
         for number in 0..count {
             sockets.push(begin(&world, starts[if number % 100 == 99 { 2 } else { number % 2 }]));
@@ -74,7 +74,7 @@ fn idle_connections_and_slow_heads_make_way_for_others() {
 #[test]
 fn a_workspace_that_holds_its_connections_open_fills_only_its_own_share() {
     let (world, count) = (with_few_files().start(), sized(1200, 8000));
-    let sockets = while_a_neighbour_works(&world.gateway, &format!("{count} connections with a token"), || {
+    let sockets = while_a_neighbour_works(&world, &format!("{count} connections with a token"), || {
         let mut sockets = Vec::new();
         for number in 0..count {
             let (mut socket, token) = (dial(&world), World::token(json!({"cmd": format!("cmd_{}", number % 7)})));
@@ -103,7 +103,7 @@ fn unfinished_bodies_take_only_their_workspace_s_share_of_memory() {
     setup.config["limits"]["max_buffered_bytes"] = json!("16MiB");
     let (world, mebibyte) = (setup.start(), vec![b' '; 1 << 20]);
     let large = json!({"project": "large", "title": "x".repeat(9 << 20)});
-    let sockets = while_a_neighbour_works(&world.gateway, "100 unfinished bodies of 4 MiB", || {
+    let sockets = while_a_neighbour_works(&world, "100 unfinished bodies of 4 MiB", || {
         let unfinished = |_| {
             let mut socket = begin(&world, &shim_request(&world.token, 5 << 20, ""));
             (0..4).try_for_each(|_| socket.write_all(&mebibyte)).ok();
@@ -137,7 +137,7 @@ fn rapid_http2_resets_start_no_more_calls_than_the_workspace_s_share() {
     let reset = |stream| frame(faulty_upstream::RST_STREAM, 0, stream, &8u32.to_be_bytes());
     let what = format!("{tunnels} tunnels of up to 1,000 HTTP/2 resets");
     let sockets: Vec<_> = (0..tunnels).map(|_| connect(&world, "other.test:443").0).collect();
-    while_a_neighbour_works(&world.gateway, &what, || {
+    while_a_neighbour_works(&world, &what, || {
         for (number, socket) in sockets.into_iter().enumerate() {
             let mut tunnel = tls(socket, config.clone(), "other.test");
             let mut flood = || {
@@ -187,7 +187,7 @@ fn floods_of_refused_mock_and_allowed_calls_leave_few_records() {
         proxied("files.test"),
     ];
     let (answered, began) = (AtomicUsize::new(0), Instant::now());
-    while_a_neighbour_works(&world.gateway, &format!("a flood of {calls} calls on 50 connections"), || {
+    while_a_neighbour_works(&world, &format!("a flood of {calls} calls on 50 connections"), || {
         std::thread::scope(|scope| {
             for request in requests.iter().cycle().take(50) {
                 let (mut socket, answered) = (dial(&world), &answered);
@@ -231,7 +231,7 @@ fn a_flood_of_writes_that_need_approval_queues_behind_itself_alone() {
     let flood: Vec<_> = (0..FLOOD).map(|number| ask("acme", number)).collect();
     let mut last = ask("second", 0);
     world.gateway.process.signal(Signal::CONT);
-    let id = while_a_neighbour_works(&world.gateway, &format!("{FLOOD} writes that need approval"), || {
+    let id = while_a_neighbour_works(&world, &format!("{FLOOD} writes that need approval"), || {
         flood.into_iter().for_each(|mut socket| assert!([403, 429].contains(&exchange(&mut socket, "").status)));
         exchange(&mut last, "").json()["error"]["approval_id"].take()
     });
@@ -277,7 +277,7 @@ fn idle_connections_to_many_hosts_leave_files_for_others() {
     setup.config["egress"]["allow_private"] = json!(["api.test", "*.wild.test"]);
     setup.config["workspaces"]["acme"]["allow"] = json!([format!("*.wild.test:{port}")]);
     let world = setup.start();
-    while_a_neighbour_works(&world.gateway, &format!("a call to each of {HOSTS} hosts"), || {
+    while_a_neighbour_works(&world, &format!("a call to each of {HOSTS} hosts"), || {
         let mut socket = dial(&world);
         for host in (0..HOSTS).map(|number| format!("h{number}.wild.test:{port}")) {
             let head = format!("Host: {host}\nProxy-Authorization: Bearer {}", world.token);

@@ -5,40 +5,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::*;
 
-/// A client that reuses its connections, never retries, and returns an error if the gateway is down.
-pub struct Client {
-    agent: ureq::Agent,
-    url: String,
-    token: String,
-}
-
-impl Client {
-    pub fn new(gateway: &Gateway, claims: Value) -> Self {
-        Self { agent: http(), url: gateway.url(), token: World::token(claims) }
-    }
-
-    /// The same guest, on a new connection.
-    pub fn reconnected(&self) -> Self {
-        Self { agent: http(), url: self.url.clone(), token: self.token.clone() }
-    }
-
-    pub fn call(&self, tool: &str, args: Value) -> Result<TestResponse, ureq::Error> {
-        let request = self.agent.post(&self.url).header("authorization", format!("Bearer {}", self.token));
-        request
-            .send(json!({"verb": "call", "connector": "api", "tool": tool, "args": args}).to_string())
-            .map(Into::into)
-    }
-
-    pub fn read(&self) -> Result<TestResponse, ureq::Error> {
-        self.call("ping", json!({}))
-    }
-
-    /// `name` is in the path and the body that the upstream receives, and in the record.
-    pub fn write(&self, name: &str) -> Result<TestResponse, ureq::Error> {
-        self.call("create_ticket", json!({"project": name, "title": name}))
-    }
-}
-
 struct SetOnDrop<'a>(&'a AtomicBool);
 
 impl Drop for SetOnDrop<'_> {
@@ -70,8 +36,8 @@ pub fn under_load<T>(workers: &[&(dyn Fn(usize) + Sync)], event: impl FnOnce() -
 }
 
 /// Asserts that every read and write of the other workspace, each on a new connection, works during `event`.
-pub fn while_a_neighbour_works<T>(gateway: &Gateway, what: &str, event: impl FnOnce() -> T) -> T {
-    let (neighbour, times) = (Client::new(gateway, json!({"ws": "neighbour"})), Mutex::new(Vec::new()));
+pub fn while_a_neighbour_works<T>(world: &World, what: &str, event: impl FnOnce() -> T) -> T {
+    let (neighbour, times) = (Client::new(&world.gateway, json!({"ws": "neighbour"})), Mutex::new(Vec::new()));
     let work = |step| {
         for writes in [false, true] {
             let (client, began) = (neighbour.reconnected(), Instant::now());
@@ -81,6 +47,7 @@ pub fn while_a_neighbour_works<T>(gateway: &Gateway, what: &str, event: impl FnO
         pause(20);
     };
     let result = under_load(&[&work], event);
+    assert_kept_apart(&world.upstream.requests());
     let mut times = times.into_inner().unwrap();
     times.sort();
     let (count, median, slowest) = (times.len(), times[times.len() / 2], times[times.len() - 1]);

@@ -56,7 +56,7 @@ fn stall(world: &World, count: usize, call: impl Fn(usize) -> TestResponse + Syn
             arrivals.fetch_add(1, Ordering::SeqCst);
             drop(waiting.read());
         }
-        Reply::json(200, json!({}))
+        marked_reply(seen)
     });
     std::thread::scope(|scope| {
         let _closed = gate.write();

@@ -20,7 +20,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use self::load::{Client, under_load, while_a_neighbour_works};
+use self::load::{under_load, while_a_neighbour_works};
+use crate::support::two_workspaces::*;
 use crate::support::*;
 
 fn sized<T>(short: T, full: T) -> T {
@@ -36,10 +37,13 @@ fn fixture() -> Setup {
     let mut setup = Setup::new();
     setup.dir.env.insert("KEYHATCH_LOG".into(), "info".into());
     setup.config["limits"] = json!({"max_calls": 100_000_000});
-    setup.config["credentials"]["theirs"] = json!({"connector": "api", "fields": {"token": {"env": "API_KEY"}}});
-    setup.config["workspaces"]["neighbour"] =
-        json!({"connectors": [{"connector": "api", "credential": "theirs", "autonomous": true, "tools": "*"}]});
+    add_neighbour(&mut setup);
     setup
+}
+
+/// A guest in each of the two workspaces.
+fn both_clients(gateway: &Gateway) -> [Client; 2] {
+    WORKSPACES.map(|workspace| Client::new(gateway, json!({"ws": workspace})))
 }
 
 /// Runs every `keyhatch` in this folder under these flags of bash's `ulimit`, whose `-d` counts in KiB.
@@ -69,9 +73,10 @@ fn writes_received(upstream: &Upstream) -> HashMap<String, usize> {
     counts
 }
 
-/// Asserts that no write came twice or lacks a record that says it may have been sent, and that the chain verifies.
-/// Returns the records.
+/// Asserts that no write came twice or lacks a record that says it may have been sent, that the workspaces were kept
+/// apart, and that the chain verifies. Returns the records.
 fn assert_writes_add_up(world: &World) -> Vec<Value> {
+    assert_kept_apart(&world.upstream.requests());
     let records = world.records_now();
     let may_have_left = |record: &&Value| {
         record["mutating"] == true

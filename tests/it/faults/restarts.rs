@@ -32,12 +32,13 @@ impl Supervisor {
     }
 }
 
-/// Calls at every door and on the admin port during `event`. Asserts that none fails, that the upstream received each
+/// Both workspaces call at every door, and a host on the admin port, during `event`. Asserts that none fails, that the upstream received each
 /// once, and that a ceiling on reads is reached exactly.
 fn assert_no_request_fails(world: &mut World, ceiling: usize, event: impl FnOnce(&mut World)) {
-    let (client, calls) = (Client::new(&world.gateway, json!({})), AtomicUsize::new(0));
+    let (clients, calls) = (both_clients(&world.gateway), AtomicUsize::new(0));
+    let either = || &clients[rand::random_range(0..2)];
     let capped = Client::new(&world.gateway, json!({"cmd": "capped", "max_calls": ceiling}));
-    let (guest, admin, token) = (world.gateway.guest.clone(), world.gateway.admin.clone(), world.token.clone());
+    let (guest, admin) = (world.gateway.guest.clone(), world.gateway.admin.clone());
     let (ca, kept_alive) = (world.dir.write("gateway-ca.pem", crate::proxy::gateway_ca(world)), http());
     let count = |response: TestResponse| {
         response.ok();
@@ -55,20 +56,30 @@ fn assert_no_request_fails(world: &mut World, ceiling: usize, event: impl FnOnce
         has_room
     };
     let workers: [&(dyn Fn(usize) + Sync); 6] = [
-        &|step| count(client.write(&format!("kept-{step}")).unwrap()),
-        &|step| count(client.reconnected().write(&format!("new-{step}")).unwrap()),
-        &|_| {
-            let read = kept_alive.get(format!("http://{guest}/to/api/ping")).header("x-api-key", &token);
-            count(read.call().unwrap().into());
+        &|step| count(either().write(&format!("kept-{step}")).unwrap()),
+        &|step| count(either().reconnected().write(&format!("new-{step}")).unwrap()),
+        // One connection to the gateway carries both workspaces' tokens.
+        &|step| {
+            let client = either();
+            let read = kept_alive.get(format!("http://{guest}/to/api/ping")).header("x-api-key", &client.token);
+            let mark = client.mark(&format!("own-{step}"));
+            let response = read.header(MARK_HEADER, &mark).call().unwrap().into();
+            client.check(Some(&mark), &response);
+            count(response);
         },
         &|step| {
+            let (client, name) = (either(), format!("curl-{step}"));
+            let mark = client.mark(&name);
             let mut curl = Command::new("curl");
             curl.env_clear()
                 .env("PATH", search_path())
                 .args(["-qfsS", "--json", r#"{"title":"t"}"#, "--cacert"])
                 .arg(&ca);
-            curl.args(["--proxy", &format!("http://guest:{token}@{guest}")]);
-            Output::of(curl.arg(format!("https://api.test/projects/curl-{step}/tickets")), "").ok();
+            curl.args(["--proxy", &format!("http://guest:{}@{guest}", client.token)]);
+            curl.args(["--header", &format!("{MARK_HEADER}: {mark}")]);
+            let body =
+                Output::of(curl.arg(format!("https://{}/projects/{name}/tickets", host_for(&name))), "").ok().stdout;
+            client.check(Some(&mark), &TestResponse { status: 200, headers: Default::default(), body, complete: true });
             calls.fetch_add(1, Ordering::SeqCst);
         },
         &|_| {
@@ -88,6 +99,7 @@ fn assert_no_request_fails(world: &mut World, ceiling: usize, event: impl FnOnce
 
     let (seen, calls) = (world.upstream.requests(), calls.into_inner());
     assert_eq!(seen.len(), calls);
+    assert_shared_and_kept_apart(&seen, 2);
     assert_eq!(seen.iter().filter(|seen| seen.target.contains("capped")).count(), ceiling);
     let records = assert_writes_add_up(world);
     assert_eq!(records.iter().filter(|record| record["outcome"] == "ok").count(), calls);

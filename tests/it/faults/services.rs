@@ -12,7 +12,7 @@ fn with_short_timeouts() -> Setup {
 
 /// Twenty writes at once are all refused, the other workspace goes on, and none of the twenty is sent.
 fn assert_only_its_own_calls_fail(world: &World, what: &str, (status, code): (u16, &str)) {
-    while_a_neighbour_works(&world.gateway, what, || {
+    while_a_neighbour_works(world, what, || {
         std::thread::scope(|scope| (0..20).for_each(|_| drop(scope.spawn(|| world.write().refused(status, code)))));
     });
     assert!(!writes_received(&world.upstream).contains_key("web"));
@@ -28,7 +28,7 @@ fn a_slow_database_holds_writes_back_and_fails_none() {
     let mut world = fixture().start();
     let database = rusqlite::Connection::open(world.dir.path("state/keyhatch.db")).unwrap();
     database.busy_timeout(Duration::from_secs(30)).unwrap();
-    while_a_neighbour_works(&world.gateway, "a slow database", || {
+    while_a_neighbour_works(&world, "a slow database", || {
         for round in 0..sized(2, 20) {
             database.execute_batch("BEGIN EXCLUSIVE").unwrap();
             let (client, name) = (Client::new(&world.gateway, json!({})), format!("held-{round}"));
@@ -106,16 +106,16 @@ fn a_vault_that_is_frozen_or_down_stops_only_its_own_accounts() {
 fn a_silent_name_server_stops_only_the_hosts_that_need_it() {
     let mut setup = with_short_timeouts();
     let host = format!("named.wild.test:{}", setup.upstream.address.port());
-    setup.connector["hosts"] = json!(["api.test", host]);
+    setup.connector["hosts"].as_array_mut().unwrap().push(host.as_str().into());
     setup.add_tool(json!({"name": "named", "method": "POST", "url": format!("https://{host}/projects/named/tickets")}));
-    setup.config["egress"]["allow_private"] = json!(["api.test", "named.wild.test"]);
+    setup.config["egress"]["allow_private"] = json!(["api.test", "*.wild.test"]);
     setup.dns.set("named.wild.test", &["127.0.0.1"], 0);
     let world = setup.start();
     let limited = World::token(json!({"max_calls": 2}));
     let write = || world.gateway.call(&limited, "api", "named", json!({}));
     write().ok();
     world.dns.set_silent(true);
-    while_a_neighbour_works(&world.gateway, "a silent name server", || {
+    while_a_neighbour_works(&world, "a silent name server", || {
         for _ in 0..3 {
             let response = write();
             assert!(

@@ -12,25 +12,30 @@ const SAMPLES: u32 = 40;
 
 /// The traffic of one command: 14 calls, on five connections that end in different ways.
 fn one_command(world: &World, ca: &str, number: usize) {
-    let claims = |mode| json!({"cmd": format!("cmd_{number}"), "mode": mode});
-    let (guest, token) = (Client::new(&world.gateway, claims("live")), World::token(claims("live")));
+    let claims = |mode| json!({"ws": WORKSPACES[number % 2], "cmd": format!("cmd_{number}"), "mode": mode});
+    let guest = Client::new(&world.gateway, claims("live"));
+    let (token, name) = (&guest.token, |what: &str| format!("{what}-{number}"));
     (0..5).for_each(|_| drop(guest.read().unwrap().ok()));
-    guest.write(&format!("soak-{number}")).unwrap().ok();
+    guest.write(&name("soak")).unwrap().ok();
     guest.call("nothing", json!({})).unwrap().refused(403, "not_granted");
     let fault = ["reset", "bad-hpack", "refused-stream"][number % 3];
-    guest.call("faulty_write", json!({"title": fault})).unwrap().refused(502, "upstream_failed");
-    guest.call("faulty_read", json!({})).unwrap().ok();
-    Client::new(&world.gateway, claims("mock")).read().unwrap().ok();
+    guest.call_marked(&name(fault), "faulty_write", json!({"title": fault})).unwrap().refused(502, "upstream_failed");
+    guest.call_marked(&name("after"), "faulty_read", json!({})).unwrap().ok();
+    Client::new(&world.gateway, claims("mock")).call("ping", json!({})).unwrap().ok();
 
     for (host, trusted) in [("api.test", ca), ("files.test", &world.ca.pem())] {
         let mut socket = dial(world);
         exchange(&mut socket, &format!("CONNECT {host}:443 HTTP/1.1\nProxy-Authorization: Bearer {token}\n\n")).ok();
-        exchange(&mut tls(socket, client(trusted), host), &format!("GET /ping HTTP/1.1\nHost: {host}\n\n")).ok();
+        let mark = guest.mark(&name(host));
+        let request = format!("GET /ping HTTP/1.1\nHost: {host}\n{MARK_HEADER}: {mark}\n\n");
+        guest.check(Some(&mark), &exchange(&mut tls(socket, client(trusted), host), &request).ok());
     }
 
     let mut socket = dial(world);
     exchange(&mut socket, "GET /to/api/ping HTTP/1.1\nHost: x\n\n").refused(401, "token_invalid");
-    write!(socket, "GET /to/api/ping HTTP/1.1\r\nHost: x\r\nX-Api-Key: {token}\r\n\r\n").unwrap();
+    // Nobody reads the answer to this one, and it must not go to a later call.
+    let headers = format!("X-Api-Key: {token}\r\n{MARK_HEADER}: {}", guest.mark(&name("abandoned")));
+    write!(socket, "GET /to/api/ping HTTP/1.1\r\nHost: x\r\n{headers}\r\n\r\n").unwrap();
 }
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {
@@ -41,10 +46,12 @@ fn median(values: impl Iterator<Item = f64>) -> f64 {
 
 #[test]
 fn a_soak_holds_memory_and_open_files_flat() {
-    let (length, rest) = sized((Duration::from_secs(6), 0), (Duration::from_secs(20 * 60), 250));
+    let (length, rest) = sized((Duration::from_secs(6), 0), (Duration::from_secs(20 * 60), 500));
     let mut setup = fixture();
-    let _faulty = FaultyUpstream::start(&mut setup, Protocol::Http2);
-    setup.config["workspaces"]["acme"]["allow"] = json!(["files.test"]);
+    let faulty = FaultyUpstream::start(&mut setup, Protocol::Http2);
+    for workspace in WORKSPACES {
+        setup.config["workspaces"][workspace]["allow"] = json!(["files.test"]);
+    }
     let mut world = setup.start();
     let (ca, began, mut commands, mut samples) = (gateway_ca(&world), Instant::now(), 0, Vec::new());
     for sample in 1..=SAMPLES {
@@ -52,8 +59,8 @@ fn a_soak_holds_memory_and_open_files_flat() {
             world.gateway.process.signal(Signal::HUP);
         }
         loop {
-            one_command(&world, &ca, commands);
-            commands += 1;
+            race(2, |side| one_command(&world, &ca, commands + side));
+            commands += 2;
             pause(rest);
             if began.elapsed() >= length * sample / SAMPLES {
                 break;
@@ -66,6 +73,8 @@ fn a_soak_holds_memory_and_open_files_flat() {
     }
     world.gateway.stop();
     let records = assert_writes_add_up(&world);
+    assert_shared_and_kept_apart(&world.upstream.requests(), 2);
+    assert_shared_and_kept_apart(&faulty.requests(), 1);
 
     let quarters = |of: fn(&Usage) -> f64| -> Vec<f64> {
         samples.chunks(samples.len() / 4).map(|quarter| median(quarter.iter().map(of)).round()).collect()

@@ -83,8 +83,8 @@ fn a_read_with_no_credential_is_on_record_after_a_kill() {
 fn under_load_each_read_that_arrived_has_one_record_across_kills() {
     let mut world = fixture().start();
     for round in 0..sized(3, 100) {
-        let client = Client::new(&world.gateway, json!({}));
-        let read = |step| drop(client.call("get_ticket", json!({"project": format!("{round}-{step}"), "id": 1})));
+        let clients = both_clients(&world.gateway);
+        let read = |step| drop(clients[rand::random_range(0..2)].read_named(&format!("{round}-{step}")));
         let before = world.upstream.requests().len();
         under_load(&[&read, &read, &read], || {
             eventually("some reads", || (world.upstream.requests().len() > before + 30).then_some(()));
@@ -92,6 +92,7 @@ fn under_load_each_read_that_arrived_has_one_record_across_kills() {
         });
         world.restart();
     }
+    assert_shared_and_kept_apart(&world.upstream.requests(), 2);
     let mut recorded = HashMap::<String, usize>::new();
     for record in world.records_now() {
         *recorded.entry(record["path"].as_str().unwrap().into()).or_default() += 1;

@@ -5,7 +5,23 @@ use super::*;
 use crate::proxy::exchange;
 
 fn write(world: &World, title: &str) -> TestResponse {
-    world.call("faulty_write", json!({"title": title}))
+    call_faulty(&Client::new(&world.gateway, json!({})), "faulty_write", json!({"title": title}))
+}
+
+fn call_faulty(client: &Client, tool: &str, args: Value) -> TestResponse {
+    client.call_marked(&rand::random::<u64>().to_string(), tool, args).unwrap()
+}
+
+/// The other workspace reads and writes at the same upstream during `event`. No fault of this one's may touch it.
+fn beside_a_neighbour(world: &World, faulty: &FaultyUpstream, event: impl FnOnce()) {
+    let neighbour = Client::new(&world.gateway, json!({"ws": "neighbour"}));
+    let work = |_| {
+        call_faulty(&neighbour, "faulty_write", json!({"title": "healthy"})).ok();
+        call_faulty(&neighbour, "faulty_read", json!({})).ok();
+        pause(30);
+    };
+    under_load(&[&work], event);
+    assert_shared_and_kept_apart(&faulty.requests(), 1);
 }
 
 /// Each fault occurs on a pooled connection, and the write after it must work.
@@ -14,14 +30,17 @@ fn assert_each_is_survived(protocol: Protocol, faults: &[&str], (status, code): 
     setup.config["egress"]["timeouts"] = json!({"answer": if status == 504 { "1500ms" } else { "60s" }});
     let faulty = FaultyUpstream::start(&mut setup, protocol);
     let (world, mut sent) = (setup.start(), vec!["healthy"]);
-    write(&world, "healthy").ok();
-    for fault in faults.iter().cycle().take(faults.len() * sized(1, 5)) {
-        assert_contains(&write(&world, fault).refused(status, code), "may have happened");
+    beside_a_neighbour(&world, &faulty, || {
         write(&world, "healthy").ok();
-        sent.extend([fault, "healthy"]);
-    }
+        for fault in faults.iter().cycle().take(faults.len() * sized(1, 5)) {
+            assert_contains(&write(&world, fault).refused(status, code), "may have happened");
+            write(&world, "healthy").ok();
+            sent.extend([fault, "healthy"]);
+        }
+    });
     assert_eq!(faulty.received(), sent);
-    for (record, title) in world.records(sent.len()).iter().zip(sent) {
+    let records = world.records(faulty.requests().len());
+    for (record, title) in records.iter().filter(|record| record["workspace"] == "acme").zip(sent) {
         assert_eq!(record["outcome"], if title == "healthy" { "ok" } else { "unknown" });
     }
 }
@@ -40,8 +59,10 @@ fn a_write_that_the_server_did_not_process_is_sent_again_a_few_times() {
         let faulty = FaultyUpstream::start(&mut setup, Protocol::Http2);
         let world = setup.start();
         let once = format!("{fault} once");
-        write(&world, &once).ok();
-        assert_contains(&write(&world, fault).refused(502, "upstream_failed"), "did not process");
+        beside_a_neighbour(&world, &faulty, || {
+            write(&world, &once).ok();
+            assert_contains(&write(&world, fault).refused(502, "upstream_failed"), "did not process");
+        });
         assert_eq!(faulty.received(), [&[&*once; 2][..], &[fault; 11]].concat());
     }
 }
@@ -83,15 +104,17 @@ fn a_pooled_connection_closed_just_before_use_fails_no_read_and_repeats_no_write
         }
         // With no pause, the close races the next call.
         let (rounds, mut confirmed) = (sized(20, 500), Vec::new());
-        for round in 0..rounds {
-            for title in [format!("close first {round}"), format!("close second {round}")] {
-                match write(&world, &title) {
-                    response if response.status == 200 => confirmed.push(title),
-                    response => assert_contains(&response.refused(502, "upstream_failed"), "may have happened"),
+        beside_a_neighbour(&world, &faulty, || {
+            for round in 0..rounds {
+                for title in [format!("close first {round}"), format!("close second {round}")] {
+                    match write(&world, &title) {
+                        response if response.status == 200 => confirmed.push(title),
+                        response => assert_contains(&response.refused(502, "upstream_failed"), "may have happened"),
+                    }
                 }
+                call_faulty(&Client::new(&world.gateway, json!({})), "faulty_read", json!({})).ok();
             }
-            world.call("faulty_read", json!({})).ok();
-        }
+        });
         let mut writes = faulty.received();
         writes.retain(|title| title != "read");
         assert_eq!(std::collections::HashSet::<_>::from_iter(&writes).len(), writes.len());

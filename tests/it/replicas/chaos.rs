@@ -8,6 +8,7 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
+use crate::support::two_workspaces::{Client, add_neighbour, assert_shared_and_kept_apart};
 
 const CEILING: usize = 150;
 
@@ -29,8 +30,9 @@ fn haproxy(dir: &TestDir, port: u16, ports: &[[u16; 2]]) -> Process {
 #[ignore = "needs HAProxy and PostgreSQL"]
 fn every_promise_holds_while_replicas_die_and_the_database_crashes() {
     let failures: usize = if std::env::var_os("KEYHATCH_FAULTS").is_some() { 60 } else { 6 };
-    let mut cluster = Cluster::start(Setup::new(), 0);
-    cluster.setup.upstream.respond(|seen| Reply::new(200, seen.header("authorization").unwrap().to_string()));
+    let mut setup = Setup::new();
+    add_neighbour(&mut setup);
+    let mut cluster = Cluster::start(setup, 0);
     let (front, ports) = (free_port(), [(); 3].map(|()| [free_port(), free_port()]));
     for [guest, metrics] in ports {
         let (dir, mut config) = (cluster.machine(), cluster.setup.config.clone());
@@ -47,18 +49,13 @@ fn every_promise_holds_while_replicas_die_and_the_database_crashes() {
     let (is_over, numbers, done) = (AtomicBool::new(false), AtomicUsize::new(0), AtomicUsize::new(0));
     // Each write has a project of its own, by which the upstream and the records know it.
     let guest = |command: &str, max_calls: usize| {
-        let token = World::token(json!({"cmd": command, "max_calls": max_calls, "exp": now() + 3600}));
+        let workspace = if command == "theirs" { "neighbour" } else { "acme" };
+        let claims = json!({"ws": workspace, "cmd": command, "max_calls": max_calls, "exp": now() + 3600});
+        let client = Client::at(format!("http://127.0.0.1:{front}/connector"), claims);
         let mut answered = Vec::new();
         while !is_over.load(SeqCst) {
             let project = format!("{command}-{}", numbers.fetch_add(1, SeqCst));
-            let call = json!({"verb": "call", "connector": "api", "tool": "create_ticket", "args": {"project": project, "title": "t"}});
-            let request = http().post(format!("http://127.0.0.1:{front}/connector"));
-            let response = request
-                .header("authorization", format!("Bearer {token}"))
-                .send(call.to_string())
-                .map(TestResponse::from);
-            assert!(!response.as_ref().is_ok_and(|response| response.body.contains(SECRET)));
-            if response.is_ok_and(|response| response.status == 200) {
+            if client.reconnected().write(&project).is_ok_and(|response| response.status == 200) {
                 answered.push(project);
                 done.fetch_add(1, SeqCst);
             } else {
@@ -71,7 +68,8 @@ fn every_promise_holds_while_replicas_die_and_the_database_crashes() {
         let commands = [
             ("free", 1 << 30),
             ("free", 1 << 30),
-            ("free", 1 << 30),
+            ("theirs", 1 << 30),
+            ("theirs", 1 << 30),
             ("capped", CEILING),
             ("capped", CEILING),
             ("revoked", 9),
@@ -100,6 +98,7 @@ fn every_promise_holds_while_replicas_die_and_the_database_crashes() {
     cluster.wait_until_ready();
     cluster.stop();
 
+    assert_shared_and_kept_apart(&cluster.setup.upstream.requests(), 2);
     let writes = cluster.setup.upstream.requests().into_iter().filter(|seen| seen.method == "POST");
     let received: Vec<String> = writes.map(|seen| seen.target.split('/').nth(2).unwrap().into()).collect();
     let distinct: HashSet<_> = received.iter().collect();

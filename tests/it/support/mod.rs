@@ -9,6 +9,7 @@ mod port;
 mod postgres;
 mod test_dir;
 mod tls;
+pub mod two_workspaces;
 mod upstream;
 mod world;
 

@@ -13,6 +13,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::runtime::Runtime;
+use tokio::task::JoinHandle;
 use tokio_rustls::TlsAcceptor;
 
 use super::Ca;
@@ -38,6 +39,8 @@ pub struct ReceivedRequest {
     pub version: Version,
     pub headers: HeaderMap,
     pub body: Bytes,
+    /// Which of the server's connections it came on.
+    pub connection: usize,
 }
 
 impl ReceivedRequest {
@@ -118,7 +121,7 @@ struct Shared {
 pub struct Upstream {
     pub address: SocketAddr,
     shared: Arc<Shared>,
-    task: tokio::task::JoinHandle<()>,
+    tasks: Vec<JoinHandle<()>>,
 }
 
 impl Upstream {
@@ -131,24 +134,15 @@ impl Upstream {
         let handler: Handler = Arc::new(|_| Reply::json(200, serde_json::json!({"ok": true})));
         let shared =
             Arc::new(Shared { handler: handler.into(), raw: None.into(), seen: vec![].into(), connections: 0.into() });
-        let tls = TlsAcceptor::from(ca.server(names, if protocol == Protocol::Http2 { "h2" } else { "http/1.1" }));
-        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let (address, state) = (listener.local_addr().unwrap(), shared.clone());
-        let task = RUNTIME.spawn(async move {
-            while let Ok((socket, _)) = listener.accept().await {
-                state.connections.fetch_add(1, Ordering::SeqCst);
-                socket.set_nodelay(true).unwrap();
-                let (tls, state) = (tls.clone(), state.clone());
-                tokio::spawn(async move {
-                    if protocol == Protocol::Plain {
-                        serve(socket, state).await;
-                    } else if let Ok(stream) = tls.accept(socket).await {
-                        serve(stream, state).await;
-                    }
-                });
-            }
-        });
-        Self { address, shared, task }
+        let (address, task) = listen(ca, protocol, names, shared.clone());
+        Self { address, shared, tasks: vec![task] }
+    }
+
+    /// Opens another port, with the same handler and the same record of requests.
+    pub fn also_listen(&mut self, ca: &Ca, protocol: Protocol) -> SocketAddr {
+        let (address, task) = listen(ca, protocol, &NAMES, self.shared.clone());
+        self.tasks.push(task);
+        address
     }
 
     pub fn respond(&self, handler: impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static) {
@@ -189,11 +183,36 @@ impl Upstream {
 
 impl Drop for Upstream {
     fn drop(&mut self) {
-        self.task.abort();
+        self.tasks.iter().for_each(JoinHandle::abort);
     }
 }
 
-async fn serve(mut stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, shared: Arc<Shared>) {
+fn listen(ca: &Ca, protocol: Protocol, names: &[&str], shared: Arc<Shared>) -> (SocketAddr, JoinHandle<()>) {
+    let tls = TlsAcceptor::from(ca.server(names, if protocol == Protocol::Http2 { "h2" } else { "http/1.1" }));
+    let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let address = listener.local_addr().unwrap();
+    let task = RUNTIME.spawn(async move {
+        while let Ok((socket, _)) = listener.accept().await {
+            let connection = shared.connections.fetch_add(1, Ordering::SeqCst);
+            socket.set_nodelay(true).unwrap();
+            let (tls, shared) = (tls.clone(), shared.clone());
+            tokio::spawn(async move {
+                if protocol == Protocol::Plain {
+                    serve(socket, connection, shared).await;
+                } else if let Ok(stream) = tls.accept(socket).await {
+                    serve(stream, connection, shared).await;
+                }
+            });
+        }
+    });
+    (address, task)
+}
+
+async fn serve(
+    mut stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    connection: usize,
+    shared: Arc<Shared>,
+) {
     let raw = shared.raw.lock().unwrap().clone();
     if let Some(bytes) = raw {
         assert!(stream.read(&mut [0; 8192]).await.unwrap() > 0);
@@ -215,6 +234,7 @@ async fn serve(mut stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
                 version: head.version,
                 body: body.collect().await.map_err(io::Error::other)?.to_bytes(),
                 headers: head.headers,
+                connection,
             };
             shared.seen.lock().unwrap().push(seen.clone());
             let handler = shared.handler.lock().unwrap().clone();
