@@ -2,6 +2,7 @@
 
 mod logins;
 mod model;
+mod picture;
 mod profiles;
 mod project_folders;
 mod real;

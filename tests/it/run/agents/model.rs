@@ -9,24 +9,28 @@ pub type Step = (&'static str, Value);
 
 /// Calls the next of `steps` that the conversation has no result for. A request with no tools gets only text.
 pub fn answer(seen: &ReceivedRequest, steps: &[Step]) -> Reply {
+    answer_ending_with(seen, steps, LAST_WORDS)
+}
+
+pub fn answer_ending_with(seen: &ReceivedRequest, steps: &[Step], words: &str) -> Reply {
     let request: Value = serde_json::from_slice(&seen.body).unwrap();
     let is_anthropic = seen.host == "api.anthropic.com";
     let done = seen.text().matches(if is_anthropic { r#""tool_use_id":"# } else { r#"_call_output""# }).count();
     let step = steps.get(done).filter(|_| seen.text().contains(r#""tools":[{"#));
     let id = format!("call_{done}");
-    let events = if is_anthropic { message(&request, &id, step) } else { response(&request, &id, step) };
+    let events = if is_anthropic { message(&request, &id, step, words) } else { response(&request, &id, step, words) };
     let event = |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap());
     Reply::new(200, events.iter().map(event).collect::<String>()).header("content-type", "text/event-stream")
 }
 
-fn message(request: &Value, id: &str, step: Option<&Step>) -> Vec<Value> {
+fn message(request: &Value, id: &str, step: Option<&Step>, words: &str) -> Vec<Value> {
     let (block, delta, stop_reason) = match step {
         Some((name, input)) => (
             json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
             json!({"type": "input_json_delta", "partial_json": input.to_string()}),
             "tool_use",
         ),
-        None => (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": LAST_WORDS}), "end_turn"),
+        None => (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": words}), "end_turn"),
     };
     let message = json!({
         "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": request["model"], "content": [],
@@ -42,7 +46,7 @@ fn message(request: &Value, id: &str, step: Option<&Step>) -> Vec<Value> {
     ]
 }
 
-fn response(request: &Value, id: &str, step: Option<&Step>) -> Vec<Value> {
+fn response(request: &Value, id: &str, step: Option<&Step>, words: &str) -> Vec<Value> {
     let mut item = match step {
         Some((name, Value::String(input))) => {
             json!({"type": "custom_tool_call", "call_id": id, "name": name, "input": input})
@@ -51,7 +55,7 @@ fn response(request: &Value, id: &str, step: Option<&Step>) -> Vec<Value> {
             json!({"type": "function_call", "call_id": id, "name": name, "arguments": input.to_string()})
         }
         None => {
-            let text = json!({"type": "output_text", "text": LAST_WORDS, "annotations": []});
+            let text = json!({"type": "output_text", "text": words, "annotations": []});
             json!({"type": "message", "role": "assistant", "content": [text]})
         }
     };
@@ -60,7 +64,7 @@ fn response(request: &Value, id: &str, step: Option<&Step>) -> Vec<Value> {
     let response = json!({"id": format!("resp_{id}"), "created_at": 1, "model": request["model"], "usage": usage});
     let delta = json!({
         "type": "response.output_text.delta", "item_id": item["id"], "output_index": 0, "content_index": 0,
-        "delta": LAST_WORDS,
+        "delta": words,
     });
     let mut events = vec![
         json!({"type": "response.created", "response": response}),
