@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import calls
+import clients
 import growth
 import idle
 import importing
@@ -28,6 +29,7 @@ PARTS: dict[str, Callable[[Lab, upstream.Upstream, int, int], None]] = {
     "intercepted": proxying.intercepted,
     "downloads": proxying.downloads,
     "programs": programs.benchmark,
+    "clients": clients.benchmark,
     "idle": idle.benchmark,
     "scale": workloads.scale,
     "changes": growth.changes,

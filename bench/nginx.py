@@ -3,7 +3,7 @@
 from lab import Lab, Process
 
 
-def start(lab: Lab, name: str, core: int, port: int, http: str) -> Process:
+def start(lab: Lab, name: str, core: int | str, port: int, http: str) -> Process:
     # With no master, the one process is the worker, so its CPU and memory are all there is to count.
     config = f"""
         daemon off;

@@ -66,10 +66,10 @@ def _ticket() -> str:
     return ticket(text[: BODY_BYTES - len(ticket(""))])
 
 
-def make_certificates(lab: Lab, host: str = HOST) -> None:
+def make_certificates(lab: Lab, host: str = HOST, *others: str) -> None:
     """Writes ca.pem, upstream.pem and upstream.key."""
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-    leaf = f"-addext subjectAltName=DNS:{host} -addext basicConstraints=critical,CA:FALSE"
+    leaf = f"-addext subjectAltName=DNS:{',DNS:'.join([host, *others])} -addext basicConstraints=critical,CA:FALSE"
     for command in (
         f"{new} -subj /CN=bench-ca -keyout ca.key -out ca.pem",
         f"{new} -subj /CN={host} -keyout upstream.key -out upstream.pem -CA ca.pem -CAkey ca.key {leaf}",

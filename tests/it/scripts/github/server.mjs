@@ -1,4 +1,4 @@
-// A stand-in for GitHub's hosts, on loopback: server.mjs FOLDER TOKEN, with NODE_PATH set to the test tools.
+// A stand-in for GitHub's hosts, on loopback: server.mjs FOLDER TOKEN [ADDRESS PORT], with NODE_PATH set to the test tools.
 //
 // FOLDER holds cert.pem and key.pem. The server writes `port` there once it listens, and adds a line to
 // `requests.jsonl` before each response. `repos` in that line names the repositories that the request reached.
@@ -12,7 +12,7 @@ import { serveRest } from "./rest.mjs";
 import { seed } from "./seed.mjs";
 import { serveCodeload, serveRaw, serveStorage, serveWeb } from "./web.mjs";
 
-const [folder, token] = process.argv.slice(2);
+const [folder, token, address = "127.0.0.1", port = 0] = process.argv.slice(2);
 seed(folder);
 
 const HOSTS = {
@@ -55,7 +55,7 @@ const server = createServer(tls, async (incoming, outgoing) => {
   appendFileSync(join(folder, "requests.jsonl"), `${JSON.stringify({ ...line, ...details })}\n`);
   outgoing.writeHead(response.status, response.headers).end(response.body);
 });
-server.listen(0, "127.0.0.1", () => {
+server.listen(Number(port), address, () => {
   writeFileSync(join(folder, "port.next"), String(server.address().port));
   renameSync(join(folder, "port.next"), join(folder, "port"));
 });
