@@ -4,7 +4,6 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::built_in::BUILT_IN;
-use crate::config::parse_without_lines;
 use crate::connector::Declaration;
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{quote, suggest};
@@ -17,8 +16,8 @@ pub(super) fn resolve(own: &Value, problems: &mut Problems) -> Option<Declaratio
     };
     let declared = parse(own, problems)?;
     let Some(extends) = &declared.extends else { return Some(declared) };
-    let base =
-        BUILT_IN.iter().find(|each| each.id == extends.connector).and_then(|base| parse_without_lines(base.text));
+    let base = BUILT_IN.iter().find(|each| each.id == extends.connector);
+    let base = base.and_then(|base| serde_json::from_str::<Value>(base.json).ok());
     let (Value::Object(own), Some(Value::Object(base))) = (own, base) else {
         let message = format!("there is no built-in connector {}", quote(&extends.connector));
         let hint = suggest(&extends.connector, BUILT_IN.iter().map(|each| each.id));

@@ -27,6 +27,5 @@ pub use self::pins::Pins;
 pub use self::programs::{DEFAULT_PATH, is_program, outside_command, search_folders};
 pub use self::services::{ApprovalSettings, Hook, Integrations, NangoSettings};
 pub use self::state::{MAX_SECRET_BYTES, StateDir, StateInUseError, env_secret, nh_path, read_secret};
-pub use self::tree::parse_without_lines;
 pub use self::trust::ConfigFile;
 pub use self::user_folders::{CONFIG_FILE_NAME, create_private, create_user_paths, user_data_folder};

@@ -44,11 +44,6 @@ fn options() -> serde_saphyr::Options {
     }
 }
 
-/// For a text that is known to be valid: keeping each value's line takes longer than parsing it.
-pub fn parse_without_lines(source: &str) -> Option<Value> {
-    serde_saphyr::from_str_with_options(source, options()).ok()
-}
-
 impl DocumentNode {
     pub fn parse(source: &str) -> Result<Self, Box<serde_saphyr::Error>> {
         let root: Spanned<RawNode> = serde_saphyr::from_str_with_options(source, options())?;

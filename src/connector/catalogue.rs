@@ -16,12 +16,14 @@ enum Entry {
     BuiltIn(&'static BuiltIn),
 }
 
-/// A built-in connector, and its file.
+/// A built-in connector, with the facts about it that every `run` needs whether or not it is granted.
 #[derive(Debug)]
 pub struct BuiltIn {
     pub id: &'static str,
-    pub text: &'static str,
-    /// `None` only if `text` is invalid.
+    pub json: &'static str,
+    pub secret_variables: &'static [&'static str],
+    pub timeout: Duration,
+    /// `None` only if `json` is invalid.
     pub connector: LazyLock<Option<Arc<Connector>>>,
 }
 
@@ -75,7 +77,7 @@ impl Catalogue {
     pub fn longest_timeout(&self) -> Duration {
         let timeouts = self.0.values().map(|entry| match entry {
             Entry::Compiled(connector) => connector.timeout,
-            Entry::BuiltIn(built_in) => built_in.timeout(),
+            Entry::BuiltIn(built_in) => built_in.timeout,
         });
         timeouts.max().unwrap_or_default()
     }
@@ -84,29 +86,8 @@ impl Catalogue {
     pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
         self.0.values().flat_map(|entry| match entry {
             Entry::Compiled(connector) => connector.secret_variables(),
-            Entry::BuiltIn(built_in) => built_in.secret_variables(),
+            Entry::BuiltIn(built_in) => built_in.secret_variables.to_vec(),
         })
-    }
-}
-
-/// Every `run` needs these facts about every connector, and has no time to parse their files. A test compares them with
-/// what parsing gives.
-impl BuiltIn {
-    pub fn timeout(&self) -> Duration {
-        let value = self.lines_before_tools().find_map(|line| line.strip_prefix("timeout: ")?.split(' ').next());
-        value.and_then(|value| humantime::parse_duration(value).ok()).unwrap_or_default()
-    }
-
-    /// A secret field is on one line, which ends with its `env` and `also_env`.
-    pub fn secret_variables(&self) -> Vec<&'static str> {
-        let fields = self.lines_before_tools().filter(|line| line.contains("type: secret"));
-        let words =
-            fields.filter_map(|line| line.split_once(" env: ")).flat_map(|(_, rest)| rest.split([' ', ',', '[', ']']));
-        words.filter(|word| word.starts_with(|first: char| first.is_ascii_uppercase())).collect()
-    }
-
-    fn lines_before_tools(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.text.lines().take_while(|line| !line.starts_with("tools:"))
     }
 }
 
