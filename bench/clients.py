@@ -64,6 +64,8 @@ def benchmark(lab: Lab, _api: upstream.Upstream, rounds: int, _seconds: int) -> 
         raise Failure(f"there is no gh in {TOOLS}; run tests/tools/install")
     hosts = lab.write("hosts", "".join(f"{address} {host}\n" for host, address in ADDRESSES.items()))
     namespaces = "--unshare-user --unshare-net --unshare-pid --die-with-parent --cap-add CAP_NET_BIND_SERVICE"
+    # As root, nginx would give its folders to a user that the namespace lacks.
+    namespaces += " --uid 1000 --gid 1000"
     mounts: list[str | Path] = ["--dev-bind", "/", "/", "--proc", "/proc", "--ro-bind", hosts, "/etc/hosts"]
     again: list[str | Path] = [sys.executable, "-B", __file__, lab.folder, lab.programs, str(rounds)]
     if subprocess.run(["bwrap", *namespaces.split(), *mounts, *again], check=False).returncode:

@@ -72,17 +72,26 @@ impl Context {
 }
 
 /// Adds the stored definitions to `snapshot`, without creating a store.
-pub(super) fn with_stored(mut snapshot: Snapshot) -> Result<Snapshot> {
-    // A machine with no home folder has stored nothing.
-    let location = if snapshot.config.database.is_some() {
-        Some(locate_store(&snapshot.config)?)
-    } else {
-        locate_store(&snapshot.config).ok()
-    };
-    if let Some(location) = location.filter(Location::exists) {
-        snapshot.add_stored(&Store::open(&location)?)?;
+pub(super) fn with_stored(snapshot: Snapshot) -> Result<Snapshot> {
+    StoredDefinitions::open(&snapshot.config)?.add_to(snapshot)
+}
+
+/// The store, if there is one yet, for a command that reads its definitions more than once.
+pub(super) struct StoredDefinitions(Option<Store>);
+
+impl StoredDefinitions {
+    pub fn open(config: &Config) -> Result<Self> {
+        // A machine with no home folder has stored nothing.
+        let location = if config.database.is_some() { Some(locate_store(config)?) } else { locate_store(config).ok() };
+        Ok(Self(location.filter(Location::exists).as_ref().map(Store::open).transpose()?))
     }
-    Ok(snapshot)
+
+    pub fn add_to(&self, mut snapshot: Snapshot) -> Result<Snapshot> {
+        if let Some(store) = &self.0 {
+            snapshot.add_stored(store)?;
+        }
+        Ok(snapshot)
+    }
 }
 
 pub(super) fn author() -> Author {

@@ -138,6 +138,12 @@ impl Document {
 
     /// Deserializes the parts that match the schema. [`Self::diagnose`] reports the rest.
     pub fn deserialize_valid_parts<T: DeserializeOwned + JsonSchema>(&mut self) -> Option<T> {
+        // Making the schema would be most of the work for a user who has no file.
+        if self.is_empty()
+            && let Ok(defaults) = serde_json::from_value(self.to_json())
+        {
+            return Some(defaults);
+        }
         let schema = schema_of::<T>();
         let mut shape = SchemaChecker { root: &schema, errors: Vec::new() };
         let whole = shape.conform(&mut self.root, &schema, &KeyPath::default());

@@ -18,7 +18,7 @@ use crate::model::text::{hex, shell_quote};
 const UNTRUSTED: &str = "untrusted";
 
 /// The only way to name a configuration to load, so that no command can miss the check.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct ConfigFile {
     /// With none, every default applies.
     path: Option<PathBuf>,

@@ -35,7 +35,7 @@ pub use self::error::{SendError, too_many_redirects};
 pub use self::fd_limit::fd_limit_share;
 pub use self::response::{AfterBody, UpstreamBody, UpstreamResponse};
 pub use self::scrub::Scrubber;
-pub use self::trust::{install_crypto_provider, pem_bundle, trusted_roots};
+pub use self::trust::{install_crypto_provider, pem_bundle, preload_system_roots, trusted_roots};
 pub use self::upload::{BodyUpload, MAX_REPLAY_BYTES};
 pub use self::websocket::WebSocket;
 use crate::config::Config;

@@ -2,7 +2,8 @@
 
 use std::io::{Read, Write};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
 
 use anyhow::{Context, Result, ensure};
 use pingora_core::connectors::ConnectorOptions;
@@ -18,6 +19,8 @@ use crate::config::Config;
 
 /// The limit across all endpoints. HTTP/1.1 and HTTP/2 each have a pool of this size.
 const MAX_IDLE_CONNECTIONS: usize = 2048;
+
+static PRELOADED_ROOTS: Mutex<Option<JoinHandle<Vec<CertificateDer<'static>>>>> = Mutex::new(None);
 
 /// Builds connectors that trust only `roots`. They have their own pools, so no connection outlives a change of roots.
 pub(super) fn connectors(roots: &[CertificateDer<'_>], scratch: &Path) -> Result<PingoraConnectors> {
@@ -41,10 +44,20 @@ pub fn install_crypto_provider() {
     CryptoProvider { kx_groups, ..rustls::crypto::ring::default_provider() }.install_default().ok();
 }
 
+/// Has another thread read the system's root certificates, for the next call of [`trusted_roots`].
+pub fn preload_system_roots() {
+    let loading = std::thread::Builder::new().spawn(system_roots).ok();
+    *PRELOADED_ROOTS.lock().unwrap_or_else(PoisonError::into_inner) = loading;
+}
+
+fn system_roots() -> Vec<CertificateDer<'static>> {
+    rustls_native_certs::load_native_certs().certs.into_iter().filter(is_usable).collect()
+}
+
 /// Loads the system's root certificates and those in `extra_roots`.
 pub fn trusted_roots(config: &Config) -> Result<Vec<CertificateDer<'static>>> {
-    let mut roots = rustls_native_certs::load_native_certs().certs;
-    roots.retain(is_usable);
+    let preloaded = PRELOADED_ROOTS.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let mut roots = preloaded.and_then(|loading| loading.join().ok()).unwrap_or_else(system_roots);
     for path in &config.egress.extra_roots {
         let mut bytes = Vec::new();
         let read = config.pins.open(path).and_then(|mut file| file.read_to_end(&mut bytes));

@@ -1,6 +1,6 @@
 //! Makes what could run outside the sandbox read-only before a guest starts, and cleans up when it has ended.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -247,14 +247,12 @@ fn clean_up(run: &Run, store: &Path, git: &Git, was_killed: bool) -> Result<()> 
         .iter()
         .chain(refilled)
         .filter(|path| !others.iter().any(|it| it.placeholders.contains(path)));
-    let git = git.renewed();
+    let unused = BTreeSet::from_iter(unused.map(Path::new));
     // To remove a file that git has would be a change to the project.
-    let may_be_staged =
-        |path: &Path| read_regular(path).is_some_and(|text| git.staged(path) == Some(text) || git.check().is_err());
+    let kept = possibly_staged(&unused, &git.renewed());
     // The deepest come first, since one may be in another. The user may have filled one from outside.
-    for path in BTreeSet::from_iter(unused.map(Path::new)).into_iter().rev().filter(|path| is_inert(path)) {
-        let is_gits = ["commondir", "config.worktree", "sparse-checkout"].iter().any(|name| path.ends_with(name));
-        if (is_gits || !may_be_staged(path))
+    for path in unused.into_iter().rev().filter(|path| is_inert(path)) {
+        if !kept.contains(&path)
             && let Ok((folder, name)) = OpenFolder::around(path)
             && is_inert(&folder.join(name))
         {
@@ -269,6 +267,22 @@ fn clean_up(run: &Run, store: &Path, git: &Git, was_killed: bool) -> Result<()> 
     }
     run.end();
     Ok(())
+}
+
+/// The placeholders that are staged as they are, or about which git could not say. Usually git runs only once.
+fn possibly_staged<'a>(placeholders: &BTreeSet<&'a Path>, git: &Git) -> Vec<&'a Path> {
+    let is_gits = |path: &Path| ["commondir", "config.worktree", "sparse-checkout"].iter().any(|it| path.ends_with(it));
+    let mut by_folder = BTreeMap::<&Path, Vec<&'a Path>>::new();
+    for &file in placeholders.iter().filter(|path| !is_gits(path) && is_inert(path) && read_regular(path).is_some()) {
+        by_folder.entry(file.parent().unwrap_or(file)).or_default().push(file);
+    }
+    let mut staged = Vec::new();
+    for (folder, files) in by_folder {
+        let mut tracked = git.tracked(folder, &files).unwrap_or_default();
+        tracked.retain(|file| git.staged(file) == read_regular(file));
+        staged.extend(if git.check().is_ok() { tracked } else { files });
+    }
+    staged
 }
 
 fn make_placeholder(path: &Path, text: Option<&str>) -> std::io::Result<()> {

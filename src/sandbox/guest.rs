@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
+use std::path::Path;
 
 use anyhow::Result;
 use rustix::process::Pid;
@@ -34,28 +35,6 @@ impl Guest {
         })
     }
 
-    /// `ports` are those on which the guest may connect to a host directly, without using the proxy.
-    #[cfg(target_os = "linux")]
-    pub fn isolated(policy: MountPolicy, folder: &std::path::Path, ports: Vec<u16>) -> Result<Self> {
-        use anyhow::Context;
-
-        let plan = super::channel::SandboxPlan { policy, folder: folder.into(), ports };
-        let (sandbox, sockets) = super::launcher::Sandbox::create(&plan)?;
-        let mut sockets = sockets.into_iter();
-        Ok(Self {
-            guest_port: sockets.next().context("the sandbox gave no socket")?.into(),
-            name_server: sockets.next().map(Into::into),
-            open_socket: sockets.next().map(|requests| super::network::socket_opener(requests.into())),
-            transparent_listeners: sockets.map(Into::into).collect(),
-            sandbox: Some(sandbox),
-        })
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    pub fn isolated(_: MountPolicy, _: &std::path::Path, _: Vec<u16>) -> Result<Self> {
-        anyhow::bail!("isolation needs Linux namespaces")
-    }
-
     /// Returns the status to exit with.
     pub fn run(
         self,
@@ -77,5 +56,53 @@ impl Guest {
         let pid = Pid::from_child(&child);
         signals.forward(Box::new(move |signal| send_signal(pid, signal)));
         Ok(exit_code(child.wait()?))
+    }
+}
+
+/// A sandbox that other processes make while this one goes on. Only [`Self::wait`] reports a failure.
+pub struct PendingGuest {
+    #[cfg(target_os = "linux")]
+    sandbox: Result<super::launcher::Sandbox>,
+}
+
+#[cfg(target_os = "linux")]
+impl PendingGuest {
+    pub fn start() -> Self {
+        Self { sandbox: super::launcher::Sandbox::spawn() }
+    }
+
+    /// `ports` are those on which the guest may connect to a host directly, without using the proxy.
+    pub fn send_plan(&self, policy: MountPolicy, folder: &Path, ports: Vec<u16>) {
+        if let Ok(sandbox) = &self.sandbox {
+            sandbox.send_plan(&super::channel::SandboxPlan { policy, folder: folder.into(), ports });
+        }
+    }
+
+    /// Call it after [`Self::send_plan`].
+    pub fn wait(self) -> Result<Guest> {
+        use anyhow::Context;
+
+        let sandbox = self.sandbox?;
+        let mut sockets = sandbox.wait_until_ready()?.into_iter();
+        Ok(Guest {
+            guest_port: sockets.next().context("the sandbox gave no socket")?.into(),
+            name_server: sockets.next().map(Into::into),
+            open_socket: sockets.next().map(|requests| super::network::socket_opener(requests.into())),
+            transparent_listeners: sockets.map(Into::into).collect(),
+            sandbox: Some(sandbox),
+        })
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+impl PendingGuest {
+    pub fn start() -> Self {
+        Self {}
+    }
+
+    pub fn send_plan(&self, _: MountPolicy, _: &Path, _: Vec<u16>) {}
+
+    pub fn wait(self) -> Result<Guest> {
+        anyhow::bail!("isolation needs Linux namespaces")
     }
 }

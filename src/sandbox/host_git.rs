@@ -103,6 +103,15 @@ impl Git {
         self.run(file, file.parent()?, &[OsStr::new("cat-file"), OsStr::new("blob"), &object], Stdio::null())
     }
 
+    /// Those of `files`, which are all in `folder`, that the index of its repository has.
+    pub fn tracked<'a>(&self, folder: &Path, files: &[&'a Path]) -> Option<Vec<&'a Path>> {
+        let mut args = Vec::from(["--literal-pathspecs", "ls-files", "-z", "--"].map(OsStr::new));
+        args.extend(files.iter().filter_map(|file| file.file_name()));
+        let listed = self.run(folder, folder, &args, Stdio::null())?;
+        let is_listed = |name: &OsStr| listed.split(|byte| *byte == 0).any(|it| it == name.as_encoded_bytes());
+        Some(files.iter().copied().filter(|file| file.file_name().is_some_and(is_listed)).collect())
+    }
+
     /// Gives `key` these values in `file`, or removes it if there are none.
     pub fn set(&self, file: &Path, key: &str, values: &[String]) -> Option<()> {
         let change = |action: &str, value: Option<&String>| {

@@ -20,16 +20,23 @@ pub(super) struct Sandbox {
 }
 
 impl Sandbox {
-    /// Also returns the sandbox's listening sockets, in the order that [`SandboxPlan`] describes.
-    pub fn create(plan: &SandboxPlan) -> Result<(Self, Vec<OwnedFd>)> {
+    /// Its processes make the namespaces, and then wait for the plan.
+    pub fn spawn() -> Result<Self> {
         let (channel, far_end) = UnixStream::pair()?;
         let first_stage =
             Command::new("/proc/self/exe").arg0(FIRST_STAGE).env_clear().stdin(OwnedFd::from(far_end)).spawn()?;
+        Ok(Self { first_stage, channel })
+    }
+
+    pub fn send_plan(&self, plan: &SandboxPlan) {
         // A failed send is ignored: if the child has exited, its error is waiting in the channel.
-        channel::send(&channel, plan, &[]).ok();
-        let (created, sockets): (Result<(), String>, _) = channel::receive(&channel)?;
-        created.map_err(|why| anyhow!(why))?;
-        Ok((Self { first_stage, channel }, sockets))
+        channel::send(&self.channel, plan, &[]).ok();
+    }
+
+    /// Returns the sandbox's listening sockets, in the order that [`SandboxPlan`] describes.
+    pub fn wait_until_ready(&self) -> Result<Vec<OwnedFd>> {
+        let (created, sockets): (Result<(), String>, _) = channel::receive(&self.channel)?;
+        created.map(|()| sockets).map_err(|why| anyhow!(why))
     }
 
     pub fn run(

@@ -49,7 +49,7 @@ mod write_rules;
 
 pub use self::agent_files::{add_to_read_only_folder, merge_into_home};
 pub use self::guard::ProjectGuard;
-pub use self::guest::Guest;
+pub use self::guest::{Guest, PendingGuest};
 pub use self::guest_files::GuestFiles;
 #[cfg(target_os = "linux")]
 pub use self::init::run_as_stage;

@@ -34,7 +34,9 @@ impl ConfigPaths {
     pub fn find(file: &ConfigFile, config: &Config) -> Self {
         let (mut paths, own) = (Self::default(), ConfigFile::own());
         paths.add(file, config);
-        paths.add(&own, &Config::read(&own).map(|(config, ..)| config).unwrap_or_default());
+        if own != *file {
+            paths.add(&own, &Config::read(&own).map(|(config, ..)| config).unwrap_or_default());
+        }
         paths
     }
 

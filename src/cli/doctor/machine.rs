@@ -2,14 +2,16 @@
 
 use super::finding::{Check, Finding};
 use crate::config::{Config, nh_path};
-use crate::sandbox::{Guest, MountPolicy};
+use crate::sandbox::{MountPolicy, PendingGuest};
 use crate::server::{Certificate, PortKind};
 
 /// Builds a real sandbox, and runs nothing in it.
 pub(super) fn namespaces() -> Finding {
     let build = || {
         let folder = tempfile::tempdir()?;
-        Guest::isolated(MountPolicy::default(), &folder.path().canonicalize()?, vec![443]).map(drop)
+        let pending = PendingGuest::start();
+        pending.send_plan(MountPolicy::default(), &folder.path().canonicalize()?, vec![443]);
+        pending.wait().map(drop)
     };
     let check = Check("namespaces", None);
     match build() {

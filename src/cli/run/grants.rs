@@ -9,7 +9,7 @@ use super::allow::AllowArgs;
 use super::credentials;
 use super::where_flag::FlagLimits;
 use crate::catalog::{RUN_PREFIX, Snapshot};
-use crate::cli::context::{find_connector, find_workspace, with_stored};
+use crate::cli::context::{StoredDefinitions, find_connector, find_workspace};
 use crate::connector::Connector;
 use crate::model::autonomy::Autonomy;
 use crate::model::problem::Problems;
@@ -40,12 +40,18 @@ pub struct GrantArgs {
 
 impl GrantArgs {
     /// Adds or widens the workspace in `files`, and returns its id. `files` must not include stored definitions.
-    pub fn apply(mut self, files: &mut Snapshot, mode: Mode, targets: &mut [String]) -> Result<String> {
+    pub fn apply(
+        mut self,
+        files: &mut Snapshot,
+        stored: &StoredDefinitions,
+        mode: Mode,
+        targets: &mut [String],
+    ) -> Result<String> {
         let mut allow = self.allow.entries();
         if let Some(id) = self.workspace {
             if !allow.is_empty() {
                 // Add only new entries: those that the workspace already has must stay on record after the run.
-                let known = with_stored(files.clone())?;
+                let known = stored.add_to(files.clone())?;
                 let own = &find_workspace(&known, &id)?.spec.allow;
                 allow.retain(|entry| !own.contains(entry));
             }
@@ -56,7 +62,7 @@ impl GrantArgs {
             !self.with.is_empty() || !allow.is_empty() || self.model.is_some(),
             "say what the command may reach: --agent, --with, --allow or --workspace"
         );
-        let (known, mut problems) = (with_stored(files.clone())?, Problems::default());
+        let (known, mut problems) = (stored.add_to(files.clone())?, Problems::default());
         let named = self.take_credential_names(&known)?;
         let ids: IndexSet<&str> = self.with.iter().map(|entry| split_entry(entry).0).collect();
         if let Some(stray) = self.autonomous.iter().find(|entry| !ids.contains(split_entry(entry).0)) {
@@ -105,7 +111,7 @@ impl GrantArgs {
             format!("{RUN_PREFIX}{:08x}", rand::random::<u32>()),
             WorkspaceSpec { actor, goal: None, allow, connectors: grants, sandbox: Default::default() },
         );
-        problems.0.extend(with_stored(files.clone())?.check_workspace(&id, &spec).0);
+        problems.0.extend(stored.add_to(files.clone())?.check_workspace(&id, &spec).0);
         let errors: Vec<String> =
             problems.0.iter().map(|problem| format!("{}. {}", problem.message, problem.hint)).collect();
         ensure!(errors.is_empty(), "{}", errors.join("\n"));

@@ -23,18 +23,19 @@ use jiff::Timestamp;
 use self::agent::Agent;
 use self::grants::GrantArgs;
 use self::publish::PublishArgs;
-use super::context::{Context, author, find_workspace, with_stored};
+use super::context::{Context, StoredDefinitions, author, find_workspace};
 use super::token::{MintArgs, TokenArgs};
 use crate::admin::{guest_env, guest_prompt, isolated_guest_env};
 use crate::catalog::Snapshot;
 use crate::config::{AgentProfile, StateDir, remember_project, resolve_path};
+use crate::egress::preload_system_roots;
 use crate::model::notation::Span;
 use crate::model::text::visible;
 use crate::model::workspace::Mode;
 use crate::policy::{self, Claims, TokenKeys, Workspace};
 use crate::sandbox::{
-    ConfigPaths, Environment, Guest, GuestFiles, Layout, NamedPaths, Project, ProjectGuard, SignalForwarder,
-    add_variables, clean_environment, hidden_paths,
+    ConfigPaths, Environment, Guest, GuestFiles, Layout, NamedPaths, PendingGuest, Project, ProjectGuard,
+    SignalForwarder, add_variables, clean_environment, hidden_paths,
 };
 use crate::secret::Secret;
 use crate::server::EmbeddedGateway;
@@ -74,6 +75,7 @@ pub struct Args {
 
 pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     let mut signals = SignalForwarder::install()?;
+    preload_system_roots();
     let config_file = context.config_file()?;
     let mut files = Snapshot::load(&config_file, &mut Vec::new())?;
     // Before any setting is cleared below: the keys that it names must still be hidden.
@@ -90,8 +92,10 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     }
     let state = StateDir::open(config)?;
     let agent = profile.map(|profile| Agent::find(profile, &mut args.grants, &mut files, &mut token)).transpose()?;
-    let id = args.grants.apply(&mut files, token.mode.unwrap_or_default(), &mut token.targets)?;
-    let snapshot = with_stored(files.clone())?;
+    let stored = StoredDefinitions::open(&files.config)?;
+    let id = args.grants.apply(&mut files, &stored, token.mode.unwrap_or_default(), &mut token.targets)?;
+    let snapshot = stored.add_to(files.clone())?;
+    drop(stored);
     let workspace = find_workspace(&snapshot, &id)?;
     agent.iter().try_for_each(|agent| agent.check_grant(workspace, token.mode.unwrap_or_default()))?;
     let claims = MintArgs { workspace: id.clone(), token }.claims(&snapshot)?;
@@ -105,7 +109,15 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     let publications =
         if args.no_isolation { Vec::new() } else { args.publish.bind(kept.publish, workspace, &snapshot.config)? };
 
+    let keys =
+        TokenKeys::parse(&Secret::new(format!("{:032x}{:032x}", rand::random::<u128>(), rand::random::<u128>())));
+    let keys = keys.map_err(anyhow::Error::msg)?;
+    let token = keys.mint(&claims)?;
+    let caller = Arc::new(keys.verify(&token)?);
+
     signals.defer();
+    // The namespaces are made while the project is guarded, and the mounts while the gateway starts.
+    let pending = (!args.no_isolation).then(PendingGuest::start);
     let guest_files = GuestFiles::new()?;
     let (project, layout, guard) = if args.no_isolation {
         remember_project()?;
@@ -125,9 +137,14 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
         agent.iter().try_for_each(|agent| agent.add_project_files(&project, &mut layout, &guest_files))?;
         (Some(project), Some(layout), Some(guard))
     };
-    let guest = if let Some(layout) = &layout {
+    if let Some((pending, layout)) = pending.as_ref().zip(layout.as_ref()) {
         let ports: IndexSet<u16> = workspace.ports().collect();
-        Guest::isolated(layout.policy(), guest_files.folder(), ports.into_iter().collect()).map_err(|why| {
+        pending.send_plan(layout.policy(), guest_files.folder(), ports.into_iter().collect());
+    }
+    // An error waits for the mounts, since the project must not be cleaned up while they are made.
+    let embedded = EmbeddedGateway::start(files, state, keys, &claims, max_ttl);
+    let guest = if let Some(pending) = pending {
+        pending.wait().map_err(|why| {
             anyhow::anyhow!(
                 "cannot isolate the command: {why:#}\nhint: --no-isolation runs it with only the variables set."
             )
@@ -136,17 +153,17 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
         Guest::without_isolation()
     };
     // Check for a signal first: one sent to the whole process group may be why creating the sandbox failed.
-    if let Some(status) = signals.exit_status() {
-        return Ok(status.into());
-    }
-    let guest = guest?;
-
-    let keys =
-        TokenKeys::parse(&Secret::new(format!("{:032x}{:032x}", rand::random::<u128>(), rand::random::<u128>())));
-    let keys = keys.map_err(anyhow::Error::msg)?;
-    let token = keys.mint(&claims)?;
-    let caller = Arc::new(keys.verify(&token)?);
-    let embedded = EmbeddedGateway::start(files, state, keys, &claims, max_ttl)?;
+    let (guest, embedded) = match (signals.exit_status(), guest) {
+        (None, Ok(guest)) => (guest, embedded?),
+        (Some(status), _) => {
+            embedded.and_then(EmbeddedGateway::stop).ok();
+            return Ok(status.into());
+        }
+        (None, Err(error)) => {
+            embedded.and_then(EmbeddedGateway::stop).ok();
+            return Err(error);
+        }
+    };
     if claims.mode() != Mode::Mock {
         let generation = embedded.gateway.registry.current();
         if let Some(ended) =
@@ -199,21 +216,29 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     bell::start(&embedded.gateway);
 
     let status = guest.run(words, env.into_iter().collect(), signals);
-    drop(guard);
-    let registry = embedded.stop()?;
-    registry.record_run(&author(), &id, true)?;
-    registry.expire_approvals_of_run(&id)?;
-    let answers = registry.end_command_rules(&claims)?;
-    registry.db.blocking(|store| store.transact(|store| store.close_host_questions_of(&claims.ws, &claims.cmd)))?;
-    let quiet = &snapshot.config.approvals.never_ask;
-    let summary =
-        registry.reader.blocking(|store| summary::build(store, workspace, &claims, started, quiet, &answers))?;
+    let summary = std::thread::scope(|scope| {
+        // Without a thread, the guard is dropped here and now.
+        std::thread::Builder::new().spawn_scoped(scope, move || drop(guard)).ok();
+        finish(embedded, workspace, &claims, started)
+    })?;
     eprintln!("keyhatch: {summary}");
     let status = status?;
     if let Some(command) = agent.and_then(|agent| agent.resume_command()).filter(|_| std::io::stderr().is_terminal()) {
         eprintln!("keyhatch: to resume: {command}");
     }
     Ok(status.into())
+}
+
+/// Stops the gateway, closes what the command left open, and returns the summary.
+fn finish(embedded: EmbeddedGateway, workspace: &Workspace, claims: &Claims, started: Timestamp) -> Result<String> {
+    let registry = embedded.stop()?;
+    registry.record_run(&author(), &workspace.id, true)?;
+    registry.expire_approvals_of_run(&workspace.id)?;
+    let answers = registry.end_command_rules(claims)?;
+    registry.db.blocking(|store| store.transact(|store| store.close_host_questions_of(&claims.ws, &claims.cmd)))?;
+    let generation = registry.current();
+    let quiet = &generation.snapshot.config.approvals.never_ask;
+    registry.reader.blocking(|store| summary::build(store, workspace, claims, started, quiet, &answers))
 }
 
 fn print_approval_hint(workspace: &Workspace, claims: &Claims) {
