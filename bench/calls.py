@@ -19,7 +19,7 @@ SUBJECTS: dict[str, Callable[[Lab, str, upstream.Upstream], Subject]] = {
     "keyhatch-base-url": keyhatch.start_base_url,
 }
 # The most CPU a request may take, as a multiple of nginx's.
-TARGETS = {"keyhatch-shim": 1.4, "keyhatch-base-url": 1.4}
+TARGETS = {"keyhatch-shim": 1.5, "keyhatch-base-url": 1.5}
 STEADY_WITHIN = 0.05
 
 

@@ -72,6 +72,10 @@ class Process:
         self.check_running()
         return int(Path(f"/proc/{self.child.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
+    def peak_bytes(self) -> int:
+        self.check_running()
+        return int(Path(f"/proc/{self.child.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
     def stop(self) -> None:
         self.child.terminate()
         try:
@@ -93,6 +97,11 @@ class Lab:
     def need(*tools: str) -> None:
         if missing := [tool for tool in tools if not shutil.which(tool, path=ENV["PATH"])]:
             raise Failure(f"these are not on PATH: {', '.join(missing)}; docs/performance.md says how to get them")
+
+    def pin_to_load_core(self) -> None:
+        """For a part whose load comes from this process."""
+        self.cleanup.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {self.load_core})
 
     def write(self, name: str, text: str) -> Path:
         path = self.folder / name
@@ -126,7 +135,7 @@ def open_lab(programs: Path, tools: tuple[str, ...] = ("nginx", "wrk")) -> Itera
         raise Failure("this needs Linux and two cores: one for the proxy, one for the load and the upstream")
     Lab.need("openssl", "taskset", *tools)
     if not os.access(programs / "keyhatch", os.X_OK):
-        raise Failure(f"there is no keyhatch in {programs}; `make tuned` puts one in target/tuned")
+        raise Failure(f"there is no keyhatch in {programs}; `make build` puts one in target/release")
     with tempfile.TemporaryDirectory(prefix="keyhatch-bench-") as folder, ExitStack() as cleanup:
         yield Lab(Path(folder), programs.resolve(), cores[0], cores[1], cleanup)
 

@@ -1,6 +1,5 @@
 """What a proxy adds to the latency of calls that come at a steady pace."""
 
-import os
 import socket
 import ssl
 import time
@@ -23,9 +22,7 @@ def benchmark(lab: Lab, api: Upstream, rounds: int, seconds: int) -> None:
         "nginx": peers.start_nginx(lab, "nginx", api).request,
         "keyhatch": keyhatch.start_shim(lab, "paced", api).request,
     }
-    cores = os.sched_getaffinity(0)
-    lab.cleanup.callback(os.sched_setaffinity, 0, cores)
-    os.sched_setaffinity(0, {lab.load_core})
+    lab.pin_to_load_core()
     runs = [{name: _paced(request, api, seconds) for name, request in requests.items()} for _ in range(rounds)]
 
     print(f"\nAt {PER_SECOND:,} calls/s: median (least-most) of {rounds} runs of {seconds} s, in microseconds.")

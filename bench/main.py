@@ -12,6 +12,7 @@ import growth
 import idle
 import importing
 import latency
+import model
 import programs
 import proxying
 import report
@@ -22,6 +23,7 @@ from lab import Failure, Lab, open_lab
 PARTS: dict[str, Callable[[Lab, upstream.Upstream, int, int], None]] = {
     "import": importing.benchmark,
     "calls": calls.benchmark,
+    "model": model.benchmark,
     "latency": latency.benchmark,
     "writes": workloads.writes,
     "commands": workloads.commands,
@@ -45,7 +47,7 @@ def positive(text: str) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("programs", type=Path, help="the folder that holds keyhatch, such as target/tuned")
+    parser.add_argument("programs", type=Path, help="the folder that holds keyhatch, such as target/release")
     parser.add_argument("--rounds", type=positive, default=3, help="runs of each kind (default: %(default)s)")
     parser.add_argument("--seconds", type=positive, default=5, help="the length of a run (default: %(default)s)")
     parser.add_argument("--only", action="append", choices=PARTS, help="measure only this; may be repeated")

@@ -2,6 +2,10 @@
 
 from lab import Lab, Process
 
+# With nginx's default buffers of a page or two, a large body would cost it more system calls than it needs.
+LARGE_BUFFERS = "proxy_buffer_size 64k; proxy_buffers 8 64k; client_body_buffer_size 64k;"
+UNBUFFERED = f"proxy_buffering off; proxy_request_buffering off; client_max_body_size 0; {LARGE_BUFFERS}"
+
 
 def start(lab: Lab, name: str, core: int | str, port: int, http: str) -> Process:
     # With no master, the one process is the worker, so its CPU and memory are all there is to count.

@@ -6,7 +6,7 @@ from load import CONNECTIONS, Request, Subject
 from upstream import HOST, PATH, Upstream
 
 
-def start_nginx(lab: Lab, name: str, upstream: Upstream, for_downloads: bool = False) -> Subject:
+def start_nginx(lab: Lab, name: str, upstream: Upstream, settings: str = "", header: str = "") -> Subject:
     port = free_port()
     http = f"""
         upstream api {{
@@ -22,13 +22,13 @@ def start_nginx(lab: Lab, name: str, upstream: Upstream, for_downloads: bool = F
                 proxy_pass https://api;
                 proxy_http_version 1.1;
                 proxy_max_temp_file_size 0;
-                {"proxy_buffer_size 64k; proxy_buffers 8 64k;" if for_downloads else ""}
+                {settings}
                 proxy_set_header Connection "";
-                proxy_set_header Host {HOST};
-                proxy_set_header Authorization "Bearer {upstream.secret}";
+                proxy_set_header Host {upstream.host};
+                proxy_set_header {header or f'Authorization "Bearer {upstream.secret}"'};
                 proxy_ssl_protocols TLSv1.3;
                 proxy_ssl_server_name on;
-                proxy_ssl_name {HOST};
+                proxy_ssl_name {upstream.host};
                 proxy_ssl_verify on;
                 proxy_ssl_trusted_certificate {upstream.ca.name};
             }}

@@ -7,7 +7,8 @@ from pathlib import Path
 import keyhatch
 import peers
 import report
-from lab import PATIENCE_SECONDS, Failure, Lab, Process
+from lab import PATIENCE_SECONDS, Failure, Lab
+from nginx import LARGE_BUFFERS
 from upstream import HOST, LARGE_PATH, PATH, Upstream
 
 LARGE_BYTES = 1 << 30
@@ -46,7 +47,7 @@ def downloads(lab: Lab, api: Upstream, rounds: int, _seconds: int) -> None:
         large.writelines(lines for _ in range(LARGE_BYTES // len(lines) + 1))
         large.truncate(LARGE_BYTES)
     gateway = keyhatch.start(lab, "downloading", api)
-    nginx = peers.start_nginx(lab, "nginx", api, for_downloads=True).request.url.replace(PATH, LARGE_PATH)
+    nginx = peers.start_nginx(lab, "nginx", api, LARGE_BUFFERS).request.url.replace(PATH, LARGE_PATH)
     _, squid_port = peers.start_squid(lab)
     own = ["--cacert", str(api.ca), "--oauth2-bearer", api.secret, f"https://{HOST}:{api.port}{LARGE_PATH}"]
     scrubbed = {
@@ -64,7 +65,7 @@ def downloads(lab: Lab, api: Upstream, rounds: int, _seconds: int) -> None:
             for name, options in ways.items():
                 runs[name].append(_download(lab, options))
         _compare(what, "MiB/s", runs, target)
-    print(f"keyhatch's peak memory: {_peak_mib(gateway.process):.0f} MiB")
+    print(f"keyhatch's peak memory: {gateway.process.peak_bytes() / 2**20:.0f} MiB")
 
 
 def _download(lab: Lab, options: list[str]) -> float:
@@ -80,7 +81,3 @@ def _compare(what: str, unit: str, runs: dict[str, list[float]], target: float) 
     (_, own), (peer, theirs) = runs.items()
     print(f"{what}, {unit}: keyhatch {report.spread(own, ',.0f')}, {peer} {report.spread(theirs, ',.0f')}")
     report.at_least(f"{what}, times {peer}'s", [a / b for a, b in zip(own, theirs, strict=True)], target)
-
-
-def _peak_mib(process: Process) -> float:
-    return int(Path(f"/proc/{process.child.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024

@@ -15,6 +15,14 @@ HOST = "api.tracker.test"
 PATH = "/projects/web/tickets/7"
 LARGE_PATH = "/export"
 BODY_BYTES = 1024
+# One protocol and one cipher, so that no proxy negotiates a cheaper one.
+TLS = """
+    ssl_certificate upstream.pem;
+    ssl_certificate_key upstream.key;
+    ssl_protocols TLSv1.3;
+    ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
+    access_log off;
+"""
 
 
 @dataclass(frozen=True)
@@ -23,23 +31,16 @@ class Upstream:
     ca: Path
     secret: str
     body: str
+    host: str = HOST
 
 
-def start(lab: Lab, http2: bool = False, in_pieces: bool = False) -> Upstream:
-    """With `in_pieces` no answer tells its length, since nginx cannot know it when it looks for includes."""
+def start(lab: Lab) -> Upstream:
     make_certificates(lab)
     upstream = Upstream(free_port(), lab.folder / "ca.pem", secrets.token_hex(20), _ticket())
-    # One protocol and one cipher, so that no proxy negotiates a cheaper one.
     server = f"""
         server {{
-            listen 127.0.0.1:{upstream.port} ssl {"http2" if http2 else ""};
-            ssi {"on" if in_pieces else "off"};
-            ssi_types *;
-            ssl_certificate upstream.pem;
-            ssl_certificate_key upstream.key;
-            ssl_protocols TLSv1.3;
-            ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
-            access_log off;
+            listen 127.0.0.1:{upstream.port} ssl;
+            {TLS}
             default_type application/json;
             location = {LARGE_PATH} {{
                 if ($http_authorization != "Bearer {upstream.secret}") {{ return 403; }}
