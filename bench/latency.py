@@ -14,6 +14,7 @@ from load import Request
 from upstream import HOST, PATH, Upstream
 
 PER_SECOND = 1000
+WARM_UP_CALLS = 200
 
 
 def benchmark(lab: Lab, api: Upstream, rounds: int, seconds: int) -> None:
@@ -23,7 +24,7 @@ def benchmark(lab: Lab, api: Upstream, rounds: int, seconds: int) -> None:
         "keyhatch": keyhatch.start_shim(lab, "paced", api).request,
     }
     lab.pin_to_load_core()
-    runs = [{name: _paced(request, api, seconds) for name, request in requests.items()} for _ in range(rounds)]
+    runs = [{name: paced(request, api, seconds) for name, request in requests.items()} for _ in range(rounds)]
 
     print(f"\nAt {PER_SECOND:,} calls/s: median (least-most) of {rounds} runs of {seconds} s, in microseconds.")
     for label, share in (("p50", 0.5), ("p99", 0.99)):
@@ -35,7 +36,7 @@ def benchmark(lab: Lab, api: Upstream, rounds: int, seconds: int) -> None:
     report.at_most("added p99, times what nginx adds", [(own - direct) / by_nginx for own in at["keyhatch"]], 1.5)
 
 
-def _paced(request: Request, api: Upstream, seconds: int) -> list[float]:
+def paced(request: Request, api: Upstream, seconds: int, per_second: int = PER_SECOND) -> list[float]:
     """Sorted microseconds. A call that a slow one has held up counts from when it was due."""
     url, end = urlsplit(request.url), api.body.encode()
     length = f"Content-Length: {len(request.body)}"
@@ -55,11 +56,11 @@ def _paced(request: Request, api: Upstream, seconds: int) -> list[float]:
                 if not piece or not answer.startswith(b"HTTP/1.1 200"):
                     raise Failure(f"{request.url} answered {answer[:200]!r}")
 
-        for _ in range(200):
+        for _ in range(WARM_UP_CALLS):
             call()
         took, first = [], time.perf_counter()
-        for number in range(seconds * PER_SECOND):
-            began = first + number / PER_SECOND
+        for number in range(seconds * per_second):
+            began = first + number / per_second
             if (early := began - time.perf_counter()) > 0:
                 time.sleep(early)
                 began = time.perf_counter()

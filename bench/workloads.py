@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import median
 
 import keyhatch
+import latency
 import report
 from lab import Lab
 from load import CONNECTIONS, Subject, measure
@@ -20,6 +21,8 @@ from upstream import HOST, Upstream
 
 # More than one core can serve while it serves another gateway too.
 TOKENS_A_SECOND = 50_000
+# Few enough that each has ended before the next is due.
+LONE_CALLS_A_SECOND = 100
 WORKSPACES, TOOLS, RECORDS = 10_000, 2_000, 10_000_000
 
 
@@ -27,14 +30,23 @@ def writes(lab: Lab, api: Upstream, rounds: int, seconds: int) -> None:
     subjects = [keyhatch.shim(keyhatch.start(lab, tool, api), tool) for tool in ("close_ticket", "get_ticket")]
     measure(lab, subjects, 1, expected_body=api.body)
     runs = [[measure(lab, [subject], seconds)[0] for subject in subjects] for _ in range(rounds)]
-    sync_ms = _sync_ms(lab)
     _check_records(subjects)
-    print(f"\nWrites, {CONNECTIONS} at a time: median (least-most) of {rounds} runs. One sync takes {sync_ms:.2f} ms.")
+    print(f"\nWrites, {CONNECTIONS} at a time: median (least-most) of {rounds} runs.")
     for name, samples in zip(("writes", "reads"), zip(*runs, strict=True), strict=True):
         rate, p50 = (run.per_second for run in samples), (run.p50_ms for run in samples)
         print(f"{name}: {report.spread(rate, ',.0f')} a second, p50 {report.spread(p50, '.2f')} ms")
-    report.at_most("a write's added latency, in syncs", [(w.p50_ms - r.p50_ms) / sync_ms for w, r in runs], 2)
     report.at_least("writes a second, times reads", [w.per_second / r.per_second for w, r in runs], 0.5)
+
+    lab.pin_to_load_core()
+    gateway = keyhatch.start(lab, "one-at-a-time", api)
+    requests = [keyhatch.shim(gateway, tool).request for tool in ("close_ticket", "get_ticket")]
+    lone = [
+        [*(median(latency.paced(request, api, 1, LONE_CALLS_A_SECOND)) for request in requests), _sync_us(lab)]
+        for _ in range(rounds)
+    ]
+    write, read, sync = (report.spread(side, ",.0f") for side in zip(*lone, strict=True))
+    print(f"\nOne at a time, median us: a write {write}, a read {read}, a sync {sync}")
+    report.at_most("what a write adds to a read, in syncs", [(w - r) / s for w, r, s in lone], 2)
 
 
 def commands(lab: Lab, api: Upstream, rounds: int, seconds: int) -> None:
@@ -93,15 +105,16 @@ def _check_records(subjects: list[Subject]) -> None:
             subject.final_check(subject.tally)
 
 
-def _sync_ms(lab: Lab) -> float:
-    """To overwrite one page of the database's size and sync it."""
-    took = []
+def _sync_us(lab: Lab) -> float:
+    """To overwrite one page of the database's size and sync it, at the pace of the lone calls."""
+    took, page = [], os.urandom(16384)
     with (lab.folder / "synced").open("wb") as file:
-        for _ in range(200):
+        for _ in range(LONE_CALLS_A_SECOND):
+            time.sleep(1 / LONE_CALLS_A_SECOND)
             began = time.perf_counter()
-            os.pwrite(file.fileno(), os.urandom(16384), 0)
+            os.pwrite(file.fileno(), page, 0)
             os.fsync(file.fileno())
-            took.append((time.perf_counter() - began) * 1e3)
+            took.append((time.perf_counter() - began) * 1e6)
     return median(took)
 
 
