@@ -55,6 +55,8 @@ impl Relay<'_> {
             }
             Err(refused) => return respond::refusal(session, door, refused).await,
         };
+        // A response may stream for minutes.
+        drop(start);
         adjust(&mut reply);
         respond::reply((self.gateway, &caller.claims), session, &mut reply, upload.as_mut()).await?;
         match reply.take_ending() {

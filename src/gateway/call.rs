@@ -2,20 +2,16 @@
 
 use std::sync::atomic::Ordering;
 
-use http::header::CONTENT_TYPE;
-use http::{HeaderMap, HeaderValue, StatusCode};
-use serde_json::Value;
-
 use super::approvals::ApprovedCall;
 use super::batching::yield_to_other_calls;
 use super::checked_call::CheckedCall;
+use super::gate::GateResult;
 use super::limits::buffering;
 use super::select::Selection;
 use super::upstream::{MAY_HAVE_WRITTEN, Upstream};
 use super::{CallContext, Gateway, GiveUp, Refused, Reply, record_fields};
 use crate::audit::OpenCall;
-use crate::connector::Tool;
-use crate::egress::{SendError, UpstreamBody, UpstreamResponse};
+use crate::egress::{SendError, UpstreamResponse};
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
 use crate::policy::{AuthorizationBasis, CallRequest, Permit, Verdict};
@@ -48,48 +44,18 @@ impl Gateway {
             }
 
             // 2. Decide.
-            let (checked, mut verdict) =
-                self.prepare_and_decide(&mut context, request, &mut call, &mut give_up).await?;
+            let (checked, verdict) = self.prepare_and_decide(&mut context, request, &mut call, &mut give_up).await?;
 
-            // 3. Gate. Some verdicts first need an answer from the upstream.
-            let mut approved_read = None;
-            let needs_lookups = matches!(verdict, Verdict::LookUp(_) | Verdict::ReadPush(_));
-            let (checked, clearance) = loop {
-                verdict = match verdict {
-                    Verdict::Send(permit) => {
-                        // The same write may have been held before, when a lookup failed.
-                        let may_have_been_held = needs_lookups && permit.is_mutating();
-                        if !may_have_been_held
-                            || Box::pin(self.approvals.supersede(&context, &checked, permit.request())).await?
-                        {
-                            break (checked, Clearance::Granted(permit));
-                        }
-                        Verdict::Hold(permit.into())
-                    }
-                    Verdict::Hold(held) => {
-                        let passed = self.pass_gate(&mut context, checked, held, &mut call, give_up.as_mut());
-                        let (checked, clearance, read) = Box::pin(passed).await?;
-                        approved_read = read;
-                        break (checked, clearance);
-                    }
-                    Verdict::LookUp(undecided) => Box::pin(self.look_up(&context, &checked, *undecided, &call)).await?,
-                    Verdict::ReadPush(push) => Box::pin(self.read_push(&context, &checked, *push, &call)).await?,
-                    Verdict::PublicRead(read) => {
-                        let selection = Selection::of(&checked)?;
-                        if let Some(sent) = Box::pin(self.send_public_read(&context, &read.permit, &mut call)).await? {
-                            let finished = self.finish(&context, sent, selection, is_raw, &mut call, &mut give_up);
-                            let (response, outcome) = Box::pin(finished).await?;
-                            return Ok((response, outcome, AuthorizationBasis { granted: None, ..checked.basis }));
-                        }
-                        read.otherwise?
-                    }
-                    Verdict::Mock(_) => {
-                        self.limiter.spend_free_call(&context)?;
-                        return Ok((mock_response(&checked.tool), Outcome::Mock, checked.basis));
-                    }
-                };
+            // 3. Gate.
+            let (mut checked, clearance, approved_read) = match verdict {
+                Verdict::Send(permit) => (checked, Clearance::Granted(permit), None),
+                _ => match Box::pin(self.pass_gate(&mut context, checked, verdict, &mut call, &mut give_up)).await? {
+                    GateResult::Passed(checked, clearance, read) => (checked, clearance, read),
+                    GateResult::Answered(response, outcome, basis) => return Ok((response, outcome, basis)),
+                },
             };
             let selection = Selection::of(&checked)?;
+            checked.drop_args();
             yield_to_other_calls(&self.recorder).await;
 
             // 4. Meter, 5. Record, 6. Egress.
@@ -167,7 +133,7 @@ impl Gateway {
     }
 
     /// Step 7. The body scrubs itself as it is read, so `select` and the guest see only scrubbed bytes.
-    async fn finish(
+    pub(super) async fn finish(
         &self,
         context: &CallContext,
         (mut response, outcome): (UpstreamResponse, Outcome),
@@ -225,13 +191,13 @@ impl Gateway {
         self.tokens.check_latest(context)?;
         record_fields::describe_call_request(&mut call.record, context, &request);
         let is_raw = matches!(request, CallRequest::Raw(_));
-        let (decision, memory) = buffering::decide(request, context.authority(), &context.caller);
+        let (decision, [args_memory, memory]) = buffering::decide(request, context.authority(), &context.caller);
         record_fields::describe_decision(&mut call.record, &context.caller, &decision);
         match (decision.verdict?, decision.grant, decision.tool, decision.args) {
             (verdict, Some(grant), Some(tool), Some(args)) if self.recorder.is_up() => {
                 let (origin, granted) = (verdict.request().origin.clone(), Some((grant.clone(), tool.clone())));
                 let basis = AuthorizationBasis { origin, granted };
-                Ok((CheckedCall { grant, tool, args, is_raw, basis, memory, lookups: 0.into() }, verdict))
+                Ok((CheckedCall { grant, tool, args, args_memory, is_raw, basis, memory, lookups: 0.into() }, verdict))
             }
             // An allowed call always has all three, so this is a recorder that is down.
             _ => Err(Refusal::store_down()),
@@ -249,14 +215,4 @@ impl Gateway {
 /// The console's `give_up` is complete from the start, so that it waits for no approval. Its expressions must still run.
 async fn unless_console(door: Door, give_up: &mut GiveUp<'_>) {
     if door == Door::Console { std::future::pending().await } else { give_up.await }
-}
-
-fn mock_response(tool: &Tool) -> UpstreamResponse {
-    let (content_type, body) = match &tool.example {
-        Some(Value::String(text)) => ("text/plain; charset=utf-8", text.clone()),
-        Some(example) => ("application/json", example.to_string()),
-        None => ("application/json", "{}".into()),
-    };
-    let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
-    UpstreamResponse { status: StatusCode::OK, headers, body: UpstreamBody::from_bytes(body.into()) }
 }

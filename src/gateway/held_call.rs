@@ -75,6 +75,7 @@ impl Gateway {
         let (mut rechecked, held) = self.recheck_approved(context, request, &approval, call).await?;
         // The first reservation still covers the arguments.
         rechecked.memory.absorb(checked.memory);
+        rechecked.args_memory.absorb(checked.args_memory);
         Ok((rechecked, ApprovedCall { id: approval.id, held, by_gateway: false, waiter }.into()))
     }
 

@@ -14,8 +14,8 @@ const FIRST_READ_BYTES: usize = 16 << 10;
 const SMALL_BODY_BYTES: usize = 1 << 10;
 
 /// Runs [`CallRequest::decide`], and reserves memory for what that allocates: parsed or default arguments, and the request.
-pub fn decide(request: CallRequest, authority: &Authority, caller: &Caller) -> (Decision, Reservation) {
-    let memory = request_memory::reservation();
+pub fn decide(request: CallRequest, authority: &Authority, caller: &Caller) -> (Decision, [Reservation; 2]) {
+    let [args_memory, memory] = [(); 2].map(|()| request_memory::reservation());
     // The door has counted what it handed over.
     let (mut counted_args, mut counted_body) = (0, None);
     match &request {
@@ -27,10 +27,10 @@ pub fn decide(request: CallRequest, authority: &Authority, caller: &Caller) -> (
             let is_json = body.len() > SMALL_BODY_BYTES && !raw.may_be_read_as_form(authority, &caller.claims);
             let parsed = if is_json { max_footprint(body) } else { max_embedded_footprint(body) };
             let bound = parsed + max_embedded_footprint(query.as_bytes()) + body.len();
-            if let Err(refusal) = memory.grow_by_at_most(bound) {
+            if let Err(refusal) = args_memory.grow_by_at_most(bound) {
                 return (
                     Decision { grant: None, tool: None, args: None, dropped: Vec::new(), verdict: Err(refusal) },
-                    memory,
+                    [args_memory, memory],
                 );
             }
         }
@@ -42,11 +42,12 @@ pub fn decide(request: CallRequest, authority: &Authority, caller: &Caller) -> (
         let body = if is_counted { 0 } else { request.body.len() };
         let headers: usize = request.headers.values().map(|value| value.len()).sum();
         let args = decision.args.as_ref().map_or(0, footprint).saturating_sub(counted_args);
-        if let Err(refusal) = memory.resize(args + body + headers + request.path.len() + request.query.as_str().len()) {
+        let rest = body + headers + request.path.len() + request.query.as_str().len();
+        if let Err(refusal) = args_memory.resize(args).and_then(|()| memory.grow(rest)) {
             decision.verdict = Err(refusal);
         }
     }
-    (decision, memory)
+    (decision, [args_memory, memory])
 }
 
 /// Returns the whole body if it has at most `limit` bytes. `memory` is resized to what was read, which `body` keeps.
