@@ -13,6 +13,8 @@ use crate::store::{ChainHead, Store, TallyBuffer};
 
 const COMMIT_INTERVAL: Duration = Duration::from_millis(40);
 const HEAD_LOG_INTERVAL: Duration = Duration::from_secs(60);
+/// This still leaves the writer a quarter of a core that is busy with one other thread.
+const NICENESS: i32 = 5;
 
 pub(super) struct Writer {
     store: Store,
@@ -42,6 +44,7 @@ impl Writer {
     }
 
     pub fn run(mut self) {
+        lower_thread_priority();
         loop {
             let (now, was_up) = (Instant::now(), self.metrics.store_up.get() == 1);
             let CommitGroup { entries, waiters, is_last } = self.queue.take(now, was_up);
@@ -120,6 +123,14 @@ impl Writer {
             tracing::info!(head = %Checkpoint { chain: *id, length: *length, head: head.clone() }, "record chain");
             self.logged = (*length, now);
         }
+    }
+}
+
+/// On a core that it shares with calls, a commit would otherwise hold up each call that arrives meanwhile.
+fn lower_thread_priority() {
+    // Only on Linux is niceness a thread's own.
+    if cfg!(target_os = "linux") {
+        rustix::process::nice(NICENESS).ok();
     }
 }
 
