@@ -88,7 +88,7 @@ opt_in:
             requests: *request
           additionalProperties: { $ref: "#/$defs/plain" }
           propertyNames:
-            anyOf: [{ not: { $ref: "#/$defs/way_out" } }, { pattern: *names }, { enum: [container, mcp_servers] }]
+            anyOf: [{ pattern: *names }, { not: { $ref: "#/$defs/way_out" } }, { enum: [container, mcp_servers] }]
           if: { properties: { type: { const: server_tool_use } }, required: [type] }
           then: { properties: { name: { pattern: "^tool_search_tool_" } } }
         # A new setting passes if it has no room for a tool or an address.

@@ -82,14 +82,9 @@ fn bounded_footprint(structure: usize, text: &[u8]) -> usize {
     structure.min(MAX_VALUES * (cost_of(b'{') + cost_of(b':'))) + allocation(text.len())
 }
 
-fn after_string(mut text: &[u8]) -> &[u8] {
-    while let Some(at) = memchr::memchr2(b'"', b'\\', text) {
-        if text[at] == b'"' {
-            return &text[at + 1..];
-        }
-        text = text.get(at + 2..).unwrap_or_default();
-    }
-    &[]
+fn after_string(text: &[u8]) -> &[u8] {
+    let is_unescaped = |at: &usize| text[..*at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0;
+    memchr::memchr_iter(b'"', text).find(is_unescaped).map_or(&[], |end| &text[end + 1..])
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::own_token::refuse_own_token_in_args;
 use super::{
     Authority, Caller, Claims, Grant, HeldPermit, HostAccess, Permit, PublicRead, Purpose, Reach, Terms, Undecided,
     UnreadPush, Workspace, argument_errors, argument_limits, lookups, scope,
@@ -103,7 +104,7 @@ pub(super) fn authorize(
 ) -> (Option<ToolArgs>, Dropped, Result<Verdict, Refusal>) {
     let (mut checked, mut dropped) = (false, Dropped::new());
     let verdict = found.and_then(|callable @ CallableTool { grant, tool, terms }| {
-        refuse_own_token(caller, &args)?;
+        refuse_own_token_in_args(caller, &args)?;
         if let Some(client) = tool.dialect.required_client().filter(|_| raw.is_none()) {
             let message = format!("`{}` cannot be called by name", tool.name);
             return Err(Refusal::new(Code::InvalidArgs, message, format!("Use {client}. It needs no credential."))
@@ -141,9 +142,9 @@ pub(super) fn authorize(
                 );
             }
         };
-        let types = raw.as_ref().map(|raw| tool.part_types(raw, callable.is_limited(claims))).unwrap_or_default();
+        let body = raw.as_ref().map(|raw| tool.guest_body(raw, callable.is_limited(claims))).unwrap_or_default();
         let compiled =
-            tool.compile(values, callable.grant.auth(), &types).map_err(|errors| invalid_args(callable, &errors))?;
+            tool.compile(values, callable.grant.auth(), &body).map_err(|errors| invalid_args(callable, &errors))?;
         if (raw.is_none() || tool.takes_any_encoding())
             && let Some(other) = callable.grant.connector.shadowing_tool(tool, &compiled)
         {
@@ -327,22 +328,6 @@ fn build_verdict(
         Some(reach) => lookups::decide_or_look_up(callable, claims, args, permit, reach),
         None => Verdict::Send(permit),
     })
-}
-
-/// Refuses arguments that contain the call token: agents paste their environment into issues and headers by mistake.
-fn refuse_own_token(caller: &Caller, args: &ToolArgs) -> Result<(), Refusal> {
-    fn holds(value: &Value, needle: &str) -> bool {
-        match value {
-            Value::String(text) => text.contains(needle),
-            Value::Array(items) => items.iter().any(|item| holds(item, needle)),
-            Value::Object(fields) => fields.iter().any(|(key, field)| key.contains(needle) || holds(field, needle)),
-            _ => false,
-        }
-    }
-    if caller.signature.as_ref().is_some_and(|signature| holds(args, signature.expose())) {
-        return Err(Refusal::token_in_args());
-    }
-    Ok(())
 }
 
 fn invalid_args(CallableTool { grant, tool, .. }: CallableTool<'_>, errors: &[String]) -> Refusal {

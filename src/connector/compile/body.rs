@@ -29,6 +29,14 @@ const PART_OVERHEAD_BYTES: usize = 128;
 /// For each name in a multipart body, the media types that replace the usual ones of its parts, in order.
 pub type PartTypes = BTreeMap<String, Vec<Option<String>>>;
 
+/// What the guest's own request changes in a compiled body. The default is for a call by name.
+#[derive(Default)]
+pub struct GuestBody {
+    /// Whether the guest's JSON is sent as it came. The compiled body is then left empty.
+    pub keeps_json: bool,
+    pub part_types: PartTypes,
+}
+
 /// An argument that goes into the body. One that `input` does not name has no `param`.
 #[derive(Clone, Copy)]
 pub(super) struct BodyField<'a> {
@@ -42,15 +50,18 @@ pub(super) fn encode(
     declared: &BodyDetail,
     fields: &[BodyField<'_>],
     args: &ToolArgs,
-    types: &PartTypes,
+    guest: &GuestBody,
     set_type: Option<&HeaderValue>,
 ) -> Result<(HeaderValue, Vec<u8>), String> {
     let chosen_type = set_type.and_then(|value| value.to_str().ok()).or(declared.content_type.as_deref());
     let (default_type, bytes) = match declared.from.as_ref() {
-        Some(from) => encode_whole(declared, &args[from], args, types, chosen_type)
+        Some(from) => encode_whole(declared, &args[from], args, guest, chosen_type)
             .map_err(|error| argument_error(from, &error))?,
-        None if declared.kind == BodyType::Json => encode_json(&nest_fields(&declared.fields, fields))?,
-        None => encode_form(declared.kind, fields_of(&declared.fields).chain(fields.iter().copied()), args, types)?,
+        None if declared.kind == BodyType::Json => encode_json(&nest_fields(&declared.fields, fields), guest)?,
+        None => {
+            let fields = fields_of(&declared.fields).chain(fields.iter().copied());
+            encode_form(declared.kind, fields, args, &guest.part_types)?
+        }
     };
     let content_type = chosen_type.filter(|_| declared.kind != BodyType::Multipart).unwrap_or(&default_type);
     Ok((HeaderValue::try_from(content_type).map_err(|_| "the content type is malformed")?, bytes))
@@ -62,7 +73,7 @@ fn encode_whole(
     declared: &BodyDetail,
     value: &Value,
     args: &ToolArgs,
-    types: &PartTypes,
+    guest: &GuestBody,
     chosen_type: Option<&str>,
 ) -> Result<EncodedBody, String> {
     let is_form = chosen_type.is_some_and(|chosen| chosen.to_lowercase().contains(FORM_CONTENT_TYPE));
@@ -82,16 +93,17 @@ fn encode_whole(
             Ok(("text/plain; charset=utf-8".into(), value_bytes(value, None)?))
         }
         (BodyType::Auto, Value::Object(fields)) if is_form => {
-            encode_form(BodyType::Form, fields_of(fields), args, types)
+            encode_form(BodyType::Form, fields_of(fields), args, &guest.part_types)
         }
-        (BodyType::Json | BodyType::Auto, _) => encode_json(value),
-        (kind, Value::Object(fields)) => encode_form(kind, fields_of(fields), args, types),
+        (BodyType::Json | BodyType::Auto, _) => encode_json(value, guest),
+        (kind, Value::Object(fields)) => encode_form(kind, fields_of(fields), args, &guest.part_types),
         _ => Err("expected an object".into()),
     }
 }
 
-fn encode_json(value: &impl Serialize) -> Result<EncodedBody, String> {
-    let mut bytes = serde_json::to_vec(value).map_err(|error| error.to_string())?;
+fn encode_json(value: &impl Serialize, guest: &GuestBody) -> Result<EncodedBody, String> {
+    let mut bytes =
+        if guest.keeps_json { Vec::new() } else { serde_json::to_vec(value).map_err(|error| error.to_string())? };
     // A large body may be held for a long time, and memory accounting counts its length, not its capacity.
     if bytes.len() > 4096 {
         bytes.shrink_to_fit();

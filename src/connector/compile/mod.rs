@@ -13,7 +13,7 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderName, HeaderValue};
 use serde_json::Value;
 
-pub(super) use self::body::PartTypes;
+pub(super) use self::body::{GuestBody, PartTypes};
 use self::validate_args::argument_error;
 use super::declaration::{Place, Style};
 use super::param::{Param, ParamFormat, default_place};
@@ -33,8 +33,8 @@ const MAX_HEADERS: usize = 100;
 impl Tool {
     /// `auth` is the scheme that the call will use: no argument may set its headers or parameters. Each error names its
     /// argument. For a shaped tool, `args` are the values that its [`Self::shape_job`] computed.
-    /// `types` are the [`Self::part_types`] of a guest's own request.
-    pub fn compile(&self, args: &ToolArgs, auth: &Auth, types: &PartTypes) -> Result<Request, Vec<String>> {
+    /// `guest` is the [`Self::guest_body`] of a guest's own request.
+    pub fn compile(&self, args: &ToolArgs, auth: &Auth, guest: &GuestBody) -> Result<Request, Vec<String>> {
         let mut errors = Vec::new();
         let Some(mut request) = self.base_request(args, auth, &mut errors) else { return Err(errors) };
         let mut fields = Vec::new();
@@ -67,7 +67,7 @@ impl Tool {
                     && !declared.optional
                     && (!declared.fields.is_empty() || self.method != http::Method::DELETE)
         }) {
-            match body::encode(declared, &fields, args, types, request.headers.get(CONTENT_TYPE)) {
+            match body::encode(declared, &fields, args, guest, request.headers.get(CONTENT_TYPE)) {
                 Ok((content_type, bytes)) => {
                     request.headers.insert(CONTENT_TYPE, content_type);
                     request.body = bytes.into();

@@ -6,6 +6,7 @@ use http::header::{ACCEPT, CONNECTION, CONTENT_ENCODING, CONTENT_TYPE, TE, UPGRA
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use percent_encoding::percent_encode;
 
+use crate::connector::compile::GuestBody;
 use crate::connector::declaration::BodyType;
 use crate::connector::reserved::{self, guest_header_error, guest_query_error, is_method_parameter};
 use crate::connector::url::PATH_ENCODE_SET;
@@ -97,6 +98,11 @@ impl Tool {
         [CONTENT_TYPE, CONTENT_ENCODING].contains(name)
             || self.headers.contains_key(name)
             || self.params.values().any(|param| param.format.header.as_ref() == Some(name))
+    }
+
+    /// How to compile the request that [`Self::forward`] takes beside this one.
+    pub fn guest_body(&self, request: &Request, is_limited: bool) -> GuestBody {
+        GuestBody { keeps_json: !self.takes_any_encoding(), part_types: self.part_types(request, is_limited) }
     }
 
     /// Prepares the guest's `request` for sending. `compiled` is compiled from the same arguments, and supplies the

@@ -60,7 +60,7 @@ impl Tool {
 
     /// The guest's own media types that its parts may keep. None may make the upstream read another value than the
     /// one that was checked. Under a `where` (`is_limited`), a declared type also stays as it is.
-    pub fn part_types(&self, request: &Request, is_limited: bool) -> PartTypes {
+    pub(super) fn part_types(&self, request: &Request, is_limited: bool) -> PartTypes {
         let mut types = PartTypes::new();
         if self.body.as_ref().is_none_or(|body| body.kind != BodyType::Multipart) {
             return types;

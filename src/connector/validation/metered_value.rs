@@ -66,7 +66,7 @@ impl Json for MeteredJson {
     }
 
     fn with_string_node<T>((): &mut (), name: &str, work: impl FnOnce(MeteredValue<'_>) -> T) -> T {
-        work(MeteredValue::root(&name.into(), &SchemaCosts::default()))
+        SerdeJson::with_string_node(&mut (), name, |name| work(MeteredValue::root(name, &SchemaCosts::default())))
     }
 }
 
@@ -192,7 +192,11 @@ impl<'a> Object<'a, MeteredJson> for MeteredValue<'a, &'a Map<String, Value>> {
         (): &mut (),
         mut work: impl FnMut(MeteredValue<'_>) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        self.members().try_for_each(|(name, _)| work(self.child(name, &name.into())))
+        // Not through `members`: no key of `patternProperties` is tried on these names.
+        self.value.keys().try_for_each(|name| {
+            spend(1 + name.len() / BYTES_PER_STEP);
+            SerdeJson::with_string_node(&mut (), name, |node| work(self.child(name, node)))
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use jsonschema::error::ValidationErrorKind;
+use jsonschema::json::{Json, SerdeJson};
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use regex_automata::Input;
 use regex_automata::hybrid::dfa::{Cache, DFA};
@@ -21,8 +22,9 @@ const MAX_DFA_BYTES: usize = 1 << 20;
 const BACKTRACK_LIMITS: [usize; 9] = [1 << 2, 1 << 4, 1 << 6, 1 << 8, 1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18];
 
 thread_local! {
-    /// DFA caches, keyed by the pattern's address. They are cleared after each validation.
-    static CACHES: RefCell<BTreeMap<usize, Cache>> = const { RefCell::new(BTreeMap::new()) };
+    /// DFA caches, and the bytes that each has been charged for, by the pattern's address. They are cleared after each
+    /// validation.
+    static CACHES: RefCell<BTreeMap<usize, (Cache, usize)>> = const { RefCell::new(BTreeMap::new()) };
 }
 
 #[derive(Debug)]
@@ -63,7 +65,7 @@ impl Pattern {
     pub fn charge(&self, name: &str) {
         match (&self.engine, self.worst_case_steps(name)) {
             (RegexEngine::Linear { .. }, steps @ ..=CHEAP_STEPS) => spend(1 + steps / 8),
-            _ => drop(self.matches(&name.into())),
+            _ => drop(SerdeJson::with_string_node(&mut (), name, |name| self.matches(name))),
         }
     }
 
@@ -96,10 +98,10 @@ impl Pattern {
         spend(1 + text.len() / BYTES_PER_STEP);
         CACHES.with_borrow_mut(|caches| {
             let address = std::ptr::from_ref(self).addr();
-            let before = caches.get(&address).map_or(0, Cache::memory_usage);
-            let cache = caches.entry(address).or_insert_with(|| dfa.create_cache());
+            let (cache, charged) = caches.entry(address).or_insert_with(|| (dfa.create_cache(), 0));
             let found = dfa.try_search_fwd(cache, &Input::new(text).earliest(true));
-            spend(cache.memory_usage().saturating_sub(before) / 4);
+            let before = std::mem::replace(charged, cache.memory_usage());
+            spend(charged.saturating_sub(before) / 4);
             found.ok().map(|found| found.is_some())
         })
     }
