@@ -49,7 +49,7 @@ fn commands_are_listed_and_calls_are_found_by_id_tool_and_session_in_either_orde
     }
     let ids = |numbers: &[usize]| numbers.iter().map(|number| calls[*number]["id"].clone()).collect::<Value>();
     assert_eq!(paged(&product, "calls?order=newest", "id"), ids(&[2, 1, 0]));
-    assert_eq!(paged(&product, &format!("calls?actor={ALICE}&mutating=true"), "id"), ids(&[1]));
+    assert_eq!(paged(&product, &format!("calls?actor={}&mutating=true", actor(ALICE)), "id"), ids(&[1]));
     assert_eq!(paged(&product, "calls?order=newest&tool=get_ticket", "id"), ids(&[2, 0]));
     assert_eq!(paged(&product, "calls?order=oldest&session=alicemark-session", "id"), ids(&[0, 1]));
     let listed = product.world.dir.keyhatch(&["audit", "list", "--json", "--tool", "get_ticket", "--session", "other"]);
