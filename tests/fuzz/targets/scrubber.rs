@@ -13,7 +13,8 @@ type Part<'a> = (&'a [u8], u16, u8);
 
 libfuzzer_sys::fuzz_target!(|input: (&str, [u16; 4], Vec<Part<'_>>)| {
     let (secret, cuts, parts) = input;
-    if secret.len() < 8 || secret.contains(['\r', '\n', '\0']) {
+    // A stream is released at a line's end and at git's keep-alive packet, and zero bytes are never overwritten.
+    if secret.len() < 8 || secret.contains(['\r', '\n', '\0', '\x01']) {
         return;
     }
     let (mut text, mut planted) = (Vec::new(), Vec::new());
@@ -37,9 +38,15 @@ libfuzzer_sys::fuzz_target!(|input: (&str, [u16; 4], Vec<Part<'_>>)| {
     let released = scrub_stream(scrubber, &pieces);
     let streamed = released.concat();
 
-    assert!(streamed == whole, "the cuts made a difference");
-    assert!(text.len() == whole.len() && text.iter().zip(&whole).all(|(came, went)| went == came || *went == b'*'));
-    assert!(planted.into_iter().all(|range| whole[range].iter().all(|byte| *byte == b'*')), "a secret got through");
+    let mut only_planted = text.clone();
+    planted.iter().for_each(|range| only_planted[range.clone()].fill(b'*'));
+    for output in [&whole, &streamed] {
+        assert_eq!(output.len(), text.len());
+        let is_kept_or_masked = |(wanted, went): (&u8, &u8)| went == wanted || *went == b'*';
+        assert!(only_planted.iter().zip(output).all(is_kept_or_masked), "a secret got through, or a byte changed");
+    }
+    // The filler may hold a part of the secret too. A stream can have released its first line before the rest comes.
+    assert!(streamed == whole || whole != only_planted, "the cuts made a difference");
 
     let other = scrub_stream(Scrubber::new(&[Secret::new("quite another secret")]).unwrap().into(), &pieces);
     assert!(other.iter().zip(&released).all(|(one, other)| one.len() == other.len()), "timing tells of the secret");
