@@ -16,7 +16,7 @@ impl Approving {
     fn advance(&mut self, client: &Client, admin: &str, step: usize) -> Option<()> {
         let (name, approval) = self.current.get_or_insert_with(|| (format!("approved-{step}"), None));
         let response = client.write(name).ok().filter(|response| response.complete)?;
-        match response.json()["error"]["approval_id"].as_str() {
+        match response.body.parse::<Value>().unwrap_or_default()["error"]["approval_id"].as_str() {
             Some(id) if response.header("keyhatch-error") == Some("approval_pending") => {
                 if approval.get_or_insert(id.into()) == id {
                     let approve = http().post(format!("http://{admin}/api/approvals/{id}/approve"));

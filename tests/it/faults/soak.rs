@@ -83,5 +83,6 @@ fn a_soak_holds_memory_and_open_files_flat() {
     let figures = format!("by quarter, MiB {memory:?} and open files {files:?}");
     println!("a soak of {length:?}: {commands} commands, {} records; {figures}", records.len());
     // The first quarter fills caches. Six seconds do not fill them, so only a gross leak of memory shows in those.
-    assert!(memory[3] <= memory[1] + sized(24., 6.) && files[3] <= files[1] + 8., "{figures}");
+    // Nor do they outlast the idle connections that each reload leaves behind.
+    assert!(memory[3] <= memory[1] + sized(24., 6.) && files[3] <= files[1] + sized(20., 8.), "{figures}");
 }

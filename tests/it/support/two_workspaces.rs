@@ -27,8 +27,8 @@ pub fn add_neighbour(setup: &mut Setup) {
     setup.config["egress"]["allow_private"].as_array_mut().unwrap().push(HOSTS[1].into());
     setup.connector["hosts"] = json!(HOSTS);
     let tools = setup.connector["tools"].as_array_mut().unwrap();
-    for mut tool in std::mem::take(tools).into_iter().map(with_mark) {
-        tools.push(tool.clone());
+    *tools = tools.drain(..).map(with_mark).collect();
+    for mut tool in tools.clone() {
         tool["name"] = format!("{}_h2", tool["name"].as_str().unwrap()).into();
         tool["url"] = tool["url"].as_str().unwrap().replace(HOSTS[0], HOSTS[1]).into();
         tools.push(tool);

@@ -7,7 +7,7 @@ use super::*;
 #[ignore = "needs Claude Code, gh, Node, Python and tmux"]
 fn the_session_in_the_readme_does_what_its_picture_shows() {
     let read = |name: &str| std::fs::read_to_string(repository().join("tests/it/scripts/picture").join(name)).unwrap();
-    let (laptop, github) = Laptop::with_claude_and_github(json!({}));
+    let (laptop, github) = Laptop::with_claude_and_github();
     let script: Value = read("model.json").parse().unwrap();
     let step = |step: &Value| -> Step { (step["tool"].as_str().unwrap().to_string().leak(), step["input"].clone()) };
     let steps = Vec::from_iter(script["steps"].as_array().unwrap().iter().map(step));

@@ -39,11 +39,11 @@ impl Laptop {
         laptop
     }
 
-    /// In a project whose `origin` is acme/web, with made-up keys. `approvals` is that key of the configuration.
-    pub(super) fn with_claude_and_github(approvals: Value) -> (Self, FakeGithub) {
+    /// In a project whose `origin` is acme/web, with made-up keys. A held call is answered at once.
+    pub(super) fn with_claude_and_github() -> (Self, FakeGithub) {
         let mut laptop = Self::with_claude();
         let github = FakeGithub::start(&mut laptop.servers);
-        let config = json!({"egress": laptop.servers.config["egress"], "approvals": approvals});
+        let config = json!({"egress": laptop.servers.config["egress"], "approvals": {"wait": "0s"}});
         laptop.user.dir.write("config.yaml", config.to_string());
         std::fs::copy(tool("conda/bin/gh"), laptop.user.dir.path("bin/gh")).unwrap();
         for (name, value) in [
@@ -194,7 +194,7 @@ fn claude_code_opens_a_pull_request_with_a_key_and_resumes() {
 #[test]
 #[ignore = "needs Claude Code, gh and Node"]
 fn claude_code_finishes_a_task_on_its_target_with_no_prompt_and_is_stopped_at_a_private_read() {
-    let (laptop, github) = Laptop::with_claude_and_github(json!({"wait": "0s"}));
+    let (laptop, github) = Laptop::with_claude_and_github();
     let task = "gh issue view 1 && gh repo clone acme/web /tmp/web && cd /tmp/web && git switch -qc mend \
         && echo 'send(form)' >src/login.js && git commit -qam Mend && git push -qu origin mend \
         && gh pr create --title Mend --body 'Closes #1.' && gh issue comment 1 --body Mended. \

@@ -1,16 +1,17 @@
 #!/usr/bin/env bash
 # Runs Claude Code under Keyhatch in tmux, types a task, and prints what the terminal then holds, with its colours.
 set -euo pipefail
-export LANG=C.UTF-8
+export LANG=C.UTF-8 SHELL=/bin/bash
 terminal() { tmux -S ~/tmux.socket -f /dev/null "$@"; }
 trap 'terminal kill-server' EXIT
 
 wait_for() {
-    for _ in $(seq 900); do
-        [[ $(terminal capture-pane -p -S -) != *"$1"* ]] || return 0
+    for _ in $(seq 600); do
+        shown=$(terminal capture-pane -p -S -)
+        [[ $shown != *"$1"* ]] || return 0
         sleep 0.1
     done
-    echo "gave up waiting for '$1' in: $(terminal capture-pane -p -S -)" >&2
+    echo "gave up waiting for '$1' in: $shown" >&2
     return 1
 }
 
