@@ -9,7 +9,7 @@ use super::chain::Salt;
 use crate::model::record::{Charge, Door, Outcome, Record};
 use crate::store::{LogEntry, TallyColumns, TallyFields};
 
-const INITIAL_BODY_CAPACITY: usize = 640;
+const INITIAL_BODY_CAPACITY: usize = 1024;
 
 /// The ceiling that an entry counts against, and by how much.
 pub(super) type CeilingDelta = (Arc<Charge>, i64);

@@ -1,5 +1,6 @@
 //! The guest port as a pingora application. Each connection and each intercepted tunnel has its own instance.
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
@@ -116,8 +117,11 @@ impl GuestPort {
         }
         session.keep_alive &= !*self.shutdown.borrow();
         let trace = Trace::of(&session.head.headers);
-        let next = trace.scope(route(&self.gateway, generation, self.intercepted.as_ref(), session, &self.shutdown));
-        let next = next.await?;
+        let next = {
+            // Pinned, or `scope` would copy this large future.
+            let routed = pin!(route(&self.gateway, generation, self.intercepted.as_ref(), session, &self.shutdown));
+            trace.scope(routed).await?
+        };
         if !matches!(next, NextAction::Tunnel(_)) {
             session.write(Bytes::new(), true).await?;
         }

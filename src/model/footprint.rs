@@ -37,11 +37,13 @@ pub fn max_footprint(text: &[u8]) -> usize {
     bounded_footprint(structure, text)
 }
 
-/// As [`max_footprint`], for text that may also be a form or a query, with JSON anywhere in it.
+/// As [`max_footprint`], for text that may also be a form or a query, with JSON anywhere in it. It counts the
+/// punctuation in strings too, and so is looser but much quicker.
 pub fn max_embedded_footprint(text: &[u8]) -> usize {
     let cost = |byte| if byte == b'&' { 2 * ENTRY_BYTES } else { cost_of(byte) };
+    let plain = b"[{,:&".iter().map(|&mark| cost(mark) * memchr::memchr_iter(mark, text).count());
     let escaped = memchr::memchr_iter(b'%', text).filter_map(|at| percent_decode(&text[at..]).next());
-    bounded_footprint(text.iter().copied().chain(escaped).map(cost).sum(), text)
+    bounded_footprint(plain.chain(escaped.map(cost)).sum(), text)
 }
 
 /// The length of a value's JSON text.

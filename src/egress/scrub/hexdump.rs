@@ -1,16 +1,20 @@
 //! Decodes the rows of a hexdump, which hold each byte twice: in hex, and in a column of text.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::unescape::number;
 
 const ROW_BYTES: usize = 16;
 const MAX_OFFSET_DIGITS: usize = 16;
+static OFFSET_START: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(b"0000"));
 
 /// Decodes each row as one unit, so that a match overwrites the row's text column as well as its hex.
 pub(super) fn rows(text: &[u8], mut edit: impl FnMut(Range<usize>, &[u8])) {
     let (mut done, mut bytes) = (0, Vec::new());
-    for start in memchr::memmem::find_iter(text, b"0000") {
+    for start in OFFSET_START.find_iter(text) {
         if start >= done
             && let Some(rest) = row(&text[start..], &mut bytes)
         {

@@ -10,8 +10,8 @@ use crate::model::refusal::Refusal;
 use crate::policy::{Authority, CallRequest, Caller, Decision};
 
 const FIRST_READ_BYTES: usize = 16 << 10;
-/// For a body this short, a tighter bound is not worth the search for its tool.
-const SMALL_BODY_BYTES: usize = 1 << 10;
+/// Up to here a loose bound is reserved if there is room, since it is held only while the body is parsed.
+const MAX_LOOSE_BOUND_BYTES: usize = 16 << 20;
 
 /// Runs [`CallRequest::decide`], and reserves memory for what that allocates: parsed or default arguments, and the request.
 pub fn decide(request: CallRequest, authority: &Authority, caller: &Caller) -> (Decision, [Reservation; 2]) {
@@ -23,11 +23,12 @@ pub fn decide(request: CallRequest, authority: &Authority, caller: &Caller) -> (
         CallRequest::Raw(raw) => {
             let (body, query) = (&raw.request.body, raw.request.query.as_str());
             counted_body = Some(body.clone());
+            let (loose, rest) = (max_embedded_footprint(body), max_embedded_footprint(query.as_bytes()) + body.len());
             // Only the tool says how a body is parsed. Its content type does not, and JSON can be a valid form too.
-            let is_json = body.len() > SMALL_BODY_BYTES && !raw.may_be_read_as_form(authority, &caller.claims);
-            let parsed = if is_json { max_footprint(body) } else { max_embedded_footprint(body) };
-            let bound = parsed + max_embedded_footprint(query.as_bytes()) + body.len();
-            if let Err(refusal) = args_memory.grow_by_at_most(bound) {
+            let tight = || if raw.may_be_read_as_form(authority, &caller.claims) { loose } else { max_footprint(body) };
+            if (loose > MAX_LOOSE_BOUND_BYTES || args_memory.grow(loose + rest).is_err())
+                && let Err(refusal) = args_memory.grow_by_at_most(tight() + rest)
+            {
                 return (
                     Decision { grant: None, tool: None, args: None, dropped: Vec::new(), verdict: Err(refusal) },
                     [args_memory, memory],
