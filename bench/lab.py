@@ -65,8 +65,8 @@ class Process:
     def cpu_seconds(self) -> float:
         """User and system time of all its threads."""
         self.check_running()
-        fields = Path(f"/proc/{self.child.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        # The id that `clock_getcpuclockid` gives on Linux. /proc counts only in ticks of 10 ms.
+        return time.clock_gettime(~self.child.pid << 3 | 2)
 
     def rss_bytes(self) -> int:
         self.check_running()
