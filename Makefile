@@ -4,15 +4,11 @@ COMPOSE := docker compose
 # Many tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= $(shell echo $$((3 * $$(nproc))))
 
-.PHONY: build tuned demo test test-all test-tools fuzz mutants faults lint bench bench-injection nh notices dist test-installs schemas nango-up nango-down
+.PHONY: build demo test test-all test-tools fuzz mutants faults lint bench bench-injection nh notices dist test-installs schemas nango-up nango-down
 
 # Both programs, optimised, in target/release.
 build:
 	cargo build --locked --release
-
-# The same, built twice so that the compiler knows which code is hot, in target/tuned. This is what ships.
-tuned:
-	bench/tune "$(TARGET_DIR)/tuned"
 
 demo:
 	cargo build --locked --bins --example demo
@@ -47,8 +43,10 @@ lint:
 	tests/tools/install
 	tests/tools/lint
 
-bench: tuned
-	bench/run "$(TARGET_DIR)/tuned"
+# The feature adds the benchmark's own client, and changes nothing in the programs.
+bench:
+	cargo build --locked --release --features bench
+	bench/run "$(TARGET_DIR)/release"
 
 # AgentDojo's attacks against the gateway. It counts and does not time, so a debug build will do. See docs/injection.md.
 bench-injection:
@@ -66,8 +64,8 @@ notices:
 	deploy/notices.py $(HOST) >"$(TARGET_DIR)/THIRD-PARTY-NOTICES"
 
 # A tarball in target/dist. KEYHATCH=PATH and NH=PATH pack programs that are built already.
-dist: $(if $(KEYHATCH),,tuned) $(if $(NH),,nh) notices
-	deploy/dist "$(or $(KEYHATCH),$(TARGET_DIR)/tuned/keyhatch)" "$(or $(NH),$(TARGET_DIR)/nh)" \
+dist: $(if $(KEYHATCH),,build) $(if $(NH),,nh) notices
+	deploy/dist "$(or $(KEYHATCH),$(TARGET_DIR)/release/keyhatch)" "$(or $(NH),$(TARGET_DIR)/nh)" \
 		"$(TARGET_DIR)/THIRD-PARTY-NOTICES" $(HOST) "$(TARGET_DIR)/dist"
 
 # Two full builds, and the second needs CMake. INSTALL_FLAGS=--debug makes them shorter.
