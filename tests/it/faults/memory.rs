@@ -91,17 +91,33 @@ fn twelve_bodies_of_zeros_stay_within_the_share_and_small_calls_go_on() {
     by_name(&world, &world.token, "json", &zeros).ok();
 }
 
+/// A guest's own requests whose bodies are `zeros`, in each form that is parsed.
+fn own_requests(zeros: &str) -> [(&'static str, &'static str, String); 3] {
+    [
+        ("/slow/json", JSON, format!(r#"{{"any":{zeros}}}"#)),
+        ("/slow/graphql", JSON, format!(r#"{{"query":"{{a}}","variables":{{"any":{zeros}}}}}"#)),
+        ("/slow/styled", FORM, format!("any={}", zeros.replace(',', "%2C"))),
+    ]
+}
+
 #[test]
-fn small_bodies_count_as_they_are_parsed_by_every_door_and_in_every_form() {
+fn a_guests_own_request_counts_as_it_is_parsed_and_then_only_as_its_bytes() {
+    let world = with_a_share_of_16_mib().start();
+    for ((path, kind, small), (_, _, large)) in
+        own_requests(&zeros(15_000)).into_iter().zip(own_requests(&zeros(200_000)))
+    {
+        let own = |body: &String| post_own(&world, &world.token, path, kind, body.clone());
+        assert_eq!(stall(&world, 14, |_| own(&small), || drop(own(&large).refused(429, "rate_limited"))), 14, "{path}");
+    }
+}
+
+#[test]
+fn small_calls_by_name_count_as_they_are_parsed_and_compiled() {
     let (world, zeros) = (with_a_share_of_16_mib().start(), zeros(15_000));
-    let own = |path, kind, body: String| post_own(&world, &world.token, path, kind, body);
     let params = format!(r#"{{"name":"api__json","arguments":{{"any":{zeros}}}}}"#);
-    let calls: [&(dyn Fn(usize) -> TestResponse + Sync); 6] = [
+    let calls: [&(dyn Fn(usize) -> TestResponse + Sync); 3] = [
         &|_| by_name(&world, &world.token, "json", &zeros),
         &|_| world.post_mcp(&[], format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}"#)),
-        &|_| own("/slow/json", JSON, format!(r#"{{"any":{zeros}}}"#)),
-        &|_| own("/slow/graphql", JSON, format!(r#"{{"query":"{{a}}","variables":{{"any":{zeros}}}}}"#)),
-        &|_| own("/slow/styled", FORM, format!("any={}", zeros.replace(',', "%2C"))),
         // What is compiled counts too.
         &|_| by_name(&world, &world.token, "shaped", "1400000"),
     ];
