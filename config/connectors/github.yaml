@@ -99,7 +99,7 @@ targets:
   repository: { value: "{owner}/{repo}", ignore_case: true, pattern: '^[\w-]+/[\w.-]+$' }
 # These media types give rendered Markdown, in which GitHub resolves references to other repositories and their files.
 wider_accept: [html, full, text]
-secret_fields: [temp_clone_token]
+secret_fields: [temp_clone_token, tempCloneToken]
 headers: { Accept: application/vnd.github+json, X-GitHub-Api-Version: "2022-11-28" }
 auth:
   type: bearer

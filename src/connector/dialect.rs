@@ -40,6 +40,15 @@ impl Dialect {
         }
     }
 
+    /// A response's `secret_fields` are found by their names, which an alias would change.
+    pub fn refuse_aliased_secret(&self, args: &ToolArgs, secret_fields: &[String]) -> Result<(), String> {
+        let Self::Graphql(_) = self else { return Ok(()) };
+        match graphql::aliased_field(args["query"].as_str().unwrap_or_default(), secret_fields) {
+            Some(name) => Err(format!("`query`: `{name}` holds a key, and cannot have an alias")),
+            None => Ok(()),
+        }
+    }
+
     /// The bytes of the body that an approval covers, or `None` if they are not all buffered. For a push these are only
     /// the ref updates: git packs the same commits differently on each attempt, but their ids determine the effect.
     pub fn approved_bytes<'a>(&self, request: &'a Request) -> Option<&'a [u8]> {

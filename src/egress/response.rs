@@ -263,7 +263,8 @@ impl ContentDecoder {
 
 fn is_json(headers: &HeaderMap) -> bool {
     let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.as_bytes().split(|byte| *byte == b';').next());
-    media_type.is_some_and(|name| name.trim_ascii().eq_ignore_ascii_case(b"application/json"))
+    let is = |known: &str| media_type.is_some_and(|name| name.trim_ascii().eq_ignore_ascii_case(known.as_bytes()));
+    is("application/json") || is("application/graphql-response+json")
 }
 
 fn sanitize_headers(headers: &mut HeaderMap, scrubber: Option<&Arc<Scrubber>>, keeps: impl Fn(&str) -> bool) {

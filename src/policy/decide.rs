@@ -127,6 +127,9 @@ pub(super) fn authorize(
         // A raw request that is forwarded has no defaults, so check it before they are filled in.
         let as_sent = (raw.is_some() && !tool.takes_any_encoding()).then(|| check_limits(&args));
         tool.validate_args(&mut args).map_err(|errors| invalid_args(callable, &errors))?;
+        tool.dialect
+            .refuse_aliased_secret(&args, &grant.connector.secret_fields)
+            .map_err(|error| invalid_args(callable, &[error]))?;
         checked = true;
         let values = match &shaped {
             _ if !tool.is_shaped() => &args,

@@ -104,6 +104,33 @@ pub(in crate::connector) fn classify(document: &str) -> Result<Graphql, &'static
     }
 }
 
+/// The first of `names` that the document selects under an alias.
+pub(in crate::connector) fn aliased_field<'a>(document: &str, names: &'a [String]) -> Option<&'a String> {
+    // A name has only one spelling, so most documents need not be parsed.
+    names.iter().find(|name| document.contains(*name))?;
+    let parsed = parse(document).ok()?;
+    let mut sets = Vec::from_iter(parsed.definitions.iter().map(|definition| match definition {
+        Definition::Operation(OperationDefinition::SelectionSet(set)) => set,
+        Definition::Operation(OperationDefinition::Query(query)) => &query.selection_set,
+        Definition::Operation(OperationDefinition::Mutation(mutation)) => &mutation.selection_set,
+        Definition::Operation(OperationDefinition::Subscription(subscription)) => &subscription.selection_set,
+        Definition::Fragment(fragment) => &fragment.selection_set,
+    }));
+    while let Some(set) = sets.pop() {
+        for selection in &set.items {
+            match selection {
+                Selection::Field(field) => match names.iter().find(|name| *name == field.name) {
+                    Some(name) if field.alias.is_some() => return Some(name),
+                    _ => sets.push(&field.selection_set),
+                },
+                Selection::InlineFragment(fragment) => sets.push(&fragment.selection_set),
+                Selection::FragmentSpread(_) => {}
+            }
+        }
+    }
+    None
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,7 +8,7 @@ mod outline;
 mod selections;
 mod variables;
 
-pub(super) use self::document::classify;
+pub(super) use self::document::{aliased_field, classify};
 pub use self::fields::FieldList;
 pub(super) use self::fields::{Entry, EntryKind, FieldType, InputKind, View};
 pub(super) use self::nodes::NodeType;

@@ -20,6 +20,29 @@ fn a_key_in_a_services_response_reaches_no_guest() {
 }
 
 #[test]
+fn a_key_cannot_be_read_by_graphql_under_another_name() {
+    for (id, field) in [("github", "tempCloneToken"), ("linear", "calendarHash")] {
+        let world = granted(id, json!({})).start();
+        let query = |text: &str| {
+            world.gateway.call(&world.token, id, "graphql_query", json!({"query": text.replace("KEY", field)}))
+        };
+        for text in
+            ["{ a { b: KEY } }", "query Q { a { ... on A { b : KEY } } }", "{ ...F } fragment F on A { b: KEY }"]
+        {
+            query(text).refused(400, "invalid_args");
+        }
+        world.upstream.assert_untouched();
+
+        let body = |key: &str| json!({"data": {"a": {field: key}}});
+        for media_type in ["application/json", "application/graphql-response+json; charset=utf-8"] {
+            let sent = body("key-123").to_string();
+            world.upstream.respond(move |_| Reply::new(200, sent.clone()).header("content-type", media_type));
+            assert_eq!(query(r#"{ a(b: "KEY") { KEY } }"#).ok().json(), body("*******"), "{id} {media_type}");
+        }
+    }
+}
+
+#[test]
 fn a_file_that_has_such_a_field_is_read_unchanged() {
     const FILE: &str = r#"{"runners_token": "example"}"#;
     let world = granted("gitlab", json!({})).start();
