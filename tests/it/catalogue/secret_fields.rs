@@ -21,15 +21,23 @@ fn a_key_in_a_services_response_reaches_no_guest() {
 
 #[test]
 fn a_key_cannot_be_read_by_graphql_under_another_name() {
-    for (id, field) in [("github", "tempCloneToken"), ("linear", "calendarHash")] {
-        let world = granted(id, json!({})).start();
+    for (id, host, field) in
+        [("github", "api.github.com", "tempCloneToken"), ("linear", "api.linear.app", "calendarHash")]
+    {
+        let mut setup = Setup::new().with_built_ins();
+        setup.stand_in_for(&[host]);
+        setup.dir.env.insert("KEY".into(), KEY.into());
+        setup.config["credentials"] = json!({"key": {"connector": id, "fields": {"token": {"env": "KEY"}}}});
+        setup.config["workspaces"]["acme"] =
+            json!({"connectors": [{"connector": id, "credential": "key", "tools": "*"}]});
+        let world = setup.start();
         let query = |text: &str| {
             world.gateway.call(&world.token, id, "graphql_query", json!({"query": text.replace("KEY", field)}))
         };
         for text in
             ["{ a { b: KEY } }", "query Q { a { ... on A { b : KEY } } }", "{ ...F } fragment F on A { b: KEY }"]
         {
-            query(text).refused(400, "invalid_args");
+            query(text).refused(422, "invalid_args");
         }
         world.upstream.assert_untouched();
 

@@ -204,5 +204,5 @@ fn punctuation_in_a_string_counts_only_where_the_tool_reads_a_form() {
         own("/slow/styled", format!(r#""&any={}&""#, zeros(100_000))).refused(429, "rate_limited");
     };
     let text = json!({"any": zeros(300_000)}).to_string();
-    assert_eq!(stall(&world, 4, |_| own("/slow/json", text.clone()), meanwhile), 4);
+    assert_eq!(stall(&world, 8, |_| own("/slow/json", text.clone()), meanwhile), 8);
 }
