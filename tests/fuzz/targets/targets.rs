@@ -62,7 +62,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some(autonomy) = words.next().and_then(Autonomy::named) else { return };
     let (authority, mut targets) = (authority(autonomy), Vec::from_iter(words.map(String::from)));
     for entry in &targets {
-        match authority.workspaces[0].check_target(entry) {
+        match authority.workspaces["w"].check_target(entry) {
             Ok(()) => assert!(claims(std::slice::from_ref(entry)).check_targets(&authority).is_ok()),
             Err(message) => assert_safe_to_print(&message),
         }
@@ -127,7 +127,7 @@ fn authority(autonomous: Autonomy) -> Authority {
         problems: Vec::new(),
     };
     let connectors = Catalogue::new(&[], [("api".into(), API.clone())].into());
-    Authority { connectors, workspaces: [("w".into(), workspace.into())].into(), ..Authority::default() }
+    Authority { connectors, workspaces: [("w".into(), workspace.into())].into_iter().collect(), ..Authority::default() }
 }
 
 fn claims(targets: &[String]) -> Claims {
