@@ -28,6 +28,8 @@ pub struct KeyFault {
     key: String,
     message: String,
     pub hint: String,
+    #[serde(skip)]
+    form_hint: Option<&'static str>,
 }
 
 impl AdminError {
@@ -56,14 +58,14 @@ impl AdminError {
         Self::new(409, "read_only", message, "Change it in the file.")
     }
 
-    /// Rewrites each error of a `declaration`, given its key, message and hint, as a message and a hint with no key.
+    /// Rewrites each error of a `declaration`, given its key, message and hint for a form, as a message and a hint.
     pub(super) fn reword(self, reword: impl Fn(&str, &str, &str) -> (String, String)) -> Self {
         if self.errors.is_empty() {
             return self;
         }
         Self::declaration(self.errors.iter().map(|error| {
-            let (message, hint) = reword(&error.key, &error.message, &error.hint);
-            KeyFault { key: String::new(), message, hint }
+            let (message, hint) = reword(&error.key, &error.message, error.form_hint.unwrap_or(&error.hint));
+            KeyFault { key: String::new(), message, hint, form_hint: None }
         }))
     }
 
@@ -81,13 +83,19 @@ impl From<Problems> for AdminError {
             key: p.key.to_string(),
             message: p.message,
             hint: p.hint,
+            form_hint: p.form_hint,
         }))
     }
 }
 
 impl From<Diagnostics> for AdminError {
     fn from(errors: Diagnostics) -> Self {
-        Self::declaration(errors.0.into_iter().map(|d| KeyFault { key: d.key, message: d.message, hint: d.hint }))
+        Self::declaration(errors.0.into_iter().map(|d| KeyFault {
+            key: d.key,
+            message: d.message,
+            hint: d.hint,
+            form_hint: None,
+        }))
     }
 }
 

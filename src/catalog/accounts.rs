@@ -217,5 +217,6 @@ pub(super) fn check_hosts(connector: &Connector, names_none: bool, at: &KeyPath,
         (false, false) => ("declares its own hosts", "Remove `hosts`."),
         _ => return,
     };
-    problems.add(at.name("hosts"), format!("`{}` {message}", connector.id), hint);
+    let form_hint = names_none.then_some("Write one a line.");
+    problems.add_with_form_hint(at.name("hosts"), format!("`{}` {message}", connector.id), hint, form_hint);
 }

@@ -90,7 +90,7 @@ fn resolve_credential(
         None if !connector.auth.needs_credential() => return AccountBinding::NoneNeeded,
         _ => return AccountBinding::NotConnected,
     };
-    let (message, hint) = match authority.accounts.get(reference) {
+    let (message, hint, form_hint) = match authority.accounts.get(reference) {
         // The credential is defined but invalid, which has already been reported.
         None if config.credentials.contains_key(reference) => return AccountBinding::NotConnected,
         None => {
@@ -101,23 +101,28 @@ fn resolve_credential(
             let near = nearest(reference, config.credentials.keys().map(String::as_str));
             let hint = near
                 .map_or("Add it, or write `null` to connect later.".into(), |near| format!("Did you mean `{near}`?"));
-            dangling.push((reference.clone(), Problem { key: at.clone(), message: message.clone(), hint }));
+            let form_hint = near.is_none().then_some("Detach it on the grant's Connection tab.");
+            dangling.push((reference.clone(), Problem { key: at.clone(), message: message.clone(), hint, form_hint }));
             return AccountBinding::Broken(message);
         }
         Some(account) if account.connector.id != connector.id => (
             format!("`{reference}` is a credential of `{}`", account.connector.id),
             format!("Name one of `{}`.", connector.id),
+            None,
         ),
         Some(account) if may_use(account) => return AccountBinding::Account(account.clone()),
-        Some(account) if account.actor.is_some() => {
-            (format!("`{reference}` belongs to another actor"), "Name a credential of this workspace's actor.".into())
-        }
+        Some(account) if account.actor.is_some() => (
+            format!("`{reference}` belongs to another actor"),
+            "Name a credential of this workspace's actor.".into(),
+            Some("Detach it on the grant's Connection tab first."),
+        ),
         Some(_) => (
             format!("`{reference}` belongs to another workspace, or to this one before it changed hands"),
             "Detach it, and connect an account here.".into(),
+            None,
         ),
     };
-    problems.add(at.clone(), &message, hint);
+    problems.add_with_form_hint(at.clone(), &message, hint, form_hint);
     AccountBinding::Broken(message)
 }
 
@@ -130,11 +135,15 @@ fn build_terms(
     let defaults = Terms { autonomous: grant.autonomous, limits: grant.limits.clone() };
     check_limits(&grant.limits, connector, connector.tools.values(), &at.name("where"), problems);
     if !grant.routes.is_empty() && !grant.limits.is_empty() {
-        let message = "a route has no arguments to show that a `where` holds";
-        problems.add(at.name("routes"), message, "Remove `routes`, or move the `where` to the tools that it is for.");
+        problems.add_with_form_hint(
+            at.name("routes"),
+            "a route has no arguments to show that an argument limit holds",
+            "Remove `routes`, or move the `where` to the tools that it is for.",
+            Some("Remove the routes, or give the limits to the operations that they are for."),
+        );
     }
     if !grant.routes.is_empty() && connector.mcp.is_some() {
-        problems.add(at.name("routes"), "a route to an MCP server would let every tool through", "Remove `routes`.");
+        problems.add(at.name("routes"), "a route to an MCP server would let every tool through", "Remove the routes.");
     }
     let Tools::Listed(listed) = &grant.tools else { return (Some(defaults), IndexMap::new()) };
 

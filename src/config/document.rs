@@ -164,7 +164,7 @@ impl Document {
             let (line, message, hint) = report.clone()?;
             Some(Diagnostic::new(&self.name, line, key, message, hint))
         });
-        let of_meaning = problems.0.into_iter().filter_map(|Problem { key, message, hint }| {
+        let of_meaning = problems.0.into_iter().filter_map(|Problem { key, message, hint, .. }| {
             let (line, key) = self.locate(&key);
             let follows = self.schema_errors.iter().any(|error| key.is_within(&error.key) || error.key.is_within(&key));
             (!follows).then(|| Diagnostic::new(&self.name, line, &key, message, hint))

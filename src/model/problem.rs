@@ -50,6 +50,8 @@ pub struct Problem {
     pub key: KeyPath,
     pub message: String,
     pub hint: String,
+    /// What a form says in place of `hint`, if that is written for a file.
+    pub form_hint: Option<&'static str>,
 }
 
 /// Collects errors instead of stopping at the first, so that the user sees all of them at once.
@@ -58,7 +60,17 @@ pub struct Problems(pub Vec<Problem>);
 
 impl Problems {
     pub fn add(&mut self, key: KeyPath, message: impl Into<String>, hint: impl Into<String>) {
-        self.0.push(Problem { key, message: message.into(), hint: hint.into() });
+        self.add_with_form_hint(key, message, hint, None);
+    }
+
+    pub fn add_with_form_hint(
+        &mut self,
+        key: KeyPath,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+        form_hint: Option<&'static str>,
+    ) {
+        self.0.push(Problem { key, message: message.into(), hint: hint.into(), form_hint });
     }
 }
 

@@ -79,13 +79,15 @@ impl ValueRule {
     /// Why it can allow no value, and a hint.
     pub fn error(&self) -> Option<(&'static str, &'static str)> {
         if *self == Self::default() {
-            Some(("this limit is empty", "Give it `min`, `max`, `not` or `is`."))
+            Some(("this limit is empty", "Give it values (`is`), bounds (`min`, `max`) or exceptions (`not`)."))
         } else if [&self.is, &self.not].into_iter().flatten().any(|patterns| patterns.as_slice().is_empty()) {
             Some(("this limit has an empty list", "List the values, or remove the key."))
         } else {
             match self.range() {
                 None => Some(("a bound has an exponent, or too many digits", "Write a number such as 5000 or 49.99.")),
-                Some((min, max)) => (min > max).then_some(("`min` is greater than `max`", "Correct one of the two.")),
+                Some((min, max)) => {
+                    (min > max).then_some(("the lower bound is greater than the upper", "Correct one of the two."))
+                }
             }
         }
     }

@@ -10,6 +10,8 @@ use crate::model::workspace::{Alternatives, ToolGrant, Tools, Where};
 
 const NO_EXCLUSIONS: &str = "Nothing can be excluded: list what is allowed instead.";
 const EXCLUDE_BY_NOT: &str = "Write `{not: VALUE}` or `--where 'KEY!=VALUE'`, or list what is allowed instead.";
+const EXCLUDE_IN_FORM: &str = "Put it under “Bounds and exceptions”, or list what is allowed instead. \
+    For a value that does start with `!`, write `\\!`.";
 /// Prefixes that mean negation in other programs, besides `!`.
 const NEGATIONS: [&str; 8] = ["-", "^", "~", "<>", "not ", "not:", "not(", "except "];
 
@@ -55,7 +57,8 @@ impl Grant {
             if autonomous.is_some_and(|autonomy| !autonomy.is_full()) || limits.is_some_and(|limits| !limits.is_empty())
             {
                 let message = format!("{} is an opt-in, which has no terms of its own", quote(name));
-                problems.add(at.clone(), message, "Write its name alone, and put the terms on the tools.");
+                let hint = "Write its name alone, and put the terms on the tools.";
+                problems.add_with_form_hint(at.clone(), message, hint, Some("Saving the grant removes them."));
                 self.tools.shift_remove(name);
             }
         } else if self.connector.mcp.is_some() && name != "*" && !is_valid_id(name, ".") {
@@ -85,7 +88,7 @@ impl Grant {
                     let message = format!("{} does not exclude anything: each pattern only allows", quote(pattern));
                     let literal = " For a value that does start with `!`, write `\\!`.";
                     let hint = [EXCLUDE_BY_NOT, if pattern.starts_with('!') { literal } else { "" }].concat();
-                    problems.add(at.clone(), message, hint);
+                    problems.add_with_form_hint(at.clone(), message, hint, Some(EXCLUDE_IN_FORM));
                     self.deny_all_values(argument, allowed);
                 } else if let Err(reason) = can_match(unescape_pattern(pattern), argument, &tools) {
                     let message = format!("{} can never match {}: {reason}", quote(pattern), quote(argument));

@@ -4,21 +4,6 @@ use crate::admin::AdminError;
 use crate::model::text::quote;
 use crate::model::workspace::{GrantSpec, Tools, WorkspaceSpec};
 
-/// Phrases that are written for a file, and what a form says in their place.
-const PHRASES: [(&str, &str); 11] = [
-    ("Write `{not: VALUE}` or `--where 'KEY!=VALUE'`", "Put it under “Bounds and exceptions”"),
-    ("`min` is greater than `max`", "“At least” is greater than “At most”"),
-    ("Give it `min`, `max`, `not` or `is`.", "Give it values, bounds or exceptions."),
-    ("Add `hosts: [api.example]`.", "Write one a line."),
-    ("that a `where` holds", "that an argument limit holds"),
-    ("Remove `routes`", "Remove the routes"),
-    ("move the `where` to the tools that it is for", "give the limits to the operations that they are for"),
-    ("Add it, or write `null` to connect later.", "Detach it on the grant's Connection tab."),
-    ("Name a credential of this workspace's actor.", "Detach it on the grant's Connection tab first."),
-    ("Write its name alone, and put the terms on the tools.", "Saving the grant removes them."),
-    ("`\"*.suffix\"`", "`*.suffix`"),
-];
-
 pub(super) fn in_grant(error: AdminError, grant: &GrantSpec) -> AdminError {
     reword(error, |key| field_name(key, Some(grant)))
 }
@@ -36,10 +21,11 @@ pub(super) fn in_any_form(error: AdminError) -> AdminError {
 }
 
 fn reword(error: AdminError, name: impl Fn(&str) -> String) -> AdminError {
-    let rephrase = |text: &str| PHRASES.iter().fold(text.to_string(), |text, (old, new)| text.replace(old, new));
+    // A hint's example may be quoted for YAML, as `"*.suffix"` is. A form takes it bare.
+    let unquoted = |hint: &str| hint.replace("`\"", "`").replace("\"`", "`");
     error.reword(|key, message, hint| match key {
-        "" => (rephrase(message), rephrase(hint)),
-        key => (format!("{}: {}", name(key), rephrase(message)), rephrase(hint)),
+        "" => (message.into(), unquoted(hint)),
+        key => (format!("{}: {message}", name(key)), unquoted(hint)),
     })
 }
 
