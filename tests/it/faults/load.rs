@@ -54,3 +54,22 @@ pub fn while_a_neighbour_works<T>(world: &World, what: &str, event: impl FnOnce(
     println!("{what}: the neighbour's {count} calls worked; median {median:.0?}, slowest {slowest:.0?}");
     result
 }
+
+#[test]
+#[should_panic(expected = "both workspaces on one connection")]
+fn the_check_at_the_upstream_notices_a_call_with_the_other_s_key() {
+    let mut setup = fixture();
+    setup.config["credentials"]["theirs"]["fields"]["token"]["env"] = json!("API_KEY");
+    while_a_neighbour_works(&setup.start(), "one key for both", || ());
+}
+
+#[test]
+#[should_panic(expected = "neighbour got what was meant for acme")]
+fn the_check_at_the_guest_notices_the_other_s_answer() {
+    let world = fixture().start();
+    let [client, neighbour] = both_clients(&world.gateway);
+    client.read().unwrap().ok();
+    let earlier = world.upstream.last();
+    world.upstream.respond(move |_| marked_reply(&earlier));
+    neighbour.read().unwrap();
+}
