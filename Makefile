@@ -4,7 +4,7 @@ COMPOSE := docker compose
 # Many tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= $(shell echo $$((3 * $$(nproc))))
 
-.PHONY: build demo test test-all test-tools fuzz mutants faults lint bench bench-injection nh notices dist test-installs schemas nango-up nango-down
+.PHONY: build demo test test-all test-tools fuzz mutants faults picture lint bench bench-injection nh notices dist test-installs schemas nango-up nango-down
 
 # Both programs, optimised, in target/release.
 build:
@@ -31,6 +31,10 @@ faults:
 	tests/tools/install
 	KEYHATCH_FAULTS=full cargo test --locked --test it -- faults:: replicas::chaos \
 		--include-ignored --nocapture --test-threads 1
+
+# Records the session at the top of the README.
+picture: test-tools
+	PICTURE=docs/session.svg cargo test --locked --test it -- --ignored agents::picture::
 
 # These two need cargo-fuzz and cargo-mutants. See docs/testing.md.
 fuzz:

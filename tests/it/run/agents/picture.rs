@@ -11,9 +11,11 @@ fn the_session_in_the_readme_does_what_its_picture_shows() {
     let script: Value = read("model.json").parse().unwrap();
     let step = |step: &Value| -> Step { (step["tool"].as_str().unwrap().to_string().leak(), step["input"].clone()) };
     let steps = Vec::from_iter(script["steps"].as_array().unwrap().iter().map(step));
-    laptop.servers.upstream.respond(move |seen| match seen.target.starts_with("/v1/messages") {
-        true => model::answer_ending_with(seen, &steps, script["last_words"].as_str().unwrap()),
-        false => Reply::json(404, json!({})),
+    laptop.servers.upstream.respond(move |seen| match seen.target.split('?').next().unwrap() {
+        "/v1/messages" => model::answer_ending_with(seen, &steps, script["last_words"].as_str().unwrap()),
+        "/api/claude_code/settings" => Reply::json(200, json!({"uuid": "1", "checksum": "sha256:1", "settings": {}})),
+        "/api/claude_code/policy_limits" => Reply::json(200, json!({"restrictions": {}})),
+        _ => Reply::json(404, json!({})),
     });
     let screen = laptop.user.shell(&read("session.sh")).ok().stdout;
 
