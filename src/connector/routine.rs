@@ -1,6 +1,7 @@
 //! Whether a write is routine: by its arguments, and by what the upstream says of them.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use http::StatusCode;
 use indexmap::IndexMap;
@@ -14,7 +15,9 @@ use crate::model::json::scalar_text;
 pub struct Routine {
     /// For an argument, a template whose one placeholder names a part of it.
     pub(super) parts: IndexMap<String, Template>,
-    pub(super) when: Option<CompiledSchema>,
+    pub(super) when: Option<Value>,
+    /// A built-in connector's `when` is compiled at its first use. If that fails, no call is routine.
+    pub(super) compiled_when: OnceLock<Option<CompiledSchema>>,
     /// The properties that `when` names, each as a path.
     pub(super) named_in_when: Vec<Vec<String>>,
     /// Which calls are routine, in words.
@@ -41,7 +44,12 @@ pub enum Expectation<Text = String> {
 impl Routine {
     /// The checks must hold too.
     pub fn admits(&self, args: &ToolArgs) -> bool {
-        let passes = |args: &ToolArgs| self.when.as_ref().is_none_or(|when| when.is_valid(args) == Ok(true));
+        let compiled =
+            self.when.as_ref().map(|when| self.compiled_when.get_or_init(|| CompiledSchema::build(when).ok()));
+        let passes = |args: &ToolArgs| match compiled {
+            Some(when) => when.as_ref().is_some_and(|when| when.is_valid(args) == Ok(true)),
+            None => true,
+        };
         self.with_parts(args).is_some_and(|args| passes(&args))
     }
 

@@ -32,11 +32,17 @@ pub(super) struct Index<'a> {
 
 impl<'a> Index<'a> {
     /// `private` is a folder that no guest can reach.
-    pub fn open(git: &'a Git, work_tree: &'a Path, git_dir: &Path, private: &Path) -> io::Result<Self> {
+    pub fn open(
+        git: &'a Git,
+        work_tree: &'a Path,
+        git_dir: &Path,
+        is_sha256: bool,
+        private: &Path,
+    ) -> io::Result<Self> {
         let scratch = tempfile::tempdir_in(private)?;
         ["objects", "refs"].iter().try_for_each(|name| fs::create_dir(scratch.path().join(name)))?;
         fs::write(scratch.path().join("HEAD"), "ref: refs/heads/main\n")?;
-        if git.setting(work_tree, "extensions.objectformat").is_some_and(|(_, format)| format == "sha256") {
+        if is_sha256 {
             let settings = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n";
             fs::write(scratch.path().join("config"), settings)?;
         }

@@ -91,6 +91,10 @@ impl Git {
         self.settings_in(folder)?.into_iter().rfind(|(_, it)| it.0 == key).map(|(scope, (_, value))| (scope, value))
     }
 
+    pub fn is_sha256(&self, tree: &Path) -> bool {
+        self.setting(tree, "extensions.objectformat").is_some_and(|(_, format)| format == "sha256")
+    }
+
     /// Whether the repository names an ignore file, which then takes the place of the user's.
     pub fn has_own_excludes(&self, tree: &Path) -> bool {
         self.setting(tree, "core.excludesfile").is_some_and(|(scope, _)| !matches!(&*scope, "global" | "system"))

@@ -52,6 +52,8 @@ pub(super) struct WorkTree {
     /// The names in it that the guest cannot change.
     pub fixed: Vec<OsString>,
     pub skipped_by_user: Vec<OsString>,
+    /// Kept so that git need not be asked again.
+    pub is_sha256: Option<bool>,
 }
 
 /// An inode's number is soon used again, so its time of birth counts too, where there is one.

@@ -97,6 +97,10 @@ impl OpenFolder {
 
 /// Replaces whatever has that name at once, and does not write through a link.
 pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // A rename over a file makes ext4 write the new one out.
+    if read_unshared(path).is_some_and(|old| old == bytes) {
+        return Ok(());
+    }
     let mut file = tempfile::NamedTempFile::new_in(path.parent().ok_or(ErrorKind::InvalidInput)?)?;
     file.write_all(bytes)?;
     file.persist(path).map(drop).map_err(|error| error.error)

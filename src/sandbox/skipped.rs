@@ -74,7 +74,8 @@ impl Start<'_> {
 
     /// Also makes a mount point for the patterns. Returns the names that had the bit, though they are not fixed.
     fn set_bits(&self, run: &mut Run, tree: &Path, git_dir: &Path, rules: &mut Rules) -> io::Result<Vec<PathBuf>> {
-        let index = Index::open(self.git, tree, git_dir, run.folder())?;
+        let is_sha256 = self.git.is_sha256(tree);
+        let index = Index::open(self.git, tree, git_dir, is_sha256, run.folder())?;
         let (entries, earlier) = (index.entries()?, read_note(self.store, tree));
         // git would add a bare repository without its settings, so those count only once they are tracked.
         let is_tracked = |name: &Path| entries.iter().any(|entry| entry.name.starts_with(name));
@@ -94,6 +95,7 @@ impl Start<'_> {
             git_dir: git_dir.into(),
             fixed: rules.iter().filter(|(_, is_fixed)| **is_fixed).map(|(name, _)| OsString::from(name)).collect(),
             skipped_by_user: old().filter(|it| !earlier.contains_key(&it.name)).map(|it| (&it.name).into()).collect(),
+            is_sha256: Some(is_sha256),
         });
         run.save().map_err(io::Error::other)?;
         let mut note: Note = old().filter_map(|it| Some((it.name.clone(), earlier.get(&it.name)?.clone()))).collect();
@@ -158,7 +160,8 @@ pub(super) fn end(
     }
     let mut outcome = Outcome::default();
     for (root, (tree, disarmed)) in trees.iter().filter(|(_, (tree, _))| Path::new(&tree.git_dir).is_dir()) {
-        let index = Index::open(git, root, Path::new(&tree.git_dir), run.folder());
+        let is_sha256 = tree.is_sha256.unwrap_or_else(|| git.is_sha256(root));
+        let index = Index::open(git, root, Path::new(&tree.git_dir), is_sha256, run.folder());
         match index.and_then(|index| settle(&index, tree, disarmed, in_use.contains(&tree.root), store)) {
             Ok(names) => outcome.advice.extend((!names.is_empty()).then(|| advice(root, &names))),
             Err(error) => outcome.problems.push(format!("which files git skips in {} ({error})", shown(root))),

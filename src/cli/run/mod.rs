@@ -77,6 +77,8 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     let mut signals = SignalForwarder::install()?;
     preload_system_roots();
     let config_file = context.config_file()?;
+    // The namespaces are made while the connectors are compiled, and the mounts while the gateway starts.
+    let pending = (!args.no_isolation).then(PendingGuest::start);
     let mut files = Snapshot::load(&config_file, &mut Vec::new())?;
     // Before any setting is cleared below: the keys that it names must still be hidden.
     let config_paths = ConfigPaths::find(&config_file, &files.config);
@@ -116,8 +118,6 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     let caller = Arc::new(keys.verify(&token)?);
 
     signals.defer();
-    // The namespaces are made while the project is guarded, and the mounts while the gateway starts.
-    let pending = (!args.no_isolation).then(PendingGuest::start);
     let guest_files = GuestFiles::new()?;
     let (project, layout, guard) = if args.no_isolation {
         remember_project()?;
@@ -219,7 +219,9 @@ pub fn run(context: &Context, mut args: Args) -> Result<ExitCode> {
     let summary = std::thread::scope(|scope| {
         // Without a thread, the guard is dropped here and now.
         std::thread::Builder::new().spawn_scoped(scope, move || drop(guard)).ok();
-        finish(embedded, workspace, &claims, started)
+        let summary = finish(embedded, workspace, &claims, started);
+        drop(guest_files);
+        summary
     })?;
     eprintln!("keyhatch: {summary}");
     let status = status?;

@@ -67,7 +67,9 @@ impl ToolDefinition {
             Method::DELETE => Kind::Delete,
             _ => Kind::Write,
         });
-        let routine = declared.routine.and_then(|routine| Routine::build(routine, kind, &at.name("routine"), problems));
+        let routine = declared
+            .routine
+            .and_then(|routine| Routine::build(routine, kind, context.is_built_in, &at.name("routine"), problems));
         for (index, link) in declared.links.iter().enumerate() {
             link.check(kind, &at.name("links").index(index), problems);
         }

@@ -1,6 +1,6 @@
 //! A tool's `routine`: when a write is ordinary enough to go without approval, within a token's targets.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -61,6 +61,7 @@ impl Routine {
     pub(in crate::connector) fn build(
         declared: RoutineDecl,
         kind: Kind,
+        is_built_in: bool,
         at: &KeyPath,
         problems: &mut Problems,
     ) -> Option<Self> {
@@ -84,7 +85,8 @@ impl Routine {
         let parts = parts.collect::<Option<_>>();
         let named_in_when = when.as_ref().map(|schema| when_lint::named_paths(schema, &at.name("when"), problems));
         let named_in_when = named_in_when.unwrap_or_default();
-        let when = when.map(|schema| CompiledSchema::build(&schema.into())).transpose().map_err(|error| {
+        let when = when.map(Value::Object);
+        let compiled = when.as_ref().filter(|_| !is_built_in).map(CompiledSchema::build).transpose().map_err(|error| {
             let message = format!("invalid JSON Schema: {}", shorten(&error.to_string(), 200));
             problems.add(at.name("when"), message, "Make it valid JSON Schema 2020-12.")
         });
@@ -105,7 +107,8 @@ impl Routine {
             named_in_when,
             parts: parts?,
             checks: checks?,
-            when: when.ok()?,
+            when,
+            compiled_when: compiled.ok()?.map_or_else(OnceLock::new, |compiled| Some(compiled).into()),
             protected_paths: protected_paths.ok()?,
         })
     }

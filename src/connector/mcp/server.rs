@@ -55,7 +55,7 @@ impl ServerSettings {
         }
         for (name, routine) in &declared.tool_routine {
             let (at, kind) = (at("tool_routine").name(name), declared.tool_kinds.get(name).copied());
-            let built = Routine::build(routine.clone(), kind.unwrap_or(Kind::Write), &at, problems);
+            let built = Routine::build(routine.clone(), kind.unwrap_or(Kind::Write), false, &at, problems);
             built.iter().for_each(|routine| routine.check_keys(false, &at, problems));
             if built.is_some_and(|routine| !routine.checks.is_empty()) {
                 problems.add(at.name("checks"), "a check cannot call an MCP server's tool", "Remove `checks`.");
