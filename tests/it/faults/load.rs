@@ -64,7 +64,7 @@ fn the_check_at_the_upstream_notices_a_call_with_the_other_s_key() {
 }
 
 #[test]
-#[should_panic(expected = "neighbour got what was meant for acme")]
+#[should_panic(expected = "neighbour got the key of acme")]
 fn the_check_at_the_guest_notices_the_other_s_answer() {
     let world = fixture().start();
     let [client, neighbour] = both_clients(&world.gateway);
