@@ -14,6 +14,7 @@ pub mod secret;
 pub mod wire;
 
 pub mod egress;
+#[cfg(feature = "libfuzzer-sys")]
 pub mod mutate;
 pub mod oracle;
 pub mod search;
