@@ -20,6 +20,8 @@ use super::mount_policy::MountPolicy;
 /// The kernel's limit on file descriptors in one message.
 const MAX_DESCRIPTORS: usize = 253;
 
+/// This is sent with an inotify instance, if the user has one left.
+///
 /// The reply carries the sockets, in this order: the guest port, the name server, a channel on which to ask for more
 /// sockets, and one for each of `ports`.
 #[derive(Serialize, Deserialize)]

@@ -52,12 +52,12 @@ fn first_stage(channel: &UnixStream) -> Result<u8> {
 }
 
 fn second_stage(channel: &UnixStream) -> Result<u8> {
-    let (plan, _): (SandboxPlan, _) = channel::receive(channel)?;
+    let (plan, mut file_events): (SandboxPlan, _) = channel::receive(channel)?;
     let mut early = signal_hook::iterator::Signals::new(FORWARDED_SIGNALS)?;
     super::system_files::cover(plan.folder.as_ref())?;
     mounts::set_up(&plan)?;
     let (sockets, socket_requests) = network::open(&plan.ports).context("cannot set its network up")?;
-    remount::start(&plan).context("cannot watch its mounts")?;
+    remount::start(&plan, file_events.pop()).context("cannot watch its mounts")?;
     confine::drop_privileges().context("cannot confine it")?;
     write_rules::enforce(&plan.policy)?;
     channel::send(channel, &Ok::<(), String>(()), &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;

@@ -8,6 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
 use anyhow::{Result, anyhow};
+use rustix::fs::inotify::{self, CreateFlags};
 
 use super::channel::{self, SandboxPlan, StartCommand};
 use super::init::FIRST_STAGE;
@@ -17,6 +18,9 @@ pub(super) struct Sandbox {
     first_stage: Child,
     /// When this closes, the sandbox ends, and every process in it.
     channel: UnixStream,
+    /// The sandbox's inotify instance. Its last holder waits for the kernel when it closes it, so the sandbox ends
+    /// sooner if that is this process.
+    file_events: Option<OwnedFd>,
 }
 
 impl Sandbox {
@@ -25,12 +29,12 @@ impl Sandbox {
         let (channel, far_end) = UnixStream::pair()?;
         let first_stage =
             Command::new("/proc/self/exe").arg0(FIRST_STAGE).env_clear().stdin(OwnedFd::from(far_end)).spawn()?;
-        Ok(Self { first_stage, channel })
+        Ok(Self { first_stage, channel, file_events: inotify::init(CreateFlags::CLOEXEC).ok() })
     }
 
     pub fn send_plan(&self, plan: &SandboxPlan) {
         // A failed send is ignored: if the child has exited, its error is waiting in the channel.
-        channel::send(&self.channel, plan, &[]).ok();
+        channel::send(&self.channel, plan, self.file_events.as_ref().map(AsFd::as_fd).as_slice()).ok();
     }
 
     /// Returns the sandbox's listening sockets, in the order that [`SandboxPlan`] describes.
@@ -49,6 +53,7 @@ impl Sandbox {
         let channel = self.channel.try_clone()?;
         pass_signals(Box::new(move |signal| drop((&channel).write_all(&[signal as u8]))));
         let status = self.first_stage.wait()?;
+        std::thread::Builder::new().spawn(move || drop(self.file_events)).ok();
         reclaim_terminal();
         Ok(exit_code(status))
     }

@@ -4,11 +4,12 @@
 //! may get to the new file first, so the end of the run does not trust it either.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use rustix::fs::inotify::{self, WatchFlags};
 use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
 
 use super::channel::SandboxPlan;
@@ -25,16 +26,16 @@ const REFILL_DELAY: Duration = Duration::from_secs(1);
 
 /// Call this before privileges are dropped. They belong to each thread, so the one that this starts keeps them. It reads
 /// nothing of the guest's, and no guest can stop the first process of its namespace.
-pub(super) fn start(plan: &SandboxPlan) -> Result<()> {
+pub(super) fn start(plan: &SandboxPlan, events: Option<OwnedFd>) -> Result<()> {
     let watched: Vec<_> = plan.policy.watched.iter().map(|(path, cover)| (PathBuf::from(path), *cover)).collect();
     let empty_file = mounts::empty_file(plan);
-    std::thread::Builder::new().spawn(move || watch(&watched, &empty_file))?;
+    std::thread::Builder::new().spawn(move || watch(&watched, &empty_file, events))?;
     Ok(())
 }
 
-fn watch(watched: &[(PathBuf, Cover)], empty_file: &Path) {
+fn watch(watched: &[(PathBuf, Cover)], empty_file: &Path, events: Option<OwnedFd>) {
     let folders: BTreeSet<&Path> = watched.iter().flat_map(|(path, _)| path.ancestors().skip(1)).collect();
-    let (events, mut buffer) = (inotify::init(CreateFlags::CLOEXEC).ok(), vec![0u8; 1 << 16]);
+    let mut buffer = vec![0u8; 1 << 16];
     let flags =
         WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
     let mut missing = BTreeMap::<&Path, Instant>::new();
