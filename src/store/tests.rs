@@ -48,6 +48,7 @@ on_both_engines!(
     changes_and_authority_are_found,
     tallies_add_up_and_outlast_pruning,
     presummed_entries_count_once_and_the_rest_are_read,
+    a_tally_that_loses_a_race_says_how_many_entries_remain,
     definitions_are_followed_by_version,
     sealed_values_move_to_a_new_key,
     approvals_are_found_by_state_and_settled,
@@ -233,6 +234,20 @@ fn tallies_add_up_and_outlast_pruning(location: &Location) {
     store.transact(|store| store.prune_entries(5, std::slice::from_ref(&start))).unwrap();
     assert_eq!((calls(&store, CallFilter::default()), commands(i64::MAX).len(), charted(&all)), (String::new(), 0, 4));
     assert_eq!((store.chain_starts().unwrap(), store.last_seq().unwrap()), (vec![start], 5));
+}
+
+/// An erasure goes on once none remain. What is tallied after that could bring the actor's name back.
+fn a_tally_that_loses_a_race_says_how_many_entries_remain(location: &Location) {
+    let (winner, loser) = (open(location), open(location));
+    ["a", "b", "c"].into_iter().for_each(|id| add(&winner, "call", id, 1, json!({})));
+    let racing = winner.transact(|winner| {
+        let racing = std::thread::spawn(move || loser.tally(&TallyBuffer::default()));
+        // The loser has summed all three by then, and waits for the lock.
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        winner.execute("UPDATE tallied SET seq = 1, spanned = 1", &[]).map(|()| racing)
+    });
+    let left = racing.unwrap().join().unwrap().unwrap();
+    assert_eq!(left, 3 - winner.last_spanned_seq().unwrap());
 }
 
 fn presummed_entries_count_once_and_the_rest_are_read(location: &Location) {
