@@ -26,7 +26,8 @@ impl Store {
                 store.save_tools(&sums)?;
                 store.save_spans(&sums)?;
             }
-            Ok((last - sums.to).max(0))
+            // Another tally may have come first, and counted fewer.
+            Ok((last - store.last_tallied_seq()?).max(0))
         })
     }
 
