@@ -12,7 +12,7 @@ import growth
 import idle
 import importing
 import latency
-import model
+import model_calls
 import programs
 import proxying
 import report
@@ -23,7 +23,7 @@ from lab import Failure, Lab, open_lab
 PARTS: dict[str, Callable[[Lab, upstream.Upstream, int, int], None]] = {
     "import": importing.benchmark,
     "calls": calls.benchmark,
-    "model": model.benchmark,
+    "model": model_calls.benchmark,
     "latency": latency.benchmark,
     "writes": workloads.writes,
     "commands": workloads.commands,

@@ -35,6 +35,9 @@ const INDEXES: [&str; 12] = [
     "mutating",
 ];
 
+/// A slot, and the times in it that are to be read.
+type SlotTimes = (i64, Range<i64>);
+
 impl Store {
     /// Stores a batch's spans, unless those of earlier entries are missing. Call it inside a transaction.
     pub(super) fn save_spans(&self, sums: &TallyBatch) -> Result<()> {
@@ -100,7 +103,7 @@ impl Store {
     }
 
     /// The times of the entries that have no spans yet, by slot. `None` if there are too many.
-    fn unspanned_slots(&self) -> Result<Option<Vec<(i64, Range<i64>)>>> {
+    fn unspanned_slots(&self) -> Result<Option<Vec<SlotTimes>>> {
         let (spanned, last) = (self.last_spanned_seq()?, self.last_seq()?);
         let sql = format!(
             "SELECT time >> {SLOT_BITS}, min(time), max(time) FROM entries {}
@@ -159,6 +162,6 @@ fn actor_key(actor: &str) -> SqlValue<'_> {
     })
 }
 
-fn read_slot(row: SqlRow) -> Result<(i64, Range<i64>)> {
+fn read_slot(row: SqlRow) -> Result<SlotTimes> {
     Ok((row.get(0)?, row.get(1)?..row.get::<i64>(2)?.saturating_add(1)))
 }

@@ -153,9 +153,9 @@ def _memory_share(gateway: Proxy, call: Call) -> float:
 def start_api(lab: Lab) -> Upstream:
     """Like the real one, it offers both HTTP/2 and HTTP/1.1."""
     upstream.make_certificates(lab, HOST)
-    api, port = Upstream(free_port(), lab.folder / "ca.pem", f"sk-ant-{secrets.token_urlsafe(75)}", "", HOST), free_port()
+    api = Upstream(free_port(), lab.folder / "ca.pem", f"sk-ant-{secrets.token_urlsafe(75)}", "", HOST)
     lab.write("secret", api.secret)
-    server = Path(__file__).resolve().with_name("model_server.py")
+    server, port = Path(__file__).resolve().with_name("model_server.py"), free_port()
     lab.start("the model", lab.load_core, sys.executable, "-B", server, str(port)).wait_for_port(port)
     front = f"""
         upstream model {{ server 127.0.0.1:{port}; keepalive 64; }}
