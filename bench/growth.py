@@ -40,6 +40,8 @@ FILTERS = {
     "connector=unused": 0,
     "tool=read_1_0&order=newest": PAGE,
     "tool=rare": 10,
+    "connector=api_1&tool=read_2_0": 0,
+    "outcome=ok": PAGE,
     "mutating=true": PAGE,
     "outcome=not_granted": PAGE,
     "outcome=call_ceiling": 10,
