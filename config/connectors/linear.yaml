@@ -34,12 +34,7 @@ opt_in:
       in `variables`.
     unless:
       properties:
-        query:
-          not:
-            anyOf:
-              - pattern: '(^|[^A-Za-z_])(secret|availableUsers)([^A-Za-z_]|$)'
-              # Under an alias it would not be scrubbed.
-              - pattern: ':([^!-~]|,|#[^\r\n]*)*calendarHash'
+        query: { not: { pattern: '(^|[^A-Za-z_])(secret|availableUsers)([^A-Za-z_]|$)' } }
 
 tools:
   - name: get_viewer

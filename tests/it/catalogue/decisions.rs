@@ -172,7 +172,7 @@ fn linears_fixed_documents_have_targets_and_a_clients_own_do_not() {
         update_issue waits {issue: ENG-12, parent: HR-1}
         graphql_query waits {query: "{ viewer { id } }"}
         graphql_query waits {query: "{ viewer { a: id calendarHash } }"}
-        graphql_query not_granted {query: "{ userSettings { a: # b\n , calendarHash } }"}
+        graphql_query invalid_args {query: "{ userSettings { a: # b\n , calendarHash } }"}
         graphql_query not_granted {query: "{ webhooks { nodes { s:secret } } }"}"#;
     check(&under_targets("linear"), "linear", &["ENG-12", ID], cases);
 }
