@@ -4,11 +4,15 @@ COMPOSE := docker compose
 # Many tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= $(shell echo $$((3 * $$(nproc))))
 
-.PHONY: build demo test test-all test-tools fuzz mutants faults picture lint bench bench-injection nh notices dist test-installs schemas nango-up nango-down
+.PHONY: build tuned demo test test-all test-tools fuzz mutants faults picture lint bench bench-injection nh notices dist test-installs schemas nango-up nango-down
 
 # Both programs, optimised, in target/release.
 build:
 	cargo build --locked --release
+
+# The same, built twice so that the compiler knows which code is hot, in target/tuned. This is what ships.
+tuned:
+	bench/tune "$(TARGET_DIR)/tuned"
 
 demo:
 	cargo build --locked --bins --example demo
@@ -47,7 +51,7 @@ lint:
 	tests/tools/install
 	tests/tools/lint
 
-# The feature adds the benchmark's own client, and changes nothing in the programs.
+# The build that `cargo install` makes. The feature adds the benchmark's own client, and changes nothing in the programs.
 bench:
 	cargo build --locked --release --features bench
 	bench/run "$(TARGET_DIR)/release"
@@ -68,8 +72,8 @@ notices:
 	deploy/notices.py $(HOST) >"$(TARGET_DIR)/THIRD-PARTY-NOTICES"
 
 # A tarball in target/dist. KEYHATCH=PATH and NH=PATH pack programs that are built already.
-dist: $(if $(KEYHATCH),,build) $(if $(NH),,nh) notices
-	deploy/dist "$(or $(KEYHATCH),$(TARGET_DIR)/release/keyhatch)" "$(or $(NH),$(TARGET_DIR)/nh)" \
+dist: $(if $(KEYHATCH),,tuned) $(if $(NH),,nh) notices
+	deploy/dist "$(or $(KEYHATCH),$(TARGET_DIR)/tuned/keyhatch)" "$(or $(NH),$(TARGET_DIR)/nh)" \
 		"$(TARGET_DIR)/THIRD-PARTY-NOTICES" $(HOST) "$(TARGET_DIR)/dist"
 
 # Two full builds, and the second needs CMake. INSTALL_FLAGS=--debug makes them shorter.

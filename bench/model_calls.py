@@ -25,8 +25,8 @@ from upstream import Upstream
 HOST, PATH = "api.anthropic.com", "/v1/messages?beta=true"
 REQUEST_BYTES, LARGE_REQUEST_BYTES, LARGE_CALLS = 400_000, 10_000_000, 50
 AGENTS = 4
-# A real model's events are further apart. This is enough for each to arrive alone.
-GAP_SECONDS = 0.002
+# The seconds between events. A real model's are further apart, but 2 ms is enough for each to arrive alone.
+GAPS = {"one by one": 0.002, "all at once": 0.0}
 # Longer than it takes to send all of the large calls, so that they are under way together.
 THINK_SECONDS = 8
 ANSWER = b"".join(conversation.events())
@@ -109,8 +109,8 @@ def benchmark(lab: Lab, _api: Upstream, rounds: int, seconds: int) -> None:
     cpu_us(proxies, call, 1)
 
     print(f"\nModel calls: median (least-most) of {rounds} runs of {seconds} s.")
-    for events, each in (("one by one", replace(call, gap_seconds=GAP_SECONDS)), ("all at once", call)):
-        runs = [cpu_us(proxies, each, seconds) for _ in range(rounds)]
+    for events, gap in GAPS.items():
+        runs = [cpu_us(proxies, replace(call, gap_seconds=gap), seconds) for _ in range(rounds)]
         own, theirs = (report.spread(side, ",.0f") for side in zip(*runs, strict=True))
         print(f"events {events}, CPU us a call: keyhatch {own}, nginx {theirs}")
         report.at_most(f"events {events}, times nginx's CPU", [a / b for a, b in runs], 1.5)

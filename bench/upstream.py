@@ -34,12 +34,15 @@ class Upstream:
     host: str = HOST
 
 
-def start(lab: Lab) -> Upstream:
+def start(lab: Lab, http2: bool = False, in_pieces: bool = False) -> Upstream:
+    """With `in_pieces` no answer tells its length, since nginx cannot know it when it looks for includes."""
     make_certificates(lab)
     upstream = Upstream(free_port(), lab.folder / "ca.pem", secrets.token_hex(20), _ticket())
     server = f"""
         server {{
-            listen 127.0.0.1:{upstream.port} ssl;
+            listen 127.0.0.1:{upstream.port} ssl {"http2" if http2 else ""};
+            ssi {"on" if in_pieces else "off"};
+            ssi_types *;
             {TLS}
             default_type application/json;
             location = {LARGE_PATH} {{

@@ -10,7 +10,7 @@ permissions: {}
 jobs:
   release:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 150
     permissions:
       contents: write
       packages: write
