@@ -339,3 +339,15 @@ fn no_mixture_of_layers_changes_a_length_or_another_byte() {
         assert_overwritten(&String::from_utf8(out).unwrap(), &before, &named(KEY), &after);
     }
 }
+
+#[test]
+fn each_mark_is_found_under_each_of_its_html_names() {
+    let names = "!excl \"quot \"QUOT #num $dollar %percnt &amp &AMP 'apos (lpar )rpar *ast *midast +plus ,comma .period \
+        /sol :colon ;semi <lt <LT =equals >gt >GT ?quest @commat [lbrack [lsqb \\bsol ]rbrack ]rsqb ^Hat _lowbar \
+        _UnderBar `grave `DiacriticalGrave {lbrace {lcub |vert |verbar |VerticalLine }rbrace }rcub \tTab";
+    for (mark, name) in names.split(' ').map(|pair| pair.split_at(1)) {
+        let (secret, text) = (format!("Zq81LmX4{mark}yB7nRw2K"), format!("Zq81LmX4&{name};yB7nRw2K"));
+        assert_eq!(scrub(&secret, &text), "*".repeat(text.len()), "{name}");
+    }
+    assert!(scrub(TOKEN, &wrap(TOKEN, 9, "&NewLine;")).bytes().all(|byte| byte == b'*'));
+}
