@@ -2,10 +2,9 @@
 
 use std::sync::atomic::Ordering;
 
-use super::approvals::ApprovedCall;
 use super::batching::yield_to_other_calls;
 use super::checked_call::CheckedCall;
-use super::gate::GateResult;
+use super::gate::{Clearance, GateResult};
 use super::limits::buffering;
 use super::select::Selection;
 use super::upstream::{MAY_HAVE_WRITTEN, Upstream};
@@ -14,15 +13,8 @@ use crate::audit::OpenCall;
 use crate::egress::{SendError, UpstreamResponse};
 use crate::model::record::{Door, Outcome};
 use crate::model::refusal::Refusal;
-use crate::policy::{AuthorizationBasis, CallRequest, Permit, Verdict};
+use crate::policy::{AuthorizationBasis, CallRequest, Verdict};
 use crate::wire::Code;
-
-/// How a call got past the gate.
-#[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
-pub(super) enum Clearance {
-    Granted(Permit),
-    Approved(Box<ApprovedCall>),
-}
 
 impl Gateway {
     /// Every door's requests come through here, and each leaves one record. Tunnels are in `passthrough.rs`.

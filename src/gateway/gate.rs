@@ -4,8 +4,7 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::Value;
 
-use super::approvals::ApprovedRead;
-use super::call::Clearance;
+use super::approvals::{ApprovedCall, ApprovedRead};
 use super::checked_call::CheckedCall;
 use super::select::Selection;
 use super::{CallContext, Gateway, GiveUp};
@@ -14,7 +13,14 @@ use crate::connector::Tool;
 use crate::egress::{UpstreamBody, UpstreamResponse};
 use crate::model::record::Outcome;
 use crate::model::refusal::Refusal;
-use crate::policy::{AuthorizationBasis, HeldPermit, Verdict};
+use crate::policy::{AuthorizationBasis, HeldPermit, Permit, Verdict};
+
+/// How a call got past the gate.
+#[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
+pub(super) enum Clearance {
+    Granted(Permit),
+    Approved(Box<ApprovedCall>),
+}
 
 pub(super) enum GateResult {
     Passed(CheckedCall, Clearance, Option<Box<ApprovedRead>>),

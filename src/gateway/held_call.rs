@@ -9,8 +9,8 @@ use serde_json::Value;
 use tokio_util::task::TaskTracker;
 
 use super::approvals::{ApprovedCall, Asked, held_request, reason_for_guest};
-use super::call::Clearance;
 use super::checked_call::CheckedCall;
+use super::gate::Clearance;
 use super::select::Selection;
 use super::{CallContext, Gateway, GiveUp, Refused, Reply};
 use crate::audit::OpenCall;
