@@ -1,10 +1,8 @@
 //! A tool's `input`: the JSON Schema of its arguments, and a short description of a schema's type.
 
-use std::sync::OnceLock;
-
 use serde_json::{Map, Value};
 
-use super::validation::CompiledSchema;
+use super::validation::{CompiledSchema, LazyValidator};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{is_hidden, quote, shorten, suggest};
 
@@ -16,7 +14,7 @@ pub struct InputSchema {
     pub schema: Value,
     /// For a discovered tool whose references `schema` inlines: the same with its `$defs`, to list and never to check.
     pub with_refs: Option<Value>,
-    validator: OnceLock<Option<CompiledSchema>>,
+    validator: LazyValidator,
 }
 
 impl InputSchema {
@@ -31,11 +29,8 @@ impl InputSchema {
             return None;
         }
         let schema = Value::Object(schema);
-        if is_built_in {
-            return Some(Self { schema, with_refs: None, validator: OnceLock::new() });
-        }
-        let input = match CompiledSchema::build(&schema) {
-            Ok(validator) => Self { schema, with_refs: None, validator: Some(validator).into() },
+        let input = match LazyValidator::new(&schema, is_built_in) {
+            Ok(validator) => Self { schema, with_refs: None, validator },
             Err(error) => {
                 let (problem, hint) = match error.instance_path().as_str().ends_with("/type") {
                     true => (
@@ -61,9 +56,8 @@ impl InputSchema {
         Some(input)
     }
 
-    /// `None` only if a built-in connector's schema is invalid.
     pub(super) fn validator(&self) -> Option<&CompiledSchema> {
-        self.validator.get_or_init(|| CompiledSchema::build(&self.schema).ok()).as_ref()
+        self.validator.get(&self.schema)
     }
 
     pub fn properties(&self) -> impl Iterator<Item = (&String, &Value)> {
@@ -74,7 +68,7 @@ impl InputSchema {
         self.schema["properties"].get(name)
     }
 
-    pub(super) fn allows_undeclared(&self) -> bool {
+    pub fn allows_undeclared(&self) -> bool {
         self.schema.get("additionalProperties").is_some_and(|extras| extras != false)
     }
 

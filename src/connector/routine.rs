@@ -1,13 +1,12 @@
 //! Whether a write is routine: by its arguments, and by what the upstream says of them.
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
 
 use http::StatusCode;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::validation::CompiledSchema;
+use super::validation::LazyValidator;
 use super::{ProtectedPaths, Template, Tool, ToolArgs};
 use crate::model::json::scalar_text;
 
@@ -15,9 +14,8 @@ use crate::model::json::scalar_text;
 pub struct Routine {
     /// For an argument, a template whose one placeholder names a part of it.
     pub(super) parts: IndexMap<String, Template>,
-    pub(super) when: Option<Value>,
-    /// A built-in connector's `when` is compiled at its first use. If that fails, no call is routine.
-    pub(super) compiled_when: OnceLock<Option<CompiledSchema>>,
+    /// If it does not compile, no call is routine.
+    pub(super) when: Option<(Value, LazyValidator)>,
     /// The properties that `when` names, each as a path.
     pub(super) named_in_when: Vec<Vec<String>>,
     /// Which calls are routine, in words.
@@ -44,10 +42,8 @@ pub enum Expectation<Text = String> {
 impl Routine {
     /// The checks must hold too.
     pub fn admits(&self, args: &ToolArgs) -> bool {
-        let compiled =
-            self.when.as_ref().map(|when| self.compiled_when.get_or_init(|| CompiledSchema::build(when).ok()));
-        let passes = |args: &ToolArgs| match compiled {
-            Some(when) => when.as_ref().is_some_and(|when| when.is_valid(args) == Ok(true)),
+        let passes = |args: &ToolArgs| match &self.when {
+            Some((schema, validator)) => validator.get(schema).is_some_and(|when| when.is_valid(args) == Ok(true)),
             None => true,
         };
         self.with_parts(args).is_some_and(|args| passes(&args))

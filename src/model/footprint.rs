@@ -41,7 +41,8 @@ pub fn max_footprint(text: &[u8]) -> usize {
 /// punctuation in strings too, and so is looser but much quicker.
 pub fn max_embedded_footprint(text: &[u8]) -> usize {
     let cost = |byte| if byte == b'&' { 2 * ENTRY_BYTES } else { cost_of(byte) };
-    let plain = b"[{,:&".iter().map(|&mark| cost(mark) * memchr::memchr_iter(mark, text).count());
+    let marks = (b'!'..=b'~').filter(|&mark| cost(mark) > 0);
+    let plain = marks.map(|mark| cost(mark) * memchr::memchr_iter(mark, text).count());
     let escaped = memchr::memchr_iter(b'%', text).filter_map(|at| percent_decode(&text[at..]).next());
     bounded_footprint(plain.chain(escaped.map(cost)).sum(), text)
 }

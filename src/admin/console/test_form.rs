@@ -45,10 +45,6 @@ pub(super) fn inputs(tool: &Tool, typed: Option<&FormFields>) -> Vec<ArgumentInp
     tool.input.properties().map(input).collect()
 }
 
-pub(super) fn accepts_extra_arguments(tool: &Tool) -> bool {
-    tool.input.schema.get("additionalProperties").is_some_and(|others| others != false)
-}
-
 /// Parses the form into the call's arguments. Empty fields are omitted.
 pub(super) fn parse_arguments(tool: &Tool, fields: &FormFields) -> Result<Value> {
     let not_json = |name: &str, error| AdminError::invalid(format!("{name} is not JSON: {error}"));

@@ -121,7 +121,7 @@ fn render_page(context: &RequestContext, subject: &GrantContext, run: Option<Tes
     render(TestRunPage {
         layout: &context.layout,
         inputs: tool.map(|tool| test_form::inputs(tool, run.as_ref().map(|_| &context.fields))).unwrap_or_default(),
-        accepts_extra_arguments: tool.is_some_and(|tool| test_form::accepts_extra_arguments(tool)),
+        accepts_extra_arguments: tool.is_some_and(|tool| tool.input.allows_undeclared()),
         is_connected: is_connected(subject)?,
         is_autonomous: tool.and_then(|tool| grant.terms(&tool.name)).is_some_and(|terms| terms.autonomous.is_full()),
         subject,

@@ -1,6 +1,6 @@
 //! A tool's `routine`: when a write is ordinary enough to go without approval, within a token's targets.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::format::Kind;
 use super::when_lint;
 use crate::connector::routine::{Expectation, Routine, RoutineCheck, copied_arguments};
-use crate::connector::validation::CompiledSchema;
+use crate::connector::validation::LazyValidator;
 use crate::connector::{Dialect, FieldList, ProtectedPaths, Template, Tool};
 use crate::model::problem::{KeyPath, Problems};
 use crate::model::text::{quote, shorten, suggest};
@@ -85,8 +85,8 @@ impl Routine {
         let parts = parts.collect::<Option<_>>();
         let named_in_when = when.as_ref().map(|schema| when_lint::named_paths(schema, &at.name("when"), problems));
         let named_in_when = named_in_when.unwrap_or_default();
-        let when = when.map(Value::Object);
-        let compiled = when.as_ref().filter(|_| !is_built_in).map(CompiledSchema::build).transpose().map_err(|error| {
+        let when = when.map(Value::Object).map(|when| LazyValidator::new(&when, is_built_in).map(|lazy| (when, lazy)));
+        let when = when.transpose().map_err(|error| {
             let message = format!("invalid JSON Schema: {}", shorten(&error.to_string(), 200));
             problems.add(at.name("when"), message, "Make it valid JSON Schema 2020-12.")
         });
@@ -107,8 +107,7 @@ impl Routine {
             named_in_when,
             parts: parts?,
             checks: checks?,
-            when,
-            compiled_when: compiled.ok()?.map_or_else(OnceLock::new, |compiled| Some(compiled).into()),
+            when: when.ok()?,
             protected_paths: protected_paths.ok()?,
         })
     }

@@ -7,7 +7,7 @@ mod budget;
 mod metered_value;
 mod pattern;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jsonschema::{ValidationError, Validator};
 use serde::de::IgnoredAny;
@@ -64,6 +64,22 @@ impl CompiledSchema {
         let result = budget.run(|| work(MeteredValue::root(value, &self.costs)));
         pattern::clear_caches();
         result
+    }
+}
+
+/// A built-in connector's schema is compiled at its first use, which shortens the start. Any other is compiled at
+/// once, so that its errors are reported.
+#[derive(Debug)]
+pub(super) struct LazyValidator(OnceLock<Option<CompiledSchema>>);
+
+impl LazyValidator {
+    pub fn new(schema: &Value, is_built_in: bool) -> Result<Self, ValidationError<'static>> {
+        Ok(Self(if is_built_in { OnceLock::new() } else { Some(CompiledSchema::build(schema)?).into() }))
+    }
+
+    /// Takes the schema that it was made for. `None` only if a built-in connector's is invalid.
+    pub fn get(&self, schema: &Value) -> Option<&CompiledSchema> {
+        self.0.get_or_init(|| CompiledSchema::build(schema).ok()).as_ref()
     }
 }
 
