@@ -207,7 +207,7 @@ impl PushReader {
 }
 
 impl UpdateFacts {
-    fn parse([name, old, new]: &[&str; 3]) -> Option<Self> {
+    pub fn parse([name, old, new]: &[&str; 3]) -> Option<Self> {
         let (old, new) = (ObjectId::from_hex(old.as_bytes()).ok()?, ObjectId::from_hex(new.as_bytes()).ok()?);
         let change = match (old.is_null(), new.is_null()) {
             (_, true) => RefChange::Delete,
