@@ -89,3 +89,107 @@ tools:
         tag: { type: string, pattern: '^\w+$' }
         tree: { anyOf: [{ const: leaf }, { type: array, items: { $ref: "#/$defs/tree" } }] }
   - { name: list, method: GET, url: "https://typed.example/all", input: { properties: { state: { enum: [all] } } } }
+---
+schema: 1
+id: forge
+hosts: [forge.example]
+download_hosts: [blobs.example]
+timeout: 90s
+secret_fields: [clone_token]
+wider_accept: [html]
+auth: { type: bearer }
+id_paths: [{ prefix: /ids, stands_for: /repos/*/*, name: /full_name }]
+targets:
+  repository: { value: "{owner}/{repo}", ignore_case: true, pattern: '^[\w-]+/[\w.-]+$' }
+search: { qualifier: repo, value: "{owner}/{repo}", wider: [org] }
+graphql:
+  entries:
+    repository: { type: Repository, target: { owner: owner, repo: name } }
+    nodes: { type: Node, ids: ids }
+  views:
+    within: { Repository: name, Node: id, Mutation: "close:Done lock:Done", Done: ok }
+  inputs:
+    close.input lock.input: id:ID other:ID by:ID@outside loudly
+  lookup: nodes
+  nodes:
+    Issue: { target: { owner: owner, repo: repo }, name: "{title}" }
+    User: { name: "@{login}" }
+tools:
+  - name: read
+    method: GET
+    url: https://forge.example/repos/{owner}/{repo}
+    input: &repo { properties: &names { owner: &text { type: string }, repo: *text } }
+  - { name: issues, method: GET, url: "https://forge.example/repos/{owner}/{repo}/issues", input: *repo }
+  - { name: watch, method: GET, kind: write, url: "https://forge.example/repos/{owner}/{repo}/watch", input: *repo }
+  - { name: me, method: GET, url: "https://forge.example/me", targets: none }
+  - { name: rename, method: PUT, url: "https://forge.example/me", targets: none }
+  - { name: feed, method: GET, url: "https://forge.example/feed/{page}", input: { properties: { page: *text } } }
+  - { name: news, method: GET, url: "https://forge.example/news" }
+  - { name: search, method: GET, url: "https://forge.example/search", targets: { search: q }, input: { properties: { q: *text } } }
+  - name: comment
+    method: POST
+    url: https://forge.example/repos/{owner}/{repo}/comments
+    input: { properties: { <<: *names, pin: {}, from: *text } }
+    other_targets: { from: { unless: "{owner}/{repo}" } }
+    routine: { rule: a routine comment is not pinned., when: { properties: { pin: { const: false } } } }
+    summary: { text: "Comment on {/full_name}", lookup: { tool: read } }
+  - name: commit
+    method: PUT
+    url: https://forge.example/repos/{owner}/{repo}/file
+    input: { properties: { <<: *names, branch: *text, pin: {} } }
+    routine:
+      when: { properties: { pin: { const: false } } }
+      checks: [{ tool: read, at: /default_branch, is_not: "{branch}" }]
+  - { name: merge, method: POST, url: "https://forge.example/repos/{owner}/{repo}/merge", input: *repo }
+  - name: readme
+    method: GET
+    url: https://forge.example/repos/{owner}/{repo}/readme
+    input: *repo
+    shape: { owner: .owner, repo: .repo }
+  - { name: clone, method: POST, git: fetch, url: &git "https://forge.example/{owner}/{repo}.git", input: *repo }
+  - { name: push, method: POST, git: push, url: *git, input: *repo, routine: { protected_paths: [ci] } }
+  - { name: query, method: POST, graphql: query, url: &graphql "https://forge.example/graphql" }
+  - name: close
+    method: POST
+    graphql: { mutation: close }
+    url: *graphql
+    routine: { when: { properties: { input: { properties: { loudly: { const: false } } } } } }
+  - { name: lock, method: POST, graphql: { mutation: lock }, url: *graphql }
+---
+schema: 1
+id: site
+hosts: ["{name}.sites.example"]
+download_hosts: ["{name}.cdn.example"]
+auth:
+  type: bearer
+  fields: [{ key: name, type: text }, { key: token, type: secret }]
+tools:
+  - { name: read, method: GET, url: "https://{name}.sites.example/page" }
+---
+schema: 1
+id: pay
+hosts: [pay.example]
+auth:
+  type: oauth2
+  token_url: https://pay.example/token
+  verify: { url: "https://pay.example/me" }
+tools:
+  - name: charge
+    method: POST
+    url: https://pay.example/charges
+    body: { type: form }
+    input:
+      properties: { amount: {}, to: {}, list: { type: array }, meta: { type: object } }
+  - name: refund
+    method: POST
+    url: https://pay.example/refunds
+    input:
+      properties: { amount: {}, to: {}, list: { type: array }, meta: { type: object } }
+---
+schema: 1
+id: notes
+kind: mcp
+server_url: https://notes.example/mcp
+hosts: [notes.example]
+auth: { type: bearer }
+tool_kinds: { find: read }

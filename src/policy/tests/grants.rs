@@ -29,6 +29,19 @@ fn its_hosts_are_those_of_grants_downloads_and_allow() {
 }
 
 #[test]
+fn its_ports_are_the_web_s_and_those_that_it_names() {
+    assert_eq!(Vec::from_iter(Fixture::new("allow: ['a.example:22']").workspace().ports()), [443, 80, 22]);
+}
+
+#[test]
+fn a_grant_s_host_is_foreign_if_its_account_may_not_go_there() {
+    for (hosts, foreign) in [("'*.example'", None), ("open.example, other.example", Some("other.example"))] {
+        let spec = yaml(&format!("{{connector: http, tools: [], hosts: [{hosts}]}}"));
+        assert_eq!(account(&spec).first_foreign_host(&spec).map(ToString::to_string).as_deref(), foreign);
+    }
+}
+
+#[test]
 fn powers_spell_out_what_can_be_used() {
     let powers = |keys| {
         json!(Fixture::with_grant(&format!("connector: api, {keys}")).workspace().authority_snapshot().grants[0])

@@ -50,8 +50,7 @@ fn a_token_may_name_a_granted_tool_that_is_yet_to_be_discovered() {
         ("connector: api, tools: '*'", "api.raed", false),
     ] {
         let command: CommandSpec = yaml(&format!("{{workspace: w, tools: [{tool}]}}"));
-        let claims =
-            command.claims(Fixture::with_grant(keys).workspace(), jiff::Timestamp::UNIX_EPOCH, Span::seconds(60));
+        let claims = command.claims(Fixture::with_grant(keys).workspace(), Timestamp::UNIX_EPOCH, Span::seconds(60));
         assert_eq!(claims.is_ok(), is_minted, "{tool}");
     }
 }

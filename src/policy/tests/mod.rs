@@ -1,12 +1,23 @@
 //! Unit tests of the decision, and their fixture. Each case is a line of text, and its outcome is one word.
 
 mod anonymous;
+mod command_rules;
 mod grants;
+mod hosts_on_request;
+mod incarnations;
+mod limits;
 mod listed_authority;
 mod mcp_servers;
 mod named_calls;
 mod patterns;
+mod permits;
+mod pushes;
 mod raw_requests;
+mod redirects;
+mod revocation;
+mod rows;
+mod scopes;
+mod targets;
 mod token_narrowing;
 mod tokens;
 
@@ -14,13 +25,16 @@ use std::sync::{Arc, LazyLock};
 
 use http::{HeaderMap, HeaderName};
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::*;
 use crate::config::Document;
-use crate::connector::Connector;
+use crate::connector::{Catalogue, Connector};
+use crate::model::approval::{Approval, ApprovalState};
+use crate::model::command_rule::{CommandKey, CommandRule, Subject};
 use crate::model::credential::CredentialSource;
 use crate::model::host::Origin;
 use crate::model::problem::Problems;
@@ -40,7 +54,11 @@ static CONNECTORS: LazyLock<IndexMap<String, Arc<Connector>>> = LazyLock::new(||
     let build = |text| {
         let mut problems = Problems::default();
         let mut connector = Connector::build(yaml(text), &mut problems);
-        connector.withheld_tools.extend(connector.mcp.is_some().then(|| "changed".into()));
+        connector.withheld_tools.extend((connector.id == "wiki").then(|| "changed".into()));
+        // A customer has entered the host.
+        if let Some(value) = connector.host_field.as_ref().and_then(|field| field.parse("acme")) {
+            connector = connector.with_host(value, true);
+        }
         assert!(problems.0.is_empty(), "{problems}");
         (connector.id.clone(), connector.into())
     };
@@ -60,7 +78,7 @@ struct Fixture {
 impl Fixture {
     fn new(workspace: &str) -> Self {
         let spec: WorkspaceSpec = yaml(workspace);
-        let grants = spec.connectors.iter().map(|spec| (spec.id().into(), grant(spec).into())).collect();
+        let grants = spec.connectors.iter().map(|own| (own.id().into(), grant(own, &spec).into())).collect();
         let workspace = Workspace {
             id: "w".into(),
             incarnation: Default::default(),
@@ -72,6 +90,7 @@ impl Fixture {
         let claims = Claims { ws: "w".into(), cmd: "c".into(), ..Claims::default() };
         Self {
             authority: Authority {
+                connectors: Catalogue::new(&[], CONNECTORS.clone()),
                 workspaces: [("w".into(), workspace.into())].into_iter().collect(),
                 ..Authority::default()
             },
@@ -93,8 +112,33 @@ impl Fixture {
         &self.authority.workspaces["w"]
     }
 
-    fn grant(&self) -> &Grant {
+    fn workspace_mut(&mut self) -> &mut Workspace {
+        Arc::make_mut(self.authority.workspaces.get_mut("w").unwrap())
+    }
+
+    fn grant(&self) -> &Arc<Grant> {
         &self.workspace().grants[0]
+    }
+
+    /// A person's answer for the caller's command.
+    fn rule(&self, subject: Subject, is_allowed: bool) -> CommandRule {
+        let key = CommandKey::new("w", &self.workspace().incarnation, &self.caller.claims.cmd);
+        CommandRule { key, subject, is_allowed, decided_by: "ops".into(), reason: None, expires_at: Timestamp::MAX }
+    }
+
+    fn add_rule(&mut self, rule: CommandRule) {
+        self.authority.command_rules.update(vec![rule], Timestamp::UNIX_EPOCH);
+    }
+
+    #[track_caller]
+    fn held(&self, case: &str) -> HeldPermit {
+        held(self.decide(case).verdict)
+    }
+
+    /// The permit of a held call that a person has approved.
+    fn approved(&self, case: &str) -> Permit {
+        let approval = Approval { id: "a".into(), state: ApprovalState::Executed, ..Approval::default() };
+        self.held(case).release(&approval).unwrap()
     }
 
     fn decide(&self, case: &str) -> Decision {
@@ -126,15 +170,7 @@ impl Fixture {
             }
             request => request.decide(authority, caller).verdict,
         };
-        match verdict {
-            Ok(Verdict::Send(_)) => "send",
-            Ok(Verdict::Hold(_)) => "hold",
-            Ok(Verdict::LookUp(_)) => "lookup",
-            Ok(Verdict::ReadPush(_)) => "read push",
-            Ok(Verdict::PublicRead(_)) => "public",
-            Ok(Verdict::Mock(_)) => "mock",
-            Err(refusal) => refusal.code.as_str(),
-        }
+        outcome(&verdict)
     }
 
     #[track_caller]
@@ -145,12 +181,35 @@ impl Fixture {
     }
 }
 
-/// The grant has an account unless `credential` is `null` or none is needed. An `http` account is for `open.example`.
-fn grant(spec: &GrantSpec) -> Grant {
+fn outcome(verdict: &Result<Verdict, Refusal>) -> &'static str {
+    match verdict {
+        Ok(Verdict::Send(_)) => "send",
+        Ok(Verdict::Hold(_)) => "hold",
+        Ok(Verdict::LookUp(_)) => "lookup",
+        Ok(Verdict::ReadPush(_)) => "read push",
+        Ok(Verdict::PublicRead(_)) => "public",
+        Ok(Verdict::Mock(_)) => "mock",
+        Err(refusal) => refusal.code.as_str(),
+    }
+}
+
+#[track_caller]
+fn held(verdict: Result<Verdict, Refusal>) -> HeldPermit {
+    let Ok(Verdict::Hold(held)) = verdict else { panic!("not held: {verdict:?}") };
+    held
+}
+
+#[track_caller]
+fn undecided(verdict: Result<Verdict, Refusal>) -> Undecided {
+    let Ok(Verdict::LookUp(undecided)) = verdict else { panic!("not looked up: {verdict:?}") };
+    *undecided
+}
+
+/// An account of `http` is for `open.example`.
+fn account(spec: &GrantSpec) -> Account {
     let connector = CONNECTORS[&spec.connector].clone();
-    let account = Account {
+    Account {
         reference: spec.reference().unwrap_or("usual").into(),
-        connector: connector.clone(),
         actor: None,
         workspace: None,
         saved_at: None,
@@ -160,14 +219,20 @@ fn grant(spec: &GrantSpec) -> Grant {
             connector.hosts.clone()
         },
         auth: connector.auth.clone(),
+        connector,
         source: CredentialSource::Resolver,
         fields: Vec::new(),
         version: [0xab; 32],
-    };
+    }
+}
+
+/// The grant has an account unless `credential` is `null` or none is needed.
+fn grant(spec: &GrantSpec, workspace: &WorkspaceSpec) -> Grant {
+    let connector = CONNECTORS[&spec.connector].clone();
     let binding = match spec.credential {
         Some(None) => AccountBinding::NotConnected,
         None if !connector.auth.needs_credential() => AccountBinding::NoneNeeded,
-        _ => AccountBinding::Account(account.into()),
+        _ => AccountBinding::Account(account(spec).into()),
     };
     let terms = |entry: &ToolGrant| {
         let (autonomous, limits) = entry.overrides();
@@ -178,7 +243,9 @@ fn grant(spec: &GrantSpec) -> Grant {
         Tools::Listed(listed) => listed.iter().map(terms).collect(),
         Tools::All(_) => [terms(&ToolGrant::Name("*".into()))].into(),
     };
-    Grant { spec: spec.clone(), connector, binding, all_tools: tools.shift_remove("*"), tools, siblings: Vec::new() }
+    let siblings = workspace.connectors.iter().filter(|other| other.connector == spec.connector && *other != spec);
+    let siblings = siblings.map(|other| other.id().into()).collect();
+    Grant { spec: spec.clone(), connector, binding, all_tools: tools.shift_remove("*"), tools, siblings }
 }
 
 fn origin(authority: &str) -> Origin {
@@ -214,6 +281,15 @@ fn raw_request(case: &str) -> RawRequest {
 }
 
 fn push(repo: &str, name: &str) -> String {
+    push_to(&format!("git.example/{repo}"), name)
+}
+
+fn push_to(remote: &str, name: &str) -> String {
     let line = format!("{} {} {name}", "0".repeat(40), "a".repeat(40));
-    format!("POST git.example/{repo}.git/git-receive-pack < {:04x}{line}0000PACK{INCOMPLETE_MARK}", line.len() + 4)
+    format!("POST {remote}.git/git-receive-pack < {:04x}{line}0000PACK{INCOMPLETE_MARK}", line.len() + 4)
+}
+
+/// A grant of every tool of `forge` with these further keys, and a token with these targets.
+fn forge(keys: &str, targets: &str) -> Fixture {
+    Fixture::with_grant(&format!("connector: forge, tools: '*', {keys}")).with_claims(&format!("targets: [{targets}]"))
 }

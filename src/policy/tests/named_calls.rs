@@ -1,7 +1,7 @@
 //! Calls that name their tool.
 
 use super::*;
-use crate::model::approval::Approval;
+use crate::model::jq::JqError;
 
 const READ: &str = "api.read {repo: web}";
 const WRITE: &str = "api.write {repo: web}";
@@ -147,10 +147,7 @@ fn a_permit_for_any_url_carries_no_credential_and_only_an_mcp_call_can_be_reshap
 #[test]
 fn a_held_write_is_released_only_by_an_approval_that_was_used_up() {
     let scene = Fixture::with_grant("connector: api, tools: '*'");
-    let held = |case| match scene.decide(case).verdict {
-        Ok(Verdict::Hold(held)) => held,
-        other => panic!("{other:?}"),
-    };
+    let held = |case| scene.held(case);
     for state in ["pending", "approved", "denied", "expired", "executed"] {
         let approval: Approval = yaml(&format!(
             "{{id: a, state: {state}, workspace: w, command: c, connector: api, grant: api, tool: write, resource: {{}},
@@ -159,6 +156,29 @@ fn a_held_write_is_released_only_by_an_approval_that_was_used_up() {
         assert_eq!(held(WRITE).release(&approval).is_some(), state == "executed", "{state}");
     }
     assert!(!held(WRITE).is_relayed() && held("POST api.example/repos/web/notes").is_relayed());
+}
+
+#[test]
+fn a_shaped_tool_is_sent_only_once_its_shape_has_run() {
+    let Fixture { authority, caller } = forge("", "");
+    let intent = |tool: &str, args| Intent { grant: "forge".into(), tool: tool.into(), args: yaml(args) };
+    let names = "{owner: acme, repo: web}";
+    for (tool, args, expected) in
+        [("readme", names, (true, true)), ("readme", "{repo: []}", (true, false)), ("me", "{}", (false, false))]
+    {
+        let intent = intent(tool, args);
+        assert_eq!(
+            (is_shaped(&authority, &caller, &intent), shape_job(&authority, &caller, &intent).is_some()),
+            expected
+        );
+    }
+    for (request, expected) in [
+        (CallRequest::Named(intent("readme", names)), "unavailable"),
+        (CallRequest::Shaped(intent("readme", names), Ok(yaml(names)).into()), "send"),
+        (CallRequest::Shaped(intent("readme", names), Err(JqError::Evaluation("no".into())).into()), "invalid_args"),
+    ] {
+        assert_eq!(outcome(&request.decide(&authority, &caller).verdict), expected);
+    }
 }
 
 #[test]

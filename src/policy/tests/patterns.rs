@@ -10,8 +10,7 @@ use crate::model::problem::KeyPath;
 /// Loads the grant as a stored one is loaded, and returns the fixture and the problems found.
 fn load_grant(keys: &str) -> (Fixture, String) {
     let (mut scene, mut problems) = (Fixture::with_grant(keys), Problems::default());
-    let workspace = scene.authority.workspaces.get_mut("w").and_then(Arc::get_mut).unwrap();
-    Arc::get_mut(&mut workspace.grants[0]).unwrap().check_patterns(&KeyPath::default(), &mut problems);
+    Arc::get_mut(&mut scene.workspace_mut().grants[0]).unwrap().check_patterns(&KeyPath::default(), &mut problems);
     (scene, problems.0.iter().map(|problem| format!("{}. {}", problem.message, problem.hint)).collect())
 }
 
@@ -105,6 +104,54 @@ fn a_pattern_that_can_match_is_taken() {
     ] {
         assert_eq!(load_grant(keys).1, "", "{keys}");
     }
+}
+
+#[test]
+fn a_limit_that_was_probably_meant_in_another_syntax_gets_a_warning() {
+    for (limit, said) in [
+        ("'<=5000'", Some("For a bound")),
+        ("'> -1.5'", Some("For a bound")),
+        ("'a,b'", Some("Give each alternative")),
+        ("'[ab]'", Some("Only `*` is special")),
+        ("'^a'", Some("Only `*` is special")),
+        ("'a$'", Some("Only `*` is special")),
+        ("{not: 'a|b'}", Some("Give each alternative")),
+        ("{max: 5.001}", None),
+        ("{max: 5.5}", None),
+        ("'<3you'", None),
+        ("'<inf'", None),
+        ("web", None),
+    ] {
+        let scene = Fixture::with_grant(&format!("connector: typed, tools: [put], where: {{text: {limit}}}"));
+        let warning = scene.grant().pattern_warnings().next();
+        assert!(
+            warning.is_some() == said.is_some() && warning.unwrap_or_default().contains(said.unwrap_or("")),
+            "{limit}"
+        );
+    }
+    for (bound, warnings) in [("5.000", 1), ("1.500", 1), ("5.00", 0)] {
+        let grant = format!(r#"{{"connector": "typed", "tools": "*", "where": {{"count": {{"max": {bound}}}}}}}"#);
+        let spec = serde_json::from_str(&grant).unwrap();
+        assert_eq!(super::grant(&spec, &yaml("{}")).pattern_warnings().count(), warnings, "{bound}");
+    }
+}
+
+#[test]
+fn an_exception_or_a_bound_that_could_never_apply_is_refused() {
+    for (limit, said) in [
+        ("text: {not: '!a'}", "`not` needs no `!`"),
+        ("text: {not: 'a,b'}", "taken literally"),
+        ("name: {not: Web}", "would exclude nothing"),
+        ("text: {max: 5}", "is never a number"),
+    ] {
+        let errors = load_grant(&format!("connector: typed, tools: [put], where: {{{limit}}}")).1;
+        assert!(errors.contains(said), "{limit}: {errors}");
+    }
+    for limit in ["text: {not: '[Bug]*'}", "count: {max: 5}", "unknown: {max: 5}", "text: {not: a}"] {
+        assert_eq!(load_grant(&format!("connector: typed, tools: [put], where: {{{limit}}}")).1, "", "{limit}");
+    }
+    let (scene, _) = load_grant("connector: api, tools: [read], where: {repo: {not: '!a'}}");
+    scene.expect(&[("api.read {repo: a}", "constraint")]);
 }
 
 #[test]

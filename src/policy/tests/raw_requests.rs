@@ -136,6 +136,9 @@ fn as_much_of_a_body_is_read_as_the_decision_needs() {
         ("connector: api, autonomous: true, where: {data: a}", upload, BodyNeed::Whole),
         ("connector: api", upload, BodyNeed::Whole),
         ("connector: api", push, BodyNeed::Start),
+        ("connector: api, where: {repo: web}", push, BodyNeed::Start),
+        ("connector: api", "POST git.example/web.git/git-upload-pack", BodyNeed::Nothing),
+        ("connector: api, where: {repo: web}", "POST git.example/web.git/git-upload-pack", BodyNeed::Whole),
         ("connector: api", "PUT api.example/unknown", BodyNeed::Nothing),
         ("connector: api, routes: ['PUT /*']", "PUT api.example/unknown", BodyNeed::Whole),
         ("connector: bucket, autonomous: true", "PUT bucket.example/o", BodyNeed::Nothing),
@@ -148,6 +151,29 @@ fn as_much_of_a_body_is_read_as_the_decision_needs() {
         );
         assert_eq!(body_need(&authority, &caller.claims, &raw_request(case)), need, "{keys}: {case}");
     }
+}
+
+#[test]
+fn a_body_is_decoded_only_for_a_tool_that_parses_it() {
+    let Fixture { authority, caller } =
+        Fixture::new("connectors: [{connector: api, tools: '*'}, {connector: pay, tools: '*'}]");
+    for (case, is_form, is_decompressed) in [
+        ("POST pay.example/charges", true, false),
+        ("POST pay.example/refunds | content-encoding: gzip", false, true),
+        ("PUT api.example/repos/web/file | content-encoding: gzip", false, false),
+    ] {
+        let (raw, claims) = (raw_request(case), &caller.claims);
+        let found = (raw.may_be_read_as_form(&authority, claims), raw.needs_decompression(&authority, claims));
+        assert_eq!(found, (is_form, is_decompressed), "{case}");
+    }
+}
+
+#[test]
+fn only_a_request_that_a_tool_takes_as_a_post_is_told_to_leave_the_websocket() {
+    Fixture::with_grant("connector: api, tools: '*'").expect(&[
+        ("GET api.example/search | upgrade: websocket", "http_only"),
+        ("GET api.example/search", "not_granted"),
+    ]);
 }
 
 #[test]

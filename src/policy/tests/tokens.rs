@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64URL;
-use jiff::Timestamp;
 use ring::hmac;
 
 use super::*;
@@ -40,6 +39,28 @@ fn the_first_key_signs_all_verify_and_none_is_short() {
 }
 
 #[test]
+fn a_time_of_minting_is_written_in_whole_seconds_unless_it_has_a_fraction() {
+    for iat in ["7", "7.5"] {
+        assert_eq!(json!(yaml::<Claims>(&format!("{{ws: w, cmd: c, exp: 0, iat: {iat}}}")))["iat"].to_string(), iat);
+    }
+}
+
+#[test]
+fn a_command_s_claims_have_all_that_it_asked_for() {
+    let asked =
+        json!({"mode": "mock", "max_calls": 3, "tools": ["forge.me"], "targets": ["forge:a/b"], "session": "s"});
+    let mut spec = asked.clone();
+    (spec["workspace"], spec["id"]) = ("w".into(), "c".into());
+    let spec: CommandSpec = serde_json::from_value(spec).unwrap();
+    let claims = json!(spec.claims(forge("", "").workspace(), NOW, Span::seconds(60)).unwrap());
+    assert!(
+        asked.as_object().unwrap().iter().all(|(key, value)| claims[key] == *value) && claims["cmd"] == "c",
+        "{claims}"
+    );
+    assert!(json!(schemars::schema_for!(CommandSpec))["properties"]["mode"].to_string().contains("\"discard\""));
+}
+
+#[test]
 fn fingerprints_tell_keys_apart_in_their_order() {
     let of = |text: &str| keys(text).unwrap().fingerprints();
     assert_ne!(of(KEY), of(OTHER_KEY));
@@ -67,6 +88,7 @@ fn a_token_needs_our_signature_our_algorithm_and_labels_of_a_sane_length() {
         signed(KEY, r#"{"alg":"none"}"#, PAYLOAD),
         signed(KEY, r#"{"alg":"HS256","crit":["b64"]}"#, PAYLOAD),
         signed(KEY, HEADER, r#"{"ws":"w","cmd":"c"}"#),
+        signed(KEY, HEADER, r#"{"ws":"w","cmd":"c","exp":1,"tools":["api.*","!api.write"]}"#),
         signed(KEY, HEADER, PAYLOAD) + "=",
         "a.b".into(),
     ] {
