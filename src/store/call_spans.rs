@@ -145,7 +145,13 @@ fn span_conditions(filter: &CallFilter) -> Option<(&'static str, Conditions<'_>)
     let index = INDEXES.into_iter().find(|columns| columns.split('_').all(is_given))?;
     let mut wanted = Conditions::default();
     for (column, value) in values {
-        wanted = wanted.and(&format!("{column} = ?"), value);
+        match filter.tool_after_grant().filter(|_| column == "tool") {
+            Some(name) => {
+                let names = [wanted.param(value), wanted.param(name)].join(", ");
+                wanted.sql += &format!(" AND tool IN ({names})");
+            }
+            None => wanted = wanted.and(&format!("{column} = ?"), value),
+        }
     }
     Some((index, wanted))
 }

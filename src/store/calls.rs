@@ -20,6 +20,7 @@ pub struct CallFilter {
     pub actor: Option<String>,
     pub session: Option<String>,
     pub connector: Option<String>,
+    /// A tool's name, alone or after its grant's id and a dot.
     pub tool: Option<String>,
     #[serde(default)]
     #[schemars(schema_with = "outcome_schema")]
@@ -69,11 +70,20 @@ impl CallFilter {
         time(self.since).unwrap_or(i64::MIN)..time(self.until).unwrap_or(i64::MAX)
     }
 
+    /// The tool's own name, if `tool` starts with a grant's id. It may not: an MCP server's tools can have dots.
+    pub(super) fn tool_after_grant(&self) -> Option<&str> {
+        Some(self.tool.as_ref()?.split_once('.')?.1)
+    }
+
     /// Builds the conditions on the entry `e` and on the record in the SQL expression `body`. `times` takes the place
     /// of `since` and `until`.
     fn conditions(&self, body: &str, times: Range<i64>) -> Conditions<'_> {
         // SQLite reads JSON's `true` as 1.
         let mutating = format!("CAST({body} ->> 'mutating' AS TEXT) IN ('true', '1')");
+        let tool = match self.tool_after_grant() {
+            Some(_) => format!("? IN ({body} ->> 'tool', ({body} ->> 'grant') || '.' || ({body} ->> 'tool'))"),
+            None => format!("{body} ->> 'tool' = ?"),
+        };
         let mut wanted = Conditions::default()
             .and("e.command = ?", self.command.as_ref())
             .and("e.workspace = ?", self.workspace.as_ref())
@@ -81,7 +91,7 @@ impl CallFilter {
             .and("e.time >= ?", (times.start > i64::MIN).then_some(times.start))
             .and("e.time < ?", (times.end < i64::MAX).then_some(times.end))
             .and(&format!("coalesce({body} ->> 'connector', '') = ?"), self.connector.as_ref())
-            .and(&format!("{body} ->> 'tool' = ?"), self.tool.as_ref())
+            .and(&tool, self.tool.as_ref())
             .and(&format!("{body} ->> 'session' = ?"), self.session.as_ref())
             .and(&format!("{body} ->> 'outcome' = ?"), self.outcome.as_ref())
             .and(&format!("({mutating}) = (CAST(? AS BIGINT) = 1)"), self.mutating);

@@ -24,14 +24,15 @@ fn random_call(random: &mut StdRng, long_actor: &str) -> Value {
     json!({
         "workspace": name(&["w1", "w1", "w2"]), "command": name(&["c1", "c2"]),
         "actor": name(&["a1", "a1", "a1", "a1", "", "", long_actor]), "session": name(&["", "", "s\"1"]),
-        "connector": name(&["api", "api", "wiki", ""]), "tool": name(&["get", "get", "put"]), "outcome": name(&OUTCOMES),
+        "connector": name(&["api", "api", "wiki", ""]), "grant": name(&["api", "own"]),
+        "tool": name(&["get", "get", "put", "api.get"]), "outcome": name(&OUTCOMES),
     })
 }
 
 fn random_filter(random: &mut StdRng, now: i64, long_actor: &str) -> CallFilter {
     let mut name = |names: &[&str]| random.random_ratio(1, 4).then(|| pick(random, names));
     let (workspace, actor, session) = (name(&["w1", "w2", "none"]), name(&["a1", long_actor]), name(&["s\"1"]));
-    let (connector, tool, outcome) = (name(&["api", "wiki", ""]), name(&["get", "put"]), name(&OUTCOMES));
+    let (connector, tool, outcome) = (name(&["api", "wiki", ""]), name(&["get", "put", "api.get"]), name(&OUTCOMES));
     let ending = name(&["ok", "refused", "failed", "unknown"]).and_then(|name| OutcomeClass::named(&name));
     let [since, until] = [(); 2].map(|()| {
         let time = Timestamp::from_microsecond(random.random_range(0..=now)).unwrap();

@@ -51,6 +51,9 @@ fn commands_are_listed_and_calls_are_found_by_id_tool_and_session_in_either_orde
     assert_eq!(paged(&product, "calls?order=newest", "id"), ids(&[2, 1, 0]));
     assert_eq!(paged(&product, &format!("calls?actor={}&mutating=true", actor(ALICE)), "id"), ids(&[1]));
     assert_eq!(paged(&product, "calls?order=newest&tool=get_ticket", "id"), ids(&[2, 0]));
+    let grant = calls[0]["grant"].as_str().unwrap();
+    assert_eq!(paged(&product, &format!("calls?tool={grant}.get_ticket"), "id"), ids(&[0, 2]));
+    assert_eq!(paged(&product, "calls?tool=other.get_ticket", "id"), ids(&[]));
     assert_eq!(paged(&product, "calls?order=oldest&session=alicemark-session", "id"), ids(&[0, 1]));
     let listed = product.world.dir.keyhatch(&["audit", "list", "--json", "--tool", "get_ticket", "--session", "other"]);
     assert_eq!(listed.ok().json_lines(), calls[2..]);
