@@ -74,6 +74,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn no_more_of_a_string_is_kept_than_could_be_a_name() {
+        let mut scrubber = FieldScrubber::new(&vec!["key".to_string()].into()).unwrap();
+        for piece in ["\"", "a long text", "and more of it"] {
+            scrubber.push(piece.into());
+        }
+        assert_eq!(scrubber.text, b"a lo");
+    }
+
+    #[test]
     fn a_secret_field_is_overwritten_wherever_the_stream_is_cut() {
         let json = |secret: &str| {
             format!(

@@ -158,6 +158,8 @@ fn masked(bytes: &[u8], ranges: &[Range<usize>]) -> Vec<u8> {
 }
 
 #[cfg(test)]
+mod boundary_tests;
+#[cfg(test)]
 mod encoding_tests;
 #[cfg(test)]
 mod tests;
