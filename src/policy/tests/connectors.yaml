@@ -148,6 +148,7 @@ tools:
     shape: { owner: .owner, repo: .repo }
   - { name: clone, method: POST, git: fetch, url: &git "https://forge.example/{owner}/{repo}.git", input: *repo }
   - { name: push, method: POST, git: push, url: *git, input: *repo, routine: { protected_paths: [ci] } }
+  - { name: preview, method: POST, graphql: query, url: "https://forge.example/preview" }
   - { name: query, method: POST, graphql: query, url: &graphql "https://forge.example/graphql" }
   - name: close
     method: POST
@@ -193,3 +194,17 @@ server_url: https://notes.example/mcp
 hosts: [notes.example]
 auth: { type: bearer }
 tool_kinds: { find: read }
+---
+schema: 1
+id: model
+hosts: [model.example]
+targets:
+  model: { value: "{name}" }
+opt_in:
+  betas: { description: It tries new things., unless: { properties: { beta: { const: known } } }, drop_items: [beta] }
+tools:
+  - name: ask
+    method: GET
+    url: https://model.example/ask
+    input: { properties: { beta: { type: string }, name: {} } }
+    params: { beta: { in: header } }

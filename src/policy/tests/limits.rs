@@ -60,6 +60,11 @@ fn an_exception_holds_however_an_upstream_might_read_the_value() {
 }
 
 #[test]
+fn an_empty_list_of_alternatives_allows_no_value() {
+    assert!(!forge("", "").grant().allows_value("repo", &yaml("[]"), &json!("web")));
+}
+
+#[test]
 fn a_nested_key_limits_that_field_alone() {
     let refused = ["meta: {team: b}", "meta: {}", "meta: {team: a, Team: b}", "meta: {team: [a]}", ""];
     expect("refund", "meta.team: a", &["meta: {team: a, other: b}"], &refused);

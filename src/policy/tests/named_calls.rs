@@ -81,6 +81,17 @@ fn an_opt_in_must_be_named_by_the_grant_and_left_in_by_the_token() {
 }
 
 #[test]
+fn what_is_dropped_for_lack_of_an_opt_in_is_named() {
+    let scene = Fixture::with_grant("connector: model, tools: '*'");
+    let both = "model.ask {beta: 'known,new'}";
+    assert_eq!(
+        (scene.sent(both).header("beta"), json!(scene.decide(both).dropped)),
+        ("known", json!([["betas", ["new"]]]))
+    );
+    assert!(scene.decide("model.ask {beta: known}").dropped.is_empty());
+}
+
+#[test]
 fn the_call_token_is_found_anywhere_in_the_arguments() {
     let scene = Fixture::with_grant("connector: api, tools: '*'");
     for text in ["a.s1gn4ture", "[1, s1gn4ture]", "{a: 1, s1gn4ture: 1}", "{a: {b: [s1gn4ture]}}"] {
@@ -140,6 +151,7 @@ fn service_permit(request: Request) -> Permit {
 fn a_permit_for_any_url_carries_no_credential_and_only_an_mcp_call_can_be_reshaped() {
     let service = service_permit(raw_request("GET api.example/").request);
     assert_eq!((service.purpose(), service.carries_credential()), (Purpose::Service, false));
+    assert!(service.tenant().is_some_and(|tenant| tenant.workspace.is_none()));
     let granted = Fixture::with_grant("connector: api, tools: '*'").permit(READ);
     assert!(McpPermit::for_call(&service).is_none() && McpPermit::for_call(&granted).is_none());
 }

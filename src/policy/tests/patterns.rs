@@ -100,6 +100,7 @@ fn a_pattern_that_can_match_is_taken() {
         "connector: typed, tools: '*', where: {state: [all, open]}",
         "connector: api, tools: [push], where: {ref: ['refs/*', 'r*', '*/main']}",
         "connector: http, tools: '*', where: {url: ['https://open.example/*', '*', 'http*']}",
+        "connector: wiki, tools: ['*', search]",
         "connector: wiki, tools: [pages.create], where: {space: 'any thing'}",
     ] {
         assert_eq!(load_grant(keys).1, "", "{keys}");

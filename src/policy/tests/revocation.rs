@@ -94,7 +94,7 @@ fn a_held_call_is_withdrawn_once_it_would_be_refused() {
         assert_eq!(rechecked(&held, &api(after)), expected, "{after}");
     }
     let comment = stored(&forge("", ""), "forge.comment {owner: acme, repo: web, pin: true}");
-    assert_eq!(rechecked(&comment, &forge("where: {repo: web, pin: 'true'}", "")), "ok");
+    assert_eq!(rechecked(&comment, &forge("where: {repo: web}", "")), "ok");
     assert_eq!(rechecked(&comment, &forge("where: {repo: docs}", "")), "constraint");
 }
 

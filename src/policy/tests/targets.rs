@@ -161,6 +161,10 @@ fn a_target_that_no_call_could_have_is_refused_with_what_was_meant() {
         let error = scene.workspace().check_target(entry).unwrap_err();
         assert!(error.contains(said) && !error.contains("password"), "{entry}: {error}");
     }
+    let scene = Fixture::with_grant("connector: model, tools: '*'");
+    for (entry, said) in [("small", "Did you mean `model:small`?"), ("model: small", "takes a model as")] {
+        assert!(scene.workspace().check_target(entry).unwrap_err().contains(said), "{entry}");
+    }
 }
 
 #[test]
@@ -191,4 +195,11 @@ fn a_read_outside_the_limits_is_tried_with_no_credential_on_an_allowed_host() {
     scene("{host: forge.example, methods: [PUT]}", "where: {repo: web}").expect(&[(other, "constraint")]);
     scene(reads, "where: {repo: web}").with_claims("mode: mock").expect(&[(other, "constraint")]);
     scene("", "where: {repo: web}").expect(&[(other, "constraint")]);
+    // A shaped tool's request cannot be made from its arguments.
+    let (Fixture { authority, caller }, names) = (scene(reads, "where: {repo: web}"), "{owner: acme, repo: docs}");
+    let intent = Intent { grant: "forge".into(), tool: "readme".into(), args: yaml(names) };
+    assert_eq!(
+        outcome(&CallRequest::Shaped(intent, Ok(yaml(names)).into()).decide(&authority, &caller).verdict),
+        "constraint"
+    );
 }

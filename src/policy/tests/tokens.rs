@@ -75,6 +75,7 @@ fn a_token_needs_our_signature_our_algorithm_and_labels_of_a_sane_length() {
         signed(KEY, HEADER, &payload.to_string())
     };
     assert!(verifies(&signed(KEY, HEADER, PAYLOAD)));
+    assert!(verifies(&signed(KEY, HEADER, r#"{"ws":"w","cmd":"c","exp":1,"tools":["api.*","wiki.pages.get"]}"#)));
     for label in ["ws", "cmd", "session"] {
         assert_eq!(
             [0, 1, 256, 257].map(|length| verifies(&with(label, length))),
