@@ -38,6 +38,11 @@ fn only_the_text_near_an_escape_is_searched_again() {
 }
 
 #[test]
+fn a_name_is_an_entity_only_with_its_semicolon() {
+    assert_eq!(["a&lt;b", "a&lt=b"].map(|text| edit_count(Layer::Escapes, text.as_bytes(), 0)), [1, 0]);
+}
+
+#[test]
 fn overlapping_matches_are_kept_as_one_and_neighbours_as_two() {
     let (mut found, mut neighbours) = (Vec::new(), vec![2..4, 0..2]);
     FormSearcher::new(vec![b"aaa".into()]).unwrap().find(&[b'a'; 100], 0..100, &mut found);
@@ -56,7 +61,6 @@ fn a_short_secret_is_found_where_little_shows_its_encoding() {
     let big_endian = Vec::from_iter("Zq81LmX4".encode_utf16().flat_map(u16::to_be_bytes));
     for (secret, text) in [
         ("Zq81LmX4", &*hex(&big_endian)),
-        ("Zq81&lt=X4~y", "Zq81&lt=X4%7Ey"),
         ("Zq81~LmX4", "Zq81~\nLmX4"),
         ("Zq81~LmX4", "Zq81\n~LmX4"),
         ("Zq81LmX4", "Zq81<br><br>LmX4"),

@@ -211,7 +211,9 @@ fn escapes_are_undone_three_layers_deep_so_that_the_work_is_bounded() {
 #[test]
 fn little_more_than_a_window_is_kept_of_an_endless_line_or_escape() {
     let endless_escape = format!("%{}41{}", "\\n".repeat(WINDOW), " ".repeat(WINDOW - 1));
-    for text in ["x".repeat(3 * WINDOW), endless_escape] {
+    let entities = |text: &str| String::from_iter(text.bytes().map(|byte| format!("&#{byte:08};")));
+    let long_escape = "x".repeat(2 * WINDOW) + &entities(&entities("%41")) + &"x".repeat(WINDOW - 20);
+    for text in ["x".repeat(3 * WINDOW), endless_escape, long_escape] {
         let mut stream = ScrubStream::new(scrubber(KEY));
         stream.push(text.into(), false);
         assert!(stream.held.len() < WINDOW + 100, "{}", stream.held.len());

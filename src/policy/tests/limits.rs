@@ -60,8 +60,10 @@ fn an_exception_holds_however_an_upstream_might_read_the_value() {
 }
 
 #[test]
-fn an_empty_list_of_alternatives_allows_no_value() {
-    assert!(!forge("", "").grant().allows_value("repo", &yaml("[]"), &json!("web")));
+fn an_empty_limit_allows_no_value() {
+    for limit in ["[]", "{}"] {
+        assert!(!forge("", "").grant().allows_value("repo", &yaml(limit), &json!("web")), "{limit}");
+    }
 }
 
 #[test]

@@ -77,7 +77,9 @@ fn only_the_post_of_an_mcp_call_writes_and_the_decided_headers_win() {
         let request = raw_request("POST wiki.example/mcp | x-a: decided < call").request;
         let call = Permit::granted("w", request, mutating, scene.grant().clone(), Purpose::Compiled);
         let exchange = McpPermit::for_call(&call).unwrap();
-        assert_eq!(exchange.is_mutating(), mutating);
+        let body = call.request().body.clone();
+        drop(call);
+        assert_eq!((exchange.is_mutating(), body.is_unique()), (mutating, true), "it keeps no copy of the body");
         for method in [Method::POST, Method::GET] {
             let permit = exchange.message(method.clone(), &headers("x-a", "other"), "message".into());
             let request = permit.request();

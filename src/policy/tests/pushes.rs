@@ -80,6 +80,11 @@ fn the_history_is_read_only_if_the_push_could_wait_for_not_being_routine() {
         let push = unread(&scene, &format!("forge.example/acme/{repo}"));
         assert_eq!(push.needs_facts(&scene.caller.claims), is_needed, "{autonomous} {repo}");
     }
+    // Nothing but its facts makes a push routine.
+    let scene = forge("autonomous: targets", WEB);
+    let (claims, reach) = (&scene.caller.claims, Reach { targets: Some(Vec::new()), is_routine: true });
+    let callable = find_tool(&scene.authority, claims, "forge", "push").unwrap();
+    assert!(UnreadPush::new(callable, &json!({}), scene.permit("forge.me"), reach).needs_facts(claims));
 }
 
 #[test]

@@ -84,7 +84,10 @@ fn a_server_s_granted_tools_are_shown_before_it_lists_them() {
 
 #[test]
 fn each_row_has_its_grant_s_facts_but_a_download_has_no_credential() {
-    let rows = rows("{actor: ops, connectors: [{connector: api, id: a, credential: c, tools: [read], rate: 5/s}]}");
+    let rows = rows(
+        "{actor: ops, connectors: [{connector: api, id: a, credential: c, tools: [read], rate: 5/s, where: {repo: web}}]}",
+    );
+    assert_eq!(json!(rows[0].limits), json!({"repo": "web"}));
     let facts = |row: &Power| json!([row.workspace, row.actor, row.connector, row.credential, row.rate, row.max_calls]);
     assert_eq!(facts(&rows[0]), json!(["w", "ops", "api", "c", "5/s", 70]));
     assert_eq!(facts(&rows[1]), json!(["w", "ops", "api", null, "5/s", 70]));
