@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use keyhatch_fuzz::connector::{Connector, identify_call};
+use keyhatch_fuzz::connector::{Connector, Dialect, identify_call};
 use keyhatch_fuzz::oracle::{check, decoded_segments, guest_request};
 use serde_json::json;
 
@@ -19,6 +19,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let named = ["owner", "repo"].map(|name| args[name].as_str().unwrap().as_bytes());
     assert_eq!(named, [owner, repo.strip_suffix(b".git").unwrap_or(repo)]);
 
+    // The host also serves archives and Git LFS.
+    if !matches!(tool.dialect, Dialect::Git(_)) {
+        return assert!(request.method != "POST" || !request.path.ends_with("-pack"), "{}", request.path);
+    }
     let service = if tool.name == "git_push" { "git-receive-pack" } else { "git-upload-pack" };
     if request.method == "GET" {
         assert_eq!(rest, [b"info", b"refs"]);
