@@ -42,6 +42,7 @@ pub struct FilterArgs {
     actor: Option<String>,
     #[arg(long)]
     session: Option<String>,
+    /// A tool's name, such as get_issue or github.get_issue
     #[arg(long)]
     tool: Option<String>,
     /// From this time: 2026-12-25T09:00:00Z, a local date or time, or an age such as 2h

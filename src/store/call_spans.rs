@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use anyhow::Result;
 use sha2::{Digest, Sha256};
@@ -67,27 +67,25 @@ impl Store {
         times: Range<i64>,
         mut visit: impl FnMut(Range<i64>) -> Result<bool>,
     ) -> Result<()> {
-        let Some((index, wanted)) = span_conditions(filter) else { return visit(times).map(drop) };
+        // One query for each name that the tool may have, since an index gives only one name's slots in order.
+        let tools = [filter.tool.as_deref()].into_iter().chain(filter.tool_after_grant().map(Some));
+        let queries: Option<Vec<_>> = tools.map(|tool| span_conditions(filter, tool)).collect();
+        let Some(queries) = queries else { return visit(times).map(drop) };
         let Some(unspanned) = self.unspanned_slots()? else { return visit(times).map(drop) };
         let (sign, order) = if filter.order == Some(Order::Newest) { (-1, "DESC") } else { (1, "ASC") };
-        let next = wanted.params.len() + 1;
-        let sql = format!(
-            "SELECT slot, min(first_time), max(last_time) FROM call_spans {} WHERE slot >= ?{next} AND slot <= ?{}{}
-             GROUP BY slot ORDER BY slot {order} LIMIT ?{}",
-            self.planner_hint(&format!("INDEXED BY spans_by_{index}")),
-            next + 1,
-            wanted.sql,
-            next + 2
-        );
         // By slot, negated if the newest come first.
         let mut pending = BTreeMap::from_iter(unspanned.into_iter().map(|(slot, span)| (sign * slot, span)));
         let (mut low, mut high, mut limit) = (times.start >> SLOT_BITS, times.end >> SLOT_BITS, 2_usize);
         loop {
-            let found = self.query_all(&sql, &[&wanted.params[..], params![low, high, limit]].concat(), read_slot)?;
-            let last_slot = found.get(limit - 1).map(|(slot, _)| *slot);
-            for (slot, span) in found {
-                let known = pending.entry(sign * slot).or_insert(span.clone());
-                *known = known.start.min(span.start)..known.end.max(span.end);
+            let mut last_slot = None;
+            for (index, wanted) in &queries {
+                let found = self.slots(index, wanted, low..=high, order, limit)?;
+                let own_last = found.get(limit - 1).map(|(slot, _)| *slot);
+                last_slot = last_slot.into_iter().chain(own_last).min_by_key(|slot| sign * slot);
+                for (slot, span) in found {
+                    let known = pending.entry(sign * slot).or_insert(span.clone());
+                    *known = known.start.min(span.start)..known.end.max(span.end);
+                }
             }
             let known_until = last_slot.map_or(i64::MAX, |slot| sign * slot);
             for (_, span) in pending.extract_if(..=known_until, |_, _| true) {
@@ -100,6 +98,28 @@ impl Store {
             (low, high) = if sign > 0 { (slot + 1, high) } else { (low, slot - 1) };
             limit *= 2;
         }
+    }
+
+    /// The first `limit` slots `within` a range that have a `wanted` span.
+    fn slots(
+        &self,
+        index: &str,
+        wanted: &Conditions<'_>,
+        within: RangeInclusive<i64>,
+        order: &str,
+        limit: usize,
+    ) -> Result<Vec<SlotTimes>> {
+        let next = wanted.params.len() + 1;
+        let sql = format!(
+            "SELECT slot, min(first_time), max(last_time) FROM call_spans {} WHERE slot >= ?{next} AND slot <= ?{}{}
+             GROUP BY slot ORDER BY slot {order} LIMIT ?{}",
+            self.planner_hint(&format!("INDEXED BY spans_by_{index}")),
+            next + 1,
+            wanted.sql,
+            next + 2
+        );
+        let (low, high) = within.into_inner();
+        self.query_all(&sql, &[&wanted.params[..], params![low, high, limit]].concat(), read_slot)
     }
 
     /// The times of the entries that have no spans yet, by slot. `None` if there are too many.
@@ -124,8 +144,8 @@ impl Store {
     }
 }
 
-/// Returns the index to use, and the conditions on a span. `None` if spans would not help.
-fn span_conditions(filter: &CallFilter) -> Option<(&'static str, Conditions<'_>)> {
+/// Returns the index to use, and the conditions on a span of `tool`. `None` if spans would not help.
+fn span_conditions<'a>(filter: &'a CallFilter, tool: Option<&'a str>) -> Option<(&'static str, Conditions<'a>)> {
     // The log has an index of commands.
     if filter.command.is_some() || filter.without_token {
         return None;
@@ -136,7 +156,7 @@ fn span_conditions(filter: &CallFilter) -> Option<(&'static str, Conditions<'_>)
         ("actor", filter.actor.as_deref().map(actor_key).into()),
         ("session", filter.session.as_ref().into()),
         ("connector", filter.connector.as_ref().into()),
-        ("tool", filter.tool.as_ref().into()),
+        ("tool", tool.into()),
         ("outcome", outcome.and_then(unless_ok).into()),
         ("ending", filter.ending.or(outcome.map(OutcomeClass::of)).and_then(|class| unless_ok(class.as_str())).into()),
         ("mutating", filter.mutating.filter(|mutating| *mutating).into()),
@@ -145,13 +165,7 @@ fn span_conditions(filter: &CallFilter) -> Option<(&'static str, Conditions<'_>)
     let index = INDEXES.into_iter().find(|columns| columns.split('_').all(is_given))?;
     let mut wanted = Conditions::default();
     for (column, value) in values {
-        match filter.tool_after_grant().filter(|_| column == "tool") {
-            Some(name) => {
-                let names = [wanted.param(value), wanted.param(name)].join(", ");
-                wanted.sql += &format!(" AND tool IN ({names})");
-            }
-            None => wanted = wanted.and(&format!("{column} = ?"), value),
-        }
+        wanted = wanted.and(&format!("{column} = ?"), value);
     }
     Some((index, wanted))
 }
