@@ -19,10 +19,9 @@ use super::counts::{CountEvent, CountResult, Counts};
 const FILE_NAME: &str = "counts";
 const SNAPSHOT_PREFIX: &str = "counts-next-";
 const MIN_LINES_TO_COMPACT: usize = 8192;
-/// A further attempt is needed only when the file has just been replaced.
-const MAX_ATTEMPTS: usize = 8;
-/// A snapshot is void if any call is counted while it is being written.
-const MAX_ATTEMPTS_TO_REPLACE: usize = 1000;
+/// An attempt fails only when another process gets ahead: by replacing the file, or by counting a call while a snapshot
+/// is being written. A process that is short of CPU can lose many times in a row.
+const MAX_ATTEMPTS: usize = 1000;
 
 pub(super) struct CountsLog {
     folder: PathBuf,
@@ -93,7 +92,7 @@ impl CountsLog {
     pub fn replace_file(&mut self) -> io::Result<()> {
         // Holding the old file open keeps its inode number from being used again.
         let old = self.file.try_clone()?;
-        for _ in 0..MAX_ATTEMPTS_TO_REPLACE {
+        for _ in 0..MAX_ATTEMPTS {
             self.catch_up()?;
             if self.file.metadata()?.ino() != old.metadata()?.ino() {
                 return Ok(());
