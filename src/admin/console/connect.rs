@@ -290,8 +290,8 @@ impl ConnectTile {
         };
         let (generation, mut summary, connector) =
             (context.admin.registry.current(), GrantSummary::of(&grant), &grant.connector);
-        // A person agrees to all of it, so none of it is folded away.
-        summary.groups.iter_mut().for_each(|group| group.operations.append(&mut group.collapsed));
+        // A person agrees to each operation, so none is folded away.
+        summary.expand_operations();
         let by_nango = generation.snapshot.has_provider_accounts(&connector.id)
             && Nango::new(&generation.access).is_ok()
             && Nango::integration_for(&generation.snapshot.config, &grant).is_some();

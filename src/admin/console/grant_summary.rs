@@ -72,6 +72,13 @@ impl GrantSummary {
         }
         summary
     }
+
+    /// Download hosts stay collapsed: they get no key, and a service may have over a hundred.
+    pub fn expand_operations(&mut self) {
+        for group in self.groups.iter_mut().filter(|group| group.heading != DOWNLOADS_HEADING) {
+            group.operations.append(&mut group.collapsed);
+        }
+    }
 }
 
 const DOWNLOADS_HEADING: &str = "Follow a redirect, without the key, to";

@@ -72,7 +72,8 @@ await browse(async (page) => {
     await look("asker");
     await press(tile, "Connect");
     for (const text of ["Acme Support", "user_17", "acme", "At most 30/", "At most 200 calls"]) await see(dialog, text);
-    assert.equal(await dialog.locator(".power details").count(), 0, "some operations are folded away");
+    const folded = await dialog.locator(".power:has(details) > b").allTextContents();
+    assert.deepEqual(folded, ["Follow a redirect, without the key, to"], "only the download hosts are folded away");
     assert.equal(await dialog.evaluate((open) => open.scrollTop), 0, "the dialog opens past who asks");
     await look("terms");
   });
