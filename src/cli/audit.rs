@@ -42,7 +42,7 @@ pub struct FilterArgs {
     actor: Option<String>,
     #[arg(long)]
     session: Option<String>,
-    /// A tool's name, such as get_issue or github.get_issue
+    /// A tool's name, or GRANT.TOOL for the calls of one grant
     #[arg(long)]
     tool: Option<String>,
     /// From this time: 2026-12-25T09:00:00Z, a local date or time, or an age such as 2h
