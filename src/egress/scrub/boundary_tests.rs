@@ -70,6 +70,21 @@ fn a_short_secret_is_found_where_little_shows_its_encoding() {
 }
 
 #[test]
+fn a_secret_is_found_though_its_end_and_the_text_after_it_read_as_an_escape() {
+    for (secret, text, left) in [
+        ("Zq81<LmX4%", r"Zq81\u003cLmX4%FA", "%FA"),
+        ("Zq81<LmX4%F", r"Zq81\u003cLmX4%FA", "%FA"),
+        ("Zq%41<LmX4&", r"Zq%41\u003cLmX4&lt;", "&lt;"),
+        (r"Zq81<LmX4\", r"Zq81&lt;LmX4\n", r"\n"),
+        ("Zq81<LmX4&#65", r"Zq81\u003cLmX4&#65, ", ", "),
+    ] {
+        let scrubbed = scrubber(secret).scrubbed(text.as_bytes()).expect(text);
+        assert_eq!(String::from_utf8(scrubbed).unwrap().trim_start_matches('*'), left, "{secret}");
+    }
+    assert!(!scrubber("Zq81LmX4%Fz").has_secret(b"Zq81LmX4 is a guess"));
+}
+
+#[test]
 fn a_part_of_a_long_secret_counts_from_a_third_of_it() {
     let secret: String = (0..32).map(|n| format!("k{n:02}")).collect();
     assert_eq!([31, 32].map(|length| scrubber(&secret).has_secret(&secret.as_bytes()[..length])), [false, true]);

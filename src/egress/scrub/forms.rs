@@ -28,6 +28,9 @@ pub(super) fn derive(secrets: &[Secret]) -> [Vec<Vec<u8>>; 2] {
             derived.extend([text.to_lowercase().into(), text.to_uppercase().into()]);
         }
         derived.extend(unescaped(text));
+        if let Some(start) = before_open_escape(text) {
+            derived.extend(unescaped(start).chain([start.into()]));
+        }
         derived.extend(encoded(text.as_bytes()));
         for spelling in alternate_spellings(text) {
             if text.len() <= MAX_FORM_BYTES {
@@ -74,7 +77,15 @@ fn pieces(form: &[u8]) -> impl Iterator<Item = Vec<u8>> {
 /// A secret may itself contain what looks like an escape. Returns what it turns into when a response is unescaped.
 fn unescaped(text: &str) -> impl Iterator<Item = Vec<u8>> {
     let undo = |bytes: &[u8]| Layer::Escapes.decode(bytes, 0).map(|view| view.bytes);
-    std::iter::successors(undo(text.as_bytes()), move |bytes| undo(bytes)).take(ESCAPE_DEPTH)
+    // A numeric entity at its end is closed by whatever follows, for which a space stands.
+    let views = std::iter::successors(undo(format!("{text} ").as_bytes()), move |bytes| undo(bytes));
+    views.take(ESCAPE_DEPTH).map(|bytes| bytes[..bytes.len() - 1].into())
+}
+
+/// If the secret ends as an escape begins, as with `%` or `%4`, decoding may join that to the text after it. Returns
+/// the rest. A longer end is not cut off, since the rest could then be guessed by itself.
+fn before_open_escape(text: &str) -> Option<&str> {
+    text.rfind(['%', '\\', '&']).filter(|at| text.len() - at <= 2).map(|at| &text[..at])
 }
 
 /// Spellings that decoding layers can miss: inside base64 or hex, after a stray `%`, or outside ASCII.

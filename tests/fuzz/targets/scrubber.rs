@@ -26,6 +26,8 @@ libfuzzer_sys::fuzz_target!(|input: (&str, [u16; 4], Vec<Part<'_>>)| {
         let start = text.len();
         text.extend(spell(secret, spelling).bytes());
         planted.push(start..text.len());
+        // The end of such a secret is left as it is, if it makes an escape with the text after it.
+        text.extend(secret.contains(['%', '\\', '&']).then_some(b' '));
     }
 
     let scrubber = Arc::new(Scrubber::new(&[Secret::new(secret)]).unwrap());
