@@ -30,6 +30,7 @@ impl InputSchema {
         }
         let schema = Value::Object(schema);
         let input = match LazyValidator::new(&schema, is_built_in) {
+            Ok(validator) if is_built_in => return Some(Self { schema, with_refs: None, validator }),
             Ok(validator) => Self { schema, with_refs: None, validator },
             Err(error) => {
                 let (problem, hint) = match error.instance_path().as_str().ends_with("/type") {
