@@ -1,16 +1,11 @@
 //! Tests of where each layer starts and ends, and of what a stream holds back.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 
 use super::limits::MAX_FORM_BYTES;
+use super::tests::scrubber;
 use super::*;
 use crate::model::text::hex;
-
-fn scrubber(secret: &str) -> Scrubber {
-    Scrubber::new(&[Secret::new(secret)]).unwrap()
-}
 
 fn edit_count(layer: Layer, text: &[u8], shortest: usize) -> usize {
     let mut count = 0;
@@ -92,7 +87,7 @@ fn a_part_of_a_long_secret_counts_from_a_third_of_it() {
 
 #[test]
 fn git_s_keep_alive_passes_at_once() {
-    let mut stream = ScrubStream::new(Arc::new(scrubber("Zq81LmX4")));
+    let mut stream = ScrubStream::new(scrubber("Zq81LmX4"));
     assert_eq!(stream.push(Bytes::from("0005\x01"), false), "0005\x01");
 }
 

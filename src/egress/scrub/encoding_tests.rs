@@ -6,18 +6,11 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use bytes::Bytes;
 
+use super::tests::{scrub, scrubber};
 use super::*;
 
 const KEY: &str = "42f/Key+with=odd~chars_<0123456789>?";
 const TOKEN: &str = "tok_Zq81LmX4vB7nRw2KdP9sHc3JfT6yGa5UeN0o";
-
-fn scrubber(secret: &str) -> Arc<Scrubber> {
-    Arc::new(Scrubber::new(&[Secret::new(secret)]).unwrap())
-}
-
-fn scrub(secret: &str, text: &str) -> String {
-    String::from_utf8(scrubber(secret).scrubbed(text.as_bytes()).unwrap_or(text.into())).unwrap()
-}
 
 fn each(text: &str, spell: impl Fn(u8) -> String) -> String {
     text.bytes().map(spell).collect()

@@ -13,11 +13,11 @@ use super::*;
 
 const KEY: &str = "k3y/with+odd \"chars\"&é😀_0123456789?>";
 
-fn scrubber(secret: &str) -> Arc<Scrubber> {
+pub(super) fn scrubber(secret: &str) -> Arc<Scrubber> {
     Arc::new(Scrubber::new(&[Secret::new(secret)]).unwrap())
 }
 
-fn scrub(secret: &str, text: &str) -> String {
+pub(super) fn scrub(secret: &str, text: &str) -> String {
     String::from_utf8(scrubber(secret).scrubbed(text.as_bytes()).unwrap_or(text.into())).unwrap()
 }
 

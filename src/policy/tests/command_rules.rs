@@ -4,7 +4,6 @@ use super::super::command_rules::CommandRules;
 use super::*;
 use crate::model::command_rule::RuleOffer;
 
-const WEB: &str = "'forge:acme/web'";
 const READ: &str = "forge.read {owner: acme, repo: Docs}";
 const COMMENT: &str = "forge.comment {owner: acme, repo: docs}";
 
@@ -77,7 +76,7 @@ fn a_rule_ends_with_its_workspace_s_incarnation() {
 
 #[test]
 fn an_answer_replaces_that_on_the_same_subject_and_is_dropped_as_it_expires() {
-    let (scene, at) = (Fixture::new("{}"), |second| Timestamp::from_second(second).unwrap());
+    let scene = Fixture::new("{}");
     let rule = |host: &str, is_allowed, expiry| CommandRule {
         expires_at: at(expiry),
         ..scene.rule(Subject::Host(yaml(host)), is_allowed)

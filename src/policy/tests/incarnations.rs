@@ -6,10 +6,6 @@ use super::*;
 use crate::model::credential::OwningWorkspace;
 use crate::model::incarnation::{Incarnation, IncarnationEnd, WorkspaceOwner};
 
-fn at(second: i64) -> Timestamp {
-    Timestamp::from_second(second).unwrap()
-}
-
 /// Its first incarnation ended at 1000, with tokens valid until `last_expiry`. Its second began at `began`.
 fn second_incarnation(began: i64, last_expiry: i64) -> Fixture {
     let mut scene = Fixture::with_grant("connector: api, tools: '*'");

@@ -47,6 +47,8 @@ use crate::secret::Secret;
 const SIGNATURE: &str = "s1gn4ture";
 /// A body that ends in this character is incomplete: the rest would be streamed.
 const INCOMPLETE_MARK: char = '…';
+/// A target, as [`forge`] takes it.
+const WEB: &str = "'forge:acme/web'";
 
 static CONNECTORS: LazyLock<IndexMap<String, Arc<Connector>>> = LazyLock::new(|| {
     let declarations =
@@ -246,6 +248,10 @@ fn grant(spec: &GrantSpec, workspace: &WorkspaceSpec) -> Grant {
     let siblings = workspace.connectors.iter().filter(|other| other.connector == spec.connector && *other != spec);
     let siblings = siblings.map(|other| other.id().into()).collect();
     Grant { spec: spec.clone(), connector, binding, all_tools: tools.shift_remove("*"), tools, siblings }
+}
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
 }
 
 fn origin(authority: &str) -> Origin {

@@ -6,7 +6,6 @@ use super::*;
 use crate::connector::{PushFacts, UpdateFacts};
 use crate::model::push::{PushSummary, RefChange};
 
-const WEB: &str = "'forge:acme/web'";
 const ID: ObjectId = ObjectId::Sha1([0xaa; 20]);
 
 fn unread(scene: &Fixture, remote: &str) -> UnreadPush {

@@ -2,7 +2,6 @@
 
 use super::*;
 
-const WEB: &str = "'forge:acme/web'";
 const READ: &str = "forge.read {owner: acme, repo: web}";
 
 fn redirect<'a>(scene: &'a Fixture, tool: &str, from: &'a Permit, to: &str) -> Redirect<'a> {

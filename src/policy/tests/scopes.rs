@@ -4,7 +4,6 @@ use http::StatusCode;
 
 use super::*;
 
-const WEB: &str = "'forge:acme/web'";
 const LIMITED: &str = "where: {repo: web}, autonomous: true";
 
 fn query(repo: &str) -> String {

@@ -4,7 +4,6 @@ use http::StatusCode;
 
 use super::*;
 
-const WEB: &str = "'forge:acme/web'";
 const COMMIT: &str = "forge.commit {owner: acme, repo: web, branch: fix}";
 
 #[test]
